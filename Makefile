@@ -1,0 +1,47 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/installed
+BUNDLE := platform/coverslip_site/static/app/viewer.js
+NODE_MODULES := frontend/node_modules/.package-lock.json
+
+.PHONY: demo test lint format setup requirements
+
+demo: setup
+	@exec $(BIN)/coverslip demo $(if $(PORT),--port $(PORT))
+
+test: setup
+	npm --prefix frontend test
+	$(BIN)/pytest $(ARGS)
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+	npm --prefix frontend run lint
+	npm --prefix frontend run typecheck
+	DJANGO_SETTINGS_MODULE=tests.settings $(BIN)/python -m django makemigrations --check --dry-run
+
+format: setup
+	$(BIN)/ruff check --fix .
+	$(BIN)/ruff format .
+	npm --prefix frontend run lint -- --write
+
+setup: $(INSTALLED) $(BUNDLE)
+
+# Needs uv. Pins that still fit are kept.
+requirements:
+	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --no-header --no-annotate -q -o requirements.txt
+
+$(INSTALLED): requirements.txt pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Coverslip needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install -r requirements.txt
+	$(BIN)/python -m pip install --quiet --no-deps --editable .
+	touch $@
+
+$(NODE_MODULES): frontend/package-lock.json
+	npm --prefix frontend ci
+
+$(BUNDLE): $(NODE_MODULES) frontend/vite.config.ts $(shell find frontend/src frontend/public -type f)
+	npm --prefix frontend run build

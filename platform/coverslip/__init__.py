@@ -1,0 +1,1 @@
+"""The foundation: accounts, projects, slides, jobs and the audit table."""

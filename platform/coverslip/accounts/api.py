@@ -1,0 +1,38 @@
+from django.shortcuts import get_object_or_404
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from coverslip.accounts.models import Token
+from coverslip.accounts.users import create_token, revoke_token
+from coverslip.api import Endpoint
+
+
+class TokenSerializer(serializers.ModelSerializer):
+    class Meta:
+        model = Token
+        fields = ["id", "name", "created_at"]
+
+
+class NewTokenSerializer(serializers.Serializer):
+    id = serializers.IntegerField()
+    secret = serializers.CharField(help_text="Shown once. Send it as `Authorization: Token SECRET`.")
+
+
+class Tokens(Endpoint):
+    @extend_schema(responses=TokenSerializer(many=True))
+    def get(self, request: Request) -> Response:
+        return self.page(self.user.tokens.all(), TokenSerializer)
+
+    @extend_schema(request=TokenSerializer, responses={201: NewTokenSerializer})
+    def post(self, request: Request) -> Response:
+        token, secret = create_token(user=self.user, **self.body(TokenSerializer))
+        return Response({"id": token.pk, "secret": secret}, 201)
+
+
+class OneToken(Endpoint):
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, pk: int) -> Response:
+        revoke_token(token=get_object_or_404(self.user.tokens, pk=pk))
+        return Response(status=204)

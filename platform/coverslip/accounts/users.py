@@ -1,0 +1,50 @@
+"""Creating people and their API tokens."""
+
+import hashlib
+import secrets
+
+from django.contrib.auth.password_validation import validate_password
+from django.core.exceptions import ValidationError
+from django.db import transaction
+
+from coverslip.accounts.models import Token, User
+from coverslip.audit.events import record
+from coverslip.errors import CoverslipError
+
+DEMO_USERNAME = "demo"
+
+
+@transaction.atomic
+def create_user(*, username: str, password: str, admin: bool = False, full_name: str = "") -> User:
+    user = User(username=User.normalize_username(username), first_name=full_name, is_superuser=admin)
+    if user.username.casefold() == DEMO_USERNAME:
+        raise CoverslipError(f"The name '{username}' is kept for the demo. Choose another.")
+    if User.objects.filter(username__iexact=user.username).exists():
+        raise CoverslipError(f"The user name '{username}' is taken.")
+    user.set_password(password)
+    try:
+        user.full_clean()
+        validate_password(password, user)
+    except ValidationError as error:
+        raise CoverslipError(" ".join(error.messages)) from error
+    user.save()
+    record(None, "created user", user, site_admin=admin)
+    return user
+
+
+def digest_of(secret: str) -> str:
+    return hashlib.sha256(secret.encode()).hexdigest()
+
+
+@transaction.atomic
+def create_token(*, user: User, name: str) -> tuple[Token, str]:
+    secret = secrets.token_urlsafe(32)
+    token = Token.objects.create(user=user, name=name, digest=digest_of(secret))
+    record(user, "created token", token)
+    return token, secret
+
+
+@transaction.atomic
+def revoke_token(*, token: Token) -> None:
+    record(token.user, "revoked token", token)
+    token.delete()

@@ -1,0 +1,2 @@
+class CoverslipError(Exception):
+    """A refusal whose text is written for the user: the cause and, where there is one, the way out."""

@@ -1,0 +1,1 @@
+"""Slide readers, coordinates and tissue detection. No Django."""

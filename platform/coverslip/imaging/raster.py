@@ -1,0 +1,86 @@
+"""Between outlines and pixels. A pixel belongs to an outline when its centre lies inside."""
+
+import math
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+import contourpy
+import numpy as np
+import pyvips
+import shapely
+from numpy.typing import NDArray
+from shapely.geometry.base import BaseGeometry
+
+from coverslip.files import replacing
+from coverslip.imaging.coordinates import Window
+
+Area = tuple[slice, slice]
+# A traced mask's edge passes no closer than 0.35 px to a pixel centre, so this much never moves a pixel across it.
+SIMPLIFY_PX = 0.25
+PAINT_BLOCK_PX = 2048
+
+
+def rasterize(geometry: BaseGeometry, window: Window) -> tuple[Area, NDArray[np.bool_]]:
+    """The part of the window around a polygonal geometry, and which pixels of that part lie inside it."""
+    x0, y0, x1, y1 = geometry.bounds
+    left, right = _span(x0 - window.x, x1 - window.x, window.scale, window.width)
+    top, bottom = _span(y0 - window.y, y1 - window.y, window.scale, window.height)
+    points, ring = shapely.get_coordinates(shapely.get_rings(shapely.get_parts(geometry)), return_index=True)
+    points = (points - (window.x, window.y)) / window.scale - (left + 0.5, top + 0.5)
+    same_ring = ring[:-1] == ring[1:]
+    start, end = points[:-1][same_ring], points[1:][same_ring]
+
+    # Even-odd rule: every edge flips inside and outside on each row of pixel centres that it crosses.
+    first = np.ceil(np.minimum(start[:, 1], end[:, 1])).clip(0, bottom - top).astype(int)
+    crossed = np.ceil(np.maximum(start[:, 1], end[:, 1])).clip(0, bottom - top).astype(int) - first
+    edge = np.repeat(np.arange(len(start)), crossed)
+    row = first[edge] + np.arange(len(edge)) - np.repeat(np.cumsum(crossed) - crossed, crossed)
+    start, end = start[edge], end[edge]
+    x = start[:, 0] + (row - start[:, 1]) / (end[:, 1] - start[:, 1]) * (end[:, 0] - start[:, 0])
+    flips = np.zeros((bottom - top, right - left + 1), np.bool_)
+    np.logical_xor.at(flips, (row, np.ceil(x).clip(0, right - left).astype(int)), True)
+    return (slice(top, bottom), slice(left, right)), np.logical_xor.accumulate(flips[:, :-1], axis=1)
+
+
+def _span(low: float, high: float, scale: float, size: int) -> tuple[int, int]:
+    return min(size, max(0, math.floor(low / scale))), min(size, max(0, math.ceil(high / scale)))
+
+
+def trace(values: NDArray[np.generic], level: float, window: Window) -> list[shapely.Polygon]:
+    """Outlines, in level-0 pixels, of where the values exceed `level`. They reach right up to the window's edge."""
+    xs = window.x + window.scale * np.r_[0, np.arange(window.width) + 0.5, window.width]
+    ys = window.y + window.scale * np.r_[0, np.arange(window.height) + 0.5, window.height]
+    padded = np.pad(values.astype(np.float64), 1, mode="edge")
+    generator = contourpy.contour_generator(xs, ys, padded, fill_type=contourpy.FillType.OuterOffset)
+    outlines = []
+    for points, offsets in zip(*generator.filled(level, np.inf), strict=True):
+        shell, *holes = np.split(np.asarray(points), np.asarray(offsets)[1:-1])
+        outlines += polygons_of(shapely.Polygon(shell, holes))
+    return outlines
+
+
+def simplified(outline: BaseGeometry, scale: float = 1.0) -> BaseGeometry:
+    return shapely.set_precision(outline.simplify(SIMPLIFY_PX * scale), 0.01)
+
+
+def polygons_of(geometry: BaseGeometry) -> list[shapely.Polygon]:
+    """The valid polygons that cover the same ground; loops of a self-crossing outline are all kept."""
+    if not geometry.is_valid:
+        geometry = shapely.make_valid(geometry, method="structure", keep_collapsed=False)
+    parts = shapely.get_parts(shapely.get_parts(geometry))
+    return [part for part in parts if isinstance(part, shapely.Polygon) and not part.is_empty]
+
+
+def write_mask(path: Path, width: int, height: int, outlines: Iterable[tuple[BaseGeometry, int]]) -> None:
+    """Paint outlines with their values, in order, into an 8-bit PNG. The canvas is on disk, so any size works."""
+    whole = Window(0, 0, width, height)
+    with replacing(path) as scratch, tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        raw = Path(folder) / "mask.raw"
+        canvas = np.memmap(raw, np.uint8, "w+", shape=(height, width))
+        for geometry, value in outlines:
+            for column, row in whole.cells(PAINT_BLOCK_PX, geometry.bounds):
+                area, inside = rasterize(geometry, whole.cell(column, row, PAINT_BLOCK_PX))
+                canvas[row * PAINT_BLOCK_PX :, column * PAINT_BLOCK_PX :][area][inside] = value
+        del canvas
+        pyvips.Image.rawload(str(raw), width, height, 1, access="sequential").pngsave(str(scratch), compression=3)

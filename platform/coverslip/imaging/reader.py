@@ -1,0 +1,152 @@
+"""Reads any window of a slide, at any scale, as sRGB."""
+
+import math
+import threading
+from collections import OrderedDict
+from pathlib import Path
+
+import numpy as np
+import openslide
+from numpy.typing import NDArray
+from PIL import Image, ImageCms, ImageColor
+
+from coverslip.errors import CoverslipError
+from coverslip.imaging.coordinates import Window
+
+RGB = NDArray[np.uint8]
+COLOUR_HANDLING = "converted to sRGB by the slide's ICC profile, where it has one"
+MPP_RANGE = (0.02, 10.0)
+LEVEL_TOLERANCE = 1.02
+MAX_SOURCE_PIXELS = 4096**2
+OPEN_SLIDES = 32
+
+_tile_cache = openslide.OpenSlideCache(128 * 2**20)
+_open: OrderedDict[Path, "SlideReader"] = OrderedDict()
+_open_lock = threading.Lock()
+
+
+class UnreadableSlide(CoverslipError):
+    pass
+
+
+def plausible_mpp(mpp: float) -> bool:
+    return MPP_RANGE[0] <= mpp <= MPP_RANGE[1]
+
+
+class SlideReader:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._slide = self._connect()
+        self.width, self.height = self._slide.dimensions
+        self._properties = dict(self._slide.properties)
+        self._scales = [self._level_scale(level) for level in range(self._slide.level_count)]
+        self._background = "#" + self._properties.get("openslide.background-color", "FFFFFF")
+        self._to_srgb = None
+        if self._slide.color_profile:
+            intent = ImageCms.Intent(ImageCms.getDefaultIntent(self._slide.color_profile))
+            srgb = ImageCms.createProfile("sRGB")
+            self._to_srgb = ImageCms.buildTransform(self._slide.color_profile, srgb, "RGB", "RGB", intent)
+
+    @property
+    def vendor(self) -> str:
+        return self._properties["openslide.vendor"]
+
+    @property
+    def coarsest_size(self) -> int:
+        return max(self._slide.level_dimensions[-1])
+
+    @property
+    def mpp(self) -> float | None:
+        """Micrometres per level-0 pixel, unless the file gives none or merely a print resolution."""
+        mpp = float(self._properties.get("openslide.mpp-x", 0))
+        return mpp if plausible_mpp(mpp) else None
+
+    @property
+    def bounds(self) -> tuple[int, int, int, int]:
+        """The x, y, width and height of the scanned area."""
+        whole = {"x": 0, "y": 0, "width": self.width, "height": self.height}
+        x, y, width, height = (int(self._properties.get(f"openslide.bounds-{key}", whole[key])) for key in whole)
+        return x, y, width, height
+
+    def read(self, window: Window, *, background: str | None = None) -> RGB:
+        """Unscanned areas get the background colour. Beyond the slide's edge the picture is mirrored."""
+        left = max(0, math.floor(-window.x / window.scale + 1e-6))
+        top = max(0, math.floor(-window.y / window.scale + 1e-6))
+        right = min(window.width, math.ceil((self.width - window.x) / window.scale))
+        bottom = min(window.height, math.ceil((self.height - window.y) / window.scale))
+        colour = background or self._background
+        if right <= left or bottom <= top:
+            return np.full((window.height, window.width, 3), ImageColor.getrgb(colour), np.uint8)
+        inside = self._read_inside(window.part(left, top, right - left, bottom - top), colour)
+        return np.pad(inside, ((top, window.height - bottom), (left, window.width - right), (0, 0)), "symmetric")
+
+    def _read_inside(self, window: Window, background: str) -> RGB:
+        fine_enough = [level for level, scale in enumerate(self._scales) if scale <= window.scale * LEVEL_TOLERANCE]
+        level = max(fine_enough, default=0)
+        ratio = window.scale / self._scales[level]
+        if window.width * window.height * ratio**2 > MAX_SOURCE_PIXELS and min(window.width, window.height) > 1:
+            return self._read_in_quarters(window, background)
+
+        x0, y0, x1, y1 = (edge / self._scales[level] for edge in window.bounds)
+        aligned = ratio == 1 and x0.is_integer() and y0.is_integer()
+        # The resampling filter reaches past the window; without those pixels, neighbouring windows would not match.
+        reach = 0 if aligned else math.ceil(ratio) + 1
+        left, top = math.floor(x0) - reach, math.floor(y0) - reach
+        source = self._read_level(level, left, top, math.ceil(x1) + reach, math.ceil(y1) + reach, background)
+        if aligned:
+            return source
+        box = (x0 - left, y0 - top, x1 - left, y1 - top)
+        return np.asarray(Image.fromarray(source).resize((window.width, window.height), Image.Resampling.BILINEAR, box))
+
+    def _read_in_quarters(self, window: Window, background: str) -> RGB:
+        pixels = np.empty((window.height, window.width, 3), np.uint8)
+        size = math.ceil(max(window.width, window.height) / 2)
+        for column, row in window.cells(size):
+            part = self._read_inside(window.cell(column, row, size), background)
+            pixels[row * size : (row + 1) * size, column * size : (column + 1) * size] = part
+        return pixels
+
+    def _read_level(self, level: int, left: int, top: int, right: int, bottom: int, background: str) -> RGB:
+        """A box of one level's own pixels, with the edge repeated where the box overhangs."""
+        width, height = self._slide.level_dimensions[level]
+        x0, y0 = min(max(left, 0), width - 1), min(max(top, 0), height - 1)
+        x1, y1 = min(right, width), min(bottom, height)
+        downsample = self._slide.level_downsamples[level]
+        try:
+            rgba = self._slide.read_region((round(x0 * downsample), round(y0 * downsample)), level, (x1 - x0, y1 - y0))
+        except openslide.OpenSlideError as error:
+            self._slide = self._connect()  # after one bad tile, a handle fails for good
+            raise UnreadableSlide(f"part of the image is damaged ({error})") from error
+        image = Image.new("RGB", rgba.size, background)
+        image.paste(rgba, mask=rgba)
+        if self._to_srgb:
+            ImageCms.applyTransform(image, self._to_srgb, inPlace=True)
+        overhang = ((max(0, y0 - top), bottom - y1), (max(0, x0 - left), right - x1), (0, 0))
+        return np.pad(np.asarray(image), overhang, "edge")[max(0, top - y0) :, max(0, left - x0) :]
+
+    def _level_scale(self, level: int) -> float:
+        """OpenSlide reports 4.006 for a level shrunk by exactly 4 that lost its odd pixels; that would drift."""
+        reported = self._slide.level_downsamples[level]
+        width, height = self._slide.level_dimensions[level]
+        for exact in (2 ** round(math.log2(reported)), round(reported)):
+            if abs(self.width / exact - width) < 1 and abs(self.height / exact - height) < 1:
+                return float(exact)
+        return reported
+
+    def _connect(self) -> openslide.OpenSlide:
+        try:
+            slide = openslide.OpenSlide(self.path)
+        except openslide.OpenSlideError as error:
+            raise UnreadableSlide(f"the slide file is damaged or incomplete ({error})") from error
+        slide.set_cache(_tile_cache)
+        return slide
+
+
+def open_slide(path: Path) -> SlideReader:
+    """A reader shared between threads. Evicted readers are never closed here, as another thread may hold one."""
+    with _open_lock:
+        reader = _open.pop(path, None) or SlideReader(path)
+        _open[path] = reader
+        if len(_open) > OPEN_SLIDES:
+            _open.popitem(last=False)
+        return reader

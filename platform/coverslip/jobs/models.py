@@ -1,0 +1,89 @@
+from pathlib import Path
+
+from django.conf import settings
+from django.db import models
+from django.utils import timezone
+
+from coverslip.projects.models import Project, Scoped
+
+
+class Queue(models.TextChoices):
+    SHORT = "short"
+    PREDICT = "predict"
+    TRAIN = "train"
+
+
+class State(models.TextChoices):
+    QUEUED = "queued", "Waiting"
+    RUNNING = "running"
+    DONE = "done"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+ACTIVE = [State.QUEUED, State.RUNNING]
+
+
+class Job(Scoped):
+    """Slow work. This row is the truth; the broker only wakes workers."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="jobs")
+    kind = models.CharField(max_length=40)
+    title = models.CharField(max_length=300)
+    arguments = models.JSONField(default=dict)
+    queue = models.CharField(max_length=10, choices=Queue)
+    priority = models.IntegerField(default=0)
+    parent = models.ForeignKey("self", models.CASCADE, null=True, related_name="children")
+    merge_key = models.CharField(max_length=100, blank=True, db_index=True)
+    state = models.CharField(max_length=10, choices=State, default=State.QUEUED)
+    attempt = models.PositiveIntegerField(default=0, help_text="Rises with every claim, and fences off older ones.")
+    crashes = models.PositiveIntegerField(default=0)
+    progress = models.FloatField(default=0)
+    message = models.CharField(max_length=300, blank=True)
+    cancel_requested = models.BooleanField(default=False)
+    cause = models.TextField(blank=True)
+    result = models.JSONField(default=dict)
+    created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
+    created_at = models.DateTimeField(auto_now_add=True)
+    started_at = models.DateTimeField(null=True)
+    heartbeat_at = models.DateTimeField(null=True)
+    finished_at = models.DateTimeField(null=True)
+
+    class Meta:
+        ordering = ["-id"]
+        indexes = [models.Index(fields=["state", "queue", "-priority"])]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["merge_key"],
+                condition=models.Q(state__in=ACTIVE) & ~models.Q(merge_key=""),
+                name="one_active_job_for_a_merge_key",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.title
+
+    @property
+    def active(self) -> bool:
+        return self.state in ACTIVE
+
+    @property
+    def folder(self) -> Path:
+        return settings.HOME / "jobs" / str(self.pk)
+
+    @property
+    def seconds_left(self) -> float | None:
+        if self.state != State.RUNNING or self.started_at is None or self.progress < 0.06:
+            return None
+        return (timezone.now() - self.started_at).total_seconds() * (1 - self.progress) / self.progress
+
+
+class Worker(models.Model):
+    """A sign of life from one worker process for one queue."""
+
+    name = models.CharField(max_length=300)
+    queue = models.CharField(max_length=10, choices=Queue)
+    seen_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return self.name

@@ -1,0 +1,121 @@
+"""Asking for slow work, and stopping or repeating it."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from celery import current_app
+from django.conf import settings
+from django.db import IntegrityError, transaction
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from coverslip.accounts.models import User
+from coverslip.audit.events import record
+from coverslip.errors import CoverslipError
+from coverslip.jobs.models import ACTIVE, Job, Queue, State, Worker
+from coverslip.projects.models import Project
+
+if TYPE_CHECKING:
+    from coverslip.jobs.running import Run
+
+logger = logging.getLogger(__name__)
+WAKE_TASK = "coverslip.wake"
+Handler = Callable[["Run"], dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    queue: Queue
+    handler: Handler
+
+
+KINDS: dict[str, Kind] = {}
+
+
+def job_kind(name: str, queue: Queue) -> Callable[[Handler], Kind]:
+    """Register a handler. It may be run again after an interruption, and returns the job's result."""
+
+    def register(handler: Handler) -> Kind:
+        KINDS[name] = Kind(name, queue, handler)
+        return KINDS[name]
+
+    return register
+
+
+def submit(
+    kind: Kind,
+    *,
+    project: Project,
+    title: str,
+    arguments: dict[str, Any],
+    by: User | None = None,
+    priority: int = 0,
+    parent: Job | None = None,
+    merge_key: str = "",
+) -> Job:
+    """Queue a job. If an active one has the same merge key, that one is returned, with the higher priority."""
+    fields = {"project": project, "kind": kind.name, "queue": kind.queue, "title": title[:300], "arguments": arguments}
+    fields |= {"created_by": by, "priority": priority, "parent": parent}
+    if merge_key:
+        job, created = Job.objects.get_or_create(merge_key=merge_key, state__in=ACTIVE, defaults=fields)
+        if job.priority < priority:
+            Job.objects.filter(pk=job.pk).update(priority=priority)
+    else:
+        job, created = Job.objects.create(**fields), True
+    if created and parent is None:  # a parent's worker goes on to its children, and the sweeper wakes the others
+        transaction.on_commit(partial(wake, job.queue))
+    return job
+
+
+def wake(queue: str) -> None:
+    try:
+        current_app.send_task(WAKE_TASK, args=[queue], queue=queue, retry=False)
+    except Exception:
+        logger.warning("The broker could not be reached; the sweeper will wake a worker later.", exc_info=True)
+
+
+def worker_alive(queue: str) -> bool:
+    since = timezone.now() - timedelta(seconds=settings.JOB_STALE_SECONDS)
+    return Worker.objects.filter(queue=queue, seen_at__gt=since).exists()
+
+
+def stop_jobs(jobs: QuerySet[Job]) -> None:
+    """Waiting jobs end now; running ones at their next report of progress."""
+    jobs.filter(state=State.QUEUED).update(state=State.CANCELLED, cancel_requested=True, finished_at=timezone.now())
+    jobs.filter(state=State.RUNNING).update(cancel_requested=True)
+
+
+def _with_children(job: Job) -> QuerySet[Job]:
+    return Job.objects.filter(Q(pk=job.pk) | Q(parent=job))
+
+
+@transaction.atomic
+def cancel(*, job: Job, by: User | None) -> None:
+    stop_jobs(_with_children(job))
+    record(by, "cancelled job", job)
+
+
+@transaction.atomic
+def retry(*, job: Job, by: User | None) -> None:
+    """Queue whatever failed or was cancelled, of the job and its children, once more."""
+    ended = _with_children(job).filter(state__in=[State.FAILED, State.CANCELLED])
+    queues = set(ended.values_list("queue", flat=True))
+    if not queues:
+        raise CoverslipError("Only a job that failed or was cancelled can be tried again.")
+    taken_over = Job.objects.filter(state__in=ACTIVE).exclude(merge_key="").values("merge_key")
+    try:
+        queued = ended.exclude(merge_key__in=taken_over).update(
+            state=State.QUEUED, cancel_requested=False, crashes=0, cause="", message="", progress=0, finished_at=None
+        )
+    except IntegrityError:
+        queued = 0
+    if not queued:
+        raise CoverslipError("The same work is already waiting or running.")
+    record(by, "retried job", job)
+    for queue in queues:
+        transaction.on_commit(partial(wake, queue))

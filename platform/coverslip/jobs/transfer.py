@@ -1,0 +1,58 @@
+"""Files on their way into and out of jobs."""
+
+import shutil
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from django.conf import settings
+from django.core.files.move import file_move_safe
+from django.core.files.uploadedfile import TemporaryUploadedFile
+
+from coverslip.errors import CoverslipError
+from coverslip.jobs.models import Job
+
+
+@contextmanager
+def receiving(files: Iterable[TemporaryUploadedFile]) -> Iterator[list[str]]:
+    """Move uploads to a folder of their own, where a worker finds them. They go again if the block fails."""
+    folder = settings.HOME / "uploads" / uuid.uuid4().hex
+    folder.mkdir(parents=True)
+    paths = []
+    try:
+        for file in files:
+            if (path := folder / str(file.name)).exists():  # Django has stripped any folder names
+                raise CoverslipError(f"Two of the files are named {file.name}.")
+            file_move_safe(file.temporary_file_path(), str(path))
+            paths.append(str(path))
+        yield paths
+    except Exception:
+        shutil.rmtree(folder)
+        raise
+
+
+def discard_uploads(paths: Iterable[str]) -> None:
+    """Remove those of the files that came through `receiving`. Anybody's own files are left alone."""
+    for folder in {Path(path).parent for path in paths}:
+        if folder.parent == settings.HOME / "uploads":
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def output_folder(job: Job) -> Path:
+    """The folder that a command named or, for a download, one of the job's own."""
+    folder = Path(job.arguments.get("out") or job.folder / "out")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise CoverslipError(f"The folder {folder} cannot be written: {error.strerror}.") from error
+    return folder
+
+
+def offer_download(job: Job, name: str) -> dict[str, str]:
+    """Pack the job's own output folder, and return what its result needs for the download."""
+    if job.arguments.get("out"):
+        return {}
+    shutil.make_archive(str(job.folder / name), "zip", job.folder / "out")
+    shutil.rmtree(job.folder / "out")
+    return {"download": f"{name}.zip"}

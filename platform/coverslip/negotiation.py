@@ -1,0 +1,15 @@
+from typing import Any
+
+from rest_framework import exceptions
+from rest_framework.negotiation import DefaultContentNegotiation
+from rest_framework.request import Request
+
+
+class AnyAccept(DefaultContentNegotiation):
+    """Endpoints that answer with a picture or a file must not refuse a client that asks for just that."""
+
+    def select_renderer(self, request: Request, renderers: Any, format_suffix: str | None = None) -> Any:
+        try:
+            return super().select_renderer(request, renderers, format_suffix)
+        except exceptions.NotAcceptable:
+            return renderers[0], renderers[0].media_type

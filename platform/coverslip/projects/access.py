@@ -1,0 +1,37 @@
+"""The only way from a request to an object. Outsiders and readers get 404; annotators 403 on what is for admins."""
+
+from typing import TypeVar
+
+from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
+from django.shortcuts import get_object_or_404
+
+from coverslip.accounts.models import User
+from coverslip.projects.models import Membership, Project, Role, Scoped
+
+ScopedModel = TypeVar("ScopedModel", bound=Scoped)
+
+
+def visible(user: User, model: type[ScopedModel], *, admin: bool = False) -> QuerySet[ScopedModel]:
+    rows = model._default_manager.all()
+    if user.is_superuser:
+        return rows
+    roles = [Role.ADMIN] if admin else [Role.ADMIN, Role.ANNOTATOR]
+    projects = Membership.objects.filter(user=user, role__in=roles).values("project")
+    return rows.filter(**{f"{model.project_path}__in": projects})
+
+
+def fetch(user: User, model: type[ScopedModel], pk: object, *, admin: bool = False) -> ScopedModel:
+    found = get_object_or_404(visible(user, model), pk=pk)
+    if admin and not visible(user, model, admin=True).filter(pk=found.pk).exists():
+        raise PermissionDenied("Only an admin of the project can do this.")
+    return found
+
+
+def is_admin(user: User, project: Project) -> bool:
+    return visible(user, Project, admin=True).filter(pk=project.pk).exists()
+
+
+def lock(project: Project) -> None:
+    """Make the rest of this transaction exclusive within the project. SQLite's transactions already are."""
+    Project.objects.select_for_update(no_key=True).get(pk=project.pk)

@@ -1,0 +1,138 @@
+from django.urls import reverse
+from drf_spectacular.utils import extend_schema
+from rest_framework.exceptions import PermissionDenied
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from coverslip.api import Endpoint
+from coverslip.projects import cases, classes, creation, members
+from coverslip.projects.access import visible
+from coverslip.projects.models import Case, Invitation, Membership, Project, ShapeClass
+from coverslip.projects.serializers import (
+    CaseSerializer,
+    ClassSerializer,
+    InvitationSerializer,
+    MemberSerializer,
+    NewInvitationSerializer,
+    NewProjectSerializer,
+    ProjectSerializer,
+    RoleSerializer,
+    SplitsSerializer,
+)
+
+
+class Projects(Endpoint):
+    @extend_schema(responses=ProjectSerializer(many=True))
+    def get(self, request: Request) -> Response:
+        return self.page(visible(self.user, Project), ProjectSerializer)
+
+    @extend_schema(request=NewProjectSerializer, responses={201: ProjectSerializer})
+    def post(self, request: Request) -> Response:
+        if not self.user.is_superuser:
+            raise PermissionDenied("Only a site admin can create projects.")
+        project = creation.create_project(by=self.user, **self.body(NewProjectSerializer))
+        return Response(ProjectSerializer(project).data, 201)
+
+
+class OneProject(Endpoint):
+    @extend_schema(responses=ProjectSerializer)
+    def get(self, request: Request, pk: int) -> Response:
+        return Response(ProjectSerializer(self.fetch(Project, pk)).data)
+
+    @extend_schema(request=ProjectSerializer, responses=ProjectSerializer)
+    def patch(self, request: Request, pk: int) -> Response:
+        project = self.fetch(Project, pk, admin=True)
+        creation.update_project(project=project, by=self.user, **self.body(ProjectSerializer, partial=True))
+        return Response(ProjectSerializer(project).data)
+
+
+class Classes(Endpoint):
+    @extend_schema(responses=ClassSerializer(many=True))
+    def get(self, request: Request, pk: int) -> Response:
+        return self.page(self.fetch(Project, pk).classes.all(), ClassSerializer)
+
+    @extend_schema(request=ClassSerializer, responses={201: ClassSerializer})
+    def post(self, request: Request, pk: int) -> Response:
+        project = self.fetch(Project, pk, admin=True)
+        shape_class = classes.add_class(project=project, by=self.user, **self.body(ClassSerializer))
+        return Response(ClassSerializer(shape_class).data, 201)
+
+
+class OneClass(Endpoint):
+    @extend_schema(request=ClassSerializer, responses=ClassSerializer)
+    def patch(self, request: Request, pk: int) -> Response:
+        shape_class = self.fetch(ShapeClass, pk, admin=True)
+        classes.update_class(shape_class=shape_class, by=self.user, **self.body(ClassSerializer, partial=True))
+        return Response(ClassSerializer(shape_class).data)
+
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, pk: int) -> Response:
+        classes.delete_class(shape_class=self.fetch(ShapeClass, pk, admin=True), by=self.user)
+        return Response(status=204)
+
+
+class Members(Endpoint):
+    @extend_schema(responses=MemberSerializer(many=True))
+    def get(self, request: Request, pk: int) -> Response:
+        return self.page(self.fetch(Project, pk, admin=True).memberships.select_related("user"), MemberSerializer)
+
+    @extend_schema(request=MemberSerializer, responses={201: MemberSerializer})
+    def post(self, request: Request, pk: int) -> Response:
+        project, body = self.fetch(Project, pk, admin=True), self.body(MemberSerializer)
+        member = members.add_member(project=project, username=body["user"]["username"], role=body["role"], by=self.user)
+        return Response(MemberSerializer(member).data, 201)
+
+
+class OneMember(Endpoint):
+    @extend_schema(request=RoleSerializer, responses=MemberSerializer)
+    def put(self, request: Request, pk: int) -> Response:
+        membership = self.fetch(Membership, pk, admin=True)
+        members.change_role(membership=membership, by=self.user, **self.body(RoleSerializer))
+        return Response(MemberSerializer(membership).data)
+
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, pk: int) -> Response:
+        members.remove_member(membership=self.fetch(Membership, pk, admin=True), by=self.user)
+        return Response(status=204)
+
+
+class Invitations(Endpoint):
+    @extend_schema(responses=InvitationSerializer(many=True))
+    def get(self, request: Request, pk: int) -> Response:
+        project = self.fetch(Project, pk, admin=True)
+        return self.page(members.open_invitations().filter(project=project), InvitationSerializer)
+
+    @extend_schema(request=InvitationSerializer, responses={201: NewInvitationSerializer})
+    def post(self, request: Request, pk: int) -> Response:
+        project = self.fetch(Project, pk, admin=True)
+        invitation, secret = members.invite(project=project, by=self.user, **self.body(InvitationSerializer))
+        return Response({"id": invitation.pk, "link": request.build_absolute_uri(reverse("join", args=[secret]))}, 201)
+
+
+class OneInvitation(Endpoint):
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, pk: int) -> Response:
+        members.revoke_invitation(invitation=self.fetch(Invitation, pk, admin=True), by=self.user)
+        return Response(status=204)
+
+
+class Cases(Endpoint):
+    @extend_schema(responses=CaseSerializer(many=True))
+    def get(self, request: Request, pk: int) -> Response:
+        return self.page(self.fetch(Project, pk).cases.all(), CaseSerializer)
+
+
+class Splits(Endpoint):
+    @extend_schema(request=SplitsSerializer, responses={204: None})
+    def post(self, request: Request, pk: int) -> Response:
+        """Put a batch of cases into a split, for instance to reserve them as test cases."""
+        cases.set_splits(project=self.fetch(Project, pk, admin=True), by=self.user, **self.body(SplitsSerializer))
+        return Response(status=204)
+
+
+class OneCase(Endpoint):
+    @extend_schema(request=CaseSerializer, responses=CaseSerializer)
+    def patch(self, request: Request, pk: int) -> Response:
+        case = self.fetch(Case, pk, admin=True)
+        cases.update_case(case=case, by=self.user, **self.body(CaseSerializer, partial=True))
+        return Response(CaseSerializer(case).data)

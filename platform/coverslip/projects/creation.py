@@ -1,0 +1,78 @@
+"""Projects, and the templates they start from."""
+
+import itertools
+import tomllib
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from django.db import transaction
+
+from coverslip.accounts.models import User
+from coverslip.audit.events import record
+from coverslip.errors import CoverslipError
+from coverslip.projects.classes import KEYS, add_class
+from coverslip.projects.models import Project, Role
+
+NAME_LENGTH = 100
+
+
+@cache
+def templates() -> dict[str, dict[str, Any]]:
+    files = sorted((Path(__file__).parent / "project_templates").glob("*.toml"))
+    return {file.stem: tomllib.loads(file.read_text(encoding="utf-8")) for file in files}
+
+
+@transaction.atomic
+def create_project(
+    *, name: str, template: str, by: User | None, classes: Sequence[str] = (), targets: Sequence[str] = ()
+) -> Project:
+    if template not in templates():
+        raise CoverslipError(f"There is no template '{template}'. Choose from: {', '.join(templates())}.")
+    data = templates()[template]
+    _check_name(name.strip())
+    fields = {field: data[field] for field in ("question", "answers", "method", "stain")}
+    usual = {entry["name"]: entry for entry in data["classes"]}
+    names = list(classes or usual)
+    wanted = {target.casefold() for target in targets or classes or [n for n in usual if usual[n].get("target")]}
+    if unknown := wanted - {name.casefold() for name in names}:
+        raise CoverslipError(f"The target '{min(unknown)}' is not among the classes: {', '.join(names)}.")
+    if classes or targets:
+        fields["question"] = f"Is there {' or '.join(targets or classes)} on this slide?"[:200]
+
+    project = Project.objects.create(name=name.strip(), template=template, **fields)
+    record(by, "created project", project)
+    colours = itertools.cycle(entry["colour"] for entry in usual.values())
+    for class_name, colour, key in zip(names, colours, itertools.chain(KEYS, itertools.repeat("")), strict=False):
+        is_target = class_name.casefold() in wanted
+        add_class(project=project, by=by, name=class_name, colour=colour, key=key, is_target=is_target)
+    if by:
+        project.memberships.create(user=by, role=Role.ADMIN)
+    return project
+
+
+@transaction.atomic
+def update_project(*, project: Project, by: User | None, **changes: Any) -> Project:
+    if changes.get("name", project.name).casefold() != project.name.casefold():
+        _check_name(changes["name"])
+    for field, value in changes.items():
+        setattr(project, field, value)
+    project.save(update_fields=changes)
+    record(by, "changed project", project, **changes)
+    return project
+
+
+def find_project(name: str) -> Project:
+    project = Project.objects.filter(name__iexact=name.strip()).first()
+    if project is None:
+        known = ", ".join(Project.objects.values_list("name", flat=True)) or "none yet"
+        raise CoverslipError(f"There is no project '{name}'. Projects: {known}.")
+    return project
+
+
+def _check_name(name: str) -> None:
+    if not 0 < len(name) <= NAME_LENGTH:
+        raise CoverslipError(f"A project's name has 1 to {NAME_LENGTH} characters.")
+    if Project.objects.filter(name__iexact=name).exists():
+        raise CoverslipError(f"There already is a project named '{name}'.")

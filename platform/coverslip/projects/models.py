@@ -1,0 +1,115 @@
+from typing import ClassVar
+
+from django.conf import settings
+from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
+from django.db import models
+
+
+class Role(models.TextChoices):
+    ADMIN = "admin"
+    ANNOTATOR = "annotator"
+    READER = "reader"
+
+
+class Split(models.TextChoices):
+    TRAIN = "train"
+    VALIDATION = "validation"
+    CALIBRATION = "calibration"
+    TEST = "test"
+
+
+class Scoped(models.Model):
+    """Belongs to a project, which the lookup `project_path` leads to."""
+
+    project_path: ClassVar[str] = "project"
+
+    class Meta:
+        abstract = True
+
+
+class Project(Scoped):
+    project_path = "pk"
+
+    name = models.CharField(max_length=100, unique=True)
+    template = models.CharField(max_length=40)
+    question = models.CharField(max_length=200)
+    answers = models.JSONField(help_text="The labels that a slide can have.")
+    method = models.CharField(max_length=40)
+    stain = models.CharField(max_length=40, blank=True, help_text="Given to slides that name none.")
+    sensitivity = models.FloatField(
+        default=0.95,
+        validators=[MinValueValidator(0.5), MaxValueValidator(0.999)],
+        help_text="The share of positive slides that the threshold for a call is set to find.",
+    )
+    synthetic = models.BooleanField(default=False, help_text="Its slides and labels are generated.")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class ShapeClass(Scoped):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="classes")
+    name = models.CharField(max_length=60)
+    colour = models.CharField(max_length=7, validators=[RegexValidator(r"\A#[0-9a-fA-F]{6}\Z", "Use #rrggbb.")])
+    key = models.CharField(
+        max_length=7, blank=True, validators=[RegexValidator(r"\A(Shift\+)?[0-9]\Z", "Use 0 to 9, or Shift+0 to 9.")]
+    )
+    is_target = models.BooleanField(default=False)
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [models.UniqueConstraint(fields=["project", "name"], name="one_class_of_a_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Membership(Scoped):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="memberships")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="memberships")
+    role = models.CharField(max_length=10, choices=Role)
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [models.UniqueConstraint(fields=["project", "user"], name="one_role_in_a_project")]
+
+    def __str__(self) -> str:
+        return f"{self.user} ({self.role})"
+
+
+class Invitation(Scoped):
+    """A link that lets one person in. Only its hash is stored."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="invitations")
+    role = models.CharField(max_length=10, choices=Role)
+    note = models.CharField(max_length=100, blank=True)
+    digest = models.CharField(max_length=64, unique=True)
+    expires_at = models.DateTimeField()
+
+    class Meta:
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return self.note or self.role
+
+
+class Case(Scoped):
+    """A patient or specimen. An empty split means that no round has dealt it yet."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="cases")
+    name = models.CharField(max_length=255)
+    lab = models.CharField(max_length=100, blank=True)
+    scanner = models.CharField(max_length=100, blank=True)
+    split = models.CharField(max_length=12, choices=Split, blank=True)
+    split_fixed = models.BooleanField(default=False)
+
+    class Meta:
+        ordering = ["name"]
+        constraints = [models.UniqueConstraint(fields=["project", "name"], name="one_case_of_a_name")]
+
+    def __str__(self) -> str:
+        return self.name

@@ -1,0 +1,64 @@
+from rest_framework import serializers
+
+from coverslip.projects.models import Case, Invitation, Membership, Project, ShapeClass, Split
+
+
+class ClassSerializer(serializers.ModelSerializer):
+    class Meta:
+        model = ShapeClass
+        fields = ["id", "name", "colour", "key", "is_target"]
+
+
+class ProjectSerializer(serializers.ModelSerializer):
+    name = serializers.CharField(max_length=100)
+    answers = serializers.ListField(child=serializers.CharField(), read_only=True)
+
+    class Meta:
+        model = Project
+        fields = ["id", "name", "template", "question", "answers", "method", "stain", "sensitivity", "synthetic"]
+        read_only_fields = ["template", "method", "synthetic"]
+
+
+class NewProjectSerializer(serializers.Serializer):
+    name = serializers.CharField()
+    template = serializers.CharField()
+    classes = serializers.ListField(child=serializers.CharField(), required=False)
+    targets = serializers.ListField(child=serializers.CharField(), required=False)
+
+
+class MemberSerializer(serializers.ModelSerializer):
+    username = serializers.CharField(source="user.username")
+
+    class Meta:
+        model = Membership
+        fields = ["id", "username", "role"]
+
+
+class RoleSerializer(serializers.ModelSerializer):
+    class Meta:
+        model = Membership
+        fields = ["role"]
+
+
+class InvitationSerializer(serializers.ModelSerializer):
+    class Meta:
+        model = Invitation
+        fields = ["id", "role", "note", "expires_at"]
+        read_only_fields = ["expires_at"]
+
+
+class NewInvitationSerializer(serializers.Serializer):
+    id = serializers.IntegerField()
+    link = serializers.URLField(help_text="Shown once. It lets one person in, within seven days.")
+
+
+class CaseSerializer(serializers.ModelSerializer):
+    class Meta:
+        model = Case
+        fields = ["id", "name", "lab", "scanner", "split", "split_fixed"]
+        read_only_fields = ["name", "split_fixed"]
+
+
+class SplitsSerializer(serializers.Serializer):
+    cases = serializers.ListField(child=serializers.IntegerField(), allow_empty=False)
+    split = serializers.ChoiceField(Split.choices, allow_blank=True)

@@ -1,0 +1,138 @@
+"""Bringing one slide in, changing what is known about it, and taking it out again."""
+
+import shutil
+import tempfile
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import ProtectedError
+from PIL import Image
+
+from coverslip.accounts.models import User
+from coverslip.audit.events import record
+from coverslip.errors import CoverslipError
+from coverslip.imaging.coordinates import Window
+from coverslip.imaging.reader import SlideReader, UnreadableSlide
+from coverslip.imaging.sources import Source, count_planes, prepare
+from coverslip.projects.access import lock
+from coverslip.projects.cases import update_case
+from coverslip.projects.models import Case, Project
+from coverslip.slides.manifest import Row, check_mpp
+from coverslip.slides.models import Slide
+
+THUMBNAIL_FILE = "thumbnail.jpg"
+THUMBNAIL_PX = 320
+
+
+def open_source(source: Source, pyramid: Path) -> SlideReader:
+    size = sum(file.stat().st_size for file in source.files if file.is_file())
+    if size > settings.MAX_SLIDE_BYTES:
+        raise UnreadableSlide(f"it has {size / 1e9:.1f} GB; the limit is {settings.MAX_SLIDE_BYTES / 1e9:g} GB")
+    return prepare(source.path, pyramid, max_pixels=settings.MAX_UNTILED_PIXELS)
+
+
+def import_slide(
+    *, project: Project, source: Source, row: Row, by: User | None, mpp: float | None = None
+) -> tuple[Slide, bool]:
+    """The slide with these bytes, and whether it is new. Its files are in place before its row exists."""
+    if not source.path.is_file():
+        raise UnreadableSlide("there is no such file")
+    too_large = sum(file.stat().st_size for file in source.files) > settings.MAX_SLIDE_BYTES
+    slide = Slide(project=project, name=source.path.name, sha256="" if too_large else source.sha256())
+    if existing := project.slides.filter(sha256=slide.sha256).first():
+        return existing, False
+
+    (settings.HOME / "slides" / str(project.pk)).mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=settings.HOME / "slides", prefix=".") as scratch:
+        staging = Path(scratch) / "slide"
+        reader = _stage(source, staging)
+        slide.pixels_file = f"original/{slide.name}" if reader.path == source.path else reader.path.name
+        slide.width, slide.height, slide.bounds = reader.width, reader.height, list(reader.bounds)
+        slide.planes, slide.mpp = count_planes(source.path), row.mpp or mpp or reader.mpp
+        slide.stain = row.stain or project.stain
+        with transaction.atomic():
+            lock(project)
+            if existing := project.slides.filter(sha256=slide.sha256).first():
+                return existing, False
+            slide.case = _case_for(project, row, by) if row.case else _own_case(slide, row, by)
+            slide.save()
+            record(by, "imported slide", slide)
+            shutil.rmtree(slide.folder, ignore_errors=True)  # left by an import that died just here
+            staging.rename(slide.folder)
+    return slide, True
+
+
+def _stage(source: Source, staging: Path) -> SlideReader:
+    reader = open_source(source, staging / "pyramid.tif")
+    x, y, width, height = reader.bounds
+    scale = max(1.0, max(width, height) / THUMBNAIL_PX)
+    thumbnail = reader.read(Window(x, y, max(1, int(width / scale)), max(1, int(height / scale)), scale))
+    for fraction in (0, 0.5, 1):  # a cut-off file may still have a whole overview
+        reader.read(Window(x + int((width - 1) * fraction), y + int((height - 1) * fraction), 1, 1))
+    for file in source.files:
+        copy = staging / "original" / file.relative_to(source.path.parent)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, copy)
+    Image.fromarray(thumbnail).save(staging / THUMBNAIL_FILE, quality=85)
+    return reader
+
+
+def _case_for(project: Project, row: Row, by: User | None) -> Case:
+    case = project.cases.filter(name__iexact=row.case).first() or project.cases.create(name=row.case)
+    return _describe_case(case, row, by)
+
+
+def _own_case(slide: Slide, row: Row, by: User | None) -> Case:
+    name, number = Path(slide.name).stem[:245], 1
+    while slide.project.cases.filter(name__iexact=name).exists():
+        number += 1
+        name = f"{Path(slide.name).stem[:245]} ({number})"
+    return _describe_case(slide.project.cases.create(name=name), row, by)
+
+
+def _describe_case(case: Case, row: Row, by: User | None) -> Case:
+    if row.split and case.split not in ("", row.split):
+        raise CoverslipError(f"its case {case.name} is in {case.split}, but the manifest says {row.split}")
+    stated = {field: getattr(row, field) for field in ("split", "lab", "scanner") if getattr(row, field)}
+    return update_case(case=case, by=by, **stated)
+
+
+@transaction.atomic
+def describe_slide(*, slide: Slide, row: Row, by: User | None) -> Slide:
+    """Take over whatever the row states: case, split, laboratory, scanner, stain and pixel size."""
+    lock(slide.project)
+    slide.refresh_from_db()
+    former = slide.case
+    case = _case_for(slide.project, row, by) if row.case else _describe_case(former, row, by)
+    if case != former and former.split_fixed:
+        # The slide takes its past along: whatever case it joins can never be in another split.
+        if case.split not in ("", former.split):
+            raise CoverslipError(f"A round has used {slide.name} in {former.split}, but {case} is in {case.split}.")
+        Case.objects.filter(pk=case.pk).update(split=former.split, split_fixed=True)
+    elif case != former and not case.split:
+        update_case(case=case, by=by, split=former.split)
+    stated: dict[str, Any] = {"case_id": case.pk, "stain": row.stain, "mpp": row.mpp and check_mpp(row.mpp)}
+    if changes := {field: value for field, value in stated.items() if value and value != getattr(slide, field)}:
+        Slide.objects.filter(pk=slide.pk).update(**changes)
+        record(by, "changed slide", slide, **changes)
+        Case.objects.filter(pk=former.pk, slides=None).delete()
+    slide.refresh_from_db()
+    return slide
+
+
+@transaction.atomic
+def delete_slide(*, slide: Slide, by: User | None) -> None:
+    """For a slide imported by mistake: one that nobody has drawn on and no round has used."""
+    lock(slide.project)
+    if Case.objects.get(pk=slide.case_id).split_fixed:
+        raise CoverslipError(f"A round has used the case of {slide.name}, so the slide stays.")
+    record(by, "deleted slide", slide)
+    transaction.on_commit(partial(shutil.rmtree, slide.folder, ignore_errors=True))
+    try:
+        slide.delete()
+    except ProtectedError as error:
+        raise CoverslipError(f"People have drawn on {slide.name}, so the slide stays.") from error
+    Case.objects.filter(pk=slide.case_id, slides=None).delete()

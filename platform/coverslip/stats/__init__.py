@@ -1,0 +1,1 @@
+"""Statistics. No Django."""

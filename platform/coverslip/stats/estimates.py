@@ -1,0 +1,36 @@
+"""Figures with what they rest on."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+MIN_CASES_FOR_INTERVAL = 10
+RESAMPLES = 2000
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A figure over `n` cases with a 95% interval or, for few cases, their own values. Undefined has a `reason`."""
+
+    estimate: float | None
+    n: int
+    low: float | None = None
+    high: float | None = None
+    cases: dict[str, float | None] = field(default_factory=dict)
+    reason: str = ""
+
+
+def pooled_ratio(counts: Mapping[str, tuple[float, float]], *, undefined: str) -> Estimate:
+    """Summed numerators over summed denominators of the cases; the interval resamples whole cases."""
+    table = np.array(list(counts.values()), float).reshape(-1, 2)
+    n, (numerator, denominator) = len(table), table.sum(axis=0)
+    if not denominator:
+        return Estimate(None, n, reason=undefined)
+    estimate = float(numerator / denominator)
+    if n < MIN_CASES_FOR_INTERVAL:
+        return Estimate(estimate, n, cases={case: a / b if b else None for case, (a, b) in counts.items()})
+    sums = np.random.default_rng(0).multinomial(n, np.full(n, 1 / n), RESAMPLES) @ table
+    sums = sums[sums[:, 1] > 0]
+    low, high = np.percentile(sums[:, 0] / sums[:, 1], [2.5, 97.5])
+    return Estimate(estimate, n, float(low), float(high))
