@@ -1,0 +1,1 @@
+"""Shapes, labels and their history."""

@@ -1,0 +1,59 @@
+"""Checking and repairing geometry on its way in."""
+
+from typing import Any
+
+import numpy as np
+import shapely
+import shapely.geometry
+from shapely.errors import ShapelyError
+from shapely.geometry.base import BaseGeometry
+
+from coverslip.errors import CoverslipError
+from coverslip.imaging.raster import polygons_of
+
+GRID_PX = 0.001
+AREAS = ("Polygon", "MultiPolygon")
+TYPES = {"outline": AREAS, "box": AREAS, "reviewed": AREAS, "point": ("Point",), "line": ("LineString",)}
+
+
+def from_geojson(document: Any) -> BaseGeometry:
+    try:
+        with np.errstate(invalid="ignore"):
+            geometry = shapely.force_2d(shapely.geometry.shape(document))
+    except (ShapelyError, AttributeError, LookupError, TypeError, ValueError, OverflowError) as error:
+        raise CoverslipError(f"The geometry is not valid GeoJSON ({error}).") from error
+    if not (np.abs(shapely.get_coordinates(geometry)) < 1e9).all():
+        raise CoverslipError("The geometry has coordinates that are no pixel positions.")
+    return geometry
+
+
+def to_geojson(geometry: BaseGeometry) -> dict[str, Any]:
+    return dict(shapely.geometry.mapping(geometry))
+
+
+def clean(geometry: BaseGeometry, kind: str, *, width: int, height: int, max_vertices: int) -> BaseGeometry:
+    """Valid, on the slide, and still valid after rounding. A self-crossing outline keeps all its area."""
+    if geometry.geom_type not in TYPES[kind]:
+        raise CoverslipError(f"A shape of kind '{kind}' is a {' or '.join(TYPES[kind])}, not a {geometry.geom_type}.")
+    if (vertices := shapely.get_num_coordinates(geometry)) > max_vertices:
+        raise CoverslipError(f"The shape has {vertices:,} vertices; the limit is {max_vertices:,}.")
+    slide = shapely.box(0, 0, width, height)
+    if geometry.geom_type in AREAS:
+        geometry = _joined(geometry)
+        if geometry.is_empty:
+            raise NoArea("The shape has no area.")
+        if not slide.covers(geometry):
+            geometry = _joined(geometry.intersection(slide))
+        geometry = shapely.set_precision(geometry, GRID_PX)
+    if geometry.is_empty or not geometry.intersects(slide):
+        raise CoverslipError(f"The shape lies outside the slide, which is {width:,} x {height:,} pixels.")
+    return geometry
+
+
+class NoArea(CoverslipError):
+    pass
+
+
+def _joined(geometry: BaseGeometry) -> BaseGeometry:
+    parts = polygons_of(geometry)
+    return parts[0] if len(parts) == 1 else shapely.MultiPolygon(parts)

@@ -1,0 +1,166 @@
+"""Annotation files into a project. Each file goes in whole or not at all, and a second time adds nothing."""
+
+import hashlib
+import uuid
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import shapely
+from django.conf import settings
+from django.db import transaction
+from shapely.geometry.base import BaseGeometry
+
+from annotations.formats import geojson, masks
+from annotations.formats.items import BACKGROUND, IGNORE, REJECTED, REVIEWED, Item
+from annotations.geometry import AREAS, NoArea, from_geojson, to_geojson
+from annotations.models import Kind, Origin, Revision, Shape
+from annotations.shapes import append_revisions, fit_to_slide, lock_slide
+from coverslip.accounts.models import User
+from coverslip.audit.events import record
+from coverslip.errors import CoverslipError
+from coverslip.files import files_under
+from coverslip.jobs.batches import Batch
+from coverslip.jobs.models import Job, Queue
+from coverslip.jobs.queue import job_kind, submit
+from coverslip.jobs.running import Run
+from coverslip.jobs.transfer import discard_uploads
+from coverslip.projects.models import Project
+from coverslip.slides.manifest import name_key
+from coverslip.slides.models import Slide
+from coverslip.wording import counted, listed
+
+UNCLASSIFIED = "unclassified"
+SPECIAL = (BACKGROUND, IGNORE, REVIEWED, REJECTED)
+MASK_ENDINGS = (".mask", "_mask", "-mask")
+
+
+@dataclass(frozen=True)
+class Incoming:
+    kind: str
+    class_id: int | None
+    geometry: BaseGeometry
+
+    def fingerprint(self) -> tuple[str, int | None, bytes]:
+        return self.kind, self.class_id, hashlib.sha256(self.geometry.normalize().wkb).digest()
+
+
+def start_annotation_import(
+    *, project: Project, paths: list[str], by: User | None, slide: str = "", mapping: str = "", complete: bool = False
+) -> Job:
+    arguments = {"paths": paths, "slide": slide, "meanings": parse_mapping(mapping, project), "complete": complete}
+    return submit(import_job, project=project, title="Import annotations", arguments=arguments, by=by)
+
+
+def parse_mapping(text: str, project: Project) -> dict[str, str]:
+    """From `FROM=TO,...` to what each name in a file means. A class's own name means that class."""
+    known = {name_key(name): name for name in (*SPECIAL, *project.classes.values_list("name", flat=True))}
+    meanings = dict(known)
+    for pair in filter(str.strip, text.split(",")):
+        source, equals, target = (part.strip() for part in pair.rpartition("="))
+        if not equals:
+            raise CoverslipError(f"'{pair}' in the mapping is not of the form FROM=TO.")
+        if name_key(target) not in known:
+            raise CoverslipError(f"The mapping names an unknown class '{target}'. Known: {', '.join(known.values())}.")
+        meanings[name_key(source) or UNCLASSIFIED] = known[name_key(target)]
+    return meanings
+
+
+@job_kind("import-annotations", Queue.SHORT)
+def import_job(run: Run) -> dict[str, Any]:
+    job, options = run.job, run.job.arguments
+    files = [file for path in options["paths"] for file in files_under(Path(path), geojson.SUFFIXES | masks.SUFFIXES)]
+    if not files:
+        raise CoverslipError("There are no GeoJSON files or masks to import.")
+    slides = defaultdict(list)
+    for slide in job.project.slides.all():
+        for key in {name_key(slide.name), name_key(Path(slide.name).stem)}:
+            slides[key].append(slide)
+    batch, added = Batch(run, len(files)), 0
+    for file in files:
+        with batch.item(file.name):
+            slide = _find_slide(slides, options["slide"] or file.stem)
+            incoming, notes = read_file(file, slide, options["meanings"], complete=options["complete"])
+            added += add_shapes(slide=slide, incoming=incoming, by=job.created_by)
+            batch.notes += [f"{file.name}: {note}" for note in notes]
+    discard_uploads(options["paths"])
+    summary = f"Added {counted(added, 'shape')} from {counted(len(files) - len(batch.failed), 'file')}."
+    return batch.result(summary, shapes=added)
+
+
+def _find_slide(slides: Mapping[str, list[Slide]], name: str) -> Slide:
+    key = name_key(name)
+    for candidate in (key, *(key.removesuffix(ending) for ending in MASK_ENDINGS)):
+        if len(found := slides.get(candidate, [])) == 1:
+            return found[0]
+        if found:
+            raise CoverslipError(f"it fits several slides ({listed(each.name for each in found)}); name the one")
+    raise CoverslipError(f"no slide in the project is named '{name}'")
+
+
+def read_file(
+    path: Path, slide: Slide, meanings: Mapping[str, str], *, complete: bool
+) -> tuple[list[Incoming], list[str]]:
+    """The file's shapes, checked against the slide, and notes on what was repaired or left out."""
+    items, is_mask = _read_items(path, slide, meanings), path.suffix.lower() in masks.SUFFIXES
+    if len(items) > settings.MAX_FILE_SHAPES:
+        raise CoverslipError(f"it has {len(items):,} shapes; the limit is {settings.MAX_FILE_SHAPES:,}")
+    if unknown := sorted({item.name or UNCLASSIFIED for item in items if _meaning(item, meanings) is None}):
+        raise CoverslipError(f"unknown class {listed(unknown)}. Map it to one of the project's: {unknown[0]}=CLASS")
+    if complete and not (is_mask and any(item.kind == Kind.REVIEWED for item in items)):
+        items.append(Item(Kind.REVIEWED, BACKGROUND, shapely.box(0, 0, slide.width, slide.height), mapped=True))
+    ignored = [item.geometry for item in items if _meaning(item, meanings) == IGNORE]
+    classes = dict(slide.project.classes.values_list("name", "id"))
+    incoming, repaired, empty = [], 0, 0
+    for item in items:
+        meaning, kind, geometry = _meaning(item, meanings), item.kind, item.geometry
+        if meaning == IGNORE:
+            continue
+        if meaning in (BACKGROUND, REVIEWED):
+            kind = Kind.REVIEWED
+            if is_mask and (geometry := geometry.difference(shapely.union_all(ignored))).is_empty:
+                continue
+        try:
+            incoming.append(Incoming(kind, classes.get(meaning or ""), fit_to_slide(geometry, kind, slide)))
+            repaired += geometry.geom_type in AREAS and not geometry.is_valid
+        except NoArea:
+            empty += 1
+    notes = {"repaired, as they crossed themselves": repaired, "left out, as they have no area": empty}
+    return incoming, [f"{counted(number, 'shape')} {what}." for what, number in notes.items() if number]
+
+
+def _read_items(path: Path, slide: Slide, meanings: Mapping[str, str]) -> list[Item]:
+    if (size := path.stat().st_size) > settings.MAX_ANNOTATION_BYTES:
+        raise CoverslipError(f"it has {size / 1e6:,.0f} MB; the limit is {settings.MAX_ANNOTATION_BYTES / 1e6:,.0f} MB")
+    if path.suffix.lower() in geojson.SUFFIXES:
+        # QuPath counts from the corner of the scanned area.
+        return [item.shifted(*slide.bounds[:2]) for item in geojson.read(path)]
+    if path.suffix.lower() in masks.SUFFIXES:
+        limit = settings.MAX_UNTILED_PIXELS
+        return masks.read(path, meanings, width=slide.width, height=slide.height, max_pixels=limit)
+    raise CoverslipError("it is neither GeoJSON (.geojson, .json) nor a mask (.png, .tif)")
+
+
+def _meaning(item: Item, meanings: Mapping[str, str]) -> str | None:
+    return item.name if item.mapped else meanings.get(name_key(item.name) or UNCLASSIFIED)
+
+
+@transaction.atomic
+def add_shapes(*, slide: Slide, incoming: list[Incoming], by: User | None) -> int:
+    """Store those of the shapes that the slide does not have yet, and return how many that was."""
+    edits = lock_slide(slide)
+    present = Revision.objects.live().filter(slide=slide).values_list("kind", "shape_class", "geometry")
+    seen = {Incoming(kind, class_id, from_geojson(geometry)).fingerprint() for kind, class_id, geometry in present}
+    new = [shape for key, shape in {each.fingerprint(): each for each in incoming}.items() if key not in seen]
+    revisions = []
+    for each in new:
+        origin = Origin.REJECTED if each.class_id is None and each.kind != Kind.REVIEWED else Origin.IMPORTED
+        shape = Shape(id=uuid.uuid4(), slide=slide, author=by, origin=origin)
+        state = {"kind": each.kind, "geometry": to_geojson(each.geometry), "shape_class_id": each.class_id}
+        revisions.append(Revision(shape=shape, version=1, editor=by, **state))
+    Shape.objects.bulk_create([revision.shape for revision in revisions], batch_size=500)
+    append_revisions(slide, revisions, edits)
+    record(by, "imported annotations", slide, shapes=len(new))
+    return len(new)
