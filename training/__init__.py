@@ -1,0 +1,1 @@
+"""Rounds, model versions and predictions."""

@@ -1,0 +1,119 @@
+from django.http import Http404, HttpResponse
+from drf_spectacular.utils import extend_schema
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from coverslip.api import Endpoint
+from coverslip.jobs.api import JobSerializer
+from coverslip.jobs.transfer import receiving
+from coverslip.projects.models import Project
+from coverslip.slides.models import Slide
+from coverslip.slides.tiles import picture_response
+from training.methods.interface import PRESETS
+from training.methods.maps import tile_path
+from training.models import ModelVersion, Prediction, Round
+from training.outside import start_outside_prediction
+from training.planning import propose_round
+from training.promotion import promote
+from training.rounds import start_round
+from training.serializers import (
+    BoxQuerySerializer,
+    FindingSerializer,
+    NewRoundSerializer,
+    OutsideFilesSerializer,
+    PredictionSerializer,
+    ReadinessSerializer,
+    RoundSerializer,
+    VersionSerializer,
+)
+
+
+class Rounds(Endpoint):
+    @extend_schema(responses=RoundSerializer(many=True))
+    def get(self, request: Request, pk: int) -> Response:
+        rounds = self.fetch(Project, pk).rounds.defer("snapshot").select_related("job", "version")
+        return self.page(rounds, RoundSerializer)
+
+    @extend_schema(request=NewRoundSerializer, responses={202: RoundSerializer})
+    def post(self, request: Request, pk: int) -> Response:
+        started = start_round(
+            project=self.fetch(Project, pk, admin=True), by=self.user, **self.body(NewRoundSerializer)
+        )
+        return Response(RoundSerializer(started).data, 202)
+
+
+class Readiness(Endpoint):
+    @extend_schema(responses=ReadinessSerializer)
+    def get(self, request: Request, pk: int) -> Response:
+        """What stands in the way of a round or, if nothing does, how long it would take."""
+        proposal = propose_round(self.fetch(Project, pk, admin=True))
+        presets = () if proposal.problems else PRESETS
+        seconds = {preset: sum(plan.seconds for plan in proposal.plans(preset).values()) for preset in presets}
+        return Response(ReadinessSerializer({"problems": proposal.problems, "seconds": seconds}).data)
+
+
+class OneRound(Endpoint):
+    @extend_schema(responses=RoundSerializer)
+    def get(self, request: Request, pk: int) -> Response:
+        return Response(RoundSerializer(self.fetch(Round, pk)).data)
+
+
+class Promote(Endpoint):
+    @extend_schema(request=None, responses=VersionSerializer)
+    def post(self, request: Request, pk: int) -> Response:
+        version = self.fetch(ModelVersion, pk, admin=True)
+        promote(version=version, by=self.user)
+        return Response(VersionSerializer(version).data)
+
+
+class MistakePicture(Endpoint):
+    @extend_schema(responses={(200, "image/png"): bytes})
+    def get(self, request: Request, pk: int, index: int) -> HttpResponse:
+        version = self.fetch(ModelVersion, pk)
+        if index >= len(mistakes := version.evaluation["mistakes"]):
+            raise Http404
+        return picture_response((version.folder / "pictures" / mistakes[index]["picture"]).read_bytes(), "image/png")
+
+
+class OutsidePredictions(Endpoint):
+    @extend_schema(request={"multipart/form-data": OutsideFilesSerializer}, responses={202: JobSerializer})
+    def post(self, request: Request, pk: int) -> Response:
+        """Run the version on files without adding them to the project. The job ends with a download."""
+        version, body = self.fetch(ModelVersion, pk, admin=True), self.body(OutsideFilesSerializer)
+        with receiving(body.pop("files")) as paths:
+            job = start_outside_prediction(version=version, paths=paths, by=self.user, **body)
+        return Response(JobSerializer(job).data, 202)
+
+
+class SlidePredictions(Endpoint):
+    @extend_schema(responses=PredictionSerializer(many=True))
+    def get(self, request: Request, pk: int) -> Response:
+        """Newest version first. A test slide has none until it is labelled."""
+        slide = self.fetch(Slide, pk)
+        predictions = slide.predictions.none() if slide.hides_predictions else slide.predictions.all()
+        return self.page(predictions.select_related("version").order_by("-version__number"), PredictionSerializer)
+
+
+class PredictionEndpoint(Endpoint):
+    def prediction(self, pk: int) -> Prediction:
+        prediction = self.fetch(Prediction, pk)
+        if prediction.slide.hides_predictions:
+            raise Http404
+        return prediction
+
+
+class Findings(PredictionEndpoint):
+    @extend_schema(parameters=[BoxQuerySerializer], responses=FindingSerializer(many=True))
+    def get(self, request: Request, pk: int) -> Response:
+        """The findings that meet a box of level-0 pixels, most confident first."""
+        findings, box = self.prediction(pk).findings, self.query(BoxQuerySerializer)
+        within = findings.filter(x0__lte=box["x1"], x1__gte=box["x0"], y0__lte=box["y1"], y1__gte=box["y0"])
+        return self.page(within, FindingSerializer)
+
+
+class MapTile(PredictionEndpoint):
+    @extend_schema(responses={(200, "image/png"): bytes, 204: None})
+    def get(self, request: Request, pk: int, target: int, level: int, column: int, row: int) -> HttpResponse:
+        """512 x 512 probabilities from 0 to 255, each `scale` x 2^level level-0 pixels wide. 204 where all are 0."""
+        path = tile_path(self.prediction(pk).folder, target, level, column, row)
+        return picture_response(path.read_bytes(), "image/png") if path.exists() else HttpResponse(status=204)

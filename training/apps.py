@@ -1,0 +1,11 @@
+from importlib import import_module
+
+from django.apps import AppConfig
+
+
+class TrainingConfig(AppConfig):
+    name = "training"
+
+    def ready(self) -> None:
+        for module in ("rounds", "predictions", "outside"):  # they register kinds of job
+            import_module(f"training.{module}")

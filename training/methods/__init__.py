@@ -1,0 +1,1 @@
+"""Learning methods behind one interface, and the machinery they share. No Django."""

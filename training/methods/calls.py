@@ -1,0 +1,59 @@
+"""From a slide's score to its call."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from coverslip.wording import counted
+from training.methods.data import NEGATIVE, POSITIVE
+from training.methods.scanning import Summary
+
+UNDETERMINED = "undetermined"
+CONFIDENT = 0.9
+
+
+@dataclass(frozen=True)
+class CallRule:
+    """Positive from `threshold` up. Until enough positives `support` it, a confident finding rules out negative."""
+
+    threshold: float
+    calibrated: bool = False
+    supported: bool = False
+    explanation: str = ""
+
+    def call(self, summary: Summary) -> tuple[str, str]:
+        """The call and, where it is undetermined, why."""
+        if summary.score is None:
+            return UNDETERMINED, summary.objection
+        if summary.class_scores and POSITIVE not in summary.class_scores:
+            return max(summary.class_scores, key=summary.class_scores.__getitem__), ""
+        if summary.score >= self.threshold:
+            return POSITIVE, ""
+        if not self.supported and summary.strongest >= CONFIDENT:
+            return UNDETERMINED, "Too little for a positive call, but there are confident findings. Please look."
+        return NEGATIVE, ""
+
+
+def calibrate(scores: Sequence[tuple[float, bool]], *, sensitivity: float, start: float) -> CallRule:
+    """The highest threshold that finds the wanted share of the positives among (score, is positive) slides."""
+    positives = sorted((score for score, positive in scores if positive), reverse=True)
+    negatives = [score for score, positive in scores if not positive]
+    if not positives:
+        return CallRule(start, explanation="Uncalibrated: no held-out slide is labelled positive yet.")
+    threshold = positives[math.ceil(sensitivity * len(positives) - 1e-9) - 1]
+    if threshold <= 0:
+        blank = f"{positives.count(0)} of {counted(len(positives), 'positive slide')}"
+        return CallRule(start, explanation=f"Uncalibrated: it found nothing on {blank}, so no threshold is enough.")
+    # With fewer, the next positive slide falls below the lowest one seen more often than the sensitivity allows.
+    needed = math.ceil(sensitivity / (1 - sensitivity) - 1e-9)
+    found, alarms = (sum(score >= threshold for score in group) for group in (positives, negatives))
+    explanation = (
+        f"Set on held-out slides, where it calls {found} of {counted(len(positives), 'positive slide')} and "
+        f"{alarms} of {counted(len(negatives), 'negative slide')} positive."
+    )
+    if len(positives) < needed:
+        explanation += (
+            f" Finding {sensitivity:.0%} of future positives takes {needed} to vouch for; until then, a slide with "
+            "confident findings is never called negative."
+        )
+    return CallRule(threshold, calibrated=True, supported=len(positives) >= needed, explanation=explanation)

@@ -1,0 +1,74 @@
+"""What a method is given to learn from."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from shapely.geometry.base import BaseGeometry
+
+from coverslip.imaging.reader import SlideReader, open_slide
+from coverslip.imaging.tissue import Tissue, detect_tissue
+
+POSITIVE, NEGATIVE = "positive", "negative"
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A shape. `name` is its class: None for reviewed regions and for findings rejected without a class."""
+
+    kind: str
+    name: str | None
+    geometry: BaseGeometry
+    author: int | None = None
+    rejected: bool = False
+
+
+@dataclass(frozen=True)
+class SlideImage:
+    path: Path
+    width: int
+    height: int
+    mpp: float | None = None
+    stain: str = ""
+
+    @property
+    def reader(self) -> SlideReader:
+        return open_slide(self.path)
+
+    def tissue(self) -> Tissue:
+        return detect_tissue(self.reader)
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    """A slide with what people said about it. `tally` counts its marks by kind and class without loading them."""
+
+    id: int
+    name: str
+    case: str
+    image: SlideImage
+    label: str = ""
+    lab: str = ""
+    scanner: str = ""
+    tally: Counter[tuple[str, str | None]] = field(default_factory=Counter)
+    load_marks: Callable[[], Sequence[Mark]] = tuple
+
+    @cached_property
+    def marks(self) -> Sequence[Mark]:
+        return self.load_marks()
+
+    def outlines(self, names: Sequence[str]) -> int:
+        return sum(self.tally["outline", name] for name in names)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Test cases are never in here. `calibration` holds the validation slides where no case is set aside for it."""
+
+    classes: Sequence[str]
+    targets: Sequence[str]
+    train: Sequence[Example]
+    validation: Sequence[Example] = ()
+    calibration: Sequence[Example] = ()

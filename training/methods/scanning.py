@@ -1,0 +1,185 @@
+"""A model run over a whole slide, one region at a time. Memory does not grow with the slide, and it can resume."""
+
+import heapq
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from coverslip.files import read_json, write_json
+from coverslip.imaging.coordinates import Window
+from coverslip.imaging.raster import polygons_of, rasterize, simplified, trace
+from training.methods.data import POSITIVE, SlideImage
+from training.methods.interface import THRESHOLD, Found, Predictor
+from training.methods.maps import store_map
+
+Cell = tuple[int, int]
+MIN_FINDING_PX = 3
+FAINT_PEAK, FAINT_REACH_PX = 0.1, 48
+SPOTS_AT_LEAST = 5
+
+
+@dataclass(frozen=True)
+class Model:
+    """The loaded parts of a version, with the targets of their maps and the slides that they can judge."""
+
+    predictors: Sequence[Predictor]
+    targets: Sequence[str]
+    mpp: float | None = None
+    stains: Sequence[str] = ()
+
+    def objection(self, slide: SlideImage) -> str:
+        if self.mpp and not slide.mpp:
+            return "Its pixel size is unknown, and the model needs one."
+        if slide.stain and self.stains and slide.stain.casefold() not in map(str.casefold, self.stains):
+            return f"It is stained with {slide.stain}; the model has only seen {', '.join(self.stains)}."
+        return ""
+
+
+@dataclass
+class Summary:
+    """`score` is the share of the tissue that findings cover, unless the model gives class scores itself."""
+
+    score: float | None = None
+    class_scores: dict[str, float] = field(default_factory=dict)
+    counts: Counter[str] = field(default_factory=Counter)
+    strongest: float = 0.0
+    uncertainty: float | None = None
+    objection: str = ""
+
+
+class Scan:
+    def __init__(self, model: Model, slide: SlideImage, folder: Path) -> None:
+        self.model, self.slide, self.folder = model, slide, folder
+        self.objection = model.objection(slide)
+        scale = 1.0 if self.objection else model.predictors[0].scale(slide)
+        self.grid = Window.covering(slide.width, slide.height, scale)
+        self.cells: list[Cell] = [] if self.objection else [(0, 0)]
+        self._tissue_area = float(slide.width * slide.height)
+        self._size = model.predictors[0].region_px or max(self.grid.width, self.grid.height)
+        if model.predictors[0].region_px and not self.objection:
+            tissue = slide.tissue()
+            self._tissue_area = tissue.area_level0
+            self.cells = [cell for cell in self.grid.cells(self._size) if tissue.touches(self.window(cell))]
+            self.objection = "" if self.cells else "No tissue was found on it."
+
+    def window(self, cell: Cell) -> Window:
+        return self.grid.cell(*cell, self._size)
+
+    def distance(self, cell: Cell, x: float, y: float) -> float:
+        x0, y0, x1, y1 = self.window(cell).bounds
+        return math.hypot((x0 + x1) / 2 - x, (y0 + y1) / 2 - y)
+
+    def region(self, cell: Cell) -> list[Found]:
+        """Predict one region, unless that has been done, and return the objects that lie wholly inside it."""
+        if not self._path(cell).exists():
+            write_json(self._path(cell), self._predict(self.window(cell)))
+        return _decode(read_json(self._path(cell))["whole"])
+
+    def finish(self) -> tuple[Summary, list[Found]]:
+        """After all regions: the summary, and the remaining objects (joined across regions, or faint)."""
+        summary, area, cut, faint = Summary(objection=self.objection), 0.0, [], []
+        for cell in self.cells:
+            stored = read_json(self._path(cell))
+            area += _tally(summary, _decode(stored["whole"]))
+            cut += _decode(stored["cut"])
+            faint = heapq.nlargest(SPOTS_AT_LEAST, faint + _decode(stored["faint"]), key=lambda found: found.score)
+            for name, score in stored["scores"].items():
+                summary.class_scores[name] = max(score, summary.class_scores.get(name, 0.0))
+            if stored["uncertainty"] is not None:
+                summary.uncertainty = max(stored["uncertainty"], summary.uncertainty or 0.0)
+        joined = self._classified(list(_join(cut, self.grid.scale)))
+        area += _tally(summary, joined)
+        if summary.class_scores:
+            summary.score = summary.class_scores.get(POSITIVE, max(summary.class_scores.values()))
+        elif self.cells:
+            summary.score = min(1.0, area / self._tissue_area)
+        return summary, joined + faint[: max(0, SPOTS_AT_LEAST - summary.counts.total())]
+
+    def _path(self, cell: Cell) -> Path:
+        return self.folder / "regions" / f"{cell[0]}_{cell[1]}.json"
+
+    def _predict(self, window: Window) -> dict[str, Any]:
+        output = self.model.predictors[0].predict(self.slide, window)
+        whole, cut, faint = list(output.findings), [], []
+        if output.map is not None:
+            store_map(self.folder, self.grid, window, output.map)
+        if output.map is not None and not output.findings:
+            on_slide = shapely.box(0, 0, self.slide.width, self.slide.height)
+            seam = window.box.boundary.difference(self.grid.box.boundary.buffer(0.01)).buffer(0.01)
+            for found in _objects(output.map, self.model.targets, window, on_slide):
+                if found.geometry.intersects(seam):
+                    cut.append(found)
+                elif found.geometry.area >= MIN_FINDING_PX * window.scale**2:
+                    whole.append(Found(found.name, simplified(found.geometry, window.scale), found.score))
+            if not whole and not cut:
+                faint = _faint_spot(output.map, self.model.targets, window, on_slide)
+        return {
+            "whole": _encode(self._classified(whole)),
+            "cut": _encode(cut),
+            "faint": _encode(faint),
+            "scores": {name: float(score) for name, score in output.scores.items()},
+            "uncertainty": output.uncertainty,
+        }
+
+    def _classified(self, objects: Sequence[Found]) -> list[Found]:
+        for predictor in self.model.predictors[1:]:
+            objects = predictor.classify(self.slide, objects) if objects else objects
+        return list(objects)
+
+
+def _objects(
+    probabilities: NDArray[np.float32], targets: Sequence[str], window: Window, on_slide: shapely.Polygon
+) -> Iterator[Found]:
+    """Outlines at the threshold, each scored by its highest probability."""
+    for name, plane in zip(targets, probabilities, strict=True):
+        for outline in trace(plane, THRESHOLD, window) if plane.max() > THRESHOLD else ():
+            area, inside = rasterize(outline, window)
+            score = float(plane[area][inside].max(initial=THRESHOLD))
+            clipped = outline if on_slide.covers(outline) else outline.intersection(on_slide)
+            for part in polygons_of(shapely.set_precision(clipped, 0.01)):
+                yield Found(name, part, score)
+
+
+def _faint_spot(
+    probabilities: NDArray[np.float32], targets: Sequence[str], window: Window, on_slide: shapely.Polygon
+) -> list[Found]:
+    target, y, x = (int(index) for index in np.unravel_index(probabilities.argmax(), probabilities.shape))
+    peak = float(probabilities[target, y, x])
+    top, left = max(0, y - FAINT_REACH_PX), max(0, x - FAINT_REACH_PX)
+    near = probabilities[target, top : y + FAINT_REACH_PX, left : x + FAINT_REACH_PX]
+    outlines = trace(near, peak / 2, window.part(left, top, near.shape[1], near.shape[0])) if peak >= FAINT_PEAK else []
+    around = [outline for outline in outlines if outline.intersects(window.part(x, y, 1, 1).box)]
+    parts = [part for outline in around for part in polygons_of(simplified(outline & on_slide, window.scale))]
+    return [Found(targets[target], part, peak, faint=True) for part in parts[:1]]
+
+
+def _join(pieces: list[Found], scale: float) -> Iterator[Found]:
+    for name in sorted({piece.name for piece in pieces}):
+        same = [piece for piece in pieces if piece.name == name]
+        index = shapely.STRtree([piece.geometry for piece in same])
+        for outline in polygons_of(shapely.disjoint_subset_union_all(index.geometries)):
+            if outline.area >= MIN_FINDING_PX * scale**2:
+                score = max(same[member].score for member in index.query(outline, "intersects"))
+                yield Found(name, simplified(outline, scale), score)
+
+
+def _tally(summary: Summary, objects: list[Found]) -> float:
+    counted = [found for found in objects if not found.faint]
+    summary.counts.update(found.name for found in counted)
+    summary.strongest = max([summary.strongest, *(found.score for found in counted)])
+    return sum(found.geometry.area for found in counted)
+
+
+def _encode(objects: Sequence[Found]) -> list[list[Any]]:
+    return [[found.name, found.geometry.wkb_hex, float(found.score), found.faint] for found in objects]
+
+
+def _decode(rows: list[list[Any]]) -> list[Found]:
+    return [Found(name, shapely.from_wkb(wkb), score, faint) for name, wkb, score, faint in rows]

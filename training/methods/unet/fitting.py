@@ -1,0 +1,168 @@
+"""The training loop: a cosine schedule, the best state on the validation patches kept, resumable at every check."""
+
+import math
+import time
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.torch import save_file
+
+from coverslip.errors import CoverslipError
+from coverslip.files import replacing
+from training.methods.data import Dataset
+from training.methods.hardware import best_hardware
+from training.methods.interface import Reporter
+from training.methods.segmenter import call_pixels
+from training.methods.truth import UNKNOWN, to_targets
+from training.methods.unet.loss import masked_loss
+from training.methods.unet.network import (
+    WEIGHTS_FILE,
+    as_input,
+    build_network,
+    initialise,
+    probabilities,
+)
+from training.methods.unet.patches import Patches
+from training.methods.unet.recipes import Recipe
+from training.methods.unet.sampling import Sampler
+
+CHECKPOINT_FILE = "checkpoint.pt"
+PREPARING = 0.04
+WARM_UP = 0.05
+# Training stops after this share of the schedule has passed without a better validation score.
+PATIENCE = 0.5
+LOSS_POINTS = 60
+# A check scores at most this many pixels for each pixel trained on since the last one.
+CHECK_PIXEL_SHARE = 0.5
+MIN_CHECK_PATCHES = 8
+
+
+@dataclass
+class Progress:
+    step: int = 0
+    seconds: float = 0.0
+    checks: int = 0
+    best_dice: float = -1.0
+    best_at: float = 0.0
+
+    def fraction(self, recipe: Recipe) -> float:
+        by_clock = min(self.seconds / (recipe.max_seconds or math.inf), self.step / recipe.min_steps)
+        return min(1.0, max(self.step / recipe.steps, by_clock))
+
+
+def fit(data: Dataset, recipe: Recipe, folder: Path, report: Reporter) -> None:
+    trainer = Trainer(recipe, folder)
+    progress = trainer.resume()
+    train = Patches(data.train, data, recipe, lambda done: report(done * PREPARING, "Cutting patches"))
+    _require_both_sides(train, data)
+    held_out = Patches(data.validation, data, recipe, lambda _: report(PREPARING, "Cutting patches"))
+    checked = _patches_to_check(held_out, data, recipe)
+    sampler = Sampler(train, data, recipe, np.random.default_rng([recipe.seed, progress.step]))
+
+    losses, clock = [], time.monotonic() - progress.seconds
+    while (before := progress.fraction(recipe)) < 1:
+        losses.append(trainer.step(sampler, before))
+        progress.step, progress.seconds = progress.step + 1, time.monotonic() - clock
+        fraction, curves = progress.fraction(recipe), {}
+        if int(fraction * LOSS_POINTS) > int(before * LOSS_POINTS):
+            curves["Training loss"], losses = float(np.mean(losses)), []
+        if int(fraction * recipe.checks) > progress.checks:
+            progress.checks = int(fraction * recipe.checks)
+            if checked:
+                curves["Validation Dice"] = dice = trainer.dice(held_out, checked, data)
+                if dice >= progress.best_dice:
+                    progress.best_dice, progress.best_at = dice, fraction
+                    trainer.save_weights()
+            trainer.save_checkpoint(progress)
+        report(PREPARING + (1 - PREPARING) * fraction, f"Training ({best_hardware()})", curves)
+        if "Validation Dice" in curves and fraction - progress.best_at > PATIENCE:
+            break
+    if not checked:
+        trainer.save_weights()
+    (folder / CHECKPOINT_FILE).unlink(missing_ok=True)
+
+
+def _target_pixels(patches: Patches, data: Dataset) -> np.ndarray:
+    return patches.counts[:, to_targets(np.arange(patches.counts.shape[1], dtype=np.int16), data) > 0].sum(axis=1)
+
+
+def _require_both_sides(patches: Patches, data: Dataset) -> None:
+    """Counting shapes cannot tell this beforehand: they may be tiny, cover each other, or be disputed."""
+    on_target, targets = _target_pixels(patches, data).sum(), " or ".join(data.targets)
+    if not on_target:
+        raise CoverslipError(f"The outlines of {targets} are too small, or contradicted by others. Outline a few more.")
+    if on_target == patches.counts.sum():
+        raise CoverslipError(f"Everything annotated is {targets}. Mark a view with other tissue in it as reviewed.")
+
+
+def _patches_to_check(patches: Patches, data: Dataset, recipe: Recipe) -> list[int]:
+    """A fixed sample of the validation patches; none if they hold no target, since Dice is then undefined."""
+    on_target = _target_pixels(patches, data)
+    if not on_target.any():
+        return []
+    trained_pixels = recipe.steps / recipe.checks * recipe.batch * recipe.crop_px**2
+    most = max(MIN_CHECK_PATCHES, int(CHECK_PIXEL_SHARE * trained_pixels / recipe.patch_px**2))
+    sample = np.random.default_rng(0).permutation(len(patches))[:most]
+    return sorted({*sample.tolist(), int(on_target.argmax())})
+
+
+class Trainer:
+    def __init__(self, recipe: Recipe, folder: Path) -> None:
+        torch.manual_seed(recipe.seed)
+        self.recipe, self.folder, self.hardware = recipe, folder, best_hardware()
+        self.network = build_network(recipe)
+        named = list(self.network.named_parameters())
+        groups = [[each for name, each in named if name.startswith("encoder.") == side] for side in (True, False)]
+        self.optimizer = torch.optim.AdamW([{"params": group} for group in groups], fused=True)
+        self.scaler = self.hardware.scaler()
+
+    def resume(self) -> Progress:
+        if not (path := self.folder / CHECKPOINT_FILE).exists():
+            initialise(self.network, self.recipe)
+            return Progress()
+        state = torch.load(path, map_location=self.hardware.device, weights_only=True)
+        self.network.load_state_dict(state["network"])
+        self.optimizer.load_state_dict(state["optimizer"])
+        return Progress(**state["progress"])
+
+    def step(self, sampler: Sampler, fraction: float) -> float:
+        warmth = min(1.0, 0.1 + fraction / WARM_UP)
+        rate = self.recipe.learning_rate * warmth * (1 + math.cos(math.pi * fraction)) / 2
+        encoder, decoder = self.optimizer.param_groups
+        encoder["lr"], decoder["lr"] = rate * self.recipe.encoder_rate, rate
+        images, labels = sampler.batch()
+        truth = torch.from_numpy(labels).long().to(self.hardware.device)
+        with self.hardware.autocast():
+            logits = self.network.train()(as_input(images))
+        loss = masked_loss(logits, truth, self.recipe.dice_weight)
+        self.optimizer.zero_grad()
+        self.scaler.scale(loss).backward()
+        self.scaler.step(self.optimizer)
+        self.scaler.update()
+        false_calls = (logits[:, 1:].amax(1) > logits[:, 0]) & (truth == 0)
+        sampler.note_errors(false_calls.sum((1, 2)).cpu().numpy())
+        return loss.item()
+
+    def dice(self, patches: Patches, indices: list[int], data: Dataset) -> float:
+        self.network.eval()
+        stride, overlap, total = 2 ** len(self.recipe.decoder), 0, 0
+        for index in indices:
+            image, codes = patches.load(index)
+            height, width = codes.shape
+            padded = np.pad(image, ((0, -height % stride), (0, -width % stride), (0, 0)), "symmetric")
+            calls = call_pixels(probabilities(self.network, padded[None])[0, :, :height, :width])
+            truth = to_targets(codes, data)
+            overlap += int(((calls == truth) & (truth > 0)).sum())
+            total += int(((calls > 0) & (truth != UNKNOWN)).sum() + (truth > 0).sum())
+        return 2 * overlap / total
+
+    def save_weights(self) -> None:
+        with replacing(self.folder / WEIGHTS_FILE) as scratch:
+            save_file({name: tensor.cpu().contiguous() for name, tensor in self.network.state_dict().items()}, scratch)
+
+    def save_checkpoint(self, progress: Progress) -> None:
+        state = {"network": self.network.state_dict(), "optimizer": self.optimizer.state_dict()}
+        with replacing(self.folder / CHECKPOINT_FILE) as scratch, scratch.open("wb") as file:
+            torch.save(state | {"progress": asdict(progress)}, file)

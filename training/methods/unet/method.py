@@ -1,0 +1,24 @@
+from pathlib import Path
+
+from training.methods.data import Dataset
+from training.methods.interface import Method, Plan, Predictor, Reporter, Request
+from training.methods.segmenter import Segmenter
+from training.methods.unet.recipes import Recipe, make_plan
+
+
+class UNet(Segmenter):
+    def plan(self, data: Dataset, request: Request) -> Plan:
+        return make_plan(data, request)
+
+    def fit(self, data: Dataset, plan: Plan, folder: Path, report: Reporter) -> None:
+        from training.methods.unet.fitting import fit
+
+        fit(data, Recipe.of(plan.settings), folder, report)
+
+    def load(self, plan: Plan, folder: Path) -> Predictor:
+        from training.methods.unet.network import UNetPredictor
+
+        return UNetPredictor(Recipe.of(plan.settings), folder)
+
+
+METHOD = Method("U-Net", (UNet(),), libraries=("torch", "timm", "segmentation-models-pytorch"))

@@ -1,0 +1,80 @@
+"""The network, and prediction with it."""
+
+from pathlib import Path
+
+import numpy as np
+import segmentation_models_pytorch as smp
+import torch
+from numpy.typing import NDArray
+from safetensors.torch import load_file
+
+from coverslip.errors import CoverslipError
+from coverslip.imaging.coordinates import Window
+from coverslip.imaging.reader import RGB
+from training.methods.data import SlideImage
+from training.methods.hardware import best_hardware
+from training.methods.interface import Output, Predictor
+from training.methods.unet.recipes import Recipe
+from training.methods.weights import pretrained_file
+
+WEIGHTS_FILE = "weights.safetensors"
+TARGET_PRIOR_LOGIT = -2.0
+IMAGENET_MEAN, IMAGENET_STD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
+
+
+def build_network(recipe: Recipe) -> torch.nn.Module:
+    """Output channel 0 is everything that is no target."""
+    network = smp.Unet(
+        f"tu-{recipe.encoder}",
+        encoder_depth=len(recipe.decoder),
+        encoder_weights=None,
+        decoder_channels=recipe.decoder,
+        classes=recipe.targets + 1,
+    )
+    return network.to(best_hardware().device, memory_format=torch.channels_last)
+
+
+def initialise(network: torch.nn.Module, recipe: Recipe) -> None:
+    """A pretrained encoder, and an output that starts by expecting targets to be rare."""
+    network.get_parameter("segmentation_head.0.bias").data[1:] = TARGET_PRIOR_LOGIT
+    path = pretrained_file(recipe.encoder, Path(recipe.weights_folder) if recipe.weights_folder else None)
+    # The file also holds the classifier and any stages deeper than ours.
+    outcome = network.get_submodule("encoder.model").load_state_dict(load_file(path), strict=False)
+    if outcome.missing_keys:
+        raise CoverslipError(f"{path.name} does not hold the weights of {recipe.encoder}.")
+
+
+def as_input(images: RGB) -> torch.Tensor:
+    """From (n, y, x, 3) bytes to the normalised channels-last tensor that the network takes."""
+    batch = torch.tensor(images, device=best_hardware().device).float()
+    return ((batch - batch.new_tensor(IMAGENET_MEAN)) / batch.new_tensor(IMAGENET_STD)).permute(0, 3, 1, 2)
+
+
+@torch.inference_mode()
+def probabilities(network: torch.nn.Module, images: RGB) -> NDArray[np.float32]:
+    """(n, target, y, x) for images whose sides are multiples of the network's stride."""
+    with best_hardware().autocast():
+        logits = network(as_input(images))
+    return logits.float().softmax(1)[:, 1:].cpu().numpy()
+
+
+class UNetPredictor(Predictor):
+    region_px = 1024
+
+    def __init__(self, recipe: Recipe, folder: Path) -> None:
+        self.recipe = recipe
+        self.network = build_network(recipe).eval()
+        self.network.load_state_dict(load_file(folder / WEIGHTS_FILE))
+
+    def scale(self, slide: SlideImage) -> float:
+        return self.recipe.scale(slide)
+
+    def predict(self, slide: SlideImage, region: Window) -> Output:
+        """Seams are avoided by a halo, and by starting on the stride's grid so that pooling sees the same cells."""
+        stride, halo = 2 ** len(self.recipe.decoder), self.recipe.halo_px
+        left = halo + round(region.x / region.scale) % stride
+        top = halo + round(region.y / region.scale) % stride
+        width, height = left + region.width + halo, top + region.height + halo
+        pixels = slide.reader.read(region.part(-left, -top, width + -width % stride, height + -height % stride))
+        full = probabilities(self.network, pixels[None])[0]
+        return Output(map=np.ascontiguousarray(full[:, top : top + region.height, left : left + region.width]))

@@ -1,0 +1,138 @@
+"""The three presets, and the plan that a round derives from one of them and the data."""
+
+import time
+from dataclasses import asdict, dataclass, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from coverslip.wording import duration
+from training.methods.data import Dataset, SlideImage
+from training.methods.interface import Plan, Request
+
+PAPER_MPP = 0.2743
+PAPER_EPOCHS = 30
+PAPER_MIN_STEPS = 1000
+# Targets are shrunk until they are about this wide: enough to outline them, and more context for the same work.
+WORKING_WIDTH_PX = 5
+SHRINK_FACTORS = (1.0, 1.5, 2.0, 3.0, 4.0, 6.0, 8.0)
+COARSEST_MPP = 0.85
+SLIDES_MEASURED = 30
+# The share of a processor's matrix speed that training reaches, measured on two AVX2 cores.
+TRAINING_EFFICIENCY = 0.7
+
+
+@dataclass(frozen=True)
+class Recipe:
+    encoder: str
+    decoder: tuple[int, ...]
+    patch_px: int
+    crop_px: int
+    batch: int
+    steps: int
+    learning_rate: float
+    encoder_rate: float
+    """The share of the learning rate that the pretrained encoder gets."""
+    dice_weight: float
+    sampling: str
+    halo_px: int
+    gflop_per_crop: float
+    checks: int
+    """How often the validation patches are scored."""
+    max_seconds: float | None = None
+    """The schedule runs faster where the steps would take longer than this."""
+    min_steps: int = 1
+    """But never faster than this, or a busy machine would deliver a useless model on time."""
+    mpp: float | None = None
+    shrink: float = 1.0
+    """Level-0 pixels to a working pixel, where the slides have no pixel size."""
+    seed: int = 0
+    targets: int = 1
+    weights_folder: str | None = None
+
+    @classmethod
+    def of(cls, settings: dict[str, Any]) -> "Recipe":
+        return cls(**settings | {"decoder": tuple(settings["decoder"])})
+
+    def scale(self, slide: SlideImage) -> float:
+        return round(self.mpp / slide.mpp, 6) if self.mpp and slide.mpp else self.shrink
+
+
+RECIPES = {
+    "quick": Recipe(
+        encoder="resnet18.a1_in1k", decoder=(48, 24, 16, 8), patch_px=256, crop_px=64, batch=12, steps=220,
+        learning_rate=4e-3, encoder_rate=0.15, dice_weight=0.5, sampling="balanced", halo_px=64, gflop_per_crop=1.1, checks=5,
+        max_seconds=40, min_steps=150,
+    ),
+    "standard": Recipe(
+        encoder="resnet18.a1_in1k", decoder=(64, 32, 16, 8), patch_px=256, crop_px=96, batch=12, steps=1400,
+        learning_rate=3e-3, encoder_rate=0.15, dice_weight=0.5, sampling="balanced", halo_px=64, gflop_per_crop=2.6, checks=15,
+        max_seconds=480, min_steps=600,
+    ),
+    "paper": Recipe(
+        encoder="resnet50.a1_in1k", decoder=(256, 128, 64, 32, 16), patch_px=340, crop_px=224, batch=8, steps=0,
+        learning_rate=5e-4, encoder_rate=1, dice_weight=0.1, sampling="paper", halo_px=96, gflop_per_crop=49, checks=PAPER_EPOCHS,
+    ),
+}  # fmt: skip
+
+
+def make_plan(data: Dataset, request: Request) -> Plan:
+    sizes = [example.image.mpp for example in data.train if example.image.mpp]
+    native_mpp = float(np.median(sizes)) if sizes else None
+    recipe = replace(
+        RECIPES[request.preset],
+        seed=request.seed,
+        targets=len(data.targets),
+        weights_folder=str(request.weights_folder) if request.weights_folder else None,
+    )
+    if request.preset == "paper":
+        recipe = replace(recipe, mpp=PAPER_MPP if native_mpp else None)
+        recipe = replace(recipe, steps=max(PAPER_MIN_STEPS, PAPER_EPOCHS * _patches(data, recipe) // recipe.batch))
+    else:
+        shrink = _shrink(data, native_mpp)
+        recipe = replace(recipe, shrink=shrink, mpp=round(native_mpp * shrink, 6) if native_mpp else None)
+    if request.minutes:
+        recipe = replace(recipe, max_seconds=request.minutes * 60, min_steps=1)
+    seconds = recipe.steps * recipe.batch * recipe.gflop_per_crop / (_gflop_per_second() * TRAINING_EFFICIENCY)
+    seconds = min(seconds, recipe.max_seconds or seconds)
+    scale = f"{recipe.mpp:.3g} µm a pixel" if recipe.mpp else f"1/{recipe.shrink:g} of full size"
+    summary = (
+        f"A U-Net on {recipe.encoder.split('.')[0]} at {scale}, up to {recipe.steps:,} steps: "
+        f"about {duration(seconds)} on this machine's processor, less on a graphics card."
+    )
+    return Plan(summary, seconds, recipe.mpp, asdict(recipe))
+
+
+def _shrink(data: Dataset, native_mpp: float | None) -> float:
+    outlined = [example for example in data.train if example.outlines(data.targets)]
+    widths = [
+        2 * mark.geometry.area / mark.geometry.length * (example.image.mpp or 1) / (native_mpp or 1)
+        for example in outlined[:: 1 + len(outlined) // SLIDES_MEASURED]
+        for mark in example.marks
+        if mark.kind == "outline" and mark.name in data.targets
+    ]
+    # Loose outlines around whole clusters must not shrink the single hyphae out of sight.
+    most = max(2.0, COARSEST_MPP / native_mpp) if native_mpp else 3.0
+    wanted = min(float(np.median(widths)) / WORKING_WIDTH_PX, most)
+    return min((factor for factor in SHRINK_FACTORS if factor <= most), key=lambda factor: abs(factor - wanted))
+
+
+def _patches(data: Dataset, recipe: Recipe) -> int:
+    """Roughly how many patches the labels fill, without reading any shape."""
+    total = 0
+    for example in data.train:
+        fit = example.image.width * example.image.height / (recipe.patch_px * recipe.scale(example.image)) ** 2
+        total += int(min(fit, 100 + 3 * example.tally.total())) + 1
+    return total
+
+
+@cache
+def _gflop_per_second() -> float:
+    matrix = np.ones((1024, 1024), np.float32)
+    timings = []
+    for _ in range(4):
+        started = time.perf_counter()
+        matrix @ matrix
+        timings.append(time.perf_counter() - started)
+    return 2 * 1024**3 / 1e9 / min(timings)

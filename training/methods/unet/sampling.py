@@ -1,0 +1,83 @@
+"""Which crops the network sees."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from training.methods.data import Dataset
+from training.methods.truth import BACKGROUND, FIRST_CLASS, REJECTED, Codes, to_targets
+from training.methods.unet.augmentation import augment
+from training.methods.unet.patches import Patches
+from training.methods.unet.recipes import Recipe
+
+Weights = NDArray[np.float64]
+
+PAPER_TARGET_SHARE = 0.025
+PAPER_LARGE_CLASSES = 3
+# How the balanced sampler divides its crops; a share with nothing to draw from goes to the others.
+TARGET_SHARE, LOOK_ALIKE_SHARE, BACKGROUND_SHARE, HARD_SHARE = 0.35, 0.25, 0.4, 0.2
+HARD_SPOTS = 64
+
+
+def paper_weights(counts: NDArray[np.int64], is_target: NDArray[np.bool_]) -> Weights:
+    """The chance of each patch: the three largest classes thinned, then targets raised to 2.5% of known pixels."""
+    weights = np.ones(len(counts))
+    with_target = counts[:, is_target].any(axis=1)
+    totals = np.where(is_target, 0, counts.sum(axis=0))
+    largest = np.argsort(-totals)[: np.count_nonzero(totals)]
+    if len(largest) > PAPER_LARGE_CLASSES:
+        for code in largest[:PAPER_LARGE_CLASSES]:
+            dominated = (counts.argmax(axis=1) == code) & ~with_target
+            weights[dominated] = totals[largest[PAPER_LARGE_CLASSES]] / totals[code]
+
+    surplus = counts[:, is_target].sum(axis=1) - PAPER_TARGET_SHARE * counts.sum(axis=1)
+    # Repeating a patch that itself holds under 2.5% could never get there, so such patches go up only as a last resort.
+    rich = surplus > 0
+    if weights @ surplus < 0 and rich.any():
+        weights[rich] *= -(weights[~rich] @ surplus[~rich]) / (weights[rich] @ surplus[rich])
+    elif not rich.any() and with_target.any():
+        weights[with_target] *= max(1.0, weights[~with_target].sum() / weights[with_target].sum())
+    return weights / weights.sum()
+
+
+class Sampler:
+    def __init__(self, patches: Patches, data: Dataset, recipe: Recipe, rng: np.random.Generator) -> None:
+        self.patches, self.data, self.recipe, self.rng = patches, data, recipe, rng
+        counts = patches.counts
+        is_target = to_targets(np.arange(counts.shape[1], dtype=np.int16), data) > 0
+        self._paper_weights = paper_weights(counts, is_target)
+        # The root keeps one crowded patch from outweighing the many with a single hypha.
+        self._by_code = np.sqrt(counts) / np.sqrt(counts).sum(axis=0).clip(min=1)
+        present = counts.any(axis=0)
+        codes = np.arange(len(present))
+        look_alike = ~is_target & ((codes == REJECTED) | (codes >= FIRST_CLASS))
+        groups = ((is_target, TARGET_SHARE), (look_alike, LOOK_ALIKE_SHARE), (codes == BACKGROUND, BACKGROUND_SHARE))
+        shares = np.sum(
+            [(group & present) * share / max(1, (group & present).sum()) for group, share in groups], axis=0
+        )
+        self._code_shares = shares / shares.sum()
+        self._hard: list[tuple[int, Weights]] = []
+        self._last: list[tuple[int, Weights]] = []
+
+    def batch(self) -> tuple[NDArray[np.uint8], Codes]:
+        self._last = [self._place() for _ in range(self.recipe.batch)]
+        crops = [augment(*self.patches.load(patch), centre, self.recipe, self.rng) for patch, centre in self._last]
+        return np.stack([image for image, _ in crops]), to_targets(np.stack([codes for _, codes in crops]), self.data)
+
+    def note_errors(self, wrong_pixels: NDArray[np.int64]) -> None:
+        """Remember where the last batch went most wrong, to come back there."""
+        if wrong_pixels.any():
+            self._hard = [*self._hard[-HARD_SPOTS:], self._last[int(wrong_pixels.argmax())]]
+
+    def _place(self) -> tuple[int, Weights]:
+        rng = self.rng
+        if self.recipe.sampling == "paper":
+            patch = int(rng.choice(len(self.patches), p=self._paper_weights))
+            size = np.array(self.patches.load(patch)[1].shape[::-1])
+            return patch, size / 2 + rng.uniform(-0.5, 0.5, 2) * (self.recipe.patch_px - self.recipe.crop_px)
+        if self._hard and rng.random() < HARD_SHARE:
+            return self._hard.pop(int(rng.integers(len(self._hard))))
+        code = rng.choice(len(self._code_shares), p=self._code_shares)
+        patch = int(rng.choice(len(self.patches), p=self._by_code[:, code]))
+        codes = self.patches.load(patch)[1]
+        y, x = divmod(int(rng.choice(np.flatnonzero(codes == code))), codes.shape[1])
+        return patch, np.array([x, y]) + rng.uniform(-0.35, 0.35, 2) * self.recipe.crop_px

@@ -1,0 +1,133 @@
+from pathlib import Path
+
+from django.conf import settings
+from django.db import models
+
+from coverslip.jobs.models import Job
+from coverslip.projects.models import Project, Scoped, ShapeClass
+from coverslip.slides.models import Slide
+
+
+def model_folder(project_id: int, number: int) -> Path:
+    return settings.HOME / "models" / str(project_id) / str(number)
+
+
+def prediction_folder(project_id: int, number: int, slide_id: int, mpp: float | None) -> Path:
+    """The pixel size is part of the name, so that regions made at a wrong one are never picked up again."""
+    return settings.HOME / "predictions" / str(project_id) / str(slide_id) / f"{number}-{mpp}"
+
+
+class Round(Scoped):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="rounds")
+    number = models.PositiveIntegerField()
+    job = models.OneToOneField(Job, models.RESTRICT, related_name="round")
+    method = models.CharField(max_length=40)
+    preset = models.CharField(max_length=10)
+    seed = models.PositiveIntegerField()
+    snapshot = models.JSONField(help_text="Classes, slides and revision ids as they were at the start. Never changes.")
+    plans = models.JSONField(help_text="For each part that trains.")
+    skipped = models.JSONField(default=list, help_text="The parts that had no labels.")
+    curves = models.JSONField(default=dict, help_text="For each name, points of [progress, value].")
+
+    class Meta:
+        ordering = ["-number"]
+        constraints = [models.UniqueConstraint(fields=["project", "number"], name="one_round_of_a_number")]
+
+    def __str__(self) -> str:
+        return f"Round {self.number}"
+
+
+class ModelVersion(Scoped):
+    """What a round made. It has the round's number."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="versions")
+    round = models.OneToOneField(Round, models.RESTRICT, null=True, related_name="version")
+    number = models.PositiveIntegerField()
+    card = models.JSONField()
+    evaluation = models.JSONField(help_text="Metrics, tables and mistakes on the validation cases.")
+    gate_scores = models.JSONField(default=dict, help_text="Gate metrics for each validation set it was scored on.")
+    verdict = models.CharField(max_length=400, blank=True, help_text="Why the gate did or did not promote it.")
+    promoted = models.BooleanField(default=False)
+    ever_promoted = models.BooleanField(default=False)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["-number"]
+        constraints = [
+            models.UniqueConstraint(fields=["project", "number"], name="one_version_of_a_number"),
+            models.UniqueConstraint(fields=["project"], condition=models.Q(promoted=True), name="one_promoted_version"),
+        ]
+
+    def __str__(self) -> str:
+        return f"Version {self.number}"
+
+    @property
+    def folder(self) -> Path:
+        return model_folder(self.project_id, self.number)
+
+
+class Prediction(Scoped):
+    """One version on one slide. Regions arrive one by one; the call comes when all are done."""
+
+    project_path = "slide__project"
+
+    slide = models.ForeignKey(Slide, models.CASCADE, related_name="predictions")
+    version = models.ForeignKey(ModelVersion, models.CASCADE, related_name="predictions")
+    scale = models.FloatField(help_text="Level-0 pixels to each pixel of the map.")
+    levels = models.PositiveIntegerField()
+    regions = models.PositiveIntegerField()
+    regions_done = models.PositiveIntegerField(default=0)
+    call = models.CharField(max_length=60, blank=True)
+    reason = models.CharField(max_length=300, blank=True)
+    score = models.FloatField(null=True)
+    class_scores = models.JSONField(default=dict)
+    uncertainty = models.FloatField(null=True)
+    counts = models.JSONField(default=dict)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["slide", "version"], name="one_prediction_for_a_version")]
+
+    def __str__(self) -> str:
+        return f"{self.version} on {self.slide}"
+
+    @property
+    def folder(self) -> Path:
+        return prediction_folder(self.slide.project_id, self.version.number, self.slide_id, self.slide.mpp)
+
+
+class Finding(models.Model):
+    """An object that a model found. It is no training data until somebody stores it as a shape."""
+
+    prediction = models.ForeignKey(Prediction, models.CASCADE, related_name="findings", db_index=False)
+    region = models.IntegerField(null=True, help_text="Its place in the scan's list; empty if it spans several.")
+    shape_class = models.ForeignKey(ShapeClass, models.CASCADE, related_name="+")
+    score = models.FloatField()
+    faint = models.BooleanField(default=False)
+    geometry = models.JSONField()
+    x0 = models.FloatField()
+    y0 = models.FloatField()
+    x1 = models.FloatField()
+    y1 = models.FloatField()
+
+    class Meta:
+        ordering = ["-score", "id"]
+        indexes = [models.Index(fields=["prediction", "x0", "y0"]), models.Index(fields=["prediction", "-score"])]
+
+    def __str__(self) -> str:
+        return f"Finding {self.pk}"
+
+
+class Presence(models.Model):
+    """Where somebody is looking, so that this is predicted first."""
+
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    slide = models.ForeignKey(Slide, models.CASCADE, related_name="presences")
+    x = models.FloatField()
+    y = models.FloatField()
+    seen_at = models.DateTimeField(db_index=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["user", "slide"], name="one_presence_on_a_slide")]
+
+    def __str__(self) -> str:
+        return f"{self.user} on {self.slide}"

@@ -1,0 +1,54 @@
+"""What a round would do, or why it cannot work, before it starts."""
+
+from dataclasses import dataclass, replace
+
+from django.conf import settings
+
+from coverslip.errors import CoverslipError
+from coverslip.projects.models import Project
+from training.methods.data import Dataset
+from training.methods.interface import PRESETS, Part, Plan, Problem, Request
+from training.methods.registry import get_method
+from training.snapshots import Snapshot, dataset_of, take_snapshot
+
+
+class NotReady(CoverslipError):
+    def __init__(self, problems: list[Problem]) -> None:
+        super().__init__(" ".join(problem.message for problem in problems))
+
+
+def data_for(part: Part, data: Dataset) -> Dataset:
+    """The slides that have the kind of labels that this part needs."""
+    train, validation = ([each for each in split if part.has_labels(each)] for split in (data.train, data.validation))
+    return replace(data, train=train, validation=validation)
+
+
+@dataclass(frozen=True)
+class Proposal:
+    method: str
+    snapshot: Snapshot
+    data: Dataset
+    parts: list[Part]
+    skipped: list[str]
+
+    @property
+    def problems(self) -> list[Problem]:
+        return [problem for part in self.parts for problem in part.problems(data_for(part, self.data))]
+
+    def plans(self, preset: str, *, seed: int = 0, minutes: float | None = None) -> dict[str, Plan]:
+        if preset not in PRESETS:
+            raise CoverslipError(f"There is no preset '{preset}'. Choose from: {', '.join(PRESETS)}.")
+        if problems := self.problems:
+            raise NotReady(problems)
+        request = Request(preset, seed, minutes, settings.WEIGHTS_FOLDER)
+        return {part.name: part.plan(data_for(part, self.data), request) for part in self.parts}
+
+
+def propose_round(project: Project, method: str = "") -> Proposal:
+    """Parts without labels are skipped. If that is all of them, the first stays, to say what it needs."""
+    method = method or project.method
+    every_part = get_method(method).parts
+    snapshot = take_snapshot(project)
+    data = dataset_of(snapshot, project)
+    parts = [part for part in every_part if data_for(part, data).train] or [every_part[0]]
+    return Proposal(method, snapshot, data, parts, [part.name for part in every_part if part not in parts])

@@ -1,0 +1,87 @@
+from typing import Any
+
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+
+from annotations.geometry import from_geojson
+from coverslip.api import FiniteFloat
+from coverslip.jobs.api import JobSerializer
+from training.methods.interface import PRESETS
+from training.models import Finding, ModelVersion, Prediction, Round
+
+
+class VersionSerializer(serializers.ModelSerializer):
+    class Meta:
+        model = ModelVersion
+        fields = ["id", "number", "promoted", "verdict", "card", "evaluation", "created_at"]
+
+
+class RoundSerializer(serializers.ModelSerializer):
+    job = JobSerializer()
+    version = VersionSerializer(allow_null=True)
+
+    class Meta:
+        model = Round
+        fields = ["id", "number", "method", "preset", "seed", "plans", "skipped", "curves", "job", "version"]
+
+
+class NewRoundSerializer(serializers.Serializer):
+    preset = serializers.ChoiceField(PRESETS, required=False)
+    method = serializers.CharField(required=False)
+    seed = serializers.IntegerField(required=False, min_value=0, max_value=2**31 - 1)
+    minutes = FiniteFloat(required=False, min_value=0.01, help_text="Fit the schedule into this much time.")
+
+
+class ProblemSerializer(serializers.Serializer):
+    message = serializers.CharField()
+    remedy = serializers.CharField()
+    slide_id = serializers.IntegerField(allow_null=True)
+
+
+class ReadinessSerializer(serializers.Serializer):
+    problems = ProblemSerializer(many=True)
+    seconds = serializers.DictField(child=serializers.FloatField(), help_text="The expected time of each preset.")
+
+
+class PredictionSerializer(serializers.ModelSerializer):
+    version = serializers.IntegerField(source="version.number")
+    promoted = serializers.BooleanField(source="version.promoted")
+    calibrated = serializers.BooleanField(source="version.card.call_rule.calibrated")
+    targets = serializers.SerializerMethodField(help_text="The class ids of its maps, in order.")
+
+    class Meta:
+        model = Prediction
+        fields = [
+            "id", "version", "promoted", "calibrated", "targets", "scale", "levels", "regions", "regions_done", "call",
+            "reason", "score", "class_scores", "counts",
+        ]  # fmt: skip
+
+    def get_targets(self, prediction: Prediction) -> list[int]:
+        return [each["id"] for each in prediction.version.card["classes"] if each["is_target"]]
+
+
+class FindingSerializer(serializers.ModelSerializer):
+    class_id = serializers.IntegerField(source="shape_class_id")
+    point = serializers.SerializerMethodField(help_text="A point inside it.")
+
+    class Meta:
+        model = Finding
+        fields = ["id", "class_id", "score", "faint", "geometry", "point"]
+
+    @extend_schema_field(serializers.ListField(child=serializers.FloatField()))
+    def get_point(self, finding: Finding) -> Any:
+        return from_geojson(finding.geometry).representative_point().coords[0]
+
+
+class BoxQuerySerializer(serializers.Serializer):
+    x0 = FiniteFloat(default=-1e9)
+    y0 = FiniteFloat(default=-1e9)
+    x1 = FiniteFloat(default=1e9)
+    y1 = FiniteFloat(default=1e9)
+
+
+class OutsideFilesSerializer(serializers.Serializer):
+    files = serializers.ListField(child=serializers.FileField(allow_empty_file=True), allow_empty=False)
+    mpp = FiniteFloat(required=False, allow_null=True)
+    stain = serializers.CharField(required=False, allow_blank=True)
+    masks = serializers.BooleanField(required=False)

@@ -1,0 +1,105 @@
+"""What a round learns from, frozen as references to revisions."""
+
+import hashlib
+import json
+from collections import Counter, defaultdict
+from functools import partial
+from typing import Any
+
+from annotations.geometry import from_geojson
+from annotations.labels import case_label
+from annotations.models import Origin, Revision
+from coverslip.projects.models import Project, Split
+from coverslip.slides.models import DISPUTED, Slide
+from training.methods.data import Dataset, Example, Mark, SlideImage
+from training.splits import Hand, deal
+
+Snapshot = dict[str, Any]
+IDS_IN_A_QUERY = 900
+
+
+def image_of(slide: Slide) -> SlideImage:
+    return SlideImage(slide.path, slide.width, slide.height, slide.mpp, slide.stain)
+
+
+def take_snapshot(project: Project) -> Snapshot:
+    """Every labelled slide outside the test cases, with the split it has or would be dealt. Writes nothing."""
+    slides = project.slides.exclude(case__split=Split.TEST).select_related("case")
+    revisions, tallies = defaultdict(list), defaultdict(Counter)
+    rows = Revision.objects.live().filter(slide__in=slides).order_by("id")
+    for pk, slide_id, kind, class_id in rows.values_list("id", "slide", "kind", "shape_class"):
+        revisions[slide_id].append(pk)
+        tallies[slide_id][kind, class_id] += 1
+    classes = list(project.classes.values("id", "name", "is_target"))
+    targets = {each["id"]: each["name"] for each in classes if each["is_target"]}
+
+    labelled = [slide for slide in slides if slide.pk in revisions or slide.label not in ("", DISPUTED)]
+    by_case = defaultdict(list)
+    for slide in labelled:
+        by_case[slide.case].append(slide)
+    hands = []
+    for case, own in by_case.items():
+        outlined = {class_id for slide in own for kind, class_id in tallies[slide.pk] if kind == "outline"}
+        names = frozenset(targets[class_id] for class_id in outlined & targets.keys())
+        hands.append(Hand(case.pk, case.split, case_label(slide.label for slide in own), case.lab, names))
+    dealt = deal(hands)
+    entries = [
+        {
+            "id": slide.pk,
+            "case_id": slide.case_id,
+            "case": slide.case.name,
+            "lab": slide.case.lab,
+            "scanner": slide.case.scanner,
+            "split": slide.case.split or dealt[slide.case_id],
+            "label": "" if slide.label == DISPUTED else slide.label,
+            "mpp": slide.mpp,
+            "stain": slide.stain,
+            "revisions": revisions[slide.pk],
+            "tally": [[kind, class_id, count] for (kind, class_id), count in tallies[slide.pk].items()],
+        }
+        for slide in labelled
+    ]
+    return {"classes": classes, "slides": entries}
+
+
+def dataset_of(snapshot: Snapshot, project: Project) -> Dataset:
+    names = {None: None} | {each["id"]: each["name"] for each in snapshot["classes"]}
+    slides = project.slides.in_bulk()
+    splits: dict[str, list[Example]] = defaultdict(list)
+    for entry in snapshot["slides"]:
+        slide = slides[entry["id"]]
+        example = Example(
+            id=slide.pk,
+            name=slide.name,
+            image=SlideImage(slide.path, slide.width, slide.height, entry["mpp"], entry["stain"]),
+            tally=Counter({(kind, names[class_id]): count for kind, class_id, count in entry["tally"]}),
+            load_marks=partial(_marks, entry["revisions"], names),
+            **{field: entry[field] for field in ("case", "label", "lab", "scanner")},
+        )
+        splits[entry["split"]].append(example)
+    return Dataset(
+        classes=[each["name"] for each in snapshot["classes"]],
+        targets=[each["name"] for each in snapshot["classes"] if each["is_target"]],
+        train=splits[Split.TRAIN],
+        validation=splits[Split.VALIDATION],
+        calibration=splits[Split.CALIBRATION] or splits[Split.VALIDATION],
+    )
+
+
+def _marks(revision_ids: list[int], names: dict[int | None, Any]) -> list[Mark]:
+    marks = []
+    for start in range(0, len(revision_ids), IDS_IN_A_QUERY):
+        rows = Revision.objects.filter(pk__in=revision_ids[start : start + IDS_IN_A_QUERY]).order_by("id")
+        for kind, class_id, geometry, editor, origin in rows.values_list(
+            "kind", "shape_class", "geometry", "editor", "shape__origin"
+        ):
+            marks.append(Mark(kind, names[class_id], from_geojson(geometry), editor, origin == Origin.REJECTED))
+    return marks
+
+
+def validation_key(snapshot: Snapshot) -> str:
+    """The same for two snapshots exactly when their validation scores can be compared."""
+    entries = [entry for entry in snapshot["slides"] if entry["split"] == Split.VALIDATION]
+    targets = [each["id"] for each in snapshot["classes"] if each["is_target"]]
+    content = sorted([entry["id"], entry["label"], entry["mpp"], entry["revisions"]] for entry in entries)
+    return hashlib.sha256(json.dumps([targets, content]).encode()).hexdigest()[:16]
