@@ -1,0 +1,24 @@
+const EVERY_MS = 1500;
+
+/** Replace each part of the page marked `data-fresh` with what the server would send now. */
+export async function refresh(): Promise<void> {
+  const response = await fetch(location.href);
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  for (const part of document.querySelectorAll("[data-fresh]")) {
+    const fresh = page.getElementById(part.id);
+    if (!fresh || fresh.isEqualNode(part)) continue;
+    const controls = (within: Element) => [...within.querySelectorAll<HTMLElement>("a, button, input, select")];
+    const focused = controls(part).indexOf(document.activeElement as HTMLElement);
+    part.replaceWith(fresh);
+    controls(fresh)[focused]?.focus({ preventScroll: true });
+  }
+}
+
+export function refreshWhileBusy(): void {
+  setTimeout(async () => {
+    // Swapping the page between a press and its release would swallow the click.
+    const wanted = document.querySelector("[data-busy]") && !document.hidden && !document.querySelector("main :active");
+    if (wanted) await refresh().catch(() => {});
+    refreshWhileBusy();
+  }, EVERY_MS);
+}

@@ -1,0 +1,123 @@
+import { createStore, del, set, type UseStore, values } from "idb-keyval";
+import { v7 as orderedId } from "uuid";
+import { ApiError } from "./api";
+
+const RETRY_MS = 2000;
+
+/** One idempotent PUT. Edits with the same `url` change the same thing, so they go strictly in order. */
+export interface Edit {
+  id: string;
+  slideId: number;
+  url: string;
+  body: Record<string, unknown>;
+}
+
+export type Connection = "online" | "offline" | "signed-out";
+export type Send = (edit: Edit) => Promise<unknown>;
+
+/** Keeps every edit in the browser's database until the server has acknowledged it. */
+export class Outbox {
+  edits: Edit[] = [];
+  /** Why the server refused the first edit of a URL. Later edits of that URL wait for the person to decide. */
+  readonly refused = new Map<string, ApiError>();
+  connection: Connection = "online";
+  onChange: () => void = () => {};
+  onSaved: (edit: Edit, answer: unknown) => void = () => {};
+  private readonly unstored = new Set<string>();
+  private readonly store: UseStore;
+  private sending: Promise<void> | null = null;
+  private timer: ReturnType<typeof setTimeout> | undefined;
+
+  constructor(
+    user: string,
+    private readonly send: Send,
+  ) {
+    this.store = createStore(`coverslip-outbox-${user}`, "edits");
+  }
+
+  /** Whether closing the tab now would lose something. */
+  get atRisk(): boolean {
+    return this.unstored.size > 0;
+  }
+
+  /** Take up what earlier tabs left behind. */
+  async load(): Promise<void> {
+    const left = await values<Edit>(this.store).catch(() => []);
+    this.edits = [...left.filter((edit) => !this.edits.some((own) => own.id === edit.id)), ...this.edits];
+    this.onChange();
+  }
+
+  add(slideId: number, url: string, body: Record<string, unknown>): void {
+    const id = orderedId();
+    const edit = { id, slideId, url, body: { ...body, request_id: id } };
+    this.edits.push(edit);
+    this.unstored.add(id);
+    set(id, edit, this.store).then(
+      () => this.unstored.delete(id),
+      () => {}, // it stays at risk until the server has it
+    );
+    this.onChange();
+    void this.flush();
+  }
+
+  waitingFor(url: string): Edit[] {
+    return this.edits.filter((edit) => edit.url === url);
+  }
+
+  /** Give up the edits of a URL, or, with `instead`, put others in their place before they go. */
+  discard(url: string, instead: () => void = () => {}): void {
+    const old = this.waitingFor(url);
+    instead();
+    for (const edit of old) this.forget(edit);
+    this.refused.delete(url);
+    this.onChange();
+    void this.flush();
+  }
+
+  /** Resolves when all that can be sent now has been. */
+  flush(): Promise<void> {
+    this.sending ??= this.sendAll();
+    return this.sending;
+  }
+
+  private async sendAll(): Promise<void> {
+    await Promise.resolve(); // so that `sending` is set before this can clear it
+    clearTimeout(this.timer);
+    for (let edit = this.next(); edit; edit = this.next()) {
+      if (!(await this.deliver(edit))) {
+        this.timer = setTimeout(() => void this.flush(), RETRY_MS);
+        break;
+      }
+    }
+    this.sending = null;
+  }
+
+  private next(): Edit | undefined {
+    return this.edits.find((edit) => !this.refused.has(edit.url));
+  }
+
+  private async deliver(edit: Edit): Promise<boolean> {
+    try {
+      const answer = await this.send(edit);
+      this.connection = "online";
+      this.forget(edit);
+      this.onSaved(edit, answer);
+    } catch (error) {
+      if (!(error instanceof ApiError)) throw error;
+      if ([400, 404, 409, 413].includes(error.status)) {
+        this.connection = "online";
+        this.refused.set(edit.url, error);
+      } else {
+        this.connection = [401, 403].includes(error.status) ? "signed-out" : "offline";
+      }
+    }
+    this.onChange();
+    return this.connection === "online";
+  }
+
+  private forget(edit: Edit): void {
+    this.edits = this.edits.filter((other) => other !== edit);
+    this.unstored.delete(edit.id);
+    del(edit.id, this.store).catch(() => {}); // sending it again later changes nothing
+  }
+}

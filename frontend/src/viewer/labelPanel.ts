@@ -1,0 +1,37 @@
+import { byId } from "../shared/dom";
+import type { Outbox } from "../shared/outbox";
+import type { Label, Setup } from "./types";
+
+/** Her answer to the project's question about the slide, and what others have answered. */
+export class LabelPanel {
+  readonly url: string;
+  private labels: Label[] = [];
+  private readonly buttons = [...document.querySelectorAll<HTMLButtonElement>("button[data-answer]")];
+
+  constructor(
+    private readonly setup: Setup,
+    private readonly outbox: Outbox,
+  ) {
+    this.url = `/api/slides/${setup.slide.id}/label/`;
+    this.buttons.forEach((each, index) => {
+      each.onclick = () => this.answer(each.ariaPressed === "true" ? null : index);
+    });
+  }
+
+  /** By the answer's place among the project's; null withdraws hers. */
+  answer(index: number | null): void {
+    this.outbox.add(this.setup.slide.id, this.url, { answer: this.buttons[index ?? -1]?.dataset.answer ?? "" });
+    this.show(this.labels);
+  }
+
+  show(labels: Label[]): void {
+    this.labels = labels;
+    const isMine = (label: Label) => label.author_id === this.setup.user.id;
+    const mine = this.outbox.waitingFor(this.url).at(-1)?.body.answer ?? labels.find(isMine)?.answer;
+    for (const each of this.buttons) each.ariaPressed = String(each.dataset.answer === mine);
+    byId("other-labels").textContent = labels
+      .filter((label) => !isMine(label))
+      .map((label) => `${label.author ?? "Imported label"}: ${label.answer}`)
+      .join(" · ");
+  }
+}

@@ -1,0 +1,140 @@
+/** What the model says about this slide, the overlay's controls, and starting a round without leaving. */
+import { api } from "../shared/api";
+import { byId, capitalised, counted, element } from "../shared/dom";
+import type { Findings } from "./findings";
+import { advise, toast } from "./messages";
+import type { Overlay } from "./overlay";
+import type { Live, Prediction, Setup } from "./types";
+
+interface Problem {
+  message: string;
+  remedy: string;
+  slide_id: number | null;
+}
+
+const REMEMBERED = "coverslip-opacity";
+
+export class ModelPanel {
+  private live: Live | null = null;
+  private readonly opacity = byId<HTMLInputElement>("opacity");
+  private readonly threshold = byId<HTMLInputElement>("threshold");
+  private readonly roundButtons = document.querySelectorAll<HTMLButtonElement>("button[data-preset]");
+
+  constructor(
+    private readonly setup: Setup,
+    private readonly overlay: Overlay,
+    private readonly findings: Findings,
+    private readonly actions: { markReviewed(): void; takeBrush(): void; saved(): Promise<boolean>; poll(): void },
+  ) {
+    this.opacity.value = localStorage.getItem(REMEMBERED) ?? this.opacity.value;
+    this.opacity.oninput = this.threshold.oninput = () => this.applyControls();
+    for (const each of this.roundButtons) each.onclick = () => void this.startRound(each.dataset.preset ?? "");
+    this.applyControls();
+    if (new URLSearchParams(location.search).has("remedy")) {
+      history.replaceState(null, "", location.pathname + location.hash);
+      this.explainProblem().catch(() => {});
+    }
+  }
+
+  update(live: Live): void {
+    const before = this.live;
+    this.live = live;
+    if (before && live.overlay && live.overlay.id !== before.overlay?.id) {
+      toast(`The overlay of version ${live.overlay.version} has arrived.`);
+    }
+    this.applyControls();
+    byId("overlay-controls").hidden = !live.overlay;
+    byId("overlay-controls").dataset.version = live.overlay?.call ? String(live.overlay.version) : "";
+    for (const each of this.roundButtons) each.disabled = isTraining(live);
+    replaceIfChanged(byId("verdict"), verdictOf(live));
+    replaceIfChanged(byId("model-state"), [...overlayState(live), ...roundState(live)]);
+  }
+
+  private applyControls(): void {
+    localStorage.setItem(REMEMBERED, this.opacity.value);
+    byId("opacity-value").textContent = `${this.opacity.value}%`;
+    byId("threshold-value").textContent = `${this.threshold.value}%`;
+    this.overlay.group.setOpacity(this.opacity.valueAsNumber / 100);
+    for (const each of [this.overlay, this.findings]) {
+      each.show(this.live?.overlay ?? null, this.threshold.valueAsNumber / 100);
+    }
+  }
+
+  private async startRound(preset: string): Promise<void> {
+    try {
+      if (!(await this.actions.saved())) toast("Your last edits are not saved yet, and the round would miss them.");
+      else if (!(await this.explainProblem(preset))) {
+        await api("POST", `/api/projects/${this.setup.projectId}/rounds/`, { preset });
+        this.actions.poll();
+      }
+    } catch (error) {
+      advise((error as Error).message);
+    }
+  }
+
+  /** Say what stands in the way of a round, with the remedy one click away. Returns whether anything does. */
+  private async explainProblem(preset?: string): Promise<boolean> {
+    const { projectId, slide } = this.setup;
+    const [problem] = (await api<{ problems: Problem[] }>("GET", `/api/projects/${projectId}/readiness/`)).problems;
+    if (!problem) return false;
+    const review = () => {
+      this.actions.markReviewed();
+      if (preset) void this.startRound(preset);
+    };
+    const remedies: Record<string, Record<string, () => void>> = {
+      review:
+        problem.slide_id === slide.id || preset
+          ? { [`Mark this view as reviewed${preset ? " and start" : ""}`]: review }
+          : {},
+      draw: { "Take the brush": this.actions.takeBrush },
+      scale: { "Enter pixel sizes": () => location.assign(`/projects/${projectId}/rounds/`) },
+    };
+    advise(problem.message, remedies[problem.remedy]);
+    return true;
+  }
+}
+
+function replaceIfChanged(target: HTMLElement, content: (Node | string)[]): void {
+  const fresh = element("div", {}, ...content);
+  if (fresh.innerHTML !== target.innerHTML) target.replaceChildren(...fresh.childNodes);
+}
+
+function isTraining({ round }: Live): boolean {
+  return ["queued", "running"].includes(round?.job.state ?? "");
+}
+
+function verdictOf({ verdict, withheld, newest_version }: Live): (Node | string)[] {
+  if (withheld) return ["This is a test slide. The model's view stays hidden until it is labelled."];
+  if (!verdict) return newest_version ? [] : ["No model yet. Outline a few examples; a round then learns from them."];
+  const tag = element("span", { className: `tag ${verdict.call}` }, capitalised(verdict.call));
+  const source = `Version ${verdict.version}${verdict.calibrated ? "" : ", uncalibrated"}. ${verdict.reason}`;
+  return [tag, ` ${evidence(verdict)} `, element("small", {}, source)];
+}
+
+function evidence({ score, counts, class_scores }: Prediction): string {
+  if (score === null) return "";
+  const percent = `${Number((100 * score).toPrecision(2))}%`;
+  const found = Object.values(counts).reduce((sum, count) => sum + count, 0);
+  if (Object.keys(class_scores).length) return `Score ${percent}.`;
+  return found ? `${counted(found, "finding")}, ${percent} of the tissue.` : "No findings.";
+}
+
+function overlayState({ overlay, newest_version, withheld }: Live): string[] {
+  const coming = newest_version && newest_version !== overlay?.version && !withheld;
+  const notes = coming ? [`The overlay of version ${newest_version} is on its way. `] : [];
+  if (overlay && !overlay.promoted) notes.push(`The overlay is from version ${overlay.version}, a draft. `);
+  if (overlay && !overlay.call) notes.push(`Predicted ${overlay.regions_done} of ${overlay.regions} regions. `);
+  return notes;
+}
+
+function roundState(live: Live): (Node | string)[] {
+  if (!live.round) return [];
+  const { id, number, job } = live.round;
+  const link = element("a", { href: `/rounds/${id}/` }, `Round ${number}`);
+  if (job.state === "failed") return [link, ` failed. ${job.cause}`];
+  if (!isTraining(live)) return [link, job.state === "done" ? " is the latest." : " was cancelled."];
+  const seconds = job.seconds_left ?? 0;
+  const left = seconds > 90 ? `${Math.round(seconds / 60)} min` : `${Math.ceil(seconds / 5) * 5} s`;
+  const text = job.state === "queued" ? " is waiting for a worker." : ` is training${seconds ? `, ${left} left` : ""}.`;
+  return [link, text, element("progress", { value: job.progress, ariaLabel: "Progress of the round" })];
+}

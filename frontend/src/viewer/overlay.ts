@@ -1,0 +1,87 @@
+/** The probability map on top of the slide. It is coloured here, so that the threshold needs no round trip. */
+import { asArray } from "ol/color";
+import LayerGroup from "ol/layer/Group";
+import TileLayer from "ol/layer/Tile";
+import ImageTile from "ol/source/ImageTile";
+import type { Classes } from "./classes";
+import { pyramid, type SlideMap } from "./slideMap";
+import { MODEL_COLOUR } from "./styles";
+import type { Prediction, SlideInfo } from "./types";
+
+const TILE_PX = 512;
+
+/** Changes whenever there is more of a prediction to show. */
+export function stageOf(prediction: Prediction | null): string {
+  return prediction ? `${prediction.id}-${prediction.regions_done}-${prediction.call ? "done" : "partial"}` : "";
+}
+
+export class Overlay {
+  readonly group = new LayerGroup();
+  private prediction: Prediction | null = null;
+  private threshold = 0.5;
+
+  constructor(
+    private readonly slide: SlideInfo,
+    private readonly slideMap: SlideMap,
+    private readonly classes: Classes,
+  ) {}
+
+  show(prediction: Prediction | null, threshold: number): void {
+    if (stageOf(prediction) === stageOf(this.prediction) && threshold === this.threshold) return;
+    if (prediction?.id !== this.prediction?.id) {
+      this.group.getLayers().clear();
+      this.group.getLayers().extend(prediction?.targets.map(() => this.layer(prediction)) ?? []);
+    }
+    [this.prediction, this.threshold] = [prediction, threshold];
+    if (!prediction) return;
+    this.group.getLayers().forEach((layer, target) => {
+      const own = prediction.targets.length > 1 && this.classes.get(prediction.targets[target] ?? null)?.colour;
+      const source = (layer as TileLayer<MapSource>).getSource();
+      source?.load(`${stageOf(prediction)}-${threshold}`, (z, x, y) => {
+        const tile = `${target}/${prediction.levels - 1 - z}/${x}/${y}`;
+        const url = `/api/predictions/${prediction.id}/maps/${tile}/?stage=${stageOf(prediction)}`;
+        return colouredTile(url, own || MODEL_COLOUR, threshold);
+      });
+    });
+  }
+
+  private layer({ levels, scale }: Prediction): TileLayer<MapSource> {
+    const source = new MapSource({
+      tileGrid: pyramid(this.slide, TILE_PX, levels, scale),
+      projection: this.slideMap.view.getProjection(),
+      transition: 0,
+      // The coarser level, so that tiles are only ever enlarged: shrinking them on the screen would drop lone pixels.
+      zDirection: 1,
+    });
+    return new TileLayer({ source, extent: this.slideMap.extent, className: "overlay-pixels" });
+  }
+}
+
+class MapSource extends ImageTile {
+  /** With a new key, the old tiles stay on the screen until the new ones are there. */
+  load(key: string, loader: (z: number, x: number, y: number) => Promise<OffscreenCanvas>): void {
+    this.setLoader(loader);
+    this.setKey(key);
+    if (this.getState() !== "ready") this.setState("ready");
+  }
+}
+
+async function colouredTile(url: string, colour: string, threshold: number): Promise<OffscreenCanvas> {
+  const response = await fetch(url);
+  if (!response.ok) throw new Error(`The overlay could not be loaded (${response.status})`);
+  const canvas = new OffscreenCanvas(TILE_PX, TILE_PX);
+  const context = canvas.getContext("2d", { willReadFrequently: true });
+  if (response.status === 204 || !context) return canvas;
+  context.drawImage(await createImageBitmap(await response.blob(), { colorSpaceConversion: "none" }), 0, 0);
+  const image = context.getImageData(0, 0, TILE_PX, TILE_PX);
+  const [red = 0, green = 0, blue = 0] = asArray(colour);
+  const { data } = image;
+  for (let index = 0; index < data.length; index += 4) {
+    data[index + 3] = (data[index] ?? 0) > threshold * 255 ? 255 : 0;
+    data[index] = red;
+    data[index + 1] = green;
+    data[index + 2] = blue;
+  }
+  context.putImageData(image, 0, 0);
+  return canvas;
+}

@@ -1,0 +1,105 @@
+/** The selected shape: its class, author and history, and the way back for deleted shapes. */
+import { api, type Page } from "../shared/api";
+import { button, byId, capitalised, counted, element } from "../shared/dom";
+import type { Classes } from "./classes";
+import { isArea, sizeOf } from "./clipping";
+import { toMap } from "./frame";
+import { showDialog, toast } from "./messages";
+import type { ShapeLayer } from "./shapeLayer";
+import { type Shapes, stateOf } from "./shapes";
+import type { Geometry, Shape } from "./types";
+
+const MOST_DELETED_SHOWN = 100;
+
+export class SelectionPanel {
+  private readonly classChoice = byId<HTMLSelectElement>("selection-class");
+
+  constructor(
+    private readonly shapes: Shapes,
+    private readonly layer: ShapeLayer,
+    private readonly classes: Classes,
+    private readonly mpp: number | null,
+  ) {
+    layer.onSelect = () => this.show();
+    byId("delete-shape").onclick = () => this.remove();
+    byId("show-history").onclick = () => void this.showHistory();
+    byId("show-deleted").onclick = () => this.offer("Deleted shapes", this.deleted().slice(0, MOST_DELETED_SHOWN));
+    this.classChoice.onchange = () => {
+      this.reclassify(Number(this.classChoice.value));
+      this.classChoice.blur();
+    };
+  }
+
+  remove(): void {
+    if (this.layer.selected) this.shapes.update(this.layer.selected, { deleted: true });
+  }
+
+  reclassify(classId: number): void {
+    const shape = this.layer.selected;
+    if (!shape || shape.kind === "reviewed" || shape.class_id === classId) return;
+    this.shapes.update(shape, { class_id: classId });
+    toast(`The selected shape is now ${this.classes.get(classId)?.name}.`);
+  }
+
+  private deleted(): Shape[] {
+    const gone = [...this.shapes.all.values()].filter((shape) => shape.deleted);
+    return gone.sort((a, b) => Date.parse(b.edited_at) - Date.parse(a.edited_at));
+  }
+
+  private show(): void {
+    const [shape, deleted] = [this.layer.selected, this.deleted().length];
+    byId("show-deleted").hidden = deleted === 0;
+    byId("show-deleted").textContent = `${counted(deleted, "deleted shape")} …`;
+    byId("selection").hidden = !shape;
+    if (!shape) return;
+    const size = isArea(shape.geometry) ? sizeOf(shape.geometry) * (this.mpp ?? 1) ** 2 : 0;
+    const area = size ? `, ${Math.round(size).toLocaleString("en")} ${this.mpp ? "µm²" : "px²"}` : "";
+    byId("selection-title").textContent = capitalised(this.classes.describe(shape)) + area;
+    const from = shape.model_version ? ` from version ${shape.model_version}` : "";
+    const changed = shape.editor !== shape.author ? `; changed by ${shape.editor}` : "";
+    const by = shape.author ? ` by ${shape.author}` : "";
+    byId("selection-about").textContent = `${capitalised(shape.origin)}${from}${by}${changed}.`;
+    this.classChoice.hidden = shape.kind === "reviewed";
+    if (document.activeElement === this.classChoice) return;
+    const unnamed = shape.class_id === null ? [new Option("It is really …", "")] : [];
+    this.classChoice.replaceChildren(...unnamed, ...this.classes.options());
+    this.classChoice.value = String(shape.class_id ?? "");
+  }
+
+  private async showHistory(): Promise<void> {
+    const url = `/api/shapes/${this.layer.selected?.id}/history/`;
+    const history = await api<Page<Shape>>("GET", url).catch(() => null);
+    if (history) this.offer("History of this shape", history.results);
+    else toast("The history opens once the shape is saved.");
+  }
+
+  private offer(title: string, revisions: Shape[]): void {
+    const rows = revisions.map((revision) => {
+      const now = this.shapes.all.get(revision.id) ?? revision;
+      const restore = button("Restore", () => {
+        this.shapes.update(now, { ...stateOf(revision), deleted: false });
+        this.layer.select(revision.id);
+        dialog.close();
+      });
+      const when = new Date(revision.edited_at).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+      const verb = revision.deleted ? "deleted" : revision.version === 1 ? revision.origin : "changed";
+      const text = `${capitalised(this.classes.describe(revision))}, ${verb}${revision.editor ? ` by ${revision.editor}` : ""}`;
+      const action = revision.version === now.version && !now.deleted ? "Current" : restore;
+      const about = element("span", { className: "spacer" }, text, element("br"), element("small", {}, when));
+      return element("div", { className: "row" }, preview(revision.geometry), about, action);
+    });
+    const dialog = showDialog(title, ...rows);
+  }
+}
+
+function preview(geometry: Geometry): SVGElement {
+  const svg = document.createElementNS("http://www.w3.org/2000/svg", "svg");
+  const path = svg.appendChild(document.createElementNS("http://www.w3.org/2000/svg", "path"));
+  const [x0 = 0, y0 = 0, x1 = 0, y1 = 0] = toMap(geometry).getExtent();
+  const rings =
+    geometry.type === "Polygon" ? geometry.coordinates : isArea(geometry) ? geometry.coordinates.flat() : [];
+  svg.setAttribute("class", "preview");
+  svg.setAttribute("viewBox", `${x0 - 1} ${-y1 - 1} ${x1 - x0 + 2} ${y1 - y0 + 2}`);
+  path.setAttribute("d", rings.map((ring) => `M${ring.join(" ")}Z`).join(""));
+  return svg;
+}

@@ -1,0 +1,167 @@
+/** The slide on the screen: tiles, overview, scale bar, and the view kept in the address. */
+import { OverviewMap, ScaleLine, Zoom } from "ol/control";
+import type { Extent } from "ol/extent";
+import { DragPan, MouseWheelZoom, PinchZoom } from "ol/interaction";
+import TileLayer from "ol/layer/Tile";
+import OlMap from "ol/Map";
+import Projection from "ol/proj/Projection";
+import ImageTile from "ol/source/ImageTile";
+import TileGrid from "ol/tilegrid/TileGrid";
+import View from "ol/View";
+import { byId } from "../shared/dom";
+import { flip, flipBox } from "./frame";
+import type { Setup, SlideInfo, XY } from "./types";
+
+const FINEST_SCALE = 1 / 16;
+// By convention, 10x is 1 µm to a pixel, 20x half of that and 40x a quarter.
+const MAGNIFICATION_AT_1_MPP = 10;
+
+/** Level n has pixels of `scale` x 2^n. OpenLayers counts its z the other way, from the coarsest. */
+export function pyramid(slide: SlideInfo, tileSize: number, levels: number, scale = 1): TileGrid {
+  return new TileGrid({
+    extent: flipBox([0, 0, slide.width, slide.height]),
+    origin: [0, 0],
+    resolutions: Array.from({ length: levels }, (_, z) => scale * 2 ** (levels - 1 - z)),
+    tileSize,
+  });
+}
+
+export class SlideMap {
+  readonly map: OlMap;
+  readonly view: View;
+  readonly extent: Extent;
+  private readonly slide: SlideInfo;
+  private readonly tiles: ImageTile;
+  private missedTiles = false;
+
+  constructor({ slide, tileSize }: Setup) {
+    this.slide = slide;
+    this.extent = flipBox([0, 0, slide.width, slide.height]);
+    const longest = Math.max(slide.width, slide.height);
+    const levels = 1 + Math.max(0, Math.ceil(Math.log2(longest / tileSize)));
+    const projection = new Projection({
+      code: "slide",
+      units: "pixels",
+      extent: this.extent,
+      metersPerUnit: (slide.mpp ?? 1) * 1e-6,
+      getPointResolution: (resolution) => resolution * (slide.mpp ?? 1) * 1e-6,
+    });
+    this.tiles = new ImageTile({
+      url: (z, x, y) => `/api/slides/${slide.id}/tiles/${levels - 1 - z}/${x}/${y}/`,
+      tileGrid: pyramid(slide, tileSize, levels),
+      projection,
+      transition: 0,
+      zDirection: -1,
+    });
+    this.tiles.on("tileloaderror", () => {
+      this.missedTiles = true;
+    });
+    this.view = new View({
+      projection,
+      extent: this.extent,
+      constrainOnlyCenter: true,
+      enableRotation: false,
+      minResolution: FINEST_SCALE,
+      maxResolution: Math.max(2, longest / 200),
+    });
+    const layer = (className: string) =>
+      new TileLayer({ source: this.tiles, extent: this.extent, preload: 2, className });
+    const overview = new OverviewMap({
+      layers: [layer("overview")],
+      collapsed: false,
+      view: new View({
+        projection,
+        extent: this.extent,
+        showFullExtent: true,
+        resolutions: [Math.max(slide.width / 150, slide.height / 110)],
+      }),
+    });
+    this.map = new OlMap({
+      target: "map",
+      view: this.view,
+      layers: [layer("slide-pixels")],
+      controls: [new Zoom(), overview, ...(slide.mpp ? [new ScaleLine({ minWidth: 90 })] : [])],
+      interactions: [
+        new DragPan({ condition: () => true }),
+        new PinchZoom(),
+        new MouseWheelZoom({ duration: 120, timeout: 30 }),
+      ],
+    });
+    this.view.on("change:resolution", () => this.showMagnification());
+    this.map.on("moveend", () => this.writeAddress());
+    addEventListener("hashchange", () => this.readAddress());
+    this.readAddress();
+  }
+
+  /** Level-0 pixels to a screen pixel. */
+  get scale(): number {
+    return this.view.getResolution() ?? 1;
+  }
+
+  get centre(): XY {
+    return flip(this.view.getCenter() ?? [0, 0]);
+  }
+
+  get visibleBox(): [number, number, number, number] {
+    return flipBox(this.view.calculateExtent());
+  }
+
+  fit(): void {
+    const [x, y, width, height] = this.slide.bounds;
+    this.view.fit(flipBox([x, y, x + width, y + height]), { padding: [12, 12, 12, 12] });
+  }
+
+  pan(right: number, down: number): void {
+    const [width = 0, height = 0] = this.map.getSize() ?? [];
+    const [x, y] = this.centre;
+    this.view.animate({
+      center: flip([x + right * width * this.scale, y + down * height * this.scale]),
+      duration: 120,
+    });
+  }
+
+  zoom(factor: number): void {
+    this.view.animate({ resolution: this.view.getConstrainedResolution(this.scale / factor), duration: 120 });
+  }
+
+  /** Fetch again what could not be loaded while the connection was down. */
+  retryTiles(): void {
+    if (this.missedTiles) this.tiles.refresh();
+    this.missedTiles = false;
+  }
+
+  /** The slide's own pixels in a square of the screen, without shapes or overlay. */
+  pixelsAround([x = 0, y = 0]: number[], radius: number): ImageData | null {
+    const source = byId("map").querySelector<HTMLCanvasElement>(".slide-pixels canvas");
+    const copy = new OffscreenCanvas(2 * radius + 1, 2 * radius + 1).getContext("2d", { willReadFrequently: true });
+    if (!source || !copy) return null;
+    copy.setTransform(
+      new DOMMatrix().translate(radius - x, radius - y).multiply(new DOMMatrix(source.style.transform)),
+    );
+    copy.filter = "blur(1px)";
+    copy.drawImage(source, 0, 0);
+    return copy.getImageData(0, 0, 2 * radius + 1, 2 * radius + 1);
+  }
+
+  private showMagnification(): void {
+    const { mpp } = this.slide;
+    const power = mpp ? MAGNIFICATION_AT_1_MPP / (mpp * this.scale) : 100 / this.scale;
+    byId("magnification").textContent = `${power >= 10 ? power.toFixed(0) : power.toPrecision(2)}${mpp ? "×" : "%"}`;
+  }
+
+  private readAddress(): void {
+    const address = new URLSearchParams(location.hash.slice(1));
+    const [x = 0, y = 0, scale = 0] = ["x", "y", "scale"].map((name) => Number(address.get(name)));
+    if (!(Number.isFinite(x + y + scale) && scale > 0)) {
+      this.fit();
+      return;
+    }
+    this.view.setResolution(scale);
+    this.view.setCenter(flip([x, y]));
+  }
+
+  private writeAddress(): void {
+    const [x, y] = this.centre.map((value) => Number(value.toFixed(2)));
+    history.replaceState(null, "", `#x=${x}&y=${y}&scale=${Number(this.scale.toPrecision(6))}`);
+  }
+}

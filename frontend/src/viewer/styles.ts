@@ -1,0 +1,47 @@
+/** How shapes and findings look. Every line has a dark casing, so that it shows on any stain. */
+import { asArray } from "ol/color";
+import { getCenter, getHeight, getWidth } from "ol/extent";
+import type { FeatureLike } from "ol/Feature";
+import Point from "ol/geom/Point";
+import { Circle, Fill, Stroke, Style } from "ol/style";
+
+export const MODEL_COLOUR = "#00e5ff";
+export const REVIEWED_COLOUR = "#1f9d55";
+export const REJECTED_COLOUR = "#e8e8e8";
+const CASING = "rgba(0,0,0,0.55)";
+const SMALLEST_PX = 4;
+
+export interface Look {
+  colour: string;
+  width: number;
+  dash?: number[];
+  fill?: number;
+}
+
+const made = new Map<string, { full: Style[]; dot: Style[] }>();
+
+/** What would be smaller than a few pixels is drawn as a dot: an object left undrawn looks like a miss. */
+export function styleFor(look: Look, feature: FeatureLike, resolution: number): Style[] {
+  const key = JSON.stringify(look);
+  const styles = made.get(key) ?? build(look);
+  made.set(key, styles);
+  const geometry = feature.getGeometry();
+  const extent = geometry?.getExtent() ?? [];
+  const tiny = Math.max(getWidth(extent), getHeight(extent)) < SMALLEST_PX * resolution;
+  return tiny && geometry?.getType() !== "Point" ? styles.dot : styles.full;
+}
+
+function build({ colour, width, dash, fill }: Look): { full: Style[]; dot: Style[] } {
+  const marker = (radius: number) =>
+    new Circle({ radius, fill: new Fill({ color: colour }), stroke: new Stroke({ color: CASING }) });
+  const full = [
+    new Style({ stroke: new Stroke({ color: CASING, width: width + 1.5, lineDash: dash }) }),
+    new Style({
+      stroke: new Stroke({ color: colour, width, lineDash: dash }),
+      fill: fill ? new Fill({ color: [...asArray(colour).slice(0, 3), fill] }) : undefined,
+      image: marker(2.5 + width),
+    }),
+  ];
+  const centre = (feature: FeatureLike) => new Point(getCenter(feature.getGeometry()?.getExtent() ?? []));
+  return { full, dot: [new Style({ image: marker(1 + width), geometry: centre })] };
+}

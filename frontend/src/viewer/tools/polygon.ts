@@ -1,0 +1,64 @@
+import { enclosed } from "../clipping";
+import type { Mode } from "../editor";
+import type { XY } from "../types";
+import { distance, type Pointer, type Tool, type Workbench } from "./tool";
+
+const SAME_SPOT_PX = 6;
+const FREEHAND_FROM_PX = 8;
+
+/** Click for vertices, drag for freehand. An outline drawn in one drag closes when she lets go. */
+export class PolygonTool implements Tool {
+  private points: XY[] = [];
+  private mode: Mode = "new";
+  private pressed: number[] = [];
+  private freehand = false;
+  private firstStroke = false;
+
+  constructor(private readonly bench: Workbench) {}
+
+  down({ at, pixel, mode }: Pointer): void {
+    [this.pressed, this.freehand, this.firstStroke] = [pixel, false, this.points.length === 0];
+    if (this.firstStroke) this.mode = mode;
+    const near = (point?: XY) => point && distance(point, at) < SAME_SPOT_PX * this.bench.slideMap.scale;
+    // A click on the first vertex, or a double click, closes it.
+    if (this.points.length > 2 && (near(this.points[0]) || near(this.points.at(-1)))) this.end(true);
+    else this.add(at);
+  }
+
+  drag({ at, pixel }: Pointer): void {
+    this.freehand ||= distance(pixel, this.pressed) > FREEHAND_FROM_PX;
+    if (this.freehand && this.points.length) this.add(at);
+  }
+
+  up(): void {
+    if (this.freehand && this.firstStroke) this.end(true);
+  }
+
+  hover({ at }: Pointer): void {
+    if (this.points.length) this.show([...this.points, at]);
+  }
+
+  key(key: string): boolean {
+    if (!this.points.length || !["Enter", "Backspace"].includes(key)) return false;
+    if (key === "Enter") this.end(true);
+    else this.points.pop();
+    this.show(this.points);
+    return true;
+  }
+
+  end(keep: boolean): void {
+    const tolerance = this.freehand ? 0.4 * this.bench.slideMap.scale : 0;
+    if (keep && this.points.length > 2) this.bench.editor.draw(enclosed(this.points, tolerance), this.mode, "outline");
+    this.points = [];
+    this.bench.sketch(null);
+  }
+
+  private add(point: XY): void {
+    this.points.push(point);
+    this.show(this.points);
+  }
+
+  private show(points: XY[]): void {
+    this.bench.sketch(points.length ? { type: "LineString", coordinates: points } : null, this.mode);
+  }
+}

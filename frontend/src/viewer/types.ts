@@ -1,0 +1,101 @@
+import type { LineString, MultiPolygon, Point, Polygon } from "geojson";
+
+/** Always in level-0 pixels, y down. */
+export type Area = Polygon | MultiPolygon;
+export type Geometry = Area | Point | LineString;
+export type XY = [number, number];
+export type Kind = "outline" | "box" | "point" | "line" | "reviewed";
+export type Origin = "drawn" | "imported" | "accepted" | "rejected";
+
+export interface ShapeClass {
+  id: number;
+  name: string;
+  colour: string;
+  key: string;
+  is_target: boolean;
+}
+
+export interface SlideInfo {
+  id: number;
+  name: string;
+  width: number;
+  height: number;
+  bounds: [number, number, number, number];
+  mpp: number | null;
+}
+
+export interface Setup {
+  slide: SlideInfo;
+  tileSize: number;
+  projectId: number;
+  user: { id: number; name: string };
+  classes: ShapeClass[];
+}
+
+/** The part of a shape that an edit sends. */
+export interface ShapeState {
+  kind: Kind;
+  class_id: number | null;
+  geometry: Geometry;
+  deleted: boolean;
+  origin: Origin;
+  model_version: number | null;
+}
+
+export interface Shape extends ShapeState {
+  id: string;
+  version: number;
+  sequence: number;
+  author: string | null;
+  editor: string | null;
+  edited_at: string;
+}
+
+export interface Prediction {
+  id: number;
+  version: number;
+  promoted: boolean;
+  calibrated: boolean;
+  targets: number[];
+  scale: number;
+  levels: number;
+  regions: number;
+  regions_done: number;
+  call: string;
+  reason: string;
+  score: number | null;
+  class_scores: Record<string, number>;
+  counts: Record<string, number>;
+}
+
+export interface Finding {
+  id: number;
+  class_id: number;
+  score: number;
+  faint: boolean;
+  geometry: Area | Point;
+  point: XY;
+}
+
+export interface Label {
+  author: string | null;
+  author_id: number | null;
+  answer: string;
+}
+
+export interface Live {
+  edits: number;
+  classes: ShapeClass[];
+  labels: Label[];
+  consensus: string;
+  colleagues: string[];
+  withheld: boolean;
+  overlay: Prediction | null;
+  verdict: Prediction | null;
+  newest_version: number | null;
+  round: {
+    id: number;
+    number: number;
+    job: { state: string; progress: number; seconds_left: number | null; cause: string };
+  } | null;
+}

@@ -1,0 +1,151 @@
+"""Endpoints about slides that draw on several packages."""
+
+from pathlib import Path
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from annotations.labels import current_labels
+from annotations.serializers import LabelSerializer
+from coverslip.api import Endpoint, FiniteFloat
+from coverslip.jobs.api import JobSerializer
+from coverslip.jobs.transfer import receiving
+from coverslip.projects.models import Project
+from coverslip.projects.serializers import CaseSerializer, ClassSerializer
+from coverslip.slides.manifest import Row
+from coverslip.slides.models import Slide
+from coverslip_site.intake import correct_slides, remove_slide, start_slide_import
+from coverslip_site.listing import SORTS, STATES, list_slides
+from training.predictions import look_at, overlay_for, present
+from training.serializers import PredictionSerializer
+
+
+class SlideSerializer(serializers.ModelSerializer):
+    case = CaseSerializer()
+    state = serializers.ChoiceField(list(STATES))
+    shape_count = serializers.IntegerField()
+    call = serializers.CharField(help_text="By the promoted version; empty where there is none yet.")
+    score = serializers.FloatField(allow_null=True)
+
+    class Meta:
+        model = Slide
+        fields = [
+            "id", "project", "name", "case", "sha256", "width", "height", "bounds", "planes", "mpp", "stain", "state",
+            "shape_count", "label", "call", "score",
+        ]  # fmt: skip
+
+
+class SlideQuerySerializer(serializers.Serializer):
+    q = serializers.CharField(required=False, help_text="Part of the name of the slide, its case or its laboratory.")
+    state = serializers.CharField(required=False, help_text=", ".join(STATES))
+    split = serializers.CharField(required=False, help_text="`none` finds the empty value, as for label and call.")
+    label = serializers.CharField(required=False)  # type: ignore[assignment]
+    call = serializers.CharField(required=False)
+    sort = serializers.ChoiceField([sign + key for key in SORTS for sign in ("", "-")], required=False)
+
+
+class UploadSerializer(serializers.Serializer):
+    files = serializers.ListField(child=serializers.FileField(allow_empty_file=True), allow_empty=False)
+    manifest = serializers.FileField(required=False)
+    mpp = FiniteFloat(required=False, allow_null=True)
+
+
+class SlideEditSerializer(serializers.Serializer):
+    case = serializers.CharField(required=False, max_length=255)
+    stain = serializers.CharField(required=False, allow_blank=True, max_length=40)
+    mpp = FiniteFloat(required=False, allow_null=True)
+
+
+class PixelSizeSerializer(serializers.Serializer):
+    mpp = FiniteFloat()
+
+
+class LookSerializer(serializers.Serializer):
+    x = FiniteFloat()
+    y = FiniteFloat()
+
+
+class RoundStatusSerializer(serializers.Serializer):
+    id = serializers.IntegerField()
+    number = serializers.IntegerField()
+    job = JobSerializer()
+
+
+class LiveSerializer(serializers.Serializer):
+    edits = serializers.IntegerField(help_text="The sequence number of the last change to a shape.")
+    classes = ClassSerializer(many=True)
+    labels = LabelSerializer(many=True)
+    consensus = serializers.CharField()
+    colleagues = serializers.ListField(child=serializers.CharField())
+    withheld = serializers.BooleanField(help_text="It is a test slide that has no label yet.")
+    overlay = PredictionSerializer(allow_null=True)
+    verdict = PredictionSerializer(allow_null=True, help_text="The promoted version's prediction.")
+    newest_version = serializers.IntegerField(allow_null=True)
+    round = RoundStatusSerializer(allow_null=True)
+
+
+class Slides(Endpoint):
+    @extend_schema(parameters=[SlideQuerySerializer], responses=SlideSerializer(many=True))
+    def get(self, request: Request, pk: int) -> Response:
+        return self.page(list_slides(self.fetch(Project, pk), self.query(SlideQuerySerializer)), SlideSerializer)
+
+    @extend_schema(request={"multipart/form-data": UploadSerializer}, responses={202: JobSerializer})
+    def post(self, request: Request, pk: int) -> Response:
+        """Upload slides. A worker opens them, and its job names any that are broken."""
+        project, body = self.fetch(Project, pk, admin=True), self.body(UploadSerializer)
+        with receiving([*body["files"], *filter(None, [body.get("manifest")])]) as paths:
+            manifest = Path(paths.pop()) if body.get("manifest") else None
+            job = start_slide_import(project=project, paths=paths, by=self.user, manifest=manifest, mpp=body.get("mpp"))
+        return Response(JobSerializer(job).data, 202)
+
+
+class OneSlide(Endpoint):
+    @extend_schema(responses=SlideSerializer)
+    def get(self, request: Request, pk: int) -> Response:
+        return Response(SlideSerializer(list_slides(self.fetch(Slide, pk).project, {}).get(pk=pk)).data)
+
+    @extend_schema(request=SlideEditSerializer, responses=SlideSerializer)
+    def patch(self, request: Request, pk: int) -> Response:
+        slide = self.fetch(Slide, pk, admin=True)
+        correct_slides(slides=[slide], row=Row(**self.body(SlideEditSerializer)), by=self.user)
+        return self.get(request, pk)
+
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, pk: int) -> Response:
+        """Only a slide that nobody has drawn on and no round has used."""
+        remove_slide(slide=self.fetch(Slide, pk, admin=True), by=self.user)
+        return Response(status=204)
+
+
+class MissingPixelSizes(Endpoint):
+    @extend_schema(request=PixelSizeSerializer, responses={204: None})
+    def post(self, request: Request, pk: int) -> Response:
+        """Give one pixel size to all slides that have none."""
+        slides = list(self.fetch(Project, pk, admin=True).slides.filter(mpp=None))
+        correct_slides(slides=slides, row=Row(**self.body(PixelSizeSerializer)), by=self.user)
+        return Response(status=204)
+
+
+class Live(Endpoint):
+    @extend_schema(request=LookSerializer, responses=LiveSerializer)
+    def post(self, request: Request, pk: int) -> Response:
+        """For an open viewer: say where you are looking, and learn what has changed."""
+        slide = self.fetch(Slide, pk)
+        look_at(slide=slide, user=self.user, **self.body(LookSerializer))
+        others = present().filter(slide=slide).exclude(user=self.user).select_related("user")
+        verdict = slide.predictions.filter(version__promoted=True).exclude(call="").first()
+        state = {
+            "edits": slide.edits,
+            "classes": slide.project.classes.all(),
+            "labels": current_labels(slide),
+            "consensus": slide.label,
+            "colleagues": [str(presence.user) for presence in others],
+            "withheld": slide.hides_predictions,
+            "overlay": overlay_for(slide),
+            "verdict": None if slide.hides_predictions else verdict,
+            "newest_version": slide.project.versions.values_list("number", flat=True).first(),
+            "round": slide.project.rounds.defer("snapshot", "curves").select_related("job").first(),
+        }
+        return Response(LiveSerializer(state).data)

@@ -1,0 +1,22 @@
+"""The `coverslip` command. Django's own commands (check, shell, makemigrations, ...) work through it too."""
+
+import sys
+
+from coverslip_site.startup import set_up_django
+
+
+def main() -> None:
+    try:
+        set_up_django()
+    except OSError as error:
+        sys.exit(f"Error: Coverslip cannot keep its data in {error.filename}: {error.strerror}. Set COVERSLIP_HOME.")
+
+    from django.core import management
+
+    from coverslip_site.cli import data, models, servers, setup  # noqa: F401 (they add the commands)
+    from coverslip_site.cli.base import coverslip
+
+    if len(sys.argv) > 1 and sys.argv[1] not in coverslip.commands and sys.argv[1] in management.get_commands():
+        management.execute_from_command_line()
+    else:
+        coverslip(prog_name="coverslip")

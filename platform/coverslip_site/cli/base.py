@@ -1,0 +1,79 @@
+"""What all commands share: migration first, one clear line on failure, `--json`, and waiting for jobs."""
+
+import json
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+from django.db import OperationalError
+from tqdm import tqdm
+
+from coverslip.errors import CoverslipError
+from coverslip.jobs.models import Job
+from coverslip.jobs.running import wait_for
+from coverslip_site.serving import interrupt_on_signals
+from coverslip_site.startup import migrate
+
+Result = dict[str, Any]
+PATHS = click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path))
+OUT = click.option(
+    "--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="A folder to write to."
+)
+MPP = click.option("--mpp", type=float, help="Micrometres per pixel, in place of what the files say.")
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="coverslip")
+def coverslip() -> None:
+    """Annotate microscope slides, train models on the labels and correct their overlays."""
+
+
+def command(name: str) -> Callable[[Callable[..., Result | None]], click.Command]:
+    """A command returns its result: `summary`, and optionally `notes` and the files that `failed`."""
+
+    def register(function: Callable[..., Result | None]) -> click.Command:
+        @click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON document.")
+        @wraps(function)
+        def run(as_json: bool, **options: Any) -> None:
+            interrupt_on_signals()
+            try:
+                migrate()
+                result = function(**options)
+            except (CoverslipError, OperationalError) as error:
+                message = " ".join(str(error).split())
+                if as_json:
+                    click.echo(json.dumps({"error": message}))
+                raise click.ClickException(message) from error
+            if result is not None:
+                _print(result, as_json)
+
+        return coverslip.command(name)(run)
+
+    return register
+
+
+def _print(result: Result, as_json: bool) -> None:
+    for note in result.get("notes", ()):
+        click.echo(f"Note: {note}", err=True)
+    for failure in result.get("failed", ()):
+        click.echo(f"Error: {failure['file']}: {failure['cause']}.", err=True)
+    click.echo(json.dumps(result, indent=2) if as_json else result["summary"])
+    if result.get("failed"):
+        raise SystemExit(1)
+
+
+def absolute(paths: tuple[Path, ...]) -> list[str]:
+    return [str(path.absolute()) for path in paths]
+
+
+def finish(job: Job) -> Result:
+    with tqdm(total=1, desc=job.title, leave=False, delay=1, bar_format="{l_bar}{bar}| {elapsed}{postfix}") as bar:
+
+        def show(now: Job) -> None:
+            if now.progress != bar.n or now.message != bar.postfix:
+                bar.set_postfix_str(now.message, refresh=False)
+                bar.update(now.progress - bar.n)
+
+        return wait_for(job, show).result

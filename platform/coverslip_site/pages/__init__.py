@@ -1,0 +1,1 @@
+"""Pages. They only read; their forms write through the REST API."""

@@ -1,0 +1,73 @@
+"""Joining, the account page, and the health check."""
+
+from django import forms
+from django.contrib.auth import login, update_session_auth_hash
+from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.forms import PasswordChangeForm
+from django.db import connection, transaction
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_http_methods, require_safe
+
+from coverslip.accounts.models import User
+from coverslip.accounts.users import create_user, digest_of
+from coverslip.errors import CoverslipError
+from coverslip.jobs.models import Queue
+from coverslip.jobs.queue import worker_alive
+from coverslip.projects.members import accept_invitation, open_invitations
+from coverslip_site.pages.common import user_of
+
+
+class JoinForm(forms.Form):
+    full_name = forms.CharField(label="Your name", max_length=150)
+    username = forms.CharField(label="Choose a user name", max_length=150)
+    password = forms.CharField(label="Choose a password", strip=False, widget=forms.PasswordInput)
+    again = forms.CharField(label="The password again", strip=False, widget=forms.PasswordInput)
+
+
+@login_not_required
+@require_safe
+def health(request: HttpRequest) -> JsonResponse:
+    connection.ensure_connection()
+    return JsonResponse({"status": "ok", "workers": all(worker_alive(queue) for queue in Queue)})
+
+
+@login_not_required
+@require_http_methods(["GET", "POST"])
+def join(request: HttpRequest, secret: str) -> HttpResponse:
+    invitation = open_invitations().filter(digest=digest_of(secret)).first()
+    if invitation is None:
+        text = "This invitation has been used or has expired. Ask the project's admin for a new link."
+        return render(request, "pages/message.html", {"title": "The link no longer works", "text": text}, status=404)
+    form, problem = JoinForm(request.POST or None), ""
+    if request.method == "POST" and (request.user.is_authenticated or form.is_valid()):
+        try:
+            with transaction.atomic():
+                user = user_of(request) if request.user.is_authenticated else _sign_up(**form.cleaned_data)
+                accept_invitation(invitation=invitation, user=user)
+            login(request, user)
+            return redirect("projects")
+        except CoverslipError as error:
+            problem = str(error)
+    return render(request, "pages/join.html", {"invitation": invitation, "form": form, "problem": problem})
+
+
+def _sign_up(*, full_name: str, username: str, password: str, again: str) -> User:
+    if password != again:
+        raise CoverslipError("The two passwords differ.")
+    return create_user(username=username, password=password, full_name=full_name)
+
+
+@require_http_methods(["GET", "POST"])
+def account(request: HttpRequest) -> HttpResponse:
+    form = PasswordChangeForm(user_of(request), request.POST or None)
+    form.fields["old_password"].widget.attrs.pop("autofocus")
+    if form.is_valid():
+        update_session_auth_hash(request, form.save())
+        return redirect(f"{request.path}?changed=1")
+    return render(request, "pages/account.html", {"form": form})
+
+
+def form_expired(request: HttpRequest, reason: str = "") -> HttpResponse:
+    text = "The form was open for too long, or cookies are blocked. Go back, reload the page and try again."
+    return render(request, "pages/message.html", {"title": "Please try again", "text": text}, status=403)

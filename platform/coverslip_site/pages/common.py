@@ -1,0 +1,25 @@
+from typing import Any, cast
+
+from django.core.paginator import Page, Paginator
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from coverslip.accounts.models import User
+from coverslip.projects.access import is_admin
+from coverslip.projects.models import Project
+
+ROWS = 50
+
+
+def user_of(request: HttpRequest) -> User:
+    return cast(User, request.user)
+
+
+def page_of(request: HttpRequest, rows: QuerySet[Any]) -> Page[Any]:
+    return Paginator(rows, ROWS).get_page(request.GET.get("page"))
+
+
+def project_page(request: HttpRequest, project: Project, template: str, tab: str = "", **context: Any) -> HttpResponse:
+    context |= {"project": project, "admin": is_admin(user_of(request), project), "tab": tab or template}
+    return render(request, f"pages/{template}.html", context)

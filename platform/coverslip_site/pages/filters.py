@@ -1,0 +1,25 @@
+"""Template filters, available in every template."""
+
+from django import template
+
+from coverslip import wording
+
+register = template.Library()
+register.filter("counted", wording.counted)
+register.filter("duration", wording.duration)
+
+
+@register.filter
+def percent(fraction: float | None) -> str:
+    """Small shares keep two significant digits, so that one hypha on a slide does not read as 0%."""
+    if fraction is None:
+        return "–"
+    value = 100 * fraction
+    if 0 < value < 0.0001:
+        return "<0.0001%"
+    return f"{value:.0f}%" if value >= 10 else f"{value:.2g}%"
+
+
+@register.filter
+def figure(value: float | None) -> str:
+    return "undefined" if value is None else f"{value:.2f}"

@@ -1,0 +1,104 @@
+"""The list of projects, and a project's pages other than rounds and the viewer."""
+
+from django.db.models import Count, Q
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_safe
+
+from annotations.labels import case_label
+from coverslip.jobs.models import ACTIVE, Job, State
+from coverslip.jobs.queue import worker_alive
+from coverslip.projects.access import fetch, visible
+from coverslip.projects.classes import KEYS
+from coverslip.projects.creation import templates
+from coverslip.projects.members import open_invitations
+from coverslip.projects.models import Project, Role, Split
+from coverslip_site.listing import FILTERS, NONE, STATES, list_slides
+from coverslip_site.pages.common import page_of, project_page, user_of
+
+CHILDREN = {
+    "parts": Count("children"),
+    "parts_done": Count("children", filter=Q(children__state=State.DONE)),
+    "parts_active": Count("children", filter=Q(children__state__in=ACTIVE)),
+    "parts_failed": Count("children", filter=Q(children__state=State.FAILED)),
+}
+
+
+@require_safe
+def projects(request: HttpRequest) -> HttpResponse:
+    user = user_of(request)
+    context = {
+        "projects": visible(user, Project).annotate(slide_count=Count("slides")).order_by("name"),
+        "reading": Project.objects.filter(memberships__user=user, memberships__role=Role.READER),
+        "templates": templates(),
+    }
+    return render(request, "pages/projects.html", context)
+
+
+@require_safe
+def slides(request: HttpRequest, pk: int) -> HttpResponse:
+    project = fetch(user_of(request), Project, pk)
+    answers = {answer: answer.capitalize() for answer in project.answers}
+    choices = {
+        "state": STATES,
+        "label": answers | {"disputed": "Disputed", NONE: "No label"},
+        "call": answers | {"undetermined": "Undetermined", NONE: "No call"},
+        "split": dict(Split.choices) | {NONE: "Not dealt yet"},
+    }
+    return project_page(
+        request,
+        project,
+        "slides",
+        page=page_of(request, list_slides(project, request.GET)),
+        filters=[(name, choices[name], request.GET.get(name, "")) for name in FILTERS],
+        any_slides=project.slides.exists(),
+        promoted=project.versions.filter(promoted=True).first(),
+        busy=project.jobs.filter(state__in=ACTIVE).exists(),
+    )
+
+
+@require_safe
+def cases(request: HttpRequest, pk: int) -> HttpResponse:
+    project = fetch(user_of(request), Project, pk)
+    page = page_of(request, project.cases.prefetch_related("slides"))
+    rows = [(case, case_label(slide.label for slide in case.slides.all())) for case in page]
+    return project_page(request, project, "cases", page=page, rows=rows, splits=Split.choices)
+
+
+@require_safe
+def files(request: HttpRequest, pk: int) -> HttpResponse:
+    project = fetch(user_of(request), Project, pk, admin=True)
+    unscaled, promoted = project.slides.filter(mpp=None).count(), project.versions.filter(promoted=True).first()
+    return project_page(request, project, "files", unscaled=unscaled, promoted=promoted)
+
+
+@require_safe
+def members(request: HttpRequest, pk: int) -> HttpResponse:
+    project = fetch(user_of(request), Project, pk, admin=True)
+    context = {"members": project.memberships.select_related("user"), "roles": Role.choices}
+    return project_page(request, project, "members", invitations=open_invitations().filter(project=project), **context)
+
+
+@require_safe
+def project_settings(request: HttpRequest, pk: int) -> HttpResponse:
+    return project_page(request, fetch(user_of(request), Project, pk, admin=True), "settings", keys=KEYS)
+
+
+@require_safe
+def jobs(request: HttpRequest, pk: int) -> HttpResponse:
+    project = fetch(user_of(request), Project, pk, admin=True)
+    page = page_of(request, project.jobs.filter(parent=None).annotate(**CHILDREN).order_by("-id"))
+    waiting = project.jobs.filter(state__in=ACTIVE).first()
+    return project_page(request, project, "jobs", page=page, busy=waiting, no_worker=lacks_worker(waiting))
+
+
+@require_safe
+def job(request: HttpRequest, pk: int) -> HttpResponse:
+    found = Job.objects.annotate(**CHILDREN).get(pk=fetch(user_of(request), Job, pk, admin=True).pk)
+    unfinished = page_of(request, found.children.exclude(state=State.DONE).order_by("-state", "-priority", "id"))
+    context = {"job": found, "page": unfinished, "busy": found.active or found.parts_active}
+    return project_page(request, found.project, "job", "jobs", no_worker=lacks_worker(found), **context)
+
+
+def lacks_worker(job: Job | None) -> bool:
+    return job is not None and job.state == State.QUEUED and not worker_alive(job.queue)

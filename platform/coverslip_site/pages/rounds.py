@@ -1,0 +1,64 @@
+from collections import Counter
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.views.decorators.http import require_safe
+
+from coverslip.jobs.models import ACTIVE
+from coverslip.projects.access import fetch, is_admin
+from coverslip.projects.models import Project
+from coverslip_site.pages.charts import curve
+from coverslip_site.pages.common import page_of, project_page, user_of
+from coverslip_site.pages.project import lacks_worker
+from training.models import Round
+from training.planning import propose_round
+
+PRESET_NOTES = {
+    "standard": "The best model within minutes.",
+    "quick": "A rough model, to see what your corrections changed.",
+    "paper": "The method as published. Meant for a graphics card.",
+}
+ROUNDS_BESIDE = 12
+
+
+def _rounds_of(project: Project) -> QuerySet[Round]:
+    return project.rounds.defer("snapshot", "curves").select_related("job", "version")
+
+
+@require_safe
+def rounds(request: HttpRequest, pk: int) -> HttpResponse:
+    project = fetch(user_of(request), Project, pk)
+    running = _rounds_of(project).filter(job__state__in=ACTIVE).first()
+    context: dict[str, Any] = {"page": page_of(request, _rounds_of(project)), "running": running}
+    if not running and is_admin(user_of(request), project):
+        proposal = propose_round(project)
+        context |= {"problems": proposal.problems, "data": proposal.data}
+        context["presets"] = [
+            (name, note, sum(plan.seconds for plan in proposal.plans(name).values()))
+            for name, note in ({} if proposal.problems else PRESET_NOTES).items()
+        ]
+    return project_page(request, project, "rounds", no_worker=lacks_worker(running and running.job), **context)
+
+
+@require_safe
+def one_round(request: HttpRequest, pk: int) -> HttpResponse:
+    this = fetch(user_of(request), Round, pk)
+    entries = this.snapshot["slides"]
+    cases = Counter(split for split, _ in {(entry["split"], entry["case_id"]) for entry in entries})
+    predicting = this.job.children.filter(state__in=ACTIVE).count()
+    return project_page(
+        request,
+        this.project,
+        "round",
+        "rounds",
+        round=this,
+        version=getattr(this, "version", None),
+        curves=[curve(title, points) for title, points in this.curves.items()],
+        cases=dict(cases),
+        shapes=sum(len(entry["revisions"]) for entry in entries if entry["split"] == "train"),
+        others=_rounds_of(this.project)[:ROUNDS_BESIDE],
+        predicting=predicting,
+        busy=this.job.active or predicting,
+        no_worker=lacks_worker(this.job),
+    )

@@ -1,0 +1,59 @@
+from django.http import HttpRequest, HttpResponse
+from django.views.decorators.csrf import ensure_csrf_cookie
+from django.views.decorators.http import require_safe
+
+from coverslip.audit.events import record
+from coverslip.projects.access import fetch
+from coverslip.projects.serializers import ClassSerializer
+from coverslip.slides.models import Slide
+from coverslip.slides.tiles import TILE_PX
+from coverslip_site.listing import FILTERS, list_slides
+from coverslip_site.pages.common import project_page, user_of
+
+TOOLS = [
+    ("move", "M", "Move and edit"),
+    ("polygon", "P", "Polygon: click for vertices, drag for freehand"),
+    ("brush", "B", "Brush"),
+    ("wand", "W", "Wand"),
+    ("eraser", "E", "Eraser"),
+    ("rectangle", "R", "Rectangle"),
+    ("point", "O", "Point"),
+    ("reviewed", "V", "Reviewed region: whatever is not outlined inside is background"),
+    ("ruler", "L", "Ruler"),
+]
+
+
+@require_safe
+@ensure_csrf_cookie
+def viewer(request: HttpRequest, pk: int) -> HttpResponse:
+    user = user_of(request)
+    slide = fetch(user, Slide, pk)
+    record(user, "viewed slide", slide)
+    # Next and previous follow the list that she came from, even if her work has just taken this slide off it.
+    listed = set(list_slides(slide.project, request.GET).values_list("pk", flat=True)) | {slide.pk}
+    everything = list_slides(slide.project, {"sort": request.GET.get("sort", "")}).values_list("pk", flat=True)
+    order = [each for each in everything if each in listed]
+    place = order.index(slide.pk)
+    query = request.GET.copy()
+    for name in set(query) - {"q", "sort", *FILTERS}:
+        del query[name]
+    setup = {
+        "slide": {field: getattr(slide, field) for field in ("id", "name", "width", "height", "bounds", "mpp")},
+        "tileSize": TILE_PX,
+        "projectId": slide.project_id,
+        "user": {"id": user.pk, "name": str(user)},
+        "classes": ClassSerializer(slide.project.classes.all(), many=True).data,
+    }
+    return project_page(
+        request,
+        slide.project,
+        "viewer",
+        slide=slide,
+        setup=setup,
+        tools=TOOLS,
+        query=query.urlencode(),
+        place=place + 1,
+        total=len(order),
+        previous=order[place - 1] if place else None,
+        next=order[place + 1] if place + 1 < len(order) else None,
+    )

@@ -1,0 +1,186 @@
+"""Settings. An installation changes them through the environment variables in docs/deployment.md."""
+
+import os
+import secrets
+import sqlite3
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import dj_database_url
+import django_stubs_ext
+import filelock
+import platformdirs
+from csp.constants import NONE, SELF
+
+from coverslip.files import replacing
+
+django_stubs_ext.monkeypatch()
+
+HOME = Path(os.environ.get("COVERSLIP_HOME") or platformdirs.user_data_dir("coverslip")).expanduser().absolute()
+HOME.mkdir(mode=0o700, parents=True, exist_ok=True)
+(HOME / "uploads").mkdir(exist_ok=True)
+WEIGHTS_FOLDER = Path(folder).expanduser().absolute() if (folder := os.environ.get("COVERSLIP_WEIGHTS")) else None
+
+MAX_SLIDE_BYTES = int(os.environ.get("COVERSLIP_MAX_SLIDE_BYTES", 50 * 10**9))
+MAX_UNTILED_PIXELS = int(os.environ.get("COVERSLIP_MAX_UNTILED_PIXELS", 500 * 10**6))
+MAX_SHAPE_VERTICES = int(os.environ.get("COVERSLIP_MAX_SHAPE_VERTICES", 100_000))
+MAX_ANNOTATION_BYTES = int(os.environ.get("COVERSLIP_MAX_ANNOTATION_BYTES", 500 * 10**6))
+MAX_FILE_SHAPES = int(os.environ.get("COVERSLIP_MAX_FILE_SHAPES", 10**6))
+JOB_STALE_SECONDS = int(os.environ.get("COVERSLIP_JOB_STALE_SECONDS", 30))
+
+
+def _secret_key() -> str:
+    path = HOME / "secret-key"
+    with filelock.FileLock(HOME / "secret-key.lock"):
+        if not path.exists():
+            with replacing(path) as scratch:
+                scratch.touch(mode=0o600)
+                scratch.write_text(secrets.token_urlsafe(50))
+    return path.read_text()
+
+
+def _wal_is_safe() -> bool:
+    """Other versions of SQLite have a rare bug that corrupts a write-ahead log."""
+    version = sqlite3.sqlite_version_info
+    return version >= (3, 51, 3) or (3, 50, 7) <= version < (3, 51) or (3, 44, 6) <= version < (3, 45)
+
+
+SECRET_KEY = _secret_key()
+PUBLIC_URL = os.environ.get("COVERSLIP_URL", "").rstrip("/")
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *filter(None, [urlsplit(PUBLIC_URL).hostname])]
+CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if PUBLIC_URL else []
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = BEHIND_TLS = PUBLIC_URL.startswith("https://")
+
+DATABASES = {
+    "default": dj_database_url.config(conn_max_age=600, conn_health_checks=True)
+    or {
+        "ENGINE": "django.db.backends.sqlite3",
+        "NAME": HOME / "coverslip.sqlite3",
+        "CONN_MAX_AGE": None,
+        # A transaction that starts as a read cannot wait for the write lock later, only fail.
+        "OPTIONS": {
+            "transaction_mode": "IMMEDIATE",
+            "timeout": 60,
+            "init_command": f"PRAGMA journal_mode={'WAL' if _wal_is_safe() else 'TRUNCATE'}",
+        },
+    }
+}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+CELERY_BROKER_URL = os.environ.get("BROKER_URL") or f"sqla+sqlite:///{HOME / 'broker.sqlite3'}"
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_WORKER_PREFETCH_MULTIPLIER = 1
+CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
+CELERY_WORKER_HIJACK_ROOT_LOGGER = False
+CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
+
+INSTALLED_APPS = [
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "rest_framework",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
+    "coverslip.accounts",
+    "coverslip.audit",
+    "coverslip.projects",
+    "coverslip.jobs",
+    "coverslip.slides",
+    "annotations",
+    "training",
+    "coverslip_site",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "csp.middleware.CSPMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "coverslip_site.middleware.keep_out_of_caches",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.auth.middleware.LoginRequiredMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+ROOT_URLCONF = "coverslip_site.urls"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+            ],
+            "builtins": ["coverslip_site.pages.filters", "django.templatetags.static"],
+        },
+    }
+]
+STATIC_URL = "/static/"
+WHITENOISE_USE_FINDERS = True  # the wheel holds the built files, so nothing needs collecting
+WHITENOISE_MAX_AGE = 0
+
+AUTH_USER_MODEL = "accounts.User"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
+]
+LOGIN_URL = LOGOUT_REDIRECT_URL = "sign-in"
+LOGIN_REDIRECT_URL = "projects"
+CSRF_FAILURE_VIEW = "coverslip_site.pages.account.form_expired"
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        "default-src": [NONE],
+        "script-src": [SELF],
+        "style-src": [SELF],
+        "img-src": [SELF, "data:"],
+        "connect-src": [SELF],
+        "form-action": [SELF],
+        "base-uri": [NONE],
+        "frame-ancestors": [NONE],
+    }
+}
+
+FILE_UPLOAD_HANDLERS = ["django.core.files.uploadhandler.TemporaryFileUploadHandler"]
+FILE_UPLOAD_TEMP_DIR = HOME / "uploads"
+DATA_UPLOAD_MAX_NUMBER_FILES = 501  # each is an open file; one more for the manifest
+DATA_UPLOAD_MAX_MEMORY_SIZE = 2**20 + 60 * MAX_SHAPE_VERTICES
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": [
+        "coverslip.accounts.authentication.TokenAuthentication",
+        "rest_framework.authentication.SessionAuthentication",
+    ],
+    "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "coverslip.negotiation.AnyAccept",
+    "DEFAULT_METADATA_CLASS": None,
+    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "EXCEPTION_HANDLER": "coverslip.api.handle_exception",
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Coverslip",
+    "VERSION": "1",
+    "DESCRIPTION": "Coordinates are level-0 pixels, y down. Create a token on your account page.",
+    "SERVE_PERMISSIONS": ["rest_framework.permissions.IsAuthenticated"],
+    "SERVE_INCLUDE_SCHEMA": False,
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
+    "SWAGGER_UI_SETTINGS": {"deepLinking": True, "validatorUrl": None},
+    "COMPONENT_SPLIT_REQUEST": True,
+}
+
+TIME_ZONE = os.environ.get("COVERSLIP_TIME_ZONE", "UTC")
+USE_I18N = False
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {
+        name: {"level": "ERROR", "handlers": []}
+        for name in ("django", "waitress.queue", "pyvips", "tifffile", "timm", "huggingface_hub")
+    },
+}

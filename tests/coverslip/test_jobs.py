@@ -1,0 +1,110 @@
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from coverslip.errors import CoverslipError
+from coverslip.jobs.models import Job, Queue
+from coverslip.jobs.queue import cancel, job_kind, retry, submit
+from coverslip.jobs.running import Run, Stopped, claim, sweep, wait_for
+from tests.helpers import at_once, work
+
+
+@job_kind("test-steps", Queue.SHORT)
+def steps(run):
+    for step in run.job.arguments["steps"]:
+        match step:
+            case "refuse":
+                raise CoverslipError("The file is upside down.")
+            case "crash" if run.job.attempt == 1:
+                raise ZeroDivisionError
+            case "be cancelled":
+                cancel(job=run.job, by=None)
+            case "give way":
+                run.give_way()
+            case "report":
+                run.report(0.5, "Half way")
+    return {"finished": True}
+
+
+@pytest.fixture
+def ask(project):
+    return lambda *what, **options: submit(steps, project=project, title="Steps", arguments={"steps": what}, **options)
+
+
+def state_of(job):
+    job.refresh_from_db()
+    return job.state
+
+
+def lose_heartbeat():
+    Job.objects.update(heartbeat_at=timezone.now() - timedelta(minutes=5))
+    sweep([])
+
+
+def test_a_command_runs_its_own_job_when_no_worker_is_alive(ask):
+    assert wait_for(ask("report")).result == {"finished": True}
+
+
+def test_a_refusal_reaches_the_person_as_it_was_written(ask):
+    with pytest.raises(CoverslipError, match=r"^The file is upside down\.$"):
+        wait_for(ask("refuse"))
+
+
+def test_a_failed_job_can_be_tried_again(ask):
+    job = ask("crash")
+    work()
+    assert (state_of(job), "ZeroDivisionError" in job.cause) == ("failed", True)
+    retry(job=job, by=None)
+    work()
+    assert (state_of(job), job.cause) == ("done", "")
+    with pytest.raises(CoverslipError, match="Only a job that failed"):
+        retry(job=job, by=None)
+
+
+def test_a_running_job_stops_at_its_next_report_and_takes_its_children_along(ask):
+    job = ask("be cancelled", "report")
+    child = ask(parent=job)
+    work()
+    assert (state_of(job), job.result, state_of(child)) == ("cancelled", {}, "cancelled")
+
+
+def test_of_many_workers_exactly_one_gets_a_job(ask):
+    ask()
+    claims = at_once(*[lambda: claim(Job.objects.all())] * 8)
+    assert sorted(type(each).__name__ for each in claims) == ["Job"] + ["NoneType"] * 7
+
+
+def test_requests_for_the_same_work_merge_and_keep_the_highest_priority(ask):
+    jobs = at_once(*[lambda priority=priority: ask(merge_key="same", priority=priority) for priority in range(6)])
+    assert {job.pk for job in jobs} == {Job.objects.get().pk}
+    assert Job.objects.get().priority == 5
+
+
+def test_a_dead_workers_job_is_restarted_once(ask):
+    job = ask()
+    for expected in ("queued", "failed"):
+        claim(Job.objects.all())
+        lose_heartbeat()
+        assert state_of(job) == expected
+    assert "died twice" in job.cause
+
+
+def test_a_worker_that_wakes_after_its_replacement_writes_nothing(ask):
+    job = ask()
+    stalled = Run(claim(Job.objects.all()))
+    lose_heartbeat()
+    claim(Job.objects.all())
+    with pytest.raises(Stopped), stalled.fenced():
+        pass
+    stalled.execute()
+    assert (state_of(job), job.attempt) == ("running", 2)
+
+
+def test_long_work_steps_back_for_urgent_work(ask):
+    slow = ask("give way")
+    run = Run(claim(Job.objects.all()), [Queue.SHORT])
+    urgent = ask(priority=1)
+    run.execute()
+    assert state_of(slow) == "queued"
+    assert claim(Job.objects.all()) == urgent

@@ -1,0 +1,62 @@
+import io
+
+import pytest
+
+from coverslip.errors import CoverslipError
+from coverslip.slides.manifest import Row, read_manifest
+from coverslip.tables import write_table
+
+CLEAN = "file,case,split,label,lab,mpp\na.png,007,train,positive,Münster,0.25\nb.png,008,test,,,\n"
+EXPECTED = {
+    "a.png": Row("a.png", "007", "train", "positive", "Münster", mpp=0.25),
+    "b.png": Row("b.png", "008", "test"),
+}
+
+
+def read(tmp_path, content):
+    (tmp_path / "m.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
+    return read_manifest(tmp_path / "m.csv", ["positive", "negative"])
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        CLEAN.replace(",", ";").replace("0.25", "0,25"),
+        CLEAN.replace(",", "\t").encode("utf-16"),
+        CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
+        CLEAN.encode("cp1252"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace(",", " , "),
+        "Nail study, 2026\n\n" + CLEAN.replace("\n", "\n,,,,,\n\n"),
+        CLEAN.replace("file,case", "File,CASE").replace("positive", "Positive").replace("train", "Training"),
+        CLEAN.replace("a.png", "D:\\scans\\a.png"),
+    ],
+)
+def test_a_manifest_reads_the_same_however_it_was_saved(tmp_path, content):
+    assert read(tmp_path, content) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("name,case\na.png,1\n", "no column named 'file'"),
+        ("file,label\na.png,maybe\n", "line 2: The label 'maybe' is not one of"),
+        ("file,mpp\n\na.png,353\n", "line 3: A pixel size of 353"),
+        ("file,mpp\na.png,nan\n", "line 2: A pixel size of nan"),
+        ("file,mpp\na.png,0,25\n", "line 2: more cells"),
+        ("file,case\na.png,1\nA.PNG,2\n", "listed twice"),
+        ("file,case,split\na.png,1,train\nb.png,1,test\n", "Case 1 is in both train and test"),
+        ("file,label,label\na.png,positive,negative\n", "two columns named 'label'"),
+        ('file,case\na.png,"1\nb.png,2\n', "quotation marks"),
+    ],
+)
+def test_a_wrong_manifest_names_its_line_and_cause(tmp_path, content, message):
+    with pytest.raises(CoverslipError, match=message):
+        read(tmp_path, content)
+
+
+def test_text_in_a_written_table_never_becomes_a_formula():
+    file = io.StringIO()
+    write_table(file, ["file", "score"], [["=1+1.png", -0.5]])
+    assert file.getvalue().splitlines()[1] == "'=1+1.png,-0.5"

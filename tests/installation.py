@@ -1,0 +1,89 @@
+"""A real installation in a folder of its own, driven from outside as its users would."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from contextlib import contextmanager
+from pathlib import Path
+
+PASSWORD = "slide-box-lens-42"
+ROOT = Path(__file__).parents[1]
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def eventually(check, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (result := check()):
+        assert time.monotonic() < deadline, f"not within {seconds} s"
+        time.sleep(0.1)
+    return result
+
+
+class Installation:
+    def __init__(self, folder, *, plugins=None, executable=None, **environment):
+        self.folder = folder
+        self.executable = str(executable or Path(sys.executable).with_name("coverslip"))
+        ours = ("DJANGO_SETTINGS_MODULE", "DATABASE_URL", "PYTHONPATH")
+        self.environment = {name: value for name, value in os.environ.items() if name not in ours}
+        self.environment |= {"COVERSLIP_HOME": str(folder / "home"), **environment}
+        if plugins:
+            self.environment["PYTHONPATH"] = os.pathsep.join([str(plugins), str(ROOT)])
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.log = folder / "server.log"
+        self.token = None
+
+    def call(self, *arguments, stdin=""):
+        command = [self.executable, *map(str, arguments)]
+        return subprocess.run(
+            command, input=stdin, capture_output=True, text=True, env=self.environment, cwd=self.folder
+        )
+
+    def run(self, *arguments, stdin=""):
+        done = self.call(*arguments, "--json", stdin=stdin)
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout)
+
+    def add_admin(self, name="admin"):
+        self.run("create-user", name, "--admin", stdin=PASSWORD)
+        self.token = self.run("create-token", name)["token"]
+
+    def api(self, path, body=None, method=None):
+        headers = {"Authorization": f"Token {self.token}", "Content-Type": "application/json"}
+        data = None if body is None else json.dumps(body).encode()
+        with urllib.request.urlopen(
+            urllib.request.Request(f"{self.url}/api/{path}", data, headers, method=method)
+        ) as answer:
+            document = json.loads(answer.read() or "{}")
+        return document.get("results", document)
+
+    def has_workers(self):
+        try:
+            with urllib.request.urlopen(f"{self.url}/healthz", timeout=1) as answer:
+                return json.load(answer)["workers"]
+        except OSError:
+            return False
+
+    @contextmanager
+    def serving(self, command="serve", seconds=60):
+        with self.log.open("w") as log:
+            arguments = [self.executable, command, "--port", str(self.port)]
+            process = subprocess.Popen(arguments, stdout=log, stderr=log, env=self.environment, cwd=self.folder)
+        try:
+            eventually(lambda: process.poll() is not None or self.has_workers(), seconds)
+            assert process.poll() is None, self.log.read_text()
+            yield process
+        finally:
+            process.send_signal(signal.SIGINT)
+            process.wait(20)
+            print(self.log.read_text())

@@ -1,0 +1,86 @@
+"""Two methods from outside the product, which know nothing but the public interface."""
+
+import json
+
+import numpy as np
+
+from coverslip.imaging.coordinates import Window
+from coverslip.stats.estimates import pooled_ratio
+from training.methods.interface import Evaluation, Method, Metric, Output, Part, Plan, Predictor, Problem
+from training.methods.segmenter import Segmenter
+
+
+def brightness(image):
+    return float(image.reader.read(Window.covering(image.width, image.height, 4)).mean())
+
+
+class BrightnessScorer(Part):
+    """Scores whole slides: the darker, the more positive."""
+
+    name = "scorer"
+    needs = frozenset({"label"})
+    gate_metric = "accuracy"
+
+    def problems(self, data):
+        both = {example.label for example in data.train} >= {"positive", "negative"}
+        return [] if both else [Problem("Label a positive and a negative slide.", "label")]
+
+    def plan(self, data, request):
+        return Plan("Compares mean brightness.", seconds=1)
+
+    def fit(self, data, plan, folder, report):
+        labels = ("positive", "negative")
+        means = [np.mean([brightness(each.image) for each in data.train if each.label == label]) for label in labels]
+        (folder / "means.json").write_text(json.dumps(means))
+
+    def load(self, plan, folder):
+        return BrightnessPredictor(*json.loads((folder / "means.json").read_text()))
+
+    def evaluate(self, predictor, data, pictures, report):
+        right = {
+            each.case: ((predictor.predict(each.image, None).scores["positive"] > 0.5) == (each.label == "positive"), 1)
+            for each in data.validation
+        }
+        return Evaluation([Metric("accuracy", "Accuracy", pooled_ratio(right, undefined="no slides"))])
+
+
+class BrightnessPredictor(Predictor):
+    def __init__(self, positive, negative):
+        self.positive, self.negative = positive, negative
+
+    def predict(self, slide, region):
+        score = (self.negative - brightness(slide)) / (self.negative - self.positive)
+        return Output(scores={"positive": float(np.clip(score, 0, 1))})
+
+
+class DarknessSegmenter(Segmenter):
+    """Calls dark pixels the first target. The seed is how many pixels too far right it puts them."""
+
+    def plan(self, data, request):
+        return Plan("Thresholds green.", 1, data.train[0].image.mpp, {"shift": request.seed, "n": len(data.targets)})
+
+    def fit(self, data, plan, folder, report):
+        report(1.0, curves={"Training loss": 0.5})
+
+    def load(self, plan, folder):
+        return DarknessPredictor(shift=plan.settings["shift"], targets=plan.settings["n"], mpp=plan.mpp)
+
+
+class DarknessPredictor(Predictor):
+    region_px = 512
+
+    def __init__(self, shift=0, targets=1, mpp=None):
+        self.shift, self.targets, self.mpp = shift, targets, mpp
+
+    def scale(self, slide):
+        return self.mpp / slide.mpp if self.mpp else 1.0
+
+    def predict(self, slide, region):
+        green = slide.reader.read(region.part(-self.shift, 0, region.width, region.height))[..., 1]
+        planes = np.zeros((self.targets, region.height, region.width), np.float32)
+        planes[0] = ((170 - green.astype(np.float32)) / 150).clip(0, 1)
+        return Output(map=planes)
+
+
+BRIGHTNESS = Method("Brightness", (BrightnessScorer(),))
+DARKNESS = Method("Darkness", (DarknessSegmenter(),))

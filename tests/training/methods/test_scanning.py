@@ -1,0 +1,104 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+from tests.helpers import GLASS, PINK, picture, save_pyramid
+from tests.plugins import DarknessPredictor
+from training.methods.calls import CallRule, calibrate
+from training.methods.data import SlideImage
+from training.methods.maps import level_count, tile_path
+from training.methods.scanning import Model, Scan, Summary
+
+
+def scan_of(tmp_path, pixels, mpp=None, stain=""):
+    slide = SlideImage(save_pyramid(tmp_path / "s.tif", pixels), pixels.shape[1], pixels.shape[0], 0.25, stain)
+    return Scan(Model([DarknessPredictor(mpp=mpp)], ["tinea"], mpp, ["PAS"]), slide, tmp_path / "out")
+
+
+def run(scan):
+    inside = [found for cell in scan.cells for found in scan.region(cell)]
+    summary, rest = scan.finish()
+    return summary, inside + rest
+
+
+@pytest.mark.parametrize("mpp", [None, 0.3425])
+def test_an_object_across_four_regions_is_one_finding(tmp_path, mpp):
+    summary, [found] = run(scan_of(tmp_path, picture(1500, 1300, [(400, 450, 900, 800)]), mpp))
+    assert found.geometry.bounds == pytest.approx((400, 450, 900, 800), abs=0.3)
+    assert (len(found.geometry.interiors), summary.counts) == (0, {"tinea": 1})
+    assert summary.score == pytest.approx(500 * 350 / (1500 * 1300), rel=0.005)
+
+
+def test_glass_is_skipped_and_does_not_dilute_the_score(tmp_path):
+    pixels = picture(3072, 2048, ground=GLASS)
+    pixels[1100:1500, 1100:1500] = picture(400, 400, [(100, 100, 140, 140)])
+    scan = scan_of(tmp_path, pixels)
+    assert scan.cells == [(2, 2)]
+    assert run(scan)[0].score == pytest.approx(0.01, rel=0.05)
+
+
+def test_a_speck_keeps_its_full_strength_at_the_widest_zoom(tmp_path):
+    scan = scan_of(tmp_path, picture(5001, 700, [(4990, 690, 4992, 692)]))
+    run(scan)
+    widest = np.asarray(Image.open(tile_path(scan.folder, 0, level_count(scan.grid) - 1, 0, 0)))
+    assert (widest[690 // 16, 4990 // 16], np.count_nonzero(widest)) == (255, 1)
+    assert len(list((scan.folder / "map-0" / "0").iterdir())) == 1
+
+
+def test_a_negative_slide_still_lists_its_most_suspicious_spot(tmp_path):
+    pixels = picture(600, 400)
+    pixels[200:220, 300:320] = (PINK[0], 125, PINK[2])
+    summary, [spot] = run(scan_of(tmp_path, pixels))
+    assert (summary.score, summary.counts.total(), spot.faint) == (0, 0, True)
+    assert spot.score == pytest.approx(0.3)
+    assert spot.geometry.centroid.coords[0] == pytest.approx((310, 210), abs=0.1)
+
+
+def test_a_resumed_scan_predicts_no_region_twice(tmp_path, monkeypatch):
+    pixels = picture(1100, 600, [(100, 100, 900, 140)])
+    before = run(scan_of(tmp_path, pixels))
+    monkeypatch.delattr(DarknessPredictor, "predict")
+    assert run(scan_of(tmp_path, pixels)) == before
+
+
+@pytest.mark.parametrize(("ground", "stain", "reason"), [(GLASS, "pas", "No tissue"), (PINK, "H&E", "only seen PAS")])
+def test_a_slide_that_cannot_be_judged_gets_no_call(tmp_path, ground, stain, reason):
+    call, why = CallRule(0.0025).call(run(scan_of(tmp_path, picture(400, 400, ground=ground), stain=stain))[0])
+    assert (call, reason in why) == ("undetermined", True)
+
+
+@pytest.mark.parametrize(
+    ("score", "strongest", "supported", "expected"),
+    [
+        (0.003, 0.6, False, "positive"),
+        (0.0001, 0.6, False, "negative"),
+        (0.0001, 0.99, False, "undetermined"),
+        (0.0001, 0.99, True, "negative"),
+    ],
+)
+def test_the_area_rule_never_overrules_a_confident_finding_without_support(score, strongest, supported, expected):
+    assert CallRule(0.0025, supported=supported).call(Summary(score, strongest=strongest))[0] == expected
+
+
+@pytest.mark.parametrize(
+    ("positives", "sensitivity", "threshold", "supported"),
+    [
+        (40, 0.95, 0.03, True),
+        (20, 0.95, 0.02, True),
+        (19, 0.95, 0.01, True),
+        (8, 0.95, 0.01, False),
+        (10, 0.8, 0.03, True),
+    ],
+)
+def test_calibration_takes_the_highest_threshold_that_reaches_the_sensitivity(
+    positives, sensitivity, threshold, supported
+):
+    scores = [(rank / 100, True) for rank in range(1, positives + 1)] + [(0.0, False)]
+    rule = calibrate(scores, sensitivity=sensitivity, start=0.0025)
+    assert (rule.threshold, rule.calibrated, rule.supported) == (threshold, True, supported)
+
+
+@pytest.mark.parametrize("scores", [[(0.1, False)], [(0.0, True), (0.2, True)]])
+def test_without_a_usable_threshold_the_rule_stays_uncalibrated(scores):
+    rule = calibrate(scores, sensitivity=0.95, start=0.0025)
+    assert (rule.threshold, rule.calibrated, rule.explanation[:12]) == (0.0025, False, "Uncalibrated")

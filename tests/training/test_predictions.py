@@ -1,0 +1,132 @@
+import csv
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from annotations.labels import label_slide
+from coverslip.jobs.models import Job
+from coverslip.jobs.running import Postponed, Run, claim, wait_for
+from coverslip_site.listing import list_slides
+from tests.helpers import GLASS, add_slide, annotated_slide, picture, save_png, train, work
+from training.models import Finding, Prediction
+from training.outside import start_outside_prediction
+from training.predictions import look_at, overlay_for
+
+BOX = (100, 100, 160, 130)
+
+
+@pytest.fixture
+def taught(project, cast):
+    annotated_slide(project, cast.annotator, "judged", "validation", mpp=0.5)
+    return annotated_slide(project, cast.annotator, "learnt", "train", mpp=0.5)
+
+
+def test_a_draft_gives_the_overlay_while_the_promoted_version_gives_the_call(project, taught):
+    promoted, draft = train(project), train(project, seed=300)
+    work()
+    assert overlay_for(taught).version == draft
+    assert list_slides(project, {}).get(pk=taught.pk).score == promoted.predictions.get(slide=taught).score
+    assert promoted.predictions.get(slide=taught).score != draft.predictions.get(slide=taught).score
+
+
+def test_work_for_a_version_that_nobody_will_see_is_dropped(project, taught):
+    versions = [train(project, seed=shift) for shift in (0, 30, 40)]
+    work()
+    assert [version.predictions.count() for version in versions] == [2, 0, 2]
+
+
+def test_what_somebody_is_looking_at_is_predicted_first_and_resumes_without_doubles(project, taught, cast, monkeypatch):
+    boxes = [(x, 100, x + 30, 130) for x in (100, 700, 1300)]
+    wide = add_slide(project, "wide", picture(1500, 400, [*boxes, (500, 300, 530, 320)]), mpp=0.5)
+    train(project)
+    look_at(slide=wide, user=cast.annotator, x=1400, y=100)
+
+    def step_back(run):
+        raise Postponed
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Run, "give_way", step_back)
+        Run(claim(Job.objects.all())).execute()
+    assert (overlay_for(wide).regions_done, overlay_for(wide).call, Finding.objects.get().x0) == (1, "", 1300)
+    work()
+    assert sorted(overlay_for(wide).findings.values_list("x0", flat=True)) == [100, 500, 700, 1300]
+
+
+def test_a_test_slide_shows_nothing_of_the_model_until_it_is_labelled(project, taught, cast, signed_in):
+    held = add_slide(project, "held", picture(400, 300, [BOX]), split="test", mpp=0.5)
+    train(project)
+    work()
+    client, prediction = signed_in(cast.admin), held.predictions.get()
+
+    def visible():
+        live = client.post(f"/api/slides/{held.pk}/live/", {"x": 0, "y": 0}).json()
+        return [
+            live["overlay"] is not None,
+            live["verdict"] is not None,
+            client.get(f"/api/slides/{held.pk}/").json()["score"] is not None,
+            client.get(f"/api/slides/{held.pk}/predictions/").json()["count"] > 0,
+            client.get(f"/api/predictions/{prediction.pk}/findings/").status_code == 200,
+            client.get(f"/api/predictions/{prediction.pk}/maps/0/0/0/0/").status_code == 200,
+            b"held.png" in client.get(f"/projects/{project.pk}/?call=positive").content,
+        ]
+
+    assert not any(visible())
+    label_slide(slide=held, answer="negative", by=cast.annotator)
+    assert all(visible())
+    for answer in ("", "positive"):
+        label_slide(slide=held, answer=answer, by=cast.annotator)
+    assert list(held.labels.order_by("id").values_list("assisted", flat=True)) == [False, True, True]
+
+
+def test_a_slide_without_a_pixel_size_gets_its_call_once_that_is_entered(project, taught, cast, signed_in):
+    unscaled = add_slide(project, "unscaled", picture(400, 300, [BOX]))
+    train(project)
+    work()
+    assert (unscaled.predictions.get().call, "pixel size" in unscaled.predictions.get().reason) == (
+        "undetermined",
+        True,
+    )
+    signed_in(cast.admin).post(f"/api/projects/{project.pk}/missing-pixel-sizes/", {"mpp": 0.25})
+    work()
+    assert Prediction.objects.filter(slide=unscaled).values_list("call", "scale").get() == ("positive", 2)
+
+
+def test_findings_are_fetched_by_box(project, taught, cast, signed_in):
+    train(project)
+    work()
+    url, client = f"/api/predictions/{taught.predictions.get().pk}/findings/", signed_in(cast.annotator)
+    assert [client.get(f"{url}?x0={x}&x1={x + 5}").json()["count"] for x in (90, 120, 161)] == [0, 1, 0]
+
+
+def test_outside_files_get_a_row_findings_and_a_mask_each(project, taught, tmp_path):
+    folder, out = tmp_path / "in", tmp_path / "out"
+    save_png(folder / "=hit.png", picture(401, 303, [BOX]))
+    save_png(folder / "clean.png", picture(200, 200))
+    save_png(folder / "glass.png", picture(200, 200, ground=GLASS))
+    (folder / "broken.png").write_bytes(b"\x89PNG nonsense")
+    version = train(project)
+    job = start_outside_prediction(version=version, paths=[str(folder)], by=None, out=out, mpp=0.3, masks=True)
+    assert [failure["file"] for failure in wait_for(job).result["failed"]] == ["broken.png"]
+
+    rows = list(csv.DictReader((out / "results.csv").open()))
+    assert list(rows[0])[:5] == ["file", "call", "score", "count", "count_tinea"]
+    assert {row["file"]: (row["call"], row["count"]) for row in rows} == {
+        "'=hit.png": ("positive", "1"),
+        "clean.png": ("negative", "0"),
+        "glass.png": ("undetermined", "0"),
+        "broken.png": ("undetermined", ""),
+    }
+    [feature] = json.loads((out / "=hit.geojson").read_text())["features"]
+    assert feature["properties"]["classification"]["name"] == "tinea"
+    assert json.loads((out / "clean.geojson").read_text())["features"] == []
+    mask = np.asarray(Image.open(out / "=hit.mask.png"))
+    assert mask.shape == (303, 401)
+    assert np.count_nonzero(mask) == np.count_nonzero(mask[100:130, 100:160]) >= 1790
+
+
+def test_a_missing_pixel_size_is_an_error_when_the_model_has_one(project, taught, tmp_path):
+    paths = [str(save_png(tmp_path / "a.png", picture(99, 99)))]
+    job = start_outside_prediction(version=train(project), paths=paths, by=None, out=tmp_path / "out")
+    assert "pixel size is unknown" in wait_for(job).result["failed"][0]["cause"]
