@@ -25,7 +25,8 @@ def image_of(slide: Slide) -> SlideImage:
 def take_snapshot(project: Project) -> Snapshot:
     """Every labelled slide outside the test cases, with the split it has or would be dealt. Writes nothing."""
     slides = project.slides.exclude(case__split=Split.TEST).select_related("case")
-    revisions, tallies = defaultdict(list), defaultdict(Counter)
+    revisions: dict[int, list[int]] = defaultdict(list)
+    tallies: dict[int, Counter[tuple[str, Any]]] = defaultdict(Counter)
     rows = Revision.objects.live().filter(slide__in=slides).order_by("id")
     for pk, slide_id, kind, class_id in rows.values_list("id", "slide", "kind", "shape_class"):
         revisions[slide_id].append(pk)

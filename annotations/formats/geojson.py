@@ -26,7 +26,7 @@ def read(path: Path) -> list[Item]:
         document = [document] if document.get("type") == "Feature" else document.get("features")
     if not isinstance(document, list):
         raise CoverslipError("it is not GeoJSON: there is no Feature, list of them or FeatureCollection")
-    items = []
+    items: list[Item] = []
     for number, feature in enumerate(document, 1):
         try:
             items += _items(feature)

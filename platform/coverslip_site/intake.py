@@ -1,6 +1,6 @@
 """A batch of slides coming in, with the manifest's cases and labels, and predictions if there is a model."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +39,7 @@ def import_job(run: Run) -> dict[str, Any]:
     sources = find_sources(map(Path, options["paths"]))
     if not sources:
         raise CoverslipError("There are no slides or images to import.")
-    batch, imported, skipped, unmatched = Batch(run, len(sources)), [], [], dict(rows)
+    batch, imported, skipped, unmatched = Batch(run, len(sources)), list[str](), list[str](), dict(rows)
     names = [name_key(source.path.name) for source in sources]
     for source, name in zip(sources, names, strict=True):
         with batch.item(source.path.name):
@@ -68,7 +68,7 @@ def import_job(run: Run) -> dict[str, Any]:
 
 def _apply_row(slide: Slide, row: Row, mpp: float | None, by: User | None) -> None:
     """Also for a slide that was there already: importing it again with a manifest is how people fill in the facts."""
-    _describe(slide, Row(**asdict(row) | {"mpp": row.mpp or (None if slide.mpp else mpp)}), by)
+    _describe(slide, replace(row, mpp=row.mpp or (None if slide.mpp else mpp)), by)
     if row.label and not slide.labels.filter(author=None, current=True, answer=row.label).exists():
         label_slide(slide=slide, answer=row.label, by=None)
 

@@ -12,7 +12,7 @@ from coverslip.slides.models import HIDES_PREDICTIONS
 from training.models import Prediction
 
 STATES = {"new": "Not started", "annotated": "Annotated", "reviewed": "Has reviewed regions"}
-SORTS = {
+SORTS: dict[str, F | Lower] = {
     "name": Lower("name"),
     "case": Lower("case__name"),
     "state": F("shape_count"),

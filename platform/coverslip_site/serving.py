@@ -12,10 +12,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import waitress
 from celery import current_app
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
+from kombu import Queue as BrokerQueue
+from waitress.server import create_server
 
 from coverslip.errors import CoverslipError
 from coverslip.jobs.models import Queue
@@ -37,7 +38,7 @@ def listen(host: str, port: int) -> Any:
     tempfile.tempdir = str(settings.FILE_UPLOAD_TEMP_DIR)  # waitress spools uploads there, and /tmp is often small
     warnings.filterwarnings("ignore", "No directory at", UserWarning)
     try:
-        return waitress.create_server(
+        return create_server(
             get_wsgi_application(),
             host="127.0.0.1" if host == "localhost" else host,
             port=port,
@@ -68,7 +69,7 @@ def workers() -> Iterator[None]:
     """Keep one worker process alive for each lane while the block runs."""
     with current_app.connection_for_write() as broker:  # two workers creating the broker's tables would collide
         for queue in Queue.values:
-            broker.default_channel.queue_declare(queue)
+            BrokerQueue(queue, channel=broker.default_channel).queue_declare()
     processes = {lane: _spawn(lane) for lane in LANES}
     stopping = threading.Event()
 

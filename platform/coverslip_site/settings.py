@@ -52,8 +52,9 @@ CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if PUBLIC_URL else []
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = BEHIND_TLS = PUBLIC_URL.startswith("https://")
 
 DATABASES = {
-    "default": dj_database_url.config(conn_max_age=600, conn_health_checks=True)
-    or {
+    "default": dj_database_url.parse(_database_url, conn_max_age=600, conn_health_checks=True)
+    if (_database_url := os.environ.get("DATABASE_URL"))
+    else {
         "ENGINE": "django.db.backends.sqlite3",
         "NAME": HOME / "coverslip.sqlite3",
         "CONN_MAX_AGE": None,

@@ -7,6 +7,7 @@ import os
 import socket
 import sys
 import threading
+import warnings
 
 from coverslip_site.startup import set_up_django
 
@@ -14,6 +15,7 @@ NICENESS = 10
 
 
 def main(queues: list[str]) -> None:
+    from celery.exceptions import SecurityWarning
     from django.db import close_old_connections
     from django.utils import timezone
 
@@ -55,6 +57,7 @@ def main(queues: list[str]) -> None:
 
     if Queue.SHORT not in queues and hasattr(os, "nice"):
         os.nice(NICENESS)
+    warnings.simplefilter("ignore", SecurityWarning)  # about running as root; a message here only ever names a queue
     threading.Thread(target=end_with_parent, daemon=True).start()
     show_life()
     with repeating(show_life, HEARTBEAT_SECONDS):

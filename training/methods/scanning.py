@@ -84,7 +84,7 @@ class Scan:
 
     def finish(self) -> tuple[Summary, list[Found]]:
         """After all regions: the summary, and the remaining objects (joined across regions, or faint)."""
-        summary, area, cut, faint = Summary(objection=self.objection), 0.0, [], []
+        summary, area, cut, faint = Summary(objection=self.objection), 0.0, list[Found](), list[Found]()
         for cell in self.cells:
             stored = read_json(self._path(cell))
             area += _tally(summary, _decode(stored["whole"]))

@@ -63,7 +63,9 @@ class Truth:
         for mark, code in zip(self._marks, self._codes, strict=True):
             if code != UNKNOWN:
                 near = grid.cells(size, mark.geometry.bounds)
-                met = (cell for cell in near if mark.geometry.intersects(grid.cell(*cell, size).box))
+                met = (
+                    (column, row) for column, row in near if mark.geometry.intersects(grid.cell(column, row, size).box)
+                )
                 (plain if mark.kind == "reviewed" else drawn).update(met)
         if self.negative:
             plain.update(grid.cells(size))

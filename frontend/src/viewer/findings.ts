@@ -85,7 +85,7 @@ export class Findings {
     this.shapeLayer.select(null);
     const name = this.classes.get(finding.class_id)?.name ?? "finding";
     const what = finding.faint ? `Faint spot of ${name}` : capitalised(name);
-    byId("finding-text").textContent = `${what}, ${Math.floor(finding.score * 100)}% sure${place}`;
+    byId("finding-text").textContent = `${what}? Score ${finding.score.toFixed(2)}${place}`;
     const others = this.classes.options((each) => each.id !== finding.class_id);
     byId("reject-as").replaceChildren(new Option("It is really …", ""), ...others);
   }

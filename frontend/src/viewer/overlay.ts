@@ -3,6 +3,7 @@ import { asArray } from "ol/color";
 import LayerGroup from "ol/layer/Group";
 import TileLayer from "ol/layer/Tile";
 import ImageTile from "ol/source/ImageTile";
+import { element } from "../shared/dom";
 import type { Classes } from "./classes";
 import { pyramid, type SlideMap } from "./slideMap";
 import { MODEL_COLOUR } from "./styles";
@@ -59,17 +60,17 @@ export class Overlay {
 
 class MapSource extends ImageTile {
   /** With a new key, the old tiles stay on the screen until the new ones are there. */
-  load(key: string, loader: (z: number, x: number, y: number) => Promise<OffscreenCanvas>): void {
+  load(key: string, loader: (z: number, x: number, y: number) => Promise<HTMLCanvasElement>): void {
     this.setLoader(loader);
     this.setKey(key);
     if (this.getState() !== "ready") this.setState("ready");
   }
 }
 
-async function colouredTile(url: string, colour: string, threshold: number): Promise<OffscreenCanvas> {
+async function colouredTile(url: string, colour: string, threshold: number): Promise<HTMLCanvasElement> {
   const response = await fetch(url);
   if (!response.ok) throw new Error(`The overlay could not be loaded (${response.status})`);
-  const canvas = new OffscreenCanvas(TILE_PX, TILE_PX);
+  const canvas = element("canvas", { width: TILE_PX, height: TILE_PX });
   const context = canvas.getContext("2d", { willReadFrequently: true });
   if (response.status === 204 || !context) return canvas;
   context.drawImage(await createImageBitmap(await response.blob(), { colorSpaceConversion: "none" }), 0, 0);

@@ -44,7 +44,7 @@ export class SlideMap {
       units: "pixels",
       extent: this.extent,
       metersPerUnit: (slide.mpp ?? 1) * 1e-6,
-      getPointResolution: (resolution) => resolution * (slide.mpp ?? 1) * 1e-6,
+      getPointResolution: (resolution) => resolution,
     });
     this.tiles = new ImageTile({
       url: (z, x, y) => `/api/slides/${slide.id}/tiles/${levels - 1 - z}/${x}/${y}/`,

@@ -27,7 +27,7 @@ NAME = "Nail demo (synthetic)"
 # Split, and how many hyphae to try to place. Slides without a split come unlabelled, for the visitor to work on.
 SLIDES = [
     ("", 45), ("", 0), ("train", 70), ("train", 40), ("train", 90), ("train", 0), ("train", 0),
-    ("validation", 30), ("validation", 0),
+    ("validation", 8), ("validation", 0),
 ]  # fmt: skip
 REVIEWED_AREA = shapely.box(700, 300, 2400, 1600)
 Finish = Callable[[Job], object]

@@ -20,6 +20,8 @@ def page_of(request: HttpRequest, rows: QuerySet[Any]) -> Page[Any]:
     return Paginator(rows, ROWS).get_page(request.GET.get("page"))
 
 
-def project_page(request: HttpRequest, project: Project, template: str, tab: str = "", **context: Any) -> HttpResponse:
+def project_page(
+    request: HttpRequest, project: Project, template: str, tab: str = "", /, **context: Any
+) -> HttpResponse:
     context |= {"project": project, "admin": is_admin(user_of(request), project), "tab": tab or template}
     return render(request, f"pages/{template}.html", context)

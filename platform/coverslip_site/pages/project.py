@@ -96,7 +96,11 @@ def jobs(request: HttpRequest, pk: int) -> HttpResponse:
 def job(request: HttpRequest, pk: int) -> HttpResponse:
     found = Job.objects.annotate(**CHILDREN).get(pk=fetch(user_of(request), Job, pk, admin=True).pk)
     unfinished = page_of(request, found.children.exclude(state=State.DONE).order_by("-state", "-priority", "id"))
-    context = {"job": found, "page": unfinished, "busy": found.active or found.parts_active}
+    context = {
+        "job": found,
+        "page": unfinished,
+        "busy": found.active or found.children.filter(state__in=ACTIVE).exists(),
+    }
     return project_page(request, found.project, "job", "jobs", no_worker=lacks_worker(found), **context)
 
 

@@ -38,7 +38,7 @@ def rounds(request: HttpRequest, pk: int) -> HttpResponse:
             (name, note, sum(plan.seconds for plan in proposal.plans(name).values()))
             for name, note in ({} if proposal.problems else PRESET_NOTES).items()
         ]
-    return project_page(request, project, "rounds", no_worker=lacks_worker(running and running.job), **context)
+    return project_page(request, project, "rounds", no_worker=lacks_worker(running.job if running else None), **context)
 
 
 @require_safe

@@ -53,7 +53,7 @@ class Recipe:
 
     @classmethod
     def of(cls, settings: dict[str, Any]) -> "Recipe":
-        return cls(**settings | {"decoder": tuple(settings["decoder"])})
+        return replace(cls(**settings), decoder=tuple(settings["decoder"]))
 
     def scale(self, slide: SlideImage) -> float:
         return round(self.mpp / slide.mpp, 6) if self.mpp and slide.mpp else self.shrink
@@ -61,20 +61,55 @@ class Recipe:
 
 RECIPES = {
     "quick": Recipe(
-        encoder="resnet18.a1_in1k", decoder=(48, 24, 16, 8), patch_px=256, crop_px=64, batch=12, steps=220,
-        learning_rate=4e-3, encoder_rate=0.15, dice_weight=0.5, sampling="balanced", halo_px=64, gflop_per_crop=1.1, checks=5,
-        max_seconds=40, min_steps=150,
+        encoder="resnet18.a1_in1k",
+        decoder=(48, 24, 16, 8),
+        patch_px=256,
+        crop_px=64,
+        batch=12,
+        steps=220,
+        learning_rate=4e-3,
+        encoder_rate=0.15,
+        dice_weight=0.5,
+        sampling="balanced",
+        halo_px=64,
+        gflop_per_crop=1.1,
+        checks=5,
+        max_seconds=40,
+        min_steps=150,
     ),
     "standard": Recipe(
-        encoder="resnet18.a1_in1k", decoder=(64, 32, 16, 8), patch_px=256, crop_px=96, batch=12, steps=1400,
-        learning_rate=3e-3, encoder_rate=0.15, dice_weight=0.5, sampling="balanced", halo_px=64, gflop_per_crop=2.6, checks=15,
-        max_seconds=480, min_steps=600,
+        encoder="resnet18.a1_in1k",
+        decoder=(64, 32, 16, 8),
+        patch_px=256,
+        crop_px=96,
+        batch=12,
+        steps=1400,
+        learning_rate=3e-3,
+        encoder_rate=0.15,
+        dice_weight=0.5,
+        sampling="balanced",
+        halo_px=64,
+        gflop_per_crop=2.6,
+        checks=15,
+        max_seconds=480,
+        min_steps=600,
     ),
     "paper": Recipe(
-        encoder="resnet50.a1_in1k", decoder=(256, 128, 64, 32, 16), patch_px=340, crop_px=224, batch=8, steps=0,
-        learning_rate=5e-4, encoder_rate=1, dice_weight=0.1, sampling="paper", halo_px=96, gflop_per_crop=49, checks=PAPER_EPOCHS,
+        encoder="resnet50.a1_in1k",
+        decoder=(256, 128, 64, 32, 16),
+        patch_px=340,
+        crop_px=224,
+        batch=8,
+        steps=0,
+        learning_rate=5e-4,
+        encoder_rate=1,
+        dice_weight=0.1,
+        sampling="paper",
+        halo_px=96,
+        gflop_per_crop=49,
+        checks=PAPER_EPOCHS,
     ),
-}  # fmt: skip
+}
 
 
 def make_plan(data: Dataset, request: Request) -> Plan:

@@ -47,7 +47,7 @@ class Sampler:
         self._paper_weights = paper_weights(counts, is_target)
         # The root keeps one crowded patch from outweighing the many with a single hypha.
         self._by_code = np.sqrt(counts) / np.sqrt(counts).sum(axis=0).clip(min=1)
-        present = counts.any(axis=0)
+        present = counts.sum(axis=0) > 0
         codes = np.arange(len(present))
         look_alike = ~is_target & ((codes == REJECTED) | (codes >= FIRST_CLASS))
         groups = ((is_target, TARGET_SHARE), (look_alike, LOOK_ALIKE_SHARE), (codes == BACKGROUND, BACKGROUND_SHARE))

@@ -1,0 +1,75 @@
+"""Trains on fungi-tissue and scores the predicted masks against the data set's own, pixel by pixel.
+
+python -m benchmarks.fungi_tissue HOME [--preset paper --minutes 10]
+"""
+
+import argparse
+import csv
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from benchmarks.harness import FUNGI, NOMINAL_MPP, PROJECT, coverslip, report
+
+
+def import_data(home: Path) -> None:
+    coverslip(home, "create-project", PROJECT, "--template", "nail-histology")
+    coverslip(
+        home, "import-slides", PROJECT, FUNGI / "images", "--manifest", FUNGI / "manifest.csv", "--mpp", NOMINAL_MPP
+    )
+    coverslip(home, "import-annotations", PROJECT, FUNGI / "masks", "--map", "0=background,128=tinea,255=tinea")
+
+
+def score(home: Path, version: int, split: str) -> dict[str, object]:
+    with (FUNGI / "manifest.csv").open(newline="") as manifest:
+        rows = [row for row in csv.DictReader(manifest) if row["split"] == split]
+    by_case = defaultdict[str, np.ndarray](lambda: np.zeros(3))
+    with tempfile.TemporaryDirectory() as out:
+        images = [FUNGI / "images" / row["file"] for row in rows]
+        options = ["--out", out, "--model", version, "--mpp", NOMINAL_MPP, "--masks"]
+        calls = {
+            each["file"]: each["call"]
+            for each in coverslip(home, "predict", PROJECT, *images, *options).result["files"]
+        }
+        for row in rows:
+            truth = np.asarray(Image.open(FUNGI / "masks" / row["file"]).convert("L")) > 0
+            called = np.asarray(Image.open(Path(out) / f"{Path(row['file']).stem}.mask.png")) > 0
+            by_case[row["case"]] += [(truth & called).sum(), called.sum(), truth.sum()]
+    hits, called_pixels, true_pixels = np.sum(list(by_case.values()), axis=0)
+    outcomes = [f"{row['label']} called {calls[row['file']]}" for row in rows]
+    return {
+        "dice": round(2 * hits / (called_pixels + true_pixels), 4),
+        "precision": round(hits / called_pixels, 4),
+        "recall": round(hits / true_pixels, 4),
+        "dice_by_case": {case: round(2 * hit / (a + b), 3) for case, (hit, a, b) in by_case.items()},
+        "calls": {outcome: outcomes.count(outcome) for outcome in sorted(set(outcomes))},
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("home", type=Path, help="a folder for the installation; an earlier run's is used again")
+    parser.add_argument("--preset", default="standard")
+    parser.add_argument("--seed", default=0)
+    parser.add_argument("--minutes")
+    parser.add_argument("--splits", nargs="+", default=["validation", "test"], help="leave test out while tuning")
+    options = parser.parse_args()
+    if not options.home.exists():
+        import_data(options.home)
+    shortened = ["--minutes", options.minutes] if options.minutes else []
+    trained = coverslip(options.home, "train", PROJECT, "--preset", options.preset, "--seed", options.seed, *shortened)
+    report(
+        preset=options.preset,
+        version=trained.result["version"],
+        train_seconds=trained.seconds,
+        train_peak_mb=trained.peak_mb,
+        dice_reported_by_the_round=trained.result["metrics"]["dice"]["estimate"],
+        **{split: score(options.home, trained.result["version"], split) for split in options.splits},
+    )
+
+
+if __name__ == "__main__":
+    main()

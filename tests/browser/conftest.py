@@ -1,0 +1,81 @@
+import shutil
+import uuid
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.browser.driving import Viewer, sign_in
+from tests.helpers import picture, save_png
+from tests.installation import Installation, eventually
+
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+expect.set_options(timeout=15_000)
+
+
+# Playwright's event loop must be gone before other packages' tests use the database.
+@pytest.fixture(scope="package")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+
+
+@pytest.fixture(scope="package")
+def site(tmp_path_factory, plugin_folder):
+    """A real server with real workers."""
+    installation = Installation(tmp_path_factory.mktemp("installation"), plugins=plugin_folder)
+    installation.add_admin("colleague")
+    installation.add_admin("admin")
+    with installation.serving():
+        yield installation
+
+
+@pytest.fixture
+def new_page(browser, site):
+    """Pages in browsers of their own. A script error or a breach of the content security policy fails the test."""
+    contexts, errors = [], []
+
+    def make(user="admin"):
+        contexts.append(context := browser.new_context(base_url=site.url, viewport={"width": 1366, "height": 768}))
+        context.on("weberror", lambda error: errors.append(error.error.stack))
+        context.on("console", lambda note: "Content Security Policy" in note.text and errors.append(note.text))
+        page = context.new_page()
+        if user:
+            page.goto("/")
+            sign_in(page, user)
+        return page
+
+    yield make
+    for context in contexts:
+        context.close()
+    assert errors == []
+
+
+@pytest.fixture
+def page(new_page):
+    return new_page()
+
+
+@pytest.fixture
+def project_id(site):
+    return site.api("projects/", {"name": uuid.uuid4().hex, "template": "nail-histology"})["id"]
+
+
+@pytest.fixture
+def upload(site, page, project_id, tmp_path):
+    def add(pixels, name="slide", mpp=0.25):
+        file = {
+            "name": f"{name}.png",
+            "mimeType": "image/png",
+            "buffer": save_png(tmp_path / "a.png", pixels).read_bytes(),
+        }
+        url, headers = f"projects/{project_id}/slides/", {"Authorization": f"Token {site.token}"}
+        page.request.post(f"/api/{url}", multipart={"files": file, "mpp": str(mpp)}, headers=headers)
+        return eventually(lambda: site.api(f"{url}?q={name}.png"))[0]["id"]
+
+    return add
+
+
+@pytest.fixture
+def viewer(site, page, upload):
+    """A slide with one dark box, at one slide pixel to a screen pixel."""
+    return Viewer(site, page, upload(picture(900, 600, [(600, 300, 660, 320)]))).open(450, 300)

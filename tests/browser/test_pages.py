@@ -1,0 +1,62 @@
+import pytest
+from playwright.sync_api import expect
+
+from tests.helpers import picture, save_png
+
+pytestmark = pytest.mark.browser
+
+
+def test_an_admin_sets_up_a_project_and_a_colleague_joins(page, new_page, tmp_path):
+    page.get_by_label("Name", exact=True).fill("Toenails")
+    page.get_by_role("button", name="Create project").click()
+    page.get_by_role("link", name="Add slides").click()
+    (tmp_path / "broken.svs").write_text("no slide")
+    (tmp_path / "list.csv").write_text("file;case;label\ngood.png;P7;negative\n")
+    page.get_by_label("Scans").set_input_files(
+        [save_png(tmp_path / "good.png", picture(200, 200)), tmp_path / "broken.svs"]
+    )
+    page.get_by_label("Manifest").set_input_files(tmp_path / "list.csv")
+    page.get_by_role("button", name="Upload slides").click()
+    expect(page.locator(".notice.bad")).to_contain_text("broken.svs: it is damaged")
+    page.get_by_role("link", name="Go to the slides").click()
+    expect(page.get_by_role("row", name="good.png")).to_contain_text("Negative")
+
+    page.get_by_role("link", name="Rounds").click()
+    expect(page.locator(".notice.warn:visible")).to_contain_text("No tinea is outlined")
+    page.get_by_role("link", name="Cases").click()
+    page.get_by_label("P7").check()
+    page.get_by_role("button", name="Apply").click()
+    expect(page.get_by_role("row", name="P7")).to_contain_text("Test")
+
+    page.get_by_role("link", name="Classes and settings").click()
+    names, targets = page.get_by_placeholder("New class"), page.get_by_label("Target")
+    names.nth(3).fill("plasma")
+    targets.first.uncheck()
+    expect(page.get_by_role("alert")).to_contain_text("needs a target")
+    page.reload()
+    expect(names.nth(3)).to_have_value("plasma")
+    expect(targets.first).to_be_checked()
+
+    page.get_by_role("link", name="Members").click()
+    page.get_by_role("button", name="Create link").click()
+    guest = new_page(None)
+    guest.goto(page.get_by_label("Copy this").input_value())
+    entries = {
+        "Your name": "Guest",
+        "Choose a user name": "guest",
+        "Choose a password": "lens-lamp-9",
+        "again": "lens-lamp-9",
+    }
+    for label, text in entries.items():
+        guest.get_by_label(label).fill(text)
+    guest.get_by_role("button", name="Create my account").click()
+    guest.get_by_role("link", name="Toenails").click()
+    guest.get_by_role("link", name="good.png").click()
+    expect(guest.locator("#classes")).to_contain_text("plasma")
+    expect(guest.locator("#save-state")).to_have_text("Saved")
+    expect(guest.get_by_role("button", name="Quick round")).to_have_count(0)
+
+
+def test_the_api_reference_works_under_the_content_security_policy(page):
+    page.goto("/api/")
+    expect(page.get_by_text("/api/projects/{id}/rounds/").first).to_be_visible()

@@ -1,0 +1,53 @@
+"""The demo, from a wheel built of this checkout, in another folder."""
+
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+import urllib.parse
+import urllib.request
+from pathlib import Path
+
+import pytest
+
+from tests.helpers import ROOT
+from tests.installation import Installation
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def installed(tmp_path):
+    """A new environment with the wheel in it, which borrows only the dependencies from this one."""
+    source, environment = tmp_path / "source", tmp_path / "environment"
+    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".venv", ".git", ".*_cache", "node_modules", "static"))
+    subprocess.run([sys.executable, "-m", "build", "--wheel", "--no-isolation", source], check=True)
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", environment], check=True)
+    install = ["--python", environment / "bin" / "python", "install", "--no-deps", *source.glob("dist/*.whl")]
+    subprocess.run([sys.executable, "-m", "pip", *install], check=True)
+    packages = Path(sysconfig.get_path("purelib", vars={"base": str(environment)}))
+    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    shutil.rmtree(source)
+    return Installation(tmp_path, executable=environment / "bin" / "coverslip")
+
+
+def signs_in(site, password):
+    browser = urllib.request.build_opener(urllib.request.HTTPCookieProcessor())
+    token = re.search(r'csrfmiddlewaretoken" value="(\w+)', browser.open(f"{site.url}/").read().decode())[1]
+    form = urllib.parse.urlencode({"username": "demo", "password": password, "csrfmiddlewaretoken": token})
+    return b"Nail demo (synthetic)" in browser.open(f"{site.url}/sign-in/", form.encode()).read()
+
+
+def test_the_demo_has_a_trained_model_and_a_new_password_on_every_start(installed):
+    passwords = []
+    for _ in range(2):
+        with installed.serving("demo", seconds=400):
+            passwords.append(re.search(r"Password: +(\S+)", installed.log.read_text())[1])
+            assert [signs_in(installed, each) for each in passwords] == [False] * (len(passwords) - 1) + [True]
+            installed.token = installed.token or installed.run("create-token", "demo")["token"]
+            slides, [first_round] = installed.api("projects/1/slides/"), installed.api("projects/1/rounds/")
+            assert all(slide["call"] and "synthetic" in slide["name"] for slide in slides)
+            assert {slide["state"] for slide in slides} == {"new", "reviewed"}
+            assert first_round["version"]["evaluation"]["metrics"][0]["value"]["estimate"] > 0.8
+            assert urllib.request.urlopen(f"{installed.url}/static/app/viewer.js").status == 200
