@@ -8,10 +8,6 @@ from coverslip.projects.models import Project, Scoped, ShapeClass
 from coverslip.slides.models import Slide
 
 
-def model_folder(project_id: int, number: int) -> Path:
-    return settings.HOME / "models" / str(project_id) / str(number)
-
-
 def prediction_folder(project_id: int, number: int, slide_id: int, mpp: float | None) -> Path:
     """The pixel size is part of the name, so that regions made at a wrong one are never picked up again."""
     return settings.HOME / "predictions" / str(project_id) / str(slide_id) / f"{number}-{mpp}"
@@ -63,7 +59,11 @@ class ModelVersion(Scoped):
 
     @property
     def folder(self) -> Path:
-        return model_folder(self.project_id, self.number)
+        return settings.HOME / "models" / str(self.project_id) / str(self.number)
+
+    @property
+    def target_ids(self) -> list[int]:
+        return [each["id"] for each in self.card["classes"] if each["is_target"]]
 
 
 class Prediction(Scoped):

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-from django.conf import settings
-
 from coverslip.errors import CoverslipError
 from coverslip.projects.models import Project
 from training.methods.data import Dataset
@@ -40,7 +38,7 @@ class Proposal:
             raise CoverslipError(f"There is no preset '{preset}'. Choose from: {', '.join(PRESETS)}.")
         if problems := self.problems:
             raise NotReady(problems)
-        request = Request(preset, seed, minutes, settings.WEIGHTS_FOLDER)
+        request = Request(preset, seed, minutes)
         return {part.name: part.plan(data_for(part, self.data), request) for part in self.parts}
 
 

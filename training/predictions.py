@@ -15,6 +15,7 @@ from coverslip.accounts.models import User
 from coverslip.jobs.models import ACTIVE, Job, Queue
 from coverslip.jobs.queue import job_kind, stop_jobs, submit, wake
 from coverslip.jobs.running import Run
+from coverslip.projects.access import lock
 from coverslip.projects.models import Project
 from coverslip.slides.models import Slide
 from training.methods.calls import CallRule
@@ -44,14 +45,15 @@ def look_at(*, slide: Slide, user: User, x: float, y: float) -> None:
 
 
 @transaction.atomic
-def request_predictions(project: Project, *, parent: Job | None) -> None:
+def request_predictions(project: Project, *, parent: Job | None, only_open: bool = False) -> None:
     """Queue whatever the newest and the promoted version have not finished, and drop work for all others."""
     versions = list(dict.fromkeys([*project.versions.all()[:1], *project.versions.filter(promoted=True)]))
     jobs = project.jobs.filter(kind=predict_job.name, state__in=ACTIVE)
     stop_jobs(jobs.exclude(arguments__version__in=[version.pk for version in versions]))
     open_now = set(present().filter(slide__project=project).values_list("slide", flat=True))
+    slides = project.slides.filter(pk__in=open_now) if only_open else project.slides.all()
     for version in versions:
-        for slide in project.slides.exclude(pk__in=version.predictions.exclude(call="").values("slide")):
+        for slide in slides.exclude(pk__in=version.predictions.exclude(call="").values("slide")):
             _request(version, slide, OPEN_PRIORITY if slide.pk in open_now else 0, parent)
     transaction.on_commit(partial(wake, Queue.PREDICT))
 
@@ -64,8 +66,18 @@ def _request(version: ModelVersion, slide: Slide, priority: int, parent: Job | N
         arguments={"version": version.pk, "slide": slide.pk},
         priority=priority,
         parent=parent,
-        merge_key=f"predict:{version.pk}:{slide.pk}:{slide.mpp}:{slide.stain}",
+        merge_key=_merge_key(version, slide),
     )
+
+
+def _merge_key(version: ModelVersion, slide: Slide) -> str:
+    return f"predict:{version.pk}:{slide.pk}:{slide.mpp}:{slide.stain}"
+
+
+def newest_job_for(slide: Slide) -> Job | None:
+    """The last attempt to predict the slide with the newest version."""
+    newest = slide.project.versions.only("id", "project").first()
+    return Job.objects.filter(merge_key=_merge_key(newest, slide)).first() if newest else None
 
 
 @transaction.atomic
@@ -116,6 +128,8 @@ def predict_job(run: Run) -> dict[str, Any]:
 
     summary, found = scan.finish()
     with run.fenced():
+        lock(version.project)
+        version.refresh_from_db(fields=["card"])  # it may have been calibrated meanwhile
         _store(prediction, found, None)
         prediction.call, prediction.reason = CallRule(**version.card["call_rule"]).call(summary)
         prediction.score, prediction.class_scores = summary.score, summary.class_scores

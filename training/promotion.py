@@ -1,7 +1,5 @@
 """The gate: which version makes the calls."""
 
-from collections.abc import Iterable
-from dataclasses import asdict
 from typing import Any
 
 from django.db import transaction
@@ -10,34 +8,30 @@ from coverslip.accounts.models import User
 from coverslip.audit.events import record
 from coverslip.projects.access import lock
 from training.methods.data import Dataset
-from training.methods.interface import Part, Reporter
+from training.methods.interface import Reporter
 from training.models import ModelVersion
-from training.planning import data_for
 from training.predictions import request_predictions
-from training.versions import model_of, parts_of
+from training.versions import evaluate, parts_of
 
 MARGIN = 0.01
 GateScores = dict[str, float]
 
 
-def gate_metrics(parts: Iterable[Part], metrics: list[dict[str, Any]]) -> GateScores:
+def gate_metrics(version: ModelVersion, evaluation: dict[str, Any]) -> GateScores:
     """Each part's gate metric by its title, where it is defined."""
-    chosen = [metric for part in parts for metric in metrics if metric["key"] == part.gate_metric]
-    return {each["title"]: each["value"]["estimate"] for each in chosen if each["value"]["estimate"] is not None}
+    keys = {part.gate_metric for part in parts_of(version.card)}
+    values = {each["title"]: each["value"]["estimate"] for each in evaluation["metrics"] if each["key"] in keys}
+    return {title: value for title, value in values.items() if value is not None}
 
 
 def rescore_rivals(version: ModelVersion, data: Dataset, key: str, report: Reporter) -> None:
     """Validation cases come in and get corrected, so older scores say nothing about today's. Score them again."""
+    has_scales = all(example.image.mpp for example in data.validation)
     for rival in _rivals(version) if version.gate_scores[key] else []:
-        if key in rival.gate_scores or _target_ids(rival) != _target_ids(version):
-            continue
-        model, metrics = model_of(rival), []
-        has_scales = not model.mpp or all(example.image.mpp for example in data.validation)
-        for part, predictor in zip(parts_of(rival.card), model.predictors, strict=True):
-            if has_scales and (own := data_for(part, data)).validation:
-                metrics += asdict(part.evaluate(predictor, own, None, report))["metrics"]
-        rival.gate_scores[key] = gate_metrics(parts_of(rival.card), metrics)
-        rival.save(update_fields=["gate_scores"])
+        comparable = rival.target_ids == version.target_ids and (has_scales or not rival.card["mpp"])
+        if comparable and key not in rival.gate_scores:
+            rival.gate_scores[key] = gate_metrics(rival, evaluate(rival, data, None, report))
+            rival.save(update_fields=["gate_scores"])
 
 
 def _rivals(version: ModelVersion) -> list[ModelVersion]:
@@ -50,10 +44,6 @@ def _rivals(version: ModelVersion) -> list[ModelVersion]:
     return [each for each in earlier if each.promoted or each in best]
 
 
-def _target_ids(version: ModelVersion) -> list[int]:
-    return [each["id"] for each in version.card["classes"] if each["is_target"]]
-
-
 def apply_gate(version: ModelVersion, key: str) -> None:
     passed, version.verdict = _judge(version, key)
     version.save(update_fields=["verdict"])
@@ -63,7 +53,7 @@ def apply_gate(version: ModelVersion, key: str) -> None:
 
 def _judge(version: ModelVersion, key: str) -> tuple[bool, str]:
     scores = version.gate_scores[key]
-    earlier = list(version.project.versions.filter(ever_promoted=True))
+    earlier = list(version.project.versions.filter(ever_promoted=True).exclude(pk=version.pk))
     if not earlier:
         return True, "Promoted as the first version." if scores else "Promoted as the first version, but not validated."
     if not scores:

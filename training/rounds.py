@@ -14,24 +14,22 @@ from django.db.models import Max
 from coverslip.accounts.models import User
 from coverslip.audit.events import record
 from coverslip.errors import CoverslipError
-from coverslip.files import write_json
 from coverslip.jobs.models import ACTIVE, Queue
 from coverslip.jobs.queue import job_kind, submit
 from coverslip.jobs.running import Run
 from coverslip.projects.access import lock
 from coverslip.projects.models import Project, Split
 from training import promotion
-from training.methods.calls import CallRule, calibrate
-from training.methods.data import NEGATIVE, POSITIVE, Dataset
+from training.calibration import adopt_call_rule, find_call_rule
+from training.methods.data import Dataset
 from training.methods.interface import Plan, Reporter
-from training.methods.scanning import Model, Scan
-from training.models import ModelVersion, Round, model_folder, prediction_folder
+from training.models import ModelVersion, Round
 from training.planning import data_for, propose_round
-from training.predictions import request_predictions
+from training.predictions import OPEN_PRIORITY, request_predictions
 from training.snapshots import dataset_of, validation_key
-from training.versions import describe, load_model, parts_of
+from training.versions import describe, evaluate, parts_of
 
-ROUND_PRIORITY = 20
+ROUND_PRIORITY, JUDGING_PRIORITY = OPEN_PRIORITY + 10, OPEN_PRIORITY - 5
 
 
 def start_round(
@@ -66,66 +64,61 @@ def start_round(
 @job_kind("round", Queue.TRAIN)
 def round_job(run: Run) -> dict[str, Any]:
     this = Round.objects.get(job=run.job)
-    version = ModelVersion.objects.filter(round=this).first() or _make_version(this, run)
-    metrics = {metric["key"]: metric["value"] for metric in version.evaluation["metrics"]}
+    data = dataset_of(this.snapshot, this.project)
+    version = ModelVersion.objects.filter(round=this).first() or _make_draft(this, data, run)
+    if not version.verdict:
+        _judge(this, version, data, run)
     return {
         "summary": version.verdict,
         "version": version.number,
         "promoted": version.promoted,
         "skipped": this.skipped,
-        "metrics": metrics,
+        "metrics": {metric["key"]: metric["value"] for metric in version.evaluation["metrics"]},
     }
 
 
-def _make_version(this: Round, run: Run) -> ModelVersion:
-    project, folder = this.project, model_folder(this.project_id, this.number)
-    data = dataset_of(this.snapshot, project)
-    card = describe(this, data)
-    parts = parts_of(card)
+def _make_draft(this: Round, data: Dataset, run: Run) -> ModelVersion:
+    version = ModelVersion(project=this.project, round=this, number=this.number, card=describe(this, data))
+    parts = parts_of(version.card)
     with _only_training_on_this_machine(run):
         for index, part in enumerate(parts):
-            if not (done := folder / part.name / "fitted").exists():
+            if not (done := version.folder / part.name / "fitted").exists():
                 done.parent.mkdir(parents=True, exist_ok=True)
                 report = _reporter(this, run, 0.9 * index / len(parts), 0.9 / len(parts), "Training")
                 part.fit(data_for(part, data), Plan(**this.plans[part.name]), done.parent, report)
                 done.touch()
-
-    model = load_model(card, folder)
-    evaluation: dict[str, Any] = {"metrics": [], "tables": [], "mistakes": []}
-    for part, predictor in zip(parts, model.predictors, strict=True):
-        if (own := data_for(part, data)).validation:
-            report = _reporter(this, run, 0.9, 0.03, "Validating")
-            for name, items in asdict(part.evaluate(predictor, own, folder / "pictures", report)).items():
-                evaluation[name] += items
-    rule = _calibrate(this, model, data, parts[0].starting_threshold, _reporter(this, run, 0.93, 0.04, "Calibrating"))
-    card["call_rule"] = asdict(rule)
-    write_json(folder / "card.json", card)
-
-    key = validation_key(this.snapshot)
-    version = ModelVersion(project=project, round=this, number=this.number, card=card, evaluation=evaluation)
-    version.gate_scores = {key: promotion.gate_metrics(parts, evaluation["metrics"])}
-    promotion.rescore_rivals(version, data, key, _reporter(this, run, 0.97, 0.03, "Comparing with earlier versions"))
+    version.evaluation = evaluate(
+        version, data, version.folder / "pictures", _reporter(this, run, 0.9, 0.03, "Validating")
+    )
+    version.gate_scores = {validation_key(this.snapshot): promotion.gate_metrics(version, version.evaluation)}
     with run.fenced():
-        lock(project)
+        lock(this.project)
         version.save()
-        promotion.apply_gate(version, key)
-        request_predictions(project, parent=run.job)
+        request_predictions(this.project, parent=run.job, only_open=True)
+        run.set_priority(JUDGING_PRIORITY)
     return version
 
 
-def _calibrate(this: Round, model: Model, data: Dataset, start: float, report: Reporter) -> CallRule:
-    """Scans labelled held-out slides into the folders where their predictions will find the work done."""
-    slides, scores = [each for each in data.calibration if each.label in (POSITIVE, NEGATIVE)], []
-    for done, example in enumerate(slides if any(each.label == POSITIVE for each in slides) else []):
-        scan = Scan(
-            model, example.image, prediction_folder(this.project_id, this.number, example.id, example.image.mpp)
-        )
-        for index, cell in enumerate(scan.cells):
-            report((done + index / len(scan.cells)) / len(slides))
-            scan.region(cell)
-        if (score := scan.finish()[0].score) is not None:
-            scores.append((score, example.label == POSITIVE))
-    return calibrate(scores, sensitivity=this.project.sensitivity, start=start)
+def _judge(this: Round, version: ModelVersion, data: Dataset, run: Run) -> None:
+    """Whole slides take long to scan, so this steps back for any overlay that somebody is waiting for."""
+
+    def politely(report: Reporter) -> Reporter:
+        def step(fraction: float, message: str = "", curves: Mapping[str, float] | None = None) -> None:
+            run.give_way()
+            report(fraction, message)
+
+        return step
+
+    key = validation_key(this.snapshot)
+    rule = find_call_rule(version, data, politely(_reporter(this, run, 0.93, 0.04, "Calibrating")))
+    promotion.rescore_rivals(
+        version, data, key, politely(_reporter(this, run, 0.97, 0.03, "Comparing with earlier versions"))
+    )
+    with run.fenced():
+        lock(this.project)
+        adopt_call_rule(version, rule)
+        promotion.apply_gate(version, key)
+        request_predictions(this.project, parent=run.job)
 
 
 def _reporter(this: Round, run: Run, start: float, share: float, stage: str) -> Reporter:

@@ -47,7 +47,9 @@ class PredictionSerializer(serializers.ModelSerializer):
     version = serializers.IntegerField(source="version.number")
     promoted = serializers.BooleanField(source="version.promoted")
     calibrated = serializers.BooleanField(source="version.card.call_rule.calibrated")
-    targets = serializers.SerializerMethodField(help_text="The class ids of its maps, in order.")
+    targets = serializers.ListField(
+        child=serializers.IntegerField(), source="version.target_ids", help_text="The class ids of its maps, in order."
+    )
 
     class Meta:
         model = Prediction
@@ -55,9 +57,6 @@ class PredictionSerializer(serializers.ModelSerializer):
             "id", "version", "promoted", "calibrated", "targets", "scale", "levels", "regions", "regions_done", "call",
             "reason", "score", "class_scores", "counts",
         ]  # fmt: skip
-
-    def get_targets(self, prediction: Prediction) -> list[int]:
-        return [each["id"] for each in prediction.version.card["classes"] if each["is_target"]]
 
 
 class FindingSerializer(serializers.ModelSerializer):

@@ -8,7 +8,7 @@ from typing import Any
 
 from annotations.geometry import from_geojson
 from annotations.labels import case_label
-from annotations.models import Origin, Revision
+from annotations.models import Revision
 from coverslip.projects.models import Project, Split
 from coverslip.slides.models import DISPUTED, Slide
 from training.methods.data import Dataset, Example, Mark, SlideImage
@@ -91,10 +91,8 @@ def _marks(revision_ids: list[int], names: dict[int | None, Any]) -> list[Mark]:
     marks = []
     for start in range(0, len(revision_ids), IDS_IN_A_QUERY):
         rows = Revision.objects.filter(pk__in=revision_ids[start : start + IDS_IN_A_QUERY]).order_by("id")
-        for kind, class_id, geometry, editor, origin in rows.values_list(
-            "kind", "shape_class", "geometry", "editor", "shape__origin"
-        ):
-            marks.append(Mark(kind, names[class_id], from_geojson(geometry), editor, origin == Origin.REJECTED))
+        for kind, class_id, geometry, editor in rows.values_list("kind", "shape_class", "geometry", "editor"):
+            marks.append(Mark(kind, names[class_id], from_geojson(geometry), editor))
     return marks
 
 

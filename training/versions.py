@@ -1,6 +1,7 @@
 """Model cards, and loading what they describe."""
 
 import json
+from dataclasses import asdict
 from functools import lru_cache
 from importlib import metadata
 from pathlib import Path
@@ -9,18 +10,21 @@ from typing import Any
 from coverslip.errors import CoverslipError
 from coverslip.imaging.reader import COLOUR_HANDLING
 from coverslip.projects.models import Project
+from training.methods.calls import CallRule
 from training.methods.data import Dataset
-from training.methods.interface import THRESHOLD, Part, Plan
+from training.methods.interface import THRESHOLD, Evaluation, Part, Plan, Reporter
 from training.methods.registry import get_method
 from training.methods.scanning import Model
 from training.models import ModelVersion, Round
+from training.planning import data_for
 
 Card = dict[str, Any]
 CARD_FORMAT = 1
 
 
 def describe(this: Round, data: Dataset) -> Card:
-    libraries = ("coverslip", *get_method(this.method).libraries)
+    method = get_method(this.method)
+    libraries = ("coverslip", *method.libraries)
     return {
         "format": CARD_FORMAT,
         "method": this.method,
@@ -33,6 +37,7 @@ def describe(this: Round, data: Dataset) -> Card:
         "mpp": next((plan["mpp"] for plan in this.plans.values() if plan["mpp"]), None),
         "colour": COLOUR_HANDLING,
         "pixel_threshold": THRESHOLD,
+        "call_rule": asdict(CallRule(method.parts[0].starting_threshold, explanation="Not calibrated yet.")),
         "libraries": {name: metadata.version(name) for name in libraries},
         "synthetic": this.project.synthetic,
         "learnt_from": sorted({example.case for example in data.train}),
@@ -44,19 +49,26 @@ def parts_of(card: Card) -> list[Part]:
     return [part for part in get_method(card["method"]).parts if part.name in card["plans"]]
 
 
-def load_model(card: Card, folder: Path) -> Model:
+def model_of(version: ModelVersion) -> Model:
     """Imports the method's libraries, so it is for workers alone."""
+    return _kept_model(json.dumps(version.card | {"call_rule": None}, sort_keys=True), version.folder)
+
+
+@lru_cache(maxsize=2)
+def _kept_model(card_json: str, folder: Path) -> Model:
+    card = json.loads(card_json)
     predictors = [part.load(Plan(**card["plans"][part.name]), folder / part.name) for part in parts_of(card)]
     return Model(predictors, card["targets"], card["mpp"], card["stains"])
 
 
-def model_of(version: ModelVersion) -> Model:
-    return _kept_model(json.dumps(version.card), version.folder)
-
-
-@lru_cache(maxsize=2)
-def _kept_model(card: str, folder: Path) -> Model:
-    return load_model(json.loads(card), folder)
+def evaluate(version: ModelVersion, data: Dataset, pictures: Path | None, report: Reporter) -> dict[str, Any]:
+    """The metrics, tables and mistakes of all its parts on the validation slides."""
+    evaluation = asdict(Evaluation([]))
+    for part, predictor in zip(parts_of(version.card), model_of(version).predictors, strict=True):
+        if (own := data_for(part, data)).validation:
+            for name, items in asdict(part.evaluate(predictor, own, pictures, report)).items():
+                evaluation[name] += items
+    return evaluation
 
 
 def find_version(project: Project, number: int | None = None) -> ModelVersion:

@@ -11,12 +11,33 @@ test("an island inside a hole survives", () => {
 });
 
 test("both loops of a self-crossing outline count, and a line encloses nothing", () => {
-  expect(sizeOf(enclosed([[0, 0], [20, 20], [20, 0], [0, 20]]) as Area)).toBe(200);
-  expect(enclosed([[0, 0], [5, 5], [9, 9]])).toBeNull();
+  expect(
+    sizeOf(
+      enclosed([
+        [0, 0],
+        [20, 20],
+        [20, 0],
+        [0, 20],
+      ]) as Area,
+    ),
+  ).toBe(200);
+  expect(
+    enclosed([
+      [0, 0],
+      [5, 5],
+      [9, 9],
+    ]),
+  ).toBeNull();
 });
 
 test("a brush that does not move paints a disc, also far out on a gigapixel slide", () => {
-  const disc = swept([[99_000, 59_000], [99_000, 59_000]], 10) as Area;
+  const disc = swept(
+    [
+      [99_000, 59_000],
+      [99_000, 59_000],
+    ],
+    10,
+  ) as Area;
   expect(sizeOf(disc) / (Math.PI * 100)).toBeCloseTo(1, 1);
 });
 

@@ -18,7 +18,7 @@ from coverslip.slides.manifest import Row
 from coverslip.slides.models import Slide
 from coverslip_site.intake import correct_slides, remove_slide, start_slide_import
 from coverslip_site.listing import SORTS, STATES, list_slides
-from training.predictions import look_at, overlay_for, present
+from training.predictions import look_at, newest_job_for, overlay_for, present
 from training.serializers import PredictionSerializer
 
 
@@ -83,6 +83,7 @@ class LiveSerializer(serializers.Serializer):
     overlay = PredictionSerializer(allow_null=True)
     verdict = PredictionSerializer(allow_null=True, help_text="The promoted version's prediction.")
     newest_version = serializers.IntegerField(allow_null=True)
+    predicting = JobSerializer(allow_null=True, help_text="The newest version's job for this slide.")
     round = RoundStatusSerializer(allow_null=True)
 
 
@@ -146,6 +147,7 @@ class Live(Endpoint):
             "overlay": overlay_for(slide),
             "verdict": None if slide.hides_predictions else verdict,
             "newest_version": slide.project.versions.values_list("number", flat=True).first(),
+            "predicting": newest_job_for(slide),
             "round": slide.project.rounds.defer("snapshot", "curves").select_related("job").first(),
         }
         return Response(LiveSerializer(state).data)

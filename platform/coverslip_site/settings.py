@@ -19,7 +19,6 @@ django_stubs_ext.monkeypatch()
 HOME = Path(os.environ.get("COVERSLIP_HOME") or platformdirs.user_data_dir("coverslip")).expanduser().absolute()
 HOME.mkdir(mode=0o700, parents=True, exist_ok=True)
 (HOME / "uploads").mkdir(exist_ok=True)
-WEIGHTS_FOLDER = Path(folder).expanduser().absolute() if (folder := os.environ.get("COVERSLIP_WEIGHTS")) else None
 
 MAX_SLIDE_BYTES = int(os.environ.get("COVERSLIP_MAX_SLIDE_BYTES", 50 * 10**9))
 MAX_UNTILED_PIXELS = int(os.environ.get("COVERSLIP_MAX_UNTILED_PIXELS", 500 * 10**6))

@@ -70,7 +70,6 @@ def test_slide_overlay_findings_and_shapes_sit_within_a_pixel_in_all_four_corner
                         return False
                     low, high = painted.min(axis=0), painted.max(axis=0)
                     off = np.abs((low + high) / 2 - [(x0 + x1) / 2, (y0 + y1) / 2]).max()
-                    print(layer, scale, x0, y0, low, high)  # noqa: B023
                     # Zoomed in, that is a pixel of the slide; zoomed out, a pixel of the screen.
                     return off <= max(1, scale) and np.abs(high - low - SIDE).max() <= 3 * max(1, scale)
 

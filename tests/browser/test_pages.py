@@ -12,7 +12,7 @@ def test_an_admin_sets_up_a_project_and_a_colleague_joins(page, new_page, tmp_pa
     page.get_by_role("link", name="Add slides").click()
     (tmp_path / "broken.svs").write_text("no slide")
     (tmp_path / "list.csv").write_text("file;case;label\ngood.png;P7;negative\n")
-    page.get_by_label("Scans").set_input_files(
+    page.get_by_label("or camera images").set_input_files(
         [save_png(tmp_path / "good.png", picture(200, 200)), tmp_path / "broken.svs"]
     )
     page.get_by_label("Manifest").set_input_files(tmp_path / "list.csv")

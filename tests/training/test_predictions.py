@@ -13,6 +13,7 @@ from tests.helpers import GLASS, add_slide, annotated_slide, picture, save_png, 
 from training.models import Finding, Prediction
 from training.outside import start_outside_prediction
 from training.predictions import look_at, overlay_for
+from training.rounds import start_round
 
 BOX = (100, 100, 160, 130)
 
@@ -130,3 +131,16 @@ def test_a_missing_pixel_size_is_an_error_when_the_model_has_one(project, taught
     paths = [str(save_png(tmp_path / "a.png", picture(99, 99)))]
     job = start_outside_prediction(version=train(project), paths=paths, by=None, out=tmp_path / "out")
     assert "pixel size is unknown" in wait_for(job).result["failed"][0]["cause"]
+
+
+def test_an_open_slide_gets_its_overlay_before_calibration_and_its_call_after(project, taught, cast):
+    label_slide(slide=project.slides.get(name="judged.png"), answer="positive", by=cast.annotator)
+    sparse = add_slide(project, "sparse", picture(400, 300, [(100, 100, 130, 130)]), mpp=0.5)
+    look_at(slide=sparse, user=cast.annotator, x=0, y=0)
+    started = start_round(project=project, by=None, method="darkness")
+    for _ in ("the round, until it steps back", "the open slide"):
+        Run(claim(Job.objects.all()), ["train", "predict"]).execute()
+    draft = overlay_for(sparse)
+    assert (draft.call, draft.version.promoted, Prediction.objects.count()) == ("positive", False, 1)
+    work()
+    assert (overlay_for(sparse).call, Job.objects.get(round=started).result["promoted"]) == ("undetermined", True)

@@ -22,7 +22,6 @@ class Mark:
     name: str | None
     geometry: BaseGeometry
     author: int | None = None
-    rejected: bool = False
 
 
 @dataclass(frozen=True)

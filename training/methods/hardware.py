@@ -22,9 +22,6 @@ class Hardware:
     def scaler(self) -> torch.amp.GradScaler:
         return torch.amp.GradScaler(self.device.type, enabled=self.dtype == torch.float16)
 
-    def __str__(self) -> str:
-        return f"{self.device.type}, {str(self.dtype).removeprefix('torch.')}"
-
 
 @cache
 def best_hardware() -> Hardware:

@@ -35,7 +35,6 @@ class Request:
     preset: str = "standard"
     seed: int = 0
     minutes: float | None = None
-    weights_folder: Path | None = None
 
 
 @dataclass(frozen=True)

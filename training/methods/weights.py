@@ -8,10 +8,10 @@ from coverslip.errors import CoverslipError
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # read when the library is imported
 
 
-def pretrained_file(name: str, folder: Path | None) -> Path:
+def pretrained_file(name: str) -> Path:
     """The safetensors file of a timm model such as `resnet18.a1_in1k`."""
-    if folder is not None:
-        if not (path := folder / f"{name}.safetensors").is_file():
+    if folder := os.environ.get("COVERSLIP_WEIGHTS"):
+        if not (path := Path(folder).expanduser() / f"{name}.safetensors").is_file():
             raise CoverslipError(f"The pretrained weights {path.name} are not in the folder COVERSLIP_WEIGHTS names.")
         return path
 

@@ -119,7 +119,10 @@ function evidence({ score, counts, class_scores }: Prediction): string {
   return found ? `${counted(found, "finding")}, ${percent} of the tissue.` : "No findings.";
 }
 
-function overlayState({ overlay, newest_version, withheld }: Live): string[] {
+function overlayState({ overlay, newest_version, withheld, predicting }: Live): string[] {
+  if (!withheld && predicting && ["failed", "cancelled"].includes(predicting.state)) {
+    return [`Version ${newest_version} did not finish this slide. ${predicting.cause || "It was cancelled."} `];
+  }
   const coming = newest_version && newest_version !== overlay?.version && !withheld;
   const notes = coming ? [`The overlay of version ${newest_version} is on its way. `] : [];
   if (overlay && !overlay.promoted) notes.push(`The overlay is from version ${overlay.version}, a draft. `);
@@ -135,6 +138,9 @@ function roundState(live: Live): (Node | string)[] {
   if (!isTraining(live)) return [link, job.state === "done" ? " is the latest." : " was cancelled."];
   const seconds = job.seconds_left ?? 0;
   const left = seconds > 90 ? `${Math.round(seconds / 60)} min` : `${Math.ceil(seconds / 5) * 5} s`;
-  const text = job.state === "queued" ? " is waiting for a worker." : ` is training${seconds ? `, ${left} left` : ""}.`;
+  const text =
+    job.state === "queued"
+      ? " is waiting its turn."
+      : `: ${job.message || "starting"}${seconds ? `, ${left} left` : ""}.`;
   return [link, text, element("progress", { value: job.progress, ariaLabel: "Progress of the round" })];
 }

@@ -83,6 +83,14 @@ export interface Label {
   answer: string;
 }
 
+export interface Job {
+  state: string;
+  progress: number;
+  seconds_left: number | null;
+  message: string;
+  cause: string;
+}
+
 export interface Live {
   edits: number;
   classes: ShapeClass[];
@@ -93,9 +101,6 @@ export interface Live {
   overlay: Prediction | null;
   verdict: Prediction | null;
   newest_version: number | null;
-  round: {
-    id: number;
-    number: number;
-    job: { state: string; progress: number; seconds_left: number | null; cause: string };
-  } | null;
+  predicting: Job | null;
+  round: { id: number; number: number; job: Job } | null;
 }

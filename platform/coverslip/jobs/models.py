@@ -73,7 +73,8 @@ class Job(Scoped):
 
     @property
     def seconds_left(self) -> float | None:
-        if self.state != State.RUNNING or self.started_at is None or self.progress < 0.06:
+        """Unknown at the very start and end, where work goes at another pace."""
+        if self.state != State.RUNNING or self.started_at is None or not 0.06 <= self.progress < 0.9:
             return None
         return (timezone.now() - self.started_at).total_seconds() * (1 - self.progress) / self.progress
 

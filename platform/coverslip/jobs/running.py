@@ -53,6 +53,9 @@ class Run:
             self._update()
             yield
 
+    def set_priority(self, priority: int) -> None:
+        self._update(priority=priority)
+
     def give_way(self) -> None:
         """For handlers that resume cheaply: step back if this worker has something more urgent waiting."""
         priority = self._row.values_list("priority", flat=True).first() or 0

@@ -120,9 +120,10 @@ def test_the_paper_preset_is_the_published_one_and_takes_a_step(data, tmp_path):
     )
 
 
-def test_missing_weights_are_an_error_and_never_random(data, tmp_path):
+def test_missing_weights_are_an_error_and_never_random(data, tmp_path, monkeypatch):
+    monkeypatch.setenv("COVERSLIP_WEIGHTS", str(tmp_path))
     with pytest.raises(CoverslipError, match=r"resnet18\.a1_in1k\.safetensors are not in the folder"):
-        fit(data, recipe_for(data, weights_folder=str(tmp_path)), tmp_path, quietly)
+        fit(data, recipe_for(data), tmp_path, quietly)
 
 
 class Interrupted(Exception):

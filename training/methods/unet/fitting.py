@@ -76,7 +76,7 @@ def fit(data: Dataset, recipe: Recipe, folder: Path, report: Reporter) -> None:
                     progress.best_dice, progress.best_at = dice, fraction
                     trainer.save_weights()
             trainer.save_checkpoint(progress)
-        report(PREPARING + (1 - PREPARING) * fraction, f"Training ({best_hardware()})", curves)
+        report(PREPARING + (1 - PREPARING) * fraction, "Training", curves)
         if "Validation Dice" in curves and fraction - progress.best_at > PATIENCE:
             break
     if not checked:

@@ -37,7 +37,7 @@ def build_network(recipe: Recipe) -> torch.nn.Module:
 def initialise(network: torch.nn.Module, recipe: Recipe) -> None:
     """A pretrained encoder, and an output that starts by expecting targets to be rare."""
     network.get_parameter("segmentation_head.0.bias").data[1:] = TARGET_PRIOR_LOGIT
-    path = pretrained_file(recipe.encoder, Path(recipe.weights_folder) if recipe.weights_folder else None)
+    path = pretrained_file(recipe.encoder)
     # The file also holds the classifier and any stages deeper than ours.
     outcome = network.get_submodule("encoder.model").load_state_dict(load_file(path), strict=False)
     if outcome.missing_keys:

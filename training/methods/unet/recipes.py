@@ -49,7 +49,6 @@ class Recipe:
     """Level-0 pixels to a working pixel, where the slides have no pixel size."""
     seed: int = 0
     targets: int = 1
-    weights_folder: str | None = None
 
     @classmethod
     def of(cls, settings: dict[str, Any]) -> "Recipe":
@@ -119,7 +118,6 @@ def make_plan(data: Dataset, request: Request) -> Plan:
         RECIPES[request.preset],
         seed=request.seed,
         targets=len(data.targets),
-        weights_folder=str(request.weights_folder) if request.weights_folder else None,
     )
     if request.preset == "paper":
         recipe = replace(recipe, mpp=PAPER_MPP if native_mpp else None)

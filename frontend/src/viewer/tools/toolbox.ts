@@ -64,7 +64,7 @@ export class Toolbox implements Workbench {
       each.onclick = () => this.choose(each.dataset.tool ?? "move");
     }
     this.size.oninput = () => this.resize(1);
-    addEventListener("pagehide", () => this.tool?.end(true));
+    addEventListener("beforeunload", () => this.tool?.end(true));
     this.choose(sessionStorage.getItem(REMEMBERED) ?? "move");
   }
 

@@ -1,0 +1,39 @@
+"""Setting a version's threshold for calls on labelled held-out slides."""
+
+from dataclasses import asdict
+
+from django.db.models import Max, Q
+
+from coverslip.files import write_json
+from training.methods.calls import CallRule, calibrate
+from training.methods.data import NEGATIVE, POSITIVE, Dataset
+from training.methods.interface import Reporter
+from training.methods.scanning import Scan, Summary
+from training.models import ModelVersion, prediction_folder
+from training.versions import model_of, parts_of
+
+
+def find_call_rule(version: ModelVersion, data: Dataset, report: Reporter) -> CallRule:
+    """Scans the slides into the folders where their predictions will find the work done."""
+    slides, scores = [each for each in data.calibration if each.label in (POSITIVE, NEGATIVE)], []
+    for done, example in enumerate(slides if any(each.label == POSITIVE for each in slides) else []):
+        folder = prediction_folder(version.project_id, version.number, example.id, example.image.mpp)
+        scan = Scan(model_of(version), example.image, folder)
+        for index, cell in enumerate(scan.cells):
+            report((done + index / len(scan.cells)) / len(slides), f"Calibrating on slide {done + 1} of {len(slides)}")
+            scan.region(cell)
+        if (score := scan.finish()[0].score) is not None:
+            scores.append((score, example.label == POSITIVE))
+    start = parts_of(version.card)[0].starting_threshold
+    return calibrate(scores, sensitivity=version.project.sensitivity, start=start)
+
+
+def adopt_call_rule(version: ModelVersion, rule: CallRule) -> None:
+    """Put the rule on the card, and call again the slides that were predicted before it was known."""
+    version.card["call_rule"] = asdict(rule)
+    version.save(update_fields=["card"])
+    write_json(version.folder / "card.json", version.card)
+    strongest = Max("findings__score", filter=Q(findings__faint=False), default=0.0)
+    for each in version.predictions.exclude(score=None).annotate(strongest=strongest):
+        each.call, each.reason = rule.call(Summary(each.score, each.class_scores, strongest=each.strongest))
+        each.save(update_fields=["call", "reason"])
