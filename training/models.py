@@ -62,6 +62,10 @@ class ModelVersion(Scoped):
         return settings.HOME / "models" / str(self.project_id) / str(self.number)
 
     @property
+    def validated(self) -> bool:
+        return any(self.gate_scores.values())
+
+    @property
     def target_ids(self) -> list[int]:
         return [each["id"] for each in self.card["classes"] if each["is_target"]]
 

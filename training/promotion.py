@@ -37,7 +37,7 @@ def rescore_rivals(version: ModelVersion, data: Dataset, key: str, report: Repor
 def _rivals(version: ModelVersion) -> list[ModelVersion]:
     """The promoted version, and for each earlier validation set whichever promoted version was best on it."""
     earlier = list(version.project.versions.filter(ever_promoted=True).exclude(number=version.number))
-    latest = next((each for each in earlier if any(each.gate_scores.values())), None)
+    latest = next((each for each in earlier if each.validated), None)
     best = []
     for key in latest.gate_scores if latest else ():
         best.append(max(earlier, key=lambda each: sum(each.gate_scores.get(key, {}).values())))

@@ -46,6 +46,7 @@ class ReadinessSerializer(serializers.Serializer):
 class PredictionSerializer(serializers.ModelSerializer):
     version = serializers.IntegerField(source="version.number")
     promoted = serializers.BooleanField(source="version.promoted")
+    validated = serializers.BooleanField(source="version.validated")
     calibrated = serializers.BooleanField(source="version.card.call_rule.calibrated")
     targets = serializers.ListField(
         child=serializers.IntegerField(), source="version.target_ids", help_text="The class ids of its maps, in order."
@@ -54,8 +55,8 @@ class PredictionSerializer(serializers.ModelSerializer):
     class Meta:
         model = Prediction
         fields = [
-            "id", "version", "promoted", "calibrated", "targets", "scale", "levels", "regions", "regions_done", "call",
-            "reason", "score", "class_scores", "counts",
+            "id", "version", "promoted", "validated", "calibrated", "targets", "scale", "levels", "regions",
+            "regions_done", "call", "reason", "score", "class_scores", "counts",
         ]  # fmt: skip
 
 

@@ -49,6 +49,7 @@ class SlideQuerySerializer(serializers.Serializer):
 class UploadSerializer(serializers.Serializer):
     files = serializers.ListField(child=serializers.FileField(allow_empty_file=True), allow_empty=False)
     manifest = serializers.FileField(required=False)
+    stain = serializers.CharField(required=False, allow_blank=True, max_length=40)
     mpp = FiniteFloat(required=False, allow_null=True)
 
 
@@ -96,9 +97,10 @@ class Slides(Endpoint):
     def post(self, request: Request, pk: int) -> Response:
         """Upload slides. A worker opens them, and its job names any that are broken."""
         project, body = self.fetch(Project, pk, admin=True), self.body(UploadSerializer)
-        with receiving([*body["files"], *filter(None, [body.get("manifest")])]) as paths:
-            manifest = Path(paths.pop()) if body.get("manifest") else None
-            job = start_slide_import(project=project, paths=paths, by=self.user, manifest=manifest, mpp=body.get("mpp"))
+        tables = [body.pop("manifest")] if "manifest" in body else []
+        with receiving(body.pop("files") + tables) as paths:
+            manifest = Path(paths.pop()) if tables else None
+            job = start_slide_import(project=project, paths=paths, by=self.user, manifest=manifest, **body)
         return Response(JobSerializer(job).data, 202)
 
 

@@ -1,5 +1,6 @@
 """A batch of slides coming in, with the manifest's cases and labels, and predictions if there is a model."""
 
+from collections import Counter
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -24,11 +25,18 @@ from training.predictions import forget_predictions, request_predictions
 
 
 def start_slide_import(
-    *, project: Project, paths: list[str], by: User | None, manifest: Path | None = None, mpp: float | None = None
+    *,
+    project: Project,
+    paths: list[str],
+    by: User | None,
+    manifest: Path | None = None,
+    mpp: float | None = None,
+    stain: str = "",
 ) -> Job:
+    """`mpp` and `stain` are for new slides whose row in the manifest gives none."""
     rows = read_manifest(manifest, project.answers) if manifest else {}
     arguments = {"paths": paths, "rows": [asdict(row) for row in rows.values()]}
-    arguments |= {"mpp": None if mpp is None else check_mpp(mpp)}
+    arguments |= {"mpp": None if mpp is None else check_mpp(mpp), "stain": stain.strip()[:40]}
     return submit(import_job, project=project, title="Import slides", arguments=arguments, by=by)
 
 
@@ -40,16 +48,18 @@ def import_job(run: Run) -> dict[str, Any]:
     if not sources:
         raise CoverslipError("There are no slides or images to import.")
     batch, imported, skipped, unmatched = Batch(run, len(sources)), list[str](), list[str](), dict(rows)
-    names = [name_key(source.path.name) for source in sources]
-    for source, name in zip(sources, names, strict=True):
+    names = Counter(name_key(source.path.name) for source in sources)
+    for source in sources:
+        name = name_key(source.path.name)
         with batch.item(source.path.name):
             listed_as = [key for key in (name_key(file.name) for file in source.files) if key in rows]
             for key in listed_as:
                 unmatched.pop(key, None)
-            if listed_as and names.count(name) > 1:
+            if listed_as and names[name] > 1:
                 raise CoverslipError("several files have this name, so the manifest's row could mean any of them")
             row = rows[listed_as[0]] if listed_as else Row()
-            slide, created = import_slide(project=project, source=source, row=row, by=by, mpp=options["mpp"])
+            filled = replace(row, mpp=row.mpp or options["mpp"], stain=row.stain or options["stain"])
+            slide, created = import_slide(project=project, source=source, row=filled, by=by)
             if not created and name_key(slide.name) != name:
                 batch.notes.append(f"{source.path.name} was skipped: it is the same file as {slide.name}.")
             else:

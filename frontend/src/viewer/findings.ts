@@ -26,6 +26,7 @@ const REVIEW_MPP = 0.25;
 export class Findings {
   readonly layer: VectorLayer;
   focused: Finding | null = null;
+  onFocus: () => void = () => {};
   private readonly source = new VectorSource();
   private readonly marker = new Feature();
   private prediction: Prediction | null = null;
@@ -81,6 +82,7 @@ export class Findings {
     this.focused = finding;
     this.marker.setGeometry(finding ? toMap(finding.geometry) : undefined);
     byId("finding").hidden = !finding;
+    this.onFocus();
     if (!finding) return;
     this.shapeLayer.select(null);
     const name = this.classes.get(finding.class_id)?.name ?? "finding";
@@ -92,6 +94,7 @@ export class Findings {
 
   /** Go to the next or previous finding that nobody has settled, most confident first. */
   async step(direction: 1 | -1): Promise<void> {
+    if (!this.prediction) toast("This slide has no overlay yet.");
     if (this.stepping || !this.prediction) return;
     this.stepping = true;
     try {

@@ -51,6 +51,12 @@ function toggle(id: string, apply: (on: boolean) => void): () => void {
   return () => box.click();
 }
 
+/** She cannot judge a finding through its own paint, so the overlay steps aside while one is in focus. */
+function showOverlay(): void {
+  overlay.group.setVisible(byId<HTMLInputElement>("show-overlay").checked && !findings.focused);
+}
+findings.onFocus = showOverlay;
+
 function undoOrRedo(done: boolean): void {
   if (!done) toast("That step stays, because a colleague has changed the shape since. Its history has every version.");
 }
@@ -58,7 +64,7 @@ function undoOrRedo(done: boolean): void {
 const bindings: Bindings = {
   A: toggle("show-shapes", (on) => shapeLayer.layer.setVisible(on)),
   D: toggle("show-findings", (on) => findings.layer.setVisible(on)),
-  C: toggle("show-overlay", (on) => overlay.group.setVisible(on)),
+  C: toggle("show-overlay", showOverlay),
   F: toggle("fill-shapes", (on) => {
     shapeLayer.filled = on;
     shapeLayer.layer.changed();

@@ -107,7 +107,8 @@ function verdictOf({ verdict, withheld, newest_version }: Live): (Node | string)
   if (withheld) return ["This is a test slide. The model's view stays hidden until it is labelled."];
   if (!verdict) return newest_version ? [] : ["No model yet. Outline a few examples; a round then learns from them."];
   const tag = element("span", { className: `tag ${verdict.call}` }, capitalised(verdict.call));
-  const source = `Model version ${verdict.version}${verdict.calibrated ? "" : ", uncalibrated"}. ${verdict.reason}`;
+  const caveats = (verdict.validated ? "" : ", not validated") + (verdict.calibrated ? "" : ", uncalibrated");
+  const source = `Model version ${verdict.version}${caveats}. ${verdict.reason}`;
   return [tag, ` ${evidence(verdict)} `, element("small", {}, source)];
 }
 

@@ -66,14 +66,18 @@ export class SlideMap {
     });
     const layer = (className: string) =>
       new TileLayer({ source: this.tiles, extent: this.extent, preload: 2, className });
+    const middle = flip([slide.width / 2, slide.height / 2]);
     const overview = new OverviewMap({
       layers: [layer("overview")],
       collapsed: false,
+      // Pinned to the whole slide; left to itself, it would follow the main view.
       view: new View({
         projection,
-        extent: this.extent,
-        showFullExtent: true,
+        center: middle,
+        extent: [...middle, ...middle],
+        constrainOnlyCenter: true,
         resolutions: [Math.max(slide.width / 150, slide.height / 110)],
+        zoom: 0,
       }),
     });
     this.map = new OlMap({

@@ -6,7 +6,7 @@ import Point from "ol/geom/Point";
 import { Circle, Fill, Stroke, Style } from "ol/style";
 
 export const MODEL_COLOUR = "#00e5ff";
-export const REVIEWED_COLOUR = "#1f9d55";
+export const REVIEWED_COLOUR = "#6dffb3";
 export const REJECTED_COLOUR = "#e8e8e8";
 const CASING = "rgba(0,0,0,0.55)";
 const SMALLEST_PX = 4;

@@ -55,6 +55,7 @@ export interface Prediction {
   id: number;
   version: number;
   promoted: boolean;
+  validated: boolean;
   calibrated: boolean;
   targets: number[];
   scale: number;

@@ -36,6 +36,15 @@ class Source:
     def files(self) -> tuple[Path, ...]:
         return (self.path, *self.companions)
 
+    def check(self, *, max_bytes: int) -> None:
+        if not self.path.is_file():
+            raise UnreadableSlide("there is no such file")
+        size = sum(file.stat().st_size for file in self.files)
+        if not size:
+            raise UnreadableSlide("the file is empty")
+        if size > max_bytes:
+            raise UnreadableSlide(f"it has {size / 1e9:.1f} GB; the limit is {max_bytes / 1e9:g} GB")
+
     def sha256(self) -> str:
         digests = sorted(sha256_of(file) for file in self.files)
         return digests[0] if len(digests) == 1 else hashlib.sha256("".join(digests).encode()).hexdigest()
@@ -83,10 +92,6 @@ def _series_of(path: Path) -> str | None:
 
 def prepare(path: Path, pyramid: Path, *, max_pixels: int) -> SlideReader:
     """Open a scan as it is; write a camera image to `pyramid` first, upright and as lossless 8-bit sRGB."""
-    if not path.is_file():
-        raise UnreadableSlide("there is no such file")
-    if not path.stat().st_size:
-        raise UnreadableSlide("the file is empty")
     if openslide.OpenSlide.detect_format(path):
         reader = SlideReader(path)
         if reader.vendor != "generic-tiff" or (reader.coarsest_size <= COARSEST_LEVEL_PX and _is_plain_rgb(path)):

@@ -12,7 +12,7 @@ from coverslip.imaging.reader import RGB, SlideReader
 
 OVERVIEW_PX = 4096
 FINEST_SCALE = 4
-GLASS_MIN_LEVEL = 170
+GLASS_MIN_LEVEL = 140
 GLASS_MAX_CHROMA = 20
 # PAS and eosin absorb green, so even the palest keratin is pinker than any glass.
 GLASS_MAX_PINK = 5

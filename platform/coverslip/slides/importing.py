@@ -15,7 +15,7 @@ from coverslip.accounts.models import User
 from coverslip.audit.events import record
 from coverslip.errors import CoverslipError
 from coverslip.imaging.coordinates import Window
-from coverslip.imaging.reader import SlideReader, UnreadableSlide
+from coverslip.imaging.reader import SlideReader
 from coverslip.imaging.sources import Source, count_planes, prepare
 from coverslip.projects.access import lock
 from coverslip.projects.cases import update_case
@@ -28,20 +28,14 @@ THUMBNAIL_PX = 320
 
 
 def open_source(source: Source, pyramid: Path) -> SlideReader:
-    size = sum(file.stat().st_size for file in source.files if file.is_file())
-    if size > settings.MAX_SLIDE_BYTES:
-        raise UnreadableSlide(f"it has {size / 1e9:.1f} GB; the limit is {settings.MAX_SLIDE_BYTES / 1e9:g} GB")
+    source.check(max_bytes=settings.MAX_SLIDE_BYTES)
     return prepare(source.path, pyramid, max_pixels=settings.MAX_UNTILED_PIXELS)
 
 
-def import_slide(
-    *, project: Project, source: Source, row: Row, by: User | None, mpp: float | None = None
-) -> tuple[Slide, bool]:
+def import_slide(*, project: Project, source: Source, row: Row, by: User | None) -> tuple[Slide, bool]:
     """The slide with these bytes, and whether it is new. Its files are in place before its row exists."""
-    if not source.path.is_file():
-        raise UnreadableSlide("there is no such file")
-    too_large = sum(file.stat().st_size for file in source.files) > settings.MAX_SLIDE_BYTES
-    slide = Slide(project=project, name=source.path.name, sha256="" if too_large else source.sha256())
+    source.check(max_bytes=settings.MAX_SLIDE_BYTES)  # before the time that hashing takes
+    slide = Slide(project=project, name=source.path.name, sha256=source.sha256())
     if existing := project.slides.filter(sha256=slide.sha256).first():
         return existing, False
 
@@ -51,7 +45,7 @@ def import_slide(
         reader = _stage(source, staging)
         slide.pixels_file = f"original/{slide.name}" if reader.path == source.path else reader.path.name
         slide.width, slide.height, slide.bounds = reader.width, reader.height, list(reader.bounds)
-        slide.planes, slide.mpp = count_planes(source.path), row.mpp or mpp or reader.mpp
+        slide.planes, slide.mpp = count_planes(source.path), row.mpp or reader.mpp
         slide.stain = row.stain or project.stain
         with transaction.atomic():
             lock(project)

@@ -1,6 +1,7 @@
 """Commands that bring slides and annotations in and out."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -16,10 +17,10 @@ from coverslip_site.intake import start_slide_import
 @PATHS
 @click.option("--manifest", type=click.Path(path_type=Path), help="A table of file, case, split, label, lab, ...")
 @MPP
-def import_slides(project: str, paths: tuple[Path, ...], manifest: Path | None, mpp: float | None) -> Result:
+@click.option("--stain", default="", help="In place of the project's usual stain.")
+def import_slides(project: str, paths: tuple[Path, ...], **options: Any) -> Result:
     """Import scans and camera images, or folders of them."""
-    found = find_project(project)
-    return finish(start_slide_import(project=found, paths=absolute(paths), by=None, manifest=manifest, mpp=mpp))
+    return finish(start_slide_import(project=find_project(project), paths=absolute(paths), by=None, **options))
 
 
 @command("import-annotations")

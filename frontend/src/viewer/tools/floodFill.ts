@@ -2,6 +2,8 @@ import { contours } from "d3-contour";
 import type { Position } from "geojson";
 
 const LEAST_TOLERANCE = 12;
+// Taking too little is mended by dragging on; a leak into stained tissue has to be erased.
+const CAUTION = 0.85;
 
 /**
  * The outline of what looks like the centre of a square picture and is connected to it, within the inscribed circle.
@@ -16,7 +18,7 @@ export function similarArea({ data, width }: Pick<ImageData, "data" | "width">):
     if (outside || channel(index, 3) < 255) return Number.POSITIVE_INFINITY;
     return Math.hypot(...[0, 1, 2].map((offset) => channel(index, offset) - channel(centre, offset)));
   });
-  const tolerance = Math.max(LEAST_TOLERANCE, otsu(distances.filter(Number.isFinite)));
+  const tolerance = Math.max(LEAST_TOLERANCE, CAUTION * otsu(distances.filter(Number.isFinite)));
   const inside = new Array<number>(width * width).fill(0);
   const waiting = [centre];
   for (let index = waiting.pop(); index !== undefined; index = waiting.pop()) {
