@@ -104,3 +104,5 @@ def test_one_key_settles_each_finding_and_undo_reopens_it(site, page, upload, te
     assert settled == [("accepted", "tinea", 1), ("rejected", None, 1), ("rejected", "serum", 1)]
     viewer.press("Control+z", "n")
     expect(page.locator("#finding-text")).to_contain_text("(3 of 3)")
+    viewer.press("b", "4")  # now she is choosing a class to draw with
+    assert len(viewer.saved_shapes()) == 2

@@ -5,6 +5,7 @@ import pytest
 import shapely
 from playwright.sync_api import expect
 
+from tests.browser.driving import Viewer
 from tests.helpers import picture
 from tests.installation import eventually
 
@@ -133,3 +134,50 @@ def test_the_overview_shows_the_whole_slide_and_a_click_goes_there(viewer):
     expect(overview.locator("canvas")).to_be_visible()
     overview.click(position={"x": 125, "y": 30})
     expect(viewer.page).to_have_url(re.compile(r"#x=7[45]\d[.\d]*&y=1[45]\d[.\d]*&"))
+
+
+def test_a_stroke_never_changes_a_shape_of_another_class(viewer):
+    viewer.outline(100, 100, 400, 400)
+    viewer.press("4", "b")
+    viewer.drag((200, 200), (250, 200), holding="Shift")
+    viewer.press("e")
+    viewer.drag((200, 300), (250, 300))
+    expect(viewer.page.locator("#toast")).to_contain_text("No serum there")
+    assert [shape["version"] for shape in viewer.saved_shapes()] == [1, 1]
+
+
+def test_a_key_during_a_vertex_drag_does_not_lose_it(viewer):
+    viewer.outline(200, 100, 400, 300)
+    viewer.press("m")
+    viewer.page.mouse.move(*viewer.on_screen((400, 300)))
+    viewer.page.mouse.down()
+    viewer.page.mouse.move(*viewer.on_screen((450, 350)), steps=4)
+    viewer.press("b")
+    viewer.page.mouse.up()
+    assert viewer.saved_bounds() == [(200, 100, 450, 350)]
+
+
+def test_a_palm_is_no_part_of_a_pen_stroke(viewer):
+    viewer.press("b")
+    steps = [
+        ("pen", "down", 200, 100),
+        ("pen", "move", 300, 100),
+        ("touch", "down", 500, 400),
+        ("touch", "move", 520, 420),
+        ("touch", "up", 520, 420),
+        ("pen", "move", 400, 100),
+        ("pen", "up", 400, 100),
+    ]
+    for kind, phase, *point in steps:
+        x, y = viewer.on_screen(point)
+        details = {"pointerType": kind, "pointerId": len(kind), "isPrimary": True, "clientX": x, "clientY": y}
+        viewer.page.locator("#map > .ol-viewport").dispatch_event(f"pointer{phase}", details)
+    assert viewer.saved_bounds() == [pytest.approx((191, 91, 409, 109), abs=1)]
+
+
+def test_marking_a_view_too_coarse_to_show_hyphae_asks_first(site, page, upload):
+    wide = Viewer(site, page, upload(picture(3000, 2000), "wide")).open(1500, 1000, 6)
+    wide.press("Shift+V")
+    assert wide.saved_shapes() == []
+    page.get_by_role("button", name="Mark it anyway").click()
+    assert wide.saved_bounds() == [(0, 0, 3000, 2000)]

@@ -83,8 +83,12 @@ export function rectangle([x0, y0]: XY, [x1, y1]: XY): Area {
   return { type: "Polygon", coordinates: [ring] };
 }
 
+const sizes = new WeakMap<Area, number>();
+
 export function sizeOf(area: Area): number {
-  return Clipper.areaPaths(toPaths(area)) / UNITS ** 2;
+  const size = sizes.get(area) ?? Clipper.areaPaths(toPaths(area)) / UNITS ** 2;
+  sizes.set(area, size);
+  return size;
 }
 
 export function isArea(geometry: { type: string }): geometry is Area {

@@ -28,10 +28,10 @@ export class Editor {
       this.erase(area, kind);
       return;
     }
-    const own = (shape: Shape) => shape.kind === "outline" && shape.class_id === this.classes.active.id;
-    const extended = mode === "add" ? this.layer.selected : start && this.layer.at(start).find(own);
-    const fits = extended && (extended.kind === "reviewed") === (kind === "reviewed");
-    if (fits && extended.kind !== "box" && isArea(extended.geometry)) {
+    const classId = kind === "reviewed" ? null : this.classes.active.id;
+    const alike = (shape: Shape) => shape.kind === kind && shape.class_id === classId;
+    const extended = mode === "add" ? this.layer.selected : start && this.layer.at(start).find(alike);
+    if (extended && alike(extended) && kind !== "box" && isArea(extended.geometry)) {
       this.shapes.update(extended, { geometry: union(extended.geometry, area) ?? area });
       this.layer.select(extended.id);
     } else {
@@ -41,11 +41,6 @@ export class Editor {
 
   addPoint(coordinates: XY): void {
     if (this.isOnSlide(coordinates)) this.create("point", { type: "Point", coordinates });
-  }
-
-  markReviewed([x0, y0, x1, y1]: [number, number, number, number]): void {
-    this.draw(rectangle([x0, y0], [x1, y1]), "new", "reviewed");
-    toast("Marked as reviewed: whatever is not outlined in here now counts as background.");
   }
 
   /** After vertex editing. An edit that would leave nothing on the slide is dropped. */
@@ -65,17 +60,18 @@ export class Editor {
     this.layer.select(this.shapes.create({ kind, class_id, geometry }));
   }
 
-  /** Erases from outlines of the class in hand; where it meets none, from the selected shape or else the smallest. */
+  /** Erases from outlines of the class in hand; where it meets none, from the selected shape. */
   private erase(area: Area, kind: Kind): void {
     const met = this.layer.near(area).filter(({ geometry }) => isArea(geometry) && intersection(geometry, area));
     const erasable = met.filter((shape) => shape.kind === (kind === "reviewed" ? "reviewed" : "outline"));
     const selected = erasable.filter((shape) => shape.id === this.layer.selected?.id);
-    const inHand = erasable.filter((shape) => shape.class_id === this.classes.active.id);
-    const chosen = inHand.length ? inHand : selected.length ? selected : erasable.slice(0, 1);
+    const inHand = erasable.filter((shape) => kind === "reviewed" || shape.class_id === this.classes.active.id);
+    const chosen = inHand.length ? inHand : selected;
     const changes = chosen.map((shape): Change => {
       const geometry = difference(shape.geometry as Area, area);
       return [shape.id, { ...stateOf(shape), ...(geometry ? { geometry } : { deleted: true }) }];
     });
     if (changes.length) this.shapes.apply(changes);
+    else if (erasable.length) toast(`No ${this.classes.active.name} there. To erase another class, choose it first.`);
   }
 }

@@ -1,5 +1,6 @@
 import { byId } from "../shared/dom";
 import type { Outbox } from "../shared/outbox";
+import { toast } from "./messages";
 import type { Label, Setup } from "./types";
 
 /** Her answer to the project's question about the slide, and what others have answered. */
@@ -20,7 +21,9 @@ export class LabelPanel {
 
   /** By the answer's place among the project's; null withdraws hers. */
   answer(index: number | null): void {
-    this.outbox.add(this.setup.slide.id, this.url, { answer: this.buttons[index ?? -1]?.dataset.answer ?? "" });
+    const answer = this.buttons[index ?? -1]?.dataset.answer ?? "";
+    this.outbox.add(this.setup.slide.id, this.url, { answer });
+    toast(answer ? `You have labelled this slide ${answer}.` : "You have withdrawn your label.");
     this.show(this.labels);
   }
 

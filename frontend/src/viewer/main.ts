@@ -4,13 +4,15 @@ import { byId } from "../shared/dom";
 import { ownOutbox } from "../shared/ownOutbox";
 import { Classes } from "./classes";
 import { Editor } from "./editor";
-import { Findings } from "./findings";
+import { FindingLayer } from "./findingLayer";
 import { flip } from "./frame";
 import { type Bindings, listenToKeys } from "./keys";
 import { LabelPanel } from "./labelPanel";
 import { toast } from "./messages";
 import { ModelPanel } from "./modelPanel";
 import { Overlay } from "./overlay";
+import { Review } from "./review";
+import { ReviewedView } from "./reviewedView";
 import { SaveState } from "./saveState";
 import { SelectionPanel } from "./selectionPanel";
 import { ShapeLayer } from "./shapeLayer";
@@ -31,15 +33,15 @@ const shapes = new Shapes(setup, outbox);
 const shapeLayer = new ShapeLayer(shapes, classes);
 const editor = new Editor(slide, shapes, shapeLayer, classes);
 const overlay = new Overlay(slide, slideMap, classes);
-const findings = new Findings(slideMap, shapes, shapeLayer, classes, slide.mpp);
+const findings = new FindingLayer(slideMap, shapes, shapeLayer, classes);
+const review = new Review(slideMap, findings, shapes, shapeLayer, classes);
 for (const layer of [overlay.group, findings.layer, shapeLayer.layer]) slideMap.map.addLayer(layer);
 const toolbox = new Toolbox(slideMap, editor, shapeLayer, classes, slide.mpp);
 const selection = new SelectionPanel(shapes, shapeLayer, classes, slide.mpp);
 const labels = new LabelPanel(setup, outbox);
 const saveState = new SaveState(outbox, shapes, classes);
-const markReviewed = () => editor.markReviewed(slideMap.visibleBox);
-const model = new ModelPanel(setup, overlay, findings, {
-  markReviewed,
+const reviewedView = new ReviewedView(slideMap, shapes, shapeLayer, editor, classes);
+const model = new ModelPanel(setup, overlay, [findings, review], reviewedView, {
   takeBrush: () => toolbox.choose("brush"),
   saved: () => outbox.flush().then(() => outbox.edits.length === 0),
   poll: () => void poll(),
@@ -53,9 +55,9 @@ function toggle(id: string, apply: (on: boolean) => void): () => void {
 
 /** She cannot judge a finding through its own paint, so the overlay steps aside while one is in focus. */
 function showOverlay(): void {
-  overlay.group.setVisible(byId<HTMLInputElement>("show-overlay").checked && !findings.focused);
+  overlay.group.setVisible(byId<HTMLInputElement>("show-overlay").checked && !review.focused);
 }
-findings.onFocus = showOverlay;
+review.onFocus = showOverlay;
 
 function undoOrRedo(done: boolean): void {
   if (!done) toast("That step stays, because a colleague has changed the shape since. Its history has every version.");
@@ -69,21 +71,22 @@ const bindings: Bindings = {
     shapeLayer.filled = on;
     shapeLayer.layer.changed();
   }),
-  N: () => void findings.step(1),
-  "Shift+N": () => void findings.step(-1),
-  Y: () => findings.accept(),
-  X: () => findings.decide(null),
-  "Shift+Y": () => labels.answer(0),
-  "Shift+X": () => labels.answer(1),
-  "Shift+V": markReviewed,
+  N: () => void review.step(1),
+  "Shift+N": () => void review.step(-1),
+  Y: () => review.accept(),
+  X: () => review.decide(null),
+  // On a finding, Shift is only left over from stepping back.
+  "Shift+Y": () => (review.focused ? review.accept() : labels.answer(0)),
+  "Shift+X": () => (review.focused ? review.decide(null) : labels.answer(1)),
+  "Shift+V": () => reviewedView.mark(),
   "Ctrl+Z": () => toolbox.tool?.key?.("Backspace") || undoOrRedo(shapes.undo()),
   "Ctrl+Shift+Z": () => undoOrRedo(shapes.redo()),
   "Ctrl+Y": () => undoOrRedo(shapes.redo()),
   Delete: () => selection.remove(),
-  Backspace: () => selection.remove(),
+  Backspace: () => toolbox.name === "move" && selection.remove(),
   Escape: () => {
     toolbox.tool?.end(false);
-    findings.focus(null);
+    review.focus(null);
     shapeLayer.select(null);
   },
   Home: () => slideMap.fit(),
@@ -122,13 +125,13 @@ listenToKeys(
 
 classes.onEdited = () => shapeLayer.layer.changed();
 classes.onPick = (picked) => {
-  if (findings.focused) return findings.decide(picked.id);
+  if (review.focused) return review.decide(picked.id);
   classes.activate(picked);
   // With a drawing tool she is choosing for the next shape; the last one merely happens to be selected still.
   if (toolbox.name === "move") selection.reclassify(picked.id);
 };
 toolbox.onUse = () => {
-  findings.focus(null);
+  review.focus(null);
   if (!shapeLayer.layer.getVisible() && toolbox.name !== "ruler") bindings.A?.();
 };
 slideMap.map.on("click", ({ coordinate, originalEvent }) => {
@@ -136,7 +139,7 @@ slideMap.map.on("click", ({ coordinate, originalEvent }) => {
   const finding = findings.at(flip(coordinate));
   const [shape] = shapeLayer.layer.getVisible() ? shapeLayer.at(flip(coordinate), CLICK_REACH_PX * slideMap.scale) : [];
   shapeLayer.select(shape?.id ?? null);
-  findings.focus(finding ?? null);
+  review.focus(finding ?? null);
 });
 function showUndoState(): void {
   byId<HTMLButtonElement>("undo").disabled = !shapes.canUndo;

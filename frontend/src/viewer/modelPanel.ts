@@ -1,9 +1,9 @@
 /** What the model says about this slide, the overlay's controls, and starting a round without leaving. */
 import { api } from "../shared/api";
 import { byId, capitalised, counted, element } from "../shared/dom";
-import type { Findings } from "./findings";
 import { advise, toast } from "./messages";
 import type { Overlay } from "./overlay";
+import type { ReviewedView } from "./reviewedView";
 import type { Live, Prediction, Setup } from "./types";
 
 interface Problem {
@@ -23,22 +23,23 @@ export class ModelPanel {
   constructor(
     private readonly setup: Setup,
     private readonly overlay: Overlay,
-    private readonly findings: Findings,
-    private readonly actions: { markReviewed(): void; takeBrush(): void; saved(): Promise<boolean>; poll(): void },
+    private readonly others: { show(prediction: Prediction | null, threshold: number): void }[],
+    private readonly reviewedView: ReviewedView,
+    private readonly actions: { takeBrush(): void; saved(): Promise<boolean>; poll(): void },
   ) {
     this.opacity.value = localStorage.getItem(REMEMBERED) ?? this.opacity.value;
     this.opacity.oninput = this.threshold.oninput = () => this.applyControls();
     for (const each of this.roundButtons) each.onclick = () => void this.startRound(each.dataset.preset ?? "");
     this.applyControls();
-    if (new URLSearchParams(location.search).has("remedy")) {
-      history.replaceState(null, "", location.pathname + location.hash);
-      this.explainProblem().catch(() => {});
-    }
   }
 
   update(live: Live): void {
     const before = this.live;
     this.live = live;
+    if (new URLSearchParams(location.search).has("remedy")) {
+      history.replaceState(null, "", location.pathname + location.hash);
+      this.explainProblem().catch(() => {});
+    }
     if (before && live.overlay && live.overlay.id !== before.overlay?.id) {
       toast(`The overlay of version ${live.overlay.version} has arrived.`);
     }
@@ -55,7 +56,7 @@ export class ModelPanel {
     byId("opacity-value").textContent = `${this.opacity.value}%`;
     byId("threshold-value").textContent = `${this.threshold.value}%`;
     this.overlay.group.setOpacity(this.opacity.valueAsNumber / 100);
-    for (const each of [this.overlay, this.findings]) {
+    for (const each of [this.overlay, ...this.others]) {
       each.show(this.live?.overlay ?? null, this.threshold.valueAsNumber / 100);
     }
   }
@@ -74,22 +75,20 @@ export class ModelPanel {
 
   /** Say what stands in the way of a round, with the remedy one click away. Returns whether anything does. */
   private async explainProblem(preset?: string): Promise<boolean> {
-    const { projectId, slide } = this.setup;
+    const { projectId } = this.setup;
     const [problem] = (await api<{ problems: Problem[] }>("GET", `/api/projects/${projectId}/readiness/`)).problems;
     if (!problem) return false;
-    const review = () => {
-      this.actions.markReviewed();
-      if (preset) void this.startRound(preset);
-    };
-    const remedies: Record<string, Record<string, () => void>> = {
-      review:
-        problem.slide_id === slide.id || preset
-          ? { [`Mark this view as reviewed${preset ? " and start" : ""}`]: review }
-          : {},
-      draw: { "Take the brush": this.actions.takeBrush },
-      scale: { "Enter pixel sizes": () => location.assign(`/projects/${projectId}/rounds/`) },
-    };
-    advise(problem.message, remedies[problem.remedy]);
+    const remedies: Record<string, () => void> = {};
+    if (problem.remedy === "draw") remedies["Take the brush"] = this.actions.takeBrush;
+    else if (problem.remedy === "scale")
+      remedies["Enter pixel sizes"] = () => location.assign(`/projects/${projectId}/rounds/`);
+    else if (problem.remedy === "review" && this.reviewedView.showTargets()) {
+      const start = () => preset && void this.startRound(preset);
+      remedies[`Mark this view as reviewed${preset ? " and start" : ""}`] = () => this.reviewedView.mark(start);
+    } else if (problem.slide_id) {
+      remedies["Open that slide"] = () => location.assign(`/slides/${problem.slide_id}/?remedy`);
+    }
+    advise(problem.message, remedies);
     return true;
   }
 }
@@ -126,7 +125,8 @@ function overlayState({ overlay, newest_version, withheld, predicting }: Live): 
   }
   const coming = newest_version && newest_version !== overlay?.version && !withheld;
   const notes = coming ? [`The overlay of version ${newest_version} is on its way. `] : [];
-  if (overlay && !overlay.promoted) notes.push(`The overlay is from version ${overlay.version}, a draft. `);
+  if (overlay && !overlay.promoted)
+    notes.push(`The overlay is from draft version ${overlay.version}. ${evidence(overlay)} `);
   if (overlay && !overlay.call) notes.push(`Predicted ${overlay.regions_done} of ${overlay.regions} regions. `);
   return notes;
 }

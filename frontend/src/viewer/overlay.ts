@@ -20,6 +20,8 @@ export class Overlay {
   readonly group = new LayerGroup();
   private prediction: Prediction | null = null;
   private threshold = 0.5;
+  private missed = false;
+  private loads = 0;
 
   constructor(
     private readonly slide: SlideInfo,
@@ -28,7 +30,9 @@ export class Overlay {
   ) {}
 
   show(prediction: Prediction | null, threshold: number): void {
-    if (stageOf(prediction) === stageOf(this.prediction) && threshold === this.threshold) return;
+    // A tile that failed to load would look like one without findings, so it is asked for again.
+    if (!this.missed && stageOf(prediction) === stageOf(this.prediction) && threshold === this.threshold) return;
+    this.missed = false;
     if (prediction?.id !== this.prediction?.id) {
       this.group.getLayers().clear();
       this.group.getLayers().extend(prediction?.targets.map(() => this.layer(prediction)) ?? []);
@@ -38,7 +42,7 @@ export class Overlay {
     this.group.getLayers().forEach((layer, target) => {
       const own = prediction.targets.length > 1 && this.classes.get(prediction.targets[target] ?? null)?.colour;
       const source = (layer as TileLayer<MapSource>).getSource();
-      source?.load(`${stageOf(prediction)}-${threshold}`, (z, x, y) => {
+      source?.load(String(++this.loads), (z, x, y) => {
         const tile = `${target}/${prediction.levels - 1 - z}/${x}/${y}`;
         const url = `/api/predictions/${prediction.id}/maps/${tile}/?stage=${stageOf(prediction)}`;
         return colouredTile(url, own || MODEL_COLOUR, threshold);
@@ -53,6 +57,9 @@ export class Overlay {
       transition: 0,
       // The coarser level, so that tiles are only ever enlarged: shrinking them on the screen would drop lone pixels.
       zDirection: 1,
+    });
+    source.on("tileloaderror", () => {
+      this.missed = true;
     });
     return new TileLayer({ source, extent: this.slideMap.extent, className: "overlay-pixels" });
   }

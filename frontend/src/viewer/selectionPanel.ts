@@ -31,7 +31,10 @@ export class SelectionPanel {
   }
 
   remove(): void {
-    if (this.layer.selected) this.shapes.update(this.layer.selected, { deleted: true });
+    const shape = this.layer.selected;
+    if (!shape) return;
+    this.shapes.update(shape, { deleted: true });
+    toast(`Deleted one ${this.classes.describe(shape)}. Ctrl+Z brings it back.`);
   }
 
   reclassify(classId: number): void {

@@ -53,12 +53,17 @@ export class ShapeLayer {
       if (Math.hypot(closestX - x, closestY - y) < reach) return true;
       return this.shapeOf(feature).kind !== "reviewed" && feature.getGeometry()?.intersectsCoordinate([x, y]);
     });
-    return this.smallestFirst(near);
+    const size = ({ geometry }: Shape) => (isArea(geometry) ? sizeOf(geometry) : 0);
+    return near.map((feature) => this.shapeOf(feature)).sort((a, b) => size(a) - size(b));
   }
 
-  /** The shapes whose boxes meet the area's, smallest first. */
+  /** The shapes whose boxes meet the area's. */
   near(area: Area): Shape[] {
-    return this.smallestFirst(this.source.getFeaturesInExtent(toMap(area).getExtent()));
+    return this.source.getFeaturesInExtent(toMap(area).getExtent()).map((feature) => this.shapeOf(feature));
+  }
+
+  contains({ id }: Shape, point: XY): boolean {
+    return this.source.getFeatureById(id)?.getGeometry()?.intersectsCoordinate(flip(point)) ?? false;
   }
 
   redraw(ids: string[]): void {
@@ -83,12 +88,6 @@ export class ShapeLayer {
 
   private shapeOf(feature: FeatureLike): Shape {
     return feature.get("shape");
-  }
-
-  private smallestFirst(features: Feature[]): Shape[] {
-    const size = ({ geometry }: Shape) => (isArea(geometry) ? sizeOf(geometry) : 0);
-    const sized = features.map((feature) => this.shapeOf(feature)).map((shape) => ({ shape, size: size(shape) }));
-    return sized.sort((a, b) => a.size - b.size).map(({ shape }) => shape);
   }
 
   private style(feature: FeatureLike, resolution: number): Style[] {

@@ -1,6 +1,6 @@
 /** The slide on the screen: tiles, overview, scale bar, and the view kept in the address. */
 import { OverviewMap, ScaleLine, Zoom } from "ol/control";
-import type { Extent } from "ol/extent";
+import { type Extent, getCenter, getHeight, getWidth } from "ol/extent";
 import { DragPan, MouseWheelZoom, PinchZoom } from "ol/interaction";
 import TileLayer from "ol/layer/Tile";
 import OlMap from "ol/Map";
@@ -9,12 +9,13 @@ import ImageTile from "ol/source/ImageTile";
 import TileGrid from "ol/tilegrid/TileGrid";
 import View from "ol/View";
 import { byId } from "../shared/dom";
-import { flip, flipBox } from "./frame";
-import type { Setup, SlideInfo, XY } from "./types";
+import { flip, flipBox, toMap } from "./frame";
+import type { Geometry, Setup, SlideInfo, XY } from "./types";
 
 const FINEST_SCALE = 1 / 16;
 // By convention, 10x is 1 µm to a pixel, 20x half of that and 40x a quarter.
 const MAGNIFICATION_AT_1_MPP = 10;
+const CLOSE_MAGNIFICATION = 40;
 
 /** Level n has pixels of `scale` x 2^n. OpenLayers counts its z the other way, from the coarsest. */
 export function pyramid(slide: SlideInfo, tileSize: number, levels: number, scale = 1): TileGrid {
@@ -108,6 +109,20 @@ export class SlideMap {
 
   get visibleBox(): [number, number, number, number] {
     return flipBox(this.view.calculateExtent());
+  }
+
+  /** The scale at which single cells are judged. */
+  get closeScale(): number {
+    return this.slide.mpp ? MAGNIFICATION_AT_1_MPP / CLOSE_MAGNIFICATION / this.slide.mpp : 1;
+  }
+
+  /** Centre on something at close range, or further off where it would fill over half of the view. */
+  showClosely(geometry: Geometry): void {
+    const extent = toMap(geometry).getExtent();
+    const [width = 1, height = 1] = this.map.getSize() ?? [];
+    const fitting = 2 * Math.max(getWidth(extent) / width, getHeight(extent) / height);
+    const resolution = Math.max(Math.min(this.scale, this.closeScale), fitting);
+    this.view.animate({ center: getCenter(extent), resolution, duration: 150 });
   }
 
   fit(): void {

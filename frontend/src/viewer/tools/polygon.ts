@@ -12,13 +12,13 @@ export class PolygonTool implements Tool {
   private mode: Mode = "new";
   private pressed: number[] = [];
   private freehand = false;
-  private firstStroke = false;
+  private pointsBeforePress = 0;
 
   constructor(private readonly bench: Workbench) {}
 
   down({ at, pixel, mode }: Pointer): void {
-    [this.pressed, this.freehand, this.firstStroke] = [pixel, false, this.points.length === 0];
-    if (this.firstStroke) this.mode = mode;
+    [this.pressed, this.freehand, this.pointsBeforePress] = [pixel, false, this.points.length];
+    if (!this.points.length) this.mode = mode;
     const near = (point?: XY) => point && distance(point, at) < SAME_SPOT_PX * this.bench.slideMap.scale;
     // A click on the first vertex, or a double click, closes it.
     if (this.points.length > 2 && (near(this.points[0]) || near(this.points.at(-1)))) this.end(true);
@@ -31,7 +31,12 @@ export class PolygonTool implements Tool {
   }
 
   up(): void {
-    if (this.freehand && this.firstStroke) this.end(true);
+    if (this.freehand && !this.pointsBeforePress) this.end(true);
+  }
+
+  cancelPress(): void {
+    this.points = this.points.slice(0, this.pointsBeforePress);
+    this.show(this.points);
   }
 
   hover({ at }: Pointer): void {

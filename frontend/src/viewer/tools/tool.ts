@@ -13,10 +13,12 @@ export interface Pointer {
 export interface Tool {
   /** Whether it has a round tip whose size she can set. */
   sized?: boolean;
-  down(pointer: Pointer): void;
+  down?(pointer: Pointer): void;
   drag?(pointer: Pointer): void;
   up?(pointer: Pointer): void;
   hover?(pointer: Pointer): void;
+  /** Take back the current press alone. Without this, `end(false)` does it. */
+  cancelPress?(): void;
   /** Returns whether the key meant something to it. */
   key?(key: string): boolean;
   /** She has switched tools or pressed Escape. With `keep`, what is half drawn is finished rather than dropped. */

@@ -1,5 +1,6 @@
 import type Feature from "ol/Feature";
 import Modify from "ol/interaction/Modify";
+import type OlMap from "ol/Map";
 import { rectangle } from "../clipping";
 import type { Editor } from "../editor";
 import { fromMap, toMap } from "../frame";
@@ -7,8 +8,9 @@ import type { ShapeLayer } from "../shapeLayer";
 import type { Geometry, Shape, XY } from "../types";
 import { distance } from "./tool";
 
-/** Dragging, adding and (with Alt) removing the vertices of the selected shape. */
-export function vertexEditing(layer: ShapeLayer, editor: Editor): Modify {
+/** Dragging, adding and (with Alt) removing the vertices of the selected shape. Returns its switch. */
+export function vertexEditing(map: OlMap, layer: ShapeLayer, editor: Editor): (allowed: boolean) => void {
+  let allowed = true;
   const isBox = () => layer.selected?.kind === "box";
   const modify = new Modify({ features: layer.editable, pixelTolerance: 7, insertVertexCondition: () => !isBox() });
   // The shape as it was when the drag began, so that a colleague's change meanwhile is a conflict and not overwritten.
@@ -25,8 +27,14 @@ export function vertexEditing(layer: ShapeLayer, editor: Editor): Modify {
     editor.reshape(shape, shape.kind === "box" ? stillABox(shape.geometry, fromMap(geometry)) : fromMap(geometry));
     feature.unset("dragged", true);
     feature.setGeometry(toMap((feature.get("shape") as Shape).geometry));
+    dragged = undefined;
+    modify.setActive(allowed);
   });
-  return modify;
+  map.addInteraction(modify);
+  return (wanted) => {
+    allowed = wanted;
+    if (!dragged) modify.setActive(allowed); // switched off during a drag, it would never see the release
+  };
 }
 
 function stillABox(before: Geometry, after: Geometry): Geometry {

@@ -1,0 +1,146 @@
+/** Stepping through a slide's findings, most confident first, to accept or reject each. */
+import { intersects } from "ol/extent";
+import Feature from "ol/Feature";
+import VectorLayer from "ol/layer/Vector";
+import VectorSource from "ol/source/Vector";
+import { api, type Page } from "../shared/api";
+import { byId, capitalised } from "../shared/dom";
+import type { Classes } from "./classes";
+import { isArea } from "./clipping";
+import type { FindingLayer } from "./findingLayer";
+import { toMap } from "./frame";
+import { toast } from "./messages";
+import { stageOf } from "./overlay";
+import type { ShapeLayer } from "./shapeLayer";
+import type { Shapes } from "./shapes";
+import type { SlideMap } from "./slideMap";
+import { styleFor } from "./styles";
+import type { Finding, Prediction } from "./types";
+
+const PAGE_SIZE = 500;
+
+export class Review {
+  focused: Finding | null = null;
+  onFocus: () => void = () => {};
+  private readonly marker = new Feature();
+  private prediction: Prediction | null = null;
+  private ranked: Finding[] = [];
+  private nextPage: number | null = 1;
+  private total = 0;
+  private position = -1;
+  private stepping = false;
+
+  constructor(
+    private readonly slideMap: SlideMap,
+    private readonly findings: FindingLayer,
+    private readonly shapes: Shapes,
+    private readonly shapeLayer: ShapeLayer,
+    private readonly classes: Classes,
+  ) {
+    const { map, view } = slideMap;
+    this.marker.setStyle((feature, scale) => styleFor({ colour: "#ffffff", width: 2.5 }, feature, scale));
+    map.addLayer(new VectorLayer({ source: new VectorSource({ features: [this.marker] }), zIndex: 9 }));
+    // A key must never settle a finding that she has panned away from.
+    map.on("moveend", () => {
+      const extent = this.marker.getGeometry()?.getExtent();
+      if (extent && !view.getAnimating() && !intersects(extent, view.calculateExtent())) this.focus(null);
+    });
+    byId("review-findings").onclick = byId("skip").onclick = () => void this.step(1);
+    byId("accept").onclick = () => this.accept();
+    byId("reject").onclick = () => this.decide(null);
+    const rejectAs = byId<HTMLSelectElement>("reject-as");
+    rejectAs.onchange = () => {
+      this.decide(Number(rejectAs.value));
+      rejectAs.blur();
+    };
+  }
+
+  show(prediction: Prediction | null): void {
+    if (prediction?.id !== this.prediction?.id) {
+      this.focus(null); // her next key was meant for the old version's finding
+      this.position = -1;
+    }
+    if (stageOf(prediction) !== stageOf(this.prediction)) {
+      // More regions have arrived: what she has passed stays behind her, and the rest is ranked anew.
+      [this.ranked, this.nextPage] = [this.ranked.slice(0, this.position + 1), 1];
+    }
+    this.prediction = prediction;
+  }
+
+  focus(finding: Finding | null, place = ""): void {
+    this.focused = finding;
+    this.marker.setGeometry(finding ? toMap(finding.geometry) : undefined);
+    byId("finding").hidden = !finding;
+    this.onFocus();
+    if (!finding) return;
+    this.shapeLayer.select(null);
+    const name = this.classes.get(finding.class_id)?.name ?? "finding";
+    const what = finding.faint ? `Faint spot of ${name}` : capitalised(name);
+    byId("finding-text").textContent = `${what}? Score ${finding.score.toFixed(2)}${place}`;
+    const others = this.classes.options((each) => each.id !== finding.class_id);
+    byId("reject-as").replaceChildren(new Option("It is really …", ""), ...others);
+  }
+
+  async step(direction: 1 | -1): Promise<void> {
+    if (!this.prediction) toast("This slide has no overlay yet.");
+    if (this.stepping || !this.prediction) return;
+    this.stepping = true;
+    try {
+      const finding = await this.nextOpen(direction);
+      this.focus(finding ?? null, ` (${this.position + 1} of ${this.total})`);
+      if (finding) this.slideMap.showClosely(finding.geometry);
+      else if (!this.prediction?.call) toast("No more findings so far. The slide is still being predicted.");
+      else toast(this.total ? "No more findings to settle on this slide." : "The model found nothing on this slide.");
+    } catch (error) {
+      toast((error as Error).message);
+    } finally {
+      this.stepping = false;
+    }
+  }
+
+  accept(): void {
+    if (this.focused) this.decide(this.focused.class_id);
+  }
+
+  /** Store the finding as a shape of its true class; null says only that it is no target. */
+  decide(classId: number | null): void {
+    if (!this.focused || !this.prediction) return;
+    const { geometry } = this.focused;
+    const wasStepping = this.focused === this.ranked[this.position];
+    const shapeId = this.shapes.create({
+      kind: isArea(geometry) ? "outline" : "point",
+      class_id: classId,
+      geometry,
+      origin: this.classes.get(classId)?.is_target ? "accepted" : "rejected",
+      model_version: this.prediction.version,
+    });
+    this.focus(null);
+    if (wasStepping) void this.step(1);
+    else this.shapeLayer.select(shapeId);
+  }
+
+  private async nextOpen(direction: 1 | -1): Promise<Finding | undefined> {
+    for (;;) {
+      const finding = this.ranked[this.position + direction];
+      if (finding) {
+        this.position += direction;
+        if (this.findings.isOpen(finding)) return finding;
+      } else if (direction > 0 && this.nextPage && this.prediction) {
+        await this.loadPage(this.prediction.id);
+      } else {
+        this.position = -1;
+        return undefined;
+      }
+    }
+  }
+
+  private async loadPage(predictionId: number): Promise<void> {
+    const { ranked, nextPage } = this;
+    const url = `/api/predictions/${predictionId}/findings/?page_size=${PAGE_SIZE}&page=${nextPage}`;
+    const page = await api<Page<Finding>>("GET", url);
+    if (ranked !== this.ranked) return;
+    const known = new Set(ranked.map((finding) => finding.id));
+    ranked.push(...page.results.filter((finding) => !known.has(finding.id)));
+    [this.total, this.nextPage] = [page.count, page.next ? (nextPage ?? 0) + 1 : null];
+  }
+}

@@ -1,0 +1,54 @@
+/** Marking the view as reviewed. Done carelessly, it teaches the model that unseen targets are background. */
+import type { Classes } from "./classes";
+import { rectangle } from "./clipping";
+import type { Editor } from "./editor";
+import { advise, toast } from "./messages";
+import type { ShapeLayer } from "./shapeLayer";
+import type { Shapes } from "./shapes";
+import type { SlideMap } from "./slideMap";
+import type { Area, Shape } from "./types";
+
+/** Four times coarser than close viewing is about 10x, below which single hyphae are easily missed. */
+const COARSEST = 4;
+
+export class ReviewedView {
+  constructor(
+    private readonly slideMap: SlideMap,
+    private readonly shapes: Shapes,
+    private readonly layer: ShapeLayer,
+    private readonly editor: Editor,
+    private readonly classes: Classes,
+  ) {}
+
+  mark(afterwards: () => void = () => {}): void {
+    const markIt = () => {
+      this.editor.draw(this.area, "new", "reviewed");
+      toast("Marked as reviewed: whatever is not outlined in here now counts as background.");
+      afterwards();
+    };
+    const doubt =
+      "At this magnification small targets cannot be seen. Any that are not outlined would count as background.";
+    if (this.tooCoarse) advise(doubt, { "Mark it anyway": markIt });
+    else markIt();
+  }
+
+  /** Make sure that the view is one of outlined targets. False where the slide has none. */
+  showTargets(): boolean {
+    const isTarget = (shape: Shape) =>
+      !shape.deleted && shape.kind === "outline" && this.classes.get(shape.class_id)?.is_target;
+    const example = [...this.shapes.all.values()].findLast(isTarget);
+    if (example && (this.tooCoarse || !this.layer.near(this.area).some(isTarget))) {
+      this.slideMap.showClosely(example.geometry);
+    }
+    return example !== undefined;
+  }
+
+  private get area(): Area {
+    const [x0, y0, x1, y1] = this.slideMap.visibleBox;
+    return rectangle([x0, y0], [x1, y1]);
+  }
+
+  private get tooCoarse(): boolean {
+    return this.slideMap.scale > COARSEST * this.slideMap.closeScale;
+  }
+}
