@@ -53,7 +53,7 @@ def export_job(run: Run) -> dict[str, Any]:
             if not as_masks:
                 x, y = slide.bounds[:2]
                 geojson.write(folder / f"{stem}.geojson", (item.shifted(-x, -y) for item in items))
-            elif left_out := _write_mask(folder / f"{stem}.png", slide, items, values):
+            elif left_out := _write_mask(folder / f"{stem}.mask.png", slide, items, values):
                 batch.notes.append(f"{slide.name}: {counted(left_out, 'shape')} left out, as masks hold outlines only.")
     summary = f"Exported the shapes of {counted(len(slides) - len(batch.failed), 'slide')}."
     return batch.result(summary, **offer_download(run.job, "annotations"))

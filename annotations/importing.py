@@ -22,6 +22,7 @@ from coverslip.accounts.models import User
 from coverslip.audit.events import record
 from coverslip.errors import CoverslipError
 from coverslip.files import files_under
+from coverslip.imaging.raster import polygons_of
 from coverslip.jobs.batches import Batch
 from coverslip.jobs.models import Job, Queue
 from coverslip.jobs.queue import job_kind, submit
@@ -104,26 +105,31 @@ def read_file(
     path: Path, slide: Slide, meanings: Mapping[str, str], *, complete: bool
 ) -> tuple[list[Incoming], list[str]]:
     """The file's shapes, checked against the slide, and notes on what was repaired or left out."""
-    items, is_mask = _read_items(path, slide, meanings), path.suffix.lower() in masks.SUFFIXES
+    items = _read_items(path, slide, meanings)
     if len(items) > settings.MAX_FILE_SHAPES:
         raise CoverslipError(f"it has {len(items):,} shapes; the limit is {settings.MAX_FILE_SHAPES:,}")
     if unknown := sorted({item.name or UNCLASSIFIED for item in items if _meaning(item, meanings) is None}):
         raise CoverslipError(f"unknown class {listed(unknown)}. Map it to one of the project's: {unknown[0]}=CLASS")
-    if complete and not (is_mask and any(item.kind == Kind.REVIEWED for item in items)):
+    if complete:
         items.append(Item(Kind.REVIEWED, BACKGROUND, shapely.box(0, 0, slide.width, slide.height), mapped=True))
-    ignored = [item.geometry for item in items if _meaning(item, meanings) == IGNORE]
-    classes = dict(slide.project.classes.values_list("name", "id"))
+    meant = [(_meaning(item, meanings), item.kind, item.geometry) for item in items]
+    ignored = shapely.union_all([part for name, _, shape in meant if name == IGNORE for part in polygons_of(shape)])
+    classes = {each.name: each for each in slide.project.classes.all()}
+    targets = shapely.STRtree([shape for name, _, shape in meant if name in classes and classes[name].is_target])
     incoming, repaired, empty = [], 0, 0
-    for item in items:
-        meaning, kind, geometry = _meaning(item, meanings), item.kind, item.geometry
-        if meaning == IGNORE:
+    for name, kind, geometry in meant:
+        if name == IGNORE:
             continue
-        if meaning in (BACKGROUND, REVIEWED):
+        # A reviewed region lies under every outline, so background drawn inside a target has to be an outline itself.
+        if name == REVIEWED or (
+            name == BACKGROUND and kind != Kind.REVIEWED and not len(targets.query(geometry, "within"))
+        ):
             kind = Kind.REVIEWED
-            if is_mask and (geometry := geometry.difference(shapely.union_all(ignored))).is_empty:
-                continue
         try:
-            incoming.append(Incoming(kind, classes.get(meaning or ""), fit_to_slide(geometry, kind, slide)))
+            fitted = fit_to_slide(geometry, kind, slide)
+            if kind == Kind.REVIEWED and not ignored.is_empty:
+                fitted = fit_to_slide(shapely.MultiPolygon(polygons_of(fitted - ignored)), kind, slide)
+            incoming.append(Incoming(kind, classes[name].pk if name in classes else None, fitted))
             repaired += geometry.geom_type in AREAS and not geometry.is_valid
         except NoArea:
             empty += 1
@@ -147,20 +153,34 @@ def _meaning(item: Item, meanings: Mapping[str, str]) -> str | None:
     return item.name if item.mapped else meanings.get(name_key(item.name) or UNCLASSIFIED)
 
 
-@transaction.atomic
 def add_shapes(*, slide: Slide, incoming: list[Incoming], by: User | None) -> int:
-    """Store those of the shapes that the slide does not have yet, and return how many that was."""
-    edits = lock_slide(slide)
-    present = Revision.objects.live().filter(slide=slide).values_list("kind", "shape_class", "geometry")
-    seen = {Incoming(kind, class_id, from_geojson(geometry)).fingerprint() for kind, class_id, geometry in present}
-    new = [shape for key, shape in {each.fingerprint(): each for each in incoming}.items() if key not in seen]
-    revisions = []
-    for each in new:
-        origin = Origin.REJECTED if each.class_id is None and each.kind != Kind.REVIEWED else Origin.IMPORTED
-        shape = Shape(id=uuid.uuid4(), slide=slide, author=by, origin=origin)
-        state = {"kind": each.kind, "geometry": to_geojson(each.geometry), "shape_class_id": each.class_id}
-        revisions.append(Revision(shape=shape, version=1, editor=by, **state))
-    Shape.objects.bulk_create([revision.shape for revision in revisions], batch_size=500)
-    append_revisions(slide, revisions, edits)
-    record(by, "imported annotations", slide, shapes=len(new))
+    """Store those of the shapes that the slide has never had, so that nobody's correction is undone."""
+    new = {each.fingerprint(): _first_revision(each, slide, by) for each in incoming}
+
+    def drop_known(after: int) -> int:
+        earlier = Revision.objects.filter(slide=slide, sequence__gt=after, shape__layer=None).order_by("sequence")
+        rows = list(earlier.values_list("sequence", "kind", "shape_class", "geometry"))
+        for _, kind, class_id, geometry in rows:
+            new.pop(Incoming(kind, class_id, from_geojson(geometry)).fingerprint(), None)
+        return rows[-1][0] if rows else after
+
+    compared = drop_known(0)  # the slow part, before other writers have to wait
+    with transaction.atomic():
+        edits = lock_slide(slide)
+        drop_known(compared)
+        Shape.objects.bulk_create([revision.shape for revision in new.values()], batch_size=500)
+        append_revisions(slide, list(new.values()), edits)
+        record(by, "imported annotations", slide, shapes=len(new))
     return len(new)
+
+
+def _first_revision(shape: Incoming, slide: Slide, by: User | None) -> Revision:
+    origin = Origin.REJECTED if shape.class_id is None and shape.kind != Kind.REVIEWED else Origin.IMPORTED
+    return Revision(
+        shape=Shape(id=uuid.uuid4(), slide=slide, author=by, origin=origin),
+        version=1,
+        editor=by,
+        kind=shape.kind,
+        geometry=to_geojson(shape.geometry),
+        shape_class_id=shape.class_id,
+    )

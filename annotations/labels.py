@@ -44,9 +44,11 @@ def label_slide(*, slide: Slide, answer: str, by: User | None, request_id: UUID 
     if request_id and Label.objects.filter(request_id=request_id).exists():
         return
     labels = slide.labels.filter(shape=None)
-    # Withdrawing a test slide's label hides its prediction again, but nobody can unsee it.
-    shown = not slide.hides_predictions or labels.exclude(answer="").exists()
-    assisted = by is not None and slide.predicted and shown
+    before = labels.filter(author=by, current=True).values_list("request_id", flat=True).first()
+    # Version 7 ids sort by time: this answer has waited in a closed tab while she gave a newer one.
+    if before and request_id and before.version == request_id.version == 7 and request_id < before:
+        return
+    assisted = by is not None and slide.exposures.filter(user=by).exists()
     labels.filter(author=by, current=True).update(current=False)
     slide.labels.create(author=by, answer=answer, assisted=assisted, request_id=request_id)
     slide.label = consensus(current_labels(slide).values_list("answer", flat=True))

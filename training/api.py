@@ -7,6 +7,7 @@ from coverslip.api import Endpoint
 from coverslip.jobs.api import JobSerializer
 from coverslip.jobs.transfer import receiving
 from coverslip.projects.models import Project
+from coverslip.slides.exposure import note_exposure
 from coverslip.slides.models import Slide
 from coverslip.slides.tiles import picture_response
 from training.methods.interface import PRESETS
@@ -91,6 +92,7 @@ class SlidePredictions(Endpoint):
         """Newest version first. A test slide has none until it is labelled."""
         slide = self.fetch(Slide, pk)
         predictions = slide.predictions.none() if slide.hides_predictions else slide.predictions.all()
+        note_exposure(self.user, predictions.values_list("slide", flat=True))
         return self.page(predictions.select_related("version").order_by("-version__number"), PredictionSerializer)
 
 
@@ -99,6 +101,7 @@ class PredictionEndpoint(Endpoint):
         prediction = self.fetch(Prediction, pk)
         if prediction.slide.hides_predictions:
             raise Http404
+        note_exposure(self.user, [prediction.slide_id])
         return prediction
 
 

@@ -14,7 +14,7 @@ from annotations.geometry import to_geojson
 from coverslip.accounts.models import User
 from coverslip.audit.events import record
 from coverslip.errors import CoverslipError
-from coverslip.files import OutputNames, replacing
+from coverslip.files import OutputNames, printable, replacing
 from coverslip.imaging.raster import write_mask
 from coverslip.imaging.sources import Source, count_planes, find_sources
 from coverslip.jobs.batches import Batch
@@ -58,7 +58,7 @@ def outside_job(run: Run) -> dict[str, Any]:
         raise CoverslipError("There are no slides or images to predict.")
     batch, names, rows = Batch(run, len(sources)), OutputNames(), []
     for source in sources:
-        row: dict[str, Any] = {"file": source.path.name, "call": UNDETERMINED}
+        row: dict[str, Any] = {"file": printable(source.path.name), "call": UNDETERMINED}
         failures = len(batch.failed)
         with batch.item(source.path.name), tempfile.TemporaryDirectory(dir=settings.HOME, prefix=".") as scratch:
             row |= _predict(version, source, Path(scratch), out / names.stem_for(source.path.name), options, batch)
@@ -77,9 +77,17 @@ def _is_output(path: Path, out: Path) -> bool:
     return path.parent == out and path.name.endswith(".mask.png")
 
 
+def _refuse_to_replace_annotations(path: Path) -> None:
+    if path.exists():
+        with path.open("rb") as file:
+            if b'"faint_spots"' not in file.read(100):
+                raise CoverslipError(f"{path.name} is there already and is no prediction. Choose another output folder")
+
+
 def _predict(
     version: ModelVersion, source: Source, scratch: Path, stem: Path, options: dict[str, Any], batch: Batch
 ) -> dict[str, Any]:
+    _refuse_to_replace_annotations(Path(f"{stem}.geojson"))
     reader, model = open_source(source, scratch / "pyramid.tif"), model_of(version)
     slide = SlideImage(reader.path, reader.width, reader.height, options["mpp"] or reader.mpp, options["stain"])
     if model.mpp and not slide.mpp:

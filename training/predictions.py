@@ -108,7 +108,6 @@ def predict_job(run: Run) -> dict[str, Any]:
     with run.fenced():
         layout = {"scale": scan.grid.scale, "levels": level_count(scan.grid), "regions": len(scan.cells)}
         prediction, _ = Prediction.objects.get_or_create(slide=slide, version=version, defaults=layout)
-        Slide.objects.filter(pk=slide.pk).update(predicted=True)
 
     stored = set(prediction.findings.order_by().values_list("region", flat=True).distinct())
     waiting, looking = [index for index in range(len(scan.cells)) if index not in stored][::-1], None

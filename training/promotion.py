@@ -56,6 +56,8 @@ def _judge(version: ModelVersion, key: str) -> tuple[bool, str]:
     earlier = list(version.project.versions.filter(ever_promoted=True).exclude(pk=version.pk))
     if not earlier:
         return True, "Promoted as the first version." if scores else "Promoted as the first version, but not validated."
+    if any(each.number > version.number for each in earlier):
+        return False, "Not promoted, as a later round has been promoted meanwhile."
     if not scores:
         return False, "Not validated, as there are no validation cases to score it on. An admin can promote it."
     comparisons = []

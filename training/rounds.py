@@ -46,7 +46,15 @@ def start_round(
             cases = {entry["case_id"] for entry in proposal.snapshot["slides"] if entry["split"] == split}
             project.cases.filter(pk__in=cases).update(split=split, split_fixed=True)
         number = 1 + (project.rounds.aggregate(last=Max("number"))["last"] or 0)
-        job = submit(round_job, project=project, title=f"Round {number}", arguments={}, by=by, priority=ROUND_PRIORITY)
+        job = submit(
+            round_job,
+            project=project,
+            title=f"Round {number}",
+            arguments={},
+            by=by,
+            priority=ROUND_PRIORITY,
+            merge_key=f"round:{project.pk}",
+        )
         started = project.rounds.create(
             number=number,
             job=job,

@@ -74,11 +74,12 @@ def evaluate(version: ModelVersion, data: Dataset, pictures: Path | None, report
 def find_version(project: Project, number: int | None = None) -> ModelVersion:
     """The version with that number, or else the promoted one."""
     found = project.versions.filter(**{"promoted": True} if number is None else {"number": number}).first()
-    if found is None:
-        numbers = ", ".join(str(each) for each in project.versions.order_by("number").values_list("number", flat=True))
-        raise CoverslipError(
-            f"There is no version {number}. Versions: {numbers}."
-            if numbers
-            else f"{project} has no model yet. Train one."
-        )
-    return found
+    if found is not None:
+        return found
+    numbers = ", ".join(str(each) for each in project.versions.order_by("number").values_list("number", flat=True))
+    if not numbers:
+        raise CoverslipError(f"{project} has no model yet. Train one.")
+    missing = (
+        "No version is promoted yet; promote one, or choose one" if number is None else f"There is no version {number}"
+    )
+    raise CoverslipError(f"{missing}. Versions: {numbers}.")

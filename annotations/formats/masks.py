@@ -19,6 +19,8 @@ from coverslip.wording import listed
 SUFFIXES = frozenset({".png", ".tif", ".tiff"})
 BLOCK_PX = 2048
 
+Image.MAX_IMAGE_PIXELS = None  # our own, higher limit is checked first
+
 
 def read(path: Path, meanings: Mapping[str, str], *, width: int, height: int, max_pixels: int) -> list[Item]:
     """Outlines for each meaning but background. Values with the same meaning join; an unmapped 0 is unknown."""
@@ -55,9 +57,10 @@ def _values(path: Path, width: int, height: int, max_pixels: int) -> NDArray[np.
         image = load_image(path, max_pixels=max_pixels)
         if (image.width, image.height) != (width, height):
             raise CoverslipError(f"the mask is {image.width} x {image.height} pixels, its slide {width} x {height}")
-        if image.get_typeof("palette"):  # libvips would look the colours up, but the index is the label
-            with Image.open(path) as indexed:
-                return np.asarray(indexed)
+        if image.bands >= 3 and image.format == "uchar":
+            with Image.open(path) as stored:
+                if stored.mode == "P":  # libvips would look the colours up, but the index is the label
+                    return np.asarray(stored)
         pixels = np.atleast_3d(image.numpy())[..., : image.bands - image.hasalpha()]
     except pyvips.Error as error:
         raise damaged(error) from error

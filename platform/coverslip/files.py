@@ -36,6 +36,11 @@ def sha256_of(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def printable(name: str) -> str:
+    """A file name that can be stored and shown, even if it is not valid Unicode."""
+    return name.encode(errors="replace").decode()
+
+
 def files_under(path: Path, suffixes: frozenset[str]) -> list[Path]:
     """The visible files of a folder tree that have one of the suffixes. Anything else stands for itself."""
     if not path.is_dir():

@@ -14,6 +14,7 @@ from coverslip.jobs.api import JobSerializer
 from coverslip.jobs.transfer import receiving
 from coverslip.projects.models import Project
 from coverslip.projects.serializers import CaseSerializer, ClassSerializer
+from coverslip.slides.exposure import note_exposure
 from coverslip.slides.manifest import Row
 from coverslip.slides.models import Slide
 from coverslip_site.intake import correct_slides, remove_slide, start_slide_import
@@ -91,7 +92,9 @@ class LiveSerializer(serializers.Serializer):
 class Slides(Endpoint):
     @extend_schema(parameters=[SlideQuerySerializer], responses=SlideSerializer(many=True))
     def get(self, request: Request, pk: int) -> Response:
-        return self.page(list_slides(self.fetch(Project, pk), self.query(SlideQuerySerializer)), SlideSerializer)
+        response = self.page(list_slides(self.fetch(Project, pk), self.query(SlideQuerySerializer)), SlideSerializer)
+        note_exposure(self.user, (row["id"] for row in response.data["results"] if row["call"]))
+        return response
 
     @extend_schema(request={"multipart/form-data": UploadSerializer}, responses={202: JobSerializer})
     def post(self, request: Request, pk: int) -> Response:
@@ -107,7 +110,9 @@ class Slides(Endpoint):
 class OneSlide(Endpoint):
     @extend_schema(responses=SlideSerializer)
     def get(self, request: Request, pk: int) -> Response:
-        return Response(SlideSerializer(list_slides(self.fetch(Slide, pk).project, {}).get(pk=pk)).data)
+        slide = list_slides(self.fetch(Slide, pk).project, {}).get(pk=pk)
+        note_exposure(self.user, [pk] if slide.call else [])
+        return Response(SlideSerializer(slide).data)
 
     @extend_schema(request=SlideEditSerializer, responses=SlideSerializer)
     def patch(self, request: Request, pk: int) -> Response:
@@ -152,4 +157,5 @@ class Live(Endpoint):
             "predicting": newest_job_for(slide),
             "round": slide.project.rounds.defer("snapshot", "curves").select_related("job").first(),
         }
+        note_exposure(self.user, [pk] if state["overlay"] else [])
         return Response(LiveSerializer(state).data)

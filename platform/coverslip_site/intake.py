@@ -49,7 +49,8 @@ def import_job(run: Run) -> dict[str, Any]:
         raise CoverslipError("There are no slides or images to import.")
     batch, imported, skipped, unmatched = Batch(run, len(sources)), list[str](), list[str](), dict(rows)
     names = Counter(name_key(source.path.name) for source in sources)
-    for source in sources:
+    # Listed files go first, so that an unlisted file's own case never takes a name that the manifest uses.
+    for source in sorted(sources, key=lambda source: name_key(source.path.name) not in rows):
         name = name_key(source.path.name)
         with batch.item(source.path.name):
             listed_as = [key for key in (name_key(file.name) for file in source.files) if key in rows]
@@ -64,6 +65,9 @@ def import_job(run: Run) -> dict[str, Any]:
                 batch.notes.append(f"{source.path.name} was skipped: it is the same file as {slide.name}.")
             else:
                 _apply_row(slide, row, options["mpp"], by)
+                if filled.mpp and slide.mpp != filled.mpp:
+                    kept = f"{slide.name} was there already and keeps its pixel size of {slide.mpp:g} µm"
+                    batch.notes.append(f"{kept}. Change it with a manifest, or in the viewer under Details.")
             (imported if created else skipped).append(source.path.name)
             if slide.planes > 1:
                 batch.notes.append(f"{slide.name}: only the first of its {slide.planes} planes is shown and used.")

@@ -10,6 +10,7 @@ from annotations.formats import geojson
 from annotations.geometry import from_geojson, to_geojson
 from annotations.importing import start_annotation_import
 from annotations.models import Revision
+from annotations.shapes import save_shape
 from coverslip.errors import CoverslipError
 from coverslip.jobs.running import wait_for
 from coverslip.projects.creation import create_project
@@ -79,11 +80,12 @@ def test_without_background_a_mask_reviews_nothing(project, slide, mask, tmp_pat
     assert {kind for kind, _, _ in areas(slide)} == {"outline"}
 
 
-def test_a_palette_masks_labels_are_its_indices(project, slide, mask, tmp_path):
+@pytest.mark.parametrize("name", ["first.png", "first.tif"])
+def test_a_palette_masks_labels_are_its_indices(project, slide, mask, tmp_path, name):
     image = Image.fromarray((mask == 64).astype(np.uint8), "P")
     image.putpalette([0, 0, 0, 200, 30, 30])
-    image.save(tmp_path / "first.png")
-    bring_in(project, tmp_path / "first.png", mapping="1=serum")
+    image.save(tmp_path / name)
+    bring_in(project, tmp_path / name, mapping="1=serum")
     assert areas(slide) == [("outline", "serum", 2500)]
 
 
@@ -93,14 +95,18 @@ def test_an_exported_mask_has_every_pixel_of_the_imported_one(project, slide, ma
     legend = dict(
         pair.split("=")[::-1] for pair in (tmp_path / "out" / "mask-values.txt").read_text().strip().split(",")
     )
-    exported = np.asarray(Image.open(tmp_path / "out" / "first.png"))
+    exported = np.asarray(Image.open(tmp_path / "out" / "first.mask.png"))
     for value, name in ((0, "background"), (128, "tinea"), (255, "serum"), (64, "ignore")):
         assert ((exported == int(legend[name])) == (mask == value)).all()
 
 
 def test_repairs_are_reported_and_complete_reviews_the_slide(project, slide, tmp_path):
     bow_tie = shapely.Polygon([(0, 0), (20, 20), (20, 0), (0, 20)])
-    features = [feature("Fungus", bow_tie), feature("Fungus", shapely.box(5, 5, 5, 9)), feature("Note", bow_tie)]
+    features = [
+        feature("Fungus", bow_tie),
+        feature("Fungus", shapely.box(5, 5, 5, 9)),
+        feature("Note", shapely.box(100, 100, 110, 200)),
+    ]
     result = bring_in(
         project,
         write(tmp_path / "x.json", *features),
@@ -108,7 +114,7 @@ def test_repairs_are_reported_and_complete_reviews_the_slide(project, slide, tmp
         mapping="fungus=tinea,Note=ignore",
         complete=True,
     )
-    assert areas(slide) == [("outline", "tinea", 200), ("reviewed", "", 120_000)]
+    assert areas(slide) == [("outline", "tinea", 200), ("reviewed", "", 120_000 - 1000)]
     assert [note.split(",")[0] for note in result["notes"]] == ["x.json: 1 shape repaired", "x.json: 1 shape left out"]
 
 
@@ -148,3 +154,19 @@ def test_files_saved_by_qupath_have_their_known_areas_and_boxes():
         geometries = [item.geometry for item in geojson.read(folder / name)]
         assert shapely.area(geometries).sum() == pytest.approx(expected["total_area"], rel=1e-3), name
         assert shapely.total_bounds(geometries) == pytest.approx(expected["bbox"], abs=0.01), name
+
+
+def test_importing_again_undoes_no_correction(project, slide, cast, tmp_path):
+    path = write(tmp_path / "first.geojson", feature("tinea", shapely.box(0, 0, 9, 9)))
+    bring_in(project, path)
+    wrong = Revision.objects.get()
+    state = {"kind": "outline", "geometry": wrong.geometry, "class_id": project.classes.get(name="serum").pk}
+    save_shape(slide=slide, shape_id=wrong.shape_id, base_version=1, by=cast.annotator, **state)
+    bring_in(project, path)
+    assert areas(slide) == [("outline", "serum", 81)]
+
+
+def test_background_drawn_inside_a_target_is_an_outline_and_elsewhere_a_reviewed_region(project, slide, tmp_path):
+    boxes = [("tinea", 10, 50), ("background", 20, 30), ("background", 0, 100)]
+    bring_in(project, write(tmp_path / "first.json", *(feature(name, shapely.box(a, a, b, b)) for name, a, b in boxes)))
+    assert areas(slide) == [("outline", "", 100), ("outline", "tinea", 1600), ("reviewed", "", 10_000)]

@@ -132,3 +132,10 @@ def test_a_label_sent_again_does_not_undo_a_later_one(slide, cast):
 )
 def test_a_case_is_positive_if_any_slide_is_and_negative_only_if_all_are(labels, expected):
     assert case_label(labels) == expected
+
+
+def test_a_label_left_behind_in_a_closed_tab_does_not_replace_a_newer_one(slide, cast):
+    for answer, millisecond in (("negative", 2), ("positive", 1)):
+        request_id = uuid.UUID(f"01900000-000{millisecond}-7000-8000-000000000000")
+        label_slide(slide=slide, answer=answer, by=cast.annotator, request_id=request_id)
+    assert slide.label == "negative"

@@ -71,6 +71,8 @@ def test_broken_files_are_named_with_their_cause_and_the_rest_goes_on(project, f
     (folder / "cut.jpg").write_bytes((folder / "cut.jpg").read_bytes()[:9000])
     (folder / "cut.tif").write_bytes((folder / "c.tif").read_bytes()[:900])
     (folder / "empty.svs").touch()
+    (folder / "cut.dcm").write_bytes(bytes(128) + b"DICM\x02\x00\x01\x00OB\x00\x00\x02")
+    shutil.copy(folder / "a.png", folder / "M\udcfcller.png")
     (folder / "huge.svs").write_bytes(bytes(600_000))
     (folder / "text.png").write_text("<svg xmlns='http://www.w3.org/2000/svg' width='9' height='9'/>")
     (folder / "text.svs").write_text("no slide")
@@ -79,6 +81,8 @@ def test_broken_files_are_named_with_their_cause_and_the_rest_goes_on(project, f
         "cut.jpg": "damaged or incomplete",
         "cut.tif": "damaged or incomplete",
         "empty.svs": "empty",
+        "cut.dcm": "damaged",
+        "M?ller.png": "rename it",
         "huge.svs": "the limit is",
         "text.png": "not a PNG",
         "text.svs": "not a slide format",
@@ -133,3 +137,14 @@ def test_every_real_scan_imports_and_serves_tiles(project, cast, signed_in):
     for slide in project.slides.all():
         tile = signed_in(cast.annotator).get(f"/api/slides/{slide.pk}/tiles/0/0/0/", headers={"Accept": "image/jpeg"})
         assert (Image.open(io.BytesIO(tile.content)).size, slide.planes) == ((256, 256), 1)
+
+
+def test_cases_go_by_name_whatever_the_letter_case_and_an_unlisted_file_stays_alone(project, folder):
+    save_png(folder / "d.png", picture(50, 50))
+    bring_in(project, folder, manifest="file,case\nb.png,Müller\nc.tif,MÜLLER\nd.png,a\n")
+    assert list(project.slides.values_list("case__name", flat=True)) == ["a (2)", "Müller", "Müller", "a"]
+
+
+def test_another_pixel_size_for_a_known_file_is_not_passed_over_in_silence(project, folder):
+    bring_in(project, folder / "a.png", mpp=2.5)
+    assert "keeps its pixel size of 2.5" in bring_in(project, folder / "a.png", mpp=0.25)["notes"][0]

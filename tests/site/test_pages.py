@@ -61,6 +61,7 @@ def test_more_slides_cost_no_more_queries(project, slides, cast, signed_in, page
             assert client.get("/" + page.format(project.pk)).status_code == 200
         return len(made)
 
+    queries()  # the first look also notes which calls she has seen
     before = queries()
     for number in range(5):
         label_slide(slide=add_slide(project, f"more{number}", picture(60, 60)), answer="negative", by=cast.admin)

@@ -8,6 +8,7 @@ from PIL import Image
 from annotations.labels import label_slide
 from coverslip.jobs.models import Job
 from coverslip.jobs.running import Postponed, Run, claim, wait_for
+from coverslip.projects.cases import set_splits
 from coverslip_site.listing import list_slides
 from tests.helpers import GLASS, add_slide, annotated_slide, picture, save_png, train, work
 from training.models import Finding, Prediction
@@ -74,10 +75,10 @@ def test_a_test_slide_shows_nothing_of_the_model_until_it_is_labelled(project, t
         ]
 
     assert not any(visible())
-    label_slide(slide=held, answer="negative", by=cast.annotator)
+    label_slide(slide=held, answer="negative", by=cast.admin)
     assert all(visible())
     for answer in ("", "positive"):
-        label_slide(slide=held, answer=answer, by=cast.annotator)
+        label_slide(slide=held, answer=answer, by=cast.admin)
     assert list(held.labels.order_by("id").values_list("assisted", flat=True)) == [False, True, True]
 
 
@@ -144,3 +145,23 @@ def test_an_open_slide_gets_its_overlay_before_calibration_and_its_call_after(pr
     assert (draft.call, draft.version.promoted, Prediction.objects.count()) == ("positive", False, 1)
     work()
     assert (overlay_for(sparse).call, Job.objects.get(round=started).result["promoted"]) == ("undetermined", True)
+
+
+def test_a_call_seen_before_the_case_became_a_test_case_marks_that_persons_label(project, taught, cast, signed_in):
+    late = add_slide(project, "late", picture(400, 300, [BOX]), mpp=0.5)
+    train(project)
+    work()
+    signed_in(cast.admin).get(f"/projects/{project.pk}/")
+    set_splits(project=project, cases=[late.case_id], split="test", by=cast.admin)
+    for person in (cast.admin, cast.annotator):
+        label_slide(slide=late, answer="positive", by=person)
+    assert dict(late.labels.values_list("author__username", "assisted")) == {"admin": True, "annotator": False}
+
+
+def test_predicting_replaces_an_earlier_prediction_but_never_somebodys_annotations(project, taught, tmp_path):
+    paths, version = [str(save_png(tmp_path / f"{name}.png", picture(99, 99))) for name in "ab"], train(project)
+    (tmp_path / "b.geojson").write_text("[]")
+    for _ in range(2):
+        job = start_outside_prediction(version=version, paths=paths, by=None, out=tmp_path, mpp=0.5)
+        assert [failure["file"] for failure in wait_for(job).result["failed"]] == ["b.png"]
+    assert (tmp_path / "b.geojson").read_text() == "[]"

@@ -160,3 +160,12 @@ def test_a_method_from_outside_that_only_scores_slides_gets_rounds_and_predictio
     assert b"Accuracy 1.00" in admin.get(f"/rounds/{started['id']}/").content
     assert admin.post(f"/api/slides/{new.pk}/live/", {"x": 0, "y": 0}).json()["verdict"]["score"] == 1
     assert "Accuracy 1.000 against 1.000" in train(project, "brightness").verdict
+
+
+def test_an_old_round_tried_again_never_replaces_a_later_version(project, ready):
+    old = start_round(project=project, by=None, method="darkness")
+    cancel(job=old.job, by=None)
+    later = train(project)
+    retry(job=old.job, by=None)
+    work()
+    assert (project.versions.count(), project.versions.get(promoted=True)) == (2, later)

@@ -72,10 +72,9 @@ class Truth:
         candidates = sorted(plain - drawn)
         if len(candidates) > most_plain:
             tissue = self.example.image.tissue()
-            np.random.default_rng([seed, self.example.id]).shuffle(candidates)
-            candidates.sort(key=lambda cell: not tissue.touches(grid.cell(*cell, size)))
-            on_tissue = sum(tissue.touches(grid.cell(*cell, size)) for cell in candidates[:most_plain])
-            candidates = candidates[: max(1, on_tissue)]
+            on_tissue = [cell for cell in candidates if tissue.touches(grid.cell(*cell, size))] or candidates[:1]
+            np.random.default_rng([seed, self.example.id]).shuffle(on_tissue)
+            candidates = on_tissue[:most_plain]
         return [grid.cell(*cell, size) for cell in sorted(drawn) + candidates]
 
     def _as_area(self, mark: Mark) -> Mark:

@@ -21,7 +21,7 @@ MAX_SOURCE_PIXELS = 4096**2
 OPEN_SLIDES = 32
 
 _tile_cache = openslide.OpenSlideCache(128 * 2**20)
-_open: OrderedDict[Path, "SlideReader"] = OrderedDict()
+_open: OrderedDict[tuple[object, ...], "SlideReader"] = OrderedDict()
 _open_lock = threading.Lock()
 
 
@@ -144,9 +144,11 @@ class SlideReader:
 
 def open_slide(path: Path) -> SlideReader:
     """A reader shared between threads. Evicted readers are never closed here, as another thread may hold one."""
+    status = path.stat()
+    key = path, status.st_ino, status.st_ctime_ns, status.st_size  # people put new scans under old names
     with _open_lock:
-        reader = _open.pop(path, None) or SlideReader(path)
-        _open[path] = reader
+        reader = _open.pop(key, None) or SlideReader(path)
+        _open[key] = reader
         if len(_open) > OPEN_SLIDES:
             _open.popitem(last=False)
         return reader

@@ -8,11 +8,10 @@ from pathlib import Path
 
 import openslide
 import pydicom
-import pydicom.errors
 import pyvips
 import tifffile
 
-from coverslip.files import files_under, replacing, sha256_of
+from coverslip.files import files_under, printable, replacing, sha256_of
 from coverslip.imaging.reader import SlideReader, UnreadableSlide
 
 TIFF_SUFFIXES = frozenset({".tif", ".tiff", ".svs", ".ndpi", ".scn", ".bif", ".btf"})
@@ -39,6 +38,8 @@ class Source:
     def check(self, *, max_bytes: int) -> None:
         if not self.path.is_file():
             raise UnreadableSlide("there is no such file")
+        if printable(str(self.path)) != str(self.path):
+            raise UnreadableSlide("its name is in an old encoding; rename it")
         size = sum(file.stat().st_size for file in self.files)
         if not size:
             raise UnreadableSlide("the file is empty")
@@ -86,7 +87,7 @@ def _companions(path: Path, series: dict[Path, dict[Path, str | None]]) -> set[P
 def _series_of(path: Path) -> str | None:
     try:
         return pydicom.dcmread(path, specific_tags=["SeriesInstanceUID"]).get("SeriesInstanceUID")
-    except (pydicom.errors.InvalidDicomError, OSError, EOFError):
+    except Exception:  # whatever is wrong with it is reported when it is opened as a slide
         return None
 
 

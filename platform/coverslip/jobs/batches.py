@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from coverslip.errors import CoverslipError
+from coverslip.files import printable
 from coverslip.jobs.running import Run
 
 logger = logging.getLogger(__name__)
@@ -19,7 +20,7 @@ class Batch:
 
     @contextmanager
     def item(self, name: str) -> Iterator[None]:
-        self._name = name
+        self._name = printable(name)
         self.report(0)
         try:
             yield
@@ -39,4 +40,4 @@ class Batch:
         return {"summary": summary, "failed": self.failed, "notes": self.notes, **figures}
 
     def _fail(self, cause: str) -> None:
-        self.failed.append({"file": self._name, "cause": cause.rstrip(".")})
+        self.failed.append({"file": self._name, "cause": printable(cause).rstrip(".")})

@@ -115,7 +115,7 @@ def retry(*, job: Job, by: User | None) -> None:
     except IntegrityError:
         queued = 0
     if not queued:
-        raise CoverslipError("The same work is already waiting or running.")
+        raise CoverslipError("Work of the same kind is already waiting or running. Try again when it has ended.")
     record(by, "retried job", job)
     for queue in queues:
         transaction.on_commit(partial(wake, queue))

@@ -102,6 +102,7 @@ class Case(Scoped):
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="cases")
     name = models.CharField(max_length=255)
+    key = models.CharField(max_length=800, help_text="The name without regard to letter case.")
     lab = models.CharField(max_length=100, blank=True)
     scanner = models.CharField(max_length=100, blank=True)
     split = models.CharField(max_length=12, choices=Split, blank=True)
@@ -109,7 +110,7 @@ class Case(Scoped):
 
     class Meta:
         ordering = ["name"]
-        constraints = [models.UniqueConstraint(fields=["project", "name"], name="one_case_of_a_name")]
+        constraints = [models.UniqueConstraint(fields=["project", "key"], name="one_case_of_a_name")]
 
     def __str__(self) -> str:
         return self.name

@@ -20,7 +20,7 @@ from coverslip.imaging.sources import Source, count_planes, prepare
 from coverslip.projects.access import lock
 from coverslip.projects.cases import update_case
 from coverslip.projects.models import Case, Project
-from coverslip.slides.manifest import Row, check_mpp
+from coverslip.slides.manifest import Row, check_mpp, name_key
 from coverslip.slides.models import Slide
 
 THUMBNAIL_FILE = "thumbnail.jpg"
@@ -75,16 +75,16 @@ def _stage(source: Source, staging: Path) -> SlideReader:
 
 
 def _case_for(project: Project, row: Row, by: User | None) -> Case:
-    case = project.cases.filter(name__iexact=row.case).first() or project.cases.create(name=row.case)
+    case = project.cases.get_or_create(key=name_key(row.case), defaults={"name": row.case})[0]
     return _describe_case(case, row, by)
 
 
 def _own_case(slide: Slide, row: Row, by: User | None) -> Case:
     name, number = Path(slide.name).stem[:245], 1
-    while slide.project.cases.filter(name__iexact=name).exists():
+    while slide.project.cases.filter(key=name_key(name)).exists():
         number += 1
         name = f"{Path(slide.name).stem[:245]} ({number})"
-    return _describe_case(slide.project.cases.create(name=name), row, by)
+    return _describe_case(slide.project.cases.create(name=name, key=name_key(name)), row, by)
 
 
 def _describe_case(case: Case, row: Row, by: User | None) -> Case:

@@ -27,7 +27,6 @@ class Slide(Scoped):
     # Kept up to date by the packages above, so that lists can filter and sort by them.
     label = models.CharField(max_length=60, blank=True, help_text="The consensus of its labels, or `disputed`.")
     edits = models.PositiveBigIntegerField(default=0, help_text="Counts changes to its shapes.")
-    predicted = models.BooleanField(default=False)
 
     class Meta:
         ordering = ["name", "id"]
@@ -47,6 +46,19 @@ class Slide(Scoped):
     @property
     def hides_predictions(self) -> bool:
         return self.case.split == Split.TEST and not self.label
+
+
+class Exposure(models.Model):
+    """This person has been shown a prediction for this slide."""
+
+    slide = models.ForeignKey(Slide, models.CASCADE, related_name="exposures")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["user", "slide"], name="one_exposure_of_a_person")]
+
+    def __str__(self) -> str:
+        return f"{self.user} to {self.slide}"
 
 
 HIDES_PREDICTIONS = models.Q(case__split=Split.TEST, label="")

@@ -13,6 +13,7 @@ from coverslip.projects.classes import KEYS
 from coverslip.projects.creation import templates
 from coverslip.projects.members import open_invitations
 from coverslip.projects.models import Project, Role, Split
+from coverslip.slides.exposure import note_exposure
 from coverslip_site.listing import FILTERS, NONE, STATES, list_slides
 from coverslip_site.pages.common import page_of, project_page, user_of
 
@@ -38,6 +39,8 @@ def projects(request: HttpRequest) -> HttpResponse:
 @require_safe
 def slides(request: HttpRequest, pk: int) -> HttpResponse:
     project = fetch(user_of(request), Project, pk)
+    page = page_of(request, list_slides(project, request.GET))
+    note_exposure(user_of(request), (slide.pk for slide in page if slide.call))
     answers = {answer: answer.capitalize() for answer in project.answers}
     choices = {
         "state": STATES,
@@ -49,7 +52,7 @@ def slides(request: HttpRequest, pk: int) -> HttpResponse:
         request,
         project,
         "slides",
-        page=page_of(request, list_slides(project, request.GET)),
+        page=page,
         filters=[(name, choices[name], request.GET.get(name, "")) for name in FILTERS],
         any_slides=project.slides.exists(),
         promoted=project.versions.filter(promoted=True).first(),

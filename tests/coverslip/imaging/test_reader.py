@@ -4,7 +4,7 @@ import tifffile
 from PIL import Image
 
 from coverslip.imaging.coordinates import Window
-from coverslip.imaging.reader import SlideReader, UnreadableSlide
+from coverslip.imaging.reader import SlideReader, UnreadableSlide, open_slide
 from coverslip.imaging.sources import count_planes, find_sources, prepare
 from coverslip.imaging.tissue import detect_tissue
 from tests.helpers import DARK, GLASS, PINK, SHARED, picture, save_png, save_pyramid
@@ -138,3 +138,9 @@ def test_pale_keratin_is_tissue_and_glass_is_not(tmp_path, keratin):
 @pytest.mark.parametrize(("ground", "share"), [((236, 224, 233), 1), (PINK, 1), (GLASS, 0)])
 def test_a_field_can_be_all_tissue_or_all_glass(tmp_path, ground, share):
     assert detect_tissue(opened(save_png(tmp_path / "a.png", picture(400, 400, ground=ground)))).mask.mean() == share
+
+
+def test_a_new_scan_under_an_old_name_is_read_anew(tmp_path):
+    for ground in (PINK, DARK):
+        path = save_pyramid(tmp_path / "scan.tif", picture(300, 300, ground=ground))
+        assert (open_slide(path).read(Window(100, 100, 5, 5)) == ground).all()

@@ -5,6 +5,7 @@ import pytest
 import shapely
 
 from coverslip.imaging.coordinates import Window
+from tests.helpers import GLASS, PINK, picture, save_pyramid
 from training.methods.data import Dataset, Example, Mark, SlideImage
 from training.methods.truth import UNKNOWN, Truth, to_targets
 
@@ -54,3 +55,13 @@ def along_the_diagonal(marks, label, places):
 )
 def test_what_a_pixel_teaches(marks, label, expected):
     assert along_the_diagonal(marks, label, expected) == expected
+
+
+def test_a_large_negative_slide_gives_a_sample_of_its_tissue_and_every_drawn_shape(tmp_path):
+    pixels = picture(2000, 2000, ground=GLASS)
+    pixels[1020:1580, 1020:1580] = PINK
+    image, marks = SlideImage(save_pyramid(tmp_path / "a.tif", pixels), 2000, 2000), [mark("serum", 10, 20)]
+    truth = Truth(Example(1, "a", "a", image, "negative", load_marks=lambda: marks), DATA)
+    drawn, *plain = truth.cells(Window(0, 0, 2000, 2000), 100, most_plain=20, seed=0)
+    assert (drawn.x, drawn.y, len(set(plain))) == (0, 0, 20)
+    assert all(1000 <= edge < 1600 for cell in plain for edge in (cell.x, cell.y))
