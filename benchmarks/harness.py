@@ -3,9 +3,13 @@
 import json
 import os
 import platform
+import re
+import signal
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,17 +27,36 @@ class Measured:
     peak_mb: float
 
 
+def _start(home: Path, *arguments: object) -> subprocess.Popen[str]:
+    command = [str(Path(sys.executable).with_name("coverslip")), *map(str, arguments)]
+    environment = {name: value for name, value in os.environ.items() if name not in ("DATABASE_URL", "BROKER_URL")}
+    return subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment | {"COVERSLIP_HOME": str(home)})
+
+
+@contextmanager
+def demo(home: Path) -> Iterator[Measured]:
+    """Serve the demo on a free port. The result has its `url` and `password`."""
+    started = time.perf_counter()
+    with _start(home, "demo", "--port", 0) as process:
+        assert process.stdout
+        try:
+            said = "".join(process.stdout.readline() for _ in range(4))
+            ready = re.search(r"ready at (?P<url>\S+)/.*Password: +(?P<password>\S+)", said, re.DOTALL)
+            assert ready, said
+            yield Measured(ready.groupdict(), round(time.perf_counter() - started, 1), 0)
+        finally:
+            process.send_signal(signal.SIGINT)
+
+
 def coverslip(home: Path, *arguments: object) -> Measured:
     """With no worker alive, the command does all the work in its own process, so its peak memory is the whole."""
-    command = [str(Path(sys.executable).with_name("coverslip")), *map(str, arguments), "--json"]
-    environment = {name: value for name, value in os.environ.items() if name not in ("DATABASE_URL", "BROKER_URL")}
     started = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment | {"COVERSLIP_HOME": str(home)}) as process:
+    with _start(home, *arguments, "--json") as process:
         assert process.stdout
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
     if status:
-        raise SystemExit(f"Failed: {' '.join(command)}")
+        raise SystemExit(f"Failed: coverslip {arguments[0]}")
     return Measured(json.loads(output), round(time.perf_counter() - started, 1), round(usage.ru_maxrss / 1024))
 
 

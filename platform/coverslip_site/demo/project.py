@@ -38,7 +38,7 @@ def build_demo(finish: Finish, say: Callable[[str], None]) -> Project:
     if not project.rounds.exists():
         say("Making synthetic slides ...")
         _add_slides(project, finish)
-    if not project.versions.exists():
+    if not project.versions.filter(promoted=True).exists():
         say("Training a first model ...")
         try:
             under_way = project.rounds.filter(job__state__in=ACTIVE).first()

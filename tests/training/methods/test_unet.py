@@ -11,6 +11,7 @@ from coverslip.errors import CoverslipError
 from coverslip.imaging.coordinates import Window
 from tests.helpers import DARK, picture, save_pyramid
 from training.methods.data import Dataset, Example, Mark, SlideImage
+from training.methods.hardware import Hardware
 from training.methods.interface import Request
 from training.methods.truth import UNKNOWN
 from training.methods.unet.augmentation import augment
@@ -118,6 +119,22 @@ def test_the_paper_preset_is_the_published_one_and_takes_a_step(data, tmp_path):
         40,
         50,
     )
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_mixed_precision_trains_and_predicts_as_full_precision_does(data, tmp_path, monkeypatch, dtype):
+    """On a processor without these types they are emulated, which is slow but runs the same code."""
+    recipe, window = recipe_for(data, steps=2, batch=2, crop_px=32, halo_px=16), Window(0, 0, 32, 32)
+
+    def predict_with(precision):
+        for module in ("fitting", "network"):
+            hardware = Hardware(torch.device("cpu"), precision)
+            monkeypatch.setattr(f"training.methods.unet.{module}.best_hardware", lambda hardware=hardware: hardware)
+        if precision == dtype:
+            fit(replace(data, validation=[]), recipe, tmp_path, quietly)
+        return UNetPredictor(recipe, tmp_path).predict(data.train[0].image, window).map
+
+    assert 0 < np.abs(predict_with(dtype) - predict_with(torch.float32)).max() < 0.05
 
 
 def test_missing_weights_are_an_error_and_never_random(data, tmp_path, monkeypatch):
