@@ -37,8 +37,8 @@ def sha256_of(path: Path) -> str:
 
 
 def printable(name: str) -> str:
-    """A file name that can be stored and shown, even if it is not valid Unicode."""
-    return name.encode(errors="replace").decode()
+    """Text from a file or its name that any database can store, even if it is not valid Unicode."""
+    return name.encode(errors="replace").decode().replace("\0", "?")
 
 
 def files_under(path: Path, suffixes: frozenset[str]) -> list[Path]:

@@ -41,6 +41,7 @@ def test_a_manifest_reads_the_same_however_it_was_saved(tmp_path, content):
     ("content", "message"),
     [
         ("name,case\na.png,1\n", "no column named 'file'"),
+        ("file,case\n", "no rows"),
         ("file,label\na.png,maybe\n", "line 2: The label 'maybe' is not one of"),
         ("file,mpp\n\na.png,353\n", "line 3: A pixel size of 353"),
         ("file,mpp\na.png,nan\n", "line 2: A pixel size of nan"),

@@ -51,6 +51,8 @@ def read_manifest(path: Path, answers: Sequence[str]) -> dict[str, Row]:
                 raise CoverslipError(f"Case {row.case} is in both {splits[name_key(row.case)]} and {row.split}.")
         except CoverslipError as error:
             raise CoverslipError(f"{path.name}, line {line}: {error}") from error
+    if not rows:
+        raise CoverslipError(f"{path.name} has no rows below its header.")
     return rows
 
 
