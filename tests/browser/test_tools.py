@@ -65,8 +65,7 @@ def test_vertices_can_be_moved_and_removed_and_a_box_stays_a_box(viewer):
     viewer.drag((400, 300), (450, 350))
     assert viewer.saved_bounds() == [(200, 100, 450, 350)]
     viewer.drag((450, 350), holding="Alt")
-    viewer.page.wait_for_timeout(400)  # a single click is only known as one after the time for a double click
-    assert viewer.saved_bounds() == [(200, 100, 400, 300)]
+    eventually(lambda: viewer.saved_bounds() == [(200, 100, 400, 300)])  # once it is known to be no double click
     viewer.press("Delete", "r")
     viewer.drag((500, 100), (600, 200))
     viewer.press("m")
@@ -146,11 +145,14 @@ def test_a_stroke_never_changes_a_shape_of_another_class(viewer):
     assert [shape["version"] for shape in viewer.saved_shapes()] == [1, 1]
 
 
-def test_a_key_during_a_vertex_drag_does_not_lose_it(viewer):
+def test_neither_the_servers_answer_nor_a_key_during_a_vertex_drag_loses_it(viewer):
+    viewer.page.context.set_offline(True)
     viewer.outline(200, 100, 400, 300)
     viewer.press("m")
     viewer.page.mouse.move(*viewer.on_screen((400, 300)))
     viewer.page.mouse.down()
+    viewer.page.context.set_offline(False)
+    viewer.expect_state("Saved")
     viewer.page.mouse.move(*viewer.on_screen((450, 350)), steps=4)
     viewer.press("b")
     viewer.page.mouse.up()

@@ -76,10 +76,9 @@ export class ShapeLayer {
         added.push(new Feature({ geometry: toMap(shape.geometry), shape }));
         added.at(-1)?.setId(id);
       } else {
-        // An acknowledgement that changes nothing must not snatch the geometry from under a vertex being dragged.
         const moved = JSON.stringify(this.shapeOf(feature).geometry) !== JSON.stringify(shape.geometry);
         feature.set("shape", shape);
-        if (moved && !feature.get("dragged")) feature.setGeometry(toMap(shape.geometry));
+        if (moved && !feature.get("held")) feature.setGeometry(toMap(shape.geometry));
       }
     }
     this.source.addFeatures(added);

@@ -1,3 +1,4 @@
+import { primaryAction } from "ol/events/condition";
 import type Feature from "ol/Feature";
 import Modify from "ol/interaction/Modify";
 import type OlMap from "ol/Map";
@@ -11,29 +12,44 @@ import { distance } from "./tool";
 /** Dragging, adding and (with Alt) removing the vertices of the selected shape. Returns its switch. */
 export function vertexEditing(map: OlMap, layer: ShapeLayer, editor: Editor): (allowed: boolean) => void {
   let allowed = true;
-  const isBox = () => layer.selected?.kind === "box";
-  const modify = new Modify({ features: layer.editable, pixelTolerance: 7, insertVertexCondition: () => !isBox() });
-  // The shape as it was when the drag began, so that a colleague's change meanwhile is a conflict and not overwritten.
-  let dragged: { feature: Feature; shape: Shape } | undefined;
-  modify.on("modifystart", ({ features }) => {
-    const feature = features.item(0);
-    feature.set("dragged", true, true);
-    dragged = { feature, shape: feature.get("shape") };
-  });
-  modify.on("modifyend", () => {
-    const geometry = dragged?.feature.getGeometry();
-    if (!dragged || !geometry) return;
-    const { feature, shape } = dragged;
-    editor.reshape(shape, shape.kind === "box" ? stillABox(shape.geometry, fromMap(geometry)) : fromMap(geometry));
-    feature.unset("dragged", true);
-    feature.setGeometry(toMap((feature.get("shape") as Shape).geometry));
-    dragged = undefined;
+  // From the press to the release, the shape stays as she grabbed it. An answer from the server would otherwise swap
+  // the geometry under the pointer, and a colleague's change meanwhile has to become a conflict.
+  let held: { feature: Feature; shape: Shape; edited: boolean } | undefined;
+  const hold = () => {
+    const feature = layer.editable.getArray()[0];
+    feature?.set("held", true, true);
+    held ??= feature && { feature, shape: feature.get("shape"), edited: false };
+  };
+  const release = () => {
+    const shape: Shape | undefined = held?.feature.get("shape");
+    held?.feature.unset("held", true);
+    if (held && shape && (held.edited || shape !== held.shape)) held.feature.setGeometry(toMap(shape.geometry));
+    held = undefined;
     modify.setActive(allowed);
+  };
+  const modify: Modify = new Modify({
+    features: layer.editable,
+    pixelTolerance: 7,
+    insertVertexCondition: () => layer.selected?.kind !== "box",
+    condition: (event) => {
+      hold();
+      return primaryAction(event);
+    },
   });
+  modify.on("modifystart", hold); // removing a vertex begins only after the release
+  modify.on("modifyend", () => {
+    const geometry = held?.feature.getGeometry();
+    if (!held || !geometry) return;
+    const { shape } = held;
+    held.edited = true;
+    editor.reshape(shape, shape.kind === "box" ? stillABox(shape.geometry, fromMap(geometry)) : fromMap(geometry));
+    release();
+  });
+  for (const type of ["pointerup", "pointercancel"]) addEventListener(type, release);
   map.addInteraction(modify);
   return (wanted) => {
     allowed = wanted;
-    if (!dragged) modify.setActive(allowed); // switched off during a drag, it would never see the release
+    if (!held) modify.setActive(allowed); // switched off during a drag, it would never see the release
   };
 }
 
