@@ -24,6 +24,7 @@ class Shape(Scoped):
     """What stays the same about a shape through all its revisions."""
 
     project_path = "slide__project"
+    embargo_path = "slide__embargoes"
 
     id = models.UUIDField(primary_key=True, help_text="Made by the client.")
     slide = models.ForeignKey(Slide, models.PROTECT, related_name="shapes")

@@ -1,4 +1,10 @@
+import { existsSync, readdirSync } from "node:fs";
 import { defineConfig } from "vite";
+
+/** Each src/NAME/main.ts becomes NAME.js. */
+const entries = readdirSync("src")
+  .map((name) => [name, `src/${name}/main.ts`])
+  .filter(([, path = ""]) => existsSync(path));
 
 export default defineConfig({
   base: "./",
@@ -9,7 +15,7 @@ export default defineConfig({
     modulePreload: false,
     chunkSizeWarningLimit: 800,
     rolldownOptions: {
-      input: { pages: "src/pages/main.ts", viewer: "src/viewer/main.ts" },
+      input: Object.fromEntries(entries),
       output: { entryFileNames: "[name].js", chunkFileNames: "[name]-[hash].js", assetFileNames: "[name][extname]" },
     },
   },

@@ -74,6 +74,7 @@ class Prediction(Scoped):
     """One version on one slide. Regions arrive one by one; the call comes when all are done."""
 
     project_path = "slide__project"
+    embargo_path = "slide__embargoes"
 
     slide = models.ForeignKey(Slide, models.CASCADE, related_name="predictions")
     version = models.ForeignKey(ModelVersion, models.CASCADE, related_name="predictions")
@@ -97,6 +98,19 @@ class Prediction(Scoped):
     @property
     def folder(self) -> Path:
         return prediction_folder(self.slide.project_id, self.version.number, self.slide_id, self.slide.mpp)
+
+
+class Keep(models.Model):
+    """Something, such as a study, needs this version's prediction of this slide for good."""
+
+    slide = models.ForeignKey(Slide, models.PROTECT, related_name="keeps")
+    version = models.ForeignKey(ModelVersion, models.PROTECT, related_name="keeps")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["slide", "version"], name="one_keep_of_a_prediction")]
+
+    def __str__(self) -> str:
+        return f"{self.version} on {self.slide}"
 
 
 class Finding(models.Model):

@@ -12,6 +12,7 @@ from django.utils import timezone
 
 from annotations.geometry import to_geojson
 from coverslip.accounts.models import User
+from coverslip.errors import CoverslipError
 from coverslip.jobs.models import ACTIVE, Job, Queue
 from coverslip.jobs.queue import job_kind, stop_jobs, submit, wake
 from coverslip.jobs.running import Run
@@ -22,11 +23,11 @@ from training.methods.calls import CallRule
 from training.methods.interface import Found
 from training.methods.maps import level_count
 from training.methods.scanning import Scan
-from training.models import Finding, ModelVersion, Prediction, Presence, prediction_folder
+from training.models import Finding, Keep, ModelVersion, Prediction, Presence, prediction_folder
 from training.snapshots import image_of
 from training.versions import model_of
 
-OPEN_PRIORITY = 10
+OPEN_PRIORITY, KEPT_PRIORITY = 10, 2
 PRESENT_FOR = timedelta(seconds=30)
 
 
@@ -49,12 +50,25 @@ def request_predictions(project: Project, *, parent: Job | None, only_open: bool
     """Queue whatever the newest and the promoted version have not finished, and drop work for all others."""
     versions = list(dict.fromkeys([*project.versions.all()[:1], *project.versions.filter(promoted=True)]))
     jobs = project.jobs.filter(kind=predict_job.name, state__in=ACTIVE)
-    stop_jobs(jobs.exclude(arguments__version__in=[version.pk for version in versions]))
+    kept = Keep.objects.filter(version__project=project).select_related("version", "slide")
+    spared = [_merge_key(each.version, each.slide) for each in kept]
+    stop_jobs(jobs.exclude(arguments__version__in=[version.pk for version in versions]).exclude(merge_key__in=spared))
     open_now = set(present().filter(slide__project=project).values_list("slide", flat=True))
     slides = project.slides.filter(pk__in=open_now) if only_open else project.slides.all()
     for version in versions:
         for slide in slides.exclude(pk__in=version.predictions.exclude(call="").values("slide")):
             _request(version, slide, OPEN_PRIORITY if slide.pk in open_now else 0, parent)
+    transaction.on_commit(partial(wake, Queue.PREDICT))
+
+
+@transaction.atomic
+def keep_predictions(version: ModelVersion, slides: Sequence[Slide]) -> None:
+    """Predict these slides with this version where that has not been done, and never drop the result."""
+    Keep.objects.bulk_create((Keep(version=version, slide=slide) for slide in slides), ignore_conflicts=True)
+    done = set(version.predictions.exclude(call="").values_list("slide", flat=True))
+    for slide in slides:
+        if slide.pk not in done:
+            _request(version, slide, KEPT_PRIORITY, None)
     transaction.on_commit(partial(wake, Queue.PREDICT))
 
 
@@ -83,6 +97,8 @@ def newest_job_for(slide: Slide) -> Job | None:
 @transaction.atomic
 def forget_predictions(slide: Slide) -> None:
     """For when the slide goes, or its pixel size or stain turns out to be another."""
+    if slide.keeps.exists():
+        raise CoverslipError(f"A study uses a prediction of {slide.name}, so the slide must stay as it is.")
     stop_jobs(slide.project.jobs.filter(kind=predict_job.name, state__in=ACTIVE, arguments__slide=slide.pk))
     slide.predictions.all().delete()
     folder = prediction_folder(slide.project_id, 0, slide.pk, None).parent

@@ -92,7 +92,8 @@ class LiveSerializer(serializers.Serializer):
 class Slides(Endpoint):
     @extend_schema(parameters=[SlideQuerySerializer], responses=SlideSerializer(many=True))
     def get(self, request: Request, pk: int) -> Response:
-        response = self.page(list_slides(self.fetch(Project, pk), self.query(SlideQuerySerializer)), SlideSerializer)
+        slides = list_slides(self.fetch(Project, pk), self.user, self.query(SlideQuerySerializer))
+        response = self.page(slides, SlideSerializer)
         note_exposure(self.user, (row["id"] for row in response.data["results"] if row["call"]))
         return response
 
@@ -110,7 +111,7 @@ class Slides(Endpoint):
 class OneSlide(Endpoint):
     @extend_schema(responses=SlideSerializer)
     def get(self, request: Request, pk: int) -> Response:
-        slide = list_slides(self.fetch(Slide, pk).project, {}).get(pk=pk)
+        slide = list_slides(self.fetch(Slide, pk).project, self.user, {}).get(pk=pk)
         note_exposure(self.user, [pk] if slide.call else [])
         return Response(SlideSerializer(slide).data)
 

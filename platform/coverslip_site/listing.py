@@ -7,8 +7,10 @@ from django.db.models import Case, Count, Exists, F, OuterRef, Q, QuerySet, Subq
 from django.db.models.functions import Coalesce, Lower
 
 from annotations.models import Kind, Revision
+from coverslip.accounts.models import User
+from coverslip.projects.access import visible
 from coverslip.projects.models import Project
-from coverslip.slides.models import HIDES_PREDICTIONS
+from coverslip.slides.models import HIDES_PREDICTIONS, Slide
 from training.models import Prediction
 
 STATES = {"new": "Not started", "annotated": "Annotated", "reviewed": "Has reviewed regions"}
@@ -25,7 +27,7 @@ FILTERS = {"state": "state", "label": "label", "call": "call", "split": "case__s
 NONE = "none"
 
 
-def list_slides(project: Project, query: Mapping[str, Any]) -> QuerySet[Any]:
+def list_slides(project: Project, user: User, query: Mapping[str, Any]) -> QuerySet[Any]:
     """Calls and scores are the promoted version's, and are withheld for test slides until they are labelled."""
     shapes = Revision.objects.live().filter(slide=OuterRef("pk"))
     promoted = Prediction.objects.filter(slide=OuterRef("pk"), version__promoted=True)
@@ -33,16 +35,21 @@ def list_slides(project: Project, query: Mapping[str, Any]) -> QuerySet[Any]:
     def predicted(field: str) -> Case:
         return Case(When(~HIDES_PREDICTIONS, then=Subquery(promoted.values(field))))
 
-    slides = project.slides.select_related("case").annotate(
-        shape_count=Coalesce(Subquery(shapes.values("slide").annotate(count=Count("id")).values("count")), 0),
-        state=Case(
-            When(Exists(shapes.filter(kind=Kind.REVIEWED)), then=Value("reviewed")),
-            When(Exists(shapes), then=Value("annotated")),
-            default=Value("new"),
-        ),
-        call=Coalesce(predicted("call"), Value("")),
-        reason=predicted("reason"),
-        score=predicted("score"),
+    slides = (
+        visible(user, Slide)
+        .filter(project=project)
+        .select_related("case")
+        .annotate(
+            shape_count=Coalesce(Subquery(shapes.values("slide").annotate(count=Count("id")).values("count")), 0),
+            state=Case(
+                When(Exists(shapes.filter(kind=Kind.REVIEWED)), then=Value("reviewed")),
+                When(Exists(shapes), then=Value("annotated")),
+                default=Value("new"),
+            ),
+            call=Coalesce(predicted("call"), Value("")),
+            reason=predicted("reason"),
+            score=predicted("score"),
+        )
     )
     if text := query.get("q", "").replace("\0", "").strip():
         slides = slides.filter(Q(name__icontains=text) | Q(case__name__icontains=text) | Q(case__lab__icontains=text))

@@ -89,6 +89,7 @@ INSTALLED_APPS = [
     "coverslip.slides",
     "annotations",
     "training",
+    "studies",
     "coverslip_site",
 ]
 MIDDLEWARE = [

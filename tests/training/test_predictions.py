@@ -25,11 +25,11 @@ def taught(project, cast):
     return annotated_slide(project, cast.annotator, "learnt", "train", mpp=0.5)
 
 
-def test_a_draft_gives_the_overlay_while_the_promoted_version_gives_the_call(project, taught):
+def test_a_draft_gives_the_overlay_while_the_promoted_version_gives_the_call(project, cast, taught):
     promoted, draft = train(project), train(project, seed=300)
     work()
     assert overlay_for(taught).version == draft
-    assert list_slides(project, {}).get(pk=taught.pk).score == promoted.predictions.get(slide=taught).score
+    assert list_slides(project, cast.admin, {}).get(pk=taught.pk).score == promoted.predictions.get(slide=taught).score
     assert promoted.predictions.get(slide=taught).score != draft.predictions.get(slide=taught).score
 
 

@@ -10,7 +10,7 @@ import TileGrid from "ol/tilegrid/TileGrid";
 import View from "ol/View";
 import { byId } from "../shared/dom";
 import { flip, flipBox, toMap } from "./frame";
-import type { Geometry, Setup, SlideInfo, XY } from "./types";
+import type { Geometry, Layout, XY } from "./types";
 
 const FINEST_SCALE = 1 / 16;
 // By convention, 10x is 1 µm to a pixel, 20x half of that and 40x a quarter.
@@ -18,7 +18,7 @@ const MAGNIFICATION_AT_1_MPP = 10;
 const CLOSE_MAGNIFICATION = 40;
 
 /** Level n has pixels of `scale` x 2^n. OpenLayers counts its z the other way, from the coarsest. */
-export function pyramid(slide: SlideInfo, tileSize: number, levels: number, scale = 1): TileGrid {
+export function pyramid(slide: Layout, tileSize: number, levels: number, scale = 1): TileGrid {
   return new TileGrid({
     extent: flipBox([0, 0, slide.width, slide.height]),
     origin: [0, 0],
@@ -31,11 +31,12 @@ export class SlideMap {
   readonly map: OlMap;
   readonly view: View;
   readonly extent: Extent;
-  private readonly slide: SlideInfo;
+  private readonly slide: Layout;
   private readonly tiles: ImageTile;
   private missedTiles = false;
 
-  constructor({ slide, tileSize }: Setup) {
+  constructor(slide: Layout, tilesUrl: string) {
+    const { tileSize } = slide;
     this.slide = slide;
     this.extent = flipBox([0, 0, slide.width, slide.height]);
     const longest = Math.max(slide.width, slide.height);
@@ -48,7 +49,7 @@ export class SlideMap {
       getPointResolution: (resolution) => resolution,
     });
     this.tiles = new ImageTile({
-      url: (z, x, y) => `/api/slides/${slide.id}/tiles/${levels - 1 - z}/${x}/${y}/`,
+      url: (z, x, y) => `${tilesUrl}${levels - 1 - z}/${x}/${y}/`,
       tileGrid: pyramid(slide, tileSize, levels),
       projection,
       transition: 0,

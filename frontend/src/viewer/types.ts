@@ -15,18 +15,21 @@ export interface ShapeClass {
   is_target: boolean;
 }
 
-export interface SlideInfo {
-  id: number;
-  name: string;
+export interface Layout {
   width: number;
   height: number;
   bounds: [number, number, number, number];
   mpp: number | null;
+  tileSize: number;
+}
+
+export interface SlideInfo extends Layout {
+  id: number;
+  name: string;
 }
 
 export interface Setup {
   slide: SlideInfo;
-  tileSize: number;
   projectId: number;
   user: { id: number; name: string };
   classes: ShapeClass[];

@@ -14,6 +14,8 @@ ScopedModel = TypeVar("ScopedModel", bound=Scoped)
 
 def visible(user: User, model: type[ScopedModel], *, admin: bool = False) -> QuerySet[ScopedModel]:
     rows = model._default_manager.all()
+    if model.embargo_path:
+        rows = rows.exclude(**{f"{model.embargo_path}__user": user})
     if user.is_superuser:
         return rows
     roles = [Role.ADMIN] if admin else [Role.ADMIN, Role.ANNOTATOR]

@@ -19,9 +19,13 @@ class Split(models.TextChoices):
 
 
 class Scoped(models.Model):
-    """Belongs to a project, which the lookup `project_path` leads to."""
+    """Belongs to a project, which the lookup `project_path` leads to.
+
+    Where `embargo_path` leads to the embargoes of its slides, it vanishes for the people whom they name.
+    """
 
     project_path: ClassVar[str] = "project"
+    embargo_path: ClassVar[str] = ""
 
     class Meta:
         abstract = True
@@ -99,6 +103,8 @@ class Invitation(Scoped):
 
 class Case(Scoped):
     """A patient or specimen. An empty split means that no round has dealt it yet."""
+
+    embargo_path = "slides__embargoes"
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="cases")
     name = models.CharField(max_length=255)

@@ -11,6 +11,8 @@ DISPUTED = "disputed"
 class Slide(Scoped):
     """Any image. Its hash, size, bounds and planes are frozen at import."""
 
+    embargo_path = "embargoes"
+
     project = models.ForeignKey(Project, models.CASCADE, related_name="slides")
     case = models.ForeignKey(Case, models.RESTRICT, related_name="slides")
     name = models.CharField(max_length=255)
@@ -59,6 +61,20 @@ class Exposure(models.Model):
 
     def __str__(self) -> str:
         return f"{self.user} to {self.slide}"
+
+
+class Embargo(models.Model):
+    """This person must not meet this slide in the project, because she is to judge it blind."""
+
+    slide = models.ForeignKey(Slide, models.CASCADE, related_name="embargoes")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    holder = models.CharField(max_length=40, db_index=True, help_text="What will lift it, such as `study:7`.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["user", "slide", "holder"], name="one_embargo_of_a_holder")]
+
+    def __str__(self) -> str:
+        return f"{self.slide} from {self.user}"
 
 
 HIDES_PREDICTIONS = models.Q(case__split=Split.TEST, label="")

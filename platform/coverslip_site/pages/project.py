@@ -39,7 +39,7 @@ def projects(request: HttpRequest) -> HttpResponse:
 @require_safe
 def slides(request: HttpRequest, pk: int) -> HttpResponse:
     project = fetch(user_of(request), Project, pk)
-    page = page_of(request, list_slides(project, request.GET))
+    page = page_of(request, list_slides(project, user_of(request), request.GET))
     note_exposure(user_of(request), (slide.pk for slide in page if slide.call))
     answers = {answer: answer.capitalize() for answer in project.answers}
     choices = {

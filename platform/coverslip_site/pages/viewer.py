@@ -6,7 +6,7 @@ from coverslip.audit.events import record
 from coverslip.projects.access import fetch
 from coverslip.projects.serializers import ClassSerializer
 from coverslip.slides.models import Slide
-from coverslip.slides.tiles import TILE_PX
+from coverslip.slides.tiles import layout_of
 from coverslip_site.listing import FILTERS, list_slides
 from coverslip_site.pages.common import project_page, user_of
 
@@ -30,16 +30,15 @@ def viewer(request: HttpRequest, pk: int) -> HttpResponse:
     slide = fetch(user, Slide, pk)
     record(user, "viewed slide", slide)
     # Next and previous follow the list that she came from, even if her work has just taken this slide off it.
-    listed = set(list_slides(slide.project, request.GET).values_list("pk", flat=True)) | {slide.pk}
-    everything = list_slides(slide.project, {"sort": request.GET.get("sort", "")}).values_list("pk", flat=True)
+    listed = set(list_slides(slide.project, user, request.GET).values_list("pk", flat=True)) | {slide.pk}
+    everything = list_slides(slide.project, user, {"sort": request.GET.get("sort", "")}).values_list("pk", flat=True)
     order = [each for each in everything if each in listed]
     place = order.index(slide.pk)
     query = request.GET.copy()
     for name in set(query) - {"q", "sort", *FILTERS}:
         del query[name]
     setup = {
-        "slide": {field: getattr(slide, field) for field in ("id", "name", "width", "height", "bounds", "mpp")},
-        "tileSize": TILE_PX,
+        "slide": {"id": slide.pk, "name": slide.name, **layout_of(slide)},
         "projectId": slide.project_id,
         "user": {"id": user.pk, "name": str(user)},
         "classes": ClassSerializer(slide.project.classes.all(), many=True).data,

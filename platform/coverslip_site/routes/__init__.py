@@ -1,0 +1,1 @@
+"""Addresses by subject. Each module has `API` (under /api/) and `PAGES`."""

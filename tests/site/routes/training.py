@@ -1,0 +1,22 @@
+from tests.helpers import train, work
+from tests.site.routes.roles import ADMIN, TEAM
+
+ROUTES = {
+    "projects/<int:pk>/rounds/": {"GET": TEAM},
+    "rounds/<int:pk>/": {"GET": TEAM},
+    "api/projects/<int:pk>/readiness/": {"GET": ADMIN},
+    "api/projects/<int:pk>/rounds/": {"GET": TEAM, "POST": ADMIN},
+    "api/slides/<int:pk>/predictions/": {"GET": TEAM},
+    "api/rounds/<int:pk>/": {"GET": TEAM},
+    "api/versions/<int:pk>/promote/": {"POST": ADMIN},
+    "api/versions/<int:pk>/predict/": {"POST": ADMIN},
+    "api/versions/<int:pk>/mistakes/<int:index>/": {"GET": TEAM},
+    "api/predictions/<int:pk>/findings/": {"GET": TEAM},
+    "api/predictions/<int:pk>/maps/<int:target>/<int:level>/<int:column>/<int:row>/": {"GET": TEAM},
+}
+
+
+def objects(project, cast, made):
+    version = train(project, seed=9)
+    work()
+    return {"rounds": version.round, "versions": version, "predictions": made["slides"].predictions.get()}
