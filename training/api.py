@@ -11,15 +11,12 @@ from coverslip.slides.exposure import note_exposure
 from coverslip.slides.models import Slide
 from coverslip.slides.tiles import picture_response
 from training.methods.interface import PRESETS
-from training.methods.maps import tile_path
-from training.models import ModelVersion, Prediction, Round
+from training.models import ModelVersion, Round
 from training.outside import start_outside_prediction
 from training.planning import propose_round
 from training.promotion import promote
 from training.rounds import start_round
 from training.serializers import (
-    BoxQuerySerializer,
-    FindingSerializer,
     NewRoundSerializer,
     OutsideFilesSerializer,
     PredictionSerializer,
@@ -94,29 +91,3 @@ class SlidePredictions(Endpoint):
         predictions = slide.predictions.none() if slide.hides_predictions else slide.predictions.all()
         note_exposure(self.user, predictions.values_list("slide", flat=True))
         return self.page(predictions.select_related("version").order_by("-version__number"), PredictionSerializer)
-
-
-class PredictionEndpoint(Endpoint):
-    def prediction(self, pk: int) -> Prediction:
-        prediction = self.fetch(Prediction, pk)
-        if prediction.slide.hides_predictions:
-            raise Http404
-        note_exposure(self.user, [prediction.slide_id])
-        return prediction
-
-
-class Findings(PredictionEndpoint):
-    @extend_schema(parameters=[BoxQuerySerializer], responses=FindingSerializer(many=True))
-    def get(self, request: Request, pk: int) -> Response:
-        """The findings that meet a box of level-0 pixels, most confident first."""
-        findings, box = self.prediction(pk).findings, self.query(BoxQuerySerializer)
-        within = findings.filter(x0__lte=box["x1"], x1__gte=box["x0"], y0__lte=box["y1"], y1__gte=box["y0"])
-        return self.page(within, FindingSerializer)
-
-
-class MapTile(PredictionEndpoint):
-    @extend_schema(responses={(200, "image/png"): bytes, 204: None})
-    def get(self, request: Request, pk: int, target: int, level: int, column: int, row: int) -> HttpResponse:
-        """512 x 512 probabilities from 0 to 255, each `scale` x 2^level level-0 pixels wide. 204 where all are 0."""
-        path = tile_path(self.prediction(pk).folder, target, level, column, row)
-        return picture_response(path.read_bytes(), "image/png") if path.exists() else HttpResponse(status=204)

@@ -1,13 +1,9 @@
-from typing import Any
-
-from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from annotations.geometry import from_geojson
 from coverslip.api import FiniteFloat
 from coverslip.jobs.api import JobSerializer
 from training.methods.interface import PRESETS
-from training.models import Finding, ModelVersion, Prediction, Round
+from training.models import ModelVersion, Prediction, Round
 
 
 class VersionSerializer(serializers.ModelSerializer):
@@ -58,26 +54,6 @@ class PredictionSerializer(serializers.ModelSerializer):
             "id", "version", "promoted", "validated", "calibrated", "targets", "scale", "levels", "regions",
             "regions_done", "call", "reason", "score", "class_scores", "counts",
         ]  # fmt: skip
-
-
-class FindingSerializer(serializers.ModelSerializer):
-    class_id = serializers.IntegerField(source="shape_class_id")
-    point = serializers.SerializerMethodField(help_text="A point inside it.")
-
-    class Meta:
-        model = Finding
-        fields = ["id", "class_id", "score", "faint", "geometry", "point"]
-
-    @extend_schema_field(serializers.ListField(child=serializers.FloatField()))
-    def get_point(self, finding: Finding) -> Any:
-        return from_geojson(finding.geometry).representative_point().coords[0]
-
-
-class BoxQuerySerializer(serializers.Serializer):
-    x0 = FiniteFloat(default=-1e9)
-    y0 = FiniteFloat(default=-1e9)
-    x1 = FiniteFloat(default=1e9)
-    y1 = FiniteFloat(default=1e9)
 
 
 class OutsideFilesSerializer(serializers.Serializer):

@@ -11,8 +11,6 @@ API = {
     "versions/<int:pk>/promote/": training.Promote,
     "versions/<int:pk>/predict/": training.OutsidePredictions,
     "versions/<int:pk>/mistakes/<int:index>/": training.MistakePicture,
-    "predictions/<int:pk>/findings/": training.Findings,
-    "predictions/<int:pk>/maps/<int:target>/<int:level>/<int:column>/<int:row>/": training.MapTile,
 }
 
 PAGES = [

@@ -11,8 +11,6 @@ ROUTES = {
     "api/versions/<int:pk>/promote/": {"POST": ADMIN},
     "api/versions/<int:pk>/predict/": {"POST": ADMIN},
     "api/versions/<int:pk>/mistakes/<int:index>/": {"GET": TEAM},
-    "api/predictions/<int:pk>/findings/": {"GET": TEAM},
-    "api/predictions/<int:pk>/maps/<int:target>/<int:level>/<int:column>/<int:row>/": {"GET": TEAM},
 }
 
 
