@@ -1,0 +1,1 @@
+"""The report of a reader study: its sentences, figures and tables."""
