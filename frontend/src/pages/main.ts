@@ -1,6 +1,7 @@
 import "ol/ol.css";
 import "../styles/base.css";
 import "../styles/pages.css";
+import "../styles/report.css";
 import "../styles/viewer.css";
 import { counted, element } from "../shared/dom";
 import { ownOutbox } from "../shared/ownOutbox";

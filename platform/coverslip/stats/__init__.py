@@ -1,1 +1,1 @@
-"""Statistics. No Django."""
+"""Statistics. No Django. For a reader study, start with `study` and `analysis`; see docs/statistics.md."""

@@ -1,6 +1,19 @@
 """How likely a design is to show that a model is non-inferior."""
 
+import math
+
+import numpy as np
+from scipy import special
+
+from coverslip.stats.intervals import critical
+from coverslip.stats.readers import corrected_correlation, newcombe
 from coverslip.stats.study import Endpoint
+
+SHARED_ERRORS = 0.3
+"""The assumed correlation between two raters' errors, the model's included: some cases are hard for everyone."""
+READER_SPREAD = 0.1
+"""The assumed standard deviation of the experts' true accuracy p, over sqrt(p (1 - p)): three points at 90%."""
+QUANTILES = (np.arange(200) + 0.5) / 200
 
 
 def power(
@@ -18,4 +31,26 @@ def power(
     `readers` counts the experts, and `positives` the positive cases (by default half). The experts are right on a
     share `accuracy` of cases, and the model on `advantage` more. A design too small for a verdict has power 0.
     """
-    raise NotImplementedError
+    positives = cases // 2 if positives is None else positives
+    sizes = {"sensitivity": [positives], "specificity": [cases - positives], "accuracy": [cases]}
+    experts, model = np.clip([accuracy, accuracy + advantage], 0.001, 0.999).tolist()
+    return math.prod(
+        _power(size, readers, margin, experts, model) for size in sizes.get(endpoint, [positives, cases - positives])
+    )
+
+
+def _power(cases: int, readers: int, margin: float, experts: float, model: float) -> float:
+    """The share of a grid of equally likely outcomes on which the verdict's own interval clears the margin."""
+    if cases < 2 or readers < 2:
+        return 0.0
+    of_one, of_model = experts * (1 - experts) / cases, model * (1 - model) / cases
+    between = (READER_SPREAD**2 * cases + 1 - SHARED_ERRORS) * of_one / readers
+    of_experts, shared = between + SHARED_ERRORS * of_one, SHARED_ERRORS * math.sqrt(of_one * of_model)
+    df = (readers - 1) * ((of_model + of_experts - 2 * shared) / between) ** 2
+
+    model_seen = np.ceil(special.bdtrik(QUANTILES, cases, model) - 1e-9).clip(0, cases)[:, None] / cases
+    noise = special.ndtri(QUANTILES) * math.sqrt(of_experts - shared**2 / of_model)
+    experts_seen = (experts + shared / of_model * (model_seen - model) + noise).clip(0, 1)
+    correlation = corrected_correlation(shared, of_model, of_experts, cases)
+    low, _ = newcombe(model_seen, cases, experts_seen, experts * (1 - experts) / of_experts, correlation, critical(df))
+    return float((low > -margin).mean())

@@ -17,6 +17,7 @@ from typing import Literal, NamedTuple
 
 NOT_CLASSIFIABLE = "not classifiable"
 EXPERT = "expert"
+BINARY = ("negative", "positive")
 
 Scale = Literal["binary", "nominal", "ordinal"]
 Reference = Literal["truth", "consensus"]
@@ -31,6 +32,8 @@ class Question:
     `positive` is what a binary question looks for. On an ordinal scale it is the lowest answer that counts as
     positive, on a nominal one the answer set against all others; there it is optional.
     `unordered` are the answers of an ordinal question that stand outside its order, such as debris among life stages.
+    `values` place the answers on a number line for weighted agreement; by default they are evenly spaced.
+    With `rating`, the answers say how sure a reader is that a case is positive, and the truth is one of `BINARY`.
     """
 
     answers: Sequence[str]
@@ -38,6 +41,8 @@ class Question:
     positive: str | None = None
     unordered: Collection[str] = ()
     text: str = ""
+    values: Sequence[float] = ()
+    rating: bool = False
 
 
 class Vote(NamedTuple):

@@ -1,0 +1,91 @@
+"""95% intervals that stay honest near 0% and 100%, where reader studies live."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from coverslip.stats.estimates import Estimate
+
+Array = NDArray[Any]
+LEVEL = 0.025
+"""Each side of an interval, and so the level of a one-sided test."""
+Z = float(special.ndtri(1 - LEVEL))
+TINY = 1e-12
+
+
+@dataclass(frozen=True)
+class Statistic(Estimate):
+    """An estimate with its standard error or, for a plain share, the count of `hits` among its `n` cases."""
+
+    se: float | None = None
+    hits: int | None = None
+
+
+def undefined(because: str, n: int = 0) -> Statistic:
+    return Statistic(None, n, reason=f"undefined, because {because}")
+
+
+def critical(df: float) -> float:
+    """Student's t that leaves `LEVEL` above it."""
+    return Z if math.isinf(df) else float(special.stdtrit(df, 1 - LEVEL))
+
+
+def wilson(share: Any, n: Any, z: Any = Z) -> tuple[Any, Any]:
+    """Wilson's score interval, for numbers or arrays. `n` need not be whole."""
+    spread = z * z / n
+    centre, half = share + spread / 2, np.sqrt(spread * (share * (1 - share) + spread / 4))
+    return np.clip((centre - half) / (1 + spread), 0, share), np.clip((centre + half) / (1 + spread), share, 1)
+
+
+def clopper_pearson(hits: int, n: int, level: float = LEVEL) -> tuple[float, float]:
+    low = special.betaincinv(hits, n - hits + 1, level) if hits else 0
+    high = special.betaincinv(hits + 1, n - hits, 1 - level) if hits < n else 1
+    return float(low), float(high)
+
+
+def proportion(hits: int, n: int, *, otherwise: str = "there are no cases") -> Statistic:
+    if not n:
+        return undefined(otherwise)
+    low, high = wilson(hits / n, n)
+    return Statistic(hits / n, n, float(low), float(high), hits=hits)
+
+
+def effective_size(share: float, variance: float, independent: int) -> float:
+    """How many independent trials would give a share this variance. Without any variation, the independent cases."""
+    return share * (1 - share) / variance if variance > TINY and TINY < share < 1 - TINY else independent
+
+
+def variance_of_sum(parts: Array, patients: Array | None) -> tuple[float, int]:
+    """The variance of a figure whose error is the sum of the cases' `parts`, and the number of independent units."""
+    if patients is not None:
+        parts = np.bincount(np.unique(patients, return_inverse=True)[1], parts)
+    return (float(len(parts) * parts.var(ddof=1)) if len(parts) > 1 else math.nan), len(parts)
+
+
+def square_and_add(first: Any, second: Any, correlation: Any = 0) -> Any:
+    """How far a difference reaches, given how far its two terms reach (Newcombe; Zou and Donner)."""
+    return np.sqrt(np.maximum(first**2 + second**2 - 2 * correlation * first * second, 0))
+
+
+def combine(
+    function: Callable[[Any, Any], Any], first: Statistic, second: Statistic, back: Callable[[Any], Any] = float
+) -> Statistic:
+    """`back(function(first, second))` for independent figures, where `function` rises or falls with each of them."""
+    n = first.n + second.n
+    if first.estimate is None or second.estimate is None:
+        return Statistic(None, n, reason=first.reason or second.reason)
+    a, b = np.array([first.low, first.estimate, first.high]), np.array([second.low, second.estimate, second.high])
+    with np.errstate(divide="ignore", invalid="ignore"):
+        grid = function(a[:, None], b[None, :])
+    middle, along_first, along_second = grid[1, 1], grid[:, 1], grid[1]
+    if np.isfinite(middle):
+        low = middle - square_and_add(middle - along_first.min(), middle - along_second.min())
+        high = middle + square_and_add(along_first.max() - middle, along_second.max() - middle)
+    else:
+        low, high = np.nanmin(grid), np.nanmax(grid)
+    return Statistic(float(back(middle)), n, float(back(low)), float(back(high)))
