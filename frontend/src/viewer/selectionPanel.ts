@@ -19,6 +19,7 @@ export class SelectionPanel {
     private readonly layer: ShapeLayer,
     private readonly classes: Classes,
     private readonly mpp: number | null,
+    private readonly histories: string,
   ) {
     layer.onSelect = () => this.show();
     byId("delete-shape").onclick = () => this.remove();
@@ -70,7 +71,7 @@ export class SelectionPanel {
   }
 
   private async showHistory(): Promise<void> {
-    const url = `/api/shapes/${this.layer.selected?.id}/history/`;
+    const url = `${this.histories}${this.layer.selected?.id}/history/`;
     const history = await api<Page<Shape>>("GET", url).catch(() => null);
     if (history) this.offer("History of this shape", history.results);
     else toast("The history opens once the shape is saved.");

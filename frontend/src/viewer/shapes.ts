@@ -21,14 +21,12 @@ export class Shapes {
   /** Shapes that somebody else changed after this tab's last edit. Undoing those would wipe her work. */
   private readonly changedByOthers = new Set<string>();
   private sequence = 0;
-  private readonly base: string;
 
   constructor(
     private readonly setup: Setup,
     private readonly outbox: Outbox,
-  ) {
-    this.base = `/api/slides/${setup.slide.id}/shapes/`;
-  }
+    private readonly base: string,
+  ) {}
 
   get canUndo(): boolean {
     return this.done.length > 0;

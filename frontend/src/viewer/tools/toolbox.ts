@@ -68,7 +68,8 @@ export class Toolbox implements Workbench {
     }
     this.size.oninput = () => this.resize(1);
     addEventListener("beforeunload", () => this.tool?.end(true));
-    this.choose(sessionStorage.getItem(REMEMBERED) ?? "move");
+    const last = sessionStorage.getItem(REMEMBERED);
+    this.choose(last && document.querySelector(`button[data-tool="${last}"]`) ? last : "move");
   }
 
   get tool(): Tool | undefined {
