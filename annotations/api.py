@@ -1,5 +1,7 @@
 from uuid import UUID
 
+from django.db.models import QuerySet
+from django.http import Http404
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -7,7 +9,7 @@ from rest_framework.response import Response
 from annotations.exporting import start_annotation_export
 from annotations.importing import start_annotation_import
 from annotations.labels import current_labels, label_slide
-from annotations.models import Revision, Shape
+from annotations.models import Layer, Revision, Shape
 from annotations.serializers import (
     AnnotationExportSerializer,
     AnnotationImportSerializer,
@@ -25,37 +27,47 @@ from coverslip.jobs.transfer import receiving
 from coverslip.projects.models import Project
 from coverslip.slides.models import Slide
 
-PEOPLE = ("shape__author", "editor")
 
+class ShapeEndpoint(Endpoint):
+    def changes(self, current: QuerySet[Revision]) -> Response:
+        after = self.query(ChangesQuerySerializer).get("after")
+        shapes = current.filter(deleted=False) if after is None else current.filter(sequence__gt=after)
+        return self.revisions(shapes.order_by("sequence"))
 
-class Shapes(Endpoint):
-    @extend_schema(parameters=[ChangesQuerySerializer], responses=ShapeSerializer(many=True))
-    def get(self, request: Request, pk: int) -> Response:
-        """The slide's shapes, in the order of their last change."""
-        slide, after = self.fetch(Slide, pk), self.query(ChangesQuerySerializer).get("after")
-        shapes = Revision.objects.live() if after is None else Revision.objects.shared().filter(sequence__gt=after)
-        return self.page(shapes.filter(slide=slide).select_related(*PEOPLE).order_by("sequence"), ShapeSerializer)
+    def revisions(self, rows: QuerySet[Revision]) -> Response:
+        return self.page(rows.select_related("shape__author", "editor"), ShapeSerializer)
 
-
-class OneShape(Endpoint):
-    @extend_schema(request=ShapeEditSerializer, responses={200: ShapeSerializer, 409: ConflictSerializer})
-    def put(self, request: Request, pk: int, shape_id: UUID) -> Response:
-        """Create, change, delete or restore one shape. To accept or reject a finding, store its geometry here."""
-        slide = self.fetch(Slide, pk)
+    def save(self, slide: Slide, shape_id: UUID, layer: Layer | None = None) -> Response:
+        edit = self.body(ShapeEditSerializer)
         try:
-            revision = save_shape(slide=slide, shape_id=shape_id, by=self.user, **self.body(ShapeEditSerializer))
+            revision = save_shape(slide=slide, layer=layer, shape_id=shape_id, by=self.user, **edit)
         except StaleEdit as stale:
             conflict = {"detail": "The shape has been changed in the meantime.", "current": stale.current}
             return Response(ConflictSerializer(conflict).data, 409)
         return Response(ShapeSerializer(revision).data)
 
 
-class History(Endpoint):
+class Shapes(ShapeEndpoint):
+    @extend_schema(parameters=[ChangesQuerySerializer], responses=ShapeSerializer(many=True))
+    def get(self, request: Request, pk: int) -> Response:
+        """The slide's shapes, in the order of their last change."""
+        return self.changes(Revision.objects.shared().filter(slide=self.fetch(Slide, pk)))
+
+
+class OneShape(ShapeEndpoint):
+    @extend_schema(request=ShapeEditSerializer, responses={200: ShapeSerializer, 409: ConflictSerializer})
+    def put(self, request: Request, pk: int, shape_id: UUID) -> Response:
+        """Create, change, delete or restore one shape. To accept or reject a finding, store its geometry here."""
+        return self.save(self.fetch(Slide, pk), shape_id)
+
+
+class History(ShapeEndpoint):
     @extend_schema(responses=ShapeSerializer(many=True))
     def get(self, request: Request, pk: UUID) -> Response:
         """Every revision of a shape, newest first."""
-        revisions = self.fetch(Shape, pk).revisions.filter(shape__layer=None)
-        return self.page(revisions.select_related(*PEOPLE).order_by("-version"), ShapeSerializer)
+        if (shape := self.fetch(Shape, pk)).layer_id:
+            raise Http404
+        return self.revisions(shape.revisions.order_by("-version"))
 
 
 class SlideLabel(Endpoint):

@@ -7,5 +7,5 @@ class AnnotationsConfig(AppConfig):
     name = "annotations"
 
     def ready(self) -> None:
-        for module in ("importing", "exporting"):  # they register kinds of job
+        for module in ("importing", "exporting", "blind.comparing", "blind.adopting"):  # they register kinds of job
             import_module(f"annotations.{module}")

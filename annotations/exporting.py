@@ -38,8 +38,11 @@ def start_annotation_export(*, project: Project, file_format: str, by: User | No
 def export_job(run: Run) -> dict[str, Any]:
     project, folder = run.job.project, output_folder(run.job)
     values = {shape_class.name: value for value, shape_class in enumerate(project.classes.all(), 1)}
-    slides = list(project.slides.filter(pk__in=Revision.objects.live().values("slide")))
+    annotated = project.slides.filter(pk__in=Revision.objects.live().values("slide"))
+    slides = list(annotated.exclude(embargoes__user=by) if (by := run.job.created_by) else annotated)
     batch, names = Batch(run, len(slides)), OutputNames()
+    if hidden := annotated.count() - len(slides):
+        batch.notes.append(f"{counted(hidden, 'slide')} left out, which you are to judge blind.")
     as_masks = run.job.arguments["format"] == "mask"
     if as_masks:
         if len(values) >= BACKGROUND_VALUE:

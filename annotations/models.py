@@ -1,7 +1,8 @@
 from django.conf import settings
 from django.db import models
 
-from coverslip.projects.models import Scoped, ShapeClass
+from coverslip.jobs.models import Job
+from coverslip.projects.models import Project, Scoped, ShapeClass
 from coverslip.slides.models import Slide
 
 
@@ -18,6 +19,7 @@ class Origin(models.TextChoices):
     IMPORTED = "imported"
     ACCEPTED = "accepted", "Accepted finding"
     REJECTED = "rejected", "Rejected finding"
+    CONSENSUS = "consensus"
 
 
 class Shape(Scoped):
@@ -29,9 +31,7 @@ class Shape(Scoped):
     id = models.UUIDField(primary_key=True, help_text="Made by the client.")
     slide = models.ForeignKey(Slide, models.PROTECT, related_name="shapes")
     author = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
-    layer = models.ForeignKey(
-        settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+", help_text="Empty: the shared layer."
-    )
+    layer = models.ForeignKey("Layer", models.PROTECT, null=True, related_name="shapes", help_text="Empty: shared.")
     origin = models.CharField(max_length=10, choices=Origin, default=Origin.DRAWN)
     model_version = models.PositiveIntegerField(null=True, help_text="The number of the version that found it.")
 
@@ -46,6 +46,9 @@ class RevisionQuerySet(models.QuerySet["Revision"]):
     def live(self) -> "RevisionQuerySet":
         return self.shared().filter(deleted=False)
 
+    def blind(self, layer: "Layer") -> "RevisionQuerySet":
+        return self.filter(current=True, shape__layer=layer)
+
 
 class Revision(models.Model):
     """One state of a shape. Apart from `current`, a row never changes, so snapshots can refer to it."""
@@ -54,7 +57,7 @@ class Revision(models.Model):
     slide = models.ForeignKey(Slide, models.CASCADE, related_name="revisions", db_index=False)
     version = models.PositiveIntegerField()
     current = models.BooleanField(default=True)
-    sequence = models.PositiveBigIntegerField(help_text="The slide's count of edits, this one included.")
+    sequence = models.PositiveBigIntegerField(help_text="Counts the edits of the slide, or of the blind layer.")
     request_id = models.UUIDField(null=True, unique=True)
     kind = models.CharField(max_length=10, choices=Kind)
     geometry = models.JSONField(help_text="GeoJSON, in level-0 pixels with y down.")
@@ -93,3 +96,103 @@ class Label(models.Model):
 
     def __str__(self) -> str:
         return self.answer
+
+
+class Stage(models.TextChoices):
+    DRAFT = "draft"
+    OPEN = "open"
+    CLOSED = "closed"
+
+
+class Rule(models.TextChoices):
+    MAJORITY = "majority"
+    STAPLE = "staple", "STAPLE"
+
+
+class Assignment(Scoped):
+    """Several people outline the same slides or regions, each without seeing anybody else's shapes."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="assignments")
+    name = models.CharField(max_length=100)
+    instructions = models.TextField(blank=True)
+    people = models.ManyToManyField(settings.AUTH_USER_MODEL, related_name="+")
+    classes = models.ManyToManyField(ShapeClass, through="AssignedClass", related_name="+")
+    stage = models.CharField(max_length=10, choices=Stage, default=Stage.DRAFT)
+    rule = models.CharField(max_length=10, choices=Rule, blank=True, help_text="Of the consensus that is adopted.")
+    job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="+", help_text="Comparing, then adopting.")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def compared(self) -> bool:
+        return self.stage == Stage.CLOSED and not self.slides.filter(tally__isnull=True).exists()
+
+
+class AssignedClass(models.Model):
+    assignment = models.ForeignKey(Assignment, models.CASCADE, related_name="+")
+    shape_class = models.ForeignKey(ShapeClass, models.PROTECT, related_name="+")
+
+    def __str__(self) -> str:
+        return str(self.shape_class)
+
+
+class AssignedSlide(Scoped):
+    project_path = "assignment__project"
+    embargo_path = "slide__embargoes"
+
+    assignment = models.ForeignKey(Assignment, models.CASCADE, related_name="slides")
+    slide = models.ForeignKey(Slide, models.CASCADE, related_name="+")
+    area = models.JSONField(help_text="What is to be outlined, as GeoJSON.")
+    tally = models.JSONField(null=True, help_text="Once compared: `people`, and the `areas` that got their `votes`.")
+    adopted = models.BooleanField(default=False)
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [models.UniqueConstraint(fields=["assignment", "slide"], name="one_area_of_an_assigned_slide")]
+
+    def __str__(self) -> str:
+        return str(self.slide)
+
+
+class Layer(Scoped):
+    """One person's blind work on one assigned slide."""
+
+    project_path = "assigned__assignment__project"
+
+    assigned = models.ForeignKey(AssignedSlide, models.CASCADE, related_name="layers")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+    edits = models.PositiveBigIntegerField(default=0, help_text="Apart from the slide's, which everybody can read.")
+    finished = models.BooleanField(default=False)
+    seen_before = models.BooleanField(default=False, help_text="She had edited the slide or seen a prediction of it.")
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [models.UniqueConstraint(fields=["assigned", "user"], name="one_layer_of_a_person")]
+
+    def __str__(self) -> str:
+        return f"{self.user} on {self.assigned}"
+
+
+DIFFERENCES = "differences"
+
+
+class Patch(models.Model):
+    """A piece of what the comparison found: a place where people differ, or a polygon of a consensus."""
+
+    assigned = models.ForeignKey(AssignedSlide, models.CASCADE, related_name="patches")
+    map = models.CharField(max_length=12, help_text=f"`{DIFFERENCES}`, or the rule of a consensus.")
+    geometry = models.JSONField()
+    area_px2 = models.FloatField()
+    shape_class = models.ForeignKey(ShapeClass, models.PROTECT, null=True, related_name="+", help_text="Empty: a tie.")
+    votes = models.JSONField(null=True, help_text="Of a difference: each person's class on its largest part, or 0.")
+
+    class Meta:
+        ordering = ["-area_px2", "id"]
+
+    def __str__(self) -> str:
+        return self.map

@@ -10,10 +10,11 @@ from django.db.models import F
 from shapely.geometry.base import BaseGeometry
 
 from annotations.geometry import clean, from_geojson, to_geojson
-from annotations.models import Kind, Origin, Revision, Shape
+from annotations.models import Kind, Layer, Origin, Revision, Shape, Stage
 from coverslip.accounts.models import User
 from coverslip.errors import CoverslipError
 from coverslip.slides.models import Slide
+from coverslip.wording import listed
 
 
 class StaleEdit(Exception):
@@ -29,6 +30,15 @@ def lock_slide(slide: Slide) -> int:
     Sequence numbers therefore commit in order, and a client that asks for "all after n" misses none.
     """
     return Slide.objects.select_for_update(no_key=True).values_list("edits", flat=True).get(pk=slide.pk)
+
+
+def lock_layer(layer: Layer) -> int:
+    """As `lock_slide`, for a blind layer. Closing takes the same lock, so no edit slips in behind the comparison."""
+    row = Layer.objects.filter(pk=layer.pk)
+    edits = row.select_for_update(no_key=True).values_list("edits", flat=True).get()
+    if not row.filter(assigned__assignment__stage=Stage.OPEN).exists():
+        raise CoverslipError("The assignment has been closed, so its outlines can no longer change.")
+    return edits
 
 
 def fit_to_slide(geometry: BaseGeometry, kind: str, slide: Slide) -> BaseGeometry:
@@ -48,18 +58,24 @@ def save_shape(
     deleted: bool = False,
     origin: str = Origin.DRAWN,
     model_version: int | None = None,
+    layer: Layer | None = None,
 ) -> Revision:
-    """Create (`base_version` 0), change, delete or restore a shape."""
+    """Create (`base_version` 0), change, delete or restore a shape, among the shared ones or in a blind layer."""
     stored = to_geojson(fit_to_slide(from_geojson(geometry), kind, slide))
     with transaction.atomic():
         edits = lock_slide(slide)
         if request_id and (done := Revision.objects.filter(request_id=request_id).first()):
-            if (done.shape_id, done.slide_id) != (shape_id, slide.pk):
+            if (done.shape_id, done.slide_id, done.shape.layer) != (shape_id, slide.pk, layer):
                 raise CoverslipError("This request id was used for another shape.")
             return done
-        new = {"slide": slide, "author": by, "origin": origin, "model_version": model_version}
+        if layer:
+            edits = lock_layer(layer)
+            _check_assigned(layer, kind, class_id)
+        if origin == Origin.CONSENSUS:  # a person's copy of a consensus shape is her own
+            origin = Origin.DRAWN
+        new = {"slide": slide, "layer": layer, "author": by, "origin": origin, "model_version": model_version}
         shape, _ = Shape.objects.get_or_create(id=shape_id, defaults=new)
-        if shape.slide_id != slide.pk or shape.layer_id is not None:
+        if shape.slide_id != slide.pk or shape.layer != layer:
             raise CoverslipError("This id is taken. Make a new one for each shape.")
         current = shape.revisions.filter(current=True).first()
         if current is None and base_version:
@@ -72,16 +88,23 @@ def save_shape(
             shape=shape, version=base_version + 1, request_id=request_id, kind=kind, geometry=stored,
             shape_class_id=class_id, deleted=deleted, editor=by,
         )  # fmt: skip
-        append_revisions(slide, [revision], edits)
+        append_revisions(slide, [revision], edits, layer)
     return revision
 
 
-def append_revisions(slide: Slide, revisions: Sequence[Revision], edits: int) -> None:
-    """Store revisions in the transaction whose `lock_slide` returned `edits`."""
+def append_revisions(slide: Slide, revisions: Sequence[Revision], edits: int, layer: Layer | None = None) -> None:
+    """Store revisions in the transaction whose `lock_slide` or `lock_layer` returned `edits`."""
     for sequence, revision in enumerate(revisions, edits + 1):
         revision.slide, revision.sequence = slide, sequence
     Revision.objects.bulk_create(revisions, batch_size=500)
-    Slide.objects.filter(pk=slide.pk).update(edits=F("edits") + len(revisions))
+    counter = Layer.objects.filter(pk=layer.pk) if layer else Slide.objects.filter(pk=slide.pk)
+    counter.update(edits=F("edits") + len(revisions))
+
+
+def _check_assigned(layer: Layer, kind: str, class_id: int | None) -> None:
+    classes = layer.assigned.assignment.classes.all()
+    if kind != Kind.OUTLINE or class_id not in [each.pk for each in classes]:
+        raise CoverslipError(f"This assignment takes only outlines of {listed(each.name for each in classes)}.")
 
 
 def _check_class(slide: Slide, shape: Shape, kind: str, class_id: int | None) -> None:

@@ -1,9 +1,17 @@
+from typing import Any
+
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
 from django.views.decorators.csrf import ensure_csrf_cookie
 from django.views.decorators.http import require_safe
 
+from annotations.blind.access import own_layers
+from annotations.models import Assignment, Stage
+from coverslip.accounts.models import User
 from coverslip.audit.events import record
-from coverslip.projects.access import fetch
+from coverslip.projects.access import fetch, visible
+from coverslip.projects.models import ShapeClass
 from coverslip.projects.serializers import ClassSerializer
 from coverslip.slides.models import Slide
 from coverslip.slides.tiles import layout_of
@@ -23,36 +31,49 @@ TOOLS = [
 ]
 
 
+def setup_of(slide: Slide, name: str, user: User, classes: QuerySet[ShapeClass]) -> dict[str, Any]:
+    return {
+        "slide": {"id": slide.pk, "name": name, **layout_of(slide)},
+        "projectId": slide.project_id,
+        "user": {"id": user.pk, "name": str(user)},
+        "classes": ClassSerializer(classes, many=True).data,
+    }
+
+
+def steps(order: list[int], current: int) -> dict[str, Any]:
+    place = order.index(current)
+    return {
+        "place": place + 1,
+        "total": len(order),
+        "previous": order[place - 1] if place else None,
+        "next": order[place + 1] if place + 1 < len(order) else None,
+    }
+
+
 @require_safe
 @ensure_csrf_cookie
 def viewer(request: HttpRequest, pk: int) -> HttpResponse:
     user = user_of(request)
+    # A link to a slide that she is to outline blind, from a colleague or for her unsaved edits, leads to her layer.
+    if layer := own_layers(user).filter(assigned__slide=pk, assigned__assignment__stage=Stage.OPEN).first():
+        return redirect("layer", layer.pk)
     slide = fetch(user, Slide, pk)
     record(user, "viewed slide", slide)
     # Next and previous follow the list that she came from, even if her work has just taken this slide off it.
     listed = set(list_slides(slide.project, user, request.GET).values_list("pk", flat=True)) | {slide.pk}
     everything = list_slides(slide.project, user, {"sort": request.GET.get("sort", "")}).values_list("pk", flat=True)
     order = [each for each in everything if each in listed]
-    place = order.index(slide.pk)
     query = request.GET.copy()
     for name in set(query) - {"q", "sort", *FILTERS}:
         del query[name]
-    setup = {
-        "slide": {"id": slide.pk, "name": slide.name, **layout_of(slide)},
-        "projectId": slide.project_id,
-        "user": {"id": user.pk, "name": str(user)},
-        "classes": ClassSerializer(slide.project.classes.all(), many=True).data,
-    }
     return project_page(
         request,
         slide.project,
         "viewer",
         slide=slide,
-        setup=setup,
+        setup=setup_of(slide, slide.name, user, slide.project.classes.all()),
         tools=TOOLS,
         query=query.urlencode(),
-        place=place + 1,
-        total=len(order),
-        previous=order[place - 1] if place else None,
-        next=order[place + 1] if place + 1 < len(order) else None,
+        drafts=visible(user, Assignment, admin=True).filter(project=slide.project, stage=Stage.DRAFT),
+        **steps(order, slide.pk),
     )

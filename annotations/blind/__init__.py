@@ -1,0 +1,1 @@
+"""Blind outlining: assignments, their comparison, and adopting a consensus."""

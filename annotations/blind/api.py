@@ -1,0 +1,136 @@
+"""Endpoints for running an assignment and reading its results."""
+
+from django.shortcuts import get_object_or_404
+from drf_spectacular.utils import extend_schema
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from annotations.api import ShapeEndpoint
+from annotations.blind import assigning, serializers
+from annotations.blind.access import assignments_of, compared_slides
+from annotations.blind.adopting import adopt_consensus
+from annotations.blind.results import agreement_of, progress_of
+from annotations.blind.serializers import AssignmentSerializer
+from annotations.models import AssignedSlide, Assignment, Revision
+from annotations.serializers import ShapeSerializer
+from coverslip.api import Endpoint
+from coverslip.errors import CoverslipError
+from coverslip.projects.access import visible
+from coverslip.projects.models import Project
+
+
+class Assignments(Endpoint):
+    @extend_schema(responses=AssignmentSerializer(many=True))
+    def get(self, request: Request, pk: int) -> Response:
+        assignments = assignments_of(self.user).filter(project=self.fetch(Project, pk))
+        return self.page(assignments.prefetch_related("people", "classes"), AssignmentSerializer)
+
+    @extend_schema(request=serializers.NewAssignmentSerializer, responses={201: AssignmentSerializer})
+    def post(self, request: Request, pk: int) -> Response:
+        """Draft an assignment for blind outlining."""
+        project = self.fetch(Project, pk, admin=True)
+        body = self.body(serializers.NewAssignmentSerializer)
+        return Response(
+            AssignmentSerializer(assigning.draft_assignment(project=project, by=self.user, **body)).data, 201
+        )
+
+
+class OneAssignment(Endpoint):
+    @extend_schema(responses=AssignmentSerializer)
+    def get(self, request: Request, pk: int) -> Response:
+        return Response(AssignmentSerializer(get_object_or_404(assignments_of(self.user), pk=pk)).data)
+
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, pk: int) -> Response:
+        """Only a draft."""
+        assigning.discard_draft(assignment=self.fetch(Assignment, pk, admin=True), by=self.user)
+        return Response(status=204)
+
+
+class AssignedSlides(Endpoint):
+    @extend_schema(responses=serializers.AssignedSlideSerializer(many=True))
+    def get(self, request: Request, pk: int) -> Response:
+        assignment = get_object_or_404(assignments_of(self.user), pk=pk)
+        slides = visible(self.user, AssignedSlide).filter(assignment=assignment)
+        return self.page(slides, serializers.AssignedSlideSerializer)
+
+    @extend_schema(request=serializers.AssignSlidesSerializer, responses={204: None})
+    def post(self, request: Request, pk: int) -> Response:
+        """Add slides, or regions of them, to a draft."""
+        assignment = self.fetch(Assignment, pk, admin=True)
+        assigning.assign_slides(assignment=assignment, by=self.user, **self.body(serializers.AssignSlidesSerializer))
+        return Response(status=204)
+
+
+class OneAssignedSlide(Endpoint):
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, pk: int) -> Response:
+        """Take a slide out of a draft."""
+        assigning.unassign_slide(assigned=self.fetch(AssignedSlide, pk, admin=True), by=self.user)
+        return Response(status=204)
+
+
+class Open(Endpoint):
+    @extend_schema(request=None, responses=AssignmentSerializer)
+    def post(self, request: Request, pk: int) -> Response:
+        """Start the work. Until it is closed, its people meet its slides only in their own layers."""
+        assigning.open_assignment(assignment=(assignment := self.fetch(Assignment, pk, admin=True)), by=self.user)
+        return Response(AssignmentSerializer(assignment).data)
+
+
+class Progress(Endpoint):
+    pagination_class = None  # type: ignore[assignment]
+
+    @extend_schema(responses=serializers.ProgressSerializer(many=True))
+    def get(self, request: Request, pk: int) -> Response:
+        progress = progress_of(self.fetch(Assignment, pk, admin=True))
+        return Response(serializers.ProgressSerializer(progress, many=True).data)
+
+
+class Close(Endpoint):
+    @extend_schema(request=None, responses={202: AssignmentSerializer})
+    def post(self, request: Request, pk: int) -> Response:
+        """End the work for good. The assignment's job compares the finished layers."""
+        assigning.close_assignment(assignment=(assignment := self.fetch(Assignment, pk, admin=True)), by=self.user)
+        return Response(AssignmentSerializer(assignment).data, 202)
+
+
+class Agreement(Endpoint):
+    pagination_class = None  # type: ignore[assignment]
+
+    @extend_schema(responses=serializers.PairAgreementSerializer(many=True))
+    def get(self, request: Request, pk: int) -> Response:
+        """Dice for each class and pair, over the slides that are not hidden from you."""
+        assignment = get_object_or_404(assignments_of(self.user), pk=pk)
+        if not assignment.compared:
+            raise CoverslipError("There are results once the assignment is closed and its comparison has ended.")
+        rows = agreement_of(assignment, list(compared_slides(self.user).filter(assignment=assignment)))
+        return Response(serializers.PairAgreementSerializer(rows, many=True).data)
+
+
+class Adopt(Endpoint):
+    @extend_schema(request=serializers.AdoptionSerializer, responses={202: AssignmentSerializer})
+    def post(self, request: Request, pk: int) -> Response:
+        """Write a consensus into the shared shapes, once."""
+        assignment = self.fetch(Assignment, pk, admin=True)
+        adopt_consensus(assignment=assignment, by=self.user, **self.body(serializers.AdoptionSerializer))
+        return Response(AssignmentSerializer(assignment).data, 202)
+
+
+class Patches(Endpoint):
+    @extend_schema(parameters=[serializers.MapQuerySerializer], responses=serializers.PatchSerializer(many=True))
+    def get(self, request: Request, pk: int) -> Response:
+        """Where people differ, or the polygons of a consensus; largest first."""
+        patches = get_object_or_404(compared_slides(self.user), pk=pk).patches
+        return self.page(patches.filter(**self.query(serializers.MapQuerySerializer)), serializers.PatchSerializer)
+
+
+class Outlines(ShapeEndpoint):
+    @extend_schema(parameters=[serializers.PersonQuerySerializer], responses=ShapeSerializer(many=True))
+    def get(self, request: Request, pk: int) -> Response:
+        """The outlines that were compared: everybody's, or one person's."""
+        layers = get_object_or_404(compared_slides(self.user), pk=pk).layers
+        chosen = layers.filter(finished=True, **self.query(serializers.PersonQuerySerializer))
+        return self.revisions(
+            Revision.objects.filter(shape__layer__in=chosen, current=True, deleted=False).order_by("id")
+        )

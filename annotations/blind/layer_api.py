@@ -1,0 +1,66 @@
+"""Endpoints for a person's own blind layer. Anybody else gets 404, admins too."""
+
+from uuid import UUID
+
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404
+from drf_spectacular.utils import extend_schema
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from annotations.api import ShapeEndpoint
+from annotations.blind.access import assignments_of, own_layer, own_layers
+from annotations.blind.assigning import finish_layer
+from annotations.blind.serializers import FinishSerializer, LayerSerializer
+from annotations.models import Revision
+from annotations.serializers import ChangesQuerySerializer, ConflictSerializer, ShapeEditSerializer, ShapeSerializer
+from coverslip.api import Endpoint
+from coverslip.slides.tiles import tile_response
+
+
+class Layers(Endpoint):
+    @extend_schema(responses=LayerSerializer(many=True))
+    def get(self, request: Request, pk: int) -> Response:
+        """Your own layers in the assignment, one for each slide."""
+        assignment = get_object_or_404(assignments_of(self.user), pk=pk)
+        layers = own_layers(self.user).filter(assigned__assignment=assignment)
+        return self.page(layers.select_related("assigned__assignment"), LayerSerializer)
+
+
+class OneLayer(Endpoint):
+    @extend_schema(responses=LayerSerializer)
+    def get(self, request: Request, pk: int) -> Response:
+        return Response(LayerSerializer(own_layer(self.user, pk)).data)
+
+    @extend_schema(request=FinishSerializer, responses=LayerSerializer)
+    def put(self, request: Request, pk: int) -> Response:
+        """Say that everything in the assigned area is outlined, or take that back."""
+        finish_layer(layer=(layer := own_layer(self.user, pk)), **self.body(FinishSerializer))
+        return Response(LayerSerializer(layer).data)
+
+
+class LayerTile(Endpoint):
+    @extend_schema(responses={(200, "image/jpeg"): bytes})
+    def get(self, request: Request, pk: int, level: int, column: int, row: int) -> HttpResponse:
+        return tile_response(own_layer(self.user, pk).assigned.slide, level, column, row)
+
+
+class LayerShapes(ShapeEndpoint):
+    @extend_schema(parameters=[ChangesQuerySerializer], responses=ShapeSerializer(many=True))
+    def get(self, request: Request, pk: int) -> Response:
+        return self.changes(Revision.objects.blind(own_layer(self.user, pk)))
+
+
+class LayerShape(ShapeEndpoint):
+    @extend_schema(request=ShapeEditSerializer, responses={200: ShapeSerializer, 409: ConflictSerializer})
+    def put(self, request: Request, pk: int, blind_id: UUID) -> Response:
+        """As for a shared shape, but only outlines of the assigned classes."""
+        layer = own_layer(self.user, pk)
+        return self.save(layer.assigned.slide, blind_id, layer)
+
+
+class LayerHistory(ShapeEndpoint):
+    @extend_schema(responses=ShapeSerializer(many=True))
+    def get(self, request: Request, pk: int, blind_id: UUID) -> Response:
+        shape = get_object_or_404(own_layer(self.user, pk).shapes, pk=blind_id)
+        return self.revisions(shape.revisions.order_by("-version"))
