@@ -87,7 +87,7 @@ class Jury:
         return Consensus(answers, ties, self.method, int((self._tied & (self.answer != NONE)).sum()), self._settled)
 
     def of_the_others(self, votes: Votes) -> Array:
-        """For each of the votes, of either arm, the consensus on its case without that reader's own first vote.
+        """For each of the votes, the consensus on its case without that reader.
 
         An expert is never judged by an adjudication, since her vote helped to decide which cases got one.
         """

@@ -16,6 +16,7 @@ LEVEL = 0.025
 """Each side of an interval, and so the level of a one-sided test."""
 Z = float(special.ndtri(1 - LEVEL))
 TINY = 1e-12
+ONE_CASE = "it rests on a single case or patient"
 
 
 @dataclass(frozen=True)

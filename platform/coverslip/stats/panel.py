@@ -9,6 +9,7 @@ from scipy import sparse
 
 from coverslip.errors import CoverslipError
 from coverslip.stats.intervals import Array
+from coverslip.stats.readers import Reads
 from coverslip.stats.study import BINARY, EXPERT, NOT_CLASSIFIABLE, Question, Reader, Study, Vote
 from coverslip.wording import listed
 
@@ -63,12 +64,19 @@ class Panel:
 
         codes = np.arange(len(self.answers))
         self.is_ordered = np.array([answer not in self.question.unordered for answer in self.answers], bool)
+        self.values = np.array(self.question.values or self.is_ordered.cumsum(), float)
         self.is_positive: Array | None = None
         """For each answer and for "not classifiable"; None if the question has no positive answer."""
         if self.question.positive is not None:
             first = self._answer_codes[self.question.positive]
             and_above = self.question.scale == "ordinal" and self.is_ordered[first]
             self.is_positive = np.append((codes >= first) & self.is_ordered if and_above else codes == first, False)
+
+        names = [reader.group for reader in self.readers]
+        self.groups = {group: np.array([name == group for name in names]) for group in dict.fromkeys(names)}
+        self.endpoint = ["sensitivity", "specificity"] if study.endpoint == "both" else [str(study.endpoint)]
+        if self.is_positive is None:
+            self.endpoint = ["accuracy"]
 
         self.vote_counts = np.bincount(self.votes.reader, minlength=len(self.readers))
         self.detailed: list[int] = sorted(
@@ -91,8 +99,15 @@ class Panel:
         shape = (len(self.cases), len(self.answers) + 1)
         return sparse.csr_array((np.ones(len(votes)), (votes.case, votes.answer)), shape=shape)
 
+    def reference_is_positive(self, codes: Array) -> Array:
+        """For codes of the truth or the consensus. The truth of ratings is one of `BINARY`."""
+        return codes == 1 if self.question.rating or self.is_positive is None else self.is_positive[codes]
+
     def patients_of(self, cases: Array) -> Array | None:
         return None if self.patients is None else self.patients[cases]
+
+    def reads(self, votes: Votes) -> Reads:
+        return Reads(votes.reader, votes.case, self.patients_of(votes.case))
 
     def _votes(self, votes: Sequence[Vote]) -> Votes:
         try:

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import special
 
 from coverslip.stats.intervals import (
+    ONE_CASE,
     TINY,
     Array,
     Statistic,
@@ -20,8 +21,6 @@ from coverslip.stats.intervals import (
     undefined,
     wilson,
 )
-
-ONE_UNIT = "it rests on a single case or patient"
 
 
 @dataclass(frozen=True)
@@ -119,6 +118,10 @@ class Reads:
         return int(dense_codes(self.case).max()) + 1 if len(self) else 0
 
     @property
+    def readers(self) -> int:
+        return len(np.unique(self.reader))
+
+    @property
     def by_one_reader(self) -> bool:
         return not len(self) or bool((self.reader == self.reader[0]).all())
 
@@ -127,7 +130,7 @@ class Reads:
         reader, unit = dense_codes(self.reader), dense_codes(self.case if self.patient is None else self.patient)
         sizes = np.bincount(reader)
         figures = np.bincount(reader, values) / sizes
-        excess = values - figures[reader]
+        excess: Array = values - figures[reader]
         weight: Array | int = 1
         if self.patient is not None:
             cells, cell, weight = np.unique((reader << 32) + unit, return_inverse=True, return_counts=True)
@@ -148,7 +151,7 @@ class Reads:
         """The first share of hits minus the second, on the same reads, and the plain Obuchowski-Rockette test of it."""
         a, b, gap = self.mean(first), self.mean(second), self.mean(first.astype(float) - second)
         if gap.units < 2:
-            return undefined(ONE_UNIT, self.cases), None
+            return undefined(ONE_CASE, self.cases), None
         test = gap.test()
         low, high = score_interval(a, b, gap, most=len(self))
         return Statistic(gap.estimate, self.cases, low, high, se=test.se), test

@@ -1,0 +1,57 @@
+"""The time that screening saves: the share of samples called negative, which nobody then has to look at."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from coverslip.stats import roc
+from coverslip.stats.intervals import Array, Statistic, clopper_pearson, combine
+from coverslip.stats.readers import Reads
+
+USUAL_PREVALENCE = 0.1
+SENSITIVITIES = (0.98, 0.99, 0.995)
+ONE_SIDED = 0.05
+
+
+def saved_time(sensitivity: Any, specificity: Any, prevalence: float = USUAL_PREVALENCE) -> Any:
+    return (1 - prevalence) * specificity + prevalence * (1 - sensitivity)
+
+
+def saved_time_of(sensitivity: Statistic, specificity: Statistic, prevalence: float) -> Statistic:
+    return combine(lambda found, cleared: saved_time(found, cleared, prevalence), sensitivity, specificity)
+
+
+def positives_needed(sensitivity: float) -> int:
+    """How many independent positives, none of them missed, vouch for a sensitivity."""
+    return math.ceil(math.log(ONE_SIDED) / math.log(sensitivity))
+
+
+def vouched_sensitivity(found: int, positives: int) -> float:
+    """The exact one-sided 95% lower bound."""
+    return clopper_pearson(found, positives, ONE_SIDED)[0]
+
+
+@dataclass(frozen=True)
+class BestThreshold:
+    """The threshold that saves most at a sensitivity. It is picked on the same cases, which flatters the model."""
+
+    sensitivity: float
+    threshold: float
+    saved_time: Statistic
+    bound: float
+    """What a model without false positives would save."""
+    positives_needed: int
+
+
+def best_thresholds(scores: Array, positive: Array, reads: Reads, prevalence: float) -> list[BestThreshold]:
+    thresholds, sensitivities, _ = roc.curve(scores, positive)
+    found = []
+    for wanted in SENSITIVITIES:
+        threshold = float(thresholds[np.argmax(sensitivities >= wanted - 1e-12)])
+        right = (scores >= threshold) == positive
+        sensitivity, specificity = (reads[side].rate(right[side], otherwise="") for side in (positive, ~positive))
+        saved, bound = saved_time_of(sensitivity, specificity, prevalence), saved_time(wanted, 1, prevalence)
+        found.append(BestThreshold(wanted, threshold, saved, bound, positives_needed(wanted)))
+    return found

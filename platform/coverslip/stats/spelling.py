@@ -1,0 +1,52 @@
+"""What people mean by the cells of a vote table."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Collection
+
+from coverslip.tables import FORMULA_STARTS
+
+EMPTY = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "-", "–", "—", ".", "\\n"})
+UNCLASSIFIABLE = frozenset({"not classifiable", "not-classifiable", "not_classifiable", "unclassifiable"})
+YES = frozenset({"1", "yes", "y", "true", "positive", "pos", "present", "+", "ja", "positiv", "wahr"})
+NO = frozenset({"0", "no", "n", "false", "negative", "neg", "absent", "-", "nein", "negativ", "falsch"})
+WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0{1,2}")
+
+
+def tidy(cell: str) -> str:
+    """Without odd spaces, or the apostrophe that keeps a spreadsheet from reading it as a formula."""
+    if cell.startswith("'") and cell[1:].startswith(FORMULA_STARTS):
+        cell = cell[1:]
+    return " ".join(unicodedata.normalize("NFC", cell).split())
+
+
+def key(cell: str) -> str:
+    """The same for all spellings of one name or answer: letter case does not matter, and 2.0 is 2."""
+    text = tidy(cell).casefold()
+    return whole[1] if (whole := WHOLE_NUMBER.fullmatch(text)) else text
+
+
+def number(cell: str) -> float | None:
+    """With a decimal point or comma, and perhaps as a percentage."""
+    text = tidy(cell).replace(",", ".").replace("−", "-")
+    try:
+        value = float(text[:-1]) / 100 if text.endswith("%") else float(text)
+    except ValueError:
+        return None
+    return value if math.isfinite(value) else None
+
+
+def natural(name: str) -> list[tuple[int, int, str]]:
+    """Sorts reader 2 before reader 10."""
+    return [(1, len(part), part) if part.isdecimal() else (2, 0, part) for part in re.split(r"(\d+)", name.casefold())]
+
+
+def positive_of(keys: Collection[str]) -> str | None:
+    """Of two answers, the one that says yes, or the other if one says no, as with "negative" and "tinea"."""
+    if len(keys) != 2:
+        return None
+    candidates = [each for each in keys if each not in NO]
+    if len(candidates) == 2:  # 1 and 2 are codes that say nothing
+        candidates = [each for each in keys if each in YES - {"1"}]
+    return candidates[0] if len(candidates) == 1 else None
