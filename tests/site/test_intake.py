@@ -9,6 +9,7 @@ from coverslip.imaging.sources import Source
 from coverslip.jobs.running import wait_for
 from coverslip.slides.importing import import_slide
 from coverslip.slides.manifest import Row
+from coverslip.slides.tiles import layout_of
 from coverslip_site.intake import start_slide_import
 from tests.helpers import SHARED, annotated_slide, at_once, draw, picture, save_png, save_pyramid, train, work
 
@@ -136,7 +137,8 @@ def test_every_real_scan_imports_and_serves_tiles(project, cast, signed_in):
     assert len(bring_in(project, SHARED / "slides")["imported"]) == 5
     for slide in project.slides.all():
         tile = signed_in(cast.annotator).get(f"/api/slides/{slide.pk}/tiles/0/0/0/", headers={"Accept": "image/jpeg"})
-        assert (Image.open(io.BytesIO(tile.content)).size, slide.planes) == ((256, 256), 1)
+        side = layout_of(slide)["tileSize"]
+        assert (Image.open(io.BytesIO(tile.content)).size, slide.planes) == ((side, side), 1)
 
 
 def test_cases_go_by_name_whatever_the_letter_case_and_an_unlisted_file_stays_alone(project, folder):

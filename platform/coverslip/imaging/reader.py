@@ -5,6 +5,7 @@ import threading
 from collections import OrderedDict
 from pathlib import Path
 
+import cv2
 import numpy as np
 import openslide
 from numpy.typing import NDArray
@@ -33,6 +34,23 @@ def plausible_mpp(mpp: float) -> bool:
     return MPP_RANGE[0] <= mpp <= MPP_RANGE[1]
 
 
+def _conversion_to_srgb(profile: ImageCms.ImageCmsProfile) -> ImageCms.ImageCmsTransform | None:
+    """None for a profile that is sRGB under whatever name."""
+    intent = ImageCms.Intent(ImageCms.getDefaultIntent(profile))
+    conversion = ImageCms.buildTransform(profile, ImageCms.createProfile("sRGB"), "RGB", "RGB", intent)
+    colours = np.indices((18, 18, 18)).reshape(3, 1, -1).T * 15
+    converted = np.asarray(conversion.apply(Image.fromarray(colours.astype(np.uint8))))
+    return conversion if np.abs(converted - colours).max() > 1 else None
+
+
+def _flattened(rgba: Image.Image, background: str) -> RGB:
+    if (pixels := np.asarray(rgba))[..., 3].min() == 255:
+        return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB), np.uint8)
+    image = Image.new("RGB", rgba.size, background)
+    image.paste(rgba, mask=rgba)
+    return np.asarray(image)
+
+
 class SlideReader:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -41,11 +59,7 @@ class SlideReader:
         self._properties = dict(self._slide.properties)
         self._scales = [self._level_scale(level) for level in range(self._slide.level_count)]
         self._background = "#" + self._properties.get("openslide.background-color", "FFFFFF")
-        self._to_srgb = None
-        if self._slide.color_profile:
-            intent = ImageCms.Intent(ImageCms.getDefaultIntent(self._slide.color_profile))
-            srgb = ImageCms.createProfile("sRGB")
-            self._to_srgb = ImageCms.buildTransform(self._slide.color_profile, srgb, "RGB", "RGB", intent)
+        self._to_srgb = _conversion_to_srgb(self._slide.color_profile) if self._slide.color_profile else None
 
     @property
     def vendor(self) -> str:
@@ -54,6 +68,19 @@ class SlideReader:
     @property
     def coarsest_size(self) -> int:
         return max(self._slide.level_dimensions[-1])
+
+    @property
+    def stored_tile_size(self) -> tuple[int, int]:
+        """The width and height of the file's own tiles; 0 where it has no regular ones."""
+        width, height = (
+            int(self._properties.get(f"openslide.level[0].tile-{side}", 0)) for side in ("width", "height")
+        )
+        return width, height
+
+    @property
+    def is_srgb(self) -> bool:
+        """Whether the file's own pixels need no colour conversion."""
+        return self._to_srgb is None
 
     @property
     def mpp(self) -> float | None:
@@ -67,6 +94,13 @@ class SlideReader:
         whole = {"x": 0, "y": 0, "width": self.width, "height": self.height}
         x, y, width, height = (int(self._properties.get(f"openslide.bounds-{key}", whole[key])) for key in whole)
         return x, y, width, height
+
+    def size_at(self, scale: float) -> tuple[int, int] | None:
+        """The width and height of the file's level that has exactly this scale, if one has."""
+        return self._slide.level_dimensions[self._scales.index(scale)] if scale in self._scales else None
+
+    def to_srgb(self, pixels: RGB) -> RGB:
+        return np.asarray(self._to_srgb.apply(Image.fromarray(pixels))) if self._to_srgb else pixels
 
     def read(self, window: Window, *, background: str | None = None) -> RGB:
         """Unscanned areas get the background colour. Beyond the slide's edge the picture is mirrored."""
@@ -117,12 +151,9 @@ class SlideReader:
         except openslide.OpenSlideError as error:
             self._slide = self._connect()  # after one bad tile, a handle fails for good
             raise UnreadableSlide(f"part of the image is damaged ({error})") from error
-        image = Image.new("RGB", rgba.size, background)
-        image.paste(rgba, mask=rgba)
-        if self._to_srgb:
-            ImageCms.applyTransform(image, self._to_srgb, inPlace=True)
+        pixels = self.to_srgb(_flattened(rgba, background))
         overhang = ((max(0, y0 - top), bottom - y1), (max(0, x0 - left), right - x1), (0, 0))
-        return np.pad(np.asarray(image), overhang, "edge")[max(0, top - y0) :, max(0, left - x0) :]
+        return np.pad(pixels, overhang, "edge")[max(0, top - y0) :, max(0, left - x0) :]
 
     def _level_scale(self, level: int) -> float:
         """OpenSlide reports 4.006 for a level shrunk by exactly 4 that lost its odd pixels; that would drift."""

@@ -1,20 +1,19 @@
-"""Pictures of slides for the browser. Level n has a scale of exactly 2^n, whatever levels the file has."""
+"""Pictures of slides for the browser."""
 
-import io
 from typing import Any
 
+from django.db.models import QuerySet
 from django.http import Http404, HttpResponse
 from drf_spectacular.utils import extend_schema
-from PIL import Image
 from rest_framework.request import Request
 
+from coverslip.accounts.models import User
 from coverslip.api import Endpoint
-from coverslip.imaging.coordinates import Window
-from coverslip.imaging.reader import open_slide
+from coverslip.imaging.tile_pyramid import open_pyramid
+from coverslip.projects.access import visible
+from coverslip.queries import first_row
 from coverslip.slides.importing import THUMBNAIL_FILE
 from coverslip.slides.models import Slide
-
-TILE_PX = 256
 
 
 def picture_response(content: bytes, content_type: str) -> HttpResponse:
@@ -24,26 +23,30 @@ def picture_response(content: bytes, content_type: str) -> HttpResponse:
 
 def layout_of(slide: Slide) -> dict[str, Any]:
     """What a browser needs to show the slide's tiles. It holds nothing that names the slide."""
-    return {field: getattr(slide, field) for field in ("width", "height", "bounds", "mpp")} | {"tileSize": TILE_PX}
+    layout = {field: getattr(slide, field) for field in ("width", "height", "bounds", "mpp")}
+    return layout | {"tileSize": open_pyramid(slide.path).tile_px}
 
 
 def tile_response(slide: Slide, level: int, column: int, row: int) -> HttpResponse:
-    if level > (max(slide.width, slide.height) // TILE_PX).bit_length():
+    pyramid = open_pyramid(slide.path)
+    if not pyramid.has(level, column, row):
         raise Http404
-    span = TILE_PX << level
-    if column * span >= slide.width or row * span >= slide.height:
-        raise Http404
-    pixels = open_slide(slide.path).read(Window(column * span, row * span, TILE_PX, TILE_PX, 2**level))
-    encoded = io.BytesIO()
-    Image.fromarray(pixels).save(encoded, "JPEG", quality=90, subsampling=0)
-    return picture_response(encoded.getvalue(), "image/jpeg")
+    return picture_response(pyramid.jpeg(level, column, row), "image/jpeg")
+
+
+def _visible_slide(user_id: int, is_superuser: bool, pk: int) -> QuerySet[Slide]:
+    return visible(User(pk=user_id, is_superuser=is_superuser), Slide).filter(pk=pk)
 
 
 class Tile(Endpoint):
     @extend_schema(responses={(200, "image/jpeg"): bytes})
     def get(self, request: Request, pk: int, level: int, column: int, row: int) -> HttpResponse:
-        """256 x 256 pixels, each 2^level level-0 pixels wide. What lies beyond the slide's edge means nothing."""
-        return tile_response(self.fetch(Slide, pk), level, column, row)
+        """A square whose pixels are each 2^level level-0 pixels wide. What lies beyond the slide's edge means nothing.
+
+        All tiles of a slide have one size: that of the scanner's own where they are 200 to 1,024 pixels, else 256.
+        """
+        slide = first_row(_visible_slide, self.user.pk, self.user.is_superuser, pk)
+        return tile_response(slide or self.fetch(Slide, pk), level, column, row)
 
 
 class Thumbnail(Endpoint):

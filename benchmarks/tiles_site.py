@@ -1,0 +1,88 @@
+"""Coverslip's own server and workers, with an annotator signed in and one more view: bare Deep Zoom tiles."""
+
+import io
+import json
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from django.http import HttpRequest, HttpResponse
+from openslide import OpenSlide
+from openslide.deepzoom import DeepZoomGenerator
+
+from coverslip_site.startup import set_up_django
+
+
+@dataclass(frozen=True)
+class Site:
+    pid: int
+    port: int
+    session: str
+
+
+@contextmanager
+def serving(home: Path) -> Iterator[Site]:
+    environment = {name: value for name, value in os.environ.items() if name not in ("DATABASE_URL", "BROKER_URL")}
+    command = [sys.executable, "-m", "benchmarks.tiles_site"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment | {"COVERSLIP_HOME": str(home)}) as process:
+        assert process.stdout
+        try:
+            yield Site(process.pid, **json.loads(process.stdout.readline()))
+        finally:
+            process.send_signal(signal.SIGINT)
+
+
+@cache
+def deep_zoom(pk: int, tile_px: int) -> DeepZoomGenerator:
+    """On the same grid as Coverslip's tiles and without overlap, which is the fastest that it gets."""
+    from coverslip.slides.models import Slide
+
+    return DeepZoomGenerator(OpenSlide(Slide.objects.get(pk=pk).path), tile_px, overlap=0)
+
+
+def bare_tile(request: HttpRequest, pk: int, tile_px: int, level: int, column: int, row: int) -> HttpResponse:
+    """No session, no permission, no colour management, and Pillow's default quality of 75."""
+    generator, encoded = deep_zoom(pk, tile_px), io.BytesIO()
+    generator.get_tile(generator.level_count - 1 - level, (column, row)).save(encoded, "JPEG")
+    return HttpResponse(encoded.getvalue(), "image/jpeg")
+
+
+def sign_in() -> str:
+    """An admin of every project. A site admin would be spared the check of her membership."""
+    from django.test import Client
+
+    from coverslip.accounts.models import User
+    from coverslip.projects.models import Project, Role
+
+    user, client = User.objects.get_or_create(username="benchmark")[0], Client()
+    for project in Project.objects.all():
+        project.memberships.get_or_create(user=user, role=Role.ADMIN)
+    client.force_login(user)
+    return client.cookies["sessionid"].value
+
+
+def main() -> None:
+    set_up_django()
+    from django.contrib.auth.decorators import login_not_required
+    from django.urls import path
+
+    from coverslip_site.serving import interrupt_on_signals, listen, workers
+    from coverslip_site.urls import urlpatterns
+
+    route = "bare/<int:pk>/<int:tile_px>/<int:level>/<int:column>/<int:row>/"
+    urlpatterns.insert(0, path(route, login_not_required(bare_tile)))
+    interrupt_on_signals()
+    server = listen("127.0.0.1", 0)
+    with suppress(KeyboardInterrupt), workers():
+        print(json.dumps({"port": int(server.effective_port), "session": sign_in()}), flush=True)
+        server.run()
+
+
+if __name__ == "__main__":
+    main()
