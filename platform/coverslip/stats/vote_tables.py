@@ -144,6 +144,18 @@ def _wide(table: Table, rows: CaseRows, votes: VoteTable) -> Iterator[None]:
             if cells[place]:
                 votes.rows.extend((line, case, reader, votes.answers[cells[place]], arm))
         yield
+    _refuse_strange_columns(votes)
+
+
+def _refuse_strange_columns(votes: VoteTable) -> None:
+    """A column of dates or laboratories, taken for a reader, would quietly lower every figure."""
+    _, _, reader, answer, _ = votes.columns().astype(np.int64)
+    reader, answer = np.divmod(np.unique((reader << 32) + answer), 1 << 32)
+    shared = np.bincount(answer)[answer] > 1
+    strange = (np.bincount(reader, shared) == 0) & (np.bincount(reader) > 1)
+    if strange.any() and shared.any():
+        name = votes.readers.names[strange.argmax()]
+        raise CoverslipError(f"{votes.name}: '{name}' shares no answer with any other column. Is it a reader?")
 
 
 def refuse_duplicates(votes: VoteTable, kept: np.ndarray) -> None:

@@ -166,7 +166,8 @@ def delong_paired(*files, models=None, reader=None):
 def means(first, second, truth, covariance):
     a, b = (list(scores_of(each, truth).values()) for each in (first, second))
     return [
-        roc.areas(own, positives(truth), minus=minus, covariance=covariance) for own, minus in ((a, None), (b, None), (a, b))
+        roc.areas(own, positives(truth), minus=minus, covariance=covariance)
+        for own, minus in ((a, None), (b, None), (a, b))
     ]
 
 

@@ -1,0 +1,111 @@
+"""The statistics and report of vote tables made anywhere: for the command and, as a job, for the pages and the API."""
+
+import csv
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from django.conf import settings
+
+from coverslip.accounts.models import User
+from coverslip.audit.events import record
+from coverslip.errors import CoverslipError
+from coverslip.files import replacing, write_json
+from coverslip.jobs.models import Job, Queue
+from coverslip.jobs.queue import job_kind, submit
+from coverslip.jobs.running import Run
+from coverslip.jobs.transfer import discard_uploads, offer_download, output_folder
+from coverslip.projects.models import Project
+from coverslip.stats.study import ConsensusMethod, Endpoint, Reference
+
+if TYPE_CHECKING:
+    from coverslip_site.reports.report import Report
+
+
+@dataclass(frozen=True, kw_only=True)
+class Analysis:
+    """What to analyse, and how. Lists are as people type them: `a,b,c`, and `NAME=GROUP,...` for groups."""
+
+    votes: str
+    truth: str | None = None
+    scores: str | None = None
+    scale: str | None = None
+    order: str = ""
+    unordered: str = ""
+    positive: str = ""
+    not_classifiable: str = ""
+    ratings: bool = False
+    groups: str = ""
+    flagged: str = ""
+    threshold: float | None = None
+    consensus: ConsensusMethod | None = None
+    reference: Reference | None = None
+    endpoint: Endpoint = "both"
+    margin: float = 0.05
+    prevalence: float | None = None
+    balanced: bool = False
+    title: str = ""
+
+
+def report_on(analysis: Analysis) -> tuple["Report", list[str]]:
+    """The report, and notes on what was assumed or passed over."""
+    # SciPy would add a third of a second to the start of every command.
+    from coverslip.stats.analysis import analyse
+    from coverslip.stats.loading import Layout, load_study
+    from coverslip_site.reports.report import Report
+
+    if any("=" not in each for each in _items(analysis.groups)):
+        raise CoverslipError("Give groups as NAME=GROUP, such as anna=beginner,ben=beginner.")
+    layout = Layout(
+        scale=analysis.scale or "nominal",
+        order=_items(analysis.order),
+        unordered=_items(analysis.unordered),
+        positive=analysis.positive or None,
+        not_classifiable=_items(analysis.not_classifiable),
+        ratings=analysis.ratings,
+        groups={name: group for name, _, group in (each.rpartition("=") for each in _items(analysis.groups))},
+        flagged=_items(analysis.flagged),
+        threshold=analysis.threshold,
+    )
+    truth, scores = (Path(each) if each else None for each in (analysis.truth, analysis.scores))
+    study, notes = load_study(Path(analysis.votes), truth=truth, scores=scores, layout=layout, limit=settings.MAX_VOTES)
+    if (analysis.reference == "truth" or analysis.ratings) and not study.truth:
+        raise CoverslipError("That needs the truth (--truth), as a table of case and truth.")
+    chosen = ("consensus", "reference", "endpoint", "margin", "prevalence", "balanced")
+    study = replace(study, title=analysis.title or study.title, **{name: getattr(analysis, name) for name in chosen})
+    return Report(analyse(study)), notes
+
+
+def _items(text: str) -> list[str]:
+    return [item.strip() for item in next(csv.reader([" ".join(text.split())], skipinitialspace=True), []) if item.strip()]
+
+
+def write_text(path: Path, text: str) -> None:
+    try:
+        with replacing(path) as scratch:
+            scratch.write_text(text, encoding="utf-8", errors="replace")
+    except OSError as error:
+        raise CoverslipError(f"{path} cannot be written: {error.strerror}.") from error
+
+
+def write_figures(report: "Report", folder: Path) -> None:
+    for name in report.figures:
+        write_text(folder / f"{name}.svg", report.svg(name))
+
+
+def start_agreement(*, project: Project, analysis: Analysis, by: User | None) -> Job:
+    record(by, "analysed a vote table", project)
+    title = f"Statistics of {Path(analysis.votes).name}"[:100]
+    return submit(agreement_job, project=project, title=title, arguments=vars(analysis), by=by)
+
+
+@job_kind("agreement", Queue.SHORT)
+def agreement_job(run: Run) -> dict[str, Any]:
+    analysis, folder = Analysis(**run.job.arguments), output_folder(run.job)
+    report, notes = report_on(analysis)
+    write_text(folder / "report.html", report.document())
+    write_json(folder / "results.json", report.results.as_json())
+    write_figures(report, folder)
+    download = offer_download(run.job, "report")
+    discard_uploads([analysis.votes])
+    return {"summary": report.headline, "notes": notes, **download}

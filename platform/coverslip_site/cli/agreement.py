@@ -1,0 +1,55 @@
+"""The command that analyses a table of votes."""
+
+from pathlib import Path
+from typing import Any, get_args
+
+import click
+
+from coverslip.errors import CoverslipError
+from coverslip.stats.study import ConsensusMethod, Endpoint, Reference
+from coverslip_site.agreement import Analysis, report_on, write_figures, write_text
+from coverslip_site.cli.base import Result, command
+
+
+def _choice(*choices: str) -> click.Choice[str]:
+    return click.Choice(choices, case_sensitive=False)
+
+
+@command("agreement")
+@click.argument("votes", type=click.Path())
+@click.option("--scale", type=_choice("nominal", "ordinal"), help="Whether answers are grades.  [default: nominal]")
+@click.option("--order", default="", help="All answers, lowest first: a,b,c. Any other is then an error.")
+@click.option("--truth", type=click.Path(), help="A table of case, truth.")
+@click.option("--scores", type=click.Path(), help="A table of case, model, score and optionally answer.")
+@click.option("--report", type=click.Path(dir_okay=False, path_type=Path), help="Write the report as one HTML file.")
+@click.option("--figures", type=click.Path(file_okay=False, path_type=Path), help="A folder for the figures as SVG.")
+@click.option("--title", default="", help="Of the report.")
+@click.option("--positive", default="", help="The answer looked for; of grades, the lowest that counts as positive.")
+@click.option("--unordered", default="", help="Answers that stand outside the order: debris,artifact.")
+@click.option("--not-classifiable", default="", help="Other words for 'not classifiable': unsure,nc.")
+@click.option("--ratings", is_flag=True, help="Answers rate how likely a case is positive; the truth is yes or no.")
+@click.option("--groups", default="", help="NAME=GROUP,... for readers who are not experts.")
+@click.option("--flagged", default="", help="The readers who supplied the model's training labels.")
+@click.option("--consensus", type=_choice(*get_args(ConsensusMethod)), help="[default: majority; for grades, median]")
+@click.option("--reference", type=_choice(*get_args(Reference)), help="[default: the truth, if there is one]")
+@click.option("--threshold", type=float, help="The lowest positive score.  [default: 0.5, for scores from 0 to 1]")
+@click.option("--endpoint", type=_choice(*get_args(Endpoint)), default="both", show_default=True)
+@click.option("--margin", type=float, default=0.05, show_default=True, help="For non-inferiority, as a share.")
+@click.option("--prevalence", type=float, help="The share of positives in practice, for PPV, NPV and saved time.")
+@click.option("--balanced", is_flag=True, help="Cases were picked by their label, so PPV and NPV need --prevalence.")
+def agreement(report: Path | None, figures: Path | None, **options: Any) -> Result:
+    """Agreement, consensus and accuracy from a CSV or xlsx table of votes.
+
+    VOTES has the columns case, reader and answer, or case and a column for each reader. A column patient is optional.
+    """
+    analysis = Analysis(**options)
+    if report and report.resolve() in (Path(each).resolve() for each in (analysis.votes, analysis.truth, analysis.scores) if each):
+        raise CoverslipError(f"The report would replace the table {report.name}. Give it another name.")
+    made, notes = report_on(analysis)
+    if report:
+        write_text(report, made.document())
+    if figures:
+        write_figures(made, figures)
+    if click.get_current_context().params["as_json"]:
+        return {**made.results.as_json(), "summary": made.headline, "notes": notes}
+    return {"summary": made.text(), "notes": notes}
