@@ -31,6 +31,10 @@ class Population:
         mean = special.ndtri(self.experts) * math.hypot(1, self.reader_spread)
         return mean + self.reader_spread * random.normal(size=(readers, 2))
 
+    @staticmethod
+    def rates(skills: Array) -> Array:
+        return special.ndtr(skills)
+
     def draw(self, random: np.random.Generator, skills: Array, cases: int, missing: float = 0) -> Study:
         positive = random.random(cases) < self.prevalence
         ease = math.sqrt(self.case_share) * random.normal(size=cases)

@@ -77,7 +77,9 @@ def report_on(analysis: Analysis) -> tuple["Report", list[str]]:
 
 
 def _items(text: str) -> list[str]:
-    return [item.strip() for item in next(csv.reader([" ".join(text.split())], skipinitialspace=True), []) if item.strip()]
+    return [
+        item.strip() for item in next(csv.reader([" ".join(text.split())], skipinitialspace=True), []) if item.strip()
+    ]
 
 
 def write_text(path: Path, text: str) -> None:
@@ -95,7 +97,7 @@ def write_figures(report: "Report", folder: Path) -> None:
 
 def start_agreement(*, project: Project, analysis: Analysis, by: User | None) -> Job:
     record(by, "analysed a vote table", project)
-    title = f"Statistics of {Path(analysis.votes).name}"[:100]
+    title = f"Statistics of {Path(analysis.votes).name}"
     return submit(agreement_job, project=project, title=title, arguments=vars(analysis), by=by)
 
 

@@ -1,8 +1,8 @@
 from django.urls import include, path
 
-from coverslip_site.routes import assignments, core, findings, studies, training
+from coverslip_site.routes import agreement, assignments, core, findings, studies, training
 
-SUBJECTS = (core, assignments, training, findings, studies)
+SUBJECTS = (core, assignments, training, findings, studies, agreement)
 
 urlpatterns = [
     *(page for subject in SUBJECTS for page in subject.PAGES),

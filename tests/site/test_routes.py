@@ -8,10 +8,10 @@ from django.db import transaction
 from django.test import Client
 from django.urls import URLResolver, get_resolver
 
-from tests.site.routes import assignments, core, findings, studies, training
+from tests.site.routes import agreement, assignments, core, findings, studies, training
 from tests.site.routes.roles import ANYONE, MARKUP, METHODS
 
-SUBJECTS = (core, training, findings, assignments, studies)
+SUBJECTS = (core, training, findings, assignments, studies, agreement)
 ROUTES = {route: allowed for subject in SUBJECTS for route, allowed in subject.ROUTES.items()}
 
 

@@ -9,7 +9,14 @@ import numpy as np
 from coverslip.errors import CoverslipError
 from coverslip.stats import spelling
 from coverslip.stats.study import BINARY, EXPERT, NOT_CLASSIFIABLE, Model, Question, Reader, Study, Vote
-from coverslip.stats.vote_tables import CaseRow, VoteTable, read_by_case, read_votes, refuse_duplicates
+from coverslip.stats.vote_tables import (
+    CaseRow,
+    VoteTable,
+    read_by_case,
+    read_votes,
+    refuse_duplicates,
+    refuse_strange_columns,
+)
 from coverslip.wording import counted, listed
 
 MOST_ANSWERS = 200
@@ -61,6 +68,8 @@ class _Loader:
         self.empty -= {"-"} if "+" in table.answers.by_key else set()
 
     def study(self, truth_path: Path | None, scores: Path | None) -> Study:
+        if self.table.wide and not self.layout.order:
+            refuse_strange_columns(self.table)
         truth_cells = self._truth_cells(truth_path)
         question = self._question({spelling.key(text): text for _, text in truth_cells.values()})
         first, second = self._votes()

@@ -41,6 +41,7 @@ class VoteTable:
     """Votes as numbers into the names, with the lines that they came from. Blank answers are left out."""
 
     name: str
+    wide: bool = False
     cases: Names = field(default_factory=Names)
     readers: Names = field(default_factory=Names)
     answers: Names = field(default_factory=Names)
@@ -70,8 +71,8 @@ def read_votes(path: Path, limit: int) -> VoteTable:
             raise CoverslipError(f"{path.name} has no column named '{'reader' if reader is None else 'answer'}'.")
         if reader is not None and (table.filled_lines or 0) > 1.01 * limit + 100:
             raise too_many
-        rows = _cases(table, votes)
-        for _ in _wide(table, rows, votes) if reader is None or answer is None else _long(table, rows, votes):
+        votes.wide = reader is None
+        for _ in (_wide if votes.wide else _long)(table, _cases(table, votes), votes):
             if len(votes.rows) > 5 * limit:
                 raise too_many
     if not votes.rows:
@@ -144,10 +145,9 @@ def _wide(table: Table, rows: CaseRows, votes: VoteTable) -> Iterator[None]:
             if cells[place]:
                 votes.rows.extend((line, case, reader, votes.answers[cells[place]], arm))
         yield
-    _refuse_strange_columns(votes)
 
 
-def _refuse_strange_columns(votes: VoteTable) -> None:
+def refuse_strange_columns(votes: VoteTable) -> None:
     """A column of dates or laboratories, taken for a reader, would quietly lower every figure."""
     _, _, reader, answer, _ = votes.columns().astype(np.int64)
     reader, answer = np.divmod(np.unique((reader << 32) + answer), 1 << 32)

@@ -43,7 +43,9 @@ def agreement(report: Path | None, figures: Path | None, **options: Any) -> Resu
     VOTES has the columns case, reader and answer, or case and a column for each reader. A column patient is optional.
     """
     analysis = Analysis(**options)
-    if report and report.resolve() in (Path(each).resolve() for each in (analysis.votes, analysis.truth, analysis.scores) if each):
+    if report and report.resolve() in (
+        Path(each).resolve() for each in (analysis.votes, analysis.truth, analysis.scores) if each
+    ):
         raise CoverslipError(f"The report would replace the table {report.name}. Give it another name.")
     made, notes = report_on(analysis)
     if report:

@@ -90,7 +90,11 @@ def _styles(results: Results) -> list[tuple[str, str]]:
             continue
         depth = panel.is_ordered[:code].sum() / max(panel.is_ordered.sum() - 1, 1)
         warm = DISTINCT[(1, 5, 6, 3, 2)[int((~panel.is_ordered[:code]).sum()) % 5]]
-        colour = (_shade(0.1 + 0.9 * depth) if panel.is_ordered[code] else warm) if graded else DISTINCT[code % len(DISTINCT)]
+        colour = (
+            (_shade(0.1 + 0.9 * depth) if panel.is_ordered[code] else warm)
+            if graded
+            else DISTINCT[code % len(DISTINCT)]
+        )
         symbol = name if max(map(len, panel.answers)) == 1 else SYMBOLS[code : code + 1]
         styles.append((colour, symbol if len(panel.answers) <= MOST_IN_LEGEND else ""))
     return [*styles, (GREY, "?")]

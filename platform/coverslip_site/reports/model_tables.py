@@ -161,7 +161,7 @@ def assistance_tables(results: Results) -> Iterator[Table]:
         "“Not classifiable” counts as an error.",
     )
     if overall.classified_both_times != overall.differences:
-        rows = ([MEASURES[name], *_sides(name, each)] for name, each in overall.classified_both_times.items())
+        rows = ([Cell(MEASURES[name]), *_sides(name, each)] for name, each in overall.classified_both_times.items())
         yield table("Without “not classifiable”", header, rows, folded=True)
     changes = {"All readers": overall}
     if len(assistance.groups) > 1:

@@ -64,7 +64,9 @@ def table(
 
 def without_unclassifiable(results: Results) -> str:
     panel = results.panel
-    said = any((each.answer == panel.unclassifiable).any() for each in (panel.votes, *results.outputs))
+    said = any(
+        panel.unclassifiable in codes for codes in (panel.votes.answer, *(own.answer for own in results.outputs))
+    )
     return " “Not classifiable” is left out." if said else ""
 
 
