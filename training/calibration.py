@@ -19,9 +19,8 @@ def find_call_rule(version: ModelVersion, data: Dataset, report: Reporter) -> Ca
     for done, example in enumerate(slides if any(each.label == POSITIVE for each in slides) else []):
         folder = prediction_folder(version.project_id, version.number, example.id, example.image.mpp)
         scan = Scan(model_of(version), example.image, folder)
-        for index, cell in enumerate(scan.cells):
+        for index, _ in enumerate(scan.regions(scan.cells)):
             report((done + index / len(scan.cells)) / len(slides), f"Calibrating on slide {done + 1} of {len(slides)}")
-            scan.region(cell)
         if (score := scan.finish()[0].score) is not None:
             scores.append((score, example.label == POSITIVE))
     start = parts_of(version.card)[0].starting_threshold

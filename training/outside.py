@@ -95,9 +95,8 @@ def _predict(
     if (planes := count_planes(source.path)) > 1:
         batch.notes.append(f"{source.path.name}: only the first of its {planes} planes was read.")
     scan = Scan(model, slide, scratch)
-    for index, cell in enumerate(scan.cells):
-        batch.report(index / len(scan.cells))
-        scan.region(cell)
+    for done, _ in enumerate(scan.regions(scan.cells), 1):
+        batch.report(done / len(scan.cells))
     summary, rest = scan.finish()
 
     def findings() -> Iterator[Found]:

@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from coverslip.wording import counted
+from training.methods.appearance import Looks, flags
 from training.methods.data import NEGATIVE, POSITIVE
 from training.methods.scanning import Summary
 
@@ -14,21 +15,29 @@ CONFIDENT = 0.9
 
 @dataclass(frozen=True)
 class CallRule:
-    """Positive from `threshold` up. Until enough positives `support` it, a confident finding rules out negative."""
+    """Positive from `threshold` up. Until enough positives `support` it, a confident finding rules out negative.
+
+    So does a slide that does not look like the training slides, whose looks are `familiar`.
+    """
 
     threshold: float
     calibrated: bool = False
     supported: bool = False
     explanation: str = ""
+    familiar: Looks = field(default_factory=list)
 
     def call(self, summary: Summary) -> tuple[str, str]:
-        """The call and, where it is undetermined, why."""
+        """The call and any reason to doubt it."""
         if summary.score is None:
             return UNDETERMINED, summary.objection
+        doubts = " ".join(flags(summary.looks, self.familiar))
         if summary.class_scores and POSITIVE not in summary.class_scores:
-            return max(summary.class_scores, key=summary.class_scores.__getitem__), ""
+            likeliest = max(summary.class_scores, key=summary.class_scores.__getitem__)
+            return UNDETERMINED if doubts and likeliest == NEGATIVE else likeliest, doubts
         if summary.score >= self.threshold:
-            return POSITIVE, ""
+            return POSITIVE, doubts
+        if doubts:
+            return UNDETERMINED, doubts
         if not self.supported and summary.strongest >= CONFIDENT:
             return UNDETERMINED, "Too little for a positive call, but there are confident findings. Please look."
         return NEGATIVE, ""

@@ -1,7 +1,7 @@
 """What a method is given to learn from."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -42,7 +42,11 @@ class SlideImage:
 
 @dataclass(frozen=True, eq=False)
 class Example:
-    """A slide with what people said about it. `tally` counts its marks by kind and class without loading them."""
+    """A slide with what people said about it. `tally` counts its marks by kind and class without loading them.
+
+    `state` is equal for two examples only if their picture, label and marks are. `load_changes` gives the places
+    where people have changed something since the version that a round continues from.
+    """
 
     id: int
     name: str
@@ -53,6 +57,8 @@ class Example:
     scanner: str = ""
     tally: Counter[tuple[str, str | None]] = field(default_factory=Counter)
     load_marks: Callable[[], Sequence[Mark]] = tuple
+    load_changes: Callable[[], Sequence[BaseGeometry]] = tuple
+    state: Hashable = field(default_factory=object)
 
     @cached_property
     def marks(self) -> Sequence[Mark]:
@@ -71,3 +77,4 @@ class Dataset:
     train: Sequence[Example]
     validation: Sequence[Example] = ()
     calibration: Sequence[Example] = ()
+    earlier: Path | None = None

@@ -32,19 +32,26 @@ class Problem:
 
 @dataclass(frozen=True)
 class Request:
+    """`earlier` is the plan of a version with the same targets, which the part may choose to continue from."""
+
     preset: str = "standard"
     seed: int = 0
     minutes: float | None = None
+    earlier: "Plan | None" = None
 
 
 @dataclass(frozen=True)
 class Plan:
-    """What a part will do. `settings` is the part's own JSON; `mpp` is the scale it works at, if it has one."""
+    """What a part will do. `settings` is the part's own JSON; `mpp` is the scale it works at, if it has one.
+
+    If it `continues` the request's earlier plan, `fit` finds that version's files in `Dataset.earlier`.
+    """
 
     summary: str
     seconds: float
     mpp: float | None = None
     settings: dict[str, Any] = field(default_factory=dict)
+    continues: bool = False
 
 
 class Reporter(Protocol):
@@ -77,6 +84,8 @@ class Predictor:
 
     region_px: int | None = None
     """Slides are cut into squares of this size, a multiple of 512, and glass is skipped. None: one window for all."""
+    threads = 1
+    """How many regions it may be given at once, so that one is read while another is computed."""
 
     def scale(self, slide: SlideImage) -> float:
         """Level-0 pixels to each pixel of the windows that `predict` is given."""
@@ -91,12 +100,13 @@ class Predictor:
 
 @dataclass(frozen=True)
 class Metric:
-    """`sentence` says the figure in plain words."""
+    """`sentence` says the figure in plain words. A gate metric has each case's `counts`, for `Part.gate_value`."""
 
     key: str
     title: str
     value: Estimate
     sentence: str = ""
+    counts: Mapping[str, Sequence[float]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -136,6 +146,11 @@ class Part(ABC):
 
     def has_labels(self, example: Example) -> bool:
         return ("label" in self.needs and bool(example.label)) or any(kind in self.needs for kind, _ in example.tally)
+
+    def gate_value(self, counts: NDArray[np.float64]) -> float | None:
+        """The gate metric of some cases, a row of counts each. By default these are a numerator and a denominator."""
+        numerator, denominator = counts.sum(axis=0)
+        return float(numerator / denominator) if denominator else None
 
     @abstractmethod
     def problems(self, data: Dataset) -> list[Problem]: ...

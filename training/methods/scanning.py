@@ -2,26 +2,29 @@
 
 import heapq
 import math
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+import threading
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import shapely
-from numpy.typing import NDArray
 
 from coverslip.files import read_json, write_json
 from coverslip.imaging.coordinates import Window
-from coverslip.imaging.raster import polygons_of, rasterize, simplified, trace
+from coverslip.imaging.raster import simplified
+from coverslip.imaging.tissue import Tissue
+from training.methods.appearance import Looks, looks_of
 from training.methods.data import POSITIVE, SlideImage
-from training.methods.interface import THRESHOLD, Found, Predictor
+from training.methods.interface import Found, Output, Predictor
 from training.methods.maps import store_map
+from training.methods.tracing import MIN_FINDING_PX, faint_spots, join, objects_in
 
 Cell = tuple[int, int]
-MIN_FINDING_PX = 3
-FAINT_PEAK, FAINT_REACH_PX = 0.1, 48
 SPOTS_AT_LEAST = 5
 
 
@@ -52,6 +55,7 @@ class Summary:
     strongest: float = 0.0
     uncertainty: float | None = None
     objection: str = ""
+    looks: Looks = field(default_factory=list)
 
 
 class Scan:
@@ -62,12 +66,16 @@ class Scan:
         self.grid = Window.covering(slide.width, slide.height, scale)
         self.cells: list[Cell] = [] if self.objection else [(0, 0)]
         self._tissue_area = float(slide.width * slide.height)
+        self._storing = threading.Lock()
         self._size = model.predictors[0].region_px or max(self.grid.width, self.grid.height)
         if model.predictors[0].region_px and not self.objection:
-            tissue = slide.tissue()
-            self._tissue_area = tissue.area_level0
-            self.cells = [cell for cell in self.grid.cells(self._size) if tissue.touches(self.window(cell))]
+            self._tissue_area = self._tissue.area_level0
+            self.cells = [cell for cell in self.grid.cells(self._size) if self._tissue.touches(self.window(cell))]
             self.objection = "" if self.cells else "No tissue was found on it."
+
+    @cached_property
+    def _tissue(self) -> Tissue:
+        return self.slide.tissue()
 
     def window(self, cell: Cell) -> Window:
         return self.grid.cell(*cell, self._size)
@@ -82,6 +90,20 @@ class Scan:
             write_json(self._path(cell), self._predict(self.window(cell)))
         return _decode(read_json(self._path(cell))["whole"])
 
+    def regions(self, cells: Iterable[Cell]) -> Iterator[tuple[Cell, list[Found]]]:
+        """`region` of each cell, in order, with the next ones already under way if the predictor allows."""
+        threads = min(each.threads for each in self.model.predictors)
+        if threads == 1 or len(self.cells) == 1:
+            yield from ((cell, self.region(cell)) for cell in cells)
+            return
+        begun = deque[tuple[Cell, Future[list[Found]]]]()
+        with ThreadPoolExecutor(threads) as pool:
+            for cell in cells:
+                begun.append((cell, pool.submit(self.region, cell)))
+                if len(begun) == threads:
+                    yield begun[0][0], begun.popleft()[1].result()
+            yield from ((cell, future.result()) for cell, future in begun)
+
     def finish(self) -> tuple[Summary, list[Found]]:
         """After all regions: the summary, and the remaining objects (joined across regions, or faint)."""
         summary, area, cut, faint = Summary(objection=self.objection), 0.0, list[Found](), list[Found]()
@@ -94,8 +116,10 @@ class Scan:
                 summary.class_scores[name] = max(score, summary.class_scores.get(name, 0.0))
             if stored["uncertainty"] is not None:
                 summary.uncertainty = max(stored["uncertainty"], summary.uncertainty or 0.0)
-        joined = self._classified(list(_join(cut, self.grid.scale)))
+        joined = self._classified(list(join(cut, self.grid.scale)))
         area += _tally(summary, joined)
+        if self.cells:
+            summary.looks = looks_of(self.slide, self.grid.scale, self._tissue)
         if summary.class_scores:
             summary.score = summary.class_scores.get(POSITIVE, max(summary.class_scores.values()))
         elif self.cells:
@@ -106,20 +130,21 @@ class Scan:
         return self.folder / "regions" / f"{cell[0]}_{cell[1]}.json"
 
     def _predict(self, window: Window) -> dict[str, Any]:
-        output = self.model.predictors[0].predict(self.slide, window)
+        output = self._on_tissue(window)
         whole, cut, faint = list(output.findings), [], []
         if output.map is not None:
-            store_map(self.folder, self.grid, window, output.map)
+            with self._storing:  # regions share the tiles of the coarser levels
+                store_map(self.folder, self.grid, window, output.map)
         if output.map is not None and not output.findings:
             on_slide = shapely.box(0, 0, self.slide.width, self.slide.height)
             seam = window.box.boundary.difference(self.grid.box.boundary.buffer(0.01)).buffer(0.01)
-            for found in _objects(output.map, self.model.targets, window, on_slide):
+            for found in objects_in(output.map, self.model.targets, window, on_slide):
                 if found.geometry.intersects(seam):
                     cut.append(found)
                 elif found.geometry.area >= MIN_FINDING_PX * window.scale**2:
                     whole.append(Found(found.name, simplified(found.geometry, window.scale), found.score))
             if not whole and not cut:
-                faint = _faint_spot(output.map, self.model.targets, window, on_slide)
+                faint = list(faint_spots(output.map, self.model.targets, window, on_slide, SPOTS_AT_LEAST))
         return {
             "whole": _encode(self._classified(whole)),
             "cut": _encode(cut),
@@ -128,46 +153,20 @@ class Scan:
             "uncertainty": output.uncertainty,
         }
 
+    def _on_tissue(self, window: Window) -> Output:
+        """The glass around a region's tissue is not predicted either."""
+        first = self.model.predictors[0]
+        if not first.region_px:
+            return first.predict(self.slide, window)
+        left, top, width, height = self._tissue.part_of(window)
+        output = first.predict(self.slide, window.part(left, top, width, height))
+        glass = ((0, 0), (top, window.height - top - height), (left, window.width - left - width))
+        return output if output.map is None else replace(output, map=np.pad(output.map, glass))
+
     def _classified(self, objects: Sequence[Found]) -> list[Found]:
         for predictor in self.model.predictors[1:]:
             objects = predictor.classify(self.slide, objects) if objects else objects
         return list(objects)
-
-
-def _objects(
-    probabilities: NDArray[np.float32], targets: Sequence[str], window: Window, on_slide: shapely.Polygon
-) -> Iterator[Found]:
-    """Outlines at the threshold, each scored by its highest probability."""
-    for name, plane in zip(targets, probabilities, strict=True):
-        for outline in trace(plane, THRESHOLD, window) if plane.max() > THRESHOLD else ():
-            area, inside = rasterize(outline, window)
-            score = float(plane[area][inside].max(initial=THRESHOLD))
-            clipped = outline if on_slide.covers(outline) else outline.intersection(on_slide)
-            for part in polygons_of(shapely.set_precision(clipped, 0.01)):
-                yield Found(name, part, score)
-
-
-def _faint_spot(
-    probabilities: NDArray[np.float32], targets: Sequence[str], window: Window, on_slide: shapely.Polygon
-) -> list[Found]:
-    target, y, x = (int(index) for index in np.unravel_index(probabilities.argmax(), probabilities.shape))
-    peak = float(probabilities[target, y, x])
-    top, left = max(0, y - FAINT_REACH_PX), max(0, x - FAINT_REACH_PX)
-    near = probabilities[target, top : y + FAINT_REACH_PX, left : x + FAINT_REACH_PX]
-    outlines = trace(near, peak / 2, window.part(left, top, near.shape[1], near.shape[0])) if peak >= FAINT_PEAK else []
-    around = [outline for outline in outlines if outline.intersects(window.part(x, y, 1, 1).box)]
-    parts = [part for outline in around for part in polygons_of(simplified(outline & on_slide, window.scale))]
-    return [Found(targets[target], part, peak, faint=True) for part in parts[:1]]
-
-
-def _join(pieces: list[Found], scale: float) -> Iterator[Found]:
-    for name in sorted({piece.name for piece in pieces}):
-        same = [piece for piece in pieces if piece.name == name]
-        index = shapely.STRtree([piece.geometry for piece in same])
-        for outline in polygons_of(shapely.disjoint_subset_union_all(index.geometries)):
-            if outline.area >= MIN_FINDING_PX * scale**2:
-                score = max(same[member].score for member in index.query(outline, "intersects"))
-                yield Found(name, simplified(outline, scale), score)
 
 
 def _tally(summary: Summary, objects: list[Found]) -> float:

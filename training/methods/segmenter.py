@@ -147,16 +147,14 @@ class _Scores:
         counts = {case: table[targets].sum(axis=0).tolist() for case, table in self.by_case.items()}
         none_outlined = f"no {name} is outlined on the validation slides"
         any_outlined = any(annotated for _, _, annotated in counts.values())
-        dice = pooled_ratio(
-            {case: (2 * hit, (called + annotated) * any_outlined) for case, (hit, called, annotated) in counts.items()},
-            undefined=none_outlined,
-        )
+        overlap = {case: (2 * row[0], (row[1] + row[2]) * any_outlined) for case, row in counts.items()}
+        dice = pooled_ratio(overlap, undefined=none_outlined)
         recall = pooled_ratio({case: (row[0], row[2]) for case, row in counts.items()}, undefined=none_outlined)
         precision = pooled_ratio(
             {case: (row[0], row[1]) for case, row in counts.items()}, undefined=f"the model called nothing {name}"
         )
         return [
-            Metric("dice", "Dice", dice, f"The model's {name} and yours overlap by {dice.estimate or 0:.0%}"),
+            Metric("dice", "Dice", dice, f"The model's {name} and yours overlap by {dice.estimate or 0:.0%}", overlap),
             Metric("recall", "Recall", recall, f"It found {recall.estimate or 0:.0%} of the outlined {name}"),
             Metric(
                 "precision",

@@ -18,6 +18,7 @@ GLASS_MAX_CHROMA = 20
 GLASS_MAX_PINK = 5
 GLASS_MIN_SHARE = 0.01
 TISSUE_CONTRAST = 7
+MARGIN = 8  # pixels of the overview; a hypha may stick out of the tissue
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,17 @@ class Tissue:
 
     def touches(self, window: Window) -> bool:
         return bool(self.within(window, margin=1).any())
+
+    def part_of(self, window: Window) -> tuple[int, int, int, int]:
+        """Left, top, width and height, in the window's pixels, of a box around all the tissue that it touches."""
+        near, size = self.within(window, margin=1), self.window.scale
+        spans = []
+        for axis, start, length in ((0, window.x, window.width), (1, window.y, window.height)):
+            filled = np.flatnonzero(near.any(axis=axis)) + max(0, math.floor(start / size) - 1)
+            low, high = ((edge * size - start) / window.scale for edge in (filled[0] - MARGIN, filled[-1] + 1 + MARGIN))
+            spans.append((max(0, math.floor(low)), min(length, math.ceil(high))))
+        (left, right), (top, bottom) = spans
+        return left, top, right - left, bottom - top
 
 
 def detect_tissue(reader: SlideReader) -> Tissue:

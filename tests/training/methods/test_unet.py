@@ -18,7 +18,8 @@ from training.methods.unet.augmentation import augment
 from training.methods.unet.fitting import fit
 from training.methods.unet.loss import masked_loss
 from training.methods.unet.method import UNet
-from training.methods.unet.network import UNetPredictor, build_network
+from training.methods.unet.network import build_network
+from training.methods.unet.predicting import UNetPredictor
 from training.methods.unet.recipes import RECIPES, Recipe
 from training.methods.unet.sampling import paper_weights
 
@@ -127,7 +128,7 @@ def test_mixed_precision_trains_and_predicts_as_full_precision_does(data, tmp_pa
     recipe, window = recipe_for(data, steps=2, batch=2, crop_px=32, halo_px=16), Window(0, 0, 32, 32)
 
     def predict_with(precision):
-        for module in ("fitting", "network"):
+        for module in ("fitting", "network", "predicting"):
             hardware = Hardware(torch.device("cpu"), precision)
             monkeypatch.setattr(f"training.methods.unet.{module}.best_hardware", lambda hardware=hardware: hardware)
         if precision == dtype:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 
 from coverslip.errors import CoverslipError
 from coverslip.files import replacing
@@ -54,12 +54,14 @@ class Progress:
 
 def fit(data: Dataset, recipe: Recipe, folder: Path, report: Reporter) -> None:
     trainer = Trainer(recipe, folder)
-    progress = trainer.resume()
+    progress = trainer.resume(data.earlier)
     train = Patches(data.train, data, recipe, lambda done: report(done * PREPARING, "Cutting patches"))
     _require_both_sides(train, data)
-    held_out = Patches(data.validation, data, recipe, lambda _: report(PREPARING, "Cutting patches"))
+    held_out = Patches(
+        data.validation if recipe.checks else [], data, recipe, lambda _: report(PREPARING, "Cutting patches")
+    )
     checked = _patches_to_check(held_out, data, recipe)
-    sampler = Sampler(train, data, recipe, np.random.default_rng([recipe.seed, progress.step]))
+    sampler = Sampler(train, data, recipe, np.random.default_rng([recipe.seed, recipe.generation, progress.step]))
 
     losses, clock = [], time.monotonic() - progress.seconds
     while (before := progress.fraction(recipe)) < 1:
@@ -118,9 +120,12 @@ class Trainer:
         self.optimizer = torch.optim.AdamW([{"params": group} for group in groups], fused=True)
         self.scaler = self.hardware.scaler()
 
-    def resume(self) -> Progress:
+    def resume(self, earlier: Path | None) -> Progress:
         if not (path := self.folder / CHECKPOINT_FILE).exists():
-            initialise(self.network, self.recipe)
+            if earlier:
+                self.network.load_state_dict(load_file(earlier / WEIGHTS_FILE))
+            else:
+                initialise(self.network, self.recipe)
             return Progress()
         state = torch.load(path, map_location=self.hardware.device, weights_only=True)
         self.network.load_state_dict(state["network"])
@@ -152,7 +157,7 @@ class Trainer:
             image, codes = patches.load(index)
             height, width = codes.shape
             padded = np.pad(image, ((0, -height % stride), (0, -width % stride), (0, 0)), "symmetric")
-            calls = call_pixels(probabilities(self.network, padded[None])[0, :, :height, :width])
+            calls = call_pixels(probabilities(self.network, padded[None], self.hardware)[0, :, :height, :width])
             truth = to_targets(codes, data)
             overlap += int(((calls == truth) & (truth > 0)).sum())
             total += int(((calls > 0) & (truth != UNKNOWN)).sum() + (truth > 0).sum())

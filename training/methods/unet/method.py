@@ -16,7 +16,7 @@ class UNet(Segmenter):
         fit(data, Recipe.of(plan.settings), folder, report)
 
     def load(self, plan: Plan, folder: Path) -> Predictor:
-        from training.methods.unet.network import UNetPredictor
+        from training.methods.unet.predicting import UNetPredictor
 
         return UNetPredictor(Recipe.of(plan.settings), folder)
 

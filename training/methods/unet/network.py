@@ -1,6 +1,4 @@
-"""The network, and prediction with it."""
-
-from pathlib import Path
+"""The network."""
 
 import numpy as np
 import segmentation_models_pytorch as smp
@@ -9,11 +7,8 @@ from numpy.typing import NDArray
 from safetensors.torch import load_file
 
 from coverslip.errors import CoverslipError
-from coverslip.imaging.coordinates import Window
 from coverslip.imaging.reader import RGB
-from training.methods.data import SlideImage
-from training.methods.hardware import best_hardware
-from training.methods.interface import Output, Predictor
+from training.methods.hardware import Hardware, best_hardware
 from training.methods.unet.recipes import Recipe
 from training.methods.weights import pretrained_file
 
@@ -30,6 +25,7 @@ def build_network(recipe: Recipe) -> torch.nn.Module:
         encoder_weights=None,
         decoder_channels=recipe.decoder,
         classes=recipe.targets + 1,
+        **({"layers": (recipe.blocks,) * 4} if recipe.blocks else {}),
     )
     return network.to(best_hardware().device, memory_format=torch.channels_last)
 
@@ -47,34 +43,12 @@ def initialise(network: torch.nn.Module, recipe: Recipe) -> None:
 def as_input(images: RGB) -> torch.Tensor:
     """From (n, y, x, 3) bytes to the normalised channels-last tensor that the network takes."""
     batch = torch.tensor(images, device=best_hardware().device).float()
-    return ((batch - batch.new_tensor(IMAGENET_MEAN)) / batch.new_tensor(IMAGENET_STD)).permute(0, 3, 1, 2)
+    return batch.sub_(batch.new_tensor(IMAGENET_MEAN)).div_(batch.new_tensor(IMAGENET_STD)).permute(0, 3, 1, 2)
 
 
 @torch.inference_mode()
-def probabilities(network: torch.nn.Module, images: RGB) -> NDArray[np.float32]:
+def probabilities(network: torch.nn.Module, images: RGB, hardware: Hardware) -> NDArray[np.float32]:
     """(n, target, y, x) for images whose sides are multiples of the network's stride."""
-    with best_hardware().autocast():
+    with hardware.autocast():
         logits = network(as_input(images))
-    return logits.float().softmax(1)[:, 1:].cpu().numpy()
-
-
-class UNetPredictor(Predictor):
-    region_px = 1024
-
-    def __init__(self, recipe: Recipe, folder: Path) -> None:
-        self.recipe = recipe
-        self.network = build_network(recipe).eval()
-        self.network.load_state_dict(load_file(folder / WEIGHTS_FILE))
-
-    def scale(self, slide: SlideImage) -> float:
-        return self.recipe.scale(slide)
-
-    def predict(self, slide: SlideImage, region: Window) -> Output:
-        """Seams are avoided by a halo, and by starting on the stride's grid so that pooling sees the same cells."""
-        stride, halo = 2 ** len(self.recipe.decoder), self.recipe.halo_px
-        left = halo + round(region.x / region.scale) % stride
-        top = halo + round(region.y / region.scale) % stride
-        width, height = left + region.width + halo, top + region.height + halo
-        pixels = slide.reader.read(region.part(-left, -top, width + -width % stride, height + -height % stride))
-        full = probabilities(self.network, pixels[None])[0]
-        return Output(map=np.ascontiguousarray(full[:, top : top + region.height, left : left + region.width]))
+    return logits.float().contiguous().softmax(1)[:, 1:].cpu().numpy()

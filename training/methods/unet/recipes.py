@@ -15,7 +15,7 @@ PAPER_MPP = 0.2743
 PAPER_EPOCHS = 30
 PAPER_MIN_STEPS = 1000
 # Targets are shrunk until they are about this wide: enough to outline them, and more context for the same work.
-WORKING_WIDTH_PX = 5
+WORKING_WIDTH_PX = 3.5
 SHRINK_FACTORS = (1.0, 1.5, 2.0, 3.0, 4.0, 6.0, 8.0)
 COARSEST_MPP = 0.85
 SLIDES_MEASURED = 30
@@ -40,6 +40,8 @@ class Recipe:
     gflop_per_crop: float
     checks: int
     """How often the validation patches are scored."""
+    blocks: int | None = None
+    """Keep only this many residual blocks of each of the encoder's stages."""
     max_seconds: float | None = None
     """The schedule runs faster where the steps would take longer than this."""
     min_steps: int = 1
@@ -49,6 +51,8 @@ class Recipe:
     """Level-0 pixels to a working pixel, where the slides have no pixel size."""
     seed: int = 0
     targets: int = 1
+    generation: int = 0
+    """How many rounds have passed since one started from the pretrained weights."""
 
     @classmethod
     def of(cls, settings: dict[str, Any]) -> "Recipe":
@@ -58,41 +62,27 @@ class Recipe:
         return round(self.mpp / slide.mpp, 6) if self.mpp and slide.mpp else self.shrink
 
 
+STANDARD = Recipe(
+    encoder="resnet18.a1_in1k",
+    blocks=1,
+    decoder=(64, 32, 16, 8),
+    patch_px=256,
+    crop_px=80,
+    batch=12,
+    steps=2000,
+    learning_rate=3e-3,
+    encoder_rate=0.3,
+    dice_weight=0.5,
+    sampling="balanced",
+    halo_px=48,
+    gflop_per_crop=1.15,
+    checks=16,
+    max_seconds=480,
+    min_steps=800,
+)
 RECIPES = {
-    "quick": Recipe(
-        encoder="resnet18.a1_in1k",
-        decoder=(48, 24, 16, 8),
-        patch_px=256,
-        crop_px=64,
-        batch=12,
-        steps=220,
-        learning_rate=4e-3,
-        encoder_rate=0.15,
-        dice_weight=0.5,
-        sampling="balanced",
-        halo_px=64,
-        gflop_per_crop=1.1,
-        checks=5,
-        max_seconds=40,
-        min_steps=150,
-    ),
-    "standard": Recipe(
-        encoder="resnet18.a1_in1k",
-        decoder=(64, 32, 16, 8),
-        patch_px=256,
-        crop_px=96,
-        batch=12,
-        steps=1400,
-        learning_rate=3e-3,
-        encoder_rate=0.15,
-        dice_weight=0.5,
-        sampling="balanced",
-        halo_px=64,
-        gflop_per_crop=2.6,
-        checks=15,
-        max_seconds=480,
-        min_steps=600,
-    ),
+    "quick": replace(STANDARD, steps=240, learning_rate=4e-3, checks=4, max_seconds=40, min_steps=160),
+    "standard": STANDARD,
     "paper": Recipe(
         encoder="resnet50.a1_in1k",
         decoder=(256, 128, 64, 32, 16),
@@ -104,27 +94,28 @@ RECIPES = {
         encoder_rate=1,
         dice_weight=0.1,
         sampling="paper",
-        halo_px=96,
+        halo_px=64,
         gflop_per_crop=49,
         checks=PAPER_EPOCHS,
     ),
 }
+# No checks: the last state is kept, so that the validation cases have no say in it and cost no time.
+CONTINUED = replace(STANDARD, batch=10, steps=100, learning_rate=1.5e-3, checks=0, max_seconds=14, min_steps=70)
 
 
 def make_plan(data: Dataset, request: Request) -> Plan:
     sizes = [example.image.mpp for example in data.train if example.image.mpp]
     native_mpp = float(np.median(sizes)) if sizes else None
-    recipe = replace(
-        RECIPES[request.preset],
-        seed=request.seed,
-        targets=len(data.targets),
-    )
-    if request.preset == "paper":
+    recipe = RECIPES[request.preset]
+    if earlier := _recipe_to_continue(request, native_mpp):
+        recipe = replace(CONTINUED, mpp=earlier.mpp, shrink=earlier.shrink, generation=earlier.generation + 1)
+    elif request.preset == "paper":
         recipe = replace(recipe, mpp=PAPER_MPP if native_mpp else None)
         recipe = replace(recipe, steps=max(PAPER_MIN_STEPS, PAPER_EPOCHS * _patches(data, recipe) // recipe.batch))
     else:
         shrink = _shrink(data, native_mpp)
         recipe = replace(recipe, shrink=shrink, mpp=round(native_mpp * shrink, 6) if native_mpp else None)
+    recipe = replace(recipe, seed=request.seed, targets=len(data.targets))
     if request.minutes:
         recipe = replace(recipe, max_seconds=request.minutes * 60, min_steps=1)
     seconds = recipe.steps * recipe.batch * recipe.gflop_per_crop / (_gflop_per_second() * TRAINING_EFFICIENCY)
@@ -134,7 +125,15 @@ def make_plan(data: Dataset, request: Request) -> Plan:
         f"A U-Net on {recipe.encoder.split('.')[0]} at {scale}, up to {recipe.steps:,} steps: "
         f"about {duration(seconds)} on this machine's processor, less on a graphics card."
     )
-    return Plan(summary, seconds, recipe.mpp, asdict(recipe))
+    return Plan(summary, seconds, recipe.mpp, asdict(recipe), continues=earlier is not None)
+
+
+def _recipe_to_continue(request: Request, native_mpp: float | None) -> Recipe | None:
+    if request.preset != "quick" or request.earlier is None:
+        return None
+    earlier = Recipe.of(request.earlier.settings)
+    same_network = all(getattr(earlier, name) == getattr(CONTINUED, name) for name in ("encoder", "blocks", "decoder"))
+    return earlier if same_network and bool(earlier.mpp) == bool(native_mpp) else None
 
 
 def _shrink(data: Dataset, native_mpp: float | None) -> float:

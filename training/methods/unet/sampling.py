@@ -1,6 +1,9 @@
 """Which crops the network sees."""
 
+import math
+
 import numpy as np
+import shapely
 from numpy.typing import NDArray
 
 from training.methods.data import Dataset
@@ -16,6 +19,10 @@ PAPER_LARGE_CLASSES = 3
 # How the balanced sampler divides its crops; a share with nothing to draw from goes to the others.
 TARGET_SHARE, LOOK_ALIKE_SHARE, BACKGROUND_SHARE, HARD_SHARE = 0.35, 0.25, 0.4, 0.2
 HARD_SPOTS = 64
+# A continued round gives each new correction this share of its crops, up to a limit. The rest rehearse the old ones.
+SHARE_OF_A_CORRECTION, CORRECTIONS_SHARE = 0.1, 0.35
+# So that the time for reading patches does not grow with the project.
+CORRECTIONS, REHEARSED_PATCHES = 96, 192
 
 
 def paper_weights(counts: NDArray[np.int64], is_target: NDArray[np.bool_]) -> Weights:
@@ -55,6 +62,9 @@ class Sampler:
             [(group & present) * share / max(1, (group & present).sum()) for group, share in groups], axis=0
         )
         self._code_shares = shares / shares.sum()
+        self._corrections = self._find_corrections() if recipe.generation else []
+        if recipe.generation:
+            self._by_code = self._rehearsed()
         self._hard: list[tuple[int, Weights]] = []
         self._last: list[tuple[int, Weights]] = []
 
@@ -68,6 +78,27 @@ class Sampler:
         if wrong_pixels.any():
             self._hard = [*self._hard[-HARD_SPOTS:], self._last[int(wrong_pixels.argmax())]]
 
+    def _find_corrections(self) -> list[tuple[int, Weights]]:
+        """Patches where something has changed, each with the corners of the change in its own pixels."""
+        found = []
+        for example, indices in self.patches.of_example.items():
+            if (changes := example.load_changes()) and indices:
+                boxes = shapely.STRtree([self.patches.window(index).box for index in indices])
+                pairs = self.rng.permutation(boxes.query(np.array(changes), "intersects").T)
+                for change, place in pairs[np.unique(pairs[:, 0], return_index=True)[1]]:
+                    window = self.patches.window(indices[place])
+                    corners = np.reshape(changes[change].intersection(window.box.buffer(0.01)).bounds, (2, 2))
+                    found.append((indices[place], (corners - (window.x, window.y)) / window.scale))
+        return [found[index] for index in self.rng.permutation(len(found))[:CORRECTIONS]]
+
+    def _rehearsed(self) -> Weights:
+        """The chances of the patches, kept to a sample of them that has every class."""
+        chances = np.zeros_like(self._by_code)
+        for code in np.flatnonzero(self._code_shares):
+            full, count = self._by_code[:, code], math.ceil(REHEARSED_PATCHES * self._code_shares[code])
+            chances[:, code] = full if np.count_nonzero(full) <= count else self.rng.multinomial(count, full) / count
+        return chances
+
     def _place(self) -> tuple[int, Weights]:
         rng = self.rng
         if self.recipe.sampling == "paper":
@@ -76,6 +107,9 @@ class Sampler:
             return patch, size / 2 + rng.uniform(-0.5, 0.5, 2) * (self.recipe.patch_px - self.recipe.crop_px)
         if self._hard and rng.random() < HARD_SHARE:
             return self._hard.pop(int(rng.integers(len(self._hard))))
+        if self._corrections and rng.random() < min(CORRECTIONS_SHARE, SHARE_OF_A_CORRECTION * len(self._corrections)):
+            patch, (low, high) = self._corrections[rng.integers(len(self._corrections))]
+            return patch, rng.uniform(low, high) + rng.uniform(-0.25, 0.25, 2) * self.recipe.crop_px
         code = rng.choice(len(self._code_shares), p=self._code_shares)
         patch = int(rng.choice(len(self.patches), p=self._by_code[:, code]))
         codes = self.patches.load(patch)[1]
