@@ -20,7 +20,7 @@ from coverslip.jobs.models import Job
 from coverslip.jobs.running import Run, claim, wait_for
 from coverslip.slides.importing import import_slide
 from coverslip.slides.manifest import Row
-from training.rounds import start_round
+from training.starting import start_round
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared" / "data"

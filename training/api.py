@@ -15,7 +15,6 @@ from training.models import ModelVersion, Round
 from training.outside import start_outside_prediction
 from training.planning import propose_round
 from training.promotion import promote
-from training.rounds import start_round
 from training.serializers import (
     NewRoundSerializer,
     OutsideFilesSerializer,
@@ -24,6 +23,7 @@ from training.serializers import (
     RoundSerializer,
     VersionSerializer,
 )
+from training.starting import request_round
 
 
 class Rounds(Endpoint):
@@ -34,7 +34,7 @@ class Rounds(Endpoint):
 
     @extend_schema(request=NewRoundSerializer, responses={202: RoundSerializer})
     def post(self, request: Request, pk: int) -> Response:
-        started = start_round(
+        started = request_round(
             project=self.fetch(Project, pk, admin=True), by=self.user, **self.body(NewRoundSerializer)
         )
         return Response(RoundSerializer(started).data, 202)

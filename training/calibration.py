@@ -1,10 +1,11 @@
 """Setting a version's threshold for calls on labelled held-out slides."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from django.db.models import Max, Q
 
 from coverslip.files import write_json
+from training.methods.appearance import reference_looks
 from training.methods.calls import CallRule, calibrate
 from training.methods.data import NEGATIVE, POSITIVE, Dataset
 from training.methods.interface import Reporter
@@ -24,15 +25,19 @@ def find_call_rule(version: ModelVersion, data: Dataset, report: Reporter) -> Ca
         if (score := scan.finish()[0].score) is not None:
             scores.append((score, example.label == POSITIVE))
     start = parts_of(version.card)[0].starting_threshold
-    return calibrate(scores, sensitivity=version.project.sensitivity, start=start)
+    rule = calibrate(scores, sensitivity=version.project.sensitivity, start=start)
+    scale = model_of(version).predictors[0].scale
+    return replace(rule, familiar=reference_looks([(each, scale(each.image)) for each in data.train]))
 
 
 def adopt_call_rule(version: ModelVersion, rule: CallRule) -> None:
     """Put the rule on the card, and call again the slides that were predicted before it was known."""
-    version.card["call_rule"] = asdict(rule)
-    version.save(update_fields=["card"])
+    version.card["call_rule"], version.has_call_rule = asdict(rule), True
+    version.save(update_fields=["card", "has_call_rule"])
     write_json(version.folder / "card.json", version.card)
     strongest = Max("findings__score", filter=Q(findings__faint=False), default=0.0)
     for each in version.predictions.exclude(score=None).annotate(strongest=strongest):
-        each.call, each.reason = rule.call(Summary(each.score, each.class_scores, strongest=each.strongest))
+        each.call, each.reason = rule.call(
+            Summary(each.score, each.class_scores, strongest=each.strongest, looks=each.looks)
+        )
         each.save(update_fields=["call", "reason"])

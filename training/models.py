@@ -24,6 +24,14 @@ class Round(Scoped):
     plans = models.JSONField(help_text="For each part that trains.")
     skipped = models.JSONField(default=list, help_text="The parts that had no labels.")
     curves = models.JSONField(default=dict, help_text="For each name, points of [progress, value].")
+    earlier = models.ForeignKey(
+        "ModelVersion", models.RESTRICT, null=True, related_name="+", help_text="The version that it continues from."
+    )
+    automatic = models.BooleanField(default=False, help_text="The project started it, after enough corrections.")
+    followed_by = models.JSONField(null=True, help_text="What was asked for while it trained, merged into one round.")
+    effort = models.PositiveIntegerField(default=0, help_text="The shapes and labels on its training slides.")
+    last_revision = models.PositiveBigIntegerField(default=0, help_text="Higher ids are corrections since.")
+    last_label = models.PositiveBigIntegerField(default=0)
 
     class Meta:
         ordering = ["-number"]
@@ -43,8 +51,12 @@ class ModelVersion(Scoped):
     evaluation = models.JSONField(help_text="Metrics, tables and mistakes on the validation cases.")
     gate_scores = models.JSONField(default=dict, help_text="Gate metrics for each validation set it was scored on.")
     verdict = models.CharField(max_length=400, blank=True, help_text="Why the gate did or did not promote it.")
+    gate = models.JSONField(
+        default=dict, help_text="The gate's outcome, its comparisons, and the cases that got worse."
+    )
+    has_call_rule = models.BooleanField(default=False, help_text="The card's rule is no longer the starting one.")
     promoted = models.BooleanField(default=False)
-    ever_promoted = models.BooleanField(default=False)
+    promoted_at = models.DateTimeField(null=True, help_text="When it was last promoted.")
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
@@ -64,6 +76,13 @@ class ModelVersion(Scoped):
     @property
     def validated(self) -> bool:
         return any(self.gate_scores.values())
+
+    @property
+    def seen_cases(self) -> set[int]:
+        """The cases that it or its ancestors learnt from or were tuned on, and any that those slides have moved to."""
+        slides = set(self.card["seen_slides"])
+        now = self.project.slides.values_list("id", "case")
+        return {*self.card["seen_cases"], *(case for slide, case in now if slide in slides)}
 
     @property
     def target_ids(self) -> list[int]:
@@ -88,6 +107,7 @@ class Prediction(Scoped):
     class_scores = models.JSONField(default=dict)
     uncertainty = models.FloatField(null=True)
     counts = models.JSONField(default=dict)
+    looks = models.JSONField(default=list, help_text="Sharpness and colour of samples of its tissue.")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["slide", "version"], name="one_prediction_for_a_version")]
@@ -133,6 +153,38 @@ class Finding(models.Model):
 
     def __str__(self) -> str:
         return f"Finding {self.pk}"
+
+
+class Spot(Scoped):
+    """An item of the review queue. It holds what the model proposed, so it outlives the prediction."""
+
+    class Kind(models.TextChoices):
+        PLACE = "place"
+        FINDING = "finding"
+        SLIDE = "slide"
+
+    project_path = "slide__project"
+    embargo_path = "slide__embargoes"
+
+    slide = models.ForeignKey(Slide, models.CASCADE, related_name="spots")
+    version = models.ForeignKey(ModelVersion, models.CASCADE, related_name="+")
+    kind = models.CharField(max_length=10, choices=Kind)
+    reason = models.CharField(max_length=300)
+    worth = models.FloatField(help_text="How much an answer should teach.")
+    rank = models.PositiveIntegerField(help_text="Its place among the slide's spots of its kind.")
+    geometry = models.JSONField()
+    proposals = models.JSONField(default=list, help_text="The model's findings there, each a class id and a geometry.")
+    edits = models.PositiveBigIntegerField(help_text="The slide's count of edits when it was chosen.")
+    holder = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="+")
+    held_at = models.DateTimeField(null=True, db_index=True)
+    answer = models.CharField(max_length=10, blank=True)
+    shapes = models.JSONField(default=list, help_text="The ids of the shapes that the answer made.")
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return f"Spot {self.pk}"
 
 
 class Presence(models.Model):

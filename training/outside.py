@@ -26,14 +26,13 @@ from coverslip.slides.importing import open_source
 from coverslip.slides.manifest import check_mpp
 from coverslip.tables import write_table
 from coverslip.wording import counted
+from training import priorities
 from training.methods.calls import UNDETERMINED, CallRule
 from training.methods.data import SlideImage
 from training.methods.interface import Found
 from training.methods.scanning import Scan
 from training.models import ModelVersion
 from training.versions import model_of
-
-OUTSIDE_PRIORITY = 5
 
 
 def start_outside_prediction(
@@ -45,7 +44,7 @@ def start_outside_prediction(
     record(by, "predicted outside files", version)
     title = f"{version} on outside files"
     return submit(
-        outside_job, project=version.project, title=title, arguments=arguments, by=by, priority=OUTSIDE_PRIORITY
+        outside_job, project=version.project, title=title, arguments=arguments, by=by, priority=priorities.OUTSIDE
     )
 
 

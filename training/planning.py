@@ -7,6 +7,7 @@ from coverslip.projects.models import Project
 from training.methods.data import Dataset
 from training.methods.interface import PRESETS, Part, Plan, Problem, Request
 from training.methods.registry import get_method
+from training.models import ModelVersion
 from training.snapshots import Snapshot, dataset_of, take_snapshot
 
 
@@ -28,6 +29,7 @@ class Proposal:
     data: Dataset
     parts: list[Part]
     skipped: list[str]
+    earlier: ModelVersion | None
 
     @property
     def problems(self) -> list[Problem]:
@@ -38,8 +40,11 @@ class Proposal:
             raise CoverslipError(f"There is no preset '{preset}'. Choose from: {', '.join(PRESETS)}.")
         if problems := self.problems:
             raise NotReady(problems)
-        request = Request(preset, seed, minutes)
-        return {part.name: part.plan(data_for(part, self.data), request) for part in self.parts}
+        earlier = {name: Plan(**plan) for name, plan in self.earlier.card["plans"].items()} if self.earlier else {}
+        return {
+            part.name: part.plan(data_for(part, self.data), Request(preset, seed, minutes, earlier.get(part.name)))
+            for part in self.parts
+        }
 
 
 def propose_round(project: Project, method: str = "") -> Proposal:
@@ -49,4 +54,15 @@ def propose_round(project: Project, method: str = "") -> Proposal:
     snapshot = take_snapshot(project)
     data = dataset_of(snapshot, project)
     parts = [part for part in every_part if data_for(part, data).train] or [every_part[0]]
-    return Proposal(method, snapshot, data, parts, [part.name for part in every_part if part not in parts])
+    skipped = [part.name for part in every_part if part not in parts]
+    return Proposal(method, snapshot, data, parts, skipped, _version_to_continue(project, method, snapshot))
+
+
+def _version_to_continue(project: Project, method: str, snapshot: Snapshot) -> ModelVersion | None:
+    """The newest, unless an admin has since gone back to an older one."""
+    own = project.versions.filter(round__method=method)
+    if (newest := own.first()) is None:
+        return None
+    version = own.filter(promoted=True, promoted_at__gt=newest.created_at, gate__chosen=True).first() or newest
+    same_targets = version.target_ids == [each["id"] for each in snapshot["classes"] if each["is_target"]]
+    return version if same_targets else None

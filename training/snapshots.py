@@ -6,12 +6,15 @@ from collections import Counter, defaultdict
 from functools import partial
 from typing import Any
 
+import shapely
+from shapely.geometry.base import BaseGeometry
+
 from annotations.geometry import from_geojson
 from annotations.labels import case_label
 from annotations.models import Revision
 from coverslip.projects.models import Project, Split
 from coverslip.slides.models import DISPUTED, Slide
-from training.methods.data import Dataset, Example, Mark, SlideImage
+from training.methods.data import NEGATIVE, Dataset, Example, Mark, SlideImage
 from training.splits import Hand, deal
 
 Snapshot = dict[str, Any]
@@ -63,7 +66,9 @@ def take_snapshot(project: Project) -> Snapshot:
     return {"classes": classes, "slides": entries}
 
 
-def dataset_of(snapshot: Snapshot, project: Project) -> Dataset:
+def dataset_of(snapshot: Snapshot, project: Project, earlier: Snapshot | None = None) -> Dataset:
+    """With an `earlier` snapshot, each example can tell where it has changed since."""
+    before = {entry["id"]: entry for entry in earlier["slides"]} if earlier else {}
     names = {None: None} | {each["id"]: each["name"] for each in snapshot["classes"]}
     slides = project.slides.in_bulk()
     splits: dict[str, list[Example]] = defaultdict(list)
@@ -75,6 +80,8 @@ def dataset_of(snapshot: Snapshot, project: Project) -> Dataset:
             image=SlideImage(slide.path, slide.width, slide.height, entry["mpp"], entry["stain"]),
             tally=Counter({(kind, names[class_id]): count for kind, class_id, count in entry["tally"]}),
             load_marks=partial(_marks, entry["revisions"], names),
+            load_changes=partial(_changes, slide, entry, before.get(slide.pk), names) if earlier else tuple,
+            state=(slide.path, entry["mpp"], entry["label"], *entry["revisions"]),
             **{field: entry[field] for field in ("case", "label", "lab", "scanner")},
         )
         splits[entry["split"]].append(example)
@@ -87,12 +94,32 @@ def dataset_of(snapshot: Snapshot, project: Project) -> Dataset:
     )
 
 
+def _changes(
+    slide: Slide, entry: dict[str, Any], before: dict[str, Any] | None, names: dict[int | None, Any]
+) -> list[BaseGeometry]:
+    """What was drawn, moved or deleted; the whole slide if it has become negative."""
+    before = before or {"revisions": [], "label": ""}
+    changed = sorted(set(entry["revisions"]) ^ set(before["revisions"]))
+    whole = [shapely.box(0, 0, slide.width, slide.height)] if entry["label"] == NEGATIVE != before["label"] else []
+    return whole + [mark.geometry for mark in _marks(changed, names)]
+
+
+def example_as_it_is(slide: Slide, classes: list[dict[str, Any]]) -> tuple[Example, Dataset]:
+    """One slide's present marks, in the terms of a snapshot's classes. Classes made since count as no target."""
+    names = {None: None} | {each["id"]: each["name"] for each in classes}
+    marks = _marks(list(Revision.objects.live().filter(slide=slide).values_list("id", flat=True)), names)
+    tally = Counter((mark.kind, mark.name) for mark in marks)
+    example = Example(slide.pk, slide.name, "", image_of(slide), slide.label, tally=tally, load_marks=lambda: marks)
+    targets = [each["name"] for each in classes if each["is_target"]]
+    return example, Dataset([each["name"] for each in classes], targets, [example])
+
+
 def _marks(revision_ids: list[int], names: dict[int | None, Any]) -> list[Mark]:
     marks = []
     for start in range(0, len(revision_ids), IDS_IN_A_QUERY):
         rows = Revision.objects.filter(pk__in=revision_ids[start : start + IDS_IN_A_QUERY]).order_by("id")
         for kind, class_id, geometry, editor in rows.values_list("kind", "shape_class", "geometry", "editor"):
-            marks.append(Mark(kind, names[class_id], from_geojson(geometry), editor))
+            marks.append(Mark(kind, names.get(class_id), from_geojson(geometry), editor))
     return marks
 
 

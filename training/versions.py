@@ -25,6 +25,15 @@ CARD_FORMAT = 1
 def describe(this: Round, data: Dataset) -> Card:
     method = get_method(this.method)
     libraries = ("coverslip", *method.libraries)
+    entries = this.snapshot["slides"]
+    inherited = {
+        "stains": {example.image.stain for example in data.train} - {""},
+        "learnt_from": {example.case for example in data.train},
+        "tuned_on": {example.case for example in (*data.validation, *data.calibration)},
+        "seen_cases": {entry["case_id"] for entry in entries},
+        "seen_slides": {entry["id"] for entry in entries},
+    }
+    ancestor = this.earlier.card if this.earlier else {}
     return {
         "format": CARD_FORMAT,
         "method": this.method,
@@ -33,15 +42,14 @@ def describe(this: Round, data: Dataset) -> Card:
         "plans": this.plans,
         "classes": this.snapshot["classes"],
         "targets": list(data.targets),
-        "stains": sorted({example.image.stain for example in data.train} - {""}),
         "mpp": next((plan["mpp"] for plan in this.plans.values() if plan["mpp"]), None),
         "colour": COLOUR_HANDLING,
         "pixel_threshold": THRESHOLD,
         "call_rule": asdict(CallRule(method.parts[0].starting_threshold, explanation="Not calibrated yet.")),
         "libraries": {name: metadata.version(name) for name in libraries},
         "synthetic": this.project.synthetic,
-        "learnt_from": sorted({example.case for example in data.train}),
-        "tuned_on": sorted({example.case for example in (*data.validation, *data.calibration)}),
+        "continues": this.earlier and this.earlier.number,
+        **{name: sorted({*own, *ancestor.get(name, [])}) for name, own in inherited.items()},
     }
 
 

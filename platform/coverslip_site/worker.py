@@ -23,6 +23,7 @@ def main(queues: list[str]) -> None:
     from coverslip.jobs.queue import WAKE_TASK
     from coverslip.jobs.running import HEARTBEAT_SECONDS, Run, claim, repeating, sweep
     from coverslip_site.celery import app
+    from training.starting import start_due_rounds
 
     name = f"{socket.gethostname()}:{os.getpid()}"
     running: list[Run] = []
@@ -43,6 +44,8 @@ def main(queues: list[str]) -> None:
         if not Worker.objects.filter(name=name).update(seen_at=timezone.now()):
             Worker.objects.bulk_create(Worker(name=name, queue=queue, seen_at=timezone.now()) for queue in queues)
         sweep([] if running else queues)
+        if Queue.SHORT in queues:
+            start_due_rounds()
 
     def end_with_parent() -> None:
         while os.read(sys.stdin.fileno(), 1):

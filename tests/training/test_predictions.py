@@ -14,7 +14,7 @@ from tests.helpers import GLASS, add_slide, annotated_slide, picture, save_png, 
 from training.models import Finding, Prediction
 from training.outside import start_outside_prediction
 from training.predictions import look_at, overlay_for
-from training.rounds import start_round
+from training.starting import start_round
 
 BOX = (100, 100, 160, 130)
 

@@ -12,8 +12,8 @@ from coverslip.slides.manifest import Row
 from tests.helpers import DARK, PINK, add_slide, annotated_slide, at_once, draw, picture, train, work
 from training.planning import propose_round
 from training.promotion import promote
-from training.rounds import start_round
 from training.snapshots import dataset_of
+from training.starting import start_round
 
 
 @pytest.fixture

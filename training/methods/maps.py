@@ -1,5 +1,8 @@
 """Probability maps on disk: sparse 8-bit tiles, in a pyramid that shrinks by maximum so that nothing small vanishes."""
 
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from coverslip.files import replacing
-from coverslip.imaging.coordinates import Window
+from coverslip.imaging.coordinates import Window, resample
 
 TILE_PX = 512
 FLOOR = 12  # of 255; lower values are stored as 0, which leaves most tiles empty
@@ -19,6 +22,32 @@ def level_count(grid: Window) -> int:
 
 def tile_path(folder: Path, target: int, level: int, column: int, row: int) -> Path:
     return folder / f"map-{target}" / str(level) / f"{column}_{row}.png"
+
+
+@dataclass(frozen=True)
+class StoredMap:
+    folder: Path
+    grid: Window
+    targets: int
+
+    def filled(self) -> Iterator[Window]:
+        """The full-size tiles that hold anything."""
+        for path in self.folder.glob("map-*/0/[0-9]*.png"):
+            column, row = map(int, path.stem.split("_"))
+            yield self.grid.cell(column, row, TILE_PX)
+
+    def read(self, window: Window) -> NDArray[np.float32]:
+        """Probabilities (target, y, x) on any window's grid."""
+        x0, y0, x1, y1 = window.bounds
+        cells = np.array(list(self.grid.cells(TILE_PX, (x0 + 0.01, y0 + 0.01, x1 - 0.01, y1 - 0.01))))
+        first = cells.min(axis=0)
+        source = self.grid.part(*(first * TILE_PX).tolist(), *((cells.max(axis=0) + 1 - first) * TILE_PX).tolist())
+        planes = np.zeros((self.targets, source.height, source.width), np.float32)
+        for target, (column, row) in itertools.product(range(self.targets), cells):
+            if (path := tile_path(self.folder, target, 0, column, row)).exists():
+                left, top = ((column, row) - first) * TILE_PX
+                planes[target, top : top + TILE_PX, left : left + TILE_PX] = Image.open(path)
+        return np.stack([resample(plane, source, window) / 255 for plane in planes])
 
 
 def store_map(folder: Path, grid: Window, region: Window, probabilities: NDArray[np.float32]) -> None:

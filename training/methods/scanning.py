@@ -56,6 +56,7 @@ class Summary:
     uncertainty: float | None = None
     objection: str = ""
     looks: Looks = field(default_factory=list)
+    has_map: bool = False
 
 
 class Scan:
@@ -110,6 +111,7 @@ class Scan:
         for cell in self.cells:
             stored = read_json(self._path(cell))
             area += _tally(summary, _decode(stored["whole"]))
+            summary.has_map |= stored["has_map"]
             cut += _decode(stored["cut"])
             faint = heapq.nlargest(SPOTS_AT_LEAST, faint + _decode(stored["faint"]), key=lambda found: found.score)
             for name, score in stored["scores"].items():
@@ -151,6 +153,7 @@ class Scan:
             "faint": _encode(faint),
             "scores": {name: float(score) for name, score in output.scores.items()},
             "uncertainty": output.uncertainty,
+            "has_map": output.map is not None,
         }
 
     def _on_tissue(self, window: Window) -> Output:

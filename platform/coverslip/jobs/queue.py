@@ -1,7 +1,7 @@
 """Asking for slow work, and stopping or repeating it."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
@@ -70,6 +70,22 @@ def submit(
     if created and parent is None:  # a parent's worker goes on to its children, and the sweeper wakes the others
         transaction.on_commit(partial(wake, job.queue))
     return job
+
+
+def submit_many(
+    kind: Kind, drafts: Sequence[Job], *, project: Project, priority: int = 0, parent: Job | None = None
+) -> None:
+    """`submit` for thousands. Each draft has a title, arguments and a merge key; they run in this order."""
+    active = project.jobs.filter(kind=kind.name, state__in=ACTIVE)
+    waiting = dict(active.values_list("merge_key", "priority"))
+    for job in drafts:
+        job.project, job.kind, job.queue, job.priority, job.parent = project, kind.name, kind.queue, priority, parent
+        job.title = job.title[:300]
+        if waiting.get(job.merge_key, priority) < priority:
+            active.filter(merge_key=job.merge_key).update(priority=priority)
+    Job.objects.bulk_create([job for job in drafts if job.merge_key not in waiting], 500, ignore_conflicts=True)
+    if drafts:
+        transaction.on_commit(partial(wake, kind.queue))
 
 
 def wake(queue: str) -> None:

@@ -34,8 +34,10 @@ class Postponed(BaseException):
 class Run:
     """One attempt at a job."""
 
-    def __init__(self, job: Job, queues: Sequence[str] = ()) -> None:
-        self.job, self._queues, self._reported = job, queues, 0.0
+    def __init__(self, job: Job, queues: Sequence[str] = (), host: "Run | None" = None) -> None:
+        self.job, self._queues, self._host = job, queues, host
+        self._reported = self._let_through = 0.0
+        self._guest: Run | None = None
 
     @property
     def _row(self) -> QuerySet[Job]:
@@ -56,13 +58,29 @@ class Run:
     def set_priority(self, priority: int) -> None:
         self._update(priority=priority)
 
+    @property
+    def priority(self) -> int:
+        return self._row.values_list("priority", flat=True).first() or 0
+
+    def _more_urgent(self) -> QuerySet[Job]:
+        return Job.objects.filter(state=State.QUEUED, queue__in=self._queues, priority__gt=self.priority)
+
     def give_way(self) -> None:
         """For handlers that resume cheaply: step back if this worker has something more urgent waiting."""
-        priority = self._row.values_list("priority", flat=True).first() or 0
-        if Job.objects.filter(state=State.QUEUED, queue__in=self._queues, priority__gt=priority).exists():
+        if self._more_urgent().exists() or (self._host and self._host.priority >= self.priority):
             raise Postponed
 
+    def let_through(self) -> None:
+        """For handlers that do not: pause, and run the more urgent jobs here and now."""
+        if time.monotonic() - self._let_through >= REPORT_EVERY_SECONDS:
+            while job := claim(self._more_urgent()):
+                self._guest = Run(job, self._queues, host=self)
+                self._guest.execute()
+            self._guest, self._let_through = None, time.monotonic()
+
     def release(self) -> None:
+        if self._guest:
+            self._guest.release()
         self._row.filter(cancel_requested=False).update(state=State.QUEUED, message="")
         self._end(State.CANCELLED)
 

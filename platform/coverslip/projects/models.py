@@ -45,6 +45,14 @@ class Project(Scoped):
         validators=[MinValueValidator(0.5), MaxValueValidator(0.999)],
         help_text="The share of positive slides that the threshold for a call is set to find.",
     )
+    gate_margin = models.FloatField(
+        default=0.02,
+        validators=[MinValueValidator(0), MaxValueValidator(0.2)],
+        help_text="How much worse than the promoted version a new one may possibly be, and still replace it.",
+    )
+    round_after = models.PositiveSmallIntegerField(
+        default=0, help_text="A quick round starts by itself after this many corrections. 0: never."
+    )
     synthetic = models.BooleanField(default=False, help_text="Its slides and labels are generated.")
     created_at = models.DateTimeField(auto_now_add=True)
 

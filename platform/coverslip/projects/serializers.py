@@ -15,7 +15,10 @@ class ProjectSerializer(serializers.ModelSerializer):
 
     class Meta:
         model = Project
-        fields = ["id", "name", "template", "question", "answers", "method", "stain", "sensitivity", "synthetic"]
+        fields = [
+            "id", "name", "template", "question", "answers", "method", "stain", "sensitivity", "gate_margin",
+            "round_after", "synthetic",
+        ]  # fmt: skip
         read_only_fields = ["template", "method", "synthetic"]
 
 

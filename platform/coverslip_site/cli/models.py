@@ -6,13 +6,12 @@ from typing import Any
 import click
 
 from coverslip.jobs.models import ACTIVE
-from coverslip.jobs.queue import worker_alive
 from coverslip.projects.creation import find_project
 from coverslip.wording import counted
 from coverslip_site.cli.base import MPP, OUT, PATHS, Result, absolute, command, finish
 from training.methods.interface import PRESETS
 from training.outside import start_outside_prediction
-from training.rounds import start_round
+from training.starting import start_round
 from training.versions import find_version
 
 
@@ -25,10 +24,9 @@ from training.versions import find_version
 def train(project: str, **options: Any) -> Result:
     """Run a round: train on the labels as they are now, validate, and promote the model if it passes."""
     found = find_project(project)
-    left_behind = found.rounds.filter(job__state__in=ACTIVE).first()
-    if left_behind and not worker_alive(left_behind.job.queue):
-        click.echo(f"Finishing {left_behind} first, which has no worker.", err=True)
-        finish(left_behind.job)
+    while under_way := found.rounds.filter(job__state__in=ACTIVE).last():
+        click.echo(f"Finishing {under_way} first.", err=True)
+        finish(under_way.job)
     started = start_round(project=found, by=None, **options)
     for plan in started.plans.values():
         click.echo(plan["summary"], err=True)

@@ -21,7 +21,7 @@ from coverslip.projects.models import Project, Role
 from coverslip.tables import write_table
 from coverslip_site.demo.nail import make_section
 from coverslip_site.intake import start_slide_import
-from training.rounds import start_round
+from training.starting import start_round
 
 NAME = "Nail demo (synthetic)"
 # Split, and how many hyphae to try to place. Slides without a split come unlabelled, for the visitor to work on.

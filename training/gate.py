@@ -1,0 +1,134 @@
+"""The gate: a new version against the promoted one, case by case on the same validation cases."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from coverslip.stats.estimates import MIN_CASES_FOR_INTERVAL, RESAMPLES
+from training.methods.data import Dataset
+from training.methods.interface import Part, Reporter
+from training.models import ModelVersion
+from training.versions import evaluate, parts_of
+
+FEW_CASES_MARGIN = 0.01
+PASSED, WORSE, INCONCLUSIVE = "passed", "worse", "inconclusive"
+Scores = dict[str, dict[str, Any]]
+"""For each part whose gate metric is defined: the metric's title and estimate, and each case's counts."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`low` and `high` bound the difference, and are empty under ten cases. `worse` has the largest losses first."""
+
+    title: str
+    rival: int
+    before: float
+    after: float
+    cases: int
+    margin: float
+    worse: list[dict[str, Any]]
+    low: float | None = None
+    high: float | None = None
+
+    @property
+    def outcome(self) -> str:
+        if self.low is None or self.high is None:
+            return PASSED if self.after >= self.before - self.margin - 1e-9 else WORSE
+        return PASSED if self.low > -self.margin else WORSE if self.high < 0 else INCONCLUSIVE
+
+    def __str__(self) -> str:
+        spread = f" (difference {self.low:+.3f} to {self.high:+.3f})" if self.low is not None else ""
+        return f"{self.title} {self.after:.3f} against {self.before:.3f} for version {self.rival}{spread}"
+
+
+def scores_of(version: ModelVersion, evaluation: dict[str, Any]) -> Scores:
+    defined = {each["key"]: each for each in evaluation["metrics"] if each["value"]["estimate"] is not None}
+    return {
+        part.name: {"title": metric["title"], "estimate": metric["value"]["estimate"], "counts": metric["counts"]}
+        for part in parts_of(version.card)
+        if (metric := defined.get(part.gate_metric))
+    }
+
+
+def score_rivals(version: ModelVersion, data: Dataset, key: str, report: Reporter) -> None:
+    """Validation cases come in and get corrected, so older scores say nothing about today's. Score them again."""
+    has_scales = all(example.image.mpp for example in data.validation)
+    few = len({example.case for example in data.validation}) < MIN_CASES_FOR_INTERVAL
+    for rival in _rivals(version, few) if version.gate_scores[key] else []:
+        comparable = rival.target_ids == version.target_ids and (has_scales or not rival.card["mpp"])
+        if comparable and key not in rival.gate_scores:
+            rival.gate_scores[key] = scores_of(rival, evaluate(rival, data, None, report))
+            rival.save(update_fields=["gate_scores"])
+
+
+def _once_promoted(version: ModelVersion) -> list[ModelVersion]:
+    return list(version.project.versions.exclude(promoted_at=None).exclude(pk=version.pk))
+
+
+def _rivals(version: ModelVersion, few_cases: bool) -> list[ModelVersion]:
+    """The promoted version and, for the rule under ten cases, whichever was best on each earlier validation set."""
+    earlier, best = _once_promoted(version), []
+    latest = next((each for each in earlier if each.validated), None)
+    for key in latest.gate_scores if latest and few_cases else ():
+        best.append(max(earlier, key=lambda each: sum(s["estimate"] for s in each.gate_scores.get(key, {}).values())))
+    return [each for each in earlier if each.promoted or each in best]
+
+
+def judge(version: ModelVersion, key: str) -> bool:
+    """Write the verdict on the version, and return whether it is to be promoted."""
+    scores, earlier = version.gate_scores[key], _once_promoted(version)
+    found = [_compare(part, version, earlier, key) for part in parts_of(version.card) if part.name in scores]
+    comparisons = [each for each in found if each]
+    outcomes = {each.outcome for each in comparisons}
+    outcome = next((each for each in (WORSE, INCONCLUSIVE, PASSED) if each in outcomes), "")
+    figures = f"{'; '.join(map(str, comparisons))}, on the same validation cases."
+    passed = False
+    if version.round and version.round.automatic:
+        verdict = f"An automatic draft, which only an admin can promote. {figures if comparisons else ''}"
+    elif not earlier:
+        passed, verdict = True, f"Promoted as the first version{'.' if scores else ', but not validated.'}"
+    elif any(each.number > version.number for each in earlier):
+        verdict = "Not promoted, as a later round has been promoted meanwhile."
+    elif not scores:
+        verdict = "Not validated, as there are no validation cases to score it on. An admin can promote it."
+    elif len(comparisons) < len(found):
+        verdict = "It cannot be compared with the promoted version, which learnt another task. An admin decides."
+    else:
+        passed = outcome == PASSED
+        verdict = f"Promoted: {figures}" if passed else f"Held as {outcome}: {figures}"
+    version.verdict = verdict.strip()[:400]
+    version.gate = {"outcome": outcome, "comparisons": [asdict(each) for each in comparisons]}
+    version.save(update_fields=["verdict", "gate"])
+    return passed
+
+
+def _compare(part: Part, version: ModelVersion, earlier: list[ModelVersion], key: str) -> Comparison | None:
+    ours = version.gate_scores[key][part.name]
+    scored = {each: each.gate_scores.get(key, {}).get(part.name, {}) for each in earlier}
+    rivals = [each for each in earlier if scored[each].get("title") == ours["title"]]
+    if (promoted := next((each for each in rivals if each.promoted), None)) is None:
+        return None
+    cases = sorted(ours["counts"].keys() & scored[promoted]["counts"].keys())
+    few = len(cases) < MIN_CASES_FOR_INTERVAL
+    rival = max(rivals, key=lambda each: scored[each]["estimate"]) if few else promoted
+    theirs = scored[rival]
+    cases = [case for case in cases if case in theirs["counts"]]
+    before, after = (np.array([side["counts"][case] for case in cases], float) for side in (theirs, ours))
+
+    def values(rows: Any) -> tuple[float | None, float | None]:
+        return part.gate_value(before[rows]), part.gate_value(after[rows])
+
+    worse = []
+    for index, case in enumerate(cases):
+        was, now = values([index])
+        # Without any target and any call, a case's own figure is undefined; calling something there is a loss too.
+        if now is not None and now < (1.0 if was is None else was) - 0.005:
+            worse.append({"case": case, "before": was, "after": now})
+    worse.sort(key=lambda each: each["after"] - (1.0 if each["before"] is None else each["before"]))
+    figures = (ours["title"], rival.number, theirs["estimate"], ours["estimate"], len(cases))
+    if few:
+        return Comparison(*figures, FEW_CASES_MARGIN, worse)
+    pairs = map(values, np.random.default_rng(0).integers(len(cases), size=(RESAMPLES, len(cases))))
+    low, high = np.percentile([now - was for was, now in pairs if was is not None and now is not None], [2.5, 97.5])
+    return Comparison(*figures, version.project.gate_margin, worse, float(low), float(high))

@@ -1,0 +1,102 @@
+"""The job that runs one version over one slide."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from annotations.geometry import to_geojson
+from coverslip.jobs.models import Queue
+from coverslip.jobs.queue import job_kind
+from coverslip.jobs.running import Run
+from coverslip.projects.access import lock
+from coverslip.slides.models import Slide
+from training import priorities
+from training.methods.calls import CallRule
+from training.methods.interface import Found
+from training.methods.maps import level_count
+from training.methods.scanning import Cell, Scan
+from training.models import Finding, ModelVersion, Prediction, prediction_folder
+from training.predictions import PREDICT_JOB, present
+from training.pruning import prune_overlays
+from training.review.choosing import choose_spots, replace_spots
+from training.snapshots import image_of
+from training.versions import model_of
+
+REGIONS_IN_VIEW = 4
+
+
+@job_kind(PREDICT_JOB, Queue.PREDICT)
+def predict_job(run: Run) -> dict[str, Any]:
+    version = ModelVersion.objects.get(pk=run.job.arguments["version"])
+    slide = Slide.objects.filter(pk=run.job.arguments["slide"]).first()
+    if slide is None or version.predictions.filter(slide=slide).exclude(call="").exists():
+        return {}
+    folder = prediction_folder(slide.project_id, version.number, slide.pk, slide.mpp)
+    scan = Scan(model_of(version), image_of(slide), folder)
+    with run.fenced():
+        layout = {"scale": scan.grid.scale, "levels": level_count(scan.grid), "regions": len(scan.cells)}
+        prediction, _ = Prediction.objects.get_or_create(slide=slide, version=version, defaults=layout)
+    _predict_regions(run, scan, prediction)
+
+    summary, found = scan.finish()
+    with run.fenced():
+        prediction.findings.filter(region=None).delete()
+        _store(prediction, found, None)
+    newest = not slide.predictions.filter(version__number__gt=version.number).exists()
+    spots = choose_spots(prediction, summary) if newest else []
+    with run.fenced():
+        lock(version.project)
+        version.refresh_from_db(fields=["card"])  # it may have been calibrated meanwhile
+        prediction.call, prediction.reason = CallRule(**version.card["call_rule"]).call(summary)
+        prediction.score, prediction.class_scores, prediction.looks = summary.score, summary.class_scores, summary.looks
+        prediction.counts, prediction.uncertainty = dict(summary.counts), summary.uncertainty
+        prediction.save()
+        if newest:
+            replace_spots(slide, spots)
+            prune_overlays(slide)
+    return {}
+
+
+def _predict_regions(run: Run, scan: Scan, prediction: Prediction) -> None:
+    stored = set(prediction.findings.order_by().values_list("region", flat=True).distinct())
+    waiting = {cell: index for index, cell in enumerate(scan.cells) if index not in stored}
+    for done, (cell, found) in enumerate(scan.regions(_nearest_first(scan, list(waiting), prediction.slide)), 1):
+        with run.fenced():
+            _store(prediction, found, waiting.pop(cell))
+            prediction.regions_done = max(prediction.regions_done, len(scan.cells) - len(waiting))
+            prediction.save(update_fields=["regions_done"])
+        run.report(prediction.regions_done / len(scan.cells))
+        if done == REGIONS_IN_VIEW and run.priority == priorities.IN_VIEW:
+            run.set_priority(priorities.OPEN)
+        if waiting:
+            run.give_way()
+
+
+def _nearest_first(scan: Scan, cells: list[Cell], slide: Slide) -> Iterator[Cell]:
+    """Follows whoever has the slide open."""
+    cells, looking = cells[::-1], None
+    while cells:
+        now = present().filter(slide=slide).order_by("-seen_at").values_list("x", "y").first()
+        if now and now != looking:
+            looking = now
+            cells.sort(key=lambda cell: -scan.distance(cell, *now))
+        yield cells.pop()
+
+
+def _store(prediction: Prediction, objects: Sequence[Found], region: int | None) -> None:
+    """Classes go by the ids on the card, as they may have been renamed or deleted since the round."""
+    existing = set(prediction.version.project.classes.values_list("id", flat=True))
+    ids = {each["name"]: each["id"] for each in prediction.version.card["classes"] if each["id"] in existing}
+    findings = (
+        Finding(
+            prediction=prediction,
+            region=region,
+            shape_class_id=ids[found.name],
+            score=found.score,
+            faint=found.faint,
+            geometry=to_geojson(found.geometry),
+            **dict(zip(("x0", "y0", "x1", "y1"), found.geometry.bounds, strict=True)),
+        )
+        for found in objects
+        if found.name in ids
+    )
+    Finding.objects.bulk_create(findings, batch_size=500)

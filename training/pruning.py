@@ -1,0 +1,39 @@
+"""Removing old overlays. A pruned one is predicted again if somebody asks for it."""
+
+import shutil
+import uuid
+from functools import partial
+
+from django.db import transaction
+from django.db.models import Q
+
+from coverslip.jobs.models import ACTIVE
+from coverslip.slides.models import Slide
+from training.models import prediction_folder
+
+NEWEST_KEPT, PROMOTED_KEPT = 2, 2
+
+
+def prune_overlays(slide: Slide) -> None:
+    """Call with the project locked. Left are the newest, the last promoted, what studies use, and work in hand."""
+    versions = slide.project.versions
+    complete = slide.predictions.exclude(call="").order_by("-version__number")
+    jobs = slide.project.jobs.filter(state__in=ACTIVE, arguments__has_key="version")
+    busy = jobs.filter(Q(arguments__slide=slide.pk) | ~Q(arguments__has_key="slide")).values_list(
+        "arguments", flat=True
+    )
+    in_hand = Q(pk__in=[arguments["version"] for arguments in busy]) | Q(round__job__state__in=ACTIVE)
+    numbers = {
+        *complete.values_list("version__number", flat=True)[:NEWEST_KEPT],
+        *versions.exclude(promoted_at=None).order_by("-promoted_at").values_list("number", flat=True)[:PROMOTED_KEPT],
+        *slide.keeps.values_list("version__number", flat=True),
+        *versions.filter(in_hand).values_list("number", flat=True),
+        *versions.values_list("number", flat=True)[:1],
+    }
+    slide.predictions.exclude(version__number__in=numbers).delete()
+    # By folder, because calibration leaves some that never got a row.
+    for folder in prediction_folder(slide.project_id, 0, slide.pk, None).parent.glob("[0-9]*-*"):
+        if int(folder.name.partition("-")[0]) not in numbers:
+            # Renamed at once, so that a new prediction cannot resume from a folder that is half gone.
+            gone = folder.rename(folder.with_name(f".{uuid.uuid4().hex}"))
+            transaction.on_commit(partial(shutil.rmtree, gone, ignore_errors=True))

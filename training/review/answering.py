@@ -1,0 +1,112 @@
+"""Answers to spots, which become ordinary shapes and labels."""
+
+import uuid
+from collections.abc import Sequence
+from typing import Any
+
+import shapely
+from django.db import models, transaction
+
+from annotations.geometry import from_geojson
+from annotations.labels import label_slide
+from annotations.models import Kind, Origin, Revision
+from annotations.shapes import save_shape
+from coverslip.accounts.models import User
+from coverslip.errors import CoverslipError
+from coverslip.projects.access import lock
+from coverslip.projects.models import Project, Split
+from training.models import Spot
+from training.review.taking import spots_for
+
+
+class Answer(models.TextChoices):
+    ACCEPT = "accept", "The proposals are right, and a place holds no other target"
+    REJECT = "reject", "The proposals are wrong, and a place holds no target that is not outlined"
+    DRAWN = "drawn", "Every target in the place is outlined"
+    LABEL = "label", "The slide has this label"
+    SKIP = "skip", "Do not ask again"
+    UNDO = "undo", "Take the answer back"
+
+
+FITTING = {
+    Spot.Kind.PLACE: {Answer.ACCEPT, Answer.REJECT, Answer.DRAWN},
+    Spot.Kind.FINDING: {Answer.ACCEPT, Answer.REJECT},
+    Spot.Kind.SLIDE: {Answer.LABEL},
+}
+
+
+@transaction.atomic
+def answer_spots(
+    *, project: Project, spots: Sequence[int], answer: str, by: User, class_id: int | None = None, label: str = ""
+) -> None:
+    """All or none; giving the same answer twice changes nothing. `class_id` says what the proposals really are."""
+    lock(project)
+    held = list(spots_for(project, by).filter(pk__in=spots, holder=by).order_by("slide"))
+    if len(held) < len(set(spots)):
+        raise CoverslipError("This is not in your hands any more: it lay unanswered too long, or has left the queue.")
+    for spot in held:
+        if answer == Answer.UNDO:
+            _undo(spot, by)
+        elif not spot.answer:
+            _answer(spot, answer, by, class_id, label)
+        elif spot.answer != answer:
+            raise CoverslipError("This has been answered differently already. Undo that first.")
+        spot.save(update_fields=["answer", "shapes"])
+
+
+def _answer(spot: Spot, answer: str, by: User, class_id: int | None, label: str) -> None:
+    spot.answer = answer
+    if answer == Answer.SKIP:
+        return
+    if answer not in FITTING[Spot.Kind(spot.kind)] or (answer == Answer.LABEL and not label):
+        raise CoverslipError(f"A {spot.kind} takes the answer {' or '.join(sorted(FITTING[Spot.Kind(spot.kind)]))}.")
+    # Chosen because the model finds it hard, it would be no fair validation case.
+    spot.slide.project.cases.filter(pk=spot.slide.case_id, split="").update(split=Split.TRAIN)
+    if answer == Answer.LABEL:
+        label_slide(slide=spot.slide, answer=label, by=by)
+    elif answer != Answer.DRAWN:
+        targets = set(spot.slide.project.classes.filter(is_target=True).values_list("id", flat=True))
+        for proposal in _unsettled(spot):
+            own = class_id or (proposal["class_id"] if answer == Answer.ACCEPT else None)
+            kind = Kind.POINT if proposal["geometry"]["type"] == "Point" else Kind.OUTLINE
+            origin = Origin.ACCEPTED if own in targets else Origin.REJECTED
+            _add(
+                spot,
+                by,
+                kind=kind,
+                geometry=proposal["geometry"],
+                class_id=own,
+                origin=origin,
+                model_version=spot.version.number,
+            )
+    if spot.kind == Spot.Kind.PLACE:
+        _add(spot, by, kind=Kind.REVIEWED, geometry=spot.geometry)
+
+
+def _unsettled(spot: Spot) -> list[dict[str, Any]]:
+    """One key never overrules a shape that is there already."""
+    shapes = Revision.objects.live().filter(slide=spot.slide).exclude(kind=Kind.REVIEWED)
+    if spot.kind == Spot.Kind.FINDING:
+        shapes = shapes.filter(sequence__gt=spot.edits)
+    drawn = shapely.STRtree([from_geojson(geometry) for geometry in shapes.values_list("geometry", flat=True)])
+    points = (from_geojson(proposal["geometry"]).representative_point() for proposal in spot.proposals)
+    return [
+        each for each, point in zip(spot.proposals, points, strict=True) if not len(drawn.query(point, "intersects"))
+    ]
+
+
+def _add(spot: Spot, by: User, **shape: Any) -> None:
+    spot.shapes.append(
+        str(save_shape(slide=spot.slide, shape_id=uuid.uuid4(), base_version=0, by=by, **shape).shape_id)
+    )
+
+
+def _undo(spot: Spot, by: User) -> None:
+    """Shapes that somebody has edited since are left as they are."""
+    for each in Revision.objects.live().filter(shape__in=spot.shapes, version=1):
+        state = {"kind": each.kind, "geometry": each.geometry, "class_id": each.shape_class_id}
+        save_shape(slide=spot.slide, shape_id=each.shape_id, base_version=1, by=by, deleted=True, **state)
+    if spot.answer == Answer.LABEL:
+        own = spot.slide.labels.filter(shape=None, author=by, current=False).order_by("-id")
+        label_slide(slide=spot.slide, answer=own.values_list("answer", flat=True).first() or "", by=by)
+    spot.answer, spot.shapes = "", []

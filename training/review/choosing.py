@@ -1,0 +1,145 @@
+"""A slide's spots, from whatever its prediction holds: a map, findings or class scores."""
+
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+from functools import cached_property
+from typing import Any
+
+import shapely
+from django.db.models import F, Q, QuerySet
+from django.utils import timezone
+from shapely.geometry.base import BaseGeometry
+
+from annotations.geometry import from_geojson, to_geojson
+from coverslip.imaging.coordinates import Window
+from coverslip.imaging.raster import polygons_of
+from coverslip.projects.models import Split
+from coverslip.slides.models import Slide
+from training.methods.data import NEGATIVE, POSITIVE
+from training.methods.maps import StoredMap
+from training.methods.places import CONFIDENT, SIDE_PX, best_places, overlap
+from training.methods.scanning import Summary
+from training.methods.truth import counts_as_negative
+from training.models import Finding, Prediction, Spot
+from training.snapshots import example_as_it_is
+from training.splits import VALIDATION_SHARE
+
+PLACES, FINDINGS = 12, 48
+FINDINGS_CONSIDERED = 1000
+HELD_FOR = timedelta(minutes=20)
+REASONS = {
+    "unsure": "The model is unsure here.",
+    "changed": "The model has changed its mind here since version {before}.",
+    "unconfirmed": "The model found {target} here, and nobody has checked it.",
+    "contradicted": "The model is sure of {target} here, but the annotation says otherwise.",
+    "negative": "The model is sure of {target} here, but the slide is labelled negative.",
+    "missed": "This is outlined as {target}, but the model sees none.",
+}
+
+
+def open_to_review(slides: QuerySet[Slide]) -> QuerySet[Slide]:
+    """Training slides, and those not dealt yet. A fifth of the latter is left alone, to become validation cases."""
+    spare = slides.alias(turn=F("case_id") % round(1 / VALIDATION_SHARE))
+    return spare.filter(Q(case__split=Split.TRAIN) | (Q(case__split="") & ~Q(turn=0)))
+
+
+def unclaimed() -> Q:
+    return Q(answer="") & (Q(held_at=None) | Q(held_at__lt=timezone.now() - HELD_FOR))
+
+
+def replace_spots(slide: Slide, spots: Sequence[Spot]) -> None:
+    """Call with the project locked. What somebody holds or has answered stays."""
+    slide.spots.filter(unclaimed()).delete()
+    Spot.objects.bulk_create(spots)
+
+
+def choose_spots(prediction: Prediction, summary: Summary) -> list[Spot]:
+    slide = open_to_review(Slide.objects.filter(pk=prediction.slide_id)).first()
+    if slide is None or summary.score is None:
+        return []
+    chooser = _Chooser(slide, prediction)
+    kinds = [chooser.whole_slide(summary)] if summary.class_scores else [chooser.findings()]
+    if summary.has_map and not summary.class_scores:
+        kinds.append(chooser.places())
+    spots = []
+    for found in kinds:
+        for rank, spot in enumerate(sorted(found, key=lambda spot: -spot.worth)[:FINDINGS]):
+            spot.slide, spot.version, spot.edits, spot.rank = slide, prediction.version, slide.edits, rank
+            spots.append(spot)
+    return spots
+
+
+class _Chooser:
+    def __init__(self, slide: Slide, prediction: Prediction) -> None:
+        self.slide, self.prediction = slide, prediction
+        self.example, self.data = example_as_it_is(slide, prediction.version.card["classes"])
+        self.negative = counts_as_negative(self.example, self.data.targets)
+        self.marks = shapely.STRtree([mark.geometry for mark in self.example.marks])
+        self.taken = list(slide.spots.exclude(unclaimed()).values_list("kind", "geometry"))
+
+    @cached_property
+    def before(self) -> Prediction | None:
+        earlier = self.slide.predictions.filter(version__number__lt=self.prediction.version.number).exclude(score=None)
+        found = earlier.order_by("-version__number").first()
+        alike = found and found.version.target_ids == self.prediction.version.target_ids
+        return found if alike and found and found.folder.exists() else None
+
+    def places(self) -> Iterator[Spot]:
+        def stored(prediction: Prediction) -> StoredMap:
+            grid = Window.covering(self.slide.width, self.slide.height, prediction.scale)
+            return StoredMap(prediction.folder, grid, len(self.data.targets))
+
+        asked = [from_geojson(geometry) for kind, geometry in self.taken if kind == Spot.Kind.PLACE]
+        before = stored(self.before) if self.before else None
+        for place in best_places(self.example, self.data, stored(self.prediction), before, asked, PLACES):
+            x0, y0, x1, y1 = place.square.bounds
+            near = self.prediction.findings.filter(faint=False, x0__lt=x1, x1__gt=x0, y0__lt=y1, y1__gt=y0)
+            # A finding that reaches out of the square is proposed whole, as far as she will see it.
+            seen = place.square.buffer(SIDE_PX / 2, join_style="mitre")
+            outlines = [(each, from_geojson(each.geometry)) for each in near]
+            proposals = [
+                _proposal(each, part)
+                for each, outline in outlines
+                if outline.intersects(place.square)
+                for part in polygons_of(outline & seen)
+                if part.area >= 1
+            ]
+            yield self._spot(Spot.Kind.PLACE, place.reason, place.worth, place.square, proposals)
+
+    def findings(self) -> Iterator[Spot]:
+        asked = shapely.STRtree([from_geojson(geometry) for _, geometry in self.taken])
+        order = "-score" if self.negative else "score"
+        for finding in self.prediction.findings.filter(faint=False).order_by(order, "id")[:FINDINGS_CONSIDERED]:
+            outline = from_geojson(finding.geometry)
+            settled = len(self.marks.query(outline.representative_point(), "intersects"))
+            if settled or any(overlap(outline, other) for other in asked.geometries[asked.query(outline)]):
+                continue
+            sure = finding.score >= CONFIDENT
+            reason = "unsure" if not sure else "contradicted" if self.negative else "unconfirmed"
+            worth = finding.score if self.negative else 1.1 - finding.score
+            yield self._spot(Spot.Kind.FINDING, reason, worth, outline, [_proposal(finding, outline)])
+
+    def whole_slide(self, summary: Summary) -> Iterator[Spot]:
+        scores = dict(summary.class_scores)
+        if POSITIVE in scores:
+            scores.setdefault(NEGATIVE, 1 - scores[POSITIVE])
+        likeliest, label = max(scores, key=scores.__getitem__), self.slide.label
+        if any(kind == Spot.Kind.SLIDE for kind, _ in self.taken) or label == likeliest:
+            return
+        if label in scores:
+            worth, reason = scores[likeliest], f"The model thinks it is {likeliest}, but it is labelled {label}."
+        else:
+            worth = max(summary.uncertainty or 0, min(1, 2 * (1 - scores[likeliest])))
+            reason = f"It has no label, and the model gives {likeliest} {scores[likeliest]:.0%}."
+        whole = shapely.box(0, 0, self.slide.width, self.slide.height)
+        yield Spot(kind=Spot.Kind.SLIDE, reason=reason, worth=worth, geometry=to_geojson(whole))
+
+    def _spot(self, kind: str, reason: str, worth: float, area: BaseGeometry, proposals: list[dict[str, Any]]) -> Spot:
+        sentence = REASONS["negative" if reason == "contradicted" and self.negative else reason].format(
+            target=" or ".join(self.data.targets), before=self.before and self.before.version.number
+        )
+        return Spot(kind=kind, reason=sentence[:300], worth=worth, geometry=to_geojson(area), proposals=proposals)
+
+
+def _proposal(finding: Finding, geometry: BaseGeometry) -> dict[str, Any]:
+    return {"class_id": finding.shape_class_id, "score": finding.score, "geometry": to_geojson(geometry)}

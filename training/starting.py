@@ -1,0 +1,116 @@
+"""Asking for rounds: by hand, or by a project itself after enough corrections."""
+
+from contextlib import suppress
+from dataclasses import asdict
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Max
+
+from annotations.models import Label, Revision
+from coverslip.accounts.models import User
+from coverslip.audit.events import record
+from coverslip.errors import CoverslipError
+from coverslip.jobs.models import ACTIVE
+from coverslip.jobs.queue import KINDS, submit
+from coverslip.projects.access import lock
+from coverslip.projects.models import Project, Split
+from training import priorities
+from training.methods.interface import PRESETS
+from training.models import Round
+from training.planning import propose_round
+
+ROUND_JOB = "round"
+_not_ready_at: dict[int, tuple[int, int]] = {}
+
+
+def training_round(project: Project) -> Round | None:
+    """The round that has yet to make its version. Once it has, the next may start while it is judged."""
+    return project.rounds.filter(job__state__in=ACTIVE, version=None).defer("snapshot").first()
+
+
+@transaction.atomic
+def start_round(
+    *, project: Project, by: User | None, preset: str = "standard", method: str = "", seed: int = 0,
+    minutes: float | None = None, automatic: bool = False,
+) -> Round:  # fmt: skip
+    lock(project)
+    if running := training_round(project):
+        raise CoverslipError(f"{running} is still under way. Wait for it, or cancel it.")
+    last_revision, last_label = _latest_ids()
+    proposal = propose_round(project, method)
+    plans, entries = proposal.plans(preset, seed=seed, minutes=minutes), proposal.snapshot["slides"]
+    for split in Split:
+        cases = {entry["case_id"] for entry in entries if entry["split"] == split}
+        project.cases.filter(pk__in=cases, split_fixed=False).update(split=split, split_fixed=True)
+    number = 1 + (project.rounds.aggregate(last=Max("number"))["last"] or 0)
+    title = f"Round {number}"
+    started = project.rounds.create(
+        number=number,
+        job=submit(KINDS[ROUND_JOB], project=project, title=title, arguments={}, by=by, priority=priorities.TRAINING),
+        method=proposal.method,
+        preset=preset,
+        seed=seed,
+        snapshot=proposal.snapshot,
+        plans={name: asdict(plan) for name, plan in plans.items()},
+        skipped=proposal.skipped,
+        earlier=proposal.earlier if any(plan.continues for plan in plans.values()) else None,
+        automatic=automatic,
+        effort=sum(len(each["revisions"]) + bool(each["label"]) for each in entries if each["split"] == Split.TRAIN),
+        last_revision=last_revision,
+        last_label=last_label,
+    )
+    record(by, "started round", started, preset=preset, method=proposal.method)
+    return started
+
+
+@transaction.atomic
+def request_round(*, project: Project, by: User | None, preset: str = "standard", **options: Any) -> Round:
+    """Start a round. While one trains, all requests merge into a single one to follow it: the most thorough."""
+    lock(project)
+    if not (running := training_round(project)):
+        return start_round(project=project, by=by, preset=preset, **options)
+    propose_round(project, options.get("method", "")).plans(preset)  # say now what would stand in its way
+    if PRESETS.index(preset) >= PRESETS.index((running.followed_by or {"preset": preset})["preset"]):
+        running.followed_by = {"preset": preset, "by": by and by.pk, **options}
+        running.save(update_fields=["followed_by"])
+    return running
+
+
+def start_follower(this: Round) -> None:
+    """Call with the project locked. A request that would only repeat this round, as a double click does, lapses."""
+    this.refresh_from_db(fields=["followed_by"])
+    if not (options := this.followed_by):
+        return
+    Round.objects.filter(pk=this.pk).update(followed_by=None)
+    by = User.objects.filter(pk=options.pop("by")).first()
+    repeats = all(getattr(this, name, None) == value for name, value in options.items()) and not this.automatic
+    with suppress(CoverslipError):  # the page of rounds says what stands in the way
+        if not repeats or propose_round(this.project).snapshot != this.snapshot:
+            start_round(project=this.project, by=by, **options)
+
+
+def corrections_since_last_round(project: Project) -> int:
+    """Changes to shapes and labels that a round could learn from."""
+    revision, label = project.rounds.values_list("last_revision", "last_label").first() or (0, 0)
+    learnable = {"slide__project": project, "slide__case__split__in": ["", Split.TRAIN]}
+    shapes = Revision.objects.shared().filter(id__gt=revision, **learnable)
+    return shapes.count() + Label.objects.filter(id__gt=label, current=True, **learnable).count()
+
+
+def start_due_rounds() -> None:
+    """Workers call this every few seconds. Corrections made during a round wait for its end, and so merge."""
+    for project in Project.objects.filter(round_after__gt=0):
+        latest = _latest_ids()
+        if training_round(project) or _not_ready_at.get(project.pk) == latest:
+            continue
+        if corrections_since_last_round(project) >= project.round_after:
+            try:
+                start_round(project=project, by=None, preset="quick", automatic=True)
+            except CoverslipError:
+                _not_ready_at[project.pk] = latest
+
+
+def _latest_ids() -> tuple[int, int]:
+    revision, label = (model.objects.aggregate(last=Max("id", default=0))["last"] for model in (Revision, Label))
+    return revision, label
