@@ -3,37 +3,45 @@ from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from coverslip.api import Endpoint
+from coverslip.api import Endpoint, Pages
+from coverslip.errors import CoverslipError
 from coverslip.jobs.api import JobSerializer
 from coverslip.jobs.transfer import receiving
 from coverslip.projects.models import Project
 from coverslip.slides.exposure import note_exposure
 from coverslip.slides.models import Slide
 from coverslip.slides.tiles import picture_response
+from training.discretion import without_cases
 from training.methods.interface import PRESETS
 from training.models import ModelVersion, Round
 from training.outside import start_outside_prediction
 from training.planning import propose_round
+from training.predictions import request_overlay
 from training.promotion import promote
 from training.serializers import (
     NewRoundSerializer,
     OutsideFilesSerializer,
+    OverlayRequestSerializer,
     PredictionSerializer,
     ReadinessSerializer,
     RoundSerializer,
     VersionSerializer,
 )
 from training.starting import request_round
+from training.versions import find_version
 
 
 class Rounds(Endpoint):
     @extend_schema(responses=RoundSerializer(many=True))
     def get(self, request: Request, pk: int) -> Response:
-        rounds = self.fetch(Project, pk).rounds.defer("snapshot").select_related("job", "version")
-        return self.page(rounds, RoundSerializer)
+        project, pages = self.fetch(Project, pk), Pages()
+        rounds = pages.paginate_queryset(project.rounds.defer("snapshot").select_related("job", "version"), request)
+        without_cases(rounds or [], project, self.user)
+        return pages.get_paginated_response(RoundSerializer(rounds, many=True).data)
 
     @extend_schema(request=NewRoundSerializer, responses={202: RoundSerializer})
     def post(self, request: Request, pk: int) -> Response:
+        """Start a round. While one trains, that one is returned, and all requests merge into one that follows it."""
         started = request_round(
             project=self.fetch(Project, pk, admin=True), by=self.user, **self.body(NewRoundSerializer)
         )
@@ -53,15 +61,18 @@ class Readiness(Endpoint):
 class OneRound(Endpoint):
     @extend_schema(responses=RoundSerializer)
     def get(self, request: Request, pk: int) -> Response:
-        return Response(RoundSerializer(self.fetch(Round, pk)).data)
+        this = self.fetch(Round, pk)
+        without_cases([this], this.project, self.user)
+        return Response(RoundSerializer(this).data)
 
 
 class Promote(Endpoint):
-    @extend_schema(request=None, responses=VersionSerializer)
+    @extend_schema(request=None, responses={200: VersionSerializer, 202: JobSerializer})
     def post(self, request: Request, pk: int) -> Response:
+        """Overrule the gate, or go back to an older version. An automatic draft is calibrated first, by a job."""
         version = self.fetch(ModelVersion, pk, admin=True)
-        promote(version=version, by=self.user)
-        return Response(VersionSerializer(version).data)
+        job = promote(version=version, by=self.user)
+        return Response(JobSerializer(job).data, 202) if job else Response(VersionSerializer(version).data)
 
 
 class MistakePicture(Endpoint):
@@ -70,6 +81,7 @@ class MistakePicture(Endpoint):
         version = self.fetch(ModelVersion, pk)
         if index >= len(mistakes := version.evaluation["mistakes"]):
             raise Http404
+        self.fetch(Slide, mistakes[index]["slide_id"])
         return picture_response((version.folder / "pictures" / mistakes[index]["picture"]).read_bytes(), "image/png")
 
 
@@ -91,3 +103,15 @@ class SlidePredictions(Endpoint):
         predictions = slide.predictions.none() if slide.hides_predictions else slide.predictions.all()
         note_exposure(self.user, predictions.values_list("slide", flat=True))
         return self.page(predictions.select_related("version").order_by("-version__number"), PredictionSerializer)
+
+    @extend_schema(request=OverlayRequestSerializer, responses={200: PredictionSerializer, 204: None})
+    def post(self, request: Request, pk: int) -> Response:
+        """Any version's prediction. If it was pruned or never made, it is made now: ask again until it has a call."""
+        slide = self.fetch(Slide, pk)
+        version = find_version(slide.project, self.body(OverlayRequestSerializer)["version"])
+        if slide.hides_predictions:
+            raise CoverslipError("This is a test slide. It shows no prediction until it is labelled.")
+        request_overlay(version, slide)
+        note_exposure(self.user, [pk])
+        prediction = slide.predictions.filter(version=version).first()
+        return Response(PredictionSerializer(prediction).data) if prediction else Response(status=204)

@@ -9,16 +9,30 @@ from training.models import ModelVersion, Prediction, Round
 class VersionSerializer(serializers.ModelSerializer):
     class Meta:
         model = ModelVersion
-        fields = ["id", "number", "promoted", "verdict", "card", "evaluation", "created_at"]
+        fields = ["id", "number", "promoted", "verdict", "gate", "card", "evaluation", "created_at"]
+
+
+class RoundJobSerializer(JobSerializer):
+    """A job without its result, which for a round names cases."""
+
+    class Meta(JobSerializer.Meta):
+        fields = [name for name in JobSerializer.Meta.fields if name != "result"]
 
 
 class RoundSerializer(serializers.ModelSerializer):
-    job = JobSerializer()
+    job = RoundJobSerializer()
     version = VersionSerializer(allow_null=True)
 
     class Meta:
         model = Round
-        fields = ["id", "number", "method", "preset", "seed", "plans", "skipped", "curves", "job", "version"]
+        fields = [
+            "id", "number", "method", "preset", "seed", "automatic", "effort", "plans", "skipped", "curves", "job",
+            "followed_by", "version",
+        ]  # fmt: skip
+
+
+class OverlayRequestSerializer(serializers.Serializer):
+    version = serializers.IntegerField(min_value=1, max_value=2**31 - 1, help_text="Its number.")
 
 
 class NewRoundSerializer(serializers.Serializer):

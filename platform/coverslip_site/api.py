@@ -20,7 +20,9 @@ from coverslip.slides.models import Slide
 from coverslip_site.intake import correct_slides, remove_slide, start_slide_import
 from coverslip_site.listing import SORTS, STATES, list_slides
 from training.predictions import look_at, newest_job_for, overlay_for, present
-from training.serializers import PredictionSerializer
+from training.serializers import PredictionSerializer, RoundJobSerializer
+
+VERSIONS_OFFERED = 10
 
 
 class SlideSerializer(serializers.ModelSerializer):
@@ -72,7 +74,8 @@ class LookSerializer(serializers.Serializer):
 class RoundStatusSerializer(serializers.Serializer):
     id = serializers.IntegerField()
     number = serializers.IntegerField()
-    job = JobSerializer()
+    job = RoundJobSerializer()
+    followed_by = serializers.JSONField(allow_null=True)
 
 
 class LiveSerializer(serializers.Serializer):
@@ -84,6 +87,7 @@ class LiveSerializer(serializers.Serializer):
     withheld = serializers.BooleanField(help_text="It is a test slide that has no label yet.")
     overlay = PredictionSerializer(allow_null=True)
     verdict = PredictionSerializer(allow_null=True, help_text="The promoted version's prediction.")
+    versions = serializers.ListField(child=serializers.IntegerField(), help_text="Recent or once promoted ones.")
     newest_version = serializers.IntegerField(allow_null=True)
     predicting = JobSerializer(allow_null=True, help_text="The newest version's job for this slide.")
     round = RoundStatusSerializer(allow_null=True)
@@ -145,6 +149,8 @@ class Live(Endpoint):
         look_at(slide=slide, user=self.user, **self.body(LookSerializer))
         others = present().filter(slide=slide).exclude(user=self.user).select_related("user")
         verdict = slide.predictions.filter(version__promoted=True).exclude(call="").first()
+        numbers = slide.project.versions.values_list("number", flat=True)
+        recent = list(numbers[:VERSIONS_OFFERED])
         state = {
             "edits": slide.edits,
             "classes": slide.project.classes.all(),
@@ -154,7 +160,8 @@ class Live(Endpoint):
             "withheld": slide.hides_predictions,
             "overlay": overlay_for(slide),
             "verdict": None if slide.hides_predictions else verdict,
-            "newest_version": slide.project.versions.values_list("number", flat=True).first(),
+            "versions": sorted({*recent, *numbers.exclude(promoted_at=None)[:VERSIONS_OFFERED]}, reverse=True),
+            "newest_version": recent[0] if recent else None,
             "predicting": newest_job_for(slide),
             "round": slide.project.rounds.defer("snapshot", "curves").select_related("job").first(),
         }

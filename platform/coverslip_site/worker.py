@@ -8,10 +8,12 @@ import socket
 import sys
 import threading
 import warnings
+from contextlib import nullcontext
 
 from coverslip_site.startup import set_up_django
 
 NICENESS = 10
+DUE_ROUNDS_SECONDS = 2
 
 
 def main(queues: list[str]) -> None:
@@ -44,8 +46,6 @@ def main(queues: list[str]) -> None:
         if not Worker.objects.filter(name=name).update(seen_at=timezone.now()):
             Worker.objects.bulk_create(Worker(name=name, queue=queue, seen_at=timezone.now()) for queue in queues)
         sweep([] if running else queues)
-        if Queue.SHORT in queues:
-            start_due_rounds()
 
     def end_with_parent() -> None:
         while os.read(sys.stdin.fileno(), 1):
@@ -63,7 +63,8 @@ def main(queues: list[str]) -> None:
     warnings.simplefilter("ignore", SecurityWarning)  # about running as root; a message here only ever names a queue
     threading.Thread(target=end_with_parent, daemon=True).start()
     show_life()
-    with repeating(show_life, HEARTBEAT_SECONDS):
+    watching = repeating(start_due_rounds, DUE_ROUNDS_SECONDS) if Queue.SHORT in queues else nullcontext()
+    with repeating(show_life, HEARTBEAT_SECONDS), watching:
         options = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True, "quiet": True}
         app.Worker(queues=queues, hostname=name, pool_cls="solo", redirect_stdouts=False, **options).start()
 

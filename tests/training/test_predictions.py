@@ -142,7 +142,7 @@ def test_an_open_slide_gets_its_overlay_before_calibration_and_its_call_after(pr
     for _ in ("the round, until it steps back", "the open slide"):
         Run(claim(Job.objects.all()), ["train", "predict"]).execute()
     draft = overlay_for(sparse)
-    assert (draft.call, draft.version.promoted, Prediction.objects.count()) == ("positive", False, 1)
+    assert (draft.call, draft.version.validated, Prediction.objects.count()) == ("positive", False, 1)
     work()
     assert (overlay_for(sparse).call, Job.objects.get(round=started).result["promoted"]) == ("undetermined", True)
 

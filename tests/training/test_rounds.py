@@ -68,7 +68,7 @@ def test_the_gate_compares_with_the_best_promoted_so_far_and_the_admin_can_overr
     annotated_slide(project, cast.annotator, "learnt", "train")
     annotated_slide(project, cast.annotator, "judged", "validation", dark=[(50, 50, 300, 100)])
     versions = [train(project, seed=shift) for shift in (0, 2, 4)]  # Dice 1, 0.992 and 0.984
-    assert [version.ever_promoted for version in versions] == [True, True, False]
+    assert [bool(version.promoted_at) for version in versions] == [True, True, False]
     assert "0.984 against 1.000 for version 1" in versions[2].verdict
     promote(version=versions[2], by=cast.admin)
     assert project.versions.get(promoted=True) == versions[2]

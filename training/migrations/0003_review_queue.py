@@ -6,88 +6,123 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('slides', '0002_embargo'),
-        ('training', '0002_keep'),
+        ("slides", "0002_embargo"),
+        ("training", "0002_keep"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
     operations = [
         migrations.RemoveField(
-            model_name='modelversion',
-            name='ever_promoted',
+            model_name="modelversion",
+            name="ever_promoted",
         ),
         migrations.AddField(
-            model_name='modelversion',
-            name='gate',
-            field=models.JSONField(default=dict, help_text="The gate's outcome, its comparisons, and the cases that got worse."),
+            model_name="modelversion",
+            name="gate",
+            field=models.JSONField(
+                default=dict, help_text="The gate's outcome, its comparisons, and the cases that got worse."
+            ),
         ),
         migrations.AddField(
-            model_name='modelversion',
-            name='has_call_rule',
+            model_name="modelversion",
+            name="has_call_rule",
             field=models.BooleanField(default=False, help_text="The card's rule is no longer the starting one."),
         ),
         migrations.AddField(
-            model_name='modelversion',
-            name='promoted_at',
-            field=models.DateTimeField(help_text='When it was last promoted.', null=True),
+            model_name="modelversion",
+            name="promoted_at",
+            field=models.DateTimeField(help_text="When it was last promoted.", null=True),
         ),
         migrations.AddField(
-            model_name='prediction',
-            name='looks',
-            field=models.JSONField(default=list, help_text='Sharpness and colour of samples of its tissue.'),
+            model_name="prediction",
+            name="looks",
+            field=models.JSONField(default=list, help_text="Sharpness and colour of samples of its tissue."),
         ),
         migrations.AddField(
-            model_name='round',
-            name='automatic',
-            field=models.BooleanField(default=False, help_text='The project started it, after enough corrections.'),
+            model_name="round",
+            name="automatic",
+            field=models.BooleanField(default=False, help_text="The project started it, after enough corrections."),
         ),
         migrations.AddField(
-            model_name='round',
-            name='earlier',
-            field=models.ForeignKey(help_text='The version that it continues from.', null=True, on_delete=django.db.models.deletion.RESTRICT, related_name='+', to='training.modelversion'),
+            model_name="round",
+            name="earlier",
+            field=models.ForeignKey(
+                help_text="The version that it continues from.",
+                null=True,
+                on_delete=django.db.models.deletion.RESTRICT,
+                related_name="+",
+                to="training.modelversion",
+            ),
         ),
         migrations.AddField(
-            model_name='round',
-            name='effort',
-            field=models.PositiveIntegerField(default=0, help_text='The shapes and labels on its training slides.'),
+            model_name="round",
+            name="effort",
+            field=models.PositiveIntegerField(default=0, help_text="The shapes and labels on its training slides."),
         ),
         migrations.AddField(
-            model_name='round',
-            name='followed_by',
-            field=models.JSONField(help_text='What was asked for while it trained, merged into one round.', null=True),
+            model_name="round",
+            name="followed_by",
+            field=models.JSONField(help_text="What was asked for while it trained, merged into one round.", null=True),
         ),
         migrations.AddField(
-            model_name='round',
-            name='last_label',
+            model_name="round",
+            name="last_label",
             field=models.PositiveBigIntegerField(default=0),
         ),
         migrations.AddField(
-            model_name='round',
-            name='last_revision',
-            field=models.PositiveBigIntegerField(default=0, help_text='Higher ids are corrections since.'),
+            model_name="round",
+            name="last_revision",
+            field=models.PositiveBigIntegerField(default=0, help_text="Higher ids are corrections since."),
         ),
         migrations.CreateModel(
-            name='Spot',
+            name="Spot",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('kind', models.CharField(choices=[('place', 'Place'), ('finding', 'Finding'), ('slide', 'Slide')], max_length=10)),
-                ('reason', models.CharField(max_length=300)),
-                ('worth', models.FloatField(help_text='How much an answer should teach.')),
-                ('rank', models.PositiveIntegerField(help_text="Its place among the slide's spots of its kind.")),
-                ('geometry', models.JSONField()),
-                ('proposals', models.JSONField(default=list, help_text="The model's findings there, each a class id and a geometry.")),
-                ('edits', models.PositiveBigIntegerField(help_text="The slide's count of edits when it was chosen.")),
-                ('held_at', models.DateTimeField(db_index=True, null=True)),
-                ('answer', models.CharField(blank=True, max_length=10)),
-                ('shapes', models.JSONField(default=list, help_text='The ids of the shapes that the answer made.')),
-                ('holder', models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='+', to=settings.AUTH_USER_MODEL)),
-                ('slide', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='spots', to='slides.slide')),
-                ('version', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='training.modelversion')),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[("place", "Place"), ("finding", "Finding"), ("slide", "Slide")], max_length=10
+                    ),
+                ),
+                ("reason", models.CharField(max_length=300)),
+                ("worth", models.FloatField(help_text="How much an answer should teach.")),
+                ("rank", models.PositiveIntegerField(help_text="Its place among the slide's spots of its kind.")),
+                ("geometry", models.JSONField()),
+                (
+                    "proposals",
+                    models.JSONField(
+                        default=list, help_text="The model's findings there, each a class id and a geometry."
+                    ),
+                ),
+                ("edits", models.PositiveBigIntegerField(help_text="The slide's count of edits when it was chosen.")),
+                ("held_at", models.DateTimeField(db_index=True, null=True)),
+                ("answer", models.CharField(blank=True, max_length=10)),
+                ("shapes", models.JSONField(default=list, help_text="The ids of the shapes that the answer made.")),
+                (
+                    "holder",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "slide",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="spots", to="slides.slide"
+                    ),
+                ),
+                (
+                    "version",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to="training.modelversion"
+                    ),
+                ),
             ],
             options={
-                'ordering': ['id'],
+                "ordering": ["id"],
             },
         ),
     ]

@@ -5,32 +5,42 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
 
-from coverslip.jobs.models import ACTIVE
+from coverslip.jobs.models import ACTIVE, State
 from coverslip.projects.access import fetch, is_admin
 from coverslip.projects.models import Project
-from coverslip_site.pages.charts import curve
+from coverslip_site.pages.charts import Effort, curve, effort_chart
 from coverslip_site.pages.common import page_of, project_page, user_of
 from coverslip_site.pages.project import lacks_worker
+from training.discretion import without_cases
 from training.models import Round
 from training.planning import propose_round
+from training.promotion import promotion_key
+from training.starting import training_round
 
 PRESET_NOTES = {
     "standard": "The best model within minutes.",
-    "quick": "A rough model, to see what your corrections changed.",
+    "quick": "Goes on from the last model, to see what your corrections changed.",
     "paper": "The method as published. Meant for a graphics card.",
 }
-ROUNDS_BESIDE = 12
+ROUNDS_BESIDE, ROUNDS_CHARTED = 12, 100
 
 
 def _rounds_of(project: Project) -> QuerySet[Round]:
     return project.rounds.defer("snapshot", "curves").select_related("job", "version")
 
 
+def effort_of(project: Project) -> Effort | None:
+    validated = _rounds_of(project).exclude(version=None).exclude(version__gate_scores={}).defer("version__card")
+    return effort_chart(list(validated[:ROUNDS_CHARTED])[::-1])
+
+
 @require_safe
 def rounds(request: HttpRequest, pk: int) -> HttpResponse:
     project = fetch(user_of(request), Project, pk)
-    running = _rounds_of(project).filter(job__state__in=ACTIVE).first()
-    context: dict[str, Any] = {"page": page_of(request, _rounds_of(project)), "running": running}
+    running, page = training_round(project), page_of(request, _rounds_of(project))
+    without_cases(page, project, user_of(request))
+    context: dict[str, Any] = {"page": page, "running": running, "effort": effort_of(project)}
+    context["busy"] = project.rounds.filter(job__state__in=ACTIVE).exists()
     if not running and is_admin(user_of(request), project):
         proposal = propose_round(project)
         context |= {"problems": proposal.problems, "data": proposal.data}
@@ -47,18 +57,27 @@ def one_round(request: HttpRequest, pk: int) -> HttpResponse:
     entries = this.snapshot["slides"]
     cases = Counter(split for split, _ in {(entry["split"], entry["case_id"]) for entry in entries})
     predicting = this.job.children.filter(state__in=ACTIVE).count()
+    others, version = list(_rounds_of(this.project)[:ROUNDS_BESIDE]), getattr(this, "version", None)
+    without_cases([this, *others], this.project, user_of(request))
+    promoting = this.project.jobs.filter(merge_key=promotion_key(version)).first() if version else None
+    slide_of = {entry["case"]: entry["id"] for entry in reversed(entries)}
+    comparisons = version.gate.get("comparisons", []) if version else []
+    for comparison in comparisons:
+        comparison["worse"] = [each | {"slide": slide_of[each["case"]]} for each in comparison["worse"]]
     return project_page(
         request,
         this.project,
         "round",
         "rounds",
         round=this,
-        version=getattr(this, "version", None),
+        version=version,
+        comparisons=comparisons,
+        promoting=promoting if promoting and promoting.state != State.DONE else None,
         curves=[curve(title, points) for title, points in this.curves.items()],
         cases=dict(cases),
         shapes=sum(len(entry["revisions"]) for entry in entries if entry["split"] == "train"),
-        others=_rounds_of(this.project)[:ROUNDS_BESIDE],
+        others=others,
         predicting=predicting,
-        busy=this.job.active or predicting,
+        busy=this.job.active or predicting or (promoting and promoting.active),
         no_worker=lacks_worker(this.job),
     )

@@ -1,7 +1,9 @@
 from django.urls import path
 
-from coverslip_site.pages import rounds
+from coverslip.slides.crops import Crop
+from coverslip_site.pages import review, rounds
 from training import api as training
+from training.review import api as review_api
 
 API = {
     "projects/<int:pk>/readiness/": training.Readiness,
@@ -11,9 +13,15 @@ API = {
     "versions/<int:pk>/promote/": training.Promote,
     "versions/<int:pk>/predict/": training.OutsidePredictions,
     "versions/<int:pk>/mistakes/<int:index>/": training.MistakePicture,
+    "projects/<int:pk>/spots/take/": review_api.TakeSpots,
+    "projects/<int:pk>/spots/answer/": review_api.AnswerSpots,
+    "projects/<int:pk>/worklist/": review_api.Worklist,
+    "slides/<int:pk>/crop/": Crop,
 }
 
 PAGES = [
+    path("projects/<int:pk>/review/", review.review, name="review"),
+    path("projects/<int:pk>/worklist/", review.screening, name="worklist"),
     path("projects/<int:pk>/rounds/", rounds.rounds, name="rounds"),
     path("rounds/<int:pk>/", rounds.one_round, name="round"),
 ]

@@ -37,6 +37,18 @@ def test_glass_is_skipped_and_does_not_dilute_the_score(tmp_path):
     assert run(scan)[0].score == pytest.approx(0.01, rel=0.05)
 
 
+def test_regions_computed_side_by_side_give_the_same_findings_and_map(tmp_path, monkeypatch):
+    pixels, outcomes = picture(2100, 1100, [(x, 100, x + 99, 900) for x in range(50, 2000, 230)]), []
+    for threads in (1, 3):
+        monkeypatch.setattr(DarknessPredictor, "threads", threads)
+        (folder := tmp_path / str(threads)).mkdir()
+        scan = scan_of(folder, pixels)
+        regions = list(scan.regions(scan.cells))
+        widest = tile_path(scan.folder, 0, level_count(scan.grid) - 1, 0, 0)
+        outcomes.append((regions, scan.finish(), widest.read_bytes()))
+    assert outcomes[0] == outcomes[1]
+
+
 def test_a_speck_keeps_its_full_strength_at_the_widest_zoom(tmp_path):
     scan = scan_of(tmp_path, picture(5001, 700, [(4990, 690, 4992, 692)]))
     run(scan)

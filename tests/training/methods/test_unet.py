@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import shapely
 import torch
+from safetensors.torch import save_file
 from torch.nn import functional
 
 from coverslip.errors import CoverslipError
@@ -18,10 +19,11 @@ from training.methods.unet.augmentation import augment
 from training.methods.unet.fitting import fit
 from training.methods.unet.loss import masked_loss
 from training.methods.unet.method import UNet
-from training.methods.unet.network import build_network
+from training.methods.unet.network import WEIGHTS_FILE, build_network
+from training.methods.unet.patches import Patches
 from training.methods.unet.predicting import UNetPredictor
 from training.methods.unet.recipes import RECIPES, Recipe
-from training.methods.unet.sampling import paper_weights
+from training.methods.unet.sampling import Sampler, paper_weights
 
 BLUE = (40, 70, 200)
 
@@ -136,6 +138,50 @@ def test_mixed_precision_trains_and_predicts_as_full_precision_does(data, tmp_pa
         return UNetPredictor(recipe, tmp_path).predict(data.train[0].image, window).map
 
     assert 0 < np.abs(predict_with(dtype) - predict_with(torch.float32)).max() < 0.05
+    monkeypatch.setattr("training.methods.unet.predicting.CHECK_TOLERANCE", 1e-7)
+    monkeypatch.setattr("training.methods.unet.predicting.best_hardware", lambda: Hardware(torch.device("cpu"), dtype))
+    failing_its_check = UNetPredictor(recipe, tmp_path).predict(data.train[0].image, window).map
+    assert np.array_equal(failing_its_check, predict_with(torch.float32))
+
+
+@pytest.mark.parametrize("preset", ["standard", "paper"])
+def test_folding_the_batch_norms_changes_no_result(data, tmp_path, preset):
+    recipe, images = recipe_for(data, preset), torch.randn(2, 3, 64, 64)
+    network = build_network(recipe)
+    network(3 * images + 1)  # moves the running statistics
+    save_file({name: tensor.contiguous() for name, tensor in network.state_dict().items()}, tmp_path / WEIGHTS_FILE)
+    folded = UNetPredictor(recipe, tmp_path).network
+    assert not any(isinstance(each, torch.nn.BatchNorm2d) for each in folded.modules())
+    torch.testing.assert_close(folded(images), network.eval()(images), atol=1e-3, rtol=1e-3)
+
+
+def continued(data, **changes):
+    earlier = UNet().plan(data, Request("standard"))
+    plan = UNet().plan(data, Request("quick", earlier=earlier))
+    assert (plan.continues, plan.mpp) == (True, earlier.mpp)
+    return replace(Recipe.of(plan.settings), max_seconds=None, **changes)
+
+
+def test_only_a_quick_round_continues_and_only_its_own_network(data):
+    standard, paper = (UNet().plan(data, Request(preset)) for preset in ("standard", "paper"))
+    asked = [Request("standard", earlier=standard), Request("quick", earlier=paper), Request("quick")]
+    assert not any(UNet().plan(data, request).continues for request in asked)
+
+
+def test_a_continued_round_favours_the_corrections_and_rehearses_the_rest(data):
+    corrected = replace(data.train[0], load_changes=lambda: [shapely.box(0, 0, 4, 4), shapely.box(2, 2, 6, 6)])
+    changed, recipe = replace(data, train=[corrected, data.train[1]]), continued(data)
+
+    def places(dataset):
+        patches = Patches(dataset.train, dataset, recipe, lambda _: None)
+        sampler = Sampler(patches, dataset, recipe, np.random.default_rng(0))
+        drawn = [sampler._place() for _ in range(600)]
+        own = [centre for patch, centre in drawn if patch in patches.of_example[dataset.train[0]]]
+        return sum(centre.max() < 26 for centre in own) / 600, 1 - len(own) / 600
+
+    (before, _), (after, elsewhere) = places(data), places(changed)
+    assert after - before > 0.15
+    assert elsewhere > 0.3
 
 
 def test_missing_weights_are_an_error_and_never_random(data, tmp_path, monkeypatch):
@@ -150,7 +196,7 @@ class Interrupted(Exception):
 
 @pytest.fixture(scope="module")
 def trained(data, tmp_path_factory):
-    """Interrupted after two fifths, then resumed. Returns the predictor and the progress that each run reported."""
+    """Interrupted after two fifths, then resumed. Returns the predictor, each run's progress, and the folder."""
     folder, recipe, runs = tmp_path_factory.mktemp("model"), recipe_for(data, steps=100, batch=8), [[], []]
 
     def until_interrupted(fraction, message="", curves=None):
@@ -166,7 +212,7 @@ def trained(data, tmp_path_factory):
         folder,
         lambda fraction, message="", curves=None: "Training" in message and runs[1].append(fraction),
     )
-    return UNetPredictor(recipe, folder), runs
+    return UNetPredictor(recipe, folder), runs, folder
 
 
 @pytest.mark.slow
@@ -178,6 +224,17 @@ def test_training_resumes_from_its_last_check(trained):
 def test_it_learns_two_targets_apart(trained, data):
     figures = {each.key: each.value.estimate for each in UNet().evaluate(trained[0], data, None, quietly).metrics}
     assert min(figures["dice_hypha"], figures["dice_yeast"]) > 0.8
+
+
+@pytest.mark.slow
+def test_a_continued_round_keeps_what_was_learnt_and_owes_nothing_to_the_validation_cases(trained, data, tmp_path):
+    recipe, weights = continued(data, steps=4), []
+    upside_down = [Mark("outline", "yeast", shapely.box(0, 0, 300, 260))]
+    for validation in (data.validation, [replace(data.validation[0], load_marks=lambda: upside_down, state="other")]):
+        fit(replace(data, validation=validation, earlier=trained[2]), recipe, tmp_path, quietly)
+        weights.append((tmp_path / WEIGHTS_FILE).read_bytes())
+    assert weights[0] == weights[1] != (trained[2] / WEIGHTS_FILE).read_bytes()
+    assert UNet().evaluate(UNetPredictor(recipe, tmp_path), data, None, quietly).metrics[0].value.estimate > 0.75
 
 
 @pytest.mark.slow

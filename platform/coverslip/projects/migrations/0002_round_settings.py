@@ -5,20 +5,25 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('projects', '0001_initial'),
+        ("projects", "0001_initial"),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='project',
-            name='gate_margin',
-            field=models.FloatField(default=0.02, help_text='How much worse than the promoted version a new one may possibly be, and still replace it.', validators=[django.core.validators.MinValueValidator(0), django.core.validators.MaxValueValidator(0.2)]),
+            model_name="project",
+            name="gate_margin",
+            field=models.FloatField(
+                default=0.02,
+                help_text="How much worse than the promoted version a new one may possibly be, and still replace it.",
+                validators=[django.core.validators.MinValueValidator(0), django.core.validators.MaxValueValidator(0.2)],
+            ),
         ),
         migrations.AddField(
-            model_name='project',
-            name='round_after',
-            field=models.PositiveSmallIntegerField(default=0, help_text='A quick round starts by itself after this many corrections. 0: never.'),
+            model_name="project",
+            name="round_after",
+            field=models.PositiveSmallIntegerField(
+                default=0, help_text="A quick round starts by itself after this many corrections. 0: never."
+            ),
         ),
     ]

@@ -1,0 +1,44 @@
+/** Confirming or overruling calls. A labelled slide stays in the list until it is updated, so she can change her mind. */
+import "../styles/review.css";
+import { api } from "../shared/api";
+import { byId } from "../shared/dom";
+import { type Bindings, nameOf } from "../viewer/keys";
+
+const rows = [...document.querySelectorAll<HTMLElement>(".work")];
+const current = () => rows.find((row) => row.contains(document.activeElement));
+const answersOf = (row?: HTMLElement) => [...(row?.querySelectorAll<HTMLButtonElement>("[data-answer]") ?? [])];
+
+async function label(row: HTMLElement, pressed: HTMLButtonElement): Promise<void> {
+  const answer = pressed.ariaPressed === "true" ? "" : pressed.dataset.answer;
+  try {
+    await api("PUT", `/api/slides/${row.dataset.slide}/label/`, { answer });
+    for (const each of answersOf(row)) each.ariaPressed = String(each.dataset.answer === answer);
+    row.classList.toggle("settled", Boolean(answer));
+    byId("problem").hidden = true;
+    if (answer && current() === row) move(1);
+  } catch (error) {
+    Object.assign(byId("problem"), { textContent: `Not saved. ${(error as Error).message}`, hidden: false });
+    byId("problem").scrollIntoView({ block: "nearest" });
+  }
+}
+
+function move(step: number): void {
+  const row = current();
+  const next = rows[row ? rows.indexOf(row) + step : 0];
+  next?.focus({ preventScroll: true });
+  next?.scrollIntoView({ block: "nearest" });
+}
+
+const bindings: Bindings = {
+  ArrowDown: () => move(1),
+  ArrowUp: () => move(-1),
+  "Shift+Y": () => answersOf(current())[0]?.click(),
+  "Shift+X": () => answersOf(current())[1]?.click(),
+};
+addEventListener("keydown", (event) => {
+  if (event.key === "Enter" && event.target === current()) current()?.querySelector("a")?.click();
+  const action = bindings[nameOf(event)];
+  if (action) event.preventDefault();
+  if (!event.repeat || event.key.startsWith("Arrow")) action?.();
+});
+for (const row of rows) for (const each of answersOf(row)) each.onclick = () => void label(row, each);

@@ -1,0 +1,57 @@
+"""The review queue with its gallery, and the screening worklist."""
+
+from django.db.models import Count
+from django.http import HttpRequest, HttpResponse
+from django.views.decorators.csrf import ensure_csrf_cookie
+from django.views.decorators.http import require_safe
+
+from coverslip.jobs.models import ACTIVE
+from coverslip.projects.access import fetch
+from coverslip.projects.models import Project
+from coverslip.projects.serializers import ClassSerializer
+from coverslip.slides.exposure import note_exposure
+from coverslip_site.pages.common import page_of, project_page, user_of
+from training.review.taking import spots_for
+from training.starting import corrections_since_last_round, training_round
+from training.worklist import awaiting_label, suspects, worklist
+
+SLIDES_ON_A_PAGE = 20
+
+
+@require_safe
+@ensure_csrf_cookie
+def review(request: HttpRequest, pk: int) -> HttpResponse:
+    project = fetch(user_of(request), Project, pk)
+    waiting = (
+        spots_for(project, user_of(request)).filter(answer="").order_by().values_list("kind").annotate(Count("id"))
+    )
+    return project_page(
+        request,
+        project,
+        "review",
+        waiting=dict(waiting),
+        has_model=project.versions.exists(),
+        corrections=corrections_since_last_round(project),
+        running=training_round(project),
+        busy=project.jobs.filter(state__in=ACTIVE).exists(),
+        setup={"projectId": project.pk, "classes": ClassSerializer(project.classes.all(), many=True).data},
+    )
+
+
+@require_safe
+@ensure_csrf_cookie
+def screening(request: HttpRequest, pk: int) -> HttpResponse:
+    user = user_of(request)
+    project = fetch(user, Project, pk)
+    page = page_of(request, worklist(project, user), SLIDES_ON_A_PAGE)
+    note_exposure(user, (each.slide_id for each in page))
+    return project_page(
+        request,
+        project,
+        "worklist",
+        page=page,
+        rows=[(each, suspects(each)) for each in page],
+        unpredicted=awaiting_label(project, user).count() - page.paginator.count,
+        promoted=project.versions.filter(promoted=True).first(),
+        busy=project.jobs.filter(state__in=ACTIVE).exists(),
+    )

@@ -1,0 +1,114 @@
+from dataclasses import replace
+
+import pytest
+
+from annotations.labels import label_slide
+from coverslip.errors import CoverslipError
+from coverslip.jobs.models import Job
+from coverslip.jobs.running import Run, claim
+from tests.helpers import add_slide, annotated_slide, draw, picture, train, work
+from tests.plugins import DarknessSegmenter
+from training.predictions import look_at, overlay_for
+from training.promotion import promote
+from training.starting import request_round, start_due_rounds, start_round
+
+
+@pytest.fixture
+def taught(project, cast):
+    project.method = "darkness"
+    project.save()
+    return annotated_slide(project, cast.annotator, "taught", "train")
+
+
+@pytest.fixture
+def fitted(monkeypatch):
+    """Makes the darkness method continue from earlier versions, and collects the data that it is given."""
+    given, plan = [], DarknessSegmenter.plan
+    monkeypatch.setattr(
+        DarknessSegmenter, "plan", lambda self, data, ask: replace(plan(self, data, ask), continues=bool(ask.earlier))
+    )
+    monkeypatch.setattr(DarknessSegmenter, "fit", lambda self, data, *_: given.append(data))
+    return given
+
+
+def presets(project):
+    return list(project.rounds.order_by("number").values_list("preset", flat=True))
+
+
+def test_requests_during_a_round_merge_into_one_that_sees_the_latest_corrections(project, taught, cast):
+    first = request_round(project=project, by=cast.admin, preset="quick")
+    for preset in ("quick", "standard", "quick"):
+        assert request_round(project=project, by=cast.admin, preset=preset) == first
+    late = draw(taught, cast.annotator, "serum", (10, 10, 30, 30))
+    work()
+    assert presets(project) == ["quick", "standard"]
+    assert late.pk in project.rounds.first().snapshot["slides"][0]["revisions"]
+
+
+def test_a_double_click_makes_one_round_and_a_bad_request_is_refused_at_once(project, taught, cast):
+    for _ in range(2):
+        request_round(project=project, by=cast.admin, preset="quick")
+    with pytest.raises(CoverslipError, match="no method"):
+        request_round(project=project, by=cast.admin, method="magic")
+    work()
+    assert presets(project) == ["quick"]
+
+
+def test_a_project_starts_rounds_itself_after_enough_corrections_that_it_could_learn_from(project, taught, cast):
+    held_out = [add_slide(project, split, picture(99, 99), split=split) for split in ("validation", "test")]
+    train(project)
+
+    def correct(slide, times):
+        for _ in range(times):
+            draw(slide, cast.annotator, "serum", (10, 10, 30, 30))
+        start_due_rounds()
+        return project.rounds.filter(automatic=True).count()
+
+    assert correct(taught, 2) == 0
+    project.round_after = 3
+    project.save()
+    assert [correct(slide, 3) for slide in held_out] == [0, 0]
+    assert [correct(taught, times) for times in (1, 3, 3)] == [1, 1, 1]
+    work()
+    assert [correct(taught, 0), work(), correct(taught, 2)] == [2, None, 2]
+    assert project.versions.get(promoted=True).number == 1
+
+
+def test_a_continued_round_is_told_what_changed_and_inherits_the_cases_seen(project, taught, cast, fitted):
+    gone = add_slide(project, "gone", picture(99, 99), split="train")
+    label_slide(slide=gone, answer="negative", by=cast.annotator)
+    first = train(project)
+    label_slide(slide=gone, answer="", by=cast.annotator)
+    draw(taught, cast.annotator, "serum", (10, 10, 30, 30))
+    second = train(project)
+    [example] = fitted[1].train
+    assert [change.bounds for change in example.load_changes()] == [(10, 10, 30, 30)]
+    assert (fitted[0].earlier, fitted[1].earlier) == (None, first.folder / "segmenter")
+    assert (second.card["learnt_from"], second.seen_cases) == (["gone", "taught"], {gone.case_id, taught.case_id})
+
+
+def test_rounds_go_on_from_the_newest_version_unless_the_admin_went_back_or_targets_changed(
+    project, taught, cast, fitted
+):
+    first, second = train(project), train(project)
+    assert train(project).round.earlier == second
+    promote(version=first, by=cast.admin)
+    assert train(project).round.earlier == first
+    project.classes.filter(name="serum").update(is_target=True)
+    assert train(project).round.earlier is None
+
+
+def test_a_slide_opened_during_training_gets_its_overlay_before_training_ends(project, taught, cast, monkeypatch):
+    train(project)
+    seen = []
+
+    def fit(self, data, plan, folder, report):
+        look_at(slide=taught, user=cast.annotator, x=0, y=0)
+        report(0.5)
+        seen.append(overlay_for(taught).version.number)
+
+    monkeypatch.setattr(DarknessSegmenter, "fit", fit)
+    monkeypatch.setattr("coverslip.jobs.running.REPORT_EVERY_SECONDS", 0)
+    start_round(project=project, by=None)
+    Run(claim(Job.objects.all()), ["train", "predict"]).execute()
+    assert seen == [1]

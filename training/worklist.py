@@ -1,0 +1,44 @@
+"""Slides that nobody has labelled, in the order in which the promoted model would have them looked at."""
+
+from dataclasses import dataclass
+
+from django.db.models import Case, F, Prefetch, QuerySet, When
+
+from coverslip.accounts.models import User
+from coverslip.projects.access import visible
+from coverslip.projects.models import Project, Split
+from coverslip.slides.crops import Frame
+from coverslip.slides.models import DISPUTED, Slide
+from training.methods.calls import UNDETERMINED
+from training.methods.data import NEGATIVE, POSITIVE
+from training.models import Finding, Prediction
+
+SPOTS = 10
+
+
+@dataclass(frozen=True)
+class Suspect:
+    frame: Frame
+    score: float
+    faint: bool
+
+
+def awaiting_label(project: Project, user: User) -> QuerySet[Slide]:
+    """Test slides stay out: their labels must be made without the model."""
+    return visible(user, Slide).filter(project=project, label__in=["", DISPUTED]).exclude(case__split=Split.TEST)
+
+
+def worklist(project: Project, user: User) -> QuerySet[Prediction]:
+    urgency = Case(When(call=POSITIVE, then=0), When(call=UNDETERMINED, then=1), When(call=NEGATIVE, then=3), default=2)
+    strongest = Prefetch("findings", Finding.objects.defer("geometry")[:SPOTS], to_attr="strongest")
+    called = Prediction.objects.filter(slide__in=awaiting_label(project, user), version__promoted=True).exclude(call="")
+    ranked = called.order_by(urgency, F("score").desc(nulls_first=True), "slide")
+    return ranked.select_related("slide__case").defer("looks").prefetch_related(strongest)
+
+
+def suspects(prediction: Prediction) -> list[Suspect]:
+    """The most suspicious spots of a prediction from `worklist`."""
+    return [
+        Suspect(Frame.around(prediction.slide, (each.x0, each.y0, each.x1, each.y1)), each.score, each.faint)
+        for each in prediction.strongest  # type: ignore[attr-defined]
+    ]
