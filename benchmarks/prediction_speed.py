@@ -60,7 +60,11 @@ def by_monai(version: Path, slide: Path) -> tuple[float, Mask]:
 
 def by_coverslip(version: Path, slide: Path) -> tuple[float, Mask]:
     """All that a worker does between loading the model and writing to the database."""
-    predictor, reader, tissue = UNetPredictor(recipe_of(version), version / "segmenter"), open_slide(slide), tissue_of(slide)
+    predictor, reader, tissue = (
+        UNetPredictor(recipe_of(version), version / "segmenter"),
+        open_slide(slide),
+        tissue_of(slide),
+    )
     image = SlideImage(slide, reader.width, reader.height, NOMINAL_MPP)
     predictor.predict(image, Window(0, 0, 64, 64))
     with tempfile.TemporaryDirectory() as folder:
@@ -86,7 +90,10 @@ def main() -> None:
     for name in ("paper", "standard", "slides"):
         parser.add_argument(name, type=Path)
     options = parser.parse_args()
-    small, large = mosaic(options.slides, *EACH_TEST_TILE_ONCE, SMALL_CANVAS), mosaic(options.slides, *TWENTY_MM2, LARGE_CANVAS)
+    small, large = (
+        mosaic(options.slides, *EACH_TEST_TILE_ONCE, SMALL_CANVAS),
+        mosaic(options.slides, *TWENTY_MM2, LARGE_CANVAS),
+    )
     runs = {
         "monai": figures(small, *by_monai(options.paper, small)),
         "paper": figures(small, *by_coverslip(options.paper, small)),

@@ -60,7 +60,11 @@ def main() -> None:
         prepare(folder / "bare")
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         starts = dict(zip(seeds, pool.map(lambda seed: stage(folder, seed, "start", "bare"), seeds), strict=True))
-        runs = {(seed, order): pool.submit(stage, folder, seed, order, f"{seed}-start") for seed in seeds for order in ORDERS}
+        runs = {
+            (seed, order): pool.submit(stage, folder, seed, order, f"{seed}-start")
+            for seed in seeds
+            for order in ORDERS
+        }
     figures = {}
     for order in ORDERS:
         curves = [starts[seed] + runs[seed, order].result() for seed in seeds]

@@ -22,11 +22,11 @@ SIZES = ((12, 7), (30, 28))
 CANVAS = (100_000, 60_000)
 
 
-def mosaic(folder: Path, columns: int, rows: int) -> Path:
-    path = folder / f"mosaic-{columns}x{rows}.tif"
+def mosaic(folder: Path, columns: int, rows: int, canvas: tuple[int, int] = CANVAS) -> Path:
+    path = folder / f"mosaic-{columns}x{rows}-on-{canvas[0]}.tif"
     if not path.with_suffix(".json").exists():
         folder.mkdir(parents=True, exist_ok=True)
-        options = ["--columns", columns, "--rows", rows, "--canvas", *CANVAS]
+        options = ["--columns", columns, "--rows", rows, "--canvas", *canvas]
         command = [sys.executable, SHARED / "tools" / "mosaic_slide.py", path, *options]
         path.with_suffix(".json").write_bytes(subprocess.check_output(list(map(str, command))))
     return path

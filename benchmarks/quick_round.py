@@ -1,0 +1,92 @@
+"""From pressing "Quick round" to the new overlay in the browser, with the data set's annotations and ten times those.
+
+python -m benchmarks.quick_round HOME    (HOME as benchmarks.fungi_tissue left it, which stays as it is; needs chromium)
+"""
+
+import argparse
+import csv
+import shutil
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from playwright.sync_api import Page, expect
+
+from benchmarks.browsing import signed_in_page
+from benchmarks.harness import FUNGI, NOMINAL_MPP, PROJECT, coverslip, report
+from benchmarks.tiles_site import serving
+
+ROUNDS, COPIES = 5, 9
+PATIENCE_MS = 300_000
+
+
+def add_copies(home: Path, folder: Path) -> None:
+    """Each training tile and its mask nine more times, moved sideways so that the bytes differ."""
+    with (FUNGI / "manifest.csv").open(newline="") as file:
+        rows = [row for row in csv.DictReader(file) if row["split"] == "train"]
+    copies = [(copy, row) for copy in range(1, COPIES + 1) for row in rows]
+    for kind in ("images", "masks"):
+        (folder / kind).mkdir()
+        for copy, row in copies:
+            pixels = np.roll(np.asarray(Image.open(FUNGI / kind / row["file"])), copy, axis=1)
+            Image.fromarray(pixels).save(folder / kind / f"{copy}-{row['file']}", compress_level=1)
+    with (manifest := folder / "manifest.csv").open("w", newline="") as file:
+        writer = csv.DictWriter(file, rows[0])
+        writer.writeheader()
+        writer.writerows(row | {key: f"{copy}-{row[key]}" for key in ("file", "case")} for copy, row in copies)
+    coverslip(home, "import-slides", PROJECT, folder / "images", "--manifest", manifest, "--mpp", NOMINAL_MPP)
+    coverslip(home, "import-annotations", PROJECT, folder / "masks", "--map", "0=background,128=tinea,255=tinea")
+
+
+def correct_and_retrain(page: Page, number: int) -> float:
+    """The clock stops when the overlay's tiles have been fetched. Other slides are being predicted all the while."""
+    page.keyboard.press("b")
+    page.keyboard.press("9")
+    page.mouse.move(300 + 40 * number, 300)
+    page.mouse.down()
+    page.mouse.move(300 + 40 * number, 360, steps=5)
+    page.mouse.up()
+    expect(page.locator("#save-state")).to_have_text("Saved")
+    started = time.perf_counter()
+    with page.expect_response(lambda response: "/maps/" in response.url, timeout=PATIENCE_MS):
+        page.get_by_role("button", name="Quick round").click()
+    expect(page.locator("#overlay-controls")).to_have_attribute("data-version", str(number), timeout=PATIENCE_MS)
+    seconds = time.perf_counter() - started
+    page.wait_for_timeout(3000)
+    return round(seconds, 1)
+
+
+def measure(home: Path) -> dict[str, object]:
+    with serving(home) as site, signed_in_page(site) as page:
+        slides = page.request.get("/api/projects/1/slides/?split=train&page_size=2000").json()["results"]
+        shown = next(slide for slide in slides if slide["label"] == "positive")
+        page.goto(f"/slides/{shown['id']}/")
+        expect(page.locator("#overlay-controls")).to_have_attribute("data-version", "1", timeout=PATIENCE_MS)
+        page.wait_for_timeout(3000)
+        seconds = [correct_and_retrain(page, number) for number in range(2, 2 + ROUNDS)]
+        last = "/api/projects/1/rounds/"
+        while not (newest := page.request.get(last).json()["results"][0]["version"])["evaluation"]["metrics"]:
+            page.wait_for_timeout(1000)
+    return {
+        "shapes": sum(slide["shape_count"] for slide in slides),
+        "seconds": seconds,
+        "median": statistics.median(seconds),
+        "validation_dice_afterwards": newest["evaluation"]["metrics"][0]["value"]["estimate"],
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("home", type=Path)
+    home = parser.parse_args().home
+    with tempfile.TemporaryDirectory() as scratch:
+        once, tenfold = (shutil.copytree(home, Path(scratch) / name) for name in ("once", "tenfold"))
+        add_copies(tenfold, Path(scratch))
+        report(once=measure(once), tenfold=measure(tenfold))
+
+
+if __name__ == "__main__":
+    main()
