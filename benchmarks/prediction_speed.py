@@ -48,7 +48,7 @@ def by_monai(version: Path, slide: Path) -> tuple[float, Mask]:
     """It is told where the tissue is, and neither stores a map nor traces findings."""
     network = build_network(recipe_of(version)).eval()
     network.load_state_dict(load_file(version / "segmenter" / WEIGHTS_FILE))
-    network.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+    network.to(memory_format=torch.contiguous_format)
     with torch.inference_mode():
         network(torch.zeros(4, 3, 224, 224, device=best_hardware().device))
         started = time.perf_counter()

@@ -15,6 +15,8 @@ class VersionSerializer(serializers.ModelSerializer):
 class RoundJobSerializer(JobSerializer):
     """A job without its result, which for a round names cases."""
 
+    state = serializers.CharField()
+
     class Meta(JobSerializer.Meta):
         fields = [name for name in JobSerializer.Meta.fields if name != "result"]
 

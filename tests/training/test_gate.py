@@ -21,11 +21,11 @@ def validation_cases(project, by, widths):
 
 def test_from_ten_cases_on_the_gate_goes_by_a_paired_interval(project, cast, signed_in):
     # The cases differ far more than the versions do, so only a paired interval can be this narrow.
-    validation_cases(project, cast.annotator, [100, 120, 140, 160, 180, 200, 220, 240, 260, 280])
+    validation_cases(project, cast.annotator, range(100, 200, 10))
     first, close, worse = (train(project, seed=shift) for shift in (40, 42, 52))
     [comparison] = close.gate["comparisons"]
-    assert comparison["after"] - comparison["before"] == pytest.approx(-2 / 190)
-    assert -0.014 < comparison["low"] < -2 / 190 < comparison["high"] < -0.008
+    assert comparison["after"] - comparison["before"] == pytest.approx(-2 / 145)
+    assert -0.017 < comparison["low"] < -2 / 145 < comparison["high"] < -0.011
     assert (first.promoted, close.promoted, worse.promoted) == (True, True, False)
     assert (worse.gate["outcome"], worse.verdict[:14]) == ("worse", "Held as worse:")
     [comparison] = worse.gate["comparisons"]

@@ -46,7 +46,7 @@ class StoredMap:
         for target, (column, row) in itertools.product(range(self.targets), cells):
             if (path := tile_path(self.folder, target, 0, column, row)).exists():
                 left, top = ((column, row) - first) * TILE_PX
-                planes[target, top : top + TILE_PX, left : left + TILE_PX] = Image.open(path)
+                planes[target, top : top + TILE_PX, left : left + TILE_PX] = np.asarray(Image.open(path))
         return np.stack([resample(plane, source, window) / 255 for plane in planes])
 
 

@@ -37,12 +37,12 @@ def best_places(
 ) -> list[Place]:
     """None of them overlap each other, or what has been `asked` already."""
     truth, grid, done = Truth(example, data), now.grid, shapely.STRtree(asked)
-    areas = [tile.box.buffer(-1) for stored in (now, before) if stored for tile in stored.filled()]
+    areas: list[BaseGeometry] = [tile.box.buffer(-1) for stored in (now, before) if stored for tile in stored.filled()]
     areas += [mark.geometry for mark in example.marks if mark.name in data.targets]
     places: list[Place] = []
     for cell in sorted({cell for area in areas if not area.is_empty for cell in grid.cells(TILE_PX, area.bounds)}):
         tile = grid.cell(*cell, TILE_PX)
-        evidence = _evidence(now.read(tile), before and before.read(tile), to_targets(truth.codes(tile), data))
+        evidence = _evidence(now.read(tile), before.read(tile) if before else None, to_targets(truth.codes(tile), data))
         for index in done.query(tile.box):
             area, inside = rasterize(asked[index], tile)
             evidence[:, *area][:, inside] = 0

@@ -1,7 +1,7 @@
 """Handing spots out: the most instructive first, spread over slides and laboratories, each to one person."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import islice
 
 import numpy as np
@@ -54,7 +54,7 @@ def take_spots(*, project: Project, by: User, count: int = 1, gallery: bool = Fa
 
 
 def _in_order(candidates: QuerySet[Spot], project: Project) -> Iterator[int]:
-    rows: Sequence[tuple] = candidates.order_by("rank", "-worth").values_list("pk", "worth", *SOURCES)[:CANDIDATES]
+    rows = list(candidates.order_by("rank", "-worth").values_list("pk", "worth", *SOURCES)[:CANDIDATES])
     if not rows:
         return
     recent = Spot.objects.filter(slide__project=project).exclude(held_at=None).order_by("-held_at")
