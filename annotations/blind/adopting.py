@@ -21,6 +21,7 @@ from coverslip.imaging.raster import polygons_of
 from coverslip.jobs.models import Queue
 from coverslip.jobs.queue import job_kind, submit
 from coverslip.jobs.running import Run
+from coverslip.stats.outlines import SPECK_PX2
 from coverslip.wording import counted
 
 
@@ -58,41 +59,75 @@ def adopt_job(run: Run) -> dict[str, Any]:
 
 def _adopt(assigned: AssignedSlide, run: Run) -> None:
     slide, by = assigned.slide, run.job.created_by
-    new = list(_consensus(assigned))
+    rows = assigned.patches.filter(map=assigned.assignment.rule).values_list("geometry", "shape_class")
+    patches = [(from_geojson(geometry), class_id) for geometry, class_id in rows.iterator()]
+    ties = shapely.STRtree([geometry for geometry, class_id in patches if not class_id])
+    agreed: list[tuple[BaseGeometry, str, int | None]] = [(each, Kind.OUTLINE, pk) for each, pk in patches if pk]
+    if covers_targets(assigned.assignment):
+        agreed.append((_without(from_geojson(assigned.area), ties), Kind.REVIEWED, None))
+    new = [
+        _first_revision(Shape(id=uuid.uuid4(), slide=slide, origin=Origin.CONSENSUS), piece, kind, class_id)
+        for geometry, kind, class_id in agreed
+        for piece in _storable(geometry)
+    ]
     while not assigned.adopted:
         # Cutting is slow, so it is done before others have to wait, and again if one of them was quicker.
         slide.refresh_from_db(fields=["edits"])
-        cut = list(_give_way(assigned, by))
+        revisions = [*_make_room(assigned, ties, by), *new]
         with run.fenced():
             if lock_slide(slide) != slide.edits:
                 continue
-            for revision in cut:
-                Revision.objects.filter(shape=revision.shape_id, current=True).update(current=False)
-            Shape.objects.bulk_create([revision.shape for revision in new], batch_size=500)
-            append_revisions(slide, cut + new, slide.edits)
+            changed = [each.shape_id for each in revisions if each.version > 1]
+            for shape_id in changed:
+                Revision.objects.filter(shape=shape_id, current=True).update(current=False)
+            Shape.objects.bulk_create([each.shape for each in revisions if each.version == 1], batch_size=500)
+            append_revisions(slide, revisions, slide.edits)
             assigned.adopted = True
             assigned.save(update_fields=["adopted"])
-            record(by, "wrote consensus", slide, shapes=len(new), replaced=len(cut))
+            record(by, "wrote consensus", slide, shapes=len(new), changed=len(changed))
 
 
-def _consensus(assigned: AssignedSlide) -> Iterator[Revision]:
-    """The agreed outlines, and a reviewed region with a hole for each tie, which thereby stays unknown."""
-    rows = assigned.patches.filter(map=assigned.assignment.rule).values_list("geometry", "shape_class")
-    patches = [(from_geojson(geometry), class_id) for geometry, class_id in rows.iterator()]
-    areas: list[tuple[BaseGeometry, int | None]] = [(geometry, class_id) for geometry, class_id in patches if class_id]
-    if covers_targets(assigned.assignment):
-        ties = shapely.union_all([geometry for geometry, class_id in patches if not class_id])
-        areas.append((from_geojson(assigned.area) - ties, None))
-    for geometry, class_id in areas:
-        for piece in _storable(geometry):
-            shape = Shape(id=uuid.uuid4(), slide=assigned.slide, origin=Origin.CONSENSUS)
-            kind = Kind.OUTLINE if class_id else Kind.REVIEWED
-            yield Revision(shape=shape, version=1, kind=kind, geometry=to_geojson(piece), shape_class_id=class_id)
+def _make_room(assigned: AssignedSlide, ties: shapely.STRtree, by: User | None) -> Iterator[Revision]:
+    """Revisions that cut back the shapes already there, whose history keeps what they were.
+
+    An earlier outline of an assigned class would overrule the consensus, and any other area would decide the ties.
+    """
+    area = from_geojson(assigned.area)
+    replaced: set[int | None] = {each.pk for each in assigned.assignment.classes.all()}
+    replaces_reviewed = covers_targets(assigned.assignment)
+    for old in Revision.objects.live().filter(slide=assigned.slide).select_related("shape").order_by("sequence"):
+        geometry = from_geojson(old.geometry)
+        is_replaced = replaces_reviewed if old.kind == Kind.REVIEWED else old.shape_class_id in replaced
+        if old.kind in (Kind.OUTLINE, Kind.REVIEWED):
+            rest = geometry - area if is_replaced else _without(geometry, ties)
+            if geometry.area - rest.area < SPECK_PX2:
+                continue
+            pieces = list(_storable(rest))
+        elif is_replaced and area.covers(geometry):
+            pieces = []
+        else:
+            continue
+        yield Revision(
+            shape=old.shape, version=old.version + 1, kind=old.kind, plane=old.plane, shape_class_id=old.shape_class_id,
+            geometry=to_geojson(pieces[0]) if pieces else old.geometry, deleted=not pieces, editor=by,
+        )  # fmt: skip
+        for piece in pieces[1:]:
+            twin = Shape(id=uuid.uuid4(), slide=assigned.slide, author_id=old.shape.author_id, origin=old.shape.origin)
+            yield _first_revision(twin, piece, old.kind, old.shape_class_id)
+
+
+def _first_revision(shape: Shape, geometry: BaseGeometry, kind: str, class_id: int | None) -> Revision:
+    return Revision(shape=shape, version=1, kind=kind, geometry=to_geojson(geometry), shape_class_id=class_id)
+
+
+def _without(geometry: BaseGeometry, ties: shapely.STRtree) -> BaseGeometry:
+    return geometry - shapely.union_all(ties.geometries[ties.query(geometry, "intersects")])
 
 
 def _storable(geometry: BaseGeometry) -> Iterator[BaseGeometry]:
     """The area on the grid of stored shapes, halved until each piece keeps to their limit of vertices."""
-    if (area := _rounded(geometry)).is_empty:
+    area = shapely.set_precision(shapely.MultiPolygon(polygons_of(geometry)), GRID_PX)
+    if area.is_empty:
         return
     if shapely.get_num_coordinates(area) <= settings.MAX_SHAPE_VERTICES:
         yield area
@@ -101,30 +136,3 @@ def _storable(geometry: BaseGeometry) -> Iterator[BaseGeometry]:
     half = shapely.box(x0, y0, (x0 + x1) / 2, y1) if x1 - x0 > y1 - y0 else shapely.box(x0, y0, x1, (y0 + y1) / 2)
     yield from _storable(area & half)
     yield from _storable(area - half)
-
-
-def _rounded(geometry: BaseGeometry) -> BaseGeometry:
-    return shapely.set_precision(shapely.MultiPolygon(polygons_of(geometry)), GRID_PX)
-
-
-def _give_way(assigned: AssignedSlide, by: User | None) -> Iterator[Revision]:
-    """New revisions that take out of the area whatever the consensus speaks about. The old ones stay in the history.
-
-    Left there, an earlier outline would overrule the consensus, and a reviewed region would make ties background.
-    """
-    area, shared = from_geojson(assigned.area), Revision.objects.live().filter(slide=assigned.slide)
-    replaced = shared.filter(shape_class__in=assigned.assignment.classes.all())
-    if covers_targets(assigned.assignment):
-        replaced |= shared.filter(kind=Kind.REVIEWED)
-    for old in replaced.order_by("sequence").iterator():
-        geometry = from_geojson(old.geometry)
-        if area.covers(geometry):
-            rest = None
-        elif old.kind in (Kind.OUTLINE, Kind.REVIEWED) and (geometry & area).area:
-            rest = _rounded(geometry - area)
-        else:
-            continue
-        yield Revision(
-            shape_id=old.shape_id, version=old.version + 1, kind=old.kind, plane=old.plane, editor=by,
-            shape_class_id=old.shape_class_id, geometry=to_geojson(rest) if rest else old.geometry, deleted=not rest,
-        )  # fmt: skip

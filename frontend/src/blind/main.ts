@@ -22,6 +22,7 @@ slideMap.map.addLayer(drawing.shapeLayer.layer);
 const { regions } = area;
 const visited = new Set<number>();
 let current = 0;
+let toldOfClosing = false;
 
 function showRegion(index: number): void {
   current = (index + regions.length) % regions.length;
@@ -42,7 +43,9 @@ if (!location.hash) showRegion(0);
 function show({ finished, stage }: Layer): void {
   byId("finish").hidden = finished || stage === "closed";
   byId("reopen").hidden = !finished || stage === "closed";
-  if (stage === "closed") advise("An admin has closed this assignment. Further edits cannot be saved.");
+  if (stage === "open" || toldOfClosing) return;
+  toldOfClosing = true;
+  advise("An admin has closed this assignment. Further edits cannot be saved.");
 }
 
 async function declare(finished: boolean): Promise<void> {

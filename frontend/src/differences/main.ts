@@ -51,6 +51,10 @@ for (const rule of rules.filter(({ value }) => value)) {
   slideMap.map.addLayer(consensus.layer);
   addEventListener("change", () => consensus.show(rule.checked));
 }
+// A class may have the colour of the differences, so the two take turns.
+for (const rule of rules) {
+  rule.onchange = () => byId<HTMLInputElement>("show-differences").checked === Boolean(rule.value) && bindings.D?.();
+}
 
 const people = setup.people.map(({ id, name }, index) => {
   const look = { colour: COLOURS[index % COLOURS.length] ?? "", width: 1.5, dash: DASHES[index % DASHES.length] };

@@ -1,9 +1,10 @@
 import numpy as np
 import shapely
 
-from annotations.geometry import from_geojson
+from annotations.geometry import from_geojson, to_geojson
 from annotations.models import Revision
 from coverslip.imaging.coordinates import Window
+from coverslip.imaging.raster import rasterize
 from coverslip.jobs.models import Job
 from tests.helpers import draw, train, work
 from training.methods.truth import UNKNOWN, Truth, to_targets
@@ -39,6 +40,8 @@ def test_a_round_learns_the_majority_and_nothing_outside_the_region(team, projec
 
 def test_ties_stay_unknown_and_earlier_shapes_give_way_inside_the_region_only(team, project, slide, cast):
     draw(slide, cast.admin, None, (0, 0, 400, 200))
+    draw(slide, cast.admin, "cornified nail", (0, 0, 65, 100))
+    draw(slide, cast.admin, "tinea", (130, 50, 140, 60), kind="box")
     inside = draw(slide, cast.admin, "tinea", (100, 50, 120, 60))
     draw(slide, cast.admin, "tinea", (190, 10, 230, 20))
     kept = [draw(slide, cast.admin, "serum", (70, 70, 90, 90)), draw(slide, cast.admin, "tinea", (200, 50, 220, 60))]
@@ -85,7 +88,8 @@ def test_staple_can_be_adopted(team, project, slide):
     assert (learnt(project) == painted((REGION, 0), ((10, 10, 50, 30), 1))).all()
 
 
-def test_a_region_with_very_many_ties_is_stored_in_pieces_that_can_be_edited(team, project, slide, settings):
+def test_a_region_with_very_many_ties_is_stored_in_pieces_that_can_be_edited(team, project, slide, cast, settings):
+    draw(slide, cast.admin, "cornified nail", (0, 20, 300, 80))
     ties = [(x, 40, x + 5, 50) for x in range(5, 195, 10)]
     team.start(slide, box=REGION, people=2)
     team.outline(slide, ties, [])
@@ -93,4 +97,22 @@ def test_a_region_with_very_many_ties_is_stored_in_pieces_that_can_be_edited(tea
     settings.MAX_SHAPE_VERTICES = 30
     team.adopt()
     assert max(shapely.get_num_coordinates(from_geojson(each.geometry)) for each in Revision.objects.live()) <= 30
-    assert (learnt(project) == painted((REGION, 0), *((tie, UNKNOWN) for tie in ties))).all()
+    assert (learnt(project) == painted((REGION, 0), ((0, 20, 300, 80), 0), *((tie, UNKNOWN) for tie in ties))).all()
+
+
+def test_crossing_freehand_outlines_become_valid_shapes_that_say_what_the_votes_do(team, project, slide):
+    random, window = np.random.default_rng(5), Window(0, 0, 400, 300)
+    team.start(slide, people=2)
+    drawn = np.zeros((2, 300, 400), int)
+    for person, marks in enumerate(drawn):
+        for _ in range(6):
+            scribble = shapely.LineString(random.uniform(10, 290, (6, 2))).buffer(6)
+            saved = team.draw(person, slide, REGION, geometry=to_geojson(scribble)).json()["geometry"]
+            part, inside = rasterize(from_geojson(saved), window)
+            marks[part][inside] = 1
+    team.outline(slide, [], [])
+    team.close()
+    team.adopt()
+    assert all(from_geojson(each.geometry).is_valid for each in Revision.objects.live())
+    # Rounding the crossings can move a pixel centre that lies right on an edge.
+    assert (learnt(project) != np.where(drawn[0] == drawn[1], drawn[0], UNKNOWN)).sum() < 10
