@@ -59,6 +59,9 @@ def test_two_people_outline_a_view_blind_and_their_consensus_is_adopted(site, pa
     eventually(lambda: (np.abs(mine.look(2)[0] - (255, 149, 0)).max(axis=2) < 30).any())
     mine.press("Shift+N")
     expect(page.locator("#people")).to_contain_text("colleague: nothing")
+    with page.expect_response("**/patches/?map=majority*"):
+        mine.press("c")
+    expect(page.get_by_label("Where they differ")).not_to_be_checked()
 
     page.goto(assignment)
     page.get_by_role("button", name="Adopt the consensus").click()
