@@ -21,6 +21,8 @@ from coverslip.slides.importing import delete_slide, describe_slide, import_slid
 from coverslip.slides.manifest import Row, check_mpp, name_key, read_manifest
 from coverslip.slides.models import Slide
 from coverslip.wording import counted, listed
+from studies.blinding import extend_embargoes
+from studies.cases import require_outside_studies
 from training.predictions import forget_predictions, request_predictions
 
 
@@ -91,6 +93,7 @@ def _apply_row(slide: Slide, row: Row, mpp: float | None, by: User | None) -> No
 def _describe(slide: Slide, row: Row, by: User | None) -> bool:
     before = slide.mpp, slide.stain
     describe_slide(slide=slide, row=row, by=by)
+    extend_embargoes(slide)
     if outdated := before != (slide.mpp, slide.stain):
         forget_predictions(slide)
     return outdated
@@ -105,5 +108,6 @@ def correct_slides(*, slides: list[Slide], row: Row, by: User) -> None:
 
 @transaction.atomic
 def remove_slide(*, slide: Slide, by: User) -> None:
+    require_outside_studies(slide)
     forget_predictions(slide)
     delete_slide(slide=slide, by=by)

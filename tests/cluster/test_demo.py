@@ -50,4 +50,9 @@ def test_the_demo_has_a_trained_model_and_a_new_password_on_every_start(installe
             assert all(slide["call"] and "synthetic" in slide["name"] for slide in slides)
             assert {slide["state"] for slide in slides} == {"new", "reviewed"}
             assert first_round["version"]["evaluation"]["metrics"][0]["value"]["estimate"] > 0.8
+            ongoing, finished = installed.api("projects/1/studies/")
+            assert [ongoing["stage"], finished["stage"]] == ["open", "closed"]
+            assert all(reader["simulated"] for reader in installed.api(f"studies/{finished['id']}/readers/"))
+            assert installed.api(f"studies/{finished['id']}/results/")["models"]
+            assert [reading["answers"] for reading in installed.api("readings/")] == [[None] * 10]
             assert urllib.request.urlopen(f"{installed.url}/static/app/viewer.js").status == 200

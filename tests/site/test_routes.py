@@ -9,7 +9,7 @@ from django.test import Client
 from django.urls import URLResolver, get_resolver
 
 from tests.site.routes import agreement, assignments, core, findings, studies, training
-from tests.site.routes.roles import ANYONE, MARKUP, METHODS
+from tests.site.routes.roles import ANYONE, MARKUP, METHODS, READER
 
 SUBJECTS = (core, training, findings, assignments, studies, agreement)
 ROUTES = {route: allowed for subject in SUBJECTS for route, allowed in subject.ROUTES.items()}
@@ -62,7 +62,8 @@ def test_each_role_reaches_exactly_its_routes(role, address, cast, signed_in):
             elif role == "anonymous":
                 assert asks_to_sign_in, what
             else:
-                knows_it_exists = route == "api/projects/" or (role == "annotator" and "tokens" not in route)
+                is_personal = "tokens" in route or allowed[method] == READER
+                knows_it_exists = route == "api/projects/" or (role == "annotator" and not is_personal)
                 assert status == (403 if knows_it_exists else 404), what
             policy = answer.headers["Content-Security-Policy"]
             assert "default-src 'none'" in policy, what

@@ -1,6 +1,7 @@
 /**
  * A form with `data-api="METHOD URL"` goes to the REST API. Afterwards the page reloads, unless `data-then` gives an
- * address (`{id}` is filled in) or says `stay`, or `data-show` names a field of the answer to show for copying.
+ * address (`{id}` is filled in) or says `stay` or `refresh`, or `data-show` names a field of the answer to show for
+ * copying.
  */
 import { ApiError, headers } from "../shared/api";
 import { button, element } from "../shared/dom";
@@ -13,7 +14,8 @@ export function sendFormsToApi(): void {
     const form = event.target as HTMLFormElement;
     if (!form.dataset.api) return;
     event.preventDefault();
-    if (!form.dataset.confirm || confirm(form.dataset.confirm)) void submit(form);
+    const question = event.submitter?.dataset.confirm ?? form.dataset.confirm;
+    if (!question || confirm(question)) void submit(form);
   });
   document.addEventListener("change", (event) => {
     const input = event.target as HTMLInputElement;
@@ -36,6 +38,10 @@ async function submit(form: HTMLFormElement): Promise<void> {
     const answer = await send(form, data);
     if (show) {
       tell(form, "stack tight", ...copyable(answer[show] ?? ""));
+      await refresh();
+    } else if (then === "refresh") {
+      tell(form, "unseen", "Saved");
+      if (form.hasAttribute("data-clear")) form.reset();
       await refresh();
     } else if (then === "stay") tell(form, "unseen", "Saved");
     else if (then) location.assign(then.replace("{id}", answer.id ?? ""));

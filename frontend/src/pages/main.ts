@@ -4,7 +4,7 @@ import "../styles/pages.css";
 import "../styles/report.css";
 import "../styles/viewer.css";
 import { counted, element } from "../shared/dom";
-import { ownOutbox } from "../shared/ownOutbox";
+import { ownOutbox, ownVotes } from "../shared/ownOutbox";
 import { sendFormsToApi } from "./forms";
 import { refreshWhileBusy } from "./refresh";
 
@@ -23,7 +23,14 @@ async function sendLeftovers(notice: HTMLElement): Promise<void> {
   outbox.onChange();
 }
 
+async function sendLeftoverVotes(): Promise<void> {
+  const votes = ownVotes();
+  await votes.load();
+  await votes.flush();
+  for (const [url, refusal] of votes.refused) if (refusal.status === 400) votes.discard(url); // its study is over
+}
+
 sendFormsToApi();
 refreshWhileBusy();
 const notice = document.getElementById("unsent");
-if (notice && document.body.dataset.user) void sendLeftovers(notice);
+if (notice && document.body.dataset.user) void Promise.all([sendLeftovers(notice), sendLeftoverVotes()]);

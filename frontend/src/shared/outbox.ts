@@ -7,7 +7,7 @@ const RETRY_MS = 2000;
 /** One idempotent PUT. Edits with the same `url` change the same thing, so they go strictly in order. */
 export interface Edit {
   id: string;
-  slideId: number;
+  slideId: number | null;
   url: string;
   body: Record<string, unknown>;
 }
@@ -47,7 +47,7 @@ export class Outbox {
     this.onChange();
   }
 
-  add(slideId: number, url: string, body: Record<string, unknown>): void {
+  add(slideId: number | null, url: string, body: Record<string, unknown>): void {
     const id = orderedId();
     const edit = { id, slideId, url, body: { ...body, request_id: id } };
     this.edits.push(edit);

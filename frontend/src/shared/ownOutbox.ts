@@ -4,3 +4,8 @@ import { Outbox } from "./outbox";
 export function ownOutbox(): Outbox {
   return new Outbox(document.body.dataset.user ?? "", (edit) => api("PUT", edit.url, edit.body));
 }
+
+/** Votes wait apart from edits: they name no slide, and nothing about them is settled in the viewer. */
+export function ownVotes(): Outbox {
+  return new Outbox(`${document.body.dataset.user}-votes`, (edit) => api("PUT", edit.url, edit.body));
+}

@@ -5,6 +5,8 @@ from django.db import models
 class User(AbstractUser):
     """A superuser is a site admin: she creates projects and is an admin of all of them."""
 
+    guest = models.BooleanField(default=False, help_text="Has no password: a link signs her in, to read one study.")
+
     def __str__(self) -> str:
         return self.get_full_name() or self.username
 

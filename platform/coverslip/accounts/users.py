@@ -32,12 +32,18 @@ def create_user(*, username: str, password: str, admin: bool = False, full_name:
     return user
 
 
+def create_guest(*, name: str) -> User:
+    return User.objects.create_user(f"guest-{secrets.token_hex(8)}", first_name=name, guest=True)
+
+
 def digest_of(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
 @transaction.atomic
 def create_token(*, user: User, name: str) -> tuple[Token, str]:
+    if user.guest:
+        raise CoverslipError("A reader's link cannot be exchanged for a token.")
     secret = secrets.token_urlsafe(32)
     token = Token.objects.create(user=user, name=name, digest=digest_of(secret))
     record(user, "created token", token)

@@ -119,7 +119,7 @@ class OneInvitation(Endpoint):
 class Cases(Endpoint):
     @extend_schema(responses=CaseSerializer(many=True))
     def get(self, request: Request, pk: int) -> Response:
-        return self.page(self.fetch(Project, pk).cases.all(), CaseSerializer)
+        return self.page(visible(self.user, Case).filter(project=self.fetch(Project, pk)), CaseSerializer)
 
 
 class Splits(Endpoint):

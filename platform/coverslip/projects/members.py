@@ -19,7 +19,7 @@ INVITATION_LIFETIME = timedelta(days=7)
 
 @transaction.atomic
 def add_member(*, project: Project, username: str, role: str, by: User | None) -> Membership:
-    user = User.objects.filter(username__iexact=username).first()
+    user = User.objects.filter(username__iexact=username, guest=False).first()
     if user is None:
         raise CoverslipError(f"Nobody has the user name '{username}'. Send an invitation link instead.")
     membership, created = project.memberships.get_or_create(user=user, defaults={"role": role})

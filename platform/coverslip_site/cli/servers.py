@@ -27,7 +27,7 @@ def serve(host: str, port: int) -> None:
 @command("demo")
 @PORT
 def demo(port: int) -> None:
-    """Set up an example project with synthetic slides and a trained model, then serve it."""
+    """Set up an example project with synthetic slides, a trained model and two reader studies, then serve it."""
     server = listen(LOOPBACK, port)
     project = build_demo(finish, lambda text: click.echo(text, err=True))
     _run(server, f"  User name: {DEMO_USERNAME}\n  Password:  {new_demo_password(project)}\n")

@@ -20,6 +20,7 @@ from coverslip.projects.creation import create_project
 from coverslip.projects.models import Project, Role
 from coverslip.tables import write_table
 from coverslip_site.demo.nail import make_section
+from coverslip_site.demo.studies import add_studies, study_fields
 from coverslip_site.intake import start_slide_import
 from training.starting import start_round
 
@@ -49,6 +50,11 @@ def build_demo(finish: Finish, say: Callable[[str], None]) -> Project:
                 finish(child)
         except CoverslipError as error:
             say(f"The demo starts without a model. {error}")
+    if not project.studies.exists():
+        try:
+            add_studies(project, _demo_user(project))
+        except CoverslipError as error:
+            say(f"The demo starts without reader studies. {error}")
     return project
 
 
@@ -74,6 +80,10 @@ def _add_slides(project: Project, finish: Finish) -> None:
                 geojson.write(
                     folder / "shapes" / f"{name}.geojson", [Item("reviewed", REVIEWED, REVIEWED_AREA), *items]
                 )
+        for name, section in study_fields():
+            section.save(folder / f"{name}.tif")
+            positive = any(item.name == "tinea" for item in section.items)
+            rows.append([f"{name}.tif", name, "test", "positive" if positive else "negative"])
         with (manifest := folder / "manifest.csv").open("w", newline="") as file:
             write_table(file, ["file", "case", "split", "label"], rows)
         finish(start_slide_import(project=project, paths=[scratch], by=None, manifest=manifest))
@@ -81,11 +91,16 @@ def _add_slides(project: Project, finish: Finish) -> None:
 
 
 @transaction.atomic
-def new_demo_password(project: Project) -> str:
-    """The demo user is a site admin only in an installation that holds nothing but the demo."""
+def _demo_user(project: Project) -> User:
+    """She is a site admin only in an installation that holds nothing but the demo."""
     alone = not User.objects.exclude(username=DEMO_USERNAME).exists() and Project.objects.count() == 1
     user, _ = User.objects.get_or_create(username=DEMO_USERNAME, defaults={"is_superuser": alone})
     project.memberships.get_or_create(user=user, defaults={"role": Role.ADMIN})
+    return user
+
+
+def new_demo_password(project: Project) -> str:
+    user = _demo_user(project)
     user.set_password(password := secrets.token_hex(8))
     user.save()
     return password

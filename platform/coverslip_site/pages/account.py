@@ -39,17 +39,23 @@ def join(request: HttpRequest, secret: str) -> HttpResponse:
     if invitation is None:
         text = "This invitation has been used or has expired. Ask the project's admin for a new link."
         return render(request, "pages/message.html", {"title": "The link no longer works", "text": text}, status=404)
-    form, problem = JoinForm(request.POST or None), ""
-    if request.method == "POST" and (request.user.is_authenticated or form.is_valid()):
+    form, problem, account = JoinForm(request.POST or None), "", account_of(request)
+    if request.method == "POST" and (account or form.is_valid()):
         try:
             with transaction.atomic():
-                user = user_of(request) if request.user.is_authenticated else _sign_up(**form.cleaned_data)
+                user = account or _sign_up(**form.cleaned_data)
                 accept_invitation(invitation=invitation, user=user)
             login(request, user)
             return redirect("projects")
         except CoverslipError as error:
             problem = str(error)
-    return render(request, "pages/join.html", {"invitation": invitation, "form": form, "problem": problem})
+    context = {"invitation": invitation, "form": form, "problem": problem, "account": account}
+    return render(request, "pages/join.html", context)
+
+
+def account_of(request: HttpRequest) -> User | None:
+    """Who is signed in, unless by a reader's link: such a link must never come to open more than its study."""
+    return user_of(request) if request.user.is_authenticated and not user_of(request).guest else None
 
 
 def _sign_up(*, full_name: str, username: str, password: str, again: str) -> User:

@@ -12,10 +12,13 @@ from coverslip.projects.access import fetch, visible
 from coverslip.projects.classes import KEYS
 from coverslip.projects.creation import templates
 from coverslip.projects.members import open_invitations
-from coverslip.projects.models import Project, Role, Split
+from coverslip.projects.models import Case, Project, Role, Split
 from coverslip.slides.exposure import note_exposure
+from coverslip.slides.models import Slide
 from coverslip_site.listing import FILTERS, NONE, STATES, list_slides
 from coverslip_site.pages.common import page_of, project_page, user_of
+from studies.models import ANSWERED, UNDER_WAY
+from studies.readings import readings_of
 
 CHILDREN = {
     "parts": Count("children"),
@@ -28,8 +31,11 @@ CHILDREN = {
 @require_safe
 def projects(request: HttpRequest) -> HttpResponse:
     user = user_of(request)
+    slide_count = Count("slides", filter=Q(slides__in=visible(user, Slide)))
+    readings = readings_of(user).filter(reader__study__stage__in=UNDER_WAY).annotate(answered=ANSWERED)
     context = {
-        "projects": visible(user, Project).annotate(slide_count=Count("slides")).order_by("name"),
+        "projects": visible(user, Project).annotate(slide_count=slide_count).order_by("name"),
+        "readings": readings.order_by("opens_at"),
         "reading": Project.objects.filter(memberships__user=user, memberships__role=Role.READER),
         "templates": templates(),
     }
@@ -55,6 +61,7 @@ def slides(request: HttpRequest, pk: int) -> HttpResponse:
         page=page,
         filters=[(name, choices[name], request.GET.get(name, "")) for name in FILTERS],
         any_slides=project.slides.exists(),
+        blinded_by=project.studies.filter(stage__in=UNDER_WAY, readers__user=user_of(request)),
         promoted=project.versions.filter(promoted=True).first(),
         busy=project.jobs.filter(state__in=ACTIVE).exists(),
     )
@@ -63,7 +70,7 @@ def slides(request: HttpRequest, pk: int) -> HttpResponse:
 @require_safe
 def cases(request: HttpRequest, pk: int) -> HttpResponse:
     project = fetch(user_of(request), Project, pk)
-    page = page_of(request, project.cases.prefetch_related("slides"))
+    page = page_of(request, visible(user_of(request), Case).filter(project=project).prefetch_related("slides"))
     rows = [(case, case_label(slide.label for slide in case.slides.all())) for case in page]
     return project_page(request, project, "cases", page=page, rows=rows, splits=Split.choices)
 

@@ -1,0 +1,131 @@
+/** One case on the screen, or loaded behind it: a viewer or a locked picture, with the frame and any findings. */
+import Feature from "ol/Feature";
+import type TileLayer from "ol/layer/Tile";
+import VectorLayer from "ol/layer/Vector";
+import VectorSource from "ol/source/Vector";
+import { api } from "../shared/api";
+import { byId, element } from "../shared/dom";
+import { flipBox, toMap } from "../viewer/frame";
+import { SlideMap } from "../viewer/slideMap";
+import { MODEL_COLOUR, styleFor } from "../viewer/styles";
+import type { Geometry, Layout } from "../viewer/types";
+import type { Box, ShownCase } from "./types";
+
+const FRAME_COLOUR = "#ffeb00";
+const SVG = "http://www.w3.org/2000/svg";
+
+export interface Pane {
+  shown: ShownCase;
+  root: HTMLElement;
+  viewer?: SlideMap;
+  /** Whether a part of the picture has failed to load. Asking tries again. */
+  hasGaps(): boolean;
+  showFindings(on: boolean): void;
+  reset(): void;
+  remove(): void;
+}
+
+/** Resolves once the first view is there to be seen. */
+export async function loadPane(url: string): Promise<Pane> {
+  const shown = await api<ShownCase>("GET", url);
+  const root = element("div", { className: "pane" });
+  byId("map").append(root);
+  try {
+    return await (shown.layout ? viewerPane(root, shown, shown.layout, url) : lockedPane(root, shown, url));
+  } catch (error) {
+    root.remove();
+    throw error;
+  }
+}
+
+/** Corners alone, so that nothing of the object is covered. */
+function corners([x, y, width, height]: Box): Geometry[] {
+  const arm = width / 5;
+  return [0, 1].flatMap((right) =>
+    [0, 1].map((low): Geometry => {
+      const [cornerX, cornerY] = [x + right * width, y + low * height];
+      const coordinates = [
+        [cornerX + (right ? -arm : arm), cornerY],
+        [cornerX, cornerY],
+        [cornerX, cornerY + (low ? -arm : arm)],
+      ];
+      return { type: "LineString", coordinates };
+    }),
+  );
+}
+
+async function viewerPane(root: HTMLElement, shown: ShownCase, layout: Layout, url: string): Promise<Pane> {
+  const readout = byId("magnification").textContent;
+  const viewer = new SlideMap(layout, `${url}tiles/`);
+  const { map, view } = viewer;
+  const [x, y, width, height] = shown.view;
+  const reset = () => view.fit(flipBox([x, y, x + width, y + height]), { padding: [12, 12, 12, 12] });
+  map.setTarget(root);
+  reset();
+  byId("magnification").textContent = readout; // it belongs to the case in front
+
+  let failed = false;
+  (map.getLayers().item(0) as TileLayer).getSource()?.on("tileloaderror", () => {
+    failed = true;
+  });
+  const outlines = (geometries: Geometry[], colour: string, width: number) => {
+    const features = geometries.map((geometry) => new Feature(toMap(geometry)));
+    const layer = new VectorLayer({
+      source: new VectorSource({ features }),
+      style: (feature, scale) => styleFor({ colour, width }, feature, scale),
+    });
+    map.addLayer(layer);
+    return layer;
+  };
+  const findings = outlines(shown.model?.findings ?? [], MODEL_COLOUR, 1.5);
+  outlines(shown.frame ? corners(shown.frame) : [], FRAME_COLOUR, 2);
+  await new Promise((resolve) => map.once("rendercomplete", resolve));
+  return {
+    shown,
+    root,
+    viewer,
+    reset,
+    showFindings: (on) => findings.setVisible(on),
+    hasGaps() {
+      const had = failed;
+      failed = false;
+      viewer.retryTiles();
+      return had;
+    },
+    remove() {
+      for (const layer of map.getAllLayers()) layer.dispose();
+      map.dispose();
+      root.remove();
+    },
+  };
+}
+
+async function lockedPane(root: HTMLElement, shown: ShownCase, url: string): Promise<Pane> {
+  const picture = element("img", { src: `${url}picture/`, alt: "The case", draggable: false });
+  await picture.decode();
+  const marks = document.createElementNS(SVG, "svg");
+  marks.setAttribute("viewBox", shown.view.join(" "));
+  const outlines = (geometries: Geometry[], colour: string) => {
+    const path = marks.appendChild(document.createElementNS(SVG, "path"));
+    path.setAttribute("d", geometries.map(pathOf).join(""));
+    path.setAttribute("stroke", colour);
+    return path;
+  };
+  const findings = outlines(shown.model?.findings ?? [], MODEL_COLOUR);
+  outlines(shown.frame ? corners(shown.frame) : [], FRAME_COLOUR);
+  root.append(picture, marks);
+  return {
+    shown,
+    root,
+    reset() {},
+    showFindings: (on) => findings.setAttribute("display", on ? "inline" : "none"),
+    hasGaps: () => false,
+    remove: () => root.remove(),
+  };
+}
+
+function pathOf({ type, coordinates }: Geometry): string {
+  if (type === "Point") return `M${coordinates}m-6,0a6,6 0 1 0 12,0a6,6 0 1 0-12,0`;
+  const lines = type === "LineString" ? [coordinates] : type === "Polygon" ? coordinates : coordinates.flat();
+  return lines.map((line) => `M${line.join("L")}`).join("");
+}

@@ -1,0 +1,125 @@
+"""An admin's pages for studies: the list, and one study as a draft, under way, or as its report."""
+
+from typing import Any, cast
+
+from django.db.models import Count, Q
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+from django.views.decorators.http import require_safe
+
+from annotations.geometry import from_geojson
+from coverslip.jobs.models import ACTIVE, Queue
+from coverslip.projects.access import fetch
+from coverslip.projects.models import Project, Split
+from coverslip.slides.crops import Frame
+from coverslip.slides.models import Slide
+from coverslip_site.pages.common import page_of, project_page, user_of
+from coverslip_site.pages.project import lacks_worker
+from coverslip_site.reports.report import Report
+from studies.candidates import list_candidates, locate, note_shown, slides_for
+from studies.designs import DESIGNS
+from studies.evidence import meanings_of
+from studies.models import Arm, Consensus, Group, Measure, Reference, Scale, Stage, Study, Unit
+from studies.outlook import outlook_of
+from studies.results import results_of, unblind
+from studies.review import Review, review_study
+
+
+@require_safe
+def studies(request: HttpRequest, pk: int) -> HttpResponse:
+    project = fetch(user_of(request), Project, pk, admin=True)
+    rows = project.studies.annotate(case_count=Count("items", filter=Q(items__teaching=False))).order_by("-id")
+    page = page_of(request, rows.select_related("version").prefetch_related("readers"))
+    return project_page(request, project, "studies", page=page, designs=DESIGNS)
+
+
+@require_safe
+def one_study(request: HttpRequest, pk: int) -> HttpResponse:
+    review = review_study(fetch(user_of(request), Study, pk, admin=True))
+    return {Stage.DRAFT: _draft, Stage.CLOSED: _report}.get(Stage(review.study.stage), _progress)(request, review)
+
+
+def _page(request: HttpRequest, review: Review, template: str, **context: Any) -> HttpResponse:
+    study = review.study
+    return project_page(request, study.project, template, "studies", study=study, review=review, **context)
+
+
+def _draft(request: HttpRequest, review: Review) -> HttpResponse:
+    study, project = review.study, review.study.project
+    people = {each.user for each in project.memberships.select_related("user")} | {user_of(request)}
+    predicting = project.jobs.filter(queue=Queue.PREDICT, arguments__version=study.version_id)
+    job = predicting.filter(state__in=ACTIVE).first() if review.unpredicted else None
+    return _page(
+        request,
+        review,
+        "study_draft",
+        outlook=outlook_of(review),
+        meanings=meanings_of(study),
+        people=sorted(people - {reader.user for reader in review.readers}, key=str),
+        versions=project.versions.only("project", "number", "promoted"),
+        choices={each.__name__.lower(): each.choices for each in (Scale, Unit, Reference, Consensus, Measure, Group)},
+        splits=Split.choices,
+        busy=job,
+        no_worker=lacks_worker(job),
+    )
+
+
+def _progress(request: HttpRequest, review: Review) -> HttpResponse:
+    study, own = review.study, [reader for reader in review.readers if reader.user == request.user]
+    readings = [reading for reader in review.readers for reading in reader.progress]
+    unfinished = {reading.reader_id for reading in readings if reading.state in ("open", "waiting")}
+    return _page(
+        request,
+        review,
+        "study_progress",
+        unfinished=len(unfinished),
+        own_reading=next((each for reader in own for each in reader.progress if each.state == "open"), None),
+        blinded=bool(own),
+        adjudicator=study.readers.filter(group=Group.ADJUDICATOR).first(),
+    )
+
+
+def _report(request: HttpRequest, review: Review) -> HttpResponse:
+    study = review.study
+    unblind(study, user_of(request))
+    links = {str(item): _picture_and_link(item.slide, item.geometry)[1] for item in review.items_for(user_of(request))}
+    report = Report(results_of(study)).fragment(
+        case_url=links.get, figure_url=lambda name: f"/api/studies/{study.pk}/figures/{name}/"
+    )
+    arms = {reading.arm for reader in review.readers for reading in reader.progress if reading.answered}
+    return _page(request, review, "study_report", report=report, assisted=Arm.ASSISTED in arms)
+
+
+def _picture_and_link(slide: Slide, geometry: Any) -> tuple[str, str]:
+    if geometry is None:
+        return f"/api/slides/{slide.pk}/thumbnail/", reverse("viewer", args=[slide.pk])
+    frame = Frame.around(slide, from_geojson(geometry).bounds)
+    return frame.picture, frame.link
+
+
+@require_safe
+def study_cases(request: HttpRequest, pk: int) -> HttpResponse:
+    review = review_study(fetch(user_of(request), Study, pk, admin=True))
+    page = page_of(request, cast(Any, review.items_for(user_of(request))))
+    note_shown(review.study, user_of(request), (item.slide_id for item in page))
+    rows = [(item, *_picture_and_link(item.slide, item.geometry)) for item in page]
+    return _page(request, review, "study_cases", page=page, rows=rows)
+
+
+@require_safe
+def pick_cases(request: HttpRequest, pk: int) -> HttpResponse:
+    user, asked = user_of(request), request.GET
+    study = fetch(user, Study, pk, admin=True)
+    if study.stage != Stage.DRAFT:
+        return redirect("study", pk)
+    split = asked.get("split") if asked.get("split") in Split.values else None
+    found = list_candidates(
+        study, user, q=asked.get("q", ""), split=split or "", name=asked.get("name", ""), unseen="unseen" in asked
+    )
+    page = page_of(request, cast(Any, found))
+    note_shown(study, user, (each.slide.pk for each in page))
+    places = locate(study, slides_for(study, user), (each.source for each in page))
+    rows = [(each, _picture_and_link(each.slide, places[each.source][1])[0]) for each in page if each.source in places]
+    context = {"page": page, "names": meanings_of(study), "splits": Split.choices, "picked": study.items.count()}
+    return project_page(request, study.project, "study_pick", "studies", study=study, rows=rows, **context)

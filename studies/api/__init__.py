@@ -1,0 +1,1 @@
+"""Endpoints for designing a study, for reading it, and for its results."""

@@ -1,0 +1,173 @@
+from collections.abc import Sequence
+from typing import Any, cast
+
+from django.urls import reverse
+from drf_spectacular.utils import extend_schema
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from coverslip.api import Endpoint
+from coverslip.projects.models import Project
+from studies import cases, designs, readers, serializers, stages
+from studies.blinding import flags_of
+from studies.candidates import list_candidates, note_shown
+from studies.models import Item, Reader, Stage, Study
+from studies.outlook import outlook_of
+from studies.review import review_study
+from studies.serializers import StudySerializer
+
+
+class StudyEndpoint(Endpoint):
+    def study(self, pk: int) -> Study:
+        return self.fetch(Study, pk, admin=True)
+
+    def listed(self, rows: Sequence[Any], serializer: Any) -> Response:
+        return self.page(cast(Any, rows), serializer)
+
+
+class Studies(Endpoint):
+    @extend_schema(responses=StudySerializer(many=True))
+    def get(self, request: Request, pk: int) -> Response:
+        return self.page(self.fetch(Project, pk, admin=True).studies.all(), StudySerializer)
+
+    @extend_schema(request=serializers.NewStudySerializer, responses={201: StudySerializer})
+    def post(self, request: Request, pk: int) -> Response:
+        """Start a draft from one of the three designs."""
+        project = self.fetch(Project, pk, admin=True)
+        study = designs.create_study(project=project, by=self.user, **self.body(serializers.NewStudySerializer))
+        return Response(StudySerializer(study).data, 201)
+
+
+class OneStudy(StudyEndpoint):
+    @extend_schema(responses=StudySerializer)
+    def get(self, request: Request, pk: int) -> Response:
+        return Response(StudySerializer(self.study(pk)).data)
+
+    @extend_schema(request=StudySerializer, responses=StudySerializer)
+    def patch(self, request: Request, pk: int) -> Response:
+        """Only a draft."""
+        study = designs.update_study(study=self.study(pk), by=self.user, **self.body(StudySerializer, partial=True))
+        return Response(StudySerializer(study).data)
+
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, pk: int) -> Response:
+        """Only a draft."""
+        designs.delete_study(study=self.study(pk), by=self.user)
+        return Response(status=204)
+
+
+class Candidates(StudyEndpoint):
+    @extend_schema(
+        parameters=[serializers.CandidateQuerySerializer], responses=serializers.CandidateSerializer(many=True)
+    )
+    def get(self, request: Request, pk: int) -> Response:
+        """The slides or objects that can be picked."""
+        study = self.study(pk)
+        found = list_candidates(study, self.user, **self.query(serializers.CandidateQuerySerializer))
+        response = self.listed(found, serializers.CandidateSerializer)
+        note_shown(study, self.user, (row["slide"] for row in response.data["results"]))
+        return response
+
+
+class Cases(StudyEndpoint):
+    @extend_schema(responses=serializers.ItemSerializer(many=True))
+    def get(self, request: Request, pk: int) -> Response:
+        """Cases and teaching examples, except those that you are reading yourself."""
+        return self.listed(review_study(self.study(pk)).items_for(self.user), serializers.ItemSerializer)
+
+    @extend_schema(request=serializers.PickSerializer, responses={204: None})
+    def post(self, request: Request, pk: int) -> Response:
+        """Add candidates by hand."""
+        cases.add_cases(study=self.study(pk), by=self.user, **self.body(serializers.PickSerializer))
+        return Response(status=204)
+
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, pk: int) -> Response:
+        """Remove them all."""
+        cases.remove_cases(study=self.study(pk), by=self.user)
+        return Response(status=204)
+
+
+class OneCase(Endpoint):
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, pk: int) -> Response:
+        item = self.fetch(Item, pk, admin=True)
+        cases.remove_cases(study=item.study, cases=[item.pk], by=self.user)
+        return Response(status=204)
+
+
+class Samples(StudyEndpoint):
+    @extend_schema(request=serializers.SampleSerializer, responses={204: None})
+    def post(self, request: Request, pk: int) -> Response:
+        """Add a seeded random sample."""
+        cases.add_sample(study=self.study(pk), by=self.user, **self.body(serializers.SampleSerializer))
+        return Response(status=204)
+
+
+class Readers(StudyEndpoint):
+    @extend_schema(responses=serializers.ReaderSerializer(many=True))
+    def get(self, request: Request, pk: int) -> Response:
+        """Who reads, and how far each has come."""
+        return self.listed(review_study(self.study(pk)).readers, serializers.ReaderSerializer)
+
+    @extend_schema(request=serializers.NewReaderSerializer, responses={201: serializers.ReaderSerializer})
+    def post(self, request: Request, pk: int) -> Response:
+        reader = readers.add_reader(study=self.study(pk), by=self.user, **self.body(serializers.NewReaderSerializer))
+        reader.flags = flags_of(reader)
+        return Response(serializers.ReaderSerializer(reader).data, 201)
+
+
+class OneReader(Endpoint):
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, pk: int) -> Response:
+        readers.remove_reader(reader=self.fetch(Reader, pk, admin=True), by=self.user)
+        return Response(status=204)
+
+
+class Link(Endpoint):
+    @extend_schema(request=serializers.LinkRequestSerializer, responses=serializers.LinkSerializer)
+    def post(self, request: Request, pk: int) -> Response:
+        """A new link for a reader from outside. It replaces her earlier one; her votes stay."""
+        reader = self.fetch(Reader, pk, admin=True)
+        secret = readers.issue_link(reader=reader, by=self.user, **self.body(serializers.LinkRequestSerializer))
+        link = request.build_absolute_uri(reverse("reader-link", args=[secret]))
+        return Response(serializers.LinkSerializer({"link": link, "expires_at": reader.expires_at}).data)
+
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, pk: int) -> Response:
+        readers.withdraw_link(reader=self.fetch(Reader, pk, admin=True), by=self.user)
+        return Response(status=204)
+
+
+class Review(StudyEndpoint):
+    @extend_schema(responses=serializers.ReviewSerializer)
+    def get(self, request: Request, pk: int) -> Response:
+        """What keeps a draft from opening, what to think twice about, and its power."""
+        review = review_study(self.study(pk))
+        outlook = outlook_of(review) if review.study.stage == Stage.DRAFT else None
+        state = {"problems": review.problems, "warnings": review.warnings, "outlook": outlook}
+        return Response(serializers.ReviewSerializer(state).data)
+
+
+class Predict(StudyEndpoint):
+    @extend_schema(request=None, responses={202: None})
+    def post(self, request: Request, pk: int) -> Response:
+        """Have the draft's model version predict the slides that it has not yet."""
+        stages.predict_cases(study=self.study(pk))
+        return Response(status=202)
+
+
+class Open(StudyEndpoint):
+    @extend_schema(request=None, responses=StudySerializer)
+    def post(self, request: Request, pk: int) -> Response:
+        """Freeze the design, cases, truth, model answers and readers, and let the reading begin."""
+        stages.open_study(study=(study := self.study(pk)), by=self.user)
+        return Response(StudySerializer(study).data)
+
+
+class Close(StudyEndpoint):
+    @extend_schema(request=None, responses=StudySerializer)
+    def post(self, request: Request, pk: int) -> Response:
+        """End the voting. If the stage is then `adjudicating`, call it again once the ties are settled."""
+        stages.close_study(study=(study := self.study(pk)), by=self.user)
+        return Response(StudySerializer(study).data)

@@ -1,0 +1,81 @@
+"""Putting cases and teaching examples into a draft, and taking them out."""
+
+from collections.abc import Sequence
+
+from django.db import transaction
+
+from coverslip.accounts.models import User
+from coverslip.audit.events import record
+from coverslip.errors import CoverslipError
+from coverslip.slides.models import Slide
+from coverslip.wording import counted
+from studies.candidates import draw, list_candidates, locate, slides_for
+from studies.designs import lock_draft
+from studies.evidence import release_predictions
+from studies.models import Item, Reference, Study, Unit
+
+MOST_CASES = 5000
+
+
+@transaction.atomic
+def add_cases(*, study: Study, sources: Sequence[str], by: User | None, teaching: bool = False) -> None:
+    lock_draft(study)
+    taken = set(study.items.values_list("source", flat=True))
+    new = [source for source in dict.fromkeys(sources) if source not in taken]
+    if len(taken) + len(new) > MOST_CASES:
+        raise CoverslipError(f"A study holds {MOST_CASES:,} cases at most.")
+    found = locate(study, slides_for(study, by), new)
+    if missing := [source for source in new if source not in found]:
+        raise CoverslipError(f"{missing[0]} is not among this project's {study.unit}. Reload the list.")
+    Item.objects.bulk_create(
+        Item(study=study, source=source, slide_id=found[source][0], geometry=found[source][1], teaching=teaching)
+        for source in new
+    )
+    record(by, "added study cases", study, count=len(new), teaching=teaching)
+
+
+@transaction.atomic
+def add_sample(
+    *, study: Study, count: int, by: User | None, seed: int = 1, balance: str = "", teaching: bool = False,
+    split: str = "", unseen: bool = True,
+) -> None:  # fmt: skip
+    """`unseen` keeps to cases that count for the model. Teaching examples count for nothing, so it passes them by."""
+    lock_draft(study)
+    if study.unit == Unit.FINDINGS and not study.version:
+        raise CoverslipError("Choose the model version whose findings are to be read.")
+    unseen = unseen and not teaching and study.version is not None
+    pool = list_candidates(study, by, split=split, unseen=unseen)
+    conditions = ["are not in the study yet"] + ["are new to the model"] * unseen + [f"are in {split}"] * bool(split)
+    if teaching or study.reference == Reference.TRUTH:
+        pool = [each for each in pool if each.truth]
+        conditions.append("have a known truth")
+    if balance:
+        pool = [each for each in pool if each.stratum(balance)]
+        conditions.append("have a laboratory" if balance == "lab" else "have a label or class to balance by")
+    if study.unit == Unit.SLIDES:
+        others = set(study.items.exclude(teaching=teaching).values_list("slide__case", flat=True))
+        pool = [each for each in pool if each.slide.case_id not in others]
+    if count > len(pool):
+        asked = counted(count, study.unit.removesuffix("s"))
+        raise CoverslipError(f"You asked for {asked}, but only {len(pool):,} {' and '.join(conditions)}.")
+    add_cases(study=study, sources=[each.source for each in draw(pool, count, balance, seed)], by=by, teaching=teaching)
+    drawn = {"count": count, "balance": balance, "seed": seed, "teaching": teaching, "split": split, "unseen": unseen}
+    study.samples.append(drawn | {"pool": len(pool)})
+    study.save(update_fields=["samples"])
+
+
+@transaction.atomic
+def remove_cases(*, study: Study, by: User | None, cases: Sequence[int] | None = None) -> None:
+    """The items with these ids, or else all."""
+    lock_draft(study)
+    removed, _ = (study.items.all() if cases is None else study.items.filter(pk__in=cases)).delete()
+    left = set(study.items.values_list("teaching", flat=True))
+    study.samples = [sample for sample in study.samples if sample["teaching"] in left]
+    study.save(update_fields=["samples"])
+    release_predictions(study.project)
+    record(by, "removed study cases", study, count=removed)
+
+
+def require_outside_studies(slide: Slide) -> None:
+    if study := Study.objects.filter(items__slide=slide).first():
+        raise CoverslipError(f"{slide.name} is in the study '{study}', so the slide stays.")

@@ -1,0 +1,132 @@
+"""Where a case's truth and the model's answer come from: labels, classes and stored predictions, and nothing else.
+
+Both speak in the project's names (labels, classes). `meanings_of` turns those into the study's answers.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import shapely
+from django.db.models import Exists, OuterRef, QuerySet
+from shapely.geometry.base import BaseGeometry
+
+from annotations.geometry import from_geojson
+from annotations.labels import consensus
+from annotations.models import Label, Origin, Revision
+from coverslip.projects.models import Project
+from coverslip.slides.models import Slide
+from coverslip.stats.study import NOT_CLASSIFIABLE
+from studies.models import Item, Scale, Study, Unit
+from training.methods.data import NEGATIVE, POSITIVE
+from training.models import Finding, Keep, Prediction
+
+NOTHING = "background"  # where the model finds nothing; no class can have this name
+REACH_PX = 10  # of a point or a line, which has no area to overlap with
+Slides = Collection[int] | QuerySet[Slide]
+
+
+def meanings_of(study: Study) -> dict[str, str]:
+    """For each of the project's labels or classes, the answer that it stands for, or nothing."""
+    return {name: study.meanings.get(name, usual) for name, usual in usual_meanings(study).items()}
+
+
+def usual_meanings(study: Study) -> dict[str, str]:
+    """The answer of the same name or, for a binary question, whatever plainly follows."""
+    if study.unit == Unit.SLIDES:
+        sought = {label: label == POSITIVE for label in study.project.answers}
+    else:
+        sought = dict(study.project.classes.values_list("name", "is_target")) | {NOTHING: False}
+    usual, names = dict.fromkeys(sought, ""), {name.casefold() for name in sought}
+    if study.scale == Scale.BINARY and study.positive:
+        other = next(answer for answer in study.answers if answer != study.positive)
+        # "Is this serum? Yes or no" is binary too, so a target is the positive answer only if that is called so.
+        if names == {POSITIVE, NEGATIVE} or (study.unit != Unit.SLIDES and study.positive.casefold() == POSITIVE):
+            usual = {name: study.positive if target else other for name, target in sought.items()}
+        elif study.positive.casefold() in names and other.casefold() not in names:
+            usual = dict.fromkeys(sought, other)
+    spelt = {answer.casefold(): answer for answer in study.answers}
+    return {name: spelt.get(name.casefold(), answer) for name, answer in usual.items()}
+
+
+def truths(study: Study, slides: Slides) -> dict[str, str]:
+    """The known answer of each source on these slides. Whatever was decided with a prediction in view is no truth."""
+    names: dict[str, str] = {}
+    if study.unit == Unit.SLIDES:
+        given = defaultdict(list)
+        labels = Label.objects.filter(slide__in=slides, shape=None, current=True, assisted=False)
+        for slide, answer in labels.values_list("slide", "answer"):
+            given[f"slide-{slide}"].append(answer)
+        names = {source: consensus(answers) for source, answers in given.items()}
+    elif study.unit == Unit.SHAPES:
+        shapes = (
+            Revision.objects.live()
+            .filter(slide__in=slides)
+            .exclude(shape__origin__in=[Origin.ACCEPTED, Origin.REJECTED])
+        )
+        names = {f"shape-{pk}": name for pk, name in shapes.values_list("shape", "shape_class__name")}
+    meanings = meanings_of(study)
+    return {source: meanings[name] for source, name in names.items() if meanings.get(name)}
+
+
+@dataclass(frozen=True)
+class Opinion:
+    """The model's answer on one case, and the findings behind it, most confident first."""
+
+    answer: str
+    score: float | None = None
+    findings: Sequence[Finding] = field(default_factory=list)
+
+
+def finished_predictions(study: Study) -> QuerySet[Prediction]:
+    return Prediction.objects.filter(version=study.version_id).exclude(call="")
+
+
+def opinions(study: Study, items: Sequence[Item], most_findings: int) -> Iterator[tuple[Item, Opinion]]:
+    """For each item whose slide the study's version has predicted."""
+    meanings, by_slide = meanings_of(study), defaultdict(list)
+    for item in items:
+        by_slide[item.slide_id].append(item)
+
+    def score_of(scores: Sequence[tuple[str, float]]) -> float | None:
+        positive = [score for name, score in scores if meanings.get(name) in study.positives]
+        return max(positive, default=0.0) if study.positive else None
+
+    for prediction in finished_predictions(study).filter(slide__in=list(by_slide)):
+        for item in by_slide[prediction.slide_id]:
+            if prediction.score is None:
+                yield item, Opinion(NOT_CLASSIFIABLE)
+                continue
+            if item.geometry is None:
+                found = list(prediction.findings.filter(faint=False)[:most_findings])
+                name, scores = prediction.call, list(prediction.class_scores.items()) or [(POSITIVE, prediction.score)]
+            else:
+                near = _findings_at(prediction, from_geojson(item.geometry))
+                found = [finding for finding in near if not finding.faint]
+                name = found[0].shape_class.name if found else NOTHING
+                scores = [(finding.shape_class.name, finding.score) for finding in near]
+            yield item, Opinion(meanings.get(name) or NOT_CLASSIFIABLE, score_of(scores), found[:most_findings])
+
+
+def _findings_at(prediction: Prediction, geometry: BaseGeometry) -> list[Finding]:
+    """Those that share half of the smaller one's area with the object."""
+    area = _with_area(geometry)
+    x0, y0, x1, y1 = area.buffer(REACH_PX).bounds
+    near = prediction.findings.filter(x0__lte=x1, x1__gte=x0, y0__lte=y1, y1__gte=y0).select_related("shape_class")
+    outlines = ((finding, _with_area(from_geojson(finding.geometry))) for finding in near)
+    return [finding for finding, other in outlines if 2 * (area & other).area >= min(area.area, other.area)]
+
+
+def _with_area(geometry: BaseGeometry) -> BaseGeometry:
+    return shapely.make_valid(geometry) if geometry.area else geometry.buffer(REACH_PX)
+
+
+def seen_cases(study: Study) -> set[int]:
+    """The cases that the study's version or its ancestors learnt from or were tuned on."""
+    return study.version.seen_cases if study.version else set()
+
+
+def release_predictions(project: Project) -> None:
+    """Let go of the predictions that a draft had asked for and no study needs any more."""
+    needed = Item.objects.filter(slide=OuterRef("slide"), study__version=OuterRef("version"))
+    Keep.objects.filter(version__project=project).exclude(Exists(needed)).delete()

@@ -1,0 +1,234 @@
+import uuid
+from functools import cached_property
+from typing import Any
+
+from django.conf import settings
+from django.core.validators import MaxValueValidator
+from django.db import models
+from django.utils import timezone
+
+from coverslip.projects.models import Project, Scoped
+from coverslip.slides.models import Slide
+from coverslip.stats.study import EXPERT, NOT_CLASSIFIABLE
+from training.models import ModelVersion
+
+
+class Stage(models.TextChoices):
+    DRAFT = "draft"
+    OPEN = "open"
+    ADJUDICATING = "adjudicating", "With the adjudicator"
+    CLOSED = "closed"
+
+
+class Unit(models.TextChoices):
+    SLIDES = "slides", "Whole slides or images"
+    SHAPES = "shapes", "Objects that people have drawn"
+    FINDINGS = "findings", "Objects that the model has found"
+
+
+class Scale(models.TextChoices):
+    BINARY = "binary", "One of two (binary)"
+    NOMINAL = "nominal", "One of several (nominal)"
+    ORDINAL = "ordinal", "A grade or stage, in order (ordinal)"
+
+
+class Reference(models.TextChoices):
+    CONSENSUS = "consensus", "The experts' consensus"
+    TRUTH = "truth", "Known truth: the project's labels or classes"
+
+
+class Consensus(models.TextChoices):
+    MEDIAN = "median", "Median of the experts' votes"
+    MAJORITY = "majority", "Majority of the experts' votes"
+    DAWID_SKENE = "dawid-skene", "Dawid-Skene, which weighs experts by their reliability"
+
+
+class Measure(models.TextChoices):
+    BOTH = "both", "Sensitivity and specificity, both"
+    SENSITIVITY = "sensitivity"
+    SPECIFICITY = "specificity"
+    ACCURACY = "accuracy"
+
+
+class Group(models.TextChoices):
+    EXPERTS = EXPERT, "Expert"
+    BEGINNERS = "beginner", "Beginner"
+    ADJUDICATOR = "adjudicator", "Adjudicator of ties"
+
+
+class Arm(models.TextChoices):
+    UNAIDED = "unaided", "Without the model"
+    ASSISTED = "assisted", "With the model's findings"
+    ADJUDICATION = "adjudication", "Tied cases"
+
+
+UNDER_WAY = [Stage.OPEN, Stage.ADJUDICATING]
+ANSWERED = models.Count("votes", filter=models.Q(votes__current=True))
+
+
+class Study(Scoped):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="studies")
+    name = models.CharField(max_length=100, help_text="Readers see it.")
+    stage = models.CharField(max_length=12, choices=Stage, default=Stage.DRAFT)
+    unit = models.CharField(max_length=10, choices=Unit, default=Unit.SLIDES)
+    question = models.CharField(max_length=200)
+    instructions = models.TextField(blank=True, max_length=2000)
+    scale = models.CharField(max_length=10, choices=Scale, default=Scale.BINARY)
+    answers = models.JSONField(default=list, help_text="In the order of their keys, and of an ordinal scale.")
+    positive = models.CharField(max_length=60, blank=True, help_text="On an ordinal scale, the lowest positive answer.")
+    unordered = models.JSONField(default=list, help_text="Answers that stand outside an ordinal scale.")
+    unclassifiable = models.BooleanField(default=True, help_text='Readers may answer "not classifiable".')
+    meanings = models.JSONField(default=dict, help_text="The answer that a label or class stands for.")
+    locked = models.BooleanField(default=False, help_text="One fixed picture instead of a viewer.")
+    teach_experts = models.BooleanField(default=False, help_text="Experts see the teaching examples too.")
+    version = models.ForeignKey(ModelVersion, models.PROTECT, null=True, blank=True, related_name="studies")
+    reference = models.CharField(max_length=10, choices=Reference, default=Reference.CONSENSUS)
+    consensus = models.CharField(max_length=12, choices=Consensus, default=Consensus.MEDIAN)
+    endpoint = models.CharField(max_length=12, choices=Measure, default=Measure.BOTH)
+    margin_points = models.FloatField(default=5)
+    expected_percent = models.FloatField(default=90)
+    prevalence_percent = models.FloatField(null=True)
+    second_arm = models.BooleanField(default=False, help_text="Readers read again, with the model's findings.")
+    washout_days = models.PositiveIntegerField(default=14, validators=[MaxValueValidator(365)])
+    samples = models.JSONField(default=list, help_text="How each sample was drawn.")
+    created_at = models.DateTimeField(auto_now_add=True)
+    opened_at = models.DateTimeField(null=True)
+    closed_at = models.DateTimeField(null=True)
+
+    class Meta:
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def choices(self) -> list[str]:
+        return [*self.answers, NOT_CLASSIFIABLE] if self.unclassifiable else list(self.answers)
+
+    @property
+    def positives(self) -> list[str]:
+        if self.scale != Scale.ORDINAL or not self.positive:
+            return [self.positive] if self.positive else []
+        return [each for each in self.answers[self.answers.index(self.positive) :] if each not in self.unordered]
+
+
+class Item(Scoped):
+    """One case of a study: a slide, or an object on it."""
+
+    project_path = "study__project"
+    embargo_path = "slide__embargoes"
+
+    study = models.ForeignKey(Study, models.CASCADE, related_name="items")
+    slide = models.ForeignKey(Slide, models.PROTECT, related_name="study_items")
+    source = models.CharField(max_length=50, help_text="What was picked, such as `slide-7` or `finding-12`.")
+    geometry = models.JSONField(null=True, help_text="The object, as GeoJSON. Empty: the whole slide.")
+    teaching = models.BooleanField(default=False)
+
+    # Worked out afresh while the study is a draft, and stored when it opens.
+    number = models.PositiveIntegerField(null=True)
+    patient = models.BigIntegerField(null=True, help_text="The id that the slide's case had.")
+    lab = models.CharField(max_length=100, blank=True)
+    view = models.JSONField(null=True, help_text="x, y, width and height of what is shown first.")
+    truth = models.CharField(max_length=60, blank=True)
+    seen = models.BooleanField(default=False, help_text="The model learnt from its case or was tuned on it.")
+    model_answer = models.CharField(max_length=60, blank=True)
+    model_score = models.FloatField(null=True)
+    findings = models.JSONField(default=list, help_text="What the second arm shows.")
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [models.UniqueConstraint(fields=["study", "source"], name="one_item_of_a_source")]
+
+    def __str__(self) -> str:
+        return f"{'Example' if self.teaching else 'Case'} {self.number}"
+
+
+class Reader(Scoped):
+    """A seat in a study. Somebody from outside has no user until she opens her link; a simulated one never has."""
+
+    project_path = "study__project"
+
+    study = models.ForeignKey(Study, models.CASCADE, related_name="readers")
+    name = models.CharField(max_length=150)
+    group = models.CharField(max_length=12, choices=Group, default=Group.EXPERTS)
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="seats")
+    simulated = models.BooleanField(default=False)
+    digest = models.CharField(max_length=64, blank=True, db_index=True, help_text="The hash of her link.")
+    expires_at = models.DateTimeField(null=True)
+    flags = models.JSONField(default=list, help_text="Why she may not be blind. Each follows her name in a sentence.")
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [models.UniqueConstraint(fields=["study", "user"], name="one_seat_in_a_study")]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @cached_property
+    def progress(self) -> list[Any]:
+        """Her readings, each with the number of cases `answered`."""
+        return list(self.readings.annotate(answered=ANSWERED).order_by("opens_at"))
+
+    @property
+    def by_link(self) -> bool:
+        return not self.simulated and (self.user is None or self.user.guest)
+
+    @property
+    def link_works(self) -> bool:
+        return self.expires_at is not None and self.expires_at > timezone.now()
+
+
+class Reading(models.Model):
+    """One reader's way through the cases. She knows a case only as a place in it, so no two people share an id."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    reader = models.ForeignKey(Reader, models.CASCADE, related_name="readings")
+    arm = models.CharField(max_length=12, choices=Arm)
+    order = models.JSONField(help_text="Item ids: the teaching examples, then the cases.")
+    examples = models.PositiveIntegerField(default=0)
+    opens_at = models.DateTimeField(default=timezone.now)
+    handed_in_at = models.DateTimeField(null=True)
+
+    class Meta:
+        ordering = ["opens_at"]
+        constraints = [models.UniqueConstraint(fields=["reader", "arm"], name="one_reading_of_an_arm")]
+
+    def __str__(self) -> str:
+        return f"{self.reader}, {self.arm}"
+
+    @property
+    def total(self) -> int:
+        return len(self.order) - self.examples
+
+    @property
+    def state(self) -> str:
+        """`open`, `waiting` (for the washout), `handed-in` or `ended`."""
+        if self.handed_in_at:
+            return "handed-in"
+        if self.reader.study.stage != (Stage.ADJUDICATING if self.arm == Arm.ADJUDICATION else Stage.OPEN):
+            return "ended"
+        return "waiting" if self.opens_at > timezone.now() else "open"
+
+
+class Vote(models.Model):
+    """A changed vote is a new row."""
+
+    reading = models.ForeignKey(Reading, models.CASCADE, related_name="votes")
+    item = models.ForeignKey(Item, models.PROTECT, related_name="votes")
+    answer = models.CharField(max_length=60)
+    seconds = models.FloatField(help_text="How long she looked at the case since her last vote on it.")
+    current = models.BooleanField(default=True)
+    request_id = models.UUIDField(null=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["reading", "item"], condition=models.Q(current=True), name="one_current_vote"
+            ),
+            models.UniqueConstraint(fields=["reading", "request_id"], name="one_vote_of_a_request"),
+        ]
+
+    def __str__(self) -> str:
+        return self.answer

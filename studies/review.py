@@ -1,0 +1,145 @@
+"""A draft as it would open now: its cases with their truth, what stands in the way, and what to think twice about."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from coverslip.accounts.models import User
+from coverslip.projects.access import visible
+from coverslip.wording import counted, listed
+from studies.blinding import flags_of
+from studies.candidates import locate
+from studies.evidence import NOTHING, finished_predictions, meanings_of, seen_cases, truths
+from studies.models import Group, Item, Reader, Reference, Scale, Stage, Study, Unit
+from studies.pictures import LOCKED_PX
+
+
+@dataclass
+class Review:
+    study: Study
+    items: list[Item]
+    readers: list[Reader]
+    problems: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    unpredicted: int = 0
+
+    @property
+    def cases(self) -> list[Item]:
+        return [item for item in self.items if not item.teaching]
+
+    @property
+    def examples(self) -> list[Item]:
+        return [item for item in self.items if item.teaching]
+
+    @property
+    def experts(self) -> list[Reader]:
+        return [reader for reader in self.readers if reader.group == Group.EXPERTS]
+
+    @property
+    def composition(self) -> list[tuple[str, int]]:
+        counts = Counter(item.truth for item in self.cases)
+        return [(answer, counts[answer]) for answer in (*self.study.answers, "") if counts[answer]]
+
+    @property
+    def labs(self) -> list[tuple[str, int]]:
+        return sorted(Counter(item.lab for item in self.cases if item.lab).items())
+
+    def items_for(self, user: User) -> list[Item]:
+        """Without those that she is to judge blind, in this study or another."""
+        shown = set(visible(user, Item).filter(study=self.study).values_list("pk", flat=True))
+        return [item for item in self.items if item.pk in shown]
+
+
+def review_study(study: Study) -> Review:
+    """Writes nothing. Once a study has opened, this is what was stored then."""
+    items = list(study.items.select_related("slide__case").defer("findings"))
+    review = Review(study, items, list(study.readers.select_related("user")))
+    if study.stage == Stage.DRAFT:
+        _bring_up_to_date(review)
+        _check_cases(review)
+        _check_readers(review)
+        _check_model(review)
+    return review
+
+
+def _bring_up_to_date(review: Review) -> None:
+    study, slides = review.study, {item.slide_id for item in review.items}
+    known, seen = truths(study, slides), seen_cases(study)
+    sources = [item.source for item in review.items]
+    moved = locate(study, study.project.slides.all(), sources) if study.unit == Unit.SHAPES else {}
+    for part in (review.cases, review.examples):
+        for number, item in enumerate(part, 1):
+            item.number, item.patient, item.lab = number, item.slide.case_id, item.slide.case.lab
+            item.truth, item.seen = known.get(item.source, ""), item.patient in seen
+            if item.source in moved:
+                item.geometry = moved[item.source][1]
+    for reader in review.readers:
+        reader.flags = flags_of(reader)
+
+
+def _slides(items: list[Item]) -> str:
+    return listed(dict.fromkeys(item.slide.name for item in items))
+
+
+def _check_cases(review: Review) -> None:
+    study, problems = review.study, review.problems
+    if study.scale == Scale.BINARY and not study.positive:
+        problems.append("Say which of the two answers is the positive one.")
+    if not review.cases:
+        problems.append("Add cases: draw a sample, or pick them by hand.")
+    unknown = [item for item in review.cases if not item.truth]
+    if unknown and study.reference == Reference.TRUTH:
+        problems.append(
+            f"The truth is unknown for {counted(len(unknown), 'case')} ({_slides(unknown)}). Labels given with a "
+            "prediction in view do not count. Remove the cases, say what their labels stand for, or take the "
+            "consensus as the reference."
+        )
+    if untaught := [item for item in review.examples if not item.truth]:
+        problems.append(f"A teaching example needs a known answer, which is missing on {_slides(untaught)}.")
+    patients = {item.patient for item in review.cases}
+    if study.unit == Unit.SLIDES and (shared := [item for item in review.examples if item.patient in patients]):
+        problems.append(f"A teaching example would give away a case of the same patient: {_slides(shared)}.")
+    longest = max((max(item.slide.bounds[2:]) for item in review.items if item.geometry is None), default=0)
+    if study.locked and longest > LOCKED_PX:
+        review.warnings.append(
+            f"The locked view shrinks slides by up to {longest / LOCKED_PX:.1f} times, and readers cannot zoom. "
+            "For scans, choose the free viewer."
+        )
+
+
+def _check_readers(review: Review) -> None:
+    study, groups = review.study, Counter(reader.group for reader in review.readers)
+    if study.reference == Reference.CONSENSUS and groups[Group.EXPERTS] < 2:
+        review.problems.append("A consensus takes at least two experts. Add readers, or use a known truth.")
+    elif not groups[Group.EXPERTS] + groups[Group.BEGINNERS]:
+        review.problems.append("Add at least one reader.")
+    if review.examples and not study.teach_experts and not groups[Group.BEGINNERS]:
+        review.warnings.append("Nobody will see the teaching examples: they are for beginners, and there are none.")
+    review.warnings += [f"{reader} {'; '.join(reader.flags)}." for reader in review.readers if reader.flags]
+
+
+def _check_model(review: Review) -> None:
+    study, version = review.study, review.study.version
+    if version is None:
+        if study.second_arm:
+            review.problems.append("The second arm shows a model's findings. Choose a version, or drop the arm.")
+        return
+    if not version.has_call_rule:
+        review.problems.append(f"{version} has no final threshold yet. Wait for its round to finish, or promote it.")
+    done = set(finished_predictions(study).values_list("slide", flat=True))
+    review.unpredicted = len({item.slide_id for item in review.cases} - done)
+    if review.unpredicted:
+        review.problems.append(f"{version} has yet to predict {counted(review.unpredicted, 'slide')}.")
+    if seen := sum(item.seen for item in review.cases):
+        review.warnings.append(
+            f"{version} learnt from or was tuned on {seen} of the {counted(len(review.cases), 'case')}. "
+            "Readers get those too, but they stay out of every figure about the model."
+        )
+    if study.unit == Unit.FINDINGS:
+        review.warnings.append("The cases are the model's own findings, so the study cannot show what it misses.")
+    meanings = meanings_of(study)
+    targets = study.project.classes.filter(pk__in=version.target_ids).values_list("name", flat=True)
+    said = meanings if study.unit == Unit.SLIDES else [*targets, *([NOTHING] if study.unit == Unit.SHAPES else [])]
+    if mute := [name for name in said if not meanings[name]]:
+        review.warnings.append(
+            f'The model\'s "{listed(mute)}" stands for none of the answers, so there it counts as not classifiable.'
+        )
