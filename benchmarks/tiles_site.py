@@ -16,7 +16,7 @@ from django.http import HttpRequest, HttpResponse
 from openslide import OpenSlide
 from openslide.deepzoom import DeepZoomGenerator
 
-from coverslip_site.startup import set_up_django
+from coverslip_site.startup import migrate, set_up_django
 
 
 @dataclass(frozen=True)
@@ -26,11 +26,14 @@ class Site:
     session: str
 
 
+def environment_for(home: Path) -> dict[str, str]:
+    return os.environ | {"COVERSLIP_HOME": str(home), "DATABASE_URL": "", "BROKER_URL": ""}
+
+
 @contextmanager
 def serving(home: Path) -> Iterator[Site]:
-    environment = {name: value for name, value in os.environ.items() if name not in ("DATABASE_URL", "BROKER_URL")}
     command = [sys.executable, "-m", "benchmarks.tiles_site"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment | {"COVERSLIP_HOME": str(home)}) as process:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment_for(home)) as process:
         assert process.stdout
         try:
             yield Site(process.pid, **json.loads(process.stdout.readline()))
@@ -69,6 +72,7 @@ def sign_in() -> str:
 
 def main() -> None:
     set_up_django()
+    migrate()
     from django.contrib.auth.decorators import login_not_required
     from django.urls import path
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from django.http import Http404, HttpResponse
 from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import serializers
@@ -14,6 +15,9 @@ from coverslip.slides.exposure import note_exposure
 from coverslip.slides.tiles import picture_response
 from training.methods.maps import tile_path
 from training.models import Finding, Prediction
+
+MARK = np.dtype([("id", "<u8"), *((name, "<f4") for name in ("x0", "y0", "x1", "y1", "score")), ("faint", "<u4")])
+MAX_ID = 2**63 - 1
 
 
 class FindingSerializer(serializers.ModelSerializer):
@@ -29,11 +33,21 @@ class FindingSerializer(serializers.ModelSerializer):
         return from_geojson(finding.geometry).representative_point().coords[0]
 
 
-class BoxQuerySerializer(serializers.Serializer):
+class FindingQuerySerializer(serializers.Serializer):
     x0 = FiniteFloat(default=-1e9)
     y0 = FiniteFloat(default=-1e9)
     x1 = FiniteFloat(default=1e9)
     y1 = FiniteFloat(default=1e9)
+    id = serializers.ListField(
+        child=serializers.IntegerField(min_value=0, max_value=MAX_ID),
+        max_length=500,
+        required=False,
+        help_text="Only these findings.",
+    )
+
+
+class MarkQuerySerializer(serializers.Serializer):
+    after = serializers.IntegerField(min_value=0, max_value=MAX_ID, default=0, help_text="Only ids above this one.")
 
 
 class PredictionEndpoint(Endpoint):
@@ -46,12 +60,25 @@ class PredictionEndpoint(Endpoint):
 
 
 class Findings(PredictionEndpoint):
-    @extend_schema(parameters=[BoxQuerySerializer], responses=FindingSerializer(many=True))
+    @extend_schema(parameters=[FindingQuerySerializer], responses=FindingSerializer(many=True))
     def get(self, request: Request, pk: int) -> Response:
         """The findings that meet a box of level-0 pixels, most confident first."""
-        findings, box = self.prediction(pk).findings, self.query(BoxQuerySerializer)
-        within = findings.filter(x0__lte=box["x1"], x1__gte=box["x0"], y0__lte=box["y1"], y1__gte=box["y0"])
-        return self.page(within, FindingSerializer)
+        findings, query = self.prediction(pk).findings, self.query(FindingQuerySerializer)
+        within = findings.filter(x0__lte=query["x1"], x1__gte=query["x0"], y0__lte=query["y1"], y1__gte=query["y0"])
+        return self.page(within.filter(pk__in=query["id"]) if query.get("id") else within, FindingSerializer)
+
+
+class Marks(PredictionEndpoint):
+    @extend_schema(parameters=[MarkQuerySerializer], responses={(200, "application/octet-stream"): bytes})
+    def get(self, request: Request, pk: int) -> HttpResponse:
+        """Where all findings are, most confident first, in 32 little-endian bytes each.
+
+        They hold the id (uint64); x0, y0, x1, y1 and the score (float32); and 1 for a faint one, else 0 (uint32).
+        """
+        findings = self.prediction(pk).findings.filter(pk__gt=self.query(MarkQuerySerializer)["after"])
+        marks = np.fromiter(findings.order_by().values_list(*MARK.names or ()).iterator(), MARK)
+        ranked = marks[np.lexsort((marks["id"], -marks["score"]))]
+        return HttpResponse(ranked.tobytes(), "application/octet-stream")
 
 
 class MapTile(PredictionEndpoint):

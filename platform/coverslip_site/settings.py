@@ -124,6 +124,8 @@ WHITENOISE_USE_FINDERS = True  # the wheel holds the built files, so nothing nee
 WHITENOISE_MAX_AGE = 0
 
 AUTH_USER_MODEL = "accounts.User"
+AUTHENTICATION_BACKENDS = ["coverslip.accounts.sessions.ModelBackend"]
+SESSION_ENGINE = "coverslip.accounts.sessions"
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
     for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")

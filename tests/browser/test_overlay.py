@@ -5,10 +5,13 @@ import pytest
 import shapely
 from playwright.sync_api import expect
 
+from annotations.formats import geojson
+from annotations.formats.items import Item
 from annotations.geometry import to_geojson
 from tests.browser.driving import Viewer
-from tests.helpers import PINK, picture
+from tests.helpers import DARK, PINK, picture
 from tests.installation import eventually
+from tests.scans import save_svs
 
 pytestmark = pytest.mark.browser
 WIDTH, HEIGHT, SIDE = 5003, 3001, 60
@@ -106,3 +109,94 @@ def test_one_key_settles_each_finding_and_undo_reopens_it(site, page, upload, te
     expect(page.locator("#finding-text")).to_contain_text("(3 of 3)")
     viewer.press("b", "4")  # now she is choosing a class to draw with
     assert len(viewer.saved_shapes()) == 2
+
+
+def show_only(page, layer):
+    for name in ("Overlay", "Findings", "Shapes"):
+        page.locator(".toggles").get_by_label(name).set_checked(name == layer)
+
+
+def is_marked(viewer, radius, points, is_painted=is_cyan):
+    """For each point, whether paint lies within three screen pixels of it."""
+    pixels, places = viewer.look(radius)
+    paint = shapely.STRtree(shapely.points(places[is_painted(pixels)]))
+    near = paint.query(shapely.points(points), "dwithin", 3 * viewer.scale)[0]
+    return np.isin(np.arange(len(points)), near)
+
+
+def test_the_browser_shows_a_scanners_own_tiles_in_their_colours_and_in_place(site, page, project_id, tmp_path):
+    scan = save_svs(tmp_path / "scan.svs", picture(WIDTH, HEIGHT, [(4501, 1703, 4621, 1823)]))
+    site.run("import-slides", site.api(f"projects/{project_id}/")["name"], scan)
+    viewer = Viewer(site, page, site.api(f"projects/{project_id}/slides/")[0]["id"])
+    for scale in (1, 2.3, 4.6):  # the file's first level, one that is shrunk from it, and the file's second
+        viewer.open(4561, 1763, scale)
+
+        def is_right(scale=scale):
+            pixels, places = viewer.look(radius := round(100 / scale))
+            if np.abs(pixels[[0, radius], radius] - [PINK, DARK]).max() > 3:
+                return False
+            return np.abs(places[pixels[..., 1] < 95].mean(axis=0) - (4561, 1763)).max() <= scale
+
+        eventually(is_right, 8)
+
+
+def test_among_thousands_of_findings_every_one_shows_at_any_zoom_and_can_be_stepped_to(site, page, upload, teach):
+    corners = np.array([(x, y) for x in range(100, 2100, 40) for y in range(100, 2100, 40)])
+    pixels = picture(3000, 3000, [(x, y, x + 16, y + 16) for x, y in corners])
+    pixels[2800:2806, 2800:2806] = (PINK[0], 65, PINK[2])  # alone, the smallest and the least confident
+    viewer = Viewer(site, page, upload(pixels)).open(1500, 1500, 14)
+    teach()
+    viewer.wait_for_overlay(1, 120)
+    show_only(page, "Findings")
+    middles = np.vstack([corners + 8, (2803, 2803)])
+    eventually(lambda: is_marked(viewer, 120, middles).all())
+    assert not is_marked(viewer, 120, [(2500, 2500)]).any()
+    viewer.open(1100, 1100, 3.8)  # all are large enough for outlines now, but there are too many
+    eventually(lambda: is_marked(viewer, 280, middles[:-1]).all())
+
+    viewer.open(1500, 1500, 14)
+    page.locator("#threshold").fill("80")
+    eventually(lambda: is_marked(viewer, 120, middles[-2:]).tolist() == [True, False])
+    page.locator("#threshold").blur()
+    for key, place in (("n", 1), ("y", 2), ("n", 3), ("Shift+N", 2)):
+        viewer.press(key)
+        expect(page.locator("#finding-text")).to_contain_text(f"({place} of 2,501)")
+    assert [shape["origin"] for shape in viewer.saved_shapes()] == ["accepted"]
+
+
+def test_one_of_thousands_of_shapes_shows_from_afar_and_can_be_edited(site, page, upload, project_id, tmp_path):
+    boxes = [(x, y, x + 20, y + 20) for x in range(100, 2100, 40) for y in range(100, 2100, 40)]
+    viewer = Viewer(site, page, upload(picture(3000, 3000)))
+    boxes.append((2800, 2800, 2820, 2820))
+    geojson.write(tmp_path / "slide.geojson", (Item("outline", "tinea", shapely.box(*box)) for box in boxes))
+    site.run("import-annotations", site.api(f"projects/{project_id}/")["name"], tmp_path / "slide.geojson")
+    viewer.open(1500, 1500, 14)
+
+    def is_yellow(pixels):
+        return pixels[..., 0] - pixels[..., 2] > 80
+
+    eventually(lambda: is_marked(viewer, 120, np.array(boxes)[:, :2] + 10, is_yellow).all())
+    viewer.open(1110, 1110, 0.5)
+    eventually(lambda: is_marked(viewer, 60, [(1120, 1120), (1130, 1130)], is_yellow).tolist() == [True, False])
+    viewer.click((1110, 1110))
+    expect(page.locator("#selection")).to_be_visible()
+    viewer.drag((1120, 1120), (1130, 1130))
+    viewer.press("Escape")
+    eventually(lambda: is_marked(viewer, 60, [(1120, 1120), (1130, 1130)], is_yellow).tolist() == [False, True])
+    [edited] = eventually(lambda: site.api(f"slides/{viewer.slide_id}/shapes/?after={len(boxes)}"))
+    assert shapely.geometry.shape(edited["geometry"]).bounds == pytest.approx((1100, 1100, 1130, 1130), abs=1)
+
+
+def test_another_versions_findings_take_the_place_of_those_shown(site, page, upload, teach, project_id):
+    viewer = Viewer(site, page, upload(picture(600, 400, [(200, 180, 240, 220)]), mpp=0.3425)).open(300, 200)
+    site.api(f"projects/{project_id}/rounds/", {"method": "darkness", "seed": 0})
+    viewer.wait_for_overlay(1)
+    show_only(page, "Findings")
+
+    def edges():
+        return is_marked(viewer, 130, [(200, 200), (300, 200)], lambda pixels: pixels[..., 2] - pixels[..., 0] > 40)
+
+    eventually(lambda: edges().tolist() == [True, False])
+    site.api(f"projects/{project_id}/rounds/", {"method": "darkness", "seed": 100})  # puts them 100 pixels to the right
+    viewer.wait_for_overlay(2)
+    eventually(lambda: edges().tolist() == [False, True])

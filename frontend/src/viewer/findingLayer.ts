@@ -1,108 +1,115 @@
-/** The model's findings in view, less those that somebody has settled. */
-import Feature, { type FeatureLike } from "ol/Feature";
-import VectorLayer from "ol/layer/Vector";
-import VectorSource from "ol/source/Vector";
-import type { Style } from "ol/style";
-import { api, type Page } from "../shared/api";
+/** The model's findings in view, less those that somebody has settled. Each has its outline or at least a dot. */
+import { containsCoordinate, getHeight, getWidth, intersects } from "ol/extent";
 import type { Classes } from "./classes";
-import { intersection, isArea, sizeOf } from "./clipping";
+import { FindingSet, type Mark } from "./findingSet";
 import { flip, toMap } from "./frame";
-import { stageOf } from "./overlay";
+import { PaintedLayer } from "./paintedLayer";
+import { Settling } from "./settling";
 import type { ShapeLayer } from "./shapeLayer";
 import type { Shapes } from "./shapes";
+import type { Sheet } from "./sheet";
 import type { SlideMap } from "./slideMap";
-import { MODEL_COLOUR, styleFor } from "./styles";
-import type { Finding, Prediction, Shape, XY } from "./types";
+import { type Look, MODEL_COLOUR } from "./styles";
+import type { Finding, Prediction, XY } from "./types";
 
-const MOST_IN_VIEW = 2000;
-const SETTLED_SHARE = 0.5;
-/** An outline this many times a finding's size is about its surroundings, not about the finding. */
-const MUCH_LARGER = 5;
+/** Where more than this are in view, the largest get outlines and the others dots. */
+const MOST_OUTLINES = 1500;
+/** So that flipping between two versions fetches nothing. */
+const SETS_KEPT = 2;
+const LOOK: Look = { colour: MODEL_COLOUR, width: 1.25 };
+const FAINT_LOOK: Look = { ...LOOK, dash: [3, 5] };
 
 export class FindingLayer {
-  readonly layer: VectorLayer;
-  private readonly source = new VectorSource();
-  private prediction: Prediction | null = null;
+  readonly layer = new PaintedLayer("painted-findings", (sheet) => this.paint(sheet));
+  /** Those of the prediction that is shown. */
+  set: FindingSet | null = null;
+  private recent: FindingSet[] = [];
+  private readonly settling: Settling;
   private threshold = 0.5;
-  private fetches = 0;
+  private fetching = false;
   private missed = false;
 
-  constructor(
-    private readonly slideMap: SlideMap,
-    shapes: Shapes,
-    private readonly shapeLayer: ShapeLayer,
-    private readonly classes: Classes,
-  ) {
-    this.layer = new VectorLayer({ source: this.source, style: (feature, scale) => this.style(feature, scale) });
-    slideMap.map.on("moveend", () => void this.loadView());
-    shapes.onChange(() => {
-      for (const feature of this.source.getFeatures()) feature.unset("settled", true);
-      this.layer.changed();
-    });
+  constructor(_slideMap: SlideMap, shapes: Shapes, shapeLayer: ShapeLayer, classes: Classes) {
+    this.settling = new Settling(shapes, shapeLayer, classes);
+    shapes.onChange(() => this.layer.repaint());
   }
 
+  /** Called again and again, which is also when whatever failed to load is asked for again. */
   show(prediction: Prediction | null, threshold: number): void {
-    if (threshold !== this.threshold) this.layer.changed();
-    if (prediction?.id !== this.prediction?.id) this.source.clear();
-    const outdated = this.missed || stageOf(prediction) !== stageOf(this.prediction);
-    [this.prediction, this.threshold] = [prediction, threshold];
-    if (outdated) void this.loadView();
+    if (prediction?.id !== this.set?.prediction.id) {
+      this.set = prediction && this.setOf(prediction);
+      this.layer.wipe();
+    }
+    if (threshold !== this.threshold || this.missed) this.layer.repaint();
+    [this.threshold, this.missed] = [threshold, false];
+    if (!this.set || !prediction) return;
+    this.set.prediction = prediction;
+    this.set.catchUp().catch(() => {});
   }
 
-  /** The open finding at a point, if findings are shown. */
+  /** The open finding whose outline is around a point, if findings are shown. */
   at(point: XY): Finding | undefined {
-    const here = this.layer.getVisible() ? this.source.getFeaturesAtCoordinate(flip(point)) : [];
-    return here.map((feature) => feature.get("finding") as Finding).find((finding) => this.isOpen(finding));
+    const set = this.layer.getVisible() ? this.set : null;
+    const near = set?.marks.filter(({ box }) => containsCoordinate(box, point)) ?? [];
+    return near
+      .flatMap((mark) => set?.outlineOf(mark) ?? [])
+      .find((finding) => toMap(finding.geometry).intersectsCoordinate(flip(point)) && this.isOpen(finding));
   }
 
   isOpen(finding: Finding): boolean {
-    return this.passes(finding) && !this.isSettled(finding);
+    return this.passes(finding) && !this.settling.isSettled(finding);
   }
 
-  private async loadView(): Promise<void> {
-    const turn = ++this.fetches;
-    this.missed = false;
-    if (!this.prediction) return;
-    const [x0, y0, x1, y1] = this.slideMap.visibleBox;
-    const query = `x0=${x0}&y0=${y0}&x1=${x1}&y1=${y1}&page_size=${MOST_IN_VIEW}`;
-    const page = await api<Page<Finding>>("GET", `/api/predictions/${this.prediction.id}/findings/?${query}`).catch(
-      () => null,
-    );
-    if (turn !== this.fetches) return;
-    this.missed = !page;
-    if (!page) return;
-    this.source.clear(true);
-    this.source.addFeatures(page.results.map((finding) => new Feature({ geometry: toMap(finding.geometry), finding })));
+  /** False where it is certain without the outline that it is not. */
+  mayBeOpen(mark: Mark): boolean {
+    return this.passes(mark) && !this.settling.isStored(mark);
   }
 
-  private passes(finding: Finding): boolean {
-    return finding.score > this.threshold || (finding.faint && this.threshold <= 0.5);
+  private passes({ score, faint }: Mark | Finding): boolean {
+    return Math.fround(score) > Math.fround(this.threshold) || (faint && this.threshold <= 0.5);
   }
 
-  /** Somebody has said what is here, by outlining it or by settling a finding of any version. */
-  private isSettled({ geometry, point }: Finding): boolean {
-    const size = isArea(geometry) ? sizeOf(geometry) : 0;
-    const decided = (shape: Shape) => shape.model_version !== null || shape.origin === "rejected";
-    const isTarget = (shape: Shape) => this.classes.get(shape.class_id)?.is_target;
-    if (!isArea(geometry)) return this.shapeLayer.at(point, 1).some((shape) => decided(shape) || isTarget(shape));
-    let covered = 0;
-    for (const shape of this.shapeLayer.near(geometry)) {
-      if (shape.kind !== "outline" || !isArea(shape.geometry)) continue;
-      if (sizeOf(shape.geometry) <= MUCH_LARGER * size) {
-        const shared = intersection(shape.geometry, geometry);
-        covered += shared ? sizeOf(shared) : 0;
-      } else if ((decided(shape) || isTarget(shape)) && this.shapeLayer.contains(shape, point)) {
-        return true;
-      }
+  private setOf(prediction: Prediction): FindingSet {
+    const set = this.recent.find((each) => each.prediction.id === prediction.id) ?? new FindingSet(prediction);
+    set.onChange = () => this.layer.repaint();
+    this.recent = [set, ...this.recent.filter((each) => each !== set)].slice(0, SETS_KEPT);
+    return set;
+  }
+
+  private *paint(sheet: Sheet): Iterator<void> {
+    const { set, settling } = this;
+    if (!set) return;
+    const inView = set.marks.filter((mark) => intersects(mark.box, sheet.box) && this.passes(mark));
+    yield;
+    const outlined = new Set(largest(inView.filter(({ box }) => !sheet.isTiny(box))));
+    this.fetchOutlines(set, [...outlined]);
+    for (const mark of inView) {
+      const finding = outlined.has(mark) && set.outlineOf(mark);
+      if (!finding) sheet.dot(mark.box, LOOK, () => !settling.seemsSettled(mark));
+      else if (!settling.isSettled(finding)) sheet.draw(finding.geometry, mark.box, mark.faint ? FAINT_LOOK : LOOK);
+      yield;
     }
-    return covered >= SETTLED_SHARE * size;
   }
 
-  private style(feature: FeatureLike, resolution: number): Style[] {
-    const finding: Finding = feature.get("finding");
-    if (feature.get("settled") === undefined) (feature as Feature).set("settled", this.isSettled(finding), true);
-    if (feature.get("settled") || !this.passes(finding)) return [];
-    const dash = finding.faint ? [3, 5] : undefined;
-    return styleFor({ colour: MODEL_COLOUR, width: 1.25, dash }, feature, resolution);
+  /** One batch at a time: its arrival paints anew, and that asks for what is missing by then. */
+  private fetchOutlines(set: FindingSet, marks: Mark[]): void {
+    if (this.fetching || this.missed || marks.every((mark) => set.outlineOf(mark))) return;
+    this.fetching = true;
+    set
+      .fetchOutlines(marks)
+      .catch(() => {
+        this.missed = true;
+      })
+      .finally(() => {
+        this.fetching = false;
+      });
   }
+}
+
+function largest(marks: Mark[]): Mark[] {
+  if (marks.length <= MOST_OUTLINES) return marks;
+  const span = ({ box }: Mark) => Math.max(getWidth(box), getHeight(box));
+  const least = new Float64Array(marks.map(span)).sort().at(-MOST_OUTLINES) ?? 0;
+  const larger = marks.filter((mark) => span(mark) > least);
+  return larger.concat(marks.filter((mark) => span(mark) === least)).slice(0, MOST_OUTLINES);
 }

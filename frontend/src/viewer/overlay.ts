@@ -34,7 +34,9 @@ export class Overlay {
     if (!this.missed && stageOf(prediction) === stageOf(this.prediction) && threshold === this.threshold) return;
     this.missed = false;
     if (prediction?.id !== this.prediction?.id) {
+      const former = [...this.group.getLayers().getArray()];
       this.group.getLayers().clear();
+      for (const layer of former) layer.dispose();
       this.group.getLayers().extend(prediction?.targets.map(() => this.layer(prediction)) ?? []);
     }
     [this.prediction, this.threshold] = [prediction, threshold];

@@ -3,30 +3,28 @@ import { intersects } from "ol/extent";
 import Feature from "ol/Feature";
 import VectorLayer from "ol/layer/Vector";
 import VectorSource from "ol/source/Vector";
-import { api, type Page } from "../shared/api";
 import { byId, capitalised } from "../shared/dom";
 import type { Classes } from "./classes";
 import { isArea } from "./clipping";
 import type { FindingLayer } from "./findingLayer";
+import type { Mark } from "./findingSet";
 import { toMap } from "./frame";
 import { toast } from "./messages";
-import { stageOf } from "./overlay";
 import type { ShapeLayer } from "./shapeLayer";
 import type { Shapes } from "./shapes";
 import type { SlideMap } from "./slideMap";
 import { styleFor } from "./styles";
 import type { Finding, Prediction } from "./types";
 
-const PAGE_SIZE = 500;
+const OUTLINES_AHEAD = 100;
 
 export class Review {
   focused: Finding | null = null;
   onFocus: () => void = () => {};
   private readonly marker = new Feature();
   private prediction: Prediction | null = null;
-  private ranked: Finding[] = [];
-  private nextPage: number | null = 1;
-  private total = 0;
+  private ranked: Mark[] = [];
+  private rankedFrom: Mark[] = [];
   private position = -1;
   private stepping = false;
 
@@ -58,11 +56,7 @@ export class Review {
   show(prediction: Prediction | null): void {
     if (prediction?.id !== this.prediction?.id) {
       this.focus(null); // her next key was meant for the old version's finding
-      this.position = -1;
-    }
-    if (stageOf(prediction) !== stageOf(this.prediction)) {
-      // More regions have arrived: what she has passed stays behind her, and the rest is ranked anew.
-      [this.ranked, this.nextPage] = [this.ranked.slice(0, this.position + 1), 1];
+      [this.ranked, this.rankedFrom, this.position] = [[], [], -1];
     }
     this.prediction = prediction;
   }
@@ -86,11 +80,14 @@ export class Review {
     if (this.stepping || !this.prediction) return;
     this.stepping = true;
     try {
+      const { id } = this.prediction;
       const finding = await this.nextOpen(direction);
-      this.focus(finding ?? null, ` (${this.position + 1} of ${this.total})`);
+      if (id !== this.prediction?.id) return;
+      const total = this.ranked.length;
+      this.focus(finding ?? null, ` (${(this.position + 1).toLocaleString("en")} of ${total.toLocaleString("en")})`);
       if (finding) this.slideMap.showClosely(finding.geometry);
       else if (!this.prediction?.call) toast("No more findings so far. The slide is still being predicted.");
-      else toast(this.total ? "No more findings to settle on this slide." : "The model found nothing on this slide.");
+      else toast(total ? "No more findings to settle on this slide." : "The model found nothing on this slide.");
     } catch (error) {
       toast((error as Error).message);
     } finally {
@@ -106,7 +103,7 @@ export class Review {
   decide(classId: number | null): void {
     if (!this.focused || !this.prediction) return;
     const { geometry } = this.focused;
-    const wasStepping = this.focused === this.ranked[this.position];
+    const wasStepping = this.focused.id === this.ranked[this.position]?.id;
     const shapeId = this.shapes.create({
       kind: isArea(geometry) ? "outline" : "point",
       class_id: classId,
@@ -120,27 +117,35 @@ export class Review {
   }
 
   private async nextOpen(direction: 1 | -1): Promise<Finding | undefined> {
-    for (;;) {
-      const finding = this.ranked[this.position + direction];
-      if (finding) {
-        this.position += direction;
-        if (this.findings.isOpen(finding)) return finding;
-      } else if (direction > 0 && this.nextPage && this.prediction) {
-        await this.loadPage(this.prediction.id);
-      } else {
-        this.position = -1;
-        return undefined;
+    const { set } = this.findings;
+    await set?.catchUp();
+    if (!set || set !== this.findings.set) return undefined;
+    this.rank(set.marks);
+    const { ranked } = this;
+    for (let place = this.position + direction, mark = ranked[place]; mark; mark = ranked[place]) {
+      if (this.findings.mayBeOpen(mark)) {
+        if (!set.outlineOf(mark)) {
+          const ahead = Array.from({ length: OUTLINES_AHEAD }, (_, step) => ranked[place + direction * step] ?? []);
+          await set.fetchOutlines(ahead.flat());
+          if (ranked !== this.ranked) return undefined;
+        }
+        const finding = set.outlineOf(mark);
+        if (finding && this.findings.isOpen(finding)) {
+          this.position = place;
+          return finding;
+        }
       }
+      place += direction;
     }
+    this.position = -1;
+    return undefined;
   }
 
-  private async loadPage(predictionId: number): Promise<void> {
-    const { ranked, nextPage } = this;
-    const url = `/api/predictions/${predictionId}/findings/?page_size=${PAGE_SIZE}&page=${nextPage}`;
-    const page = await api<Page<Finding>>("GET", url);
-    if (ranked !== this.ranked) return;
-    const known = new Set(ranked.map((finding) => finding.id));
-    ranked.push(...page.results.filter((finding) => !known.has(finding.id)));
-    [this.total, this.nextPage] = [page.count, page.next ? (nextPage ?? 0) + 1 : null];
+  /** When more regions have arrived, what she has passed stays behind her, and the rest is ranked anew. */
+  private rank(marks: Mark[]): void {
+    if (marks === this.rankedFrom) return;
+    const passed = this.ranked.slice(0, this.position + 1);
+    const behind = new Set(passed.map((mark) => mark.id));
+    [this.ranked, this.rankedFrom] = [passed.concat(marks.filter((mark) => !behind.has(mark.id))), marks];
   }
 }

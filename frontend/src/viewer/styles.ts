@@ -8,8 +8,12 @@ import { Circle, Fill, Stroke, Style } from "ol/style";
 export const MODEL_COLOUR = "#00e5ff";
 export const REVIEWED_COLOUR = "#6dffb3";
 export const REJECTED_COLOUR = "#e8e8e8";
-const CASING = "rgba(0,0,0,0.55)";
-const SMALLEST_PX = 4;
+export const CASING = "rgba(0,0,0,0.55)";
+export const CASING_PX = 1.5;
+export const SMALLEST_PX = 4;
+/** The radii of a point, and of the dot for something too small to draw, less the line's width. */
+export const POINT_PX = 2.5;
+export const DOT_PX = 1;
 
 export interface Look {
   colour: string;
@@ -35,13 +39,13 @@ function build({ colour, width, dash, fill }: Look): { full: Style[]; dot: Style
   const marker = (radius: number) =>
     new Circle({ radius, fill: new Fill({ color: colour }), stroke: new Stroke({ color: CASING }) });
   const full = [
-    new Style({ stroke: new Stroke({ color: CASING, width: width + 1.5, lineDash: dash }) }),
+    new Style({ stroke: new Stroke({ color: CASING, width: width + CASING_PX, lineDash: dash }) }),
     new Style({
       stroke: new Stroke({ color: colour, width, lineDash: dash }),
       fill: fill ? new Fill({ color: [...asArray(colour).slice(0, 3), fill] }) : undefined,
-      image: marker(2.5 + width),
+      image: marker(POINT_PX + width),
     }),
   ];
   const centre = (feature: FeatureLike) => new Point(getCenter(feature.getGeometry()?.getExtent() ?? []));
-  return { full, dot: [new Style({ image: marker(1 + width), geometry: centre })] };
+  return { full, dot: [new Style({ image: marker(DOT_PX + width), geometry: centre })] };
 }

@@ -4,6 +4,8 @@ import type { LineString, MultiPolygon, Point, Polygon } from "geojson";
 export type Area = Polygon | MultiPolygon;
 export type Geometry = Area | Point | LineString;
 export type XY = [number, number];
+/** x0, y0, x1, y1. */
+export type Box = [number, number, number, number];
 export type Kind = "outline" | "box" | "point" | "line" | "reviewed";
 export type Origin = "drawn" | "imported" | "accepted" | "rejected";
 
@@ -105,6 +107,7 @@ export interface Live {
   overlay: Prediction | null;
   verdict: Prediction | null;
   newest_version: number | null;
+  versions: number[];
   predicting: Job | null;
   round: { id: number; number: number; job: Job } | null;
 }

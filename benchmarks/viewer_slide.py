@@ -1,0 +1,78 @@
+"""Crowds a mosaic with synthetic shapes, findings and their probability map. They stand for nothing in the picture."""
+
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import cv2
+import numpy as np
+import shapely
+
+from annotations.formats import geojson
+from annotations.formats.items import Item
+from annotations.geometry import to_geojson
+from coverslip.imaging.coordinates import Window
+from coverslip_site.startup import set_up_django
+from training.methods.maps import TILE_PX, level_count, store_map
+
+FINDINGS, FINDING_VERTICES, FINDING_RADIUS_PX = 100_000, 30, 14
+SHAPES, SHAPE_VERTICES, SHAPE_RADIUS_PX = 5_000, 200, 40
+MAP_SCALE = 2
+
+
+def blobs(block: dict[str, int], count: int, vertices: int, radius: float) -> Iterator[shapely.Polygon]:
+    """Long, wavy outlines of many sizes all over the tissue."""
+    random = np.random.default_rng(count)
+    angles = np.linspace(0, 2 * np.pi, vertices, endpoint=False)
+    for x, y, turn in random.random((count, 3)):
+        ring = (np.cos(angles) + 0.35j * np.sin(angles)) * (1 + 0.15 * np.sin(7 * angles + 9 * turn))
+        ring = ring * radius * random.lognormal(0, 0.5) * np.exp(1j * np.pi * turn)
+        ring += complex(block["left"] + x * block["width"], block["top"] + y * block["height"])
+        yield shapely.Polygon(np.column_stack([ring.real, ring.imag]).round(2))
+
+
+def write_shapes(path: Path, block: dict[str, int], classes: list[str]) -> None:
+    outlines = enumerate(blobs(block, SHAPES, SHAPE_VERTICES, SHAPE_RADIUS_PX))
+    geojson.write(path, (Item("outline", classes[index % len(classes)], each) for index, each in outlines))
+
+
+def add_prediction(block: dict[str, int]) -> None:
+    from coverslip.slides.models import Slide
+    from training.models import Finding, ModelVersion, Prediction
+
+    slide = Slide.objects.get()
+    target = slide.project.classes.filter(is_target=True)[0]
+    card = {"classes": [{"id": target.pk, "name": target.name, "is_target": True}], "call_rule": {"calibrated": False}}
+    version = ModelVersion.objects.create(project=slide.project, number=1, card=card, evaluation={})
+    grid = Window.covering(slide.width, slide.height, MAP_SCALE)
+    prediction = Prediction.objects.create(
+        slide=slide, version=version, scale=MAP_SCALE, levels=level_count(grid), regions=1, regions_done=1,
+        call="positive", score=0.1, counts={target.name: FINDINGS},
+    )  # fmt: skip
+    outlines = list(blobs(block, FINDINGS, FINDING_VERTICES, FINDING_RADIUS_PX))
+    scores = np.random.default_rng(0).uniform(0.51, 1, FINDINGS)
+    findings = (
+        Finding(
+            prediction=prediction,
+            shape_class=target,
+            score=score,
+            geometry=to_geojson(outline),
+            **dict(zip(("x0", "y0", "x1", "y1"), outline.bounds, strict=True)),
+        )
+        for outline, score in zip(outlines, scores, strict=True)
+    )
+    Finding.objects.bulk_create(findings, batch_size=500)
+    index = shapely.STRtree(outlines)
+    for cell in grid.cells(TILE_PX, tuple(shapely.total_bounds(outlines))):
+        region = grid.cell(*cell, TILE_PX)
+        plane = np.zeros((region.height, region.width), np.float32)
+        for number in index.query(region.box):
+            ring = (shapely.get_coordinates(outlines[number]) - (region.x, region.y)) / MAP_SCALE - 0.5
+            cv2.fillPoly(plane, [ring.round().astype(np.int32)], (scores[number],))
+        store_map(prediction.folder, grid, region, plane[None])
+
+
+if __name__ == "__main__":
+    set_up_django()
+    add_prediction(json.loads(sys.argv[1]))
