@@ -5,6 +5,7 @@ import io
 import itertools
 import warnings
 import zipfile
+import zlib
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -115,7 +116,7 @@ def _open_workbook(path: Path, keys: Sequence[str]) -> Iterator[Table]:
                     f"{path.name}: the sheets '{first}' and '{second}' could both be meant. Save one as its own file."
                 )
             yield from found.values()
-    except (zipfile.BadZipFile, KeyError, SyntaxError, OSError) as error:
+    except (zipfile.BadZipFile, zlib.error, KeyError, SyntaxError, OSError) as error:
         raise CoverslipError(f"{path.name} is not a readable workbook. Save it again as xlsx or CSV.") from error
 
 

@@ -69,18 +69,20 @@ class _Loader:
 
     def study(self, truth_path: Path | None, scores: Path | None) -> Study:
         if self.table.wide and not self.layout.order:
-            refuse_strange_columns(self.table)
+            refuse_strange_columns(self.table, self.empty | self.unclassifiable)
         truth_cells = self._truth_cells(truth_path)
         question = self._question({spelling.key(text): text for _, text in truth_cells.values()})
         first, second = self._votes()
         truth = {case: self._truth(cell, question) for case, cell in truth_cells.items()}
-        cases = self.table.cases.names
+        cases, voted = self.table.cases.names, {vote.case for arm in (first, second) for vote in arm}
+        if unvoted := [case for case in cases if case not in voted]:
+            self.notes.append(f"{self.table.name}: {counted(len(unvoted), 'case')} without votes: {listed(unvoted)}.")
         return Study(
             title=Path(self.table.name).stem,
             question=question,
             votes=first,
             assisted=second,
-            cases=cases,
+            cases=[case for case in cases if case in voted],
             readers=self._readers(),
             patients={cases[case]: patient for case, patient in self.table.patients.items()},
             truth={case: answer for case, answer in truth.items() if answer != NOT_CLASSIFIABLE},
@@ -96,6 +98,8 @@ class _Loader:
         if not layout.order:
             if len(given) > MOST_ANSWERS:
                 raise CoverslipError(f"{table.name} has {len(given):,} different answers; the limit is {MOST_ANSWERS}.")
+            if {*given} <= spelling.YES | spelling.NO:  # the first spelling of each
+                given = dict({key in spelling.YES: (key, given[key]) for key in reversed(given)}.values())
             if len(given) < 2:  # the other answer may appear only in the truth or the options
                 extra = {spelling.key(layout.positive): layout.positive} if layout.positive else {}
                 for key, name in (extra | truths).items():
@@ -144,7 +148,9 @@ class _Loader:
         key = spelling.key(text)
         if key in self.unclassifiable:
             return NOT_CLASSIFIABLE
-        if (found := self.answers.get(key) or self.answers.get(_synonym(key, self.answers))) is None:
+        if (
+            found := self.answers.get(key) or self.answers.get(_synonym(key, self.answers, self.layout.positive))
+        ) is None:
             raise CoverslipError(
                 f"{where}: '{text}' is unknown. The answers are: {listed(self.answers.values(), 12)}. "
                 "If there are others, name them all (--order)."
@@ -216,7 +222,10 @@ class _Loader:
                     table.patients.setdefault(case, patient)
         if any(text == "+" for _, text in cells.values()):
             self.empty -= {"-"}
-        return {case: cell for case, cell in cells.items() if spelling.key(cell[1]) not in self.empty}
+        cells = {case: cell for case, cell in cells.items() if spelling.key(cell[1]) not in self.empty}
+        if path and not cells:
+            raise CoverslipError(f"{path.name} has nothing in its column 'truth'.")
+        return cells
 
     def _truth(self, cell: Cell, question: Question) -> str:
         if not question.rating:
@@ -260,11 +269,14 @@ class _Loader:
         return model
 
 
-def _synonym(key: str, answers: Mapping[str, str]) -> str:
+def _synonym(key: str, answers: Mapping[str, str], stated: str | None = None) -> str:
     """The answer of a yes-or-no question that says the same, as "positive" does for a truth of 1."""
     if key in answers or key not in spelling.YES | spelling.NO or len(answers) > 2:
         return key if key in answers else ""
-    if positive := spelling.positive_of(answers):
+    if all(spelling.number(each) is not None for each in (key, *answers)):  # 1 is not the grade 2
+        return ""
+    positive = spelling.positive_of(answers) or spelling.key(stated or "")
+    if len(answers) == 2 and positive in answers:
         return next(each for each in answers if (each == positive) == (key in spelling.YES))
     side = spelling.YES if key in spelling.YES else spelling.NO
     return next((each for each in answers if each in side), "") if len(answers) == 1 else ""

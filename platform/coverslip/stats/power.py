@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy import special
 
-from coverslip.stats.intervals import critical
+from coverslip.stats.intervals import Array, critical
 from coverslip.stats.readers import corrected_correlation, newcombe
 from coverslip.stats.study import Endpoint
 
@@ -13,7 +13,6 @@ SHARED_ERRORS = 0.3
 """The assumed correlation between two raters' errors, the model's included: some cases are hard for everyone."""
 READER_SPREAD = 0.1
 """The assumed standard deviation of the experts' true accuracy p, over sqrt(p (1 - p)): three points at 90%."""
-QUANTILES = (np.arange(200) + 0.5) / 200
 
 
 def power(
@@ -45,12 +44,20 @@ def _power(cases: int, readers: int, margin: float, experts: float, model: float
         return 0.0
     of_one, of_model = experts * (1 - experts) / cases, model * (1 - model) / cases
     between = (READER_SPREAD**2 * cases + 1 - SHARED_ERRORS) * of_one / readers
-    of_experts, shared = between + SHARED_ERRORS * of_one, SHARED_ERRORS * math.sqrt(of_one * of_model)
-    df = (readers - 1) * ((of_model + of_experts - 2 * shared) / between) ** 2
-
-    model_seen = np.ceil(special.bdtrik(QUANTILES, cases, model) - 1e-9).clip(0, cases)[:, None] / cases
-    noise = special.ndtri(QUANTILES) * math.sqrt(of_experts - shared**2 / of_model)
+    common, shared = SHARED_ERRORS * of_one, SHARED_ERRORS * math.sqrt(of_one * of_model)
+    model_seen = np.ceil(special.bdtrik(_quantiles(200), cases, model) - 1e-9).clip(0, cases)[:, None] / cases
+    noise = special.ndtri(_quantiles(50)) * math.sqrt(between + common - shared**2 / of_model)
     experts_seen = (experts + shared / of_model * (model_seen - model) + noise).clip(0, 1)
-    correlation = corrected_correlation(shared, of_model, of_experts, cases)
-    low, _ = newcombe(model_seen, cases, experts_seen, experts * (1 - experts) / of_experts, correlation, critical(df))
-    return float((low > -margin).mean())
+
+    passes = []
+    for between_seen in between * special.chdtri(readers - 1, _quantiles(10)) / (readers - 1):
+        of_experts = between_seen + common
+        t = critical((readers - 1) * ((of_model + of_experts - 2 * shared) / between_seen) ** 2)
+        size = min(experts * (1 - experts) / of_experts, cases * readers)
+        correlation = corrected_correlation(shared, of_model, of_experts, cases)
+        passes.append(newcombe(model_seen, cases, experts_seen, size, correlation, t)[0] > -margin)
+    return float(np.mean(passes))
+
+
+def _quantiles(count: int) -> Array:
+    return (np.arange(count) + 0.5) / count

@@ -7,29 +7,30 @@ from collections.abc import Collection
 
 from coverslip.tables import FORMULA_STARTS
 
-EMPTY = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "-", "–", "—", ".", "\\n"})
+EMPTY = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "-", "–", "—"})
 UNCLASSIFIABLE = frozenset({"not classifiable", "not-classifiable", "not_classifiable", "unclassifiable"})
 YES = frozenset({"1", "yes", "y", "true", "positive", "pos", "present", "+", "ja", "positiv", "wahr"})
 NO = frozenset({"0", "no", "n", "false", "negative", "neg", "absent", "-", "nein", "negativ", "falsch"})
-WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0{1,2}")
+WHOLE_NUMBER = re.compile(r"(-?\d+)(?:[.,]0{1,2})?(?:e\+00)?")
+INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\xad\u200b\ufeff]")
 
 
 def tidy(cell: str) -> str:
     """Without odd spaces, or the apostrophe that keeps a spreadsheet from reading it as a formula."""
     if cell.startswith("'") and cell[1:].startswith(FORMULA_STARTS):
         cell = cell[1:]
-    return " ".join(unicodedata.normalize("NFC", cell).split())
+    return " ".join(unicodedata.normalize("NFC", INVISIBLE.sub("", cell)).split())
 
 
 def key(cell: str) -> str:
-    """The same for all spellings of one name or answer: letter case does not matter, and 2.0 is 2."""
-    text = tidy(cell).casefold()
+    """The same for all spellings of one name or answer: letter case and a full stop do not matter, and 2.0 is 2."""
+    text = unicodedata.normalize("NFKC", tidy(cell)).casefold().removesuffix(".")
     return whole[1] if (whole := WHOLE_NUMBER.fullmatch(text)) else text
 
 
 def number(cell: str) -> float | None:
     """With a decimal point or comma, and perhaps as a percentage."""
-    text = tidy(cell).replace(",", ".").replace("−", "-")
+    text = key(cell).replace(",", ".").replace("−", "-")
     try:
         value = float(text[:-1]) / 100 if text.endswith("%") else float(text)
     except ValueError:

@@ -1,7 +1,7 @@
 """The rows of the tables that `coverslip agreement` reads, each checked and named by its line where it is wrong."""
 
 from array import array
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -32,7 +32,7 @@ class Names(dict[str, int]):
         key = spelling.key(cell)
         code = self[cell] = self.by_key.setdefault(cell if key == cell else key, len(self.names))
         if code == len(self.names):
-            self.names.append(cell if key == cell else spelling.tidy(cell))
+            self.names.append(cell if key == cell else key if key.isdecimal() else spelling.tidy(cell))
         return code
 
 
@@ -147,15 +147,18 @@ def _wide(table: Table, rows: CaseRows, votes: VoteTable) -> Iterator[None]:
         yield
 
 
-def refuse_strange_columns(votes: VoteTable) -> None:
+def refuse_strange_columns(votes: VoteTable, passed_over: Collection[str]) -> None:
     """A column of dates or laboratories, taken for a reader, would quietly lower every figure."""
     _, _, reader, answer, _ = votes.columns().astype(np.int64)
-    reader, answer = np.divmod(np.unique((reader << 32) + answer), 1 << 32)
-    shared = np.bincount(answer)[answer] > 1
-    strange = (np.bincount(reader, shared) == 0) & (np.bincount(reader) > 1)
-    if strange.any() and shared.any():
-        name = votes.readers.names[strange.argmax()]
-        raise CoverslipError(f"{votes.name}: '{name}' shares no answer with any other column. Is it a reader?")
+    real = np.array([key not in passed_over for key in votes.answers.by_key])[answer]
+    given, (reader, answer) = np.bincount(reader[real]), np.divmod(np.unique(((reader << 32) + answer)[real]), 1 << 32)
+    shared = np.bincount(answer) > 1
+    strange = (np.bincount(reader, shared[answer]) == 0) & (given > 2)
+    if strange.any() and shared.sum() > 1:
+        raise CoverslipError(
+            f"{votes.name}: the column '{votes.readers.names[strange.argmax()]}' shares no answer with any other. "
+            "Remove it or, if it is a reader, name all answers (--order)."
+        )
 
 
 def refuse_duplicates(votes: VoteTable, kept: np.ndarray) -> None:
