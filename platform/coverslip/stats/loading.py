@@ -21,6 +21,7 @@ from coverslip.wording import counted, listed
 
 MOST_ANSWERS = 200
 MOST_MODELS = 30
+MOST_GROUPS = 20
 USUAL_THRESHOLD = 0.5
 
 Cell = tuple[str, str]
@@ -185,6 +186,8 @@ class _Loader:
 
         groups = self.table.groups | {code_of(name): group for name, group in self.layout.groups.items()}
         groups = {code: spelling.key(group).replace("experts", EXPERT) for code, group in groups.items()}
+        if len({*groups.values()}) > MOST_GROUPS:
+            raise CoverslipError(f"{self.table.name} has more than the limit of {MOST_GROUPS} groups of readers.")
         flagged = set(map(code_of, self.layout.flagged))
         found = [
             Reader(name, groups.get(code, EXPERT), "supplied training labels" if code in flagged else "")
