@@ -9,6 +9,7 @@ from typing import Any
 import filelock
 from django.conf import settings
 
+from coverslip.files import write_json
 from coverslip.jobs.models import Queue
 from coverslip.jobs.queue import job_kind
 from coverslip.jobs.running import Run
@@ -59,6 +60,7 @@ def _make_draft(this: Round, data: Dataset, run: Run) -> ModelVersion:
                     own, plan, done.parent, _reporter(this, run, 0.9 * index / len(parts), 0.9 / len(parts), "Training")
                 )
                 done.touch()
+    write_json(version.folder / "card.json", card)
     with run.fenced():
         lock(this.project)
         version.save()

@@ -7,9 +7,11 @@ import { LabelPanel } from "./labelPanel";
 import { ModelPanel } from "./modelPanel";
 import { toggle } from "./navigation";
 import { Overlay } from "./overlay";
+import { QueuePanel } from "./queuePanel";
 import { Review } from "./review";
 import { ReviewedView } from "./reviewedView";
 import type { Label, Live, Setup } from "./types";
+import { VersionFlip } from "./versionFlip";
 
 const setup: Setup = JSON.parse(byId("setup").textContent ?? "");
 const { slide } = setup;
@@ -21,7 +23,8 @@ const review = new Review(slideMap, findings, shapes, shapeLayer, classes);
 for (const layer of [overlay.group, findings.layer, shapeLayer.layer]) slideMap.map.addLayer(layer);
 const labels = new LabelPanel(setup, outbox);
 const reviewedView = new ReviewedView(slideMap, shapes, shapeLayer, drawing.editor, classes);
-const model = new ModelPanel(setup, overlay, [findings, review], reviewedView, {
+const [queue, versions] = [new QueuePanel(setup, drawing), new VersionFlip(slide.id)];
+const model = new ModelPanel(setup, overlay, versions, [findings, review], reviewedView, {
   takeBrush: () => drawing.toolbox.choose("brush"),
   saved: () => outbox.flush().then(() => outbox.edits.length === 0),
   poll: () => void drawing.poll(),
@@ -29,9 +32,11 @@ const model = new ModelPanel(setup, overlay, [findings, review], reviewedView, {
 
 /** She cannot judge a finding through its own paint, so the overlay steps aside while one is in focus. */
 function showOverlay(): void {
-  overlay.group.setVisible(byId<HTMLInputElement>("show-overlay").checked && !review.focused);
+  const judging = review.focused || (queue.spot && queue.spot.kind !== "slide");
+  overlay.group.setVisible(byId<HTMLInputElement>("show-overlay").checked && !judging);
+  byId("spot").hidden = !queue.spot || review.focused !== null;
 }
-review.onFocus = showOverlay;
+review.onFocus = queue.onShow = showOverlay;
 byId("mark-reviewed").onclick = () => reviewedView.mark();
 for (const form of document.querySelectorAll<HTMLFormElement>("form[data-sends-view]")) {
   form.onformdata = ({ formData }) => {
@@ -43,12 +48,19 @@ let labelsSaved = 0;
 
 await drawing.start({
   keys: {
-    D: toggle("show-findings", (on) => findings.layer.setVisible(on)),
+    D: toggle("show-findings", (on) => {
+      for (const each of [findings, queue]) each.layer.setVisible(on);
+    }),
     C: toggle("show-overlay", showOverlay),
     N: () => void review.step(1),
     "Shift+N": () => void review.step(-1),
-    Y: () => review.accept(),
-    X: () => review.decide(null),
+    Y: () => (review.focused ? review.accept() : queue.decide(true)),
+    X: () => (review.focused ? review.decide(null) : queue.decide(false)),
+    Q: () => queue.next(),
+    S: () => queue.answer({ answer: "skip" }),
+    U: () => queue.undo(),
+    Enter: () => review.focused || queue.answer({ answer: "drawn" }),
+    T: () => versions.flip(),
     // On a finding, Shift is only left over from stepping back.
     "Shift+Y": () => (review.focused ? review.accept() : labels.answer(0)),
     "Shift+X": () => (review.focused ? review.decide(null) : labels.answer(1)),
@@ -61,11 +73,13 @@ await drawing.start({
     if (labelsBefore === labelsSaved) labels.show(live.labels);
     byId("colleagues").textContent = live.colleagues.length ? `Also here: ${live.colleagues.join(", ")}` : "";
     await shapes.catchUp(live.edits);
+    await versions.update(live);
     model.update(live);
   },
   takeClass(picked) {
-    if (!review.focused) return false;
-    review.decide(picked.id);
+    if (review.focused) review.decide(picked.id);
+    else if (queue.spot?.kind !== "finding") return false;
+    else queue.answer({ answer: picked.is_target ? "accept" : "reject", class_id: picked.id });
     return true;
   },
   clicked: (at) => review.focus(findings.at(at) ?? null),
@@ -76,3 +90,4 @@ await drawing.start({
     labels.show((answer as Page<Label>).results);
   },
 });
+if (new URLSearchParams(location.search).has("queue")) queue.next();

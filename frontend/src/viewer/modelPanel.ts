@@ -5,6 +5,7 @@ import { advise, toast } from "./messages";
 import type { Overlay } from "./overlay";
 import type { ReviewedView } from "./reviewedView";
 import type { Live, Prediction, Setup } from "./types";
+import type { VersionFlip } from "./versionFlip";
 
 interface Problem {
   message: string;
@@ -23,12 +24,13 @@ export class ModelPanel {
   constructor(
     private readonly setup: Setup,
     private readonly overlay: Overlay,
+    private readonly versions: VersionFlip,
     private readonly others: { show(prediction: Prediction | null, threshold: number): void }[],
     private readonly reviewedView: ReviewedView,
     private readonly actions: { takeBrush(): void; saved(): Promise<boolean>; poll(): void },
   ) {
     this.opacity.value = localStorage.getItem(REMEMBERED) ?? this.opacity.value;
-    this.opacity.oninput = this.threshold.oninput = () => this.applyControls();
+    this.opacity.oninput = this.threshold.oninput = versions.onChange = () => this.applyControls();
     for (const each of this.roundButtons) each.onclick = () => void this.startRound(each.dataset.preset ?? "");
     this.applyControls();
   }
@@ -46,7 +48,8 @@ export class ModelPanel {
     this.applyControls();
     byId("overlay-controls").hidden = !live.overlay;
     byId("overlay-controls").dataset.version = live.overlay?.call ? String(live.overlay.version) : "";
-    for (const each of this.roundButtons) each.disabled = isTraining(live);
+    for (const each of this.roundButtons)
+      each.disabled = isTraining(live) && live.round?.followed_by?.preset === each.dataset.preset;
     replaceIfChanged(byId("verdict"), verdictOf(live));
     replaceIfChanged(byId("model-state"), [...overlayState(live), ...roundState(live)]);
   }
@@ -57,7 +60,7 @@ export class ModelPanel {
     byId("threshold-value").textContent = `${this.threshold.value}%`;
     this.overlay.group.setOpacity(this.opacity.valueAsNumber / 100);
     for (const each of [this.overlay, ...this.others]) {
-      each.show(this.live?.overlay ?? null, this.threshold.valueAsNumber / 100);
+      each.show(this.versions.prediction, this.threshold.valueAsNumber / 100);
     }
   }
 
@@ -143,5 +146,6 @@ function roundState(live: Live): (Node | string)[] {
     job.state === "queued"
       ? " is waiting its turn."
       : `: ${job.message || "starting"}${seconds ? `, ${left} left` : ""}.`;
-  return [link, text, element("progress", { value: job.progress, ariaLabel: "Progress of the round" })];
+  const follower = live.round.followed_by ? ` A ${live.round.followed_by.preset} round will follow.` : "";
+  return [link, text + follower, element("progress", { value: job.progress, ariaLabel: "Progress of the round" })];
 }

@@ -8,7 +8,7 @@ import { addressOf, answerSpots, type Reply, type Spot, takeSpots } from "../sha
 import type { Drawing } from "./drawing";
 import { toMap } from "./frame";
 import { advise, toast } from "./messages";
-import { styleFor } from "./styles";
+import { MODEL_COLOUR, styleFor } from "./styles";
 import type { Geometry, Setup } from "./types";
 
 /** Kept across pages, as the next spot is usually on another slide. */
@@ -19,19 +19,19 @@ export class QueuePanel {
   onShow: () => void = () => {};
   private busy = false;
   private readonly marks = new VectorSource();
+  readonly layer = new VectorLayer({ source: this.marks, zIndex: 8 });
 
   constructor(
     private readonly setup: Setup,
     private readonly drawing: Drawing,
   ) {
-    drawing.slideMap.map.addLayer(new VectorLayer({ source: this.marks, zIndex: 8 }));
+    drawing.slideMap.map.addLayer(this.layer);
     byId("next-spot").onclick = () => this.next();
     byId("spot-undo").onclick = () => this.undo();
     byId("spot-leave").onclick = () => this.show(null);
     for (const each of document.querySelectorAll<HTMLButtonElement>("[data-reply]")) {
       each.onclick = () => this.answer({ answer: each.dataset.reply as Reply["answer"], label: each.dataset.label });
     }
-    if (new URLSearchParams(location.search).has("queue")) this.next();
   }
 
   next(): void {
@@ -113,7 +113,7 @@ export class QueuePanel {
       return;
     }
     if (spot.kind === "place") this.mark(spot.geometry, "#ffffff", 2);
-    for (const { geometry } of spot.proposals) this.mark(geometry, "#00e5ff", 1.5);
+    for (const { geometry } of spot.proposals) this.mark(geometry, MODEL_COLOUR, 1.5);
     const [width = 1, height = 1] = slideMap.map.getSize() ?? [];
     const padding = Array(4).fill(0.3 * Math.min(width, height));
     slideMap.view.fit(toMap(spot.geometry).getExtent(), { padding, minResolution: slideMap.closeScale / 2 });

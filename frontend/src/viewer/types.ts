@@ -7,7 +7,7 @@ export type XY = [number, number];
 /** x0, y0, x1, y1. */
 export type Box = [number, number, number, number];
 export type Kind = "outline" | "box" | "point" | "line" | "reviewed";
-export type Origin = "drawn" | "imported" | "accepted" | "rejected";
+export type Origin = "drawn" | "imported" | "accepted" | "rejected" | "consensus";
 
 export interface ShapeClass {
   id: number;
@@ -109,5 +109,5 @@ export interface Live {
   newest_version: number | null;
   versions: number[];
   predicting: Job | null;
-  round: { id: number; number: number; job: Job } | null;
+  round: { id: number; number: number; job: Job; followed_by: { preset: string } | null } | null;
 }

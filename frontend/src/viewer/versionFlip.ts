@@ -65,6 +65,7 @@ export class VersionFlip {
   private changed(): void {
     this.describe();
     this.onChange();
+    if (this.live && this.other && !this.fetched.has(this.other)) void this.update(this.live).then(this.onChange);
   }
 
   private describe(): void {

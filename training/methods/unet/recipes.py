@@ -15,10 +15,10 @@ PAPER_MPP = 0.2743
 PAPER_EPOCHS = 30
 PAPER_MIN_STEPS = 1000
 # Targets are shrunk until they are about this wide: enough to outline them, and more context for the same work.
-WORKING_WIDTH_PX = 3.5
+WORKING_WIDTH_PX = 4
 SHRINK_FACTORS = (1.0, 1.5, 2.0, 3.0, 4.0, 6.0, 8.0)
 COARSEST_MPP = 0.85
-SLIDES_MEASURED = 30
+SLIDES_MEASURED = TYPICAL_FROM = 30
 # The share of a processor's matrix speed that training reaches, measured on two AVX2 cores.
 TRAINING_EFFICIENCY = 0.7
 
@@ -81,7 +81,7 @@ STANDARD = Recipe(
     min_steps=800,
 )
 RECIPES = {
-    "quick": replace(STANDARD, steps=240, learning_rate=4e-3, checks=4, max_seconds=40, min_steps=160),
+    "quick": replace(STANDARD, crop_px=64, gflop_per_crop=0.75, steps=300, checks=4, max_seconds=40, min_steps=200),
     "standard": STANDARD,
     "paper": Recipe(
         encoder="resnet50.a1_in1k",
@@ -100,7 +100,7 @@ RECIPES = {
     ),
 }
 # No checks: the last state is kept, so that the validation cases have no say in it and cost no time.
-CONTINUED = replace(STANDARD, batch=10, steps=100, learning_rate=1.5e-3, checks=0, max_seconds=14, min_steps=70)
+CONTINUED = replace(RECIPES["quick"], steps=120, learning_rate=1.5e-3, checks=0, max_seconds=13, min_steps=80)
 
 
 def make_plan(data: Dataset, request: Request) -> Plan:
@@ -138,15 +138,19 @@ def _recipe_to_continue(request: Request, native_mpp: float | None) -> Recipe | 
 
 def _shrink(data: Dataset, native_mpp: float | None) -> float:
     outlined = [example for example in data.train if example.outlines(data.targets)]
-    widths = [
-        2 * mark.geometry.area / mark.geometry.length * (example.image.mpp or 1) / (native_mpp or 1)
-        for example in outlined[:: 1 + len(outlined) // SLIDES_MEASURED]
-        for mark in example.marks
-        if mark.kind == "outline" and mark.name in data.targets
-    ]
+    areas, perimeters = np.transpose(
+        [
+            (mark.geometry.area * (example.image.mpp or 1) / (native_mpp or 1), mark.geometry.length)
+            for example in outlined[:: 1 + len(outlined) // SLIDES_MEASURED]
+            for mark in example.marks
+            if mark.kind == "outline" and mark.name in data.targets
+        ]
+    )
+    # Quick rounds inherit the scale, so the first few outlines, which may be slivers, must not make it too fine.
+    width = 2 * (areas.sum() / perimeters.sum() if len(areas) >= TYPICAL_FROM else (areas / perimeters).max())
     # Loose outlines around whole clusters must not shrink the single hyphae out of sight.
     most = max(2.0, COARSEST_MPP / native_mpp) if native_mpp else 3.0
-    wanted = min(float(np.median(widths)) / WORKING_WIDTH_PX, most)
+    wanted = min(float(width) / WORKING_WIDTH_PX, most)
     return min((factor for factor in SHRINK_FACTORS if factor <= most), key=lambda factor: abs(factor - wanted))
 
 
