@@ -5,6 +5,7 @@ import { stageOf } from "./overlay";
 import type { Box, Finding, Prediction } from "./types";
 
 const MARK_BYTES = 32;
+const MARKS_IN_A_TASK = 20_000;
 const MARKS_TIMEOUT_MS = 120_000;
 const IDS_IN_A_REQUEST = 300;
 const OUTLINES_KEPT = 10_000;
@@ -82,6 +83,7 @@ async function fetchMarks(url: string): Promise<Mark[]> {
   const float = (at: number) => data.getFloat32(at, true);
   const marks: Mark[] = [];
   for (let at = 0; at < data.byteLength; at += MARK_BYTES) {
+    if (marks.length % MARKS_IN_A_TASK === MARKS_IN_A_TASK - 1) await new Promise((go) => setTimeout(go));
     marks.push({
       id: data.getUint32(at, true) + data.getUint32(at + 4, true) * 2 ** 32,
       box: [float(at + 8), float(at + 12), float(at + 16), float(at + 20)],

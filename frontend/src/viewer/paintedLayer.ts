@@ -23,6 +23,7 @@ export class PaintedLayer extends Layer {
   private shown: Sheet | null = null;
   private work: { sheet: Sheet; steps: Iterator<unknown> } | null = null;
   private outdated = false;
+  private nextSlice = 0;
 
   constructor(
     className: string,
@@ -52,33 +53,38 @@ export class PaintedLayer extends Layer {
     const fits = ({ box, scale: own, ratio }: Sheet) =>
       own === scale && ratio === frame.pixelRatio && containsExtent(box, needed);
     const isCurrent = () => !this.outdated && this.shown !== null && fits(this.shown);
-    if (!this.work && !isCurrent()) this.begin(buffer(view, MARGIN_PX * scale) as Box, scale, frame.pixelRatio);
-    this.carryOn();
-    const busy = this.work !== null || !isCurrent();
-    frame.animate ||= busy;
-    this.holder.ariaBusy = String(busy);
+    if (!this.work && !isCurrent()) {
+      const sheet = new Sheet(this.spare, buffer(view, MARGIN_PX * scale) as Box, scale, frame.pixelRatio);
+      [this.work, this.outdated] = [{ sheet, steps: this.paint(sheet) }, false];
+      this.carryOn();
+    }
+    this.holder.ariaBusy = String(!isCurrent() || this.work !== null);
     this.shown?.place(view, scale);
+    const canvas = this.shown && !this.shown.isBlank ? this.shown.canvas : null;
+    if (canvas !== this.holder.firstChild) this.holder.replaceChildren(...(canvas ? [canvas] : []));
     return this.holder;
   }
 
-  private begin(box: Box, scale: number, ratio: number): void {
-    const sheet = new Sheet(this.spare, box, scale, ratio);
-    this.work = { sheet, steps: this.paint(sheet) };
-    this.outdated = false;
-  }
-
+  /** It goes on in frames of its own, as asking the map for one would draw all tiles again. */
   private carryOn(): void {
+    cancelAnimationFrame(this.nextSlice);
+    if (!this.work) return;
+    const { sheet, steps } = this.work;
     const deadline = performance.now() + SLICE_MS;
-    while (this.work && performance.now() < deadline) {
-      const { sheet, steps } = this.work;
-      let done = false;
+    let done = false;
+    while (!done && performance.now() < deadline) {
       for (let step = 0; step < STEPS_BETWEEN_CLOCKS && !done; step++) done = steps.next().done ?? false;
       sheet.flush();
-      if (!done) continue;
+    }
+    if (done) {
       this.spare = this.shown?.canvas ?? element("canvas", {});
       [this.shown, this.work] = [sheet, null];
-      this.holder.replaceChildren(...(sheet.isBlank ? [] : [sheet.canvas]));
+      return;
     }
+    this.nextSlice = requestAnimationFrame(() => {
+      this.carryOn();
+      if (!this.work) this.changed();
+    });
   }
 }
 
