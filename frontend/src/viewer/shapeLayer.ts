@@ -75,7 +75,6 @@ export class ShapeLayer {
       feature.set("shape", shape);
       const moved = JSON.stringify(before.geometry) !== JSON.stringify(shape.geometry);
       if (moved && !feature.get("held")) feature.setGeometry(toMap(shape.geometry));
-      feature.changed();
     }
     this.onSelect();
   }
