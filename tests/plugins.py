@@ -38,10 +38,13 @@ class BrightnessScorer(Part):
 
     def evaluate(self, predictor, data, pictures, report):
         right = {
-            each.case: ((predictor.predict(each.image, None).scores["positive"] > 0.5) == (each.label == "positive"), 1)
+            each.case: (
+                int((predictor.predict(each.image, None).scores["positive"] > 0.5) == (each.label == "positive")),
+                1,
+            )
             for each in data.validation
         }
-        return Evaluation([Metric("accuracy", "Accuracy", pooled_ratio(right, undefined="no slides"))])
+        return Evaluation([Metric("accuracy", "Accuracy", pooled_ratio(right, undefined="no slides"), counts=right)])
 
 
 class BrightnessPredictor(Predictor):
