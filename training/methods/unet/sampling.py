@@ -5,8 +5,9 @@ import math
 import numpy as np
 import shapely
 from numpy.typing import NDArray
+from shapely.geometry.base import BaseGeometry
 
-from training.methods.data import Dataset
+from training.methods.data import Dataset, Example
 from training.methods.truth import BACKGROUND, FIRST_CLASS, REJECTED, Codes, to_targets
 from training.methods.unet.augmentation import augment
 from training.methods.unet.patches import Patches
@@ -82,7 +83,7 @@ class Sampler:
         """Patches where something has changed, each with the corners of the change in its own pixels."""
         found = []
         for example, indices in self.patches.of_example.items():
-            if (changes := example.load_changes()) and indices:
+            if (changes := self._places_of(example)) and indices:
                 boxes = shapely.STRtree([self.patches.window(index).box for index in indices])
                 pairs = self.rng.permutation(boxes.query(np.array(changes), "intersects").T)
                 for change, place in pairs[np.unique(pairs[:, 0], return_index=True)[1]]:
@@ -90,6 +91,17 @@ class Sampler:
                     corners = np.reshape(changes[change].intersection(window.box.buffer(0.01)).bounds, (2, 2))
                     found.append((indices[place], (corners - (window.x, window.y)) / window.scale))
         return [found[index] for index in self.rng.permutation(len(found))[:CORRECTIONS]]
+
+    def _places_of(self, example: Example) -> list[BaseGeometry]:
+        """A reviewed square and the outlines in it are one correction, or crowded squares would outweigh empty ones."""
+        crop_area = (self.recipe.crop_px * self.recipe.scale(example.image)) ** 2
+        changes = example.load_changes()
+        small = shapely.STRtree([each for each in changes if each.area <= crop_area])
+        return [
+            each
+            for each in changes
+            if not any(other.area > each.area for other in small.geometries[small.query(each.centroid, "within")])
+        ]
 
     def _rehearsed(self) -> Weights:
         """The chances of the patches, kept to a sample of them that has every class."""
