@@ -6,6 +6,7 @@ from annotations.models import Label, Revision
 from coverslip.projects.access import is_admin
 from coverslip.slides.models import Embargo, Exposure, Slide
 from coverslip.wording import counted
+from studies.designs import lock_study
 from studies.evidence import seen_cases
 from studies.models import UNDER_WAY, Reader, Study
 
@@ -27,7 +28,9 @@ def impose_embargo(study: Study) -> None:
 def extend_embargoes(slide: Slide) -> None:
     """For when a slide may have joined a case."""
     for study in Study.objects.filter(stage__in=UNDER_WAY, items__slide__case=slide.case_id).distinct():
-        impose_embargo(study)
+        lock_study(study)  # it may be closing just now
+        if study.stage in UNDER_WAY:
+            impose_embargo(study)
 
 
 def lift_embargo(study: Study) -> None:

@@ -12,7 +12,7 @@ from coverslip.wording import counted
 from studies.candidates import draw, list_candidates, locate, slides_for
 from studies.designs import lock_draft
 from studies.evidence import release_predictions
-from studies.models import Item, Reference, Study, Unit
+from studies.models import Item, Study, Unit
 
 MOST_CASES = 5000
 
@@ -46,7 +46,7 @@ def add_sample(
     unseen = unseen and not teaching and study.version is not None
     pool = list_candidates(study, by, split=split, unseen=unseen)
     conditions = ["are not in the study yet"] + ["are new to the model"] * unseen + [f"are in {split}"] * bool(split)
-    if teaching or study.reference == Reference.TRUTH:
+    if teaching or study.needs_labels:
         pool = [each for each in pool if each.truth]
         conditions.append("have a known truth")
     if balance:
@@ -57,7 +57,8 @@ def add_sample(
         pool = [each for each in pool if each.slide.case_id not in others]
     if count > len(pool):
         asked = counted(count, study.unit.removesuffix("s"))
-        raise CoverslipError(f"You asked for {asked}, but only {len(pool):,} {' and '.join(conditions)}.")
+        way_out = " Reserve new cases as test cases, or allow those that the model knows." * unseen
+        raise CoverslipError(f"You asked for {asked}, but only {len(pool):,} {' and '.join(conditions)}.{way_out}")
     add_cases(study=study, sources=[each.source for each in draw(pool, count, balance, seed)], by=by, teaching=teaching)
     drawn = {"count": count, "balance": balance, "seed": seed, "teaching": teaching, "split": split, "unseen": unseen}
     study.samples.append(drawn | {"pool": len(pool)})

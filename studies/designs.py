@@ -11,7 +11,7 @@ from coverslip.audit.events import record
 from coverslip.errors import CoverslipError
 from coverslip.projects.models import Project
 from coverslip.stats.study import NOT_CLASSIFIABLE
-from studies.evidence import release_predictions, usual_meanings
+from studies.evidence import OTHER, release_predictions, usual_meanings, vocabulary
 from studies.models import Consensus, Reference, Scale, Stage, Study, Unit
 from training.methods.data import NEGATIVE, POSITIVE
 
@@ -39,7 +39,7 @@ DESIGNS = {
     "objects": Design(
         "A second opinion on single objects",
         "Another expert names objects that have been classed already. Shows how experts and the model agree.",
-        {"unit": Unit.SHAPES, "locked": True, "reference": Reference.TRUTH, "question": "What is the marked object?"},
+        {"unit": Unit.SHAPES, "locked": True, "reference": Reference.OPINION, "question": "What is the marked object?"},
     ),
 }
 
@@ -59,9 +59,11 @@ def lock_draft(study: Study) -> None:
 def create_study(*, project: Project, name: str, by: User | None, design: str = "panel") -> Study:
     settings = {"question": project.question} | DESIGNS[design].settings
     study = Study(project=project, name=name, version=project.versions.filter(promoted=True).first(), **settings)
-    study.answers = _drawn_classes(project) if study.unit == Unit.SHAPES else list(project.answers)
+    study.answers = _object_answers(study) if study.unit == Unit.SHAPES else list(project.answers)
     if sorted(study.answers) == [NEGATIVE, POSITIVE]:
         study.positive = POSITIVE
+    elif study.answers[1:] == [OTHER]:
+        study.positive = study.answers[0]
     else:
         study.scale, study.consensus = Scale.NOMINAL, Consensus.MAJORITY
     study.save()
@@ -69,10 +71,14 @@ def create_study(*, project: Project, name: str, by: User | None, design: str = 
     return study
 
 
-def _drawn_classes(project: Project) -> list[str]:
-    drawn = project.classes.filter(pk__in=Revision.objects.live().filter(slide__project=project).values("shape_class"))
-    names = [each.name for each in (drawn if len(drawn) > 1 else project.classes.all())]
-    return names[:MOST_ANSWERS] if len(names) > 1 else [POSITIVE, NEGATIVE]
+def _object_answers(study: Study) -> list[str]:
+    """The classes that have been drawn. Those that the model cannot name become one answer, to be fair to it."""
+    shapes = Revision.objects.live().filter(slide__project=study.project).values("shape_class")
+    classes = study.project.classes.all()
+    drawn = [each.name for each in classes.filter(pk__in=shapes) or classes]
+    known = vocabulary(study) or drawn
+    named = [name for name in drawn if name in known and name.casefold() != OTHER][: MOST_ANSWERS - 1] or known[:1]
+    return named if named == drawn and len(named) > 1 else [*named, OTHER]
 
 
 @transaction.atomic

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import shapely
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from shapely.geometry.base import BaseGeometry
 
 from annotations.geometry import from_geojson
@@ -22,6 +22,7 @@ from training.methods.data import NEGATIVE, POSITIVE
 from training.models import Finding, Keep, Prediction
 
 NOTHING = "background"  # where the model finds nothing; no class can have this name
+OTHER = "other"  # an answer of this name stands for all that no other answer names
 REACH_PX = 10  # of a point or a line, which has no area to overlap with
 Slides = Collection[int] | QuerySet[Slide]
 
@@ -37,7 +38,8 @@ def usual_meanings(study: Study) -> dict[str, str]:
         sought = {label: label == POSITIVE for label in study.project.answers}
     else:
         sought = dict(study.project.classes.values_list("name", "is_target")) | {NOTHING: False}
-    usual, names = dict.fromkeys(sought, ""), {name.casefold() for name in sought}
+    spelt, names = {answer.casefold(): answer for answer in study.answers}, {name.casefold() for name in sought}
+    usual = dict.fromkeys(sought, spelt.get(OTHER, ""))
     if study.scale == Scale.BINARY and study.positive:
         other = next(answer for answer in study.answers if answer != study.positive)
         # "Is this serum? Yes or no" is binary too, so a target is the positive answer only if that is called so.
@@ -45,7 +47,6 @@ def usual_meanings(study: Study) -> dict[str, str]:
             usual = {name: study.positive if target else other for name, target in sought.items()}
         elif study.positive.casefold() in names and other.casefold() not in names:
             usual = dict.fromkeys(sought, other)
-    spelt = {answer.casefold(): answer for answer in study.answers}
     return {name: spelt.get(name.casefold(), answer) for name, answer in usual.items()}
 
 
@@ -76,6 +77,17 @@ class Opinion:
     answer: str
     score: float | None = None
     findings: Sequence[Finding] = field(default_factory=list)
+
+
+def vocabulary(study: Study) -> list[str]:
+    """The labels or classes that the study's version can name, going by its targets and by what it has found."""
+    if study.version is None:
+        return []
+    if study.unit == Unit.SLIDES:
+        return list(study.project.answers)
+    found = Finding.objects.filter(prediction__version=study.version).values("shape_class")
+    named = study.project.classes.filter(Q(pk__in=study.version.target_ids) | Q(pk__in=found))
+    return [each.name for each in named] + [NOTHING] * (study.unit == Unit.SHAPES)
 
 
 def finished_predictions(study: Study) -> QuerySet[Prediction]:

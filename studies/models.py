@@ -35,6 +35,7 @@ class Scale(models.TextChoices):
 class Reference(models.TextChoices):
     CONSENSUS = "consensus", "The experts' consensus"
     TRUTH = "truth", "Known truth: the project's labels or classes"
+    OPINION = "opinion", "Consensus, with the project's labels as one expert"
 
 
 class Consensus(models.TextChoices):
@@ -62,6 +63,7 @@ class Arm(models.TextChoices):
     ADJUDICATION = "adjudication", "Tied cases"
 
 
+FIRST_OPINION = "First opinion"  # the name under which the project's labels vote
 UNDER_WAY = [Stage.OPEN, Stage.ADJUDICATING]
 ANSWERED = models.Count("votes", filter=models.Q(votes__current=True))
 
@@ -104,6 +106,10 @@ class Study(Scoped):
     @property
     def choices(self) -> list[str]:
         return [*self.answers, NOT_CLASSIFIABLE] if self.unclassifiable else list(self.answers)
+
+    @property
+    def needs_labels(self) -> bool:
+        return self.reference != Reference.CONSENSUS
 
     @property
     def positives(self) -> list[str]:

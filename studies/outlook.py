@@ -1,6 +1,7 @@
 """What a draft can hope to show about its model."""
 
 from bisect import bisect_left
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import cast
 
@@ -9,7 +10,7 @@ from coverslip.stats.study import Endpoint
 from studies.review import Review
 
 WANTED_POWER = 0.8
-SIZES = range(10, 5001, 10)
+SIZES, MARGINS = range(10, 5001, 10), range(1, 31)
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,14 @@ class Outlook:
     """The chance of the verdict "non-inferior" for a model that is just as good as the experts."""
     cases_needed: int | None
     """For `WANTED_POWER` with these experts, if any number will do."""
+    margin_needed: int | None
+    """The same with these cases, in percentage points."""
     patients_repeat: bool
+
+
+def _first_enough(values: range, chance: Callable[[int], float]) -> int | None:
+    index = bisect_left(values, WANTED_POWER, key=chance)
+    return values[index] if index < len(values) else None
 
 
 def outlook_of(review: Review) -> Outlook | None:
@@ -30,21 +38,21 @@ def outlook_of(review: Review) -> Outlook | None:
     known = [item.truth in study.positives for item in cases if item.truth]
     share = sum(known) / len(known) if 2 * len(known) >= len(cases) else 0.5
 
-    def chance(size: int) -> float:
+    def chance(size: int = len(cases), margin_points: float = study.margin_points) -> float:
         return power(
             cases=size,
-            readers=len(review.experts),
+            readers=review.experts,
             positives=round(size * share),
             endpoint=cast(Endpoint, study.endpoint) if study.positive else "accuracy",
-            margin=study.margin_points / 100,
+            margin=margin_points / 100,
             accuracy=study.expected_percent / 100,
         )
 
-    enough = bisect_left(SIZES, WANTED_POWER, key=chance)
     return Outlook(
         cases=len(cases),
-        experts=len(review.experts),
-        power=chance(len(cases)),
-        cases_needed=SIZES[enough] if enough < len(SIZES) else None,
+        experts=review.experts,
+        power=chance(),
+        cases_needed=_first_enough(SIZES, chance),
+        margin_needed=_first_enough(MARGINS, lambda points: chance(margin_points=points)),
         patients_repeat=len({item.patient for item in cases}) < len(cases),
     )

@@ -25,15 +25,16 @@ def centre_of(geometry: Any) -> tuple[int, int]:
 
 
 def frame_of(geometry: Any) -> list[float]:
-    """x, y, width and height of a square that points the object out without tracing it."""
+    """x, y, width and height of a box that points the object out without tracing it."""
     x0, y0, x1, y1 = from_geojson(geometry).bounds
-    side = max(SMALLEST_FRAME_PX, 1.15 * max(x1 - x0, y1 - y0) + 12)
-    return [round(value, 1) for value in ((x0 + x1 - side) / 2, (y0 + y1 - side) / 2, side, side)]
+    room = 12 + 0.15 * max(x1 - x0, y1 - y0)
+    width, height = (max(SMALLEST_FRAME_PX, side + room) for side in (x1 - x0, y1 - y0))
+    return [round(value, 1) for value in ((x0 + x1 - width) / 2, (y0 + y1 - height) / 2, width, height)]
 
 
 def common_field(geometries: Sequence[Any]) -> float:
     """One field for nearly all objects of a study, so that their sizes can be compared."""
-    sides = [frame_of(geometry)[2] for geometry in geometries if geometry]
+    sides = [max(frame_of(geometry)[2:]) for geometry in geometries if geometry]
     return max(SMALLEST_FIELD_PX, 2 * float(np.quantile(sides, 0.9))) if sides else SMALLEST_FIELD_PX
 
 
@@ -41,10 +42,10 @@ def view_of(slide: Slide, geometry: Any, field: float) -> list[int]:
     """x, y, width and height. It stays on the slide, since the picture beyond the edge is a mirror image."""
     if geometry is None:
         return list(slide.bounds)
-    x, y, side, _ = frame_of(geometry)
+    (x, y), side = centre_of(geometry), max(frame_of(geometry)[2:])
     width, height = (min(math.ceil(max(field, 1.2 * side)), most) for most in (slide.width, slide.height))
-    left = min(max(0, round(x + (side - width) / 2)), slide.width - width)
-    top = min(max(0, round(y + (side - height) / 2)), slide.height - height)
+    left = min(max(0, x - width // 2), slide.width - width)
+    top = min(max(0, y - height // 2), slide.height - height)
     return [left, top, width, height]
 
 

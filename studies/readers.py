@@ -15,7 +15,7 @@ from coverslip.projects.access import is_admin
 from coverslip.projects.models import Role
 from studies.blinding import flags_of, impose_embargo
 from studies.designs import lock_draft, lock_study
-from studies.models import UNDER_WAY, Group, Reader, Stage, Study
+from studies.models import FIRST_OPINION, UNDER_WAY, Group, Reader, Stage, Study
 
 LINK_DAYS = 30
 
@@ -33,6 +33,8 @@ def add_reader(
         raise CoverslipError("Give the reader's name, or choose a member of the project.")
     if user and study.readers.filter(user=user).exists():
         raise CoverslipError(f"{user} is in this study already.")
+    if name.casefold() == FIRST_OPINION.casefold():
+        raise CoverslipError(f"In reports, '{FIRST_OPINION}' means the project's labels. Choose another name.")
     if any(other.name.casefold() == name.casefold() for other in study.readers.all()):
         raise CoverslipError(f"The study has a reader named {name} already.")
     if group == Group.ADJUDICATOR and (other := study.readers.filter(group=group).first()):

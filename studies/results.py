@@ -12,7 +12,7 @@ from coverslip.stats import study as stats
 from coverslip.stats.analysis import Results, analyse
 from coverslip.stats.consensus import find_consensus
 from coverslip.tables import write_table
-from studies.models import Arm, Group, Item, Reference, Stage, Study, Vote
+from studies.models import FIRST_OPINION, Arm, Group, Item, Reference, Stage, Study, Vote
 from studies.pictures import centre_of
 
 
@@ -56,23 +56,33 @@ def _model(study: Study, cases: list[Item]) -> list[stats.Model]:
     return [model]
 
 
+def _first_opinion(study: Study, cases: list[Item]) -> tuple[list[stats.Reader], list[stats.Vote]]:
+    if study.reference != Reference.OPINION:
+        return [], []
+    flag = "is the project's own labelling" + ", which also taught the model" * bool(study.version_id)
+    votes = [stats.Vote(str(item), FIRST_OPINION, item.truth) for item in cases]
+    return [stats.Reader(FIRST_OPINION, flag=flag)], votes
+
+
 def plain_data(study: Study) -> stats.Study:
     cases, seats = cases_of(study), list(study.readers.all())
     scale = cast(stats.Scale, study.scale)
+    first, its_votes = _first_opinion(study, cases)
     return stats.Study(
         title=study.name,
         question=stats.Question(study.answers, scale, study.positive or None, study.unordered, study.question),
-        votes=final_votes(study, Arm.UNAIDED),
+        votes=its_votes + final_votes(study, Arm.UNAIDED),
         assisted=final_votes(study, Arm.ASSISTED),
-        readers=[
+        readers=first
+        + [
             stats.Reader(each.name, each.group, "; ".join(each.flags), each.simulated)
             for each in seats
             if each.group != Group.ADJUDICATOR
         ],
         cases=[str(item) for item in cases],
         patients=_patients(cases),
-        truth={str(item): item.truth for item in cases if study.reference == Reference.TRUTH},
-        reference=cast(stats.Reference, study.reference),
+        truth={str(item): item.truth for item in cases if item.truth and not first},
+        reference="truth" if study.reference == Reference.TRUTH else "consensus",
         consensus=cast(stats.ConsensusMethod, study.consensus),
         adjudications={vote.case: vote.answer for vote in final_votes(study, Arm.ADJUDICATION)},
         adjudicator=next((each.name for each in seats if each.group == Group.ADJUDICATOR), ""),
@@ -109,8 +119,10 @@ def _analysed(study: Study, closed_at: datetime | None) -> Results:
 
 def write_votes(file: TextIO, study: Study, arm: str) -> None:
     """Final votes, in the layout that `coverslip agreement` reads."""
-    patients, groups = _patients(cases_of(study)), dict(study.readers.values_list("name", "group"))
-    rows = ([*vote, patients[vote.case], groups[vote.reader]] for vote in final_votes(study, arm))
+    data = plain_data(study)
+    votes = data.votes if arm == Arm.UNAIDED else final_votes(study, arm)
+    groups = {reader.name: reader.group for reader in data.readers}
+    rows = ([*vote, data.patients[vote.case], groups.get(vote.reader, Group.ADJUDICATOR)] for vote in votes)
     write_table(file, ["case", "reader", "answer", "seconds", "patient", "group"], rows)
 
 

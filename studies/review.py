@@ -8,8 +8,8 @@ from coverslip.projects.access import visible
 from coverslip.wording import counted, listed
 from studies.blinding import flags_of
 from studies.candidates import locate
-from studies.evidence import NOTHING, finished_predictions, meanings_of, seen_cases, truths
-from studies.models import Group, Item, Reader, Reference, Scale, Stage, Study, Unit
+from studies.evidence import finished_predictions, meanings_of, seen_cases, truths, vocabulary
+from studies.models import Group, Item, Measure, Reader, Reference, Scale, Stage, Study, Unit
 from studies.pictures import LOCKED_PX
 
 
@@ -31,8 +31,8 @@ class Review:
         return [item for item in self.items if item.teaching]
 
     @property
-    def experts(self) -> list[Reader]:
-        return [reader for reader in self.readers if reader.group == Group.EXPERTS]
+    def experts(self) -> int:
+        return sum(each.group == Group.EXPERTS for each in self.readers) + (self.study.reference == Reference.OPINION)
 
     @property
     def composition(self) -> list[tuple[str, int]]:
@@ -87,11 +87,11 @@ def _check_cases(review: Review) -> None:
     if not review.cases:
         problems.append("Add cases: draw a sample, or pick them by hand.")
     unknown = [item for item in review.cases if not item.truth]
-    if unknown and study.reference == Reference.TRUTH:
+    if unknown and study.needs_labels:
         problems.append(
             f"The truth is unknown for {counted(len(unknown), 'case')} ({_slides(unknown)}). Labels given with a "
             "prediction in view do not count. Remove the cases, say what their labels stand for, or take the "
-            "consensus as the reference."
+            "readers' consensus as the reference."
         )
     if untaught := [item for item in review.examples if not item.truth]:
         problems.append(f"A teaching example needs a known answer, which is missing on {_slides(untaught)}.")
@@ -108,7 +108,7 @@ def _check_cases(review: Review) -> None:
 
 def _check_readers(review: Review) -> None:
     study, groups = review.study, Counter(reader.group for reader in review.readers)
-    if study.reference == Reference.CONSENSUS and groups[Group.EXPERTS] < 2:
+    if study.reference != Reference.TRUTH and review.experts < 2:
         review.problems.append("A consensus takes at least two experts. Add readers, or use a known truth.")
     elif not groups[Group.EXPERTS] + groups[Group.BEGINNERS]:
         review.problems.append("Add at least one reader.")
@@ -134,12 +134,27 @@ def _check_model(review: Review) -> None:
             f"{version} learnt from or was tuned on {seen} of the {counted(len(review.cases), 'case')}. "
             "Readers get those too, but they stay out of every figure about the model."
         )
+    if review.experts == 1:
+        review.warnings.append("With one expert the report compares the two, but gives no verdict on non-inferiority.")
     if study.unit == Unit.FINDINGS:
-        review.warnings.append("The cases are the model's own findings, so the study cannot show what it misses.")
-    meanings = meanings_of(study)
-    targets = study.project.classes.filter(pk__in=version.target_ids).values_list("name", flat=True)
-    said = meanings if study.unit == Unit.SLIDES else [*targets, *([NOTHING] if study.unit == Unit.SHAPES else [])]
-    if mute := [name for name in said if not meanings[name]]:
         review.warnings.append(
-            f'The model\'s "{listed(mute)}" stands for none of the answers, so there it counts as not classifiable.'
+            "The cases are the model's own findings. The study shows how many of them are right, but its sensitivity "
+            "and specificity here say nothing about whole slides."
         )
+    else:
+        _check_vocabulary(review)
+
+
+def _check_vocabulary(review: Review) -> None:
+    """A model that cannot give an answer would lose on all its cases, for no fault of its own."""
+    study, meanings = review.study, meanings_of(review.study)
+    said = {name: meanings[name] for name in vocabulary(study)}
+    beyond = [answer for answer in study.answers if answer not in said.values()]
+    sides = {answer in study.positives for answer in said.values() if answer}
+    if beyond and (len(sides) < 2 or study.endpoint == Measure.ACCURACY):
+        review.problems.append(
+            f"{study.version} can say only {listed(said)}, so it could never answer {listed(beyond)}. Change the "
+            "answers, say under the question what its calls count as, or leave the model out."
+        )
+    elif mute := [name for name, answer in said.items() if not answer]:
+        review.warnings.append(f"Where the model says {listed(mute)}, it gives none of the answers: that is an error.")

@@ -1,6 +1,7 @@
 from collections.abc import Sequence
 from typing import Any, cast
 
+from django.conf import settings
 from django.urls import reverse
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
@@ -130,7 +131,7 @@ class Link(Endpoint):
         """A new link for a reader from outside. It replaces her earlier one; her votes stay."""
         reader = self.fetch(Reader, pk, admin=True)
         secret = readers.issue_link(reader=reader, by=self.user, **self.body(serializers.LinkRequestSerializer))
-        link = request.build_absolute_uri(reverse("reader-link", args=[secret]))
+        link = request.build_absolute_uri(settings.PUBLIC_URL + reverse("reader-link", args=[secret]))
         return Response(serializers.LinkSerializer({"link": link, "expires_at": reader.expires_at}).data)
 
     @extend_schema(responses={204: None})

@@ -231,6 +231,7 @@ def test_a_second_expert_stages_objects_picked_by_hand(site, page, new_page, pro
     second.answer(1, 2)
     second.hand_in()
     page.get_by_role("button", name="Close the study").click()
-    assert [row["answer"] for row in csv.DictReader(io.StringIO(download(page, "Votes as CSV")))] == ["tinea", "serum"]
+    votes = [(row["reader"], row["answer"]) for row in csv.DictReader(io.StringIO(download(page, "Votes as CSV")))]
+    assert votes == [(name, answer) for name in ("First opinion", "Second") for answer in ("tinea", "serum")]
     [study] = site.api(f"projects/{project_id}/studies/")
     assert (study["answers"], study["unordered"]) == (["tinea", "serum", "bacteria"], ["bacteria"])

@@ -8,6 +8,7 @@ from annotations.shapes import save_shape
 from coverslip.slides.exposure import note_exposure
 from coverslip.slides.models import Slide
 from studies.cases import add_cases, add_sample, remove_cases
+from studies.designs import update_study
 from studies.evidence import meanings_of
 from studies.review import review_study
 from studies.stages import open_study
@@ -180,6 +181,7 @@ def test_power_grows_with_the_margin(project, cast, admin):
     narrow, wide = outlooks
     assert 0 < narrow["power"] < wide["power"] < 1
     assert narrow["cases_needed"] > wide["cases_needed"]
+    assert narrow["margin_needed"] == wide["margin_needed"]
 
 
 def test_an_older_version_predicts_the_slides_before_the_study_opens(project, cast, admin):
@@ -223,6 +225,18 @@ def test_the_model_answers_about_objects_with_its_stored_findings(project, cast)
     ]
 
 
+def test_a_model_is_not_set_a_question_that_it_cannot_answer(project, cast):
+    slide = labelled_slide(project, "objects", "positive")
+    shapes = [draw(slide, cast.annotator, name, BOX) for name in ("serum", "bacteria")]
+    trained(project, cast.annotator)
+    study = draft(project, design="objects")
+    add_cases(study=study, sources=[f"shape-{each.shape_id}" for each in shapes], by=None)
+    assert (study.answers, study.positive, review_study(study).problems) == (["tinea", "other"], "tinea", [])
+    update_study(study=study, by=None, scale="nominal", answers=["tinea", "serum", "other"], positive="")
+    assert [item.truth for item in review_study(study).cases] == ["serum", "other"]
+    assert "could never answer serum" in review_study(study).problems[0]
+
+
 def test_findings_can_be_cases_except_on_test_slides_without_a_label(project, cast, admin):
     shown = labelled_slide(project, "shown", "positive", dark=[BOX, (250, 200, 300, 240)])
     labelled_slide(project, "withheld", "", dark=[BOX])
@@ -256,7 +270,7 @@ def test_an_open_study_cannot_be_redesigned(project, admin):
 
 def test_an_object_is_taken_as_it_is_at_the_opening(project, cast, slide):
     shape = draw(slide, cast.annotator, "tinea", BOX)
-    study = draft(project, design="objects")
+    study = draft(project, design="objects", answers=["tinea", "serum"])
     add_cases(study=study, sources=[f"shape-{shape.shape_id}"], by=None)
     moved = draw(slide, cast.annotator, "serum", (10, 10, 40, 40))
     edit = {"kind": "outline", "geometry": moved.geometry, "class_id": moved.shape_class_id, "by": cast.annotator}

@@ -189,6 +189,12 @@ def test_a_link_opens_nothing_but_its_study(project, study, admin):
     assert not guest.memberships.exists()
 
 
+def test_a_link_has_the_public_address(study, admin, settings):
+    settings.PUBLIC_URL = "https://slides.example.org"
+    link = admin.post(f"/api/study-readers/{study.readers.first().pk}/link/").json()["link"]
+    assert link.startswith("https://slides.example.org/read/")
+
+
 def test_an_admin_who_tries_a_link_does_not_use_it(study, admin):
     assert b"Send it on" in admin.post(link_for(study, "A")).content
     assert study.readers.get(name="A").user is None

@@ -1,7 +1,10 @@
 import re
 
+import pytest
+
 from annotations.labels import label_slide
 from annotations.shapes import save_shape
+from coverslip_site.agreement import Analysis, report_on
 from studies.cases import add_cases
 from studies.readings import hand_in
 from studies.results import plain_data
@@ -104,6 +107,41 @@ def test_the_report_leaves_out_what_the_model_knows_and_names_no_slide(project, 
     assert slides[0].exposures.filter(user=cast.admin).exists()
 
 
+def test_the_downloaded_tables_give_the_same_figures_outside_the_study(project, cast, admin, tmp_path):
+    slides = labelled_slides(project, "pppnnn")
+    trained(project, cast.annotator)
+    study = opened(project, slides, ["Ärztin", "B", ("C", "beginner")], reference="truth")
+    for name, answers in (("Ärztin", "ppnnn?"), ("B", "pppnp-"), ("C", "npnnpn")):
+        vote(study, name, answers)
+    close_study(study=study, by=None)
+    url, (votes, key) = f"/api/studies/{study.pk}/", (tmp_path / "votes.csv", tmp_path / "key.csv")
+    for path in (votes, key):
+        path.write_bytes(admin.get(f"{url}{path.stem}/").content)
+    inside = admin.get(f"{url}results/").json()
+    outside = report_on(Analysis(votes=str(votes), truth=str(key), scores=str(key)))[0].results.as_json()
+    assert outside["consensus"] == inside["consensus"]
+    assert outside["fleiss_kappa"]["estimate"] == pytest.approx(inside["fleiss_kappa"]["estimate"])
+    assert outside["models"][0]["auc"]["estimate"] == inside["models"][0]["auc"]["estimate"] == 1
+
+
+def test_a_second_opinion_gives_the_agreement_of_two_experts_and_of_the_model_with_each(project, cast, admin):
+    slides = labelled_slides(project, "ppnn")
+    shapes = [draw(each, cast.annotator, "tinea" if each in slides[:2] else "serum", BOX) for each in slides]
+    trained(project, cast.annotator)
+    study = draft(project, readers=["Second"], design="objects")
+    add_cases(study=study, sources=[f"shape-{each.shape_id}" for each in shapes], by=None)
+    open_study(study=study, by=None)
+    vote(study, "Second", ["tinea", "other", "other", "other"])
+    close_study(study=study, by=None)
+    results = admin.get(f"/api/studies/{study.pk}/results/").json()
+    [pair] = results["cohen_kappa"]
+    assert (pair["a"], pair["b"], pair["estimate"]) == ("First opinion", "Second", pytest.approx(0.5))
+    assert [each["agreement"]["kappa"]["estimate"] for each in results["models"][0]["beside"]] == pytest.approx(
+        [1, 0.5]
+    )
+    assert len(rows_of(admin.get(f"/api/studies/{study.pk}/votes/"))) == 8
+
+
 def test_a_study_that_nobody_read_still_has_a_report(project, admin):
     close_study(study=(study := opened(project, labelled_slides(project, "p"))), by=None)
     assert b"undefined" in admin.get(f"/studies/{study.pk}/").content.lower()
@@ -113,13 +151,19 @@ def test_a_study_outlives_changes_to_its_shapes_classes_cases_and_members(projec
     slides = labelled_slides(project, "pn")
     shapes = [draw(slide, cast.admin, name, BOX) for slide, name in zip(slides, ("tinea", "serum"), strict=True)]
     trained(project, cast.admin)
-    study = draft(project, readers=[cast.annotator], design="objects", meanings={"background": "serum"})
+    study = draft(
+        project,
+        readers=[cast.annotator],
+        design="objects",
+        answers=["tinea", "serum"],
+        meanings={"background": "serum"},
+    )
     add_cases(study=study, sources=[f"shape-{each.shape_id}" for each in shapes], by=None)
     open_study(study=study, by=None)
     vote(study, "annotator", ["tinea", "tinea"])
     reader, case = signed_in(cast.annotator), f"/api/readings/{reading_of(study, 'annotator').pk}/cases/0/"
     before = plain_data(study), reader.get(case).json()
-    assert before[0].truth == before[0].models[0].answers == {"Case 1": "tinea", "Case 2": "serum"}
+    assert before[0].models[0].answers == {"Case 1": "tinea", "Case 2": "serum"}
 
     for shape in shapes:
         gone = {"kind": "outline", "geometry": shape.geometry, "class_id": shape.shape_class_id, "deleted": True}

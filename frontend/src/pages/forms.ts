@@ -9,13 +9,15 @@ import { refresh } from "./refresh";
 
 type Answer = Record<string, string>;
 
+let saving: Promise<boolean> | null = null;
+
 export function sendFormsToApi(): void {
   document.addEventListener("submit", (event) => {
     const form = event.target as HTMLFormElement;
     if (!form.dataset.api) return;
     event.preventDefault();
     const question = event.submitter?.dataset.confirm ?? form.dataset.confirm;
-    if (!question || confirm(question)) void submit(form);
+    if (!question || confirm(question)) inTurn(form, new FormData(form));
   });
   document.addEventListener("change", (event) => {
     const input = event.target as HTMLInputElement;
@@ -27,11 +29,26 @@ export function sendFormsToApi(): void {
   });
 }
 
-async function submit(form: HTMLFormElement): Promise<void> {
+/** What a form saves by itself goes in order, and whatever is pressed meanwhile waits for it, and needs it to work. */
+function inTurn(form: HTMLFormElement, data: FormData): void {
+  if (!form.hasAttribute("data-submit-on-change")) {
+    void Promise.resolve(saving ?? true).then((saved) => saved && submit(form, data));
+    return;
+  }
+  const own = Promise.resolve(saving).then(() => submit(form, data));
+  saving = own;
+  void own.then(() => {
+    if (saving === own) saving = null;
+  });
+}
+
+async function submit(form: HTMLFormElement, data: FormData): Promise<boolean> {
   const { then, show, needs, needsMessage } = form.dataset;
-  const data = new FormData(form);
   for (const [name, value] of [...data]) if (value instanceof File && !value.name) data.delete(name);
-  if (needs && !data.has(needs)) return tell(form, "notice bad", needsMessage ?? "");
+  if (needs && !data.has(needs)) {
+    tell(form, "notice bad", needsMessage ?? "");
+    return false;
+  }
   const buttons = form.querySelectorAll("button");
   for (const each of buttons) each.disabled = true;
   try {
@@ -46,8 +63,10 @@ async function submit(form: HTMLFormElement): Promise<void> {
     } else if (then === "stay") tell(form, "unseen", "Saved");
     else if (then) location.assign(then.replace("{id}", answer.id ?? ""));
     else location.reload();
+    return true;
   } catch (error) {
     tell(form, "notice bad", (error as Error).message);
+    return false;
   } finally {
     for (const each of buttons) each.disabled = false;
   }

@@ -40,7 +40,7 @@ export async function loadPane(url: string): Promise<Pane> {
 
 /** Corners alone, so that nothing of the object is covered. */
 function corners([x, y, width, height]: Box): Geometry[] {
-  const arm = width / 5;
+  const arm = Math.min(width, height) / 4;
   return [0, 1].flatMap((right) =>
     [0, 1].map((low): Geometry => {
       const [cornerX, cornerY] = [x + right * width, y + low * height];

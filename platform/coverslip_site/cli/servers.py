@@ -9,7 +9,6 @@ from django.conf import settings
 
 from coverslip.accounts.users import DEMO_USERNAME
 from coverslip_site.cli.base import command, finish
-from coverslip_site.demo.project import build_demo, new_demo_password
 from coverslip_site.serving import listen, workers
 
 LOOPBACK = "127.0.0.1"
@@ -28,6 +27,8 @@ def serve(host: str, port: int) -> None:
 @PORT
 def demo(port: int) -> None:
     """Set up an example project with synthetic slides, a trained model and two reader studies, then serve it."""
+    from coverslip_site.demo.project import build_demo, new_demo_password  # brings SciPy, which is slow to load
+
     server = listen(LOOPBACK, port)
     project = build_demo(finish, lambda text: click.echo(text, err=True))
     _run(server, f"  User name: {DEMO_USERNAME}\n  Password:  {new_demo_password(project)}\n")

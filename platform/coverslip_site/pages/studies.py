@@ -2,6 +2,7 @@
 
 from typing import Any, cast
 
+from django.conf import settings
 from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -76,6 +77,8 @@ def _progress(request: HttpRequest, review: Review) -> HttpResponse:
         unfinished=len(unfinished),
         own_reading=next((each for reader in own for each in reader.progress if each.state == "open"), None),
         blinded=bool(own),
+        members=set(study.project.memberships.values_list("user", flat=True)),
+        local_links=not settings.PUBLIC_URL and any(reader.by_link for reader in review.readers),
         adjudicator=study.readers.filter(group=Group.ADJUDICATOR).first(),
     )
 
