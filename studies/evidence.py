@@ -39,7 +39,7 @@ def usual_meanings(study: Study) -> dict[str, str]:
     else:
         sought = dict(study.project.classes.values_list("name", "is_target")) | {NOTHING: False}
     spelt, names = {answer.casefold(): answer for answer in study.answers}, {name.casefold() for name in sought}
-    usual = dict.fromkeys(sought, spelt.get(OTHER, ""))
+    usual: dict[str, str] = dict.fromkeys(sought, spelt.get(OTHER) or "")
     if study.scale == Scale.BINARY and study.positive:
         other = next(answer for answer in study.answers if answer != study.positive)
         # "Is this serum? Yes or no" is binary too, so a target is the positive answer only if that is called so.

@@ -158,8 +158,14 @@ def test_three_readers_take_a_study_from_its_draft_to_its_report(page, new_page,
     second.answer(3, 4)
     second.hand_in()
 
-    # One calls everything positive, and moves to another computer half-way.
-    third = Reader(new_page, links[2]).start()
+    # One cannot vote on a slide that has not come, calls everything positive, and moves to another computer half-way.
+    third = Reader(new_page, links[2])
+    third.page.route("**/tiles/**", lambda route: route.abort())
+    third.page.reload()
+    third.start()
+    expect(third.page.locator("#waiting")).to_contain_text("cannot be loaded")
+    third.page.keyboard.press("2")
+    third.page.unroute("**/tiles/**")
     third.answer(1, 2, always="1")
     expect(page.get_by_role("row", name="Third")).to_contain_text("2 of 4 answered")
     third = Reader(new_page, links[2])
@@ -175,7 +181,7 @@ def test_three_readers_take_a_study_from_its_draft_to_its_report(page, new_page,
     for name, expected in (("First", truth), ("Second", truth), ("Third", dict.fromkeys(truth, "positive"))):
         assert {row["case"]: row["answer"] for row in votes if row["reader"] == name} == expected
     assert all(0 < float(row["seconds"]) < 120 for row in votes)
-    assert download(page, "every vote").count("not classifiable,no") == 1
+    assert download(page, "with its changes").count("not classifiable,no") == 1
     assert "<svg" in download(page, "Download the report")
     page.locator(".report table a[href^='/slides/']").first.click()
     expect(page.get_by_role("heading", level=1)).to_have_text(re.compile(r"patient-[13]\.png"))

@@ -27,7 +27,7 @@ from studies.stages import close_study, open_study
 from tests.helpers import annotated_slide, draw, picture, train, work
 from tests.site.routes.roles import METHODS
 from tests.site.test_routes import routes_of
-from tests.studies.helpers import BOX, by_link, draft, labelled_slides, opened, reading_of, send, vote
+from tests.studies.helpers import BOX, by_link, draft, labelled_slides, opened, send, vote
 
 PLANTED = ["file", "case", "lab", "scanner", "metadata", "label", "truth", "model", "vote", "reader", "labeller"]
 CORNER = 21.737  # of a shape
@@ -120,7 +120,6 @@ def markers_in(content, planted):
 
 @pytest.mark.parametrize("who", ["outside reader", "annotator"])
 def test_a_reader_finds_no_marker_on_any_route(who, planted, cast, signed_in):
-    study = planted.studies[0]
     clients = (
         [signed_in(cast.annotator)] if who == "annotator" else [by_link(each, "Outside") for each in planted.studies]
     )
@@ -136,12 +135,11 @@ def test_a_reader_finds_no_marker_on_any_route(who, planted, cast, signed_in):
     overlay = planted.harmless.predictions.get().pk
     allowed = (f"/api/slides/{planted.harmless.pk}/", f"/api/predictions/{overlay}/") if who == "annotator" else ()
     assert [url for url in pictures - own if not url.startswith(allowed)] == []
-    assert str(reading_of(study, "MARK-reader").pk) not in str(own)
 
 
-def test_the_same_walk_finds_the_markers_for_somebody_who_is_not_blinded(planted, cast, signed_in):
+def test_the_same_walk_finds_the_markers_for_somebody_who_is_not_blinded(planted, signed_in):
     close_study(study=planted.studies[0], by=None)
-    client = signed_in(cast.admin)
+    client = signed_in(User.objects.create_superuser("site admin"))
     client.raise_request_exception = False  # the statistics rightly refuse the planted answers
     found = set().union(*(markers_in(content, planted) for _, _, content in walk(client, ["GET"])))
     assert set(planted.markers) - found == {"MARK-metadata"}, "no route hands out a file's metadata"

@@ -64,9 +64,10 @@ async function viewerPane(root: HTMLElement, shown: ShownCase, layout: Layout, u
   reset();
   byId("magnification").textContent = readout; // it belongs to the case in front
 
-  let failed = false;
-  (map.getLayers().item(0) as TileLayer).getSource()?.on("tileloaderror", () => {
-    failed = true;
+  let [failed, loaded] = [false, false];
+  (map.getLayers().item(0) as TileLayer).getSource()?.on(["tileloaderror", "tileloadend"], ({ type }) => {
+    if (type === "tileloadend") loaded = true;
+    else failed = true;
   });
   const outlines = (geometries: Geometry[], colour: string, width: number) => {
     const features = geometries.map((geometry) => new Feature(toMap(geometry)));
@@ -80,6 +81,15 @@ async function viewerPane(root: HTMLElement, shown: ShownCase, layout: Layout, u
   const findings = outlines(shown.model?.findings ?? [], MODEL_COLOUR, 1.5);
   outlines(shown.frame ? corners(shown.frame) : [], FRAME_COLOUR, 2);
   await new Promise((resolve) => map.once("rendercomplete", resolve));
+  const remove = () => {
+    for (const layer of map.getAllLayers()) layer.dispose();
+    map.dispose();
+    root.remove();
+  };
+  if (!loaded) {
+    remove();
+    throw new Error("No part of the slide has loaded"); // an empty viewer must not be taken for a negative slide
+  }
   return {
     shown,
     root,
@@ -92,11 +102,7 @@ async function viewerPane(root: HTMLElement, shown: ShownCase, layout: Layout, u
       viewer.retryTiles();
       return had;
     },
-    remove() {
-      for (const layer of map.getAllLayers()) layer.dispose();
-      map.dispose();
-      root.remove();
-    },
+    remove,
   };
 }
 
