@@ -29,7 +29,7 @@ from benchmarks.whole_slide import SIZES, mosaic
 
 CONNECTIONS = 6  # as many as a browser opens
 TILE_PX, LEVELS, SCREEN = 256, 3, (6, 4)
-TURNS = 4
+SCREENS, TURNS = 61, 4
 CROP = (12_288, 8_192)
 # What keeps each of these from being handed on as it is stored.
 REWRITTEN = {
@@ -113,7 +113,7 @@ def slides_in(folder: Path) -> Iterator[tuple[str, Path, dict[str, int]]]:
 
 
 def screens_of(block: dict[str, int]) -> list[list[Tile]]:
-    """Every tile of the tissue at the finest levels once, a screenful at a time, in a random order."""
+    """Screenfuls of tissue from the finest levels, in a random order. No tile comes twice."""
     screens = []
     for level in range(LEVELS):
         span = TILE_PX << level
@@ -125,7 +125,7 @@ def screens_of(block: dict[str, int]) -> list[list[Tile]]:
             for y in range(0, len(rows), SCREEN[1])
         ]
     random.Random(0).shuffle(screens)
-    return screens
+    return screens[:SCREENS]
 
 
 def urls_of(prefix: str, screens: list[list[Tile]]) -> list[str]:
@@ -149,7 +149,7 @@ def while_training(site: Site, slides: dict[str, tuple[int, list[list[Tile]]]]) 
     connection = Connection(site)
     project = next(each for each in connection.api("projects/")["results"] if each["name"] != "tiles")
     job = connection.api(f"projects/{project['id']}/rounds/", {"preset": "standard", "minutes": 5})["job"]
-    while (job := connection.api(f"jobs/{job['id']}/"))["progress"] < 0.03:
+    while (job := connection.api(f"jobs/{job['id']}/"))["message"] != "Training" or job["progress"] < 0.03:
         assert job["state"] in ("queued", "running"), job
         time.sleep(1)
     tallies = {name: Tally() for name in slides}

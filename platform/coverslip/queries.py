@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any, TypeVar
 
 from django.core.exceptions import EmptyResultSet
-from django.db import connection
+from django.db import DEFAULT_DB_ALIAS, connection
 from django.db.models import Model, QuerySet
 
 Row = TypeVar("Row", bound=Model)
@@ -24,7 +24,7 @@ def first_row(question: Callable[..., QuerySet[Row]], *arguments: Hashable) -> R
         cursor.execute(sql, parameters)
         rows = cursor.fetchall()
     for values in compiler.apply_converters(rows, converters):
-        return model.from_db(connection.alias, [field.attname for field in model._meta.concrete_fields], values)
+        return model.from_db(DEFAULT_DB_ALIAS, [field.attname for field in model._meta.concrete_fields], values)
     return None
 
 

@@ -5,6 +5,7 @@ from typing import Any
 from django.db.models import QuerySet
 from django.http import Http404, HttpResponse
 from drf_spectacular.utils import extend_schema
+from rest_framework.renderers import BaseRenderer, JSONRenderer
 from rest_framework.request import Request
 
 from coverslip.accounts.models import User
@@ -35,10 +36,15 @@ def tile_response(slide: Slide, level: int, column: int, row: int) -> HttpRespon
 
 
 def _visible_slide(user_id: int, is_superuser: bool, pk: int) -> QuerySet[Slide]:
+    """The query of `fetch`, from plain values, so that its SQL can be remembered."""
     return visible(User(pk=user_id, is_superuser=is_superuser), Slide).filter(pk=pk)
 
 
 class Tile(Endpoint):
+    def perform_content_negotiation(self, request: Request, force: bool = False) -> tuple[BaseRenderer, str]:
+        """There is nothing to choose, and parsing a browser's Accept header takes as long as reading the tile."""
+        return JSONRenderer(), JSONRenderer.media_type
+
     @extend_schema(responses={(200, "image/jpeg"): bytes})
     def get(self, request: Request, pk: int, level: int, column: int, row: int) -> HttpResponse:
         """A square whose pixels are each 2^level level-0 pixels wide. What lies beyond the slide's edge means nothing.
