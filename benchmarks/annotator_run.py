@@ -24,7 +24,6 @@ from coverslip.accounts.models import User
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.raster import trace
 from coverslip.jobs.models import Job
-from coverslip.jobs.queue import stop_jobs
 from coverslip.jobs.running import Run, claim, wait_for
 from coverslip.projects.models import Project
 from coverslip.slides.models import Slide
@@ -66,6 +65,7 @@ def reveal(slide: Slide, square: BaseGeometry) -> None:
 
 
 def answer_the_queue() -> None:
+    fill_the_queue()
     for spot in take_spots(project=project, by=annotator):
         x, y = from_geojson(spot.geometry).centroid.coords[0]
         square = square_at(spot.slide, x - SIDE_PX / 2, y - SIDE_PX / 2)
@@ -96,13 +96,14 @@ def random_squares(seed: int) -> tuple[list[tuple[Slide, shapely.Polygon]], list
     return start, [each for each in shuffled if each not in start]
 
 
-def train(seed: int, answers: int, *, fill_queue: bool) -> dict[str, float]:
-    started = start_round(project=project, by=None, preset="quick", seed=seed, minutes=NO_TIME_LIMIT, automatic=True)
-    validation = wait_for(started.job).result["metrics"]["dice"]["estimate"]
-    if not fill_queue:
-        stop_jobs(Job.objects.all())
+def fill_the_queue() -> None:
     while job := claim(Job.objects.all()):
         Run(job).execute()
+
+
+def train(seed: int, answers: int) -> dict[str, float]:
+    started = start_round(project=project, by=None, preset="quick", seed=seed, minutes=NO_TIME_LIMIT, automatic=True)
+    validation = wait_for(started.job).result["metrics"]["dice"]["estimate"]
     version = project.versions.get(round=started)
     tested = [example_as_it_is(slide, version.card["classes"]) for slide in project.slides.filter(case__split="test")]
     data = replace(tested[0][1], validation=[example for example, _ in tested])
@@ -116,12 +117,12 @@ def main(stage: str, seed: int) -> list[dict[str, float]]:
     if stage == "start":
         for each in start:
             reveal(*each)
-        return [train(seed, 0, fill_queue=True)]
+        return [train(seed, 0)]
     curve = []
     for answers in range(1, ROUNDS_AFTER[-1] + 1):
         answer_the_queue() if stage == "queue" else reveal(*others[answers - 1])
         if answers in ROUNDS_AFTER:
-            curve.append(train(seed, answers, fill_queue=stage == "queue" and answers < ROUNDS_AFTER[-1]))
+            curve.append(train(seed, answers))
     return curve
 
 

@@ -20,8 +20,9 @@ from training.methods.truth import UNKNOWN, Truth, to_targets
 SIDE_PX, MIN_SIDE_MAP_PX = 128, 32
 CONFIDENT = 0.9
 MIN_EVIDENCE_PX = 2.0
+RIM_PX = 9
 # What a pixel adds to a square's worth, for each reason to ask about it.
-WEIGHTS = {"unsure": 1.0, "changed": 0.7, "unconfirmed": 0.25, "contradicted": 1.0, "missed": 0.5}
+WEIGHTS = {"unsure": 1.0, "changed": 0.7, "unconfirmed": 0.1, "contradicted": 1.0, "missed": 0.5}
 Plane = NDArray[np.float32]
 
 
@@ -62,16 +63,16 @@ def overlap(one: BaseGeometry, other: BaseGeometry) -> bool:
 
 
 def _evidence(now: Plane, before: Plane | None, truth: NDArray[np.int16]) -> Plane:
-    """A plane for each of `WEIGHTS`. The rims of sure findings are left out: people differ there too."""
+    """A plane for each of `WEIGHTS`. The rims of sure findings are left out, or crowds of them would fill the queue."""
     unknown, highest = truth == UNKNOWN, now.max(axis=0)
     annotated = truth == np.arange(1, len(now) + 1)[:, None, None]
-    rim = cv2.dilate((highest > CONFIDENT).astype(np.uint8), np.ones((3, 3), np.uint8)) > 0
+    rim = cv2.dilate((highest > CONFIDENT).astype(np.uint8), np.ones((RIM_PX, RIM_PX), np.uint8)) > 0
     flipped = (
         np.zeros_like(now) if before is None else np.abs(now - before) * ((now > THRESHOLD) != (before > THRESHOLD))
     )
     planes = {
         "unsure": 4 * highest * (1 - highest) * (unknown & ~rim),
-        "changed": flipped.max(axis=0) * unknown,
+        "changed": flipped.max(axis=0) * _solid(flipped.any(axis=0) & unknown),
         "unconfirmed": (highest > THRESHOLD) & unknown,
         "contradicted": _solid(((now > CONFIDENT) & ~annotated).any(axis=0) & ~unknown),
         "missed": _solid(((now < 1 - CONFIDENT) & annotated).any(axis=0)),
