@@ -8,7 +8,6 @@ import { Settling } from "./settling";
 import type { ShapeLayer } from "./shapeLayer";
 import type { Shapes } from "./shapes";
 import type { Sheet } from "./sheet";
-import type { SlideMap } from "./slideMap";
 import { type Look, MODEL_COLOUR } from "./styles";
 import type { Finding, Prediction, XY } from "./types";
 
@@ -29,7 +28,7 @@ export class FindingLayer {
   private fetching = false;
   private missed = false;
 
-  constructor(_slideMap: SlideMap, shapes: Shapes, shapeLayer: ShapeLayer, classes: Classes) {
+  constructor(shapes: Shapes, shapeLayer: ShapeLayer, classes: Classes) {
     this.settling = new Settling(shapes, shapeLayer, classes);
     shapes.onChange(() => this.layer.repaint());
   }

@@ -18,7 +18,7 @@ const { slide } = setup;
 const drawing = new Drawing(setup, `/api/slides/${slide.id}/`, "/api/shapes/");
 const { outbox, classes, slideMap, shapes, shapeLayer } = drawing;
 const overlay = new Overlay(slide, slideMap, classes);
-const findings = new FindingLayer(slideMap, shapes, shapeLayer, classes);
+const findings = new FindingLayer(shapes, shapeLayer, classes);
 const review = new Review(slideMap, findings, shapes, shapeLayer, classes);
 for (const layer of [overlay.group, findings.layer, shapeLayer.layer]) slideMap.map.addLayer(layer);
 const labels = new LabelPanel(setup, outbox);

@@ -56,7 +56,7 @@ export class Shapes {
   /** Fetch what has changed on the server, whose last change has the number `latest`. */
   async catchUp(latest: number): Promise<void> {
     for (let more = latest > this.sequence; more; ) {
-      const page = await api<Page<Shape>>("GET", `${this.base}?after=${this.sequence}&page_size=2000`);
+      const page = await api<Page<Shape>>("GET", `${this.base}?after=${this.sequence}&page_size=500`);
       this.sequence = page.results.at(-1)?.sequence ?? latest;
       for (const { id, version } of page.results) {
         if (version > (this.all.get(id)?.version ?? version)) this.changedByOthers.add(id);
