@@ -18,9 +18,9 @@ from numpy.typing import NDArray
 from PIL import Image
 from playwright.sync_api import Page
 
-from benchmarks.browsing import signed_in_page
+from benchmarks.browsing import chromium, signed_in_page
 from benchmarks.harness import FUNGI, NOMINAL_MPP, PROJECT, coverslip, report
-from benchmarks.tiles_site import serving
+from benchmarks.served import serving
 
 WIDTH, HEIGHT, PLANTED_AT = 40_000, 25_000, (27_311, 8_923)
 HYPHA, BORDER_PX = 255, 6
@@ -84,7 +84,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         home = shutil.copytree(options.home, Path(scratch) / "home")
         coverslip(home, "import-slides", PROJECT, path, "--mpp", NOMINAL_MPP)
-        with serving(home) as site, signed_in_page(site) as page:
+        with serving(home) as site, chromium() as browser:
+            page = signed_in_page(browser, site)
             started = time.perf_counter()
             while not (rows := page.request.get("/api/projects/1/worklist/").json()["results"]):
                 time.sleep(2)

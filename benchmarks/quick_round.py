@@ -15,9 +15,9 @@ import numpy as np
 from PIL import Image
 from playwright.sync_api import Page, expect
 
-from benchmarks.browsing import signed_in_page
+from benchmarks.browsing import chromium, signed_in_page
 from benchmarks.harness import FUNGI, NOMINAL_MPP, PROJECT, coverslip, report
-from benchmarks.tiles_site import serving
+from benchmarks.served import serving
 
 ROUNDS, COPIES = 5, 9
 PATIENCE_MS = 300_000
@@ -60,7 +60,8 @@ def correct_and_retrain(page: Page, number: int) -> float:
 
 
 def measure(home: Path) -> dict[str, object]:
-    with serving(home) as site, signed_in_page(site) as page:
+    with serving(home) as site, chromium() as browser:
+        page = signed_in_page(browser, site)
         slides = page.request.get("/api/projects/1/slides/?split=train&page_size=2000").json()["results"]
         shown = next(slide for slide in slides if slide["label"] == "positive")
         page.goto(f"/slides/{shown['id']}/")

@@ -24,7 +24,7 @@ from PIL import Image
 
 from benchmarks.fungi_tissue import import_data
 from benchmarks.harness import coverslip, report
-from benchmarks.tiles_site import Site, serving
+from benchmarks.served import Site, serving
 from benchmarks.whole_slide import SIZES, mosaic
 
 CONNECTIONS = 6  # as many as a browser opens

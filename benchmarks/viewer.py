@@ -5,7 +5,6 @@ python -m benchmarks.viewer SLIDES [--home HOME] [--pictures DIR]    (needs chro
 
 import argparse
 import json
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -13,17 +12,22 @@ import time
 from pathlib import Path
 
 import numpy as np
-from playwright.sync_api import Browser, Page, expect, sync_playwright
+from playwright.sync_api import Browser, Page, expect
 
-from benchmarks.demo_and_viewer import QUIET, RECORD_FRAMES
+from benchmarks.browsing import chromium, signed_in_page
 from benchmarks.harness import PROJECT, coverslip, report
-from benchmarks.tiles_site import Site, environment_for, serving
+from benchmarks.served import Site, environment_for, serving
 from benchmarks.viewer_slide import write_shapes
 from benchmarks.whole_slide import SIZES, mosaic
 
 OPENINGS, STEPS = 3, 20
 SCALES = (100, 25, 12, 6, 3, 1, 0.5)
 MIDDLE = (580, 400)
+RECORD_FRAMES = """() => {
+    window.frameTimes = [];
+    const tick = (time) => { frameTimes.push(time); requestAnimationFrame(tick); };
+    requestAnimationFrame(tick);
+}"""
 # Each is noted in the first frame in which it holds, in milliseconds from the start of the navigation.
 WATCH_ARRIVALS = """
     const probe = new OffscreenCanvas(1, 1).getContext("2d", {willReadFrequently: true});
@@ -60,12 +64,9 @@ def build(home: Path, slide: Path, block: dict[str, int]) -> None:
 
 
 def opened(browser: Browser, site: Site, place: str = "") -> Page:
-    """In a browser that has cached nothing."""
-    url = f"http://127.0.0.1:{site.port}"
-    page = browser.new_page(viewport={"width": 1366, "height": 768})
-    page.context.add_cookies([{"name": "sessionid", "value": site.session, "url": url}])
+    page = signed_in_page(browser, site)
     page.add_init_script(WATCH_ARRIVALS)
-    page.goto(f"{url}/slides/1/{place}", wait_until="commit")
+    page.goto(f"/slides/1/{place}", wait_until="commit")
     return page
 
 
@@ -140,12 +141,11 @@ def main() -> None:
     options = parser.parse_args()
     slide = mosaic(options.slides, *SIZES[-1])
     block = json.loads(slide.with_suffix(".json").read_text())
-    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
+    with tempfile.TemporaryDirectory() as folder, chromium() as browser:
         home = options.home or Path(folder) / "home"
         if not home.exists():
             build(home, slide, block)
         with serving(home) as site:
-            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
             time.sleep(5)  # the workers are still starting
             openings = []
             for _ in range(OPENINGS):

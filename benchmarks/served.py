@@ -32,7 +32,7 @@ def environment_for(home: Path) -> dict[str, str]:
 
 @contextmanager
 def serving(home: Path) -> Iterator[Site]:
-    command = [sys.executable, "-m", "benchmarks.tiles_site"]
+    command = [sys.executable, "-m", "benchmarks.served"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment_for(home)) as process:
         assert process.stdout
         try:
