@@ -27,10 +27,13 @@ class Measured:
     peak_mb: float
 
 
+def environment_for(home: Path) -> dict[str, str]:
+    return os.environ | {"COVERSLIP_HOME": str(home), "DATABASE_URL": "", "BROKER_URL": ""}
+
+
 def _start(home: Path, *arguments: object) -> subprocess.Popen[str]:
     command = [str(Path(sys.executable).with_name("coverslip")), *map(str, arguments)]
-    environment = {name: value for name, value in os.environ.items() if name not in ("DATABASE_URL", "BROKER_URL")}
-    return subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment | {"COVERSLIP_HOME": str(home)})
+    return subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment_for(home))
 
 
 @contextmanager

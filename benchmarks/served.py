@@ -2,7 +2,6 @@
 
 import io
 import json
-import os
 import signal
 import subprocess
 import sys
@@ -16,6 +15,7 @@ from django.http import HttpRequest, HttpResponse
 from openslide import OpenSlide
 from openslide.deepzoom import DeepZoomGenerator
 
+from benchmarks.harness import environment_for
 from coverslip_site.startup import migrate, set_up_django
 
 
@@ -24,10 +24,6 @@ class Site:
     pid: int
     port: int
     session: str
-
-
-def environment_for(home: Path) -> dict[str, str]:
-    return os.environ | {"COVERSLIP_HOME": str(home), "DATABASE_URL": "", "BROKER_URL": ""}
 
 
 @contextmanager

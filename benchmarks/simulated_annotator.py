@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import FUNGI, NOMINAL_MPP, PROJECT, coverslip, report
+from benchmarks.harness import FUNGI, NOMINAL_MPP, PROJECT, coverslip, environment_for, report
 
 ORDERS = ("queue", "random")
 SHARE_OF_FULL_DICE = 0.95
@@ -43,7 +43,7 @@ def stage(folder: Path, seed: int, name: str, after: str) -> list[dict[str, floa
     if not (result := home / "curve.json").exists():
         shutil.rmtree(home, ignore_errors=True)
         shutil.copytree(folder / after, home, ignore=shutil.ignore_patterns("curve.json"))
-        environment = os.environ | {"COVERSLIP_HOME": str(home), "OMP_NUM_THREADS": "1"}
+        environment = environment_for(home) | {"OMP_NUM_THREADS": "1"}
         command = [sys.executable, "-m", "benchmarks.annotator_run", name, str(seed)]
         result.write_bytes(subprocess.check_output(command, env=environment))
     return json.loads(result.read_text())

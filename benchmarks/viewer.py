@@ -15,8 +15,8 @@ import numpy as np
 from playwright.sync_api import Browser, Page, expect
 
 from benchmarks.browsing import chromium, signed_in_page
-from benchmarks.harness import PROJECT, coverslip, report
-from benchmarks.served import Site, environment_for, serving
+from benchmarks.harness import PROJECT, coverslip, environment_for, report
+from benchmarks.served import Site, serving
 from benchmarks.viewer_slide import write_shapes
 from benchmarks.whole_slide import SIZES, mosaic
 

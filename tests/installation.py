@@ -37,7 +37,7 @@ class Installation:
         self.environment = {name: value for name, value in os.environ.items() if name not in ours}
         self.environment |= {"COVERSLIP_HOME": str(folder / "home"), **environment}
         if plugins:
-            self.environment["PYTHONPATH"] = os.pathsep.join([str(plugins), str(ROOT)])
+            self.environment["PYTHONPATH"] = os.pathsep.join([str(plugins), str(ROOT), str(ROOT / "platform")])
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.log = folder / "server.log"
