@@ -18,7 +18,7 @@ from studies.evidence import NOTHING, finished_predictions, meanings_of, seen_ca
 from studies.models import Study, Unit
 from training.models import Finding
 
-BALANCES = ("label", "class", "lab")
+BALANCES = {"label": "label", "class": "class", "lab": "laboratory"}
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,6 @@
 """Putting cases and teaching examples into a draft, and taking them out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from django.db import transaction
 
@@ -8,8 +8,7 @@ from coverslip.accounts.models import User
 from coverslip.audit.events import record
 from coverslip.errors import CoverslipError
 from coverslip.slides.models import Slide
-from coverslip.wording import counted
-from studies.candidates import draw, list_candidates, locate, slides_for
+from studies.candidates import BALANCES, Candidate, draw, list_candidates, locate, slides_for
 from studies.designs import lock_draft
 from studies.evidence import release_predictions
 from studies.models import Item, Study, Unit
@@ -44,21 +43,21 @@ def add_sample(
     if study.unit == Unit.FINDINGS and not study.version:
         raise CoverslipError("Choose the model version whose findings are to be read.")
     unseen = unseen and not teaching and study.version is not None
-    pool = list_candidates(study, by, split=split, unseen=unseen)
-    conditions = ["are not in the study yet"] + ["are new to the model"] * unseen + [f"are in {split}"] * bool(split)
-    if teaching or study.needs_labels:
-        pool = [each for each in pool if each.truth]
-        conditions.append("have a known truth")
-    if balance:
-        pool = [each for each in pool if each.stratum(balance)]
-        conditions.append("have a laboratory" if balance == "lab" else "have a label or class to balance by")
-    if study.unit == Unit.SLIDES:
-        others = set(study.items.exclude(teaching=teaching).values_list("slide__case", flat=True))
-        pool = [each for each in pool if each.slide.case_id not in others]
+    pool = list_candidates(study, by, split=split)
+    steps = [f"{len(pool):,} are {f'in {split} and ' if split else ''}not in the study yet"]
+    apart = set(study.items.exclude(teaching=teaching).values_list("slide__case", flat=True))
+    conditions: list[tuple[bool, str, Callable[[Candidate], object]]] = [
+        (unseen, "are new to the model", lambda each: not each.seen),
+        (teaching or study.needs_labels, "have a known truth", lambda each: each.truth),
+        (bool(balance), f"have a {BALANCES.get(balance)} to balance by", lambda each: each.stratum(balance)),
+        (study.unit == Unit.SLIDES, "keep examples and cases apart", lambda each: each.slide.case_id not in apart),
+    ]
+    for applies, text, holds in conditions:
+        if applies and len(left := list(filter(holds, pool))) < len(pool):
+            pool = left
+            steps.append(f"of those, {len(pool):,} {text}")
     if count > len(pool):
-        asked = counted(count, study.unit.removesuffix("s"))
-        way_out = " Reserve new cases as test cases, or allow those that the model knows." * unseen
-        raise CoverslipError(f"You asked for {asked}, but only {len(pool):,} {' and '.join(conditions)}.{way_out}")
+        raise CoverslipError(f"That is too many {study.unit}: {'; '.join(steps)}.")
     add_cases(study=study, sources=[each.source for each in draw(pool, count, balance, seed)], by=by, teaching=teaching)
     drawn = {"count": count, "balance": balance, "seed": seed, "teaching": teaching, "split": split, "unseen": unseen}
     study.samples.append(drawn | {"pool": len(pool)})

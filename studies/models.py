@@ -35,7 +35,7 @@ class Scale(models.TextChoices):
 class Reference(models.TextChoices):
     CONSENSUS = "consensus", "The experts' consensus"
     TRUTH = "truth", "Known truth: the project's labels or classes"
-    OPINION = "opinion", "Consensus, with the project's labels as one expert"
+    OPINION = "opinion", "Consensus, with the labels as one expert"
 
 
 class Consensus(models.TextChoices):

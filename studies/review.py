@@ -134,7 +134,7 @@ def _check_model(review: Review) -> None:
             f"{version} learnt from or was tuned on {seen} of the {counted(len(review.cases), 'case')}. "
             "Readers get those too, but they stay out of every figure about the model."
         )
-    if review.experts == 1:
+    if review.experts == 1 and study.reference == Reference.TRUTH:
         review.warnings.append("With one expert the report compares the two, but gives no verdict on non-inferiority.")
     if study.unit == Unit.FINDINGS:
         review.warnings.append(

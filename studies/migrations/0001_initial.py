@@ -164,7 +164,7 @@ class Migration(migrations.Migration):
                         choices=[
                             ("consensus", "The experts' consensus"),
                             ("truth", "Known truth: the project's labels or classes"),
-                            ("opinion", "Consensus, with the project's labels as one expert"),
+                            ("opinion", "Consensus, with the labels as one expert"),
                         ],
                         default="consensus",
                         max_length=10,

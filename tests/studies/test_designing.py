@@ -55,8 +55,7 @@ def test_a_sample_that_cannot_be_drawn_says_how_many_there_are(project, admin):
     labelled_slide(project, "unlabelled", "")
     study = draft(project, design="screening")
     said = refusal(admin.post(f"/api/studies/{study.pk}/samples/", {"count": 3}))
-    assert "3 slides, but only 2" in said
-    assert "known truth" in said
+    assert "3 are not in the study yet; of those, 2 have a known truth" in said
     assert not study.items.exists()
 
 
@@ -167,7 +166,7 @@ def test_cases_that_the_model_knows_and_readers_who_annotated_are_flagged_at_onc
     assert review["outlook"]["cases"] == 1
 
     remove_cases(study=study, by=None)
-    assert "only 1 " in refusal(admin.post(f"{url}samples/", {"count": 2}))
+    assert "1 are new to the model" in refusal(admin.post(f"{url}samples/", {"count": 2}))
     assert admin.post(f"{url}samples/", {"count": 2, "unseen": "false"}).status_code == 204
 
 

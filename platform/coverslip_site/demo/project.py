@@ -84,6 +84,8 @@ def _add_slides(project: Project, finish: Finish) -> None:
             section.save(folder / f"{name}.tif")
             positive = any(item.name == "tinea" for item in section.items)
             rows.append([f"{name}.tif", name, "test", "positive" if positive else "negative"])
+            whole = Item("reviewed", REVIEWED, shapely.box(0, 0, *section.pixels.shape[1::-1]))
+            geojson.write(folder / "shapes" / f"{name}.geojson", [whole, *section.items])
         with (manifest := folder / "manifest.csv").open("w", newline="") as file:
             write_table(file, ["file", "case", "split", "label"], rows)
         finish(start_slide_import(project=project, paths=[scratch], by=None, manifest=manifest))
