@@ -98,4 +98,5 @@ def workers() -> Iterator[None]:
 def _spawn(queues: tuple[str, ...]) -> subprocess.Popen[bytes]:
     # -P keeps the user's own folders named `training` or `annotations` off the import path.
     command = [sys.executable, "-P", "-m", "coverslip_site.worker", *queues]
-    return subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
+    # Its own group spares it the Ctrl+C. In a session of its own, Linux would ignore its low priority.
+    return subprocess.Popen(command, stdin=subprocess.PIPE, process_group=0)

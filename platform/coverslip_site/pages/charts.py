@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from coverslip.projects.models import Project
 from training.models import Round
 
 LEFT, RIGHT, TOP, BOTTOM = 44, 390, 12, 152
+ROUNDS_CHARTED = 100
 
 
 @dataclass(frozen=True)
@@ -33,8 +35,10 @@ class Effort:
     most: int
 
 
-def effort_chart(rounds: Sequence[Round]) -> Effort | None:
+def effort_chart(project: Project) -> Effort | None:
     """The newest round's leading metric against the shapes and labels behind each validated round, oldest first."""
+    validated = project.rounds.exclude(version=None).exclude(version__gate_scores={}).select_related("version")
+    rounds = list(validated.defer("snapshot", "curves", "version__card", "version__gate_scores")[:ROUNDS_CHARTED])[::-1]
     scored = [(each, each.version.evaluation["metrics"][0]) for each in rounds if each.version.evaluation["metrics"]]
     title = scored[-1][1]["title"] if scored else ""
     values = [(each, metric["value"]) for each, metric in scored if metric["title"] == title]

@@ -16,6 +16,7 @@ from coverslip.projects.models import Case, Project, Role, Split
 from coverslip.slides.exposure import note_exposure
 from coverslip.slides.models import Slide
 from coverslip_site.listing import FILTERS, NONE, STATES, list_slides
+from coverslip_site.pages.charts import effort_chart
 from coverslip_site.pages.common import page_of, project_page, user_of
 from studies.models import ANSWERED, UNDER_WAY
 from studies.readings import readings_of
@@ -60,6 +61,7 @@ def slides(request: HttpRequest, pk: int) -> HttpResponse:
         "slides",
         page=page,
         filters=[(name, choices[name], request.GET.get(name, "")) for name in FILTERS],
+        effort=effort_chart(project),
         any_slides=project.slides.exists(),
         blinded_by=project.studies.filter(stage__in=UNDER_WAY, readers__user=user_of(request)),
         promoted=project.versions.filter(promoted=True).first(),

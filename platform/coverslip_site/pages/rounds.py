@@ -8,7 +8,7 @@ from django.views.decorators.http import require_safe
 from coverslip.jobs.models import ACTIVE, State
 from coverslip.projects.access import fetch, is_admin
 from coverslip.projects.models import Project
-from coverslip_site.pages.charts import Effort, curve, effort_chart
+from coverslip_site.pages.charts import curve, effort_chart
 from coverslip_site.pages.common import page_of, project_page, user_of
 from coverslip_site.pages.project import lacks_worker
 from training.discretion import without_cases
@@ -22,16 +22,11 @@ PRESET_NOTES = {
     "quick": "Goes on from the last model, to see what your corrections changed.",
     "paper": "The method as published. Meant for a graphics card.",
 }
-ROUNDS_BESIDE, ROUNDS_CHARTED = 12, 100
+ROUNDS_BESIDE = 12
 
 
 def _rounds_of(project: Project) -> QuerySet[Round]:
     return project.rounds.defer("snapshot", "curves").select_related("job", "version")
-
-
-def effort_of(project: Project) -> Effort | None:
-    validated = _rounds_of(project).exclude(version=None).exclude(version__gate_scores={}).defer("version__card")
-    return effort_chart(list(validated[:ROUNDS_CHARTED])[::-1])
 
 
 @require_safe
@@ -39,7 +34,7 @@ def rounds(request: HttpRequest, pk: int) -> HttpResponse:
     project = fetch(user_of(request), Project, pk)
     running, page = training_round(project), page_of(request, _rounds_of(project))
     without_cases(page, project, user_of(request))
-    context: dict[str, Any] = {"page": page, "running": running, "effort": effort_of(project)}
+    context: dict[str, Any] = {"page": page, "running": running, "effort": effort_chart(project)}
     context["busy"] = project.rounds.filter(job__state__in=ACTIVE).exists()
     if not running and is_admin(user_of(request), project):
         proposal = propose_round(project)
