@@ -149,6 +149,15 @@ def test_one_key_leaves_what_she_has_settled_by_hand(project, taught, cast):
     assert [name for _, _, name in shapes_on(slide)] == ["serum", "tinea", None]
 
 
+def test_accepting_completes_an_outline_that_covers_only_a_part(project, taught, cast):
+    slide = add_slide(project, "new", picture(400, 300, [BOX]), split="train")
+    draw(slide, cast.annotator, "tinea", (200, 100, 228, 130))
+    predicted(project)
+    answer(project, cast.annotator, take(project, cast.annotator), "accept")
+    added = from_geojson(slide.revisions.get(shape__origin="accepted").geometry)
+    assert added.bounds == pytest.approx((228, 100, 240, 130), abs=0.5)
+
+
 def test_a_spot_that_somebody_has_reviewed_meanwhile_is_dropped(project, taught, cast):
     slide = add_slide(project, "new", picture(400, 300, [BOX]), split="train")
     predicted(project)

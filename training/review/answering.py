@@ -1,22 +1,25 @@
 """Answers to spots, which become ordinary shapes and labels."""
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import shapely
 from django.db import models, transaction
 
-from annotations.geometry import from_geojson
+from annotations.geometry import from_geojson, to_geojson
 from annotations.labels import label_slide
 from annotations.models import Kind, Origin, Revision
 from annotations.shapes import save_shape
 from coverslip.accounts.models import User
 from coverslip.errors import CoverslipError
+from coverslip.imaging.raster import polygons_of
 from coverslip.projects.access import lock
 from coverslip.projects.models import Project, Split
 from training.models import Spot
 from training.review.taking import spots_for
+
+RIM_PX = 3
 
 
 class Answer(models.TextChoices):
@@ -66,7 +69,7 @@ def _answer(spot: Spot, answer: str, by: User, class_id: int | None, label: str)
         label_slide(slide=spot.slide, answer=label, by=by)
     elif answer != Answer.DRAWN:
         targets = set(spot.slide.project.classes.filter(is_target=True).values_list("id", flat=True))
-        for proposal in _unsettled(spot):
+        for proposal in list(_unsettled(spot)):
             own = class_id or (proposal["class_id"] if answer == Answer.ACCEPT else None)
             kind = Kind.POINT if proposal["geometry"]["type"] == "Point" else Kind.OUTLINE
             origin = Origin.ACCEPTED if own in targets else Origin.REJECTED
@@ -83,16 +86,19 @@ def _answer(spot: Spot, answer: str, by: User, class_id: int | None, label: str)
         _add(spot, by, kind=Kind.REVIEWED, geometry=spot.geometry)
 
 
-def _unsettled(spot: Spot) -> list[dict[str, Any]]:
-    """One key never overrules a shape that is there already."""
+def _unsettled(spot: Spot) -> Iterator[dict[str, Any]]:
+    """The proposals less what has been drawn there, as one key must never overrule a shape. Mere rims are dropped."""
     shapes = Revision.objects.live().filter(slide=spot.slide).exclude(kind=Kind.REVIEWED)
-    if spot.kind == Spot.Kind.FINDING:
-        shapes = shapes.filter(sequence__gt=spot.edits)
     drawn = shapely.STRtree([from_geojson(geometry) for geometry in shapes.values_list("geometry", flat=True)])
-    points = (from_geojson(proposal["geometry"]).representative_point() for proposal in spot.proposals)
-    return [
-        each for each, point in zip(spot.proposals, points, strict=True) if not len(drawn.query(point, "intersects"))
-    ]
+    for proposal in spot.proposals:
+        whole = from_geojson(proposal["geometry"])
+        met = drawn.geometries[drawn.query(whole, "intersects")]
+        if not any(shape.area for shape in met):
+            yield proposal
+            continue
+        for part in polygons_of(whole.difference(shapely.union_all(met))):
+            if not part.buffer(-RIM_PX).is_empty:
+                yield proposal | {"geometry": to_geojson(part)}
 
 
 def _add(spot: Spot, by: User, **shape: Any) -> None:

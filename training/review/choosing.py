@@ -26,6 +26,7 @@ from training.splits import VALIDATION_SHARE
 
 PLACES, FINDINGS = 12, 48
 FINDINGS_CONSIDERED = 1000
+SPECK_PX = 30  # of the map; smaller findings teach less
 HELD_FOR = timedelta(minutes=20)
 REASONS = {
     "unsure": "The model is unsure here.",
@@ -116,7 +117,8 @@ class _Chooser:
                 continue
             sure = finding.score >= CONFIDENT
             reason = "unsure" if not sure else "contradicted" if self.negative else "unconfirmed"
-            worth = finding.score if self.negative else 1.1 - finding.score
+            size = min(1, outline.area / (SPECK_PX * self.prediction.scale**2)) if outline.area else 1
+            worth = size * (finding.score if self.negative else 1.1 - finding.score)
             yield self._spot(Spot.Kind.FINDING, reason, worth, outline, [_proposal(finding, outline)])
 
     def whole_slide(self, summary: Summary) -> Iterator[Spot]:
