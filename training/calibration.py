@@ -11,7 +11,15 @@ from training.methods.data import NEGATIVE, POSITIVE, Dataset
 from training.methods.interface import Reporter
 from training.methods.scanning import Scan, Summary
 from training.models import ModelVersion, prediction_folder
+from training.planning import data_for
 from training.versions import model_of, parts_of
+
+
+def uncalibrated_rule(version: ModelVersion, data: Dataset) -> CallRule:
+    """A slide that has a label but taught the first part nothing makes no other slide familiar."""
+    part, scale = parts_of(version.card)[0], model_of(version).predictors[0].scale
+    familiar = reference_looks([(each, scale(each.image)) for each in data_for(part, data).train])
+    return CallRule(part.starting_threshold, explanation="Not calibrated yet.", familiar=familiar)
 
 
 def find_call_rule(version: ModelVersion, data: Dataset, report: Reporter) -> CallRule:
@@ -24,15 +32,14 @@ def find_call_rule(version: ModelVersion, data: Dataset, report: Reporter) -> Ca
             report((done + index / len(scan.cells)) / len(slides), f"Calibrating on slide {done + 1} of {len(slides)}")
         if (score := scan.finish()[0].score) is not None:
             scores.append((score, example.label == POSITIVE))
-    start = parts_of(version.card)[0].starting_threshold
-    rule = calibrate(scores, sensitivity=version.project.sensitivity, start=start)
-    scale = model_of(version).predictors[0].scale
-    return replace(rule, familiar=reference_looks([(each, scale(each.image)) for each in data.train]))
+    start = uncalibrated_rule(version, data)
+    rule = calibrate(scores, sensitivity=version.project.sensitivity, start=start.threshold)
+    return replace(rule, familiar=start.familiar)
 
 
-def adopt_call_rule(version: ModelVersion, rule: CallRule) -> None:
+def adopt_call_rule(version: ModelVersion, rule: CallRule, *, final: bool = False) -> None:
     """Put the rule on the card, and call again the slides that were predicted before it was known."""
-    version.card["call_rule"], version.has_call_rule = asdict(rule), True
+    version.card["call_rule"], version.has_call_rule = asdict(rule), final
     version.save(update_fields=["card", "has_call_rule"])
     write_json(version.folder / "card.json", version.card)
     strongest = Max("findings__score", filter=Q(findings__faint=False), default=0.0)

@@ -54,7 +54,7 @@ def scores_of(version: ModelVersion, evaluation: dict[str, Any]) -> Scores:
 def score_rivals(version: ModelVersion, data: Dataset, key: str, report: Reporter) -> None:
     """Validation cases come in and get corrected, so older scores say nothing about today's. Score them again."""
     has_scales = all(example.image.mpp for example in data.validation)
-    few = len({example.case for example in data.validation}) < MIN_CASES_FOR_INTERVAL
+    few = any(len(each["counts"]) < MIN_CASES_FOR_INTERVAL for each in version.gate_scores[key].values())
     for rival in _rivals(version, few) if version.gate_scores[key] else []:
         comparable = rival.target_ids == version.target_ids and (has_scales or not rival.card["mpp"])
         if comparable and key not in rival.gate_scores:
@@ -76,7 +76,7 @@ def _rivals(version: ModelVersion, few_cases: bool) -> list[ModelVersion]:
 
 
 def judge(version: ModelVersion, key: str) -> bool:
-    """Write the verdict on the version, and return whether it is to be promoted."""
+    """Put the verdict on the version, unsaved, and return whether it is to be promoted."""
     scores, earlier = version.gate_scores[key], _once_promoted(version)
     found = [_compare(part, version, earlier, key) for part in parts_of(version.card) if part.name in scores]
     comparisons = [each for each in found if each]
@@ -99,7 +99,6 @@ def judge(version: ModelVersion, key: str) -> bool:
         verdict = f"Promoted: {figures}" if passed else f"Held as {outcome}: {figures}"
     version.verdict = verdict.strip()[:400]
     version.gate = {"outcome": outcome, "comparisons": [asdict(each) for each in comparisons]}
-    version.save(update_fields=["verdict", "gate"])
     return passed
 
 

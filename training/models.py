@@ -54,7 +54,7 @@ class ModelVersion(Scoped):
     gate = models.JSONField(
         default=dict, help_text="The gate's outcome, its comparisons, and the cases that got worse."
     )
-    has_call_rule = models.BooleanField(default=False, help_text="The card's rule is no longer the starting one.")
+    has_call_rule = models.BooleanField(default=False, help_text="Calibration has run, whatever came of it.")
     promoted = models.BooleanField(default=False)
     promoted_at = models.DateTimeField(null=True, help_text="When it was last promoted.")
     created_at = models.DateTimeField(auto_now_add=True)

@@ -59,10 +59,12 @@ def propose_round(project: Project, method: str = "") -> Proposal:
 
 
 def _version_to_continue(project: Project, method: str, snapshot: Snapshot) -> ModelVersion | None:
-    """The newest, unless an admin has since gone back to an older one."""
+    """The newest, unless an admin has gone back to an older one since its round began."""
     own = project.versions.filter(round__method=method)
-    if (newest := own.first()) is None:
+    if (newest := own.select_related("round__job").first()) is None or newest.round is None:
         return None
-    version = own.filter(promoted=True, promoted_at__gt=newest.created_at, gate__chosen=True).first() or newest
+    version = (
+        own.filter(promoted=True, promoted_at__gt=newest.round.job.created_at, gate__chosen=True).first() or newest
+    )
     same_targets = version.target_ids == [each["id"] for each in snapshot["classes"] if each["is_target"]]
     return version if same_targets else None

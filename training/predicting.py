@@ -7,7 +7,6 @@ from annotations.geometry import to_geojson
 from coverslip.jobs.models import Queue
 from coverslip.jobs.queue import job_kind
 from coverslip.jobs.running import Run
-from coverslip.projects.access import lock
 from coverslip.slides.models import Slide
 from training import priorities
 from training.methods.calls import CallRule
@@ -43,8 +42,7 @@ def predict_job(run: Run) -> dict[str, Any]:
         _store(prediction, found, None)
     newest = not slide.predictions.filter(version__number__gt=version.number).exists()
     spots = choose_spots(prediction, summary) if newest else []
-    with run.fenced():
-        lock(version.project)
+    with run.fenced(exclusive=True):
         version.refresh_from_db(fields=["card"])  # it may have been calibrated meanwhile
         prediction.call, prediction.reason = CallRule(**version.card["call_rule"]).call(summary)
         prediction.score, prediction.class_scores, prediction.looks = summary.score, summary.class_scores, summary.looks
@@ -65,7 +63,7 @@ def _predict_regions(run: Run, scan: Scan, prediction: Prediction) -> None:
             prediction.regions_done = max(prediction.regions_done, len(scan.cells) - len(waiting))
             prediction.save(update_fields=["regions_done"])
         run.report(prediction.regions_done / len(scan.cells))
-        if done == REGIONS_IN_VIEW and run.priority == priorities.IN_VIEW:
+        if done >= REGIONS_IN_VIEW and run.priority == priorities.IN_VIEW:
             run.set_priority(priorities.OPEN)
         if waiting:
             run.give_way()

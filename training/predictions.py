@@ -32,12 +32,20 @@ def look_at(*, slide: Slide, user: User, x: float, y: float) -> None:
     arrived = not present().filter(slide=slide, user=user).exists()
     Presence.objects.update_or_create(user=user, slide=slide, defaults={"x": x, "y": y, "seen_at": timezone.now()})
     if arrived and (newest := slide.project.versions.first()):
-        request_overlay(newest, slide)
+        _hurry(newest, slide)
+
+
+def request_overlay(version: ModelVersion, slide: Slide) -> None:
+    """For somebody who is waiting to see it, and may ask again and again."""
+    last = Job.objects.filter(merge_key=_merge_key(version, slide)).first()
+    if last and last.state == State.FAILED:
+        raise CoverslipError(f"{version} could not predict this slide. {last.cause}")
+    if not (last and last.active and last.attempt):
+        _hurry(version, slide)
 
 
 @transaction.atomic
-def request_overlay(version: ModelVersion, slide: Slide) -> None:
-    """For somebody who is waiting to see it."""
+def _hurry(version: ModelVersion, slide: Slide) -> None:
     if not version.predictions.filter(slide=slide).exclude(call="").exists():
         _request(version, [slide], priorities.IN_VIEW, version.round.job if version.round else None)
 

@@ -4,6 +4,8 @@ IN_VIEW = 20  # the few regions that somebody is looking at
 TRAINING = 10
 OPEN = 8  # the rest of a slide that somebody has open
 JUDGING = OUTSIDE = 5
-KEPT = 2  # for a study
-SCREENING = 1  # the promoted version on slides without a label
+SCREENING = 3  # the promoted version on slides without a label
+CALIBRATING = 2
+KEPT = 1  # for a study
 BACKGROUND = 0
+IDLE = -1

@@ -63,8 +63,7 @@ def calibrate_job(run: Run) -> dict[str, Any]:
 
     this = Round.objects.get(version=run.job.arguments["version"])
     rule = find_call_rule(this.version, dataset_of(this.snapshot, this.project), report)
-    with run.fenced():
-        lock(this.project)
-        adopt_call_rule(this.version, rule)
+    with run.fenced(exclusive=True):
+        adopt_call_rule(this.version, rule, final=True)
         promote(version=this.version, by=run.job.created_by)
     return {"summary": f"{this.version} makes the calls now."}

@@ -13,9 +13,8 @@ from coverslip.files import write_json
 from coverslip.jobs.models import Queue
 from coverslip.jobs.queue import job_kind
 from coverslip.jobs.running import Run
-from coverslip.projects.access import lock
 from training import gate, priorities
-from training.calibration import adopt_call_rule, find_call_rule
+from training.calibration import adopt_call_rule, find_call_rule, uncalibrated_rule
 from training.methods.data import Dataset
 from training.methods.interface import Evaluation, Plan, Reporter
 from training.models import ModelVersion, Round
@@ -27,6 +26,10 @@ from training.starting import ROUND_JOB, start_follower
 from training.versions import describe, evaluate, parts_of
 
 
+class _Overtaken(Exception):
+    pass
+
+
 @job_kind(ROUND_JOB, Queue.TRAIN)
 def round_job(run: Run) -> dict[str, Any]:
     this = Round.objects.get(job=run.job)
@@ -35,7 +38,12 @@ def round_job(run: Run) -> dict[str, Any]:
     version = ModelVersion.objects.filter(round=this).first() or _make_draft(this, data, run)
     if not version.verdict:
         run.give_way()
-        _judge(this, version, data, run)
+        try:
+            _judge(this, version, data, run)
+        except _Overtaken:
+            with run.fenced():
+                version.verdict = "A draft. The next version came before this one was through the gate."
+                version.save(update_fields=["verdict"])
     return {
         "summary": version.verdict,
         "version": version.number,
@@ -61,8 +69,7 @@ def _make_draft(this: Round, data: Dataset, run: Run) -> ModelVersion:
                 )
                 done.touch()
     write_json(version.folder / "card.json", card)
-    with run.fenced():
-        lock(this.project)
+    with run.fenced(exclusive=True):
         version.save()
         request_predictions(this.project, parent=run.job, only_open=True)
         run.set_priority(priorities.JUDGING)
@@ -71,29 +78,41 @@ def _make_draft(this: Round, data: Dataset, run: Run) -> ModelVersion:
 
 
 def _judge(this: Round, version: ModelVersion, data: Dataset, run: Run) -> None:
-    """Nothing calls a slide by an automatic draft, so that is calibrated only if an admin promotes it."""
-    key, rule = validation_key(this.snapshot), None
-    if this.automatic and this.project.versions.filter(number__gt=this.number).exists():
-        with run.fenced():
-            version.verdict = "An automatic draft. The next one came before it was validated."
-            version.save(update_fields=["verdict"])
-        return
+    """Calibrating scans whole slides, so a quick round does it last of all work, and only if it is to be promoted."""
+    key, fleeting = validation_key(this.snapshot), this.automatic or this.preset == "quick"
+
+    def stop_if_overtaken() -> None:
+        if fleeting and this.project.versions.filter(number__gt=this.number).exists():
+            raise _Overtaken
+
+    stop_if_overtaken()
     if key not in version.gate_scores:
-        version.evaluation = evaluate(
-            version, data, version.folder / "pictures", _reporter(this, run, 0.9, 0.03, "Validating")
-        )
+        report = _reporter(this, run, 0.9, 0.03, "Validating")
+        version.evaluation = evaluate(version, data, version.folder / "pictures", report)
         version.gate_scores[key] = gate.scores_of(version, version.evaluation)
         with run.fenced():
             version.save(update_fields=["evaluation", "gate_scores"])
-    if not this.automatic:
-        rule = find_call_rule(version, data, _reporter(this, run, 0.93, 0.04, "Calibrating"))
-    gate.score_rivals(version, data, key, _reporter(this, run, 0.97, 0.03, "Comparing with earlier versions"))
-    with run.fenced():
-        lock(this.project)
-        if rule:
-            adopt_call_rule(version, rule)
+    gate.score_rivals(version, data, key, _reporter(this, run, 0.93, 0.02, "Comparing with earlier versions"))
+    rule = uncalibrated_rule(version, data)
+    with run.fenced(exclusive=True):
+        adopt_call_rule(version, rule)
+        request_predictions(this.project, parent=run.job)
+        if not gate.judge(version, key) and fleeting:
+            version.save(update_fields=["verdict", "gate"])
+            return
+        run.set_priority(priorities.IDLE if fleeting else priorities.CALIBRATING)
+    run.give_way()
+
+    def calibrating(fraction: float, message: str = "", curves: Mapping[str, float] | None = None) -> None:
+        _reporter(this, run, 0.95, 0.05, "Calibrating")(fraction, message)
+        stop_if_overtaken()
+
+    rule = find_call_rule(version, data, calibrating)
+    with run.fenced(exclusive=True):
+        adopt_call_rule(version, rule, final=True)
         if gate.judge(version, key):
             make_promoted(version, by=None)
+        version.save(update_fields=["verdict", "gate"])
         request_predictions(this.project, parent=run.job)
 
 

@@ -100,6 +100,10 @@ def corrections_since_last_round(project: Project) -> int:
 
 def start_due_rounds() -> None:
     """Workers call this every few seconds. Corrections made during a round wait for its end, and so merge."""
+    for ended in Round.objects.filter(followed_by__isnull=False).exclude(job__state__in=ACTIVE):
+        with transaction.atomic():  # it was cancelled or failed before it could start its follower
+            lock(ended.project)
+            start_follower(ended)
     for project in Project.objects.filter(round_after__gt=0):
         latest = _latest_ids()
         if training_round(project) or _not_ready_at.get(project.pk) == latest:

@@ -25,9 +25,10 @@ CARD_FORMAT = 1
 def describe(this: Round, data: Dataset) -> Card:
     method = get_method(this.method)
     libraries = ("coverslip", *method.libraries)
+    first = next(part for part in method.parts if part.name in this.plans)
     entries = this.snapshot["slides"]
     inherited = {
-        "stains": {example.image.stain for example in data.train} - {""},
+        "stains": {example.image.stain for example in data_for(first, data).train} - {""},
         "learnt_from": {example.case for example in data.train},
         "tuned_on": {example.case for example in (*data.validation, *data.calibration)},
         "seen_cases": {entry["case_id"] for entry in entries},

@@ -75,6 +75,17 @@ def test_old_overlays_are_pruned_but_never_those_of_a_study(project, cast, signe
     assert client.post(url, {"version": 3}).json()["call"] == "positive"
 
 
+def test_an_overlay_that_failed_is_not_asked_for_over_and_over(project, cast, signed_in):
+    [slide] = validation_cases(project, cast.annotator, [300])
+    train(project)
+    project.jobs.filter(arguments__slide=slide.pk).update(state="failed", cause="The disk is full.")
+    jobs, answer = (
+        project.jobs.count(),
+        signed_in(cast.admin).post(f"/api/slides/{slide.pk}/predictions/", {"version": 1}),
+    )
+    assert (answer.json()["detail"].endswith("The disk is full."), project.jobs.count()) == (True, jobs)
+
+
 def test_an_automatic_draft_is_never_promoted_by_the_gate_and_is_calibrated_before_an_admin_does(project, cast):
     [slide] = validation_cases(project, cast.annotator, [300])
     label_slide(slide=slide, answer="positive", by=cast.annotator)

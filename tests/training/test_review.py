@@ -80,7 +80,6 @@ def test_held_out_cases_are_never_asked_about_and_a_fifth_of_the_undealt_is_left
     spots = [spot for spot in take(project, cast.annotator, 99) if spot.kind == "place"]
     assert len(spots) == 4
     assert {spot.slide for spot in spots} < set(undealt)
-    answer(project, cast.annotator, spots[:1], "accept")
     assert project.cases.get(slides=spots[0].slide).split == "train"
     project.cases.filter(slides=spots[1].slide).update(split="test")
     with pytest.raises(CoverslipError, match="left the queue"):
@@ -156,6 +155,30 @@ def test_accepting_completes_an_outline_that_covers_only_a_part(project, taught,
     answer(project, cast.annotator, take(project, cast.annotator), "accept")
     added = from_geojson(slide.revisions.get(shape__origin="accepted").geometry)
     assert added.bounds == pytest.approx((228, 100, 240, 130), abs=0.5)
+
+
+def test_a_target_inside_a_larger_shape_can_be_accepted_and_rejecting_spares_her_outline(project, taught, cast):
+    inside, across = (
+        add_slide(project, name, picture(400, 300, [BOX]), split="train") for name in ("inside", "across")
+    )
+    draw(inside, cast.annotator, "serum", (150, 50, 300, 200))
+    draw(across, cast.annotator, "tinea", (100, 90, 210, 140))
+    predicted(project)
+    spots = [spot for spot in take(project, cast.annotator, 9) if spot.kind == "place" and spot.proposals]
+    for slide, what in ((inside, "accept"), (across, "reject")):
+        answer(project, cast.annotator, [spot for spot in spots if spot.slide == slide][:1], what)
+    assert ("outline", "accepted", "tinea") in shapes_on(inside)
+    assert from_geojson(across.revisions.get(shape__origin="rejected").geometry).bounds[0] == pytest.approx(210)
+
+
+def test_undoing_leads_back_to_that_spot(project, taught, cast):
+    for name, width in (("first", 10), ("second", 40)):
+        add_slide(project, name, picture(400, 300, [(200, 100, 200 + width, 130)]), split="train")
+    predicted(project)
+    answer(project, cast.annotator, spots := take(project, cast.annotator), "reject")
+    assert take(project, cast.annotator)[0].pk < spots[0].pk
+    answer(project, cast.annotator, spots, "undo")
+    assert take(project, cast.annotator) == spots
 
 
 def test_a_spot_that_somebody_has_reviewed_meanwhile_is_dropped(project, taught, cast):

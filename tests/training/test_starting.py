@@ -5,6 +5,7 @@ import pytest
 from annotations.labels import label_slide
 from coverslip.errors import CoverslipError
 from coverslip.jobs.models import Job
+from coverslip.jobs.queue import cancel
 from coverslip.jobs.running import Run, claim
 from tests.helpers import add_slide, annotated_slide, draw, picture, train, work
 from tests.plugins import DarknessSegmenter
@@ -112,3 +113,35 @@ def test_a_slide_opened_during_training_gets_its_overlay_before_training_ends(pr
     start_round(project=project, by=None)
     Run(claim(Job.objects.all()), ["train", "predict"]).execute()
     assert seen == [1]
+
+
+def test_a_request_outlives_the_round_that_it_was_to_follow(project, taught, cast):
+    slow = request_round(project=project, by=cast.admin, preset="standard")
+    request_round(project=project, by=cast.admin, preset="quick")
+    cancel(job=slow.job, by=cast.admin)
+    for _ in range(2):
+        start_due_rounds()
+    assert presets(project) == ["standard", "quick"]
+
+
+def test_a_rollback_during_a_round_holds_for_the_next(project, taught, cast, fitted):
+    first, _ = train(project), train(project)
+    start_round(project=project, by=None)
+    promote(version=first, by=cast.admin)
+    work()
+    assert train(project).round.earlier == first
+
+
+def test_quick_rounds_calibrate_after_all_other_work_and_only_to_be_promoted(project, taught, cast):
+    judged = annotated_slide(project, cast.annotator, "judged", "validation")
+    label_slide(slide=judged, answer="positive", by=cast.annotator)
+    rounds = []
+    for shift in (0, 0, 30):
+        rounds.append(start_round(project=project, by=None, preset="quick", seed=shift))
+        Run(claim(Job.objects.all()), ["train", "predict"]).execute()
+        assert not project.versions.get(round=rounds[-1]).has_call_rule
+        if len(rounds) > 1:
+            work()
+    versions = project.versions.order_by("number")
+    assert [(each.promoted, each.has_call_rule) for each in versions] == [(False, False), (True, True), (False, False)]
+    assert [each.verdict.split()[:2] for each in versions] == [["A", "draft."], ["Promoted", "as"], ["Held", "as"]]

@@ -5,6 +5,7 @@ import pytest
 from annotations.labels import label_slide
 from coverslip_site.intake import start_slide_import
 from tests.helpers import DARK, add_slide, draw, picture, save_png, train, work
+from training.promotion import promote
 
 
 def tissue(dark=(), ground=(220, 185, 205), blur=0.6):
@@ -61,3 +62,11 @@ def test_her_answer_is_a_label_and_takes_the_slide_off_and_test_slides_are_never
     signed_in(cast.annotator).put(url, {"answer": "positive"}, "application/json")
     label = project.slides.get(name="new.png").labels.get()
     assert (label.answer, label.assisted, screen()) == ("positive", True, {})
+
+
+def test_labelling_doubtful_slides_does_not_make_the_next_ones_pass(project, screen, cast):
+    blue, blurred = {"ground": (150, 200, 235)}, {"blur": 2.5}
+    for name, looks, label in (("blue", blue, "positive"), ("blurred", blurred, "negative")):
+        label_slide(slide=add_slide(project, name, tissue(**looks), split="train"), answer=label, by=cast.annotator)
+    promote(version=train(project), by=cast.admin)
+    assert {row["call"] for row in screen(a=tissue(**blue), b=tissue(**blurred)).values()} == {"undetermined"}

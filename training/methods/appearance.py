@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from statistics import median, median_high
 
 import cv2
 import numpy as np
@@ -54,7 +55,11 @@ def reference_looks(slides: Sequence[tuple[Example, float]]) -> Looks:
     share = max(1, REFERENCE_SLIDES // len(sources))
     chosen = [each for own in sources.values() for each in own[:: 1 + (len(own) - 1) // share]]
     most = max(1, REFERENCE_PIECES // len(chosen))
-    return [piece for example, scale in chosen for piece in _kept_looks(example.image, scale)[:most]]
+    looks = [_kept_looks(example.image, scale) for example, scale in chosen]
+    sharpness = [median(piece[0] for piece in own) for own in looks]
+    # One blurred slide among them must not make blur familiar.
+    least = median_high(sharpness) + np.log(BLUR_FACTOR)
+    return [piece for own, sharp in zip(looks, sharpness, strict=True) if sharp >= least for piece in own[:most]]
 
 
 @lru_cache(4 * REFERENCE_SLIDES)

@@ -145,7 +145,7 @@ class Scan:
                     cut.append(found)
                 elif found.geometry.area >= MIN_FINDING_PX * window.scale**2:
                     whole.append(Found(found.name, simplified(found.geometry, window.scale), found.score))
-            if not whole and not cut:
+            if len(whole) + len(cut) < SPOTS_AT_LEAST:
                 faint = list(faint_spots(output.map, self.model.targets, window, on_slide, SPOTS_AT_LEAST))
         return {
             "whole": _encode(self._classified(whole)),

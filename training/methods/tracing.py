@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+import cv2
 import numpy as np
 import shapely
 from numpy.typing import NDArray
@@ -30,8 +31,9 @@ def objects_in(
 def faint_spots(
     probabilities: NDArray[np.float32], targets: Sequence[str], window: Window, on_slide: shapely.Polygon, most: int
 ) -> Iterator[Found]:
-    """The highest peaks of a map that stays below the threshold, each outlined at half its height."""
-    unvisited = probabilities.copy()
+    """The highest peaks away from any finding, each outlined at half its height."""
+    called = (probabilities.max(axis=0) > THRESHOLD).astype(np.uint8)
+    unvisited = probabilities * (cv2.dilate(called, np.ones((FAINT_REACH_PX, FAINT_REACH_PX), np.uint8)) == 0)
     for _ in range(most):
         target, y, x = (int(index) for index in np.unravel_index(unvisited.argmax(), unvisited.shape))
         if (peak := float(unvisited[target, y, x])) < FAINT_PEAK:

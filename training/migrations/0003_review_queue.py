@@ -27,7 +27,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="modelversion",
             name="has_call_rule",
-            field=models.BooleanField(default=False, help_text="The card's rule is no longer the starting one."),
+            field=models.BooleanField(default=False, help_text="Calibration has run, whatever came of it."),
         ),
         migrations.AddField(
             model_name="modelversion",

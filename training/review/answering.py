@@ -6,6 +6,7 @@ from typing import Any
 
 import shapely
 from django.db import models, transaction
+from django.utils import timezone
 
 from annotations.geometry import from_geojson, to_geojson
 from annotations.labels import label_slide
@@ -15,9 +16,10 @@ from coverslip.accounts.models import User
 from coverslip.errors import CoverslipError
 from coverslip.imaging.raster import polygons_of
 from coverslip.projects.access import lock
-from coverslip.projects.models import Project, Split
+from coverslip.projects.models import Project
+from training.methods.truth import NESTED_SIZE
 from training.models import Spot
-from training.review.taking import spots_for
+from training.review.taking import deal_to_training, spots_for
 
 RIM_PX = 3
 
@@ -54,7 +56,7 @@ def answer_spots(
             _answer(spot, answer, by, class_id, label)
         elif spot.answer != answer:
             raise CoverslipError("This has been answered differently already. Undo that first.")
-        spot.save(update_fields=["answer", "shapes"])
+        spot.save(update_fields=["answer", "shapes", "held_at"])
 
 
 def _answer(spot: Spot, answer: str, by: User, class_id: int | None, label: str) -> None:
@@ -63,13 +65,12 @@ def _answer(spot: Spot, answer: str, by: User, class_id: int | None, label: str)
         return
     if answer not in FITTING[Spot.Kind(spot.kind)] or (answer == Answer.LABEL and not label):
         raise CoverslipError(f"A {spot.kind} takes the answer {' or '.join(sorted(FITTING[Spot.Kind(spot.kind)]))}.")
-    # Chosen because the model finds it hard, it would be no fair validation case.
-    spot.slide.project.cases.filter(pk=spot.slide.case_id, split="").update(split=Split.TRAIN)
+    deal_to_training(spot)
     if answer == Answer.LABEL:
         label_slide(slide=spot.slide, answer=label, by=by)
     elif answer != Answer.DRAWN:
         targets = set(spot.slide.project.classes.filter(is_target=True).values_list("id", flat=True))
-        for proposal in list(_unsettled(spot)):
+        for proposal in list(_unsettled(spot, answer == Answer.ACCEPT)):
             own = class_id or (proposal["class_id"] if answer == Answer.ACCEPT else None)
             kind = Kind.POINT if proposal["geometry"]["type"] == "Point" else Kind.OUTLINE
             origin = Origin.ACCEPTED if own in targets else Origin.REJECTED
@@ -86,17 +87,23 @@ def _answer(spot: Spot, answer: str, by: User, class_id: int | None, label: str)
         _add(spot, by, kind=Kind.REVIEWED, geometry=spot.geometry)
 
 
-def _unsettled(spot: Spot) -> Iterator[dict[str, Any]]:
+def _unsettled(spot: Spot, accepting: bool) -> Iterator[dict[str, Any]]:
     """The proposals less what has been drawn there, as one key must never overrule a shape. Mere rims are dropped."""
     shapes = Revision.objects.live().filter(slide=spot.slide).exclude(kind=Kind.REVIEWED)
-    drawn = shapely.STRtree([from_geojson(geometry) for geometry in shapes.values_list("geometry", flat=True)])
+    rows = list(shapes.values_list("geometry", "kind", "shape_class__is_target"))
+    drawn = shapely.STRtree([from_geojson(row[0]) for row in rows])
     for proposal in spot.proposals:
-        whole = from_geojson(proposal["geometry"])
-        met = drawn.geometries[drawn.query(whole, "intersects")]
-        if not any(shape.area for shape in met):
+        whole, settled = from_geojson(proposal["geometry"]), []
+        for index in drawn.query(whole, "intersects"):
+            shape, (_, kind, is_target) = drawn.geometries[index], rows[index]
+            # A target may lie inside a much larger shape of another class, or inside its own box.
+            nests = kind != Kind.OUTLINE if is_target else whole.area <= NESTED_SIZE * shape.area
+            if shape.area and not (accepting and nests):
+                settled.append(shape)
+        if not settled:
             yield proposal
             continue
-        for part in polygons_of(whole.difference(shapely.union_all(met))):
+        for part in polygons_of(whole.difference(shapely.union_all(settled))):
             if not part.buffer(-RIM_PX).is_empty:
                 yield proposal | {"geometry": to_geojson(part)}
 
@@ -115,4 +122,4 @@ def _undo(spot: Spot, by: User) -> None:
     if spot.answer == Answer.LABEL:
         own = spot.slide.labels.filter(shape=None, author=by, current=False).order_by("-id")
         label_slide(slide=spot.slide, answer=own.values_list("answer", flat=True).first() or "", by=by)
-    spot.answer, spot.shapes = "", []
+    spot.answer, spot.shapes, spot.held_at = "", [], timezone.now()

@@ -13,7 +13,7 @@ from annotations.geometry import from_geojson
 from annotations.models import Revision
 from coverslip.accounts.models import User
 from coverslip.projects.access import lock, visible
-from coverslip.projects.models import Project
+from coverslip.projects.models import Case, Project, Split
 from coverslip.slides.exposure import note_exposure
 from coverslip.slides.models import Slide
 from training.methods.places import overlap
@@ -36,7 +36,7 @@ def take_spots(*, project: Project, by: User, count: int = 1, gallery: bool = Fa
     spots, taken = spots_for(project, by).select_related("slide", "version"), list[Spot]()
     for kinds in ([] if gallery else [[Spot.Kind.PLACE, Spot.Kind.SLIDE]]) + [[Spot.Kind.FINDING]]:
         own = spots.filter(kind__in=kinds)
-        held = own.filter(holder=by, answer="").exclude(unclaimed())
+        held = own.filter(holder=by, answer="").exclude(unclaimed()).order_by("-held_at", "id")
         taken += islice(
             (spot for spot in held if not _drawn_over(spot) or kinds != [Spot.Kind.FINDING]), count - len(taken)
         )
@@ -49,8 +49,15 @@ def take_spots(*, project: Project, by: User, count: int = 1, gallery: bool = Fa
             if len(taken) == count:
                 break
     Spot.objects.filter(pk__in=[spot.pk for spot in taken]).update(holder=by, held_at=timezone.now())
+    for spot in [] if gallery else taken:  # she may draw there, and a round deal the case, before she answers
+        deal_to_training(spot)
     note_exposure(by, (spot.slide_id for spot in taken))
     return taken
+
+
+def deal_to_training(spot: Spot) -> None:
+    """Chosen because the model finds it hard, it would be no fair validation case."""
+    Case.objects.filter(pk=spot.slide.case_id, split="").update(split=Split.TRAIN)
 
 
 def _in_order(candidates: QuerySet[Spot], project: Project) -> Iterator[int]:

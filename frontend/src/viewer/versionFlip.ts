@@ -7,6 +7,7 @@ export class VersionFlip {
   onChange: () => void = () => {};
   private live: Live | null = null;
   private flipped = false;
+  private problem = "";
   /** The version to compare with, and the one in place of the newest if the address names one. */
   private other: number;
   private own: number;
@@ -35,7 +36,11 @@ export class VersionFlip {
     this.live = live;
     const wanted = live.withheld ? [] : [this.other, this.own].filter((number) => number > 0);
     const ask = (version: number) =>
-      api<Prediction | null>("POST", `/api/slides/${this.slideId}/predictions/`, { version }).catch(() => null);
+      api<Prediction | null>("POST", `/api/slides/${this.slideId}/predictions/`, { version }).catch((error: Error) => {
+        this.problem = `: ${error.message}`;
+        return null;
+      });
+    this.problem = "";
     this.fetched = new Map(await Promise.all(wanted.map(async (number) => [number, await ask(number)] as const)));
     const offered = [...new Set([...live.versions, ...wanted])].filter((number) => number !== this.usual);
     if (this.choice.dataset.offered !== String(offered)) {
@@ -70,7 +75,7 @@ export class VersionFlip {
 
   private describe(): void {
     if (document.activeElement !== this.choice) this.choice.value = String(this.other);
-    const waiting = this.prediction?.call ? "" : ", being predicted";
+    const waiting = this.prediction?.call ? "" : this.problem || ", being predicted";
     Object.assign(byId("shown-version"), {
       hidden: !this.other,
       textContent: `Version ${this.pinned || this.usual}${waiting}`,

@@ -10,14 +10,20 @@ const answersOf = (row?: HTMLElement) => [...(row?.querySelectorAll<HTMLButtonEl
 
 async function label(row: HTMLElement, pressed: HTMLButtonElement): Promise<void> {
   const answer = pressed.ariaPressed === "true" ? "" : pressed.dataset.answer;
+  // At once, or her next key would answer this slide again.
+  if (answer && current() === row) move(1);
   try {
     await api("PUT", `/api/slides/${row.dataset.slide}/label/`, { answer });
     for (const each of answersOf(row)) each.ariaPressed = String(each.dataset.answer === answer);
     row.classList.toggle("settled", Boolean(answer));
     byId("problem").hidden = true;
-    if (answer && current() === row) move(1);
+    // Labelled slides leave the list, so the next ones move up to this page.
+    for (const link of document.querySelectorAll<HTMLAnchorElement>(".pager a:last-child")) link.href = location.href;
   } catch (error) {
-    Object.assign(byId("problem"), { textContent: `Not saved. ${(error as Error).message}`, hidden: false });
+    Object.assign(byId("problem"), {
+      textContent: `${row.ariaLabel} is not saved. ${(error as Error).message}`,
+      hidden: false,
+    });
     byId("problem").scrollIntoView({ block: "nearest" });
   }
 }

@@ -16,6 +16,7 @@ from django.utils import timezone
 from coverslip.errors import CoverslipError
 from coverslip.jobs.models import Job, State
 from coverslip.jobs.queue import KINDS, cancel, wake, worker_alive
+from coverslip.projects.access import lock
 
 logger = logging.getLogger(__name__)
 REPORT_EVERY_SECONDS = 0.5
@@ -49,9 +50,14 @@ class Run:
             self._update(progress=progress, **({"message": message[:300]} if message else {}))
 
     @contextmanager
-    def fenced(self) -> Iterator[None]:
-        """A transaction that happens only while this attempt still owns the job."""
+    def fenced(self, *, exclusive: bool = False) -> Iterator[None]:
+        """A transaction that happens only while this attempt still owns the job.
+
+        An `exclusive` one locks the project, and does so first: whoever holds a project goes on to change its jobs.
+        """
         with transaction.atomic():
+            if exclusive:
+                lock(self.job.project)
             self._update()
             yield
 

@@ -5,13 +5,12 @@ from typing import Any
 
 import click
 
-from coverslip.jobs.models import ACTIVE
 from coverslip.projects.creation import find_project
 from coverslip.wording import counted
 from coverslip_site.cli.base import MPP, OUT, PATHS, Result, absolute, command, finish
 from training.methods.interface import PRESETS
 from training.outside import start_outside_prediction
-from training.starting import start_round
+from training.starting import start_round, training_round
 from training.versions import find_version
 
 
@@ -24,7 +23,7 @@ from training.versions import find_version
 def train(project: str, **options: Any) -> Result:
     """Run a round: train on the labels as they are now, validate, and promote the model if it passes."""
     found = find_project(project)
-    while under_way := found.rounds.filter(job__state__in=ACTIVE).last():
+    while under_way := training_round(found):
         click.echo(f"Finishing {under_way} first.", err=True)
         finish(under_way.job)
     started = start_round(project=found, by=None, **options)
