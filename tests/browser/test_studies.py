@@ -241,3 +241,30 @@ def test_a_second_expert_stages_objects_picked_by_hand(site, page, new_page, pro
     assert votes == [(name, answer) for name in ("First opinion", "Second") for answer in ("tinea", "serum")]
     [study] = site.api(f"projects/{project_id}/studies/")
     assert (study["answers"], study["unordered"]) == (["tinea", "serum", "bacteria"], ["bacteria"])
+
+
+def test_an_adjudicator_settles_a_tie_with_the_link_that_she_got_at_the_start(page, new_page, project_id, prepare):
+    prepare(["positive", "negative"])
+    start_draft(page, project_id, "A panel of experts")
+    draw_sample(page, 2)
+    add_readers(page, First="expert", Second="expert", Judge="adjudicator")
+    *links, judges_link = open_and_get_links(page, "First", "Second", "Judge")
+    judge = Reader(new_page, judges_link)
+    expect(judge.page.get_by_text("Open this link again when they are done")).to_be_visible()
+    for link, always in zip(links, (None, "1"), strict=True):
+        expert = Reader(new_page, link).start()
+        expert.answer(1, 2, always=always)
+        expert.hand_in()
+    page.get_by_role("button", name="Close the study").click()
+    expect(page.get_by_text("Ask Judge to open the link")).to_be_visible()
+    judge.page.goto(judges_link)
+    expect(judge.page.locator("#help")).to_contain_text("evenly split")
+    judge.start().wait_for("Case 1 of 1")
+    assert not judge.sees_a_box()
+    expect(judge.page.locator("#magnification")).to_contain_text("×")
+    assert "#" not in judge.page.url
+    judge.answer(1)
+    judge.hand_in()
+    expect(page.locator("#close")).to_contain_text("Everybody has handed in")
+    page.get_by_role("button", name="Close the study").click()
+    expect(page.locator(".report")).to_contain_text("evenly split on 1 case; Judge settled 1.")

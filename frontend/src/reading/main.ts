@@ -70,7 +70,7 @@ async function show(at: number): Promise<void> {
   if (loaded instanceof Error) return explain(loaded, own);
   pane = loaded;
   pane.root.classList.add("front");
-  pane.viewer?.view.dispatchEvent("change:resolution"); // for the magnification
+  pane.viewer?.showMagnification();
   say("");
   showPlace();
   keepTime();

@@ -1,11 +1,10 @@
 /** One case on the screen, or loaded behind it: a viewer or a locked picture, with the frame and any findings. */
 import Feature from "ol/Feature";
-import type TileLayer from "ol/layer/Tile";
 import VectorLayer from "ol/layer/Vector";
 import VectorSource from "ol/source/Vector";
 import { api } from "../shared/api";
 import { byId, element } from "../shared/dom";
-import { flipBox, toMap } from "../viewer/frame";
+import { toMap } from "../viewer/frame";
 import { SlideMap } from "../viewer/slideMap";
 import { MODEL_COLOUR, styleFor } from "../viewer/styles";
 import type { Geometry, Layout } from "../viewer/types";
@@ -55,20 +54,10 @@ function corners([x, y, width, height]: Box): Geometry[] {
 }
 
 async function viewerPane(root: HTMLElement, shown: ShownCase, layout: Layout, url: string): Promise<Pane> {
-  const readout = byId("magnification").textContent;
-  const viewer = new SlideMap(layout, `${url}tiles/`);
+  const viewer = new SlideMap(layout, `${url}tiles/`, root);
   const { map, view } = viewer;
-  const [x, y, width, height] = shown.view;
-  const reset = () => view.fit(flipBox([x, y, x + width, y + height]), { padding: [12, 12, 12, 12] });
-  map.setTarget(root);
-  reset();
-  byId("magnification").textContent = readout; // it belongs to the case in front
-
-  let [failed, loaded] = [false, false];
-  (map.getLayers().item(0) as TileLayer).getSource()?.on(["tileloaderror", "tileloadend"], ({ type }) => {
-    if (type === "tileloadend") loaded = true;
-    else failed = true;
-  });
+  viewer.fit(shown.view);
+  view.on("change:resolution", () => root.classList.contains("front") && viewer.showMagnification());
   const outlines = (geometries: Geometry[], colour: string, width: number) => {
     const features = geometries.map((geometry) => new Feature(toMap(geometry)));
     const layer = new VectorLayer({
@@ -82,11 +71,10 @@ async function viewerPane(root: HTMLElement, shown: ShownCase, layout: Layout, u
   outlines(shown.frame ? corners(shown.frame) : [], FRAME_COLOUR, 2);
   await new Promise((resolve) => map.once("rendercomplete", resolve));
   const remove = () => {
-    for (const layer of map.getAllLayers()) layer.dispose();
-    map.dispose();
+    viewer.dispose();
     root.remove();
   };
-  if (!loaded) {
+  if (viewer.isBlank) {
     remove();
     throw new Error("No part of the slide has loaded"); // an empty viewer must not be taken for a negative slide
   }
@@ -94,14 +82,9 @@ async function viewerPane(root: HTMLElement, shown: ShownCase, layout: Layout, u
     shown,
     root,
     viewer,
-    reset,
+    reset: () => viewer.fit(shown.view),
     showFindings: (on) => findings.setVisible(on),
-    hasGaps() {
-      const had = failed;
-      failed = false;
-      viewer.retryTiles();
-      return had;
-    },
+    hasGaps: () => viewer.retryTiles(),
     remove,
   };
 }

@@ -34,8 +34,10 @@ export class SlideMap {
   private readonly slide: Layout;
   private readonly tiles: ImageTile;
   private missedTiles = false;
+  private gotTiles = false;
 
-  constructor(slide: Layout, tilesUrl: string) {
+  /** In a `pane` it is one of several, and leaves the page's address and readout of the magnification alone. */
+  constructor(slide: Layout, tilesUrl: string, pane?: HTMLElement) {
     const { tileSize } = slide;
     this.slide = slide;
     this.extent = flipBox([0, 0, slide.width, slide.height]);
@@ -57,6 +59,9 @@ export class SlideMap {
     });
     this.tiles.on("tileloaderror", () => {
       this.missedTiles = true;
+    });
+    this.tiles.once("tileloadend", () => {
+      this.gotTiles = true;
     });
     this.view = new View({
       projection,
@@ -83,7 +88,7 @@ export class SlideMap {
       }),
     });
     this.map = new OlMap({
-      target: "map",
+      target: pane ?? "map",
       view: this.view,
       layers: [layer("slide-pixels")],
       controls: [new Zoom(), overview, ...(slide.mpp ? [new ScaleLine({ minWidth: 90 })] : [])],
@@ -93,6 +98,7 @@ export class SlideMap {
         new MouseWheelZoom({ duration: 120, timeout: 30 }),
       ],
     });
+    if (pane) return;
     this.view.on("change:resolution", () => this.showMagnification());
     this.map.on("moveend", () => this.writeAddress());
     addEventListener("hashchange", () => this.readAddress());
@@ -102,6 +108,10 @@ export class SlideMap {
   /** Level-0 pixels to a screen pixel. */
   get scale(): number {
     return this.view.getResolution() ?? 1;
+  }
+
+  get isBlank(): boolean {
+    return !this.gotTiles;
   }
 
   get centre(): XY {
@@ -126,8 +136,7 @@ export class SlideMap {
     this.view.animate({ center: getCenter(extent), resolution, duration: 150 });
   }
 
-  fit(): void {
-    const [x, y, width, height] = this.slide.bounds;
+  fit([x, y, width, height] = this.slide.bounds): void {
     this.view.fit(flipBox([x, y, x + width, y + height]), { padding: [12, 12, 12, 12] });
   }
 
@@ -144,10 +153,17 @@ export class SlideMap {
     this.view.animate({ resolution: this.view.getConstrainedResolution(this.scale / factor), duration: 120 });
   }
 
-  /** Fetch again what could not be loaded while the connection was down. */
-  retryTiles(): void {
-    if (this.missedTiles) this.tiles.refresh();
+  /** Fetch again what could not be loaded while the connection was down, and say whether there was any. */
+  retryTiles(): boolean {
+    const missed = this.missedTiles;
     this.missedTiles = false;
+    if (missed) this.tiles.refresh();
+    return missed;
+  }
+
+  dispose(): void {
+    for (const layer of this.map.getAllLayers()) layer.dispose();
+    this.map.dispose();
   }
 
   /** The slide's own pixels in a square of the screen, without shapes or overlay. */
@@ -163,7 +179,7 @@ export class SlideMap {
     return copy.getImageData(0, 0, 2 * radius + 1, 2 * radius + 1);
   }
 
-  private showMagnification(): void {
+  showMagnification(): void {
     const { mpp } = this.slide;
     const power = mpp ? MAGNIFICATION_AT_1_MPP / (mpp * this.scale) : 100 / this.scale;
     byId("magnification").textContent = `${power >= 10 ? power.toFixed(0) : power.toPrecision(2)}${mpp ? "×" : "%"}`;
