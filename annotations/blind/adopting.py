@@ -91,14 +91,20 @@ def _make_room(assigned: AssignedSlide, ties: shapely.STRtree, by: User | None) 
     """Revisions that cut back the shapes already there, whose history keeps what they were.
 
     An earlier outline of an assigned class would overrule the consensus, and any other area would decide the ties.
+    A box of a class that is no target trains as an area too, so one that has to be cut becomes an outline.
     """
     area = from_geojson(assigned.area)
     replaced: set[int | None] = {each.pk for each in assigned.assignment.classes.all()}
+    targets: set[int | None] = set(
+        assigned.assignment.project.classes.filter(is_target=True).values_list("pk", flat=True)
+    )
     replaces_reviewed = covers_targets(assigned.assignment)
     for old in Revision.objects.live().filter(slide=assigned.slide).select_related("shape").order_by("sequence"):
         geometry = from_geojson(old.geometry)
         is_replaced = replaces_reviewed if old.kind == Kind.REVIEWED else old.shape_class_id in replaced
-        if old.kind in (Kind.OUTLINE, Kind.REVIEWED):
+        is_area = old.kind == Kind.BOX and old.shape_class_id not in targets
+        kind = Kind.OUTLINE if is_area else old.kind
+        if kind in (Kind.OUTLINE, Kind.REVIEWED):
             rest = geometry - area if is_replaced else _without(geometry, ties)
             if geometry.area - rest.area < SPECK_PX2:
                 continue
@@ -108,12 +114,13 @@ def _make_room(assigned: AssignedSlide, ties: shapely.STRtree, by: User | None) 
         else:
             continue
         yield Revision(
-            shape=old.shape, version=old.version + 1, kind=old.kind, plane=old.plane, shape_class_id=old.shape_class_id,
-            geometry=to_geojson(pieces[0]) if pieces else old.geometry, deleted=not pieces, editor=by,
+            shape=old.shape, version=old.version + 1, kind=kind if pieces else old.kind, plane=old.plane,
+            shape_class_id=old.shape_class_id, geometry=to_geojson(pieces[0]) if pieces else old.geometry,
+            deleted=not pieces, editor=by,
         )  # fmt: skip
         for piece in pieces[1:]:
             twin = Shape(id=uuid.uuid4(), slide=assigned.slide, author_id=old.shape.author_id, origin=old.shape.origin)
-            yield _first_revision(twin, piece, old.kind, old.shape_class_id)
+            yield _first_revision(twin, piece, kind, old.shape_class_id)
 
 
 def _first_revision(shape: Shape, geometry: BaseGeometry, kind: str, class_id: int | None) -> Revision:

@@ -14,6 +14,11 @@ from coverslip.projects.models import Project, ShapeClass
 
 KEYS = [prefix + digit for prefix in ("", "Shift+") for digit in "1234567890"]
 RESERVED_NAMES = ("background", "ignore", "reviewed", "rejected")  # they have a meaning in imports and exports
+# By the name of the model that holds on to a class, since those live in the packages above this one.
+USES = {
+    "Revision": "Shapes have been drawn as",
+    "AssignedClass": "A blind outlining assignment asks for",
+}
 
 
 def add_class(*, project: Project, by: User | None, **fields: Any) -> ShapeClass:
@@ -54,9 +59,9 @@ def delete_class(*, shape_class: ShapeClass, by: User | None) -> None:
     try:
         shape_class.delete()
     except ProtectedError as error:
-        raise CoverslipError(
-            f"Shapes have been drawn as {shape_class.name}, so it stays. You can rename it."
-        ) from error
+        holders = {type(each).__name__ for each in error.protected_objects}
+        use = next((text for holder, text in USES.items() if holder in holders), "Other records refer to")
+        raise CoverslipError(f"{use} {shape_class.name}, so it stays. You can rename it.") from error
 
 
 def _require_another_target(shape_class: ShapeClass) -> None:

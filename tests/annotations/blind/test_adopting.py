@@ -116,3 +116,14 @@ def test_crossing_freehand_outlines_become_valid_shapes_that_say_what_the_votes_
     assert all(from_geojson(each.geometry).is_valid for each in Revision.objects.live())
     # Rounding the crossings can move a pixel centre that lies right on an edge.
     assert (learnt(project) != np.where(drawn[0] == drawn[1], drawn[0], UNKNOWN)).sum() < 10
+
+
+def test_a_box_of_another_class_does_not_decide_a_tie(team, project, slide, cast):
+    draw(slide, cast.admin, "serum", (0, 0, 65, 100), kind="box")
+    apart = draw(slide, cast.admin, "serum", (100, 50, 120, 60), kind="box")
+    team.start(slide, box=REGION, people=2)
+    team.outline(slide, [(10, 10, 50, 30)], [])
+    team.close()
+    team.adopt()
+    assert (learnt(project) == painted((REGION, 0), ((10, 10, 50, 30), UNKNOWN))).all()
+    assert apart in Revision.objects.live()

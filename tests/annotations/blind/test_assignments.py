@@ -3,6 +3,8 @@ import shapely
 
 from annotations.geometry import from_geojson
 from coverslip.audit.models import Event
+from coverslip.errors import CoverslipError
+from coverslip.projects.classes import delete_class
 from coverslip.projects.models import Project
 from tests.helpers import add_slide, class_id, draw, picture
 
@@ -98,3 +100,10 @@ def test_an_assignment_that_one_person_finished_says_why_it_has_no_result(team, 
     assert {each["estimate"] for each in dice_of(team).values()} == {None}
     assert "because fewer than two finished" in team.admin.get(f"/assignments/{team.id}/").text
     assert "at least 2 people finished" in team.post("adopt", rule="majority").json()["detail"]
+
+
+def test_a_class_that_only_an_assignment_uses_stays_and_says_why(team, project):
+    project.classes.filter(name="bacteria").update(is_target=True)
+    team.draft()
+    with pytest.raises(CoverslipError, match="A blind outlining assignment asks for tinea"):
+        delete_class(shape_class=project.classes.get(name="tinea"), by=None)
