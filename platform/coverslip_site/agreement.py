@@ -21,6 +21,14 @@ from coverslip.stats.study import ConsensusMethod, Endpoint, Reference
 if TYPE_CHECKING:
     from coverslip_site.reports.report import Report
 
+FIELD_LABELS = {
+    "--order": "All answers, lowest first",
+    "--positive": "The positive answer",
+    "--threshold": "Lowest positive score",
+    "--truth": "Truth",
+}
+"""What the upload page calls the options that messages name."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Analysis:
@@ -104,10 +112,19 @@ def start_agreement(*, project: Project, analysis: Analysis, by: User | None) ->
 @job_kind("agreement", Queue.SHORT)
 def agreement_job(run: Run) -> dict[str, Any]:
     analysis, folder = Analysis(**run.job.arguments), output_folder(run.job)
-    report, notes = report_on(analysis)
+    try:
+        report, notes = report_on(analysis)
+    except CoverslipError as error:
+        raise CoverslipError(_for_the_page(str(error))) from error
     write_text(folder / "report.html", report.document())
     write_json(folder / "results.json", report.results.as_json())
     write_figures(report, folder)
     download = offer_download(run.job, "report")
     discard_uploads([analysis.votes])
-    return {"summary": report.headline, "notes": notes, **download}
+    return {"summary": report.headline, "notes": list(map(_for_the_page, notes)), **download}
+
+
+def _for_the_page(message: str) -> str:
+    for option, label in FIELD_LABELS.items():
+        message = message.replace(f"({option})", f"(under “{label}”)")
+    return message

@@ -23,6 +23,8 @@ MOST_ANSWERS = 200
 MOST_MODELS = 30
 MOST_GROUPS = 20
 USUAL_THRESHOLD = 0.5
+LONE_AMONG = 20
+"""From this many votes to an answer on average, an answer with a single vote is worth a note."""
 
 Cell = tuple[str, str]
 """Where a cell is, and its text."""
@@ -99,6 +101,7 @@ class _Loader:
         if not layout.order:
             if len(given) > MOST_ANSWERS:
                 raise CoverslipError(f"{table.name} has {len(given):,} different answers; the limit is {MOST_ANSWERS}.")
+            self._check_spelling(given)
             if {*given} <= spelling.YES | spelling.NO:  # the first spelling of each
                 given = dict({key in spelling.YES: (key, given[key]) for key in reversed(given)}.values())
             if len(given) < 2:  # the other answer may appear only in the truth or the options
@@ -127,6 +130,23 @@ class _Loader:
             values=[] if layout.order or None in numbers else [each or 0.0 for each in numbers],
             rating=rating,
         )
+
+    def _check_spelling(self, given: dict[str, str]) -> None:
+        """Where nobody has listed the answers, a misspelt one would pass for one more."""
+        codes, totals = self.table.answers.by_key, np.bincount(self.table.columns()[3])
+        counts = {key: int(totals[codes[key]]) for key in given if key not in self.answers}
+        if slip := spelling.misspelt(counts):
+            typed, meant = slip
+            raise CoverslipError(
+                f"{self._first_place(codes[typed])}: '{given[typed]}' is unknown, and looks like a misspelling of "
+                f"'{given.get(meant, meant)}'. Correct it or, if it is meant, name all answers (--order)."
+            )
+        if len(counts) > 2:
+            self.notes += [
+                f"{self._first_place(codes[key])}: '{given[key]}' was given only once, and counts as an answer."
+                for key, count in counts.items()
+                if count == 1 and totals.sum() >= LONE_AMONG * len(counts)
+            ]
 
     def _sorted(self, given: dict[str, str]) -> list[str]:
         keys = [key for key in given if key not in self.answers]
@@ -265,7 +285,7 @@ class _Loader:
             return replace(model, threshold=self.layout.threshold)
         if len(question.answers) == 2 and all(0 <= score <= 1 for score in model.scores.values()):
             self.notes.append(
-                f"{model.name} calls scores from {USUAL_THRESHOLD} up positive. --threshold changes that."
+                f"{model.name} calls scores from {USUAL_THRESHOLD} up positive. You can change that (--threshold)."
             )
             return replace(model, threshold=USUAL_THRESHOLD)
         self.notes.append(f"{model.name} has scores but no answers, so it gets a ROC curve and no verdict.")

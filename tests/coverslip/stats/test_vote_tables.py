@@ -83,6 +83,14 @@ def test_votes_read_the_same_however_they_were_saved(load, content):
         ({"votes": LONG + "9,Lee,maybe\n", "order": ["negative", "positive"]}, "line 8: 'maybe' is unknown"),
         ({"votes": workbook(LONG + "9,Lee,maybe"), "order": ["negative", "positive"]}, "line 8: 'maybe' is unknown"),
         ({"votes": LONG + "9,Lee,postive\n", "truth": "case,truth\n8,negative\n9,positive\n"}, "line 8: 'postive'"),
+        (
+            {"votes": LONG + "9,Lee,postive\n"},
+            "line 8: 'postive' is unknown, and looks like a misspelling of 'positive'",
+        ),
+        ({"votes": LONG + "9,Lee,not clasifiable\n"}, "line 8: 'not clasifiable' is unknown"),
+        ({"votes": "case,a,b\n1,yes,no\n2,yes,yse\n"}, "line 3: 'yse' is unknown"),
+        ({"votes": "case,a,b\n1,ring,ring\n2,ring,ring\n3,ring,rinng\n"}, "line 4: 'rinng' is unknown"),
+        ({"votes": "case,a,b,c\n1,low grade,low grade,low grade\n2,low grade,low grade,low-grade\n"}, "'low-grade' is"),
         ({"votes": LONG + "9,,positive\n"}, "line 8: the row names no reader"),
         ({"votes": LONG + ",Lee,positive\n"}, "line 8: the row names no case"),
         ({"votes": "case,reader,grade\n1,a,2\n"}, "no column named 'answer'"),
@@ -111,6 +119,32 @@ def test_votes_read_the_same_however_they_were_saved(load, content):
 def test_a_wrong_table_is_refused_with_its_line_and_cause(load, files, message):
     with pytest.raises(CoverslipError, match=message):
         load(**files)
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        "grade 1,grade 2",
+        "stage ii,stage iii",
+        "typical,atypical",
+        "type a,type b",
+        "myelocyte,promyelocyte",
+        "1,-1",
+        "+,++",
+        "cin1,cin2",
+    ],
+)
+def test_a_rare_answer_that_is_merely_like_another_counts_with_a_note(load, pair):
+    common, rare = pair.split(",")
+    study = load(
+        "case,a,b\n" + "".join(f"{at},{common},{common}\n" for at in range(40)) + f"x,other,other\ny,other,{rare}\n"
+    )
+    assert {*study.question.answers} == {common, rare, "other"}
+    assert load.notes == [f"votes.csv, line 43: '{rare}' was given only once, and counts as an answer."]
+
+
+def test_answers_that_are_listed_are_never_taken_for_misspellings(load):
+    assert len(load(LONG + "9,Lee,postive\n", order=["negative", "postive", "positive"]).question.answers) == 3
 
 
 def test_a_file_that_is_no_workbook_is_named(tmp_path):
