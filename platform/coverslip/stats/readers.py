@@ -5,6 +5,7 @@ Comparing two arms is the one-arm analysis of each reader's difference, so one v
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import special
@@ -14,6 +15,7 @@ from coverslip.stats.intervals import (
     TINY,
     Array,
     Statistic,
+    Z,
     critical,
     effective_size,
     proportion,
@@ -66,9 +68,13 @@ class ReaderMean:
 
     @property
     def df(self) -> float:
-        if len(self.figures) == 1 or self._between < TINY * self.variance or not self._between:
+        return self.df_of(self.variance)
+
+    def df_of(self, variance: float) -> float:
+        """Hillis's, for a variance of which only the part between readers is uncertain."""
+        if len(self.figures) == 1 or self._between < TINY * variance or not self._between:
             return math.inf
-        return (len(self.figures) - 1) * (self.variance / self._between) ** 2
+        return (len(self.figures) - 1) * (variance / self._between) ** 2
 
     @property
     def _between(self) -> float:
@@ -166,8 +172,15 @@ def score_interval(first: ReaderMean, second: ReaderMean, gap: ReaderMean, *, mo
     covariance = (first.variance + second.variance - gap.variance) / 2
     sizes = [min(effective_size(each.estimate, each.variance, gap.units), most) for each in (first, second)]
     correlation = corrected_correlation(covariance, first.variance, second.variance, gap.units)
-    low, high = newcombe(first.estimate, sizes[0], second.estimate, sizes[1], correlation, critical(gap.df))
-    return float(low), float(high)
+
+    def end(side: int) -> float:
+        # A model without errors has no variance of its own. The degrees of freedom go by the variance that the
+        # interval allows it, or the few readers' t would stretch its share of the width as well.
+        ends = partial(newcombe, first.estimate, sizes[0], second.estimate, sizes[1], correlation)
+        variance = max(float((ends(Z)[side] - gap.estimate) / Z) ** 2, gap.variance)
+        return float(ends(critical(gap.df_of(variance)))[side])
+
+    return end(0), end(1)
 
 
 def corrected_correlation(covariance: float, first: float, second: float, units: int) -> float:

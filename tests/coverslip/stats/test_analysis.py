@@ -255,3 +255,11 @@ def test_of_a_crowd_all_count_and_the_busiest_are_listed(monkeypatch):
     part = analyse(study)
     assert [(pair.a, pair.b) for pair in part.pairs] == [("a", "c")]
     assert (part.agreement, part.groups) == (whole.agreement, whole.groups)
+
+
+def test_a_model_without_errors_is_bounded_by_its_cases_and_not_by_how_few_the_readers_are():
+    votes = {"a": "+" + "-" * 14, "b": "-++" + "-" * 12} | dict.fromkeys("cde", "-" * 15)
+    study = study_of(votes, truth="-" * 15, models=[Model("m", by_case("-" * 15))])
+    gap = analyse(study).models[0].non_inferiority.measures["specificity"].difference
+    # Wilson's bound for 15 of 15 is 79.6%, and the experts stand at 96%.
+    assert 0.796 - 0.96 - 0.01 < gap.low < 0.796 - 0.96
