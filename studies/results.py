@@ -12,8 +12,9 @@ from coverslip.stats import study as stats
 from coverslip.stats.analysis import Results, analyse
 from coverslip.stats.consensus import find_consensus
 from coverslip.tables import write_table
-from studies.models import FIRST_OPINION, Arm, Group, Item, Reference, Stage, Study, Vote
+from studies.models import FIRST_OPINION, Arm, Group, Item, Reference, Stage, Study, Unit, Vote
 from studies.pictures import centre_of
+from studies.protocol import describe
 
 
 def cases_of(study: Study) -> list[Item]:
@@ -52,6 +53,7 @@ def _model(study: Study, cases: list[Item]) -> list[stats.Model]:
         answers={str(item): item.model_answer for item in cases},
         scores={str(item): item.model_score for item in cases if item.model_score is not None},
         left_out=[str(item) for item in cases if item.seen],
+        chose_cases=study.unit == Unit.FINDINGS,
     )
     return [model]
 
@@ -70,6 +72,7 @@ def plain_data(study: Study) -> stats.Study:
     first, its_votes = _first_opinion(study, cases)
     return stats.Study(
         title=study.name,
+        design=list(describe(study, cases)),
         question=stats.Question(study.answers, scale, study.positive or None, study.unordered, study.question),
         votes=its_votes + final_votes(study, Arm.UNAIDED),
         assisted=final_votes(study, Arm.ASSISTED),

@@ -134,12 +134,12 @@ def _check_model(review: Review) -> None:
             f"{version} learnt from or was tuned on {seen} of the {counted(len(review.cases), 'case')}. "
             "Readers get those too, but they stay out of every figure about the model."
         )
-    if review.experts == 1 and study.reference == Reference.TRUTH:
+    if review.experts == 1 and study.reference == Reference.TRUTH and study.unit != Unit.FINDINGS:
         review.warnings.append("With one expert the report compares the two, but gives no verdict on non-inferiority.")
     if study.unit == Unit.FINDINGS:
         review.warnings.append(
-            "The cases are the model's own findings. The study shows how many of them are right, but its sensitivity "
-            "and specificity here say nothing about whole slides."
+            "The cases are the model's own findings. The study shows how many of them are right, but not what it "
+            "misses, so the report gives it no sensitivity, specificity or verdict."
         )
     else:
         _check_vocabulary(review)

@@ -5,7 +5,7 @@ import pytest
 from annotations.labels import label_slide
 from annotations.shapes import save_shape
 from coverslip_site.agreement import Analysis, report_on
-from studies.cases import add_cases
+from studies.cases import add_cases, add_sample
 from studies.readings import hand_in
 from studies.results import plain_data
 from studies.stages import close_study, open_study
@@ -14,6 +14,7 @@ from tests.studies.helpers import (
     BOX,
     by_link,
     draft,
+    labelled_slide,
     labelled_slides,
     opened,
     reading_of,
@@ -175,3 +176,37 @@ def test_a_study_outlives_changes_to_its_shapes_classes_cases_and_members(projec
     close_study(study=study, by=None)
     assert plain_data(study) == before[0]
     assert admin.get(f"/studies/{study.pk}/cases/").status_code == 200
+
+
+def test_the_downloaded_report_says_how_the_study_was_run(project, cast, admin):
+    labelled_slides(project, "ppnn")
+    trained(project, cast.annotator)
+    study = draft(project, locked=True, second_arm=True, washout_days=21)
+    add_sample(study=study, count=2, seed=77, balance="label", split="test", by=None)
+    open_study(study=study, by=None)
+    close_study(study=study, by=None)
+    methods = admin.get(f"/api/studies/{study.pk}/report/").content.decode().partition('class="methods"')[2]
+    for fact in ("sample of 2 (seed 77)", "4 candidates in the test split", "by label", "locked view", "of 21 days"):
+        assert fact in methods
+    assert "by hand" not in methods
+
+
+def test_a_model_gets_no_sensitivity_or_verdict_from_its_own_findings(project, cast, admin):
+    for name in "ab":
+        labelled_slide(project, name, "positive", dark=[BOX, (250, 200, 300, 240)])
+    trained(project, cast.annotator)
+    study = draft(project, unit="findings", prevalence_percent=10)
+    add_sample(study=study, count=4, by=None)
+    assert admin.get(f"/studies/{study.pk}/").context["outlook"] is None
+    open_study(study=study, by=None)
+    for name in "AB":
+        vote(study, name, "pppn")
+    close_study(study=study, by=None)
+    [model] = admin.get(f"/api/studies/{study.pk}/results/").json()["models"]
+    for found in model["against"].values():
+        assert found["accuracy"]["estimate"] == 0.75
+        assert {found[name]["estimate"] for name in ("sensitivity", "specificity", "ppv", "saved_time")} == {None}
+    assert (model["non_inferiority"]["verdict"], "auc" in model) == ("undefined", False)
+    page = admin.get(f"/studies/{study.pk}/").content.decode()
+    assert "consensus confirmed 3 of 4 findings of the model" in page
+    assert "Non-inferiority was tested" not in page

@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -118,6 +119,8 @@ def judge_model(
         other_comparisons=other_comparisons,
         beside=[_beside(output, lead[panel.votes.span(reader)], reader, pairs) for reader in panel.detailed],
     )
+    if output.model.chose_cases:
+        return _on_own_findings(found, panel)
     return _with_scores(found, panel, output, scored_by)
 
 
@@ -155,6 +158,33 @@ def _beside(output: Output, hers: Marked, reader: int, pairs: Pairs) -> Beside:
     gaps = differences(replace(both, answer=output.answer[both.reads.case]), both)
     agreement = pairs.compare(output.model.name, output.answer, reader)
     return Beside(agreement.b, performance(hers), gaps, agreement)
+
+
+def _on_own_findings(found: ModelResults, panel: Panel) -> ModelResults:
+    """Keeps what says how many findings are right, and nothing that needs the cases that the model passed over."""
+    unknown = undefined("the cases are the model’s own findings")
+
+    def confirmed(own: Performance) -> Performance:
+        lost = ["sensitivity", "specificity", "balanced_accuracy", "npv", "odds_ratio", "saved_time"]
+        lost += ["ppv"] if panel.study.prevalence else []
+        changes: dict[str, Any] = {name: unknown for name in lost if getattr(own, name)}
+        return replace(
+            own,
+            counting_not_classifiable={
+                name: each if name == "accuracy" else unknown for name, each in own.counting_not_classifiable.items()
+            },
+            by_answer={name: rates | {"sensitivity": unknown} for name, rates in own.by_answer.items()},
+            **changes,
+        )
+
+    accuracy = {"accuracy": found.non_inferiority.measures["accuracy"]}
+    return replace(
+        found,
+        against={name: confirmed(each) for name, each in found.against.items()},
+        non_inferiority=NonInferiority("undefined", unknown.reason, panel.study.margin, [], accuracy),
+        other_comparisons={},
+        beside=[replace(each, differences={"accuracy": each.differences["accuracy"]}) for each in found.beside],
+    )
 
 
 def _with_scores(found: ModelResults, panel: Panel, output: Output, reference: Array) -> ModelResults:

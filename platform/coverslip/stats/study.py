@@ -70,7 +70,8 @@ class Model:
 
     An answer of `NOT_CLASSIFIABLE` says that the model could not judge the case. Without `answers`, a score at or
     above `threshold` is the positive answer. `left_out` are the cases that it learnt from or was tuned on: they stay
-    out of every figure about the model.
+    out of every figure about the model. With `chose_cases`, the cases are its own findings: what it missed or rightly
+    passed over is not among them, so it gets no sensitivity, specificity, ROC curve or verdict.
     """
 
     name: str
@@ -78,6 +79,7 @@ class Model:
     scores: Mapping[str, float] = field(default_factory=dict)
     threshold: float | None = None
     left_out: Collection[str] = ()
+    chose_cases: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,6 +87,8 @@ class Study:
     question: Question
     votes: Sequence[Vote]
     title: str = "Reader study"
+    design: Sequence[str] = ()
+    """Sentences on how the cases were chosen and shown, which begin the report's methods."""
     readers: Sequence[Reader] = ()
     """In the report's order. Someone who voted and is not listed is an expert."""
     cases: Sequence[str] = ()

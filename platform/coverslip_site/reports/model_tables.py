@@ -28,7 +28,7 @@ GAP = "Difference, points"
 def model_tables(results: Results) -> Iterator[Table]:
     for index, model in enumerate(results.models):
         comparison = results.ratings.models[model.name] if results.ratings else model.non_inferiority
-        if any(each.readers for each in comparison.measures.values()):
+        if comparison.endpoint and any(each.readers for each in comparison.measures.values()):
             yield table(
                 f"{model.name} and the average expert",
                 ["Measure", "Model", "Experts", GAP, "Verdict"],

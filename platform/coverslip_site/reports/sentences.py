@@ -57,6 +57,8 @@ def _on_agreement(results: Results) -> str:
 def _on_the_model(results: Results, comparison: NonInferiority) -> str:
     model, margin = results.models[0], f"{100 * comparison.margin:g}"
     name = "the model" if len(results.models) == 1 else f"the model {model.name}"
+    if results.study.models[0].chose_cases:
+        return _on_own_findings(results, name)
     if comparison.verdict == "undefined":
         has_area = model.auc and model.auc.estimate is not None
         aside = f"; its area under the ROC curve is {phrase(model.auc, area)}" if model.auc and has_area else ""
@@ -77,6 +79,15 @@ def _on_the_model(results: Results, comparison: NonInferiority) -> str:
     verdict = f"{name} is as good as the average expert, to within the {margin} points allowed"
     bound = f"at most {-low:.1f} points worse" if low < 0 else f"at least {low:.1f} points better"
     return f"{verdict}: it {did}, and with 97.5% confidence it is {bound}"
+
+
+def _on_own_findings(results: Results, name: str) -> str:
+    reference, found = next(iter(results.models[0].against.items()))
+    right, rest = found.accuracy, "what it missed cannot be told from its own findings"
+    if right.estimate is None:
+        return f"how many findings of {name} are right is {right.reason}"
+    findings = f"{right.hits:,} of {counted(right.n, 'finding')} of {name}"
+    return f"{REFERENCES[reference]} confirmed {findings} ({phrase(right)}); {rest}"
 
 
 def _claim(measure: str, difference: Difference) -> str:
@@ -179,6 +190,7 @@ def _design(results: Results) -> list[str]:
         readers += f" in the groups {joined([f'{name} ({each.readers})' for name, each in results.groups.items()])}"
     kind = f"{'an' if panel.question.scale == 'ordinal' else 'a'} {panel.question.scale} scale"
     found = [
+        *results.study.design,
         f"In all, {readers} gave {counted(len(panel.votes), 'vote')} on {counted(len(panel.cases), 'case')}, on {kind} "
         f"({listed(panel.answers, 12)}).",
         f"The consensus was {CONSENSUS[consensus.method]}; even splits ({len(consensus.ties):,}) had no consensus"
@@ -229,6 +241,11 @@ def _accuracy_methods(results: Results) -> list[str]:
 def _model_methods(results: Results) -> list[str]:
     if not (comparison := leading_comparison(results)):
         return []
+    if results.study.models[0].chose_cases:
+        return [
+            "Since the model chose the cases, only the share of its findings that were right was measured, and not "
+            "its sensitivity, specificity or non-inferiority."
+        ]
     endpoint = joined(comparison.endpoint).replace("auc", "the area under the ROC curve")
     found = [
         f"Non-inferiority was tested on {'both ' if len(comparison.endpoint) > 1 else ''}{endpoint}, as the model "
