@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import cast
 
 from coverslip.stats.power import power
@@ -12,6 +13,7 @@ from studies.review import Review
 
 WANTED_POWER = 0.8
 SIZES, MARGINS = range(10, 5001, 10), range(1, 31)
+PANELS, LARGE_STUDY = range(2, 31), 2000
 
 
 @dataclass(frozen=True)
@@ -22,8 +24,10 @@ class Outlook:
     """The chance of the verdict "non-inferior" for a model that is just as good as the experts."""
     cases_needed: int | None
     """For `WANTED_POWER` with these experts, if any number will do."""
+    experts_needed: int | None
+    """Where no number of cases will do: the panel with which a large study would, and `cases_needed` is for that."""
     margin_needed: int | None
-    """The same with these cases, in percentage points."""
+    """For `WANTED_POWER` with these cases and experts, in percentage points."""
     patients_repeat: bool
 
 
@@ -39,21 +43,27 @@ def outlook_of(review: Review) -> Outlook | None:
     known = [item.truth in study.positives for item in cases if item.truth]
     share = sum(known) / len(known) if 2 * len(known) >= len(cases) else 0.5
 
-    def chance(size: int = len(cases), margin_points: float = study.margin_points) -> float:
+    def chance(
+        size: int = len(cases), margin_points: float = study.margin_points, experts: int = review.experts
+    ) -> float:
         return power(
             cases=size,
-            readers=review.experts,
+            readers=experts,
             positives=round(size * share),
             endpoint=cast(Endpoint, study.endpoint) if study.positive else "accuracy",
             margin=margin_points / 100,
             accuracy=study.expected_percent / 100,
         )
 
+    cases_needed, experts_needed = _first_enough(SIZES, chance), None
+    if cases_needed is None and (experts_needed := _first_enough(PANELS, lambda n: chance(LARGE_STUDY, experts=n))):
+        cases_needed = _first_enough(SIZES, partial(chance, experts=experts_needed))
     return Outlook(
         cases=len(cases),
         experts=review.experts,
         power=chance(),
-        cases_needed=_first_enough(SIZES, chance),
+        cases_needed=cases_needed,
+        experts_needed=experts_needed,
         margin_needed=_first_enough(MARGINS, lambda points: chance(margin_points=points)),
         patients_repeat=len({item.patient for item in cases}) < len(cases),
     )

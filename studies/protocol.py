@@ -17,7 +17,8 @@ UNITS = {
 
 def describe(study: Study, cases: Sequence[Item]) -> Iterator[str]:
     if study.opened_at:
-        yield f"The design, cases and readers were fixed on {format_date(study.opened_at, 'j F Y')}, before any vote."
+        fixed = "cases, readers and the model’s answers" if study.version_id else "cases and readers"
+        yield f"The design, {fixed} were fixed on {format_date(study.opened_at, 'j F Y')}, before any vote."
     yield f"Each case was {UNITS[Unit(study.unit)]}."
     samples = [sample for sample in study.samples if not sample["teaching"]]
     yield from map(_sampling, samples)

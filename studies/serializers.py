@@ -125,6 +125,7 @@ class OutlookSerializer(serializers.Serializer):
     experts = serializers.IntegerField()
     power = serializers.FloatField(help_text="The chance that an equally good model is found non-inferior.")
     cases_needed = serializers.IntegerField(allow_null=True, help_text="For a power of 0.8.")
+    experts_needed = serializers.IntegerField(allow_null=True, help_text="With those cases, if the panel is too small.")
     margin_needed = serializers.IntegerField(allow_null=True, help_text="Or this margin, in points.")
     patients_repeat = serializers.BooleanField()
 

@@ -7,6 +7,7 @@ from annotations.labels import label_slide
 from annotations.shapes import save_shape
 from coverslip.slides.exposure import note_exposure
 from coverslip.slides.models import Slide
+from coverslip.stats.power import power
 from studies.cases import add_cases, add_sample, remove_cases
 from studies.designs import update_study
 from studies.evidence import meanings_of
@@ -282,3 +283,12 @@ def test_a_slide_in_a_study_cannot_be_deleted(project, admin, slide):
     draft(project, [slide])
     assert "first.png is in the study 'Trial'" in refusal(admin.delete(f"/api/slides/{slide.pk}/"))
     assert Slide.objects.get().path.exists()
+
+
+def test_a_panel_too_small_for_any_number_of_cases_is_told_what_would_do(project, cast, admin):
+    slides = labelled_slides(project, "pn")
+    trained(project, cast.annotator)
+    page = admin.get(f"/studies/{draft(project, slides).pk}/")
+    cases, experts = page.context["outlook"].cases_needed, page.context["outlook"].experts_needed
+    assert power(cases=cases, readers=experts) >= 0.8 > power(cases=5000, readers=2)
+    assert f"{experts} experts and about {cases} such cases" in page.content.decode()

@@ -110,7 +110,11 @@ def _chart(
 def _judged_by(results: Results) -> str:
     if results.lead == "truth" or results.ratings:
         return f"All are judged by {REFERENCES['truth']}."
-    model = f", the model by {REFERENCES['consensus']}" if results.models else ""
+    model = (
+        f", the model by {REFERENCES['consensus']}"
+        if results.models and not results.study.models[0].chose_cases
+        else ""
+    )
     return f"Each reader is judged by {REFERENCES['others']}{model}."
 
 

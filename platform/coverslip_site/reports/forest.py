@@ -63,7 +63,8 @@ def accuracy_figure(results: Results) -> Figure | None:
         drawing.marker(x(each.estimate or 0), y, tone, f"{name}: {phrase(each, form)}")
         drawing.text(WIDTH - 8, y, form(each.estimate or 0), "end", "muted")
     reference = REFERENCES["truth" if results.ratings else results.lead]
-    caption = f"Against {reference}, with 95% intervals.{without_unclassifiable(results)}"
+    few = f" from {MIN_CASES_FOR_INTERVAL} cases up" * any(each.n < MIN_CASES_FOR_INTERVAL for _, _, each in rows)
+    caption = f"Against {reference}, with 95% intervals{few}.{without_unclassifiable(results)}"
     if len(results.readers) > MOST_READERS:
         caption += f" These are the {MOST_READERS} readers with the most votes."
     return Figure(drawing, caption)

@@ -13,9 +13,9 @@ from coverslip_site.reports.words import REFERENCES, area, decimal, joined, perc
 
 MOST_FLAGS = 5
 CLAIMS = {
-    "sensitivity": "found {} of the positive cases",
-    "specificity": "cleared {} of the negative cases",
-    "accuracy": "gave the right answer in {} of the cases",
+    "sensitivity": "found {} of {}",
+    "specificity": "cleared {} of {}",
+    "accuracy": "gave the right answer in {} of {}",
     "auc": "has an area under the ROC curve of {}",
 }
 CONSENSUS = {
@@ -87,13 +87,15 @@ def _on_own_findings(results: Results, name: str) -> str:
     if right.estimate is None:
         return f"how many findings of {name} are right is {right.reason}"
     findings = f"{right.hits:,} of {counted(right.n, 'finding')} of {name}"
+    findings += " that it settled" * (right.n < results.models[0].cases)
     return f"{REFERENCES[reference]} confirmed {findings} ({phrase(right)}); {rest}"
 
 
 def _claim(measure: str, difference: Difference) -> str:
     form = area if measure == "auc" else share
     model, experts = (form(each.estimate or 0) for each in (difference.first, difference.second))
-    return f"{CLAIMS[measure].format(model)} (experts {experts})"
+    kind = {"sensitivity": "positive case", "specificity": "negative case"}.get(measure, "case")
+    return f"{CLAIMS[measure].format(model, counted(difference.first.n, kind))} (experts {experts})"
 
 
 def scope(results: Results) -> str:
