@@ -145,7 +145,7 @@ def test_mixed_precision_trains_and_predicts_as_full_precision_does(data, tmp_pa
 
 
 @pytest.mark.parametrize("preset", ["standard", "paper"])
-def test_folding_the_batch_norms_changes_no_result(data, tmp_path, preset):
+def test_streamlining_changes_no_result(data, tmp_path, preset):
     recipe, images = recipe_for(data, preset), torch.randn(2, 3, 64, 64)
     network = build_network(recipe)
     network(3 * images + 1)  # moves the running statistics

@@ -1,6 +1,5 @@
 """A trained network on regions of slides."""
 
-import itertools
 import logging
 import threading
 from dataclasses import replace
@@ -10,7 +9,6 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from safetensors.torch import load_file
-from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.reader import RGB
@@ -19,6 +17,7 @@ from training.methods.hardware import best_hardware
 from training.methods.interface import THRESHOLD, Output, Predictor
 from training.methods.unet.network import WEIGHTS_FILE, build_network, probabilities
 from training.methods.unet.recipes import Recipe
+from training.methods.unet.streamlining import streamline
 
 logger = logging.getLogger(__name__)
 # Reduced precision is compared with full precision until it has passed on this many regions with a finding.
@@ -26,14 +25,14 @@ CHECKS, CHECK_PX, CHECK_TOLERANCE = 3, 256, 0.05
 
 
 class UNetPredictor(Predictor):
-    region_px = 1536
+    region_px = 1024
     threads = 2
 
     def __init__(self, recipe: Recipe, folder: Path) -> None:
         self.recipe, self.hardware = recipe, best_hardware()
         self.network = build_network(recipe).eval()
         self.network.load_state_dict(load_file(folder / WEIGHTS_FILE))
-        _fold_batch_norms(self.network)
+        streamline(self.network)
         self._checks_passed = 0
         self._computing = threading.Lock()
 
@@ -70,12 +69,3 @@ class UNetPredictor(Predictor):
         exact = probabilities(self.network, sample, replace(self.hardware, dtype=torch.float32))
         self._checks_passed += bool(exact.max() > THRESHOLD)
         return bool(np.abs(reduced - exact).max() <= CHECK_TOLERANCE)
-
-
-def _fold_batch_norms(network: torch.nn.Module) -> None:
-    """In these networks, a batch norm that is declared right after a convolution is applied right after it."""
-    for module in list(network.modules()):
-        for (first_name, first), (second_name, second) in itertools.pairwise(list(module.named_children())):
-            if isinstance(first, torch.nn.Conv2d) and isinstance(second, torch.nn.BatchNorm2d):
-                setattr(module, first_name, fuse_conv_bn_eval(first, second))
-                setattr(module, second_name, torch.nn.Identity())

@@ -94,7 +94,7 @@ RECIPES = {
         encoder_rate=1,
         dice_weight=0.1,
         sampling="paper",
-        halo_px=64,
+        halo_px=48,
         gflop_per_crop=49,
         checks=PAPER_EPOCHS,
     ),
