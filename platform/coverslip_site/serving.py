@@ -16,6 +16,7 @@ from celery import current_app
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 from kombu import Queue as BrokerQueue
+from waitress.channel import HTTPChannel
 from waitress.server import create_server
 
 from coverslip.errors import CoverslipError
@@ -28,6 +29,17 @@ THREADS = 8
 GRACE_SECONDS = 5
 
 
+class _CalmChannel(HTTPChannel):
+    """Waitress's loop spins while a thread is sending its answer, which took a third of the time of a tile.
+
+    That thread needs the loop's help only once it has filled its buffer, and wakes it when it is done.
+    """
+
+    def writable(self) -> bool:
+        sends_itself = self.requests and self.total_outbufs_len < self.adj.outbuf_high_watermark and not self.will_close
+        return not sends_itself and bool(super().writable())
+
+
 def listen(host: str, port: int) -> Any:
     """Bind now, so that a taken port is reported before any slow work."""
     if not _is_loopback(host) and not settings.BEHIND_TLS:
@@ -38,7 +50,7 @@ def listen(host: str, port: int) -> Any:
     tempfile.tempdir = str(settings.FILE_UPLOAD_TEMP_DIR)  # waitress spools uploads there, and /tmp is often small
     warnings.filterwarnings("ignore", "No directory at", UserWarning)
     try:
-        return create_server(
+        server: Any = create_server(
             get_wsgi_application(),
             host="127.0.0.1" if host == "localhost" else host,
             port=port,
@@ -49,6 +61,8 @@ def listen(host: str, port: int) -> Any:
         )
     except (OSError, ValueError) as error:
         raise CoverslipError(f"Cannot listen on {host}, port {port} ({error}). Try another with --port.") from error
+    server.channel_class = _CalmChannel
+    return server
 
 
 def _is_loopback(host: str) -> bool:
