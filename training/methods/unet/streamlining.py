@@ -16,7 +16,7 @@ def streamline(network: nn.Module) -> None:
     for name, block in list(blocks.named_children()):
         setattr(blocks, name, merged := _MergedBlock(block, int(channels)))
         channels = merged.enlarge.out_channels
-    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network.to(memory_format=torch.channels_last)
 
 
 def _fold_batch_norms(network: nn.Module) -> None:
