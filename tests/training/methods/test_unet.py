@@ -15,7 +15,7 @@ from training.methods.data import Dataset, Example, Mark, SlideImage
 from training.methods.hardware import Hardware
 from training.methods.interface import Request
 from training.methods.truth import UNKNOWN
-from training.methods.unet.augmentation import augment
+from training.methods.unet.augmentation import _overstain, augment
 from training.methods.unet.fitting import fit
 from training.methods.unet.loss import masked_loss
 from training.methods.unet.method import UNet
@@ -104,12 +104,21 @@ def test_the_papers_sampling_never_lowers_tinea():
 
 
 @pytest.mark.parametrize("preset", RECIPES)
-def test_labels_move_with_the_picture(preset):
+def test_labels_move_with_the_picture(preset, monkeypatch):
+    monkeypatch.setattr("training.methods.unet.augmentation.OVERSTAIN_CHANCE", 0)  # its bright rims fool the threshold
     pixels, rng = picture(340, 340, [(100, 120, 200, 170)]), np.random.default_rng(0)
     for centre in rng.uniform(90, 180, (10, 2)):
         crop, labels = augment(pixels, (pixels[..., 1] < 90).astype(np.int16), centre, RECIPES[preset], rng)
         green = crop[..., 1].astype(float)
         assert ((green < (green.min() + green.max()) / 2) != labels).mean() < 0.01
+
+
+def test_overstaining_darkens_a_faint_fibre_where_it_lies():
+    pixels = picture(80, 80)
+    pixels[:, 40:44, 1] -= 15
+    green = _overstain(pixels, np.random.default_rng(1))[40, :, 1].astype(int)
+    assert sorted(np.argsort(green)[:4]) == [40, 41, 42, 43]
+    assert green[10] - green[41] > 30
 
 
 def test_the_paper_preset_is_the_published_one_and_takes_a_step(data, tmp_path):
