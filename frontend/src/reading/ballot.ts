@@ -60,7 +60,8 @@ export class Ballot {
 
   private trouble(): string {
     const refusal = [...this.outbox.refused].find(([url]) => url.startsWith(this.url))?.[1];
-    const kept = `This computer keeps ${counted(this.waiting, "answer")} until`;
+    const stored = `This computer keeps ${counted(this.waiting, "answer")}`;
+    const kept = `${this.outbox.atRisk ? "Please keep this page open" : stored} until`;
     if (refusal?.status === 400) return `${counted(this.waiting, "answer")} could not be saved. ${refusal.message}`;
     if (!this.waiting || (!refusal && this.outbox.connection === "online")) return "";
     if (this.outbox.connection === "offline") return `The server cannot be reached. ${kept} it is back.`;

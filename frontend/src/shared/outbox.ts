@@ -53,7 +53,7 @@ export class Outbox {
     this.edits.push(edit);
     this.unstored.add(id);
     set(id, edit, this.store).then(
-      () => this.unstored.delete(id),
+      () => this.unstored.delete(id) && this.onChange(),
       () => {}, // it stays at risk until the server has it
     );
     this.onChange();
