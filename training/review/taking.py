@@ -37,9 +37,8 @@ def take_spots(*, project: Project, by: User, count: int = 1, gallery: bool = Fa
     for kinds in ([] if gallery else [[Spot.Kind.PLACE, Spot.Kind.SLIDE]]) + [[Spot.Kind.FINDING]]:
         own = spots.filter(kind__in=kinds)
         held = own.filter(holder=by, answer="").exclude(unclaimed()).order_by("-held_at", "id")
-        taken += islice(
-            (spot for spot in held if not _drawn_over(spot) or kinds != [Spot.Kind.FINDING]), count - len(taken)
-        )
+        still_open = (spot for spot in held if spot.kind != Spot.Kind.FINDING or not _drawn_over(spot))
+        taken += islice(still_open, count - len(taken))
         for pk in _in_order(own.filter(unclaimed()), project) if len(taken) < count else ():
             spot = own.get(pk=pk)
             if _drawn_over(spot):
