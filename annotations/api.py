@@ -6,13 +6,9 @@ from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from annotations.exporting import start_annotation_export
-from annotations.importing import start_annotation_import
 from annotations.labels import current_labels, label_slide
 from annotations.models import Layer, Revision, Shape
 from annotations.serializers import (
-    AnnotationExportSerializer,
-    AnnotationImportSerializer,
     ChangesQuerySerializer,
     ConflictSerializer,
     LabelEditSerializer,
@@ -22,9 +18,6 @@ from annotations.serializers import (
 )
 from annotations.shapes import StaleEdit, save_shape
 from coverslip.api import Endpoint
-from coverslip.jobs.api import JobSerializer
-from coverslip.jobs.transfer import receiving
-from coverslip.projects.models import Project
 from coverslip.slides.models import Slide
 
 
@@ -80,20 +73,3 @@ class SlideLabel(Endpoint):
     @extend_schema(responses=LabelSerializer(many=True))
     def get(self, request: Request, pk: int) -> Response:
         return self.page(current_labels(self.fetch(Slide, pk)), LabelSerializer)
-
-
-class AnnotationImports(Endpoint):
-    @extend_schema(request={"multipart/form-data": AnnotationImportSerializer}, responses={202: JobSerializer})
-    def post(self, request: Request, pk: int) -> Response:
-        project, body = self.fetch(Project, pk, admin=True), self.body(AnnotationImportSerializer)
-        with receiving(body.pop("files")) as paths:
-            job = start_annotation_import(project=project, paths=paths, by=self.user, **body)
-        return Response(JobSerializer(job).data, 202)
-
-
-class AnnotationExports(Endpoint):
-    @extend_schema(request=AnnotationExportSerializer, responses={202: JobSerializer})
-    def post(self, request: Request, pk: int) -> Response:
-        project = self.fetch(Project, pk, admin=True)
-        job = start_annotation_export(project=project, by=self.user, **self.body(AnnotationExportSerializer))
-        return Response(JobSerializer(job).data, 202)

@@ -1,4 +1,4 @@
-"""People's answers to the project's question about a slide."""
+"""People's answers to the project's question about a slide, and about the objects on it."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -7,10 +7,12 @@ from uuid import UUID
 from django.db import transaction
 from django.db.models import QuerySet
 
-from annotations.models import Label
-from annotations.shapes import lock_slide
+from annotations.models import Label, Revision, Shape
+from annotations.opinions import keep_first_opinion, opinions_on, record_opinion, take_consensus
+from annotations.shapes import append_revisions, lock_slide
 from coverslip.accounts.models import User
 from coverslip.errors import CoverslipError
+from coverslip.projects.models import ShapeClass
 from coverslip.slides.models import DISPUTED, Slide
 
 
@@ -41,15 +43,50 @@ def label_slide(*, slide: Slide, answer: str, by: User | None, request_id: UUID 
         raise CoverslipError(f"The label '{answer}' is not one of: {', '.join(slide.project.answers)}.")
     lock_slide(slide)
     slide.refresh_from_db()
-    if request_id and Label.objects.filter(request_id=request_id).exists():
-        return
     labels = slide.labels.filter(shape=None)
-    before = labels.filter(author=by, current=True).values_list("request_id", flat=True).first()
-    # Version 7 ids sort by time: this answer has waited in a closed tab while she gave a newer one.
-    if before and request_id and before.version == request_id.version == 7 and request_id < before:
+    if _is_old(request_id, labels.filter(author=by)):
         return
     assisted = by is not None and slide.exposures.filter(user=by).exists()
     labels.filter(author=by, current=True).update(current=False)
     slide.labels.create(author=by, answer=answer, assisted=assisted, request_id=request_id)
     slide.label = consensus(current_labels(slide).values_list("answer", flat=True))
     slide.save(update_fields=["label"])
+
+
+@transaction.atomic
+def label_shape(
+    *, shape: Shape, shape_class: ShapeClass | None, by: User, withdrawn: bool = False, request_id: UUID | None = None
+) -> None:
+    """Set one person's opinion of what an object is. No class means that it is no object."""
+    edits = lock_slide(shape.slide)
+    if _is_old(request_id, shape.labels.filter(author=by)):
+        return
+    current = shape.revisions.select_related("shape_class").get(current=True)
+    keep_first_opinion(current)
+    record_opinion(shape, shape_class, by, withdrawn=withdrawn, request_id=request_id)
+    kept = {field: getattr(current, field) for field in ("kind", "geometry", "plane", "shape_class_id", "deleted")}
+    revision = Revision(shape=shape, version=current.version + 1, editor=by, **kept)
+    take_consensus(revision)
+    if not opinions_on(shape).exists():
+        _without_opinions(revision, withdrawn)
+    if any(getattr(revision, field) != getattr(current, field) for field in ("shape_class_id", "tied", "deleted")):
+        shape.revisions.filter(current=True).update(current=False)
+        append_revisions(shape.slide, [revision], edits)
+
+
+def _without_opinions(revision: Revision, withdrawn: bool) -> None:
+    """It is a mere finding again if it began as one, and otherwise waits for its class."""
+    first = revision.shape.revisions.select_related("shape_class").get(version=1)
+    if withdrawn and revision.shape.model_version and not (first.shape_class and first.shape_class.provisional):
+        revision.deleted = True
+    elif waiting := revision.shape.slide.project.classes.filter(provisional=True).first():
+        revision.shape_class = waiting
+
+
+def _is_old(request_id: UUID | None, own: QuerySet[Label]) -> bool:
+    if request_id is None:
+        return False
+    before = own.filter(current=True).values_list("request_id", flat=True).first()
+    # Version 7 ids sort by time: this answer has waited in a closed tab while she gave a newer one.
+    overtaken = before is not None and before.version == request_id.version == 7 and request_id < before
+    return overtaken or Label.objects.filter(request_id=request_id).exists()

@@ -14,6 +14,9 @@ class Kind(models.TextChoices):
     REVIEWED = "reviewed", "Reviewed region"
 
 
+OBJECT_KINDS = [Kind.OUTLINE, Kind.BOX, Kind.POINT]
+
+
 class Origin(models.TextChoices):
     DRAWN = "drawn"
     IMPORTED = "imported"
@@ -46,6 +49,10 @@ class RevisionQuerySet(models.QuerySet["Revision"]):
     def live(self) -> "RevisionQuerySet":
         return self.shared().filter(deleted=False)
 
+    def classed(self) -> "RevisionQuerySet":
+        """The shapes that stand for one object each."""
+        return self.live().filter(kind__in=OBJECT_KINDS, shape_class__isnull=False)
+
     def blind(self, layer: "Layer") -> "RevisionQuerySet":
         return self.filter(current=True, shape__layer=layer)
 
@@ -63,6 +70,7 @@ class Revision(models.Model):
     geometry = models.JSONField(help_text="GeoJSON, in level-0 pixels with y down.")
     plane = models.PositiveIntegerField(null=True, help_text="Empty: all planes.")
     shape_class = models.ForeignKey(ShapeClass, models.PROTECT, null=True, related_name="+")
+    tied = models.JSONField(null=True, help_text="The ids of the classes between which people are evenly split.")
     deleted = models.BooleanField(default=False)
     editor = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
     created_at = models.DateTimeField(auto_now_add=True)
@@ -86,9 +94,12 @@ class Label(models.Model):
     slide = models.ForeignKey(Slide, models.CASCADE, related_name="labels")
     shape = models.ForeignKey(Shape, models.CASCADE, null=True, related_name="labels")
     author = models.ForeignKey(
-        settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+", help_text="Empty: from a manifest."
+        settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+", help_text="Empty: from an import."
     )
     answer = models.CharField(max_length=60, blank=True)
+    shape_class = models.ForeignKey(
+        ShapeClass, models.PROTECT, null=True, related_name="+", help_text="The class that a shape is said to have."
+    )
     assisted = models.BooleanField(default=False, help_text="A prediction was in view, so it is no test truth.")
     current = models.BooleanField(default=True)
     request_id = models.UUIDField(null=True, unique=True)

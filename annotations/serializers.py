@@ -1,6 +1,5 @@
 from rest_framework import serializers
 
-from annotations.exporting import FORMATS
 from annotations.models import Kind, Label, Origin, Revision
 
 MAX_INTEGER = 2**31 - 1
@@ -59,14 +58,3 @@ class LabelSerializer(serializers.ModelSerializer):
 class LabelEditSerializer(serializers.Serializer):
     request_id = serializers.UUIDField(required=False)
     answer = serializers.CharField(allow_blank=True, help_text="One of the project's answers; empty withdraws yours.")
-
-
-class AnnotationImportSerializer(serializers.Serializer):
-    files = serializers.ListField(child=serializers.FileField(allow_empty_file=True), allow_empty=False)
-    slide = serializers.CharField(required=False, allow_blank=True)
-    mapping = serializers.CharField(required=False, allow_blank=True, help_text="FROM=TO,...")
-    complete = serializers.BooleanField(required=False)
-
-
-class AnnotationExportSerializer(serializers.Serializer):
-    file_format = serializers.ChoiceField(FORMATS, default="geojson")

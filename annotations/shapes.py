@@ -11,6 +11,7 @@ from shapely.geometry.base import BaseGeometry
 
 from annotations.geometry import clean, from_geojson, to_geojson
 from annotations.models import Kind, Layer, Origin, Revision, Shape, Stage
+from annotations.opinions import record_opinion, take_consensus
 from coverslip.accounts.models import User
 from coverslip.errors import CoverslipError
 from coverslip.slides.models import Slide
@@ -82,12 +83,16 @@ def save_shape(
             raise CoverslipError("There is no such shape yet. Create it with a base_version of 0.")
         if current and current.version != base_version:
             raise StaleEdit(current)
-        _check_class(slide, shape, kind, class_id)
+        _check_class(slide, shape, kind, class_id, current)
         shape.revisions.filter(current=True).update(current=False)
         revision = Revision(
             shape=shape, version=base_version + 1, request_id=request_id, kind=kind, geometry=stored,
             shape_class_id=class_id, deleted=deleted, editor=by,
         )  # fmt: skip
+        if current and kind != Kind.REVIEWED and shape.labels.exists():
+            if class_id != current.shape_class_id:
+                record_opinion(shape, revision.shape_class, by)
+            take_consensus(revision)
         append_revisions(slide, [revision], edits, layer)
     return revision
 
@@ -107,9 +112,10 @@ def _check_assigned(layer: Layer, kind: str, class_id: int | None) -> None:
         raise CoverslipError(f"This assignment takes only outlines of {listed(each.name for each in classes)}.")
 
 
-def _check_class(slide: Slide, shape: Shape, kind: str, class_id: int | None) -> None:
+def _check_class(slide: Slide, shape: Shape, kind: str, class_id: int | None, current: Revision | None) -> None:
     if class_id is None:
-        if kind != Kind.REVIEWED and shape.origin != Origin.REJECTED:
+        rejected = shape.origin == Origin.REJECTED or (current and current.kind == kind and not current.shape_class_id)
+        if kind != Kind.REVIEWED and not rejected:
             raise CoverslipError("The shape needs a class.")
     elif kind == Kind.REVIEWED:
         raise CoverslipError("A reviewed region has no class.")

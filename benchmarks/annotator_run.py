@@ -107,7 +107,7 @@ def train(seed: int, answers: int) -> dict[str, float]:
     version = project.versions.get(round=started)
     tested = [example_as_it_is(slide, version.card["classes"]) for slide in project.slides.filter(case__split="test")]
     data = replace(tested[0][1], validation=[example for example, _ in tested])
-    test = evaluate(version, data, None, lambda *_, **__: None)["metrics"][0]["value"]["estimate"]
+    test = evaluate(version, data, "", lambda *_, **__: None, with_pictures=False)["metrics"][0]["value"]["estimate"]
     print(f"seed {seed}, {sys.argv[1]}, {answers} answers: validation {validation:.3f}", file=sys.stderr)
     return {"answers": answers, "validation": validation, "test": test}
 

@@ -48,10 +48,14 @@ def flags_of(reader: Reader) -> list[str]:
         flags.append(f"annotated or labelled the slide of {counted(count, 'case')}")
     if count := cases.filter(slide__in=Exposure.objects.filter(user=user).values("slide")).count():
         flags.append(f"had seen a model's prediction for {counted(count, 'case')}")
+    taught = Q(pk=None)
     if study.version:
-        taught = {"slide__case__in": seen_cases(study), "created_at__lt": study.version.created_at}
-        if drawn.filter(**taught).exists() or labelled.filter(**taught).exists():
-            flags.append("supplied labels that the model was trained or tuned on")
+        taught |= Q(slide__case__in=seen_cases(study), created_at__lt=study.version.created_at)
+    if study.cross_validation:
+        slides = [entry["id"] for entry in study.cross_validation.snapshot["slides"]]
+        taught |= Q(slide__in=slides, created_at__lt=study.cross_validation.job.created_at)
+    if drawn.filter(taught).exists() or labelled.filter(taught).exists():
+        flags.append("supplied labels that the model was trained or tuned on")
     return flags + [ADMIN_FLAG] * is_admin(user, study.project)
 
 

@@ -14,7 +14,7 @@ from coverslip.accounts.models import User
 from coverslip.projects.access import visible
 from coverslip.slides.exposure import note_exposure
 from coverslip.slides.models import DISPUTED, HIDES_PREDICTIONS, Slide
-from studies.evidence import NOTHING, finished_predictions, meanings_of, seen_cases, truths
+from studies.evidence import NOTHING, Standing, finished_predictions, meanings_of, truths
 from studies.models import Study, Unit
 from training.models import Finding
 
@@ -59,7 +59,7 @@ def list_candidates(
     study: Study, user: User | None, *, q: str = "", split: str = "", name: str = "", unseen: bool = False
 ) -> list[Candidate]:
     """In an order that rests on the data alone, so that a seed draws the same sample again."""
-    slides, seen = slides_for(study, user), seen_cases(study)
+    slides, standing = slides_for(study, user), Standing(study)
     if text := q.replace("\0", "").strip():
         slides = slides.filter(Q(name__icontains=text) | Q(case__name__icontains=text) | Q(case__lab__icontains=text))
     if split:
@@ -77,10 +77,9 @@ def list_candidates(
     for pk, slide_id, classed in rows:
         source, slide = f"{study.unit.removesuffix('s')}-{pk}", by_id[slide_id]
         own = NOTHING if classed is None else classed  # a rejected finding has no class
-        if source not in taken and name in ("", own) and not (unseen and slide.case_id in seen):
-            found.append(
-                Candidate(source, slide, own, meanings.get(own, ""), known.get(source, ""), slide.case_id in seen)
-            )
+        seen = standing.left_out(source, slide.case_id)
+        if source not in taken and name in ("", own) and not (unseen and seen):
+            found.append(Candidate(source, slide, own, meanings.get(own, ""), known.get(source, ""), seen))
     return sorted(found, key=lambda each: (each.slide.name, each.slide.sha256))
 
 

@@ -42,7 +42,7 @@ def add_sample(
     lock_draft(study)
     if study.unit == Unit.FINDINGS and not study.version:
         raise CoverslipError("Choose the model version whose findings are to be read.")
-    unseen = unseen and not teaching and study.version is not None
+    unseen = unseen and not teaching and bool(study.model)
     pool = list_candidates(study, by, split=split)
     steps = [f"{len(pool):,} are {f'in {split} and ' if split else ''}not in the study yet"]
     apart = set(study.items.exclude(teaching=teaching).values_list("slide__case", flat=True))

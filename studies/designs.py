@@ -66,15 +66,24 @@ def create_study(*, project: Project, name: str, by: User | None, design: str = 
         study.positive = study.answers[0]
     else:
         study.scale, study.consensus = Scale.NOMINAL, Consensus.MAJORITY
+    if study.unit == Unit.SHAPES:
+        follow_class_order(study)
     study.save()
     record(by, "created study", study, design=design)
     return study
 
 
+def follow_class_order(study: Study) -> None:
+    """Where the answers are steps of a scale, such as life stages, agreement is weighted by how far apart they are."""
+    steps = set(study.project.classes.filter(ordered=True).values_list("name", flat=True)) & set(study.answers)
+    if len(steps) > 2:
+        study.scale, study.unordered = Scale.ORDINAL, [each for each in study.answers if each not in steps]
+
+
 def _object_answers(study: Study) -> list[str]:
     """The classes that have been drawn. Those that the model cannot name become one answer, to be fair to it."""
     shapes = Revision.objects.live().filter(slide__project=study.project).values("shape_class")
-    classes = study.project.classes.all()
+    classes = study.project.classes.filter(provisional=False)
     drawn = [each.name for each in classes.filter(pk__in=shapes) or classes]
     known = vocabulary(study) or drawn
     named = [name for name in drawn if name in known and name.casefold() != OTHER][: MOST_ANSWERS - 1] or known[:1]
@@ -128,6 +137,8 @@ def _check(study: Study) -> None:
         raise CoverslipError(f"'{study.positive}' stands outside the order, so positives cannot start there.")
     if study.version and study.version.project_id != study.project_id:
         raise CoverslipError("There is no such model version in this project.")
+    if (tried := study.cross_validation) and (tried.project_id != study.project_id or not tried.done):
+        raise CoverslipError("There is no such finished cross-validation in this project.")
 
 
 @transaction.atomic

@@ -1,4 +1,4 @@
-"""Where a case's truth and the model's answer come from: labels, classes and stored predictions, and nothing else.
+"""Where a case's truth and the model's answer come from: labels, classes, stored predictions, and folds.
 
 Both speak in the project's names (labels, classes). `meanings_of` turns those into the study's answers.
 """
@@ -6,6 +6,7 @@ Both speak in the project's names (labels, classes). `meanings_of` turns those i
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import shapely
 from django.db.models import Exists, OuterRef, Q, QuerySet
@@ -17,9 +18,9 @@ from annotations.models import Label, Origin, Revision
 from coverslip.projects.models import Project
 from coverslip.slides.models import Slide
 from coverslip.stats.study import NOT_CLASSIFIABLE
-from studies.models import Item, Scale, Study, Unit
+from studies.models import Item, Reference, Scale, Study, Unit
 from training.methods.data import NEGATIVE, POSITIVE
-from training.models import Finding, Keep, Prediction
+from training.models import Finding, Keep, Prediction, Sighting
 
 NOTHING = "background"  # where the model finds nothing; no class can have this name
 OTHER = "other"  # an answer of this name stands for all that no other answer names
@@ -51,20 +52,25 @@ def usual_meanings(study: Study) -> dict[str, str]:
 
 
 def truths(study: Study, slides: Slides) -> dict[str, str]:
-    """The known answer of each source on these slides. Whatever was decided with a prediction in view is no truth."""
+    """The known answer of each source on these slides. Whatever was decided with a prediction in view is no truth.
+
+    It does count where the labels are merely one expert's opinion.
+    """
+    blind = {} if study.reference == Reference.OPINION else {"assisted": False}
     names: dict[str, str] = {}
     if study.unit == Unit.SLIDES:
         given = defaultdict(list)
-        labels = Label.objects.filter(slide__in=slides, shape=None, current=True, assisted=False)
+        labels = Label.objects.filter(slide__in=slides, shape=None, current=True, **blind)
         for slide, answer in labels.values_list("slide", "answer"):
             given[f"slide-{slide}"].append(answer)
         names = {source: consensus(answers) for source, answers in given.items()}
     elif study.unit == Unit.SHAPES:
         shapes = (
-            Revision.objects.live()
-            .filter(slide__in=slides)
-            .exclude(shape__origin__in=[Origin.ACCEPTED, Origin.REJECTED])
+            Revision.objects.live().filter(slide__in=slides, tied__isnull=True).exclude(shape_class__provisional=True)
         )
+        if blind:
+            helped = Label.objects.filter(shape=OuterRef("shape"), current=True, assisted=True)
+            shapes = shapes.exclude(Q(shape__origin__in=[Origin.ACCEPTED, Origin.REJECTED]) | Exists(helped))
         names = {f"shape-{pk}": name for pk, name in shapes.values_list("shape", "shape_class__name")}
     meanings = meanings_of(study)
     return {source: meanings[name] for source, name in names.items() if meanings.get(name)}
@@ -81,13 +87,48 @@ class Opinion:
 
 def vocabulary(study: Study) -> list[str]:
     """The labels or classes that the study's version can name, going by its targets and by what it has found."""
-    if study.version is None:
+    if not study.model:
         return []
     if study.unit == Unit.SLIDES:
         return list(study.project.answers)
+    named = Q(name__in={name for guess in stand_ins(study).values() for name in guess["scores"]})
+    if study.version is None:
+        return [each.name for each in study.project.classes.filter(named)]
     found = Finding.objects.filter(prediction__version=study.version).values("shape_class")
-    named = study.project.classes.filter(Q(pk__in=study.version.target_ids) | Q(pk__in=found))
-    return [each.name for each in named] + [NOTHING] * (study.unit == Unit.SHAPES)
+    guessed = Sighting.objects.filter(slide__project=study.project, version=study.version.number).values("shape_class")
+    named |= Q(pk__in=study.version.target_ids, provisional=False) | Q(pk__in=found) | Q(pk__in=guessed)
+    return [each.name for each in study.project.classes.filter(named)] + [NOTHING] * (study.unit == Unit.SHAPES)
+
+
+def stand_ins(study: Study) -> dict[str, Any]:
+    """Out-of-fold guesses by source. Classes go by today's names."""
+    if study.cross_validation is None:
+        return {}
+    today = dict(study.project.classes.values_list("id", "name")) if study.unit == Unit.SHAPES else {}
+    name = {each["name"]: today.get(each["id"], each["name"]) for each in study.cross_validation.snapshot["classes"]}
+    return {
+        source: {
+            "answer": name.get(guess["answer"], guess["answer"]),
+            "scores": {name.get(each, each): score for each, score in guess["scores"].items()},
+        }
+        for source, guess in study.cross_validation.guesses.items()
+    }
+
+
+class Standing:
+    """Who answers for the model on a case: the version where it is new to it, else a fold that never saw it."""
+
+    def __init__(self, study: Study) -> None:
+        self._study, self._seen, self._guesses = study, seen_cases(study), stand_ins(study)
+
+    def _by_version(self, case: int) -> bool:
+        return self._study.version_id is not None and case not in self._seen
+
+    def stand_in(self, source: str, case: int) -> dict[str, Any] | None:
+        return None if self._by_version(case) else self._guesses.get(source)
+
+    def left_out(self, source: str, case: int) -> bool:
+        return bool(self._study.model) and not self._by_version(case) and source not in self._guesses
 
 
 def finished_predictions(study: Study) -> QuerySet[Prediction]:
@@ -95,17 +136,31 @@ def finished_predictions(study: Study) -> QuerySet[Prediction]:
 
 
 def opinions(study: Study, items: Sequence[Item], most_findings: int) -> Iterator[tuple[Item, Opinion]]:
-    """For each item whose slide the study's version has predicted."""
-    meanings, by_slide = meanings_of(study), defaultdict(list)
-    for item in items:
-        by_slide[item.slide_id].append(item)
+    """For each item that a fold answers for, or whose slide the study's version has predicted."""
+    meanings, by_slide, standing = meanings_of(study), defaultdict(list), Standing(study)
+    classes = dict(study.project.classes.values_list("id", "name"))
 
     def score_of(scores: Sequence[tuple[str, float]]) -> float | None:
         positive = [score for name, score in scores if meanings.get(name) in study.positives]
         return max(positive, default=0.0) if study.positive else None
 
+    for item in items:
+        if guess := standing.stand_in(item.source, item.slide.case_id):
+            yield (
+                item,
+                Opinion(meanings.get(guess["answer"]) or NOT_CLASSIFIABLE, score_of(list(guess["scores"].items()))),
+            )
+        else:
+            by_slide[item.slide_id].append(item)
     for prediction in finished_predictions(study).filter(slide__in=list(by_slide)):
         for item in by_slide[prediction.slide_id]:
+            if named := prediction.named.get(item.source.removeprefix("shape-")):
+                found = [each for each in _findings_at(prediction, from_geojson(item.geometry)) if not each.faint]
+                yield (
+                    item,
+                    Opinion(meanings.get(classes.get(named[0], "")) or NOT_CLASSIFIABLE, None, found[:most_findings]),
+                )
+                continue
             if prediction.score is None:
                 yield item, Opinion(NOT_CLASSIFIABLE)
                 continue

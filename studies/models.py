@@ -10,7 +10,7 @@ from django.utils import timezone
 from coverslip.projects.models import Project, Scoped
 from coverslip.slides.models import Slide
 from coverslip.stats.study import EXPERT, NOT_CLASSIFIABLE
-from training.models import ModelVersion
+from training.models import CrossValidation, ModelVersion
 
 
 class Stage(models.TextChoices):
@@ -84,6 +84,10 @@ class Study(Scoped):
     locked = models.BooleanField(default=False, help_text="One fixed picture instead of a viewer.")
     teach_experts = models.BooleanField(default=False, help_text="Experts see the teaching examples too.")
     version = models.ForeignKey(ModelVersion, models.PROTECT, null=True, blank=True, related_name="studies")
+    cross_validation = models.ForeignKey(
+        CrossValidation, models.PROTECT, null=True, blank=True, related_name="studies",
+        help_text="Its out-of-fold answers stand in on the cases that the version has seen, or on all without one.",
+    )  # fmt: skip
     reference = models.CharField(max_length=10, choices=Reference, default=Reference.CONSENSUS)
     consensus = models.CharField(max_length=12, choices=Consensus, default=Consensus.MEDIAN)
     endpoint = models.CharField(max_length=12, choices=Measure, default=Measure.BOTH)
@@ -106,6 +110,13 @@ class Study(Scoped):
     @property
     def choices(self) -> list[str]:
         return [*self.answers, NOT_CLASSIFIABLE] if self.unclassifiable else list(self.answers)
+
+    @property
+    def model(self) -> str:
+        """What the readers are compared with, if anything."""
+        if self.version:
+            return f"Model version {self.version.number}" + " or out of fold" * bool(self.cross_validation_id)
+        return "Out-of-fold model" if self.cross_validation_id else ""
 
     @property
     def needs_labels(self) -> bool:

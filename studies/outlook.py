@@ -38,7 +38,7 @@ def _first_enough(values: range, chance: Callable[[int], float]) -> int | None:
 
 def outlook_of(review: Review) -> Outlook | None:
     study, cases = review.study, [item for item in review.cases if not item.seen]
-    if not (study.version and cases and review.experts) or study.unit == Unit.FINDINGS:
+    if not (study.model and cases and review.experts) or study.unit == Unit.FINDINGS:
         return None
     known = [item.truth in study.positives for item in cases if item.truth]
     share = sum(known) / len(known) if 2 * len(known) >= len(cases) else 0.5

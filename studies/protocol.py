@@ -17,7 +17,7 @@ UNITS = {
 
 def describe(study: Study, cases: Sequence[Item]) -> Iterator[str]:
     if study.opened_at:
-        fixed = "cases, readers and the model’s answers" if study.version_id else "cases and readers"
+        fixed = "cases, readers and the model’s answers" if study.model else "cases and readers"
         yield f"The design, {fixed} were fixed on {format_date(study.opened_at, 'j F Y')}, before any vote."
     yield f"Each case was {UNITS[Unit(study.unit)]}."
     samples = [sample for sample in study.samples if not sample["teaching"]]
@@ -33,6 +33,12 @@ def describe(study: Study, cases: Sequence[Item]) -> Iterator[str]:
     )
     if study.reference == Reference.OPINION:
         yield f"The project’s own labels, which were not given blind, counted as the expert “{FIRST_OPINION}”."
+    if study.cross_validation:
+        where = "On cases that the model had learnt from or been tuned on, its" if study.version_id else "The model’s"
+        yield (
+            f"{where} answers came from cross-validation by patient: each from a model trained the same way, but "
+            "without that patient."
+        )
     if study.second_arm:
         yield f"A second reading, in a new order, was offered after a washout of {counted(study.washout_days, 'day')}."
 

@@ -46,10 +46,10 @@ def _patients(cases: list[Item]) -> dict[str, str]:
 
 
 def _model(study: Study, cases: list[Item]) -> list[stats.Model]:
-    if study.version is None:
+    if not study.model:
         return []
     model = stats.Model(
-        f"Model version {study.version.number}",
+        study.model,
         answers={str(item): item.model_answer for item in cases},
         scores={str(item): item.model_score for item in cases if item.model_score is not None},
         left_out=[str(item) for item in cases if item.seen],
@@ -61,7 +61,7 @@ def _model(study: Study, cases: list[Item]) -> list[stats.Model]:
 def _first_opinion(study: Study, cases: list[Item]) -> tuple[list[stats.Reader], list[stats.Vote]]:
     if study.reference != Reference.OPINION:
         return [], []
-    flag = "is the project's own labelling" + ", which also taught the model" * bool(study.version_id)
+    flag = "is the project's own labelling" + ", which also taught the model" * bool(study.model)
     votes = [stats.Vote(str(item), FIRST_OPINION, item.truth) for item in cases]
     return [stats.Reader(FIRST_OPINION, flag=flag)], votes
 
@@ -106,7 +106,7 @@ def unblind(study: Study, user: User) -> None:
     """Whatever shows votes or results passes here first."""
     if study.stage != Stage.CLOSED:
         raise CoverslipError("Votes and results are shown once the study is closed.")
-    if study.version_id:
+    if study.model:
         note_exposure(user, study.items.filter(teaching=False).values_list("slide", flat=True))
 
 

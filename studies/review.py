@@ -8,9 +8,10 @@ from coverslip.projects.access import visible
 from coverslip.wording import counted, listed
 from studies.blinding import flags_of
 from studies.candidates import locate
-from studies.evidence import finished_predictions, meanings_of, seen_cases, truths, vocabulary
+from studies.evidence import Standing, meanings_of, truths, vocabulary
 from studies.models import Group, Item, Measure, Reader, Reference, Scale, Stage, Study, Unit
 from studies.pictures import LOCKED_PX
+from training.predictions import unpredicted
 
 
 @dataclass
@@ -63,13 +64,13 @@ def review_study(study: Study) -> Review:
 
 def _bring_up_to_date(review: Review) -> None:
     study, slides = review.study, {item.slide_id for item in review.items}
-    known, seen = truths(study, slides), seen_cases(study)
+    known, standing = truths(study, slides), Standing(study)
     sources = [item.source for item in review.items]
     moved = locate(study, study.project.slides.all(), sources) if study.unit == Unit.SHAPES else {}
     for part in (review.cases, review.examples):
         for number, item in enumerate(part, 1):
             item.number, item.patient, item.lab = number, item.slide.case_id, item.slide.case.lab
-            item.truth, item.seen = known.get(item.source, ""), item.patient in seen
+            item.truth, item.seen = known.get(item.source, ""), standing.left_out(item.source, item.patient)
             if item.source in moved:
                 item.geometry = moved[item.source][1]
     for reader in review.readers:
@@ -119,19 +120,21 @@ def _check_readers(review: Review) -> None:
 
 def _check_model(review: Review) -> None:
     study, version = review.study, review.study.version
-    if version is None:
-        if study.second_arm:
-            review.problems.append("The second arm shows a model's findings. Choose a version, or drop the arm.")
+    if study.second_arm and (version is None or study.cross_validation_id):
+        review.problems.append(
+            "The second arm shows a model's findings. Choose a version and no cross-validation, or drop the arm."
+        )
+    if not study.model:
         return
-    if not version.has_call_rule:
+    if version and not version.has_call_rule:
         review.problems.append(f"{version} has no final threshold yet. Wait for its round to finish, or promote it.")
-    done = set(finished_predictions(study).values_list("slide", flat=True))
-    review.unpredicted = len({item.slide_id for item in review.cases} - done)
+    review.unpredicted = len(unpredicted(version, {item.slide_id for item in review.cases})) if version else 0
     if review.unpredicted:
         review.problems.append(f"{version} has yet to predict {counted(review.unpredicted, 'slide')}.")
     if seen := sum(item.seen for item in review.cases):
+        cause = f"{version} learnt from or was tuned on" if version else f"{study.cross_validation} has no answer for"
         review.warnings.append(
-            f"{version} learnt from or was tuned on {seen} of the {counted(len(review.cases), 'case')}. "
+            f"{cause} {seen} of the {counted(len(review.cases), 'case')}. "
             "Readers get those too, but they stay out of every figure about the model."
         )
     if review.experts == 1 and study.reference == Reference.TRUTH and study.unit != Unit.FINDINGS:
@@ -153,8 +156,9 @@ def _check_vocabulary(review: Review) -> None:
     sides = {answer in study.positives for answer in said.values() if answer}
     if beyond and (len(sides) < 2 or study.endpoint == Measure.ACCURACY):
         review.problems.append(
-            f"{study.version} can say only {listed(said)}, so it could never answer {listed(beyond)}. Change the "
-            "answers, say under the question what its calls count as, or leave the model out."
+            f"{study.version or study.cross_validation} can say only {listed(said)}, so it could never answer "
+            f"{listed(beyond)}. Change the answers, say under the question what its calls count as, or leave the "
+            "model out."
         )
     elif mute := [name for name, answer in said.items() if not answer]:
         review.warnings.append(f"Where the model says {listed(mute)}, it gives none of the answers: that is an error.")

@@ -47,6 +47,14 @@ class NewStudySerializer(serializers.Serializer):
     design = serializers.ChoiceField(list(DESIGNS), required=False)
 
 
+class SecondOpinionSerializer(serializers.Serializer):
+    username = serializers.CharField(required=False, allow_blank=True, help_text="A member of the project.")
+    name = serializers.CharField(
+        required=False, allow_blank=True, max_length=150, help_text="Or somebody from outside."
+    )
+    count = serializers.IntegerField(default=100, min_value=1, max_value=MOST_CASES, help_text="At most.")
+
+
 class CandidateQuerySerializer(serializers.Serializer):
     q = serializers.CharField(required=False, help_text="Part of the name of the slide, its case or its laboratory.")
     split = serializers.ChoiceField(Split.choices, required=False, allow_blank=True)

@@ -58,6 +58,7 @@ def _freeze_items(review: Review) -> None:
         item.view, item.findings = view_of(item.slide, item.geometry, field), []
     if study.version:
         predict_cases(study=study)  # all is predicted by now; this keeps it
+    if study.model:
         for item, opinion in opinions(study, review.cases, MOST_FINDINGS if study.second_arm else 0):
             item.model_answer, item.model_score = opinion.answer, opinion.score
             item.findings = [finding.geometry for finding in opinion.findings]

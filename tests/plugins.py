@@ -6,7 +6,8 @@ import numpy as np
 
 from coverslip.imaging.coordinates import Window
 from coverslip.stats.estimates import pooled_ratio
-from training.methods.interface import Evaluation, Method, Metric, Output, Part, Plan, Predictor, Problem
+from training.methods.interface import Method, Output, Part, Plan, Predictor, Problem
+from training.methods.results import Evaluation, Metric
 from training.methods.segmenter import Segmenter
 
 

@@ -7,5 +7,5 @@ class TrainingConfig(AppConfig):
     name = "training"
 
     def ready(self) -> None:
-        for module in ("rounds", "predicting", "promotion", "outside"):  # they register kinds of job
+        for module in ("rounds", "predicting", "promotion", "outside", "crossvalidation"):  # they register kinds of job
             import_module(f"training.{module}")

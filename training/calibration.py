@@ -9,32 +9,33 @@ from training.methods.appearance import reference_looks
 from training.methods.calls import CallRule, calibrate
 from training.methods.data import NEGATIVE, POSITIVE, Dataset
 from training.methods.interface import Reporter
-from training.methods.scanning import Scan, Summary
-from training.models import ModelVersion, prediction_folder
+from training.methods.scanning import Summary
+from training.models import ModelVersion
 from training.planning import data_for
-from training.versions import model_of, parts_of
+from training.versions import model_of, parts_of, scan_of
 
 
 def uncalibrated_rule(version: ModelVersion, data: Dataset) -> CallRule:
     """A slide that has a label but taught the first part nothing makes no other slide familiar."""
     part, scale = parts_of(version.card)[0], model_of(version).predictors[0].scale
-    familiar = reference_looks([(each, scale(each.image)) for each in data_for(part, data).train])
-    return CallRule(part.starting_threshold, explanation="Not calibrated yet.", familiar=familiar)
+    taught = data_for(part, data).train if part.finds else ()
+    familiar = reference_looks([(each, scale(each.image)) for each in taught])
+    untrained = not version.card["learnt_from"]
+    return CallRule(part.starting_threshold, explanation="Not calibrated yet.", familiar=familiar, untrained=untrained)
 
 
 def find_call_rule(version: ModelVersion, data: Dataset, report: Reporter) -> CallRule:
     """Scans the slides into the folders where their predictions will find the work done."""
     slides, scores = [each for each in data.calibration if each.label in (POSITIVE, NEGATIVE)], []
     for done, example in enumerate(slides if any(each.label == POSITIVE for each in slides) else []):
-        folder = prediction_folder(version.project_id, version.number, example.id, example.image.mpp)
-        scan = Scan(model_of(version), example.image, folder)
+        scan = scan_of(version, example.id, example.image)
         for index, _ in enumerate(scan.regions(scan.cells)):
             report((done + index / len(scan.cells)) / len(slides), f"Calibrating on slide {done + 1} of {len(slides)}")
         if (score := scan.finish()[0].score) is not None:
             scores.append((score, example.label == POSITIVE))
     start = uncalibrated_rule(version, data)
     rule = calibrate(scores, sensitivity=version.project.sensitivity, start=start.threshold)
-    return replace(rule, familiar=start.familiar)
+    return replace(rule, familiar=start.familiar, untrained=start.untrained)
 
 
 def adopt_call_rule(version: ModelVersion, rule: CallRule, *, final: bool = False) -> None:
@@ -42,7 +43,9 @@ def adopt_call_rule(version: ModelVersion, rule: CallRule, *, final: bool = Fals
     version.card["call_rule"], version.has_call_rule = asdict(rule), final
     version.save(update_fields=["card", "has_call_rule"])
     write_json(version.folder / "card.json", version.card)
-    strongest = Max("findings__score", filter=Q(findings__faint=False), default=0.0)
+    strongest = Max(
+        "findings__score", filter=Q(findings__faint=False, findings__shape_class__in=version.target_ids), default=0.0
+    )
     for each in version.predictions.exclude(score=None).annotate(strongest=strongest):
         each.call, each.reason = rule.call(
             Summary(each.score, each.class_scores, strongest=each.strongest, looks=each.looks)

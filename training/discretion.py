@@ -1,22 +1,37 @@
 """Somebody who is judging slides blind sees how good the models are, but nothing of single cases."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from coverslip.accounts.models import User
 from coverslip.projects.models import Project
 from coverslip.slides.models import Embargo
-from training.models import Round
+from training.models import CrossValidation, Round
 
 
 def without_cases(rounds: Iterable[Round], project: Project, user: User) -> None:
     """Changes these objects for showing. They must not be saved afterwards."""
-    if not Embargo.objects.filter(user=user, slide__project=project).exists():
+    if not _judges_blind(user, project):
         return
     for this in rounds:
         if version := getattr(this, "version", None):
             version.card |= {name: [] for name in ("learnt_from", "tuned_on", "seen_cases", "seen_slides")}
-            version.evaluation["mistakes"] = []
-            for metric in version.evaluation["metrics"]:
-                metric["counts"] = metric["value"]["cases"] = {}
+            _pool(version.evaluation)
             for comparison in version.gate.get("comparisons", []):
                 comparison["worse"] = []
+
+
+def hide_cases(this: CrossValidation, user: User) -> None:
+    """As `without_cases`."""
+    if _judges_blind(user, this.project):
+        _pool(this.evaluation)
+
+
+def _judges_blind(user: User, project: Project) -> bool:
+    return Embargo.objects.filter(user=user, slide__project=project).exists()
+
+
+def _pool(evaluation: dict[str, Any]) -> None:
+    evaluation["mistakes"], evaluation["tables"] = [], [each for each in evaluation["tables"] if not each["by_case"]]
+    for metric in evaluation["metrics"]:
+        metric["counts"] = metric["value"]["cases"] = {}

@@ -58,7 +58,7 @@ def score_rivals(version: ModelVersion, data: Dataset, key: str, report: Reporte
     for rival in _rivals(version, few) if version.gate_scores[key] else []:
         comparable = rival.target_ids == version.target_ids and (has_scales or not rival.card["mpp"])
         if comparable and key not in rival.gate_scores:
-            rival.gate_scores[key] = scores_of(rival, evaluate(rival, data, None, report))
+            rival.gate_scores[key] = scores_of(rival, evaluate(rival, data, key, report, with_pictures=False))
             rival.save(update_fields=["gate_scores"])
 
 
@@ -77,8 +77,10 @@ def _rivals(version: ModelVersion, few_cases: bool) -> list[ModelVersion]:
 
 def judge(version: ModelVersion, key: str) -> bool:
     """Put the verdict on the version, unsaved, and return whether it is to be promoted."""
-    scores, earlier = version.gate_scores[key], _once_promoted(version)
-    found = [_compare(part, version, earlier, key) for part in parts_of(version.card) if part.name in scores]
+    scores, earlier = version.gate_scores[key], [each for each in _once_promoted(version) if each.card["learnt_from"]]
+    # A part that the promoted version lacks cannot be worse than before.
+    shared = scores.keys() & {name for each in earlier if each.promoted for name in each.card["plans"]}
+    found = [_compare(part, version, earlier, key) for part in parts_of(version.card) if part.name in shared]
     comparisons = [each for each in found if each]
     outcomes = {each.outcome for each in comparisons}
     outcome = next((each for each in (WORSE, INCONCLUSIVE, PASSED) if each in outcomes), "")
@@ -92,7 +94,7 @@ def judge(version: ModelVersion, key: str) -> bool:
         verdict = "Not promoted, as a later round has been promoted meanwhile."
     elif not scores:
         verdict = "Not validated, as there are no validation cases to score it on. An admin can promote it."
-    elif len(comparisons) < len(found):
+    elif not found or len(comparisons) < len(found):
         verdict = "It cannot be compared with the promoted version, which learnt another task. An admin decides."
     else:
         passed = outcome == PASSED

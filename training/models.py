@@ -3,6 +3,7 @@ from pathlib import Path
 from django.conf import settings
 from django.db import models
 
+from annotations.models import Shape
 from coverslip.jobs.models import Job
 from coverslip.projects.models import Project, Scoped, ShapeClass
 from coverslip.slides.models import Slide
@@ -88,6 +89,16 @@ class ModelVersion(Scoped):
     def target_ids(self) -> list[int]:
         return [each["id"] for each in self.card["classes"] if each["is_target"]]
 
+    @property
+    def class_ids(self) -> dict[str, int]:
+        """By the names on the card, as classes may have been renamed or deleted since the round."""
+        existing = set(self.project.classes.values_list("id", flat=True))
+        return {each["name"]: each["id"] for each in self.card["classes"] if each["id"] in existing}
+
+    @property
+    def map_ids(self) -> list[int]:
+        return [each["id"] for each in self.card["classes"] if each["name"] in self.card["maps"]]
+
 
 class Prediction(Scoped):
     """One version on one slide. Regions arrive one by one; the call comes when all are done."""
@@ -107,6 +118,9 @@ class Prediction(Scoped):
     class_scores = models.JSONField(default=dict)
     uncertainty = models.FloatField(null=True)
     counts = models.JSONField(default=dict)
+    named = models.JSONField(
+        default=dict, help_text="For each shape that it classified, a class id and its probability."
+    )
     looks = models.JSONField(default=list, help_text="Sharpness and colour of samples of its tissue.")
 
     class Meta:
@@ -141,6 +155,7 @@ class Finding(models.Model):
     shape_class = models.ForeignKey(ShapeClass, models.CASCADE, related_name="+")
     score = models.FloatField()
     faint = models.BooleanField(default=False)
+    sureness = models.FloatField(null=True, help_text="The probability of its class, if a classifier gave that.")
     geometry = models.JSONField()
     x0 = models.FloatField()
     y0 = models.FloatField()
@@ -185,6 +200,51 @@ class Spot(Scoped):
 
     def __str__(self) -> str:
         return f"Spot {self.pk}"
+
+
+class Sighting(Scoped):
+    """An object in the gallery, with the newest version's opinion of it.
+
+    Unlike a finding it keeps its id from version to version, so a label that is on its way still finds it.
+    """
+
+    project_path = "slide__project"
+    embargo_path = "slide__embargoes"
+
+    slide = models.ForeignKey(Slide, models.CASCADE, related_name="sightings")
+    shape = models.OneToOneField(Shape, models.CASCADE, null=True, related_name="sighting")
+    geometry = models.JSONField(null=True, help_text="What was found; empty for an object that somebody drew.")
+    version = models.PositiveIntegerField(help_text="The number of the last version that saw it.")
+    current = models.BooleanField(default=True, help_text="The slide's newest prediction has it.")
+    edits = models.PositiveBigIntegerField(help_text="The slide's count of edits at that time.")
+    shape_class = models.ForeignKey(ShapeClass, models.CASCADE, related_name="+")
+    sureness = models.FloatField()
+
+    def __str__(self) -> str:
+        return f"Sighting {self.pk}"
+
+
+class CrossValidation(Scoped):
+    """Throw-away models, each tried on the cases that it did not learn from."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="cross_validations")
+    number = models.PositiveIntegerField()
+    job = models.OneToOneField(Job, models.RESTRICT, related_name="cross_validation")
+    method = models.CharField(max_length=40)
+    request = models.JSONField(help_text="The preset, the seed and any limit of time.")
+    design = models.JSONField(help_text="Folds, repeats, and whether there is a learning curve.")
+    snapshot = models.JSONField()
+    parts = models.JSONField(help_text="For each part that is tried, a sentence on its folds.")
+    evaluation = models.JSONField(help_text="Until it is done, only its caveats.")
+    guesses = models.JSONField(default=dict, help_text="Out-of-fold answers and scores, by `slide-ID` or `shape-ID`.")
+    done = models.BooleanField(default=False)
+
+    class Meta:
+        ordering = ["-number"]
+        constraints = [models.UniqueConstraint(fields=["project", "number"], name="one_cross_validation_of_a_number")]
+
+    def __str__(self) -> str:
+        return f"Cross-validation {self.number}"
 
 
 class Presence(models.Model):

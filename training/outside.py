@@ -111,11 +111,13 @@ def _predict(
     geojson.write(Path(f"{stem}.geojson"), map(item, findings()), object_type="detection", faint_spots=spots)
     if options["masks"]:
         values = {name: 255 - index for index, name in enumerate(model.targets)}
-        painted = ((found.geometry, values[found.name]) for found in findings() if found.name in values)
+        painted = (
+            (found.geometry, values[found.name]) for found in findings() if found.name in values and found.geometry.area
+        )
         write_mask(Path(f"{stem}.mask.png"), slide.width, slide.height, painted)
 
     call, reason = CallRule(**version.card["call_rule"]).call(summary)
-    row = {"call": call, "score": summary.score, "count": summary.counts.total(), "note": reason}
+    row = {"call": call, "score": summary.score, "count": summary.count, "note": reason}
     if summary.class_scores:
         return row | {f"score_{name}": score for name, score in summary.class_scores.items()}
     return row | {f"count_{name}": summary.counts[name] for name in (*model.targets, *summary.counts)}

@@ -6,7 +6,7 @@ from coverslip.errors import CoverslipError
 from coverslip.projects.models import Project
 from training.methods.data import Dataset
 from training.methods.interface import PRESETS, Part, Plan, Problem, Request
-from training.methods.registry import get_method
+from training.methods.registry import get_method, method_within
 from training.models import ModelVersion
 from training.snapshots import Snapshot, dataset_of, take_snapshot
 
@@ -17,9 +17,9 @@ class NotReady(CoverslipError):
 
 
 def data_for(part: Part, data: Dataset) -> Dataset:
-    """The slides that have the kind of labels that this part needs."""
+    """The slides that have the kind of labels that this part needs, in its own terms."""
     train, validation = ([each for each in split if part.has_labels(each)] for split in (data.train, data.validation))
-    return replace(data, train=train, validation=validation)
+    return part.view(replace(data, train=train, validation=validation))
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,13 @@ class Proposal:
     earlier: ModelVersion | None
 
     @property
+    def why_skipped(self) -> list[str]:
+        left_out = [
+            (part, data_for(part, self.data)) for part in get_method(self.method).parts if part not in self.parts
+        ]
+        return [f"The {part.name} was skipped. {each.message}" for part, own in left_out for each in part.problems(own)]
+
+    @property
     def problems(self) -> list[Problem]:
         return [problem for part in self.parts for problem in part.problems(data_for(part, self.data))]
 
@@ -41,19 +48,24 @@ class Proposal:
         if problems := self.problems:
             raise NotReady(problems)
         earlier = {name: Plan(**plan) for name, plan in self.earlier.card["plans"].items()} if self.earlier else {}
-        return {
+        plans = {
             part.name: part.plan(data_for(part, self.data), Request(preset, seed, minutes, earlier.get(part.name)))
             for part in self.parts
         }
+        last = plans[self.parts[-1].name]
+        return plans | {self.parts[-1].name: replace(last, caveats=[*last.caveats, *self.why_skipped])}
 
 
-def propose_round(project: Project, method: str = "") -> Proposal:
+def propose_round(project: Project, method: str = "", *, untrained: bool = False) -> Proposal:
     """Parts without labels are skipped. If that is all of them, the first stays, to say what it needs."""
-    method = method or project.method
+    method = method_within(method, project.method)
     every_part = get_method(method).parts
-    snapshot = take_snapshot(project)
+    snapshot: Snapshot = take_snapshot(project) | ({"slides": []} if untrained else {})
     data = dataset_of(snapshot, project)
-    parts = [part for part in every_part if data_for(part, data).train] or [every_part[0]]
+    labelled = [part for part in every_part if data_for(part, data).train]
+    # One part that lacks something must not hold up another that is ready.
+    ready = [part for part in labelled if not part.problems(data_for(part, data))] if len(labelled) > 1 else []
+    parts = ready or labelled[:1] or [every_part[0]]
     skipped = [part.name for part in every_part if part not in parts]
     return Proposal(method, snapshot, data, parts, skipped, _version_to_continue(project, method, snapshot))
 

@@ -9,16 +9,17 @@ from coverslip.jobs.queue import job_kind
 from coverslip.jobs.running import Run
 from coverslip.slides.models import Slide
 from training import priorities
+from training.gallery.sightings import name_shapes, replace_sightings
 from training.methods.calls import CallRule
 from training.methods.interface import Found
 from training.methods.maps import level_count
 from training.methods.scanning import Cell, Scan
-from training.models import Finding, ModelVersion, Prediction, prediction_folder
+from training.models import Finding, ModelVersion, Prediction
 from training.predictions import PREDICT_JOB, present
 from training.pruning import prune_overlays
 from training.review.choosing import choose_spots, replace_spots
 from training.snapshots import image_of
-from training.versions import model_of
+from training.versions import scan_of
 
 REGIONS_IN_VIEW = 4
 
@@ -27,10 +28,14 @@ REGIONS_IN_VIEW = 4
 def predict_job(run: Run) -> dict[str, Any]:
     version = ModelVersion.objects.get(pk=run.job.arguments["version"])
     slide = Slide.objects.filter(pk=run.job.arguments["slide"]).first()
-    if slide is None or version.predictions.filter(slide=slide).exclude(call="").exists():
+    if slide is None:
         return {}
-    folder = prediction_folder(slide.project_id, version.number, slide.pk, slide.mpp)
-    scan = Scan(model_of(version), image_of(slide), folder)
+    if complete := version.predictions.filter(slide=slide).exclude(call="").first():
+        named = name_shapes(complete)  # people may have drawn more since
+        with run.fenced():
+            version.predictions.filter(slide=slide).update(named=named)
+        return {}
+    scan = scan_of(version, slide.pk, image_of(slide))
     with run.fenced():
         layout = {"scale": scan.grid.scale, "levels": level_count(scan.grid), "regions": len(scan.cells)}
         prediction, _ = Prediction.objects.get_or_create(slide=slide, version=version, defaults=layout)
@@ -42,6 +47,7 @@ def predict_job(run: Run) -> dict[str, Any]:
         _store(prediction, found, None)
     newest = not slide.predictions.filter(version__number__gt=version.number).exists()
     spots = choose_spots(prediction, summary) if newest else []
+    prediction.named = name_shapes(prediction)
     with run.fenced(exclusive=True):
         version.refresh_from_db(fields=["card"])  # it may have been calibrated meanwhile
         prediction.call, prediction.reason = CallRule(**version.card["call_rule"]).call(summary)
@@ -50,6 +56,7 @@ def predict_job(run: Run) -> dict[str, Any]:
         prediction.save()
         if newest:
             replace_spots(slide, spots)
+            replace_sightings(prediction)
             prune_overlays(slide)
     return {}
 
@@ -81,9 +88,7 @@ def _nearest_first(scan: Scan, cells: list[Cell], slide: Slide) -> Iterator[Cell
 
 
 def _store(prediction: Prediction, objects: Sequence[Found], region: int | None) -> None:
-    """Classes go by the ids on the card, as they may have been renamed or deleted since the round."""
-    existing = set(prediction.version.project.classes.values_list("id", flat=True))
-    ids = {each["name"]: each["id"] for each in prediction.version.card["classes"] if each["id"] in existing}
+    ids = prediction.version.class_ids
     findings = (
         Finding(
             prediction=prediction,
@@ -91,6 +96,7 @@ def _store(prediction: Prediction, objects: Sequence[Found], region: int | None)
             shape_class_id=ids[found.name],
             score=found.score,
             faint=found.faint,
+            sureness=found.sureness,
             geometry=to_geojson(found.geometry),
             **dict(zip(("x0", "y0", "x1", "y1"), found.geometry.bounds, strict=True)),
         )

@@ -9,6 +9,7 @@ from django.db import transaction
 from django.db.models import Max, Q, QuerySet
 from django.utils import timezone
 
+from annotations.models import Revision
 from coverslip.accounts.models import User
 from coverslip.errors import CoverslipError
 from coverslip.jobs.models import ACTIVE, Job, State
@@ -18,6 +19,7 @@ from coverslip.slides.models import Slide
 from training import priorities
 from training.models import Keep, ModelVersion, Prediction, Presence, prediction_folder
 from training.review.choosing import open_to_review
+from training.versions import parts_of
 
 PREDICT_JOB = "predict-slide"
 PRESENT_FOR = timedelta(seconds=30)
@@ -82,8 +84,17 @@ def request_predictions(project: Project, *, parent: Job | None, only_open: bool
 def keep_predictions(version: ModelVersion, slides: Sequence[Slide]) -> None:
     """Predict these slides with this version where that has not been done, and never drop the result."""
     Keep.objects.bulk_create((Keep(version=version, slide=slide) for slide in slides), ignore_conflicts=True)
-    done = set(version.predictions.exclude(call="").values_list("slide", flat=True))
-    _request(version, [slide for slide in slides if slide.pk not in done], priorities.KEPT, None)
+    missing = unpredicted(version, {slide.pk for slide in slides})
+    _request(version, [slide for slide in slides if slide.pk in missing], priorities.KEPT, None)
+
+
+def unpredicted(version: ModelVersion, slides: set[int]) -> set[int]:
+    """Those without a finished prediction, or with objects that have been drawn since it classified the others."""
+    named = dict(version.predictions.filter(slide__in=slides).exclude(call="").values_list("slide", "named"))
+    drawn = Revision.objects.classed().filter(slide__in=list(named) if parts_of(version.card)[-1].classifies else [])
+    return slides - named.keys() | {
+        pk for pk, shape in drawn.values_list("slide", "shape") if str(shape) not in named[pk]
+    }
 
 
 def _request(version: ModelVersion, slides: Iterable[Slide], priority: int, parent: Job | None) -> None:
@@ -99,7 +110,7 @@ def _request(version: ModelVersion, slides: Iterable[Slide], priority: int, pare
 
 
 def _merge_key(version: ModelVersion, slide: Slide) -> str:
-    return f"predict:{version.pk}:{slide.pk}:{slide.mpp}:{slide.stain}"
+    return f"predict:{version.pk}:{slide.pk}:{slide.mpp}:{slide.stain}" + f":{slide.cell_px}" * bool(slide.cell_px)
 
 
 def newest_job_for(slide: Slide) -> Job | None:
@@ -110,12 +121,13 @@ def newest_job_for(slide: Slide) -> Job | None:
 
 @transaction.atomic
 def forget_predictions(slide: Slide) -> None:
-    """For when the slide goes, or its pixel size or stain turns out to be another."""
+    """For when the slide goes, or its pixel size, cell size or stain turns out to be another."""
     if slide.keeps.exists():
         raise CoverslipError(f"A study uses a prediction of {slide.name}, so the slide must stay as it is.")
     stop_jobs(slide.project.jobs.filter(kind=PREDICT_JOB, state__in=ACTIVE, arguments__slide=slide.pk))
     slide.predictions.all().delete()
     slide.spots.filter(answer="").delete()
+    slide.sightings.update(current=False)
     folder = prediction_folder(slide.project_id, 0, slide.pk, None).parent
     transaction.on_commit(partial(shutil.rmtree, folder, ignore_errors=True))
 

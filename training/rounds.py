@@ -16,14 +16,15 @@ from coverslip.jobs.running import Run
 from training import gate, priorities
 from training.calibration import adopt_call_rule, find_call_rule, uncalibrated_rule
 from training.methods.data import Dataset
-from training.methods.interface import Evaluation, Plan, Reporter
+from training.methods.interface import Plan, Reporter
+from training.methods.results import Evaluation
 from training.models import ModelVersion, Round
 from training.planning import data_for
 from training.predictions import request_predictions
 from training.promotion import make_promoted
 from training.snapshots import dataset_of, validation_key
 from training.starting import ROUND_JOB, start_follower
-from training.versions import describe, evaluate, parts_of
+from training.versions import describe, evaluate, keep_part, parts_of
 
 
 class _Overtaken(Exception):
@@ -49,6 +50,7 @@ def round_job(run: Run) -> dict[str, Any]:
         "version": version.number,
         "promoted": version.promoted,
         "skipped": this.skipped,
+        "notes": [caveat for each in (*this.plans.values(), version.evaluation) for caveat in each["caveats"]],
         "metrics": {metric["key"]: metric["value"] for metric in version.evaluation["metrics"]},
     }
 
@@ -57,11 +59,14 @@ def _make_draft(this: Round, data: Dataset, run: Run) -> ModelVersion:
     card, unscored = describe(this, data), asdict(Evaluation([]))
     version = ModelVersion(project=this.project, round=this, number=this.number, card=card, evaluation=unscored)
     parts = parts_of(card)
-    with _only_training_on_this_machine(run):
+    with only_training_on_this_machine(run):
         for index, part in enumerate(parts):
             if not (done := version.folder / part.name / "fitted").exists():
                 done.parent.mkdir(parents=True, exist_ok=True)
                 plan, own = Plan(**this.plans[part.name]), data_for(part, data)
+                if plan.keeps and this.earlier:
+                    keep_part(part, this.earlier, version)
+                    continue
                 if plan.continues and this.earlier:
                     own = replace(own, earlier=this.earlier.folder / part.name)
                 part.fit(
@@ -88,7 +93,7 @@ def _judge(this: Round, version: ModelVersion, data: Dataset, run: Run) -> None:
     stop_if_overtaken()
     if key not in version.gate_scores:
         report = _reporter(this, run, 0.9, 0.03, "Validating")
-        version.evaluation = evaluate(version, data, version.folder / "pictures", report)
+        version.evaluation = evaluate(version, data, key, report)
         version.gate_scores[key] = gate.scores_of(version, version.evaluation)
         with run.fenced():
             version.save(update_fields=["evaluation", "gate_scores"])
@@ -131,11 +136,13 @@ def _reporter(this: Round, run: Run, start: float, share: float, stage: str) -> 
 
 
 @contextmanager
-def _only_training_on_this_machine(run: Run) -> Iterator[None]:
-    turn = filelock.FileLock(settings.HOME / f"training-{socket.gethostname()}.lock")
-    while not turn.is_locked:
+def only_training_on_this_machine(run: Run) -> Iterator[None]:
+    """A job that pauses for a more urgent one lends it its turn."""
+    turn = filelock.FileLock(settings.HOME / f"training-{socket.gethostname()}.lock", is_singleton=True)
+    while True:
         try:
             turn.acquire(timeout=1)
+            break
         except filelock.Timeout:
             run.report(0, "Waiting for another training on this machine")
     try:

@@ -61,7 +61,7 @@ class PredictionSerializer(serializers.ModelSerializer):
     validated = serializers.BooleanField(source="version.validated")
     calibrated = serializers.BooleanField(source="version.card.call_rule.calibrated")
     targets = serializers.ListField(
-        child=serializers.IntegerField(), source="version.target_ids", help_text="The class ids of its maps, in order."
+        child=serializers.IntegerField(), source="version.map_ids", help_text="The class ids of its maps, in order."
     )
 
     class Meta:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections import Counter, defaultdict
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -22,7 +23,9 @@ IDS_IN_A_QUERY = 900
 
 
 def image_of(slide: Slide) -> SlideImage:
-    return SlideImage(slide.path, slide.width, slide.height, slide.mpp, slide.stain)
+    return SlideImage(
+        slide.path, slide.width, slide.height, slide.mpp, slide.stain, slide.cell_px, slide.folder / "cache"
+    )
 
 
 def take_snapshot(project: Project) -> Snapshot:
@@ -34,7 +37,7 @@ def take_snapshot(project: Project) -> Snapshot:
     for pk, slide_id, kind, class_id in rows.values_list("id", "slide", "kind", "shape_class"):
         revisions[slide_id].append(pk)
         tallies[slide_id][kind, class_id] += 1
-    classes = list(project.classes.values("id", "name", "is_target"))
+    classes = list(project.classes.values("id", "name", "is_target", "provisional", "group"))
     targets = {each["id"]: each["name"] for each in classes if each["is_target"]}
 
     labelled = [slide for slide in slides if slide.pk in revisions or slide.label not in ("", DISPUTED)]
@@ -43,8 +46,8 @@ def take_snapshot(project: Project) -> Snapshot:
         by_case[slide.case].append(slide)
     hands = []
     for case, own in by_case.items():
-        outlined = {class_id for slide in own for kind, class_id in tallies[slide.pk] if kind == "outline"}
-        names = frozenset(targets[class_id] for class_id in outlined & targets.keys())
+        marked = {pair for slide in own for pair in tallies[slide.pk]}
+        names = frozenset(f"{kind} of {targets[class_id]}" for kind, class_id in marked if class_id in targets)
         hands.append(Hand(case.pk, case.split, case_label(slide.label for slide in own), case.lab, names))
     dealt = deal(hands)
     entries = [
@@ -58,6 +61,7 @@ def take_snapshot(project: Project) -> Snapshot:
             "label": "" if slide.label == DISPUTED else slide.label,
             "mpp": slide.mpp,
             "stain": slide.stain,
+            "cell_px": slide.cell_px,
             "revisions": revisions[slide.pk],
             "tally": [[kind, class_id, count] for (kind, class_id), count in tallies[slide.pk].items()],
         }
@@ -77,20 +81,29 @@ def dataset_of(snapshot: Snapshot, project: Project, earlier: Snapshot | None = 
         example = Example(
             id=slide.pk,
             name=slide.name,
-            image=SlideImage(slide.path, slide.width, slide.height, entry["mpp"], entry["stain"]),
+            image=replace(image_of(slide), **{field: entry[field] for field in ("mpp", "stain", "cell_px")}),
             tally=Counter({(kind, names[class_id]): count for kind, class_id, count in entry["tally"]}),
             load_marks=partial(_marks, entry["revisions"], names),
             load_changes=partial(_changes, slide, entry, before.get(slide.pk), names) if earlier else tuple,
-            state=(slide.path, entry["mpp"], entry["label"], *entry["revisions"]),
+            state=(slide.path, entry["mpp"], entry["cell_px"], entry["label"], *entry["revisions"]),
             **{field: entry[field] for field in ("case", "label", "lab", "scanner")},
         )
         splits[entry["split"]].append(example)
-    return Dataset(
-        classes=[each["name"] for each in snapshot["classes"]],
-        targets=[each["name"] for each in snapshot["classes"] if each["is_target"]],
+    return replace(
+        _empty_dataset(snapshot["classes"]),
         train=splits[Split.TRAIN],
         validation=splits[Split.VALIDATION],
         calibration=splits[Split.CALIBRATION] or splits[Split.VALIDATION],
+    )
+
+
+def _empty_dataset(classes: list[dict[str, Any]]) -> Dataset:
+    return Dataset(
+        classes=[each["name"] for each in classes],
+        targets=[each["name"] for each in classes if each["is_target"]],
+        train=(),
+        provisional=next((each["name"] for each in classes if each["provisional"]), ""),
+        groups={each["name"]: each["group"] for each in classes if each["group"]},
     )
 
 
@@ -110,16 +123,17 @@ def example_as_it_is(slide: Slide, classes: list[dict[str, Any]]) -> tuple[Examp
     marks = _marks(list(Revision.objects.live().filter(slide=slide).values_list("id", flat=True)), names)
     tally = Counter((mark.kind, mark.name) for mark in marks)
     example = Example(slide.pk, slide.name, "", image_of(slide), slide.label, tally=tally, load_marks=lambda: marks)
-    targets = [each["name"] for each in classes if each["is_target"]]
-    return example, Dataset([each["name"] for each in classes], targets, [example])
+    return example, replace(_empty_dataset(classes), train=[example])
 
 
 def _marks(revision_ids: list[int], names: dict[int | None, Any]) -> list[Mark]:
     marks = []
     for start in range(0, len(revision_ids), IDS_IN_A_QUERY):
         rows = Revision.objects.filter(pk__in=revision_ids[start : start + IDS_IN_A_QUERY]).order_by("id")
-        for kind, class_id, geometry, editor in rows.values_list("kind", "shape_class", "geometry", "editor"):
-            marks.append(Mark(kind, names.get(class_id), from_geojson(geometry), editor))
+        columns = ("kind", "shape_class", "geometry", "editor", "shape", "plane", "tied", "shape__model_version")
+        for kind, class_id, geometry, editor, shape, plane, tied, version in rows.values_list(*columns):
+            about = (str(shape), plane, tuple(map(names.get, tied or ())), version is not None)
+            marks.append(Mark(kind, names.get(class_id), from_geojson(geometry), editor, *about))
     return marks
 
 
@@ -127,5 +141,7 @@ def validation_key(snapshot: Snapshot) -> str:
     """The same for two snapshots exactly when their validation scores can be compared."""
     entries = [entry for entry in snapshot["slides"] if entry["split"] == Split.VALIDATION]
     targets = [each["id"] for each in snapshot["classes"] if each["is_target"]]
-    content = sorted([entry["id"], entry["label"], entry["mpp"], entry["revisions"]] for entry in entries)
+    content = sorted(
+        [entry["id"], *(entry[field] for field in ("label", "mpp", "cell_px", "revisions"))] for entry in entries
+    )
     return hashlib.sha256(json.dumps([targets, content]).encode()).hexdigest()[:16]

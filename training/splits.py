@@ -10,7 +10,7 @@ VALIDATION_SHARE = 0.2
 
 @dataclass(frozen=True)
 class Hand:
-    """A case as dealing sees it. `targets` are the target classes outlined on its slides."""
+    """A case as dealing sees it. `targets` are the kinds of marks of targets on its slides."""
 
     case_id: int
     split: str

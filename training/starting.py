@@ -17,6 +17,7 @@ from coverslip.projects.access import lock
 from coverslip.projects.models import Project, Split
 from training import priorities
 from training.methods.interface import PRESETS
+from training.methods.registry import get_method
 from training.models import Round
 from training.planning import propose_round
 
@@ -32,13 +33,13 @@ def training_round(project: Project) -> Round | None:
 @transaction.atomic
 def start_round(
     *, project: Project, by: User | None, preset: str = "standard", method: str = "", seed: int = 0,
-    minutes: float | None = None, automatic: bool = False,
+    minutes: float | None = None, automatic: bool = False, untrained: bool = False,
 ) -> Round:  # fmt: skip
     lock(project)
     if running := training_round(project):
         raise CoverslipError(f"{running} is still under way. Wait for it, or cancel it.")
     last_revision, last_label = _latest_ids()
-    proposal = propose_round(project, method)
+    proposal = propose_round(project, method, untrained=untrained)
     plans, entries = proposal.plans(preset, seed=seed, minutes=minutes), proposal.snapshot["slides"]
     for split in Split:
         cases = {entry["case_id"] for entry in entries if entry["split"] == split}
@@ -54,7 +55,7 @@ def start_round(
         snapshot=proposal.snapshot,
         plans={name: asdict(plan) for name, plan in plans.items()},
         skipped=proposal.skipped,
-        earlier=proposal.earlier if any(plan.continues for plan in plans.values()) else None,
+        earlier=proposal.earlier if any(plan.continues or plan.keeps for plan in plans.values()) else None,
         automatic=automatic,
         effort=sum(len(each["revisions"]) + bool(each["label"]) for each in entries if each["split"] == Split.TRAIN),
         last_revision=last_revision,
@@ -75,6 +76,14 @@ def request_round(*, project: Project, by: User | None, preset: str = "standard"
         running.followed_by = {"preset": preset, "by": by and by.pk, **options}
         running.save(update_fields=["followed_by"])
     return running
+
+
+@transaction.atomic
+def suggest_from_the_start(project: Project) -> None:
+    """For when slides have come in: a method that needs no labels to find things gives labelling a head start."""
+    lock(project)
+    if get_method(project.method).starts_untrained and project.slides.exists() and not project.rounds.exists():
+        start_round(project=project, by=None, untrained=True)
 
 
 def start_follower(this: Round) -> None:

@@ -1,6 +1,7 @@
 """Model cards, and loading what they describe."""
 
 import json
+import shutil
 from dataclasses import asdict
 from functools import lru_cache
 from importlib import metadata
@@ -8,18 +9,21 @@ from pathlib import Path
 from typing import Any
 
 from coverslip.errors import CoverslipError
+from coverslip.files import read_json, write_json
 from coverslip.imaging.reader import COLOUR_HANDLING
 from coverslip.projects.models import Project
 from training.methods.calls import CallRule
-from training.methods.data import Dataset
-from training.methods.interface import THRESHOLD, Evaluation, Part, Plan, Reporter
+from training.methods.data import Dataset, SlideImage
+from training.methods.interface import THRESHOLD, Part, Plan, Reporter
 from training.methods.registry import get_method
-from training.methods.scanning import Model
-from training.models import ModelVersion, Round
+from training.methods.results import Evaluation
+from training.methods.scanning import Model, Scan
+from training.models import ModelVersion, Round, prediction_folder
 from training.planning import data_for
 
 Card = dict[str, Any]
 CARD_FORMAT = 1
+SCANS_TO_TAKE_OVER = 5
 
 
 def describe(this: Round, data: Dataset) -> Card:
@@ -35,6 +39,9 @@ def describe(this: Round, data: Dataset) -> Card:
         "seen_slides": {entry["id"] for entry in entries},
     }
     ancestor = this.earlier.card if this.earlier else {}
+    same_finder = (
+        [*ancestor["finds_like"], this.earlier.number] if this.earlier and this.plans[first.name]["keeps"] else []
+    )
     return {
         "format": CARD_FORMAT,
         "method": this.method,
@@ -43,6 +50,8 @@ def describe(this: Round, data: Dataset) -> Card:
         "plans": this.plans,
         "classes": this.snapshot["classes"],
         "targets": list(data.targets),
+        "maps": list(data_for(first, data).targets),
+        "finds_like": same_finder[-SCANS_TO_TAKE_OVER:],
         "mpp": next((plan["mpp"] for plan in this.plans.values() if plan["mpp"]), None),
         "colour": COLOUR_HANDLING,
         "pixel_threshold": THRESHOLD,
@@ -66,17 +75,46 @@ def model_of(version: ModelVersion) -> Model:
 @lru_cache(maxsize=2)
 def _kept_model(card_json: str, folder: Path) -> Model:
     card = json.loads(card_json)
-    predictors = [part.load(Plan(**card["plans"][part.name]), folder / part.name) for part in parts_of(card)]
-    return Model(predictors, card["targets"], card["mpp"], card["stains"])
+    parts = parts_of(card)
+    predictors = [part.load(Plan(**card["plans"][part.name]), folder / part.name) for part in parts]
+    namer = predictors[-1] if parts[-1].classifies else None
+    return Model(predictors, card["targets"], card["mpp"], card["stains"], card["maps"], namer, parts[0].finds)
 
 
-def evaluate(version: ModelVersion, data: Dataset, pictures: Path | None, report: Reporter) -> dict[str, Any]:
-    """The metrics, tables and mistakes of all its parts on the validation slides."""
-    evaluation = asdict(Evaluation([]))
+def scan_of(version: ModelVersion, slide_id: int, image: SlideImage) -> Scan:
+    """In the folder of that slide's prediction, whether or not it has a row yet."""
+    numbers = [version.number, *version.card["finds_like"][::-1]]
+    own, *alike = (prediction_folder(version.project_id, number, slide_id, image.mpp) for number in numbers)
+    scan = Scan(model_of(version), image, own)
+    for folder in alike:
+        scan.take_over(folder)
+    return scan
+
+
+def keep_part(part: Part, earlier: ModelVersion, version: ModelVersion) -> None:
+    """Its scores come along too, so that it is not validated again on the same cases."""
+    for name in ("pictures", f"evaluations/{part.name}", part.name):
+        if (earlier.folder / name).exists():
+            shutil.copytree(earlier.folder / name, version.folder / name, dirs_exist_ok=True)
+
+
+def evaluate(
+    version: ModelVersion, data: Dataset, key: str, report: Reporter, with_pictures: bool = True
+) -> dict[str, Any]:
+    """What all its parts have to show, on the validation slides that `key` stands for."""
+    evaluation, pictures = asdict(Evaluation([])), version.folder / "pictures"
     for part, predictor in zip(parts_of(version.card), model_of(version).predictors, strict=True):
-        if (own := data_for(part, data)).validation:
-            for name, items in asdict(part.evaluate(predictor, own, pictures, report)).items():
-                evaluation[name] += items
+        own, stored = data_for(part, data), version.folder / "evaluations" / part.name / f"{key}.json"
+        if own.validation and with_pictures and not stored.exists():
+            write_json(stored, asdict(part.evaluate(predictor, own, pictures, report)))
+        shown = [asdict(part.describe(predictor, own, pictures))] if with_pictures else []
+        if own.validation:
+            shown.insert(
+                0, read_json(stored) if stored.exists() else asdict(part.evaluate(predictor, own, None, report))
+            )
+        evaluation = {
+            name: [*items, *(item for each in shown for item in each[name])] for name, items in evaluation.items()
+        }
     return evaluation
 
 

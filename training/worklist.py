@@ -30,7 +30,9 @@ def awaiting_label(project: Project, user: User) -> QuerySet[Slide]:
 
 def worklist(project: Project, user: User) -> QuerySet[Prediction]:
     urgency = Case(When(call=POSITIVE, then=0), When(call=UNDETERMINED, then=1), When(call=NEGATIVE, then=3), default=2)
-    strongest = Prefetch("findings", Finding.objects.defer("geometry")[:SPOTS], to_attr="strongest")
+    strongest = Prefetch(
+        "findings", Finding.objects.filter(shape_class__is_target=True).defer("geometry")[:SPOTS], to_attr="strongest"
+    )
     called = Prediction.objects.filter(slide__in=awaiting_label(project, user), version__promoted=True).exclude(call="")
     ranked = called.order_by(urgency, F("score").desc(nulls_first=True), "slide")
     return ranked.select_related("slide__case").defer("looks").prefetch_related(strongest)

@@ -24,6 +24,7 @@ from coverslip.wording import counted, listed
 from studies.blinding import extend_embargoes
 from studies.cases import require_outside_studies
 from training.predictions import forget_predictions, request_predictions
+from training.starting import suggest_from_the_start
 
 
 def start_slide_import(
@@ -77,6 +78,7 @@ def import_job(run: Run) -> dict[str, Any]:
         files = listed((row.file for row in unmatched.values()), most=20)
         batch.notes.append(f"No file was given for {counted(len(unmatched), 'row')} of the manifest: {files}.")
     request_predictions(project, parent=run.job)
+    suggest_from_the_start(project)
     discard_uploads(options["paths"])
     summary = f"Imported {counted(len(imported), 'slide')}" + (f"; {len(skipped)} already there." if skipped else ".")
     return batch.result(summary, imported=imported, skipped=skipped, unmatched=[row.file for row in unmatched.values()])

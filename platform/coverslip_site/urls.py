@@ -1,8 +1,20 @@
 from django.urls import include, path
 
-from coverslip_site.routes import agreement, assignments, core, findings, studies, training
+from coverslip_site.routes import (
+    agreement,
+    archives,
+    assignments,
+    core,
+    exchange,
+    findings,
+    gallery,
+    screening,
+    studies,
+    training,
+    uploads,
+)
 
-SUBJECTS = (core, assignments, training, findings, studies, agreement)
+SUBJECTS = (core, assignments, training, findings, studies, agreement, gallery, screening, uploads, exchange, archives)
 
 urlpatterns = [
     *(page for subject in SUBJECTS for page in subject.PAGES),

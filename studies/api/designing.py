@@ -15,6 +15,7 @@ from studies.candidates import list_candidates, note_shown
 from studies.models import Item, Reader, Stage, Study
 from studies.outlook import outlook_of
 from studies.review import review_study
+from studies.second_opinion import ask_second_expert
 from studies.serializers import StudySerializer
 
 
@@ -37,6 +38,14 @@ class Studies(Endpoint):
         project = self.fetch(Project, pk, admin=True)
         study = designs.create_study(project=project, by=self.user, **self.body(serializers.NewStudySerializer))
         return Response(StudySerializer(study).data, 201)
+
+
+class SecondOpinions(Endpoint):
+    @extend_schema(request=serializers.SecondOpinionSerializer, responses={201: StudySerializer})
+    def post(self, request: Request, pk: int) -> Response:
+        """Send a subset of the labelled objects, balanced by class, to a second expert. The study opens by itself."""
+        project, body = self.fetch(Project, pk, admin=True), self.body(serializers.SecondOpinionSerializer)
+        return Response(StudySerializer(ask_second_expert(project=project, by=self.user, **body)).data, 201)
 
 
 class OneStudy(StudyEndpoint):

@@ -8,10 +8,22 @@ from django.db import transaction
 from django.test import Client
 from django.urls import URLResolver, get_resolver
 
-from tests.site.routes import agreement, assignments, core, findings, studies, training
+from tests.site.routes import (
+    agreement,
+    archives,
+    assignments,
+    core,
+    exchange,
+    findings,
+    gallery,
+    screening,
+    studies,
+    training,
+    uploads,
+)
 from tests.site.routes.roles import ANYONE, MARKUP, METHODS, READER
 
-SUBJECTS = (core, training, findings, assignments, studies, agreement)
+SUBJECTS = (core, training, findings, assignments, studies, agreement, gallery, screening, uploads, exchange, archives)
 ROUTES = {route: allowed for subject in SUBJECTS for route, allowed in subject.ROUTES.items()}
 
 

@@ -136,7 +136,7 @@ def test_what_was_decided_with_a_prediction_in_view_is_no_truth(project, cast):
 
     accepted = draw(slide, cast.annotator, "tinea", BOX, origin="accepted", model_version=1)
     drawn = draw(slide, cast.annotator, "tinea", (10, 10, 40, 40))
-    study = draft(project, design="objects")
+    study = draft(project, design="objects", reference="truth")
     add_cases(study=study, sources=[f"shape-{each.shape_id}" for each in (accepted, drawn)], by=None)
     assert [item.truth for item in review_study(study).cases] == ["", "tinea"]
 

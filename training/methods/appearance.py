@@ -49,6 +49,8 @@ def _measure(pixels: RGB) -> list[float]:
 
 def reference_looks(slides: Sequence[tuple[Example, float]]) -> Looks:
     """A sample of the training slides, each at its working scale, taking turns among laboratories and scanners."""
+    if not slides:
+        return []
     sources: dict[tuple[str, str], list[tuple[Example, float]]] = {}
     for example, scale in slides:
         sources.setdefault((example.lab, example.scanner), []).append((example, scale))

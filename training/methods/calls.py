@@ -25,11 +25,14 @@ class CallRule:
     supported: bool = False
     explanation: str = ""
     familiar: Looks = field(default_factory=list)
+    untrained: bool = False
 
     def call(self, summary: Summary) -> tuple[str, str]:
         """The call and any reason to doubt it."""
         if summary.score is None:
             return UNDETERMINED, summary.objection
+        if self.untrained:
+            return UNDETERMINED, "This version has learnt from no labels, so its findings are only suggestions."
         doubts = " ".join(flags(summary.looks, self.familiar))
         if summary.class_scores and POSITIVE not in summary.class_scores:
             likeliest = max(summary.class_scores, key=summary.class_scores.__getitem__)

@@ -1,7 +1,7 @@
 """What a method is given to learn from."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -16,21 +16,32 @@ POSITIVE, NEGATIVE = "positive", "negative"
 
 @dataclass(frozen=True)
 class Mark:
-    """A shape. `name` is its class: None for reviewed regions and for findings rejected without a class."""
+    """A shape. `name` is its class: None for reviewed regions and for findings rejected without a class.
+
+    Where people are evenly split about its class, `tied` has their answers. `from_model`: it began as a finding.
+    """
 
     kind: str
     name: str | None
     geometry: BaseGeometry
     author: int | None = None
+    id: str = ""
+    plane: int | None = None
+    tied: tuple[str | None, ...] = ()
+    from_model: bool = False
 
 
 @dataclass(frozen=True)
 class SlideImage:
+    """`cell_px` is a cell's diameter, if somebody has entered it. `cache` is a folder that goes when the slide goes."""
+
     path: Path
     width: int
     height: int
     mpp: float | None = None
     stain: str = ""
+    cell_px: float | None = None
+    cache: Path | None = None
 
     @property
     def reader(self) -> SlideReader:
@@ -70,7 +81,10 @@ class Example:
 
 @dataclass(frozen=True)
 class Dataset:
-    """Test cases are never in here. `calibration` holds the validation slides where no case is set aside for it."""
+    """Test cases are never in here. `calibration` holds the validation slides where no case is set aside for it.
+
+    `provisional` is the target that stands for any other until its class is given; `groups` merge classes in reports.
+    """
 
     classes: Sequence[str]
     targets: Sequence[str]
@@ -78,3 +92,5 @@ class Dataset:
     validation: Sequence[Example] = ()
     calibration: Sequence[Example] = ()
     earlier: Path | None = None
+    provisional: str = ""
+    groups: Mapping[str, str] = field(default_factory=dict)

@@ -4,7 +4,7 @@ The web process calls `problems` and `plan`, so a method imports its heavy libra
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Protocol
@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
 from coverslip.imaging.coordinates import Window
-from coverslip.stats.estimates import Estimate
+from coverslip.stats.estimates import over_cases
 from training.methods.data import Dataset, Example, SlideImage
+from training.methods.results import Evaluation, HeldOut, Metric
 
 PRESETS = ("quick", "standard", "paper")
 THRESHOLD = 0.5  # a pixel of a map belongs to a finding above this probability
@@ -44,7 +45,8 @@ class Request:
 class Plan:
     """What a part will do. `settings` is the part's own JSON; `mpp` is the scale it works at, if it has one.
 
-    If it `continues` the request's earlier plan, `fit` finds that version's files in `Dataset.earlier`.
+    If it `continues` the request's earlier plan, `fit` finds that version's files in `Dataset.earlier`. If it
+    `keeps` that plan, the part is taken over as it is and `fit` is not called.
     """
 
     summary: str
@@ -52,6 +54,8 @@ class Plan:
     mpp: float | None = None
     settings: dict[str, Any] = field(default_factory=dict)
     continues: bool = False
+    keeps: bool = False
+    caveats: Sequence[str] = ()
 
 
 class Reporter(Protocol):
@@ -61,12 +65,16 @@ class Reporter(Protocol):
 
 @dataclass(frozen=True)
 class Found:
-    """An object in level-0 pixels. A faint one is below the threshold: worth a look, but not counted."""
+    """An object in level-0 pixels. A faint one is below the threshold: worth a look, but not counted.
+
+    `score` says how likely it is to be there at all and, once it has been classified, `sureness` how likely its name.
+    """
 
     name: str
     geometry: BaseGeometry
     score: float
     faint: bool = False
+    sureness: float | None = None
 
 
 @dataclass(frozen=True)
@@ -95,44 +103,8 @@ class Predictor:
         return Output()
 
     def classify(self, slide: SlideImage, objects: Sequence[Found]) -> Sequence[Found]:
+        """One for each, in their order. They may be outlines, boxes or points."""
         return objects
-
-
-@dataclass(frozen=True)
-class Metric:
-    """`sentence` says the figure in plain words. A gate metric has each case's `counts`, for `Part.gate_value`."""
-
-    key: str
-    title: str
-    value: Estimate
-    sentence: str = ""
-    counts: Mapping[str, Sequence[float]] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Table:
-    title: str
-    note: str
-    header: list[str]
-    rows: list[list[str]]
-
-
-@dataclass(frozen=True)
-class Mistake:
-    """A place where the model was wrong. `picture` is a file in the folder given to `evaluate`."""
-
-    slide_id: int
-    caption: str
-    picture: str
-    x: float
-    y: float
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    metrics: list[Metric]
-    tables: list[Table] = field(default_factory=list)
-    mistakes: list[Mistake] = field(default_factory=list)
 
 
 class Part(ABC):
@@ -143,6 +115,19 @@ class Part(ABC):
     """The key, among the metrics of `evaluate`, that decides promotion. Higher is better."""
     starting_threshold: ClassVar[float] = 0.5
     """The score from which a slide is positive, until labelled slides give a better one."""
+    finds: ClassVar[bool] = True
+    classifies: ClassVar[bool] = False
+    """Whether its predictor has `predict`, and whether it has `classify`."""
+    folds: ClassVar[int | None] = 5
+    """Of a cross-validation, unless more or fewer are asked for. None: each case is left out in turn."""
+
+    def view(self, data: Dataset) -> Dataset:
+        """The labels in this part's own terms. Its maps are of the view's targets."""
+        return data
+
+    def replaced_by(self, other: "Part") -> "Part":
+        """Another method's part of the same name, made to fit this one's place."""
+        return other
 
     def has_labels(self, example: Example) -> bool:
         return ("label" in self.needs and bool(example.label)) or any(kind in self.needs for kind, _ in example.tally)
@@ -169,11 +154,45 @@ class Part(ABC):
     def evaluate(self, predictor: Predictor, data: Dataset, pictures: Path | None, report: Reporter) -> Evaluation:
         """Score a predictor on `data.validation`."""
 
+    def describe(self, predictor: Predictor, data: Dataset, pictures: Path) -> Evaluation:
+        """What there is to show of the training itself, with or without validation cases."""
+        return Evaluation([])
+
+    def held_out(self, predictor: Predictor, plan: Plan, fold: Dataset, report: Reporter) -> HeldOut:
+        """Try a throw-away model, which learnt from `fold.train`, on `fold.validation`."""
+        metrics = self.evaluate(predictor, fold, None, report).metrics
+        return HeldOut(next([each.title, each.counts] for each in metrics if each.key == self.gate_metric))
+
+    def pooled(self, repeats: Sequence[Sequence[Any]], data: Dataset) -> Evaluation:
+        """The report of a cross-validation, from the records of each repeat's folds. It has the gate metric."""
+        counts: dict[str, Any] = {}
+        for _, fold in (record for records in repeats for record in records):
+            counts |= {case: np.add(counts.get(case, 0), row) for case, row in fold.items()}
+        value = over_cases(counts, self.gate_value, undefined="no case has what it measures")
+        return Evaluation([Metric(self.gate_metric, repeats[0][0][0], value)])
+
+
+@dataclass(frozen=True)
+class CellSize:
+    """For a method that scales its sizes by a kind of cell. `measure` gives level-0 pixels, and needs no torch."""
+
+    name: str
+    measure: Callable[[SlideImage], float | None]
+
 
 @dataclass(frozen=True)
 class Method:
-    """Parts run in order: the first looks at the slide, and later ones classify what it found."""
+    """Parts run in order: the first looks at the slide, and later ones classify what it found.
+
+    One that `starts_untrained` gets a first version, from no labels at all, as soon as a project has slides.
+    """
 
     title: str
     parts: tuple[Part, ...]
     libraries: tuple[str, ...] = ()
+    cell_size: CellSize | None = None
+    starts_untrained: bool = False
+
+    @property
+    def names_objects(self) -> bool:
+        return any(part.classifies for part in self.parts)

@@ -2,10 +2,12 @@
 
 import heapq
 import math
+import shutil
 import threading
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -26,18 +28,32 @@ from training.methods.tracing import MIN_FINDING_PX, faint_spots, join, objects_
 
 Cell = tuple[int, int]
 SPOTS_AT_LEAST = 5
+POINT_AREA_PX = 1.0
 
 
 @dataclass(frozen=True)
 class Model:
-    """The loaded parts of a version, with the targets of their maps and the slides that they can judge."""
+    """The loaded parts of a version, with its targets and the slides that it can judge.
+
+    `maps` names the maps, where there is not one for each target. `namer` is the part that classifies objects.
+    """
 
     predictors: Sequence[Predictor]
     targets: Sequence[str]
     mpp: float | None = None
     stains: Sequence[str] = ()
+    maps: Sequence[str] = ()
+    namer: Predictor | None = None
+    finds: bool = True
+
+    def name(self, slide: SlideImage, objects: Sequence[Found]) -> Sequence[Found]:
+        return self.namer.classify(slide, objects) if self.namer and objects else objects
 
     def objection(self, slide: SlideImage) -> str:
+        unable = "This version classifies objects that are marked, but finds none: it had no outlines to learn from."
+        return self.mismatch(slide) or ("" if self.finds else unable)
+
+    def mismatch(self, slide: SlideImage) -> str:
         if self.mpp and not slide.mpp:
             return "Its pixel size is unknown, and the model needs one."
         if slide.stain and self.stains and slide.stain.casefold() not in map(str.casefold, self.stains):
@@ -47,16 +63,28 @@ class Model:
 
 @dataclass
 class Summary:
-    """`score` is the share of the tissue that findings cover, unless the model gives class scores itself."""
+    """`score` is the share of the tissue that targets cover, unless the model gives class scores itself.
+
+    `counts` has every class that was found; `count` and `strongest` are of targets alone.
+    """
 
     score: float | None = None
     class_scores: dict[str, float] = field(default_factory=dict)
     counts: Counter[str] = field(default_factory=Counter)
+    count: int = 0
     strongest: float = 0.0
     uncertainty: float | None = None
     objection: str = ""
     looks: Looks = field(default_factory=list)
     has_map: bool = False
+
+    def add(self, objects: Sequence[Found], targets: Sequence[str]) -> float:
+        """Returns the area of the targets among them."""
+        self.counts.update(found.name for found in objects if not found.faint)
+        counted = [found for found in objects if not found.faint and found.name in targets]
+        self.count += len(counted)
+        self.strongest = max([self.strongest, *(found.score for found in counted)])
+        return sum(found.geometry.area or POINT_AREA_PX for found in counted)
 
 
 class Scan:
@@ -85,6 +113,19 @@ class Scan:
         x0, y0, x1, y1 = self.window(cell).bounds
         return math.hypot((x0 + x1) / 2 - x, (y0 + y1) / 2 - y)
 
+    def take_over(self, earlier: Path) -> None:
+        """Start from a finished scan whose first part was the very same, so that only the naming is done again."""
+        sources = {cell: earlier / self._path(cell).relative_to(self.folder) for cell in self.cells}
+        waiting = [cell for cell in self.cells if not self._path(cell).exists()]
+        if len(self.model.predictors) > 1 and waiting and all(path.exists() for path in sources.values()):
+            with suppress(OSError):  # it has just been pruned; then the regions are predicted as usual
+                shutil.copytree(earlier, self.folder, ignore=shutil.ignore_patterns("regions"), dirs_exist_ok=True)
+                for cell in waiting:
+                    stored = read_json(sources[cell])
+                    write_json(
+                        self._path(cell), stored | {"whole": _encode(self._classified(_decode(stored["whole"])))}
+                    )
+
     def region(self, cell: Cell) -> list[Found]:
         """Predict one region, unless that has been done, and return the objects that lie wholly inside it."""
         if not self._path(cell).exists():
@@ -110,7 +151,7 @@ class Scan:
         summary, area, cut, faint = Summary(objection=self.objection), 0.0, list[Found](), list[Found]()
         for cell in self.cells:
             stored = read_json(self._path(cell))
-            area += _tally(summary, _decode(stored["whole"]))
+            area += summary.add(_decode(stored["whole"]), self.model.targets)
             summary.has_map |= stored["has_map"]
             cut += _decode(stored["cut"])
             faint = heapq.nlargest(SPOTS_AT_LEAST, faint + _decode(stored["faint"]), key=lambda found: found.score)
@@ -119,14 +160,14 @@ class Scan:
             if stored["uncertainty"] is not None:
                 summary.uncertainty = max(stored["uncertainty"], summary.uncertainty or 0.0)
         joined = self._classified(list(join(cut, self.grid.scale)))
-        area += _tally(summary, joined)
+        area += summary.add(joined, self.model.targets)
         if self.cells:
             summary.looks = looks_of(self.slide, self.grid.scale, self._tissue)
         if summary.class_scores:
             summary.score = summary.class_scores.get(POSITIVE, max(summary.class_scores.values()))
         elif self.cells:
             summary.score = min(1.0, area / self._tissue_area)
-        return summary, joined + faint[: max(0, SPOTS_AT_LEAST - summary.counts.total())]
+        return summary, joined + faint[: max(0, SPOTS_AT_LEAST - summary.count)]
 
     def _path(self, cell: Cell) -> Path:
         return self.folder / "regions" / f"{cell[0]}_{cell[1]}.json"
@@ -138,15 +179,18 @@ class Scan:
             with self._storing:  # regions share the tiles of the coarser levels
                 store_map(self.folder, self.grid, window, output.map)
         if output.map is not None and not output.findings:
-            on_slide = shapely.box(0, 0, self.slide.width, self.slide.height)
+            on_slide, names = (
+                shapely.box(0, 0, self.slide.width, self.slide.height),
+                self.model.maps or self.model.targets,
+            )
             seam = window.box.boundary.difference(self.grid.box.boundary.buffer(0.01)).buffer(0.01)
-            for found in objects_in(output.map, self.model.targets, window, on_slide):
+            for found in objects_in(output.map, names, window, on_slide):
                 if found.geometry.intersects(seam):
                     cut.append(found)
                 elif found.geometry.area >= MIN_FINDING_PX * window.scale**2:
                     whole.append(Found(found.name, simplified(found.geometry, window.scale), found.score))
             if len(whole) + len(cut) < SPOTS_AT_LEAST:
-                faint = list(faint_spots(output.map, self.model.targets, window, on_slide, SPOTS_AT_LEAST))
+                faint = list(faint_spots(output.map, names, window, on_slide, SPOTS_AT_LEAST))
         return {
             "whole": _encode(self._classified(whole)),
             "cut": _encode(cut),
@@ -172,16 +216,9 @@ class Scan:
         return list(objects)
 
 
-def _tally(summary: Summary, objects: list[Found]) -> float:
-    counted = [found for found in objects if not found.faint]
-    summary.counts.update(found.name for found in counted)
-    summary.strongest = max([summary.strongest, *(found.score for found in counted)])
-    return sum(found.geometry.area for found in counted)
-
-
 def _encode(objects: Sequence[Found]) -> list[list[Any]]:
-    return [[found.name, found.geometry.wkb_hex, float(found.score), found.faint] for found in objects]
+    return [[found.name, found.geometry.wkb_hex, float(found.score), found.faint, found.sureness] for found in objects]
 
 
 def _decode(rows: list[list[Any]]) -> list[Found]:
-    return [Found(name, shapely.from_wkb(wkb), score, faint) for name, wkb, score, faint in rows]
+    return [Found(name, shapely.from_wkb(wkb), *rest) for name, wkb, *rest in rows]

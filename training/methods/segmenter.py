@@ -16,7 +16,8 @@ from coverslip.imaging.coordinates import Window, resample
 from coverslip.stats.estimates import pooled_ratio
 from coverslip.wording import listed
 from training.methods.data import Dataset, Example
-from training.methods.interface import THRESHOLD, Evaluation, Metric, Mistake, Part, Predictor, Problem, Reporter, Table
+from training.methods.interface import THRESHOLD, Part, Predictor, Problem, Reporter
+from training.methods.results import Evaluation, Metric, Mistake, Table
 from training.methods.truth import UNKNOWN, Codes, Truth, code_names, counts_as_negative, to_targets
 
 WINDOW_PX = 768

@@ -1,6 +1,7 @@
 """What is known about each pixel of a slide. Whatever nobody marked is unknown."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import shapely
@@ -81,11 +82,13 @@ class Truth:
         if mark.geometry.area:
             return mark
         mpp = self.example.image.mpp
-        return Mark(mark.kind, mark.name, mark.geometry.buffer(LOCATOR_REACH_UM / mpp if mpp else LOCATOR_REACH_PX))
+        return replace(mark, geometry=mark.geometry.buffer(LOCATOR_REACH_UM / mpp if mpp else LOCATOR_REACH_PX))
 
     def _code(self, mark: Mark) -> int:
         if mark.kind == "reviewed":
             return BACKGROUND
+        if len({name if name in self._data.targets else None for name in mark.tied}) > 1:
+            return UNKNOWN
         if mark.name is None:
             return REJECTED
         if mark.name in self._data.targets and mark.kind != "outline":

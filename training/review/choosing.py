@@ -23,6 +23,7 @@ from training.methods.truth import counts_as_negative
 from training.models import Finding, Prediction, Spot
 from training.snapshots import example_as_it_is
 from training.splits import VALIDATION_SHARE
+from training.versions import parts_of
 
 PLACES, FINDINGS = 12, 48
 FINDINGS_CONSIDERED = 1000
@@ -73,7 +74,9 @@ def choose_spots(prediction: Prediction, summary: Summary) -> list[Spot]:
 class _Chooser:
     def __init__(self, slide: Slide, prediction: Prediction) -> None:
         self.slide, self.prediction = slide, prediction
-        self.example, self.data = example_as_it_is(slide, prediction.version.card["classes"])
+        card = prediction.version.card
+        self.data = parts_of(card)[0].view(example_as_it_is(slide, card["classes"])[1])
+        self.example = self.data.train[0]
         self.negative = counts_as_negative(self.example, self.data.targets)
         self.marks = shapely.STRtree([mark.geometry for mark in self.example.marks])
         self.taken = list(slide.spots.exclude(unclaimed()).values_list("kind", "geometry"))
@@ -82,7 +85,7 @@ class _Chooser:
     def before(self) -> Prediction | None:
         earlier = self.slide.predictions.filter(version__number__lt=self.prediction.version.number).exclude(score=None)
         found = earlier.order_by("-version__number").first()
-        alike = found and found.version.target_ids == self.prediction.version.target_ids
+        alike = found and found.version.map_ids == self.prediction.version.map_ids
         return found if alike and found and found.folder.exists() else None
 
     def places(self) -> Iterator[Spot]:
@@ -110,15 +113,17 @@ class _Chooser:
     def findings(self) -> Iterator[Spot]:
         asked = shapely.STRtree([from_geojson(geometry) for _, geometry in self.taken])
         order = "-score" if self.negative else "score"
-        for finding in self.prediction.findings.filter(faint=False).order_by(order, "id")[:FINDINGS_CONSIDERED]:
+        targets = self.prediction.findings.filter(faint=False, shape_class__in=self.prediction.version.target_ids)
+        for finding in targets.order_by(order, "id")[:FINDINGS_CONSIDERED]:
             outline = from_geojson(finding.geometry)
             settled = len(self.marks.query(outline.representative_point(), "intersects"))
             if settled or any(overlap(outline, other) for other in asked.geometries[asked.query(outline)]):
                 continue
-            sure = finding.score >= CONFIDENT
+            weakest = min(finding.score, finding.sureness or 1)
+            sure = (finding.score if self.negative else weakest) >= CONFIDENT
             reason = "unsure" if not sure else "contradicted" if self.negative else "unconfirmed"
             size = min(1, outline.area / (SPECK_PX * self.prediction.scale**2)) if outline.area else 1
-            worth = size * (finding.score if self.negative else 1.1 - finding.score)
+            worth = size * (finding.score if self.negative else 1.1 - weakest)
             yield self._spot(Spot.Kind.FINDING, reason, worth, outline, [_proposal(finding, outline)])
 
     def whole_slide(self, summary: Summary) -> Iterator[Spot]:

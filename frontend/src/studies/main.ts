@@ -37,6 +37,7 @@ function showWhatApplies(): void {
   if (scale === "nominal" && consensus.value === "median") consensus.value = "majority";
   for (const option of consensus.options) option.disabled = scale === "nominal" && option.value === "median";
   const values = new Map([...new FormData(question), ...new FormData(analysis)]);
+  values.set("model", values.get("version") || values.get("cross_validation") || "");
   for (const part of document.querySelectorAll<HTMLElement>("[data-if]")) {
     part.hidden = (part.dataset.if ?? "").split(" ").some((name) => ["", "false"].includes(String(values.get(name))));
   }

@@ -17,6 +17,7 @@ RESERVED_NAMES = ("background", "ignore", "reviewed", "rejected")  # they have a
 # By the name of the model that holds on to a class, since those live in the packages above this one.
 USES = {
     "Revision": "Shapes have been drawn as",
+    "Label": "Objects have been labelled as",
     "AssignedClass": "A blind outlining assignment asks for",
 }
 
@@ -39,6 +40,10 @@ def update_class(*, shape_class: ShapeClass, by: User | None, **changes: Any) ->
         raise CoverslipError(f"There already is a class named '{name}'.")
     if shape_class.key and (holder := others.filter(key=shape_class.key).first()):
         raise CoverslipError(f"The key {shape_class.key} belongs to {holder.name}. Free it there first.")
+    if shape_class.provisional and not shape_class.is_target:
+        raise CoverslipError(f"{name} stands for any target, so it has to be one.")
+    if shape_class.provisional and (holder := others.filter(provisional=True).first()):
+        raise CoverslipError(f"{holder.name} already stands for the targets that have no class yet.")
     if was_target and not shape_class.is_target:
         _require_another_target(shape_class)
     try:

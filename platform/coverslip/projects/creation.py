@@ -43,10 +43,15 @@ def create_project(
 
     project = Project.objects.create(name=name.strip(), template=template, **fields)
     record(by, "created project", project)
-    colours = itertools.cycle(entry["colour"] for entry in usual.values())
-    for class_name, colour, key in zip(names, colours, itertools.chain(KEYS, itertools.repeat("")), strict=False):
-        is_target = class_name.casefold() in wanted
-        add_class(project=project, by=by, name=class_name, colour=colour, key=key, is_target=is_target)
+    colours, keys = itertools.cycle(entry["colour"] for entry in usual.values()), iter(KEYS)
+    ordered = {entry.get(field) for entry in usual.values() if entry.get("ordered") for field in ("name", "group")}
+    for class_name, colour in zip(names, colours, strict=False):
+        entry, is_target = usual.get(class_name.casefold(), {}), class_name.casefold() in wanted
+        add_class(
+            project=project, by=by, name=class_name, colour=colour, is_target=is_target,
+            key=entry["key"] if "key" in entry and not classes else next(keys, ""), group=entry.get("group", ""),
+            provisional=is_target and entry.get("provisional", False), ordered=class_name.casefold() in ordered,
+        )  # fmt: skip
     if by:
         project.memberships.create(user=by, role=Role.ADMIN)
     return project

@@ -71,6 +71,9 @@ class ShapeClass(Scoped):
         max_length=7, blank=True, validators=[RegexValidator(r"\A(Shift\+)?[0-9]\Z", "Use 0 to 9, or Shift+0 to 9.")]
     )
     is_target = models.BooleanField(default=False)
+    provisional = models.BooleanField(default=False, help_text="It stands for a target whose class is not given yet.")
+    ordered = models.BooleanField(default=False, help_text="It is a step of a scale, such as a life stage.")
+    group = models.CharField(max_length=60, blank=True, help_text="Reports also merge the classes of one group.")
 
     class Meta:
         ordering = ["id"]

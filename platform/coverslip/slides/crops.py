@@ -29,10 +29,10 @@ class Frame:
     side: int
 
     @classmethod
-    def around(cls, slide: Slide, bounds: Bounds) -> "Frame":
+    def around(cls, slide: Slide, bounds: Bounds, usual: float | None = None) -> "Frame":
         """All at one scale, except for what would not fit."""
         x0, y0, x1, y1 = bounds
-        usual = USUAL_SIDE_UM / slide.mpp if slide.mpp else USUAL_SIDE_PX
+        usual = usual or (USUAL_SIDE_UM / slide.mpp if slide.mpp else USUAL_SIDE_PX)
         side = round(min(max(usual, 32, 1.2 * (x1 - x0), 1.2 * (y1 - y0)), slide.width, slide.height, MAX_SIDE_PX))
         x = min(max(0, round((x0 + x1 - side) / 2)), slide.width - side)
         return cls(slide.pk, x, min(max(0, round((y0 + y1 - side) / 2)), slide.height - side), side)

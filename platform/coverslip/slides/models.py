@@ -23,6 +23,7 @@ class Slide(Scoped):
     bounds = models.JSONField(help_text="x, y, width and height of the scanned area.")
     planes = models.PositiveIntegerField(default=1)
     mpp = models.FloatField(null=True, help_text="Micrometres per level-0 pixel.")
+    cell_px = models.FloatField(null=True, help_text="A cell's diameter, entered in place of the measured one.")
     stain = models.CharField(max_length=40, blank=True)
     created_at = models.DateTimeField(auto_now_add=True)
 

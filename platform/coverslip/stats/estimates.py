@@ -1,9 +1,10 @@
 """Figures with what they rest on."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 MIN_CASES_FOR_INTERVAL = 10
 RESAMPLES = 2000
@@ -33,4 +34,18 @@ def pooled_ratio(counts: Mapping[str, tuple[float, float]], *, undefined: str) -
     sums = np.random.default_rng(0).multinomial(n, np.full(n, 1 / n), RESAMPLES) @ table
     sums = sums[sums[:, 1] > 0]
     low, high = np.percentile(sums[:, 0] / sums[:, 1], [2.5, 97.5])
+    return Estimate(estimate, n, float(low), float(high))
+
+
+def over_cases(
+    counts: Mapping[str, ArrayLike], statistic: Callable[[NDArray[np.float64]], float | None], *, undefined: str
+) -> Estimate:
+    """Any statistic of a table with a row for each case; the interval resamples whole cases."""
+    table, n = np.array(list(counts.values()), float), len(counts)
+    if not n or (estimate := statistic(table)) is None:
+        return Estimate(None, n, reason=undefined)
+    if n < MIN_CASES_FOR_INTERVAL:
+        return Estimate(estimate, n, cases={case: statistic(table[[row]]) for row, case in enumerate(counts)})
+    values = (statistic(table[rows]) for rows in np.random.default_rng(0).integers(n, size=(RESAMPLES, n)))
+    low, high = np.percentile([value for value in values if value is not None], [2.5, 97.5])
     return Estimate(estimate, n, float(low), float(high))

@@ -1,5 +1,7 @@
 """Commands that train and predict."""
 
+from collections.abc import Callable
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -8,21 +10,38 @@ import click
 from coverslip.projects.creation import find_project
 from coverslip.wording import counted
 from coverslip_site.cli.base import MPP, OUT, PATHS, Result, absolute, command, finish
-from training.methods.interface import PRESETS
+from training.crossvalidation import propose_trial, start_cross_validation
+from training.methods.folds import MOST_FOLDS, MOST_REPEATS, Design
+from training.methods.interface import PRESETS, Request
 from training.outside import start_outside_prediction
 from training.starting import start_round, training_round
 from training.versions import find_version
 
+TRAINING_OPTIONS = [
+    click.argument("project"),
+    click.option("--preset", type=click.Choice(PRESETS), default="standard", show_default=True),
+    click.option("--method", default="", help="In place of the project's."),
+    click.option("--seed", type=click.IntRange(0, 2**31 - 1), default=0, show_default=True),
+    click.option("--minutes", type=click.FloatRange(0.01, 10**6), help="Fit the schedule into this much time."),
+    click.option("--folds", type=click.IntRange(2, MOST_FOLDS), help="Of the cross-validation. Default: the method's."),
+    click.option("--repeats", type=click.IntRange(1, MOST_REPEATS), default=1, help="Deal the folds this many times."),
+    click.option("--learning-curve", is_flag=True, help="Cross-validate with fewer cases too."),
+]
+
+
+def training_options(function: Callable[..., Result]) -> Callable[..., Result]:
+    return reduce(lambda inner, option: option(inner), reversed(TRAINING_OPTIONS), function)
+
 
 @command("train")
-@click.argument("project")
-@click.option("--preset", type=click.Choice(PRESETS), default="standard", show_default=True)
-@click.option("--method", default="", help="In place of the project's.")
-@click.option("--seed", type=click.IntRange(0, 2**31 - 1), default=0, show_default=True)
-@click.option("--minutes", type=click.FloatRange(0.01, 10**6), help="Fit the schedule into this much time.")
-def train(project: str, **options: Any) -> Result:
+@training_options
+@click.option("--cross-validate", is_flag=True, help="Afterwards, cross-validate by case with throw-away models.")
+def train(project: str, cross_validate: bool, **options: Any) -> Result:
     """Run a round: train on the labels as they are now, validate, and promote the model if it passes."""
     found = find_project(project)
+    design = {name: options.pop(name) for name in ("folds", "repeats", "learning_curve")}
+    if cross_validate := cross_validate or Design(**design) != Design():
+        propose_trial(found, options["method"], Request(options["preset"], options["seed"]), Design(**design))
     while under_way := training_round(found):
         click.echo(f"Finishing {under_way} first.", err=True)
         finish(under_way.job)
@@ -30,18 +49,36 @@ def train(project: str, **options: Any) -> Result:
     for plan in started.plans.values():
         click.echo(plan["summary"], err=True)
     result = finish(started.job)
-    lines = [f"Version {result['version']}. {result['summary']}"]
-    for name, figure in result["metrics"].items():
-        lines.append(f"  {name}: {_figure(figure)}")
-    return result | {"summary": "\n".join(lines)}
+    result["summary"] = f"Version {result['version']}. {_with_figures(result, 'validation case')}"
+    if cross_validate:
+        result["cross_validation"] = tried = finish(
+            start_cross_validation(project=found, by=None, **options, **design).job
+        )
+        result["summary"] += f"\nCross-validation. {_with_figures(tried, 'held-out case')}"
+        result["notes"] += tried["notes"]
+    return result
 
 
-def _figure(figure: dict[str, Any]) -> str:
+@command("cross-validate")
+@training_options
+def cross_validate(project: str, **options: Any) -> Result:
+    """Cross-validate by case, without making a version."""
+    result = finish(start_cross_validation(project=find_project(project), by=None, **options).job)
+    return result | {"summary": _with_figures(result, "held-out case")}
+
+
+def _with_figures(result: Result, unit: str) -> str:
+    return "\n".join(
+        [result["summary"], *(f"  {name}: {_figure(each, unit)}" for name, each in result["metrics"].items())]
+    )
+
+
+def _figure(figure: dict[str, Any], unit: str) -> str:
     if figure["estimate"] is None:
         return f"undefined, because {figure['reason']}"
     cases = ", ".join("undefined" if value is None else f"{value:.2f}" for value in figure["cases"].values())
-    spread = cases or f"95% interval {figure['low']:.3f} to {figure['high']:.3f}"
-    return f"{figure['estimate']:.3f} on {counted(figure['n'], 'validation case')} ({spread})"
+    spread = cases if figure["low"] is None else f"95% interval {figure['low']:.3f} to {figure['high']:.3f}"
+    return f"{figure['estimate']:.3f} on {counted(figure['n'], unit)}" + f" ({spread})" * bool(spread)
 
 
 @command("predict")
@@ -54,5 +91,8 @@ def _figure(figure: dict[str, Any]) -> str:
 @click.option("--masks", is_flag=True, help="Also write STEM.mask.png.")
 def predict(project: str, paths: tuple[Path, ...], model: int | None, **options: Any) -> Result:
     """Run a model on files that need not be in the project."""
-    version = find_version(find_project(project), model)
+    found = find_project(project)
+    if not found.versions.exists() and (first := training_round(found)):
+        finish(first.job)
+    version = find_version(found, model)
     return finish(start_outside_prediction(version=version, paths=absolute(paths), by=None, **options))

@@ -35,7 +35,7 @@ Finish = Callable[[Job], object]
 
 
 def build_demo(finish: Finish, say: Callable[[str], None]) -> Project:
-    project = Project.objects.filter(synthetic=True).first() or _create()
+    project = Project.objects.filter(synthetic=True, template="nail-histology").first() or _create()
     if not project.rounds.exists():
         say("Making synthetic slides ...")
         _add_slides(project, finish)

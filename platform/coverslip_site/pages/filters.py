@@ -1,8 +1,12 @@
 """Template filters, available in every template."""
 
+from typing import Any
+
 from django import template
+from django.utils.safestring import SafeString, mark_safe
 
 from coverslip import wording
+from coverslip_site.reports.line_charts import line_chart
 
 register = template.Library()
 register.filter("counted", wording.counted)
@@ -23,3 +27,8 @@ def percent(fraction: float | None) -> str:
 @register.filter
 def figure(value: float | None) -> str:
     return "undefined" if value is None else f"{value:.2f}"
+
+
+@register.filter
+def as_svg(chart: dict[str, Any]) -> SafeString:
+    return mark_safe(line_chart(chart))  # a drawing escapes all that is put into it

@@ -1,4 +1,4 @@
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import Any
 
 from django.db.models import QuerySet
@@ -11,8 +11,9 @@ from coverslip.projects.models import Project
 from coverslip_site.pages.charts import curve, effort_chart
 from coverslip_site.pages.common import page_of, project_page, user_of
 from coverslip_site.pages.project import lacks_worker
-from training.discretion import without_cases
-from training.models import Round
+from training.discretion import hide_cases, without_cases
+from training.methods.registry import get_method
+from training.models import CrossValidation, Round
 from training.planning import propose_round
 from training.promotion import promotion_key
 from training.starting import training_round
@@ -36,6 +37,8 @@ def rounds(request: HttpRequest, pk: int) -> HttpResponse:
     without_cases(page, project, user_of(request))
     context: dict[str, Any] = {"page": page, "running": running, "effort": effort_chart(project)}
     context["busy"] = project.rounds.filter(job__state__in=ACTIVE).exists()
+    context["tried"] = project.cross_validations.defer("snapshot", "guesses").select_related("job")[:ROUNDS_BESIDE]
+    context["usual_folds"] = get_method(project.method).parts[0].folds
     if not running and is_admin(user_of(request), project):
         proposal = propose_round(project)
         context |= {"problems": proposal.problems, "data": proposal.data}
@@ -59,6 +62,9 @@ def one_round(request: HttpRequest, pk: int) -> HttpResponse:
     comparisons = version.gate.get("comparisons", []) if version else []
     for comparison in comparisons:
         comparison["worse"] = [each | {"slide": slide_of[each["case"]]} for each in comparison["worse"]]
+    pictures = defaultdict(list)
+    for index, picture in enumerate(version.evaluation["mistakes"] if version else ()):
+        pictures[picture["heading"]].append((index, picture))
     return project_page(
         request,
         this.project,
@@ -67,6 +73,7 @@ def one_round(request: HttpRequest, pk: int) -> HttpResponse:
         round=this,
         version=version,
         comparisons=comparisons,
+        pictures=dict(pictures),
         promoting=promoting if promoting and promoting.state != State.DONE else None,
         curves=[curve(title, points) for title, points in this.curves.items()],
         cases=dict(cases),
@@ -75,4 +82,13 @@ def one_round(request: HttpRequest, pk: int) -> HttpResponse:
         predicting=predicting,
         busy=this.job.active or predicting or (promoting and promoting.active),
         no_worker=lacks_worker(this.job),
+    )
+
+
+@require_safe
+def cross_validation(request: HttpRequest, pk: int) -> HttpResponse:
+    tried = fetch(user_of(request), CrossValidation, pk)
+    hide_cases(tried, user_of(request))
+    return project_page(
+        request, tried.project, "cross_validation", "rounds", tried=tried, no_worker=lacks_worker(tried.job)
     )

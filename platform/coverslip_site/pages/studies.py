@@ -49,8 +49,11 @@ def _page(request: HttpRequest, review: Review, template: str, **context: Any) -
 def _draft(request: HttpRequest, review: Review) -> HttpResponse:
     study, project = review.study, review.study.project
     people = {each.user for each in project.memberships.select_related("user")} | {user_of(request)}
+    if study.cross_validation and not study.cross_validation.done:
+        job = study.cross_validation.job
+        return _page(request, review, "study_waiting", job=job, no_worker=lacks_worker(job))
     predicting = project.jobs.filter(queue=Queue.PREDICT, arguments__version=study.version_id)
-    job = predicting.filter(state__in=ACTIVE).first() if review.unpredicted else None
+    busy = predicting.filter(state__in=ACTIVE).first() if review.unpredicted else None
     return _page(
         request,
         review,
@@ -59,10 +62,11 @@ def _draft(request: HttpRequest, review: Review) -> HttpResponse:
         meanings=meanings_of(study),
         people=sorted(people - {reader.user for reader in review.readers}, key=str),
         versions=project.versions.only("project", "number", "promoted"),
+        tried=project.cross_validations.filter(done=True).exclude(guesses={}).only("project", "number", "request"),
         choices={each.__name__.lower(): each.choices for each in (Scale, Unit, Reference, Consensus, Measure, Group)},
         splits=Split.choices,
-        busy=job,
-        no_worker=lacks_worker(job),
+        busy=busy,
+        no_worker=lacks_worker(busy),
     )
 
 

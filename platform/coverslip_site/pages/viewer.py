@@ -17,6 +17,8 @@ from coverslip.slides.models import Slide
 from coverslip.slides.tiles import layout_of
 from coverslip_site.listing import FILTERS, list_slides
 from coverslip_site.pages.common import project_page, user_of
+from training.cells import measured_cell_size
+from training.methods.registry import get_method
 
 TOOLS = [
     ("move", "M", "Move and edit"),
@@ -73,6 +75,8 @@ def viewer(request: HttpRequest, pk: int) -> HttpResponse:
         slide=slide,
         setup=setup_of(slide, slide.name, user, slide.project.classes.all()),
         tools=TOOLS,
+        cell=get_method(slide.project.method).cell_size,
+        measured_cell_px=measured_cell_size(slide.project, slide),
         query=query.urlencode(),
         drafts=visible(user, Assignment, admin=True).filter(project=slide.project, stage=Stage.DRAFT),
         **steps(order, slide.pk),

@@ -24,8 +24,6 @@ API = {
     "projects/<int:pk>/splits/": projects.Splits,
     "projects/<int:pk>/slides/": slides.Slides,
     "projects/<int:pk>/missing-pixel-sizes/": slides.MissingPixelSizes,
-    "projects/<int:pk>/annotation-imports/": annotations.AnnotationImports,
-    "projects/<int:pk>/annotation-exports/": annotations.AnnotationExports,
     "projects/<int:pk>/jobs/": jobs.Jobs,
     "projects/<int:pk>/audit/": audit.Events,
     "classes/<int:pk>/": projects.OneClass,

@@ -3,6 +3,7 @@ from django.urls import path
 from coverslip.slides.crops import Crop
 from coverslip_site.pages import review, rounds
 from training import api as training
+from training import reports_api
 from training.review import api as review_api
 
 API = {
@@ -10,6 +11,8 @@ API = {
     "projects/<int:pk>/rounds/": training.Rounds,
     "slides/<int:pk>/predictions/": training.SlidePredictions,
     "rounds/<int:pk>/": training.OneRound,
+    "projects/<int:pk>/cross-validations/": reports_api.CrossValidations,
+    "cross-validations/<int:pk>/": reports_api.OneCrossValidation,
     "versions/<int:pk>/promote/": training.Promote,
     "versions/<int:pk>/predict/": training.OutsidePredictions,
     "versions/<int:pk>/mistakes/<int:index>/": training.MistakePicture,
@@ -24,4 +27,5 @@ PAGES = [
     path("projects/<int:pk>/worklist/", review.screening, name="worklist"),
     path("projects/<int:pk>/rounds/", rounds.rounds, name="rounds"),
     path("rounds/<int:pk>/", rounds.one_round, name="round"),
+    path("cross-validations/<int:pk>/", rounds.cross_validation, name="cross-validation"),
 ]

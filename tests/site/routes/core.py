@@ -34,8 +34,6 @@ ROUTES = {
     "api/projects/<int:pk>/splits/": {"POST": ADMIN},
     "api/projects/<int:pk>/slides/": {"GET": TEAM, "POST": ADMIN},
     "api/projects/<int:pk>/missing-pixel-sizes/": {"POST": ADMIN},
-    "api/projects/<int:pk>/annotation-imports/": {"POST": ADMIN},
-    "api/projects/<int:pk>/annotation-exports/": {"POST": ADMIN},
     "api/projects/<int:pk>/jobs/": {"GET": ADMIN},
     "api/projects/<int:pk>/audit/": {"GET": ADMIN},
     "api/classes/<int:pk>/": {"PATCH": ADMIN, "DELETE": ADMIN},

@@ -1,5 +1,6 @@
-from tests.helpers import train, work
+from tests.helpers import annotated_slide, train, work
 from tests.site.routes.roles import ADMIN, TEAM
+from training.crossvalidation import start_cross_validation
 
 ROUTES = {
     "projects/<int:pk>/rounds/": {"GET": TEAM},
@@ -13,6 +14,9 @@ ROUTES = {
     "api/projects/<int:pk>/spots/answer/": {"POST": TEAM},
     "api/projects/<int:pk>/worklist/": {"GET": TEAM},
     "api/slides/<int:pk>/crop/": {"GET": TEAM},
+    "cross-validations/<int:pk>/": {"GET": TEAM},
+    "api/cross-validations/<int:pk>/": {"GET": TEAM},
+    "api/projects/<int:pk>/cross-validations/": {"POST": ADMIN},
     "api/rounds/<int:pk>/": {"GET": TEAM},
     "api/versions/<int:pk>/promote/": {"POST": ADMIN},
     "api/versions/<int:pk>/predict/": {"POST": ADMIN},
@@ -22,5 +26,11 @@ ROUTES = {
 
 def objects(project, cast, made):
     version = train(project, seed=9)
+    annotated_slide(project, cast.admin, "another", mpp=made["slides"].mpp)
+    tried = start_cross_validation(project=project, by=None, method="darkness", folds=2)
     work()
-    return {"rounds": version.round, "versions": version, "predictions": made["slides"].predictions.get()}
+    return {"cross-validations": tried} | {
+        "rounds": version.round,
+        "versions": version,
+        "predictions": made["slides"].predictions.get(),
+    }

@@ -1,26 +1,13 @@
-"""Commands that bring slides and annotations in and out."""
+"""Commands that bring annotations in and out."""
 
 from pathlib import Path
-from typing import Any
 
 import click
 
 from annotations.exporting import FORMATS, start_annotation_export
 from annotations.importing import start_annotation_import
 from coverslip.projects.creation import find_project
-from coverslip_site.cli.base import MPP, OUT, PATHS, Result, absolute, command, finish
-from coverslip_site.intake import start_slide_import
-
-
-@command("import-slides")
-@click.argument("project")
-@PATHS
-@click.option("--manifest", type=click.Path(path_type=Path), help="A table of file, case, split, label, lab, ...")
-@MPP
-@click.option("--stain", default="", help="In place of the project's usual stain.")
-def import_slides(project: str, paths: tuple[Path, ...], **options: Any) -> Result:
-    """Import scans and camera images, or folders of them."""
-    return finish(start_slide_import(project=find_project(project), paths=absolute(paths), by=None, **options))
+from coverslip_site.cli.base import OUT, PATHS, Result, absolute, command, finish
 
 
 @command("import-annotations")

@@ -1,0 +1,1 @@
+"""Commands that take whole projects and models out, and bring them in again."""

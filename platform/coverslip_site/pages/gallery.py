@@ -1,0 +1,72 @@
+"""The gallery of objects or images, and the counts of objects."""
+
+from dataclasses import asdict
+
+from django.http import HttpRequest, HttpResponse
+from django.views.decorators.csrf import ensure_csrf_cookie
+from django.views.decorators.http import require_safe
+
+from coverslip.jobs.models import ACTIVE
+from coverslip.projects.access import fetch
+from coverslip.projects.models import Project
+from coverslip_site.pages.common import page_of, project_page, user_of
+from training.counts import Counts, by_case
+from training.gallery.api import shelf_of
+from training.gallery.shelf import Order, Show
+from training.predictions import PREDICT_JOB
+from training.starting import corrections_since_last_round, training_round
+
+
+@require_safe
+@ensure_csrf_cookie
+def gallery(request: HttpRequest, pk: int) -> HttpResponse:
+    user = user_of(request)
+    project = fetch(user, Project, pk)
+    shelf, newest = shelf_of(project, user), project.versions.only("project", "number").first()
+    choices = [asdict(each) for each in shelf.choices()]
+    predicting = project.jobs.filter(kind=PREDICT_JOB, state__in=ACTIVE, arguments__version=newest and newest.pk)
+    return project_page(
+        request,
+        project,
+        "gallery",
+        setup={"projectId": project.pk, "choices": choices, "noun": shelf.noun},
+        shows=Show.choices,
+        orders=Order.choices,
+        newest=newest,
+        running=training_round(project),
+        last=project.rounds.defer("snapshot", "curves").select_related("job").first(),
+        predicting=predicting.count(),
+        corrections=corrections_since_last_round(project),
+        colleagues=[each.user for each in project.memberships.exclude(user=user).select_related("user")],
+    )
+
+
+@require_safe
+def counts(request: HttpRequest, pk: int) -> HttpResponse:
+    project = fetch(user_of(request), Project, pk)
+    by_slide, model_only = request.GET.get("by") == "slide", bool(request.GET.get("model_only"))
+    counted = Counts(project, user_of(request), corrected=not model_only)
+    keys = counted.slides.values_list("pk" if by_slide else "case", flat=True)
+    page = page_of(request, keys if by_slide else keys.order_by("case__name", "case").distinct())
+    tallies = list(counted.of_slides(counted.slides.filter(**{"pk__in" if by_slide else "case__in": list(page)})))
+    rows = [(each, counted.numbers(each)) for each in (tallies if by_slide else by_case(tallies))]
+    titles = [
+        "Total",
+        *(each.name for each in counted.targets),
+        "experts split",
+        *(each.name for each in counted.others),
+    ]
+    used = [at for at in range(len(titles)) if not at or any(numbers[at] for _, numbers in rows)]
+    return project_page(
+        request,
+        project,
+        "counts",
+        page=page,
+        version=counted.version,
+        others=counted.others,
+        by_slide=by_slide,
+        model_only=model_only,
+        titles=[(titles[at], at > len(counted.targets) + 1) for at in used],
+        rows=[(each, [numbers[at] for at in used]) for each, numbers in rows],
+        busy=project.jobs.filter(kind=PREDICT_JOB, state__in=ACTIVE).exists(),
+    )

@@ -1,0 +1,67 @@
+"""A balanced subset of the labelled objects goes to a second expert, as a study that opens by itself.
+
+The objects have mostly taught the model, so its answers come from folds that never saw their patient.
+"""
+
+from typing import Any
+
+from django.db import transaction
+
+from coverslip.accounts.models import User
+from coverslip.errors import CoverslipError
+from coverslip.jobs.models import Queue
+from coverslip.jobs.queue import job_kind
+from coverslip.jobs.running import Run
+from coverslip.projects.models import Project, Split
+from studies.candidates import list_candidates
+from studies.cases import add_sample
+from studies.designs import MOST_ANSWERS, create_study, follow_class_order
+from studies.models import Consensus, Scale, Stage, Study
+from studies.readers import add_reader
+from studies.stages import open_study
+from training.crossvalidation import carry_out, start_cross_validation
+from training.methods.registry import get_method
+
+FOLDS = 5
+
+
+@transaction.atomic
+def ask_second_expert(*, project: Project, by: User, count: int, username: str = "", name: str = "") -> Study:
+    study = create_study(project=project, name=f"Second opinion {project.studies.count() + 1}", by=by, design="objects")
+    study.answers = [each.name for each in project.classes.filter(provisional=False)][:MOST_ANSWERS]
+    study.version, study.scale, study.consensus, study.positive = None, Scale.NOMINAL, Consensus.MAJORITY, ""
+    follow_class_order(study)
+    study.save()
+    add_reader(study=study, by=by, username=username, name="" if username else name)
+    labelled = [each for each in list_candidates(study, by) if each.truth]
+    if len(study.answers) < 2 or not labelled:
+        raise CoverslipError(
+            "There is nothing to give a second opinion on. Label objects of two classes or more first."
+        )
+    classifiers = [part.name for part in get_method(project.method).parts if part.classifies]
+    patients = len({each.slide.case_id for each in labelled if each.slide.case.split != Split.TEST})
+    try:
+        study.cross_validation = start_cross_validation(
+            project=project, by=by, only=classifiers, folds=min(FOLDS, max(2, patients)),
+            kind=second_opinion_job, arguments={"study": study.pk, "count": count},
+        )  # fmt: skip
+    except CoverslipError:  # with one patient, say, the two experts can still be compared
+        _sample_and_open(study, by, count)
+    else:
+        study.save(update_fields=["cross_validation"])
+    return study
+
+
+@job_kind("second-opinion", Queue.TRAIN)
+def second_opinion_job(run: Run) -> dict[str, Any]:
+    carry_out(run)
+    with run.fenced(exclusive=True):
+        if study := Study.objects.filter(pk=run.job.arguments["study"], stage=Stage.DRAFT).first():
+            _sample_and_open(study, run.job.created_by, run.job.arguments["count"])
+    return {"summary": f"{study} is open." if study else "The study has been opened or deleted meanwhile."}
+
+
+def _sample_and_open(study: Study, by: User | None, count: int) -> None:
+    available = sum(bool(each.truth) for each in list_candidates(study, by, unseen=True))
+    add_sample(study=study, count=min(count, available), by=by, balance="class")
+    open_study(study=study, by=by)

@@ -1,0 +1,138 @@
+"""Cross-validation on the labels as they are now. Test cases stay out, and no split is fixed by it."""
+
+import shutil
+from collections.abc import Collection, Mapping
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Max
+
+from coverslip.accounts.models import User
+from coverslip.audit.events import record
+from coverslip.errors import CoverslipError
+from coverslip.jobs.models import Queue
+from coverslip.jobs.queue import Kind, job_kind, submit
+from coverslip.jobs.running import Run
+from coverslip.projects.access import lock
+from coverslip.projects.models import Project
+from coverslip.wording import counted
+from training import priorities
+from training.methods.data import Dataset
+from training.methods.folds import Design, Fold, cross_validate, make_folds
+from training.methods.interface import PRESETS, Part, Request
+from training.methods.registry import get_method, method_within
+from training.methods.results import Evaluation
+from training.models import CrossValidation
+from training.planning import data_for
+from training.rounds import only_training_on_this_machine
+from training.snapshots import Snapshot, dataset_of, take_snapshot
+
+
+@dataclass(frozen=True)
+class Trial:
+    """`parts` and `caveats` are sentences: on the folds of each part that can be tried, and on those that cannot."""
+
+    method: str
+    snapshot: Snapshot
+    parts: dict[str, str]
+    caveats: list[str]
+    seconds: float
+
+
+def _all_cases(part: Part, snapshot: Snapshot, project: Project) -> Dataset:
+    data = dataset_of(snapshot, project)
+    everything = {each.id: each for each in (*data.train, *data.validation, *data.calibration)}
+    return data_for(part, replace(data, train=list(everything.values()), validation=(), calibration=()))
+
+
+def propose_trial(project: Project, method: str, request: Request, design: Design, only: Collection[str] = ()) -> Trial:
+    """Writes nothing. Raises if no part can be tried."""
+    if request.preset not in PRESETS:
+        raise CoverslipError(f"There is no preset '{request.preset}'. Choose from: {', '.join(PRESETS)}.")
+    method, snapshot = method_within(method, project.method), take_snapshot(project)
+    wanted = [(part, _all_cases(part, snapshot, project)) for part in get_method(method).parts]
+    wanted = [(part, data) for part, data in wanted if not only or part.name in only]
+    parts, caveats, seconds = {}, [], 0.0
+    for part, data in [(part, data) for part, data in wanted if data.train] or wanted[:1]:
+        try:
+            folds = make_folds(part, data, design, request.seed)
+        except CoverslipError as error:
+            caveats.append(str(error))
+        else:
+            parts[part.name] = _described(data, folds)
+            seconds += (
+                sum(fold.share for fold in folds) * part.plan(replace(folds[0].data, validation=()), request).seconds
+            )
+    if not parts:
+        raise CoverslipError(caveats[0])
+    return Trial(method, snapshot, parts, caveats, seconds)
+
+
+def _described(data: Dataset, folds: list[Fold]) -> str:
+    cases, repeats = len({each.case for each in data.train}), 1 + max(fold.repeat for fold in folds)
+    count = sum(fold.share == 1 for fold in folds) // repeats
+    how = "each left out in turn" if count == cases else f"in {count} folds"
+    return f"{counted(cases, 'case')}, {how}" + (f", dealt {repeats} times." if repeats > 1 else ".")
+
+
+@transaction.atomic
+def start_cross_validation(
+    *, project: Project, by: User | None, method: str = "", preset: str = "standard", seed: int = 0,
+    minutes: float | None = None, only: Collection[str] = (), kind: Kind | None = None,
+    arguments: dict[str, Any] | None = None, **options: Any,
+) -> CrossValidation:  # fmt: skip
+    """Another `kind` of job may run it, by `carry_out`, as a step of its own work."""
+    lock(project)
+    design = Design(**options)
+    trial = propose_trial(project, method, Request(preset, seed, minutes), design, only)
+    number = 1 + project.cross_validations.aggregate(last=Max("number", default=0))["last"]
+    about = {"title": f"Cross-validation {number}", "arguments": arguments or {}, "priority": priorities.KEPT}
+    started = project.cross_validations.create(
+        number=number,
+        job=submit(kind or cross_validation_job, project=project, by=by, **about),  # type: ignore[arg-type]
+        method=trial.method,
+        request={"preset": preset, "seed": seed, "minutes": minutes},
+        design=asdict(design),
+        snapshot=trial.snapshot,
+        parts=trial.parts,
+        evaluation=asdict(Evaluation([], caveats=trial.caveats)),
+    )
+    record(by, "started cross-validation", started, preset=preset, method=trial.method)
+    return started
+
+
+def carry_out(run: Run) -> CrossValidation:
+    this = CrossValidation.objects.get(job=run.job)
+    parts = [] if this.done else [part for part in get_method(this.method).parts if part.name in this.parts]
+    for index, part in enumerate(parts):
+
+        def report(
+            fraction: float, message: str = "", curves: Mapping[str, float] | None = None, done: int = index
+        ) -> None:
+            run.report((done + fraction) / len(parts), message)
+            run.let_through()
+
+        data, request = _all_cases(part, this.snapshot, this.project), Request(**this.request)
+        folds = make_folds(part, data, Design(**this.design), request.seed)
+        with only_training_on_this_machine(run):
+            evaluation, guesses = cross_validate(part, data, folds, request, run.job.folder / part.name, report)
+        this.evaluation = {name: [*this.evaluation[name], *items] for name, items in asdict(evaluation).items()}
+        this.guesses |= guesses
+    with run.fenced():
+        this.done = True
+        this.save(update_fields=["evaluation", "guesses", "done"])
+    shutil.rmtree(run.job.folder, ignore_errors=True)
+    return this
+
+
+@job_kind("cross-validate", Queue.TRAIN)
+def cross_validation_job(run: Run) -> dict[str, Any]:
+    this = carry_out(run)
+    return {
+        "summary": " ".join(f"The {part}: {folds}" for part, folds in this.parts.items()),
+        "number": this.number,
+        "notes": this.evaluation["caveats"],
+        "metrics": {metric["key"]: metric["value"] for metric in this.evaluation["metrics"]},
+        **{name: this.evaluation[name] for name in ("tables", "charts")},
+    }

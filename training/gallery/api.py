@@ -1,0 +1,91 @@
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from coverslip.accounts.models import User
+from coverslip.api import Endpoint
+from coverslip.projects.models import Project
+from training.gallery.images import ImageShelf
+from training.gallery.objects import ObjectShelf
+from training.gallery.shelf import Order, Shelf, Show
+from training.methods.registry import get_method
+from training.review.api import FrameSerializer
+
+KEY = r"\A((slide|sighting)-[0-9]{1,18}|shape-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})\Z"
+MOST = 100
+
+
+def shelf_of(project: Project, user: User) -> Shelf:
+    return (ObjectShelf if get_method(project.method).names_objects else ImageShelf)(project, user)
+
+
+class GalleryQuerySerializer(serializers.Serializer):
+    show = serializers.ChoiceField(Show.choices, default=Show.OPEN)
+    order = serializers.ChoiceField(Order.choices, default=Order.GUESS)
+
+
+class GalleryGroupSerializer(serializers.Serializer):
+    name = serializers.CharField()
+    keys = serializers.ListField(child=serializers.CharField())
+
+
+class GallerySerializer(serializers.Serializer):
+    groups = GalleryGroupSerializer(many=True)
+
+
+class GalleryKeysSerializer(serializers.Serializer):
+    keys = serializers.ListField(child=serializers.RegexField(KEY), allow_empty=False, max_length=MOST)
+
+
+class GalleryItemSerializer(serializers.Serializer):
+    key = serializers.CharField()
+    slide = serializers.IntegerField(source="slide.pk")
+    slide_name = serializers.CharField(source="slide.name")
+    picture = serializers.CharField(help_text="The address of its picture.")
+    link = serializers.CharField(help_text="The address of the viewer, showing it.")
+    frame = FrameSerializer(allow_null=True)
+    geometry = serializers.JSONField(allow_null=True)
+    label = serializers.CharField(help_text="The consensus, `disputed`, or empty.")  # type: ignore[assignment]
+    guess = serializers.CharField(help_text="The newest version's answer, or empty.")
+    sureness = serializers.FloatField(allow_null=True)
+    mine = serializers.CharField()
+    others = serializers.ListField(child=serializers.CharField())
+
+
+class GalleryItemsSerializer(serializers.Serializer):
+    items = GalleryItemSerializer(many=True)
+
+
+class GalleryLabelSerializer(GalleryKeysSerializer):
+    answer = serializers.CharField(allow_blank=True, help_text="A class, `rejected` or an answer; empty withdraws.")
+    request_id = serializers.UUIDField(required=False, help_text="Repeating a request with this id changes nothing.")
+
+
+class GoneSerializer(serializers.Serializer):
+    gone = serializers.ListField(child=serializers.CharField(), help_text="These no longer exist, so got no label.")
+
+
+class Gallery(Endpoint):
+    @extend_schema(parameters=[GalleryQuerySerializer], responses=GallerySerializer)
+    def get(self, request: Request, pk: int) -> Response:
+        """The keys of the project's objects or, if its method classifies none, of its images."""
+        shelf = shelf_of(self.fetch(Project, pk), self.user)
+        return Response({"groups": shelf.groups(**self.query(GalleryQuerySerializer))})
+
+
+class GalleryItems(Endpoint):
+    @extend_schema(request=GalleryKeysSerializer, responses=GalleryItemsSerializer)
+    def post(self, request: Request, pk: int) -> Response:
+        """Pictures, labels and the model's answers for some keys."""
+        items = shelf_of(self.fetch(Project, pk), self.user).items(**self.body(GalleryKeysSerializer))
+        return Response(GalleryItemsSerializer({"items": items}).data)
+
+
+class GalleryLabels(Endpoint):
+    @extend_schema(request=GalleryLabelSerializer, responses=GoneSerializer)
+    def put(self, request: Request, pk: int) -> Response:
+        """Give your own opinion on each. Everybody's is kept, and training takes the consensus."""
+        return Response(
+            {"gone": shelf_of(self.fetch(Project, pk), self.user).label(**self.body(GalleryLabelSerializer))}
+        )

@@ -1,0 +1,57 @@
+"""Whole images in the gallery, for the project's question about each."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from uuid import UUID
+
+from django.db.models import OuterRef, QuerySet, Subquery
+
+from annotations.labels import label_slide
+from annotations.models import Label
+from coverslip.projects.classes import KEYS
+from coverslip.slides.exposure import note_exposure
+from coverslip.slides.models import HIDES_PREDICTIONS, Slide
+from training.gallery.shelf import Choice, Entry, Item, Shelf, ids_in
+from training.methods.calls import UNDETERMINED
+from training.methods.data import POSITIVE
+from training.models import Prediction
+
+
+class ImageShelf(Shelf):
+    noun = "image"
+
+    def choices(self) -> list[Choice]:
+        return [Choice(name, KEYS[at] if at < len(KEYS) else "") for at, name in enumerate(self.project.answers)]
+
+    def entries(self) -> list[Entry]:
+        guesses = _guesses(self.slides)
+        rows = self.slides.values_list("pk", "label")
+        return [Entry(f"slide-{pk}", pk, label, *guesses.get(pk, ("", 0.0))) for pk, label in rows]
+
+    def items(self, keys: Sequence[str]) -> list[Item]:
+        slides, labels = self.slides.filter(pk__in=ids_in(keys, "slide")), defaultdict(list)
+        given = Label.objects.filter(slide__in=slides, shape=None, current=True).exclude(answer="")
+        for each in given.select_related("author").order_by("id"):
+            labels[each.slide_id].append(each)
+        guesses, items = _guesses(slides), []
+        note_exposure(self.user, guesses)
+        for slide in slides:
+            addresses = f"/api/slides/{slide.pk}/thumbnail/", f"/slides/{slide.pk}/"
+            items.append(Item(f"slide-{slide.pk}", slide, *addresses, slide.label, *guesses.get(slide.pk, ("", None))))
+            items[-1].hear(labels[slide.pk], self.user)
+        return items
+
+    def _label(self, key: str, answer: str, request_id: UUID | None) -> bool:
+        if slide := self.slides.filter(pk__in=ids_in([key], "slide")).first():
+            label_slide(slide=slide, answer=answer, by=self.user, request_id=request_id)
+        return slide is not None
+
+
+def _guesses(slides: QuerySet[Slide]) -> dict[int, tuple[str, float]]:
+    """The newest version's call on each, and how sure it is where it gives probabilities."""
+    newest = Prediction.objects.filter(slide=OuterRef("pk")).exclude(call="").order_by("-version__number").values("pk")
+    shown = Prediction.objects.filter(pk__in=slides.exclude(HIDES_PREDICTIONS).values(newest=Subquery(newest[:1])))
+    return {
+        slide: (call, scores.get(call, 1 - scores.get(POSITIVE, 0)))
+        for slide, call, scores in shown.exclude(call=UNDETERMINED).values_list("slide", "call", "class_scores")
+    }

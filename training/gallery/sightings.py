@@ -1,0 +1,94 @@
+"""Keeping the gallery's objects, and the model's opinion of each, in step with the newest prediction."""
+
+from collections.abc import Iterable
+
+import shapely
+from shapely.geometry.base import BaseGeometry
+
+from annotations.geometry import from_geojson
+from annotations.models import Kind, Revision
+from training.methods.interface import Found
+from training.methods.registry import get_method
+from training.models import Prediction, Sighting
+from training.snapshots import image_of
+from training.versions import model_of
+
+SAME_OBJECT = 0.5  # of the smaller one's area
+LARGEST_AROUND = 60  # a box or outline this many times a finding's area is a region, and not that object
+VERSIONS_REMEMBERED = 20
+
+
+class Objects:
+    """Shapes or findings of one slide, to ask which of them is the same object as another."""
+
+    def __init__(self, geometries: Iterable[BaseGeometry]) -> None:
+        self._tree = shapely.STRtree(list(geometries))
+
+    def same_as(self, geometry: BaseGeometry) -> int | None:
+        best, most = None, SAME_OBJECT
+        for index in self._tree.query(geometry, "intersects"):
+            other = self._tree.geometries[index]
+            smaller = min(other.area, geometry.area)
+            share = (other & geometry).area / smaller if smaller else 1.0
+            if share >= most and (not geometry.area or other.area <= LARGEST_AROUND * geometry.area):
+                best, most = int(index), share
+        return best
+
+
+class Settled:
+    """Where people have had their say: on an object, or by reviewing the region around it."""
+
+    def __init__(self, shapes: Iterable[tuple[str, object]]) -> None:
+        marks = [(kind, from_geojson(geometry)) for kind, geometry in shapes]
+        self._objects = Objects(geometry for kind, geometry in marks if kind != Kind.REVIEWED)
+        self._regions = shapely.STRtree([geometry for kind, geometry in marks if kind == Kind.REVIEWED])
+
+    def __contains__(self, geometry: BaseGeometry) -> bool:
+        reviewed = len(self._regions.query(geometry.representative_point(), "intersects")) > 0
+        return reviewed or self._objects.same_as(geometry) is not None
+
+
+def name_shapes(prediction: Prediction) -> dict[str, tuple[int, float] | None]:
+    """What the version takes people's own objects for; None where it has no answer."""
+    model, image = model_of(prediction.version), image_of(prediction.slide)
+    if model.namer is None:
+        return {}
+    rows = list(Revision.objects.classed().filter(slide=prediction.slide_id).values_list("shape", "geometry"))
+    objects = [Found("", from_geojson(geometry), 1.0) for _, geometry in rows]
+    named, ids = objects if model.mismatch(image) else model.name(image, objects), prediction.version.class_ids
+    return {
+        str(shape): (ids[each.name], each.sureness or 0.0) if each.name in ids else None
+        for (shape, _), each in zip(rows, named, strict=True)
+    }
+
+
+def replace_sightings(prediction: Prediction) -> None:
+    """Call with the project locked."""
+    slide, number = prediction.slide, prediction.version.number
+    if not get_method(prediction.version.card["method"]).names_objects:
+        return
+    slide.refresh_from_db(fields=["edits"])
+    slide.sightings.filter(version__lt=number - VERSIONS_REMEMBERED).delete()
+    slide.sightings.update(current=False)
+    known = list(slide.sightings.all())
+    by_shape = {str(each.shape_id): each for each in known if each.shape_id}
+    loose = [each for each in known if not each.shape_id]
+    earlier = Objects(from_geojson(each.geometry) for each in loose)
+    seen = [
+        (by_shape.get(pk) or Sighting(shape_id=pk), *opinion) for pk, opinion in prediction.named.items() if opinion
+    ]
+    settled = Settled(Revision.objects.live().filter(slide=slide).values_list("kind", "geometry"))
+    taken = set[int | None]([None])
+    for finding in prediction.findings.filter(faint=False):
+        if (outline := from_geojson(finding.geometry)) not in settled:
+            match = earlier.same_as(outline)
+            sighting = Sighting() if match is None or match in taken else loose[match]
+            taken.add(match)
+            sighting.geometry = finding.geometry
+            seen.append((sighting, finding.shape_class_id, finding.sureness or finding.score))
+    for sighting, class_id, sureness in seen:
+        sighting.slide, sighting.version, sighting.edits, sighting.current = slide, number, slide.edits, True
+        sighting.shape_class_id, sighting.sureness = class_id, sureness
+    changed = ["geometry", "version", "edits", "current", "shape_class", "sureness"]
+    rows = [sighting for sighting, *_ in seen]
+    Sighting.objects.bulk_create(rows, 500, update_conflicts=True, update_fields=changed, unique_fields=["id"])

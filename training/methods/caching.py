@@ -1,0 +1,39 @@
+"""What is slow to work out from a slide's pixels, kept beside the slide. A name stands for one way of computing it."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors.numpy import load_file, save_file
+
+from coverslip.files import replacing
+from training.methods.data import SlideImage
+
+Arrays = dict[str, NDArray[Any]]
+
+
+def _load(image: SlideImage, name: str) -> Arrays | None:
+    path = image.cache and image.cache / f"{name}.safetensors"
+    return load_file(path) if path and path.exists() else None
+
+
+def _store(image: SlideImage, name: str, arrays: Arrays) -> Arrays:
+    if image.cache:
+        with replacing(image.cache / f"{name}.safetensors") as scratch:
+            save_file({key: np.ascontiguousarray(array) for key, array in arrays.items()}, scratch)
+    return arrays
+
+
+def remembered(image: SlideImage, name: str, compute: Callable[[], Arrays]) -> Arrays:
+    return _load(image, name) or _store(image, name, compute())
+
+
+def remembered_rows(
+    image: SlideImage, name: str, keys: Sequence[str], compute: Callable[[list[int]], NDArray[np.float32]]
+) -> NDArray[np.float32]:
+    """A row for each key. `compute` is given the places of those that have none yet."""
+    rows = _load(image, name) or {}
+    if missing := [index for index, key in enumerate(keys) if key not in rows]:
+        _store(image, name, rows := rows | dict(zip((keys[index] for index in missing), compute(missing), strict=True)))
+    return np.stack([rows[key] for key in keys])

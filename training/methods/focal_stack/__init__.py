@@ -1,0 +1,1 @@
+"""Counting fungi in focal stacks."""

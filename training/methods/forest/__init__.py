@@ -1,0 +1,1 @@
+"""Random forests that find parasites in blood films and tell their stages."""

@@ -1,0 +1,87 @@
+"""What a method reports about itself, in a form that any page can show."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from coverslip.stats.estimates import Estimate
+
+
+@dataclass(frozen=True)
+class Metric:
+    """`sentence` says the figure in plain words. A gate metric has each case's `counts`, for `Part.gate_value`."""
+
+    key: str
+    title: str
+    value: Estimate
+    sentence: str = ""
+    counts: Mapping[str, Sequence[float]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Table:
+    """One that is `by_case` is kept from people who are judging slides blind."""
+
+    title: str
+    note: str
+    header: list[str]
+    rows: list[list[str]]
+    by_case: bool = False
+
+
+@dataclass(frozen=True)
+class Series:
+    name: str
+    points: Sequence[Sequence[float]]
+    style: Literal["line", "dashed", "points"] = "line"
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Without a range, an axis spans its values."""
+
+    title: str
+    note: str
+    x_title: str
+    y_title: str
+    series: Sequence[Series]
+    x_range: tuple[float, float] | None = None
+    y_range: tuple[float, float] | None = (0, 1)
+
+
+@dataclass(frozen=True)
+class Mistake:
+    """A place where the model was wrong or, under a `heading`, another that is worth a picture.
+
+    `picture` is a PNG file in the folder that the part was given for them.
+    """
+
+    slide_id: int
+    caption: str
+    picture: str
+    x: float
+    y: float
+    heading: str = ""
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    metrics: list[Metric]
+    tables: list[Table] = field(default_factory=list)
+    mistakes: list[Mistake] = field(default_factory=list)
+    charts: list[Chart] = field(default_factory=list)
+    caveats: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Guess:
+    answer: str
+    scores: Mapping[str, float]
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """What one fold showed: the part's own JSON, and its guesses by `slide-ID` or `shape-ID`, for reader studies."""
+
+    record: Any
+    guesses: Mapping[str, Guess] = field(default_factory=dict)
