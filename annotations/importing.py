@@ -13,7 +13,7 @@ from django.conf import settings
 from django.db import transaction
 from shapely.geometry.base import BaseGeometry
 
-from annotations.formats import geojson, masks
+from annotations.formats import coco, geojson, masks
 from annotations.formats.items import BACKGROUND, IGNORE, REJECTED, REVIEWED, Item
 from annotations.geometry import AREAS, NoArea, from_geojson, to_geojson
 from annotations.models import Kind, Origin, Revision, Shape
@@ -82,10 +82,15 @@ def import_job(run: Run) -> dict[str, Any]:
     batch, added = Batch(run, len(files)), 0
     for file in files:
         with batch.item(file.name):
-            slide = _find_slide(slides, options["slide"] or file.stem)
-            incoming, notes = read_file(file, slide, options["meanings"], complete=options["complete"])
-            added += add_shapes(slide=slide, incoming=incoming, by=job.created_by)
-            batch.notes += [f"{file.name}: {note}" for note in notes]
+            checked = []
+            for name, items in coco_images(file) or [(options["slide"] or file.stem, None)]:
+                slide = _find_slide(slides, name)
+                items = read_items(file, slide, options["meanings"]) if items is None else items
+                incoming, notes = _check(items, slide, options["meanings"], complete=options["complete"])
+                checked.append((slide, incoming))
+                batch.notes += [f"{file.name}: {note}" for note in notes]
+            with transaction.atomic():
+                added += sum(add_shapes(slide=slide, incoming=each, by=job.created_by) for slide, each in checked)
     discard_uploads(options["paths"])
     summary = f"Added {counted(added, 'shape')} from {counted(len(files) - len(batch.failed), 'file')}."
     return batch.result(summary, shapes=added)
@@ -101,11 +106,18 @@ def _find_slide(slides: Mapping[str, list[Slide]], name: str) -> Slide:
     raise CoverslipError(f"no slide in the project is named '{name}'")
 
 
-def read_file(
-    path: Path, slide: Slide, meanings: Mapping[str, str], *, complete: bool
+def coco_images(path: Path) -> list[tuple[str, list[Item] | None]]:
+    if path.suffix.lower() == ".json" and path.stat().st_size <= settings.MAX_ANNOTATION_BYTES:
+        document = geojson.load(path)
+        if isinstance(document, dict) and "images" in document:
+            return [(sheet.image, sheet.items) for sheet in coco.sheets_of(document)]
+    return []
+
+
+def _check(
+    items: list[Item], slide: Slide, meanings: Mapping[str, str], *, complete: bool
 ) -> tuple[list[Incoming], list[str]]:
     """The file's shapes, checked against the slide, and notes on what was repaired or left out."""
-    items = _read_items(path, slide, meanings)
     if len(items) > settings.MAX_FILE_SHAPES:
         raise CoverslipError(f"it has {len(items):,} shapes; the limit is {settings.MAX_FILE_SHAPES:,}")
     if unknown := sorted({item.name or UNCLASSIFIED for item in items if _meaning(item, meanings) is None}):
@@ -137,7 +149,7 @@ def read_file(
     return incoming, [f"{counted(number, 'shape')} {what}." for what, number in notes.items() if number]
 
 
-def _read_items(path: Path, slide: Slide, meanings: Mapping[str, str]) -> list[Item]:
+def read_items(path: Path, slide: Slide, meanings: Mapping[str, str]) -> list[Item]:
     if (size := path.stat().st_size) > settings.MAX_ANNOTATION_BYTES:
         raise CoverslipError(f"it has {size / 1e6:,.0f} MB; the limit is {settings.MAX_ANNOTATION_BYTES / 1e6:,.0f} MB")
     if path.suffix.lower() in geojson.SUFFIXES:

@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 from django.http import Http404, HttpResponse
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
@@ -90,8 +92,9 @@ class OutsidePredictions(Endpoint):
     def post(self, request: Request, pk: int) -> Response:
         """Run the version on files without adding them to the project. The job ends with a download."""
         version, body = self.fetch(ModelVersion, pk, admin=True), self.body(OutsideFilesSerializer)
-        with receiving(body.pop("files")) as paths:
-            job = start_outside_prediction(version=version, paths=paths, by=self.user, **body)
+        marked = receiving(body.pop("objects")) if body.get("objects") else nullcontext(body.pop("objects", []))
+        with receiving(body.pop("files")) as paths, marked as objects:
+            job = start_outside_prediction(version=version, paths=paths, objects=objects, by=self.user, **body)
         return Response(JobSerializer(job).data, 202)
 
 

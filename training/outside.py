@@ -1,8 +1,10 @@
 """Running a version on files that need not be in the project."""
 
 import itertools
+import math
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,7 @@ from django.conf import settings
 from annotations.formats import geojson
 from annotations.formats.items import Item
 from annotations.geometry import to_geojson
+from annotations.marked import MarkedObjects
 from coverslip.accounts.models import User
 from coverslip.audit.events import record
 from coverslip.errors import CoverslipError
@@ -30,17 +33,26 @@ from training import priorities
 from training.methods.calls import UNDETERMINED, CallRule
 from training.methods.data import SlideImage
 from training.methods.interface import Found
-from training.methods.scanning import Scan
+from training.methods.scanning import Model, Scan, Summary
 from training.models import ModelVersion
-from training.versions import model_of
+from training.versions import model_of, parts_of
+
+Findings = Callable[[], Iterable[Found]]
 
 
 def start_outside_prediction(
     *, version: ModelVersion, paths: list[str], by: User | None, out: Path | None = None, mpp: float | None = None,
-    stain: str = "", masks: bool = False,
+    stain: str = "", masks: bool = False, cell_px: float | None = None, objects: Sequence[str] = (), mapping: str = "",
 ) -> Job:  # fmt: skip
+    """With `objects`, annotation files or folders, the version classifies what they mark and finds nothing itself."""
+    parts = parts_of(version.card)
+    if objects and not parts[-1].classifies:
+        raise CoverslipError(f"{version} cannot classify given objects; it finds its own. Leave out --objects.")
+    if not objects and not parts[0].finds:
+        raise CoverslipError(f"{version} finds no objects; it only classifies marked ones. Give them with --objects.")
     arguments = {"version": version.pk, "paths": paths, "out": out and str(out.absolute()), "masks": masks}
-    arguments |= {"mpp": None if mpp is None else check_mpp(mpp), "stain": stain}
+    arguments |= {"mpp": None if mpp is None else check_mpp(mpp), "stain": stain, "cell_px": cell_px}
+    arguments |= {"objects": list(objects), "mapping": mapping}
     record(by, "predicted outside files", version)
     title = f"{version} on outside files"
     return submit(
@@ -53,6 +65,9 @@ def outside_job(run: Run) -> dict[str, Any]:
     options = run.job.arguments
     version, out = ModelVersion.objects.get(pk=options["version"]), output_folder(run.job)
     sources = [each for each in find_sources(map(Path, options["paths"])) if not _is_output(each.path, out)]
+    marked = MarkedObjects(map(Path, options["objects"]), options["mapping"]) if options["objects"] else None
+    if marked:
+        sources = marked.choose_images(sources)
     if not sources:
         raise CoverslipError("There are no slides or images to predict.")
     batch, names, rows = Batch(run, len(sources)), OutputNames(), []
@@ -60,14 +75,15 @@ def outside_job(run: Run) -> dict[str, Any]:
         row: dict[str, Any] = {"file": printable(source.path.name), "call": UNDETERMINED}
         failures = len(batch.failed)
         with batch.item(source.path.name), tempfile.TemporaryDirectory(dir=settings.HOME, prefix=".") as scratch:
-            row |= _predict(version, source, Path(scratch), out / names.stem_for(source.path.name), options, batch)
+            stem = out / names.stem_for(source.path.name)
+            row |= _predict(version, source, marked, Path(scratch), stem, options, batch)
         rows.append(row | {"note": batch.failed[-1]["cause"]} if len(batch.failed) > failures else row)
 
     by_class = sorted({column for row in rows for column in row if column.startswith(("count_", "score_"))})
     header = ["file", "call", "score", "count", *by_class, "note"]
     with replacing(out / "results.csv") as scratch_file, scratch_file.open("w", newline="", encoding="utf-8") as file:
         write_table(file, header, ([row.get(column) for column in header] for row in rows))
-    discard_uploads(options["paths"])
+    discard_uploads(options["paths"] + options["objects"])
     summary = f"{version} predicted {counted(len(rows) - len(batch.failed), 'file')}."
     return batch.result(summary, version=version.number, files=rows, **offer_download(run.job, "predictions"))
 
@@ -83,16 +99,8 @@ def _refuse_to_replace_annotations(path: Path) -> None:
                 raise CoverslipError(f"{path.name} is there already and is no prediction. Choose another output folder")
 
 
-def _predict(
-    version: ModelVersion, source: Source, scratch: Path, stem: Path, options: dict[str, Any], batch: Batch
-) -> dict[str, Any]:
-    _refuse_to_replace_annotations(Path(f"{stem}.geojson"))
-    reader, model = open_source(source, scratch / "pyramid.tif"), model_of(version)
-    slide = SlideImage(reader.path, reader.width, reader.height, options["mpp"] or reader.mpp, options["stain"])
-    if model.mpp and not slide.mpp:
-        raise CoverslipError("its pixel size is unknown, and the model needs one. Give it as mpp, in micrometres")
-    if (planes := count_planes(source.path)) > 1:
-        batch.notes.append(f"{source.path.name}: only the first of its {planes} planes was read.")
+def _scan(model: Model, slide: SlideImage, scratch: Path, batch: Batch) -> tuple[Summary, Findings, list[Found]]:
+    """The summary, the findings and the faint spots."""
     scan = Scan(model, slide, scratch)
     for done, _ in enumerate(scan.regions(scan.cells), 1):
         batch.report(done / len(scan.cells))
@@ -102,13 +110,51 @@ def _predict(
         inside_regions = itertools.chain.from_iterable(map(scan.region, scan.cells))
         return (found for found in itertools.chain(inside_regions, rest) if not found.faint)
 
+    return summary, findings, [found for found in rest if found.faint]
+
+
+def _classify(model: Model, slide: SlideImage, items: Sequence[Item]) -> tuple[Summary, Findings, list[Found]]:
+    """The score is the sureness of the surest target: the area of a box or point says nothing about the slide."""
+    if objection := model.mismatch(slide):
+        return Summary(objection=objection), list, []
+    named = model.name(slide, [Found("", item.geometry, 1.0) for item in items])
+    objects = [replace(each, score=1.0 if each.sureness is None else each.sureness, faint=False) for each in named]
+    summary = Summary()
+    summary.add(objects, model.targets)
+    summary.score = summary.strongest
+    return summary, lambda: objects, []
+
+
+def _predict(
+    version: ModelVersion, source: Source, marked: MarkedObjects | None, scratch: Path, stem: Path,
+    options: dict[str, Any], batch: Batch,
+) -> dict[str, Any]:  # fmt: skip
+    _refuse_to_replace_annotations(Path(f"{stem}.geojson"))
+    reader, model = open_source(source, scratch / "pyramid.tif"), model_of(version)
+    mpp = options["mpp"] or reader.mpp
+    slide = SlideImage(reader.path, reader.width, reader.height, mpp, options["stain"], options["cell_px"])
+    if model.mpp and not slide.mpp:
+        raise CoverslipError("its pixel size is unknown, and the model needs one. Give it as mpp, in micrometres")
+    if (planes := count_planes(source.path)) > 1:
+        batch.notes.append(f"{source.path.name}: only the first of its {planes} planes was read.")
+    rule = CallRule(**version.card["call_rule"])
+    given: Sequence[Item] = ()
+    if marked:
+        given = marked.on(source.path.name, reader, batch.notes)
+        summary, findings, faint = _classify(model, slide, given)
+        rule = replace(rule, threshold=math.ulp(0), familiar=[])  # positive as soon as one of them is a target
+    else:
+        summary, findings, faint = _scan(model, slide, scratch, batch)
+
     x, y = reader.bounds[:2]  # QuPath counts from the corner of the scanned area
 
-    def item(found: Found) -> Item:
-        return Item("outline", found.name, found.geometry, score=found.score).shifted(-x, -y)
+    def item(found: Found, marked_as: Item | None = None) -> Item:
+        blank = marked_as or Item("point" if found.geometry.geom_type == "Point" else "outline", "", found.geometry)
+        return replace(blank, name=found.name, colour="", score=found.score).shifted(-x, -y)
 
-    spots = [{"score": found.score, "geometry": to_geojson(item(found).geometry)} for found in rest if found.faint]
-    geojson.write(Path(f"{stem}.geojson"), map(item, findings()), object_type="detection", faint_spots=spots)
+    spots = [{"score": found.score, "geometry": to_geojson(item(found).geometry)} for found in faint]
+    items = map(item, findings(), given or itertools.repeat(None))
+    geojson.write(Path(f"{stem}.geojson"), items, object_type="detection", faint_spots=spots)
     if options["masks"]:
         values = {name: 255 - index for index, name in enumerate(model.targets)}
         painted = (
@@ -116,7 +162,7 @@ def _predict(
         )
         write_mask(Path(f"{stem}.mask.png"), slide.width, slide.height, painted)
 
-    call, reason = CallRule(**version.card["call_rule"]).call(summary)
+    call, reason = rule.call(summary)
     row = {"call": call, "score": summary.score, "count": summary.count, "note": reason}
     if summary.class_scores:
         return row | {f"score_{name}": score for name, score in summary.class_scores.items()}

@@ -77,3 +77,10 @@ class OutsideFilesSerializer(serializers.Serializer):
     mpp = FiniteFloat(required=False, allow_null=True)
     stain = serializers.CharField(required=False, allow_blank=True)
     masks = serializers.BooleanField(required=False)
+    cell_px = FiniteFloat(required=False, allow_null=True, min_value=8, max_value=2000, help_text="A cell's diameter.")
+    objects = serializers.ListField(
+        child=serializers.FileField(allow_empty_file=True),
+        required=False,
+        help_text="Annotation files whose objects are classified, in place of the version's own findings.",
+    )
+    mapping = serializers.CharField(required=False, allow_blank=True, help_text="NAME=ignore,... for `objects`.")

@@ -17,11 +17,18 @@ SUFFIXES = frozenset({".geojson", ".json"})
 KINDS = {"Polygon": "outline", "MultiPolygon": "outline", "Point": "point", "LineString": "line"}
 
 
-def read(path: Path) -> list[Item]:
+def load(path: Path) -> Any:
     try:
-        document = json.loads(path.read_bytes())
+        return json.loads(path.read_bytes())
     except (ValueError, RecursionError) as error:
         raise CoverslipError(f"it is not valid JSON ({error})") from error
+
+
+def read(path: Path) -> list[Item]:
+    return items_of(load(path))
+
+
+def items_of(document: Any) -> list[Item]:
     if isinstance(document, dict):
         document = [document] if document.get("type") == "Feature" else document.get("features")
     if not isinstance(document, list):

@@ -21,8 +21,18 @@ class Item:
     colour: str = ""
     score: float | None = None
     mapped: bool = False
+    plane: int | None = None
 
     def shifted(self, x: float, y: float) -> "Item":
         return (
             replace(self, geometry=shapely.transform(self.geometry, lambda xy: np.add(xy, (x, y)))) if x or y else self
         )
+
+
+@dataclass
+class Sheet:
+    """What a file says about one image. Only COCO names the `image` and gives its `size`."""
+
+    items: list[Item]
+    image: str = ""
+    size: tuple[int, int] | None = None

@@ -170,3 +170,15 @@ def test_background_drawn_inside_a_target_is_an_outline_and_elsewhere_a_reviewed
     boxes = [("tinea", 10, 50), ("background", 20, 30), ("background", 0, 100)]
     bring_in(project, write(tmp_path / "first.json", *(feature(name, shapely.box(a, a, b, b)) for name, a, b in boxes)))
     assert areas(slide) == [("outline", "", 100), ("outline", "tinea", 1600), ("reviewed", "", 10_000)]
+
+
+def test_one_coco_file_puts_boxes_on_many_slides(project, slide, tmp_path):
+    second = add_slide(project, "second", picture(400, 300))
+    document = {
+        "images": [{"id": 0, "file_name": "images/FIRST.png"}, {"id": 1, "file_name": "second.png"}],
+        "categories": [{"id": 0, "name": "tinea"}],
+        "annotations": [{"image_id": n, "category_id": 0, "bbox": [5, 5, 10 + n, 10]} for n in (0, 1)],
+    }
+    (tmp_path / "boxes.coco.json").write_text(json.dumps(document))
+    bring_in(project, tmp_path / "boxes.coco.json")
+    assert (areas(slide), areas(second)) == ([("box", "tinea", 100)], [("box", "tinea", 110)])

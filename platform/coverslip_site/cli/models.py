@@ -89,10 +89,19 @@ def _figure(figure: dict[str, Any], unit: str) -> str:
 @MPP
 @click.option("--stain", default="", help="The files' stain. One that the model has not seen gets no call.")
 @click.option("--masks", is_flag=True, help="Also write STEM.mask.png.")
-def predict(project: str, paths: tuple[Path, ...], model: int | None, **options: Any) -> Result:
+@click.option("--cell-px", type=click.FloatRange(8, 2000), help="A cell's diameter, in place of the measured one.")
+@click.option(
+    "--objects", multiple=True, type=click.Path(exists=True, path_type=Path),
+    help="An annotation file, or a folder of them: classify these objects instead of finding any.",
+)  # fmt: skip
+@click.option("--map", "mapping", default="", help="NAME=ignore,... leaves classes or mask values of --objects out.")
+def predict(
+    project: str, paths: tuple[Path, ...], model: int | None, objects: tuple[Path, ...], **options: Any
+) -> Result:
     """Run a model on files that need not be in the project."""
     found = find_project(project)
     if not found.versions.exists() and (first := training_round(found)):
         finish(first.job)
     version = find_version(found, model)
-    return finish(start_outside_prediction(version=version, paths=absolute(paths), by=None, **options))
+    files = {"paths": absolute(paths), "objects": absolute(objects)}
+    return finish(start_outside_prediction(version=version, by=None, **files | options))
