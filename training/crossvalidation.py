@@ -51,6 +51,7 @@ def propose_trial(project: Project, method: str, request: Request, design: Desig
     if request.preset not in PRESETS:
         raise CoverslipError(f"There is no preset '{request.preset}'. Choose from: {', '.join(PRESETS)}.")
     method, snapshot = method_within(method, project.method), take_snapshot(project)
+    request = replace(request, options=get_method(method).checked(request.options))
     wanted = [(part, _all_cases(part, snapshot, project)) for part in get_method(method).parts]
     wanted = [(part, data) for part, data in wanted if not only or part.name in only]
     parts, caveats, seconds = {}, [], 0.0
@@ -80,19 +81,24 @@ def _described(data: Dataset, folds: list[Fold]) -> str:
 def start_cross_validation(
     *, project: Project, by: User | None, method: str = "", preset: str = "standard", seed: int = 0,
     minutes: float | None = None, only: Collection[str] = (), kind: Kind | None = None,
-    arguments: dict[str, Any] | None = None, **options: Any,
+    arguments: dict[str, Any] | None = None, options: dict[str, str] | None = None, **layout: Any,
 ) -> CrossValidation:  # fmt: skip
     """Another `kind` of job may run it, by `carry_out`, as a step of its own work."""
     lock(project)
-    design = Design(**options)
-    trial = propose_trial(project, method, Request(preset, seed, minutes), design, only)
+    design = Design(**layout)
+    trial = propose_trial(project, method, Request(preset, seed, minutes, options=options or {}), design, only)
     number = 1 + project.cross_validations.aggregate(last=Max("number", default=0))["last"]
     about = {"title": f"Cross-validation {number}", "arguments": arguments or {}, "priority": priorities.KEPT}
     started = project.cross_validations.create(
         number=number,
         job=submit(kind or cross_validation_job, project=project, by=by, **about),  # type: ignore[arg-type]
         method=trial.method,
-        request={"preset": preset, "seed": seed, "minutes": minutes},
+        request={
+            "preset": preset,
+            "seed": seed,
+            "minutes": minutes,
+            "options": get_method(trial.method).checked(options),
+        },
         design=asdict(design),
         snapshot=trial.snapshot,
         parts=trial.parts,

@@ -21,6 +21,7 @@ class Round(Scoped):
     method = models.CharField(max_length=40)
     preset = models.CharField(max_length=10)
     seed = models.PositiveIntegerField()
+    options = models.JSONField(default=dict, help_text="What was chosen among the method's own options.")
     snapshot = models.JSONField(help_text="Classes, slides and revision ids as they were at the start. Never changes.")
     plans = models.JSONField(help_text="For each part that trains.")
     skipped = models.JSONField(default=list, help_text="The parts that had no labels.")

@@ -42,14 +42,17 @@ class Proposal:
     def problems(self) -> list[Problem]:
         return [problem for part in self.parts for problem in part.problems(data_for(part, self.data))]
 
-    def plans(self, preset: str, *, seed: int = 0, minutes: float | None = None) -> dict[str, Plan]:
+    def plans(
+        self, preset: str, *, seed: int = 0, minutes: float | None = None, options: dict[str, str] | None = None
+    ) -> dict[str, Plan]:
+        request = Request(preset, seed, minutes, options=get_method(self.method).checked(options))
         if preset not in PRESETS:
             raise CoverslipError(f"There is no preset '{preset}'. Choose from: {', '.join(PRESETS)}.")
         if problems := self.problems:
             raise NotReady(problems)
         earlier = {name: Plan(**plan) for name, plan in self.earlier.card["plans"].items()} if self.earlier else {}
         plans = {
-            part.name: part.plan(data_for(part, self.data), Request(preset, seed, minutes, earlier.get(part.name)))
+            part.name: part.plan(data_for(part, self.data), replace(request, earlier=earlier.get(part.name)))
             for part in self.parts
         }
         last = plans[self.parts[-1].name]

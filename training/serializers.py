@@ -28,8 +28,8 @@ class RoundSerializer(serializers.ModelSerializer):
     class Meta:
         model = Round
         fields = [
-            "id", "number", "method", "preset", "seed", "automatic", "effort", "plans", "skipped", "curves", "job",
-            "followed_by", "version",
+            "id", "number", "method", "preset", "seed", "options", "automatic", "effort", "plans", "skipped", "curves",
+            "job", "followed_by", "version",
         ]  # fmt: skip
 
 
@@ -42,6 +42,9 @@ class NewRoundSerializer(serializers.Serializer):
     method = serializers.CharField(required=False)
     seed = serializers.IntegerField(required=False, min_value=0, max_value=2**31 - 1)
     minutes = FiniteFloat(required=False, min_value=0.01, help_text="Fit the schedule into this much time.")
+    options = serializers.DictField(
+        child=serializers.CharField(allow_blank=True, max_length=1000), required=False, help_text="The method's own."
+    )
 
 
 class ProblemSerializer(serializers.Serializer):

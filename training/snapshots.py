@@ -67,7 +67,8 @@ def take_snapshot(project: Project) -> Snapshot:
         }
         for slide in labelled
     ]
-    return {"classes": classes, "slides": entries}
+    asked = {field: getattr(project, field) for field in ("answers", "sensitivity", "incidence")}
+    return {"classes": classes, "slides": entries, "asked": asked}
 
 
 def dataset_of(snapshot: Snapshot, project: Project, earlier: Snapshot | None = None) -> Dataset:
@@ -94,6 +95,7 @@ def dataset_of(snapshot: Snapshot, project: Project, earlier: Snapshot | None = 
         train=splits[Split.TRAIN],
         validation=splits[Split.VALIDATION],
         calibration=splits[Split.CALIBRATION] or splits[Split.VALIDATION],
+        **snapshot["asked"],
     )
 
 

@@ -34,13 +34,14 @@ def training_round(project: Project) -> Round | None:
 def start_round(
     *, project: Project, by: User | None, preset: str = "standard", method: str = "", seed: int = 0,
     minutes: float | None = None, automatic: bool = False, untrained: bool = False,
+    options: dict[str, str] | None = None,
 ) -> Round:  # fmt: skip
     lock(project)
     if running := training_round(project):
         raise CoverslipError(f"{running} is still under way. Wait for it, or cancel it.")
     last_revision, last_label = _latest_ids()
     proposal = propose_round(project, method, untrained=untrained)
-    plans, entries = proposal.plans(preset, seed=seed, minutes=minutes), proposal.snapshot["slides"]
+    plans, entries = proposal.plans(preset, seed=seed, minutes=minutes, options=options), proposal.snapshot["slides"]
     for split in Split:
         cases = {entry["case_id"] for entry in entries if entry["split"] == split}
         project.cases.filter(pk__in=cases, split_fixed=False).update(split=split, split_fixed=True)
@@ -52,6 +53,7 @@ def start_round(
         method=proposal.method,
         preset=preset,
         seed=seed,
+        options=options or {},
         snapshot=proposal.snapshot,
         plans={name: asdict(plan) for name, plan in plans.items()},
         skipped=proposal.skipped,
@@ -71,7 +73,8 @@ def request_round(*, project: Project, by: User | None, preset: str = "standard"
     lock(project)
     if not (running := training_round(project)):
         return start_round(project=project, by=by, preset=preset, **options)
-    propose_round(project, options.get("method", "")).plans(preset)  # say now what would stand in its way
+    # Say now what would stand in its way.
+    propose_round(project, options.get("method", "")).plans(preset, options=options.get("options"))
     if PRESETS.index(preset) >= PRESETS.index((running.followed_by or {"preset": preset})["preset"]):
         running.followed_by = {"preset": preset, "by": by and by.pk, **options}
         running.save(update_fields=["followed_by"])

@@ -14,6 +14,11 @@ from coverslip.imaging.tissue import Tissue, detect_tissue
 POSITIVE, NEGATIVE = "positive", "negative"
 
 
+def overall_score(scores: Mapping[str, float]) -> float:
+    """How likely a slide is anything but negative. Where no class says so, the score of the likeliest."""
+    return 1 - scores[NEGATIVE] if NEGATIVE in scores else scores.get(POSITIVE, max(scores.values()))
+
+
 @dataclass(frozen=True)
 class Mark:
     """A shape. `name` is its class: None for reviewed regions and for findings rejected without a class.
@@ -84,6 +89,7 @@ class Dataset:
     """Test cases are never in here. `calibration` holds the validation slides where no case is set aside for it.
 
     `provisional` is the target that stands for any other until its class is given; `groups` merge classes in reports.
+    `answers` are the labels that a slide can have, and `incidence` is the share of positives in the daily work.
     """
 
     classes: Sequence[str]
@@ -94,3 +100,6 @@ class Dataset:
     earlier: Path | None = None
     provisional: str = ""
     groups: Mapping[str, str] = field(default_factory=dict)
+    answers: Sequence[str] = (POSITIVE, NEGATIVE)
+    sensitivity: float = 0.95
+    incidence: float = 0.1

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
+from coverslip.errors import CoverslipError
 from coverslip.imaging.coordinates import Window
 from coverslip.stats.estimates import over_cases
 from training.methods.data import Dataset, Example, SlideImage
@@ -32,6 +33,16 @@ class Problem:
 
 
 @dataclass(frozen=True)
+class Option:
+    """What an admin may choose for a round. `choices` has the wording of each value; without any, it takes text."""
+
+    key: str
+    title: str
+    note: str
+    choices: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Request:
     """`earlier` is the plan of a version with the same targets, which the part may choose to continue from."""
 
@@ -39,6 +50,7 @@ class Request:
     seed: int = 0
     minutes: float | None = None
     earlier: "Plan | None" = None
+    options: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -46,7 +58,8 @@ class Plan:
     """What a part will do. `settings` is the part's own JSON; `mpp` is the scale it works at, if it has one.
 
     If it `continues` the request's earlier plan, `fit` finds that version's files in `Dataset.earlier`. If it
-    `keeps` that plan, the part is taken over as it is and `fit` is not called.
+    `keeps` that plan, the part is taken over as it is and `fit` is not called. Its `pieces` can be trained at the same
+    time, and a round makes a job of each.
     """
 
     summary: str
@@ -56,6 +69,7 @@ class Plan:
     continues: bool = False
     keeps: bool = False
     caveats: Sequence[str] = ()
+    pieces: Sequence[str] = ()
 
 
 class Reporter(Protocol):
@@ -99,8 +113,16 @@ class Predictor:
         """Level-0 pixels to each pixel of the windows that `predict` is given."""
         return 1.0
 
+    def objection(self, slide: SlideImage) -> str:
+        """Why it cannot judge this slide, if it cannot."""
+        return ""
+
     def predict(self, slide: SlideImage, region: Window) -> Output:
         return Output()
+
+    def unswayed_scores(self, slide_id: int) -> Mapping[str, float]:
+        """For a slide that it learnt from: the class scores of a model that was not told its label."""
+        return {}
 
     def classify(self, slide: SlideImage, objects: Sequence[Found]) -> Sequence[Found]:
         """One for each, in their order. They may be outlines, boxes or points."""
@@ -143,9 +165,19 @@ class Part(ABC):
     @abstractmethod
     def plan(self, data: Dataset, request: Request) -> Plan: ...
 
+    def prepare(self, plan: Plan) -> None:  # noqa: B027
+        """Fetch what training will need, so that what is missing stops a round before any of it has been spent."""
+
+    def fit_piece(self, data: Dataset, plan: Plan, piece: str, folder: Path, report: Reporter) -> None:
+        """As `fit`, for one of the plan's pieces. Others may be at work in the same folder."""
+        raise NotImplementedError
+
     @abstractmethod
     def fit(self, data: Dataset, plan: Plan, folder: Path, report: Reporter) -> None:
-        """Train and store the result in `folder`. After an interruption it is called again with the same folder."""
+        """Train and store the result in `folder`. After an interruption it is called again with the same folder.
+
+        It also trains any pieces that are not there yet.
+        """
 
     @abstractmethod
     def load(self, plan: Plan, folder: Path) -> Predictor: ...
@@ -192,6 +224,18 @@ class Method:
     libraries: tuple[str, ...] = ()
     cell_size: CellSize | None = None
     starts_untrained: bool = False
+    options: tuple[Option, ...] = ()
+
+    def checked(self, options: Mapping[str, str] | None) -> dict[str, str]:
+        """The options that have a value."""
+        known = {option.key: option for option in self.options}
+        given = {key: value.strip() for key, value in (options or {}).items() if value.strip()}
+        for key, value in given.items():
+            if key not in known:
+                raise CoverslipError(f"{self.title} has no option '{key}'. It has: {', '.join(known) or 'none'}.")
+            if (choices := known[key].choices) and value not in choices:
+                raise CoverslipError(f"The {key} '{value}' is not one of: {', '.join(choices)}.")
+        return given
 
     @property
     def names_objects(self) -> bool:

@@ -21,7 +21,7 @@ from coverslip.imaging.coordinates import Window
 from coverslip.imaging.raster import simplified
 from coverslip.imaging.tissue import Tissue
 from training.methods.appearance import Looks, looks_of
-from training.methods.data import POSITIVE, SlideImage
+from training.methods.data import SlideImage, overall_score
 from training.methods.interface import Found, Output, Predictor
 from training.methods.maps import store_map
 from training.methods.tracing import MIN_FINDING_PX, faint_spots, join, objects_in
@@ -51,7 +51,7 @@ class Model:
 
     def objection(self, slide: SlideImage) -> str:
         unable = "This version classifies objects that are marked, but finds none: it had no outlines to learn from."
-        return self.mismatch(slide) or ("" if self.finds else unable)
+        return self.mismatch(slide) or (self.predictors[0].objection(slide) if self.finds else unable)
 
     def mismatch(self, slide: SlideImage) -> str:
         if self.mpp and not slide.mpp:
@@ -164,7 +164,7 @@ class Scan:
         if self.cells:
             summary.looks = looks_of(self.slide, self.grid.scale, self._tissue)
         if summary.class_scores:
-            summary.score = summary.class_scores.get(POSITIVE, max(summary.class_scores.values()))
+            summary.score = overall_score(summary.class_scores)
         elif self.cells:
             summary.score = min(1.0, area / self._tissue_area)
         return summary, joined + faint[: max(0, SPOTS_AT_LEAST - summary.count)]

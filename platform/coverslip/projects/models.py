@@ -45,6 +45,11 @@ class Project(Scoped):
         validators=[MinValueValidator(0.5), MaxValueValidator(0.999)],
         help_text="The share of positive slides that the threshold for a call is set to find.",
     )
+    incidence = models.FloatField(
+        default=0.1,
+        validators=[MinValueValidator(0.0001), MaxValueValidator(0.99)],
+        help_text="The share of positive samples in the daily work, for the time that screening saves.",
+    )
     gate_margin = models.FloatField(
         default=0.02,
         validators=[MinValueValidator(0), MaxValueValidator(0.2)],

@@ -16,8 +16,8 @@ class ProjectSerializer(serializers.ModelSerializer):
     class Meta:
         model = Project
         fields = [
-            "id", "name", "template", "question", "answers", "method", "stain", "sensitivity", "gate_margin",
-            "round_after", "synthetic",
+            "id", "name", "template", "question", "answers", "method", "stain", "sensitivity", "incidence",
+            "gate_margin", "round_after", "synthetic",
         ]  # fmt: skip
         read_only_fields = ["template", "method", "synthetic"]
 
