@@ -72,8 +72,6 @@ def import_job(run: Run) -> dict[str, Any]:
                     kept = f"{slide.name} was there already and keeps its pixel size of {slide.mpp:g} µm"
                     batch.notes.append(f"{kept}. Change it with a manifest, or in the viewer under Details.")
             (imported if created else skipped).append(source.path.name)
-            if slide.planes > 1:
-                batch.notes.append(f"{slide.name}: only the first of its {slide.planes} planes is shown and used.")
     if unmatched:
         files = listed((row.file for row in unmatched.values()), most=20)
         batch.notes.append(f"No file was given for {counted(len(unmatched), 'row')} of the manifest: {files}.")

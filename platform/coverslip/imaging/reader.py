@@ -1,5 +1,6 @@
 """Reads any window of a slide, at any scale, as sRGB."""
 
+import io
 import math
 import threading
 from collections import OrderedDict
@@ -8,6 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import openslide
+import pyvips
 from numpy.typing import NDArray
 from PIL import Image, ImageCms, ImageColor
 
@@ -20,10 +22,12 @@ MPP_RANGE = (0.02, 10.0)
 LEVEL_TOLERANCE = 1.02
 MAX_SOURCE_PIXELS = 4096**2
 OPEN_SLIDES = 32
+STACK_SUFFIX, IN_FOCUS_FILE = ".stack", "in-focus.tif"
 
 _tile_cache = openslide.OpenSlideCache(128 * 2**20)
 _open: OrderedDict[tuple[object, ...], "SlideReader"] = OrderedDict()
 _open_lock = threading.Lock()
+pyvips.cache_set_max(0)  # the cache goes by file name, and would serve a replaced file's old pixels
 
 
 class UnreadableSlide(CoverslipError):
@@ -34,8 +38,14 @@ def plausible_mpp(mpp: float) -> bool:
     return MPP_RANGE[0] <= mpp <= MPP_RANGE[1]
 
 
-def _conversion_to_srgb(profile: ImageCms.ImageCmsProfile) -> ImageCms.ImageCmsTransform | None:
+def plane_file(in_focus: Path, index: int) -> Path:
+    return in_focus.with_name(f"plane-{index}.tif")
+
+
+def conversion_to_srgb(profile: ImageCms.ImageCmsProfile | bytes) -> ImageCms.ImageCmsTransform | None:
     """None for a profile that is sRGB under whatever name."""
+    if isinstance(profile, bytes):
+        profile = ImageCms.ImageCmsProfile(io.BytesIO(profile))
     intent = ImageCms.Intent(ImageCms.getDefaultIntent(profile))
     conversion = ImageCms.buildTransform(profile, ImageCms.createProfile("sRGB"), "RGB", "RGB", intent)
     colours = np.indices((18, 18, 18)).reshape(3, 1, -1).T * 15
@@ -52,6 +62,10 @@ def _flattened(rgba: Image.Image, background: str) -> RGB:
 
 
 class SlideReader:
+    """Of a focal stack, `read` gives the all-in-focus picture. Its planes count from 0."""
+
+    note = ""  # what people must be told about how the file was read
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self._slide = self._connect()
@@ -59,7 +73,10 @@ class SlideReader:
         self._properties = dict(self._slide.properties)
         self._scales = [self._level_scale(level) for level in range(self._slide.level_count)]
         self._background = "#" + self._properties.get("openslide.background-color", "FFFFFF")
-        self._to_srgb = _conversion_to_srgb(self._slide.color_profile) if self._slide.color_profile else None
+        self._to_srgb = conversion_to_srgb(self._slide.color_profile) if self._slide.color_profile else None
+        stacked = path.name == IN_FOCUS_FILE and path.parent.suffix == STACK_SUFFIX
+        self.planes = max(1, len(list(path.parent.glob("plane-*.tif")))) if stacked else 1
+        self._planes: dict[int, SlideReader] = {}
 
     @property
     def vendor(self) -> str:
@@ -113,6 +130,29 @@ class SlideReader:
             return np.full((window.height, window.width, 3), ImageColor.getrgb(colour), np.uint8)
         inside = self._read_inside(window.part(left, top, right - left, bottom - top), colour)
         return np.pad(inside, ((top, window.height - bottom), (left, window.width - right), (0, 0)), "symmetric")
+
+    def plane(self, index: int) -> "SlideReader":
+        """A reader of one focal plane."""
+        if not 0 <= index < self.planes:
+            raise IndexError(index)
+        if self.planes > 1 and index not in self._planes:
+            self._planes[index] = SlideReader(plane_file(self.path, index))
+        return self._planes.get(index, self)
+
+    def read_planes(self, window: Window) -> NDArray[np.uint8]:
+        """Every focal plane in grey: (planes, height, width)."""
+        grey = np.empty((self.planes, window.height, window.width), np.uint8)
+        x0, y0, x1, y1 = window.bounds
+        as_stored = window.scale == 1 and x0 % 1 == y0 % 1 == 0 <= min(x0, y0, self.width - x1, self.height - y1)
+        for index in range(self.planes):
+            if as_stored and self.planes > 1:  # several times as fast as through OpenSlide's RGBA
+                image = pyvips.Image.tiffload(str(plane_file(self.path, index)))
+                pixels = image.crop(int(x0), int(y0), window.width, window.height).numpy()
+                pixels = pixels.reshape(window.height, window.width, -1)
+            else:
+                pixels = self.plane(index).read(window)
+            grey[index] = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) if pixels.shape[2] == 3 else pixels[..., 0]
+        return grey
 
     def _read_inside(self, window: Window, background: str) -> RGB:
         fine_enough = [level for level, scale in enumerate(self._scales) if scale <= window.scale * LEVEL_TOLERANCE]

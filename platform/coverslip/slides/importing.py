@@ -1,5 +1,6 @@
 """Bringing one slide in, changing what is known about it, and taking it out again."""
 
+import os
 import shutil
 import tempfile
 from functools import partial
@@ -15,8 +16,9 @@ from coverslip.accounts.models import User
 from coverslip.audit.events import record
 from coverslip.errors import CoverslipError
 from coverslip.imaging.coordinates import Window
+from coverslip.imaging.preparing import prepare
 from coverslip.imaging.reader import SlideReader
-from coverslip.imaging.sources import Source, count_planes, prepare
+from coverslip.imaging.sources import Source
 from coverslip.projects.access import lock
 from coverslip.projects.cases import update_case
 from coverslip.projects.models import Case, Project
@@ -29,13 +31,13 @@ THUMBNAIL_PX = 320
 
 def open_source(source: Source, pyramid: Path) -> SlideReader:
     source.check(max_bytes=settings.MAX_SLIDE_BYTES)
-    return prepare(source.path, pyramid, max_pixels=settings.MAX_UNTILED_PIXELS)
+    return prepare(source, pyramid, max_pixels=settings.MAX_UNTILED_PIXELS)
 
 
 def import_slide(*, project: Project, source: Source, row: Row, by: User | None) -> tuple[Slide, bool]:
     """The slide with these bytes, and whether it is new. Its files are in place before its row exists."""
     source.check(max_bytes=settings.MAX_SLIDE_BYTES)  # before the time that hashing takes
-    slide = Slide(project=project, name=source.path.name, sha256=source.sha256())
+    slide = Slide(project=project, name=source.name, sha256=source.sha256())
     if existing := project.slides.filter(sha256=slide.sha256).first():
         return existing, False
 
@@ -43,9 +45,10 @@ def import_slide(*, project: Project, source: Source, row: Row, by: User | None)
     with tempfile.TemporaryDirectory(dir=settings.HOME / "slides", prefix=".") as scratch:
         staging = Path(scratch) / "slide"
         reader = _stage(source, staging)
-        slide.pixels_file = f"original/{slide.name}" if reader.path == source.path else reader.path.name
+        converted = reader.path != source.path
+        slide.pixels_file = reader.path.relative_to(staging).as_posix() if converted else f"original/{slide.name}"
         slide.width, slide.height, slide.bounds = reader.width, reader.height, list(reader.bounds)
-        slide.planes, slide.mpp = count_planes(source.path), row.mpp or reader.mpp
+        slide.planes, slide.mpp = reader.planes, row.mpp or reader.mpp
         slide.stain = row.stain or project.stain
         with transaction.atomic():
             lock(project)
@@ -66,8 +69,9 @@ def _stage(source: Source, staging: Path) -> SlideReader:
     thumbnail = reader.read(Window(x, y, max(1, int(width / scale)), max(1, int(height / scale)), scale))
     for fraction in (0, 0.5, 1):  # a cut-off file may still have a whole overview
         reader.read(Window(x + int((width - 1) * fraction), y + int((height - 1) * fraction), 1, 1))
+    folder = os.path.commonpath([file.parent for file in source.files])
     for file in source.files:
-        copy = staging / "original" / file.relative_to(source.path.parent)
+        copy = staging / "original" / file.relative_to(folder)
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(file, copy)
     Image.fromarray(thumbnail).save(staging / THUMBNAIL_FILE, quality=85)

@@ -1,5 +1,6 @@
 """The table that says which case, split, label and scale each file has."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
@@ -11,7 +12,7 @@ from coverslip.projects.models import Split
 from coverslip.tables import read_table
 
 SPLIT_SPELLINGS = {"training": "train", "val": "validation", "valid": "validation", "testing": "test"}
-LONGEST = {"case": 255, "lab": 100, "scanner": 100, "stain": 40}
+LONGEST = {"case": 255, "lab": 100, "scanner": 100, "stain": 40, "stack": 240}
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class Row:
     scanner: str = ""
     stain: str = ""
     mpp: float | None = None
+    plane: int | None = None
+    stack: str = ""
 
 
 def name_key(name: str) -> str:
@@ -67,6 +70,7 @@ def _parse(cells: dict[str, str], answers: Sequence[str]) -> Row:
         file=PureWindowsPath(cells["file"]).name,
         split=_one_of("split", split, Split.values),
         label=_one_of("label", cells["label"], answers),
+        plane=_plane(cells["plane"]),
         **{column: unicodedata.normalize("NFC", cells[column]) for column in LONGEST},  # type: ignore[arg-type]
     )
     try:
@@ -74,6 +78,14 @@ def _parse(cells: dict[str, str], answers: Sequence[str]) -> Row:
         return replace(row, mpp=check_mpp(float(cells["mpp"].replace(",", ".")))) if cells["mpp"] else row
     except ValueError as error:
         raise CoverslipError(f"The mpp '{cells['mpp']}' is not a number.") from error
+
+
+def _plane(cell: str) -> int | None:
+    if not cell:
+        return None
+    if not (number := re.fullmatch(r"[zZ]?([+-]?[0-9]{1,6})([.,]0*)?", cell)):
+        raise CoverslipError(f"The plane '{cell}' is not a whole number.")
+    return int(number[1])
 
 
 def _one_of(column: str, value: str, choices: Sequence[str]) -> str:

@@ -4,14 +4,15 @@ import tifffile
 from PIL import Image
 
 from coverslip.imaging.coordinates import Window
+from coverslip.imaging.preparing import prepare
 from coverslip.imaging.reader import SlideReader, UnreadableSlide, open_slide
-from coverslip.imaging.sources import count_planes, find_sources, prepare
+from coverslip.imaging.sources import Source, find_sources
 from coverslip.imaging.tissue import detect_tissue
 from tests.helpers import DARK, GLASS, PINK, SHARED, picture, save_png, save_pyramid
 
 
 def opened(path):
-    return prepare(path, path.with_name("pyramid.tif"), max_pixels=10**8)
+    return prepare(Source(path), path.with_name("pyramid.tif"), max_pixels=10**8)
 
 
 def whole(reader):
@@ -77,7 +78,7 @@ def test_a_print_resolution_is_no_pixel_size(tmp_path):
 
 def test_a_huge_untiled_image_is_refused_with_the_limit(tmp_path):
     with pytest.raises(UnreadableSlide, match="limit for an untiled image is 1"):
-        prepare(save_png(tmp_path / "a.png", picture(2000, 1000)), tmp_path / "p.tif", max_pixels=10**6)
+        prepare(Source(save_png(tmp_path / "a.png", picture(2000, 1000))), tmp_path / "p.tif", max_pixels=10**6)
 
 
 def test_one_bad_tile_spoils_only_itself(tmp_path):
@@ -91,12 +92,6 @@ def test_one_bad_tile_spoils_only_itself(tmp_path):
     with pytest.raises(UnreadableSlide, match="damaged"):
         reader.read(Window(0, 0, 10, 10))
     assert (reader.read(Window(900, 900, 10, 10)) == PINK).all()
-
-
-def test_planes_are_counted_but_pyramid_levels_are_not(tmp_path):
-    tifffile.imwrite(tmp_path / "stack.tif", np.zeros((5, 30, 30), np.uint8), photometric="minisblack")
-    assert count_planes(tmp_path / "stack.tif") == 5
-    assert count_planes(save_pyramid(tmp_path / "a.tif", picture(900, 900))) == 1
 
 
 def test_the_parts_of_a_multi_file_slide_are_no_slides_themselves(tmp_path):
@@ -119,7 +114,7 @@ def test_the_parts_of_a_multi_file_slide_are_no_slides_themselves(tmp_path):
     ],
 )
 def test_scanner_files_open_with_their_size_and_scale(tmp_path, name, size, mpp):
-    reader = prepare(SHARED / "slides" / name, tmp_path / "p.tif", max_pixels=10**8)
+    reader = prepare(Source(SHARED / "slides" / name), tmp_path / "p.tif", max_pixels=10**8)
     assert (reader.width, reader.height) == size
     assert reader.mpp == pytest.approx(mpp, abs=0.001)
     assert reader.read(Window.covering(*size, 7.3)).std() > 0

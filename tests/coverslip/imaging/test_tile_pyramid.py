@@ -8,8 +8,9 @@ import tifffile
 from PIL import Image, ImageCms
 
 from coverslip.imaging.coordinates import Window
+from coverslip.imaging.preparing import prepare
 from coverslip.imaging.reader import SlideReader, UnreadableSlide
-from coverslip.imaging.sources import prepare
+from coverslip.imaging.sources import Source
 from coverslip.imaging.tile_pyramid import TilePyramid, open_pyramid
 from tests.helpers import DARK, PINK, SHARED, picture, save_pyramid
 from tests.scans import SECRET, save_svs
@@ -167,5 +168,5 @@ def test_a_real_aperio_tile_has_exactly_openslides_pixels():
 @pytest.mark.shared
 @pytest.mark.parametrize("name", ["cmu-1-small-region.svs", "test3-TRITC 2 (560).ndpi", "no_dzi.tif", "sm_image.dcm"])
 def test_all_tiles_of_real_scans_look_as_the_reader_has_them(tmp_path, name):
-    reader = prepare(SHARED / "slides" / name, tmp_path / "p.tif", max_pixels=10**8)
+    reader = prepare(Source(SHARED / "slides" / name), tmp_path / "p.tif", max_pixels=10**8)
     assert worst_difference_from_the_reader(TilePyramid(reader)) < 3
