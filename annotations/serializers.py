@@ -19,7 +19,7 @@ class ShapeSerializer(serializers.ModelSerializer):
     class Meta:
         model = Revision
         fields = [
-            "id", "version", "sequence", "kind", "class_id", "geometry", "deleted", "origin", "model_version",
+            "id", "version", "sequence", "kind", "class_id", "geometry", "plane", "deleted", "origin", "model_version",
             "author", "editor", "edited_at",
         ]  # fmt: skip
 
@@ -30,6 +30,9 @@ class ShapeEditSerializer(serializers.Serializer):
     kind = serializers.ChoiceField(Kind.choices)
     class_id = serializers.IntegerField(allow_null=True, required=False, min_value=0, max_value=MAX_INTEGER)
     geometry = serializers.JSONField(help_text="GeoJSON, in level-0 pixels with y down.")
+    plane = serializers.IntegerField(
+        allow_null=True, required=False, min_value=0, help_text="From 0; null for all. Left out, it stays as it is."
+    )
     deleted = serializers.BooleanField(required=False)
     origin = serializers.ChoiceField(Origin.choices, required=False, help_text="Fixed when the shape is created.")
     model_version = serializers.IntegerField(allow_null=True, required=False, min_value=1, max_value=MAX_INTEGER)

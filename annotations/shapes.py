@@ -1,6 +1,7 @@
 """Changing shapes. Every change is one idempotent request that appends a revision."""
 
 from collections.abc import Sequence
+from types import EllipsisType
 from typing import Any
 from uuid import UUID
 
@@ -15,7 +16,7 @@ from annotations.opinions import record_opinion, take_consensus
 from coverslip.accounts.models import User
 from coverslip.errors import CoverslipError
 from coverslip.slides.models import Slide
-from coverslip.wording import listed
+from coverslip.wording import counted, listed
 
 
 class StaleEdit(Exception):
@@ -55,13 +56,19 @@ def save_shape(
     geometry: Any,
     by: User,
     class_id: int | None = None,
+    plane: int | EllipsisType | None = ...,
     request_id: UUID | None = None,
     deleted: bool = False,
     origin: str = Origin.DRAWN,
     model_version: int | None = None,
     layer: Layer | None = None,
 ) -> Revision:
-    """Create (`base_version` 0), change, delete or restore a shape, among the shared ones or in a blind layer."""
+    """Create (`base_version` 0), change, delete or restore a shape, among the shared ones or in a blind layer.
+
+    A `plane` of None is all of them. Left out, the shape stays where it is.
+    """
+    if isinstance(plane, int) and plane >= slide.planes:
+        raise CoverslipError(f"The slide has {counted(slide.planes, 'plane')}, and they count from 0.")
     stored = to_geojson(fit_to_slide(from_geojson(geometry), kind, slide))
     with transaction.atomic():
         edits = lock_slide(slide)
@@ -88,6 +95,7 @@ def save_shape(
         revision = Revision(
             shape=shape, version=base_version + 1, request_id=request_id, kind=kind, geometry=stored,
             shape_class_id=class_id, deleted=deleted, editor=by,
+            plane=(current.plane if current else None) if plane is ... else plane,
         )  # fmt: skip
         if current and kind != Kind.REVIEWED and shape.labels.exists():
             if class_id != current.shape_class_id:

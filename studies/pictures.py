@@ -3,6 +3,7 @@
 import io
 import math
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -49,11 +50,11 @@ def view_of(slide: Slide, geometry: Any, field: float) -> list[int]:
     return [left, top, width, height]
 
 
-def view_picture(slide: Slide, view: Sequence[int]) -> HttpResponse:
+def view_picture(file: Path, view: Sequence[int]) -> HttpResponse:
     """Encoded afresh from pixels, so that nothing of the file's own comes along."""
     x, y, width, height = view
     scale = max(1.0, max(width, height) / LOCKED_PX)
-    pixels = open_slide(slide.path).read(Window(x, y, max(1, int(width / scale)), max(1, int(height / scale)), scale))
+    pixels = open_slide(file).read(Window(x, y, max(1, int(width / scale)), max(1, int(height / scale)), scale))
     encoded = io.BytesIO()
     Image.fromarray(pixels).save(encoded, "JPEG", quality=95, subsampling=0)
     return picture_response(encoded.getvalue(), "image/jpeg")

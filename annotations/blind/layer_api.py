@@ -15,7 +15,7 @@ from annotations.blind.serializers import FinishSerializer, LayerSerializer
 from annotations.models import Revision
 from annotations.serializers import ChangesQuerySerializer, ConflictSerializer, ShapeEditSerializer, ShapeSerializer
 from coverslip.api import Endpoint
-from coverslip.slides.tiles import tile_response
+from coverslip.slides.tiles import PLANE, tile_response
 
 
 class Layers(Endpoint):
@@ -40,9 +40,9 @@ class OneLayer(Endpoint):
 
 
 class LayerTile(Endpoint):
-    @extend_schema(responses={(200, "image/jpeg"): bytes})
+    @extend_schema(parameters=[PLANE], responses={(200, "image/jpeg"): bytes})
     def get(self, request: Request, pk: int, level: int, column: int, row: int) -> HttpResponse:
-        return tile_response(own_layer(self.user, pk).assigned.slide, level, column, row)
+        return tile_response(request, own_layer(self.user, pk).assigned.slide, level, column, row)
 
 
 class LayerShapes(ShapeEndpoint):

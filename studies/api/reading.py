@@ -12,7 +12,7 @@ from rest_framework.response import Response
 
 from coverslip.api import Endpoint, FiniteFloat
 from coverslip.slides.exposure import note_exposure
-from coverslip.slides.tiles import layout_of, tile_response
+from coverslip.slides.tiles import PLANE, layout_of, picture_file, tile_response
 from studies.models import Arm, Reading
 from studies.pictures import frame_of, view_picture
 from studies.readings import answers_of, cast_vote, hand_in, item_at, readings_of
@@ -47,6 +47,8 @@ class HelpSerializer(serializers.Serializer):
 
 class ShownCaseSerializer(serializers.Serializer):
     layout = serializers.JSONField(allow_null=True, help_text="Of the tiles, unless the view is locked.")
+    planes = serializers.IntegerField()
+    caveat = serializers.CharField(help_text="What the file holds that is not shown.")
     view = serializers.ListField(child=serializers.IntegerField(), help_text="x, y, width and height to show first.")
     frame = serializers.ListField(child=serializers.FloatField(), allow_null=True, help_text="Around the object.")
     example = serializers.CharField(allow_null=True, help_text="The answer to a teaching example.")
@@ -87,6 +89,8 @@ class ShownCase(ReadingEndpoint):
             note_exposure(self.user, [item.slide_id])
         shown = {
             "layout": None if reading.reader.study.locked else layout_of(item.slide),
+            "planes": item.slide.planes,
+            "caveat": item.slide.caveat,
             "view": item.view,
             "frame": frame_of(item.geometry) if item.geometry else None,
             "example": item.truth if item.teaching else None,
@@ -96,21 +100,21 @@ class ShownCase(ReadingEndpoint):
 
 
 class Picture(ReadingEndpoint):
-    @extend_schema(responses={(200, "image/jpeg"): bytes})
+    @extend_schema(parameters=[PLANE], responses={(200, "image/jpeg"): bytes})
     def get(self, request: Request, pk: UUID, place: int) -> HttpResponse:
         """The case's `view`, which is all that a locked study shows."""
         item = item_at(self.reading(pk), place)
-        return view_picture(item.slide, item.view or ())
+        return view_picture(picture_file(request, item.slide), item.view or ())
 
 
 class Tile(ReadingEndpoint):
-    @extend_schema(responses={(200, "image/jpeg"): bytes})
+    @extend_schema(parameters=[PLANE], responses={(200, "image/jpeg"): bytes})
     def get(self, request: Request, pk: UUID, place: int, level: int, column: int, row: int) -> HttpResponse:
         """Like a slide's tiles. A locked study has none."""
         reading = self.reading(pk)
         if reading.reader.study.locked:
             raise Http404
-        return tile_response(item_at(reading, place).slide, level, column, row)
+        return tile_response(request, item_at(reading, place).slide, level, column, row)
 
 
 class CastVote(ReadingEndpoint):

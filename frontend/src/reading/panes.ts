@@ -4,10 +4,12 @@ import VectorLayer from "ol/layer/Vector";
 import VectorSource from "ol/source/Vector";
 import { api } from "../shared/api";
 import { byId, element } from "../shared/dom";
+import { Focus } from "../viewer/focus";
 import { toMap } from "../viewer/frame";
 import { SlideMap } from "../viewer/slideMap";
+import { onPlane } from "../viewer/slideTiles";
 import { MODEL_COLOUR, styleFor } from "../viewer/styles";
-import type { Geometry, Layout } from "../viewer/types";
+import type { Geometry, Layout, Plane } from "../viewer/types";
 import type { Box, ShownCase } from "./types";
 
 const FRAME_COLOUR = "#ffeb00";
@@ -17,6 +19,7 @@ export interface Pane {
   shown: ShownCase;
   root: HTMLElement;
   viewer?: SlideMap;
+  focus: Focus;
   /** Whether a part of the picture has failed to load. Asking tries again. */
   hasGaps(): boolean;
   showFindings(on: boolean): void;
@@ -82,6 +85,7 @@ async function viewerPane(root: HTMLElement, shown: ShownCase, layout: Layout, u
     shown,
     root,
     viewer,
+    focus: viewer.focus,
     reset: () => viewer.fit(shown.view),
     showFindings: (on) => findings.setVisible(on),
     hasGaps: () => viewer.retryTiles(),
@@ -90,8 +94,12 @@ async function viewerPane(root: HTMLElement, shown: ShownCase, layout: Layout, u
 }
 
 async function lockedPane(root: HTMLElement, shown: ShownCase, url: string): Promise<Pane> {
-  const picture = element("img", { src: `${url}picture/`, alt: "The case", draggable: false });
-  await picture.decode();
+  const load = async (plane: Plane) => {
+    const image = element("img", { src: onPlane(`${url}picture/`, plane), alt: "The case", draggable: false });
+    await image.decode();
+    return image;
+  };
+  let picture = await load(null);
   const marks = document.createElementNS(SVG, "svg");
   marks.setAttribute("viewBox", shown.view.join(" "));
   const outlines = (geometries: Geometry[], colour: string) => {
@@ -103,12 +111,29 @@ async function lockedPane(root: HTMLElement, shown: ShownCase, url: string): Pro
   const findings = outlines(shown.model?.findings ?? [], MODEL_COLOUR);
   outlines(shown.frame ? corners(shown.frame) : [], FRAME_COLOUR);
   root.append(picture, marks);
+  const focus = new Focus(shown, root);
+  let missed = false;
+  // The picture before stays until the next is ready to be drawn.
+  const refocus = async () => {
+    const { plane } = focus;
+    const image = await load(plane).catch(() => null);
+    if (plane !== focus.plane) return;
+    missed = !image;
+    if (image) picture.replaceWith(image);
+    picture = image ?? picture;
+    for (const near of focus.near) load(near).catch(() => {});
+  };
+  focus.onChange(refocus);
   return {
     shown,
     root,
+    focus,
     reset() {},
     showFindings: (on) => findings.setAttribute("display", on ? "inline" : "none"),
-    hasGaps: () => false,
+    hasGaps() {
+      if (missed) void refocus();
+      return missed;
+    },
     remove: () => root.remove(),
   };
 }

@@ -1,4 +1,4 @@
-import type { Geometry, Layout } from "../viewer/types";
+import type { Geometry, Layout, Planes } from "../viewer/types";
 
 /** x, y, width and height, in level-0 pixels. */
 export type Box = [number, number, number, number];
@@ -11,7 +11,7 @@ export interface Reading {
   answers: (string | null)[];
 }
 
-export interface ShownCase {
+export interface ShownCase extends Planes {
   layout: Layout | null;
   view: Box;
   frame: Box | null;

@@ -54,7 +54,7 @@ export class Drawing {
     this.classes = new Classes(setup.classes);
     this.slideMap = new SlideMap(slide, `${root}tiles/`);
     this.shapes = new Shapes(setup, this.outbox, `${root}shapes/`);
-    this.shapeLayer = new ShapeLayer(this.shapes, this.classes);
+    this.shapeLayer = new ShapeLayer(this.shapes, this.classes, this.slideMap.focus);
     this.editor = new Editor(slide, this.shapes, this.shapeLayer, this.classes);
     this.toolbox = new Toolbox(this.slideMap, this.editor, this.shapeLayer, this.classes, slide.mpp);
     this.selection = new SelectionPanel(this.shapes, this.shapeLayer, this.classes, slide.mpp, histories);
@@ -130,7 +130,8 @@ export class Drawing {
     slideMap.map.on("click", ({ coordinate, originalEvent }) => {
       if (toolbox.name !== "move" || originalEvent.altKey) return;
       const at = flip(coordinate);
-      const [shape] = shapeLayer.layer.getVisible() ? shapeLayer.at(at, CLICK_REACH_PX * slideMap.scale) : [];
+      const met = shapeLayer.layer.getVisible() ? shapeLayer.at(at, CLICK_REACH_PX * slideMap.scale) : [];
+      const shape = met.find(({ plane }) => slideMap.focus.shows(plane)) ?? met[0];
       shapeLayer.select(shape?.id ?? null);
       page.clicked?.(at);
     });

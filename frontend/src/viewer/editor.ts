@@ -29,7 +29,7 @@ export class Editor {
       return;
     }
     const classId = kind === "reviewed" ? null : this.classes.active.id;
-    const alike = (shape: Shape) => shape.kind === kind && shape.class_id === classId;
+    const alike = (shape: Shape) => shape.kind === kind && shape.class_id === classId && this.inFocus(shape);
     const extended = mode === "add" ? this.layer.selected : start && this.layer.at(start).find(alike);
     if (extended && alike(extended) && kind !== "box" && isArea(extended.geometry)) {
       this.shapes.update(extended, { geometry: union(extended.geometry, area) ?? area });
@@ -57,13 +57,21 @@ export class Editor {
 
   private create(kind: Kind, geometry: Geometry): void {
     const class_id = kind === "reviewed" ? null : this.classes.active.id;
-    this.layer.select(this.shapes.create({ kind, class_id, geometry }));
+    // What counts as background is learnt from all planes at once.
+    const plane = kind === "reviewed" ? null : this.layer.focus.plane;
+    this.layer.select(this.shapes.create({ kind, class_id, geometry, plane }));
+  }
+
+  private inFocus({ plane }: Shape): boolean {
+    return this.layer.focus.shows(plane);
   }
 
   /** Erases from outlines of the class in hand; where it meets none, from the selected shape. */
   private erase(area: Area, kind: Kind): void {
     const met = this.layer.near(area).filter(({ geometry }) => isArea(geometry) && intersection(geometry, area));
-    const erasable = met.filter((shape) => shape.kind === (kind === "reviewed" ? "reviewed" : "outline"));
+    const erasable = met.filter(
+      (shape) => this.inFocus(shape) && shape.kind === (kind === "reviewed" ? "reviewed" : "outline"),
+    );
     const selected = erasable.filter((shape) => shape.id === this.layer.selected?.id);
     const inHand = erasable.filter((shape) => kind === "reviewed" || shape.class_id === this.classes.active.id);
     const chosen = inHand.length ? inHand : selected;

@@ -19,6 +19,11 @@ export class LabelPanel {
     });
   }
 
+  /** Each answer's key, in their order. */
+  get keys(): string[] {
+    return this.buttons.map((each) => each.dataset.key ?? "");
+  }
+
   /** By the answer's place among the project's; null withdraws hers. */
   answer(index: number | null): void {
     const answer = this.buttons[index ?? -1]?.dataset.answer ?? "";

@@ -44,6 +44,14 @@ for (const form of document.querySelectorAll<HTMLFormElement>("form[data-sends-v
   };
 }
 
+function answerSlide(key: string, index: number): void {
+  // On a finding, Shift is only left over from stepping back.
+  if (review.focused && key === "Shift+Y") review.accept();
+  else if (review.focused && key === "Shift+X") review.decide(null);
+  else if (queue.spot?.kind === "slide") queue.label(index);
+  else labels.answer(index);
+}
+
 let labelsSaved = 0;
 
 await drawing.start({
@@ -61,9 +69,7 @@ await drawing.start({
     U: () => queue.undo(),
     Enter: () => review.focused || queue.answer({ answer: "drawn" }),
     T: () => versions.flip(),
-    // On a finding, Shift is only left over from stepping back.
-    "Shift+Y": () => (review.focused ? review.accept() : labels.answer(0)),
-    "Shift+X": () => (review.focused ? review.decide(null) : labels.answer(1)),
+    ...Object.fromEntries(labels.keys.map((key, index) => [key, () => answerSlide(key, index)])),
     "Shift+V": () => reviewedView.mark(),
   },
   async look() {

@@ -18,6 +18,7 @@ export class QueuePanel {
   spot: Spot | null = null;
   onShow: () => void = () => {};
   private busy = false;
+  private readonly labels = document.querySelectorAll<HTMLElement>("[data-reply=label]");
   private readonly marks = new VectorSource();
   readonly layer = new VectorLayer({ source: this.marks, zIndex: 8 });
 
@@ -38,11 +39,14 @@ export class QueuePanel {
     void this.thenNext(async () => {});
   }
 
-  /** Y and X, which on a whole slide are its first and second label. */
+  /** Y and X, which on a whole slide are its first and second label, where there are only two. */
   decide(yes: boolean): void {
-    const labels = document.querySelectorAll<HTMLElement>("[data-reply=label]");
-    if (this.spot?.kind === "slide") labels[yes ? 0 : 1]?.click();
-    else this.answer({ answer: yes ? "accept" : "reject" });
+    if (this.spot?.kind !== "slide") this.answer({ answer: yes ? "accept" : "reject" });
+    else if (this.labels.length <= 2) this.label(yes ? 0 : 1);
+  }
+
+  label(index: number): void {
+    this.labels[index]?.click();
   }
 
   answer(reply: Reply): void {

@@ -13,6 +13,7 @@ const MOST_DELETED_SHOWN = 100;
 
 export class SelectionPanel {
   private readonly classChoice = byId<HTMLSelectElement>("selection-class");
+  private readonly planeChoice = byId<HTMLSelectElement>("selection-plane");
 
   constructor(
     private readonly shapes: Shapes,
@@ -28,6 +29,13 @@ export class SelectionPanel {
     this.classChoice.onchange = () => {
       this.reclassify(Number(this.classChoice.value));
       this.classChoice.blur();
+    };
+    const planes = Array.from({ length: layer.focus.count }, (_, at) => new Option(`On plane ${at + 1}`, String(at)));
+    this.planeChoice.append(new Option("On all planes", ""), ...planes);
+    this.planeChoice.onchange = () => {
+      const { value } = this.planeChoice;
+      if (layer.selected) shapes.update(layer.selected, { plane: value ? Number(value) : null });
+      this.planeChoice.blur();
     };
   }
 
@@ -63,6 +71,8 @@ export class SelectionPanel {
     const changed = shape.editor !== shape.author ? `; changed by ${shape.editor}` : "";
     const by = shape.author ? ` by ${shape.author}` : "";
     byId("selection-about").textContent = `${capitalised(shape.origin)}${from}${by}${changed}.`;
+    this.planeChoice.hidden = shape.kind === "reviewed" || this.layer.focus.count < 2;
+    if (document.activeElement !== this.planeChoice) this.planeChoice.value = String(shape.plane ?? "");
     this.classChoice.hidden = shape.kind === "reviewed";
     if (document.activeElement === this.classChoice) return;
     const unnamed = shape.class_id === null ? [new Option("It is really …", "")] : [];

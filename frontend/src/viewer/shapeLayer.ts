@@ -9,6 +9,7 @@ import VectorSource from "ol/source/Vector";
 import RBush from "ol/structs/RBush";
 import type { Classes } from "./classes";
 import { isArea, sizeOf } from "./clipping";
+import type { Focus } from "./focus";
 import { boxOf, flip, toMap } from "./frame";
 import { PaintedLayer } from "./paintedLayer";
 import type { Shapes } from "./shapes";
@@ -42,6 +43,7 @@ export class ShapeLayer {
   constructor(
     private readonly shapes: Shapes,
     private readonly classes: Classes,
+    readonly focus: Focus,
   ) {
     const selection = new VectorLayer({
       source: new VectorSource({ features: this.editable }),
@@ -50,12 +52,13 @@ export class ShapeLayer {
     this.layer = new LayerGroup({ layers: [this.painted, selection] });
     let paintedAs = "";
     this.layer.on("change", () => {
-      const looks = JSON.stringify([this.filled, classes.list]);
+      const looks = JSON.stringify([this.filled, classes.list, focus.plane]);
       if (looks === paintedAs) return;
       paintedAs = looks;
       this.painted.repaint();
       selection.changed();
     });
+    focus.onChange(() => this.layer.changed());
     shapes.onChange((ids) => this.redraw(ids));
   }
 
@@ -122,21 +125,24 @@ export class ShapeLayer {
   }
 
   private *paint(sheet: Sheet): Iterator<void> {
-    const looks = new Map<string | number | null, Look>();
+    const looks = new Map<string, Look>();
     // The largest first, so that nothing small is painted over.
     const span = ({ box: [x0, y0, x1, y1] }: Placed) => x1 - x0 + y1 - y0;
     for (const { shape, box } of this.meeting(sheet.box).sort((a, b) => span(b) - span(a))) {
-      const key = shape.kind === "reviewed" ? shape.kind : shape.class_id;
-      const fill = this.filled && shape.kind !== "reviewed" ? FILL : undefined;
+      const inFocus = this.focus.shows(shape.plane);
+      const key = `${shape.kind === "reviewed" ? shape.kind : shape.class_id} ${inFocus}`;
+      const fill = this.filled && inFocus && shape.kind !== "reviewed" ? FILL : undefined;
       const look = looks.get(key) ?? { ...this.lookOf(shape, WIDTH_PX), fill };
       looks.set(key, look);
       yield sheet.draw(shape.geometry, box, look);
     }
   }
 
-  private lookOf({ kind, class_id }: Shape, width: number): Look {
+  private lookOf({ kind, class_id, plane }: Shape, width: number): Look {
     if (kind === "reviewed") return { colour: REVIEWED_COLOUR, width: width + 0.5, dash: [10, 7] };
     const colour = this.classes.get(class_id)?.colour ?? REJECTED_COLOUR;
+    // Faint rather than hidden, or she would outline the same cell again on the next plane.
+    if (!this.focus.shows(plane)) return { colour, width: width / 2, dash: [1, 7] };
     return { colour, width, dash: class_id === null ? [2, 5] : undefined };
   }
 }

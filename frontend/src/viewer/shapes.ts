@@ -8,8 +8,8 @@ export type NewShape = Pick<ShapeState, "kind" | "class_id" | "geometry"> & Part
 export type Change = [id: string, state: ShapeState, baseVersion?: number];
 type Step = { id: string; before: ShapeState; after: ShapeState }[];
 
-export function stateOf({ kind, class_id, geometry, deleted, origin, model_version }: ShapeState): ShapeState {
-  return { kind, class_id, geometry, deleted, origin, model_version };
+export function stateOf({ kind, class_id, geometry, plane, deleted, origin, model_version }: ShapeState): ShapeState {
+  return { kind, class_id, geometry, plane, deleted, origin, model_version };
 }
 
 export class Shapes {
@@ -74,7 +74,7 @@ export class Shapes {
 
   create(shape: NewShape): string {
     const id = randomId();
-    this.apply([[id, { deleted: false, origin: "drawn", model_version: null, ...shape }]]);
+    this.apply([[id, { plane: null, deleted: false, origin: "drawn", model_version: null, ...shape }]]);
     return id;
   }
 

@@ -1,15 +1,16 @@
-/** The slide on the screen: tiles, overview, scale bar, and the view kept in the address. */
+/** The slide on the screen: tiles, focus, overview, scale bar, and the view kept in the address. */
 import { OverviewMap, ScaleLine, Zoom } from "ol/control";
-import { type Extent, getCenter, getHeight, getWidth } from "ol/extent";
+import { type Extent, getCenter, getHeight, getIntersection, getWidth, isEmpty } from "ol/extent";
 import { DragPan, MouseWheelZoom, PinchZoom } from "ol/interaction";
 import TileLayer from "ol/layer/Tile";
 import OlMap from "ol/Map";
 import Projection from "ol/proj/Projection";
-import ImageTile from "ol/source/ImageTile";
 import TileGrid from "ol/tilegrid/TileGrid";
 import View from "ol/View";
 import { byId } from "../shared/dom";
+import { Focus } from "./focus";
 import { flip, flipBox, toMap } from "./frame";
+import { SlideTiles } from "./slideTiles";
 import type { Geometry, Layout, XY } from "./types";
 
 const FINEST_SCALE = 1 / 16;
@@ -31,8 +32,9 @@ export class SlideMap {
   readonly map: OlMap;
   readonly view: View;
   readonly extent: Extent;
+  readonly focus: Focus;
   private readonly slide: Layout;
-  private readonly tiles: ImageTile;
+  private readonly tiles: SlideTiles;
   private missedTiles = false;
   private gotTiles = false;
 
@@ -50,13 +52,7 @@ export class SlideMap {
       metersPerUnit: (slide.mpp ?? 1) * 1e-6,
       getPointResolution: (resolution) => resolution,
     });
-    this.tiles = new ImageTile({
-      url: (z, x, y) => `${tilesUrl}${levels - 1 - z}/${x}/${y}/`,
-      tileGrid: pyramid(slide, tileSize, levels),
-      projection,
-      transition: 0,
-      zDirection: -1,
-    });
+    this.tiles = new SlideTiles(tilesUrl, pyramid(slide, tileSize, levels), projection);
     this.tiles.on("tileloaderror", () => {
       this.missedTiles = true;
     });
@@ -98,7 +94,11 @@ export class SlideMap {
         new MouseWheelZoom({ duration: 120, timeout: 30 }),
       ],
     });
+    this.focus = new Focus(slide, pane ?? byId("map"));
+    this.focus.onChange(() => this.tiles.showPlane(this.focus.plane));
+    if (this.focus.count > 1) this.fetchPlanesAhead();
     if (pane) return;
+    this.focus.onChange(() => this.writeAddress());
     this.view.on("change:resolution", () => this.showMagnification());
     this.map.on("moveend", () => this.writeAddress());
     addEventListener("hashchange", () => this.readAddress());
@@ -185,19 +185,34 @@ export class SlideMap {
     byId("magnification").textContent = `${power >= 10 ? power.toFixed(0) : power.toPrecision(2)}${mpp ? "×" : "%"}`;
   }
 
+  /** Only once the view itself is complete, so that it never waits for them. */
+  private fetchPlanesAhead(): void {
+    let fetched = "";
+    this.map.on("rendercomplete", () => {
+      const extent = getIntersection(this.view.calculateExtent(), this.extent);
+      const wanted = String([extent, this.focus.near]);
+      if (wanted === fetched || isEmpty(extent) || this.view.getInteracting() || this.view.getAnimating()) return;
+      fetched = wanted;
+      for (const plane of this.focus.near) this.tiles.fetchAhead(plane, extent, this.scale);
+    });
+  }
+
   private readAddress(): void {
     const address = new URLSearchParams(location.hash.slice(1));
+    const plane = Number.parseInt(address.get("plane") ?? "", 10);
     const [x = 0, y = 0, scale = 0] = ["x", "y", "scale"].map((name) => Number(address.get(name)));
     if (!(Number.isFinite(x + y + scale) && scale > 0)) {
       this.fit();
-      return;
+    } else {
+      this.view.setResolution(scale);
+      this.view.setCenter(flip([x, y]));
     }
-    this.view.setResolution(scale);
-    this.view.setCenter(flip([x, y]));
+    this.focus.show(plane ? plane - 1 : null);
   }
 
   private writeAddress(): void {
     const [x, y] = this.centre.map((value) => Number(value.toFixed(2)));
-    history.replaceState(null, "", `#x=${x}&y=${y}&scale=${Number(this.scale.toPrecision(6))}`);
+    const plane = this.focus.plane === null ? "" : `&plane=${this.focus.plane + 1}`;
+    history.replaceState(null, "", `#x=${x}&y=${y}&scale=${Number(this.scale.toPrecision(6))}${plane}`);
   }
 }

@@ -17,7 +17,16 @@ export interface ShapeClass {
   is_target: boolean;
 }
 
-export interface Layout {
+/** Counted from 0. Null is all of them: the all-in-focus picture, or a shape that belongs to every plane. */
+export type Plane = number | null;
+
+export interface Planes {
+  planes: number;
+  /** What the file holds that is not shown. */
+  caveat: string;
+}
+
+export interface Layout extends Planes {
   width: number;
   height: number;
   bounds: [number, number, number, number];
@@ -42,6 +51,7 @@ export interface ShapeState {
   kind: Kind;
   class_id: number | null;
   geometry: Geometry;
+  plane: Plane;
   deleted: boolean;
   origin: Origin;
   model_version: number | null;

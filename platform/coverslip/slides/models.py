@@ -1,4 +1,5 @@
 from pathlib import Path
+from uuid import uuid4
 
 from django.conf import settings
 from django.db import models
@@ -22,6 +23,7 @@ class Slide(Scoped):
     height = models.PositiveIntegerField()
     bounds = models.JSONField(help_text="x, y, width and height of the scanned area.")
     planes = models.PositiveIntegerField(default=1)
+    caveat = models.CharField(max_length=200, blank=True, help_text="What the file holds that is not shown.")
     mpp = models.FloatField(null=True, help_text="Micrometres per level-0 pixel.")
     cell_px = models.FloatField(null=True, help_text="A cell's diameter, entered in place of the measured one.")
     stain = models.CharField(max_length=40, blank=True)
@@ -76,6 +78,60 @@ class Embargo(models.Model):
 
     def __str__(self) -> str:
         return f"{self.slide} from {self.user}"
+
+
+class Upload(Scoped):
+    """A file that is arriving, or that waits to be imported."""
+
+    id = models.UUIDField(primary_key=True, default=uuid4)
+    project = models.ForeignKey(Project, models.CASCADE, related_name="uploads")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    name = models.CharField(max_length=1000, help_text="With the folders that it lies in.")
+    stamp = models.CharField(max_length=100, blank=True, help_text="The client's own, to know the file again by.")
+    size = models.PositiveBigIntegerField()
+    received = models.PositiveBigIntegerField(default=0, help_text="The bytes that are checked and on the disk.")
+    touched_at = models.DateTimeField(auto_now=True)
+
+    class Meta:
+        ordering = ["name", "id"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def path(self) -> Path:
+        return settings.HOME / "uploads" / f"{self.pk}.part"
+
+
+class Folder(Scoped):
+    """A folder on the server from which a site admin lets the project take slides."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="folders")
+    path = models.CharField(max_length=1000)
+    watched = models.BooleanField(default=False, help_text="New slides in it are imported by themselves.")
+
+    class Meta:
+        ordering = ["path"]
+        constraints = [models.UniqueConstraint(fields=["project", "path"], name="one_row_for_a_folder")]
+
+    def __str__(self) -> str:
+        return self.path
+
+
+class Arrival(models.Model):
+    """A slide in a watched folder, as it was last seen."""
+
+    folder = models.ForeignKey(Folder, models.CASCADE, related_name="arrivals")
+    name = models.CharField(max_length=1000, help_text="Relative to the folder.")
+    stamp = models.CharField(max_length=64, help_text="Changes when any of its files does.")
+    since = models.DateTimeField()
+    taken = models.BooleanField(default=False)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["folder", "name"], name="one_arrival_of_a_name")]
+
+    def __str__(self) -> str:
+        return self.name
 
 
 HIDES_PREDICTIONS = models.Q(case__split=Split.TEST, label="")

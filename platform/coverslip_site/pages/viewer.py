@@ -1,8 +1,10 @@
+from itertools import zip_longest
 from typing import Any
 
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.utils.text import capfirst
 from django.views.decorators.csrf import ensure_csrf_cookie
 from django.views.decorators.http import require_safe
 
@@ -10,8 +12,9 @@ from annotations.blind.access import own_layers
 from annotations.models import Assignment, Stage
 from coverslip.accounts.models import User
 from coverslip.audit.events import record
+from coverslip.imaging.reader import UnreadableSlide
 from coverslip.projects.access import fetch, visible
-from coverslip.projects.models import ShapeClass
+from coverslip.projects.models import Project, ShapeClass
 from coverslip.projects.serializers import ClassSerializer
 from coverslip.slides.models import Slide
 from coverslip.slides.tiles import layout_of
@@ -31,6 +34,21 @@ TOOLS = [
     ("reviewed", "V", "Reviewed region: whatever is not outlined inside is background"),
     ("ruler", "L", "Ruler"),
 ]
+
+DIGITS = list("123456789")
+ANSWER_KEYS = (
+    DIGITS,
+    [f"Shift+{digit}" for digit in DIGITS],
+    [f"Shift+{letter}" for letter in "ABCDEFGHIJKLMOPQRSTUW"],
+)
+
+
+def answer_keys(project: Project) -> list[tuple[str, str]]:
+    """Each answer about a slide with its key, from the first row of keys that no class uses."""
+    count, taken = len(project.answers), set(project.classes.values_list("key", flat=True))
+    free = (row for row in ANSWER_KEYS if len(row) >= count and taken.isdisjoint(row[:count]))
+    keys = ["Shift+Y", "Shift+X"] if count <= 2 else next(free, ANSWER_KEYS[-1])
+    return list(zip_longest(project.answers, keys[:count], fillvalue=""))
 
 
 def setup_of(slide: Slide, name: str, user: User, classes: QuerySet[ShapeClass]) -> dict[str, Any]:
@@ -60,6 +78,12 @@ def viewer(request: HttpRequest, pk: int) -> HttpResponse:
     if layer := own_layers(user).filter(assigned__slide=pk, assigned__assignment__stage=Stage.OPEN).first():
         return redirect("layer", layer.pk)
     slide = fetch(user, Slide, pk)
+    try:
+        setup = setup_of(slide, slide.name, user, slide.project.classes.all())
+    except UnreadableSlide as error:
+        return project_page(
+            request, slide.project, "message", title=f"{slide} cannot be shown", text=f"{capfirst(str(error))}."
+        )
     record(user, "viewed slide", slide)
     # Next and previous follow the list that she came from, even if her work has just taken this slide off it.
     listed = set(list_slides(slide.project, user, request.GET).values_list("pk", flat=True)) | {slide.pk}
@@ -73,8 +97,9 @@ def viewer(request: HttpRequest, pk: int) -> HttpResponse:
         slide.project,
         "viewer",
         slide=slide,
-        setup=setup_of(slide, slide.name, user, slide.project.classes.all()),
+        setup=setup,
         tools=TOOLS,
+        answers=answer_keys(slide.project),
         cell=get_method(slide.project.method).cell_size,
         measured_cell_px=measured_cell_size(slide.project, slide),
         query=query.urlencode(),
