@@ -17,7 +17,9 @@ from coverslip.projects.serializers import CaseSerializer, ClassSerializer
 from coverslip.slides.exposure import note_exposure
 from coverslip.slides.manifest import Row
 from coverslip.slides.models import Slide
-from coverslip_site.intake import correct_slides, remove_slide, start_slide_import
+from coverslip_site.corrections import correct_slides, remove_slide
+from coverslip_site.import_api import ImportOptionsSerializer
+from coverslip_site.intake import start_slide_import
 from coverslip_site.listing import SORTS, STATES, list_slides
 from training.predictions import look_at, newest_job_for, overlay_for, present
 from training.serializers import PredictionSerializer, RoundJobSerializer
@@ -35,8 +37,8 @@ class SlideSerializer(serializers.ModelSerializer):
     class Meta:
         model = Slide
         fields = [
-            "id", "project", "name", "case", "sha256", "width", "height", "bounds", "planes", "mpp", "stain", "state",
-            "shape_count", "label", "call", "score",
+            "id", "project", "name", "case", "sha256", "width", "height", "bounds", "planes", "caveat", "mpp", "stain",
+            "state", "shape_count", "label", "call", "score",
         ]  # fmt: skip
 
 
@@ -49,11 +51,9 @@ class SlideQuerySerializer(serializers.Serializer):
     sort = serializers.ChoiceField([sign + key for key in SORTS for sign in ("", "-")], required=False)
 
 
-class UploadSerializer(serializers.Serializer):
+class UploadSerializer(ImportOptionsSerializer):
     files = serializers.ListField(child=serializers.FileField(allow_empty_file=True), allow_empty=False)
     manifest = serializers.FileField(required=False)
-    stain = serializers.CharField(required=False, allow_blank=True, max_length=40)
-    mpp = FiniteFloat(required=False, allow_null=True)
 
 
 class SlideEditSerializer(serializers.Serializer):
@@ -103,7 +103,7 @@ class Slides(Endpoint):
 
     @extend_schema(request={"multipart/form-data": UploadSerializer}, responses={202: JobSerializer})
     def post(self, request: Request, pk: int) -> Response:
-        """Upload slides. A worker opens them, and its job names any that are broken."""
+        """Upload slides in one request; large ones had better go by tus. The job names any that are broken."""
         project, body = self.fetch(Project, pk, admin=True), self.body(UploadSerializer)
         tables = [body.pop("manifest")] if "manifest" in body else []
         with receiving(body.pop("files") + tables) as paths:

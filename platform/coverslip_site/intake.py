@@ -1,113 +1,188 @@
 """A batch of slides coming in, with the manifest's cases and labels, and predictions if there is a model."""
 
-from collections import Counter
+import tempfile
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from django.conf import settings
 from django.db import transaction
 
-from annotations.labels import label_slide
 from coverslip.accounts.models import User
 from coverslip.errors import CoverslipError
-from coverslip.imaging.sources import find_sources
+from coverslip.files import printable
+from coverslip.imaging.sources import Source, find_sources
+from coverslip.imaging.tiff_planes import UnclearPages, check_answer
 from coverslip.jobs.batches import Batch
 from coverslip.jobs.models import Job, Queue
 from coverslip.jobs.queue import job_kind, submit
 from coverslip.jobs.running import Run
 from coverslip.jobs.transfer import discard_uploads
+from coverslip.projects.access import lock
 from coverslip.projects.models import Project
-from coverslip.slides.importing import delete_slide, describe_slide, import_slide
+from coverslip.slides.folders import allowed_roots, require_allowed
+from coverslip.slides.importing import expects_stacks, import_slide
 from coverslip.slides.manifest import Row, check_mpp, name_key, read_manifest
-from coverslip.slides.models import Slide
+from coverslip.slides.numbered import find_stacks
+from coverslip.slides.zips import unpack
 from coverslip.wording import counted, listed
-from studies.blinding import extend_embargoes
-from studies.cases import require_outside_studies
-from training.predictions import forget_predictions, request_predictions
+from coverslip_site.corrections import apply_row
+from training.predictions import request_predictions
 from training.starting import suggest_from_the_start
+
+Item = tuple[str, Callable[[], tuple[Source, Row]]]  # a slide's name, and how to get it or the reason why not
 
 
 def start_slide_import(
-    *,
-    project: Project,
-    paths: list[str],
-    by: User | None,
-    manifest: Path | None = None,
-    mpp: float | None = None,
-    stain: str = "",
-) -> Job:
-    """`mpp` and `stain` are for new slides whose row in the manifest gives none."""
+    *, project: Project, paths: list[str], by: User | None, manifest: Path | None = None, mpp: float | None = None,
+    stain: str = "", pages: str = "", in_place: bool = False, confined: bool = False, title: str = "Import slides",
+) -> Job:  # fmt: skip
+    """`mpp` and `stain` are for new slides whose row in the manifest gives none.
+
+    A `confined` import, like one in place, reads nothing outside the project's allowed folders.
+    """
+    if in_place:
+        require_allowed(map(Path, paths), allowed_roots(project))
     rows = read_manifest(manifest, project.answers) if manifest else {}
-    arguments = {"paths": paths, "rows": [asdict(row) for row in rows.values()]}
+    arguments = {"paths": paths, "rows": [asdict(row) for row in rows.values()], "pages": check_answer(pages)}
     arguments |= {"mpp": None if mpp is None else check_mpp(mpp), "stain": stain.strip()[:40]}
-    return submit(import_job, project=project, title="Import slides", arguments=arguments, by=by)
+    arguments |= {"in_place": in_place, "confined": confined or in_place}
+    return submit(import_job, project=project, title=title, arguments=arguments, by=by)
+
+
+@transaction.atomic
+def answer_about_pages(*, job: Job, pages: str, by: User) -> Job:
+    """Import those files of a finished import again of which it could not tell what their pictures are."""
+    lock(job.project)
+    job.refresh_from_db()
+    if job.kind != import_job.name or not job.result.get("unclear") or job.result.get("answered"):
+        raise CoverslipError("This job has no open question.")
+    Job.objects.filter(pk=job.pk).update(result=job.result | {"answered": True})
+    arguments = job.arguments | {"pages": check_answer(pages), "only": job.result["unclear"]}
+    return submit(import_job, project=job.project, title=job.title, arguments=arguments, by=by)
 
 
 @job_kind("import-slides", Queue.SHORT)
 def import_job(run: Run) -> dict[str, Any]:
-    project, by, options = run.job.project, run.job.created_by, run.job.arguments
-    rows = {name_key(row["file"]): Row(**row) for row in options["rows"]}
-    sources = find_sources(map(Path, options["paths"]))
-    if not sources:
-        raise CoverslipError("There are no slides or images to import.")
-    batch, imported, skipped, unmatched = Batch(run, len(sources)), list[str](), list[str](), dict(rows)
-    names = Counter(name_key(source.path.name) for source in sources)
-    # Listed files go first, so that an unlisted file's own case never takes a name that the manifest uses.
-    for source in sorted(sources, key=lambda source: name_key(source.path.name) not in rows):
-        name = name_key(source.path.name)
-        with batch.item(source.path.name):
-            listed_as = [key for key in (name_key(file.name) for file in source.files) if key in rows]
-            for key in listed_as:
-                unmatched.pop(key, None)
-            if listed_as and names[name] > 1:
-                raise CoverslipError("several files have this name, so the manifest's row could mean any of them")
-            row = rows[listed_as[0]] if listed_as else Row()
-            filled = replace(row, mpp=row.mpp or options["mpp"], stain=row.stain or options["stain"])
-            slide, created = import_slide(project=project, source=source, row=filled, by=by)
-            if not created and name_key(slide.name) != name:
-                batch.notes.append(f"{source.path.name} was skipped: it is the same file as {slide.name}.")
-            else:
-                _apply_row(slide, row, options["mpp"], by)
-                if filled.mpp and slide.mpp != filled.mpp:
-                    kept = f"{slide.name} was there already and keeps its pixel size of {slide.mpp:g} µm"
-                    batch.notes.append(f"{kept}. Change it with a manifest, or in the viewer under Details.")
-            (imported if created else skipped).append(source.path.name)
-    if unmatched:
-        files = listed((row.file for row in unmatched.values()), most=20)
-        batch.notes.append(f"No file was given for {counted(len(unmatched), 'row')} of the manifest: {files}.")
-    request_predictions(project, parent=run.job)
-    suggest_from_the_start(project)
-    discard_uploads(options["paths"])
-    summary = f"Imported {counted(len(imported), 'slide')}" + (f"; {len(skipped)} already there." if skipped else ".")
-    return batch.result(summary, imported=imported, skipped=skipped, unmatched=[row.file for row in unmatched.values()])
+    with tempfile.TemporaryDirectory(dir=settings.HOME / "uploads") as scratch:
+        result = _Intake(run, Path(scratch)).carry_out()
+    request_predictions(run.job.project, parent=run.job)
+    suggest_from_the_start(run.job.project)
+    if not result["unclear"]:
+        discard_uploads(run.job.arguments["paths"])
+    return result
 
 
-def _apply_row(slide: Slide, row: Row, mpp: float | None, by: User | None) -> None:
-    """Also for a slide that was there already: importing it again with a manifest is how people fill in the facts."""
-    _describe(slide, replace(row, mpp=row.mpp or (None if slide.mpp else mpp)), by)
-    if row.label and not slide.labels.filter(author=None, current=True, answer=row.label).exists():
-        label_slide(slide=slide, answer=row.label, by=None)
+class _Intake:
+    def __init__(self, run: Run, scratch: Path) -> None:
+        self.run, self.scratch = run, scratch
+        self.project, self.by, self.options = run.job.project, run.job.created_by, run.job.arguments
+        self.rows = {name_key(row["file"]): Row(**row) for row in self.options["rows"]}
+        self.unmatched, self.roots = dict(self.rows), allowed_roots(self.project)
+        self.imported: list[str] = []
+        self.skipped: list[str] = []
+        self.unclear: list[str] = []
+        self.notes: list[str] = []
+        self.unscaled = 0
 
+    def carry_out(self) -> dict[str, Any]:
+        paths, failed = self._unpacked()
+        items = list(self._items(find_sources(paths)))
+        if "only" in self.options:
+            items, failed, self.unmatched = [item for item in items if item[0] in self.options["only"]], [], {}
+        if not items and not failed:
+            raise CoverslipError("There are no slides or images to import.")
+        batch = Batch(self.run, len(items))
+        batch.failed, batch.notes = failed, self.notes
+        for name, get in items:
+            with batch.item(name):
+                self._take(*get(), batch)
+        unmatched = [row.file for row in self.unmatched.values()]
+        if unmatched:
+            rows = counted(len(unmatched), "row")
+            self.notes.append(f"No file was given for {rows} of the manifest: {listed(unmatched, most=20)}.")
+        if self.unscaled and self.by is None:  # a job's page asks for it by itself
+            ask = "Give it with --mpp or in the manifest, or enter it on the page Import and export"
+            self.notes.append(f"{counted(self.unscaled, 'slide')} came without a usable pixel size. {ask}.")
+        there = f"; {len(self.skipped)} already there." if self.skipped else "."
+        return batch.result(
+            f"Imported {counted(len(self.imported), 'slide')}{there}", imported=self.imported, skipped=self.skipped,
+            unmatched=unmatched, unclear=self.unclear, unscaled=self.unscaled,
+        )  # fmt: skip
 
-@transaction.atomic
-def _describe(slide: Slide, row: Row, by: User | None) -> bool:
-    before = slide.mpp, slide.stain
-    describe_slide(slide=slide, row=row, by=by)
-    extend_embargoes(slide)
-    if outdated := before != (slide.mpp, slide.stain):
-        forget_predictions(slide)
-    return outdated
+    def _unpacked(self) -> tuple[list[Path], list[dict[str, str]]]:
+        """The paths with folders in place of zips, and what could not be unpacked."""
+        given = list(map(Path, self.options["paths"]))
+        zips = [path for path in given if path.suffix.lower() == ".zip" and path.is_file()]
+        paths, batch = [path for path in given if path not in zips], Batch(self.run, len(zips))
+        for number, path in enumerate(zips):
+            with batch.item(path.name):
+                self._require_allowed([path])
+                (folder := self.scratch / str(number)).mkdir()
+                spoilt = unpack(path, folder, batch.report)
+                batch.failed += [{"file": printable(name), "cause": cause} for name, cause in spoilt.items()]
+                if not spoilt and not find_sources([folder]):
+                    raise CoverslipError("it holds no slides or images")
+                paths.append(folder)
+        return paths, batch.failed
 
+    def _items(self, sources: list[Source]) -> Iterator[Item]:
+        paths = defaultdict(list)
+        for source in sources:
+            paths[name_key(source.path.name)].append(source.path)
+        stacks = find_stacks(self.rows.values())
+        most = max((len(stack.rows) for stack in stacks), default=0)
+        if short := [stack.name for stack in stacks if len(stack.rows) < most]:
+            self.notes.append(f"The manifest lists {most} planes for some stacks, but fewer for {listed(short)}.")
+        for stack in stacks:
+            keys = [name_key(row.file) for row in stack.rows]
+            if any(key in paths for key in keys):
+                for key in keys:
+                    del self.unmatched[key]
+                yield stack.name, partial(stack.source_and_row, paths)
+        # Listed files go first, so that an unlisted file's own case never takes a name that the manifest uses.
+        for source in sorted(sources, key=lambda source: name_key(source.path.name) not in self.rows):
+            key = name_key(source.path.name)
+            if self.rows.get(key, Row()).plane is None:
+                yield source.name, partial(self._with_row, source, len(paths[key]))
 
-@transaction.atomic
-def correct_slides(*, slides: list[Slide], row: Row, by: User) -> None:
-    """Change case, stain or pixel size; predictions that rested on the old values are made again."""
-    if any([_describe(slide, row, by) for slide in slides]):  # noqa: C419 (every slide is to be changed)
-        request_predictions(slides[0].project, parent=None)
+    def _with_row(self, source: Source, namesakes: int) -> tuple[Source, Row]:
+        listed_as = [key for key in (name_key(file.name) for file in source.files) if key in self.rows]
+        for key in listed_as:
+            self.unmatched.pop(key, None)
+        if listed_as and namesakes > 1:
+            raise CoverslipError("several files have this name, so the manifest's row could mean any of them")
+        return source, self.rows[listed_as[0]] if listed_as else Row()
 
+    def _require_allowed(self, files: list[Path]) -> None:
+        if self.options["confined"]:
+            require_allowed([file for file in files if not file.is_relative_to(self.scratch)], self.roots)
 
-@transaction.atomic
-def remove_slide(*, slide: Slide, by: User) -> None:
-    require_outside_studies(slide)
-    forget_predictions(slide)
-    delete_slide(slide=slide, by=by)
+    def _take(self, source: Source, row: Row, batch: Batch) -> None:
+        options = self.options
+        self._require_allowed(list(source.files))
+        source = replace(source, pages=options["pages"], presume_planes=expects_stacks(self.project))
+        filled = replace(row, mpp=row.mpp or options["mpp"], stain=row.stain or options["stain"])
+        in_place = options["in_place"] and not any(file.is_relative_to(self.scratch) for file in source.files)
+        try:
+            slide, created = import_slide(
+                project=self.project, source=source, row=filled, by=self.by, in_place=in_place,
+                progress=batch.report, tell=self.notes.append,
+            )  # fmt: skip
+        except UnclearPages as error:
+            self.unclear.append(source.name)
+            raise CoverslipError(error.finding if self.by else str(error)) from error
+        if not created and name_key(slide.name) != name_key(source.name):
+            self.notes.append(f"{source.name} was skipped: it is the same file as {slide.name}.")
+        else:
+            apply_row(slide, row, options["mpp"], self.by)
+            if filled.mpp and slide.mpp != filled.mpp:
+                kept = f"{slide.name} was there already and keeps its pixel size of {slide.mpp:g} µm"
+                self.notes.append(f"{kept}. Change it with a manifest, or in the viewer under Details.")
+        if not created and slide.caveat:
+            self.notes.append(f"{slide.name} was there already, and stays as it is. {slide.caveat}")
+        (self.imported if created else self.skipped).append(source.name)
+        self.unscaled += created and not slide.mpp

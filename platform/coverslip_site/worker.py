@@ -8,23 +8,26 @@ import socket
 import sys
 import threading
 import warnings
-from contextlib import nullcontext
+from contextlib import ExitStack
 
 from coverslip_site.startup import set_up_django
 
 NICENESS = 10
-DUE_ROUNDS_SECONDS = 2
+DUE_ROUNDS_SECONDS, CLEARING_SECONDS = 2, 3600
 
 
 def main(queues: list[str]) -> None:
     from celery.exceptions import SecurityWarning
+    from django.conf import settings
     from django.db import close_old_connections
     from django.utils import timezone
 
     from coverslip.jobs.models import Job, Queue, Worker
     from coverslip.jobs.queue import WAKE_TASK
     from coverslip.jobs.running import HEARTBEAT_SECONDS, Run, claim, repeating, sweep
+    from coverslip.slides.uploads import clear_abandoned
     from coverslip_site.celery import app
+    from coverslip_site.watching import look_at_watched_folders
     from training.starting import start_due_rounds
 
     name = f"{socket.gethostname()}:{os.getpid()}"
@@ -63,8 +66,11 @@ def main(queues: list[str]) -> None:
     warnings.simplefilter("ignore", SecurityWarning)  # about running as root; a message here only ever names a queue
     threading.Thread(target=end_with_parent, daemon=True).start()
     show_life()
-    watching = repeating(start_due_rounds, DUE_ROUNDS_SECONDS) if Queue.SHORT in queues else nullcontext()
-    with repeating(show_life, HEARTBEAT_SECONDS), watching:
+    with repeating(show_life, HEARTBEAT_SECONDS), ExitStack() as chores:
+        if Queue.SHORT in queues:
+            chores.enter_context(repeating(start_due_rounds, DUE_ROUNDS_SECONDS))
+            chores.enter_context(repeating(look_at_watched_folders, settings.WATCH_SECONDS / 3))
+            chores.enter_context(repeating(clear_abandoned, CLEARING_SECONDS))
         options = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True, "quiet": True}
         app.Worker(queues=queues, hostname=name, pool_cls="solo", redirect_stdouts=False, **options).start()
 

@@ -1,5 +1,6 @@
 import shutil
 import uuid
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -22,7 +23,9 @@ def browser():
 @pytest.fixture(scope="package")
 def site(tmp_path_factory, plugin_folder):
     """A real server with real workers."""
-    installation = Installation(tmp_path_factory.mktemp("installation"), plugins=plugin_folder)
+    installation = Installation(
+        tmp_path_factory.mktemp("installation"), plugins=plugin_folder, COVERSLIP_WATCH_SECONDS="3"
+    )
     installation.add_admin("colleague")
     installation.add_admin("admin")
     with installation.serving():
@@ -63,14 +66,12 @@ def project_id(site):
 @pytest.fixture
 def upload(site, page, project_id, tmp_path):
     def add(pixels, name="slide", mpp=0.25):
-        file = {
-            "name": f"{name}.png",
-            "mimeType": "image/png",
-            "buffer": save_png(tmp_path / "a.png", pixels).read_bytes(),
-        }
+        """Pixels, or a file."""
+        path = pixels if isinstance(pixels, Path) else save_png(tmp_path / "a.png", pixels)
+        file = {"name": name + path.suffix, "mimeType": "application/octet-stream", "buffer": path.read_bytes()}
         url, headers = f"projects/{project_id}/slides/", {"Authorization": f"Token {site.token}"}
         page.request.post(f"/api/{url}", multipart={"files": file, "mpp": str(mpp)}, headers=headers)
-        return eventually(lambda: site.api(f"{url}?q={name}.png"))[0]["id"]
+        return eventually(lambda: site.api(f"{url}?q={name}{path.suffix}"))[0]["id"]
 
     return add
 

@@ -6,21 +6,11 @@ import pytest
 from PIL import Image
 
 from coverslip.imaging.sources import Source
-from coverslip.jobs.running import wait_for
 from coverslip.slides.importing import import_slide
 from coverslip.slides.manifest import Row
 from coverslip.slides.tiles import layout_of
-from coverslip_site.intake import start_slide_import
 from tests.helpers import SHARED, annotated_slide, at_once, draw, picture, save_png, save_pyramid, train, work
-
-
-def bring_in(project, *paths, manifest=None, mpp=None):
-    if manifest:
-        (table := paths[0].parent / "manifest.csv").write_text(manifest)
-    job = start_slide_import(
-        project=project, paths=list(map(str, paths)), by=None, manifest=manifest and table, mpp=mpp
-    )
-    return wait_for(job).result
+from tests.site.importing import bring_in
 
 
 @pytest.fixture

@@ -1,6 +1,8 @@
 """PNG, JPEG and ordinary TIFF images, upright and in sRGB."""
 
+from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
 from pathlib import Path
 
@@ -10,7 +12,7 @@ import pyvips
 from coverslip.files import replacing
 from coverslip.imaging.pyramids import TILE_PX, Band
 from coverslip.imaging.reader import UnreadableSlide, plausible_mpp
-from coverslip.imaging.stacks import Plane, camera_bits
+from coverslip.imaging.stacks import Plane, Progress, camera_bits
 from coverslip.imaging.tiff_planes import refuse_huge
 
 # Only these loaders see users' files; libvips would otherwise pick any it has, SVG included.
@@ -33,14 +35,29 @@ def damaged(error: pyvips.Error) -> UnreadableSlide:
     return UnreadableSlide(f"the image is damaged or incomplete ({detail})")
 
 
-def convert(path: Path, pyramid: Path, *, max_pixels: int) -> None:
+def convert(path: Path, pyramid: Path, *, max_pixels: int, progress: Progress) -> None:
     """Write it as a lossless 8-bit pyramid."""
     image = _as_srgb(_upright(path, max_pixels))
-    with replacing(pyramid) as scratch:
-        image.tiffsave(
-            str(scratch), tile=True, tile_width=TILE_PX, tile_height=TILE_PX, pyramid=True, bigtiff=True,
-            compression="deflate", predictor="horizontal", level=1, resunit="cm", keep="none",
-        )  # fmt: skip
+    with replacing(pyramid) as scratch, ThreadPoolExecutor(1) as pool:
+        # On a thread, so that this one can report progress, and be told to stop.
+        done = deque([0.0], maxlen=1)
+        image.set_progress(True)
+        image.signal_connect("eval", lambda _, state: done.append(state.percent / 100))
+        saving = pool.submit(_save, image, scratch)
+        try:
+            while not wait([saving], 0.5).done:
+                progress(done[-1])
+        except BaseException:
+            image.set_kill(True)
+            raise
+        saving.result()
+
+
+def _save(image: pyvips.Image, scratch: Path) -> None:
+    image.tiffsave(
+        str(scratch), tile=True, tile_width=TILE_PX, tile_height=TILE_PX, pyramid=True, bigtiff=True,
+        compression="deflate", predictor="horizontal", level=1, resunit="cm", keep="none",
+    )  # fmt: skip
 
 
 def as_plane(path: Path, *, max_pixels: int) -> tuple[Plane, float | None]:

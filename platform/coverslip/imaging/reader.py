@@ -15,13 +15,14 @@ from PIL import Image, ImageCms, ImageColor
 
 from coverslip.errors import CoverslipError
 from coverslip.imaging.coordinates import Window
+from coverslip.imaging.links import altered_file
 
 RGB = NDArray[np.uint8]
 COLOUR_HANDLING = "converted to sRGB by the slide's ICC profile, where it has one"
 MPP_RANGE = (0.02, 10.0)
 LEVEL_TOLERANCE = 1.02
 MAX_SOURCE_PIXELS = 4096**2
-OPEN_SLIDES = 32
+OPEN_SLIDES = 64
 STACK_SUFFIX, IN_FOCUS_FILE = ".stack", "in-focus.tif"
 
 _tile_cache = openslide.OpenSlideCache(128 * 2**20)
@@ -64,9 +65,12 @@ def _flattened(rgba: Image.Image, background: str) -> RGB:
 class SlideReader:
     """Of a focal stack, `read` gives the all-in-focus picture. Its planes count from 0."""
 
-    note = ""  # what people must be told about how the file was read
+    note = ""  # how the file was understood, where that took a choice
+    caveat = ""  # what the file holds that is not shown
 
     def __init__(self, path: Path) -> None:
+        if altered := altered_file(path):
+            raise UnreadableSlide(f"{altered} has changed or gone since its import in place; import the original again")
         self.path = path
         self._slide = self._connect()
         self.width, self.height = self._slide.dimensions
@@ -215,7 +219,10 @@ class SlideReader:
 
 def open_slide(path: Path) -> SlideReader:
     """A reader shared between threads. Evicted readers are never closed here, as another thread may hold one."""
-    status = path.stat()
+    try:
+        status = path.stat()
+    except OSError as error:
+        raise UnreadableSlide(f"the slide's file cannot be reached ({error.strerror})") from error
     key = path, status.st_ino, status.st_ctime_ns, status.st_size  # people put new scans under old names
     with _open_lock:
         reader = _open.pop(key, None) or SlideReader(path)

@@ -1,18 +1,16 @@
 """Which of the files that people have are slides, and which other files each of them needs."""
 
-import configparser
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-import pydicom
-import tifffile
-
 from coverslip.files import files_under, printable, sha256_of
 from coverslip.imaging.camera import damaged as damaged
 from coverslip.imaging.camera import load_image as load_image
+from coverslip.imaging.parts import Parts, require_whole
 from coverslip.imaging.reader import UnreadableSlide
+from coverslip.imaging.unread import unread_planes as count_planes  # noqa: F401
 
 TIFF_SUFFIXES = frozenset({".tif", ".tiff", ".svs", ".ndpi", ".scn", ".bif", ".btf"})
 SLIDE_SUFFIXES = TIFF_SUFFIXES | {".png", ".jpg", ".jpeg", ".mrxs", ".vms", ".vmu", ".svslide", ".dcm", ".czi", ".avs"}
@@ -50,6 +48,7 @@ class Source:
             raise UnreadableSlide("the file is empty")
         if size > max_bytes:
             raise UnreadableSlide(f"it has {size / 1e9:.1f} GB; the limit is {max_bytes / 1e9:g} GB")
+        require_whole(self.path, self.companions)
 
     def sha256(self) -> str:
         """The same planes in another order are another slide."""
@@ -61,49 +60,9 @@ class Source:
 def find_sources(paths: Iterable[Path]) -> list[Source]:
     """The slides among files and folders. The parts of a multi-file slide do not count as slides themselves."""
     files = dict.fromkeys(file.absolute() for path in paths for file in files_under(path, SLIDE_SUFFIXES))
-    series: dict[Path, dict[Path, str | None]] = {}
-    sources, parts = [], set[Path]()
+    sources, parts, finder = [], set[Path](), Parts()
     for file in files:
         if file not in parts:
-            sources.append(Source(file, tuple(sorted(_companions(file, series))) if file.is_file() else ()))
+            sources.append(Source(file, tuple(sorted(finder.companions(file))) if file.is_file() else ()))
             parts.update(sources[-1].companions)
     return [source for source in sources if source.path not in parts]
-
-
-def _companions(path: Path, series: dict[Path, dict[Path, str | None]]) -> set[Path]:
-    siblings = path.parent.iterdir
-    match path.suffix.lower():
-        case ".mrxs":
-            return {file for file in path.with_suffix("").glob("*") if file.is_file()}
-        case ".vms" | ".vmu":
-            index = configparser.ConfigParser(interpolation=None, strict=False)
-            try:
-                index.read(path, encoding="latin-1")
-            except configparser.Error:
-                return set()
-            named = {value for section in index.values() for value in section.values()}
-            return {file for file in siblings() if file.name in named} - {path}
-        case ".dcm":
-            if path.parent not in series:
-                series[path.parent] = {file: _series_of(file) for file in siblings() if file.suffix.lower() == ".dcm"}
-            uids = series[path.parent]
-            return {file for file, uid in uids.items() if uid and uid == uids[path]} - {path}
-    return set()
-
-
-def _series_of(path: Path) -> str | None:
-    try:
-        return pydicom.dcmread(path, specific_tags=["SeriesInstanceUID"]).get("SeriesInstanceUID")
-    except Exception:  # whatever is wrong with it is reported when it is opened as a slide
-        return None
-
-
-def count_planes(path: Path) -> int:
-    """How many full-size pictures (focal planes, time points) a TIFF-based file holds. Only the first is read."""
-    if path.suffix.lower() not in TIFF_SUFFIXES:
-        return 1
-    try:
-        with tifffile.TiffFile(path) as tiff:
-            return sum(page.shape == tiff.pages.first.shape for page in tiff.pages)
-    except tifffile.TiffFileError:
-        return 1

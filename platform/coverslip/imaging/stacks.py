@@ -16,6 +16,7 @@ Progress = Callable[[float], None]
 SHARPNESS_PX = 15  # the side of the square in which planes compete
 MARGIN = SHARPNESS_PX // 2 + 3  # as far as the filters reach
 BLOCK_PX = 2048
+MAX_PLANES, MAX_SIDE_PX = 1000, 400_000
 
 
 @dataclass(frozen=True)
@@ -34,9 +35,20 @@ def camera_bits(brightest: int) -> int:
     return max(8, brightest.bit_length() + 1 & ~1)
 
 
+def refuse_endless(width: int, height: int) -> None:
+    """Converting needs memory for whole rows, and a tiled file can claim any size at no cost."""
+    if max(width, height) > MAX_SIDE_PX:
+        raise UnreadableSlide(
+            f"it has {width:,} x {height:,} pixels; the limit for converting is {MAX_SIDE_PX:,} a side"
+        )
+
+
 def write_stack(planes: Sequence[Plane], folder: Path, *, mpp: float | None, progress: Progress) -> Path:
     """Returns the file to open. A single plane is its own all-in-focus picture."""
     first = planes[0]
+    if len(planes) > MAX_PLANES:
+        raise UnreadableSlide(f"it has {len(planes):,} planes; the limit is {MAX_PLANES:,}")
+    refuse_endless(*first.size)
     for plane in planes:
         if plane.size != first.size:
             sizes = (f"{each.name} has {each.size[0]} x {each.size[1]} pixels" for each in (first, plane))
@@ -44,7 +56,7 @@ def write_stack(planes: Sequence[Plane], folder: Path, *, mpp: float | None, pro
         if plane.deep != first.deep:
             raise UnreadableSlide(f"its planes differ in bit depth: compare {first.name} and {plane.name}")
     folder.mkdir(parents=True)
-    in_focus, scaled = folder / IN_FOCUS_FILE, _common_scaling(planes)
+    in_focus, scaled = folder / IN_FOCUS_FILE, _common_scaling(planes, progress)
     files = [plane_file(in_focus, index) for index in range(len(planes))] if len(planes) > 1 else [in_focus]
 
     def write(step: int, file: Path, bands: Iterable[Band]) -> None:
@@ -64,12 +76,13 @@ def write_stack(planes: Sequence[Plane], folder: Path, *, mpp: float | None, pro
     return in_focus
 
 
-def _common_scaling(planes: Sequence[Plane]) -> Callable[[Band], Band]:
+def _common_scaling(planes: Sequence[Plane], progress: Progress) -> Callable[[Band], Band]:
     """One for all planes, or focusing would change the brightness."""
     if not planes[0].deep:
         return lambda band: band
     low, high, whole = 0.0, 0.0, True
     for band in (band for plane in planes for band in plane.bands()):
+        progress(0)
         whole = band.dtype.kind == "u"
         values = band if whole else _finite(band)
         low, high = min(low, float(values.min())), max(high, float(values.max()))

@@ -1,6 +1,7 @@
 """What the pages of a TIFF-based file are, by its own metadata, and the pixels of those that are focal planes."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -12,6 +13,7 @@ from defusedxml import ElementTree
 from PIL import Image
 from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile, TiffPageSeries
 
+from coverslip.errors import CoverslipError
 from coverslip.imaging.pyramids import TILE_PX, Band
 from coverslip.imaging.reader import UnreadableSlide, conversion_to_srgb, plausible_mpp
 from coverslip.imaging.stacks import Plane
@@ -20,6 +22,7 @@ PLANES = "planes"
 AXIS_NAMES = {"T": "time point", "C": "channel", "R": "picture"}
 SCANNERS = frozenset({"svs", "ndpi"})
 NDPI_Z_OFFSET = 65424
+MAX_PAGES = 1_000_000
 MICROMETRES = {"µm": 1, "μm": 1, "um": 1, "\\u00b5m": 1, "micron": 1, "microns": 1, "nm": 1e-3, "mm": 1e3, "cm": 1e4}
 COLOURS = {PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.PALETTE, PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR}
 
@@ -27,13 +30,32 @@ COLOURS = {PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.PALETTE, 
 class UnclearPages(UnreadableSlide):
     """The file holds several pictures that it does not call focal planes. Only a person can say what to do."""
 
+    def __init__(self, finding: str, options: str) -> None:
+        super().__init__(f"{finding}. Give {options}")
+        self.finding = finding
+
 
 @dataclass(frozen=True)
 class Pages:
     """For each plane, one page or those of its red, green and blue; a page is a series and an index into it."""
 
     planes: list[list[tuple[TiffPageSeries, int]]]
-    note: str = ""
+    note: str
+    caveat: str
+
+
+def check_answer(answer: str) -> str:
+    if not re.fullmatch(f"{PLANES}|[1-9][0-9]{{0,5}}|", answer := answer.strip().lower()):
+        raise CoverslipError(f"For the pages of a file, say '{PLANES}' or the number of the one to take, from 1.")
+    return answer
+
+
+def refuse_countless(tiff: TiffFile) -> None:
+    """Before tifffile makes a list of all the pages that the metadata promises."""
+    stated = re.findall(r"<(?:\w+:)?Pixels\s[^>]*", tiff.ome_metadata or "")
+    count = sum(math.prod(map(int, re.findall(r"Size[ZTC]=.(\d{1,12})", pixels))) for pixels in stated)
+    if count > MAX_PAGES:
+        raise UnreadableSlide(f"it claims {count:,} pictures; the limit is {MAX_PAGES:,}")
 
 
 def sort_pages(tiff: TiffFile, answer: str, *, presume_planes: bool = False) -> Pages:
@@ -42,7 +64,7 @@ def sort_pages(tiff: TiffFile, answer: str, *, presume_planes: bool = False) -> 
     With `presume_planes`, pages of which the file says nothing at all are planes.
     """
     pages, axes = _grid(tiff)
-    notes = []
+    notes, left_out = [], []
     if "C" in axes and pages.shape[axes.index("C")] == 3 and tiff.series[0].keyframe.samplesperpixel == 1:
         pages, axes = np.moveaxis(pages, axes.index("C"), -1), axes.replace("C", "")
         notes.append("Its three channels are shown as red, green and blue.")
@@ -56,15 +78,15 @@ def sort_pages(tiff: TiffFile, answer: str, *, presume_planes: bool = False) -> 
             notes.append(f"Its {count} {name}s are taken as focal planes.")
         elif answer.isdecimal() and 1 <= int(answer) <= count:
             pages, axes = pages.take(int(answer) - 1, axes.index(axis)), axes.replace(axis, "", 1)
-            notes.append(f"Only {name} {answer} of its {count} is shown and used.")
+            left_out.append(f"Only {name} {answer} of its {count} is shown and used.")
         else:
             doubt = "" if axis in AXIS_NAMES else " and does not say what they are"
             as_planes = f"--pages {PLANES} to take them as focal planes, or " if can_be_planes else ""
-            raise UnclearPages(f"it holds {count} {name}s{doubt}. Give {as_planes}--pages 1 to {count} to take one")
+            raise UnclearPages(f"it holds {count} {name}s{doubt}", f"{as_planes}--pages 1 to {count} to take one")
     planes = pages.reshape(-1, pages.shape[-1]).tolist()
     if tiff.is_ndpi:
         planes.sort(key=lambda plane: plane[0][0][plane[0][1]].aspage().tags.valueof(NDPI_Z_OFFSET, 0))
-    return Pages(planes, " ".join(notes))
+    return Pages(planes, " ".join(notes), " ".join(left_out))
 
 
 def _grid(tiff: TiffFile) -> tuple[np.ndarray[Any, Any], str]:

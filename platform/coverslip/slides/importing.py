@@ -3,6 +3,8 @@
 import os
 import shutil
 import tempfile
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,41 +17,69 @@ from PIL import Image
 from coverslip.accounts.models import User
 from coverslip.audit.events import record
 from coverslip.errors import CoverslipError
+from coverslip.files import replacing
 from coverslip.imaging.coordinates import Window
-from coverslip.imaging.preparing import prepare
+from coverslip.imaging.links import altered_file, link_files, stamp_of
+from coverslip.imaging.preparing import look_over, prepare
 from coverslip.imaging.reader import SlideReader
 from coverslip.imaging.sources import Source
+from coverslip.imaging.stacks import Progress
+from coverslip.imaging.tiff_planes import UnclearPages
 from coverslip.projects.access import lock
 from coverslip.projects.cases import update_case
 from coverslip.projects.models import Case, Project
 from coverslip.slides.manifest import Row, check_mpp, name_key
 from coverslip.slides.models import Slide
+from coverslip.slides.room import require_room
+from coverslip.slides.uploads import link_or_copy
 
 THUMBNAIL_FILE = "thumbnail.jpg"
 THUMBNAIL_PX = 320
 
 
-def open_source(source: Source, pyramid: Path) -> SlideReader:
+def expects_stacks(project: Project) -> bool:
+    """In such a project, nobody needs to be asked what the pages of a file are."""
+    return project.template == "focal-stack"
+
+
+def open_source(source: Source, pyramid: Path, progress: Progress = lambda _: None) -> SlideReader:
+    def within_the_disk(fraction: float) -> None:
+        require_room()
+        progress(fraction)
+
     source.check(max_bytes=settings.MAX_SLIDE_BYTES)
-    return prepare(source, pyramid, max_pixels=settings.MAX_UNTILED_PIXELS)
+    return prepare(source, pyramid, max_pixels=settings.MAX_UNTILED_PIXELS, progress=within_the_disk)
 
 
-def import_slide(*, project: Project, source: Source, row: Row, by: User | None) -> tuple[Slide, bool]:
-    """The slide with these bytes, and whether it is new. Its files are in place before its row exists."""
-    source.check(max_bytes=settings.MAX_SLIDE_BYTES)  # before the time that hashing takes
+def import_slide(
+    *, project: Project, source: Source, row: Row, by: User | None, in_place: bool = False,
+    progress: Progress = lambda _: None, tell: Callable[[str], None] = lambda _: None,
+) -> tuple[Slide, bool]:  # fmt: skip
+    """The slide with these bytes, and whether it is new. Its files are in place before its row exists.
+
+    `tell` gets what the person should know about how the file was understood.
+    """
+    source.check(max_bytes=settings.MAX_SLIDE_BYTES)  # these two before the time that hashing takes
+    with suppress(UnclearPages):  # a slide that is there already needs no answer
+        look_over(source, max_pixels=settings.MAX_UNTILED_PIXELS)
+    stamps = list(map(stamp_of, source.files))
     slide = Slide(project=project, name=source.name, sha256=source.sha256())
     if existing := project.slides.filter(sha256=slide.sha256).first():
+        _link_again(existing, source, in_place)
         return existing, False
 
     (settings.HOME / "slides" / str(project.pk)).mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=settings.HOME / "slides", prefix=".") as scratch:
         staging = Path(scratch) / "slide"
-        reader = _stage(source, staging)
+        reader = _stage(source, staging, progress)
+        _keep_originals(source, staging, in_place)
+        if stamps != list(map(stamp_of, source.files)):
+            raise CoverslipError("it changed while it was read; import it again when it is complete")
         converted = reader.path != source.path
         slide.pixels_file = reader.path.relative_to(staging).as_posix() if converted else f"original/{slide.name}"
         slide.width, slide.height, slide.bounds = reader.width, reader.height, list(reader.bounds)
         slide.planes, slide.mpp = reader.planes, row.mpp or reader.mpp
-        slide.stain = row.stain or project.stain
+        slide.stain, slide.caveat = row.stain or project.stain, reader.caveat
         with transaction.atomic():
             lock(project)
             if existing := project.slides.filter(sha256=slide.sha256).first():
@@ -59,23 +89,43 @@ def import_slide(*, project: Project, source: Source, row: Row, by: User | None)
             record(by, "imported slide", slide)
             shutil.rmtree(slide.folder, ignore_errors=True)  # left by an import that died just here
             staging.rename(slide.folder)
+    if note := f"{reader.note} {reader.caveat}".strip():
+        tell(f"{slide.name}: {note}")
     return slide, True
 
 
-def _stage(source: Source, staging: Path) -> SlideReader:
-    reader = open_source(source, staging / "pyramid.tif")
+def _stage(source: Source, staging: Path, progress: Progress) -> SlideReader:
+    staging.mkdir()
+    reader = open_source(source, staging / "pyramid.tif", progress)
     x, y, width, height = reader.bounds
     scale = max(1.0, max(width, height) / THUMBNAIL_PX)
     thumbnail = reader.read(Window(x, y, max(1, int(width / scale)), max(1, int(height / scale)), scale))
     for fraction in (0, 0.5, 1):  # a cut-off file may still have a whole overview
         reader.read(Window(x + int((width - 1) * fraction), y + int((height - 1) * fraction), 1, 1))
-    folder = os.path.commonpath([file.parent for file in source.files])
-    for file in source.files:
-        copy = staging / "original" / file.relative_to(folder)
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(file, copy)
     Image.fromarray(thumbnail).save(staging / THUMBNAIL_FILE, quality=85)
     return reader
+
+
+def _keep_originals(source: Source, folder: Path, in_place: bool) -> None:
+    common = os.path.commonpath([file.parent for file in source.files])
+    files = {file.relative_to(common): file for file in source.files}
+    if in_place:
+        link_files(folder / "original", files)
+        return
+    for name, file in files.items():
+        with replacing(folder / "original" / name) as copy:
+            if file.is_relative_to(settings.HOME / "uploads"):
+                link_or_copy(file, copy)
+            else:
+                require_room(file.stat().st_size)
+                shutil.copyfile(file, copy)
+
+
+def _link_again(slide: Slide, source: Source, in_place: bool) -> None:
+    """The same bytes mend a slide that was imported in place, and whose files have moved since."""
+    link = slide.folder / "original" / source.path.name
+    if link.is_symlink() and altered_file(link):
+        _keep_originals(source, slide.folder, in_place)
 
 
 def _case_for(project: Project, row: Row, by: User | None) -> Case:

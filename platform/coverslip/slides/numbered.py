@@ -28,14 +28,14 @@ class Stack:
         common, *others = {stem.rstrip("0123456789") for stem in stems}
         return first.name if others else (PLANE_WORD.sub("", common) or first.stem) + first.suffix
 
-    def row(self) -> Row:
+    def _row(self) -> Row:
         """A fact needs to stand in only one of the rows."""
         facts = {fact: {getattr(row, fact) for row in self.rows} - {"", None} for fact in FACTS}
         if unequal := [fact for fact, values in facts.items() if len(values) > 1]:
             raise CoverslipError(f"the rows of its planes differ in {listed(unequal)}")
         return replace(self.rows[0], **{fact: values.pop() for fact, values in facts.items() if values})
 
-    def source(self, paths: Mapping[str, list[Path]]) -> Source:
+    def source_and_row(self, paths: Mapping[str, list[Path]]) -> tuple[Source, Row]:
         """`paths` has the files that were given, by `name_key`."""
         for earlier, row in zip(self.rows, self.rows[1:], strict=False):
             if row.plane == earlier.plane:
@@ -51,13 +51,17 @@ class Stack:
             if len(found) > 1:
                 raise CoverslipError(f"several files are named {row.file}, so its row could mean any of them")
         first, *others = (paths[name_key(row.file)][0] for row in self.rows)
-        return Source(first, tuple(others), planes=(first, *others), title=self.name)
+        return Source(first, tuple(others), planes=(first, *others), title=self.name), self._row()
 
 
 def find_stacks(rows: Iterable[Row]) -> list[Stack]:
     """Files belong together by their `stack`; failing that by their case and, where it has several, their names."""
     numbered = [row for row in rows if row.plane is not None]
-    groups = _grouped(numbered, lambda row: (name_key(row.case), name_key(row.stack)))
+    cases = {}
+    for alike in _grouped(numbered, lambda row: name_key(row.stack or Path(row.file).stem.rstrip("0123456789"))):
+        stated = {name_key(row.case) for row in alike if row.case}
+        cases |= {row: name_key(row.case) or (min(stated) if len(stated) == 1 else "") for row in alike}
+    groups = _grouped(numbered, lambda row: (cases[row], name_key(row.stack)))
     parts = [part for group in groups for part in ([group] if _distinct(group) or group[0].stack else _by_name(group))]
     return [Stack(sorted(part, key=lambda row: row.plane or 0)) for part in parts]
 

@@ -5,9 +5,18 @@ from typing import Any
 
 import click
 
+from coverslip.errors import CoverslipError
 from coverslip.projects.creation import find_project
+from coverslip.slides import folders
 from coverslip_site.cli.base import MPP, PATHS, Result, absolute, command, finish
 from coverslip_site.intake import start_slide_import
+
+PAGES = click.option(
+    "--pages",
+    default="",
+    metavar="planes|NUMBER",
+    help="For files with several pictures that they do not call focal planes: take them as planes, or take one.",
+)
 
 
 @command("import-slides")
@@ -16,6 +25,25 @@ from coverslip_site.intake import start_slide_import
 @click.option("--manifest", type=click.Path(path_type=Path), help="A table of file, case, split, label, lab, ...")
 @MPP
 @click.option("--stain", default="", help="In place of the project's usual stain.")
+@PAGES
+@click.option("--in-place", is_flag=True, help="Read the files where they are, in an allowed folder; copy nothing.")
 def import_slides(project: str, paths: tuple[Path, ...], **options: Any) -> Result:
-    """Import scans and camera images, or folders of them."""
+    """Import scans, camera images and focal stacks, or folders and zips of them."""
     return finish(start_slide_import(project=find_project(project), paths=absolute(paths), by=None, **options))
+
+
+@command("allow-folder")
+@click.argument("project")
+@click.argument("path", type=click.Path(path_type=Path))
+@click.option("--watch", is_flag=True, help="Import the slides in it, and new ones as they come, while Coverslip runs.")
+@click.option("--remove", is_flag=True, help="Take the permission back. Slides that came from it stay.")
+def allow_folder(project: str, path: Path, watch: bool, remove: bool) -> Result:
+    """Let the admins of a project import slides from a folder on this machine."""
+    found = find_project(project)
+    if not remove:
+        folder = folders.allow_folder(project=found, path=path.absolute(), watched=watch, by=None)
+        return {"summary": f"{found} may take slides from {folder}{', which is watched' * watch}.", "id": folder.pk}
+    if not (allowed := found.folders.filter(path=str(path.resolve())).first()):
+        raise CoverslipError(f"{path} is no allowed folder of {found}.")
+    folders.forbid_folder(folder=allowed, by=None)
+    return {"summary": f"{found} may no longer take slides from {allowed}."}

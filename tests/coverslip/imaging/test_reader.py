@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import pyvips
 import tifffile
 from PIL import Image
 
@@ -71,6 +72,37 @@ def test_other_kinds_of_pixel_become_rgb(tmp_path, image, expected):
     assert whole(opened(tmp_path / "a.png"))[5, 5] == pytest.approx(expected, abs=1)
 
 
+@pytest.mark.parametrize("name", ["a.jpg", "a.tif"])
+def test_cmyk_looks_as_it_prints(tmp_path, name):
+    image = Image.new("CMYK", (40, 20), (0, 0, 0, 0))
+    image.paste((0, 255, 0, 0), (0, 0, 20, 20))
+    image.save(tmp_path / name)
+    magenta, paper = whole(opened(tmp_path / name))[10, [5, 35]]
+    assert (magenta[0] > 200, magenta[1] < 60, magenta[2] > 100, paper.min() > 245) == (True,) * 4
+
+
+def test_transparency_is_white_in_grey_and_deep_images_too(tmp_path):
+    deep = np.full((20, 20, 4), 40000, np.uint16)
+    deep[..., 3], deep[:, 10:, 3] = 65535, 0
+    for name, pixels, kind in (("rgba.png", deep, "rgb16"), ("grey.png", deep[..., 2:].copy(), "grey16")):
+        pyvips.Image.new_from_array(pixels, interpretation=kind).pngsave(str(tmp_path / name), bitdepth=16)
+        assert whole(opened(tmp_path / name))[5, [5, 15], 0] == pytest.approx([156, 255], abs=1)
+
+
+@pytest.mark.parametrize("kind", ["png", "jpg", "tif", "tiled", "stack"])
+def test_a_colour_profile_is_applied_exactly_once(tmp_path, kind):
+    pixels = np.full((300, 300, 3), (200, 60, 120), np.uint8)
+    in_p3 = pyvips.Image.new_from_array(pixels, interpretation="srgb").icc_transform("p3", input_profile="srgb")
+    path = tmp_path / f"a.{kind if len(kind) == 3 else 'tif'}"
+    if kind == "stack":
+        profile = in_p3.get("icc-profile-data")
+        tifffile.imwrite(path, np.stack([in_p3.numpy()] * 2), metadata={"axes": "ZYXS"}, iccprofile=profile)
+    else:
+        in_p3.write_to_file(str(path), **({"tile": True} if kind == "tiled" else {}))
+    assert abs(int(in_p3.numpy()[0, 0, 0]) - 200) > 8
+    assert whole(opened(path))[9, 9].tolist() == pytest.approx((200, 60, 120), abs=3)
+
+
 def test_a_print_resolution_is_no_pixel_size(tmp_path):
     Image.fromarray(picture(60, 60)).save(tmp_path / "a.tif", dpi=(72, 72))
     assert opened(tmp_path / "a.tif").mpp is None
@@ -109,6 +141,7 @@ def test_the_parts_of_a_multi_file_slide_are_no_slides_themselves(tmp_path):
     [
         ("cmu-1-small-region.svs", (2220, 2967), 0.499),
         ("test3-TRITC 2 (560).ndpi", (3968, 4864), 0.228),
+        ("test3-DAPI-2-(387).ndpi", (3968, 4864), 0.228),
         ("no_dzi.tif", (3072, 3968), 0.972),
         ("sm_image.dcm", (50, 50), 0.499),
     ],

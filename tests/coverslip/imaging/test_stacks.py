@@ -136,7 +136,7 @@ def test_pages_that_are_not_called_planes_are_asked_about(tmp_path, opened, save
             opened(path, pages=answer)
     assert greys(opened(path, pages="planes")) == [10, 20, 30, 40]
     third = opened(path, pages="3")
-    assert (greys(third), "3 of its 4 is shown" in third.note) == ([30], True)
+    assert (greys(third), "3 of its 4 is shown" in third.caveat) == ([30], True)
 
 
 def test_one_time_point_of_a_stack_keeps_its_planes(tmp_path, opened):

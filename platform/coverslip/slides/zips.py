@@ -1,0 +1,84 @@
+"""Unpacking a zip of slides, within its folder and within the disk."""
+
+import shutil
+import zipfile
+import zlib
+from collections.abc import Callable
+from pathlib import Path, PurePosixPath, PureWindowsPath
+
+from django.conf import settings
+
+from coverslip.errors import CoverslipError
+from coverslip.slides.room import require_room
+
+MAX_FILES = 100_000
+# Pictures hardly shrink. Only blank, uncompressed ones do, and nobody has gigabytes of those.
+MAX_SWELLING, HARMLESS_BYTES = 100, 10**9
+DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError)
+
+
+def inner_path(name: str) -> PurePosixPath:
+    """A name from a zip or an upload, which has to stay inside the folder that it is put in."""
+    path = PureWindowsPath(name)  # which takes both kinds of slash
+    if path.anchor or ".." in path.parts or "\0" in name:
+        raise CoverslipError(f"the name {name} leads outside its folder")
+    if not path.parts or any(len(part.encode()) > 255 for part in path.parts):
+        raise CoverslipError("a file's name is empty or too long")
+    return PurePosixPath(*path.parts)
+
+
+def unpack(path: Path, folder: Path, progress: Callable[[float], None]) -> dict[str, str]:
+    """Returns the files that could not be unpacked, with the cause. Links become plain files."""
+    with _opened(path) as archive:
+        members = [(member, inner_path(member.filename)) for member in archive.infolist() if not member.is_dir()]
+        members = [(member, name) for member, name in members if not any(part[0] == "." for part in name.parts)]
+        total, done, failed = _checked_size([member for member, _ in members], path), 0, {}
+        for member, name in members:
+            progress(done / max(total, 1))
+            done += member.file_size
+            try:
+                _extract(archive, member, folder / name)
+            except CoverslipError as error:
+                failed[f"{name} in {path.name}"] = str(error)
+    return failed
+
+
+def _opened(path: Path) -> zipfile.ZipFile:
+    try:
+        try:
+            return zipfile.ZipFile(path, metadata_encoding="utf-8")  # macOS writes it without saying so
+        except UnicodeDecodeError:
+            return zipfile.ZipFile(path)
+    except DAMAGE as error:
+        raise CoverslipError("it is damaged, incomplete or no zip file") from error
+
+
+def _checked_size(members: list[zipfile.ZipInfo], path: Path) -> int:
+    """zipfile never gives more than a member's stated size."""
+    total = sum(member.file_size for member in members)
+    if len(members) > MAX_FILES:
+        raise CoverslipError(f"it holds {len(members):,} files; the limit is {MAX_FILES:,}")
+    if any(member.flag_bits & 1 for member in members):
+        raise CoverslipError("it is protected by a password; unpack it first")
+    if total > max(HARMLESS_BYTES, MAX_SWELLING * path.stat().st_size):
+        raise CoverslipError(f"it would swell to {total / 1e9:,.1f} GB; the limit is {MAX_SWELLING} times its size")
+    require_room(total)
+    return total
+
+
+def _extract(archive: zipfile.ZipFile, member: zipfile.ZipInfo, target: Path) -> None:
+    if member.file_size > settings.MAX_SLIDE_BYTES:
+        raise CoverslipError(
+            f"it has {member.file_size / 1e9:.1f} GB; the limit is {settings.MAX_SLIDE_BYTES / 1e9:g} GB"
+        )
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):  # others are unpacked in one piece
+        raise CoverslipError("it is packed in an unusual way; unpack the zip first")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with archive.open(member) as packed, target.open("xb") as file:
+            shutil.copyfileobj(packed, file, 2**20)
+    except (FileExistsError, NotADirectoryError) as error:
+        raise CoverslipError("the zip has this name twice") from error
+    except DAMAGE as error:
+        target.unlink(missing_ok=True)
+        raise CoverslipError(f"it is damaged ({error})") from error

@@ -1,0 +1,109 @@
+import hashlib
+import zipfile
+
+import numpy as np
+import pytest
+import tifffile
+from playwright.sync_api import expect
+
+from tests.browser.driving import Viewer, sign_in
+from tests.helpers import picture, save_png
+from tests.installation import Installation, eventually
+from tests.stacks import flat_planes, save_pages
+
+pytestmark = pytest.mark.browser
+PIECE = 8 * 2**20
+
+
+def drop(page, *paths):
+    """As from a file manager."""
+    box, session = page.locator("#drop").bounding_box(), page.context.new_cdp_session(page)
+    data = {"items": [], "files": list(map(str, paths)), "dragOperationsMask": 1}
+    for kind in ("dragEnter", "dragOver", "drop"):
+        session.send("Input.dispatchDragEvent", {"type": kind, "x": box["x"] + 9, "y": box["y"] + 9, "data": data})
+
+
+def test_a_dropped_folder_and_zip_arrive_with_their_manifest_and_questions(site, page, project_id, tmp_path):
+    save_png(tmp_path / "lab" / "march" / "a.png", picture(99, 99))
+    save_pages(tmp_path / "lab" / "b.tif", flat_planes([10, 20]))
+    (tmp_path / "lab" / "manifest.csv").write_text("file,case\na.png,007\nb.tif,008\nc.png,009\n")
+    (tmp_path / "lab" / ".DS_Store").touch()
+    with zipfile.ZipFile(tmp_path / "more.zip", "w") as archive:
+        archive.write(save_png(tmp_path / "c.png", picture(99, 99)), "deep/c.png")
+    page.goto(f"/projects/{project_id}/files/")
+    drop(page, tmp_path / "lab", tmp_path / "more.zip")
+    expect(page.locator("#chosen")).to_contain_text("3 files")
+    page.get_by_role("button", name="Upload slides").click()
+    expect(page.get_by_text("2 slides came without a usable pixel size")).to_be_visible()
+    page.get_by_role("button", name="They are focal planes").click()
+    expect(page.get_by_text("Imported 1 slide.")).to_be_visible()
+    slides = [
+        (each["name"], each["case"]["name"], each["planes"]) for each in site.api(f"projects/{project_id}/slides/")
+    ]
+    assert slides == [("a.png", "007", 1), ("b.tif", "008", 2), ("c.png", "009", 1)]
+
+
+def test_a_site_admin_allows_a_folder_which_is_then_watched(site, page, project_id, tmp_path):
+    page.goto(f"/projects/{project_id}/files/")
+    page.get_by_label("Allow a folder").fill(str(tmp_path))
+    page.get_by_label("Watch it").check()
+    page.get_by_role("button", name="Allow this folder").click()
+    expect(page.locator("summary")).to_contain_text(["Watched"])
+    save_png(tmp_path / "today" / "a.png", picture(99, 99))
+    assert eventually(lambda: site.api(f"projects/{project_id}/slides/"))[0]["name"] == "a.png"
+    page.get_by_text(str(tmp_path)).click()
+    page.get_by_role("button", name="No longer allow it").click()
+    expect(page.get_by_text(str(tmp_path))).to_have_count(0)
+
+
+def test_each_of_five_answers_is_one_key(site, page, project_id, upload):
+    change = f"Project.objects.filter(pk={project_id}).update(answers=list('vwxyz'))"
+    assert site.call("shell", "-c", change).returncode == 0
+    viewer = Viewer(site, page, upload(picture(900, 600))).open(450, 300)
+    for answer in "zx":
+        viewer.press(page.locator(f"[data-answer={answer}] kbd").inner_text())
+        viewer.expect_state("Saved")
+        assert site.api(f"slides/{viewer.slide_id}/")["label"] == answer
+
+
+@pytest.mark.slow
+def test_an_upload_outlasts_a_reload_a_restart_and_a_damaged_piece(browser, tmp_path, plugin_folder):
+    tifffile.imwrite(
+        scan := tmp_path / "a.tif", np.random.default_rng(0).integers(0, 255, (3000, 3000, 3), "u1"), tile=(256, 256)
+    )
+    site, offsets, held = Installation(tmp_path, plugins=plugin_folder), [], []
+    site.add_admin()
+    page = browser.new_page(base_url=site.url)
+    page.on("dialog", lambda dialog: dialog.accept())
+
+    def on_the_way(route):
+        if route.request.method != "PATCH":
+            return route.continue_()
+        offsets.append(offset := int(route.request.headers["upload-offset"]) // PIECE)
+        if offsets.count(offset) > 1 or not offset:
+            return route.continue_()
+        if offset == 3:
+            return route.continue_(headers=route.request.headers | {"upload-checksum": "sha256 AAAA"})
+        return held.append(route)
+
+    def upload_until_held(count):
+        page.get_by_label("or camera images").set_input_files(scan)
+        page.get_by_role("button", name="Upload slides").click()
+        eventually(lambda: page.wait_for_timeout(50) or len(held) == count)
+
+    page.route("**/api/uploads/*/", on_the_way)
+    with site.serving():
+        project = site.api("projects/", {"name": "p", "template": "nail-histology"})["id"]
+        page.goto(f"/projects/{project}/files/")
+        sign_in(page, "admin")
+        upload_until_held(1)
+        page.reload()
+        expect(page.locator("#unfinished")).to_contain_text("a.tif. 8.4 MB have arrived")
+        upload_until_held(2)
+    held[-1].continue_()
+    expect(page.locator("#upload-progress")).to_contain_text("Trying again")
+    with site.serving():
+        expect(page.get_by_text("Imported 1 slide.")).to_be_visible(timeout=40_000)
+        assert site.api(f"projects/{project}/slides/")[0]["sha256"] == hashlib.sha256(scan.read_bytes()).hexdigest()
+    page.close()
+    assert offsets == [0, 1, 1, 2, 2, 3, 3]
