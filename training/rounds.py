@@ -1,22 +1,24 @@
 """A round's job: train, show the draft, validate, calibrate, and hand the version to the gate."""
 
 import socket
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any
 
 import filelock
 from django.conf import settings
 
-from coverslip.files import write_json
+from coverslip.files import read_json, write_json
 from coverslip.jobs.models import Queue
 from coverslip.jobs.queue import job_kind
-from coverslip.jobs.running import Run
+from coverslip.jobs.running import Piece, Run
 from training import gate, priorities
 from training.calibration import adopt_call_rule, find_call_rule, uncalibrated_rule
 from training.methods.data import Dataset
-from training.methods.interface import Plan, Reporter
+from training.methods.interface import Part, Plan, Reporter
+from training.methods.registry import get_method
 from training.methods.results import Evaluation
 from training.models import ModelVersion, Round
 from training.planning import data_for
@@ -26,16 +28,22 @@ from training.snapshots import dataset_of, validation_key
 from training.starting import ROUND_JOB, start_follower
 from training.versions import describe, evaluate, keep_part, parts_of
 
+TRAINING_SHARE = 0.9  # of a round's progress
+
 
 class _Overtaken(Exception):
     pass
 
 
+def _data_of(this: Round) -> Dataset:
+    earlier = this.earlier and this.earlier.round
+    return dataset_of(this.snapshot, this.project, earlier.snapshot if earlier else None)
+
+
 @job_kind(ROUND_JOB, Queue.TRAIN)
 def round_job(run: Run) -> dict[str, Any]:
     this = Round.objects.get(job=run.job)
-    earlier = this.earlier and this.earlier.round
-    data = dataset_of(this.snapshot, this.project, earlier.snapshot if earlier else None)
+    data = _data_of(this)
     version = ModelVersion.objects.filter(round=this).first() or _make_draft(this, data, run)
     if not version.verdict:
         run.give_way()
@@ -55,23 +63,53 @@ def round_job(run: Run) -> dict[str, Any]:
     }
 
 
+def _work_of(this: Round, part: Part, data: Dataset) -> tuple[Dataset, Plan, Path]:
+    """What a part's `fit` is given."""
+    plan, own = Plan(**this.plans[part.name]), data_for(part, data)
+    if plan.continues and this.earlier:
+        own = replace(own, earlier=this.earlier.folder / part.name)
+    folder = ModelVersion(project=this.project, number=this.number).folder / part.name
+    folder.mkdir(parents=True, exist_ok=True)
+    return own, plan, folder
+
+
+@job_kind("round-piece", Queue.TRAIN)
+def piece_job(run: Run) -> dict[str, Any]:
+    this, wanted = Round.objects.get(job=run.job.parent_id), run.job.arguments
+    part = next(part for part in get_method(this.method).parts if part.name == wanted["part"])
+    own, plan, folder = _work_of(this, part, _data_of(this))
+    with only_training_on_this_machine(run):
+        part.fit_piece(own, plan, wanted["piece"], folder, _reporter(this, run, 0, 1, "Training"))
+    return {}
+
+
+def _share_out(this: Round, parts: Sequence[Part], run: Run) -> None:
+    """The longest pieces go first, so that several workers end at about the same time."""
+    plans = {part: plan for part in parts if not (plan := Plan(**this.plans[part.name])).keeps}
+    for part, plan in plans.items():
+        part.prepare(plan)
+    whole = max(1e-9, sum(plan.seconds for plan in plans.values()))
+    pieces = [
+        Piece(f"{this}: {name}", {"part": part.name, "piece": name}, TRAINING_SHARE * seconds / whole)
+        for part, plan in plans.items()
+        for name, seconds in plan.pieces.items()
+    ]
+    run.share_out(piece_job, sorted(pieces, key=lambda piece: -piece.share))
+
+
 def _make_draft(this: Round, data: Dataset, run: Run) -> ModelVersion:
     card, unscored = describe(this, data), asdict(Evaluation([]))
     version = ModelVersion(project=this.project, round=this, number=this.number, card=card, evaluation=unscored)
     parts = parts_of(card)
+    _share_out(this, parts, run)
     with only_training_on_this_machine(run):
         for index, part in enumerate(parts):
             if not (done := version.folder / part.name / "fitted").exists():
-                done.parent.mkdir(parents=True, exist_ok=True)
-                plan, own = Plan(**this.plans[part.name]), data_for(part, data)
+                (own, plan, folder), share = _work_of(this, part, data), TRAINING_SHARE / len(parts)
                 if plan.keeps and this.earlier:
                     keep_part(part, this.earlier, version)
                     continue
-                if plan.continues and this.earlier:
-                    own = replace(own, earlier=this.earlier.folder / part.name)
-                part.fit(
-                    own, plan, done.parent, _reporter(this, run, 0.9 * index / len(parts), 0.9 / len(parts), "Training")
-                )
+                part.fit(own, plan, folder, _reporter(this, run, index * share, share, "Training"))
                 done.touch()
     write_json(version.folder / "card.json", card)
     with run.fenced(exclusive=True):
@@ -126,10 +164,11 @@ def _reporter(this: Round, run: Run, start: float, share: float, stage: str) -> 
         run.let_through()
         run.report(start + share * fraction, message or stage)
         if curves:
-            for name, value in curves.items():
-                earlier = [point for point in this.curves.get(name, []) if point[0] < fraction]  # after a resume
-                this.curves[name] = [*earlier, [fraction, value]]
-            with run.fenced():
+            with run.fenced(exclusive=True):
+                this.refresh_from_db(fields=["curves"])  # other pieces add theirs
+                for name, value in curves.items():
+                    earlier = [point for point in this.curves.get(name, []) if point[0] < fraction]  # after a resume
+                    this.curves[name] = [*earlier, [fraction, value]]
                 this.save(update_fields=["curves"])
 
     return report
@@ -137,15 +176,23 @@ def _reporter(this: Round, run: Run, start: float, share: float, stage: str) -> 
 
 @contextmanager
 def only_training_on_this_machine(run: Run) -> Iterator[None]:
-    """A job that pauses for a more urgent one lends it its turn."""
-    turn = filelock.FileLock(settings.HOME / f"training-{socket.gethostname()}.lock", is_singleton=True)
-    while True:
-        try:
-            turn.acquire(timeout=1)
-            break
-        except filelock.Timeout:
+    """A job that pauses for a more urgent one lends it its turn, and the pieces of one job share theirs."""
+    path = settings.HOME / f"training-{socket.gethostname()}.lock"
+    turn, holder = filelock.FileLock(path, is_singleton=True), path.with_suffix(".json")
+    work = run.job.pk if run.job.share is None else run.job.parent_id
+    with ExitStack() as held:
+        while not _take_turn(turn, held):
+            if run.job.share is not None and holder.exists() and read_json(holder) == work:
+                break
             run.report(0, "Waiting for another training on this machine")
-    try:
+        else:
+            write_json(holder, work)
         yield
-    finally:
-        turn.release()
+
+
+def _take_turn(turn: filelock.BaseFileLock, held: ExitStack) -> bool:
+    try:
+        held.enter_context(turn.acquire(timeout=1))
+    except filelock.Timeout:
+        return False
+    return True

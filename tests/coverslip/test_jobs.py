@@ -6,7 +6,7 @@ from django.utils import timezone
 from coverslip.errors import CoverslipError
 from coverslip.jobs.models import Job, Queue
 from coverslip.jobs.queue import cancel, job_kind, retry, submit
-from coverslip.jobs.running import Run, Stopped, claim, sweep, wait_for
+from coverslip.jobs.running import Piece, Run, Stopped, claim, sweep, wait_for
 from tests.helpers import at_once, work
 
 
@@ -24,6 +24,9 @@ def steps(run):
                 run.give_way()
             case "report":
                 run.report(0.5, "Half way")
+            case "share out":
+                pieces = enumerate(run.job.arguments["pieces"])
+                run.share_out(steps, [Piece(f"Piece {at}", {"steps": [each]}, 0.4) for at, each in pieces])
     return {"finished": True}
 
 
@@ -108,3 +111,51 @@ def test_long_work_steps_back_for_urgent_work(ask):
     run.execute()
     assert state_of(slow) == "queued"
     assert claim(Job.objects.all()) == urgent
+
+
+@pytest.fixture
+def share(project):
+    def shared_out(*pieces):
+        job = submit(steps, project=project, title="Whole", arguments={"steps": ["share out"], "pieces": pieces})
+        Run(claim(Job.objects.all())).execute()
+        return job
+
+    return shared_out
+
+
+def test_a_parent_holds_no_worker_and_goes_on_after_its_last_piece(share):
+    job = share("report", "report")
+    first, second, nothing = (claim(Job.objects.all()) for _ in range(3))
+    assert (first.title, second.title, nothing) == ("Piece 0", "Piece 1", None)
+    Run(first).execute()
+    assert (state_of(job), job.progress, job.message) == ("running", pytest.approx(0.2), "Half way")
+    assert claim(Job.objects.all()) is None
+    Run(second).execute()
+    work()
+    assert (state_of(job), job.result, job.pieces.count()) == ("done", {"finished": True}, 2)
+
+
+def test_a_command_runs_the_pieces_too_and_repeats_only_the_one_whose_worker_died(share, settings):
+    job = share("report", "report")
+    Run(claim(Job.objects.all())).execute()
+    lost = claim(Job.objects.all())
+    Job.objects.filter(pk=lost.pk).update(heartbeat_at=timezone.now() - timedelta(minutes=5))
+    assert wait_for(job).crashes == 0
+    assert dict(job.pieces.values_list("title", "attempt")) == {"Piece 0": 1, "Piece 1": 2}
+
+
+def test_a_failed_piece_ends_the_whole_with_its_cause_and_a_retry_finishes_it(share):
+    job = share("report", "crash", "report")
+    work()
+    assert (state_of(job), "ZeroDivisionError" in job.cause) == ("failed", True)
+    assert list(job.pieces.order_by("id").values_list("state", flat=True)) == ["done", "failed", "cancelled"]
+    retry(job=job, by=None)
+    work()
+    assert state_of(job) == "done"
+
+
+@pytest.mark.parametrize("whole", [True, False])
+def test_cancelling_a_waiting_parent_or_one_of_its_pieces_ends_all(share, whole):
+    job = share("report", "report")
+    cancel(job=job if whole else job.pieces.first(), by=None)
+    assert set(Job.objects.values_list("state", flat=True)) == {"cancelled"}

@@ -58,8 +58,8 @@ class Plan:
     """What a part will do. `settings` is the part's own JSON; `mpp` is the scale it works at, if it has one.
 
     If it `continues` the request's earlier plan, `fit` finds that version's files in `Dataset.earlier`. If it
-    `keeps` that plan, the part is taken over as it is and `fit` is not called. Its `pieces` can be trained at the same
-    time, and a round makes a job of each.
+    `keeps` that plan, the part is taken over as it is and `fit` is not called. Its `pieces`, each with its seconds,
+    can be trained at the same time, and a round makes a job of each.
     """
 
     summary: str
@@ -69,7 +69,7 @@ class Plan:
     continues: bool = False
     keeps: bool = False
     caveats: Sequence[str] = ()
-    pieces: Sequence[str] = ()
+    pieces: Mapping[str, float] = field(default_factory=dict)
 
 
 class Reporter(Protocol):

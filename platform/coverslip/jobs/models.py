@@ -34,6 +34,7 @@ class Job(Scoped):
     queue = models.CharField(max_length=10, choices=Queue)
     priority = models.IntegerField(default=0)
     parent = models.ForeignKey("self", models.CASCADE, null=True, related_name="children")
+    share = models.FloatField(null=True, help_text="Set if its parent waits for it: its part of the parent's progress.")
     merge_key = models.CharField(max_length=100, blank=True, db_index=True)
     state = models.CharField(max_length=10, choices=State, default=State.QUEUED)
     attempt = models.PositiveIntegerField(default=0, help_text="Rises with every claim, and fences off older ones.")
@@ -46,7 +47,7 @@ class Job(Scoped):
     created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
     created_at = models.DateTimeField(auto_now_add=True)
     started_at = models.DateTimeField(null=True)
-    heartbeat_at = models.DateTimeField(null=True)
+    heartbeat_at = models.DateTimeField(null=True, help_text="A running job has none while it waits for its pieces.")
     finished_at = models.DateTimeField(null=True)
 
     class Meta:
@@ -66,6 +67,11 @@ class Job(Scoped):
     @property
     def active(self) -> bool:
         return self.state in ACTIVE
+
+    @property
+    def pieces(self) -> "models.QuerySet[Job]":
+        """The children that it waits for."""
+        return Job.objects.filter(parent=self, share__isnull=False)
 
     @property
     def folder(self) -> Path:

@@ -106,6 +106,21 @@ def stop_jobs(jobs: QuerySet[Job]) -> None:
     jobs.filter(state=State.RUNNING).update(cancel_requested=True)
 
 
+def settle_waiting_parents() -> None:
+    """A job that waits for its pieces goes on when all are done, and ends as soon as one fails or is cancelled."""
+    for job in Job.objects.filter(state=State.RUNNING, heartbeat_at=None):
+        waiting = Job.objects.filter(pk=job.pk, attempt=job.attempt, state=State.RUNNING)
+        pieces = list(job.pieces)
+        failed = next((each for each in pieces if each.state == State.FAILED), None)
+        if failed or job.cancel_requested or any(each.state == State.CANCELLED for each in pieces):
+            ending = {"state": State.FAILED, "cause": failed.cause} if failed else {"state": State.CANCELLED}
+            with transaction.atomic():
+                if waiting.update(message="", finished_at=timezone.now(), **ending):
+                    stop_jobs(job.pieces)
+        elif not any(each.active for each in pieces) and waiting.update(state=State.QUEUED, message=""):
+            transaction.on_commit(partial(wake, job.queue))
+
+
 def _with_children(job: Job) -> QuerySet[Job]:
     return Job.objects.filter(Q(pk=job.pk) | Q(parent=job))
 
@@ -113,6 +128,7 @@ def _with_children(job: Job) -> QuerySet[Job]:
 @transaction.atomic
 def cancel(*, job: Job, by: User | None) -> None:
     stop_jobs(_with_children(job))
+    settle_waiting_parents()
     record(by, "cancelled job", job)
 
 

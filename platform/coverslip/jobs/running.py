@@ -5,17 +5,19 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from django.conf import settings
 from django.db import DatabaseError, connection, transaction
-from django.db.models import F, QuerySet
+from django.db.models import F, Q, QuerySet, Sum
 from django.utils import timezone
 
 from coverslip.errors import CoverslipError
 from coverslip.jobs.models import Job, State
-from coverslip.jobs.queue import KINDS, cancel, wake, worker_alive
+from coverslip.jobs.queue import KINDS, Kind, cancel, settle_waiting_parents, wake, worker_alive
 from coverslip.projects.access import lock
 
 logger = logging.getLogger(__name__)
@@ -30,6 +32,19 @@ class Stopped(BaseException):
 
 class Postponed(BaseException):
     """The job steps back into the queue for more urgent work."""
+
+
+class _Waiting(BaseException):
+    """The job leaves its worker until its pieces are done."""
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Work that a job shares out. The title tells it from the others; `share` is its part of the job's progress."""
+
+    title: str
+    arguments: dict[str, Any]
+    share: float
 
 
 class Run:
@@ -48,6 +63,24 @@ class Run:
         if time.monotonic() - self._reported >= REPORT_EVERY_SECONDS:
             self._reported = time.monotonic()
             self._update(progress=progress, **({"message": message[:300]} if message else {}))
+            if self.job.share is not None:
+                self._tell_parent(message)
+
+    def _tell_parent(self, message: str) -> None:
+        pieces = Job.objects.filter(parent=self.job.parent_id, share__isnull=False)
+        progress = pieces.aggregate(done=Sum(F("share") * F("progress")))["done"]
+        Job.objects.filter(pk=self.job.parent_id, state=State.RUNNING).update(progress=progress, message=message[:300])
+
+    def share_out(self, kind: Kind, pieces: Sequence[Piece]) -> None:
+        """Have any workers do the pieces. Until they are done the handler ends here; then it is run again."""
+        with self.fenced():
+            states = dict(self.job.pieces.values_list("title", "state"))
+            common = {"project": self.job.project, "kind": kind.name, "queue": kind.queue, "priority": self.priority}
+            for piece in (piece for piece in pieces if piece.title not in states):
+                self.job.children.create(title=piece.title, arguments=piece.arguments, share=piece.share, **common)
+                transaction.on_commit(partial(wake, kind.queue))
+        if any(states.get(piece.title) != State.DONE for piece in pieces):
+            raise _Waiting
 
     @contextmanager
     def fenced(self, *, exclusive: bool = False) -> Iterator[None]:
@@ -98,6 +131,9 @@ class Run:
             self._end(State.CANCELLED)
         except Postponed:
             self.release()
+        except _Waiting:
+            self._row.update(heartbeat_at=None, attempt=F("attempt") + 1)
+            settle_waiting_parents()
         except KeyboardInterrupt:
             self._end(State.CANCELLED)
             raise
@@ -116,6 +152,8 @@ class Run:
 
     def _end(self, state: State, **fields: Any) -> None:
         self._row.update(state=state, message="", finished_at=timezone.now(), **fields)
+        if self.job.share is not None:
+            settle_waiting_parents()
 
 
 @contextmanager
@@ -163,18 +201,20 @@ def sweep(queues: Sequence[str]) -> None:
         stale.filter(crashes__lt=RESTARTS).update(state=State.QUEUED, crashes=F("crashes") + 1, message="")
         cause = "Its worker died twice while running it. The machine may have too little memory."
         stale.update(state=State.FAILED, finished_at=now, cause=cause)
+    settle_waiting_parents()
     if waiting := Job.objects.filter(state=State.QUEUED, queue__in=queues).first():
         wake(waiting.queue)
 
 
 def wait_for(job: Job, show: Callable[[Job], None] = lambda job: None) -> Job:
-    """Wait until the job ends, running it here when no worker is alive. Raises unless it was done."""
+    """Wait until the job ends, running it and its pieces here when no worker is alive. Raises unless it was done."""
+    pk = job.pk
     try:
-        while (job := Job.objects.get(pk=job.pk)).active:
+        while (job := Job.objects.get(pk=pk)).active:
             show(job)
             if not worker_alive(job.queue):
-                if claimed := claim(Job.objects.filter(pk=job.pk)):
-                    with repeating(lambda: show(Job.objects.get(pk=claimed.pk)), REPORT_EVERY_SECONDS):
+                if claimed := claim(Job.objects.filter(Q(pk=pk) | Q(parent=pk, share__isnull=False))):
+                    with repeating(lambda: show(Job.objects.get(pk=pk)), REPORT_EVERY_SECONDS):
                         Run(claimed).execute()
                     continue
                 sweep([])
