@@ -12,7 +12,7 @@ from rest_framework.response import Response
 
 from coverslip.api import Endpoint, FiniteFloat
 from coverslip.slides.exposure import note_exposure
-from coverslip.slides.tiles import PLANE, layout_of, picture_file, tile_response
+from coverslip.slides.tiles import PLANE, layout_of, nameless_errors, picture_file, tile_response
 from studies.models import Arm, Reading
 from studies.pictures import frame_of, view_picture
 from studies.readings import answers_of, cast_vote, hand_in, item_at, readings_of
@@ -87,8 +87,10 @@ class ShownCase(ReadingEndpoint):
         item, assisted = item_at(reading, place), reading.arm == Arm.ASSISTED
         if assisted and not self.user.guest:
             note_exposure(self.user, [item.slide_id])
+        with nameless_errors():
+            layout = None if reading.reader.study.locked else layout_of(item.slide)
         shown = {
-            "layout": None if reading.reader.study.locked else layout_of(item.slide),
+            "layout": layout,
             "planes": item.slide.planes,
             "caveat": item.slide.caveat,
             "view": item.view,
@@ -104,7 +106,8 @@ class Picture(ReadingEndpoint):
     def get(self, request: Request, pk: UUID, place: int) -> HttpResponse:
         """The case's `view`, which is all that a locked study shows."""
         item = item_at(self.reading(pk), place)
-        return view_picture(picture_file(request, item.slide), item.view or ())
+        with nameless_errors():
+            return view_picture(picture_file(request, item.slide), item.view or ())
 
 
 class Tile(ReadingEndpoint):

@@ -10,6 +10,7 @@ from coverslip.slides.folders import allow_folder
 from coverslip_site.watching import look_at_watched_folders
 from tests.helpers import add_slide, picture, save_png, save_pyramid, work
 from tests.site.importing import bring_in, causes
+from tests.studies.helpers import by_link, opened, reading_of
 
 
 @pytest.fixture
@@ -66,6 +67,16 @@ def test_a_slide_in_place_is_never_copied_changed_or_mistaken(project, cast, sig
     assert open_slide(slide.path).width == 300
     assert admin.delete(f"/api/slides/{slide.pk}/").status_code == 204
     assert (share / "a.tif").is_file()
+
+
+def test_a_reader_does_not_learn_the_name_of_a_slide_that_has_changed(project, share):
+    allow_folder(project=project, path=share, by=None)
+    bring_in(project, share, in_place=True)
+    study = opened(project, project.slides.all())
+    save_pyramid(share / "march" / "a.tif", picture(300, 300))
+    reader, case = by_link(study, "A"), f"/api/readings/{reading_of(study, 'A').pk}/cases/0/"
+    for answer in map(reader.get, (case, f"{case}picture/", f"{case}tiles/0/0/0/")):
+        assert (answer.status_code, "a.tif" in answer.text) == (400, False)
 
 
 def test_a_watched_folder_imports_each_slide_once_when_it_has_stopped_growing(project, share, settings):

@@ -141,7 +141,7 @@ def _numbered(source: Source, files: ExitStack, max_pixels: int) -> Content:
 
 def _only_plane(path: Path, files: ExitStack, max_pixels: int) -> tuple[Plane, float | None]:
     content = _content(Source(path, pages=PLANES), files, max_pixels)
-    if len(content.planes) > 1 or content.caveat:
+    if len(content.planes) > 1 or (content.caveat and not content.planes):
         raise UnreadableSlide("it holds several pictures, but the manifest lists it as one plane")
     if content.planes:
         return content.planes[0], content.mpp

@@ -65,6 +65,8 @@ def sort_pages(tiff: TiffFile, answer: str, *, presume_planes: bool = False) -> 
     """
     pages, axes = _grid(tiff)
     notes, left_out = [], []
+    if tiff.is_ome and tiff.series[0].kind != "ome" and "FileName=" in (tiff.ome_metadata or ""):
+        left_out.append("It is one file of a set, and only its own pictures are shown and used.")
     if "C" in axes and pages.shape[axes.index("C")] == 3 and tiff.series[0].keyframe.samplesperpixel == 1:
         pages, axes = np.moveaxis(pages, axes.index("C"), -1), axes.replace("C", "")
         notes.append("Its three channels are shown as red, green and blue.")

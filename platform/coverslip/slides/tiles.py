@@ -1,5 +1,7 @@
 """Pictures of slides for the browser."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,7 @@ from rest_framework.request import Request
 
 from coverslip.accounts.models import User
 from coverslip.api import Endpoint
-from coverslip.imaging.reader import plane_file
+from coverslip.imaging.reader import UnreadableSlide, plane_file
 from coverslip.imaging.tile_pyramid import open_pyramid
 from coverslip.projects.access import visible
 from coverslip.queries import first_row
@@ -32,6 +34,15 @@ def layout_of(slide: Slide) -> dict[str, Any]:
     return layout | {"tileSize": open_pyramid(slide.path).tile_px}
 
 
+@contextmanager
+def nameless_errors() -> Iterator[None]:
+    """The cause may name the slide's file, which somebody who reads it blind must not learn."""
+    try:
+        yield
+    except UnreadableSlide as error:
+        raise UnreadableSlide("This part of the slide is damaged or missing. Please tell an admin.") from error
+
+
 def picture_file(request: Request, slide: Slide) -> Path:
     """The focal plane that the request asks for or, without one, the all-in-focus picture."""
     if (plane := request.query_params.get("plane")) is None:
@@ -42,10 +53,11 @@ def picture_file(request: Request, slide: Slide) -> Path:
 
 
 def tile_response(request: Request, slide: Slide, level: int, column: int, row: int) -> HttpResponse:
-    pyramid = open_pyramid(picture_file(request, slide))
-    if not pyramid.has(level, column, row):
-        raise Http404
-    return picture_response(pyramid.jpeg(level, column, row), "image/jpeg")
+    with nameless_errors():
+        pyramid = open_pyramid(picture_file(request, slide))
+        if not pyramid.has(level, column, row):
+            raise Http404
+        return picture_response(pyramid.jpeg(level, column, row), "image/jpeg")
 
 
 def _visible_slide(user_id: int, is_superuser: bool, pk: int) -> QuerySet[Slide]:

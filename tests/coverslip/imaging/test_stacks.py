@@ -169,6 +169,21 @@ def test_a_plane_that_the_metadata_promises_in_vain_is_named(tmp_path, opened):
         opened(path)
 
 
+def test_a_file_of_an_ome_set_says_so_and_opens_no_other(tmp_path, opened):
+    files = tuple(tmp_path / f"{z}.ome.tif" for z in range(2))
+    data = "".join(
+        f'<TiffData FirstZ="{z}" IFD="0" PlaneCount="1"><UUID FileName="{file.name}">urn:uuid:{z}</UUID></TiffData>'
+        for z, file in enumerate(files)
+    )
+    sizes = 'DimensionOrder="XYZCT" Type="uint8" SizeX="300" SizeY="200" SizeZ="2" SizeC="1" SizeT="1"'
+    for z, plane in enumerate(flat_planes([10, 20])):
+        xml = f'<?xml version="1.0"?><OME UUID="urn:uuid:{z}"><Image><Pixels {sizes}>{data}</Pixels></Image></OME>'
+        tifffile.imwrite(files[z], plane, description=xml, metadata=None)
+    alone, together = opened(files[1]), opened(files[0], planes=files)
+    assert (greys(alone), "one file of a set" in alone.caveat) == ([20], True)
+    assert (greys(together), together.caveat) == ([10, 20], "")
+
+
 @pytest.mark.parametrize("level", [0, 200])
 def test_a_blank_field_stays_blank(tmp_path, opened, level):
     reader = opened(save_imagej(tmp_path / "a.tif", flat_planes([level] * 5).astype(np.uint16)))
