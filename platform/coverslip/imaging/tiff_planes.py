@@ -207,7 +207,8 @@ def _stored_bands(series: TiffPageSeries, index: int) -> Iterator[Band]:
             number = (sample * down + row) * across + column
             if frame.databytecounts[number]:
                 file.seek(frame.dataoffsets[number])
-                part, (*_, left, _), _ = page.decode(file.read(frame.databytecounts[number]), number, **tables)
+                packed = file.read(frame.databytecounts[number])  # first: getting `decode` moves about in the file
+                part, (*_, left, _), _ = page.decode(packed, number, **tables)
                 assert part is not None
                 target = band[:, left : left + part.shape[2], sample * samples : (sample + 1) * samples]
                 target[:] = part[0, : target.shape[0], : target.shape[1]]

@@ -9,7 +9,7 @@ from coverslip.imaging.preparing import prepare
 from coverslip.imaging.reader import UnreadableSlide, open_slide
 from coverslip.imaging.sources import Source
 from coverslip.imaging.tiff_planes import UnclearPages
-from tests.helpers import SHARED, picture, save_png, save_pyramid
+from tests.helpers import PINK, SHARED, picture, save_png, save_pyramid
 from tests.scans import DESCRIPTION
 from tests.stacks import flat_planes, focal_series, save_imagej, save_ndpi, save_pages
 
@@ -98,6 +98,19 @@ def test_a_large_stack_has_no_seams_and_gets_levels(tmp_path, opened, monkeypatc
     shrunk = stack[:, :592, :688].reshape(3, 37, 16, 43, 16).mean(axis=(2, 4))
     assert reader.size_at(16) == (43, 37)
     assert np.abs(reader.read_planes(Window(0, 0, 43, 37, 16)) - shrunk).max() <= 1
+
+
+@pytest.mark.parametrize("ground", [PINK, (90,)])
+def test_a_large_jpeg_stack_stays_jpeg_and_keeps_its_colours(tmp_path, opened, monkeypatch, ground):
+    monkeypatch.setattr(pyramids, "UNCOMPRESSED_PIXELS", 100)
+    stack = np.full((2, 300, 400, len(ground)), ground, np.uint8).squeeze()
+    options = {"tile": (128, 128), "compression": "jpeg", "metadata": {"axes": "ZYXS"[: stack.ndim]}}
+    tifffile.imwrite(tmp_path / "a.ome.tif", stack, **options)
+    reader = opened(tmp_path / "a.ome.tif")
+    for each in (reader, reader.plane(1)):
+        assert np.abs(each.read(Window(0, 0, 400, 300)).astype(int) - ground).max() <= 3
+    with tifffile.TiffFile(reader.path) as stored:
+        assert stored.pages.first.compression == tifffile.COMPRESSION.JPEG
 
 
 def test_planes_are_mirrored_beyond_the_edge_like_any_picture(tmp_path, opened):
