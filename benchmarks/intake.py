@@ -1,0 +1,172 @@
+"""Bringing slides in: a large upload that is cut twice, the limits, and a wide focal stack. All files are synthetic.
+
+python -m benchmarks.intake FOLDER upload|limits|stack
+"""
+
+import argparse
+import hashlib
+import http.client
+import itertools
+import json
+import math
+import os
+import resource
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from base64 import b64encode
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import cv2
+import imagecodecs
+import numpy as np
+import psutil  # type: ignore[import-untyped]
+import tifffile
+
+from benchmarks.harness import coverslip, environment_for, report
+from benchmarks.served import Site, serving
+from coverslip.files import sha256_of
+
+PIECE, TILE = 8 * 2**20, 256  # the browser's pieces
+APERIO = "Aperio Image Library|MPP = 0.25"
+
+
+class Client:
+    def __init__(self, site: Site, token: str) -> None:
+        self.connection = http.client.HTTPConnection("127.0.0.1", site.port)
+        self.headers = {"Authorization": f"Token {token}", "Tus-Resumable": "1.0.0"}
+
+    def ask(self, method: str, path: str, body: bytes = b"", headers: dict[str, str] | None = None) -> Any:
+        self.connection.request(method, f"/api/{path}", body, self.headers | (headers or {}))
+        answer = self.connection.getresponse()
+        content = answer.read()
+        assert answer.status < 300, content
+        return json.loads(content or b"null")
+
+    def send(self, scan: Path, key: str, until: float) -> None:
+        """Go on from where the server stands. Short of the end, leave half a piece on the line."""
+        size = scan.stat().st_size
+        with scan.open("rb") as file:
+            file.seek(self.ask("GET", f"uploads/{key}/")["received"])
+            while piece := file.read(PIECE):
+                headers = {
+                    "Upload-Offset": str(file.tell() - len(piece)),
+                    "Upload-Checksum": f"sha256 {b64encode(hashlib.sha256(piece).digest()).decode()}",
+                    "Content-Type": "application/offset+octet-stream",
+                    "Content-Length": str(len(piece)),
+                }
+                if file.tell() > until * size:
+                    self.connection.request("PATCH", f"/api/uploads/{key}/", piece[::2], self.headers | headers)
+                    return
+                self.ask("PATCH", f"uploads/{key}/", piece, headers)
+
+
+@contextmanager
+def watched(home: Path, samples: list[tuple[int, int]]) -> Iterator[Site]:
+    """Samples the web process's resident memory, and that of all processes with what they share counted once."""
+    done = threading.Event()
+
+    def sample(web: psutil.Process) -> None:
+        while not done.wait(0.5):
+            with suppress(psutil.Error):
+                together = sum(each.memory_full_info().pss for each in (web, *web.children()))
+                samples.append((web.memory_info().rss // 10**6, together // 10**6))
+
+    with serving(home) as site:
+        threading.Thread(target=sample, args=[psutil.Process(site.pid)], daemon=True).start()
+        yield site
+        done.set()
+
+
+def save_scan(path: Path, gigabytes: float) -> None:
+    side = math.ceil(math.sqrt(gigabytes * 1e9 / 3) / TILE) * TILE
+    noise = np.random.default_rng(0).integers(0, 255, (TILE * 2, TILE, 3), np.uint8)
+
+    def tiles(count: int) -> Iterator[Any]:
+        return (noise[number % TILE :][:TILE] + np.uint8(number // TILE % 256) for number in range(count))
+
+    with tifffile.TiffWriter(path, bigtiff=True) as tiff:
+        for level in (side, side // 16):
+            options: dict[str, Any] = {"shape": (level, level, 3), "dtype": np.uint8, "tile": (TILE, TILE)}
+            tiff.write(tiles(math.ceil(level / TILE) ** 2), description=APERIO, metadata=None, **options)
+
+
+def upload(folder: Path, home: Path, gigabytes: float) -> None:
+    save_scan(scan := folder / "scan.svs", gigabytes)
+    size, name = scan.stat().st_size, b64encode(scan.name.encode()).decode()
+    samples: list[tuple[int, int]] = []
+    with watched(home, samples) as site:
+        token = coverslip(home, "create-token", "benchmark").result["token"]
+        client, started = Client(site, token), time.perf_counter()
+        described = {"Upload-Length": str(size), "Upload-Metadata": f"filename {name}"}
+        key = client.ask("POST", "projects/1/uploads/", headers=described)["id"]
+        client.send(scan, key, until=1 / 3)
+        client.connection.close()
+        client.send(scan, key, until=2 / 3)
+        os.kill(site.pid, signal.SIGKILL)
+    with watched(home, samples) as site:
+        client = Client(site, token)
+        client.send(scan, key, until=1)
+        sent, body = time.perf_counter(), json.dumps({"uploads": key}).encode()
+        job = client.ask("POST", "projects/1/slide-imports/", body, {"Content-Type": "application/json"})
+        while (job := client.ask("GET", f"jobs/{job['id']}/"))["state"] in ("queued", "running"):
+            time.sleep(0.5)
+        imported = time.perf_counter()
+        whole = client.ask("GET", "projects/1/slides/")["results"][0]["sha256"] == sha256_of(scan)
+    seconds = {"upload_seconds": round(sent - started), "import_seconds": round(imported - sent)}
+    web, together = map(max, zip(*samples, strict=True))
+    report(gigabytes=round(size / 1e9, 2), whole=whole, web_peak_mb=web, with_workers_mb=together, **seconds)
+
+
+def limits(folder: Path, home: Path) -> None:
+    """Whole commands, on sparse files."""
+    with (folder / "51-GB.svs").open("wb") as file:
+        file.truncate(51 * 10**9)
+    tifffile.imwrite(folder / "520-megapixels.tif", shape=(20_000, 26_000, 3), dtype="uint8")
+    refusals = {}
+    for path in sorted(folder.glob("*.*")):
+        started = time.perf_counter()
+        done = subprocess.run(
+            [Path(sys.executable).with_name("coverslip"), "import-slides", "p", path], capture_output=True, text=True,
+            env=environment_for(home), preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (2 * 10**9,) * 2),
+        )  # fmt: skip
+        refusals[path.name] = {"seconds": round(time.perf_counter() - started, 1), "said": done.stderr.strip()}
+    report(**refusals)
+
+
+def stack(folder: Path, home: Path, width: int = 60_160, height: int = 4096, planes: int = 3) -> None:
+    """Converting needs memory for whole rows, so it is the width that counts."""
+    noise = np.random.default_rng(0).integers(0, 255, (TILE, TILE, 3), np.uint8)
+    jpegs = [imagecodecs.jpeg8_encode(cv2.GaussianBlur(noise, (0, 0), 1 + plane)) for plane in range(planes)]
+    tiles = (tile for jpeg in jpegs for tile in itertools.repeat(bytes(jpeg), width // TILE * height // TILE))
+    tifffile.imwrite(
+        path := folder / "stack.ome.tif", tiles, shape=(planes, height, width, 3), dtype=np.uint8, tile=(TILE, TILE),
+        compression="jpeg", metadata={"axes": "ZYXS"},
+    )  # fmt: skip
+    measured = coverslip(home, "import-slides", "p", path)
+    report(width=width, height=height, planes=planes, seconds=measured.seconds, peak_mb=measured.peak_mb)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="Where there is room. Everything is deleted afterwards.")
+    parser.add_argument("what", choices=["upload", "limits", "stack"])
+    parser.add_argument("--gigabytes", type=float, default=5)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory(dir=options.folder) as scratch:
+        folder, home = Path(scratch), Path(scratch) / "home"
+        coverslip(home, "create-project", "p", "--template", "nail-histology")
+        if options.what == "upload":
+            upload(folder, home, options.gigabytes)
+        else:
+            {"limits": limits, "stack": stack}[options.what](folder, home)
+
+
+if __name__ == "__main__":
+    main()
