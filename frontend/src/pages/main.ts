@@ -4,7 +4,7 @@ import "../styles/pages.css";
 import "../styles/report.css";
 import "../styles/viewer.css";
 import { counted, element } from "../shared/dom";
-import { ownOutbox, ownVotes } from "../shared/ownOutbox";
+import { ownLabels, ownOutbox, ownVotes } from "../shared/ownOutbox";
 import { sendFormsToApi } from "./forms";
 import { refreshWhileBusy } from "./refresh";
 
@@ -30,7 +30,14 @@ async function sendLeftoverVotes(): Promise<void> {
   for (const [url, refusal] of votes.refused) if (refusal.status === 400) votes.discard(url); // its study is over
 }
 
+async function sendLeftoverLabels(): Promise<void> {
+  const labels = ownLabels();
+  await labels.load();
+  await labels.flush();
+}
+
 sendFormsToApi();
 refreshWhileBusy();
 const notice = document.getElementById("unsent");
-if (notice && document.body.dataset.user) void Promise.all([sendLeftovers(notice), sendLeftoverVotes()]);
+if (notice && document.body.dataset.user)
+  void Promise.all([sendLeftovers(notice), sendLeftoverVotes(), sendLeftoverLabels()]);

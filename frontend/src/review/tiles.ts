@@ -1,9 +1,7 @@
 /** A grid of pictures to choose from by mouse, pen or keyboard. */
 import { element } from "../shared/dom";
+import { outlinePicture } from "../shared/outlinePicture";
 import type { Spot } from "../shared/spots";
-import type { Geometry } from "../viewer/types";
-
-const SVG = "http://www.w3.org/2000/svg";
 
 export class Tile {
   readonly box: HTMLElement;
@@ -14,11 +12,7 @@ export class Tile {
     readonly spot: Spot,
     name: string,
   ) {
-    const { x, y, side, picture, link } = spot.frame;
-    const [drawing, outline] = [document.createElementNS(SVG, "svg"), document.createElementNS(SVG, "path")];
-    drawing.setAttribute("viewBox", `${x} ${y} ${side} ${side}`);
-    outline.setAttribute("d", pathOf(spot.geometry));
-    drawing.append(outline);
+    const [{ picture, link }, drawing] = [spot.frame, outlinePicture(spot.frame, spot.geometry)];
     const caption = `${name} ${Math.round(100 * (spot.proposals[0]?.score ?? 0))}%`;
     const properties = { type: "button", title: spot.reason, ariaLabel: `${caption}. ${spot.reason}` } as const;
     this.button = element("button", properties, element("img", { src: picture, alt: "" }), drawing, this.tag);
@@ -49,13 +43,6 @@ export class Tile {
     this.box.classList.toggle("settled", Boolean(text));
     this.selected = false;
   }
-}
-
-function pathOf(geometry: Geometry): string {
-  if (geometry.type === "Point") return `M${geometry.coordinates}m-8,0a8,8 0 1 0 16,0a8,8 0 1 0 -16,0`;
-  if (geometry.type === "LineString") return `M${geometry.coordinates.join("L")}`;
-  const rings = geometry.type === "Polygon" ? geometry.coordinates : geometry.coordinates.flat();
-  return rings.map((ring) => `M${ring.join("L")}Z`).join("");
 }
 
 export class Grid {

@@ -9,3 +9,8 @@ export function ownOutbox(): Outbox {
 export function ownVotes(): Outbox {
   return new Outbox(`${document.body.dataset.user}-votes`, (edit) => api("PUT", edit.url, edit.body));
 }
+
+/** The same goes for labels from the gallery. */
+export function ownLabels(): Outbox {
+  return new Outbox(`${document.body.dataset.user}-labels`, (edit) => api("PUT", edit.url, edit.body));
+}
