@@ -153,6 +153,8 @@ def _check_vocabulary(review: Review) -> None:
     study, meanings = review.study, meanings_of(review.study)
     said = {name: meanings[name] for name in vocabulary(study)}
     beyond = [answer for answer in study.answers if answer not in said.values()]
+    if study.reference == Reference.OPINION:  # a whole scale is offered, though some of its steps may never occur
+        beyond = [answer for answer in beyond if any(item.truth == answer for item in review.cases)]
     sides = {answer in study.positives for answer in said.values() if answer}
     if beyond and (len(sides) < 2 or study.endpoint == Measure.ACCURACY):
         review.problems.append(

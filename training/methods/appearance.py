@@ -1,6 +1,6 @@
 """Whether a slide is in focus, and looks like those that a model learnt from. It needs nothing of the method."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from statistics import median, median_high
 
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.reader import RGB
 from coverslip.imaging.tissue import Tissue
+from training.methods.caching import remembered
 from training.methods.data import Example, SlideImage
 
 Looks = list[list[float]]
@@ -26,7 +27,12 @@ BLUR_FACTOR, BLURRED_SHARE = 0.8, 0.2
 STAIN_TOLERANCE, STRANGE_SHARE = (0.3, 0.12, 0.12), 0.5
 
 
-def looks_of(slide: SlideImage, scale: float, tissue: Tissue) -> Looks:
+def looks_of(slide: SlideImage, scale: float, tissue: Callable[[], Tissue]) -> Looks:
+    kept = remembered(slide, f"looks-1-{scale:g}", lambda: {"looks": np.array(_sample(slide, scale, tissue()))})
+    return list(kept["looks"].tolist())
+
+
+def _sample(slide: SlideImage, scale: float, tissue: Tissue) -> Looks:
     grid = Window.covering(slide.width, slide.height, scale)
     squares = max(1, grid.width // PIECE_PX), max(1, grid.height // PIECE_PX)
     filled = cv2.resize(tissue.mask.astype(np.float32), squares, interpolation=cv2.INTER_AREA)
@@ -66,7 +72,7 @@ def reference_looks(slides: Sequence[tuple[Example, float]]) -> Looks:
 
 @lru_cache(4 * REFERENCE_SLIDES)
 def _kept_looks(slide: SlideImage, scale: float) -> Looks:
-    return looks_of(slide, scale, slide.tissue())
+    return looks_of(slide, scale, slide.tissue)
 
 
 def flags(looks: Looks, reference: Looks) -> list[str]:

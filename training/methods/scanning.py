@@ -51,14 +51,14 @@ class Model:
 
     def objection(self, slide: SlideImage) -> str:
         unable = "This version classifies objects that are marked, but finds none: it had no outlines to learn from."
-        return self.mismatch(slide) or (self.predictors[0].objection(slide) if self.finds else unable)
+        return self.mismatch(slide) or ("" if self.finds else unable)
 
     def mismatch(self, slide: SlideImage) -> str:
         if self.mpp and not slide.mpp:
             return "Its pixel size is unknown, and the model needs one."
         if slide.stain and self.stains and slide.stain.casefold() not in map(str.casefold, self.stains):
             return f"It is stained with {slide.stain}; the model has only seen {', '.join(self.stains)}."
-        return ""
+        return next(filter(None, (each.objection(slide) for each in self.predictors)), "")
 
 
 @dataclass
@@ -162,7 +162,7 @@ class Scan:
         joined = self._classified(list(join(cut, self.grid.scale)))
         area += summary.add(joined, self.model.targets)
         if self.cells:
-            summary.looks = looks_of(self.slide, self.grid.scale, self._tissue)
+            summary.looks = looks_of(self.slide, self.grid.scale, lambda: self._tissue)
         if summary.class_scores:
             summary.score = overall_score(summary.class_scores)
         elif self.cells:

@@ -72,7 +72,7 @@ class Segmenter(Part):
             for index, window in enumerate(windows):
                 report((done + index / len(windows)) / len(data.validation))
                 scores.add(example, window, truth.codes(window), _calls(predictor, example, window))
-        mistakes = [_picture(error, data, predictor, pictures) for error in scores.worst()] if pictures else []
+        mistakes = [picture_of(error, data, predictor, pictures) for error in scores.worst()] if pictures else []
         return Evaluation(scores.metrics(), [scores.table()], mistakes)
 
 
@@ -98,7 +98,7 @@ def _calls(predictor: Predictor, example: Example, window: Window) -> Codes:
 
 
 @dataclass(order=True)
-class _Error:
+class Error:
     pixels: int
     caption: str = field(compare=False)
     example: Example = field(compare=False)
@@ -112,8 +112,8 @@ class _Scores:
         self.by_class = np.zeros((len(self.names), len(data.targets) + 1), np.int64)
         # For each case and target: pixels found, called and annotated.
         self.by_case: dict[str, NDArray[np.int64]] = defaultdict(lambda: np.zeros((len(data.targets), 3), np.int64))
-        self.missed: list[_Error] = []
-        self.false: list[_Error] = []
+        self.missed: list[Error] = []
+        self.false: list[Error] = []
 
     def add(self, example: Example, window: Window, codes: Codes, calls: Codes) -> None:
         known, truth = codes != UNKNOWN, to_targets(codes, self.data)
@@ -131,9 +131,9 @@ class _Scores:
                     name = self.names[int(np.bincount(codes[blobs == largest]).argmax())]
                     caption = f"Missed {target}" if errors is self.missed else f"Took {name} for {target}"
                     x, y = centres[largest] + (window.x, window.y)
-                    errors.append(_Error(int(stats[largest, cv2.CC_STAT_AREA]), caption, example, float(x), float(y)))
+                    errors.append(Error(int(stats[largest, cv2.CC_STAT_AREA]), caption, example, float(x), float(y)))
 
-    def worst(self) -> list[_Error]:
+    def worst(self) -> list[Error]:
         return [error for errors in (self.false, self.missed) for error in heapq.nlargest(MISTAKES_OF_A_KIND, errors)]
 
     def metrics(self) -> list[Metric]:
@@ -176,7 +176,7 @@ class _Scores:
         return Table(title, "Annotated pixels of the validation slides.", header, rows)
 
 
-def _picture(error: _Error, data: Dataset, predictor: Predictor, folder: Path) -> Mistake:
+def picture_of(error: Error, data: Dataset, predictor: Predictor, folder: Path) -> Mistake:
     image = error.example.image
     width, height = min(PICTURE_PX, image.width), min(PICTURE_PX, image.height)
     left = int(np.clip(error.x - width / 2, 0, image.width - width))

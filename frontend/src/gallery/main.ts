@@ -11,9 +11,8 @@ import { Wall } from "./wall";
 
 const REST_MS = 60;
 const WATCH_MS = 300;
-const { projectId, choices, noun }: { projectId: number; choices: Choice[]; noun: string } = JSON.parse(
-  byId("setup").textContent ?? "",
-);
+const { projectId, choices, noun, method }: { projectId: number; choices: Choice[]; noun: string; method: string } =
+  JSON.parse(byId("setup").textContent ?? "");
 const url = `/api/projects/${projectId}/gallery/`;
 const show = byId<HTMLSelectElement>("show");
 const order = byId<HTMLSelectElement>("order");
@@ -35,7 +34,7 @@ function tell(...content: (Node | string)[]): void {
 }
 
 /** One after another, so that an undo never overtakes its label. */
-function inTurn(work: () => Promise<unknown> | void): void {
+function inTurn(work: () => unknown): void {
   turn = turn.then(work).then(
     () => {},
     (error: Error) => tell(error.message),
@@ -89,7 +88,7 @@ function undo(): void {
 
 async function retrain(): Promise<void> {
   await outbox.flush();
-  await api("POST", `/api/projects/${projectId}/rounds/`, { preset: "quick" });
+  await api("POST", `/api/projects/${projectId}/rounds/`, { preset: "quick", method });
   tell();
   workedSinceRound = false;
   await refresh();

@@ -1,11 +1,13 @@
 const EVERY_MS = 1500;
 
-/** Replace each part of the page marked `data-fresh` with what the server would send now. */
+/** Replace each part of the page marked `data-fresh` with what the server would send now.
+ * One marked `data-fresh="waiting"` reloads the whole page once it is no longer sent. */
 export async function refresh(): Promise<void> {
   const response = await fetch(location.href);
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   for (const part of document.querySelectorAll("[data-fresh]")) {
     const fresh = page.getElementById(part.id);
+    if (!fresh && (part as HTMLElement).dataset.fresh === "waiting") location.reload();
     if (!fresh || fresh.isEqualNode(part)) continue;
     const controls = (within: Element) => [...within.querySelectorAll<HTMLElement>("a, button, input, select")];
     const focused = controls(part).indexOf(document.activeElement as HTMLElement);

@@ -26,7 +26,7 @@ def serve(host: str, port: int) -> None:
 @command("demo")
 @PORT
 def demo(port: int) -> None:
-    """Set up an example project with synthetic slides, a trained model and two reader studies, then serve it."""
+    """Set up a project for each template, with synthetic slides, models and reader studies, then serve them."""
     from coverslip_site.demo.project import build_demo, new_demo_password  # brings SciPy, which is slow to load
 
     server = listen(LOOPBACK, port)

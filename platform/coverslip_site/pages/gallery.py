@@ -22,14 +22,19 @@ from training.starting import corrections_since_last_round, training_round
 def gallery(request: HttpRequest, pk: int) -> HttpResponse:
     user = user_of(request)
     project = fetch(user, Project, pk)
-    shelf, newest = shelf_of(project, user), project.versions.only("project", "number").first()
+    shelf, newest = shelf_of(project, user), project.versions.only("project", "number", "card").first()
     choices = [asdict(each) for each in shelf.choices()]
     predicting = project.jobs.filter(kind=PREDICT_JOB, state__in=ACTIVE, arguments__version=newest and newest.pk)
     return project_page(
         request,
         project,
         "gallery",
-        setup={"projectId": project.pk, "choices": choices, "noun": shelf.noun},
+        setup={
+            "projectId": project.pk,
+            "choices": choices,
+            "noun": shelf.noun,
+            "method": newest.card["method"] if newest else project.method,
+        },
         shows=Show.choices,
         orders=Order.choices,
         newest=newest,

@@ -1,6 +1,7 @@
 """What a field of a thin film is like: how wide its red cells are, and the colours of cells and of the gaps between."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -17,6 +18,7 @@ PAPER_CELL_PX = 124
 RED_CELL_UM = 7.5
 LARGEST_FIELD_PX, SCAN_SAMPLE_PX, MEASURED_AT_PX = 6144, 2048, 900
 FEWEST_CELLS, LEAST_CONTRAST, SMALLEST_CELL_PX = 4, 0.05, 6
+FIELDS_MEASURED, STEP = 16, 2 ** (1 / 8)
 ROUND, ALIKE = 0.62, 1.2
 # Closer than this to the training fields, a measured diameter means the same microscope.
 SAME_MICROSCOPE = 1.2
@@ -73,6 +75,21 @@ def cell_px_of(image: SlideImage, usual: float | None) -> float:
     if usual and not image.cell_px and (not measured or abs(math.log(measured / usual)) < math.log(SAME_MICROSCOPE)):
         return usual
     return measured or PAPER_CELL_PX
+
+
+def usual_cell_px(images: Sequence[SlideImage], before: float | None = None) -> float:
+    """Of some training fields. It moves in steps, and reluctantly, because features are cached for each size."""
+    median = float(np.median([cell_px_of(image, None) for image in images[:: 1 + len(images) // FIELDS_MEASURED]]))
+    if before and abs(math.log(median / before)) < math.log(SAME_MICROSCOPE) / 2:
+        return before
+    return round(STEP ** round(math.log(median, STEP)))
+
+
+def colour_objection(image: SlideImage, learnt_in_colour: bool) -> str:
+    if film_of(image).grey != learnt_in_colour:
+        return ""
+    has, had = ("grey", "in colour") if learnt_in_colour else ("in colour", "grey")
+    return f"It is {has}, but the fields that the model learnt from were {had}."
 
 
 def _sample(image: SlideImage) -> Window:

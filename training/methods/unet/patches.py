@@ -6,14 +6,13 @@ A worker lives from one round to the next, so the cutting of unchanged slides an
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from coverslip.imaging.coordinates import Window
-from coverslip.imaging.reader import RGB, open_slide
-from training.methods.data import Dataset, Example
+from coverslip.imaging.reader import RGB
+from training.methods.data import Dataset, Example, SlideImage
 from training.methods.truth import UNKNOWN, Codes, Truth, code_names
 from training.methods.unet.recipes import Recipe
 
@@ -65,7 +64,7 @@ class Patches:
 
     def load(self, index: int) -> tuple[RGB, Codes]:
         patch = self._patches[index]
-        return _pixels(patch.truth.example.image.path, patch.window), _codes(patch.truth, patch.window)
+        return _pixels(patch.truth.example.image, patch.window), _codes(patch.truth, patch.window)
 
 
 @lru_cache(KEPT_SLIDES)
@@ -81,8 +80,8 @@ def _cut(cutting: _Cutting) -> list[Patch]:
 
 
 @lru_cache(KEPT_PATCHES)
-def _pixels(path: Path, window: Window) -> RGB:
-    return open_slide(path).read(window)
+def _pixels(image: SlideImage, window: Window) -> RGB:
+    return image.reader.read(window)
 
 
 @lru_cache(KEPT_PATCHES)

@@ -1,0 +1,141 @@
+"""How fast the forests are on a 5-megapixel field, and how long stages take to retrain after 50 new labels.
+
+python -m benchmarks.malaria_speed MASKS_HOME STAGES_HOME    (the homes of benchmarks.malaria)
+"""
+
+import argparse
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from sklearn.ensemble import RandomForestClassifier
+
+from benchmarks.harness import coverslip, environment_for, report
+from benchmarks.malaria import MASKS, PROJECT, STAGES, import_masks, import_stages
+from coverslip.imaging.coordinates import Window
+from coverslip_site.startup import set_up_django
+from training.methods.forest import pixels
+from training.methods.forest.film import film_of
+from training.methods.forest.pixel_features import paper_features
+from training.methods.forest.recipes import PixelRecipe
+from training.methods.forests import CORES, Forest
+from training.methods.scanning import Scan
+
+T = TypeVar("T")
+NEW_LABELS = 50
+
+
+def timed(work: Callable[[], T]) -> tuple[T, float]:
+    started = time.perf_counter()
+    return work(), round(time.perf_counter() - started, 2)
+
+
+def paper_against_every_pixel(project: Any) -> dict[str, Any]:
+    """One forest, grown as `paper` grows it, on the last specimen's first field. Both sides read and blur it."""
+    from training.planning import data_for, propose_round
+
+    proposal = propose_round(project)
+    data, recipe = (
+        data_for(proposal.parts[0], proposal.data),
+        PixelRecipe(**proposal.plans("paper")["segmenter"].settings["recipe"]),
+    )
+    x, y, weights = pixels.paper_rows(data, recipe, np.random.default_rng(0), lambda *_, **__: None)
+    fitted = RandomForestClassifier(recipe.trees, max_samples=1.0, random_state=0, n_jobs=CORES).fit(x, y, weights)
+    finder, image = pixels.ColourFinder(recipe, Forest.of(fitted)), data.train[-1].image
+    window, cell_px = Window(0, 0, image.width, image.height), finder.cell_px(image)
+
+    def every_pixel() -> Any:
+        rows = paper_features(pixels.blurred_colours(image, window, recipe).ravel(), film_of(image).mean)
+        return fitted.predict_proba(rows)[:, 1].reshape(image.height, image.width)
+
+    slow, slow_seconds = timed(lambda: finder.mask(every_pixel(), cell_px))
+    fast, fast_seconds = timed(lambda: finder.mask(finder.probabilities(image, window), cell_px))
+    same = {"same_mask": bool(np.array_equal(slow, fast)), "mask_pixels": int(fast.sum())}
+    return {
+        "every_pixel_s": slow_seconds,
+        "ours_s": fast_seconds,
+        "times": round(slow_seconds / fast_seconds, 1),
+        **same,
+    }
+
+
+def seconds_a_field(project: Any, number: int) -> list[float]:
+    """All that a prediction job computes, with nothing cached: cell size, tissue, map, outlines and stages."""
+    from training.snapshots import image_of
+    from training.versions import model_of
+
+    model, seconds = model_of(project.versions.get(number=number)), []
+
+    def scan(slide: Any) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            whole = Scan(model, replace(image_of(slide), cache=None), Path(folder))
+            list(whole.regions(whole.cells))
+            whole.finish()
+
+    for slide in project.slides.all():
+        seconds.append(timed(lambda slide=slide: scan(slide))[1])  # type: ignore[misc]
+    return seconds
+
+
+def label_some(project: Any, names: list[str]) -> None:
+    """Arbitrary labels, by a simulated person, that only serve to give the next round something new."""
+    from annotations.labels import label_shape
+    from annotations.models import Revision
+    from coverslip.accounts.models import User
+
+    user, classes = User.objects.get_or_create(username="simulated")[0], list(project.classes.filter(name__in=names))
+    shapes = Revision.objects.classed().filter(slide__project=project, shape__labels=None).order_by("?")[:NEW_LABELS]
+    for index, each in enumerate(shapes):
+        label_shape(shape=each.shape, shape_class=classes[index % len(classes)], by=user)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("masks_home", type=Path)
+    parser.add_argument("stages_home", type=Path)
+    options = parser.parse_args()
+    for home, fill in ((options.masks_home, import_masks), (options.stages_home, import_stages)):
+        if not home.exists():
+            fill(home)
+    with tempfile.TemporaryDirectory() as scratch:
+        home = Path(shutil.copytree(options.masks_home, Path(scratch) / "masks"))
+        os.environ.update(environment_for(home))
+        set_up_django()
+        from coverslip.projects.creation import find_project
+
+        trained = {preset: coverslip(home, "train", PROJECT, "--preset", preset) for preset in ("paper", "standard")}
+        project, field = find_project(PROJECT), next((MASKS / "images").iterdir())
+        predicted = {
+            preset: coverslip(home, "predict", PROJECT, field, "--out", scratch, "--model", each.result["version"])
+            for preset, each in trained.items()
+        }
+        retrained = []
+        for _ in range(2):  # the first has yet to see any object; the second is the usual case
+            label_some(project, ["ring", "mid trophozoite"])
+            retrained.append(coverslip(home, "train", PROJECT, "--preset", "quick"))
+        seconds = seconds_a_field(project, retrained[-1].result["version"])
+        stages = Path(shutil.copytree(options.stages_home, Path(scratch) / "stages"))
+        coverslip(stages, "train", PROJECT, "--preset", "quick")
+        again = coverslip(stages, "train", PROJECT, "--preset", "quick", "--seed", 1)
+        report(
+            train={preset: [each.seconds, each.peak_mb] for preset, each in trained.items()},
+            predict_command={preset: [each.seconds, each.peak_mb] for preset, each in predicted.items()},
+            standard_with_stages_s={
+                "median": float(np.median(seconds)),
+                "first": seconds[0],
+                "worst_after": max(seconds[1:]),
+            },
+            stage_retrain=[[each.seconds, each.peak_mb] for each in retrained],
+            stage_retrain_on={STAGES.name: [again.seconds, again.peak_mb]},
+            paper=paper_against_every_pixel(project),
+        )
+
+
+if __name__ == "__main__":
+    main()

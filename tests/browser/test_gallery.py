@@ -1,0 +1,81 @@
+import re
+import uuid
+
+import pytest
+import shapely
+from playwright.sync_api import expect
+
+from annotations.formats import geojson
+from annotations.formats.items import REVIEWED, Item
+from tests.films import SIZE, small_film
+from tests.helpers import save_png
+from tests.installation import eventually
+
+pytestmark = [pytest.mark.browser, pytest.mark.slow]
+OBJECTS, KEYS = ("ring",) * 7 + ("late schizont",) * 7, {"ring": "1", "late schizont": "6"}
+
+
+@pytest.fixture
+def films(site, tmp_path):
+    """One field outlined without stages, and four with nothing."""
+    name, truth = uuid.uuid4().hex, {}
+    project = site.api("projects/", {"name": name, "template": "malaria-film"})["id"]
+    for patient in range(1, 6):
+        film = small_film(patient, OBJECTS)
+        truth[save_png(tmp_path / "images" / f"film-{patient}.png", film.pixels).name] = film.items
+    outlines = [Item("outline", "parasite", each.geometry) for each in truth["film-1.png"]]
+    geojson.write(tmp_path / "film-1.geojson", [Item("reviewed", REVIEWED, shapely.box(0, 0, *SIZE)), *outlines])
+    site.run("import-slides", name, tmp_path / "images")
+    site.run("import-annotations", name, tmp_path / "film-1.geojson")
+    return project, truth
+
+
+def test_fifty_objects_labelled_by_keyboard_change_the_predictions(site, page, films):
+    project, truth = films
+    url, headings = f"projects/{project}/gallery/", page.locator("#wall .heading")
+    page.goto(f"/projects/{project}/gallery/")
+    expect(headings).to_have_text(["Not classified · 14 objects"])
+    page.keyboard.press("r")
+    expect(headings).to_have_text(["Parasite · 56 objects", "Not classified · 14 objects"], timeout=90_000)
+
+    keys = [key for group in site.api(url)["groups"] for key in group["keys"]]
+    stages = {
+        item["key"]: min(truth[item["slide_name"]], key=lambda each: each.geometry.distance(centre)).name
+        for item in site.api(f"{url}items/", {"keys": keys})["items"]
+        for centre in [shapely.geometry.shape(item["geometry"]).centroid]
+    }
+    page.keyboard.press("0")
+    expect(page.locator("#thing-0 .tag")).to_have_text("Debris")
+    page.keyboard.press("u")
+    expect(page.locator("#thing-0 .tag")).to_be_hidden()
+    page.context.set_offline(True)
+    for at, key in enumerate(keys[:50]):
+        page.keyboard.press(KEYS[stages[key]])
+        if at == 10:
+            expect(page.locator("#save-state")).to_contain_text("kept on this computer")
+            page.context.set_offline(False)
+    expect(page.locator("#thing-49 .tag")).to_have_text(stages[keys[49]].capitalize())
+    expect(page.locator("#save-state")).to_have_text("Saved")
+    labelled = site.api(f"{url}?show=labelled&order=label")["groups"]
+    assert {each["name"]: len(each["keys"]) for each in labelled} == {
+        name: [stages[key] for key in keys[:50]].count(name) for name in KEYS
+    }
+
+    page.keyboard.press("r")
+    rings = [stages[key] for key in keys[50:]].count("ring")
+    expect(headings).to_have_text([f"Ring · {rings} objects", f"Late schizont · {20 - rings} objects"], timeout=90_000)
+    expect(page.locator("#thing-0 .guess")).to_have_text(re.compile(r"Ring \d+%"))
+
+    page.locator("#thing-1").click()
+    page.locator("#thing-3").click(modifiers=["Shift"])
+    expect(page.locator("#selected")).to_have_text("3 selected")
+    page.keyboard.press("y")
+    expect(page.locator("#wall .tag:visible")).to_have_text(["Ring"] * 3)
+    with page.context.expect_page() as opened:
+        page.locator("#thing-0 a").click()
+    assert re.search(r"/slides/\d+/#x=", opened.value.url)
+
+    page.get_by_role("button", name="Ask a second expert").click()
+    page.get_by_role("button", name="Send").click()
+    eventually(lambda: [each for each in site.api(f"projects/{project}/studies/") if each["stage"] == "open"], 90)
+    expect(page.get_by_role("button", name="Create link")).to_be_visible()

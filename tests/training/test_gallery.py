@@ -1,0 +1,188 @@
+"""Labelling in the gallery: everybody's opinion is kept, and the shape carries the consensus."""
+
+import uuid
+
+import pytest
+
+from annotations.models import Label, Revision
+from annotations.shapes import save_shape
+from coverslip.accounts.models import User
+from coverslip.slides.models import Embargo
+from studies.evidence import truths
+from studies.models import Study
+from tests.films import add_film, film_project
+from tests.helpers import add_slide, annotated_slide, at_once, class_id, draw, picture, train, work
+from training.counts import Counts
+from training.models import Sighting
+from training.planning import propose_round
+
+BOX = (100, 100, 130, 130)
+
+
+class Gallery:
+    def __init__(self, client, project):
+        self.client, self.url = client, f"/api/projects/{project.pk}/gallery/"
+
+    def groups(self, **query):
+        return {each["name"]: each["keys"] for each in self.client.get(self.url, query).json()["groups"]}
+
+    def item(self, key):
+        items = self.client.post(f"{self.url}items/", {"keys": [key]}, "application/json").json()["items"]
+        return items[0] if items else None
+
+    def label(self, keys, answer, **more):
+        keys = [keys] if isinstance(keys, str) else keys
+        return self.client.put(f"{self.url}labels/", {"keys": keys, "answer": answer, **more}, "application/json")
+
+
+@pytest.fixture
+def films(cast):
+    return film_project(cast)
+
+
+@pytest.fixture
+def field(films):
+    return add_film(films, 1, ())
+
+
+@pytest.fixture
+def people(films, cast, signed_in):
+    third = User.objects.create_user("third")
+    films.memberships.create(user=third, role="annotator")
+    return [Gallery(signed_in(each), films) for each in (cast.annotator, cast.admin, third)]
+
+
+def sight(slide, box=BOX, name="ring", sureness=0.8):
+    x0, y0, x1, y1 = box
+    geometry = {"type": "Polygon", "coordinates": [[[x0, y0], [x1, y0], [x1, y1], [x0, y1], [x0, y0]]]}
+    seen = {"version": 1, "edits": 0, "shape_class_id": class_id(slide.project, name), "sureness": sureness}
+    return f"sighting-{Sighting.objects.create(slide=slide, geometry=geometry, **seen).pk}"
+
+
+def classes_on(slide):
+    return [each.shape_class and each.shape_class.name for each in Revision.objects.live().filter(slide=slide)]
+
+
+def test_all_opinions_are_kept_and_training_leaves_a_tie_out(films, field, cast, people):
+    key = f"shape-{draw(field, cast.annotator, 'ring', BOX).shape_id}"
+    draw(field, cast.annotator, "segmenter", (200, 200, 230, 230))
+    draw(field, cast.annotator, "gametocyte", (20, 200, 50, 230))
+    people[1].label(key, "mid trophozoite")
+    item = people[0].item(key)
+    assert (item["label"], item["mine"], item["others"]) == ("disputed", "ring", ["admin: mid trophozoite"])
+    assert people[2].groups(show="disputed", order="label") == {"disputed": [key]}
+    assert propose_round(films).plans("quick")["classifier"].settings["classes"] == ("segmenter", "gametocyte")
+    (tally,) = Counts(films, cast.admin).of_slides()
+    assert (tally.undecided, Counts(films, cast.admin).total(tally)) == (1, 3)
+
+    people[2].label(key, "mid trophozoite")
+    assert people[0].item(key)["label"] == "mid trophozoite"
+    assert "mid trophozoite" in propose_round(films).plans("quick")["classifier"].settings["classes"]
+    people[2].label(key, "")
+    assert people[0].item(key)["label"] == "disputed"
+    assert Label.objects.count() == 4
+
+
+def test_a_class_changed_in_the_viewer_is_one_more_opinion_and_moving_is_none(field, cast, people):
+    first = draw(field, cast.annotator, "ring", BOX)
+    people[1].label(f"shape-{first.shape_id}", "ring")
+    third, edit = User.objects.get(username="third"), {"slide": field, "shape_id": first.shape_id, "kind": "outline"}
+    edit["geometry"] = first.geometry
+    outvoted = save_shape(base_version=1, class_id=class_id(field.project, "debris"), by=third, **edit)
+    assert outvoted.shape_class.name == "ring"
+    save_shape(base_version=2, class_id=outvoted.shape_class_id, by=third, **edit)
+    assert people[2].item(f"shape-{first.shape_id}")["mine"] == "debris"
+
+
+def test_one_person_corrects_an_import_that_names_nobody(field, people):
+    key = f"shape-{draw(field, None, 'ring', BOX, kind='box').shape_id}"
+    people[0].label(key, "gametocyte")
+    assert (people[0].item(key)["label"], people[0].item(key)["others"]) == ("gametocyte", ["Imported: ring"])
+
+
+def test_an_outline_without_a_stage_waits_and_gets_it_back_on_undo(field, cast, people):
+    key = f"shape-{draw(field, cast.annotator, 'parasite', BOX).shape_id}"
+    assert people[1].groups() == {"": [key]}
+    people[1].label(key, "ring")
+    assert (people[1].groups(), classes_on(field)) == ({}, ["ring"])
+    people[1].label(key, "")
+    assert classes_on(field) == ["parasite"]
+
+
+def test_a_finding_becomes_one_shape_however_many_label_it_at_once(field, people):
+    key = sight(field)
+    assert [each.status_code for each in at_once(*(lambda one=one: one.label(key, "ring") for one in people))] == [
+        200
+    ] * 3
+    assert (classes_on(field), Label.objects.filter(current=True).count()) == (["ring"], 3)
+    assert field.shapes.get().origin == "accepted"
+
+
+def test_undoing_the_only_label_makes_it_a_finding_again_and_a_repeat_changes_nothing(field, people):
+    keys, request = [sight(field), sight(field, (10, 10, 40, 40))], {"request_id": str(uuid.uuid4())}
+    people[0].label(keys, "rejected", **request)
+    assert (classes_on(field), people[0].groups()) == ([None, None], {})
+    people[0].label(keys, "")
+    people[0].label(keys, "rejected", **request)
+    assert (classes_on(field), people[0].groups()) == ([], {"ring": keys})
+
+
+def test_what_has_been_drawn_since_is_not_shown_or_stored_twice(field, cast, people):
+    key, reviewed = sight(field), sight(field, (10, 10, 40, 40))
+    drawn = draw(field, cast.annotator, "parasite", (98, 98, 131, 131))
+    draw(field, cast.annotator, None, (0, 0, 60, 60))
+    assert people[0].groups() == {"": [f"shape-{drawn.shape_id}"]}
+    people[0].label(key, "segmenter")
+    assert (sorted(map(str, classes_on(field))), people[0].item(reviewed)["label"]) == (["None", "segmenter"], "")
+
+
+def test_groups_and_orders(field, people):
+    sure, unsure = sight(field, name="segmenter", sureness=0.9), sight(field, (10, 10, 40, 40), "segmenter", 0.4)
+    ring = sight(field, (200, 200, 240, 240), sureness=0.6)
+    assert list(people[0].groups().items()) == [("ring", [ring]), ("segmenter", [sure, unsure])]
+    assert people[0].groups(order="unsure") == {"": [unsure, ring, sure]}
+    assert len({people[0].item(key)["frame"]["side"] for key in (sure, unsure, ring)}) == 1
+    people[0].label(sure, "debris")
+    people[0].label(ring, "ring")
+    (differing,) = people[0].groups(show="differing")["segmenter"]
+    assert people[0].item(differing)["label"] == "debris"
+
+
+def test_test_fields_show_no_guess_and_others_slides_nothing(films, project, cast, people, signed_in):
+    held_out, hidden = add_film(films, 2, (), split="test"), add_film(films, 3, ())
+    shape = draw(held_out, cast.annotator, "parasite", BOX).shape
+    Sighting.objects.create(
+        slide=held_out, shape=shape, version=1, edits=1, shape_class_id=class_id(films, "ring"), sureness=1
+    )
+    keys = [sight(held_out, (10, 10, 40, 40)), sight(hidden)]
+    Embargo.objects.create(slide=hidden, user=cast.annotator, holder="study:1")
+    assert people[0].groups(show="all") == {"": [f"shape-{shape.pk}"]}
+    assert people[0].item(f"shape-{shape.pk}")["guess"] == ""
+    assert [people[0].item(key) for key in keys] == [None, None]
+    assert people[0].label(keys, "ring").json() == {"gone": keys}
+    assert Gallery(signed_in(cast.admin), project).label(f"slide-{hidden.pk}", "positive").json()["gone"]
+    assert not held_out.exposures.exists()
+    assert "not one of" in people[0].label(keys, "fungus").json()["detail"]
+
+
+def test_a_stage_given_with_the_models_in_view_is_an_opinion_but_no_truth(films, field, cast, people):
+    drawn = draw(field, cast.annotator, "parasite", (10, 10, 40, 40))
+    sight(field)
+    people[0].groups()
+    people[0].label(f"shape-{drawn.shape_id}", "ring")
+    study = Study(project=films, unit="shapes", answers=["ring", "debris"], scale="nominal", reference="truth")
+    assert truths(study, [field.pk]) == {}
+    study.reference = "opinion"
+    assert truths(study, [field.pk]) == {f"shape-{drawn.shape_id}": "ring"}
+
+
+def test_many_images_get_their_label_at_once(project, cast, signed_in):
+    annotated_slide(project, cast.admin, "taught")
+    dark, plain = add_slide(project, "dark", picture(400, 300, [BOX])), add_slide(project, "plain", picture(400, 300))
+    train(project)
+    work()
+    gallery = Gallery(signed_in(cast.annotator), project)
+    assert gallery.groups()["negative"] == [f"slide-{plain.pk}"]
+    gallery.label([f"slide-{dark.pk}", f"slide-{plain.pk}"], "positive", request_id=str(uuid.uuid4()))
+    assert gallery.groups(show="differing") == {"negative": [f"slide-{plain.pk}"]}
+    assert list(Label.objects.values_list("answer", "assisted")) == [("positive", True)] * 2
