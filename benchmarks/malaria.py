@@ -71,7 +71,7 @@ def score_test(home: Path, version: int) -> dict[str, Any]:
         {each["id"]: each["name"] for each in coco["categories"]},
         {each["file_name"]: each["id"] for each in coco["images"]},
     )
-    pairs = []
+    pairs: list[tuple[str, str]] = []
     with tempfile.TemporaryDirectory() as out:
         options = ["--out", out, "--model", version, "--objects", STAGES / "boxes.coco.json"]
         coverslip(home, "predict", PROJECT, *(STAGES / "images" / file for file in files), *options)

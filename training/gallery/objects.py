@@ -88,7 +88,9 @@ class ObjectShelf(Shelf):
         labels = defaultdict(list)
         for each in Label.objects.filter(shape__in=shapes, current=True).select_related("author", "shape_class"):
             labels[each.shape_id].append(each)
-        slides = Slide.objects.in_bulk({each.slide_id for each in (*sightings.values(), *drawn.values())})
+        slides = Slide.objects.in_bulk(
+            {each.slide_id for each in sightings.values()} | {each.slide_id for each in drawn.values()}
+        )
         sides = {pk: (size := cell_size(self.project, slide)) and CELLS_ACROSS * size for pk, slide in slides.items()}
         items = []
         for key in keys:

@@ -141,7 +141,7 @@ def _diameter(cells: NDArray[np.bool_]) -> float:
     return _typical(np.array(alone)) or _typical(_inscribed(solid))
 
 
-def _inscribed(solid: NDArray[np.uint8]) -> NDArray[np.float64]:
+def _inscribed(solid: cv2.typing.MatLike) -> NDArray[np.float64]:
     depth = cv2.distanceTransform(np.pad(solid, 1), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
     reach = 2 * int(np.median(depth[depth > 0])) + 1 if solid.any() else 1
     peaks = (depth == cv2.dilate(depth, np.ones((reach, reach), np.uint8))) & (depth > SMALLEST_CELL_PX / 2)

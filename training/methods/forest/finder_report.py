@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -84,8 +85,10 @@ def _metrics(cases: Cases) -> list[Metric]:
     overlaps = {case: _sum(own, "overlap").tolist() for case, own in cases.items()}
     outlined = any(row[2] for row in overlaps.values())
     counts = {case: (2 * row[0], (row[1] + row[2]) * outlined) for case, row in overlaps.items()}
-    hits = {case: [*_sum(own, "hits"), _sum(own, "objects"), _sum(own, "images")] for case, own in cases.items()}
-    found, _, objects, _ = np.sum([*hits.values(), [0] * 4], axis=0)
+    hits: dict[str, list[Any]] = {
+        case: [*_sum(own, "hits"), _sum(own, "objects"), _sum(own, "images")] for case, own in cases.items()
+    }
+    found, _, objects, _ = np.sum(list(hits.values()) or [[0] * 4], axis=0)
     dice, patients, otsu, accuracy, share = (
         pooled_ratio(each, undefined=NONE_OUTLINED)
         for each in (
@@ -135,7 +138,7 @@ def _froc(fields: Sequence[Record], points: list[list[float]], chance: float) ->
         for name in ("hits", "otsu_hits")
     )
     widest = max(froc.MOST_FALSE, *(1.1 * rate for rate, _ in (own, otsu) if rate <= 10 * froc.MOST_FALSE))
-    rates, shares = np.array(sorted([[0, 0], *points])).T
+    rates, shares = np.array(sorted([[0.0, 0.0], *points])).T
     grid = np.linspace(0, widest, 30)
     series = [
         Series("Model, by threshold", np.column_stack([rates, np.maximum.accumulate(shares)]).tolist()),

@@ -21,7 +21,7 @@ SMALLEST_PX, OTSU_DILATION_PX = 100, 5  # at the paper's scale
 def filled(mask: Mask) -> Mask:
     """Holes are what the background cannot reach from the edge, not even diagonally."""
     outside = np.pad(mask, 1).astype(np.uint8)
-    cv2.floodFill(outside, None, (0, 0), [2], flags=8)  # type: ignore[call-overload]
+    cv2.floodFill(outside, None, (0, 0), [2], flags=8)
     return outside[1:-1, 1:-1] != 2
 
 
@@ -32,7 +32,7 @@ def cleaned(mask: Mask, cell_px: float, cores: Mask | None = None) -> Mask:
     keep[0] = False
     if cores is not None:
         keep &= np.bincount(objects[cores], minlength=len(keep)) > 0
-    return keep.take(objects)
+    return keep.take(np.asarray(objects, np.int32))
 
 
 class Finder(Predictor, ABC):

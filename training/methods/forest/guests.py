@@ -29,7 +29,7 @@ class _Restaining:
 class RestainedImage(SlideImage):
     @classmethod
     def of(cls, image: SlideImage, usual_cell_px: float) -> "RestainedImage":
-        return cls(**vars(image) | {"mpp": NOMINAL_CELL_UM / cell_px_of(image, usual_cell_px)})
+        return replace(cls(**vars(image)), mpp=NOMINAL_CELL_UM / cell_px_of(image, usual_cell_px))
 
     @property
     def _original(self) -> SlideImage:

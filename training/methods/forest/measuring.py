@@ -41,7 +41,7 @@ def moments(weights: NDArray[np.floating]) -> list[float]:
 def measure(pixels: RGB, mask: Mask) -> NDArray[np.float32]:
     """In the order of `NAMES`. The mask must not be empty."""
     left, top, width, height = cv2.boundingRect(mask.astype(np.uint8))
-    pixels, mask = (each[top : top + height, left : left + width] for each in (pixels, mask))
+    pixels, mask = pixels[top : top + height, left : left + width], mask[top : top + height, left : left + width]
     values = [*shape(mask), *moments(mask.astype(np.float32))]
     for channel in pixels.transpose(2, 0, 1):
         inside = channel[mask] / 255

@@ -1,6 +1,7 @@
 """What the pixel forests see."""
 
 import itertools
+from typing import Any
 
 import cv2
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 
 from coverslip.imaging.reader import RGB
 
-Plane = NDArray[np.float32]
+Plane = NDArray[Any]  # of float32, which OpenCV's types cannot say
 WORKING_CELL_PX = 33
 REACH_PX = 48
 """How far from a pixel the picture still changes its features noticeably."""

@@ -35,8 +35,8 @@ class Field:
 
     def __post_init__(self) -> None:
         scale = max(1.0, self.cell_px / WORKING_CELL_PX)
-        size = (max(1, int(length / scale)) for length in (self.window.width, self.window.height))
-        self.coarse = Window(self.window.x, self.window.y, *size, scale)  # type: ignore[call-arg,misc]
+        width, height = (max(1, int(length / scale)) for length in (self.window.width, self.window.height))
+        self.coarse = Window(self.window.x, self.window.y, width, height, scale)
         self.sides, self.coarse_sides = self._sides(self.window), self._sides(self.coarse)
 
     def _sides(self, window: Window) -> tuple[Mask, Mask]:
@@ -47,8 +47,8 @@ class Field:
 
     def _run(self, finder: Finder) -> tuple[Plane, Window, Mask]:
         scale = finder.scale(self.example.image)
-        size = (math.ceil(length / scale) for length in (self.window.width, self.window.height))
-        grid = Window(self.window.x, self.window.y, *size, scale)  # type: ignore[call-arg,misc]
+        width, height = (math.ceil(length / scale) for length in (self.window.width, self.window.height))
+        grid = Window(self.window.x, self.window.y, width, height, scale)
         raw = finder.probabilities(self.example.image, grid)
         return raw, grid, resample(finder.as_map(raw, self.cell_px / scale), grid, self.window) > THRESHOLD
 

@@ -18,7 +18,7 @@ from training.methods.forest.recipes import PIXEL_RECIPES, PixelRecipe
 from training.methods.forest.scoring import fields_of
 from training.methods.interface import Part, Plan, Predictor, Problem, Reporter, Request
 from training.methods.results import Evaluation, HeldOut
-from training.methods.segmenter import MISTAKES_OF_A_KIND, Segmenter, picture_of
+from training.methods.segmenter import MISTAKES_OF_A_KIND, Error, Segmenter, picture_of
 
 # On two cores: to prepare a field, and to grow the trees for each field up to a dozen.
 SECONDS = {"quick": (0.4, 0.15), "standard": (0.9, 1.2), "paper": (1.0, 4.0)}
@@ -110,7 +110,7 @@ class ParasiteSegmenter(Segmenter):
 
     def evaluate(self, predictor: Predictor, data: Dataset, pictures: Path | None, report: Reporter) -> Evaluation:
         assert isinstance(predictor, Finder)
-        records, errors = [], []
+        records, errors = [], list[Error]()
         for field in fields_of(data, predictor, report):
             records.append(field.record(predictor))
             errors += field.errors

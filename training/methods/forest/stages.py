@@ -93,13 +93,14 @@ class StageClassifier(Part):
 
     def _labelled(self, examples: Sequence[Example], data: Dataset, recipe: StageRecipe, report: Reporter) -> Labelled:
         """To a forest that knows no stages yet, every stage is the provisional class."""
-        cases, marks, rows, staged = [], [], [], data.provisional not in recipe.classes
+        cases, marks, rows, staged = list[str](), list[Mark](), [], data.provisional not in recipe.classes
         for done, example in enumerate(examples):
             report(0.9 * done / len(examples), "Measuring objects")
             own = [mark for mark in example.marks if mark.name and mark.kind in self.needs and not mark.tied]
             if own := [mark for mark in own if not (staged and mark.name == data.provisional)]:
                 rows.append(features_of(example.image, [mark.geometry for mark in own], recipe))
-                cases, marks = cases + [example.case] * len(own), marks + own
+                cases += [example.case] * len(own)
+                marks += own
         names = [data.provisional if mark.name in data.targets and not staged else str(mark.name) for mark in marks]
         return Labelled(cases, marks, names, np.concatenate(rows) if rows else np.zeros((0, 0), np.float32))
 

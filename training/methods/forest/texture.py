@@ -1,5 +1,7 @@
 """Haralick's thirteen measures of texture, from the grey levels of neighbouring pixels inside an object."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -25,11 +27,11 @@ def cooccurrence(levels: NDArray[np.integer], mask: NDArray[np.bool_], distance:
     return (matrix + matrix.T) / max(1.0, 2 * matrix.sum())
 
 
-def _entropy(shares: NDArray[np.float64]) -> float:
+def _entropy(shares: NDArray[Any]) -> float:
     return float(-(shares[shares > 0] * np.log(shares[shares > 0])).sum())
 
 
-def _moments(shares: NDArray[np.float64]) -> tuple[float, float]:
+def _moments(shares: NDArray[Any]) -> tuple[float, float]:
     mean = float(shares @ np.arange(len(shares)))
     return mean, float(shares @ (np.arange(len(shares)) - mean) ** 2)
 
