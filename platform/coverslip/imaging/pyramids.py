@@ -15,15 +15,14 @@ Band = NDArray[Any]  # whole rows of a picture: (rows, width, samples)
 TILE_PX, SHRINK, OVERVIEW_PX = 256, 4, 2048
 # A camera field is read whole and often, and unpacking it would take longer than counting its cells.
 UNCOMPRESSED_PIXELS = 8 * 10**6
-LOSSLESS = {"compression": "deflate", "predictor": True, "compressionargs": {"level": 1}}
-LOSSY = {"compression": "jpeg", "compressionargs": {"level": 90}}
 
 
 def write_pyramid(path: Path, bands: Iterable[Band], size: tuple[int, int], *, mpp: float | None, lossy: bool) -> None:
     """The bands are 8-bit grey or sRGB. `lossy` is for scans that came as JPEG, which would otherwise grow tenfold."""
     options: dict[str, Any] = {"resolution": (1e4 / mpp, 1e4 / mpp), "resolutionunit": "centimeter"} if mpp else {}
     if size[0] * size[1] > UNCOMPRESSED_PIXELS:
-        options |= LOSSY if lossy else LOSSLESS
+        options |= {"compression": "jpeg"} if lossy else {"compression": "deflate", "predictor": True}
+        options["compressionargs"] = {"level": 90 if lossy else 1}  # a new one each time, as tifffile writes into it
     with tifffile.TiffWriter(path, bigtiff=True) as tiff:
         _write_levels(tiff, _in_tile_rows(bands), size, path.parent, options)
 
