@@ -2,10 +2,15 @@ from importlib import import_module
 
 from django.apps import AppConfig
 
+WITH_JOBS = (
+    "importing", "exporting", "exchange.previews", "exchange.undoing", "exchange.converting", "blind.comparing",
+    "blind.adopting",
+)  # fmt: skip
+
 
 class AnnotationsConfig(AppConfig):
     name = "annotations"
 
     def ready(self) -> None:
-        for module in ("importing", "exporting", "blind.comparing", "blind.adopting"):  # they register kinds of job
+        for module in WITH_JOBS:
             import_module(f"annotations.{module}")

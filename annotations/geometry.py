@@ -39,11 +39,11 @@ def clean(geometry: BaseGeometry, kind: str, *, width: int, height: int, max_ver
         raise CoverslipError(f"The shape has {vertices:,} vertices; the limit is {max_vertices:,}.")
     slide = shapely.box(0, 0, width, height)
     if geometry.geom_type in AREAS:
-        geometry = _joined(geometry)
+        geometry = joined(geometry)
         if geometry.is_empty:
             raise NoArea("The shape has no area.")
         if not slide.covers(geometry):
-            geometry = _joined(geometry.intersection(slide))
+            geometry = joined(geometry.intersection(slide))
         geometry = shapely.set_precision(geometry, GRID_PX)
     if geometry.is_empty or not geometry.intersects(slide):
         raise CoverslipError(f"The shape lies outside the slide, which is {width:,} x {height:,} pixels.")
@@ -54,6 +54,7 @@ class NoArea(CoverslipError):
     pass
 
 
-def _joined(geometry: BaseGeometry) -> BaseGeometry:
+def joined(geometry: BaseGeometry) -> BaseGeometry:
+    """Its area as one valid geometry."""
     parts = polygons_of(geometry)
     return parts[0] if len(parts) == 1 else shapely.MultiPolygon(parts)

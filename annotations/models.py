@@ -25,6 +25,37 @@ class Origin(models.TextChoices):
     CONSENSUS = "consensus"
 
 
+class ImportState(models.TextChoices):
+    PENDING = "pending", "Not saved"
+    SAVED = "saved"
+    UNDONE = "undone"
+
+
+class AnnotationImport(Scoped):
+    """Files whose shapes come in together, and can be taken out together."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="annotation_imports")
+    title = models.CharField(max_length=300, help_text="The names of its first files.")
+    paths = models.JSONField()
+    slide_name = models.CharField(max_length=255, blank=True, help_text="Where the files' names do not say.")
+    state = models.CharField(max_length=10, choices=ImportState, default=ImportState.PENDING)
+    preview = models.JSONField(null=True, help_text="What the files hold, while it waits for a person to confirm it.")
+    shapes = models.PositiveIntegerField(default=0, help_text="How many it added.")
+    job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="+", help_text="The latest that works on it.")
+    created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return self.title
+
+    @property
+    def busy(self) -> bool:
+        return self.job is not None and self.job.active
+
+
 class Shape(Scoped):
     """What stays the same about a shape through all its revisions."""
 
@@ -58,7 +89,10 @@ class RevisionQuerySet(models.QuerySet["Revision"]):
 
 
 class Revision(models.Model):
-    """One state of a shape. Apart from `current`, a row never changes, so snapshots can refer to it."""
+    """One state of a shape. Once it has been `current`, nothing else in it changes, so snapshots can refer to it.
+
+    A shape without a current revision belongs to an import that is still being written, and does not exist yet.
+    """
 
     shape = models.ForeignKey(Shape, models.CASCADE, related_name="revisions")
     slide = models.ForeignKey(Slide, models.CASCADE, related_name="revisions", db_index=False)
@@ -74,6 +108,9 @@ class Revision(models.Model):
     deleted = models.BooleanField(default=False)
     editor = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
     created_at = models.DateTimeField(auto_now_add=True)
+    batch = models.ForeignKey(
+        AnnotationImport, models.SET_NULL, null=True, related_name="+", help_text="The import or undoing that wrote it."
+    )
 
     objects = RevisionQuerySet.as_manager()
 

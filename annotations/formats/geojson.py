@@ -1,85 +1,167 @@
-"""GeoJSON as QuPath reads and writes it, in level-0 pixels."""
+"""GeoJSON as QuPath reads and writes it: pixels from the corner of the scanned area."""
 
 import json
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import shapely
 from PIL import ImageColor
+from shapely.geometry.base import BaseGeometry
 
-from annotations.formats.items import Item
-from annotations.geometry import AREAS, from_geojson, to_geojson
+from annotations.formats import rings
+from annotations.formats.documents import class_name, colour_of, load_json, located, member, plane_number
+from annotations.formats.items import Item, Sheet, Zero
+from annotations.formats.limits import Limits
+from annotations.geometry import to_geojson
 from coverslip.errors import CoverslipError
 from coverslip.files import replacing
 
-SUFFIXES = frozenset({".geojson", ".json"})
-KINDS = {"Polygon": "outline", "MultiPolygon": "outline", "Point": "point", "LineString": "line"}
-
-
-def load(path: Path) -> Any:
-    try:
-        return json.loads(path.read_bytes())
-    except (ValueError, RecursionError) as error:
-        raise CoverslipError(f"it is not valid JSON ({error})") from error
+ALL_PLANES, SAID_TO_BE_ALL = "all", -1
 
 
 def read(path: Path) -> list[Item]:
-    return items_of(load(path))
+    """The shapes as they stand in the file: neither placed on a slide nor repaired."""
+    return parse(path.read_bytes(), Limits())[0].items
 
 
-def items_of(document: Any) -> list[Item]:
+def parse(data: bytes, limits: Limits) -> list[Sheet]:
+    limits.screen(data, shape=b'"geometry"', parting=b"{", vertices=_count_vertices)
+    features = _Features(limits)
+    document = load_json(data, lambda each: features.take(each) if each.get("type") == "Feature" else each)
     if isinstance(document, dict):
-        document = [document] if document.get("type") == "Feature" else document.get("features")
-    if not isinstance(document, list):
-        raise CoverslipError("it is not GeoJSON: there is no Feature, list of them or FeatureCollection")
-    items: list[Item] = []
-    for number, feature in enumerate(document, 1):
-        try:
-            items += _items(feature)
-        except CoverslipError as error:
-            raise CoverslipError(f"feature {number}: {error}") from error
-    return items
+        document = [document] if {"geometry", "coordinates"} & document.keys() else document.get("features")
+    if not isinstance(document, list | tuple):
+        raise CoverslipError("it is neither GeoJSON (a Feature, a list of them or a FeatureCollection) nor COCO")
+    features.sheet.items = features.flattened(document if isinstance(document, list) else [document])
+    if stated := {item.plane for item in features.sheet.items} - {None}:
+        # QuPath names every plane but the first.
+        meant = {SAID_TO_BE_ALL: None, None: 0 if stated - {0, SAID_TO_BE_ALL} else None}
+        features.sheet.items = [replace(each, plane=meant.get(each.plane, each.plane)) for each in features.sheet.items]
+    return [features.sheet]
 
 
-def _items(feature: Any) -> Iterator[Item]:
-    if not isinstance(feature, dict) or "geometry" not in feature:
-        raise CoverslipError("It has no geometry.")
-    if feature["geometry"] is None:
-        return
-    properties = _member(feature, "properties")
-    classification = properties.get("classification")
-    if isinstance(classification, dict):
-        names = classification.get("names")
-        classification = ": ".join(map(str, names)) if isinstance(names, list) else classification.get("name")
-    name = str(classification or properties.get("name") or "").strip()
-    geometry = from_geojson(feature["geometry"])
-    is_box = _member(properties, "metadata").get("kind") == "box"
-    for part in [geometry] if geometry.geom_type in AREAS else shapely.get_parts(shapely.get_parts(geometry)):
-        yield Item("box" if is_box and part.geom_type in AREAS else KINDS[part.geom_type], name, part)
+def _count_vertices(stretch: bytes) -> int:
+    return stretch.translate(None, b" \t\r\n").count(b"],[") + 1
 
 
-def _member(document: dict[str, Any], key: str) -> dict[str, Any]:
-    return document[key] if isinstance(document.get(key), dict) else {}
+class _Features:
+    """Turns each feature into a tuple of items, which JSON itself never yields."""
+
+    def __init__(self, limits: Limits) -> None:
+        self.sheet, self._limits = Sheet(zero=Zero.SCANNED_AREA), limits
+        self._features = self._shapes = 0
+
+    def flattened(self, features: list[Any]) -> list[Item]:
+        return [item for each in features for item in (each if isinstance(each, tuple) else self.take(each))]
+
+    def take(self, feature: Any) -> tuple[Item, ...]:
+        self._features += 1
+        with located(f"feature {self._features}"):
+            if isinstance(feature, dict) and "coordinates" in feature:
+                feature = {"geometry": feature}
+            if not isinstance(feature, dict) or "geometry" not in feature:
+                raise CoverslipError("it has no geometry")
+            items = self._items(feature, properties := member(feature, "properties"))
+        self._shapes += len(items)
+        self._limits.check_shapes(self._shapes)
+        children = properties.get("childObjects")
+        return (*items, *self.flattened(children if isinstance(children, list) else []))
+
+    def _items(self, feature: dict[str, Any], properties: dict[str, Any]) -> list[Item]:
+        geometry, report = feature["geometry"], self.sheet.report
+        if geometry is None or geometry == {}:
+            if "childObjects" not in properties:  # the root of QuPath's hierarchy has none
+                report.add("left out, for having no geometry")
+            return []
+        parts = list(_parts(geometry))
+        if member(geometry, "plane").get("t"):
+            report.add("left out, for belonging to a later time point")
+            return []
+        if not parts:
+            report.add("left out, for having no geometry")
+        if feature.get("nucleusGeometry"):
+            report.add("read as the cell alone, without its nucleus")
+        metadata, (name, colour) = member(properties, "metadata"), _class_of(properties)
+        stated = member(geometry, "plane").get("z", metadata.get("plane"))
+        plane = SAID_TO_BE_ALL if stated == ALL_PLANES else plane_number(stated)
+        area = "box" if metadata.get("kind") == "box" else "outline"
+        own_id = feature.get("id") if len(parts) == 1 else ""
+        own_id = own_id if isinstance(own_id, str) and len(own_id) == 36 else ""  # old ones name the object's type
+        return [Item(kind or area, name, part, own_id, colour, plane=plane) for kind, part in parts]
 
 
-def write(path: Path, items: Iterable[Item], *, object_type: str = "annotation", **members: Any) -> None:
-    """Feature by feature, so that a whole slide's findings are never one string."""
+def _class_of(properties: dict[str, Any]) -> tuple[str, str]:
+    """Its name and colour. Some people put the class in the object's name."""
+    given = properties.get("classification")
+    if not isinstance(given, dict):
+        return class_name(given or properties.get("name")), ""
+    names, parent = given.get("names"), given
+    if not isinstance(names, list):  # before version 0.4, a derived class holds the one it is derived from
+        names = []
+        while parent:
+            names.insert(0, parent.get("name"))
+            parent = member(parent, "parentClass")
+    name = ": ".join(filter(None, map(class_name, names))) or class_name(properties.get("name"))
+    return name, colour_of(given.get("color", given.get("colorRGB")))
+
+
+def _parts(geometry: Any) -> Iterator[tuple[str, BaseGeometry]]:
+    """Each with its kind, which for an area is left open."""
+    match geometry:
+        case {"type": "Polygon", "coordinates": list(outline)}:
+            yield "", _polygon(outline)
+        case {"type": "MultiPolygon", "coordinates": list(outlines)}:
+            yield "", shapely.MultiPolygon([_polygon(each) for each in outlines])
+        case {"type": "Point", "coordinates": list(place)}:
+            yield from (("point", each) for each in rings.points(rings.vertices_of([place])))
+        case {"type": "MultiPoint", "coordinates": list(places)}:
+            yield from (("point", each) for each in rings.points(rings.vertices_of(places)))
+        case {"type": "LineString", "coordinates": list(places)}:
+            yield "line", rings.line(rings.vertices_of(places))
+        case {"type": "MultiLineString", "coordinates": list(lines)}:
+            yield from (("line", rings.line(rings.vertices_of(each))) for each in lines)
+        case {"type": "GeometryCollection", "geometries": list(members)}:
+            for each in members:
+                yield from _parts(each)
+        case _:
+            raise CoverslipError("its geometry is not one of GeoJSON's")
+
+
+def _polygon(outline: Any) -> shapely.Polygon:
+    if not isinstance(outline, list):
+        raise CoverslipError("its coordinates are not pairs of numbers")
+    return rings.polygon(*map(rings.vertices_of, outline or [[]]))
+
+
+def write(
+    path: Path, items: Iterable[Item], *, object_type: str = "annotation", stacked: bool = False, **members: Any
+) -> None:
+    """Feature by feature, so that a whole slide's findings are never one string. `stacked`: some have a plane."""
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8") as file:
         file.write(json.dumps({"type": "FeatureCollection", **members})[:-1] + ', "features": [')
         for index, item in enumerate(items):
-            file.write(("," if index else "") + "\n" + json.dumps(_feature(item, object_type)))
+            file.write(("," if index else "") + "\n" + json.dumps(_feature(item, object_type, stacked)))
         file.write("\n]}\n")
 
 
-def _feature(item: Item, object_type: str) -> dict[str, Any]:
-    classification: dict[str, Any] = {"name": item.name}
-    if item.colour:
-        classification["color"] = ImageColor.getrgb(item.colour)
-    properties: dict[str, Any] = {"objectType": object_type, "classification": classification}
-    if item.kind == "box":  # otherwise it would come back as an outline
-        properties["metadata"] = {"kind": "box"}
+def _feature(item: Item, object_type: str, stacked: bool) -> dict[str, Any]:
+    geometry, properties = to_geojson(item.geometry), dict[str, Any](objectType=object_type)
+    if item.name:
+        colour = {"color": ImageColor.getrgb(item.colour)} if item.colour else {}
+        properties["classification"] = {"name": item.name, **colour}
+    if item.remark:
+        properties["name"] = item.remark
     if item.score is not None:
         properties["measurements"] = {"score": round(item.score, 4)}
+    # QuPath has no word for a box or for all planes, and drops the first plane's number, but it keeps metadata.
+    metadata = {"kind": "box"} if item.kind == "box" else {}
+    if item.plane is not None:
+        geometry["plane"] = {"c": -1, "z": item.plane, "t": 0}
+    if item.plane == 0 or (stacked and item.plane is None):
+        metadata["plane"] = ALL_PLANES if item.plane is None else "0"
+    if metadata:
+        properties["metadata"] = metadata
     identity = {"id": item.id} if item.id else {}
-    return {"type": "Feature", **identity, "geometry": to_geojson(item.geometry), "properties": properties}
+    return {"type": "Feature", **identity, "geometry": geometry, "properties": properties}

@@ -1,6 +1,7 @@
 """Label masks: one value for each pixel of the slide."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,62 +9,105 @@ import pyvips
 import shapely
 from numpy.typing import NDArray
 from PIL import Image
+from scipy import ndimage
 
-from annotations.formats.items import BACKGROUND, IGNORE, Item
+from annotations.formats.items import BACKGROUND, IGNORE, REVIEWED, Item, Report, Sheet
+from annotations.formats.limits import Limits
 from coverslip.errors import CoverslipError
 from coverslip.imaging.coordinates import Window
-from coverslip.imaging.raster import polygons_of, simplified, trace
+from coverslip.imaging.raster import polygons_of, simplified, trace, write_mask
 from coverslip.imaging.sources import damaged, load_image
-from coverslip.wording import listed
 
 SUFFIXES = frozenset({".png", ".tif", ".tiff"})
 BLOCK_PX = 2048
+# Unknown is 0, so that a whole slide's mask stays sparse; classes count up from 1.
+UNKNOWN_VALUE, BACKGROUND_VALUE = 0, 255
 
 Image.MAX_IMAGE_PIXELS = None  # our own, higher limit is checked first
 
 
-def read(path: Path, meanings: Mapping[str, str], *, width: int, height: int, max_pixels: int) -> list[Item]:
-    """Outlines for each meaning but background. Values with the same meaning join; an unmapped 0 is unknown."""
-    values = _values(path, width, height, max_pixels)
+def read(path: Path, meanings: Mapping[str, str], limits: Limits) -> Sheet:
+    """Values with the same meaning join. Any other but 0 gives outlines of its own, which are named by their value."""
+    values = _values(path, limits.mask_pixels)
+    height, width = values.shape
     whole = Window(0, 0, width, height)
-    pieces: dict[str, list[shapely.Polygon]] = {}
+    pieces: dict[tuple[str, bool], list[shapely.Polygon]] = defaultdict(list)
     for column, row in whole.cells(BLOCK_PX):
         block = values[row * BLOCK_PX : (row + 1) * BLOCK_PX, column * BLOCK_PX : (column + 1) * BLOCK_PX]
-        present = np.flatnonzero(np.bincount(block.ravel())).tolist()
-        if unmapped := [str(value) for value in present if value and str(value) not in meanings]:
-            raise CoverslipError(
-                f"the mask has the values {listed(unmapped)}, which have no meaning yet. "
-                f"Map each to a class, background or ignore, as in 0=background,{unmapped[0]}=CLASS"
-            )
-        for name in {meanings[str(value)] for value in present if str(value) in meanings} - {BACKGROUND}:
-            chosen = np.isin(block, [value for value in present if meanings.get(str(value)) == name])
-            pieces.setdefault(name, []).extend(trace(chosen, 0.5, whole.cell(column, row, BLOCK_PX)))
+        for name, outlines in _traced(block, whole.cell(column, row, BLOCK_PX), meanings):
+            pieces[name] += outlines
+        limits.check_shapes(sum(map(len, pieces.values())))
     items = [
-        Item("outline", name, simplified(outline), mapped=True)
-        for name in sorted(pieces)
-        for outline in polygons_of(shapely.disjoint_subset_union_all(pieces[name]))
+        Item("outline", name, simplified(outline), mapped=mapped)
+        for name, mapped in sorted(pieces, key=lambda key: (0 if key[1] else int(key[0]), key[0]))
+        for outline in polygons_of(shapely.disjoint_subset_union_all(pieces[name, mapped]))
     ]
     if any(value.isdigit() and name == BACKGROUND for value, name in meanings.items()):
-        items.append(Item("reviewed", BACKGROUND, whole.box, mapped=True))
+        items.append(Item(REVIEWED, BACKGROUND, whole.box, mapped=True))
         if "0" not in meanings and not values.all():
             raise CoverslipError(
                 f"the mask has the value 0, which has no meaning yet. Add 0={IGNORE} or 0={BACKGROUND}"
             )
-    return items
+    return Sheet(items, size=(width, height))
 
 
-def _values(path: Path, width: int, height: int, max_pixels: int) -> NDArray[np.integer]:
+def _traced(
+    block: NDArray[np.integer], window: Window, meanings: Mapping[str, str]
+) -> Iterator[tuple[tuple[str, bool], list[shapely.Polygon]]]:
+    """For each name, and whether it is a meaning. Each is traced in its own box, as there may be thousands."""
+    present = np.unique(block)
+    numbers: dict[tuple[str, bool], int] = {}
+    table = np.zeros(len(present), np.int32)
+    for index, value in enumerate(map(str, present.tolist())):
+        if meanings.get(value, BACKGROUND if value == "0" else value) != BACKGROUND:
+            table[index] = numbers.setdefault((meanings.get(value, value), value in meanings), len(numbers) + 1)
+    if numbers:
+        labels = table[np.searchsorted(present, block)]
+        for (name, number), (rows, columns) in zip(numbers.items(), ndimage.find_objects(labels), strict=True):
+            top, left = max(0, rows.start - 1), max(0, columns.start - 1)
+            inside = labels[top : rows.stop + 1, left : columns.stop + 1] == number
+            yield name, trace(inside, 0.5, window.part(left, top, inside.shape[1], inside.shape[0]))
+
+
+def _values(path: Path, max_pixels: int) -> NDArray[np.integer]:
     try:
         image = load_image(path, max_pixels=max_pixels)
-        if (image.width, image.height) != (width, height):
-            raise CoverslipError(f"the mask is {image.width} x {image.height} pixels, its slide {width} x {height}")
         if image.bands >= 3 and image.format == "uchar":
             with Image.open(path) as stored:
                 if stored.mode == "P":  # libvips would look the colours up, but the index is the label
                     return np.asarray(stored)
-        pixels = np.atleast_3d(image.numpy())[..., : image.bands - image.hasalpha()]
+        pixels = image.numpy().reshape(image.height, image.width, -1)[..., : image.bands - image.hasalpha()]
     except pyvips.Error as error:
         raise damaged(error) from error
-    if pixels.dtype.kind != "u" or (pixels != pixels[..., :1]).any():
+    except (OSError, SyntaxError, ValueError) as error:
+        raise CoverslipError(f"the image is damaged or incomplete ({error})") from error
+    if pixels.dtype.kind not in "ui" or pixels.min() < 0 or (pixels != pixels[..., :1]).any():
         raise CoverslipError("a mask has one whole number for each pixel, but this one has colours or fractions")
     return pixels[..., 0]
+
+
+def legend(classes: Sequence[str]) -> dict[str, int]:
+    """The value of each name in the masks that are written."""
+    if len(classes) >= BACKGROUND_VALUE:
+        raise CoverslipError(f"A mask holds {BACKGROUND_VALUE - 1} classes at most. Export GeoJSON instead.")
+    return {
+        IGNORE: UNKNOWN_VALUE,
+        **{name: value for value, name in enumerate(classes, 1)},
+        BACKGROUND: BACKGROUND_VALUE,
+    }
+
+
+def write(path: Path, items: Sequence[Item], size: tuple[int, int], values: Mapping[str, int], report: Report) -> None:
+    """The smaller shape wins. A box is painted as unknown: its object is in there somewhere."""
+    for item in items:
+        if item.kind not in ("outline", REVIEWED):
+            report.add("left out, as masks hold outlines only")
+        elif item.plane is not None:
+            report.add("on one focal plane, which a mask does not tell")
+    areas = [item for item in items if shapely.get_dimensions(item.geometry) == 2]
+    areas.sort(key=lambda item: (item.kind != REVIEWED, -item.geometry.area))
+    painted = [
+        (item.geometry, UNKNOWN_VALUE if item.kind == "box" else values.get(item.name, BACKGROUND_VALUE))
+        for item in areas
+    ]
+    write_mask(path, *size, painted)

@@ -5,43 +5,16 @@ import pytest
 import shapely
 from PIL import Image
 
-from annotations.exporting import start_annotation_export
-from annotations.formats import geojson
-from annotations.geometry import from_geojson, to_geojson
-from annotations.importing import start_annotation_import
+from annotations.formats import reading
+from annotations.formats.limits import Limits
+from annotations.labels import label_shape
 from annotations.models import Revision
 from annotations.shapes import save_shape
 from coverslip.errors import CoverslipError
-from coverslip.jobs.running import wait_for
 from coverslip.projects.creation import create_project
 from coverslip.slides.models import Slide
-from tests.helpers import SHARED, add_slide, draw, picture, save_png
-
-
-def bring_in(project, path, **options):
-    return wait_for(start_annotation_import(project=project, paths=[str(path)], by=None, **options)).result
-
-
-def send_out(project, folder, file_format):
-    return wait_for(start_annotation_export(project=project, file_format=file_format, by=None, out=folder)).result
-
-
-def shapes_of(slide):
-    rows = Revision.objects.live().filter(slide=slide).values_list("kind", "shape_class__name", "geometry")
-    return sorted((kind, name or "", from_geojson(geometry).normalize().wkt) for kind, name, geometry in rows)
-
-
-def areas(slide):
-    return [(kind, name, round(shapely.from_wkt(wkt).area)) for kind, name, wkt in shapes_of(slide)]
-
-
-def feature(name, geometry):
-    return {"type": "Feature", "geometry": to_geojson(geometry), "properties": {"classification": {"name": name}}}
-
-
-def write(path, *features):
-    path.write_text(json.dumps(features))
-    return path
+from tests.annotations.exchanging import areas, bring_in, feature, send_out, shapes_of, write
+from tests.helpers import add_slide, draw, picture, save_png
 
 
 @pytest.fixture
@@ -52,20 +25,42 @@ def mask():
     return values
 
 
-def test_geojson_comes_back_as_it_went_out_also_with_scanned_bounds(project, slide, cast, tmp_path):
+@pytest.mark.parametrize("file_format", ["geojson", "asap", "coco"])
+def test_a_project_comes_back_as_it_went_out_also_with_scanned_bounds(project, slide, cast, tmp_path, file_format):
     draw(slide, cast.annotator, "tinea", (30.25, 40, 90, 95.5))
     draw(slide, cast.annotator, "tinea", (130, 40, 190, 95), kind="box")
     draw(slide, cast.annotator, None, (20, 30, 300, 200))
     draw(slide, cast.annotator, "serum", (50, 50, 60, 60), class_id=None, origin="rejected")
+    Revision.objects.filter(kind="box").update(plane=2)
     other = create_project(name="Copy", template="nail-histology", by=None)
     twin = add_slide(other, "first", picture(400, 300))
-    Slide.objects.update(bounds=[20, 30, 380, 270])
+    Slide.objects.update(bounds=[20, 30, 380, 270], planes=3)
 
-    send_out(project, tmp_path / "out", "geojson")
-    assert geojson.read(tmp_path / "out" / "first.geojson")[0].geometry.bounds == (10.25, 10, 70, 65.5)
+    send_out(project, tmp_path / "out", file_format)
+    [path] = (tmp_path / "out").iterdir()
+    corner = reading.read(path, Limits())[0].items[0].geometry.bounds[:2]
+    assert corner == ((10.25, 10) if file_format == "geojson" else (30.25, 40))
     assert bring_in(other, tmp_path / "out")["shapes"] == 4
     assert shapes_of(twin) == shapes_of(slide)
+    assert list(twin.revisions.order_by("sequence").values_list("plane", flat=True)) == [None, 2, None, None]
     assert bring_in(project, tmp_path / "out")["shapes"] == 0
+
+
+@pytest.mark.parametrize("file_format", ["geojson", "asap", "coco", "mask"])
+def test_a_tied_shape_goes_out_as_neither_its_class_nor_background(project, slide, cast, tmp_path, file_format):
+    draw(slide, cast.annotator, None, (0, 0, 400, 300))
+    disputed = draw(slide, cast.annotator, "tinea", (10, 10, 50, 50))
+    label_shape(shape=disputed.shape, shape_class=project.classes.get(name="serum"), by=cast.admin)
+    [note] = send_out(project, tmp_path / "out", file_format)["notes"]
+    assert "evenly split" in note
+
+    other = create_project(name="Copy", template="nail-histology", by=None)
+    twin = add_slide(other, "first", picture(400, 300))
+    bring_in(other, tmp_path / "out", mapping="0=ignore,255=background")
+    assert areas(twin) == [("reviewed", "", 120_000 - 1600)]
+    if file_format != "mask":
+        assert "Disputed: tinea or serum" in next((tmp_path / "out").iterdir()).read_text()
+        assert bring_in(project, tmp_path / "out")["shapes"] == 0
 
 
 def test_mask_values_with_one_meaning_join_and_ignored_pixels_stay_unknown(project, slide, mask, tmp_path):
@@ -115,10 +110,14 @@ def test_repairs_are_reported_and_complete_reviews_the_slide(project, slide, tmp
         complete=True,
     )
     assert areas(slide) == [("outline", "tinea", 200), ("reviewed", "", 120_000 - 1000)]
-    assert [note.split(",")[0] for note in result["notes"]] == ["x.json: 1 shape repaired", "x.json: 1 shape left out"]
+    assert result["notes"] == [
+        "x.json: 1 shape repaired, for crossing itself (at x 10, y 10).",
+        "x.json: 1 shape left out, for having no area (at x 5, y 7).",
+        "x.json: 1 shape left out, being marked 'ignore'.",
+    ]
 
 
-def test_a_bad_file_is_named_and_adds_nothing_while_the_others_go_in(project, mask, tmp_path):
+def test_every_bad_file_is_named_and_nothing_goes_in_unless_they_are_skipped(project, mask, tmp_path):
     good, folder = feature("tinea", shapely.box(0, 0, 9, 9)), tmp_path / "in"
     for name in ("good", "unknown", "outside", "cut", "small", "unmapped"):
         add_slide(project, name, picture(400, 300))
@@ -135,25 +134,18 @@ def test_a_bad_file_is_named_and_adds_nothing_while_the_others_go_in(project, ma
         "unknown.geojson": "unknown class Tumor",
         "outside.geojson": "outside the slide",
         "cut.geojson": "not valid JSON",
-        "small.png": "the mask is 400 x 100 pixels",
+        "small.png": "an image of 400 x 100 pixels",
         "unmapped.png": "values 64, 128, 255",
     }
     assert {name: expected[name] in cause for name, cause in causes.items()} == dict.fromkeys(expected, True)
+    assert not Revision.objects.exists()
+    assert len(bring_in(project, folder, skip_bad=True)["failed"]) == len(expected)
     assert Revision.objects.get().slide.name == "good.png"
 
 
 def test_a_mapping_to_an_unknown_class_is_refused_at_once(project, tmp_path):
     with pytest.raises(CoverslipError, match="unknown class 'mould'"):
         bring_in(project, tmp_path, mapping="255=mould")
-
-
-@pytest.mark.shared
-def test_files_saved_by_qupath_have_their_known_areas_and_boxes():
-    folder = SHARED / "annotation-files" / "qupath-geojson"
-    for name, expected in json.loads((folder / "expected.json").read_text())["files"].items():
-        geometries = [item.geometry for item in geojson.read(folder / name)]
-        assert shapely.area(geometries).sum() == pytest.approx(expected["total_area"], rel=1e-3), name
-        assert shapely.total_bounds(geometries) == pytest.approx(expected["bbox"], abs=0.01), name
 
 
 def test_importing_again_undoes_no_correction(project, slide, cast, tmp_path):
@@ -172,13 +164,69 @@ def test_background_drawn_inside_a_target_is_an_outline_and_elsewhere_a_reviewed
     assert areas(slide) == [("outline", "", 100), ("outline", "tinea", 1600), ("reviewed", "", 10_000)]
 
 
-def test_one_coco_file_puts_boxes_on_many_slides(project, slide, tmp_path):
+def test_one_coco_file_puts_boxes_on_many_slides_and_names_the_images_that_it_cannot_place(project, slide, tmp_path):
     second = add_slide(project, "second", picture(400, 300))
+    names = ["images/FIRST.png", "C:\\scans\\second.jpg", "third.png"]
     document = {
-        "images": [{"id": 0, "file_name": "images/FIRST.png"}, {"id": 1, "file_name": "second.png"}],
+        "images": [{"id": number, "file_name": name} for number, name in enumerate(names)],
         "categories": [{"id": 0, "name": "tinea"}],
-        "annotations": [{"image_id": n, "category_id": 0, "bbox": [5, 5, 10 + n, 10]} for n in (0, 1)],
+        "annotations": [{"image_id": n, "category_id": 0, "bbox": [5, 5, 10 + n, 10]} for n in range(3)],
     }
     (tmp_path / "boxes.coco.json").write_text(json.dumps(document))
-    bring_in(project, tmp_path / "boxes.coco.json")
+    result = bring_in(project, tmp_path / "boxes.coco.json")
     assert (areas(slide), areas(second)) == ([("box", "tinea", 100)], [("box", "tinea", 110)])
+    assert result["notes"] == ["boxes.coco.json: 1 shape on 1 other image left out (third.png)."]
+
+
+def test_slides_and_files_of_other_slides_in_the_folder_stop_nothing(project, tmp_path):
+    pixels = picture(400, 300)
+    slide = add_slide(project, "own", pixels)
+    save_png(tmp_path / "in" / "own.png", pixels)
+    for name in ("own", "other"):
+        write(tmp_path / "in" / f"{name}.geojson", feature("tinea", shapely.box(0, 0, 9, 9)))
+    assert [each["file"] for each in bring_in(project, tmp_path / "in")["failed"]] == ["other.geojson"]
+    assert areas(slide) == [("outline", "tinea", 81)]
+
+
+def test_shapes_outside_the_slide_stop_the_import_until_they_are_called_strays(project, slide, tmp_path):
+    boxes = [(390, 0, 410, 10), (800, 600, 1600, 1200)]
+    path = write(tmp_path / "first.geojson", *(feature("tinea", shapely.box(*box)) for box in boxes))
+    [failure] = bring_in(project, path)["failed"]
+    assert (
+        "another slide or scale: first.png is 400 x 300 pixels, and the shapes span x 390 to 1,600" in failure["cause"]
+    )
+    cut, left_out = bring_in(project, path, skip_outside=True)["notes"]
+    assert ("cut off" in cut, "outside the slide (at x 1200, y 900)" in left_out) == (True, True)
+    assert areas(slide) == [("outline", "tinea", 100)]
+
+
+def test_names_may_hold_commas_and_a_star_stands_for_all_others(project, slide, tmp_path):
+    sides = {"Hyphae, septate": 10, "Tissue": 200, "Crust 1": 3, "Crust 2": 4}
+    path = write(tmp_path / "first.json", *(feature(name, shapely.box(0, 0, n, n)) for name, n in sides.items()))
+    bring_in(project, path, mapping="Hyphae, septate=tinea,tissue=skip,*=serum", complete=True)
+    expected = [("outline", "serum", 9), ("outline", "serum", 16), ("outline", "tinea", 100), ("reviewed", "", 120_000)]
+    assert areas(slide) == expected
+
+
+def test_each_value_of_an_instance_mask_stays_an_object_of_its_own(project, slide, tmp_path):
+    values = np.zeros((300, 400), np.uint16)
+    values[10:30, 10:30], values[10:30, 30:50] = 1, 700
+    bring_in(project, save_png(tmp_path / "first.png", values), mapping="*=tinea")
+    assert areas(slide) == [("outline", "tinea", 400)] * 2
+
+
+def test_a_shape_on_a_plane_that_the_slide_lacks_is_refused(project, slide, tmp_path):
+    deep = feature("tinea", shapely.Point(5, 5))
+    deep["geometry"]["plane"] = {"c": -1, "z": 3, "t": 0}
+    assert "focal plane 4" in bring_in(project, write(tmp_path / "first.json", deep))["failed"][0]["cause"]
+
+
+def test_a_shape_that_another_program_has_rounded_is_still_the_same_but_a_nudged_one_is_not(project, slide, tmp_path):
+    ring = np.array([(10.004, 10.004), (90.125, 10.996), (50.555, 40.5), (90.125, 80.333), (10.004, 80.333)])
+    nudged = ring.copy()
+    nudged[2] += 1
+    added = [
+        bring_in(project, write(tmp_path / "first.json", *[feature("tinea", shapely.Polygon(each))] * 2))["shapes"]
+        for each in (ring, np.roll(ring.round(2)[::-1], 2, axis=0), nudged)
+    ]
+    assert added == [1, 0, 1]

@@ -1,0 +1,1 @@
+"""Annotation files into and out of projects."""

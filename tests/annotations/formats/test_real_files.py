@@ -1,0 +1,86 @@
+"""Files that other programs saved, against figures that were worked out without Coverslip."""
+
+import json
+from collections import Counter
+
+import pytest
+import shapely
+
+from annotations.exchange.converting import convert, frame_of_slide_file
+from annotations.formats import reading, writing
+from annotations.formats.limits import Limits
+from annotations.formats.repair import EXACT_DECIMALS, repaired
+from coverslip.errors import CoverslipError
+from tests.annotations.formats.samples import ndpa_views, saved
+from tests.helpers import SHARED
+
+pytestmark = pytest.mark.shared
+FILES = SHARED / "annotation-files"
+LOOKALIKE = FILES / "aperio-xml" / "script-written-lookalike.xml"
+NDPA = FILES / "hamamatsu-ndpa" / "circles-freehand-rulers.ndpi.ndpa"
+FOLDERS = ["qupath-geojson", "asap-xml", "aperio-xml", "coco-json", "hamamatsu-ndpa"]
+
+
+def expectations(folder):
+    listed = json.loads((FILES / folder / "expected.json").read_text())["files"]
+    assert set(listed) == {file.name for file in (FILES / folder).iterdir()} - {"expected.json", "SOURCE.md"}
+    return {FILES / folder / name: expected for name, expected in listed.items() if name != LOOKALIKE.name}
+
+
+def items_in(path):
+    sheets = reading.read(path, Limits())
+    return [
+        item for sheet in sheets for item in repaired(sheet.items, lambda xy: xy, None, sheet.report, EXACT_DECIMALS)
+    ]
+
+
+def check(items, expected, path):
+    exact = not expected["invalid_objects"] and "circle" not in expected["by_geometry"]
+    by_class = Counter()
+    for item in items:
+        by_class[item.name if item.name in expected["by_class"] else "(none)"] += item.geometry.area
+    areas = expected.get("net_area_by_layer", expected["area_by_class"])
+    assert dict(by_class) == pytest.approx(areas, rel=1e-6 if exact else 2e-3, abs=0.001), path
+    assert sum(by_class.values()) == pytest.approx(sum(areas.values()), rel=1e-6 if exact else 1e-3, abs=0.001), path
+    assert shapely.total_bounds([item.geometry for item in items]) == pytest.approx(expected["bbox"], abs=0.002), path
+
+
+@pytest.mark.parametrize("folder", FOLDERS)
+def test_each_file_has_its_known_areas_and_box(folder):
+    for path, expected in expectations(folder).items():
+        check(items := items_in(path), expected, path)
+        # Each point of a set is a shape here, and a negative region is none.
+        counts = expected["by_geometry"]
+        others = sum(counts.get(each, 0) for each in ("Point", "MultiPoint", "Dot", "PointSet", "freehand (negative)"))
+        assert sum(item.kind != "point" for item in items) == expected["objects"] - others, path
+
+
+@pytest.mark.parametrize("folder", FOLDERS[:-1])
+@pytest.mark.parametrize("file_format", writing.SUFFIXES)
+def test_converting_keeps_the_areas(tmp_path, folder, file_format):
+    out = tmp_path / f"out{writing.SUFFIXES[file_format]}"
+    for path, expected in expectations(folder).items():
+        whole = {"total_area": sum(expected.get("net_area_by_layer", expected["area_by_class"]).values())}
+        for image, figures in expected.get("by_image", {"": whole}).items():
+            convert(path, out, file_format, image=image)
+            area = sum(item.geometry.area for item in items_in(out))
+            assert area == pytest.approx(figures["total_area"], rel=1e-3), path
+
+
+def test_the_lookalike_and_ndpa_without_its_slide_are_refused(tmp_path, home):
+    aperio = frame_of_slide_file(next((SHARED / "slides").glob("*.svs")))
+    for path, frame, cause in [
+        (LOOKALIKE, None, "a script wrote it"),
+        (NDPA, None, "--slide"),
+        (NDPA, aperio, "Hamamatsu"),
+    ]:
+        with pytest.raises(CoverslipError, match=cause):
+            convert(path, tmp_path / "out.geojson", "geojson", frame=frame)
+    assert not (tmp_path / "out.geojson").exists()
+
+
+def test_ndpa_lands_on_a_real_scan_by_its_offset_from_the_centre(tmp_path, home):
+    frame = frame_of_slide_file(SHARED / "slides" / "test3-DAPI-2-(387).ndpi")
+    pin = f'<annotation type="pin"><x>{12_538_720 + 228_175}</x><y>{-96_063 - 456_350}</y></annotation>'
+    convert(saved(tmp_path, "a.ndpa", ndpa_views(pin)), tmp_path / "a.xml", "asap", frame=frame)
+    assert items_in(tmp_path / "a.xml")[0].geometry.coords[0] == pytest.approx((1984 + 1000, 2432 - 2000), abs=0.01)

@@ -1,0 +1,159 @@
+"""An import as one thing: previewed, written unseen, published at once, and undone."""
+
+import io
+import zipfile
+from datetime import timedelta
+
+import pytest
+import shapely
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.db import connection
+from django.utils import timezone
+
+from annotations.exchange import staging, undoing
+from annotations.exchange.undoing import start_undoing
+from annotations.importing import start_annotation_import
+from annotations.labels import label_shape
+from annotations.models import AnnotationImport, Revision, Shape
+from annotations.shapes import save_shape
+from coverslip.errors import CoverslipError
+from coverslip.jobs.models import Job
+from coverslip.jobs.queue import cancel, retry
+from coverslip.jobs.running import wait_for
+from tests.annotations.exchanging import areas, bring_in, feature, write
+from tests.helpers import draw, work
+
+
+@pytest.fixture
+def five(slide, tmp_path, monkeypatch):
+    """A file that takes three transactions."""
+    monkeypatch.setattr(staging, "SHAPES_IN_A_TRANSACTION", 2)
+    monkeypatch.setattr(undoing, "SHAPES_IN_A_TRANSACTION", 2)
+    return write(tmp_path / "first.geojson", *(feature("tinea", shapely.box(0, 0, n, n)) for n in range(1, 6)))
+
+
+@pytest.fixture
+def meanwhile(monkeypatch):
+    """Do something once, between an import's first transaction and its second."""
+
+    def arrange(action):
+        write_some = staging.Stage._write
+
+        def write_then_act(*arguments):
+            write_some(*arguments)
+            monkeypatch.setattr(staging.Stage, "_write", write_some)
+            assert not connection.in_atomic_block
+            action()
+
+        monkeypatch.setattr(staging.Stage, "_write", write_then_act)
+
+    return arrange
+
+
+def undo(result):
+    return wait_for(start_undoing(batch=AnnotationImport.objects.get(pk=result["import"]), by=None)).result
+
+
+def test_others_draw_during_an_import_and_then_get_all_of_it(project, slide, five, cast, signed_in, meanwhile):
+    client, seen = signed_in(cast.annotator), []
+
+    def changes(after):
+        return client.get(f"/api/slides/{slide.pk}/shapes/?after={after}").json()["results"]
+
+    meanwhile(lambda: (draw(slide, cast.annotator, "serum", (50, 50, 60, 60)), seen.extend(changes(0))))
+    bring_in(project, five)
+    assert [each["origin"] for each in seen] == ["drawn"]
+    assert [each["sequence"] for each in changes(seen[0]["sequence"])] == [2, 3, 4, 5, 6]
+    assert draw(slide, cast.annotator, "serum", (70, 70, 80, 80)).sequence == 7
+
+
+def test_a_cancelled_import_leaves_nothing_and_can_be_tried_again(project, slide, five, meanwhile):
+    job = start_annotation_import(project=project, paths=[str(five)], by=None)
+    meanwhile(lambda: cancel(job=job, by=None))
+    work()
+    assert (Shape.objects.count(), Revision.objects.count()) == (0, 0)
+    retry(job=job, by=None)
+    assert wait_for(job).result["shapes"] == 5
+
+
+def test_what_a_killed_worker_has_written_is_never_seen_nor_doubled(project, slide, five, meanwhile):
+    def die():
+        raise SystemExit
+
+    job = start_annotation_import(project=project, paths=[str(five)], by=None)
+    meanwhile(die)
+    with pytest.raises(SystemExit):
+        work()
+    assert (Shape.objects.count(), areas(slide)) == (2, [])
+    Job.objects.update(heartbeat_at=timezone.now() - timedelta(hours=1))
+    wait_for(job)
+    assert (Shape.objects.count(), len(areas(slide))) == (5, 5)
+
+
+def test_the_same_file_imported_twice_at_once_is_there_once(project, slide, five, meanwhile):
+    meanwhile(lambda: bring_in(project, five))
+    assert bring_in(project, five)["shapes"] == 0
+    assert Shape.objects.count() == len(areas(slide)) == 5
+
+
+def test_undoing_keeps_peoples_work_and_lets_the_file_in_again(project, slide, five, cast):
+    result = bring_in(project, five, complete=True)
+    changed, deleted, confirmed = Revision.objects.order_by("sequence")[:3]
+    for old, edit in ((changed, {"class_id": project.classes.get(name="serum").pk}), (deleted, {"deleted": True})):
+        state = {"kind": old.kind, "geometry": old.geometry, "class_id": old.shape_class_id} | edit
+        save_shape(slide=slide, shape_id=old.shape_id, base_version=1, by=cast.annotator, **state)
+    label_shape(shape=confirmed.shape, shape_class=confirmed.shape_class, by=cast.annotator)
+    slide.refresh_from_db()
+
+    assert undo(result)["removed"] == 3
+    assert areas(slide) == [("outline", "serum", 1), ("outline", "tinea", 9)]
+    polled = Revision.objects.shared().filter(sequence__gt=slide.edits).order_by("sequence")
+    assert [each.deleted for each in polled] == [True] * 3
+    assert polled.last().kind == "outline"  # the reviewed region went in the first transaction
+    with pytest.raises(CoverslipError, match="is undone"):
+        undo(result)
+    assert bring_in(project, five)["shapes"] == 2
+
+
+def test_a_preview_saves_nothing_until_its_classes_are_confirmed(project, slide, cast, signed_in, home, tmp_path):
+    client = signed_in(cast.admin)
+    good = write(tmp_path / "first.geojson", *(feature(name, shapely.box(0, 0, 9, 9)) for name in ("a,b=c", "A,B=C")))
+    files = [SimpleUploadedFile(good.name, good.read_bytes()), SimpleUploadedFile("first.xml", b"<cut")]
+    started = client.post(f"/api/projects/{project.pk}/annotation-previews/", {"files": files}).json()
+    url = f"/api/annotation-imports/{started['id']}/"
+    work()
+    preview = client.get(url).json()["preview"]
+    assert [(row["name"], row["kinds"]) for row in preview["names"]] == [("a,b=c", {"outline": 2})]
+    assert [each["file"] for each in preview["failed"]] == ["first.xml"]
+    assert len(client.get(f"{url}views/0/").json()["shapes"]) == 2
+
+    for meanings, expected in (({}, []), ({"a,b=c": "tinea"}, [("outline", "tinea", 81)])):
+        assert not Shape.objects.exists()
+        assert client.post(f"{url}confirm/", {"meanings": meanings}, "application/json").status_code == 202
+        assert client.post(f"{url}confirm/", {}, "application/json").status_code == 400
+        work()
+        assert areas(slide) == expected
+    assert (list((home / "uploads").iterdir()), client.delete(url).status_code) == ([], 400)
+    assert client.post(f"{url}undo/").status_code == 202
+    work()
+    assert (areas(slide), client.get(url).json()["state"]) == ([], "undone")
+
+
+def test_an_embargoed_slide_is_not_previewed_and_discarding_removes_the_files(
+    project, slide, five, cast, signed_in, home
+):
+    client, files = signed_in(cast.admin), [SimpleUploadedFile(five.name, five.read_bytes())]
+    pk = client.post(f"/api/projects/{project.pk}/annotation-previews/", {"files": files}).json()["id"]
+    work()
+    slide.embargoes.create(user=cast.admin, holder="study:1")
+    assert client.get(f"/api/annotation-imports/{pk}/views/0/").status_code == 404
+    assert client.delete(f"/api/annotation-imports/{pk}/").status_code == 204
+    assert list((home / "uploads").iterdir()) == []
+
+
+def test_a_file_is_converted_for_download(project, five, cast, signed_in):
+    client, body = signed_in(cast.admin), {"file": SimpleUploadedFile("x.json", five.read_bytes()), "to": "coco"}
+    job = client.post(f"/api/projects/{project.pk}/annotation-conversions/", body | {"slide": "first"}).json()
+    work()
+    archive = zipfile.ZipFile(io.BytesIO(b"".join(client.get(f"/api/jobs/{job['id']}/download/").streaming_content)))
+    assert b'"file_name": "first.png", "width": 400, "height": 300' in archive.read("x.coco.json")
