@@ -47,17 +47,18 @@ def parse_pairs(text: str) -> dict[str, str]:
 
 
 def key_of(name: str) -> str:
-    return name_key(name) or UNCLASSIFIED
+    """Neither letter case nor the kind of space matters."""
+    return " ".join(name_key(name).split()) or UNCLASSIFIED
 
 
 def meanings_in(project: Project, pairs: Mapping[str, str]) -> dict[str, str]:
     """By `key_of` each name. A class's own name means that class."""
-    own = {name_key(name): name for name in (*SPECIAL, *project.classes.values_list("name", flat=True))}
+    own = {key_of(name): name for name in (*SPECIAL, *project.classes.values_list("name", flat=True))}
     known = {SKIP: SKIP} | own
     for target in pairs.values():
-        if name_key(target) not in known:
+        if key_of(target) not in known:
             raise CoverslipError(f"The mapping names an unknown class '{target}'. Known: {', '.join(known.values())}.")
-    return own | {key_of(source): known[name_key(target)] for source, target in pairs.items()}
+    return own | {key_of(source): known[key_of(target)] for source, target in pairs.items()}
 
 
 def names_for(items: Sequence[Item], meanings: Mapping[str, str], *, of_mask: bool = False) -> list[str]:

@@ -39,7 +39,7 @@ def parse(data: bytes, limits: Limits) -> list[Sheet]:
         categories[str(each["id"])] = class_name(each["name"]), colour_of(each.get("color"))
     for each in _records(document, "images", "id", "file_name"):
         if str(each["id"]) in sheets:
-            raise CoverslipError(f"two of its images have the id {each['id']}")
+            raise CoverslipError(f"two of its images have the id {each['id']!r}")
         name = PureWindowsPath(class_name(each["file_name"])).name  # either slash parts folders
         sheets[str(each["id"])] = Sheet(image=name or f"image {each['id']}", size=_size(each))
     annotations = _records(document, "annotations", "image_id", "category_id")

@@ -37,7 +37,7 @@ def located(where: str) -> Iterator[None]:
     try:
         yield
     except CoverslipError as error:
-        raise CoverslipError(f"{where}: {error}") from error
+        raise CoverslipError(printable(f"{where}: {error}")) from error
 
 
 def number(text: str | None) -> float:
@@ -55,7 +55,7 @@ def plane_number(value: Any) -> int | None:
 
 
 def class_name(value: Any) -> str:
-    name = printable(str("" if value is None else value)).strip()
+    name = printable(str("" if value is None else value).strip("\0")).strip()
     if "\N{REPLACEMENT CHARACTER}" in name:
         raise CoverslipError(f"the class name '{name}' is not in UTF-8. Save the file in that encoding")
     return name

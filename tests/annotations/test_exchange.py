@@ -201,9 +201,9 @@ def test_shapes_outside_the_slide_stop_the_import_until_they_are_called_strays(p
 
 
 def test_names_may_hold_commas_and_a_star_stands_for_all_others(project, slide, tmp_path):
-    sides = {"Hyphae, septate": 10, "Tissue": 200, "Crust 1": 3, "Crust 2": 4}
+    sides = {"Hyphae,\xa0septate\0": 10, "Tissue": 200, "Crust 1": 3, "Crust 2": 4}
     path = write(tmp_path / "first.json", *(feature(name, shapely.box(0, 0, n, n)) for name, n in sides.items()))
-    bring_in(project, path, mapping="Hyphae, septate=tinea,tissue=skip,*=serum", complete=True)
+    bring_in(project, path, mapping="hyphae, septate=tinea,tissue=skip,*=serum", complete=True)
     expected = [("outline", "serum", 9), ("outline", "serum", 16), ("outline", "tinea", 100), ("reviewed", "", 120_000)]
     assert areas(slide) == expected
 

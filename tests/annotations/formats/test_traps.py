@@ -149,6 +149,7 @@ def test_runs_go_down_the_columns(read):
         ("a.json", "[" * 100_000, "not valid JSON"),
         ("a.json", coco_with(bbox=[1, 1, 2, 2]) | {"categories": []}, "category_id 1 is not listed"),
         ("a.json", coco_with(segmentation={"size": [4, 9], "counts": [5, 5]}), "do not add up"),
+        ("a.json", json.dumps(coco_with(category_id="\ud800")), r"category_id \? is not listed"),  # no valid Unicode
         ("a.qpdata", "x", "files that end in"),
     ],
 )
