@@ -5,7 +5,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from annotations.exchange import converting
-from annotations.exchange.previews import shown_path, start_preview
+from annotations.exchange.previews import has_preview, shown_path, start_preview
 from annotations.exchange.undoing import start_undoing
 from annotations.exporting import FORMATS, start_annotation_export
 from annotations.importing import confirm_import, discard_imports, start_annotation_import
@@ -113,7 +113,7 @@ class PreviewedShapes(Endpoint):
     def get(self, request: Request, pk: int, index: int) -> Response:
         """One of the preview's `views`: a slide, and the shapes that a file would put on it."""
         batch = self.fetch(AnnotationImport, pk, admin=True)
-        if not batch.preview or index >= len(views := batch.preview["views"]):
+        if not has_preview(batch) or index >= len(views := (batch.preview or {})["views"]):
             raise Http404
         slide = self.fetch(Slide, views[index]["slide_id"])
         record(self.user, "viewed slide", slide)

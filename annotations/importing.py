@@ -1,7 +1,6 @@
 """Annotation files into a project: all of them or none, and a second time adds nothing."""
 
 from collections.abc import Iterable, Mapping
-from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -25,9 +24,8 @@ from coverslip.jobs.transfer import discard_uploads
 from coverslip.projects.access import lock
 from coverslip.projects.models import Project
 from coverslip.slides.models import Slide
+from coverslip.slides.uploads import KEPT_FOR
 from coverslip.wording import counted, listed
-
-KEPT_UNSAVED = timedelta(days=7)
 
 
 @transaction.atomic
@@ -94,7 +92,7 @@ def import_job(run: Run) -> dict[str, Any]:
     if batch.state != ImportState.PENDING:  # its worker died just after saving
         return {"summary": f"Added {counted(batch.shapes, 'shape')}.", "shapes": batch.shapes, "import": batch.pk}
     unsaved = batch.project.annotation_imports.filter(state=ImportState.PENDING).exclude(job__state__in=ACTIVE)
-    discard_imports(unsaved.filter(created_at__lt=timezone.now() - KEPT_UNSAVED))
+    discard_imports(unsaved.filter(created_at__lt=timezone.now() - KEPT_FOR))
     discard_staged(batch)
     try:
         result = _import(batch, run)

@@ -101,6 +101,6 @@ def conversion_job(run: Run) -> dict[str, Any]:
     options, file = run.job.arguments, Path(run.job.arguments["path"])
     slide = SlideFinder(run.job.project, options["slide"]).given
     out = output_folder(run.job) / (file.stem + writing.SUFFIXES[options["format"]])
-    result = convert(file, out, options["format"], frame=slide and frame_of(slide), image=options["image"])
+    result = convert(file, out, options["format"], frame=frame_of(slide) if slide else None, image=options["image"])
     discard_uploads([str(file)])
     return result | offer_download(run.job, "converted")

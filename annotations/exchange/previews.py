@@ -46,6 +46,11 @@ def shown_path(batch: AnnotationImport, index: int) -> Path:
     return Path(batch.paths[0]).parent / ".preview" / f"{index}.json"
 
 
+def has_preview(batch: AnnotationImport) -> bool:
+    """Not if no file could be read, nor once its uploads have been cleared away as abandoned."""
+    return bool(batch.preview) and shown_path(batch, 0).exists()
+
+
 @job_kind("preview-annotations", Queue.SHORT)
 def preview_job(run: Run) -> dict[str, Any]:
     batch = import_of(run)

@@ -55,7 +55,7 @@ def _add(annotation: Element, sheet: Sheet) -> None:
         item = Item(kind, "" if group == NO_GROUP else group, geometry, plane=plane)
         last = sheet.items[-1] if sheet.items and annotation.get("Continues") else None
         if last and last.kind == kind == "outline" and last.name == item.name:
-            parts = [*shapely.get_parts(last.geometry), geometry]
+            parts = shapely.get_parts([last.geometry, geometry]).tolist()
             sheet.items[-1] = replace(last, geometry=shapely.MultiPolygon(parts))
         else:
             sheet.items.append(item)

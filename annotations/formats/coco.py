@@ -147,7 +147,7 @@ def _extent(sheet: Sheet) -> dict[str, int]:
 
 def _annotation(item: Item) -> dict[str, Any]:
     left, top, right, bottom = item.geometry.bounds
-    parts = shapely.get_parts(item.geometry) if item.kind not in ("box", "point") else []
+    parts = shapely.get_parts([] if item.kind in ("box", "point") else [item.geometry])
     annotation = {
         "segmentation": [rings.bridged(part).ravel().tolist() for part in parts],
         "bbox": [left, top, round(right - left, EXACT_DECIMALS), round(bottom - top, EXACT_DECIMALS)],

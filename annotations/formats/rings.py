@@ -37,7 +37,7 @@ def polygon(shell: Vertices, *holes: Vertices) -> shapely.Polygon:
     if not len(shell):
         return shapely.Polygon()
     inner = [shapely.linearrings(_at_least(4, hole)) for hole in holes if len(hole)]
-    return shapely.polygons(_at_least(4, shell), inner or None)  # type: ignore[return-value]
+    return shapely.polygons(_at_least(4, shell), inner or None)  # type: ignore[return-value, arg-type]
 
 
 def line(vertices: Vertices) -> shapely.LineString:
@@ -66,7 +66,7 @@ def bridged(area: shapely.Polygon) -> Vertices:
     if not area.interiors:
         return shapely.get_coordinates(area)[:-1]
     shell, *holes = (shapely.get_coordinates(ring)[:-1] for ring in shapely.get_rings(shapely.orient_polygons(area)))
-    tree, detours = KDTree(shell), defaultdict(list)
+    tree, detours = KDTree(shell), defaultdict[int, list[Vertices]](list)
     for hole in holes:
         distances, nearest = tree.query(hole)
         start = distances.argmin()

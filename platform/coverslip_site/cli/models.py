@@ -103,5 +103,5 @@ def predict(
     if not found.versions.exists() and (first := training_round(found)):
         finish(first.job)
     version = find_version(found, model)
-    files = {"paths": absolute(paths), "objects": absolute(objects)}
-    return finish(start_outside_prediction(version=version, by=None, **files | options))
+    options |= {"paths": absolute(paths), "objects": absolute(objects)}
+    return finish(start_outside_prediction(version=version, by=None, **options))

@@ -7,6 +7,7 @@ from django.views.decorators.csrf import ensure_csrf_cookie
 from django.views.decorators.http import require_safe
 
 from annotations.exchange.meanings import ALL_OTHERS, meanings_in
+from annotations.exchange.previews import has_preview
 from annotations.models import AnnotationImport
 from coverslip.accounts.models import User
 from coverslip.projects.access import fetch, visible
@@ -31,7 +32,7 @@ def imports(request: HttpRequest, pk: int) -> HttpResponse:
 def one_import(request: HttpRequest, pk: int) -> HttpResponse:
     batch = fetch(user_of(request), AnnotationImport, pk, admin=True)
     context = {"batch": batch, "job": batch.job}
-    if batch.preview and batch.preview["views"] and not batch.busy:
+    if has_preview(batch) and not batch.busy:
         return project_page(request, batch.project, "annotation_preview", **context | _preview(batch, user_of(request)))
     return project_page(
         request, batch.project, "annotation_import", "files", no_worker=lacks_worker(batch.job), **context
