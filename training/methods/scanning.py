@@ -31,6 +31,10 @@ SPOTS_AT_LEAST = 5
 POINT_AREA_PX = 1.0
 
 
+class WetMountPredictor(Predictor):
+    """For specimens in which empty glass is a result: every region is looked at, and a blank slide counts zero."""
+
+
 @dataclass(frozen=True)
 class Model:
     """The loaded parts of a version, with its targets and the slides that it can judge.
@@ -97,7 +101,10 @@ class Scan:
         self._tissue_area = float(slide.width * slide.height)
         self._storing = threading.Lock()
         self._size = model.predictors[0].region_px or max(self.grid.width, self.grid.height)
-        if model.predictors[0].region_px and not self.objection:
+        self._skips_glass = not isinstance(model.predictors[0], WetMountPredictor)
+        if not self._skips_glass and not self.objection:
+            self.cells = list(self.grid.cells(self._size))
+        elif model.predictors[0].region_px and not self.objection:
             self._tissue_area = self._tissue.area_level0
             self.cells = [cell for cell in self.grid.cells(self._size) if self._tissue.touches(self.window(cell))]
             self.objection = "" if self.cells else "No tissue was found on it."
@@ -174,7 +181,8 @@ class Scan:
 
     def _predict(self, window: Window) -> dict[str, Any]:
         output = self._on_tissue(window)
-        whole, cut, faint = list(output.findings), [], []
+        whole, faint = ([found for found in output.findings if found.faint == side] for side in (False, True))
+        cut = []
         if output.map is not None:
             with self._storing:  # regions share the tiles of the coarser levels
                 store_map(self.folder, self.grid, window, output.map)
@@ -203,7 +211,7 @@ class Scan:
     def _on_tissue(self, window: Window) -> Output:
         """The glass around a region's tissue is not predicted either."""
         first = self.model.predictors[0]
-        if not first.region_px:
+        if not (first.region_px and self._skips_glass):
             return first.predict(self.slide, window)
         left, top, width, height = self._tissue.part_of(window)
         output = first.predict(self.slide, window.part(left, top, width, height))

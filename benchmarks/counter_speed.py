@@ -1,0 +1,71 @@
+"""The counter's time for a synthetic field of five planes and 1600 x 1200 px, and its memory over many fields.
+
+python -m benchmarks.counter_speed HOME    # after benchmarks.counter simulated HOME
+"""
+
+import argparse
+import os
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+import django
+
+from benchmarks.harness import coverslip, environment_for, report
+from coverslip_site.demo.stacks import make_stack
+
+FEW, MANY, DIFFERENT = 3, 24, 3
+
+
+def imported_fields(home: Path, version: int) -> dict[str, float]:
+    """From reading a slide of a project to its named findings and its score, with the model already loaded."""
+    os.environ.update(environment_for(home), DJANGO_SETTINGS_MODULE="coverslip_site.settings")
+    django.setup()
+    from coverslip.projects.creation import find_project
+    from training.methods.data import SlideImage
+    from training.methods.scanning import Scan
+    from training.versions import find_version, model_of
+
+    model, seconds = model_of(find_version(find_project("five"), version)), []
+    for slide in find_project("speed").slides.all():
+        for _ in range(3):
+            with tempfile.TemporaryDirectory() as folder:
+                started = time.perf_counter(), time.process_time()
+                scan = Scan(model, SlideImage(slide.path, slide.width, slide.height), Path(folder))
+                list(scan.regions(scan.cells))
+                scan.finish()
+                seconds.append((time.perf_counter() - started[0], time.process_time() - started[1]))
+    wall, processor = (round(statistics.median(each), 3) for each in zip(*seconds, strict=True))
+    return {"median_seconds": wall, "processor_seconds": processor}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("home", type=Path)
+    parser.add_argument("--versions", type=int, nargs="+", default=[2, 3], help="standard and paper")
+    options = parser.parse_args()
+    home, folder = options.home, options.home / "synthetic-large"
+    fields = [folder / f"synthetic-{number:02}.tif" for number in range(MANY)]
+    if not folder.exists():
+        folder.mkdir()
+        stacks = [make_stack(3000 + seed, fungi=30, debris=50, width=1600, height=1200) for seed in range(DIFFERENT)]
+        for number, path in enumerate(fields):
+            stacks[number % DIFFERENT].save(path)
+        coverslip(home, "create-project", "speed", "--template", "nail-histology")
+        coverslip(home, "import-slides", "speed", *fields[:DIFFERENT])
+    few, many = (
+        coverslip(
+            home, "predict", "five", *fields[:count], "--out", home / "out" / "speed", "--model", options.versions[0]
+        )
+        for count in (FEW, MANY)
+    )
+    report(
+        **{f"version_{version}": imported_fields(home, version) for version in options.versions},
+        predict_seconds_for_each_further_file=round((many.seconds - few.seconds) / (MANY - FEW), 2),
+        predict_peak_mb={FEW: few.peak_mb, MANY: many.peak_mb},
+    )
+
+
+if __name__ == "__main__":
+    main()

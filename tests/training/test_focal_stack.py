@@ -1,0 +1,77 @@
+"""The focal-stack template from import to counts, on the demo's synthetic stacks."""
+
+import csv
+import io
+import json
+
+import pytest
+
+from annotations.importing import start_annotation_import
+from annotations.models import Revision
+from coverslip.jobs.running import wait_for
+from coverslip.projects.creation import create_project
+from coverslip_site.demo.stacks import TYPES, fill, make_stack
+from coverslip_site.intake import start_slide_import
+from tests.helpers import train, work
+from tests.training.test_gallery import Gallery
+from training.counts import Counts
+from training.crossvalidation import start_cross_validation
+from training.outside import start_outside_prediction
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    fill(folder := tmp_path_factory.mktemp("stacks"))
+    return folder
+
+
+def imported(cast, paths, manifest=None, **classes):
+    project = create_project(name="Stool", template="focal-stack", by=cast.admin, **classes)
+    wait_for(start_slide_import(project=project, paths=list(map(str, paths)), by=None, manifest=manifest))
+    work()
+    return project
+
+
+def test_labelling_starts_from_suggestions_which_teach_the_first_round(cast, files, signed_in):
+    project = imported(cast, [files / "synthetic-stack-3-1.tif"], classes=["spore"])
+    slide, gallery = project.slides.get(), Gallery(signed_in(cast.admin), project)
+    assert (slide.planes, slide.predictions.get().call) == (5, "undetermined")
+    assert slide.spots.exists()
+    (suggested,) = gallery.groups().values()
+    assert len(suggested) >= 20
+
+    assert gallery.label(suggested[:4], "spore").status_code < 300
+    assert gallery.label(suggested[-2:], "rejected").status_code < 300
+    version = train(project, "", preset="quick")
+    work()
+    assert (version.promoted, slide.predictions.get(version=version).call) == (True, "positive")
+
+
+def test_the_demo_is_counted_by_type_for_each_field_and_case(cast, files, signed_in, tmp_path):
+    project = imported(cast, sorted(files.glob("*.tif")), files / "manifest.csv")
+    wait_for(start_annotation_import(project=project, paths=[str(files / "shapes")], by=None))
+    version = train(project, "", preset="quick")
+    work()
+    assert version.promoted
+    assert version.round.job.result["metrics"]["f1"]["estimate"] >= 0.8
+    page = signed_in(cast.admin).get(f"/rounds/{version.round.pk}/").content.decode()
+    assert all(words in page for words in ("Lost at the filter", "Counts by field", "Concavity points"))
+
+    Counts(project, cast.admin).write(table := io.StringIO(), by_slide=False)
+    cases = {row["case"]: row for row in csv.DictReader(io.StringIO(table.getvalue().lstrip("\ufeff")))}
+    assert int(cases["synthetic-1"]["count"]) == sum(int(cases["synthetic-1"][f"count_{name}"]) for name in TYPES)
+    assert int(cases["synthetic-1"]["count"]) == pytest.approx(23, abs=4)
+
+    make_stack(1, fungi=0, debris=0).save(blank := tmp_path / "blank.tif")
+    paths = [str(blank), str(files / "synthetic-stack-1-1.tif")]
+    job = wait_for(start_outside_prediction(version=version, paths=paths, by=None, out=tmp_path / "out"))
+    rows = {row["file"]: row for row in job.result["files"]}
+    assert [rows["blank.tif"][column] for column in ("count", "call")] == [0, "negative"]
+    features = json.loads((tmp_path / "out" / "synthetic-stack-1-1.geojson").read_text())["features"]
+    assert len(features) == rows["synthetic-stack-1-1.tif"]["count"] == pytest.approx(14, abs=3)
+
+    trial = start_cross_validation(project=project, by=None, preset="quick", folds=2)
+    assert wait_for(trial.job).result["metrics"]["recall"]["estimate"] >= 0.6
+    trial.refresh_from_db()
+    marks = Revision.objects.live().exclude(shape_class=None)
+    assert set(trial.guesses) == {f"shape-{each.shape_id}" for each in marks}
