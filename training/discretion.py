@@ -6,19 +6,20 @@ from typing import Any
 from coverslip.accounts.models import User
 from coverslip.projects.models import Project
 from coverslip.slides.models import Embargo
-from training.models import CrossValidation, Round
+from training.models import CrossValidation, ModelVersion, Round
 
 
 def without_cases(rounds: Iterable[Round], project: Project, user: User) -> None:
     """Changes these objects for showing. They must not be saved afterwards."""
-    if not _judges_blind(user, project):
-        return
-    for this in rounds:
-        if version := getattr(this, "version", None):
-            version.card |= {name: [] for name in ("learnt_from", "tuned_on", "seen_cases", "seen_slides")}
-            _pool(version.evaluation)
-            for comparison in version.gate.get("comparisons", []):
-                comparison["worse"] = []
+    versions_without_cases((this.version for this in rounds if hasattr(this, "version")), project, user)
+
+
+def versions_without_cases(versions: Iterable[ModelVersion], project: Project, user: User) -> None:
+    for version in versions if _judges_blind(user, project) else ():
+        version.card |= {name: [] for name in ("learnt_from", "tuned_on", "seen_cases", "seen_slides", "seen_files")}
+        _pool(version.evaluation)
+        for comparison in version.gate.get("comparisons", []):
+            comparison["worse"] = []
 
 
 def hide_cases(this: CrossValidation, user: User) -> None:

@@ -88,8 +88,12 @@ def judge(version: ModelVersion, key: str) -> bool:
     passed = False
     if version.round and version.round.automatic:
         verdict = f"An automatic draft, which only an admin can promote. {figures if comparisons else ''}"
+    elif not version.round and version.project.classes.filter(is_target=True).exclude(pk__in=version.target_ids):
+        verdict = "Not promoted, as it would call slides negative that hold only the targets it does not know."
     elif not earlier:
         passed, verdict = True, f"Promoted as the first version{'.' if scores else ', but not validated.'}"
+    elif not version.round:
+        verdict = f"Only an admin lets an imported model replace the promoted one. {figures if comparisons else ''}"
     elif any(each.number > version.number for each in earlier):
         verdict = "Not promoted, as a later round has been promoted meanwhile."
     elif not scores:

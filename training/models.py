@@ -44,7 +44,7 @@ class Round(Scoped):
 
 
 class ModelVersion(Scoped):
-    """What a round made. It has the round's number."""
+    """What a round made, with the round's number, or an imported model, which has no round."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="versions")
     round = models.OneToOneField(Round, models.RESTRICT, null=True, related_name="version")
@@ -82,9 +82,9 @@ class ModelVersion(Scoped):
     @property
     def seen_cases(self) -> set[int]:
         """The cases that it or its ancestors learnt from or were tuned on, and any that those slides have moved to."""
-        slides = set(self.card["seen_slides"])
-        now = self.project.slides.values_list("id", "case")
-        return {*self.card["seen_cases"], *(case for slide, case in now if slide in slides)}
+        seen = {*self.card["seen_slides"], *self.card.get("seen_files", ())}
+        now = self.project.slides.values_list("id", "sha256", "case")
+        return {*self.card["seen_cases"], *(case for slide, digest, case in now if slide in seen or digest in seen)}
 
     @property
     def target_ids(self) -> list[int]:

@@ -64,6 +64,8 @@ def propose_round(project: Project, method: str = "", *, untrained: bool = False
     method = method_within(method, project.method)
     every_part = get_method(method).parts
     snapshot: Snapshot = take_snapshot(project) | ({"slides": []} if untrained else {})
+    if newest := project.versions.first():
+        snapshot = in_order_of(newest, snapshot)
     data = dataset_of(snapshot, project)
     labelled = [part for part in every_part if data_for(part, data).train]
     # One part that lacks something must not hold up another that is ready.
@@ -73,13 +75,21 @@ def propose_round(project: Project, method: str = "", *, untrained: bool = False
     return Proposal(method, snapshot, data, parts, skipped, _version_to_continue(project, method, snapshot))
 
 
+def in_order_of(version: ModelVersion, snapshot: Snapshot) -> Snapshot:
+    """An imported version may have the project's targets in another order, which its descendants then keep."""
+    targets = {each["id"]: each for each in snapshot["classes"] if each["is_target"]}
+    if sorted(targets) != sorted(version.target_ids):
+        return snapshot
+    ordered = (targets[pk] for pk in version.target_ids)
+    return snapshot | {"classes": [next(ordered) if each["is_target"] else each for each in snapshot["classes"]]}
+
+
 def _version_to_continue(project: Project, method: str, snapshot: Snapshot) -> ModelVersion | None:
-    """The newest, unless an admin has gone back to an older one since its round began."""
-    own = project.versions.filter(round__method=method)
-    if (newest := own.select_related("round__job").first()) is None or newest.round is None:
+    """The newest, unless an admin has gone back to an older one since its round began or it was imported."""
+    own = project.versions.filter(card__method=method)
+    if (newest := own.select_related("round__job").first()) is None:
         return None
-    version = (
-        own.filter(promoted=True, promoted_at__gt=newest.round.job.created_at, gate__chosen=True).first() or newest
-    )
+    begun = newest.round.job.created_at if newest.round else newest.created_at
+    version = own.filter(promoted=True, promoted_at__gt=begun, gate__chosen=True).first() or newest
     same_targets = version.target_ids == [each["id"] for each in snapshot["classes"] if each["is_target"]]
     return version if same_targets else None

@@ -4,20 +4,24 @@ from collections.abc import Mapping
 from typing import Any
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from coverslip.accounts.models import User
 from coverslip.audit.events import record
 from coverslip.errors import CoverslipError
-from coverslip.jobs.models import Job, Queue
+from coverslip.jobs.models import ACTIVE, Job, Queue
 from coverslip.jobs.queue import job_kind, submit
 from coverslip.jobs.running import Run
 from coverslip.projects.access import lock
 from training import priorities
 from training.calibration import adopt_call_rule, find_call_rule
-from training.models import ModelVersion, Round
+from training.exchange.held_out import local_call_rule, local_cases
+from training.models import ModelVersion
 from training.predictions import request_predictions
 from training.snapshots import dataset_of
+
+IMPORT_JOB = "import-model"
 
 
 @transaction.atomic
@@ -25,7 +29,8 @@ def promote(*, version: ModelVersion, by: User | None) -> Job | None:
     """An admin's choice, over the gate or back to an older version. One without a rule for calls gets it first."""
     lock(version.project)
     version.refresh_from_db()
-    if version.round and version.round.job.active:
+    importing = jobs_judging(version).filter(kind=IMPORT_JOB, state__in=ACTIVE)
+    if version.round.job.active if version.round else importing.exists():
         raise CoverslipError(f"{version} is still being validated.")
     if not version.has_call_rule:
         return submit(
@@ -48,6 +53,11 @@ def promotion_key(version: ModelVersion) -> str:
     return f"promote:{version.pk}"
 
 
+def jobs_judging(version: ModelVersion) -> QuerySet[Job]:
+    """Those that import or calibrate it, newest first."""
+    return version.project.jobs.filter(kind__in=[IMPORT_JOB, calibrate_job.name], arguments__version=version.pk)
+
+
 def make_promoted(version: ModelVersion, *, by: User | None) -> None:
     version.project.versions.filter(promoted=True).update(promoted=False)
     version.promoted, version.promoted_at = True, timezone.now()
@@ -61,9 +71,14 @@ def calibrate_job(run: Run) -> dict[str, Any]:
         run.let_through()
         run.report(fraction, message)
 
-    this = Round.objects.get(version=run.job.arguments["version"])
-    rule = find_call_rule(this.version, dataset_of(this.snapshot, this.project), report)
+    version = ModelVersion.objects.get(pk=run.job.arguments["version"])
+    if version.round:
+        rule = find_call_rule(version, dataset_of(version.round.snapshot, version.project), report)
+    else:
+        with run.fenced(exclusive=True):
+            data, _ = local_cases(version)
+        rule = local_call_rule(version, data, report)
     with run.fenced(exclusive=True):
-        adopt_call_rule(this.version, rule, final=True)
-        promote(version=this.version, by=run.job.created_by)
-    return {"summary": f"{this.version} makes the calls now."}
+        adopt_call_rule(version, rule, final=True)
+        promote(version=version, by=run.job.created_by)
+    return {"summary": f"{version} makes the calls now."}

@@ -20,6 +20,7 @@ from training.methods.interface import PRESETS
 from training.methods.registry import get_method
 from training.models import Round
 from training.planning import propose_round
+from training.versions import next_number
 
 ROUND_JOB = "round"
 _not_ready_at: dict[int, tuple[int, int]] = {}
@@ -45,7 +46,7 @@ def start_round(
     for split in Split:
         cases = {entry["case_id"] for entry in entries if entry["split"] == split}
         project.cases.filter(pk__in=cases, split_fixed=False).update(split=split, split_fixed=True)
-    number = 1 + (project.rounds.aggregate(last=Max("number"))["last"] or 0)
+    number = next_number(project)
     title = f"Round {number}"
     started = project.rounds.create(
         number=number,
@@ -85,7 +86,7 @@ def request_round(*, project: Project, by: User | None, preset: str = "standard"
 def suggest_from_the_start(project: Project) -> None:
     """For when slides have come in: a method that needs no labels to find things gives labelling a head start."""
     lock(project)
-    if get_method(project.method).starts_untrained and project.slides.exists() and not project.rounds.exists():
+    if get_method(project.method).starts_untrained and project.slides.exists() and next_number(project) == 1:
         start_round(project=project, by=None, untrained=True)
 
 

@@ -8,20 +8,22 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from django.db.models import Max
+
 from coverslip.errors import CoverslipError
 from coverslip.files import read_json, write_json
 from coverslip.imaging.reader import COLOUR_HANDLING
 from coverslip.projects.models import Project
 from training.methods.calls import CallRule
 from training.methods.data import Dataset, SlideImage
-from training.methods.interface import THRESHOLD, Part, Plan, Reporter
+from training.methods.interface import THRESHOLD, Part, Reporter
 from training.methods.registry import get_method
 from training.methods.results import Evaluation
 from training.methods.scanning import Model, Scan
+from training.methods.stored import Card, load_model, parts_of
 from training.models import ModelVersion, Round, prediction_folder
 from training.planning import data_for
 
-Card = dict[str, Any]
 CARD_FORMAT = 1
 SCANS_TO_TAKE_OVER = 5
 
@@ -37,6 +39,7 @@ def describe(this: Round, data: Dataset) -> Card:
         "tuned_on": {example.case for example in (*data.validation, *data.calibration)},
         "seen_cases": {entry["case_id"] for entry in entries},
         "seen_slides": {entry["id"] for entry in entries},
+        "seen_files": set(),  # hashes of the slides that an imported ancestor saw
     }
     ancestor = this.earlier.card if this.earlier else {}
     same_finder = (
@@ -63,8 +66,9 @@ def describe(this: Round, data: Dataset) -> Card:
     }
 
 
-def parts_of(card: Card) -> list[Part]:
-    return [part for part in get_method(card["method"]).parts if part.name in card["plans"]]
+def next_number(project: Project) -> int:
+    """Rounds and imported versions share their numbers. Call with the project locked."""
+    return 1 + max(rows.aggregate(last=Max("number", default=0))["last"] for rows in (project.rounds, project.versions))
 
 
 def model_of(version: ModelVersion) -> Model:
@@ -74,11 +78,7 @@ def model_of(version: ModelVersion) -> Model:
 
 @lru_cache(maxsize=2)
 def _kept_model(card_json: str, folder: Path) -> Model:
-    card = json.loads(card_json)
-    parts = parts_of(card)
-    predictors = [part.load(Plan(**card["plans"][part.name]), folder / part.name) for part in parts]
-    namer = predictors[-1] if parts[-1].classifies else None
-    return Model(predictors, card["targets"], card["mpp"], card["stains"], card["maps"], namer, parts[0].finds)
+    return load_model(json.loads(card_json), folder)
 
 
 def scan_of(version: ModelVersion, slide_id: int, image: SlideImage) -> Scan:

@@ -15,6 +15,7 @@ from typing import Any, TextIO
 import charset_normalizer
 
 from coverslip.errors import CoverslipError
+from coverslip.files import replacing
 
 SEPARATORS = ",;\t|"
 WORKBOOKS = (".xlsx", ".xlsm")
@@ -138,6 +139,12 @@ def _tidy(path: Path, titles: list[str], rows: Iterable[tuple[int, list[str]]]) 
             cells = (cells + [""] * width)[:width]
         if any(cells) and (cells[-1].casefold() != last or _folded(cells) != header):
             yield line, cells
+
+
+def save_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """With a byte order mark, without which Excel misreads accents."""
+    with replacing(path) as scratch, scratch.open("w", newline="", encoding="utf-8-sig") as file:
+        write_table(file, header, rows)
 
 
 def write_table(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

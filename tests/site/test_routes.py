@@ -25,6 +25,7 @@ from tests.site.routes.roles import ANYONE, MARKUP, METHODS, READER
 
 SUBJECTS = (core, training, findings, assignments, studies, agreement, gallery, screening, uploads, exchange, archives)
 ROUTES = {route: allowed for subject in SUBJECTS for route, allowed in subject.ROUTES.items()}
+FOR_SITE_ADMINS = ("api/projects/", "api/project-imports/", "project-imports/<int:pk>/")
 
 
 def routes_of(patterns, prefix=""):
@@ -75,7 +76,7 @@ def test_each_role_reaches_exactly_its_routes(role, address, cast, signed_in):
                 assert asks_to_sign_in, what
             else:
                 is_personal = "tokens" in route or allowed[method] == READER
-                knows_it_exists = route == "api/projects/" or (role == "annotator" and not is_personal)
+                knows_it_exists = route in FOR_SITE_ADMINS or (role == "annotator" and not is_personal)
                 assert status == (403 if knows_it_exists else 404), what
             policy = answer.headers["Content-Security-Policy"]
             assert "default-src 'none'" in policy, what

@@ -10,10 +10,13 @@ from coverslip.accounts.models import User
 from coverslip.projects.models import Membership, Project, Role, Scoped
 
 ScopedModel = TypeVar("ScopedModel", bound=Scoped)
+LOBBY = ""  # the name of the project that nobody sees, which holds the jobs that will make a project
 
 
 def visible(user: User, model: type[ScopedModel], *, admin: bool = False) -> QuerySet[ScopedModel]:
     rows = model._default_manager.all()
+    if model is Project:
+        rows = rows.exclude(name=LOBBY)
     if model.embargo_path:
         rows = rows.exclude(**{f"{model.embargo_path}__user": user})
     if user.is_superuser:

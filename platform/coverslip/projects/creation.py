@@ -12,6 +12,7 @@ from django.db import transaction
 from coverslip.accounts.models import User
 from coverslip.audit.events import record
 from coverslip.errors import CoverslipError
+from coverslip.projects.access import LOBBY
 from coverslip.projects.classes import KEYS, add_class
 from coverslip.projects.models import Project, Role
 
@@ -31,7 +32,7 @@ def create_project(
     if template not in templates():
         raise CoverslipError(f"There is no template '{template}'. Choose from: {', '.join(templates())}.")
     data = templates()[template]
-    _check_name(name.strip())
+    check_name(name.strip())
     fields = {field: data[field] for field in ("question", "answers", "method", "stain")}
     usual = {entry["name"]: entry for entry in data["classes"]}
     names = list(classes or usual)
@@ -60,7 +61,7 @@ def create_project(
 @transaction.atomic
 def update_project(*, project: Project, by: User | None, **changes: Any) -> Project:
     if changes.get("name", project.name).casefold() != project.name.casefold():
-        _check_name(changes["name"])
+        check_name(changes["name"])
     for field, value in changes.items():
         setattr(project, field, value)
     project.save(update_fields=changes)
@@ -69,14 +70,15 @@ def update_project(*, project: Project, by: User | None, **changes: Any) -> Proj
 
 
 def find_project(name: str) -> Project:
-    project = Project.objects.filter(name__iexact=name.strip()).first()
+    projects = Project.objects.exclude(name=LOBBY)
+    project = projects.filter(name__iexact=name.strip()).first()
     if project is None:
-        known = ", ".join(Project.objects.values_list("name", flat=True)) or "none yet"
+        known = ", ".join(projects.values_list("name", flat=True)) or "none yet"
         raise CoverslipError(f"There is no project '{name}'. Projects: {known}.")
     return project
 
 
-def _check_name(name: str) -> None:
+def check_name(name: str) -> None:
     if not 0 < len(name) <= NAME_LENGTH:
         raise CoverslipError(f"A project's name has 1 to {NAME_LENGTH} characters.")
     if Project.objects.filter(name__iexact=name).exists():

@@ -1,1 +1,93 @@
 """Commands that take whole projects and models out, and bring them in again."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import click
+
+from coverslip.errors import CoverslipError
+from coverslip.jobs.models import ACTIVE, Job
+from coverslip.projects.creation import find_project
+from coverslip_site.archive.exporting import start_project_export
+from coverslip_site.archive.importing import start_project_import
+from coverslip_site.cli.base import OUT, Result, command, finish
+from training.exchange.model_export import start_model_export
+from training.exchange.model_import import start_model_import
+from training.exchange.stored_predictions import start_prediction_export
+from training.exchange.training_set import BACKGROUND_TILES, TILE_PX, TILE_RANGE, start_training_set_export
+from training.predictions import PREDICT_JOB
+from training.versions import find_version
+
+FILE = click.argument("path", metavar="FILE", type=click.Path(dir_okay=False, path_type=Path))
+OUT_FILE = click.option(
+    "--out", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The zip file to write."
+)
+MODEL = click.option(
+    "--model", type=click.IntRange(1, 2**31 - 1), help="A version's number. Default: the promoted one."
+)
+
+
+@command("export-project")
+@click.argument("project")
+@OUT_FILE
+@click.option("--slides", is_flag=True, help="Also the slides' files, with whatever their labels show.")
+def export_project(project: str, **options: Any) -> Result:
+    """Write a project as one archive: shapes, labels, splits, studies, models and predictions."""
+    return finish(start_project_export(project=find_project(project), by=None, **options))
+
+
+@command("import-project")
+@FILE
+@click.option("--name", default="", help="In place of the archive's.")
+@click.option("--people", default="", help="THERE=HERE,... for its people who have an account here.")
+def import_project(**options: Any) -> Result:
+    """Make a new project from an archive."""
+    return finish(start_project_import(by=None, **options))
+
+
+@command("export-model")
+@click.argument("project")
+@OUT_FILE
+@MODEL
+def export_model(project: str, out: Path, model: int | None) -> Result:
+    """Write a version with its card as one file, which names no case or slide."""
+    return finish(start_model_export(version=find_version(find_project(project), model), by=None, out=out))
+
+
+@command("import-model")
+@click.argument("project")
+@FILE
+@click.option("--map", "mappings", multiple=True, help="FROM=TO,... for its classes that have another name here.")
+def import_model(project: str, path: Path, mappings: tuple[str, ...]) -> Result:
+    """Make a model file the project's newest version, to predict with and to train on from."""
+    return finish(start_model_import(project=find_project(project), path=path, by=None, mapping=",".join(mappings)))
+
+
+@command("export-training-set")
+@click.argument("project")
+@OUT
+@click.option("--tile", "tile_px", type=click.IntRange(*TILE_RANGE), default=TILE_PX, show_default=True, help="Pixels.")
+@click.option(
+    "--background-tiles",
+    type=click.IntRange(0),
+    default=BACKGROUND_TILES,
+    show_default=True,
+    help="At most, of a slide.",
+)
+def export_training_set(project: str, **options: Any) -> Result:
+    """Write images and masks, in a folder for each split."""
+    return finish(start_training_set_export(project=find_project(project), by=None, **options))
+
+
+@command("export-predictions")
+@click.argument("project")
+@OUT
+@MODEL
+def export_predictions(project: str, out: Path, model: int | None) -> Result:
+    """Write a version's findings on the project's slides as GeoJSON for QuPath, after any that are under way."""
+    version = find_version(find_project(project), model)
+    for job in version.project.jobs.filter(kind=PREDICT_JOB, state__in=ACTIVE, arguments__version=version.pk):
+        with suppress(CoverslipError, Job.DoesNotExist):  # the export names the slides that it lacks
+            finish(job)
+    return finish(start_prediction_export(version=version, by=None, out=out))

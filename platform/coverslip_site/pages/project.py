@@ -1,14 +1,17 @@
 """The list of projects, and a project's pages other than rounds and the viewer."""
 
+from datetime import timedelta
+
 from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.utils import timezone
 from django.views.decorators.http import require_safe
 
 from annotations.labels import case_label
 from coverslip.jobs.models import ACTIVE, Job, State
 from coverslip.jobs.queue import worker_alive
-from coverslip.projects.access import fetch, visible
+from coverslip.projects.access import LOBBY, fetch, visible
 from coverslip.projects.classes import KEYS
 from coverslip.projects.creation import templates
 from coverslip.projects.members import open_invitations
@@ -39,6 +42,7 @@ def projects(request: HttpRequest) -> HttpResponse:
         "readings": readings.order_by("opens_at"),
         "reading": Project.objects.filter(memberships__user=user, memberships__role=Role.READER),
         "templates": templates(),
+        "imports": Job.objects.filter(project__name=LOBBY, created_at__gt=timezone.now() - timedelta(days=1)),
     }
     return render(request, "pages/projects.html", context)
 
@@ -81,7 +85,8 @@ def cases(request: HttpRequest, pk: int) -> HttpResponse:
 def files(request: HttpRequest, pk: int) -> HttpResponse:
     project = fetch(user_of(request), Project, pk, admin=True)
     unscaled, promoted = project.slides.filter(mpp=None).count(), project.versions.filter(promoted=True).first()
-    return project_page(request, project, "files", unscaled=unscaled, promoted=promoted)
+    versions = project.versions.only("project", "number", "promoted")
+    return project_page(request, project, "files", versions=versions, unscaled=unscaled, promoted=promoted)
 
 
 @require_safe

@@ -36,6 +36,7 @@ def rounds(request: HttpRequest, pk: int) -> HttpResponse:
     running, page = training_round(project), page_of(request, _rounds_of(project))
     without_cases(page, project, user_of(request))
     context: dict[str, Any] = {"page": page, "running": running, "effort": effort_chart(project)}
+    context["imported"] = project.versions.filter(round=None).defer("evaluation", "gate_scores")
     context["busy"] = project.rounds.filter(job__state__in=ACTIVE).exists()
     context["tried"] = project.cross_validations.defer("snapshot", "guesses").select_related("job")[:ROUNDS_BESIDE]
     context["usual_folds"] = get_method(project.method).parts[0].folds

@@ -1,7 +1,21 @@
-from django.urls import URLPattern
+from django.urls import path
 
-from coverslip.api import Endpoint
+from coverslip_site.archive import api as archives
+from coverslip_site.pages.archives import project_import
+from coverslip_site.pages.versions import version
+from training.exchange import api as exchange
 
-API: dict[str, type[Endpoint]] = {}
+API = {
+    "projects/<int:pk>/archives/": archives.Archives,
+    "project-imports/": archives.ProjectImports,
+    "projects/<int:pk>/versions/": exchange.Versions,
+    "projects/<int:pk>/model-exports/": exchange.ModelExports,
+    "projects/<int:pk>/model-imports/": exchange.ModelImports,
+    "projects/<int:pk>/prediction-exports/": exchange.PredictionExports,
+    "projects/<int:pk>/training-sets/": exchange.TrainingSets,
+}
 
-PAGES: list[URLPattern] = []
+PAGES = [
+    path("project-imports/<int:pk>/", project_import, name="project-import"),
+    path("versions/<int:pk>/", version, name="version"),
+]

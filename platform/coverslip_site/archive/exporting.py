@@ -1,0 +1,99 @@
+"""Making an archive."""
+
+import json
+import tempfile
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.db import connection, transaction
+from django.utils import timezone
+from django.utils.text import slugify
+
+from coverslip.accounts.models import User
+from coverslip.audit.events import record
+from coverslip.errors import CoverslipError
+from coverslip.jobs.models import ACTIVE, Job, Queue
+from coverslip.jobs.queue import job_kind, submit
+from coverslip.jobs.running import Run
+from coverslip.parcels import packing
+from coverslip.projects.models import Project
+from coverslip.slides.models import Embargo
+from coverslip.wording import counted, listed
+from coverslip_site.archive import contents
+from coverslip_site.archive.contents import CARRIED, FOLDERS, PERSON, SLIDE, columns_of, rows_of, table_file, target_of
+from coverslip_site.archive.folders import files_of
+from coverslip_site.archive.people import describe_people
+from studies.models import UNDER_WAY
+
+
+def start_project_export(*, project: Project, by: User | None, slides: bool = False, out: Path | None = None) -> Job:
+    _refuse_if_blind(project, by)
+    record(by, "archived project", project, slides=slides)
+    arguments = {"slides": slides, "out": out and str(out.absolute())}
+    return submit(export_job, project=project, title="Archive the project", arguments=arguments, by=by)
+
+
+def _refuse_if_blind(project: Project, by: User | None) -> None:
+    if by and Embargo.objects.filter(user=by, slide__project=project).exists():
+        raise CoverslipError("You are judging some of its slides blind, so another admin has to make the archive.")
+
+
+@job_kind("export-project", Queue.SHORT)
+def export_job(run: Run) -> dict[str, Any]:
+    project, out, with_slides = run.job.project, run.job.arguments["out"], run.job.arguments["slides"]
+    _refuse_if_blind(project, run.job.created_by)
+    if busy := project.assignments.filter(job__state__in=ACTIVE).first():
+        raise CoverslipError(f"The outlines of {busy} are being compared or adopted. Try again when that is done.")
+    name = f"{slugify(project.name) or 'project'}-{timezone.localdate()}.project.zip"
+    with tempfile.TemporaryDirectory(dir=settings.HOME, prefix=".") as scratch:
+        run.report(0, "Reading the project")
+        counts, people, owners = _dump(project, Path(scratch))
+        missing = [each.name for each in owners[SLIDE] if not each.path.exists()]
+        owners[SLIDE] = [each for each in owners[SLIDE] if with_slides and each.path.exists()]
+        files = [(table_file(table), Path(scratch) / table) for table in counts]
+        files += [file for table, rows in owners.items() for row in rows for file in files_of(table, row)]
+        with packing(Path(out or run.job.folder / name), "project", contents.FORMAT, rows=counts) as packer:
+            packer.add_json(contents.PEOPLE_FILE, describe_people(people))
+            for done, (inner, path) in enumerate(files):
+                run.report(done / len(files), "Packing")
+                with suppress(*[FileNotFoundError] * inner.startswith("predictions/")):  # an old overlay, pruned since
+                    packer.add_file(inner, path)
+    notes = (
+        [f"The files of {listed(missing)} are missing here, and so in the archive."] if with_slides and missing else []
+    )
+    if open_studies := project.studies.filter(stage__in=UNDER_WAY):
+        notes.append(f"It holds the votes of {listed(map(str, open_studies))}, still open: keep it from the readers.")
+    summary = f"Archived {summed_up(counts)}, {'with' if with_slides else 'without'} the slides' files."
+    return {"summary": summary, "notes": notes, "rows": counts} | ({} if out else {"download": name})
+
+
+def summed_up(counts: dict[str, int]) -> str:
+    nouns = {SLIDE: "slide", contents.SHAPE: "shape", contents.LABEL: "label", "studies.vote": "vote"}
+    return ", ".join(
+        counted(counts.get(table, 0), noun) for table, noun in (nouns | {contents.VERSION: "model"}).items()
+    )
+
+
+@transaction.atomic
+def _dump(project: Project, folder: Path) -> tuple[dict[str, int], set[int], dict[str, list[Any]]]:
+    """All tables as of one moment. Returns their lengths, the people in them, and the rows that have folders."""
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+    counts, people = dict.fromkeys(CARRIED, 0), set()
+    for table in CARRIED:
+        columns = columns_of(table)
+        persons = [name for name, field in columns.items() if target_of(field) == PERSON]
+        with (folder / table).open("w", encoding="ascii") as file:
+            for row in rows_of(table, project).values(*columns).iterator():
+                file.write(json.dumps(row, default=_as_text, separators=(",", ":"), allow_nan=False) + "\n")
+                people.update(row[name] for name in persons)
+                counts[table] += 1
+    return counts, people, {table: list(rows_of(table, project)) for table in FOLDERS}
+
+
+def _as_text(value: object) -> str:
+    return value.isoformat() if isinstance(value, datetime) else str(value)

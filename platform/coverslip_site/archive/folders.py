@@ -1,0 +1,90 @@
+"""The files that go with an archive's slides, models and predictions."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from PIL import Image, UnidentifiedImageError
+
+from coverslip.errors import CoverslipError
+from coverslip.files import write_json
+from coverslip.imaging.coordinates import Window
+from coverslip.imaging.reader import SlideReader
+from coverslip.parcels import Damaged
+from coverslip_site.archive.contents import FOLDERS, PREDICTION, SLIDE
+from coverslip_site.archive.reading import Row
+from training.exchange.checking import PART_SUFFIXES, check_part_files
+from training.methods.stored import CARD_FILE
+
+MOST_MAP_PX = 4096
+CLIMBS = re.compile(rb"[=/\\]\s*\.\.[/\\]")
+
+
+def travels(table: str, name: str) -> bool:
+    """Of a file inside a row's folder. Caches stay behind, and so does whatever a library might unpickle."""
+    top = name.partition("/")[0]
+    if table == SLIDE:
+        return top != "cache"
+    if table == PREDICTION:
+        return name.endswith((".png", ".json"))
+    return (
+        name.endswith(".png")
+        if top == "pictures"
+        else top not in (name, "evaluations") and name.endswith(PART_SUFFIXES)
+    )
+
+
+def files_of(table: str, row: Any) -> Iterator[tuple[str, Path]]:
+    """Each with its name in the archive."""
+    for folder, _, names in os.walk(row.folder, followlinks=True):
+        for path in (Path(folder, name) for name in sorted(names) if not name.startswith(".")):
+            if travels(table, inner := path.relative_to(row.folder).as_posix()):
+                yield f"{FOLDERS[table]}/{row.pk}/{inner}", path
+
+
+def is_wanted(name: str) -> bool:
+    top, _, inner = [*name.split("/", 2), "", ""][:3]
+    return any(top == folder and inner and travels(table, inner) for table, folder in FOLDERS.items())
+
+
+def staged(staging: Path, table: str, old_id: Any) -> Path:
+    return staging / FOLDERS[table] / str(int(old_id))
+
+
+def check_slide(row: Row, folder: Path) -> None:
+    path = folder / row["pixels_file"]
+    try:
+        reader = SlideReader(path)
+        reader.read(Window(reader.width - 1, reader.height - 1, 1, 1))
+    except CoverslipError as error:
+        raise Damaged(f"{row['name']}: {error}") from error
+    if (reader.width, reader.height) != (row["width"], row["height"]):
+        raise Damaged(f"{row['name']} has another size than its row says")
+    # These formats name their other files, and OpenSlide would follow such a name out of the folder.
+    indexes = [
+        *folder.rglob("Slidedat.ini"),
+        *([path] if reader.vendor == "hamamatsu" and path.stat().st_size < 2**20 else []),
+    ]
+    if any(CLIMBS.search(index.read_bytes()) for index in indexes):
+        raise Damaged(f"{row['name']} names files outside its folder")
+
+
+def prepare_model(row: Row, folder: Path) -> None:
+    check_part_files(row["card"], folder)
+    write_json(folder / CARD_FILE, row["card"])
+    for part in row["card"]["plans"]:
+        (folder / part).mkdir(exist_ok=True)
+        (folder / part / "fitted").touch()
+
+
+def check_maps(staging: Path) -> None:
+    for path in (staging / FOLDERS[PREDICTION]).rglob("*.png"):
+        try:
+            with Image.open(path, formats=["PNG"]) as tile:
+                fits = max(tile.size) <= MOST_MAP_PX
+        except (UnidentifiedImageError, Image.DecompressionBombError):
+            fits = False
+        if not fits:
+            raise Damaged("a prediction's map has a tile that is none")

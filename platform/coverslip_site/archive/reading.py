@@ -1,0 +1,154 @@
+"""An archive's rows, each checked as a stranger's, but still with the archive's ids."""
+
+import math
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import shapely
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.db.models import CharField, Field, JSONField
+
+from annotations.geometry import TYPES, from_geojson
+from coverslip.errors import CoverslipError
+from coverslip.jobs.models import ACTIVE, Queue, State
+from coverslip.parcels import Damaged, Parcel, is_inner_path, is_plain_name
+from coverslip.slides.manifest import check_mpp, name_key
+from coverslip_site.archive import contents
+from coverslip_site.archive.contents import CARRIED, GEOMETRIES, columns_of, table_file, target_of
+from training.exchange.checking import checked_card
+from training.methods.registry import get_method
+
+Row = dict[str, Any]
+ARCHIVED_JOB = "archived"
+MOST_PIXELS_ACROSS, MOST_PLANES = 10**7, 10**4
+
+
+@contextmanager
+def blaming(table: str) -> Iterator[None]:
+    """Whatever goes wrong with rows of the wrong shape."""
+    try:
+        yield
+    except ValidationError as error:
+        raise Damaged(f"{table} has a wrong value ({error.messages[0][:200]})") from error
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        raise Damaged(f"{table} has a wrong value ({type(error).__name__}: {str(error)[:100]})") from error
+
+
+def check_tables(parcel: Parcel) -> None:
+    """A table that an older release did not have yet is simply empty."""
+    stored, known = {name for name in parcel.sizes if name.startswith("tables/")}, set(map(table_file, CARRIED))
+    if unknown := stored - known:
+        raise _too_new(min(unknown))
+    listed = parcel.label.get("rows")
+    if not isinstance(listed, dict) or set(map(table_file, listed)) != stored or listed.get(contents.PROJECT) != 1:
+        raise Damaged("it has not the tables that it lists")
+
+
+def _too_new(what: str) -> CoverslipError:
+    return CoverslipError(
+        f"The archive holds {what[:100]}, which is unknown here. If it is from a newer Coverslip, update first."
+    )
+
+
+def read_rows(parcel: Parcel, table: str, *, thorough: bool = False) -> Iterator[Row]:
+    """`thorough` also does what is slow and changes nothing, so that this need not happen in a transaction."""
+    if table not in parcel.label["rows"]:
+        return
+    columns, count = columns_of(table), 0
+    with blaming(table):
+        for stored in parcel.lines(table_file(table)):
+            if unknown := stored.keys() - columns.keys():
+                raise _too_new(f"{table}.{min(unknown)}")
+            row = {name: _value(columns[name], value, thorough) for name, value in stored.items()}
+            if table in _RULES:
+                _RULES[table](row)
+            count += 1
+            yield row
+    if count != parcel.label["rows"][table]:
+        raise Damaged(f"rows of {table} are missing")
+
+
+def _value(field: "Field[Any, Any]", value: Any, thorough: bool) -> Any:
+    if value is None:
+        _require(field.null, f"empty {field.name}")
+        return None
+    if field.primary_key or target_of(field):
+        _require(isinstance(value, int | str), field.name)
+        return value
+    if isinstance(field, JSONField):
+        _require(isinstance(value, type(field.get_default()) if field.has_default() else dict | list), field.name)
+        if thorough and field.name in GEOMETRIES:
+            _check_geometry(value, limited=field.model._meta.label_lower == contents.REVISION)
+        return value
+    value = field.to_python(value)
+    if isinstance(field, CharField):
+        value = value[: field.max_length]  # SQLite lets a sentence grow past its column, and PostgreSQL does not
+    if thorough:
+        field.run_validators(value)
+        _require(not isinstance(value, float) or math.isfinite(value), field.name)
+        _require(not field.choices or (field.blank and value == "") or value in dict(field.flatchoices), field.name)
+    return value
+
+
+def _require(holds: object, what: str) -> None:
+    if not holds:
+        raise ValueError(what)
+
+
+def _check_geometry(document: Any, *, limited: bool) -> None:
+    try:
+        vertices = shapely.get_num_coordinates(from_geojson(document))
+    except CoverslipError as error:
+        raise ValueError("geometry") from error
+    if limited and vertices > settings.MAX_SHAPE_VERTICES:
+        raise CoverslipError(f"A shape has {vertices:,} vertices; the limit is {settings.MAX_SHAPE_VERTICES:,}.")
+
+
+def _project(row: Row) -> None:
+    _require(isinstance(row["answers"], list) and all(isinstance(each, str) for each in row["answers"]), "answers")
+    try:
+        get_method(row["method"])
+    except CoverslipError as error:
+        raise CoverslipError(f"The project needs a method that is not installed here. {error}") from error
+
+
+def _job(row: Row) -> None:
+    row |= {"kind": ARCHIVED_JOB, "queue": Queue.SHORT}
+    if row["state"] in ACTIVE:
+        row |= {"state": State.CANCELLED, "cause": "It was still under way when the project was archived."}
+
+
+def _case(row: Row) -> None:
+    row["key"] = name_key(row["name"])
+
+
+def _slide(row: Row) -> None:
+    _require(re.fullmatch("[0-9a-f]{64}", row["sha256"]), "sha256")
+    _require(is_inner_path(row["pixels_file"]), "pixels_file")
+    _require(is_plain_name(row["name"].replace("\\", "")), "name")  # exports name their files after it
+    _require(len(row["bounds"]) == 4 and all(isinstance(each, int) for each in row["bounds"]), "bounds")
+    _require(max(row["width"], row["height"]) <= MOST_PIXELS_ACROSS and row["planes"] <= MOST_PLANES, "size")
+    if row["mpp"] is not None:
+        check_mpp(row["mpp"])
+
+
+def _revision(row: Row) -> None:
+    _require(row["geometry"]["type"] in TYPES[row["kind"]], "geometry")
+
+
+def _version(row: Row) -> None:
+    row["card"] = checked_card(row["card"])
+    _require(all(is_plain_name(each["picture"]) for each in row["evaluation"]["mistakes"]), "picture")
+
+
+_RULES: dict[str, Callable[[Row], None]] = {
+    contents.PROJECT: _project,
+    contents.JOB: _job,
+    contents.CASE: _case,
+    contents.SLIDE: _slide,
+    contents.REVISION: _revision,
+    contents.VERSION: _version,
+}

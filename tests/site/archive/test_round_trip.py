@@ -1,0 +1,153 @@
+import json
+import re
+
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+
+from annotations.labels import label_slide
+from coverslip.accounts.models import Token, User
+from coverslip.errors import CoverslipError
+from coverslip.jobs.queue import retry
+from coverslip.jobs.running import wait_for
+from coverslip.projects.models import Invitation
+from coverslip_site.archive.contents import CARRIED, FOLDERS, columns_of, model_of, rows_of
+from coverslip_site.archive.exporting import start_project_export
+from coverslip_site.archive.folders import files_of
+from studies.models import Reader
+from studies.results import plain_data
+from tests.helpers import add_slide, annotated_slide, draw, picture, train, work
+from tests.parcels import archive_of, import_archive, members_of
+from tests.studies.helpers import by_link, reading_of
+from training.starting import corrections_since_last_round, start_round
+
+pytestmark = pytest.mark.usefixtures("no_trial")
+ID = re.compile(r"(?<![\w.])([0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d{8,9})(?![\w.]|-\d)")  # not in the name of a picture
+
+
+def without_ids(project):
+    """All rows and stored JSON, with each id in them replaced by its row's place among the project's own."""
+    rows = {table: list(rows_of(table, project).values(*columns_of(table))) for table in CARRIED}
+    rows["projects.project"][0]["name"] = ""
+    first_revisions = {row["shape"]: place for place, row in reversed(list(enumerate(rows["annotations.revision"])))}
+    rows["annotations.shape"].sort(key=lambda row: first_revisions[row["id"]])
+    rows["studies.reading"].sort(key=lambda row: (row["reader"], row["arm"]))
+    places = {str(row["id"]): f"<{table} {place}>" for table in CARRIED for place, row in enumerate(rows[table])}
+    places |= {str(user.pk): f"<{user}>" for user in User.objects.all()}
+    rows["files"] = [
+        [name, json.loads(path.read_bytes()) if path.suffix == ".json" else path.stat().st_size]
+        for table in FOLDERS
+        for row in rows_of(table, project)
+        for name, path in sorted(files_of(table, row))
+    ]
+    text = {table: json.dumps(own, default=str, indent=0, sort_keys=True) for table, own in rows.items()}
+    return {
+        table: ID.sub(lambda found: places.get(found[0], found[0]), own).splitlines() for table, own in text.items()
+    }
+
+
+def test_a_copy_in_the_same_installation_has_everything_under_ids_of_its_own(busy, cast, signed_in, tmp_path):
+    assert [table for table in CARRIED if not rows_of(table, busy).exists()] == []
+    before, archive = without_ids(busy), archive_of(busy, tmp_path / "a.zip")
+    copy = import_archive(archive)
+    again = import_archive(archive_of(copy, tmp_path / "b.zip"), "Copy of the copy")
+    for each in (busy, copy, again):
+        for table, lines in without_ids(each).items():
+            assert lines == before[table], table
+    assert plain_data(copy.studies.last()).votes == plain_data(busy.studies.last()).votes != []
+    assert corrections_since_last_round(copy) == corrections_since_last_round(busy) > 0
+
+    packed = b"".join(members_of(archive).values())
+    secrets = [
+        Token.objects.get().digest,
+        Invitation.objects.get().digest,
+        Reader.objects.exclude(digest="").get().digest,
+    ]
+    assert not [secret for secret in (*secrets, cast.admin.password) if secret.encode() in packed]
+
+    assert not copy.memberships.exists()
+    assert signed_in(cast.admin).get(f"/api/projects/{copy.pk}/").status_code == 404
+    assert len(signed_in(cast.reader).get("/api/readings/").json()["results"]) == 1
+    ongoing = copy.studies.get(stage="open")
+    assert by_link(ongoing, "reader").get(f"/api/readings/{reading_of(ongoing, 'reader').pk}/").status_code == 200
+
+    boss = signed_in(User.objects.create_superuser("boss"))
+    pages = [f"/projects/{copy.pk}/{page}" for page in ("", "rounds/", "jobs/", "worklist/", "studies/", "gallery/")]
+    for kind, table in {
+        "rounds": "training.round",
+        "studies": "studies.study",
+        "assignments": "annotations.assignment",
+    }.items():
+        pages += [f"/{kind}/{row.pk}/" for row in rows_of(table, copy)]
+    pages += [f"/slides/{copy.slides.first().pk}/", f"/api/versions/{copy.versions.last().pk}/mistakes/0/"]
+    assert [page for page in pages if boss.get(page).status_code != 200] == []
+    third = train(copy)
+    assert (third.number, third.gate["comparisons"][0]["cases"]) == (3, 1)
+
+
+def test_through_the_api(small, cast, signed_in):
+    admin, boss = signed_in(cast.admin), signed_in(User.objects.create_superuser("boss"))
+    job = admin.post(f"/api/projects/{small.pk}/archives/", {"slides": True}).json()
+    work()
+    content = b"".join(admin.get(f"/api/jobs/{job['id']}/download/").streaming_content)
+
+    def send(**fields):
+        return boss.post("/api/project-imports/", {"file": SimpleUploadedFile("a.zip", content), **fields})
+
+    assert send().json()["detail"] == "There already is a project named 'Nails'."
+    job = send(name="Moved").json()
+    assert [each["name"] for each in boss.get("/api/projects/").json()["results"]] == ["Elsewhere", "Nails"]
+    assert b"Import the project Moved" in boss.get("/").content
+    work()
+    result = boss.get(f"/api/jobs/{job['id']}/").json()["result"]
+    assert result["summary"] == "Imported Moved with 2 slides, 4 shapes, 0 labels, 0 votes, 1 model."
+    assert b"Open the project" in boss.get(f"/project-imports/{job['id']}/").content
+    assert [each["role"] for each in boss.get(f"/api/projects/{result['id']}/members/").json()["results"]] == ["admin"]
+
+
+def test_work_goes_to_an_account_only_where_the_admin_says_so(project, slide, cast, tmp_path):
+    label_slide(slide=slide, answer="positive", by=cast.annotator)
+    draw(slide, cast.admin, "tinea", (0, 0, 9, 9))
+    archive = archive_of(project, tmp_path / "a.zip")
+    with pytest.raises(CoverslipError, match=r"no work of 'reader'\. Its people: admin, annotator"):
+        import_archive(archive, people="reader")
+    copy = import_archive(archive, people="Annotator=outsider")
+    own = copy.slides.get()
+    label_slide(slide=own, answer="negative", by=cast.outsider)
+    assert own.label == "negative"  # she has changed her answer, not contradicted somebody else's
+    author = own.shapes.get().author
+    assert (str(author), author.guest, author.has_usable_password()) == ("admin", True, False)
+    assert not copy.memberships.exists()
+
+
+def test_what_has_been_deleted_since_a_round_gets_no_id_of_another_row(project, cast, tmp_path):
+    annotated_slide(project, cast.admin, "learnt", "train")
+    train(project)
+    project.classes.filter(name__in=["serum", "air bubble"]).delete()
+    gone = len(project.versions.get().card["classes"]) - project.classes.count()
+    copy = import_archive(archive_of(project, tmp_path / "a.zip"))
+    ids = {each["id"] for each in copy.versions.get().card["classes"]}
+    assert len(ids - set(model_of("projects.shapeclass").objects.values_list("id", flat=True))) == gone > 0
+
+
+def test_a_round_under_way_arrives_cancelled_and_cannot_be_run(project, cast, tmp_path):
+    annotated_slide(project, cast.admin, "learnt", "train")
+    start_round(project=project, by=None, method="darkness")
+    job = import_archive(archive_of(project, tmp_path / "a.zip")).rounds.get().job
+    assert job.state == "cancelled"
+    retry(job=job, by=None)
+    with pytest.raises(CoverslipError, match="came with an archive"):
+        wait_for(job)
+
+
+def test_unlabelled_test_slides_bring_no_prediction_along(small, tmp_path):
+    add_slide(small, "held", picture(400, 300, [(9, 9, 99, 99)]), split="test")
+    train(small)
+    work()
+    assert small.slides.get(name="held.png").predictions.exists()
+    assert not import_archive(archive_of(small, tmp_path / "a.zip")).slides.get(name="held.png").predictions.exists()
+
+
+def test_somebody_who_judges_blind_cannot_archive(project, slide, cast):
+    slide.embargoes.create(user=cast.admin, holder="study:1")
+    with pytest.raises(CoverslipError, match="another admin"):
+        start_project_export(project=project, by=cast.admin)

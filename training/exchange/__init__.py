@@ -1,0 +1,1 @@
+"""Models, training sets and predictions on their way to and from other projects and tools."""

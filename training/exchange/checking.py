@@ -1,0 +1,155 @@
+"""What a card and a model's files must keep to before anything reads them, since they may be a stranger's."""
+
+import math
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from rest_framework import serializers
+from safetensors import SafetensorError, safe_open
+
+from coverslip.api import FiniteFloat
+from coverslip.errors import CoverslipError
+from coverslip.parcels import MOST_DOCUMENT_BYTES, Damaged, parse_json
+from coverslip.wording import listed
+from training.methods.calls import CallRule
+from training.methods.interface import Plan
+from training.methods.stored import Card, parts_of
+from training.versions import CARD_FORMAT
+
+PART_SUFFIXES = (".safetensors", ".json")
+MOST_CLASSES = 1000
+PATH = re.compile(r"\A\s*([/\\~]|[a-zA-Z]:[/\\])|(\A|[/\\])\.\.([/\\]|\Z)|://")
+FETCHING_SCHEMES = ("hf-hub", "local-dir")  # timm takes these in place of a model's name
+
+
+def _list_of(child: serializers.Field, **options: Any) -> serializers.ListField:
+    return serializers.ListField(child=child, **options)
+
+
+def _text(longest: int = 2000) -> serializers.CharField:
+    return serializers.CharField(max_length=longest, allow_blank=True, trim_whitespace=False)
+
+
+def _mpp() -> FiniteFloat:
+    return FiniteFloat(allow_null=True, min_value=0.001, max_value=1000)
+
+
+class _Class(serializers.Serializer):
+    id = serializers.IntegerField()
+    name = _text(60)
+    is_target = serializers.BooleanField()
+    provisional = serializers.BooleanField()
+    group = _text(60)
+
+
+class _Plan(serializers.Serializer):
+    summary = _text()
+    mpp = _mpp()
+    settings = serializers.DictField()
+    caveats = _list_of(_text())
+
+
+class _CallRule(serializers.Serializer):
+    threshold = FiniteFloat(min_value=0, max_value=1)
+    explanation = _text()
+    familiar = _list_of(_list_of(FiniteFloat(), min_length=4, max_length=4), max_length=10_000)
+
+
+class _Card(serializers.Serializer):
+    format = serializers.IntegerField()
+    method = _text(40)
+    plans = serializers.DictField(child=_Plan(), allow_empty=False)
+    classes = _list_of(_Class(), max_length=MOST_CLASSES)
+    targets = _list_of(_text(60), max_length=MOST_CLASSES, allow_empty=False)
+    maps = _list_of(_text(60), max_length=MOST_CLASSES)
+    finds_like = _list_of(serializers.IntegerField(min_value=1), max_length=100)
+    mpp = _mpp()
+    call_rule = _CallRule()
+    libraries = serializers.DictField(child=_text(100))
+    stains = _list_of(_text(40))
+    learnt_from = _list_of(_text(255))
+    tuned_on = _list_of(_text(255))
+    seen_cases = _list_of(serializers.IntegerField())
+    seen_slides = _list_of(serializers.IntegerField())
+    seen_files = _list_of(_text(64), required=False)
+
+
+def validated(serializer: type[serializers.Serializer], document: Any, name: str) -> Any:
+    """The document with the serializer's fields checked and in their proper types. Other members stay."""
+    checker = serializer(data=document)
+    if not checker.is_valid():
+        raise Damaged(f"{name} has a missing or wrong {listed(checker.errors)}")
+    return _overlaid(document, checker.validated_data)
+
+
+def _overlaid(given: Any, checked: Any) -> Any:
+    if isinstance(checked, dict):
+        return given | {key: _overlaid(given.get(key), value) for key, value in checked.items()}
+    return list(map(_overlaid, given, checked)) if isinstance(checked, list) else checked
+
+
+def checked_card(document: Any) -> Card:
+    if isinstance(document, dict) and isinstance(number := document.get("format"), int) and number > CARD_FORMAT:
+        raise CoverslipError("The model was made by a newer Coverslip. Update this installation first.")
+    card: Card = validated(_Card, document, "a model's card")
+    try:
+        parts = parts_of(card)
+    except CoverslipError as error:
+        raise CoverslipError(f"The model needs a method that is not installed here. {error}") from error
+    if {part.name for part in parts} != card["plans"].keys():
+        raise Damaged(f"a model's card has parts that the method {card['method']} lacks")
+    if card["targets"] != [each["name"] for each in card["classes"] if each["is_target"]]:
+        raise Damaged("a model's targets are not those among its classes")
+    try:
+        CallRule(**card["call_rule"])
+        plans = [Plan(**plan) for plan in card["plans"].values()]
+    except TypeError as error:
+        raise Damaged(f"a model's card has unknown members ({error})") from error
+    _refuse_paths([plan.settings for plan in plans], "a model's plan")
+    return card
+
+
+def check_part_files(card: Card, folder: Path) -> None:
+    for part in parts_of(card):
+        for path in part_files(folder / part.name):
+            if path.suffix == ".json":
+                if path.stat().st_size > MOST_DOCUMENT_BYTES:
+                    raise Damaged(f"{path.name} is over {MOST_DOCUMENT_BYTES // 10**6} MB")
+                _refuse_paths(parse_json(path.read_bytes(), path.name), path.name)
+                continue
+            try:
+                with safe_open(path, "numpy"):
+                    pass
+            except SafetensorError as error:
+                raise Damaged(f"{path.name} holds no weights ({error})") from error
+
+
+def part_files(folder: Path) -> list[Path]:
+    """Those that can hold nothing but numbers and text."""
+    return sorted(path for path in folder.rglob("[!.]*") if path.suffix in PART_SUFFIXES and path.is_file())
+
+
+def _refuse_paths(document: Any, where: str) -> None:
+    for value in _leaves(document):
+        if isinstance(value, float) and not math.isfinite(value):
+            raise Damaged(f"{where} has an endless number")
+        if isinstance(value, str) and (PATH.search(value) or _scheme(value) in FETCHING_SCHEMES):
+            raise Damaged(f"{where} points to a file or an address outside the model: {value[:80]!r}")
+
+
+def _scheme(text: str) -> str:
+    return urlsplit(text.replace("_", "-").partition(":")[0] + ":").scheme if ":" in text else ""
+
+
+def _leaves(document: Any) -> Iterator[Any]:
+    waiting = [document]
+    while waiting:
+        if isinstance(value := waiting.pop(), dict):
+            waiting += [*value, *value.values()]
+        elif isinstance(value, list):
+            waiting += value
+        else:
+            yield value

@@ -1,0 +1,42 @@
+"""Scoring and calibrating an imported version, which has no round, on this project's own held-out cases."""
+
+from dataclasses import replace
+
+from coverslip.projects.models import Split
+from training.calibration import find_call_rule
+from training.methods.calls import CallRule
+from training.methods.data import Dataset
+from training.methods.interface import Reporter
+from training.models import ModelVersion
+from training.planning import in_order_of
+from training.snapshots import dataset_of, take_snapshot, validation_key
+
+
+def local_cases(version: ModelVersion) -> tuple[Dataset, str]:
+    """Call with the project locked. As in a round, the cases keep their split for good and go on the card."""
+    project, card = version.project, version.card
+    snapshot = in_order_of(version, take_snapshot(project))
+    same_task = version.target_ids == [each["id"] for each in snapshot["classes"] if each["is_target"]]
+    held_out = project.cases.filter(split__in=[Split.VALIDATION, Split.CALIBRATION] if same_task else [])
+    dealt = set(held_out.values_list("id", flat=True))
+    entries = [entry for entry in snapshot["slides"] if entry["case_id"] in dealt and (entry["mpp"] or not card["mpp"])]
+    held_out.filter(pk__in={entry["case_id"] for entry in entries}).update(split_fixed=True)
+    for member, field in (("tuned_on", "case"), ("seen_cases", "case_id"), ("seen_slides", "id")):
+        card[member] = sorted({*card[member], *(entry[field] for entry in entries)})
+    version.save(update_fields=["card"])
+    names = {pk: name for name, pk in version.class_ids.items()}
+    classes = [each | {"name": names.get(each["id"], each["name"])} for each in snapshot["classes"]]
+    snapshot |= {"classes": classes, "slides": entries}
+    return dataset_of(snapshot, project), validation_key(snapshot)
+
+
+def local_call_rule(version: ModelVersion, data: Dataset, report: Reporter) -> CallRule:
+    """The threshold that it came with stays, unless local slides support another or show that it misses positives."""
+    brought, local = CallRule(**version.card["call_rule"]), find_call_rule(version, data, report)
+    if local.calibrated and (local.supported or not brought.calibrated or local.threshold < brought.threshold):
+        return replace(local, familiar=brought.familiar)
+    explanation = (
+        "It came with the model, and too few labelled slides of this project vouch for it; until they do, a slide "
+        "with confident findings is never called negative."
+    )
+    return replace(brought, supported=False, explanation=explanation)

@@ -1,0 +1,74 @@
+"""A version as one file: its card and weights, and nothing that names a patient, a case or a slide."""
+
+from pathlib import Path
+from typing import Any
+
+from django.utils.text import slugify
+
+from coverslip.accounts.models import User
+from coverslip.audit.events import record
+from coverslip.jobs.models import Job, Queue
+from coverslip.jobs.queue import job_kind, submit
+from coverslip.jobs.running import Run
+from coverslip.parcels import packing
+from training.exchange.checking import part_files
+from training.methods.stored import CARD_FILE, Card, parts_of
+from training.models import ModelVersion
+
+MODEL_FORMAT = 1
+
+
+def start_model_export(*, version: ModelVersion, by: User | None, out: Path | None = None) -> Job:
+    record(by, "exported model", version)
+    arguments = {"version": version.pk, "out": out and str(out.absolute())}
+    return submit(
+        export_job, project=version.project, title=f"Export version {version.number}", arguments=arguments, by=by
+    )
+
+
+@job_kind("export-model", Queue.SHORT)
+def export_job(run: Run) -> dict[str, Any]:
+    version = ModelVersion.objects.get(pk=run.job.arguments["version"])
+    name, out = f"{slugify(version.project.name)}-version-{version.number}.model.zip", run.job.arguments["out"]
+    with packing(Path(out or run.job.folder / name), "model", MODEL_FORMAT) as packer:
+        packer.add_json(CARD_FILE, public_card(version))
+        for part in parts_of(version.card):
+            for path in part_files(version.folder / part.name):
+                packer.add_file(path.relative_to(version.folder).as_posix(), path)
+    summary = f"Exported version {version.number} with its card. The file names no case or slide."
+    return {"summary": summary, "version": version.number} | ({} if out else {"download": name})
+
+
+def public_card(version: ModelVersion) -> Card:
+    """Cases are numbered. Slides go by the hashes of their files, which only somebody who has a file can recognise."""
+    card, seen = version.card, version.seen_cases
+    hashes = {digest for case, digest in version.project.slides.values_list("case", "sha256") if case in seen}
+    cases = dict.fromkeys([*card["learnt_from"], *card["tuned_on"]])
+    numbered = {case: f"imported case {number}" for number, case in enumerate(cases, 1)}
+    return card | {
+        "plans": {name: plan | {"caveats": []} for name, plan in card["plans"].items()},
+        "classes": [each | {"id": number} for number, each in enumerate(card["classes"], 1)],
+        "learnt_from": [numbered[case] for case in card["learnt_from"]],
+        "tuned_on": [numbered[case] for case in card["tuned_on"]],
+        "seen_cases": [],
+        "seen_slides": [],
+        "seen_files": sorted({*hashes, *card.get("seen_files", ())}),
+        "finds_like": [],
+        "continues": None,
+        "origin": card.get("origin") or _origin(version),
+    }
+
+
+def _origin(version: ModelVersion) -> dict[str, Any]:
+    def pooled(metric: dict[str, Any]) -> dict[str, Any]:
+        cases = {f"case {number}": value for number, value in enumerate(metric["value"]["cases"].values(), 1)}
+        return {name: metric[name] for name in ("key", "title", "sentence")} | {
+            "value": metric["value"] | {"cases": cases}
+        }
+
+    return {
+        "project": version.project.name,
+        "number": version.number,
+        "date": version.created_at.date().isoformat(),
+        "metrics": [pooled(metric) for metric in version.evaluation["metrics"]],
+    }

@@ -1,0 +1,183 @@
+"""A model file becomes the project's newest version. It makes the calls at once only where no trained one does."""
+
+import shutil
+import tempfile
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from rest_framework import serializers
+
+from coverslip.accounts.models import User
+from coverslip.api import FiniteFloat
+from coverslip.audit.events import record
+from coverslip.errors import CoverslipError
+from coverslip.files import write_json
+from coverslip.jobs.models import Job, Queue
+from coverslip.jobs.queue import job_kind, submit
+from coverslip.jobs.running import Run
+from coverslip.jobs.transfer import discard_uploads
+from coverslip.parcels import Parcel, opening
+from coverslip.projects.models import Project
+from coverslip.wording import counted, listed
+from training import gate, priorities
+from training.calibration import adopt_call_rule
+from training.exchange.checking import PART_SUFFIXES, check_part_files, checked_card, validated
+from training.exchange.held_out import local_call_rule, local_cases
+from training.exchange.model_export import MODEL_FORMAT
+from training.methods.interface import Reporter
+from training.methods.results import Evaluation
+from training.methods.stored import CARD_FILE, Card, try_models
+from training.models import ModelVersion
+from training.predictions import request_predictions
+from training.promotion import IMPORT_JOB, make_promoted
+from training.versions import evaluate, next_number
+
+
+class _Estimate(serializers.Serializer):
+    estimate = FiniteFloat(allow_null=True)
+    n = serializers.IntegerField()
+    low = FiniteFloat(allow_null=True)
+    high = FiniteFloat(allow_null=True)
+    cases = serializers.DictField(child=FiniteFloat(allow_null=True))
+
+
+class _Metric(serializers.Serializer):
+    title = serializers.CharField(max_length=200)
+    value = _Estimate()
+
+
+class _Origin(serializers.Serializer):
+    project = serializers.CharField(max_length=100)
+    number = serializers.IntegerField()
+    metrics = serializers.ListField(child=_Metric(), max_length=2000)
+
+
+def start_model_import(*, project: Project, path: Path, by: User | None, mapping: str = "") -> Job:
+    """`mapping` is FROM=TO,... for the model's classes that have another name in the project."""
+    with opening(path, "model", MODEL_FORMAT, room_in=settings.HOME) as parcel:
+        _card_for(project, parcel, mapping)
+    arguments = {"path": str(path.absolute()), "mapping": mapping}
+    return submit(
+        import_job, project=project, title="Import a model", arguments=arguments, by=by, priority=priorities.JUDGING
+    )
+
+
+def _card_for(project: Project, parcel: Parcel, mapping: str) -> Card:
+    card = checked_card(parcel.json(CARD_FILE))
+    ids = _class_ids(card, project, mapping)
+    # A class that the project lacks gets an id that no class has, as if it had been deleted since.
+    classes = [each | {"id": ids.get(each["name"], -number)} for number, each in enumerate(card["classes"], 1)]
+    origin = validated(_Origin, card.get("origin"), "the card's origin")
+    return card | {"classes": classes, "origin": origin, "seen_cases": [], "seen_slides": [], "finds_like": []}
+
+
+def _class_ids(card: Card, project: Project, mapping: str) -> dict[str, int]:
+    own = {each.name.casefold(): each for each in project.classes.all()}
+    names = {each["name"].casefold(): each["name"] for each in card["classes"]}
+    chosen = {}
+    for pair in filter(str.strip, mapping.split(",")):
+        source, equals, target = (part.strip().casefold() for part in pair.rpartition("="))
+        if not equals or source not in names or target not in own:
+            raise CoverslipError(
+                f"'{pair}' is not FROM=TO, with one of the model's classes ({listed(names.values(), 20)}) "
+                f"and one of the project's ({listed(map(str, own.values()), 20)})."
+            )
+        chosen[names[source]] = own[target]
+    if len(set(chosen.values())) < len(chosen):
+        raise CoverslipError("The mapping gives two of the model's classes the same class of the project.")
+    matched = {name: own[key] for key, name in names.items() if key in own and own[key] not in chosen.values()} | chosen
+    if lacking := [name for name in card["targets"] if name not in matched or not matched[name].is_target]:
+        example = next(each for each in own.values() if each.is_target)
+        raise CoverslipError(
+            f"The model finds {listed(lacking)}, which the project has not as a target. Add that under Classes and "
+            f"settings, or map it, as in {lacking[0]}={example}."
+        )
+    return {name: each.pk for name, each in matched.items()}
+
+
+@job_kind(IMPORT_JOB, Queue.PREDICT)
+def import_job(run: Run) -> dict[str, Any]:
+    def report(fraction: float, message: str = "", curves: Mapping[str, float] | None = None) -> None:
+        run.let_through()
+        run.report(fraction, message or "Trying it on this project's validation cases")
+
+    version = run.job.project.versions.filter(pk=run.job.arguments.get("version")).first() or _install(run)
+    discard_uploads([run.job.arguments["path"]])
+    if not version.verdict:
+        _judge(version, run, report)
+    return {
+        "summary": f"Imported as version {version.number}. {version.verdict}",
+        "version": version.number,
+        "promoted": version.promoted,
+        "notes": version.evaluation["caveats"],
+        "metrics": {metric["key"]: metric["value"] for metric in version.evaluation["metrics"]},
+    }
+
+
+def _install(run: Run) -> ModelVersion:
+    job, project = run.job, run.job.project
+    with (
+        opening(Path(job.arguments["path"]), "model", MODEL_FORMAT, room_in=settings.HOME) as parcel,
+        tempfile.TemporaryDirectory(dir=settings.HOME, prefix=".") as scratch,
+    ):
+        card, staging = _card_for(project, parcel, job.arguments["mapping"]), Path(scratch) / "model"
+        for part in card["plans"]:
+            (staging / part).mkdir(parents=True)
+        parcel.unpack(
+            lambda name: name.partition("/")[0] in card["plans"] and name.endswith(PART_SUFFIXES),
+            staging,
+            lambda _: run.report(0, "Checking the model"),
+        )
+        check_part_files(card, staging)
+        write_json(staging / CARD_FILE, card)
+        try_models([staging])
+        for part in card["plans"]:
+            (staging / part / "fitted").touch()
+        with run.fenced(exclusive=True):
+            version = project.versions.create(number=next_number(project), card=card, evaluation=asdict(Evaluation([])))
+            job.arguments["version"] = version.pk
+            job.save(update_fields=["arguments"])
+            record(job.created_by, "imported model", version)
+            shutil.rmtree(version.folder, ignore_errors=True)  # left by an import that died just here
+            version.folder.parent.mkdir(parents=True, exist_ok=True)
+            staging.rename(version.folder)
+    return version
+
+
+def _judge(version: ModelVersion, run: Run, report: Reporter) -> None:
+    with run.fenced(exclusive=True):
+        data, key = local_cases(version)
+    version.evaluation = evaluate(version, data, key, report, with_pictures=False)
+    version.evaluation["caveats"] += _caveats(version)
+    version.gate_scores[key] = gate.scores_of(version, version.evaluation)
+    if list(version.project.classes.values_list("name", flat=True)) == list(data.classes):  # or they would be misread
+        gate.score_rivals(version, data, key, report)
+    rule = local_call_rule(version, data, report) if gate.judge(version, key) else None
+    with run.fenced(exclusive=True):
+        if gate.judge(version, key) and rule:
+            adopt_call_rule(version, rule, final=True)
+            make_promoted(version, by=run.job.created_by)
+        version.save(update_fields=["evaluation", "gate_scores", "verdict", "gate"])
+        request_predictions(version.project, parent=run.job)
+
+
+def _caveats(version: ModelVersion) -> list[str]:
+    project, card, caveats = version.project, version.card, []
+    if card.get("synthetic"):
+        caveats.append("It learnt from synthetic slides.")
+    if others := project.classes.filter(is_target=True).exclude(pk__in=version.target_ids):
+        caveats.append(
+            f"It does not find {listed(map(str, others))}, so it is not scored here and no round goes on from it."
+        )
+    elif card["method"] != project.method:
+        caveats.append(f"Its method is {card['method']}, so only a round of that method goes on from it.")
+    if dropped := [each["name"] for each in card["classes"] if each["id"] < 0]:
+        caveats.append(f"The project lacks its classes {listed(dropped)}; anything that it calls so is not shown.")
+    if seen := project.cases.filter(pk__in=version.seen_cases).exclude(split__in=["", "train"]).count():
+        caveats.append(
+            f"It has already seen {counted(seen, 'held-out case')} of this project, which flatters it there."
+        )
+    return caveats

@@ -1,0 +1,77 @@
+"""A version's findings on the project's own slides, as GeoJSON for QuPath."""
+
+from pathlib import Path
+from typing import Any
+
+from annotations.formats import geojson
+from annotations.formats.items import Item
+from annotations.geometry import from_geojson
+from coverslip.accounts.models import User
+from coverslip.audit.events import record
+from coverslip.errors import CoverslipError
+from coverslip.files import OutputNames
+from coverslip.jobs.batches import Batch
+from coverslip.jobs.models import Job, Queue
+from coverslip.jobs.queue import job_kind, submit
+from coverslip.jobs.running import Run
+from coverslip.jobs.transfer import offer_download, output_folder
+from coverslip.slides.exposure import note_exposure
+from coverslip.slides.models import HIDES_PREDICTIONS
+from coverslip.tables import save_table
+from coverslip.wording import counted, listed
+from training.models import ModelVersion, Prediction
+
+HEADER = ["file", "case", "call", "score", "count", "note", "model_version", "geojson"]
+
+
+def start_prediction_export(*, version: ModelVersion, by: User | None, out: Path | None = None) -> Job:
+    record(by, "exported predictions", version)
+    arguments = {"version": version.pk, "out": out and str(out.absolute())}
+    title = f"Export the predictions of version {version.number}"
+    return submit(export_job, project=version.project, title=title, arguments=arguments, by=by)
+
+
+@job_kind("export-predictions", Queue.SHORT)
+def export_job(run: Run) -> dict[str, Any]:
+    version, by = ModelVersion.objects.get(pk=run.job.arguments["version"]), run.job.created_by
+    every = version.project.slides.all()
+    allowed = every.exclude(embargoes__user=by) if by else every
+    shown = allowed.exclude(HIDES_PREDICTIONS)
+    finished = version.predictions.filter(slide__in=shown).exclude(call="").select_related("slide__case")
+    predictions = list(finished.defer("looks", "named").order_by("slide__name", "slide"))
+    if not predictions:
+        raise CoverslipError(
+            f"{version} has no finished prediction to show yet. Its jobs run while Coverslip is served."
+        )
+    if by:
+        note_exposure(by, (each.slide_id for each in predictions))
+    folder, batch, names, rows = output_folder(run.job), Batch(run, len(predictions)), OutputNames(), []
+    for each in predictions:
+        with batch.item(each.slide.name):
+            # Not STEM.geojson, which may be somebody's annotations.
+            _write(each, folder / (name := f"{names.stem_for(each.slide.name)}.predictions.geojson"))
+            count = each.findings.filter(faint=False, shape_class__in=version.target_ids).count()
+            rows.append(
+                [each.slide.name, each.slide.case.name, each.call, each.score, count, each.reason, version.number, name]
+            )
+    save_table(folder / "predictions.csv", HEADER, rows)
+    if blind := every.count() - allowed.count():
+        batch.notes.append(f"{counted(blind, 'slide')} left out, which you are to judge blind.")
+    if tests := allowed.filter(HIDES_PREDICTIONS).count():
+        batch.notes.append(f"{counted(tests, 'test slide')} left out: they show no prediction until they are labelled.")
+    if waiting := list(shown.exclude(pk__in=finished.values("slide")).values_list("name", flat=True)):
+        batch.notes.append(f"{counted(len(waiting), 'slide')} not predicted yet: {listed(waiting)}.")
+    summary = f"Exported the predictions of version {version.number} on {counted(len(rows), 'slide')}."
+    return batch.result(summary, version=version.number, slides=len(rows), **offer_download(run.job, "predictions"))
+
+
+def _write(prediction: Prediction, path: Path) -> None:
+    x, y = prediction.slide.bounds[:2]  # QuPath counts from the corner of the scanned area
+    rows = prediction.findings.filter(faint=False).values_list(
+        "shape_class__name", "shape_class__colour", "score", "geometry"
+    )
+    items = (
+        Item("outline", name, from_geojson(geometry), colour=colour, score=score).shifted(-x, -y)
+        for name, colour, score, geometry in rows.iterator()
+    )
+    geojson.write(path, items, object_type="detection")

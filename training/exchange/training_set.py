@@ -1,0 +1,142 @@
+"""What the labels teach, as pictures and masks for other tools."""
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+from django.db.models import Q
+from PIL import Image
+
+from annotations.formats import geojson
+from annotations.formats.items import BACKGROUND, IGNORE, Item
+from annotations.models import Revision
+from coverslip.accounts.models import User
+from coverslip.audit.events import record
+from coverslip.errors import CoverslipError
+from coverslip.files import OutputNames, replacing
+from coverslip.imaging.coordinates import Window
+from coverslip.jobs.batches import Batch
+from coverslip.jobs.models import Job, Queue
+from coverslip.jobs.queue import job_kind, submit
+from coverslip.jobs.running import Run
+from coverslip.jobs.transfer import offer_download, output_folder
+from coverslip.projects.models import Project
+from coverslip.slides.models import DISPUTED, Slide
+from coverslip.tables import save_table
+from coverslip.wording import counted
+from training.methods.truth import FIRST_CLASS, Truth
+from training.snapshots import example_as_it_is
+
+TILE_PX, TILE_RANGE, WHOLE_UP_TO_PX = 1024, (128, 4096), 4096
+BACKGROUND_TILES = 100
+UNKNOWN_VALUE = 255  # what most training code is told to ignore
+UNASSIGNED = "unassigned"
+INDEX_FILE = "images.csv"
+HEADER = ["image", "mask", "objects", "split", "case", "slide", "label", "x", "y", "width", "height", "mpp"]
+
+
+def start_training_set_export(
+    *, project: Project, by: User | None, out: Path | None = None, tile_px: int = TILE_PX,
+    background_tiles: int = BACKGROUND_TILES,
+) -> Job:  # fmt: skip
+    if out and out.is_dir() and any(out.iterdir()):
+        raise CoverslipError(
+            f"{out} is not empty, and files of an earlier export could be in the wrong split. Choose another."
+        )
+    if project.classes.count() >= UNKNOWN_VALUE:
+        raise CoverslipError(f"A mask holds {UNKNOWN_VALUE - 1} classes at most.")
+    record(by, "exported training set", project)
+    arguments = {"out": out and str(out.absolute()), "tile_px": tile_px, "background_tiles": background_tiles}
+    return submit(export_job, project=project, title="Export a training set", arguments=arguments, by=by)
+
+
+@job_kind("export-training-set", Queue.SHORT)
+def export_job(run: Run) -> dict[str, Any]:
+    project, options = run.job.project, run.job.arguments
+    labelled = project.slides.filter(Q(pk__in=Revision.objects.live().values("slide")) | ~Q(label__in=["", DISPUTED]))
+    shown = labelled.exclude(embargoes__user=by) if (by := run.job.created_by) else labelled
+    if not (slides := list(shown.select_related("case"))):
+        raise CoverslipError("No slide has shapes or a label yet.")
+    classes = list(project.classes.values("id", "name", "is_target", "provisional", "group"))
+    folder, batch, names, rows = output_folder(run.job), Batch(run, len(slides)), OutputNames(), []
+    if hidden := labelled.count() - len(slides):
+        batch.notes.append(f"{counted(hidden, 'slide')} left out, which you are to judge blind.")
+    tiles = Counter[str]()
+    for slide in slides:
+        with batch.item(slide.name):
+            truth, stem = Truth(*example_as_it_is(slide, classes)), names.stem_for(slide.name)
+            whole = max(slide.width, slide.height) <= WHOLE_UP_TO_PX
+            grid = Window(0, 0, slide.width, slide.height)
+            windows = [grid] if whole else _tiles(truth, grid, options["tile_px"], options["background_tiles"])
+            tiles["none" if not windows else "whole" if whole else "cut"] += 1
+            index = shapely.STRtree([mark.geometry for mark in truth.example.marks])
+            for done, window in enumerate(windows):
+                batch.report(done / len(windows))
+                name = stem if whole else f"{stem}_x{window.x:.0f}_y{window.y:.0f}"
+                rows.append(_write(folder, name, slide, window, truth, index))
+    if tiles["cut"]:
+        most = options["background_tiles"]
+        batch.notes.append(
+            f"{counted(tiles['cut'], 'slide')} cut into tiles: all with a shape, and up to {most} of background each."
+        )
+    if tiles["none"]:
+        batch.notes.append(
+            f"{counted(tiles['none'], 'large slide')} left out, as a label alone says nothing about any one tile."
+        )
+    save_table(folder / INDEX_FILE, HEADER, rows)
+    legend = [[value, each["name"], "yes" if each["is_target"] else "no"] for value, each in enumerate(classes, 1)]
+    save_table(
+        folder / "classes.csv",
+        ["value", "class", "target"],
+        [[0, BACKGROUND, "no"], *legend, [UNKNOWN_VALUE, IGNORE, ""]],
+    )
+    splits = dict(Counter(row[HEADER.index("split")] for row in rows))
+    shares = ", ".join(f"{number:,} {split}" for split, number in splits.items())
+    summary = f"Exported {counted(len(rows), 'image')} with masks: {shares or 'none'}."
+    return batch.result(summary, images=splits, **offer_download(run.job, "training-set"))
+
+
+def _tiles(truth: Truth, grid: Window, size: int, background: int) -> list[Window]:
+    """Boxes and points leave a mask unknown, but their tiles are what a detector learns from."""
+    marked = (
+        window
+        for mark in truth.example.marks
+        if mark.name
+        for cell in grid.cells(size, mark.geometry.bounds)
+        if mark.geometry.intersects((window := grid.cell(*cell, size)).box)
+    )
+    known = truth.cells(grid, size, most_plain=background, seed=0)
+    return sorted({*known, *marked}, key=lambda window: (window.y, window.x))
+
+
+def _write(folder: Path, name: str, slide: Slide, window: Window, truth: Truth, index: shapely.STRtree) -> list[Any]:
+    split = slide.case.split or UNASSIGNED
+    files = [f"{split}/images/{name}.png", f"{split}/masks/{name}.png", f"{split}/objects/{name}.geojson"]
+    codes = truth.codes(window)
+    mask = np.where(codes < 0, UNKNOWN_VALUE, (codes - FIRST_CLASS + 1).clip(min=0)).astype(np.uint8)
+    for file, pixels in zip(files, (truth.example.image.reader.read(window), mask), strict=False):
+        with replacing(folder / file) as scratch:
+            Image.fromarray(pixels).save(scratch, compress_level=3)
+    geojson.write(folder / files[2], _objects(truth, index, window))
+    label = "" if slide.label == DISPUTED else slide.label
+    return [
+        *files,
+        split,
+        slide.case.name,
+        slide.name,
+        label,
+        int(window.x),
+        int(window.y),
+        window.width,
+        window.height,
+        slide.mpp,
+    ]
+
+
+def _objects(truth: Truth, index: shapely.STRtree, window: Window) -> Iterator[Item]:
+    for place in sorted(index.query(window.box, "intersects")):
+        if (mark := truth.example.marks[place]).name and not mark.tied:
+            yield Item(mark.kind, mark.name, mark.geometry, plane=mark.plane).shifted(-window.x, -window.y)
