@@ -1,26 +1,35 @@
 """CSV and xlsx tables, read as people save them and written so that text stays text."""
 
 import csv
-import io
 import itertools
+import re
+import unicodedata
 import warnings
 import zipfile
 import zlib
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
+from operator import itemgetter
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TextIO
 
 import charset_normalizer
 
 from coverslip.errors import CoverslipError
 from coverslip.files import replacing
+from coverslip.workbooks import Sheet, is_bomb
 
 SEPARATORS = ",;\t|"
-WORKBOOKS = (".xlsx", ".xlsm")
+WORKBOOKS, OTHER_SPREADSHEETS = (".xlsx", ".xlsm"), (".xls", ".xlsb", ".ods", ".numbers")
 HEADER_WITHIN_LINES = 30
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+ENCODING_SAMPLE_BYTES = 2**24
+# Also after whatever a spreadsheet set to another separator would take for the start of a cell.
+FORMULA = re.compile(r"\A(?=[\t\r])|(?:\A|(?<=[;\t\r\n]))(?=[ \"]*[-=+@＝＋－＠])")
+DEFUSED = re.compile(r"(?:\A|(?<=[;\t\r\n]))'(?=[\t\r]|[ \"]*[-=+@＝＋－＠])")
+INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\xad\u200b\u200e\u200f\ufeff]")
+UNIT_OR_GAP = re.compile(r"(?<=\w)\s*[(\[][^()\[\]]*[)\]]\Z|[\s_.:*-]+")
 
 Rows = Iterator[tuple[int, list[str]]]
 
@@ -32,26 +41,33 @@ class Table:
     name: str
     titles: list[str]
     rows: Rows
-    filled_lines: int | None
-    """Of a text file, known before its rows are read."""
+    holds_more: Callable[[Sequence[int], int], bool]
+    """Whether these columns surely have more filled cells than that. It is much quicker than going through `rows`."""
 
     def column(self, *names: str) -> int | None:
-        """The column with the first of these titles that is there, in any letter case."""
+        """The column with the first of these titles that is there, however its words are spelt and joined."""
         header = _folded(self.titles)
-        for name in names:
-            if header.count(name) > 1:
+        for name, key in zip(names, _folded(names), strict=True):
+            if header.count(key) > 1:
                 raise CoverslipError(f"{self.name} has two columns named '{name}'.")
-            if name in header:
-                return header.index(name)
+            if key in header:
+                return header.index(key)
         return None
 
 
-def read_table(path: Path, *, key: str, columns: Collection[str]) -> list[tuple[int, dict[str, str]]]:
-    """The line number and named cells of each row below the header, which is the first line naming `key`."""
-    with open_table(path, key) as table:
-        places = {name: table.column(name) for name in columns}
+def as_typed(cell: str) -> str:
+    """Without invisible characters, or the apostrophe that keeps a spreadsheet from reading it as a formula."""
+    return unicodedata.normalize("NFC", INVISIBLE.sub("", DEFUSED.sub("", cell))).strip()
+
+
+def read_table(
+    path: Path, *, keys: Sequence[str], columns: Mapping[str, Sequence[str]]
+) -> list[tuple[int, dict[str, str]]]:
+    """The line number and named cells of each row. `columns` has the titles that each name may go by."""
+    with open_table(path, *keys) as table:
+        places = {name: table.column(*titles) for name, titles in columns.items()}
         return [
-            (line, {name: "" if place is None else cells[place] for name, place in places.items()})
+            (line, {name: "" if place is None else as_typed(cells[place]) for name, place in places.items()})
             for line, cells in table.rows
         ]
 
@@ -63,34 +79,65 @@ def open_table(path: Path, *keys: str) -> Iterator[Table]:
         path.open("rb").close()
     except OSError as error:
         raise CoverslipError(f"{path.name}: {error.strerror}.") from error
+    if path.suffix.lower() in OTHER_SPREADSHEETS:
+        raise CoverslipError(f"{path.name} is in a format that is not read. Save it as xlsx or CSV.")
     with (_open_workbook if path.suffix.lower() in WORKBOOKS else _open_text)(path, keys) as table:
         yield table
 
 
 @contextmanager
 def _open_text(path: Path, keys: Sequence[str]) -> Iterator[Table]:
-    text = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    with path.open("rb") as file:
+        sample = file.read(ENCODING_SAMPLE_BYTES) + file.readline(2**16).removesuffix(b"\n")
+    text = charset_normalizer.from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
     if text is None:
         raise CoverslipError(f"{path.name} is not a text table. Save it as CSV or xlsx.")
-    lines = io.TextIOWrapper(io.BytesIO(str(text).encode()), "utf-8-sig", newline="")
-    del text
-    filled = sum(1 for line in lines if line.strip(SEPARATORS + '" \r\n'))
-    lines.seek(0)
+    open_text = partial(path.open, encoding=text.encoding, newline="")
+
+    def holds_more(columns: Sequence[int], most: int) -> bool:
+        if path.stat().st_size < 2 * most:
+            return False
+        with open_text() as again:
+            rows = csv.reader(itertools.islice(again, start, None), delimiter=separator, skipinitialspace=True)
+            return _fill_more(rows, columns, most)
+
     try:
-        start, separator, titles = _find_header(path, lines, keys)
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-        yield Table(path.name, titles, _tidy(path, titles, ((start + reader.line_num, row) for row in reader)), filled)
+        with open_text() as lines:
+            start, separator, titles = _find_header(path, lines, keys)
+            reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+            rows = _tidy(path, titles, ((start + reader.line_num, row) for row in reader))
+            yield Table(path.name, titles, rows, holds_more)
     except csv.Error as error:
         raise CoverslipError(f"{path.name} is not a readable table: {error}. Check its quotation marks.") from error
+    except UnicodeError as error:
+        raise CoverslipError(f"{path.name} has characters in an unexpected encoding. Save it as CSV UTF-8.") from error
+
+
+def _fill_more(rows: Iterator[list[str]], columns: Sequence[int], most: int) -> bool:
+    """Cell by cell in C, as five million rows have to be gone through in a second or two."""
+    pick, filled = itemgetter(*columns), 0
+    while filled <= most:
+        cells = map(pick, batch := list(itertools.islice(rows, 500)))
+        if not batch:
+            return False
+        try:
+            filled += sum(map(bool, itertools.chain.from_iterable(cells) if len(columns) > 1 else cells))
+        except IndexError:
+            filled += sum(bool(row[column]) for row in batch for column in columns if column < len(row))
+    return True
 
 
 def _find_header(path: Path, lines: Iterable[str], keys: Sequence[str]) -> tuple[int, str, list[str]]:
     for number, line in enumerate(itertools.islice(lines, HEADER_WITHIN_LINES), 1):
         for separator in SEPARATORS:
-            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-            if not set(keys).isdisjoint(_folded(cells)):
+            cells = next(csv.reader([line.lstrip("\ufeff")], delimiter=separator, skipinitialspace=True), [])
+            if _is_header(cells, keys):
                 return number, separator, [cell.strip() for cell in cells]
     raise CoverslipError(f"{path.name} has no column named '{keys[0]}'.")
+
+
+def _is_header(cells: Iterable[str], keys: Sequence[str]) -> bool:
+    return not set(_folded(keys)).isdisjoint(_folded(cells))
 
 
 @contextmanager
@@ -98,17 +145,14 @@ def _open_workbook(path: Path, keys: Sequence[str]) -> Iterator[Table]:
     import openpyxl  # slow to import, and seldom needed
 
     try:
+        with zipfile.ZipFile(path) as archive:
+            if is_bomb(archive):
+                raise CoverslipError(f"{path.name} would unpack to far more than any table of its size.")
         with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which are not read
             workbook = openpyxl.load_workbook(path, read_only=True, data_only=True)
         with closing(workbook):
-            found = {}
-            for sheet in (each for each in workbook.worksheets if each.sheet_state == "visible"):
-                sheet.reset_dimensions()  # some programs state too few rows
-                rows = enumerate((list(map(_as_text, row)) for row in sheet.iter_rows(values_only=True)), 1)
-                top = (cells for _, cells in itertools.islice(rows, HEADER_WITHIN_LINES))
-                if titles := next((cells for cells in top if not set(keys).isdisjoint(_folded(cells))), None):
-                    titles = [title.strip() for title in titles]
-                    found[sheet.title] = Table(path.name, titles, _tidy(path, titles, rows), None)
+            shown = {each.title: Sheet(each) for each in workbook.worksheets if each.sheet_state == "visible"}
+            found = {title: table for title, sheet in shown.items() if (table := _table_on(sheet, path, keys))}
             if not found:
                 raise CoverslipError(f"{path.name} has no column named '{keys[0]}'.")
             if len(found) > 1:
@@ -117,16 +161,24 @@ def _open_workbook(path: Path, keys: Sequence[str]) -> Iterator[Table]:
                     f"{path.name}: the sheets '{first}' and '{second}' could both be meant. Save one as its own file."
                 )
             yield from found.values()
-    except (zipfile.BadZipFile, zlib.error, KeyError, SyntaxError, OSError) as error:
+    except (zipfile.BadZipFile, zlib.error, LookupError, SyntaxError, ValueError, OSError) as error:
         raise CoverslipError(f"{path.name} is not a readable workbook. Save it again as xlsx or CSV.") from error
 
 
-def _as_text(value: Any) -> str:
-    return "" if value is None else str(int(value) if isinstance(value, float) and value.is_integer() else value)
+def _table_on(sheet: Sheet, path: Path, keys: Sequence[str]) -> Table | None:
+    rows = enumerate(sheet.rows(), 1)
+    top = (cells for _, cells in itertools.islice(rows, HEADER_WITHIN_LINES))
+    if not (titles := [title.strip() for title in next((cells for cells in top if _is_header(cells, keys)), ())]):
+        return None
+
+    def holds_more(columns: Sequence[int], most: int) -> bool:
+        return sheet.count_beyond(len(titles) - len(columns)) > most + HEADER_WITHIN_LINES * len(titles)
+
+    return Table(path.name, titles, _tidy(path, titles, rows), holds_more)
 
 
 def _folded(cells: Iterable[str]) -> list[str]:
-    return [cell.strip().casefold() for cell in cells]
+    return [UNIT_OR_GAP.sub("", as_typed(cell[:200])).casefold() for cell in cells]
 
 
 def _tidy(path: Path, titles: list[str], rows: Iterable[tuple[int, list[str]]]) -> Rows:
@@ -150,6 +202,4 @@ def save_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object
 def write_table(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     writer = csv.writer(file)
     for row in (header, *rows):
-        writer.writerow(
-            f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) else cell for cell in row
-        )
+        writer.writerow(FORMULA.sub("'", cell) if isinstance(cell, str) else cell for cell in row)

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Collection, Mapping
 from difflib import SequenceMatcher
 
-from coverslip.tables import FORMULA_STARTS
+from coverslip.tables import as_typed
 
 EMPTY = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "-", "–", "—"})
 UNCLASSIFIABLE = frozenset({"not classifiable", "not-classifiable", "not_classifiable", "unclassifiable"})
@@ -16,14 +16,10 @@ RARER = 5
 """How many times rarer than a nearly equal answer a slip of the hand is taken to be."""
 JOINER = re.compile(r"(?<=[^\W\d_])[-_ ](?=[^\W\d_])")
 WHOLE_NUMBER = re.compile(r"(-?\d+)(?:[.,]0{1,2})?(?:e\+00)?")
-INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\xad\u200b\ufeff]")
 
 
 def tidy(cell: str) -> str:
-    """Without odd spaces, or the apostrophe that keeps a spreadsheet from reading it as a formula."""
-    if cell.startswith("'") and cell[1:].startswith(FORMULA_STARTS):
-        cell = cell[1:]
-    return " ".join(unicodedata.normalize("NFC", INVISIBLE.sub("", cell)).split())
+    return " ".join(as_typed(cell).split())
 
 
 def key(cell: str) -> str:

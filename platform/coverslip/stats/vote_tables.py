@@ -13,10 +13,10 @@ from coverslip.tables import Table, open_table
 from coverslip.wording import counted
 
 MOST_BYTES_PER_VOTE = 400
-CASE = ("case", "case id", "case_id", "slide", "image", "item")
-READER = ("reader", "reader id", "reader_id", "rater", "observer", "annotator", "pathologist")
+CASE = ("case", "case id", "slide", "image", "item")
+READER = ("reader", "reader id", "rater", "observer", "annotator", "pathologist")
 ANSWER = ("answer", "vote", "rating", "response", "label")
-PATIENT = ("patient", "patient id", "patient_id")
+PATIENT = ("patient", "patient id")
 NO_READERS = ("truth", "note", "notes", "comment", "comments")
 ARMS = dict.fromkeys(("", "1", "first", "unassisted", "alone"), 0) | dict.fromkeys(("2", "second", "assisted"), 1)
 
@@ -69,7 +69,7 @@ def read_votes(path: Path, limit: int) -> VoteTable:
         reader, answer = table.column(*READER), table.column(*ANSWER)
         if (reader is None) != (answer is None):
             raise CoverslipError(f"{path.name} has no column named '{'reader' if reader is None else 'answer'}'.")
-        if reader is not None and (table.filled_lines or 0) > 1.01 * limit + 100:
+        if table.holds_more(_reader_columns(table) if answer is None else [answer], limit):
             raise too_many
         votes.wide = reader is None
         for _ in (_wide if votes.wide else _long)(table, _cases(table, votes), votes):
@@ -127,17 +127,20 @@ def _long(table: Table, rows: CaseRows, votes: VoteTable) -> Iterator[None]:
         yield
 
 
-def _wide(table: Table, rows: CaseRows, votes: VoteTable) -> Iterator[None]:
-    case_column = table.column(*CASE) or 0
+def _reader_columns(table: Table) -> list[int]:
     taken = {table.column(name) for name in (*CASE, *PATIENT, *NO_READERS, "arm")}
-    columns = [place for place, title in enumerate(table.titles) if title and place not in taken]
+    if columns := [place for place, title in enumerate(table.titles) if title and place not in taken]:
+        return columns
+    raise CoverslipError(f"{table.name} needs the columns case, reader and answer, or a column for each reader.")
+
+
+def _wide(table: Table, rows: CaseRows, votes: VoteTable) -> Iterator[None]:
+    case_column, columns = table.column(*CASE) or 0, _reader_columns(table)
     untitled = [place for place, title in enumerate(table.titles) if not title and place > case_column]
     readers = {votes.readers[table.titles[place]]: place for place in columns}
     if len(readers) < len(columns):
         twice = next(table.titles[place] for place in columns if place not in readers.values())
         raise CoverslipError(f"{table.name} has two columns named '{twice}'.")
-    if not readers:
-        raise CoverslipError(f"{table.name} needs the columns case, reader and answer, or a column for each reader.")
     for line, case, arm, cells in rows:
         if any(cells[place] for place in untitled):
             raise votes.error(line, "a column without a reader's name has an answer.")
