@@ -53,6 +53,7 @@ def describe(this: Round, data: Dataset) -> Card:
         "plans": this.plans,
         "classes": this.snapshot["classes"],
         "targets": list(data.targets),
+        "answers": list(data.answers),
         "maps": list(data_for(first, data).targets),
         "finds_like": same_finder[-SCANS_TO_TAKE_OVER:],
         "mpp": next((plan["mpp"] for plan in this.plans.values() if plan["mpp"]), None),

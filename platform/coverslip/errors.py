@@ -1,2 +1,6 @@
 class CoverslipError(Exception):
     """A refusal whose text is written for the user: the cause and, where there is one, the way out."""
+
+
+class Damaged(CoverslipError):
+    """About an archive or a model file. Its text follows "the file is damaged:"."""

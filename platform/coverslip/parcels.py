@@ -11,8 +11,9 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any, NoReturn
 
-from coverslip.errors import CoverslipError
+from coverslip.errors import CoverslipError, Damaged
 from coverslip.files import replacing
+from coverslip.slides.room import require_room
 
 LABEL_FILE = "coverslip.json"
 KINDS = {"project": "project archive", "model": "model file"}
@@ -20,12 +21,8 @@ TEXT_SUFFIXES = (".json", ".jsonl")
 MOST_DOCUMENT_BYTES = 200 * 10**6
 # Outlines shrink to about a fifth and nothing else of any size is deflated, so only a bomb comes near this.
 MOST_GROWTH, GROWTH_ALLOWANCE = 100, 10**8
-BLOCK_BYTES, SPARE_BYTES = 4096, 500 * 10**6
+BLOCK_BYTES = 4096
 PLAIN_NAME = re.compile(r"(?!\.\.?\Z)[^/\\\x00]{1,255}\Z")
-
-
-class Damaged(CoverslipError):
-    """Its text follows "the file is damaged:"."""
 
 
 def is_plain_name(name: object) -> bool:
@@ -102,7 +99,7 @@ def parse_json(text: bytes, name: str) -> Any:
 
 
 @contextmanager
-def opening(path: Path, kind: str, newest_format: int, *, room_in: Path) -> Iterator[Parcel]:
+def opening(path: Path, kind: str, newest_format: int) -> Iterator[Parcel]:
     """Refuses, before anything is unpacked, what would not fit or would land outside its folder."""
     foreign = CoverslipError(f"{path.name} is not a {KINDS[kind]} of Coverslip, or it was cut off on its way.")
     try:
@@ -116,7 +113,7 @@ def opening(path: Path, kind: str, newest_format: int, *, room_in: Path) -> Iter
             parcel = Parcel(archive)
             if LABEL_FILE not in parcel.sizes:
                 raise foreign
-            _check_members(archive, path, room_in)
+            _check_members(archive, path)
             parcel.label = _checked_label(parcel.json(LABEL_FILE), path, kind, newest_format)
             yield parcel
     except Damaged as error:
@@ -125,7 +122,7 @@ def opening(path: Path, kind: str, newest_format: int, *, room_in: Path) -> Iter
         raise CoverslipError(f"{path.name} is damaged. Copy it again. Nothing was imported.") from error
 
 
-def _check_members(archive: zipfile.ZipFile, path: Path, room_in: Path) -> None:
+def _check_members(archive: zipfile.ZipFile, path: Path) -> None:
     needed = 0
     for member in archive.infolist():
         if not is_inner_path(member.filename.removesuffix("/")):
@@ -136,11 +133,10 @@ def _check_members(archive: zipfile.ZipFile, path: Path, room_in: Path) -> None:
         needed += member.file_size + BLOCK_BYTES * (1 + member.filename.count("/"))
     if needed > GROWTH_ALLOWANCE + MOST_GROWTH * path.stat().st_size:
         raise Damaged(f"it would unpack to {needed / 1e9:,.1f} GB, over {MOST_GROWTH} times its size")
-    if needed + SPARE_BYTES > (free := shutil.disk_usage(room_in).free):
-        raise CoverslipError(
-            f"{path.name} needs {(needed + SPARE_BYTES) / 1e9:,.1f} GB of free disk space, but there are "
-            f"{free / 1e9:,.1f} GB."
-        )
+    try:
+        require_room(needed)
+    except CoverslipError as error:
+        raise CoverslipError(f"{path.name} cannot be imported, as {error}.") from error
 
 
 def _checked_label(label: Any, path: Path, kind: str, newest_format: int) -> dict[str, Any]:

@@ -24,6 +24,7 @@ from coverslip.workbooks import Sheet, is_bomb
 SEPARATORS = ",;\t|"
 WORKBOOKS, OTHER_SPREADSHEETS = (".xlsx", ".xlsm"), (".xls", ".xlsb", ".ods", ".numbers")
 HEADER_WITHIN_LINES = 30
+NO_DATA = frozenset({"total", "totals", "total:", "grand total", "gesamt", "summe", "```"})  # as a row's first cell
 ENCODING_SAMPLE_BYTES = 2**24
 # Also after whatever a spreadsheet set to another separator would take for the start of a cell.
 FORMULA = re.compile(r"\A(?=[\t\r])|(?:\A|(?<=[;\t\r\n]))(?=[ \"]*[-=+@＝＋－＠])")
@@ -189,7 +190,11 @@ def _tidy(path: Path, titles: list[str], rows: Iterable[tuple[int, list[str]]]) 
             if any(cells[width:]):
                 raise CoverslipError(f"{path.name}, line {line}: more cells than the header has columns.")
             cells = (cells + [""] * width)[:width]
-        if any(cells) and (cells[-1].casefold() != last or _folded(cells) != header):
+        if (
+            any(cells)
+            and cells[0].casefold() not in NO_DATA
+            and (cells[-1].casefold() != last or _folded(cells) != header)
+        ):
             yield line, cells
 
 

@@ -8,5 +8,11 @@ class SiteConfig(AppConfig):
 
     def ready(self) -> None:
         import_module("coverslip_site.celery")  # the app that jobs wake workers through
-        for module in ("intake", "agreement", "archive.exporting", "archive.importing"):  # each registers a kind of job
+        for module in (
+            "intake",
+            "agreement",
+            "label_tables",
+            "archive.exporting",
+            "archive.importing",
+        ):  # each registers a kind of job
             import_module(f"coverslip_site.{module}")

@@ -11,12 +11,13 @@ from rest_framework import serializers
 from safetensors import SafetensorError, safe_open
 
 from coverslip.api import FiniteFloat
-from coverslip.errors import CoverslipError
-from coverslip.parcels import MOST_DOCUMENT_BYTES, Damaged, parse_json
+from coverslip.errors import CoverslipError, Damaged
+from coverslip.files import write_json
+from coverslip.parcels import MOST_DOCUMENT_BYTES, parse_json
 from coverslip.wording import listed
 from training.methods.calls import CallRule
 from training.methods.interface import Plan
-from training.methods.stored import Card, parts_of
+from training.methods.stored import ABOUT_SLIDES, Card, parts_of
 from training.versions import CARD_FORMAT
 
 PART_SUFFIXES = (".safetensors", ".json")
@@ -69,6 +70,7 @@ class _Card(serializers.Serializer):
     mpp = _mpp()
     call_rule = _CallRule()
     libraries = serializers.DictField(child=_text(100))
+    answers = _list_of(_text(60), required=False)
     stains = _list_of(_text(40))
     learnt_from = _list_of(_text(255))
     tuned_on = _list_of(_text(255))
@@ -112,9 +114,12 @@ def checked_card(document: Any) -> Card:
     return card
 
 
-def check_part_files(card: Card, folder: Path) -> None:
+def admit_part_files(card: Card, folder: Path) -> None:
+    """Checks them, and empties those about slides, whose ids would mean other slides here."""
     for part in parts_of(card):
         for path in part_files(folder / part.name):
+            if path.name in ABOUT_SLIDES:
+                write_json(path, ABOUT_SLIDES[path.name])
             if path.suffix == ".json":
                 if path.stat().st_size > MOST_DOCUMENT_BYTES:
                     raise Damaged(f"{path.name} is over {MOST_DOCUMENT_BYTES // 10**6} MB")
@@ -133,7 +138,7 @@ def part_files(folder: Path) -> list[Path]:
 
 
 def _refuse_paths(document: Any, where: str) -> None:
-    for value in _leaves(document):
+    for value in leaves(document):
         if isinstance(value, float) and not math.isfinite(value):
             raise Damaged(f"{where} has an endless number")
         if isinstance(value, str) and (PATH.search(value) or _scheme(value) in FETCHING_SCHEMES):
@@ -144,7 +149,7 @@ def _scheme(text: str) -> str:
     return urlsplit(text.replace("_", "-").partition(":")[0] + ":").scheme if ":" in text else ""
 
 
-def _leaves(document: Any) -> Iterator[Any]:
+def leaves(document: Any) -> Iterator[Any]:
     waiting = [document]
     while waiting:
         if isinstance(value := waiting.pop(), dict):

@@ -7,12 +7,14 @@ from django.utils.text import slugify
 
 from coverslip.accounts.models import User
 from coverslip.audit.events import record
+from coverslip.errors import CoverslipError
+from coverslip.files import read_json
 from coverslip.jobs.models import Job, Queue
 from coverslip.jobs.queue import job_kind, submit
 from coverslip.jobs.running import Run
 from coverslip.parcels import packing
-from training.exchange.checking import part_files
-from training.methods.stored import CARD_FILE, Card, parts_of
+from training.exchange.checking import leaves, part_files
+from training.methods.stored import ABOUT_SLIDES, CARD_FILE, Card, parts_of
 from training.models import ModelVersion
 
 MODEL_FORMAT = 1
@@ -30,13 +32,28 @@ def start_model_export(*, version: ModelVersion, by: User | None, out: Path | No
 def export_job(run: Run) -> dict[str, Any]:
     version = ModelVersion.objects.get(pk=run.job.arguments["version"])
     name, out = f"{slugify(version.project.name)}-version-{version.number}.model.zip", run.job.arguments["out"]
+    slides = list(version.project.slides.values_list("name", flat=True))
     with packing(Path(out or run.job.folder / name), "model", MODEL_FORMAT) as packer:
-        packer.add_json(CARD_FILE, public_card(version))
+        packer.add_json(CARD_FILE, _nameless(public_card(version), slides, "card"))
         for part in parts_of(version.card):
             for path in part_files(version.folder / part.name):
-                packer.add_file(path.relative_to(version.folder).as_posix(), path)
+                inner = path.relative_to(version.folder).as_posix()
+                if path.name in ABOUT_SLIDES:
+                    packer.add_json(inner, ABOUT_SLIDES[path.name])
+                elif path.suffix == ".json":
+                    packer.add_json(inner, _nameless(read_json(path), slides, inner))
+                else:
+                    packer.add_file(inner, path)
     summary = f"Exported version {version.number} with its card. The file names no case or slide."
     return {"summary": summary, "version": version.number} | ({} if out else {"download": name})
+
+
+def _nameless(document: Any, slides: list[str], where: str) -> Any:
+    """A method may store what it likes, so its word is not taken for it."""
+    text = "\n".join({each for each in leaves(document) if isinstance(each, str)})
+    if named := next((name for name in slides if "." in name and name in text), None):
+        raise CoverslipError(f"The model's {where} names the slide {named}, so it is not exported.")
+    return document
 
 
 def public_card(version: ModelVersion) -> Card:

@@ -24,12 +24,12 @@ from coverslip.projects.models import Project
 from coverslip.wording import counted, listed
 from training import gate, priorities
 from training.calibration import adopt_call_rule
-from training.exchange.checking import PART_SUFFIXES, check_part_files, checked_card, validated
+from training.exchange.checking import PART_SUFFIXES, admit_part_files, checked_card, validated
 from training.exchange.held_out import local_call_rule, local_cases
 from training.exchange.model_export import MODEL_FORMAT
 from training.methods.interface import Reporter
 from training.methods.results import Evaluation
-from training.methods.stored import CARD_FILE, Card, try_models
+from training.methods.stored import CARD_FILE, Card, parts_of, try_models
 from training.models import ModelVersion
 from training.predictions import request_predictions
 from training.promotion import IMPORT_JOB, make_promoted
@@ -57,7 +57,7 @@ class _Origin(serializers.Serializer):
 
 def start_model_import(*, project: Project, path: Path, by: User | None, mapping: str = "") -> Job:
     """`mapping` is FROM=TO,... for the model's classes that have another name in the project."""
-    with opening(path, "model", MODEL_FORMAT, room_in=settings.HOME) as parcel:
+    with opening(path, "model", MODEL_FORMAT) as parcel:
         _card_for(project, parcel, mapping)
     arguments = {"path": str(path.absolute()), "mapping": mapping}
     return submit(
@@ -67,6 +67,11 @@ def start_model_import(*, project: Project, path: Path, by: User | None, mapping
 
 def _card_for(project: Project, parcel: Parcel, mapping: str) -> Card:
     card = checked_card(parcel.json(CARD_FILE))
+    labels_slides = any(part.needs == {"label"} for part in parts_of(card))
+    if labels_slides and not set(answers := card.get("answers", ())) <= set(project.answers):
+        raise CoverslipError(
+            f"The model calls slides {listed(answers, 20)}, but the project's labels are {listed(project.answers, 20)}."
+        )
     ids = _class_ids(card, project, mapping)
     # A class that the project lacks gets an id that no class has, as if it had been deleted since.
     classes = [each | {"id": ids.get(each["name"], -number)} for number, each in enumerate(card["classes"], 1)]
@@ -120,7 +125,7 @@ def import_job(run: Run) -> dict[str, Any]:
 def _install(run: Run) -> ModelVersion:
     job, project = run.job, run.job.project
     with (
-        opening(Path(job.arguments["path"]), "model", MODEL_FORMAT, room_in=settings.HOME) as parcel,
+        opening(Path(job.arguments["path"]), "model", MODEL_FORMAT) as parcel,
         tempfile.TemporaryDirectory(dir=settings.HOME, prefix=".") as scratch,
     ):
         card, staging = _card_for(project, parcel, job.arguments["mapping"]), Path(scratch) / "model"
@@ -131,7 +136,7 @@ def _install(run: Run) -> ModelVersion:
             staging,
             lambda _: run.report(0, "Checking the model"),
         )
-        check_part_files(card, staging)
+        admit_part_files(card, staging)
         write_json(staging / CARD_FILE, card)
         try_models([staging])
         for part in card["plans"]:

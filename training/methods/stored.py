@@ -14,10 +14,10 @@ import numpy as np
 import shapely
 from PIL import Image
 
+from coverslip.errors import Damaged
 from coverslip.files import read_json
 from coverslip.imaging.preparing import prepare
 from coverslip.imaging.sources import Source
-from coverslip.parcels import Damaged
 from training.methods.data import SlideImage
 from training.methods.interface import Found, Part, Plan
 from training.methods.registry import get_method
@@ -25,6 +25,8 @@ from training.methods.scanning import Model, Scan
 
 Card = dict[str, Any]
 CARD_FILE = "card.json"
+ABOUT_SLIDES: dict[str, Any] = {"examples.json": [], "unswayed.json": {}}
+"""A part's files that hold names or ids of its training slides, and what stands in for them in another project."""
 TRIAL_PX, TRIAL_BYTES, TRIAL_CPU_SECONDS = 256, 6 * 2**30, 120
 
 

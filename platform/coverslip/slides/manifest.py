@@ -87,6 +87,8 @@ def _parse(cells: dict[str, str], answers: Sequence[str]) -> Row:
     for column, most in LONGEST.items():
         if len(cells[column]) > most:
             raise CoverslipError(f"The {column} is longer than {most} characters.")
+        if spelling.key(cells[column]) in spelling.FAULTS:
+            raise CoverslipError(f"The {column} is a spreadsheet's error, {cells[column]}.")
     # Otherwise all the slides of unknown patients would become one case named N/A.
     given = {column: "" if spelling.key(cell) in spelling.EMPTY else cell for column, cell in cells.items()}
     split = SPLIT_SPELLINGS.get(spelling.key(given["split"]), given["split"])

@@ -71,6 +71,9 @@ class _Loader:
         self.empty -= {"-"} if "+" in table.answers.by_key else set()
 
     def study(self, truth_path: Path | None, scores: Path | None) -> Study:
+        for fault in sorted(spelling.FAULTS & self.table.answers.by_key.keys()):
+            where = self._first_place(self.table.answers.by_key[fault])
+            raise CoverslipError(f"{where}: {fault.upper()} is a spreadsheet's error, and no answer.")
         if self.table.wide and not self.layout.order:
             refuse_strange_columns(self.table, self.empty | self.unclassifiable)
         truth_cells = self._truth_cells(truth_path)

@@ -9,6 +9,7 @@ from difflib import SequenceMatcher
 from coverslip.tables import as_typed
 
 EMPTY = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "-", "–", "—"})
+FAULTS = frozenset({"#div/0!", "#ref!", "#value!", "#name?", "#num!", "#null!", "#spill!"})
 UNCLASSIFIABLE = frozenset({"not classifiable", "not-classifiable", "not_classifiable", "unclassifiable"})
 YES = frozenset({"1", "yes", "y", "true", "positive", "pos", "present", "+", "ja", "positiv", "wahr"})
 NO = frozenset({"0", "no", "n", "false", "negative", "neg", "absent", "-", "nein", "negativ", "falsch"})

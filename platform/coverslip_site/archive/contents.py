@@ -29,6 +29,7 @@ LEFT_OUT = {
         PERSON, "accounts.user_groups", "accounts.user_user_permissions", "accounts.token", "projects.membership",
         "projects.invitation", "auth.permission", "auth.group", "auth.group_permissions", "sessions.session",
     ),
+    "they lead to files on this machine": ("slides.upload", "slides.folder", "slides.arrival"),
     "a stranger must not be able to write into the audit trail": ("audit.event",),
     "they describe the running installation": ("jobs.worker", "training.presence", "contenttypes.contenttype"),
 }  # fmt: skip

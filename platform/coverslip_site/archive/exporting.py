@@ -21,10 +21,11 @@ from coverslip.jobs.running import Run
 from coverslip.parcels import packing
 from coverslip.projects.models import Project
 from coverslip.slides.models import Embargo
+from coverslip.slides.room import require_room
 from coverslip.wording import counted, listed
 from coverslip_site.archive import contents
 from coverslip_site.archive.contents import CARRIED, FOLDERS, PERSON, SLIDE, columns_of, rows_of, table_file, target_of
-from coverslip_site.archive.folders import files_of
+from coverslip_site.archive.folders import files_of, has_pixels
 from coverslip_site.archive.people import describe_people
 from studies.models import UNDER_WAY
 
@@ -51,10 +52,11 @@ def export_job(run: Run) -> dict[str, Any]:
     with tempfile.TemporaryDirectory(dir=settings.HOME, prefix=".") as scratch:
         run.report(0, "Reading the project")
         counts, people, owners = _dump(project, Path(scratch))
-        missing = [each.name for each in owners[SLIDE] if not each.path.exists()]
-        owners[SLIDE] = [each for each in owners[SLIDE] if with_slides and each.path.exists()]
+        missing = [each.name for each in owners[SLIDE] if not has_pixels(each)]
+        owners[SLIDE] = [each for each in owners[SLIDE] if with_slides and has_pixels(each)]
         files = [(table_file(table), Path(scratch) / table) for table in counts]
         files += [file for table, rows in owners.items() for row in rows for file in files_of(table, row)]
+        require_room(0 if out else sum(path.stat().st_size for inner, path in files if inner.startswith("slides/")))
         with packing(Path(out or run.job.folder / name), "project", contents.FORMAT, rows=counts) as packer:
             packer.add_json(contents.PEOPLE_FILE, describe_people(people))
             for done, (inner, path) in enumerate(files):

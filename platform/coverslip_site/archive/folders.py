@@ -8,14 +8,16 @@ from typing import Any
 
 from PIL import Image, UnidentifiedImageError
 
-from coverslip.errors import CoverslipError
-from coverslip.files import write_json
+from coverslip.errors import CoverslipError, Damaged
+from coverslip.files import replacing, write_json
 from coverslip.imaging.coordinates import Window
+from coverslip.imaging.links import STAMPS_FILE, altered_file
 from coverslip.imaging.reader import SlideReader
-from coverslip.parcels import Damaged
+from coverslip.slides.importing import THUMBNAIL_FILE
+from coverslip.slides.models import Slide
 from coverslip_site.archive.contents import FOLDERS, PREDICTION, SLIDE
 from coverslip_site.archive.reading import Row
-from training.exchange.checking import PART_SUFFIXES, check_part_files
+from training.exchange.checking import PART_SUFFIXES, admit_part_files
 from training.methods.stored import CARD_FILE
 
 MOST_MAP_PX = 4096
@@ -26,7 +28,7 @@ def travels(table: str, name: str) -> bool:
     """Of a file inside a row's folder. Caches stay behind, and so does whatever a library might unpickle."""
     top = name.partition("/")[0]
     if table == SLIDE:
-        return top != "cache"
+        return top not in ("cache", STAMPS_FILE)
     if table == PREDICTION:
         return name.endswith((".png", ".json"))
     return (
@@ -40,8 +42,18 @@ def files_of(table: str, row: Any) -> Iterator[tuple[str, Path]]:
     """Each with its name in the archive."""
     for folder, _, names in os.walk(row.folder, followlinks=True):
         for path in (Path(folder, name) for name in sorted(names) if not name.startswith(".")):
-            if travels(table, inner := path.relative_to(row.folder).as_posix()):
+            if travels(table, inner := path.relative_to(row.folder).as_posix()) and path.is_file():
                 yield f"{FOLDERS[table]}/{row.pk}/{inner}", path
+
+
+def has_pixels(slide: Slide) -> bool:
+    return slide.path.exists() and not altered_file(slide.path)
+
+
+def stand_in_for(slide: Slide) -> None:
+    """Lists show a blank thumbnail until its files come."""
+    with replacing(slide.folder / THUMBNAIL_FILE) as scratch:
+        Image.new("RGB", (4, 3), "lightgrey").save(scratch)
 
 
 def is_wanted(name: str) -> bool:
@@ -72,7 +84,7 @@ def check_slide(row: Row, folder: Path) -> None:
 
 
 def prepare_model(row: Row, folder: Path) -> None:
-    check_part_files(row["card"], folder)
+    admit_part_files(row["card"], folder)
     write_json(folder / CARD_FILE, row["card"])
     for part in row["card"]["plans"]:
         (folder / part).mkdir(exist_ok=True)

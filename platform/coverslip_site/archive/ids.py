@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from coverslip.parcels import Damaged
+from coverslip.errors import Damaged
 from coverslip_site.archive.contents import SHAPE, TAGGED, TAGS, UP_TO
 
 

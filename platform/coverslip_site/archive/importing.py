@@ -34,7 +34,7 @@ from training.predictions import request_predictions
 
 def start_project_import(*, path: Path, by: User | None, name: str = "", people: str = "") -> Job:
     """`name` replaces the archive's. `people` says which of its people have accounts here, as THERE=HERE,..."""
-    with opening(path, "project", FORMAT, room_in=settings.HOME) as parcel:
+    with opening(path, "project", FORMAT) as parcel:
         check_tables(parcel)
         (row,) = read_rows(parcel, PROJECT, thorough=True)
         check_name(name := (name or row.get("name", "")).strip())
@@ -54,7 +54,7 @@ def import_job(run: Run) -> dict[str, Any]:
     job = run.job
     if job.project.name == LOBBY:
         with (
-            opening(Path(job.arguments["path"]), "project", FORMAT, room_in=settings.HOME) as parcel,
+            opening(Path(job.arguments["path"]), "project", FORMAT) as parcel,
             tempfile.TemporaryDirectory(dir=settings.HOME, prefix=".") as staging,
         ):
             check_tables(parcel)
@@ -97,7 +97,11 @@ def _store(parcel: Parcel, staging: Path, run: Run) -> None:
     _remove_folders(project)  # left by an import that died just here
     try:
         _move_in(staging, store.ids)
-        missing = [each.name for each in project.slides.all() if not each.path.exists()]
+        missing = []
+        for slide in project.slides.all():
+            if not folders.has_pixels(slide):
+                folders.stand_in_for(slide)
+                missing.append(slide.name)
         if not missing:
             request_predictions(project, parent=None)
         summary = f"Imported {project} with {summed_up(parcel.label['rows'])}."

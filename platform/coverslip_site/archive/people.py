@@ -5,8 +5,8 @@ from typing import Any
 
 from coverslip.accounts.models import User
 from coverslip.accounts.users import create_guest
-from coverslip.errors import CoverslipError
-from coverslip.parcels import Damaged, Parcel
+from coverslip.errors import CoverslipError, Damaged
+from coverslip.parcels import Parcel
 from coverslip.wording import listed
 from coverslip_site.archive.contents import PEOPLE_FILE
 from coverslip_site.archive.reading import blaming

@@ -12,9 +12,9 @@ from django.core.exceptions import ValidationError
 from django.db.models import CharField, Field, JSONField
 
 from annotations.geometry import TYPES, from_geojson
-from coverslip.errors import CoverslipError
+from coverslip.errors import CoverslipError, Damaged
 from coverslip.jobs.models import ACTIVE, Queue, State
-from coverslip.parcels import Damaged, Parcel, is_inner_path, is_plain_name
+from coverslip.parcels import Parcel, is_inner_path, is_plain_name
 from coverslip.slides.manifest import check_mpp, name_key
 from coverslip_site.archive import contents
 from coverslip_site.archive.contents import CARRIED, GEOMETRIES, columns_of, table_file, target_of

@@ -8,7 +8,7 @@ from typing import Any
 from django.db import DataError, IntegrityError, connection
 from django.db.models import Model, UUIDField
 
-from coverslip.parcels import Damaged
+from coverslip.errors import Damaged
 from coverslip_site.archive.contents import CARRIED, EMBEDDED_IDS, columns_of, model_of, target_of
 from coverslip_site.archive.ids import Ids
 from coverslip_site.archive.reading import Row, blaming

@@ -1,4 +1,4 @@
-"""Commands that take whole projects and models out, and bring them in again."""
+"""Commands that take projects, models and their data out, and bring projects, models and labels in."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -12,6 +12,7 @@ from coverslip.projects.creation import find_project
 from coverslip_site.archive.exporting import start_project_export
 from coverslip_site.archive.importing import start_project_import
 from coverslip_site.cli.base import OUT, Result, command, finish
+from coverslip_site.label_tables import start_label_import
 from training.exchange.model_export import start_model_export
 from training.exchange.model_import import start_model_import
 from training.exchange.stored_predictions import start_prediction_export
@@ -44,6 +45,14 @@ def export_project(project: str, **options: Any) -> Result:
 def import_project(**options: Any) -> Result:
     """Make a new project from an archive."""
     return finish(start_project_import(by=None, **options))
+
+
+@command("import-labels")
+@click.argument("project")
+@click.argument("table", type=click.Path(dir_okay=False, path_type=Path))
+def import_labels(project: str, table: Path) -> Result:
+    """Apply a CSV, TSV or xlsx table of labels, cases and splits to slides that are there already."""
+    return finish(start_label_import(project=find_project(project), path=table, by=None))
 
 
 @command("export-model")

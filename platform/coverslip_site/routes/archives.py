@@ -1,11 +1,13 @@
 from django.urls import path
 
 from coverslip_site.archive import api as archives
+from coverslip_site.label_tables import LabelImports
 from coverslip_site.pages.archives import project_import
 from coverslip_site.pages.versions import version
 from training.exchange import api as exchange
 
 API = {
+    "projects/<int:pk>/label-imports/": LabelImports,
     "projects/<int:pk>/archives/": archives.Archives,
     "project-imports/": archives.ProjectImports,
     "projects/<int:pk>/versions/": exchange.Versions,

@@ -21,7 +21,9 @@ from tests.studies.helpers import by_link, reading_of
 from training.starting import corrections_since_last_round, start_round
 
 pytestmark = pytest.mark.usefixtures("no_trial")
-ID = re.compile(r"(?<![\w.])([0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d{8,9})(?![\w.]|-\d)")  # not in the name of a picture
+ID = re.compile(
+    r"(?<![\w.])([0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d{8,9})(?![\w.]|-\d)"
+)  # not in the name of a picture
 
 
 def without_ids(project):

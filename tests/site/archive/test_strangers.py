@@ -94,8 +94,8 @@ def test_a_failure_at_the_very_end_leaves_nothing_either(small, home, tmp_path, 
 
 def test_an_archive_that_would_fill_the_disk_is_not_begun(project, tmp_path, monkeypatch):
     archive = archive_of(project, tmp_path / "a.zip")
-    monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=10**8))
-    with pytest.raises(CoverslipError, match=r"needs 0\.5 GB of free disk space, but there are 0\.1 GB"):
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=10**3))
+    with pytest.raises(CoverslipError, match="cannot be imported, as the server's disk is too full"):
         importing.start_project_import(path=archive, by=None, name="Copy")
 
 

@@ -5,6 +5,7 @@ ROUTES = {
     "project-imports/<int:pk>/": {"GET": NOBODY},  # site admins alone
     "versions/<int:pk>/": {"GET": TEAM},
     "api/project-imports/": {"POST": NOBODY},
+    "api/projects/<int:pk>/label-imports/": {"POST": ADMIN},
     "api/projects/<int:pk>/archives/": {"POST": ADMIN},
     "api/projects/<int:pk>/versions/": {"GET": TEAM},
     "api/projects/<int:pk>/model-exports/": {"POST": ADMIN},

@@ -66,6 +66,16 @@ def test_the_file_names_no_case_slide_or_laboratory(model_file):
     assert card["origin"]["metrics"][0]["value"]["estimate"] == pytest.approx(0.95)
 
 
+def test_what_a_method_has_stored_about_slides_stays_behind(model_file, project, tmp_path):
+    version = project.versions.get()
+    (version.folder / "segmenter/examples.json").write_text('["Found in Mustermann-scan.png"]')
+    assert members_of(exported(version, tmp_path / "b.zip"))["segmenter/examples.json"] == b"[]"
+    (version.folder / "segmenter/examples.json").rename(version.folder / "segmenter/notes.json")
+    with pytest.raises(CoverslipError, match="names the slide Mustermann"):
+        exported(version, tmp_path / "c.zip")
+    assert not (tmp_path / "c.zip").exists()
+
+
 def test_another_project_predicts_with_it_and_shows_it(model_file, other, cast, signed_in):
     other.memberships.create(user=cast.admin, role="admin")
     slide, client = add_slide(other, "new", picture(400, 300, [(10, 10, 150, 90)])), signed_in(cast.admin)

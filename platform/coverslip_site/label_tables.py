@@ -1,0 +1,103 @@
+"""A table's labels, cases and splits for slides that are there already. It goes in whole or not at all."""
+
+from collections import defaultdict
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from coverslip.accounts.models import User
+from coverslip.api import Endpoint
+from coverslip.audit.events import record
+from coverslip.errors import CoverslipError
+from coverslip.jobs.api import JobSerializer
+from coverslip.jobs.models import Job, Queue
+from coverslip.jobs.queue import job_kind, submit
+from coverslip.jobs.running import Run
+from coverslip.jobs.transfer import discard_uploads, receiving
+from coverslip.projects.models import Project
+from coverslip.slides.manifest import Row, name_key, read_rows
+from coverslip.slides.models import Slide
+from coverslip.wording import counted, listed
+from coverslip_site.corrections import apply_row
+from training.methods.data import NEGATIVE
+from training.predictions import request_predictions
+
+
+def start_label_import(*, project: Project, path: Path, by: User | None) -> Job:
+    rows = read_rows(path, project.answers, by_case=True)
+    if all(replace(row, file="", case=row.case if row.file else "") == Row() for row in rows.values()):
+        raise CoverslipError(f"{path.name} says nothing about its slides. Name the column with the answers 'label'.")
+    arguments = {"name": path.name, "rows": [[line, asdict(row)] for line, row in rows.items()]}
+    return submit(import_job, project=project, title="Import labels", arguments=arguments, by=by)
+
+
+@job_kind("import-labels", Queue.SHORT)
+def import_job(run: Run) -> dict[str, Any]:
+    project, by, name = run.job.project, run.job.created_by, run.job.arguments["name"]
+    index, unmatched, done = _Index(project, by), [], dict[Slide, Row]()
+    with run.fenced(exclusive=True):
+        for line, cells in run.job.arguments["rows"]:
+            row = Row(**cells)
+            try:
+                if not (slides := index.slides_of(row)):
+                    unmatched.append(row.file or row.case)
+                for slide in slides:
+                    if row.label and (before := done.get(slide, row).label) not in ("", row.label):
+                        raise CoverslipError(f"{slide.name} is both {before} and {row.label}")
+                    apply_row(slide, row, None, by)
+                    done[slide] = replace(row, label=row.label or done.get(slide, row).label)
+            except CoverslipError as error:
+                raise CoverslipError(f"{name}, line {line}: {str(error).rstrip('.')}. Nothing was changed.") from error
+        if not done:
+            raise CoverslipError(f"{name} names none of the project's slides or cases, but {listed(unmatched)}.")
+        record(by, "imported labels", project, slides=len(done))
+        request_predictions(project, parent=run.job)
+    labelled = {slide.pk: row.label for slide, row in done.items() if row.label}
+    notes = [f"No slide fits {counted(len(unmatched), 'row')}: {listed(unmatched, 20)}."] if unmatched else []
+    if others := [each.name for each in project.slides.all() if labelled.get(each.pk, each.label) != each.label]:
+        notes.append(f"People have labelled {listed(others, 20)} otherwise; the table counts as one more opinion.")
+    summary = f"Applied {name} to {counted(len(done), 'slide')}, {len(labelled):,} of them with a label."
+    return {"summary": summary, "notes": notes, "slides": len(done), "labelled": len(labelled), "unmatched": unmatched}
+
+
+class _Index:
+    def __init__(self, project: Project, by: User | None) -> None:
+        self._names, self._stems, self._cases = (defaultdict[str, list[Slide]](list) for _ in range(3))
+        slides = project.slides.exclude(embargoes__user=by) if by else project.slides.all()
+        for slide in slides.select_related("case"):
+            self._names[name_key(slide.name)].append(slide)
+            self._stems[name_key(Path(slide.name).stem)].append(slide)
+            self._cases[slide.case.key].append(slide)
+
+    def slides_of(self, row: Row) -> list[Slide]:
+        if row.file:
+            found = self._names[name_key(row.file)] or self._stems[name_key(row.file)]
+            if len(found) > 1:
+                raise CoverslipError(f"{row.file} fits several slides ({listed(each.name for each in found)})")
+            return found
+        found = self._cases[name_key(row.case)]
+        if len(found) > 1 and row.label not in ("", NEGATIVE):
+            raise CoverslipError(
+                f"case {row.case} has {len(found)} slides, and not each need be {row.label}. "
+                "Say which in a column 'file'"
+            )
+        return found
+
+
+class LabelTableSerializer(serializers.Serializer):
+    table = serializers.FileField(allow_empty_file=True, help_text="A manifest, whose rows name a file or a case.")
+
+
+class LabelImports(Endpoint):
+    @extend_schema(request={"multipart/form-data": LabelTableSerializer}, responses={202: JobSerializer})
+    def post(self, request: Request, pk: int) -> Response:
+        project = self.fetch(Project, pk, admin=True)
+        with receiving([self.body(LabelTableSerializer)["table"]]) as paths:
+            job = start_label_import(project=project, path=Path(paths[0]), by=self.user)
+        discard_uploads(paths)
+        return Response(JobSerializer(job).data, 202)

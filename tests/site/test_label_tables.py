@@ -1,0 +1,57 @@
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+
+from annotations.labels import label_slide
+from annotations.models import Label
+from tests.helpers import add_slide, picture, work
+
+
+@pytest.fixture
+def send(project, cast, signed_in):
+    for name, case in {"a": "007", "b": "007", "c": "7", "d": "008"}.items():
+        add_slide(project, name, picture(40, 30), case=case)
+    client = signed_in(cast.admin)
+
+    def send(text):
+        table = SimpleUploadedFile("t.csv", text.encode())
+        answer = client.post(f"/api/projects/{project.pk}/label-imports/", {"table": table}).json()
+        work()
+        return client.get(f"/api/jobs/{answer['id']}/").json() if "id" in answer else {"cause": answer["detail"]}
+
+    return send
+
+
+def labels(project):
+    return "".join(label[:1] or "-" for label in project.slides.values_list("label", flat=True))
+
+
+def test_slides_are_found_by_name_or_stem_and_a_second_time_adds_nothing(project, cast, send):
+    label_slide(slide=project.slides.get(name="d.png"), answer="negative", by=cast.annotator)
+    table = "Slide;Label;Split\nA.PNG;pos;test\nb;0;\nd.png;Positive;\nlost.png;1;\n"
+    result = send(table)["result"]
+    assert (labels(project), project.cases.get(name="007").split) == ("pn-d", "test")
+    assert result["unmatched"] == ["lost.png"]
+    assert "People have labelled d.png otherwise" in result["notes"][1]
+    assert send(table)["state"] == "done"
+    assert Label.objects.count() == 4
+
+
+def test_a_case_is_the_one_typed_and_a_negative_one_is_so_on_every_slide(project, send):
+    send("case,label\n007,negative\n7,positive\n")
+    assert labels(project) == "nnp-"
+
+
+@pytest.mark.parametrize(
+    ("table", "cause"),
+    [
+        ("case,label\n008,negative\n007,positive\n", "line 3: case 007 has 2 slides"),
+        ("file,label\na.png,negative\na,positive\n", "line 3: a.png is both negative and positive"),
+        ("file,label,split\na,negative,test\nb,negative,train\n", "line 3: its case 007 is in test"),
+        ("file,label\nx.png,negative\n", "names none of the project's slides"),
+        ("file,diagnosis\na.png,negative\n", "Name the column with the answers 'label'"),
+    ],
+)
+def test_a_table_that_cannot_be_right_changes_nothing(project, send, table, cause):
+    assert cause in send(table)["cause"]
+    assert labels(project) == "----"
+    assert not project.cases.exclude(split="").exists()
