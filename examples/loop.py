@@ -3,6 +3,7 @@
     COVERSLIP_TOKEN=... python loop.py http://127.0.0.1:8000 PROJECT_ID FOLDER
 
 FOLDER holds images, and `outlines.json`: for some of their names, a list of GeoJSON polygons of the first target.
+The HTTP client, httpx2, is installed with Coverslip.
 """
 
 import json

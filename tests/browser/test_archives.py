@@ -21,7 +21,7 @@ BOX = (100, 100, 160, 130)
 @pytest.fixture
 def trained(site, project_id, tmp_path):
     """By the example. The project's method is one that trains in no time."""
-    change = f"from coverslip.projects.models import Project as P; P.objects.filter(pk={project_id}).update(method='darkness')"
+    change = f"Project.objects.filter(pk={project_id}).update(method='darkness')"
     assert site.call("shell", "-c", change).returncode == 0
     for name, dark in {"taught": [BOX], "sick": [BOX], "well": []}.items():
         save_png(tmp_path / f"{name}.png", picture(400, 300, dark))

@@ -52,7 +52,7 @@ def test_a_manifest_reads_the_same_however_it_was_saved(tmp_path, content):
         ("file,label\na.png,-\n", "line 2: The label '-' is not one of"),
         ("file,case\na.png,#REF!\n", "line 2: The case is a spreadsheet's error"),
         ("file,mpp\n\na.png,353\n", "line 3: A pixel size of 353"),
-        ("file,mpp\na.png,nan\n", "line 2: A pixel size of nan"),
+        ("file,mpp\na.png,inf\n", "line 2: The mpp 'inf' is not a number"),
         ("file,mpp\na.png,0,25\n", "line 2: more cells"),
         ("file,case\na.png,1\nA.PNG,2\n", "listed twice"),
         ("file,case,split\na.png,1,train\nb.png,1,test\n", "Case 1 is in both train and test"),

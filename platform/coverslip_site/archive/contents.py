@@ -13,11 +13,12 @@ PEOPLE_FILE = "people.json"
 PERSON, PROJECT, JOB = "accounts.user", "projects.project", "jobs.job"
 CLASS, CASE, SLIDE = "projects.shapeclass", "projects.case", "slides.slide"
 SHAPE, REVISION, LABEL = "annotations.shape", "annotations.revision", "annotations.label"
+IMPORT = "annotations.annotationimport"
 VERSION, PREDICTION = "training.modelversion", "training.prediction"
 
 # In the order of their import: a row comes after all that it must refer to.
 CARRIED = (
-    PROJECT, JOB, CLASS, CASE, SLIDE, "slides.exposure",
+    PROJECT, JOB, CLASS, CASE, SLIDE, "slides.exposure", IMPORT,
     "annotations.assignment", "annotations.assignment_people", "annotations.assignedclass",
     "annotations.assignedslide", "annotations.layer", "annotations.patch", SHAPE, REVISION, LABEL,
     "training.round", VERSION, "training.crossvalidation", PREDICTION, "training.finding", "training.keep",
@@ -36,6 +37,7 @@ LEFT_OUT = {
 # A job's kind and arguments would be carried out by trying it again, and its result names a file to download.
 JOB_COLUMNS = ("id", "project", "title", "state", "cause", "created_by", "created_at", "started_at", "finished_at")
 OMITTED = {
+    IMPORT: ("paths", "preview", "job"),
     "studies.reader": ("digest", "expires_at"),
     "studies.vote": ("request_id",),
     REVISION: ("request_id",),
@@ -43,6 +45,8 @@ OMITTED = {
     "training.round": ("followed_by",),
 }
 NARROWED = {
+    IMPORT: ~Q(state="pending"),
+    SHAPE: Q(revisions__current=True),  # the others belong to an import that is still being written
     PREDICTION: ~Q(call="") & ~Q(slide__case__split=Split.TEST, slide__label=""),
     "training.spot": ~Q(answer="") | Q(holder=None),
 }

@@ -148,6 +148,7 @@ _RULES: dict[str, Callable[[Row], None]] = {
     contents.PROJECT: _project,
     contents.JOB: _job,
     contents.CASE: _case,
+    contents.IMPORT: lambda row: row.update(paths=[]),
     contents.SLIDE: _slide,
     contents.REVISION: _revision,
     contents.VERSION: _version,

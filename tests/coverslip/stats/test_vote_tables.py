@@ -102,6 +102,7 @@ def test_votes_read_the_same_however_they_were_saved(load, content):
         ({"votes": "case,a,b\n1,mild,severe\n2,none,mild\n", "scale": "ordinal"}, "line 2: 'mild' is no number"),
         ({"votes": workbook(LONG, LONG)}, "could both be meant"),
         ({"votes": LONG, "limit": 5}, "limit of 5 votes"),
+        ({"votes": "case,a,b\n1,1,2\n2,#DIV/0!,2\n"}, "line 3: #DIV/0! is a spreadsheet's error"),
         ({"votes": WIDE, "limit": 5}, "limit of 5 votes"),
         ({"votes": LONG, "groups": {"Kim": "beginner"}}, "no reader 'Kim'"),
         ({"votes": LONG, "truth": "case,truth\n8,tinea\n"}, "truth.csv, line 2: 'tinea' is unknown"),
@@ -155,6 +156,24 @@ def test_a_file_that_is_no_workbook_is_named(tmp_path):
 
 def test_a_table_at_the_limit_is_read(load):
     assert len(load(LONG, limit=6).votes) == 6
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx"])
+def test_too_many_votes_are_counted_before_any_row_is_read(tmp_path, suffix):
+    rows = [["case", "a", "b"], ["", "no", "case"], *([str(case), "yes", "no"] for case in range(400))]
+    (tmp_path / "votes.csv").write_text("\n".join(map(",".join, rows)))
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    book.save(tmp_path / "votes.xlsx")
+    with pytest.raises(CoverslipError, match="limit of 600 votes"):
+        load_study(tmp_path / f"votes{suffix}", limit=600)
+    with pytest.raises(CoverslipError, match="line 2: the row names no case"):
+        load_study(tmp_path / f"votes{suffix}", limit=802)
+
+
+def test_a_row_of_totals_is_no_case(load):
+    assert len(load("case,a,b\n1,1,0\n2,1,1\nTotal,2,1\n").votes) == 4
 
 
 def test_truth_and_scores_find_their_cases_and_answers_in_other_spellings(load):

@@ -1,3 +1,4 @@
+import json
 import uuid
 
 import pytest
@@ -7,10 +8,12 @@ from django.db import connection
 
 from annotations.blind.assigning import assign_slides, close_assignment, draft_assignment, open_assignment
 from annotations.geometry import to_geojson
+from annotations.importing import start_annotation_import
 from annotations.labels import label_shape, label_slide
 from annotations.models import Layer
 from annotations.shapes import save_shape
 from coverslip.accounts.users import create_token
+from coverslip.jobs.running import wait_for
 from coverslip.projects.members import invite
 from coverslip.slides.exposure import note_exposure
 from studies.cases import add_cases
@@ -54,13 +57,20 @@ def small(project, cast):
 
 
 @pytest.fixture
-def busy(telling_ids, small, cast):
+def busy(telling_ids, small, cast, tmp_path):
     """A project with a row in every table, and something in every place where JSON holds ids."""
     project, tinea = small, class_id(small, "tinea")
     slide = annotated_slide(project, cast.annotator, "disputed", "train")
     shape = draw(slide, cast.annotator, "tinea", (10, 10, 40, 40)).shape
     label_shape(shape=shape, shape_class=project.classes.get(name="serum"), by=cast.admin)
     label_slide(slide=slide, answer="positive", by=cast.annotator, request_id=uuid.uuid4())
+    feature = {
+        "type": "Feature",
+        "geometry": to_geojson(shapely.box(200, 200, 220, 220)),
+        "properties": {"name": "serum"},
+    }
+    (path := tmp_path / "disputed.geojson").write_text(json.dumps(feature))
+    wait_for(start_annotation_import(project=project, paths=[str(path)], by=cast.admin))
     note_exposure(cast.annotator, [slide.pk])
     add_slide(project, "untouched", picture(400, 300, [(50, 50, 120, 90)]), split="train")
     tests = labelled_slides(project, "pn")

@@ -1,10 +1,12 @@
 import json
 import re
+from pathlib import Path
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from annotations.labels import label_slide
+from annotations.models import Revision
 from coverslip.accounts.models import Token, User
 from coverslip.errors import CoverslipError
 from coverslip.jobs.queue import retry
@@ -153,3 +155,12 @@ def test_somebody_who_judges_blind_cannot_archive(project, slide, cast):
     slide.embargoes.create(user=cast.admin, holder="study:1")
     with pytest.raises(CoverslipError, match="another admin"):
         start_project_export(project=project, by=cast.admin)
+
+
+def test_an_archive_of_the_first_format_still_opens(home):
+    """If a change to the models breaks this, raise the format and convert the older rows. The file stays."""
+    copy = import_archive(Path(__file__).with_name("format-1.zip"))
+    assert [table for table in CARRIED if not rows_of(table, copy).exists()] == []
+    assert Revision.objects.live().filter(slide__project=copy).count() == 9
+    assert [vote.answer[0] for vote in plain_data(copy.studies.last()).votes] == list("ppnp")
+    assert train(copy).gate["comparisons"][0]["before"] > 0.9
