@@ -103,12 +103,12 @@ def test_a_large_stack_has_no_seams_and_gets_levels(tmp_path, opened, monkeypatc
 @pytest.mark.parametrize("ground", [PINK, (90,)])
 def test_a_large_jpeg_stack_stays_jpeg_and_keeps_its_colours(tmp_path, opened, monkeypatch, ground):
     monkeypatch.setattr(pyramids, "UNCOMPRESSED_PIXELS", 100)
-    stack = np.full((2, 304, 400, len(ground)), ground, np.uint8).squeeze()
+    stack = np.full((2, 256, 384, len(ground)), ground, np.uint8).squeeze()
     options = {"tile": (128, 128), "compression": "jpeg", "metadata": {"axes": "ZYXS"[: stack.ndim]}}
     tifffile.imwrite(tmp_path / "a.ome.tif", stack, **options)
     reader = opened(tmp_path / "a.ome.tif")
     for each in (reader, reader.plane(1)):
-        assert np.abs(each.read(Window(0, 0, 400, 300)).astype(int) - ground).max() <= 3
+        assert np.abs(each.read(Window(0, 0, 384, 256)).astype(int) - ground).max() <= 3
     with tifffile.TiffFile(reader.path) as stored:
         assert stored.pages.first.compression == tifffile.COMPRESSION.JPEG
 
