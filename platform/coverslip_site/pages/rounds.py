@@ -21,7 +21,7 @@ from training.starting import training_round
 PRESET_NOTES = {
     "standard": "The best model within minutes.",
     "quick": "Goes on from the last model, to see what your corrections changed.",
-    "paper": "The method as published. Meant for a graphics card.",
+    "paper": "The method as published, for comparison.",
 }
 ROUNDS_BESIDE = 12
 

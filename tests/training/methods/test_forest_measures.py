@@ -119,3 +119,18 @@ def test_class_scores_for_the_forest_come_from_a_fit_without_that_object():
     assert left_out[0] == pytest.approx(without.predict(scaled[:1])[0], abs=1e-6)
     whole = Ridge(RIDGE, fit_intercept=False).fit(scaled, np.eye(3)[y], weights)
     assert x @ scoring[:-1] + scoring[-1] == pytest.approx(whole.predict(scaled), abs=1e-6)
+
+
+@pytest.mark.slow
+def test_the_networks_stages_are_those_of_timms_resnet():
+    import timm
+    import torch
+
+    from training.methods.forest import network
+
+    theirs = timm.create_model(network.ENCODER, features_only=True, out_indices=network.STAGES).eval()
+    theirs.load_state_dict(network.load_file(network.pretrained_file(network.ENCODER)), strict=False)
+    x = torch.randn(2, 3, 64, 64)
+    with torch.inference_mode():
+        for ours, expected in zip(network.stages_of(x.to(network.best_hardware().device)), theirs(x), strict=True):
+            assert torch.allclose(ours.cpu(), expected, atol=1e-2)

@@ -6,6 +6,6 @@ from training.methods.interface import CellSize, Method
 METHOD = Method(
     "Random forests",
     (ParasiteSegmenter(), StageClassifier()),
-    libraries=("scikit-learn", "opencv-python-headless", "torch", "timm"),
+    libraries=("scikit-learn", "opencv-python-headless", "torch"),
     cell_size=CellSize("red cell", measured_cell_px),
 )
