@@ -190,5 +190,5 @@ def test_no_id_that_a_reader_meets_is_the_same_in_another_study(project, cast, s
     first, second = client.get("/api/readings/").json()["results"]
     assert first["id"] != second["id"]
     shown = client.get(f"/api/readings/{first['id']}/cases/0/").json()
-    assert set(shown) == {"layout", "view", "frame", "example", "model"}
+    assert set(shown) == {"layout", "planes", "caveat", "view", "frame", "example", "model"}
     assert not {"id", "name", "sha256"} & set(shown["layout"])

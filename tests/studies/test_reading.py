@@ -133,6 +133,8 @@ def test_a_locked_view_is_one_picture_around_the_object(project, cast):
     shown = client.get(url).json()
     assert shown == {
         "layout": None,
+        "planes": 1,
+        "caveat": "",
         "view": [80, 0, 320, 300],
         "frame": [360, 10, 40, 40],
         "example": None,

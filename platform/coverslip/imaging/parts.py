@@ -44,7 +44,7 @@ class Parts:
                 return {file for file in path.parent.iterdir() if file.name in named} - {path}
             case ".dcm" if own := instance_in(path):
                 if path.parent not in self._series:
-                    self._series[path.parent] = series = {}
+                    series = self._series.setdefault(path.parent, {})
                     for file in path.parent.iterdir():
                         if file.suffix.lower() == ".dcm" and (instance := instance_in(file)):
                             series.setdefault(instance.series, set()).add(file)

@@ -91,7 +91,9 @@ def _single(path: Path, pyramid: Path, max_pixels: int, progress: Progress) -> S
 def _is_plain_rgb(path: Path) -> bool:
     with tifffile.TiffFile(path) as tiff:
         page = tiff.pages.first
-        return page.bitspersample == 8 and page.samplesperpixel >= 3 and page.photometric != page.photometric.SEPARATED
+        return (
+            page.bitspersample == 8 and page.samplesperpixel >= 3 and page.photometric != tifffile.PHOTOMETRIC.SEPARATED
+        )
 
 
 def _paged(source: Source, files: ExitStack, max_pixels: int) -> Content:
@@ -119,7 +121,7 @@ def _paged(source: Source, files: ExitStack, max_pixels: int) -> Content:
 def _is_whole(tiff: tifffile.TiffFile) -> bool:
     """Each page points to the next, and tifffile stops without an error at one that points beyond the file's end."""
     file, order = tiff.filehandle, "big" if tiff.byteorder == ">" else "little"
-    file.seek(tiff.pages.next_page_offset)
+    file.seek(tiff.pages.next_page_offset or 0)
     ends = [int.from_bytes(file.read(tiff.tiff.offsetsize), order)]  # type: ignore[arg-type]
     for page in (page for level in tiff.series[0].levels for page in level.pages if page is not None):
         ends.append(max(map(operator.add, page.dataoffsets, page.databytecounts), default=0))

@@ -115,7 +115,8 @@ def _in_focus_bands(files: Sequence[Path], width: int, height: int) -> Iterator[
 
 def all_in_focus(planes: Iterable[NDArray[np.uint8]]) -> NDArray[np.uint8]:
     """At each pixel, a mean of the planes in which the locally sharpest far outweighs the rest."""
-    total = weights = None
+    total: Band | None = None
+    weights: Band | None = None
     for plane in planes:
         grey = cv2.cvtColor(plane, cv2.COLOR_RGB2GRAY) if plane.ndim == 3 else plane
         edges = cv2.Laplacian(grey, cv2.CV_32F, ksize=3)

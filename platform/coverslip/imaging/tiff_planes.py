@@ -185,11 +185,11 @@ def _as_grey_or_rgb(band: Band, page: tifffile.TiffPage) -> Band:
 
 
 def _stored_bands(series: TiffPageSeries, index: int) -> Iterator[Band]:
-    page, file = series.keyframe, series.parent.filehandle
+    page, file = series.keyframe, series.keyframe.parent.filehandle
     separate, _, height, width, samples = page.shaped
     if series.dataoffset is not None and separate == 1:
         # ImageJ stores a plane as one strip, and beyond 4 GB only the first has a page of its own.
-        kind = np.dtype(series.dtype).newbyteorder(series.parent.byteorder)
+        kind = np.dtype(series.dtype).newbyteorder(page.parent.byteorder)
         for top in range(0, height, TILE_PX):
             file.seek(series.dataoffset + index * page.nbytes + top * width * samples * kind.itemsize)
             rows = min(TILE_PX, height - top)

@@ -57,7 +57,7 @@ class Stack:
 def find_stacks(rows: Iterable[Row]) -> list[Stack]:
     """Files belong together by their `stack`; failing that by their case and, where it has several, their names."""
     numbered = [row for row in rows if row.plane is not None]
-    cases = {}
+    cases: dict[Row, str] = {}
     for alike in _grouped(numbered, lambda row: name_key(row.stack or Path(row.file).stem.rstrip("0123456789"))):
         stated = {name_key(row.case) for row in alike if row.case}
         cases |= {row: name_key(row.case) or (min(stated) if len(stated) == 1 else "") for row in alike}

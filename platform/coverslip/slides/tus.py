@@ -54,7 +54,7 @@ class TusEndpoint(Endpoint):
 
 
 class Uploads(TusEndpoint):
-    def options(self, request: Request, *args: Any, **kwargs: Any) -> Response:
+    def options(self, request: Any, *args: Any, **kwargs: Any) -> Response:
         offered = {"Tus-Extension": "creation,checksum,termination", "Tus-Checksum-Algorithm": ",".join(ALGORITHMS)}
         return Response(status=204, headers=offered | {"Tus-Max-Size": str(settings.MAX_SLIDE_BYTES)})
 
