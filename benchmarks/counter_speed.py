@@ -11,11 +11,13 @@ import time
 from pathlib import Path
 
 import django
+import pyvips
 
 from benchmarks.harness import coverslip, environment_for, report
 from coverslip_site.demo.stacks import make_stack
 
 FEW, MANY, DIFFERENT = 3, 24, 3
+FIELDS_ACROSS = (4, 8)
 
 
 def imported_fields(home: Path, version: int) -> dict[str, float]:
@@ -38,6 +40,15 @@ def imported_fields(home: Path, version: int) -> dict[str, float]:
                 seconds.append((time.perf_counter() - started[0], time.process_time() - started[1]))
     wall, processor = (round(statistics.median(each), 3) for each in zip(*seconds, strict=True))
     return {"median_seconds": wall, "processor_seconds": processor}
+
+
+def large_scan(home: Path, field: Path, across: int, version: int) -> dict[str, float]:
+    """One plane of a field, repeated into a pyramid."""
+    if not (scan := home / f"synthetic-scan-{across}.tif").exists():
+        plane = pyvips.Image.tiffload(str(field), page=2).colourspace("srgb").replicate(across, across)
+        plane.tiffsave(str(scan), tile=True, pyramid=True, compression="jpeg", Q=90)
+    done = coverslip(home, "predict", "five", scan, "--out", home / "out" / "speed", "--model", version)
+    return {"count": done.result["files"][0]["count"], "seconds": done.seconds, "peak_mb": done.peak_mb}
 
 
 def main() -> None:
@@ -64,6 +75,7 @@ def main() -> None:
         **{f"version_{version}": imported_fields(home, version) for version in options.versions},
         predict_seconds_for_each_further_file=round((many.seconds - few.seconds) / (MANY - FEW), 2),
         predict_peak_mb={FEW: few.peak_mb, MANY: many.peak_mb},
+        scans={f"{n * 1600} x {n * 1200}": large_scan(home, fields[0], n, options.versions[0]) for n in FIELDS_ACROSS},
     )
 
 

@@ -60,16 +60,12 @@ class Sifted:
     passed: Values
     scores: Values
     likelihoods: Callable[[Values], Values]
-    merits: Values | None = None
-    """Which of two overlapping targets wins, where that is not the higher score."""
 
     @cached_property
     def kept(self) -> Values:
         """The indices of the findings, faint ones included."""
         likely = np.flatnonzero(self.passed & (self.scores >= FAINT))
-        merit = (self.scores if self.merits is None else self.merits)[likely]
-        counted = self.scores[likely] >= THRESHOLD
-        return likely[without_overlap(self.outlines[likely], merit + counted * merit.max(initial=0))]
+        return likely[without_overlap(self.outlines[likely], self.scores[likely])]
 
 
 class Counter(WetMountPredictor, ABC):

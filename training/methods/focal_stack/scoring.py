@@ -9,6 +9,7 @@ from coverslip.imaging.coordinates import Window
 from training.methods.data import Dataset, Example
 from training.methods.focal_stack.counter import REGION_PX, Counter, Sifted
 from training.methods.focal_stack.labels import Known, Pairs, matches, pair_up, type_of, within
+from training.methods.focal_stack.outlines import Values
 from training.methods.interface import THRESHOLD
 from training.methods.results import Guess
 
@@ -43,11 +44,10 @@ def score_slide(counter: Counter, example: Example, data: Dataset, guesses: dict
     complete = known.is_complete() and len(regions) == len(list(grid.cells(REGION_PX)))
     score = Score(example.id, example.name, example.case, complete, bool(known.others or known.reviewed.area))
     for region in regions:
-        sifted = counter.around(example.image, region)
-        _score_region(score, counter, sifted, known, _reaching_out(region, grid), data)
+        sifted, reach = counter.around(example.image, region), _reaching_out(region, grid)
+        _score_region(score, counter, sifted, known, reach, data)
         for marks, shapes in ((known.targets, known.target_shapes), (known.others, known.other_shapes)):
-            own = np.flatnonzero(within(shapes, _reaching_out(region, grid))) if guesses is not None else ()
-            if guesses is not None and len(own):
+            if guesses is not None and len(own := np.flatnonzero(within(shapes, reach))):
                 opinions = zip(own, counter.opinions(sifted, shapes[own]), strict=True)
                 guesses |= {f"shape-{marks[index].id}": Guess(*opinion) for index, opinion in opinions}
     return score
@@ -79,7 +79,7 @@ def _score_region(score: Score, counter: Counter, sifted: Sifted, known: Known, 
         score.false.append((found.geometry.centroid.x, found.geometry.centroid.y, found.name, found.score))
 
 
-def _fate(sifted: Sifted, near: Pairs, counted: np.ndarray) -> str:
+def _fate(sifted: Sifted, near: Pairs, counted: Values) -> str:
     """The last step that any fair outline of a missed target reached."""
     fair = near.outline[near.fit >= FAIR_FIT]
     if np.isin(near.outline, counted).any() or (sifted.passed[fair] & (sifted.scores[fair] >= THRESHOLD)).any():

@@ -54,11 +54,12 @@ THRESHOLDS, THRESHOLD_BLUR, COUNT_WEIGHT = np.linspace(0.15, 0.7, 23), 0.03, 0.3
 
 
 class View(NamedTuple):
-    """One outline of a marked object."""
+    """One outline of a marked object. Where there are too many, those with the lowest `lot` are kept."""
 
     outline: Values
     features: Values
     name: str | None
+    lot: float
 
 
 @dataclass(frozen=True)
@@ -108,10 +109,10 @@ def fit(data: Dataset, mpp: float | None, folder: Path, report: Reporter, *, tre
     right, wrong, meant = Sample(rows // 2, random), Sample(rows, random), Sample(rows // 2, random)
     for done, place in enumerate(places):
         report(0.1 + 0.5 * done / len(places), "Looking at the fields")
-        lesson = _lesson(place, sizes, data)
+        lesson = _lesson(place, sizes, data, random)
         for sample, table in ((right, lesson.right), (wrong, lesson.wrong), (meant, lesson.meant)):
             sample.add(table, place.fold)
-        views = _some_of_each([*views, *lesson.views], rows // 6, random)
+        views = _some_of_each([*views, *lesson.views], rows // 6)
     if not len(meant.rows):
         raise CoverslipError(
             "Nothing stands out from the background where the marks are. Check that they belong to these slides."
@@ -161,7 +162,7 @@ def _places(slides: Sequence[Known], sizes: Sizes) -> list[Place]:
     return places
 
 
-def _lesson(place: Place, sizes: Sizes, data: Dataset) -> Lesson:
+def _lesson(place: Place, sizes: Sizes, data: Dataset, random: np.random.Generator) -> Lesson:
     (seen, outlines), known = place.candidates(sizes), place.known
     features, own = seen["features"], within(outlines, place.region)
     meant, several = best_outlines(known.target_shapes, outlines, features[:, column.PROMINENCE])
@@ -184,7 +185,9 @@ def _lesson(place: Place, sizes: Sizes, data: Dataset) -> Lesson:
         named += [(at, type_of(known.targets[mark], data)) for at in best]
     others = best_outlines(known.other_shapes, outlines, features[:, column.PROMINENCE])[0]
     named += [(at, name) for mark, at in others.items() if (name := type_of(known.others[mark], data))]
-    views = [View(seen["outlines"][at].copy(), features[at].copy(), name) for at, name in named if own[at]]
+    views = [
+        View(seen["outlines"][at].copy(), features[at].copy(), name, random.random()) for at, name in named if own[at]
+    ]
     return Lesson(features[right & own], features[wrong & own], features[chosen[own[chosen]]], views)
 
 
@@ -196,7 +199,7 @@ def _finder(right: Table, wrong: Table, trees: int, random: np.random.Generator,
 
 
 def _namer(views: Sequence[View], names: Names, trees: int, random: np.random.Generator) -> Forest:
-    outlines, features, labels = zip(*views, strict=True)
+    outlines, features, labels, _ = zip(*views, strict=True)
     table = for_naming(np.array(outlines), _relit(np.array(features), random))
     classes = np.array([names.all.index(name) for name in labels])
     return Forest.fit(table, classes, trees=trees, seed=int(random.integers(2**31)), class_weight="balanced")
@@ -237,10 +240,10 @@ def _best_threshold(trials: Sequence[tuple[Values, Values, int]]) -> float:
     return float(good[np.abs(good - THRESHOLD).argmin()])
 
 
-def _some_of_each(views: list[View], most: int, random: np.random.Generator) -> list[View]:
+def _some_of_each(views: list[View], most: int) -> list[View]:
     by_name: dict[str | None, list[View]] = {}
-    for index in random.permutation(len(views)).tolist():
-        by_name.setdefault(views[index].name, []).append(views[index])
+    for view in sorted(views, key=lambda view: view.lot):
+        by_name.setdefault(view.name, []).append(view)
     return [view for own in by_name.values() for view in own[: max(1, most // len(by_name))]]
 
 
