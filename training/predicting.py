@@ -9,6 +9,7 @@ from coverslip.jobs.queue import job_kind
 from coverslip.jobs.running import Run
 from coverslip.slides.models import Slide
 from training import priorities
+from training.cells import measured_cell_size
 from training.gallery.sightings import name_shapes, replace_sightings
 from training.methods.calls import CallRule
 from training.methods.interface import Found
@@ -48,6 +49,7 @@ def predict_job(run: Run) -> dict[str, Any]:
     newest = not slide.predictions.filter(version__number__gt=version.number).exists()
     spots = choose_spots(prediction, summary) if newest else []
     prediction.named = name_shapes(prediction)
+    measured_cell_size(slide.project, slide)  # it is kept, and pages that show many slides should not wait for it
     with run.fenced(exclusive=True):
         version.refresh_from_db(fields=["card"])  # it may have been calibrated meanwhile
         prediction.call, prediction.reason = CallRule(**version.card["call_rule"]).call(summary)
