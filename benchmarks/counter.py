@@ -77,7 +77,11 @@ def yeast(home: Path) -> dict[str, Any]:
     result = coverslip(home, "cross-validate", "yeast").result
     fates = result["tables"][0]
     metrics = {key: value["estimate"] for key, value in result["metrics"].items()}
-    return {"folds": result["summary"].splitlines()[0], **metrics, **dict(zip(fates["header"], fates["rows"][-1], strict=True))}
+    return {
+        "folds": result["summary"].splitlines()[0],
+        **metrics,
+        **dict(zip(fates["header"], fates["rows"][-1], strict=True)),
+    }
 
 
 def write_simulated(folder: Path, planes: slice) -> None:

@@ -1,4 +1,5 @@
 import io
+import shutil
 import uuid
 
 import numpy as np
@@ -79,6 +80,16 @@ def test_the_browser_is_asked_and_need_not_upload_again(project, cast, signed_in
     assert (statuses, greys_of(project)) == ([400, 202, 400], {"a.tif": [20]})
     assert "Only page 2 of its 2 is shown" in admin.get(f"/slides/{project.slides.get().pk}/").text
     assert list((home / "uploads").iterdir()) == []
+
+
+def test_a_slide_without_its_files_gets_them_back_only_as_it_was(project, tmp_path):
+    path = save_pages(tmp_path / "a.tif", flat_planes([10, 20]))
+    bring_in(project, path, pages="2")
+    shutil.rmtree(project.slides.get().folder)
+    path = path.rename(tmp_path / "other.tif")
+    assert "Only page 2 of its 2" in causes(bring_in(project, path, pages="1"))["other.tif"]
+    assert "a.tif has its picture again." in bring_in(project, path, pages="2")["notes"]
+    assert greys_of(project) == {"a.tif": [20]}
 
 
 @pytest.fixture

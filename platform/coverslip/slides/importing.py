@@ -32,6 +32,7 @@ from coverslip.slides.manifest import Row, check_mpp, name_key
 from coverslip.slides.models import Slide
 from coverslip.slides.room import require_room
 from coverslip.slides.uploads import link_or_copy
+from coverslip.wording import counted
 
 THUMBNAIL_FILE = "thumbnail.jpg"
 THUMBNAIL_PX = 320
@@ -64,8 +65,7 @@ def import_slide(
         look_over(source, max_pixels=settings.MAX_UNTILED_PIXELS)
     stamps = list(map(stamp_of, source.files))
     slide = Slide(project=project, name=source.name, sha256=source.sha256())
-    if existing := project.slides.filter(sha256=slide.sha256).first():
-        _link_again(existing, source, in_place)
+    if (existing := project.slides.filter(sha256=slide.sha256).first()) and _has_pixels(existing):
         return existing, False
 
     (settings.HOME / "slides" / str(project.pk)).mkdir(parents=True, exist_ok=True)
@@ -83,12 +83,15 @@ def import_slide(
         with transaction.atomic():
             lock(project)
             if existing := project.slides.filter(sha256=slide.sha256).first():
+                if not _has_pixels(existing):
+                    _restore(existing, slide, staging)
+                    record(by, "restored slide", existing)
+                    tell(f"{existing.name} has its picture again.")
                 return existing, False
             slide.case = _case_for(project, row, by) if row.case else _own_case(slide, row, by)
             slide.save()
             record(by, "imported slide", slide)
-            shutil.rmtree(slide.folder, ignore_errors=True)  # left by an import that died just here
-            staging.rename(slide.folder)
+            _move_in(staging, slide)
     if note := f"{reader.note} {reader.caveat}".strip():
         tell(f"{slide.name}: {note}")
     return slide, True
@@ -121,11 +124,23 @@ def _keep_originals(source: Source, folder: Path, in_place: bool) -> None:
                 shutil.copyfile(file, copy)
 
 
-def _link_again(slide: Slide, source: Source, in_place: bool) -> None:
-    """The same bytes mend a slide that was imported in place, and whose files have moved since."""
-    link = slide.folder / "original" / source.path.name
-    if link.is_symlink() and altered_file(link):
-        _keep_originals(source, slide.folder, in_place)
+def _has_pixels(slide: Slide) -> bool:
+    return slide.path.is_file() and not altered_file(slide.path)
+
+
+def _restore(slide: Slide, staged: Slide, staging: Path) -> None:
+    """For a slide that came in an archive without its files, or whose files in place have gone."""
+    if any(getattr(slide, fact) != getattr(staged, fact) for fact in ("width", "height", "planes", "caveat")):
+        was = slide.caveat or f"It has {counted(slide.planes, 'plane')}."
+        raise CoverslipError(f"it is the file of {slide.name}, but has to be read as it was before. {was}")
+    slide.pixels_file = staged.pixels_file
+    slide.save(update_fields=["pixels_file"])
+    _move_in(staging, slide)
+
+
+def _move_in(staging: Path, slide: Slide) -> None:
+    shutil.rmtree(slide.folder, ignore_errors=True)  # an import may have died just here
+    staging.rename(slide.folder)
 
 
 def _case_for(project: Project, row: Row, by: User | None) -> Case:
