@@ -1,4 +1,5 @@
 from contextlib import nullcontext
+from pathlib import Path
 
 from django.http import Http404, HttpResponse
 from drf_spectacular.utils import extend_schema
@@ -93,6 +94,7 @@ class OutsidePredictions(Endpoint):
         """Run the version on files without adding them to the project. The job ends with a download."""
         version, body = self.fetch(ModelVersion, pk, admin=True), self.body(OutsideFilesSerializer)
         marked = receiving(body.pop("objects")) if body.get("objects") else nullcontext(body.pop("objects", []))
+        body["manifest"] = body.get("manifest") and Path(body["manifest"].temporary_file_path())
         with receiving(body.pop("files")) as paths, marked as objects:
             job = start_outside_prediction(version=version, paths=paths, objects=objects, by=self.user, **body)
         return Response(JobSerializer(job).data, 202)

@@ -3,9 +3,10 @@
 import itertools
 import math
 import tempfile
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from django.conf import settings
@@ -26,11 +27,11 @@ from coverslip.jobs.queue import job_kind, submit
 from coverslip.jobs.running import Run
 from coverslip.jobs.transfer import discard_uploads, offer_download, output_folder
 from coverslip.slides.importing import open_source
-from coverslip.slides.manifest import check_mpp
-from coverslip.tables import write_table
+from coverslip.slides.manifest import check_mpp, name_key
+from coverslip.tables import read_table, write_table
 from coverslip.wording import counted
 from training import priorities
-from training.methods.calls import UNDETERMINED, CallRule
+from training.methods.calls import UNDETERMINED, CallRule, call_of_case
 from training.methods.data import SlideImage
 from training.methods.interface import Found
 from training.methods.scanning import Model, Scan, Summary
@@ -43,8 +44,12 @@ Findings = Callable[[], Iterable[Found]]
 def start_outside_prediction(
     *, version: ModelVersion, paths: list[str], by: User | None, out: Path | None = None, mpp: float | None = None,
     stain: str = "", masks: bool = False, cell_px: float | None = None, objects: Sequence[str] = (), mapping: str = "",
+    manifest: Path | None = None,
 ) -> Job:  # fmt: skip
-    """With `objects`, annotation files or folders, the version classifies what they mark and finds nothing itself."""
+    """With `objects`, annotation files or folders, the version classifies what they mark and finds nothing itself.
+
+    With a `manifest`, it also gives one call for each case.
+    """
     parts = parts_of(version.card)
     if objects and not parts[-1].classifies:
         raise CoverslipError(f"{version} cannot classify given objects; it finds its own. Leave out --objects.")
@@ -52,7 +57,7 @@ def start_outside_prediction(
         raise CoverslipError(f"{version} finds no objects; it only classifies marked ones. Give them with --objects.")
     arguments = {"version": version.pk, "paths": paths, "out": out and str(out.absolute()), "masks": masks}
     arguments |= {"mpp": None if mpp is None else check_mpp(mpp), "stain": stain, "cell_px": cell_px}
-    arguments |= {"objects": list(objects), "mapping": mapping}
+    arguments |= {"objects": list(objects), "mapping": mapping, "cases": manifest and _cases_in(manifest)}
     record(by, "predicted outside files", version)
     title = f"{version} on outside files"
     return submit(
@@ -83,9 +88,38 @@ def outside_job(run: Run) -> dict[str, Any]:
     header = ["file", "call", "score", "count", *by_class, "note"]
     with replacing(out / "results.csv") as scratch_file, scratch_file.open("w", newline="", encoding="utf-8") as file:
         write_table(file, header, ([row.get(column) for column in header] for row in rows))
+    if options["cases"]:
+        _write_cases(out / "cases.csv", rows, options["cases"])
     discard_uploads(options["paths"] + options["objects"])
     summary = f"{version} predicted {counted(len(rows) - len(batch.failed), 'file')}."
     return batch.result(summary, version=version.number, files=rows, **offer_download(run.job, "predictions"))
+
+
+def _cases_in(manifest: Path) -> dict[str, str]:
+    rows = (cells for _, cells in read_table(manifest, key="file", columns=["file", "case"]))
+    if not (cases := {name_key(PureWindowsPath(row["file"]).name): row["case"] for row in rows if row["case"]}):
+        raise CoverslipError(f"{manifest.name} names no case. It needs the columns file and case.")
+    return cases
+
+
+def _write_cases(path: Path, rows: Sequence[dict[str, Any]], cases: dict[str, str]) -> None:
+    """An unlisted file is its own case. A listed one that was not given keeps its case from being called negative."""
+    spelling, files = {name_key(case): case for case in reversed(cases.values())}, defaultdict(list)
+    for row in rows:
+        files[spelling.get(name_key(cases.get(name_key(row["file"]), "")), row["file"])].append(row)
+    given = {name_key(row["file"]) for row in rows}
+    lacking = Counter(spelling[name_key(case)] for file, case in cases.items() if file not in given)
+    table = []
+    for case, own in files.items():
+        calls = [
+            (row["call"], {name.removeprefix("score_"): row[name] for name in row if name.startswith("score_")})
+            for row in own
+        ]
+        call = call_of_case(calls + [(UNDETERMINED, {})] * lacking[case])
+        score = max((row["score"] for row in own if row.get("score") is not None), default=None)
+        table.append([case, call, score, len(own), lacking[case]])
+    with replacing(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as file:
+        write_table(file, ["case", "call", "score", "files", "files_missing"], table)
 
 
 def _is_output(path: Path, out: Path) -> bool:

@@ -60,6 +60,7 @@ def round_job(run: Run) -> dict[str, Any]:
         "skipped": this.skipped,
         "notes": [caveat for each in (*this.plans.values(), version.evaluation) for caveat in each["caveats"]],
         "metrics": {metric["key"]: metric["value"] for metric in version.evaluation["metrics"]},
+        "tables": version.evaluation["tables"],
     }
 
 

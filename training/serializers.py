@@ -80,6 +80,7 @@ class OutsideFilesSerializer(serializers.Serializer):
     mpp = FiniteFloat(required=False, allow_null=True)
     stain = serializers.CharField(required=False, allow_blank=True)
     masks = serializers.BooleanField(required=False)
+    manifest = serializers.FileField(required=False, help_text="Files and their cases, for one call for each case.")
     cell_px = FiniteFloat(required=False, allow_null=True, min_value=8, max_value=2000, help_text="A cell's diameter.")
     objects = serializers.ListField(
         child=serializers.FileField(allow_empty_file=True),

@@ -13,9 +13,12 @@ from training.methods.data import SlideImage
 Arrays = dict[str, NDArray[Any]]
 
 
+def is_remembered(image: SlideImage, name: str) -> bool:
+    return bool(image.cache and (image.cache / f"{name}.safetensors").exists())
+
+
 def _load(image: SlideImage, name: str) -> Arrays | None:
-    path = image.cache and image.cache / f"{name}.safetensors"
-    return load_file(path) if path and path.exists() else None
+    return load_file(image.cache / f"{name}.safetensors") if image.cache and is_remembered(image, name) else None
 
 
 def _store(image: SlideImage, name: str, arrays: Arrays) -> Arrays:

@@ -1,9 +1,12 @@
 """From a slide's score to its call."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
+from coverslip.stats.screening import threshold_for
 from coverslip.wording import counted
 from training.methods.appearance import Looks, flags
 from training.methods.data import NEGATIVE, POSITIVE
@@ -11,6 +14,18 @@ from training.methods.scanning import Summary
 
 UNDETERMINED = "undetermined"
 CONFIDENT = 0.9
+
+
+def is_yes_or_no(answers: Iterable[str]) -> bool:
+    return set(answers) <= {POSITIVE, NEGATIVE}
+
+
+def call_of_case(slides: Sequence[tuple[str, Mapping[str, float]]]) -> str:
+    """From each slide's call and class scores. A case is negative only if all are; of several finds, the likeliest."""
+    calls = {call for call, _ in slides}
+    if found := sorted(calls - {NEGATIVE, UNDETERMINED}):
+        return max(found, key=lambda name: sum(scores.get(name, 0) for _, scores in slides))
+    return UNDETERMINED if UNDETERMINED in calls else NEGATIVE
 
 
 @dataclass(frozen=True)
@@ -34,7 +49,7 @@ class CallRule:
         if self.untrained:
             return UNDETERMINED, "This version has learnt from no labels, so its findings are only suggestions."
         doubts = " ".join(flags(summary.looks, self.familiar))
-        if summary.class_scores and POSITIVE not in summary.class_scores:
+        if summary.class_scores and not is_yes_or_no(summary.class_scores):
             likeliest = max(summary.class_scores, key=summary.class_scores.__getitem__)
             return UNDETERMINED if doubts and likeliest == NEGATIVE else likeliest, doubts
         if summary.score >= self.threshold:
@@ -46,13 +61,13 @@ class CallRule:
         return NEGATIVE, ""
 
 
-def calibrate(scores: Sequence[tuple[float, bool]], *, sensitivity: float, start: float) -> CallRule:
-    """The highest threshold that finds the wanted share of the positives among (score, is positive) slides."""
-    positives = sorted((score for score, positive in scores if positive), reverse=True)
+def calibrate(scores: Sequence[tuple[float, bool]], *, sensitivity: float, start: float, most: float = 1.0) -> CallRule:
+    """The highest threshold, up to `most`, that finds the wanted share of positives among (score, is positive)."""
+    positives = [score for score, positive in scores if positive]
     negatives = [score for score, positive in scores if not positive]
     if not positives:
         return CallRule(start, explanation="Uncalibrated: no held-out slide is labelled positive yet.")
-    threshold = positives[math.ceil(sensitivity * len(positives) - 1e-9) - 1]
+    threshold = min(most, threshold_for(np.array(positives), sensitivity))
     if threshold <= 0:
         blank = f"{positives.count(0)} of {counted(len(positives), 'positive slide')}"
         return CallRule(start, explanation=f"Uncalibrated: it found nothing on {blank}, so no threshold is enough.")

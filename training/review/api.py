@@ -13,6 +13,7 @@ from coverslip.slides.exposure import note_exposure
 from training.models import Prediction, Spot
 from training.review.answering import Answer, answer_spots
 from training.review.taking import take_spots
+from training.triage import support_of
 from training.worklist import suspects, worklist
 
 MOST = 200
@@ -65,11 +66,13 @@ class SuspectSerializer(serializers.Serializer):
 
 class WorkSerializer(serializers.ModelSerializer):
     slide_name = serializers.CharField(source="slide.name")
+    case = serializers.IntegerField(source="slide.case_id")
+    likely_negative = serializers.BooleanField(help_text="Its whole case is set aside. All others need a look.")
     spots = serializers.SerializerMethodField()
 
     class Meta:
         model = Prediction
-        fields = ["slide", "slide_name", "call", "reason", "score", "counts", "spots"]
+        fields = ["slide", "slide_name", "case", "likely_negative", "call", "reason", "score", "counts", "spots"]
 
     @extend_schema_field(SuspectSerializer(many=True))
     def get_spots(self, prediction: Prediction) -> Any:
@@ -96,6 +99,7 @@ class Worklist(Endpoint):
     @extend_schema(responses=WorkSerializer(many=True))
     def get(self, request: Request, pk: int) -> Response:
         """Unlabelled slides with the promoted version's call, most suspicious first. Label one to take it off."""
-        response = self.page(worklist(self.fetch(Project, pk), self.user), WorkSerializer)
+        project = self.fetch(Project, pk)
+        response = self.page(worklist(project, self.user, support_of(project).threshold), WorkSerializer)
         note_exposure(self.user, (row["slide"] for row in response.data["results"]))
         return response

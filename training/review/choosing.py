@@ -23,11 +23,12 @@ from training.methods.truth import counts_as_negative
 from training.models import Finding, Prediction, Spot
 from training.snapshots import example_as_it_is
 from training.splits import VALIDATION_SHARE
-from training.versions import parts_of
+from training.versions import model_of, parts_of
 
 PLACES, FINDINGS = 12, 48
 FINDINGS_CONSIDERED = 1000
 SPECK_PX = 30  # of the map; smaller findings teach less
+DOUBT = 0.25  # what a toss-up about a whole slide is worth; members that contradict each other add up to 1
 HELD_FOR = timedelta(minutes=20)
 REASONS = {
     "unsure": "The model is unsure here.",
@@ -127,17 +128,22 @@ class _Chooser:
             yield self._spot(Spot.Kind.FINDING, reason, worth, outline, [_proposal(finding, outline)])
 
     def whole_slide(self, summary: Summary) -> Iterator[Spot]:
-        scores = dict(summary.class_scores)
+        """A model tends to repeat the labels that it learnt, so they are checked by one that was not told them."""
+        label, predictor = self.slide.label, model_of(self.prediction.version).predictors[0]
+        scores = dict((label and predictor.unswayed_scores(self.slide.pk)) or summary.class_scores)
         if POSITIVE in scores:
             scores.setdefault(NEGATIVE, 1 - scores[POSITIVE])
-        likeliest, label = max(scores, key=scores.__getitem__), self.slide.label
+        likeliest = max(scores, key=scores.__getitem__)
         if any(kind == Spot.Kind.SLIDE for kind, _ in self.taken) or label == likeliest:
             return
+        verdict = f"the model gives {likeliest} {scores[likeliest]:.0%}"
         if label in scores:
-            worth, reason = scores[likeliest], f"The model thinks it is {likeliest}, but it is labelled {label}."
+            worth, reason = DOUBT + scores[likeliest] - scores[label], f"It is labelled {label}, but {verdict}."
         else:
-            worth = max(summary.uncertainty or 0, min(1, 2 * (1 - scores[likeliest])))
-            reason = f"It has no label, and the model gives {likeliest} {scores[likeliest]:.0%}."
+            worth = (summary.uncertainty or 0) + DOUBT * min(1, 2 * (1 - scores[likeliest]))
+            reason = f"{'Colleagues disagree' if label else 'It has no label'}, and {verdict}."
+            if (summary.uncertainty or 0) >= DOUBT:
+                reason += f" Its members disagree by {100 * (summary.uncertainty or 0):.0f} points."
         whole = shapely.box(0, 0, self.slide.width, self.slide.height)
         yield Spot(kind=Spot.Kind.SLIDE, reason=reason, worth=worth, geometry=to_geojson(whole))
 

@@ -41,6 +41,7 @@ const bindings: Bindings = {
   "Shift+Y": () => answersOf(current())[0]?.click(),
   "Shift+X": () => answersOf(current())[1]?.click(),
 };
+for (let place = 0; place < 9; place++) bindings[String(place + 1)] = () => answersOf(current())[place]?.click();
 addEventListener("keydown", (event) => {
   if (event.key === "Enter" && event.target === current()) current()?.querySelector("a")?.click();
   const action = bindings[nameOf(event)];

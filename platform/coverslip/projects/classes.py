@@ -14,6 +14,7 @@ from coverslip.projects.models import Project, ShapeClass
 
 KEYS = [prefix + digit for prefix in ("", "Shift+") for digit in "1234567890"]
 RESERVED_NAMES = ("background", "ignore", "reviewed", "rejected")  # they have a meaning in imports and exports
+RESERVED_ANSWERS = ("positive", "negative", "disputed", "undetermined")
 # By the name of the model that holds on to a class, since those live in the packages above this one.
 USES = {
     "Revision": "Shapes have been drawn as",
@@ -30,6 +31,8 @@ def add_class(*, project: Project, by: User | None, **fields: Any) -> ShapeClass
 def update_class(*, shape_class: ShapeClass, by: User | None, **changes: Any) -> ShapeClass:
     lock(shape_class.project)
     is_new, was_target = shape_class.pk is None, shape_class.is_target
+    if changes.get("name", shape_class.name) != shape_class.name:
+        _refuse_if_answer(shape_class)
     for field, value in changes.items():
         setattr(shape_class, field, value)
     others = shape_class.project.classes.exclude(pk=shape_class.pk)
@@ -51,6 +54,8 @@ def update_class(*, shape_class: ShapeClass, by: User | None, **changes: Any) ->
     except ValidationError as error:
         raise CoverslipError(f"Class '{name}': {' '.join(error.messages)}") from error
     shape_class.save()
+    if is_new and shape_class.is_target:
+        _add_answer(shape_class.project, name)
     record(by, "added class" if is_new else "changed class", shape_class, **changes)
     return shape_class
 
@@ -58,6 +63,7 @@ def update_class(*, shape_class: ShapeClass, by: User | None, **changes: Any) ->
 @transaction.atomic
 def delete_class(*, shape_class: ShapeClass, by: User | None) -> None:
     lock(shape_class.project)
+    _refuse_if_answer(shape_class)
     if shape_class.is_target:
         _require_another_target(shape_class)
     record(by, "deleted class", shape_class, name=shape_class.name)
@@ -67,6 +73,29 @@ def delete_class(*, shape_class: ShapeClass, by: User | None) -> None:
         holders = {type(each).__name__ for each in error.protected_objects}
         use = next((text for holder, text in USES.items() if holder in holders), "Other records refer to")
         raise CoverslipError(f"{use} {shape_class.name}, so it stays. You can rename it.") from error
+
+
+def _refuse_if_answer(shape_class: ShapeClass) -> None:
+    if shape_class.name in shape_class.project.answers and not _asks_yes_or_no(shape_class.project):
+        raise CoverslipError(
+            f"{shape_class.name} is also a label of images, which models know by name. It has to stay."
+        )
+
+
+def _asks_yes_or_no(project: Project) -> bool:
+    return sorted(project.answers) == ["negative", "positive"]
+
+
+def _add_answer(project: Project, name: str) -> None:
+    """Where the classes are the labels of images, a new target is one more."""
+    project.refresh_from_db(fields=["answers"])
+    if _asks_yes_or_no(project):
+        return
+    if name.casefold() in RESERVED_ANSWERS:
+        raise CoverslipError(f"'{name}' has a meaning of its own among labels and calls. Choose another name.")
+    if name not in project.answers:
+        project.answers = [*project.answers, name]
+        project.save(update_fields=["answers"])
 
 
 def _require_another_target(shape_class: ShapeClass) -> None:

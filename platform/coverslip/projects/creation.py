@@ -17,6 +17,7 @@ from coverslip.projects.classes import KEYS, add_class
 from coverslip.projects.models import Project, Role
 
 NAME_LENGTH = 100
+PLAIN_ANSWERS = ("positive", "negative")
 
 
 @cache
@@ -34,17 +35,26 @@ def create_project(
     data = templates()[template]
     check_name(name.strip())
     fields = {field: data[field] for field in ("question", "answers", "method", "stain")}
+    fields |= {"sensitivity": data["sensitivity"]} if "sensitivity" in data else {}
+    if classes and data.get("classes_are_answers"):
+        fields["answers"] = _answers(classes)
+        classes, targets = (
+            [name for name in names if name.casefold() not in PLAIN_ANSWERS] for names in (classes, targets)
+        )
     usual = {entry["name"]: entry for entry in data["classes"]}
     names = list(classes or usual)
     wanted = {target.casefold() for target in targets or classes or [n for n in usual if usual[n].get("target")]}
     if unknown := wanted - {name.casefold() for name in names}:
         raise CoverslipError(f"The target '{min(unknown)}' is not among the classes: {', '.join(names)}.")
-    if classes or targets:
+    if set(fields["answers"]) != set(PLAIN_ANSWERS):
+        fields["question"] = "What does this image show?"
+    elif classes or targets:
         fields["question"] = f"Is there {' or '.join(targets or classes)} on this slide?"[:200]
 
     project = Project.objects.create(name=name.strip(), template=template, **fields)
     record(by, "created project", project)
-    colours, keys = itertools.cycle(entry["colour"] for entry in usual.values()), iter(KEYS)
+    colours = itertools.cycle([*(entry["colour"] for entry in usual.values()), *data.get("more_colours", ())])
+    keys = iter(KEYS)
     ordered = {entry.get(field) for entry in usual.values() if entry.get("ordered") for field in ("name", "group")}
     for class_name, colour in zip(names, colours, strict=False):
         entry, is_target = usual.get(class_name.casefold(), {}), class_name.casefold() in wanted
@@ -56,6 +66,13 @@ def create_project(
     if by:
         project.memberships.create(user=by, role=Role.ADMIN)
     return project
+
+
+def _answers(names: Sequence[str]) -> list[str]:
+    answers = [name.casefold() if name.casefold() in PLAIN_ANSWERS else name for name in names]
+    if len({answer.casefold() for answer in answers}) < max(2, len(answers)):
+        raise CoverslipError("Images need two or more different labels to be told apart, such as yeast,negative.")
+    return list(PLAIN_ANSWERS) if set(answers) == set(PLAIN_ANSWERS) else answers
 
 
 @transaction.atomic

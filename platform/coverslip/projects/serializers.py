@@ -25,8 +25,12 @@ class ProjectSerializer(serializers.ModelSerializer):
 class NewProjectSerializer(serializers.Serializer):
     name = serializers.CharField()
     template = serializers.CharField()
-    classes = serializers.ListField(child=serializers.CharField(), required=False)
+    classes = serializers.ListField(child=serializers.CharField(allow_blank=True), required=False)
     targets = serializers.ListField(child=serializers.CharField(), required=False)
+
+    def validate_classes(self, entries: list[str]) -> list[str]:
+        """As on the command line, commas part names."""
+        return [name.strip() for entry in entries for name in entry.split(",") if name.strip()]
 
 
 class MemberSerializer(serializers.ModelSerializer):

@@ -96,6 +96,11 @@ def shifts(scores: Array, positive: Array, patients: Array | None, covariance: C
     return area, (total - lost) / ((positives - lost_positives) * (negatives - lost_negatives)) - area
 
 
+def placements(scores: Array, positive: Array) -> Array:
+    """For each case, the share of the other class that it is ranked rightly against. Their mean is the area."""
+    return _wins(scores, positive) / np.where(positive, (~positive).sum(), positive.sum())
+
+
 def _wins(scores: Array, positive: Array) -> Array:
     """For each case, in how many pairs with a case of the other class the positive one scores higher."""
     place = np.unique(scores, return_inverse=True)[1]

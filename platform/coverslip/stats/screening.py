@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from coverslip.stats import roc
 from coverslip.stats.intervals import Array, Statistic, clopper_pearson, combine
 from coverslip.stats.readers import Reads
 
@@ -33,6 +32,32 @@ def vouched_sensitivity(found: int, positives: int) -> float:
     return clopper_pearson(found, positives, ONE_SIDED)[0]
 
 
+def threshold_for(positives: Array, sensitivity: float) -> float:
+    """The highest threshold that this share of the positives' scores reach. Without any, everything is called."""
+    if not len(positives):
+        return -math.inf
+    return float(np.sort(positives)[-math.ceil(sensitivity * len(positives) - 1e-9)])
+
+
+def thresholds_from_others(scores: Array, positive: Array, groups: Array, sensitivity: float) -> Array:
+    """For each score, the threshold that the positives outside its group give. Groups are numbered from 0."""
+    positives, owners = scores[positive], groups[positive]
+    thresholds = np.full(groups.max() + 1, threshold_for(positives, sensitivity))
+    for group in np.unique(owners):
+        thresholds[group] = threshold_for(positives[owners != group], sensitivity)
+    return thresholds[groups]
+
+
+def supported_threshold(positives: Array, sensitivity: float) -> float | None:
+    """The highest threshold at which these independent positives vouch for the sensitivity, if there is one."""
+    count, threshold = len(positives), None
+    for missed, score in enumerate(np.sort(positives)):
+        if vouched_sensitivity(count - missed, count) < sensitivity:
+            break
+        threshold = float(score)
+    return threshold
+
+
 @dataclass(frozen=True)
 class BestThreshold:
     """The threshold that saves most at a sensitivity. It is picked on the same cases, which flatters the model."""
@@ -46,10 +71,9 @@ class BestThreshold:
 
 
 def best_thresholds(scores: Array, positive: Array, reads: Reads, prevalence: float) -> list[BestThreshold]:
-    thresholds, sensitivities, _ = roc.curve(scores, positive)
     found = []
     for wanted in SENSITIVITIES:
-        threshold = float(thresholds[np.argmax(sensitivities >= wanted - 1e-12)])
+        threshold = threshold_for(scores[positive], wanted)
         right = (scores >= threshold) == positive
         sensitivity, specificity = (reads[side].rate(right[side], otherwise="") for side in (positive, ~positive))
         saved, bound = saved_time_of(sensitivity, specificity, prevalence), saved_time(wanted, 1, prevalence)

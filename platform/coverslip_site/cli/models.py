@@ -17,12 +17,27 @@ from training.outside import start_outside_prediction
 from training.starting import start_round, training_round
 from training.versions import find_version
 
+
+def _by_name(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    if odd := [each for each in given if "=" not in each]:
+        raise click.BadParameter(f"Write '{odd[0]}' as NAME=VALUE.")
+    return {name.strip(): value for name, _, value in (each.partition("=") for each in given)}
+
+
 TRAINING_OPTIONS = [
     click.argument("project"),
     click.option("--preset", type=click.Choice(PRESETS), default="standard", show_default=True),
     click.option("--method", default="", help="In place of the project's."),
     click.option("--seed", type=click.IntRange(0, 2**31 - 1), default=0, show_default=True),
     click.option("--minutes", type=click.FloatRange(0.01, 10**6), help="Fit the schedule into this much time."),
+    click.option(
+        "--option",
+        "options",
+        multiple=True,
+        metavar="NAME=VALUE",
+        callback=_by_name,
+        help="One of the method's own, such as augmentation=none or members=resnet18.a1_in1k,resnet50.a1_in1k.",
+    ),
     click.option("--folds", type=click.IntRange(2, MOST_FOLDS), help="Of the cross-validation. Default: the method's."),
     click.option("--repeats", type=click.IntRange(1, MOST_REPEATS), default=1, help="Deal the folds this many times."),
     click.option("--learning-curve", is_flag=True, help="Cross-validate with fewer cases too."),
@@ -41,7 +56,8 @@ def train(project: str, cross_validate: bool, **options: Any) -> Result:
     found = find_project(project)
     design = {name: options.pop(name) for name in ("folds", "repeats", "learning_curve")}
     if cross_validate := cross_validate or Design(**design) != Design():
-        propose_trial(found, options["method"], Request(options["preset"], options["seed"]), Design(**design))
+        request = Request(options["preset"], options["seed"], options=options["options"])
+        propose_trial(found, options["method"], request, Design(**design))
     while under_way := training_round(found):
         click.echo(f"Finishing {under_way} first.", err=True)
         finish(under_way.job)
@@ -93,6 +109,10 @@ def _figure(figure: dict[str, Any], unit: str) -> str:
 @click.option(
     "--objects", multiple=True, type=click.Path(exists=True, path_type=Path),
     help="An annotation file, or a folder of them: classify these objects instead of finding any.",
+)  # fmt: skip
+@click.option(
+    "--manifest", type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="A table with the columns file and case: also write cases.csv, with one call for each case.",
 )  # fmt: skip
 @click.option("--map", "mapping", default="", help="NAME=ignore,... leaves classes or mask values of --objects out.")
 def predict(

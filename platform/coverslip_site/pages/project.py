@@ -23,6 +23,7 @@ from coverslip_site.pages.charts import effort_chart
 from coverslip_site.pages.common import page_of, project_page, user_of
 from studies.models import ANSWERED, UNDER_WAY
 from studies.readings import readings_of
+from training.case_calls import case_calls
 
 CHILDREN = {
     "parts": Count("children"),
@@ -77,7 +78,8 @@ def slides(request: HttpRequest, pk: int) -> HttpResponse:
 def cases(request: HttpRequest, pk: int) -> HttpResponse:
     project = fetch(user_of(request), Project, pk)
     page = page_of(request, visible(user_of(request), Case).filter(project=project).prefetch_related("slides"))
-    rows = [(case, case_label(slide.label for slide in case.slides.all())) for case in page]
+    calls = case_calls((case.pk for case in page), user_of(request))
+    rows = [(case, case_label(slide.label for slide in case.slides.all()), calls.get(case.pk)) for case in page]
     return project_page(request, project, "cases", page=page, rows=rows, splits=Split.choices)
 
 

@@ -1,4 +1,6 @@
-"""The review queue with its gallery, and the screening worklist."""
+"""The review queue with its gallery, the screening worklist, and the time that it saves."""
+
+from dataclasses import asdict
 
 from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
@@ -11,8 +13,11 @@ from coverslip.projects.models import Project
 from coverslip.projects.serializers import ClassSerializer
 from coverslip.slides.exposure import note_exposure
 from coverslip_site.pages.common import page_of, project_page, user_of
+from training.case_calls import case_calls
+from training.methods.data import NEGATIVE
 from training.review.taking import spots_for
 from training.starting import corrections_since_last_round, training_round
+from training.triage import saved_time_of_promoted, support_of
 from training.worklist import awaiting_label, suspects, worklist
 
 SLIDES_ON_A_PAGE = 20
@@ -43,15 +48,33 @@ def review(request: HttpRequest, pk: int) -> HttpResponse:
 def screening(request: HttpRequest, pk: int) -> HttpResponse:
     user = user_of(request)
     project = fetch(user, Project, pk)
-    page = page_of(request, worklist(project, user), SLIDES_ON_A_PAGE)
+    support = support_of(project)
+    everything, aside = worklist(project, user, support.threshold), request.GET.get("pile") == "aside"
+    piles = {name: everything.filter(likely_negative=name == "aside") for name in ("look", "aside")}
+    page = page_of(request, piles["aside" if aside else "look"], SLIDES_ON_A_PAGE)
+    sizes = {name: pile.count() for name, pile in piles.items()}
+    calls = case_calls({each.slide.case_id for each in page}, user)
     note_exposure(user, (each.slide_id for each in page))
     return project_page(
         request,
         project,
         "worklist",
         page=page,
-        rows=[(each, suspects(each)) for each in page],
-        unpredicted=awaiting_label(project, user).count() - page.paginator.count,
+        rows=[(each, suspects(each), calls.get(each.slide.case_id)) for each in page],
+        support=support if NEGATIVE in project.answers else None,
+        aside=aside,
+        sizes=sizes,
+        listed=sum(sizes.values()),
+        unpredicted=awaiting_label(project, user).count() - sum(sizes.values()),
         promoted=project.versions.filter(promoted=True).first(),
         busy=project.jobs.filter(state__in=ACTIVE).exists(),
     )
+
+
+@require_safe
+def saved_time(request: HttpRequest, pk: int) -> HttpResponse:
+    project = fetch(user_of(request), Project, pk)
+    split, report = saved_time_of_promoted(project)
+    context = {"support": support_of(project), "split": split, "evaluation": asdict(report)}
+    promoted = project.versions.filter(promoted=True).first()
+    return project_page(request, project, "saved_time", "worklist", promoted=promoted, **context)

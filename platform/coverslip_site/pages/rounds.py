@@ -43,10 +43,10 @@ def rounds(request: HttpRequest, pk: int) -> HttpResponse:
     if not running and is_admin(user_of(request), project):
         proposal = propose_round(project)
         context |= {"problems": proposal.problems, "data": proposal.data}
-        context["presets"] = [
-            (name, note, sum(plan.seconds for plan in proposal.plans(name).values()))
-            for name, note in ({} if proposal.problems else PRESET_NOTES).items()
-        ]
+        plans = {name: proposal.plans(name).values() for name in ({} if proposal.problems else PRESET_NOTES)}
+        context["presets"] = [(name, PRESET_NOTES[name], sum(each.seconds for each in plans[name])) for name in plans]
+        context["caveats"] = [caveat for plan in plans.get("standard", ()) for caveat in plan.caveats]
+        context["method_options"] = get_method(project.method).options
     return project_page(request, project, "rounds", no_worker=lacks_worker(running.job if running else None), **context)
 
 

@@ -1,7 +1,11 @@
-from django.urls import URLPattern
+from django.urls import path
 
-from coverslip.api import Endpoint
+from coverslip_site.pages import review
+from training import screening_api
 
-API: dict[str, type[Endpoint]] = {}
+API = {
+    "projects/<int:pk>/case-calls/": screening_api.CaseCalls,
+    "projects/<int:pk>/screening/": screening_api.Screening,
+}
 
-PAGES: list[URLPattern] = []
+PAGES = [path("projects/<int:pk>/saved-time/", review.saved_time, name="saved-time")]

@@ -1,8 +1,6 @@
 """The three presets, and the plan that a round derives from one of them and the data."""
 
-import time
 from dataclasses import asdict, dataclass, replace
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,6 +8,7 @@ import numpy as np
 from coverslip.wording import duration
 from training.methods.data import Dataset, SlideImage
 from training.methods.interface import Plan, Request
+from training.methods.speed import gflop_per_second
 
 PAPER_MPP = 0.2743
 PAPER_EPOCHS = 30
@@ -118,7 +117,7 @@ def make_plan(data: Dataset, request: Request) -> Plan:
     recipe = replace(recipe, seed=request.seed, targets=len(data.targets))
     if request.minutes:
         recipe = replace(recipe, max_seconds=request.minutes * 60, min_steps=1)
-    seconds = recipe.steps * recipe.batch * recipe.gflop_per_crop / (_gflop_per_second() * TRAINING_EFFICIENCY)
+    seconds = recipe.steps * recipe.batch * recipe.gflop_per_crop / (gflop_per_second() * TRAINING_EFFICIENCY)
     seconds = min(seconds, recipe.max_seconds or seconds)
     scale = f"{recipe.mpp:.3g} µm a pixel" if recipe.mpp else f"1/{recipe.shrink:g} of full size"
     summary = (
@@ -161,14 +160,3 @@ def _patches(data: Dataset, recipe: Recipe) -> int:
         fit = example.image.width * example.image.height / (recipe.patch_px * recipe.scale(example.image)) ** 2
         total += int(min(fit, 100 + 3 * example.tally.total())) + 1
     return total
-
-
-@cache
-def _gflop_per_second() -> float:
-    matrix = np.ones((1024, 1024), np.float32)
-    timings = []
-    for _ in range(4):
-        started = time.perf_counter()
-        matrix @ matrix
-        timings.append(time.perf_counter() - started)
-    return 2 * 1024**3 / 1e9 / min(timings)
