@@ -1,0 +1,142 @@
+"""The method by itself, on synthetic images."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from coverslip.imaging.coordinates import Window
+from coverslip.imaging.sources import Source
+from coverslip.slides.importing import open_source
+from coverslip_site.demo import fluorescence
+from training.methods.data import Dataset, Example, SlideImage
+from training.methods.ensemble import finetuning
+from training.methods.ensemble.method import METHOD
+from training.methods.ensemble.recipes import MOBILENET, PAPER_MEMBERS, Recipe
+from training.methods.ensemble.trunks import TRUNK_FILE
+from training.methods.interface import Request
+
+pytestmark = pytest.mark.slow
+PART = METHOD.parts[0]
+LIGHT = {"members": MOBILENET}
+
+
+def quietly(*arguments, **options):
+    pass
+
+
+def image_of(folder, name, pixels):
+    Image.fromarray(pixels).save(path := folder / f"{name}.png", compress_level=1)
+    reader = open_source(Source(path), folder / f"{name}.tif")
+    return SlideImage(reader.path, reader.width, reader.height, cache=folder / name)
+
+
+def field(random, size=(256, 192), yeast_at=None):
+    glow = fluorescence.clutter(random, *size)
+    if yeast_at:
+        fluorescence.yeast(glow, np.array(yeast_at, float), random)
+    return fluorescence.photograph(glow, random)
+
+
+def grey(pixels, bits):
+    return pixels[..., 2] if bits == 8 else pixels[..., 2].astype(np.uint16) << (bits - 8)
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    """Colour, grey and 12-bit images of two sizes. Each positive one has a single yeast."""
+    folder, random, train = tmp_path_factory.mktemp("fields"), np.random.default_rng(0), []
+    for at in range(36):
+        pixels = field(random, (256 + 32 * (at % 4 > 1), 192), None if at % 2 else random.uniform(30, 160, 2).tolist())
+        image = image_of(folder, str(at), [pixels, grey(pixels, 8), grey(pixels, 12)][at % 3])
+        train.append(Example(at, str(at), str(at), image, "negative" if at % 2 else "positive"))
+    return Dataset(["fungus"], ["fungus"], train)
+
+
+def fitted(data, folder, **options):
+    plan = PART.plan(data, Request("quick", options=LIGHT | options))
+    PART.fit(data, plan, folder, quietly)
+    return plan, PART.load(plan, folder)
+
+
+def predicted(ensemble, image):
+    return ensemble.predict(image, Window.covering(image.width, image.height, ensemble.scale(image)))
+
+
+def test_one_yeast_decides_a_large_image_and_the_overlay_peaks_on_it(data, tmp_path, monkeypatch):
+    plan, _ = fitted(data, tmp_path)
+    monkeypatch.setenv("COVERSLIP_WEIGHTS", str(tmp_path))  # a version needs no file but its own
+    ensemble, outputs = PART.load(plan, tmp_path), []
+    for name, place in (("with", (1105, 530)), ("without", None)):
+        pixels = field(np.random.default_rng(1), (1400, 700), place)
+        outputs.append(predicted(ensemble, image_of(tmp_path, name, grey(pixels, 16))))
+    assert outputs[0].scores["positive"] > 0.5 > outputs[1].scores["positive"]
+    assert np.unravel_index(outputs[0].map.argmax(), outputs[0].map.shape) == pytest.approx((0, 530, 1105), abs=16)
+    assert [each.map.max() for each in outputs] == pytest.approx(
+        [each.scores["positive"] for each in outputs], rel=1e-4
+    )
+    assert "far larger" in ensemble.objection(replace(data.train[0].image, width=90_000, height=60_000))
+
+
+def test_a_wrong_training_label_is_seen_through(data, tmp_path):
+    wrong = replace(data.train[0], label="negative")
+    _, ensemble = fitted(replace(data, train=[wrong, *data.train[1:]]), tmp_path)
+    doubts = {each.id: ensemble.unswayed_scores(each.id)["positive"] for each in data.train[1::2]}
+    assert ensemble.unswayed_scores(wrong.id)["positive"] > max(0.5, *doubts.values())
+
+
+def test_a_quick_round_goes_on_with_the_last_members_and_shares_their_weights(data, tmp_path):
+    for name in ("first", "second"):
+        (tmp_path / name).mkdir()
+    earlier, _ = fitted(data, tmp_path / "first")
+    plan = PART.plan(data, Request("quick", earlier=earlier))
+    PART.fit(replace(data, earlier=tmp_path / "first"), plan, tmp_path / "second", quietly)
+    assert (plan.continues, list(plan.pieces)) == (True, [MOBILENET])
+    assert (tmp_path / "second" / MOBILENET / TRUNK_FILE).samefile(tmp_path / "first" / MOBILENET / TRUNK_FILE)
+
+
+@pytest.mark.parametrize("name", PAPER_MEMBERS)
+def test_each_published_architecture_takes_a_step_and_gives_a_heat_map(name, data):
+    torch.manual_seed(0)
+    member = finetuning.TunedMember(name, Recipe((name,), ("positive", "negative"), size_px=(100, 70)))
+    images = np.stack([member.pixels(each.image) for each in data.train[:2]])
+    first = next(each for each in member.network.parameters() if each.ndim == 4)
+    torch.nn.init.normal_(next(member.network.get_classifier().parameters()), std=0.1)
+    before = first.detach().clone()
+    assert np.isfinite(finetuning.Trainer(member).step(images, [0, 1], 0))
+    assert not torch.equal(first, before)
+    opinion = member.opinion(data.train[0].image, [0, 1])
+    assert (opinion.probabilities.sum(), opinion.heat[0].shape) == (pytest.approx(1), (3, 4))
+    assert max(each.max() for each in opinion.heat) == 1
+
+
+def test_the_published_schedule_resumes_after_a_crash(data, tmp_path, monkeypatch):
+    small = replace(data, train=data.train[:8], validation=data.train[8:10])
+    plan = PART.plan(small, Request("paper"))
+    assert (list(plan.pieces), plan.settings["epochs"], plan.settings["size_px"]) == ([*PAPER_MEMBERS], 150, (952, 716))
+    plan = PART.plan(small, Request("paper", options=LIGHT))
+    plan, rates, step = (
+        replace(plan, settings=plan.settings | {"epochs": 3, "size_px": (96, 72)}),
+        [],
+        finetuning.Trainer.step,
+    )
+
+    def watched(trainer, *arguments):
+        loss = step(trainer, *arguments)
+        rates.append(trainer.optimizer.param_groups[0]["lr"])
+        return loss
+
+    def crashing(fraction, message="", curves=None):
+        if "epoch 2" in message:
+            raise MemoryError
+
+    monkeypatch.setattr(finetuning.Trainer, "step", watched)
+    with pytest.raises(MemoryError):
+        PART.fit(small, plan, tmp_path, crashing)
+    PART.fit(small, plan, tmp_path, quietly)
+    assert rates == pytest.approx([1e-3, 1e-3 / 3, 1e-3 / 9])
+    ensemble = PART.load(plan, tmp_path)
+    assert predicted(ensemble, data.train[0].image).map.shape == (1, 192, 256)
+    assert len(PART.describe(ensemble, small, tmp_path / "pictures").mistakes) == 8

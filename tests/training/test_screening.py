@@ -1,0 +1,202 @@
+"""Screening in the loop: projects, rounds, the queue, studies and the worklist. All images are synthetic."""
+
+import csv
+
+import numpy as np
+import pytest
+
+from annotations.labels import label_slide
+from coverslip.errors import CoverslipError
+from coverslip.jobs.models import Job
+from coverslip.jobs.running import Run, claim, wait_for
+from coverslip.projects.classes import add_class, update_class
+from coverslip.projects.creation import create_project, update_project
+from coverslip_site.demo.fluorescence import field
+from tests.helpers import add_slide, at_once, picture, save_png, train, work
+from tests.studies.helpers import opened
+from training.crossvalidation import start_cross_validation
+from training.methods.ensemble.recipes import EFFICIENTNET, MOBILENET
+from training.outside import start_outside_prediction
+from training.review.taking import take_spots
+from training.starting import start_round
+
+LIGHT = {"preset": "quick", "options": {"members": MOBILENET}}
+
+
+def screening(*classes):
+    return create_project(name="Sputum", template="fungal-screening", by=None, classes=classes)
+
+
+def labelled(project, name, pixels, label, **row):
+    slide = add_slide(project, name, pixels, **row)
+    if label:
+        label_slide(slide=slide, answer=label, by=None)
+    return slide
+
+
+def fields(project, count, split="train", seed=0):
+    random, labels = np.random.default_rng(seed), ["positive", "negative"] * (count // 2)
+    return [
+        labelled(project, f"{split}-{at}", field(random, positive=label == "positive"), label, split=split)
+        for at, label in enumerate(labels)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("given", "answers", "targets"),
+    [
+        ((), ["positive", "negative"], ["fungus"]),
+        (("Negative", "POSITIVE"), ["positive", "negative"], ["fungus"]),
+        (("TSH", "BASH", "Negative"), ["TSH", "BASH", "negative"], ["TSH", "BASH"]),
+    ],
+)
+def test_classes_become_the_labels_of_images(home, given, answers, targets):
+    project = screening(*given)
+    assert (project.answers, [each.name for each in project.classes.filter(is_target=True)]) == (answers, targets)
+
+
+def test_labels_stay_distinct_and_in_step_with_their_classes(home):
+    for classes in (["yeast"], ["yeast", "Yeast"], ["yeast", "disputed"]):
+        with pytest.raises(CoverslipError, match=r"two or more|meaning of its own"):
+            screening(*classes)
+    project = screening("yeast", "mould")
+    added = add_class(project=project, by=None, name="algae", colour="#00ff00", is_target=True)
+    assert project.answers == ["yeast", "mould", "algae"]
+    with pytest.raises(CoverslipError, match="also a label"):
+        update_class(shape_class=added, by=None, name="moss")
+
+
+def test_what_cannot_work_is_said_before_any_training(home, monkeypatch, tmp_path):
+    project = screening()
+    labelled(project, "one", picture(64, 64), "negative")
+    with pytest.raises(CoverslipError, match=r"All training images are labelled negative.*Label some as positive"):
+        start_round(project=project, by=None)
+    labelled(project, "two", picture(64, 64), "positive")
+    with pytest.raises(CoverslipError, match="in 5 folds takes at least 5 cases"):
+        start_cross_validation(project=project, by=None)
+    for options, message in (
+        ({"augmentation": "mixup"}, "not one of: poisson, paste, none"),
+        ({"colour": "blue"}, "no option 'colour'"),
+        ({"members": "../secret"}, "no name of a timm model"),
+    ):
+        with pytest.raises(CoverslipError, match=message):
+            start_round(project=project, by=None, options=options)
+    monkeypatch.setenv("COVERSLIP_WEIGHTS", str(tmp_path))
+    for members, message in (
+        ("resnet1000", "timm has no pretrained model"),
+        ("resnet18", r"resnet18\.a1_in1k.* not in"),
+    ):
+        job = start_round(project=project, by=None, options={"members": members}).job
+        with pytest.raises(CoverslipError, match=message):
+            wait_for(job)
+        assert not job.pieces.exists()
+
+
+@pytest.mark.slow
+def test_two_workers_share_a_round_whose_page_and_queue_show_the_ensemble(cast, signed_in):
+    project = create_project(name="Sputum", template="fungal-screening", by=cast.admin)
+    taught, held = fields(project, 20), fields(project, 6, "validation", seed=1)
+    label_slide(slide=taught[0], answer="negative", by=None)
+    client, options = (
+        signed_in(cast.admin),
+        {"preset": "quick", "options.augmentation": "poisson", "options.members": ""},
+    )
+    assert b'name="options.augmentation"' in client.get(f"/projects/{project.pk}/rounds/").content
+    started = client.post(f"/api/projects/{project.pk}/rounds/", options).json()
+    Run(claim(Job.objects.all())).execute()
+    pieces = [claim(Job.objects.all()) for _ in range(2)]
+    assert {job.arguments["piece"] for job in pieces} == {MOBILENET, EFFICIENTNET}
+    at_once(*(Run(job).execute for job in pieces))
+    result = wait_for(project.rounds.get().job).result
+    assert (result["promoted"], result["metrics"]["auc"]["estimate"]) == (True, 1)
+
+    page = client.get(f"/rounds/{started['id']}/").content.decode()
+    for text in ("ROC curves", "efficientnet_b0", "Saved time at high", "99.5%", "by Poisson blending", "Yen"):
+        assert text in page
+    examples = [each for each in project.versions.get().evaluation["mistakes"] if "Synthetic" in each["heading"]]
+    assert len(examples) == 8
+    assert not any(slide.name in each["caption"] for each in examples for slide in held)
+    work()
+    [first] = take_spots(project=project, by=cast.admin)
+    assert (first.slide, "labelled negative, but the model gives positive" in first.reason) == (taught[0], True)
+
+
+@pytest.mark.slow
+def test_out_of_fold_scores_stand_in_for_the_model_in_a_study(home):
+    project = screening()
+    slides = fields(project, 16)
+    tried = start_cross_validation(project=project, by=None, folds=2, repeats=2, **LIGHT)
+    result = wait_for(tried.job).result
+    assert result["metrics"]["auc"]["n"] == 16
+    assert "From repeat to repeat" in [table["title"] for table in result["tables"]]
+    tried.refresh_from_db()
+    items = opened(project, slides, version=None, cross_validation=tried).items.all()
+    assert {item.source: (item.model_answer, item.model_score) for item in items} == {
+        source: (guess["answer"], pytest.approx(guess["scores"]["positive"])) for source, guess in tried.guesses.items()
+    }
+
+
+@pytest.mark.slow
+def test_several_classes_give_a_score_for_each_and_one_call_for_a_case(home, tmp_path):
+    project = screening("dots", "stripes", "plain")
+    patterns = {
+        "dots": [(x, y, x + 6, y + 6) for x in range(4, 96, 16) for y in range(4, 96, 16)],
+        "stripes": [(x, 0, x + 5, 96) for x in range(4, 96, 16)],
+        "plain": [],
+    }
+    for name, boxes in patterns.items():
+        for at in range(5):
+            labelled(project, f"{name}{at}", picture(96, 96, boxes[at:]), name, split="train" if at else "validation")
+    version = train(project, "", **LIGHT)
+    assert version.evaluation["metrics"][0]["key"] == "balanced_accuracy"
+    paths = [str(save_png(tmp_path / f"{name}.png", picture(96, 96, boxes))) for name, boxes in patterns.items()]
+    (manifest := tmp_path / "list.csv").write_text("File;Case\ndots.png;A\nSTRIPES.png;B\nlost.png;b\n")
+    job = start_outside_prediction(version=version, paths=paths, by=None, out=tmp_path / "out", manifest=manifest)
+    wait_for(job)
+    rows, cases = (
+        list(csv.DictReader((tmp_path / "out" / name).read_text("utf-8-sig").splitlines()))
+        for name in ("results.csv", "cases.csv")
+    )
+    assert [(row["call"], float(row[f"score_{row['call']}"]) > 0.5) for row in rows] == [
+        (each, True) for each in patterns
+    ]
+    assert [(row["case"], row["call"], row["files_missing"]) for row in cases] == [
+        ("A", "dots", "0"),
+        ("B", "stripes", "1"),
+        ("plain.png", "plain", "0"),
+    ]
+
+
+def test_the_worklist_sets_whole_cases_aside_once_enough_positives_support_it(project, cast, signed_in):
+    """At a sensitivity of 50%, five held-out positive cases are enough."""
+
+    def add(name, darkness, label="", **row):
+        return labelled(project, name, picture(128, 64, [(112 - darkness, 56, 112, 64)]), label, **row)
+
+    def look():
+        client = signed_in(cast.annotator)
+        work()
+        rows = client.get(f"/api/projects/{project.pk}/worklist/").json()["results"]
+        support = client.get(f"/api/projects/{project.pk}/screening/").json()["support"]
+        return [row["slide_name"] for row in rows if row["likely_negative"]], support["more_needed"]
+
+    update_project(project=project, by=None, sensitivity=0.5)
+    for name, darkness, label in (("dark", 100, "positive"), ("pale", 0, "negative")):
+        add(name, darkness, label, split="train")
+    for at in range(5):
+        add(f"held{at}", 40 + at, "positive", split="calibration", case=f"held{min(at, 3)}")
+    add("clear", 1, "negative", split="calibration")
+    late = add("late", 30, split="calibration")
+    for name, darkness, case in (("alone", 2, "A"), ("near", 34, "B"), ("pair", 3, "C"), ("partner", 90, "C")):
+        add(name, darkness, case=case)
+    train(project, "brightness")
+    assert look() == ([], 1)
+    assert b"so it needs 1 more" in signed_in(cast.annotator).get(f"/projects/{project.pk}/worklist/").content
+    label_slide(slide=late, answer="positive", by=None)
+    assert look() == (["alone.png"], 0)
+    calls = signed_in(cast.annotator).get(f"/api/projects/{project.pk}/case-calls/").json()["results"]
+    assert {each["name"]: each["call"] for each in calls}.items() >= {("A", "negative"), ("C", "positive")}
+
+    update_project(project=project, by=None, sensitivity=0.98, incidence=0.25)
+    assert look() == ([], 144)
+    assert b"If 25% of images are positive" in signed_in(cast.admin).get(f"/projects/{project.pk}/saved-time/").content
