@@ -27,7 +27,7 @@ from coverslip.jobs.queue import job_kind, submit
 from coverslip.jobs.running import Run
 from coverslip.jobs.transfer import discard_uploads, offer_download, output_folder
 from coverslip.slides.importing import open_source
-from coverslip.slides.manifest import check_mpp, name_key
+from coverslip.slides.manifest import TITLES, check_mpp, name_key
 from coverslip.tables import read_table, write_table
 from coverslip.wording import counted
 from training import priorities
@@ -96,7 +96,7 @@ def outside_job(run: Run) -> dict[str, Any]:
 
 
 def _cases_in(manifest: Path) -> dict[str, str]:
-    rows = (cells for _, cells in read_table(manifest, key="file", columns=["file", "case"]))
+    rows = (cells for _, cells in read_table(manifest, keys=TITLES["file"], columns=TITLES))
     if not (cases := {name_key(PureWindowsPath(row["file"]).name): row["case"] for row in rows if row["case"]}):
         raise CoverslipError(f"{manifest.name} names no case. It needs the columns file and case.")
     return cases

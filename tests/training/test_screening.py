@@ -171,7 +171,8 @@ def test_the_worklist_sets_whole_cases_aside_once_enough_positives_support_it(pr
     """At a sensitivity of 50%, five held-out positive cases are enough."""
 
     def add(name, darkness, label="", **row):
-        return labelled(project, name, picture(128, 64, [(112 - darkness, 56, 112, 64)]), label, **row)
+        grain = np.random.default_rng(0).integers(-15, 16, (64, 64, 1))
+        return labelled(project, name, (picture(64, 64) + grain - darkness // 2).astype(np.uint8), label, **row)
 
     def look():
         client = signed_in(cast.annotator)
@@ -184,10 +185,10 @@ def test_the_worklist_sets_whole_cases_aside_once_enough_positives_support_it(pr
     for name, darkness, label in (("dark", 100, "positive"), ("pale", 0, "negative")):
         add(name, darkness, label, split="train")
     for at in range(5):
-        add(f"held{at}", 40 + at, "positive", split="calibration", case=f"held{min(at, 3)}")
-    add("clear", 1, "negative", split="calibration")
+        add(f"held{at}", 40 + 2 * at, "positive", split="calibration", case=f"held{min(at, 3)}")
+    add("clear", 6, "negative", split="calibration")
     late = add("late", 30, split="calibration")
-    for name, darkness, case in (("alone", 2, "A"), ("near", 34, "B"), ("pair", 3, "C"), ("partner", 90, "C")):
+    for name, darkness, case in (("alone", 2, "A"), ("near", 34, "B"), ("pair", 4, "C"), ("partner", 90, "C")):
         add(name, darkness, case=case)
     train(project, "brightness")
     assert look() == ([], 1)

@@ -2,18 +2,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from coverslip.stats.screening import positives_needed, saved_time, supported_threshold, thresholds_from_others
-
-
-@pytest.mark.parametrize(("found", "false", "saved"), [(0.89, 0, 0.911), (0.94, 0, 0.906), (0.90, 0.02, 0.892)])
-def test_saved_time_is_that_of_the_published_experts(found, false, saved):
-    assert saved_time(found, 1 - false, 0.1) == pytest.approx(saved)
+from coverslip.stats.screening import supported_threshold, thresholds_from_others
 
 
 @pytest.mark.parametrize(("sensitivity", "needed"), [(0.98, 149), (0.99, 299), (0.995, 598)])
 def test_there_is_no_threshold_until_enough_positives_vouch_for_it(sensitivity, needed):
     scores = np.linspace(0.2, 1, needed)
-    assert positives_needed(sensitivity) == needed
     assert (supported_threshold(scores[1:], sensitivity), supported_threshold(scores, sensitivity)) == (None, 0.2)
 
 

@@ -1,4 +1,5 @@
 import itertools
+import math
 from collections import Counter
 from pathlib import Path
 
@@ -48,7 +49,7 @@ def made(augmentation="poisson", dark_ground=True, marks=(), everywhere=False):
     """A positive image with a bright spot on a ground of 60, and a negative one with a dimmer spot on 20."""
     pictures, heat = np.empty((2, 90, 120, 3), np.uint8), np.full((90, 120), float(everywhere), np.float32)
     pictures[0], pictures[1] = 60, 20
-    pictures[:, 2:12, 50:60], heat[2:12, 50:60] = np.array([220, 100])[:, None, None, None], 1
+    pictures[:, 30:40, 50:60], heat[30:40, 50:60] = np.array([220, 100])[:, None, None, None], 1
     image, tally = SlideImage(Path(), 240, 180), Counter((each.kind, each.name) for each in marks)
     train = [
         Example(0, "p", "a", image, "positive", tally=tally, load_marks=lambda: marks),
@@ -69,14 +70,14 @@ def test_both_labels_get_synthetic_images_and_only_pasting_leaves_a_seam(augment
         ("positive", "p", "n", "Yen's threshold"),
         ("negative", "n", "n", "Grad-CAM"),
     ]
-    apart = next(each for each in images[::2] if each.places[0][1] > 35)
+    apart = next(each for each in images[::2] if math.dist(each.places[0], (55, 35)) > 25)
     assert apart.pixels[*apart.places[0][::-1], 0] == pytest.approx(spot, abs=12)
     assert ((apart.pixels[..., 0] == 60).sum() > 50) == has_seam
     assert len({each.places[0] for each in images}) == 6
 
 
 def test_drawn_shapes_come_first_and_yen_is_kept_to_dark_grounds():
-    drawn = made(marks=[Mark("outline", "fungus", shapely.box(100, 4, 120, 24))])[0]
+    drawn = made(marks=[Mark("outline", "fungus", shapely.box(100, 60, 120, 80))])[0]
     assert (drawn.found_by, drawn.pixels.max() > 170) == ("a drawn shape", True)
     assert made(dark_ground=False)[0].found_by == "Grad-CAM"
 

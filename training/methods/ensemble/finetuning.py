@@ -158,7 +158,7 @@ def _batches(
         yield images, [recipe.labels.index(label) for _, label in batch]
 
 
-def _synthetic(
+def synthetic_images(
     data: Dataset, member: TunedMember, folder: Path, random: np.random.Generator, report: Reporter
 ) -> Iterator[Synthetic]:
     """A light frozen network gives the Grad-CAM, so that both labels have synthetic images from the first epoch on."""
@@ -192,7 +192,7 @@ def fit(data: Dataset, recipe: Recipe, name: str, folder: Path, report: Reporter
     progress = trainer.resume(checkpoint) if checkpoint.exists() else Progress()
     random = np.random.default_rng([recipe.seed, recipe.members.index(name), progress.step])
     extra = 0 if recipe.augmentation == "none" else math.ceil(SYNTHETIC_SHARE * len(data.train))
-    batches = _batches(data, member, _synthetic(data, member, folder, random, report), extra, random)
+    batches = _batches(data, member, synthetic_images(data, member, folder, random, report), extra, random)
     checked = [each for each in data.validation if each.label in recipe.labels]
     epoch_steps = math.ceil((len(data.train) + extra) / BATCH)
 

@@ -3,6 +3,7 @@
 Each fit also makes one head for each fold of the training cases, whose scores show which labels look wrong.
 """
 
+import itertools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,7 +19,8 @@ RATE, DECAY, DROPOUT = 3e-3, 0.1, 0.3
 SYNTHETIC_SHARE = 0.25
 KERNEL_SHARPNESS, RIDGE = 0.25, 0.2
 MOST_IN_A_KERNEL = 4000
-GAINS = torch.logspace(0, 1.3, 30)
+GAINS, SHIFTS = torch.logspace(0, 1.3, 30), torch.linspace(-4, 2, 31)
+FEWEST_FOR_FOLDS = 8  # images of the second commonest label
 
 
 @dataclass(frozen=True)
@@ -103,9 +105,29 @@ def fit_spot_head(
         optimizer.step()
         tick()
     with torch.no_grad():
-        by_fold = torch.cat([of_cells(chunk).amax(1)[:, :FOLDS] for chunk in real.digests.split(256)])
+        peaks = torch.cat([of_cells(chunk).amax(1) for chunk in real.digests.split(256)])
+    gain, shift = _scaling(peaks, real, SHIFTS)
     own = slice(FOLDS * (classes - 1), None)
-    return Head(centre, spread, weight.detach()[:, own], bias.detach()[own]), functional.pad(by_fold, (0, 1))
+    head = Head(centre, spread, gain * weight.detach()[:, own], gain * (bias.detach()[own] + shift))
+    return head, functional.pad(gain * (peaks[:, :FOLDS] + shift), (0, 1))
+
+
+def _scaling(logits: Tensor, real: Lessons, shifts: Tensor) -> tuple[float, float]:
+    """The gain and shift that make the heads' logits (image, head, label) as sure as they turn out to be right.
+
+    Each image goes by the fold's head that did not see it, unless there are too few for such heads to mean anything.
+    """
+    enough = real.labels.bincount().topk(2).values.min() >= FEWEST_FOR_FOLDS
+    unseen = logits[torch.arange(len(logits)), real.allowed.int().argmin(1) if enough else FOLDS]
+    missing, weights = int(real.labels.max()) + 1 - unseen.shape[1], real.weights()
+
+    def loss(gain: float, shift: float) -> float:
+        scaled = functional.pad(gain * (unseen + shift), (0, missing))
+        return float(
+            weights @ functional.cross_entropy(scaled, real.labels, reduction="none", label_smoothing=SMOOTHING)
+        )
+
+    return min(itertools.product(GAINS.tolist(), shifts.tolist()), key=lambda pair: loss(*pair))
 
 
 def _kernel(rows: Tensor, landmarks: Tensor) -> Tensor:
@@ -114,25 +136,20 @@ def _kernel(rows: Tensor, landmarks: Tensor) -> Tensor:
 
 
 def fit_whole_head(real: Lessons, classes: int, seed: int) -> tuple[Head, Tensor]:
-    """Kernel ridge regression, in random parts if there are many images. The folds set how sure it may be."""
+    """Kernel ridge regression, in random parts if there are many images."""
     centre, spread = _standardising(real.digests)
     rows, weights = (real.digests - centre) / spread, real.weights()
     wanted = functional.one_hot(real.labels, classes) - 1 / classes
     learns = functional.pad(real.allowed, (0, 1), value=True)
     order = torch.randperm(len(rows), generator=torch.Generator().manual_seed(seed))
     parts = order.tensor_split(math.ceil(len(rows) / MOST_IN_A_KERNEL))
-    solution, by_fold = torch.zeros(len(rows), FOLDS + 1, classes), torch.zeros(len(rows), FOLDS, classes)
+    solution, by_fold = torch.zeros(2, len(rows), FOLDS + 1, classes)
     for part in parts:
         to_all = _kernel(rows, rows[part])
         system = to_all[part] + torch.diag(RIDGE / weights[part])
         for head, own in enumerate(learns[part].T):
             factor = torch.linalg.cholesky(system[own][:, own])
             solution[part[own], head] = torch.cholesky_solve(wanted[part[own]], factor) / len(parts)
-        by_fold += torch.einsum("il,lfc->ifc", to_all, solution[part, :FOLDS])
-    unseen = by_fold[torch.arange(len(rows)), real.allowed.int().argmin(1)]
-    losses = [
-        weights @ functional.cross_entropy(gain * unseen, real.labels, reduction="none", label_smoothing=SMOOTHING)
-        for gain in GAINS
-    ]
-    gain = GAINS[torch.stack(losses).argmin()]
-    return Head(centre, spread, gain * solution[:, FOLDS], torch.zeros(classes), rows), gain * by_fold
+        by_fold += torch.einsum("il,lfc->ifc", to_all, solution[part])
+    gain, _ = _scaling(by_fold, real, torch.zeros(1))
+    return Head(centre, spread, gain * solution[:, FOLDS], torch.zeros(classes), rows), gain * by_fold[:, :FOLDS]
