@@ -17,12 +17,14 @@ from coverslip.projects.classes import KEYS, add_class
 from coverslip.projects.models import Project, Role
 
 NAME_LENGTH = 100
+FIRST_TEMPLATE = "nail-histology"
 PLAIN_ANSWERS = ("positive", "negative")
 
 
 @cache
 def templates() -> dict[str, dict[str, Any]]:
-    files = sorted((Path(__file__).parent / "project_templates").glob("*.toml"))
+    found = (Path(__file__).parent / "project_templates").glob("*.toml")
+    files = sorted(found, key=lambda file: (file.stem != FIRST_TEMPLATE, file.stem))
     return {file.stem: tomllib.loads(file.read_text(encoding="utf-8")) for file in files}
 
 
