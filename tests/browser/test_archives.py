@@ -64,7 +64,7 @@ def test_a_project_and_its_model_move_by_browser_and_by_command(page, trained, p
     form = page.locator("form", has_text="Import a project")
     form.locator("[name=file]").set_input_files(archive)
     form.locator("[name=name]").fill("Moved")
-    form.get_by_role("button").click()
+    form.get_by_role("button", name="Import project").click()
     page.get_by_role("link", name="Open the project").click(timeout=60_000)
     expect(page.locator("tr", has_text="sick.png")).to_contain_text("ositive")
     press("Import the model", page.url.split("/")[-2], file=model)
