@@ -181,7 +181,8 @@ def _caveats(version: ModelVersion) -> list[str]:
         caveats.append(f"Its method is {card['method']}, so only a round of that method goes on from it.")
     if dropped := [each["name"] for each in card["classes"] if each["id"] < 0]:
         caveats.append(f"The project lacks its classes {listed(dropped)}; anything that it calls so is not shown.")
-    if seen := project.cases.filter(pk__in=version.seen_cases).exclude(split__in=["", "train"]).count():
+    held_out, files = project.slides.exclude(case__split__in=["", "train"]), set(card.get("seen_files", ()))
+    if seen := len({case for case, digest in held_out.values_list("case", "sha256") if digest in files}):
         caveats.append(
             f"It has already seen {counted(seen, 'held-out case')} of this project, which flatters it there."
         )

@@ -10,13 +10,14 @@ from coverslip.accounts.models import User
 from coverslip.projects.models import Membership, Project, Role, Scoped
 
 ScopedModel = TypeVar("ScopedModel", bound=Scoped)
-LOBBY = ""  # the name of the project that nobody sees, which holds the jobs that will make a project
+UNSEEN = " "
+"""Begins the names of projects that are still being imported, and is the name of the one that holds their jobs."""
 
 
 def visible(user: User, model: type[ScopedModel], *, admin: bool = False) -> QuerySet[ScopedModel]:
     rows = model._default_manager.all()
     if model is Project:
-        rows = rows.exclude(name=LOBBY)
+        rows = rows.exclude(name__startswith=UNSEEN)
     if model.embargo_path:
         rows = rows.exclude(**{f"{model.embargo_path}__user": user})
     if user.is_superuser:

@@ -12,7 +12,7 @@ from django.db import transaction
 from coverslip.accounts.models import User
 from coverslip.audit.events import record
 from coverslip.errors import CoverslipError
-from coverslip.projects.access import LOBBY
+from coverslip.projects.access import UNSEEN
 from coverslip.projects.classes import KEYS, add_class
 from coverslip.projects.models import Project, Role
 
@@ -89,7 +89,7 @@ def update_project(*, project: Project, by: User | None, **changes: Any) -> Proj
 
 
 def find_project(name: str) -> Project:
-    projects = Project.objects.exclude(name=LOBBY)
+    projects = Project.objects.exclude(name__startswith=UNSEEN)
     project = projects.filter(name__iexact=name.strip()).first()
     if project is None:
         known = ", ".join(projects.values_list("name", flat=True)) or "none yet"

@@ -1,6 +1,7 @@
 """What an archive carries. Columns and foreign keys follow the models; only what they cannot tell is said here."""
 
-from functools import cache
+from functools import cache, reduce
+from operator import or_
 from typing import Any
 
 from django.apps import apps
@@ -112,22 +113,18 @@ def columns_of(table: str) -> dict[str, "Field[Any, Any]"]:
     }
 
 
-def rows_of(table: str, project: Project) -> QuerySet[Any]:
-    """A row belongs to the project by its first foreign key that cannot be empty; a job by being referred to."""
-    rows = model_of(table)._base_manager.filter(NARROWED.get(table, Q())).order_by("pk")
+def rows_of(table: str, project: Project, *, every: bool = False) -> QuerySet[Any]:
+    """Those that are carried, or `every` one. A row belongs to the project by its first key that cannot be empty."""
+    rows = model_of(table)._base_manager.filter(Q() if every else NARROWED.get(table, Q())).order_by("pk")
     if table == PROJECT:
         return rows.filter(pk=project.pk)
-    if table == JOB:
-        holders = [
-            (each, name) for each in CARRIED for name, field in columns_of(each).items() if target_of(field) == JOB
-        ]
-        return rows.filter(
-            Q(*(Q(pk__in=rows_of(each, project).values(name)) for each, name in holders), _connector=Q.OR)
-        )
+    if table == JOB and not every:
+        keys = [(each, name) for each in CARRIED for name, key in columns_of(each).items() if target_of(key) == JOB]
+        return rows.filter(reduce(or_, (Q(pk__in=rows_of(each, project).values(name)) for each, name in keys)))
     owner = next(
         each for each in columns_of(table).values() if not each.null and target_of(each) not in ("", PERSON, JOB)
     )
-    return rows.filter(**{f"{owner.name}__in": rows_of(target_of(owner), project).order_by()})
+    return rows.filter(**{f"{owner.name}__in": rows_of(target_of(owner), project, every=every).order_by()})
 
 
 def table_file(table: str) -> str:

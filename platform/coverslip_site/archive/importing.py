@@ -1,4 +1,7 @@
-"""An archive becomes a new project, whole or not at all."""
+"""An archive becomes a new project, whole or not at all.
+
+It is built under a name that hides it, and one last transaction gives it its own.
+"""
 
 import shutil
 import tempfile
@@ -6,17 +9,17 @@ from pathlib import Path
 from typing import Any
 
 from django.conf import settings
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from coverslip.accounts.models import User
 from coverslip.audit.events import record
 from coverslip.errors import CoverslipError
-from coverslip.jobs.models import Job, Queue
+from coverslip.jobs.models import ACTIVE, Job, Queue
 from coverslip.jobs.queue import job_kind, submit
 from coverslip.jobs.running import Run
 from coverslip.jobs.transfer import discard_uploads
 from coverslip.parcels import Parcel, opening
-from coverslip.projects.access import LOBBY
+from coverslip.projects.access import UNSEEN
 from coverslip.projects.creation import check_name
 from coverslip.projects.models import Project, Role
 from coverslip.wording import counted, listed
@@ -26,7 +29,7 @@ from coverslip_site.archive.exporting import summed_up
 from coverslip_site.archive.ids import Ids
 from coverslip_site.archive.people import admit, read_people
 from coverslip_site.archive.reading import ARCHIVED_JOB, blaming, check_tables, read_rows
-from coverslip_site.archive.storing import Store
+from coverslip_site.archive.storing import Store, remove_rows
 from studies.models import UNDER_WAY
 from training.methods.stored import try_models
 from training.predictions import request_predictions
@@ -36,10 +39,10 @@ def start_project_import(*, path: Path, by: User | None, name: str = "", people:
     """`name` replaces the archive's. `people` says which of its people have accounts here, as THERE=HERE,..."""
     with opening(path, "project", FORMAT) as parcel:
         check_tables(parcel)
-        (row,) = read_rows(parcel, PROJECT, thorough=True)
+        (row,) = read_rows(parcel, PROJECT)
         check_name(name := (name or row.get("name", "")).strip())
         read_people(parcel, people)
-    lobby, _ = Project.objects.get_or_create(name=LOBBY, defaults={"answers": [], "method": "unet"})
+    lobby, _ = Project.objects.get_or_create(name=UNSEEN, defaults={"answers": [], "method": "unet"})
     arguments = {"path": str(path.absolute()), "name": name, "people": people}
     return submit(import_job, project=lobby, title=f"Import the project {name}", arguments=arguments, by=by)
 
@@ -50,69 +53,88 @@ def project_imports() -> QuerySet[Job]:
 
 @job_kind("import-project", Queue.SHORT)
 def import_job(run: Run) -> dict[str, Any]:
-    """The job waits in the lobby, and moves into the project with the transaction that makes it."""
     job = run.job
-    if job.project.name == LOBBY:
-        with (
-            opening(Path(job.arguments["path"]), "project", FORMAT) as parcel,
-            tempfile.TemporaryDirectory(dir=settings.HOME, prefix=".") as staging,
-        ):
-            check_tables(parcel)
-            parcel.unpack(folders.is_wanted, Path(staging), lambda done: run.report(0.6 * done, "Unpacking"))
-            _check(parcel, Path(staging), run)
-            with run.fenced(exclusive=True):
-                _store(parcel, Path(staging), run)
+    if job.project.name == UNSEEN:
+        for ended in job.project.jobs.filter(Q(pk=job.pk) | ~Q(state__in=ACTIVE)):  # their workers may have died
+            _discard(ended)
+        try:
+            with (
+                opening(Path(job.arguments["path"]), "project", FORMAT) as parcel,
+                tempfile.TemporaryDirectory(dir=settings.HOME / "uploads") as staging,
+            ):
+                check_tables(parcel)
+                parcel.unpack(folders.is_wanted, Path(staging), lambda done: run.report(0.5 * done, "Unpacking"))
+                _check_files(parcel, Path(staging), run)
+                _build(parcel, Path(staging), run)
+        except BaseException:
+            if own := Job.objects.filter(pk=job.pk, attempt=job.attempt).first():  # or the rows are a later attempt's
+                _discard(own)
+            raise
     discard_uploads([job.arguments["path"]])
     return job.result
 
 
-def _check(parcel: Parcel, staging: Path, run: Run) -> None:
+def _check_files(parcel: Parcel, staging: Path, run: Run) -> None:
     models = []
-    for done, table in enumerate(CARRIED):
-        with blaming(table):
-            for row in read_rows(parcel, table, thorough=True):
-                run.report(0.6 + 0.2 * done / len(CARRIED), "Checking")
-                if table == SLIDE and (folder := folders.staged(staging, table, row["id"])).exists():
-                    folders.check_slide(row, folder)
-                elif table == VERSION:
-                    models.append(folders.staged(staging, table, row["id"]))
-                    folders.prepare_model(row, models[-1])
+    with blaming(SLIDE):
+        for row in read_rows(parcel, SLIDE):
+            run.report(0.5, "Checking the slides and models")
+            if (folder := folders.staged(staging, SLIDE, row["id"])).exists():
+                folders.check_slide(row, folder)
+    with blaming(VERSION):
+        for row in read_rows(parcel, VERSION):
+            models.append(folders.staged(staging, VERSION, row["id"]))
+            folders.prepare_model(row, models[-1])
     folders.check_maps(staging)
     try_models(models)
 
 
-def _store(parcel: Parcel, staging: Path, run: Run) -> None:
-    job, store = run.job, Store()
-    check_name(job.arguments["name"])
-    people = read_people(parcel, job.arguments["people"])
-    store.ids.new[PERSON] = admit(people)
-    store.add(PROJECT, (row | {"name": job.arguments["name"]} for row in read_rows(parcel, PROJECT)))
-    for table in CARRIED[1:]:
+def _build(parcel: Parcel, staging: Path, run: Run) -> None:
+    job, store, people = run.job, Store(run), read_people(parcel, run.job.arguments["people"])
+    with run.fenced():
+        store.ids.new[PERSON] = admit(people)
+        job.arguments["guests"] = [store.ids.new[PERSON][pk] for pk, _, account in people if not account]
+        job.save(update_fields=["arguments"])
+    (row,) = read_rows(parcel, PROJECT)
+    store.add(PROJECT, [row | {"name": _hidden_name(job), "round_after": 0}])  # no round may start by itself yet
+    for done, table in enumerate(CARRIED[1:]):
+        run.report(0.6 + 0.4 * done / len(CARRIED), "Storing shapes, labels and votes")
         store.add(table, read_rows(parcel, table))
     store.finish()
-    project = Project.objects.get(pk__in=store.ids.new[PROJECT].values())
-    if job.created_by:
-        project.memberships.create(user=job.created_by, role=Role.ADMIN)
-    record(job.created_by, "imported project", project, credited=[account.pk for *_, account in people if account])
-    _remove_folders(project)  # left by an import that died just here
-    try:
-        _move_in(staging, store.ids)
-        missing = []
-        for slide in project.slides.all():
-            if not folders.has_pixels(slide):
-                folders.stand_in_for(slide)
-                missing.append(slide.name)
+    project = Project.objects.get(name=_hidden_name(job))
+    _move_in(staging, store.ids)
+    missing = [slide for slide in project.slides.all() if not folders.has_pixels(slide)]
+    for slide in missing:
+        folders.stand_in_for(slide)
+
+    with run.fenced(exclusive=True):
+        check_name(job.arguments["name"])
+        project.name, project.round_after = job.arguments["name"], row.get("round_after", 0)
+        project.save()
+        if job.created_by:
+            project.memberships.create(user=job.created_by, role=Role.ADMIN)
+        record(job.created_by, "imported project", project, credited=[account.pk for *_, account in people if account])
         if not missing:
             request_predictions(project, parent=None)
-        summary = f"Imported {project} with {summed_up(parcel.label['rows'])}."
-        notes = _notes(project, missing, [name for _, name, account in people if not account])
-        job.result = {"summary": summary, "notes": notes, "id": project.pk, "name": project.name, "missing": missing}
+        summary, names = f"Imported {project} with {summed_up(parcel.label['rows'])}.", list(map(str, missing))
+        notes = _notes(project, names, [name for _, name, account in people if not account])
+        job.result = {"summary": summary, "notes": notes, "id": project.pk, "name": project.name, "missing": names}
         job.project = project
-        with run.fenced():  # also a sign of life, as the heartbeat has had to wait for this transaction
-            job.save(update_fields=["project", "result"])
-    except BaseException:
-        _remove_folders(project)
-        raise
+        job.save(update_fields=["project", "result"])
+
+
+def _hidden_name(job: Job) -> str:
+    return f"{UNSEEN}{job.pk}"
+
+
+def _discard(job: Job) -> None:
+    if job.project.name != UNSEEN:
+        return
+    for project in Project.objects.filter(name=_hidden_name(job)):
+        for name in FOLDERS.values():
+            shutil.rmtree(settings.HOME / name / str(project.pk), ignore_errors=True)
+        remove_rows(project)
+    User.objects.filter(pk__in=job.arguments.get("guests", ()), guest=True).delete()
 
 
 def _move_in(staging: Path, ids: Ids) -> None:
@@ -124,11 +146,6 @@ def _move_in(staging: Path, ids: Ids) -> None:
                 target: Path = model_of(table)._base_manager.get(pk=new).folder  # type: ignore[attr-defined]
                 target.parent.mkdir(parents=True, exist_ok=True)
                 shutil.move(source, target)
-
-
-def _remove_folders(project: Project) -> None:
-    for name in FOLDERS.values():
-        shutil.rmtree(settings.HOME / name / str(project.pk), ignore_errors=True)
 
 
 def _notes(project: Project, missing: list[str], guests: list[str]) -> list[str]:

@@ -53,8 +53,7 @@ def _too_new(what: str) -> CoverslipError:
     )
 
 
-def read_rows(parcel: Parcel, table: str, *, thorough: bool = False) -> Iterator[Row]:
-    """`thorough` also does what is slow and changes nothing, so that this need not happen in a transaction."""
+def read_rows(parcel: Parcel, table: str) -> Iterator[Row]:
     if table not in parcel.label["rows"]:
         return
     columns, count = columns_of(table), 0
@@ -62,7 +61,7 @@ def read_rows(parcel: Parcel, table: str, *, thorough: bool = False) -> Iterator
         for stored in parcel.lines(table_file(table)):
             if unknown := stored.keys() - columns.keys():
                 raise _too_new(f"{table}.{min(unknown)}")
-            row = {name: _value(columns[name], value, thorough) for name, value in stored.items()}
+            row = {name: _value(columns[name], value) for name, value in stored.items()}
             if table in _RULES:
                 _RULES[table](row)
             count += 1
@@ -71,7 +70,7 @@ def read_rows(parcel: Parcel, table: str, *, thorough: bool = False) -> Iterator
         raise Damaged(f"rows of {table} are missing")
 
 
-def _value(field: "Field[Any, Any]", value: Any, thorough: bool) -> Any:
+def _value(field: "Field[Any, Any]", value: Any) -> Any:
     if value is None:
         _require(field.null, f"empty {field.name}")
         return None
@@ -80,16 +79,15 @@ def _value(field: "Field[Any, Any]", value: Any, thorough: bool) -> Any:
         return value
     if isinstance(field, JSONField):
         _require(isinstance(value, type(field.get_default()) if field.has_default() else dict | list), field.name)
-        if thorough and field.name in GEOMETRIES:
+        if field.name in GEOMETRIES:
             _check_geometry(value, limited=field.model._meta.label_lower == contents.REVISION)
         return value
     value = field.to_python(value)
     if isinstance(field, CharField):
         value = value[: field.max_length]  # SQLite lets a sentence grow past its column, and PostgreSQL does not
-    if thorough:
-        field.run_validators(value)
-        _require(not isinstance(value, float) or math.isfinite(value), field.name)
-        _require(not field.choices or (field.blank and value == "") or value in dict(field.flatchoices), field.name)
+    field.run_validators(value)
+    _require(not isinstance(value, float) or math.isfinite(value), field.name)
+    _require(not field.choices or (field.blank and value == "") or value in dict(field.flatchoices), field.name)
     return value
 
 

@@ -1,4 +1,4 @@
-"""Writing an archive's rows into the database under new ids."""
+"""Writing an archive's rows under new ids, and removing them again. Short transactions let others work meanwhile."""
 
 import itertools
 import uuid
@@ -8,25 +8,28 @@ from typing import Any
 from django.db import DataError, IntegrityError, connection
 from django.db.models import Model, UUIDField
 
+from annotations.exchange.rows import pieces
 from coverslip.errors import Damaged
-from coverslip_site.archive.contents import CARRIED, EMBEDDED_IDS, columns_of, model_of, target_of
+from coverslip.jobs.running import Run
+from coverslip.projects.models import Project
+from coverslip_site.archive.contents import CARRIED, EMBEDDED_IDS, columns_of, model_of, rows_of, target_of
 from coverslip_site.archive.ids import Ids
 from coverslip_site.archive.reading import Row, blaming
 
-BATCH = 500
+BATCH = 900
 
 
 class Store:
-    """Give it the tables in the order of `CARRIED`, all in one transaction."""
+    """Give it the tables in the order of `CARRIED`."""
 
-    def __init__(self) -> None:
-        self.ids = Ids()
+    def __init__(self, run: Run) -> None:
+        self.ids, self._run = Ids(), run
         self._forward: list[tuple[str, Any, str, Any]] = []
 
     def add(self, table: str, rows: Iterable[Row]) -> None:
         model, waiting, new = model_of(table), iter(rows), self.ids.new[table]
         targets = {name: target for name, field in columns_of(table).items() if (target := target_of(field))}
-        later = [name for name, target in targets.items() if target in CARRIED[CARRIED.index(table) :]]
+        later = _forward_keys(table)
         with blaming(table):
             while batch := list(itertools.islice(waiting, BATCH)):
                 olds = [row.pop("id") for row in batch]
@@ -39,7 +42,8 @@ class Store:
                         if name in row:
                             row[name] = self.ids.within(row[name], paths)
                 expected = len(new) + len(olds)
-                new.update(zip(olds, _insert(model, batch), strict=True))
+                with self._run.fenced():
+                    new.update(zip(olds, _insert(model, batch), strict=True))
                 if len(new) != expected:
                     raise Damaged(f"{table} has an id twice")
 
@@ -48,6 +52,19 @@ class Store:
         for table, old, name, to in self._forward:
             target = self.ids.of(target_of(columns_of(table)[name]), to)
             model_of(table)._base_manager.filter(pk=self.ids.of(table, old)).update(**{name: target})
+
+
+def _forward_keys(table: str) -> list[str]:
+    return [name for name, field in columns_of(table).items() if target_of(field) in CARRIED[CARRIED.index(table) :]]
+
+
+def remove_rows(project: Project) -> None:
+    """Of a project that nobody has seen. `delete` would load every row, and be stopped by those that are protected."""
+    for table in filter(_forward_keys, CARRIED):
+        rows_of(table, project, every=True).update(**dict.fromkeys(_forward_keys(table)))
+    for table in reversed(CARRIED):
+        for some in pieces(list(rows_of(table, project, every=True).values_list("pk", flat=True)), BATCH):
+            model_of(table)._base_manager.filter(pk__in=some)._raw_delete(connection.alias)
 
 
 def _insert(model: type[Model], rows: list[Row]) -> list[Any]:

@@ -11,7 +11,7 @@ from django.views.decorators.http import require_safe
 from annotations.labels import case_label
 from coverslip.jobs.models import ACTIVE, Job, State
 from coverslip.jobs.queue import worker_alive
-from coverslip.projects.access import LOBBY, fetch, visible
+from coverslip.projects.access import UNSEEN, fetch, visible
 from coverslip.projects.classes import KEYS
 from coverslip.projects.creation import templates
 from coverslip.projects.members import open_invitations
@@ -43,7 +43,7 @@ def projects(request: HttpRequest) -> HttpResponse:
         "readings": readings.order_by("opens_at"),
         "reading": Project.objects.filter(memberships__user=user, memberships__role=Role.READER),
         "templates": templates(),
-        "imports": Job.objects.filter(project__name=LOBBY, created_at__gt=timezone.now() - timedelta(days=1)),
+        "imports": Job.objects.filter(project__name=UNSEEN, created_at__gt=timezone.now() - timedelta(days=1)),
     }
     return render(request, "pages/projects.html", context)
 

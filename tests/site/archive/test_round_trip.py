@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,7 @@ from coverslip.projects.models import Invitation
 from coverslip_site.archive.contents import CARRIED, FOLDERS, columns_of, model_of, rows_of
 from coverslip_site.archive.exporting import start_project_export
 from coverslip_site.archive.folders import files_of
+from coverslip_site.intake import start_slide_import
 from studies.models import Reader
 from studies.results import plain_data
 from tests.helpers import add_slide, annotated_slide, draw, picture, train, work
@@ -121,6 +123,28 @@ def test_work_goes_to_an_account_only_where_the_admin_says_so(project, slide, ca
     author = own.shapes.get().author
     assert (str(author), author.guest, author.has_usable_password()) == ("admin", True, False)
     assert not copy.memberships.exists()
+
+
+def test_slides_that_stayed_behind_are_attached_by_importing_the_same_files(small, cast, signed_in, tmp_path):
+    archive = archive_of(small, tmp_path / "a.zip", slides=False)
+    assert not [name for name in members_of(archive) if name.startswith("slides/")]
+    copy, boss = import_archive(archive), signed_in(User.objects.create_superuser("boss"))
+    slide = copy.slides.get(name="train.png")
+    assert b"cannot be shown" in boss.get(f"/slides/{slide.pk}/").content
+
+    for each in small.slides.all():
+        shutil.copy(each.folder / "original" / each.name, tmp_path / f"renamed-{each.name}")
+    wait_for(
+        start_slide_import(
+            project=copy, paths=[str(tmp_path / f"renamed-{n}.png") for n in ("train", "validation")], by=None
+        )
+    )
+    assert sorted(copy.slides.values_list("name", "case__split")) == [
+        ("train.png", "train"),
+        ("validation.png", "validation"),
+    ]
+    assert boss.get(f"/api/slides/{slide.pk}/tiles/0/0/0/").status_code == 200
+    assert train(copy).evaluation["metrics"][0]["value"]["estimate"] > 0.9
 
 
 def test_what_has_been_deleted_since_a_round_gets_no_id_of_another_row(project, cast, tmp_path):

@@ -10,6 +10,7 @@ import pytest
 from annotations.models import Revision
 from coverslip.accounts.models import User
 from coverslip.errors import CoverslipError
+from coverslip.projects.access import UNSEEN
 from coverslip.projects.models import Project
 from coverslip_site.archive import importing
 from tests.helpers import draw
@@ -30,7 +31,7 @@ def setting(*path, to):
 
 def state_of(home):
     files = {path for path in home.rglob("*") if path.is_file()}
-    return files, Project.objects.exclude(name="").count(), User.objects.count(), Revision.objects.count()
+    return files, Project.objects.exclude(name=UNSEEN).count(), User.objects.count(), Revision.objects.count()
 
 
 def test_each_is_refused_with_its_cause_and_nothing_stays(small, home, tmp_path, no_trial):
@@ -83,13 +84,27 @@ def test_each_is_refused_with_its_cause_and_nothing_stays(small, home, tmp_path,
         import_archive(squeezed)
 
 
-def test_a_failure_at_the_very_end_leaves_nothing_either(small, home, tmp_path, monkeypatch, no_trial):
-    archive = archive_of(small, tmp_path / "a.zip")
+def test_a_failure_at_the_very_end_leaves_nothing_either(busy, home, tmp_path, monkeypatch, no_trial):
+    archive = archive_of(busy, tmp_path / "a.zip")
     before = state_of(home)
     monkeypatch.setattr(importing, "request_predictions", None)
     with pytest.raises(CoverslipError, match="Unexpected error"):
         import_archive(archive)
     assert state_of(home) == before
+
+
+def test_nobody_sees_half_a_project_and_what_a_dead_worker_left_goes(small, signed_in, tmp_path, monkeypatch, no_trial):
+    archive, boss = archive_of(small, tmp_path / "a.zip"), signed_in(User.objects.create_superuser("boss"))
+    people = User.objects.count()
+    with monkeypatch.context() as dying:
+        dying.setattr(importing, "_move_in", None)
+        dying.setattr(importing, "_discard", lambda job: None)
+        with pytest.raises(CoverslipError):
+            import_archive(archive)
+    assert Revision.objects.count() == 8
+    assert [each["name"] for each in boss.get("/api/projects/").json()["results"]] == ["Elsewhere", "Nails"]
+    import_archive(archive)
+    assert (Revision.objects.count(), User.objects.count()) == (8, people + 1)
 
 
 def test_an_archive_that_would_fill_the_disk_is_not_begun(project, tmp_path, monkeypatch):

@@ -121,6 +121,7 @@ class TestOnceItIsIn:
         label_slide(slide=slide, answer="positive", by=None)
         own, version = train(other, seed=20), imported(other, model_file)
         assert (version.number, version.promoted) == (2, False)
+        assert not [each for each in version.evaluation["caveats"] if "already seen" in each]
         assert "Dice 0.950 against 0.667 for version 1" in version.verdict
         wait_for(promote(version=version, by=None))
         version.refresh_from_db()
@@ -135,6 +136,7 @@ class TestOnceItIsIn:
         source = Source(shutil.copy(seen.folder / "original" / seen.name, tmp_path / "renamed.png"))
         slide, _ = import_slide(project=other, source=source, row=Row(split="test"), by=None)
         assert version.seen_cases == {slide.case_id}
+        assert "already seen 1 held-out case" in imported(other, model_file).evaluation["caveats"][-1]
 
     def test_classes_go_by_name_in_any_order_or_by_a_mapping(self, home, cast, tmp_path, continuing):
         def taught(name, classes):
