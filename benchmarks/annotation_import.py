@@ -67,10 +67,18 @@ def waits_of_a_writer(home: Path) -> Iterator[list[float]]:
         thread.join()
 
 
+def processor_seconds() -> float:
+    """Of the commands so far. Unlike the clock, it hardly depends on what else the machine is doing."""
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def timed(home: Path, *arguments: object) -> dict[str, Any]:
+    before = processor_seconds()
     with waits_of_a_writer(home) as waits:
         done = coverslip(home, *arguments)
     figures = {"seconds": done.seconds, "peak_mb": done.peak_mb, "longest_wait_seconds": round(max(waits), 2)}
+    figures["processor_seconds"] = round(processor_seconds() - before, 1)
     return figures | {key: done.result[key] for key in ("shapes", "removed", "import") if key in done.result}
 
 
@@ -124,10 +132,11 @@ def refusal(home: Path, path: Path) -> dict[str, Any]:
         resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
 
     command = [str(Path(sys.executable).with_name("coverslip")), "import-annotations", PROJECT, str(path), "--json"]
-    started = time.perf_counter()
+    started, before = time.perf_counter(), processor_seconds()
     done = subprocess.run(command, capture_output=True, env=environment_for(home), preexec_fn=cap, check=False)
     seconds, [failure] = round(time.perf_counter() - started, 1), json.loads(done.stdout)["failed"]
-    return {"file_mb": path.stat().st_size // 10**6, "seconds": seconds, "cause": failure["cause"]}
+    times = {"seconds": seconds, "processor_seconds": round(processor_seconds() - before, 1)}
+    return {"file_mb": path.stat().st_size // 10**6, **times, "cause": failure["cause"]}
 
 
 def main() -> None:
