@@ -45,6 +45,7 @@ def convert(
             for sheet in sheets:
                 items = reading.place(sheet, frame, skip_outside=skip_outside, decimals=EXACT_DECIMALS)
                 sheet.items = _renamed(items, meanings, sheet)
+        accounted_for = sum(len(sheet.items) + sheet.report.left_out for sheet in sheets)
         if file_format == "coco":
             size = (frame.width, frame.height) if frame else None
             coco.write(
@@ -54,7 +55,7 @@ def convert(
             writing.write(out, file_format, sheets[0].items, frame.corner if frame else (0, 0), sheets[0].report)
     except OSError as error:
         raise CoverslipError(f"{file.name} was not converted: {error.strerror} ({error.filename}).") from error
-    shapes = sum(len(sheet.items) for sheet in sheets)
+    shapes = accounted_for - sum(sheet.report.left_out for sheet in sheets)
     notes = [note for sheet in sheets for note in notes_on(file, sheet)]
     return {"summary": f"Converted {counted(shapes, 'shape')} into {out.name}.", "shapes": shapes, "notes": notes}
 

@@ -54,6 +54,10 @@ class Report:
             left, top, right, bottom = where.bounds
             self._places[what].append(f"x {(left + right) / 2:.0f}, y {(top + bottom) / 2:.0f}")
 
+    @property
+    def left_out(self) -> int:
+        return sum(number for what, number in self.counts.items() if what.startswith("left out"))
+
     def sentences(self) -> list[str]:
         return self.remarks + [
             f"{counted(number, 'shape')} {what}{self._where(what)}." for what, number in self.counts.items()

@@ -2,6 +2,7 @@ import csv
 import json
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import shapely
 
@@ -9,8 +10,9 @@ from annotations.formats import geojson
 from annotations.formats.items import Item
 from coverslip.errors import CoverslipError
 from coverslip.imaging.coordinates import Window
+from coverslip.jobs.models import Job
 from coverslip.jobs.running import wait_for
-from tests.helpers import annotated_slide, picture, save_png, train
+from tests.helpers import annotated_slide, picture, save_png, train, work
 from tests.plugins import DarknessPredictor, DarknessSegmenter
 from training.outside import start_outside_prediction
 from training.versions import _kept_model
@@ -82,3 +84,15 @@ def test_a_version_that_cannot_do_what_is_asked_says_so_at_once(finder, tmp_path
     monkeypatch.setattr(DarknessSegmenter, "finds", False)
     with pytest.raises(CoverslipError, match="--objects"):
         start_outside_prediction(version=finder, paths=["a.png"], by=None)
+
+
+def test_the_api_classifies_the_objects_of_a_mask_but_for_those_mapped_away(namer, cast, signed_in, home, tmp_path):
+    values = np.zeros((300, 400), np.uint8)
+    values[100:130, 100:160], values[10:20, 10:20], values[50:60, 10:20], values[200:220, 10:20] = 255, 255, 7, 128
+    image, mask = save_png(tmp_path / "a.png", picture(400, 300, [DARK_BOX])), save_png(tmp_path / "m/a.png", values)
+    with image.open("rb") as files, mask.open("rb") as objects:
+        body = {"files": files, "objects": objects, "mpp": 0.5, "mapping": "128=ignore"}
+        job = signed_in(cast.admin).post(f"/api/versions/{namer.pk}/predict/", body).json()
+    work()
+    [row] = Job.objects.get(pk=job["id"]).result["files"]
+    assert (row["count_tinea"], row["count_serum"], list((home / "uploads").iterdir())) == (1, 2, [])

@@ -181,3 +181,10 @@ def test_converting_asks_which_image_and_never_replaces_its_source(tmp_path):
             convert(source, out, "geojson", image=image)
     with pytest.raises(CoverslipError, match="would replace"):
         convert(source, source, "coco")
+
+
+@pytest.mark.parametrize(("file_format", "written"), [("geojson", 2), ("asap", 1), ("coco", 1)])
+def test_what_a_format_cannot_hold_is_reported_and_not_counted(tmp_path, file_format, written):
+    features = [feature(), feature({"type": "LineString", "coordinates": HOLE})]
+    result = convert(saved(tmp_path, "a.json", json.dumps(features)), tmp_path / "out", file_format)
+    assert (result["shapes"], sum("1 shape left out" in note for note in result["notes"])) == (written, 2 - written)
