@@ -30,7 +30,7 @@ ENCODING_SAMPLE_BYTES = 2**24
 FORMULA = re.compile(r"\A(?=[\t\r])|(?:\A|(?<=[;\t\r\n]))(?=[ \"]*[-=+@＝＋－＠])")
 DEFUSED = re.compile(r"(?:\A|(?<=[;\t\r\n]))'(?=[\t\r]|[ \"]*[-=+@＝＋－＠])")
 INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\xad\u200b\u200e\u200f\ufeff]")
-UNIT_OR_GAP = re.compile(r"(?<=\w)\s*[(\[][^()\[\]]*[)\]]\Z|[\s_.:*-]+")
+UNIT_OR_GAP = re.compile(r"[(\[]([µμu]m[^()]*|s|sec)[)\]]\Z|[\s_.:*-]+")
 
 Rows = Iterator[tuple[int, list[str]]]
 

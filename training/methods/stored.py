@@ -14,7 +14,7 @@ import numpy as np
 import shapely
 from PIL import Image
 
-from coverslip.errors import Damaged
+from coverslip.errors import CoverslipError
 from coverslip.files import read_json
 from coverslip.imaging.preparing import prepare
 from coverslip.imaging.sources import Source
@@ -53,9 +53,9 @@ def try_models(folders: Sequence[Path]) -> None:
     given, command = json.dumps(list(map(str, folders))), [sys.executable, "-P", "-m", __name__]
     done = subprocess.run(command, input=given, env=environment, capture_output=True, text=True, errors="replace")
     if done.returncode:
-        last = done.stderr.strip().rpartition("\n")[2][:200]
+        last = done.stderr.strip().rpartition("\n")[2][:500]
         cause = last if done.returncode == 1 else "it needs far too much time or memory"
-        raise Damaged(f"a model in it does not work ({cause})")
+        raise CoverslipError(f"Nothing was imported, as a model in the file does not work here: {cause.rstrip('.')}.")
 
 
 def _try(folder: Path, picture: Path, scratch: Path) -> None:
@@ -84,5 +84,7 @@ def _try_all(folders: list[str]) -> None:
 if __name__ == "__main__":
     try:
         _try_all(json.load(sys.stdin))
+    except CoverslipError as error:
+        sys.exit(str(error))
     except Exception as error:
         sys.exit(" ".join(f"{type(error).__name__}: {error}".split()))

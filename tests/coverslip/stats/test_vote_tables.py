@@ -172,6 +172,10 @@ def test_too_many_votes_are_counted_before_any_row_is_read(tmp_path, suffix):
         load_study(tmp_path / f"votes{suffix}", limit=802)
 
 
+def test_readers_may_be_told_apart_by_brackets(load):
+    assert len(load("case,Reader (1),Reader (2)\n1,1,0\n2,1,1\n").readers) == 2
+
+
 def test_a_row_of_totals_is_no_case(load):
     assert len(load("case,a,b\n1,1,0\n2,1,1\nTotal,2,1\n").votes) == 4
 

@@ -134,5 +134,5 @@ def test_a_snapshot_cannot_reach_another_projects_shapes_and_pickles_stay_out(sm
 
 def test_a_model_that_does_not_work_stops_the_import(small, tmp_path):
     broken = {VERSIONS: setting("card", "plans", "segmenter", "settings", "n", to=10**6)}
-    with pytest.raises(CoverslipError, match=r"a model in it does not work \(.*MemoryError"):
+    with pytest.raises(CoverslipError, match=r"does not work here: .*MemoryError"):
         import_archive(repacked(archive_of(small, tmp_path / "a.zip"), broken))
