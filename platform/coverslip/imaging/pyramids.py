@@ -47,7 +47,7 @@ def _write_levels(
             _write_levels(tiff, rows, (width, height), scratch, options | {"subfiletype": 1})
 
 
-def _tiles(rows: Iterable[Band], smaller: IO[bytes] | None) -> Iterator[NDArray[np.uint8]]:
+def _tiles(rows: Iterable[Band], smaller: IO[bytes] | None) -> Iterator[Band]:
     for row in rows:
         height, width = row.shape[0] // SHRINK, row.shape[1] // SHRINK
         if smaller and height:

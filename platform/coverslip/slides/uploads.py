@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import timedelta
+from functools import partial
 from os import fsync
 from pathlib import Path
 
@@ -77,9 +78,10 @@ def add_piece(*, upload: Upload, offset: int, blocks: Iterable[bytes], checksum:
 
 
 def discard_upload(upload: Upload) -> None:
-    path = upload.path
+    files = upload.path, upload.path.with_suffix(".lock")
     upload.delete()
-    transaction.on_commit(lambda: [each.unlink(missing_ok=True) for each in (path, path.with_suffix(".lock"))])
+    for file in files:
+        transaction.on_commit(partial(file.unlink, missing_ok=True))
 
 
 def require_complete(upload: Upload) -> Upload:
