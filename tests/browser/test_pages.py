@@ -59,4 +59,4 @@ def test_an_admin_sets_up_a_project_and_a_colleague_joins(page, new_page, tmp_pa
 
 def test_the_api_reference_works_under_the_content_security_policy(page):
     page.goto("/api/")
-    expect(page.get_by_text("/api/projects/{id}/rounds/").first).to_be_visible()
+    expect(page.get_by_role("button", name="GET /api/").first).to_be_visible()  # a long list is drawn as she scrolls

@@ -139,10 +139,12 @@ form.onsubmit = async (event) => {
 addEventListener("beforeunload", (event) => busy && event.preventDefault());
 
 for (const input of [byId<HTMLInputElement>("pick-files"), byId<HTMLInputElement>("pick-folder")]) {
-  input.onchange = () => {
+  const take = () => {
     add(chosenIn(input));
     input.value = "";
   };
+  input.onchange = take;
+  take(); // what she chose before this script had loaded
 }
 form.ondragover = (event) => {
   if (event.target === manifest) return;
