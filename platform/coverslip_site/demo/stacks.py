@@ -57,7 +57,7 @@ def make_stack(
                 marked += [Item("outline", kind, outline.simplify(0.2))] if kind in TYPES else []
                 _draw(absorbed, outline, kind, zoom, random)
                 break
-    y, x = np.ogrid[-1 : 1 : height * 1j, -1 : 1 : width * 1j]  # type: ignore[misc]
+    y, x = np.ogrid[-1 : 1 : height * 1j, -1 : 1 : width * 1j]
     light = (GROUND * random.uniform(0.85, 1.15) * (1 - 0.08 * (x**2 + y**2))).astype(np.float32)
     planes = light * np.exp(-absorbed) + NOISE * random.standard_normal(absorbed.shape, np.float32)
     return Stack(planes.clip(0, 255).astype(np.uint8), marked)

@@ -32,7 +32,7 @@ LOBED = 0.94  # solidity
 LARGEST_CLUMP = 8  # diameters of the largest cell
 MOST_CELLS_TO_GROUP = 12
 WALL_STEP, WALL_REACH = 1.35, np.linspace(0.65, 1.45, 9, dtype=np.float32)
-INSIDE = np.float32([0, 0.3, 0.6, 0.85])
+INSIDE = np.array([0, 0.3, 0.6, 0.85], np.float32)
 ALIKE = 0.12
 
 

@@ -23,7 +23,7 @@ Table = NDArray[np.float32]
 # The columns that are read by name. The last ones describe focus, and are ONE_PLANE where there is none.
 DIAMETER, ELONGATION, STRENGTH, OVER_NOISE, PROMINENCE, SOLIDITY, EDGE, WEAKEST_EDGE = range(8)
 FOCUS_COLUMNS, ONE_PLANE = 11, -1.0
-RINGS = np.float32([0.15, 0.4, 0.65, 0.85, 1.0, 1.2, 1.45, 1.9])
+RINGS = np.array([0.15, 0.4, 0.65, 0.85, 1.0, 1.2, 1.45, 1.9], np.float32)
 INNER = 4
 AT_ONCE = 2048
 COMPANY_COLUMNS = 4
@@ -75,7 +75,7 @@ def _describe(outlines: Outlines, contrast: Contrast) -> Table:
     size, middle, solidity = diameters(areas(outlines)), centres(outlines), solidities(outlines)
     spokes, outward = outlines - middle[:, None], normals(outlines)
     rings = middle[:, None, None] + RINGS[:, None, None] * spokes[:, None, ::2]
-    across = np.float32([-1, -0.4, 0.4, 1])[:, None, None] * (1.5 + 0.07 * size)[:, None, None, None]
+    across = np.array([-1, -0.4, 0.4, 1], np.float32)[:, None, None] * (1.5 + 0.07 * size)[:, None, None, None]
     edges = (outlines[:, None] + across * outward[:, None]).astype(np.float32)
 
     either = sampled(contrast.either, rings)
@@ -118,7 +118,7 @@ def _describe(outlines: Outlines, contrast: Contrast) -> Table:
         )
 
     height, width = contrast.either.shape
-    to_border = np.minimum(outlines, np.float32([width - 1, height - 1]) - outlines).min(axis=(1, 2))
+    to_border = np.minimum(outlines, np.array([width - 1, height - 1], np.float32) - outlines).min(axis=(1, 2))
     elongation, *form = _form(spokes, outward, size)
     named = [size, elongation, strength, strength / contrast.noise, prominence, solidity, edge[:, [1, 0, 2]]]
     relative = np.column_stack(shading) / strength[:, None]

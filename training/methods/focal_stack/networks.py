@@ -3,6 +3,7 @@
 import warnings
 from dataclasses import asdict
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from safetensors.numpy import load_file, save_file
@@ -86,7 +87,8 @@ class NetworkCounter(Counter):
         if self.card["by_plane"]:
             plausible = published.plausible(features)
             each = _run(self.weights, "plane", features).clip(0, 1) * plausible[..., None]
-            passed, outputs = plausible.any(axis=1), each[np.arange(len(each)), each.sum(axis=2).argmax(axis=1)]
+            passed: Values = plausible.sum(axis=1) > 0
+            outputs = each[np.arange(len(each)), each.sum(axis=2).argmax(axis=1)]
         else:
             passed = published.passes_filter(features)
             outputs = _run(self.weights, "ann2", _fused(self.weights, features)).clip(0, 1)
@@ -94,8 +96,14 @@ class NetworkCounter(Counter):
         return Sifted(on_slide(seen["outlines"], window), passed, outputs.sum(axis=1).clip(0, 1), table.__getitem__)
 
 
-def _labelled(known: Known, region: Window, sizes: Sizes, data: Dataset) -> list[tuple[Values, bool, str | None]]:
-    """The components that people have had their say on: features, whether it is a target, and its type."""
+class Component(NamedTuple):
+    features: Values
+    is_target: bool
+    type: str | None
+
+
+def _labelled(known: Known, region: Window, sizes: Sizes, data: Dataset) -> list[Component]:
+    """The components that people have had their say on."""
     slide = known.example.image
     window = with_margin(region, slide, sizes)
     name = "-".join(f"{each:g}" for each in (*window.bounds, window.scale, _unit(sizes), sizes.bright))
@@ -104,9 +112,8 @@ def _labelled(known: Known, region: Window, sizes: Sizes, data: Dataset) -> list
     meant, several = best_outlines(known.target_shapes, outlines, np.ones(len(outlines)))
     types = {at: type_of(known.targets[mark], data) for mark, at in meant.items()}
     usable = (known.covers(outlines) & ~several) | np.isin(np.arange(len(outlines)), [*types])
-    return [
-        (seen["features"][at], at in types, types.get(at)) for at in np.flatnonzero(usable & within(outlines, region))
-    ]
+    own = np.flatnonzero(usable & within(outlines, region)).tolist()
+    return [Component(seen["features"][at], at in types, types.get(at)) for at in own]
 
 
 def fit(data: Dataset, mpp: float | None, folder: Path, report: Reporter, *, by_plane: bool, seed: int) -> None:
@@ -118,16 +125,18 @@ def fit(data: Dataset, mpp: float | None, folder: Path, report: Reporter, *, by_
         for region in known.regions(Window.covering(slide.width, slide.height, sizes.scale_on(slide)), REGION_PX):
             report(0.1 + 0.6 * done / len(slides), f"Looking at field {done + 1} of {len(slides)}")
             objects += _labelled(known, region, sizes, data)
-    if not any(is_target for _, is_target, _ in objects):
+    if not any(each.is_target for each in objects):
         raise CoverslipError(
             "The published segmentation finds none of the marked objects. Use the standard preset, which learns "
             "their sizes and splits touching cells."
         )
-    names = Names.of(data, {name for _, is_target, name in objects if is_target})
-    objects = [each for each in objects if not each[1] or each[2] or len(names.targets) == 1]
-    features = np.array([each[0] for each in objects])
+    names = Names.of(data, {each.type for each in objects if each.is_target})
     alone = len(names.targets) == 1
-    wanted = np.array([[yes and (alone or own == name) for name in names.targets] for _, yes, own in objects], float)
+    objects = [each for each in objects if alone or each.type or not each.is_target]
+    features = np.array([each.features for each in objects])
+    wanted = np.array(
+        [[each.is_target and (alone or each.type == name) for name in names.targets] for each in objects], float
+    )
     types = {
         name: np.array(
             published.TYPE_VALUES.get(name.casefold()) or np.median(features[wanted[:, at] > 0], axis=(0, 1))

@@ -59,7 +59,7 @@ def centres(outlines: Values) -> Values:
 
 def normals(outlines: Values) -> Values:
     along = np.roll(outlines, -2, axis=1) - np.roll(outlines, 2, axis=1)
-    return along[..., ::-1] * np.float32([1, -1]) / np.maximum(np.hypot(along[..., :1], along[..., 1:]), 1e-6)
+    return along[..., ::-1] * np.array([1, -1], np.float32) / np.maximum(np.hypot(along[..., :1], along[..., 1:]), 1e-6)
 
 
 def solidities(outlines: Outlines) -> Values:
@@ -73,7 +73,7 @@ def sampled(image: Image, points: Values) -> NDArray[np.float32]:
         return np.zeros(points.shape[:-1], np.float32)
     flat = np.ascontiguousarray(points, np.float32).reshape(len(points), -1, 2)
     parts = [
-        cv2.remap(image, flat[start : start + ROWS_AT_ONCE], None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+        cv2.remap(image, flat[start : start + ROWS_AT_ONCE], None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
         for start in range(0, len(flat), ROWS_AT_ONCE)
     ]
     return np.concatenate(parts, dtype=np.float32).reshape(points.shape[:-1])

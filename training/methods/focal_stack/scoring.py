@@ -66,7 +66,7 @@ def _score_region(score: Score, counter: Counter, sifted: Sifted, known: Known, 
     counted = sifted.kept[sifted.scores[sifted.kept] >= THRESHOLD]
     findings, outlines, shapes = counter.findings(sifted, counted), sifted.outlines[counted], known.target_shapes
     matched = matches(shapes, outlines)
-    own = np.flatnonzero(within(shapes, region))
+    own = np.flatnonzero(within(shapes, region)).tolist()
     missed = [index for index in own if index not in matched]
     near = pair_up(shapes[missed], sifted.outlines)
     fates = {index: _fate(sifted, near.where(near.mark == at), counted) for at, index in enumerate(missed)}

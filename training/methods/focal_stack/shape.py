@@ -52,7 +52,7 @@ def ten_features(mask: Image) -> NDArray[np.float64]:
 def _plain(filled: Image) -> Image:
     """From -1 outside to 1 inside, at the published size, with a margin, and with the edge's stray pixels gone."""
     zoom = min(MOST_ZOOM, RADIUS_PX / float(cv2.distanceTransform(filled, cv2.DIST_L2, 5).max()))
-    signs = filled.astype(np.float32) * 2 - 1
+    signs: Image = filled.astype(np.float32) * 2 - 1
     signs = cv2.resize(signs, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_LINEAR)
     signs = cv2.copyMakeBorder(signs, *(RADIUS_PX,) * 4, cv2.BORDER_CONSTANT, value=(-1,))
     return cv2.GaussianBlur(signs, (0, 0), MASK_SMOOTHING_PX)
@@ -86,7 +86,8 @@ def circles(plain: Image) -> list[tuple[int, int]]:
 
 def concavities(plain: Image) -> list[tuple[float, float]]:
     """The deepest point of each run in which the chord from three points back to three ahead lies outside."""
-    closed = max(contourpy.contour_generator(z=plain).lines(0), key=len, default=np.zeros((1, 2))) @ (1, 1j)
+    lines = [np.asarray(line) @ (1, 1j) for line in contourpy.contour_generator(z=plain).lines(0)]
+    closed: Image = max([np.zeros(1), *lines], key=len)
     along = np.r_[0, np.cumsum(np.abs(np.diff(closed)))]
     count = round(along[-1])
     if count <= 4 * CHORD_POINTS:

@@ -232,7 +232,8 @@ def _best_threshold(trials: Sequence[tuple[Values, Values, int]]) -> float:
     def above(scores: Values) -> Values:
         return (1 / (1 + np.exp((THRESHOLDS[:, None] - scores) / THRESHOLD_BLUR))).sum(axis=1)
 
-    hits, false = (np.column_stack([above(trial[side]) for trial in trials]) for side in (0, 1))
+    hits = np.column_stack([above(scores) for scores, _, _ in trials])
+    false = np.column_stack([above(scores) for _, scores, _ in trials])
     f1 = 2 * hits.sum(axis=1) / (hits + false + marked).sum(axis=1)
     worth = f1 - COUNT_WEIGHT * np.abs(hits + false - marked).sum(axis=1) / marked.sum()
     # Of those that are as good, the one nearest to a half: few fields say little about the rest.
