@@ -20,13 +20,14 @@ from coverslip.audit.events import record
 from coverslip.errors import CoverslipError
 from coverslip.files import OutputNames, printable, replacing
 from coverslip.imaging.raster import write_mask
-from coverslip.imaging.sources import Source, count_planes, find_sources
+from coverslip.imaging.sources import Source, find_sources
+from coverslip.imaging.tiff_planes import check_answer
 from coverslip.jobs.batches import Batch
 from coverslip.jobs.models import Job, Queue
 from coverslip.jobs.queue import job_kind, submit
 from coverslip.jobs.running import Run
 from coverslip.jobs.transfer import discard_uploads, offer_download, output_folder
-from coverslip.slides.importing import open_source
+from coverslip.slides.importing import expects_stacks, open_source
 from coverslip.slides.manifest import TITLES, check_mpp, name_key
 from coverslip.tables import read_table, write_table
 from coverslip.wording import counted
@@ -44,7 +45,7 @@ Findings = Callable[[], Iterable[Found]]
 def start_outside_prediction(
     *, version: ModelVersion, paths: list[str], by: User | None, out: Path | None = None, mpp: float | None = None,
     stain: str = "", masks: bool = False, cell_px: float | None = None, objects: Sequence[str] = (), mapping: str = "",
-    manifest: Path | None = None,
+    manifest: Path | None = None, pages: str = "",
 ) -> Job:  # fmt: skip
     """With `objects`, annotation files or folders, the version classifies what they mark and finds nothing itself.
 
@@ -57,6 +58,7 @@ def start_outside_prediction(
         raise CoverslipError(f"{version} finds no objects; it only classifies marked ones. Give them with --objects.")
     arguments = {"version": version.pk, "paths": paths, "out": out and str(out.absolute()), "masks": masks}
     arguments |= {"mpp": None if mpp is None else check_mpp(mpp), "stain": stain, "cell_px": cell_px}
+    arguments |= {"pages": check_answer(pages)}
     arguments |= {"objects": list(objects), "mapping": mapping, "cases": manifest and _cases_in(manifest)}
     record(by, "predicted outside files", version)
     title = f"{version} on outside files"
@@ -164,13 +166,13 @@ def _predict(
     options: dict[str, Any], batch: Batch,
 ) -> dict[str, Any]:  # fmt: skip
     _refuse_to_replace_annotations(Path(f"{stem}.geojson"))
-    reader, model = open_source(source, scratch / "pyramid.tif"), model_of(version)
+    source = replace(source, pages=options["pages"], presume_planes=expects_stacks(version.project))
+    reader, model = open_source(source, scratch / "pyramid.tif", lambda _: batch.report(0)), model_of(version)
     mpp = options["mpp"] or reader.mpp
     slide = SlideImage(reader.path, reader.width, reader.height, mpp, options["stain"], options["cell_px"])
     if model.mpp and not slide.mpp:
         raise CoverslipError("its pixel size is unknown, and the model needs one. Give it as mpp, in micrometres")
-    if (planes := count_planes(source.path)) > 1:
-        batch.notes.append(f"{source.path.name}: only the first of its {planes} planes was read.")
+    batch.notes += [f"{source.name}: {note}" for note in (reader.note, reader.caveat) if note]
     rule = CallRule(**version.card["call_rule"])
     given: Sequence[Item] = ()
     if marked:

@@ -79,6 +79,7 @@ class OutsideFilesSerializer(serializers.Serializer):
     files = serializers.ListField(child=serializers.FileField(allow_empty_file=True), allow_empty=False)
     mpp = FiniteFloat(required=False, allow_null=True)
     stain = serializers.CharField(required=False, allow_blank=True)
+    pages = serializers.CharField(required=False, allow_blank=True, help_text="As when importing slides.")
     masks = serializers.BooleanField(required=False)
     manifest = serializers.FileField(required=False, help_text="Files and their cases, for one call for each case.")
     cell_px = FiniteFloat(required=False, allow_null=True, min_value=8, max_value=2000, help_text="A cell's diameter.")

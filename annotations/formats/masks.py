@@ -14,9 +14,9 @@ from scipy import ndimage
 from annotations.formats.items import BACKGROUND, IGNORE, REVIEWED, Item, Report, Sheet
 from annotations.formats.limits import Limits
 from coverslip.errors import CoverslipError
+from coverslip.imaging.camera import damaged, load_image
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.raster import polygons_of, simplified, trace, write_mask
-from coverslip.imaging.sources import damaged, load_image
 
 SUFFIXES = frozenset({".png", ".tif", ".tiff"})
 BLOCK_PX = 2048

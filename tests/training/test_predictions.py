@@ -11,6 +11,7 @@ from coverslip.jobs.running import Postponed, Run, claim, wait_for
 from coverslip.projects.cases import set_splits
 from coverslip_site.listing import list_slides
 from tests.helpers import GLASS, add_slide, annotated_slide, picture, save_png, train, work
+from tests.stacks import save_pages
 from training.models import Finding, Prediction
 from training.outside import start_outside_prediction
 from training.predictions import look_at, overlay_for
@@ -126,6 +127,19 @@ def test_outside_files_get_a_row_findings_and_a_mask_each(project, taught, tmp_p
     mask = np.asarray(Image.open(out / "=hit.mask.png"))
     assert mask.shape == (303, 401)
     assert np.count_nonzero(mask) == np.count_nonzero(mask[100:130, 100:160]) >= 1790
+
+
+def test_an_outside_stack_is_predicted_all_in_focus_once_its_pages_are_explained(project, taught, tmp_path):
+    speckled = picture(400, 300, [BOX])
+    speckled[100:130:2, 100:160:2] -= 15
+    paths, version = [str(save_pages(tmp_path / "a.tif", [picture(400, 300), speckled]))], train(project)
+
+    def predict(pages):
+        job = start_outside_prediction(version=version, paths=paths, by=None, out=tmp_path, mpp=0.5, pages=pages)
+        return wait_for(job).result
+
+    assert "--pages planes" in predict("")["failed"][0]["cause"]
+    assert [predict(pages)["files"][0]["count"] for pages in ("1", "planes")] == [0, 1]
 
 
 def test_a_missing_pixel_size_is_an_error_when_the_model_has_one(project, taught, tmp_path):

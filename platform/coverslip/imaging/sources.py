@@ -6,11 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from coverslip.files import files_under, printable, sha256_of
-from coverslip.imaging.camera import damaged as damaged
-from coverslip.imaging.camera import load_image as load_image
 from coverslip.imaging.parts import Parts, require_whole
 from coverslip.imaging.reader import UnreadableSlide
-from coverslip.imaging.unread import unread_planes as count_planes  # noqa: F401
 
 TIFF_SUFFIXES = frozenset({".tif", ".tiff", ".svs", ".ndpi", ".scn", ".bif", ".btf"})
 SLIDE_SUFFIXES = TIFF_SUFFIXES | {".png", ".jpg", ".jpeg", ".mrxs", ".vms", ".vmu", ".svslide", ".dcm", ".czi", ".avs"}

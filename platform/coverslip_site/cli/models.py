@@ -10,6 +10,7 @@ import click
 from coverslip.projects.creation import find_project
 from coverslip.wording import counted
 from coverslip_site.cli.base import MPP, OUT, PATHS, Result, absolute, command, finish
+from coverslip_site.cli.slides import PAGES
 from training.crossvalidation import propose_trial, start_cross_validation
 from training.methods.folds import MOST_FOLDS, MOST_REPEATS, Design
 from training.methods.interface import PRESETS, Request
@@ -104,6 +105,7 @@ def _figure(figure: dict[str, Any], unit: str) -> str:
 @click.option("--model", type=click.IntRange(1, 2**31 - 1), help="A version's number. Default: the promoted one.")
 @MPP
 @click.option("--stain", default="", help="The files' stain. One that the model has not seen gets no call.")
+@PAGES
 @click.option("--masks", is_flag=True, help="Also write STEM.mask.png.")
 @click.option("--cell-px", type=click.FloatRange(8, 2000), help="A cell's diameter, in place of the measured one.")
 @click.option(
