@@ -60,7 +60,7 @@ def export_job(run: Run) -> dict[str, Any]:
     shown = labelled.exclude(embargoes__user=by) if (by := run.job.created_by) else labelled
     if not (slides := list(shown.select_related("case"))):
         raise CoverslipError("No slide has shapes or a label yet.")
-    classes = list(project.classes.values("id", "name", "is_target", "provisional", "group"))
+    classes: list[Any] = list(project.classes.values("id", "name", "is_target", "provisional", "group"))
     folder, batch, names, rows = output_folder(run.job), Batch(run, len(slides)), OutputNames(), []
     if hidden := labelled.count() - len(slides):
         batch.notes.append(f"{counted(hidden, 'slide')} left out, which you are to judge blind.")

@@ -85,7 +85,7 @@ def _dump(project: Project, folder: Path) -> tuple[dict[str, int], set[int], dic
     if connection.vendor == "postgresql":
         with connection.cursor() as cursor:
             cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-    counts, people = dict.fromkeys(CARRIED, 0), set()
+    counts, people = dict.fromkeys(CARRIED, 0), set[int]()
     for table in CARRIED:
         columns = columns_of(table)
         persons = [name for name, field in columns.items() if target_of(field) == PERSON]
