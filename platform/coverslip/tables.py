@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import TextIO
 
 import charset_normalizer
+import numpy as np
 
 from coverslip.errors import CoverslipError
 from coverslip.files import replacing
@@ -98,6 +99,10 @@ def _open_text(path: Path, keys: Sequence[str]) -> Iterator[Table]:
     def holds_more(columns: Sequence[int], most: int) -> bool:
         if path.stat().st_size < 2 * most:
             return False
+        with path.open(encoding=text.encoding) as again:
+            next(itertools.islice(again, start - 1, None))
+            if _plainly_fill_more(again, separator, len(titles) - len(columns), most):
+                return True
         with open_text() as again:
             rows = csv.reader(itertools.islice(again, start, None), delimiter=separator, skipinitialspace=True)
             return _fill_more(rows, columns, most)
@@ -114,8 +119,20 @@ def _open_text(path: Path, keys: Sequence[str]) -> Iterator[Table]:
         raise CoverslipError(f"{path.name} has characters in an unexpected encoding. Save it as CSV UTF-8.") from error
 
 
+def _plainly_fill_more(file: TextIO, separator: str, other_columns: int, most: int) -> bool:
+    """Counts where cells begin, without parsing them. It gives up at the first quotation mark."""
+    filled = 0
+    while filled <= most and (block := file.read(2**20) + file.readline()) and '"' not in block:
+        codes = np.frombuffer(f"\n{block.rstrip()}".encode(), np.uint8)
+        lines = codes == ord("\n")
+        edges = lines | (codes == ord(separator))
+        begun = edges[:-1] & ~edges[1:] & (codes[1:] > ord(" "))
+        filled += int(np.count_nonzero(begun) - other_columns * np.count_nonzero(lines))
+    return filled > most
+
+
 def _fill_more(rows: Iterator[list[str]], columns: Sequence[int], most: int) -> bool:
-    """Cell by cell in C, as five million rows have to be gone through in a second or two."""
+    """Without a loop over cells in Python, as there are millions."""
     pick, filled = itemgetter(*columns), 0
     while filled <= most:
         cells = map(pick, batch := list(itertools.islice(rows, 500)))

@@ -158,10 +158,11 @@ def test_a_table_at_the_limit_is_read(load):
     assert len(load(LONG, limit=6).votes) == 6
 
 
-@pytest.mark.parametrize("suffix", [".csv", ".xlsx"])
+@pytest.mark.parametrize("suffix", [".csv", ".quoted.csv", ".xlsx"])
 def test_too_many_votes_are_counted_before_any_row_is_read(tmp_path, suffix):
     rows = [["case", "a", "b"], ["", "no", "case"], *([str(case), "yes", "no"] for case in range(400))]
     (tmp_path / "votes.csv").write_text("\n".join(map(",".join, rows)))
+    (tmp_path / "votes.quoted.csv").write_text((tmp_path / "votes.csv").read_text().replace("yes", '"yes, sure"'))
     book = openpyxl.Workbook()
     for row in rows:
         book.active.append(row)
