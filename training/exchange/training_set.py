@@ -120,7 +120,7 @@ def _write(folder: Path, name: str, slide: Slide, window: Window, truth: Truth, 
     for file, pixels in zip(files, (truth.example.image.reader.read(window), mask), strict=False):
         with replacing(folder / file) as scratch:
             Image.fromarray(pixels).save(scratch, compress_level=3)
-    geojson.write(folder / files[2], _objects(truth, index, window))
+    geojson.write(folder / files[2], _objects(truth, index, window), stacked=slide.planes > 1)
     label = "" if slide.label == DISPUTED else slide.label
     return [
         *files,
