@@ -16,7 +16,8 @@ import pyvips
 from benchmarks.harness import coverslip, environment_for, report
 from coverslip_site.demo.stacks import make_stack
 
-FEW, MANY, DIFFERENT = 3, 24, 3
+# By the smaller number, the caches of open slides and tiles are full.
+FEW, MANY, DIFFERENT = 36, 72, 3
 FIELDS_ACROSS = (4, 8)
 
 
@@ -58,13 +59,15 @@ def main() -> None:
     options = parser.parse_args()
     home, folder = options.home, options.home / "synthetic-large"
     fields = [folder / f"synthetic-{number:02}.tif" for number in range(MANY)]
-    if not folder.exists():
-        folder.mkdir()
+    if not fields[-1].exists():
+        folder.mkdir(exist_ok=True)
         stacks = [make_stack(3000 + seed, fungi=30, debris=50, width=1600, height=1200) for seed in range(DIFFERENT)]
         for number, path in enumerate(fields):
             stacks[number % DIFFERENT].save(path)
-        coverslip(home, "create-project", "speed", "--template", "nail-histology")
+    if not (done := home / "speed.imported").exists():
+        coverslip(home, "create-project", "speed", "--template", "focal-stack")
         coverslip(home, "import-slides", "speed", *fields[:DIFFERENT])
+        done.touch()
     few, many = (
         coverslip(
             home, "predict", "five", *fields[:count], "--out", home / "out" / "speed", "--model", options.versions[0]
