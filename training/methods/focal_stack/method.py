@@ -8,6 +8,7 @@ from coverslip.wording import counted, listed
 from training.methods.data import NEGATIVE, Dataset, Example
 from training.methods.focal_stack import report as reports
 from training.methods.focal_stack.counter import Counter
+from training.methods.focal_stack.published import TYPE_VALUES
 from training.methods.focal_stack.scoring import Score, score_slide
 from training.methods.focal_stack.sizes import measure_cell
 from training.methods.interface import CellSize, Method, Option, Part, Plan, Predictor, Problem, Reporter, Request
@@ -19,6 +20,10 @@ EFFORT = {"quick": {"trees": 40, "rows": 4000}, "standard": {"trees": 160, "rows
 SECONDS = {"quick": 2, "standard": 15, "paper": 5}
 SECONDS_PER_MEGAPIXEL, LARGEST_MEGAPIXELS = 0.3, 100
 LEAST_MARKS = 3
+ONLY_YEASTS = (
+    "The published filter passes only budding yeasts and chains of two or three cells, so it may count none of these "
+    "targets. The standard preset learns any compact form."
+)
 BASELINE = Option(
     "baseline",
     "Baseline",
@@ -77,7 +82,10 @@ class FungusCounter(Part):
             SECONDS[request.preset] + SECONDS_PER_MEGAPIXEL * pixels,
             mpp,
             {"kind": kind, "seed": request.seed, **(EFFORT[request.preset] if kind == FORESTS else {})},
-            caveats=_caveats(data),
+            caveats=[
+                *_caveats(data),
+                *([] if kind == FORESTS or set(data.targets) & set(TYPE_VALUES) else [ONLY_YEASTS]),
+            ],
         )
 
     def fit(self, data: Dataset, plan: Plan, folder: Path, report: Reporter) -> None:

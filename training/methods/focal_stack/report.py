@@ -20,6 +20,7 @@ from training.methods.focal_stack.labels import evenly
 from training.methods.focal_stack.scoring import CLASSIFIER, FILTER, FOUND, MERGED, SEGMENTATION, Score
 from training.methods.focal_stack.shape import NAMES, POWERS
 from training.methods.results import Chart, Evaluation, Metric, Mistake, Series, Table
+from training.methods.segmenter import MODEL_COLOUR, TRUTH_COLOUR
 
 FATES = {
     FOUND: "Found",
@@ -28,7 +29,7 @@ FATES = {
     CLASSIFIER: "Lost at the classifier",
     MERGED: "Merged with a neighbour",
 }
-MISTAKES_OF_A_KIND, PICTURE_PX, CELLS_ACROSS, RING = 6, 256, 5, (255, 235, 0)
+MISTAKES_OF_A_KIND, PICTURE_PX, CELLS_ACROSS = 6, 256, 5
 MOST_FIELDS_LISTED = 200
 NO_BACKGROUND = "no held-out field has a reviewed region, a rejected finding or a negative label"
 
@@ -69,7 +70,9 @@ def _detection(scores: Sequence[Score]) -> list[Metric]:
     precision = pooled_ratio(ratios(lambda hits, false, _: (hits, hits + false)), undefined="it counted nothing")
     if not any(each.has_background for each in scores):
         precision = Estimate(None, len(cases), reason=NO_BACKGROUND)
-    overall = f"It missed {marked - hits:,} of {counted(marked, 'marked object')}, and counted {false:,} too many"
+    overall = (
+        f"It missed {marked - hits:,} of {counted(marked, 'marked object')}, and counted {counted(false, 'false one')}"
+    )
     return [
         Metric("f1", "F1, end to end", f1, overall, f1_counts),
         Metric("recall", "Recall, end to end", recall, f"It found {hits:,} of {counted(marked, 'marked object')}"),
@@ -145,11 +148,12 @@ def mistakes(
         for x, y, _, fate, _ in each.marks
         if fate != FOUND
     ]
-    shown = []
-    for number, (_, pk, caption, x, y) in enumerate(false[:MISTAKES_OF_A_KIND] + evenly(missed, MISTAKES_OF_A_KIND)):
+    false, shown = false[:MISTAKES_OF_A_KIND], []
+    for number, (_, pk, caption, x, y) in enumerate(false + evenly(missed, MISTAKES_OF_A_KIND)):
+        colour = MODEL_COLOUR if number < len(false) else TRUTH_COLOUR
         side, name = CELLS_ACROSS * cell_px(images[pk]), f"counter-{number}.png"
         pixels = images[pk].reader.read(Window(x - side / 2, y - side / 2, PICTURE_PX, PICTURE_PX, side / PICTURE_PX))
-        ringed = cv2.circle(pixels.copy(), (PICTURE_PX // 2,) * 2, PICTURE_PX // CELLS_ACROSS, RING, 1, cv2.LINE_AA)
+        ringed = cv2.circle(pixels.copy(), (PICTURE_PX // 2,) * 2, PICTURE_PX // CELLS_ACROSS, colour, 2, cv2.LINE_AA)
         with replacing(folder / name) as scratch:
             Image.fromarray(ringed).save(scratch)
         shown.append(Mistake(pk, caption, name, x, y))
