@@ -92,7 +92,7 @@ def concavities(plain: Image) -> list[tuple[float, float]]:
     count = round(along[-1])
     if count <= 4 * CHORD_POINTS:
         return []
-    points = np.interp(np.linspace(0, along[-1], count, endpoint=False), along, closed)
+    points: Image = np.interp(np.linspace(0, along[-1], count, endpoint=False), along, closed)
     # On so short a chord, one stray pixel is as deep as the neck between two cells.
     damping = np.exp(-2 * (np.pi * EDGE_SMOOTHING_PX * np.fft.fftfreq(count)) ** 2)
     points = np.fft.ifft(np.fft.fft(points) * damping)
