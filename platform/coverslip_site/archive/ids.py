@@ -60,7 +60,8 @@ def _replaced(value: Any, steps: list[str], change: Callable[[Any], Any]) -> Any
     if value is None or not steps:
         return value if value is None else change(value)
     step, *rest = steps
-    if type(value) is not (list if step == "*" or step.isdigit() else dict):
+    expected: type[Any] = list if step == "*" or step.isdigit() else dict
+    if not isinstance(value, expected):
         raise Damaged("a stored document has the wrong shape")
     if step == "*":
         return [_replaced(each, rest, change) for each in value]
