@@ -11,8 +11,9 @@ from pathlib import Path
 
 import pytest
 
+from coverslip.projects.creation import templates
 from tests.helpers import ROOT
-from tests.installation import Installation
+from tests.installation import Installation, eventually
 
 pytestmark = pytest.mark.slow
 
@@ -39,6 +40,11 @@ def signs_in(site, password):
     return b"Nail demo (synthetic)" in browser.open(f"{site.url}/sign-in/", form.encode()).read()
 
 
+def has_learnt(site, project):
+    versions = [each["version"] for each in site.api(f"projects/{project}/rounds/")]
+    return any(each and each["promoted"] and each["card"]["learnt_from"] for each in versions)
+
+
 def test_the_demo_has_a_trained_model_and_a_new_password_on_every_start(installed):
     passwords = []
     for _ in range(2):
@@ -56,3 +62,7 @@ def test_the_demo_has_a_trained_model_and_a_new_password_on_every_start(installe
             assert installed.api(f"studies/{finished['id']}/results/")["models"]
             assert [reading["answers"] for reading in installed.api("readings/")] == [[None] * 10]
             assert urllib.request.urlopen(f"{installed.url}/static/app/viewer.js").status == 200
+            projects = installed.api("projects/")
+            assert sorted(each["template"] for each in projects) == sorted(templates())
+            for each in projects:
+                eventually(lambda each=each: has_learnt(installed, each["id"]), 300)

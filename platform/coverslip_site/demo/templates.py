@@ -13,7 +13,7 @@ from coverslip.errors import CoverslipError
 from coverslip.jobs.models import Job
 from coverslip.projects.creation import create_project
 from coverslip.projects.models import Project
-from coverslip_site.demo import films
+from coverslip_site.demo import films, fluorescence, stacks
 from coverslip_site.intake import start_slide_import
 from training.starting import request_round
 
@@ -22,6 +22,8 @@ Fill = Callable[[Path], None]
 """Writes images, `manifest.csv` and any `shapes/STEM.geojson` into a folder."""
 OTHERS: dict[str, tuple[str, Fill]] = {
     "malaria-film": ("Malaria demo (synthetic)", films.fill),
+    "fungal-screening": ("Screening demo (synthetic)", fluorescence.fill),
+    "focal-stack": ("Focal stack demo (synthetic)", stacks.fill),
 }
 
 
