@@ -20,7 +20,7 @@ from training.starting import training_round
 
 PRESET_NOTES = {
     "standard": "The best model within minutes.",
-    "quick": "Goes on from the last model, to see what your corrections changed.",
+    "quick": "To see soon what your corrections changed.",
     "paper": "The method as published, for comparison.",
 }
 ROUNDS_BESIDE = 12
