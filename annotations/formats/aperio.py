@@ -55,15 +55,21 @@ def _items(region: Element, report: Report) -> list[Item]:
             "it looks like ImageScope's XML, but a script wrote it, whose types of region mean something else. "
             "Export the annotations as GeoJSON from the program that they were drawn in"
         )
+    if (first := region.find("Vertices/*")) is not None and first.tag != "Vertex":
+        raise CoverslipError(
+            f"it looks like ImageScope's XML, but its vertices are written as <{first.tag[:30]}>, which is not read. "
+            "Export the annotations as GeoJSON from the program that they were drawn in"
+        )
     vertices = rings.vertices_of([(number(each.get("X")), number(each.get("Y"))) for each in region.iter("Vertex")])
-    text, named = class_name(region.get("Text")), region.get("Type")
+    text, named = region.get("Text", ""), region.get("Type")
     if not len(vertices):
         report.add("left out, for having no geometry")
         return []
     if len(vertices) == 1 or named == COUNTER:
         return [Item("point", text, each) for each in rings.points(vertices)]
     if len(vertices) > 2:
-        return [Item("box" if named == RECTANGLE and len(vertices) == 4 else "outline", text, rings.polygon(vertices))]
+        area = rings.polygon(vertices)
+        return [Item("box" if named == RECTANGLE and shapely.get_num_coordinates(area) == 5 else "outline", text, area)]
     if named == ELLIPSE:
         return [Item("outline", text, rings.ellipse(vertices))]
     return [Item("box", text, rings.box(vertices)) if named == RECTANGLE else Item("line", text, rings.line(vertices))]
@@ -94,4 +100,7 @@ def _layer(layer: Element, items: list[Item]) -> list[Item]:
     name, packed = class_name(layer.get("Name")), layer.get("LineColor", "")
     is_colour = packed.isascii() and packed.isdigit() and len(packed) < 10
     colour = "#" + int(packed).to_bytes(4, "little")[:3].hex() if is_colour else ""  # Windows puts red lowest
-    return [replace(item, name=name or item.name or f"layer {layer.get('Id', '1')}", colour=colour) for item in items]
+    return [
+        replace(item, name=name or class_name(item.name) or f"layer {layer.get('Id', '1')}", colour=colour)
+        for item in items
+    ]

@@ -1,5 +1,6 @@
 """JSON and XML, parsed so that a shape's raw form is freed as soon as it has been read."""
 
+import codecs
 import io
 import json
 import re
@@ -13,6 +14,8 @@ from defusedxml import DefusedXmlException, ElementTree
 from coverslip.errors import CoverslipError
 from coverslip.files import printable
 
+OTHER_ENCODING = re.compile(rb"<\?xml[^>]*encoding\s*=\s*.(?!utf-8)\w", re.IGNORECASE)
+
 
 def load_json(data: bytes, each_object: Callable[[dict[str, Any]], Any]) -> Any:
     try:
@@ -23,8 +26,11 @@ def load_json(data: bytes, each_object: Callable[[dict[str, Any]], Any]) -> Any:
 
 
 def xml_events(data: bytes, *events: str) -> Iterator[Element]:
+    stream: Any = io.BytesIO(data)
+    if json.detect_encoding(data).startswith("utf-8") and not OTHER_ENCODING.match(data):
+        stream = codecs.EncodedFile(stream, "utf-8", errors="replace")  # as in JSON, only class names have to be right
     try:
-        for _, element in ElementTree.iterparse(io.BytesIO(data), events):
+        for _, element in ElementTree.iterparse(stream, events):
             yield element
     except DefusedXmlException as error:
         raise CoverslipError("it declares XML entities, which no annotation file needs") from error

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import shapely
 from PIL import ImageColor
 from shapely.geometry.base import BaseGeometry
@@ -19,6 +20,8 @@ from coverslip.errors import CoverslipError
 from coverslip.files import replacing
 
 ALL_PLANES, SAID_TO_BE_ALL = "all", -1
+# Not tiles and cells, whose rectangles are areas. Version 0.2 has the type in the id.
+MAY_BE_BOXES = ("annotation", "detection", "PathAnnotationObject", "PathDetectionObject")
 
 
 def read(path: Path) -> list[Item]:
@@ -86,10 +89,25 @@ class _Features:
         metadata, (name, colour) = member(properties, "metadata"), _class_of(properties)
         stated = member(geometry, "plane").get("z", metadata.get("plane"))
         plane = SAID_TO_BE_ALL if stated == ALL_PLANES else plane_number(stated)
-        area = "box" if metadata.get("kind") == "box" else "outline"
+        area = "box" if len(parts) == 1 and _is_box(feature, parts[0][1]) else "outline"
         own_id = feature.get("id") if len(parts) == 1 else ""
         own_id = own_id if isinstance(own_id, str) and len(own_id) == 36 else ""  # old ones name the object's type
         return [Item(kind or area, name, part, own_id, colour, plane=plane) for kind, part in parts]
+
+
+def _is_box(feature: dict[str, Any], geometry: BaseGeometry) -> bool:
+    """QuPath saves a rectangle as its four corners, unmarked, and by them alone knows it again."""
+    properties = member(feature, "properties")
+    if (stated := member(properties, "metadata").get("kind")) in ("box", "outline"):
+        return bool(stated == "box")
+    object_type = properties.get("objectType") or properties.get("object_type") or feature.get("id")
+    return object_type in MAY_BE_BOXES and _is_upright_rectangle(geometry)
+
+
+def _is_upright_rectangle(geometry: BaseGeometry) -> bool:
+    if shapely.get_num_coordinates(geometry) != 5 or geometry.geom_type != "Polygon":
+        return False
+    return bool((np.diff(shapely.get_coordinates(geometry), axis=0) == 0).any(axis=1).all())
 
 
 def _class_of(properties: dict[str, Any]) -> tuple[str, str]:
@@ -138,7 +156,7 @@ def _polygon(outline: Any) -> shapely.Polygon:
 def write(
     path: Path, items: Iterable[Item], *, object_type: str = "annotation", stacked: bool = False, **members: Any
 ) -> None:
-    """Feature by feature, so that a whole slide's findings are never one string. `stacked`: some have a plane."""
+    """Feature by feature, so that a whole slide's findings are never one string. `stacked`: there are planes."""
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8") as file:
         file.write(json.dumps({"type": "FeatureCollection", **members})[:-1] + ', "features": [')
         for index, item in enumerate(items):
@@ -156,7 +174,8 @@ def _feature(item: Item, object_type: str, stacked: bool) -> dict[str, Any]:
     if item.score is not None:
         properties["measurements"] = {"score": round(item.score, 4)}
     # QuPath has no word for a box or for all planes, and drops the first plane's number, but it keeps metadata.
-    metadata = {"kind": "box"} if item.kind == "box" else {}
+    kind = "box" if item.kind == "box" else "outline"
+    metadata = {"kind": kind} if kind == "box" or _is_upright_rectangle(item.geometry) else {}
     if item.plane is not None:
         geometry["plane"] = {"c": -1, "z": item.plane, "t": 0}
     if item.plane == 0 or (stacked and item.plane is None):

@@ -8,7 +8,7 @@ import numpy as np
 import pyvips
 import shapely
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, ImageOps
 from scipy import ndimage
 
 from annotations.formats.items import BACKGROUND, IGNORE, REVIEWED, Item, Report, Sheet
@@ -72,18 +72,32 @@ def _traced(
 def _values(path: Path, max_pixels: int) -> NDArray[np.integer]:
     try:
         image = load_image(path, max_pixels=max_pixels)
+        _refuse_pages(path, image)
         if image.bands >= 3 and image.format == "uchar":
             with Image.open(path) as stored:
                 if stored.mode == "P":  # libvips would look the colours up, but the index is the label
-                    return np.asarray(stored)
-        pixels = image.numpy().reshape(image.height, image.width, -1)[..., : image.bands - image.hasalpha()]
+                    return np.asarray(ImageOps.exif_transpose(stored))
+        image = image.autorot()  # as slides are
+        bands = image.numpy().reshape(image.height, image.width, -1)
+        pixels = bands[..., : image.bands - image.hasalpha()]
     except pyvips.Error as error:
         raise damaged(error) from error
     except (OSError, SyntaxError, ValueError) as error:
         raise CoverslipError(f"the image is damaged or incomplete ({error})") from error
     if pixels.dtype.kind not in "ui" or pixels.min() < 0 or (pixels != pixels[..., :1]).any():
         raise CoverslipError("a mask has one whole number for each pixel, but this one has colours or fractions")
-    return pixels[..., 0]
+    values = pixels[..., 0]
+    if image.hasalpha() and len(np.intersect1d(values[clear := bands[..., -1] == 0], values[~clear])):
+        raise CoverslipError("a mask has one whole number for each pixel, but this one draws with transparency")
+    return values
+
+
+def _refuse_pages(path: Path, first: pyvips.Image) -> None:
+    """Smaller pages are levels of a pyramid."""
+    if first.get_n_pages() > 1:
+        second = pyvips.Image.tiffload(str(path), page=1)
+        if (second.width, second.height) == (first.width, first.height):
+            raise CoverslipError(f"it has {first.get_n_pages()} pages, and a mask has one, for all planes and classes")
 
 
 def legend(classes: Sequence[str]) -> dict[str, int]:

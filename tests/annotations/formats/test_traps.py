@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 import shapely
+from PIL import ExifTags, Image
 
 from annotations.exchange.converting import convert
 from annotations.formats import reading
@@ -84,10 +85,18 @@ def test_asap_goes_by_order_and_takes_decimal_commas(read):
 
 
 def test_aperios_vertices_beat_its_types(read):
-    regions = [(SQUARE, 1), ([*SQUARE, [-10, 50]], 1), (SQUARE[::2], 2), (SQUARE[::2], 4), (SQUARE[:1], 5)]
+    regions = [
+        (SQUARE, 1),
+        (SQUARE + SQUARE[:1], 1),
+        ([*SQUARE, [-10, 50]], 1),
+        (SQUARE[::2], 2),
+        (SQUARE[::2], 4),
+        (SQUARE[:1], 5),
+    ]
     layer = "".join(aperio_region(ring, f'Type="{named}"') for ring, named in regions)
     sheet = read("a.xml", aperio_layers(('Id="4" Name="" LineColor="255"', layer)))
     assert kinds_and_areas(sheet) == [
+        ("box", 10_000),
         ("box", 10_000),
         ("outline", 10_500),
         ("outline", 7851),
@@ -145,6 +154,7 @@ def test_runs_go_down_the_columns(read):
         ("a.xml", '<!DOCTYPE a [<!ENTITY b "c">]><Annotations>&b;</Annotations>', "entities"),
         ("a.xml", "<annotation><object/></annotation>", "not that of ASAP"),
         ("a.xml", "<annotations><image/></annotations>", "not that of ASAP"),
+        ("a.xml", samples.aperio([SQUARE]).replace("<Vertex ", "<V "), "vertices are written as <V>"),
         ("a.json", {"shapes": []}, "neither GeoJSON"),
         ("a.json", "[" * 100_000, "not valid JSON"),
         ("a.json", coco_with(bbox=[1, 1, 2, 2]) | {"categories": []}, "category_id 1 is not listed"),
@@ -188,3 +198,38 @@ def test_what_a_format_cannot_hold_is_reported_and_not_counted(tmp_path, file_fo
     features = [feature(), feature({"type": "LineString", "coordinates": HOLE})]
     result = convert(saved(tmp_path, "a.json", json.dumps(features)), tmp_path / "out", file_format)
     assert (result["shapes"], sum("1 shape left out" in note for note in result["notes"])) == (written, 2 - written)
+
+
+@pytest.mark.parametrize(
+    "marks", [{"id": "PathAnnotationObject"}, {"object_type": "annotation"}, {"objectType": "detection"}]
+)
+def test_qupaths_upright_rectangles_are_boxes(read, marks):
+    rings = [[SQUARE], [[[0, 0], [100, 0], [100, 100], [0, 50]]], [SQUARE, HOLE], [[SQUARE[n] for n in (0, 2, 1, 3)]]]
+    polygons = [{"type": "Polygon", "coordinates": [[*ring, ring[0]] for ring in each]} for each in rings]
+    features = [feature(each) | marks if "id" in marks else feature(each, **marks) for each in polygons]
+    features += [feature(polygons[0], objectType="tile"), feature(polygons[0])]
+    assert [each.kind for each in read("a.json", features).items] == ["box"] + ["outline"] * 5
+
+
+@pytest.mark.parametrize("name", ["asap.xml", "aperio.xml"])
+def test_a_windows_code_page_in_xml_matters_only_in_class_names(read, name):
+    text = samples.SAMPLES[name]([SQUARE], "tinea").replace('Type="0"', 'Type="0" Text="groß"') + "<!-- µm -->"
+    assert read(name, text, "cp1252").items[0].name == "tinea"
+    with pytest.raises(CoverslipError, match="not in UTF-8"):
+        read(name, text := samples.SAMPLES[name]([SQUARE], "Hyphä"), "cp1252")
+    assert read(name, '<?xml version="1.0" encoding="ISO-8859-1"?>' + text, "cp1252").items[0].name == "Hyphä"
+
+
+def test_a_mask_is_turned_as_its_image_is_and_refused_where_part_of_it_would_go_unread(tmp_path):
+    values, upside_down = np.zeros((30, 40), np.uint8), Image.Exif()
+    values[:10, :10], upside_down[ExifTags.Base.Orientation] = 1, 3
+    plain = Image.fromarray(values)
+    for image in (plain, plain.convert("P"), Image.merge("LA", [plain, plain])):
+        image.save(tmp_path / "a.png", exif=upside_down)
+        assert reading.read(tmp_path / "a.png", Limits())[0].items[0].geometry.bounds == (30, 20, 40, 30)
+    blank = Image.new("L", plain.size)
+    blank.save(tmp_path / "pages.tif", save_all=True, append_images=[plain.copy()])
+    Image.merge("LA", [blank, plain]).save(tmp_path / "transparency.png")
+    for name in ("pages.tif", "transparency.png"):
+        with pytest.raises(CoverslipError, match=name[:-4]):
+            reading.read(tmp_path / name, Limits())
