@@ -1,5 +1,6 @@
 """A project's shapes as files: one for each annotated slide or, in COCO, one for all."""
 
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ import shapely
 from django.db.models import TextField
 from django.db.models.functions import Cast
 
+from annotations.exchange.files import frame_of, keys_of_image
 from annotations.formats import coco, masks, writing
 from annotations.formats.items import IGNORE, REJECTED, REVIEWED, Item, Report, Sheet
 from annotations.models import Kind, Revision
@@ -37,10 +39,10 @@ def start_annotation_export(*, project: Project, file_format: str, by: User | No
 def export_job(run: Run) -> dict[str, Any]:
     project, folder, file_format = run.job.project, output_folder(run.job), run.job.arguments["format"]
     classes = list(project.classes.values_list("name", flat=True))
-    annotated = project.slides.filter(pk__in=Revision.objects.live().values("slide"))
-    slides = list(annotated.exclude(embargoes__user=by) if (by := run.job.created_by) else annotated)
+    allowed = project.slides.exclude(embargoes__user=by) if (by := run.job.created_by) else project.slides.all()
+    slides = list(allowed.filter(pk__in=Revision.objects.live().values("slide")))
     batch, names = Batch(run, len(slides)), OutputNames()
-    if hidden := annotated.count() - len(slides):
+    if hidden := project.slides.count() - allowed.count():  # with shapes or not, which she must not learn
         batch.notes.append(f"{counted(hidden, 'slide')} left out, which you are to judge blind.")
     if file_format == "coco":
         coco.write(folder / COCO_FILE, _sheets(slides, run, batch.notes), classes)
@@ -49,9 +51,12 @@ def export_job(run: Run) -> dict[str, Any]:
         if values:
             mapping = ",".join(f"{value}={name}" for name, value in values.items())
             (folder / "mask-values.txt").write_text(mapping + "\n", encoding="utf-8")
+        stems = Counter(keys_of_image(name)[-1] for name in project.slides.values_list("name", flat=True))
         for slide in slides:
+            # A stem that several slides have would not tell whose shapes these are, so the ending stays.
+            name = slide.name + ".shapes" * (stems[keys_of_image(slide.name)[-1]] > 1)
             with batch.item(slide.name):
-                _write(slide, folder / names.stem_for(slide.name), file_format, values, batch.notes)
+                _write(slide, folder / names.stem_for(name), file_format, values, batch.notes)
     summary = f"Exported the shapes of {counted(len(slides) - len(batch.failed), 'slide')}."
     return batch.result(summary, **offer_download(run.job, "annotations"))
 
@@ -69,8 +74,7 @@ def _write(slide: Slide, stem: Path, file_format: str, values: dict[str, int], n
     if file_format == "mask":
         masks.write(Path(f"{stem}.mask.png"), items, (slide.width, slide.height), values, report)
     else:
-        x, y = slide.bounds[:2]
-        writing.write(Path(f"{stem}{writing.SUFFIXES[file_format]}"), file_format, items, (x, y), report)
+        writing.write(Path(f"{stem}{writing.SUFFIXES[file_format]}"), file_format, items, frame_of(slide), report)
     notes += [f"{slide.name}: {sentence}" for sentence in report.sentences()]
 
 

@@ -6,9 +6,10 @@ from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
+from shapely import Polygon
 
 from annotations.exchange.files import NoSuchSlide, SlideFinder, annotation_files, frame_of, notes_on
-from annotations.exchange.meanings import Incoming, interpret, meanings_in, parse_pairs
+from annotations.exchange.meanings import Incoming, interpret, meanings_in, parse_pairs, reviewed_all_over
 from annotations.exchange.repeats import new_among
 from annotations.exchange.staging import Overtaken, Stage, discard_staged
 from annotations.formats import reading
@@ -26,6 +27,9 @@ from coverslip.projects.models import Project
 from coverslip.slides.models import Slide
 from coverslip.slides.uploads import KEPT_FOR
 from coverslip.wording import counted, listed
+
+# Of one file: each slide that it is about, with its shapes and the ground that it ignores.
+Checked = list[tuple[Slide, list[Incoming], list[Polygon]]]
 
 
 @transaction.atomic
@@ -117,11 +121,20 @@ def _import(batch: AnnotationImport, run: Run) -> dict[str, Any]:
     progress, strangers, repeated, good = Batch(run, len(files)), 0, 0, 0
     progress.notes += [f"{name}: left out, as the preview said." for name in sorted(seen_to_be_bad)]
 
+    ignored_on: dict[Slide, list[Polygon]] = {}
+
     def is_refused() -> bool:
         return len(progress.failed) > strangers and not options["skip_bad"]
 
+    def add(slide: Slide, incoming: list[Incoming], files_done: int) -> int:
+        """Returns how many had been there before."""
+        new = new_among(incoming, slide, batch)
+        for done in stage.add(slide, new):
+            run.report((files_done + 0.5 + done / 2) / len(files))
+        return len(incoming) - len(new)
+
     for index, file in enumerate(files):
-        checked: list[tuple[Slide, list[Incoming]]] = []
+        checked: Checked = []
         with progress.item(file.name):
             try:
                 checked = _checked(file, finder, options, progress.notes)
@@ -129,11 +142,10 @@ def _import(batch: AnnotationImport, run: Run) -> dict[str, Any]:
                 strangers += 1
                 raise
         good += bool(checked)
-        for slide, incoming in checked if not is_refused() else ():  # the rest is still checked, to name all causes
-            new = new_among(incoming, slide, batch)
-            repeated += len(incoming) - len(new)
-            for done in stage.add(slide, new):
-                run.report((index + 0.5 + done / 2) / len(files))
+        for slide, incoming, ignored in () if is_refused() else checked:  # the rest is checked to name all causes
+            repeated += add(slide, incoming, index)
+            if options["complete"]:
+                ignored_on.setdefault(slide, []).extend(ignored)
 
     if is_refused():
         bad = counted(len(progress.failed) - strangers, "file")
@@ -141,6 +153,13 @@ def _import(batch: AnnotationImport, run: Run) -> dict[str, Any]:
         return progress.result(f"Nothing was imported, because of {bad}.{way_out}", shapes=0)
     if not good:
         return progress.result("Nothing was imported: no file holds annotations of a slide in the project.", shapes=0)
+    left_out = seen_to_be_bad | {each["file"] for each in progress.failed}
+    incomplete = {slide for name in left_out for slide in finder.named_by(Path(name))}
+    for slide, ignored in ignored_on.items():  # only now, as several files may be about one slide
+        if slide in incomplete:
+            progress.notes.append(f"{slide.name} is not marked as reviewed all over, as one of its files is left out.")
+        else:
+            repeated += add(slide, reviewed_all_over(slide, ignored), len(files) - 1)
     stage.publish()
     added = f"Added {counted(batch.shapes, 'shape')} to {counted(len(stage.added), 'slide')}."
     summary = added if batch.shapes else "Nothing was added."
@@ -149,15 +168,13 @@ def _import(batch: AnnotationImport, run: Run) -> dict[str, Any]:
     return progress.result(summary, shapes=batch.shapes, repeated=repeated, **{"import": batch.pk})
 
 
-def _checked(
-    file: Path, finder: SlideFinder, options: dict[str, Any], notes: list[str]
-) -> list[tuple[Slide, list[Incoming]]]:
+def _checked(file: Path, finder: SlideFinder, options: dict[str, Any], notes: list[str]) -> Checked:
     checked, meanings = [], options["meanings"]
     for slide, sheet in finder.sheets_in(file, meanings, notes):
         try:
             sheet.items = reading.place(sheet, frame_of(slide), skip_outside=options["skip_outside"])
-            how = {"complete": options["complete"], "of_mask": reading.is_mask(file)}
-            checked.append((slide, interpret(sheet.items, slide, meanings, sheet.report, **how)))
+            incoming, ignored = interpret(sheet.items, slide, meanings, sheet.report, of_mask=reading.is_mask(file))
+            checked.append((slide, incoming, ignored))
         except CoverslipError as error:
             raise CoverslipError(f"{sheet.image}: {error}" if sheet.image else str(error)) from error
         notes += notes_on(file, sheet)

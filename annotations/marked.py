@@ -50,9 +50,9 @@ class MarkedObjects:
                     self._about[key].append((file, None))
         return images
 
-    def on(self, image: str, reader: SlideReader, notes: list[str]) -> list[Item]:
+    def on(self, image: Path, reader: SlideReader, notes: list[str]) -> list[Item]:
         """In the file's order, in level-0 pixels."""
-        found = next((self._about[key] for key in keys_of_image(image) if key in self._about), [])
+        found = next((self._about[key] for key in keys_of_image(image.name) if key in self._about), [])
         if not found:
             raise CoverslipError("none of the files with objects is about it")
         if len(found) > 1:

@@ -176,7 +176,7 @@ def _predict(
     rule = CallRule(**version.card["call_rule"])
     given: Sequence[Item] = ()
     if marked:
-        given = marked.on(source.path.name, reader, batch.notes)
+        given = marked.on(source.path, reader, batch.notes)
         summary, findings, faint = _classify(model, slide, given)
         rule = replace(rule, threshold=math.ulp(0), familiar=[])  # positive as soon as one of them is a target
     else:

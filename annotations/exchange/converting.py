@@ -52,7 +52,7 @@ def convert(
                 out, [replace(each, image=name or each.image or file.stem, size=size or each.size) for each in sheets]
             )
         else:
-            writing.write(out, file_format, sheets[0].items, frame.corner if frame else (0, 0), sheets[0].report)
+            writing.write(out, file_format, sheets[0].items, frame, sheets[0].report)
     except OSError as error:
         raise CoverslipError(f"{file.name} was not converted: {error.strerror} ({error.filename}).") from error
     shapes = accounted_for - sum(sheet.report.left_out for sheet in sheets)
@@ -86,7 +86,7 @@ def _renamed(items: list[Item], meanings: Mapping[str, str], sheet: Sheet) -> li
 def frame_of_slide_file(path: Path) -> Frame:
     with located(path.name), tempfile.TemporaryDirectory(dir=settings.HOME, prefix=".") as scratch:
         [source] = find_sources([path])
-        return frame_of_file(path.name, open_source(source, Path(scratch) / "pyramid.tif"))
+        return frame_of_file(path, open_source(source, Path(scratch) / "pyramid.tif"))
 
 
 def start_conversion(

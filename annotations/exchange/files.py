@@ -35,11 +35,12 @@ def limits() -> Limits:
 
 def frame_of(slide: Slide) -> Frame:
     x, y = slide.bounds[:2]
-    return Frame(slide.name, slide.width, slide.height, (x, y), slide.mpp, slide.planes, slide.path)
+    original = slide.folder / "original" / slide.name
+    return Frame(slide.name, slide.width, slide.height, (x, y), slide.mpp, slide.planes, original)
 
 
-def frame_of_file(name: str, reader: SlideReader) -> Frame:
-    return Frame(printable(name), reader.width, reader.height, reader.bounds[:2], reader.mpp, path=reader.path)
+def frame_of_file(path: Path, reader: SlideReader) -> Frame:
+    return Frame(printable(path.name), reader.width, reader.height, reader.bounds[:2], reader.mpp, path=path)
 
 
 def annotation_files(paths: Iterable[Path]) -> list[Path]:
@@ -77,6 +78,12 @@ class SlideFinder:
         if name_key(file.name) == name_key(slide.name) and sha256_of(file) == slide.sha256:
             return []  # the slide itself, which lies in one folder with its annotations
         return [(slide, sheet) for sheet in reading.read(file, limits(), meanings)]
+
+    def named_by(self, file: Path) -> list[Slide]:
+        """What a file that cannot be read may be about."""
+        return (
+            [self.given] if self.given else [slide for key in keys_of_file(file) for slide in self._slides.get(key, ())]
+        )
 
     def _of_coco(self, file: Path, notes: list[str]) -> list[tuple[Slide, Sheet]]:
         sheets = reading.read(file, limits())

@@ -1,13 +1,14 @@
 """What the names in a file mean in a project."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 
 import shapely
 from django.conf import settings
 from shapely.geometry.base import BaseGeometry
 
+from annotations.formats.documents import located
 from annotations.formats.items import BACKGROUND, IGNORE, REJECTED, REVIEWED, UNCLASSIFIED, Item, Report
 from annotations.geometry import AREAS, GRID_PX, joined
 from annotations.models import Kind
@@ -24,7 +25,7 @@ SKIP, ALL_OTHERS = "skip", "*"
 
 @dataclass(frozen=True, slots=True)
 class Incoming:
-    """`as_drawn` is a reviewed region before what is ignored was cut out of it."""
+    """`as_drawn` is the geometry before what is ignored was cut out of it."""
 
     kind: str
     class_id: int | None
@@ -82,36 +83,39 @@ def names_for(items: Sequence[Item], meanings: Mapping[str, str], *, of_mask: bo
 
 
 def interpret(
-    items: Sequence[Item], slide: Slide, meanings: Mapping[str, str], report: Report, *, complete: bool, of_mask: bool
-) -> list[Incoming]:
-    """Placed and repaired items as the project's shapes."""
+    items: Sequence[Item], slide: Slide, meanings: Mapping[str, str], report: Report, *, of_mask: bool
+) -> tuple[list[Incoming], list[shapely.Polygon]]:
+    """Placed and repaired items as the project's shapes, and the ground that is to be ignored."""
     meant = list(zip(items, names_for(items, meanings, of_mask=of_mask), strict=True))
-    if complete:
-        meant.append((Item(Kind.REVIEWED, "", shapely.box(0, 0, slide.width, slide.height)), REVIEWED))
     classes = {each.name: each for each in slide.project.classes.all()}
+    if gone := {name for _, name in meant} - {*classes, *SPECIAL, SKIP}:
+        raise CoverslipError(f"the project has no class '{min(gone)}' any more. Begin the import anew")
+    ignored = [part for item, name in meant if name == IGNORE for part in polygons_of(item.geometry)]
+    unknown = shapely.STRtree(ignored)
 
     @cache
     def targets() -> shapely.STRtree:
         return shapely.STRtree([item.geometry for item, name in meant if name in classes and classes[name].is_target])
 
-    @cache
-    def ignored() -> shapely.STRtree:
-        return shapely.STRtree([part for item, name in meant if name == IGNORE for part in polygons_of(item.geometry)])
-
     incoming = []
     for item, name in meant:
-        if name in classes:
-            incoming.append(Incoming(item.kind, classes[name].pk, item.plane, item.geometry))
-        elif name in (IGNORE, SKIP):
+        if name not in classes and name in (IGNORE, SKIP):
             if not (of_mask and name == IGNORE):  # there it is a region's label, and no omission
                 report.add(f"left out, being marked '{name}'")
-        elif item.geometry.geom_type not in AREAS and name == REVIEWED:
+        elif name == REVIEWED and item.geometry.geom_type not in AREAS:
             report.add("left out, as a reviewed region needs an area", item.geometry)
         elif _is_reviewed(item, name, targets):
-            incoming += _reviewed(item, ignored(), report)
+            incoming += _without(unknown, Incoming(Kind.REVIEWED, None, item.plane, item.geometry), report)
         else:
-            incoming.append(Incoming(item.kind, None, item.plane, item.geometry))
-    return incoming
+            shape = Incoming(item.kind, classes[name].pk if name in classes else None, item.plane, item.geometry)
+            incoming += _without(unknown, shape, report) if ignored and item.kind == Kind.OUTLINE else [shape]
+    return incoming, ignored
+
+
+def reviewed_all_over(slide: Slide, ignored: Sequence[shapely.Polygon]) -> list[Incoming]:
+    whole = Incoming(Kind.REVIEWED, None, None, shapely.box(0, 0, slide.width, slide.height))
+    with located(slide.name):
+        return _without(shapely.STRtree(ignored), whole, Report())
 
 
 def _is_reviewed(item: Item, name: str, targets: Callable[[], shapely.STRtree]) -> bool:
@@ -121,16 +125,20 @@ def _is_reviewed(item: Item, name: str, targets: Callable[[], shapely.STRtree]) 
     return name == BACKGROUND and item.geometry.geom_type in AREAS and not len(targets().query(item.geometry, "within"))
 
 
-def _reviewed(item: Item, ignored: shapely.STRtree, report: Report) -> Iterable[Incoming]:
-    if not len(met := ignored.query(item.geometry, "intersects")):
-        return [Incoming(Kind.REVIEWED, None, item.plane, item.geometry)]
-    rest = shapely.set_precision(joined(item.geometry - shapely.union_all(ignored.geometries[met])), GRID_PX)
+def _without(ignored: shapely.STRtree, shape: Incoming, report: Report) -> list[Incoming]:
+    """A reviewed region loses all ignored ground; an outline only what lies inside it, since the smaller wins."""
+    is_region = shape.kind == Kind.REVIEWED
+    if not len(met := ignored.query(shape.geometry, "intersects" if is_region else "contains")):
+        return [shape]
+    rest = shapely.set_precision(joined(shape.geometry - shapely.union_all(ignored.geometries[met])), GRID_PX)
     if rest.is_empty:
-        report.add("left out, being a reviewed region that is ignored all over", item.geometry)
+        report.add("left out, being ignored all over", shape.geometry)
         return []
     if shapely.get_num_coordinates(rest) > settings.MAX_SHAPE_VERTICES:
         raise CoverslipError(
-            f"without what is ignored, the reviewed region has more vertices than the limit of "
-            f"{settings.MAX_SHAPE_VERTICES:,}. Map some of it to background or {SKIP}"
+            f"without what is ignored, {'the reviewed region' if is_region else 'an outline'} has more vertices than "
+            f"the limit of {settings.MAX_SHAPE_VERTICES:,}. Map some of it to background or {SKIP}"
         )
-    return [Incoming(Kind.REVIEWED, None, item.plane, rest, as_drawn=item.geometry)]
+    if not is_region:
+        report.add("with ignored ground cut out", shape.geometry)
+    return [replace(shape, geometry=rest, as_drawn=shape.geometry)]

@@ -26,6 +26,7 @@ def new_among(incoming: Sequence[Incoming], slide: Slide, batch: AnnotationImpor
     distinct = list(_distinct(incoming))
     standing = Revision.objects.shared().filter(slide=slide).exclude(batch__isnull=False, deleted=True)
     earlier = Revision.objects.filter(Q(shape__in=standing.values("shape")) | Q(batch=batch), slide=slide)
+    earlier = earlier.filter(kind__in={each.kind for each in distinct})
     if not distinct or not (ids := list(earlier.values_list("id", flat=True))):
         return distinct
 

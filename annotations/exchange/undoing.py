@@ -59,7 +59,10 @@ def undo_job(run: Run) -> dict[str, Any]:
     notes = []
     if count := kept.count():
         notes.append(f"{counted(count, 'shape')} stayed, which people have changed or labelled since.")
-    for name in kept.filter(kind=Kind.REVIEWED).values_list("slide__name", flat=True).distinct():
+    regions = Revision.objects.live().filter(kind=Kind.REVIEWED, slide__in=own.values("slide"))
+    if by := run.job.created_by:
+        regions = regions.exclude(slide__embargoes__user=by)
+    for name in regions.values_list("slide__name", flat=True).distinct():
         notes.append(f"{name} keeps a reviewed region, in which whatever is no longer outlined counts as background.")
     return {"summary": f"Removed {counted(removed, 'shape')}.", "removed": removed, "kept": count, "notes": notes}
 

@@ -90,7 +90,7 @@ class Sheet:
 
 @dataclass(frozen=True)
 class Frame:
-    """The slide that shapes go onto or come from. `corner` is that of its scanned area."""
+    """The slide that shapes go onto or come from. `corner` is that of its scanned area, `path` its original file."""
 
     name: str
     width: int

@@ -5,12 +5,16 @@ import pytest
 import shapely
 from PIL import Image
 
+from annotations.exchange.converting import convert, frame_of_slide_file
+from annotations.exporting import start_annotation_export
 from annotations.formats import reading
 from annotations.formats.limits import Limits
+from annotations.importing import start_annotation_import
 from annotations.labels import label_shape
 from annotations.models import Revision
 from annotations.shapes import save_shape
 from coverslip.errors import CoverslipError
+from coverslip.jobs.running import wait_for
 from coverslip.projects.creation import create_project
 from coverslip.slides.models import Slide
 from tests.annotations.exchanging import areas, bring_in, feature, send_out, shapes_of, write
@@ -230,3 +234,73 @@ def test_a_shape_that_another_program_has_rounded_is_still_the_same_but_a_nudged
         for each in (ring, np.roll(ring.round(2)[::-1], 2, axis=0), nudged)
     ]
     assert added == [1, 0, 1]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_what_one_file_ignores_is_not_reviewed_for_the_sake_of_another(project, slide, tmp_path, order):
+    features = [feature("ignore", shapely.box(0, 0, 10, 10)), feature("tinea", shapely.box(20, 20, 40, 40))]
+    for name, each in zip(("first.geojson", "first.json"), features[::order], strict=True):
+        write(tmp_path / name, each)
+    paths = [str(each) for each in sorted(tmp_path.glob("first.*json"))]
+    wait_for(start_annotation_import(project=project, paths=paths, by=None, complete=True))
+    assert areas(slide) == [("outline", "tinea", 400), ("reviewed", "", 120_000 - 100)]
+
+
+def test_a_slide_is_not_complete_if_one_of_its_files_is_skipped(project, slide, tmp_path):
+    second = add_slide(project, "second", picture(400, 300))
+    (folder := tmp_path / "in").mkdir()
+    for name, of_class in (("first.geojson", "tinea"), ("first.json", "Hyphae"), ("second.json", "tinea")):
+        write(folder / name, feature(of_class, shapely.box(0, 0, 9, 9)))
+    [note] = bring_in(project, folder, complete=True, skip_bad=True)["notes"]
+    assert note.startswith("first.png is not marked as reviewed")
+    assert (len(areas(slide)), len(areas(second))) == (1, 2)
+
+
+def test_ignored_ground_inside_an_outline_is_not_learnt_as_its_class(project, slide, tmp_path):
+    boxes = [("tinea", 0, 100), ("ignore", 20, 40), ("serum", 25, 30)]
+    path = write(tmp_path / "first.json", *(feature(name, shapely.box(a, a, b, b)) for name, a, b in boxes))
+    assert "cut out" in bring_in(project, path)["notes"][0]
+    assert areas(slide) == [("outline", "serum", 25), ("outline", "tinea", 10_000 - 400)]
+    assert bring_in(project, path)["shapes"] == 0
+
+
+def test_a_class_that_is_renamed_while_the_import_waits_makes_no_rejected_findings(project, slide, tmp_path):
+    path = write(tmp_path / "first.json", feature("Fungus", shapely.box(0, 0, 9, 9)))
+    job = start_annotation_import(project=project, paths=[str(path)], by=None, mapping="Fungus=tinea")
+    project.classes.filter(name="tinea").update(name="hyphae")
+    assert "no class 'tinea' any more" in str(wait_for(job).result["failed"])
+    assert areas(slide) == []
+
+
+def test_slides_with_one_stem_get_their_own_exported_shapes_back(project, slide, cast, tmp_path):
+    namesake = add_slide(project, "second", picture(400, 300))
+    Slide.objects.filter(pk=namesake.pk).update(name="first.svs")
+    draw(namesake, cast.annotator, "tinea", (10, 10, 50, 50))
+    send_out(project, tmp_path / "out", "geojson")
+    result = bring_in(project, tmp_path / "out")
+    assert (result["failed"], result.get("repeated")) == ([], 1)
+
+
+def test_a_shape_on_all_planes_stays_there_when_qupath_adds_one_on_a_deeper_plane(project, slide, cast, tmp_path):
+    Slide.objects.update(planes=3)
+    draw(slide, cast.annotator, "tinea", (10, 10, 50, 50))
+    send_out(project, tmp_path / "out", "geojson")
+    deep, path = feature("tinea", shapely.Point(5, 5)), tmp_path / "out" / "first.geojson"
+    deep["geometry"]["plane"] = {"c": -1, "z": 2, "t": 0}
+    assert bring_in(project, write(path, *json.loads(path.read_text())["features"], deep))["shapes"] == 1
+
+
+def test_an_export_does_not_tell_whether_an_embargoed_slide_has_shapes(project, slide, cast):
+    def notes():
+        return wait_for(start_annotation_export(project=project, file_format="geojson", by=cast.admin)).result["notes"]
+
+    slide.embargoes.create(user=cast.admin, holder="study:1")
+    before = notes()
+    draw(slide, cast.annotator, "tinea", (10, 10, 50, 50))
+    assert notes() == before
+
+
+def test_converting_never_replaces_a_camera_image_that_is_its_slide(home, tmp_path):
+    image = save_png(tmp_path / "a.png", picture(400, 300))
+    with pytest.raises(CoverslipError, match="would replace"):
+        convert(write(tmp_path / "a.json"), image, "asap", frame=frame_of_slide_file(image))

@@ -115,6 +115,12 @@ def test_undoing_keeps_peoples_work_and_lets_the_file_in_again(project, slide, f
     assert bring_in(project, five)["shapes"] == 2
 
 
+def test_undoing_says_where_another_reviewed_region_now_makes_its_objects_background(project, slide, five, cast):
+    result = bring_in(project, five)
+    draw(slide, cast.annotator, None, (0, 0, 100, 100))
+    assert "first.png keeps a reviewed region" in str(undo(result)["notes"])
+
+
 def test_a_preview_saves_nothing_until_its_classes_are_confirmed(project, slide, cast, signed_in, home, tmp_path):
     client = signed_in(cast.admin)
     good = write(tmp_path / "first.geojson", *(feature(name, shapely.box(0, 0, 9, 9)) for name in ("a,b=c", "A,B=C")))

@@ -11,6 +11,10 @@ from annotations.formats import reading, writing
 from annotations.formats.limits import Limits
 from annotations.formats.repair import EXACT_DECIMALS, repaired
 from coverslip.errors import CoverslipError
+from coverslip.imaging.sources import Source
+from coverslip.slides.importing import import_slide
+from coverslip.slides.manifest import Row
+from tests.annotations.exchanging import bring_in, shapes_of
 from tests.annotations.formats.samples import ndpa_views, saved
 from tests.helpers import SHARED
 
@@ -84,3 +88,12 @@ def test_ndpa_lands_on_a_real_scan_by_its_offset_from_the_centre(tmp_path, home)
     pin = f'<annotation type="pin"><x>{12_538_720 + 228_175}</x><y>{-96_063 - 456_350}</y></annotation>'
     convert(saved(tmp_path, "a.ndpa", ndpa_views(pin)), tmp_path / "a.xml", "asap", frame=frame)
     assert items_in(tmp_path / "a.xml")[0].geometry.coords[0] == pytest.approx((1984 + 1000, 2432 - 2000), abs=0.01)
+
+
+def test_ndpa_lands_on_a_scan_that_is_kept_as_a_stack_of_planes(project, tmp_path):
+    scan = SHARED / "slides" / "test3-DAPI-2-(387).ndpi"
+    slide = import_slide(project=project, source=Source(scan), row=Row(), by=None)[0]
+    project.slides.update(planes=3, pixels_file="pyramid.stack")
+    pin = '<annotation type="pin"><x>12538720</x><y>-96063</y></annotation>'
+    bring_in(project, saved(tmp_path, f"{scan.name}.ndpa", ndpa_views(pin)), mapping="*=tinea")
+    assert shapes_of(slide) == [("point", "tinea", "POINT (1984 2432)")]
