@@ -9,7 +9,7 @@ import shapely
 from django.db.models import TextField
 from django.db.models.functions import Cast
 
-from annotations.exchange.files import frame_of, keys_of_image
+from annotations.exchange.files import keys_of_image
 from annotations.formats import coco, masks, writing
 from annotations.formats.items import IGNORE, REJECTED, REVIEWED, Item, Report, Sheet
 from annotations.models import Kind, Revision
@@ -74,7 +74,8 @@ def _write(slide: Slide, stem: Path, file_format: str, values: dict[str, int], n
     if file_format == "mask":
         masks.write(Path(f"{stem}.mask.png"), items, (slide.width, slide.height), values, report)
     else:
-        writing.write(Path(f"{stem}{writing.SUFFIXES[file_format]}"), file_format, items, frame_of(slide), report)
+        x, y = slide.bounds[:2]
+        writing.write(Path(f"{stem}{writing.SUFFIXES[file_format]}"), file_format, items, (x, y), report, slide.planes)
     notes += [f"{slide.name}: {sentence}" for sentence in report.sentences()]
 
 

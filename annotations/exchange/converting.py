@@ -52,7 +52,7 @@ def convert(
                 out, [replace(each, image=name or each.image or file.stem, size=size or each.size) for each in sheets]
             )
         else:
-            writing.write(out, file_format, sheets[0].items, frame, sheets[0].report)
+            writing.write(out, file_format, sheets[0].items, frame.corner if frame else (0, 0), sheets[0].report)
     except OSError as error:
         raise CoverslipError(f"{file.name} was not converted: {error.strerror} ({error.filename}).") from error
     shapes = accounted_for - sum(sheet.report.left_out for sheet in sheets)

@@ -118,7 +118,7 @@ def test_what_is_written_is_read_back_the_same(tmp_path, file_format):
             lines, items = len(items), [item for item in items if item.kind != "line"]
             assert report.counts.total() == lines - len(items)
         else:
-            writing.write(path, file_format, items, FRAME, report)
+            writing.write(path, file_format, items, FRAME.corner, report)
         back = reading.place(sheet := read(path), FRAME)
         assert [(each.kind, each.name, each.plane) for each in back] == [(e.kind, e.name, e.plane) for e in items], seed
         assert all(a.geometry.equals(b.geometry) for a, b in zip(items, back, strict=True)), seed
