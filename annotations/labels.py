@@ -7,7 +7,8 @@ from uuid import UUID
 from django.db import transaction
 from django.db.models import QuerySet
 
-from annotations.models import Label, Revision, Shape
+from annotations.geometry import from_geojson
+from annotations.models import Kind, Label, Revision, Shape
 from annotations.opinions import keep_first_opinion, opinions_on, record_opinion, take_consensus
 from annotations.shapes import append_revisions, lock_slide
 from coverslip.accounts.models import User
@@ -55,9 +56,13 @@ def label_slide(*, slide: Slide, answer: str, by: User | None, request_id: UUID 
 
 @transaction.atomic
 def label_shape(
-    *, shape: Shape, shape_class: ShapeClass | None, by: User, withdrawn: bool = False, request_id: UUID | None = None
-) -> None:
-    """Set one person's opinion of what an object is. No class means that it is no object."""
+    *, shape: Shape, shape_class: ShapeClass | None, by: User, withdrawn: bool = False, request_id: UUID | None = None,
+    made_by_label: bool = False,
+) -> None:  # fmt: skip
+    """Set one person's opinion of what an object is. No class means that it is no object.
+
+    `made_by_label`: the shape is a finding that was stored only because somebody labelled it.
+    """
     edits = lock_slide(shape.slide)
     if _is_old(request_id, shape.labels.filter(author=by)):
         return
@@ -68,19 +73,29 @@ def label_shape(
     revision = Revision(shape=shape, version=current.version + 1, editor=by, **kept)
     take_consensus(revision)
     if not opinions_on(shape).exists():
-        _without_opinions(revision, withdrawn)
+        _without_opinions(revision, withdrawn, made_by_label)
     if any(getattr(revision, field) != getattr(current, field) for field in ("shape_class_id", "tied", "deleted")):
         shape.revisions.filter(current=True).update(current=False)
         append_revisions(shape.slide, [revision], edits)
 
 
-def _without_opinions(revision: Revision, withdrawn: bool) -> None:
-    """It is a mere finding again if it began as one, and otherwise waits for its class."""
+def _without_opinions(revision: Revision, withdrawn: bool, made_by_label: bool) -> None:
+    """It is a mere finding again if its label was all that people gave it, and otherwise waits for its class."""
     first = revision.shape.revisions.select_related("shape_class").get(version=1)
-    if withdrawn and revision.shape.model_version and not (first.shape_class and first.shape_class.provisional):
+    accepted_apart = not made_by_label and first.shape_class and first.shape_class.provisional
+    as_found = revision.shape.model_version and revision.geometry == first.geometry and not accepted_apart
+    if withdrawn and as_found and not _is_reviewed_target(revision):
         revision.deleted = True
     elif waiting := revision.shape.slide.project.classes.filter(provisional=True).first():
         revision.shape_class = waiting
+
+
+def _is_reviewed_target(revision: Revision) -> bool:
+    """Without its shape, it would count as background."""
+    regions = Revision.objects.live().filter(slide=revision.shape.slide_id, kind=Kind.REVIEWED)
+    inside = from_geojson(revision.geometry).representative_point()
+    is_target = revision.shape_class is not None and revision.shape_class.is_target
+    return is_target and any(from_geojson(each.geometry).intersects(inside) for each in regions)
 
 
 def _is_old(request_id: UUID | None, own: QuerySet[Label]) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, TextIO
 
 from django.db.models import QuerySet
+from shapely.geometry.base import BaseGeometry
 
 from annotations.geometry import from_geojson
 from annotations.models import OBJECT_KINDS, Revision
@@ -15,7 +16,8 @@ from coverslip.projects.models import Project
 from coverslip.slides.exposure import note_exposure
 from coverslip.slides.models import HIDES_PREDICTIONS, Slide
 from coverslip.tables import write_table
-from training.gallery.sightings import Settled
+from training.gallery.sightings import Objects, Settled
+from training.methods.data import NEGATIVE
 from training.models import Prediction
 
 SLIDES_AT_ONCE = 500
@@ -66,18 +68,40 @@ class Counts:
         for slide in slides:
             prediction, own = predictions.get(slide.pk), shapes[slide.pk]
             tally = Tally(slide.case.name, slide, 1, prediction is None)
-            for kind, _, class_id, tied in own:
-                if kind in OBJECT_KINDS and class_id:
-                    tally.by_people += 1
-                    tally.undecided += bool(tied) and targets.issuperset(tied)
-                    tally.by_class[class_id] += not tied
+            for class_id, tied in self._once_each(own):
+                tally.by_people += 1
+                tally.undecided += bool(tied) and targets.issuperset(tied)
+                tally.by_class[class_id] += not tied
+            is_negative = self.corrected and slide.label == NEGATIVE and not self.total(tally)
             if prediction and own:
                 settled = Settled((kind, geometry) for kind, geometry, _, _ in own)
                 found = prediction.findings.filter(faint=False).values_list("shape_class", "geometry")
                 tally.by_class.update(class_id for class_id, geometry in found if from_geojson(geometry) not in settled)
             elif prediction:
                 tally.by_class.update({ids[name]: count for name, count in prediction.counts.items() if name in ids})
+            if is_negative:
+                tally.by_class = Counter({pk: count for pk, count in tally.by_class.items() if pk not in targets})
             yield tally
+
+    def _once_each(self, shapes: Iterable[Any]) -> list[tuple[int, Any]]:
+        """The class and tie of each object. An outline with a box or a point on it is one object."""
+        marks = [each for each in shapes if each[0] in OBJECT_KINDS and each[2]]
+        if len({kind for kind, *_ in marks}) < 2:
+            return [(class_id, tied) for _, _, class_id, tied in marks]
+        targets = {each.pk: each for each in self.targets}
+        places, objects = list[BaseGeometry](), list[tuple[int, Any]]()
+        for kind in OBJECT_KINDS:
+            earlier, paired = Objects(places), set[int]()
+            for _, geometry, class_id, tied in (each for each in marks if each[0] == kind):
+                at = earlier.same_as(place := from_geojson(geometry))
+                if at is None or at in paired or (class_id in targets) != (objects[at][0] in targets):
+                    places.append(place)
+                    objects.append((class_id, tied))
+                    continue
+                paired.add(at)
+                if class_id in targets and targets[objects[at][0]].provisional:
+                    objects[at] = class_id, tied
+        return objects
 
     def numbers(self, tally: Tally) -> list[int | None]:
         """The total, each target, the undecided, and each other class. None where nothing has been counted."""

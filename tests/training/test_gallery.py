@@ -3,7 +3,10 @@
 import uuid
 
 import pytest
+import shapely
 
+from annotations.geometry import to_geojson
+from annotations.labels import label_slide
 from annotations.models import Label, Revision
 from annotations.shapes import save_shape
 from coverslip.accounts.models import User
@@ -186,3 +189,55 @@ def test_many_images_get_their_label_at_once(project, cast, signed_in):
     gallery.label([f"slide-{dark.pk}", f"slide-{plain.pk}"], "positive", request_id=str(uuid.uuid4()))
     assert gallery.groups(show="differing") == {"negative": [f"slide-{plain.pk}"]}
     assert list(Label.objects.values_list("answer", "assisted")) == [("positive", True)] * 2
+
+
+def test_undo_takes_back_a_finding_that_was_confirmed_without_a_stage(field, cast, people):
+    key, stale = sight(field, name="parasite"), sight(field, (10, 10, 40, 40))
+    draw(field, cast.annotator, "parasite", (10, 10, 40, 40), origin="accepted", model_version=1)
+    people[0].label([key, stale], "parasite")
+    assert classes_on(field) == ["parasite"] * 2
+    people[0].label([key, stale], "")
+    assert classes_on(field) == ["parasite"]
+    assert people[0].groups()["parasite"] == [key]
+
+
+def test_withdrawing_a_stage_keeps_an_edited_outline_and_a_parasite_in_a_reviewed_region(field, cast, people):
+    keys = [sight(field), sight(field, (10, 10, 40, 40))]
+    people[0].label(keys, "ring")
+    edited = Sighting.objects.get(pk=keys[0].removeprefix("sighting-")).shape_id
+    wider = {
+        "kind": "outline",
+        "class_id": class_id(field.project, "ring"),
+        "geometry": to_geojson(shapely.box(95, *BOX[1:])),
+    }
+    save_shape(slide=field, shape_id=edited, base_version=1, by=cast.annotator, **wider)
+    draw(field, cast.annotator, None, (0, 0, 60, 60))
+    people[0].label(keys, "")
+    assert sorted(map(str, classes_on(field))) == ["None", "parasite", "parasite"]
+
+
+def test_an_object_with_an_outline_and_a_box_is_counted_once_by_its_stage(films, field, cast):
+    draw(field, cast.annotator, "parasite", BOX)
+    draw(field, cast.annotator, "ring", (90, 90, 140, 140), kind="box")
+    draw(field, cast.annotator, "segmenter", (200, 200, 240, 240), kind="box")
+    (tally,) = Counts(films, cast.admin).of_slides()
+    assert tally.by_class == {class_id(films, "ring"): 1, class_id(films, "segmenter"): 1}
+
+
+def test_a_line_takes_no_finding_out_of_the_count_but_a_negative_label_does(films, cast):
+    add_film(films, 1, by=cast.annotator, name="parasite")
+    other = add_film(films, 2)
+    train(films, "", preset="quick")
+    work()
+
+    def total(**options):
+        counts = Counts(films, cast.admin, **options)
+        return counts.total(*counts.of_slides(counts.slides.filter(pk=other.pk)))
+
+    centre = other.truth[0].geometry.centroid
+    line = {"type": "LineString", "coordinates": [[centre.x - 9, centre.y], [centre.x + 9, centre.y]]}
+    ruler = {"kind": "line", "class_id": class_id(films, "debris"), "geometry": line}
+    save_shape(slide=other, shape_id=uuid.uuid4(), base_version=0, by=cast.annotator, **ruler)
+    assert total() == 6
+    label_slide(slide=other, answer="negative", by=cast.annotator)
+    assert (total(), total(corrected=False)) == (0, 6)

@@ -122,9 +122,13 @@ class ObjectShelf(Shelf):
         if shape is None and sighting and sighting.geometry and answer:
             shape = self._as_shape(sighting, chosen)
         if shape:
-            label_shape(shape=shape, shape_class=chosen, by=self.user, withdrawn=not answer, request_id=request_id)
+            found = Sighting.objects.filter(shape=shape, geometry__isnull=False)
+            label_shape(
+                shape=shape, shape_class=chosen, by=self.user, withdrawn=not answer, request_id=request_id,
+                made_by_label=not answer and found.exists(),
+            )  # fmt: skip
             if not answer and shape.revisions.filter(current=True, deleted=True).exists():
-                Sighting.objects.filter(shape=shape, geometry__isnull=False).update(shape=None)
+                found.update(shape=None)
         return shape is not None or (sighting is not None and not answer)
 
     def _as_shape(self, sighting: Sighting, chosen: ShapeClass | None) -> Shape:
@@ -135,6 +139,7 @@ class ObjectShelf(Shelf):
         if (same := Objects(from_geojson(each.geometry) for each in newer).same_as(outline)) is not None:
             shape = newer[same].shape
             Sighting.objects.filter(shape=shape).delete()
+            Sighting.objects.filter(pk=sighting.pk).update(geometry=None)
         else:
             shape = save_shape(
                 slide=sighting.slide, shape_id=uuid.uuid4(), base_version=0, geometry=sighting.geometry, by=self.user,

@@ -6,7 +6,7 @@ import shapely
 from shapely.geometry.base import BaseGeometry
 
 from annotations.geometry import from_geojson
-from annotations.models import Kind, Revision
+from annotations.models import OBJECT_KINDS, Kind, Revision
 from training.methods.interface import Found
 from training.methods.registry import get_method
 from training.models import Prediction, Sighting
@@ -40,7 +40,7 @@ class Settled:
 
     def __init__(self, shapes: Iterable[tuple[str, object]]) -> None:
         marks = [(kind, from_geojson(geometry)) for kind, geometry in shapes]
-        self._objects = Objects(geometry for kind, geometry in marks if kind != Kind.REVIEWED)
+        self._objects = Objects(geometry for kind, geometry in marks if kind in OBJECT_KINDS)
         self._regions = shapely.STRtree([geometry for kind, geometry in marks if kind == Kind.REVIEWED])
 
     def __contains__(self, geometry: BaseGeometry) -> bool:
