@@ -9,6 +9,7 @@ from coverslip.stats.estimates import MIN_CASES_FOR_INTERVAL, RESAMPLES
 from training.methods.data import Dataset
 from training.methods.interface import Part, Reporter
 from training.models import ModelVersion
+from training.snapshots import Snapshot, dataset_of
 from training.versions import evaluate, parts_of
 
 FEW_CASES_MARGIN = 0.01
@@ -58,8 +59,16 @@ def score_rivals(version: ModelVersion, data: Dataset, key: str, report: Reporte
     for rival in _rivals(version, few) if version.gate_scores[key] else []:
         comparable = rival.target_ids == version.target_ids and (has_scales or not rival.card["mpp"])
         if comparable and key not in rival.gate_scores:
-            rival.gate_scores[key] = scores_of(rival, evaluate(rival, data, key, report, with_pictures=False))
+            own = _in_names_of(rival, version.round.snapshot) if version.round else None
+            rival.gate_scores[key] = scores_of(rival, evaluate(rival, own or data, key, report, with_pictures=False))
             rival.save(update_fields=["gate_scores"])
+
+
+def _in_names_of(rival: ModelVersion, snapshot: Snapshot) -> Dataset | None:
+    """If classes have been renamed since its round: it would seem wrong wherever it gives an old name."""
+    names = {pk: name for name, pk in rival.class_ids.items()}
+    classes = [each | {"name": names.get(each["id"], each["name"])} for each in snapshot["classes"]]
+    return None if classes == snapshot["classes"] else dataset_of(snapshot | {"classes": classes}, rival.project)
 
 
 def _once_promoted(version: ModelVersion) -> list[ModelVersion]:

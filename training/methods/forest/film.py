@@ -69,9 +69,17 @@ def measured_cell_px(image: SlideImage) -> float | None:
     return film_of(image).cell_px
 
 
+def _known_cell_px(image: SlideImage) -> float | None:
+    return image.cell_px or film_of(image).cell_px or (image.mpp and RED_CELL_UM / image.mpp)
+
+
+def _some_of(images: Sequence[SlideImage]) -> Sequence[SlideImage]:
+    return images[:: 1 + len(images) // FIELDS_MEASURED]
+
+
 def cell_px_of(image: SlideImage, usual: float | None) -> float:
     """The entered diameter; else the measured one, unless that is much the `usual` one of the training fields."""
-    measured = image.cell_px or film_of(image).cell_px or (image.mpp and RED_CELL_UM / image.mpp)
+    measured = _known_cell_px(image)
     if usual and not image.cell_px and (not measured or abs(math.log(measured / usual)) < math.log(SAME_MICROSCOPE)):
         return usual
     return measured or PAPER_CELL_PX
@@ -79,10 +87,17 @@ def cell_px_of(image: SlideImage, usual: float | None) -> float:
 
 def usual_cell_px(images: Sequence[SlideImage], before: float | None = None) -> float:
     """Of some training fields. It moves in steps, and reluctantly, because features are cached for each size."""
-    median = float(np.median([cell_px_of(image, None) for image in images[:: 1 + len(images) // FIELDS_MEASURED]]))
+    median = float(np.median(list(filter(None, map(_known_cell_px, _some_of(images)))) or [PAPER_CELL_PX]))
     if before and abs(math.log(median / before)) < math.log(SAME_MICROSCOPE) / 2:
         return before
     return round(STEP ** round(math.log(median, STEP)))
+
+
+def mostly_in_colour(images: Sequence[SlideImage]) -> bool:
+    """A blank field is grey whatever the camera, so those with red cells decide."""
+    films = [film_of(image) for image in _some_of(images)]
+    films = [each for each in films if each.cell_px] or films
+    return 2 * sum(each.grey for each in films) <= len(films)
 
 
 def colour_objection(image: SlideImage, learnt_in_colour: bool) -> str:

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 
 import cv2
@@ -14,7 +15,7 @@ from coverslip.imaging.raster import rasterize
 from coverslip.imaging.reader import RGB
 from training.methods.caching import remembered_rows
 from training.methods.data import SlideImage
-from training.methods.forest.film import PAPER_CELL_PX, cell_px_of, film_of
+from training.methods.forest.film import LARGEST_FIELD_PX, PAPER_CELL_PX, cell_px_of, film_of
 from training.methods.forest.finding import OTSU_DILATION_PX, Mask, filled
 from training.methods.forest.measuring import measure
 from training.methods.forest.pixel_features import disc
@@ -27,19 +28,27 @@ CELL = np.hypot(*(np.indices((PICTURE_PX, PICTURE_PX)) - (PICTURE_PX - 1) / 2)) 
 
 def features_of(image: SlideImage, objects: Sequence[BaseGeometry], recipe: StageRecipe) -> Table:
     """A row for each: `measuring.NAMES` and then, unless the recipe is the paper's, a network's features."""
+    squares = defaultdict[str, list[int]](list)  # a scan's are kept in many files, as each is rewritten whole
+    for at, each in enumerate(objects):
+        squares["-".join(str(int(max(0, edge) // LARGEST_FIELD_PX)) for edge in each.bounds[:2])].append(at)
+    tables = [_in_square(image, name, [objects[at] for at in own], recipe) for name, own in squares.items()]
+    return np.concatenate(tables)[np.argsort(np.concatenate(list(squares.values())))]
+
+
+def _in_square(image: SlideImage, square: str, objects: Sequence[BaseGeometry], recipe: StageRecipe) -> Table:
     cell_px = cell_px_of(image, recipe.cell_px)
     if recipe.published:
         keys = [hashlib.sha256(each.wkb).hexdigest()[:16] for each in objects]
         return remembered_rows(
             image,
-            f"paper-stage-1-{cell_px:g}",
+            f"paper-stage-1-{cell_px:g}-{square}",
             keys,
             lambda new: np.stack([_published(image, objects[at], cell_px) for at in new]),
         )
     centres = [tuple(round(each) for each in geometry.envelope.centroid.coords[0]) for geometry in objects]
     keys = [f"{x},{y}" for x, y in centres]
     return remembered_rows(
-        image, f"stage-1-{cell_px:g}", keys, lambda new: _around(image, [centres[at] for at in new], cell_px)
+        image, f"stage-1-{cell_px:g}-{square}", keys, lambda new: _around(image, [centres[at] for at in new], cell_px)
     )
 
 

@@ -1,6 +1,7 @@
 """The pixel forests: the paper's on blurred colour, and ours on features that a new stain leaves alone."""
 
 import itertools
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import lru_cache
@@ -157,7 +158,14 @@ def _pieces(data: Dataset, recipe: PixelRecipe, rng: np.random.Generator) -> lis
         )
     )
     kinds: dict[tuple[bool, ...], list[tuple[Piece, int, int]]] = {}
-    for piece in shuffled[: max(recipe.windows, WINDOWS_CONSIDERED)]:
+    considered = Counter[tuple[bool, bool]]()
+    for piece in shuffled:
+        # Limited for each sort of field, or a thousand negative ones would crowd out the two that are outlined.
+        truth = piece[0]
+        sort = bool(truth.example.outlines(data.targets)), truth.negative or bool(truth.example.tally["reviewed", None])
+        considered[sort] += 1
+        if considered[sort] > max(recipe.windows, WINDOWS_CONSIDERED):
+            continue
         counts = [int(side.sum()) for side in sides_of(piece, data, recipe)]
         if any(counts):
             kinds.setdefault(tuple(map(bool, counts)), []).append((piece, counts[0], counts[1]))

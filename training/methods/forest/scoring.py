@@ -49,7 +49,10 @@ class Field:
         scale = finder.scale(self.example.image)
         width, height = (math.ceil(length / scale) for length in (self.window.width, self.window.height))
         grid = Window(self.window.x, self.window.y, width, height, scale)
-        raw = finder.probabilities(self.example.image, grid)
+        raw, size = np.empty((height, width), np.float32), finder.region_px or max(width, height)
+        for column, row in grid.cells(size):  # the features of all pixels at once would take gigabytes
+            part = finder.probabilities(self.example.image, grid.cell(column, row, size))
+            raw[row * size : (row + 1) * size, column * size : (column + 1) * size] = part
         return raw, grid, resample(finder.as_map(raw, self.cell_px / scale), grid, self.window) > THRESHOLD
 
     def overlap(self, finder: Finder) -> list[int]:
@@ -100,5 +103,7 @@ def fields_of(data: Dataset, finder: Finder, report: Reporter) -> Iterator[Field
     for done, example in enumerate(data.validation):
         report(done / len(data.validation))
         truth, whole = Truth(example, data), Window(0, 0, example.image.width, example.image.height)
-        for window in truth.cells(whole, FIELD_PX, most_plain=PLAIN_FIELDS_PER_SLIDE, seed=0):
-            yield Field(example, truth, data, window, finder.cell_px(example.image))
+        cell_px = finder.cell_px(example.image)
+        size = round(FIELD_PX * min(1, cell_px / WORKING_CELL_PX))  # finders enlarge smaller cells
+        for window in truth.cells(whole, size, most_plain=PLAIN_FIELDS_PER_SLIDE, seed=0):
+            yield Field(example, truth, data, window, cell_px)

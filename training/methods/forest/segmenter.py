@@ -11,7 +11,7 @@ from typing import Any
 from coverslip.wording import counted, duration
 from training.methods.data import NEGATIVE, Dataset, Example, Mark
 from training.methods.forest import guests
-from training.methods.forest.film import film_of, usual_cell_px
+from training.methods.forest.film import mostly_in_colour, usual_cell_px
 from training.methods.forest.finder_report import finder_report, importance_table, mean_importances
 from training.methods.forest.finding import Finder
 from training.methods.forest.recipes import PIXEL_RECIPES, PixelRecipe
@@ -54,7 +54,8 @@ class ParasiteSegmenter(Segmenter):
         def example_of(example: Example) -> Example:
             tally = Counter[tuple[str, str | None]]()
             for (kind, name), count in example.tally.items():
-                tally[kind, name_of(kind, name)] += count
+                if kind != "box" or name in data.targets or not name:  # a boxed white cell leaves a field negative
+                    tally[kind, name_of(kind, name)] += count
             return replace(example, tally=tally, load_marks=lambda: [mark_of(each) for each in example.marks])
 
         splits: dict[str, Any] = {side: list(map(example_of, getattr(data, side))) for side in ("train", "validation")}
@@ -69,7 +70,7 @@ class ParasiteSegmenter(Segmenter):
             summary = "The segmenter stays as it is, because only stages have been labelled since."
             return replace(request.earlier, summary=summary, seconds=0, keeps=True, continues=False)
         images = [each.image for each in data.train]
-        cell_px, in_colour = usual_cell_px(images, before.get("cell_px")), not film_of(images[0]).grey
+        cell_px, in_colour = usual_cell_px(images, before.get("cell_px")), mostly_in_colour(images)
         settings = {"taught": taught, "cell_px": cell_px, "in_colour": in_colour}
         scale, caveats = f"on red cells {cell_px:.0f} pixels wide", caveats_of(data, in_colour)
         if self.guest:

@@ -14,7 +14,7 @@ from coverslip.wording import counted, duration, listed
 from training.methods.confusion import Answer, accuracy_metrics, balanced_accuracy, confusion_table, merged
 from training.methods.data import Dataset, Example, Mark
 from training.methods.forest import measuring
-from training.methods.forest.film import film_of, usual_cell_px
+from training.methods.forest.film import mostly_in_colour, usual_cell_px
 from training.methods.forest.finder_report import importance_table, mean_importances
 from training.methods.forest.objects import Table as Features
 from training.methods.forest.objects import features_of
@@ -48,6 +48,16 @@ class StageClassifier(Part):
     def has_labels(self, example: Example) -> bool:
         return any(kind in self.needs and name for kind, name in example.tally)
 
+    def view(self, data: Dataset) -> Dataset:
+        """Once there are stages, a field without any class but the provisional one neither teaches nor tests."""
+        if data.provisional in self._sizes(data):
+            return data
+
+        def classed(example: Example) -> bool:
+            return any(kind in self.needs and name not in (None, data.provisional) for kind, name in example.tally)
+
+        return replace(data, train=[*filter(classed, data.train)], validation=[*filter(classed, data.validation)])
+
     def gate_value(self, counts: NDArray[np.float64]) -> float | None:
         return balanced_accuracy(counts)
 
@@ -73,7 +83,7 @@ class StageClassifier(Part):
             cell_px=usual_cell_px(images, request.earlier.settings["cell_px"] if request.earlier else None),
             seed=request.seed,
             classes=tuple(name for name in data.classes if name in sizes),
-            in_colour=not film_of(images[0]).grey,
+            in_colour=mostly_in_colour(images),
         )
         # A version has seen the objects already, if there is one, and their features are kept.
         seconds = recipe.trees / 200 + sizes.total() * (0.002 if request.earlier else SECONDS_FOR_A_NEW_OBJECT)
@@ -127,9 +137,7 @@ class StageClassifier(Part):
 
     def evaluate(self, predictor: Predictor, data: Dataset, pictures: Path | None, report: Reporter) -> Evaluation:
         held, guesses = self._tried(predictor, data, report)
-        # By the classes that people gave, so that versions which know more or fewer of them are measured alike.
-        pairs = zip(held.cases, held.marks, guesses, strict=True)
-        return _report([Answer(case, str(mark.name), guess.answer) for case, mark, guess in pairs], data)
+        return _report(_answers(held, guesses), data)
 
     def describe(self, predictor: Any, data: Dataset, pictures: Path) -> Evaluation:
         return Evaluation([], [importance_table(IMPORTANCES, predictor.importances())])
@@ -137,7 +145,7 @@ class StageClassifier(Part):
     def held_out(self, predictor: Any, plan: Plan, fold: Dataset, report: Reporter) -> HeldOut:
         held, guesses = self._tried(predictor, fold, report)
         record = {
-            "answers": list(zip(held.cases, held.names, (each.answer for each in guesses), strict=True)),
+            "answers": _answers(held, guesses),
             "importances": predictor.importances(),
             "variants": {},
         }
@@ -164,6 +172,12 @@ class StageClassifier(Part):
         if len(repeats) > 1:
             evaluation.caveats.append(f"Each object is counted {len(repeats)} times, once for each repeat.")
         return evaluation
+
+
+def _answers(held: Labelled, guesses: Sequence[Guess]) -> list[Answer]:
+    """By the classes that people gave, so that forests which know more or fewer of them are measured alike."""
+    rows = zip(held.cases, held.marks, guesses, strict=True)
+    return [Answer(case, str(mark.name), guess.answer) for case, mark, guess in rows]
 
 
 def _variants(full: Any, taught: Labelled, held: Labelled, data: Dataset) -> Iterator[tuple[str, list[int]]]:
