@@ -46,7 +46,7 @@ def paper_against_every_pixel(project: Any) -> dict[str, Any]:
         PixelRecipe(**proposal.plans("paper")["segmenter"].settings["recipe"]),
     )
     x, y, weights = pixels.paper_rows(data, recipe, np.random.default_rng(0), lambda *_, **__: None)
-    fitted = RandomForestClassifier(recipe.trees, max_samples=1.0, random_state=0, n_jobs=CORES).fit(x, y, weights)
+    fitted = RandomForestClassifier(recipe.trees, random_state=0, n_jobs=CORES, **pixels.PAPER_TREES).fit(x, y, weights)
     finder, image = pixels.ColourFinder(recipe, Forest.of(fitted)), data.train[-1].image
     window, cell_px = Window(0, 0, image.width, image.height), finder.cell_px(image)
 

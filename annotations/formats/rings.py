@@ -7,7 +7,6 @@ import numpy as np
 import shapely
 import shapely.affinity
 from numpy.typing import NDArray
-from scipy.spatial import KDTree
 
 from coverslip.errors import CoverslipError
 
@@ -66,6 +65,8 @@ def bridged(area: shapely.Polygon) -> Vertices:
     if not area.interiors:
         return shapely.get_coordinates(area)[:-1]
     shell, *holes = (shapely.get_coordinates(ring)[:-1] for ring in shapely.get_rings(shapely.orient_polygons(area)))
+    from scipy.spatial import KDTree  # every process would load SciPy at its start
+
     tree, detours = KDTree(shell), defaultdict[int, list[Vertices]](list)
     for hole in holes:
         distances, nearest = tree.query(hole)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -29,8 +30,11 @@ PLAIN_WINDOWS_PER_SLIDE, WINDOWS_CONSIDERED = 4, 400
 PARASITE_SHARE, ROWS_OF_A_WINDOW = 0.25, 8000
 # Chromatin and cytoplasm take up stain differently from film to film, which normalising the red cells cannot undo.
 CONTRASTS = (1.0, 0.5, 1.6)
+# Drawing as many rows as there are pixels, by their weights, is bootstrapping the pixels themselves. Where colour
+# cannot tell the sides apart, trees would grow a leaf for every colour, and the forest to gigabytes.
+PAPER_TREES: dict[str, Any] = {"max_samples": 1.0, "max_leaf_nodes": 2**14}
 BLURS = (2, 4, 8, 16)
-VARIANT_ROWS, FIELDS_KEPT = 100_000, 100
+VARIANT_ROWS, FIELDS_KEPT = 40_000, 100
 Piece = tuple[Truth, Window]
 
 
@@ -39,8 +43,7 @@ def fit(data: Dataset, recipe: PixelRecipe, report: Reporter) -> Forest:
     if recipe.published:
         x, y, weights = paper_rows(data, recipe, rng, report)
         report(0.3, "Growing the pixel forest")
-        # Drawing as many rows as there are pixels, by their weights, is bootstrapping the pixels themselves.
-        return Forest.fit(x, y, trees=recipe.trees, seed=recipe.seed, weights=weights, max_samples=1.0)
+        return Forest.fit(x, y, trees=recipe.trees, seed=recipe.seed, weights=weights, **PAPER_TREES)
     x, y = _stain_rows(data, recipe, rng, report)
     report(0.5, "Growing the pixel forest")
     return Forest.fit(
