@@ -10,7 +10,7 @@ from coverslip.projects.models import Project, Split
 from coverslip.slides.models import DISPUTED, Slide
 from coverslip.stats.screening import positives_needed, supported_threshold, vouched_sensitivity
 from coverslip.wording import counted
-from training.methods.calls import UNDETERMINED
+from training.methods.calls import UNDETERMINED, is_yes_or_no
 from training.methods.data import NEGATIVE
 from training.methods.results import Evaluation
 from training.methods.saved_time import Scored, saved_time_report
@@ -39,21 +39,23 @@ def _unassisted(slides: QuerySet[Slide]) -> QuerySet[Slide]:
     return slides.filter(Exists(own.filter(assisted=False)))
 
 
-def _scored(slides: QuerySet[Slide]) -> Scored:
+def _scored(project: Project, slides: QuerySet[Slide]) -> Scored:
     """A slide without a call is never set aside, whatever its score."""
     called = Prediction.objects.filter(slide__in=slides, version__promoted=True).exclude(call="")
     rows = list(called.values_list("score", "call", "slide__label", "slide__case"))
+    card = project.versions.filter(promoted=True).values_list("card", flat=True).first()
     return Scored(
         np.array([1.0 if call == UNDETERMINED or score is None else score for score, call, _, _ in rows]),
         np.array([label != NEGATIVE for _, _, label, _ in rows], bool),
         [str(case) for *_, case in rows],
+        ceiling=card["call_rule"]["threshold"] if card and is_yes_or_no(project.answers) else 1.0,
     )
 
 
 def support_of(project: Project) -> Support:
     """Images of one case are not independent, so each case counts once, with its most suspicious positive image."""
     slides = _labelled(project, HELD_OUT).exclude(label=NEGATIVE)
-    scored, sensitivity = _scored(slides), project.sensitivity
+    scored, sensitivity = _scored(project, slides), project.sensitivity
     highest = np.zeros(count := len(set(scored.cases)))
     np.maximum.at(highest, scored.case_codes, scored.scores)
     threshold, needed = supported_threshold(highest, sensitivity), positives_needed(sensitivity)
@@ -65,6 +67,7 @@ def support_of(project: Project) -> Support:
             + (f", of which {cases - count:,} are labelled and wait to be predicted." if cases > count else ".")
         )
         return Support(sensitivity, None, count, needed - count, explanation)
+    threshold = min(threshold, scored.ceiling)
     found = int((highest >= threshold).sum())
     explanation = (
         f"Cases whose images all score below {100 * threshold:.3g}% are likely negative. That leaves {found:,} of "
@@ -78,7 +81,8 @@ def support_of(project: Project) -> Support:
 
 def saved_time_of_promoted(project: Project) -> tuple[str, Evaluation]:
     """Which cases it rests on, and the report. Test cases, where there are any, with thresholds from the others."""
-    held_out, tested = _scored(_labelled(project, HELD_OUT)), _scored(_unassisted(_labelled(project, (Split.TEST,))))
+    held_out = _scored(project, _labelled(project, HELD_OUT))
+    tested = _scored(project, _unassisted(_labelled(project, (Split.TEST,))))
     asked = {"sensitivity": project.sensitivity, "incidence": project.incidence}
     if not tested.has_both:
         report = saved_time_report(held_out, earlier=None, **asked)

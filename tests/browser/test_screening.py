@@ -46,7 +46,7 @@ def test_labels_lead_to_an_overlay_and_a_split_worklist(site, page, tmp_path):
     painted = "canvas => canvas.getContext('2d').getImageData(canvas.width / 2, canvas.height / 2, 1, 1).data[3]"
     eventually(lambda: page.locator(".overlay-pixels canvas").evaluate(painted))
 
-    eventually(lambda: site.api(f"projects/{project}/jobs/?page_size=1")[0]["state"] == "done", ROUND_SECONDS)
+    eventually(lambda: len(site.api(f"projects/{project}/worklist/")) == 13, ROUND_SECONDS)
     eventually(lambda: site.api(f"projects/{project}/screening/")["support"]["positives"] >= 5, ROUND_SECONDS)
     page.goto(f"/projects/{project}/worklist/")
     expect(page.locator("#support")).to_contain_text("Nothing is set aside yet")
@@ -58,6 +58,7 @@ def test_labels_lead_to_an_overlay_and_a_split_worklist(site, page, tmp_path):
     page.goto(f"/projects/{project}/worklist/")
     expect(page.get_by_label("new.png")).to_contain_text("Positive")
     page.get_by_role("link", name="Likely negative").click()
+    page.wait_for_url("**/?pile=aside")
     page.keyboard.press("ArrowDown")
     page.keyboard.press("2")
     expect(page.locator(".work.settled [aria-pressed=true]")).to_have_text("Confirm negative")

@@ -29,12 +29,16 @@ Flags = NDArray[np.bool_]
 
 @dataclass(frozen=True)
 class Scored:
-    """Images with their scores. No image's threshold may come from its own group: its case, or its fold."""
+    """Images with their scores. No image's threshold may come from its own group: its case, or its fold.
+
+    From the `ceiling` up an image is called positive anyway, so no threshold fixed beforehand lies above it.
+    """
 
     scores: NDArray[np.float64]
     positive: Flags
     cases: Sequence[str]
     groups: Sequence[object] = ()
+    ceiling: float = 1.0
 
     @cached_property
     def case_codes(self) -> NDArray[np.intp]:
@@ -63,9 +67,10 @@ class Scored:
 
     def fixed_calls(self, sensitivity: float, earlier: NDArray[np.float64] | None) -> Flags:
         if earlier is not None:
-            return self.scores >= threshold_for(earlier, sensitivity)
+            return self.scores >= min(self.ceiling, threshold_for(earlier, sensitivity))
         groups = np.unique(list(map(str, self.groups)), return_inverse=True)[1] if self.groups else self.case_codes
-        return self.scores >= thresholds_from_others(self.scores, self.positive, groups, sensitivity)
+        thresholds = thresholds_from_others(self.scores, self.positive, groups, sensitivity)
+        return self.scores >= np.minimum(self.ceiling, thresholds)
 
 
 def saved_time_report(

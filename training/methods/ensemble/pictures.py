@@ -14,13 +14,13 @@ from coverslip.imaging.coordinates import Window
 from coverslip.imaging.reader import RGB
 from training.methods.data import NEGATIVE, Example
 from training.methods.ensemble.gradcam import Plane
+from training.methods.ensemble.recipes import MADE_BY
 from training.methods.ensemble.synthesis import HOT, Synthetic
 from training.methods.results import Mistake
 
 EXAMPLES, EXAMPLES_FILE = 8, "examples.json"
 PICTURE_PX = 320
 OUTLINE_COLOUR = (0, 229, 255)
-HEADINGS = {"poisson": "Synthetic examples, by Poisson blending", "paste": "Synthetic examples, by plain pasting"}
 
 
 def _save(path: Path, pixels: RGB) -> None:
@@ -29,7 +29,7 @@ def _save(path: Path, pixels: RGB) -> None:
 
 
 def store_examples(made: Sequence[Synthetic], augmentation: str, folder: Path) -> None:
-    examples = []
+    examples, heading = [], f"Synthetic examples, by {MADE_BY[augmentation]}"
     for index, each in enumerate(made[:EXAMPLES]):
         left, top = (max(0, middle - PICTURE_PX // 2) for middle in each.places[0])
         _save(
@@ -42,9 +42,7 @@ def store_examples(made: Sequence[Synthetic], augmentation: str, folder: Path) -
             f"{each.ground.name}"
         )
         image = each.source.image
-        examples.append(
-            Mistake(each.source.id, caption, name, image.width / 2, image.height / 2, HEADINGS[augmentation])
-        )
+        examples.append(Mistake(each.source.id, caption, name, image.width / 2, image.height / 2, heading))
     write_json(folder / EXAMPLES_FILE, [asdict(each) for each in examples])
 
 

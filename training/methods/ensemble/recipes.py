@@ -30,6 +30,7 @@ PAPER_MEMBERS = {
 COSTS, USUAL_COST = {DINO: 330, EFFICIENTNET: 55, MOBILENET: 35, "resnet18.a1_in1k": 80} | PAPER_MEMBERS, 250
 MEMBERS = {"quick": (MOBILENET, EFFICIENTNET), "standard": (MOBILENET, EFFICIENTNET, DINO), "paper": (*PAPER_MEMBERS,)}
 AUGMENTATIONS = {"poisson": "Poisson blending", "paste": "Plain pasting", "none": "None"}
+MADE_BY = {"poisson": "Poisson blending", "paste": "plain pasting"}
 USUAL_AUGMENTATION = {"quick": "none", "standard": "poisson", "paper": "poisson"}
 PAPER_SIZE, PAPER_EPOCHS = (952, 716), 150
 BACKWARD_TOO = 3.3
@@ -115,7 +116,7 @@ def make_plan(data: Dataset, request: Request) -> Plan:
     recipe = recipe if recipe.screens else replace(recipe, augmentation="none")
     pieces = _seconds(recipe, data)
     how = f"fine-tuned for {recipe.epochs} epochs" if recipe.epochs else "frozen, with heads trained on their features"
-    blending = "" if recipe.augmentation == "none" else f", with {AUGMENTATIONS[recipe.augmentation].split()[0]} copies"
+    blending = "" if recipe.augmentation == "none" else f", plus examples by {MADE_BY[recipe.augmentation]}"
     summary = (
         f"{counted(len(pieces), 'network')} ({', '.join(map(short_name, pieces))}), {how}{blending}: about "
         f"{duration(sum(pieces.values()))} on this machine's processor, less on a graphics card."

@@ -15,6 +15,7 @@ from training.methods.calls import call_of_case
 from training.methods.confusion import Answer, accuracy_metrics, confusion_table
 from training.methods.data import NEGATIVE, Dataset
 from training.methods.ensemble.areas import Counts, area_counts, area_estimate, mean_area
+from training.methods.interface import Part
 from training.methods.results import Chart, Evaluation, Metric, Series, Table
 from training.methods.saved_time import Scored, saved_time_report
 
@@ -56,7 +57,7 @@ class Sheet:
 
     def scored(self, model: str) -> Scored:
         scores, positive = self.questions(model)
-        return Scored(scores[:, 0], positive[:, 0], self.cases, self.folds)
+        return Scored(scores[:, 0], positive[:, 0], self.cases, self.folds, Part.starting_threshold)
 
     def said(self, model: str) -> list[Answer]:
         likeliest = (self.answers[at] for at in self.models[model].argmax(axis=1))
@@ -74,7 +75,8 @@ def report_on(sheets: Sequence[Sheet], data: Dataset, earlier: NDArray[np.float6
         asked = {"sensitivity": data.sensitivity, "incidence": data.incidence}
         saved = saved_time_report(first.scored(ENSEMBLE), earlier=earlier, **asked)
     note = (
-        "Held-out images, each by its likeliest label." + " Calls use a lower threshold, to miss fewer." * first.screens
+        "Held-out images, each by its likeliest label."
+        + " Calls may use a lower threshold, to miss fewer." * first.screens
     )
     tables = [
         *saved.tables,
