@@ -18,6 +18,7 @@ from coverslip.imaging.reader import STACK_SUFFIX, SlideReader, UnreadableSlide
 from coverslip.imaging.sources import Source
 from coverslip.imaging.stacks import Plane, Progress, refuse_endless, write_stack
 from coverslip.imaging.tiff_planes import PLANES, planes_of, refuse_countless, sort_pages, stated_mpp
+from coverslip.imaging.tiff_series import main_series
 from coverslip.imaging.unread import unread_planes
 
 CAMERA_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".tif", ".tiff", ".btf"})
@@ -114,7 +115,7 @@ def _paged(source: Source, files: ExitStack, max_pixels: int) -> Content:
     pages = sort_pages(tiff, source.pages, presume_planes=source.presume_planes)
     if len(pages.planes) == 1 and not (pages.note or pages.caveat or tiff.is_ome or tiff.is_imagej):
         return Content()
-    mpp = SlideReader(source.path).mpp if vendor == "aperio" else stated_mpp(tiff)
+    mpp = SlideReader(source.path).mpp if vendor == "aperio" else stated_mpp(tiff, pages)
     return Content(planes_of(pages, max_pixels=max_pixels), mpp, pages.note, pages.caveat)
 
 
@@ -123,7 +124,7 @@ def _is_whole(tiff: tifffile.TiffFile) -> bool:
     file, order = tiff.filehandle, "big" if tiff.byteorder == ">" else "little"
     file.seek(tiff.pages.next_page_offset or 0)
     ends = [int.from_bytes(file.read(tiff.tiff.offsetsize), order)]  # type: ignore[arg-type]
-    for page in (page for level in tiff.series[0].levels for page in level.pages if page is not None):
+    for page in (page for level in main_series(tiff).levels for page in level.pages if page is not None):
         ends.append(max(map(operator.add, page.dataoffsets, page.databytecounts), default=0))
     return max(ends) <= file.size
 

@@ -17,10 +17,12 @@ from coverslip.errors import CoverslipError
 from coverslip.imaging.pyramids import TILE_PX, Band
 from coverslip.imaging.reader import UnreadableSlide, conversion_to_srgb, plausible_mpp
 from coverslip.imaging.stacks import Plane
+from coverslip.imaging.tiff_series import count_smaller_pictures, pictures_in
+from coverslip.wording import counted
 
 PLANES = "planes"
 AXIS_NAMES = {"T": "time point", "C": "channel", "R": "picture"}
-SCANNERS = frozenset({"svs", "ndpi"})
+AS_RGB = "Its three channels are shown as red, green and blue."
 NDPI_Z_OFFSET = 65424
 MAX_PAGES = 1_000_000
 MICROMETRES = {"µm": 1, "μm": 1, "um": 1, "\\u00b5m": 1, "micron": 1, "microns": 1, "nm": 1e-3, "mm": 1e3, "cm": 1e4}
@@ -63,13 +65,20 @@ def sort_pages(tiff: TiffFile, answer: str, *, presume_planes: bool = False) -> 
 
     With `presume_planes`, pages of which the file says nothing at all are planes.
     """
-    pages, axes = _grid(tiff)
+    pictures = pictures_in(tiff)
+    (pages, axes), first = _grid(tiff, pictures), pictures[0].keyframe
     notes, left_out = [], []
     if tiff.is_ome and tiff.series[0].kind != "ome" and "FileName=" in (tiff.ome_metadata or ""):
         left_out.append("It is one file of a set, and only its own pictures are shown and used.")
-    if "C" in axes and pages.shape[axes.index("C")] == 3 and tiff.series[0].keyframe.samplesperpixel == 1:
+    if smaller := count_smaller_pictures(tiff):
+        left_out.append(f"Left out: {counted(smaller, 'smaller picture')}.")
+    if (channels := _channels_in(first)) == 3:
+        notes.append(AS_RGB)
+    elif channels > 1:
+        left_out.append(f"Only the first {'3 ' * (channels > 3)}of its {channels} channels can be shown and used.")
+    if "C" in axes and pages.shape[axes.index("C")] == 3 and first.samplesperpixel == 1:
         pages, axes = np.moveaxis(pages, axes.index("C"), -1), axes.replace("C", "")
-        notes.append("Its three channels are shown as red, green and blue.")
+        notes.append(AS_RGB)
     else:
         pages = pages[..., None]
     for axis in axes.replace("Z", ""):
@@ -91,29 +100,27 @@ def sort_pages(tiff: TiffFile, answer: str, *, presume_planes: bool = False) -> 
     return Pages(planes, " ".join(notes), " ".join(left_out))
 
 
-def _grid(tiff: TiffFile) -> tuple[np.ndarray[Any, Any], str]:
-    """The full-size pages along the axes that have more than one. Levels, thumbnails and labels are left out."""
-    main = tiff.series[0]
-    if main.keyframe.imagedepth > 1:
+def _grid(tiff: TiffFile, pictures: list[TiffPageSeries]) -> tuple[np.ndarray[Any, Any], str]:
+    """The full-size pages along the axes that have more than one."""
+    if pictures[0].keyframe.imagedepth > 1:
         raise UnreadableSlide("it is a volumetric TIFF; save it as OME-TIFF")
     promised = (tiff.imagej_metadata or {}).get("images", 0)
-    found = [] if main.kind in SCANNERS else [each for each in tiff.series[1:] if _is_picture(each, main)]
-    grids = [_pages_of(each) for each in (main, *found)]
+    grids = list(map(_pages_of, pictures))
     if not tiff.is_ome and sum(grid.size for grid, _ in grids) < promised:
         raise UnreadableSlide(f"planes are missing: it should hold {promised} pictures, but is cut off or damaged")
-    if not found:
+    if len(grids) == 1:
         return grids[0]
-    if not set("".join(axes for _, axes in grids)) & {"Z", *AXIS_NAMES} and main.kind != "ome":
+    if not set("".join(axes for _, axes in grids)) & {"Z", *AXIS_NAMES} and pictures[0].kind != "ome":
         return np.concatenate([grid.ravel() for grid, _ in grids]), "I"
     if len({(grid.shape, axes) for grid, axes in grids}) > 1:
         raise UnreadableSlide(f"it holds {len(grids)} pictures of different kinds; save each as a file of its own")
     return np.stack([grid for grid, _ in grids]), "R" + grids[0][1]
 
 
-def _is_picture(series: TiffPageSeries, main: TiffPageSeries) -> bool:
-    page, first = series.keyframe, main.keyframe
-    overview = page.is_reduced or any(word in series.name.lower() for word in ("label", "macro", "thumb", "overview"))
-    return not overview and 2 * page.imagewidth * page.imagelength > first.imagewidth * first.imagelength
+def _channels_in(page: tifffile.TiffPage) -> int:
+    """Of a page that calls itself grey."""
+    alphas = sum(extra != tifffile.EXTRASAMPLE.UNSPECIFIED for extra in page.extrasamples)
+    return page.samplesperpixel - alphas if page.photometric == PHOTOMETRIC.MINISBLACK else 1
 
 
 def _pages_of(series: TiffPageSeries) -> tuple[np.ndarray[Any, Any], str]:
@@ -126,10 +133,16 @@ def _pages_of(series: TiffPageSeries) -> tuple[np.ndarray[Any, Any], str]:
     return np.fromiter(((series, index) for index in range(count)), object).reshape(shape), axes
 
 
-def stated_mpp(tiff: TiffFile) -> float | None:
-    page, mpp = tiff.pages.first, 0.0
-    if tiff.ome_metadata and (pixels := ElementTree.fromstring(tiff.ome_metadata).find(".//{*}Pixels")) is not None:
-        mpp = float(pixels.get("PhysicalSizeX", 0)) * MICROMETRES.get(pixels.get("PhysicalSizeXUnit", "µm"), 0)
+def stated_mpp(tiff: TiffFile, pages: Pages) -> float | None:
+    """Each picture of an OME-TIFF has its own."""
+    series, mpp = pages.planes[0][0][0], 0.0
+    page = series.keyframe
+    if tiff.ome_metadata and (images := ElementTree.fromstring(tiff.ome_metadata).findall(".//{*}Image")):
+        if len(images) != len(tiff.series):  # tifffile leaves out those that have no pixels in this file
+            images = [image for image in images if image.get("Name", "") == series.name] or images
+        image = images[tiff.series.index(series) if len(images) == len(tiff.series) else 0]
+        if (pixels := image.find("{*}Pixels")) is not None:
+            mpp = float(pixels.get("PhysicalSizeX", 0)) * MICROMETRES.get(pixels.get("PhysicalSizeXUnit", "µm"), 0)
     if not mpp and (per_unit := page.resolution[0]):
         unit = MICROMETRES.get(str((tiff.imagej_metadata or {}).get("unit")).lower())
         mpp = (unit or {2: 25_400, 3: 10_000}.get(page.resolutionunit, 0)) / per_unit

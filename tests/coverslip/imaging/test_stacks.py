@@ -209,3 +209,38 @@ def test_real_stacks_need_no_option(opened):
         planes = planes_of(opened(path))
         assert len(planes) == 5
         assert np.corrcoef(planes.ravel(), tifffile.imread(path).ravel())[0, 1] > 0.97
+
+
+def save_ome_images(path, *images):
+    """Each is a name, a width, a height and a pixel size. Their greys are 10, 20, ..."""
+    with tifffile.TiffWriter(path, ome=True) as tiff:
+        for number, (name, width, height, mpp) in enumerate(images, 1):
+            tiff.write(flat_planes([10 * number], width, height)[0], metadata={"Name": name, "PhysicalSizeX": mpp})
+    return path
+
+
+@pytest.mark.parametrize("name", ["macrophages", "overview of the nail"])
+def test_positions_are_asked_about_whatever_their_name_and_each_has_its_own_scale(tmp_path, opened, name):
+    path = save_ome_images(tmp_path / "a.tif", (f"{name} #1", 300, 200, 1.0), (f"{name} #2", 300, 200, 0.25))
+    with pytest.raises(UnclearPages, match="2 pictures"):
+        opened(path)
+    second = opened(path, pages="2")
+    assert (greys(second), second.mpp) == ([20], pytest.approx(0.25))
+
+
+def test_a_smaller_second_region_is_owned_up_to_but_levels_and_labels_are_not(tmp_path, opened):
+    scan = [("20x", 600, 400, 0.5), ("20x #2", 300, 200, 1), ("label image", 90, 90, 9)]
+    assert opened(save_ome_images(tmp_path / "a.tif", *scan)).caveat == ""
+    assert "1 smaller picture" in opened(save_ome_images(tmp_path / "b.tif", *scan, ("20x_02", 200, 300, 0.5))).caveat
+
+
+def test_a_label_that_comes_first_is_never_the_slide(tmp_path, opened):
+    reader = opened(save_ome_images(tmp_path / "a.tif", ("label", 90, 90, 9), ("20x", 600, 400, 0.5)))
+    assert (greys(reader), reader.mpp, reader.caveat) == ([20], pytest.approx(0.5), "")
+
+
+@pytest.mark.parametrize("layout", ["contig", "separate"])
+def test_channels_inside_one_page_are_owned_up_to(tmp_path, opened, layout):
+    channels = np.moveaxis(flat_planes([10, 20, 30, 40, 50]), 0, 2 if layout == "contig" else 0)
+    tifffile.imwrite(tmp_path / "a.tif", channels, photometric="minisblack", planarconfig=layout, metadata=None)
+    assert "Only the first 3 of its 5 channels" in opened(tmp_path / "a.tif").caveat
