@@ -43,6 +43,23 @@ def test_a_dropped_folder_and_zip_arrive_with_their_manifest_and_questions(site,
     assert slides == [("a.png", "007", 1), ("b.tif", "008", 2), ("c.png", "009", 1)]
 
 
+def test_a_second_drop_loses_no_file_or_manifest_unsaid(page, project_id, tmp_path):
+    for name, side in (("one", 50), ("other", 99)):
+        save_png(tmp_path / name / "a.png", picture(side, side))
+        (tmp_path / name / "manifest.csv").write_text(f"file,case\na.png,{name}\n")
+    page.goto(f"/projects/{project_id}/files/")
+    drop(page, tmp_path / "one", tmp_path / "one" / "a.png")
+    expect(page.locator("#chosen")).to_contain_text("2 files")
+    drop(page, tmp_path / "other" / "a.png")
+    expect(page.locator("#upload-problem")).to_contain_text("Another a.png is chosen already")
+    drop(page, tmp_path / "other")
+    expect(page.locator("#upload-problem")).to_contain_text("other/manifest.csv is a second manifest")
+    page.locator("#chosen").get_by_role("button", name="Clear").click()
+    drop(page, tmp_path / "other")
+    expect(page.locator("#chosen")).to_contain_text("other/a.png")
+    assert "other" in page.locator("#upload [name=manifest]").evaluate("input => input.files[0].text()")
+
+
 def test_a_site_admin_allows_a_folder_which_is_then_watched(site, page, project_id, tmp_path):
     page.goto(f"/projects/{project_id}/files/")
     page.get_by_label("Allow a folder").fill(str(tmp_path))

@@ -14,6 +14,10 @@ const endpoint = `${project}uploads/`;
 const manifest = form.elements.namedItem("manifest") as HTMLInputElement;
 const chosen = new Map<string, File>();
 let busy = false;
+let manifestCameAlong = false;
+manifest.addEventListener("change", () => {
+  manifestCameAlong = false;
+});
 
 function show(id: string, ...content: (Node | string)[]): void {
   byId(id).hidden = !content.length;
@@ -37,14 +41,32 @@ function sum(numbers: Iterable<number>): number {
   return [...numbers].reduce((total, each) => total + each, 0);
 }
 
+/** Why these cannot join what is chosen, if they cannot. Nothing may replace or lose anything unsaid. */
+function objectionTo(picked: Picked[], tables: Picked[]): string | undefined {
+  const differs = (file: File, other?: File) =>
+    other && (other.size !== file.size || other.lastModified !== file.lastModified);
+  const [namesake] = picked.find(([name, file]) => differs(file, chosen.get(name))) ?? [];
+  if (namesake) return `Another ${namesake} is chosen already. Upload that first, or add the folders that hold them.`;
+  const first = manifest.files?.[0] ?? tables[0]?.[1];
+  const [second] = tables.find(([, file]) => differs(file, first)) ?? [];
+  const herOwnChoice = manifest.files?.length && !manifestCameAlong;
+  if (second && !herOwnChoice)
+    return `${second} is a second manifest. Upload one folder at a time, or first choose a manifest for all.`;
+}
+
 function add(picked: Picked[]): void {
   if (busy) return;
-  const [table, ...others] = picked.filter(([name]) => MANIFEST.test(name));
-  const isManifest = table && !others.length && !manifest.files?.length;
-  if (isManifest) {
+  const tables = picked.filter(([name]) => MANIFEST.test(name));
+  const objection = objectionTo(picked, tables);
+  if (objection) {
+    show("upload-problem", objection);
+    return;
+  }
+  if (tables[0] && !manifest.files?.length) {
     const transfer = new DataTransfer();
-    transfer.items.add(table[1]);
+    transfer.items.add(tables[0][1]);
     manifest.files = transfer.files;
+    manifestCameAlong = true;
   }
   for (const [name, file] of picked) if (!MANIFEST.test(name)) chosen.set(name, file);
   const size = sized(sum([...chosen.values()].map((file) => file.size)));
@@ -54,7 +76,9 @@ function add(picked: Picked[]): void {
     `${counted(chosen.size, "file")}, ${size}: ${named([...chosen.keys()])}`,
   );
   const clear = button("Clear", () => {
-    if (!busy) chosen.clear();
+    if (busy) return;
+    chosen.clear();
+    if (manifestCameAlong) manifest.value = "";
     add([]);
   });
   show("chosen", ...(chosen.size ? [text, clear] : []));
