@@ -5,9 +5,10 @@ import math
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
-from pathlib import Path, PureWindowsPath
-from typing import Any
+from dataclasses import asdict, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from django.conf import settings
 
@@ -20,6 +21,7 @@ from coverslip.audit.events import record
 from coverslip.errors import CoverslipError
 from coverslip.files import OutputNames, printable, replacing
 from coverslip.imaging.raster import write_mask
+from coverslip.imaging.reader import SlideReader
 from coverslip.imaging.sources import Source, find_sources
 from coverslip.imaging.tiff_planes import check_answer
 from coverslip.jobs.batches import Batch
@@ -27,9 +29,11 @@ from coverslip.jobs.models import Job, Queue
 from coverslip.jobs.queue import job_kind, submit
 from coverslip.jobs.running import Run
 from coverslip.jobs.transfer import discard_uploads, offer_download, output_folder
+from coverslip.slides.crashes import crash_guard
 from coverslip.slides.importing import expects_stacks, open_source
-from coverslip.slides.manifest import TITLES, check_mpp, name_key
-from coverslip.tables import read_table, write_table
+from coverslip.slides.manifest import Row, check_mpp, name_key, read_manifest
+from coverslip.slides.numbered import find_stacks, paths_by_name
+from coverslip.tables import write_table
 from coverslip.wording import counted
 from training import priorities
 from training.methods.calls import UNDETERMINED, CallRule, call_of_case
@@ -42,6 +46,14 @@ from training.versions import model_of, parts_of
 Findings = Callable[[], Iterable[Found]]
 
 
+class Given(NamedTuple):
+    """A slide to predict. `get` raises for numbered planes that make no stack."""
+
+    name: str
+    case: str
+    get: Callable[[], tuple[Source, Row]]
+
+
 def start_outside_prediction(
     *, version: ModelVersion, paths: list[str], by: User | None, out: Path | None = None, mpp: float | None = None,
     stain: str = "", masks: bool = False, cell_px: float | None = None, objects: Sequence[str] = (), mapping: str = "",
@@ -49,7 +61,7 @@ def start_outside_prediction(
 ) -> Job:  # fmt: skip
     """With `objects`, annotation files or folders, the version classifies what they mark and finds nothing itself.
 
-    With a `manifest`, it also gives one call for each case.
+    A `manifest` joins numbered planes, gives pixel sizes and stains, and names the cases, which get one call each.
     """
     parts = parts_of(version.card)
     if objects and not parts[-1].classifies:
@@ -59,7 +71,7 @@ def start_outside_prediction(
     arguments = {"version": version.pk, "paths": paths, "out": out and str(out.absolute()), "masks": masks}
     arguments |= {"mpp": None if mpp is None else check_mpp(mpp), "stain": stain, "cell_px": cell_px}
     arguments |= {"pages": check_answer(pages)}
-    arguments |= {"objects": list(objects), "mapping": mapping, "cases": manifest and _cases_in(manifest)}
+    arguments |= {"objects": list(objects), "mapping": mapping, "rows": _rows_of(manifest) if manifest else []}
     record(by, "predicted outside files", version)
     title = f"{version} on outside files"
     return submit(
@@ -77,40 +89,67 @@ def outside_job(run: Run) -> dict[str, Any]:
         sources = marked.choose_images(sources)
     if not sources:
         raise CoverslipError("There are no slides or images to predict.")
-    batch, names, rows = Batch(run, len(sources)), OutputNames(), []
-    for source in sources:
-        row: dict[str, Any] = {"file": printable(source.path.name), "call": UNDETERMINED}
+    manifest = [Row(**row) for row in options["rows"]]
+    slides, lacking = _match(sources, manifest)
+    batch, names, rows = Batch(run, len(slides)), OutputNames(), []
+    for name, _, get in slides:
+        row: dict[str, Any] = {"file": printable(name), "call": UNDETERMINED}
         failures = len(batch.failed)
-        with batch.item(source.path.name), tempfile.TemporaryDirectory(dir=settings.HOME, prefix=".") as scratch:
-            stem = out / names.stem_for(source.path.name)
-            row |= _predict(version, source, marked, Path(scratch), stem, options, batch)
+        with batch.item(name), tempfile.TemporaryDirectory(dir=settings.HOME, prefix=".") as scratch:
+            stem, (source, facts) = out / names.stem_for(name), get()
+            _refuse_to_replace_annotations(Path(f"{stem}.geojson"))
+            source = replace(source, pages=options["pages"], presume_planes=expects_stacks(version.project))
+            with crash_guard(source, run):
+                reader = open_source(source, Path(scratch, "pyramid.tif"), lambda _: batch.report(0))
+            named = source.path.with_name(name)  # a stack has a name of its own
+            row |= _predict(version, named, reader, facts, marked, Path(scratch), stem, options, batch)
         rows.append(row | {"note": batch.failed[-1]["cause"]} if len(batch.failed) > failures else row)
 
     by_class = sorted({column for row in rows for column in row if column.startswith(("count_", "score_"))})
     header = ["file", "call", "score", "count", *by_class, "note"]
     with replacing(out / "results.csv") as scratch_file, scratch_file.open("w", newline="", encoding="utf-8") as file:
         write_table(file, header, ([row.get(column) for column in header] for row in rows))
-    if options["cases"]:
-        _write_cases(out / "cases.csv", rows, options["cases"])
+    if any(row.case for row in manifest):
+        _write_cases(out / "cases.csv", zip(slides, rows, strict=True), manifest, lacking)
     discard_uploads(options["paths"] + options["objects"])
     summary = f"{version} predicted {counted(len(rows) - len(batch.failed), 'file')}."
     return batch.result(summary, version=version.number, files=rows, **offer_download(run.job, "predictions"))
 
 
-def _cases_in(manifest: Path) -> dict[str, str]:
-    rows = (cells for _, cells in read_table(manifest, keys=TITLES["file"], columns=TITLES))
-    if not (cases := {name_key(PureWindowsPath(row["file"]).name): row["case"] for row in rows if row["case"]}):
-        raise CoverslipError(f"{manifest.name} names no case. It needs the columns file and case.")
-    return cases
+def _rows_of(manifest: Path) -> list[dict[str, Any]]:
+    rows = read_manifest(manifest, (), ignoring=("label", "split")).values()
+    if not any(row.case or row.plane is not None or row.mpp or row.stain for row in rows):
+        raise CoverslipError(f"{manifest.name} names no case. It needs the column file, and case, plane, mpp or stain.")
+    return [asdict(row) for row in rows]
 
 
-def _write_cases(path: Path, rows: Sequence[dict[str, Any]], cases: dict[str, str]) -> None:
+def _match(sources: list[Source], manifest: list[Row]) -> tuple[list[Given], Counter[str]]:
+    """The slides, and how many listed ones each case lacks, by its `name_key`."""
+    paths, stacks = paths_by_name(sources), find_stacks(manifest)
+    rows = {name_key(row.file): row for row in manifest}
+
+    def row_of(source: Source) -> tuple[Source, Row]:
+        return source, rows.get(name_key(source.name), Row())
+
+    slides = [
+        Given(each.name, each.case, partial(each.source_and_row, paths)) for each in stacks if each.is_among(paths)
+    ]
+    slides += [
+        Given(each.name, row.case, partial(row_of, each)) for each, row in map(row_of, sources) if row.plane is None
+    ]
+    lacking = [stack.case for stack in stacks if not stack.is_among(paths)]
+    lacking += [row.case for key, row in rows.items() if row.plane is None and key not in paths]
+    return slides, Counter(name_key(case) for case in lacking)
+
+
+def _write_cases(
+    path: Path, results: Iterable[tuple[Given, dict[str, Any]]], manifest: list[Row], missing: Counter[str]
+) -> None:
     """An unlisted file is its own case. A listed one that was not given keeps its case from being called negative."""
-    spelling, files = {name_key(case): case for case in reversed(cases.values())}, defaultdict(list)
-    for row in rows:
-        files[spelling.get(name_key(cases.get(name_key(row["file"]), "")), row["file"])].append(row)
-    given = {name_key(row["file"]) for row in rows}
-    lacking = Counter(spelling[name_key(case)] for file, case in cases.items() if file not in given)
+    spelling, files = {name_key(row.case): row.case for row in reversed(manifest) if row.case}, defaultdict(list)
+    for slide, row in results:
+        files[spelling.get(name_key(slide.case), row["file"])].append(row)
+    lacking = Counter({case: missing[key] for key, case in spelling.items()})
     table = []
     for case, own in files.items():
         calls = [
@@ -162,21 +201,20 @@ def _classify(model: Model, slide: SlideImage, items: Sequence[Item]) -> tuple[S
 
 
 def _predict(
-    version: ModelVersion, source: Source, marked: MarkedObjects | None, scratch: Path, stem: Path,
-    options: dict[str, Any], batch: Batch,
+    version: ModelVersion, file: Path, reader: SlideReader, facts: Row, marked: MarkedObjects | None, scratch: Path,
+    stem: Path, options: dict[str, Any], batch: Batch,
 ) -> dict[str, Any]:  # fmt: skip
-    _refuse_to_replace_annotations(Path(f"{stem}.geojson"))
-    source = replace(source, pages=options["pages"], presume_planes=expects_stacks(version.project))
-    reader, model = open_source(source, scratch / "pyramid.tif", lambda _: batch.report(0)), model_of(version)
-    mpp = options["mpp"] or reader.mpp
-    slide = SlideImage(reader.path, reader.width, reader.height, mpp, options["stain"], options["cell_px"])
+    model, mpp = model_of(version), facts.mpp or options["mpp"] or reader.mpp
+    slide = SlideImage(
+        reader.path, reader.width, reader.height, mpp, facts.stain or options["stain"], options["cell_px"]
+    )
     if model.mpp and not slide.mpp:
         raise CoverslipError("its pixel size is unknown, and the model needs one. Give it as mpp, in micrometres")
-    batch.notes += [f"{source.name}: {note}" for note in (reader.note, reader.caveat) if note]
+    batch.notes += [f"{file.name}: {note}" for note in (reader.note, reader.caveat) if note]
     rule = CallRule(**version.card["call_rule"])
     given: Sequence[Item] = ()
     if marked:
-        given = marked.on(source.path, reader, batch.notes)
+        given = marked.on(file, reader, batch.notes)
         summary, findings, faint = _classify(model, slide, given)
         rule = replace(rule, threshold=math.ulp(0), familiar=[])  # positive as soon as one of them is a target
     else:

@@ -115,3 +115,9 @@ def test_a_shape_keeps_its_plane_until_it_is_given_another(stack, cast, signed_i
 
     assert "has 3 planes" in put(0, plane=3)["detail"]
     assert [put(0, plane=2)["plane"], put(1)["plane"], put(2, plane=None)["plane"]] == [2, 2, None]
+
+
+def test_the_name_of_a_stack_is_never_a_path(project, tmp_path):
+    folder = save_planes(tmp_path / "in", {"a1.png": 10, "a2.png": 20})
+    bring_in(project, folder, manifest="file,stack,plane\na1.png,../12/26,1\na2.png,../12/26,2")
+    assert project.slides.get().name == "..-12-26.png"

@@ -142,6 +142,25 @@ def test_an_outside_stack_is_predicted_all_in_focus_once_its_pages_are_explained
     assert [predict(pages)["files"][0]["count"] for pages in ("1", "planes")] == [0, 1]
 
 
+def test_numbered_outside_files_are_predicted_as_the_stacks_of_their_manifest(project, taught, tmp_path):
+    speckled = picture(400, 300, [BOX])
+    speckled[100:130:2, 100:160:2] -= 15
+    for name in ("a_z1", "a_z2", "b_z1", "plain"):
+        save_png(tmp_path / "in" / f"{name}.png", speckled if name == "a_z2" else picture(400, 300))
+    planes = "".join(f"{stack}_z{z}.png,{case},{z},0.5,?\n" for stack, case in ("aP", "bQ", "cP") for z in (1, 2))
+    (manifest := tmp_path / "list.csv").write_text(f"file,case,plane,mpp,label\n{planes}plain.png,R,,0.5,unsure\n")
+    options = {"paths": [str(tmp_path / "in")], "out": tmp_path / "out", "manifest": manifest}
+    result = wait_for(start_outside_prediction(version=train(project), by=None, **options)).result
+    assert [(row["file"], row.get("count")) for row in result["files"]] == [
+        ("a.png", 1),
+        ("b.png", None),
+        ("plain.png", 0),
+    ]
+    assert "plane 2 is missing" in result["failed"][0]["cause"]
+    cases = csv.DictReader((tmp_path / "out" / "cases.csv").read_text("utf-8-sig").splitlines())
+    assert [row["case"] + row["files"] + row["files_missing"] for row in cases] == ["P11", "Q10", "R10"]
+
+
 def test_a_missing_pixel_size_is_an_error_when_the_model_has_one(project, taught, tmp_path):
     paths = [str(save_png(tmp_path / "a.png", picture(99, 99)))]
     job = start_outside_prediction(version=train(project), paths=paths, by=None, out=tmp_path / "out")

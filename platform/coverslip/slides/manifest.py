@@ -56,12 +56,14 @@ def check_mpp(mpp: float) -> float:
     return mpp
 
 
-def read_manifest(path: Path, answers: Sequence[str]) -> dict[str, Row]:
+def read_manifest(path: Path, answers: Sequence[str], *, ignoring: Sequence[str] = ()) -> dict[str, Row]:
     """Rows by `name_key` of their file. The whole table is checked before any slide is imported."""
-    return {name_key(row.file): row for row in read_rows(path, answers).values()}
+    return {name_key(row.file): row for row in read_rows(path, answers, ignoring=ignoring).values()}
 
 
-def read_rows(path: Path, answers: Sequence[str], *, by_case: bool = False) -> dict[int, Row]:
+def read_rows(
+    path: Path, answers: Sequence[str], *, by_case: bool = False, ignoring: Sequence[str] = ()
+) -> dict[int, Row]:
     """Rows by their line, without repeats. With `by_case`, a row may name a case and no file."""
     rows: dict[tuple[str, str], tuple[int, Row]] = {}
     splits: dict[str, str] = {}
@@ -70,7 +72,7 @@ def read_rows(path: Path, answers: Sequence[str], *, by_case: bool = False) -> d
         try:
             if not cells["file"] and not (by_case and cells["case"]):
                 raise CoverslipError(f"The row names no file{' or case' * by_case}.")
-            row = _parse(cells, answers)
+            row = _parse(cells | dict.fromkeys(ignoring, ""), answers)
             key = ("file", name_key(row.file)) if row.file else ("case", name_key(row.case))
             if rows.setdefault(key, (line, row))[1] != row:
                 raise CoverslipError(f"{row.file or row.case} is listed twice, with different values.")

@@ -24,9 +24,18 @@ class Stack:
         """The manifest's, or the name of its files without their number: `a_z1.png` and `a_z2.png` make `a.png`."""
         first, stems = Path(self.rows[0].file), [Path(row.file).stem for row in self.rows]
         if stated := self.rows[0].stack:
-            return stated.removesuffix(first.suffix) + first.suffix
+            # Exports name their files after the slide, so its name must be no path.
+            return re.sub(r"[/\\]", "-", stated).removesuffix(first.suffix) + first.suffix
         common, *others = {stem.rstrip("0123456789") for stem in stems}
         return first.name if others else (PLANE_WORD.sub("", common) or first.stem) + first.suffix
+
+    @property
+    def case(self) -> str:
+        return next((row.case for row in self.rows if row.case), "")
+
+    def is_among(self, paths: Mapping[str, list[Path]]) -> bool:
+        """Whether any of its files was given."""
+        return any(name_key(row.file) in paths for row in self.rows)
 
     def _row(self) -> Row:
         """A fact needs to stand in only one of the rows."""
@@ -36,7 +45,6 @@ class Stack:
         return replace(self.rows[0], **{fact: values.pop() for fact, values in facts.items() if values})
 
     def source_and_row(self, paths: Mapping[str, list[Path]]) -> tuple[Source, Row]:
-        """`paths` has the files that were given, by `name_key`."""
         for earlier, row in zip(self.rows, self.rows[1:], strict=False):
             if row.plane == earlier.plane:
                 raise CoverslipError(
@@ -52,6 +60,13 @@ class Stack:
                 raise CoverslipError(f"several files are named {row.file}, so its row could mean any of them")
         first, *others = (paths[name_key(row.file)][0] for row in self.rows)
         return Source(first, tuple(others), planes=(first, *others), title=self.name), self._row()
+
+
+def paths_by_name(sources: Iterable[Source]) -> dict[str, list[Path]]:
+    paths = defaultdict(list)
+    for source in sources:
+        paths[name_key(source.path.name)].append(source.path)
+    return dict(paths)
 
 
 def find_stacks(rows: Iterable[Row]) -> list[Stack]:
