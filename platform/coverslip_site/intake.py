@@ -1,7 +1,6 @@
 """A batch of slides coming in, with the manifest's cases and labels, and predictions if there is a model."""
 
 import tempfile
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
 from functools import partial
@@ -14,7 +13,7 @@ from django.db import transaction
 from coverslip.accounts.models import User
 from coverslip.errors import CoverslipError
 from coverslip.files import printable
-from coverslip.imaging.sources import Source, find_sources
+from coverslip.imaging.sources import Source, find_sources, passed_over
 from coverslip.imaging.tiff_planes import UnclearPages, check_answer
 from coverslip.jobs.batches import Batch
 from coverslip.jobs.models import Job, Queue
@@ -23,10 +22,11 @@ from coverslip.jobs.running import Run
 from coverslip.jobs.transfer import discard_uploads
 from coverslip.projects.access import lock
 from coverslip.projects.models import Project
+from coverslip.slides.crashes import crash_guard
 from coverslip.slides.folders import allowed_roots, require_allowed
 from coverslip.slides.importing import expects_stacks, import_slide
 from coverslip.slides.manifest import Row, check_mpp, name_key, read_manifest
-from coverslip.slides.numbered import find_stacks
+from coverslip.slides.numbered import find_stacks, paths_by_name
 from coverslip.slides.zips import unpack
 from coverslip.wording import counted, listed
 from coverslip_site.corrections import apply_row
@@ -93,8 +93,11 @@ class _Intake:
         items = list(self._items(find_sources(paths)))
         if "only" in self.options:
             items, failed, self.unmatched = [item for item in items if item[0] in self.options["only"]], [], {}
+        elif others := [printable(file.name) for file in passed_over(paths)]:
+            advice = "Give a zip by itself, and save other pictures as OME-TIFF or PNG"
+            self.notes.append(f"Left out: {listed(others, most=20)}. {advice}.")
         if not items and not failed:
-            raise CoverslipError("There are no slides or images to import.")
+            raise CoverslipError(" ".join(["There are no slides or images to import.", *self.notes]))
         batch = Batch(self.run, len(items))
         batch.failed, batch.notes = failed, self.notes
         for name, get in items:
@@ -130,18 +133,14 @@ class _Intake:
         return paths, batch.failed
 
     def _items(self, sources: list[Source]) -> Iterator[Item]:
-        paths = defaultdict(list)
-        for source in sources:
-            paths[name_key(source.path.name)].append(source.path)
-        stacks = find_stacks(self.rows.values())
+        paths, stacks = paths_by_name(sources), find_stacks(self.rows.values())
         most = max((len(stack.rows) for stack in stacks), default=0)
         if short := [stack.name for stack in stacks if len(stack.rows) < most]:
             self.notes.append(f"The manifest lists {most} planes for some stacks, but fewer for {listed(short)}.")
         for stack in stacks:
-            keys = [name_key(row.file) for row in stack.rows]
-            if any(key in paths for key in keys):
-                for key in keys:
-                    del self.unmatched[key]
+            if stack.is_among(paths):
+                for row in stack.rows:
+                    del self.unmatched[name_key(row.file)]
                 yield stack.name, partial(stack.source_and_row, paths)
         # Listed files go first, so that an unlisted file's own case never takes a name that the manifest uses.
         for source in sorted(sources, key=lambda source: name_key(source.path.name) not in self.rows):
@@ -168,10 +167,11 @@ class _Intake:
         filled = replace(row, mpp=row.mpp or options["mpp"], stain=row.stain or options["stain"])
         in_place = options["in_place"] and not any(file.is_relative_to(self.scratch) for file in source.files)
         try:
-            slide, created = import_slide(
-                project=self.project, source=source, row=filled, by=self.by, in_place=in_place,
-                progress=batch.report, tell=self.notes.append,
-            )  # fmt: skip
+            with crash_guard(source, self.run):
+                slide, created = import_slide(
+                    project=self.project, source=source, row=filled, by=self.by, in_place=in_place,
+                    progress=batch.report, tell=self.notes.append,
+                )  # fmt: skip
         except UnclearPages as error:
             self.unclear.append(source.name)
             raise CoverslipError(error.finding if self.by else str(error)) from error

@@ -1,6 +1,7 @@
 """Zips, incomplete slides and slides beyond the limits."""
 
 import shutil
+import signal
 import struct
 import subprocess
 import sys
@@ -11,9 +12,10 @@ import pydicom
 import pytest
 import tifffile
 
+from coverslip.imaging.reader import open_slide
 from coverslip.slides import zips
 from tests.helpers import SHARED, picture, save_png, save_pyramid
-from tests.installation import Installation
+from tests.installation import PASSWORD, Installation
 from tests.scans import DESCRIPTION, save_svs
 from tests.site.importing import bring_in, causes
 
@@ -153,3 +155,65 @@ def test_slides_beyond_the_limits_are_refused_within_two_gigabytes(tmp_path, plu
     done = subprocess.run(command, env=site.environment, capture_output=True, text=True, timeout=60)
     assert done.returncode == 1
     assert (done.stderr.count("the limit is 50 GB"), done.stderr.count("untiled image is 500")) == (1, 3), done.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "after"), [("a.svs", ""), ("a.vms", "imagefile=v.jpg\n"), ("a.vms", "Note=x\rImageFile=v.jpg\n")]
+)
+def test_an_index_reaches_no_other_folder_however_it_is_named_or_spelt(project, tmp_path, name, after):
+    index = "[Virtual Microscope Specimen]\nNoLayers=1\nNoJpegColumns=1\nNoJpegRows=1\nImageFile=../private.jpg\n"
+    result = bring_in(project, save_zip(tmp_path / "a.zip", {name: index + after, "v.jpg": "x"}))
+    assert "names a file outside its folder: ../private.jpg" in causes(result)[name]
+
+
+@pytest.mark.shared
+def test_dicom_files_without_a_suffix_are_one_slide(project, tmp_path):
+    instance = pydicom.dcmread(SHARED / "slides" / "sm_image.dcm")
+    instance.save_as(tmp_path / "IM1")
+    instance.update({"ImageType": ["ORIGINAL", "PRIMARY", "LABEL", "NONE"], "SOPInstanceUID": "1.2.3"})
+    instance.update({"TotalPixelMatrixColumns": instance.Columns, "TotalPixelMatrixRows": instance.Rows})
+    instance.NumberOfFrames, instance.PixelData = 1, instance.PixelData[: instance.Columns * instance.Rows * 3]
+    instance.save_as(tmp_path / "1.2.3")
+    result = bring_in(project, tmp_path / "1.2.3", tmp_path / "IM1")
+    assert (len(result["imported"]), result["failed"]) == (1, [])
+    assert open_slide(project.slides.get().path).width == project.slides.get().width
+
+
+def test_a_folder_says_which_of_its_pictures_and_zips_are_left_out(project, tmp_path):
+    save_png(tmp_path / "in" / "a.png", picture(50, 50))
+    for name in ("b.vsi", "c.zip", "notes.txt"):
+        (tmp_path / "in" / name).write_text("x")
+    assert [note for note in bring_in(project, tmp_path / "in", mpp=0.5)["notes"] if "b.vsi, c.zip." in note]
+
+
+CRASHING = """
+import ctypes, resource, sys
+from coverslip_site.startup import set_up_django
+set_up_django()
+from django.conf import settings
+from coverslip.jobs.models import Job
+from coverslip.jobs.running import wait_for
+from coverslip.projects.creation import create_project
+from coverslip.slides import importing
+from coverslip_site.intake import start_slide_import
+
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+settings.JOB_STALE_SECONDS, look_over = 0, importing.look_over
+importing.look_over = lambda file, **limit: ctypes.string_at(0) if "bad" in file.name else look_over(file, **limit)
+job = Job.objects.first() or start_slide_import(
+    project=create_project(name="p", template="nail-histology", by=None), paths=sys.argv[1:], by=None
+)
+result = wait_for(job).result
+print(result["imported"], [(each["file"], "crashed" in each["cause"]) for each in result["failed"]])
+"""
+
+
+@pytest.mark.slow
+def test_files_that_crash_the_process_spoil_only_themselves(tmp_path, plugin_folder, png):
+    site = Installation(tmp_path, plugins=plugin_folder)
+    site.run("create-user", "someone", stdin=PASSWORD)
+    path = save_zip(tmp_path / "a.zip", {name: png() for name in ("bad1.png", "bad2.png", "good.png")})
+    command = [sys.executable, "-c", CRASHING, path]
+    runs = [subprocess.run(command, env=site.environment, capture_output=True, text=True, timeout=60) for _ in range(3)]
+    assert [run.returncode for run in runs] == [-signal.SIGSEGV, -signal.SIGSEGV, 0], runs[-1].stderr
+    assert runs[-1].stdout == "['good.png'] [('bad1.png', True), ('bad2.png', True)]\n"

@@ -1,11 +1,11 @@
 """Slides of several files (MRXS, VMS, DICOM): which files belong to one, and which of them are missing."""
 
-import configparser
 import re
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+import openslide
 import pydicom
 
 from coverslip.imaging.reader import UnreadableSlide
@@ -36,7 +36,7 @@ class Parts:
         self._series: dict[Path, dict[str, set[Path]]] = {}
 
     def companions(self, path: Path) -> set[Path]:
-        match path.suffix.lower():
+        match _kind(path):
             case ".mrxs":
                 return {file for file in path.with_suffix("").glob("*") if file.is_file()}
             case ".vms" | ".vmu":
@@ -46,14 +46,16 @@ class Parts:
                 if path.parent not in self._series:
                     series = self._series.setdefault(path.parent, {})
                     for file in path.parent.iterdir():
-                        if file.suffix.lower() == ".dcm" and (instance := instance_in(file)):
+                        if _kind(file) == ".dcm" and file.is_file() and (instance := instance_in(file)):
                             series.setdefault(instance.series, set()).add(file)
                 return self._series[path.parent].get(own.series, set()) - {path}
         return set()
 
 
 def require_whole(path: Path, companions: tuple[Path, ...]) -> None:
-    match path.suffix.lower():
+    if openslide.OpenSlide.detect_format(path) == "hamamatsu" and not _is_tiff(path):
+        _require_named(path)  # OpenSlide knows a VMS by its content, whatever it is called
+    match _kind(path):
         case ".mrxs":
             if not (index := path.with_suffix("") / MRXS_INDEX).is_file():
                 lacking = f"{path.stem}/{MRXS_INDEX}" if companions else f"the folder {path.stem}, with its data,"
@@ -65,6 +67,16 @@ def require_whole(path: Path, companions: tuple[Path, ...]) -> None:
             _require_levels([instance for file in (path, *companions) if (instance := instance_in(file))])
 
 
+def _kind(path: Path) -> str:
+    """Its suffix. DICOM files often have none, or are named by a number with dots in it."""
+    return path.suffix.lower() if path.suffix[1:].isalpha() else ".dcm"
+
+
+def _is_tiff(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) in (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+
+
 def _require_named(index: Path) -> None:
     names = _named_in(index)
     if outside := [name for name in names if "/" in name or "\\" in name]:  # OpenSlide would open them
@@ -74,16 +86,11 @@ def _require_named(index: Path) -> None:
 
 
 def _named_in(index: Path) -> list[str]:
-    if index.stat().st_size > MAX_INDEX_BYTES:
+    """Every line counts, repeated or not, so that OpenSlide can find no name here that we have not seen."""
+    if index.stat().st_size > MAX_INDEX_BYTES:  # OpenSlide refuses it too
         return []
-    parser = configparser.ConfigParser(interpolation=None, strict=False, delimiters=["="], allow_no_value=True)
-    lines = index.read_text("utf-8-sig", "replace").split("\n")
-    try:
-        parser.read_file(line.strip() for line in lines if not line.lstrip().startswith("="))
-    except configparser.Error:  # OpenSlide refuses it too
-        return []
-    entries = (entry for section in parser.values() for entry in section.items())
-    return sorted({value for key, value in entries if value and NAMES_A_FILE.fullmatch(key)})
+    entries = (line.partition("=") for line in index.read_bytes().decode("utf-8-sig", "replace").split("\n"))
+    return sorted({value.strip() for key, _, value in entries if NAMES_A_FILE.fullmatch(key.strip().lower())} - {""})
 
 
 def _require_levels(instances: list[Instance]) -> None:

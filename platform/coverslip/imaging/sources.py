@@ -11,6 +11,11 @@ from coverslip.imaging.reader import UnreadableSlide
 
 TIFF_SUFFIXES = frozenset({".tif", ".tiff", ".svs", ".ndpi", ".scn", ".bif", ".btf"})
 SLIDE_SUFFIXES = TIFF_SUFFIXES | {".png", ".jpg", ".jpeg", ".mrxs", ".vms", ".vmu", ".svslide", ".dcm", ".czi", ".avs"}
+# What people would expect to arrive with their folder.
+UNREAD_SUFFIXES = frozenset({
+    ".zip", ".vsi", ".isyntax", ".i2syntax", ".kfb", ".sdpc", ".qptiff", ".lif", ".nd2", ".lsm", ".oir", ".jp2", ".bmp",
+    ".heic", ".webp",
+})  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,11 @@ class Source:
         digests = [sha256_of(file) for file in self.files]
         digests = digests if self.planes else sorted(digests)
         return digests[0] if len(digests) == 1 else hashlib.sha256("".join(digests).encode()).hexdigest()
+
+
+def passed_over(paths: Iterable[Path]) -> list[Path]:
+    """The pictures and zips in these folders that `find_sources` does not take."""
+    return [file for path in paths if path.is_dir() for file in files_under(path, UNREAD_SUFFIXES)]
 
 
 def find_sources(paths: Iterable[Path]) -> list[Source]:

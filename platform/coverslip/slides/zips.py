@@ -1,5 +1,6 @@
 """Unpacking a zip of slides, within its folder and within the disk."""
 
+import os
 import shutil
 import zipfile
 import zlib
@@ -29,6 +30,7 @@ def inner_path(name: str) -> PurePosixPath:
 
 def unpack(path: Path, folder: Path, progress: Callable[[float], None]) -> dict[str, str]:
     """Returns the files that could not be unpacked, with the cause. Links become plain files."""
+    packed_at = path.stat().st_mtime
     with _opened(path) as archive:
         members = [(member, inner_path(member.filename)) for member in archive.infolist() if not member.is_dir()]
         members = [(member, name) for member, name in members if not any(part[0] == "." for part in name.parts)]
@@ -38,6 +40,7 @@ def unpack(path: Path, folder: Path, progress: Callable[[float], None]) -> dict[
             done += member.file_size
             try:
                 _extract(archive, member, folder / name)
+                os.utime(folder / name, (packed_at, packed_at))  # so that `crash_guard` knows the file again
             except CoverslipError as error:
                 failed[f"{name} in {path.name}"] = str(error)
     return failed
