@@ -12,6 +12,7 @@ from django.db import connection, transaction
 from django.utils import timezone
 from django.utils.text import slugify
 
+from annotations.models import Stage
 from coverslip.accounts.models import User
 from coverslip.audit.events import record
 from coverslip.errors import CoverslipError
@@ -20,7 +21,6 @@ from coverslip.jobs.queue import job_kind, submit
 from coverslip.jobs.running import Run
 from coverslip.parcels import packing
 from coverslip.projects.models import Project
-from coverslip.slides.models import Embargo
 from coverslip.slides.room import require_room
 from coverslip.wording import counted, listed
 from coverslip_site.archive import contents
@@ -38,8 +38,17 @@ def start_project_export(*, project: Project, by: User | None, slides: bool = Fa
 
 
 def _refuse_if_blind(project: Project, by: User | None) -> None:
-    if by and Embargo.objects.filter(user=by, slide__project=project).exists():
-        raise CoverslipError("You are judging some of its slides blind, so another admin has to make the archive.")
+    """Whoever runs a command can read the database anyway, and so can move a project in the middle of a study."""
+    if by and (blind := _blind_work(project)):
+        raise CoverslipError(
+            f"An archive holds every vote and blind outline, and those stay hidden until {listed(blind)} "
+            f"{'are' if blind[1:] else 'is'} closed. Until then, only `coverslip export-project` makes one."
+        )
+
+
+def _blind_work(project: Project) -> list[str]:
+    studies, assignments = project.studies.filter(stage__in=UNDER_WAY), project.assignments.filter(stage=Stage.OPEN)
+    return [str(each) for each in (*studies, *assignments)]
 
 
 @job_kind("export-project", Queue.SHORT)
@@ -66,8 +75,10 @@ def export_job(run: Run) -> dict[str, Any]:
     notes = (
         [f"The files of {listed(missing)} are missing here, and so in the archive."] if with_slides and missing else []
     )
-    if open_studies := project.studies.filter(stage__in=UNDER_WAY):
-        notes.append(f"It holds the votes of {listed(map(str, open_studies))}, still open: keep it from the readers.")
+    if blind := _blind_work(project):
+        notes.append(
+            f"It holds the blind answers of {listed(blind)}, still open: keep it from everybody in the project."
+        )
     summary = f"Archived {summed_up(counts)}, {'with' if with_slides else 'without'} the slides' files."
     return {"summary": summary, "notes": notes, "rows": counts} | ({} if out else {"download": name})
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
+from annotations.blind.assigning import assign_slides, draft_assignment, open_assignment
 from annotations.labels import label_slide
 from annotations.models import Revision
 from coverslip.accounts.models import Token, User
@@ -19,9 +20,10 @@ from coverslip_site.archive.folders import files_of
 from coverslip_site.intake import start_slide_import
 from studies.models import Reader
 from studies.results import plain_data
-from tests.helpers import add_slide, annotated_slide, draw, picture, train, work
+from studies.stages import close_study
+from tests.helpers import add_slide, annotated_slide, class_id, draw, picture, train, work
 from tests.parcels import archive_of, import_archive, members_of
-from tests.studies.helpers import by_link, reading_of
+from tests.studies.helpers import by_link, labelled_slides, opened, reading_of, vote
 from training.starting import corrections_since_last_round, start_round
 
 pytestmark = pytest.mark.usefixtures("no_trial")
@@ -175,9 +177,24 @@ def test_unlabelled_test_slides_bring_no_prediction_along(small, tmp_path):
     assert not import_archive(archive_of(small, tmp_path / "a.zip")).slides.get(name="held.png").predictions.exists()
 
 
-def test_somebody_who_judges_blind_cannot_archive(project, slide, cast):
-    slide.embargoes.create(user=cast.admin, holder="study:1")
-    with pytest.raises(CoverslipError, match="another admin"):
+def test_no_admin_gets_at_hidden_votes_or_blind_outlines_through_an_archive(project, slide, cast):
+    waiting = start_project_export(project=project, by=cast.admin)
+    study = opened(project, labelled_slides(project, "pn"))
+    vote(study, "A", "pn")
+    for attempt in (lambda: wait_for(waiting), lambda: start_project_export(project=project, by=cast.admin)):
+        with pytest.raises(CoverslipError, match="hidden until Trial is closed"):
+            attempt()
+    close_study(study=study, by=None)
+
+    project.memberships.create(user=cast.outsider, role="annotator")
+    people = [cast.outsider.pk, cast.annotator.pk]
+    blind = draft_assignment(
+        project=project, name="Blind", people=people, classes=[class_id(project, "tinea")], by=cast.admin
+    )
+    assign_slides(assignment=blind, slides=[slide.pk], by=cast.admin)
+    assert wait_for(start_project_export(project=project, by=cast.admin)).result["rows"]["studies.vote"] == 2
+    open_assignment(assignment=blind, by=cast.admin)
+    with pytest.raises(CoverslipError, match="hidden until Blind is closed"):
         start_project_export(project=project, by=cast.admin)
 
 
