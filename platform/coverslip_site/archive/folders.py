@@ -12,6 +12,7 @@ from coverslip.errors import CoverslipError, Damaged
 from coverslip.files import replacing, write_json
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.links import STAMPS_FILE, altered_file
+from coverslip.imaging.parts import MRXS_INDEX
 from coverslip.imaging.reader import SlideReader
 from coverslip.slides.importing import THUMBNAIL_FILE
 from coverslip.slides.models import Slide
@@ -20,7 +21,7 @@ from coverslip_site.archive.reading import Row
 from training.exchange.checking import PART_SUFFIXES, admit_part_files
 from training.methods.stored import CARD_FILE
 
-MOST_MAP_PX = 4096
+MOST_MAP_PX, MOST_VMS_BYTES = 4096, 2**20
 CLIMBS = re.compile(rb"[=/\\]\s*\.\.[/\\]")
 
 
@@ -66,21 +67,26 @@ def staged(staging: Path, table: str, old_id: Any) -> Path:
 
 
 def check_slide(row: Row, folder: Path) -> None:
-    path = folder / row["pixels_file"]
+    if any(_climbs(file) for file in folder.rglob("*") if file.is_file()):
+        raise Damaged(f"{row['name']} names files outside its folder")
     try:
-        reader = SlideReader(path)
+        reader = SlideReader(folder / row["pixels_file"])
         reader.read(Window(reader.width - 1, reader.height - 1, 1, 1))
     except CoverslipError as error:
         raise Damaged(f"{row['name']}: {error}") from error
     if (reader.width, reader.height) != (row["width"], row["height"]):
         raise Damaged(f"{row['name']} has another size than its row says")
-    # These formats name their other files, and OpenSlide would follow such a name out of the folder.
-    indexes = [
-        *folder.rglob("Slidedat.ini"),
-        *([path] if reader.vendor == "hamamatsu" and path.stat().st_size < 2**20 else []),
-    ]
-    if any(CLIMBS.search(index.read_bytes()) for index in indexes):
-        raise Damaged(f"{row['name']} names files outside its folder")
+
+
+def _climbs(file: Path) -> bool:
+    """MRXS and VMS name their other files, and OpenSlide would follow such a name out of the folder.
+
+    It knows a VMS index by its content, so even a stack's plane could be one.
+    """
+    if file.name == MRXS_INDEX:
+        return bool(CLIMBS.search(file.read_bytes()))
+    content = file.read_bytes() if file.stat().st_size < MOST_VMS_BYTES else b""
+    return b"Virtual Microscope Specimen]" in content and bool(CLIMBS.search(content))
 
 
 def prepare_model(row: Row, folder: Path) -> None:

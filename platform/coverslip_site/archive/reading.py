@@ -137,6 +137,13 @@ def _revision(row: Row) -> None:
     _require(row["geometry"]["type"] in TYPES[row["kind"]], "geometry")
 
 
+def _snapshot(row: Row) -> None:
+    """Calibrating names a prediction's folder after the pixel size in the snapshot."""
+    for entry in row["snapshot"]["slides"]:
+        for name in ("mpp", "cell_px"):
+            _require(isinstance(entry.get(name), int | float | None), name)
+
+
 def _version(row: Row) -> None:
     row["card"] = checked_card(row["card"])
     _require(all(is_plain_name(each["picture"]) for each in row["evaluation"]["mistakes"]), "picture")
@@ -149,5 +156,7 @@ _RULES: dict[str, Callable[[Row], None]] = {
     contents.IMPORT: lambda row: row.update(paths=[]),
     contents.SLIDE: _slide,
     contents.REVISION: _revision,
+    "training.round": _snapshot,
     contents.VERSION: _version,
+    "training.crossvalidation": _snapshot,
 }

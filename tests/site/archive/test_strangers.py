@@ -136,3 +136,17 @@ def test_a_model_that_does_not_work_stops_the_import(small, tmp_path):
     broken = {VERSIONS: setting("card", "plans", "segmenter", "settings", "n", to=10**6)}
     with pytest.raises(CoverslipError, match=r"does not work here: .*MemoryError"):
         import_archive(repacked(archive_of(small, tmp_path / "a.zip"), broken))
+
+
+def test_a_snapshots_pixel_size_cannot_lead_a_prediction_out_of_its_folder(small, tmp_path, no_trial):
+    climbing = {"tables/training.round.jsonl": setting("snapshot", "slides", 1, "mpp", to="/../../../../elsewhere")}
+    with pytest.raises(CoverslipError, match=r"training\.round has a wrong value.*mpp"):
+        import_archive(repacked(archive_of(small, tmp_path / "a.zip"), climbing))
+
+
+def test_no_file_of_a_slide_may_name_files_outside_its_folder(project, slide, tmp_path):
+    index = b"[Virtual Microscope Specimen]\nNoJpegColumns=1\nNoJpegRows=1\nImageFile=../../1/a/original/a.jpg\n"
+    archive = archive_of(project, tmp_path / "a.zip")
+    for name in (slide.pixels_file, "pyramid.stack/plane-1.tif"):
+        with pytest.raises(CoverslipError, match="names files outside its folder"):
+            import_archive(repacked(archive, {f"slides/{slide.pk}/{name}": index}))
