@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from functools import partial
 from operator import itemgetter
 from pathlib import Path
-from typing import TextIO
+from typing import TextIO, TypeVar
 
 import charset_normalizer
 import numpy as np
@@ -34,6 +34,7 @@ INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\xad\u200b\u200e\u200f\ufeff]")
 UNIT_OR_GAP = re.compile(r"[(\[]([µμu]m[^()]*|s|sec)[)\]]\Z|[\s_.:*-]+")
 
 Rows = Iterator[tuple[int, list[str]]]
+Place = TypeVar("Place")
 
 
 @dataclass(frozen=True)
@@ -109,8 +110,11 @@ def _open_text(path: Path, keys: Sequence[str]) -> Iterator[Table]:
 
     try:
         with open_text() as lines:
-            start, separator, titles = _find_header(path, lines, keys)
-            reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+            top = list(itertools.islice(lines, HEADER_WITHIN_LINES))
+            start, separator, titles = _find_header(path, top, keys)
+            reader = csv.reader(
+                itertools.chain(top[start:], lines), delimiter=separator, skipinitialspace=True, strict=True
+            )
             rows = _tidy(path, titles, ((start + reader.line_num, row) for row in reader))
             yield Table(path.name, titles, rows, holds_more)
     except csv.Error as error:
@@ -146,16 +150,27 @@ def _fill_more(rows: Iterator[list[str]], columns: Sequence[int], most: int) -> 
 
 
 def _find_header(path: Path, lines: Iterable[str], keys: Sequence[str]) -> tuple[int, str, list[str]]:
-    for number, line in enumerate(itertools.islice(lines, HEADER_WITHIN_LINES), 1):
-        for separator in SEPARATORS:
-            cells = next(csv.reader([line.lstrip("\ufeff")], delimiter=separator, skipinitialspace=True), [])
-            if _is_header(cells, keys):
-                return number, separator, [cell.strip() for cell in cells]
-    raise CoverslipError(f"{path.name} has no column named '{keys[0]}'.")
+    readings = (
+        ((number, each), next(csv.reader([line.lstrip("\ufeff")], delimiter=each, skipinitialspace=True), []))
+        for number, line in enumerate(lines, 1)
+        for each in SEPARATORS
+    )
+    if not (found := _header_among(readings, keys)):
+        raise CoverslipError(f"{path.name} has no column named '{keys[0]}'.")
+    (start, separator), titles = found
+    return start, separator, titles
 
 
-def _is_header(cells: Iterable[str], keys: Sequence[str]) -> bool:
-    return not set(_folded(keys)).isdisjoint(_folded(cells))
+def _header_among(rows: Iterable[tuple[Place, list[str]]], keys: Sequence[str]) -> tuple[Place, list[str]] | None:
+    """The first row that names a key. A key that stands alone is just the table's title if a header follows."""
+    alone = None
+    for place, cells in rows:
+        if not set(_folded(keys)).isdisjoint(_folded(cells)):
+            titles = [cell.strip() for cell in cells]
+            if sum(map(bool, titles)) > 1:
+                return place, titles
+            alone = alone or (place, titles)
+    return alone
 
 
 @contextmanager
@@ -185,14 +200,14 @@ def _open_workbook(path: Path, keys: Sequence[str]) -> Iterator[Table]:
 
 def _table_on(sheet: Sheet, path: Path, keys: Sequence[str]) -> Table | None:
     rows = enumerate(sheet.rows(), 1)
-    top = (cells for _, cells in itertools.islice(rows, HEADER_WITHIN_LINES))
-    if not (titles := [title.strip() for title in next((cells for cells in top if _is_header(cells, keys)), ())]):
+    if not (found := _header_among(top := list(itertools.islice(rows, HEADER_WITHIN_LINES)), keys)):
         return None
+    start, titles = found
 
     def holds_more(columns: Sequence[int], most: int) -> bool:
         return sheet.count_beyond(len(titles) - len(columns)) > most + HEADER_WITHIN_LINES * len(titles)
 
-    return Table(path.name, titles, _tidy(path, titles, rows), holds_more)
+    return Table(path.name, titles, _tidy(path, titles, itertools.chain(top[start:], rows)), holds_more)
 
 
 def _folded(cells: Iterable[str]) -> list[str]:

@@ -32,6 +32,8 @@ def read(tmp_path, content):
         CLEAN.replace("\n", "\r"),
         CLEAN.replace(",", " , "),
         "Nail study, 2026\n\n" + CLEAN.replace("\n", "\n,,,,,\n\n"),
+        "Files,,,,,\n" + CLEAN,
+        "Image\n" + CLEAN.replace(",", ";"),
         CLEAN.replace("file,case", "File,CASE").replace("positive", "Positive").replace("train", "Training"),
         CLEAN.replace("file,case", "File name,Patient_ID").replace("lab,mpp", "Laboratory,Pixel size (µm)"),
         CLEAN.replace("positive", "Yes").replace("0.25", "0.25 µm/px").replace("test,,,", "test,N/A,-,n/a"),
@@ -83,10 +85,14 @@ def test_no_separator_setting_finds_a_formula_and_the_text_reads_back(tmp_path, 
 def test_a_workbook_reads_as_it_looks(tmp_path):
     sheet = (book := openpyxl.Workbook()).active
     rows = [["a.png", 7, True], ["b.png", None, 0], ["c.png", "008", None], ["d.png", datetime(2024, 1, 2), None]]
-    for row in (["Nail study"], [], ["File", "Case", "Label"], *rows):
+    for row in (["Nail study"], ["Files"], ["File", "Case", "Label"], *rows):
         sheet.append(row)
     sheet["B4"].number_format = "000"
     sheet.merge_cells("B4:B5")
     book.save(tmp_path / "m.xlsx")
     found = [(row.case, row.label) for row in read_manifest(tmp_path / "m.xlsx", ["positive", "negative"]).values()]
     assert found == [("007", "positive"), ("007", "negative"), ("008", ""), ("2024-01-02", "")]
+
+
+def test_a_table_may_have_one_column(tmp_path):
+    assert list(read(tmp_path, "Nail study\nfile\na.png\nb.png\n")) == ["a.png", "b.png"]
