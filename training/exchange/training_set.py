@@ -25,6 +25,7 @@ from coverslip.jobs.running import Run
 from coverslip.jobs.transfer import offer_download, output_folder
 from coverslip.projects.models import Project
 from coverslip.slides.models import DISPUTED, Slide
+from coverslip.slides.room import require_room
 from coverslip.tables import save_table
 from coverslip.wording import counted
 from training.methods.truth import FIRST_CLASS, Truth
@@ -32,6 +33,7 @@ from training.snapshots import example_as_it_is
 
 TILE_PX, TILE_RANGE, WHOLE_UP_TO_PX = 1024, (128, 4096), 4096
 BACKGROUND_TILES = 100
+BYTES_A_PIXEL = 4  # of an image and its mask, at most
 UNKNOWN_VALUE = 255  # what most training code is told to ignore
 UNASSIGNED = "unassigned"
 INDEX_FILE = "images.csv"
@@ -64,19 +66,22 @@ def export_job(run: Run) -> dict[str, Any]:
     folder, batch, names, rows = output_folder(run.job), Batch(run, len(slides)), OutputNames(), []
     if hidden := labelled.count() - len(slides):
         batch.notes.append(f"{counted(hidden, 'slide')} left out, which you are to judge blind.")
-    tiles = Counter[str]()
+    tiles, written = Counter[str](), 0
     for slide in slides:
         with batch.item(slide.name):
             truth, stem = Truth(*example_as_it_is(slide, classes)), names.stem_for(slide.name)
             whole = max(slide.width, slide.height) <= WHOLE_UP_TO_PX
             grid = Window(0, 0, slide.width, slide.height)
             windows = [grid] if whole else _tiles(truth, grid, options["tile_px"], options["background_tiles"])
+            if not options["out"]:  # the download is a second copy of all
+                require_room(written + 2 * BYTES_A_PIXEL * sum(each.width * each.height for each in windows))
             tiles["none" if not windows else "whole" if whole else "cut"] += 1
             index = shapely.STRtree([mark.geometry for mark in truth.example.marks])
             for done, window in enumerate(windows):
                 batch.report(done / len(windows))
                 name = stem if whole else f"{stem}_x{window.x:.0f}_y{window.y:.0f}"
                 rows.append(_write(folder, name, slide, window, truth, index))
+                written += sum((folder / file).stat().st_size for file in rows[-1][:3])
     if tiles["cut"]:
         most = options["background_tiles"]
         batch.notes.append(

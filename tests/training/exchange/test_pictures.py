@@ -2,6 +2,8 @@
 
 import csv
 import json
+import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -77,6 +79,17 @@ def test_a_whole_slide_becomes_tiles_whose_masks_lie_on_their_pixels(project, ca
         image, mask = (np.asarray(Image.open(tmp_path / row[column])) for column in ("image", "mask"))
         assert ((image == DARK).all(axis=2) == (mask != 255)).all()
     assert boxes(tmp_path / rows[2]["objects"]) == [(54, 38, 74, 58)]
+
+
+def test_a_training_set_for_download_does_not_fill_the_disk(project, cast, settings, monkeypatch):
+    annotated_slide(project, cast.admin, "field")
+    draw(add_slide(project, "scan", picture(4200, 600)), cast.admin, "tinea", (0, 0, 4200, 600))
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=settings.MIN_FREE_BYTES + 5 * 10**6))
+    result = wait_for(start_training_set_export(project=project, by=None)).result
+    assert result["images"] == {"unassigned": 1}
+    assert [(each["file"], each["cause"][:29]) for each in result["failed"]] == [
+        ("scan.png", "the server's disk is too full")
+    ]
 
 
 def test_predictions_are_the_promoted_versions_and_keep_test_slides_shut(project, cast, signed_in, tmp_path):
