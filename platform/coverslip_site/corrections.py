@@ -17,7 +17,7 @@ from training.predictions import forget_predictions, request_predictions
 def apply_row(slide: Slide, row: Row, mpp: float | None, by: User | None) -> None:
     """Also for a slide that was there already: importing it again with a manifest is how people fill in the facts."""
     _describe(slide, replace(row, mpp=row.mpp or (None if slide.mpp else mpp)), by)
-    if row.label and not slide.labels.filter(author=None, current=True, answer=row.label).exists():
+    if row.label and not slide.labels.filter(shape=None, author=None, current=True, answer=row.label).exists():
         label_slide(slide=slide, answer=row.label, by=None)
 
 

@@ -69,6 +69,7 @@ class _Index:
     def __init__(self, project: Project, by: User | None) -> None:
         self._names, self._stems, self._cases = (defaultdict[str, list[Slide]](list) for _ in range(3))
         slides = project.slides.exclude(embargoes__user=by) if by else project.slides.all()
+        self._partly_hidden = set(project.slides.exclude(pk__in=slides).values_list("case", flat=True))
         for slide in slides.select_related("case"):
             self._names[name_key(slide.name)].append(slide)
             self._stems[name_key(Path(slide.name).stem)].append(slide)
@@ -81,6 +82,8 @@ class _Index:
                 raise CoverslipError(f"{row.file} fits several slides ({listed(each.name for each in found)})")
             return found
         found = self._cases[name_key(row.case)]
+        if found and row.label and found[0].case_id in self._partly_hidden:
+            raise CoverslipError(f"you are judging a slide of case {row.case} blind, so another admin has to label it")
         if len(found) > 1 and row.label not in ("", NEGATIVE):
             raise CoverslipError(
                 f"case {row.case} has {len(found)} slides, and not each need be {row.label}. "

@@ -3,7 +3,8 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 
 from annotations.labels import label_slide
 from annotations.models import Label
-from tests.helpers import add_slide, picture, work
+from annotations.opinions import record_opinion
+from tests.helpers import add_slide, draw, picture, work
 
 
 @pytest.fixture
@@ -39,6 +40,20 @@ def test_slides_are_found_by_name_or_stem_and_a_second_time_adds_nothing(project
 def test_a_case_is_the_one_typed_and_a_negative_one_is_so_on_every_slide(project, send):
     send("case,label\n007,negative\n7,positive\n")
     assert labels(project) == "nnp-"
+
+
+def test_an_imported_objects_class_does_not_stand_in_for_the_slides_label(project, cast, send):
+    project.classes.filter(name="tinea").update(name="positive")
+    shape = draw(project.slides.get(name="a.png"), cast.admin, "positive", (0, 0, 9, 9)).shape
+    record_opinion(shape, project.classes.get(name="positive"), None)
+    send("file,label\na.png,positive\n")
+    assert labels(project) == "p---"
+
+
+def test_a_case_is_not_labelled_by_half_for_somebody_who_judges_the_rest_blind(project, cast, send):
+    project.slides.get(name="b.png").embargoes.create(user=cast.admin, holder="assignment:1")
+    assert "another admin" in send("case,label\n007,positive\n")["cause"]
+    assert labels(project) == "----"
 
 
 @pytest.mark.parametrize(
