@@ -63,13 +63,13 @@ class Run:
         if time.monotonic() - self._reported >= REPORT_EVERY_SECONDS:
             self._reported = time.monotonic()
             self._update(progress=progress, **({"message": message[:300]} if message else {}))
-            if self.job.share is not None:
-                self._tell_parent(message)
+            if self.job.share is not None and self.job.parent_id:
+                self._tell_parent(self.job.parent_id, message)
 
-    def _tell_parent(self, message: str) -> None:
-        pieces = Job.objects.filter(parent=self.job.parent_id, share__isnull=False)
+    def _tell_parent(self, parent: int, message: str) -> None:
+        pieces = Job.objects.filter(parent=parent, share__isnull=False)
         progress = pieces.aggregate(done=Sum(F("share") * F("progress")))["done"]
-        Job.objects.filter(pk=self.job.parent_id, state=State.RUNNING).update(progress=progress, message=message[:300])
+        Job.objects.filter(pk=parent, state=State.RUNNING).update(progress=progress, message=message[:300])
 
     def share_out(self, kind: Kind, pieces: Sequence[Piece]) -> None:
         """Have any workers do the pieces. Until they are done the handler ends here; then it is run again."""

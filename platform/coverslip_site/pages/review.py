@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 
-from django.db.models import Count
+from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.csrf import ensure_csrf_cookie
 from django.views.decorators.http import require_safe
@@ -50,7 +50,7 @@ def screening(request: HttpRequest, pk: int) -> HttpResponse:
     project = fetch(user, Project, pk)
     support = support_of(project)
     everything, aside = worklist(project, user, support.threshold), request.GET.get("pile") == "aside"
-    piles = {name: everything.filter(likely_negative=name == "aside") for name in ("look", "aside")}
+    piles = {name: everything.filter(Q(likely_negative=name == "aside")) for name in ("look", "aside")}
     page = page_of(request, piles["aside" if aside else "look"], SLIDES_ON_A_PAGE)
     sizes = {name: pile.count() for name, pile in piles.items()}
     calls = case_calls({each.slide.case_id for each in page}, user)

@@ -20,7 +20,7 @@ from training.methods.ensemble.networks import save_tensors
 from training.methods.ensemble.pictures import store_examples
 from training.methods.ensemble.pixels import working_pixels
 from training.methods.ensemble.recipes import Recipe, short_name
-from training.methods.ensemble.synthesis import Sizes, Synthesizer
+from training.methods.ensemble.synthesis import Sizes, Synthesizer, Synthetic
 from training.methods.ensemble.trunks import TRUNK_FILE, Trunk, odd_cells
 from training.methods.interface import Reporter
 
@@ -110,7 +110,7 @@ def _synthetic(
     count = 2 * int(np.clip(CROP_SHARE * pixels / (CROPS.crop_px or 1) ** 2, FEWEST_CROPS, MOST_CROPS) / 2)
     random = np.random.default_rng([recipe.seed, recipe.members.index(first.trunk.member)])
     synthesizer = Synthesizer(data, recipe, CROPS, lambda each: working_pixels(each.image, recipe), first.heat, random)
-    made, digests = [], []
+    made, digests = list[Synthetic](), []
     for each in itertools.islice(synthesizer, count):
         report(READING + (1 - READING) * len(made) / count, f"{name}: making synthetic examples")
         made.append(each)

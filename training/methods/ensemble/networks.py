@@ -24,7 +24,7 @@ def weights_of(member: str) -> Path:
     if not tagged or member not in (architecture, *tagged):
         others = f" It has: {', '.join(tagged[:8])}." if tagged else ""
         raise CoverslipError(f"timm has no pretrained model '{member}'.{others}")
-    return pretrained_file(member if member in tagged else f"{member}.{timm.get_pretrained_cfg(member).tag}")
+    return pretrained_file(f"{architecture}.{timm.get_pretrained_cfg_value(member, 'tag')}")
 
 
 def build_network(member: str, *, pretrained: bool, outputs: int = 0) -> Any:
@@ -34,7 +34,7 @@ def build_network(member: str, *, pretrained: bool, outputs: int = 0) -> Any:
     if pretrained:
         options |= {"pretrained": True, "pretrained_cfg_overlay": {"file": str(weights_of(member))}}
     try:
-        network = timm.create_model(member, **options)
+        network: Any = timm.create_model(member, **options)
     except (RuntimeError, TypeError) as error:
         raise CoverslipError(f"{member} could not be built with its weights: {str(error)[:200]}") from error
     return network.to(best_hardware().device, memory_format=torch.channels_last)

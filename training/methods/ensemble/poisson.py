@@ -1,5 +1,7 @@
 """Poisson image editing (Pérez, Gangnet and Blake, 2003)."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
@@ -8,7 +10,7 @@ from scipy.sparse.linalg import splu
 NEIGHBOURS = ((-1, 0), (1, 0), (0, -1), (0, 1))
 
 
-def blend(source: NDArray[np.number], ground: NDArray[np.number], mask: NDArray[np.bool_]) -> NDArray[np.float64]:
+def blend(source: NDArray[Any], ground: NDArray[Any], mask: NDArray[np.bool_]) -> NDArray[np.float64]:
     """The ground, with the source's gradients inside the mask. Both are (y, x, channel); the mask spares the border.
 
     The result there is the source plus a harmonic function, which makes up the difference along the boundary.

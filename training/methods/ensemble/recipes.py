@@ -65,7 +65,7 @@ class Recipe:
 
     @classmethod
     def of(cls, settings: dict[str, Any]) -> "Recipe":
-        return cls(**{name: tuple(value) if isinstance(value, list) else value for name, value in settings.items()})
+        return cls(**settings | {name: tuple(value) for name, value in settings.items() if isinstance(value, list)})
 
     @property
     def screens(self) -> bool:

@@ -111,7 +111,7 @@ def _by_case(sheet: Sheet) -> list[Metric]:
     for case, own in rows.items() if len(rows) < len(sheet.cases) else ():
         truths = {sheet.labels[row] for row in own} - {NEGATIVE} or {NEGATIVE}
         calls = [(said[row].said, dict(zip(sheet.answers, sheet.models[ENSEMBLE][row], strict=True))) for row in own]
-        answers += [Answer(case, *truths, call_of_case(calls))] if len(truths) == 1 else []
+        answers += [Answer(case, min(truths), call_of_case(calls))] if len(truths) == 1 else []
     return accuracy_metrics(answers, "cases", "_by_case", " by case")[1:] if answers else []
 
 

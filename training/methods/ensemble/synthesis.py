@@ -92,7 +92,8 @@ class Synthesizer:
 
     def _cutouts(self, example: Example, sought: str) -> tuple[str, list[Cutout]]:
         pixels = self._read(example)
-        heat = np.asarray(cv2.resize(self._heat(example, sought), pixels.shape[1::-1], interpolation=cv2.INTER_CUBIC))
+        coarse = self._heat(example, sought)
+        heat = np.asarray(cv2.resize(coarse, pixels.shape[1::-1], interpolation=cv2.INTER_CUBIC), np.float32)
         found_by, mask = "a drawn shape", _drawn(example, self._targets, heat.shape)
         if not mask.any() and example.label != NEGATIVE and self._recipe.dark_ground:
             grey = pixels.max(axis=2)
@@ -136,10 +137,10 @@ def _drawn(example: Example, targets: Sequence[str], shape: tuple[int, ...]) -> 
     return mask
 
 
-def cut_out(pixels: RGB, mask: Mask, heat: NDArray[np.floating], sizes: Sizes) -> list[Cutout]:
+def cut_out(pixels: RGB, mask: Mask, heat: Plane, sizes: Sizes) -> list[Cutout]:
     """The connected parts of the mask, the hottest first. One that is too large is cut around its hottest pixel."""
-    count, parts, stats, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
-    peaks = np.full(count, -np.inf)
+    count, components, stats, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
+    parts, peaks = np.asarray(components, np.int32), np.full(count, -np.inf)
     np.maximum.at(peaks, parts[mask], heat[mask])
     solid = [part for part in np.argsort(-peaks) if part and stats[part, cv2.CC_STAT_AREA] >= SPECK_PX]
     rim = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * RIM_PX + 1,) * 2)
