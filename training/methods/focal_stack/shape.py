@@ -20,7 +20,7 @@ POWERS = np.array([2, 1, 1, 1, 0, 2, 2, 0, 0, 0])
 
 # The published distances in pixels are for cells of about this radius, and grow and shrink with the cell.
 RADIUS_PX = 15
-MATCH, SAME_CENTRE_PX = 0.8, 5
+MATCH, SAME_CENTRE = 0.8, np.ones((5, 5), np.uint8)
 TEMPLATE_RADII, LARGEST_BUD = (0.8, 0.9, 1.0), 0.64  # of the largest inscribed circle
 MASK_SMOOTHING_PX, MOST_ZOOM = 1.3, 5
 CHORD_POINTS, LEAST_DEPTH_PX, EDGE_SMOOTHING_PX = 3, 0.24, 2.6
@@ -68,14 +68,13 @@ def _disc(radius: int) -> Image:
 def circles(plain: Image) -> list[tuple[int, int]]:
     """Centres at which a disc matches."""
     signs, depth = np.sign(plain), cv2.distanceTransform((plain > 0).view(np.uint8), cv2.DIST_L2, 5)
-    matches = []
+    deep, matches = depth[RADIUS_PX:-RADIUS_PX, RADIUS_PX:-RADIUS_PX] > LARGEST_BUD * RADIUS_PX, []
     for size in (round(share * RADIUS_PX) for share in TEMPLATE_RADII):
         disc, spare = _disc(size), RADIUS_PX - size
         inside = signs[spare : signs.shape[0] - spare, spare : signs.shape[1] - spare]
         same = (1 + cv2.matchTemplate(inside, disc, cv2.TM_CCORR) / disc.size) / 2
-        peaks = same >= cv2.dilate(same, np.ones((SAME_CENTRE_PX,) * 2, np.uint8))
-        peaks &= (same > MATCH) & (depth[RADIUS_PX:-RADIUS_PX, RADIUS_PX:-RADIUS_PX] > LARGEST_BUD * RADIUS_PX)
-        matches += [(float(same[y, x]), x, y, size) for y, x in np.argwhere(peaks).tolist()]
+        ys, xs = (deep & (same > MATCH) & (same >= cv2.dilate(same, SAME_CENTRE))).nonzero()
+        matches += [(*match, size) for match in zip(same[ys, xs].tolist(), xs.tolist(), ys.tolist(), strict=True)]
     kept: list[tuple[int, int, int]] = []
     for _, x, y, size in sorted(matches, reverse=True):
         # A small disc also matches along the inside of a larger circle's rim, farther off than five pixels.
@@ -84,22 +83,36 @@ def circles(plain: Image) -> list[tuple[int, int]]:
     return [(x, y) for x, y, _ in kept]
 
 
+def _edge(plain: Image) -> Image:
+    """The longest line between inside and outside, as complex numbers."""
+    inner = plain[RADIUS_PX - 1 : 1 - RADIUS_PX, RADIUS_PX - 1 : 1 - RADIUS_PX]
+    y, x = np.indices(inner.shape, float) + (RADIUS_PX - 1)
+    # `contour_generator` takes longer to check its arguments than this takes to trace.
+    tracer = contourpy.SerialContourGenerator(
+        x, y, inner.astype(float), np.zeros(inner.shape, bool), corner_mask=True, quad_as_tri=False,
+        line_type=contourpy.LineType.Separate, fill_type=contourpy.FillType.OuterOffset,
+        z_interp=contourpy.ZInterp.Linear,
+    )  # fmt: skip
+    return max([np.zeros(1), *(np.asarray(line).view(complex)[:, 0] for line in tracer.lines(0))], key=len)
+
+
 def concavities(plain: Image) -> list[tuple[float, float]]:
     """The deepest point of each run in which the chord from three points back to three ahead lies outside."""
-    lines = [np.asarray(line) @ (1, 1j) for line in contourpy.contour_generator(z=plain).lines(0)]
-    closed: Image = max([np.zeros(1), *lines], key=len)
-    along = np.r_[0, np.cumsum(np.abs(np.diff(closed)))]
+    closed = _edge(plain)
+    along = np.abs(np.diff(closed, prepend=closed[:1])).cumsum()
     count = round(along[-1])
     if count <= 4 * CHORD_POINTS:
         return []
-    points: Image = np.interp(np.linspace(0, along[-1], count, endpoint=False), along, closed)
+    index = np.arange(count)
+    points: Image = np.interp(index * (along[-1] / count), along, closed)
     # On so short a chord, one stray pixel is as deep as the neck between two cells.
     damping = np.exp(-2 * (np.pi * EDGE_SMOOTHING_PX * np.fft.fftfreq(count)) ** 2)
     points = np.fft.ifft(np.fft.fft(points) * damping)
-    behind, ahead = np.roll(points, CHORD_POINTS), np.roll(points, -CHORD_POINTS)
-    turning = np.sign((np.conj(points) * np.roll(points, -1)).imag.sum())
+    behind, following, ahead = (points.take(index + step, mode="wrap") for step in (-CHORD_POINTS, 1, CHORD_POINTS))
+    turning = np.sign((np.conj(points) * following).imag.sum())
     depth = turning * (np.conj(ahead - behind) * (points - behind)).imag / np.maximum(np.abs(ahead - behind), 1e-6)
-    order = np.roll(np.arange(count), -int(depth.argmin()))
-    runs = np.split(order, np.flatnonzero(np.diff(depth[order] > 0)) + 1)
-    deepest = (run[depth[run].argmax()] for run in runs)
-    return [(points[at].real, points[at].imag) for at in deepest if depth[at] > LEAST_DEPTH_PX]
+    order = (index + depth.argmin()) % count
+    depth, points = depth[order], points[order]
+    runs, deep = (depth <= 0).cumsum(), np.flatnonzero(depth > LEAST_DEPTH_PX)
+    deepest = {runs[at]: points[at] for at in deep[depth[deep].argsort()]}
+    return [(point.real, point.imag) for point in deepest.values()]
