@@ -69,6 +69,8 @@ def test_a_pixel_needs_two_planes_unless_there_are_hardly_more():
         (["two", "two", "two", None, None], [True]),
         (["one"] * 5, [False]),
         (["three"], [True]),
+        (["two", None, None], []),
+        ([None, None, "two", None], []),
     ],
 )
 def test_the_published_vote_takes_two_planes_and_the_filter_three(planes, passed, zoom):

@@ -107,7 +107,7 @@ def _labelled(known: Known, region: Window, sizes: Sizes, data: Dataset) -> list
     slide = known.example.image
     window = with_margin(region, slide, sizes)
     name = "-".join(f"{each:g}" for each in (*window.bounds, window.scale, _unit(sizes), sizes.bright))
-    seen = remembered(slide, f"counter-components-1-{name}", lambda: _look(slide, window, sizes))
+    seen = remembered(slide, f"counter-components-2-{name}", lambda: _look(slide, window, sizes))
     outlines = on_slide(seen["outlines"], window)
     meant, several = best_outlines(known.target_shapes, outlines, np.ones(len(outlines)))
     types = {at: type_of(known.targets[mark], data) for mark, at in meant.items()}

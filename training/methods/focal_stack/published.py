@@ -40,7 +40,7 @@ def segment(stack: Grey, unit: float) -> Components:
     """Of dark objects on a bright ground."""
     chosen = five_of(len(stack))
     masks = {index: _bottom_hat_mask(stack[index], unit) for index in set(chosen)}
-    count, labels, stats, _ = cv2.connectedComponentsWithStats(voted(masks[index] for index in chosen))
+    count, labels, stats, _ = cv2.connectedComponentsWithStats(voted(masks.values()))
     contours, features, margin = [], [], math.ceil(CUT_MARGIN_PX * unit)
     for label in range(1, count):
         left, top, width, height, area = stats[label].tolist()
