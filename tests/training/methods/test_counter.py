@@ -14,10 +14,10 @@ from coverslip.imaging.coordinates import Window
 from coverslip.imaging.stacks import Plane, write_stack
 from coverslip_site.demo.stacks import TYPES, make_stack
 from training.methods.data import Dataset, Example, Mark, SlideImage
-from training.methods.focal_stack.labels import Known
+from training.methods.focal_stack.labels import Known, type_of
 from training.methods.focal_stack.method import METHOD
 from training.methods.focal_stack.scoring import score_slide
-from training.methods.focal_stack.sizes import measure_cell
+from training.methods.focal_stack.sizes import learn_sizes, measure_cell
 from training.methods.interface import Found, Request
 
 (PART,) = METHOD.parts
@@ -241,3 +241,25 @@ def test_a_cell_marked_on_two_planes_is_one_and_a_disputed_one_is_unknown(folder
     assert [mark.geometry.centroid.x for mark in known.targets] == pytest.approx([50, 70])
     assert known.covers(np.array([disputed, shapely.box(200, 200, 220, 220)])).tolist() == [False, True]
     assert known.regions(Window(0, 0, 400, 300), 512) == [Window(0, 0, 400, 300)]
+
+
+def test_where_two_people_mark_one_cell_differently_it_is_unknown_or_has_no_type(folder):
+    said = [("budding", "impurity"), ("budding", "two-circle"), ("fungus", "budding"), ("budding", "budding")]
+    cells = [shapely.Point(50 + 60 * at, 50).buffer(10) for at in range(len(said))]
+    marks = [
+        Mark("outline", name, cell.buffer(-author), author)
+        for cell, names in zip(cells, said, strict=True)
+        for author, name in enumerate(names)
+    ]
+    debris = [Mark("outline", "impurity", shapely.box(200, 150, 300, 250), 0), *points([(250, 200)], "budding")]
+    known = Known(example(folder, discs([]), marks + debris), dataset([]))
+    types = {round(mark.geometry.centroid.x): type_of(mark, dataset([])) for mark in known.targets}
+    assert types == {110: None, 170: "budding", 230: "budding", 250: "budding"}
+    assert (len(known.others), known.covers(np.array(cells[:2])).tolist()) == (1, [False, True])
+
+
+def test_outlined_cells_are_known_to_be_bright_on_a_field_too_large_to_survey_at_once(folder):
+    centres = [(x, 60) for x in range(100, 3600, 300)]
+    marks = [Mark("outline", "budding", shapely.Point(x, y).buffer(11)) for x, y in centres]
+    wide = example(folder, ~discs(centres, shape=(120, 6200)), marks)
+    assert learn_sizes([Known(wide, dataset([]))], None).bright

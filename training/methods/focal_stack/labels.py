@@ -1,6 +1,8 @@
 """What people's marks say about the objects on a slide. Points, boxes and outlines all serve."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -109,10 +111,10 @@ class Known:
 
     def __init__(self, example: Example, data: Dataset) -> None:
         self.example, self.negative = example, counts_as_negative(example, data.targets)
-        objects = [mark for mark in example.marks if mark.kind != "reviewed"]
+        objects = _once_each([mark for mark in example.marks if mark.kind != "reviewed"], data)
         disputed = [len({name in data.targets for name in mark.tied}) > 1 for mark in objects]
         agreed = [mark for mark, split in zip(objects, disputed, strict=True) if not split]
-        self.targets = _once_each([mark for mark in agreed if mark.name in data.targets])
+        self.targets = [mark for mark in agreed if mark.name in data.targets]
         self.others = [mark for mark in agreed if mark.name not in data.targets]
         self.target_shapes, self.other_shapes = (
             as_objects([mark.geometry for mark in side]) for side in (self.targets, self.others)
@@ -164,17 +166,30 @@ def within(geometries: Geometries, region: Window) -> Values:
     return (x0 <= x) & (x < x1) & (y0 <= y) & (y < y1)
 
 
-def _once_each(marks: list[Mark]) -> list[Mark]:
-    """One cell may be marked on two planes, or by two people."""
+def _once_each(marks: list[Mark], data: Dataset) -> list[Mark]:
+    """One cell may be marked on two planes, or by two people. Where those marks differ in class, it is tied."""
     if len({(mark.plane, mark.author, mark.kind) for mark in marks}) < 2:
         return marks
     marks = sorted(marks, key=lambda mark: -mark.geometry.area)
     shapes = as_objects([mark.geometry for mark in marks])
-    repeated = set()
+    repeats, repeated = defaultdict(list), set()
     for later, earlier, fit in zip(*pair_up(shapes, shapes), strict=True):
         one, other = marks[earlier], marks[later]
-        apart = (one.plane, one.author, one.kind) != (other.plane, other.author, other.kind)
-        needed = 1 if shapes[earlier].area and not shapes[later].area else SAME_MARK if shapes[later].area else 0
-        if earlier < later and apart and fit >= needed:
+        nested = bool(shapes[earlier].area and not shapes[later].area)
+        targets = (one.name in data.targets) + (other.name in data.targets)
+        if targets == 2:
+            apart = (one.plane, one.author, one.kind) != (other.plane, other.author, other.kind)
+        else:  # a fungus may lie in debris, and one person may reject a poor outline to draw a better one
+            apart = targets == 1 and one.author != other.author and not nested
+        if earlier < later and apart and fit >= (1 if nested else SAME_MARK if shapes[later].area else 0):
+            repeats[earlier].append(other)
             repeated.add(later)
-    return [mark for index, mark in enumerate(marks) if index not in repeated]
+    kept = (index for index in range(len(marks)) if index not in repeated)
+    return [_as_one([marks[at], *repeats[at]], data) if at in repeats else marks[at] for at in kept]
+
+
+def _as_one(marks: list[Mark], data: Dataset) -> Mark:
+    said = dict.fromkeys(name for mark in marks for name in mark.tied or [mark.name])
+    if data.provisional and sum(name in data.targets for name in said) > 1:
+        said.pop(data.provisional, None)
+    return replace(marks[0], name=next(iter(said)), tied=tuple(said) if len(said) > 1 else ())

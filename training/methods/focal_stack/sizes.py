@@ -94,7 +94,7 @@ def measure_cell(slide: SlideImage) -> float | None:
 
 
 def _marked_objects(known: Known) -> Iterator[tuple[float, float]]:
-    """The diameter of each target in level-0 pixels, and how much brighter than the ground it is."""
+    """The diameter of each target in level-0 pixels, and how much brighter than the ground: 0 if it was not seen."""
     slide, shapes = known.example.image, known.target_shapes
     boxed = np.array([mark.kind == "box" for mark in known.targets])
     drawn = diameters(shapely.area(shapes) * np.where(boxed, np.pi / 4, 1))
@@ -132,5 +132,5 @@ def learn_sizes(slides: Sequence[Known], mpp: float | None) -> Sizes:
     medians = [np.median(each[:, 0]) for each in measured if len(each) >= 5]
     ends = [*np.percentile(size, [2, 98]), *medians]
     small, large = np.clip([0.75 * min(ends), 1.4 * max(ends)], typical / WIDEST_RANGE, typical * WIDEST_RANGE * 1.4)
-    sizes = Sizes.around(max(3, small), typical, max(8, large), mpp, bool(np.median(bright) > 0))
+    sizes = Sizes.around(max(3, small), typical, max(8, large), mpp, bool(np.sign(bright).sum() > 0))
     return replace(sizes, cell_px=cell_px or typical, mixed=bool(medians and max(medians) > MIXED * min(medians)))
