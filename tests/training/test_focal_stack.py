@@ -12,11 +12,18 @@ from coverslip.jobs.running import wait_for
 from coverslip.projects.creation import create_project
 from coverslip_site.demo.stacks import TYPES, fill, make_stack
 from coverslip_site.intake import start_slide_import
+from studies.cases import add_sample
+from studies.readings import hand_in
+from studies.results import results_of
+from studies.second_opinion import ask_second_expert
+from studies.stages import close_study, open_study, predict_cases
 from tests.helpers import train, work
+from tests.studies.helpers import draft, reading_of, vote
 from tests.training.test_gallery import Gallery
 from training.counts import Counts
 from training.crossvalidation import start_cross_validation
 from training.outside import start_outside_prediction
+from training.promotion import promote
 
 
 @pytest.fixture(scope="module")
@@ -75,3 +82,35 @@ def test_the_demo_is_counted_by_type_for_each_field_and_case(cast, files, signed
     trial.refresh_from_db()
     marks = Revision.objects.live().exclude(shape_class=None)
     assert set(trial.guesses) == {f"shape-{each.shape_id}" for each in marks}
+
+
+def test_experts_and_the_counter_are_compared_on_the_same_objects(cast, signed_in, tmp_path):
+    rows = ["file,split"]
+    for seed, split in enumerate(("train", "train", "test")):
+        stack = make_stack(seed, fungi=12, debris=6, width=560, height=420)
+        stack.save(tmp_path / f"{seed}.tif")
+        stack.save_shapes(tmp_path / "shapes" / f"{seed}.geojson")
+        rows.append(f"{seed}.tif,{split}")
+    (manifest := tmp_path / "manifest.csv").write_text("\n".join(rows))
+    project = imported(cast, tmp_path.glob("*.tif"), manifest)
+    wait_for(start_annotation_import(project=project, paths=[str(tmp_path / "shapes")], by=None))
+    promote(version=train(project, "", preset="quick"), by=cast.admin)
+    work()
+
+    by_version = draft(project, readers=["A"], design="objects")
+    add_sample(study=by_version, count=9, by=None, balance="class")
+    predict_cases(study=by_version)
+    work()
+    open_study(study=by_version, by=None)
+    by_folds = ask_second_expert(project=project, by=cast.admin, count=9, name="A")
+    work()
+    for study, split in ((by_version, "test"), (by_folds, "train")):
+        study.refresh_from_db()
+        items = list(study.items.all())
+        assert (study.stage, {item.slide.case.split for item in items}) == ("open", {split})
+        assert sum(item.model_answer == item.truth for item in items) >= 6
+        vote(study, "A", [item.truth for item in items])
+        hand_in(reading=reading_of(study, "A"))
+        close_study(study=study, by=None)
+        assert results_of(study).models[0].cases == 9
+        assert "three-circle" in signed_in(cast.admin).get(f"/studies/{study.pk}/").content.decode()
