@@ -19,7 +19,7 @@ def uncalibrated_rule(version: ModelVersion, data: Dataset) -> CallRule:
     """A slide that has a label but taught the first part nothing makes no other slide familiar."""
     part, scale = parts_of(version.card)[0], model_of(version).predictors[0].scale
     taught = data_for(part, data).train if part.finds else ()
-    familiar = reference_looks([(each, scale(each.image)) for each in taught])
+    familiar = reference_looks([(each, scale(each.image)) for each in taught], plain_too=part.needs == {"label"})
     untrained = not version.card["learnt_from"]
     return CallRule(part.starting_threshold, explanation="Not calibrated yet.", familiar=familiar, untrained=untrained)
 

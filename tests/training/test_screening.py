@@ -167,6 +167,21 @@ def test_several_classes_give_a_score_for_each_and_one_call_for_a_case(home, tmp
     ]
 
 
+def test_empty_fields_are_not_taken_for_blurred_ones(project):
+    def shade(level, grain):
+        return (np.full((64, 64, 3), level) + np.random.default_rng().integers(grain, size=(64, 64, 1))).astype(
+            np.uint8
+        )
+
+    for at in range(2):
+        labelled(project, f"busy{at}", shade(120, 60), "positive", split="train")
+        labelled(project, f"empty{at}", shade(200, 2), "negative", split="train")
+    new = add_slide(project, "new", shade(200, 2))
+    train(project, "brightness")
+    work()
+    assert new.predictions.get().call == "negative"
+
+
 def test_the_worklist_sets_whole_cases_aside_once_enough_positives_support_it(project, cast, signed_in):
     """At a sensitivity of 50%, five held-out positive cases are enough."""
 

@@ -53,8 +53,11 @@ def _measure(pixels: RGB) -> list[float]:
     return np.log([sharpness, (red + green + blue) / 3, red / green, blue / green]).astype(float).round(3).tolist()
 
 
-def reference_looks(slides: Sequence[tuple[Example, float]]) -> Looks:
-    """A sample of the training slides, each at its working scale, taking turns among laboratories and scanners."""
+def reference_looks(slides: Sequence[tuple[Example, float]], *, plain_too: bool = False) -> Looks:
+    """A sample of the training slides, each at its working scale, taking turns among laboratories and scanners.
+
+    `plain_too` keeps those with little detail. Among camera fields these are no blurred exceptions but the empty ones.
+    """
     if not slides:
         return []
     sources: dict[tuple[str, str], list[tuple[Example, float]]] = {}
@@ -66,7 +69,7 @@ def reference_looks(slides: Sequence[tuple[Example, float]]) -> Looks:
     looks = [_kept_looks(example.image, scale) for example, scale in chosen]
     sharpness = [median(piece[0] for piece in own) for own in looks]
     # One blurred slide among them must not make blur familiar.
-    least = median_high(sharpness) + np.log(BLUR_FACTOR)
+    least = -np.inf if plain_too else median_high(sharpness) + np.log(BLUR_FACTOR)
     return [piece for own, sharp in zip(looks, sharpness, strict=True) if sharp >= least for piece in own[:most]]
 
 
