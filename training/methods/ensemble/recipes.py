@@ -65,7 +65,8 @@ class Recipe:
 
     @classmethod
     def of(cls, settings: dict[str, Any]) -> "Recipe":
-        return cls(**settings | {name: tuple(value) for name, value in settings.items() if isinstance(value, list)})
+        tuples: dict[str, Any] = {name: tuple(value) for name, value in settings.items() if isinstance(value, list)}
+        return cls(**settings | tuples)
 
     @property
     def screens(self) -> bool:
