@@ -103,7 +103,7 @@ class OutsidePredictions(Endpoint):
 class SlidePredictions(Endpoint):
     @extend_schema(responses=PredictionSerializer(many=True))
     def get(self, request: Request, pk: int) -> Response:
-        """Newest version first. A test slide has none until it is labelled."""
+        """Newest version first. A test or calibration slide has none until it is labelled."""
         slide = self.fetch(Slide, pk)
         predictions = slide.predictions.none() if slide.hides_predictions else slide.predictions.all()
         note_exposure(self.user, predictions.values_list("slide", flat=True))
@@ -115,7 +115,7 @@ class SlidePredictions(Endpoint):
         slide = self.fetch(Slide, pk)
         version = find_version(slide.project, self.body(OverlayRequestSerializer)["version"])
         if slide.hides_predictions:
-            raise CoverslipError("This is a test slide. It shows no prediction until it is labelled.")
+            raise CoverslipError("This is a test or calibration slide. It shows no prediction until it is labelled.")
         request_overlay(version, slide)
         note_exposure(self.user, [pk])
         prediction = slide.predictions.filter(version=version).first()

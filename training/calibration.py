@@ -6,8 +6,8 @@ from django.db.models import Max, Q
 
 from coverslip.files import write_json
 from training.methods.appearance import reference_looks
-from training.methods.calls import CallRule, calibrate, is_yes_or_no
-from training.methods.data import NEGATIVE, POSITIVE, Dataset
+from training.methods.calls import CallRule, calibrate, screens
+from training.methods.data import NEGATIVE, Dataset
 from training.methods.interface import Reporter
 from training.methods.scanning import Summary
 from training.models import ModelVersion
@@ -27,17 +27,17 @@ def uncalibrated_rule(version: ModelVersion, data: Dataset) -> CallRule:
 def find_call_rule(version: ModelVersion, data: Dataset, report: Reporter) -> CallRule:
     """Scans the slides into the folders where their predictions will find the work done."""
     start, most = uncalibrated_rule(version, data), 1.0
-    if not is_yes_or_no(data.answers):
+    if not screens(data.answers):
         return replace(
             start, calibrated=True, supported=True, explanation="Slides are called by their likeliest label."
         )
-    slides, scores = [each for each in data.calibration if each.label in (POSITIVE, NEGATIVE)], []
-    for done, example in enumerate(slides if any(each.label == POSITIVE for each in slides) else []):
+    slides, scores = [each for each in data.calibration if each.label], []
+    for done, example in enumerate(slides if any(each.label != NEGATIVE for each in slides) else []):
         scan = scan_of(version, example.id, example.image)
         for index, _ in enumerate(scan.regions(scan.cells)):
             report((done + index / len(scan.cells)) / len(slides), f"Calibrating on slide {done + 1} of {len(slides)}")
         if (summary := scan.finish()[0]).score is not None:
-            scores.append((summary.score, example.label == POSITIVE))
+            scores.append((summary.score, example.label != NEGATIVE))
         if summary.class_scores:  # what a model takes to be more likely positive than not is never called negative
             most = start.threshold
     rule = calibrate(scores, sensitivity=version.project.sensitivity, start=start.threshold, most=most)

@@ -220,11 +220,13 @@ def _predict(
     else:
         summary, findings, faint = _scan(model, slide, scratch, batch)
 
+    classes = version.project.classes.in_bulk()
+    today = {name: classes[pk].name for name, pk in version.class_ids.items()}
     x, y = reader.bounds[:2]  # QuPath counts from the corner of the scanned area
 
     def item(found: Found, marked_as: Item | None = None) -> Item:
         blank = marked_as or Item("point" if found.geometry.geom_type == "Point" else "outline", "", found.geometry)
-        return replace(blank, name=found.name, colour="", score=found.score).shifted(-x, -y)
+        return replace(blank, name=today.get(found.name, found.name), colour="", score=found.score).shifted(-x, -y)
 
     spots = [{"score": found.score, "geometry": to_geojson(item(found).geometry)} for found in faint]
     items = map(item, findings(), given or itertools.repeat(None))
@@ -240,4 +242,4 @@ def _predict(
     row = {"call": call, "score": summary.score, "count": summary.count, "note": reason}
     if summary.class_scores:
         return row | {f"score_{name}": score for name, score in summary.class_scores.items()}
-    return row | {f"count_{name}": summary.counts[name] for name in (*model.targets, *summary.counts)}
+    return row | {f"count_{today.get(name, name)}": summary.counts[name] for name in (*model.targets, *summary.counts)}

@@ -133,8 +133,11 @@ def _marks(revision_ids: list[int], names: dict[int | None, Any]) -> list[Mark]:
     for start in range(0, len(revision_ids), IDS_IN_A_QUERY):
         rows = Revision.objects.filter(pk__in=revision_ids[start : start + IDS_IN_A_QUERY]).order_by("id")
         columns = ("kind", "shape_class", "geometry", "editor", "shape", "plane", "tied", "shape__model_version")
+        changed = rows.filter(version__gt=1, shape__model_version__isnull=False).values("shape")
+        as_found = dict(Revision.objects.filter(shape__in=changed, version=1).values_list("shape", "geometry"))
         for kind, class_id, geometry, editor, shape, plane, tied, version in rows.values_list(*columns):
-            about = (str(shape), plane, tuple(map(names.get, tied or ())), version is not None)
+            from_model = version is not None and as_found.get(shape, geometry) == geometry
+            about = (str(shape), plane, tuple(map(names.get, tied or ())), from_model)
             marks.append(Mark(kind, names.get(class_id), from_geojson(geometry), editor, *about))
     return marks
 

@@ -8,13 +8,16 @@ from django.db.models import Exists, OuterRef, QuerySet
 from annotations.models import Label
 from coverslip.projects.models import Project, Split
 from coverslip.slides.models import DISPUTED, Slide
+from coverslip.stats.estimates import Estimate
 from coverslip.stats.screening import positives_needed, supported_threshold, vouched_sensitivity
 from coverslip.wording import counted
-from training.methods.calls import UNDETERMINED, is_yes_or_no
+from training.methods.calls import UNDETERMINED
 from training.methods.data import NEGATIVE
-from training.methods.results import Evaluation
+from training.methods.interface import Plan
+from training.methods.results import Evaluation, Metric
 from training.methods.saved_time import Scored, saved_time_report
-from training.models import Prediction
+from training.models import ModelVersion, Prediction
+from training.versions import parts_of
 
 HELD_OUT = (Split.VALIDATION, Split.CALIBRATION)
 
@@ -39,34 +42,61 @@ def _unassisted(slides: QuerySet[Slide]) -> QuerySet[Slide]:
     return slides.filter(Exists(own.filter(assisted=False)))
 
 
-def _scored(project: Project, slides: QuerySet[Slide]) -> Scored:
-    """A slide without a call is never set aside, whatever its score."""
-    called = Prediction.objects.filter(slide__in=slides, version__promoted=True).exclude(call="")
-    rows = list(called.values_list("score", "call", "slide__label", "slide__case"))
-    card = project.versions.filter(promoted=True).values_list("card", flat=True).first()
+def _scored(version: ModelVersion | None, slides: QuerySet[Slide], *, as_evidence: bool = False) -> Scored:
+    """A slide without a call is never set aside, so it counts as looked at, but not as evidence."""
+    called = Prediction.objects.filter(slide__in=slides, version=version).exclude(call="")
+    rows = list(
+        (called.exclude(score=None) if as_evidence else called).values_list(
+            "score", "call", "slide__label", "slide__case"
+        )
+    )
     return Scored(
-        np.array([1.0 if call == UNDETERMINED or score is None else score for score, call, _, _ in rows]),
+        np.array([1.0 if call == UNDETERMINED and not as_evidence else score for score, call, _, _ in rows], float),
         np.array([label != NEGATIVE for _, _, label, _ in rows], bool),
         [str(case) for *_, case in rows],
-        ceiling=card["call_rule"]["threshold"] if card and is_yes_or_no(project.answers) else 1.0,
+        ceiling=version.card["call_rule"]["threshold"] if version else 1.0,
     )
 
 
+def _held_out(project: Project, version: ModelVersion | None) -> QuerySet[Slide]:
+    """Without the cases that stopped its training, or that it learnt from where it was made."""
+    slides, card = _labelled(project, HELD_OUT), version.card if version else {}
+    slides = slides.exclude(case__in=project.slides.filter(sha256__in=card.get("seen_files", ())).values("case"))
+    if version and any(part.is_tuned_on_validation(Plan(**card["plans"][part.name])) for part in parts_of(card)):
+        slides = slides.exclude(case__split=Split.VALIDATION, case__in=version.seen_cases)
+    return slides
+
+
+def _cases(slides: QuerySet[Slide]) -> int:
+    return slides.values("case").distinct().count()
+
+
 def support_of(project: Project) -> Support:
-    """Images of one case are not independent, so each case counts once, with its most suspicious positive image."""
-    slides = _labelled(project, HELD_OUT).exclude(label=NEGATIVE)
-    scored, sensitivity = _scored(project, slides), project.sensitivity
+    """Images of one case are not independent, so each case counts once, with its most suspicious positive image.
+
+    Positives that were labelled with the model in view do not count: they are the ones that it had found.
+    """
+    version, sensitivity = project.versions.filter(promoted=True).first(), project.sensitivity
+    positive = _held_out(project, version).exclude(label=NEGATIVE)
+    scored = _scored(version, _unassisted(positive), as_evidence=True)
     highest = np.zeros(count := len(set(scored.cases)))
     np.maximum.at(highest, scored.case_codes, scored.scores)
     threshold, needed = supported_threshold(highest, sensitivity), positives_needed(sensitivity)
-    wanted, cases = f"{100 * sensitivity:.4g}%", slides.values("case").distinct().count()
+    wanted = f"{100 * sensitivity:.4g}%"
     if threshold is None:
+        blind = _cases(_unassisted(positive))
+        uncounted = {
+            "labelled with the model in view": _cases(positive) - blind,
+            "without a score from it": blind - count,
+        }
+        reasons = " and ".join(f"{number:,} {reason}" for reason, number in uncounted.items() if number)
         explanation = (
-            f"Nothing is set aside yet. To vouch for finding {wanted} of positive cases takes {needed:,} that the "
-            f"model did not learn from. There are {count:,}, so it needs {needed - count:,} more"
-            + (f", of which {cases - count:,} are labelled and wait to be predicted." if cases > count else ".")
+            f"Nothing is set aside yet. To vouch for finding {wanted} of positive cases takes {needed:,} that had no "
+            f"part in the model's training. There are {count:,}, so it needs {needed - count:,} more."
         )
-        return Support(sensitivity, None, count, needed - count, explanation)
+        return Support(
+            sensitivity, None, count, needed - count, explanation + f" Not counted: {reasons}." * bool(reasons)
+        )
     threshold = min(threshold, scored.ceiling)
     found = int((highest >= threshold).sum())
     explanation = (
@@ -74,19 +104,36 @@ def support_of(project: Project) -> Support:
         f"{counted(count, 'held-out positive case')} to be looked at, which vouches for finding "
         f"{vouched_sensitivity(found, count):.1%} (one-sided 95%; you asked for {wanted})."
     )
-    if assisted := cases - _unassisted(slides).values("case").distinct().count():
-        explanation += f" {assisted:,} of them were labelled with the model in view, which may flatter it."
     return Support(sensitivity, threshold, count, 0, explanation)
 
 
 def saved_time_of_promoted(project: Project) -> tuple[str, Evaluation]:
     """Which cases it rests on, and the report. Test cases, where there are any, with thresholds from the others."""
-    held_out = _scored(project, _labelled(project, HELD_OUT))
-    tested = _scored(project, _unassisted(_labelled(project, (Split.TEST,))))
-    asked = {"sensitivity": project.sensitivity, "incidence": project.incidence}
-    if not tested.has_both:
-        report = saved_time_report(held_out, earlier=None, **asked)
+    version = project.versions.filter(promoted=True).first()
+    asked, others = {"sensitivity": project.sensitivity, "incidence": project.incidence}, _labelled(project, HELD_OUT)
+    scored = _scored(version, _unassisted(_labelled(project, (Split.TEST,))))
+    if scored.has_both:
+        positives = _scored(version, others.exclude(label=NEGATIVE), as_evidence=True).scores
+        split, report = "test", saved_time_report(scored, earlier=positives if len(positives) else None, **asked)
+    else:
+        # The version's own threshold was set on these very cases, so it must not catch what the others' would miss.
+        scored = replace(_scored(version, others), ceiling=_usual_ceiling(version))
         caveat = "These cases also helped to choose the version. Labelled test cases would give a figure free of that."
-        return "validation and calibration", replace(report, caveats=[caveat] * held_out.has_both)
-    earlier = held_out.scores[held_out.positive] if held_out.positive.any() else None
-    return "test", saved_time_report(tested, earlier=earlier, **asked)
+        split, report = "validation and calibration", saved_time_report(scored, earlier=None, **asked)
+        report.caveats.extend([caveat] * scored.has_both)
+    if scored.has_both and (threshold := support_of(project).threshold) is not None:
+        report.metrics.append(_saved_by_worklist(scored, threshold, project.incidence))
+    return split, report
+
+
+def _usual_ceiling(version: ModelVersion | None) -> float:
+    """What a model of class scores takes to be more likely there than not is always called."""
+    scores_classes = version and version.predictions.exclude(class_scores={}).exists()
+    return parts_of(version.card)[0].starting_threshold if version and scores_classes else 1.0
+
+
+def _saved_by_worklist(scored: Scored, threshold: float, incidence: float) -> Metric:
+    saved = scored.saved(np.bincount(scored.case_codes, scored.scores >= threshold)[scored.case_codes] > 0, incidence)
+    value = Estimate(saved.estimate, len(set(scored.cases)), saved.low, saved.high)
+    sentence = f"The worklist sets only whole cases aside, and spares you {saved.estimate:.0%} of the images"
+    return Metric("saved_by_worklist", "Saved by the worklist", value, sentence)

@@ -61,7 +61,7 @@ def describe(this: Round, data: Dataset) -> Card:
         "pixel_threshold": THRESHOLD,
         "call_rule": asdict(CallRule(method.parts[0].starting_threshold, explanation="Not calibrated yet.")),
         "libraries": {name: metadata.version(name) for name in libraries},
-        "synthetic": this.project.synthetic,
+        "synthetic": this.project.synthetic or ancestor.get("synthetic", False),
         "continues": this.earlier and this.earlier.number,
         **{name: sorted({*own, *ancestor.get(name, [])}) for name, own in inherited.items()},
     }

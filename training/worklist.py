@@ -9,9 +9,9 @@ from django.db.models import Case, F, Prefetch, Q, QuerySet, When
 
 from coverslip.accounts.models import User
 from coverslip.projects.access import visible
-from coverslip.projects.models import Project, Split
+from coverslip.projects.models import Project
 from coverslip.slides.crops import Frame
-from coverslip.slides.models import DISPUTED, Slide
+from coverslip.slides.models import DISPUTED, LABELLED_BLIND, Slide
 from training.methods.calls import UNDETERMINED
 from training.methods.data import NEGATIVE, POSITIVE
 from training.models import Finding, Prediction
@@ -27,8 +27,10 @@ class Suspect:
 
 
 def awaiting_label(project: Project, user: User) -> QuerySet[Slide]:
-    """Test slides stay out: their labels must be made without the model."""
-    return visible(user, Slide).filter(project=project, label__in=["", DISPUTED]).exclude(case__split=Split.TEST)
+    """Test and calibration slides stay out: their labels must be made without the model."""
+    return (
+        visible(user, Slide).filter(project=project, label__in=["", DISPUTED]).exclude(case__split__in=LABELLED_BLIND)
+    )
 
 
 def _likely_negative(project: Project, user: User, threshold: float | None) -> Q:

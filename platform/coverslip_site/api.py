@@ -84,7 +84,7 @@ class LiveSerializer(serializers.Serializer):
     labels = LabelSerializer(many=True)
     consensus = serializers.CharField()
     colleagues = serializers.ListField(child=serializers.CharField())
-    withheld = serializers.BooleanField(help_text="It is a test slide that has no label yet.")
+    withheld = serializers.BooleanField(help_text="It is a test or calibration slide that has no label yet.")
     overlay = PredictionSerializer(allow_null=True)
     verdict = PredictionSerializer(allow_null=True, help_text="The promoted version's prediction.")
     versions = serializers.ListField(child=serializers.IntegerField(), help_text="Recent or once promoted ones.")

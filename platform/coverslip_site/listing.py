@@ -28,7 +28,7 @@ NONE = "none"
 
 
 def list_slides(project: Project, user: User, query: Mapping[str, Any]) -> QuerySet[Any]:
-    """Calls and scores are the promoted version's, and are withheld for test slides until they are labelled."""
+    """Calls and scores are the promoted version's, and are withheld where a slide is to be labelled blind."""
     shapes = Revision.objects.live().filter(slide=OuterRef("pk"))
     promoted = Prediction.objects.filter(slide=OuterRef("pk"), version__promoted=True)
 

@@ -11,14 +11,20 @@ from coverslip.jobs.models import Job
 from coverslip.jobs.running import Run, claim, wait_for
 from coverslip.projects.classes import add_class, update_class
 from coverslip.projects.creation import create_project, update_project
+from coverslip.slides.exposure import note_exposure
 from coverslip_site.demo.fluorescence import field
 from tests.helpers import add_slide, at_once, picture, save_png, train, work
+from tests.plugins import BrightnessScorer
 from tests.studies.helpers import opened
 from training.crossvalidation import start_cross_validation
+from training.methods.calls import CallRule
 from training.methods.ensemble.recipes import EFFICIENTNET, MOBILENET
+from training.methods.scanning import Summary
 from training.outside import start_outside_prediction
+from training.predictions import request_predictions
 from training.review.taking import take_spots
 from training.starting import start_round
+from training.triage import saved_time_of_promoted, support_of
 
 LIGHT = {"preset": "quick", "options": {"members": MOBILENET}}
 
@@ -182,7 +188,7 @@ def test_empty_fields_are_not_taken_for_blurred_ones(project):
     assert new.predictions.get().call == "negative"
 
 
-def test_the_worklist_sets_whole_cases_aside_once_enough_positives_support_it(project, cast, signed_in):
+def test_the_worklist_sets_whole_cases_aside_once_enough_positives_support_it(project, cast, signed_in, monkeypatch):
     """At a sensitivity of 50%, five held-out positive cases are enough."""
 
     def add(name, darkness, label="", **row):
@@ -208,11 +214,53 @@ def test_the_worklist_sets_whole_cases_aside_once_enough_positives_support_it(pr
     train(project, "brightness")
     assert look() == ([], 1)
     assert b"so it needs 1 more" in signed_in(cast.annotator).get(f"/projects/{project.pk}/worklist/").content
+    assert (
+        late.predictions.count(),
+        signed_in(cast.admin).get(f"/api/slides/{late.pk}/predictions/").json()["count"],
+    ) == (1, 0)
+    note_exposure(cast.annotator, [late.pk])
+    label_slide(slide=late, answer="positive", by=cast.annotator)
+    add("unscored", 60, "positive", split="calibration", stain="GMS")
+    request_predictions(project, parent=None)
+    assert look() == ([], 1)
+    assert "1 labelled with the model in view and 1 without a score" in support_of(project).explanation
     label_slide(slide=late, answer="positive", by=None)
     assert look() == (["alone.png"], 0)
     calls = signed_in(cast.annotator).get(f"/api/projects/{project.pk}/case-calls/").json()["results"]
     assert {each["name"]: each["call"] for each in calls}.items() >= {("A", "negative"), ("C", "positive")}
 
+    assert "saved_by_worklist" in [each.key for each in saved_time_of_promoted(project)[1].metrics]
+    with monkeypatch.context() as patched:
+        patched.setattr(BrightnessScorer, "is_tuned_on_validation", lambda self, plan: True)
+        assert look()[1] == 0
+        project.cases.filter(name="held0").update(split="validation")
+        assert look() == ([], 1)
+
     update_project(project=project, by=None, sensitivity=0.98, incidence=0.25)
     assert look() == ([], 144)
     assert b"If 25% of images are positive" in signed_in(cast.admin).get(f"/projects/{project.pk}/saved-time/").content
+
+
+def test_a_threshold_fixed_beforehand_does_not_come_from_the_case_it_is_tried_on(project):
+    for name, darkness, split in (("dark", 100, "train"), ("pale", 0, "train"), ("clear", 0, "validation")):
+        labelled(
+            project,
+            name,
+            picture(64, 64) - np.uint8(darkness // 2),
+            "positive" if darkness else "negative",
+            split=split,
+        )
+    for darkness in (20, 30, 40):
+        labelled(project, f"faint{darkness}", picture(64, 64) - np.uint8(darkness // 2), "positive", split="validation")
+    train(project, "brightness")
+    work()
+    assert "it found 2 of 3 positive images" in saved_time_of_promoted(project)[1].metrics[0].sentence
+
+
+def test_what_is_probably_one_of_several_finds_is_not_called_negative():
+    def call(threshold, **scores):
+        return CallRule(threshold).call(Summary(1 - scores.get("negative", 0.9), scores))[0]
+
+    assert call(0.5, yeast=0.31, hyphae=0.33, negative=0.36) == "hyphae"
+    assert [call(each, yeast=0.2, hyphae=0.1, negative=0.7) for each in (0.5, 0.25)] == ["negative", "yeast"]
+    assert call(0.5, yeast=0.4, hyphae=0.3, mould=0.3) == "yeast"

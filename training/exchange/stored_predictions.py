@@ -58,7 +58,8 @@ def export_job(run: Run) -> dict[str, Any]:
     if blind := every.count() - allowed.count():
         batch.notes.append(f"{counted(blind, 'slide')} left out, which you are to judge blind.")
     if tests := allowed.filter(HIDES_PREDICTIONS).count():
-        batch.notes.append(f"{counted(tests, 'test slide')} left out: they show no prediction until they are labelled.")
+        left_out = counted(tests, "test or calibration slide")
+        batch.notes.append(f"{left_out} left out: they show no prediction until they are labelled.")
     if waiting := list(shown.exclude(pk__in=finished.values("slide")).values_list("name", flat=True)):
         batch.notes.append(f"{counted(len(waiting), 'slide')} not predicted yet: {listed(waiting)}.")
     summary = f"Exported the predictions of version {version.number} on {counted(len(rows), 'slide')}."

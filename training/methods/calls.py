@@ -1,7 +1,7 @@
 """From a slide's score to its call."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -18,6 +18,11 @@ CONFIDENT = 0.9
 
 def is_yes_or_no(answers: Iterable[str]) -> bool:
     return set(answers) <= {POSITIVE, NEGATIVE}
+
+
+def screens(answers: Collection[str]) -> bool:
+    """Whether the question is if anything is there, and not merely which of several things."""
+    return NEGATIVE in answers or is_yes_or_no(answers)
 
 
 def call_of_case(slides: Sequence[tuple[str, Mapping[str, float]]]) -> str:
@@ -49,11 +54,9 @@ class CallRule:
         if self.untrained:
             return UNDETERMINED, "This version has learnt from no labels, so its findings are only suggestions."
         doubts = " ".join(flags(summary.looks, self.familiar))
-        if summary.class_scores and not is_yes_or_no(summary.class_scores):
-            likeliest = max(summary.class_scores, key=summary.class_scores.__getitem__)
-            return UNDETERMINED if doubts and likeliest == NEGATIVE else likeliest, doubts
-        if summary.score >= self.threshold:
-            return POSITIVE, doubts
+        finds = {name: score for name, score in summary.class_scores.items() if name != NEGATIVE}
+        if summary.score >= self.threshold or (finds and not screens(summary.class_scores)):
+            return max(finds, key=finds.__getitem__, default=POSITIVE), doubts
         if doubts:
             return UNDETERMINED, doubts
         if not self.supported and summary.strongest >= CONFIDENT:

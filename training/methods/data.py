@@ -23,7 +23,7 @@ def overall_score(scores: Mapping[str, float]) -> float:
 class Mark:
     """A shape. `name` is its class: None for reviewed regions and for findings rejected without a class.
 
-    Where people are evenly split about its class, `tied` has their answers. `from_model`: it began as a finding.
+    Where people are evenly split about its class, `tied` has their answers. `from_model`: it is a finding, unedited.
     """
 
     kind: str

@@ -147,6 +147,10 @@ class Part(ABC):
         """The labels in this part's own terms. Its maps are of the view's targets."""
         return data
 
+    def is_tuned_on_validation(self, plan: Plan) -> bool:
+        """Whether those cases choose its state, as in early stopping. Then they cannot vouch for its sensitivity."""
+        return False
+
     def replaced_by(self, other: "Part") -> "Part":
         """Another method's part of the same name, made to fit this one's place."""
         return other

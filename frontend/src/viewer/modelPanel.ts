@@ -106,7 +106,7 @@ function isTraining({ round }: Live): boolean {
 }
 
 function verdictOf({ verdict, withheld, newest_version }: Live): (Node | string)[] {
-  if (withheld) return ["This is a test slide. The model's view stays hidden until it is labelled."];
+  if (withheld) return ["This is a test or calibration slide. The model's view stays hidden until it is labelled."];
   if (!verdict) return newest_version ? [] : ["No model yet. Outline a few examples; a round then learns from them."];
   const tag = element("span", { className: `tag ${verdict.call}` }, capitalised(verdict.call));
   const caveats = (verdict.validated ? "" : ", not validated") + (verdict.calibrated ? "" : ", uncalibrated");

@@ -86,8 +86,10 @@ def _upright(path: Path, max_pixels: int) -> pyvips.Image:
 
 def _as_srgb(image: pyvips.Image) -> pyvips.Image:
     if image.format == "ushort" and not image.hasalpha() and image.interpretation != "cmyk":
-        shift = 16 - camera_bits(int(image.max()))
-        image = (image << shift).cast("ushort").copy(interpretation=image.interpretation)
+        calm = image.median(3) if min(image.width, image.height) >= 3 else image  # a hot pixel says nothing of depth
+        image = (
+            (image * 2 ** (16 - camera_bits(int(calm.max())))).cast("ushort").copy(interpretation=image.interpretation)
+        )
     if image.get_typeof("icc-profile-data"):
         image = image.icc_transform("srgb", embedded=True, depth=8)
     image = image.colourspace("srgb")

@@ -7,6 +7,7 @@ from django.db import models
 from coverslip.projects.models import Case, Project, Scoped, Split
 
 DISPUTED = "disputed"
+LABELLED_BLIND = (Split.TEST, Split.CALIBRATION)
 
 
 class Slide(Scoped):
@@ -50,7 +51,7 @@ class Slide(Scoped):
 
     @property
     def hides_predictions(self) -> bool:
-        return self.case.split == Split.TEST and not self.label
+        return self.case.split in LABELLED_BLIND and not self.label
 
 
 class Exposure(models.Model):
@@ -134,4 +135,4 @@ class Arrival(models.Model):
         return self.name
 
 
-HIDES_PREDICTIONS = models.Q(case__split=Split.TEST, label="")
+HIDES_PREDICTIONS = models.Q(case__split__in=LABELLED_BLIND, label="")

@@ -114,7 +114,7 @@ def _figure(figure: dict[str, Any], unit: str) -> str:
 )  # fmt: skip
 @click.option(
     "--manifest", type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="A table with the columns file and case: also write cases.csv, with one call for each case.",
+    help="A table of file and any of case, plane, mpp, stain. With cases, cases.csv gets one call for each.",
 )  # fmt: skip
 @click.option("--map", "mapping", default="", help="NAME=ignore,... leaves classes or mask values of --objects out.")
 def predict(

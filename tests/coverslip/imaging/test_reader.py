@@ -9,6 +9,7 @@ from coverslip.imaging.preparing import prepare
 from coverslip.imaging.reader import SlideReader, UnreadableSlide, open_slide
 from coverslip.imaging.sources import Source, find_sources
 from coverslip.imaging.tissue import detect_tissue
+from coverslip.slides.importing import open_source
 from tests.helpers import DARK, GLASS, PINK, SHARED, picture, save_png, save_pyramid
 
 
@@ -172,3 +173,11 @@ def test_a_new_scan_under_an_old_name_is_read_anew(tmp_path):
     for ground in (PINK, DARK):
         path = save_pyramid(tmp_path / "scan.tif", picture(300, 300, ground=ground))
         assert (open_slide(path).read(Window(100, 100, 5, 5)) == ground).all()
+
+
+def test_a_hot_pixel_does_not_darken_a_twelve_bit_image(tmp_path):
+    pixels = np.full((40, 60), 3200, np.uint16)
+    pixels[20, 30] = 65535
+    Image.fromarray(pixels).save(tmp_path / "camera.png")
+    read = open_source(Source(tmp_path / "camera.png"), tmp_path / "pyramid.tif").read(Window(0, 0, 60, 40))
+    assert (read[0, 0, 0], read[20, 30, 0]) == (pytest.approx(200, abs=1), 255)

@@ -84,3 +84,18 @@ def test_drawn_shapes_come_first_and_yen_is_kept_to_dark_grounds():
 
 def test_without_look_alikes_no_positives_are_made_either():
     assert made(everywhere=True) == []
+
+
+def test_negatives_without_look_alikes_do_not_end_the_stream():
+    pixels, spot = np.full((90, 120, 3), 60, np.uint8), np.zeros((9, 12), np.float32)
+    spot[4, 6], image = 1, SlideImage(Path("unread"), 120, 90)
+    train = [Example(at, str(at), str(at), image, "negative" if at else "positive") for at in range(20)]
+    stream = Synthesizer(
+        Dataset(["fungus"], ["fungus"], train),
+        Recipe((), ("positive", "negative"), augmentation="paste"),
+        Sizes(30, 1),
+        lambda each: pixels,
+        lambda each, _: spot * (each.id < 2),
+        np.random.default_rng(0),
+    )
+    assert [each.source.id for each in itertools.islice(stream, 40)] == [0, 1] * 20

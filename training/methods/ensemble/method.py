@@ -19,6 +19,7 @@ from training.methods.ensemble.recipes import (
     labels_in,
     make_plan,
     short_name,
+    too_coarse,
     too_large,
 )
 from training.methods.ensemble.reports import ENSEMBLE, Sheet, report_on
@@ -58,10 +59,19 @@ class ImageClassifier(Part):
                 "fields instead."
             )
             problems.append(Problem(message, "label", large[0].id))
+        if coarse := too_coarse(data.train):
+            message = (
+                f"The pixels of {listed(each.name for each in coarse)} are far larger than those of the other images, "
+                "as from another objective. Correct the pixel size, or withdraw the label."
+            )
+            problems.append(Problem(message, "label", coarse[0].id))
         return problems
 
     def plan(self, data: Dataset, request: Request) -> Plan:
         return make_plan(data, request)
+
+    def is_tuned_on_validation(self, plan: Plan) -> bool:
+        return Recipe.of(plan.settings).epochs > 0
 
     def prepare(self, plan: Plan) -> None:
         from training.methods.ensemble.members import check_members

@@ -16,7 +16,7 @@ from training.methods.ensemble.members import load_member
 from training.methods.ensemble.recipes import Recipe
 from training.methods.interface import Output, Predictor
 
-MOST_PIXELS = 4096**2
+SMALLEST_SHARE = 0.3  # of the shortest side in training; below that it is a preview or a scrap
 
 
 class Ensemble(Predictor):
@@ -28,8 +28,10 @@ class Ensemble(Predictor):
         return max(1.0, self.recipe.scale(slide))
 
     def objection(self, slide: SlideImage) -> str:
-        if slide.width * slide.height / self.recipe.scale(slide) ** 2 > MOST_PIXELS:
+        if not self.recipe.fits(slide):
             return "It is far larger than the images that the model learnt from."
+        if min(slide.width, slide.height) < SMALLEST_SHARE * self.recipe.least_side_px:
+            return "It is far smaller than the images that the model learnt from."
         return ""
 
     def probabilities(self, slide: SlideImage) -> NDArray[np.float64]:

@@ -40,6 +40,7 @@ MOST_MEMBERS = 12
 MEMBER_NAME = re.compile(r"[a-z0-9_]{1,80}(\.[A-Za-z0-9_-]{1,80})?")
 # Longer sides are shrunk and shorter ones enlarged. Past the last, too much would be lost.
 LONGEST_PX, SHORTEST_PX, MOST_SHRINK = 1024, 224, 8
+MOST_PIXELS = 4096**2
 DARK_LEVEL, IMAGES_MEASURED = 80, 9
 
 
@@ -61,6 +62,8 @@ class Recipe:
     dark_ground: bool = False
     mpp: float | None = None
     most_shrink: float = MOST_SHRINK
+    least_side_px: int = 0
+    """Of the images that it learnt from."""
     seed: int = 0
 
     @classmethod
@@ -79,6 +82,9 @@ class Recipe:
             return round(self.mpp / image.mpp, 4)
         return round(min(_own_scale(image), self.most_shrink), 4)
 
+    def fits(self, image: SlideImage) -> bool:
+        return image.width * image.height / self.scale(image) ** 2 <= MOST_PIXELS
+
     def cache_name(self, member: str, image: SlideImage, kind: str) -> str:
         return f"{member}-{'shallow' if self.screens else 'deep'}-{self.dark_ground:d}-{self.scale(image):g}-{kind}-1"
 
@@ -90,6 +96,12 @@ def _own_scale(image: SlideImage) -> float:
 
 def too_large(examples: Sequence[Example]) -> list[Example]:
     return [each for each in examples if _own_scale(each.image) > MOST_SHRINK]
+
+
+def too_coarse(examples: Sequence[Example]) -> list[Example]:
+    """Those that the common pixel size would blow up beyond what fits into memory."""
+    recipe = Recipe((), (), **_scales(examples)) if examples else Recipe((), ())
+    return [each for each in examples if recipe.mpp and not recipe.fits(each.image)]
 
 
 def labels_in(data: Dataset) -> tuple[str, ...]:
@@ -144,7 +156,9 @@ def _scales(examples: Sequence[Example]) -> dict[str, Any]:
     """A common pixel size, where every image has one."""
     sizes = [each.image.mpp * _own_scale(each.image) for each in examples if each.image.mpp]
     mpp = round(float(np.percentile(sizes, 50, method="lower")), 6) if len(sizes) == len(examples) else None
-    return {"mpp": mpp, "most_shrink": max([1.0, *(_own_scale(each.image) for each in examples)])}
+    most_shrink = max([1.0, *(_own_scale(each.image) for each in examples)])
+    least = min(min(each.image.width, each.image.height) for each in examples)
+    return {"mpp": mpp, "most_shrink": most_shrink, "least_side_px": least}
 
 
 def _has_dark_ground(examples: Sequence[Example]) -> bool:

@@ -23,7 +23,6 @@ MOST_COVER = 0.5
 SPECK_PX = 6
 RIM_PX = 4  # of the source's own ground, on which the blend's boundary lies
 POINT_PX = 12
-TRIES = 8
 
 
 @dataclass(frozen=True)
@@ -65,6 +64,7 @@ class Synthesizer:
         self._targets, self._recipe, self._sizes = data.targets, recipe, sizes
         self._read, self._heat, self._random = read, heat, random
         self._examples = {label: [each for each in data.train if each.label == label] for label in recipe.labels}
+        self._sources = {label: list(own) for label, own in self._examples.items()}
         self._found: dict[int, tuple[str, list[Cutout]]] = {}
 
     def __iter__(self) -> Iterator[Synthetic]:
@@ -79,7 +79,8 @@ class Synthesizer:
         return self._examples[label][self._random.integers(len(self._examples[label]))]
 
     def _make(self, label: str, sought: str) -> Synthetic | None:
-        for source in (self._pick(label) for _ in range(TRIES)):
+        while sources := self._sources[label]:
+            source = sources[self._random.integers(len(sources))]
             if source.id not in self._found:
                 self._found[source.id] = self._cutouts(source, sought)
             found_by, cutouts = self._found[source.id]
@@ -88,6 +89,7 @@ class Synthesizer:
                 pixels = self._canvas(self._read(ground), max(len(each.mask) for each in cutouts))
                 places = [self._put(cutout, pixels) for cutout in cutouts[::-1]]  # the likeliest ends up on top
                 return Synthetic(pixels, label, source, ground, found_by, places[::-1])
+            sources.remove(source)
         return None
 
     def _cutouts(self, example: Example, sought: str) -> tuple[str, list[Cutout]]:

@@ -35,6 +35,9 @@ class ParasiteSegmenter(Segmenter):
     def replaced_by(self, other: Part) -> Part:
         return ParasiteSegmenter(other)
 
+    def is_tuned_on_validation(self, plan: Plan) -> bool:
+        return self.guest is not None and self.guest.is_tuned_on_validation(Plan(**plan.settings["guest"]))
+
     def has_labels(self, example: Example) -> bool:
         return example.label == NEGATIVE or any(kind in self.needs for kind, _ in example.tally)
 

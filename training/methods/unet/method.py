@@ -10,6 +10,9 @@ class UNet(Segmenter):
     def plan(self, data: Dataset, request: Request) -> Plan:
         return make_plan(data, request)
 
+    def is_tuned_on_validation(self, plan: Plan) -> bool:
+        return True
+
     def fit(self, data: Dataset, plan: Plan, folder: Path, report: Reporter) -> None:
         from training.methods.unet.fitting import fit
 
