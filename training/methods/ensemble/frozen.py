@@ -27,7 +27,7 @@ from training.methods.interface import Reporter
 HEAD_FILE, UNSWAYED_FILE = "head.safetensors", "unswayed.json"
 # Small crops are enough, since one cell decides. Together they have this share of the training images' pixels.
 CROPS = Sizes(reach_px=44, cutouts=1, crop_px=112)
-CROP_SHARE, FEWEST_CROPS, MOST_CROPS = 0.1, 64, 600
+CROP_SHARE, FEWEST_CROPS, MOST_CROPS = 0.075, 64, 600
 READING = 0.85  # of the progress
 
 

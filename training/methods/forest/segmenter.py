@@ -114,7 +114,7 @@ class ParasiteSegmenter(Segmenter):
 
     def evaluate(self, predictor: Predictor, data: Dataset, pictures: Path | None, report: Reporter) -> Evaluation:
         assert isinstance(predictor, Finder)
-        records, errors = [], list[Error]()
+        records, errors = list[dict[str, Any]](), list[Error]()
         for field in fields_of(data, predictor, report):
             records.append(field.record(predictor))
             errors += field.errors
