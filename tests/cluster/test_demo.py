@@ -41,8 +41,8 @@ def signs_in(site, password):
 
 
 def has_learnt(site, project):
-    versions = [each["version"] for each in site.api(f"projects/{project}/rounds/")]
-    return any(each and each["promoted"] and each["card"]["learnt_from"] for each in versions)
+    rounds = site.api(f"projects/{project}/rounds/")
+    return any(each["effort"] and each["version"] and each["version"]["promoted"] for each in rounds)
 
 
 def test_the_demo_has_a_trained_model_and_a_new_password_on_every_start(installed):

@@ -39,8 +39,10 @@ def imported(cast, paths, manifest=None, **classes):
     return project
 
 
-def test_labelling_starts_from_suggestions_which_teach_the_first_round(cast, files, signed_in):
-    project = imported(cast, [files / "synthetic-stack-3-1.tif"], classes=["spore"])
+def test_labelling_starts_from_suggestions_which_teach_the_first_round(cast, files, signed_in, tmp_path):
+    # A fifth of the cases without a split, going by their ids, stay out of the queue.
+    (manifest := tmp_path / "manifest.csv").write_text("file,split\nsynthetic-stack-3-1.tif,train\n")
+    project = imported(cast, [files / "synthetic-stack-3-1.tif"], manifest, classes=["spore"])
     slide, gallery = project.slides.get(), Gallery(signed_in(cast.admin), project)
     assert (slide.planes, slide.predictions.get().call) == (5, "undetermined")
     assert slide.spots.exists()
