@@ -130,7 +130,7 @@ class ParasiteSegmenter(Segmenter):
 
     def held_out(self, predictor: Predictor, plan: Plan, fold: Dataset, report: Reporter) -> HeldOut:
         assert isinstance(predictor, Finder)
-        records = [
+        records: list[dict[str, Any]] = [
             field.record(predictor) | {"blurs": [], "by_blur": []} for field in fields_of(fold, predictor, report)
         ]
         for name, blur, variant in predictor.variants(fold, report):
