@@ -109,7 +109,7 @@ def test_predictions_are_the_promoted_versions_and_keep_test_slides_shut(project
     files = members_of(job.folder / "predictions.zip")
     assert held.predictions.exists()
     assert b"held" not in b"".join([*files.values(), *map(str.encode, files)])
-    assert "1 test slide left out" in job.result["notes"][0]
+    assert "1 test or calibration slide left out" in job.result["notes"][0]
     (feature,) = json.loads(files["cropped.predictions.geojson"])["features"]
     assert shapely.geometry.shape(feature["geometry"]).bounds == pytest.approx((70, 80, 130, 110), abs=0.6)
     assert (feature["properties"]["objectType"], feature["properties"]["classification"]["name"]) == (
