@@ -106,16 +106,18 @@ def evaluate(
     evaluation, pictures = asdict(Evaluation([])), version.folder / "pictures"
     for part, predictor in zip(parts_of(version.card), model_of(version).predictors, strict=True):
         own, stored = data_for(part, data), version.folder / "evaluations" / part.name / f"{key}.json"
-        if own.validation and with_pictures and not stored.exists():
-            write_json(stored, asdict(part.evaluate(predictor, own, pictures, report)))
-        shown = [asdict(part.describe(predictor, own, pictures))] if with_pictures else []
-        if own.validation:
-            shown.insert(
-                0, read_json(stored) if stored.exists() else asdict(part.evaluate(predictor, own, None, report))
-            )
-        evaluation = {
-            name: [*items, *(item for each in shown for item in each[name])] for name, items in evaluation.items()
-        }
+        reports = []
+        if own.validation and stored.exists():
+            reports.append(read_json(stored))
+        elif own.validation:
+            reports.append(asdict(part.evaluate(predictor, own, pictures if with_pictures else None, report)))
+            if with_pictures:
+                write_json(stored, reports[0])
+        if with_pictures:
+            reports.append(asdict(part.describe(predictor, own, pictures)))
+        for each in reports:
+            for name in evaluation:
+                evaluation[name] += each[name]
     return evaluation
 
 

@@ -1,7 +1,7 @@
 """From a slide's score to its call."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -16,13 +16,9 @@ UNDETERMINED = "undetermined"
 CONFIDENT = 0.9
 
 
-def is_yes_or_no(answers: Iterable[str]) -> bool:
-    return set(answers) <= {POSITIVE, NEGATIVE}
-
-
 def screens(answers: Collection[str]) -> bool:
     """Whether the question is if anything is there, and not merely which of several things."""
-    return NEGATIVE in answers or is_yes_or_no(answers)
+    return NEGATIVE in answers or set(answers) <= {POSITIVE}
 
 
 def call_of_case(slides: Sequence[tuple[str, Mapping[str, float]]]) -> str:

@@ -105,7 +105,9 @@ class Predictor:
     """A trained part. A part that finds things overrides `predict`; one that names them overrides `classify`."""
 
     region_px: int | None = None
-    """Slides are cut into squares of this size, a multiple of 512, and glass is skipped. None: one window for all."""
+    """Slides are cut into squares of this size, a multiple of 512. None: one window for all."""
+    skips_glass = True
+    """False where empty glass is a result: every region is looked at, and a blank slide counts zero."""
     threads = 1
     """How many regions it may be given at once, so that one is read while another is computed."""
 

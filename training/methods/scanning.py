@@ -31,10 +31,6 @@ SPOTS_AT_LEAST = 5
 POINT_AREA_PX = 1.0
 
 
-class WetMountPredictor(Predictor):
-    """For specimens in which empty glass is a result: every region is looked at, and a blank slide counts zero."""
-
-
 @dataclass(frozen=True)
 class Model:
     """The loaded parts of a version, with its targets and the slides that it can judge.
@@ -101,7 +97,7 @@ class Scan:
         self._tissue_area = float(slide.width * slide.height)
         self._storing = threading.Lock()
         self._size = model.predictors[0].region_px or max(self.grid.width, self.grid.height)
-        self._skips_glass = not isinstance(model.predictors[0], WetMountPredictor)
+        self._skips_glass = model.predictors[0].skips_glass
         if not self._skips_glass and not self.objection:
             self.cells = list(self.grid.cells(self._size))
         elif model.predictors[0].region_px and not self.objection:

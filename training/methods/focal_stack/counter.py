@@ -18,8 +18,7 @@ from training.methods.focal_stack.contrast import background_step
 from training.methods.focal_stack.labels import as_objects, offsets, pair_up, within, without_overlap
 from training.methods.focal_stack.outlines import Geometries, Values
 from training.methods.focal_stack.sizes import Sizes
-from training.methods.interface import THRESHOLD, Found, Output
-from training.methods.scanning import WetMountPredictor
+from training.methods.interface import THRESHOLD, Found, Output, Predictor
 
 REGION_PX, NARROWEST_PX = 2560, 1536
 FAINT = 0.15
@@ -68,7 +67,8 @@ class Sifted:
         return likely[without_overlap(self.outlines[likely], self.scores[likely])]
 
 
-class Counter(WetMountPredictor, ABC):
+class Counter(Predictor, ABC):
+    skips_glass = False
     region_px = REGION_PX
 
     def __init__(self, folder: Path) -> None:
