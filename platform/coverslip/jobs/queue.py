@@ -64,7 +64,7 @@ def submit(
     if merge_key:
         job, created = Job.objects.get_or_create(merge_key=merge_key, state__in=ACTIVE, defaults=fields)
         if job.priority < priority:
-            Job.objects.filter(pk=job.pk).update(priority=priority)
+            Job.objects.filter(pk=job.pk, priority__lt=priority).update(priority=priority)
     else:
         job, created = Job.objects.create(**fields), True
     if created and parent is None:  # a parent's worker goes on to its children, and the sweeper wakes the others
@@ -82,7 +82,7 @@ def submit_many(
         job.project, job.kind, job.queue, job.priority, job.parent = project, kind.name, kind.queue, priority, parent
         job.title = job.title[:300]
         if waiting.get(job.merge_key, priority) < priority:
-            active.filter(merge_key=job.merge_key).update(priority=priority)
+            active.filter(merge_key=job.merge_key, priority__lt=priority).update(priority=priority)
     Job.objects.bulk_create([job for job in drafts if job.merge_key not in waiting], 500, ignore_conflicts=True)
     if drafts:
         transaction.on_commit(partial(wake, kind.queue))
