@@ -1,20 +1,28 @@
-import os
 import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from django.contrib.contenttypes.management import create_contenttypes
+from django.db.models.signals import post_migrate
 from django.test import Client
 
+from benchmarks.rig.services import Postgres, Redis, postgres_program
 from coverslip.accounts.models import User
 from coverslip.projects.creation import create_project
-from tests.helpers import SHARED, add_slide, picture
+from tests.helpers import SHARED, add_slide, picture, require
 from training.methods import registry
 
 PLUGINS = """[coverslip.methods]
 brightness = tests.plugins:BRIGHTNESS
 darkness = tests.plugins:DARKNESS
 """
+
+
+def pytest_configure():
+    """Emptying the database after each test would fill these two tables again, which nothing reads."""
+    post_migrate.disconnect(dispatch_uid="django.contrib.auth.management.create_permissions")
+    post_migrate.disconnect(create_contenttypes)
 
 
 def pytest_collection_modifyitems(items):
@@ -24,11 +32,25 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_runtest_setup(item):
-    needs = {"shared": SHARED.is_dir(), "browser": shutil.which("chromium")}
-    for marker, present in needs.items():
-        if item.get_closest_marker(marker) and not present:
-            reason = {"shared": "../shared/data is missing", "browser": "chromium is not on the PATH"}[marker]
-            (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+    if item.get_closest_marker("shared"):
+        require(SHARED.is_dir(), "../shared/data is missing")
+    if item.get_closest_marker("browser"):
+        require(shutil.which("chromium"), "chromium is not on the PATH")
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """A server of the tests' own. `new_database()` gives the URL of an empty database."""
+    require(postgres_program("initdb"), "PostgreSQL's server is not installed")
+    with Postgres("fsync=off") as server:
+        yield server
+
+
+@pytest.fixture
+def redis():
+    require(shutil.which("redis-server"), "redis-server is not on the PATH")
+    with Redis() as server:
+        yield server
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,7 @@
 """Synthetic pictures, and short ways to do what people do."""
 
 import itertools
+import os
 import tempfile
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -8,6 +9,7 @@ from pathlib import Path
 from threading import Barrier
 
 import numpy as np
+import pytest
 import pyvips
 import shapely
 from django.db import connection
@@ -103,3 +105,9 @@ def at_once(*actions):
 
     with ThreadPoolExecutor(len(actions)) as pool:
         return list(pool.map(run, actions))
+
+
+def require(present, reason):
+    """Skip a test that lacks something, except in CI."""
+    if not present:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)

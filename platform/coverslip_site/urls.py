@@ -1,6 +1,7 @@
 from django.urls import include, path
 
 from coverslip_site.routes import (
+    accounts,
     agreement,
     archives,
     assignments,
@@ -8,13 +9,28 @@ from coverslip_site.routes import (
     exchange,
     findings,
     gallery,
+    privacy,
     screening,
     studies,
     training,
     uploads,
 )
 
-SUBJECTS = (core, assignments, training, findings, studies, agreement, gallery, screening, uploads, exchange, archives)
+SUBJECTS = (
+    core,
+    assignments,
+    training,
+    findings,
+    studies,
+    agreement,
+    gallery,
+    screening,
+    uploads,
+    exchange,
+    archives,
+    accounts,
+    privacy,
+)
 
 urlpatterns = [
     *(page for subject in SUBJECTS for page in subject.PAGES),

@@ -9,6 +9,7 @@ from django.test import Client
 from django.urls import URLResolver, get_resolver
 
 from tests.site.routes import (
+    accounts,
     agreement,
     archives,
     assignments,
@@ -16,6 +17,7 @@ from tests.site.routes import (
     exchange,
     findings,
     gallery,
+    privacy,
     screening,
     studies,
     training,
@@ -23,7 +25,21 @@ from tests.site.routes import (
 )
 from tests.site.routes.roles import ANYONE, MARKUP, METHODS, READER
 
-SUBJECTS = (core, training, findings, assignments, studies, agreement, gallery, screening, uploads, exchange, archives)
+SUBJECTS = (
+    core,
+    training,
+    findings,
+    assignments,
+    studies,
+    agreement,
+    gallery,
+    screening,
+    uploads,
+    exchange,
+    archives,
+    accounts,
+    privacy,
+)
 ROUTES = {route: allowed for subject in SUBJECTS for route, allowed in subject.ROUTES.items()}
 FOR_SITE_ADMINS = ("api/projects/", "api/project-imports/", "project-imports/<int:pk>/")
 

@@ -1,0 +1,1 @@
+"""Real servers on loopback, for benchmarks and for the tests in tests/cluster."""

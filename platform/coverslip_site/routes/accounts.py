@@ -1,0 +1,5 @@
+from typing import Any
+
+API: dict[str, Any] = {}
+
+PAGES: list[Any] = []
