@@ -22,8 +22,9 @@ class Installation:
         ours = ("DJANGO_SETTINGS_MODULE", "DATABASE_URL", "PYTHONPATH")
         self.environment = {name: value for name, value in os.environ.items() if name not in ours}
         self.environment |= {"COVERSLIP_HOME": str(folder / "home"), **environment}
-        if plugins:
-            self.environment["PYTHONPATH"] = os.pathsep.join([str(plugins), str(ROOT), str(ROOT / "platform")])
+        if not executable:
+            folders = filter(None, [plugins, ROOT, ROOT / "platform"])
+            self.environment["PYTHONPATH"] = os.pathsep.join(map(str, folders))
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.log = folder / "server.log"
