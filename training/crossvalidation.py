@@ -25,8 +25,8 @@ from training.methods.registry import get_method, method_within
 from training.methods.results import Evaluation
 from training.models import CrossValidation
 from training.planning import data_for
-from training.rounds import only_training_on_this_machine
 from training.snapshots import Snapshot, dataset_of, take_snapshot
+from training.turns import only_training_on_this_machine
 
 
 @dataclass(frozen=True)
@@ -89,6 +89,7 @@ def start_cross_validation(
     trial = propose_trial(project, method, Request(preset, seed, minutes, options=options or {}), design, only)
     number = 1 + project.cross_validations.aggregate(last=Max("number", default=0))["last"]
     about = {"title": f"Cross-validation {number}", "arguments": arguments or {}, "priority": priorities.KEPT}
+    about["wants_gpu"] = get_method(trial.method).wants_gpu(preset)
     started = project.cross_validations.create(
         number=number,
         job=submit(kind or cross_validation_job, project=project, by=by, **about),  # type: ignore[arg-type]

@@ -1,16 +1,11 @@
 """A round's job: train, show the draft, validate, calibrate, and hand the version to the gate."""
 
-import socket
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-import filelock
-from django.conf import settings
-
-from coverslip.files import read_json, write_json
+from coverslip.files import write_json
 from coverslip.jobs.models import Queue
 from coverslip.jobs.queue import job_kind
 from coverslip.jobs.running import Piece, Run
@@ -26,6 +21,7 @@ from training.predictions import request_predictions
 from training.promotion import make_promoted
 from training.snapshots import dataset_of, validation_key
 from training.starting import ROUND_JOB, start_follower
+from training.turns import only_training_on_this_machine
 from training.versions import describe, evaluate, keep_part, parts_of
 
 TRAINING_SHARE = 0.9  # of a round's progress
@@ -173,27 +169,3 @@ def _reporter(this: Round, run: Run, start: float, share: float, stage: str) -> 
                 this.save(update_fields=["curves"])
 
     return report
-
-
-@contextmanager
-def only_training_on_this_machine(run: Run) -> Iterator[None]:
-    """A job that pauses for a more urgent one lends it its turn, and the pieces of one job share theirs."""
-    path = settings.HOME / f"training-{socket.gethostname()}.lock"
-    turn, holder = filelock.FileLock(path, is_singleton=True), path.with_suffix(".json")
-    work = run.job.pk if run.job.share is None else run.job.parent_id
-    with ExitStack() as held:
-        while not _take_turn(turn, held):
-            if run.job.share is not None and holder.exists() and read_json(holder) == work:
-                break
-            run.report(0, "Waiting for another training on this machine")
-        else:
-            write_json(holder, work)
-        yield
-
-
-def _take_turn(turn: filelock.BaseFileLock, held: ExitStack) -> bool:
-    try:
-        held.enter_context(turn.acquire(timeout=1))
-    except filelock.Timeout:
-        return False
-    return True

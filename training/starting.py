@@ -47,10 +47,11 @@ def start_round(
         cases = {entry["case_id"] for entry in entries if entry["split"] == split}
         project.cases.filter(pk__in=cases, split_fixed=False).update(split=split, split_fixed=True)
     number = next_number(project)
-    title = f"Round {number}"
+    about: dict[str, Any] = {"title": f"Round {number}", "arguments": {}, "priority": priorities.TRAINING}
+    about["wants_gpu"] = get_method(proposal.method).wants_gpu(preset)
     started = project.rounds.create(
         number=number,
-        job=submit(KINDS[ROUND_JOB], project=project, title=title, arguments={}, by=by, priority=priorities.TRAINING),
+        job=submit(KINDS[ROUND_JOB], project=project, by=by, **about),
         method=proposal.method,
         preset=preset,
         seed=seed,

@@ -4,10 +4,23 @@ import hashlib
 import itertools
 import json
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
+
+_before_replacing: ContextVar[Callable[[], None]] = ContextVar("before_replacing", default=lambda: None)
+
+
+@contextmanager
+def guarding_writes(check: Callable[[], None]) -> Iterator[None]:
+    """Within the block, `replacing` calls `check` just before a file takes its place. It may raise."""
+    earlier = _before_replacing.set(check)
+    try:
+        yield
+    finally:
+        _before_replacing.reset(earlier)
 
 
 @contextmanager
@@ -17,6 +30,7 @@ def replacing(path: Path) -> Iterator[Path]:
     scratch = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
     try:
         yield scratch
+        _before_replacing.get()()
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)

@@ -1,5 +1,6 @@
-from celery import Celery
+from celery import Celery, signals
 
 app = Celery("coverslip", fixups=[])
 app.config_from_object("django.conf:settings", namespace="CELERY")
 app.set_default()
+signals.setup_logging.connect(lambda **_: None, weak=False)  # which keeps Celery from replacing our handlers

@@ -1,6 +1,7 @@
 from collections.abc import Callable
 
-from django.http import HttpRequest, HttpResponse
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse, JsonResponse
 
 View = Callable[[HttpRequest], HttpResponse]
 
@@ -12,5 +13,18 @@ def keep_out_of_caches(get_response: View) -> View:
         response = get_response(request)
         response.headers.setdefault("Cache-Control", "no-store")
         return response
+
+    return middleware
+
+
+def refuse_large_bodies(get_response: View) -> View:
+    """Before a byte of them is stored."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        stated = request.META.get("CONTENT_LENGTH", "")
+        if str(stated).isdecimal() and int(stated) > settings.MAX_SLIDE_BYTES:
+            limit = f"The request is larger than the limit of {settings.MAX_SLIDE_BYTES / 1e9:g} GB."
+            return JsonResponse({"detail": limit}, status=413)
+        return get_response(request)
 
     return middleware

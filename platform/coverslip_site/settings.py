@@ -29,6 +29,8 @@ MAX_VOTES = int(os.environ.get("COVERSLIP_MAX_VOTES", 5 * 10**6))
 MIN_FREE_BYTES = int(os.environ.get("COVERSLIP_MIN_FREE_BYTES", 500 * 10**6))
 WATCH_SECONDS = float(os.environ.get("COVERSLIP_WATCH_SECONDS", 60))
 JOB_STALE_SECONDS = int(os.environ.get("COVERSLIP_JOB_STALE_SECONDS", 30))
+WEB_PROCESSES = int(os.environ.get("COVERSLIP_WEB_PROCESSES") or min(4, os.cpu_count() or 1))
+METRICS_TOKEN = os.environ.get("COVERSLIP_METRICS_TOKEN", "")
 
 
 def _secret_key() -> str:
@@ -52,6 +54,12 @@ PUBLIC_URL = os.environ.get("COVERSLIP_URL", "").rstrip("/")
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *filter(None, [urlsplit(PUBLIC_URL).hostname])]
 CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if PUBLIC_URL else []
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = BEHIND_TLS = PUBLIC_URL.startswith("https://")
+if BEHIND_TLS:
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+    SECURE_SSL_HOST = urlsplit(PUBLIC_URL).netloc
+    SECURE_REDIRECT_EXEMPT = ["^healthz$"]
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
 
 DATABASES = {
     "default": dj_database_url.parse(_database_url, conn_max_age=600, conn_health_checks=True)
@@ -68,6 +76,9 @@ DATABASES = {
         },
     }
 }
+if "postgresql" in DATABASES["default"]["ENGINE"]:  # or a server that has vanished is waited for a quarter of an hour
+    _timeouts = {"connect_timeout": 5, "keepalives_idle": 20, "keepalives_interval": 5, "tcp_user_timeout": 60_000}
+    DATABASES["default"]["OPTIONS"] = _timeouts | DATABASES["default"].get("OPTIONS", {})
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 CELERY_BROKER_URL = os.environ.get("BROKER_URL") or f"sqla+sqlite:///{HOME / 'broker.sqlite3'}"
@@ -76,6 +87,9 @@ CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+if CELERY_BROKER_URL.startswith("redis"):  # a request must not wait for it: workers find a job without its message too
+    CELERY_BROKER_TRANSPORT_OPTIONS = {"max_retries": 0, "socket_connect_timeout": 2, "socket_timeout": 5}
 
 INSTALLED_APPS = [
     "django.contrib.auth",
@@ -96,11 +110,13 @@ INSTALLED_APPS = [
     "coverslip_site",
 ]
 MIDDLEWARE = [
+    "coverslip_site.monitoring.metrics.observe_requests",
     "django.middleware.security.SecurityMiddleware",
     "csp.middleware.CSPMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.middleware.common.CommonMiddleware",
     "coverslip_site.middleware.keep_out_of_caches",
+    "coverslip_site.middleware.refuse_large_bodies",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
@@ -179,14 +195,16 @@ SPECTACULAR_SETTINGS = {
 
 TIME_ZONE = os.environ.get("COVERSLIP_TIME_ZONE", "UTC")
 USE_I18N = False
+_log_level = os.environ.get("COVERSLIP_LOG_LEVEL", "warning").upper()
+_quiet = ("django", "waitress.queue", "pyvips", "tifffile", "timm", "huggingface_hub")
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {"json": {"()": "coverslip_site.monitoring.logs.JsonLines"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
-        name: {"level": "ERROR", "handlers": []}
-        for name in ("django", "waitress.queue", "pyvips", "tifffile", "timm", "huggingface_hub")
+        **{name: {"level": "ERROR", "handlers": []} for name in _quiet},
+        **{name: {"level": _log_level, "handlers": []} for name in ("coverslip", "gunicorn.error")},
     },
 }

@@ -1,5 +1,6 @@
 """What every process does first."""
 
+import logging
 import os
 
 import django
@@ -10,6 +11,7 @@ def set_up_django() -> None:
     # Threads that spin while they wait make training twenty times slower as soon as anything else wants a core.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     django.setup()
+    logging.captureWarnings(True)
 
 
 def migrate() -> None:

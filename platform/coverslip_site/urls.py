@@ -36,3 +36,5 @@ urlpatterns = [
     *(page for subject in SUBJECTS for page in subject.PAGES),
     path("api/", include([path(route, view.as_view()) for each in SUBJECTS for route, view in each.API.items()])),
 ]
+
+handler500 = "coverslip_site.monitoring.views.server_error"

@@ -24,8 +24,8 @@ def look_at_watched_folders() -> None:
     for folder in Folder.objects.filter(watched=True).select_related("project"):
         try:
             _look_at(folder)
-        except (OSError, CoverslipError) as error:  # a share that is down, or a file that went just now
-            logger.warning("The watched folder %s could not be read: %s", folder.pk, error)
+        except (OSError, CoverslipError):  # a share that is down, or a file that went just now
+            logger.warning("The watched folder %s could not be read", folder.pk, exc_info=True)
 
 
 def _look_at(folder: Folder) -> None:

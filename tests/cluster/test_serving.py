@@ -3,7 +3,7 @@ import threading
 import time
 import urllib.request
 
-from coverslip_site import serving
+from coverslip_site.processes import web
 
 
 def test_an_answer_far_larger_than_the_buffer_reaches_a_slow_client_whole(home, monkeypatch):
@@ -13,9 +13,9 @@ def test_an_answer_far_larger_than_the_buffer_reaches_a_slow_client_whole(home, 
         start_response("200 OK", [("Content-Length", str(60 * len(block)))])
         return (block for _ in range(60))
 
-    monkeypatch.setattr(serving, "get_wsgi_application", lambda: download)
-    monkeypatch.setattr("tempfile.tempdir", None)  # `listen` sets it
-    server = serving.listen("127.0.0.1", 0)
+    monkeypatch.setattr(web, "application", lambda: download)
+    monkeypatch.setattr("tempfile.tempdir", None)  # the server sets it
+    server = web.waitress_on(web.listen("127.0.0.1", 0))
     loop = threading.Thread(target=server.run, daemon=True)
     loop.start()
     with urllib.request.urlopen(f"http://127.0.0.1:{server.effective_port}/", timeout=20) as answer:

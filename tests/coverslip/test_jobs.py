@@ -6,7 +6,8 @@ from django.utils import timezone
 from coverslip.errors import CoverslipError
 from coverslip.jobs.models import Job, Queue
 from coverslip.jobs.queue import cancel, job_kind, retry, submit
-from coverslip.jobs.running import Piece, Run, Stopped, claim, sweep, wait_for
+from coverslip.jobs.recovery import sweep
+from coverslip.jobs.running import Piece, Run, Stopped, claim, wait_for
 from tests.helpers import at_once, work
 
 
@@ -42,7 +43,7 @@ def state_of(job):
 
 def lose_heartbeat():
     Job.objects.update(heartbeat_at=timezone.now() - timedelta(minutes=5))
-    sweep([])
+    sweep()
 
 
 def test_a_command_runs_its_own_job_when_no_worker_is_alive(ask):
@@ -106,7 +107,7 @@ def test_a_worker_that_wakes_after_its_replacement_writes_nothing(ask):
 
 def test_long_work_steps_back_for_urgent_work(ask):
     slow = ask("give way")
-    run = Run(claim(Job.objects.all()), [Queue.SHORT])
+    run = Run(claim(Job.objects.all()), Job.objects.all())
     urgent = ask(priority=1)
     run.execute()
     assert state_of(slow) == "queued"

@@ -173,7 +173,7 @@ def test_an_open_slide_gets_its_overlay_before_calibration_and_its_call_after(pr
     look_at(slide=sparse, user=cast.annotator, x=0, y=0)
     started = start_round(project=project, by=None, method="darkness")
     for _ in ("the round, until it steps back", "the open slide"):
-        Run(claim(Job.objects.all()), ["train", "predict"]).execute()
+        Run(claim(Job.objects.all()), Job.objects.all()).execute()
     draft = overlay_for(sparse)
     assert (draft.call, draft.version.validated, Prediction.objects.count()) == ("positive", False, 1)
     work()

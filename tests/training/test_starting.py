@@ -111,7 +111,7 @@ def test_a_slide_opened_during_training_gets_its_overlay_before_training_ends(pr
     monkeypatch.setattr(DarknessSegmenter, "fit", fit)
     monkeypatch.setattr("coverslip.jobs.running.REPORT_EVERY_SECONDS", 0)
     start_round(project=project, by=None)
-    Run(claim(Job.objects.all()), ["train", "predict"]).execute()
+    Run(claim(Job.objects.all()), Job.objects.all()).execute()
     assert seen == [1]
 
 
@@ -138,7 +138,7 @@ def test_quick_rounds_calibrate_after_all_other_work_and_only_to_be_promoted(pro
     rounds = []
     for shift in (0, 0, 30):
         rounds.append(start_round(project=project, by=None, preset="quick", seed=shift))
-        Run(claim(Job.objects.all()), ["train", "predict"]).execute()
+        Run(claim(Job.objects.all()), Job.objects.all()).execute()
         assert not project.versions.get(round=rounds[-1]).has_call_rule
         if len(rounds) > 1:
             work()

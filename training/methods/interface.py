@@ -222,7 +222,8 @@ class CellSize:
 class Method:
     """Parts run in order: the first looks at the slide, and later ones classify what it found.
 
-    One that `starts_untrained` gets a first version, from no labels at all, as soon as a project has slides.
+    One that `starts_untrained` gets a first version, from no labels at all, as soon as a project has slides. The rounds
+    of one that `trains_network` go to a worker with a GPU, where there is one.
     """
 
     title: str
@@ -230,6 +231,7 @@ class Method:
     libraries: tuple[str, ...] = ()
     cell_size: CellSize | None = None
     starts_untrained: bool = False
+    trains_network: bool = False
     options: tuple[Option, ...] = ()
 
     def checked(self, options: Mapping[str, str] | None) -> dict[str, str]:
@@ -242,6 +244,10 @@ class Method:
             if (choices := known[key].choices) and value not in choices:
                 raise CoverslipError(f"The {key} '{value}' is not one of: {', '.join(choices)}.")
         return given
+
+    def wants_gpu(self, preset: str) -> bool:
+        """A quick round is over in seconds anywhere, and should not wait until a GPU is free."""
+        return self.trains_network and preset != "quick"
 
     @property
     def names_objects(self) -> bool:

@@ -26,7 +26,8 @@ def _joined(first: str, rest: str) -> Method:
     guest, host = get_method(first), get_method(rest)
     parts = (host.parts[0].replaced_by(guest.parts[0]), *host.parts[1:])
     libraries = tuple(dict.fromkeys(guest.libraries + host.libraries))
-    return replace(host, title=f"{guest.title} in {host.title}", parts=parts, libraries=libraries)
+    title, trains_network = f"{guest.title} in {host.title}", guest.trains_network or host.trains_network
+    return replace(host, title=title, parts=parts, libraries=libraries, trains_network=trains_network)
 
 
 def method_within(chosen: str, usual: str) -> str:

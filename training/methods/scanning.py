@@ -8,6 +8,7 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from contextvars import copy_context
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -144,7 +145,7 @@ class Scan:
         begun = deque[tuple[Cell, Future[list[Found]]]]()
         with ThreadPoolExecutor(threads) as pool:
             for cell in cells:
-                begun.append((cell, pool.submit(self.region, cell)))
+                begun.append((cell, pool.submit(copy_context().run, self.region, cell)))
                 if len(begun) == threads:
                     yield begun[0][0], begun.popleft()[1].result()
             yield from ((cell, future.result()) for cell, future in begun)

@@ -14,7 +14,7 @@ function explain(status: number, body: unknown): string {
   if (status === 0) return "The server cannot be reached. Check the connection and try again.";
   if (status === 401) return "You are signed out. Sign in again.";
   if (status === 413) return "That is more than the server accepts at once.";
-  if (status >= 500 || !body || typeof body !== "object") return `The server could not do that (error ${status}).`;
+  if (!body || typeof body !== "object") return `The server could not do that (error ${status}).`;
   if ("detail" in body) return String(body.detail);
   return Object.entries(body)
     .map(([field, problems]) => `${field.replaceAll("_", " ")}: ${Object.values(problems).flat().join(" ")}`)

@@ -8,6 +8,7 @@ from typing import Any
 from coverslip.errors import CoverslipError
 from coverslip.files import printable
 from coverslip.jobs.running import Run
+from coverslip.outages import DATABASE_FAULTS, is_full_disk
 
 logger = logging.getLogger(__name__)
 
@@ -24,13 +25,10 @@ class Batch:
         self.report(0)
         try:
             yield
-        except CoverslipError as error:
-            self._fail(str(error))
-        except OSError as error:
-            self._fail(error.strerror or str(error))
         except Exception as error:
-            logger.exception("A file of job %s failed", self._run.job.pk)
-            self._fail(f"it could not be read ({type(error).__name__}; the worker's log has the details)")
+            if isinstance(error, DATABASE_FAULTS) or is_full_disk(error):
+                raise  # the file is not at fault, and has to stay for another attempt
+            self._fail(self._cause_of(error))
         self._done += 1
 
     def report(self, fraction_of_item: float) -> None:
@@ -38,6 +36,14 @@ class Batch:
 
     def result(self, summary: str, **figures: Any) -> dict[str, Any]:
         return {"summary": summary, "failed": self.failed, "notes": self.notes, **figures}
+
+    def _cause_of(self, error: Exception) -> str:
+        if isinstance(error, CoverslipError):
+            return str(error)
+        if isinstance(error, OSError):
+            return error.strerror or str(error)
+        logger.exception("A file could not be read", extra={"job": self._run.job.pk})
+        return f"it could not be read ({type(error).__name__}; the worker's log says where)"
 
     def _fail(self, cause: str) -> None:
         self.failed.append({"file": self._name, "cause": printable(cause).rstrip(".")})

@@ -33,12 +33,16 @@ class Job(Scoped):
     arguments = models.JSONField(default=dict)
     queue = models.CharField(max_length=10, choices=Queue)
     priority = models.IntegerField(default=0)
+    wants_gpu = models.BooleanField(
+        default=False, help_text="Other workers leave it to one with a GPU, if any is alive."
+    )
     parent = models.ForeignKey("self", models.CASCADE, null=True, related_name="children")
     share = models.FloatField(null=True, help_text="Set if its parent waits for it: its part of the parent's progress.")
     merge_key = models.CharField(max_length=100, blank=True, db_index=True)
     state = models.CharField(max_length=10, choices=State, default=State.QUEUED)
     attempt = models.PositiveIntegerField(default=0, help_text="Rises with every claim, and fences off older ones.")
     crashes = models.PositiveIntegerField(default=0)
+    outages = models.PositiveIntegerField(default=0, help_text="How often the database has failed it.")
     progress = models.FloatField(default=0)
     message = models.CharField(max_length=300, blank=True)
     cancel_requested = models.BooleanField(default=False)
@@ -90,6 +94,7 @@ class Worker(models.Model):
 
     name = models.CharField(max_length=300)
     queue = models.CharField(max_length=10, choices=Queue)
+    gpu = models.BooleanField(default=False)
     seen_at = models.DateTimeField()
 
     def __str__(self) -> str:

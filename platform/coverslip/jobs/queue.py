@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Any
 from celery import current_app
 from django.conf import settings
 from django.db import IntegrityError, transaction
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, Q, QuerySet
+from django.db.models.expressions import Combinable
+from django.db.models.functions import Now
 from django.utils import timezone
 
 from coverslip.accounts.models import User
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 WAKE_TASK = "coverslip.wake"
+GPU_WORKERS = "gpu"  # the broker's queue that only they listen to
 Handler = Callable[["Run"], dict[str, Any]]
 
 
@@ -57,10 +60,11 @@ def submit(
     priority: int = 0,
     parent: Job | None = None,
     merge_key: str = "",
+    wants_gpu: bool = False,
 ) -> Job:
     """Queue a job. If an active one has the same merge key, that one is returned, with the higher priority."""
     fields = {"project": project, "kind": kind.name, "queue": kind.queue, "title": title[:300], "arguments": arguments}
-    fields |= {"created_by": by, "priority": priority, "parent": parent}
+    fields |= {"created_by": by, "priority": priority, "parent": parent, "wants_gpu": wants_gpu}
     if merge_key:
         job, created = Job.objects.get_or_create(merge_key=merge_key, state__in=ACTIVE, defaults=fields)
         if job.priority < priority:
@@ -68,7 +72,7 @@ def submit(
     else:
         job, created = Job.objects.create(**fields), True
     if created and parent is None:  # a parent's worker goes on to its children, and the sweeper wakes the others
-        transaction.on_commit(partial(wake, job.queue))
+        wake_for(job)
     return job
 
 
@@ -88,16 +92,35 @@ def submit_many(
         transaction.on_commit(partial(wake, kind.queue))
 
 
+def wake_for(job: Job) -> None:
+    queue = GPU_WORKERS if job.wants_gpu and living_workers().filter(gpu=True, queue=job.queue).exists() else job.queue
+    transaction.on_commit(partial(wake, queue))
+
+
 def wake(queue: str) -> None:
     try:
-        current_app.send_task(WAKE_TASK, args=[queue], queue=queue, retry=False)
+        current_app.send_task(WAKE_TASK, queue=queue, retry=False)
     except Exception:
         logger.warning("The broker could not be reached; the sweeper will wake a worker later.", exc_info=True)
 
 
+def stale_before() -> Combinable:
+    """By the database's clock, since those of several machines may differ."""
+    return Now() - timedelta(seconds=settings.JOB_STALE_SECONDS)
+
+
+def living_workers() -> QuerySet[Worker]:
+    return Worker.objects.filter(seen_at__gt=stale_before())
+
+
 def worker_alive(queue: str) -> bool:
-    since = timezone.now() - timedelta(seconds=settings.JOB_STALE_SECONDS)
-    return Worker.objects.filter(queue=queue, seen_at__gt=since).exists()
+    return living_workers().filter(queue=queue).exists()
+
+
+def jobs_for(queues: Sequence[str], *, gpu: bool = False) -> QuerySet[Job]:
+    """What a worker may take. Without a GPU, it leaves jobs that want one for as long as a worker has one."""
+    jobs = Job.objects.filter(queue__in=queues)
+    return jobs if gpu else jobs.exclude(Exists(living_workers().filter(gpu=True, queue=Queue.TRAIN)), wants_gpu=True)
 
 
 def stop_jobs(jobs: QuerySet[Job]) -> None:
@@ -118,7 +141,7 @@ def settle_waiting_parents() -> None:
                 if waiting.update(message="", finished_at=timezone.now(), **ending):
                     stop_jobs(job.pieces)
         elif not any(each.active for each in pieces) and waiting.update(state=State.QUEUED, message=""):
-            transaction.on_commit(partial(wake, job.queue))
+            wake_for(job)
 
 
 def _with_children(job: Job) -> QuerySet[Job]:
@@ -142,8 +165,9 @@ def retry(*, job: Job, by: User | None) -> None:
     taken_over = Job.objects.filter(state__in=ACTIVE).exclude(merge_key="").values("merge_key")
     try:
         queued = ended.exclude(merge_key__in=taken_over).update(
-            state=State.QUEUED, cancel_requested=False, crashes=0, cause="", message="", progress=0, finished_at=None
-        )
+            state=State.QUEUED, cancel_requested=False, crashes=0, outages=0, cause="", message="", progress=0,
+            finished_at=None,
+        )  # fmt: skip
     except IntegrityError:
         queued = 0
     if not queued:

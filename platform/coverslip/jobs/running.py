@@ -1,29 +1,34 @@
-"""Running jobs: claim by conditional update, fence by attempt, recover by heartbeat."""
+"""Running jobs: claim by conditional update, and fence by attempt."""
 
 import logging
-import threading
+import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import timedelta
 from functools import partial
 from typing import Any
 
 from django.conf import settings
-from django.db import DatabaseError, connection, transaction
+from django.db import transaction
 from django.db.models import F, Q, QuerySet, Sum
+from django.db.models.functions import Now
 from django.utils import timezone
 
 from coverslip.errors import CoverslipError
+from coverslip.files import guarding_writes
 from coverslip.jobs.models import Job, State
-from coverslip.jobs.queue import KINDS, Kind, cancel, settle_waiting_parents, wake, worker_alive
+from coverslip.jobs.persistence import patiently, repeating
+from coverslip.jobs.queue import KINDS, Kind, cancel, settle_waiting_parents, wake_for, worker_alive
+from coverslip.jobs.recovery import sweep
+from coverslip.outages import DATABASE_FAULTS, DISK_IS_FULL, is_full_disk
 from coverslip.projects.access import lock
 
 logger = logging.getLogger(__name__)
 REPORT_EVERY_SECONDS = 0.5
 HEARTBEAT_SECONDS = 3
-RESTARTS = 1
+OUTAGES = 10
+COMMAND_PATIENCE_SECONDS = 10
 
 
 class Stopped(BaseException):
@@ -48,11 +53,13 @@ class Piece:
 
 
 class Run:
-    """One attempt at a job."""
+    """One attempt at a job. `others` are the jobs that its worker could take instead; a command has none."""
 
-    def __init__(self, job: Job, queues: Sequence[str] = (), host: "Run | None" = None) -> None:
-        self.job, self._queues, self._host = job, queues, host
+    def __init__(self, job: Job, others: QuerySet[Job] | None = None, host: "Run | None" = None) -> None:
+        self.job, self._others, self._host = job, Job.objects.none() if others is None else others, host
+        self._patience = COMMAND_PATIENCE_SECONDS if others is None else math.inf
         self._reported = self._let_through = 0.0
+        self._owned_at = time.time()  # not the monotonic clock, which stands still while the machine sleeps
         self._guest: Run | None = None
 
     @property
@@ -77,8 +84,8 @@ class Run:
             states = dict(self.job.pieces.values_list("title", "state"))
             common = {"project": self.job.project, "kind": kind.name, "queue": kind.queue, "priority": self.priority}
             for piece in (piece for piece in pieces if piece.title not in states):
-                self.job.children.create(title=piece.title, arguments=piece.arguments, share=piece.share, **common)
-                transaction.on_commit(partial(wake, kind.queue))
+                own = {"title": piece.title, "arguments": piece.arguments, "share": piece.share}
+                wake_for(self.job.children.create(wants_gpu=self.job.wants_gpu, **own, **common))
         if any(states.get(piece.title) != State.DONE for piece in pieces):
             raise _Waiting
 
@@ -93,6 +100,8 @@ class Run:
                 lock(self.job.project)
             self._update()
             yield
+            if time.time() - self._owned_at > HEARTBEAT_SECONDS:  # its lock has kept the heartbeat out
+                self._beat()
 
     def set_priority(self, priority: int) -> None:
         self._update(priority=priority)
@@ -102,7 +111,7 @@ class Run:
         return self._row.values_list("priority", flat=True).first() or 0
 
     def _more_urgent(self) -> QuerySet[Job]:
-        return Job.objects.filter(state=State.QUEUED, queue__in=self._queues, priority__gt=self.priority)
+        return self._others.filter(state=State.QUEUED, priority__gt=self.priority)
 
     def give_way(self) -> None:
         """For handlers that resume cheaply: step back if this worker has something more urgent waiting."""
@@ -113,7 +122,7 @@ class Run:
         """For handlers that do not: pause, and run the more urgent jobs here and now."""
         if time.monotonic() - self._let_through >= REPORT_EVERY_SECONDS:
             while job := claim(self._more_urgent()):
-                self._guest = Run(job, self._queues, host=self)
+                self._guest = Run(job, self._others, host=self)
                 self._guest.execute()
             self._guest, self._let_through = None, time.monotonic()
 
@@ -124,31 +133,58 @@ class Run:
         self._end(State.CANCELLED)
 
     def execute(self) -> None:
-        try:
-            with repeating(lambda: self._row.update(heartbeat_at=timezone.now()), HEARTBEAT_SECONDS):
-                result = KINDS[self.job.kind].handler(self)
-        except Stopped:
+        began, about = time.monotonic(), {"job": self.job.pk, "kind": self.job.kind, "attempt": self.job.attempt}
+        logger.info("Job started", extra=about)
+        with repeating(self._beat, HEARTBEAT_SECONDS):
+            try:
+                with guarding_writes(self._require_ownership):
+                    result = KINDS[self.job.kind].handler(self)
+            except (Exception, KeyboardInterrupt, Stopped, Postponed, _Waiting) as error:
+                outcome = type(error).__name__.lstrip("_")
+                if isinstance(error, Exception) and not isinstance(error, CoverslipError):
+                    logger.exception("Job interrupted by an error", extra=about)
+                patiently(partial(self._end_after, error), self._patience)
+                if isinstance(error, KeyboardInterrupt):
+                    raise
+            else:
+                outcome = "done"
+                patiently(partial(self._end, State.DONE, result=result, progress=1), self._patience)
+        logger.info("Job left", extra=about | {"outcome": outcome, "seconds": round(time.monotonic() - began, 2)})
+
+    def _end_after(self, error: BaseException) -> None:
+        if isinstance(error, Stopped | KeyboardInterrupt):
             self._end(State.CANCELLED)
-        except Postponed:
+        elif isinstance(error, Postponed):
             self.release()
-        except _Waiting:
+        elif isinstance(error, _Waiting):
             self._row.update(heartbeat_at=None, attempt=F("attempt") + 1)
             settle_waiting_parents()
-        except KeyboardInterrupt:
-            self._end(State.CANCELLED)
-            raise
-        except CoverslipError as error:
+        elif is_full_disk(error):
+            self._end(State.FAILED, cause=DISK_IS_FULL)
+        elif isinstance(error, CoverslipError):
             self._end(State.FAILED, cause=str(error))
-        except Exception as error:
-            logger.exception("Job %s failed", self.job.pk)
-            reason = error.strerror if isinstance(error, OSError) and error.strerror else repr(error)[:300]
-            self._end(State.FAILED, cause=f"Unexpected error: {reason}. The worker's log has the details.")
+        elif isinstance(error, DATABASE_FAULTS) and self.job.outages < OUTAGES:
+            self._row.update(outages=self.job.outages + 1)
+            self.release()
         else:
-            self._end(State.DONE, result=result, progress=1)
+            reason = error.strerror if isinstance(error, OSError) and error.strerror else repr(error)[:300]
+            self._end(State.FAILED, cause=f"Unexpected error: {reason}. The worker's log says where.")
+
+    def _beat(self) -> None:
+        asked = time.time()
+        if self._row.update(heartbeat_at=Now()):
+            self._owned_at = asked
+
+    def _require_ownership(self) -> None:
+        """A worker that wakes from a stall must not write over the files of its replacement."""
+        if time.time() - self._owned_at > settings.JOB_STALE_SECONDS / 2:
+            self._update()
 
     def _update(self, **fields: Any) -> None:
-        if not self._row.filter(cancel_requested=False).update(heartbeat_at=timezone.now(), **fields):
+        asked = time.time()
+        if not self._row.filter(cancel_requested=False).update(heartbeat_at=Now(), **fields):
             raise Stopped
+        self._owned_at = asked
 
     def _end(self, state: State, **fields: Any) -> None:
         self._row.update(state=state, message="", finished_at=timezone.now(), **fields)
@@ -156,54 +192,14 @@ class Run:
             settle_waiting_parents()
 
 
-@contextmanager
-def repeating(action: Callable[[], object], seconds: float) -> Iterator[None]:
-    """Call `action` on a thread of its own, every so often, while the block runs."""
-    done = threading.Event()
-
-    def loop() -> None:
-        while not done.wait(seconds):
-            try:
-                action()
-            except DatabaseError:
-                logger.warning("The database did not answer; trying again.", exc_info=True)
-                connection.close()
-        connection.close()
-
-    thread = threading.Thread(target=loop, daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        done.set()
-        thread.join()
-
-
 def claim(candidates: QuerySet[Job]) -> Job | None:
     """The most urgent waiting job among the candidates, now ours; None when there is none."""
     while job := candidates.filter(state=State.QUEUED).order_by("-priority", "id").first():
-        now = timezone.now()
         untaken = Job.objects.filter(pk=job.pk, state=State.QUEUED, attempt=job.attempt)
-        if untaken.update(state=State.RUNNING, attempt=job.attempt + 1, started_at=now, heartbeat_at=now):
+        if untaken.update(state=State.RUNNING, attempt=job.attempt + 1, started_at=timezone.now(), heartbeat_at=Now()):
             job.state, job.attempt = State.RUNNING, job.attempt + 1
             return job
     return None
-
-
-def sweep(queues: Sequence[str]) -> None:
-    """Take jobs back from workers that died, and wake the workers of these queues if their message was lost."""
-    now = timezone.now()
-    stale = Job.objects.filter(
-        state=State.RUNNING, heartbeat_at__lt=now - timedelta(seconds=settings.JOB_STALE_SECONDS)
-    )
-    if stale.exists():
-        stale.filter(cancel_requested=True).update(state=State.CANCELLED, finished_at=now)
-        stale.filter(crashes__lt=RESTARTS).update(state=State.QUEUED, crashes=F("crashes") + 1, message="")
-        cause = "Its worker died twice while running it. The machine may have too little memory."
-        stale.update(state=State.FAILED, finished_at=now, cause=cause)
-    settle_waiting_parents()
-    if waiting := Job.objects.filter(state=State.QUEUED, queue__in=queues).first():
-        wake(waiting.queue)
 
 
 def wait_for(job: Job, show: Callable[[Job], None] = lambda job: None) -> Job:
@@ -217,7 +213,7 @@ def wait_for(job: Job, show: Callable[[Job], None] = lambda job: None) -> Job:
                     with repeating(lambda: show(Job.objects.get(pk=pk)), REPORT_EVERY_SECONDS):
                         Run(claimed).execute()
                     continue
-                sweep([])
+                sweep()
             time.sleep(0.3)
     except KeyboardInterrupt:
         cancel(job=job, by=None)

@@ -13,7 +13,7 @@ from tqdm import tqdm
 from coverslip.errors import CoverslipError
 from coverslip.jobs.models import Job
 from coverslip.jobs.running import wait_for
-from coverslip_site.serving import interrupt_on_signals
+from coverslip_site.processes.supervising import interrupt_on_signals
 from coverslip_site.startup import migrate
 
 Result = dict[str, Any]

@@ -1,19 +1,17 @@
-"""Joining, the account page, and the health check."""
+"""Joining, and the account page."""
 
 from django import forms
 from django.contrib.auth import login, update_session_auth_hash
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.forms import PasswordChangeForm
-from django.db import connection, transaction
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.db import transaction
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.views.decorators.http import require_http_methods, require_safe
+from django.views.decorators.http import require_http_methods
 
 from coverslip.accounts.models import User
 from coverslip.accounts.users import create_user, digest_of
 from coverslip.errors import CoverslipError
-from coverslip.jobs.models import Queue
-from coverslip.jobs.queue import worker_alive
 from coverslip.projects.members import accept_invitation, open_invitations
 from coverslip_site.pages.common import user_of
 
@@ -23,13 +21,6 @@ class JoinForm(forms.Form):
     username = forms.CharField(label="Choose a user name", max_length=150)
     password = forms.CharField(label="Choose a password", strip=False, widget=forms.PasswordInput)
     again = forms.CharField(label="The password again", strip=False, widget=forms.PasswordInput)
-
-
-@login_not_required
-@require_safe
-def health(request: HttpRequest) -> JsonResponse:
-    connection.ensure_connection()
-    return JsonResponse({"status": "ok", "workers": all(worker_alive(queue) for queue in Queue)})
 
 
 @login_not_required

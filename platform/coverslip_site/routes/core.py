@@ -10,6 +10,7 @@ from coverslip.jobs import api as jobs
 from coverslip.projects import api as projects
 from coverslip.slides import tiles
 from coverslip_site import api as slides
+from coverslip_site.monitoring import views as monitoring
 from coverslip_site.pages import account, project, viewer
 
 API = {
@@ -46,7 +47,8 @@ API = {
 
 PAGES = [
     path("", project.projects, name="projects"),
-    path("healthz", account.health, name="health"),
+    path("healthz", monitoring.health, name="health"),
+    path("metrics", monitoring.metrics),
     path("sign-in/", auth_views.LoginView.as_view(template_name="pages/sign_in.html"), name="sign-in"),
     path("sign-out/", auth_views.LogoutView.as_view(), name="sign-out"),
     path("join/<str:secret>/", account.join, name="join"),

@@ -8,6 +8,7 @@ from tests.site.routes.roles import ADMIN, ANYONE, MARKUP, METHODS, NOBODY, SIGN
 ROUTES = {
     "": {"GET": SIGNED_IN},
     "healthz": {"GET": ANYONE},
+    "metrics": {},  # no person's: it has a token of its own
     "sign-in/": {"GET": ANYONE, "POST": ANYONE, "PUT": ANYONE},
     "sign-out/": {"POST": SIGNED_IN},
     "join/<str:secret>/": {"GET": ANYONE, "POST": ANYONE},

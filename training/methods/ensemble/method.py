@@ -178,4 +178,4 @@ OPTIONS = (
     ),
     Option("members", "Networks", "Names of timm models with commas between, such as resnet18.a1_in1k."),
 )
-METHOD = Method("Ensemble", (ImageClassifier(),), libraries=("torch", "timm"), options=OPTIONS)
+METHOD = Method("Ensemble", (ImageClassifier(),), libraries=("torch", "timm"), trains_network=True, options=OPTIONS)

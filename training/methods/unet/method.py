@@ -24,4 +24,4 @@ class UNet(Segmenter):
         return UNetPredictor(Recipe.of(plan.settings), folder)
 
 
-METHOD = Method("U-Net", (UNet(),), libraries=("torch", "timm", "segmentation-models-pytorch"))
+METHOD = Method("U-Net", (UNet(),), libraries=("torch", "timm", "segmentation-models-pytorch"), trains_network=True)

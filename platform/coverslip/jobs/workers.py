@@ -1,0 +1,74 @@
+"""A worker's life: it takes jobs when woken, and shows that it is alive."""
+
+import os
+import socket
+import threading
+import time
+from collections.abc import Sequence
+from datetime import timedelta
+
+from django.db import close_old_connections
+from django.db.models.functions import Now
+
+from coverslip.jobs.models import State, Worker
+from coverslip.jobs.queue import GPU_WORKERS, jobs_for, living_workers, wake
+from coverslip.jobs.recovery import sweep
+from coverslip.jobs.running import HEARTBEAT_SECONDS, Run, claim
+
+FORGOTTEN_AFTER = timedelta(days=1)
+
+
+class Lane:
+    """One process, which runs the jobs of some queues one after another."""
+
+    def __init__(self, queues: Sequence[str], *, gpu: bool = False) -> None:
+        self.name, self.queues, self.gpu = f"{socket.gethostname()}:{os.getpid()}", queues, gpu
+        self.jobs = jobs_for(queues, gpu=gpu)
+        self._run: Run | None = None
+        self._claiming = threading.Lock()
+        self._shown_at = self._in_touch_since = 0.0
+
+    def drain(self) -> None:
+        """Run jobs until none is left."""
+        first = True
+        while run := self._take():
+            try:
+                if first and (another := self.jobs.filter(state=State.QUEUED).first()):
+                    wake(another.queue)  # one message may stand for a thousand jobs
+                first = False
+                run.execute()
+            finally:
+                self._run = None
+
+    def _take(self) -> Run | None:
+        close_old_connections()
+        with self._claiming:
+            self._run = (job := claim(self.jobs)) and Run(job, self.jobs)
+            return self._run
+
+    def show_life(self) -> None:
+        """Every few seconds. An idle worker also wakes itself here, in case a message was lost."""
+        if not Worker.objects.filter(name=self.name).update(seen_at=Now()):
+            Worker.objects.filter(seen_at__lt=Now() - FORGOTTEN_AFTER).delete()
+            rows = (Worker(name=self.name, queue=queue, gpu=self.gpu, seen_at=Now()) for queue in self.queues)
+            Worker.objects.bulk_create(rows)
+        now = time.time()
+        if now - self._shown_at > 3 * HEARTBEAT_SECONDS:
+            self._in_touch_since = now
+        self._shown_at = now
+        # After an outage of the database every heartbeat is old, so living workers first get time to renew theirs.
+        if now - self._in_touch_since >= 2 * HEARTBEAT_SECONDS:
+            sweep()
+        if not self._run and (waiting := self.jobs.filter(state=State.QUEUED).first()):
+            wake(GPU_WORKERS if self.gpu else waiting.queue)
+
+    def retire(self) -> None:
+        """Take no more, and put the running job back. The process has to end next."""
+        self._claiming.acquire()
+        if run := self._run:
+            run.release()
+        Worker.objects.filter(name=self.name).delete()
+
+
+def queues_served_here() -> set[str]:
+    return set(living_workers().filter(name__startswith=f"{socket.gethostname()}:").values_list("queue", flat=True))

@@ -1,0 +1,45 @@
+import secrets
+import sys
+
+from django.conf import settings
+from django.contrib.auth.decorators import login_not_required
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.template.loader import render_to_string
+from django.views.decorators.http import require_safe
+from prometheus_client import CONTENT_TYPE_LATEST
+
+from coverslip.jobs.models import Queue
+from coverslip.jobs.queue import living_workers
+from coverslip.outages import DATABASE_FAULTS, DATABASE_IS_AWAY, DISK_IS_FULL, is_full_disk
+from coverslip_site.monitoring.metrics import current_metrics
+
+
+@login_not_required
+@require_safe
+def health(request: HttpRequest) -> JsonResponse:
+    served = set(living_workers().values_list("queue", flat=True))
+    return JsonResponse({"status": "ok", "workers": served >= set(Queue.values)})
+
+
+@login_not_required
+@require_safe
+def metrics(request: HttpRequest) -> HttpResponse:
+    """Its token opens nothing else, so that a monitoring system never holds a person's rights."""
+    given, expected = request.headers.get("Authorization", "").encode(), f"Bearer {settings.METRICS_TOKEN}".encode()
+    if not (settings.METRICS_TOKEN and secrets.compare_digest(given, expected)):
+        text = "Send the value of COVERSLIP_METRICS_TOKEN as a bearer token.\n"
+        return HttpResponse(text, "text/plain", 401, headers={"WWW-Authenticate": "Bearer"})
+    return HttpResponse(current_metrics(), CONTENT_TYPE_LATEST)
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    """Rendered without the request, whose user would need the database."""
+    status, text = 500, "The server has logged the cause. Your saved work is safe."
+    if is_full_disk(error := sys.exception()):
+        status, text = 507, DISK_IS_FULL
+    elif isinstance(error, DATABASE_FAULTS):
+        status, text = 503, DATABASE_IS_AWAY
+    if request.path.startswith(("/api/", "/healthz")):
+        return JsonResponse({"detail": text}, status=status)
+    page = render_to_string("pages/message.html", {"title": "Something went wrong", "text": text})
+    return HttpResponse(page, status=status)

@@ -1,0 +1,70 @@
+"""gunicorn on a socket that is already open: `python -m coverslip_site.processes.gunicorn DESCRIPTOR`."""
+
+import os
+import shutil
+import signal
+import sys
+import tempfile
+from importlib import import_module
+from typing import Any
+
+from gunicorn.app.base import BaseApplication
+from gunicorn.glogging import Logger
+
+from coverslip_site.processes.child import limit_idle_transactions, when_parent_lets_go
+from coverslip_site.startup import set_up_django
+
+
+class _IntoOurLog(Logger):
+    def setup(self, cfg: Any) -> None:
+        self.error_log.propagate = True
+
+
+class Server(BaseApplication):
+    def __init__(self, descriptor: str) -> None:
+        self.descriptor = descriptor
+        super().__init__()
+
+    def load_config(self) -> None:
+        from django.conf import settings
+
+        from coverslip_site.processes.web import THREADS
+
+        options = {
+            "bind": f"fd://{self.descriptor}",
+            "workers": settings.WEB_PROCESSES,
+            "worker_class": "gthread",
+            "threads": THREADS,
+            "preload_app": True,
+            "keepalive": 130,  # longer than a proxy keeps an idle connection, or it would send into a closed one
+            "graceful_timeout": 5,
+            "logger_class": _IntoOurLog,
+            "control_socket_disable": True,
+            "when_ready": lambda server: when_parent_lets_go(lambda: os.kill(server.pid, signal.SIGTERM)),
+        }
+        for name, value in options.items():
+            self.cfg.set(name, value)
+
+    def load(self) -> Any:
+        from django.conf import settings
+
+        from coverslip_site.processes.web import application
+
+        import_module(settings.ROOT_URLCONF)  # once for all processes, and not at the first request of each
+        return application()
+
+
+def main(descriptor: str) -> None:
+    master = os.getpid()
+    counts = os.environ["PROMETHEUS_MULTIPROC_DIR"] = tempfile.mkdtemp(prefix="coverslip-metrics-")
+    try:
+        set_up_django()
+        limit_idle_transactions()
+        Server(descriptor).run()
+    finally:
+        if os.getpid() == master:  # its forks end here too
+            shutil.rmtree(counts)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

@@ -1,0 +1,81 @@
+"""The web server: waitress in this very process with SQLite, and gunicorn's several processes with PostgreSQL."""
+
+import ipaddress
+import socket
+import tempfile
+import threading
+import warnings
+from typing import Any
+
+from django.conf import settings
+from django.core.handlers.wsgi import WSGIHandler
+from django.db import connection
+from waitress.channel import HTTPChannel
+from waitress.server import create_server
+
+from coverslip.errors import CoverslipError
+from coverslip_site.processes.supervising import Child, keeping_alive
+
+THREADS = 8
+
+
+class _CalmChannel(HTTPChannel):
+    """Waitress's loop spins while a thread is sending its answer, which took a third of the time of a tile.
+
+    That thread needs the loop's help only once it has filled its buffer, and wakes it when it is done.
+    """
+
+    def writable(self) -> bool:
+        sends_itself = self.requests and self.total_outbufs_len < self.adj.outbuf_high_watermark and not self.will_close
+        return not sends_itself and bool(super().writable())
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """Bind now, so that a taken port is reported before any slow work."""
+    if not _is_loopback(host) and not settings.BEHIND_TLS:
+        raise CoverslipError(
+            f"Serving on {host} would send passwords and slides over the network unencrypted. Put a TLS proxy in "
+            "front and set COVERSLIP_URL to its https:// address."
+        )
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family, backlog=1024)
+    except OSError as error:
+        raise CoverslipError(f"Cannot listen on {host}, port {port} ({error}). Try another with --port.") from error
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def serve_on(listener: socket.socket) -> None:
+    """Until Ctrl+C."""
+    if connection.vendor == "sqlite":
+        waitress_on(listener).run()
+    else:
+        connection.close()
+        with keeping_alive([Child("gunicorn", (str(listener.fileno()),), (listener.fileno(),))]):
+            threading.Event().wait()
+
+
+def application() -> Any:
+    warnings.filterwarnings("ignore", "No directory at", UserWarning)
+    return WSGIHandler()
+
+
+def waitress_on(listener: socket.socket) -> Any:
+    tempfile.tempdir = str(settings.FILE_UPLOAD_TEMP_DIR)  # waitress spools uploads there, and /tmp is often small
+    server: Any = create_server(
+        application(),
+        sockets=[listener],
+        threads=THREADS,
+        connection_limit=500,  # a browser keeps six open
+        max_request_body_size=settings.MAX_SLIDE_BYTES,
+        clear_untrusted_proxy_headers=not settings.BEHIND_TLS,
+        ident="Coverslip",
+    )
+    server.channel_class = _CalmChannel
+    return server
