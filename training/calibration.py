@@ -4,6 +4,7 @@ from dataclasses import asdict, replace
 
 from django.db.models import Max, Q
 
+from coverslip.checksums import record_checksums
 from coverslip.files import write_json
 from training.methods.appearance import reference_looks
 from training.methods.calls import CallRule, calibrate, screens
@@ -49,6 +50,7 @@ def adopt_call_rule(version: ModelVersion, rule: CallRule, *, final: bool = Fals
     version.card["call_rule"], version.has_call_rule = asdict(rule), final
     version.save(update_fields=["card", "has_call_rule"])
     write_json(version.folder / "card.json", version.card)
+    record_checksums(version.folder, "card.json")
     strongest = Max(
         "findings__score", filter=Q(findings__faint=False, findings__shape_class__in=version.target_ids), default=0.0
     )

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from annotations.geometry import to_geojson
+from coverslip.checksums import record_checksums
 from coverslip.jobs.models import Queue
 from coverslip.jobs.queue import job_kind
 from coverslip.jobs.running import Run
@@ -43,6 +44,7 @@ def predict_job(run: Run) -> dict[str, Any]:
     _predict_regions(run, scan, prediction)
 
     summary, found = scan.finish()
+    record_checksums(scan.folder)
     with run.fenced():
         prediction.findings.filter(region=None).delete()
         _store(prediction, found, None)

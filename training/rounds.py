@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from coverslip.checksums import record_checksums
 from coverslip.files import write_json
 from coverslip.jobs.models import Queue
 from coverslip.jobs.queue import job_kind
@@ -109,6 +110,7 @@ def _make_draft(this: Round, data: Dataset, run: Run) -> ModelVersion:
                 part.fit(own, plan, folder, _reporter(this, run, index * share, share, "Training"))
                 done.touch()
     write_json(version.folder / "card.json", card)
+    record_checksums(version.folder, "card.json", *card["plans"])
     with run.fenced(exclusive=True):
         version.save()
         request_predictions(this.project, parent=run.job, only_open=True)

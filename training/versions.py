@@ -10,6 +10,7 @@ from typing import Any
 
 from django.db.models import Max
 
+from coverslip.checksums import record_checksums
 from coverslip.errors import CoverslipError
 from coverslip.files import read_json, write_json
 from coverslip.imaging.reader import COLOUR_HANDLING
@@ -118,6 +119,8 @@ def evaluate(
         for each in reports:
             for name in evaluation:
                 evaluation[name] += each[name]
+    if with_pictures:
+        record_checksums(version.folder, "pictures", "evaluations")
     return evaluation
 
 

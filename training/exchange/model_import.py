@@ -13,6 +13,7 @@ from rest_framework import serializers
 from coverslip.accounts.models import User
 from coverslip.api import FiniteFloat
 from coverslip.audit.events import record
+from coverslip.checksums import record_checksums
 from coverslip.errors import CoverslipError
 from coverslip.files import write_json
 from coverslip.jobs.models import Job, Queue
@@ -141,6 +142,7 @@ def _install(run: Run) -> ModelVersion:
         try_models([staging])
         for part in card["plans"]:
             (staging / part / "fitted").touch()
+        record_checksums(staging)
         with run.fenced(exclusive=True):
             version = project.versions.create(number=next_number(project), card=card, evaluation=asdict(Evaluation([])))
             job.arguments["version"] = version.pk

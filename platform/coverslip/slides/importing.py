@@ -16,6 +16,7 @@ from PIL import Image
 
 from coverslip.accounts.models import User
 from coverslip.audit.events import record
+from coverslip.checksums import record_checksums
 from coverslip.errors import CoverslipError
 from coverslip.files import replacing
 from coverslip.imaging.coordinates import Window
@@ -75,6 +76,7 @@ def import_slide(
         _keep_originals(source, staging, in_place)
         if stamps != list(map(stamp_of, source.files)):
             raise CoverslipError("it changed while it was read; import it again when it is complete")
+        record_checksums(staging, known={} if source.companions else {f"original/{source.path.name}": slide.sha256})
         converted = reader.path != source.path
         slide.pixels_file = reader.path.relative_to(staging).as_posix() if converted else f"original/{slide.name}"
         slide.width, slide.height, slide.bounds = reader.width, reader.height, list(reader.bounds)

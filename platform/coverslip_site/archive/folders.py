@@ -8,6 +8,7 @@ from typing import Any
 
 from PIL import Image, UnidentifiedImageError
 
+from coverslip.checksums import record_checksums
 from coverslip.errors import CoverslipError, Damaged
 from coverslip.files import replacing, write_json
 from coverslip.imaging.coordinates import Window
@@ -55,6 +56,7 @@ def stand_in_for(slide: Slide) -> None:
     """Lists show a blank thumbnail until its files come."""
     with replacing(slide.folder / THUMBNAIL_FILE) as scratch:
         Image.new("RGB", (4, 3), "lightgrey").save(scratch)
+    record_checksums(slide.folder, THUMBNAIL_FILE)
 
 
 def is_wanted(name: str) -> bool:

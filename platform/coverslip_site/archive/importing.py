@@ -13,6 +13,7 @@ from django.db.models import Q, QuerySet
 
 from coverslip.accounts.models import User
 from coverslip.audit.events import record
+from coverslip.checksums import record_checksums
 from coverslip.errors import CoverslipError
 from coverslip.jobs.models import ACTIVE, Job, Queue
 from coverslip.jobs.queue import job_kind, submit
@@ -142,10 +143,10 @@ def _move_in(staging: Path, ids: Ids) -> None:
         for old, new in ids.new[table].items():
             with blaming(table):
                 source = folders.staged(staging, table, old)
-            if source.is_dir():
-                target: Path = model_of(table)._base_manager.get(pk=new).folder  # type: ignore[attr-defined]
-                target.parent.mkdir(parents=True, exist_ok=True)
-                shutil.move(source, target)
+            record_checksums(source)
+            target: Path = model_of(table)._base_manager.get(pk=new).folder  # type: ignore[attr-defined]
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(source, target)
 
 
 def _notes(project: Project, missing: list[str], guests: list[str]) -> list[str]:

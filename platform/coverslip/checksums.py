@@ -1,0 +1,57 @@
+"""The hashes of the files in a finished folder: a slide's, a version's or a prediction's.
+
+`doctor` and `backup` take a file that differs from its hash for damaged, and a backup keeps the old content. So whoever
+rewrites, adds or deletes a file in such a folder calls `record_checksums(folder, NAME)` afterwards.
+"""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from coverslip.files import read_json, sha256_of, write_json
+
+CHECKSUMS_FILE = ".checksums.json"
+CACHE = "cache"
+SCRATCH = re.compile(r"\.[0-9a-f]{32}(\.[^.]*)?")
+"""The names under which files and folders are written or removed."""
+
+
+def stored_files(path: Path) -> Iterator[Path]:
+    """All at or under `path` that is worth keeping, links included: no scratch files, and no `cache` at the top.
+
+    Names come in reverse, so that in a running scan a region is met before the map tiles that were written before it.
+    """
+    if path.is_symlink() or path.is_file():
+        yield path
+    for folder, inner, names in os.walk(path, onerror=_unless_gone):
+        unwanted = {CACHE} if folder == str(path) else set()
+        inner[:] = sorted((name for name in set(inner) - unwanted if not SCRATCH.fullmatch(name)), reverse=True)
+        yield from (Path(folder, name) for name in sorted(names, reverse=True) if not SCRATCH.fullmatch(name))
+
+
+def _unless_gone(error: OSError) -> None:
+    if not isinstance(error, FileNotFoundError | NotADirectoryError):
+        raise error
+
+
+def record_checksums(folder: Path, *names: str, known: Mapping[str, str] | None = None) -> None:
+    """Hash the whole folder, or only the files and folders in it that are named, which may have been deleted.
+
+    Name them if you can: hashing the rest again would accept any damage to it. `known` hashes are not worked out again.
+    """
+    renewed = [folder / name for name in names] or [folder]
+    found = (file.relative_to(folder).as_posix() for path in renewed for file in stored_files(path))
+    new = {name: (known or {}).get(name) or sha256_of(folder / name) for name in found if name != CHECKSUMS_FILE}
+    earlier = (read_checksums(folder) if names else None) or {}
+    kept = {name: digest for name, digest in earlier.items() if not any(map((folder / name).is_relative_to, renewed))}
+    write_json(folder / CHECKSUMS_FILE, dict(sorted((kept | new).items())))
+
+
+def read_checksums(folder: Path) -> dict[str, str] | None:
+    """SHA-256 by each file's path in the folder. None if the list is lost or damaged."""
+    try:
+        recorded = read_json(folder / CHECKSUMS_FILE)
+    except (OSError, ValueError):
+        return None
+    return recorded if isinstance(recorded, dict) else None
