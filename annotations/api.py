@@ -18,6 +18,7 @@ from annotations.serializers import (
 )
 from annotations.shapes import StaleEdit, save_shape
 from coverslip.api import Endpoint
+from coverslip.audit.events import note
 from coverslip.slides.models import Slide
 
 
@@ -44,7 +45,8 @@ class Shapes(ShapeEndpoint):
     @extend_schema(parameters=[ChangesQuerySerializer], responses=ShapeSerializer(many=True))
     def get(self, request: Request, pk: int) -> Response:
         """The slide's shapes, in the order of their last change."""
-        return self.changes(Revision.objects.shared().filter(slide=self.fetch(Slide, pk)))
+        note(self.user, "viewed slide", slide := self.fetch(Slide, pk))
+        return self.changes(Revision.objects.shared().filter(slide=slide))
 
 
 class OneShape(ShapeEndpoint):

@@ -11,10 +11,11 @@ from annotations.exporting import FORMATS, start_annotation_export
 from annotations.importing import confirm_import, discard_imports, start_annotation_import
 from annotations.models import AnnotationImport
 from coverslip.api import Endpoint
-from coverslip.audit.events import record
+from coverslip.audit.events import note, record
 from coverslip.files import read_json
 from coverslip.jobs.api import JobSerializer
 from coverslip.jobs.transfer import receiving
+from coverslip.projects.access import visible
 from coverslip.projects.models import Project
 from coverslip.slides.models import Slide
 from coverslip.slides.tiles import layout_of
@@ -72,8 +73,8 @@ class ConversionSerializer(serializers.Serializer):
 class AnnotationImports(Endpoint):
     @extend_schema(responses=AnnotationImportSerializer(many=True))
     def get(self, request: Request, pk: int) -> Response:
-        rows = self.fetch(Project, pk, admin=True).annotation_imports.select_related("job", "created_by")
-        return self.page(rows, AnnotationImportSerializer)
+        rows = visible(self.user, AnnotationImport, admin=True).filter(project=self.fetch(Project, pk, admin=True))
+        return self.page(rows.select_related("job", "created_by"), AnnotationImportSerializer)
 
     @extend_schema(request={"multipart/form-data": NewImportSerializer}, responses={202: JobSerializer})
     def post(self, request: Request, pk: int) -> Response:
@@ -104,7 +105,8 @@ class OneImport(Endpoint):
     @extend_schema(responses={204: None})
     def delete(self, request: Request, pk: int) -> Response:
         """Discard one that has not been saved, with its files."""
-        discard_imports([self.fetch(AnnotationImport, pk, admin=True)])
+        discard_imports([batch := self.fetch(AnnotationImport, pk, admin=True)])
+        record(self.user, "discarded import", batch.project)
         return Response(status=204)
 
 
@@ -116,7 +118,7 @@ class PreviewedShapes(Endpoint):
         if not has_preview(batch) or index >= len(views := (batch.preview or {})["views"]):
             raise Http404
         slide = self.fetch(Slide, views[index]["slide_id"])
-        record(self.user, "viewed slide", slide)
+        note(self.user, "viewed slide", slide)
         layout = {"id": slide.pk, "name": slide.name, **layout_of(slide)}
         return Response({"slide": layout, "shapes": read_json(shown_path(batch, index))})
 

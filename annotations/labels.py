@@ -12,6 +12,7 @@ from annotations.models import Kind, Label, Revision, Shape
 from annotations.opinions import keep_first_opinion, opinions_on, record_opinion, take_consensus
 from annotations.shapes import append_revisions, lock_slide
 from coverslip.accounts.models import User
+from coverslip.audit.events import note, record
 from coverslip.errors import CoverslipError
 from coverslip.projects.models import ShapeClass
 from coverslip.slides.models import DISPUTED, Slide
@@ -52,6 +53,8 @@ def label_slide(*, slide: Slide, answer: str, by: User | None, request_id: UUID 
     slide.labels.create(author=by, answer=answer, assisted=assisted, request_id=request_id)
     slide.label = consensus(current_labels(slide).values_list("answer", flat=True))
     slide.save(update_fields=["label"])
+    if by:  # otherwise the import says who it was
+        record(by, "labelled slide", slide)
 
 
 @transaction.atomic
@@ -69,6 +72,7 @@ def label_shape(
     current = shape.revisions.select_related("shape_class").get(current=True)
     keep_first_opinion(current)
     record_opinion(shape, shape_class, by, withdrawn=withdrawn, request_id=request_id)
+    note(by, "labelled objects", shape.slide)
     kept = {field: getattr(current, field) for field in ("kind", "geometry", "plane", "shape_class_id", "deleted")}
     revision = Revision(shape=shape, version=current.version + 1, editor=by, **kept)
     take_consensus(revision)

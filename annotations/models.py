@@ -1,9 +1,11 @@
+from typing import Any
+
 from django.conf import settings
 from django.db import models
 
 from coverslip.jobs.models import Job
 from coverslip.projects.models import Project, Scoped, ShapeClass
-from coverslip.slides.models import Slide
+from coverslip.slides.models import Slide, may_name_hidden_slides
 
 
 class Kind(models.TextChoices):
@@ -50,6 +52,10 @@ class AnnotationImport(Scoped):
 
     def __str__(self) -> str:
         return self.title
+
+    @classmethod
+    def withheld_from(cls, user: Any) -> models.Q:
+        return may_name_hidden_slides(user)
 
     @property
     def busy(self) -> bool:

@@ -14,6 +14,7 @@ from annotations.geometry import clean, from_geojson, to_geojson
 from annotations.models import Kind, Layer, Origin, Revision, Shape, Stage
 from annotations.opinions import record_opinion, take_consensus
 from coverslip.accounts.models import User
+from coverslip.audit.events import note
 from coverslip.errors import CoverslipError
 from coverslip.slides.models import Slide
 from coverslip.wording import counted, listed
@@ -102,6 +103,7 @@ def save_shape(
                 record_opinion(shape, revision.shape_class, by)
             take_consensus(revision)
         append_revisions(slide, [revision], edits, layer)
+        note(by, "changed blind shapes" if layer else "changed shapes", slide)
     return revision
 
 

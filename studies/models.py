@@ -97,6 +97,7 @@ class Study(Scoped):
     second_arm = models.BooleanField(default=False, help_text="Readers read again, with the model's findings.")
     washout_days = models.PositiveIntegerField(default=14, validators=[MaxValueValidator(365)])
     samples = models.JSONField(default=list, help_text="How each sample was drawn.")
+    erased_cases = models.PositiveIntegerField(default=0, help_text="How many it has lost since it opened.")
     created_at = models.DateTimeField(auto_now_add=True)
     opened_at = models.DateTimeField(null=True)
     closed_at = models.DateTimeField(null=True)

@@ -12,7 +12,7 @@ from django.http import Http404
 from django.utils import timezone
 
 from coverslip.accounts.models import User
-from coverslip.audit.events import record
+from coverslip.audit.events import note, record
 from coverslip.errors import CoverslipError
 from coverslip.projects.models import Membership
 from coverslip.wording import counted
@@ -82,6 +82,8 @@ def cast_vote(*, reading: Reading, place: int, answer: str, seconds: float, requ
         item_id=reading.order[place], answer=answer, seconds=seconds, request_id=request_id, current=not late
     )
     note_admin(reading.reader)
+    if voter := reading.reader.user:
+        note(voter, "voted", reading.reader.study)
 
 
 @transaction.atomic

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any, TextIO, cast
 
 from coverslip.accounts.models import User
+from coverslip.audit.events import note
 from coverslip.errors import CoverslipError
 from coverslip.slides.exposure import note_exposure
 from coverslip.stats import study as stats
@@ -106,6 +107,7 @@ def unblind(study: Study, user: User) -> None:
     """Whatever shows votes or results passes here first."""
     if study.stage != Stage.CLOSED:
         raise CoverslipError("Votes and results are shown once the study is closed.")
+    note(user, "viewed results", study)
     if study.model:
         note_exposure(user, study.items.filter(teaching=False).values_list("slide", flat=True))
 

@@ -9,6 +9,7 @@ from django.test import Client
 
 from benchmarks.rig.services import Postgres, Redis, postgres_program
 from coverslip.accounts.models import User
+from coverslip.audit.events import sittings
 from coverslip.projects.creation import create_project
 from tests.helpers import SHARED, add_slide, picture, require
 from training.methods import registry
@@ -68,6 +69,7 @@ def home(transactional_db, settings, tmp_path, plugin_folder, monkeypatch):
     settings.HOME = tmp_path / "home"
     (settings.HOME / "uploads").mkdir(parents=True)
     monkeypatch.syspath_prepend(plugin_folder)
+    sittings.clear()
     registry.installed.cache_clear()
     return settings.HOME
 

@@ -7,6 +7,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from coverslip.api import Endpoint, Pages
+from coverslip.audit.events import note
 from coverslip.errors import CoverslipError
 from coverslip.jobs.api import JobSerializer
 from coverslip.jobs.transfer import receiving
@@ -84,7 +85,7 @@ class MistakePicture(Endpoint):
         version = self.fetch(ModelVersion, pk)
         if index >= len(mistakes := version.evaluation["mistakes"]):
             raise Http404
-        self.fetch(Slide, mistakes[index]["slide_id"])
+        note(self.user, "viewed crops", self.fetch(Slide, mistakes[index]["slide_id"]))
         return picture_response((version.folder / "pictures" / mistakes[index]["picture"]).read_bytes(), "image/png")
 
 

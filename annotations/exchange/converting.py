@@ -15,6 +15,7 @@ from annotations.formats.documents import located
 from annotations.formats.items import Frame, Item, Sheet
 from annotations.formats.repair import EXACT_DECIMALS
 from coverslip.accounts.models import User
+from coverslip.audit.events import record
 from coverslip.errors import CoverslipError
 from coverslip.imaging.sources import find_sources
 from coverslip.jobs.models import Job, Queue
@@ -93,6 +94,7 @@ def start_conversion(
     *, project: Project, path: str, file_format: str, by: User | None, slide: str = "", image: str = ""
 ) -> Job:
     """For the browser, where `slide` names one of the project's."""
+    record(by, "converted annotations", project)
     arguments = {"path": path, "format": file_format, "slide": slide, "image": image}
     return submit(conversion_job, project=project, title="Convert annotations", arguments=arguments, by=by)
 

@@ -10,6 +10,7 @@ from rest_framework.response import Response
 from annotations.labels import current_labels
 from annotations.serializers import LabelSerializer
 from coverslip.api import Endpoint, FiniteFloat
+from coverslip.audit.events import note
 from coverslip.jobs.api import JobSerializer
 from coverslip.jobs.transfer import receiving
 from coverslip.projects.models import Project
@@ -97,6 +98,7 @@ class Slides(Endpoint):
     @extend_schema(parameters=[SlideQuerySerializer], responses=SlideSerializer(many=True))
     def get(self, request: Request, pk: int) -> Response:
         slides = list_slides(self.fetch(Project, pk), self.user, self.query(SlideQuerySerializer))
+        note(self.user, "viewed list", Project(pk=pk))
         response = self.page(slides, SlideSerializer)
         note_exposure(self.user, (row["id"] for row in response.data["results"] if row["call"]))
         return response

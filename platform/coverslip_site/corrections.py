@@ -6,6 +6,7 @@ from django.db import transaction
 
 from annotations.labels import label_slide
 from coverslip.accounts.models import User
+from coverslip.audit.events import record
 from coverslip.slides.importing import delete_slide, describe_slide
 from coverslip.slides.manifest import Row
 from coverslip.slides.models import Slide
@@ -19,6 +20,7 @@ def apply_row(slide: Slide, row: Row, mpp: float | None, by: User | None) -> Non
     _describe(slide, replace(row, mpp=row.mpp or (None if slide.mpp else mpp)), by)
     if row.label and not slide.labels.filter(shape=None, author=None, current=True, answer=row.label).exists():
         label_slide(slide=slide, answer=row.label, by=None)
+        record(by, "labelled slide", slide)
 
 
 @transaction.atomic

@@ -11,6 +11,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from coverslip.api import Endpoint, FiniteFloat
+from coverslip.audit.events import note
 from coverslip.slides.exposure import note_exposure
 from coverslip.slides.tiles import PLANE, layout_of, nameless_errors, picture_file, tile_response
 from studies.models import Arm, Reading
@@ -106,6 +107,7 @@ class Picture(ReadingEndpoint):
     def get(self, request: Request, pk: UUID, place: int) -> HttpResponse:
         """The case's `view`, which is all that a locked study shows."""
         item = item_at(self.reading(pk), place)
+        note(self.user, "viewed slide", item.slide)
         with nameless_errors():
             return view_picture(picture_file(request, item.slide), item.view or ())
 

@@ -5,6 +5,7 @@ from rest_framework.response import Response
 
 from coverslip.accounts.models import User
 from coverslip.api import Endpoint
+from coverslip.audit.events import note
 from coverslip.projects.models import Project
 from training.gallery.images import ImageShelf
 from training.gallery.objects import ObjectShelf
@@ -79,6 +80,7 @@ class GalleryItems(Endpoint):
     def post(self, request: Request, pk: int) -> Response:
         """Pictures, labels and the model's answers for some keys."""
         items = shelf_of(self.fetch(Project, pk), self.user).items(**self.body(GalleryKeysSerializer))
+        note(self.user, "viewed crops", *(item.slide for item in items))
         return Response(GalleryItemsSerializer({"items": items}).data)
 
 

@@ -2,19 +2,45 @@ from django.conf import settings
 from django.db import models
 
 
+class Kind(models.TextChoices):
+    VIEWED = "viewed"
+    CHANGED = "changed"
+    EXPORTED = "exported"
+    PROMOTED = "promoted"
+    OTHER = "other", "Accounts and sign-ins"
+
+
+def kind_of(action: str, subject_type: str) -> Kind:
+    """An action begins with its verb."""
+    verb = action.partition(" ")[0]
+    if verb in (Kind.VIEWED, Kind.PROMOTED):
+        return Kind(verb)
+    if verb in ("exported", "downloaded", "archived"):
+        return Kind.EXPORTED
+    return Kind.OTHER if subject_type in ("user", "token") or action == "opened reader link" else Kind.CHANGED
+
+
 class Event(models.Model):
-    """Who did what. Rows are only ever added, and outlive what they speak of. No actor means the command line."""
+    """Who did what. Rows outlive what they speak of. No actor means a command, or Coverslip itself."""
 
     at = models.DateTimeField(auto_now_add=True)
-    actor = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
-    project_id = models.BigIntegerField(null=True, db_index=True)
+    actor = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+", db_index=False)
+    project_id = models.BigIntegerField(null=True)
+    kind = models.CharField(max_length=10, choices=Kind, default=Kind.CHANGED)
     action = models.CharField(max_length=60)
     subject_type = models.CharField(max_length=40)
     subject_id = models.CharField(max_length=40)
+    slide_id = models.BigIntegerField(null=True, db_index=True)
+    case_id = models.BigIntegerField(null=True, db_index=True, help_text="The slide's case at that time.")
     details = models.JSONField(default=dict)
 
     class Meta:
         ordering = ["-id"]
+        # One for each combination of filters, since SQLite picks among indexes without knowing the data.
+        indexes = [
+            models.Index(fields=[*first, "kind", "at"])
+            for first in ([], ["project_id"], ["actor"], ["actor", "project_id"])
+        ]
 
     def __str__(self) -> str:
         return f"{self.action} {self.subject_id}"

@@ -1,14 +1,19 @@
+from typing import Any
+
 from django.http import FileResponse, Http404
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from coverslip.accounts.models import User
 from coverslip.api import Endpoint
 from coverslip.audit.events import record
 from coverslip.jobs import queue
 from coverslip.jobs.models import Job
+from coverslip.projects.access import visible
 from coverslip.projects.models import Project
+from coverslip.slides.models import Embargo
 
 
 class JobSerializer(serializers.ModelSerializer):
@@ -22,16 +27,30 @@ class JobSerializer(serializers.ModelSerializer):
         ]  # fmt: skip
 
 
+class _PooledJobSerializer(JobSerializer):
+    def to_representation(self, job: Job) -> dict[str, Any]:
+        result = {name: value for name, value in job.result.items() if name not in ("metrics", "tables")}
+        return super().to_representation(job) | {"result": result}
+
+
+def _serializer_for(user: User, project_id: int) -> type[JobSerializer]:
+    """Whoever judges slides blind gets no figures of single cases, not even from a round of her own."""
+    blind = Embargo.objects.filter(user=user, slide__project=project_id).exists()
+    return _PooledJobSerializer if blind else JobSerializer
+
+
 class Jobs(Endpoint):
     @extend_schema(responses=JobSerializer(many=True))
     def get(self, request: Request, pk: int) -> Response:
-        return self.page(self.fetch(Project, pk, admin=True).jobs.all(), JobSerializer)
+        jobs = visible(self.user, Job, admin=True).filter(project=self.fetch(Project, pk, admin=True))
+        return self.page(jobs, _serializer_for(self.user, pk))
 
 
 class OneJob(Endpoint):
     @extend_schema(responses=JobSerializer)
     def get(self, request: Request, pk: int) -> Response:
-        return Response(JobSerializer(self.fetch(Job, pk, admin=True)).data)
+        job = self.fetch(Job, pk, admin=True)
+        return Response(_serializer_for(self.user, job.project_id)(job).data)
 
 
 class Cancel(Endpoint):

@@ -1,10 +1,12 @@
 from pathlib import Path
+from typing import Any
 
 from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
 from coverslip.projects.models import Project, Scoped
+from coverslip.slides.models import may_name_hidden_slides
 
 
 class Queue(models.TextChoices):
@@ -67,6 +69,10 @@ class Job(Scoped):
 
     def __str__(self) -> str:
         return self.title
+
+    @classmethod
+    def withheld_from(cls, user: Any) -> models.Q:
+        return may_name_hidden_slides(user)
 
     @property
     def active(self) -> bool:

@@ -15,7 +15,7 @@ UNSEEN = " "
 
 
 def visible(user: User, model: type[ScopedModel], *, admin: bool = False) -> QuerySet[ScopedModel]:
-    rows = model._default_manager.all()
+    rows = model._default_manager.exclude(model.withheld_from(user)) if admin else model._default_manager.all()
     if model is Project:
         rows = rows.exclude(name__startswith=UNSEEN)
     if model.embargo_path:
@@ -30,6 +30,8 @@ def visible(user: User, model: type[ScopedModel], *, admin: bool = False) -> Que
 def fetch(user: User, model: type[ScopedModel], pk: object, *, admin: bool = False) -> ScopedModel:
     found = get_object_or_404(visible(user, model), pk=pk)
     if admin and not visible(user, model, admin=True).filter(pk=found.pk).exists():
+        if (withheld := model.withheld_from(user)) and visible(user, model).filter(withheld, pk=pk).exists():
+            raise PermissionDenied("This may name slides that you are judging blind, so it is closed to you for now.")
         raise PermissionDenied("Only an admin of the project can do this.")
     return found
 

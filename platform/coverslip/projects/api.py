@@ -5,6 +5,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from coverslip.api import Endpoint
+from coverslip.audit.events import note
 from coverslip.projects import cases, classes, creation, members
 from coverslip.projects.access import visible
 from coverslip.projects.models import Case, Invitation, Membership, Project, ShapeClass
@@ -119,7 +120,8 @@ class OneInvitation(Endpoint):
 class Cases(Endpoint):
     @extend_schema(responses=CaseSerializer(many=True))
     def get(self, request: Request, pk: int) -> Response:
-        return self.page(visible(self.user, Case).filter(project=self.fetch(Project, pk)), CaseSerializer)
+        note(self.user, "viewed list", project := self.fetch(Project, pk))
+        return self.page(visible(self.user, Case).filter(project=project), CaseSerializer)
 
 
 class Splits(Endpoint):

@@ -1,4 +1,4 @@
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from django.conf import settings
 from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
@@ -29,6 +29,11 @@ class Scoped(models.Model):
 
     class Meta:
         abstract = True
+
+    @classmethod
+    def withheld_from(cls, user: Any) -> models.Q:
+        """Rows that she must not open even as an admin."""
+        return models.Q()
 
 
 class Project(Scoped):

@@ -10,6 +10,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 
 from coverslip.api import Endpoint
+from coverslip.audit.events import note
 from coverslip.imaging.coordinates import Bounds, Window
 from coverslip.imaging.reader import open_slide
 from coverslip.slides.models import Slide
@@ -58,6 +59,7 @@ class Crop(Endpoint):
     def get(self, request: Request, pk: int) -> HttpResponse:
         """A square of level-0 pixels, given by its corner and side, as a picture of 224 x 224."""
         slide, square = self.fetch(Slide, pk), self.query(CropQuerySerializer)
+        note(self.user, "viewed crops", slide)
         window = Window(square["x"], square["y"], PICTURE_PX, PICTURE_PX, square["side"] / PICTURE_PX)
         encoded = io.BytesIO()
         Image.fromarray(open_slide(slide.path).read(window)).save(encoded, "JPEG", quality=90, subsampling=0)

@@ -1,8 +1,10 @@
 from pathlib import Path
+from typing import Any
 from uuid import uuid4
 
 from django.conf import settings
 from django.db import models
+from django.utils import timezone
 
 from coverslip.projects.models import Case, Project, Scoped, Split
 
@@ -73,12 +75,20 @@ class Embargo(models.Model):
     slide = models.ForeignKey(Slide, models.CASCADE, related_name="embargoes")
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
     holder = models.CharField(max_length=40, db_index=True, help_text="What will lift it, such as `study:7`.")
+    since = models.DateTimeField(default=timezone.now)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["user", "slide", "holder"], name="one_embargo_of_a_holder")]
 
     def __str__(self) -> str:
         return f"{self.slide} from {self.user}"
+
+
+def may_name_hidden_slides(user: Any) -> models.Q:
+    """Of jobs and imports, in a project where she judges slides blind: all but those she has begun since."""
+    hers = Embargo.objects.filter(user=user, slide__project=models.OuterRef("project"))
+    later = hers.filter(since__gt=models.OuterRef("created_at"))
+    return (~models.Q(created_by=user) & models.Exists(hers)) | models.Exists(later)
 
 
 class Upload(Scoped):

@@ -13,9 +13,11 @@ from rest_framework.request import Request
 
 from coverslip.accounts.models import User
 from coverslip.api import Endpoint
+from coverslip.audit.events import note
 from coverslip.imaging.reader import UnreadableSlide, plane_file
 from coverslip.imaging.tile_pyramid import open_pyramid
 from coverslip.projects.access import visible
+from coverslip.projects.models import Project
 from coverslip.queries import first_row
 from coverslip.slides.importing import THUMBNAIL_FILE
 from coverslip.slides.models import Slide
@@ -53,6 +55,7 @@ def picture_file(request: Request, slide: Slide) -> Path:
 
 
 def tile_response(request: Request, slide: Slide, level: int, column: int, row: int) -> HttpResponse:
+    note(request.user, "viewed slide", slide)
     with nameless_errors():
         pyramid = open_pyramid(picture_file(request, slide))
         if not pyramid.has(level, column, row):
@@ -83,4 +86,6 @@ class Tile(Endpoint):
 class Thumbnail(Endpoint):
     @extend_schema(responses={(200, "image/jpeg"): bytes})
     def get(self, request: Request, pk: int) -> HttpResponse:
-        return picture_response((self.fetch(Slide, pk).folder / THUMBNAIL_FILE).read_bytes(), "image/jpeg")
+        slide = self.fetch(Slide, pk)
+        note(self.user, "viewed list", Project(pk=slide.project_id))
+        return picture_response((slide.folder / THUMBNAIL_FILE).read_bytes(), "image/jpeg")

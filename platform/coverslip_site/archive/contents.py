@@ -39,6 +39,7 @@ LEFT_OUT = {
 JOB_COLUMNS = ("id", "project", "title", "state", "cause", "created_by", "created_at", "started_at", "finished_at")
 OMITTED = {
     IMPORT: ("paths", "preview", "job"),
+    "slides.embargo": ("since",),
     "studies.reader": ("digest", "expires_at"),
     "studies.vote": ("request_id",),
     REVISION: ("request_id",),

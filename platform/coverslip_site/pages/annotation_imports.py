@@ -23,7 +23,8 @@ NAMES_LISTED = 40
 @require_safe
 def imports(request: HttpRequest, pk: int) -> HttpResponse:
     project = fetch(user_of(request), Project, pk, admin=True)
-    page = page_of(request, project.annotation_imports.select_related("job", "created_by"))
+    rows = visible(user_of(request), AnnotationImport, admin=True).filter(project=project)
+    page = page_of(request, rows.select_related("job", "created_by"))
     return project_page(request, project, "annotation_imports", "files", page=page)
 
 

@@ -19,7 +19,7 @@ from annotations.blind.results import agreement_of, disputed_share, progress_of
 from annotations.geometry import from_geojson
 from annotations.models import DIFFERENCES, AssignedSlide, Assignment, Rule, Stage
 from coverslip.accounts.models import User
-from coverslip.audit.events import record
+from coverslip.audit.events import note
 from coverslip.projects.access import fetch, visible
 from coverslip.projects.models import Project
 from coverslip.slides.models import Slide
@@ -107,7 +107,7 @@ def blind_viewer(request: HttpRequest, pk: int) -> HttpResponse:
     slide, assignment = layer.assigned.slide, layer.assigned.assignment
     if assignment.stage != Stage.OPEN:
         return redirect("assignment", assignment.pk)
-    record(user, "viewed slide", slide)
+    note(user, "viewed slide", slide)
     layers = list(own_layers(user).filter(assigned__assignment=assignment))
     place = layers.index(layer)
     then = next((each for each in layers[place + 1 :] + layers[:place] if not each.finished), None)
@@ -131,7 +131,7 @@ def differences(request: HttpRequest, pk: int) -> HttpResponse:
     slide, assignment = assigned.slide, assigned.assignment
     if not (rules := rules_for(assigned)):
         raise Http404
-    record(user, "viewed slide", slide)
+    note(user, "viewed slide", slide)
     names = User.objects.in_bulk(people := tally_of(assigned)[0])
     setup = setup_of(slide, slide.name, user, assignment.classes.all())
     setup |= {

@@ -9,6 +9,7 @@ from django.utils import timezone
 from django.views.decorators.http import require_safe
 
 from annotations.labels import case_label
+from coverslip.audit.events import note
 from coverslip.jobs.models import ACTIVE, Job, State
 from coverslip.jobs.queue import worker_alive
 from coverslip.projects.access import UNSEEN, fetch, visible
@@ -17,7 +18,7 @@ from coverslip.projects.creation import templates
 from coverslip.projects.members import open_invitations
 from coverslip.projects.models import Case, Project, Role, Split
 from coverslip.slides.exposure import note_exposure
-from coverslip.slides.models import Slide
+from coverslip.slides.models import Embargo, Slide
 from coverslip_site.listing import FILTERS, NONE, STATES, list_slides
 from coverslip_site.pages.charts import effort_chart
 from coverslip_site.pages.common import page_of, project_page, user_of
@@ -78,6 +79,7 @@ def slides(request: HttpRequest, pk: int) -> HttpResponse:
 def cases(request: HttpRequest, pk: int) -> HttpResponse:
     project = fetch(user_of(request), Project, pk)
     page = page_of(request, visible(user_of(request), Case).filter(project=project).prefetch_related("slides"))
+    note(user_of(request), "viewed list", project)
     calls = case_calls((case.pk for case in page), user_of(request))
     rows = [(case, case_label(slide.label for slide in case.slides.all()), calls.get(case.pk)) for case in page]
     return project_page(request, project, "cases", page=page, rows=rows, splits=Split.choices)
@@ -106,15 +108,18 @@ def project_settings(request: HttpRequest, pk: int) -> HttpResponse:
 @require_safe
 def jobs(request: HttpRequest, pk: int) -> HttpResponse:
     project = fetch(user_of(request), Project, pk, admin=True)
-    page = page_of(request, project.jobs.filter(parent=None).annotate(**CHILDREN).order_by("-id"))
+    shown = visible(user_of(request), Job, admin=True).filter(project=project, parent=None)
+    blind = Embargo.objects.filter(user=user_of(request), slide__project=project).exists()
+    page = page_of(request, shown.annotate(**CHILDREN).order_by("-id"))
     waiting = project.jobs.filter(state__in=ACTIVE).first()
-    return project_page(request, project, "jobs", page=page, busy=waiting, no_worker=lacks_worker(waiting))
+    return project_page(request, project, "jobs", page=page, blind=blind, busy=waiting, no_worker=lacks_worker(waiting))
 
 
 @require_safe
 def job(request: HttpRequest, pk: int) -> HttpResponse:
     found = Job.objects.annotate(**CHILDREN).get(pk=fetch(user_of(request), Job, pk, admin=True).pk)
-    unfinished = page_of(request, found.children.exclude(state=State.DONE).order_by("-state", "-priority", "id"))
+    children = visible(user_of(request), Job, admin=True).filter(parent=found)
+    unfinished = page_of(request, children.exclude(state=State.DONE).order_by("-state", "-priority", "id"))
     context = {
         "job": found,
         "page": unfinished,

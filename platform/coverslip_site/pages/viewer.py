@@ -11,7 +11,7 @@ from django.views.decorators.http import require_safe
 from annotations.blind.access import own_layers
 from annotations.models import Assignment, Stage
 from coverslip.accounts.models import User
-from coverslip.audit.events import record
+from coverslip.audit.events import note
 from coverslip.imaging.reader import UnreadableSlide
 from coverslip.projects.access import fetch, visible
 from coverslip.projects.models import Project, ShapeClass
@@ -84,7 +84,7 @@ def viewer(request: HttpRequest, pk: int) -> HttpResponse:
         return project_page(
             request, slide.project, "message", title=f"{slide} cannot be shown", text=f"{capfirst(str(error))}."
         )
-    record(user, "viewed slide", slide)
+    note(user, "viewed slide", slide)
     # Next and previous follow the list that she came from, even if her work has just taken this slide off it.
     listed = set(list_slides(slide.project, user, request.GET).values_list("pk", flat=True)) | {slide.pk}
     everything = list_slides(slide.project, user, {"sort": request.GET.get("sort", "")}).values_list("pk", flat=True)

@@ -5,7 +5,6 @@ from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitVie
 
 from annotations import api as annotations
 from coverslip.accounts import api as accounts
-from coverslip.audit import api as audit
 from coverslip.jobs import api as jobs
 from coverslip.projects import api as projects
 from coverslip.slides import tiles
@@ -26,7 +25,6 @@ API = {
     "projects/<int:pk>/slides/": slides.Slides,
     "projects/<int:pk>/missing-pixel-sizes/": slides.MissingPixelSizes,
     "projects/<int:pk>/jobs/": jobs.Jobs,
-    "projects/<int:pk>/audit/": audit.Events,
     "classes/<int:pk>/": projects.OneClass,
     "members/<int:pk>/": projects.OneMember,
     "invitations/<int:pk>/": projects.OneInvitation,

@@ -36,7 +36,6 @@ ROUTES = {
     "api/projects/<int:pk>/slides/": {"GET": TEAM, "POST": ADMIN},
     "api/projects/<int:pk>/missing-pixel-sizes/": {"POST": ADMIN},
     "api/projects/<int:pk>/jobs/": {"GET": ADMIN},
-    "api/projects/<int:pk>/audit/": {"GET": ADMIN},
     "api/classes/<int:pk>/": {"PATCH": ADMIN, "DELETE": ADMIN},
     "api/members/<int:pk>/": {"PUT": ADMIN, "DELETE": ADMIN},
     "api/invitations/<int:pk>/": {"DELETE": ADMIN},
