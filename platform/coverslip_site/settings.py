@@ -13,6 +13,7 @@ import platformdirs
 from csp.constants import NONE, SELF
 
 from coverslip.files import replacing
+from coverslip_site.sign_in.settings import *  # noqa: F403
 
 django_stubs_ext.monkeypatch()
 
@@ -99,6 +100,10 @@ INSTALLED_APPS = [
     "rest_framework",
     "drf_spectacular",
     "drf_spectacular_sidecar",
+    "allauth.account",
+    "allauth.mfa",
+    "allauth.socialaccount",
+    "allauth.socialaccount.providers.openid_connect",
     "coverslip.accounts",
     "coverslip.audit",
     "coverslip.projects",
@@ -115,12 +120,14 @@ MIDDLEWARE = [
     "csp.middleware.CSPMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.middleware.common.CommonMiddleware",
+    "django.middleware.http.ConditionalGetMiddleware",  # answers 304 only after the view has checked access
     "coverslip_site.middleware.keep_out_of_caches",
     "coverslip_site.middleware.refuse_large_bodies",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.auth.middleware.LoginRequiredMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
 ROOT_URLCONF = "coverslip_site.urls"
@@ -141,15 +148,7 @@ STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True  # the wheel holds the built files, so nothing needs collecting
 WHITENOISE_MAX_AGE = 0
 
-AUTH_USER_MODEL = "accounts.User"
-AUTHENTICATION_BACKENDS = ["coverslip.accounts.sessions.ModelBackend"]
-SESSION_ENGINE = "coverslip.accounts.sessions"
-AUTH_PASSWORD_VALIDATORS = [
-    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
-    for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
-]
-LOGIN_URL = LOGOUT_REDIRECT_URL = "sign-in"
-LOGIN_REDIRECT_URL = "projects"
+ACCOUNT_DEFAULT_HTTP_PROTOCOL = "https" if BEHIND_TLS else "http"
 CSRF_FAILURE_VIEW = "coverslip_site.pages.account.form_expired"
 CONTENT_SECURITY_POLICY = {
     "DIRECTIVES": {

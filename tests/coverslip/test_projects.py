@@ -5,6 +5,7 @@ from django.test import Client
 from django.utils import timezone
 
 from coverslip.accounts.models import Token, User
+from coverslip.accounts.people import update_person
 from coverslip.accounts.users import create_user
 from coverslip.audit.models import Event
 from coverslip.errors import CoverslipError
@@ -90,12 +91,29 @@ def test_a_token_works_until_it_is_revoked_and_is_not_stored(cast, signed_in):
     assert script.get("/api/projects/").status_code == 401
 
 
-def test_a_removed_member_loses_even_the_tiles_at_once(project, cast, slide, signed_in):
+def test_a_removed_member_loses_even_the_tiles_that_her_browser_has_kept(project, cast, slide, signed_in):
     client, tile = signed_in(cast.annotator), f"/api/slides/{slide.pk}/tiles/0/0/0/"
-    assert client.get(tile).headers["Cache-Control"].startswith("private")
+    headers = client.get(tile).headers
+    assert headers["Cache-Control"] == "private, max-age=60, must-revalidate"
+    assert "Cookie" in headers["Vary"]  # so the next person at this browser is not shown them
+    assert client.get(tile, headers={"If-None-Match": headers["ETag"]}).status_code == 304
     members.remove_member(membership=project.memberships.get(user=cast.annotator), by=cast.admin)
-    assert client.get(tile).status_code == 404
+    assert client.get(tile, headers={"If-None-Match": headers["ETag"]}).status_code == 404
     assert Event.objects.filter(actor=cast.admin, action="removed member", project_id=project.pk).exists()
+
+
+@pytest.mark.parametrize("ending", ["removed", "annotator", "deactivated"])
+def test_invitations_end_with_their_makers_right_to_invite(project, cast, ending):
+    membership = members.add_member(project=project, username="outsider", role="admin", by=None)
+    link = f"/join/{members.invite(project=project, role='admin', by=cast.outsider)[1]}/"
+    assert Client().get(link).status_code == 200
+    if ending == "removed":
+        members.remove_member(membership=membership, by=cast.admin)
+    elif ending == "annotator":
+        members.change_role(membership=membership, role="annotator", by=cast.admin)
+    else:
+        update_person(user=cast.outsider, active=False, by=None)
+    assert Client().post(link, NEWCOMER).status_code == 404
 
 
 @pytest.mark.parametrize(("name", "message"), [("ADMIN", "is taken"), ("demo", "kept for the demo"), ("a b", "valid")])

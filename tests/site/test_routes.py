@@ -8,6 +8,7 @@ from django.db import transaction
 from django.test import Client
 from django.urls import URLResolver, get_resolver
 
+from coverslip.accounts.users import create_token
 from tests.site.routes import (
     accounts,
     agreement,
@@ -41,7 +42,7 @@ SUBJECTS = (
     privacy,
 )
 ROUTES = {route: allowed for subject in SUBJECTS for route, allowed in subject.ROUTES.items()}
-FOR_SITE_ADMINS = ("api/projects/", "api/project-imports/", "project-imports/<int:pk>/")
+FOR_SITE_ADMINS = ("api/projects/", "api/project-imports/", "project-imports/<int:pk>/", *accounts.MANAGING)
 
 
 def routes_of(patterns, prefix=""):
@@ -100,6 +101,21 @@ def test_each_role_reaches_exactly_its_routes(role, address, cast, signed_in):
             assert "default-src 'none'" in policy, what
             assert "unsafe" not in policy, what
             assert answer.headers["Cache-Control"].startswith(("no-store", "private", "max-age=0")), what
+    if role in ("admin", "annotator", "reader"):
+        check_that_removal_closes_her_routes(role, getattr(cast, role), address, signed_in)
+
+
+def check_that_removal_closes_her_routes(role, user, address, signed_in):
+    """Part of the walk, whose objects take long to make."""
+    browser = signed_in(user)
+    script = Client(headers={"Authorization": f"Token {create_token(user=user, name='script')[1]}"})
+    user.memberships.all().delete()
+    for route, allowed in ROUTES.items():
+        for method, roles in allowed.items():
+            if role in roles and "outsider" not in roles and "tokens" not in route:
+                for client in (browser, script) if route.startswith("api/") else (browser,):
+                    answer = client.generic(method, address(route), "{}", "application/json")
+                    assert answer.status_code == 404, f"{method} /{route} as a former {role}"
 
 
 def test_lists_hold_only_ones_own_projects(cast, signed_in):

@@ -1,8 +1,10 @@
 import "ol/ol.css";
 import "../styles/base.css";
+import "../styles/access.css";
 import "../styles/pages.css";
 import "../styles/report.css";
 import "../styles/viewer.css";
+import { watchAccess } from "../shared/access";
 import { counted, element } from "../shared/dom";
 import { ownLabels, ownOutbox, ownVotes } from "../shared/ownOutbox";
 import { sendFormsToApi } from "./forms";
@@ -38,6 +40,7 @@ async function sendLeftoverLabels(): Promise<void> {
 
 sendFormsToApi();
 refreshWhileBusy();
+watchAccess();
 const notice = document.getElementById("unsent");
 if (notice && document.body.dataset.user)
   void Promise.all([sendLeftovers(notice), sendLeftoverVotes(), sendLeftoverLabels()]);

@@ -1,4 +1,5 @@
 /** A slide to draw on: its shapes, tools and keys, kept in step with the server. */
+import { checkAccess } from "../shared/access";
 import { ApiError } from "../shared/api";
 import { byId } from "../shared/dom";
 import { ownOutbox } from "../shared/ownOutbox";
@@ -81,10 +82,12 @@ export class Drawing {
       if (document.hidden) return;
       await this.look();
       if (this.saveState.connection !== "online") this.slideMap.retryTiles();
+      if (this.saveState.connection === "signed-out") await checkAccess();
       this.saveState.connection = "online";
     } catch (error) {
       if (!(error instanceof ApiError)) throw error;
       this.saveState.connection = [401, 403, 404].includes(error.status) ? "signed-out" : "offline";
+      if (this.saveState.connection === "signed-out") await checkAccess();
     } finally {
       this.saveState.show();
       clearTimeout(this.timer);

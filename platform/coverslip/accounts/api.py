@@ -34,5 +34,5 @@ class Tokens(Endpoint):
 class OneToken(Endpoint):
     @extend_schema(responses={204: None})
     def delete(self, request: Request, pk: int) -> Response:
-        revoke_token(token=get_object_or_404(self.user.tokens, pk=pk))
+        revoke_token(token=get_object_or_404(self.user.tokens, pk=pk), by=self.user)
         return Response(status=204)

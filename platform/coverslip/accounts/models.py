@@ -1,3 +1,4 @@
+from django.conf import settings
 from django.contrib.auth.models import AbstractUser
 from django.db import models
 
@@ -6,9 +7,18 @@ class User(AbstractUser):
     """A superuser is a site admin: she creates projects and is an admin of all of them."""
 
     guest = models.BooleanField(default=False, help_text="Has no password: a link signs her in, to read one study.")
+    sign_outs = models.PositiveIntegerField(default=0, help_text="Raising it ends all her sessions.")
 
     def __str__(self) -> str:
         return self.get_full_name() or self.username
+
+    @property
+    def must_have_second_factor(self) -> bool:
+        return bool(settings.REQUIRE_SECOND_FACTOR) and self.has_usable_password()
+
+    def get_session_auth_hash(self) -> str:
+        """A session ends when this changes, which costs no query. So do those from before a second factor was due."""
+        return f"{super().get_session_auth_hash()}:{self.sign_outs}:{self.must_have_second_factor:d}"
 
 
 class Token(models.Model):
@@ -24,3 +34,30 @@ class Token(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+
+class ResetLink(models.Model):
+    """Lets one person choose a new password, once. Only its hash is stored."""
+
+    user = models.OneToOneField(User, models.CASCADE, related_name="reset_link")
+    digest = models.CharField(max_length=64, unique=True)
+    created_by = models.ForeignKey(User, models.CASCADE, null=True, related_name="+")
+    expires_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"Reset link for {self.user}"
+
+
+class Tally(models.Model):
+    """Recent tries at one of a person's secrets. It is in the database so that all web processes count together."""
+
+    name = models.CharField(max_length=64, help_text="A keyed hash, since people type passwords into the name field.")
+    what = models.CharField(max_length=100)
+    count = models.PositiveIntegerField(default=0)
+    ends_at = models.DateTimeField(db_index=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["name", "what"], name="one_tally")]
+
+    def __str__(self) -> str:
+        return f"{self.count} at {self.what}"

@@ -5,6 +5,7 @@ from typing import Any
 from django.contrib.auth import backends
 from django.contrib.sessions.backends import db
 from django.contrib.sessions.models import Session
+from django.db.models import F
 from django.utils import timezone
 
 from coverslip.accounts.models import User
@@ -23,3 +24,9 @@ class ModelBackend(backends.ModelBackend):
     def get_user(self, user_id: int) -> User | None:
         user = first_row(with_key, User, user_id)
         return user if user and self.user_can_authenticate(user) else None
+
+
+def end_sessions(user: User) -> None:
+    """Also those that still wait for her second factor."""
+    User.objects.filter(pk=user.pk).update(sign_outs=F("sign_outs") + 1)
+    user.refresh_from_db(fields=["sign_outs"])

@@ -4,7 +4,7 @@ import secrets
 from datetime import timedelta
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from coverslip.accounts.models import User
@@ -22,6 +22,8 @@ def add_member(*, project: Project, username: str, role: str, by: User | None) -
     user = User.objects.filter(username__iexact=username, guest=False).first()
     if user is None:
         raise CoverslipError(f"Nobody has the user name '{username}'. Send an invitation link instead.")
+    if not user.is_active:
+        raise CoverslipError(f"The account of {user} is deactivated. A site admin can reactivate it.")
     membership, created = project.memberships.get_or_create(user=user, defaults={"role": role})
     if not created:
         raise CoverslipError(f"{user} is a member already.")
@@ -55,13 +57,18 @@ def _require_another_admin(membership: Membership) -> None:
 @transaction.atomic
 def invite(*, project: Project, role: str, by: User | None, note: str = "") -> tuple[Invitation, str]:
     secret, expires_at = secrets.token_urlsafe(32), timezone.now() + INVITATION_LIFETIME
-    invitation = project.invitations.create(role=role, note=note, digest=digest_of(secret), expires_at=expires_at)
+    invitation = project.invitations.create(
+        role=role, note=note, digest=digest_of(secret), expires_at=expires_at, created_by=by
+    )
     record(by, "created invitation", invitation, role=role)
     return invitation, secret
 
 
 def open_invitations() -> QuerySet[Invitation]:
-    return Invitation.objects.filter(expires_at__gt=timezone.now())
+    """A link works only while its maker may invite, or a removed admin could come back by one of her own."""
+    is_admin = Membership.objects.filter(project=OuterRef("project"), user=OuterRef("created_by"), role=Role.ADMIN)
+    may_invite = Q(created_by__is_active=True) & (Q(created_by__is_superuser=True) | Exists(is_admin))
+    return Invitation.objects.filter(Q(created_by=None) | may_invite, expires_at__gt=timezone.now())
 
 
 @transaction.atomic
@@ -75,7 +82,8 @@ def accept_invitation(*, invitation: Invitation, user: User) -> Membership:
     """Uses the link up, unless the person is a member already: an admin may well try her own link."""
     membership, created = invitation.project.memberships.get_or_create(user=user, defaults={"role": invitation.role})
     if created:
-        if not open_invitations().filter(pk=invitation.pk).delete()[0]:
+        still_open = open_invitations().filter(pk=invitation.pk).exists()
+        if not (still_open and Invitation.objects.filter(pk=invitation.pk).delete()[0]):
             raise CoverslipError("This invitation has just been used or has expired. Ask for a new link.")
         record(user, "accepted invitation", membership, role=invitation.role)
     return membership

@@ -113,6 +113,7 @@ class Invitation(Scoped):
     role = models.CharField(max_length=10, choices=Role)
     note = models.CharField(max_length=100, blank=True)
     digest = models.CharField(max_length=64, unique=True)
+    created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="+")
     expires_at = models.DateTimeField()
 
     class Meta:

@@ -26,8 +26,8 @@ PLANE = OpenApiParameter("plane", int, description="A focal plane, from 0. Witho
 
 
 def picture_response(content: bytes, content_type: str) -> HttpResponse:
-    """Only the person's own browser may keep it."""
-    return HttpResponse(content, content_type, headers={"Cache-Control": "private, max-age=3600"})
+    """Only her own browser may keep it, and after a minute has to ask whether she may still see it."""
+    return HttpResponse(content, content_type, headers={"Cache-Control": "private, max-age=60, must-revalidate"})
 
 
 def layout_of(slide: Slide) -> dict[str, Any]:

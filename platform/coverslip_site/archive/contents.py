@@ -30,6 +30,8 @@ LEFT_OUT = {
     "who may come in is each installation's own decision": (
         PERSON, "accounts.user_groups", "accounts.user_user_permissions", "accounts.token", "projects.membership",
         "projects.invitation", "auth.permission", "auth.group", "auth.group_permissions", "sessions.session",
+        "accounts.resetlink", "accounts.tally", "account.emailaddress", "account.emailconfirmation",
+        "mfa.authenticator", "socialaccount.socialaccount", "socialaccount.socialapp", "socialaccount.socialtoken",
     ),
     "they lead to files on this machine": ("slides.upload", "slides.folder", "slides.arrival"),
     "a stranger must not be able to write into the audit trail": ("audit.event",),

@@ -1,37 +1,9 @@
-"""Commands for people and projects."""
-
-import sys
+"""Commands for projects."""
 
 import click
 
-from coverslip.accounts import users
-from coverslip.accounts.models import User
-from coverslip.errors import CoverslipError
 from coverslip.projects import creation
 from coverslip_site.cli.base import Result, command
-
-
-@command("create-user")
-@click.argument("name")
-@click.option("--admin", is_flag=True, help="A site admin creates projects and is an admin of all of them.")
-def create_user(name: str, admin: bool) -> Result:
-    """Create a user. The password comes from a prompt or from standard input."""
-    if sys.stdin.isatty():
-        password = click.prompt("Password", hide_input=True, confirmation_prompt=True, err=True)
-    else:
-        password = sys.stdin.readline().rstrip("\r\n")
-    user = users.create_user(username=name, password=password, admin=admin)
-    return {"summary": f"Created {'the site admin' if admin else 'the user'} {user.username}.", "id": user.pk}
-
-
-@command("create-token")
-@click.argument("name")
-def create_token(name: str) -> Result:
-    """Print a new API token for a user."""
-    if not (user := User.objects.filter(username=name).first()):
-        raise CoverslipError(f"There is no user '{name}'.")
-    _, secret = users.create_token(user=user, name="Command line")
-    return {"summary": secret, "token": secret}
 
 
 @command("create-project")

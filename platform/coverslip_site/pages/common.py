@@ -21,6 +21,10 @@ def page_of(request: HttpRequest, rows: QuerySet[Any], size: int = ROWS) -> Page
     return Paginator(rows, size).get_page(request.GET.get("page"))
 
 
+def message(request: HttpRequest, title: str, text: str, status: int = 200) -> HttpResponse:
+    return render(request, "pages/message.html", {"title": title, "text": text}, status=status)
+
+
 def project_page(
     request: HttpRequest, project: Project, template: str, tab: str = "", /, **context: Any
 ) -> HttpResponse:

@@ -1,20 +1,16 @@
-from django.contrib.auth import views as auth_views
 from django.urls import path
 from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 
 from annotations import api as annotations
-from coverslip.accounts import api as accounts
 from coverslip.jobs import api as jobs
 from coverslip.projects import api as projects
 from coverslip.slides import tiles
 from coverslip_site import api as slides
 from coverslip_site.monitoring import views as monitoring
-from coverslip_site.pages import account, project, viewer
+from coverslip_site.pages import project, viewer
 
 API = {
-    "tokens/": accounts.Tokens,
-    "tokens/<int:pk>/": accounts.OneToken,
     "projects/": projects.Projects,
     "projects/<int:pk>/": projects.OneProject,
     "projects/<int:pk>/classes/": projects.Classes,
@@ -47,10 +43,6 @@ PAGES = [
     path("", project.projects, name="projects"),
     path("healthz", monitoring.health, name="health"),
     path("metrics", monitoring.metrics),
-    path("sign-in/", auth_views.LoginView.as_view(template_name="pages/sign_in.html"), name="sign-in"),
-    path("sign-out/", auth_views.LogoutView.as_view(), name="sign-out"),
-    path("join/<str:secret>/", account.join, name="join"),
-    path("account/", account.account, name="account"),
     path("projects/<int:pk>/", project.slides, name="slides"),
     path("projects/<int:pk>/cases/", project.cases, name="cases"),
     path("projects/<int:pk>/files/", project.files, name="files"),

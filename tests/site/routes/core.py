@@ -9,10 +9,6 @@ ROUTES = {
     "": {"GET": SIGNED_IN},
     "healthz": {"GET": ANYONE},
     "metrics": {},  # no person's: it has a token of its own
-    "sign-in/": {"GET": ANYONE, "POST": ANYONE, "PUT": ANYONE},
-    "sign-out/": {"POST": SIGNED_IN},
-    "join/<str:secret>/": {"GET": ANYONE, "POST": ANYONE},
-    "account/": {"GET": SIGNED_IN, "POST": SIGNED_IN},
     "projects/<int:pk>/": {"GET": TEAM},
     "projects/<int:pk>/cases/": {"GET": TEAM},
     "projects/<int:pk>/files/": {"GET": ADMIN},
@@ -24,8 +20,6 @@ ROUTES = {
     "api/": dict.fromkeys(METHODS, SIGNED_IN),
     "api/schema/": {"GET": SIGNED_IN},
     "api/docs/": {"GET": SIGNED_IN},
-    "api/tokens/": {"GET": SIGNED_IN, "POST": SIGNED_IN},
-    "api/tokens/<int:pk>/": {"DELETE": ADMIN},  # the token is the admin's own
     "api/projects/": {"GET": SIGNED_IN, "POST": NOBODY},  # site admins alone
     "api/projects/<int:pk>/": {"GET": TEAM, "PATCH": ADMIN},
     "api/projects/<int:pk>/classes/": {"GET": TEAM, "POST": ADMIN},

@@ -1,0 +1,103 @@
+"""Commands for people's accounts."""
+
+import sys
+
+import click
+from django.conf import settings
+from django.db import transaction
+
+from coverslip.accounts import passwords, users
+from coverslip.accounts.models import User
+from coverslip.accounts.people import people, update_person
+from coverslip.errors import CoverslipError
+from coverslip_site.cli.base import Result, command
+
+
+@command("create-user")
+@click.argument("name")
+@click.option("--admin", is_flag=True, help="A site admin creates projects and is an admin of all of them.")
+def create_user(name: str, admin: bool) -> Result:
+    """Create a user. The password comes from a prompt or from standard input."""
+    user = users.create_user(username=name, password=_read_password(), admin=admin)
+    return {"summary": f"Created {'the site admin' if admin else 'the user'} {user.username}.", "id": user.pk}
+
+
+@command("create-token")
+@click.argument("name")
+def create_token(name: str) -> Result:
+    """Print a new API token for a user."""
+    _, secret = users.create_token(user=_named(name), name="Command line")
+    return {"summary": secret, "token": secret}
+
+
+@command("list-users")
+def list_users() -> Result:
+    """List the accounts."""
+    from coverslip.accounts.people_api import AccountSerializer
+
+    rows = AccountSerializer(people(), many=True).data
+    lines = [f"{row['username']:24} {_traits(row)}".rstrip() for row in rows]
+    return {"summary": "\n".join(lines) or "There are no users yet.", "users": rows}
+
+
+@command("reset-password")
+@click.argument("name")
+@click.option("--link", is_flag=True, help="Print a link by which she chooses the password herself.")
+def reset_password(name: str, link: bool) -> Result:
+    """Set a new password from a prompt or from standard input. It ends her sessions and tokens."""
+    user = _named(name)
+    if link:
+        url = (
+            f"{settings.PUBLIC_URL or 'http://127.0.0.1:8000'}/reset/{passwords.issue_reset_link(user=user, by=None)}/"
+        )
+        return {"summary": url, "link": url}
+    passwords.reset_password(user=user, password=_read_password(), by=None)
+    return {"summary": f"{user.username} has a new password."}
+
+
+@command("change-user")
+@click.argument("name")
+@click.option("--admin/--no-admin", default=None, help="Grant or withdraw the rank of site admin.")
+@click.option("--activate/--deactivate", default=None, help="Deactivating ends her sessions and tokens.")
+@click.option("--remove-second-factor", is_flag=True)
+@click.option("--revoke-tokens", is_flag=True)
+def change_user(
+    name: str, admin: bool | None, activate: bool | None, remove_second_factor: bool, revoke_tokens: bool
+) -> Result:
+    """Change what an account may do."""
+    from coverslip.accounts import second_factor  # brings cryptography, which other commands do without
+
+    if admin is None and activate is None and not (remove_second_factor or revoke_tokens):
+        raise CoverslipError("Say what to change. `coverslip change-user --help` lists the options.")
+    user = _named(name)
+    with transaction.atomic():
+        update_person(user=user, by=None, active=activate, site_admin=admin)
+        if remove_second_factor:
+            second_factor.remove_second_factor(user=user, by=None)
+        if revoke_tokens:
+            for token in user.tokens.all():
+                users.revoke_token(token=token, by=None)
+    return {"summary": f"Changed {user.username}."}
+
+
+def _named(name: str) -> User:
+    if not (user := people().filter(username__iexact=name).first()):
+        raise CoverslipError(f"There is no user '{name}'. `coverslip list-users` lists them.")
+    return user
+
+
+def _read_password() -> str:
+    if sys.stdin.isatty():
+        return click.prompt("Password", hide_input=True, confirmation_prompt=True, err=True)
+    return sys.stdin.readline().rstrip("\r\n")
+
+
+def _traits(row: Result) -> str:
+    traits = {
+        "deactivated": not row["active"],
+        "site admin": row["site_admin"],
+        "password": row["password"],
+        "second factor": row["second_factor"],
+        "identity provider": row["connected"],
+    }
+    return ", ".join(trait for trait, holds in traits.items() if holds)

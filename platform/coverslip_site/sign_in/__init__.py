@@ -1,0 +1,1 @@
+"""The ways into a session: password, second factor and identity provider."""

@@ -1,0 +1,40 @@
+"""The sign-in page."""
+
+from typing import Any
+
+from allauth.account.utils import perform_login
+from django import forms
+from django.contrib.auth.forms import AuthenticationForm
+from django.contrib.auth.views import LoginView
+from django.http import HttpResponse
+
+from coverslip.accounts.throttling import LockedOut, address_of, attempt
+from coverslip_site.sign_in.provider import provider_name
+
+
+class SignInForm(AuthenticationForm):
+    error_messages = {"invalid_login": "The user name or the password is wrong. Capital letters matter in both."}
+
+    def clean(self) -> dict[str, Any]:
+        if self.errors or not self.request:  # nothing is checked then, which must not pass for a success
+            return self.cleaned_data
+        try:
+            with attempt("sign-in", self.cleaned_data["username"], address_of(self.request)):
+                return super().clean()
+        except LockedOut as error:
+            raise forms.ValidationError(str(error), "locked") from error
+
+
+class SignIn(LoginView):
+    form_class = SignInForm
+    template_name = "pages/sign_in.html"
+
+    def get_context_data(self, **context: Any) -> dict[str, Any]:
+        return super().get_context_data(**context) | {"provider": provider_name()}
+
+    def form_valid(self, form: AuthenticationForm) -> HttpResponse:
+        return perform_login(self.request, form.get_user(), redirect_url=self.get_success_url())
+
+    def form_invalid(self, form: AuthenticationForm) -> HttpResponse:
+        status = 429 if form.has_error("__all__", "locked") else 200
+        return self.render_to_response(self.get_context_data(form=form), status=status)

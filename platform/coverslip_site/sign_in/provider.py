@@ -1,0 +1,152 @@
+"""Signing in through OpenID Connect. allauth speaks the protocol; who gets which account is decided here."""
+
+import logging
+from typing import Any
+
+from allauth.core.exceptions import ImmediateHttpResponse
+from allauth.socialaccount.adapter import DefaultSocialAccountAdapter, get_adapter
+from allauth.socialaccount.models import SocialAccount, SocialLogin
+from allauth.socialaccount.providers.base import AuthProcess
+from allauth.socialaccount.providers.oauth2.client import OAuth2Error
+from allauth.socialaccount.providers.openid_connect import views
+from django.conf import settings
+from django.contrib.auth.decorators import login_not_required
+from django.db import transaction
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.decorators.http import require_GET, require_POST
+
+from coverslip.accounts.models import User
+from coverslip.accounts.passwords import confirm_password
+from coverslip.accounts.users import create_provider_user, digest_of
+from coverslip.audit.events import record
+from coverslip.errors import CoverslipError
+from coverslip.projects.members import accept_invitation, open_invitations
+from coverslip_site.pages.common import message, user_of
+
+logger = logging.getLogger(__name__)
+# What a provider that is down, or is not one, gives rise to. The errors of `requests` are OSErrors.
+UNUSABLE = (OSError, KeyError, ValueError)
+
+
+def provider_name() -> str:
+    """Empty where none is set up."""
+    return settings.SOCIALACCOUNT_PROVIDERS.get("openid_connect", {}).get("APP", {}).get("name", "")
+
+
+def is_connected(user: User) -> bool:
+    return SocialAccount.objects.filter(user=user).exists()
+
+
+@login_not_required
+@require_POST
+def start(request: HttpRequest) -> HttpResponse:
+    then, invitation = request.POST.get("next", ""), digest_of(request.POST.get("invitation", ""))
+    is_ours = url_has_allowed_host_and_scheme(then, request.get_host())
+    return _leave(request, AuthProcess.LOGIN, then if is_ours else None, invitation=invitation)
+
+
+@require_POST
+def connection(request: HttpRequest) -> HttpResponse:
+    """Connects her account or disconnects it. A guest, or somebody without another way in, has no password to give."""
+    user = user_of(request)
+    try:
+        confirm_password(user, request.POST.get("password", ""))
+    except CoverslipError as error:
+        return message(request, "Nothing was changed", f"{error} Go back to your account page.", 400)
+    if request.POST.get("action") == "connect":
+        return _leave(request, AuthProcess.CONNECT, reverse("account"), user=user.pk)
+    with transaction.atomic():
+        if SocialAccount.objects.filter(user=user).delete()[0]:
+            record(user, "disconnected identity provider", user)
+    return redirect("account")
+
+
+def _leave(request: HttpRequest, process: str, then: str | None, **data: object) -> HttpResponse:
+    """By a page and not a redirect, which `form-action 'self'` would stop at each host that the provider uses."""
+    if not provider_name():
+        return redirect("sign-in")
+    try:
+        url = get_adapter().get_provider(request, settings.OIDC_ID).redirect(request, process, then, data).url
+    except UNUSABLE as error:
+        return _failed(request, error)
+    page = render(request, "pages/leaving.html", {"url": url, "provider": provider_name()})
+    page.headers["Refresh"] = f"0; url={url}"
+    return page
+
+
+@login_not_required
+@require_GET
+def callback(request: HttpRequest, provider_id: str) -> HttpResponse:
+    if not provider_name():
+        return redirect("sign-in")
+    try:
+        return views.callback(request, provider_id)
+    except UNUSABLE as error:
+        return _failed(request, error)
+
+
+def _failed(request: HttpRequest, error: Exception) -> HttpResponse:
+    logger.warning("Signing in through the identity provider failed: %r, from %r", error, error.__cause__)
+    text = f"There was no usable answer from {provider_name()}. Try again; the server's log has the cause."
+    return message(request, "You are not signed in", text, 502)
+
+
+class ProviderAdapter(DefaultSocialAccountAdapter):
+    def populate_user(self, request: HttpRequest, sociallogin: SocialLogin, data: dict[str, Any]) -> User:
+        """A subject is unique only within its issuer, so that of another provider must not find the account."""
+        token = sociallogin.account.extra_data.get("id_token", {})
+        if token.get("sub") != sociallogin.account.uid:
+            raise OAuth2Error("The ID token is missing, or is about somebody else than the user info.")
+        sociallogin.account.uid = digest_of(f"{token['iss']} {token['sub']}")
+        return sociallogin.user
+
+    def pre_social_login(self, request: HttpRequest, sociallogin: SocialLogin) -> None:
+        try:
+            if sociallogin.state["process"] == AuthProcess.CONNECT:
+                _connect(request, sociallogin)
+                raise ImmediateHttpResponse(redirect("account"))
+            if not sociallogin.is_existing:
+                _admit(request, sociallogin)
+        except CoverslipError as error:
+            raise ImmediateHttpResponse(message(request, "That did not work", str(error), 403)) from error
+
+    def on_authentication_error(
+        self, request: HttpRequest, provider: Any, exception: Exception | None = None, **details: Any
+    ) -> None:
+        if exception:
+            raise ImmediateHttpResponse(_failed(request, exception))
+        text = f"Signing in with {provider_name()} was cancelled or refused, or took over ten minutes. Try again."
+        raise ImmediateHttpResponse(message(request, "You are not signed in", text, 400))
+
+
+@transaction.atomic
+def _connect(request: HttpRequest, sociallogin: SocialLogin) -> None:
+    if request.user.pk != sociallogin.state["data"]["user"]:
+        raise CoverslipError("You have been signed out meanwhile. Sign in and try again.")
+    if not sociallogin.is_existing:
+        sociallogin.connect(request, user_of(request))
+        record(user_of(request), "connected identity provider", user_of(request))
+    elif sociallogin.user != request.user:
+        raise CoverslipError(f"That identity at {provider_name()} belongs to another account here. Ask a site admin.")
+
+
+@transaction.atomic
+def _admit(request: HttpRequest, sociallogin: SocialLogin) -> None:
+    """Always into a new account: a name or an address that the provider states proves nothing about one of ours."""
+    invitation = open_invitations().filter(digest=sociallogin.state["data"]["invitation"]).first()
+    if not (invitation or settings.OIDC_WITHOUT_INVITATION):
+        raise CoverslipError(
+            f"No account here is connected to your identity at {provider_name()}. If you have one, sign in with its "
+            "password and connect it on your account page. If not, ask a project's admin for an invitation link."
+        )
+    stated = sociallogin.account.extra_data
+    claims = stated["id_token"] | stated.get("userinfo", {})
+    wanted_name = claims.get("preferred_username") or claims.get("email") or claims.get("name") or ""
+    user = create_provider_user(wanted_name=wanted_name, full_name=claims.get("name") or "")
+    sociallogin.connect(request, user)
+    if invitation:
+        accept_invitation(invitation=invitation, user=user)
+        sociallogin.state.pop("next", None)  # it leads back to the link, which is used up now
