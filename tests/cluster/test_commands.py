@@ -51,6 +51,7 @@ def test_the_commands_do_the_loop_without_a_server(lab):
         (["train", "toes"], "There is no project 'toes'. Projects: nails."),
         (["predict", "nails", "training", "--out", "out", "--model", "7"], "There is no version 7. Versions: 1."),
         (["serve", "--host", "0.0.0.0"], "unencrypted"),
+        (["worker", "--queues", "short,slow"], "There is no queue 'slow'."),
     ]:
         refused = lab.call(*arguments)
         assert (refused.returncode, len(refused.stderr.splitlines()), message in refused.stderr) == (1, 1, True)

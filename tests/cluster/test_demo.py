@@ -1,4 +1,4 @@
-"""The demo, from a wheel built of this checkout, in another folder."""
+"""The demo, from a wheel built of the files that an image is built of, in another folder."""
 
 import re
 import shutil
@@ -7,6 +7,7 @@ import sys
 import sysconfig
 import urllib.parse
 import urllib.request
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -22,7 +23,10 @@ pytestmark = pytest.mark.slow
 def installed(tmp_path):
     """A new environment with the wheel in it, which borrows only the dependencies from this one."""
     source, environment = tmp_path / "source", tmp_path / "environment"
-    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".venv", ".git", ".*_cache", "node_modules", "static"))
+    source.mkdir()
+    for name in re.findall(r"^!([^/\n]+)$", (ROOT / ".dockerignore").read_text(), re.MULTILINE):
+        copy = partial(shutil.copytree, ignore=shutil.ignore_patterns("node_modules", "static", "__pycache__"))
+        (copy if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, source / name)
     subprocess.run([sys.executable, "-m", "build", "--wheel", "--no-isolation", source], check=True)
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", environment], check=True)
     install = ["--python", environment / "bin" / "python", "install", "--no-deps", *source.glob("dist/*.whl")]

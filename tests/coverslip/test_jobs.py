@@ -1,13 +1,17 @@
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
+from django.db import OperationalError
 from django.utils import timezone
 
 from coverslip.errors import CoverslipError
-from coverslip.jobs.models import Job, Queue
-from coverslip.jobs.queue import cancel, job_kind, retry, submit
+from coverslip.jobs.batches import Batch
+from coverslip.jobs.models import Job, Queue, Worker
+from coverslip.jobs.queue import cancel, job_kind, jobs_for, retry, submit
 from coverslip.jobs.recovery import sweep
 from coverslip.jobs.running import Piece, Run, Stopped, claim, wait_for
+from coverslip.jobs.workers import Lane
 from tests.helpers import at_once, work
 
 
@@ -19,6 +23,12 @@ def steps(run):
                 raise CoverslipError("The file is upside down.")
             case "crash" if run.job.attempt == 1:
                 raise ZeroDivisionError
+            case "lose the database" | "keep losing the database" if run.job.attempt == 1 or "keep" in step:
+                with Batch(run, 1).item("good.svs"):
+                    raise OperationalError("the server closed the connection")
+            case "fill the disk":
+                with Batch(run, 1).item("good.svs"):
+                    raise CoverslipError("it cannot be converted") from OSError(28, "No space left on device")
             case "be cancelled":
                 cancel(job=run.job, by=None)
             case "give way":
@@ -103,6 +113,41 @@ def test_a_worker_that_wakes_after_its_replacement_writes_nothing(ask):
         pass
     stalled.execute()
     assert (state_of(job), job.attempt) == ("running", 2)
+
+
+@pytest.mark.parametrize(
+    ("step", "state", "cause"),
+    [
+        ("lose the database", "done", ""),
+        ("keep losing the database", "failed", "the server closed the connection"),
+        ("fill the disk", "failed", "The server's disk is full."),
+    ],
+)
+def test_a_fault_of_the_installation_is_not_blamed_on_a_file_or_a_worker(ask, step, state, cause):
+    job = ask(step)
+    work()
+    assert (state_of(job), cause in job.cause, job.crashes, job.attempt > 1) == (state, True, 0, "database" in step)
+
+
+def test_after_an_outage_living_workers_get_time_to_renew_their_heartbeats(ask, monkeypatch):
+    job, lane = ask(), Lane([Queue.SHORT])
+    claim(Job.objects.all())
+    Job.objects.update(heartbeat_at=timezone.now() - timedelta(minutes=5))
+    states = []
+    for second in (1000, 1003, 1300, 1303, 1306):
+        monkeypatch.setattr("coverslip.jobs.workers.time", SimpleNamespace(time=lambda now=second: now))
+        lane.show_life()
+        states.append(state_of(job))
+    assert states == ["running"] * 4 + ["queued"]
+
+
+def test_a_job_that_wants_a_gpu_is_left_to_such_a_worker_only_while_one_is_alive(ask):
+    network, forest = ask(wants_gpu=True), ask()
+    assert set(jobs_for([Queue.SHORT])) == {network, forest}
+    Lane([Queue.TRAIN], gpu=True).show_life()
+    assert (set(jobs_for([Queue.SHORT])), set(jobs_for([Queue.SHORT], gpu=True))) == ({forest}, {network, forest})
+    Worker.objects.update(seen_at=timezone.now() - timedelta(minutes=5))
+    assert set(jobs_for([Queue.SHORT])) == {network, forest}
 
 
 def test_long_work_steps_back_for_urgent_work(ask):

@@ -1,0 +1,82 @@
+"""Ten simulated annotators edit and vote, and rounds run, while each server in turn is killed with SIGKILL.
+
+python -m benchmarks.kills FOLDER [--sqlite] [--kills 50]
+"""
+
+import argparse
+import itertools
+import random
+import time
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from benchmarks.harness import report
+from benchmarks.rig.browser import Browser
+from benchmarks.rig.ledger import annotating
+from benchmarks.rig.services import Service, eventually
+from benchmarks.rig.site import Process, Site, site_in
+
+PEOPLE = 10
+STALE_SECONDS = "12"  # in place of 30, so that jobs come back between two kills of the worker
+REPEATED_FINDINGS = """
+    SELECT 1 FROM training_finding GROUP BY prediction_id, shape_class_id, x0, y0, x1, y1 HAVING count(*) > 1
+"""
+
+
+def kill_in_turn(site: Site, kills: int, request: dict[str, Any], *, gap: float, pause: float) -> dict[str, Any]:
+    """`request` starts a round. A server dies up to `gap` seconds after the last one is back."""
+    seeded = site.seed(people=PEOPLE, slides=3)
+    admin, project, dice = Browser(site.port, seeded["admin"]), f"projects/{seeded['project']}/", random.Random(0)
+    victims: dict[str, Process | Service] = {"web": site.start_web(), "worker": site.start("worker"), **site.services}
+    killed, interrupted = Counter[str](), Counter[str]()
+    site.wait_until_ready()
+
+    def is_running() -> bool:
+        """Asks for more work whenever there is none."""
+        if not site.rows("SELECT id FROM jobs_job WHERE state IN ('queued', 'running')"):
+            status, answer = admin.insist("POST", f"{project}rounds/", request)
+            assert status in (201, 202), answer
+            admin.insist("POST", f"{project}annotation-exports/", {})
+        return bool(site.rows("SELECT id FROM jobs_job WHERE state = 'running'"))
+
+    with annotating(site, seeded, pause) as ledger:
+        for name in itertools.islice(itertools.cycle(victims), kills):
+            is_running()
+            time.sleep(dice.uniform(gap / 2, gap))
+            if name in ("worker", "postgres"):
+                eventually(is_running, 120)
+            interrupted[name] += is_running()
+            victims[name].kill()
+            killed[name] += 1
+            victims[name].start()
+            eventually(site.health, 120)
+    site.wait_for_jobs(600)
+    return {
+        **ledger.audit(site),
+        "kills": killed,
+        "kills_during_a_job": interrupted,
+        "jobs": Counter(state for (state,) in site.rows("SELECT state FROM jobs_job")),
+        "done_after_a_restart": len(
+            site.rows("SELECT id FROM jobs_job WHERE state = 'done' AND crashes + outages > 0")
+        ),
+        "causes": Counter(cause for (cause,) in site.rows("SELECT cause FROM jobs_job WHERE state = 'failed'")),
+        "repeated_findings": len(site.rows(REPEATED_FINDINGS)),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--sqlite", action="store_true")
+    parser.add_argument("--kills", type=int, default=50)
+    options = parser.parse_args()
+    began = time.perf_counter()
+    with site_in(options.folder, cluster=not options.sqlite, COVERSLIP_JOB_STALE_SECONDS=STALE_SECONDS) as site:
+        gap = 12 if options.sqlite else 6  # either way, the worker has about as long between its deaths
+        figures = kill_in_turn(site, options.kills, {"preset": "quick", "minutes": 0.05}, gap=gap, pause=0.7)
+        report(**figures, doctor=site.run("doctor")["summary"], seconds=round(time.perf_counter() - began))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,106 @@
+"""An installation whose web server and workers are separate commands."""
+
+import json
+import os
+import subprocess
+import sys
+import urllib.request
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy
+
+from benchmarks.harness import environment_for
+from benchmarks.rig.services import Postgres, Redis, eventually, free_port, kill_tree
+
+ROOT = Path(__file__).parents[2]
+COVERSLIP = str(Path(sys.executable).with_name("coverslip"))
+
+
+class Process:
+    def __init__(self, command: Sequence[object], environment: Mapping[str, str], log: Path) -> None:
+        self.command, self.environment, self.log = list(map(str, command)), environment, log
+        self.start()
+
+    def start(self) -> None:
+        with self.log.open("a") as log:
+            self.process = subprocess.Popen(self.command, stdout=log, stderr=log, env=self.environment)
+
+    def kill(self) -> None:
+        if self.process.poll() is None:
+            kill_tree(self.process.pid)
+        self.process.wait()
+
+
+class Site:
+    def __init__(self, folder: Path, home: Path | None = None, **environment: str) -> None:
+        self.folder, self.home, self.port = folder, home or folder / "home", free_port()
+        self.environment = environment_for(self.home) | environment
+        self.environment.pop("DJANGO_SETTINGS_MODULE", None)
+        paths = [environment.get("PYTHONPATH"), str(ROOT), str(ROOT / "platform")]
+        self.environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
+        self.services: dict[str, Postgres | Redis] = {}
+        self.processes: list[Process] = []
+
+    def run(self, *arguments: object) -> Any:
+        return self._answer([COVERSLIP, *arguments, "--json"])
+
+    def seed(self, **options: object) -> Any:
+        """See `seeding.seed`."""
+        return self._answer([sys.executable, "-m", "benchmarks.rig.seeding", json.dumps(options)])
+
+    def _answer(self, command: Sequence[object]) -> Any:
+        done = subprocess.run(list(map(str, command)), env=self.environment, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr[-3000:] + done.stdout[-3000:]
+        return json.loads(done.stdout)
+
+    def start(self, *arguments: object, before: Sequence[object] = ()) -> Process:
+        log = self.folder / f"{arguments[0]}-{len(self.processes)}.log"
+        self.processes.append(Process([*before, COVERSLIP, *arguments], self.environment, log))
+        return self.processes[-1]
+
+    def start_web(self) -> Process:
+        return self.start("serve", "--no-workers", "--port", self.port)
+
+    def health(self) -> dict[str, Any]:
+        """Empty unless the server answers."""
+        with suppress(OSError), urllib.request.urlopen(f"http://127.0.0.1:{self.port}/healthz", timeout=5) as answer:
+            return json.load(answer)
+        return {}
+
+    def wait_until_ready(self) -> None:
+        eventually(lambda: self.health().get("workers"), 120)
+
+    def rows(self, query: str) -> list[Any]:
+        """Straight from the database, past the product."""
+        url = self.environment["DATABASE_URL"].replace("postgres:", "postgresql+psycopg2:")
+        engine = sqlalchemy.create_engine(
+            url or f"sqlite:///{self.home / 'coverslip.sqlite3'}?timeout=60", poolclass=sqlalchemy.NullPool
+        )
+        with engine.connect() as connection:
+            return list(connection.execute(sqlalchemy.text(query)))
+
+    def wait_for_jobs(self, seconds: float) -> None:
+        eventually(lambda: not self.rows("SELECT id FROM jobs_job WHERE state IN ('queued', 'running')"), seconds)
+
+    def logs(self) -> str:
+        return "".join(each.log.read_text() for each in self.processes)
+
+
+@contextmanager
+def site_in(folder: Path, *, cluster: bool, home: Path | None = None, **environment: str) -> Iterator[Site]:
+    """On PostgreSQL and Redis of its own, or else on SQLite. Whatever it starts ends with the block."""
+    folder.mkdir(parents=True, exist_ok=True)
+    site = Site(folder, home, **environment)
+    with ExitStack() as running:
+        if cluster:
+            postgres, redis = running.enter_context(Postgres()), running.enter_context(Redis())
+            site.services = {"postgres": postgres, "redis": redis}
+            site.environment |= {"DATABASE_URL": postgres.url(), "BROKER_URL": redis.url()}
+        try:
+            yield site
+        finally:
+            for process in site.processes:
+                process.kill()
