@@ -26,7 +26,7 @@ from typing import Any
 import cv2
 import imagecodecs
 import numpy as np
-import psutil  # type: ignore[import-untyped]
+import psutil
 import tifffile
 
 from benchmarks.harness import coverslip, environment_for, report

@@ -4,6 +4,7 @@ import os
 import secrets
 import sqlite3
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 import dj_database_url
@@ -62,7 +63,7 @@ if BEHIND_TLS:
     SECURE_REDIRECT_EXEMPT = ["^healthz$"]
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
 
-DATABASES = {
+DATABASES: dict[str, Any] = {
     "default": dj_database_url.parse(_database_url, conn_max_age=600, conn_health_checks=True)
     if (_database_url := os.environ.get("DATABASE_URL"))
     else {

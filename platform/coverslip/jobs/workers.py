@@ -43,7 +43,7 @@ class Lane:
     def _take(self) -> Run | None:
         close_old_connections()
         with self._claiming:
-            self._run = (job := claim(self.jobs)) and Run(job, self.jobs)
+            self._run = Run(job, self.jobs) if (job := claim(self.jobs)) else None
             return self._run
 
     def show_life(self) -> None:

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from datetime import timedelta
 from functools import cache
+from typing import Any
 
 from django.conf import settings
 from django.db.models import Count, F, Min, Sum
@@ -79,7 +80,7 @@ def _jobs() -> Iterator[GaugeMetricFamily]:
         "job_crashes": ("Restarts after their worker died", Sum("crashes")),
     }
     figures = {name: figure for name, (_, figure) in about.items()}
-    rows = list(Job.objects.exclude(state__in=ACTIVE).order_by().values("kind", "state").annotate(**figures))
+    rows: list[Any] = list(Job.objects.exclude(state__in=ACTIVE).order_by().values("kind", "state").annotate(**figures))
     for name, (text, _) in about.items():
         family = GaugeMetricFamily(f"coverslip_ended_{name}", text, labels=["kind", "state"])
         for row in rows:
