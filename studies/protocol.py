@@ -22,8 +22,10 @@ def describe(study: Study, cases: Sequence[Item]) -> Iterator[str]:
     yield f"Each case was {UNITS[Unit(study.unit)]}."
     samples = [sample for sample in study.samples if not sample["teaching"]]
     yield from map(_sampling, samples)
-    if sum(sample["count"] for sample in samples) != len(cases):
+    if sum(sample["count"] for sample in samples) != len(cases) + study.erased_cases:
         yield "Cases were also added or removed by hand." if samples else "The cases were picked by hand."
+    if erased := study.erased_cases:
+        yield f"After the study had opened, it lost {counted(erased, 'case')} to erasure, with all votes on them."
     if examples := study.items.filter(teaching=True).count():
         who = "All readers" if study.teach_experts else "Beginners"
         yield f"{who} first saw {counted(examples, 'teaching example')} with the answer."

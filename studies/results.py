@@ -113,12 +113,12 @@ def unblind(study: Study, user: User) -> None:
 
 
 def results_of(study: Study) -> Results:
-    return _analysed(study, study.closed_at)
+    return _analysed(study, study.closed_at, study.erased_cases)
 
 
 @lru_cache(maxsize=8)
-def _analysed(study: Study, closed_at: datetime | None) -> Results:
-    """A closed study cannot change, so its page and each of its downloads share one analysis."""
+def _analysed(study: Study, closed_at: datetime | None, erased_cases: int) -> Results:
+    """Only an erasure changes a closed study, so its page and each of its downloads share one analysis."""
     return analyse(plain_data(study))
 
 

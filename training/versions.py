@@ -63,6 +63,7 @@ def describe(this: Round, data: Dataset) -> Card:
         "call_rule": asdict(CallRule(method.parts[0].starting_threshold, explanation="Not calibrated yet.")),
         "libraries": {name: metadata.version(name) for name in libraries},
         "synthetic": this.project.synthetic or ancestor.get("synthetic", False),
+        "erased": ancestor.get("erased", []),
         "continues": this.earlier and this.earlier.number,
         **{name: sorted({*own, *ancestor.get(name, [])}) for name, own in inherited.items()},
     }

@@ -18,7 +18,8 @@ from coverslip.projects.serializers import CaseSerializer, ClassSerializer
 from coverslip.slides.exposure import note_exposure
 from coverslip.slides.manifest import Row
 from coverslip.slides.models import Slide
-from coverslip_site.corrections import correct_slides, remove_slide
+from coverslip_site.corrections import correct_slides
+from coverslip_site.erasure.erasing import remove_slide
 from coverslip_site.import_api import ImportOptionsSerializer
 from coverslip_site.intake import start_slide_import
 from coverslip_site.listing import SORTS, STATES, list_slides

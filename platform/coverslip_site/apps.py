@@ -1,6 +1,7 @@
 from importlib import import_module
 
 from django.apps import AppConfig
+from django.core.signals import request_finished
 
 
 class SiteConfig(AppConfig):
@@ -14,5 +15,7 @@ class SiteConfig(AppConfig):
             "label_tables",
             "archive.exporting",
             "archive.importing",
+            "erasure.erasing",
         ):  # each registers a kind of job
             import_module(f"coverslip_site.{module}")
+        request_finished.connect(import_module("coverslip_site.erasure.traces").let_go_of_erased_slides)

@@ -1,4 +1,4 @@
-"""Changing what is known about a slide, or removing it, with all that rests on it."""
+"""Changing what is known about a slide, with all that rests on it."""
 
 from dataclasses import replace
 
@@ -7,11 +7,10 @@ from django.db import transaction
 from annotations.labels import label_slide
 from coverslip.accounts.models import User
 from coverslip.audit.events import record
-from coverslip.slides.importing import delete_slide, describe_slide
+from coverslip.slides.importing import describe_slide
 from coverslip.slides.manifest import Row
 from coverslip.slides.models import Slide
 from studies.blinding import extend_embargoes
-from studies.cases import require_outside_studies
 from training.predictions import forget_predictions, request_predictions
 
 
@@ -38,10 +37,3 @@ def correct_slides(*, slides: list[Slide], row: Row, by: User) -> None:
     """Change case, stain or pixel size; predictions that rested on the old values are made again."""
     if any([_describe(slide, row, by) for slide in slides]):  # noqa: C419 (every slide is to be changed)
         request_predictions(slides[0].project, parent=None)
-
-
-@transaction.atomic
-def remove_slide(*, slide: Slide, by: User) -> None:
-    require_outside_studies(slide)
-    forget_predictions(slide)
-    delete_slide(slide=slide, by=by)

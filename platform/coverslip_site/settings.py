@@ -74,7 +74,7 @@ DATABASES: dict[str, Any] = {
         "OPTIONS": {
             "transaction_mode": "IMMEDIATE",
             "timeout": 60,
-            "init_command": f"PRAGMA journal_mode={'WAL' if _wal_is_safe() else 'TRUNCATE'}",
+            "init_command": f"PRAGMA journal_mode={'WAL' if _wal_is_safe() else 'TRUNCATE'};PRAGMA secure_delete=ON",
         },
     }
 }

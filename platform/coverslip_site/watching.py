@@ -18,6 +18,8 @@ from coverslip.slides.models import Arrival, Folder
 from coverslip_site.intake import start_slide_import
 
 logger = logging.getLogger(__name__)
+ERASED = "/erased/"
+"""With its stamp, the name of an arrival whose slide has been erased. No path within a folder begins so."""
 
 
 def look_at_watched_folders() -> None:
@@ -34,7 +36,7 @@ def _look_at(folder: Folder) -> None:
     found = {printable(str(source.path.relative_to(root)))[-1000:]: source for source in sources}
     stamps = {name: _stamp(source) for name, source in found.items()}
     known = dict(folder.arrivals.values_list("name", "stamp"))
-    changed = [name for name in found if known.get(name) != stamps[name]]
+    changed = [name for name in found if known.get(name) != stamps[name] and ERASED + stamps[name] not in known]
     Arrival.objects.bulk_create(
         [Arrival(folder=folder, name=name, stamp=stamps[name], since=now) for name in changed],
         update_conflicts=True,

@@ -66,7 +66,8 @@ def test_a_slide_in_place_is_never_copied_changed_or_mistaken(project, cast, sig
     assert bring_in(project, share, in_place=True)["skipped"] == ["a.tif"]
     assert open_slide(slide.path).width == 300
     assert admin.delete(f"/api/slides/{slide.pk}/").status_code == 204
-    assert (share / "a.tif").is_file()
+    work()
+    assert ((share / "a.tif").is_file(), slide.folder.exists()) == (True, False)
 
 
 def test_a_reader_does_not_learn_the_name_of_a_slide_that_has_changed(project, share):

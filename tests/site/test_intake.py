@@ -119,6 +119,7 @@ def test_only_a_slide_that_nobody_worked_on_can_be_deleted(project, cast, signed
     drawn, mistaken, _ = project.slides.all()
     draw(drawn, cast.annotator, "tinea", (0, 0, 9, 9))
     statuses = [signed_in(cast.admin).delete(f"/api/slides/{slide.pk}/").status_code for slide in (drawn, mistaken)]
+    work()
     assert (statuses, drawn.path.exists(), mistaken.folder.exists()) == ([400, 204], True, False)
 
 

@@ -77,6 +77,7 @@ class _Card(serializers.Serializer):
     seen_cases = _list_of(serializers.IntegerField())
     seen_slides = _list_of(serializers.IntegerField())
     seen_files = _list_of(_text(64), required=False)
+    erased = _list_of(_text(200), required=False)
 
 
 def validated(serializer: type[serializers.Serializer], document: Any, name: str) -> Any:

@@ -2,6 +2,7 @@
 
 import io
 import math
+import os
 import threading
 from collections import OrderedDict
 from pathlib import Path
@@ -230,3 +231,14 @@ def open_slide(path: Path) -> SlideReader:
         if len(_open) > OPEN_SLIDES:
             _open.popitem(last=False)
         return reader
+
+
+def drop_vanished_readers() -> bool:
+    """Whether there were any whose files are gone."""
+    with _open_lock:
+        readers = dict(_open)
+    vanished = [key for key, reader in readers.items() if not os.path.lexists(reader.path)]
+    with _open_lock:
+        for key in vanished:
+            _open.pop(key, None)
+    return bool(vanished)

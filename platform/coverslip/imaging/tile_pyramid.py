@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from coverslip.imaging.coordinates import Window
-from coverslip.imaging.reader import OPEN_SLIDES, RGB, SlideReader, UnreadableSlide, open_slide
+from coverslip.imaging.reader import OPEN_SLIDES, RGB, SlideReader, UnreadableSlide, drop_vanished_readers, open_slide
 from coverslip.imaging.stored_tiles import StoredLevel, stored_levels
 
 USUAL_TILE_PX, TILE_PX_RANGE = 256, range(200, 1025)
@@ -103,6 +103,12 @@ class TilePyramid:
 def open_pyramid(path: Path) -> TilePyramid:
     """Shared between threads, as its reader is."""
     return _pyramid_of(open_slide(path))
+
+
+def close_vanished() -> None:
+    """Let go of the files of slides that have been deleted."""
+    if drop_vanished_readers():
+        _pyramid_of.cache_clear()
 
 
 _pyramid_of = lru_cache(OPEN_SLIDES)(TilePyramid)

@@ -1,17 +1,15 @@
-"""Bringing one slide in, changing what is known about it, and taking it out again."""
+"""Bringing one slide in, and changing what is known about it."""
 
 import os
 import shutil
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import ProtectedError
 from PIL import Image
 
 from coverslip.accounts.models import User
@@ -186,18 +184,3 @@ def describe_slide(*, slide: Slide, row: Row, by: User | None) -> Slide:
         Case.objects.filter(pk=former.pk, slides=None).delete()
     slide.refresh_from_db()
     return slide
-
-
-@transaction.atomic
-def delete_slide(*, slide: Slide, by: User | None) -> None:
-    """For a slide imported by mistake: one that nobody has drawn on and no round has used."""
-    lock(slide.project)
-    if Case.objects.get(pk=slide.case_id).split_fixed:
-        raise CoverslipError(f"A round has used the case of {slide.name}, so the slide stays.")
-    record(by, "deleted slide", slide)
-    transaction.on_commit(partial(shutil.rmtree, slide.folder, ignore_errors=True))
-    try:
-        slide.delete()
-    except ProtectedError as error:
-        raise CoverslipError(f"People have drawn on {slide.name}, so the slide stays.") from error
-    Case.objects.filter(pk=slide.case_id, slides=None).delete()

@@ -62,7 +62,9 @@ def one_round(request: HttpRequest, pk: int) -> HttpResponse:
     slide_of = {entry["case"]: entry["id"] for entry in reversed(entries)}
     comparisons = version.gate.get("comparisons", []) if version else []
     for comparison in comparisons:
-        comparison["worse"] = [each | {"slide": slide_of[each["case"]]} for each in comparison["worse"]]
+        comparison["worse"] = [
+            each | {"slide": slide_of[each["case"]]} for each in comparison["worse"] if each["case"] in slide_of
+        ]
     pictures = defaultdict(list)
     for index, picture in enumerate(version.evaluation["mistakes"] if version else ()):
         pictures[picture["heading"]].append((index, picture))

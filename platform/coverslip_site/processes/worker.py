@@ -23,6 +23,8 @@ def main(listens_to: list[str]) -> None:
     from coverslip.jobs.workers import Lane
     from coverslip.slides.uploads import clear_abandoned
     from coverslip_site.celery import app
+    from coverslip_site.erasure.erasing import resume_erasures
+    from coverslip_site.erasure.traces import CLOSING_SECONDS, let_go_of_erased_slides
     from coverslip_site.watching import look_at_watched_folders
     from training.starting import start_due_rounds
 
@@ -49,6 +51,8 @@ def main(listens_to: list[str]) -> None:
             chores.enter_context(repeating(start_due_rounds, DUE_ROUNDS_SECONDS))
             chores.enter_context(repeating(look_at_watched_folders, settings.WATCH_SECONDS / 3))
             chores.enter_context(repeating(clear_abandoned, CLEARING_SECONDS))
+            chores.enter_context(repeating(resume_erasures, CLOSING_SECONDS))
+        chores.enter_context(repeating(let_go_of_erased_slides, CLOSING_SECONDS))
         options = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True, "quiet": True}
         app.Worker(queues=listens_to, hostname=lane.name, pool_cls="solo", redirect_stdouts=False, **options).start()
 

@@ -9,6 +9,10 @@ ROUTES = {
     "api/audit/table/": {"GET": NOBODY},
     "api/projects/<int:pk>/audit/": {"GET": ADMIN},
     "api/projects/<int:pk>/audit/table/": {"GET": ADMIN},
+    "cases/<int:pk>/erase/": {"GET": ADMIN},
+    "slides/<int:pk>/erase/": {"GET": ADMIN},
+    "api/cases/<int:pk>/erasure/": {"GET": ADMIN, "POST": ADMIN},
+    "api/slides/<int:pk>/erasure/": {"GET": ADMIN, "POST": ADMIN},
 }
 FOR_SITE_ADMINS = ("audit/", "api/audit/", "api/audit/table/")
 
