@@ -3,15 +3,19 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 BUNDLE := platform/coverslip_site/static/app/viewer.js
 NODE_MODULES := frontend/node_modules/.package-lock.json
+PARALLEL ?= --numprocesses 2 --dist loadfile
 
-.PHONY: demo test lint format setup requirements
+.PHONY: demo test test-postgres lint format setup requirements
 
 demo: setup
 	@exec $(BIN)/coverslip demo $(if $(PORT),--port $(PORT))
 
 test: setup
 	npm --prefix frontend test
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest $(PARALLEL) $(ARGS)
+
+test-postgres: setup
+	$(BIN)/python -m tests.on_postgres $(PARALLEL) -m "database and not slow" $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .
