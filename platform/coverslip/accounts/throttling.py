@@ -47,7 +47,7 @@ def attempt(secret: str, name: str, address: str = "") -> Iterator[None]:
         yield
     except Exception:
         if tally.count == TRIES[secret] and (user := User.objects.filter(username=name).first()):
-            record(user, "was locked out", user, at=secret, **({"address": address} if address else {}))
+            record(user, "was locked out", user, at=f"{secret} from {address}" if address else secret)
         raise
     tally.delete()
 

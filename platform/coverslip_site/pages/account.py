@@ -1,7 +1,5 @@
 """Joining by an invitation, the account page, and choosing a password by a reset link."""
 
-from typing import cast
-
 from allauth.account.utils import perform_login
 from django import forms
 from django.contrib.auth import update_session_auth_hash
@@ -64,7 +62,7 @@ def _sign_up(*, full_name: str, username: str, password: str, again: str) -> Use
 class ChangeForm(PasswordChangeForm):
     def clean_old_password(self) -> str:
         try:
-            confirm_password(cast(User, self.user), self.cleaned_data["old_password"])
+            confirm_password(self.user, self.cleaned_data["old_password"])
         except CoverslipError as error:
             raise forms.ValidationError(str(error)) from error
         return self.cleaned_data["old_password"]

@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from coverslip.accounts.models import Tally
 from coverslip.audit.models import Event
+from coverslip.audit.sentences import tell
 from tests.helpers import at_once
 from tests.installation import PASSWORD
 from tests.site.sign_in.steps import NEW_PASSWORD, actions, browser_of, is_in, sign_in
@@ -33,7 +34,8 @@ def test_she_goes_on_only_to_our_own_pages(user, wanted, reached):
 def test_guessing_locks_one_name_at_one_address_for_a_while(user, root):
     assert guess(11) == [200] * 10 + [429]
     assert "Try again in 15 minutes" in sign_in().text
-    assert actions().count("was locked out") == 1
+    [line] = tell(Event.objects.filter(action="was locked out"), root)
+    assert line.sentence == "Was locked out after too many wrong tries (sign-in from 127.0.0.1)."
     assert sign_in(name="root").status_code == 302
     assert sign_in(REMOTE_ADDR="192.0.2.7").status_code == 302
     assert sign_in().status_code == 429
@@ -56,9 +58,7 @@ def test_only_the_right_password_wipes_the_count(user):
 
 def test_guesses_sent_at_once_do_not_pass_the_limit(user):
     guess(8)
-    answers = []
-    at_once(*[lambda: answers.extend(guess(1))] * 5)
-    assert sorted(answers) == [200, 200, 429, 429, 429]
+    assert sorted(at_once(*[lambda: guess(1)[0]] * 5)) == [200, 200, 429, 429, 429]
 
 
 @pytest.mark.parametrize(
