@@ -1,10 +1,12 @@
 """Checking and repairing geometry on its way in."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import shapely
 import shapely.geometry
+from numpy.typing import NDArray
 from shapely.errors import ShapelyError
 from shapely.geometry.base import BaseGeometry
 
@@ -25,6 +27,11 @@ def from_geojson(document: Any) -> BaseGeometry:
     if not (np.abs(shapely.get_coordinates(geometry)) < 1e9).all():
         raise CoverslipError("The geometry has coordinates that are no pixel positions.")
     return geometry
+
+
+def from_stored(texts: Iterable[str]) -> NDArray[Any]:
+    """Many at once, from the JSON text of columns. They were checked on their way in."""
+    return shapely.force_2d(shapely.from_geojson(np.array(list(texts), object)))
 
 
 def to_geojson(geometry: BaseGeometry) -> dict[str, Any]:

@@ -81,7 +81,7 @@ class Shape(Scoped):
 
 class RevisionQuerySet(models.QuerySet["Revision"]):
     def shared(self) -> "RevisionQuerySet":
-        return self.filter(current=True, shape__layer=None)
+        return self.filter(current=True, in_layer=False)
 
     def live(self) -> "RevisionQuerySet":
         return self.shared().filter(deleted=False)
@@ -104,6 +104,7 @@ class Revision(models.Model):
     slide = models.ForeignKey(Slide, models.CASCADE, related_name="revisions", db_index=False)
     version = models.PositiveIntegerField()
     current = models.BooleanField(default=True)
+    in_layer = models.BooleanField(default=False, help_text="Its shape has a layer. Here, it spares every list a join.")
     sequence = models.PositiveBigIntegerField(help_text="Counts the edits of the slide, or of the blind layer.")
     request_id = models.UUIDField(null=True, unique=True)
     kind = models.CharField(max_length=10, choices=Kind)
@@ -121,7 +122,15 @@ class Revision(models.Model):
     objects = RevisionQuerySet.as_manager()
 
     class Meta:
-        indexes = [models.Index(fields=["slide", "sequence"])]
+        indexes = [
+            models.Index(fields=["slide", "sequence"]),
+            # Tallies of a whole project read this, and none of the geometries.
+            models.Index(
+                fields=["slide", "kind", "shape_class", "id"],
+                condition=models.Q(current=True, in_layer=False, deleted=False),
+                name="live_revisions",
+            ),
+        ]
         constraints = [
             models.UniqueConstraint(fields=["shape", "version"], name="one_revision_for_a_version"),
             models.UniqueConstraint(fields=["shape"], condition=models.Q(current=True), name="one_current_revision"),

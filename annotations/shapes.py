@@ -110,7 +110,7 @@ def save_shape(
 def append_revisions(slide: Slide, revisions: Sequence[Revision], edits: int, layer: Layer | None = None) -> None:
     """Store revisions in the transaction whose `lock_slide` or `lock_layer` returned `edits`."""
     for sequence, revision in enumerate(revisions, edits + 1):
-        revision.slide, revision.sequence = slide, sequence
+        revision.slide, revision.sequence, revision.in_layer = slide, sequence, layer is not None
     Revision.objects.bulk_create(revisions, batch_size=500)
     counter = Layer.objects.filter(pk=layer.pk) if layer else Slide.objects.filter(pk=slide.pk)
     counter.update(edits=F("edits") + len(revisions))

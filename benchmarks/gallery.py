@@ -94,7 +94,7 @@ def main() -> None:
         page.goto("/projects/1/jobs/")
         started = time.perf_counter()
         page.goto("/projects/1/gallery/?show=all")
-        expect(page.locator("#selected")).to_have_text(f"{FIELDS * OBJECTS_A_FIELD:,} objects", timeout=30_000)
+        expect(page.locator("#selected")).to_contain_text(f"{FIELDS * OBJECTS_A_FIELD:,} objects", timeout=30_000)
         opening = seconds_until_pictures(page, started)
         page.evaluate(RECORD_FRAMES)
         page.mouse.move(680, 450)

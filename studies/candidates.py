@@ -2,12 +2,13 @@
 
 import random
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, zip_longest
 from typing import Any
 
-from django.db.models import Q, QuerySet
+from django.db.models import Count, Q, QuerySet
 
 from annotations.models import Kind, Revision
 from coverslip.accounts.models import User
@@ -55,32 +56,88 @@ def _findings(study: Study, slides: QuerySet[Slide]) -> QuerySet[Finding]:
     return Finding.objects.filter(prediction__in=finished_predictions(study).filter(slide__in=slides), faint=False)
 
 
-def list_candidates(
-    study: Study, user: User | None, *, q: str = "", split: str = "", name: str = "", unseen: bool = False
-) -> list[Candidate]:
-    """In an order that rests on the data alone, so that a seed draws the same sample again."""
-    slides, standing = slides_for(study, user), Standing(study)
-    if text := q.replace("\0", "").strip():
-        slides = slides.filter(Q(name__icontains=text) | Q(case__name__icontains=text) | Q(case__lab__icontains=text))
-    if split:
-        slides = slides.filter(case__split=split)
-    by_id = slides.select_related("case").in_bulk()
-    rows: Iterable[tuple[Any, int, str | None]]
-    if study.unit == Unit.SLIDES:
-        rows = ((pk, pk, "" if slide.label == DISPUTED else slide.label) for pk, slide in by_id.items())
-    elif study.unit == Unit.SHAPES:
-        rows = _shapes(slides).order_by("id").values_list("shape", "slide", "shape_class__name")
-    else:
-        rows = _findings(study, slides).order_by("y0", "x0").values_list("pk", "prediction__slide", "shape_class__name")
-    known, meanings = truths(study, slides), meanings_of(study)
-    taken, found = set(study.items.values_list("source", flat=True)), []
-    for pk, slide_id, classed in rows:
-        source, slide = f"{study.unit.removesuffix('s')}-{pk}", by_id[slide_id]
-        own = NOTHING if classed is None else classed  # a rejected finding has no class
-        seen = standing.left_out(source, slide.case_id)
-        if source not in taken and name in ("", own) and not (unseen and seen):
-            found.append(Candidate(source, slide, own, meanings.get(own, ""), known.get(source, ""), seen))
-    return sorted(found, key=lambda each: (each.slide.name, each.slide.sha256))
+class Candidates:
+    """In an order that rests on the data alone, so that a seed draws the same sample again.
+
+    There may be a million, so a slice reads only the slides that it covers.
+    """
+
+    def __init__(
+        self, study: Study, user: User | None, *, q: str = "", split: str = "", name: str = "", unseen: bool = False
+    ) -> None:
+        self._study, self._standing, self._unseen = study, Standing(study), unseen
+        self._name, self._prefix = name.replace("\0", "\ufffd"), f"{study.unit.removesuffix('s')}-"
+        self._taken = set(study.items.values_list("source", flat=True))
+        slides = slides_for(study, user)
+        if text := q.replace("\0", "").strip():
+            slides = slides.filter(
+                Q(name__icontains=text) | Q(case__name__icontains=text) | Q(case__lab__icontains=text)
+            )
+        self._slides = slides.filter(case__split=split) if split else slides
+
+    def __len__(self) -> int:
+        return sum(self._sizes.values())
+
+    def __iter__(self) -> Iterator[Candidate]:
+        return iter(self._on(self._slides))
+
+    def __getitem__(self, part: slice) -> list[Candidate]:
+        start, stop, _ = part.indices(len(self))
+        covered, before, passed = [], 0, 0
+        for pk, size in self._sizes.items():
+            if passed + size <= start:
+                before += size
+            elif size and passed < stop:
+                covered.append(pk)
+            passed += size
+        return self._on(self._slides.filter(pk__in=covered))[start - before : stop - before]
+
+    def _rows(self, slides: QuerySet[Slide]) -> tuple[QuerySet[Any], str, str]:
+        """Those of the wanted name, with the columns that give their source and their slide."""
+        study, name = self._study, self._name
+        if study.unit == Unit.SLIDES:
+            return (slides.filter(label=name).exclude(label=DISPUTED) if name else slides), "pk", "pk"
+        classed = Q(shape_class__in=list(study.project.classes.filter(name=name))) if name else Q()
+        if study.unit == Unit.SHAPES:
+            return _shapes(slides).filter(Q(shape_class=None) if name == NOTHING else classed), "shape", "slide"
+        return _findings(study, slides).filter(classed), "pk", "prediction__slide"
+
+    def _wanted(self, source: str, case: int) -> bool:
+        return source not in self._taken and not (self._unseen and self._standing.left_out(source, case))
+
+    @cached_property
+    def _sizes(self) -> dict[int, int]:
+        """How many each slide has, in the slides' order."""
+        cases = {pk: case for *_, pk, case in sorted(self._slides.values_list("name", "sha256", "pk", "case"))}
+        rows, source, slide = self._rows(self._slides)
+        if self._unseen and self._study.cross_validation_id:  # then it is not the same for all on a slide
+            pairs = rows.values_list(source, slide)
+            sizes = Counter(on for pk, on in pairs if on in cases and self._wanted(f"{self._prefix}{pk}", cases[on]))
+            return {pk: sizes[pk] for pk in cases}
+        taken = [each.removeprefix(self._prefix) for each in self._taken if each.startswith(self._prefix)]
+        sizes, gone = (
+            Counter(dict(some.order_by().values_list(slide).annotate(count=Count("*"))))
+            for some in (rows, rows.filter(**{f"{source}__in": taken}))
+        )
+        return {pk: sizes[pk] - gone[pk] for pk, case in cases.items() if self._wanted("", case)}
+
+    def _on(self, slides: QuerySet[Slide]) -> list[Candidate]:
+        study, by_id, (rows, source_column, slide_column) = (
+            self._study,
+            slides.select_related("case").in_bulk(),
+            self._rows(slides),
+        )
+        known, meanings, found = truths(study, slides), meanings_of(study), []
+        order = ("y0", "x0", "id") if study.unit == Unit.FINDINGS else ("id",)
+        name_column = "label" if study.unit == Unit.SLIDES else "shape_class__name"
+        for pk, slide_id, classed in rows.order_by(*order).values_list(source_column, slide_column, name_column):
+            source, slide = f"{self._prefix}{pk}", by_id.get(slide_id)
+            own = NOTHING if classed is None else classed  # a rejected finding has no class
+            own = "" if study.unit == Unit.SLIDES and own == DISPUTED else own
+            if slide and self._wanted(source, slide.case_id):
+                seen = self._standing.left_out(source, slide.case_id)
+                found.append(Candidate(source, slide, own, meanings.get(own, ""), known.get(source, ""), seen))
+        return sorted(found, key=lambda each: (each.slide.name, each.slide.sha256))
 
 
 def locate(study: Study, slides: QuerySet[Slide], sources: Iterable[str]) -> dict[str, tuple[int, Any]]:

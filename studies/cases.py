@@ -8,7 +8,7 @@ from coverslip.accounts.models import User
 from coverslip.audit.events import record
 from coverslip.errors import CoverslipError
 from coverslip.slides.models import Slide
-from studies.candidates import BALANCES, Candidate, draw, list_candidates, locate, slides_for
+from studies.candidates import BALANCES, Candidate, Candidates, draw, locate, slides_for
 from studies.designs import lock_draft
 from studies.evidence import release_predictions
 from studies.models import Item, Study, Unit
@@ -43,7 +43,7 @@ def add_sample(
     if study.unit == Unit.FINDINGS and not study.version:
         raise CoverslipError("Choose the model version whose findings are to be read.")
     unseen = unseen and not teaching and bool(study.model)
-    pool = list_candidates(study, by, split=split)
+    pool = list(iter(Candidates(study, by, split=split)))
     steps = [f"{len(pool):,} are {f'in {split} and ' if split else ''}not in the study yet"]
     apart = set(study.items.exclude(teaching=teaching).values_list("slide__case", flat=True))
     conditions: list[tuple[bool, str, Callable[[Candidate], object]]] = [

@@ -94,9 +94,9 @@ def vocabulary(study: Study) -> list[str]:
     named = Q(name__in={name for guess in stand_ins(study).values() for name in guess["scores"]})
     if study.version is None:
         return [each.name for each in study.project.classes.filter(named)]
-    found = Finding.objects.filter(prediction__version=study.version).values("shape_class")
-    guessed = Sighting.objects.filter(slide__project=study.project, version=study.version.number).values("shape_class")
-    named |= Q(pk__in=study.version.target_ids, provisional=False) | Q(pk__in=found) | Q(pk__in=guessed)
+    found = Finding.objects.filter(prediction__version=study.version, shape_class=OuterRef("pk"))
+    guessed = Sighting.objects.filter(version=study.version.number, shape_class=OuterRef("pk"))
+    named |= Q(pk__in=study.version.target_ids, provisional=False) | Exists(found) | Exists(guessed)
     return [each.name for each in study.project.classes.filter(named)] + [NOTHING] * (study.unit == Unit.SHAPES)
 
 

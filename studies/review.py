@@ -9,7 +9,7 @@ from coverslip.wording import counted, listed
 from studies.blinding import flags_of
 from studies.candidates import locate
 from studies.evidence import Standing, meanings_of, truths, vocabulary
-from studies.models import Group, Item, Measure, Reader, Reference, Scale, Stage, Study, Unit
+from studies.models import ANSWERED, Group, Item, Measure, Reader, Reading, Reference, Scale, Stage, Study, Unit
 from studies.pictures import LOCKED_PX
 from training.predictions import unpredicted
 
@@ -54,12 +54,22 @@ def review_study(study: Study) -> Review:
     """Writes nothing. Once a study has opened, this is what was stored then."""
     items = list(study.items.select_related("slide__case").defer("findings"))
     review = Review(study, items, list(study.readers.select_related("user")))
+    _add_progress(review.readers)
     if study.stage == Stage.DRAFT:
         _bring_up_to_date(review)
         _check_cases(review)
         _check_readers(review)
         _check_model(review)
     return review
+
+
+def _add_progress(readers: list[Reader]) -> None:
+    """In one query for all."""
+    readings = list(Reading.objects.filter(reader__in=readers).annotate(answered=ANSWERED).order_by("opens_at"))
+    for reader in readers:
+        reader.progress = [each for each in readings if each.reader_id == reader.pk]
+        for each in reader.progress:
+            each.reader = reader
 
 
 def _bring_up_to_date(review: Review) -> None:

@@ -13,7 +13,7 @@ from coverslip.jobs.models import Queue
 from coverslip.jobs.queue import job_kind
 from coverslip.jobs.running import Run
 from coverslip.projects.models import Project, Split
-from studies.candidates import list_candidates
+from studies.candidates import Candidates
 from studies.cases import add_sample
 from studies.designs import MOST_ANSWERS, create_study, follow_class_order
 from studies.models import Consensus, Scale, Stage, Study
@@ -33,7 +33,7 @@ def ask_second_expert(*, project: Project, by: User, count: int, username: str =
     follow_class_order(study)
     study.save()
     add_reader(study=study, by=by, username=username, name="" if username else name)
-    labelled = [each for each in list_candidates(study, by) if each.truth]
+    labelled = [each for each in Candidates(study, by) if each.truth]
     if len(study.answers) < 2 or not labelled:
         raise CoverslipError(
             "There is nothing to give a second opinion on. Label objects of two classes or more first."
@@ -62,6 +62,6 @@ def second_opinion_job(run: Run) -> dict[str, Any]:
 
 
 def _sample_and_open(study: Study, by: User | None, count: int) -> None:
-    available = sum(bool(each.truth) for each in list_candidates(study, by, unseen=True))
+    available = sum(bool(each.truth) for each in Candidates(study, by, unseen=True))
     add_sample(study=study, count=min(count, available), by=by, balance="class")
     open_study(study=study, by=by)

@@ -16,10 +16,9 @@ from coverslip.slides.exposure import note_exposure
 from coverslip.slides.models import Slide
 from coverslip.slides.tiles import picture_response
 from training.discretion import without_cases
-from training.methods.interface import PRESETS
+from training.forecast import forecast
 from training.models import ModelVersion, Round
 from training.outside import start_outside_prediction
-from training.planning import propose_round
 from training.predictions import request_overlay
 from training.promotion import promote
 from training.serializers import (
@@ -39,7 +38,10 @@ class Rounds(Endpoint):
     @extend_schema(responses=RoundSerializer(many=True))
     def get(self, request: Request, pk: int) -> Response:
         project, pages = self.fetch(Project, pk), Pages()
-        rounds = pages.paginate_queryset(project.rounds.defer("snapshot").select_related("job", "version"), request)
+        rounds = pages.paginate_queryset(
+            project.rounds.defer("snapshot", "job__result", "version__gate_scores").select_related("job", "version"),
+            request,
+        )
         without_cases(rounds or [], project, self.user)
         return pages.get_paginated_response(RoundSerializer(rounds, many=True).data)
 
@@ -56,10 +58,7 @@ class Readiness(Endpoint):
     @extend_schema(responses=ReadinessSerializer)
     def get(self, request: Request, pk: int) -> Response:
         """What stands in the way of a round or, if nothing does, how long it would take."""
-        proposal = propose_round(self.fetch(Project, pk, admin=True))
-        presets = () if proposal.problems else PRESETS
-        seconds = {preset: sum(plan.seconds for plan in proposal.plans(preset).values()) for preset in presets}
-        return Response(ReadinessSerializer({"problems": proposal.problems, "seconds": seconds}).data)
+        return Response(ReadinessSerializer(forecast(self.fetch(Project, pk, admin=True))).data)
 
 
 class OneRound(Endpoint):

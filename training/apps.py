@@ -7,7 +7,8 @@ class TrainingConfig(AppConfig):
     name = "training"
 
     def ready(self) -> None:
-        for module in ("rounds", "predicting", "promotion", "outside", "crossvalidation"):  # they register kinds of job
+        # They register kinds of job.
+        for module in ("rounds", "forecast", "predicting", "promotion", "outside", "crossvalidation"):
             import_module(f"training.{module}")
         for module in ("model_export", "model_import", "stored_predictions", "training_set"):
             import_module(f"training.exchange.{module}")

@@ -165,7 +165,11 @@ class Finding(models.Model):
 
     class Meta:
         ordering = ["-score", "id"]
-        indexes = [models.Index(fields=["prediction", "x0", "y0"]), models.Index(fields=["prediction", "-score"])]
+        indexes = [
+            models.Index(fields=["prediction", "x0", "y0"]),
+            models.Index(fields=["prediction", "-score"]),
+            models.Index(fields=["prediction", "shape_class"], condition=models.Q(faint=False), name="clear_findings"),
+        ]
 
     def __str__(self) -> str:
         return f"Finding {self.pk}"
@@ -221,8 +225,47 @@ class Sighting(Scoped):
     shape_class = models.ForeignKey(ShapeClass, models.CASCADE, related_name="+")
     sureness = models.FloatField()
 
+    class Meta:
+        indexes = [
+            models.Index(
+                fields=["shape_class", "-sureness", "id", "slide"],
+                condition=models.Q(shape=None, current=True),
+                name="loose_sightings",
+            )
+        ]
+
     def __str__(self) -> str:
         return f"Sighting {self.pk}"
+
+
+class Census(models.Model):
+    """A slide's objects by class id, as `training.census` has counted them. It may be deleted at any time."""
+
+    slide = models.OneToOneField(Slide, models.CASCADE, primary_key=True, related_name="census")
+    edits = models.PositiveBigIntegerField(help_text="With `predicted`, the slide's own when it was taken.")
+    predicted = models.PositiveBigIntegerField()
+    targets = models.CharField(max_length=64, help_text="A hash of which classes were targets.")
+    marked = models.JSONField(help_text="People's objects: a class, the classes that are tied, and how many.")
+    unsettled = models.JSONField(help_text="If it has shapes: by version number, the findings that they leave open.")
+    loose = models.JSONField(help_text="The sightings that are no shape yet: a class, and how many.")
+    overtaken = models.JSONField(help_text="The ids of further ones, which people have drawn over since.")
+
+    def __str__(self) -> str:
+        return f"Census of {self.slide_id}"
+
+
+class Exhibit(models.Model):
+    """Part of a census: a drawn object with all that the gallery filters and sorts it by."""
+
+    slide = models.ForeignKey(Slide, models.CASCADE, related_name="+")
+    shape = models.UUIDField()
+    label = models.BigIntegerField(null=True, help_text="A class id, as is `guess`.")
+    tied = models.BooleanField()
+    guess = models.BigIntegerField(null=True)
+    sureness = models.FloatField()
+
+    def __str__(self) -> str:
+        return str(self.shape)
 
 
 class CrossValidation(Scoped):

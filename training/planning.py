@@ -1,6 +1,7 @@
 """What a round would do, or why it cannot work, before it starts."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from coverslip.errors import CoverslipError
 from coverslip.projects.models import Project
@@ -31,16 +32,20 @@ class Proposal:
     skipped: list[str]
     earlier: ModelVersion | None
 
-    @property
+    @cached_property
     def why_skipped(self) -> list[str]:
         left_out = [
             (part, data_for(part, self.data)) for part in get_method(self.method).parts if part not in self.parts
         ]
         return [f"The {part.name} was skipped. {each.message}" for part, own in left_out for each in part.problems(own)]
 
-    @property
+    @cached_property
     def problems(self) -> list[Problem]:
-        return [problem for part in self.parts for problem in part.problems(data_for(part, self.data))]
+        return [problem for part in self.parts for problem in part.problems(self._views[part.name])]
+
+    @cached_property
+    def _views(self) -> dict[str, Dataset]:
+        return {part.name: data_for(part, self.data) for part in self.parts}
 
     def plans(
         self, preset: str, *, seed: int = 0, minutes: float | None = None, options: dict[str, str] | None = None
@@ -52,21 +57,21 @@ class Proposal:
             raise NotReady(problems)
         earlier = {name: Plan(**plan) for name, plan in self.earlier.card["plans"].items()} if self.earlier else {}
         plans = {
-            part.name: part.plan(data_for(part, self.data), replace(request, earlier=earlier.get(part.name)))
+            part.name: part.plan(self._views[part.name], replace(request, earlier=earlier.get(part.name)))
             for part in self.parts
         }
         last = plans[self.parts[-1].name]
         return plans | {self.parts[-1].name: replace(last, caveats=[*last.caveats, *self.why_skipped])}
 
 
-def propose_round(project: Project, method: str = "", *, untrained: bool = False) -> Proposal:
+def propose_round(project: Project, method: str = "", *, untrained: bool = False, at_once: bool = False) -> Proposal:
     """Parts without labels are skipped. If that is all of them, the first stays, to say what it needs."""
     method = method_within(method, project.method)
     every_part = get_method(method).parts
     snapshot: Snapshot = take_snapshot(project) | ({"slides": []} if untrained else {})
     if newest := project.versions.first():
         snapshot = in_order_of(newest, snapshot)
-    data = dataset_of(snapshot, project)
+    data = dataset_of(snapshot, project, at_once=at_once)
     labelled = [part for part in every_part if data_for(part, data).train]
     # One part that lacks something must not hold up another that is ready.
     ready = [part for part in labelled if not part.problems(data_for(part, data))] if len(labelled) > 1 else []

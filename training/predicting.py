@@ -17,7 +17,7 @@ from training.methods.interface import Found
 from training.methods.maps import level_count
 from training.methods.scanning import Cell, Scan
 from training.models import Finding, ModelVersion, Prediction
-from training.predictions import PREDICT_JOB, present
+from training.predictions import PREDICT_JOB, note_predicted, present
 from training.pruning import prune_overlays
 from training.review.choosing import choose_spots, replace_spots
 from training.snapshots import image_of
@@ -58,6 +58,7 @@ def predict_job(run: Run) -> dict[str, Any]:
         prediction.score, prediction.class_scores, prediction.looks = summary.score, summary.class_scores, summary.looks
         prediction.counts, prediction.uncertainty = dict(summary.counts), summary.uncertainty
         prediction.save()
+        note_predicted(slide)
         if newest:
             replace_spots(slide, spots)
             replace_sightings(prediction)

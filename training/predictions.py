@@ -6,7 +6,7 @@ from datetime import timedelta
 from functools import partial
 
 from django.db import transaction
-from django.db.models import Max, Q, QuerySet
+from django.db.models import F, Max, Q, QuerySet
 from django.utils import timezone
 
 from annotations.models import Revision
@@ -31,42 +31,48 @@ def present() -> QuerySet[Presence]:
 
 def look_at(*, slide: Slide, user: User, x: float, y: float) -> None:
     """Note where somebody is looking. On her arrival, the slide's overlay moves to the front of the queue."""
-    arrived = not present().filter(slide=slide, user=user).exists()
-    Presence.objects.update_or_create(user=user, slide=slide, defaults={"x": x, "y": y, "seen_at": timezone.now()})
-    if arrived and (newest := slide.project.versions.first()):
-        _hurry(newest, slide)
+    now = {"x": x, "y": y, "seen_at": timezone.now()}
+    if not present().filter(slide=slide, user=user).update(**now):
+        Presence.objects.update_or_create(user=user, slide=slide, defaults=now)
+        if newest := slide.project.versions.only("project", "number", "round").first():
+            _hurry(newest, slide)
 
 
 def request_overlay(version: ModelVersion, slide: Slide) -> None:
     """For somebody who is waiting to see it, and may ask again and again."""
-    last = Job.objects.filter(merge_key=_merge_key(version, slide)).first()
+    last = last_job_for(version, slide)
     if last and last.state == State.FAILED:
         raise CoverslipError(f"{version} could not predict this slide. {last.cause}")
     if not (last and last.active and last.attempt):
         _hurry(version, slide)
 
 
-@transaction.atomic
 def _hurry(version: ModelVersion, slide: Slide) -> None:
-    if not version.predictions.filter(slide=slide).exclude(call="").exists():
-        _request(version, [slide], priorities.IN_VIEW, version.round.job if version.round else None)
+    finished = version.predictions.filter(slide=slide).exclude(call="")
+    if finished.exists():  # as is usual, and then no write lock is needed
+        return
+    with transaction.atomic():
+        if not finished.exists():
+            _request(version, [slide], priorities.IN_VIEW, Job.objects.filter(round__version=version).first())
 
 
 @transaction.atomic
 def request_predictions(project: Project, *, parent: Job | None, only_open: bool = False) -> None:
     """Queue whatever the newest and the promoted version have not finished, and drop work for all others."""
     versions = list(dict.fromkeys([*project.versions.all()[:1], *project.versions.filter(promoted=True)]))
-    kept = Keep.objects.filter(version__project=project).select_related("version", "slide")
+    kept = Keep.objects.filter(version__project=project).exclude(version__in=versions).select_related("slide")
     unwanted = (
         project.jobs.filter(kind=PREDICT_JOB, state__in=ACTIVE)
         .exclude(arguments__version__in=[version.pk for version in versions])
-        .exclude(merge_key__in=[_merge_key(each.version, each.slide) for each in kept])
+        .exclude(merge_key__in=[_merge_key(ModelVersion(pk=each.version_id), each.slide) for each in kept])
     )
     unwanted.filter(state=State.QUEUED, attempt=0).delete()  # or every quick round would leave a row for each slide
     stop_jobs(unwanted)
     open_now = present().filter(slide__project=project).values("slide")
     for version in versions:
-        missing = project.slides.exclude(pk__in=version.predictions.exclude(call="").values("slide"))
+        missing = project.slides.only("project", "name", "mpp", "stain", "cell_px").exclude(
+            pk__in=version.predictions.exclude(call="").values("slide")
+        )
         urgency = priorities.IN_VIEW if version == versions[0] else priorities.OPEN
         _request(version, missing.filter(pk__in=open_now), urgency, parent)
         if only_open:
@@ -106,17 +112,21 @@ def _request(version: ModelVersion, slides: Iterable[Slide], priority: int, pare
         )
         for slide in slides
     ]
-    submit_many(KINDS[PREDICT_JOB], drafts, project=version.project, priority=priority, parent=parent)
+    if drafts:
+        submit_many(KINDS[PREDICT_JOB], drafts, project=version.project, priority=priority, parent=parent)
 
 
 def _merge_key(version: ModelVersion, slide: Slide) -> str:
     return f"predict:{version.pk}:{slide.pk}:{slide.mpp}:{slide.stain}" + f":{slide.cell_px}" * bool(slide.cell_px)
 
 
-def newest_job_for(slide: Slide) -> Job | None:
-    """The last attempt to predict the slide with the newest version."""
-    newest = slide.project.versions.only("id", "project").first()
-    return Job.objects.filter(merge_key=_merge_key(newest, slide)).first() if newest else None
+def last_job_for(version: ModelVersion, slide: Slide) -> Job | None:
+    return Job.objects.filter(merge_key=_merge_key(version, slide)).first()
+
+
+def note_predicted(slide: Slide) -> None:
+    """Call in the transaction that finishes or removes a prediction, or changes sightings. It outdates the census."""
+    Slide.objects.filter(pk=slide.pk).update(predicted=F("predicted") + 1)
 
 
 @transaction.atomic
@@ -126,15 +136,17 @@ def forget_predictions(slide: Slide) -> None:
         raise CoverslipError(f"A study uses a prediction of {slide.name}, so the slide must stay as it is.")
     stop_jobs(slide.project.jobs.filter(kind=PREDICT_JOB, state__in=ACTIVE, arguments__slide=slide.pk))
     slide.predictions.all().delete()
+    note_predicted(slide)
     slide.spots.filter(answer="").delete()
     slide.sightings.update(current=False)
     folder = prediction_folder(slide.project_id, 0, slide.pk, None).parent
     transaction.on_commit(partial(shutil.rmtree, folder, ignore_errors=True))
 
 
-def overlay_for(slide: Slide) -> Prediction | None:
-    """The newest prediction that has anything to show."""
+def shown_predictions(slide: Slide) -> list[Prediction]:
+    """The newest that has anything to show, which is the overlay, and the promoted version's if that is another."""
     if slide.hides_predictions:
-        return None
-    begun = slide.predictions.filter(Q(regions_done__gt=0) | ~Q(call=""))
-    return begun.select_related("version").order_by("-version__number").first()
+        return []
+    begun = slide.predictions.filter(Q(regions_done__gt=0) | ~Q(call="")).order_by("-version__number")
+    wanted = begun.filter(Q(pk__in=begun.values("pk")[:1]) | Q(version__promoted=True))
+    return list(wanted.select_related("version").defer("named", "looks", "version__evaluation", "version__gate"))

@@ -56,6 +56,8 @@ class ProblemSerializer(serializers.Serializer):
 class ReadinessSerializer(serializers.Serializer):
     problems = ProblemSerializer(many=True)
     seconds = serializers.DictField(child=serializers.FloatField(), help_text="The expected time of each preset.")
+    made_at = serializers.DateTimeField(allow_null=True, help_text="Set in a large project, where a job works it out.")
+    pending = serializers.BooleanField(help_text="Such a job is under way. Until the first has ended, all is empty.")
 
 
 class PredictionSerializer(serializers.ModelSerializer):

@@ -4,13 +4,15 @@ import hashlib
 import json
 from collections import Counter, defaultdict
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import shapely
+from django.db.models import Case, OuterRef, Subquery, TextField, When
+from django.db.models.functions import Cast
 from shapely.geometry.base import BaseGeometry
 
-from annotations.geometry import from_geojson
+from annotations.geometry import from_stored
 from annotations.labels import case_label
 from annotations.models import Revision
 from coverslip.projects.models import Project, Split
@@ -33,8 +35,8 @@ def take_snapshot(project: Project) -> Snapshot:
     slides = project.slides.exclude(case__split=Split.TEST).select_related("case")
     revisions: dict[int, list[int]] = defaultdict(list)
     tallies: dict[int, Counter[tuple[str, Any]]] = defaultdict(Counter)
-    rows = Revision.objects.live().filter(slide__in=slides).order_by("id")
-    for pk, slide_id, kind, class_id in rows.values_list("id", "slide", "kind", "shape_class"):
+    rows = Revision.objects.live().filter(slide__in=slides).values_list("id", "slide", "kind", "shape_class")
+    for pk, slide_id, kind, class_id in sorted(rows):
         revisions[slide_id].append(pk)
         tallies[slide_id][kind, class_id] += 1
     classes = list(project.classes.values("id", "name", "is_target", "provisional", "group"))
@@ -71,12 +73,25 @@ def take_snapshot(project: Project) -> Snapshot:
     return {"classes": classes, "slides": entries, "asked": asked}
 
 
-def dataset_of(snapshot: Snapshot, project: Project, earlier: Snapshot | None = None) -> Dataset:
-    """With an `earlier` snapshot, each example can tell where it has changed since."""
+def dataset_of(
+    snapshot: Snapshot, project: Project, earlier: Snapshot | None = None, *, at_once: bool = False
+) -> Dataset:
+    """With an `earlier` snapshot, each example can tell where it has changed since.
+
+    `at_once` is for a few thousand shapes: the first example that needs its marks reads everybody's.
+    """
     before = {entry["id"]: entry for entry in earlier["slides"]} if earlier else {}
     names = {None: None} | {each["id"]: each["name"] for each in snapshot["classes"]}
     slides = project.slides.in_bulk()
     splits: dict[str, list[Example]] = defaultdict(list)
+
+    @cache
+    def all_marks() -> dict[int, Mark]:
+        return _marks_by_id([pk for entry in snapshot["slides"] for pk in entry["revisions"]], names)
+
+    def marks_of(revision_ids: list[int]) -> list[Mark]:
+        return [all_marks()[pk] for pk in revision_ids] if at_once else _marks(revision_ids, names)
+
     for entry in snapshot["slides"]:
         slide = slides[entry["id"]]
         example = Example(
@@ -84,7 +99,7 @@ def dataset_of(snapshot: Snapshot, project: Project, earlier: Snapshot | None = 
             name=slide.name,
             image=replace(image_of(slide), **{field: entry[field] for field in ("mpp", "stain", "cell_px")}),
             tally=Counter({(kind, names[class_id]): count for kind, class_id, count in entry["tally"]}),
-            load_marks=partial(_marks, entry["revisions"], names),
+            load_marks=partial(marks_of, entry["revisions"]),
             load_changes=partial(_changes, slide, entry, before.get(slide.pk), names) if earlier else tuple,
             state=(slide.path, entry["mpp"], entry["cell_px"], entry["label"], *entry["revisions"]),
             **{field: entry[field] for field in ("case", "label", "lab", "scanner")},
@@ -129,16 +144,22 @@ def example_as_it_is(slide: Slide, classes: list[dict[str, Any]]) -> tuple[Examp
 
 
 def _marks(revision_ids: list[int], names: dict[int | None, Any]) -> list[Mark]:
-    marks = []
-    for start in range(0, len(revision_ids), IDS_IN_A_QUERY):
-        rows = Revision.objects.filter(pk__in=revision_ids[start : start + IDS_IN_A_QUERY]).order_by("id")
-        columns = ("kind", "shape_class", "geometry", "editor", "shape", "plane", "tied", "shape__model_version")
-        changed = rows.filter(version__gt=1, shape__model_version__isnull=False).values("shape")
-        as_found = dict(Revision.objects.filter(shape__in=changed, version=1).values_list("shape", "geometry"))
-        for kind, class_id, geometry, editor, shape, plane, tied, version in rows.values_list(*columns):
-            from_model = version is not None and as_found.get(shape, geometry) == geometry
-            about = (str(shape), plane, tuple(map(names.get, tied or ())), from_model)
-            marks.append(Mark(kind, names.get(class_id), from_geojson(geometry), editor, *about))
+    pieces = (revision_ids[start : start + IDS_IN_A_QUERY] for start in range(0, len(revision_ids), IDS_IN_A_QUERY))
+    return [mark for ids in pieces for mark in _marks_by_id(ids, names).values()]
+
+
+def _marks_by_id(revision_ids: list[int], names: dict[int | None, Any]) -> dict[int, Mark]:
+    text = Cast("geometry", TextField())
+    first = Revision.objects.filter(shape=OuterRef("shape"), version=1).values_list(text)
+    as_found = Case(When(version__gt=1, shape__model_version__isnull=False, then=Subquery(first)))
+    columns = ("id", "kind", "shape_class", "editor", "shape", "plane", "tied", "shape__model_version")
+    rows = list(Revision.objects.filter(pk__in=revision_ids).order_by("id").values_list(text, as_found, *columns))
+    marks = {}
+    for geometry, row in zip(from_stored(row[0] for row in rows), rows, strict=True):
+        now, found, pk, kind, class_id, editor, shape, plane, tied, version = row
+        from_model = version is not None and (found is None or json.loads(found) == json.loads(now))
+        about = (str(shape), plane, tuple(map(names.get, tied or ())), from_model)
+        marks[pk] = Mark(kind, names.get(class_id), geometry, editor, *about)
     return marks
 
 

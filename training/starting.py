@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 from django.db import transaction
@@ -16,14 +17,20 @@ from coverslip.jobs.queue import KINDS, submit
 from coverslip.projects.access import lock
 from coverslip.projects.models import Project, Split
 from training import priorities
-from training.methods.interface import PRESETS
+from training.methods.interface import PRESETS, Plan
 from training.methods.registry import get_method
 from training.models import Round
-from training.planning import propose_round
+from training.planning import Proposal, propose_round
+from training.snapshots import Snapshot
 from training.versions import next_number
 
 ROUND_JOB = "round"
+PLANNING_ATTEMPTS = 3
 _not_ready_at: dict[int, tuple[int, int]] = {}
+
+
+class StillTraining(CoverslipError):
+    pass
 
 
 def training_round(project: Project) -> Round | None:
@@ -31,56 +38,78 @@ def training_round(project: Project) -> Round | None:
     return project.rounds.filter(job__state__in=ACTIVE, version=None).defer("snapshot").first()
 
 
-@transaction.atomic
 def start_round(
     *, project: Project, by: User | None, preset: str = "standard", method: str = "", seed: int = 0,
     minutes: float | None = None, automatic: bool = False, untrained: bool = False,
     options: dict[str, str] | None = None,
 ) -> Round:  # fmt: skip
-    lock(project)
+    """Plans before it takes the lock: in a large project that is slow, and on SQLite every save would wait."""
+    asked = {"preset": preset, "seed": seed, "options": options or {}, "automatic": automatic}
+    for _ in range(PLANNING_ATTEMPTS):
+        _require_none_training(project)
+        (last_revision, last_label), number = _latest_ids(), next_number(project)
+        proposal = propose_round(project, method, untrained=untrained)
+        plans = proposal.plans(preset, seed=seed, minutes=minutes, options=options)
+        with transaction.atomic():
+            lock(project)
+            _require_none_training(project)
+            if number == next_number(project) and _still_holds(proposal.snapshot, project):
+                return _store(project, proposal, plans, by, last_revision=last_revision, last_label=last_label, **asked)
+    raise CoverslipError("Cases, classes or versions kept changing while the round was planned. Start it again.")
+
+
+def _require_none_training(project: Project) -> None:
     if running := training_round(project):
-        raise CoverslipError(f"{running} is still under way. Wait for it, or cancel it.")
-    last_revision, last_label = _latest_ids()
-    proposal = propose_round(project, method, untrained=untrained)
-    plans, entries = proposal.plans(preset, seed=seed, minutes=minutes, options=options), proposal.snapshot["slides"]
+        raise StillTraining(f"{running} is still under way. Wait for it, or cancel it.")
+
+
+def _still_holds(snapshot: Snapshot, project: Project) -> bool:
+    """Whether its slides, splits and classes are as they were. New shapes and labels wait for the next round."""
+    facts = ("id", "case_id", "mpp", "stain", "cell_px")
+    splits = {row[1:]: row[0] for row in project.slides.order_by().values_list("case__split", *facts)}
+    classes = list(project.classes.values("id", "name", "is_target", "provisional", "group"))
+    return all(each in classes for each in snapshot["classes"]) and all(
+        splits.get(tuple(entry[name] for name in facts)) in ("", entry["split"]) for entry in snapshot["slides"]
+    )
+
+
+def _store(project: Project, proposal: Proposal, plans: dict[str, Plan], by: User | None, **asked: Any) -> Round:
+    entries = proposal.snapshot["slides"]
     for split in Split:
         cases = {entry["case_id"] for entry in entries if entry["split"] == split}
         project.cases.filter(pk__in=cases, split_fixed=False).update(split=split, split_fixed=True)
     number = next_number(project)
     about: dict[str, Any] = {"title": f"Round {number}", "arguments": {}, "priority": priorities.TRAINING}
-    about["wants_gpu"] = get_method(proposal.method).wants_gpu(preset)
+    about["wants_gpu"] = get_method(proposal.method).wants_gpu(asked["preset"])
     started = project.rounds.create(
         number=number,
         job=submit(KINDS[ROUND_JOB], project=project, by=by, **about),
         method=proposal.method,
-        preset=preset,
-        seed=seed,
-        options=options or {},
         snapshot=proposal.snapshot,
         plans={name: asdict(plan) for name, plan in plans.items()},
         skipped=proposal.skipped,
         earlier=proposal.earlier if any(plan.continues or plan.keeps for plan in plans.values()) else None,
-        automatic=automatic,
         effort=sum(len(each["revisions"]) + bool(each["label"]) for each in entries if each["split"] == Split.TRAIN),
-        last_revision=last_revision,
-        last_label=last_label,
+        **asked,
     )
-    record(by, "started round", started, preset=preset, method=proposal.method)
+    record(by, "started round", started, preset=started.preset, method=proposal.method)
     return started
 
 
-@transaction.atomic
 def request_round(*, project: Project, by: User | None, preset: str = "standard", **options: Any) -> Round:
     """Start a round. While one trains, all requests merge into a single one to follow it: the most thorough."""
-    lock(project)
-    if not (running := training_round(project)):
+    with suppress(StillTraining):
         return start_round(project=project, by=by, preset=preset, **options)
     # Say now what would stand in its way.
     propose_round(project, options.get("method", "")).plans(preset, options=options.get("options"))
-    if PRESETS.index(preset) >= PRESETS.index((running.followed_by or {"preset": preset})["preset"]):
-        running.followed_by = {"preset": preset, "by": by and by.pk, **options}
-        running.save(update_fields=["followed_by"])
-    return running
+    with transaction.atomic():
+        lock(project)
+        if running := training_round(project):
+            if PRESETS.index(preset) >= PRESETS.index((running.followed_by or {"preset": preset})["preset"]):
+                running.followed_by = {"preset": preset, "by": by and by.pk, **options}
+                running.save(update_fields=["followed_by"])
+            return running
+    return request_round(project=project, by=by, preset=preset, **options)
 
 
 @transaction.atomic
@@ -92,16 +121,21 @@ def suggest_from_the_start(project: Project) -> None:
 
 
 def start_follower(this: Round) -> None:
-    """Call with the project locked. A request that would only repeat this round, as a double click does, lapses."""
+    """After this transaction, if there is one, so that planning holds no lock."""
+    transaction.on_commit(partial(_start_follower, this))
+
+
+def _start_follower(this: Round) -> None:
+    """A request that would only repeat this round, as a double click does, lapses."""
     this.refresh_from_db(fields=["followed_by"])
-    if not (options := this.followed_by):
+    if not (options := dict(this.followed_by or {})):
         return
-    Round.objects.filter(pk=this.pk).update(followed_by=None)
     by = User.objects.filter(pk=options.pop("by")).first()
     repeats = all(getattr(this, name, None) == value for name, value in options.items()) and not this.automatic
     with suppress(CoverslipError):  # the page of rounds says what stands in the way
         if not repeats or propose_round(this.project).snapshot != this.snapshot:
-            start_round(project=this.project, by=by, **options)
+            request_round(project=this.project, by=by, **options)
+    Round.objects.filter(pk=this.pk).update(followed_by=None)  # last, so that a worker that dies loses no request
 
 
 def corrections_since_last_round(project: Project) -> int:
@@ -115,9 +149,7 @@ def corrections_since_last_round(project: Project) -> int:
 def start_due_rounds() -> None:
     """Workers call this every few seconds. Corrections made during a round wait for its end, and so merge."""
     for ended in Round.objects.filter(followed_by__isnull=False).exclude(job__state__in=ACTIVE):
-        with transaction.atomic():  # it was cancelled or failed before it could start its follower
-            lock(ended.project)
-            start_follower(ended)
+        start_follower(ended)  # it was cancelled or failed before it could
     for project in Project.objects.filter(round_after__gt=0):
         latest = _latest_ids()
         if training_round(project) or _not_ready_at.get(project.pk) == latest:
@@ -125,6 +157,8 @@ def start_due_rounds() -> None:
         if corrections_since_last_round(project) >= project.round_after:
             try:
                 start_round(project=project, by=None, preset="quick", automatic=True)
+            except StillTraining:
+                pass  # another worker was faster
             except CoverslipError:
                 _not_ready_at[project.pk] = latest
 

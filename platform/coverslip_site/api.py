@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from django.http import Http404
+from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -9,10 +11,11 @@ from rest_framework.response import Response
 
 from annotations.labels import current_labels
 from annotations.serializers import LabelSerializer
-from coverslip.api import Endpoint, FiniteFloat
+from coverslip.api import Endpoint, FiniteFloat, Pages
 from coverslip.audit.events import note
 from coverslip.jobs.api import JobSerializer
 from coverslip.jobs.transfer import receiving
+from coverslip.projects.access import visible
 from coverslip.projects.models import Project
 from coverslip.projects.serializers import CaseSerializer, ClassSerializer
 from coverslip.slides.exposure import note_exposure
@@ -22,8 +25,9 @@ from coverslip_site.corrections import correct_slides
 from coverslip_site.erasure.erasing import remove_slide
 from coverslip_site.import_api import ImportOptionsSerializer
 from coverslip_site.intake import start_slide_import
-from coverslip_site.listing import SORTS, STATES, list_slides
-from training.predictions import look_at, newest_job_for, overlay_for, present
+from coverslip_site.listing import SORTS, STATES, describe_slides, slide_ids
+from training.models import ModelVersion
+from training.predictions import last_job_for, look_at, present, shown_predictions
 from training.serializers import PredictionSerializer, RoundJobSerializer
 
 VERSIONS_OFFERED = 10
@@ -98,11 +102,12 @@ class LiveSerializer(serializers.Serializer):
 class Slides(Endpoint):
     @extend_schema(parameters=[SlideQuerySerializer], responses=SlideSerializer(many=True))
     def get(self, request: Request, pk: int) -> Response:
-        slides = list_slides(self.fetch(Project, pk), self.user, self.query(SlideQuerySerializer))
-        note(self.user, "viewed list", Project(pk=pk))
-        response = self.page(slides, SlideSerializer)
-        note_exposure(self.user, (row["id"] for row in response.data["results"] if row["call"]))
-        return response
+        project, pages = self.fetch(Project, pk), Pages()
+        ids = pages.paginate_queryset(slide_ids(project, self.user, self.query(SlideQuerySerializer)), request)
+        slides = describe_slides(project, self.user, ids or [])
+        note(self.user, "viewed list", project)
+        note_exposure(self.user, (slide.pk for slide in slides if slide.call))
+        return pages.get_paginated_response(SlideSerializer(slides, many=True).data)
 
     @extend_schema(request={"multipart/form-data": UploadSerializer}, responses={202: JobSerializer})
     def post(self, request: Request, pk: int) -> Response:
@@ -118,7 +123,9 @@ class Slides(Endpoint):
 class OneSlide(Endpoint):
     @extend_schema(responses=SlideSerializer)
     def get(self, request: Request, pk: int) -> Response:
-        slide = list_slides(self.fetch(Slide, pk).project, self.user, {}).get(pk=pk)
+        if not (found := describe_slides(self.fetch(Slide, pk).project, self.user, [pk])):
+            raise Http404
+        (slide,) = found
         note_exposure(self.user, [pk] if slide.call else [])
         return Response(SlideSerializer(slide).data)
 
@@ -148,12 +155,12 @@ class Live(Endpoint):
     @extend_schema(request=LookSerializer, responses=LiveSerializer)
     def post(self, request: Request, pk: int) -> Response:
         """For an open viewer: say where you are looking, and learn what has changed."""
-        slide = self.fetch(Slide, pk)
+        slide = get_object_or_404(visible(self.user, Slide).select_related("project", "case"), pk=pk)
         look_at(slide=slide, user=self.user, **self.body(LookSerializer))
         others = present().filter(slide=slide).exclude(user=self.user).select_related("user")
-        verdict = slide.predictions.filter(version__promoted=True).exclude(call="").first()
-        numbers = slide.project.versions.values_list("number", flat=True)
-        recent = list(numbers[:VERSIONS_OFFERED])
+        shown = shown_predictions(slide)
+        versions = list(slide.project.versions.values_list("id", "number", "promoted_at"))
+        numbers, once_promoted = [row[1] for row in versions], [number for _, number, at in versions if at]
         state = {
             "edits": slide.edits,
             "classes": slide.project.classes.all(),
@@ -161,12 +168,12 @@ class Live(Endpoint):
             "consensus": slide.label,
             "colleagues": [str(presence.user) for presence in others],
             "withheld": slide.hides_predictions,
-            "overlay": overlay_for(slide),
-            "verdict": None if slide.hides_predictions else verdict,
-            "versions": sorted({*recent, *numbers.exclude(promoted_at=None)[:VERSIONS_OFFERED]}, reverse=True),
-            "newest_version": recent[0] if recent else None,
-            "predicting": newest_job_for(slide),
-            "round": slide.project.rounds.defer("snapshot", "curves").select_related("job").first(),
+            "overlay": shown[0] if shown else None,
+            "verdict": next((each for each in shown if each.call and each.version.promoted), None),
+            "versions": sorted({*numbers[:VERSIONS_OFFERED], *once_promoted[:VERSIONS_OFFERED]}, reverse=True),
+            "newest_version": numbers[0] if numbers else None,
+            "predicting": last_job_for(ModelVersion(pk=versions[0][0]), slide) if versions else None,
+            "round": slide.project.rounds.defer("snapshot", "curves", "job__result").select_related("job").first(),
         }
         note_exposure(self.user, [pk] if state["overlay"] else [])
         return Response(LiveSerializer(state).data)

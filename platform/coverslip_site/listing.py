@@ -1,9 +1,9 @@
 """A project's slides with their state and call, filtered and sorted alike for the page, the API and the viewer."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from django.db.models import Case, Count, Exists, F, OuterRef, Q, QuerySet, Subquery, Value, When
+from django.db.models import Case, Count, Exists, F, FilteredRelation, OuterRef, Q, QuerySet, Subquery, Value, When
 from django.db.models.functions import Coalesce, Lower
 
 from annotations.models import Kind, Revision
@@ -11,7 +11,6 @@ from coverslip.accounts.models import User
 from coverslip.projects.access import visible
 from coverslip.projects.models import Project
 from coverslip.slides.models import HIDES_PREDICTIONS, Slide
-from training.models import Prediction
 
 STATES = {"new": "Not started", "annotated": "Annotated", "reviewed": "Has reviewed regions"}
 SORTS: dict[str, F | Lower] = {
@@ -27,20 +26,23 @@ FILTERS = {"state": "state", "label": "label", "call": "call", "split": "case__s
 NONE = "none"
 
 
-def list_slides(project: Project, user: User, query: Mapping[str, Any]) -> QuerySet[Any]:
-    """Calls and scores are the promoted version's, and are withheld where a slide is to be labelled blind."""
+def _with_facts(project: Project, user: User) -> QuerySet[Any]:
+    """Calls and scores are the promoted version's, and are withheld where a slide is to be labelled blind.
+
+    The database works out only those facts that a query goes on to use.
+    """
     shapes = Revision.objects.live().filter(slide=OuterRef("pk"))
-    promoted = Prediction.objects.filter(slide=OuterRef("pk"), version__promoted=True)
+    promoted = project.versions.filter(promoted=True).values_list("pk", flat=True).first() or 0
 
     def predicted(field: str) -> Case:
-        return Case(When(~HIDES_PREDICTIONS, then=Subquery(promoted.values(field))))
+        return Case(When(~HIDES_PREDICTIONS, then=F(f"verdict__{field}")))
 
-    slides = (
+    return (
         visible(user, Slide)
         .filter(project=project)
-        .select_related("case")
-        .annotate(
-            shape_count=Coalesce(Subquery(shapes.values("slide").annotate(count=Count("id")).values("count")), 0),
+        .alias(verdict=FilteredRelation("predictions", condition=Q(predictions__version=promoted)))
+        .alias(
+            shape_count=Coalesce(Subquery(shapes.values("slide").annotate(count=Count("*")).values("count")), 0),
             state=Case(
                 When(Exists(shapes.filter(kind=Kind.REVIEWED)), then=Value("reviewed")),
                 When(Exists(shapes), then=Value("annotated")),
@@ -51,6 +53,18 @@ def list_slides(project: Project, user: User, query: Mapping[str, Any]) -> Query
             score=predicted("score"),
         )
     )
+
+
+def describe_slides(project: Project, user: User, ids: Sequence[int]) -> list[Any]:
+    """These slides in this order, each with its facts."""
+    facts = {name: F(name) for name in ("shape_count", "state", "call", "reason", "score")}
+    slides = _with_facts(project, user).filter(pk__in=ids).select_related("case").annotate(**facts).in_bulk()
+    return [slides[pk] for pk in ids if pk in slides]
+
+
+def slide_ids(project: Project, user: User, query: Mapping[str, Any]) -> QuerySet[Any]:
+    """Ids alone, since a database works out the columns of the rows that a later page skips, too."""
+    slides = _with_facts(project, user).values_list("pk", flat=True)
     if text := query.get("q", "").replace("\0", "").strip():
         slides = slides.filter(Q(name__icontains=text) | Q(case__name__icontains=text) | Q(case__lab__icontains=text))
     for parameter, field in FILTERS.items():

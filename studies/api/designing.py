@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Sized
 from typing import Any, cast
 
 from django.conf import settings
@@ -9,9 +9,8 @@ from rest_framework.response import Response
 
 from coverslip.api import Endpoint
 from coverslip.projects.models import Project
-from studies import cases, designs, readers, serializers, stages
+from studies import candidates, cases, designs, readers, serializers, stages
 from studies.blinding import flags_of
-from studies.candidates import list_candidates, note_shown
 from studies.models import Item, Reader, Stage, Study
 from studies.outlook import outlook_of
 from studies.review import review_study
@@ -23,7 +22,7 @@ class StudyEndpoint(Endpoint):
     def study(self, pk: int) -> Study:
         return self.fetch(Study, pk, admin=True)
 
-    def listed(self, rows: Sequence[Any], serializer: Any) -> Response:
+    def listed(self, rows: Sized, serializer: Any) -> Response:
         return self.page(cast(Any, rows), serializer)
 
 
@@ -73,9 +72,9 @@ class Candidates(StudyEndpoint):
     def get(self, request: Request, pk: int) -> Response:
         """The slides or objects that can be picked."""
         study = self.study(pk)
-        found = list_candidates(study, self.user, **self.query(serializers.CandidateQuerySerializer))
+        found = candidates.Candidates(study, self.user, **self.query(serializers.CandidateQuerySerializer))
         response = self.listed(found, serializers.CandidateSerializer)
-        note_shown(study, self.user, (row["slide"] for row in response.data["results"]))
+        candidates.note_shown(study, self.user, (row["slide"] for row in response.data["results"]))
         return response
 
 

@@ -15,9 +15,11 @@ from studies.evidence import truths
 from studies.models import Study
 from tests.films import add_film, film_project
 from tests.helpers import add_slide, annotated_slide, at_once, class_id, draw, picture, train, work
+from training.census import catch_up
 from training.counts import Counts
-from training.models import Sighting
+from training.models import Census, Sighting
 from training.planning import propose_round
+from training.predictions import forget_predictions, note_predicted
 
 BOX = (100, 100, 130, 130)
 
@@ -28,6 +30,14 @@ class Gallery:
 
     def groups(self, **query):
         return {each["name"]: each["keys"] for each in self.client.get(self.url, query).json()["groups"]}
+
+    def part(self, **query):
+        return self.client.get(self.url, query).json()
+
+    def keys_by_parts(self, **query):
+        part = self.part(**query)
+        later = self.keys_by_parts(**query | {"after": part["next"]}) if part["next"] else []
+        return [key for each in part["groups"] for key in each["keys"]] + later
 
     def item(self, key):
         items = self.client.post(f"{self.url}items/", {"keys": [key]}, "application/json").json()["items"]
@@ -59,6 +69,7 @@ def sight(slide, box=BOX, name="ring", sureness=0.8):
     x0, y0, x1, y1 = box
     geometry = {"type": "Polygon", "coordinates": [[[x0, y0], [x1, y0], [x1, y1], [x0, y1], [x0, y0]]]}
     seen = {"version": 1, "edits": 0, "shape_class_id": class_id(slide.project, name), "sureness": sureness}
+    note_predicted(slide)
     return f"sighting-{Sighting.objects.create(slide=slide, geometry=geometry, **seen).pk}"
 
 
@@ -149,6 +160,54 @@ def test_groups_and_orders(field, people):
     people[0].label(ring, "ring")
     (differing,) = people[0].groups(show="differing")["segmenter"]
     assert people[0].item(differing)["label"] == "debris"
+
+
+@pytest.mark.parametrize("order", ["guess", "unsure", "label"])
+def test_parts_join_up_to_the_whole_even_through_ties(order, films, field, cast, people):
+    for at, name in enumerate(["ring", "parasite", "ring", "debris"]):
+        draw(field, cast.annotator, name, (10 + 40 * at, 10, 40 + 40 * at, 40))
+    field.refresh_from_db()
+    for name, sureness in [("ring", 0.8), ("segmenter", 0.8), ("ring", 0.8), ("ring", 0.0), ("segmenter", 1e-7)]:
+        sight(field, name=name, sureness=sureness)
+    seen = {"version": 1, "edits": 0, "shape_class_id": class_id(films, "ring"), "sureness": 0.8}
+    Sighting.objects.create(slide=field, shape=field.shapes.first(), **seen)
+    whole = people[0].keys_by_parts(show="all", order=order)
+    assert len(set(whole)) == 9
+    assert people[0].keys_by_parts(show="all", order=order, limit=1) == whole
+    groups = people[0].part(show="all", order=order, limit=1)["groups"]
+    assert sum(each["count"] for each in groups) == 9
+    assert people[0].keys_by_parts(show="all", order=order, after=groups[-1]["start"]) == whole[-groups[-1]["count"] :]
+
+
+def test_labelling_one_part_skips_nothing_of_the_next(project, films, field, cast, people, signed_in):
+    for at in range(3):
+        sight(field, (10 + 40 * at, 10, 40 + 40 * at, 40))
+        add_slide(project, f"image {at}", picture(400, 300))
+    for gallery, answer in ((people[0], "ring"), (Gallery(signed_in(cast.annotator), project), "positive")):
+        whole, first = gallery.keys_by_parts(), gallery.part(limit=1)
+        gallery.label(whole[0], answer)
+        assert gallery.keys_by_parts(after=first["next"]) == whole[1:]
+        assert gallery.part()["groups"][0]["count"] == 2
+
+
+def test_a_census_follows_shapes_classes_and_predictions_and_workers_take_it(films, field, cast, people):
+    def total():
+        counts = Counts(films, cast.admin)
+        return counts.total(*counts.of_slides())
+
+    key = sight(field, (10, 10, 40, 40))
+    draw(field, cast.annotator, "debris", BOX)
+    catch_up()
+    assert Census.objects.get().marked == [[class_id(films, "debris"), [], 1]]
+    assert (total(), people[0].groups()) == (0, {"ring": [key]})
+    draw(field, cast.annotator, "ring", (200, 200, 230, 230))
+    assert total() == 1
+    forget_predictions(field)
+    assert people[0].groups() == {}
+    draw(field, cast.annotator, "ring", (90, 90, 140, 140), kind="box")
+    assert total() == 2
+    films.classes.filter(name="debris").update(is_target=True)  # now the box and the outline in it are one object
+    assert total() == 2
 
 
 def test_test_fields_show_no_guess_and_others_slides_nothing(films, project, cast, people, signed_in):

@@ -9,12 +9,12 @@ from annotations.labels import label_slide
 from coverslip.jobs.models import Job
 from coverslip.jobs.running import Postponed, Run, claim, wait_for
 from coverslip.projects.cases import set_splits
-from coverslip_site.listing import list_slides
+from coverslip_site.listing import describe_slides
 from tests.helpers import GLASS, add_slide, annotated_slide, picture, save_png, train, work
 from tests.stacks import save_pages
 from training.models import Finding, Prediction
 from training.outside import start_outside_prediction
-from training.predictions import look_at, overlay_for
+from training.predictions import look_at, shown_predictions
 from training.starting import start_round
 
 BOX = (100, 100, 160, 130)
@@ -29,8 +29,8 @@ def taught(project, cast):
 def test_a_draft_gives_the_overlay_while_the_promoted_version_gives_the_call(project, cast, taught):
     promoted, draft = train(project), train(project, seed=300)
     work()
-    assert overlay_for(taught).version == draft
-    assert list_slides(project, cast.admin, {}).get(pk=taught.pk).score == promoted.predictions.get(slide=taught).score
+    assert shown_predictions(taught)[0].version == draft
+    assert describe_slides(project, cast.admin, [taught.pk])[0].score == promoted.predictions.get(slide=taught).score
     assert promoted.predictions.get(slide=taught).score != draft.predictions.get(slide=taught).score
 
 
@@ -52,9 +52,13 @@ def test_what_somebody_is_looking_at_is_predicted_first_and_resumes_without_doub
     with monkeypatch.context() as patch:
         patch.setattr(Run, "give_way", step_back)
         Run(claim(Job.objects.all())).execute()
-    assert (overlay_for(wide).regions_done, overlay_for(wide).call, Finding.objects.get().x0) == (1, "", 1300)
+    assert (shown_predictions(wide)[0].regions_done, shown_predictions(wide)[0].call, Finding.objects.get().x0) == (
+        1,
+        "",
+        1300,
+    )
     work()
-    assert sorted(overlay_for(wide).findings.values_list("x0", flat=True)) == [100, 500, 700, 1300]
+    assert sorted(shown_predictions(wide)[0].findings.values_list("x0", flat=True)) == [100, 500, 700, 1300]
 
 
 def test_a_test_slide_shows_nothing_of_the_model_until_it_is_labelled(project, taught, cast, signed_in):
@@ -174,10 +178,13 @@ def test_an_open_slide_gets_its_overlay_before_calibration_and_its_call_after(pr
     started = start_round(project=project, by=None, method="darkness")
     for _ in ("the round, until it steps back", "the open slide"):
         Run(claim(Job.objects.all()), Job.objects.all()).execute()
-    draft = overlay_for(sparse)
+    draft = shown_predictions(sparse)[0]
     assert (draft.call, draft.version.validated, Prediction.objects.count()) == ("positive", False, 1)
     work()
-    assert (overlay_for(sparse).call, Job.objects.get(round=started).result["promoted"]) == ("undetermined", True)
+    assert (shown_predictions(sparse)[0].call, Job.objects.get(round=started).result["promoted"]) == (
+        "undetermined",
+        True,
+    )
 
 
 def test_a_call_seen_before_the_case_became_a_test_case_marks_that_persons_label(project, taught, cast, signed_in):

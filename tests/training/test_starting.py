@@ -9,7 +9,7 @@ from coverslip.jobs.queue import cancel
 from coverslip.jobs.running import Run, claim
 from tests.helpers import add_slide, annotated_slide, draw, picture, train, work
 from tests.plugins import DarknessSegmenter
-from training.predictions import look_at, overlay_for
+from training.predictions import look_at, shown_predictions
 from training.promotion import promote
 from training.starting import request_round, start_due_rounds, start_round
 
@@ -106,7 +106,7 @@ def test_a_slide_opened_during_training_gets_its_overlay_before_training_ends(pr
     def fit(self, data, plan, folder, report):
         look_at(slide=taught, user=cast.annotator, x=0, y=0)
         report(0.5)
-        seen.append(overlay_for(taught).version.number)
+        seen.append(shown_predictions(taught)[0].version.number)
 
     monkeypatch.setattr(DarknessSegmenter, "fit", fit)
     monkeypatch.setattr("coverslip.jobs.running.REPORT_EVERY_SECONDS", 0)

@@ -9,11 +9,12 @@ from coverslip.audit.events import note
 from coverslip.projects.models import Project
 from training.gallery.images import ImageShelf
 from training.gallery.objects import ObjectShelf
-from training.gallery.shelf import Order, Shelf, Show
+from training.gallery.shelf import PART, Order, Shelf, Show
 from training.methods.registry import get_method
 from training.review.api import FrameSerializer
 
-KEY = r"\A((slide|sighting)-[0-9]{1,18}|shape-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})\Z"
+KEY = r"((slide|sighting)-[0-9]{1,18}|shape-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})"
+PLACE = rf"[0-9]{{1,6}}(_-?[0-9]{{1,3}}(\.[0-9]{{1,25}})?(e-[0-9]{{1,3}})?_{KEY})?"
 MOST = 100
 
 
@@ -24,19 +25,24 @@ def shelf_of(project: Project, user: User) -> Shelf:
 class GalleryQuerySerializer(serializers.Serializer):
     show = serializers.ChoiceField(Show.choices, default=Show.OPEN)
     order = serializers.ChoiceField(Order.choices, default=Order.GUESS)
+    after = serializers.RegexField(rf"\A{PLACE}\Z", required=False, help_text="An answer's `next`, or a `start`.")
+    limit = serializers.IntegerField(min_value=1, max_value=PART, default=PART)
 
 
 class GalleryGroupSerializer(serializers.Serializer):
     name = serializers.CharField()
-    keys = serializers.ListField(child=serializers.CharField())
+    count = serializers.IntegerField(help_text="Of the whole group.")
+    start = serializers.CharField()
+    keys = serializers.ListField(child=serializers.CharField(), help_text="Those in this part, if any.")
 
 
 class GallerySerializer(serializers.Serializer):
     groups = GalleryGroupSerializer(many=True)
+    next = serializers.CharField(allow_null=True, help_text="Null in the last part.")
 
 
 class GalleryKeysSerializer(serializers.Serializer):
-    keys = serializers.ListField(child=serializers.RegexField(KEY), allow_empty=False, max_length=MOST)
+    keys = serializers.ListField(child=serializers.RegexField(rf"\A{KEY}\Z"), allow_empty=False, max_length=MOST)
 
 
 class GalleryItemSerializer(serializers.Serializer):
@@ -70,9 +76,9 @@ class GoneSerializer(serializers.Serializer):
 class Gallery(Endpoint):
     @extend_schema(parameters=[GalleryQuerySerializer], responses=GallerySerializer)
     def get(self, request: Request, pk: int) -> Response:
-        """The keys of the project's objects or, if its method classifies none, of its images."""
+        """The keys of the project's objects or, if its method classifies none, of its images, a part at a time."""
         shelf = shelf_of(self.fetch(Project, pk), self.user)
-        return Response({"groups": shelf.groups(**self.query(GalleryQuerySerializer))})
+        return Response(shelf.part(**self.query(GalleryQuerySerializer)))
 
 
 class GalleryItems(Endpoint):

@@ -1,7 +1,8 @@
 """Whole images in the gallery, for the project's question about each."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import cached_property
 from uuid import UUID
 
 from django.db.models import OuterRef, QuerySet, Subquery
@@ -11,7 +12,7 @@ from annotations.models import Label
 from coverslip.projects.classes import KEYS
 from coverslip.slides.exposure import note_exposure
 from coverslip.slides.models import HIDES_PREDICTIONS, Slide
-from training.gallery.shelf import Choice, Entry, Item, Shelf, ids_in
+from training.gallery.shelf import Choice, Entry, Item, Place, Shelf, View, ids_in
 from training.methods.calls import UNDETERMINED
 from training.methods.data import POSITIVE
 from training.models import Prediction
@@ -23,10 +24,28 @@ class ImageShelf(Shelf):
     def choices(self) -> list[Choice]:
         return [Choice(name, KEYS[at] if at < len(KEYS) else "") for at, name in enumerate(self.project.answers)]
 
-    def entries(self) -> list[Entry]:
+    @cached_property
+    def _rows(self) -> list[tuple[int, str, str, float]]:
+        """Each slide's id, label, guess and sureness, by name."""
         guesses = _guesses(self.slides)
-        rows = self.slides.values_list("pk", "label")
-        return [Entry(f"slide-{pk}", pk, label, *guesses.get(pk, ("", 0.0))) for pk, label in rows]
+        return [(pk, label, *guesses.get(pk, ("", 0.0))) for pk, label in self.slides.values_list("pk", "label")]
+
+    def tally(self) -> Counter[tuple[str, str]]:
+        return Counter((label, guess) for _, label, guess, _ in self._rows)
+
+    def entries(self, view: View, after: Place, limit: int) -> list[Entry]:
+        turn = {f"slide-{row[0]}": at for at, row in enumerate(self._rows)}
+        groups = {pair: view.group_of(*pair) for pair in self.tally()}
+        entries = [
+            Entry(group, view.value_of(guess, sureness), f"slide-{pk}", pk if guess else None)
+            for pk, label, guess, sureness in self._rows
+            if (group := groups[label, guess]) is not None
+        ]
+
+        def rank(each: Entry | Place) -> tuple[int, float, int]:
+            return each.group, each.value, turn.get(each.key, -1)
+
+        return sorted((each for each in entries if rank(each) > rank(after)), key=rank)[:limit]
 
     def items(self, keys: Sequence[str]) -> list[Item]:
         slides, labels = self.slides.filter(pk__in=ids_in(keys, "slide")), defaultdict(list)

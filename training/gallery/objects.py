@@ -1,13 +1,13 @@
 """Single objects in the gallery: those that people have drawn, and those that only the model has seen so far."""
 
 import uuid
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 from uuid import UUID
 
-from django.db.models import F, Min, Q, QuerySet
+from django.db.models import Q, QuerySet
 
 from annotations.formats.items import REJECTED
 from annotations.geometry import from_geojson
@@ -19,9 +19,11 @@ from coverslip.slides.crops import Frame
 from coverslip.slides.exposure import note_exposure
 from coverslip.slides.models import DISPUTED, HIDES_PREDICTIONS, Slide
 from training.cells import cell_size
-from training.gallery.shelf import Choice, Entry, Item, Shelf, ids_in
-from training.gallery.sightings import Objects, Settled
+from training.gallery.index import ObjectIndex
+from training.gallery.shelf import Choice, Entry, Item, Place, Shelf, View, ids_in
+from training.gallery.sightings import Objects
 from training.models import Sighting
+from training.predictions import note_predicted
 
 CELLS_ACROSS = 1.9
 
@@ -32,10 +34,6 @@ class ObjectShelf(Shelf):
     @cached_property
     def _classes(self) -> dict[int, ShapeClass]:
         return self.project.classes.in_bulk()
-
-    @cached_property
-    def _withheld(self) -> set[int]:
-        return set(self.slides.filter(HIDES_PREDICTIONS).values_list("pk", flat=True))
 
     @property
     def _drawn(self) -> QuerySet[Revision]:
@@ -54,30 +52,18 @@ class ObjectShelf(Shelf):
             return DISPUTED if tied else REJECTED
         return "" if self._classes[class_id].provisional else self._classes[class_id].name
 
-    def entries(self) -> list[Entry]:
-        names, entries = {pk: each.name for pk, each in self._classes.items()}, []
-        guess = (f"shape__sighting__{field}" for field in ("current", "shape_class", "sureness"))
-        for shape, slide, class_id, tied, current, guessed, sureness in self._drawn.order_by("shape").values_list(
-            "shape", "slide", "shape_class", "tied", *guess
-        ):
-            opinion = (names[guessed], sureness) if current and slide not in self._withheld else ("", 0.0)
-            entries.append(Entry(f"shape-{shape}", slide, self._label_of(class_id, tied), *opinion))
-        loose = self._sightings.filter(shape=None, current=True).order_by("id")
-        overtaken = self._drawn_over(loose)
-        for pk, slide, guessed, sureness in loose.values_list("pk", "slide", "shape_class", "sureness"):
-            if pk not in overtaken:
-                entries.append(Entry(f"sighting-{pk}", slide, "", names[guessed], sureness))
-        return entries
+    def _name_of(self, class_id: int | None) -> str:
+        return self._classes[class_id].name if class_id in self._classes else ""
 
-    def _drawn_over(self, loose: QuerySet[Sighting]) -> set[int]:
-        """Those that somebody has settled in the viewer or the queue since they were found."""
-        behind, found = loose.filter(edits__lt=F("slide__edits")).order_by().values_list("slide"), set[int]()
-        for slide, edits in behind.annotate(Min("edits")):
-            since = Revision.objects.live().filter(slide=slide, sequence__gt=edits, shape__sighting=None)
-            if shapes := list(since.values_list("kind", "geometry")):
-                settled, own = Settled(shapes), loose.filter(slide=slide).values_list("pk", "geometry")
-                found.update(pk for pk, geometry in own if from_geojson(geometry) in settled)
-        return found
+    @cached_property
+    def _index(self) -> ObjectIndex:
+        return ObjectIndex(self.project, self.slides, self._label_of, self._name_of)
+
+    def tally(self) -> Counter[tuple[str, str]]:
+        return self._index.tally()
+
+    def entries(self, view: View, after: Place, limit: int) -> list[Entry]:
+        return self._index.entries(view, after, limit)
 
     def items(self, keys: Sequence[str]) -> list[Item]:
         asked = Q(pk__in=ids_in(keys, "sighting")) | Q(shape__in=ids_in(keys, "shape"))
@@ -140,6 +126,7 @@ class ObjectShelf(Shelf):
             shape = newer[same].shape
             Sighting.objects.filter(shape=shape).delete()
             Sighting.objects.filter(pk=sighting.pk).update(geometry=None)
+            note_predicted(sighting.slide)
         else:
             shape = save_shape(
                 slide=sighting.slide, shape_id=uuid.uuid4(), base_version=0, geometry=sighting.geometry, by=self.user,

@@ -1,8 +1,9 @@
 """What the gallery needs of the things that it shows, whether objects or whole images."""
 
+import math
 from abc import ABC, abstractmethod
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -33,14 +34,57 @@ class Order(models.TextChoices):
     LABEL = "label", "By label"
 
 
-class Entry(NamedTuple):
-    """`label` and `guess` are empty where there is none."""
+PART = 5000
+NO_GUESS = 2.0  # as a sureness, it comes after all that the model is sure of
 
+
+class Place(NamedTuple):
+    """Where a thing lies in the order: its group's number, what it is sorted by there, and its key.
+
+    Unlike a page number, it stays right while the things before it are labelled and leave the list.
+    """
+
+    group: int
+    value: float = -math.inf
+    key: str = ""
+
+    @classmethod
+    def of(cls, text: str) -> "Place":
+        group, *rest = text.split("_")
+        return cls(int(group), float(rest[0]), rest[1]) if rest else cls(int(group))
+
+    def __str__(self) -> str:
+        return f"{self.group}_{self.value!r}_{self.key}" if self.key else str(self.group)
+
+
+class Entry(NamedTuple):
+    """`guessed` is its slide's id, if it has an answer of the model."""
+
+    group: int
+    value: float
     key: str
-    slide_id: int
-    label: str
-    guess: str
-    sureness: float
+    guessed: int | None
+
+
+@dataclass(frozen=True)
+class View:
+    """What she has chosen to see. A `label` or `guess` is empty where there is none."""
+
+    show: str
+    order: str
+    names: list[str]
+    """Of all groups that there can be, in their order."""
+
+    def group_of(self, label: str, guess: str) -> int | None:
+        """None if such a thing is not shown."""
+        if not SHOWN[Show(self.show)](label, guess):
+            return None
+        return self.names.index(
+            "" if self.order == Order.UNSURE else label if self.order == Order.LABEL else guess or label
+        )
+
+    def value_of(self, guess: str, sureness: float) -> float:
+        return (sureness if guess else NO_GUESS) if self.order == Order.UNSURE else -sureness
 
 
 @dataclass(frozen=True)
@@ -73,12 +117,12 @@ class Item:
                 self.others.append(f"{each.author or 'Imported'}: {answer}")
 
 
-SHOWN = {
-    Show.OPEN: lambda each: not each.label,
-    Show.LABELLED: lambda each: each.label,
-    Show.DIFFERING: lambda each: each.guess and each.label not in ("", DISPUTED, each.guess),
-    Show.DISPUTED: lambda each: each.label == DISPUTED,
-    Show.ALL: lambda each: True,
+SHOWN: dict[Show, Callable[[str, str], object]] = {
+    Show.OPEN: lambda label, guess: not label,
+    Show.LABELLED: lambda label, guess: label,
+    Show.DIFFERING: lambda label, guess: guess and label not in ("", DISPUTED, guess),
+    Show.DISPUTED: lambda label, guess: label == DISPUTED,
+    Show.ALL: lambda label, guess: True,
 }
 
 
@@ -93,7 +137,12 @@ class Shelf(ABC):
     def choices(self) -> list[Choice]: ...
 
     @abstractmethod
-    def entries(self) -> list[Entry]: ...
+    def tally(self) -> Counter[tuple[str, str]]:
+        """How many things have each label and guess."""
+
+    @abstractmethod
+    def entries(self, view: View, after: Place, limit: int) -> list[Entry]:
+        """In their order. `tally` is called first."""
 
     @abstractmethod
     def items(self, keys: Sequence[str]) -> list[Item]:
@@ -103,17 +152,25 @@ class Shelf(ABC):
     def _label(self, key: str, answer: str, request_id: UUID | None) -> bool:
         """False if the thing is gone."""
 
-    def groups(self, show: str, order: str) -> list[dict[str, Any]]:
-        entries = list(filter(SHOWN[Show(show)], self.entries()))
-        note_exposure(self.user, (each.slide_id for each in entries if each.guess))
-        if order == Order.UNSURE:
-            entries.sort(key=lambda each: each.sureness if each.guess else 2)
-            return [{"name": "", "keys": [each.key for each in entries]}] if entries else []
-        groups = defaultdict(list)
-        for each in sorted(entries, key=lambda each: -each.sureness):
-            groups[each.label if order == Order.LABEL else each.guess or each.label].append(each.key)
-        names = dict.fromkeys([*(choice.name for choice in self.choices()), *groups])
-        return [{"name": name, "keys": groups[name]} for name in names if name in groups]
+    def part(self, show: str, order: str, after: str = "0", limit: int = PART) -> dict[str, Any]:
+        """Every group with its size, the keys of the next `limit` things, and where to go on."""
+        tally = self.tally()
+        usual = [*(choice.name for choice in self.choices()), DISPUTED, ""]
+        view = View(show, order, list(dict.fromkeys([*usual, *sorted(name for pair in tally for name in pair)])))
+        sizes, keys = Counter[int](), defaultdict(list)
+        for pair, count in tally.items():
+            if (group := view.group_of(*pair)) is not None:
+                sizes[group] += count
+        entries = self.entries(view, Place.of(after), limit + 1)
+        note_exposure(self.user, (each.guessed for each in entries[:limit] if each.guessed))
+        for each in entries[:limit]:
+            keys[each.group].append(each.key)
+        groups = [
+            {"name": name, "count": max(sizes[at], len(keys[at])), "start": str(Place(at)), "keys": keys[at]}
+            for at, name in enumerate(view.names)
+            if sizes[at] or keys[at]
+        ]
+        return {"groups": groups, "next": str(Place(*entries[limit - 1][:3])) if len(entries) > limit else None}
 
     def label(self, *, keys: Sequence[str], answer: str, request_id: UUID | None = None) -> list[str]:
         """Her opinion on each; an empty one withdraws it. Returns the keys of those that are gone."""

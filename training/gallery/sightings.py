@@ -1,8 +1,11 @@
 """Keeping the gallery's objects, and the model's opinion of each, in step with the newest prediction."""
 
 from collections.abc import Iterable
+from typing import Any
 
+import numpy as np
 import shapely
+from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
 from annotations.geometry import from_geojson
@@ -24,6 +27,10 @@ class Objects:
     def __init__(self, geometries: Iterable[BaseGeometry]) -> None:
         self._tree = shapely.STRtree(list(geometries))
 
+    def touching(self, geometries: NDArray[Any]) -> set[int]:
+        """The places of those that meet any."""
+        return set(self._tree.query(geometries, "intersects")[0].tolist())
+
     def same_as(self, geometry: BaseGeometry) -> int | None:
         best, most = None, SAME_OBJECT
         for index in self._tree.query(geometry, "intersects"):
@@ -38,14 +45,18 @@ class Objects:
 class Settled:
     """Where people have had their say: on an object, or by reviewing the region around it."""
 
-    def __init__(self, shapes: Iterable[tuple[str, object]]) -> None:
-        marks = [(kind, from_geojson(geometry)) for kind, geometry in shapes]
+    def __init__(self, shapes: Iterable[tuple[str, BaseGeometry]]) -> None:
+        marks = list(shapes)
         self._objects = Objects(geometry for kind, geometry in marks if kind in OBJECT_KINDS)
         self._regions = shapely.STRtree([geometry for kind, geometry in marks if kind == Kind.REVIEWED])
 
-    def __contains__(self, geometry: BaseGeometry) -> bool:
-        reviewed = len(self._regions.query(geometry.representative_point(), "intersects")) > 0
-        return reviewed or self._objects.same_as(geometry) is not None
+    def which(self, geometries: NDArray[Any]) -> list[bool]:
+        reviewed = set(self._regions.query(shapely.point_on_surface(geometries), "intersects")[0].tolist())
+        near = self._objects.touching(geometries)
+        return [
+            at in reviewed or (at in near and self._objects.same_as(each) is not None)
+            for at, each in enumerate(geometries)
+        ]
 
 
 def name_shapes(prediction: Prediction) -> dict[str, tuple[int, float] | None]:
@@ -77,10 +88,13 @@ def replace_sightings(prediction: Prediction) -> None:
     seen = [
         (by_shape.get(pk) or Sighting(shape_id=pk), *opinion) for pk, opinion in prediction.named.items() if opinion
     ]
-    settled = Settled(Revision.objects.live().filter(slide=slide).values_list("kind", "geometry"))
+    shapes = Revision.objects.live().filter(slide=slide).values_list("kind", "geometry")
+    findings = list(prediction.findings.filter(faint=False))
+    outlines = np.array([from_geojson(each.geometry) for each in findings], object)
+    settled = Settled((kind, from_geojson(geometry)) for kind, geometry in shapes).which(outlines)
     taken = set[int | None]([None])
-    for finding in prediction.findings.filter(faint=False):
-        if (outline := from_geojson(finding.geometry)) not in settled:
+    for finding, outline, is_settled in zip(findings, outlines, settled, strict=True):
+        if not is_settled:
             match = earlier.same_as(outline)
             sighting = Sighting() if match is None or match in taken else loose[match]
             taken.add(match)

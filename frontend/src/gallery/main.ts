@@ -9,6 +9,11 @@ import { Items } from "./items";
 import { type Choice, fillTile, swatch, titleOf } from "./tile";
 import { Wall } from "./wall";
 
+interface Part {
+  groups: { name: string; count: number; start: string; keys: string[] }[];
+  next: string | null;
+}
+
 const REST_MS = 60;
 const WATCH_MS = 300;
 const { projectId, choices, noun, method }: { projectId: number; choices: Choice[]; noun: string; method: string } =
@@ -27,6 +32,8 @@ const undoable: { cursor: number; before: Map<string, string> }[] = [];
 let turn = Promise.resolve();
 let resting: ReturnType<typeof setTimeout> | undefined;
 let workedSinceRound = false;
+let part: Part = { groups: [], next: null };
+let trail: string[] = [];
 
 function tell(...content: (Node | string)[]): void {
   byId("problem").replaceChildren(...content);
@@ -35,21 +42,25 @@ function tell(...content: (Node | string)[]): void {
 
 /** One after another, so that an undo never overtakes its label. */
 function inTurn(work: () => unknown): void {
-  turn = turn.then(work).then(
+  turn = turn.then(() => work()).then(
     () => {},
     (error: Error) => tell(error.message),
   );
 }
 
-async function load(): Promise<void> {
+/** Shows the part that begins at the last of these places, or else the first part. */
+async function load(places: string[] = []): Promise<void> {
   await outbox.flush();
   const query = new URLSearchParams({ show: show.value, order: order.value });
   history.replaceState(null, "", `?${query}`);
-  const { groups } = await api<{ groups: { name: string; keys: string[] }[] }>("GET", `${url}?${query}`);
+  if (places.length) query.set("after", places.at(-1) ?? "");
+  part = await api<Part>("GET", `${url}?${query}`);
+  trail = places;
+  const { groups } = part;
   const unnamed = { unsure: "Least sure first", label: "No label" }[order.value] ?? "Not classified";
-  const titled = groups.map(({ name, keys }) => ({
+  const titled = groups.map(({ name, count, keys }) => ({
     keys,
-    title: `${titleOf(name) || unnamed} · ${counted(keys.length, noun)}`,
+    title: `${titleOf(name) || unnamed} · ${counted(count, noun)}`,
   }));
   jump.replaceChildren(new Option("Go to …", ""), ...titled.map(({ title }, at) => new Option(title, String(at))));
   jump.hidden = groups.length < 2;
@@ -58,7 +69,8 @@ async function load(): Promise<void> {
     text.hidden = !text.dataset.show === (show.value === "open");
   items.outdate();
   undoable.length = 0;
-  wall.show(titled);
+  [byId("earlier").hidden, byId("later").hidden] = [!trail.length, !part.next];
+  wall.show(titled.filter(({ keys }) => keys.length));
   byId("wall").focus({ preventScroll: true });
 }
 
@@ -138,6 +150,8 @@ const bindings: Bindings = {
   "+": () => wall.zoom(1.25),
   "-": () => wall.zoom(0.8),
   G: () => inTurn(load),
+  N: () => inTurn(() => part.next && load([...trail, part.next])),
+  P: () => inTurn(() => trail.length && load(trail.slice(0, -1))),
   ...(document.querySelector("[data-key=R]") ? { R: () => inTurn(retrain) } : {}),
 };
 const ARROWS: Record<string, [number, 0 | 1 | -1]> = {
@@ -175,14 +189,18 @@ for (const control of [show, order]) {
   control.onchange = () => inTurn(load);
 }
 jump.onchange = () => {
-  wall.goToGroup(Number(jump.value));
+  const chosen = part.groups[Number(jump.value)];
+  const shown = part.groups.filter(({ keys }) => keys.length);
+  // The first group of a later part may have begun in an earlier one.
+  if (chosen?.keys.length && !(trail.length && chosen === shown[0])) wall.goToGroup(shown.indexOf(chosen));
+  else if (chosen) inTurn(() => load([...trail, chosen.start]));
   jump.value = "";
   byId("wall").focus({ preventScroll: true });
 };
 wall.onSelect = () => {
-  byId("selected").textContent = wall.selected.size
-    ? `${wall.selected.size} selected`
-    : counted(wall.keys.length, noun);
+  const total = part.groups.reduce((sum, { count }) => sum + count, 0);
+  const some = total > wall.keys.length ? `${wall.keys.length.toLocaleString("en")} of ` : "";
+  byId("selected").textContent = wall.selected.size ? `${wall.selected.size} selected` : some + counted(total, noun);
 };
 // What merely flies past while she scrolls is not fetched.
 wall.onShown = (keys) => {
@@ -197,5 +215,5 @@ outbox.onSaved = (edit, answer) => {
   items.outdate(edit.body.keys as string[]);
   items.forget(gone);
 };
-inTurn(() => outbox.load().then(load));
+inTurn(() => outbox.load().then(() => load()));
 watchModel(byId("model").dataset.busy === undefined ? (byId("model").dataset.version ?? "") : "");

@@ -79,8 +79,10 @@ export class ModelPanel {
   /** Say what stands in the way of a round, with the remedy one click away. Returns whether anything does. */
   private async explainProblem(preset?: string): Promise<boolean> {
     const { projectId } = this.setup;
-    const [problem] = (await api<{ problems: Problem[] }>("GET", `/api/projects/${projectId}/readiness/`)).problems;
-    if (!problem) return false;
+    const url = `/api/projects/${projectId}/readiness/`;
+    const { problems, made_at } = await api<{ problems: Problem[]; made_at: string | null }>("GET", url);
+    const [problem] = problems;
+    if (!problem || made_at) return false; // one that was found a while ago may be gone
     const remedies: Record<string, () => void> = {};
     if (problem.remedy === "draw") remedies["Take the brush"] = this.actions.takeBrush;
     else if (problem.remedy === "scale")

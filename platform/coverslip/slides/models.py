@@ -35,6 +35,7 @@ class Slide(Scoped):
     # Kept up to date by the packages above, so that lists can filter and sort by them.
     label = models.CharField(max_length=60, blank=True, help_text="The consensus of its labels, or `disputed`.")
     edits = models.PositiveBigIntegerField(default=0, help_text="Counts changes to its shapes.")
+    predicted = models.PositiveBigIntegerField(default=0, help_text="Counts changes to what models have found on it.")
 
     class Meta:
         ordering = ["name", "id"]

@@ -35,6 +35,7 @@ LEFT_OUT = {
     ),
     "they lead to files on this machine": ("slides.upload", "slides.folder", "slides.arrival"),
     "a stranger must not be able to write into the audit trail": ("audit.event",),
+    "they are worked out again from the rest": ("training.census", "training.exhibit"),
     "they describe the running installation": ("jobs.worker", "training.presence", "contenttypes.contenttype"),
 }  # fmt: skip
 # A job's kind and arguments would be carried out by trying it again, and its result names a file to download.
@@ -44,7 +45,7 @@ OMITTED = {
     "slides.embargo": ("since",),
     "studies.reader": ("digest", "expires_at"),
     "studies.vote": ("request_id",),
-    REVISION: ("request_id",),
+    REVISION: ("request_id", "in_layer"),
     LABEL: ("request_id",),
     "training.round": ("followed_by",),
 }

@@ -11,6 +11,7 @@ from typing import Any
 from django.conf import settings
 from django.db.models import Q, QuerySet
 
+from annotations.models import Revision
 from coverslip.accounts.models import User
 from coverslip.audit.events import record
 from coverslip.checksums import record_checksums
@@ -103,6 +104,7 @@ def _build(parcel: Parcel, staging: Path, run: Run) -> None:
         store.add(table, read_rows(parcel, table))
     store.finish()
     project = Project.objects.get(name=_hidden_name(job))
+    Revision.objects.filter(slide__project=project, shape__layer__isnull=False).update(in_layer=True)
     _move_in(staging, store.ids)
     missing = [slide for slide in project.slides.all() if not folders.has_pixels(slide)]
     for slide in missing:

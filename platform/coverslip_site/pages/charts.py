@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from django.db.models import F
+
 from coverslip.projects.models import Project
 from training.models import Round
 
@@ -37,9 +39,13 @@ class Effort:
 
 def effort_chart(project: Project) -> Effort | None:
     """The newest round's leading metric against the shapes and labels behind each validated round, oldest first."""
-    validated = project.rounds.exclude(version=None).exclude(version__gate_scores={}).select_related("version")
-    rounds = list(validated.defer("snapshot", "curves", "version__card", "version__gate_scores")[:ROUNDS_CHARTED])[::-1]
-    scored = [(each, each.version.evaluation["metrics"][0]) for each in rounds if each.version.evaluation["metrics"]]
+    validated = project.rounds.exclude(version=None).exclude(version__gate_scores={})
+    rounds = validated.only("project", "number", "effort").annotate(
+        metric=F("version__evaluation__metrics__0"),
+        promoted=F("version__promoted"),
+        promoted_at=F("version__promoted_at"),
+    )
+    scored = [(each, each.metric) for each in rounds[:ROUNDS_CHARTED] if each.metric][::-1]
     title = scored[-1][1]["title"] if scored else ""
     values = [(each, metric["value"]) for each, metric in scored if metric["title"] == title]
     values = [(each, value) for each, value in values if value["estimate"] is not None]

@@ -1,8 +1,11 @@
 """The list of projects, and a project's pages other than rounds and the viewer."""
 
+from collections.abc import Iterable
 from datetime import timedelta
+from typing import Any
 
-from django.db.models import Count, Q
+from django.db.models import Count, OuterRef, Q, Subquery
+from django.db.models.functions import Coalesce
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
@@ -19,7 +22,7 @@ from coverslip.projects.members import open_invitations
 from coverslip.projects.models import Case, Project, Role, Split
 from coverslip.slides.exposure import note_exposure
 from coverslip.slides.models import Embargo, Slide
-from coverslip_site.listing import FILTERS, NONE, STATES, list_slides
+from coverslip_site.listing import FILTERS, NONE, STATES, describe_slides, slide_ids
 from coverslip_site.pages.charts import effort_chart
 from coverslip_site.pages.common import page_of, project_page, user_of
 from studies.models import ANSWERED, UNDER_WAY
@@ -27,17 +30,18 @@ from studies.readings import readings_of
 from training.case_calls import case_calls
 
 CHILDREN = {
-    "parts": Count("children"),
-    "parts_done": Count("children", filter=Q(children__state=State.DONE)),
-    "parts_active": Count("children", filter=Q(children__state__in=ACTIVE)),
-    "parts_failed": Count("children", filter=Q(children__state=State.FAILED)),
+    "parts": Count("id"),
+    "parts_done": Count("id", filter=Q(state=State.DONE)),
+    "parts_active": Count("id", filter=Q(state__in=ACTIVE)),
+    "parts_failed": Count("id", filter=Q(state=State.FAILED)),
 }
 
 
 @require_safe
 def projects(request: HttpRequest) -> HttpResponse:
     user = user_of(request)
-    slide_count = Count("slides", filter=Q(slides__in=visible(user, Slide)))
+    own = visible(user, Slide).filter(project=OuterRef("pk")).order_by().values("project")
+    slide_count = Coalesce(Subquery(own.annotate(count=Count("*")).values("count")), 0)
     readings = readings_of(user).filter(reader__study__stage__in=UNDER_WAY).annotate(answered=ANSWERED)
     context = {
         "projects": visible(user, Project).annotate(slide_count=slide_count).order_by("name"),
@@ -52,7 +56,8 @@ def projects(request: HttpRequest) -> HttpResponse:
 @require_safe
 def slides(request: HttpRequest, pk: int) -> HttpResponse:
     project = fetch(user_of(request), Project, pk)
-    page = page_of(request, list_slides(project, user_of(request), request.GET))
+    page = page_of(request, slide_ids(project, user_of(request), request.GET))
+    page.object_list = describe_slides(project, user_of(request), list(page))
     note_exposure(user_of(request), (slide.pk for slide in page if slide.call))
     answers = {answer: answer.capitalize() for answer in project.answers}
     choices = {
@@ -110,14 +115,14 @@ def jobs(request: HttpRequest, pk: int) -> HttpResponse:
     project = fetch(user_of(request), Project, pk, admin=True)
     shown = visible(user_of(request), Job, admin=True).filter(project=project, parent=None)
     blind = Embargo.objects.filter(user=user_of(request), slide__project=project).exists()
-    page = page_of(request, shown.annotate(**CHILDREN).order_by("-id"))
+    _count_children(page := page_of(request, shown))
     waiting = project.jobs.filter(state__in=ACTIVE).first()
     return project_page(request, project, "jobs", page=page, blind=blind, busy=waiting, no_worker=lacks_worker(waiting))
 
 
 @require_safe
 def job(request: HttpRequest, pk: int) -> HttpResponse:
-    found = Job.objects.annotate(**CHILDREN).get(pk=fetch(user_of(request), Job, pk, admin=True).pk)
+    _count_children([found := fetch(user_of(request), Job, pk, admin=True)])
     children = visible(user_of(request), Job, admin=True).filter(parent=found)
     unfinished = page_of(request, children.exclude(state=State.DONE).order_by("-state", "-priority", "id"))
     context = {
@@ -126,6 +131,15 @@ def job(request: HttpRequest, pk: int) -> HttpResponse:
         "busy": found.active or found.children.filter(state__in=ACTIVE).exists(),
     }
     return project_page(request, found.project, "job", "jobs", no_worker=lacks_worker(found), **context)
+
+
+def _count_children(jobs: Iterable[Any]) -> None:
+    """Gives each the attributes that `CHILDREN` names."""
+    by_id = {job.pk: job for job in jobs}
+    counted = {row["parent"]: row for row in Job.objects.filter(parent__in=by_id).values("parent").annotate(**CHILDREN)}
+    for pk, job in by_id.items():
+        for name in CHILDREN:
+            setattr(job, name, counted[pk][name] if pk in counted else 0)
 
 
 def lacks_worker(job: Job | None) -> bool:

@@ -12,9 +12,9 @@ from coverslip_site.pages.charts import curve, effort_chart
 from coverslip_site.pages.common import page_of, project_page, user_of
 from coverslip_site.pages.project import lacks_worker
 from training.discretion import hide_cases, without_cases
+from training.forecast import forecast
 from training.methods.registry import get_method
 from training.models import CrossValidation, Round
-from training.planning import propose_round
 from training.promotion import promotion_key
 from training.starting import training_round
 
@@ -27,7 +27,7 @@ ROUNDS_BESIDE = 12
 
 
 def _rounds_of(project: Project) -> QuerySet[Round]:
-    return project.rounds.defer("snapshot", "curves").select_related("job", "version")
+    return project.rounds.defer("snapshot", "curves", "job__result").select_related("job", "version")
 
 
 @require_safe
@@ -41,11 +41,8 @@ def rounds(request: HttpRequest, pk: int) -> HttpResponse:
     context["tried"] = project.cross_validations.defer("snapshot", "guesses").select_related("job")[:ROUNDS_BESIDE]
     context["usual_folds"] = get_method(project.method).parts[0].folds
     if not running and is_admin(user_of(request), project):
-        proposal = propose_round(project)
-        context |= {"problems": proposal.problems, "data": proposal.data}
-        plans = {name: proposal.plans(name).values() for name in ({} if proposal.problems else PRESET_NOTES)}
-        context["presets"] = [(name, PRESET_NOTES[name], sum(each.seconds for each in plans[name])) for name in plans]
-        context["caveats"] = [caveat for plan in plans.get("standard", ()) for caveat in plan.caveats]
+        context["forecast"] = coming = forecast(project)
+        context["presets"] = [(name, note, coming["seconds"].get(name)) for name, note in PRESET_NOTES.items()]
         context["method_options"] = get_method(project.method).options
     return project_page(request, project, "rounds", no_worker=lacks_worker(running.job if running else None), **context)
 

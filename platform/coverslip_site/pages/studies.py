@@ -18,7 +18,7 @@ from coverslip.slides.models import Slide
 from coverslip_site.pages.common import page_of, project_page, user_of
 from coverslip_site.pages.project import lacks_worker
 from coverslip_site.reports.report import Report
-from studies.candidates import list_candidates, locate, note_shown, slides_for
+from studies.candidates import Candidates, locate, note_shown, slides_for
 from studies.designs import DESIGNS
 from studies.evidence import meanings_of
 from studies.models import Arm, Consensus, Group, Measure, Reference, Scale, Stage, Study, Unit
@@ -121,7 +121,7 @@ def pick_cases(request: HttpRequest, pk: int) -> HttpResponse:
     if study.stage != Stage.DRAFT:
         return redirect("study", pk)
     split = asked.get("split") if asked.get("split") in Split.values else None
-    found = list_candidates(
+    found = Candidates(
         study, user, q=asked.get("q", ""), split=split or "", name=asked.get("name", ""), unseen="unseen" in asked
     )
     page = page_of(request, cast(Any, found))

@@ -18,7 +18,7 @@ from coverslip.projects.models import Project, ShapeClass
 from coverslip.projects.serializers import ClassSerializer
 from coverslip.slides.models import Slide
 from coverslip.slides.tiles import layout_of
-from coverslip_site.listing import FILTERS, list_slides
+from coverslip_site.listing import FILTERS, slide_ids
 from coverslip_site.pages.common import project_page, user_of
 from training.cells import measured_cell_size
 from training.methods.registry import get_method
@@ -86,9 +86,12 @@ def viewer(request: HttpRequest, pk: int) -> HttpResponse:
         )
     note(user, "viewed slide", slide)
     # Next and previous follow the list that she came from, even if her work has just taken this slide off it.
-    listed = set(list_slides(slide.project, user, request.GET).values_list("pk", flat=True)) | {slide.pk}
-    everything = list_slides(slide.project, user, {"sort": request.GET.get("sort", "")}).values_list("pk", flat=True)
-    order = [each for each in everything if each in listed]
+    order = list(slide_ids(slide.project, user, request.GET))
+    if slide.pk not in order:
+        listed = {slide.pk, *order}
+        order = [
+            each for each in slide_ids(slide.project, user, {"sort": request.GET.get("sort", "")}) if each in listed
+        ]
     query = request.GET.copy()
     for name in set(query) - {"q", "sort", *FILTERS}:
         del query[name]

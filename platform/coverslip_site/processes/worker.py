@@ -9,6 +9,7 @@ from coverslip_site.processes.child import limit_idle_transactions, when_parent_
 from coverslip_site.startup import set_up_django
 
 NICENESS = 10
+CENSUS_SECONDS = 3
 DUE_ROUNDS_SECONDS, CLEARING_SECONDS = 2, 3600
 
 
@@ -26,6 +27,7 @@ def main(listens_to: list[str]) -> None:
     from coverslip_site.erasure.erasing import resume_erasures
     from coverslip_site.erasure.traces import CLOSING_SECONDS, let_go_of_erased_slides
     from coverslip_site.watching import look_at_watched_folders
+    from training.census import catch_up
     from training.starting import start_due_rounds
 
     lane = Lane([queue for queue in listens_to if queue != GPU_WORKERS], gpu=GPU_WORKERS in listens_to)
@@ -49,6 +51,7 @@ def main(listens_to: list[str]) -> None:
     with repeating(lane.show_life, HEARTBEAT_SECONDS), ExitStack() as chores:
         if Queue.SHORT in lane.queues:
             chores.enter_context(repeating(start_due_rounds, DUE_ROUNDS_SECONDS))
+            chores.enter_context(repeating(catch_up, CENSUS_SECONDS))
             chores.enter_context(repeating(look_at_watched_folders, settings.WATCH_SECONDS / 3))
             chores.enter_context(repeating(clear_abandoned, CLEARING_SECONDS))
             chores.enter_context(repeating(resume_erasures, CLOSING_SECONDS))

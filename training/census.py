@@ -1,0 +1,132 @@
+"""What takes geometry to work out about a slide's objects, kept until its shapes or predictions change.
+
+A census names the state of the slide that it was taken at, so no process can mistake an old one for current.
+It is the same for everybody: whoever reads it must leave out what the person may not see.
+"""
+
+import hashlib
+import time
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import Count, F, QuerySet, TextField
+from django.db.models.functions import Cast
+from shapely.geometry.base import BaseGeometry
+
+from annotations.geometry import from_stored
+from annotations.models import OBJECT_KINDS, Revision
+from coverslip.projects.access import UNSEEN
+from coverslip.projects.models import Project
+from coverslip.slides.models import Slide
+from training.gallery.sightings import Objects, Settled
+from training.models import Census, Exhibit, Finding, Prediction, Sighting
+from training.predictions import present
+
+TEXT = Cast("geometry", TextField())
+TURN_SECONDS = 1
+Targets = dict[int, bool]
+"""Whether each target class is provisional."""
+
+
+class Drawn(NamedTuple):
+    geometry: BaseGeometry
+    shape: UUID
+    kind: str
+    class_id: int | None
+    tied: Any
+    sequence: int
+
+
+def bring_up_to_date(project: Project, slides: QuerySet[Slide], *, seconds: float = float("inf")) -> None:
+    deadline = time.monotonic() + seconds
+    targets = dict(project.classes.filter(is_target=True).values_list("id", "provisional"))
+    signature = hashlib.sha256(repr(sorted(targets.items())).encode()).hexdigest()
+    current = slides.filter(census__edits=F("edits"), census__predicted=F("predicted"), census__targets=signature)
+    # In random order, so that several processes that catch up at once share the work.
+    for pk, edits, predicted in slides.exclude(pk__in=current).order_by("?").values_list("pk", "edits", "predicted"):
+        state = {"slide_id": pk, "edits": edits, "predicted": predicted, "targets": signature}
+        if not Census.objects.filter(**state).exists():
+            _take(Census(**state), targets)
+        if time.monotonic() > deadline:
+            return
+
+
+def catch_up() -> None:
+    """Workers call this every few seconds, so that pages seldom wait. Slides that are open would only change again."""
+    for project in Project.objects.exclude(name__startswith=UNSEEN):
+        bring_up_to_date(project, project.slides.exclude(pk__in=present().values("slide")), seconds=TURN_SECONDS)
+
+
+def _take(census: Census, targets: Targets) -> None:
+    """The slide's state was read before its objects are, so a change in between leaves the census outdated."""
+    live = Revision.objects.live().filter(slide=census.slide_id).order_by("id")
+    rows = list(live.values_list(TEXT, "shape", "kind", "shape_class", "tied", "sequence"))
+    shapes = [Drawn(place, *row[1:]) for place, row in zip(from_stored(row[0] for row in rows), rows, strict=True)]
+    sightings = Sighting.objects.filter(slide=census.slide_id)
+    seen = sightings.exclude(shape=None).values_list("shape", "current", "shape_class", "sureness")
+    guesses = {shape: (class_id, sureness) if current else (None, 0.0) for shape, current, class_id, sureness in seen}
+    loose = sightings.filter(shape=None, current=True)
+    census.overtaken = _drawn_over(loose, [each for each in shapes if each.shape not in guesses])
+    left = loose.exclude(pk__in=census.overtaken).values_list("shape_class").annotate(Count("id"))
+    census.loose = list(left)
+    objects = Counter((class_id, tuple(tied or ())) for class_id, tied in _once_each(shapes, targets))
+    census.marked = [[*each, count] for each, count in objects.items()]
+    census.unsettled = _unsettled(census.slide_id, shapes) if shapes else {}
+    exhibits = [
+        Exhibit(slide_id=census.slide_id, shape=each.shape, label=each.class_id, tied=bool(each.tied))
+        for each in shapes
+        if each.kind in OBJECT_KINDS
+    ]
+    for each in exhibits:
+        each.guess, each.sureness = guesses.get(each.shape, (None, 0.0))
+    with transaction.atomic():
+        if Slide.objects.select_for_update(no_key=True).filter(pk=census.slide_id).values_list("pk"):
+            census.save()
+            Exhibit.objects.filter(slide=census.slide_id).delete()
+            Exhibit.objects.bulk_create(exhibits, 500)
+
+
+def _settled_by(shapes: Iterable[Drawn]) -> Settled:
+    return Settled((each.kind, each.geometry) for each in shapes)
+
+
+def _drawn_over(loose: QuerySet[Sighting], shapes: Sequence[Drawn]) -> list[int]:
+    """Those that somebody has settled in the viewer or the queue since they were found."""
+    found_at = min(loose.values_list("edits", flat=True), default=None)
+    if found_at is None or not (since := [each for each in shapes if each.sequence > found_at]):
+        return []
+    rows = list(loose.values_list("pk", TEXT))
+    settled = _settled_by(since).which(from_stored(text for _, text in rows))
+    return [pk for (pk, _), over in zip(rows, settled, strict=True) if over]
+
+
+def _unsettled(slide_id: int, shapes: Sequence[Drawn]) -> dict[int, list[tuple[int, int]]]:
+    by_version, settled = {}, _settled_by(shapes)
+    for pk, number in (
+        Prediction.objects.filter(slide=slide_id).exclude(score=None).values_list("pk", "version__number")
+    ):
+        rows = list(Finding.objects.filter(prediction=pk, faint=False).order_by().values_list("shape_class", TEXT))
+        pairs = zip(rows, settled.which(from_stored(text for _, text in rows)), strict=True)
+        by_version[number] = list(Counter(class_id for (class_id, _), over in pairs if not over).items())
+    return by_version
+
+
+def _once_each(shapes: Iterable[Drawn], targets: Targets) -> list[tuple[Any, Any]]:
+    """The class and tie of each object. An outline with a box or a point on it is one object."""
+    marks = [each for each in shapes if each.kind in OBJECT_KINDS and each.class_id]
+    places, objects = list[BaseGeometry](), list[tuple[Any, Any]]()
+    for kind in OBJECT_KINDS:
+        earlier, paired = Objects(places) if places else None, set[int]()
+        for mark in (each for each in marks if each.kind == kind):
+            at = earlier.same_as(mark.geometry) if earlier else None
+            if at is None or at in paired or (mark.class_id in targets) != (objects[at][0] in targets):
+                places.append(mark.geometry)
+                objects.append((mark.class_id, mark.tied))
+                continue
+            paired.add(at)
+            if targets.get(objects[at][0]):
+                objects[at] = mark.class_id, mark.tied
+    return objects

@@ -1,0 +1,52 @@
+"""What the next round would be like, for the page that starts it. Starting one always plans afresh."""
+
+from dataclasses import asdict
+from datetime import timedelta
+from typing import Any
+
+from django.utils import timezone
+
+from annotations.models import Revision
+from coverslip.jobs.models import Queue, State
+from coverslip.jobs.queue import job_kind, submit
+from coverslip.jobs.running import Run
+from coverslip.projects.models import Project
+from training.methods.interface import PRESETS
+from training.planning import propose_round
+
+# Planning reads every label, and for some methods every outline. Above these, a request would wait too long.
+MOST_SLIDES, MOST_SHAPES = 1000, 2500
+GOOD_FOR, PROBLEMS_GOOD_FOR = timedelta(minutes=15), timedelta(minutes=2)
+NOTHING_YET: dict[str, Any] = {"problems": [], "seconds": {}, "caveats": [], "train": None, "validation": None}
+
+
+def forecast(project: Project) -> dict[str, Any]:
+    """Up to date, unless it has a time `made_at`, or is still `pending`: a large project's is the result of a job."""
+    shapes = Revision.objects.live().filter(slide__project=project)
+    if not (project.slides.order_by()[MOST_SLIDES:].exists() or shapes[MOST_SHAPES:].exists()):
+        return _worked_out(project, small=True) | {"made_at": None, "pending": False}
+    key = f"forecast:{project.pk}"
+    jobs = project.jobs.filter(merge_key=key)
+    last, done = jobs.first(), jobs.filter(state=State.DONE).first()
+    known = done.result["forecast"] if done else NOTHING_YET
+    good_for = PROBLEMS_GOOD_FOR if known["problems"] else GOOD_FOR
+    if last is None or (last.finished_at and last.finished_at < timezone.now() - good_for):
+        last = submit(forecast_job, project=project, title="Estimate the next round", arguments={}, merge_key=key)
+    return known | {"made_at": done and done.started_at, "pending": last.active}
+
+
+@job_kind("forecast", Queue.SHORT)
+def forecast_job(run: Run) -> dict[str, Any]:
+    return {"summary": "The page of rounds shows it.", "forecast": _worked_out(run.job.project, small=False)}
+
+
+def _worked_out(project: Project, *, small: bool) -> dict[str, Any]:
+    proposal = propose_round(project, at_once=small)
+    plans = {preset: proposal.plans(preset).values() for preset in (() if proposal.problems else PRESETS)}
+    return {
+        "problems": [asdict(each) for each in proposal.problems],
+        "seconds": {preset: sum(plan.seconds for plan in own) for preset, own in plans.items()},
+        "caveats": [caveat for plan in plans.get("standard", ()) for caveat in plan.caveats],
+        "train": len(proposal.data.train),
+        "validation": len(proposal.data.validation),
+    }
