@@ -1,0 +1,160 @@
+"""Every page and list with 7,000 slides, 200,000 shapes and 2,000,000 findings, all synthetic, and with a hundredth.
+
+python -m benchmarks.large_project FOLDER [--sqlite] [--template T] [--only PATTERN] [--rounds]
+"""
+
+import argparse
+import json
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import psutil
+from django.db import connection, transaction
+
+from benchmarks.harness import environment_for, report
+from benchmarks.rig.services import Postgres
+from coverslip_site.startup import migrate, set_up_django
+
+TEMPLATES = ("nail-histology", "malaria-film")
+AIM_MS, SLOWEST = 500, 5
+
+
+@contextmanager
+def kept_postgres(folder: Path) -> Iterator[str]:
+    """The settings spare the disk while it is filled. Those for queries are PostgreSQL's own."""
+    server, kept = Postgres("fsync=off", "full_page_writes=off", "max_wal_size=4GB", under=folder), folder / "postgres"
+    data = server.folder / "data"
+    if kept.exists():
+        data.rename(server.folder / "unused")
+        kept.rename(data)
+    with server:
+        try:
+            yield server.url()
+        finally:
+            connection.close()
+            server.process.terminate()
+            server.process.wait()
+            data.rename(kept)
+
+
+def filled(folder: Path, template: str, copies: int) -> Any:
+    from benchmarks.large.filling import fill
+    from benchmarks.large.seed import Size
+
+    if not (stored := folder / f"{template}-{copies}.json").exists():
+        size = Size(slides=70, shapes_a_slide=40, findings_a_prediction=143, rounds=12, people=11, copies=1)
+        started = time.perf_counter()
+        with connection.cursor() as cursor:
+            postgres = connection.vendor == "postgresql"
+            # Checking each of the copies' foreign keys would take longer than writing them.
+            cursor.execute("SET session_replication_role = replica" if postgres else "PRAGMA foreign_keys = OFF")
+            names = fill(f"{template} {copies} {time.time():.0f}", template, replace(size, copies=copies))
+            if postgres:
+                cursor.execute("VACUUM ANALYZE")  # as autovacuum has long done in a project that grew over months
+        connection.close()
+        stored.write_text(json.dumps(names))
+        print(f"Filled {stored.stem} in {time.perf_counter() - started:.0f} s", file=sys.stderr)
+    return json.loads(stored.read_text())
+
+
+def cpu_clock() -> Callable[[], float]:
+    """Of this process and of the server's process for it, without that one's parallel helpers."""
+    if connection.vendor != "postgresql":
+        return time.process_time
+    connection.ensure_connection()
+    backend = psutil.Process(connection.connection.get_backend_pid())
+    return lambda: time.process_time() + sum(backend.cpu_times()[:2])
+
+
+def start_a_round(project_id: int) -> dict[str, float]:
+    """Leaves the project as it was. On SQLite, everybody's saves wait for as long as a transaction lasts."""
+    from coverslip.projects.models import Project
+    from training.predictions import request_predictions
+    from training.starting import start_round
+
+    project, locked = Project.objects.get(pk=project_id), []
+
+    def watching(execute: Callable[..., Any], *query: Any) -> Any:
+        locked.extend([time.perf_counter()] * connection.in_atomic_block)
+        return execute(*query)
+
+    started = time.perf_counter()
+    with connection.execute_wrapper(watching):
+        this = start_round(project=project, by=None, preset="standard")
+    ended = time.perf_counter()
+    with transaction.atomic():
+        card = project.versions.earliest("number").card
+        project.versions.create(round=this, number=this.number, card=card, evaluation={})
+        request_predictions(project, parent=this.job)
+        transaction.set_rollback(True)
+    queued = time.perf_counter()
+    this.delete()
+    this.job.delete()
+    seconds = {
+        "starting": ended - started,
+        "of_which_locked": ended - locked[0],
+        "queueing_predictions": queued - ended,
+    }
+    return {f"{name}_s": round(value, 2) for name, value in seconds.items()}
+
+
+def measure(folder: Path, template: str, options: argparse.Namespace) -> dict[str, Any]:
+    from annotations.models import Revision
+    from benchmarks.large.walking import Walk, title
+    from coverslip.slides.models import Slide
+    from training.models import Finding, Sighting
+
+    names = [filled(folder, template, copies) for copies in (1, options.copies)]
+    small, large = (Walk(each, only=options.only, cpu_seconds=cpu_clock()) for each in names)
+    rows = {
+        title(key): {name: round(value) for name, value in asdict(visit).items()}
+        | {"small_ms": round((small.visits.get(key) or small.visits[key[:4]]).ms)}
+        for key, visit in sorted(large.visits.items(), key=lambda pair: -max(pair[1].first_ms, pair[1].ms))
+    }
+    (folder / f"{template}-times.json").write_text(json.dumps(rows, indent=1))
+    slides = Slide.objects.filter(project=(project_id := names[1]["projects"][""]))
+    over = sum(max(row["first_ms"], row["ms"]) > AIM_MS for row in rows.values())
+    return {
+        "slides": slides.count(),
+        "shapes": Revision.objects.live().filter(slide__in=slides).count(),
+        "findings": Finding.objects.filter(prediction__slide__in=slides).count(),
+        "sightings": Sighting.objects.filter(slide__in=slides).count(),
+        "routes": len({key[1] for key in large.visits}),
+        "requests": len(rows),
+        "median_ms": sorted(row["ms"] for row in rows.values())[len(rows) // 2],
+        "over_the_aim": over,
+        "slowest": {name: json.dumps(row) for name, row in list(rows.items())[: over + SLOWEST]},
+        "writes": {name: json.dumps(row) for name, row in rows.items() if "PUT " in name or "POST " in name},
+        "more_queries": large.grown_from(small),
+        "not_reached": large.unreached,
+        "round": start_a_round(project_id) if options.rounds else None,
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="for the database, 5 GB; what an earlier run filled is used again")
+    parser.add_argument("--sqlite", action="store_true")
+    parser.add_argument("--template", choices=TEMPLATES, help="instead of both")
+    parser.add_argument("--only", default="", help="a regular expression for the routes")
+    parser.add_argument("--copies", type=int, default=100, help="of 70 slides")
+    parser.add_argument("--rounds", action="store_true", help="also time starting a round")
+    options = parser.parse_args()
+    folder = options.folder.absolute() / ("sqlite" if options.sqlite else "postgresql")
+    folder.mkdir(parents=True, exist_ok=True)
+    with nullcontext("") if options.sqlite else kept_postgres(folder) as url:
+        os.environ.update(environment_for(folder / "home"), DATABASE_URL=url)
+        set_up_django()
+        migrate()
+        results = {each: measure(folder, each, options) for each in TEMPLATES if options.template in (None, each)}
+    report(database=folder.name, **results)
+
+
+if __name__ == "__main__":
+    main()
