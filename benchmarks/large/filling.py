@@ -20,6 +20,7 @@ from annotations.shapes import save_shape
 from benchmarks.large.copying import multiply
 from benchmarks.large.seed import Seed, Size, link_picture
 from coverslip.accounts.models import User
+from coverslip.accounts.passwords import issue_reset_link
 from coverslip.jobs.models import Job, State
 from coverslip.jobs.running import Run, claim
 from coverslip.projects.creation import create_project
@@ -58,8 +59,8 @@ def fill(name: str, template: str, size: Size) -> Names:
     link_picture(project)
     names = _rounds(project) | _studies(project, size, admin, reader) | _assignments(project, size, admin, annotators)
     names |= _small_things(project, admin)
-    names["people"] = {who: people[who].pk for who in ("admin", "annotator", "reader")}
-    names["people"]["site admin"] = User.objects.create(username=f"{name} site admin", is_superuser=True).pk
+    names["walkers"] = {who: people[who].pk for who in ("admin", "annotator", "reader")}
+    names["walkers"]["site admin"] = User.objects.create(username=f"{name} site admin", is_superuser=True).pk
     for slide in project.slides.filter(case__split=Split.TRAIN).order_by("-id")[: size.copies]:
         _draw(slide, annotators[0], kind="reviewed")  # since its prediction
     bring_up_to_date(project, project.slides.all())
@@ -199,5 +200,7 @@ def _small_things(project: Project, admin: User) -> Names:
         "annotation-imports": {"": batch.pk},
         "uploads": {"": begin_upload(project=project, by=admin, name="scan.svs", size=9).pk},
         "folders": {"": allow_folder(project=project, path=folder, by=None).pk},
+        "people": {"": admin.pk},
+        "<str:reset_secret>": {"": issue_reset_link(user=User.objects.create(username=f"{project} guest"), by=None)},
         "<str:secret>": {"": invite(project=project, role=Role.READER, by=admin)[1]},
     }

@@ -81,7 +81,14 @@ class Seed:
         )  # fmt: skip
         Event.objects.bulk_create(
             Event(
-                actor=user, project_id=self.project.pk, action="viewed slide", subject_type="slide", subject_id=slide.pk
+                kind="viewed",
+                slide_id=slide.pk,
+                case_id=slide.case_id,
+                actor=user,
+                project_id=self.project.pk,
+                action="viewed slide",
+                subject_type="slide",
+                subject_id=slide.pk,
             )
             for slide in slides
             for user in self.people

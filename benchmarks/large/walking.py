@@ -38,6 +38,7 @@ QUERIES = {
     "api/studies/<int:pk>/candidates/": PICKING,
     "assignments/<int:pk>/": ["q=laboratory+2"],
     "api/slides/<int:pk>/shapes/": ["after=1"],
+    "projects/<int:pk>/audit/": ["kind=viewed"],
 }
 LAST_PAGE = "last page"
 FOR_MACHINES = ["metrics"]  # it takes a secret of its own, and no person gets it
@@ -89,9 +90,9 @@ class Walk:
         self.visits: dict[tuple[str, ...], Visit] = {}
         self.unreached: list[str] = []
         self._queries = {route: every if every_query else every[-1:] for route, every in QUERIES.items()}
-        self._cpu_seconds, self._clients = cpu_seconds, {who: Client(HTTP_HOST="localhost") for who in names["people"]}
+        self._cpu_seconds, self._clients = cpu_seconds, {who: Client(HTTP_HOST="localhost") for who in names["walkers"]}
         for who, client in self._clients.items():
-            client.force_login(User.objects.get(pk=names["people"][who]))
+            client.force_login(User.objects.get(pk=names["walkers"][who]))
         for route, view in routes_of(get_resolver().url_patterns):
             if re.search(only, route) and hasattr(getattr(view, "view_class", Client), "get"):
                 self._route(route, names)

@@ -131,7 +131,7 @@ def test_a_snapshot_is_not_changed_by_later_edits(project, cast, slide):
 
 def test_pressing_start_twice_makes_one_round(project, ready):
     outcomes = at_once(*[lambda: start_round(project=project, by=None, method="darkness")] * 4)
-    assert sorted(type(each).__name__ for each in outcomes) == ["CoverslipError"] * 3 + ["Round"]
+    assert sorted(type(each).__name__ for each in outcomes) == ["Round"] + ["StillTraining"] * 3
 
 
 def test_a_cancelled_round_can_be_tried_again(project, ready):

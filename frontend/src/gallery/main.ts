@@ -42,10 +42,12 @@ function tell(...content: (Node | string)[]): void {
 
 /** One after another, so that an undo never overtakes its label. */
 function inTurn(work: () => unknown): void {
-  turn = turn.then(() => work()).then(
-    () => {},
-    (error: Error) => tell(error.message),
-  );
+  turn = turn
+    .then(() => work())
+    .then(
+      () => {},
+      (error: Error) => tell(error.message),
+    );
 }
 
 /** Shows the part that begins at the last of these places, or else the first part. */
