@@ -25,8 +25,9 @@ from coverslip.imaging.reader import open_slide
 from training.methods.data import SlideImage
 from training.methods.hardware import best_hardware
 from training.methods.interface import THRESHOLD
+from training.methods.networks import WEIGHTS_FILE
 from training.methods.scanning import Model, Scan
-from training.methods.unet.network import WEIGHTS_FILE, as_input, build_network
+from training.methods.unet.network import as_input, build_network
 from training.methods.unet.predicting import UNetPredictor
 from training.methods.unet.recipes import Recipe
 

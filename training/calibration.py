@@ -20,14 +20,13 @@ def uncalibrated_rule(version: ModelVersion, data: Dataset) -> CallRule:
     """A slide that has a label but taught the first part nothing makes no other slide familiar."""
     part, scale = parts_of(version.card)[0], model_of(version).predictors[0].scale
     taught = data_for(part, data).train if part.finds else ()
-    familiar = reference_looks([(each, scale(each.image)) for each in taught], plain_too=part.needs == {"label"})
+    familiar = reference_looks([(each, scale(each.image)) for each in taught], plain_too=part.scores_slides)
     untrained = not version.card["learnt_from"]
     return CallRule(part.starting_threshold, explanation="Not calibrated yet.", familiar=familiar, untrained=untrained)
 
 
-def find_call_rule(version: ModelVersion, data: Dataset, report: Reporter) -> CallRule:
-    """Scans the slides into the folders where their predictions will find the work done."""
-    start, most = uncalibrated_rule(version, data), 1.0
+def find_call_rule(version: ModelVersion, start: CallRule, data: Dataset, report: Reporter) -> CallRule:
+    """From the uncalibrated one. Scans the slides into the folders where their predictions will find the work done."""
     if not screens(data.answers):
         return replace(
             start, calibrated=True, supported=True, explanation="Slides are called by their likeliest label."
@@ -39,8 +38,7 @@ def find_call_rule(version: ModelVersion, data: Dataset, report: Reporter) -> Ca
             report((done + index / len(scan.cells)) / len(slides), f"Calibrating on slide {done + 1} of {len(slides)}")
         if (summary := scan.finish()[0]).score is not None:
             scores.append((summary.score, example.label != NEGATIVE))
-        if summary.class_scores:  # what a model takes to be more likely positive than not is never called negative
-            most = start.threshold
+    most = parts_of(version.card)[0].highest_threshold
     rule = calibrate(scores, sensitivity=version.project.sensitivity, start=start.threshold, most=most)
     return replace(rule, familiar=start.familiar, untrained=start.untrained)
 

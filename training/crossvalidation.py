@@ -1,7 +1,7 @@
 """Cross-validation on the labels as they are now. Test cases stay out, and no split is fixed by it."""
 
 import shutil
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -20,11 +20,13 @@ from coverslip.wording import counted
 from training import priorities
 from training.methods.data import Dataset
 from training.methods.folds import Design, Fold, cross_validate, make_folds
-from training.methods.interface import PRESETS, Part, Request
+from training.methods.interface import Part, Request
+from training.methods.progress import stage
 from training.methods.registry import get_method, method_within
 from training.methods.results import Evaluation
 from training.models import CrossValidation
 from training.planning import data_for
+from training.progress import reporter_of
 from training.snapshots import Snapshot, dataset_of, take_snapshot
 from training.turns import only_training_on_this_machine
 
@@ -48,8 +50,6 @@ def _all_cases(part: Part, snapshot: Snapshot, project: Project) -> Dataset:
 
 def propose_trial(project: Project, method: str, request: Request, design: Design, only: Collection[str] = ()) -> Trial:
     """Writes nothing. Raises if no part can be tried."""
-    if request.preset not in PRESETS:
-        raise CoverslipError(f"There is no preset '{request.preset}'. Choose from: {', '.join(PRESETS)}.")
     method, snapshot = method_within(method, project.method), take_snapshot(project)
     request = replace(request, options=get_method(method).checked(request.options))
     wanted = [(part, _all_cases(part, snapshot, project)) for part in get_method(method).parts]
@@ -113,13 +113,7 @@ def carry_out(run: Run) -> CrossValidation:
     this = CrossValidation.objects.get(job=run.job)
     parts = [] if this.done else [part for part in get_method(this.method).parts if part.name in this.parts]
     for index, part in enumerate(parts):
-
-        def report(
-            fraction: float, message: str = "", curves: Mapping[str, float] | None = None, done: int = index
-        ) -> None:
-            run.report((done + fraction) / len(parts), message)
-            run.let_through()
-
+        report = stage(reporter_of(run), index / len(parts), 1 / len(parts))
         data, request = _all_cases(part, this.snapshot, this.project), Request(**this.request)
         folds = make_folds(part, data, Design(**this.design), request.seed)
         with only_training_on_this_machine(run):

@@ -6,7 +6,7 @@ from functools import cached_property
 from coverslip.errors import CoverslipError
 from coverslip.projects.models import Project
 from training.methods.data import Dataset
-from training.methods.interface import PRESETS, Part, Plan, Problem, Request
+from training.methods.interface import Part, Plan, Problem, Request
 from training.methods.registry import get_method, method_within
 from training.models import ModelVersion
 from training.snapshots import Snapshot, dataset_of, take_snapshot
@@ -51,8 +51,6 @@ class Proposal:
         self, preset: str, *, seed: int = 0, minutes: float | None = None, options: dict[str, str] | None = None
     ) -> dict[str, Plan]:
         request = Request(preset, seed, minutes, options=get_method(self.method).checked(options))
-        if preset not in PRESETS:
-            raise CoverslipError(f"There is no preset '{preset}'. Choose from: {', '.join(PRESETS)}.")
         if problems := self.problems:
             raise NotReady(problems)
         earlier = {name: Plan(**plan) for name, plan in self.earlier.card["plans"].items()} if self.earlier else {}

@@ -1,6 +1,5 @@
 """Which version makes the calls."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from django.db import transaction
@@ -15,10 +14,11 @@ from coverslip.jobs.queue import job_kind, submit
 from coverslip.jobs.running import Run
 from coverslip.projects.access import lock
 from training import priorities
-from training.calibration import adopt_call_rule, find_call_rule
+from training.calibration import adopt_call_rule, find_call_rule, uncalibrated_rule
 from training.exchange.held_out import local_call_rule, local_cases
 from training.models import ModelVersion
 from training.predictions import request_predictions
+from training.progress import reporter_of
 from training.snapshots import dataset_of
 
 IMPORT_JOB = "import-model"
@@ -67,13 +67,10 @@ def make_promoted(version: ModelVersion, *, by: User | None) -> None:
 
 @job_kind("calibrate", Queue.PREDICT)
 def calibrate_job(run: Run) -> dict[str, Any]:
-    def report(fraction: float, message: str = "", curves: Mapping[str, float] | None = None) -> None:
-        run.let_through()
-        run.report(fraction, message)
-
-    version = ModelVersion.objects.get(pk=run.job.arguments["version"])
+    version, report = ModelVersion.objects.get(pk=run.job.arguments["version"]), reporter_of(run)
     if version.round:
-        rule = find_call_rule(version, dataset_of(version.round.snapshot, version.project), report)
+        data = dataset_of(version.round.snapshot, version.project)
+        rule = find_call_rule(version, uncalibrated_rule(version, data), data, report)
     else:
         with run.fenced(exclusive=True):
             data, _ = local_cases(version)

@@ -14,11 +14,13 @@ from training import gate, priorities
 from training.calibration import adopt_call_rule, find_call_rule, uncalibrated_rule
 from training.methods.data import Dataset
 from training.methods.interface import Part, Plan, Reporter
+from training.methods.progress import stage
 from training.methods.registry import get_method
 from training.methods.results import Evaluation
 from training.models import ModelVersion, Round
 from training.planning import data_for
 from training.predictions import request_predictions
+from training.progress import reporter_of
 from training.promotion import make_promoted
 from training.snapshots import dataset_of, validation_key
 from training.starting import ROUND_JOB, start_follower
@@ -149,7 +151,7 @@ def _judge(this: Round, version: ModelVersion, data: Dataset, run: Run) -> None:
         _reporter(this, run, 0.95, 0.05, "Calibrating")(fraction, message)
         stop_if_overtaken()
 
-    rule = find_call_rule(version, data, calibrating)
+    rule = find_call_rule(version, rule, data, calibrating)
     with run.fenced(exclusive=True):
         adopt_call_rule(version, rule, final=True)
         if gate.judge(version, key):
@@ -158,10 +160,11 @@ def _judge(this: Round, version: ModelVersion, data: Dataset, run: Run) -> None:
         request_predictions(this.project, parent=run.job)
 
 
-def _reporter(this: Round, run: Run, start: float, share: float, stage: str) -> Reporter:
+def _reporter(this: Round, run: Run, start: float, share: float, title: str) -> Reporter:
+    of_job = stage(reporter_of(run, title), start, share)
+
     def report(fraction: float, message: str = "", curves: Mapping[str, float] | None = None) -> None:
-        run.let_through()
-        run.report(start + share * fraction, message or stage)
+        of_job(fraction, message)
         if curves:
             with run.fenced(exclusive=True):
                 this.refresh_from_db(fields=["curves"])  # other pieces add theirs

@@ -8,13 +8,12 @@ from django.db.models import Exists, OuterRef, QuerySet
 from annotations.models import Label
 from coverslip.projects.models import Project, Split
 from coverslip.slides.models import DISPUTED, Slide
-from coverslip.stats.estimates import Estimate
 from coverslip.stats.screening import positives_needed, supported_threshold, vouched_sensitivity
 from coverslip.wording import counted
 from training.methods.calls import UNDETERMINED
 from training.methods.data import NEGATIVE
 from training.methods.interface import Plan
-from training.methods.results import Evaluation, Metric
+from training.methods.results import Evaluation, Metric, percent
 from training.methods.saved_time import Scored, saved_time_report
 from training.models import ModelVersion, Prediction
 from training.versions import parts_of
@@ -82,7 +81,7 @@ def support_of(project: Project) -> Support:
     highest = np.zeros(count := len(set(scored.cases)))
     np.maximum.at(highest, scored.case_codes, scored.scores)
     threshold, needed = supported_threshold(highest, sensitivity), positives_needed(sensitivity)
-    wanted = f"{100 * sensitivity:.4g}%"
+    wanted = percent(sensitivity)
     if threshold is None:
         blind = _cases(_unassisted(positive))
         uncounted = {
@@ -117,7 +116,8 @@ def saved_time_of_promoted(project: Project) -> tuple[str, Evaluation]:
         split, report = "test", saved_time_report(scored, earlier=positives if len(positives) else None, **asked)
     else:
         # The version's own threshold was set on these very cases, so it must not catch what the others' would miss.
-        scored = replace(_scored(version, others), ceiling=_usual_ceiling(version))
+        ceiling = parts_of(version.card)[0].highest_threshold if version else 1.0
+        scored = replace(_scored(version, others), ceiling=ceiling)
         caveat = "These cases also helped to choose the version. Labelled test cases would give a figure free of that."
         split, report = "validation and calibration", saved_time_report(scored, earlier=None, **asked)
         report.caveats.extend([caveat] * scored.has_both)
@@ -126,14 +126,7 @@ def saved_time_of_promoted(project: Project) -> tuple[str, Evaluation]:
     return split, report
 
 
-def _usual_ceiling(version: ModelVersion | None) -> float:
-    """What a model of class scores takes to be more likely there than not is always called."""
-    scores_classes = version and version.predictions.exclude(class_scores={}).exists()
-    return parts_of(version.card)[0].starting_threshold if version and scores_classes else 1.0
-
-
 def _saved_by_worklist(scored: Scored, threshold: float, incidence: float) -> Metric:
     saved = scored.saved(np.bincount(scored.case_codes, scored.scores >= threshold)[scored.case_codes] > 0, incidence)
-    value = Estimate(saved.estimate, len(set(scored.cases)), saved.low, saved.high)
     sentence = f"The worklist sets only whole cases aside, and spares you {saved.estimate:.0%} of the images"
-    return Metric("saved_by_worklist", "Saved by the worklist", value, sentence)
+    return Metric("saved_by_worklist", "Saved by the worklist", saved, sentence)

@@ -116,7 +116,7 @@ def evaluate(
             if with_pictures:
                 write_json(stored, reports[0])
         if with_pictures:
-            reports.append(asdict(part.describe(predictor, own, pictures)))
+            reports.append(asdict(part.describe(predictor, pictures)))
         for each in reports:
             for name in evaluation:
                 evaluation[name] += each[name]

@@ -17,7 +17,7 @@ from coverslip.parcels import MOST_DOCUMENT_BYTES, parse_json
 from coverslip.wording import listed
 from training.methods.calls import CallRule
 from training.methods.interface import Plan
-from training.methods.stored import ABOUT_SLIDES, Card, parts_of
+from training.methods.stored import Card, parts_of
 from training.versions import CARD_FORMAT
 
 PART_SUFFIXES = (".safetensors", ".json")
@@ -119,8 +119,8 @@ def admit_part_files(card: Card, folder: Path) -> None:
     """Checks them, and empties those about slides, whose ids would mean other slides here."""
     for part in parts_of(card):
         for path in part_files(folder / part.name):
-            if path.name in ABOUT_SLIDES:
-                write_json(path, ABOUT_SLIDES[path.name])
+            if path.name in part.about_slides:
+                write_json(path, part.about_slides[path.name])
             if path.suffix == ".json":
                 if path.stat().st_size > MOST_DOCUMENT_BYTES:
                     raise Damaged(f"{path.name} is over {MOST_DOCUMENT_BYTES // 10**6} MB")

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from coverslip.projects.models import Split
-from training.calibration import find_call_rule
+from training.calibration import find_call_rule, uncalibrated_rule
 from training.methods.calls import CallRule
 from training.methods.data import Dataset
 from training.methods.interface import Reporter
@@ -32,7 +32,8 @@ def local_cases(version: ModelVersion) -> tuple[Dataset, str]:
 
 def local_call_rule(version: ModelVersion, data: Dataset, report: Reporter) -> CallRule:
     """The threshold that it came with stays, unless local slides support another or show that it misses positives."""
-    brought, local = CallRule(**version.card["call_rule"]), find_call_rule(version, data, report)
+    brought = CallRule(**version.card["call_rule"])
+    local = find_call_rule(version, uncalibrated_rule(version, data), data, report)
     if local.calibrated and (local.supported or not brought.calibrated or local.threshold < brought.threshold):
         return replace(local, familiar=brought.familiar)
     explanation = (

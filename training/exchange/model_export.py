@@ -14,7 +14,7 @@ from coverslip.jobs.queue import job_kind, submit
 from coverslip.jobs.running import Run
 from coverslip.parcels import packing
 from training.exchange.checking import leaves, part_files
-from training.methods.stored import ABOUT_SLIDES, CARD_FILE, Card, parts_of
+from training.methods.stored import CARD_FILE, Card, parts_of
 from training.models import ModelVersion
 
 MODEL_FORMAT = 1
@@ -38,8 +38,8 @@ def export_job(run: Run) -> dict[str, Any]:
         for part in parts_of(version.card):
             for path in part_files(version.folder / part.name):
                 inner = path.relative_to(version.folder).as_posix()
-                if path.name in ABOUT_SLIDES:
-                    packer.add_json(inner, ABOUT_SLIDES[path.name])
+                if path.name in part.about_slides:
+                    packer.add_json(inner, part.about_slides[path.name])
                 elif path.suffix == ".json":
                     packer.add_json(inner, _nameless(read_json(path), slides, inner))
                 else:

@@ -2,7 +2,6 @@
 
 import shutil
 import tempfile
-from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -30,9 +29,11 @@ from training.exchange.held_out import local_call_rule, local_cases
 from training.exchange.model_export import MODEL_FORMAT
 from training.methods.interface import Reporter
 from training.methods.results import Evaluation
-from training.methods.stored import CARD_FILE, Card, parts_of, try_models
+from training.methods.stored import CARD_FILE, Card, parts_of
+from training.methods.trial import try_models
 from training.models import ModelVersion
 from training.predictions import request_predictions
+from training.progress import reporter_of
 from training.promotion import IMPORT_JOB, make_promoted
 from training.versions import evaluate, next_number
 
@@ -68,7 +69,7 @@ def start_model_import(*, project: Project, path: Path, by: User | None, mapping
 
 def _card_for(project: Project, parcel: Parcel, mapping: str) -> Card:
     card = checked_card(parcel.json(CARD_FILE))
-    labels_slides = any(part.needs == {"label"} for part in parts_of(card))
+    labels_slides = any(part.scores_slides for part in parts_of(card))
     if labels_slides and not set(answers := card.get("answers", ())) <= set(project.answers):
         raise CoverslipError(
             f"The model calls slides {listed(answers, 20)}, but the project's labels are {listed(project.answers, 20)}."
@@ -106,14 +107,10 @@ def _class_ids(card: Card, project: Project, mapping: str) -> dict[str, int]:
 
 @job_kind(IMPORT_JOB, Queue.PREDICT)
 def import_job(run: Run) -> dict[str, Any]:
-    def report(fraction: float, message: str = "", curves: Mapping[str, float] | None = None) -> None:
-        run.let_through()
-        run.report(fraction, message or "Trying it on this project's validation cases")
-
     version = run.job.project.versions.filter(pk=run.job.arguments.get("version")).first() or _install(run)
     discard_uploads([run.job.arguments["path"]])
     if not version.verdict:
-        _judge(version, run, report)
+        _judge(version, run, reporter_of(run, "Trying it on this project's validation cases"))
     return {
         "summary": f"Imported as version {version.number}. {version.verdict}",
         "version": version.number,

@@ -8,7 +8,6 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from coverslip.imaging.coordinates import Window
 from coverslip.imaging.reader import RGB
 from coverslip.imaging.tissue import Tissue
 from training.methods.caching import remembered
@@ -33,7 +32,7 @@ def looks_of(slide: SlideImage, scale: float, tissue: Callable[[], Tissue]) -> L
 
 
 def _sample(slide: SlideImage, scale: float, tissue: Tissue) -> Looks:
-    grid = Window.covering(slide.width, slide.height, scale)
+    grid = slide.grid(scale)
     squares = max(1, grid.width // PIECE_PX), max(1, grid.height // PIECE_PX)
     filled = cv2.resize(tissue.mask.astype(np.float32), squares, interpolation=cv2.INTER_AREA)
     places = np.argwhere(filled >= MIN_TISSUE * filled.max())

@@ -1,16 +1,13 @@
 """What is slow to work out from a slide's pixels, kept beside the slide. A name stands for one way of computing it."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file
 
-from coverslip.files import replacing
+from training.methods.arrays import Arrays, save_arrays
 from training.methods.data import SlideImage
-
-Arrays = dict[str, NDArray[Any]]
 
 
 def is_remembered(image: SlideImage, name: str) -> bool:
@@ -23,8 +20,7 @@ def _load(image: SlideImage, name: str) -> Arrays | None:
 
 def _store(image: SlideImage, name: str, arrays: Arrays) -> Arrays:
     if image.cache:
-        with replacing(image.cache / f"{name}.safetensors") as scratch:
-            save_file({key: np.ascontiguousarray(array) for key, array in arrays.items()}, scratch)
+        save_arrays(image.cache / f"{name}.safetensors", arrays)
     return arrays
 
 

@@ -1,4 +1,4 @@
-"""How often a classifier was right, from what it said about each slide or object of each case."""
+"""How often a model was right, from what it said about the slides, objects or pixels of each case."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from coverslip.stats.estimates import over_cases, pooled_ratio
+from coverslip.stats.estimates import Estimate, over_cases, pooled_ratio
 from training.methods.results import Metric, Table
 
 
@@ -47,6 +47,27 @@ def accuracy_metrics(answers: Sequence[Answer], noun: str, key: str = "", title:
             f"accuracy{key}", f"Accuracy{title}", plain, f"It named {right:,} of {len(answers):,} {noun} as you did"
         ),
     ]
+
+
+class Detection(NamedTuple):
+    """`dice` is F1 where objects are counted. `counts` are its numerators and denominators, for the gate."""
+
+    dice: Estimate
+    recall: Estimate
+    precision: Estimate
+    counts: dict[str, tuple[float, float]]
+
+
+def detection(cases: Mapping[str, Sequence[float]], *, unmarked: str, uncalled: str = "") -> Detection:
+    """From how much each case has that is rightly called, called, and marked. The texts say why one is undefined."""
+    any_marked = any(marked for *_, marked in cases.values())
+    counts = {case: (2 * right, (called + marked) * any_marked) for case, (right, called, marked) in cases.items()}
+    return Detection(
+        pooled_ratio(counts, undefined=unmarked),
+        pooled_ratio({case: (right, marked) for case, (right, _, marked) in cases.items()}, undefined=unmarked),
+        pooled_ratio({case: (right, called) for case, (right, called, _) in cases.items()}, undefined=uncalled),
+        counts,
+    )
 
 
 def confusion_table(answers: Sequence[Answer], order: Sequence[str], title: str, note: str) -> Table:

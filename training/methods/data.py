@@ -8,6 +8,7 @@ from pathlib import Path
 
 from shapely.geometry.base import BaseGeometry
 
+from coverslip.imaging.coordinates import Window
 from coverslip.imaging.reader import SlideReader, open_slide
 from coverslip.imaging.tissue import Tissue, detect_tissue
 
@@ -51,6 +52,10 @@ class SlideImage:
     @property
     def reader(self) -> SlideReader:
         return open_slide(self.path)
+
+    def grid(self, scale: float = 1.0) -> Window:
+        """All of it, with `scale` level-0 pixels to a pixel."""
+        return Window.covering(self.width, self.height, scale)
 
     def tissue(self) -> Tissue:
         return detect_tissue(self.reader)

@@ -14,6 +14,7 @@ from coverslip.files import read_json, write_json
 from coverslip.wording import counted, listed
 from training.methods.data import Dataset, Example
 from training.methods.interface import Part, Reporter, Request
+from training.methods.progress import stage
 from training.methods.results import Chart, Evaluation, Series
 
 ONE_BY_ONE_UP_TO, FOLDS_BEYOND = 30, 10
@@ -84,7 +85,9 @@ def cross_validate(
     for index, fold in enumerate(folds):
         if not (path := folder / f"{index}.json").exists():
             seeded = replace(request, seed=request.seed + fold.repeat)
-            write_json(path, _try(part, fold.data, seeded, folder / str(index), index, len(folds), report))
+            title = f"{part.name.capitalize()}: fold {index + 1} of {len(folds)}"
+            own = stage(report, index / len(folds), 1 / len(folds), title)
+            write_json(path, _try(part, fold.data, seeded, folder / str(index), own))
             shutil.rmtree(folder / str(index))
         held = read_json(path)
         records[fold.share, fold.repeat].append(held["record"])
@@ -95,20 +98,12 @@ def cross_validate(
     return evaluation, guesses
 
 
-def _try(
-    part: Part, fold: Dataset, request: Request, folder: Path, index: int, total: int, report: Reporter
-) -> dict[str, Any]:
-    def stage(start: float, share: float) -> Reporter:
-        def inner(fraction: float, message: str = "", curves: Mapping[str, float] | None = None) -> None:
-            report((index + start + share * fraction) / total, f"{part.name.capitalize()}: fold {index + 1} of {total}")
-
-        return inner
-
+def _try(part: Part, fold: Dataset, request: Request, folder: Path, report: Reporter) -> dict[str, Any]:
     blind = replace(fold, validation=())  # the held-out cases must not even say when to stop
     plan = part.plan(blind, request)
     folder.mkdir(parents=True, exist_ok=True)
-    part.fit(blind, plan, folder, stage(0, 0.8))
-    return asdict(part.held_out(part.load(plan, folder), plan, fold, stage(0.8, 0.2)))
+    part.fit(blind, plan, folder, stage(report, 0, 0.8))
+    return asdict(part.held_out(part.load(plan, folder), fold, stage(report, 0.8, 0.2)))
 
 
 def _learning_curve(

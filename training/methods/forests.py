@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file
 from sklearn.tree._tree import NODE_DTYPE, Tree
 
 from coverslip.errors import CoverslipError
-from coverslip.files import replacing
+from training.methods.arrays import Arrays, Features, save_arrays
 
-Table = NDArray[np.float32]
 LEAF = -1
 ROWS_AT_ONCE = 2**14
 # Trees after which hopeless rows are dropped, and the mean vote that a row needs to go on.
@@ -25,7 +24,7 @@ CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os
 class Forest:
     """`classes` are the whole numbers that it was taught, in the order of the columns of its probabilities."""
 
-    def __init__(self, arrays: dict[str, NDArray[Any]]) -> None:
+    def __init__(self, arrays: Arrays) -> None:
         self._arrays, self.classes, self.importances = arrays, arrays["classes"], arrays["importances"]
         ends = np.cumsum(arrays["sizes"]).tolist()
         if not ends or min(arrays["sizes"]) < 1 or arrays["votes"].shape != (ends[-1], len(self.classes)):
@@ -33,7 +32,9 @@ class Forest:
         self._trees = [self._tree(slice(start, end)) for start, end in zip([0, *ends], ends, strict=False)]
 
     @classmethod
-    def fit(cls, x: Table, y: NDArray[Any], *, trees: int, seed: int, weights: Any = None, **options: Any) -> "Forest":
+    def fit(
+        cls, x: Features, y: NDArray[Any], *, trees: int, seed: int, weights: Any = None, **options: Any
+    ) -> "Forest":
         from sklearn.ensemble import RandomForestClassifier  # predicting does without this slow import
 
         return cls.of(RandomForestClassifier(trees, random_state=seed, n_jobs=CORES, **options).fit(x, y, weights))
@@ -58,8 +59,7 @@ class Forest:
         )
 
     def save(self, path: Path) -> None:
-        with replacing(path) as scratch:
-            save_file(self._arrays, scratch)
+        save_arrays(path, self._arrays)
 
     @classmethod
     def load(cls, path: Path) -> "Forest":
@@ -88,7 +88,7 @@ class Forest:
         )
         return tree, self._arrays["votes"][span]
 
-    def probabilities(self, x: Table, *, sparse: bool = False) -> NDArray[np.float64]:
+    def probabilities(self, x: Features, *, sparse: bool = False) -> NDArray[np.float64]:
         """`sparse` is for a rare last class: rows in which the first few trees see none of it get only their vote."""
         rows = np.ascontiguousarray(x, np.float32)
         if rows.ndim != 2 or rows.shape[1] != len(self.importances):
@@ -97,13 +97,13 @@ class Forest:
         with ThreadPoolExecutor(CORES) as pool:
             return np.concatenate(list(pool.map(self._sifted if sparse else self._mean, blocks)))
 
-    def _mean(self, rows: Table, trees: int | None = None) -> NDArray[np.float64]:
+    def _mean(self, rows: Features, trees: int | None = None) -> NDArray[np.float64]:
         total = np.zeros((len(rows), len(self.classes)))
         for tree, votes in self._trees[:trees]:
             total += votes.take(tree.apply(rows), axis=0)
         return total / len(self._trees[:trees])
 
-    def _sifted(self, rows: Table) -> NDArray[np.float64]:
+    def _sifted(self, rows: Features) -> NDArray[np.float64]:
         votes = self._mean(rows, FIRST_TREES)
         hopeful = votes[:, -1] > HOPELESS
         votes[hopeful] = self._mean(rows[hopeful])

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,7 @@ from shapely.geometry.base import BaseGeometry
 from coverslip.errors import CoverslipError
 from coverslip.imaging.coordinates import Window
 from coverslip.stats.estimates import over_cases
+from coverslip.wording import listed
 from training.methods.data import Dataset, Example, SlideImage
 from training.methods.results import Evaluation, HeldOut, Metric
 
@@ -30,6 +31,19 @@ class Problem:
     message: str
     remedy: str = ""
     slide_id: int | None = None
+
+
+def mixed_scales(data: Dataset) -> list[Problem]:
+    """For a part that brings all slides to one pixel size, if they have any."""
+    examples = [*data.train, *data.validation]
+    unscaled = [example for example in examples if example.image.mpp is None]
+    if len(unscaled) in (0, len(examples)):
+        return []
+    message = (
+        f"The pixel size is known for some slides but not for {listed(each.name for each in unscaled)}, "
+        "so they cannot be brought to one scale. Enter it for those slides."
+    )
+    return [Problem(message, "scale", unscaled[0].id)]
 
 
 @dataclass(frozen=True)
@@ -52,6 +66,10 @@ class Request:
     earlier: "Plan | None" = None
     options: Mapping[str, str] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        if self.preset not in PRESETS:
+            raise CoverslipError(f"There is no preset '{self.preset}'. Choose from: {', '.join(PRESETS)}.")
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -70,6 +88,14 @@ class Plan:
     keeps: bool = False
     caveats: Sequence[str] = ()
     pieces: Mapping[str, float] = field(default_factory=dict)
+
+
+class Settings:
+    """For a dataclass that travels as `Plan.settings`, where JSON has made lists of its tuples."""
+
+    @classmethod
+    def of(cls, settings: Mapping[str, Any]) -> Self:
+        return cls(**{name: tuple(value) if isinstance(value, list) else value for name, value in settings.items()})
 
 
 class Reporter(Protocol):
@@ -131,7 +157,10 @@ class Predictor:
         return objects
 
 
-class Part(ABC):
+P = TypeVar("P", bound=Predictor)
+
+
+class Part(ABC, Generic[P]):
     name: ClassVar[str]
     needs: ClassVar[frozenset[str]]
     """The labels it learns from: shape kinds, and `label` for slide labels."""
@@ -144,6 +173,18 @@ class Part(ABC):
     """Whether its predictor has `predict`, and whether it has `classify`."""
     folds: ClassVar[int | None] = 5
     """Of a cross-validation, unless more or fewer are asked for. None: each case is left out in turn."""
+    about_slides: Mapping[str, Any] = {}
+    """Its JSON files that hold names or ids of training slides, and what stands in for each in another project."""
+
+    @property
+    def scores_slides(self) -> bool:
+        """Whether it judges slides as a whole, by class scores. By default, if labels are all that it needs."""
+        return self.needs == {"label"}
+
+    @property
+    def highest_threshold(self) -> float:
+        """What a model of class scores takes to be more likely there than not is never called negative."""
+        return self.starting_threshold if self.scores_slides else 1.0
 
     def view(self, data: Dataset) -> Dataset:
         """The labels in this part's own terms. Its maps are of the view's targets."""
@@ -171,7 +212,7 @@ class Part(ABC):
     @abstractmethod
     def plan(self, data: Dataset, request: Request) -> Plan: ...
 
-    def prepare(self, plan: Plan) -> None:  # noqa: B027
+    def prepare(self, plan: Plan) -> None:
         """Fetch what training will need, so that what is missing stops a round before any of it has been spent."""
 
     def fit_piece(self, data: Dataset, plan: Plan, piece: str, folder: Path, report: Reporter) -> None:
@@ -186,17 +227,17 @@ class Part(ABC):
         """
 
     @abstractmethod
-    def load(self, plan: Plan, folder: Path) -> Predictor: ...
+    def load(self, plan: Plan, folder: Path) -> P: ...
 
     @abstractmethod
-    def evaluate(self, predictor: Predictor, data: Dataset, pictures: Path | None, report: Reporter) -> Evaluation:
+    def evaluate(self, predictor: P, data: Dataset, pictures: Path | None, report: Reporter) -> Evaluation:
         """Score a predictor on `data.validation`."""
 
-    def describe(self, predictor: Predictor, data: Dataset, pictures: Path) -> Evaluation:
+    def describe(self, predictor: P, pictures: Path) -> Evaluation:
         """What there is to show of the training itself, with or without validation cases."""
         return Evaluation([])
 
-    def held_out(self, predictor: Predictor, plan: Plan, fold: Dataset, report: Reporter) -> HeldOut:
+    def held_out(self, predictor: P, fold: Dataset, report: Reporter) -> HeldOut:
         """Try a throw-away model, which learnt from `fold.train`, on `fold.validation`."""
         metrics = self.evaluate(predictor, fold, None, report).metrics
         return HeldOut(next([each.title, each.counts] for each in metrics if each.key == self.gate_metric))

@@ -12,9 +12,11 @@ from shapely.geometry.base import BaseGeometry
 
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.raster import rasterize
+from training.methods.arrays import Plane
 from training.methods.data import Dataset, Example
 from training.methods.interface import THRESHOLD
 from training.methods.maps import TILE_PX, StoredMap
+from training.methods.masks import solid
 from training.methods.truth import UNKNOWN, Truth, to_targets
 
 SIDE_PX, MIN_SIDE_MAP_PX = 128, 32
@@ -23,7 +25,6 @@ MIN_EVIDENCE_PX = 2.0
 RIM_PX = 9
 # What a pixel adds to a square's worth, for each reason to ask about it.
 WEIGHTS = {"unsure": 1.0, "changed": 0.7, "unconfirmed": 0.1, "contradicted": 1.0, "missed": 0.5}
-Plane = NDArray[np.float32]
 
 
 @dataclass(frozen=True)
@@ -72,16 +73,12 @@ def _evidence(now: Plane, before: Plane | None, truth: NDArray[np.int16]) -> Pla
     )
     planes = {
         "unsure": 4 * highest * (1 - highest) * (unknown & ~rim),
-        "changed": flipped.max(axis=0) * _solid(flipped.any(axis=0) & unknown),
+        "changed": flipped.max(axis=0) * solid(flipped.any(axis=0) & unknown),
         "unconfirmed": (highest > THRESHOLD) & unknown,
-        "contradicted": _solid(((now > CONFIDENT) & ~annotated).any(axis=0) & ~unknown),
-        "missed": _solid(((now < 1 - CONFIDENT) & annotated).any(axis=0)),
+        "contradicted": solid(((now > CONFIDENT) & ~annotated).any(axis=0) & ~unknown),
+        "missed": solid(((now < 1 - CONFIDENT) & annotated).any(axis=0)),
     }
     return np.stack([weight * planes[reason] for reason, weight in WEIGHTS.items()], dtype=np.float32)
-
-
-def _solid(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    return np.asarray(cv2.morphologyEx(mask.astype(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)) > 0)
 
 
 def _peaks(evidence: Plane, tile: Window, example: Example, most: int) -> Iterator[Place]:

@@ -73,6 +73,26 @@ class Evaluation:
     caveats: list[str] = field(default_factory=list)
 
 
+def repeated(evaluation: Evaluation, repeats: int) -> Evaluation:
+    """For a cross-validation whose repeats are simply added up."""
+    if repeats > 1:
+        evaluation.caveats.append(f"Every field and object is counted {repeats} times, once for each repeat.")
+    return evaluation
+
+
+def written(value: Estimate, form: str, of_ends: str = "") -> str:
+    """For a table's cell: the figure in a format such as `.2f`, and any interval."""
+    if value.estimate is None:
+        return "undefined"
+    ends = "" if value.low is None else f" ({value.low:{of_ends or form}} to {value.high:{of_ends or form}})"
+    return f"{value.estimate:{form}}{ends}"
+
+
+def percent(share: float) -> str:
+    """With as many decimals as it was asked for."""
+    return f"{100 * share:.4g}%"
+
+
 @dataclass(frozen=True)
 class Guess:
     answer: str

@@ -21,10 +21,10 @@ from coverslip.stats.screening import (
     vouched_sensitivity,
 )
 from coverslip.wording import counted
-from training.methods.results import Chart, Evaluation, Metric, Series, Table
+from training.methods.arrays import Mask
+from training.methods.results import Chart, Evaluation, Metric, Series, Table, percent, written
 
 CURVE_POINTS, CURVE_FROM = 150, 0.8
-Flags = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Scored:
     """
 
     scores: NDArray[np.float64]
-    positive: Flags
+    positive: Mask
     cases: Sequence[str]
     groups: Sequence[object] = ()
     ceiling: float = 1.0
@@ -48,10 +48,10 @@ class Scored:
     def has_both(self) -> bool:
         return bool(self.positive.any() and not self.positive.all())
 
-    def in_cases(self, flags: Flags) -> int:
+    def in_cases(self, flags: Mask) -> int:
         return len(np.unique(self.case_codes[flags]))
 
-    def rates(self, called: Flags) -> tuple[Statistic, Statistic]:
+    def rates(self, called: Mask) -> tuple[Statistic, Statistic]:
         """Sensitivity and specificity, with intervals that allow for several images of one case."""
         count, right = len(self.cases), called == self.positive
         patients = self.case_codes if len(set(self.cases)) < count else None
@@ -59,13 +59,14 @@ class Scored:
         found, cleared = (reads[side].rate(right[side], otherwise="") for side in (self.positive, ~self.positive))
         return found, cleared
 
-    def saved(self, called: Flags, incidence: float) -> Statistic:
-        return saved_time_of(*self.rates(called), incidence)
+    def saved(self, called: Mask, incidence: float) -> Estimate:
+        saved = saved_time_of(*self.rates(called), incidence)
+        return Estimate(saved.estimate, len(set(self.cases)), saved.low, saved.high)
 
-    def best_calls(self, sensitivity: float) -> Flags:
+    def best_calls(self, sensitivity: float) -> Mask:
         return self.scores >= threshold_for(self.scores[self.positive], sensitivity)
 
-    def fixed_calls(self, sensitivity: float, earlier: NDArray[np.float64] | None) -> Flags:
+    def fixed_calls(self, sensitivity: float, earlier: NDArray[np.float64] | None) -> Mask:
         if earlier is not None:
             return self.scores >= min(self.ceiling, threshold_for(earlier, sensitivity))
         groups = np.unique(list(map(str, self.groups)), return_inverse=True)[1] if self.groups else self.case_codes
@@ -83,14 +84,13 @@ def saved_time_report(
     called = scored.fixed_calls(sensitivity, earlier)
     saved, positives = scored.saved(called, incidence), int(scored.positive.sum())
     sentence = (
-        f"If {_percent(incidence)} of images are positive, it would spare you {saved.estimate:.0%} of them. Set "
-        f"beforehand to find {_percent(sensitivity)}, it found {(called & scored.positive).sum():,} of "
+        f"If {percent(incidence)} of images are positive, it would spare you {saved.estimate:.0%} of them. Set "
+        f"beforehand to find {percent(sensitivity)}, it found {(called & scored.positive).sum():,} of "
         f"{counted(positives, 'positive image')}"
     )
-    value = Estimate(saved.estimate, len(set(scored.cases)), saved.low, saved.high)
     table = _table(scored, sorted({*SENSITIVITIES, sensitivity}), incidence, earlier)
     return Evaluation(
-        [Metric("saved_time", "Saved time", value, sentence)], [table], charts=[_chart(scored, incidence)]
+        [Metric("saved_time", "Saved time", saved, sentence)], [table], charts=[_chart(scored, incidence)]
     )
 
 
@@ -102,17 +102,17 @@ def _table(scored: Scored, wanted: Sequence[float], incidence: float, earlier: N
         vouched = vouched_sensitivity(scored.in_cases(fixed & positive), cases)
         rows.append(
             [
-                _percent(sensitivity),
-                _with_interval(scored.saved(fixed, incidence)),
-                f"{(fixed & positive).sum():,} of {positive.sum():,}: {_with_interval(scored.rates(fixed)[0])}",
-                _with_interval(scored.saved(best, incidence)),
+                percent(sensitivity),
+                written(scored.saved(fixed, incidence), ".1%", ".0%"),
+                f"{(fixed & positive).sum():,} of {positive.sum():,}: {written(scored.rates(fixed)[0], '.1%', '.0%')}",
+                written(scored.saved(best, incidence), ".1%", ".0%"),
                 f"{saved_time(sensitivity, 1, incidence):.1%}",
                 f"{vouched:.1%}" + f"; it takes {positives_needed(sensitivity):,} cases" * (vouched < sensitivity),
             ]
         )
     source = "cases set aside for it" if earlier is not None else f"the other {'folds' if scored.groups else 'cases'}"
     note = (
-        f"The share of images that nobody has to look at, if {_percent(incidence)} are positive, with 95% intervals. "
+        f"The share of images that nobody has to look at, if {percent(incidence)} are positive, with 95% intervals. "
         f"Go by the threshold fixed beforehand, which comes from {source}. The best threshold is picked on these very "
         f"images, which flatters the model. The last column is the least share of positive cases that it finds, as far "
         f"as {counted(cases, 'positive case')} can show (one-sided 95%)."
@@ -130,15 +130,6 @@ def _chart(scored: Scored, incidence: float) -> Chart:
     at = np.searchsorted(found, wanted - 1e-12)
     curve = np.c_[wanted, saved_time(found[at], cleared[at], incidence)].round(4).tolist()
     bound = [[each, saved_time(each, 1, incidence)] for each in (CURVE_FROM, 1.0)]
-    note = f"At the best threshold, if {_percent(incidence)} are positive. The bound is a model without false alarms."
+    note = f"At the best threshold, if {percent(incidence)} are positive. The bound is a model without false alarms."
     series = [Series("The model", curve), Series("Bound", bound, "dashed")]
     return Chart("Saved time", note, "sensitivity", "share of images skipped", series, (CURVE_FROM, 1))
-
-
-def _percent(share: float) -> str:
-    return f"{100 * share:.4g}%"
-
-
-def _with_interval(figure: Statistic) -> str:
-    interval = f" ({figure.low:.0%} to {figure.high:.0%})" if figure.low is not None else ""
-    return f"{figure.estimate:.1%}{interval}"

@@ -93,7 +93,7 @@ class Scan:
         self.model, self.slide, self.folder = model, slide, folder
         self.objection = model.objection(slide)
         scale = 1.0 if self.objection else model.predictors[0].scale(slide)
-        self.grid = Window.covering(slide.width, slide.height, scale)
+        self.grid = slide.grid(scale)
         self.cells: list[Cell] = [] if self.objection else [(0, 0)]
         self._tissue_area = float(slide.width * slide.height)
         self._storing = threading.Lock()
@@ -184,10 +184,7 @@ class Scan:
             with self._storing:  # regions share the tiles of the coarser levels
                 store_map(self.folder, self.grid, window, output.map)
         if output.map is not None and not output.findings:
-            on_slide, names = (
-                shapely.box(0, 0, self.slide.width, self.slide.height),
-                self.model.maps or self.model.targets,
-            )
+            on_slide, names = self.slide.grid().box, self.model.maps or self.model.targets
             seam = window.box.boundary.difference(self.grid.box.boundary.buffer(0.01)).buffer(0.01)
             for found in objects_in(output.map, names, window, on_slide):
                 if found.geometry.intersects(seam):

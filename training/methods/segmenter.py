@@ -3,31 +3,35 @@
 import heapq
 import math
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
-from coverslip.files import replacing
 from coverslip.imaging.coordinates import Window, resample
-from coverslip.stats.estimates import pooled_ratio
-from coverslip.wording import listed
+from training.methods.confusion import detection
 from training.methods.data import Dataset, Example
-from training.methods.interface import THRESHOLD, Part, Predictor, Problem, Reporter
+from training.methods.interface import THRESHOLD, P, Part, Predictor, Problem, Reporter, mixed_scales
+from training.methods.masks import solid
+from training.methods.pictures import (
+    MISTAKES_OF_A_KIND,
+    MODEL_COLOUR,
+    PICTURE_PX,
+    TRUTH_COLOUR,
+    draw_outline,
+    save_picture,
+)
 from training.methods.results import Evaluation, Metric, Mistake, Table
 from training.methods.truth import UNKNOWN, Codes, Truth, code_names, counts_as_negative, to_targets
 
 WINDOW_PX = 768
 PLAIN_WINDOWS_PER_SLIDE = 24
-MISTAKES_OF_A_KIND = 6
-PICTURE_PX = 256
-TRUTH_COLOUR, MODEL_COLOUR = (255, 235, 0), (0, 229, 255)
 
 
-class Segmenter(Part):
+class Segmenter(Part[P]):
     name = "segmenter"
     needs = frozenset({"outline", "reviewed", "box", "label"})
     gate_metric = "dice"
@@ -45,35 +49,24 @@ class Segmenter(Part):
                 "boxes and points do not show the model where they end."
             )
             return [Problem(message, "draw", data.train[0].id if data.train else None)]
-        problems = []
-        if not any(_has_background(example, data) for example in data.train):
-            message = (
-                f"Only {targets} is outlined, so the model cannot learn what is not {targets}. Find a view in which "
-                f"all {targets} is outlined and mark it as reviewed, or label a slide as negative."
-            )
-            problems.append(Problem(message, "review", outlined[0].id))
-        examples = [*data.train, *data.validation]
-        unscaled = [example for example in examples if example.image.mpp is None]
-        if 0 < len(unscaled) < len(examples):
-            message = (
-                f"The pixel size is known for some slides but not for {listed(each.name for each in unscaled)}, "
-                "so they cannot be brought to one scale. Enter it for those slides."
-            )
-            problems.append(Problem(message, "scale", unscaled[0].id))
-        return problems
+        if any(_has_background(example, data) for example in data.train):
+            return mixed_scales(data)
+        message = (
+            f"Only {targets} is outlined, so the model cannot learn what is not {targets}. Find a view in which "
+            f"all {targets} is outlined and mark it as reviewed, or label a slide as negative."
+        )
+        return [Problem(message, "review", outlined[0].id), *mixed_scales(data)]
 
-    def evaluate(self, predictor: Predictor, data: Dataset, pictures: Path | None, report: Reporter) -> Evaluation:
+    def evaluate(self, predictor: P, data: Dataset, pictures: Path | None, report: Reporter) -> Evaluation:
         """Compares level-0 pixels, so that versions working at different scales are measured alike."""
         scores = _Scores(data)
         for done, example in enumerate(data.validation):
             truth = Truth(example, data)
-            whole = Window(0, 0, example.image.width, example.image.height)
-            windows = truth.cells(whole, WINDOW_PX, most_plain=PLAIN_WINDOWS_PER_SLIDE, seed=0)
+            windows = truth.cells(example.image.grid(), WINDOW_PX, most_plain=PLAIN_WINDOWS_PER_SLIDE, seed=0)
             for index, window in enumerate(windows):
                 report((done + index / len(windows)) / len(data.validation))
                 scores.add(example, window, truth.codes(window), _calls(predictor, example, window))
-        mistakes = [picture_of(error, data, predictor, pictures) for error in scores.worst()] if pictures else []
-        return Evaluation(scores.metrics(), [scores.table()], mistakes)
+        return Evaluation(scores.metrics(), [scores.table()], pictures_of(scores.errors, data, predictor, pictures))
 
 
 def _has_background(example: Example, data: Dataset) -> bool:
@@ -100,6 +93,7 @@ def _calls(predictor: Predictor, example: Example, window: Window) -> Codes:
 @dataclass(order=True)
 class Error:
     pixels: int
+    missed: bool = field(compare=False)
     caption: str = field(compare=False)
     example: Example = field(compare=False)
     x: float = field(compare=False)
@@ -112,8 +106,7 @@ class _Scores:
         self.by_class = np.zeros((len(self.names), len(data.targets) + 1), np.int64)
         # For each case and target: pixels found, called and annotated.
         self.by_case: dict[str, NDArray[np.int64]] = defaultdict(lambda: np.zeros((len(data.targets), 3), np.int64))
-        self.missed: list[Error] = []
-        self.false: list[Error] = []
+        self.errors: list[Error] = []
 
     def add(self, example: Example, window: Window, codes: Codes, calls: Codes) -> None:
         known, truth = codes != UNKNOWN, to_targets(codes, self.data)
@@ -122,19 +115,15 @@ class _Scores:
         for index, target in enumerate(self.data.targets):
             called, annotated = (calls == index + 1) & known, truth == index + 1
             self.by_case[example.case][index] += [(called & annotated).sum(), called.sum(), annotated.sum()]
-            for errors, wrong in ((self.missed, annotated & ~called), (self.false, called & ~annotated)):
-                # Opening removes the thin rims where outline and model merely differ about an edge.
-                solid = cv2.morphologyEx(wrong.astype(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
-                count, blobs, stats, centres = cv2.connectedComponentsWithStats(solid)
+            for missed, wrong in ((True, annotated & ~called), (False, called & ~annotated)):
+                count, blobs, stats, centres = cv2.connectedComponentsWithStats(solid(wrong).view(np.uint8))
                 if count > 1:
                     largest = 1 + int(stats[1:, cv2.CC_STAT_AREA].argmax())
                     name = self.names[int(np.bincount(codes[blobs == largest]).argmax())]
-                    caption = f"Missed {target}" if errors is self.missed else f"Took {name} for {target}"
+                    caption = f"Missed {target}" if missed else f"Took {name} for {target}"
                     x, y = centres[largest] + (window.x, window.y)
-                    errors.append(Error(int(stats[largest, cv2.CC_STAT_AREA]), caption, example, float(x), float(y)))
-
-    def worst(self) -> list[Error]:
-        return [error for errors in (self.false, self.missed) for error in heapq.nlargest(MISTAKES_OF_A_KIND, errors)]
+                    area = int(stats[largest, cv2.CC_STAT_AREA])
+                    self.errors.append(Error(area, missed, caption, example, float(x), float(y)))
 
     def metrics(self) -> list[Metric]:
         metrics = self._metrics(slice(None), " or ".join(self.data.targets))
@@ -145,24 +134,16 @@ class _Scores:
         return metrics
 
     def _metrics(self, targets: slice, name: str) -> list[Metric]:
-        counts = {case: table[targets].sum(axis=0).tolist() for case, table in self.by_case.items()}
-        none_outlined = f"no {name} is outlined on the validation slides"
-        any_outlined = any(annotated for _, _, annotated in counts.values())
-        overlap = {case: (2 * row[0], (row[1] + row[2]) * any_outlined) for case, row in counts.items()}
-        dice = pooled_ratio(overlap, undefined=none_outlined)
-        recall = pooled_ratio({case: (row[0], row[2]) for case, row in counts.items()}, undefined=none_outlined)
-        precision = pooled_ratio(
-            {case: (row[0], row[1]) for case, row in counts.items()}, undefined=f"the model called nothing {name}"
+        dice, recall, precision, overlap = detection(
+            {case: table[targets].sum(axis=0).tolist() for case, table in self.by_case.items()},
+            unmarked=f"no {name} is outlined on the validation slides",
+            uncalled=f"the model called nothing {name}",
         )
+        really = f"{precision.estimate or 0:.0%} of what it called {name} really was"
         return [
             Metric("dice", "Dice", dice, f"The model's {name} and yours overlap by {dice.estimate or 0:.0%}", overlap),
             Metric("recall", "Recall", recall, f"It found {recall.estimate or 0:.0%} of the outlined {name}"),
-            Metric(
-                "precision",
-                "Precision",
-                precision,
-                f"{precision.estimate or 0:.0%} of what it called {name} really was",
-            ),
+            Metric("precision", "Precision", precision, really),
         ]
 
     def table(self) -> Table:
@@ -176,17 +157,21 @@ class _Scores:
         return Table(title, "Annotated pixels of the validation slides.", header, rows)
 
 
-def picture_of(error: Error, data: Dataset, predictor: Predictor, folder: Path) -> Mistake:
+def pictures_of(errors: Sequence[Error], data: Dataset, predictor: Predictor, folder: Path | None) -> list[Mistake]:
+    """The largest false calls, then the largest misses."""
+    kinds = ([error for error in errors if error.missed == missed] for missed in (False, True))
+    worst = (error for kind in kinds for error in heapq.nlargest(MISTAKES_OF_A_KIND, kind))
+    return [_picture_of(error, data, predictor, folder) for error in worst] if folder else []
+
+
+def _picture_of(error: Error, data: Dataset, predictor: Predictor, folder: Path) -> Mistake:
     image = error.example.image
     width, height = min(PICTURE_PX, image.width), min(PICTURE_PX, image.height)
     left = int(np.clip(error.x - width / 2, 0, image.width - width))
     window = Window(left, int(np.clip(error.y - height / 2, 0, image.height - height)), width, height)
     pixels = image.reader.read(window).copy()
     truth = to_targets(Truth(error.example, data).codes(window), data)
-    for mask, colour in ((truth > 0, TRUTH_COLOUR), (_calls(predictor, error.example, window) > 0, MODEL_COLOUR)):
-        contours, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
-        cv2.drawContours(pixels, contours, -1, colour, 1, cv2.LINE_AA)
-    name = f"{error.example.id}-{window.x}-{window.y}.png"
-    with replacing(folder / name) as scratch:
-        Image.fromarray(pixels).save(scratch)
+    draw_outline(pixels, truth > 0, TRUTH_COLOUR)
+    draw_outline(pixels, _calls(predictor, error.example, window) > 0, MODEL_COLOUR)
+    save_picture(folder / (name := f"{error.example.id}-{window.x}-{window.y}.png"), pixels)
     return Mistake(error.example.id, f"{error.caption} on {error.example.name}", name, error.x, error.y)

@@ -33,7 +33,7 @@ from coverslip_site.archive.people import admit, read_people
 from coverslip_site.archive.reading import ARCHIVED_JOB, blaming, check_tables, read_rows
 from coverslip_site.archive.storing import Store, remove_rows
 from studies.models import UNDER_WAY
-from training.methods.stored import try_models
+from training.methods.trial import try_models
 from training.predictions import request_predictions
 
 

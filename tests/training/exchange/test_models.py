@@ -69,7 +69,8 @@ def test_the_file_names_no_case_slide_or_laboratory(model_file):
     assert card["origin"]["metrics"][0]["value"]["estimate"] == pytest.approx(0.95)
 
 
-def test_what_a_method_has_stored_about_slides_stays_behind(model_file, project, tmp_path):
+def test_what_a_method_has_stored_about_slides_stays_behind(model_file, project, tmp_path, monkeypatch):
+    monkeypatch.setattr(DarknessSegmenter, "about_slides", {"examples.json": []})
     version = project.versions.get()
     (version.folder / "segmenter/examples.json").write_text('["Found in Mustermann-scan.png"]')
     assert members_of(exported(version, tmp_path / "b.zip"))["segmenter/examples.json"] == b"[]"

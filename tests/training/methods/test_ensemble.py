@@ -139,4 +139,4 @@ def test_the_published_schedule_resumes_after_a_crash(data, tmp_path, monkeypatc
     assert rates == pytest.approx([1e-3, 1e-3 / 3, 1e-3 / 9])
     ensemble = PART.load(plan, tmp_path)
     assert predicted(ensemble, data.train[0].image).map.shape == (1, 192, 256)
-    assert len(PART.describe(ensemble, small, tmp_path / "pictures").mistakes) == 8
+    assert len(PART.describe(ensemble, tmp_path / "pictures").mistakes) == 8

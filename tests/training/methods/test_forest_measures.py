@@ -8,8 +8,9 @@ from skimage import draw, feature, measure
 from sklearn.linear_model import Ridge
 
 from training.methods.forest import froc, measuring, texture
-from training.methods.forest.finding import cleaned, filled, two_step_otsu
+from training.methods.forest.finding import cleaned, two_step_otsu
 from training.methods.forest.stage_forest import RIDGE, class_scores
+from training.methods.masks import filled
 
 
 def haralick_of(levels, mask=None, distance=1):

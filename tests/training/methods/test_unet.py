@@ -14,12 +14,13 @@ from tests.helpers import DARK, picture, save_pyramid
 from training.methods.data import Dataset, Example, Mark, SlideImage
 from training.methods.hardware import Hardware
 from training.methods.interface import Request
+from training.methods.networks import WEIGHTS_FILE
 from training.methods.truth import UNKNOWN
 from training.methods.unet.augmentation import _overstain, augment
 from training.methods.unet.fitting import fit
 from training.methods.unet.loss import masked_loss
 from training.methods.unet.method import UNet
-from training.methods.unet.network import WEIGHTS_FILE, build_network
+from training.methods.unet.network import build_network
 from training.methods.unet.patches import Patches
 from training.methods.unet.predicting import UNetPredictor
 from training.methods.unet.recipes import RECIPES, Recipe
@@ -139,9 +140,9 @@ def test_mixed_precision_trains_and_predicts_as_full_precision_does(data, tmp_pa
     recipe, window = recipe_for(data, steps=2, batch=2, crop_px=32, halo_px=16), Window(0, 0, 32, 32)
 
     def predict_with(precision):
-        for module in ("fitting", "network", "predicting"):
+        for module in ("networks", "unet.network", "unet.predicting"):
             hardware = Hardware(torch.device("cpu"), precision)
-            monkeypatch.setattr(f"training.methods.unet.{module}.best_hardware", lambda hardware=hardware: hardware)
+            monkeypatch.setattr(f"training.methods.{module}.best_hardware", lambda hardware=hardware: hardware)
         if precision == dtype:
             fit(replace(data, validation=[]), recipe, tmp_path, quietly)
         return UNetPredictor(recipe, tmp_path).predict(data.train[0].image, window).map
@@ -182,7 +183,7 @@ def test_a_continued_round_favours_the_corrections_and_rehearses_the_rest(data):
     changed, recipe = replace(data, train=[corrected, data.train[1]]), continued(data)
 
     def places(dataset):
-        patches = Patches(dataset.train, dataset, recipe, lambda _: None)
+        patches = Patches(dataset.train, dataset, recipe, quietly)
         sampler = Sampler(patches, dataset, recipe, np.random.default_rng(0))
         drawn = [sampler._place() for _ in range(600)]
         own = [centre for patch, centre in drawn if patch in patches.of_example[dataset.train[0]]]

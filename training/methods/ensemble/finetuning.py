@@ -3,8 +3,8 @@
 import itertools
 import math
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
@@ -14,13 +14,12 @@ from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn import functional
 
-from coverslip.files import replacing
 from coverslip.imaging.reader import RGB
 from training.methods.caching import remembered
 from training.methods.data import Dataset, Example, SlideImage
 from training.methods.ensemble.frozen import train_head
 from training.methods.ensemble.gradcam import Opinion, opinion_of
-from training.methods.ensemble.networks import TRANSFORMERS, as_input, build_network, save_tensors
+from training.methods.ensemble.networks import TRANSFORMERS, as_input, build_network
 from training.methods.ensemble.pictures import EXAMPLES, store_examples
 from training.methods.ensemble.pixels import uniform_pixels
 from training.methods.ensemble.recipes import SCOUT, Recipe, short_name
@@ -28,8 +27,9 @@ from training.methods.ensemble.synthesis import Sizes, Synthesizer, Synthetic
 from training.methods.ensemble.trunks import Trunk
 from training.methods.hardware import best_hardware
 from training.methods.interface import Reporter
+from training.methods.networks import CHECKPOINT_FILE, WEIGHTS_FILE, Learner, save_tensors
+from training.methods.progress import stage
 
-WEIGHTS_FILE, CHECKPOINT_FILE = "weights.safetensors", "checkpoint.pt"
 BATCH, RATE, MOMENTUM = 10, 1e-3, 0.9
 RATE_DROPS, RATE_DIVISOR = (0.33, 0.66), 3
 SMALLEST_CROP = 0.8
@@ -92,39 +92,22 @@ class Progress:
     best_loss: float = math.inf
 
 
-class Trainer:
+class Trainer(Learner):
     def __init__(self, member: TunedMember) -> None:
-        self.member, self.scaler, device = member, best_hardware().scaler(), best_hardware().device
-        self.optimizer = torch.optim.SGD(member.network.parameters(), RATE, MOMENTUM, nesterov=True)
+        super().__init__(member.network, torch.optim.SGD(member.network.parameters(), RATE, MOMENTUM, nesterov=True))
+        self.member, device = member, self.hardware.device
         large = device.type == "cuda" and torch.cuda.get_device_properties(device).total_memory >= LARGE_CARD_BYTES
         self._at_once = BATCH if large else PAIR
 
     def step(self, images: RGB, labels: Sequence[int], fraction: float) -> float:
         self.optimizer.param_groups[0]["lr"] = RATE / RATE_DIVISOR ** sum(fraction >= drop for drop in RATE_DROPS)
-        self.member.network.train()
-        self.optimizer.zero_grad()
-        total, truth = 0.0, torch.tensor(labels, device=best_hardware().device)
-        for start in range(0, len(images), self._at_once):
-            part = slice(start, start + self._at_once)
-            loss = functional.cross_entropy(self.member.logits(images[part]), truth[part], reduction="sum") / len(
-                images
-            )
-            self.scaler.scale(loss).backward()
-            total += loss.item()
-        self.scaler.step(self.optimizer)
-        self.scaler.update()
-        return total
-
-    def save(self, path: Path, progress: Progress) -> None:
-        state = {"network": self.member.network.state_dict(), "optimizer": self.optimizer.state_dict()}
-        with replacing(path) as scratch, scratch.open("wb") as file:
-            torch.save(state | {"progress": asdict(progress)}, file)
-
-    def resume(self, path: Path) -> Progress:
-        state = torch.load(path, map_location=best_hardware().device, weights_only=True)
-        self.member.network.load_state_dict(state["network"])
-        self.optimizer.load_state_dict(state["optimizer"])
-        return Progress(**state["progress"])
+        self.network.train()
+        truth = torch.tensor(labels, device=self.hardware.device)
+        parts = (slice(start, start + self._at_once) for start in range(0, len(images), self._at_once))
+        return self.descend(
+            functional.cross_entropy(self.member.logits(images[part]), truth[part], reduction="sum") / len(images)
+            for part in parts
+        )
 
 
 def augment(pixels: RGB, size_px: tuple[int, int], random: np.random.Generator) -> RGB:
@@ -163,12 +146,8 @@ def synthetic_images(
 ) -> Iterator[Synthetic]:
     """A light frozen network gives the Grad-CAM, so that both labels have synthetic images from the first epoch on."""
     recipe = member.recipe
-
-    def scouting(fraction: float, message: str = "", curves: Mapping[str, float] | None = None) -> None:
-        report(0, message)
-
     scout_recipe = replace(recipe, members=(SCOUT,), augmentation="none")
-    scout = train_head(replace(data, validation=()), Trunk(SCOUT, scout_recipe, folder), folder, scouting)
+    scout = train_head(replace(data, validation=()), Trunk(SCOUT, scout_recipe, folder), folder, stage(report, 0, 0))
     if recipe.augmentation == "none":
         return iter(())
     stream = iter(Synthesizer(data, recipe, CUTOUTS, lambda each: member.pixels(each.image), scout.heat, random))
@@ -189,7 +168,7 @@ def fit(data: Dataset, recipe: Recipe, name: str, folder: Path, report: Reporter
     torch.manual_seed(recipe.seed)
     checkpoint, best, title = folder / CHECKPOINT_FILE, folder / f"best-{WEIGHTS_FILE}", short_name(name)
     trainer = Trainer(member := TunedMember(name, recipe, pretrained=not checkpoint.exists()))
-    progress = trainer.resume(checkpoint) if checkpoint.exists() else Progress()
+    progress = Progress(**trainer.resume(checkpoint)) if checkpoint.exists() else Progress()
     random = np.random.default_rng([recipe.seed, recipe.members.index(name), progress.step])
     extra = 0 if recipe.augmentation == "none" else math.ceil(SYNTHETIC_SHARE * len(data.train))
     batches = _batches(data, member, synthetic_images(data, member, folder, random, report), extra, random)
@@ -210,7 +189,7 @@ def fit(data: Dataset, recipe: Recipe, name: str, folder: Path, report: Reporter
                 progress.best_loss = loss
                 save_tensors(best, member.network.state_dict())
         if ends_epoch or time.monotonic() - saved > CHECKPOINT_SECONDS:
-            trainer.save(checkpoint, progress)
+            trainer.save_checkpoint(checkpoint, progress)
             saved = time.monotonic()
         report(fraction(), f"{title}: epoch {1 + (progress.step - 1) // epoch_steps} of {recipe.epochs}", curves)
     if not best.exists():

@@ -13,18 +13,20 @@ import torch
 from safetensors.torch import load_file
 
 from coverslip.files import write_json
+from training.methods.arrays import Plane
 from training.methods.data import Dataset, Example, SlideImage
-from training.methods.ensemble.gradcam import Opinion, Plane, opinion_of
+from training.methods.ensemble.gradcam import Opinion, opinion_of
 from training.methods.ensemble.heads import FOLDS, Head, Lessons, fit_spot_head, fit_whole_head
-from training.methods.ensemble.networks import save_tensors
 from training.methods.ensemble.pictures import store_examples
 from training.methods.ensemble.pixels import working_pixels
-from training.methods.ensemble.recipes import Recipe, short_name
+from training.methods.ensemble.recipes import UNSWAYED_FILE, Recipe, short_name
 from training.methods.ensemble.synthesis import Sizes, Synthesizer, Synthetic
 from training.methods.ensemble.trunks import TRUNK_FILE, Trunk, odd_cells
 from training.methods.interface import Reporter
+from training.methods.networks import save_tensors
+from training.methods.progress import stage, stepping
 
-HEAD_FILE, UNSWAYED_FILE = "head.safetensors", "unswayed.json"
+HEAD_FILE = "head.safetensors"
 # Small crops are enough, since one cell decides. Together they have this share of the training images' pixels.
 CROPS = Sizes(reach_px=44, cutouts=1, crop_px=112)
 CROP_SHARE, FEWEST_CROPS, MOST_CROPS = 0.075, 64, 600
@@ -59,10 +61,8 @@ def fit(data: Dataset, recipe: Recipe, member: str, folder: Path, report: Report
 def train_head(data: Dataset, trunk: Trunk, folder: Path, report: Reporter) -> FrozenMember:
     """It resumes by the features that are kept. Those of the validation images are made here too, to share the work."""
     recipe, name, folds = trunk.recipe, short_name(trunk.member), deal_folds(data.train, trunk.recipe.seed)
-    examples, digests = [*data.train, *data.validation], []
-    for done, example in enumerate(examples):
-        report(READING * done / len(examples), f"{name}: image {done + 1} of {len(examples)}")
-        digests.append(trunk.digest(example.image))
+    examples = stepping([*data.train, *data.validation], stage(report, 0, READING), f"{name}: image {{}} of {{}}")
+    digests = [trunk.digest(example.image) for example in examples]
     real = _lessons(digests[: len(data.train)], [(each.label, each, each) for each in data.train], recipe, folds)
     del digests
     tick = partial(report, READING, f"{name}: training")

@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-Plane = NDArray[np.float32]
+from training.methods.arrays import Plane
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from training.methods.ensemble.networks import weights_of
 from training.methods.ensemble.recipes import COSTS, SCOUT, Recipe
 from training.methods.ensemble.trunks import Network
 from training.methods.interface import Reporter
+from training.methods.networks import WEIGHTS_FILE
 
 Member = frozen.FrozenMember | finetuning.TunedMember
 
@@ -21,12 +22,8 @@ def check_members(recipe: Recipe) -> None:
             Network(member, deep=True)
 
 
-def is_trained(recipe: Recipe, member: str, folder: Path) -> bool:
-    return (folder / member / (finetuning.WEIGHTS_FILE if recipe.epochs else frozen.HEAD_FILE)).exists()
-
-
 def fit_member(data: Dataset, recipe: Recipe, member: str, folder: Path, report: Reporter) -> None:
-    if not is_trained(recipe, member, folder):
+    if not (folder / member / (WEIGHTS_FILE if recipe.epochs else frozen.HEAD_FILE)).exists():
         (folder / member).mkdir(exist_ok=True)
         (finetuning.fit if recipe.epochs else frozen.fit)(data, recipe, member, folder / member, report)
 

@@ -1,9 +1,8 @@
 """An ensemble of networks that labels whole images."""
 
-from collections.abc import Mapping, Sequence
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,8 +12,10 @@ from training.methods.data import NEGATIVE, Dataset, Example
 from training.methods.ensemble.areas import mean_area
 from training.methods.ensemble.recipes import (
     AUGMENTATIONS,
+    EXAMPLES_FILE,
     LONGEST_PX,
     MOST_SHRINK,
+    UNSWAYED_FILE,
     Recipe,
     labels_in,
     make_plan,
@@ -23,7 +24,8 @@ from training.methods.ensemble.recipes import (
     too_large,
 )
 from training.methods.ensemble.reports import ENSEMBLE, Sheet, report_on
-from training.methods.interface import Method, Option, Part, Plan, Predictor, Problem, Reporter, Request
+from training.methods.interface import Method, Option, Part, Plan, Problem, Reporter, Request
+from training.methods.progress import stage, stepping
 from training.methods.results import Evaluation, Guess, HeldOut, Mistake
 from training.methods.shortcuts import shortcut_warnings
 
@@ -33,10 +35,11 @@ if TYPE_CHECKING:
 ERRORS_SHOWN = 8
 
 
-class ImageClassifier(Part):
+class ImageClassifier(Part["Ensemble"]):
     name = "classifier"
     needs = frozenset({"label"})
     gate_metric = "auc"
+    about_slides = {EXAMPLES_FILE: [], UNSWAYED_FILE: {}}
 
     def gate_value(self, counts: NDArray[np.float64]) -> float | None:
         return mean_area(counts)
@@ -84,37 +87,33 @@ class ImageClassifier(Part):
         fit_member(data, Recipe.of(plan.settings), piece, folder, report)
 
     def fit(self, data: Dataset, plan: Plan, folder: Path, report: Reporter) -> None:
-        def of_member(done: int, fraction: float, message: str = "", curves: Mapping[str, float] | None = None) -> None:
-            report((done + fraction) / len(plan.pieces), message)
-
         self.prepare(plan)
         for done, member in enumerate(plan.pieces):
-            self.fit_piece(data, plan, member, folder, partial(of_member, done))
+            self.fit_piece(data, plan, member, folder, stage(report, done / len(plan.pieces), 1 / len(plan.pieces)))
 
-    def load(self, plan: Plan, folder: Path) -> Predictor:
+    def load(self, plan: Plan, folder: Path) -> "Ensemble":
         from training.methods.ensemble.predicting import Ensemble
 
         return Ensemble(Recipe.of(plan.settings), folder)
 
-    def evaluate(self, predictor: Predictor, data: Dataset, pictures: Path | None, report: Reporter) -> Evaluation:
-        ensemble, validated = cast("Ensemble", predictor), {each.id for each in data.validation}
-        sheet = _sheet([_record(ensemble, data.validation, data, report)], data)
+    def evaluate(self, predictor: "Ensemble", data: Dataset, pictures: Path | None, report: Reporter) -> Evaluation:
+        validated = {each.id for each in data.validation}
+        sheet = _sheet([_record(predictor, data.validation, data, report)], data)
         apart = [each for each in data.calibration if each.id not in validated and each.label not in ("", NEGATIVE)]
         earlier = None
         if apart and sheet.screens:
-            earlier = _sheet([_record(ensemble, apart, data, report)], data).scored(ENSEMBLE).scores
+            earlier = _sheet([_record(predictor, apart, data, report)], data).scored(ENSEMBLE).scores
         evaluation = report_on([sheet], data, earlier)
-        evaluation.mistakes.extend(_errors(ensemble, sheet, data.validation, pictures) if pictures else ())
+        evaluation.mistakes.extend(_errors(predictor, sheet, data.validation, pictures) if pictures else ())
         return evaluation
 
-    def describe(self, predictor: Predictor, data: Dataset, pictures: Path) -> Evaluation:
+    def describe(self, predictor: "Ensemble", pictures: Path) -> Evaluation:
         from training.methods.ensemble.pictures import shown_examples
 
-        ensemble = cast("Ensemble", predictor)
-        return Evaluation([], mistakes=shown_examples(ensemble.folder / ensemble.recipe.members[-1], pictures))
+        return Evaluation([], mistakes=shown_examples(predictor.folder / predictor.recipe.members[-1], pictures))
 
-    def held_out(self, predictor: Predictor, plan: Plan, fold: Dataset, report: Reporter) -> HeldOut:
-        record, guesses = _record(cast("Ensemble", predictor), fold.validation, fold, report), {}
+    def held_out(self, predictor: "Ensemble", fold: Dataset, report: Reporter) -> HeldOut:
+        record, guesses = _record(predictor, fold.validation, fold, report), {}
         for example, row in zip(fold.validation, np.mean(record["probabilities"], axis=1), strict=True):
             scores = dict(zip(fold.answers, row.tolist(), strict=True))
             guesses[f"slide-{example.id}"] = Guess(max(scores, key=scores.__getitem__), scores)
@@ -129,9 +128,8 @@ class ImageClassifier(Part):
 def _record(ensemble: "Ensemble", examples: Sequence[Example], data: Dataset, report: Reporter) -> dict[str, Any]:
     places = [data.answers.index(label) for label in ensemble.recipe.labels]
     probabilities = np.zeros((len(examples), len(ensemble.members), len(data.answers)))
-    for done, example in enumerate(examples):
-        report(done / len(examples))
-        probabilities[done][:, places] = ensemble.probabilities(example.image)
+    for row, example in zip(probabilities, stepping(examples, report), strict=True):
+        row[:, places] = ensemble.probabilities(example.image)
     return {
         "members": ensemble.recipe.members,
         "cases": [each.case for each in examples],

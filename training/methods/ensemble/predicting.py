@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 from coverslip.files import read_json
 from coverslip.imaging.coordinates import Window
 from training.methods.data import SlideImage
-from training.methods.ensemble.frozen import UNSWAYED_FILE
 from training.methods.ensemble.members import load_member
-from training.methods.ensemble.recipes import Recipe
+from training.methods.ensemble.recipes import UNSWAYED_FILE, Recipe
 from training.methods.interface import Output, Predictor
 
 SMALLEST_SHARE = 0.3  # of the shortest side in training; below that it is a preview or a scrap

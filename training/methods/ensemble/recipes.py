@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 
 from coverslip.errors import CoverslipError
-from coverslip.imaging.coordinates import Window
 from coverslip.wording import counted, duration, listed
 from training.methods.caching import is_remembered
 from training.methods.data import NEGATIVE, POSITIVE, Dataset, Example, SlideImage
-from training.methods.interface import Plan, Request
+from training.methods.interface import Plan, Request, Settings
 from training.methods.shortcuts import shortcut_warnings
 from training.methods.speed import gflop_per_second
 
@@ -42,10 +41,11 @@ MEMBER_NAME = re.compile(r"[a-z0-9_]{1,80}(\.[A-Za-z0-9_-]{1,80})?")
 LONGEST_PX, SHORTEST_PX, MOST_SHRINK = 1024, 224, 8
 MOST_PIXELS = 4096**2
 DARK_LEVEL, IMAGES_MEASURED = 80, 9
+EXAMPLES_FILE, UNSWAYED_FILE = "examples.json", "unswayed.json"
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Recipe(Settings):
     members: tuple[str, ...]
     labels: tuple[str, ...]
     """Those that it learns, with `negative` last."""
@@ -65,11 +65,6 @@ class Recipe:
     least_side_px: int = 0
     """Of the images that it learnt from."""
     seed: int = 0
-
-    @classmethod
-    def of(cls, settings: dict[str, Any]) -> "Recipe":
-        tuples: dict[str, Any] = {name: tuple(value) for name, value in settings.items() if isinstance(value, list)}
-        return cls(**settings | tuples)
 
     @property
     def screens(self) -> bool:
@@ -168,7 +163,7 @@ def _has_dark_ground(examples: Sequence[Example]) -> bool:
 
 @lru_cache(256)
 def _ground_level(image: SlideImage) -> float:
-    overview = Window.covering(image.width, image.height, max(1, max(image.width, image.height) / 128))
+    overview = image.grid(max(1, max(image.width, image.height) / 128))
     return float(np.median(image.reader.read(overview).max(axis=2)))
 
 

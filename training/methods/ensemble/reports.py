@@ -9,14 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coverslip.stats import roc
-from coverslip.stats.estimates import Estimate
 from coverslip.stats.screening import SENSITIVITIES
 from training.methods.calls import call_of_case
 from training.methods.confusion import Answer, accuracy_metrics, confusion_table
 from training.methods.data import NEGATIVE, Dataset
 from training.methods.ensemble.areas import Counts, area_counts, area_estimate, mean_area
 from training.methods.interface import Part
-from training.methods.results import Chart, Evaluation, Metric, Series, Table
+from training.methods.results import Chart, Evaluation, Metric, Series, Table, percent, written
 from training.methods.saved_time import Scored, saved_time_report
 
 ENSEMBLE = "Ensemble"
@@ -115,14 +114,8 @@ def _by_case(sheet: Sheet) -> list[Metric]:
     return accuracy_metrics(answers, "cases", "_by_case", " by case")[1:] if answers else []
 
 
-def _cell(value: Estimate) -> str:
-    if value.estimate is None:
-        return "undefined"
-    return f"{value.estimate:.3f}" + (f" ({value.low:.3f} to {value.high:.3f})" if value.low is not None else "")
-
-
 def _members_table(figures: dict[str, tuple[Metric, Metric]], sheet: Sheet) -> Table:
-    rows = [[model, *(_cell(metric.value) for metric in own)] for model, own in figures.items()]
+    rows = [[model, *(written(metric.value, ".3f") for metric in own)] for model, own in figures.items()]
     note = "The ensemble's score is the mean of its members'. From ten cases on, figures have a 95% interval."
     note += "" if sheet.screens else " The AUC is the mean of each class against the rest."
     return Table("The ensemble and its members", note, ["", "AUC", "Balanced accuracy"], rows)
@@ -146,7 +139,7 @@ def _repeats_table(sheets: Sequence[Sheet], incidence: float) -> Table:
         f"Mean and standard deviation over {len(sheets)} dealings of the same cases; saved time is at the best "
         "threshold. The other tables' counts, and the curves, are of the first dealing."
     )
-    return Table("From repeat to repeat", note, ["", "AUC", *(f"Saved at {100 * each:g}%" for each in saves)], rows)
+    return Table("From repeat to repeat", note, ["", "AUC", *(f"Saved at {percent(each)}" for each in saves)], rows)
 
 
 def _roc_chart(sheet: Sheet) -> list[Chart]:

@@ -5,19 +5,18 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 from shapely import affinity
 from skimage.filters import threshold_yen
 
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.raster import rasterize
 from coverslip.imaging.reader import RGB
+from training.methods.arrays import Mask, Plane
 from training.methods.data import NEGATIVE, Dataset, Example
-from training.methods.ensemble.gradcam import Plane
 from training.methods.ensemble.poisson import blend
 from training.methods.ensemble.recipes import Recipe
+from training.methods.masks import disc
 
-Mask = NDArray[np.bool_]
 HOT = 0.5  # of Grad-CAM's peak
 MOST_COVER = 0.5
 SPECK_PX = 6
@@ -145,7 +144,6 @@ def cut_out(pixels: RGB, mask: Mask, heat: Plane, sizes: Sizes) -> list[Cutout]:
     parts, peaks = np.asarray(components, np.int32), np.full(count, -np.inf)
     np.maximum.at(peaks, parts[mask], heat[mask])
     solid = [part for part in np.argsort(-peaks) if part and stats[part, cv2.CC_STAT_AREA] >= SPECK_PX]
-    rim = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * RIM_PX + 1,) * 2)
     cutouts = []
     for part in solid[: sizes.cutouts]:
         left, top, width, height, _ = stats[part].tolist()
@@ -158,7 +156,7 @@ def cut_out(pixels: RGB, mask: Mask, heat: Plane, sizes: Sizes) -> list[Cutout]:
             np.pad(np.arange(length), reach, "symmetric")[middle : middle + 2 * reach + 1]
             for middle, length in zip((y, x), heat.shape, strict=True)
         )
-        region = cv2.dilate((parts[np.ix_(rows, columns)] == part).astype(np.uint8), rim) > 0
+        region = cv2.dilate((parts[np.ix_(rows, columns)] == part).astype(np.uint8), disc(RIM_PX)) > 0
         inner = np.hypot(*np.indices(region.shape) - reach) <= reach - 2
         cutouts.append(Cutout(pixels[np.ix_(rows, columns)], region & inner))
     return cutouts

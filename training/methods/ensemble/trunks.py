@@ -15,12 +15,14 @@ from torch.nn import functional
 
 from coverslip.errors import CoverslipError
 from coverslip.imaging.reader import RGB
-from training.methods.caching import Arrays, remembered
+from training.methods.arrays import Arrays
+from training.methods.caching import remembered
 from training.methods.data import SlideImage
-from training.methods.ensemble.networks import as_input, build_network, save_tensors
+from training.methods.ensemble.networks import as_input, build_network
 from training.methods.ensemble.pixels import working_pixels
 from training.methods.ensemble.recipes import Recipe
 from training.methods.hardware import best_hardware
+from training.methods.networks import save_tensors
 
 TRUNK_FILE = "trunk.safetensors"
 CELL_PX = 16

@@ -11,11 +11,11 @@ from typing import Any
 import cv2
 import numpy as np
 
+from training.methods.arrays import Values
 from training.methods.focal_stack.contrast import Contrast, Image, shrunk
 from training.methods.focal_stack.outlines import (
     POINTS,
     Outlines,
-    Values,
     areas,
     centres,
     diameters,

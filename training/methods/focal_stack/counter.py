@@ -4,19 +4,20 @@ import math
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import shapely
 
-from coverslip.files import read_json
+from coverslip.files import read_json, write_json
 from coverslip.imaging.coordinates import Window
+from training.methods.arrays import Geometries, Values
 from training.methods.data import Dataset, SlideImage
 from training.methods.focal_stack.contrast import background_step
 from training.methods.focal_stack.labels import as_objects, offsets, pair_up, within, without_overlap
-from training.methods.focal_stack.outlines import Geometries, Values
 from training.methods.focal_stack.sizes import Sizes
 from training.methods.interface import THRESHOLD, Found, Output, Predictor
 
@@ -67,6 +68,10 @@ class Sifted:
         return likely[without_overlap(self.outlines[likely], self.scores[likely])]
 
 
+def write_card(folder: Path, names: Names, **learnt: Any) -> None:
+    write_json(folder / CARD, {"format": CARD_FORMAT, "names": asdict(names), **learnt})
+
+
 class Counter(Predictor, ABC):
     skips_glass = False
     region_px = REGION_PX
@@ -95,7 +100,7 @@ class Counter(Predictor, ABC):
         return ""
 
     def grid(self, slide: SlideImage) -> Window:
-        return Window.covering(slide.width, slide.height, self.scale(slide))
+        return slide.grid(self.scale(slide))
 
     def around(self, slide: SlideImage, region: Window) -> Sifted:
         return self.sift(slide, with_margin(region, slide, self.sizes_on(slide)))

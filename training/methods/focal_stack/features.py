@@ -4,13 +4,12 @@ Nearly all are ratios, and none depends on which way it lies or on the number an
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
+from training.methods.arrays import Features, Values
 from training.methods.focal_stack.contrast import Contrast
 from training.methods.focal_stack.outlines import (
     POINTS,
     Outlines,
-    Values,
     areas,
     centres,
     diameters,
@@ -19,7 +18,6 @@ from training.methods.focal_stack.outlines import (
     solidities,
 )
 
-Table = NDArray[np.float32]
 # The columns that are read by name. The last ones describe focus, and are ONE_PLANE where there is none.
 DIAMETER, ELONGATION, STRENGTH, OVER_NOISE, PROMINENCE, SOLIDITY, EDGE, WEAKEST_EDGE = range(8)
 FOCUS_COLUMNS, ONE_PLANE = 11, -1.0
@@ -29,20 +27,20 @@ AT_ONCE = 2048
 COMPANY_COLUMNS = 4
 
 
-def describe(outlines: Outlines, contrast: Contrast) -> Table:
+def describe(outlines: Outlines, contrast: Contrast) -> Features:
     starts = range(0, max(1, len(outlines)), AT_ONCE)
     return np.concatenate([_describe(outlines[start : start + AT_ONCE], contrast) for start in starts])
 
 
-def has_focus(features: Table) -> bool:
+def has_focus(features: Features) -> bool:
     return bool((features[:, -1] != ONE_PLANE).any())
 
 
-def without_focus(features: Table) -> Table:
+def without_focus(features: Features) -> Features:
     return features[:, :-FOCUS_COLUMNS]
 
 
-def stands_out(features: Table) -> Values:
+def stands_out(features: Features) -> Values:
     """Without labels: which are compact, and clear against both the noise and the strongest of them."""
     clear = (features[:, OVER_NOISE] >= 7) & (features[:, SOLIDITY] >= 0.7) & (features[:, ELONGATION] <= 3)
     clear &= features[:, EDGE] >= np.maximum(0.06, 3 / features[:, OVER_NOISE])
@@ -53,7 +51,7 @@ def stands_out(features: Table) -> Values:
     return clear & (features[:, STRENGTH] >= max(8, 0.3 * strongest))
 
 
-def company(features: Table) -> Table:
+def company(features: Features) -> Features:
     """Each candidate against the others of its field, for projects whose targets differ in size by field."""
     clear = features[stands_out(features)]
     if not len(clear):
@@ -65,13 +63,13 @@ def company(features: Table) -> Table:
     return np.column_stack([size / typical, size / np.median(sizes), strength, alike]).astype(np.float32)
 
 
-def typical_diameter(features: Table) -> float:
+def typical_diameter(features: Features) -> float:
     """Specks are many and clumps are large: the middle by prominence is swayed by neither."""
     size, weight = features[np.argsort(features[:, DIAMETER])][:, [DIAMETER, PROMINENCE]].T
     return float(size[np.searchsorted(np.cumsum(weight), weight.sum() / 2)])
 
 
-def _describe(outlines: Outlines, contrast: Contrast) -> Table:
+def _describe(outlines: Outlines, contrast: Contrast) -> Features:
     size, middle, solidity = diameters(areas(outlines)), centres(outlines), solidities(outlines)
     spokes, outward = outlines - middle[:, None], normals(outlines)
     rings = middle[:, None, None] + RINGS[:, None, None] * spokes[:, None, ::2]

@@ -10,8 +10,9 @@ import shapely
 from shapely.geometry.base import BaseGeometry
 
 from coverslip.imaging.coordinates import Window
+from training.methods.arrays import Geometries, Values
 from training.methods.data import Dataset, Example, Mark
-from training.methods.focal_stack.outlines import Geometries, Values, diameters
+from training.methods.focal_stack.outlines import diameters
 from training.methods.truth import counts_as_negative
 
 # A click may land this far outside its object: some pixels, and a share of the diameter.
@@ -120,7 +121,7 @@ class Known:
             as_objects([mark.geometry for mark in side]) for side in (self.targets, self.others)
         )
         self._disputed = as_objects([mark.geometry for mark, split in zip(objects, disputed, strict=True) if split])
-        self._slide = shapely.box(0, 0, example.image.width, example.image.height)
+        self._slide = example.image.grid().box
         regions = [mark.geometry for mark in example.marks if mark.kind == "reviewed"]
         self.reviewed = self._slide if self.negative else shapely.union_all(regions)
         shapely.prepare(self.reviewed)

@@ -1,29 +1,20 @@
 """The counter of `quick` and `standard`, and the suggestions that are made before there are any labels."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
-from coverslip.files import write_json
 from coverslip.imaging.coordinates import Window
-from training.methods.caching import Arrays
-from training.methods.data import Dataset, SlideImage
+from training.methods.arrays import Arrays, Features, Values
+from training.methods.data import SlideImage
 from training.methods.focal_stack import features as column
 from training.methods.focal_stack.candidates import candidates
 from training.methods.focal_stack.contrast import contrast_of
-from training.methods.focal_stack.counter import CARD, CARD_FORMAT, Counter, Names, Sifted
-from training.methods.focal_stack.features import (
-    FOCUS_COLUMNS,
-    Table,
-    company,
-    describe,
-    has_focus,
-    stands_out,
-    without_focus,
-)
-from training.methods.focal_stack.outlines import Outlines, Values, mask_of, on_slide
+from training.methods.focal_stack.counter import Counter, Sifted
+from training.methods.focal_stack.features import FOCUS_COLUMNS, company, describe, has_focus, stands_out, without_focus
+from training.methods.focal_stack.outlines import Outlines, mask_of, on_slide
 from training.methods.focal_stack.shape import ten_features
 from training.methods.focal_stack.sizes import Sizes, measure_cell
 from training.methods.forests import Forest
@@ -40,14 +31,14 @@ def look(slide: SlideImage, window: Window, sizes: Sizes) -> Arrays:
     return {"outlines": outlines, "features": describe(outlines, contrast)}
 
 
-def in_company(features: Table, sizes: Sizes) -> Table:
+def in_company(features: Features, sizes: Sizes) -> Features:
     """Otherwise a candidate is judged alone, so that a field of nothing but debris makes none of it look typical."""
     if not sizes.mixed:
         return features
     return np.hstack([without_focus(features), company(features), features[:, -FOCUS_COLUMNS:]])
 
 
-def for_naming(outlines: Outlines, features: Table) -> Table:
+def for_naming(outlines: Outlines, features: Features) -> Features:
     return np.hstack(
         [[ten_features(mask_of(outline)) for outline in outlines], without_focus(features)], dtype=np.float32
     )
@@ -64,13 +55,13 @@ class Filter:
     faintest_over_noise: float
 
     @classmethod
-    def around(cls, targets: Table) -> "Filter":
+    def around(cls, targets: Features) -> "Filter":
         low, high = (np.percentile(targets, end, axis=0).astype(float) for end in (0.5, 99.5))
         low, high = RANGE[0] * low, RANGE[1] * high
         faintest = RANGE[0] * low[[column.STRENGTH, column.OVER_NOISE]]
         return cls(low[column.DIAMETER], high[column.DIAMETER], high[column.ELONGATION], *faintest)
 
-    def passes(self, features: Table) -> Values:
+    def passes(self, features: Features) -> Values:
         size, strength, over_noise = (
             features[:, each] for each in (column.DIAMETER, column.STRENGTH, column.OVER_NOISE)
         )
@@ -85,10 +76,6 @@ class Filter:
 
 class Suggester(Counter):
     """Compact objects that stand out, of about the size that is typical of their slide."""
-
-    @staticmethod
-    def store(data: Dataset, folder: Path) -> None:
-        write_json(folder / CARD, {"format": CARD_FORMAT, "names": asdict(Names.of(data, set()))})
 
     def sizes_on(self, slide: SlideImage) -> Sizes:
         return _own_sizes(slide, slide.reader)

@@ -7,12 +7,23 @@ from typing import Any
 from coverslip.wording import counted, listed
 from training.methods.data import NEGATIVE, Dataset, Example
 from training.methods.focal_stack import report as reports
-from training.methods.focal_stack.counter import Counter
+from training.methods.focal_stack.counter import Counter, Names, write_card
 from training.methods.focal_stack.published import TYPE_VALUES
 from training.methods.focal_stack.scoring import Score, score_slide
 from training.methods.focal_stack.sizes import measure_cell
-from training.methods.interface import CellSize, Method, Option, Part, Plan, Predictor, Problem, Reporter, Request
-from training.methods.results import Evaluation, Guess, HeldOut
+from training.methods.interface import (
+    CellSize,
+    Method,
+    Option,
+    Part,
+    Plan,
+    Problem,
+    Reporter,
+    Request,
+    mixed_scales,
+)
+from training.methods.progress import stepping
+from training.methods.results import Evaluation, Guess, HeldOut, repeated
 from training.methods.truth import counts_as_negative
 
 SUGGESTIONS, FORESTS, TWO_STAGES, BY_PLANE = "suggestions", "forests", "two-stages", "plane-by-plane"
@@ -36,7 +47,7 @@ def _marked(examples: Sequence[Example], data: Dataset) -> int:
     return sum(count for each in examples for (_, name), count in each.tally.items() if name in data.targets)
 
 
-class FungusCounter(Part):
+class FungusCounter(Part[Counter]):
     name = "counter"
     needs = frozenset({"point", "outline", "box", "line", "reviewed"})
     gate_metric = "f1"
@@ -48,21 +59,13 @@ class FungusCounter(Part):
         return example.label == NEGATIVE or bool(example.tally)
 
     def problems(self, data: Dataset) -> list[Problem]:
-        examples = [*data.train, *data.validation]
-        if examples and (marked := _marked(data.train, data)) < LEAST_MARKS:
+        if (data.train or data.validation) and (marked := _marked(data.train, data)) < LEAST_MARKS:
             message = (
                 f"The training slides have {counted(marked, 'marked object')} of {listed(data.targets)}, and it takes "
                 f"at least {LEAST_MARKS}. Accept some suggestions, or mark them with points or outlines."
             )
             return [Problem(message, "draw", data.train[0].id if data.train else None)]
-        unscaled = [each for each in examples if each.image.mpp is None]
-        if unscaled and any(each.image.mpp for each in examples):
-            message = (
-                f"The pixel size is known for some slides but not for {listed(each.name for each in unscaled)}, "
-                "so they cannot be brought to one scale. Enter it for those slides."
-            )
-            return [Problem(message, "scale", unscaled[0].id)]
-        return []
+        return mixed_scales(data)
 
     def plan(self, data: Dataset, request: Request) -> Plan:
         if not data.train:
@@ -89,11 +92,11 @@ class FungusCounter(Part):
         )
 
     def fit(self, data: Dataset, plan: Plan, folder: Path, report: Reporter) -> None:
-        from training.methods.focal_stack import learnt, networks, teaching
+        from training.methods.focal_stack import networks, teaching
 
         kind, settings = plan.settings["kind"], {key: each for key, each in plan.settings.items() if key != "kind"}
         if kind == SUGGESTIONS:
-            learnt.Suggester.store(data, folder)
+            write_card(folder, Names.of(data, set()))
         elif kind == FORESTS:
             teaching.fit(data, plan.mpp, folder, report, **settings)
         else:
@@ -106,36 +109,27 @@ class FungusCounter(Part):
         kind = plan.settings["kind"]
         return (Suggester if kind == SUGGESTIONS else LearntCounter if kind == FORESTS else NetworkCounter)(folder)
 
-    def evaluate(self, predictor: Predictor, data: Dataset, pictures: Path | None, report: Reporter) -> Evaluation:
-        assert isinstance(predictor, Counter)
+    def evaluate(self, predictor: Counter, data: Dataset, pictures: Path | None, report: Reporter) -> Evaluation:
         scores = _scores(predictor, data, report)
         evaluation = reports.summarise(scores, data)
         if pictures:
             evaluation.mistakes.extend(reports.mistakes(scores, data, predictor.cell_px, pictures))
         return evaluation
 
-    def describe(self, predictor: Predictor, data: Dataset, pictures: Path) -> Evaluation:
-        assert isinstance(predictor, Counter)
+    def describe(self, predictor: Counter, pictures: Path) -> Evaluation:
         return Evaluation([], [reports.what_it_learnt(predictor.card)] if predictor.card.get("types") else [])
 
-    def held_out(self, predictor: Predictor, plan: Plan, fold: Dataset, report: Reporter) -> HeldOut:
-        assert isinstance(predictor, Counter)
+    def held_out(self, predictor: Counter, fold: Dataset, report: Reporter) -> HeldOut:
         guesses: dict[str, Guess] = {}
         return HeldOut([asdict(each) for each in _scores(predictor, fold, report, guesses)], guesses)
 
     def pooled(self, repeats: Sequence[Sequence[Any]], data: Dataset) -> Evaluation:
-        evaluation = reports.summarise([Score(**each) for folds in repeats for fold in folds for each in fold], data)
-        if len(repeats) > 1:
-            evaluation.caveats.append(f"Every object is counted {len(repeats)} times, once for each repeat.")
-        return evaluation
+        scores = [Score(**each) for folds in repeats for fold in folds for each in fold]
+        return repeated(reports.summarise(scores, data), len(repeats))
 
 
 def _scores(counter: Counter, data: Dataset, report: Reporter, guesses: dict[str, Guess] | None = None) -> list[Score]:
-    scores = []
-    for done, example in enumerate(data.validation):
-        report(done / len(data.validation))
-        scores.append(score_slide(counter, example, data, guesses))
-    return scores
+    return [score_slide(counter, example, data, guesses) for example in stepping(data.validation, report)]
 
 
 def _caveats(data: Dataset) -> list[str]:

@@ -6,17 +6,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file
 
 from coverslip.errors import CoverslipError
-from coverslip.files import replacing, write_json
 from coverslip.imaging.coordinates import Window
-from training.methods.caching import Arrays, remembered
+from training.methods.arrays import Arrays, Values, save_arrays
+from training.methods.caching import remembered
 from training.methods.data import Dataset, SlideImage
 from training.methods.focal_stack import published
-from training.methods.focal_stack.counter import CARD, CARD_FORMAT, REGION_PX, Counter, Names, Sifted, with_margin
+from training.methods.focal_stack.counter import REGION_PX, Counter, Names, Sifted, with_margin, write_card
 from training.methods.focal_stack.labels import Known, best_outlines, type_of, within
-from training.methods.focal_stack.outlines import Values, on_slide
+from training.methods.focal_stack.outlines import on_slide
 from training.methods.focal_stack.shape import NAMES, POWERS
 from training.methods.focal_stack.sizes import Sizes, learn_sizes
 from training.methods.interface import Reporter
@@ -122,7 +122,7 @@ def fit(data: Dataset, mpp: float | None, folder: Path, report: Reporter, *, by_
     sizes, objects = learn_sizes(slides, mpp), []
     for done, known in enumerate(slides):
         slide = known.example.image
-        for region in known.regions(Window.covering(slide.width, slide.height, sizes.scale_on(slide)), REGION_PX):
+        for region in known.regions(slide.grid(sizes.scale_on(slide)), REGION_PX):
             report(0.1 + 0.6 * done / len(slides), f"Looking at field {done + 1} of {len(slides)}")
             objects += _labelled(known, region, sizes, data)
     if not any(each.is_target for each in objects):
@@ -153,11 +153,9 @@ def fit(data: Dataset, mpp: float | None, folder: Path, report: Reporter, *, by_
     if wanted[passed].sum() >= ENOUGH_PASSED:  # or else there would be next to nothing to learn from
         rows, wanted = rows[passed], wanted[passed]
     weights = _train("plane", rows, wanted, ANN_2, seed) if by_plane else _two_stages(rows, wanted, types, seed)
-    with replacing(folder / WEIGHTS) as scratch:
-        save_file(weights, scratch)
-    card = {"format": CARD_FORMAT, "names": asdict(names), "sizes": asdict(sizes), "by_plane": by_plane}
+    save_arrays(folder / WEIGHTS, weights)
     scaled = {name: (values * _unit(sizes) ** POWERS).tolist() for name, values in types.items()}
-    write_json(folder / CARD, card | {"types": scaled})
+    write_card(folder, names, sizes=asdict(sizes), by_plane=by_plane, types=scaled)
 
 
 def _two_stages(features: Values, wanted: Values, types: dict[str, Values], seed: int) -> Arrays:

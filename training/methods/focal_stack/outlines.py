@@ -1,7 +1,6 @@
 """Many outlines as one array (outline, point, xy), so that thousands are measured at once. Pixel centres are whole."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import cv2
 import numpy as np
@@ -10,13 +9,12 @@ from numpy.typing import NDArray
 
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.raster import polygons_of
+from training.methods.arrays import Geometries, Values
 from training.methods.focal_stack.contrast import Image
 
 POINTS = 40
 ROWS_AT_ONCE = 4096
 Outlines = NDArray[np.float32]
-Values = NDArray[Any]
-Geometries = NDArray[np.object_]
 
 
 def from_contours(contours: Sequence[Image]) -> Outlines:

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from training.methods.arrays import Values
 from training.methods.focal_stack.contrast import Grey, Image, noise_of, voted
-from training.methods.focal_stack.outlines import Outlines, Values, from_contours
+from training.methods.focal_stack.outlines import Outlines, from_contours
 from training.methods.focal_stack.shape import CIRCLES, CONCAVITIES, NAMES, POWERS, ten_features
+from training.methods.masks import otsu
 
 PLANES, PLANES_TO_PASS = 5, 3
 TYPE_VALUES = {
@@ -56,9 +58,8 @@ def segment(stack: Grey, unit: float) -> Components:
 def _bottom_hat_mask(plane: Grey, unit: float) -> Image:
     side = 2 * round(HAT_PX * unit / 2) + 1
     hat = cv2.morphologyEx(plane, cv2.MORPH_BLACKHAT, np.ones((side, side), np.uint8))
-    otsu, _ = cv2.threshold(hat, 0, 1, cv2.THRESH_OTSU)
     # Otsu's method parts any picture in two; in a sparse or blank field it would part the noise.
-    return (hat > max(otsu, np.median(hat[::8, ::8]) + ABOVE_NOISE * noise_of(hat))).view(np.uint8)
+    return (hat > max(otsu(hat), np.median(hat[::8, ::8]) + ABOVE_NOISE * noise_of(hat))).view(np.uint8)
 
 
 def _darker_part(cut: Image) -> Image:

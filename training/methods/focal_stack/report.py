@@ -8,19 +8,17 @@ from typing import Any
 
 import cv2
 import numpy as np
-from PIL import Image
 
-from coverslip.files import replacing
 from coverslip.imaging.coordinates import Window
-from coverslip.stats.estimates import Estimate, over_cases, pooled_ratio
+from coverslip.stats.estimates import Estimate, over_cases
 from coverslip.wording import counted
-from training.methods.confusion import Answer, accuracy_metrics, confusion_table
+from training.methods.confusion import Answer, accuracy_metrics, confusion_table, detection
 from training.methods.data import Dataset, SlideImage
 from training.methods.focal_stack.labels import evenly
 from training.methods.focal_stack.scoring import CLASSIFIER, FILTER, FOUND, MERGED, SEGMENTATION, Score
 from training.methods.focal_stack.shape import NAMES, POWERS
+from training.methods.pictures import MISTAKES_OF_A_KIND, MODEL_COLOUR, PICTURE_PX, TRUTH_COLOUR, save_picture
 from training.methods.results import Chart, Evaluation, Metric, Mistake, Series, Table
-from training.methods.segmenter import MODEL_COLOUR, TRUTH_COLOUR
 
 FATES = {
     FOUND: "Found",
@@ -29,7 +27,7 @@ FATES = {
     CLASSIFIER: "Lost at the classifier",
     MERGED: "Merged with a neighbour",
 }
-MISTAKES_OF_A_KIND, PICTURE_PX, CELLS_ACROSS = 6, 256, 5
+CELLS_ACROSS = 5
 MOST_FIELDS_LISTED = 200
 NO_BACKGROUND = "no held-out field has a reviewed region, a rejected finding or a negative label"
 
@@ -57,26 +55,21 @@ def summarise(scores: Sequence[Score], data: Dataset) -> Evaluation:
 def _detection(scores: Sequence[Score]) -> list[Metric]:
     cases = defaultdict[str, Any](lambda: np.zeros(3, int))
     for each in scores:
-        cases[each.case] += [each.hits, len(each.false), len(each.marks)]
-    hits, false, marked = sum(cases.values(), np.zeros(3, int)).tolist()
-
-    def ratios(ratio: Callable[[int, int, int], tuple[int, int]]) -> dict[str, tuple[int, int]]:
-        return {case: ratio(*row.tolist()) for case, row in cases.items()}
-
-    f1_counts = ratios(lambda hits, false, own: (2 * hits, (hits + false + own) * bool(marked)))
-    unmarked = "no target is marked on the held-out fields"
-    f1 = pooled_ratio(f1_counts, undefined=unmarked)
-    recall = pooled_ratio(ratios(lambda hits, _, own: (hits, own)), undefined=unmarked)
-    precision = pooled_ratio(ratios(lambda hits, false, _: (hits, hits + false)), undefined="it counted nothing")
+        cases[each.case] += [each.hits, each.hits + len(each.false), len(each.marks)]
+    hits, called, marked = sum(cases.values(), np.zeros(3, int)).tolist()
+    f1, recall, precision, f1_counts = detection(
+        {case: row.tolist() for case, row in cases.items()},
+        unmarked="no target is marked on the held-out fields",
+        uncalled="it counted nothing",
+    )
     if not any(each.has_background for each in scores):
         precision = Estimate(None, len(cases), reason=NO_BACKGROUND)
-    overall = (
-        f"It missed {marked - hits:,} of {counted(marked, 'marked object')}, and counted {counted(false, 'false one')}"
-    )
+    false = counted(called - hits, "false one")
+    overall = f"It missed {marked - hits:,} of {counted(marked, 'marked object')}, and counted {false}"
     return [
         Metric("f1", "F1, end to end", f1, overall, f1_counts),
         Metric("recall", "Recall, end to end", recall, f"It found {hits:,} of {counted(marked, 'marked object')}"),
-        Metric("precision", "Precision", precision, f"{hits:,} of the {hits + false:,} that it counted were right"),
+        Metric("precision", "Precision", precision, f"{hits:,} of the {called:,} that it counted were right"),
     ]
 
 
@@ -154,8 +147,7 @@ def mistakes(
         side, name = CELLS_ACROSS * cell_px(images[pk]), f"counter-{number}.png"
         pixels = images[pk].reader.read(Window(x - side / 2, y - side / 2, PICTURE_PX, PICTURE_PX, side / PICTURE_PX))
         ringed = cv2.circle(pixels.copy(), (PICTURE_PX // 2,) * 2, PICTURE_PX // CELLS_ACROSS, colour, 2, cv2.LINE_AA)
-        with replacing(folder / name) as scratch:
-            Image.fromarray(ringed).save(scratch)
+        save_picture(folder / name, ringed)
         shown.append(Mistake(pk, caption, name, x, y))
     return shown
 

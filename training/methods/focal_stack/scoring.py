@@ -6,10 +6,10 @@ import numpy as np
 import shapely
 
 from coverslip.imaging.coordinates import Window
+from training.methods.arrays import Values
 from training.methods.data import Dataset, Example
 from training.methods.focal_stack.counter import REGION_PX, Counter, Sifted
 from training.methods.focal_stack.labels import Known, Pairs, matches, pair_up, type_of, within
-from training.methods.focal_stack.outlines import Values
 from training.methods.interface import THRESHOLD
 from training.methods.results import Guess
 

@@ -59,7 +59,7 @@ def _plain(filled: Image) -> Image:
 
 
 @cache
-def _disc(radius: int) -> Image:
+def _template(radius: int) -> Image:
     """1 on the disc and -1 in the corners of its square."""
     y, x = np.ogrid[-radius : radius + 1, -radius : radius + 1]
     return np.where(np.hypot(x, y) <= radius + 0.5, 1, -1).astype(np.float32)
@@ -70,7 +70,7 @@ def circles(plain: Image) -> list[tuple[int, int]]:
     signs, depth = np.sign(plain), cv2.distanceTransform((plain > 0).view(np.uint8), cv2.DIST_L2, 5)
     deep, matches = depth[RADIUS_PX:-RADIUS_PX, RADIUS_PX:-RADIUS_PX] > LARGEST_BUD * RADIUS_PX, []
     for size in (round(share * RADIUS_PX) for share in TEMPLATE_RADII):
-        disc, spare = _disc(size), RADIUS_PX - size
+        disc, spare = _template(size), RADIUS_PX - size
         inside = signs[spare : signs.shape[0] - spare, spare : signs.shape[1] - spare]
         same = (1 + cv2.matchTemplate(inside, disc, cv2.TM_CCORR) / disc.size) / 2
         ys, xs = (deep & (same > MATCH) & (same >= cv2.dilate(same, SAME_CENTRE))).nonzero()

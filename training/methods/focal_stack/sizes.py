@@ -9,13 +9,14 @@ import shapely
 
 from coverslip.errors import CoverslipError
 from coverslip.imaging.coordinates import Window
-from training.methods.caching import Arrays, remembered
+from training.methods.arrays import Arrays, Values
+from training.methods.caching import remembered
 from training.methods.data import SlideImage
 from training.methods.focal_stack.candidates import blobs
 from training.methods.focal_stack.contrast import contrast_of
 from training.methods.focal_stack.features import DIAMETER, PROMINENCE, describe, stands_out, typical_diameter
 from training.methods.focal_stack.labels import Known, best_outlines, evenly, without_overlap
-from training.methods.focal_stack.outlines import Values, diameters, on_slide, sampled
+from training.methods.focal_stack.outlines import diameters, on_slide, sampled
 
 SURVEY_PX, SURVEYED_REGIONS, SURVEYED_SLIDES = 1536, 6, 24
 LEAST_CELL_PX, ENOUGH_OBJECTS, ENOUGH_ON_A_SLIDE = 4, 10, 40
@@ -73,7 +74,7 @@ def _survey(slide: SlideImage, window: Window) -> Arrays:
 def _survey_grid(slide: SlideImage) -> Window:
     """A large camera has large cells, and its field is looked at whole. A scan is sampled at full size."""
     ratio = max(slide.width, slide.height) / (2 * SURVEY_PX)
-    return Window.covering(slide.width, slide.height, 2 if 1 < ratio <= 2 else 1)
+    return slide.grid(2 if 1 < ratio <= 2 else 1)
 
 
 def measure_cell(slide: SlideImage) -> float | None:

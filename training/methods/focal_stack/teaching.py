@@ -9,13 +9,13 @@ import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier
 
 from coverslip.errors import CoverslipError
-from coverslip.files import write_json
 from coverslip.imaging.coordinates import Window
-from training.methods.caching import Arrays, remembered
+from training.methods.arrays import Arrays, Features, Geometries, Values
+from training.methods.caching import remembered
 from training.methods.data import Dataset
 from training.methods.focal_stack import features as column
-from training.methods.focal_stack.counter import CARD, CARD_FORMAT, REGION_PX, Names, with_margin
-from training.methods.focal_stack.features import Table, has_focus, without_focus
+from training.methods.focal_stack.counter import REGION_PX, Names, with_margin, write_card
+from training.methods.focal_stack.features import has_focus, without_focus
 from training.methods.focal_stack.labels import (
     Known,
     best_outlines,
@@ -37,11 +37,12 @@ from training.methods.focal_stack.learnt import (
     in_company,
     look,
 )
-from training.methods.focal_stack.outlines import Geometries, Values, mask_of, on_slide
+from training.methods.focal_stack.outlines import mask_of, on_slide
 from training.methods.focal_stack.shape import ten_features
 from training.methods.focal_stack.sizes import Sizes, learn_sizes
 from training.methods.forests import CORES, Forest
 from training.methods.interface import THRESHOLD, Reporter
+from training.methods.progress import stage, stepping
 
 # Against the outline that a mark means: up to here it is that object, and from there a part, a clump or a halo.
 SAME_OVERLAP, SAME_OFFSET = 0.45, 0.1
@@ -66,9 +67,9 @@ class View(NamedTuple):
 class Lesson:
     """The features of a region's candidates: those that are a target, those that are none, and one for each target."""
 
-    right: Table
-    wrong: Table
-    meant: Table
+    right: Features
+    wrong: Features
+    meant: Features
     views: list[View]
 
 
@@ -91,10 +92,10 @@ class Sample:
 
     def __init__(self, most: int, random: np.random.Generator) -> None:
         self._most, self._random, self._lots = most, random, np.zeros(0)
-        self.rows: Table = np.zeros((0, 0), np.float32)
+        self.rows: Features = np.zeros((0, 0), np.float32)
         self.folds = np.zeros(0, int)
 
-    def add(self, rows: Table, fold: int) -> None:
+    def add(self, rows: Features, fold: int) -> None:
         lots = np.r_[self._lots, self._random.random(len(rows))]
         kept = np.argsort(lots)[: self._most]
         self.rows = np.concatenate([self.rows.reshape(-1, rows.shape[1]), rows])[kept]
@@ -107,8 +108,7 @@ def fit(data: Dataset, mpp: float | None, folder: Path, report: Reporter, *, tre
     sizes = learn_sizes(slides, mpp)
     places, views = _places(slides, sizes), list[View]()
     right, wrong, meant = Sample(rows // 2, random), Sample(rows, random), Sample(rows // 2, random)
-    for done, place in enumerate(places):
-        report(0.1 + 0.5 * done / len(places), "Looking at the fields")
+    for place in stepping(places, stage(report, 0.1, 0.5), "Looking at the fields"):
         lesson = _lesson(place, sizes, data, random)
         for sample, table in ((right, lesson.right), (wrong, lesson.wrong), (meant, lesson.meant)):
             sample.add(table, place.fold)
@@ -138,16 +138,8 @@ def fit(data: Dataset, mpp: float | None, folder: Path, report: Reporter, *, tre
     names = Names.of(data, {view.name for view in views})
     if has_namer := max(len(names.targets), len(names.others)) > 1:
         _namer([view for view in views if view.name in names.all], names, trees, random).save(folder / NAMER)
-    card = {
-        "format": CARD_FORMAT,
-        "names": asdict(names),
-        "sizes": asdict(sizes),
-        "has_namer": has_namer,
-        "has_focus": focus,
-    }
-    write_json(
-        folder / CARD, card | {"filter": asdict(ranges), "threshold": threshold, "types": _type_values(views, names)}
-    )
+    learnt = {"filter": asdict(ranges), "threshold": threshold, "types": _type_values(views, names)}
+    write_card(folder, names, sizes=asdict(sizes), has_namer=has_namer, has_focus=focus, **learnt)
 
 
 def _places(slides: Sequence[Known], sizes: Sizes) -> list[Place]:
@@ -157,7 +149,7 @@ def _places(slides: Sequence[Known], sizes: Sizes) -> list[Place]:
     for known in slides:
         slide, group = known.example.image, known.example.case if by_case else known.example.id
         fold = groups.setdefault(group, len(groups) % FOLDS)
-        grid = Window.covering(slide.width, slide.height, sizes.scale_on(slide))
+        grid = slide.grid(sizes.scale_on(slide))
         places += [Place(known, region, fold) for region in known.regions(grid, REGION_PX)]
     return places
 
@@ -191,7 +183,7 @@ def _lesson(place: Place, sizes: Sizes, data: Dataset, random: np.random.Generat
     return Lesson(features[right & own], features[wrong & own], features[chosen[own[chosen]]], views)
 
 
-def _finder(right: Table, wrong: Table, trees: int, random: np.random.Generator, *, focus: bool) -> Forest:
+def _finder(right: Features, wrong: Features, trees: int, random: np.random.Generator, *, focus: bool) -> Forest:
     table = _relit(np.concatenate([right, wrong]), random)
     forest = ExtraTreesClassifier(trees, min_samples_leaf=2, max_features=0.25, n_jobs=CORES)
     forest.set_params(random_state=int(random.integers(2**31)))
@@ -205,7 +197,7 @@ def _namer(views: Sequence[View], names: Names, trees: int, random: np.random.Ge
     return Forest.fit(table, classes, trees=trees, seed=int(random.integers(2**31)), class_weight="balanced")
 
 
-def _relit(table: Table, random: np.random.Generator) -> Table:
+def _relit(table: Features, random: np.random.Generator) -> Features:
     """Each row as if under another lamp."""
     lit = [column.STRENGTH, column.OVER_NOISE, column.PROMINENCE]
     table[:, lit] *= random.lognormal(0, LAMP_VARIATION, (len(table), 1)).astype(np.float32)

@@ -11,8 +11,10 @@ from numpy.typing import NDArray
 
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.reader import RGB
-from training.methods.caching import Arrays, remembered
+from training.methods.arrays import Arrays
+from training.methods.caching import remembered
 from training.methods.data import SlideImage
+from training.methods.masks import otsu
 
 PAPER_CELL_PX = 124
 RED_CELL_UM = 7.5
@@ -110,7 +112,7 @@ def colour_objection(image: SlideImage, learnt_in_colour: bool) -> str:
 def _sample(image: SlideImage) -> Window:
     """The whole of a camera field. Of a scan, a square that is about half covered, as the thin part of a film is."""
     if max(image.width, image.height) <= LARGEST_FIELD_PX:
-        return Window.covering(image.width, image.height, max(1, max(image.width, image.height) / MEASURED_AT_PX))
+        return image.grid(max(1, max(image.width, image.height) / MEASURED_AT_PX))
     tissue, squares = image.tissue(), (max(1, image.width // SCAN_SAMPLE_PX), max(1, image.height // SCAN_SAMPLE_PX))
     covered = cv2.resize(tissue.mask.astype(np.float32), squares, interpolation=cv2.INTER_AREA)
     row, column = np.unravel_index(np.abs(covered - 0.6).argmin(), covered.shape)
@@ -123,7 +125,7 @@ def _measure(image: SlideImage) -> Arrays:
     pixels = image.reader.read(window)
     lit = _lit(pixels)
     green = cv2.GaussianBlur(pixels[..., 1], (0, 0), 1)
-    cells = (green <= cv2.threshold(green[lit], 0, 255, cv2.THRESH_OTSU)[0]) & lit
+    cells = (green <= otsu(green[lit])) & lit
     ground, cell = (np.median(pixels[side if side.any() else lit], axis=0) for side in (lit & ~cells, cells))
     density = np.log((ground + 1) / (cell + 1))
     has_cells = density[1] >= LEAST_CONTRAST

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coverslip.stats.estimates import over_cases, pooled_ratio
+from training.methods.confusion import detection
 from training.methods.forest import froc
 from training.methods.forest.scoring import DICE_THRESHOLDS, Record
 from training.methods.results import Chart, Evaluation, Metric, Series, Table
@@ -55,7 +56,7 @@ def _froc_points(table: NDArray[np.float64]) -> list[list[float]]:
     return (np.reshape(hits, (-1, 2))[:, ::-1] / (images, objects)).tolist() if objects and images else []
 
 
-def finder_report(fields: Sequence[Record], importances: Mapping[str, float] | None = None) -> Evaluation:
+def finder_report(fields: Sequence[Record]) -> Evaluation:
     cases = defaultdict[str, list[Record]](list)
     for each in fields:
         cases[each["case"]].append(each)
@@ -76,23 +77,19 @@ def finder_report(fields: Sequence[Record], importances: Mapping[str, float] | N
         evaluation.charts.extend(
             [_froc(fields, _froc_points(np.array(list(sweeps.values()))), chance), *_dice_charts(cases)]
         )
-    if importances:
-        evaluation.tables.append(importance_table("What the pixel forest goes by", importances))
     return evaluation
 
 
 def _metrics(cases: Cases) -> list[Metric]:
     overlaps = {case: _sum(own, "overlap").tolist() for case, own in cases.items()}
-    outlined = any(row[2] for row in overlaps.values())
-    counts = {case: (2 * row[0], (row[1] + row[2]) * outlined) for case, row in overlaps.items()}
+    dice, *_, counts = detection(overlaps, unmarked=NONE_OUTLINED)
     hits: dict[str, list[Any]] = {
         case: [*_sum(own, "hits"), _sum(own, "objects"), _sum(own, "images")] for case, own in cases.items()
     }
     found, _, objects, _ = np.sum(list(hits.values()) or [[0] * 4], axis=0)
-    dice, patients, otsu, accuracy, share = (
+    patients, otsu, accuracy, share = (
         pooled_ratio(each, undefined=NONE_OUTLINED)
         for each in (
-            counts,
             _by_patient(cases, "overlap"),
             _by_patient(cases, "otsu"),
             {case: _balanced(own, "votes") for case, own in cases.items()},
@@ -169,11 +166,10 @@ def _dice_charts(cases: Cases) -> list[Chart]:
     return charts
 
 
-def importance_table(title: str, importances: Mapping[str, float]) -> Table:
-    ranked = sorted(importances.items(), key=lambda pair: -pair[1])[:FEATURES_SHOWN]
-    note = f"The {len(ranked)} most important of {len(importances)} features, by their share in the trees' gain."
-    return Table(title, note, ["Feature", "Importance"], [[name, f"{share:.1%}"] for name, share in ranked])
-
-
-def mean_importances(folds: Sequence[Mapping[str, float]]) -> dict[str, float]:
-    return {name: sum(each.get(name, 0) for each in folds) / len(folds) for fold in folds for name in fold}
+def importance_tables(forest: str, folds: Sequence[Mapping[str, float]]) -> list[Table]:
+    """Of the mean over some forests; none if they have no importances."""
+    mean = {name: sum(each.get(name, 0) for each in folds) / len(folds) for fold in folds for name in fold}
+    ranked = sorted(mean.items(), key=lambda pair: -pair[1])[:FEATURES_SHOWN]
+    note = f"The {len(ranked)} most important of {len(mean)} features, by their share in the trees' gain."
+    rows = [[name, f"{share:.1%}"] for name, share in ranked]
+    return [Table(f"What the {forest} forest goes by", note, ["Feature", "Importance"], rows)] if rows else []

@@ -9,20 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coverslip.imaging.coordinates import Window
+from training.methods.arrays import Mask, Plane
 from training.methods.data import Dataset, SlideImage
 from training.methods.forest.film import PAPER_CELL_PX, cell_px_of, colour_objection
-from training.methods.forest.pixel_features import Plane, disc
 from training.methods.interface import THRESHOLD, Output, Predictor, Reporter
+from training.methods.masks import disc, filled, otsu
 
-Mask = NDArray[np.bool_]
 SMALLEST_PX, OTSU_DILATION_PX = 100, 5  # at the paper's scale
-
-
-def filled(mask: Mask) -> Mask:
-    """Holes are what the background cannot reach from the edge, not even diagonally."""
-    outside = np.pad(mask, 1).astype(np.uint8)
-    cv2.floodFill(outside, None, (0, 0), [2], flags=8)
-    return outside[1:-1, 1:-1] != 2
 
 
 def cleaned(mask: Mask, cell_px: float, cores: Mask | None = None) -> Mask:
@@ -41,11 +34,11 @@ class Finder(Predictor, ABC):
     """An object must exceed the threshold by this much somewhere."""
     sweep = np.linspace(0.2, 0.98, 40)
     """The thresholds of its FROC curve."""
-    blur: float | None = None
-    """Its Gaussian's sigma in pixels of the paper, if it has one."""
+    in_colour = True
+    """Whether the fields that it learnt from were."""
 
-    def __init__(self, usual_cell_px: float, in_colour: bool = True) -> None:
-        self.usual_cell_px, self.in_colour = usual_cell_px, in_colour
+    def __init__(self, usual_cell_px: float) -> None:
+        self.usual_cell_px = usual_cell_px
 
     def cell_px(self, slide: SlideImage) -> float:
         return cell_px_of(slide, self.usual_cell_px)
@@ -96,7 +89,7 @@ def two_step_otsu(green: NDArray[np.uint8], cell_px: float) -> Mask:
     """Otsu's lower threshold of three levels, found with the background inverted, is applied to the green channel."""
     from skimage.filters import threshold_multiotsu
 
-    cells = green <= cv2.threshold(green, 0, 255, cv2.THRESH_OTSU)[0]
+    cells = green <= otsu(green)
     counts = np.bincount(np.where(cells, green, 255 - green).ravel(), minlength=256)
     if np.count_nonzero(counts) < 3:
         return np.zeros_like(cells)

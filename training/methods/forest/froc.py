@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-Mask = NDArray[np.bool_]
+from training.methods.arrays import Mask
+
 HIT_DICE, MOST_FALSE = 0.2, 1.5
 
 

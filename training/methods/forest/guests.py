@@ -6,10 +6,10 @@ from typing import Any, cast
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.reader import RGB, SlideReader
 from coverslip.imaging.tissue import Tissue
+from training.methods.arrays import Plane
 from training.methods.data import Dataset, SlideImage
 from training.methods.forest.film import cell_px_of, film_of
 from training.methods.forest.finding import Finder
-from training.methods.forest.pixel_features import Plane
 from training.methods.interface import Predictor
 
 # Far more than the true 7.5: a method for tissue shrinks its pictures to about a micrometre a pixel, and no dot of

@@ -5,9 +5,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coverslip.imaging.reader import RGB
+from training.methods.arrays import Mask
 from training.methods.forest import texture
 
-Mask = NDArray[np.bool_]
 CHANNELS = ("red", "green", "blue")
 QUANTILES, DISTANCES = (0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99), (1, 2)
 SHAPE = ("area", "perimeter", "mean radius", "radius SD", "least radius", "greatest radius")

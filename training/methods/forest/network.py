@@ -17,6 +17,7 @@ from torch.nn.utils import fuse_conv_bn_weights
 from coverslip.errors import CoverslipError
 from coverslip.imaging.reader import RGB
 from training.methods.hardware import best_hardware
+from training.methods.networks import normalised, on_device
 from training.methods.weights import pretrained_file
 
 ENCODER = "resnet18.a1_in1k"
@@ -42,7 +43,7 @@ def _fused(convolution: str, norm: str) -> tuple[torch.Tensor, torch.Tensor]:
         )
     except KeyError as error:
         raise CoverslipError(f"{pretrained_file(ENCODER).name} does not hold the weights of {ENCODER}.") from error
-    return weight.to(best_hardware().device, memory_format=torch.channels_last), bias.to(best_hardware().device)
+    return on_device(weight), bias.to(best_hardware().device)
 
 
 def _layer(x: torch.Tensor, convolution: str, norm: str, stride: int = 1) -> torch.Tensor:
@@ -65,8 +66,7 @@ def embed(pictures: Sequence[RGB]) -> NDArray[np.float32]:
     """Each stage's mean and maximum around the middle, averaged over four turns and mirrorings."""
     rows = []
     for start in range(0, len(pictures), AT_ONCE):
-        x = torch.tensor(np.stack(pictures[start : start + AT_ONCE]), device=best_hardware().device) / 255
-        x = ((x - x.new_tensor(MEAN)) / x.new_tensor(SPREAD)).permute(0, 3, 1, 2)
+        x = normalised(np.stack(pictures[start : start + AT_ONCE]), MEAN, SPREAD)
         views, pooled = [x, x.flip(2, 3).mT, x.flip(2), x.flip(3).mT], []
         for stage in stages_of(torch.cat(views).contiguous(memory_format=torch.channels_last)):
             side = torch.linspace(-0.5, 0.5, 2 * stage.shape[-1] + 1, device=x.device)[1::2]

@@ -7,26 +7,25 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.raster import rasterize
 from coverslip.imaging.reader import RGB
+from training.methods.arrays import Features, Mask
 from training.methods.caching import remembered_rows
 from training.methods.data import SlideImage
 from training.methods.forest.film import LARGEST_FIELD_PX, PAPER_CELL_PX, cell_px_of, film_of
-from training.methods.forest.finding import OTSU_DILATION_PX, Mask, filled
+from training.methods.forest.finding import OTSU_DILATION_PX
 from training.methods.forest.measuring import measure
-from training.methods.forest.pixel_features import disc
 from training.methods.forest.recipes import StageRecipe
+from training.methods.masks import disc, filled, otsu
 
-Table = NDArray[np.float32]
 PICTURE_PX, PICTURE_CELL_PX, LARGEST_PX = 128, 70, 1024
 CELL = np.hypot(*(np.indices((PICTURE_PX, PICTURE_PX)) - (PICTURE_PX - 1) / 2)) <= PICTURE_CELL_PX / 2 + 1
 
 
-def features_of(image: SlideImage, objects: Sequence[BaseGeometry], recipe: StageRecipe) -> Table:
+def features_of(image: SlideImage, objects: Sequence[BaseGeometry], recipe: StageRecipe) -> Features:
     """A row for each: `measuring.NAMES` and then, unless the recipe is the paper's, a network's features."""
     squares = defaultdict[str, list[int]](list)  # a scan's are kept in many files, as each is rewritten whole
     for at, each in enumerate(objects):
@@ -35,7 +34,7 @@ def features_of(image: SlideImage, objects: Sequence[BaseGeometry], recipe: Stag
     return np.concatenate(tables)[np.argsort(np.concatenate(list(squares.values())))]
 
 
-def _in_square(image: SlideImage, square: str, objects: Sequence[BaseGeometry], recipe: StageRecipe) -> Table:
+def _in_square(image: SlideImage, square: str, objects: Sequence[BaseGeometry], recipe: StageRecipe) -> Features:
     cell_px = cell_px_of(image, recipe.cell_px)
     if recipe.published:
         keys = [hashlib.sha256(each.wkb).hexdigest()[:16] for each in objects]
@@ -52,7 +51,7 @@ def _in_square(image: SlideImage, square: str, objects: Sequence[BaseGeometry], 
     )
 
 
-def _around(image: SlideImage, centres: Sequence[tuple[int, ...]], cell_px: float) -> Table:
+def _around(image: SlideImage, centres: Sequence[tuple[int, ...]], cell_px: float) -> Features:
     """Only the centre counts, so that outlines, boxes and points teach the same thing."""
     from training.methods.forest.network import embed
 
@@ -63,7 +62,7 @@ def _around(image: SlideImage, centres: Sequence[tuple[int, ...]], cell_px: floa
     return np.column_stack([np.stack([measure(each, CELL) for each in pictures]), embed(pictures)])
 
 
-def _published(image: SlideImage, geometry: BaseGeometry, cell_px: float) -> Table:
+def _published(image: SlideImage, geometry: BaseGeometry, cell_px: float) -> Features:
     """At the paper's scale, inside the outline. For a box or a point, inside the darkest thing there."""
     area = geometry if geometry.area else geometry.buffer(cell_px / 2)
     x0, y0, x1, y1 = area.bounds
@@ -81,6 +80,6 @@ def darkest_object(pixels: RGB, within: Mask) -> Mask:
     """As the paper's outlines began: Otsu on green, filled and dilated. Twice, to get past the red cell around it."""
     green, dark = pixels[..., 1], within
     for _ in range(2):
-        darker = dark & (green <= cv2.threshold(green[dark], 0, 255, cv2.THRESH_OTSU)[0]) if dark.any() else dark
+        darker = dark & (green <= otsu(green[dark])) if dark.any() else dark
         dark = darker if darker.any() else dark
     return within & (cv2.dilate(filled(dark).view(np.uint8), disc(OTSU_DILATION_PX)) > 0)

@@ -1,15 +1,15 @@
 """What the pixel forests see."""
 
 import itertools
-from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from coverslip.imaging.reader import RGB
+from training.methods.arrays import Plane
+from training.methods.masks import disc
 
-Plane = NDArray[Any]  # of float32, which OpenCV's types cannot say
 WORKING_CELL_PX = 33
 REACH_PX = 48
 """How far from a pixel the picture still changes its features noticeably."""
@@ -39,10 +39,6 @@ NAMES = (
 
 def blurred(plane: Plane, sigma: float) -> Plane:
     return np.asarray(cv2.GaussianBlur(plane, (0, 0), sigma), np.float32) if sigma else plane
-
-
-def disc(radius: int) -> NDArray[np.uint8]:
-    return np.asarray(cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius + 1,) * 2), np.uint8)
 
 
 def packed_colours(pixels: RGB, sigma: float) -> NDArray[np.int32]:

@@ -14,14 +14,17 @@ from numpy.typing import NDArray
 
 from coverslip.errors import CoverslipError
 from coverslip.imaging.coordinates import Window
+from training.methods.arrays import Mask, Plane
 from training.methods.data import Dataset, SlideImage
 from training.methods.forest import pixel_features
 from training.methods.forest.film import PAPER_CELL_PX, cell_px_of, film_of
-from training.methods.forest.finding import Finder, Mask
-from training.methods.forest.pixel_features import REACH_PX, WORKING_CELL_PX, Plane, blurred, disc, paper_features
+from training.methods.forest.finding import Finder
+from training.methods.forest.pixel_features import REACH_PX, WORKING_CELL_PX, blurred, paper_features
 from training.methods.forest.recipes import PixelRecipe
 from training.methods.forests import Forest
 from training.methods.interface import Reporter
+from training.methods.masks import disc
+from training.methods.progress import stage, stepping
 from training.methods.truth import BACKGROUND, FIRST_CLASS, UNKNOWN, Truth, to_targets
 
 FOREST_FILE = "forest.safetensors"
@@ -58,7 +61,7 @@ def load(recipe: PixelRecipe, folder: Path) -> Finder:
 class _ForestFinder(Finder):
     def __init__(self, recipe: PixelRecipe, forest: Forest) -> None:
         super().__init__(recipe.cell_px)
-        self.recipe, self.forest, self.blur = recipe, forest, recipe.blur
+        self.recipe, self.forest = recipe, forest
 
     def importances(self) -> dict[str, float]:
         names = pixel_features.PAPER_NAMES if self.recipe.published else pixel_features.NAMES
@@ -148,7 +151,7 @@ def _pieces(data: Dataset, recipe: PixelRecipe, rng: np.random.Generator) -> lis
         scale, size = (
             (1, PAPER_REGION_PX) if recipe.published else (_working_scale(example.image, recipe), WORKING_REGION_PX)
         )
-        truth, grid = Truth(example, data), Window.covering(example.image.width, example.image.height, scale)
+        truth, grid = Truth(example, data), example.image.grid(scale)
         pieces += [
             (truth, cell) for cell in truth.cells(grid, size, most_plain=PLAIN_WINDOWS_PER_SLIDE, seed=recipe.seed)
         ]
@@ -188,8 +191,7 @@ def paper_rows(
     sizes = np.array([counts for _, *counts in pieces])
     quotas = np.ceil(sizes / sizes.sum(axis=0) * min(recipe.rows // 2, *sizes.sum(axis=0))).astype(int).clip(max=sizes)
     rows = []
-    for done, ((piece, *_), quota) in enumerate(zip(pieces, quotas, strict=True)):
-        report(0.3 * done / len(pieces), "Sampling pixels")
+    for (piece, *_), quota in zip(stepping(pieces, stage(report, 0, 0.3), "Sampling pixels"), quotas, strict=True):
         image = piece[0].example.image
         packed = blurred_colours(image, piece[1], recipe)
         for is_front, side, count in zip((True, False), sides_of(piece, data, recipe), quota, strict=False):

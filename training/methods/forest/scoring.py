@@ -9,11 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coverslip.imaging.coordinates import Window, resample
+from training.methods.arrays import Mask, Plane
 from training.methods.data import Dataset, Example
 from training.methods.forest import froc
-from training.methods.forest.finding import Finder, Mask, two_step_otsu
-from training.methods.forest.pixel_features import WORKING_CELL_PX, Plane
+from training.methods.forest.finding import Finder, two_step_otsu
+from training.methods.forest.pixel_features import WORKING_CELL_PX
 from training.methods.interface import THRESHOLD, Reporter
+from training.methods.progress import stepping
 from training.methods.segmenter import Error
 from training.methods.truth import FIRST_CLASS, UNKNOWN, Truth, to_targets
 
@@ -87,11 +89,11 @@ class Field:
 
     def _note(self, matching: froc.Matching) -> None:
         name, scale = self.data.targets[0], self.coarse.scale
-        for caption, rows in ((f"Missed {name}", matching.missed), (f"Took this for {name}", matching.false)):
+        for missed, rows in ((True, matching.missed), (False, matching.false)):
+            caption = f"Missed {name}" if missed else f"Took this for {name}"
             for area, x, y in rows.tolist():
-                self.errors.append(
-                    Error(int(area), caption, self.example, self.window.x + x * scale, self.window.y + y * scale)
-                )
+                place = self.window.x + x * scale, self.window.y + y * scale
+                self.errors.append(Error(int(area), missed, caption, self.example, *place))
 
 
 def _overlap(called: Mask, front: Mask, known: NDArray[np.bool_]) -> list[int]:
@@ -100,9 +102,8 @@ def _overlap(called: Mask, front: Mask, known: NDArray[np.bool_]) -> list[int]:
 
 
 def fields_of(data: Dataset, finder: Finder, report: Reporter) -> Iterator[Field]:
-    for done, example in enumerate(data.validation):
-        report(done / len(data.validation))
-        truth, whole = Truth(example, data), Window(0, 0, example.image.width, example.image.height)
+    for example in stepping(data.validation, report):
+        truth, whole = Truth(example, data), example.image.grid()
         cell_px = finder.cell_px(example.image)
         size = round(FIELD_PX * min(1, cell_px / WORKING_CELL_PX))  # finders enlarge smaller cells
         for window in truth.cells(whole, size, most_plain=PLAIN_FIELDS_PER_SLIDE, seed=0):

@@ -1,7 +1,6 @@
 """The part that finds parasites of any stage: by the pixel forest, or by another method's segmenter in its place."""
 
 import hashlib
-import heapq
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, replace
@@ -12,25 +11,25 @@ from coverslip.wording import counted, duration
 from training.methods.data import NEGATIVE, Dataset, Example, Mark
 from training.methods.forest import guests
 from training.methods.forest.film import mostly_in_colour, usual_cell_px
-from training.methods.forest.finder_report import finder_report, importance_table, mean_importances
+from training.methods.forest.finder_report import finder_report, importance_tables
 from training.methods.forest.finding import Finder
 from training.methods.forest.recipes import PIXEL_RECIPES, PixelRecipe
 from training.methods.forest.scoring import fields_of
-from training.methods.interface import Part, Plan, Predictor, Problem, Reporter, Request
-from training.methods.results import Evaluation, HeldOut
-from training.methods.segmenter import MISTAKES_OF_A_KIND, Error, Segmenter, picture_of
+from training.methods.interface import Part, Plan, Problem, Reporter, Request
+from training.methods.results import Evaluation, HeldOut, repeated
+from training.methods.segmenter import Error, Segmenter, pictures_of
 
 # On two cores: to prepare a field, and to grow the trees for each field up to a dozen.
 SECONDS = {"quick": (0.4, 0.15), "standard": (0.9, 1.2), "paper": (1.0, 4.0)}
 
 
-class ParasiteSegmenter(Segmenter):
+class ParasiteSegmenter(Segmenter[Finder]):
     needs = frozenset({"outline", "reviewed"})
     starting_threshold = 1e-12  # one parasite makes a field positive
     folds = None
 
     def __init__(self, guest: Part | None = None) -> None:
-        self.guest = guest
+        self.guest, self.about_slides = guest, guest.about_slides if guest else {}
 
     def replaced_by(self, other: Part) -> Part:
         return ParasiteSegmenter(other)
@@ -99,7 +98,7 @@ class ParasiteSegmenter(Segmenter):
 
             pixels.fit(data, PixelRecipe(**plan.settings["recipe"]), report).save(folder / pixels.FOREST_FILE)
 
-    def load(self, plan: Plan, folder: Path) -> Predictor:
+    def load(self, plan: Plan, folder: Path) -> Finder:
         finder: Finder
         if self.guest:
             finder = guests.GuestFinder(
@@ -112,24 +111,17 @@ class ParasiteSegmenter(Segmenter):
         finder.in_colour = plan.settings["in_colour"]
         return finder
 
-    def evaluate(self, predictor: Predictor, data: Dataset, pictures: Path | None, report: Reporter) -> Evaluation:
-        assert isinstance(predictor, Finder)
+    def evaluate(self, predictor: Finder, data: Dataset, pictures: Path | None, report: Reporter) -> Evaluation:
         records, errors = list[dict[str, Any]](), list[Error]()
         for field in fields_of(data, predictor, report):
             records.append(field.record(predictor))
             errors += field.errors
-        evaluation = finder_report(records)
-        for caption in sorted({each.caption for each in errors}, reverse=True) if pictures else ():
-            worst = heapq.nlargest(MISTAKES_OF_A_KIND, (each for each in errors if each.caption == caption))
-            evaluation.mistakes.extend(picture_of(each, data, predictor, pictures) for each in worst if pictures)
-        return evaluation
+        return replace(finder_report(records), mistakes=pictures_of(errors, data, predictor, pictures))
 
-    def describe(self, predictor: Predictor, data: Dataset, pictures: Path) -> Evaluation:
-        importances = predictor.importances() if isinstance(predictor, Finder) else {}
-        return Evaluation([], [importance_table("What the pixel forest goes by", importances)] if importances else [])
+    def describe(self, predictor: Finder, pictures: Path) -> Evaluation:
+        return Evaluation([], importance_tables("pixel", [predictor.importances()]))
 
-    def held_out(self, predictor: Predictor, plan: Plan, fold: Dataset, report: Reporter) -> HeldOut:
-        assert isinstance(predictor, Finder)
+    def held_out(self, predictor: Finder, fold: Dataset, report: Reporter) -> HeldOut:
         records: list[dict[str, Any]] = [
             field.record(predictor) | {"blurs": [], "by_blur": []} for field in fields_of(fold, predictor, report)
         ]
@@ -141,11 +133,9 @@ class ParasiteSegmenter(Segmenter):
 
     def pooled(self, repeats: Sequence[Sequence[Any]], data: Dataset) -> Evaluation:
         folds = [fold for each in repeats for fold in each]
-        fields = [field for fold in folds for field in fold["fields"]]
-        evaluation = finder_report(fields, mean_importances([fold["importances"] for fold in folds]))
-        if len(repeats) > 1:
-            evaluation.caveats.append(f"Each field is counted {len(repeats)} times, once for each repeat.")
-        return evaluation
+        evaluation = finder_report([field for fold in folds for field in fold["fields"]])
+        evaluation.tables.extend(importance_tables("pixel", [fold["importances"] for fold in folds]))
+        return repeated(evaluation, len(repeats))
 
 
 def caveats_of(data: Dataset, in_colour: bool) -> list[str]:

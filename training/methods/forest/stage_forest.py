@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file
 
-from coverslip.files import replacing
+from training.methods.arrays import Features, save_arrays
 from training.methods.data import SlideImage
 from training.methods.forest import measuring
 from training.methods.forest.film import colour_objection
-from training.methods.forest.objects import Table, features_of
+from training.methods.forest.objects import features_of
 from training.methods.forest.recipes import StageRecipe
 from training.methods.forests import Forest
 from training.methods.interface import Found, Predictor
@@ -31,7 +31,7 @@ class StageForest(Predictor):
     scoring: NDArray[np.float64] | None = None
 
     @classmethod
-    def fit(cls, x: Table, y: NDArray[np.intp], recipe: StageRecipe) -> "StageForest":
+    def fit(cls, x: Features, y: NDArray[np.intp], recipe: StageRecipe) -> "StageForest":
         if recipe.published:
             return cls(recipe, Forest.fit(x, y, trees=recipe.trees, seed=recipe.seed))
         sizes = np.bincount(y)
@@ -47,15 +47,14 @@ class StageForest(Predictor):
     def save(self, folder: Path) -> None:
         self.forest.save(folder / FOREST_FILE)
         if self.scoring is not None:
-            with replacing(folder / SCORES_FILE) as scratch:
-                save_file({"scoring": np.ascontiguousarray(self.scoring)}, scratch)
+            save_arrays(folder / SCORES_FILE, {"scoring": self.scoring})
 
     @classmethod
     def load(cls, recipe: StageRecipe, folder: Path) -> "StageForest":
         scoring = None if recipe.published else load_file(folder / SCORES_FILE)["scoring"]
         return cls(recipe, Forest.load(folder / FOREST_FILE), scoring)
 
-    def probabilities(self, x: Table) -> NDArray[np.float64]:
+    def probabilities(self, x: Features) -> NDArray[np.float64]:
         """A column for each of the recipe's classes."""
         scores = None if self.scoring is None else x[:, MEASURED:] @ self.scoring[:-1] + self.scoring[-1]
         return self.forest.probabilities(x if scores is None else _inputs(x, scores))
@@ -76,7 +75,7 @@ class StageForest(Predictor):
 
 
 def class_scores(
-    x: Table, y: NDArray[np.intp], weights: NDArray[np.float64]
+    x: Features, y: NDArray[np.intp], weights: NDArray[np.float64]
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """A weighted ridge regression onto the classes, and what it would say of each row had it not learnt from that row.
 
@@ -93,7 +92,7 @@ def class_scores(
     return np.vstack([slopes, solution[-1] - mean @ slopes]), left_out
 
 
-def _inputs(x: Table, scores: NDArray[np.float64]) -> Table:
+def _inputs(x: Features, scores: NDArray[np.float64]) -> Features:
     second, best = np.sort(scores, axis=1)[:, -2:].T[..., None]
     return np.column_stack([x[:, :MEASURED], scores, scores - np.where(scores == best, second, best)]).astype(
         np.float32

@@ -4,28 +4,31 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from coverslip.errors import CoverslipError
 from coverslip.wording import counted, duration, listed
+from training.methods.arrays import Features
 from training.methods.confusion import Answer, accuracy_metrics, balanced_accuracy, confusion_table, merged
 from training.methods.data import Dataset, Example, Mark
 from training.methods.forest import measuring
 from training.methods.forest.film import mostly_in_colour, usual_cell_px
-from training.methods.forest.finder_report import importance_table, mean_importances
-from training.methods.forest.objects import Table as Features
+from training.methods.forest.finder_report import importance_tables
 from training.methods.forest.objects import features_of
 from training.methods.forest.recipes import STAGE_RECIPES, StageRecipe
 from training.methods.forest.segmenter import caveats_of
-from training.methods.interface import Part, Plan, Predictor, Problem, Reporter, Request
-from training.methods.results import Evaluation, Guess, HeldOut, Table
+from training.methods.interface import Part, Plan, Problem, Reporter, Request
+from training.methods.progress import stage, stepping
+from training.methods.results import Evaluation, Guess, HeldOut, Table, repeated
+
+if TYPE_CHECKING:
+    from training.methods.forest.stage_forest import StageForest
 
 FEW_EXAMPLES, BEST_FEATURES = 5, 11
 SECONDS_FOR_A_NEW_OBJECT = 0.05
-IMPORTANCES = "What the stage forest goes by"
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ class Labelled:
     x: Features
 
 
-class StageClassifier(Part):
+class StageClassifier(Part["StageForest"]):
     name = "classifier"
     needs = frozenset({"outline", "box", "point"})
     gate_metric = "balanced_accuracy"
@@ -104,8 +107,7 @@ class StageClassifier(Part):
     def _labelled(self, examples: Sequence[Example], data: Dataset, recipe: StageRecipe, report: Reporter) -> Labelled:
         """To a forest that knows no stages yet, every stage is the provisional class."""
         cases, marks, rows, staged = list[str](), list[Mark](), [], data.provisional not in recipe.classes
-        for done, example in enumerate(examples):
-            report(0.9 * done / len(examples), "Measuring objects")
+        for example in stepping(examples, stage(report, 0, 0.9), "Measuring objects"):
             own = [mark for mark in example.marks if mark.name and mark.kind in self.needs and not mark.tied]
             if own := [mark for mark in own if not (staged and mark.name == data.provisional)]:
                 rows.append(features_of(example.image, [mark.geometry for mark in own], recipe))
@@ -122,7 +124,7 @@ class StageClassifier(Part):
         report(0.9, "Growing the stage forest")
         StageForest.fit(taught.x, np.array([recipe.classes.index(name) for name in taught.names]), recipe).save(folder)
 
-    def load(self, plan: Plan, folder: Path) -> Predictor:
+    def load(self, plan: Plan, folder: Path) -> "StageForest":
         from training.methods.forest.stage_forest import StageForest
 
         forest = StageForest.load(StageRecipe(**plan.settings), folder)
@@ -130,25 +132,21 @@ class StageClassifier(Part):
             raise CoverslipError("The stage forest does not have the classes that its card names.")
         return forest
 
-    def _tried(self, forest: Any, data: Dataset, report: Reporter) -> tuple[Labelled, list[Guess]]:
+    def _tried(self, forest: "StageForest", data: Dataset, report: Reporter) -> tuple[Labelled, list[Guess]]:
         held, names = self._labelled(data.validation, data, forest.recipe, report), forest.recipe.classes
         rows = forest.probabilities(held.x) if held.names else []
         return held, [Guess(names[row.argmax()], dict(zip(names, row.round(4).tolist(), strict=True))) for row in rows]
 
-    def evaluate(self, predictor: Predictor, data: Dataset, pictures: Path | None, report: Reporter) -> Evaluation:
+    def evaluate(self, predictor: "StageForest", data: Dataset, pictures: Path | None, report: Reporter) -> Evaluation:
         held, guesses = self._tried(predictor, data, report)
         return _report(_answers(held, guesses), data)
 
-    def describe(self, predictor: Any, data: Dataset, pictures: Path) -> Evaluation:
-        return Evaluation([], [importance_table(IMPORTANCES, predictor.importances())])
+    def describe(self, predictor: "StageForest", pictures: Path) -> Evaluation:
+        return Evaluation([], importance_tables("stage", [predictor.importances()]))
 
-    def held_out(self, predictor: Any, plan: Plan, fold: Dataset, report: Reporter) -> HeldOut:
+    def held_out(self, predictor: "StageForest", fold: Dataset, report: Reporter) -> HeldOut:
         held, guesses = self._tried(predictor, fold, report)
-        record = {
-            "answers": _answers(held, guesses),
-            "importances": predictor.importances(),
-            "variants": {},
-        }
+        record = {"answers": _answers(held, guesses), "importances": predictor.importances(), "variants": {}}
         if predictor.recipe.published and held.names:
             taught = self._labelled(fold.train, fold, predictor.recipe, report)
             record["variants"] = dict(_variants(predictor, taught, held, fold))
@@ -157,9 +155,7 @@ class StageClassifier(Part):
     def pooled(self, repeats: Sequence[Sequence[Any]], data: Dataset) -> Evaluation:
         folds = [fold for each in repeats for fold in each]
         evaluation = _report([Answer(*each) for fold in folds for each in fold["answers"]], data)
-        evaluation.tables.append(
-            importance_table(IMPORTANCES, mean_importances([each["importances"] for each in folds]))
-        )
+        evaluation.tables.extend(importance_tables("stage", [each["importances"] for each in folds]))
         rows = []
         for name in dict.fromkeys(name for fold in folds for name in fold["variants"]):
             right, size = np.sum([fold["variants"].get(name, (0, 0)) for fold in folds], axis=0)
@@ -169,9 +165,7 @@ class StageClassifier(Part):
             evaluation.tables.append(
                 Table("With fewer features or classes", note, ["Forest", "Right", "Accuracy"], rows)
             )
-        if len(repeats) > 1:
-            evaluation.caveats.append(f"Each object is counted {len(repeats)} times, once for each repeat.")
-        return evaluation
+        return repeated(evaluation, len(repeats))
 
 
 def _answers(held: Labelled, guesses: Sequence[Guess]) -> list[Answer]:
@@ -180,7 +174,7 @@ def _answers(held: Labelled, guesses: Sequence[Guess]) -> list[Answer]:
     return [Answer(case, str(mark.name), guess.answer) for case, mark, guess in rows]
 
 
-def _variants(full: Any, taught: Labelled, held: Labelled, data: Dataset) -> Iterator[tuple[str, list[int]]]:
+def _variants(full: "StageForest", taught: Labelled, held: Labelled, data: Dataset) -> Iterator[tuple[str, list[int]]]:
     """For each, how many of how many held-out objects it gets right."""
     from training.methods.forests import Forest
 

@@ -2,33 +2,26 @@
 
 import math
 import time
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 
 from coverslip.errors import CoverslipError
-from coverslip.files import replacing
 from training.methods.data import Dataset
-from training.methods.hardware import best_hardware
 from training.methods.interface import Reporter
+from training.methods.networks import CHECKPOINT_FILE, WEIGHTS_FILE, Learner, save_tensors
+from training.methods.progress import stage
 from training.methods.segmenter import call_pixels
 from training.methods.truth import UNKNOWN, to_targets
 from training.methods.unet.loss import masked_loss
-from training.methods.unet.network import (
-    WEIGHTS_FILE,
-    as_input,
-    build_network,
-    initialise,
-    probabilities,
-)
+from training.methods.unet.network import as_input, build_network, initialise, probabilities
 from training.methods.unet.patches import Patches
 from training.methods.unet.recipes import Recipe
 from training.methods.unet.sampling import Sampler
 
-CHECKPOINT_FILE = "checkpoint.pt"
 PREPARING = 0.04
 WARM_UP = 0.05
 # Training stops after this share of the schedule has passed without a better validation score.
@@ -53,13 +46,17 @@ class Progress:
 
 
 def fit(data: Dataset, recipe: Recipe, folder: Path, report: Reporter) -> None:
-    trainer = Trainer(recipe, folder)
-    progress = trainer.resume(data.earlier)
-    train = Patches(data.train, data, recipe, lambda done: report(done * PREPARING, "Cutting patches"))
+    trainer, weights, checkpoint = Trainer(recipe), folder / WEIGHTS_FILE, folder / CHECKPOINT_FILE
+    progress = Progress()
+    if checkpoint.exists():
+        progress = Progress(**trainer.resume(checkpoint))
+    elif data.earlier:
+        trainer.network.load_state_dict(load_file(data.earlier / WEIGHTS_FILE))
+    else:
+        initialise(trainer.network, recipe)
+    train = Patches(data.train, data, recipe, stage(report, 0, PREPARING))
     _require_both_sides(train, data)
-    held_out = Patches(
-        data.validation if recipe.checks else [], data, recipe, lambda _: report(PREPARING, "Cutting patches")
-    )
+    held_out = Patches(data.validation if recipe.checks else [], data, recipe, stage(report, PREPARING, 0))
     checked = _patches_to_check(held_out, data, recipe)
     sampler = Sampler(train, data, recipe, np.random.default_rng([recipe.seed, recipe.generation, progress.step]))
 
@@ -76,14 +73,14 @@ def fit(data: Dataset, recipe: Recipe, folder: Path, report: Reporter) -> None:
                 curves["Validation Dice"] = dice = trainer.dice(held_out, checked, data)
                 if dice >= progress.best_dice:
                     progress.best_dice, progress.best_at = dice, fraction
-                    trainer.save_weights()
-            trainer.save_checkpoint(progress)
+                    save_tensors(weights, trainer.network.state_dict())
+            trainer.save_checkpoint(checkpoint, progress)
         report(PREPARING + (1 - PREPARING) * fraction, "Training", curves)
         if "Validation Dice" in curves and fraction - progress.best_at > PATIENCE:
             break
     if not checked:
-        trainer.save_weights()
-    (folder / CHECKPOINT_FILE).unlink(missing_ok=True)
+        save_tensors(weights, trainer.network.state_dict())
+    checkpoint.unlink(missing_ok=True)
 
 
 def _target_pixels(patches: Patches, data: Dataset) -> np.ndarray:
@@ -110,27 +107,13 @@ def _patches_to_check(patches: Patches, data: Dataset, recipe: Recipe) -> list[i
     return sorted({*sample.tolist(), int(on_target.argmax())})
 
 
-class Trainer:
-    def __init__(self, recipe: Recipe, folder: Path) -> None:
+class Trainer(Learner):
+    def __init__(self, recipe: Recipe) -> None:
         torch.manual_seed(recipe.seed)
-        self.recipe, self.folder, self.hardware = recipe, folder, best_hardware()
-        self.network = build_network(recipe)
-        named = list(self.network.named_parameters())
+        self.recipe, network = recipe, build_network(recipe)
+        named = list(network.named_parameters())
         groups = [[each for name, each in named if name.startswith("encoder.") == side] for side in (True, False)]
-        self.optimizer = torch.optim.AdamW([{"params": group} for group in groups], fused=True)
-        self.scaler = self.hardware.scaler()
-
-    def resume(self, earlier: Path | None) -> Progress:
-        if not (path := self.folder / CHECKPOINT_FILE).exists():
-            if earlier:
-                self.network.load_state_dict(load_file(earlier / WEIGHTS_FILE))
-            else:
-                initialise(self.network, self.recipe)
-            return Progress()
-        state = torch.load(path, map_location=self.hardware.device, weights_only=True)
-        self.network.load_state_dict(state["network"])
-        self.optimizer.load_state_dict(state["optimizer"])
-        return Progress(**state["progress"])
+        super().__init__(network, torch.optim.AdamW([{"params": group} for group in groups], fused=True))
 
     def step(self, sampler: Sampler, fraction: float) -> float:
         warmth = min(1.0, 0.1 + fraction / WARM_UP)
@@ -141,14 +124,9 @@ class Trainer:
         truth = torch.from_numpy(labels).long().to(self.hardware.device)
         with self.hardware.autocast():
             logits = self.network.train()(as_input(images))
-        loss = masked_loss(logits, truth, self.recipe.dice_weight)
-        self.optimizer.zero_grad()
-        self.scaler.scale(loss).backward()
-        self.scaler.step(self.optimizer)
-        self.scaler.update()
         false_calls = (logits[:, 1:].amax(1) > logits[:, 0]) & (truth == 0)
         sampler.note_errors(false_calls.sum((1, 2)).cpu().numpy())
-        return loss.item()
+        return self.descend([masked_loss(logits, truth, self.recipe.dice_weight)])
 
     def dice(self, patches: Patches, indices: list[int], data: Dataset) -> float:
         self.network.eval()
@@ -162,12 +140,3 @@ class Trainer:
             overlap += int(((calls == truth) & (truth > 0)).sum())
             total += int(((calls > 0) & (truth != UNKNOWN)).sum() + (truth > 0).sum())
         return 2 * overlap / total
-
-    def save_weights(self) -> None:
-        with replacing(self.folder / WEIGHTS_FILE) as scratch:
-            save_file({name: tensor.cpu().contiguous() for name, tensor in self.network.state_dict().items()}, scratch)
-
-    def save_checkpoint(self, progress: Progress) -> None:
-        state = {"network": self.network.state_dict(), "optimizer": self.optimizer.state_dict()}
-        with replacing(self.folder / CHECKPOINT_FILE) as scratch, scratch.open("wb") as file:
-            torch.save(state | {"progress": asdict(progress)}, file)

@@ -6,7 +6,7 @@ from training.methods.segmenter import Segmenter
 from training.methods.unet.recipes import Recipe, make_plan
 
 
-class UNet(Segmenter):
+class UNet(Segmenter[Predictor]):
     def plan(self, data: Dataset, request: Request) -> Plan:
         return make_plan(data, request)
 

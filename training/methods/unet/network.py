@@ -9,10 +9,10 @@ from safetensors.torch import load_file
 from coverslip.errors import CoverslipError
 from coverslip.imaging.reader import RGB
 from training.methods.hardware import Hardware, best_hardware
+from training.methods.networks import on_device
 from training.methods.unet.recipes import Recipe
 from training.methods.weights import pretrained_file
 
-WEIGHTS_FILE = "weights.safetensors"
 TARGET_PRIOR_LOGIT = -2.0
 IMAGENET_MEAN, IMAGENET_STD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
 
@@ -27,7 +27,7 @@ def build_network(recipe: Recipe) -> torch.nn.Module:
         classes=recipe.targets + 1,
         **({"layers": (recipe.blocks,) * 4} if recipe.blocks else {}),
     )
-    return network.to(best_hardware().device, memory_format=torch.channels_last)
+    return on_device(network)
 
 
 def initialise(network: torch.nn.Module, recipe: Recipe) -> None:

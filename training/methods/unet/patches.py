@@ -3,7 +3,7 @@
 A worker lives from one round to the next, so the cutting of unchanged slides and the pixels read are kept.
 """
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.reader import RGB
 from training.methods.data import Dataset, Example, SlideImage
+from training.methods.interface import Reporter
+from training.methods.progress import stepping
 from training.methods.truth import UNKNOWN, Codes, Truth, code_names
 from training.methods.unet.recipes import Recipe
 
@@ -42,14 +44,11 @@ class _Cutting:
 class Patches:
     """`counts[patch, code]` is known up front; pixels are read when first asked for."""
 
-    def __init__(
-        self, examples: Sequence[Example], data: Dataset, recipe: Recipe, progress: Callable[[float], None]
-    ) -> None:
+    def __init__(self, examples: Sequence[Example], data: Dataset, recipe: Recipe, report: Reporter) -> None:
         self._patches: list[Patch] = []
         self.of_example: dict[Example, range] = {}
         names = Dataset(data.classes, data.targets, train=())
-        for done, example in enumerate(examples):
-            progress(done / len(examples))
+        for example in stepping(examples, report, "Cutting patches"):
             state = example.state, tuple(data.classes), tuple(data.targets)
             own = _cut(_Cutting(state, recipe.scale(example.image), recipe.patch_px, recipe.seed, example, names))
             self.of_example[example] = range(len(self), len(self) + len(own))
@@ -70,7 +69,7 @@ class Patches:
 @lru_cache(KEPT_SLIDES)
 def _cut(cutting: _Cutting) -> list[Patch]:
     truth, image, patches = Truth(cutting.example, cutting.data), cutting.example.image, []
-    grid = Window.covering(image.width, image.height, cutting.scale)
+    grid = image.grid(cutting.scale)
     for cell in truth.cells(grid, cutting.size, most_plain=PLAIN_PATCHES_PER_SLIDE, seed=cutting.seed):
         window = _full_size(cell, grid, cutting.size)
         codes = _codes(truth, window)

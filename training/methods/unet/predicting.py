@@ -15,7 +15,8 @@ from coverslip.imaging.reader import RGB
 from training.methods.data import SlideImage
 from training.methods.hardware import best_hardware
 from training.methods.interface import THRESHOLD, Output, Predictor
-from training.methods.unet.network import WEIGHTS_FILE, build_network, probabilities
+from training.methods.networks import WEIGHTS_FILE
+from training.methods.unet.network import build_network, probabilities
 from training.methods.unet.recipes import Recipe
 from training.methods.unet.streamlining import streamline
 

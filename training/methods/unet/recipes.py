@@ -1,13 +1,12 @@
 """The three presets, and the plan that a round derives from one of them and the data."""
 
 from dataclasses import asdict, dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from coverslip.wording import duration
 from training.methods.data import Dataset, SlideImage
-from training.methods.interface import Plan, Request
+from training.methods.interface import Plan, Request, Settings
 from training.methods.speed import gflop_per_second
 
 PAPER_MPP = 0.2743
@@ -23,7 +22,7 @@ TRAINING_EFFICIENCY = 0.7
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Recipe(Settings):
     encoder: str
     decoder: tuple[int, ...]
     patch_px: int
@@ -52,10 +51,6 @@ class Recipe:
     targets: int = 1
     generation: int = 0
     """How many rounds have passed since one started from the pretrained weights."""
-
-    @classmethod
-    def of(cls, settings: dict[str, Any]) -> "Recipe":
-        return replace(cls(**settings), decoder=tuple(settings["decoder"]))
 
     def scale(self, slide: SlideImage) -> float:
         return round(self.mpp / slide.mpp, 6) if self.mpp and slide.mpp else self.shrink

@@ -1,0 +1,23 @@
+"""The kinds of arrays that methods pass around, and how they are stored."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors.numpy import save_file
+
+from coverslip.files import replacing
+
+Values = NDArray[Any]
+Mask = NDArray[np.bool_]
+Plane = NDArray[Any]  # of float32, which OpenCV's types cannot say
+Features = NDArray[np.float32]
+"""A row for each pixel or object."""
+Geometries = NDArray[np.object_]
+Arrays = dict[str, Values]
+
+
+def save_arrays(path: Path, arrays: Arrays) -> None:
+    with replacing(path) as scratch:
+        save_file({name: np.ascontiguousarray(array) for name, array in arrays.items()}, scratch)

@@ -1,0 +1,62 @@
+"""What all methods with a neural network share. Imports torch."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import save_file
+from torch import Tensor
+
+from coverslip.files import replacing
+from coverslip.imaging.reader import RGB
+from training.methods.hardware import best_hardware
+
+WEIGHTS_FILE, CHECKPOINT_FILE = "weights.safetensors", "checkpoint.pt"
+
+
+def on_device(network: Any) -> Any:
+    return network.to(best_hardware().device, memory_format=torch.channels_last)
+
+
+def normalised(images: RGB, mean: Sequence[float], spread: Sequence[float]) -> Tensor:
+    """From (n, y, x, 3) bytes to a channels-last tensor. `mean` and `spread` are of values from 0 to 1."""
+    batch = torch.tensor(images, device=best_hardware().device).float().div_(255)
+    return batch.sub_(batch.new_tensor(mean)).div_(batch.new_tensor(spread)).permute(0, 3, 1, 2)
+
+
+def save_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
+    with replacing(path) as scratch:
+        save_file({name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}, scratch)
+
+
+class Learner:
+    """A network with its optimiser, at the hardware's precision. `progress` is a dataclass of the training loop's."""
+
+    def __init__(self, network: torch.nn.Module, optimizer: torch.optim.Optimizer) -> None:
+        self.network, self.optimizer, self.hardware = network, optimizer, best_hardware()
+        self._scaler = self.hardware.scaler()
+
+    def descend(self, losses: Iterable[Tensor]) -> float:
+        """One step down their sum, which it returns. Each is done with before the next is asked for."""
+        self.optimizer.zero_grad()
+        total = 0.0
+        for loss in losses:
+            self._scaler.scale(loss).backward()
+            total += loss.item()
+        self._scaler.step(self.optimizer)
+        self._scaler.update()
+        return total
+
+    def save_checkpoint(self, path: Path, progress: Any) -> None:
+        state = {"network": self.network.state_dict(), "optimizer": self.optimizer.state_dict()}
+        with replacing(path) as scratch, scratch.open("wb") as file:
+            torch.save(state | {"progress": asdict(progress)}, file)
+
+    def resume(self, path: Path) -> dict[str, Any]:
+        """Returns the fields of the progress."""
+        state = torch.load(path, map_location=self.hardware.device, weights_only=True)
+        self.network.load_state_dict(state["network"])
+        self.optimizer.load_state_dict(state["optimizer"])
+        return state["progress"]

@@ -1,0 +1,24 @@
+"""Pictures for the round's page."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from coverslip.files import replacing
+from coverslip.imaging.reader import RGB
+from training.methods.arrays import Mask, Values
+
+MISTAKES_OF_A_KIND, PICTURE_PX = 6, 256
+TRUTH_COLOUR, MODEL_COLOUR = (255, 235, 0), (0, 229, 255)
+
+
+def draw_outline(pixels: RGB, mask: Mask, colour: tuple[int, int, int]) -> None:
+    contours, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
+    cv2.drawContours(pixels, contours, -1, colour, 1, cv2.LINE_AA)
+
+
+def save_picture(path: Path, pixels: Values) -> None:
+    with replacing(path) as scratch:
+        Image.fromarray(pixels).save(scratch)

@@ -1,0 +1,24 @@
+"""Dividing the progress of some work among its steps."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TypeVar
+
+from training.methods.interface import Reporter
+
+T = TypeVar("T")
+
+
+def stage(report: Reporter, start: float, share: float, title: str = "") -> Reporter:
+    """For a step that takes this share of the work, from `start` on. A `title` replaces the step's own messages."""
+
+    def of_step(fraction: float, message: str = "", curves: Mapping[str, float] | None = None) -> None:
+        report(start + share * fraction, title or message, curves)
+
+    return of_step
+
+
+def stepping(items: Sequence[T], report: Reporter, message: str = "") -> Iterator[T]:
+    """Reports before each item. The message may have a `{}` for its number, and a second for how many there are."""
+    for done, item in enumerate(items):
+        report(done / len(items), message.format(done + 1, len(items)))
+        yield item
