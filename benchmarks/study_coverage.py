@@ -16,7 +16,8 @@ from benchmarks.harness import report
 from benchmarks.simulated_studies import Population
 from coverslip.stats.analysis import analyse
 from coverslip.stats.comparison import verdict_on
-from coverslip.stats.intervals import LEVEL, Statistic
+from coverslip.stats.estimates import LEVEL
+from coverslip.stats.intervals import Statistic
 from coverslip.stats.power import power
 
 CASES, READERS, MARGIN, LEAST_COVERAGE = 74, 11, 0.05, 0.92

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from coverslip.stats.estimates import Estimate, over_cases, pooled_ratio
+from coverslip.stats.estimates import Estimate, never_certain, over_cases, pooled_ratio
 from training.methods.results import Metric, Table
 
 
@@ -35,7 +35,8 @@ def accuracy_metrics(answers: Sequence[Answer], noun: str, key: str = "", title:
         tables[case][:, names.index(truth)] += [truth == said, 1]
     undefined = f"no held-out {noun} have a label"
     counts = {case: table.ravel().tolist() for case, table in tables.items()}
-    balanced = over_cases(counts, balanced_accuracy, undefined=undefined)
+    cases_of_each = sum(table[1] > 0 for table in tables.values())
+    balanced = never_certain(over_cases(counts, balanced_accuracy, undefined=undefined), cases_of_each)
     plain = pooled_ratio(
         {case: tuple(table.sum(axis=1).tolist()) for case, table in tables.items()}, undefined=undefined
     )

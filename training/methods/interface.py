@@ -15,7 +15,7 @@ from shapely.geometry.base import BaseGeometry
 
 from coverslip.errors import CoverslipError
 from coverslip.imaging.coordinates import Window
-from coverslip.stats.estimates import over_cases
+from coverslip.stats.estimates import never_certain, over_cases
 from coverslip.wording import listed
 from training.methods.data import Dataset, Example, SlideImage
 from training.methods.results import Evaluation, HeldOut, Metric
@@ -248,7 +248,7 @@ class Part(ABC, Generic[P]):
         for _, fold in (record for records in repeats for record in records):
             counts |= {case: np.add(counts.get(case, 0), row) for case, row in fold.items()}
         value = over_cases(counts, self.gate_value, undefined="no case has what it measures")
-        return Evaluation([Metric(self.gate_metric, repeats[0][0][0], value)])
+        return Evaluation([Metric(self.gate_metric, repeats[0][0][0], never_certain(value, len(counts)))])
 
 
 @dataclass(frozen=True)

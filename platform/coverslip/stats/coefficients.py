@@ -13,17 +13,8 @@ import numpy as np
 from scipy import sparse
 
 from coverslip.stats.consensus import dense_blocks
-from coverslip.stats.intervals import (
-    ONE_CASE,
-    TINY,
-    Array,
-    Statistic,
-    critical,
-    effective_size,
-    undefined,
-    variance_of_sum,
-    wilson,
-)
+from coverslip.stats.estimates import TINY, wilson
+from coverslip.stats.intervals import ONE_CASE, Array, Statistic, critical, effective_size, undefined, variance_of_sum
 
 NO_OVERLAP = "no case was classified by two readers"
 ONE_ANSWER = "every vote gave the same answer, which chance alone would explain"

@@ -1,13 +1,19 @@
 """Figures with what they rest on."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 MIN_CASES_FOR_INTERVAL = 10
 RESAMPLES = 2000
+LEVEL = 0.025
+"""Each side of an interval, and so the level of a one-sided test."""
+Z = NormalDist().inv_cdf(1 - LEVEL)
+TINY = 1e-12
 
 
 @dataclass(frozen=True)
@@ -22,6 +28,22 @@ class Estimate:
     reason: str = ""
 
 
+def wilson(share: Any, n: Any, z: Any = Z) -> tuple[Any, Any]:
+    """Wilson's score interval, for numbers or arrays. `n` need not be whole."""
+    spread = z * z / n
+    centre, half = share + spread / 2, np.sqrt(spread * (share * (1 - share) + spread / 4))
+    return np.clip((centre - half) / (1 + spread), 0, share), np.clip((centre + half) / (1 + spread), share, 1)
+
+
+def never_certain(share: Estimate, cases: ArrayLike) -> Estimate:
+    """Resampling cases that are all alike, as when none has an error, shows no spread. Their number still limits
+    what they prove, so Wilson's interval over that many `cases` stands in; for a mean of shares, the mean of theirs."""
+    if share.low is None or share.high is None or share.high - share.low > TINY or not 0 <= share.low <= 1:
+        return share
+    low, high = wilson(share.estimate, np.asarray(cases))
+    return replace(share, low=float(np.mean(low)), high=float(np.mean(high)))
+
+
 def pooled_ratio(counts: Mapping[str, tuple[float, float]], *, undefined: str) -> Estimate:
     """Summed numerators over summed denominators of the cases; the interval resamples whole cases."""
     table = np.array(list(counts.values()), float).reshape(-1, 2)
@@ -34,7 +56,7 @@ def pooled_ratio(counts: Mapping[str, tuple[float, float]], *, undefined: str) -
     sums = np.random.default_rng(0).multinomial(n, np.full(n, 1 / n), RESAMPLES) @ table
     sums = sums[sums[:, 1] > 0]
     low, high = np.percentile(sums[:, 0] / sums[:, 1], [2.5, 97.5])
-    return Estimate(estimate, n, float(low), float(high))
+    return never_certain(Estimate(estimate, n, float(low), float(high)), np.count_nonzero(table[:, 1]))
 
 
 def over_cases(

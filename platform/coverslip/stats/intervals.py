@@ -9,13 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from coverslip.stats.estimates import Estimate
+from coverslip.stats.estimates import LEVEL, TINY, Estimate, Z, wilson
 
 Array = NDArray[Any]
-LEVEL = 0.025
-"""Each side of an interval, and so the level of a one-sided test."""
-Z = float(special.ndtri(1 - LEVEL))
-TINY = 1e-12
 ONE_CASE = "it rests on a single case or patient"
 
 
@@ -34,13 +30,6 @@ def undefined(because: str, n: int = 0) -> Statistic:
 def critical(df: float) -> float:
     """Student's t that leaves `LEVEL` above it."""
     return Z if math.isinf(df) else float(special.stdtrit(df, 1 - LEVEL))
-
-
-def wilson(share: Any, n: Any, z: Any = Z) -> tuple[Any, Any]:
-    """Wilson's score interval, for numbers or arrays. `n` need not be whole."""
-    spread = z * z / n
-    centre, half = share + spread / 2, np.sqrt(spread * (share * (1 - share) + spread / 4))
-    return np.clip((centre - half) / (1 + spread), 0, share), np.clip((centre + half) / (1 + spread), share, 1)
 
 
 def clopper_pearson(hits: int, n: int, level: float = LEVEL) -> tuple[float, float]:

@@ -10,18 +10,16 @@ from functools import partial
 import numpy as np
 from scipy import special
 
+from coverslip.stats.estimates import TINY, Z, wilson
 from coverslip.stats.intervals import (
     ONE_CASE,
-    TINY,
     Array,
     Statistic,
-    Z,
     critical,
     effective_size,
     proportion,
     square_and_add,
     undefined,
-    wilson,
 )
 
 

@@ -9,7 +9,8 @@ from typing import Literal
 
 import numpy as np
 
-from coverslip.stats.intervals import TINY, Array, Statistic, Z, undefined, wilson
+from coverslip.stats.estimates import TINY, Z, wilson
+from coverslip.stats.intervals import Array, Statistic, undefined
 from coverslip.stats.readers import ReaderMean, Test, dense_codes, jackknifed
 
 Covariance = Literal["jackknife", "delong"]

@@ -2,9 +2,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.stats import binomtest
 from sklearn.metrics import roc_auc_score
 
 from training.methods.calls import call_of_case
+from training.methods.confusion import Answer, accuracy_metrics
 from training.methods.data import Dataset, Example, SlideImage
 from training.methods.ensemble.areas import area_counts, area_estimate
 from training.methods.ensemble.reports import Sheet, report_on
@@ -30,6 +32,14 @@ def test_perfect_separation_of_a_few_cases_proves_little():
     truth = np.arange(12)[:, None] < 3
     value = area_estimate(area_counts(truth.astype(float), truth, list("abcdefghijkl")))
     assert (value.estimate, value.low < 0.5) == (1, True)
+
+
+def test_an_accuracy_without_errors_claims_only_what_its_cases_can_show():
+    answers = [Answer(f"case {at}", name, name) for at, name in enumerate(["ring"] * 10 + ["schizont"] * 2)]
+    balanced, plain = (each.value for each in accuracy_metrics(answers * 3, "objects"))
+    of_2, of_10, of_12 = (binomtest(n, n).proportion_ci(method="wilson").low for n in (2, 10, 12))
+    assert (plain.low, plain.high) == pytest.approx((of_12, 1))
+    assert (balanced.low, balanced.high) == pytest.approx(((of_2 + of_10) / 2, 1))
 
 
 def test_the_best_threshold_flatters_and_the_one_fixed_beforehand_does_not():

@@ -1,14 +1,12 @@
 """The area under the ROC curve as a sum over cases, so that the gate and the intervals can resample them."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from coverslip.stats import roc
-from coverslip.stats.estimates import Estimate, over_cases
-from coverslip.stats.intervals import TINY, wilson
+from coverslip.stats.estimates import Estimate, never_certain, over_cases
 
 UNDEFINED = "the held-out images all have the same label"
 Counts = dict[str, list[float]]
@@ -38,10 +36,7 @@ def mean_area(counts: NDArray[np.float64]) -> float | None:
 
 
 def area_estimate(counts: Counts) -> Estimate:
-    value = over_cases(counts, mean_area, undefined=UNDEFINED)
-    if value.low is None or value.high is None or value.high - value.low > TINY:
-        return value
-    # Perfect separation shows no variance; the cases of the rarer side still limit what it proves.
+    """Where separation is perfect, the cases of the rarer side limit what that proves."""
     table = np.array(list(counts.values())).reshape(len(counts), -1, 5)
-    low, high = wilson(value.estimate, (table[..., [1, 3]] > 0).sum(axis=0).min())
-    return replace(value, low=float(low), high=float(high))
+    rarer = (table[..., [1, 3]] > 0).sum(axis=0).min(initial=len(counts))
+    return never_certain(over_cases(counts, mean_area, undefined=UNDEFINED), rarer)
