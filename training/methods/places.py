@@ -17,6 +17,7 @@ from training.methods.data import Dataset, Example
 from training.methods.interface import THRESHOLD
 from training.methods.maps import TILE_PX, StoredMap
 from training.methods.masks import solid
+from training.methods.sameness import overlap
 from training.methods.truth import UNKNOWN, Truth, to_targets
 
 SIDE_PX, MIN_SIDE_MAP_PX = 128, 32
@@ -56,11 +57,6 @@ def best_places(
         if not any(overlap(place.square, other) for other in [*asked, *(each.square for each in chosen)]):
             chosen.append(place)
     return chosen[:most]
-
-
-def overlap(one: BaseGeometry, other: BaseGeometry) -> bool:
-    """Enough for an answer about either to say much about the other."""
-    return one.intersects(other) and one.intersection(other).area >= 0.25 * min(one.area, other.area)
 
 
 def _evidence(now: Plane, before: Plane | None, truth: NDArray[np.int16]) -> Plane:

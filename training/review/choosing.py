@@ -17,7 +17,8 @@ from coverslip.projects.models import Split
 from coverslip.slides.models import Slide
 from training.methods.data import NEGATIVE, POSITIVE
 from training.methods.maps import StoredMap
-from training.methods.places import CONFIDENT, SIDE_PX, best_places, overlap
+from training.methods.places import CONFIDENT, SIDE_PX, best_places
+from training.methods.sameness import overlap
 from training.methods.scanning import Summary
 from training.methods.truth import counts_as_negative
 from training.models import Finding, Prediction, Spot

@@ -16,7 +16,7 @@ from coverslip.projects.access import lock, visible
 from coverslip.projects.models import Case, Project, Split
 from coverslip.slides.exposure import note_exposure
 from coverslip.slides.models import Slide
-from training.methods.places import overlap
+from training.methods.sameness import overlap
 from training.models import Spot
 from training.review.choosing import open_to_review, unclaimed
 

@@ -17,9 +17,10 @@ from coverslip.imaging.coordinates import Window
 from training.methods.arrays import Geometries, Values
 from training.methods.data import Dataset, SlideImage
 from training.methods.focal_stack.contrast import background_step
-from training.methods.focal_stack.labels import as_objects, offsets, pair_up, within, without_overlap
+from training.methods.focal_stack.pairing import offsets, pair_up, within, without_overlap
 from training.methods.focal_stack.sizes import Sizes
 from training.methods.interface import THRESHOLD, Found, Output, Predictor
+from training.methods.sameness import as_objects
 
 REGION_PX, NARROWEST_PX = 2560, 1536
 FAINT = 0.15

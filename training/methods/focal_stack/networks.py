@@ -15,8 +15,9 @@ from training.methods.caching import remembered
 from training.methods.data import Dataset, SlideImage
 from training.methods.focal_stack import published
 from training.methods.focal_stack.counter import REGION_PX, Counter, Names, Sifted, with_margin, write_card
-from training.methods.focal_stack.labels import Known, best_outlines, type_of, within
+from training.methods.focal_stack.labels import Known, type_of
 from training.methods.focal_stack.outlines import on_slide
+from training.methods.focal_stack.pairing import best_outlines, within
 from training.methods.focal_stack.shape import NAMES, POWERS
 from training.methods.focal_stack.sizes import Sizes, learn_sizes
 from training.methods.interface import Reporter

@@ -15,8 +15,9 @@ from training.methods.data import SlideImage
 from training.methods.focal_stack.candidates import blobs
 from training.methods.focal_stack.contrast import contrast_of
 from training.methods.focal_stack.features import DIAMETER, PROMINENCE, describe, stands_out, typical_diameter
-from training.methods.focal_stack.labels import Known, best_outlines, evenly, without_overlap
+from training.methods.focal_stack.labels import Known, evenly
 from training.methods.focal_stack.outlines import diameters, on_slide, sampled
+from training.methods.focal_stack.pairing import best_outlines, without_overlap
 
 SURVEY_PX, SURVEYED_REGIONS, SURVEYED_SLIDES = 1536, 6, 24
 LEAST_CELL_PX, ENOUGH_OBJECTS, ENOUGH_ON_A_SLIDE = 4, 10, 40

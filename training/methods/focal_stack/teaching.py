@@ -16,18 +16,7 @@ from training.methods.data import Dataset
 from training.methods.focal_stack import features as column
 from training.methods.focal_stack.counter import REGION_PX, Names, with_margin, write_card
 from training.methods.focal_stack.features import has_focus, without_focus
-from training.methods.focal_stack.labels import (
-    Known,
-    best_outlines,
-    evenly,
-    matches,
-    offsets,
-    overlaps,
-    pair_up,
-    type_of,
-    within,
-    without_overlap,
-)
+from training.methods.focal_stack.labels import Known, evenly, type_of
 from training.methods.focal_stack.learnt import (
     FINDER,
     NAMER,
@@ -38,6 +27,15 @@ from training.methods.focal_stack.learnt import (
     look,
 )
 from training.methods.focal_stack.outlines import mask_of, on_slide
+from training.methods.focal_stack.pairing import (
+    best_outlines,
+    matches,
+    offsets,
+    overlaps,
+    pair_up,
+    within,
+    without_overlap,
+)
 from training.methods.focal_stack.shape import ten_features
 from training.methods.focal_stack.sizes import Sizes, learn_sizes
 from training.methods.forests import CORES, Forest

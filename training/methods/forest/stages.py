@@ -23,6 +23,7 @@ from training.methods.forest.segmenter import caveats_of
 from training.methods.interface import Part, Plan, Problem, Reporter, Request
 from training.methods.progress import stage, stepping
 from training.methods.results import Evaluation, Guess, HeldOut, Table, repeated
+from training.methods.sameness import once_each
 
 if TYPE_CHECKING:
     from training.methods.forest.stage_forest import StageForest
@@ -64,10 +65,14 @@ class StageClassifier(Part["StageForest"]):
     def gate_value(self, counts: NDArray[np.float64]) -> float | None:
         return balanced_accuracy(counts)
 
+    def _objects(self, example: Example, data: Dataset) -> list[Mark]:
+        """Those whose class people agree on, each once."""
+        marks = [mark for mark in example.marks if mark.name and mark.kind in self.needs]
+        return [mark for mark in once_each(marks, data.targets, data.provisional) if not mark.tied]
+
     def _sizes(self, data: Dataset) -> Counter[str]:
         """The provisional class counts only until the first stage is given: till then, parasite or not is the task."""
-        marks = (mark for example in data.train for mark in example.marks)
-        sizes = Counter(mark.name for mark in marks if mark.name and mark.kind in self.needs and not mark.tied)
+        sizes = Counter(str(mark.name) for example in data.train for mark in self._objects(example, data))
         if sizes.keys() & set(data.targets) - {data.provisional}:
             del sizes[data.provisional]
         return sizes
@@ -108,8 +113,7 @@ class StageClassifier(Part["StageForest"]):
         """To a forest that knows no stages yet, every stage is the provisional class."""
         cases, marks, rows, staged = list[str](), list[Mark](), [], data.provisional not in recipe.classes
         for example in stepping(examples, stage(report, 0, 0.9), "Measuring objects"):
-            own = [mark for mark in example.marks if mark.name and mark.kind in self.needs and not mark.tied]
-            if own := [mark for mark in own if not (staged and mark.name == data.provisional)]:
+            if own := [mark for mark in self._objects(example, data) if not (staged and mark.name == data.provisional)]:
                 rows.append(features_of(example.image, [mark.geometry for mark in own], recipe))
                 cases += [example.case] * len(own)
                 marks += own
@@ -134,7 +138,7 @@ class StageClassifier(Part["StageForest"]):
 
     def _tried(self, forest: "StageForest", data: Dataset, report: Reporter) -> tuple[Labelled, list[Guess]]:
         held, names = self._labelled(data.validation, data, forest.recipe, report), forest.recipe.classes
-        rows = forest.probabilities(held.x) if held.names else []
+        rows = forest.probabilities(held.x) if held.names else np.zeros(0)
         return held, [Guess(names[row.argmax()], dict(zip(names, row.round(4).tolist(), strict=True))) for row in rows]
 
     def evaluate(self, predictor: "StageForest", data: Dataset, pictures: Path | None, report: Reporter) -> Evaluation:
