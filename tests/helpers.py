@@ -78,6 +78,10 @@ def annotated_slide(project, by, name, split="", dark=((100, 100, 160, 130),), *
     return slide
 
 
+def quietly(fraction, message="", curves=None):
+    """A method's reporter, where nobody listens."""
+
+
 def work():
     """Run every waiting job, as a worker would."""
     while job := claim(Job.objects.all()):

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from coverslip.stats.estimates import MIN_CASES_FOR_INTERVAL, RESAMPLES
+from coverslip.wording import listed
 from training.methods.data import Dataset
 from training.methods.interface import Part, Reporter
 from training.models import ModelVersion
@@ -87,8 +88,10 @@ def _rivals(version: ModelVersion, few_cases: bool) -> list[ModelVersion]:
 def judge(version: ModelVersion, key: str) -> bool:
     """Put the verdict on the version, unsaved, and return whether it is to be promoted."""
     scores, earlier = version.gate_scores[key], [each for each in _once_promoted(version) if each.card["learnt_from"]]
-    # A part that the promoted version lacks cannot be worse than before.
-    shared = scores.keys() & {name for each in earlier if each.promoted for name in each.card["plans"]}
+    ours = {name: _trainer_of(name, version) for name in version.card["plans"]}
+    theirs = {name: _trainer_of(name, each) for each in earlier if each.promoted for name in each.card["plans"]}
+    unscored = [name for name in ours if name not in scores and ours[name] != theirs.get(name)]
+    shared = scores.keys() & theirs.keys()  # a part that the promoted version lacks cannot be worse than before
     found = [_compare(part, version, earlier, key) for part in parts_of(version.card) if part.name in shared]
     comparisons = [each for each in found if each]
     outcomes = {each.outcome for each in comparisons}
@@ -107,14 +110,23 @@ def judge(version: ModelVersion, key: str) -> bool:
         verdict = "Not promoted, as a later round has been promoted meanwhile."
     elif not scores:
         verdict = "Not validated, as there are no validation cases to score it on. An admin can promote it."
-    elif not found or len(comparisons) < len(found):
+    elif not found or len(comparisons) < len(found) or theirs.keys() - ours.keys():
         verdict = "It cannot be compared with the promoted version, which learnt another task. An admin decides."
+    elif unscored and outcome == PASSED:
+        verdict = f"Its {listed(unscored)} is not validated, as no validation case has labels for it. An admin decides."
     else:
         passed = outcome == PASSED
         verdict = f"Promoted: {figures}" if passed else f"Held as {outcome}: {figures}"
     version.verdict = verdict.strip()[:400]
     version.gate = {"outcome": outcome, "comparisons": [asdict(each) for each in comparisons]}
     return passed
+
+
+def _trainer_of(part: str, version: ModelVersion) -> ModelVersion:
+    """The version that trained a part, which later ones may have kept as it was."""
+    while version.round and version.round.earlier and version.card["plans"][part]["keeps"]:
+        version = version.round.earlier
+    return version
 
 
 def _compare(part: Part, version: ModelVersion, earlier: list[ModelVersion], key: str) -> Comparison | None:

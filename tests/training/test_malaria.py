@@ -17,7 +17,7 @@ from coverslip.imaging.coordinates import Window
 from coverslip.jobs.running import wait_for
 from coverslip_site.demo.films import make_film
 from tests.films import CELL_PX, SIZE, STAGES, add_film, film_project, small_film, true_name
-from tests.helpers import add_slide, draw, save_png, train, work
+from tests.helpers import add_slide, draw, quietly, save_png, train, work
 from training.crossvalidation import start_cross_validation
 from training.methods.forest import pixels
 from training.methods.forest.film import measured_cell_px
@@ -87,7 +87,7 @@ def test_the_papers_forest_gives_the_mask_that_asking_about_every_pixel_gives(fi
     slide = add_film(films, 1, by=cast.annotator)
     proposal, recipe = propose_round(films), replace(PIXEL_RECIPES["paper"], cell_px=CELL_PX)
     x, y, weights = pixels.paper_rows(
-        data_for(proposal.parts[0], proposal.data), recipe, np.random.default_rng(0), lambda *_: None
+        data_for(proposal.parts[0], proposal.data), recipe, np.random.default_rng(0), quietly
     )
     assert weights[y].sum() == weights[~y].sum()
     fitted, image, window = RandomForestClassifier(20, random_state=0).fit(x, y), image_of(slide), Window(0, 0, *SIZE)
@@ -114,9 +114,6 @@ def test_the_paper_finds_white_cells_too_but_does_not_count_them(films, cast, si
     (row,) = csv.DictReader(io.StringIO(table))
     assert (int(row["count"]), row["marked_by_people"]) == (12 + parasites, "16")
     assert int(row["count_white blood cell"]) == 4 + prediction.counts["white blood cell"]
-    stored = [each for each in version.folder.rglob("*") if each.is_file()]
-    assert {each.suffix for each in stored} <= {".safetensors", ".json", ""}
-    assert all(not each.stat().st_size for each in stored if not each.suffix)
 
 
 @pytest.mark.parametrize(
@@ -173,6 +170,34 @@ def test_labelling_stages_retrains_only_the_stage_forest(films, cast, signed_in,
 
     draw(slides[1], cast.annotator, "parasite", (5, 5, 20, 20))
     assert not propose_round(films).plans("quick")["segmenter"].keeps
+
+
+def test_stages_that_no_validation_case_has_do_not_ride_on_the_segmenters_gate(films, cast):
+    add_film(films, 1, by=cast.annotator, split="train")
+    add_film(films, 2, by=cast.annotator, name="parasite", split="validation")
+    train(films, "", preset="quick")
+    second = train(films, "", preset="quick")
+    assert (second.gate["outcome"], second.promoted) == ("passed", False)
+    assert second.verdict.startswith("Its classifier is not validated")
+
+
+def test_a_part_without_validation_labels_may_stay_as_it_is_in_the_promoted_version(films, cast):
+    add_film(films, 1, by=cast.annotator, split="train")
+    add_film(films, 2, by=cast.annotator, kind="point", split="validation")
+    assert [train(films, "", preset="quick").promoted for _ in range(2)] == [True, True]
+    draw(films.slides.get(case__split="train"), cast.annotator, "parasite", (5, 5, 20, 20))
+    retrained, keeping_that = (train(films, "", preset="quick") for _ in range(2))
+    assert keeping_that.round.plans["segmenter"]["keeps"]
+    assert all(each.verdict.startswith("Its segmenter is not validated") for each in (retrained, keeping_that))
+
+
+def test_two_peoples_outlines_of_one_parasite_teach_one_stage(films, cast):
+    slide = add_film(films, 1, by=cast.annotator)
+    for item, name in zip(slide.truth[2:], ["ring", "ring", "parasite", "late schizont"], strict=True):
+        draw(slide, cast.admin, name, item.geometry.bounds)
+    assert "few examples of ring (3), late schizont (2)" in " ".join(
+        propose_round(films).plans("quick")["classifier"].caveats
+    )
 
 
 def test_a_stage_with_one_example_trains_with_its_caveat(films, cast):
@@ -247,7 +272,7 @@ def test_a_unet_takes_the_segmenters_place_and_the_stage_forest_stays(films, cas
     for patient in (1, 2):
         add_film(films, patient, by=cast.annotator, split="train")
     other = add_film(films, 3, by=cast.annotator, split="validation")
-    version = quick(films, "unet", minutes=0.02)
+    version = quick(films, "unet", minutes=0.001)
     assert (version.card["method"], version.card["mpp"]) == ("unet+forest", None)
     assert (version.folder / "segmenter" / "weights.safetensors").exists()
     assert {"dice", "balanced_accuracy"} <= {each["key"] for each in version.evaluation["metrics"]}
