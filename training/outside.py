@@ -1,10 +1,8 @@
 """Running a version on files that need not be in the project."""
 
-import itertools
-import math
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
@@ -12,16 +10,11 @@ from typing import Any, NamedTuple
 
 from django.conf import settings
 
-from annotations.formats import geojson
-from annotations.formats.items import Item
-from annotations.geometry import to_geojson
 from annotations.marked import MarkedObjects
 from coverslip.accounts.models import User
 from coverslip.audit.events import record
 from coverslip.errors import CoverslipError
 from coverslip.files import OutputNames, printable, replacing
-from coverslip.imaging.raster import write_mask
-from coverslip.imaging.reader import SlideReader
 from coverslip.imaging.sources import Source, find_sources
 from coverslip.imaging.tiff_planes import check_answer
 from coverslip.jobs.batches import Batch
@@ -36,14 +29,10 @@ from coverslip.slides.numbered import find_stacks, paths_by_name
 from coverslip.tables import write_table
 from coverslip.wording import counted
 from training import priorities
-from training.methods.calls import UNDETERMINED, CallRule, call_of_case
-from training.methods.data import SlideImage
-from training.methods.interface import Found
-from training.methods.scanning import Model, Scan, Summary
+from training.methods.calls import UNDETERMINED, call_of_case
 from training.models import ModelVersion
-from training.versions import model_of, parts_of
-
-Findings = Callable[[], Iterable[Found]]
+from training.outside_file import predict_file, refuse_to_replace_annotations
+from training.versions import parts_of
 
 
 class Given(NamedTuple):
@@ -97,12 +86,12 @@ def outside_job(run: Run) -> dict[str, Any]:
         failures = len(batch.failed)
         with batch.item(name), tempfile.TemporaryDirectory(dir=settings.HOME, prefix=".") as scratch:
             stem, (source, facts) = out / names.stem_for(name), get()
-            _refuse_to_replace_annotations(Path(f"{stem}.geojson"))
+            refuse_to_replace_annotations(Path(f"{stem}.geojson"))
             source = replace(source, pages=options["pages"], presume_planes=expects_stacks(version.project))
             with crash_guard(source, run):
                 reader = open_source(source, Path(scratch, "pyramid.tif"), lambda _: batch.report(0))
             named = source.path.with_name(name)  # a stack has a name of its own
-            row |= _predict(version, named, reader, facts, marked, Path(scratch), stem, options, batch)
+            row |= predict_file(version, named, reader, facts, marked, Path(scratch), stem, options, batch)
         rows.append(row | {"note": batch.failed[-1]["cause"]} if len(batch.failed) > failures else row)
 
     by_class = sorted({column for row in rows for column in row if column.startswith(("count_", "score_"))})
@@ -165,81 +154,3 @@ def _write_cases(
 
 def _is_output(path: Path, out: Path) -> bool:
     return path.parent == out and path.name.endswith(".mask.png")
-
-
-def _refuse_to_replace_annotations(path: Path) -> None:
-    if path.exists():
-        with path.open("rb") as file:
-            if b'"faint_spots"' not in file.read(100):
-                raise CoverslipError(f"{path.name} is there already and is no prediction. Choose another output folder")
-
-
-def _scan(model: Model, slide: SlideImage, scratch: Path, batch: Batch) -> tuple[Summary, Findings, list[Found]]:
-    """The summary, the findings and the faint spots."""
-    scan = Scan(model, slide, scratch)
-    for done, _ in enumerate(scan.regions(scan.cells), 1):
-        batch.report(done / len(scan.cells))
-    summary, rest = scan.finish()
-
-    def findings() -> Iterator[Found]:
-        inside_regions = itertools.chain.from_iterable(map(scan.region, scan.cells))
-        return (found for found in itertools.chain(inside_regions, rest) if not found.faint)
-
-    return summary, findings, [found for found in rest if found.faint]
-
-
-def _classify(model: Model, slide: SlideImage, items: Sequence[Item]) -> tuple[Summary, Findings, list[Found]]:
-    """The score is the sureness of the surest target: the area of a box or point says nothing about the slide."""
-    if objection := model.mismatch(slide):
-        return Summary(objection=objection), list, []
-    named = model.name(slide, [Found("", item.geometry, 1.0) for item in items])
-    objects = [replace(each, score=1.0 if each.sureness is None else each.sureness, faint=False) for each in named]
-    summary = Summary()
-    summary.add(objects, model.targets)
-    summary.score = summary.strongest
-    return summary, lambda: objects, []
-
-
-def _predict(
-    version: ModelVersion, file: Path, reader: SlideReader, facts: Row, marked: MarkedObjects | None, scratch: Path,
-    stem: Path, options: dict[str, Any], batch: Batch,
-) -> dict[str, Any]:  # fmt: skip
-    model, mpp = model_of(version), facts.mpp or options["mpp"] or reader.mpp
-    slide = SlideImage(
-        reader.path, reader.width, reader.height, mpp, facts.stain or options["stain"], options["cell_px"]
-    )
-    if model.mpp and not slide.mpp:
-        raise CoverslipError("its pixel size is unknown, and the model needs one. Give it as mpp, in micrometres")
-    batch.notes += [f"{file.name}: {note}" for note in (reader.note, reader.caveat) if note]
-    rule = CallRule(**version.card["call_rule"])
-    given: Sequence[Item] = ()
-    if marked:
-        given = marked.on(file, reader, batch.notes)
-        summary, findings, faint = _classify(model, slide, given)
-        rule = replace(rule, threshold=math.ulp(0), familiar=[])  # positive as soon as one of them is a target
-    else:
-        summary, findings, faint = _scan(model, slide, scratch, batch)
-
-    classes = version.project.classes.in_bulk()
-    today = {name: classes[pk].name for name, pk in version.class_ids.items()}
-    x, y = reader.bounds[:2]  # QuPath counts from the corner of the scanned area
-
-    def item(found: Found, marked_as: Item | None = None) -> Item:
-        blank = marked_as or Item("point" if found.geometry.geom_type == "Point" else "outline", "", found.geometry)
-        return replace(blank, name=today.get(found.name, found.name), colour="", score=found.score).shifted(-x, -y)
-
-    spots = [{"score": found.score, "geometry": to_geojson(item(found).geometry)} for found in faint]
-    items = map(item, findings(), given or itertools.repeat(None))
-    geojson.write(Path(f"{stem}.geojson"), items, object_type="detection", faint_spots=spots)
-    if options["masks"]:
-        values = {name: 255 - index for index, name in enumerate(model.targets)}
-        painted = (
-            (found.geometry, values[found.name]) for found in findings() if found.name in values and found.geometry.area
-        )
-        write_mask(Path(f"{stem}.mask.png"), slide.width, slide.height, painted)
-
-    call, reason = rule.call(summary)
-    row = {"call": call, "score": summary.score, "count": summary.count, "note": reason}
-    if summary.class_scores:
-        return row | {f"score_{name}": score for name, score in summary.class_scores.items()}
-    return row | {f"count_{today.get(name, name)}": summary.counts[name] for name in (*model.targets, *summary.counts)}

@@ -1,5 +1,6 @@
 """Texture, shape, clean-up and FROC, against scikit-image or worked by hand."""
 
+import itertools
 import math
 
 import numpy as np
@@ -22,11 +23,10 @@ def haralick_of(levels, mask=None, distance=1):
 def test_texture_inside_a_mask_agrees_with_scikit_image(distance):
     levels = (np.random.default_rng(0).integers(0, 9, (40, 30)) + np.arange(30) * 23 // 29).astype(np.uint8)
     mask = np.hypot(*(np.indices(levels.shape) - np.array([20, 14])[:, None, None])) < 13
-    marked, angles = np.where(mask, levels, 32).astype(np.uint8), np.arange(4) * np.pi / 4
-    counts = sum(  # scikit-image measures a diagonal step by its length
-        feature.graycomatrix(marked, [distance * math.hypot(1, at % 2)], [angle], 33, symmetric=True)
-        for at, angle in enumerate(angles)
-    )[:32, :32]
+    counts, inside = np.zeros((32, 32, 1, 1)), set(map(tuple, np.argwhere(mask)))
+    for one, step in itertools.product(inside, set(itertools.product((-distance, 0, distance), repeat=2)) - {(0, 0)}):
+        if (other := (one[0] + step[0], one[1] + step[1])) in inside:
+            counts[levels[one], levels[other]] += 1
     ours = haralick_of(levels, mask, distance)
     theirs = {
         "angular second moment": "ASM", "contrast": "contrast", "correlation": "correlation", "variance": "variance",

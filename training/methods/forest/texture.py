@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from skimage.feature import graycomatrix
 
 LEVELS = 32
 NAMES = (
@@ -16,15 +17,12 @@ ROWS, COLUMNS = np.indices((LEVELS, LEVELS))
 
 def cooccurrence(levels: NDArray[np.integer], mask: NDArray[np.bool_], distance: int) -> NDArray[np.float64]:
     """How often two levels lie `distance` apart, in any of four directions. Both pixels must be inside the mask."""
-    height, width = mask.shape
-    coded = np.pad(np.where(mask, levels.astype(np.intp), -1), distance, constant_values=-1)
-    here, counts = coded[distance:-distance, distance:-distance], np.zeros(LEVELS**2)
-    for down, right in ((0, 1), (1, 1), (1, 0), (1, -1)):
-        top, left = distance * (1 + down), distance * (1 + right)
-        there = coded[top : top + height, left : left + width]
-        counts += np.bincount((here * LEVELS + there)[(here >= 0) & (there >= 0)], minlength=LEVELS**2)
-    matrix = counts.reshape(LEVELS, LEVELS)
-    return (matrix + matrix.T) / max(1.0, 2 * matrix.sum())
+    coded = np.where(mask, levels, LEVELS)  # a level of its own for the outside, which is then left out
+    # scikit-image measures a diagonal step by its length.
+    steps = ((distance, [0, np.pi / 2]), (distance * np.sqrt(2), [np.pi / 4, 3 * np.pi / 4]))
+    pairs = (graycomatrix(coded, [length], angles, LEVELS + 1, symmetric=True) for length, angles in steps)
+    counts = np.concatenate(list(pairs), axis=3).sum(axis=(2, 3))[:LEVELS, :LEVELS]
+    return counts / max(1.0, counts.sum())
 
 
 def _entropy(shares: NDArray[Any]) -> float:
