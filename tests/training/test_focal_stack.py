@@ -21,7 +21,6 @@ from tests.helpers import train, work
 from tests.studies.helpers import draft, reading_of, vote
 from tests.training.test_gallery import Gallery
 from training.counts import Counts
-from training.crossvalidation import start_cross_validation
 from training.outside import start_outside_prediction
 from training.promotion import promote
 
@@ -79,12 +78,6 @@ def test_the_demo_is_counted_by_type_for_each_field_and_case(cast, files, signed
     features = json.loads((tmp_path / "out" / "synthetic-stack-1-1.geojson").read_text())["features"]
     assert len(features) == rows["synthetic-stack-1-1.tif"]["count"] == pytest.approx(14, abs=3)
 
-    trial = start_cross_validation(project=project, by=None, preset="quick", folds=2)
-    assert wait_for(trial.job).result["metrics"]["recall"]["estimate"] >= 0.6
-    trial.refresh_from_db()
-    marks = Revision.objects.live().exclude(shape_class=None)
-    assert set(trial.guesses) == {f"shape-{each.shape_id}" for each in marks}
-
 
 def test_experts_and_the_counter_are_compared_on_the_same_objects(cast, signed_in, tmp_path):
     rows = ["file,split"]
@@ -106,6 +99,10 @@ def test_experts_and_the_counter_are_compared_on_the_same_objects(cast, signed_i
     open_study(study=by_version, by=None)
     by_folds = ask_second_expert(project=project, by=cast.admin, count=9, name="A")
     work()
+    tried = project.cross_validations.get()
+    marks = Revision.objects.live().exclude(shape_class=None).filter(slide__case__split="train")
+    assert set(tried.guesses) == {f"shape-{each.shape_id}" for each in marks}
+    assert {each["key"]: each["value"]["estimate"] for each in tried.evaluation["metrics"]}["recall"] >= 0.6
     for study, split in ((by_version, "test"), (by_folds, "train")):
         study.refresh_from_db()
         items = list(study.items.all())

@@ -10,7 +10,7 @@ from annotations.labels import label_slide
 from coverslip.jobs.running import wait_for
 from coverslip.projects.classes import update_class
 from tests.films import CELL_PX, add_film, film_project
-from tests.helpers import add_slide, draw, train
+from tests.helpers import add_slide, draw, quietly, train
 from training.crossvalidation import start_cross_validation
 from training.methods.forest import objects, pixels, scoring
 from training.methods.forest.recipes import PIXEL_RECIPES, STAGE_RECIPES
@@ -50,7 +50,7 @@ def test_many_negative_fields_do_not_crowd_out_the_outlined_one(films, cast, mon
     many = replace(data, train=[data.train[0], *[data.train[1]] * 50])
     monkeypatch.setattr(pixels, "WINDOWS_CONSIDERED", 2)
     recipe = replace(PIXEL_RECIPES["paper"], cell_px=CELL_PX, windows=2)
-    _, is_parasite, _ = pixels.paper_rows(many, recipe, np.random.default_rng(0), lambda *_: None)
+    _, is_parasite, _ = pixels.paper_rows(many, recipe, np.random.default_rng(0), quietly)
     assert is_parasite.any()
 
 
@@ -64,7 +64,7 @@ def test_a_boxed_white_cell_leaves_a_negative_field_as_background(films, cast):
 def test_a_large_field_is_scored_region_by_region(films, cast, monkeypatch):
     add_film(films, 1, by=cast.annotator, name="parasite")
     finder, data = model_of(train(films, "", preset="quick")).predictors[0], segmenters_data(films)
-    (field,) = scoring.fields_of(replace(data, validation=data.train), finder, lambda *_: None)
+    (field,) = scoring.fields_of(replace(data, validation=data.train), finder, quietly)
     at_once, asked, probabilities = field.overlap(finder), [], finder.probabilities
     monkeypatch.setattr(finder, "region_px", 160)
     monkeypatch.setattr(finder, "probabilities", lambda *place: asked.append(place[1]) or probabilities(*place))

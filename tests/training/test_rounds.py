@@ -9,7 +9,7 @@ from coverslip.jobs.queue import cancel, retry
 from coverslip.projects.cases import set_splits
 from coverslip.slides.importing import describe_slide
 from coverslip.slides.manifest import Row
-from tests.helpers import DARK, PINK, add_slide, annotated_slide, at_once, draw, picture, train, work
+from tests.helpers import add_slide, annotated_slide, at_once, draw, picture, train, work
 from training.planning import propose_round
 from training.promotion import promote
 from training.snapshots import dataset_of
@@ -142,24 +142,6 @@ def test_a_cancelled_round_can_be_tried_again(project, ready):
     retry(job=started.job, by=None)
     work()
     assert project.versions.get().predictions.exclude(call="").count() == 2
-
-
-def test_a_method_from_outside_that_only_scores_slides_gets_rounds_and_predictions(project, cast, signed_in):
-    for index, split in enumerate(["train", "train", "validation", "validation"]):
-        positive = index % 2
-        slide = add_slide(project, f"s{index}", picture(200, 200, ground=DARK if positive else PINK), split=split)
-        label_slide(slide=slide, answer="positive" if positive else "negative", by=cast.annotator)
-    new = add_slide(project, "unseen", picture(200, 200, ground=(60, 10, 60)))
-    admin = signed_in(cast.admin)
-    started = admin.post(f"/api/projects/{project.pk}/rounds/", {"method": "brightness"}).json()
-    work()
-
-    assert admin.get(f"/api/jobs/{started['job']['id']}/").json()["result"]["metrics"]["accuracy"]["estimate"] == 1
-    calls = [each["call"] for each in admin.get(f"/api/projects/{project.pk}/slides/").json()["results"]]
-    assert calls == ["negative", "positive", "negative", "positive", "positive"]
-    assert b"Accuracy 1.00" in admin.get(f"/rounds/{started['id']}/").content
-    assert admin.post(f"/api/slides/{new.pk}/live/", {"x": 0, "y": 0}).json()["verdict"]["score"] == 1
-    assert "Accuracy 1.000 against 1.000" in train(project, "brightness").verdict
 
 
 def test_an_old_round_tried_again_never_replaces_a_later_version(project, ready):

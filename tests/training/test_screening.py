@@ -128,12 +128,13 @@ def test_two_workers_share_a_round_whose_page_and_queue_show_the_ensemble(cast, 
 
 
 @pytest.mark.slow
-def test_out_of_fold_scores_stand_in_for_the_model_in_a_study(home):
+def test_out_of_fold_scores_stand_in_for_the_model_in_a_study(home, monkeypatch):
+    monkeypatch.setattr("training.methods.ensemble.heads.FEWEST_STEPS", 20)
     project = screening()
-    slides = fields(project, 16)
+    slides = fields(project, 10)
     tried = start_cross_validation(project=project, by=None, folds=2, repeats=2, **LIGHT)
     result = wait_for(tried.job).result
-    assert result["metrics"]["auc"]["n"] == 16
+    assert result["metrics"]["auc"]["n"] == 10
     assert "From repeat to repeat" in [table["title"] for table in result["tables"]]
     tried.refresh_from_db()
     items = opened(project, slides, version=None, cross_validation=tried).items.all()

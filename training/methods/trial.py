@@ -52,22 +52,26 @@ def _try(folder: Path, picture: Path, scratch: Path) -> None:
     model.name(image, [Found("", shapely.box(100, 100, 140, 140), 1.0)])
 
 
-def _try_all(folders: list[str]) -> None:
-    for kind, most in ((resource.RLIMIT_DATA, TRIAL_BYTES), (resource.RLIMIT_CPU, TRIAL_CPU_SECONDS * len(folders))):
+def _limit(models: int) -> None:
+    for kind, most in ((resource.RLIMIT_DATA, TRIAL_BYTES), (resource.RLIMIT_CPU, TRIAL_CPU_SECONDS * models)):
         if (hard := resource.getrlimit(kind)[1]) == resource.RLIM_INFINITY or most < hard:
             resource.setrlimit(kind, (most, most))
+
+
+def try_here(folders: Sequence[Path]) -> None:
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         tissue = np.random.default_rng(0).normal((200, 140, 190), 8, (TRIAL_PX, TRIAL_PX, 3))
         Image.fromarray(tissue.clip(0, 255).astype(np.uint8)).save(scratch / "trial.png")
         picture = prepare(Source(scratch / "trial.png"), scratch / "trial.tif", max_pixels=TRIAL_PX**2).path
         for index, folder in enumerate(folders):
-            _try(Path(folder), picture, scratch / str(index))
+            _try(folder, picture, scratch / str(index))
 
 
 if __name__ == "__main__":
     try:
-        _try_all(json.load(sys.stdin))
+        _limit(len(given := json.load(sys.stdin)))
+        try_here(list(map(Path, given)))
     except CoverslipError as error:
         sys.exit(str(error))
     except Exception as error:

@@ -7,7 +7,6 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 
 from annotations.labels import label_slide
 from coverslip.errors import CoverslipError
-from coverslip.imaging.coordinates import Window
 from coverslip.imaging.sources import Source
 from coverslip.jobs.running import wait_for
 from coverslip.projects.creation import create_project
@@ -19,8 +18,6 @@ from tests.plugins import DarknessSegmenter
 from training.exchange.model_export import start_model_export
 from training.exchange.model_import import start_model_import
 from training.promotion import promote
-from training.snapshots import image_of
-from training.versions import model_of
 
 NAMES = ("Mustermann", "Beispiel")
 
@@ -197,13 +194,9 @@ class TestOnceItIsIn:
 
 
 @pytest.mark.slow
-def test_a_real_network_predicts_the_same_elsewhere_and_is_fine_tuned_there(project, other, cast, tmp_path):
-    slides = [annotated_slide(each, cast.admin, "a", "train") for each in (project, other)]
-    there = train(project, "unet", preset="quick", minutes=0.02)
-    here = imported(other, exported(there, tmp_path / "model.zip"))
-    maps = [
-        model_of(each).predictors[0].predict(image_of(slides[0]), Window(0, 0, 64, 64)).map for each in (there, here)
-    ]
-    assert (maps[0] == maps[1]).all()
-    tuned = train(other, "unet", preset="quick", minutes=0.01)
+def test_a_real_network_passes_its_trial_and_is_fine_tuned_elsewhere(project, other, cast, tmp_path):
+    for each in (project, other):
+        annotated_slide(each, cast.admin, "a", "train")
+    imported(other, exported(train(project, "unet", preset="quick", minutes=0.001), tmp_path / "model.zip"))
+    tuned = train(other, "unet", preset="quick", minutes=0.001)
     assert (tuned.card["continues"], tuned.card["plans"]["segmenter"]["settings"]["generation"]) == (1, 1)

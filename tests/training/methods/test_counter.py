@@ -13,6 +13,7 @@ from coverslip.errors import CoverslipError
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.stacks import Plane, write_stack
 from coverslip_site.demo.stacks import TYPES, make_stack
+from tests.helpers import quietly
 from training.methods.data import Dataset, Example, Mark, SlideImage
 from training.methods.focal_stack.labels import Known, type_of
 from training.methods.focal_stack.method import METHOD
@@ -51,12 +52,12 @@ def dataset(train, validation=()):
 def fitted(folder, train, preset="quick", **options):
     plan, folder = PART.plan(dataset(train), Request(preset, options=options)), folder / f"model-{next(_numbers)}"
     folder.mkdir()
-    PART.fit(dataset(train), plan, folder, lambda *_: None)
+    PART.fit(dataset(train), plan, folder, quietly)
     return PART.load(plan, folder)
 
 
 def metrics(counter, *examples):
-    evaluation = PART.evaluate(counter, dataset([], examples), None, lambda *_: None)
+    evaluation = PART.evaluate(counter, dataset([], examples), None, quietly)
     return {metric.key: metric.value.estimate for metric in evaluation.metrics}
 
 
@@ -91,6 +92,16 @@ def lessons(folder):
 @pytest.fixture(scope="module")
 def counter(folder, lessons):
     return fitted(folder, lessons)
+
+
+@pytest.fixture(scope="module")
+def two_stages(folder, lessons):
+    return fitted(folder, lessons, "paper")
+
+
+@pytest.fixture(scope="module")
+def untrained(folder):
+    return fitted(folder, [])
 
 
 @pytest.fixture(scope="module")
@@ -158,27 +169,25 @@ def test_an_object_on_the_edge_between_two_regions_is_counted_once(folder, count
     assert len(pieces) == pytest.approx(len(whole), abs=1)
 
 
-@pytest.mark.parametrize("preset", ["untrained", "quick", "paper"])
-def test_blank_fields_count_zero(folder, lessons, preset):
-    counter = fitted(folder, [], "quick") if preset == "untrained" else fitted(folder, lessons, preset)
+def test_blank_fields_count_zero(folder, untrained, counter, two_stages):
     noisy = np.random.default_rng(0).normal(128, 25, (5, 300, 400)).clip(0, 255).astype(np.uint8)
     plain = [np.full((planes, side, side), grey, np.uint8) for planes, side, grey in ((5, 200, 0), (1, 3, 255))]
-    for planes in (make_stack(0, fungi=0, debris=0).planes, noisy, *plain):
+    for planes in (make_stack(0, fungi=0, debris=0, width=560, height=420).planes, noisy, *plain):
         slide = example(folder, planes).image
-        assert (counted(counter, slide), measure_cell(slide)) == ([], None)
+        assert [counted(each, slide) for each in (untrained, counter, two_stages)] == [[], [], []]
+        assert measure_cell(slide) is None
 
 
 @pytest.mark.parametrize(("zoom", "change"), [(0.4, np.invert), (1, np.copy), (3, lambda planes: planes[2:3])])
-def test_before_any_label_it_measures_the_cells_and_suggests_them(folder, zoom, change):
+def test_before_any_label_it_measures_the_cells_and_suggests_them(folder, untrained, zoom, change):
     held = field(folder, 3, zoom=zoom, change=change, debris=3)
     assert measure_cell(held.image) == pytest.approx(40 * zoom, rel=0.25)
-    untrained = fitted(folder, [])
     assert metrics(untrained, held)["recall"] >= 0.9
     assert {each.name for each in counted(untrained, held.image)} == {"fungus"}
 
 
-def test_the_published_networks_have_their_published_sizes_and_find_the_fungi(folder, lessons, unseen):
-    two_stages, by_plane = fitted(folder, lessons, "paper"), fitted(folder, lessons, baseline="plane-by-plane")
+def test_the_published_networks_have_their_published_sizes_and_find_the_fungi(folder, lessons, two_stages, unseen):
+    by_plane = fitted(folder, lessons, baseline="plane-by-plane")
 
     def widths(counter, name):
         layers = [counter.weights[f"{name}.{index}"] for index in range(3)]

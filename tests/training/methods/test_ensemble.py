@@ -11,6 +11,7 @@ from coverslip.imaging.coordinates import Window
 from coverslip.imaging.sources import Source
 from coverslip.slides.importing import open_source
 from coverslip_site.demo import fluorescence
+from tests.helpers import quietly
 from training.methods.data import Dataset, Example, SlideImage
 from training.methods.ensemble import finetuning
 from training.methods.ensemble.method import METHOD
@@ -21,10 +22,6 @@ from training.methods.interface import Request
 pytestmark = pytest.mark.slow
 PART = METHOD.parts[0]
 LIGHT = {"members": MOBILENET}
-
-
-def quietly(*arguments, **options):
-    pass
 
 
 def image_of(folder, name, pixels):

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from coverslip.errors import CoverslipError
 from coverslip.imaging.coordinates import Window
-from tests.helpers import DARK, picture, save_pyramid
+from tests.helpers import DARK, picture, quietly, save_pyramid
 from training.methods.data import Dataset, Example, Mark, SlideImage
 from training.methods.hardware import Hardware
 from training.methods.interface import Request
@@ -53,10 +53,6 @@ def data(tmp_path_factory):
 
 def recipe_for(data, preset="quick", **changes):
     return replace(Recipe.of(UNet().plan(data, Request(preset)).settings), max_seconds=None, **changes)
-
-
-def quietly(fraction, message="", curves=None):
-    pass
 
 
 def test_unknown_pixels_change_neither_loss_nor_gradient():
@@ -123,7 +119,7 @@ def test_overstaining_darkens_a_faint_fibre_where_it_lies():
 
 
 def test_the_paper_preset_is_the_published_one_and_takes_a_step(data, tmp_path):
-    recipe = recipe_for(data, "paper", steps=1, batch=2)
+    recipe = recipe_for(data, "paper", steps=1, batch=1)
     assert (recipe.encoder, recipe.mpp, recipe.patch_px, recipe.crop_px) == ("resnet50.a1_in1k", 0.2743, 340, 224)
     assert recipe.scale(data.train[0].image) == pytest.approx(0.2743 / 0.5)
     fit(replace(data, validation=[]), recipe, tmp_path, quietly)
@@ -206,8 +202,8 @@ class Interrupted(Exception):
 
 @pytest.fixture(scope="module")
 def trained(data, tmp_path_factory):
-    """Interrupted after two fifths, then resumed. Returns the predictor, each run's progress, and the folder."""
-    folder, recipe, runs = tmp_path_factory.mktemp("model"), recipe_for(data, steps=100, batch=8), [[], []]
+    """Interrupted after half, then resumed. Returns the predictor, each run's progress, and the folder."""
+    folder, recipe, runs = tmp_path_factory.mktemp("model"), recipe_for(data, steps=80, batch=8, crop_px=48), [[], []]
 
     def until_interrupted(fraction, message="", curves=None):
         runs[0].append(fraction)

@@ -1,0 +1,201 @@
+"""What every method gets from the product with no line written for it there, and what it owes in return.
+
+To hold a new method to it, add a row to `METHODS`. All images are synthetic.
+"""
+
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from annotations.labels import label_slide
+from coverslip.imaging.sources import Source
+from coverslip.projects.creation import create_project
+from coverslip.slides.importing import import_slide
+from coverslip.slides.manifest import Row
+from coverslip_site.archive import importing
+from coverslip_site.demo import fluorescence
+from coverslip_site.demo.stacks import make_stack
+from studies.readings import hand_in
+from studies.results import results_of
+from studies.stages import close_study, open_study, predict_cases
+from tests.films import add_film
+from tests.helpers import add_slide, annotated_slide, draw, picture, train, work
+from tests.parcels import archive_of, import_archive, members_of
+from tests.studies.helpers import draft, reading_of, vote
+from tests.training.exchange.test_models import exported, imported
+from tests.training.methods.test_ensemble import LIGHT
+from training.exchange import model_import
+from training.methods.registry import get_method, installed
+from training.methods.scanning import Scan
+from training.methods.trial import try_here
+from training.methods.unet import recipes
+from training.planning import propose_round
+from training.review.answering import answer_spots
+from training.review.taking import take_spots
+from training.snapshots import image_of
+from training.versions import model_of
+
+BOX = (100, 100, 160, 130)
+
+
+def section(project, number, split, by):
+    if by:
+        return annotated_slide(project, by, f"section-{number}", split)
+    return add_slide(project, f"section-{number}", picture(400, 300, [BOX]), split=split)
+
+
+def film(project, number, split, by):
+    return add_film(project, number, by=by, split=split)
+
+
+def stack(project, number, split, by):
+    made = make_stack(number, fungi=8, debris=3, width=400, height=300)
+    with tempfile.TemporaryDirectory() as folder:
+        made.save(path := Path(folder) / f"stack-{number}.tif")
+        slide, _ = import_slide(project=project, source=Source(path), row=Row(split=split), by=None)
+    for item in made.fungi if by else ():
+        draw(slide, by, item.name, item.geometry.bounds, kind="box")
+    if by:
+        draw(slide, by, None, (0, 0, 400, 300))
+    return slide
+
+
+def labelled(pixels_of):
+    def pair(project, number, split, by):
+        for label in ("negative", "positive") if by else ("positive",):
+            slide = add_slide(project, f"{label}-{number}", pixels_of(number, label == "positive"), split=split)
+            if by:
+                label_slide(slide=slide, answer=label, by=by)
+        return slide
+
+    return pair
+
+
+def shaded(number, positive):
+    return picture(200, 200, [(10, 10, 190, 190)] * positive)
+
+
+def glowing(number, positive):
+    glow = fluorescence.clutter(random := np.random.default_rng(number), 224, 160)
+    for place in [(50, 50), (170, 60), (110, 120)] * positive:
+        fluorescence.yeast(glow, np.array(place, float), random)
+    return fluorescence.photograph(glow, random)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """`add` makes a positive slide, with all that the method learns from if somebody is given to mark it."""
+
+    template: str
+    add: Callable
+    has_map: bool = True
+    has_findings: bool = True
+    options: dict = field(default_factory=dict)
+
+
+METHODS = {
+    "darkness": Trial("nail-histology", section),
+    "brightness": Trial("nail-histology", labelled(shaded), has_map=False, has_findings=False),
+    "unet": Trial("nail-histology", section),
+    "forest": Trial("malaria-film", film),
+    "focal-stack": Trial("focal-stack", stack, has_map=False),
+    "ensemble": Trial("fungal-screening", labelled(glowing), options=LIGHT),
+}
+
+
+@pytest.fixture(autouse=True)
+def brief(monkeypatch):
+    """A schedule that is short and heeds no clock, and trials without the wait for a process of their own."""
+    short = {"batch": 6, "crop_px": 48, "max_seconds": None}
+    monkeypatch.setitem(recipes.RECIPES, "quick", replace(recipes.RECIPES["quick"], steps=30, checks=1, **short))
+    monkeypatch.setattr(recipes, "CONTINUED", replace(recipes.CONTINUED, steps=2, **short))
+    monkeypatch.setattr(importing, "try_models", lambda folders: None)
+    monkeypatch.setattr(model_import, "try_models", try_here)
+
+
+def test_no_method_is_left_out(home):
+    assert METHODS.keys() == installed().keys()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", METHODS)
+def test_it_goes_the_whole_circle(method, cast, signed_in, tmp_path):
+    row, by, client = METHODS[method], cast.admin, signed_in(cast.admin)
+    project = create_project(name="There", template=row.template, by=by)
+    splits = [("train", by), ("validation", by), ("train", None), ("test", None)]
+    *_, new, tested = (row.add(project, number, *split) for number, split in enumerate(splits, 1))
+    first = train(project, method, preset="quick", options=row.options)
+    work()
+
+    the_round_reports_each_parts_gate_metric(first, client)
+    the_viewer_gets_a_call_and_an_overlay(new, row, client)
+    the_model_is_compared_with_readers(first, tested)
+    the_queue_asks_and_the_next_round_meets_the_gate(first, new, by)
+    it_judges_the_same_wherever_it_goes_and_can_go_on(first, tmp_path)
+
+
+def the_round_reports_each_parts_gate_metric(version, client):
+    metrics, page = {each["key"]: each for each in version.evaluation["metrics"]}, f"/rounds/{version.round_id}/"
+    assert version.promoted
+    for part in get_method(version.card["method"]).parts:
+        metric = metrics[part.gate_metric]
+        assert part.gate_value(np.array([*metric["counts"].values()], float)) == metric["value"]["estimate"] > 0.6
+        assert metric["title"] in client.get(page).text
+        stored = (each for each in (version.folder / part.name).rglob("*") if each.is_file() and each.stat().st_size)
+        assert {each.suffix for each in stored} <= {".safetensors", ".json", ".png"}
+
+
+def the_viewer_gets_a_call_and_an_overlay(slide, row, client):
+    live = client.post(f"/api/slides/{slide.pk}/live/", {"x": 0, "y": 0}).json()
+    url = f"/api/predictions/{live['overlay']['id']}"
+    assert live["verdict"]["call"] == "positive"
+    assert (client.get(f"{url}/maps/0/0/0/0/").status_code == 200) == row.has_map
+    assert (client.get(f"{url}/findings/").json()["count"] > 0) == row.has_findings
+
+
+def the_model_is_compared_with_readers(version, slide):
+    label_slide(slide=slide, answer="positive", by=None)
+    study = draft(version.project, [slide], readers="AB")
+    predict_cases(study=study)
+    work()
+    open_study(study=study, by=None)
+    for reader in "AB":
+        vote(study, reader, "p")
+        hand_in(reading=reading_of(study, reader))
+    close_study(study=study, by=None)
+    assert (study.version, study.items.get().model_answer) == (version, "positive")
+    assert results_of(study).models[0].cases == 1
+
+
+def the_queue_asks_and_the_next_round_meets_the_gate(first, slide, by):
+    project, method = first.project, first.card["method"]
+    spot = next(each for each in take_spots(project=project, by=by, count=99) if each.slide == slide)
+    answer = {"answer": "label", "label": "positive"} if spot.kind == "slide" else {"answer": "accept"}
+    answer_spots(project=project, spots=[spot.pk], by=by, **answer)
+    second = train(project, method, preset="quick")
+    assert set(second.card["learnt_from"]) - set(first.card["learnt_from"]) == {slide.case.name}
+    assert [each["rival"] for each in second.gate["comparisons"]] == [first.number] * len(get_method(method).parts)
+    assert second.promoted == (second.gate["outcome"] == "passed")
+
+
+def it_judges_the_same_wherever_it_goes_and_can_go_on(there, folder):
+    def judged(version):
+        scan = Scan(model_of(version), image_of(version.project.slides.get(name=name)), folder / f"scan-{version.pk}")
+        return list(scan.regions(scan.cells)), scan.finish()
+
+    def figures(version):
+        return [each["value"]["estimate"] for each in version.evaluation["metrics"]]
+
+    project, file = there.project, exported(there, folder / "model.zip")
+    names, contents = project.slides.values_list("name", flat=True), b"".join(members_of(file).values())
+    assert not [name for name in names if name.encode() in contents]
+    copy, name = import_archive(archive_of(project, folder / "project.zip")), max(names)
+    here = imported(copy, file)
+    assert judged(there) == judged(copy.versions.get(number=there.number)) == judged(here)
+    assert figures(here) == figures(there)
+    proposal = propose_round(copy, there.card["method"])
+    assert (proposal.earlier, proposal.plans("quick").keys()) == (here, there.card["plans"].keys())
