@@ -13,6 +13,7 @@ from coverslip.projects.classes import add_class, update_class
 from coverslip.projects.creation import create_project, update_project
 from coverslip.slides.exposure import note_exposure
 from coverslip_site.demo.fluorescence import field
+from coverslip_site.erasure.erasing import erase
 from tests.helpers import add_slide, at_once, picture, save_png, train, work
 from tests.plugins import BrightnessScorer
 from tests.studies.helpers import opened
@@ -125,6 +126,11 @@ def test_two_workers_share_a_round_whose_page_and_queue_show_the_ensemble(cast, 
     work()
     [first] = take_spots(project=project, by=cast.admin)
     assert (first.slide, "labelled negative, but the model gives positive" in first.reason) == (taught[0], True)
+
+    version, source = project.versions.get(), project.slides.get(pk=examples[0]["slide_id"])
+    wait_for(erase(subject=source.case, by=None))
+    left = "".join(each.read_text() for each in (version.folder / "classifier").glob("*/[!.]*.json"))
+    assert (source.name in left, f'"{examples[0]["slide_id"]}"' in left) == (False, False)
 
 
 @pytest.mark.slow

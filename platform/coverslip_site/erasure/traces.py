@@ -10,13 +10,14 @@ from typing import Any
 from django.db import connection, transaction
 
 from coverslip.checksums import record_checksums
+from coverslip.errors import CoverslipError
 from coverslip.files import write_json
 from coverslip.imaging.tile_pyramid import close_vanished
 from coverslip.projects.access import lock
 from coverslip.projects.models import Project
 from coverslip.slides.models import Slide
 from coverslip_site.erasure.names import Names
-from training.methods.stored import ABOUT_SLIDES, CARD_FILE
+from training.methods.stored import CARD_FILE, parts_of
 from training.models import ModelVersion
 
 TABLES = (".csv", ".tsv", ".txt", ".json")
@@ -49,10 +50,12 @@ def clean_version(version: ModelVersion) -> None:
     touched = [path for path in touched if not (path.parent == folder / "pictures" and path.name in shown)]
     for path in touched:
         remove(path)
-    for name, stand_in in ABOUT_SLIDES.items():
-        for path in list(folder.rglob(name)):
-            write_json(path, stand_in)
-            touched.append(path)
+    with suppress(CoverslipError):  # its method is no longer installed, so nobody can name its files
+        for part in parts_of(version.card):
+            for name, stand_in in part.about_slides.items():
+                for path in list((folder / part.name).rglob(name)):
+                    write_json(path, stand_in)
+                    touched.append(path)
     write_json(folder / CARD_FILE, version.card)
     record_checksums(folder, CARD_FILE, *(path.relative_to(folder).as_posix() for path in touched))
 
