@@ -27,13 +27,13 @@ class Measured:
     peak_mb: float
 
 
-def environment_for(home: Path) -> dict[str, str]:
-    return os.environ | {"COVERSLIP_HOME": str(home), "DATABASE_URL": "", "BROKER_URL": ""}
+def environment_for(home: Path, database_url: str = "") -> dict[str, str]:
+    return os.environ | {"COVERSLIP_HOME": str(home), "DATABASE_URL": database_url, "BROKER_URL": ""}
 
 
-def _start(home: Path, *arguments: object) -> subprocess.Popen[str]:
+def _start(home: Path, *arguments: object, database_url: str = "") -> subprocess.Popen[str]:
     command = [str(Path(sys.executable).with_name("coverslip")), *map(str, arguments)]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment_for(home))
+    return subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment_for(home, database_url))
 
 
 @contextmanager
@@ -51,10 +51,10 @@ def demo(home: Path) -> Iterator[Measured]:
             process.send_signal(signal.SIGINT)
 
 
-def coverslip(home: Path, *arguments: object) -> Measured:
+def coverslip(home: Path, *arguments: object, database_url: str = "") -> Measured:
     """With no worker alive, the command does all the work in its own process, so its peak memory is the whole."""
     started = time.perf_counter()
-    with _start(home, *arguments, "--json") as process:
+    with _start(home, *arguments, "--json", database_url=database_url) as process:
         assert process.stdout
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)

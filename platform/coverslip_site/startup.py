@@ -5,6 +5,10 @@ import os
 
 import django
 
+from coverslip.errors import CoverslipError
+
+MIGRATE_LOCK, RESTORING_FILE = "migrate.lock", "restoring.json"
+
 
 def set_up_django() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "coverslip_site.settings")
@@ -18,11 +22,13 @@ def migrate() -> None:
     """Bring the database up to date, one process at a time."""
     import filelock
     from django.conf import settings
-    from django.core.management import call_command
-    from django.db import connection
-    from django.db.migrations.executor import MigrationExecutor
 
-    with filelock.FileLock(settings.HOME / "migrate.lock"):
-        executor = MigrationExecutor(connection)
-        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
-            call_command("migrate", verbosity=0, interactive=False)
+    from coverslip_site.upkeep import schema
+
+    if (settings.HOME / RESTORING_FILE).exists():
+        raise CoverslipError(
+            f"A restore into {settings.HOME} has not finished. Wait for it, or run `coverslip restore` again."
+        )
+    with filelock.FileLock(settings.HOME / MIGRATE_LOCK):
+        if schema.is_behind():
+            schema.migrate_to_the_end()

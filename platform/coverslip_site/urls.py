@@ -13,6 +13,7 @@ from coverslip_site.routes import (
     screening,
     studies,
     training,
+    upkeep,
     uploads,
 )
 
@@ -25,6 +26,7 @@ SUBJECTS = (
     agreement,
     gallery,
     screening,
+    upkeep,
     uploads,
     exchange,
     archives,

@@ -22,6 +22,7 @@ from tests.site.routes import (
     screening,
     studies,
     training,
+    upkeep,
     uploads,
 )
 from tests.site.routes.roles import ANYONE, MARKUP, METHODS, READER
@@ -35,6 +36,7 @@ SUBJECTS = (
     agreement,
     gallery,
     screening,
+    upkeep,
     uploads,
     exchange,
     archives,
@@ -42,7 +44,13 @@ SUBJECTS = (
     privacy,
 )
 ROUTES = {route: allowed for subject in SUBJECTS for route, allowed in subject.ROUTES.items()}
-FOR_SITE_ADMINS = ("api/projects/", "api/project-imports/", "project-imports/<int:pk>/", *accounts.MANAGING)
+FOR_SITE_ADMINS = (
+    "api/projects/",
+    "api/project-imports/",
+    "project-imports/<int:pk>/",
+    *accounts.MANAGING,
+    *upkeep.ROUTES,
+)
 
 
 def routes_of(patterns, prefix=""):

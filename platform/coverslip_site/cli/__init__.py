@@ -13,7 +13,18 @@ def main() -> None:
 
     from django.core import management
 
-    from coverslip_site.cli import agreement, archives, erasure, exchange, models, people, servers, setup, slides  # noqa: F401
+    from coverslip_site.cli import (
+        agreement,
+        archives,
+        erasure,
+        exchange,
+        models,
+        people,
+        servers,
+        setup,
+        slides,
+        upkeep,
+    )
     from coverslip_site.cli.base import coverslip
 
     if len(sys.argv) > 1 and sys.argv[1] not in coverslip.commands and sys.argv[1] in management.get_commands():

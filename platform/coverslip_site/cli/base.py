@@ -30,7 +30,7 @@ def coverslip() -> None:
     """Annotate microscope slides, train models on the labels and correct their overlays."""
 
 
-def command(name: str) -> Callable[[Callable[..., Result | None]], click.Command]:
+def command(name: str, *, migrates: bool = True) -> Callable[[Callable[..., Result | None]], click.Command]:
     """A command returns its result: `summary`, and optionally `notes` and the files that `failed`."""
 
     def register(function: Callable[..., Result | None]) -> click.Command:
@@ -39,7 +39,8 @@ def command(name: str) -> Callable[[Callable[..., Result | None]], click.Command
         def run(as_json: bool, **options: Any) -> None:
             interrupt_on_signals()
             try:
-                migrate()
+                if migrates:
+                    migrate()
                 result = function(**options)
             except (CoverslipError, OperationalError) as error:
                 message = " ".join(str(error).split())

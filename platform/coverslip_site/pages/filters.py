@@ -1,8 +1,10 @@
 """Template filters, available in every template."""
 
+import re
 from typing import Any
 
 from django import template
+from django.utils.html import escape
 from django.utils.safestring import SafeString, mark_safe
 
 from coverslip import wording
@@ -27,6 +29,12 @@ def percent(fraction: float | None) -> str:
 @register.filter
 def figure(value: float | None) -> str:
     return "undefined" if value is None else f"{value:.2f}"
+
+
+@register.filter
+def with_code(text: str) -> SafeString:
+    """For sentences that a command prints too, which set commands in backticks."""
+    return mark_safe(re.sub("`(.+?)`", r"<code>\1</code>", escape(text)))
 
 
 @register.filter

@@ -1,0 +1,110 @@
+"""Time and memory of backup, restore and doctor for a large table, and how long saves wait during the backup.
+
+python -m benchmarks.backup [--findings N] [--tiles N]. All data is synthetic.
+"""
+
+import argparse
+import json
+import math
+import os
+import random
+import sqlite3
+import tempfile
+import threading
+import time
+from contextlib import closing
+from pathlib import Path
+
+from PIL import Image
+
+from benchmarks.harness import Measured, coverslip, environment_for, report
+from benchmarks.rig.services import Postgres
+from coverslip_site.startup import set_up_django
+
+VERTICES = 24
+
+
+def fill(home: Path, findings: int, tiles: int) -> None:
+    """One prediction gets them all, since neither the tables' nor the files' code cares whose they are."""
+    Image.new("RGB", (64, 64)).save(picture := home.with_name("slide.png"))
+    coverslip(home, "create-project", "Large", "--template", "nail-histology")
+    coverslip(home, "import-slides", "Large", picture)
+    os.environ.update(environment_for(home))
+    set_up_django()
+    from django.db import connection, transaction
+
+    from coverslip.checksums import record_checksums
+    from coverslip.slides.models import Slide
+
+    slide, dice = Slide.objects.get(), random.Random(0)
+    version = slide.project.versions.create(number=1, card={}, evaluation={})
+    prediction = version.predictions.create(slide=slide, scale=1, levels=1, regions=1, call="positive")
+    prediction.folder.mkdir(parents=True)
+    for number in range(tiles):
+        (prediction.folder / f"{number}.png").write_bytes(dice.randbytes(3000))
+    for folder in (version.folder, prediction.folder):
+        record_checksums(folder)
+    ring = [(9 * math.cos(at * math.tau / VERTICES), 9 * math.sin(at * math.tau / VERTICES)) for at in range(VERTICES)]
+    owners = prediction.pk, slide.project.classes.all()[0].pk
+
+    def row() -> tuple[object, ...]:
+        x, y = dice.uniform(9, 1e5), dice.uniform(9, 6e4)
+        points = [[round(x + dx, 2), round(y + dy, 2)] for dx, dy in (*ring, ring[0])]
+        return *owners, dice.random(), json.dumps({"type": "Polygon", "coordinates": [points]}), x, y, x + 9, y + 9
+
+    columns = "prediction_id, shape_class_id, score, geometry, x0, y0, x1, y1, faint"
+    with transaction.atomic(), connection.cursor() as cursor:
+        cursor.executemany(
+            f"INSERT INTO training_finding ({columns}) VALUES ({'%s, ' * 8}0)", (row() for _ in range(findings))
+        )
+    connection.close()
+
+
+def backup_while_saving(home: Path, folder: Path) -> tuple[Measured, float]:
+    """With the longest time that a small write took, of twenty a second."""
+    done, waits = threading.Event(), []
+
+    def keep_saving() -> None:
+        with closing(sqlite3.connect(home / "coverslip.sqlite3", timeout=60, isolation_level=None)) as database:
+            while not done.wait(0.05):
+                started = time.perf_counter()
+                database.execute("UPDATE slides_slide SET edits = edits + 1")
+                waits.append(time.perf_counter() - started)
+
+    (saver := threading.Thread(target=keep_saving)).start()
+    try:
+        measured = coverslip(home, "backup", folder)
+    finally:
+        done.set()
+        saver.join()
+    return measured, round(max(waits), 2)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--findings", type=int, default=2_000_000)
+    parser.add_argument("--tiles", type=int, default=20_000)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name, Postgres() as postgres:
+        home, folder, url = Path(name, "home"), Path(name, "backup"), postgres.new_database()
+        fill(home, options.findings, options.tiles)
+        first, longest_save = backup_while_saving(home, folder)
+        steps = {
+            "backup": first,
+            "second_backup": coverslip(home, "backup", folder),
+            "doctor": coverslip(home, "doctor"),
+            "restore": coverslip(Path(name, "sqlite"), "restore", folder),
+            "restore_on_postgresql": coverslip(Path(name, "postgres"), "restore", folder, database_url=url),
+            "backup_of_postgresql": coverslip(Path(name, "postgres"), "backup", folder, database_url=url),
+        }
+        report(
+            **vars(options),
+            database_mb=round((home / "coverslip.sqlite3").stat().st_size / 1e6),
+            backup_mb=round(sum(path.stat().st_size for path in folder.rglob("*")) / 1e6),
+            longest_save_seconds=longest_save,
+            **{step: {"seconds": each.seconds, "peak_mb": each.peak_mb} for step, each in steps.items()},
+        )
+
+
+if __name__ == "__main__":
+    main()

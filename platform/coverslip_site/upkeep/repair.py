@@ -1,0 +1,61 @@
+"""Putting damaged files right: from a backup, where it has the very content, and predictions by making them again."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from django.db import transaction
+
+from coverslip.checksums import CHECKSUMS_FILE, read_checksums
+from coverslip.errors import CoverslipError
+from coverslip.projects.access import lock
+from coverslip.slides.models import Slide
+from coverslip_site.upkeep.holdings import Holding
+from coverslip_site.upkeep.inspecting import Condition, condition_of
+from coverslip_site.upkeep.placing import place_file
+from coverslip_site.upkeep.store import Listing, Store
+from training.predictions import forget_predictions, request_predictions
+
+
+def repair(found: dict[Holding, Condition], backup: Path | None) -> list[str]:
+    """Brings `found` up to date, and returns a sentence for each thing that it did or could not do."""
+    store, done = backup and Store(backup), []
+    folders = store.whole_manifest().folders if store else {}
+    for holding in [holding for holding, condition in found.items() if condition.flawed and holding.finished]:
+        if store and holding.name in folders:
+            _take_from(store, store.document(folders[holding.name]), holding, found[holding])
+            found[holding] = condition_of(holding, hashing=True)
+            if not found[holding].flawed:
+                done.append(f"{holding.title} has been repaired from the backup.")
+    for holding in [holding for holding, condition in found.items() if condition.flawed]:
+        if holding.kind == "prediction":
+            try:
+                _predict_again(holding)
+                found[holding] = Condition()
+                done.append(f"{holding.title} has been dropped. A worker will predict the slide again.")
+            except CoverslipError as error:
+                done.append(f"{holding.title} cannot be made again. {error}")
+    return done
+
+
+def _take_from(store: Store, listing: Listing, holding: Holding, condition: Condition) -> None:
+    hashes = listing.get(CHECKSUMS_FILE)
+    if condition.missing == [CHECKSUMS_FILE] and isinstance(hashes, dict) and store.is_whole(hashes["sha256"]):
+        place_file(store, hashes, holding.path / CHECKSUMS_FILE)
+        condition = condition_of(holding, hashing=True)
+    recorded = read_checksums(holding.path) or {}
+    for name in (name for name in (*condition.missing, *condition.changed) if name in recorded and name in listing):
+        entry, path = listing[name], holding.path / name
+        if isinstance(entry, str):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with suppress(FileExistsError):
+                path.symlink_to(entry)
+        elif entry["sha256"] == recorded[name] and store.is_whole(entry["sha256"]):
+            place_file(store, entry, path)
+
+
+@transaction.atomic
+def _predict_again(holding: Holding) -> None:
+    if slide := Slide.objects.filter(predictions=holding.pk).first():
+        lock(slide.project)
+        forget_predictions(slide)
+        request_predictions(slide.project, parent=None)

@@ -1,0 +1,62 @@
+"""What an installation holds, read without any of the backup's code."""
+
+import hashlib
+from contextlib import contextmanager
+
+import dj_database_url
+from django.apps import apps
+from django.db import connections
+from django.db.models import JSONField, Q
+from django.db.utils import ConnectionHandler
+
+from tests.installation import Installation
+
+
+def installation_in(folder, **environment):
+    folder.mkdir(exist_ok=True)
+    return Installation(folder, **environment)
+
+
+@contextmanager
+def database_of(installation):
+    url = installation.environment.get("DATABASE_URL") or f"sqlite:///{installation.folder}/home/coverslip.sqlite3"
+    connections["other"] = other = ConnectionHandler({"default": dj_database_url.parse(url)})["default"].copy("other")
+    try:
+        yield "other"
+    finally:
+        other.close()
+        del connections["other"]
+
+
+def rows_in(database="default"):
+    """Of every table. Each JSON column comes with whether it is SQL's null."""
+    tables = {}
+    for model in apps.get_models(include_auto_created=True):
+        columns = model._meta.concrete_fields
+        nulls = {f"no_{each.name}": Q(**{f"{each.name}__isnull": True}) for each in columns if type(each) is JSONField}
+        rows = model._base_manager.using(database).values(*(each.attname for each in columns), **nulls)
+        tables[model._meta.label_lower] = {row[model._meta.pk.attname]: row for row in rows}
+    return tables
+
+
+def rows_of(installation):
+    with database_of(installation) as database:
+        return rows_in(database)
+
+
+def files_in(home):
+    """Hashes, or the targets of links. Caches and locks are left out."""
+    tops = ("slides", "models", "predictions", "jobs", "uploads")
+    return {
+        path.relative_to(home): path.readlink() if path.is_symlink() else hashlib.sha256(path.read_bytes()).hexdigest()
+        for top in tops
+        for path in (home / top).rglob("*")
+        if not path.is_dir() and path.suffix != ".lock" and "cache" not in path.relative_to(home).parts
+    }
+
+
+def damage(path):
+    """One bit, as a disk would lose it."""
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2] ^= 1
+    path.write_bytes(content)
