@@ -13,7 +13,7 @@ def main() -> None:
 
     from django.core import management
 
-    from coverslip_site.cli import (
+    from coverslip_site.cli import (  # noqa: F401
         agreement,
         archives,
         erasure,
