@@ -8,6 +8,8 @@ import itertools
 import random
 import time
 from collections import Counter
+from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +20,9 @@ from benchmarks.rig.services import Service, eventually
 from benchmarks.rig.site import Process, Site, site_in
 
 PEOPLE = 10
-STALE_SECONDS = "12"  # in place of 30, so that jobs come back between two kills of the worker
+STALE_SECONDS = "9"  # in place of 30, to shorten the run
+WORKERS = "SELECT id FROM jobs_worker"
+FIRST_ATTEMPT_SINCE = "AND crashes = 0 AND queue <> 'short' AND started_at > '{:%Y-%m-%d %H:%M:%S}'"
 REPEATED_FINDINGS = """
     SELECT 1 FROM training_finding GROUP BY prediction_id, shape_class_id, x0, y0, x1, y1 HAVING count(*) > 1
 """
@@ -30,27 +34,34 @@ def kill_in_turn(site: Site, kills: int, request: dict[str, Any], *, gap: float,
     admin, project, dice = Browser(site.port, seeded["admin"]), f"projects/{seeded['project']}/", random.Random(0)
     victims: dict[str, Process | Service] = {"web": site.start_web(), "worker": site.start("worker"), **site.services}
     killed, interrupted = Counter[str](), Counter[str]()
+    worker_started = datetime.now(UTC)
     site.wait_until_ready()
 
-    def is_running() -> bool:
+    def running(condition: str = "") -> bool:
         """Asks for more work whenever there is none."""
         if not site.rows("SELECT id FROM jobs_job WHERE state IN ('queued', 'running')"):
             status, answer = admin.insist("POST", f"{project}rounds/", request)
-            assert status in (201, 202), answer
+            assert status == 202, answer
             admin.insist("POST", f"{project}annotation-exports/", {})
-        return bool(site.rows("SELECT id FROM jobs_job WHERE state = 'running'"))
+        return bool(site.rows(f"SELECT id FROM jobs_job WHERE state = 'running' {condition}"))
 
     with annotating(site, seeded, pause) as ledger:
         for name in itertools.islice(itertools.cycle(victims), kills):
-            is_running()
-            time.sleep(dice.uniform(gap / 2, gap))
-            if name in ("worker", "postgres"):
-                eventually(is_running, 120)
-            interrupted[name] += is_running()
+            running()
+            time.sleep(dice.uniform(0, gap))
+            # Two times in three a job that has lost its worker may finish. The third, it loses the next one too.
+            if name == "worker" and killed[name] % 3 != 2:
+                eventually(partial(running, FIRST_ATTEMPT_SINCE.format(worker_started)), 300)
+                time.sleep(dice.uniform(0, gap))
+            interrupted[name] += running()
+            before = site.rows(WORKERS)
             victims[name].kill()
             killed[name] += 1
             victims[name].start()
             eventually(site.health, 120)
+            if name == "worker":
+                worker_started = datetime.now(UTC)
+                eventually(lambda known=before: len(site.rows(WORKERS)) > len(known), 120)  # type: ignore[misc]
     site.wait_for_jobs(600)
     return {
         **ledger.audit(site),
@@ -73,8 +84,7 @@ def main() -> None:
     options = parser.parse_args()
     began = time.perf_counter()
     with site_in(options.folder, cluster=not options.sqlite, COVERSLIP_JOB_STALE_SECONDS=STALE_SECONDS) as site:
-        gap = 12 if options.sqlite else 6  # either way, the worker has about as long between its deaths
-        figures = kill_in_turn(site, options.kills, {"preset": "quick", "minutes": 0.05}, gap=gap, pause=0.7)
+        figures = kill_in_turn(site, options.kills, {"preset": "quick", "minutes": 0.03}, gap=6, pause=0.7)
         report(**figures, doctor=site.run("doctor")["summary"], seconds=round(time.perf_counter() - began))
 
 

@@ -11,6 +11,7 @@ from benchmarks.rig.services import Postgres, Redis, postgres_program
 from coverslip.accounts.models import User
 from coverslip.audit.events import sittings
 from coverslip.projects.creation import create_project
+from coverslip_site.upkeep.pairing import mark_in_use
 from tests.helpers import SHARED, add_slide, picture, require
 from training.methods import registry
 
@@ -68,6 +69,7 @@ def plugin_folder(tmp_path_factory) -> Path:
 def home(transactional_db, settings, tmp_path, plugin_folder, monkeypatch):
     settings.HOME = tmp_path / "home"
     (settings.HOME / "uploads").mkdir(parents=True)
+    mark_in_use()
     monkeypatch.syspath_prepend(plugin_folder)
     sittings.clear()
     registry.installed.cache_clear()

@@ -97,7 +97,13 @@ class Postgres(Service):
 
     def __init__(self, *settings: str, under: Path | None = None) -> None:
         super().__init__(under=under)
-        self.settings = [f"port={self.port}", "listen_addresses=127.0.0.1", "unix_socket_directories=", *settings]
+        self.settings = [
+            f"port={self.port}",
+            "listen_addresses=127.0.0.1",
+            "unix_socket_directories=",
+            "timezone=UTC",
+            *settings,
+        ]
         self.settings += ["dynamic_shared_memory_type=mmap"]  # in its folder, so that killing it leaves nothing behind
         options = ["-D", "data", "-U", "coverslip", "-A", "trust", "-E", "UTF8", "--locale", "C.UTF-8", "--no-sync"]
         command = [str(postgres_program("initdb")), *options]

@@ -24,11 +24,15 @@ def migrate() -> None:
     from django.conf import settings
 
     from coverslip_site.upkeep import schema
+    from coverslip_site.upkeep.pairing import require_pair
 
     if (settings.HOME / RESTORING_FILE).exists():
         raise CoverslipError(
             f"A restore into {settings.HOME} has not finished. Wait for it, or run `coverslip restore` again."
         )
     with filelock.FileLock(settings.HOME / MIGRATE_LOCK):
+        require_pair()
+        if schema.unknown_migrations():
+            raise CoverslipError("A newer Coverslip has used this database. Install that version here too.")
         if schema.is_behind():
             schema.migrate_to_the_end()

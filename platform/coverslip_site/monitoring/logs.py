@@ -14,7 +14,7 @@ from typing import Any
 
 FIELDS = ("route", "method", "status", "seconds", "user", "job", "kind", "attempt", "outcome", "child")
 # Other libraries write their values, and so perhaps a file's name, into the message itself.
-KNOWN_MESSAGES = ("coverslip", "annotations", "training", "studies", "gunicorn", "celery.worker", "django.request")
+KNOWN_MESSAGES = ("coverslip", "annotations", "training", "studies", "gunicorn", "celery.worker")
 
 
 class JsonLines(logging.Formatter):
@@ -33,6 +33,8 @@ class JsonLines(logging.Formatter):
 
 
 def _message(record: logging.LogRecord) -> str:
+    if record.name == "django.request":
+        return "A request failed"
     if record.name == "py.warnings":
         return ": ".join(record.getMessage().split(": ")[:2])  # its place and its category
     if not record.name.startswith(KNOWN_MESSAGES) or not isinstance(record.msg, str):

@@ -1,5 +1,6 @@
 """One Celery worker for some queues: `python -m coverslip_site.processes.worker QUEUE... [gpu]`."""
 
+import math
 import os
 import sys
 import warnings
@@ -18,7 +19,7 @@ def main(listens_to: list[str]) -> None:
     from django.conf import settings
 
     from coverslip.jobs.models import Queue
-    from coverslip.jobs.persistence import repeating
+    from coverslip.jobs.persistence import patiently, repeating
     from coverslip.jobs.queue import GPU_WORKERS, WAKE_TASK
     from coverslip.jobs.running import HEARTBEAT_SECONDS
     from coverslip.jobs.workers import Lane
@@ -47,7 +48,7 @@ def main(listens_to: list[str]) -> None:
     warnings.simplefilter("ignore", SecurityWarning)  # about running as root; a message here carries nothing
     limit_idle_transactions()
     when_parent_lets_go(end)
-    lane.show_life()
+    patiently(lane.show_life, math.inf)
     with repeating(lane.show_life, HEARTBEAT_SECONDS), ExitStack() as chores:
         if Queue.SHORT in lane.queues:
             chores.enter_context(repeating(start_due_rounds, DUE_ROUNDS_SECONDS))

@@ -13,16 +13,15 @@ from django.conf import settings
 from django.db import DataError, IntegrityError, connection, transaction
 from django.utils import timezone
 
-from coverslip.accounts.models import User
 from coverslip.errors import CoverslipError
 from coverslip.files import read_json, replacing, write_json
 from coverslip.jobs.models import Job, Queue, State, Worker
 from coverslip.jobs.queue import worker_alive
-from coverslip.projects.models import Project
 from coverslip.wording import counted, in_bytes, listed
 from coverslip_site.startup import MIGRATE_LOCK, RESTORING_FILE
 from coverslip_site.upkeep import schema
 from coverslip_site.upkeep.holdings import TOP_FOLDERS, with_bar
+from coverslip_site.upkeep.pairing import database_has_data, mark_in_use
 from coverslip_site.upkeep.placing import ASIDE, SQLITE_FILES, place_files, set_aside
 from coverslip_site.upkeep.sequences import continue_after
 from coverslip_site.upkeep.store import Listing, Manifest, Store
@@ -69,6 +68,7 @@ def restore(folder: Path, *, in_place: bool = False) -> dict[str, Any]:
         resumed = Job.objects.filter(state=State.RUNNING).exclude(heartbeat_at=None)
         resumed.filter(cancel_requested=True).update(state=State.CANCELLED, finished_at=timezone.now())
         resumed.update(state=State.QUEUED, message="")
+        mark_in_use()
         os.sync()
         marker.unlink()
     return _result(manifest, files, missing_links)
@@ -101,7 +101,7 @@ def _require_empty_database() -> None:
     tables = connection.introspection.table_names()
     if Worker._meta.db_table in tables and any(map(worker_alive, Queue.values)):
         raise CoverslipError("This installation is running. Stop its server and its workers first.")
-    if any(model._meta.db_table in tables and model._base_manager.exists() for model in (User, Project)):
+    if database_has_data():
         own = "" if connection.vendor == "sqlite" else " and DATABASE_URL to an empty database"
         raise CoverslipError(
             f"This installation has data, which a restore never overwrites. Set COVERSLIP_HOME to a new folder{own}."

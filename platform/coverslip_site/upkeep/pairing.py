@@ -1,0 +1,36 @@
+"""Folders are named by ids, so a database beside the wrong home folder would take another's files for its own."""
+
+from django.conf import settings
+from django.db import connection
+
+from coverslip.accounts.models import User
+from coverslip.errors import CoverslipError
+from coverslip.projects.models import Project
+
+IN_USE_FILE = "in-use"
+
+
+def database_has_data() -> bool:
+    tables = connection.introspection.table_names()
+    return any(model._meta.db_table in tables and model._base_manager.exists() for model in (User, Project))
+
+
+def require_pair() -> None:
+    home = settings.HOME
+    if not database_has_data():
+        if any(home.glob("slides/*/*")):
+            raise CoverslipError(
+                f"{home} holds slides, but the database is empty. Set DATABASE_URL as it was, or COVERSLIP_HOME to a "
+                "new folder. To change databases, use `coverslip backup` and `coverslip restore`."
+            )
+    elif connection.vendor != "sqlite" and not (home / IN_USE_FILE).exists():
+        raise CoverslipError(
+            f"The database is in use, but {home} is not its home folder. Mount the shared folder, and set "
+            "COVERSLIP_HOME to it."
+        )
+    mark_in_use()
+
+
+def mark_in_use() -> None:
+    if not (marker := settings.HOME / IN_USE_FILE).exists():
+        marker.touch()
