@@ -1,6 +1,8 @@
 """The `coverslip` command. Django's own commands (check, shell, makemigrations, ...) work through it too."""
 
+import pkgutil
 import sys
+from importlib import import_module
 
 from coverslip_site.startup import set_up_django
 
@@ -13,20 +15,10 @@ def main() -> None:
 
     from django.core import management
 
-    from coverslip_site.cli import (  # noqa: F401
-        agreement,
-        archives,
-        erasure,
-        exchange,
-        models,
-        people,
-        servers,
-        setup,
-        slides,
-        upkeep,
-    )
     from coverslip_site.cli.base import coverslip
 
+    for module in pkgutil.iter_modules(__path__):  # each registers its commands
+        import_module(f"{__name__}.{module.name}")
     if len(sys.argv) > 1 and sys.argv[1] not in coverslip.commands and sys.argv[1] in management.get_commands():
         management.execute_from_command_line()
     else:
