@@ -12,8 +12,10 @@ import sqlite3
 import tempfile
 import threading
 import time
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 from PIL import Image
 
@@ -21,7 +23,7 @@ from benchmarks.harness import Measured, coverslip, environment_for, report
 from benchmarks.rig.services import Postgres
 from coverslip_site.startup import set_up_django
 
-VERTICES = 24
+VERTICES, AT_ONCE = 24, 1000
 
 
 def fill(home: Path, findings: int, tiles: int) -> None:
@@ -47,16 +49,16 @@ def fill(home: Path, findings: int, tiles: int) -> None:
     ring = [(9 * math.cos(at * math.tau / VERTICES), 9 * math.sin(at * math.tau / VERTICES)) for at in range(VERTICES)]
     owners = prediction.pk, slide.project.classes.all()[0].pk
 
-    def row() -> tuple[object, ...]:
+    def row() -> tuple[Any, ...]:
         x, y = dice.uniform(9, 1e5), dice.uniform(9, 6e4)
         points = [[round(x + dx, 2), round(y + dy, 2)] for dx, dy in (*ring, ring[0])]
         return *owners, dice.random(), json.dumps({"type": "Polygon", "coordinates": [points]}), x, y, x + 9, y + 9
 
     columns = "prediction_id, shape_class_id, score, geometry, x0, y0, x1, y1, faint"
     with transaction.atomic(), connection.cursor() as cursor:
-        cursor.executemany(
-            f"INSERT INTO training_finding ({columns}) VALUES ({'%s, ' * 8}0)", (row() for _ in range(findings))
-        )
+        for done in range(0, findings, AT_ONCE):
+            rows = [row() for _ in range(min(AT_ONCE, findings - done))]
+            cursor.executemany(f"INSERT INTO training_finding ({columns}) VALUES ({'%s, ' * 8}0)", rows)
     connection.close()
 
 
@@ -87,7 +89,8 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name, Postgres() as postgres:
         home, folder, url = Path(name, "home"), Path(name, "backup"), postgres.new_database()
-        fill(home, options.findings, options.tiles)
+        with ProcessPoolExecutor(1) as pool:  # a child's peak memory starts from its parent's
+            pool.submit(fill, home, options.findings, options.tiles).result()
         first, longest_save = backup_while_saving(home, folder)
         steps = {
             "backup": first,

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 from django.conf import settings
 from django.db import DEFAULT_DB_ALIAS
@@ -27,7 +27,7 @@ class Holding:
     """A folder, or the one file of an upload, that belongs to a row. A `finished` one has its checksums."""
 
     kind: Literal["slide", "version", "prediction", "work"]
-    pk: object
+    pk: Any
     path: Path
     title: str
     finished: bool = False

@@ -28,20 +28,23 @@ def database_of(installation):
         del connections["other"]
 
 
-def rows_in(database="default"):
-    """Of every table. Each JSON column comes with whether it is SQL's null."""
+def rows_in(database="default", only=None):
+    """Of every table, or `only` of some (table, column). Each JSON column comes with whether it is SQL's null."""
     tables = {}
     for model in apps.get_models(include_auto_created=True):
-        columns = model._meta.concrete_fields
+        table = model._meta.db_table
+        columns = [
+            each for each in model._meta.concrete_fields if not only or each.primary_key or (table, each.column) in only
+        ]
         nulls = {f"no_{each.name}": Q(**{f"{each.name}__isnull": True}) for each in columns if type(each) is JSONField}
         rows = model._base_manager.using(database).values(*(each.attname for each in columns), **nulls)
         tables[model._meta.label_lower] = {row[model._meta.pk.attname]: row for row in rows}
     return tables
 
 
-def rows_of(installation):
+def rows_of(installation, only=None):
     with database_of(installation) as database:
-        return rows_in(database)
+        return rows_in(database, only)
 
 
 def files_in(home):
