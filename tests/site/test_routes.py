@@ -50,6 +50,7 @@ FOR_SITE_ADMINS = (
     "project-imports/<int:pk>/",
     *accounts.MANAGING,
     *upkeep.ROUTES,
+    *privacy.FOR_SITE_ADMINS,
 )
 
 
@@ -101,9 +102,7 @@ def test_each_role_reaches_exactly_its_routes(role, address, cast, signed_in):
                 assert asks_to_sign_in, what
             else:
                 is_personal = "tokens" in route or allowed[method] == READER
-                knows_it_exists = route in FOR_SITE_ADMINS + privacy.FOR_SITE_ADMINS or (
-                    role == "annotator" and not is_personal
-                )
+                knows_it_exists = route in FOR_SITE_ADMINS or (role == "annotator" and not is_personal)
                 assert status == (403 if knows_it_exists else 404), what
             policy = answer.headers["Content-Security-Policy"]
             assert "default-src 'none'" in policy, what

@@ -60,6 +60,12 @@ SENTENCES = {
     "created user": "Made an account for {subject}",
     "signed in": "Signed in by {way}, from {address}",
     "was locked out": "Was locked out after too many wrong tries ({at})",
+    "reset password": "Set a new password for {subject}",
+    "created reset link": "Made a link for {subject} to choose a new password",
+    "granted site admin": "Made {subject} a site admin",
+    "withdrew site admin": "Made {subject} an ordinary user",
+    "deactivated user": "Closed the account of {subject}",
+    "reactivated user": "Reopened the account of {subject}",
     "revoked token": "Revoked an API token of {user}",
     "deleted class": "Deleted the class {name}",
     "forbade folder": "Took back the permission for a folder",
@@ -91,6 +97,7 @@ DETAILS = {
     "cell_px": "cell size", "preset": "preset", "format": "format", "count": "cases", "shapes": "shapes",
     "name": "name", "colour": "colour", "key": "key", "is_target": "target", "question": "question",
     "sensitivity": "sensitivity", "gate_margin": "margin", "watched": "watched", "site_admin": "site admin",
+    "way": "by", "second_factor": "second factor", "address": "from",
 }  # fmt: skip
 
 
@@ -166,7 +173,8 @@ def _line(event: Event, names: _Names) -> Line:
     words = {name: names.of(*reference, event) for name, reference in _references(event).items()}
     wording = SENTENCES.get(event.action) or _usual_wording(event)
     sentence = wording.format_map(defaultdict(str, event.details | words | {"id": event.subject_id}))
-    if rest := [_detail(name, details[name]) for name in DETAILS if name in details and f"{{{name}}}" not in wording]:
+    rest = [_detail(name, details[name]) for name in DETAILS if name in details and f"{{{name}}}" not in wording]
+    if rest and event.action != "added class":
         sentence += f" ({', '.join(rest)})"
     if "case_id" in details:
         sentence += ", and moved it to another case"

@@ -209,7 +209,8 @@ def test_nothing_of_an_erased_case_is_left_and_all_else_goes_on(patient, project
     assert Job.objects.get(pk=job).result["notes"] == preview["notes"]
     said = "Versions 1 (promoted), 2 were tuned on it."
     assert said in preview["notes"]
-    assert said in admin.get(f"/projects/{project.pk}/audit/?case={patient.pk}").text
+    history = admin.get(f"/projects/{project.pk}/audit/?case={patient.pk}").text
+    assert (said in history, f"Imported slide no. {slides[0].pk} (deleted since)" in history) == (True, True)
     assert f"It was tuned on case no. {patient.pk}, which" in admin.get(f"/rounds/{project.rounds.last().pk}/").text
     assert "it lost 1 case to erasure" in admin.get(f"/api/studies/{closed.pk}/report/").text
     assert admin.get(f"/api/studies/{closed.pk}/results/").json()["percent_agreement"]["estimate"] == 1
