@@ -13,12 +13,15 @@ import pytest
 
 from annotations.labels import label_slide
 from coverslip.imaging.sources import Source
+from coverslip.jobs.running import wait_for
 from coverslip.projects.creation import create_project
 from coverslip.slides.importing import import_slide
 from coverslip.slides.manifest import Row
 from coverslip_site.archive import importing
+from coverslip_site.archive.contents import CARRIED, rows_of
 from coverslip_site.demo import fluorescence
 from coverslip_site.demo.stacks import make_stack
+from coverslip_site.erasure.erasing import erase
 from studies.readings import hand_in
 from studies.results import results_of
 from studies.stages import close_study, open_study, predict_cases
@@ -136,6 +139,7 @@ def test_it_goes_the_whole_circle(method, cast, signed_in, tmp_path):
     the_model_is_compared_with_readers(first, tested)
     the_queue_asks_and_the_next_round_meets_the_gate(first, new, by)
     it_judges_the_same_wherever_it_goes_and_can_go_on(first, tmp_path)
+    it_forgets_the_names_of_erased_cases(project, client)
 
 
 def the_round_reports_each_parts_gate_metric(version, client):
@@ -199,3 +203,18 @@ def it_judges_the_same_wherever_it_goes_and_can_go_on(there, folder):
     assert figures(here) == figures(there)
     proposal = propose_round(copy, there.card["method"])
     assert (proposal.earlier, proposal.plans("quick").keys()) == (here, there.card["plans"].keys())
+
+
+def it_forgets_the_names_of_erased_cases(project, client):
+    def named():
+        rows = (str(list(rows_of(table, project, every=True).values_list())) for table in CARRIED)
+        files = (each.read_text() for version in project.versions.all() for each in version.folder.rglob("*.json"))
+        text = "".join([*rows, *files])
+        return [case.name for case in cases if case.name in text]
+
+    cases = list(project.cases.filter(split_fixed=True))
+    assert len(named()) > 2
+    for case in cases:
+        wait_for(erase(subject=case, by=None))
+    assert named() == []
+    assert all("which was erased" in client.get(f"/rounds/{each.pk}/").text for each in project.rounds.all())

@@ -183,8 +183,8 @@ def _line(event: Event, names: _Names) -> Line:
     return Line(
         id=event.pk,
         at=event.at,
-        actor=event.actor and str(event.actor),
-        username=event.actor and event.actor.username,
+        actor=str(event.actor) if event.actor else None,
+        username=event.actor.username if event.actor else None,
         project=names.found.get(("project", str(event.project_id))),
         kind=event.kind,
         action=event.action,

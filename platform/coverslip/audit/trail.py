@@ -73,6 +73,6 @@ class Trail:
             case_ids = list(cases.filter(key=name_key(self.name)).values_list("pk", flat=True))
             named = Q(name__iexact=self.name)
         slide_ids = list(slides.filter(named | Q(case__in=case_ids)).values_list("pk", flat=True))
-        once_its_own = Event.objects.filter(case_id__in=case_ids).exclude(slide_id=None).order_by()
-        slide_ids += once_its_own.values_list("slide_id", flat=True).distinct()
+        once_its_own = Event.objects.filter(case_id__in=case_ids).order_by()
+        slide_ids += filter(None, once_its_own.values_list("slide_id", flat=True).distinct())
         return Q(slide_id__in=slide_ids) | Q(case_id__in=case_ids)

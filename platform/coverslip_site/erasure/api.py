@@ -45,7 +45,7 @@ class CaseErasure(Endpoint):
     model: ClassVar[type[Case] | type[Slide]] = Case
 
     def subject(self, pk: int) -> Case | Slide:
-        return self.fetch(self.model, pk, admin=True)  # type: ignore[return-value]
+        return self.fetch(self.model, pk, admin=True)
 
     @extend_schema(responses=ErasurePreviewSerializer)
     def get(self, request: Request, pk: int) -> Response:
