@@ -32,7 +32,10 @@ def lock_slide(slide: Slide) -> int:
 
     Sequence numbers therefore commit in order, and a client that asks for "all after n" misses none.
     """
-    return Slide.objects.select_for_update(no_key=True).values_list("edits", flat=True).get(pk=slide.pk)
+    edits = Slide.objects.select_for_update(no_key=True).filter(pk=slide.pk).values_list("edits", flat=True).first()
+    if edits is None:
+        raise CoverslipError("The slide has been erased.")
+    return edits
 
 
 def lock_layer(layer: Layer) -> int:

@@ -4,7 +4,9 @@ import io
 import json
 import re
 import zipfile
+from dataclasses import asdict
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import psutil
@@ -13,6 +15,7 @@ from click.testing import CliRunner
 from django.apps import apps
 from django.db import connection
 from django.db.models import CASCADE
+from django.urls import get_resolver
 from PIL import Image
 
 from annotations.blind.assigning import assign_slides, close_assignment, draft_assignment, open_assignment
@@ -21,6 +24,7 @@ from annotations.exporting import start_annotation_export
 from annotations.importing import start_annotation_import
 from annotations.labels import label_slide
 from annotations.models import Layer
+from coverslip.errors import CoverslipError
 from coverslip.jobs.models import Job
 from coverslip.jobs.queue import retry
 from coverslip.jobs.running import Run, claim
@@ -41,13 +45,13 @@ from coverslip_site.watching import look_at_watched_folders
 from studies.cases import add_cases
 from studies.stages import close_study
 from tests.helpers import add_slide, annotated_slide, class_id, draw, picture, save_png, train, work
-from tests.plugins import DarknessSegmenter
-from tests.site.test_routes import get_resolver, routes_of
+from tests.plugins import DarknessPredictor, DarknessSegmenter
+from tests.site.test_routes import routes_of
 from tests.studies.helpers import BOX, draft, labelled_slides, opened, place_of, reading_of, refusal, send, vote
 from training.crossvalidation import start_cross_validation
 from training.exchange.model_export import start_model_export
 from training.exchange.training_set import start_training_set_export
-from training.methods.ensemble.pictures import store_examples
+from training.methods.ensemble.pictures import EXAMPLES_FILE, shown_examples, store_examples
 from training.models import Round, Sighting
 from training.starting import start_round
 
@@ -100,8 +104,19 @@ def outline_of(slide, path):
     return [str(file)]
 
 
+def add_synthetic_example(version, source, ground, monkeypatch):
+    """As the ensemble keeps them: listed under one slide, and showing another."""
+    monkeypatch.setattr(DarknessSegmenter, "about_slides", {EXAMPLES_FILE: []})
+    source.image, folder = source, version.folder / "segmenter"
+    made = SimpleNamespace(pixels=marked_pixels(), places=[(9, 9)], label="positive", found_by="its outline")
+    made.source, made.ground = source, ground
+    store_examples([made], "poisson", folder)
+    version.evaluation["mistakes"] += map(asdict, shown_examples(folder, version.folder / "pictures"))
+    version.save(update_fields=["evaluation"])
+
+
 @pytest.fixture
-def patient(project, cast, home, settings, tmp_path):
+def patient(project, cast, home, settings, tmp_path, monkeypatch):
     """A validation case with two slides, in a project that has used all that it can."""
     settings.WATCH_SECONDS, admin = 0, cast.admin
     save_png(tmp_path / "scanner" / "Mueller-a.png", marked_pixels())
@@ -139,12 +154,7 @@ def patient(project, cast, home, settings, tmp_path):
     shape = first.shapes.first()
     project.cross_validations.update(guesses={f"shape-{shape.pk}": {"answer": "tinea", "scores": {}}})
     Sighting.objects.create(slide=first, version=2, edits=1, shape_class_id=class_id(project, "tinea"), sureness=1)
-    source, ground = Slide.objects.get(name="learnt.png"), first
-    pasted = {"pixels": marked_pixels(), "places": [(9, 9)], "label": "positive", "found_by": "its outline"}
-    source.image = source
-    store_examples(
-        [type("Made", (), pasted | {"source": source, "ground": ground})], "poisson", version.folder / "segmenter"
-    )
+    add_synthetic_example(version, Slide.objects.get(name="learnt.png"), first, monkeypatch)
 
     closed = opened(project, [first, *others], version=version)
     vote(closed, "A", "ppn")
@@ -252,6 +262,22 @@ def test_a_round_that_is_learning_from_it_stops_and_what_it_still_writes_goes_to
     assert traces_of(home) == set()
     assert "has been erased" in Job.objects.get(pk=started.job_id).cause
     assert train(project).card["learnt_from"] == ["other"]
+
+
+def test_a_prediction_or_a_stroke_under_way_leaves_nothing(learnt, project, cast, home, monkeypatch):
+    def predict(self, slide, region, usual=DarknessPredictor.predict):
+        output = usual(self, slide, region)
+        if slide.path == learnt.path:
+            erase(subject=learnt.case, by=None)
+        return output
+
+    train(project)
+    monkeypatch.setattr(DarknessPredictor, "predict", predict)
+    work()
+    assert (traces_of(home), (home / "predictions" / str(project.pk) / str(learnt.pk)).exists()) == (set(), False)
+    assert set(project.jobs.values_list("state", flat=True)) == {"done"}
+    with pytest.raises(CoverslipError, match="has been erased"):
+        draw(learnt, cast.annotator, "tinea", BOX)
 
 
 def test_a_crash_is_made_good_and_spares_the_same_file_imported_again(learnt, project, home, monkeypatch, tmp_path):
