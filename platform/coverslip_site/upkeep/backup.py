@@ -59,8 +59,12 @@ def back_up(folder: Path, *, verify: bool = False) -> dict[str, Any]:
         else:
             raise CoverslipError("Files kept changing faster than they were copied. Run the backup again.")
         store.complete(manifest)
-        write_json(settings.HOME / LAST_BACKUP_FILE, {"made_at": manifest.made_at, "folder": str(store.folder)})
+        note_as_last(store, manifest)
     return _result(store, manifest, copier, present)
+
+
+def note_as_last(store: Store, manifest: Manifest) -> None:
+    write_json(settings.HOME / LAST_BACKUP_FILE, {"made_at": manifest.made_at, "folder": str(store.folder)})
 
 
 @contextmanager

@@ -20,6 +20,7 @@ from coverslip.jobs.queue import worker_alive
 from coverslip.wording import counted, in_bytes, listed
 from coverslip_site.startup import MIGRATE_LOCK, RESTORING_FILE
 from coverslip_site.upkeep import schema
+from coverslip_site.upkeep.backup import note_as_last
 from coverslip_site.upkeep.holdings import TOP_FOLDERS, with_bar
 from coverslip_site.upkeep.pairing import database_has_data, mark_in_use
 from coverslip_site.upkeep.placing import ASIDE, SQLITE_FILES, place_files, set_aside
@@ -69,6 +70,7 @@ def restore(folder: Path, *, in_place: bool = False) -> dict[str, Any]:
         resumed.filter(cancel_requested=True).update(state=State.CANCELLED, finished_at=timezone.now())
         resumed.update(state=State.QUEUED, message="")
         mark_in_use()
+        note_as_last(store, manifest)
         os.sync()
         marker.unlink()
     return _result(manifest, files, missing_links)
