@@ -91,14 +91,16 @@ def test_workers_jobs_disk_settings_and_database(project, settings):
     for queue in ("short", "train"):
         Worker.objects.create(name="here:1", queue=queue, seen_at=timezone.now())
     settings.MIN_FREE_BYTES, settings.BEHIND_TLS = 10**18, True
-    future = MigrationRecorder.Migration.objects.create(app="slides", name="0099_future")
     problems = {check["name"]: " ".join(check["problems"]) for check in examine()["checks"]}
-    future.delete()
     assert "coverslip worker --queues predict" in problems["Workers"]
     assert "'Round 1' in Nails" in problems["Jobs"]
     assert "too full" in problems["Disk"]
     assert "SESSION_COOKIE_SECURE" in problems["Settings"]
-    assert "A newer Coverslip" in problems["Database"]
+
+    future = MigrationRecorder.Migration.objects.create(app="slides", name="0099_future")
+    (problem,) = found("Database")
+    future.delete()
+    assert "A newer Coverslip" in problem
 
 
 @pytest.mark.skipif(connection.vendor != "sqlite", reason="PostgreSQL's pages are its server's business")
