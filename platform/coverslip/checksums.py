@@ -42,17 +42,18 @@ def record_checksums(folder: Path, *names: str, known: Mapping[str, str] | None 
     """
     renewed = [folder / name for name in names] or [folder]
     found = (file.relative_to(folder).as_posix() for path in renewed for file in stored_files(path))
-    new = {name: (known or {}).get(name) or _settled_hash(folder / name) for name in found if name != CHECKSUMS_FILE}
+    new = {name: _settled_hash(folder / name, (known or {}).get(name)) for name in found if name != CHECKSUMS_FILE}
     earlier = (read_checksums(folder) if names else None) or {}
     kept = {name: digest for name, digest in earlier.items() if not any(map((folder / name).is_relative_to, renewed))}
     write_json(folder / CHECKSUMS_FILE, dict(sorted((kept | new).items())))
 
 
-def _settled_hash(path: Path) -> str:
+def _settled_hash(path: Path, known: str | None) -> str:
     """A row will point to the file next, so it has to be on the disk first, or a power cut could leave it half."""
-    with path.open("rb") as file:
-        os.fsync(file.fileno())
-    return sha256_of(path)
+    if not path.is_symlink():  # a laboratory's own file may lie on a read-only share
+        with path.open("rb") as file:
+            os.fsync(file.fileno())
+    return known or sha256_of(path)
 
 
 def read_checksums(folder: Path) -> dict[str, str] | None:
