@@ -20,6 +20,7 @@ from coverslip.slides.models import Slide
 from coverslip.stats.study import NOT_CLASSIFIABLE
 from studies.models import Item, Reference, Scale, Study, Unit
 from training.methods.data import NEGATIVE, POSITIVE
+from training.methods.sameness import SAME_OBJECT, shared
 from training.models import Finding, Keep, Prediction, Sighting
 
 NOTHING = "background"  # where the model finds nothing; no class can have this name
@@ -181,7 +182,7 @@ def _findings_at(prediction: Prediction, geometry: BaseGeometry) -> list[Finding
     x0, y0, x1, y1 = area.buffer(REACH_PX).bounds
     near = prediction.findings.filter(x0__lte=x1, x1__gte=x0, y0__lte=y1, y1__gte=y0).select_related("shape_class")
     outlines = ((finding, _with_area(from_geojson(finding.geometry))) for finding in near)
-    return [finding for finding, other in outlines if 2 * (area & other).area >= min(area.area, other.area)]
+    return [finding for finding, other in outlines if shared(area, other) >= SAME_OBJECT]
 
 
 def _with_area(geometry: BaseGeometry) -> BaseGeometry:

@@ -21,7 +21,9 @@ from annotations.models import OBJECT_KINDS, Revision
 from coverslip.projects.access import UNSEEN
 from coverslip.projects.models import Project
 from coverslip.slides.models import Slide
-from training.gallery.sightings import Objects, Settled
+from training.gallery.sightings import Settled
+from training.methods.data import Mark
+from training.methods.sameness import once_each
 from training.models import Census, Exhibit, Finding, Prediction, Sighting
 from training.predictions import present
 
@@ -35,9 +37,12 @@ class Drawn(NamedTuple):
     geometry: BaseGeometry
     shape: UUID
     kind: str
-    class_id: int | None
+    class_id: Any
     tied: Any
     sequence: int
+    editor: int | None
+    drawn_by: int | None
+    plane: int | None
 
 
 def bring_up_to_date(project: Project, slides: QuerySet[Slide], *, seconds: float = float("inf")) -> None:
@@ -63,7 +68,9 @@ def catch_up() -> None:
 def _take(census: Census, targets: Targets) -> None:
     """The slide's state was read before its objects are, so a change in between leaves the census outdated."""
     live = Revision.objects.live().filter(slide=census.slide_id).order_by("id")
-    rows = list(live.values_list(TEXT, "shape", "kind", "shape_class", "tied", "sequence"))
+    rows = list(
+        live.values_list(TEXT, "shape", "kind", "shape_class", "tied", "sequence", "editor", "shape__author", "plane")
+    )
     shapes = [Drawn(place, *row[1:]) for place, row in zip(from_stored(row[0] for row in rows), rows, strict=True)]
     sightings = Sighting.objects.filter(slide=census.slide_id)
     seen = sightings.exclude(shape=None).values_list("shape", "current", "shape_class", "sureness")
@@ -72,7 +79,7 @@ def _take(census: Census, targets: Targets) -> None:
     census.overtaken = _drawn_over(loose, [each for each in shapes if each.shape not in guesses])
     left = loose.exclude(pk__in=census.overtaken).values_list("shape_class").annotate(Count("id"))
     census.loose = list(left)
-    objects = Counter((class_id, tuple(tied or ())) for class_id, tied in _once_each(shapes, targets))
+    objects = Counter((mark.name, mark.tied) for mark in _once_each(shapes, targets))
     census.marked = [[*each, count] for each, count in objects.items()]
     census.unsettled = _unsettled(census.slide_id, shapes) if shapes else {}
     exhibits = [
@@ -114,19 +121,19 @@ def _unsettled(slide_id: int, shapes: Sequence[Drawn]) -> dict[int, list[tuple[i
     return by_version
 
 
-def _once_each(shapes: Iterable[Drawn], targets: Targets) -> list[tuple[Any, Any]]:
-    """The class and tie of each object. An outline with a box or a point on it is one object."""
-    marks = [each for each in shapes if each.kind in OBJECT_KINDS and each.class_id]
-    places, objects = list[BaseGeometry](), list[tuple[Any, Any]]()
-    for kind in OBJECT_KINDS:
-        earlier, paired = Objects(places) if places else None, set[int]()
-        for mark in (each for each in marks if each.kind == kind):
-            at = earlier.same_as(mark.geometry) if earlier else None
-            if at is None or at in paired or (mark.class_id in targets) != (objects[at][0] in targets):
-                places.append(mark.geometry)
-                objects.append((mark.class_id, mark.tied))
-                continue
-            paired.add(at)
-            if targets.get(objects[at][0]):
-                objects[at] = mark.class_id, mark.tied
-    return objects
+def _once_each(shapes: Iterable[Drawn], targets: dict[Any, bool]) -> list[Mark]:
+    """The ids of classes stand in for their names."""
+    marks = [
+        Mark(
+            each.kind,
+            each.class_id,
+            each.geometry,
+            each.editor,
+            plane=each.plane,
+            tied=tuple(each.tied or ()),
+            drawn_by=each.drawn_by,
+        )
+        for each in shapes
+        if each.kind in OBJECT_KINDS and each.class_id
+    ]
+    return once_each(marks, targets, next((pk for pk, provisional in targets.items() if provisional), ""))

@@ -152,13 +152,13 @@ def _marks_by_id(revision_ids: list[int], names: dict[int | None, Any]) -> dict[
     text = Cast("geometry", TextField())
     first = Revision.objects.filter(shape=OuterRef("shape"), version=1).values_list(text)
     as_found = Case(When(version__gt=1, shape__model_version__isnull=False, then=Subquery(first)))
-    columns = ("id", "kind", "shape_class", "editor", "shape", "plane", "tied", "shape__model_version")
+    columns = ("id", "kind", "shape_class", "editor", "shape", "plane", "tied", "shape__model_version", "shape__author")
     rows = list(Revision.objects.filter(pk__in=revision_ids).order_by("id").values_list(text, as_found, *columns))
     marks = {}
     for geometry, row in zip(from_stored(row[0] for row in rows), rows, strict=True):
-        now, found, pk, kind, class_id, editor, shape, plane, tied, version = row
+        now, found, pk, kind, class_id, editor, shape, plane, tied, version, drawn_by = row
         from_model = version is not None and (found is None or json.loads(found) == json.loads(now))
-        about = (str(shape), plane, tuple(map(names.get, tied or ())), from_model)
+        about = (str(shape), plane, tuple(map(names.get, tied or ())), from_model, drawn_by)
         marks[pk] = Mark(kind, names.get(class_id), geometry, editor, *about)
     return marks
 

@@ -17,6 +17,7 @@ from tests.films import add_film, film_project
 from tests.helpers import add_slide, annotated_slide, at_once, class_id, draw, picture, train, work
 from training.census import catch_up
 from training.counts import Counts
+from training.methods.sameness import once_each
 from training.models import Census, Sighting
 from training.planning import propose_round
 from training.predictions import forget_predictions, note_predicted
@@ -281,6 +282,15 @@ def test_an_object_with_an_outline_and_a_box_is_counted_once_by_its_stage(films,
     draw(field, cast.annotator, "segmenter", (200, 200, 240, 240), kind="box")
     (tally,) = Counts(films, cast.admin).of_slides()
     assert tally.by_class == {class_id(films, "ring"): 1, class_id(films, "segmenter"): 1}
+
+
+def test_two_peoples_outlines_are_one_object_whoever_gives_them_their_stage(films, field, cast, people):
+    shapes = [draw(field, by, "parasite", BOX).shape_id for by in (cast.annotator, cast.admin)]
+    people[2].label([f"shape-{each}" for each in shapes], "ring")
+    (tally,) = Counts(films, cast.admin).of_slides()
+    assert (tally.by_people, tally.by_class) == (1, {class_id(films, "ring"): 1})
+    data = propose_round(films).data
+    assert len(once_each(data.train[0].marks, data.targets, data.provisional)) == 1
 
 
 def test_a_line_takes_no_finding_out_of_the_count_but_a_negative_label_does(films, cast):

@@ -21,7 +21,7 @@ from coverslip.slides.models import DISPUTED, HIDES_PREDICTIONS, Slide
 from training.cells import cell_size
 from training.gallery.index import ObjectIndex
 from training.gallery.shelf import Choice, Entry, Item, Place, Shelf, View, ids_in
-from training.gallery.sightings import Objects
+from training.methods.sameness import Objects
 from training.models import Sighting
 from training.predictions import note_predicted
 

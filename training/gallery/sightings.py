@@ -12,34 +12,12 @@ from annotations.geometry import from_geojson
 from annotations.models import OBJECT_KINDS, Kind, Revision
 from training.methods.interface import Found
 from training.methods.registry import get_method
+from training.methods.sameness import Objects
 from training.models import Prediction, Sighting
 from training.snapshots import image_of
 from training.versions import model_of
 
-SAME_OBJECT = 0.5  # of the smaller one's area
-LARGEST_AROUND = 60  # a box or outline this many times a finding's area is a region, and not that object
 VERSIONS_REMEMBERED = 20
-
-
-class Objects:
-    """Shapes or findings of one slide, to ask which of them is the same object as another."""
-
-    def __init__(self, geometries: Iterable[BaseGeometry]) -> None:
-        self._tree = shapely.STRtree(list(geometries))
-
-    def touching(self, geometries: NDArray[Any]) -> set[int]:
-        """The places of those that meet any."""
-        return set(self._tree.query(geometries, "intersects")[0].tolist())
-
-    def same_as(self, geometry: BaseGeometry) -> int | None:
-        best, most = None, SAME_OBJECT
-        for index in self._tree.query(geometry, "intersects"):
-            other = self._tree.geometries[index]
-            smaller = min(other.area, geometry.area)
-            share = (other & geometry).area / smaller if smaller else 1.0
-            if share >= most and (not geometry.area or other.area <= LARGEST_AROUND * geometry.area):
-                best, most = int(index), share
-        return best
 
 
 class Settled:

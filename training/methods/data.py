@@ -25,6 +25,7 @@ class Mark:
     """A shape. `name` is its class: None for reviewed regions and for findings rejected without a class.
 
     Where people are evenly split about its class, `tied` has their answers. `from_model`: it is a finding, unedited.
+    Its `author` is whoever changed it last, if only its class; `drawn_by` stays.
     """
 
     kind: str
@@ -35,6 +36,7 @@ class Mark:
     plane: int | None = None
     tied: tuple[str | None, ...] = ()
     from_model: bool = False
+    drawn_by: int | None = None
 
 
 @dataclass(frozen=True)

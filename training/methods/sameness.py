@@ -1,6 +1,6 @@
 """When two marks or findings are the same object."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -29,14 +29,33 @@ def overlap(one: BaseGeometry, other: BaseGeometry) -> bool:
     return shared(one, other) >= RELATED
 
 
-def likeness(known: BaseGeometry, new: BaseGeometry) -> float:
+def _likeness(known: BaseGeometry, new: BaseGeometry) -> float:
     """From `SAME_OBJECT` up, they are one. A `new` object is not the region that is `known` around it."""
     return 0.0 if 0 < LARGEST_AROUND * new.area < known.area else shared(known, new)
 
 
+class Objects:
+    """Shapes or findings of one slide, to ask which of them is the same object as another."""
+
+    def __init__(self, geometries: Iterable[BaseGeometry]) -> None:
+        self._tree = shapely.STRtree(list(geometries))
+
+    def touching(self, geometries: Geometries) -> set[int]:
+        """The places of those that meet any."""
+        return set(self._tree.query(geometries, "intersects")[0].tolist())
+
+    def same_as(self, geometry: BaseGeometry) -> int | None:
+        best, most = None, SAME_OBJECT
+        for index in self._tree.query(geometry, "intersects"):
+            if (share := _likeness(self._tree.geometries[index], geometry)) >= most:
+                best, most = int(index), share
+        return best
+
+
 def as_objects(geometries: Sequence[BaseGeometry]) -> Geometries:
     """A line stands for the object under its middle."""
-    return np.array([each if each.area else each.centroid for each in geometries], object)
+    shapes = np.array(geometries, object)
+    return np.where(shapely.area(shapes) > 0, shapes, shapely.centroid(shapes))
 
 
 def once_each(marks: Sequence[Mark], targets: Collection[str], provisional: str) -> list[Mark]:
@@ -44,7 +63,7 @@ def once_each(marks: Sequence[Mark], targets: Collection[str], provisional: str)
 
     Marks of one kind by one person on one plane are different objects, however close.
     """
-    sources = [(mark.kind, mark.author, mark.plane) for mark in marks]
+    sources = [(mark.kind, mark.drawn_by, mark.plane) for mark in marks]
     if len(set(sources)) < 2:
         return list(marks)
     shapes = as_objects([mark.geometry for mark in marks])
@@ -68,7 +87,7 @@ def _fit(one: Mark, other: Mark, targets: Collection[str]) -> float:
         return 0.0
     if not larger.area:
         return 1 - (1 - SAME_OBJECT) * larger.distance(smaller) / SLIP_PX
-    return likeness(larger, smaller) if agree else (larger & smaller).area / (larger | smaller).area
+    return _likeness(larger, smaller) if agree else (larger & smaller).area / (larger | smaller).area
 
 
 def _as_one(marks: list[Mark], targets: Collection[str], provisional: str) -> Mark:

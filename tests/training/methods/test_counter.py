@@ -256,7 +256,7 @@ def test_where_two_people_mark_one_cell_differently_it_is_unknown_or_has_no_type
     said = [("budding", "impurity"), ("budding", "two-circle"), ("fungus", "budding"), ("budding", "budding")]
     cells = [shapely.Point(50 + 60 * at, 50).buffer(10) for at in range(len(said))]
     marks = [
-        Mark("outline", name, cell.buffer(-author), author)
+        Mark("outline", name, cell.buffer(-author), author, drawn_by=author)
         for cell, names in zip(cells, said, strict=True)
         for author, name in enumerate(names)
     ]

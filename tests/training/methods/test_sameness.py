@@ -6,11 +6,11 @@ from training.methods.sameness import once_each
 
 
 def outline(name, by, x=0, side=20, **more):
-    return Mark("outline", name, shapely.box(x, 0, x + side, side), by, **more)
+    return Mark("outline", name, shapely.box(x, 0, x + side, side), by, drawn_by=by, **more)
 
 
 def point(name, by, x=10):
-    return Mark("point", name, shapely.Point(x, 10), by)
+    return Mark("point", name, shapely.Point(x, 10), by, drawn_by=by)
 
 
 @pytest.mark.parametrize(
