@@ -109,8 +109,9 @@ def test_a_class_changed_in_the_viewer_is_one_more_opinion_and_moving_is_none(fi
     assert people[2].item(f"shape-{first.shape_id}")["mine"] == "debris"
 
 
-def test_one_person_corrects_an_import_that_names_nobody(field, people):
-    key = f"shape-{draw(field, None, 'ring', BOX, kind='box').shape_id}"
+def test_one_person_corrects_an_import_that_names_nobody(field, cast, people):
+    key = f"shape-{draw(field, cast.admin, 'ring', BOX, kind='box').shape_id}"
+    field.revisions.update(editor=None)
     people[0].label(key, "gametocyte")
     assert (people[0].item(key)["label"], people[0].item(key)["others"]) == ("gametocyte", ["Imported: ring"])
 

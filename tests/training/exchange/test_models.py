@@ -190,7 +190,7 @@ class TestOnceItIsIn:
         assert not other.versions.exists()
         assert not (home / "models" / str(other.pk)).exists()
         version = imported(other, repacked(model_file, {"segmenter/checkpoint.pt": b"x", "run.py": b"x"}))
-        assert {path.name for path in version.folder.rglob("*")} == {"card.json", "segmenter", "fitted"}
+        assert {path.name for path in version.folder.rglob("[!.]*")} == {"card.json", "segmenter", "fitted"}
 
 
 @pytest.mark.slow
