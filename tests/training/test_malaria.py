@@ -191,6 +191,15 @@ def test_a_part_without_validation_labels_may_stay_as_it_is_in_the_promoted_vers
     assert all(each.verdict.startswith("Its segmenter is not validated") for each in (retrained, keeping_that))
 
 
+def test_a_version_that_has_lost_its_segmenter_is_left_to_the_admin(films, cast):
+    slide = add_film(films, 1, by=cast.annotator, split="train")
+    add_film(films, 2, by=cast.annotator, kind="point", split="validation")
+    train(films, "", preset="quick")
+    slide.revisions.filter(kind="reviewed").update(deleted=True)
+    second = train(films, "", preset="quick")
+    assert (second.round.skipped, second.gate["outcome"], second.promoted) == (["segmenter"], "passed", False)
+
+
 def test_two_peoples_outlines_of_one_parasite_teach_one_stage(films, cast):
     slide = add_film(films, 1, by=cast.annotator)
     for item, name in zip(slide.truth[2:], ["ring", "ring", "parasite", "late schizont"], strict=True):
