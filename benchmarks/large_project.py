@@ -22,7 +22,7 @@ from benchmarks.rig.services import Postgres
 from coverslip_site.startup import migrate, set_up_django
 
 TEMPLATES = ("nail-histology", "malaria-film")
-AIM_MS, SLOWEST = 500, 5
+SLOWEST = 5
 
 
 @contextmanager
@@ -56,7 +56,9 @@ def filled(folder: Path, template: str, copies: int) -> Any:
             cursor.execute("SET session_replication_role = replica" if postgres else "PRAGMA foreign_keys = OFF")
             names = fill(f"{template} {copies} {time.time():.0f}", template, replace(size, copies=copies))
             if postgres:
-                cursor.execute("VACUUM ANALYZE")  # as autovacuum has long done in a project that grew over months
+                cursor.execute(
+                    "VACUUM (ANALYZE, INDEX_CLEANUP OFF)"
+                )  # as autovacuum has long done in a project that grew over months
         connection.close()
         stored.write_text(json.dumps(names))
         print(f"Filled {stored.stem} in {time.perf_counter() - started:.0f} s", file=sys.stderr)
@@ -106,7 +108,7 @@ def start_a_round(project_id: int) -> dict[str, float]:
 
 def measure(folder: Path, template: str, options: argparse.Namespace) -> dict[str, Any]:
     from annotations.models import Revision
-    from benchmarks.large.walking import Walk, title
+    from benchmarks.large.walking import AIM_MS, Walk, title
     from coverslip.slides.models import Slide
     from training.models import Finding, Sighting
 

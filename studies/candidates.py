@@ -117,7 +117,7 @@ class Candidates:
         taken = [each.removeprefix(self._prefix) for each in self._taken if each.startswith(self._prefix)]
         sizes, gone = (
             Counter(dict(some.order_by().values_list(slide).annotate(count=Count("*"))))
-            for some in (rows, rows.filter(**{f"{source}__in": taken}))
+            for some in (rows, self._rows(self._study.project.slides.all())[0].filter(**{f"{source}__in": taken}))
         )
         return {pk: sizes[pk] - gone[pk] for pk, case in cases.items() if self._wanted("", case)}
 

@@ -2,6 +2,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from django.http import Http404, HttpResponse
+from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -11,6 +12,7 @@ from coverslip.audit.events import note
 from coverslip.errors import CoverslipError
 from coverslip.jobs.api import JobSerializer
 from coverslip.jobs.transfer import receiving
+from coverslip.projects.access import visible
 from coverslip.projects.models import Project
 from coverslip.slides.exposure import note_exposure
 from coverslip.slides.models import Slide
@@ -64,7 +66,7 @@ class Readiness(Endpoint):
 class OneRound(Endpoint):
     @extend_schema(responses=RoundSerializer)
     def get(self, request: Request, pk: int) -> Response:
-        this = self.fetch(Round, pk)
+        this = get_object_or_404(visible(self.user, Round).defer("snapshot"), pk=pk)
         without_cases([this], this.project, self.user)
         return Response(RoundSerializer(this).data)
 

@@ -5,6 +5,7 @@ It is the same for everybody: whoever reads it must leave out what the person ma
 """
 
 import hashlib
+import json
 import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -28,6 +29,7 @@ from training.models import Census, Exhibit, Finding, Prediction, Sighting
 from training.predictions import present
 
 TEXT = Cast("geometry", TextField())
+FORMAT = 1  # raise it when a census comes to hold anything else, and all are taken again
 TURN_SECONDS = 1
 Targets = dict[int, bool]
 """Whether each target class is provisional."""
@@ -48,7 +50,7 @@ class Drawn(NamedTuple):
 def bring_up_to_date(project: Project, slides: QuerySet[Slide], *, seconds: float = float("inf")) -> None:
     deadline = time.monotonic() + seconds
     targets = dict(project.classes.filter(is_target=True).values_list("id", "provisional"))
-    signature = hashlib.sha256(repr(sorted(targets.items())).encode()).hexdigest()
+    signature = hashlib.sha256(repr([FORMAT, *sorted(targets.items())]).encode()).hexdigest()
     current = slides.filter(census__edits=F("edits"), census__predicted=F("predicted"), census__targets=signature)
     # In random order, so that several processes that catch up at once share the work.
     for pk, edits, predicted in slides.exclude(pk__in=current).order_by("?").values_list("pk", "edits", "predicted"):
@@ -78,9 +80,8 @@ def _take(census: Census, targets: Targets) -> None:
     loose = sightings.filter(shape=None, current=True)
     census.overtaken = _drawn_over(loose, [each for each in shapes if each.shape not in guesses])
     left = loose.exclude(pk__in=census.overtaken).values_list("shape_class").annotate(Count("id"))
-    census.loose = list(left)
-    objects = Counter((mark.name, mark.tied) for mark in _once_each(shapes, targets))
-    census.marked = [[*each, count] for each, count in objects.items()]
+    census.loose = dict(left)
+    census.marked = Counter(json.dumps(mark.tied or mark.name) for mark in _once_each(shapes, targets))
     census.unsettled = _unsettled(census.slide_id, shapes) if shapes else {}
     exhibits = [
         Exhibit(slide_id=census.slide_id, shape=each.shape, label=each.class_id, tied=bool(each.tied))
@@ -110,14 +111,14 @@ def _drawn_over(loose: QuerySet[Sighting], shapes: Sequence[Drawn]) -> list[int]
     return [pk for (pk, _), over in zip(rows, settled, strict=True) if over]
 
 
-def _unsettled(slide_id: int, shapes: Sequence[Drawn]) -> dict[int, list[tuple[int, int]]]:
+def _unsettled(slide_id: int, shapes: Sequence[Drawn]) -> dict[int, Counter[int]]:
     by_version, settled = {}, _settled_by(shapes)
     for pk, number in (
         Prediction.objects.filter(slide=slide_id).exclude(score=None).values_list("pk", "version__number")
     ):
         rows = list(Finding.objects.filter(prediction=pk, faint=False).order_by().values_list("shape_class", TEXT))
         pairs = zip(rows, settled.which(from_stored(text for _, text in rows)), strict=True)
-        by_version[number] = list(Counter(class_id for (class_id, _), over in pairs if not over).items())
+        by_version[number] = Counter(class_id for (class_id, _), over in pairs if not over)
     return by_version
 
 

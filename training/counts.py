@@ -1,8 +1,10 @@
 """How many objects of each class there are on each slide and in each case."""
 
+import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from typing import TextIO
 
 from django.db.models import QuerySet
@@ -42,9 +44,10 @@ class Counts:
         self.slides = visible(user, Slide).filter(project=project).order_by("case__name", "case", "name", "id")
         classes = sorted(project.classes.all(), key=lambda each: each.provisional)
         self.targets, self.others = ([each for each in classes if each.is_target == side] for side in (True, False))
+        self._ids = [[each.pk for each in side] for side in (self.targets, self.others)]
 
     def total(self, tally: Tally) -> int:
-        return tally.undecided + sum(tally.by_class[each.pk] for each in self.targets)
+        return tally.undecided + sum([tally.by_class.get(pk, 0) for pk in self._ids[0]])
 
     def of_slides(self, slides: QuerySet[Slide] | None = None) -> Iterator[Tally]:
         slides = self.slides if slides is None else slides
@@ -57,26 +60,26 @@ class Counts:
             bring_up_to_date(self.project, slides)
         corrections = {pk: rest for pk, *rest in taken.values_list("slide", "marked", "unsettled")}
         ids, number = (self.version.class_ids, str(self.version.number)) if self.version else ({}, "")
-        targets = {each.pk for each in self.targets}
+        targets, meaning_of = {each.pk for each in self.targets}, cache(json.loads)
         for pk, name, label, case in rows:
-            tally, (marked, unsettled) = Tally(case, pk, name, 1, pk not in found), corrections.get(pk, ((), {}))
-            for class_id, tied, count in marked:
-                tally.by_people += count
-                if tied:
-                    tally.undecided += count * targets.issuperset(tied)
+            marked, unsettled = corrections.get(pk, ({}, {}))
+            tally = Tally(case, pk, name, 1, pk not in found, sum(marked.values()))
+            for key, count in marked.items():
+                if isinstance(meaning := meaning_of(key), list):
+                    tally.undecided += count * targets.issuperset(meaning)
                 else:
-                    tally.by_class[class_id] += count
+                    tally.by_class[meaning] = count
             ruled_out = targets if self.corrected and label == NEGATIVE and not self.total(tally) else ()
             if pk in found:
-                as_found = ((ids.get(each), count) for each, count in found[pk].items())
-                for class_id, count in unsettled.get(number, as_found):
-                    if class_id and class_id not in ruled_out:
-                        tally.by_class[class_id] += count
+                class_of = meaning_of if number in unsettled else ids.get
+                for key, count in unsettled.get(number, found[pk]).items():
+                    if (class_id := class_of(key)) and class_id not in ruled_out:
+                        tally.by_class[class_id] = tally.by_class.get(class_id, 0) + count
             yield tally
 
     def numbers(self, tally: Tally) -> list[int | None]:
         """The total, each target, the undecided, and each other class. None where nothing has been counted."""
-        by_class = [[tally.by_class[each.pk] for each in side] for side in (self.targets, self.others)]
+        by_class = [[tally.by_class.get(pk, 0) for pk in side] for side in self._ids]
         numbers = [self.total(tally), *by_class[0], tally.undecided, *by_class[1]]
         return [None] * len(numbers) if tally.uncounted == tally.slides and not tally.by_people else [*numbers]
 

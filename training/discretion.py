@@ -16,7 +16,10 @@ def without_cases(rounds: Iterable[Round], project: Project, user: User) -> None
 
 def versions_without_cases(versions: Iterable[ModelVersion], project: Project, user: User) -> None:
     for version in versions if _judges_blind(user, project) else ():
-        version.card |= {name: [] for name in ("learnt_from", "tuned_on", "seen_cases", "seen_slides", "seen_files")}
+        if "card" not in version.get_deferred_fields():  # lists leave it in the database
+            version.card |= {
+                name: [] for name in ("learnt_from", "tuned_on", "seen_cases", "seen_slides", "seen_files")
+            }
         _pool(version.evaluation)
         for comparison in version.gate.get("comparisons", []):
             comparison["worse"] = []

@@ -202,6 +202,9 @@ class Spot(Scoped):
 
     class Meta:
         ordering = ["id"]
+        indexes = [
+            models.Index(fields=["kind", "rank", "-worth", "slide"], condition=models.Q(answer=""), name="open_spots")
+        ]
 
     def __str__(self) -> str:
         return f"Spot {self.pk}"
@@ -231,7 +234,12 @@ class Sighting(Scoped):
                 fields=["shape_class", "-sureness", "id", "slide"],
                 condition=models.Q(shape=None, current=True),
                 name="loose_sightings",
-            )
+            ),
+            models.Index(
+                fields=["-sureness", "id", "slide", "shape_class"],
+                condition=models.Q(shape=None, current=True),
+                name="loose_sightings_together",
+            ),
         ]
 
     def __str__(self) -> str:
@@ -245,9 +253,9 @@ class Census(models.Model):
     edits = models.PositiveBigIntegerField(help_text="With `predicted`, the slide's own when it was taken.")
     predicted = models.PositiveBigIntegerField()
     targets = models.CharField(max_length=64, help_text="A hash of which classes were targets.")
-    marked = models.JSONField(help_text="People's objects: a class, the classes that are tied, and how many.")
+    marked = models.JSONField(help_text="People's objects, by class or by the list of classes that are tied.")
     unsettled = models.JSONField(help_text="If it has shapes: by version number, the findings that they leave open.")
-    loose = models.JSONField(help_text="The sightings that are no shape yet: a class, and how many.")
+    loose = models.JSONField(help_text="The sightings that are no shape yet.")
     overtaken = models.JSONField(help_text="The ids of further ones, which people have drawn over since.")
 
     def __str__(self) -> str:

@@ -129,8 +129,10 @@ class Outlines(ShapeEndpoint):
     @extend_schema(parameters=[serializers.PersonQuerySerializer], responses=ShapeSerializer(many=True))
     def get(self, request: Request, pk: int) -> Response:
         """The outlines that were compared: everybody's, or one person's."""
-        layers = get_object_or_404(compared_slides(self.user), pk=pk).layers
-        chosen = layers.filter(finished=True, **self.query(serializers.PersonQuerySerializer))
+        assigned = get_object_or_404(compared_slides(self.user), pk=pk)
+        chosen = assigned.layers.filter(finished=True, **self.query(serializers.PersonQuerySerializer))
         return self.revisions(
-            Revision.objects.filter(shape__layer__in=chosen, current=True, deleted=False).order_by("id")
+            Revision.objects.filter(
+                slide=assigned.slide_id, shape__layer__in=chosen, current=True, deleted=False
+            ).order_by("id")
         )

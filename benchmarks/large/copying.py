@@ -44,6 +44,8 @@ def multiply(project: Project, copies: int) -> None:
                 cursor.execute(f"INSERT INTO {model._meta.db_table} ({columns}) {select}", parameters)
         for statement in connection.ops.sequence_reset_sql(no_style(), list(seed)):
             cursor.execute(statement)
+        if connection.vendor == "postgresql":
+            cursor.execute("ANALYZE")
 
 
 def _copied(field: "Field[Any, Any]", copy: int, spans: dict[Any, int]) -> Any:

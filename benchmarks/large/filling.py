@@ -15,7 +15,7 @@ from annotations.exchange.previews import start_preview
 from annotations.formats import geojson
 from annotations.formats.items import Item
 from annotations.geometry import to_geojson
-from annotations.models import Assignment, Layer, Revision
+from annotations.models import Assignment, Label, Layer, Revision
 from annotations.shapes import save_shape
 from benchmarks.large.copying import multiply
 from benchmarks.large.seed import Seed, Size, link_picture
@@ -80,7 +80,8 @@ def _work(project: Project) -> None:
 def _rounds(project: Project) -> Names:
     """Snapshots, cards and evaluations grow with the project, and are read by many pages."""
     project.cases.exclude(split="").update(split_fixed=True)
-    project.rounds.update(snapshot=(snapshot := take_snapshot(project)))
+    latest = {"last_revision": Revision.objects.latest("id").pk, "last_label": Label.objects.latest("id").pk}
+    project.rounds.update(snapshot=(snapshot := take_snapshot(project)), **latest)
     version, slide = (
         project.versions.get(promoted=True),
         project.slides.exclude(label="").filter(edits__gt=0).earliest("id"),

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import sys
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
@@ -40,7 +41,7 @@ QUERIES = {
     "api/slides/<int:pk>/shapes/": ["after=1"],
     "projects/<int:pk>/audit/": ["kind=viewed"],
 }
-LAST_PAGE = "last page"
+LAST_PAGE, AIM_MS = "last page", 500
 FOR_MACHINES = ["metrics"]  # it takes a secret of its own, and no person gets it
 
 
@@ -130,11 +131,14 @@ class Walk:
                 answer = getattr(client, method.lower())(
                     url, body, **({"content_type": "application/json"} if body else {})
                 )
-                answer.getvalue()
+                if answer.streaming:  # a download of everything takes as long as it is large, so its start counts
+                    next(iter(answer.streaming_content), None)
             times.append(1000 * (time.perf_counter() - started))
             if answer.status_code >= 400:
                 return answer
         self.visits[key] = Visit(times[0], times[1], 1000 * (self._cpu_seconds() - cpu), len(asked))
+        if max(times) > AIM_MS:
+            print(title(key), self.visits[key], file=sys.stderr)
         return answer
 
     def grown_from(self, small: "Walk") -> dict[str, str]:

@@ -1,11 +1,12 @@
 """What all API endpoints share."""
 
 import math
+import re
 from typing import Any, cast
 
 from django.core.exceptions import RequestDataTooBig, TooManyFilesSent
 from django.db.models import Model, QuerySet
-from rest_framework import exceptions, views
+from rest_framework import exceptions, parsers, views
 from rest_framework.pagination import PageNumberPagination
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -14,6 +15,10 @@ from rest_framework.serializers import BaseSerializer, FloatField
 from coverslip.accounts.models import User
 from coverslip.errors import CoverslipError
 from coverslip.projects.access import ScopedModel, fetch
+
+DEEPEST = 32
+TOO_DEEP = f"The JSON is nested more than {DEEPEST} levels deep."
+UNSTORABLE = re.compile(r"[\0\ud800-\udfff]")
 
 
 class Pages(PageNumberPagination):
@@ -29,8 +34,38 @@ class FiniteFloat(FloatField):
         return value
 
 
+class JSONParser(parsers.JSONParser):
+    def parse(self, *arguments: Any, **options: Any) -> Any:
+        try:
+            document = super().parse(*arguments, **options)
+        except RecursionError:
+            raise exceptions.ParseError(TOO_DEEP) from None
+        require_storable(document)  # before a field's message can quote it
+        return document
+
+
+def require_storable(value: Any) -> None:
+    """Refuses what JSON and forms can carry, but one of the databases or UTF-8 cannot."""
+    level = [value]
+    for _ in range(DEEPEST):
+        below: list[Any] = []
+        for each in level:
+            if isinstance(each, float):
+                continue
+            if isinstance(each, list | dict):
+                below += [*each, *each.values()] if isinstance(each, dict) else each
+            elif isinstance(each, str) and (found := UNSTORABLE.search(each)):
+                raise exceptions.ParseError(f"Text cannot hold the character U+{ord(found[0]):04X}.")
+            elif isinstance(each, int) and abs(each) >= 2**63:
+                raise exceptions.ParseError("A whole number is too large.")
+        if not (level := below):
+            return
+    raise exceptions.ParseError(TOO_DEEP)
+
+
 class Endpoint(views.APIView):
     pagination_class = Pages
+    parser_classes = (JSONParser, parsers.FormParser, parsers.MultiPartParser)
 
     @property
     def user(self) -> User:
@@ -58,7 +93,8 @@ class Endpoint(views.APIView):
     @staticmethod
     def _validated(serializer: BaseSerializer[Any]) -> dict[str, Any]:
         serializer.is_valid(raise_exception=True)
-        return dict(serializer.validated_data)
+        require_storable(validated := dict(serializer.validated_data))
+        return validated
 
 
 def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:

@@ -80,7 +80,8 @@ DATABASES: dict[str, Any] = {
 }
 if "postgresql" in DATABASES["default"]["ENGINE"]:  # or a server that has vanished is waited for a quarter of an hour
     _timeouts = {"connect_timeout": 5, "keepalives_idle": 20, "keepalives_interval": 5, "tcp_user_timeout": 60_000}
-    DATABASES["default"]["OPTIONS"] = _timeouts | DATABASES["default"].get("OPTIONS", {})
+    _planner = {"options": "-c jit=off"}  # compiling a page's query takes longer than running it
+    DATABASES["default"]["OPTIONS"] = _timeouts | _planner | DATABASES["default"].get("OPTIONS", {})
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 CELERY_BROKER_URL = os.environ.get("BROKER_URL") or f"sqla+sqlite:///{HOME / 'broker.sqlite3'}"

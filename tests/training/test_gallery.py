@@ -200,7 +200,7 @@ def test_a_census_follows_shapes_classes_and_predictions_and_workers_take_it(fil
     key = sight(field, (10, 10, 40, 40))
     draw(field, cast.annotator, "debris", BOX)
     catch_up()
-    assert Census.objects.get().marked == [[class_id(films, "debris"), [], 1]]
+    assert Census.objects.get().marked == {str(class_id(films, "debris")): 1}
     assert (total(), people[0].groups()) == (0, {"ring": [key]})
     draw(field, cast.annotator, "ring", (200, 200, 230, 230))
     assert total() == 1

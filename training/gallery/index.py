@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from django.db.models import BigIntegerField, Case, Count, F, Q, QuerySet, Value, When
-from django.db.models.functions import Coalesce
+from django.db.models.functions import Cast
 
 from coverslip.projects.models import Project
 from coverslip.slides.models import HIDES_PREDICTIONS, Slide
@@ -31,67 +31,74 @@ class ObjectIndex:
         self._classes = list(project.classes.values_list("pk", flat=True))
         guessed = slides.exclude(HIDES_PREDICTIONS)
         self._barred = project.slides.exclude(pk__in=guessed)
-        self._exhibits = Exhibit.objects.filter(slide__in=slides).annotate(
-            own=Coalesce("label", 0, output_field=BigIntegerField()),
-            shown=Case(
-                When(Q(guess=None) | Q(slide__in=self._barred), then=0), default="guess", output_field=BigIntegerField()
-            ),
-        )
-        self._drawn = list(self._exhibits.values_list("own", "tied", "shown").annotate(count=Count("*")))
-        self._loose, self._overtaken = defaultdict[int, int](int), set[int]()
-        for loose, overtaken in Census.objects.filter(slide__in=guessed).values_list("loose", "overtaken"):
-            self._overtaken.update(overtaken)
-            for class_id, count in loose:
+        # On slides that show guesses and on those that do not, with how many have each label, tie and guess.
+        self._drawn: list[tuple[QuerySet[Any], list[tuple[Any, ...]]]] = []
+        for own, shown in (
+            (guessed, F("guess")),
+            (slides.filter(HIDES_PREDICTIONS), Cast(Value(None), BigIntegerField())),
+        ):
+            rows = Exhibit.objects.filter(slide__in=own).annotate(shown=shown)
+            self._drawn.append((rows, list(rows.values_list("label", "tied", "shown").annotate(count=Count("*")))))
+        taken, self._loose = Census.objects.filter(slide__in=guessed), defaultdict[str, int](int)
+        for loose in taken.values_list("loose", flat=True):
+            for class_id, count in loose.items():
                 self._loose[class_id] += count
-
-    def _names(self, own: int, tied: bool, shown: int) -> tuple[str, str]:
-        return self._label_of(own or None, tied), self._name_of(shown)
+        self._overtaken = {pk for ids in taken.exclude(overtaken=[]).values_list("overtaken", flat=True) for pk in ids}
 
     def tally(self) -> Counter[tuple[str, str]]:
-        tally = Counter({("", self._name_of(pk)): self._loose[pk] for pk in self._classes})
-        for own, tied, shown, count in self._drawn:
-            tally[self._names(own, tied, shown)] += count
+        tally = Counter({("", self._name_of(pk)): self._loose[str(pk)] for pk in self._classes})
+        for label, tied, shown, count in (row for _, counted in self._drawn for row in counted):
+            tally[self._label_of(label, tied), self._name_of(shown)] += count
         return tally
 
     def entries(self, view: View, after: Place, limit: int) -> list[Entry]:
-        sources, before = [self._drawn_after(view, after, limit)], Counter[int]()
-        groups = {pk: view.group_of("", self._name_of(pk)) for pk in self._classes}
-        for group, pk in sorted((group, pk) for pk, group in groups.items() if group is not None):
-            if group >= after.group and before.total() - before[group] < limit:
-                sources.append(rows := self._loose_after(view, pk, group, after, limit))
-                before[group] += len(rows)
+        sources, room = [self._drawn_after(view, *each, after, limit) for each in self._drawn], limit
+        groups = defaultdict(list)
+        for pk in self._classes:
+            if (group := view.group_of("", self._name_of(pk))) is not None and group >= after.group:
+                groups[group].append(pk)
+        for group in sorted(groups):
+            if room > 0:
+                sources.append(self._loose_after(view, groups[group], group, after, room))
+                room -= len(sources[-1])
         return [
             Entry(group, value, f"sighting-{abs(tie)}" if loose else f"shape-{tie}", guessed)
             for group, value, loose, tie, guessed in islice(heapq.merge(*sources), limit)
         ]
 
-    def _drawn_after(self, view: View, after: Place, limit: int) -> list[Row]:
-        by_label: dict[tuple[int, bool], dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
-        for own, tied, shown, _ in self._drawn:
-            if (group := view.group_of(*self._names(own, tied, shown))) is not None and group >= after.group:
-                by_label[own, tied][group].append(shown)
-        groups = [
-            When(own=own, tied=tied, then=Case(*(When(shown__in=some, then=group) for group, some in guesses.items())))
-            for (own, tied), guesses in by_label.items()
-        ]
+    def _drawn_after(
+        self, view: View, rows: QuerySet[Any], counted: list[tuple[Any, ...]], after: Place, limit: int
+    ) -> list[Row]:
+        wanted, groups = Q(pk=0), {}
+        guesses: dict[tuple[int | None, bool], list[int | None]] = defaultdict(list)
+        for label, tied, shown, _ in counted:
+            group = view.group_of(self._label_of(label, tied), self._name_of(shown))
+            if group is not None and group >= after.group:
+                guesses[label, tied].append(shown)
+                by_guess = view.order == Order.GUESS and self._name_of(shown)
+                groups[(0, Q(shown=shown)) if by_guess else (1, Q(label=label, tied=tied))] = group
+        for (label, tied), some in guesses.items():
+            wanted |= Q(label=label, tied=tied) & (Q(shown__in=some) | (Q(shown=None) if None in some else Q()))
+        whens = [When(test, then=groups[turn, test]) for turn, test in sorted(groups, key=lambda each: each[0])]
         unsure = view.order == Order.UNSURE
-        value = Case(When(shown=0, then=NO_GUESS if unsure else 0.0), default=F("sureness") * (1 if unsure else -1))
-        later = Q(value__gt=after.value) if after.key else Q(pk__isnull=False)
-        if after.key.startswith("shape-"):
-            later |= Q(value=after.value, shape__gt=after.key.removeprefix("shape-"))
-        rows = self._exhibits.annotate(group=Case(*groups, default=Value(-1)), value=value)
-        rows = rows.filter(Q(group__gt=after.group) | Q(later, group=after.group)).order_by("group", "value", "shape")
-        return [
-            (group, value, False, shape, slide if shown else None)
-            for group, value, shape, slide, shown in rows.values_list("group", "value", "shape", "slide", "shown")[
-                :limit
-            ]
-        ]
+        value = Case(When(shown=None, then=NO_GUESS if unsure else 0.0), default=F("sureness") * (1 if unsure else -1))
+        rows = rows.filter(wanted).annotate(
+            group=Case(*[] if unsure else whens, default=Value(view.names.index(""))), value=value
+        )
+        if after.key:
+            later = Q(group__gt=after.group) | Q(value__gt=after.value)
+            if after.key.startswith("shape-"):
+                later |= Q(value=after.value, shape__gt=after.key.removeprefix("shape-"))
+            rows = rows.filter(later)
+        found = rows.order_by("group", "value", "shape").values_list("group", "value", "shape", "slide", "shown")
+        return [(group, value, False, shape, shown and slide) for group, value, shape, slide, shown in found[:limit]]
 
-    def _loose_after(self, view: View, class_id: int, group: int, after: Place, limit: int) -> list[Row]:
-        """The index runs from the surest down, and is read backwards for the least sure."""
+    def _loose_after(self, view: View, class_ids: list[int], group: int, after: Place, limit: int) -> list[Row]:
+        """The indexes run from the surest down, and are read backwards for the least sure."""
         sign, beyond, tie = (1, "gt", "lt") if view.order == Order.UNSURE else (-1, "lt", "gt")
-        rows = Sighting.objects.filter(shape=None, current=True, shape_class=class_id).exclude(slide__in=self._barred)
+        rows = Sighting.objects.filter(shape=None, current=True, shape_class__in=class_ids).exclude(
+            slide__in=self._barred
+        )
         if group == after.group and after.key:
             rows = rows.filter(**{f"sureness__{beyond}e": sign * after.value})
             if after.key.startswith("sighting-"):

@@ -34,7 +34,7 @@ class Order(models.TextChoices):
     LABEL = "label", "By label"
 
 
-PART = 5000
+PART = 2000
 NO_GUESS = 2.0  # as a sureness, it comes after all that the model is sure of
 
 

@@ -34,7 +34,7 @@ class Migration(migrations.Migration):
                 ("targets", models.CharField(help_text="A hash of which classes were targets.", max_length=64)),
                 (
                     "marked",
-                    models.JSONField(help_text="People's objects: a class, the classes that are tied, and how many."),
+                    models.JSONField(help_text="People's objects, by class or by the list of classes that are tied."),
                 ),
                 (
                     "unsettled",
@@ -42,7 +42,7 @@ class Migration(migrations.Migration):
                         help_text="If it has shapes: by version number, the findings that they leave open."
                     ),
                 ),
-                ("loose", models.JSONField(help_text="The sightings that are no shape yet: a class, and how many.")),
+                ("loose", models.JSONField(help_text="The sightings that are no shape yet.")),
                 (
                     "overtaken",
                     models.JSONField(help_text="The ids of further ones, which people have drawn over since."),

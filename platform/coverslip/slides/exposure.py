@@ -7,6 +7,9 @@ from coverslip.slides.models import Exposure
 
 
 def note_exposure(user: User, slide_ids: Iterable[int]) -> None:
-    ids = set(slide_ids)
-    ids -= set(Exposure.objects.filter(user=user, slide__in=ids).values_list("slide", flat=True))
+    if not (ids := set(slide_ids)):
+        return
+    # A range, because a list of thousands takes longer to send than its rows do to come back.
+    known = Exposure.objects.filter(user=user, slide__gte=min(ids), slide__lte=max(ids))
+    ids -= set(known.values_list("slide", flat=True))
     Exposure.objects.bulk_create([Exposure(user=user, slide_id=pk) for pk in ids], ignore_conflicts=True)

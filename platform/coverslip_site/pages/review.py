@@ -28,7 +28,7 @@ SLIDES_ON_A_PAGE = 20
 def review(request: HttpRequest, pk: int) -> HttpResponse:
     project = fetch(user_of(request), Project, pk)
     waiting = (
-        spots_for(project, user_of(request)).filter(answer="").order_by().values_list("kind").annotate(Count("id"))
+        spots_for(project, user_of(request)).filter(answer="").order_by().values_list("kind").annotate(count=Count("*"))
     )
     return project_page(
         request,

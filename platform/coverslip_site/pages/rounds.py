@@ -27,7 +27,9 @@ ROUNDS_BESIDE = 12
 
 
 def _rounds_of(project: Project) -> QuerySet[Round]:
-    return project.rounds.defer("snapshot", "curves", "job__result").select_related("job", "version")
+    return project.rounds.defer(
+        "snapshot", "curves", "job__result", "version__card", "version__gate_scores"
+    ).select_related("job", "version")
 
 
 @require_safe
