@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from uuid import UUID
 
-from django.db.models import OuterRef, QuerySet, Subquery
+from django.db.models import Exists, OuterRef, QuerySet
 
 from annotations.labels import label_slide
 from annotations.models import Label
@@ -68,8 +68,9 @@ class ImageShelf(Shelf):
 
 def _guesses(slides: QuerySet[Slide]) -> dict[int, tuple[str, float]]:
     """The newest version's call on each, and how sure it is where it gives probabilities."""
-    newest = Prediction.objects.filter(slide=OuterRef("pk")).exclude(call="").order_by("-version__number").values("pk")
-    shown = Prediction.objects.filter(pk__in=slides.exclude(HIDES_PREDICTIONS).values(newest=Subquery(newest[:1])))
+    called = Prediction.objects.exclude(call="")
+    newer = called.filter(slide=OuterRef("slide"), version__number__gt=OuterRef("version__number"))
+    shown = called.filter(~Exists(newer), slide__in=slides.exclude(HIDES_PREDICTIONS))
     return {
         slide: (call, scores.get(call, 1 - scores.get(POSITIVE, 0)))
         for slide, call, scores in shown.exclude(call=UNDETERMINED).values_list("slide", "call", "class_scores")

@@ -62,6 +62,8 @@ def test_a_copy_in_the_same_installation_has_everything_under_ids_of_its_own(bus
         for table, lines in without_ids(each).items():
             assert lines == before[table], table
     assert plain_data(copy.studies.last()).votes == plain_data(busy.studies.last()).votes != []
+    blind = Revision.objects.filter(slide__project=copy, shape__layer__isnull=False)
+    assert (blind.count(), blind.shared().count()) == (2, 0)
     assert corrections_since_last_round(copy) == corrections_since_last_round(busy) > 0
 
     packed = b"".join(members_of(archive).values())
