@@ -7,6 +7,7 @@ from django.core.validators import MaxValueValidator
 from django.db import models
 from django.utils import timezone
 
+from coverslip.projects.access import still_vouched_for
 from coverslip.projects.models import Project, Scoped
 from coverslip.slides.models import Slide
 from coverslip.stats.study import EXPERT, NOT_CLASSIFIABLE
@@ -173,6 +174,7 @@ class Reader(Scoped):
     simulated = models.BooleanField(default=False)
     digest = models.CharField(max_length=64, blank=True, db_index=True, help_text="The hash of her link.")
     expires_at = models.DateTimeField(null=True)
+    linked_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
     flags = models.JSONField(default=list, help_text="Why she may not be blind. Each follows her name in a sentence.")
 
     class Meta:
@@ -191,9 +193,13 @@ class Reader(Scoped):
     def by_link(self) -> bool:
         return not self.simulated and (self.user is None or self.user.guest)
 
-    @property
+    @cached_property
     def link_works(self) -> bool:
-        return self.expires_at is not None and self.expires_at > timezone.now()
+        return self.expires_at is not None and working_links().filter(pk=self.pk).exists()
+
+
+def working_links() -> models.QuerySet[Reader]:
+    return Reader.objects.filter(still_vouched_for("linked_by", "study__project"), expires_at__gt=timezone.now())
 
 
 class Reading(models.Model):

@@ -4,7 +4,6 @@ import secrets
 from datetime import timedelta
 
 from django.db import transaction
-from django.db.models import QuerySet
 from django.utils import timezone
 
 from coverslip.accounts.models import User
@@ -66,9 +65,9 @@ def issue_link(*, reader: Reader, by: User | None, days: int | None = None) -> s
     if study.stage == Stage.CLOSED:
         raise CoverslipError("The study is closed.")
     secret = secrets.token_urlsafe(32)
-    reader.digest = digest_of(secret)
+    reader.digest, reader.linked_by = digest_of(secret), by
     reader.expires_at = timezone.now() + timedelta(days=days or LINK_DAYS + study.second_arm * study.washout_days)
-    reader.save(update_fields=["digest", "expires_at"])
+    reader.save(update_fields=["digest", "linked_by", "expires_at"])
     record(by, "created reader link", study, reader=reader.pk)
     return secret
 
@@ -89,10 +88,6 @@ def _void_link(reader: Reader) -> None:
     if reader.user:
         reader.user.set_unusable_password()  # a new random value, which ends her sessions
         reader.user.save(update_fields=["password"])
-
-
-def working_links() -> QuerySet[Reader]:
-    return Reader.objects.filter(expires_at__gt=timezone.now())
 
 
 @transaction.atomic

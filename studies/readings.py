@@ -18,7 +18,7 @@ from coverslip.projects.models import Membership
 from coverslip.wording import counted
 from studies.blinding import note_admin
 from studies.designs import lock_study
-from studies.models import Arm, Item, Reader, Reading
+from studies.models import Arm, Item, Reader, Reading, working_links
 
 REFUSALS = {
     "handed-in": "These answers have been handed in, so they cannot change.",
@@ -31,7 +31,7 @@ def readings_of(user: User) -> QuerySet[Any]:
     """The only way from a request to a reading. It ends with a guest's link, or a member's place in the project."""
     own = Reading.objects.filter(reader__user=user)
     if user.guest:
-        own = own.filter(reader__expires_at__gt=timezone.now())
+        own = own.filter(reader__in=working_links().filter(user=user))
     elif not user.is_superuser:
         own = own.filter(reader__study__project__in=Membership.objects.filter(user=user).values("project"))
     return own.select_related("reader__study")

@@ -8,10 +8,12 @@ from django.test import Client
 from django.utils import timezone
 from PIL import Image
 
+from coverslip.accounts.people import update_person
 from coverslip.errors import CoverslipError
-from coverslip.projects.members import invite
+from coverslip.projects.members import change_role, invite, remove_member
 from studies.cases import add_cases
 from studies.models import Reading, Vote
+from studies.readers import issue_link
 from studies.readings import cast_vote, hand_in
 from studies.results import final_votes
 from studies.stages import close_study, open_study
@@ -179,6 +181,23 @@ def test_access_ends_when_the_link(how, study, admin):
     assert client.get(f"{url}cases/0/").status_code in (401, 404)
     assert Client().post(link).status_code == 404
     assert by_link(study, "A").get(url).json()["answers"] == ["positive", None]
+
+
+@pytest.mark.parametrize("how", ["removed", "demoted", "deactivated"])
+def test_an_admin_who_has_gone_keeps_no_way_in_by_a_link_that_she_made(how, project, study, cast, admin):
+    maker = project.memberships.create(user=cast.outsider, role="admin")
+    link, kept = f"/read/{issue_link(reader=study.readers.get(name='A'), by=maker.user)}/", Client()
+    kept.post(link)
+    tile = f"{url_of(study, 'A')}cases/0/tiles/0/0/0/"
+    assert kept.get(tile).status_code == 200
+    {
+        "removed": lambda: remove_member(membership=maker, by=None),
+        "demoted": lambda: change_role(membership=maker, role="annotator", by=None),
+        "deactivated": lambda: update_person(user=maker.user, active=False, by=None),
+    }[how]()
+    assert (kept.get(tile).status_code, Client().post(link).status_code) == (404, 404)
+    assert "The link no longer works" in admin.get(f"/studies/{study.pk}/").text
+    assert (by_link(study, "A").get(tile).status_code, kept.get(tile).status_code) == (200, 401)
 
 
 def test_a_link_opens_nothing_but_its_study(project, study, admin):

@@ -3,7 +3,7 @@
 from typing import TypeVar
 
 from django.core.exceptions import PermissionDenied
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.shortcuts import get_object_or_404
 
 from coverslip.accounts.models import User
@@ -38,6 +38,13 @@ def fetch(user: User, model: type[ScopedModel], pk: object, *, admin: bool = Fal
 
 def is_admin(user: User, project: Project) -> bool:
     return visible(user, Project, admin=True).filter(pk=project.pk).exists()
+
+
+def still_vouched_for(maker: str, project: str) -> Q:
+    """Links that a command made, or somebody who is an admin to this day. A removed one may have kept hers."""
+    admins = Membership.objects.filter(project=OuterRef(project), user=OuterRef(maker), role=Role.ADMIN)
+    has_rank = Q(**{f"{maker}__is_superuser": True}) | Exists(admins)
+    return Q(**{maker: None}) | Q(**{f"{maker}__is_active": True}) & has_rank
 
 
 def lock(project: Project) -> None:

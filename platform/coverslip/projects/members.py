@@ -4,14 +4,14 @@ import secrets
 from datetime import timedelta
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from coverslip.accounts.models import User
 from coverslip.accounts.users import digest_of
 from coverslip.audit.events import record
 from coverslip.errors import CoverslipError
-from coverslip.projects.access import lock
+from coverslip.projects.access import lock, still_vouched_for
 from coverslip.projects.models import Invitation, Membership, Project, Role
 
 INVITATION_LIFETIME = timedelta(days=7)
@@ -50,7 +50,7 @@ def remove_member(*, membership: Membership, by: User | None) -> None:
 
 def _require_another_admin(membership: Membership) -> None:
     lock(membership.project)
-    if list(membership.project.memberships.filter(role=Role.ADMIN)) == [membership]:
+    if list(membership.project.memberships.filter(role=Role.ADMIN, user__is_active=True)) == [membership]:
         raise CoverslipError("A project needs an admin. Make somebody else an admin first.")
 
 
@@ -65,10 +65,7 @@ def invite(*, project: Project, role: str, by: User | None, note: str = "") -> t
 
 
 def open_invitations() -> QuerySet[Invitation]:
-    """A link works only while its maker may invite, or a removed admin could come back by one of her own."""
-    is_admin = Membership.objects.filter(project=OuterRef("project"), user=OuterRef("created_by"), role=Role.ADMIN)
-    may_invite = Q(created_by__is_active=True) & (Q(created_by__is_superuser=True) | Exists(is_admin))
-    return Invitation.objects.filter(Q(created_by=None) | may_invite, expires_at__gt=timezone.now())
+    return Invitation.objects.filter(still_vouched_for("created_by", "project"), expires_at__gt=timezone.now())
 
 
 @transaction.atomic

@@ -43,7 +43,7 @@ JOB_COLUMNS = ("id", "project", "title", "state", "cause", "created_by", "create
 OMITTED = {
     IMPORT: ("paths", "preview", "job"),
     "slides.embargo": ("since",),
-    "studies.reader": ("digest", "expires_at"),
+    "studies.reader": ("digest", "expires_at", "linked_by"),
     "studies.vote": ("request_id",),
     REVISION: ("request_id", "in_layer"),
     LABEL: ("request_id",),

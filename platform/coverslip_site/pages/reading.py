@@ -15,8 +15,8 @@ from coverslip.projects.access import is_admin
 from coverslip_site.pages.account import account_of
 from coverslip_site.pages.common import user_of
 from studies.api.reading import ReadingSerializer
-from studies.models import UNDER_WAY, Reader, Stage
-from studies.readers import take_seat, working_links
+from studies.models import UNDER_WAY, Reader, Stage, working_links
+from studies.readers import take_seat
 from studies.readings import readings_of
 
 
@@ -30,7 +30,7 @@ def reader_link(request: HttpRequest, key: str) -> HttpResponse:
     """Only a press of the button signs in, since mail programs open links unasked."""
     reader = working_links().filter(digest=digest_of(key)).select_related("study", "user").first()
     if reader is None:
-        text = "It has expired or been replaced. Ask the person who sent it for a new one; your answers are kept."
+        text = "It has expired or been replaced. Ask the study's organisers for a new one; your answers are kept."
         return _message(request, "The link no longer works", text, 404)
     study, account, problem = reader.study, account_of(request), ""
     if study.stage == Stage.DRAFT:
