@@ -1,3 +1,4 @@
+from django.core.exceptions import PermissionDenied
 from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
@@ -27,6 +28,9 @@ class Tokens(Endpoint):
 
     @extend_schema(request=TokenSerializer, responses={201: NewTokenSerializer})
     def post(self, request: Request) -> Response:
+        """Not by a token, or revoking one that has leaked would not end its finder's access."""
+        if request.auth:
+            raise PermissionDenied("A token cannot create another. Sign in and create it on your account page.")
         token, secret = create_token(user=self.user, **self.body(TokenSerializer))
         return Response({"id": token.pk, "secret": secret}, 201)
 

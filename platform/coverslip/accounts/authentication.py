@@ -1,3 +1,4 @@
+from allauth.mfa.models import Authenticator
 from rest_framework import authentication
 from rest_framework.exceptions import AuthenticationFailed
 
@@ -10,4 +11,15 @@ class TokenAuthentication(authentication.TokenAuthentication):
         token = Token.objects.select_related("user").filter(digest=digest_of(key), user__is_active=True).first()
         if token is None:
             raise AuthenticationFailed("This token is unknown or was revoked.")
+        if token.user.must_have_second_factor and not _made_with_second_factor(token):
+            raise AuthenticationFailed(
+                "A second factor is required here, and this token was made before its owner had her present one. "
+                "Sign in and create a new token on your account page."
+            )
         return token.user, token
+
+
+def _made_with_second_factor(token: Token) -> bool:
+    """An older one may have been made by somebody who knew only her password."""
+    apps = Authenticator.objects.filter(user=token.user, type=Authenticator.Type.TOTP)
+    return apps.filter(created_at__lte=token.created_at).exists()

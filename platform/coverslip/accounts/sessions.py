@@ -1,5 +1,6 @@
-"""Django's own sessions and sign-in, with the two queries that every request makes written only once."""
+"""Django's own sessions and sign-in, with a fixed end, and with the two queries of every request written only once."""
 
+from datetime import datetime
 from typing import Any
 
 from django.contrib.auth import backends
@@ -11,6 +12,8 @@ from django.utils import timezone
 from coverslip.accounts.models import User
 from coverslip.queries import first_row, with_key
 
+ENDS_AT = "ends_at"
+
 
 class SessionStore(db.SessionStore):
     def load(self) -> dict[str, Any]:
@@ -18,6 +21,10 @@ class SessionStore(db.SessionStore):
         if session and session.expire_date > timezone.now():
             return self.decode(session.session_data)
         return super().load()
+
+    def get_expiry_date(self, **options: Any) -> datetime:
+        """Django counts from the last change, so whoever held a session could renew it for ever."""
+        return datetime.fromisoformat(self[ENDS_AT]) if ENDS_AT in self else super().get_expiry_date(**options)
 
 
 class ModelBackend(backends.ModelBackend):

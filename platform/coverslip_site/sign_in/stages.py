@@ -1,14 +1,18 @@
 """What lies between a right password, or the provider's word, and a session. allauth's `perform_login` walks it."""
 
+from datetime import timedelta
 from typing import Any
 
 from allauth.account.adapter import DefaultAccountAdapter
 from allauth.account.stages import LoginStage
+from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.utils import timezone
 
 from coverslip.accounts.models import User
 from coverslip.accounts.second_factor import has_second_factor
+from coverslip.accounts.sessions import ENDS_AT
 from coverslip.accounts.throttling import address_of
 from coverslip.audit.events import record
 from coverslip_site.pages.common import message
@@ -37,5 +41,6 @@ class AccountAdapter(DefaultAccountAdapter):
     def post_login(self, request: HttpRequest, user: User, **login: Any) -> HttpResponse:
         way = "identity provider" if "sociallogin" in (login["signal_kwargs"] or {}) else "password"
         record(user, "signed in", user, way=way, second_factor=has_second_factor(user), address=address_of(request))
+        request.session[ENDS_AT] = (timezone.now() + timedelta(seconds=settings.SESSION_COOKIE_AGE)).isoformat()
         request.session.clear_expired()
         return super().post_login(request, user, **login)

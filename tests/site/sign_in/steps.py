@@ -9,8 +9,10 @@ from cryptography.hazmat.primitives.twofactor.totp import TOTP
 from django.test import Client
 
 from coverslip.accounts.second_factor import add_second_factor
+from coverslip.accounts.users import create_token
 from coverslip.audit.models import Event
 from tests.installation import PASSWORD
+from tests.site.routes.roles import MARKUP
 
 KEY = "MFRGGZDFMZTWQ2LKNNWG23TPOBYXE43U"
 NEW_PASSWORD = "another-lens-17"
@@ -23,6 +25,10 @@ def sign_in(client=None, name="member", password=PASSWORD, **request):
 def browser_of(name="member", password=PASSWORD):
     sign_in(client := Client(), name, password)
     return client
+
+
+def script_of(user):
+    return Client(headers={"Authorization": f"Token {create_token(user=user, name=MARKUP)[1]}"})
 
 
 def is_in(client):

@@ -93,3 +93,13 @@ def test_an_open_browser_is_no_place_to_guess_her_password(user):
     assert all("not your password" in change(client, "wrong").text for _ in range(10))
     assert "Too many wrong tries" in change(client, PASSWORD).text
     assert "Too many wrong tries" in client.post("/account/second-factor/", {"password": PASSWORD}).text
+
+
+def test_nothing_that_she_does_prolongs_a_sign_in(user, monkeypatch):
+    client, began = browser_of(), timezone.now()
+    monkeypatch.setattr(timezone, "now", lambda: began + timedelta(hours=11))
+    assert client.get("/account/second-factor/").status_code == 200  # which writes to the session
+    monkeypatch.setattr(timezone, "now", lambda: began + timedelta(hours=13))
+    assert not is_in(client)
+    sign_in(client)
+    assert is_in(client)

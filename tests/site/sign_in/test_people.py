@@ -10,12 +10,14 @@ from django.utils import timezone
 
 from coverslip.accounts.models import ResetLink, User
 from coverslip.accounts.people import update_person
-from coverslip.accounts.users import create_guest, create_token
+from coverslip.accounts.users import create_guest
 from coverslip.audit.models import Event
+from coverslip.errors import CoverslipError
+from coverslip.projects.members import remove_member
 from coverslip_site.cli import base, people
 from tests.helpers import at_once
 from tests.site.routes.roles import MARKUP
-from tests.site.sign_in.steps import NEW_PASSWORD, actions, browser_of, is_in, sign_in, with_second_factor
+from tests.site.sign_in.steps import NEW_PASSWORD, actions, browser_of, is_in, script_of, sign_in, with_second_factor
 
 CHOICE = {"new_password1": NEW_PASSWORD, "new_password2": NEW_PASSWORD}
 
@@ -30,10 +32,6 @@ def run(monkeypatch):
     monkeypatch.setattr(base, "interrupt_on_signals", lambda: None)
     monkeypatch.setattr(base, "migrate", lambda: None)
     return lambda command, *words, stdin="": json.loads(CliRunner().invoke(command, [*words, "--json"], stdin).stdout)
-
-
-def script_of(user):
-    return Client(headers={"Authorization": f"Token {create_token(user=user, name=MARKUP)[1]}"})
 
 
 def reset_link(admin, user):
@@ -92,6 +90,19 @@ def test_reactivation_brings_back_neither_sessions_nor_tokens(user, admin):
     change(admin, user, active=True)
     assert [is_in(each) for each in (browser, script, browser_of())] == [False, False, True]
     assert {"deactivated user", "reactivated user", "revoked token"} <= set(actions())
+
+
+def test_a_token_makes_no_other_that_would_outlast_it(user):
+    assert script_of(user).post("/api/tokens/", {"name": "spare"}).status_code == 403
+    assert user.tokens.count() == 1
+
+
+def test_a_deactivated_admin_does_not_count_as_a_projects_other_one(project, cast, user):
+    project.memberships.create(user=user, role="admin")
+    update_person(user=user, active=False, by=None)
+    with pytest.raises(CoverslipError, match="needs an admin"):
+        remove_member(membership=project.memberships.get(user=cast.admin), by=cast.admin)
+    remove_member(membership=project.memberships.get(user=user), by=cast.admin)
 
 
 def test_the_last_site_admin_stays(user, root, admin):

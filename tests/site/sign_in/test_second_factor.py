@@ -12,7 +12,17 @@ from coverslip.accounts.users import create_guest
 from coverslip.projects.members import invite
 from coverslip_site.sign_in.settings import switch
 from tests.installation import PASSWORD
-from tests.site.sign_in.steps import actions, browser_of, code_of, is_in, key_on, next_code, sign_in, with_second_factor
+from tests.site.sign_in.steps import (
+    actions,
+    browser_of,
+    code_of,
+    is_in,
+    key_on,
+    next_code,
+    script_of,
+    sign_in,
+    with_second_factor,
+)
 
 MANAGE, CODE, REQUIRED = "/account/second-factor/", "/sign-in/code/", "/sign-in/second-factor/"
 
@@ -112,6 +122,15 @@ def test_where_it_is_required_there_is_no_session_without_it(user, settings, sig
     assert not is_in(client)
     client.post(REQUIRED, {"code": code_of(key_on(client.get(REQUIRED)))})
     assert is_in(client)
+
+
+def test_where_it_is_required_only_tokens_made_with_it_work(user, settings):
+    earlier = script_of(user)
+    assert is_in(earlier)
+    settings.REQUIRE_SECOND_FACTOR = True
+    assert "create a new token" in earlier.get("/api/projects/").json()["detail"]
+    with_second_factor(user)
+    assert (is_in(earlier), is_in(script_of(user))) == (False, True)
 
 
 def test_an_invitation_leads_through_the_required_set_up(project, settings):
