@@ -55,7 +55,8 @@ def test_neither_a_links_secret_nor_a_librarys_words_reach_the_log(home, log):
     Client().generic(PATIENT, f"/{PATIENT}/")
     logging.getLogger("tifffile").error(f"{PATIENT}.svs has no pages")
     logging.getLogger("py.warnings").warning("%s", f"reader.py:7: UserWarning: {PATIENT} is odd")
-    assert (len(log.getvalue().splitlines()), PATIENT.lower() in log.getvalue().lower()) == (4, False)
+    logging.getLogger("gunicorn.error").warning(f"Invalid request from ip=::1: Invalid HTTP request line: ?q={PATIENT}")
+    assert (len(log.getvalue().splitlines()), PATIENT.lower() in log.getvalue().lower()) == (5, False)
 
 
 @pytest.mark.parametrize(("token", "sent", "status"), [("", "", 401), ("a", "ä", 401), ("a", "a", 200)])

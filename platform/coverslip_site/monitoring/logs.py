@@ -40,7 +40,8 @@ def _message(record: logging.LogRecord) -> str:
     if not record.name.startswith(KNOWN_MESSAGES) or not isinstance(record.msg, str):
         return f"See {record.pathname}:{record.lineno}"
     if not record.args or not isinstance(record.args, tuple):
-        return record.msg.strip()
+        # gunicorn puts what it could not parse of a request, address and all, after a colon.
+        return record.msg.strip().partition(": ")[0] if record.name.startswith("gunicorn") else record.msg.strip()
     return record.msg.strip() % tuple(each if isinstance(each, int | float) else "…" for each in record.args)
 
 

@@ -89,7 +89,7 @@ def callback(request: HttpRequest, provider_id: str) -> HttpResponse:
 
 
 def _failed(request: HttpRequest, error: Exception) -> HttpResponse:
-    logger.warning("Signing in through the identity provider failed: %r, from %r", error, error.__cause__)
+    logger.warning("Signing in through the identity provider failed", exc_info=error)
     text = f"There was no usable answer from {provider_name()}. Try again; the server's log has the cause."
     return message(request, "You are not signed in", text, 502)
 

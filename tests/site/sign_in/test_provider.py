@@ -10,6 +10,7 @@ from coverslip.accounts.people import update_person
 from coverslip.accounts.users import create_guest
 from coverslip.audit.models import Event
 from coverslip.projects.members import invite
+from coverslip_site.monitoring.logs import JsonLines
 from coverslip_site.sign_in.settings import providers_in
 from tests.installation import PASSWORD
 from tests.site.sign_in.mock_provider import MockProvider
@@ -119,12 +120,14 @@ def test_an_answer_counts_only_in_the_browser_that_asked(user):
     assert Client().get(way_back(Client().post("/sign-in/oidc/"))).status_code == 400
 
 
-def test_a_provider_that_is_down_is_named_as_the_cause(provider):
+def test_a_provider_that_is_down_is_named_as_the_cause(provider, caplog):
     client = Client()
     back = way_back(client.post("/sign-in/oidc/"))
     provider.server_close()
     for answer in (client.get(back), client.post("/sign-in/oidc/")):
         assert "no usable answer from hospital sign-in" in answer.text
+    logged = [JsonLines().format(each) for each in caplog.records if each.name.endswith("provider")]
+    assert ["ConnectionError" in line for line in logged] == [True, True]
 
 
 @pytest.mark.parametrize(
