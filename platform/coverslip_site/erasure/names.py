@@ -8,7 +8,7 @@ from typing import Any
 
 from django.conf import settings
 
-from coverslip.projects.models import Project
+from coverslip.projects.models import Project, Split
 from coverslip.slides.manifest import name_key
 from coverslip_site.erasure.target import Target
 
@@ -29,6 +29,7 @@ class Names:
             *project.cases.values_list("name", flat=True),
             *project.classes.values_list("name", flat=True),
             *project.answers,
+            *Split.values,
             str(settings.HOME),
         ]
         staying = {name for name in others if any(key in name_key(name) for key in keys)}
@@ -67,8 +68,8 @@ class Names:
 
     def _is_about(self, item: Any, key: str) -> bool:
         if key == "mistakes":  # a synthetic example also shows a second slide, which only its caption names
-            named = any(name in item["caption"] for name in self._target.slide_names)
-            return named or item["slide_id"] in self._target.slides
+            named = {*self._pattern.findall(item["caption"]), *re.findall(r"\w+", item["caption"])}
+            return bool(named.intersection(self._target.slide_names)) or item["slide_id"] in self._target.slides
         if key == "worse":
             return self.is_case(item["case"])
         row = item[-1] if key == "rows" and isinstance(item, list) and item else item

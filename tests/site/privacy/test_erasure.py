@@ -349,6 +349,17 @@ def test_names_go_as_whole_words_and_those_of_others_stay(project, name, text, e
     assert (once.replace(target.stand_in, "X"), Names(project, target).text(once)) == (expected, once)
 
 
+def test_other_slides_keep_their_mistakes_and_their_split(project):
+    erased, *others = (add_slide(project, name, picture(30, 30)) for name in ("test", "latest", "a-test"))
+    target = Target.of(erased)
+    erased.delete()
+    Case.objects.filter(slides=None).delete()
+    kept = [{"slide_id": each.pk, "caption": f"{each.name} is labelled positive"} for each in others]
+    pasted = {"slide_id": others[0].pk, "caption": "With an object from test.png."}
+    document = {"split": "test", "mistakes": [*kept, pasted]}
+    assert Names(project, target).document(document) == {"split": "test", "mistakes": kept}
+
+
 def test_erasure_knows_every_model():
     """A new one must follow its slide by a cascade, or be dealt with in coverslip_site/erasure and listed here."""
     goes = {"slides.slide", "projects.case", "annotations.shape", "training.keep", "studies.item", "studies.vote"}
