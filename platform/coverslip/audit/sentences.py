@@ -73,6 +73,7 @@ SENTENCES = {
     "exported training set": "Exported the training set",
     "exported counts": "Downloaded the counts",
     "exported predictions": "Exported the predictions of {subject}",
+    "exported backup": "Began to copy {subject} into a backup",
     "exported audit": "Downloaded the audit trail",
     "downloaded export": "Downloaded the file of {subject}",
     "downloaded study file": "Downloaded {file} of {subject}",

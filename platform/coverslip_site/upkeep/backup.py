@@ -3,7 +3,7 @@
 import shutil
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from importlib import metadata
 from pathlib import Path
@@ -17,9 +17,11 @@ from django.db.migrations.loader import MigrationLoader
 from django.db.models import Max
 from django.utils import timezone
 
+from coverslip.audit.events import record
 from coverslip.audit.models import Event
 from coverslip.errors import CoverslipError
 from coverslip.files import write_json
+from coverslip.projects.models import Project
 from coverslip.wording import counted, in_bytes, listed
 from coverslip_site.upkeep.copying import Copier
 from coverslip_site.upkeep.holdings import Holding, holdings, with_bar
@@ -44,6 +46,9 @@ def back_up(folder: Path, *, verify: bool = False) -> dict[str, Any]:
         store.clear_scratch()
         copier, present = Copier(store, earlier.folders if earlier else {}, verify=verify), holdings()
         _require_room(store, copier, present, earlier)
+        with suppress(DatabaseError):  # a full disk must not stand in the way of a backup
+            for project in Project.objects.all():
+                record(None, "exported backup", project)
         flawed = _copy(copier, present)[0]
         for _ in range(SNAPSHOTS):
             time.sleep(SETTLING_SECONDS * bool(flawed))  # a folder goes just before its row does

@@ -197,3 +197,9 @@ def test_folders_that_would_be_harmed_or_useless_are_refused(slide, home, target
     with pytest.raises(CoverslipError, match=r"needs .* TB more"):
         back_up(tmp_path / "small")
     assert not kept(tmp_path / "small")
+
+
+def test_a_projects_admin_finds_the_backup_among_its_exports(project, cast, signed_in, target):
+    back_up(target)
+    [event] = signed_in(cast.admin).get(f"/api/projects/{project.pk}/audit/?kind=exported").json()["results"]
+    assert event["sentence"] == f"Began to copy the project {project.name} into a backup."

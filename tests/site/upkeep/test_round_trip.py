@@ -74,6 +74,7 @@ def test_an_installation_is_the_same_after_every_move(busy, cast, home, tmp_path
     assert len({path.stat().st_ino for path in there.folder.glob("home/models/*/*/trunk.safetensors")}) == 1
 
     assert there.run("backup", target)["new_bytes"] == 0
+    rows["audit.event"] = rows_of(there)["audit.event"]  # which tell of that backup
     stray = save_png(there.folder / "home/models/99/1/stray.png", picture(8, 8))
     there.environment["DATABASE_URL"] = postgres.new_database()
     there.run("restore", target, "--in-place")
@@ -83,6 +84,7 @@ def test_an_installation_is_the_same_after_every_move(busy, cast, home, tmp_path
     assert not (there.folder / "home/coverslip.sqlite3").exists()
 
     there.run("backup", target)
+    rows["audit.event"] = rows_of(there)["audit.event"]  # which tell of that backup
     again = installation_in(tmp_path / "again", DATABASE_URL=postgres.new_database())
     again.run("restore", target)
     assert rows_of(again) == as_restored(again)
