@@ -43,7 +43,7 @@ def is_admin(user: User, project: Project) -> bool:
 def still_vouched_for(maker: str, project: str) -> Q:
     """Links that a command made, or somebody who is an admin to this day. A removed one may have kept hers."""
     admins = Membership.objects.filter(project=OuterRef(project), user=OuterRef(maker), role=Role.ADMIN)
-    has_rank = Q(**{f"{maker}__is_superuser": True}) | Exists(admins)
+    has_rank = Q(**{f"{maker}__is_superuser": True}) | Q(Exists(admins))
     return Q(**{maker: None}) | Q(**{f"{maker}__is_active": True}) & has_rank
 
 
