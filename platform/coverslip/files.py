@@ -3,8 +3,9 @@
 import hashlib
 import itertools
 import json
+import shutil
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
@@ -34,6 +35,18 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def copy_folder(source: Path, target: Path, *, without: Sequence[str] = ()) -> None:
+    """Each file arrives whole. Hidden ones stay behind, and those with the given names."""
+
+    def copy(file: str, to: str) -> None:
+        with replacing(Path(to)) as scratch:
+            shutil.copy2(file, scratch)
+
+    shutil.copytree(
+        source, target, ignore=shutil.ignore_patterns(".*", *without), copy_function=copy, dirs_exist_ok=True
+    )
 
 
 def write_json(path: Path, document: Any) -> None:

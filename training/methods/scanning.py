@@ -2,22 +2,24 @@
 
 import heapq
 import math
-import shutil
 import threading
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from contextvars import copy_context
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import filelock
 import numpy as np
 import shapely
+from numpy.typing import NDArray
 
-from coverslip.files import read_json, write_json
+from coverslip.checksums import CACHE
+from coverslip.files import copy_folder, read_json, write_json
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.raster import simplified
 from coverslip.imaging.tissue import Tissue
@@ -30,6 +32,7 @@ from training.methods.tracing import MIN_FINDING_PX, faint_spots, join, objects_
 Cell = tuple[int, int]
 SPOTS_AT_LEAST = 5
 POINT_AREA_PX = 1.0
+STALLED_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -88,6 +91,18 @@ class Summary:
         return sum(found.geometry.area or POINT_AREA_PX for found in counted)
 
 
+@contextmanager
+def _alone_in(folder: Path) -> Iterator[None]:
+    path = folder / CACHE / "storing.lock"
+    try:
+        turn = filelock.FileLock(path).acquire(timeout=STALLED_SECONDS)
+    except filelock.Timeout:  # its holder has stalled and lost its job, so it will write nothing more
+        path.unlink(missing_ok=True)
+        turn = filelock.FileLock(path).acquire()
+    with turn:
+        yield
+
+
 class Scan:
     def __init__(self, model: Model, slide: SlideImage, folder: Path) -> None:
         self.model, self.slide, self.folder = model, slide, folder
@@ -123,17 +138,15 @@ class Scan:
         waiting = [cell for cell in self.cells if not self._path(cell).exists()]
         if len(self.model.predictors) > 1 and waiting and all(path.exists() for path in sources.values()):
             with suppress(OSError):  # it has just been pruned; then the regions are predicted as usual
-                shutil.copytree(earlier, self.folder, ignore=shutil.ignore_patterns("regions"), dirs_exist_ok=True)
+                copy_folder(earlier, self.folder, without=["regions", CACHE])
                 for cell in waiting:
                     stored = read_json(sources[cell])
-                    write_json(
-                        self._path(cell), stored | {"whole": _encode(self._classified(_decode(stored["whole"])))}
-                    )
+                    self._store(cell, stored | {"whole": _encode(self._classified(_decode(stored["whole"])))}, None)
 
     def region(self, cell: Cell) -> list[Found]:
         """Predict one region, unless that has been done, and return the objects that lie wholly inside it."""
         if not self._path(cell).exists():
-            write_json(self._path(cell), self._predict(self.window(cell)))
+            self._store(cell, *self._predict(self.window(cell)))
         return _decode(read_json(self._path(cell))["whole"])
 
     def regions(self, cells: Iterable[Cell]) -> Iterator[tuple[Cell, list[Found]]]:
@@ -176,13 +189,18 @@ class Scan:
     def _path(self, cell: Cell) -> Path:
         return self.folder / "regions" / f"{cell[0]}_{cell[1]}.json"
 
-    def _predict(self, window: Window) -> dict[str, Any]:
+    def _store(self, cell: Cell, region: dict[str, Any], probabilities: NDArray[np.float32] | None) -> None:
+        """Regions share the tiles of coarser levels, and one worker may calibrate on a slide that another predicts."""
+        with self._storing, _alone_in(self.folder):
+            if not self._path(cell).exists():
+                if probabilities is not None:
+                    store_map(self.folder, self.grid, self.window(cell), probabilities)
+                write_json(self._path(cell), region)
+
+    def _predict(self, window: Window) -> tuple[dict[str, Any], NDArray[np.float32] | None]:
         output = self._on_tissue(window)
         whole, faint = ([found for found in output.findings if found.faint == side] for side in (False, True))
         cut = []
-        if output.map is not None:
-            with self._storing:  # regions share the tiles of the coarser levels
-                store_map(self.folder, self.grid, window, output.map)
         if output.map is not None and not output.findings:
             on_slide, names = self.slide.grid().box, self.model.maps or self.model.targets
             seam = window.box.boundary.difference(self.grid.box.boundary.buffer(0.01)).buffer(0.01)
@@ -200,7 +218,7 @@ class Scan:
             "scores": {name: float(score) for name, score in output.scores.items()},
             "uncertainty": output.uncertainty,
             "has_map": output.map is not None,
-        }
+        }, output.map
 
     def _on_tissue(self, window: Window) -> Output:
         """The glass around a region's tissue is not predicted either."""

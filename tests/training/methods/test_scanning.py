@@ -1,9 +1,15 @@
+import threading
+from contextlib import suppress
+
 import numpy as np
 import pytest
 from PIL import Image
 
+from coverslip.checksums import stored_files
+from coverslip.files import guarding_writes
 from tests.helpers import GLASS, PINK, picture, save_pyramid
 from tests.plugins import DarknessPredictor
+from training.methods import scanning
 from training.methods.calls import CallRule, calibrate
 from training.methods.data import SlideImage
 from training.methods.maps import level_count, tile_path
@@ -47,6 +53,46 @@ def test_regions_computed_side_by_side_give_the_same_findings_and_map(tmp_path, 
         widest = tile_path(scan.folder, 0, level_count(scan.grid) - 1, 0, 0)
         outcomes.append((regions, scan.finish(), widest.read_bytes()))
     assert outcomes[0] == outcomes[1]
+
+
+@pytest.mark.parametrize("stalls", [False, True])
+def test_two_workers_scanning_one_slide_lose_none_of_each_others_map(tmp_path, monkeypatch, stalls):
+    one = scan_of(tmp_path, picture(1000, 500, [(100, 100, 140, 140), (800, 100, 840, 140)]))
+    another = Scan(one.model, one.slide, one.folder)
+    other_worker = threading.Thread(target=another.region, args=[(1, 0)])
+    widest = tile_path(one.folder, 0, level_count(one.grid) - 1, 0, 0)
+    monkeypatch.setattr(scanning, "STALLED_SECONDS", 0.05 if stalls else 60, raising=False)
+
+    def between_reading_and_writing_the_shared_tile():
+        if any(widest.parent.glob(".*")) and not other_worker.ident:
+            other_worker.start()
+            other_worker.join(10 if stalls else 0.4)
+            if stalls:
+                raise InterruptedError  # it wakes without its job
+
+    with guarding_writes(between_reading_and_writing_the_shared_tile), suppress(InterruptedError):
+        one.region((0, 0))
+    assert not (stalls and other_worker.is_alive())
+    other_worker.join()
+    one.region((0, 0))
+    shrunk = 2 ** (level_count(one.grid) - 1)
+    assert [Image.open(widest).getpixel((x // shrunk, 120 // shrunk)) for x in (120, 820)] == [255, 255]
+
+
+def test_a_region_that_another_worker_has_finished_meanwhile_stays_as_it_was_hashed(tmp_path, monkeypatch):
+    slower = scan_of(tmp_path, picture(400, 400, [(100, 100, 140, 140)]))
+    predict, finished = DarknessPredictor.predict, []
+
+    def be_overtaken(*given):
+        monkeypatch.undo()
+        run(Scan(slower.model, slower.slide, slower.folder))
+        finished.extend(stored_files(slower.folder))
+        return predict(*given)
+
+    monkeypatch.setattr(DarknessPredictor, "predict", be_overtaken)
+    with guarding_writes(lambda: finished and pytest.fail("A finished file was written again.")):
+        run(slower)
+    assert list(stored_files(slower.folder)) == finished != []
 
 
 def test_a_speck_keeps_its_full_strength_at_the_widest_zoom(tmp_path):
