@@ -18,10 +18,12 @@ def keep_out_of_caches(get_response: View) -> View:
 
 
 def refuse_large_bodies(get_response: View) -> View:
-    """Before a byte of them is stored."""
+    """Before a byte of them is stored. Under gunicorn, Django would take a body of unknown length for empty."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
         stated = request.META.get("CONTENT_LENGTH", "")
+        if not stated and "Transfer-Encoding" in request.headers:
+            return JsonResponse({"detail": "A request with a body needs the header Content-Length."}, status=411)
         if str(stated).isdecimal() and int(stated) > settings.MAX_SLIDE_BYTES:
             limit = f"The request is larger than the limit of {settings.MAX_SLIDE_BYTES / 1e9:g} GB."
             return JsonResponse({"detail": limit}, status=413)

@@ -65,6 +65,15 @@ def test_metrics_need_their_own_token(home, settings, token, sent, status):
     assert Client().get("/metrics", headers={"Authorization": f"Bearer {sent}"}).status_code == status
 
 
+def test_a_body_without_a_length_is_refused_and_not_taken_for_empty(cast, project, signed_in):
+    as_gunicorn_passes_it = {"CONTENT_LENGTH": "", "HTTP_TRANSFER_ENCODING": "chunked"}
+    answer = signed_in(cast.admin).patch(
+        f"/api/projects/{project.pk}/", '{"name": "Other"}', content_type="application/json", **as_gunicorn_passes_it
+    )
+    assert answer.status_code == 411
+    assert "Content-Length" in answer.json()["detail"]
+
+
 def test_a_request_past_the_limit_is_refused_unread(cast, project, signed_in, settings):
     settings.MAX_SLIDE_BYTES = 10
     answer = signed_in(cast.admin).post(f"/api/projects/{project.pk}/slides/", {"mpp": 0.25})
