@@ -100,7 +100,7 @@ def outside_job(run: Run) -> dict[str, Any]:
         write_table(file, header, ([row.get(column) for column in header] for row in rows))
     if any(row.case for row in manifest):
         _write_cases(out / "cases.csv", zip(slides, rows, strict=True), manifest, lacking)
-    discard_uploads(options["paths"] + options["objects"])
+    run.when_done(lambda: discard_uploads(options["paths"] + options["objects"]))
     summary = f"{version} predicted {counted(len(rows) - len(batch.failed), 'file')}."
     return batch.result(summary, version=version.number, files=rows, **offer_download(run.job, "predictions"))
 

@@ -25,7 +25,7 @@ from training.promotion import make_promoted
 from training.snapshots import dataset_of, validation_key
 from training.starting import ROUND_JOB, start_follower
 from training.turns import only_training_on_this_machine
-from training.versions import describe, evaluate, keep_part, parts_of
+from training.versions import FITTED_FILE, describe, evaluate, keep_part, parts_of
 
 TRAINING_SHARE = 0.9  # of a round's progress
 
@@ -104,12 +104,12 @@ def _make_draft(this: Round, data: Dataset, run: Run) -> ModelVersion:
     _share_out(this, parts, run)
     with only_training_on_this_machine(run):
         for index, part in enumerate(parts):
-            if not (done := version.folder / part.name / "fitted").exists():
+            if not (done := version.folder / part.name / FITTED_FILE).exists():
                 (own, plan, folder), share = _work_of(this, part, data), TRAINING_SHARE / len(parts)
                 if plan.keeps and this.earlier:
                     keep_part(part, this.earlier, version)
-                    continue
-                part.fit(own, plan, folder, _reporter(this, run, index * share, share, "Training"))
+                else:
+                    part.fit(own, plan, folder, _reporter(this, run, index * share, share, "Training"))
                 done.touch()
     write_json(version.folder / "card.json", card)
     record_checksums(version.folder, "card.json", *card["plans"])

@@ -24,6 +24,8 @@ def only_training_on_this_machine(run: Run) -> Iterator[None]:
                 break
             run.report(0, "Waiting for another training on this machine")
         else:
+            if turn.lock_counter > 1:  # lent, so the lender's name goes back afterwards
+                held.callback(write_json, holder, read_json(holder))
             write_json(holder, {"pk": run.job.pk, "attempt": run.job.attempt})
         yield
 

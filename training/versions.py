@@ -1,7 +1,6 @@
 """Model cards, and loading what they describe."""
 
 import json
-import shutil
 from dataclasses import asdict
 from functools import lru_cache
 from importlib import metadata
@@ -12,7 +11,7 @@ from django.db.models import Max
 
 from coverslip.checksums import record_checksums
 from coverslip.errors import CoverslipError
-from coverslip.files import read_json, write_json
+from coverslip.files import copy_folder, read_json, write_json
 from coverslip.imaging.reader import COLOUR_HANDLING
 from coverslip.projects.models import Project
 from training.methods.calls import CallRule
@@ -27,6 +26,7 @@ from training.planning import data_for
 
 CARD_FORMAT = 1
 SCANS_TO_TAKE_OVER = 5
+FITTED_FILE = "fitted"  # written last: a round that resumes takes the part for whole
 
 
 def describe(this: Round, data: Dataset) -> Card:
@@ -98,7 +98,7 @@ def keep_part(part: Part, earlier: ModelVersion, version: ModelVersion) -> None:
     """Its scores come along too, so that it is not validated again on the same cases."""
     for name in ("pictures", f"evaluations/{part.name}", part.name):
         if (earlier.folder / name).exists():
-            shutil.copytree(earlier.folder / name, version.folder / name, dirs_exist_ok=True)
+            copy_folder(earlier.folder / name, version.folder / name, without=[FITTED_FILE])
 
 
 def evaluate(

@@ -105,5 +105,5 @@ def conversion_job(run: Run) -> dict[str, Any]:
     slide = SlideFinder(run.job.project, options["slide"]).given
     out = output_folder(run.job) / (file.stem + writing.SUFFIXES[options["format"]])
     result = convert(file, out, options["format"], frame=frame_of(slide) if slide else None, image=options["image"])
-    discard_uploads([str(file)])
+    run.when_done(lambda: discard_uploads([str(file)]))
     return result | offer_download(run.job, "converted")

@@ -120,7 +120,7 @@ def agreement_job(run: Run) -> dict[str, Any]:
     write_json(folder / "results.json", report.results.as_json())
     write_figures(report, folder)
     download = offer_download(run.job, "report")
-    discard_uploads([analysis.votes])
+    run.when_done(lambda: discard_uploads([analysis.votes]))
     return {"summary": report.headline, "notes": list(map(_for_the_page, notes)), **download}
 
 

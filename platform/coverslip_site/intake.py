@@ -72,7 +72,7 @@ def import_job(run: Run) -> dict[str, Any]:
     request_predictions(run.job.project, parent=run.job)
     suggest_from_the_start(run.job.project)
     if not result["unclear"]:
-        discard_uploads(run.job.arguments["paths"])
+        run.when_done(lambda: discard_uploads(run.job.arguments["paths"]))
     return result
 
 

@@ -61,6 +61,7 @@ class Run:
         self._reported = self._let_through = 0.0
         self._owned_at = time.time()  # not the monotonic clock, which stands still while the machine sleeps
         self._guest: Run | None = None
+        self._when_done: list[Callable[[], None]] = []
 
     @property
     def _row(self) -> QuerySet[Job]:
@@ -102,6 +103,10 @@ class Run:
             yield
             if time.time() - self._owned_at > HEARTBEAT_SECONDS:  # its lock has kept the heartbeat out
                 self._beat()
+
+    def when_done(self, action: Callable[[], None]) -> None:
+        """For clearing away what another attempt would need. It happens once this one has ended the job."""
+        self._when_done.append(action)
 
     def set_priority(self, priority: int) -> None:
         self._update(priority=priority)
@@ -187,7 +192,9 @@ class Run:
         self._owned_at = asked
 
     def _end(self, state: State, **fields: Any) -> None:
-        self._row.update(state=state, message="", finished_at=timezone.now(), **fields)
+        if self._row.update(state=state, message="", finished_at=timezone.now(), **fields) and state == State.DONE:
+            for action in self._when_done:
+                action()
         if self.job.share is not None:
             settle_waiting_parents()
 

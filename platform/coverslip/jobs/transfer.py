@@ -11,6 +11,7 @@ from django.core.files.move import file_move_safe
 from django.core.files.uploadedfile import TemporaryUploadedFile
 
 from coverslip.errors import CoverslipError
+from coverslip.files import replacing
 from coverslip.jobs.models import Job
 
 
@@ -40,8 +41,10 @@ def discard_uploads(paths: Iterable[str]) -> None:
 
 
 def output_folder(job: Job) -> Path:
-    """The folder that a command named or, for a download, one of the job's own."""
-    folder = Path(job.arguments.get("out") or job.folder / "out")
+    """The folder that a command named or, for a download, an empty one of this attempt's own."""
+    for earlier in range(job.attempt):
+        shutil.rmtree(_output_of(job, earlier), ignore_errors=True)
+    folder = Path(job.arguments.get("out") or _output_of(job, job.attempt))
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -53,6 +56,14 @@ def offer_download(job: Job, name: str) -> dict[str, str]:
     """Pack the job's own output folder, and return what its result needs for the download."""
     if job.arguments.get("out"):
         return {}
-    shutil.make_archive(str(job.folder / name), "zip", job.folder / "out")
-    shutil.rmtree(job.folder / "out")
+    folder = _output_of(job, job.attempt)
+    try:
+        with replacing(job.folder / f"{name}.zip") as scratch:
+            shutil.make_archive(str(scratch.with_suffix("")), "zip", folder)
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
     return {"download": f"{name}.zip"}
+
+
+def _output_of(job: Job, attempt: int) -> Path:
+    return job.folder / f"out-{attempt}"
