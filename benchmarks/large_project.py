@@ -19,10 +19,11 @@ from django.db import connection, transaction
 
 from benchmarks.harness import environment_for, report
 from benchmarks.rig.services import Postgres
+from coverslip_site.processes.web import settle_in
 from coverslip_site.startup import migrate, set_up_django
 
 TEMPLATES = ("nail-histology", "malaria-film")
-SLOWEST = 5
+SLOWEST = 8
 
 
 @contextmanager
@@ -109,10 +110,13 @@ def start_a_round(project_id: int) -> dict[str, float]:
 def measure(folder: Path, template: str, options: argparse.Namespace) -> dict[str, Any]:
     from annotations.models import Revision
     from benchmarks.large.walking import AIM_MS, Walk, title
+    from coverslip.jobs.models import Job
     from coverslip.slides.models import Slide
+    from training.forecast import forecast_job
     from training.models import Finding, Sighting
 
     names = [filled(folder, template, copies) for copies in (1, options.copies)]
+    Job.objects.filter(kind=forecast_job.name).delete()  # an earlier run's
     small, large = (Walk(each, only=options.only, cpu_seconds=cpu_clock()) for each in names)
     rows = {
         title(key): {name: round(value) for name, value in asdict(visit).items()}
@@ -131,9 +135,9 @@ def measure(folder: Path, template: str, options: argparse.Namespace) -> dict[st
         "requests": len(rows),
         "median_ms": sorted(row["ms"] for row in rows.values())[len(rows) // 2],
         "over_the_aim": over,
-        "slowest": {name: json.dumps(row) for name, row in list(rows.items())[: over + SLOWEST]},
+        "slowest": {name: json.dumps(row) for name, row in list(rows.items())[:SLOWEST]},
         "writes": {name: json.dumps(row) for name, row in rows.items() if "PUT " in name or "POST " in name},
-        "more_queries": large.grown_from(small),
+        "more_queries": {name: counts for name, counts in large.grown_from(small).items() if "<" in name},
         "not_reached": large.unreached,
         "round": start_a_round(project_id) if options.rounds else None,
     }
@@ -154,6 +158,7 @@ def main() -> None:
         os.environ.update(environment_for(folder / "home"), DATABASE_URL=url)
         set_up_django()
         migrate()
+        settle_in()
         results = {each: measure(folder, each, options) for each in TEMPLATES if options.template in (None, each)}
     report(database=folder.name, **results)
 

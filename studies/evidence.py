@@ -52,10 +52,10 @@ def usual_meanings(study: Study) -> dict[str, str]:
     return {name: spelt.get(name.casefold(), answer) for name, answer in usual.items()}
 
 
-def truths(study: Study, slides: Slides) -> dict[str, str]:
-    """The known answer of each source on these slides. Whatever was decided with a prediction in view is no truth.
+def truths(study: Study, slides: Slides, only: Collection[str] | None = None) -> dict[str, str]:
+    """The known answer of each source on these slides, or at least of `only` some.
 
-    It does count where the labels are merely one expert's opinion.
+    Whatever was decided with a prediction in view is no truth. It counts where labels are merely one expert's opinion.
     """
     blind = {} if study.reference == Reference.OPINION else {"assisted": False}
     names: dict[str, str] = {}
@@ -69,6 +69,10 @@ def truths(study: Study, slides: Slides) -> dict[str, str]:
         shapes = (
             Revision.objects.live().filter(slide__in=slides, tied__isnull=True).exclude(shape_class__provisional=True)
         )
+        if only is not None:
+            shapes = shapes.filter(
+                shape__in=[each.removeprefix("shape-") for each in only if each.startswith("shape-")]
+            )
         if blind:
             helped = Label.objects.filter(shape=OuterRef("shape"), current=True, assisted=True)
             shapes = shapes.exclude(Q(shape__origin__in=[Origin.ACCEPTED, Origin.REJECTED]) | Exists(helped))

@@ -74,8 +74,8 @@ def _add_progress(readers: list[Reader]) -> None:
 
 def _bring_up_to_date(review: Review) -> None:
     study, slides = review.study, {item.slide_id for item in review.items}
-    known, standing = truths(study, slides), Standing(study)
     sources = [item.source for item in review.items]
+    known, standing = truths(study, slides, sources), Standing(study)
     moved = locate(study, study.project.slides.all(), sources) if study.unit == Unit.SHAPES else {}
     for part in (review.cases, review.examples):
         for number, item in enumerate(part, 1):

@@ -79,7 +79,7 @@ def request_predictions(project: Project, *, parent: Job | None, only_open: bool
             continue
         if version.promoted:
             _request(version, missing.filter(label=""), priorities.SCREENING, parent)
-        elif version.round and version.round.automatic:
+        elif project.rounds.filter(version=version, automatic=True).exists():
             missing = open_to_review(missing)
         # Rounds may come faster than all slides are predicted, so those that have waited longest go first.
         stalest = missing.annotate(last=Max("predictions__version__number", default=0)).order_by("last", "id")

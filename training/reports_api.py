@@ -1,6 +1,7 @@
 """Endpoints for counts, cell sizes and cross-validation."""
 
 from django.http import HttpResponse
+from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -8,6 +9,7 @@ from rest_framework.response import Response
 
 from coverslip.api import Endpoint, FiniteFloat
 from coverslip.audit.events import record
+from coverslip.projects.access import visible
 from coverslip.projects.models import Project
 from coverslip.slides.models import Slide
 from training.cells import enter_cell_size, measured_cell_size
@@ -83,6 +85,6 @@ class CrossValidations(Endpoint):
 class OneCrossValidation(Endpoint):
     @extend_schema(responses=CrossValidationSerializer)
     def get(self, request: Request, pk: int) -> Response:
-        this = self.fetch(CrossValidation, pk)
+        this = get_object_or_404(visible(self.user, CrossValidation).defer("snapshot", "guesses"), pk=pk)
         hide_cases(this, self.user)
         return Response(CrossValidationSerializer(this).data)

@@ -5,6 +5,7 @@ import re
 import sys
 import time
 import uuid
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -90,7 +91,7 @@ class Walk:
     ) -> None:
         self.visits: dict[tuple[str, ...], Visit] = {}
         self.unreached: list[str] = []
-        self._queries = {route: every if every_query else every[-1:] for route, every in QUERIES.items()}
+        self._every_query = every_query
         self._cpu_seconds, self._clients = cpu_seconds, {who: Client(HTTP_HOST="localhost") for who in names["walkers"]}
         for who, client in self._clients.items():
             client.force_login(User.objects.get(pk=names["walkers"][who]))
@@ -107,9 +108,8 @@ class Walk:
         statuses = set[int]()
         for who in self._clients:
             if who in ("admin", "annotator") or min(statuses) >= 400:  # the others only for what is theirs alone
-                for (about, address), query in itertools.product(
-                    addresses(route, names), ["", *self._queries.get(route, [])]
-                ):
+                queries = QUERIES.get(route, [])[0 if who == "admin" and self._every_query else -1 :]
+                for (about, address), query in itertools.product(addresses(route, names), ["", *queries]):
                     answer = self._visit((who, route, about, query), "GET", f"{address}?{query}")
                     statuses.add(answer.status_code)
                     if last := _last_page(answer):
@@ -142,9 +142,15 @@ class Walk:
         return answer
 
     def grown_from(self, small: "Walk") -> dict[str, str]:
-        """A last page is held against the first, where the small project has but one."""
-        pairs = {key: (small.visits.get(key) or small.visits[key[:4]], visit) for key, visit in self.visits.items()}
-        return {title(key): f"{a.queries} to {b.queries}" for key, (a, b) in pairs.items() if b.queries > a.queries}
+        """Each is held against the most that its route needs there, since a filter or last page may find nothing."""
+        most = Counter[tuple[str, ...]]()
+        for key, visit in small.visits.items():
+            most[key[:3]] = max(most[key[:3]], visit.queries)
+        return {
+            title(key): f"{most[key[:3]]} to {visit.queries}"
+            for key, visit in self.visits.items()
+            if visit.queries > most[key[:3]]
+        }
 
 
 def title(key: tuple[str, ...]) -> str:

@@ -127,6 +127,7 @@ def job(request: HttpRequest, pk: int) -> HttpResponse:
     unfinished = page_of(request, children.exclude(state=State.DONE).order_by("-state", "-priority", "id"))
     context = {
         "job": found,
+        "round_id": found.project.rounds.filter(job=found).values_list("pk", flat=True).first(),
         "page": unfinished,
         "busy": found.active or found.children.filter(state__in=ACTIVE).exists(),
     }

@@ -52,7 +52,8 @@ def screening(request: HttpRequest, pk: int) -> HttpResponse:
     everything, aside = worklist(project, user, support.threshold), request.GET.get("pile") == "aside"
     piles = {name: everything.filter(Q(likely_negative=name == "aside")) for name in ("look", "aside")}
     page = page_of(request, piles["aside" if aside else "look"], SLIDES_ON_A_PAGE)
-    sizes = {name: pile.count() for name, pile in piles.items()}
+    shown, other = ("aside", "look") if aside else ("look", "aside")
+    sizes = {shown: page.paginator.count, other: everything.count() - page.paginator.count}
     calls = case_calls({each.slide.case_id for each in page}, user)
     note_exposure(user, (each.slide_id for each in page))
     return project_page(

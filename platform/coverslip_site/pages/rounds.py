@@ -3,10 +3,11 @@ from typing import Any
 
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
 from django.views.decorators.http import require_safe
 
 from coverslip.jobs.models import ACTIVE, State
-from coverslip.projects.access import fetch, is_admin
+from coverslip.projects.access import fetch, is_admin, visible
 from coverslip.projects.models import Project
 from coverslip_site.pages.charts import curve, effort_chart
 from coverslip_site.pages.common import page_of, project_page, user_of
@@ -89,7 +90,7 @@ def one_round(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_safe
 def cross_validation(request: HttpRequest, pk: int) -> HttpResponse:
-    tried = fetch(user_of(request), CrossValidation, pk)
+    tried = get_object_or_404(visible(user_of(request), CrossValidation).defer("snapshot", "guesses"), pk=pk)
     hide_cases(tried, user_of(request))
     return project_page(
         request, tried.project, "cross_validation", "rounds", tried=tried, no_worker=lacks_worker(tried.job)

@@ -1,10 +1,12 @@
 """The web server: waitress in this very process with SQLite, and gunicorn's several processes with PostgreSQL."""
 
+import gc
 import ipaddress
 import socket
 import tempfile
 import threading
 import warnings
+from importlib import import_module
 from typing import Any
 
 from django.conf import settings
@@ -61,9 +63,17 @@ def serve_on(listener: socket.socket) -> None:
             threading.Event().wait()
 
 
+def settle_in() -> None:
+    """Import all views, and keep the garbage collector from going through their libraries during a request."""
+    import_module(settings.ROOT_URLCONF)
+    gc.freeze()
+
+
 def application() -> Any:
     warnings.filterwarnings("ignore", "No directory at", UserWarning)
-    return WSGIHandler()
+    handler = WSGIHandler()
+    settle_in()
+    return handler
 
 
 def waitress_on(listener: socket.socket) -> Any:
