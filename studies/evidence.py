@@ -19,6 +19,7 @@ from coverslip.projects.models import Project
 from coverslip.slides.models import Slide
 from coverslip.stats.study import NOT_CLASSIFIABLE
 from studies.models import Item, Reference, Scale, Study, Unit
+from training.gallery.shelf import ids_in
 from training.methods.data import NEGATIVE, POSITIVE
 from training.methods.sameness import SAME_OBJECT, shared
 from training.models import Finding, Keep, Prediction, Sighting
@@ -70,9 +71,7 @@ def truths(study: Study, slides: Slides, only: Collection[str] | None = None) ->
             Revision.objects.live().filter(slide__in=slides, tied__isnull=True).exclude(shape_class__provisional=True)
         )
         if only is not None:
-            shapes = shapes.filter(
-                shape__in=[each.removeprefix("shape-") for each in only if each.startswith("shape-")]
-            )
+            shapes = shapes.filter(shape__in=ids_in(list(only), "shape"))
         if blind:
             helped = Label.objects.filter(shape=OuterRef("shape"), current=True, assisted=True)
             shapes = shapes.exclude(Q(shape__origin__in=[Origin.ACCEPTED, Origin.REJECTED]) | Exists(helped))

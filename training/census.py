@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import Count, F, QuerySet, TextField
+from django.db.models import F, QuerySet, TextField
 from django.db.models.functions import Cast
 from shapely.geometry.base import BaseGeometry
 
@@ -74,13 +74,13 @@ def _take(census: Census, targets: Targets) -> None:
         live.values_list(TEXT, "shape", "kind", "shape_class", "tied", "sequence", "editor", "shape__author", "plane")
     )
     shapes = [Drawn(place, *row[1:]) for place, row in zip(from_stored(row[0] for row in rows), rows, strict=True)]
-    sightings = Sighting.objects.filter(slide=census.slide_id)
-    seen = sightings.exclude(shape=None).values_list("shape", "current", "shape_class", "sureness")
-    guesses = {shape: (class_id, sureness) if current else (None, 0.0) for shape, current, class_id, sureness in seen}
-    loose = sightings.filter(shape=None, current=True)
-    census.overtaken = _drawn_over(loose, [each for each in shapes if each.shape not in guesses])
-    left = loose.exclude(pk__in=census.overtaken).values_list("shape_class").annotate(Count("id"))
-    census.loose = dict(left)
+    # Sorted out here: asked for those without a shape, SQLite would read all that any slide has.
+    columns = ("pk", "shape", "current", "shape_class", "sureness", "edits")
+    seen = list(Sighting.objects.filter(slide=census.slide_id).values_list(*columns, named=True))
+    guesses = {row.shape: (row.shape_class, row.sureness) if row.current else (None, 0.0) for row in seen if row.shape}
+    loose = {row.pk: row for row in seen if row.current and not row.shape}
+    census.overtaken = _drawn_over(census.slide_id, loose, [each for each in shapes if each.shape not in guesses])
+    census.loose = Counter(loose[pk].shape_class for pk in loose.keys() - census.overtaken)
     census.marked = Counter(json.dumps(mark.tied or mark.name) for mark in _once_each(shapes, targets))
     census.unsettled = _unsettled(census.slide_id, shapes) if shapes else {}
     exhibits = [
@@ -101,12 +101,13 @@ def _settled_by(shapes: Iterable[Drawn]) -> Settled:
     return Settled((each.kind, each.geometry) for each in shapes)
 
 
-def _drawn_over(loose: QuerySet[Sighting], shapes: Sequence[Drawn]) -> list[int]:
+def _drawn_over(slide_id: int, loose: dict[int, Any], shapes: Sequence[Drawn]) -> list[int]:
     """Those that somebody has settled in the viewer or the queue since they were found."""
-    found_at = min(loose.values_list("edits", flat=True), default=None)
+    found_at = min((row.edits for row in loose.values()), default=None)
     if found_at is None or not (since := [each for each in shapes if each.sequence > found_at]):
         return []
-    rows = list(loose.values_list("pk", TEXT))
+    found = Sighting.objects.filter(slide=slide_id, current=True).values_list("pk", TEXT)
+    rows = [(pk, text) for pk, text in found if pk in loose and text]
     settled = _settled_by(since).which(from_stored(text for _, text in rows))
     return [pk for (pk, _), over in zip(rows, settled, strict=True) if over]
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
-from typing import TextIO
+from typing import Any, TextIO
 
 from django.db.models import QuerySet
 
@@ -58,7 +58,7 @@ class Counts:
         taken = Census.objects.filter(slide__in=slides if self.corrected else [])
         if self.corrected:
             bring_up_to_date(self.project, slides)
-        corrections = {pk: rest for pk, *rest in taken.values_list("slide", "marked", "unsettled")}
+        corrections: dict[int, Any] = {pk: rest for pk, *rest in taken.values_list("slide", "marked", "unsettled")}
         ids, number = (self.version.class_ids, str(self.version.number)) if self.version else ({}, "")
         targets, meaning_of = {each.pk for each in self.targets}, cache(json.loads)
         for pk, name, label, case in rows:

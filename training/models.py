@@ -168,7 +168,7 @@ class Finding(models.Model):
         indexes = [
             models.Index(fields=["prediction", "x0", "y0"]),
             models.Index(fields=["prediction", "-score"]),
-            models.Index(fields=["prediction", "shape_class"], condition=models.Q(faint=False), name="clear_findings"),
+            models.Index(fields=["prediction", "faint", "shape_class"], name="findings_to_count"),
         ]
 
     def __str__(self) -> str:

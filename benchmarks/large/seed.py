@@ -73,7 +73,8 @@ class Seed:
         Job.objects.bulk_create(
             Job(
                 project=self.project, kind=PREDICT_JOB, queue=Queue.PREDICT, state=State.DONE, title=slide.name,
-                parent=version.round and version.round.job, arguments={"version": version.pk, "slide": slide.pk},
+                parent=version.round.job if version.round else None,
+                arguments={"version": version.pk, "slide": slide.pk},
                 merge_key=f"predict:{version.pk}:{slide.pk}:{MARK}",
             )
             for version in versions[-ROUNDS_WITH_JOBS:]
@@ -139,7 +140,9 @@ class Seed:
         for at in range(self.size.shapes_a_slide):
             by = self.random.choice(self.people)
             shapes.append(shape := Shape(id=uuid.UUID(uuid.uuid4().hex[: -len(MARK)] + MARK), slide=slide, author=by))
-            state = {"kind": Kind.OUTLINE, "shape_class_id": self._class()} if at else {"kind": Kind.REVIEWED}
+            state: dict[str, Any] = (
+                {"kind": Kind.OUTLINE, "shape_class_id": self._class()} if at else {"kind": Kind.REVIEWED}
+            )
             versions = 2 if at % 10 == 1 else 1
             for version in range(1, versions + 1):
                 slide.edits += 1

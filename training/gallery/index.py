@@ -99,11 +99,12 @@ class ObjectIndex:
         rows = Sighting.objects.filter(shape=None, current=True, shape_class__in=class_ids).exclude(
             slide__in=self._barred
         )
-        if group == after.group and after.key:
-            rows = rows.filter(**{f"sureness__{beyond}e": sign * after.value})
-            if after.key.startswith("sighting-"):
-                further = {f"pk__{tie}": after.key.removeprefix("sighting-")}
-                rows = rows.filter(~Q(sureness=sign * after.value) | Q(**further))
+        goes_on = group == after.group and bool(after.key)
+        # Without a bound, SQLite would rather sort all sightings that have no shape.
+        rows = rows.filter(**{f"sureness__{beyond}e": sign * (after.value if goes_on else -NO_GUESS)})
+        if goes_on and after.key.startswith("sighting-"):
+            further = {f"pk__{tie}": after.key.removeprefix("sighting-")}
+            rows = rows.filter(~Q(sureness=sign * after.value) | Q(**further))
         rows = rows.order_by(*("sureness", "-id") if sign > 0 else ("-sureness", "id"))
         found = rows.values_list("sureness", "id", "slide")[: limit + len(self._overtaken)]
         return [

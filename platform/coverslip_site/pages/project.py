@@ -137,7 +137,9 @@ def job(request: HttpRequest, pk: int) -> HttpResponse:
 def _count_children(jobs: Iterable[Any]) -> None:
     """Gives each the attributes that `CHILDREN` names."""
     by_id = {job.pk: job for job in jobs}
-    counted = {row["parent"]: row for row in Job.objects.filter(parent__in=by_id).values("parent").annotate(**CHILDREN)}
+    counted: dict[Any, Any] = {
+        row["parent"]: row for row in Job.objects.filter(parent__in=by_id).values("parent").annotate(**CHILDREN)
+    }
     for pk, job in by_id.items():
         for name in CHILDREN:
             setattr(job, name, counted[pk][name] if pk in counted else 0)
