@@ -19,7 +19,6 @@ from django.db import connection, transaction
 
 from benchmarks.harness import environment_for, report
 from benchmarks.rig.services import Postgres
-from coverslip_site.processes.web import settle_in
 from coverslip_site.startup import migrate, set_up_django
 
 TEMPLATES = ("nail-histology", "malaria-film")
@@ -158,6 +157,8 @@ def main() -> None:
         os.environ.update(environment_for(folder / "home"), DATABASE_URL=url)
         set_up_django()
         migrate()
+        from coverslip_site.processes.web import settle_in
+
         settle_in()
         results = {each: measure(folder, each, options) for each in TEMPLATES if options.template in (None, each)}
     report(database=folder.name, **results)
