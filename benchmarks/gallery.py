@@ -48,6 +48,7 @@ def build(home: Path) -> None:
     from annotations.models import Revision, Shape
     from coverslip.projects.creation import find_project
     from training.cells import cell_size
+    from training.census import bring_up_to_date
     from training.models import Sighting
 
     project, rng = find_project(PROJECT), np.random.default_rng(0)
@@ -70,6 +71,7 @@ def build(home: Path) -> None:
         Shape.objects.bulk_create(each.shape for each in revisions)
         Revision.objects.bulk_create(revisions)
         Sighting.objects.bulk_create(sightings)
+    bring_up_to_date(project, project.slides.all())  # as a worker would have
 
 
 def frames(page: Page) -> dict[str, float]:
