@@ -112,7 +112,7 @@ def _rounds(project: Project) -> Names:
         "projects": {"": project.pk},
         "slides": {"": slide.pk},
         "cases": {"": slide.case_id},
-        "shapes": {"": slide.shapes.earliest("id").pk},
+        "shapes": {"": Revision.objects.classed().filter(slide=slide).earliest("id").shape_id},
         "predictions": {"": slide.predictions.get(version=version).pk},
         "rounds": {"": version.round.pk},
         "versions": {"": version.pk},
