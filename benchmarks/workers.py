@@ -1,6 +1,6 @@
 """One worker on one core against two on two, predicting the same synthetic slides through PostgreSQL and Redis.
 
-python -m benchmarks.workers FOLDER [--slides 16]
+python -m benchmarks.workers FOLDER [--slides 12]
 """
 
 import argparse
@@ -33,7 +33,7 @@ def time_batch(site: Site, admin: Browser, slides: list[int], cores: list[int], 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--slides", type=int, default=16)
+    parser.add_argument("--slides", type=int, default=12)
     options = parser.parse_args()
     cores = sorted(os.sched_getaffinity(0))
     with site_in(options.folder, cluster=True) as site:
@@ -41,8 +41,8 @@ def main() -> None:
         admin, slides = Browser(site.port, seeded["admin"]), [slide["id"] for slide in seeded["slides"]]
         site.run("train", "Synthetic", "--preset", "quick")
         site.start_web()
-        one = time_batch(site, admin, slides, cores[:1], 0.27431)
-        two = time_batch(site, admin, slides, cores[:2], 0.27432)
+        two = time_batch(site, admin, slides, cores[:2], 0.27431)  # first, so that cold caches count against them
+        one = time_batch(site, admin, slides, cores[:1], 0.27432)
         report(one=one, two=two, ratio=round(one["seconds"] / two["seconds"], 2))
 
 

@@ -1,13 +1,13 @@
 """How many objects of each class there are on each slide and in each case."""
 
 import json
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, TextIO
 
-from django.db.models import QuerySet
+from django.db.models import QuerySet, TextField
+from django.db.models.functions import Cast
 
 from coverslip.accounts.models import User
 from coverslip.projects.access import visible
@@ -20,7 +20,7 @@ from training.methods.data import NEGATIVE
 from training.models import Census, Prediction
 
 
-@dataclass
+@dataclass(slots=True)
 class Tally:
     """`uncounted` slides have no result from the model, so only what people marked on them is in `by_class`."""
 
@@ -32,7 +32,7 @@ class Tally:
     by_people: int = 0
     undecided: int = 0
     """Targets about whose class the experts are split."""
-    by_class: Counter[int] = field(default_factory=Counter)
+    by_class: dict[int, int] = field(default_factory=dict)
 
 
 class Counts:
@@ -52,7 +52,8 @@ class Counts:
     def of_slides(self, slides: QuerySet[Slide] | None = None) -> Iterator[Tally]:
         slides = self.slides if slides is None else slides
         finished = Prediction.objects.filter(slide__in=slides.exclude(HIDES_PREDICTIONS), version=self.version)
-        found = dict(finished.exclude(score=None).values_list("slide", "counts"))
+        # As text, because most of them give way to the census and need no parsing.
+        found = dict(finished.exclude(score=None).values_list("slide", Cast("counts", TextField())))
         note_exposure(self.user, found)
         rows = list(slides.values_list("pk", "name", "label", "case__name"))
         taken = Census.objects.filter(slide__in=slides if self.corrected else [])
@@ -72,15 +73,15 @@ class Counts:
             ruled_out = targets if self.corrected and label == NEGATIVE and not self.total(tally) else ()
             if pk in found:
                 class_of = meaning_of if number in unsettled else ids.get
-                for key, count in unsettled.get(number, found[pk]).items():
+                for key, count in (unsettled[number] if number in unsettled else json.loads(found[pk])).items():
                     if (class_id := class_of(key)) and class_id not in ruled_out:
                         tally.by_class[class_id] = tally.by_class.get(class_id, 0) + count
             yield tally
 
     def numbers(self, tally: Tally) -> list[int | None]:
         """The total, each target, the undecided, and each other class. None where nothing has been counted."""
-        by_class = [[tally.by_class.get(pk, 0) for pk in side] for side in self._ids]
-        numbers = [self.total(tally), *by_class[0], tally.undecided, *by_class[1]]
+        targets, others = ([tally.by_class.get(pk, 0) for pk in side] for side in self._ids)
+        numbers = [tally.undecided + sum(targets), *targets, tally.undecided, *others]
         return [None] * len(numbers) if tally.uncounted == tally.slides and not tally.by_people else [*numbers]
 
     def write(self, file: TextIO, *, by_slide: bool) -> None:
@@ -98,7 +99,8 @@ def by_case(tallies: Iterable[Tally]) -> list[Tally]:
     cases: dict[str, Tally] = {}
     for each in tallies:
         case = cases[each.case] = cases.get(each.case) or Tally(each.case)
-        case.by_class.update(each.by_class)
-        for name in ("slides", "uncounted", "by_people", "undecided"):
-            setattr(case, name, getattr(case, name) + getattr(each, name))
+        for pk, count in each.by_class.items():
+            case.by_class[pk] = case.by_class.get(pk, 0) + count
+        case.slides, case.uncounted = case.slides + each.slides, case.uncounted + each.uncounted
+        case.by_people, case.undecided = case.by_people + each.by_people, case.undecided + each.undecided
     return list(cases.values())

@@ -239,4 +239,4 @@ def save_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object
 def write_table(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     writer = csv.writer(file)
     for row in (header, *rows):
-        writer.writerow(FORMULA.sub("'", cell) if isinstance(cell, str) else cell for cell in row)
+        writer.writerow([FORMULA.sub("'", cell) if isinstance(cell, str) else cell for cell in row])

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from django.db import connection
+
 from coverslip.accounts.models import User
 from coverslip.slides.models import Exposure
 
@@ -12,4 +14,9 @@ def note_exposure(user: User, slide_ids: Iterable[int]) -> None:
     # A range, because a list of thousands takes longer to send than its rows do to come back.
     known = Exposure.objects.filter(user=user, slide__gte=min(ids), slide__lte=max(ids))
     ids -= set(known.values_list("slide", flat=True))
-    Exposure.objects.bulk_create([Exposure(user=user, slide_id=pk) for pk in ids], ignore_conflicts=True)
+    if ids:  # by hand, because Django takes a quarter of a second to write this for 7,000 slides
+        rows = ", ".join(f"({user.pk:d}, {pk:d})" for pk in sorted(ids))
+        with connection.cursor() as cursor:
+            cursor.execute(
+                f"INSERT INTO {Exposure._meta.db_table} (user_id, slide_id) VALUES {rows} ON CONFLICT DO NOTHING"
+            )
