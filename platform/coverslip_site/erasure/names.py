@@ -14,7 +14,16 @@ from coverslip_site.erasure.target import Target
 
 NOT_PROSE = {"key", "title", "picture", "style", "outcome", "download", "format", "pages", "part", "piece", "meanings"}
 BY_CASE, FILE_LISTS = ("counts", "cases"), ("paths", "objects", "only")
-LIKE_ANY_WORD = re.compile(r"\d{1,3}|.")
+# What files, and so their cases, are often called. Sentences are full of these words, and they identify nobody.
+ORDINARY = """
+    all and annotation archive background batch blank calibration call capture case cell check class control copy count
+    crop data default demo empty error example export field file film finding first focus folder frame image import
+    label last left mask model nail negative new no none normal not object old one original other outline output
+    overlay overview patient photo picture pixel plane positive prediction preview project reader reference region
+    result right round sample scan score second section shape slide smear snapshot specimen stack stain study table
+    test the thumbnail tile tissue train training two unknown untitled upload validation version
+""".split()  # noqa: SIM905
+LIKE_ANY_WORD = re.compile(rf"\d{{1,3}}|.|(?:{'|'.join(ORDINARY)})(?:e?s)?", re.IGNORECASE)
 
 
 class Names:
@@ -84,6 +93,8 @@ def _with_stems(file_names: Iterable[str]) -> set[str]:
 
 
 def _pattern_of(name: str) -> str:
-    """A name such as 7 counts only where it is plainly a case's or a file's."""
-    literal = re.escape(name)
-    return rf"(?<=case ){literal}|{literal}(?=\.[a-z]{{2}})" if LIKE_ANY_WORD.fullmatch(name) else literal
+    """A name such as 7 or "slide" counts only where it is plainly a case's, or the whole of a file's."""
+    literal, whole = re.escape(name), r"(?<![-_.])"
+    if LIKE_ANY_WORD.fullmatch(name):
+        return rf"(?<=case ){literal}|{whole}{literal}(?=\.[a-z]{{2}})"
+    return whole + literal if LIKE_ANY_WORD.fullmatch(PurePath(name).stem) else literal

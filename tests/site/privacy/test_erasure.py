@@ -340,6 +340,11 @@ def test_the_command_previews_first_and_can_take_one_slide_of_a_case(project, ca
         ("1234", "1234 has 0.1234", "X has 0.1234"),
         ("Größe", "GRÖßE and Gro\u0308ße.xml", "X and X.xml"),
         ("tinea", "tinea on tinea.png", "tinea on X"),
+        (
+            "Slide",
+            "1 slide: slide.png, slide.xml, a_slide.png of case Slide",
+            "1 slide: X, X.xml, a_slide.png of case X",
+        ),
     ],
 )
 def test_names_go_as_whole_words_and_those_of_others_stay(project, name, text, expected):
@@ -347,6 +352,17 @@ def test_names_go_as_whole_words_and_those_of_others_stay(project, name, text, e
     target = Target("case", 7, "", "", [], [f"{name}.png"], [], [], [name])
     once = Names(project, target).text(text)
     assert (once.replace(target.stand_in, "X"), Names(project, target).text(once)) == (expected, once)
+
+
+def test_a_case_named_with_an_ordinary_word_takes_neither_that_word_nor_other_work_along(project, tmp_path):
+    erased = add_slide(project, "slides", picture(30, 30))
+    paths = [str(save_png(tmp_path / "slides" / name, picture(30, 30))) for name in ("a.png", "more-slides.png")]
+    waiting = start_slide_import(project=project, paths=paths, by=None)
+    erase(subject=erased.case, by=None)
+    work()
+    waiting.refresh_from_db()
+    assert (waiting.state, waiting.title) == ("done", "Import slides")
+    assert sorted(project.slides.values_list("name", flat=True)) == ["a.png", "more-slides.png"]
 
 
 def test_other_slides_keep_their_mistakes_and_their_split(project):
