@@ -1,12 +1,15 @@
 import pytest
+from django.db import transaction
 
 from annotations.labels import label_slide
 from coverslip.errors import CoverslipError
 from coverslip.slides.models import Embargo
 from tests.helpers import annotated_slide, train, work
+from training import pruning
 from training.gate import Comparison
 from training.predictions import keep_predictions
 from training.promotion import promote
+from training.pruning import prune_overlays
 from training.starting import start_round
 
 
@@ -73,6 +76,25 @@ def test_old_overlays_are_pruned_but_never_those_of_a_study(project, cast, signe
     assert client.post(url, {"version": 3}).status_code == 204
     work()
     assert client.post(url, {"version": 3}).json()["call"] == "positive"
+
+
+def test_pruning_spares_the_files_if_it_is_rolled_back_or_they_are_wanted_again(project, cast, monkeypatch):
+    slide = annotated_slide(project, cast.annotator, "learnt", "train")
+    for _ in range(2):
+        train(project)
+        work()
+    old = slide.predictions.get(version__number=1)
+    monkeypatch.setattr(pruning, "NEWEST_KEPT", 0)
+    monkeypatch.setattr(pruning, "PROMOTED_KEPT", 0)
+    with transaction.atomic():
+        prune_overlays(slide)
+        assert not slide.predictions.filter(pk=old.pk).exists()
+        transaction.set_rollback(True)
+    assert old.folder.exists()
+    with transaction.atomic():
+        prune_overlays(slide)
+        keep_predictions(old.version, [slide])
+    assert old.folder.exists()
 
 
 def test_an_overlay_that_failed_is_not_asked_for_over_and_over(project, cast, signed_in):
