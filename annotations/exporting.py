@@ -1,7 +1,9 @@
 """A project's shapes as files: one for each annotated slide or, in COCO, one for all."""
 
+import shutil
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,17 +17,19 @@ from annotations.formats.items import IGNORE, REJECTED, REVIEWED, Item, Report, 
 from annotations.models import Kind, Revision
 from coverslip.accounts.models import User
 from coverslip.audit.events import record
-from coverslip.files import OutputNames
+from coverslip.files import OutputNames, sha256_of
 from coverslip.jobs.batches import Batch
 from coverslip.jobs.models import Job, Queue
 from coverslip.jobs.queue import job_kind, submit
 from coverslip.jobs.running import Run
 from coverslip.jobs.transfer import offer_download, output_folder
 from coverslip.projects.models import Project
+from coverslip.slides.embargoes import notes_on_hidden, slides_open_to
 from coverslip.slides.models import Slide
-from coverslip.wording import counted
+from coverslip.wording import counted, listed
 
-FORMATS = (*writing.SUFFIXES, "mask")
+SUFFIXES = writing.SUFFIXES | {"mask": ".mask.png"}
+FORMATS = tuple(SUFFIXES)
 COCO_FILE = "annotations.coco.json"
 
 
@@ -39,13 +43,12 @@ def start_annotation_export(*, project: Project, file_format: str, by: User | No
 def export_job(run: Run) -> dict[str, Any]:
     project, folder, file_format = run.job.project, output_folder(run.job), run.job.arguments["format"]
     classes = list(project.classes.values_list("name", flat=True))
-    allowed = project.slides.exclude(embargoes__user=by) if (by := run.job.created_by) else project.slides.all()
-    slides = list(allowed.filter(pk__in=Revision.objects.live().values("slide")))
-    batch, names = Batch(run, len(slides)), OutputNames()
-    if hidden := project.slides.count() - allowed.count():  # with shapes or not, which she must not learn
-        batch.notes.append(f"{counted(hidden, 'slide')} left out, which you are to judge blind.")
+    slides = list(slides_open_to(run.job.created_by, project).filter(pk__in=Revision.objects.live().values("slide")))
+    batch, names, spared = Batch(run, len(slides)), OutputNames(), list[str]()
+    batch.notes += notes_on_hidden(run.job.created_by, project)
     if file_format == "coco":
-        coco.write(folder / COCO_FILE, _sheets(slides, run, batch.notes), classes)
+        with _sparing(folder / COCO_FILE, spared):
+            coco.write(folder / COCO_FILE, _sheets(slides, run, batch.notes), classes)
     else:
         values = masks.legend(classes) if file_format == "mask" else {}
         if values:
@@ -55,10 +58,27 @@ def export_job(run: Run) -> dict[str, Any]:
         for slide in slides:
             # A stem that several slides have would not tell whose shapes these are, so the ending stays.
             name = slide.name + ".shapes" * (stems[keys_of_image(slide.name)[-1]] > 1)
-            with batch.item(slide.name):
-                _write(slide, folder / names.stem_for(name), file_format, values, batch.notes)
+            path = folder / f"{names.stem_for(name)}{SUFFIXES[file_format]}"
+            with batch.item(slide.name), _sparing(path, spared):
+                _write(slide, path, file_format, values, batch.notes)
+    if spared:
+        batch.notes.append(f"Files that were there already and held something else are kept as {listed(spared)}.")
     summary = f"Exported the shapes of {counted(len(slides) - len(batch.failed), 'slide')}."
     return batch.result(summary, **offer_download(run.job, "annotations"))
+
+
+@contextmanager
+def _sparing(path: Path, spared: list[str]) -> Iterator[None]:
+    """A file of that name may be somebody's own work. The copy's ending keeps it out of imports."""
+    digest = sha256_of(path) if path.is_file() else ""
+    copy = path.with_name(f"{path.name}.before-{digest[:8]}")
+    if digest:
+        shutil.copy2(path, copy)
+    yield
+    if digest and digest == sha256_of(path):
+        copy.unlink()
+    elif digest:
+        spared.append(copy.name)
 
 
 def _sheets(slides: list[Slide], run: Run, notes: list[str]) -> Iterator[Sheet]:
@@ -69,13 +89,13 @@ def _sheets(slides: list[Slide], run: Run, notes: list[str]) -> Iterator[Sheet]:
         notes += [f"{slide.name}: {sentence}" for sentence in report.sentences()]
 
 
-def _write(slide: Slide, stem: Path, file_format: str, values: dict[str, int], notes: list[str]) -> None:
+def _write(slide: Slide, path: Path, file_format: str, values: dict[str, int], notes: list[str]) -> None:
     items = items_of(slide, report := Report())
     if file_format == "mask":
-        masks.write(Path(f"{stem}.mask.png"), items, (slide.width, slide.height), values, report)
+        masks.write(path, items, (slide.width, slide.height), values, report)
     else:
         x, y = slide.bounds[:2]
-        writing.write(Path(f"{stem}{writing.SUFFIXES[file_format]}"), file_format, items, (x, y), report, slide.planes)
+        writing.write(path, file_format, items, (x, y), report, slide.planes)
     notes += [f"{slide.name}: {sentence}" for sentence in report.sentences()]
 
 

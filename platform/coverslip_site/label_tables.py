@@ -20,6 +20,7 @@ from coverslip.jobs.queue import job_kind, submit
 from coverslip.jobs.running import Run
 from coverslip.jobs.transfer import discard_uploads, receiving
 from coverslip.projects.models import Project
+from coverslip.slides.embargoes import slides_open_to
 from coverslip.slides.manifest import Row, name_key, read_rows
 from coverslip.slides.models import Slide
 from coverslip.wording import counted, listed
@@ -68,7 +69,7 @@ def import_job(run: Run) -> dict[str, Any]:
 class _Index:
     def __init__(self, project: Project, by: User | None) -> None:
         self._names, self._stems, self._cases = (defaultdict[str, list[Slide]](list) for _ in range(3))
-        slides = project.slides.exclude(embargoes__user=by) if by else project.slides.all()
+        slides = slides_open_to(by, project)
         self._partly_hidden = set(project.slides.exclude(pk__in=slides).values_list("case", flat=True))
         for slide in slides.select_related("case"):
             self._names[name_key(slide.name)].append(slide)

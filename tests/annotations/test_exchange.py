@@ -1,4 +1,5 @@
 import json
+from functools import partial
 
 import numpy as np
 import pytest
@@ -19,6 +20,7 @@ from coverslip.projects.creation import create_project
 from coverslip.slides.models import Slide
 from tests.annotations.exchanging import areas, bring_in, feature, send_out, shapes_of, write
 from tests.helpers import add_slide, draw, picture, save_png
+from training.exchange.training_set import start_training_set_export
 
 
 @pytest.fixture
@@ -290,14 +292,30 @@ def test_a_shape_on_all_planes_stays_there_when_qupath_adds_one_on_a_deeper_plan
     assert bring_in(project, write(path, *json.loads(path.read_text())["features"], deep))["shapes"] == 1
 
 
-def test_an_export_does_not_tell_whether_an_embargoed_slide_has_shapes(project, slide, cast):
+@pytest.mark.parametrize("start", [partial(start_annotation_export, file_format="geojson"), start_training_set_export])
+def test_an_export_does_not_tell_whether_an_embargoed_slide_has_shapes(project, slide, cast, start):
     def notes():
-        return wait_for(start_annotation_export(project=project, file_format="geojson", by=cast.admin)).result["notes"]
+        return wait_for(start(project=project, by=cast.admin)).result["notes"]
 
+    draw(add_slide(project, "open", picture(60, 60)), cast.annotator, "tinea", (10, 10, 50, 50))
     slide.embargoes.create(user=cast.admin, holder="study:1")
     before = notes()
     draw(slide, cast.annotator, "tinea", (10, 10, 50, 50))
     assert notes() == before
+
+
+@pytest.mark.parametrize(
+    ("file_format", "name"),
+    [("geojson", "first.geojson"), ("coco", "annotations.coco.json"), ("mask", "first.mask.png")],
+)
+def test_an_export_keeps_what_somebody_had_under_its_name(project, slide, cast, tmp_path, file_format, name):
+    draw(slide, cast.annotator, "tinea", (10, 10, 50, 50))
+    (out := tmp_path / "out").mkdir()
+    (out / name).write_text("a week of work")
+    [note] = send_out(project, out, file_format)["notes"]
+    assert send_out(project, out, file_format)["notes"] == []
+    [kept] = out.glob(f"{name}.*")
+    assert (kept.read_text(), kept.name in note) == ("a week of work", True)
 
 
 def test_converting_never_replaces_a_camera_image_that_is_its_slide(home, tmp_path):

@@ -15,6 +15,7 @@ from coverslip.jobs.models import Job, Queue
 from coverslip.jobs.queue import job_kind, submit
 from coverslip.jobs.running import Run
 from coverslip.jobs.transfer import offer_download, output_folder
+from coverslip.slides.embargoes import notes_on_hidden, slides_open_to
 from coverslip.slides.exposure import note_exposure
 from coverslip.slides.models import HIDES_PREDICTIONS
 from coverslip.tables import save_table
@@ -34,8 +35,7 @@ def start_prediction_export(*, version: ModelVersion, by: User | None, out: Path
 @job_kind("export-predictions", Queue.SHORT)
 def export_job(run: Run) -> dict[str, Any]:
     version, by = ModelVersion.objects.get(pk=run.job.arguments["version"]), run.job.created_by
-    every = version.project.slides.all()
-    allowed = every.exclude(embargoes__user=by) if by else every
+    allowed = slides_open_to(by, version.project)
     shown = allowed.exclude(HIDES_PREDICTIONS)
     finished = version.predictions.filter(slide__in=shown).exclude(call="").select_related("slide__case")
     predictions = list(finished.defer("looks", "named").order_by("slide__name", "slide"))
@@ -55,8 +55,7 @@ def export_job(run: Run) -> dict[str, Any]:
                 [each.slide.name, each.slide.case.name, each.call, each.score, count, each.reason, version.number, name]
             )
     save_table(folder / "predictions.csv", HEADER, rows)
-    if blind := every.count() - allowed.count():
-        batch.notes.append(f"{counted(blind, 'slide')} left out, which you are to judge blind.")
+    batch.notes += notes_on_hidden(by, version.project)
     if tests := allowed.filter(HIDES_PREDICTIONS).count():
         left_out = counted(tests, "test or calibration slide")
         batch.notes.append(f"{left_out} left out: they show no prediction until they are labelled.")

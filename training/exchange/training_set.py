@@ -24,6 +24,7 @@ from coverslip.jobs.queue import job_kind, submit
 from coverslip.jobs.running import Run
 from coverslip.jobs.transfer import offer_download, output_folder
 from coverslip.projects.models import Project
+from coverslip.slides.embargoes import notes_on_hidden, slides_open_to
 from coverslip.slides.models import DISPUTED, Slide
 from coverslip.slides.room import require_room
 from coverslip.tables import save_table
@@ -58,14 +59,12 @@ def start_training_set_export(
 @job_kind("export-training-set", Queue.SHORT)
 def export_job(run: Run) -> dict[str, Any]:
     project, options = run.job.project, run.job.arguments
-    labelled = project.slides.filter(Q(pk__in=Revision.objects.live().values("slide")) | ~Q(label__in=["", DISPUTED]))
-    shown = labelled.exclude(embargoes__user=by) if (by := run.job.created_by) else labelled
-    if not (slides := list(shown.select_related("case"))):
+    labelled = Q(pk__in=Revision.objects.live().values("slide")) | ~Q(label__in=["", DISPUTED])
+    if not (slides := list(slides_open_to(run.job.created_by, project).filter(labelled).select_related("case"))):
         raise CoverslipError("No slide has shapes or a label yet.")
     classes: list[Any] = list(project.classes.values("id", "name", "is_target", "provisional", "group"))
     folder, batch, names, rows = output_folder(run.job), Batch(run, len(slides)), OutputNames(), []
-    if hidden := labelled.count() - len(slides):
-        batch.notes.append(f"{counted(hidden, 'slide')} left out, which you are to judge blind.")
+    batch.notes += notes_on_hidden(run.job.created_by, project)
     tiles, written = Counter[str](), 0
     for slide in slides:
         with batch.item(slide.name):
