@@ -1,6 +1,5 @@
 """What a reader is shown of a case: where the view starts, the frame around an object, and the locked picture."""
 
-import io
 import math
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,10 +7,10 @@ from typing import Any
 
 import numpy as np
 from django.http import HttpResponse
-from PIL import Image
 
 from annotations.geometry import from_geojson
 from coverslip.imaging.coordinates import Window
+from coverslip.imaging.jpeg import to_jpeg
 from coverslip.imaging.reader import open_slide
 from coverslip.slides.models import Slide
 from coverslip.slides.tiles import picture_response
@@ -55,6 +54,4 @@ def view_picture(file: Path, view: Sequence[int]) -> HttpResponse:
     x, y, width, height = view
     scale = max(1.0, max(width, height) / LOCKED_PX)
     pixels = open_slide(file).read(Window(x, y, max(1, int(width / scale)), max(1, int(height / scale)), scale))
-    encoded = io.BytesIO()
-    Image.fromarray(pixels).save(encoded, "JPEG", quality=95, subsampling=0)
-    return picture_response(encoded.getvalue(), "image/jpeg")
+    return picture_response(to_jpeg(pixels, quality=95), "image/jpeg")

@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 
 from coverslip.imaging.coordinates import Window
+from coverslip.imaging.jpeg import to_jpeg
 from coverslip.imaging.reader import OPEN_SLIDES, RGB, SlideReader, UnreadableSlide, drop_vanished_readers, open_slide
 from coverslip.imaging.stored_tiles import StoredLevel, stored_levels
 
@@ -24,7 +25,6 @@ DECODING = {
     4: cv2.IMREAD_REDUCED_COLOR_4,
     8: cv2.IMREAD_REDUCED_COLOR_8,
 }
-ENCODING = [cv2.IMWRITE_JPEG_QUALITY, 90, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]
 SAME_PICTURE = 2.0  # the mean difference of 8 x 8 blocks, out of 255
 
 
@@ -51,7 +51,7 @@ class TilePyramid:
         pixels = None if finer is None else self._decoded(self._stored[finer], 2 ** (level - finer), column, row)
         if pixels is None:
             pixels = self._read(level, column, row)
-        return cv2.imencode(".jpg", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), ENCODING)[1].tobytes()
+        return to_jpeg(pixels)
 
     def _read(self, level: int, column: int, row: int) -> RGB:
         span = self.tile_px << level

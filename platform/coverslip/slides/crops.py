@@ -1,17 +1,16 @@
 """Small square pictures of places on slides, for galleries and strips."""
 
-import io
 from dataclasses import dataclass
 
 from django.http import HttpResponse
 from drf_spectacular.utils import extend_schema
-from PIL import Image
 from rest_framework import serializers
 from rest_framework.request import Request
 
 from coverslip.api import Endpoint
 from coverslip.audit.events import note
 from coverslip.imaging.coordinates import Bounds, Window
+from coverslip.imaging.jpeg import to_jpeg
 from coverslip.imaging.reader import open_slide
 from coverslip.slides.models import Slide
 from coverslip.slides.tiles import picture_response
@@ -61,6 +60,4 @@ class Crop(Endpoint):
         slide, square = self.fetch(Slide, pk), self.query(CropQuerySerializer)
         note(self.user, "viewed crops", slide)
         window = Window(square["x"], square["y"], PICTURE_PX, PICTURE_PX, square["side"] / PICTURE_PX)
-        encoded = io.BytesIO()
-        Image.fromarray(open_slide(slide.path).read(window)).save(encoded, "JPEG", quality=90, subsampling=0)
-        return picture_response(encoded.getvalue(), "image/jpeg")
+        return picture_response(to_jpeg(open_slide(slide.path).read(window)), "image/jpeg")

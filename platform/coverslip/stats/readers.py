@@ -81,11 +81,6 @@ class ReaderMean:
     def test(self) -> Test:
         return wald(self.estimate, self.variance, self.df)
 
-    def test_for_these_readers(self) -> Test:
-        """With the readers taken as fixed: it says nothing about any others."""
-        readers = len(self.figures)
-        return wald(self.estimate, (self.error + (readers - 1) * max(self.covariance, 0)) / readers)
-
 
 def jackknifed(figures: Array, reader: Array, unit: Array, shift: Array) -> ReaderMean:
     """From the `shift` of a reader's figure when one unit is left out, given once for each reader and unit she read."""

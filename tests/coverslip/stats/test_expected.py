@@ -13,6 +13,7 @@ from coverslip.stats.consensus import median, plurality
 from coverslip.stats.dawid_skene import dawid_skene
 from coverslip.stats.intervals import clopper_pearson
 from coverslip.stats.loading import Layout, load_study
+from coverslip.stats.readers import wald
 from coverslip.stats.study import Question, Study, Vote
 from tests.helpers import SHARED
 
@@ -197,7 +198,10 @@ def obuchowski_rockette(first, second, truth, covariance, design):
 
 
 def fixed_readers(first, second, truth, covariance):
-    test = means(first, second, truth, covariance)[2].test_for_these_readers()
+    """No report takes readers as fixed, but the published figures check our error and covariance."""
+    gap = means(first, second, truth, covariance)[2]
+    readers = len(gap.figures)
+    test = wald(gap.estimate, (gap.error + (readers - 1) * max(gap.covariance, 0)) / readers)
     return {"chi2": test.statistic**2, "p": test.p, "se": test.se, "ci95": [test.low, test.high]}
 
 
