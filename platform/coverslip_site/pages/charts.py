@@ -1,43 +1,51 @@
-"""Coordinates for the charts that templates draw as SVG."""
+"""The charts of rounds: training as it goes on, and accuracy for the work put in."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from django.db.models import F
+from django.urls import reverse
+from django.utils.safestring import SafeString, mark_safe
 
 from coverslip.projects.models import Project
-from training.models import Round
+from coverslip.wording import counted
+from coverslip_site.reports.drawing import Axis, Plot
+from coverslip_site.reports.line_charts import round_axis
 
-LEFT, RIGHT, TOP, BOTTOM = 44, 390, 12, 152
-ROUNDS_CHARTED = 100
+LEFT, RIGHT, TOP, BOTTOM = 44, 420, 12, 162
+ROUNDS_CHARTED, MOST_DOTS = 100, 30
 
 
 @dataclass(frozen=True)
 class Curve:
     title: str
-    points: list[tuple[str, str]]
-    ticks: list[tuple[float, str]]
     last: float
+    plot: Plot
+
+    @property
+    def svg(self) -> SafeString:
+        return mark_safe(self.plot.svg())  # a drawing escapes all that is put into it
+
+
+def _curve(title: str, x_title: str, x_ticks: dict[float, str], points: Sequence[Sequence[float]]) -> Curve:
+    y, y_ticks = round_axis([0, 1, *(value for _, value in points)], None, BOTTOM, TOP)
+    plot = Plot(f"{title} against {x_title.lower()}", Axis(0, max(x_ticks), LEFT, RIGHT), y)
+    plot.across(x_title, x_ticks)
+    plot.up("", y_ticks)
+    plot.line([(plot.x(across), y(up)) for across, up in points], "model", 2)
+    return Curve(title, points[-1][1], plot)
 
 
 def curve(title: str, points: Sequence[Sequence[float]]) -> Curve:
     """Values over a stretch from 0 to 1."""
-    top = max(1.0, *(value for _, value in points))
-    placed = [(f"{LEFT + x * (RIGHT - LEFT):.1f}", f"{BOTTOM - y / top * (BOTTOM - TOP):.1f}") for x, y in points]
-    ticks = [(BOTTOM - share * (BOTTOM - TOP), f"{share * top:.2f}") for share in (0, 0.25, 0.5, 0.75, 1)]
-    return Curve(title, placed, ticks, points[-1][1])
+    drawn = _curve(title, "The schedule", {0: "start", 1: "end"}, points)
+    for across, up in points if len(points) <= MOST_DOTS else ():
+        drawn.plot.marker(drawn.plot.x(across), drawn.plot.y(up), "model", size=2)
+    return drawn
 
 
-@dataclass(frozen=True)
-class Effort:
-    """`marks` has, for each point of the curve, its place, its round, and the ends of its interval if it has one."""
-
-    curve: Curve
-    marks: list[tuple[tuple[str, str], Round, list[tuple[str, str]]]]
-    most: int
-
-
-def effort_chart(project: Project) -> Effort | None:
+def effort_chart(project: Project) -> Curve | None:
     """The newest round's leading metric against the shapes and labels behind each validated round, oldest first."""
     validated = project.rounds.exclude(version=None).exclude(version__gate_scores={})
     rounds = validated.only("project", "number", "effort").annotate(
@@ -52,11 +60,17 @@ def effort_chart(project: Project) -> Effort | None:
     if not values:
         return None
     most = max(1, *(each.effort for each, _ in values))
-    line = curve(title, [(each.effort / most, value["estimate"]) for each, value in values])
-    intervals = [
-        curve(title, [(each.effort / most, value[end]) for end in ("low", "high")]).points
-        if value["low"] is not None
-        else []
-        for each, value in values
-    ]
-    return Effort(line, list(zip(line.points, (each for each, _ in values), intervals, strict=True)), most)
+    points = [(each.effort, value["estimate"]) for each, value in values]
+    drawn = _curve(title, "Shapes and labels learnt from", {0: "0", most: f"{most:,}"}, points)
+    plot = drawn.plot
+    for each, value in values:
+        x, y = plot.x(each.effort), plot.y(value["estimate"])
+        if value["low"] is not None:
+            plot.line([(x, plot.y(value[end])) for end in ("low", "high")], "model")
+        tip = f"{each}: {value['estimate']:.2f} on {counted(value['n'], 'validation case')}"
+        with plot.inside("a", href=reverse("round", args=[each.pk]), aria_label=tip):
+            dot = partial(plot.add, "circle", cx=x, cy=y, fill="currentColor")
+            dot("model", r=5.5 if each.promoted else 4, tip=f"{tip}, after {each.effort:,} shapes and labels")
+            if not each.promoted_at:
+                dot("paper", r=2.5, pointer_events="none")
+    return drawn

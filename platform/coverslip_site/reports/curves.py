@@ -12,10 +12,10 @@ from coverslip.stats.intervals import Array
 from coverslip.stats.models import scored
 from coverslip.stats.panel import NONE
 from coverslip.stats.screening import USUAL_PREVALENCE, saved_time
-from coverslip_site.reports.drawing import GROUP_TONES, Axis, Drawing, Figure, shortened
+from coverslip_site.reports.drawing import GROUP_TONES, Axis, Figure, Plot, shortened
 from coverslip_site.reports.words import REFERENCES, area, percent, phrase, share
 
-WIDTH, LEFT, RIGHT, TOP, BOTTOM = 520, 58, 500, 14, 360
+LEFT, RIGHT, TOP, BOTTOM = 58, 500, 14, 360
 MOST_CURVES = 4
 MOST_READER_CURVES = 30
 DASHES = ("none", "7 4", "2 3", "9 3 2 3")
@@ -77,17 +77,11 @@ def _traces(results: Results) -> list[Trace]:
 
 def _chart(
     title: str, x: Axis, y: Axis, titles: tuple[str, str], traces: list[Trace], placed: list[tuple[Array, Array]]
-) -> Drawing:
+) -> Plot:
     legend = list({trace.label: trace for trace in traces}.values())
-    drawing = Drawing(title, WIDTH, BOTTOM + 56 + 20 * math.ceil(len(legend) / 2))
-    for tick in x.ticks():
-        drawing.line([(x(tick), TOP), (x(tick), BOTTOM)], "faint")
-        drawing.text(x(tick), BOTTOM + 14, percent(tick), "middle", "muted")
-    for tick in y.ticks():
-        drawing.line([(LEFT, y(tick)), (RIGHT, y(tick))], "faint")
-        drawing.text(LEFT - 8, y(tick), percent(tick), "end", "muted")
-    drawing.text((LEFT + RIGHT) / 2, BOTTOM + 34, titles[0], "middle")
-    drawing.text(-(TOP + BOTTOM) / 2, 10, titles[1], "middle", transform="rotate(-90)")
+    drawing = Plot(title, x, y, len(legend))
+    drawing.across(titles[0], {tick: percent(tick) for tick in x.ticks()})
+    drawing.up(titles[1], {tick: percent(tick) for tick in y.ticks()})
     for trace, (across, up) in zip(traces, placed, strict=True):
         if len(across) == 1:
             drawing.marker(x(across[0]), y(up[0]), trace.tone, trace.tip, 5)
@@ -98,12 +92,7 @@ def _chart(
             moves = np.append(True, np.diff(pixels.round(), axis=0).any(axis=1))
             drawing.line(pixels[moves].tolist(), trace.tone, 2 if trace.tone == "model" else 1, trace.dashes)
     for index, trace in enumerate(legend):
-        left, middle = LEFT + 225 * (index % 2), BOTTOM + 60 + 20 * (index // 2)
-        if len(trace.sensitivity) == 1:
-            drawing.marker(left + 11, middle, trace.tone)
-        else:
-            drawing.line([(left, middle), (left + 22, middle)], trace.tone, 2, trace.dashes)
-        drawing.text(left + 28, middle, shortened(trace.label, 30))
+        drawing.entry(index, trace.label, trace.tone, trace.dashes if len(trace.sensitivity) > 1 else None)
     return drawing
 
 

@@ -1,7 +1,8 @@
 """SVG that looks right as a file of its own and, in a page, follows the page's theme without any inline style."""
 
+import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from html import escape
@@ -10,7 +11,7 @@ from html import escape
 TONES = {"ink": "#1d1d24", "muted": "#5f5f6d", "faint": "#dcdce3", "paper": "#ffffff", "model": "#962070"}
 TONES |= {"group0": "#0072b2", "group1": "#c26a00", "group2": "#00855f"}
 GROUP_TONES = 3
-FONT_SIZE = 12
+FONT_SIZE, LEGEND_LINE = 12, 20
 NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -67,7 +68,8 @@ class Drawing:
 
     def svg(self) -> str:
         root: dict[str, object] = {"xmlns": "http://www.w3.org/2000/svg", "width": self.width, "height": self.height}
-        root |= {"viewBox": f"0 0 {self.width:.0f} {self.height:.0f}", "role": "img", "aria_label": self.title}
+        role = "group" if any(part.startswith("<a ") for part in self._parts) else "img"  # which would hide links
+        root |= {"viewBox": f"0 0 {self.width:.0f} {self.height:.0f}", "role": role, "aria_label": self.title}
         root |= {"font_family": "Helvetica, Arial, sans-serif", "font_size": FONT_SIZE}
         paper = _opening("rect", "paper", {"width": "100%", "height": "100%", "fill": "currentColor"})
         return f"{_opening('svg', '', root)}>{paper}/>{''.join(self._parts)}</svg>"
@@ -92,6 +94,36 @@ class Axis:
             each for each in (1, 2, 5, 10, 20, 25, 50, 100) if 100 * (self.high - self.low) / each < most + 0.01
         )
         return [tick / 100 for tick in range(-100, 101, step) if self.low - 1e-9 <= tick / 100 <= self.high + 1e-9]
+
+
+class Plot(Drawing):
+    """A drawing with two axes, a `margin` to their right, and room below for the `entries` of a legend."""
+
+    def __init__(self, title: str, x: Axis, y: Axis, entries: int = 0, margin: int = 20) -> None:
+        super().__init__(title, x.end + margin, y.start + 50 + LEGEND_LINE * math.ceil(entries / 2))
+        self.x, self.y = x, y
+
+    def across(self, title: str, ticks: Mapping[float, str]) -> None:
+        for tick, label in ticks.items():
+            self.line([(self.x(tick), self.y.end), (self.x(tick), self.y.start)], "faint")
+            self.text(self.x(tick), self.y.start + 14, label, "middle", "muted")
+        self.text((self.x.start + self.x.end) / 2, self.y.start + 34, title, "middle")
+
+    def up(self, title: str, ticks: Mapping[float, str]) -> None:
+        for tick, label in ticks.items():
+            self.line([(self.x.start, self.y(tick)), (self.x.end, self.y(tick))], "faint")
+            self.text(self.x.start - 8, self.y(tick), label, "end", "muted")
+        self.text(-(self.y.start + self.y.end) / 2, 10, title, "middle", transform="rotate(-90)")
+
+    def entry(self, index: int, label: str, tone: str, dashes: str | None) -> None:
+        """In the legend: a line or, without `dashes`, a marker."""
+        left = self.x.start + index % 2 * (self.x.end - self.x.start) / 2
+        middle = self.y.start + 58 + index // 2 * LEGEND_LINE
+        if dashes is None:
+            self.marker(left + 11, middle, tone)
+        else:
+            self.line([(left, middle), (left + 22, middle)], tone, 2, dashes)
+        self.text(left + 28, middle, shortened(label, 30))
 
 
 @dataclass(frozen=True)

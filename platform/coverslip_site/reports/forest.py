@@ -7,7 +7,7 @@ from coverslip.stats.estimates import MIN_CASES_FOR_INTERVAL
 from coverslip.stats.intervals import Statistic
 from coverslip.stats.panel import NONE
 from coverslip_site.reports.curves import group_tone
-from coverslip_site.reports.drawing import Axis, Drawing, Figure, shortened
+from coverslip_site.reports.drawing import Axis, Drawing, Figure, Plot, shortened
 from coverslip_site.reports.sentences import leading_comparison
 from coverslip_site.reports.tables import reader_name, without_unclassifiable
 from coverslip_site.reports.words import MEASURES, REFERENCES, area, group_name, percent, phrase, points, share
@@ -50,11 +50,8 @@ def accuracy_figure(results: Results) -> Figure | None:
     form, measure = (area, "auc") if results.ratings else (share, "accuracy")
     x = Axis(min(math.floor(10 * min(each.low or 0 for _, _, each in rows)) / 10, 0.9), 1, LABELS + 14, WIDTH - 60)
     bottom = 6 + ROW * len(rows)
-    drawing = Drawing("Area by reader" if results.ratings else "Accuracy by reader", WIDTH, bottom + 46)
-    for tick in x.ticks():
-        drawing.line([(x(tick), 6), (x(tick), bottom)], "faint")
-        drawing.text(x(tick), bottom + 14, f"{tick:g}" if results.ratings else percent(tick), "middle", "muted")
-    drawing.text((x.start + x.end) / 2, bottom + 34, MEASURES[measure], "middle")
+    drawing = Plot("Area by reader" if results.ratings else "Accuracy by reader", x, Axis(0, 1, bottom, 6), margin=60)
+    drawing.across(MEASURES[measure], {tick: f"{tick:g}" if results.ratings else percent(tick) for tick in x.ticks()})
     for index, (name, tone, each) in enumerate(rows):
         y, bold = 6 + ROW * (index + 0.5), tone == "model" or name.startswith(group_name(""))
         drawing.text(LABELS, y, shortened(name, 20), "end", font_weight="bold" if bold else "normal")
