@@ -23,7 +23,7 @@ def record(actor: User | None, action: str, subject: Model, **details: Any) -> N
 
 def note(actor: Any, action: str, *subjects: Model) -> None:
     """`record` for what comes in streams, such as tiles and strokes: once a sitting, and in between without a query."""
-    keyed = {f"{actor.pk}:{action.replace(' ', '-')}:{each.pk}": each for each in subjects}
+    keyed = {f"{actor and actor.pk}:{action.replace(' ', '-')}:{each.pk}": each for each in subjects}
     if not (new := {key: _event(actor, action, each, {}) for key, each in keyed.items() if key not in sittings}):
         return
     now, first = timezone.now(), next(iter(new.values()))

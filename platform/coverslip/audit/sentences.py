@@ -74,6 +74,7 @@ SENTENCES = {
     "exported counts": "Downloaded the counts",
     "exported predictions": "Exported the predictions of {subject}",
     "exported backup": "Began to copy {subject} into a backup",
+    "restored backup": "Restored {subject} from the backup of {made}",
     "exported audit": "Downloaded the audit trail",
     "downloaded export": "Downloaded the file of {subject}",
     "downloaded study file": "Downloaded {file} of {subject}",

@@ -13,10 +13,12 @@ from django.conf import settings
 from django.db import DataError, IntegrityError, connection, transaction
 from django.utils import timezone
 
+from coverslip.audit.events import record
 from coverslip.errors import CoverslipError
 from coverslip.files import read_json, replacing, write_json
 from coverslip.jobs.models import Job, Queue, State, Worker
 from coverslip.jobs.queue import worker_alive
+from coverslip.projects.models import Project
 from coverslip.wording import counted, in_bytes, listed
 from coverslip_site.startup import MIGRATE_LOCK, RESTORING_FILE
 from coverslip_site.upkeep import schema
@@ -69,6 +71,8 @@ def restore(folder: Path, *, in_place: bool = False) -> dict[str, Any]:
         resumed = Job.objects.filter(state=State.RUNNING).exclude(heartbeat_at=None)
         resumed.filter(cancel_requested=True).update(state=State.CANCELLED, finished_at=timezone.now())
         resumed.update(state=State.QUEUED, message="")
+        for project in Project.objects.all():  # its trail lacks whatever happened after the backup
+            record(None, "restored backup", project, made=_when(manifest))
         mark_in_use()
         note_as_last(store, manifest)
         os.sync()

@@ -13,7 +13,7 @@ from annotations.labels import label_slide
 from coverslip.accounts.models import User
 from coverslip.accounts.users import create_token
 from coverslip.audit import trail
-from coverslip.audit.events import SITTING, record, sittings
+from coverslip.audit.events import SITTING, note, record, sittings
 from coverslip.audit.models import Event
 from studies.stages import close_study
 from tests.helpers import add_slide, annotated_slide, draw, picture, train, work
@@ -56,6 +56,13 @@ def test_it_says_who_viewed_changed_exported_and_promoted_what(project, cast, si
     Event.objects.filter(kind="promoted").update(at=timezone.now() - timedelta(days=1))
     assert told(admin, project, since=yesterday, until=yesterday) == [(None, "Promoted version 1.")]
     assert "Since: Date has wrong format" in admin.get(f"/projects/{project.pk}/audit/?since=soon").text
+
+
+def test_a_stream_without_a_person_is_noted_once_too(project, cast, slide, signed_in):
+    for _ in range(2):
+        sittings.clear()
+        note(None, "viewed slide", slide)
+    assert told(signed_in(cast.admin), project, kind="viewed") == [(None, "Viewed the slide first.png.")]
 
 
 def test_tiles_through_a_token_are_noted_once_a_sitting(project, cast, slide):

@@ -47,6 +47,14 @@ def rows_of(installation, only=None):
         return rows_in(database, only)
 
 
+def with_its_restore(before, after):
+    """The rows `before` a backup, and the one event for each project that a restore must have added `after` it."""
+    added = {pk: row for pk, row in after["audit.event"].items() if pk not in before["audit.event"]}
+    told = sorted((row["project_id"], row["action"]) for row in added.values())
+    assert told == [(pk, "restored backup") for pk in sorted(before["projects.project"])]
+    return before | {"audit.event": before["audit.event"] | added}
+
+
 def files_in(home):
     """Hashes, or the targets of links. Caches and locks are left out."""
     tops = ("slides", "models", "predictions", "jobs", "uploads")

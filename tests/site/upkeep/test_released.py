@@ -13,7 +13,7 @@ import pytest
 
 from coverslip.errors import CoverslipError
 from coverslip_site.startup import migrate
-from tests.site.upkeep.comparing import files_in, installation_in, rows_of
+from tests.site.upkeep.comparing import files_in, installation_in, rows_of, with_its_restore
 from tests.site.upkeep.released.describing import judgement, mean_of
 
 pytestmark = pytest.mark.slow
@@ -69,7 +69,8 @@ def test_its_backup_restores_to_the_same_after_a_first_try_broke_off(release, tm
     obstacle.unlink()
     restored.run("restore", site.folder / "backup")
     with django_db_blocker.unblock():
-        assert rows_of(restored, columns) == rows_of(site, columns)  # a new column may be filled with the time
+        rows = rows_of(restored, columns)  # a new column may be filled with the time
+        assert rows == with_its_restore(rows_of(site, columns), rows)
     assert files_in(tmp_path / "home") == files_in(site.folder / "home")
     assert (tmp_path / "home/secret-key").read_text() == (site.folder / "home/secret-key").read_text()
     assert not (tmp_path / "home/before-restore").exists()

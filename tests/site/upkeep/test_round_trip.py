@@ -21,7 +21,7 @@ from coverslip.slides.uploads import add_piece, begin_upload
 from coverslip_site.intake import start_slide_import
 from coverslip_site.upkeep.backup import back_up
 from tests.helpers import picture, save_png
-from tests.site.upkeep.comparing import files_in, installation_in, rows_in, rows_of
+from tests.site.upkeep.comparing import files_in, installation_in, rows_in, rows_of, with_its_restore
 from training.models import Finding
 
 pytestmark = pytest.mark.slow
@@ -64,7 +64,8 @@ def test_an_installation_is_the_same_after_every_move(busy, cast, home, tmp_path
         arguments = json.loads(json.dumps(job.arguments).replace(str(home), str(installation.folder / "home")))
         resumed = rows["jobs.job"][job.pk] | {"state": "queued", "arguments": arguments}
         assert arguments != job.arguments
-        return rows | {"jobs.worker": {}, "jobs.job": rows["jobs.job"] | {job.pk: resumed}}
+        jobs = {"jobs.worker": {}, "jobs.job": rows["jobs.job"] | {job.pk: resumed}}
+        return with_its_restore(rows, rows_of(installation)) | jobs
 
     there = installation_in(tmp_path / "thère")
     there.run("restore", target)
