@@ -17,6 +17,12 @@ def sign_in(page, user):
     page.wait_for_url(lambda url: "sign-in" not in url)
 
 
+def open_tab(page, *names):
+    """A group of a project's pages and then, if it is not the first, one of them."""
+    for name in names:
+        page.locator("nav.tabs").get_by_role("link", name=name, exact=True).click()
+
+
 class Viewer:
     def __init__(self, site, page, slide_id):
         self.site, self.page, self.slide_id = site, page, slide_id

@@ -61,7 +61,8 @@ def test_a_project_and_its_model_move_by_browser_and_by_command(page, trained, p
     archive, model = download("Make the archive"), download("Export the model")
 
     page.goto("/")
-    form = page.locator("form", has_text="Import a project")
+    page.get_by_text("Import a project from").click()
+    form = page.locator("details form")
     form.locator("[name=file]").set_input_files(archive)
     form.locator("[name=name]").fill("Moved")
     form.get_by_role("button", name="Import project").click()

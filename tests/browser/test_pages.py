@@ -1,6 +1,11 @@
+import uuid
+
 import pytest
+import shapely
 from playwright.sync_api import expect
 
+from annotations.geometry import to_geojson
+from tests.browser.driving import open_tab
 from tests.helpers import picture, save_png
 
 pytestmark = pytest.mark.browser
@@ -13,22 +18,22 @@ def test_an_admin_sets_up_a_project_and_a_colleague_joins(page, new_page, tmp_pa
     (tmp_path / "broken.svs").write_text("no slide")
     (tmp_path / "list.csv").write_text("file;case;label\ngood.png;P7;negative\n")
     page.get_by_label("or camera images").set_input_files(
-        [save_png(tmp_path / "good.png", picture(200, 200)), tmp_path / "broken.svs"]
+        [save_png(tmp_path / "good.png", picture(200, 200)), tmp_path / "broken.svs", tmp_path / "list.csv"]
     )
-    page.get_by_label("Manifest").set_input_files(tmp_path / "list.csv")
     page.get_by_role("button", name="Upload slides").click()
     expect(page.locator(".notice.bad")).to_contain_text("broken.svs: it is damaged")
     page.get_by_role("link", name="Go to the slides").click()
     expect(page.get_by_role("row", name="good.png")).to_contain_text("Negative")
 
-    page.get_by_role("link", name="Rounds").click()
+    expect(page.locator("[aria-current=step]")).to_contain_text("0 of 6 cases")
+    open_tab(page, "Model")
     expect(page.locator(".notice.warn:visible")).to_contain_text("No tinea is outlined")
-    page.get_by_role("link", name="Cases").click()
+    open_tab(page, "Slides", "Cases")
     page.get_by_label("P7").check()
     page.get_by_role("button", name="Apply").click()
     expect(page.get_by_role("row", name="P7")).to_contain_text("Test")
 
-    page.get_by_role("link", name="Classes and settings").click()
+    open_tab(page, "Manage", "Classes and settings")
     names, targets = page.get_by_placeholder("New class"), page.get_by_label("Target")
     names.nth(3).fill("plasma")
     targets.first.uncheck()
@@ -37,7 +42,8 @@ def test_an_admin_sets_up_a_project_and_a_colleague_joins(page, new_page, tmp_pa
     expect(names.nth(3)).to_have_value("plasma")
     expect(targets.first).to_be_checked()
 
-    page.get_by_role("link", name="Members").click()
+    open_tab(page, "Members")
+    expect(page.get_by_text("works on this computer alone")).to_be_visible()
     page.get_by_role("button", name="Create link").click()
     guest = new_page(None)
     guest.goto(page.get_by_label("Copy this").input_value())
@@ -55,6 +61,18 @@ def test_an_admin_sets_up_a_project_and_a_colleague_joins(page, new_page, tmp_pa
     expect(guest.locator("#classes")).to_contain_text("plasma")
     expect(guest.locator("#save-state")).to_have_text("Saved")
     expect(guest.get_by_role("button", name="Quick round")).to_have_count(0)
+
+
+def test_a_chosen_preset_survives_the_page_updating_itself(page, viewer, project_id):
+    viewer.outline(590, 290, 670, 330)
+    viewer.saved_shapes()
+    reviewed = {"kind": "reviewed", "base_version": 0, "geometry": to_geojson(shapely.box(0, 0, 900, 600))}
+    viewer.site.api(f"slides/{viewer.slide_id}/shapes/{uuid.uuid4()}/", reviewed, "PUT")
+    page.goto(f"/projects/{project_id}/rounds/")
+    page.get_by_label("Quick").check()
+    page.locator("#rounds").evaluate("part => part.toggleAttribute('data-busy')")  # as while a round is validated
+    expect(page.locator("#rounds[data-busy]")).to_have_count(0)
+    expect(page.get_by_label("Quick")).to_be_checked()
 
 
 def test_the_api_reference_works_under_the_content_security_policy(page):

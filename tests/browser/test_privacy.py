@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.driving import Viewer
+from tests.browser.driving import Viewer, open_tab
 from tests.helpers import picture
 
 pytestmark = pytest.mark.browser
@@ -39,7 +39,7 @@ def test_scripts_keep_names_as_text_and_an_admin_erases_a_case(site, page, proje
     expect(page.locator("#job")).to_contain_text("1 slide, 1 shape.")
     assert not list((site.folder / "home" / "slides" / str(project_id)).iterdir())
 
-    page.get_by_role("link", name="Audit").click()
+    open_tab(page, "Audit")
     page.get_by_label("What").select_option("viewed")
     page.get_by_role("button", name="Search").click()
     expect(page.get_by_role("row", name="Viewed slide")).to_contain_text("deleted since")

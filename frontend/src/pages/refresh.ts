@@ -8,11 +8,28 @@ export async function refresh(): Promise<void> {
   for (const part of document.querySelectorAll("[data-fresh]")) {
     const fresh = page.getElementById(part.id);
     if (!fresh && (part as HTMLElement).dataset.fresh === "waiting") location.reload();
-    if (!fresh || fresh.isEqualNode(part)) continue;
+    if (!fresh) continue;
+    keepChoices(part, fresh);
+    if (fresh.isEqualNode(part)) continue;
     const controls = (within: Element) => [...within.querySelectorAll<HTMLElement>("a, button, input, select")];
     const focused = controls(part).indexOf(document.activeElement as HTMLElement);
     part.replaceWith(fresh);
     controls(fresh)[focused]?.focus({ preventScroll: true });
+  }
+}
+
+/** What she has opened, ticked or typed must survive, or a round would start with another preset than she chose. */
+function keepChoices(old: Element, fresh: Element): void {
+  const sections = [...old.querySelectorAll("details")];
+  for (const each of fresh.querySelectorAll("details")) {
+    const same = sections.find((section) => section.firstElementChild?.isEqualNode(each.firstElementChild));
+    if (same) each.open = same.open;
+  }
+  const fields = (within: Element) => [...within.querySelectorAll<HTMLInputElement>("[data-keeps] :is(input, select)")];
+  const before = fields(old);
+  for (const each of fields(fresh)) {
+    const same = before.find((field) => field.isEqualNode(each));
+    if (same) Object.assign(each, { value: same.value, checked: same.checked });
   }
 }
 

@@ -6,7 +6,8 @@ import { earlierUploads, identity, send, stampOf } from "./sending";
 
 const AT_ONCE = 3;
 const NAMES_SHOWN = 3;
-const MANIFEST = /(^|\/)manifest\.(csv|tsv|xlsx)$/i;
+/** A table that she picks herself has any name. One that comes along in a folder may be about something else. */
+const MANIFEST = /(^[^/]+|\/manifest)\.(csv|tsv|xlsx)$/i;
 
 const form = byId<HTMLFormElement>("upload");
 const project = `/api/projects/${form.dataset.project}/`;

@@ -8,6 +8,7 @@ from django.shortcuts import render
 from coverslip.accounts.models import User
 from coverslip.projects.access import is_admin
 from coverslip.projects.models import Project
+from coverslip_site.pages.navigation import navigation
 from training.methods.registry import get_method
 
 ROWS = 50
@@ -28,6 +29,7 @@ def message(request: HttpRequest, title: str, text: str, status: int = 200) -> H
 def project_page(
     request: HttpRequest, project: Project, template: str, tab: str = "", /, **context: Any
 ) -> HttpResponse:
-    context |= {"project": project, "admin": is_admin(user_of(request), project), "tab": tab or template}
+    admin = is_admin(user_of(request), project)
+    context |= {"project": project, "admin": admin, "navigation": navigation(project, tab or template, admin=admin)}
     context["names_objects"] = get_method(project.method).names_objects
     return render(request, f"pages/{template}.html", context)

@@ -8,11 +8,13 @@ from django.utils.html import escape
 from django.utils.safestring import SafeString, mark_safe
 
 from coverslip import wording
+from coverslip_site.pages.standing import change_of
 from coverslip_site.reports.line_charts import line_chart
 
 register = template.Library()
 register.filter("counted", wording.counted)
 register.filter("duration", wording.duration)
+register.filter("change", change_of)
 
 
 @register.filter

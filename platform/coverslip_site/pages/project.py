@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from datetime import timedelta
 from typing import Any
+from urllib.parse import urlsplit
 
 from django.db.models import Count, OuterRef, Q, Subquery
 from django.db.models.functions import Coalesce
@@ -15,7 +16,7 @@ from annotations.labels import case_label
 from coverslip.audit.events import note
 from coverslip.jobs.models import ACTIVE, Job, State
 from coverslip.jobs.queue import worker_alive
-from coverslip.projects.access import UNSEEN, fetch, visible
+from coverslip.projects.access import UNSEEN, fetch, is_admin, visible
 from coverslip.projects.classes import KEYS
 from coverslip.projects.creation import templates
 from coverslip.projects.members import open_invitations
@@ -23,12 +24,15 @@ from coverslip.projects.models import Case, Project, Role, Split
 from coverslip.slides.exposure import note_exposure
 from coverslip.slides.models import Embargo, Slide
 from coverslip_site.listing import FILTERS, NONE, STATES, describe_slides, slide_ids
-from coverslip_site.pages.charts import effort_chart
 from coverslip_site.pages.common import page_of, project_page, user_of
+from coverslip_site.pages.first_steps import first_steps
+from coverslip_site.pages.standing import newest_judged
 from studies.models import ANSWERED, UNDER_WAY
 from studies.readings import readings_of
 from training.case_calls import case_calls
+from training.methods.registry import get_method
 
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
 CHILDREN = {
     "parts": Count("id"),
     "parts_done": Count("id", filter=Q(state=State.DONE)),
@@ -64,7 +68,7 @@ def slides(request: HttpRequest, pk: int) -> HttpResponse:
         "state": STATES,
         "label": answers | {"disputed": "Disputed", NONE: "No label"},
         "call": answers | {"undetermined": "Undetermined", NONE: "No call"},
-        "split": dict(Split.choices) | {NONE: "Not dealt yet"},
+        "split": dict(Split.choices) | {NONE: "No split yet"},
     }
     return project_page(
         request,
@@ -72,7 +76,10 @@ def slides(request: HttpRequest, pk: int) -> HttpResponse:
         "slides",
         page=page,
         filters=[(name, choices[name], request.GET.get(name, "")) for name in FILTERS],
-        effort=effort_chart(project),
+        steps=first_steps(project) if is_admin(user_of(request), project) and not request.GET else None,
+        first_untouched=next((slide.pk for slide in sorted(page, key=lambda slide: bool(slide.shape_count))), None),
+        judged=newest_judged(project),
+        labels_suffice=get_method(project.method).parts[0].scores_slides,
         any_slides=project.slides.exists(),
         blinded_by=project.studies.filter(stage__in=UNDER_WAY, readers__user=user_of(request)),
         promoted=project.versions.filter(promoted=True).first(),
@@ -95,13 +102,15 @@ def files(request: HttpRequest, pk: int) -> HttpResponse:
     project = fetch(user_of(request), Project, pk, admin=True)
     unscaled, promoted = project.slides.filter(mpp=None).count(), project.versions.filter(promoted=True).first()
     versions = project.versions.only("project", "number", "promoted")
-    return project_page(request, project, "files", versions=versions, unscaled=unscaled, promoted=promoted)
+    context = {"versions": versions, "unscaled": unscaled, "promoted": promoted, "any_slides": project.slides.exists()}
+    return project_page(request, project, "files", **context)
 
 
 @require_safe
 def members(request: HttpRequest, pk: int) -> HttpResponse:
     project = fetch(user_of(request), Project, pk, admin=True)
-    context = {"members": project.memberships.select_related("user"), "roles": Role.choices}
+    context: dict[str, Any] = {"members": project.memberships.select_related("user"), "roles": Role.choices}
+    context["only_here"] = urlsplit(request.build_absolute_uri()).hostname in LOOPBACK
     return project_page(request, project, "members", invitations=open_invitations().filter(project=project), **context)
 
 

@@ -12,17 +12,18 @@ from coverslip.projects.models import Project
 from coverslip_site.pages.charts import curve, effort_chart
 from coverslip_site.pages.common import page_of, project_page, user_of
 from coverslip_site.pages.project import lacks_worker
-from training.discretion import hide_cases, without_cases
+from coverslip_site.pages.standing import newest_judged, since_the_start
+from training.discretion import hide_cases, versions_without_cases, without_cases
 from training.forecast import forecast
 from training.methods.registry import get_method
 from training.models import CrossValidation, Round
 from training.promotion import promotion_key
-from training.starting import training_round
+from training.starting import corrections_since_last_round, training_round
 
 PRESET_NOTES = {
     "standard": "The best model within minutes.",
     "quick": "To see soon what your corrections changed.",
-    "paper": "The method as published, for comparison.",
+    "paper": "The method as published. Only for comparing with its paper.",
 }
 ROUNDS_BESIDE = 12
 
@@ -39,6 +40,10 @@ def rounds(request: HttpRequest, pk: int) -> HttpResponse:
     running, page = training_round(project), page_of(request, _rounds_of(project))
     without_cases(page, project, user_of(request))
     context: dict[str, Any] = {"page": page, "running": running, "effort": effort_chart(project)}
+    if judged := newest_judged(project):
+        versions_without_cases([judged], project, user_of(request))
+        context |= {"judged": judged, "since_the_start": since_the_start(judged)}
+        context["corrections"] = corrections_since_last_round(project)
     context["imported"] = project.versions.filter(round=None).defer("evaluation", "gate_scores")
     context["busy"] = project.rounds.filter(job__state__in=ACTIVE).exists()
     context["tried"] = project.cross_validations.defer("snapshot", "guesses").select_related("job")[:ROUNDS_BESIDE]
@@ -76,6 +81,7 @@ def one_round(request: HttpRequest, pk: int) -> HttpResponse:
         round=this,
         version=version,
         comparisons=comparisons,
+        since_the_start=since_the_start(version) if version else [],
         pictures=dict(pictures),
         promoting=promoting if promoting and promoting.state != State.DONE else None,
         curves=[curve(title, points) for title, points in this.curves.items()],

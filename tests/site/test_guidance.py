@@ -1,0 +1,81 @@
+"""What the pages tell an admin who knows no machine learning: where things are, what is next, whether it got better."""
+
+import re
+
+import pytest
+
+from coverslip.projects.creation import create_project
+from coverslip_site.pages.first_steps import first_steps
+from coverslip_site.pages.navigation import navigation
+from coverslip_site.pages.standing import change_of, since_the_start
+from tests.helpers import add_slide, annotated_slide, picture, train, work
+from training.models import ModelVersion
+
+
+def titles(tabs):
+    return [tab.title for tab in tabs]
+
+
+def test_tabs_leave_out_what_a_person_or_a_template_has_no_use_for(project):
+    screening = create_project(name="Screening", template="fungal-screening", by=None)
+    malaria = create_project(name="Malaria", template="malaria-film", by=None)
+    of_admin = navigation(project, "jobs", admin=True)
+    assert titles(of_admin.groups) == ["Slides", "Teach", "Model", "Worklist", "Studies", "Manage"]
+    assert titles(tab for tab in (*of_admin.groups, *of_admin.pages) if tab.current) == ["Manage", "Jobs"]
+    of_annotator = navigation(screening, "slides", admin=False)
+    assert titles(of_annotator.groups) == ["Slides", "Teach", "Model", "Worklist"]
+    assert titles(of_annotator.pages) == ["All slides", "Cases"]
+    assert titles(navigation(malaria, "counts", admin=False).pages) == ["Worklist", "Counts"]
+
+
+def test_the_first_steps_lead_to_a_measured_model_and_then_go_away(project, cast):
+    assert first_steps(project).next == "slides"
+    add_slide(project, "untouched", picture(60, 60))
+    annotated_slide(project, cast.annotator, "reserved", "test")
+    for number in range(6):
+        assert (first_steps(project).next, first_steps(project).cases) == ("teach", number)
+        annotated_slide(project, cast.annotator, f"slide{number}")
+    assert first_steps(project).next == "train"
+    assert train(project).validated
+    assert first_steps(project).next == "correct"
+    train(project)
+    assert first_steps(project) is None
+
+
+@pytest.mark.parametrize(
+    ("parts", "words"),
+    [
+        ([(0.05, 0.01, 0.09)], "Better"),
+        ([(0.05, -0.01, 0.09)], "No clear change"),
+        ([(-0.01, -0.015, -0.005)], "Worse"),  # the gate lets this one pass
+        ([(0.3, None, None)], "Looks better"),
+        ([(0.01, None, None)], "About the same"),
+        ([(0.3, None, None), (-0.02, None, None)], "Looks worse"),
+    ],
+)
+def test_only_an_interval_makes_a_change_sure(parts, words):
+    comparisons = [{"before": 0.5, "after": 0.5 + gain, "low": low, "high": high} for gain, low, high in parts]
+    assert change_of(ModelVersion(gate={"comparisons": comparisons})).words == words
+
+
+def test_the_model_page_says_whether_the_newest_round_helped(project, cast, signed_in):
+    def said():
+        work()
+        page = signed_in(cast.admin).get(f"/projects/{project.pk}/rounds/").text
+        return " ".join(re.sub("<.+?>", "", re.search('standing">(.+?)</section>', page, re.S)[1]).split())
+
+    annotated_slide(project, cast.annotator, "learnt", "train")
+    train(project, seed=30)  # the seed is how far off this method is
+    assert "Not measured" in said()
+    annotated_slide(project, cast.annotator, "held", "validation")
+    train(project, seed=15)
+    train(project, seed=0)
+    assert "Did round 3 make it better? Looks better Dice Version 20.75 Version 31.00" in said()
+    assert "Since version 1, Dice has gone from 0.50 to 1.00" in said()
+    train(project, seed=15)
+    assert "Looks worse" in said()
+    assert "held back" in said()
+
+    annotated_slide(project, cast.annotator, "another", "validation")
+    train(project, seed=0)
+    assert since_the_start(project.versions.first()) == []  # version 1 was never scored on these cases
