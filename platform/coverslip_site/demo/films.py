@@ -11,7 +11,7 @@ from PIL import Image
 
 from annotations.formats import geojson
 from annotations.formats.items import REVIEWED, Item
-from coverslip.tables import write_table
+from coverslip.tables import save_table
 
 # What each structure adds to the optical density of red, green and blue.
 CELL, CYTOPLASM, CHROMATIN, PIGMENT = (0.14, 0.42, 0.3), (0.55, 0.35, 0.02), (0.7, 1.25, 0.35), (0.8, 0.9, 1.1)
@@ -124,5 +124,4 @@ def fill(folder: Path) -> None:
                 ]
                 whole = Item("reviewed", REVIEWED, shapely.box(0, 0, *film.pixels.shape[1::-1]))
                 geojson.write(folder / "shapes" / f"{name}.geojson", [whole, *items])
-    with (folder / "manifest.csv").open("w", newline="") as file:
-        write_table(file, ["file", "case", "split"], rows)
+    save_table(folder / "manifest.csv", ["file", "case", "split"], rows)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from coverslip.tables import write_table
+from coverslip.tables import save_table
 
 WIDTH, HEIGHT = 384, 288
 CASES = {"train": 16, "validation": 10, "": 6}  # those without a split have no label either
@@ -27,8 +27,7 @@ def fill(folder: Path) -> None:
             name, label = f"sputum-{number:02}-{view}.png", "positive" if positive else "negative"
             Image.fromarray(field(random, positive=positive)).save(folder / name, compress_level=1)
             rows.append([name, f"Sputum {number:02}", split, label if split else ""])
-    with (folder / "manifest.csv").open("w", newline="", encoding="utf-8") as file:
-        write_table(file, ["file", "case", "split", "label"], rows)
+    save_table(folder / "manifest.csv", ["file", "case", "split", "label"], rows)
 
 
 def field(random: np.random.Generator, *, positive: bool) -> NDArray[np.uint8]:

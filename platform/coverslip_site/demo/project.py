@@ -14,7 +14,7 @@ from coverslip.accounts.users import DEMO_USERNAME
 from coverslip.errors import CoverslipError
 from coverslip.jobs.models import ACTIVE
 from coverslip.projects.models import Project, Role
-from coverslip.tables import write_table
+from coverslip.tables import save_table
 from coverslip_site.demo.nail import make_section
 from coverslip_site.demo.studies import add_studies, study_fields
 from coverslip_site.demo.templates import OTHERS, Finish, add_other_projects, add_slides, demo_project
@@ -69,8 +69,7 @@ def _fill(folder: Path) -> None:
         rows.append([f"{name}.tif", name, "test", "positive" if positive else "negative"])
         whole = Item("reviewed", REVIEWED, shapely.box(0, 0, *section.pixels.shape[1::-1]))
         geojson.write(folder / "shapes" / f"{name}.geojson", [whole, *section.items])
-    with (folder / "manifest.csv").open("w", newline="") as file:
-        write_table(file, ["file", "case", "split", "label"], rows)
+    save_table(folder / "manifest.csv", ["file", "case", "split", "label"], rows)
 
 
 @transaction.atomic
