@@ -15,6 +15,7 @@ from annotations.labels import label_shape
 from annotations.models import Revision
 from annotations.shapes import save_shape
 from coverslip.errors import CoverslipError
+from coverslip.imaging.reader import SlideReader
 from coverslip.jobs.running import wait_for
 from coverslip.projects.creation import create_project
 from coverslip.slides.models import Slide
@@ -316,6 +317,18 @@ def test_an_export_keeps_what_somebody_had_under_its_name(project, slide, cast, 
     assert send_out(project, out, file_format)["notes"] == []
     [kept] = out.glob(f"{name}.*")
     assert (kept.read_text(), kept.name in note) == ("a week of work", True)
+
+
+def test_converting_moves_between_qupaths_corner_and_the_images(home, tmp_path, monkeypatch):
+    monkeypatch.setattr(SlideReader, "bounds", (20, 30, 380, 270))  # as of an MRXS scan
+    frame = frame_of_slide_file(save_png(tmp_path / "a.png", picture(400, 300)))
+    write(tmp_path / "a.json", feature("tinea", shapely.box(1, 2, 50, 60)))
+    for source, out, file_format, corner in (
+        ("a.json", "b.xml", "asap", (21, 32)),
+        ("b.xml", "c.json", "geojson", (1, 2)),
+    ):
+        convert(tmp_path / source, tmp_path / out, file_format, frame=frame)
+        assert reading.read(tmp_path / out, Limits())[0].items[0].geometry.bounds[:2] == corner
 
 
 def test_converting_never_replaces_a_camera_image_that_is_its_slide(home, tmp_path):

@@ -63,6 +63,12 @@ def test_of_two_edits_to_one_version_one_wins_and_the_other_is_told(put, cast):
     assert lost.json()["current"] == won.json()
 
 
+def test_an_edit_to_a_version_that_a_restore_has_lost_is_stale_too(put):
+    current = put().json()
+    answer = put(2, (0, 0, 20, 20))
+    assert (answer.status_code, answer.json()["current"]) == (409, current)
+
+
 def test_simultaneous_edits_get_a_sequence_without_gaps(slide, cast):
     at_once(*[lambda: draw(slide, cast.annotator, "tinea", (0, 0, 9, 9))] * 8)
     slide.refresh_from_db()

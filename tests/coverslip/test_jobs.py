@@ -2,10 +2,12 @@ from datetime import timedelta
 from types import SimpleNamespace
 
 import pytest
+from django.conf import settings
 from django.db import OperationalError
 from django.utils import timezone
 
 from coverslip.errors import CoverslipError
+from coverslip.files import write_json
 from coverslip.jobs.batches import Batch
 from coverslip.jobs.models import Job, Queue, Worker
 from coverslip.jobs.queue import cancel, job_kind, jobs_for, retry, submit
@@ -31,6 +33,11 @@ def steps(run):
                     raise CoverslipError("it cannot be converted") from OSError(28, "No space left on device")
             case "be cancelled":
                 cancel(job=run.job, by=None)
+            case "stall":  # for just as long as it takes to lose the job
+                run._owned_at -= settings.JOB_STALE_SECONDS
+                lose_heartbeat()
+            case "write":
+                write_json(run.job.folder / "result.json", {})
             case "give way":
                 run.give_way()
             case "report":
@@ -113,6 +120,13 @@ def test_a_worker_that_wakes_after_its_replacement_writes_nothing(ask):
         pass
     stalled.execute()
     assert (state_of(job), job.attempt) == ("running", 2)
+
+
+@pytest.mark.parametrize(("what", "written"), [(["write"], True), (["stall", "write"], False)])
+def test_a_worker_that_wakes_just_too_late_replaces_no_file(ask, what, written):
+    job = ask(*what)
+    Run(claim(Job.objects.all())).execute()
+    assert (job.folder / "result.json").exists() == written
 
 
 @pytest.mark.parametrize(

@@ -2,9 +2,10 @@ import pytest
 from django.db import transaction
 
 from annotations.labels import label_slide
+from annotations.models import Revision
 from coverslip.errors import CoverslipError
 from coverslip.slides.models import Embargo
-from tests.helpers import annotated_slide, train, work
+from tests.helpers import annotated_slide, class_id, train, work
 from training import pruning
 from training.gate import Comparison
 from training.predictions import keep_predictions
@@ -46,6 +47,16 @@ def test_from_ten_cases_on_the_gate_goes_by_a_paired_interval(project, cast, sig
 )
 def test_the_lower_end_decides(low, high, outcome):
     assert Comparison("Dice", 1, 0.8, 0.8, 20, 0.02, [], low, high).outcome == outcome
+
+
+def test_a_version_for_other_targets_is_left_to_the_admin_however_well_it_scores(project, cast):
+    validation_cases(project, cast.annotator, [300])
+    train(project)
+    Revision.objects.filter(kind="outline").update(shape_class=class_id(project, "serum"))
+    project.classes.update(is_target=False)
+    project.classes.filter(name="serum").update(is_target=True)
+    other = train(project)
+    assert (other.promoted, "learnt another task" in other.verdict) == (False, True)
 
 
 def test_rolling_back_brings_the_old_calls_back_even_after_they_were_pruned(project, cast):

@@ -3,9 +3,11 @@ import json
 
 import numpy as np
 import pytest
+import shapely
 from PIL import Image
 
 from annotations.labels import label_slide
+from coverslip.imaging.reader import SlideReader
 from coverslip.jobs.models import Job
 from coverslip.jobs.running import Postponed, Run, claim, wait_for
 from coverslip.projects.cases import set_splits
@@ -69,7 +71,9 @@ def test_a_test_slide_shows_nothing_of_the_model_until_it_is_labelled(project, t
 
     def visible():
         live = client.post(f"/api/slides/{held.pk}/live/", {"x": 0, "y": 0}).json()
+        calls = client.get(f"/api/projects/{project.pk}/case-calls/").json()["results"]
         return [
+            any(each["call"] for each in calls if each["name"] == "held"),
             live["overlay"] is not None,
             live["verdict"] is not None,
             client.get(f"/api/slides/{held.pk}/").json()["score"] is not None,
@@ -131,6 +135,14 @@ def test_outside_files_get_a_row_findings_and_a_mask_each(project, taught, tmp_p
     mask = np.asarray(Image.open(out / "=hit.mask.png"))
     assert mask.shape == (303, 401)
     assert np.count_nonzero(mask) == np.count_nonzero(mask[100:130, 100:160]) >= 1790
+
+
+def test_outside_findings_count_from_the_scanned_area_as_qupath_does(project, taught, tmp_path, monkeypatch):
+    version, paths = train(project), [str(save_png(tmp_path / "in" / "a.png", picture(400, 300, [BOX])))]
+    monkeypatch.setattr(SlideReader, "bounds", (30, 20, 370, 280))  # as of an MRXS scan
+    wait_for(start_outside_prediction(version=version, paths=paths, by=None, out=tmp_path / "out", mpp=0.5))
+    [feature] = json.loads((tmp_path / "out" / "a.geojson").read_text())["features"]
+    assert shapely.geometry.shape(feature["geometry"]).bounds == pytest.approx((70, 80, 130, 110), abs=0.6)
 
 
 def test_an_outside_stack_is_predicted_all_in_focus_once_its_pages_are_explained(project, taught, tmp_path):

@@ -49,6 +49,8 @@ def test_resampling_goes_by_pixel_centres():
     source, target = Window(10, 0, 40, 4, 2.5), Window(20, 2, 30, 3, 1)
     level0_x = np.tile(10 + 2.5 * (np.arange(40, dtype=np.float32) + 0.5), (4, 1))
     assert resample(level0_x, source, target)[1] == pytest.approx(20.5 + np.arange(30), abs=0.05)
+    source, target = Window(0, 10, 4, 40, 2.5), Window(2, 20, 3, 30, 1)
+    assert resample(level0_x.T, source, target)[:, 1] == pytest.approx(20.5 + np.arange(30), abs=0.05)
 
 
 def test_cells_are_those_that_meet_a_box():
