@@ -75,6 +75,9 @@ def test_the_model_page_says_whether_the_newest_round_helped(project, cast, sign
     train(project, seed=15)
     assert "Looks worse" in said()
     assert "held back" in said()
+    client = signed_in(cast.annotator)
+    assert "Accuracy for the work put in" in client.get(f"/projects/{project.pk}/rounds/").text
+    assert "Looks worse" in client.get(f"/projects/{project.pk}/").text
 
     annotated_slide(project, cast.annotator, "another", "validation")
     train(project, seed=0)

@@ -33,7 +33,7 @@ def test_a_large_projects_forecast_is_a_jobs_and_is_renewed(project, cast, signe
     work()
     renewed = client.get(url).json()
     assert (renewed["problems"], renewed["pending"], len(renewed["seconds"])) == ([], False, 3)
-    assert "It will learn from 1 slide" in client.get(page).text
+    assert "It will learn from the shapes and labels on 1 slide" in client.get(page).text
 
 
 def while_planning(monkeypatch, change):

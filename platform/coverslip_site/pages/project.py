@@ -26,7 +26,7 @@ from coverslip.slides.models import Embargo, Slide
 from coverslip_site.listing import FILTERS, NONE, STATES, describe_slides, slide_ids
 from coverslip_site.pages.common import page_of, project_page, user_of
 from coverslip_site.pages.first_steps import first_steps
-from coverslip_site.pages.standing import newest_judged
+from coverslip_site.pages.standing import judged_versions
 from studies.models import ANSWERED, UNDER_WAY
 from studies.readings import readings_of
 from training.case_calls import case_calls
@@ -78,7 +78,7 @@ def slides(request: HttpRequest, pk: int) -> HttpResponse:
         filters=[(name, choices[name], request.GET.get(name, "")) for name in FILTERS],
         steps=first_steps(project) if is_admin(user_of(request), project) and not request.GET else None,
         first_untouched=next((slide.pk for slide in sorted(page, key=lambda slide: bool(slide.shape_count))), None),
-        judged=newest_judged(project),
+        judged=judged_versions(project).only("project", "number", "gate").first(),
         labels_suffice=get_method(project.method).parts[0].scores_slides,
         any_slides=project.slides.exists(),
         blinded_by=project.studies.filter(stage__in=UNDER_WAY, readers__user=user_of(request)),

@@ -12,7 +12,7 @@ from coverslip.projects.models import Project
 from coverslip_site.pages.charts import curve, effort_chart
 from coverslip_site.pages.common import page_of, project_page, user_of
 from coverslip_site.pages.project import lacks_worker
-from coverslip_site.pages.standing import newest_judged, since_the_start
+from coverslip_site.pages.standing import judged_versions, since_the_start
 from training.discretion import hide_cases, versions_without_cases, without_cases
 from training.forecast import forecast
 from training.methods.registry import get_method
@@ -40,7 +40,7 @@ def rounds(request: HttpRequest, pk: int) -> HttpResponse:
     running, page = training_round(project), page_of(request, _rounds_of(project))
     without_cases(page, project, user_of(request))
     context: dict[str, Any] = {"page": page, "running": running, "effort": effort_chart(project)}
-    if judged := newest_judged(project):
+    if judged := judged_versions(project).defer("card").first():
         versions_without_cases([judged], project, user_of(request))
         context |= {"judged": judged, "since_the_start": since_the_start(judged)}
         context["corrections"] = corrections_since_last_round(project)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+from django.db.models import QuerySet
+
 from coverslip.projects.models import Project
 from training.gate import FEW_CASES_MARGIN
 from training.models import ModelVersion
@@ -35,10 +37,9 @@ def change_of(version: ModelVersion) -> Change | None:
     return min(map(change_in, version.gate.get("comparisons", [])), key=BY_WEIGHT.index, default=None)
 
 
-def newest_judged(project: Project) -> ModelVersion | None:
+def judged_versions(project: Project) -> QuerySet[ModelVersion]:
     """Leaves out drafts that were overtaken, and a first version that came from no labels."""
-    judged = project.versions.filter(round__effort__gt=0, gate__has_key="outcome")
-    return judged.defer("card").first()
+    return project.versions.filter(round__effort__gt=0, gate__has_key="outcome")
 
 
 def since_the_start(version: ModelVersion) -> list[dict[str, Any]]:
