@@ -7,7 +7,8 @@ from typing import Any
 from django.apps import apps
 from django.db.models import Field, Model, Q, QuerySet
 
-from coverslip.projects.models import Project, Split
+from coverslip.projects.models import Project
+from coverslip.slides.models import LABELLED_BLIND
 
 FORMAT = 1
 PEOPLE_FILE = "people.json"
@@ -52,7 +53,7 @@ OMITTED = {
 NARROWED = {
     IMPORT: ~Q(state="pending"),
     SHAPE: Q(revisions__current=True),  # the others belong to an import that is still being written
-    PREDICTION: ~Q(call="") & ~Q(slide__case__split=Split.TEST, slide__label=""),
+    PREDICTION: ~Q(call="") & ~Q(slide__case__split__in=LABELLED_BLIND, slide__label=""),
     "training.spot": ~Q(answer="") | Q(holder=None),
 }
 FOLDERS = {SLIDE: "slides", VERSION: "models", PREDICTION: "predictions"}

@@ -171,8 +171,9 @@ def test_a_round_under_way_arrives_cancelled_and_cannot_be_run(project, cast, tm
         wait_for(job)
 
 
-def test_unlabelled_test_slides_bring_no_prediction_along(small, tmp_path):
-    add_slide(small, "held", picture(400, 300, [(9, 9, 99, 99)]), split="test")
+@pytest.mark.parametrize("split", ["test", "calibration"])
+def test_slides_still_to_be_labelled_blind_bring_no_prediction_along(small, tmp_path, split):
+    add_slide(small, "held", picture(400, 300, [(9, 9, 99, 99)]), split=split)
     train(small)
     work()
     assert small.slides.get(name="held.png").predictions.exists()
