@@ -78,6 +78,7 @@ def test_the_model_page_says_whether_the_newest_round_helped(project, cast, sign
     client = signed_in(cast.annotator)
     assert "Accuracy for the work put in" in client.get(f"/projects/{project.pk}/rounds/").text
     assert "Looks worse" in client.get(f"/projects/{project.pk}/").text
+    assert "Looks worse, against version 3" in client.get(f"/rounds/{project.rounds.last().pk}/").text
 
     annotated_slide(project, cast.annotator, "another", "validation")
     train(project, seed=0)
