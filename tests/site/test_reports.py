@@ -53,6 +53,23 @@ def test_the_report_leads_with_one_plain_sentence(study, sentence):
     assert report.headline in report.fragment().partition("</p>")[0]
 
 
+def test_a_study_without_a_verdict_says_what_follows_from_it():
+    def top(study):
+        return report_of(study).fragment().partition("<figure")[0]
+
+    assert "not shown to be worse" in top(simulated())
+    assert "not shown to be worse" not in top(simulated(600, model=(0.95, 0.7)))
+    few = study_of({"a": "++++", "b": "+++-"}, models=[Model("Version 1", by_case("++++"))])
+    assert "does show: the two readers gave the same answer to a case 75% of the time" in top(few)
+
+
+@pytest.mark.parametrize(("first", "explained"), [("+", False), ("?", True)])
+def test_a_share_that_is_no_whole_number_of_cases_is_explained(first, explained):
+    truth, model = "+-" * 10, Model("Version 1", by_case("--" + "+-" * 9))
+    study = study_of({"a": first + truth[1:], "b": truth[:-2] + "-+"}, truth=truth, models=[model])
+    assert ("no whole numbers of cases" in report_of(study).fragment()) == explained
+
+
 def test_what_limits_the_figures_is_said_before_them():
     study = study_of(
         {"a": "++-+", "b": "+--+", "c": "+?- "},

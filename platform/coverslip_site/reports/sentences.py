@@ -157,6 +157,25 @@ def cautions(results: Results) -> list[str]:
         found.append(f"The cases come from {patients}, so intervals are over patients, without McNemar or DeLong.")
     if len(panel.detailed) < len(panel.readers):
         found.append(f"Only the {len(panel.detailed)} readers with the most votes have figures of their own.")
+    return found + _how_to_read_the_verdict(results)
+
+
+def _how_to_read_the_verdict(results: Results) -> list[str]:
+    comparison = leading_comparison(results)
+    if not comparison or results.study.models[0].chose_cases:
+        return []
+    if comparison.verdict == "undefined":
+        agreed = results.agreement.percent_agreement.estimate is not None
+        return [f"What the study does show: {_on_agreement(results)}."] if agreed else []
+    found = []
+    if comparison.verdict == "inconclusive":
+        found.append("The model is not shown to be worse, either. More cases or experts would narrow the doubt.")
+    shares = [comparison.measures[measure].first for measure in comparison.endpoint if measure != "auc"]
+    if not all(round(each.n * (each.estimate or 0.0), 6).is_integer() for each in shares):
+        found.append(
+            "The model’s shares above are no whole numbers of cases: it is compared with each expert on the cases "
+            "that this expert classified, and the results are averaged."
+        )
     return found
 
 
