@@ -37,8 +37,9 @@ def new_page(browser, site):
     """Pages in browsers of their own. A script error or a breach of the content security policy fails the test."""
     contexts, errors = [], []
 
-    def make(user="admin"):
-        contexts.append(context := browser.new_context(base_url=site.url, viewport={"width": 1366, "height": 768}))
+    def make(user="admin", **device):
+        device = {"viewport": {"width": 1366, "height": 768}} | device
+        contexts.append(context := browser.new_context(base_url=site.url, **device))
         context.on("weberror", lambda error: errors.append(error.error.stack))
         context.on("console", lambda note: "Content Security Policy" in note.text and errors.append(note.text))
         page = context.new_page()

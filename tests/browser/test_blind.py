@@ -38,7 +38,7 @@ def test_two_people_outline_a_view_blind_and_their_consensus_is_adopted(site, pa
     for viewer, box in ((mine, (800, 500, 900, 560)), (theirs, (820, 500, 920, 560))):
         viewer.open(900, 600)
         assert "/layers/" in viewer.page.url
-        expect(viewer.page.get_by_role("button", name="Move")).to_have_attribute("aria-pressed", "true")
+        expect(viewer.page.get_by_role("button", name="Move", exact=True)).to_have_attribute("aria-pressed", "true")
         pixels, _ = viewer.look(250)
         assert np.ptp(pixels, axis=(0, 1)).max() < 10, "somebody's shape shows"
         viewer.outline(*box)

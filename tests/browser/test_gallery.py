@@ -72,7 +72,7 @@ def test_fifty_objects_labelled_by_keyboard_change_the_predictions(site, page, f
     page.keyboard.press("y")
     expect(page.locator("#wall .tag:visible")).to_have_text(["Ring"] * 3)
     with page.context.expect_page() as opened:
-        page.locator("#thing-0 a").click()
+        page.locator("#thing-0 .open").click()
     assert re.search(r"/slides/\d+/#x=", opened.value.url)
 
     page.get_by_role("button", name="Ask a second expert").click()

@@ -147,7 +147,7 @@ const bindings: Bindings = {
   A: () => wall.selectInView(),
   Escape: () => wall.selectNone(),
   " ": () => wall.toggle(),
-  Enter: () => byId("wall").querySelector<HTMLElement>(".cursor a")?.click(),
+  Enter: () => byId("wall").querySelector<HTMLElement>(".cursor .open")?.click(),
   D: () => byId("wall").classList.toggle("plain"),
   "+": () => wall.zoom(1.25),
   "-": () => wall.zoom(0.8),
@@ -201,6 +201,7 @@ jump.onchange = () => {
 };
 wall.onSelect = () => {
   const total = part.groups.reduce((sum, { count }) => sum + count, 0);
+  byId("select-none").hidden = !wall.selected.size;
   const some = total > wall.keys.length ? `${wall.keys.length.toLocaleString("en")} of ` : "";
   byId("selected").textContent = wall.selected.size ? `${wall.selected.size} selected` : some + counted(total, noun);
 };

@@ -22,11 +22,12 @@ export function swatch(choice?: Choice): HTMLElement {
 export function fillTile(tile: HTMLElement, item: Item, mine: string, choices: Choice[]): void {
   if (!tile.firstChild) {
     const outline = item.frame && item.geometry ? [outlinePicture(item.frame, item.geometry)] : [];
-    const open = { href: item.link, target: "_blank", tabIndex: -1, title: `See it on ${item.slide_name}` };
+    // An option of a list may hold no link. Screen readers get the page's button instead.
+    const open = { className: "open", title: `See it on ${item.slide_name}`, onclick: () => window.open(item.link) };
     tile.append(
       element("div", { className: "picture" }, element("img", { src: item.picture, alt: "" }), ...outline),
       element("small", { className: "guess" }),
-      element("a", open, "Open"),
+      element("span", open),
       element("span", { className: "tag" }),
     );
   }
@@ -39,5 +40,6 @@ export function fillTile(tile: HTMLElement, item: Item, mine: string, choices: C
   tag.replaceChildren(swatch(choices.find((each) => each.name === label)), titleOf(label));
   Object.assign(tag, { hidden: !label, className: `tag${label === "disputed" ? " disputed" : ""}` });
   const opinions = [mine && `You: ${titleOf(mine)}`, ...item.others, guess && `Model: ${guess}`, item.slide_name];
-  tile.title = tile.ariaLabel = opinions.filter(Boolean).join("\n");
+  tile.title = opinions.filter(Boolean).join("\n");
+  tile.ariaLabel = `${caption.textContent} ${tag.textContent}\n${tile.title}`; // voice control needs the visible words
 }

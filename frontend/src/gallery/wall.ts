@@ -143,7 +143,7 @@ export class Wall {
 
   private add(index: number): HTMLElement {
     const [{ left, top }, { tileWidth, tileHeight }] = [this.layout.place(index), this.layout];
-    const tile = element("div", { className: "thing", role: "option", id: `thing-${index}` });
+    const tile = element("div", { className: "thing", role: "option", ariaLabel: "Loading", id: `thing-${index}` });
     Object.assign(tile.style, {
       left: `${left}px`,
       top: `${top}px`,
@@ -151,7 +151,7 @@ export class Wall {
       height: `${tileHeight}px`,
     });
     tile.onclick = ({ target, shiftKey }) => {
-      if ((target as Element).closest("a")) return;
+      if ((target as Element).closest(".open")) return;
       if (shiftKey) this.moveTo(index, true);
       else this.toggle(index);
     };

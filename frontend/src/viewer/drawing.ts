@@ -9,6 +9,7 @@ import { flip } from "./frame";
 import { type Bindings, listenToKeys } from "./keys";
 import { toast } from "./messages";
 import { PAGING, panAndZoom, toggle } from "./navigation";
+import { REACH_PX } from "./reach";
 import { SaveState } from "./saveState";
 import { SelectionPanel } from "./selectionPanel";
 import { ShapeLayer } from "./shapeLayer";
@@ -18,7 +19,6 @@ import { Toolbox } from "./tools/toolbox";
 import type { Setup, Shape, ShapeClass, XY } from "./types";
 
 const POLL_MS = 1500;
-const CLICK_REACH_PX = 5;
 const BUTTONS = { undo: "Ctrl+Z", redo: "Ctrl+Shift+Z", fit: "Home", "show-keys": "?" };
 
 /** What a page adds to the drawing. */
@@ -131,9 +131,9 @@ export class Drawing {
       if (!shapeLayer.layer.getVisible() && toolbox.name !== "ruler") bindings.A?.();
     };
     slideMap.map.on("click", ({ coordinate, originalEvent }) => {
-      if (toolbox.name !== "move" || originalEvent.altKey) return;
+      if (toolbox.name !== "move" || originalEvent.altKey || toolbox.mode === "erase") return;
       const at = flip(coordinate);
-      const met = shapeLayer.layer.getVisible() ? shapeLayer.at(at, CLICK_REACH_PX * slideMap.scale) : [];
+      const met = shapeLayer.layer.getVisible() ? shapeLayer.at(at, REACH_PX.shape * slideMap.scale) : [];
       const shape = met.find(({ plane }) => slideMap.focus.shows(plane)) ?? met[0];
       shapeLayer.select(shape?.id ?? null);
       page.clicked?.(at);
@@ -155,10 +155,13 @@ export class Drawing {
       "Ctrl+Z": () => toolbox.tool?.key?.("Backspace") || undoOrRedo(shapes.undo()),
       "Ctrl+Shift+Z": () => undoOrRedo(shapes.redo()),
       "Ctrl+Y": () => undoOrRedo(shapes.redo()),
+      // A habit from QuPath, which would open the browser's dialogue for saving the page.
+      "Ctrl+S": () => toast("There is no need: every edit is saved as you make it. The top bar shows the state."),
       Delete: () => selection.remove(),
       Backspace: () => toolbox.name === "move" && selection.remove(),
       Escape: () => {
         toolbox.tool?.end(false);
+        toolbox.setMode("new");
         page.dismiss?.();
         shapeLayer.select(null);
       },

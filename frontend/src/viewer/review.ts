@@ -44,6 +44,8 @@ export class Review {
       if (extent && !view.getAnimating() && !intersects(extent, view.calculateExtent())) this.focus(null);
     });
     byId("review-findings").onclick = byId("skip").onclick = () => void this.step(1);
+    byId("previous-finding").onclick = () => void this.step(-1);
+    byId("leave-findings").onclick = () => this.focus(null);
     byId("accept").onclick = () => this.accept();
     byId("reject").onclick = () => this.decide(null);
     const rejectAs = byId<HTMLSelectElement>("reject-as");
@@ -70,7 +72,7 @@ export class Review {
     this.shapeLayer.select(null);
     const name = this.classes.get(finding.class_id)?.name ?? "finding";
     const what = finding.faint ? `Faint spot of ${name}` : capitalised(name);
-    byId("finding-text").textContent = `${what}? Score ${finding.score.toFixed(2)}${place}`;
+    byId("finding-text").textContent = `${what}? Score ${Math.round(100 * finding.score)}%${place}`;
     const others = this.classes.options((each) => each.id !== finding.class_id);
     byId("reject-as").replaceChildren(new Option("It is really …", ""), ...others);
   }

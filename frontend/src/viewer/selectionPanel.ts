@@ -43,7 +43,7 @@ export class SelectionPanel {
     const shape = this.layer.selected;
     if (!shape) return;
     this.shapes.update(shape, { deleted: true });
-    toast(`Deleted one ${this.classes.describe(shape)}. Ctrl+Z brings it back.`);
+    toast(`Deleted one ${this.classes.describe(shape)}. Undo brings it back.`);
   }
 
   reclassify(classId: number): void {

@@ -10,6 +10,8 @@ import View from "ol/View";
 import { byId } from "../shared/dom";
 import { Focus } from "./focus";
 import { flip, flipBox, toMap } from "./frame";
+import { objectives } from "./objectives";
+import { REACH_PX } from "./reach";
 import { SlideTiles } from "./slideTiles";
 import type { Geometry, Layout, XY } from "./types";
 
@@ -87,13 +89,19 @@ export class SlideMap {
       target: pane ?? "map",
       view: this.view,
       layers: [layer("slide-pixels")],
-      controls: [new Zoom(), overview, ...(slide.mpp ? [new ScaleLine({ minWidth: 90 })] : [])],
+      controls: [new Zoom(), overview],
+      moveTolerance: REACH_PX.tap,
       interactions: [
         new DragPan({ condition: () => true }),
         new PinchZoom(),
         new MouseWheelZoom({ duration: 120, timeout: 30 }),
       ],
     });
+    const { mpp } = slide;
+    if (mpp) {
+      this.map.addControl(new ScaleLine({ minWidth: 90 }));
+      this.map.addControl(objectives((power) => this.zoom((this.scale * mpp * power) / MAGNIFICATION_AT_1_MPP)));
+    }
     this.focus = new Focus(slide, pane ?? byId("map"));
     this.focus.onChange(() => this.tiles.showPlane(this.focus.plane));
     if (this.focus.count > 1) this.fetchPlanesAhead();

@@ -1,6 +1,7 @@
 /** Follows one pointer at a time, so that a palm or a second finger never becomes part of a stroke. */
 import Interaction from "ol/interaction/Interaction";
 import type MapBrowserEvent from "ol/MapBrowserEvent";
+import type { Mode } from "../editor";
 import { flip } from "../frame";
 import type { Pointer, Tool } from "./tool";
 
@@ -10,6 +11,8 @@ const PEN_ERASER_BUTTON = 32;
 interface Hand {
   /** The tool to draw with; none while she pans. */
   ready(): Tool | undefined;
+  /** What a stroke does while no key is held. */
+  mode(): Mode;
   began(): void;
   moved(pointer: Pointer): void;
 }
@@ -40,7 +43,7 @@ export function toolInput(hand: Hand): Interaction {
   function handleEvent({ type, originalEvent, coordinate, pixel }: MapBrowserEvent): boolean {
     if (!type.startsWith("pointer")) return true;
     const event = originalEvent as PointerEvent;
-    const mode = event.altKey || event.buttons & PEN_ERASER_BUTTON ? "erase" : event.shiftKey ? "add" : "new";
+    const mode = event.altKey || event.buttons & PEN_ERASER_BUTTON ? "erase" : event.shiftKey ? "add" : hand.mode();
     const pointer: Pointer = { at: flip(coordinate), pixel, mode };
     if (type === "pointerdown") return down(event, pointer);
     if (press && press.id !== event.pointerId) return type === "pointerup";

@@ -1,5 +1,7 @@
+import { byId } from "../../shared/dom";
 import { enclosed } from "../clipping";
 import type { Mode } from "../editor";
+import { REACH_PX } from "../reach";
 import type { XY } from "../types";
 import { distance, type Pointer, type Tool, type Workbench } from "./tool";
 
@@ -14,14 +16,19 @@ export class PolygonTool implements Tool {
   private freehand = false;
   private pointsBeforePress = 0;
 
-  constructor(private readonly bench: Workbench) {}
+  constructor(private readonly bench: Workbench) {
+    byId("close-polygon").onclick = () => this.end(true);
+    byId("take-back-vertex").onclick = () => this.key("Backspace");
+    byId("drop-polygon").onclick = () => this.end(false);
+  }
 
   down({ at, pixel, mode }: Pointer): void {
     [this.pressed, this.freehand, this.pointsBeforePress] = [pixel, false, this.points.length];
     if (!this.points.length) this.mode = mode;
-    const near = (point?: XY) => point && distance(point, at) < SAME_SPOT_PX * this.bench.slideMap.scale;
+    const near = (point: XY | undefined, px: number) => point && distance(point, at) < px * this.bench.slideMap.scale;
     // A click on the first vertex, or a double click, closes it.
-    if (this.points.length > 2 && (near(this.points[0]) || near(this.points.at(-1)))) this.end(true);
+    const closes = near(this.points[0], REACH_PX.vertex) || near(this.points.at(-1), SAME_SPOT_PX);
+    if (this.points.length > 2 && closes) this.end(true);
     else this.add(at);
   }
 
@@ -32,6 +39,7 @@ export class PolygonTool implements Tool {
 
   up(): void {
     if (this.freehand && !this.pointsBeforePress) this.end(true);
+    else this.offerButtons();
   }
 
   cancelPress(): void {
@@ -48,6 +56,7 @@ export class PolygonTool implements Tool {
     if (key === "Enter") this.end(true);
     else this.points.pop();
     this.show(this.points);
+    this.offerButtons();
     return true;
   }
 
@@ -56,6 +65,15 @@ export class PolygonTool implements Tool {
     if (keep && this.points.length > 2) this.bench.editor.draw(enclosed(this.points, tolerance), this.mode, "outline");
     this.points = [];
     this.bench.sketch(null);
+    this.offerButtons();
+  }
+
+  private offerButtons(): void {
+    byId("open-polygon").hidden = !this.points.length;
+    byId<HTMLButtonElement>("close-polygon").disabled = this.points.length < 3;
+    // The first vertex has settled the mode.
+    for (const each of document.querySelectorAll<HTMLButtonElement>("[data-mode]"))
+      each.disabled = this.points.length > 0;
   }
 
   private add(point: XY): void {

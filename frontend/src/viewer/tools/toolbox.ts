@@ -22,6 +22,8 @@ const REMEMBERED = "coverslip-tool";
 
 export class Toolbox implements Workbench {
   name = "move";
+  /** Stands in for holding Shift or Alt, until she takes another tool. */
+  mode: Mode = "new";
   /** Called when she takes a drawing tool, and at each stroke. */
   onUse: () => void = () => {};
   private readonly tools: Record<string, Tool>;
@@ -30,6 +32,7 @@ export class Toolbox implements Workbench {
   private readonly tip = new Feature();
   private readonly allowVertexEditing: (allowed: boolean) => void;
   private readonly size = byId<HTMLInputElement>("brush-size");
+  private readonly modeButtons = document.querySelectorAll<HTMLElement>("button[data-mode]");
   private panning = false;
 
   constructor(
@@ -53,10 +56,11 @@ export class Toolbox implements Workbench {
     this.tip.setStyle((feature) => styleFor({ colour: "#ffffff", width: 1 }, feature, 0));
     const source = new VectorSource({ features: [this.drawn, this.tip], useSpatialIndex: false });
     map.addLayer(new VectorLayer({ source, zIndex: 10, updateWhileInteracting: true, updateWhileAnimating: true }));
-    this.allowVertexEditing = vertexEditing(map, layer, editor);
+    this.allowVertexEditing = vertexEditing(map, layer, editor, () => this.mode === "erase");
     map.addInteraction(
       toolInput({
         ready: () => (this.panning ? undefined : this.tool),
+        mode: () => this.mode,
         began: () => this.onUse(),
         moved: ({ at }) =>
           this.tip.setGeometry(this.tool?.sized ? new Circle(flip(at), this.radius() * slideMap.scale) : undefined),
@@ -65,6 +69,9 @@ export class Toolbox implements Workbench {
     byId("map").addEventListener("pointerleave", () => this.tip.setGeometry(undefined));
     for (const each of document.querySelectorAll<HTMLElement>("button[data-tool]")) {
       each.onclick = () => this.choose(each.dataset.tool ?? "move");
+    }
+    for (const each of this.modeButtons) {
+      each.onclick = () => this.setMode(each.ariaPressed === "true" ? "new" : (each.dataset.mode as Mode));
     }
     this.size.oninput = () => this.resize(1);
     addEventListener("beforeunload", () => this.tool?.end(true));
@@ -83,11 +90,20 @@ export class Toolbox implements Workbench {
     for (const each of document.querySelectorAll<HTMLElement>("button[data-tool]")) {
       each.ariaPressed = String(each.dataset.tool === name);
     }
+    this.setMode("new");
     this.allowVertexEditing(name === "move");
     this.tip.setGeometry(undefined);
     if (this.tool) this.onUse();
     byId("brush-size-box").hidden = !this.tool?.sized;
     this.size.valueAsNumber = this.diameters[name] ?? 0;
+  }
+
+  setMode(mode: Mode): void {
+    this.mode = mode;
+    for (const each of this.modeButtons) {
+      each.hidden = !each.dataset.for?.split(" ").includes(this.name);
+      each.ariaPressed = String(each.dataset.mode === mode);
+    }
   }
 
   setPanning(panning: boolean): void {

@@ -1,16 +1,22 @@
-import { primaryAction } from "ol/events/condition";
+import { altKeyOnly, primaryAction, singleClick } from "ol/events/condition";
 import type Feature from "ol/Feature";
 import Modify from "ol/interaction/Modify";
 import type OlMap from "ol/Map";
 import { rectangle } from "../clipping";
 import type { Editor } from "../editor";
 import { fromMap, toMap } from "../frame";
+import { REACH_PX } from "../reach";
 import type { ShapeLayer } from "../shapeLayer";
 import type { Geometry, Shape, XY } from "../types";
 import { distance } from "./tool";
 
-/** Dragging, adding and (with Alt) removing the vertices of the selected shape. Returns its switch. */
-export function vertexEditing(map: OlMap, layer: ShapeLayer, editor: Editor): (allowed: boolean) => void {
+/** Dragging, adding and removing the vertices of the selected shape. Returns its switch. */
+export function vertexEditing(
+  map: OlMap,
+  layer: ShapeLayer,
+  editor: Editor,
+  removing: () => boolean,
+): (allowed: boolean) => void {
   let allowed = true;
   // From the press to the release, the shape stays as she grabbed it. An answer from the server would otherwise swap
   // the geometry under the pointer, and a colleague's change meanwhile has to become a conflict.
@@ -29,8 +35,9 @@ export function vertexEditing(map: OlMap, layer: ShapeLayer, editor: Editor): (a
   };
   const modify: Modify = new Modify({
     features: layer.editable,
-    pixelTolerance: 7,
-    insertVertexCondition: () => layer.selected?.kind !== "box",
+    pixelTolerance: REACH_PX.vertex,
+    insertVertexCondition: () => layer.selected?.kind !== "box" && !removing(),
+    deleteCondition: (event) => singleClick(event) && (altKeyOnly(event) || removing()),
     condition: (event) => {
       hold();
       return primaryAction(event);

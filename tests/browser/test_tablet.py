@@ -1,0 +1,69 @@
+"""The viewer on an upright tablet, with a pen and no keyboard."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser.driving import Viewer
+from tests.helpers import picture
+
+pytestmark = pytest.mark.browser
+
+
+class Tablet(Viewer):
+    def tap(self, *points):
+        """As a real pen does, it slides a little while it is down."""
+        pen = self.page.context.new_cdp_session(self.page)
+        for point in points:
+            x, y = self.on_screen(point)
+            for kind, slid, buttons in (("Moved", 0, 0), ("Pressed", 0, 1), ("Moved", 3, 1), ("Released", 3, 0)):
+                event = {"type": f"mouse{kind}", "x": x + slid, "y": y, "pointerType": "pen", "buttons": buttons}
+                pen.send("Input.dispatchMouseEvent", event | {"button": "left" if buttons or slid else "none"})
+
+    def push(self, *names):
+        for name in names:
+            self.page.get_by_role("button", name=name, exact=True).tap()
+
+
+@pytest.fixture
+def tablet(site, new_page, upload):
+    page = new_page(viewport={"width": 820, "height": 1180}, has_touch=True, is_mobile=True)
+    return Tablet(site, page, upload(picture(900, 600))).open(450, 300)
+
+
+def test_a_pen_does_all_that_keys_do_to_an_outline(tablet):
+    tablet.push("Polygon")
+    tablet.tap((200, 100), (300, 150))
+    expect(tablet.page.get_by_role("button", name="Subtract")).to_be_disabled()
+    tablet.push("Discard")
+    tablet.tap((200, 100), (400, 100), (400, 300), (200, 300), (150, 350))
+    tablet.push("Take back a vertex", "Close the outline")
+    assert tablet.saved_bounds() == [(200, 100, 400, 300)]
+
+    tablet.push("Subtract")
+    tablet.tap((250, 150), (300, 150), (300, 200), (250, 200), (258, 158))
+    tablet.push("Add")
+    tablet.tap((400, 100), (500, 200), (400, 300))
+    tablet.push("Close the outline")
+    [shape] = tablet.saved_shapes()
+    assert shape["geometry"].area == pytest.approx(200 * 200 - 50 * 50 + 100 * 100, rel=0.01)
+
+    tablet.push("Move")
+    tablet.tap((700, 500))
+    expect(tablet.page.locator("#selection")).to_be_hidden()
+    tablet.tap((350, 250))
+    tablet.push("Remove vertices")
+    tablet.tap((508, 200))
+    expect(tablet.page.locator("#selection-title")).to_contain_text(re.compile(r"2,3\d\d µm²"))
+    assert tablet.saved_bounds() == [(200, 100, 400, 300)]
+
+
+def test_the_slide_gets_the_width_and_every_button_fits_a_finger(tablet):
+    assert tablet.box["width"] > 740
+    for button in tablet.page.locator("button:visible:not(.ol-overviewmap *)").all():
+        box = button.bounding_box()
+        assert min(box["width"], box["height"]) >= 36, button.inner_text()
+        assert box["x"] + box["width"] <= 820, button.inner_text()
+    tablet.push("10×")
+    expect(tablet.page.locator("#magnification")).to_have_text("10×")
