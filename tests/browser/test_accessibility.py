@@ -11,7 +11,7 @@ from coverslip.accounts.models import User
 from tests.installation import ROOT
 from tests.site.test_routes import ROUTES, address  # noqa: F401
 
-pytestmark = pytest.mark.browser
+pytestmark = [pytest.mark.browser, pytest.mark.slow]
 AXE = ROOT / "frontend/node_modules/axe-core/axe.min.js"
 SCHEMES = {"light": {}, "dark": {"runOnly": ["color-contrast", "link-in-text-block"]}}
 # axe passes over whatever is folded away.
