@@ -3,7 +3,8 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 BUNDLE := platform/coverslip_site/static/app/viewer.js
 NODE_MODULES := frontend/node_modules/.package-lock.json
-PARALLEL ?= --numprocesses 2 --dist loadfile
+# In their own order, or the browser tests would start their server again between other files.
+PARALLEL ?= --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 .PHONY: demo test test-postgres lint format setup requirements
 
