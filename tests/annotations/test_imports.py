@@ -148,12 +148,20 @@ def test_a_preview_saves_nothing_until_its_classes_are_confirmed(project, slide,
 def test_an_embargoed_slide_is_not_previewed_and_discarding_removes_the_files(
     project, slide, five, cast, signed_in, home
 ):
-    client, files = signed_in(cast.admin), [SimpleUploadedFile(five.name, five.read_bytes())]
-    pk = client.post(f"/api/projects/{project.pk}/annotation-previews/", {"files": files}).json()["id"]
-    work()
+    client = signed_in(cast.admin)
+
+    def previewed():
+        files = [SimpleUploadedFile(five.name, five.read_bytes())]
+        pk = client.post(f"/api/projects/{project.pk}/annotation-previews/", {"files": files}).json()["id"]
+        work()
+        return f"/api/annotation-imports/{pk}/"
+
+    earlier = previewed()
     slide.embargoes.create(user=cast.admin, holder="study:1")
-    assert client.get(f"/api/annotation-imports/{pk}/views/0/").status_code == 404
-    assert client.delete(f"/api/annotation-imports/{pk}/").status_code == 204
+    later = previewed()
+    assert [client.get(f"{url}views/0/").status_code for url in (earlier, later)] == [403, 404]
+    slide.embargoes.all().delete()
+    assert [client.delete(url).status_code for url in (earlier, later)] == [204, 204]
     assert list((home / "uploads").iterdir()) == []
 
 
