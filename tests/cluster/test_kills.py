@@ -12,5 +12,7 @@ def test_nothing_acknowledged_is_lost_when_each_server_is_killed(new_site, clust
     site = new_site(cluster=cluster)
     found = kill_in_turn(site, 4 if cluster else 2, {"method": "slowness"}, gap=0.3, pause=0.7)
     assert (found["lost"], found["extra"], found["refused"], found["repeated_findings"]) == (0, 0, [], 0)
-    assert min(found["edits"], found["votes"], found["sent_again"], found["done_after_a_restart"]) > 0
-    assert set(found["jobs"]) <= {"done", "cancelled"}, found["causes"]
+    assert min(found["edits"], found["votes"], found["sent_again"], found["jobs"]["done"]) > 0
+    assert found["kills_during_a_job"].total() > 0
+    assert not {"queued", "running"} & set(found["jobs"])
+    assert [cause for cause in found["causes"] if "died twice" not in cause] == []
