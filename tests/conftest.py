@@ -29,7 +29,7 @@ def pytest_configure():
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "transactional_db" in item.fixturenames:
+        if "transactional_db" in item.fixturenames and not item.get_closest_marker("sqlite"):
             item.add_marker("database")
 
 

@@ -4,7 +4,6 @@ import shutil
 from datetime import timedelta
 
 import pytest
-from django.db import connection
 from django.db.migrations.recorder import MigrationRecorder
 from django.utils import timezone
 
@@ -103,7 +102,7 @@ def test_workers_jobs_disk_settings_and_database(project, settings):
     assert "A newer Coverslip" in problem
 
 
-@pytest.mark.skipif(connection.vendor != "sqlite", reason="PostgreSQL's pages are its server's business")
+@pytest.mark.sqlite
 def test_a_damaged_page_of_sqlite_is_found(project, monkeypatch):
     copy_sqlite = snapshot.copy_sqlite
 
