@@ -12,7 +12,7 @@ from coverslip.accounts.models import User
 from coverslip.audit.events import sittings
 from coverslip.projects.creation import create_project
 from coverslip_site.upkeep.pairing import mark_in_use
-from tests.helpers import SHARED, add_slide, picture, require
+from tests.helpers import SHARED, add_slide, install_methods, picture, require
 from training.methods import registry
 
 PLUGINS = """[coverslip.methods]
@@ -57,12 +57,7 @@ def redis():
 
 @pytest.fixture(scope="session")
 def plugin_folder(tmp_path_factory) -> Path:
-    """What installing a package with two methods would leave on the import path."""
-    info = tmp_path_factory.mktemp("site") / "lab_methods-1.0.dist-info"
-    info.mkdir()
-    (info / "METADATA").write_text("Metadata-Version: 2.1\nName: lab-methods\nVersion: 1.0\n")
-    (info / "entry_points.txt").write_text(PLUGINS)
-    return info.parent
+    return install_methods(tmp_path_factory.mktemp("site"), PLUGINS)
 
 
 @pytest.fixture

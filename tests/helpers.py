@@ -115,3 +115,11 @@ def require(present, reason):
     """Skip a test that lacks something, except in CI."""
     if not present:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def install_methods(folder, entry_points):
+    """Leave in `folder` what installing a package with these methods would leave on the import path."""
+    (info := folder / "lab_methods-1.0.dist-info").mkdir(parents=True)
+    (info / "METADATA").write_text("Metadata-Version: 2.1\nName: lab-methods\nVersion: 1.0\n")
+    (info / "entry_points.txt").write_text(entry_points)
+    return folder

@@ -93,7 +93,7 @@ def submit_many(
 
 
 def wake_for(job: Job) -> None:
-    queue = GPU_WORKERS if job.wants_gpu and living_workers().filter(gpu=True, queue=job.queue).exists() else job.queue
+    queue = GPU_WORKERS if job.wants_gpu and _gpu_workers().exists() else job.queue
     transaction.on_commit(partial(wake, queue))
 
 
@@ -113,6 +113,10 @@ def living_workers() -> QuerySet[Worker]:
     return Worker.objects.filter(seen_at__gt=stale_before())
 
 
+def _gpu_workers() -> QuerySet[Worker]:
+    return living_workers().filter(gpu=True, queue=Queue.TRAIN)
+
+
 def worker_alive(queue: str) -> bool:
     return living_workers().filter(queue=queue).exists()
 
@@ -120,7 +124,7 @@ def worker_alive(queue: str) -> bool:
 def jobs_for(queues: Sequence[str], *, gpu: bool = False) -> QuerySet[Job]:
     """What a worker may take. Without a GPU, it leaves jobs that want one for as long as a worker has one."""
     jobs = Job.objects.filter(queue__in=queues)
-    return jobs if gpu else jobs.exclude(Exists(living_workers().filter(gpu=True, queue=Queue.TRAIN)), wants_gpu=True)
+    return jobs if gpu else jobs.exclude(Exists(_gpu_workers()), wants_gpu=True)
 
 
 def stop_jobs(jobs: QuerySet[Job]) -> None:

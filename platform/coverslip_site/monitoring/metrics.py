@@ -4,7 +4,7 @@ import logging
 import os
 import shutil
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import timedelta
 from functools import cache
 from typing import Any
@@ -19,9 +19,9 @@ from prometheus_client.registry import Collector
 
 from coverslip.jobs.models import ACTIVE, Job, Queue, State
 from coverslip.jobs.queue import living_workers
+from coverslip_site.middleware import View
 
 logger = logging.getLogger("coverslip.requests")
-View = Callable[[HttpRequest], HttpResponse]
 METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"}
 REQUESTS = Histogram(
     "coverslip_request_seconds",

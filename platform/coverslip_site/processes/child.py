@@ -1,4 +1,4 @@
-"""What the processes that a `Supervisor` starts have in common."""
+"""What the processes that `keeping_alive` starts have in common."""
 
 import os
 import sys

@@ -5,7 +5,6 @@ import shutil
 import signal
 import sys
 import tempfile
-from importlib import import_module
 from typing import Any
 
 from gunicorn.app.base import BaseApplication
@@ -46,11 +45,8 @@ class Server(BaseApplication):
             self.cfg.set(name, value)
 
     def load(self) -> Any:
-        from django.conf import settings
-
         from coverslip_site.processes.web import application
 
-        import_module(settings.ROOT_URLCONF)  # once for all processes, and not at the first request of each
         return application()
 
 

@@ -16,8 +16,8 @@ from django.utils import timezone
 from coverslip.audit.events import record
 from coverslip.errors import CoverslipError
 from coverslip.files import read_json, replacing, write_json
-from coverslip.jobs.models import Job, Queue, State, Worker
-from coverslip.jobs.queue import worker_alive
+from coverslip.jobs.models import Job, State, Worker
+from coverslip.jobs.queue import living_workers
 from coverslip.projects.models import Project
 from coverslip.wording import counted, in_bytes, listed
 from coverslip_site.startup import MIGRATE_LOCK, RESTORING_FILE
@@ -105,7 +105,7 @@ def _this_database() -> list[str]:
 
 def _require_empty_database() -> None:
     tables = connection.introspection.table_names()
-    if Worker._meta.db_table in tables and any(map(worker_alive, Queue.values)):
+    if Worker._meta.db_table in tables and living_workers().exists():
         raise CoverslipError("This installation is running. Stop its server and its workers first.")
     if database_has_data():
         own = "" if connection.vendor == "sqlite" else " and DATABASE_URL to an empty database"
