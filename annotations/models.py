@@ -2,6 +2,7 @@ from typing import Any
 
 from django.conf import settings
 from django.db import models
+from django.db.models.functions import Coalesce
 
 from coverslip.jobs.models import Job
 from coverslip.projects.models import Project, Scoped, ShapeClass
@@ -74,9 +75,19 @@ class Shape(Scoped):
     layer = models.ForeignKey("Layer", models.PROTECT, null=True, related_name="shapes", help_text="Empty: shared.")
     origin = models.CharField(max_length=10, choices=Origin, default=Origin.DRAWN)
     model_version = models.PositiveIntegerField(null=True, help_text="The number of the version that found it.")
+    source = models.PositiveBigIntegerField(null=True, help_text="The same for a slide's shapes from one file.")
 
     def __str__(self) -> str:
         return str(self.id)
+
+
+# For queries of revisions. One admin may import several people's files, so each file counts as a person, below zero.
+DRAWN_BY = Coalesce(-models.F("shape__source"), "shape__author", output_field=models.BigIntegerField())
+LAST_CHANGED_BY = models.Case(
+    models.When(version=1, shape__source__isnull=False, then=DRAWN_BY),
+    default="editor",
+    output_field=models.BigIntegerField(),
+)
 
 
 class RevisionQuerySet(models.QuerySet["Revision"]):
