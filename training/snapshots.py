@@ -14,7 +14,7 @@ from shapely.geometry.base import BaseGeometry
 
 from annotations.geometry import from_stored
 from annotations.labels import case_label
-from annotations.models import Revision
+from annotations.models import DRAWN_BY, LAST_CHANGED_BY, Kind, Revision
 from coverslip.projects.models import Project, Split
 from coverslip.slides.models import DISPUTED, Slide
 from training.methods.data import NEGATIVE, Dataset, Example, Mark, SlideImage
@@ -50,7 +50,8 @@ def take_snapshot(project: Project) -> Snapshot:
     for case, own in by_case.items():
         marked = {pair for slide in own for pair in tallies[slide.pk]}
         names = frozenset(f"{kind} of {targets[class_id]}" for kind, class_id in marked if class_id in targets)
-        hands.append(Hand(case.pk, case.split, case_label(slide.label for slide in own), case.lab, names))
+        outlined = any(kind == Kind.OUTLINE and class_id in targets for kind, class_id in marked)
+        hands.append(Hand(case.pk, case.split, case_label(slide.label for slide in own), case.lab, names, outlined))
     dealt = deal(hands)
     entries = [
         {
@@ -152,7 +153,7 @@ def _marks_by_id(revision_ids: list[int], names: dict[int | None, Any]) -> dict[
     text = Cast("geometry", TextField())
     first = Revision.objects.filter(shape=OuterRef("shape"), version=1).values_list(text)
     as_found = Case(When(version__gt=1, shape__model_version__isnull=False, then=Subquery(first)))
-    columns = ("id", "kind", "shape_class", "editor", "shape", "plane", "tied", "shape__model_version", "shape__author")
+    columns = ("id", "kind", "shape_class", LAST_CHANGED_BY, "shape", "plane", "tied", "shape__model_version", DRAWN_BY)
     rows = list(Revision.objects.filter(pk__in=revision_ids).order_by("id").values_list(text, as_found, *columns))
     marks = {}
     for geometry, row in zip(from_stored(row[0] for row in rows), rows, strict=True):

@@ -1,11 +1,12 @@
 """Dealing newly labelled cases to train and validation."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 FIRST_TO_TRAIN = 5
 VALIDATION_SHARE = 0.2
+MARKED_TO_TRAIN = 2
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class Hand:
     label: str
     lab: str
     targets: frozenset[str] = frozenset()
+    outlined: bool = False
 
     @property
     def groups(self) -> list[tuple[object, ...]]:
@@ -28,7 +30,7 @@ def deal(hands: Sequence[Hand]) -> dict[int, str]:
     """A split for each case that has none. Validation gets a fifth, of every label and laboratory alike."""
     dealt, taught = {}, set[str]()
     cases, held_out = Counter[tuple[object, ...]](), Counter[tuple[object, ...]]()
-    for hand in _in_order(hands):
+    for hand in (in_order := _in_order(hands)):
         split = hand.split
         if not split:
             owed = [VALIDATION_SHARE * (cases[group] + 1) - held_out[group] for group in hand.groups]
@@ -39,7 +41,27 @@ def deal(hands: Sequence[Hand]) -> dict[int, str]:
             cases.update(hand.groups)
             held_out.update(hand.groups if split == "validation" else ())
             taught |= hand.targets if split == "train" else set()
+    for can_be_scored in (lambda hand: hand.outlined, lambda hand: bool(hand.targets)):
+        dealt |= _one_to_score(in_order, dealt, can_be_scored)
     return dealt
+
+
+def _one_to_score(
+    hands: Sequence[Hand], dealt: dict[int, str], can_be_scored: Callable[[Hand], bool]
+) -> dict[int, str]:
+    """Changes to a deal that has left validation with labels alone, on which nothing that finds objects is scored."""
+    train, validation = (
+        [hand for hand in hands if dealt.get(hand.case_id, hand.split) == split] for split in ("train", "validation")
+    )
+    marked = list(filter(can_be_scored, train))
+    if not validation or any(map(can_be_scored, validation)) or len(marked) <= MARKED_TO_TRAIN:
+        return {}
+    teachers = Counter(target for hand in train for target in hand.targets)
+    spare = [hand for hand in marked if not hand.split and all(teachers[target] > 1 for target in hand.targets)]
+    in_return = [hand for hand in validation if not hand.split and not hand.targets]
+    if spare and len(train) > FIRST_TO_TRAIN:
+        return {spare[-1].case_id: "validation"}
+    return {spare[-1].case_id: "validation", in_return[-1].case_id: "train"} if spare and in_return else {}
 
 
 def _in_order(hands: Sequence[Hand]) -> list[Hand]:

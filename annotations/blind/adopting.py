@@ -119,7 +119,8 @@ def _make_room(assigned: AssignedSlide, ties: shapely.STRtree, by: User | None) 
             deleted=not pieces, editor=by,
         )  # fmt: skip
         for piece in pieces[1:]:
-            twin = Shape(id=uuid.uuid4(), slide=assigned.slide, author_id=old.shape.author_id, origin=old.shape.origin)
+            kept = {name: getattr(old.shape, name) for name in ("author_id", "origin", "source")}
+            twin = Shape(id=uuid.uuid4(), slide=assigned.slide, **kept)
             yield _first_revision(twin, piece, kind, old.shape_class_id)
 
 

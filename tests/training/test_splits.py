@@ -1,4 +1,7 @@
 from collections import Counter
+from dataclasses import replace
+
+import pytest
 
 from training.splits import Hand, deal
 
@@ -30,3 +33,21 @@ def test_cases_arriving_one_by_one_from_many_laboratories_are_dealt_too():
 
 def test_the_only_outlines_of_a_target_are_never_held_out():
     assert deal(hands(9, split="train") + hands(1, start=9, targets=["tinea"])) == {9: "train"}
+
+
+def outlined(number, start, split=""):
+    return [replace(hand, outlined=True) for hand in hands(number, start, split=split, targets=["outline of tinea"])]
+
+
+@pytest.mark.parametrize(("drawn_on", "only_labelled"), [(3, 3), (3, 40), (4, 4), (5, 1), (6, 100)])
+def test_validation_gets_outlines_to_score_however_many_cases_have_only_a_label(drawn_on, only_labelled):
+    cases = hands(only_labelled) + outlined(drawn_on, 500)
+    dealt = deal(cases)
+    assert sum(dealt[hand.case_id] == "validation" for hand in cases if hand.outlined) == 1
+    assert Counter(dealt.values())["train"] >= 5
+
+
+def test_outlines_are_held_out_once_training_can_spare_them():
+    labelled = hands(8, split="train") + hands(3, start=8, split="validation")
+    assert deal(labelled + outlined(1, 20, "train") + outlined(1, 21)) == {21: "train"}
+    assert deal(labelled + outlined(2, 20, "train") + outlined(1, 22)) == {22: "validation"}
