@@ -97,19 +97,18 @@ def import_job(run: Run) -> dict[str, Any]:
         return {"summary": f"Added {counted(batch.shapes, 'shape')}.", "shapes": batch.shapes, "import": batch.pk}
     unsaved = batch.project.annotation_imports.filter(state=ImportState.PENDING).exclude(job__state__in=ACTIVE)
     discard_imports(unsaved.filter(created_at__lt=timezone.now() - KEPT_FOR))
-    discard_staged(batch)
+    discard_staged(batch, run)
     try:
         result = _import(batch, run)
     except Overtaken:
         raise Postponed from None
     except (Exception, Stopped, KeyboardInterrupt):
-        if Job.objects.filter(pk=run.job.pk, attempt=run.job.attempt).exists():  # or the rows are a later attempt's
-            discard_staged(batch)
+        discard_staged(batch, run)
         raise
     if batch.state == ImportState.SAVED:
         discard_uploads(batch.paths)
     else:
-        discard_staged(batch)
+        discard_staged(batch, run)
     return result
 
 

@@ -40,13 +40,13 @@ class Stage:
         self._busy = 0.0
 
     def add(self, slide: Slide, incoming: Sequence[Incoming]) -> Iterator[float]:
-        """Yields the share that is written."""
-        self._edits_before.setdefault(slide, slide.edits)
+        """What one file has for the slide. Yields the share that is written."""
+        source = self._edits_before.setdefault(slide, slide.edits) + self.added[slide] + 1
         for number, some in enumerate(pieces(incoming, SHAPES_IN_A_TRANSACTION), 1):
-            self._write(slide, some)
+            self._write(slide, some, source)
             yield min(1, number * SHAPES_IN_A_TRANSACTION / len(incoming))
 
-    def _write(self, slide: Slide, some: Sequence[Incoming]) -> None:
+    def _write(self, slide: Slide, some: Sequence[Incoming], source: int) -> None:
         ids = [f"{self._next_id + index:032x}" for index in range(len(some))]
         first = self._edits_before[slide] + self.added[slide] + 1
         rejected = [each.class_id is None and each.kind != Kind.REVIEWED for each in some]
@@ -60,7 +60,7 @@ class Stage:
         }
         started = time.monotonic()
         with self._run.fenced():
-            insert(Shape(slide=slide, author=self._by), id=ids, origin=origins)
+            insert(Shape(slide=slide, author=self._by, source=source), id=ids, origin=origins)
             template = Revision(slide=slide, version=1, current=False, editor=self._by, batch=self._batch)
             insert(template, shape=ids, **columns)
         self._next_id += len(some)
@@ -91,11 +91,14 @@ class Stage:
         return list(others.values_list("pk", flat=True))
 
 
-def discard_staged(batch: AnnotationImport) -> None:
-    """Remove what an import has written but not published. Nobody has seen it, so nothing refers to it."""
+def discard_staged(batch: AnnotationImport, run: Run | None = None) -> None:
+    """Remove what an import has written but not published. Nobody has seen it, so nothing refers to it.
+
+    Its own job gives its `run`: once that has lost the job, the rows may be a later attempt's.
+    """
     staged = Revision.objects.filter(batch=batch, batch__state=ImportState.PENDING)
     for some in pieces(list(staged.values_list("id", "shape")), SHAPES_IN_A_TRANSACTION):
-        with transaction.atomic():
+        with run.clearing_away() if run else transaction.atomic():
             for rows in pieces(some):
                 revisions, shapes = zip(*rows, strict=True)
                 # `delete` would first load every row, to look for others that refer to it.

@@ -19,9 +19,12 @@ from annotations.shapes import save_shape
 from coverslip.errors import CoverslipError
 from coverslip.jobs.models import Job
 from coverslip.jobs.queue import cancel, retry
-from coverslip.jobs.running import wait_for
+from coverslip.jobs.recovery import sweep
+from coverslip.jobs.running import Run, claim, wait_for
 from tests.annotations.exchanging import areas, bring_in, feature, write
 from tests.helpers import draw, work
+from training.methods.sameness import once_each
+from training.snapshots import dataset_of, take_snapshot
 
 
 @pytest.fixture
@@ -171,3 +174,24 @@ def test_a_file_is_converted_for_download(project, five, cast, signed_in):
     work()
     archive = zipfile.ZipFile(io.BytesIO(b"".join(client.get(f"/api/jobs/{job['id']}/download/").streaming_content)))
     assert b'"file_name": "first.png", "width": 400, "height": 300' in archive.read("x.coco.json")
+
+
+def test_a_stalled_worker_that_wakes_leaves_its_replacements_shapes_alone(project, slide, five, meanwhile):
+    start_annotation_import(project=project, paths=[str(five)], by=None)
+    stalled = Run(claim(Job.objects.all()))
+    Job.objects.update(heartbeat_at=timezone.now() - timedelta(hours=1))
+    sweep()
+    meanwhile(stalled.execute)
+    work()
+    assert len(areas(slide)) == 5
+
+
+def test_an_object_in_several_peoples_files_counts_once_whoever_imports_them(project, slide, tmp_path):
+    for shift, folder in enumerate(("together/a", "together/b", "later")):
+        (tmp_path / folder).mkdir(parents=True)
+        neighbours = (shapely.box(left + shift, 0, left + shift + 20, 20) for left in (0, 8))
+        write(tmp_path / folder / "first.geojson", *(feature("tinea", each) for each in neighbours))
+    assert [bring_in(project, tmp_path / folder)["shapes"] for folder in ("together", "later")] == [4, 2]
+    marks = dataset_of(take_snapshot(project), project).train[0].marks
+    assert len(once_each(marks, ["tinea"], "")) == 2
+    assert len({mark.author for mark in marks}) == 3  # so that where they disagree, it is unknown

@@ -104,6 +104,14 @@ class Run:
             if time.time() - self._owned_at > HEARTBEAT_SECONDS:  # its lock has kept the heartbeat out
                 self._beat()
 
+    @contextmanager
+    def clearing_away(self) -> Iterator[None]:
+        """As `fenced`, but also after the job has been cancelled."""
+        with transaction.atomic():
+            if not self._row.update(heartbeat_at=Now()):
+                raise Stopped
+            yield
+
     def when_done(self, action: Callable[[], None]) -> None:
         """For clearing away what another attempt would need. It happens once this one has ended the job."""
         self._when_done.append(action)

@@ -58,7 +58,7 @@ def export_job(run: Run) -> dict[str, Any]:
     if busy := project.assignments.filter(job__state__in=ACTIVE).first():
         raise CoverslipError(f"The outlines of {busy} are being compared or adopted. Try again when that is done.")
     name = f"{slugify(project.name) or 'project'}-{timezone.localdate()}.project.zip"
-    with tempfile.TemporaryDirectory(dir=settings.HOME, prefix=".") as scratch:
+    with tempfile.TemporaryDirectory(dir=settings.HOME / "uploads") as scratch:
         run.report(0, "Reading the project")
         counts, people, owners = _dump(project, Path(scratch))
         missing = [each.name for each in owners[SLIDE] if not has_pixels(each)]

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from django.conf import settings
+from django.db import transaction
 from django.db.models import Q, QuerySet
 
 from annotations.models import Revision
@@ -57,8 +58,8 @@ def project_imports() -> QuerySet[Job]:
 def import_job(run: Run) -> dict[str, Any]:
     job = run.job
     if job.project.name == UNSEEN:
-        for ended in job.project.jobs.filter(Q(pk=job.pk) | ~Q(state__in=ACTIVE)):  # their workers may have died
-            _discard(ended)
+        own = Q(pk=job.pk, attempt=job.attempt)  # or the rows are a later attempt's
+        _discard(own | ~Q(state__in=ACTIVE))  # their workers may have died
         try:
             with (
                 opening(Path(job.arguments["path"]), "project", FORMAT) as parcel,
@@ -69,8 +70,7 @@ def import_job(run: Run) -> dict[str, Any]:
                 _check_files(parcel, Path(staging), run)
                 _build(parcel, Path(staging), run)
         except BaseException:
-            if own := Job.objects.filter(pk=job.pk, attempt=job.attempt).first():  # or the rows are a later attempt's
-                _discard(own)
+            _discard(own)
             raise
     discard_uploads([job.arguments["path"]])
     return job.result
@@ -103,7 +103,7 @@ def _build(parcel: Parcel, staging: Path, run: Run) -> None:
         run.report(0.6 + 0.4 * done / len(CARRIED), "Storing shapes, labels and votes")
         store.add(table, read_rows(parcel, table))
     store.finish()
-    project = Project.objects.get(name=_hidden_name(job))
+    project = Project.objects.get(pk=store.ids.of(PROJECT, row["id"]))
     Revision.objects.filter(slide__project=project, shape__layer__isnull=False).update(in_layer=True)
     _move_in(staging, store.ids)
     missing = [slide for slide in project.slides.all() if not folders.has_pixels(slide)]
@@ -130,14 +130,16 @@ def _hidden_name(job: Job) -> str:
     return f"{UNSEEN}{job.pk}"
 
 
-def _discard(job: Job) -> None:
-    if job.project.name != UNSEEN:
-        return
-    for project in Project.objects.filter(name=_hidden_name(job)):
+def _discard(which: Q) -> None:
+    """What goes is settled while nobody can claim these jobs. A later attempt makes its own, under new ids."""
+    with transaction.atomic():
+        jobs = list(project_imports().filter(which, project__name=UNSEEN).select_for_update(of=["self"], no_key=True))
+        projects = list(Project.objects.filter(name__in=map(_hidden_name, jobs)))
+    for project in projects:
         for name in FOLDERS.values():
             shutil.rmtree(settings.HOME / name / str(project.pk), ignore_errors=True)
         remove_rows(project)
-    User.objects.filter(pk__in=job.arguments.get("guests", ()), guest=True).delete()
+    User.objects.filter(pk__in=[pk for job in jobs for pk in job.arguments.get("guests", ())], guest=True).delete()
 
 
 def _move_in(staging: Path, ids: Ids) -> None:

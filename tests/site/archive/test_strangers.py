@@ -10,6 +10,8 @@ import pytest
 from annotations.models import Revision
 from coverslip.accounts.models import User
 from coverslip.errors import CoverslipError
+from coverslip.jobs.models import Job
+from coverslip.jobs.running import Run, claim, wait_for
 from coverslip.projects.access import UNSEEN
 from coverslip.projects.models import Project
 from coverslip_site.archive import importing
@@ -150,3 +152,11 @@ def test_no_file_of_a_slide_may_name_files_outside_its_folder(project, slide, tm
     for name in (slide.pixels_file, "pyramid.stack/plane-1.tif"):
         with pytest.raises(CoverslipError, match="names files outside its folder"):
             import_archive(repacked(archive, {f"slides/{slide.pk}/{name}": index}))
+
+
+def test_a_stalled_worker_that_wakes_leaves_its_replacements_project_alone(project, tmp_path, monkeypatch, no_trial):
+    job = importing.start_project_import(path=archive_of(project, tmp_path / "a.zip"), by=None, name="Copy")
+    stalled = Run(claim(Job.objects.filter(pk=job.pk)))
+    stalled.release()
+    monkeypatch.setattr(importing, "_move_in", lambda *_: stalled.execute())
+    assert wait_for(job).project.classes.count() == project.classes.count()
