@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { HEADING_PX, Layout } from "../src/gallery/layout";
+import { HEADING_PX, Layout } from "../src/wall/layout";
 
 const layout = new Layout([6, 50_000], 400, 100);
 

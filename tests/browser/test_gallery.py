@@ -71,6 +71,11 @@ def test_fifty_objects_labelled_by_keyboard_change_the_predictions(site, page, f
     expect(page.locator("#selected")).to_have_text("3 selected")
     page.keyboard.press("y")
     expect(page.locator("#wall .tag:visible")).to_have_text(["Ring"] * 3)
+    page.keyboard.press("ArrowLeft")
+    expect(page.locator("#notes")).to_contain_text("You: Ring · Model: Ring")
+    page.keyboard.press("a")  # it leaves out what she has just labelled
+    expect(page.locator("#thing-0")).to_have_attribute("aria-selected", "true")
+    expect(page.locator("#thing-2")).to_have_attribute("aria-selected", "false")
     with page.context.expect_page() as opened:
         page.locator("#thing-0 .open").click()
     assert re.search(r"/slides/\d+/#x=", opened.value.url)

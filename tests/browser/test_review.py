@@ -43,7 +43,7 @@ def test_the_queue_leads_across_slides_with_one_key_for_each_answer(site, page, 
     to_train()
     retrain()
     page.goto(f"/projects/{project_id}/review/")
-    expect(page.locator(".tile")).to_have_count(3)
+    expect(page.locator(".thing")).to_have_count(3)
     page.get_by_role("button", name="Go to the next spot").click()
     visited = []
 
@@ -79,14 +79,15 @@ def test_the_gallery_settles_dozens_at_once(site, page, project_id, upload, to_t
     to_train()
     retrain()
     page.goto(f"/projects/{project_id}/review/")
-    tiles = page.locator(".tile button")
+    tiles = page.locator(".thing")
     expect(tiles).to_have_count(30)
     tiles.nth(0).click()
     tiles.nth(4).click(modifiers=["Shift"])
+    expect(page.locator("#notes")).to_contain_text("The model found tinea here")
     for key in ("x", "u", "ArrowRight"):
         page.keyboard.press(key)
         expect(page.get_by_text("Rejected")).to_have_count(5 if key == "x" else 0)
-    for key in "44ay":
+    for key in "44-ay":
         page.keyboard.press(key)
     expect(page.get_by_text("Accepted", exact=True)).to_have_count(28)
     assert origins(site, slide) == ["accepted outline"] * 28 + ["rejected outline"] * 2

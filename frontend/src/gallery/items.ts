@@ -1,8 +1,8 @@
 /** What is known about each thing in the gallery, fetched as it comes into view, and her labels on their way. */
 import { api } from "../shared/api";
 import type { Outbox } from "../shared/outbox";
-import type { Frame } from "../shared/outlinePicture";
 import type { Geometry } from "../viewer/types";
+import type { Frame } from "../wall/outlinePicture";
 
 const AT_ONCE = 100;
 

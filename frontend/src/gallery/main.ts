@@ -1,13 +1,13 @@
 /** The gallery: one key gives the marked object or image its label, and moves on. */
-import "../styles/gallery.css";
 import { refresh } from "../pages/refresh";
 import { api } from "../shared/api";
 import { button, byId, counted, element } from "../shared/dom";
 import { ownLabels } from "../shared/ownOutbox";
-import { type Bindings, nameOf } from "../viewer/keys";
+import { bindControls, inTurn, tell } from "../wall/controls";
+import { swatch } from "../wall/tile";
+import { Wall } from "../wall/wall";
+import { type Choice, faceOf, titleOf } from "./face";
 import { Items } from "./items";
-import { type Choice, fillTile, swatch, titleOf } from "./tile";
-import { Wall } from "./wall";
 
 interface Part {
   groups: { name: string; count: number; start: string; keys: string[] }[];
@@ -16,6 +16,7 @@ interface Part {
 
 const REST_MS = 60;
 const WATCH_MS = 300;
+const PAUSE_MS = 2000;
 const { projectId, choices, noun, method }: { projectId: number; choices: Choice[]; noun: string; method: string } =
   JSON.parse(byId("setup").textContent ?? "");
 const url = `/api/projects/${projectId}/gallery/`;
@@ -24,31 +25,17 @@ const order = byId<HTMLSelectElement>("order");
 const jump = byId<HTMLSelectElement>("jump");
 const outbox = ownLabels();
 const items = new Items(url, outbox);
-const wall = new Wall(byId("wall"), (tile, key) => {
+const wall = new Wall((key) => {
   const item = items.get(key);
-  if (item) fillTile(tile, item, items.mine(key), choices);
+  return item && faceOf(item, items.mine(key), choices);
 });
-const undoable: { cursor: number; before: Map<string, string> }[] = [];
-let turn = Promise.resolve();
+/** For each answer, what she had said of its things before. */
+const undoable: Map<string, string>[] = [];
 let resting: ReturnType<typeof setTimeout> | undefined;
+let pausing: ReturnType<typeof setTimeout> | undefined;
 let workedSinceRound = false;
 let part: Part = { groups: [], next: null };
 let trail: string[] = [];
-
-function tell(...content: (Node | string)[]): void {
-  byId("problem").replaceChildren(...content);
-  byId("problem").hidden = !content.length;
-}
-
-/** One after another, so that an undo never overtakes its label. */
-function inTurn(work: () => unknown): void {
-  turn = turn
-    .then(() => work())
-    .then(
-      () => {},
-      (error: Error) => tell(error.message),
-    );
-}
 
 /** Shows the part that begins at the last of these places, or else the first part. */
 async function load(places: string[] = []): Promise<void> {
@@ -66,38 +53,37 @@ async function load(places: string[] = []): Promise<void> {
   }));
   jump.replaceChildren(new Option("Go to …", ""), ...titled.map(({ title }, at) => new Option(title, String(at))));
   jump.hidden = groups.length < 2;
-  [byId("nothing").hidden, byId("wall").hidden, byId("regroup").hidden] = [groups.length > 0, !groups.length, true];
+  [byId("nothing").hidden, byId("things").hidden, byId("regroup").hidden] = [groups.length > 0, !groups.length, true];
   for (const text of byId("nothing").querySelectorAll("p"))
     text.hidden = !text.dataset.show === (show.value === "open");
   items.outdate();
   undoable.length = 0;
   [byId("earlier").hidden, byId("later").hidden] = [!trail.length, !part.next];
   wall.show(titled.filter(({ keys }) => keys.length));
-  byId("wall").focus({ preventScroll: true });
 }
 
 /** Without an answer, each gets the model's. */
 function label(answer?: string): void {
-  const meant = wall.meant;
-  const [cursor, keys] = [meant[0] ?? 0, meant.map((index) => wall.keys[index] ?? "")];
+  const keys = wall.answer();
   if (!keys.length) return;
   workedSinceRound = true;
-  wall.selectNone();
-  wall.moveTo((meant.at(-1) ?? 0) + 1);
   inTurn(async () => {
     await items.load(keys.filter((key) => !items.get(key))).catch(() => {}); // to know what an undo goes back to
     const answers = new Map(keys.map((key) => [key, answer ?? items.get(key)?.guess ?? ""]));
     for (const [key, each] of answers) if (!each && answer === undefined) answers.delete(key);
-    undoable.push({ cursor, before: new Map([...answers.keys()].map((key) => [key, items.mine(key)])) });
+    wall.reopen(keys.filter((key) => !answers.get(key)));
+    if (answers.size) undoable.push(new Map([...answers.keys()].map((key) => [key, items.mine(key)])));
     items.label(answers);
   });
 }
 
 function undo(): void {
-  const last = undoable.pop();
-  if (!last) return;
-  items.label(last.before);
-  wall.moveTo(last.cursor);
+  const before = undoable.pop();
+  if (!before) return;
+  const keys = [...before.keys()];
+  items.label(before);
+  wall.reopen(keys);
+  wall.moveToKey(keys[0]);
 }
 
 async function retrain(): Promise<void> {
@@ -138,50 +124,22 @@ function showSaving(): void {
   Object.assign(byId("save-state"), { textContent, className: `tag ${style}`, hidden: false });
 }
 
-const bindings: Bindings = {
+bindControls(wall, undo, {
   ...Object.fromEntries(choices.filter((each) => each.key).map((each) => [each.key, () => label(each.name)])),
   Y: () => label(),
   Backspace: () => label(""),
-  U: () => inTurn(undo),
-  "Ctrl+Z": () => inTurn(undo),
-  A: () => wall.selectInView(),
-  Escape: () => wall.selectNone(),
-  " ": () => wall.toggle(),
-  Enter: () => byId("wall").querySelector<HTMLElement>(".cursor .open")?.click(),
-  D: () => byId("wall").classList.toggle("plain"),
-  "+": () => wall.zoom(1.25),
-  "-": () => wall.zoom(0.8),
   G: () => inTurn(load),
   N: () => inTurn(() => part.next && load([...trail, part.next])),
   P: () => inTurn(() => trail.length && load(trail.slice(0, -1))),
   ...(document.querySelector("[data-key=R]") ? { R: () => inTurn(retrain) } : {}),
-};
-const ARROWS: Record<string, [number, 0 | 1 | -1]> = {
-  ArrowLeft: [-1, 0],
-  ArrowRight: [1, 0],
-  ArrowUp: [0, -1],
-  ArrowDown: [0, 1],
-};
-addEventListener("keydown", (event) => {
-  const [target, arrow, action] = [event.target as Element, ARROWS[event.key], bindings[nameOf(event)]];
-  const pressing = target.matches("button, a") && [" ", "Enter"].includes(event.key);
-  if (!(arrow || action) || pressing || event.altKey || target.closest("select, dialog")) return;
-  event.preventDefault();
-  if (arrow) wall.move(...arrow, event.shiftKey);
-  else if (!event.repeat) action?.();
 });
-addEventListener("click", ({ target, detail }) => {
-  const pressed = (target as Element).closest<HTMLElement>("button");
-  bindings[pressed?.dataset.key ?? ""]?.();
-  if (pressed?.id === "ask") byId<HTMLDialogElement>("asking").showModal();
-  else if (pressed?.id === "ask-not") byId<HTMLDialogElement>("asking").close();
-  else if (pressed && detail && !pressed.closest("dialog")) byId("wall").focus({ preventScroll: true });
-});
+document.getElementById("ask")?.addEventListener("click", () => byId<HTMLDialogElement>("asking").showModal());
+document.getElementById("ask-not")?.addEventListener("click", () => byId<HTMLDialogElement>("asking").close());
 addEventListener("beforeunload", (event) => outbox.atRisk && event.preventDefault());
 
 for (const choice of [...choices, { name: "", key: "Y", colour: "" }]) {
   const control = button(titleOf(choice.name) || "The model is right", () => label(choice.name || undefined));
-  control.prepend(swatch(choice));
+  control.prepend(swatch(choice.colour));
   if (choice.key) control.append(" ", element("kbd", {}, choice.key));
   byId("answers").append(control);
 }
@@ -197,11 +155,10 @@ jump.onchange = () => {
   if (chosen?.keys.length && !(trail.length && chosen === shown[0])) wall.goToGroup(shown.indexOf(chosen));
   else if (chosen) inTurn(() => load([...trail, chosen.start]));
   jump.value = "";
-  byId("wall").focus({ preventScroll: true });
+  wall.focus();
 };
-wall.onSelect = () => {
+wall.onChange = () => {
   const total = part.groups.reduce((sum, { count }) => sum + count, 0);
-  byId("select-none").hidden = !wall.selected.size;
   const some = total > wall.keys.length ? `${wall.keys.length.toLocaleString("en")} of ` : "";
   byId("selected").textContent = wall.selected.size ? `${wall.selected.size} selected` : some + counted(total, noun);
 };
@@ -217,6 +174,8 @@ outbox.onSaved = (edit, answer) => {
   if (gone.length) tell(`${counted(gone.length, noun)} got no label, as somebody has removed them meanwhile.`);
   items.outdate(edit.body.keys as string[]);
   items.forget(gone);
+  clearTimeout(pausing);
+  pausing = setTimeout(() => refresh().catch(() => {}), PAUSE_MS); // for the count of corrections
 };
 inTurn(() => outbox.load().then(() => load()));
 watchModel(byId("model").dataset.busy === undefined ? (byId("model").dataset.version ?? "") : "");

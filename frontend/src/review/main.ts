@@ -1,127 +1,118 @@
-/** The review page: the way into the queue, and the gallery that settles many findings at once. */
-import "../styles/review.css";
+/** The review page: the way into the queue, and a wall that settles many findings at once. */
 import { refresh } from "../pages/refresh";
-import { byId, capitalised } from "../shared/dom";
-import { addressOf, answerSpots, type Reply, takeSpots } from "../shared/spots";
-import { type Bindings, nameOf } from "../viewer/keys";
+import { byId, capitalised, counted } from "../shared/dom";
+import { addressOf, answerSpots, type Reply, type Spot, takeSpots } from "../shared/spots";
 import type { ShapeClass } from "../viewer/types";
-import { Grid, Tile } from "./tiles";
+import { bindControls, inTurn, tell } from "../wall/controls";
+import { type Face, withScore } from "../wall/tile";
+import { Wall } from "../wall/wall";
 
 const BATCH = 42;
 const LOOK_AGAIN_MS = 4000;
 const { projectId, classes }: { projectId: number; classes: ShapeClass[] } = JSON.parse(
   byId("setup").textContent ?? "",
 );
-const grid = new Grid(byId("tiles"));
-const answered: Tile[][] = [];
-let requests = Promise.resolve();
+const spots = new Map<string, Spot>();
+const outcomes = new Map<string, Face["tag"]>();
+const undoable: string[][] = [];
+const wall = new Wall(faceOf, { answersStand: true });
 
-/** One after another, so that an undo never overtakes its answer. */
-function inTurn(request: () => Promise<unknown>, failed: () => void = () => {}): void {
-  requests = requests.then(request).then(
-    () => {
-      byId("problem").hidden = true;
-    },
-    (error: Error) => {
-      Object.assign(byId("problem"), { textContent: error.message, hidden: false });
-      failed();
-    },
-  );
-}
-
-function load(): void {
-  inTurn(async () => {
-    const spots = await takeSpots(projectId, BATCH, true);
-    const name = (id?: number) => capitalised(classes.find((each) => each.id === id)?.name ?? "finding");
-    grid.show(spots.map((spot) => new Tile(spot, name(spot.proposals[0]?.class_id))));
-    answered.length = 0;
-    byId("gallery").hidden = !spots.length;
-    if (!spots.length && document.querySelector("[data-busy]")) setTimeout(load, LOOK_AGAIN_MS);
-  });
-}
-
-function send(tiles: Tile[], reply: Reply): Promise<unknown> {
-  const ids = tiles.map((tile) => tile.spot.id);
-  return answerSpots(projectId, ids, reply).then(() => void refresh().catch(() => {}));
-}
-
-function answer(reply: Reply, text: string, style = ""): void {
-  const [tiles, singly] = [grid.meant, !grid.selected.length];
-  if (!tiles[0]) return;
-  for (const tile of tiles) tile.settle("Saving");
-  // After a selection, a second key press must not settle whichever tile happens to have the focus.
-  if (singly) grid.moveOnFrom(tiles[0]);
-  else (document.activeElement as HTMLElement).blur();
-  const show = (outcome: string) => {
-    for (const tile of tiles) tile.settle(outcome, style);
-    grid.onSelect();
+function faceOf(key: string): Face | undefined {
+  const spot = spots.get(key);
+  if (!spot) return undefined;
+  const { frame, geometry, slide_name: slideName, proposals } = spot;
+  const name = classes.find((each) => each.id === proposals[0]?.class_id)?.name ?? "finding";
+  return {
+    picture: frame.picture,
+    link: frame.link,
+    slideName,
+    frame,
+    geometry,
+    caption: withScore(capitalised(name), proposals[0]?.score ?? null),
+    tag: outcomes.get(key) ?? { text: "" },
+    notes: [spot.reason, slideName],
   };
+}
+
+async function load(): Promise<void> {
+  const taken = await takeSpots(projectId, BATCH, true);
+  tell();
+  spots.clear();
+  outcomes.clear();
+  undoable.length = 0;
+  for (const spot of taken) spots.set(String(spot.id), spot);
+  byId("findings").hidden = !taken.length;
+  wall.show([{ title: `To settle · ${counted(taken.length, "finding")}`, keys: [...spots.keys()] }]);
+  if (!taken.length && document.querySelector("[data-busy]")) setTimeout(() => inTurn(load), LOOK_AGAIN_MS);
+}
+
+function mark(keys: string[], tag: Face["tag"]): void {
+  for (const key of keys) outcomes.set(key, tag);
+  wall.repaint();
+}
+
+function reopen(keys: string[]): void {
+  mark(keys, { text: "" });
+  wall.reopen(keys);
+}
+
+async function send(keys: string[], reply: Reply): Promise<void> {
+  await answerSpots(projectId, keys.map(Number), reply);
+  tell();
+  refresh().catch(() => {});
+}
+
+function answer(reply: Reply, tag: Face["tag"]): void {
+  const keys = wall.answer();
+  if (!keys.length) return;
+  mark(keys, { text: "Saving" });
   inTurn(
     async () => {
-      await send(tiles, reply);
-      answered.push(tiles);
-      show(text);
+      await send(keys, reply);
+      undoable.push(keys);
+      mark(keys, tag);
     },
-    () => show(""),
+    () => reopen(keys),
   );
 }
 
-function undo(): void {
-  inTurn(async () => {
-    const tiles = answered.at(-1) ?? [];
-    if (tiles.length) await send(tiles, { answer: "undo" });
-    for (const tile of answered.pop() ?? []) tile.settle("");
-    grid.onSelect();
-  });
+function answerAs({ id, name, colour, is_target }: ShapeClass): void {
+  answer({ answer: is_target ? "accept" : "reject", class_id: id }, { text: capitalised(name), colour });
 }
 
-function answerAs(picked: ShapeClass): void {
-  answer({ answer: picked.is_target ? "accept" : "reject", class_id: picked.id }, capitalised(picked.name), "done");
+async function undo(): Promise<void> {
+  const keys = undoable.at(-1);
+  if (!keys) return;
+  await send(keys, { answer: "undo" });
+  undoable.pop();
+  reopen(keys);
+  wall.moveToKey(keys[0]);
 }
 
-const bindings: Bindings = {
+async function goToNextSpot(): Promise<void> {
+  const [spot] = await takeSpots(projectId);
+  if (!spot) throw new Error("Your colleagues have the remaining spots.");
+  location.assign(addressOf(spot));
+}
+
+bindControls(wall, undo, {
   ...Object.fromEntries(classes.filter((each) => each.key).map((each) => [each.key, () => answerAs(each)])),
-  A: () => grid.selectAll(),
-  Escape: () => grid.selectAll(false),
-  Y: () => answer({ answer: "accept" }, "Accepted", "done"),
-  X: () => answer({ answer: "reject" }, "Rejected", "failed"),
-  S: () => answer({ answer: "skip" }, "Skipped"),
-  U: undo,
-  "Ctrl+Z": undo,
-  D: () => byId("tiles").classList.toggle("plain"),
-  N: load,
-  ArrowLeft: () => grid.move(-1, 0),
-  ArrowRight: () => grid.move(1, 0),
-  ArrowUp: () => grid.move(0, -1),
-  ArrowDown: () => grid.move(0, 1),
-};
-addEventListener("keydown", (event) => {
-  const action = bindings[nameOf(event)];
-  if (!action || byId("gallery").hidden || (event.target as Element).matches("select") || event.altKey) return;
-  event.preventDefault();
-  if (!event.repeat || event.key.startsWith("Arrow")) action();
+  Y: () => answer({ answer: "accept" }, { text: "Accepted", style: "done" }),
+  X: () => answer({ answer: "reject" }, { text: "Rejected", style: "failed" }),
+  S: () => answer({ answer: "skip" }, { text: "Skipped" }),
+  N: () => inTurn(load),
+  Q: () => inTurn(goToNextSpot),
 });
-addEventListener("click", ({ target }) => {
-  const pressed = (target as Element).closest<HTMLElement>("button");
-  bindings[pressed?.dataset.key ?? ""]?.();
-  if (pressed?.id !== "next-spot") return;
-  inTurn(async () => {
-    const [spot] = await takeSpots(projectId);
-    if (!spot) throw new Error("Your colleagues have the remaining spots.");
-    location.assign(addressOf(spot));
-  });
-});
-
 const really = byId<HTMLSelectElement>("really");
 really.append(new Option("It is really …", ""), ...classes.map((each) => new Option(each.name, String(each.id))));
 really.onchange = () => {
   const picked = classes.find((each) => String(each.id) === really.value);
   if (picked) answerAs(picked);
   really.value = "";
-  really.blur();
+  wall.focus();
 };
-grid.onSelect = () => {
-  byId("selected").textContent = `${grid.selected.length} selected, ${grid.open.length} to go`;
-  byId("more").classList.toggle("primary", !grid.open.length);
+wall.onChange = () => {
+  byId("selected").textContent = wall.selected.size ? `${wall.selected.size} selected` : `${wall.waiting} to go`;
+  byId("more").classList.toggle("primary", !wall.waiting);
 };
-load();
+inTurn(load);

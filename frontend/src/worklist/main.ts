@@ -1,5 +1,5 @@
 /** Confirming or overruling calls. A labelled slide stays in the list until it is updated, so she can change her mind. */
-import "../styles/review.css";
+import "../styles/worklist.css";
 import { api } from "../shared/api";
 import { byId } from "../shared/dom";
 import { type Bindings, nameOf } from "../viewer/keys";
