@@ -135,6 +135,7 @@ class Case(Scoped):
     scanner = models.CharField(max_length=100, blank=True)
     split = models.CharField(max_length=12, choices=Split, blank=True)
     split_fixed = models.BooleanField(default=False)
+    assumed = models.BooleanField(default=False, help_text="Nobody has named it: its slide came without a case.")
 
     class Meta:
         ordering = ["name"]
