@@ -25,6 +25,7 @@ from training.methods.progress import stage
 from training.methods.registry import get_method, method_within
 from training.methods.results import Evaluation
 from training.models import CrossValidation
+from training.patients import caveats_on_patients
 from training.planning import data_for
 from training.progress import reporter_of
 from training.snapshots import Snapshot, dataset_of, take_snapshot
@@ -67,6 +68,7 @@ def propose_trial(project: Project, method: str, request: Request, design: Desig
             )
     if not parts:
         raise CoverslipError(caveats[0])
+    caveats += caveats_on_patients(project, snapshot)
     return Trial(method, snapshot, parts, caveats, seconds)
 
 

@@ -9,6 +9,7 @@ from training.methods.data import Dataset
 from training.methods.interface import Part, Plan, Problem, Request
 from training.methods.registry import get_method, method_within
 from training.models import ModelVersion
+from training.patients import PATIENTS_UNKNOWN, caveats_on_patients
 from training.snapshots import Snapshot, dataset_of, take_snapshot
 
 
@@ -31,6 +32,7 @@ class Proposal:
     parts: list[Part]
     skipped: list[str]
     earlier: ModelVersion | None
+    caveats: list[str]
 
     @cached_property
     def why_skipped(self) -> list[str]:
@@ -58,8 +60,13 @@ class Proposal:
             part.name: part.plan(self._views[part.name], replace(request, earlier=earlier.get(part.name)))
             for part in self.parts
         }
+        # A part that is kept brings its old plan along.
+        plans = {
+            name: replace(plan, caveats=[each for each in plan.caveats if each != PATIENTS_UNKNOWN])
+            for name, plan in plans.items()
+        }
         last = plans[self.parts[-1].name]
-        return plans | {self.parts[-1].name: replace(last, caveats=[*last.caveats, *self.why_skipped])}
+        return plans | {self.parts[-1].name: replace(last, caveats=[*last.caveats, *self.why_skipped, *self.caveats])}
 
 
 def propose_round(project: Project, method: str = "", *, untrained: bool = False, at_once: bool = False) -> Proposal:
@@ -75,7 +82,8 @@ def propose_round(project: Project, method: str = "", *, untrained: bool = False
     ready = [part for part in labelled if not part.problems(data_for(part, data))] if len(labelled) > 1 else []
     parts = ready or labelled[:1] or [every_part[0]]
     skipped = [part.name for part in every_part if part not in parts]
-    return Proposal(method, snapshot, data, parts, skipped, _version_to_continue(project, method, snapshot))
+    earlier = _version_to_continue(project, method, snapshot)
+    return Proposal(method, snapshot, data, parts, skipped, earlier, caveats_on_patients(project, snapshot))
 
 
 def in_order_of(version: ModelVersion, snapshot: Snapshot) -> Snapshot:

@@ -21,7 +21,7 @@ from coverslip.projects.serializers import CaseSerializer, ClassSerializer
 from coverslip.slides.exposure import note_exposure
 from coverslip.slides.manifest import Row
 from coverslip.slides.models import Slide
-from coverslip_site.corrections import correct_slides
+from coverslip_site.corrections import correct_slides, join_cases
 from coverslip_site.erasure.erasing import remove_slide
 from coverslip_site.import_api import ImportOptionsSerializer
 from coverslip_site.intake import start_slide_import
@@ -70,6 +70,11 @@ class SlideEditSerializer(serializers.Serializer):
 
 class PixelSizeSerializer(serializers.Serializer):
     mpp = FiniteFloat()
+
+
+class JoinSerializer(serializers.Serializer):
+    cases = serializers.ListField(child=serializers.IntegerField(), allow_empty=False)
+    name = serializers.CharField(required=False, allow_blank=True, max_length=255, help_text="Default: the first's.")
 
 
 class LookSerializer(serializers.Serializer):
@@ -131,8 +136,10 @@ class OneSlide(Endpoint):
 
     @extend_schema(request=SlideEditSerializer, responses=SlideSerializer)
     def patch(self, request: Request, pk: int) -> Response:
-        slide = self.fetch(Slide, pk, admin=True)
-        correct_slides(slides=[slide], row=Row(**self.body(SlideEditSerializer)), by=self.user)
+        slide, changes = self.fetch(Slide, pk, admin=True), self.body(SlideEditSerializer)
+        if changes.get("case") == slide.case.name:  # the form sends it along, which says nothing about the patient
+            del changes["case"]
+        correct_slides(slides=[slide], row=Row(**changes), by=self.user)
         return self.get(request, pk)
 
     @extend_schema(responses={204: None})
@@ -149,6 +156,14 @@ class MissingPixelSizes(Endpoint):
         slides = list(self.fetch(Project, pk, admin=True).slides.filter(mpp=None))
         correct_slides(slides=slides, row=Row(**self.body(PixelSizeSerializer)), by=self.user)
         return Response(status=204)
+
+
+class JoinedCases(Endpoint):
+    @extend_schema(request=JoinSerializer, responses=CaseSerializer)
+    def post(self, request: Request, pk: int) -> Response:
+        """Make several cases one patient, so that no model learns from one of them and is measured on another."""
+        case = join_cases(project=self.fetch(Project, pk, admin=True), by=self.user, **self.body(JoinSerializer))
+        return Response(CaseSerializer(case).data)
 
 
 class Live(Endpoint):

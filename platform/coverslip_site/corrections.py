@@ -1,5 +1,6 @@
 """Changing what is known about a slide, with all that rests on it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from django.db import transaction
@@ -7,9 +8,13 @@ from django.db import transaction
 from annotations.labels import label_slide
 from coverslip.accounts.models import User
 from coverslip.audit.events import record
+from coverslip.errors import CoverslipError
+from coverslip.projects.access import lock, visible
+from coverslip.projects.models import Case, Project
 from coverslip.slides.importing import describe_slide
-from coverslip.slides.manifest import Row
+from coverslip.slides.manifest import Row, name_key
 from coverslip.slides.models import Slide
+from coverslip.wording import listed
 from studies.blinding import extend_embargoes
 from training.predictions import forget_predictions, request_predictions
 
@@ -37,3 +42,25 @@ def correct_slides(*, slides: list[Slide], row: Row, by: User) -> None:
     """Change case, stain or pixel size; predictions that rested on the old values are made again."""
     if any([_describe(slide, row, by) for slide in slides]):  # noqa: C419 (every slide is to be changed)
         request_predictions(slides[0].project, parent=None)
+
+
+@transaction.atomic
+def join_cases(*, project: Project, cases: Sequence[int], by: User, name: str = "") -> Case:
+    """Make them one patient, under a name that is new or one of theirs: by default the first."""
+    lock(project)
+    chosen = list(visible(by, Case).filter(project=project, pk__in=cases))
+    if len(chosen) != len(set(cases)):
+        raise CoverslipError("One of the cases is not in this project.")
+    if len(chosen) < 2:
+        raise CoverslipError("Choose two cases or more.")
+    if len(splits := {case.split: case for case in chosen if case.split}) > 1:
+        apart = listed(f"{case} is in {split}" for split, case in splits.items())
+        way_out = "Put them into one split first."
+        if len({case.split for case in chosen if case.split_fixed}) > 1:
+            way_out = "A round has used both, so its figures flatter it. Only erasing one of them mends later rounds."
+        raise CoverslipError(f"One patient cannot be in two splits: {apart}. {way_out}")
+    name = " ".join(name.split()) or chosen[0].name
+    if project.cases.filter(key=name_key(name)).exclude(pk__in=cases).exists():
+        raise CoverslipError(f"Another case is named {name}. Choose it too, or give another name.")
+    correct_slides(slides=list(project.slides.filter(case__in=chosen)), row=Row(case=name), by=by)
+    return project.cases.get(key=name_key(name))

@@ -62,8 +62,8 @@ class NewInvitationSerializer(serializers.Serializer):
 class CaseSerializer(serializers.ModelSerializer):
     class Meta:
         model = Case
-        fields = ["id", "name", "lab", "scanner", "split", "split_fixed"]
-        read_only_fields = ["name", "split_fixed"]
+        fields = ["id", "name", "lab", "scanner", "split", "split_fixed", "assumed"]
+        read_only_fields = ["name", "split_fixed", "assumed"]
 
 
 class SplitsSerializer(serializers.Serializer):

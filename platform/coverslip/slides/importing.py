@@ -145,6 +145,9 @@ def _move_in(staging: Path, slide: Slide) -> None:
 
 def _case_for(project: Project, row: Row, by: User | None) -> Case:
     case = project.cases.get_or_create(key=name_key(row.case), defaults={"name": row.case})[0]
+    if case.assumed:
+        case.assumed = False
+        case.save(update_fields=["assumed"])
     return _describe_case(case, row, by)
 
 
@@ -153,7 +156,7 @@ def _own_case(slide: Slide, row: Row, by: User | None) -> Case:
     while slide.project.cases.filter(key=name_key(name)).exists():
         number += 1
         name = f"{Path(slide.name).stem[:245]} ({number})"
-    return _describe_case(slide.project.cases.create(name=name, key=name_key(name)), row, by)
+    return _describe_case(slide.project.cases.create(name=name, key=name_key(name), assumed=True), row, by)
 
 
 def _describe_case(case: Case, row: Row, by: User | None) -> Case:
@@ -177,6 +180,8 @@ def describe_slide(*, slide: Slide, row: Row, by: User | None) -> Slide:
         Case.objects.filter(pk=case.pk).update(split=former.split, split_fixed=True)
     elif case != former and not case.split:
         update_case(case=case, by=by, split=former.split)
+    if case != former:
+        update_case(case=case, by=by, lab=case.lab or former.lab, scanner=case.scanner or former.scanner)
     stated: dict[str, Any] = {"case_id": case.pk, "stain": row.stain, "mpp": row.mpp and check_mpp(row.mpp)}
     if changes := {field: value for field, value in stated.items() if value and value != getattr(slide, field)}:
         Slide.objects.filter(pk=slide.pk).update(**changes)

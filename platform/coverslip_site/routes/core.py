@@ -18,6 +18,7 @@ API = {
     "projects/<int:pk>/invitations/": projects.Invitations,
     "projects/<int:pk>/cases/": projects.Cases,
     "projects/<int:pk>/splits/": projects.Splits,
+    "projects/<int:pk>/joined-cases/": slides.JoinedCases,
     "projects/<int:pk>/slides/": slides.Slides,
     "projects/<int:pk>/missing-pixel-sizes/": slides.MissingPixelSizes,
     "projects/<int:pk>/jobs/": jobs.Jobs,

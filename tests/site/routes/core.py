@@ -27,6 +27,7 @@ ROUTES = {
     "api/projects/<int:pk>/invitations/": {"GET": ADMIN, "POST": ADMIN},
     "api/projects/<int:pk>/cases/": {"GET": TEAM},
     "api/projects/<int:pk>/splits/": {"POST": ADMIN},
+    "api/projects/<int:pk>/joined-cases/": {"POST": ADMIN},
     "api/projects/<int:pk>/slides/": {"GET": TEAM, "POST": ADMIN},
     "api/projects/<int:pk>/missing-pixel-sizes/": {"POST": ADMIN},
     "api/projects/<int:pk>/jobs/": {"GET": ADMIN},
