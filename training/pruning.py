@@ -14,13 +14,14 @@ from coverslip.slides.models import Slide
 from training.models import prediction_folder
 
 NEWEST_KEPT, PROMOTED_KEPT = 2, 2
+GOING = ".pruned-"
 
 
 def prune_overlays(slide: Slide) -> None:
     """Call with the project locked. The files follow once the rows are gone for good."""
     numbers = _wanted_versions(slide)
     slide.predictions.exclude(version__number__in=numbers).delete()
-    if _folders_of_others(slide, numbers):
+    if _folders_of_others(slide, numbers) or _going(slide):
         transaction.on_commit(partial(_remove_folders, slide))
 
 
@@ -42,9 +43,18 @@ def _wanted_versions(slide: Slide) -> set[int]:
     }
 
 
+def _folders(slide: Slide, pattern: str) -> list[Path]:
+    return list(prediction_folder(slide.project_id, 0, slide.pk, None).parent.glob(pattern))
+
+
+def _going(slide: Slide) -> list[Path]:
+    """Also those that a crash has left."""
+    return _folders(slide, f"{GOING}*")
+
+
 def _folders_of_others(slide: Slide, numbers: set[int]) -> list[Path]:
     """By folder, because calibration leaves some that never got a row."""
-    folders = prediction_folder(slide.project_id, 0, slide.pk, None).parent.glob("[0-9]*-*")
+    folders = _folders(slide, "[0-9]*-*")
     return [folder for folder in folders if int(folder.name.partition("-")[0]) not in numbers]
 
 
@@ -54,6 +64,7 @@ def _remove_folders(slide: Slide) -> None:
         # Somebody may have asked for one of them again since.
         numbers = _wanted_versions(slide) | set(slide.predictions.values_list("version__number", flat=True))
         # Renamed first, so that a new prediction cannot resume from a folder that is half gone.
-        gone = [each.rename(each.with_name(f".{uuid.uuid4().hex}")) for each in _folders_of_others(slide, numbers)]
-    for folder in gone:
+        for folder in _folders_of_others(slide, numbers):
+            folder.rename(folder.with_name(f"{GOING}{uuid.uuid4().hex}"))
+    for folder in _going(slide):
         shutil.rmtree(folder, ignore_errors=True)

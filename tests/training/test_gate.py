@@ -8,6 +8,7 @@ from coverslip.slides.models import Embargo
 from tests.helpers import annotated_slide, class_id, train, work
 from training import pruning
 from training.gate import Comparison
+from training.models import prediction_folder
 from training.predictions import keep_predictions
 from training.promotion import promote
 from training.pruning import prune_overlays
@@ -155,3 +156,13 @@ def test_rounds_show_no_single_case_to_somebody_who_is_judging_blind(project, ca
     assert all(shown())
     Embargo.objects.create(slide=slide, user=cast.annotator, holder="study:1")
     assert not any(shown())
+
+
+def test_what_a_crash_left_of_pruning_goes_the_next_time(slide, monkeypatch):
+    (old := prediction_folder(slide.project_id, 1, slide.pk, None)).mkdir(parents=True)
+    with monkeypatch.context() as crash:
+        crash.setattr(pruning.shutil, "rmtree", lambda *_, **__: None)
+        prune_overlays(slide)
+    assert (old.exists(), len(list(old.parent.iterdir()))) == (False, 1)
+    prune_overlays(slide)
+    assert not list(old.parent.iterdir())
