@@ -12,7 +12,7 @@ from annotations.exchange.files import SlideFinder, frame_of, frame_of_file, key
 from annotations.exchange.meanings import ALL_OTHERS, SKIP, key_of, parse_pairs
 from annotations.formats import coco, reading, writing
 from annotations.formats.documents import located
-from annotations.formats.items import Frame, Item, Sheet
+from annotations.formats.items import Frame, Item, Sheet, Zero
 from annotations.formats.repair import EXACT_DECIMALS
 from coverslip.accounts.models import User
 from coverslip.audit.events import record
@@ -27,6 +27,11 @@ from coverslip.slides.importing import open_source
 from coverslip.wording import counted, listed
 
 FORMATS = tuple(writing.SUFFIXES)
+CROPPED_BY_QUPATH = (".mrxs", ".scn")
+ORIGIN_ASSUMED = (
+    "The shapes keep their coordinates. That is wrong on MRXS and SCN slides, where QuPath counts from another corner "
+    "than other programs; for those, name the slide (--slide)."
+)
 
 
 def convert(
@@ -43,6 +48,11 @@ def convert(
             sheets = reading.read(file, limits(), meanings)
             if len(sheets) != 1 or (image and sheets[0].image and file_format != "coco"):
                 sheets = _chosen(sheets, name, file_format)
+            crosses = not frame and any(
+                (each.zero == Zero.SCANNED_AREA) != (file_format == "geojson") for each in sheets
+            )
+            if crosses:
+                _refuse_if_cropped(file, [name, *(each.image for each in sheets)])
             for sheet in sheets:
                 items = reading.place(sheet, frame, skip_outside=skip_outside, decimals=EXACT_DECIMALS)
                 sheet.items = _renamed(items, meanings, sheet)
@@ -57,8 +67,19 @@ def convert(
     except OSError as error:
         raise CoverslipError(f"{file.name} was not converted: {error.strerror} ({error.filename}).") from error
     shapes = accounted_for - sum(sheet.report.left_out for sheet in sheets)
-    notes = [note for sheet in sheets for note in notes_on(file, sheet)]
+    notes = [note for sheet in sheets for note in notes_on(file, sheet)] + [ORIGIN_ASSUMED] * crosses
     return {"summary": f"Converted {counted(shapes, 'shape')} into {out.name}.", "shapes": shapes, "notes": notes}
+
+
+def _refuse_if_cropped(file: Path, images: list[str]) -> None:
+    """No format says what it was drawn on, so this goes by the names of images and by the files beside it."""
+    beside = (file.with_suffix(spelt) for suffix in CROPPED_BY_QUPATH for spelt in (suffix, suffix.upper()))
+    for name in (*images, file.stem, *(path.name for path in beside if path.exists())):
+        if name.lower().endswith(CROPPED_BY_QUPATH):
+            raise CoverslipError(
+                f"it is about {name}, on which QuPath counts from another corner than other programs, so every shape "
+                "would be shifted. Name the slide (--slide)"
+            )
 
 
 def _chosen(sheets: list[Sheet], image: str, file_format: str) -> list[Sheet]:
@@ -85,7 +106,7 @@ def _renamed(items: list[Item], meanings: Mapping[str, str], sheet: Sheet) -> li
 
 
 def frame_of_slide_file(path: Path) -> Frame:
-    with located(path.name), tempfile.TemporaryDirectory(dir=settings.HOME, prefix=".") as scratch:
+    with located(path.name), tempfile.TemporaryDirectory(dir=settings.HOME / "uploads") as scratch:
         [source] = find_sources([path])
         return frame_of_file(path, open_source(source, Path(scratch) / "pyramid.tif"))
 
@@ -93,7 +114,7 @@ def frame_of_slide_file(path: Path) -> Frame:
 def start_conversion(
     *, project: Project, path: str, file_format: str, by: User | None, slide: str = "", image: str = ""
 ) -> Job:
-    """For the browser, where `slide` names one of the project's."""
+    """For the browser, where `slide` names one of the project's. Where the origin matters, the file's name does."""
     record(by, "converted annotations", project)
     arguments = {"path": path, "format": file_format, "slide": slide, "image": image}
     return submit(conversion_job, project=project, title="Convert annotations", arguments=arguments, by=by)
@@ -102,7 +123,9 @@ def start_conversion(
 @job_kind("convert-annotations", Queue.SHORT)
 def conversion_job(run: Run) -> dict[str, Any]:
     options, file = run.job.arguments, Path(run.job.arguments["path"])
-    slide = SlideFinder(run.job.project, options["slide"]).given
+    finder = SlideFinder(run.job.project, options["slide"])
+    cropped = [each for each in finder.named_by(file) if any(each.bounds[:2])]
+    slide = finder.given or (cropped[0] if len(cropped) == 1 else None)
     out = output_folder(run.job) / (file.stem + writing.SUFFIXES[options["format"]])
     result = convert(file, out, options["format"], frame=frame_of(slide) if slide else None, image=options["image"])
     run.when_done(lambda: discard_uploads([str(file)]))

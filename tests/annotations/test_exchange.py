@@ -1,4 +1,5 @@
 import json
+import shutil
 from functools import partial
 
 import numpy as np
@@ -6,7 +7,7 @@ import pytest
 import shapely
 from PIL import Image
 
-from annotations.exchange.converting import convert, frame_of_slide_file
+from annotations.exchange.converting import convert, frame_of_slide_file, start_conversion
 from annotations.exporting import start_annotation_export
 from annotations.formats import reading
 from annotations.formats.limits import Limits
@@ -335,3 +336,22 @@ def test_converting_never_replaces_a_camera_image_that_is_its_slide(home, tmp_pa
     image = save_png(tmp_path / "a.png", picture(400, 300))
     with pytest.raises(CoverslipError, match="would replace"):
         convert(write(tmp_path / "a.json"), image, "asap", frame=frame_of_slide_file(image))
+
+
+def test_converting_without_its_slide_does_not_shift_the_shapes_of_an_mrxs_silently(tmp_path):
+    source, out = write(tmp_path / "a.json", feature("tinea", shapely.box(1, 2, 50, 60))), tmp_path / "out"
+    assert "MRXS" in convert(source, out, "asap")["notes"][0]
+    with pytest.raises(CoverslipError, match=r"about b\.MRXS.*--slide"):
+        convert(source, out, "coco", image="b.MRXS")
+    (tmp_path / "a.mrxs").touch()
+    with pytest.raises(CoverslipError, match=r"about a\.mrxs.*--slide"):
+        convert(source, out, "asap")
+    assert convert(source, out, "geojson")["notes"] == []
+
+
+def test_converting_in_a_project_takes_the_corner_of_the_slide_that_the_file_is_named_after(project, slide, tmp_path):
+    project.slides.update(bounds=[20, 30, 380, 270])
+    source = write(tmp_path / "first.json", feature("tinea", shapely.box(1, 2, 50, 60)))
+    job = wait_for(start_conversion(project=project, path=str(source), file_format="asap", by=None))
+    shutil.unpack_archive(job.folder / job.result["download"], tmp_path)
+    assert reading.read(tmp_path / "first.xml", Limits())[0].items[0].geometry.bounds[:2] == (21, 32)
