@@ -3,6 +3,8 @@
 import os
 import secrets
 import sqlite3
+import stat
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -20,6 +22,9 @@ django_stubs_ext.monkeypatch()
 
 HOME = Path(os.environ.get("COVERSLIP_HOME") or platformdirs.user_data_dir("coverslip")).expanduser().absolute()
 HOME.mkdir(mode=0o700, parents=True, exist_ok=True)
+if HOME.stat().st_mode & stat.S_IRWXO and {path.name for path in HOME.iterdir()} <= {"lost+found"}:
+    with suppress(PermissionError):  # somebody has made it for Coverslip, and left it open to all users of the machine
+        HOME.chmod(stat.S_IMODE(HOME.stat().st_mode) & ~stat.S_IRWXO)
 (HOME / "uploads").mkdir(exist_ok=True)
 
 MAX_SLIDE_BYTES = int(os.environ.get("COVERSLIP_MAX_SLIDE_BYTES", 50 * 10**9))
