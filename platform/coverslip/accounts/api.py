@@ -11,13 +11,16 @@ from coverslip.api import Endpoint
 
 
 class TokenSerializer(serializers.ModelSerializer):
+    expires_at = serializers.DateTimeField(read_only=True)
+
     class Meta:
         model = Token
-        fields = ["id", "name", "created_at"]
+        fields = ["id", "name", "created_at", "expires_at"]
 
 
 class NewTokenSerializer(serializers.Serializer):
     id = serializers.IntegerField()
+    expires_at = serializers.DateTimeField()
     secret = serializers.CharField(help_text="Shown once. Send it as `Authorization: Token SECRET`.")
 
 
@@ -32,7 +35,7 @@ class Tokens(Endpoint):
         if request.auth:
             raise PermissionDenied("A token cannot create another. Sign in and create it on your account page.")
         token, secret = create_token(user=self.user, **self.body(TokenSerializer))
-        return Response({"id": token.pk, "secret": secret}, 201)
+        return Response({"id": token.pk, "expires_at": token.expires_at, "secret": secret}, 201)
 
 
 class OneToken(Endpoint):

@@ -11,6 +11,8 @@ class TokenAuthentication(authentication.TokenAuthentication):
         token = Token.objects.select_related("user").filter(digest=digest_of(key), user__is_active=True).first()
         if token is None:
             raise AuthenticationFailed("This token is unknown or was revoked.")
+        if token.expired:
+            raise AuthenticationFailed("This token has expired. Sign in and create a new one on your account page.")
         if token.user.must_have_second_factor and not _made_with_second_factor(token):
             raise AuthenticationFailed(
                 "A second factor is required here, and this token was made before its owner had her present one. "

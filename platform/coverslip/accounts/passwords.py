@@ -13,7 +13,7 @@ from django.utils import timezone
 from coverslip.accounts.models import ResetLink, User
 from coverslip.accounts.people import shut_out
 from coverslip.accounts.throttling import attempt, lift_locks
-from coverslip.accounts.users import digest_of
+from coverslip.accounts.users import digest_of, revoke_tokens
 from coverslip.audit.events import record
 from coverslip.errors import CoverslipError
 
@@ -29,7 +29,9 @@ def confirm_password(user: User, password: str) -> None:
 
 @transaction.atomic
 def change_password(*, user: User, password: str) -> None:
+    """Whoever knew the old one may have made tokens."""
     _set_password(user, password)
+    revoke_tokens(user=user, by=user)
     record(user, "changed password", user)
 
 

@@ -9,7 +9,7 @@ from django.db.models.functions import Lower
 
 from coverslip.accounts.models import ResetLink, User
 from coverslip.accounts.sessions import end_sessions
-from coverslip.accounts.users import revoke_token
+from coverslip.accounts.users import revoke_tokens
 from coverslip.audit.events import record
 from coverslip.errors import CoverslipError
 
@@ -56,5 +56,4 @@ def shut_out(user: User, by: User | None) -> None:
     """Ends her sessions, tokens and reset link for good."""
     end_sessions(user)
     ResetLink.objects.filter(user=user).delete()
-    for token in user.tokens.all():
-        revoke_token(token=token, by=by)
+    revoke_tokens(user=user, by=by)

@@ -17,7 +17,9 @@ DEMO_USERNAME = "demo"
 
 
 @transaction.atomic
-def create_user(*, username: str, password: str, admin: bool = False, full_name: str = "") -> User:
+def create_user(
+    *, username: str, password: str, admin: bool = False, full_name: str = "", by_herself: bool = False
+) -> User:
     user = User(username=User.normalize_username(username), first_name=full_name, is_superuser=admin)
     if user.username.casefold() == DEMO_USERNAME:
         raise CoverslipError(f"The name '{username}' is kept for the demo. Choose another.")
@@ -30,7 +32,7 @@ def create_user(*, username: str, password: str, admin: bool = False, full_name:
     except ValidationError as error:
         raise CoverslipError(" ".join(error.messages)) from error
     user.save()
-    record(None, "created user", user, site_admin=admin)
+    record(user if by_herself else None, "created user", user, site_admin=admin)
     return user
 
 
@@ -70,3 +72,8 @@ def create_token(*, user: User, name: str) -> tuple[Token, str]:
 def revoke_token(*, token: Token, by: User | None) -> None:
     record(by, "revoked token", token, user=token.user_id)
     token.delete()
+
+
+def revoke_tokens(*, user: User, by: User | None) -> None:
+    for token in user.tokens.all():
+        revoke_token(token=token, by=by)

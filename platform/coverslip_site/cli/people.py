@@ -5,6 +5,7 @@ import sys
 import click
 from django.conf import settings
 from django.db import transaction
+from django.utils import timezone
 
 from coverslip.accounts import passwords, users
 from coverslip.accounts.models import User
@@ -26,8 +27,14 @@ def create_user(name: str, admin: bool) -> Result:
 @click.argument("name")
 def create_token(name: str) -> Result:
     """Print a new API token for a user."""
-    _, secret = users.create_token(user=_named(name), name="Command line")
-    return {"summary": secret, "token": secret}
+    token, secret = users.create_token(user=_named(name), name="Command line")
+    until = timezone.localtime(token.expires_at)
+    return {
+        "summary": secret,
+        "notes": [f"It works until {until:%Y-%m-%d}."],
+        "token": secret,
+        "expires_at": until.isoformat(),
+    }
 
 
 @command("list-users")
@@ -75,8 +82,7 @@ def change_user(
         if remove_second_factor:
             second_factor.remove_second_factor(user=user, by=None)
         if revoke_tokens:
-            for token in user.tokens.all():
-                users.revoke_token(token=token, by=None)
+            users.revoke_tokens(user=user, by=None)
     return {"summary": f"Changed {user.username}."}
 
 

@@ -56,7 +56,7 @@ def account_of(request: HttpRequest) -> User | None:
 def _sign_up(*, full_name: str, username: str, password: str, again: str) -> User:
     if password != again:
         raise CoverslipError("The two passwords differ.")
-    return create_user(username=username, password=password, full_name=full_name)
+    return create_user(username=username, password=password, full_name=full_name, by_herself=True)
 
 
 class ChangeForm(PasswordChangeForm):

@@ -37,6 +37,7 @@ def providers_in(environment: Mapping[str, str]) -> dict[str, Any]:
 REQUIRE_SECOND_FACTOR = switch("COVERSLIP_REQUIRE_SECOND_FACTOR")
 OIDC_WITHOUT_INVITATION = switch("COVERSLIP_OIDC_WITHOUT_INVITATION")
 SESSION_COOKIE_AGE = round(3600 * float(os.environ.get("COVERSLIP_SESSION_HOURS") or 12))
+TOKEN_DAYS = float(os.environ.get("COVERSLIP_TOKEN_DAYS") or 90)
 SESSION_EXPIRE_AT_BROWSER_CLOSE = True
 
 AUTH_USER_MODEL = "accounts.User"

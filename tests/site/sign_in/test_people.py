@@ -1,19 +1,22 @@
 """What site admins do with accounts, by the API and by commands."""
 
 import json
+from datetime import timedelta
 from urllib.parse import urlsplit
 
 import pytest
 from click.testing import CliRunner
 from django.test import Client
+from django.urls import reverse
 from django.utils import timezone
 
 from coverslip.accounts.models import ResetLink, User
+from coverslip.accounts.passwords import change_password
 from coverslip.accounts.people import update_person
 from coverslip.accounts.users import create_guest
 from coverslip.audit.models import Event
 from coverslip.errors import CoverslipError
-from coverslip.projects.members import remove_member
+from coverslip.projects.members import invite, remove_member
 from coverslip_site.cli import base, people
 from tests.helpers import at_once
 from tests.site.routes.roles import MARKUP
@@ -148,3 +151,23 @@ def test_commands_change_and_list_accounts(user, root, run):
         (False, True),
     ]
     assert "no user 'nobody'" in run(people.change_user, "nobody", "--admin")["error"]
+
+
+def test_a_token_ends_after_ninety_days_and_says_so(user):
+    script = script_of(user)
+    user.tokens.update(created_at=timezone.now() - timedelta(days=89))
+    assert script.get("/api/tokens/").json()["results"][0]["expires_at"]
+    user.tokens.update(created_at=timezone.now() - timedelta(days=90))
+    assert "has expired" in script.get("/api/tokens/").json()["detail"]
+
+
+def test_a_token_ends_with_the_password_under_which_it_was_made(user):
+    script = script_of(user)
+    change_password(user=user, password=NEW_PASSWORD)
+    assert script.get("/api/projects/").status_code == 401
+
+
+def test_whoever_joins_by_an_invitation_has_made_her_own_account(project):
+    form = {"full_name": "New annotator", "username": "new", "password": NEW_PASSWORD, "again": NEW_PASSWORD}
+    Client().post(reverse("join", args=[invite(project=project, role="annotator", by=None)[1]]), form)
+    assert Event.objects.get(action="created user").actor.username == "new"
