@@ -24,9 +24,15 @@ def backup(folder: Path, verify: bool) -> Result:
 @FOLDER
 @click.option("--check", is_flag=True, help="Only compare the backup with its hashes.")
 @click.option("--in-place", is_flag=True, help="Into an empty database, in a home folder that still has the files.")
-def restore_backup(folder: Path, check: bool, in_place: bool) -> Result:
-    """Restore a backup into an empty installation, on SQLite or PostgreSQL."""
-    return check_backup(folder) if check else restore(folder, in_place=in_place)
+@click.option(
+    "--keep-access", is_flag=True, help="Nobody has been removed since: leave accounts, tokens and links open."
+)
+def restore_backup(folder: Path, check: bool, **options: bool) -> Result:
+    """Restore a backup into an empty installation, on SQLite or PostgreSQL.
+
+    One that is over an hour old comes back with its accounts closed, until you reopen them.
+    """
+    return check_backup(folder) if check else restore(folder, **options)
 
 
 @command("doctor", migrates=False)

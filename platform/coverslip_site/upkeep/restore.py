@@ -26,6 +26,7 @@ from coverslip_site.upkeep.backup import note_as_last
 from coverslip_site.upkeep.holdings import TOP_FOLDERS, with_bar
 from coverslip_site.upkeep.pairing import database_has_data, mark_in_use
 from coverslip_site.upkeep.placing import ASIDE, SQLITE_FILES, place_files, set_aside
+from coverslip_site.upkeep.reopening import FRESH_FOR, close_every_way_in
 from coverslip_site.upkeep.sequences import continue_after
 from coverslip_site.upkeep.store import Listing, Manifest, Store
 from coverslip_site.upkeep.tables import load_table, tables_of
@@ -41,11 +42,15 @@ def check_backup(folder: Path) -> dict[str, Any]:
     return {"summary": f"The backup of {_when(manifest)} is whole.", "made_at": manifest.made_at}
 
 
-def restore(folder: Path, *, in_place: bool = False) -> dict[str, Any]:
-    """`in_place` is for a home folder that still has this installation's files, beside an empty database."""
+def restore(folder: Path, *, in_place: bool = False, keep_access: bool = False) -> dict[str, Any]:
+    """`in_place` is for a home folder that still has this installation's files, beside an empty database.
+
+    Accounts, tokens and links work again only if the backup is fresh, or with `keep_access`.
+    """
     store, marker = Store(folder.absolute()), settings.HOME / RESTORING_FILE
     with _explaining(), filelock.FileLock(settings.HOME / MIGRATE_LOCK, timeout=5):
         manifest, begun = _usable(store), read_json(marker) if marker.exists() else None
+        keep_access = keep_access or timezone.now() - datetime.fromisoformat(manifest.made_at) < FRESH_FOR
         if begun != _this_database():
             _require_empty_database()
         if begun is None:
@@ -73,11 +78,12 @@ def restore(folder: Path, *, in_place: bool = False) -> dict[str, Any]:
         resumed.update(state=State.QUEUED, message="")
         for project in Project.objects.all():  # its trail lacks whatever happened after the backup
             record(None, "restored backup", project, made=_when(manifest))
+        notes = [] if keep_access else close_every_way_in()
         mark_in_use()
         note_as_last(store, manifest)
         os.sync()
         marker.unlink()
-    return _result(manifest, files, missing_links)
+    return _result(manifest, files, missing_links, notes)
 
 
 @contextmanager
@@ -194,8 +200,9 @@ def _when(manifest: Manifest) -> str:
     return f"{timezone.localtime(datetime.fromisoformat(manifest.made_at)):%Y-%m-%d %H:%M %Z}"
 
 
-def _result(manifest: Manifest, files: int, missing_links: list[str]) -> dict[str, Any]:
-    rows, notes = sum(table["rows"] for table in manifest.tables.values()), []
+def _result(manifest: Manifest, files: int, missing_links: list[str], notes: list[str]) -> dict[str, Any]:
+    rows = sum(table["rows"] for table in manifest.tables.values())
+    notes.append(f"Any case that has been erased since {_when(manifest)} is back. Erase it again.")
     if missing_links:
         notes.append(f"Slides that were imported in place expect files that are not here: {listed(missing_links)}.")
     for folder in (*(settings.HOME / ASIDE / top for top in TOP_FOLDERS), settings.HOME / ASIDE):

@@ -27,7 +27,8 @@ def release(request, tmp_path_factory):
         archive.extractall(folder := tmp_path_factory.mktemp("release"), filter="tar")
     with closing(sqlite3.connect(folder / "home/coverslip.sqlite3")) as database:
         columns = set(database.execute("SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c"))
-    site = installation_in(folder, COVERSLIP_WEIGHTS=str(folder / "none"), COVERSLIP_WEB_PROCESSES="1")
+    environment = {"COVERSLIP_WEB_PROCESSES": "1", "COVERSLIP_TOKEN_DAYS": "36500"}  # its token grows old
+    site = installation_in(folder, COVERSLIP_WEIGHTS=str(folder / "none"), **environment)
     assert site.run("doctor")["ok"]
     return site, json.loads((request.param / "description.json").read_text()), columns
 
@@ -67,7 +68,7 @@ def test_its_backup_restores_to_the_same_after_a_first_try_broke_off(release, tm
     with pytest.raises(CoverslipError, match="has not finished"):
         migrate()
     obstacle.unlink()
-    restored.run("restore", site.folder / "backup")
+    restored.run("restore", site.folder / "backup", "--keep-access")
     with django_db_blocker.unblock():
         rows = rows_of(restored, columns)  # a new column may be filled with the time
         assert rows == with_its_restore(rows_of(site, columns), rows)

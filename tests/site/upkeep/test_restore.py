@@ -3,21 +3,29 @@
 import dataclasses
 import json
 import shutil
+from datetime import timedelta
 
 import pytest
+from django.apps import apps
+from django.contrib.sessions.models import Session
 from django.core.management import call_command
 from django.db import connection, migrations, models
 from django.db.migrations.state import ProjectState
 from django.utils import timezone
 
+from coverslip.accounts.models import Token, User
+from coverslip.accounts.users import create_token
 from coverslip.errors import CoverslipError
 from coverslip.jobs.models import Worker
 from coverslip.projects.creation import create_project
-from coverslip.projects.models import Project
+from coverslip.projects.members import invite
+from coverslip.projects.models import Invitation, Project
 from coverslip_site.upkeep import schema
 from coverslip_site.upkeep.backup import back_up
 from coverslip_site.upkeep.restore import restore
 from coverslip_site.upkeep.store import Store
+from studies.models import Study, working_links
+from studies.readers import issue_link
 from tests.site.upkeep.comparing import damage
 
 
@@ -81,3 +89,25 @@ def test_an_upgrade_does_not_give_out_the_id_of_a_deleted_row_again(home, monkey
     monkeypatch.setattr(schema, "call_command", migrate)
     schema.migrate_to_the_end()
     assert create_project(name="New", template="focal-stack", by=None).pk == gone + 1
+
+
+@pytest.mark.parametrize(("hours", "keep_access", "still_open"), [(0, False, 1), (2, False, 0), (2, True, 1)])
+def test_an_older_backup_lets_nobody_back_in_by_itself(
+    project, cast, signed_in, target, monkeypatch, hours, keep_access, still_open
+):
+    signed_in(cast.annotator)
+    create_token(user=cast.annotator, name="Script")
+    invite(project=project, role="admin", by=None)
+    reader = Study.objects.create(project=project, name="Panel", answers=[], stage="open").readers.create(name="One")
+    issue_link(reader=reader, by=None)
+    back_up(target)
+    call_command("flush", interactive=False)
+    made_at = (timezone.now() - timedelta(hours=hours)).isoformat()
+    Store(target).complete(dataclasses.replace(Store(target).manifest(), made_at=made_at))
+    monkeypatch.setattr(schema, "rebuild", lambda *_: apps)
+
+    notes = " ".join(restore(target, keep_access=keep_access)["notes"])
+    account = User.objects.filter(username="annotator", is_active=True)
+    ways_in = (account, Token.objects, Session.objects, Invitation.objects, working_links())
+    assert [each.count() for each in ways_in] == [still_open] * 5
+    assert ("--activate" in notes and "Panel need new links" in notes) != still_open
