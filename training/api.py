@@ -60,7 +60,7 @@ class Readiness(Endpoint):
     @extend_schema(responses=ReadinessSerializer)
     def get(self, request: Request, pk: int) -> Response:
         """What stands in the way of a round or, if nothing does, how long it would take."""
-        return Response(ReadinessSerializer(forecast(self.fetch(Project, pk, admin=True))).data)
+        return Response(ReadinessSerializer(forecast(self.fetch(Project, pk, admin=True), self.user)).data)
 
 
 class OneRound(Endpoint):

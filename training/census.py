@@ -90,11 +90,18 @@ def _take(census: Census, targets: Targets) -> None:
     ]
     for each in exhibits:
         each.guess, each.sureness = guesses.get(each.shape, (None, 0.0))
-    with transaction.atomic():
-        if Slide.objects.select_for_update(no_key=True).filter(pk=census.slide_id).values_list("pk"):
-            census.save()
-            Exhibit.objects.filter(slide=census.slide_id).delete()
-            Exhibit.objects.bulk_create(exhibits, 500)
+    _store(census, exhibits)
+
+
+@transaction.atomic
+def _store(census: Census, exhibits: list[Exhibit]) -> None:
+    """Unless the slide has been erased meanwhile, or a faster process has counted a later state of it."""
+    exists = bool(Slide.objects.select_for_update(no_key=True).filter(pk=census.slide_id).values_list("pk"))
+    as_recent = {"edits__gte": census.edits, "predicted__gte": census.predicted, "targets": census.targets}
+    if exists and not Census.objects.filter(slide=census.slide_id, **as_recent).exists():
+        census.save()
+        Exhibit.objects.filter(slide=census.slide_id).delete()
+        Exhibit.objects.bulk_create(exhibits, 500)
 
 
 def _settled_by(shapes: Iterable[Drawn]) -> Settled:

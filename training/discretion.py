@@ -1,12 +1,16 @@
 """Somebody who is judging slides blind sees how good the models are, but nothing of single cases."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from coverslip.accounts.models import User
 from coverslip.projects.models import Project
 from coverslip.slides.models import Embargo
+from training.methods.interface import Problem
 from training.models import CrossValidation, ModelVersion, Round
+
+WITHHELD = Problem("A slide that you are to judge blind stands in the way. Another admin can see what it needs.")
 
 
 def without_cases(rounds: Iterable[Round], project: Project, user: User) -> None:
@@ -29,6 +33,15 @@ def hide_cases(this: CrossValidation, user: User) -> None:
     """As `without_cases`."""
     if _judges_blind(user, this.project):
         _pool(this.evaluation)
+
+
+def problems_for(user: User | None, project: Project, problems: list[Problem]) -> list[Problem]:
+    """What stands in the way of a round, without naming or linking to a slide that is hidden from her."""
+    if not (user and problems):
+        return problems
+    hidden = dict(project.slides.filter(embargoes__user=user).values_list("pk", "name"))
+    told = [WITHHELD if any(name in each.message for name in hidden.values()) else each for each in problems]
+    return [replace(each, slide_id=None) if each.slide_id in hidden else each for each in dict.fromkeys(told)]
 
 
 def _judges_blind(user: User, project: Project) -> bool:

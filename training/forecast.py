@@ -7,11 +7,13 @@ from typing import Any
 from django.utils import timezone
 
 from annotations.models import Revision
+from coverslip.accounts.models import User
 from coverslip.jobs.models import Queue, State
 from coverslip.jobs.queue import job_kind, submit
 from coverslip.jobs.running import Run
 from coverslip.projects.models import Project
-from training.methods.interface import PRESETS
+from training.discretion import problems_for
+from training.methods.interface import PRESETS, Problem
 from training.planning import propose_round
 
 # Planning reads every label, and for some methods every outline. Above these, a request would wait too long.
@@ -20,8 +22,14 @@ GOOD_FOR, PROBLEMS_GOOD_FOR = timedelta(minutes=15), timedelta(minutes=2)
 NOTHING_YET: dict[str, Any] = {"problems": [], "seconds": {}, "caveats": [], "train": None, "validation": None}
 
 
-def forecast(project: Project) -> dict[str, Any]:
+def forecast(project: Project, user: User) -> dict[str, Any]:
     """Up to date, unless it has a time `made_at`, or is still `pending`: a large project's is the result of a job."""
+    coming = _latest(project)
+    problems = problems_for(user, project, [Problem(**each) for each in coming["problems"]])
+    return coming | {"problems": problems}
+
+
+def _latest(project: Project) -> dict[str, Any]:
     shapes = Revision.objects.live().filter(slide__project=project)
     if not (project.slides.order_by()[MOST_SLIDES:].exists() or shapes[MOST_SHAPES:].exists()):
         return _worked_out(project, small=True) | {"made_at": None, "pending": False}

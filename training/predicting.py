@@ -48,7 +48,8 @@ def predict_job(run: Run) -> dict[str, Any]:
     with run.fenced():
         prediction.findings.filter(region=None).delete()
         _store(prediction, found, None)
-    newest = not slide.predictions.filter(version__number__gt=version.number).exists()
+    newer = slide.predictions.filter(version__number__gt=version.number)
+    newest = not newer.exists()
     spots = choose_spots(prediction, summary) if newest else []
     prediction.named = name_shapes(prediction)
     measured_cell_size(slide.project, slide)  # it is kept, and pages that show many slides should not wait for it
@@ -59,7 +60,7 @@ def predict_job(run: Run) -> dict[str, Any]:
         prediction.counts, prediction.uncertainty = dict(summary.counts), summary.uncertainty
         prediction.save()
         note_predicted(slide)
-        if newest:
+        if newest and not newer.exists():  # another worker may have overtaken this one meanwhile
             replace_spots(slide, spots)
             replace_sightings(prediction)
             prune_overlays(slide)

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import asdict
+from datetime import datetime
 from functools import partial
 from typing import Any
 
@@ -17,10 +18,11 @@ from coverslip.jobs.queue import KINDS, submit
 from coverslip.projects.access import lock
 from coverslip.projects.models import Project, Split
 from training import priorities
+from training.discretion import problems_for
 from training.methods.interface import PRESETS, Plan
 from training.methods.registry import get_method
 from training.models import Round
-from training.planning import Proposal, propose_round
+from training.planning import NotReady, Proposal, propose_round
 from training.snapshots import Snapshot
 from training.versions import next_number
 
@@ -47,15 +49,28 @@ def start_round(
     asked = {"preset": preset, "seed": seed, "options": options or {}, "automatic": automatic}
     for _ in range(PLANNING_ATTEMPTS):
         _require_none_training(project)
-        (last_revision, last_label), number = _latest_ids(), next_number(project)
-        proposal = propose_round(project, method, untrained=untrained)
+        (last_revision, last_label), lineage = _latest_ids(), _lineage(project)
+        proposal = _ready_proposal(project, by, method, untrained=untrained)
         plans = proposal.plans(preset, seed=seed, minutes=minutes, options=options)
         with transaction.atomic():
             lock(project)
             _require_none_training(project)
-            if number == next_number(project) and _still_holds(proposal.snapshot, project):
+            if lineage == _lineage(project) and _still_holds(proposal.snapshot, project):
                 return _store(project, proposal, plans, by, last_revision=last_revision, last_label=last_label, **asked)
     raise CoverslipError("Cases, classes or versions kept changing while the round was planned. Start it again.")
+
+
+def _ready_proposal(project: Project, by: User | None, method: str, *, untrained: bool = False) -> Proposal:
+    proposal = propose_round(project, method, untrained=untrained)
+    if proposal.problems:
+        raise NotReady(problems_for(by, project, proposal.problems))
+    return proposal
+
+
+def _lineage(project: Project) -> tuple[int, datetime | None]:
+    """It changes with the version that a round continues from: when one is added, or an admin goes back to one."""
+    chosen = project.versions.filter(promoted=True, gate__chosen=True)
+    return next_number(project), chosen.values_list("promoted_at", flat=True).first()
 
 
 def _require_none_training(project: Project) -> None:
@@ -101,7 +116,7 @@ def request_round(*, project: Project, by: User | None, preset: str = "standard"
     with suppress(StillTraining):
         return start_round(project=project, by=by, preset=preset, **options)
     # Say now what would stand in its way.
-    propose_round(project, options.get("method", "")).plans(preset, options=options.get("options"))
+    _ready_proposal(project, by, options.get("method", "")).plans(preset, options=options.get("options"))
     with transaction.atomic():
         lock(project)
         if running := training_round(project):
@@ -139,11 +154,14 @@ def _start_follower(this: Round) -> None:
 
 
 def corrections_since_last_round(project: Project) -> int:
-    """Changes to shapes and labels that a round could learn from."""
+    """The shapes that were changed or labelled, each once, and the labels of slides, that a round could learn from."""
     revision, label = project.rounds.values_list("last_revision", "last_label").first() or (0, 0)
     learnable = {"slide__project": project, "slide__case__split__in": ["", Split.TRAIN]}
     shapes = Revision.objects.shared().filter(id__gt=revision, **learnable)
-    return shapes.count() + Label.objects.filter(id__gt=label, current=True, **learnable).count()
+    labels = Label.objects.filter(id__gt=label, current=True, **learnable)
+    unchanged = labels.filter(shape__revisions__current=True, shape__revisions__id__lte=revision)
+    only_labelled = unchanged.values("shape").distinct().count()
+    return shapes.count() + only_labelled + labels.filter(shape=None).count()
 
 
 def start_due_rounds() -> None:

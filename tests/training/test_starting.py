@@ -9,6 +9,7 @@ from coverslip.jobs.queue import cancel
 from coverslip.jobs.running import Run, claim
 from tests.helpers import add_slide, annotated_slide, draw, picture, train, work
 from tests.plugins import DarknessSegmenter
+from training.planning import propose_round
 from training.predictions import look_at, shown_predictions
 from training.promotion import promote
 from training.starting import request_round, start_due_rounds, start_round
@@ -145,3 +146,16 @@ def test_quick_rounds_calibrate_after_all_other_work_and_only_to_be_promoted(pro
     versions = project.versions.order_by("number")
     assert [(each.promoted, each.has_call_rule) for each in versions] == [(False, False), (True, True), (False, False)]
     assert [each.verdict.split()[:2] for each in versions] == [["A", "draft."], ["Promoted", "as"], ["Held", "as"]]
+
+
+def test_a_rollback_while_a_round_is_planned_holds_for_it(project, taught, cast, fitted, monkeypatch):
+    first, _ = train(project), train(project)
+
+    def planning(*arguments, **options):
+        monkeypatch.setattr("training.starting.propose_round", propose_round)
+        proposal = propose_round(*arguments, **options)
+        promote(version=first, by=cast.admin)
+        return proposal
+
+    monkeypatch.setattr("training.starting.propose_round", planning)
+    assert start_round(project=project, by=None).earlier == first

@@ -1,7 +1,7 @@
 """Whole images in the gallery, for the project's question about each."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from uuid import UUID
 
@@ -25,7 +25,7 @@ class ImageShelf(Shelf):
         return [Choice(name, KEYS[at] if at < len(KEYS) else "") for at, name in enumerate(self.project.answers)]
 
     @cached_property
-    def _rows(self) -> list[tuple[int, str, str, float]]:
+    def _rows(self) -> list[tuple[int, str, str, float | None]]:
         """Each slide's id, label, guess and sureness, by name."""
         guesses = _guesses(self.slides)
         return [(pk, label, *guesses.get(pk, ("", 0.0))) for pk, label in self.slides.values_list("pk", "label")]
@@ -37,7 +37,9 @@ class ImageShelf(Shelf):
         turn = {f"slide-{row[0]}": at for at, row in enumerate(self._rows)}
         groups = {pair: view.group_of(*pair) for pair in self.tally()}
         entries = [
-            Entry(group, view.value_of(guess, sureness), f"slide-{pk}", pk if guess else None)
+            Entry(
+                group, view.value_of(guess, 1.0 if sureness is None else sureness), f"slide-{pk}", pk if guess else None
+            )
             for pk, label, guess, sureness in self._rows
             if (group := groups[label, guess]) is not None
         ]
@@ -66,12 +68,16 @@ class ImageShelf(Shelf):
         return slide is not None
 
 
-def _guesses(slides: QuerySet[Slide]) -> dict[int, tuple[str, float]]:
+def _guesses(slides: QuerySet[Slide]) -> dict[int, tuple[str, float | None]]:
     """The newest version's call on each, and how sure it is where it gives probabilities."""
     called = Prediction.objects.exclude(call="")
     newer = called.filter(slide=OuterRef("slide"), version__number__gt=OuterRef("version__number"))
     shown = called.filter(~Exists(newer), slide__in=slides.exclude(HIDES_PREDICTIONS))
     return {
-        slide: (call, scores.get(call, 1 - scores.get(POSITIVE, 0)))
+        slide: (call, _probability(call, scores))
         for slide, call, scores in shown.exclude(call=UNDETERMINED).values_list("slide", "call", "class_scores")
     }
+
+
+def _probability(call: str, scores: Mapping[str, float]) -> float | None:
+    return scores.get(call, 1 - scores[POSITIVE] if POSITIVE in scores else None)

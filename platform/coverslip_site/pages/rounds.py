@@ -49,7 +49,7 @@ def rounds(request: HttpRequest, pk: int) -> HttpResponse:
     context["tried"] = project.cross_validations.defer("snapshot", "guesses").select_related("job")[:ROUNDS_BESIDE]
     context["usual_folds"] = get_method(project.method).parts[0].folds
     if not running and is_admin(user_of(request), project):
-        context["forecast"] = coming = forecast(project)
+        context["forecast"] = coming = forecast(project, user_of(request))
         context["presets"] = [(name, note, coming["seconds"].get(name)) for name, note in PRESET_NOTES.items()]
         context["method_options"] = get_method(project.method).options
     return project_page(request, project, "rounds", no_worker=lacks_worker(running.job if running else None), **context)

@@ -1,0 +1,77 @@
+"""What is worked out from a project's shapes and labels stays right when they change meanwhile."""
+
+import pytest
+
+from annotations.labels import label_shape, label_slide
+from coverslip.slides.models import Embargo
+from tests.helpers import add_slide, annotated_slide, draw, picture, train, work
+from training import census, predicting
+from training.gallery.images import ImageShelf
+from training.models import Prediction
+from training.starting import corrections_since_last_round, start_round
+
+BOX = (10, 10, 30, 30)
+
+
+def test_an_object_is_one_correction_however_many_rows_its_label_takes(project, cast):
+    slide, serum = annotated_slide(project, cast.annotator, "taught"), project.classes.get(name="serum")
+    changed, confirmed = (draw(slide, cast.annotator, name, BOX).shape for name in ("tinea", "serum"))
+    start_round(project=project, by=None, method="darkness")
+    for shape in (changed, confirmed):
+        label_shape(shape=shape, shape_class=serum, by=cast.admin)
+    label_slide(slide=slide, answer="positive", by=cast.admin)
+    assert corrections_since_last_round(project) == 3
+
+
+def test_a_slow_census_does_not_replace_a_later_one(project, cast, monkeypatch):
+    slide, count = annotated_slide(project, cast.annotator, "taught"), census._once_each
+
+    def overtaken(*arguments):
+        monkeypatch.undo()
+        draw(slide, cast.annotator, "serum", BOX)
+        census.bring_up_to_date(project, project.slides.all())
+        return count(*arguments)
+
+    monkeypatch.setattr(census, "_once_each", overtaken)
+    census.bring_up_to_date(project, project.slides.all())
+    assert sum(slide.census.marked.values()) == 2
+
+
+@pytest.mark.parametrize("unscaled", [False, True])
+def test_what_stands_in_a_rounds_way_points_to_no_slide_that_she_is_to_judge(unscaled, project, cast, signed_in):
+    hidden = add_slide(project, "secret", picture(99, 99), split="train")
+    draw(hidden, cast.annotator, "tinea", BOX)
+    if unscaled:
+        annotated_slide(project, cast.annotator, "scaled", "train", mpp=0.25)
+    client, url = signed_in(cast.admin), f"/api/projects/{project.pk}/"
+
+    def told():
+        (problem,) = client.get(f"{url}readiness/").json()["problems"]
+        refusal = client.post(f"{url}rounds/", {}, "application/json").json()["detail"]
+        return problem["slide_id"], "secret" in problem["message"], "secret" in refusal
+
+    assert told() == (hidden.pk, unscaled, unscaled)
+    Embargo.objects.create(slide=hidden, user=cast.admin, holder="study:1")
+    assert told() == (None, False, False)
+
+
+def test_a_call_without_probabilities_claims_no_sureness(project, cast):
+    slide = annotated_slide(project, cast.annotator, "taught", "train")
+    train(project)
+    work()
+    (item,) = ImageShelf(project, cast.annotator).items([f"slide-{slide.pk}"])
+    assert (item.guess, item.sureness) == ("positive", None)
+
+
+def test_an_overtaken_prediction_leaves_the_queue_to_the_newer_one(project, cast, monkeypatch):
+    annotated_slide(project, cast.annotator, "taught", "train")
+    slide, first = add_slide(project, "new", picture(400, 300, [BOX]), split="train"), train(project)
+    later = project.versions.create(number=2, card=first.card, evaluation={})
+
+    def overtaken(prediction):
+        Prediction.objects.create(slide=prediction.slide, version=later, scale=1, levels=1, regions=1)
+        return {}
+
+    monkeypatch.setattr(predicting, "name_shapes", overtaken)
+    work()
+    assert (slide.predictions.get(version=first).call, slide.spots.count()) == ("positive", 0)
