@@ -7,7 +7,7 @@ from django.db.models import Max, Q
 from coverslip.checksums import record_checksums
 from coverslip.files import write_json
 from training.methods.appearance import reference_looks
-from training.methods.calls import CallRule, calibrate, screens
+from training.methods.calls import GUESSED, CallRule, calibrate, screens
 from training.methods.data import NEGATIVE, Dataset
 from training.methods.interface import Reporter
 from training.methods.scanning import Summary
@@ -22,7 +22,7 @@ def uncalibrated_rule(version: ModelVersion, data: Dataset) -> CallRule:
     taught = data_for(part, data).train if part.finds else ()
     familiar = reference_looks([(each, scale(each.image)) for each in taught], plain_too=part.scores_slides)
     untrained = not version.card["learnt_from"]
-    return CallRule(part.starting_threshold, explanation="Not calibrated yet.", familiar=familiar, untrained=untrained)
+    return CallRule(part.starting_threshold, explanation=f"{GUESSED}.", familiar=familiar, untrained=untrained)
 
 
 def find_call_rule(version: ModelVersion, start: CallRule, data: Dataset, report: Reporter) -> CallRule:

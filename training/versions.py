@@ -14,7 +14,7 @@ from coverslip.errors import CoverslipError
 from coverslip.files import copy_folder, read_json, write_json
 from coverslip.imaging.reader import COLOUR_HANDLING
 from coverslip.projects.models import Project
-from training.methods.calls import CallRule
+from training.methods.calls import GUESSED, CallRule
 from training.methods.data import Dataset, SlideImage
 from training.methods.interface import THRESHOLD, Part, Reporter
 from training.methods.registry import get_method
@@ -60,7 +60,7 @@ def describe(this: Round, data: Dataset) -> Card:
         "mpp": next((plan["mpp"] for plan in this.plans.values() if plan["mpp"]), None),
         "colour": COLOUR_HANDLING,
         "pixel_threshold": THRESHOLD,
-        "call_rule": asdict(CallRule(method.parts[0].starting_threshold, explanation="Not calibrated yet.")),
+        "call_rule": asdict(CallRule(method.parts[0].starting_threshold, explanation=f"{GUESSED}.")),
         "libraries": {name: metadata.version(name) for name in libraries},
         "synthetic": this.project.synthetic or ancestor.get("synthetic", False),
         "erased": ancestor.get("erased", []),

@@ -23,6 +23,7 @@ from tests.site.routes.roles import MARKUP
 VOTES = "case,a,b,c\n" + "".join(f"{n},{n % 2},{n % 2},{int(n % 2 or n < 4)}\n" for n in range(12))
 TRUTH = "case,truth\n" + "".join(f"{n},{n % 2}\n" for n in range(12))
 SCORES = "case,model,score\n" + "".join(f"{n},net,{n % 2 / 2 + n / 40}\n" for n in range(12))
+ONE_POSITIVE = study_of(dict.fromkeys("abc", "+---"), models=[Model("Version 1", by_case("+---"))])
 
 
 def simulated(cases=74, readers=11, **population):
@@ -40,7 +41,8 @@ def report_of(study):
         (simulated(), r"This study cannot tell whether .* found \d+% .* may be up to [\d.]+ points lower, past the 5 "),
         (simulated(3000), r"The model is as good as the average expert, to within .* at most [0-4]\.\d points worse"),
         (simulated(600, model=(0.95, 0.7)), r"The model is worse .* its specificity is at least 1\d\.\d points lower"),
-        (simulated(readers=1), r"Whether the model is as good as the experts is undefined, because one reader"),
+        (simulated(readers=1), r"This study cannot tell whether the model is as good as .*, because one reader"),
+        (ONE_POSITIVE, r"This study cannot tell .*, because they could be compared on only one positive case"),
         (study_of({"a": "+-" * 6, "b": "++" + "+-" * 5}), r"The two readers gave the same answer to a case 92% of the"),
         (study_of({"a": "+-"}), r"Agreement is undefined, because only one reader voted"),
         (replace(simulated(), readers=[Reader("reader 1", simulated=True)]), r"With simulated readers, this study"),

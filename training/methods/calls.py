@@ -14,6 +14,7 @@ from training.methods.scanning import Summary
 
 UNDETERMINED = "undetermined"
 CONFIDENT = 0.9
+GUESSED = "The threshold for a positive call is still a first guess"
 
 
 def screens(answers: Collection[str]) -> bool:
@@ -65,11 +66,11 @@ def calibrate(scores: Sequence[tuple[float, bool]], *, sensitivity: float, start
     positives = [score for score, positive in scores if positive]
     negatives = [score for score, positive in scores if not positive]
     if not positives:
-        return CallRule(start, explanation="Uncalibrated: no held-out slide is labelled positive yet.")
+        return CallRule(start, explanation=f"{GUESSED}: no held-out slide is labelled positive yet.")
     threshold = min(most, threshold_for(np.array(positives), sensitivity))
     if threshold <= 0:
         blank = f"{positives.count(0)} of {counted(len(positives), 'positive slide')}"
-        return CallRule(start, explanation=f"Uncalibrated: it found nothing on {blank}, so no threshold is enough.")
+        return CallRule(start, explanation=f"{GUESSED}: it found nothing on {blank}, so no threshold is enough.")
     # With fewer, the next positive slide falls below the lowest one seen more often than the sensitivity allows.
     needed = math.ceil(sensitivity / (1 - sensitivity) - 1e-9)
     found, alarms = (sum(score >= threshold for score in group) for group in (positives, negatives))

@@ -1,14 +1,14 @@
 """The report on how much of its screening a laboratory could skip, from any model's scores on held-out images."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from coverslip.stats import roc
-from coverslip.stats.estimates import Estimate
+from coverslip.stats.estimates import MIN_CASES_FOR_INTERVAL, Estimate
 from coverslip.stats.intervals import Statistic
 from coverslip.stats.readers import Reads
 from coverslip.stats.screening import (
@@ -60,8 +60,12 @@ class Scored:
         return found, cleared
 
     def saved(self, called: Mask, incidence: float) -> Estimate:
-        saved = saved_time_of(*self.rates(called), incidence)
-        return Estimate(saved.estimate, len(set(self.cases)), saved.low, saved.high)
+        return self.over_cases(saved_time_of(*self.rates(called), incidence))
+
+    def over_cases(self, figure: Statistic) -> Estimate:
+        """A handful of cases gets no interval. Their own values stay out, as people who judge them blind see this."""
+        whole = Estimate(figure.estimate, len(set(self.cases)), figure.low, figure.high)
+        return whole if whole.n >= MIN_CASES_FOR_INTERVAL else replace(whole, low=None, high=None)
 
     def best_calls(self, sensitivity: float) -> Mask:
         return self.scores >= threshold_for(self.scores[self.positive], sensitivity)
@@ -86,7 +90,8 @@ def saved_time_report(
     sentence = (
         f"If {percent(incidence)} of images are positive, it would spare you {saved.estimate:.0%} of them. Set "
         f"beforehand to find {percent(sensitivity)}, it found {(called & scored.positive).sum():,} of "
-        f"{counted(positives, 'positive image')}"
+        f"{counted(positives, 'positive image')} and cleared {(~called & ~scored.positive).sum():,} of "
+        f"{counted(len(called) - positives, 'negative one')}"
     )
     table = _table(scored, sorted({*SENSITIVITIES, sensitivity}), incidence, earlier)
     return Evaluation(
@@ -100,11 +105,12 @@ def _table(scored: Scored, wanted: Sequence[float], incidence: float, earlier: N
     for sensitivity in wanted:
         best, fixed = scored.best_calls(sensitivity), scored.fixed_calls(sensitivity, earlier)
         vouched = vouched_sensitivity(scored.in_cases(fixed & positive), cases)
+        found = scored.over_cases(scored.rates(fixed)[0])
         rows.append(
             [
                 percent(sensitivity),
                 written(scored.saved(fixed, incidence), ".1%", ".0%"),
-                f"{(fixed & positive).sum():,} of {positive.sum():,}: {written(scored.rates(fixed)[0], '.1%', '.0%')}",
+                f"{(fixed & positive).sum():,} of {positive.sum():,}: {written(found, '.1%', '.0%')}",
                 written(scored.saved(best, incidence), ".1%", ".0%"),
                 f"{saved_time(sensitivity, 1, incidence):.1%}",
                 f"{vouched:.1%}" + f"; it takes {positives_needed(sensitivity):,} cases" * (vouched < sensitivity),
@@ -112,10 +118,10 @@ def _table(scored: Scored, wanted: Sequence[float], incidence: float, earlier: N
         )
     source = "cases set aside for it" if earlier is not None else f"the other {'folds' if scored.groups else 'cases'}"
     note = (
-        f"The share of images that nobody has to look at, if {percent(incidence)} are positive, with 95% intervals. "
-        f"Go by the threshold fixed beforehand, which comes from {source}. The best threshold is picked on these very "
-        f"images, which flatters the model. The last column is the least share of positive cases that it finds, as far "
-        f"as {counted(cases, 'positive case')} can show (one-sided 95%)."
+        f"The share of images that nobody has to look at, if {percent(incidence)} are positive, with 95% intervals "
+        f"from ten cases up. Go by the threshold fixed beforehand, which comes from {source}. The best threshold is "
+        f"picked on these very images, which flatters the model. The last column is the least share of positive cases "
+        f"that it finds, as far as {counted(cases, 'positive case')} can show (one-sided 95%)."
     )
     header = [
         "Sensitivity aimed for", "Saved, threshold fixed beforehand", "Positive images found with it",

@@ -12,7 +12,7 @@ from scipy import special
 from coverslip.stats.estimates import LEVEL, TINY, Estimate, Z, wilson
 
 Array = NDArray[Any]
-ONE_CASE = "it rests on a single case or patient"
+ONE_CASE = "it needs cases from at least two patients"
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from importlib.metadata import version
 
 from coverslip.stats.analysis import Results
 from coverslip.stats.comparison import Difference, NonInferiority, verdict_on
-from coverslip.stats.intervals import Statistic
+from coverslip.stats.intervals import ONE_CASE, Statistic
 from coverslip.stats.panel import NONE
 from coverslip.stats.screening import USUAL_PREVALENCE
 from coverslip.stats.study import EXPERT
@@ -12,6 +12,7 @@ from coverslip.wording import counted, listed
 from coverslip_site.reports.words import REFERENCES, area, decimal, joined, percent, phrase, share
 
 MOST_FLAGS = 5
+CASES_BEHIND = {"sensitivity": "positive case", "specificity": "negative case"}
 CLAIMS = {
     "sensitivity": "found {} of {}",
     "specificity": "cleared {} of {}",
@@ -62,7 +63,7 @@ def _on_the_model(results: Results, comparison: NonInferiority) -> str:
     if comparison.verdict == "undefined":
         has_area = model.auc and model.auc.estimate is not None
         aside = f"; its area under the ROC curve is {phrase(model.auc, area)}" if model.auc and has_area else ""
-        return f"whether {name} is as good as the experts is {comparison.reason}{aside}"
+        return f"this study cannot tell whether {name} is as good as the experts, {_why_not(comparison)}{aside}"
     measures = {measure: comparison.measures[measure] for measure in comparison.endpoint}
     did = joined([_claim(measure, each) for measure, each in measures.items() if each.first.estimate is not None])
     deciding = {
@@ -81,6 +82,16 @@ def _on_the_model(results: Results, comparison: NonInferiority) -> str:
     return f"{verdict}: it {did}, and with 97.5% confidence it is {bound}"
 
 
+def _why_not(comparison: NonInferiority) -> str:
+    for measure, each in comparison.measures.items():
+        if measure in comparison.endpoint and each.difference.reason.endswith(ONE_CASE):
+            kind = CASES_BEHIND.get(measure, "case")
+            if each.difference.n == 1:
+                return f"because they could be compared on only one {kind}"
+            return f"because all {kind}s on which they could be compared come from one patient"
+    return comparison.reason.removeprefix("undefined, ")
+
+
 def _on_own_findings(results: Results, name: str) -> str:
     reference, found = next(iter(results.models[0].against.items()))
     right, rest = found.accuracy, "what it missed cannot be told from its own findings"
@@ -94,7 +105,7 @@ def _on_own_findings(results: Results, name: str) -> str:
 def _claim(measure: str, difference: Difference) -> str:
     form = area if measure == "auc" else share
     model, experts = (form(each.estimate or 0) for each in (difference.first, difference.second))
-    kind = {"sensitivity": "positive case", "specificity": "negative case"}.get(measure, "case")
+    kind = CASES_BEHIND.get(measure, "case")
     return f"{CLAIMS[measure].format(model, counted(difference.first.n, kind))} (experts {experts})"
 
 
@@ -154,7 +165,7 @@ def cautions(results: Results) -> list[str]:
         found.append(f"The truth is unknown for {counted(unknown, 'case')}, left out wherever it is the reference.")
     if panel.patients is not None:
         patients = counted(int(panel.patients.max()) + 1, "patient")
-        found.append(f"The cases come from {patients}, so intervals are over patients, without McNemar or DeLong.")
+        found.append(f"The cases come from {patients}. The intervals allow for one patient’s cases being alike.")
     if len(panel.detailed) < len(panel.readers):
         found.append(f"Only the {len(panel.detailed)} readers with the most votes have figures of their own.")
     return found + _how_to_read_the_verdict(results)

@@ -207,7 +207,7 @@ def test_the_best_threshold_in_hindsight_stands_beside_the_fixed_one():
         ({"a": "+-+"}, "only one reader voted"),
         ({"a": "+++", "b": "+++"}, "every vote gave the same answer"),
         ({"a": "+-  ", "b": "  +-"}, "no case was classified by two readers"),
-        ({"a": "+", "b": "-"}, "it rests on a single case"),
+        ({"a": "+", "b": "-"}, "it needs cases from at least two patients"),
         ({}, "no case was classified by two readers"),
     ],
 )

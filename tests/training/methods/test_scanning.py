@@ -159,4 +159,4 @@ def test_calibration_takes_the_highest_threshold_that_reaches_the_sensitivity(
 @pytest.mark.parametrize("scores", [[(0.1, False)], [(0.0, True), (0.2, True)]])
 def test_without_a_usable_threshold_the_rule_stays_uncalibrated(scores):
     rule = calibrate(scores, sensitivity=0.95, start=0.0025)
-    assert (rule.threshold, rule.calibrated, rule.explanation[:12]) == (0.0025, False, "Uncalibrated")
+    assert (rule.threshold, rule.calibrated, "a first guess" in rule.explanation) == (0.0025, False, True)

@@ -54,6 +54,15 @@ def test_the_best_threshold_flatters_and_the_one_fixed_beforehand_does_not():
     assert apart.metrics[0].value.estimate == 0
 
 
+@pytest.mark.parametrize(("cases", "has_interval"), [(9, False), (10, True)])
+def test_saved_time_on_a_handful_of_cases_has_counts_and_no_interval(cases, has_interval):
+    scored = Scored(np.linspace(1, 0, 20), np.arange(20) < 8, [f"case {each % cases}" for each in range(20)])
+    report = saved_time_report(scored, sensitivity=0.95, incidence=0.1, earlier=np.array([0.5]))
+    assert report.metrics[0].sentence.endswith("found 8 of 8 positive images and cleared 10 of 12 negative ones")
+    assert (report.metrics[0].value.low is not None) == has_interval
+    assert {" to " in cell for cell in report.tables[0].rows[0][1:4]} == {has_interval}
+
+
 @pytest.mark.parametrize("answers", [("positive", "negative"), ("yeast", "mould")])
 def test_held_out_images_of_one_label_give_no_area_and_no_error(answers):
     sheet = Sheet(["one"], answers, ["a", "b"], [answers[1]] * 2, np.array([[[0.2, 0.8]], [[0.6, 0.4]]]))
