@@ -1,6 +1,7 @@
 """Endpoints about slides that draw on several packages."""
 
 from pathlib import Path
+from typing import Any
 
 from django.http import Http404
 from django.shortcuts import get_object_or_404
@@ -26,6 +27,7 @@ from coverslip_site.erasure.erasing import remove_slide
 from coverslip_site.import_api import ImportOptionsSerializer
 from coverslip_site.intake import start_slide_import
 from coverslip_site.listing import SORTS, STATES, describe_slides, slide_ids
+from coverslip_site.pages.activity import lacks_worker
 from training.models import ModelVersion
 from training.predictions import last_job_for, look_at, present, shown_predictions
 from training.serializers import PredictionSerializer, RoundJobSerializer
@@ -102,6 +104,7 @@ class LiveSerializer(serializers.Serializer):
     newest_version = serializers.IntegerField(allow_null=True)
     predicting = JobSerializer(allow_null=True, help_text="The newest version's job for this slide.")
     round = RoundStatusSerializer(allow_null=True)
+    no_worker = serializers.BooleanField(help_text="That job or the round waits, and no worker is there to take it.")
 
 
 class Slides(Endpoint):
@@ -176,7 +179,7 @@ class Live(Endpoint):
         shown = shown_predictions(slide)
         versions = list(slide.project.versions.values_list("id", "number", "promoted_at"))
         numbers, once_promoted = [row[1] for row in versions], [number for _, number, at in versions if at]
-        state = {
+        state: dict[str, Any] = {
             "edits": slide.edits,
             "classes": slide.project.classes.all(),
             "labels": current_labels(slide),
@@ -190,5 +193,7 @@ class Live(Endpoint):
             "predicting": last_job_for(ModelVersion(pk=versions[0][0]), slide) if versions else None,
             "round": slide.project.rounds.defer("snapshot", "curves", "job__result").select_related("job").first(),
         }
+        awaited = (state["predicting"], state["round"] and state["round"].job)
+        state["no_worker"] = any(lacks_worker(job) for job in awaited if job and job.active)
         note_exposure(self.user, [pk] if state["overlay"] else [])
         return Response(LiveSerializer(state).data)

@@ -38,6 +38,7 @@ def test_labels_lead_to_an_overlay_and_a_split_worklist(site, page, tmp_path):
     page.get_by_label("Networks").fill(MOBILENET)
     page.get_by_role("button", name="Start a round").click()
     expect(page.get_by_text("Synthetic examples, by Poisson blending")).to_be_visible(timeout=ROUND_SECONDS * 1000)
+    page.get_by_text("Charts and tables").click()
     expect(page.get_by_role("heading", name="Saved time at high sensitivity")).to_be_visible()
 
     viewer = Viewer(site, page, new).open(*YEAST)
@@ -52,7 +53,7 @@ def test_labels_lead_to_an_overlay_and_a_split_worklist(site, page, tmp_path):
     expect(page.locator("#support")).to_contain_text("Nothing is set aside yet")
     expect(page.get_by_role("link", name="Likely negative 0")).to_be_visible()
     page.get_by_role("link", name="How much could be skipped?").click()
-    page.get_by_label("Sensitivity to aim for").fill("0.5")
+    page.get_by_label("Positive slides to find").fill("50")
     page.get_by_role("button", name="Apply").click()
     expect(page.get_by_text("are likely negative")).to_be_visible()
     page.goto(f"/projects/{project}/worklist/")

@@ -1,15 +1,20 @@
 """What the pages tell an admin who knows no machine learning: where things are, what is next, whether it got better."""
 
 import re
+from datetime import timedelta
 
 import pytest
+from django.utils import timezone
 
+from coverslip.jobs.models import Queue, Worker
 from coverslip.projects.creation import create_project
+from coverslip_site.intake import start_slide_import
 from coverslip_site.pages.first_steps import first_steps
 from coverslip_site.pages.navigation import navigation
 from coverslip_site.pages.standing import change_of, since_the_start
 from tests.helpers import add_slide, annotated_slide, picture, train, work
 from training.models import ModelVersion
+from training.starting import start_round
 
 
 def titles(tabs):
@@ -83,3 +88,37 @@ def test_the_model_page_says_whether_the_newest_round_helped(project, cast, sign
     annotated_slide(project, cast.annotator, "another", "validation")
     train(project, seed=0)
     assert since_the_start(project.versions.first()) == []  # version 1 was never scored on these cases
+
+
+def test_the_slides_page_tells_of_work_that_waits_or_has_failed(project, cast, signed_in, tmp_path):
+    admin, page = signed_in(cast.admin), f"/projects/{project.pk}/"
+    slide = annotated_slide(project, cast.annotator, "learnt", "train")
+    version = train(project)
+    assert "1 slide still to go through" in admin.get(page).text
+    for waiting in (page, f"/rounds/{version.round_id}/"):
+        assert "no worker is running" in admin.get(waiting).text
+    assert admin.post(f"/api/slides/{slide.pk}/live/", {"x": 0, "y": 0}).json()["no_worker"]
+    Worker.objects.create(name="one", queue=Queue.PREDICT, seen_at=timezone.now())
+    assert "no worker is running" not in admin.get(page).text
+
+    version.round.job.children.update(state="failed")
+    assert 'failed">Failed' in admin.get(page).text
+    assert "could not predict 1 slide" in admin.get(f"/rounds/{version.round_id}/").text
+    admin.post(f"/api/jobs/{version.round.job_id}/retry/")
+    assert 'failed">Failed' not in admin.get(page).text
+
+    (broken := tmp_path / "broken.svs").write_text("no slide")
+    start_slide_import(project=project, paths=[str(broken)], by=cast.admin)
+    work()
+    assert "1 file failed" in admin.get(page).text
+    assert "1 file failed" not in signed_in(cast.annotator).get(page).text
+    project.jobs.update(finished_at=timezone.now() - timedelta(days=2))
+    assert "1 file failed" not in admin.get(page).text
+
+    its_job = project.jobs.filter(round=start_round(project=project, by=None, method="darkness"))
+    its_job.update(state="running", heartbeat_at=timezone.now())
+    assert "no worker is running" not in admin.get(page).text  # a command runs its own job
+    its_job.update(heartbeat_at=timezone.now() - timedelta(hours=1))
+    assert "no worker is running" in admin.get(page).text
+    its_job.update(state="failed", cause="Too little memory.")
+    assert "Round 2</a> failed. Too little memory." in admin.get(f"{page}rounds/").text

@@ -1,7 +1,7 @@
 /**
  * A form with `data-api="METHOD URL"` goes to the REST API. Afterwards the page reloads, unless `data-then` gives an
  * address (`{id}` is filled in) or says `stay` or `refresh`, or `data-show` names a field of the answer to show for
- * copying.
+ * copying. A field marked `data-percent` is typed in percent and sent as a fraction.
  */
 import { ApiError, headers } from "../shared/api";
 import { button, element } from "../shared/dom";
@@ -17,7 +17,7 @@ export function sendFormsToApi(): void {
     if (!form.dataset.api) return;
     event.preventDefault();
     const question = event.submitter?.dataset.confirm ?? form.dataset.confirm;
-    if (!question || confirm(question)) inTurn(form, new FormData(form));
+    if (!question || confirm(question)) inTurn(form, dataOf(form));
   });
   document.addEventListener("change", (event) => {
     const input = event.target as HTMLInputElement;
@@ -27,6 +27,15 @@ export function sendFormsToApi(): void {
       (box as HTMLInputElement).checked = input.checked;
     }
   });
+}
+
+function dataOf(form: HTMLFormElement): FormData {
+  const data = new FormData(form);
+  for (const { name, value } of form.querySelectorAll<HTMLInputElement>("[data-percent]")) {
+    // Rounded, or 99.9 / 100 would come out above the limit of 0.999.
+    if (value) data.set(name, (Number(value) / 100).toPrecision(12));
+  }
+  return data;
 }
 
 /** What a form saves by itself goes in order, and whatever is pressed meanwhile waits for it, and needs it to work. */

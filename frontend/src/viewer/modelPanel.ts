@@ -51,7 +51,12 @@ export class ModelPanel {
     for (const each of this.roundButtons)
       each.disabled = isTraining(live) && live.round?.followed_by?.preset === each.dataset.preset;
     replaceIfChanged(byId("verdict"), verdictOf(live));
-    replaceIfChanged(byId("model-state"), [...overlayState(live), ...roundState(live)]);
+    const hold = live.no_worker ? ["Work is on hold, because no worker is running on the server."] : [];
+    const lines = [overlayState(live), roundState(live), hold].filter((line) => line.length);
+    replaceIfChanged(
+      byId("model-state"),
+      lines.map((line) => element("span", {}, ...line)),
+    );
   }
 
   private applyControls(): void {
@@ -111,9 +116,13 @@ function verdictOf({ verdict, withheld, newest_version }: Live): (Node | string)
   if (withheld) return ["This is a test or calibration slide. The model's view stays hidden until it is labelled."];
   if (!verdict) return newest_version ? [] : ["No model yet. Outline a few examples; a round then learns from them."];
   const tag = element("span", { className: `tag ${verdict.call}` }, capitalised(verdict.call));
-  const caveats = (verdict.validated ? "" : ", not validated") + (verdict.calibrated ? "" : ", uncalibrated");
-  const source = `Model version ${verdict.version}${caveats}. ${verdict.reason}`;
+  const source = `By model version ${verdict.version}. ${caveatOn(verdict)}${verdict.reason}`;
   return [tag, ` ${evidence(verdict)} `, element("small", {}, source)];
+}
+
+function caveatOn({ validated, calibrated }: Prediction): string {
+  if (!validated) return "It has not been tried on new cases, so do not rely on it. ";
+  return calibrated ? "" : "Its threshold for a positive call is still a first guess. ";
 }
 
 function evidence({ score, counts, class_scores }: Prediction): string {
@@ -129,10 +138,11 @@ function overlayState({ overlay, newest_version, withheld, predicting }: Live): 
     return [`Version ${newest_version} did not finish this slide. ${predicting.cause || "It was cancelled."} `];
   }
   const coming = newest_version && newest_version !== overlay?.version && !withheld;
-  const notes = coming ? [`The overlay of version ${newest_version} is on its way. `] : [];
+  const notes = coming ? [`Version ${newest_version} is on its way. `] : [];
   if (overlay && !overlay.promoted)
-    notes.push(`The overlay is from draft version ${overlay.version}. ${evidence(overlay)} `);
-  if (overlay && !overlay.call) notes.push(`Predicted ${overlay.regions_done} of ${overlay.regions} regions. `);
+    notes.push(`This overlay is by version ${overlay.version}, which does not make the calls. ${evidence(overlay)} `);
+  if (overlay && !overlay.call)
+    notes.push(`It covers ${Math.floor((100 * overlay.regions_done) / overlay.regions)}% of the slide so far. `);
   return notes;
 }
 

@@ -108,6 +108,7 @@ export interface Job {
 }
 
 export interface Live {
+  no_worker: boolean;
   edits: number;
   classes: ShapeClass[];
   labels: Label[];

@@ -14,8 +14,8 @@ from coverslip.projects.access import fetch, visible
 from coverslip.projects.models import Project
 from coverslip.slides.models import Slide
 from coverslip.wording import counted
+from coverslip_site.pages.activity import lacks_worker
 from coverslip_site.pages.common import page_of, project_page, user_of
-from coverslip_site.pages.project import lacks_worker
 
 NAMES_LISTED = 40
 

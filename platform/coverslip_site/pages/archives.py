@@ -4,8 +4,8 @@ from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
 
 from coverslip_site.archive.importing import project_imports
+from coverslip_site.pages.activity import lacks_worker
 from coverslip_site.pages.common import user_of
-from coverslip_site.pages.project import lacks_worker
 
 
 @require_safe

@@ -24,8 +24,8 @@ from coverslip.projects.access import fetch, visible
 from coverslip.projects.models import Project
 from coverslip.slides.models import Slide
 from coverslip.wording import counted
+from coverslip_site.pages.activity import lacks_worker
 from coverslip_site.pages.common import page_of, project_page, user_of
-from coverslip_site.pages.project import lacks_worker
 from coverslip_site.pages.viewer import TOOLS, setup_of, steps
 
 OUTLINING_TOOLS = [tool for tool in TOOLS if tool[0] not in ("rectangle", "point", "reviewed")]

@@ -39,7 +39,7 @@ def _curve(title: str, x_title: str, x_ticks: dict[float, str], points: Sequence
 
 def curve(title: str, points: Sequence[Sequence[float]]) -> Curve:
     """Values over a stretch from 0 to 1."""
-    drawn = _curve(title, "The schedule", {0: "start", 1: "end"}, points)
+    drawn = _curve(title, "Course of the training", {0: "start", 1: "end"}, points)
     for across, up in points if len(points) <= MOST_DOTS else ():
         drawn.plot.marker(drawn.plot.x(across), drawn.plot.y(up), "model", size=2)
     return drawn

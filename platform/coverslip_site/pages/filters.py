@@ -1,9 +1,11 @@
 """Template filters, available in every template."""
 
 import re
+from datetime import datetime
 from typing import Any
 
 from django import template
+from django.utils import timezone
 from django.utils.html import escape
 from django.utils.safestring import SafeString, mark_safe
 
@@ -26,6 +28,18 @@ def percent(fraction: float | None) -> str:
     if 0 < value < 0.0001:
         return "<0.0001%"
     return f"{value:.0f}%" if value >= 10 else f"{value:.2g}%"
+
+
+@register.filter
+def in_percent(fraction: float) -> str:
+    """Exactly, for a field marked `data-percent`, which the form turns back into a fraction."""
+    return f"{100 * fraction:.12g}"
+
+
+@register.filter
+def ago(moment: datetime) -> str:
+    seconds = (timezone.now() - moment).total_seconds()
+    return "just now" if seconds < 90 else f"{wording.duration(seconds)} ago"
 
 
 @register.filter

@@ -15,7 +15,6 @@ from django.views.decorators.http import require_safe
 from annotations.labels import case_label
 from coverslip.audit.events import note
 from coverslip.jobs.models import ACTIVE, Job, State
-from coverslip.jobs.queue import worker_alive
 from coverslip.projects.access import UNSEEN, fetch, is_admin, visible
 from coverslip.projects.classes import KEYS
 from coverslip.projects.creation import templates
@@ -24,6 +23,7 @@ from coverslip.projects.models import Case, Project, Role, Split
 from coverslip.slides.exposure import note_exposure
 from coverslip.slides.models import Embargo, Slide
 from coverslip_site.listing import FILTERS, NONE, STATES, describe_slides, slide_ids
+from coverslip_site.pages.activity import activity_of, failed_slides, lacks_worker, stalled
 from coverslip_site.pages.common import page_of, project_page, user_of
 from coverslip_site.pages.first_steps import first_steps
 from coverslip_site.pages.standing import judged_versions
@@ -70,6 +70,7 @@ def slides(request: HttpRequest, pk: int) -> HttpResponse:
         "call": answers | {"undetermined": "Undetermined", NONE: "No call"},
         "split": dict(Split.choices) | {NONE: "No split yet"},
     }
+    promoted = project.versions.filter(promoted=True).first()
     return project_page(
         request,
         project,
@@ -82,8 +83,11 @@ def slides(request: HttpRequest, pk: int) -> HttpResponse:
         labels_suffice=get_method(project.method).parts[0].scores_slides,
         any_slides=project.slides.exists(),
         blinded_by=project.studies.filter(stage__in=UNDER_WAY, readers__user=user_of(request)),
-        promoted=project.versions.filter(promoted=True).first(),
+        promoted=promoted,
+        failed=failed_slides(promoted) if promoted else (),
+        activity=activity_of(project, user_of(request)),
         busy=project.jobs.filter(state__in=ACTIVE).exists(),
+        no_worker=stalled(project.jobs.all()),
     )
 
 
@@ -125,8 +129,8 @@ def jobs(request: HttpRequest, pk: int) -> HttpResponse:
     shown = visible(user_of(request), Job, admin=True).filter(project=project, parent=None)
     blind = Embargo.objects.filter(user=user_of(request), slide__project=project).exists()
     _count_children(page := page_of(request, shown))
-    waiting = project.jobs.filter(state__in=ACTIVE).first()
-    return project_page(request, project, "jobs", page=page, blind=blind, busy=waiting, no_worker=lacks_worker(waiting))
+    busy, no_worker = project.jobs.filter(state__in=ACTIVE).exists(), stalled(project.jobs.all())
+    return project_page(request, project, "jobs", page=page, blind=blind, busy=busy, no_worker=no_worker)
 
 
 @require_safe
@@ -152,7 +156,3 @@ def _count_children(jobs: Iterable[Any]) -> None:
     for pk, job in by_id.items():
         for name in CHILDREN:
             setattr(job, name, counted[pk][name] if pk in counted else 0)
-
-
-def lacks_worker(job: Job | None) -> bool:
-    return job is not None and job.state == State.QUEUED and not worker_alive(job.queue)

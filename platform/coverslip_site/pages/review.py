@@ -12,6 +12,7 @@ from coverslip.projects.access import fetch
 from coverslip.projects.models import Project
 from coverslip.projects.serializers import ClassSerializer
 from coverslip.slides.exposure import note_exposure
+from coverslip_site.pages.activity import stalled
 from coverslip_site.pages.common import page_of, project_page, user_of
 from training.case_calls import case_calls
 from training.methods.data import NEGATIVE
@@ -69,6 +70,7 @@ def screening(request: HttpRequest, pk: int) -> HttpResponse:
         unpredicted=awaiting_label(project, user).count() - sum(sizes.values()),
         promoted=project.versions.filter(promoted=True).first(),
         busy=project.jobs.filter(state__in=ACTIVE).exists(),
+        no_worker=stalled(project.jobs.all()),
     )
 
 

@@ -9,9 +9,9 @@ from django.views.decorators.http import require_safe
 from coverslip.jobs.models import ACTIVE, State
 from coverslip.projects.access import fetch, is_admin, visible
 from coverslip.projects.models import Project
+from coverslip_site.pages.activity import failed_slides, lacks_worker
 from coverslip_site.pages.charts import curve, effort_chart
 from coverslip_site.pages.common import page_of, project_page, user_of
-from coverslip_site.pages.project import lacks_worker
 from coverslip_site.pages.standing import judged_versions, since_the_start
 from training.discretion import hide_cases, versions_without_cases, without_cases
 from training.forecast import forecast
@@ -89,6 +89,7 @@ def one_round(request: HttpRequest, pk: int) -> HttpResponse:
         shapes=sum(len(entry["revisions"]) for entry in entries if entry["split"] == "train"),
         others=others,
         predicting=predicting,
+        failed=len(failed_slides(version)) if version and version.promoted else 0,
         busy=this.job.active or predicting or (promoting and promoting.active),
         no_worker=lacks_worker(this.job),
     )

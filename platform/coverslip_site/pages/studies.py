@@ -15,8 +15,8 @@ from coverslip.projects.access import fetch
 from coverslip.projects.models import Project, Split
 from coverslip.slides.crops import Frame
 from coverslip.slides.models import Slide
+from coverslip_site.pages.activity import lacks_worker
 from coverslip_site.pages.common import page_of, project_page, user_of
-from coverslip_site.pages.project import lacks_worker
 from coverslip_site.reports.report import Report
 from studies.candidates import Candidates, locate, note_shown, slides_for
 from studies.designs import DESIGNS

@@ -4,8 +4,8 @@ from django.views.decorators.http import require_safe
 
 from coverslip.jobs.models import State
 from coverslip.projects.access import fetch
+from coverslip_site.pages.activity import lacks_worker
 from coverslip_site.pages.common import project_page, user_of
-from coverslip_site.pages.project import lacks_worker
 from training.discretion import versions_without_cases
 from training.methods.registry import get_method
 from training.models import ModelVersion

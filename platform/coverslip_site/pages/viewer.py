@@ -4,7 +4,6 @@ from typing import Any
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.utils.text import capfirst
 from django.views.decorators.csrf import ensure_csrf_cookie
 from django.views.decorators.http import require_safe
 
@@ -81,9 +80,7 @@ def viewer(request: HttpRequest, pk: int) -> HttpResponse:
     try:
         setup = setup_of(slide, slide.name, user, slide.project.classes.all())
     except UnreadableSlide as error:
-        return project_page(
-            request, slide.project, "message", title=f"{slide} cannot be shown", text=f"{capfirst(str(error))}."
-        )
+        return project_page(request, slide.project, "unreadable_slide", "slides", slide=slide, cause=str(error))
     note(user, "viewed slide", slide)
     # Next and previous follow the list that she came from, even if her work has just taken this slide off it.
     order = list(slide_ids(slide.project, user, request.GET))

@@ -88,7 +88,9 @@ def check_disk() -> Check:
 
 def check_workers() -> Check:
     if not (alive := Counter(living_workers().values_list("queue", flat=True))):
-        return Check("Workers", "None is running. A command does its own work; pages need `coverslip serve`.")
+        return Check(
+            "Workers", "None is running.", notes=["A command does its own work; pages need `coverslip serve`."]
+        )
     return Check(
         "Workers",
         f"{', '.join(f'{alive[queue]} for {queue}' for queue in Queue.values)}.",
