@@ -68,6 +68,7 @@ SENTENCES = {
     "reactivated user": "Reopened the account of {subject}",
     "revoked token": "Revoked an API token of {user}",
     "deleted class": "Deleted the class {name}",
+    "deleted project": "Deleted the project {name}",
     "forbade folder": "Took back the permission for a folder",
     "exported annotations": "Exported the annotations",
     "exported training set": "Exported the training set",

@@ -8,11 +8,12 @@ from rest_framework.response import Response
 from coverslip.api import Endpoint
 from coverslip.errors import CoverslipError
 from coverslip.jobs.api import JobSerializer
-from coverslip.projects.models import Case
+from coverslip.projects.models import Case, Project
 from coverslip.slides.manifest import name_key
 from coverslip.slides.models import Slide
 from coverslip_site.erasure.erasing import erase
 from coverslip_site.erasure.preview import preview_of
+from coverslip_site.erasure.projects import delete_project
 from coverslip_site.erasure.target import Target
 
 
@@ -38,7 +39,7 @@ class ErasurePreviewSerializer(serializers.Serializer):
 
 
 class ErasureSerializer(serializers.Serializer):
-    name = serializers.CharField(help_text="Of the case or slide, to show that it is the right one.")
+    name = serializers.CharField(help_text="Of the case, slide or project, to show that it is the right one.")
 
 
 class CaseErasure(Endpoint):
@@ -64,3 +65,14 @@ class CaseErasure(Endpoint):
 
 class SlideErasure(CaseErasure):
     model = Slide
+
+
+class ProjectErasure(Endpoint):
+    @extend_schema(request=ErasureSerializer, responses={204: None})
+    def post(self, request: Request, pk: int) -> Response:
+        """Delete a project with its slides. Only one without shapes, people's labels, trained models or studies."""
+        project = self.fetch(Project, pk, admin=True)
+        if name_key(self.body(ErasureSerializer)["name"]) != name_key(project.name):
+            raise CoverslipError(f"Nothing was deleted. Give its name exactly: {project.name}")
+        delete_project(project=project, by=self.user)
+        return Response(status=204)

@@ -1,7 +1,7 @@
 from django.urls import path
 
 from coverslip.audit import api as audit
-from coverslip_site.erasure.api import CaseErasure, SlideErasure
+from coverslip_site.erasure.api import CaseErasure, ProjectErasure, SlideErasure
 from coverslip_site.pages.audit import audit as audit_page
 from coverslip_site.pages.erasure import erase_case, erase_slide
 
@@ -10,6 +10,7 @@ API = {
     "audit/table/": audit.EventTable,
     "projects/<int:pk>/audit/": audit.Events,
     "projects/<int:pk>/audit/table/": audit.EventTable,
+    "projects/<int:pk>/erasure/": ProjectErasure,
     "cases/<int:pk>/erasure/": CaseErasure,
     "slides/<int:pk>/erasure/": SlideErasure,
 }

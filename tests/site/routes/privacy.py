@@ -11,6 +11,7 @@ ROUTES = {
     "api/projects/<int:pk>/audit/table/": {"GET": ADMIN},
     "cases/<int:pk>/erase/": {"GET": ADMIN},
     "slides/<int:pk>/erase/": {"GET": ADMIN},
+    "api/projects/<int:pk>/erasure/": {"POST": ADMIN},
     "api/cases/<int:pk>/erasure/": {"GET": ADMIN, "POST": ADMIN},
     "api/slides/<int:pk>/erasure/": {"GET": ADMIN, "POST": ADMIN},
 }
