@@ -75,7 +75,7 @@ class PixelSizeSerializer(serializers.Serializer):
 
 
 class JoinSerializer(serializers.Serializer):
-    cases = serializers.ListField(child=serializers.IntegerField(), allow_empty=False)
+    case_ids = serializers.ListField(child=serializers.IntegerField(), allow_empty=False)
     name = serializers.CharField(required=False, allow_blank=True, max_length=255, help_text="Default: the first's.")
 
 

@@ -45,11 +45,11 @@ def correct_slides(*, slides: list[Slide], row: Row, by: User) -> None:
 
 
 @transaction.atomic
-def join_cases(*, project: Project, cases: Sequence[int], by: User, name: str = "") -> Case:
+def join_cases(*, project: Project, case_ids: Sequence[int], by: User, name: str = "") -> Case:
     """Make them one patient, under a name that is new or one of theirs: by default the first."""
     lock(project)
-    chosen = list(visible(by, Case).filter(project=project, pk__in=cases))
-    if len(chosen) != len(set(cases)):
+    chosen = list(visible(by, Case).filter(project=project, pk__in=case_ids))
+    if len(chosen) != len(set(case_ids)):
         raise CoverslipError("One of the cases is not in this project.")
     if len(chosen) < 2:
         raise CoverslipError("Choose two cases or more.")
@@ -60,7 +60,7 @@ def join_cases(*, project: Project, cases: Sequence[int], by: User, name: str = 
             way_out = "A round has used both, so its figures flatter it. Only erasing one of them mends later rounds."
         raise CoverslipError(f"One patient cannot be in two splits: {apart}. {way_out}")
     name = " ".join(name.split()) or chosen[0].name
-    if project.cases.filter(key=name_key(name)).exclude(pk__in=cases).exists():
+    if project.cases.filter(key=name_key(name)).exclude(pk__in=case_ids).exists():
         raise CoverslipError(f"Another case is named {name}. Choose it too, or give another name.")
     correct_slides(slides=list(project.slides.filter(case__in=chosen)), row=Row(case=name), by=by)
     return project.cases.get(key=name_key(name))

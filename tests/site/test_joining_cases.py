@@ -13,7 +13,7 @@ from training.planning import propose_round
 @pytest.fixture
 def join(project, cast, signed_in):
     def post(*slides, **more):
-        body = {"cases": [slide.case_id for slide in slides], **more}
+        body = {"case_ids": [slide.case_id for slide in slides], **more}
         return signed_in(cast.admin).post(f"/api/projects/{project.pk}/joined-cases/", body).json()
 
     return post
