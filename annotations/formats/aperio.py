@@ -19,8 +19,7 @@ RECTANGLE, ELLIPSE, COUNTER = "1", "2", "5"
 
 
 def parse(data: bytes, limits: Limits) -> list[Sheet]:
-    marker = b"<Region "
-    limits.screen(data, shape=marker, parting=marker, vertices=lambda stretch: stretch.count(b"<Vertex "))
+    limits.screen_xml(data, shape=b"<Region ", vertex=b"<Vertex ")
     sheet, count = Sheet(), 0
     drawn: list[Item] = []
     negative: list[BaseGeometry] = []

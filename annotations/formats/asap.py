@@ -27,8 +27,7 @@ NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def parse(data: bytes, limits: Limits) -> list[Sheet]:
-    marker = b"<Annotation "
-    limits.screen(data, shape=marker, parting=marker, vertices=lambda stretch: stretch.count(b"<Coordinate "))
+    limits.screen_xml(data, shape=b"<Annotation ", vertex=b"<Coordinate ")
     sheet, colours, count = Sheet(), {}, 0
     for element in xml_events(data, "end"):
         if element.tag == "Group":

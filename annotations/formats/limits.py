@@ -36,6 +36,10 @@ class Limits:
         for start, end in _long_stretches(data, parting, self.vertices * LEAST_BYTES_OF_A_VERTEX):
             self.check_vertices(vertices(data[start : min(end, start + self.vertices * MOST_BYTES_OF_A_VERTEX)]))
 
+    def screen_xml(self, data: bytes, *, shape: bytes, vertex: bytes) -> None:
+        """By how the tags of shapes and of vertices begin."""
+        self.screen(data, shape=shape, parting=shape, vertices=lambda stretch: stretch.count(vertex))
+
 
 def _long_stretches(data: bytes, parting: bytes, least: int) -> Iterator[tuple[int, int]]:
     """The start and end of each stretch of at least so many bytes between two partings."""

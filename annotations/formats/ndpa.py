@@ -18,8 +18,7 @@ ROOT = "annotations"
 
 
 def parse(data: bytes, limits: Limits) -> list[Sheet]:
-    marker = b"<annotation "
-    limits.screen(data, shape=marker, parting=marker, vertices=lambda stretch: stretch.count(b"<point>"))
+    limits.screen_xml(data, shape=b"<annotation ", vertex=b"<point>")
     sheet, count = Sheet(zero=Zero.GLASS_CENTRE), 0
     for element in xml_events(data, "end"):
         if element.tag == "ndpviewstate":
