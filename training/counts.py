@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, TextIO
+from typing import TextIO
 
 from django.db.models import QuerySet, TextField
 from django.db.models.functions import Cast
@@ -52,31 +52,35 @@ class Counts:
     def of_slides(self, slides: QuerySet[Slide] | None = None) -> Iterator[Tally]:
         slides = self.slides if slides is None else slides
         finished = Prediction.objects.filter(slide__in=slides.exclude(HIDES_PREDICTIONS), version=self.version)
-        # As text, because most of them give way to the census and need no parsing.
-        found = dict(finished.exclude(score=None).values_list("slide", Cast("counts", TextField())))
+        found = dict(finished.exclude(score=None).values_list("slide", _text("counts")))
         note_exposure(self.user, found)
         rows = list(slides.values_list("pk", "name", "label", "case__name"))
-        taken = Census.objects.filter(slide__in=slides if self.corrected else [])
-        if self.corrected:
-            bring_up_to_date(self.project, slides)
-        corrections: dict[int, Any] = {pk: rest for pk, *rest in taken.values_list("slide", "marked", "unsettled")}
+        corrections = self._corrections(slides) if self.corrected else {}
         ids, number = (self.version.class_ids, str(self.version.number)) if self.version else ({}, "")
         targets, meaning_of = {each.pk for each in self.targets}, cache(json.loads)
         for pk, name, label, case in rows:
-            marked, unsettled = corrections.get(pk, ({}, {}))
-            tally = Tally(case, pk, name, 1, pk not in found, sum(marked.values()))
-            for key, count in marked.items():
+            marked, unsettled = corrections.get(pk, ("{}", "{}"))
+            tally = Tally(case, pk, name, 1, pk not in found)
+            for key, count in json.loads(marked).items():
+                tally.by_people += count
                 if isinstance(meaning := meaning_of(key), list):
                     tally.undecided += count * targets.issuperset(meaning)
                 else:
                     tally.by_class[meaning] = count
             ruled_out = targets if self.corrected and label == NEGATIVE and not self.total(tally) else ()
             if pk in found:
-                class_of = meaning_of if number in unsettled else ids.get
-                for key, count in (unsettled[number] if number in unsettled else json.loads(found[pk])).items():
+                left = json.loads(unsettled).get(number)
+                class_of, counts = (ids.get, json.loads(found[pk])) if left is None else (meaning_of, left)
+                for key, count in counts.items():
                     if (class_id := class_of(key)) and class_id not in ruled_out:
                         tally.by_class[class_id] = tally.by_class.get(class_id, 0) + count
             yield tally
+
+    def _corrections(self, slides: QuerySet[Slide]) -> dict[int, tuple[str, str]]:
+        """What people have marked on each and, where it has shapes, each version's findings that those leave open."""
+        bring_up_to_date(self.project, slides)
+        rows = Census.objects.filter(slide__in=slides).values_list("slide", _text("marked"), _text("unsettled"))
+        return {pk: (marked, unsettled) for pk, marked, unsettled in rows}
 
     def numbers(self, tally: Tally) -> list[int | None]:
         """The total, each target, the undecided, and each other class. None where nothing has been counted."""
@@ -93,6 +97,11 @@ class Counts:
             for each in (self.of_slides() if by_slide else by_case(self.of_slides()))
         )  # fmt: skip
         write_table(file, [*header, "marked_by_people", "slides_without_model", "model_version"], rows)
+
+
+def _text(json_field: str) -> Cast:
+    """Parsing each slide's when its turn comes is quicker than having Django parse and keep them all."""
+    return Cast(json_field, TextField())
 
 
 def by_case(tallies: Iterable[Tally]) -> list[Tally]:
