@@ -191,6 +191,7 @@ class Scan:
 
     def _store(self, cell: Cell, region: dict[str, Any], probabilities: NDArray[np.float32] | None) -> None:
         """Regions share the tiles of coarser levels, and one worker may calibrate on a slide that another predicts."""
+        # Its own threads queue first: they need not poll, and must never take each other for stalled.
         with self._storing, _alone_in(self.folder):
             if not self._path(cell).exists():
                 if probabilities is not None:
