@@ -1,9 +1,9 @@
 /** The gallery: one key gives the marked object or image its label, and moves on. */
 import { refresh } from "../pages/refresh";
 import { api } from "../shared/api";
-import { button, byId, counted, element } from "../shared/dom";
+import { button, byId, counted, element, tell } from "../shared/dom";
 import { ownLabels } from "../shared/ownOutbox";
-import { bindControls, inTurn, tell } from "../wall/controls";
+import { bindControls, inTurn } from "../wall/controls";
 import { swatch } from "../wall/tile";
 import { Wall } from "../wall/wall";
 import { type Choice, faceOf, titleOf } from "./face";
@@ -89,7 +89,7 @@ function undo(): void {
 async function retrain(): Promise<void> {
   await outbox.flush();
   await api("POST", `/api/projects/${projectId}/rounds/`, { preset: "quick", method });
-  tell();
+  tell("problem");
   workedSinceRound = false;
   await refresh();
 }
@@ -110,7 +110,7 @@ function showSaving(): void {
   for (const [address, refusal] of outbox.refused) {
     const [edit, ...later] = outbox.waitingFor(address);
     items.forget((edit?.body.keys ?? []) as string[]);
-    tell(`A label could not be saved. ${refusal.message}`);
+    tell("problem", `A label could not be saved. ${refusal.message}`);
     outbox.discard(address, () => {
       outbox.refused.delete(address);
       for (const each of later) outbox.add(null, address, each.body);
@@ -171,7 +171,8 @@ items.onChange = () => wall.repaint();
 outbox.onChange = showSaving;
 outbox.onSaved = (edit, answer) => {
   const { gone } = answer as { gone: string[] };
-  if (gone.length) tell(`${counted(gone.length, noun)} got no label, as somebody has removed them meanwhile.`);
+  if (gone.length)
+    tell("problem", `${counted(gone.length, noun)} got no label, as somebody has removed them meanwhile.`);
   items.outdate(edit.body.keys as string[]);
   items.forget(gone);
   clearTimeout(pausing);

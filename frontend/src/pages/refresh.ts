@@ -1,3 +1,4 @@
+const SOON_MS = 400;
 const EVERY_MS = 1500;
 
 /** Replace each part of the page marked `data-fresh` with what the server would send now.
@@ -33,11 +34,12 @@ function keepChoices(old: Element, fresh: Element): void {
   }
 }
 
-export function refreshWhileBusy(): void {
+/** Sooner at first, as most jobs are short. */
+export function refreshWhileBusy(wait = SOON_MS): void {
   setTimeout(async () => {
     // Swapping the page between a press and its release would swallow the click.
     const wanted = document.querySelector("[data-busy]") && !document.hidden && !document.querySelector("main :active");
     if (wanted) await refresh().catch(() => {});
-    refreshWhileBusy();
-  }, EVERY_MS);
+    refreshWhileBusy(Math.min(EVERY_MS, 1.5 * wait));
+  }, wait);
 }

@@ -4,7 +4,7 @@ import Feature, { type FeatureLike } from "ol/Feature";
 import VectorImageLayer from "ol/layer/VectorImage";
 import VectorSource from "ol/source/Vector";
 import { api } from "../shared/api";
-import { byId, counted } from "../shared/dom";
+import { byId, counted, tell } from "../shared/dom";
 import { toMap } from "../viewer/frame";
 import { type Bindings, listenToKeys } from "../viewer/keys";
 import { PAGING, panAndZoom, toggle } from "../viewer/navigation";
@@ -32,11 +32,6 @@ const form = byId<HTMLFormElement>("confirm");
 const picker = byId<HTMLSelectElement>("view");
 let shown: { slideMap: SlideMap; layer: VectorImageLayer; shapes: Shape[]; closely: number } | undefined;
 const meanings = new Meanings(form, setup.classes, () => shown?.layer.changed());
-
-function tell(id: string, text: string): void {
-  byId(id).textContent = text;
-  byId(id).hidden = !text;
-}
 
 function style(feature: FeatureLike, scale: number) {
   const look = meanings.lookOf(feature.get("key"));

@@ -1,9 +1,9 @@
 /** The review page: the way into the queue, and a wall that settles many findings at once. */
 import { refresh } from "../pages/refresh";
-import { byId, capitalised, counted } from "../shared/dom";
+import { byId, capitalised, counted, tell } from "../shared/dom";
 import { addressOf, answerSpots, type Reply, type Spot, takeSpots } from "../shared/spots";
 import type { ShapeClass } from "../viewer/types";
-import { bindControls, inTurn, tell } from "../wall/controls";
+import { bindControls, inTurn } from "../wall/controls";
 import { type Face, withScore } from "../wall/tile";
 import { Wall } from "../wall/wall";
 
@@ -36,7 +36,7 @@ function faceOf(key: string): Face | undefined {
 
 async function load(): Promise<void> {
   const taken = await takeSpots(projectId, BATCH, true);
-  tell();
+  tell("problem");
   spots.clear();
   outcomes.clear();
   undoable.length = 0;
@@ -58,7 +58,7 @@ function reopen(keys: string[]): void {
 
 async function send(keys: string[], reply: Reply): Promise<void> {
   await answerSpots(projectId, keys.map(Number), reply);
-  tell();
+  tell("problem");
   refresh().catch(() => {});
 }
 

@@ -15,6 +15,11 @@ export function element<K extends keyof HTMLElementTagNameMap>(
   return made;
 }
 
+/** A notice without text is hidden. */
+export function tell(id: string, text = ""): void {
+  Object.assign(byId(id), { textContent: text, hidden: !text });
+}
+
 export function button(text: string, onclick: () => void): HTMLButtonElement {
   return element("button", { type: "button", onclick }, text);
 }

@@ -1,16 +1,11 @@
 import { api } from "./api";
 import { Outbox } from "./outbox";
 
-export function ownOutbox(): Outbox {
-  return new Outbox(document.body.dataset.user ?? "", (edit) => api("PUT", edit.url, edit.body));
+function own(suffix: string): Outbox {
+  return new Outbox(`${document.body.dataset.user ?? ""}${suffix}`, (edit) => api("PUT", edit.url, edit.body));
 }
 
-/** Votes wait apart from edits: they name no slide, and nothing about them is settled in the viewer. */
-export function ownVotes(): Outbox {
-  return new Outbox(`${document.body.dataset.user}-votes`, (edit) => api("PUT", edit.url, edit.body));
-}
-
-/** The same goes for labels from the gallery. */
-export function ownLabels(): Outbox {
-  return new Outbox(`${document.body.dataset.user}-labels`, (edit) => api("PUT", edit.url, edit.body));
-}
+export const ownOutbox = (): Outbox => own("");
+// Votes and the gallery's labels wait apart from edits: they name no slide, and the viewer settles nothing about them.
+export const ownVotes = (): Outbox => own("-votes");
+export const ownLabels = (): Outbox => own("-labels");

@@ -1,5 +1,5 @@
 /** The keys and buttons that every wall has, and the order in which answers go out. */
-import { byId } from "../shared/dom";
+import { tell } from "../shared/dom";
 import { type Bindings, nameOf } from "../viewer/keys";
 import type { Wall } from "./wall";
 
@@ -11,10 +11,6 @@ const ARROWS: Record<string, [number, 0 | 1 | -1]> = {
 };
 let turn = Promise.resolve();
 
-export function tell(problem = ""): void {
-  Object.assign(byId("problem"), { textContent: problem, hidden: !problem });
-}
-
 /** One after another, so that an undo never overtakes its answer. */
 export function inTurn(work: () => unknown, failed: () => void = () => {}): void {
   turn = turn
@@ -22,7 +18,7 @@ export function inTurn(work: () => unknown, failed: () => void = () => {}): void
     .then(
       () => {},
       (error: Error) => {
-        tell(error.message);
+        tell("problem", error.message);
         failed();
       },
     );
