@@ -24,14 +24,9 @@ def backup(folder: Path, verify: bool) -> Result:
 @FOLDER
 @click.option("--check", is_flag=True, help="Only compare the backup with its hashes.")
 @click.option("--in-place", is_flag=True, help="Into an empty database, in a home folder that still has the files.")
-@click.option(
-    "--keep-access", is_flag=True, help="Nobody has been removed since: leave accounts, tokens and links open."
-)
+@click.option("--close-access", is_flag=True, help="Close all accounts, tokens and links, until you reopen them.")
 def restore_backup(folder: Path, check: bool, **options: bool) -> Result:
-    """Restore a backup into an empty installation, on SQLite or PostgreSQL.
-
-    One that is over an hour old comes back with its accounts closed, until you reopen them.
-    """
+    """Restore a backup into an empty installation, on SQLite or PostgreSQL."""
     return check_backup(folder) if check else restore(folder, **options)
 
 

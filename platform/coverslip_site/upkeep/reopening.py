@@ -1,7 +1,5 @@
 """Who gets in after a restore. A backup cannot know whose access has been taken away since it was made."""
 
-from datetime import timedelta
-
 from django.contrib.sessions.models import Session
 from django.db import transaction
 
@@ -10,8 +8,6 @@ from coverslip.audit.events import record
 from coverslip.projects.models import Invitation
 from coverslip.wording import counted, listed
 from studies.models import UNDER_WAY, Reader
-
-FRESH_FOR = timedelta(hours=1)  # such a backup has been made for a move
 
 
 @transaction.atomic

@@ -26,12 +26,16 @@ from coverslip_site.upkeep.backup import note_as_last
 from coverslip_site.upkeep.holdings import TOP_FOLDERS, with_bar
 from coverslip_site.upkeep.pairing import database_has_data, mark_in_use
 from coverslip_site.upkeep.placing import ASIDE, SQLITE_FILES, place_files, set_aside
-from coverslip_site.upkeep.reopening import FRESH_FOR, close_every_way_in
+from coverslip_site.upkeep.reopening import close_every_way_in
 from coverslip_site.upkeep.sequences import continue_after
 from coverslip_site.upkeep.store import Listing, Manifest, Store
 from coverslip_site.upkeep.tables import load_table, tables_of
 
 DATABASE_BYTES_PER_BYTE = 1.5
+ACCESS_IS_BACK = (
+    "Whoever had access when the backup was made has it again. Remove again any member, token or link that has been "
+    "removed since, or restore with --close-access."
+)
 
 
 def check_backup(folder: Path) -> dict[str, Any]:
@@ -42,15 +46,11 @@ def check_backup(folder: Path) -> dict[str, Any]:
     return {"summary": f"The backup of {_when(manifest)} is whole.", "made_at": manifest.made_at}
 
 
-def restore(folder: Path, *, in_place: bool = False, keep_access: bool = False) -> dict[str, Any]:
-    """`in_place` is for a home folder that still has this installation's files, beside an empty database.
-
-    Accounts, tokens and links work again only if the backup is fresh, or with `keep_access`.
-    """
+def restore(folder: Path, *, in_place: bool = False, close_access: bool = False) -> dict[str, Any]:
+    """`in_place` is for a home folder that still has this installation's files, beside an empty database."""
     store, marker = Store(folder.absolute()), settings.HOME / RESTORING_FILE
     with _explaining(), filelock.FileLock(settings.HOME / MIGRATE_LOCK, timeout=5):
         manifest, begun = _usable(store), read_json(marker) if marker.exists() else None
-        keep_access = keep_access or timezone.now() - datetime.fromisoformat(manifest.made_at) < FRESH_FOR
         if begun != _this_database():
             _require_empty_database()
         if begun is None:
@@ -78,7 +78,7 @@ def restore(folder: Path, *, in_place: bool = False, keep_access: bool = False) 
         resumed.update(state=State.QUEUED, message="")
         for project in Project.objects.all():  # its trail lacks whatever happened after the backup
             record(None, "restored backup", project, made=_when(manifest))
-        notes = [] if keep_access else close_every_way_in()
+        notes = close_every_way_in() if close_access else [ACCESS_IS_BACK]
         mark_in_use()
         note_as_last(store, manifest)
         os.sync()

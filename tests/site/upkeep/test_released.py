@@ -68,7 +68,7 @@ def test_its_backup_restores_to_the_same_after_a_first_try_broke_off(release, tm
     with pytest.raises(CoverslipError, match="has not finished"):
         migrate()
     obstacle.unlink()
-    restored.run("restore", site.folder / "backup", "--keep-access")
+    restored.run("restore", site.folder / "backup")
     with django_db_blocker.unblock():
         rows = rows_of(restored, columns)  # a new column may be filled with the time
         assert rows == with_its_restore(rows_of(site, columns), rows)

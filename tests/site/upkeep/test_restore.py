@@ -3,7 +3,6 @@
 import dataclasses
 import json
 import shutil
-from datetime import timedelta
 
 import pytest
 from django.apps import apps
@@ -91,10 +90,8 @@ def test_an_upgrade_does_not_give_out_the_id_of_a_deleted_row_again(home, monkey
     assert create_project(name="New", template="focal-stack", by=None).pk == gone + 1
 
 
-@pytest.mark.parametrize(("hours", "keep_access", "still_open"), [(0, False, 1), (2, False, 0), (2, True, 1)])
-def test_an_older_backup_lets_nobody_back_in_by_itself(
-    project, cast, signed_in, target, monkeypatch, hours, keep_access, still_open
-):
+@pytest.mark.parametrize("still_open", [True, False])
+def test_a_restore_can_close_every_way_in(project, cast, signed_in, target, monkeypatch, still_open):
     signed_in(cast.annotator)
     create_token(user=cast.annotator, name="Script")
     invite(project=project, role="admin", by=None)
@@ -102,12 +99,11 @@ def test_an_older_backup_lets_nobody_back_in_by_itself(
     issue_link(reader=reader, by=None)
     back_up(target)
     call_command("flush", interactive=False)
-    made_at = (timezone.now() - timedelta(hours=hours)).isoformat()
-    Store(target).complete(dataclasses.replace(Store(target).manifest(), made_at=made_at))
     monkeypatch.setattr(schema, "rebuild", lambda *_: apps)
 
-    notes = " ".join(restore(target, keep_access=keep_access)["notes"])
+    notes = " ".join(restore(target, close_access=not still_open)["notes"])
     account = User.objects.filter(username="annotator", is_active=True)
     ways_in = (account, Token.objects, Session.objects, Invitation.objects, working_links())
     assert [each.count() for each in ways_in] == [still_open] * 5
     assert ("--activate" in notes and "Panel need new links" in notes) != still_open
+    assert ("--close-access" in notes) == still_open
