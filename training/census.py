@@ -7,20 +7,20 @@ It is the same for everybody: whoever reads it must leave out what the person ma
 import hashlib
 import json
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import F, QuerySet, TextField
+from django.db.models import Case, F, Q, QuerySet, TextField, When
 from django.db.models.functions import Cast
 from shapely.geometry.base import BaseGeometry
 
 from annotations.geometry import from_stored
-from annotations.models import OBJECT_KINDS, Revision
+from annotations.models import DRAWN_BY, LAST_CHANGED_BY, OBJECT_KINDS, Revision
 from coverslip.projects.access import UNSEEN
-from coverslip.projects.models import Project
+from coverslip.projects.models import Project, ShapeClass
 from coverslip.slides.models import Slide
 from training.gallery.sightings import Settled
 from training.methods.data import Mark
@@ -50,7 +50,7 @@ class Drawn(NamedTuple):
 def bring_up_to_date(project: Project, slides: QuerySet[Slide], *, seconds: float = float("inf")) -> None:
     deadline = time.monotonic() + seconds
     targets = dict(project.classes.filter(is_target=True).values_list("id", "provisional"))
-    signature = hashlib.sha256(repr([FORMAT, *sorted(targets.items())]).encode()).hexdigest()
+    signature = _signature(targets)
     current = slides.filter(census__edits=F("edits"), census__predicted=F("predicted"), census__targets=signature)
     # In random order, so that several processes that catch up at once share the work.
     for pk, edits, predicted in slides.exclude(pk__in=current).order_by("?").values_list("pk", "edits", "predicted"):
@@ -63,15 +63,31 @@ def bring_up_to_date(project: Project, slides: QuerySet[Slide], *, seconds: floa
 
 def catch_up() -> None:
     """Workers call this every few seconds, so that pages seldom wait. Slides that are open would only change again."""
-    for project in Project.objects.exclude(name__startswith=UNSEEN):
+    for project in Project.objects.filter(pk__in=_projects_behind()).exclude(name__startswith=UNSEEN):
         bring_up_to_date(project, project.slides.exclude(pk__in=present().values("slide")), seconds=TURN_SECONDS)
+
+
+def _signature(targets: Targets) -> str:
+    return hashlib.sha256(repr([FORMAT, *sorted(targets.items())]).encode()).hexdigest()
+
+
+def _projects_behind() -> set[int]:
+    """In two queries, however many projects there are."""
+    targets = defaultdict[int, Targets](dict)
+    for project, pk, provisional in ShapeClass.objects.filter(is_target=True).values_list(
+        "project", "id", "provisional"
+    ):
+        targets[project][pk] = provisional
+    unchanged = Q(census__edits=F("edits"), census__predicted=F("predicted"))
+    taken = Slide.objects.values_list("project", Case(When(unchanged, then="census__targets"))).order_by().distinct()
+    return {project for project, signature in taken if signature != _signature(targets[project])}
 
 
 def _take(census: Census, targets: Targets) -> None:
     """The slide's state was read before its objects are, so a change in between leaves the census outdated."""
     live = Revision.objects.live().filter(slide=census.slide_id).order_by("id")
     rows = list(
-        live.values_list(TEXT, "shape", "kind", "shape_class", "tied", "sequence", "editor", "shape__author", "plane")
+        live.values_list(TEXT, "shape", "kind", "shape_class", "tied", "sequence", LAST_CHANGED_BY, DRAWN_BY, "plane")
     )
     shapes = [Drawn(place, *row[1:]) for place, row in zip(from_stored(row[0] for row in rows), rows, strict=True)]
     # Sorted out here: asked for those without a shape, SQLite would read all that any slide has.

@@ -3,6 +3,7 @@
 import pytest
 
 from annotations.labels import label_shape, label_slide
+from coverslip.projects.classes import update_class
 from coverslip.slides.models import Embargo
 from tests.helpers import add_slide, annotated_slide, draw, picture, train, work
 from training import census, predicting
@@ -75,3 +76,26 @@ def test_an_overtaken_prediction_leaves_the_queue_to_the_newer_one(project, cast
     monkeypatch.setattr(predicting, "name_shapes", overtaken)
     work()
     assert (slide.predictions.get(version=first).call, slide.spots.count()) == ("positive", 0)
+
+
+def test_an_object_in_two_peoples_imported_files_counts_once(project, cast):
+    slide = add_slide(project, "twice", picture(99, 99))
+    for source in (1, 2):
+        shape = draw(slide, cast.admin, "tinea", BOX).shape
+        shape.source = source
+        shape.save()
+    census.bring_up_to_date(project, project.slides.all())
+    assert sum(slide.census.marked.values()) == 1
+
+
+def test_workers_catch_up_with_new_slides_edits_and_targets(project, cast):
+    slide, serum = annotated_slide(project, cast.annotator, "taught"), project.classes.get(name="serum")
+    for change in (
+        lambda: None,
+        lambda: draw(slide, cast.annotator, "serum", BOX),
+        lambda: update_class(shape_class=serum, by=None, is_target=True),
+    ):
+        change()
+        assert census._projects_behind() == {project.pk}
+        census.catch_up()
+        assert census._projects_behind() == set()
