@@ -10,7 +10,7 @@ from django.urls import reverse
 from django.views.decorators.http import require_safe
 
 from annotations.geometry import from_geojson
-from coverslip.jobs.models import ACTIVE, Queue
+from coverslip.jobs.models import ACTIVE, Queue, State
 from coverslip.projects.access import fetch
 from coverslip.projects.models import Project, Split
 from coverslip.slides.crops import Frame
@@ -37,7 +37,12 @@ def studies(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_safe
 def one_study(request: HttpRequest, pk: int) -> HttpResponse:
-    review = review_study(fetch(user_of(request), Study, pk, admin=True))
+    study = fetch(user_of(request), Study, pk, admin=True)
+    if study.stage == Stage.DRAFT and (folds := study.cross_validation):
+        if (job := folds.job).active or (job.state != State.DONE and not folds.done):
+            return _page(request, review_study(study), "study_waiting", job=job, no_worker=lacks_worker(job))
+        study.refresh_from_db()  # that job may have opened it just now
+    review = review_study(study)
     return {Stage.DRAFT: _draft, Stage.CLOSED: _report}.get(Stage(review.study.stage), _progress)(request, review)
 
 
@@ -49,9 +54,6 @@ def _page(request: HttpRequest, review: Review, template: str, **context: Any) -
 def _draft(request: HttpRequest, review: Review) -> HttpResponse:
     study, project = review.study, review.study.project
     people = {each.user for each in project.memberships.select_related("user")} | {user_of(request)}
-    if study.cross_validation and not study.cross_validation.done:
-        job = study.cross_validation.job
-        return _page(request, review, "study_waiting", job=job, no_worker=lacks_worker(job))
     predicting = project.jobs.filter(queue=Queue.PREDICT, arguments__version=study.version_id)
     busy = predicting.filter(state__in=ACTIVE).first() if review.unpredicted else None
     return _page(
