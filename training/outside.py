@@ -84,7 +84,7 @@ def outside_job(run: Run) -> dict[str, Any]:
     for name, _, get in slides:
         row: dict[str, Any] = {"file": printable(name), "call": UNDETERMINED}
         failures = len(batch.failed)
-        with batch.item(name), tempfile.TemporaryDirectory(dir=settings.HOME, prefix=".") as scratch:
+        with batch.item(name), tempfile.TemporaryDirectory(dir=settings.HOME / "uploads") as scratch:
             stem, (source, facts) = out / names.stem_for(name), get()
             refuse_to_replace_annotations(Path(f"{stem}.geojson"))
             source = replace(source, pages=options["pages"], presume_planes=expects_stacks(version.project))

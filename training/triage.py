@@ -91,7 +91,7 @@ def support_of(project: Project) -> Support:
         reasons = " and ".join(f"{number:,} {reason}" for reason, number in uncounted.items() if number)
         explanation = (
             f"Nothing is set aside yet. To vouch for finding {wanted} of positive cases takes {needed:,} that had no "
-            f"part in the model's training. There are {count:,}, so it needs {needed - count:,} more."
+            f"part in the model's training. It has {count:,}, so it needs {needed - count:,} more."
         )
         return Support(
             sensitivity, None, count, needed - count, explanation + f" Not counted: {reasons}." * bool(reasons)

@@ -31,6 +31,8 @@ def steps(run):
             case "fill the disk":
                 with Batch(run, 1).item("good.svs"):
                     raise CoverslipError("it cannot be converted") from OSError(28, "No space left on device")
+            case "fill the memory":
+                raise MemoryError
             case "be cancelled":
                 cancel(job=run.job, by=None)
             case "stall":  # for just as long as it takes to lose the job
@@ -135,6 +137,7 @@ def test_a_worker_that_wakes_just_too_late_replaces_no_file(ask, what, written):
         ("lose the database", "done", ""),
         ("keep losing the database", "failed", "the server closed the connection"),
         ("fill the disk", "failed", "The server's disk is full."),
+        ("fill the memory", "failed", "ran out of memory"),
     ],
 )
 def test_a_fault_of_the_installation_is_not_blamed_on_a_file_or_a_worker(ask, step, state, cause):

@@ -124,7 +124,7 @@ def _install(run: Run) -> ModelVersion:
     job, project = run.job, run.job.project
     with (
         opening(Path(job.arguments["path"]), "model", MODEL_FORMAT) as parcel,
-        tempfile.TemporaryDirectory(dir=settings.HOME, prefix=".") as scratch,
+        tempfile.TemporaryDirectory(dir=settings.HOME / "uploads") as scratch,
     ):
         card, staging = _card_for(project, parcel, job.arguments["mapping"]), Path(scratch) / "model"
         for part in card["plans"]:

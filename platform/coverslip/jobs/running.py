@@ -174,6 +174,8 @@ class Run:
             settle_waiting_parents()
         elif is_full_disk(error):
             self._end(State.FAILED, cause=DISK_IS_FULL)
+        elif isinstance(error, MemoryError):
+            self._end(State.FAILED, cause="The machine ran out of memory. Close other programs, then retry.")
         elif isinstance(error, CoverslipError):
             self._end(State.FAILED, cause=str(error))
         elif isinstance(error, DATABASE_FAULTS) and self.job.outages < OUTAGES:
