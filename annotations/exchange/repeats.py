@@ -4,11 +4,11 @@ import hashlib
 from collections.abc import Hashable, Iterator, Sequence
 
 import numpy as np
+import scipy
 import shapely
 from django.db.models import Q, TextField
 from django.db.models.functions import Cast
 from numpy.typing import NDArray
-from scipy.spatial import KDTree
 from shapely.geometry.base import BaseGeometry
 
 from annotations.exchange.meanings import Incoming
@@ -35,7 +35,7 @@ def new_among(incoming: Sequence[Incoming], slide: Slide, batch: AnnotationImpor
     owners, geometries = (np.array(column) for column in zip(*forms, strict=True))
     sorts: dict[Hashable, int] = {}
     own_sorts = [(distinct[index].kind, distinct[index].class_id, distinct[index].plane) for index in owners]
-    tree, known = KDTree(_signatures(own_sorts, geometries, sorts)), np.zeros(len(distinct), np.bool_)
+    tree, known = scipy.spatial.KDTree(_signatures(own_sorts, geometries, sorts)), np.zeros(len(distinct), np.bool_)
     for some in pieces(ids):
         rows = Revision.objects.filter(pk__in=some).annotate(text=Cast("geometry", TextField()))
         columns = list(rows.values_list("kind", "shape_class", "plane", "text"))

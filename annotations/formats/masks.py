@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pyvips
+import scipy
 import shapely
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
-from scipy import ndimage
 
 from annotations.formats.items import BACKGROUND, IGNORE, REVIEWED, Item, Report, Sheet
 from annotations.formats.limits import Limits
@@ -63,7 +63,7 @@ def _traced(
             table[index] = numbers.setdefault((meanings.get(value, value), value in meanings), len(numbers) + 1)
     if numbers:
         labels = table[np.searchsorted(present, block)]
-        for (name, number), (rows, columns) in zip(numbers.items(), ndimage.find_objects(labels), strict=True):
+        for (name, number), (rows, columns) in zip(numbers.items(), scipy.ndimage.find_objects(labels), strict=True):
             top, left = max(0, rows.start - 1), max(0, columns.start - 1)
             inside = labels[top : rows.stop + 1, left : columns.stop + 1] == number
             yield name, trace(inside, 0.5, window.part(left, top, inside.shape[1], inside.shape[0]))

@@ -4,6 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 import numpy as np
+import scipy
 import shapely
 import shapely.affinity
 from numpy.typing import NDArray
@@ -65,9 +66,7 @@ def bridged(area: shapely.Polygon) -> Vertices:
     if not area.interiors:
         return shapely.get_coordinates(area)[:-1]
     shell, *holes = (shapely.get_coordinates(ring)[:-1] for ring in shapely.get_rings(shapely.orient_polygons(area)))
-    from scipy.spatial import KDTree  # every process would load SciPy at its start
-
-    tree, detours = KDTree(shell), defaultdict[int, list[Vertices]](list)
+    tree, detours = scipy.spatial.KDTree(shell), defaultdict[int, list[Vertices]](list)
     for hole in holes:
         distances, nearest = tree.query(hole)
         start = distances.argmin()

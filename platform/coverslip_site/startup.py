@@ -1,5 +1,6 @@
 """What every process does first."""
 
+import gc
 import logging
 import os
 
@@ -8,12 +9,14 @@ import django
 from coverslip.errors import CoverslipError
 
 MIGRATE_LOCK, RESTORING_FILE = "migrate.lock", "restoring.json"
+YOUNG_OBJECTS = 50_000  # at Python's 700, libraries and long lists of rows are searched for garbage again and again
 
 
 def set_up_django() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "coverslip_site.settings")
     # Threads that spin while they wait make training twenty times slower as soon as anything else wants a core.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    gc.set_threshold(YOUNG_OBJECTS)
     django.setup()
     logging.captureWarnings(True)
 

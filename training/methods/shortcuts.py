@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import special
+import scipy
 
 from training.methods.data import Example
 
@@ -52,7 +52,7 @@ def _evidence(examples: Sequence[Example], values: Sequence[str]) -> str:
     excess = (weights - expected) / np.sqrt(expected)
     chi_square = (excess**2).sum()
     strength = np.sqrt(chi_square / len(images) / (min(weights.shape) - 1))
-    if strength < STRENGTH or special.chdtrc((len(rows) - 1) * (len(labels) - 1), chi_square) > LEVEL:
+    if strength < STRENGTH or scipy.special.chdtrc((len(rows) - 1) * (len(labels) - 1), chi_square) > LEVEL:
         return ""
     at, label = np.unravel_index(excess.argmax(), excess.shape)
     own, others = counts[at], counts.sum(axis=0) - counts[at]

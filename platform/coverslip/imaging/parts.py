@@ -6,7 +6,6 @@ from functools import lru_cache
 from pathlib import Path
 
 import openslide
-import pydicom
 
 from coverslip.imaging.reader import UnreadableSlide
 from coverslip.wording import listed
@@ -123,6 +122,8 @@ def instance_in(path: Path) -> Instance | None:
 
 @lru_cache(20_000)  # a watched folder is looked through again and again
 def _instance(path: Path, size: int, changed: int) -> Instance:
+    import pydicom  # slow to load, and few slides need it
+
     with path.open("rb") as file:  # the description of every tile, which comes later, can have many megabytes
         header = pydicom.filereader.read_partial(file, lambda tag, *_: tag >= 0x52000000)
     flavour, derivation = [*header.ImageType, ""][2:4]

@@ -35,22 +35,22 @@ def update_class(*, shape_class: ShapeClass, by: User | None, **changes: Any) ->
         _refuse_if_answer(shape_class)
     for field, value in changes.items():
         setattr(shape_class, field, value)
-    others = shape_class.project.classes.exclude(pk=shape_class.pk)
+    others = [each for each in shape_class.project.classes.all() if each.pk != shape_class.pk]
     name = shape_class.name
     if name.casefold() in RESERVED_NAMES:
         raise CoverslipError(f"'{name}' has a meaning of its own in imports and exports. Choose another class name.")
     if any(other.name.casefold() == name.casefold() for other in others):
         raise CoverslipError(f"There already is a class named '{name}'.")
-    if shape_class.key and (holder := others.filter(key=shape_class.key).first()):
+    if shape_class.key and (holder := next((each for each in others if each.key == shape_class.key), None)):
         raise CoverslipError(f"The key {shape_class.key} belongs to {holder.name}. Free it there first.")
     if shape_class.provisional and not shape_class.is_target:
         raise CoverslipError(f"{name} stands for any target, so it has to be one.")
-    if shape_class.provisional and (holder := others.filter(provisional=True).first()):
+    if shape_class.provisional and (holder := next((each for each in others if each.provisional), None)):
         raise CoverslipError(f"{holder.name} already stands for the targets that have no class yet.")
     if was_target and not shape_class.is_target:
         _require_another_target(shape_class)
     try:
-        shape_class.clean_fields()
+        shape_class.clean_fields(exclude=["project"])
     except ValidationError as error:
         raise CoverslipError(f"Class '{name}': {' '.join(error.messages)}") from error
     shape_class.save()

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import special
+import scipy
 
 from coverslip.stats.intervals import Array, Statistic, combine, undefined
 from coverslip.stats.panel import NONE, Panel
@@ -111,7 +111,9 @@ def odds_ratio(sensitivity: Statistic, specificity: Statistic) -> Statistic:
     }
     if any(empty.values()) and None not in (sensitivity.estimate, specificity.estimate):
         return undefined(max(empty, key=empty.__getitem__), sensitivity.n + specificity.n)
-    return combine(lambda a, b: special.logit(a) + special.logit(b), sensitivity, specificity, back=math.exp)
+    return combine(
+        lambda a, b: scipy.special.logit(a) + scipy.special.logit(b), sensitivity, specificity, back=math.exp
+    )
 
 
 def _predictive_values(
@@ -132,7 +134,9 @@ def _predictive_values(
 
 def _at_prevalence(own: Statistic, other: Statistic, share: float) -> Statistic:
     """Bayes' rule for an answer that is true of `share` of cases, given how often it and the other are recognised."""
-    return combine(lambda a, b: special.logit(share) + np.log(a) - np.log1p(-b), own, other, back=special.expit)
+    return combine(
+        lambda a, b: scipy.special.logit(share) + np.log(a) - np.log1p(-b), own, other, back=scipy.special.expit
+    )
 
 
 def _confusion(marked: Marked) -> dict[str, dict[str, int]]:

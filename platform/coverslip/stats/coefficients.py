@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from coverslip.stats.consensus import dense_blocks
 from coverslip.stats.estimates import TINY, wilson
@@ -90,7 +90,7 @@ def krippendorff_alpha(
     # How a case moves the two disagreements, directly and through each of its votes.
     pull = -2 * ratio * (apart @ totals) / (total * (total - 1))
     if level == "ordinal":  # a vote also moves the ranks
-        together = (counts.T @ (sparse.diags_array(1 / (votes - 1)) @ counts)).toarray() / total
+        together = (counts.T @ (scipy.sparse.diags_array(1 / (votes - 1)) @ counts)).toarray() / total
         excess = together - ratio * np.outer(totals, totals) / (total * (total - 1))
         by_rank = 4 * (excess * np.subtract.outer(ranks, ranks)).sum(axis=1) / np.ptp(ranks) ** 2
         pull += by_rank[::-1].cumsum()[::-1] - by_rank / 2
@@ -120,7 +120,7 @@ def _multi_reader(counts: Any, patients: Array | None, apart: Array | None, *, g
     if not paired.any():
         return undefined(NO_OVERLAP)
     apart = _plain(counts) if apart is None else apart
-    own_shares = sparse.diags_array(1 / votes) @ counts
+    own_shares = scipy.sparse.diags_array(1 / votes) @ counts
     shares = own_shares.sum(axis=0) / n
     if np.count_nonzero(shares) < 2:
         return undefined(ONE_ANSWER, n)
@@ -151,18 +151,20 @@ def _coefficient(
     return Statistic(estimate, len(parts), low, float(1 - least / expected), se=math.sqrt(variance))
 
 
-def _cases_with(least: int, counts: Any, patients: Array | None) -> tuple[sparse.csr_array, Array, Array | None]:
-    counts = sparse.csr_array(counts, dtype=float)
+def _cases_with(
+    least: int, counts: Any, patients: Array | None
+) -> tuple["scipy.sparse.csr_array", Array, Array | None]:
+    counts = scipy.sparse.csr_array(counts, dtype=float)
     votes = counts.sum(axis=1)
     kept = np.flatnonzero(votes >= least)
     return counts[kept], votes[kept], None if patients is None else patients[kept]
 
 
-def _plain(counts: sparse.csr_array) -> Array:
+def _plain(counts: "scipy.sparse.csr_array") -> Array:
     return 1 - np.eye(counts.shape[1])
 
 
-def _differing(counts: sparse.csr_array, votes: Array, apart: Array) -> Array:
+def _differing(counts: "scipy.sparse.csr_array", votes: Array, apart: Array) -> Array:
     """For each case, the mean distance between two of its votes."""
     sums = np.concatenate([((block @ apart) * block).sum(axis=1) for _, block in dense_blocks(counts)])
     return sums / np.maximum(votes * (votes - 1), 1)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from coverslip.stats.dawid_skene import dawid_skene
 from coverslip.stats.intervals import Array
@@ -49,7 +49,7 @@ def median(counts: Array, ordered: Array | None = None) -> Array:
     return sides & (middle | ~ordered)
 
 
-def dense_blocks(counts: sparse.csr_array, rows: Array | None = None) -> Iterator[tuple[slice, Array]]:
+def dense_blocks(counts: "scipy.sparse.csr_array", rows: Array | None = None) -> Iterator[tuple[slice, Array]]:
     """A few rows at a time, so that many cases with many possible answers need little memory."""
     step = CELLS_AT_ONCE // (counts.shape[1] + 1)
     for start in range(0, max(counts.shape[0] if rows is None else len(rows), 1), step):

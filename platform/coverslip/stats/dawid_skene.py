@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse, special
+import scipy
 
 from coverslip.stats.intervals import Array
 
@@ -26,8 +26,8 @@ def dawid_skene(case: Array, reader: Array, answer: Array, *, cases: int, reader
     """Unsmoothed EM from the vote shares, on one code of each kind for each vote. A reader may vote again on a case."""
     voted, row = np.unique(case, return_inverse=True)
     ones = np.ones(len(case))
-    votes = sparse.csr_array((ones, (row, reader * answers + answer)), shape=(len(voted), readers * answers))
-    posterior = sparse.csr_array((ones, (row, answer)), shape=(len(voted), answers)).toarray()
+    votes = scipy.sparse.csr_array((ones, (row, reader * answers + answer)), shape=(len(voted), readers * answers))
+    posterior = scipy.sparse.csr_array((ones, (row, answer)), shape=(len(voted), answers)).toarray()
     posterior /= posterior.sum(axis=1, keepdims=True)
     for _ in range(MOST_ITERATIONS):
         priors = posterior.mean(axis=0)
@@ -35,7 +35,7 @@ def dawid_skene(case: Array, reader: Array, answer: Array, *, cases: int, reader
         given_by_true /= np.maximum(given_by_true.sum(axis=1, keepdims=True), np.finfo(float).tiny)
         with np.errstate(divide="ignore"):
             joint = votes @ np.log(given_by_true).reshape(-1, answers) + np.log(priors)
-        likelihoods = special.logsumexp(joint, axis=1, keepdims=True)
+        likelihoods = scipy.special.logsumexp(joint, axis=1, keepdims=True)
         posterior, before = np.exp(joint - likelihoods), posterior
         if np.abs(posterior - before).max() < TOLERANCE:
             break

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import special
 
 from coverslip.stats.estimates import LEVEL, TINY, Estimate, Z, wilson
 
@@ -29,12 +29,12 @@ def undefined(because: str, n: int = 0) -> Statistic:
 
 def critical(df: float) -> float:
     """Student's t that leaves `LEVEL` above it."""
-    return Z if math.isinf(df) else float(special.stdtrit(df, 1 - LEVEL))
+    return Z if math.isinf(df) else float(scipy.special.stdtrit(df, 1 - LEVEL))
 
 
 def clopper_pearson(hits: int, n: int, level: float = LEVEL) -> tuple[float, float]:
-    low = special.betaincinv(hits, n - hits + 1, level) if hits else 0
-    high = special.betaincinv(hits + 1, n - hits, 1 - level) if hits < n else 1
+    low = scipy.special.betaincinv(hits, n - hits + 1, level) if hits else 0
+    high = scipy.special.betaincinv(hits + 1, n - hits, 1 - level) if hits < n else 1
     return float(low), float(high)
 
 

@@ -8,10 +8,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 import shapely
 from numpy.typing import NDArray
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from shapely.geometry.base import BaseGeometry
 
 from coverslip.stats.estimates import Estimate, pooled_ratio
@@ -130,5 +129,6 @@ def _touching(faces: NDArray[np.object_]) -> list[NDArray[np.intp]]:
     if not len(faces):
         return []
     pairs = shapely.STRtree(faces).query(faces, "intersects")
-    _, group = connected_components(coo_array((np.ones(pairs.shape[1]), tuple(pairs)), shape=(len(faces),) * 2))
+    touching = scipy.sparse.coo_array((np.ones(pairs.shape[1]), tuple(pairs)), shape=(len(faces),) * 2)
+    _, group = scipy.sparse.csgraph.connected_components(touching)
     return np.split(np.argsort(group), np.cumsum(np.bincount(group))[:-1])

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from coverslip.errors import CoverslipError
 from coverslip.stats.intervals import Array
@@ -94,10 +94,10 @@ class Panel:
     def classified(self, votes: Votes) -> Votes:
         return votes[votes.answer != self.unclassifiable]
 
-    def counts(self, votes: Votes) -> sparse.csr_array:
+    def counts(self, votes: Votes) -> "scipy.sparse.csr_array":
         """How often each case got each answer, and in the last column "not classifiable"."""
         shape = (len(self.cases), len(self.answers) + 1)
-        return sparse.csr_array((np.ones(len(votes)), (votes.case, votes.answer)), shape=shape)
+        return scipy.sparse.csr_array((np.ones(len(votes)), (votes.case, votes.answer)), shape=shape)
 
     def reference_is_positive(self, codes: Array) -> Array:
         """For codes of the truth or the consensus. The truth of ratings is one of `BINARY`."""

@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy import special
+import scipy
 
 from coverslip.stats.intervals import Array, critical
 from coverslip.stats.readers import corrected_correlation, newcombe
@@ -45,12 +45,12 @@ def _power(cases: int, readers: int, margin: float, experts: float, model: float
     of_one, of_model = experts * (1 - experts) / cases, model * (1 - model) / cases
     between = (READER_SPREAD**2 * cases + 1 - SHARED_ERRORS) * of_one / readers
     common, shared = SHARED_ERRORS * of_one, SHARED_ERRORS * math.sqrt(of_one * of_model)
-    model_seen = np.ceil(special.bdtrik(_quantiles(200), cases, model) - 1e-9).clip(0, cases)[:, None] / cases
-    noise = special.ndtri(_quantiles(50)) * math.sqrt(between + common - shared**2 / of_model)
+    model_seen = np.ceil(scipy.special.bdtrik(_quantiles(200), cases, model) - 1e-9).clip(0, cases)[:, None] / cases
+    noise = scipy.special.ndtri(_quantiles(50)) * math.sqrt(between + common - shared**2 / of_model)
     experts_seen = (experts + shared / of_model * (model_seen - model) + noise).clip(0, 1)
 
     passes = []
-    for between_seen in between * special.chdtri(readers - 1, _quantiles(10)) / (readers - 1):
+    for between_seen in between * scipy.special.chdtri(readers - 1, _quantiles(10)) / (readers - 1):
         of_experts = between_seen + common
         t = critical((readers - 1) * ((of_model + of_experts - 2 * shared) / between_seen) ** 2)
         size = min(experts * (1 - experts) / of_experts, cases * readers)

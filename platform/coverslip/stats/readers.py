@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy import special
+import scipy
 
 from coverslip.stats.estimates import TINY, Z, wilson
 from coverslip.stats.intervals import (
@@ -41,7 +41,7 @@ class Test:
 def wald(estimate: float, variance: float, df: float = math.inf) -> Test:
     se = math.sqrt(max(variance, 0))
     statistic = estimate / se if se > TINY else (0.0 if abs(estimate) < TINY else None)
-    p = None if statistic is None else float(2 * special.stdtr(df, -abs(statistic)))
+    p = None if statistic is None else float(2 * scipy.special.stdtr(df, -abs(statistic)))
     half = critical(df) * se
     return Test(estimate, se, df if math.isfinite(df) else None, estimate - half, estimate + half, statistic, p)
 
@@ -198,4 +198,4 @@ def mcnemar(only_first: int, only_second: int) -> float:
     """The exact two-sided p, from the cases that only one of the two got right."""
     if only_first == only_second:
         return 1.0
-    return min(1.0, 2 * float(special.bdtr(min(only_first, only_second), only_first + only_second, 0.5)))
+    return min(1.0, 2 * float(scipy.special.bdtr(min(only_first, only_second), only_first + only_second, 0.5)))

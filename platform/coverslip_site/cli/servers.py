@@ -33,7 +33,7 @@ def serve(host: str, port: int, no_workers: bool) -> None:
 @PORT
 def demo(port: int) -> None:
     """Set up a project for each template, with synthetic slides, models and reader studies, then serve them."""
-    from coverslip_site.demo.project import build_demo, new_demo_password  # brings SciPy, which is slow to load
+    from coverslip_site.demo.project import build_demo, new_demo_password  # no other command should wait for it
 
     listener = listen(LOOPBACK, port)
     project = build_demo(finish, lambda text: click.echo(text, err=True))

@@ -19,7 +19,6 @@ from coverslip.errors import CoverslipError
 from coverslip_site.processes.supervising import Child, keeping_alive
 
 THREADS = 8
-YOUNG_OBJECTS = 50_000  # at Python's 700, a list of thousands of rows is searched for garbage again and again
 
 
 class _CalmChannel(HTTPChannel):
@@ -66,9 +65,9 @@ def serve_on(listener: socket.socket) -> None:
 
 def settle_in() -> None:
     """Import all views, and keep the garbage collector from going through their libraries during a request."""
-    import_module(settings.ROOT_URLCONF)
+    for module in (settings.ROOT_URLCONF, "scipy.sparse", "scipy.special"):  # SciPy would wait until it is first used
+        import_module(module)
     gc.freeze()
-    gc.set_threshold(YOUNG_OBJECTS)
 
 
 def application() -> Any:
