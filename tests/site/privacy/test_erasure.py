@@ -151,7 +151,7 @@ def patient(project, cast, home, settings, tmp_path, monkeypatch):
     train(project, seed=9)
     start_cross_validation(project=project, by=admin, method="darkness", folds=2)
     work()
-    shape = first.shapes.first()
+    shape = first.shapes.filter(revisions__kind="outline").first()
     project.cross_validations.update(guesses={f"shape-{shape.pk}": {"answer": "tinea", "scores": {}}})
     Sighting.objects.create(slide=first, version=2, edits=1, shape_class_id=class_id(project, "tinea"), sureness=1)
     add_synthetic_example(version, Slide.objects.get(name="learnt.png"), first, monkeypatch)
