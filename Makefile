@@ -3,8 +3,12 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 BUNDLE := platform/coverslip_site/static/app/viewer.js
 NODE_MODULES := frontend/node_modules/.package-lock.json
-# In their own order, or the browser tests would start their server again between other files.
-PARALLEL ?= --numprocesses 2 --dist loadfile --no-loadscope-reorder
+# Three on two cores, as many tests wait for a server. In their own order,
+# or the browser tests would start their server again between other files.
+PARALLEL ?= --numprocesses 3 --dist loadfile --no-loadscope-reorder
+
+# The tests start hundreds of processes, each of which would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-postgres lint format setup requirements
 

@@ -1,3 +1,4 @@
+import gc
 import shutil
 from pathlib import Path
 from types import SimpleNamespace
@@ -11,8 +12,9 @@ from benchmarks.rig.services import Postgres, Redis, postgres_program
 from coverslip.accounts.models import User
 from coverslip.audit.events import sittings
 from coverslip.projects.creation import create_project
+from coverslip_site.startup import YOUNG_OBJECTS
 from coverslip_site.upkeep.pairing import mark_in_use
-from tests.helpers import SHARED, add_slide, install_methods, picture, require
+from tests.helpers import CHROMIUM, SHARED, add_slide, install_methods, picture, require
 from training.methods import registry
 
 PLUGINS = """[coverslip.methods]
@@ -25,6 +27,11 @@ def pytest_configure():
     """Emptying the database after each test would fill these two tables again, which nothing reads."""
     post_migrate.disconnect(dispatch_uid="django.contrib.auth.management.create_permissions")
     post_migrate.disconnect(create_contenttypes)
+    gc.set_threshold(YOUNG_OBJECTS)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or the collector would go through all that has been imported, again and again
 
 
 def pytest_collection_modifyitems(items):
@@ -37,7 +44,7 @@ def pytest_runtest_setup(item):
     if item.get_closest_marker("shared"):
         require(SHARED.is_dir(), "../shared/data is missing")
     if item.get_closest_marker("browser"):
-        require(shutil.which("chromium"), "chromium is not on the PATH")
+        require(CHROMIUM, "chromium is not on the PATH")
 
 
 @pytest.fixture(scope="session")

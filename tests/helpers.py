@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import shutil
 import tempfile
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -26,6 +27,7 @@ from training.starting import start_round
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared" / "data"
+CHROMIUM = shutil.which("chromium-headless-shell") or shutil.which("chromium")  # the first is faster
 PINK, DARK, GLASS = (226, 170, 210), (90, 20, 90), (240, 240, 238)
 _seeds = itertools.count()
 

@@ -5,18 +5,37 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 import urllib.request
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 from benchmarks.rig.services import eventually, free_port
 
 PASSWORD = "slide-box-lens-42"
+DATABASE = "coverslip.sqlite3"
 ROOT = Path(__file__).parents[1]
 
 
+@cache
+def empty_database():
+    """Migrating takes seconds, so most installations start from a copy of this file."""
+    with tempfile.TemporaryDirectory() as folder:
+        Installation(Path(folder), migrated=False).run("list-users")
+        return Path(folder, "home", DATABASE).read_bytes()
+
+
+def start_migrated(home):
+    if not (home / DATABASE).exists():
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        (home / DATABASE).write_bytes(empty_database())
+
+
 class Installation:
-    def __init__(self, folder, *, plugins=None, executable=None, **environment):
+    def __init__(self, folder, *, plugins=None, executable=None, migrated=True, **environment):
+        if migrated:
+            start_migrated(folder / "home")
         self.folder = folder
         self.executable = str(executable or Path(sys.executable).with_name("coverslip"))
         ours = ("DJANGO_SETTINGS_MODULE", "DATABASE_URL", "PYTHONPATH")

@@ -6,7 +6,10 @@ import shutil
 import tempfile
 
 os.environ["COVERSLIP_HOME"] = tempfile.mkdtemp(prefix="coverslip-tests-")
-os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+# The tests keep every core busy, so threads would only get in each other's way.
+for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM", "VIPS_CONCURRENCY"):
+    os.environ.setdefault(name, "1")
+os.environ.setdefault("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=16777216")  # fewer page faults
 atexit.register(shutil.rmtree, os.environ["COVERSLIP_HOME"], ignore_errors=True)
 for name in ("DATABASE_URL", "BROKER_URL", "COVERSLIP_URL"):
     os.environ.pop(name, None)
@@ -19,4 +22,5 @@ from coverslip_site.settings import DATABASES, HOME  # noqa: E402
 if not url:  # a file, since threads of an in-memory database do not lock as the real one does
     DATABASES["default"]["TEST"] = {"NAME": str(HOME / "test.sqlite3")}
     DATABASES["default"]["OPTIONS"]["init_command"] += ";PRAGMA synchronous=OFF"
+WHITENOISE_AUTOREFRESH = True  # or every test client would list all static files first
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

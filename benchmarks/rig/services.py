@@ -25,10 +25,11 @@ def free_port() -> int:
 
 
 def eventually(check: Callable[[], Result], seconds: float = 30) -> Result:
-    deadline = time.monotonic() + seconds
+    started = time.monotonic()
     while not (result := check()):
-        assert time.monotonic() < deadline, f"not within {seconds} s"
-        time.sleep(0.1)
+        waited = time.monotonic() - started
+        assert waited < seconds, f"not within {seconds} s"
+        time.sleep(min(0.5, 0.1 + waited / 10))  # asking takes the processor from what is waited for
     return result
 
 

@@ -1,15 +1,16 @@
-import shutil
 import uuid
+from functools import cache
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.browser.driving import Viewer, sign_in
-from tests.helpers import picture, save_png
-from tests.installation import Installation, eventually
+from tests.helpers import CHROMIUM, picture, save_png
+from tests.installation import PASSWORD, Installation, eventually
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+WITHOUT_GPU = ["--disable-gpu", "--disable-software-rasterizer"]  # emulating one is slower than having none
 expect.set_options(timeout=15_000)
 
 
@@ -17,7 +18,7 @@ expect.set_options(timeout=15_000)
 @pytest.fixture(scope="package")
 def browser():
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET + WITHOUT_GPU)
 
 
 @pytest.fixture(scope="package")
@@ -26,14 +27,28 @@ def site(tmp_path_factory, plugin_folder):
     installation = Installation(
         tmp_path_factory.mktemp("installation"), plugins=plugin_folder, COVERSLIP_WATCH_SECONDS="3"
     )
-    installation.add_admin("colleague")
+    installation.run("create-user", "colleague", "--admin", stdin=PASSWORD)
     installation.add_admin("admin")
     with installation.serving():
         yield installation
 
 
+@pytest.fixture(scope="package")
+def cookies_of(browser, site):
+    """Each person signs in once, since checking a password is slow on purpose."""
+
+    @cache
+    def of(user):
+        with browser.new_context(base_url=site.url) as context:
+            (page := context.new_page()).goto("/")
+            sign_in(page, user)
+            return context.cookies()
+
+    return of
+
+
 @pytest.fixture
-def new_page(browser, site):
+def new_page(browser, site, cookies_of):
     """Pages in browsers of their own. A script error or a breach of the content security policy fails the test."""
     contexts, errors = [], []
 
@@ -42,11 +57,8 @@ def new_page(browser, site):
         contexts.append(context := browser.new_context(base_url=site.url, **device))
         context.on("weberror", lambda error: errors.append(error.error.stack))
         context.on("console", lambda note: "Content Security Policy" in note.text and errors.append(note.text))
-        page = context.new_page()
-        if user:
-            page.goto("/")
-            sign_in(page, user)
-        return page
+        context.add_cookies(cookies_of(user) if user else [])
+        return context.new_page()
 
     yield make
     for context in contexts:

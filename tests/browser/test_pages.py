@@ -12,6 +12,7 @@ pytestmark = pytest.mark.browser
 
 
 def test_an_admin_sets_up_a_project_and_a_colleague_joins(page, new_page, tmp_path):
+    page.goto("/")
     page.get_by_label("Name", exact=True).fill("Toenails")
     page.get_by_role("button", name="Create project").click()
     page.get_by_role("link", name="Add slides").click()

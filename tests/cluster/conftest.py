@@ -6,6 +6,7 @@ import pytest
 from benchmarks.rig.services import postgres_program
 from benchmarks.rig.site import site_in
 from tests.helpers import install_methods, require
+from tests.installation import start_migrated
 
 METHODS = "[coverslip.methods]\nslowness = tests.cluster.slowness:SLOWNESS\n"
 
@@ -21,6 +22,8 @@ def new_site(tmp_path):
                 require(postgres_program("initdb") and shutil.which("redis-server"), "PostgreSQL or Redis is missing")
             options = {"PYTHONPATH": str(plugins), "COVERSLIP_JOB_STALE_SECONDS": "7"} | options
             site = sites.enter_context(site_in(tmp_path, cluster=cluster, **options))
+            if not cluster:
+                start_migrated(site.home)
             sites.callback(lambda: print(site.logs()[-20_000:]))
             return site
 

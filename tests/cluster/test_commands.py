@@ -38,7 +38,9 @@ def test_the_commands_do_the_loop_without_a_server(lab):
     assert (trained["version"], trained["promoted"], trained["skipped"]) == (1, True, [])
     assert trained["metrics"]["dice"]["estimate"] == 1
     lab.run("predict", "nails", "training", "--out", "out", "--mpp", "0.25", "--masks")
-    lab.run("export-annotations", "nails", "--out", "out/shapes")
+    manage = [sys.executable, ROOT / "manage.py", "export-annotations", "nails", "--out", "out/shapes", "--json"]
+    done = subprocess.run(manage, env=lab.environment, cwd=lab.folder, capture_output=True, check=True)
+    assert json.loads(done.stdout)["summary"] == "Exported the shapes of 2 slides."
     written = sorted(path.name for path in (lab.folder / "out").rglob("a.*"))
     assert written == ["a.geojson", "a.geojson", "a.mask.png"]
     assert (lab.folder / "out" / "results.csv").read_text().splitlines()[1].startswith("a.png,positive,0.03")
@@ -55,12 +57,6 @@ def test_the_commands_do_the_loop_without_a_server(lab):
     ]:
         refused = lab.call(*arguments)
         assert (refused.returncode, len(refused.stderr.splitlines()), message in refused.stderr) == (1, 1, True)
-
-
-def test_manage_py_is_the_same_command(lab):
-    command = [sys.executable, ROOT / "manage.py", "export-annotations", "nails", "--out", "out", "--json"]
-    done = subprocess.run(command, env=lab.environment, cwd=lab.folder, capture_output=True, check=True)
-    assert json.loads(done.stdout)["summary"] == "Exported the shapes of 2 slides."
 
 
 def test_a_round_survives_its_workers_death_and_the_web_process_never_loads_torch(lab):

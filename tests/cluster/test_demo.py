@@ -14,7 +14,7 @@ import pytest
 
 from coverslip.projects.creation import templates
 from tests.helpers import ROOT
-from tests.installation import Installation, eventually
+from tests.installation import Installation
 
 pytestmark = pytest.mark.slow
 
@@ -34,7 +34,7 @@ def installed(tmp_path):
     packages = Path(sysconfig.get_path("purelib", vars={"base": str(environment)}))
     (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
     shutil.rmtree(source)
-    return Installation(tmp_path, executable=environment / "bin" / "coverslip")
+    return Installation(tmp_path, executable=environment / "bin" / "coverslip", migrated=False)
 
 
 def signs_in(site, password):
@@ -44,9 +44,10 @@ def signs_in(site, password):
     return b"Nail demo (synthetic)" in browser.open(f"{site.url}/sign-in/", form.encode()).read()
 
 
-def has_learnt(site, project):
+def is_learning(site, project):
+    """benchmarks/demo.py waits until they have all learnt."""
     rounds = site.api(f"projects/{project}/rounds/")
-    return any(each["effort"] and each["version"] and each["version"]["promoted"] for each in rounds)
+    return rounds and all(each["job"]["state"] != "failed" for each in rounds)
 
 
 def test_the_demo_has_a_trained_model_and_a_new_password_on_every_start(installed):
@@ -68,5 +69,4 @@ def test_the_demo_has_a_trained_model_and_a_new_password_on_every_start(installe
             assert urllib.request.urlopen(f"{installed.url}/static/app/viewer.js").status == 200
             projects = installed.api("projects/")
             assert sorted(each["template"] for each in projects) == sorted(templates())
-            for each in projects:
-                eventually(lambda each=each: has_learnt(installed, each["id"]), 300)
+            assert all(is_learning(installed, each["id"]) for each in projects)

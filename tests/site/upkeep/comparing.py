@@ -14,7 +14,7 @@ from tests.installation import Installation
 
 def installation_in(folder, **environment):
     folder.mkdir(exist_ok=True)
-    return Installation(folder, **environment)
+    return Installation(folder, migrated=False, **environment)
 
 
 @contextmanager
