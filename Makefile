@@ -3,9 +3,8 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 BUNDLE := platform/coverslip_site/static/app/viewer.js
 NODE_MODULES := frontend/node_modules/.package-lock.json
-# Three on two cores, as many tests wait for a server. In their own order,
-# or the browser tests would start their server again between other files.
-PARALLEL ?= --numprocesses 3 --dist loadfile --no-loadscope-reorder
+# Three on two cores, as many tests wait for a server. In their own order, the long browser tests start early.
+PARALLEL ?= --numprocesses 3 --dist loadgroup --no-loadscope-reorder
 
 # The tests start hundreds of processes, each of which would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE

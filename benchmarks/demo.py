@@ -16,10 +16,14 @@ WITHOUT_A_MODEL = """SELECT id FROM projects_project EXCEPT
     SELECT v.project_id FROM training_modelversion v JOIN training_round r ON r.id = v.round_id
     WHERE v.promoted AND r.effort > 0"""
 
+LEADING_FIGURES = (
+    "SELECT json_extract(evaluation, '$.metrics[0].value.estimate') FROM training_modelversion WHERE promoted"
+)
 
-def all_have_learnt(home: Path) -> bool:
-    with closing(sqlite3.connect(home / "coverslip.sqlite3", timeout=60)) as database:
-        return not database.execute(WITHOUT_A_MODEL).fetchall()
+
+def rows(home: str, query: str) -> list[tuple[object]]:
+    with closing(sqlite3.connect(Path(home) / "coverslip.sqlite3", timeout=60)) as database:
+        return database.execute(query).fetchall()
 
 
 def main() -> None:
@@ -30,9 +34,9 @@ def main() -> None:
                 seconds[f"{start}_start_seconds"] = served.seconds
                 if start == "first":
                     started = time.perf_counter()
-                    eventually(lambda: all_have_learnt(Path(home)), 600)
+                    eventually(lambda: not rows(home, WITHOUT_A_MODEL), 600)
                     seconds["further_seconds_for_all_models"] = round(time.perf_counter() - started)
-    report(**seconds)
+        report(**seconds, on_synthetic_validation_cases=rows(home, LEADING_FIGURES))
 
 
 if __name__ == "__main__":

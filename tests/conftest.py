@@ -1,4 +1,5 @@
 import gc
+import os
 import shutil
 from pathlib import Path
 from types import SimpleNamespace
@@ -14,9 +15,10 @@ from coverslip.audit.events import sittings
 from coverslip.projects.creation import create_project
 from coverslip_site.startup import YOUNG_OBJECTS
 from coverslip_site.upkeep.pairing import mark_in_use
-from tests.helpers import CHROMIUM, SHARED, add_slide, install_methods, picture, require
+from tests.helpers import CHROMIUM, ROOT, SHARED, add_slide, install_methods, picture, require
 from training.methods import registry
 
+BROWSER_WITH_TORCH = ("test_gallery", "test_loop", "test_screening")
 PLUGINS = """[coverslip.methods]
 brightness = tests.plugins:BRIGHTNESS
 darkness = tests.plugins:DARKNESS
@@ -34,8 +36,17 @@ def pytest_collection_finish():
     gc.freeze()  # or the collector would go through all that has been imported, again and again
 
 
+def group_of(path):
+    """The tests of a group run in one process. Browser tests form only two, as each starts a server of its own."""
+    if path.parent.name != "browser":
+        return str(path.relative_to(ROOT / "tests").with_suffix(""))
+    return "browser-with-torch" if path.stem in BROWSER_WITH_TORCH else "browser"
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
+        item.add_marker(pytest.mark.xdist_group(group_of(item.path)))
         if "transactional_db" in item.fixturenames and not item.get_closest_marker("sqlite"):
             item.add_marker("database")
 
@@ -72,6 +83,7 @@ def home(transactional_db, settings, tmp_path, plugin_folder, monkeypatch):
     settings.HOME = tmp_path / "home"
     (settings.HOME / "uploads").mkdir(parents=True)
     mark_in_use()
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)  # only a power cut would tell
     monkeypatch.syspath_prepend(plugin_folder)
     sittings.clear()
     registry.installed.cache_clear()
@@ -89,7 +101,7 @@ def cast(project):
     people = {name: User.objects.create_user(name) for name in ("admin", "annotator", "reader", "outsider")}
     for role in ("admin", "annotator", "reader"):
         project.memberships.create(user=people[role], role=role)
-    create_project(name="Elsewhere", template="nail-histology", by=people["outsider"])
+    create_project(name="Elsewhere", template="nail-histology", by=people["outsider"], classes=["tinea"])
     return SimpleNamespace(**people)
 
 

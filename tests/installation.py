@@ -2,14 +2,15 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
-import tempfile
 import urllib.request
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
+
+from filelock import FileLock
 
 from benchmarks.rig.services import eventually, free_port
 
@@ -18,18 +19,15 @@ DATABASE = "coverslip.sqlite3"
 ROOT = Path(__file__).parents[1]
 
 
-@cache
-def empty_database():
-    """Migrating takes seconds, so most installations start from a copy of this file."""
-    with tempfile.TemporaryDirectory() as folder:
-        Installation(Path(folder), migrated=False).run("list-users")
-        return Path(folder, "home", DATABASE).read_bytes()
-
-
 def start_migrated(home):
+    """Migrating takes seconds, so most installations start from a copy of one empty database."""
+    first = Path(os.environ["FOLDER_OF_THE_TEST_RUN"])
+    with FileLock(first / "empty.lock"):
+        if not (empty := first / "home" / DATABASE).exists():
+            Installation(first, migrated=False).run("list-users")
     if not (home / DATABASE).exists():
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        (home / DATABASE).write_bytes(empty_database())
+        shutil.copy(empty, home)
 
 
 class Installation:

@@ -6,6 +6,7 @@ import shutil
 import tempfile
 
 os.environ["COVERSLIP_HOME"] = tempfile.mkdtemp(prefix="coverslip-tests-")
+os.environ.setdefault("FOLDER_OF_THE_TEST_RUN", os.environ["COVERSLIP_HOME"])  # parallel processes inherit it
 # The tests keep every core busy, so threads would only get in each other's way.
 for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM", "VIPS_CONCURRENCY"):
     os.environ.setdefault(name, "1")

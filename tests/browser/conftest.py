@@ -2,6 +2,7 @@ import uuid
 from functools import cache
 from pathlib import Path
 
+import psutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -23,14 +24,15 @@ def browser():
 
 @pytest.fixture(scope="package")
 def site(tmp_path_factory, plugin_folder):
-    """A real server with real workers."""
+    """A real server with real workers. Whatever they train, it never loads torch itself."""
     installation = Installation(
         tmp_path_factory.mktemp("installation"), plugins=plugin_folder, COVERSLIP_WATCH_SECONDS="3"
     )
     installation.run("create-user", "colleague", "--admin", stdin=PASSWORD)
     installation.add_admin("admin")
-    with installation.serving():
+    with installation.serving() as server:
         yield installation
+        assert not any("libtorch" in each.path for each in psutil.Process(server.pid).memory_maps())
 
 
 @pytest.fixture(scope="package")

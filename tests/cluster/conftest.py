@@ -8,19 +8,26 @@ from benchmarks.rig.site import site_in
 from tests.helpers import install_methods, require
 from tests.installation import start_migrated
 
-METHODS = "[coverslip.methods]\nslowness = tests.cluster.slowness:SLOWNESS\n"
+METHODS = """[coverslip.methods]
+darkness = tests.plugins:DARKNESS
+slowness = tests.cluster.slowness:SLOWNESS
+"""
 
 
 @pytest.fixture
-def new_site(tmp_path):
+def slow_plugin_folder(tmp_path):
+    return install_methods(tmp_path / "plugins", METHODS)
+
+
+@pytest.fixture
+def new_site(tmp_path, slow_plugin_folder):
     """An installation of separate processes, with a method that takes its time."""
-    plugins = install_methods(tmp_path / "plugins", METHODS)
     with ExitStack() as sites:
 
         def make(*, cluster, **options):
             if cluster:
                 require(postgres_program("initdb") and shutil.which("redis-server"), "PostgreSQL or Redis is missing")
-            options = {"PYTHONPATH": str(plugins), "COVERSLIP_JOB_STALE_SECONDS": "7"} | options
+            options = {"PYTHONPATH": str(slow_plugin_folder), "COVERSLIP_JOB_STALE_SECONDS": "7"} | options
             site = sites.enter_context(site_in(tmp_path, cluster=cluster, **options))
             if not cluster:
                 start_migrated(site.home)

@@ -15,9 +15,9 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
-def lab(tmp_path, plugin_folder):
+def lab(tmp_path, slow_plugin_folder):
     """Run from a folder that has folders named like our packages, as users' folders do."""
-    installation = Installation(tmp_path, plugins=plugin_folder)
+    installation = Installation(tmp_path, plugins=slow_plugin_folder)
     for name in "ab":
         pixels = picture(300, 200, [(50, 50, 120, 80)])
         save_png(tmp_path / "training" / f"{name}.png", pixels)
@@ -59,16 +59,16 @@ def test_the_commands_do_the_loop_without_a_server(lab):
         assert (refused.returncode, len(refused.stderr.splitlines()), message in refused.stderr) == (1, 1, True)
 
 
-def test_a_round_survives_its_workers_death_and_the_web_process_never_loads_torch(lab):
+def test_a_round_survives_its_workers_death(lab):
     lab.environment["COVERSLIP_JOB_STALE_SECONDS"] = "7"
     lab.add_admin()
     with lab.serving() as server:
-        started = lab.api("projects/1/rounds/", {"preset": "quick", "minutes": 0.15})
-        eventually(lambda: "Validation Dice" in lab.api(f"rounds/{started['id']}/")["curves"], 120)
+        started = lab.api("projects/1/rounds/", {"method": "slowness"})
+        eventually((lab.folder / "home/models/1/1/segmenter/begun.json").exists, 60)
         next(worker for worker in workers_of(server) if "train" in worker.cmdline()).kill()
         eventually(lambda: all(slide["call"] for slide in lab.api("projects/1/slides/")), 180)
         assert lab.api(f"rounds/{started['id']}/")["job"]["state"] == "done"
-        assert not any("libtorch" in each.path for each in psutil.Process(server.pid).memory_maps())
+        assert "A process has ended; starting another" in lab.log.read_text()
         workers = workers_of(server)
         assert sorted(worker.nice() - psutil.Process().nice() for worker in workers) == [0, 10]
     assert (server.returncode, psutil.wait_procs(workers, 1)[1]) == (0, [])

@@ -10,7 +10,7 @@ pytestmark = pytest.mark.slow
 @pytest.mark.parametrize("cluster", [True, False], ids=["postgres", "sqlite"])
 def test_nothing_acknowledged_is_lost_when_each_server_is_killed(new_site, cluster):
     site = new_site(cluster=cluster)
-    found = kill_in_turn(site, 4 if cluster else 2, {"method": "slowness"}, gap=0.3, pause=0.7)
+    found = kill_in_turn(site, 4 if cluster else 2, {"method": "slowness"}, gap=0.3, pause=1.5)
     assert (found["lost"], found["extra"], found["refused"], found["repeated_findings"]) == (0, 0, [], 0)
     assert min(found["edits"], found["votes"], found["sent_again"], found["jobs"]["done"]) > 0
     assert found["kills_during_a_job"].total() > 0

@@ -1,6 +1,7 @@
 """Every route as every role. A new route fails here until it has a row."""
 
 import re
+from http.cookies import SimpleCookie
 
 import pytest
 from django.core.management import call_command
@@ -80,10 +81,12 @@ def test_every_route_has_a_row():
 
 @pytest.mark.parametrize("role", sorted(ANYONE))
 def test_each_role_reaches_exactly_its_routes(role, address, cast, signed_in):
+    client = Client() if role == "anonymous" else signed_in(getattr(cast, role))
+    cookies = {name: cookie.value for name, cookie in client.cookies.items()}
     for route, allowed in ROUTES.items():
         for method in METHODS:
+            client.cookies = SimpleCookie(cookies)  # as the rollback undoes signing out
             with transaction.atomic():
-                client = Client() if role == "anonymous" else signed_in(getattr(cast, role))
                 answer = client.generic(method, address(route), "{}", "application/json")
                 transaction.set_rollback(True)
             status, what = answer.status_code, f"{method} /{route} as {role}: {answer.status_code}"

@@ -14,15 +14,15 @@ from django.urls import get_resolver
 from annotations.blind.assigning import assign_slides, close_assignment, draft_assignment, open_assignment
 from annotations.exporting import start_annotation_export
 from annotations.labels import label_slide
-from annotations.models import Label, Layer, Shape
+from annotations.models import Assignment, Label, Layer, Shape
 from coverslip.accounts.models import User
 from coverslip.imaging.sources import Source
-from coverslip.projects.models import Scoped, ShapeClass
+from coverslip.projects.models import Project, Scoped, ShapeClass
 from coverslip.slides.importing import import_slide
 from coverslip.slides.manifest import Row
-from coverslip.slides.models import Embargo
+from coverslip.slides.models import Embargo, Slide
 from studies.cases import add_cases
-from studies.models import Reading, Vote
+from studies.models import Reading, Study, Vote
 from studies.stages import close_study, open_study
 from tests.helpers import annotated_slide, draw, picture, train, work
 from tests.site.routes.roles import METHODS
@@ -84,14 +84,17 @@ def planted(project, cast, tmp_path):
 
 
 def addresses():
-    """Every route, with the id of every row in each place that takes one."""
+    """Every route, with each id of the model that it names or, if it names none, of any model."""
     models = [model for model in apps.get_models() if issubclass(model, Scoped) and model is not ShapeClass]
-    ids = {pk for model in [*models, Reading] for pk in model.objects.values_list("pk", flat=True)}
+    ids_of = {model: set(model.objects.values_list("pk", flat=True)) for model in [*models, Project, Reading]}
+    ids = set().union(*ids_of.values())
     numbers = sorted(each for each in ids if isinstance(each, int))
-    values = {"<int:pk>": numbers, "<int:place>": range(3), "<slug:figure>": ["roc"]}
+    words = {"projects": Project, "slides": Slide, "studies": Study, "assignments": Assignment, "layers": Layer}
     for route in routes_of(get_resolver().url_patterns):
         if route in ("sign-out/", "api/schema/"):  # one would end the walk, and the other is made of the code alone
             continue
+        named = words.get(route.removeprefix("api/").partition("/")[0]) if route.count("<int:pk>") == 1 else None
+        values = {"<int:pk>": ids_of.get(named, numbers), "<int:place>": range(3), "<slug:figure>": ["roc"]}
         parts = [
             values.get(part) or (ids - set(numbers) if part == "<uuid:pk>" else [uuid.uuid4() if "uuid" in part else 0])
             if part.startswith("<")

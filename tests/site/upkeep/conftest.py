@@ -1,5 +1,3 @@
-import os
-
 import pytest
 
 from coverslip_site.upkeep import backup, inspecting
@@ -8,7 +6,6 @@ from tests.site.archive.conftest import busy, small, telling_ids  # noqa: F401
 
 @pytest.fixture(autouse=True)
 def no_waiting(monkeypatch):
-    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
     for module in (backup, inspecting):
         monkeypatch.setattr(module, "SETTLING_SECONDS", 0)
 
