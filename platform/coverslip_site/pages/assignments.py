@@ -46,7 +46,7 @@ def assignments(request: HttpRequest, pk: int) -> HttpResponse:
 @require_safe
 def one_assignment(request: HttpRequest, pk: int) -> HttpResponse:
     user = user_of(request)
-    assignment = get_object_or_404(assignments_of(user), pk=pk)
+    assignment = get_object_or_404(assignments_of(user).select_related("job"), pk=pk)
     total = assignment.slides.count()
     context: dict[str, Any] = {"assignment": assignment, "total": total, "progress": progress_of(assignment)}
     if assignment.stage == Stage.DRAFT:

@@ -60,6 +60,7 @@ def projects(request: HttpRequest) -> HttpResponse:
 @require_safe
 def slides(request: HttpRequest, pk: int) -> HttpResponse:
     project = fetch(user_of(request), Project, pk)
+    busy = project.jobs.filter(state__in=ACTIVE).exists()
     page = page_of(request, slide_ids(project, user_of(request), request.GET))
     page.object_list = describe_slides(project, user_of(request), list(page))
     note_exposure(user_of(request), (slide.pk for slide in page if slide.call))
@@ -86,7 +87,7 @@ def slides(request: HttpRequest, pk: int) -> HttpResponse:
         promoted=promoted,
         failed=failed_slides(promoted) if promoted else (),
         activity=activity_of(project, user_of(request)),
-        busy=project.jobs.filter(state__in=ACTIVE).exists(),
+        busy=busy,
         no_worker=stalled(project.jobs.all()),
     )
 
@@ -128,8 +129,8 @@ def jobs(request: HttpRequest, pk: int) -> HttpResponse:
     project = fetch(user_of(request), Project, pk, admin=True)
     shown = visible(user_of(request), Job, admin=True).filter(project=project, parent=None)
     blind = Embargo.objects.filter(user=user_of(request), slide__project=project).exists()
-    _count_children(page := page_of(request, shown))
     busy, no_worker = project.jobs.filter(state__in=ACTIVE).exists(), stalled(project.jobs.all())
+    _count_children(page := page_of(request, shown))
     return project_page(request, project, "jobs", page=page, blind=blind, busy=busy, no_worker=no_worker)
 
 

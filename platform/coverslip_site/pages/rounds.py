@@ -37,15 +37,15 @@ def _rounds_of(project: Project) -> QuerySet[Round]:
 @require_safe
 def rounds(request: HttpRequest, pk: int) -> HttpResponse:
     project = fetch(user_of(request), Project, pk)
+    busy = project.rounds.filter(job__state__in=ACTIVE).exists()
     running, page = training_round(project), page_of(request, _rounds_of(project))
     without_cases(page, project, user_of(request))
-    context: dict[str, Any] = {"page": page, "running": running, "effort": effort_chart(project)}
+    context: dict[str, Any] = {"page": page, "running": running, "busy": busy, "effort": effort_chart(project)}
     if judged := judged_versions(project).defer("card").first():
         versions_without_cases([judged], project, user_of(request))
         context |= {"judged": judged, "since_the_start": since_the_start(judged)}
         context["corrections"] = corrections_since_last_round(project)
     context["imported"] = project.versions.filter(round=None).defer("evaluation", "gate_scores")
-    context["busy"] = project.rounds.filter(job__state__in=ACTIVE).exists()
     context["tried"] = project.cross_validations.defer("snapshot", "guesses").select_related("job")[:ROUNDS_BESIDE]
     context["usual_folds"] = get_method(project.method).parts[0].folds
     if not running and is_admin(user_of(request), project):
@@ -97,7 +97,8 @@ def one_round(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_safe
 def cross_validation(request: HttpRequest, pk: int) -> HttpResponse:
-    tried = get_object_or_404(visible(user_of(request), CrossValidation).defer("snapshot", "guesses"), pk=pk)
+    rows = visible(user_of(request), CrossValidation).select_related("job")
+    tried = get_object_or_404(rows.defer("snapshot", "guesses"), pk=pk)
     hide_cases(tried, user_of(request))
     return project_page(
         request, tried.project, "cross_validation", "rounds", tried=tried, no_worker=lacks_worker(tried.job)
