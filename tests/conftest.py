@@ -87,7 +87,8 @@ def home(transactional_db, settings, tmp_path, plugin_folder, monkeypatch):
     monkeypatch.syspath_prepend(plugin_folder)
     sittings.clear()
     registry.installed.cache_clear()
-    return settings.HOME
+    yield (folder := settings.HOME)
+    shutil.rmtree(folder, ignore_errors=True)  # before it has been written to the disk
 
 
 @pytest.fixture

@@ -112,6 +112,8 @@ class Walk:
                 for (about, address), query in itertools.product(addresses(route, names), ["", *queries]):
                     answer = self._visit((who, route, about, query), "GET", f"{address}?{query}")
                     statuses.add(answer.status_code)
+                    if answer.status_code == 403:  # the route is not for her role
+                        break
                     if last := _last_page(answer):
                         self._visit((who, route, about, query, LAST_PAGE), "GET", f"{address}?{query}&page={last}")
         if min(statuses) >= 400 and statuses != {405} and route not in FOR_MACHINES:

@@ -18,6 +18,7 @@ def set_up_django() -> None:
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     gc.set_threshold(YOUNG_OBJECTS)
     django.setup()
+    gc.freeze()
     logging.captureWarnings(True)
 
 
