@@ -22,6 +22,7 @@ from training.starting import corrections_since_last_round, training_round
 def gallery(request: HttpRequest, pk: int) -> HttpResponse:
     user = user_of(request)
     project = fetch(user, Project, pk)
+    running = training_round(project)  # first, or a version that arrives meanwhile would never be waited for
     shelf, newest = shelf_of(project, user), project.versions.only("project", "number", "card").first()
     choices = [asdict(each) for each in shelf.choices()]
     predicting = project.jobs.filter(kind=PREDICT_JOB, state__in=ACTIVE, arguments__version=newest and newest.pk)
@@ -38,7 +39,7 @@ def gallery(request: HttpRequest, pk: int) -> HttpResponse:
         shows=Show.choices,
         orders=Order.choices,
         newest=newest,
-        running=training_round(project),
+        running=running,
         last=project.rounds.defer("snapshot", "curves").select_related("job").first(),
         predicting=predicting.count(),
         corrections=corrections_since_last_round(project),
