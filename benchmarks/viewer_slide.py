@@ -43,7 +43,8 @@ def add_prediction(block: dict[str, int]) -> None:
 
     slide = Slide.objects.get()
     target = slide.project.classes.filter(is_target=True)[0]
-    card = {"classes": [{"id": target.pk, "name": target.name, "is_target": True}], "call_rule": {"calibrated": False}}
+    classes = [{"id": target.pk, "name": target.name, "is_target": True}]
+    card = {"classes": classes, "maps": [target.name], "call_rule": {"calibrated": False}}
     version = ModelVersion.objects.create(project=slide.project, number=1, card=card, evaluation={})
     grid = Window.covering(slide.width, slide.height, MAP_SCALE)
     prediction = Prediction.objects.create(

@@ -1,22 +1,21 @@
-"""A real installation in a folder of its own, driven from outside as its users would."""
+"""A real installation under `coverslip serve`, driven from outside as its users would."""
 
 import json
 import os
 import shutil
 import signal
 import subprocess
-import sys
 import urllib.request
 from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock
 
-from benchmarks.rig.services import eventually, free_port
+from benchmarks.rig.services import eventually
+from benchmarks.rig.site import Site
 
 PASSWORD = "slide-box-lens-42"
 DATABASE = "coverslip.sqlite3"
-ROOT = Path(__file__).parents[1]
 
 
 def start_migrated(home):
@@ -30,33 +29,15 @@ def start_migrated(home):
         shutil.copy(empty, home)
 
 
-class Installation:
+class Installation(Site):
     def __init__(self, folder, *, plugins=None, executable=None, migrated=True, **environment):
+        super().__init__(folder, PYTHONPATH=str(plugins or ""), **environment)
+        self.log, self.token = folder / "server.log", None
         if migrated:
-            start_migrated(folder / "home")
-        self.folder = folder
-        self.executable = str(executable or Path(sys.executable).with_name("coverslip"))
-        ours = ("DJANGO_SETTINGS_MODULE", "DATABASE_URL", "PYTHONPATH")
-        self.environment = {name: value for name, value in os.environ.items() if name not in ours}
-        self.environment |= {"COVERSLIP_HOME": str(folder / "home"), **environment}
-        if not executable:
-            folders = filter(None, [plugins, ROOT, ROOT / "platform"])
-            self.environment["PYTHONPATH"] = os.pathsep.join(map(str, folders))
-        self.port = free_port()
-        self.url = f"http://127.0.0.1:{self.port}"
-        self.log = folder / "server.log"
-        self.token = None
-
-    def call(self, *arguments, stdin=""):
-        command = [self.executable, *map(str, arguments)]
-        return subprocess.run(
-            command, input=stdin, capture_output=True, text=True, env=self.environment, cwd=self.folder
-        )
-
-    def run(self, *arguments, stdin=""):
-        done = self.call(*arguments, "--json", stdin=stdin)
-        assert done.returncode == 0, done.stderr
-        return json.loads(done.stdout)
+            start_migrated(self.home)
+        if executable:
+            self.executable = str(executable)
+            del self.environment["PYTHONPATH"]
 
     def add_admin(self, name="admin"):
         self.run("create-user", name, "--admin", stdin=PASSWORD)
@@ -71,20 +52,13 @@ class Installation:
             document = json.loads(answer.read() or "{}")
         return document.get("results", document)
 
-    def has_workers(self):
-        try:
-            with urllib.request.urlopen(f"{self.url}/healthz", timeout=1) as answer:
-                return json.load(answer)["workers"]
-        except OSError:
-            return False
-
     @contextmanager
     def serving(self, command="serve", seconds=60):
         with self.log.open("w") as log:
             arguments = [self.executable, command, "--port", str(self.port)]
             process = subprocess.Popen(arguments, stdout=log, stderr=log, env=self.environment, cwd=self.folder)
         try:
-            eventually(lambda: process.poll() is not None or self.has_workers(), seconds)
+            eventually(lambda: process.poll() is not None or self.health().get("workers"), seconds)
             assert process.poll() is None, self.log.read_text()
             yield process
         finally:

@@ -1,4 +1,4 @@
-"""An installation whose web server and workers are separate commands."""
+"""An installation in a folder of its own, driven by commands."""
 
 import json
 import os
@@ -34,9 +34,17 @@ class Process:
         self.process.wait()
 
 
+def _answer(done: subprocess.CompletedProcess[str]) -> Any:
+    assert done.returncode == 0, done.stderr[-3000:] + done.stdout[-3000:]
+    return json.loads(done.stdout)
+
+
 class Site:
+    executable = COVERSLIP
+
     def __init__(self, folder: Path, home: Path | None = None, **environment: str) -> None:
-        self.folder, self.home, self.port = folder, home or folder / "home", free_port()
+        self.folder, self.home, self.port = folder.absolute(), (home or folder / "home").absolute(), free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
         self.environment = environment_for(self.home) | environment
         self.environment.pop("DJANGO_SETTINGS_MODULE", None)
         paths = [environment.get("PYTHONPATH"), str(ROOT), str(ROOT / "platform")]
@@ -44,21 +52,22 @@ class Site:
         self.services: dict[str, Postgres | Redis] = {}
         self.processes: list[Process] = []
 
-    def run(self, *arguments: object) -> Any:
-        return self._answer([COVERSLIP, *arguments, "--json"])
+    def call(self, *arguments: object, stdin: str = "", program: str = "") -> subprocess.CompletedProcess[str]:
+        command = [program or self.executable, *map(str, arguments)]
+        return subprocess.run(
+            command, input=stdin, capture_output=True, text=True, env=self.environment, cwd=self.folder
+        )
+
+    def run(self, *arguments: object, stdin: str = "") -> Any:
+        return _answer(self.call(*arguments, "--json", stdin=stdin))
 
     def seed(self, **options: object) -> Any:
         """See `seeding.seed`."""
-        return self._answer([sys.executable, "-m", "benchmarks.rig.seeding", json.dumps(options)])
-
-    def _answer(self, command: Sequence[object]) -> Any:
-        done = subprocess.run(list(map(str, command)), env=self.environment, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr[-3000:] + done.stdout[-3000:]
-        return json.loads(done.stdout)
+        return _answer(self.call("-m", "benchmarks.rig.seeding", json.dumps(options), program=sys.executable))
 
     def start(self, *arguments: object, before: Sequence[object] = ()) -> Process:
         log = self.folder / f"{arguments[0]}-{len(self.processes)}.log"
-        self.processes.append(Process([*before, COVERSLIP, *arguments], self.environment, log))
+        self.processes.append(Process([*before, self.executable, *arguments], self.environment, log))
         return self.processes[-1]
 
     def start_web(self) -> Process:
@@ -66,7 +75,7 @@ class Site:
 
     def health(self) -> dict[str, Any]:
         """Empty unless the server answers."""
-        with suppress(OSError), urllib.request.urlopen(f"http://127.0.0.1:{self.port}/healthz", timeout=5) as answer:
+        with suppress(OSError), urllib.request.urlopen(f"{self.url}/healthz", timeout=5) as answer:
             return json.load(answer)
         return {}
 

@@ -8,7 +8,7 @@ from django.conf import settings
 
 from annotations.blind.assigning import draft_assignment
 from coverslip.accounts.models import User
-from tests.installation import ROOT
+from tests.helpers import ROOT
 from tests.site.test_routes import ROUTES, address  # noqa: F401
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
