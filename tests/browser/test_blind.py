@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.driving import Viewer
-from tests.helpers import picture
+from tests.helpers import PINK, picture
 from tests.installation import eventually
 
 pytestmark = pytest.mark.browser
@@ -39,8 +39,7 @@ def test_two_people_outline_a_view_blind_and_their_consensus_is_adopted(site, pa
         viewer.open(900, 600)
         assert "/layers/" in viewer.page.url
         expect(viewer.page.get_by_role("button", name="Move", exact=True)).to_have_attribute("aria-pressed", "true")
-        pixels, _ = viewer.look(250)
-        assert np.ptp(pixels, axis=(0, 1)).max() < 10, "somebody's shape shows"
+        eventually(lambda viewer=viewer: np.abs(viewer.look(250)[0] - PINK).max() < 10)  # nobody's shape shows
         viewer.outline(*box)
         if viewer is mine:
             viewer.open(1201, 801, 1 / 16).outline(1200, 800, 1202, 802)

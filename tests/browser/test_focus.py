@@ -80,8 +80,7 @@ def test_the_plane_before_stays_on_the_screen_until_the_next_has_come(site, page
     viewer.press(".")
     expect_plane(page, 3)
     viewer.press(".")
-    page.wait_for_timeout(300)
-    assert held
+    eventually(lambda: page.wait_for_timeout(300) or held)
     assert grey_on(page) == pytest.approx(GREYS[2], abs=2)
     page.unroute("**/?plane=3")
     expect_plane(page, 4)

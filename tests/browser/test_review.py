@@ -103,7 +103,7 @@ def test_the_worklist_is_worked_by_keyboard(site, page, project_id, upload, retr
         page.keyboard.press(key)
         expect(page.locator(".work.settled")).to_have_count(done)
     assert [site.api(f"slides/{slide}/")["label"] for slide in slides] == ["positive", "negative"]
-    assert page.locator(".strip img").first.evaluate("picture => picture.naturalWidth") == 224
+    expect(page.locator(".strip img").first).to_have_js_property("naturalWidth", 224)
 
 
 def test_one_key_flips_between_the_overlays_of_two_versions(site, page, viewer, retrain):

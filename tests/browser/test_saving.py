@@ -21,9 +21,10 @@ def test_edits_survive_a_dropped_network(viewer, site):
 
 
 def test_an_edit_whose_answer_was_lost_is_stored_once(viewer):
-    viewer.page.route("**/shapes/*/", lambda route: (route.fetch(), route.abort()), times=1)
+    viewer.page.route("**/shapes/*/", lambda route: (route.fetch(), route.abort()))
     viewer.outline(*BOX)
     viewer.expect_state("Offline")
+    viewer.page.unroute_all(behavior="wait")
     assert [shape["version"] for shape in viewer.saved_shapes()] == [1]
 
 

@@ -145,8 +145,7 @@ def test_three_readers_take_a_study_from_its_draft_to_its_report(page, new_page,
     # One loses her connection: the next case is there already, and her votes outlast the tab.
     second = Reader(new_page, links[1]).start()
     second.wait_for("Case 1 of 4")
-    second.page.wait_for_selector(".pane:not(.front) .slide-pixels canvas", state="attached")
-    second.page.wait_for_load_state("networkidle")
+    second.page.wait_for_selector(".pane:not(.front)[aria-busy=false]", state="attached")
     address, browser = second.page.url, second.page.context
     browser.set_offline(True)
     second.answer(1, 2)

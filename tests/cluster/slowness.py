@@ -13,6 +13,8 @@ class SlowSegmenter(DarknessSegmenter):
         write_json(folder / "begun.json", os.getpid())
         for _ in range(20):
             time.sleep(0.1)
+        while os.path.exists(os.environ.get("TRAIN_WHILE_THERE_IS", "")):  # noqa: PTH110
+            time.sleep(0.1)
         write_json(folder / "weights.json", os.getpid())
 
 

@@ -16,13 +16,21 @@ from tests.helpers import require
 pytestmark = pytest.mark.slow
 
 
+@pytest.fixture
+def hold(tmp_path, monkeypatch):
+    """Training goes on until this file is removed, however slow the test is."""
+    (path := tmp_path / "hold").touch()
+    monkeypatch.setenv("TRAIN_WHILE_THERE_IS", str(path))
+    return path
+
+
 def start_round(admin):
     status, started = admin.insist("POST", "projects/1/rounds/", {"method": "slowness"})
     assert status == 202, started
     return started["job"]["id"]
 
 
-def test_a_stalled_worker_that_wakes_after_its_replacement_changes_nothing(new_site):
+def test_a_stalled_worker_that_wakes_after_its_replacement_changes_nothing(hold, new_site):
     site = new_site(cluster=True, COVERSLIP_LOG_LEVEL="info")
     admin = Browser(site.port, site.seed(people=0, slides=0, cases=0)["admin"])
     site.start_web()
@@ -31,6 +39,7 @@ def test_a_stalled_worker_that_wakes_after_its_replacement_changes_nothing(new_s
     eventually((part / "begun.json").exists, 60)
     stalled = psutil.Process(json.loads((part / "begun.json").read_text()))
     stalled.suspend()
+    hold.unlink()
     site.wait_for_jobs(90)
     files = {path: path.read_bytes() for path in part.parent.rglob("*") if path.is_file()}
     rows = site.rows("SELECT * FROM jobs_job ORDER BY id")
@@ -65,7 +74,7 @@ def make_room(disk):
             path.unlink()
 
 
-def test_a_full_disk_loses_nothing_and_is_named_as_the_cause(small_disk, new_site):
+def test_a_full_disk_loses_nothing_and_is_named_as_the_cause(hold, small_disk, new_site):
     site = new_site(cluster=False, home=small_disk / "home", COVERSLIP_MIN_FREE_BYTES="0")
     seeded = site.seed(people=3, slides=1)
     admin = Browser(site.port, seeded["admin"])
@@ -78,6 +87,7 @@ def test_a_full_disk_loses_nothing_and_is_named_as_the_cause(small_disk, new_sit
 
         def has_stopped_the_round():
             fill(small_disk)  # again, since a journal that ends frees a little
+            hold.unlink(missing_ok=True)
             return '"job": ' in site.logs()
 
         eventually(has_stopped_the_round)

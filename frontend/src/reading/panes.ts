@@ -81,6 +81,7 @@ async function viewerPane(root: HTMLElement, shown: ShownCase, layout: Layout, u
     remove();
     throw new Error("No part of the slide has loaded"); // an empty viewer must not be taken for a negative slide
   }
+  root.ariaBusy = "false";
   return {
     shown,
     root,
