@@ -42,7 +42,7 @@ class NewRoundSerializer(serializers.Serializer):
     method = serializers.CharField(required=False)
     seed = serializers.IntegerField(required=False, min_value=0, max_value=2**31 - 1)
     minutes = FiniteFloat(
-        required=False, min_value=0.01, max_value=10**6, help_text="Fit the schedule into this much time."
+        required=False, min_value=0.01, max_value=10**6, help_text="Fit a network's training into this time."
     )
     options = serializers.DictField(
         child=serializers.CharField(allow_blank=True, max_length=1000), required=False, help_text="The method's own."

@@ -30,7 +30,7 @@ TRAINING_OPTIONS = [
     click.option("--preset", type=click.Choice(PRESETS), default="standard", show_default=True),
     click.option("--method", default="", help="In place of the project's."),
     click.option("--seed", type=click.IntRange(0, 2**31 - 1), default=0, show_default=True),
-    click.option("--minutes", type=click.FloatRange(0.01, 10**6), help="Fit the schedule into this much time."),
+    click.option("--minutes", type=click.FloatRange(0.01, 10**6), help="Fit a network's training into this time."),
     click.option(
         "--option",
         "options",
