@@ -8,13 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import shapely
-from django.db.models import TextField
-from django.db.models.functions import Cast
 
 from annotations.exchange.files import keys_of_image
 from annotations.formats import coco, masks, writing
 from annotations.formats.items import IGNORE, REJECTED, REVIEWED, Item, Report, Sheet
-from annotations.models import Kind, Revision
+from annotations.models import GEOMETRY_TEXT, Kind, Revision
 from coverslip.accounts.models import User
 from coverslip.audit.events import record
 from coverslip.files import OutputNames, sha256_of
@@ -102,7 +100,7 @@ def _write(slide: Slide, path: Path, file_format: str, values: dict[str, int], n
 def items_of(slide: Slide, report: Report) -> list[Item]:
     """Its shared shapes, in level-0 pixels. One whose class is tied is `ignore`, with a remark that says so."""
     classes = {pk: (name, colour) for pk, name, colour in slide.project.classes.values_list("pk", "name", "colour")}
-    live = Revision.objects.live().filter(slide=slide).annotate(text=Cast("geometry", TextField()))
+    live = Revision.objects.live().filter(slide=slide).annotate(text=GEOMETRY_TEXT)
     rows = list(live.order_by("sequence").values_list("text", "shape", "kind", "shape_class", "plane", "tied"))
     items = []
     for geometry, (_, pk, kind, class_id, plane, tied) in zip(

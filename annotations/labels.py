@@ -27,11 +27,12 @@ def consensus(answers: Iterable[str]) -> str:
 
 
 def case_label(slide_labels: Iterable[str]) -> str:
-    """Positive if any slide is; otherwise what all its slides say."""
+    """Positive if any slide is, or the one thing that was found on any; otherwise what all its slides say."""
     labels = set(slide_labels)
     if "positive" in labels:
         return "positive"
-    return labels.pop() if len(labels) == 1 else ""
+    said = labels - {"", "negative", DISPUTED} or labels
+    return said.pop() if len(said) == 1 else ""
 
 
 def current_labels(slide: Slide) -> QuerySet[Label]:
@@ -106,6 +107,9 @@ def _is_old(request_id: UUID | None, own: QuerySet[Label]) -> bool:
     if request_id is None:
         return False
     before = own.filter(current=True).values_list("request_id", flat=True).first()
-    # Version 7 ids sort by time: this answer has waited in a closed tab while she gave a newer one.
-    overtaken = before is not None and before.version == request_id.version == 7 and request_id < before
-    return overtaken or Label.objects.filter(request_id=request_id).exists()
+    return is_overtaken(request_id, before) or Label.objects.filter(request_id=request_id).exists()
+
+
+def is_overtaken(request_id: UUID | None, stored: UUID | None) -> bool:
+    """Version 7 ids sort by time: this answer has waited in a closed tab while she gave the stored one."""
+    return bool(request_id and stored and stored.version == request_id.version == 7 and request_id < stored)

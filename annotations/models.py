@@ -2,7 +2,7 @@ from typing import Any
 
 from django.conf import settings
 from django.db import models
-from django.db.models.functions import Coalesce
+from django.db.models.functions import Cast, Coalesce
 
 from coverslip.jobs.models import Job
 from coverslip.projects.models import Project, Scoped, ShapeClass
@@ -82,6 +82,7 @@ class Shape(Scoped):
 
 
 # For queries of revisions. One admin may import several people's files, so each file counts as a person, below zero.
+GEOMETRY_TEXT = Cast("geometry", models.TextField())  # for `from_stored`, which is much faster than decoding JSON
 DRAWN_BY = Coalesce(-models.F("shape__source"), "shape__author", output_field=models.BigIntegerField())
 LAST_CHANGED_BY = models.Case(
     models.When(version=1, shape__source__isnull=False, then=DRAWN_BY),

@@ -15,6 +15,7 @@ from coverslip.accounts.models import User
 from coverslip.projects.access import visible
 from coverslip.slides.exposure import note_exposure
 from coverslip.slides.models import DISPUTED, HIDES_PREDICTIONS, Slide
+from coverslip.slides.searching import slides_matching
 from studies.evidence import NOTHING, Standing, finished_predictions, meanings_of, truths
 from studies.models import Study, Unit
 from training.models import Finding
@@ -68,11 +69,7 @@ class Candidates:
         self._study, self._standing, self._unseen = study, Standing(study), unseen
         self._name, self._prefix = name.replace("\0", "\ufffd"), f"{study.unit.removesuffix('s')}-"
         self._taken = set(study.items.values_list("source", flat=True))
-        slides = slides_for(study, user)
-        if text := q.replace("\0", "").strip():
-            slides = slides.filter(
-                Q(name__icontains=text) | Q(case__name__icontains=text) | Q(case__lab__icontains=text)
-            )
+        slides = slides_for(study, user).filter(slides_matching(q))
         self._slides = slides.filter(case__split=split) if split else slides
 
     def __len__(self) -> int:

@@ -11,6 +11,7 @@ from django.db.models import QuerySet
 from django.http import Http404
 from django.utils import timezone
 
+from annotations.labels import is_overtaken
 from coverslip.accounts.models import User
 from coverslip.audit.events import note, record
 from coverslip.errors import CoverslipError
@@ -73,9 +74,7 @@ def cast_vote(*, reading: Reading, place: int, answer: str, seconds: float, requ
     if answer not in (choices := reading.reader.study.choices):
         raise CoverslipError(f"'{answer}' is not one of: {', '.join(choices)}.")
     current = reading.votes.filter(item=reading.order[place], current=True)
-    before = current.values_list("request_id", flat=True).first()
-    # Version 7 ids sort by time: this vote has waited in a closed tab while she gave a newer one.
-    late = bool(before and request_id and before.version == request_id.version == 7 and request_id < before)
+    late = is_overtaken(request_id, current.values_list("request_id", flat=True).first())
     if not late:
         current.update(current=False)
     reading.votes.create(

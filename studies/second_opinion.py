@@ -3,6 +3,7 @@
 The objects have mostly taught the model, so its answers come from folds that never saw their patient.
 """
 
+from contextlib import suppress
 from typing import Any
 
 from django.db import transaction
@@ -40,15 +41,16 @@ def ask_second_expert(*, project: Project, by: User, count: int, username: str =
         )
     classifiers = [part.name for part in get_method(project.method).parts if part.classifies]
     patients = len({each.slide.case_id for each in labelled if each.slide.case.split != Split.TEST})
-    try:
-        study.cross_validation = start_cross_validation(
-            project=project, by=by, only=classifiers, folds=min(FOLDS, max(2, patients)),
-            kind=second_opinion_job, arguments={"study": study.pk, "count": count},
-        )  # fmt: skip
-    except CoverslipError:  # with one patient, say, the two experts can still be compared
-        _sample_and_open(study, by, count)
-    else:
+    if classifiers:
+        with suppress(CoverslipError):
+            study.cross_validation = start_cross_validation(
+                project=project, by=by, only=classifiers, folds=min(FOLDS, max(2, patients)),
+                kind=second_opinion_job, arguments={"study": study.pk, "count": count},
+            )  # fmt: skip
+    if study.cross_validation:
         study.save(update_fields=["cross_validation"])
+    else:  # with one patient, say, the two experts can still be compared
+        _sample_and_open(study, by, count)
     return study
 
 

@@ -39,7 +39,7 @@ class StudySerializer(serializers.ModelSerializer):
     class Meta:
         model = Study
         exclude = ["created_at"]
-        read_only_fields = ["project", "stage", "samples", "opened_at", "closed_at"]
+        read_only_fields = ["project", "stage", "samples", "opened_at", "closed_at", "erased_cases"]
 
 
 class NewStudySerializer(serializers.Serializer):

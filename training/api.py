@@ -53,6 +53,7 @@ class Rounds(Endpoint):
         started = request_round(
             project=self.fetch(Project, pk, admin=True), by=self.user, **self.body(NewRoundSerializer)
         )
+        without_cases([started], started.project, self.user)
         return Response(RoundSerializer(started).data, 202)
 
 

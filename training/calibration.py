@@ -11,9 +11,10 @@ from training.methods.calls import GUESSED, CallRule, calibrate, screens
 from training.methods.data import NEGATIVE, Dataset
 from training.methods.interface import Reporter
 from training.methods.scanning import Summary
+from training.methods.stored import CARD_FILE, parts_of
 from training.models import ModelVersion
 from training.planning import data_for
-from training.versions import model_of, parts_of, scan_of
+from training.versions import model_of, scan_of
 
 
 def uncalibrated_rule(version: ModelVersion, data: Dataset) -> CallRule:
@@ -47,8 +48,8 @@ def adopt_call_rule(version: ModelVersion, rule: CallRule, *, final: bool = Fals
     """Put the rule on the card, and call again the slides that were predicted before it was known."""
     version.card["call_rule"], version.has_call_rule = asdict(rule), final
     version.save(update_fields=["card", "has_call_rule"])
-    write_json(version.folder / "card.json", version.card)
-    record_checksums(version.folder, "card.json")
+    write_json(version.folder / CARD_FILE, version.card)
+    record_checksums(version.folder, CARD_FILE)
     strongest = Max(
         "findings__score", filter=Q(findings__faint=False, findings__shape_class__in=version.target_ids), default=0.0
     )

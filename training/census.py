@@ -13,12 +13,11 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import Case, F, Q, QuerySet, TextField, When
-from django.db.models.functions import Cast
+from django.db.models import Case, F, Q, QuerySet, When
 from shapely.geometry.base import BaseGeometry
 
 from annotations.geometry import from_stored
-from annotations.models import DRAWN_BY, LAST_CHANGED_BY, OBJECT_KINDS, Revision
+from annotations.models import DRAWN_BY, GEOMETRY_TEXT, LAST_CHANGED_BY, OBJECT_KINDS, Revision
 from coverslip.projects.access import UNSEEN
 from coverslip.projects.models import Project, ShapeClass
 from coverslip.slides.models import Slide
@@ -28,9 +27,9 @@ from training.methods.sameness import once_each
 from training.models import Census, Exhibit, Finding, Prediction, Sighting
 from training.predictions import present
 
-TEXT = Cast("geometry", TextField())
 FORMAT = 1  # raise it when a census comes to hold anything else, and all are taken again
 TURN_SECONDS = 1
+UNCHANGED = Q(census__edits=F("edits"), census__predicted=F("predicted"))
 Targets = dict[int, bool]
 """Whether each target class is provisional."""
 
@@ -51,7 +50,7 @@ def bring_up_to_date(project: Project, slides: QuerySet[Slide], *, seconds: floa
     deadline = time.monotonic() + seconds
     targets = dict(project.classes.filter(is_target=True).values_list("id", "provisional"))
     signature = _signature(targets)
-    current = slides.filter(census__edits=F("edits"), census__predicted=F("predicted"), census__targets=signature)
+    current = slides.filter(UNCHANGED, census__targets=signature)
     # In random order, so that several processes that catch up at once share the work.
     for pk, edits, predicted in slides.exclude(pk__in=current).order_by("?").values_list("pk", "edits", "predicted"):
         state = {"slide_id": pk, "edits": edits, "predicted": predicted, "targets": signature}
@@ -78,8 +77,7 @@ def _projects_behind() -> set[int]:
         "project", "id", "provisional"
     ):
         targets[project][pk] = provisional
-    unchanged = Q(census__edits=F("edits"), census__predicted=F("predicted"))
-    taken = Slide.objects.values_list("project", Case(When(unchanged, then="census__targets"))).order_by().distinct()
+    taken = Slide.objects.values_list("project", Case(When(UNCHANGED, then="census__targets"))).order_by().distinct()
     return {project for project, signature in taken if signature != _signature(targets[project])}
 
 
@@ -87,7 +85,9 @@ def _take(census: Census, targets: Targets) -> None:
     """The slide's state was read before its objects are, so a change in between leaves the census outdated."""
     live = Revision.objects.live().filter(slide=census.slide_id).order_by("id")
     rows = list(
-        live.values_list(TEXT, "shape", "kind", "shape_class", "tied", "sequence", LAST_CHANGED_BY, DRAWN_BY, "plane")
+        live.values_list(
+            GEOMETRY_TEXT, "shape", "kind", "shape_class", "tied", "sequence", LAST_CHANGED_BY, DRAWN_BY, "plane"
+        )
     )
     shapes = [Drawn(place, *row[1:]) for place, row in zip(from_stored(row[0] for row in rows), rows, strict=True)]
     # Sorted out here: asked for those without a shape, SQLite would read all that any slide has.
@@ -129,7 +129,7 @@ def _drawn_over(slide_id: int, loose: dict[int, Any], shapes: Sequence[Drawn]) -
     found_at = min((row.edits for row in loose.values()), default=None)
     if found_at is None or not (since := [each for each in shapes if each.sequence > found_at]):
         return []
-    found = Sighting.objects.filter(slide=slide_id, current=True).values_list("pk", TEXT)
+    found = Sighting.objects.filter(slide=slide_id, current=True).values_list("pk", GEOMETRY_TEXT)
     rows = [(pk, text) for pk, text in found if pk in loose and text]
     settled = _settled_by(since).which(from_stored(text for _, text in rows))
     return [pk for (pk, _), over in zip(rows, settled, strict=True) if over]
@@ -140,7 +140,9 @@ def _unsettled(slide_id: int, shapes: Sequence[Drawn]) -> dict[int, Counter[int]
     for pk, number in (
         Prediction.objects.filter(slide=slide_id).exclude(score=None).values_list("pk", "version__number")
     ):
-        rows = list(Finding.objects.filter(prediction=pk, faint=False).order_by().values_list("shape_class", TEXT))
+        rows = list(
+            Finding.objects.filter(prediction=pk, faint=False).order_by().values_list("shape_class", GEOMETRY_TEXT)
+        )
         pairs = zip(rows, settled.which(from_stored(text for _, text in rows)), strict=True)
         by_version[number] = Counter(class_id for (class_id, _), over in pairs if not over)
     return by_version

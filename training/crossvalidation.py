@@ -18,6 +18,7 @@ from coverslip.projects.access import lock
 from coverslip.projects.models import Project
 from coverslip.wording import counted
 from training import priorities
+from training.discretion import Hidden
 from training.methods.data import Dataset
 from training.methods.folds import Design, Fold, cross_validate, make_folds
 from training.methods.interface import Part, Request
@@ -88,7 +89,10 @@ def start_cross_validation(
     """Another `kind` of job may run it, by `carry_out`, as a step of its own work."""
     lock(project)
     design = Design(**layout)
-    trial = propose_trial(project, method, Request(preset, seed, minutes, options=options or {}), design, only)
+    try:
+        trial = propose_trial(project, method, Request(preset, seed, minutes, options=options or {}), design, only)
+    except CoverslipError as error:
+        raise CoverslipError(Hidden(by, project).sentence(str(error))) from None
     number = 1 + project.cross_validations.aggregate(last=Max("number", default=0))["last"]
     about = {"title": f"Cross-validation {number}", "arguments": arguments or {}, "priority": priorities.KEPT}
     about["wants_gpu"] = get_method(trial.method).wants_gpu(preset)
@@ -135,7 +139,7 @@ def cross_validation_job(run: Run) -> dict[str, Any]:
     return {
         "summary": " ".join(f"The {part}: {folds}" for part, folds in this.parts.items()),
         "number": this.number,
-        "notes": this.evaluation["caveats"],
+        "notes": Hidden(run.job.created_by, this.project).sentences(this.evaluation["caveats"]),
         "metrics": {metric["key"]: metric["value"] for metric in this.evaluation["metrics"]},
         **{name: this.evaluation[name] for name in ("tables", "charts")},
     }

@@ -12,7 +12,7 @@ from coverslip.jobs.models import Queue, State
 from coverslip.jobs.queue import job_kind, submit
 from coverslip.jobs.running import Run
 from coverslip.projects.models import Project
-from training.discretion import problems_for
+from training.discretion import Hidden
 from training.methods.interface import PRESETS, Problem
 from training.planning import propose_round
 
@@ -24,9 +24,9 @@ NOTHING_YET: dict[str, Any] = {"problems": [], "seconds": {}, "caveats": [], "tr
 
 def forecast(project: Project, user: User) -> dict[str, Any]:
     """Up to date, unless it has a time `made_at`, or is still `pending`: a large project's is the result of a job."""
-    coming = _latest(project)
-    problems = problems_for(user, project, [Problem(**each) for each in coming["problems"]])
-    return coming | {"problems": problems}
+    coming, hidden = _latest(project), Hidden(user, project)
+    problems = hidden.problems(Problem(**each) for each in coming["problems"])
+    return coming | {"problems": problems, "caveats": hidden.sentences(coming["caveats"])}
 
 
 def _latest(project: Project) -> dict[str, Any]:

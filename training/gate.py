@@ -9,9 +9,10 @@ from coverslip.stats.estimates import MIN_CASES_FOR_INTERVAL, RESAMPLES
 from coverslip.wording import listed
 from training.methods.data import Dataset
 from training.methods.interface import Part, Reporter
+from training.methods.stored import parts_of
 from training.models import ModelVersion
 from training.snapshots import Snapshot, dataset_of
-from training.versions import evaluate, parts_of
+from training.versions import evaluate
 
 FEW_CASES_MARGIN = 0.01
 PASSED, WORSE, INCONCLUSIVE = "passed", "worse", "inconclusive"

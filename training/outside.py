@@ -30,9 +30,9 @@ from coverslip.tables import write_table
 from coverslip.wording import counted
 from training import priorities
 from training.methods.calls import UNDETERMINED, call_of_case
+from training.methods.stored import parts_of
 from training.models import ModelVersion
 from training.outside_file import predict_file, refuse_to_replace_annotations
-from training.versions import parts_of
 
 
 class Given(NamedTuple):
@@ -96,8 +96,7 @@ def outside_job(run: Run) -> dict[str, Any]:
 
     by_class = sorted({column for row in rows for column in row if column.startswith(("count_", "score_"))})
     header = ["file", "call", "score", "count", *by_class, "note"]
-    with replacing(out / "results.csv") as scratch_file, scratch_file.open("w", newline="", encoding="utf-8") as file:
-        write_table(file, header, ([row.get(column) for column in header] for row in rows))
+    _save_for_scripts(out / "results.csv", header, ([row.get(column) for column in header] for row in rows))
     if any(row.case for row in manifest):
         _write_cases(out / "cases.csv", zip(slides, rows, strict=True), manifest, lacking)
     run.when_done(lambda: discard_uploads(options["paths"] + options["objects"]))
@@ -148,8 +147,13 @@ def _write_cases(
         call = call_of_case(calls + [(UNDETERMINED, {})] * lacking[case])
         score = max((row["score"] for row in own if row.get("score") is not None), default=None)
         table.append([case, call, score, len(own), lacking[case]])
+    _save_for_scripts(path, ["case", "call", "score", "files", "files_missing"], table)
+
+
+def _save_for_scripts(path: Path, header: list[str], rows: Iterable[list[Any]]) -> None:
+    """Without the byte order mark of `save_table`, which they would take for part of the first column's name."""
     with replacing(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as file:
-        write_table(file, ["case", "call", "score", "files", "files_missing"], table)
+        write_table(file, header, rows)
 
 
 def _is_output(path: Path, out: Path) -> bool:

@@ -17,9 +17,9 @@ from coverslip.jobs.queue import KINDS, stop_jobs, submit_many
 from coverslip.projects.models import Project
 from coverslip.slides.models import Slide
 from training import priorities
+from training.methods.stored import parts_of
 from training.models import Keep, ModelVersion, Prediction, Presence, prediction_folder
 from training.review.choosing import open_to_review
-from training.versions import parts_of
 
 PREDICT_JOB = "predict-slide"
 PRESENT_FOR = timedelta(seconds=30)

@@ -12,11 +12,13 @@ from coverslip.jobs.queue import job_kind
 from coverslip.jobs.running import Piece, Run
 from training import gate, priorities
 from training.calibration import adopt_call_rule, find_call_rule, uncalibrated_rule
+from training.discretion import Hidden
 from training.methods.data import Dataset
 from training.methods.interface import Part, Plan, Reporter
 from training.methods.progress import stage
 from training.methods.registry import get_method
 from training.methods.results import Evaluation
+from training.methods.stored import CARD_FILE, parts_of
 from training.models import ModelVersion, Round
 from training.planning import data_for
 from training.predictions import request_predictions
@@ -25,7 +27,7 @@ from training.promotion import make_promoted
 from training.snapshots import dataset_of, validation_key
 from training.starting import ROUND_JOB, start_follower
 from training.turns import only_training_on_this_machine
-from training.versions import FITTED_FILE, describe, evaluate, keep_part, parts_of
+from training.versions import FITTED_FILE, describe, evaluate, keep_part
 
 TRAINING_SHARE = 0.9  # of a round's progress
 
@@ -52,12 +54,13 @@ def round_job(run: Run) -> dict[str, Any]:
             with run.fenced():
                 version.verdict = "A draft. The next version came before this one was through the gate."
                 version.save(update_fields=["verdict"])
+    caveats = (caveat for each in (*this.plans.values(), version.evaluation) for caveat in each["caveats"])
     return {
         "summary": version.verdict,
         "version": version.number,
         "promoted": version.promoted,
         "skipped": this.skipped,
-        "notes": [caveat for each in (*this.plans.values(), version.evaluation) for caveat in each["caveats"]],
+        "notes": Hidden(run.job.created_by, this.project).sentences(caveats),
         "metrics": {metric["key"]: metric["value"] for metric in version.evaluation["metrics"]},
         "tables": version.evaluation["tables"],
     }
@@ -111,8 +114,8 @@ def _make_draft(this: Round, data: Dataset, run: Run) -> ModelVersion:
                 else:
                     part.fit(own, plan, folder, _reporter(this, run, index * share, share, "Training"))
                 done.touch()
-    write_json(version.folder / "card.json", card)
-    record_checksums(version.folder, "card.json", *card["plans"])
+    write_json(version.folder / CARD_FILE, card)
+    record_checksums(version.folder, CARD_FILE, *card["plans"])
     with run.fenced(exclusive=True):
         version.save()
         request_predictions(this.project, parent=run.job, only_open=True)

@@ -3,25 +3,26 @@
 import hashlib
 import json
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
 import shapely
-from django.db.models import Case, OuterRef, Subquery, TextField, When
-from django.db.models.functions import Cast
+from django.db.models import Case, OuterRef, Subquery, When
 from shapely.geometry.base import BaseGeometry
 
+from annotations.exchange.rows import pieces
 from annotations.geometry import from_stored
 from annotations.labels import case_label
-from annotations.models import DRAWN_BY, LAST_CHANGED_BY, Kind, Revision
+from annotations.models import DRAWN_BY, GEOMETRY_TEXT, LAST_CHANGED_BY, Kind, Revision
 from coverslip.projects.models import Project, Split
 from coverslip.slides.models import DISPUTED, Slide
 from training.methods.data import NEGATIVE, Dataset, Example, Mark, SlideImage
 from training.splits import Hand, deal
 
 Snapshot = dict[str, Any]
-IDS_IN_A_QUERY = 900
+CLASS_COLUMNS = ("id", "name", "is_target", "provisional", "group")
 
 
 def image_of(slide: Slide) -> SlideImage:
@@ -39,7 +40,7 @@ def take_snapshot(project: Project) -> Snapshot:
     for pk, slide_id, kind, class_id in sorted(rows):
         revisions[slide_id].append(pk)
         tallies[slide_id][kind, class_id] += 1
-    classes = list(project.classes.values("id", "name", "is_target", "provisional", "group"))
+    classes = list(project.classes.values(*CLASS_COLUMNS))
     targets = {each["id"]: each["name"] for each in classes if each["is_target"]}
 
     labelled = [slide for slide in slides if slide.pk in revisions or slide.label not in ("", DISPUTED)]
@@ -145,16 +146,16 @@ def example_as_it_is(slide: Slide, classes: list[dict[str, Any]]) -> tuple[Examp
 
 
 def _marks(revision_ids: list[int], names: dict[int | None, Any]) -> list[Mark]:
-    pieces = (revision_ids[start : start + IDS_IN_A_QUERY] for start in range(0, len(revision_ids), IDS_IN_A_QUERY))
-    return [mark for ids in pieces for mark in _marks_by_id(ids, names).values()]
+    return [mark for ids in pieces(revision_ids) for mark in _marks_by_id(ids, names).values()]
 
 
-def _marks_by_id(revision_ids: list[int], names: dict[int | None, Any]) -> dict[int, Mark]:
-    text = Cast("geometry", TextField())
-    first = Revision.objects.filter(shape=OuterRef("shape"), version=1).values_list(text)
+def _marks_by_id(revision_ids: Sequence[int], names: dict[int | None, Any]) -> dict[int, Mark]:
+    first = Revision.objects.filter(shape=OuterRef("shape"), version=1).values_list(GEOMETRY_TEXT)
     as_found = Case(When(version__gt=1, shape__model_version__isnull=False, then=Subquery(first)))
     columns = ("id", "kind", "shape_class", LAST_CHANGED_BY, "shape", "plane", "tied", "shape__model_version", DRAWN_BY)
-    rows = list(Revision.objects.filter(pk__in=revision_ids).order_by("id").values_list(text, as_found, *columns))
+    rows = list(
+        Revision.objects.filter(pk__in=revision_ids).order_by("id").values_list(GEOMETRY_TEXT, as_found, *columns)
+    )
     marks = {}
     for geometry, row in zip(from_stored(row[0] for row in rows), rows, strict=True):
         now, found, pk, kind, class_id, editor, shape, plane, tied, version, drawn_by = row

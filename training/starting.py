@@ -1,4 +1,4 @@
-"""Asking for rounds: by hand, or by a project itself after enough corrections."""
+"""Asking for rounds, and merging the requests that come while one trains."""
 
 from contextlib import suppress
 from dataclasses import asdict
@@ -18,17 +18,16 @@ from coverslip.jobs.queue import KINDS, submit
 from coverslip.projects.access import lock
 from coverslip.projects.models import Project, Split
 from training import priorities
-from training.discretion import problems_for
+from training.discretion import Hidden
 from training.methods.interface import PRESETS, Plan
 from training.methods.registry import get_method
 from training.models import Round
 from training.planning import NotReady, Proposal, propose_round
-from training.snapshots import Snapshot
+from training.snapshots import CLASS_COLUMNS, Snapshot
 from training.versions import next_number
 
 ROUND_JOB = "round"
 PLANNING_ATTEMPTS = 3
-_not_ready_at: dict[int, tuple[int, int]] = {}
 
 
 class StillTraining(CoverslipError):
@@ -40,6 +39,12 @@ def training_round(project: Project) -> Round | None:
     return project.rounds.filter(job__state__in=ACTIVE, version=None).defer("snapshot").first()
 
 
+def round_before_predictions(project: Project) -> Round | None:
+    """One that trains, or whose draft is being judged. Until then, only slides that are open are predicted."""
+    under_way = project.rounds.filter(job__state__in=ACTIVE, job__priority__gte=priorities.JUDGING)
+    return under_way.defer("snapshot").first()
+
+
 def start_round(
     *, project: Project, by: User | None, preset: str = "standard", method: str = "", seed: int = 0,
     minutes: float | None = None, automatic: bool = False, untrained: bool = False,
@@ -49,7 +54,7 @@ def start_round(
     asked = {"preset": preset, "seed": seed, "options": options or {}, "automatic": automatic}
     for _ in range(PLANNING_ATTEMPTS):
         _require_none_training(project)
-        (last_revision, last_label), lineage = _latest_ids(), _lineage(project)
+        (last_revision, last_label), lineage = latest_ids(), _lineage(project)
         proposal = _ready_proposal(project, by, method, untrained=untrained)
         plans = proposal.plans(preset, seed=seed, minutes=minutes, options=options)
         with transaction.atomic():
@@ -63,7 +68,7 @@ def start_round(
 def _ready_proposal(project: Project, by: User | None, method: str, *, untrained: bool = False) -> Proposal:
     proposal = propose_round(project, method, untrained=untrained)
     if proposal.problems:
-        raise NotReady(problems_for(by, project, proposal.problems))
+        raise NotReady(Hidden(by, project).problems(proposal.problems))
     return proposal
 
 
@@ -82,7 +87,7 @@ def _still_holds(snapshot: Snapshot, project: Project) -> bool:
     """Whether its slides, splits and classes are as they were. New shapes and labels wait for the next round."""
     facts = ("id", "case_id", "mpp", "stain", "cell_px")
     splits = {row[1:]: row[0] for row in project.slides.order_by().values_list("case__split", *facts)}
-    classes = list(project.classes.values("id", "name", "is_target", "provisional", "group"))
+    classes = list(project.classes.values(*CLASS_COLUMNS))
     return all(each in classes for each in snapshot["classes"]) and all(
         splits.get(tuple(entry[name] for name in facts)) in ("", entry["split"]) for entry in snapshot["slides"]
     )
@@ -153,34 +158,6 @@ def _start_follower(this: Round) -> None:
     Round.objects.filter(pk=this.pk).update(followed_by=None)  # last, so that a worker that dies loses no request
 
 
-def corrections_since_last_round(project: Project) -> int:
-    """The shapes that were changed or labelled, each once, and the labels of slides, that a round could learn from."""
-    revision, label = project.rounds.values_list("last_revision", "last_label").first() or (0, 0)
-    learnable = {"slide__project": project, "slide__case__split__in": ["", Split.TRAIN]}
-    shapes = Revision.objects.shared().filter(id__gt=revision, **learnable)
-    labels = Label.objects.filter(id__gt=label, current=True, **learnable)
-    unchanged = labels.filter(shape__revisions__current=True, shape__revisions__id__lte=revision)
-    only_labelled = unchanged.values("shape").distinct().count()
-    return shapes.count() + only_labelled + labels.filter(shape=None).count()
-
-
-def start_due_rounds() -> None:
-    """Workers call this every few seconds. Corrections made during a round wait for its end, and so merge."""
-    for ended in Round.objects.filter(followed_by__isnull=False).exclude(job__state__in=ACTIVE):
-        start_follower(ended)  # it was cancelled or failed before it could
-    for project in Project.objects.filter(round_after__gt=0):
-        latest = _latest_ids()
-        if training_round(project) or _not_ready_at.get(project.pk) == latest:
-            continue
-        if corrections_since_last_round(project) >= project.round_after:
-            try:
-                start_round(project=project, by=None, preset="quick", automatic=True)
-            except StillTraining:
-                pass  # another worker was faster
-            except CoverslipError:
-                _not_ready_at[project.pk] = latest
-
-
-def _latest_ids() -> tuple[int, int]:
+def latest_ids() -> tuple[int, int]:
     revision, label = (model.objects.aggregate(last=Max("id", default=0))["last"] for model in (Revision, Label))
     return revision, label

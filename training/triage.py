@@ -15,8 +15,8 @@ from training.methods.data import NEGATIVE
 from training.methods.interface import Plan
 from training.methods.results import Evaluation, Metric, percent
 from training.methods.saved_time import Scored, saved_time_report
+from training.methods.stored import parts_of
 from training.models import ModelVersion, Prediction
-from training.versions import parts_of
 
 HELD_OUT = (Split.VALIDATION, Split.CALIBRATION)
 

@@ -98,7 +98,7 @@ def _renamed(items: list[Item], meanings: Mapping[str, str], sheet: Sheet) -> li
     kept = []
     for item in items:
         name = item.name if item.mapped else meanings.get(key_of(item.name), meanings.get(ALL_OTHERS, item.name))
-        if name == SKIP:
+        if name != item.name and key_of(name) == SKIP:
             sheet.report.add(f"left out, being marked '{SKIP}'")
         else:
             kept.append(item if name == item.name else replace(item, name=name))

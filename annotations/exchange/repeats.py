@@ -6,14 +6,13 @@ from collections.abc import Hashable, Iterator, Sequence
 import numpy as np
 import scipy
 import shapely
-from django.db.models import Q, TextField
-from django.db.models.functions import Cast
+from django.db.models import Q
 from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
 from annotations.exchange.meanings import Incoming
 from annotations.exchange.rows import pieces
-from annotations.models import AnnotationImport, Revision
+from annotations.models import GEOMETRY_TEXT, AnnotationImport, Revision
 from coverslip.slides.models import Slide
 
 # QuPath rounds to two decimals and ASAP to single precision, so a shape never comes back from them exactly.
@@ -37,7 +36,7 @@ def new_among(incoming: Sequence[Incoming], slide: Slide, batch: AnnotationImpor
     own_sorts = [(distinct[index].kind, distinct[index].class_id, distinct[index].plane) for index in owners]
     tree, known = scipy.spatial.KDTree(_signatures(own_sorts, geometries, sorts)), np.zeros(len(distinct), np.bool_)
     for some in pieces(ids):
-        rows = Revision.objects.filter(pk__in=some).annotate(text=Cast("geometry", TextField()))
+        rows = Revision.objects.filter(pk__in=some).annotate(text=GEOMETRY_TEXT)
         columns = list(rows.values_list("kind", "shape_class", "plane", "text"))
         stored = shapely.from_geojson([row[3] for row in columns])
         near = tree.query_ball_point(_signatures([row[:3] for row in columns], stored, sorts), SAME_WITHIN_PX, np.inf)

@@ -5,12 +5,11 @@ from itertools import groupby
 from typing import Any
 
 from django.db import transaction
-from django.db.models import F, Q, QuerySet, TextField
-from django.db.models.functions import Cast
+from django.db.models import F, Q, QuerySet
 
 from annotations.exchange.rows import insert, let_others_write, pieces
 from annotations.importing import import_of, require_idle
-from annotations.models import AnnotationImport, ImportState, Kind, Revision
+from annotations.models import GEOMETRY_TEXT, AnnotationImport, ImportState, Kind, Revision
 from annotations.shapes import lock_slide
 from coverslip.accounts.models import User
 from coverslip.audit.events import record
@@ -69,7 +68,7 @@ def undo_job(run: Run) -> dict[str, Any]:
 
 def _delete(slide: Slide, ids: Sequence[int], batch: AnnotationImport, by: User | None) -> None:
     edits = lock_slide(slide)
-    still = _untouched(Revision.objects.filter(pk__in=ids)).annotate(text=Cast("geometry", TextField()))
+    still = _untouched(Revision.objects.filter(pk__in=ids)).annotate(text=GEOMETRY_TEXT)
     if not (rows := list(still.values_list("id", "shape", "kind", "shape_class", "plane", "text"))):
         return
     old, shapes, kinds, classes, planes, geometries = zip(*rows, strict=True)

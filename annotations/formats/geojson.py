@@ -24,11 +24,6 @@ ALL_PLANES, SAID_TO_BE_ALL = "all", -1
 MAY_BE_BOXES = ("annotation", "detection", "PathAnnotationObject", "PathDetectionObject")
 
 
-def read(path: Path) -> list[Item]:
-    """The shapes as they stand in the file: neither placed on a slide nor repaired."""
-    return parse(path.read_bytes(), Limits())[0].items
-
-
 def parse(data: bytes, limits: Limits) -> list[Sheet]:
     limits.screen(data, shape=b'"geometry"', parting=b"{", vertices=_count_vertices)
     features = _Features(limits)

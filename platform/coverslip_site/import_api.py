@@ -1,4 +1,4 @@
-"""Endpoints that start an import: of finished uploads, or from a folder on the server."""
+"""Endpoints that start an import: of finished uploads, from a folder on the server, or of a table of labels."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,6 +23,7 @@ from coverslip.slides.models import Folder
 from coverslip.slides.uploads import gathered
 from coverslip.slides.zips import inner_path
 from coverslip_site.intake import answer_about_pages, start_slide_import
+from coverslip_site.label_tables import start_label_import
 
 PAGES_HELP = "For files whose pictures are not called focal planes: `planes`, or the number of the one to take."
 
@@ -133,3 +134,17 @@ def _manifest(body: dict[str, Any]) -> Iterator[Path | None]:
     with receiving([body.pop("manifest")]) as paths:
         yield Path(paths[0])
     discard_uploads(paths)
+
+
+class LabelTableSerializer(serializers.Serializer):
+    table = serializers.FileField(allow_empty_file=True, help_text="A manifest, whose rows name a file or a case.")
+
+
+class LabelImports(Endpoint):
+    @extend_schema(request={"multipart/form-data": LabelTableSerializer}, responses={202: JobSerializer})
+    def post(self, request: Request, pk: int) -> Response:
+        project = self.fetch(Project, pk, admin=True)
+        with receiving([self.body(LabelTableSerializer)["table"]]) as paths:
+            job = start_label_import(project=project, path=Path(paths[0]), by=self.user)
+        discard_uploads(paths)
+        return Response(JobSerializer(job).data, 202)

@@ -5,20 +5,12 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from drf_spectacular.utils import extend_schema
-from rest_framework import serializers
-from rest_framework.request import Request
-from rest_framework.response import Response
-
 from coverslip.accounts.models import User
-from coverslip.api import Endpoint
 from coverslip.audit.events import record
 from coverslip.errors import CoverslipError
-from coverslip.jobs.api import JobSerializer
 from coverslip.jobs.models import Job, Queue
 from coverslip.jobs.queue import job_kind, submit
 from coverslip.jobs.running import Run
-from coverslip.jobs.transfer import discard_uploads, receiving
 from coverslip.projects.models import Project
 from coverslip.slides.embargoes import slides_open_to
 from coverslip.slides.manifest import Row, name_key, read_rows
@@ -91,17 +83,3 @@ class _Index:
                 "Say which in a column 'file'"
             )
         return found
-
-
-class LabelTableSerializer(serializers.Serializer):
-    table = serializers.FileField(allow_empty_file=True, help_text="A manifest, whose rows name a file or a case.")
-
-
-class LabelImports(Endpoint):
-    @extend_schema(request={"multipart/form-data": LabelTableSerializer}, responses={202: JobSerializer})
-    def post(self, request: Request, pk: int) -> Response:
-        project = self.fetch(Project, pk, admin=True)
-        with receiving([self.body(LabelTableSerializer)["table"]]) as paths:
-            job = start_label_import(project=project, path=Path(paths[0]), by=self.user)
-        discard_uploads(paths)
-        return Response(JobSerializer(job).data, 202)

@@ -11,6 +11,7 @@ from coverslip.accounts.models import User
 from coverslip.projects.access import visible
 from coverslip.projects.models import Project
 from coverslip.slides.models import HIDES_PREDICTIONS, Slide
+from coverslip.slides.searching import slides_matching
 
 STATES = {"new": "Not started", "annotated": "Annotated", "reviewed": "Has reviewed regions"}
 SORTS: dict[str, F | Lower] = {
@@ -64,9 +65,7 @@ def describe_slides(project: Project, user: User, ids: Sequence[int]) -> list[An
 
 def slide_ids(project: Project, user: User, query: Mapping[str, Any]) -> QuerySet[Any]:
     """Ids alone, since a database works out the columns of the rows that a later page skips, too."""
-    slides = _with_facts(project, user).values_list("pk", flat=True)
-    if text := query.get("q", "").replace("\0", "").strip():
-        slides = slides.filter(Q(name__icontains=text) | Q(case__name__icontains=text) | Q(case__lab__icontains=text))
+    slides = _with_facts(project, user).filter(slides_matching(query.get("q", ""))).values_list("pk", flat=True)
     for parameter, field in FILTERS.items():
         if value := query.get(parameter, "").replace("\0", ""):
             slides = slides.filter(**{field: "" if value == NONE else value})

@@ -2,8 +2,18 @@ from collections.abc import Callable
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.utils import timezone
 
 View = Callable[[HttpRequest], HttpResponse]
+ARRIVED_AT = "coverslip.arrived_at"
+
+
+def note_arrival(get_response: View) -> View:
+    def middleware(request: HttpRequest) -> HttpResponse:
+        request.META[ARRIVED_AT] = timezone.now()
+        return get_response(request)
+
+    return middleware
 
 
 def keep_out_of_caches(get_response: View) -> View:

@@ -128,6 +128,7 @@ MIDDLEWARE = [
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.http.ConditionalGetMiddleware",  # answers 304 only after the view has checked access
+    "coverslip_site.middleware.note_arrival",
     "coverslip_site.middleware.keep_out_of_caches",
     "coverslip_site.middleware.refuse_large_bodies",
     "django.contrib.sessions.middleware.SessionMiddleware",

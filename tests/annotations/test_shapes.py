@@ -134,7 +134,13 @@ def test_a_label_sent_again_does_not_undo_a_later_one(slide, cast):
 
 @pytest.mark.parametrize(
     ("labels", "expected"),
-    [(["negative", "positive", ""], "positive"), (["negative"] * 2, "negative"), (["negative", ""], "")],
+    [
+        (["negative", "positive", ""], "positive"),
+        (["negative"] * 2, "negative"),
+        (["negative", ""], ""),
+        (["yeast", "negative", ""], "yeast"),
+        (["yeast", "hyphae"], ""),
+    ],
 )
 def test_a_case_is_positive_if_any_slide_is_and_negative_only_if_all_are(labels, expected):
     assert case_label(labels) == expected

@@ -76,6 +76,15 @@ def test_a_chosen_preset_survives_the_page_updating_itself(page, viewer, project
     expect(page.get_by_label("Quick")).to_be_checked()
 
 
+def test_a_page_that_a_job_has_overtaken_renews_itself(page, project_id, upload):
+    url = f"/projects/{project_id}/"
+    stale = page.request.get(url).text().replace("</main>", '</main><span id="overtaken" hidden></span>')
+    upload(picture(60, 60), "late")
+    page.route(f"**{url}", lambda route: route.fulfill(body=stale, content_type="text/html"), times=1)
+    page.goto(url)
+    expect(page.get_by_role("link", name="late.png")).to_be_visible()
+
+
 def test_the_api_reference_works_under_the_content_security_policy(page):
     page.goto("/api/")
     expect(page.get_by_role("button", name="GET /api/").first).to_be_visible()  # a long list is drawn as she scrolls

@@ -51,6 +51,13 @@ def test_next_and_previous_follow_the_list_even_when_the_slide_has_left_it(slide
     assert Event.objects.filter(action="viewed slide", actor=cast.annotator, subject_id=slides[2].pk).exists()
 
 
+def test_a_slide_that_cannot_be_shown_leads_on_to_the_next(slides, cast, signed_in):
+    slides[2].path.unlink()
+    page = signed_in(cast.annotator).get(f"/slides/{slides[2].pk}/?sort=-name").text
+    assert "cannot be shown" in page
+    assert f'href="/slides/{slides[1].pk}/?sort=-name">Next slide' in page
+
+
 @pytest.mark.parametrize(
     "page", ["projects/{}/", "projects/{}/cases/", "projects/{}/rounds/", "api/projects/{}/slides/"]
 )

@@ -1,15 +1,13 @@
 """What is worked out from a project's shapes and labels stays right when they change meanwhile."""
 
-import pytest
-
 from annotations.labels import label_shape, label_slide
 from coverslip.projects.classes import update_class
-from coverslip.slides.models import Embargo
 from tests.helpers import add_slide, annotated_slide, draw, picture, train, work
 from training import census, predicting
+from training.automatic import corrections_since_last_round
 from training.gallery.images import ImageShelf
 from training.models import Prediction
-from training.starting import corrections_since_last_round, start_round
+from training.starting import start_round
 
 BOX = (10, 10, 30, 30)
 
@@ -36,24 +34,6 @@ def test_a_slow_census_does_not_replace_a_later_one(project, cast, monkeypatch):
     monkeypatch.setattr(census, "_once_each", overtaken)
     census.bring_up_to_date(project, project.slides.all())
     assert sum(slide.census.marked.values()) == 2
-
-
-@pytest.mark.parametrize("unscaled", [False, True])
-def test_what_stands_in_a_rounds_way_points_to_no_slide_that_she_is_to_judge(unscaled, project, cast, signed_in):
-    hidden = add_slide(project, "secret", picture(99, 99), split="train")
-    draw(hidden, cast.annotator, "tinea", BOX)
-    if unscaled:
-        annotated_slide(project, cast.annotator, "scaled", "train", mpp=0.25)
-    client, url = signed_in(cast.admin), f"/api/projects/{project.pk}/"
-
-    def told():
-        (problem,) = client.get(f"{url}readiness/").json()["problems"]
-        refusal = client.post(f"{url}rounds/", {}, "application/json").json()["detail"]
-        return problem["slide_id"], "secret" in problem["message"], "secret" in refusal
-
-    assert told() == (hidden.pk, unscaled, unscaled)
-    Embargo.objects.create(slide=hidden, user=cast.admin, holder="study:1")
-    assert told() == (None, False, False)
 
 
 def test_a_call_without_probabilities_claims_no_sureness(project, cast):

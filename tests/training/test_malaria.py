@@ -110,8 +110,9 @@ def test_the_paper_finds_white_cells_too_but_does_not_count_them(films, cast, si
     parasites = prediction.findings.filter(faint=False, shape_class__is_target=True).count()
     assert parasites >= 3
     assert predict(version, tmp_path, small_film(1, objects[3:], 2).pixels)["files"][0]["count"] == parasites
-    table = signed_in(cast.annotator).get(f"/api/projects/{films.pk}/counts/").content.decode("utf-8-sig")
-    (row,) = csv.DictReader(io.StringIO(table))
+    table = signed_in(cast.annotator).get(f"/api/projects/{films.pk}/counts/").content.decode()
+    assert table[0] == "\ufeff"
+    (row,) = csv.DictReader(io.StringIO(table[1:]))
     assert (int(row["count"]), row["marked_by_people"]) == (12 + parasites, "16")
     assert int(row["count_white blood cell"]) == 4 + prediction.counts["white blood cell"]
 

@@ -9,10 +9,11 @@ from coverslip.jobs.queue import cancel
 from coverslip.jobs.running import Run, claim
 from tests.helpers import add_slide, annotated_slide, draw, picture, train, work
 from tests.plugins import DarknessSegmenter
+from training.automatic import start_due_rounds
 from training.planning import propose_round
 from training.predictions import look_at, shown_predictions
 from training.promotion import promote
-from training.starting import request_round, start_due_rounds, start_round
+from training.starting import request_round, start_round
 
 
 @pytest.fixture

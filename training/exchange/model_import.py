@@ -9,6 +9,7 @@ from typing import Any
 from django.conf import settings
 from rest_framework import serializers
 
+from annotations.exchange.meanings import parse_pairs
 from coverslip.accounts.models import User
 from coverslip.api import FiniteFloat
 from coverslip.audit.events import record
@@ -35,7 +36,7 @@ from training.models import ModelVersion
 from training.predictions import request_predictions
 from training.progress import reporter_of
 from training.promotion import IMPORT_JOB, make_promoted
-from training.versions import evaluate, next_number
+from training.versions import FITTED_FILE, evaluate, next_number
 
 
 class _Estimate(serializers.Serializer):
@@ -85,11 +86,11 @@ def _class_ids(card: Card, project: Project, mapping: str) -> dict[str, int]:
     own = {each.name.casefold(): each for each in project.classes.all()}
     names = {each["name"].casefold(): each["name"] for each in card["classes"]}
     chosen = {}
-    for pair in filter(str.strip, mapping.split(",")):
-        source, equals, target = (part.strip().casefold() for part in pair.rpartition("="))
-        if not equals or source not in names or target not in own:
+    for pair in parse_pairs(mapping).items():
+        source, target = map(str.casefold, pair)
+        if source not in names or target not in own:
             raise CoverslipError(
-                f"'{pair}' is not FROM=TO, with one of the model's classes ({listed(names.values(), 20)}) "
+                f"'{'='.join(pair)}' is not FROM=TO, with one of the model's classes ({listed(names.values(), 20)}) "
                 f"and one of the project's ({listed(map(str, own.values()), 20)})."
             )
         chosen[names[source]] = own[target]
@@ -138,7 +139,7 @@ def _install(run: Run) -> ModelVersion:
         write_json(staging / CARD_FILE, card)
         try_models([staging])
         for part in card["plans"]:
-            (staging / part / "fitted").touch()
+            (staging / part / FITTED_FILE).touch()
         record_checksums(staging)
         with run.fenced(exclusive=True):
             version = project.versions.create(number=next_number(project), card=card, evaluation=asdict(Evaluation([])))

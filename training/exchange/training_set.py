@@ -30,7 +30,7 @@ from coverslip.slides.room import require_room
 from coverslip.tables import save_table
 from coverslip.wording import counted
 from training.methods.truth import FIRST_CLASS, Truth
-from training.snapshots import example_as_it_is
+from training.snapshots import CLASS_COLUMNS, example_as_it_is
 
 TILE_PX, TILE_RANGE, WHOLE_UP_TO_PX = 1024, (128, 4096), 4096
 BACKGROUND_TILES = 100
@@ -62,7 +62,7 @@ def export_job(run: Run) -> dict[str, Any]:
     labelled = Q(pk__in=Revision.objects.live().values("slide")) | ~Q(label__in=["", DISPUTED])
     if not (slides := list(slides_open_to(run.job.created_by, project).filter(labelled).select_related("case"))):
         raise CoverslipError("No slide has shapes or a label yet.")
-    classes: list[Any] = list(project.classes.values("id", "name", "is_target", "provisional", "group"))
+    classes: list[Any] = list(project.classes.values(*CLASS_COLUMNS))
     folder, batch, names, rows = output_folder(run.job), Batch(run, len(slides)), OutputNames(), []
     batch.notes += notes_on_hidden(run.job.created_by, project)
     tiles, written = Counter[str](), 0

@@ -20,11 +20,12 @@ from training.methods.maps import StoredMap
 from training.methods.places import CONFIDENT, SIDE_PX, best_places
 from training.methods.sameness import overlap
 from training.methods.scanning import Summary
+from training.methods.stored import parts_of
 from training.methods.truth import counts_as_negative
 from training.models import Finding, Prediction, Spot
 from training.snapshots import example_as_it_is
 from training.splits import VALIDATION_SHARE
-from training.versions import model_of, parts_of
+from training.versions import model_of
 
 PLACES, FINDINGS = 12, 48
 FINDINGS_CONSIDERED = 1000

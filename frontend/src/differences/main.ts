@@ -1,7 +1,7 @@
 /** The map of where people differ, with each one's outlines and the consensus. */
 import "../styles/assignments.css";
 import { AssignedArea } from "../blind/assignedArea";
-import { byId, counted, element } from "../shared/dom";
+import { byId, counted, element, tell } from "../shared/dom";
 import { sizeOf } from "../viewer/clipping";
 import { flip } from "../viewer/frame";
 import { type Bindings, listenToKeys } from "../viewer/keys";
@@ -38,8 +38,7 @@ const classOf = (id?: number | null) => setup.classes.find((each) => each.id ===
 
 // A map that is only half there would look like agreement.
 addEventListener("unhandledrejection", ({ reason }) => {
-  byId("banner").textContent = `The map is incomplete; reload the page. ${reason.message}`;
-  byId("banner").hidden = false;
+  tell("banner", `The map is incomplete; reload the page. ${reason.message}`);
 });
 
 const rules = [...document.querySelectorAll<HTMLInputElement>("[name=consensus]")];

@@ -38,13 +38,14 @@ let part: Part = { groups: [], next: null };
 let trail: string[] = [];
 
 /** Shows the part that begins at the last of these places, or else the first part. */
-async function load(places: string[] = []): Promise<void> {
+async function load(places: string[] = [], unasked = false): Promise<void> {
   await outbox.flush();
   const query = new URLSearchParams({ show: show.value, order: order.value });
   history.replaceState(null, "", `?${query}`);
   if (places.length) query.set("after", places.at(-1) ?? "");
-  part = await api<Part>("GET", `${url}?${query}`);
-  trail = places;
+  const loaded = await api<Part>("GET", `${url}?${query}`);
+  if (unasked && isAtWork()) return offerToRegroup();
+  [part, trail] = [loaded, places];
   const { groups } = part;
   const unnamed = { unsure: "Least sure first", label: "No label" }[order.value] ?? "Not classified";
   const titled = groups.map(({ name, count, keys }) => ({
@@ -94,16 +95,26 @@ async function retrain(): Promise<void> {
   await refresh();
 }
 
+const isAtWork = () => workedSinceRound || wall.selected.size > 0;
+
+function offerToRegroup(): void {
+  items.outdate();
+  wall.repaint();
+  byId("regroup").hidden = false;
+}
+
+/** The newest version, once it has been through all slides. A round that is merely due changes nothing yet. */
+function finishedVersion(): string | undefined {
+  const { version, busy } = byId("model").dataset;
+  return busy === "" ? undefined : version;
+}
+
 /** New answers show on the tiles at once, but the tiles change places only if she is not in the middle of them. */
-function watchModel(seen: string): void {
-  const { version = "", busy } = byId("model").dataset;
-  const arrived = busy === undefined && version !== seen;
-  if (arrived && (workedSinceRound || wall.selected.size)) {
-    items.outdate();
-    wall.repaint();
-    byId("regroup").hidden = false;
-  } else if (arrived) inTurn(load);
-  setTimeout(() => watchModel(arrived ? version : seen), WATCH_MS);
+function watchModel(seen?: string): void {
+  const version = finishedVersion() ?? seen;
+  if (version !== seen && isAtWork()) offerToRegroup();
+  else if (version !== seen) inTurn(() => load([], true));
+  setTimeout(() => watchModel(version), WATCH_MS);
 }
 
 function showSaving(): void {
@@ -179,4 +190,4 @@ outbox.onSaved = (edit, answer) => {
   pausing = setTimeout(() => refresh().catch(() => {}), PAUSE_MS); // for the count of corrections
 };
 inTurn(() => outbox.load().then(() => load()));
-watchModel(byId("model").dataset.busy === undefined ? (byId("model").dataset.version ?? "") : "");
+watchModel(finishedVersion());

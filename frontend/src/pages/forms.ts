@@ -4,7 +4,7 @@
  * copying. A field marked `data-percent` is typed in percent and sent as a fraction.
  */
 import { ApiError, headers } from "../shared/api";
-import { button, element } from "../shared/dom";
+import { button, element, roughly } from "../shared/dom";
 import { refresh } from "./refresh";
 
 type Answer = Record<string, string>;
@@ -93,8 +93,7 @@ function send(form: HTMLFormElement, data: FormData): Promise<Answer> {
     const started = performance.now();
     addEventListener("beforeunload", keepOpen);
     request.upload.onprogress = ({ loaded, total }) => {
-      const seconds = Math.ceil((((performance.now() - started) / 1000) * (total - loaded)) / loaded);
-      const left = seconds > 90 ? `${Math.round(seconds / 60)} min` : `${seconds} s`;
+      const left = roughly((((performance.now() - started) / 1000) * (total - loaded)) / loaded);
       const text = loaded < total ? `Uploading, about ${left} left` : "Storing the files";
       tell(form, "row muted", element("progress", { max: total, value: loaded }), text);
     };

@@ -1,11 +1,22 @@
 const SOON_MS = 400;
 const EVERY_MS = 1500;
+const HELD_MS = 50;
+
+/** The server says so when a job has ended while it made the page, which may then be out of date without being busy. */
+const isOvertaken = (page: Document) => !!page.getElementById("overtaken") && !!page.querySelector("[data-fresh]");
+let overtaken = isOvertaken(document);
+let [asked, shown] = [0, 0];
 
 /** Replace each part of the page marked `data-fresh` with what the server would send now.
  * One marked `data-fresh="waiting"` reloads the whole page once it is no longer sent. */
 export async function refresh(): Promise<void> {
+  const own = ++asked;
   const response = await fetch(location.href);
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  // Swapping the page between a press and its release would swallow the click.
+  while (document.querySelector("main :active")) await new Promise((resolve) => setTimeout(resolve, HELD_MS));
+  if (response.status >= 500 || own < shown) return; // an older answer may say that nothing is busy yet
+  [shown, overtaken] = [own, isOvertaken(page)];
   for (const part of document.querySelectorAll("[data-fresh]")) {
     const fresh = page.getElementById(part.id);
     if (!fresh && (part as HTMLElement).dataset.fresh === "waiting") location.reload();
@@ -37,9 +48,7 @@ function keepChoices(old: Element, fresh: Element): void {
 /** Sooner at first, as most jobs are short. */
 export function refreshWhileBusy(wait = SOON_MS): void {
   setTimeout(async () => {
-    // Swapping the page between a press and its release would swallow the click.
-    const wanted = document.querySelector("[data-busy]") && !document.hidden && !document.querySelector("main :active");
-    if (wanted) await refresh().catch(() => {});
+    if ((overtaken || document.querySelector("[data-busy]")) && !document.hidden) await refresh().catch(() => {});
     refreshWhileBusy(Math.min(EVERY_MS, 1.5 * wait));
   }, wait);
 }

@@ -1,6 +1,6 @@
 /** The reader's answers, each kept in the browser until the server has it, and what the page says about that. */
 import { api } from "../shared/api";
-import { byId, counted } from "../shared/dom";
+import { byId, counted, tell } from "../shared/dom";
 import { ownVotes } from "../shared/ownOutbox";
 import type { Reading } from "./types";
 
@@ -72,7 +72,7 @@ export class Ballot {
     const trouble = this.trouble();
     const [text, style] = trouble ? ["Not saved yet", "warn"] : this.waiting ? ["Saving …", ""] : ["Saved", "good"];
     Object.assign(byId("save-state"), { textContent: text, className: `tag ${style}` });
-    Object.assign(byId("banner"), { textContent: trouble, hidden: !trouble });
+    tell("banner", trouble);
     byId<HTMLProgressElement>("answered").value = this.answered;
     byId("finish").hidden = this.answered < this.answers.length - this.reading.examples;
   }

@@ -1,6 +1,6 @@
 import "../styles/studies.css";
 import { ApiError } from "../shared/api";
-import { button, byId, capitalised, element } from "../shared/dom";
+import { button, byId, capitalised, element, tell } from "../shared/dom";
 import { type Bindings, listenToKeys } from "../viewer/keys";
 import { Ballot } from "./ballot";
 import { Deck } from "./deck";
@@ -47,10 +47,6 @@ function allowVotes(allowed: boolean): void {
   for (const each of buttons) each.ariaDisabled = String(!allowed);
 }
 
-function say(text: string): void {
-  Object.assign(byId("waiting"), { textContent: text, hidden: !text });
-}
-
 function keepTime(): void {
   stopwatch.watch(pane && !document.hidden && !help.open && !handIn.open ? place : null);
 }
@@ -63,7 +59,7 @@ async function show(at: number): Promise<void> {
   keepTime();
   showPlace();
   deck.keepOnly([at, at - 1, following(at)]);
-  const slow = setTimeout(() => own === turn && say("Loading …"), 300);
+  const slow = setTimeout(() => own === turn && tell("waiting", "Loading …"), 300);
   const loaded = await deck.get(at).catch((error: Error) => error);
   clearTimeout(slow);
   if (own !== turn) return;
@@ -71,7 +67,7 @@ async function show(at: number): Promise<void> {
   pane = loaded;
   pane.root.classList.add("front");
   pane.viewer?.showMagnification();
-  say("");
+  tell("waiting");
   showPlace();
   keepTime();
   setTimeout(() => own === turn && allowVotes(at >= examples), SETTLE_MS);
@@ -84,7 +80,8 @@ function explain(error: Error, own: number): void {
     location.reload(); // the study has ended, and the page then says so
     return;
   }
-  say(
+  tell(
+    "waiting",
     status === 401
       ? "You are signed out. Open your link or sign in again."
       : "The case cannot be loaded. Trying again …",
@@ -128,7 +125,7 @@ async function finish(): Promise<void> {
     await ballot.handIn();
     location.reload();
   } catch (error) {
-    Object.assign(byId("hand-in-problem"), { textContent: (error as Error).message, hidden: false });
+    tell("hand-in-problem", (error as Error).message);
   }
 }
 
@@ -176,7 +173,10 @@ byId("confirm-hand-in").onclick = finish;
 document.getElementById("fit")?.addEventListener("click", () => pane?.reset());
 help.onclose = handIn.onclose = document.onvisibilitychange = keepTime;
 for (const input of ["pointermove", "keydown", "wheel"]) addEventListener(input, () => stopwatch.touch());
-setInterval(() => pane && say(pane.hasGaps() ? "Part of the slide has not loaded. Trying again …" : ""), RETRY_MS);
+setInterval(
+  () => pane && tell("waiting", pane.hasGaps() ? "Part of the slide has not loaded. Trying again …" : ""),
+  RETRY_MS,
+);
 
 await ballot.load();
 const resumeAt = ballot.answered ? ballot.openAfter(-1) : 0;

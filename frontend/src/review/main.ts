@@ -35,6 +35,7 @@ function faceOf(key: string): Face | undefined {
 }
 
 async function load(): Promise<void> {
+  const busy = document.querySelector("[data-busy]"); // as it was before asking, when more could still come
   const taken = await takeSpots(projectId, BATCH, true);
   tell("problem");
   spots.clear();
@@ -43,7 +44,7 @@ async function load(): Promise<void> {
   for (const spot of taken) spots.set(String(spot.id), spot);
   byId("findings").hidden = !taken.length;
   wall.show([{ title: `To settle · ${counted(taken.length, "finding")}`, keys: [...spots.keys()] }]);
-  if (!taken.length && document.querySelector("[data-busy]")) setTimeout(() => inTurn(load), LOOK_AGAIN_MS);
+  if (!taken.length && busy) setTimeout(() => inTurn(load), LOOK_AGAIN_MS);
 }
 
 function mark(keys: string[], tag: Face["tag"]): void {

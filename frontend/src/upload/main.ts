@@ -1,6 +1,6 @@
 /** Adding slides: pick, upload, then start the import. */
 import { ApiError, api, headers } from "../shared/api";
-import { button, byId, counted, element } from "../shared/dom";
+import { button, byId, counted, element, roughly } from "../shared/dom";
 import { chosenIn, droppedIn, type Picked } from "./picking";
 import { earlierUploads, identity, send, stampOf } from "./sending";
 
@@ -117,8 +117,7 @@ async function sendAll(): Promise<string[]> {
       const progress = (bytes: number) => {
         bar.value = sent += bytes - own;
         own = bytes;
-        const seconds = Math.ceil((((performance.now() - started) / 1000) * (total - sent)) / (sent - before));
-        const left = seconds > 90 ? `${Math.round(seconds / 60)} min` : `${seconds} s`;
+        const left = roughly((((performance.now() - started) / 1000) * (total - sent)) / (sent - before));
         show("upload-progress", bar, `${sized(sent)} of ${sized(total)}${sent > before ? `, about ${left} left` : ""}`);
       };
       const stalled = () => show("upload-progress", bar, "The server cannot be reached. Trying again …");

@@ -1,6 +1,6 @@
 /** What the model says about this slide, the overlay's controls, and starting a round without leaving. */
 import { api } from "../shared/api";
-import { byId, capitalised, counted, element } from "../shared/dom";
+import { byId, capitalised, counted, element, roughly } from "../shared/dom";
 import { advise, toast } from "./messages";
 import type { Overlay } from "./overlay";
 import type { ReviewedView } from "./reviewedView";
@@ -153,11 +153,10 @@ function roundState(live: Live): (Node | string)[] {
   if (job.state === "failed") return [link, ` failed. ${job.cause}`];
   if (!isTraining(live)) return [link, job.state === "done" ? " is the latest." : " was cancelled."];
   const seconds = job.seconds_left ?? 0;
-  const left = seconds > 90 ? `${Math.round(seconds / 60)} min` : `${Math.ceil(seconds / 5) * 5} s`;
   const text =
     job.state === "queued"
       ? " is waiting its turn."
-      : `: ${job.message || "starting"}${seconds ? `, ${left} left` : ""}.`;
+      : `: ${job.message || "starting"}${seconds ? `, ${roughly(seconds)} left` : ""}.`;
   const follower = live.round.followed_by ? ` A ${live.round.followed_by.preset} round will follow.` : "";
   return [link, text + follower, element("progress", { value: job.progress, ariaLabel: "Progress of the round" })];
 }

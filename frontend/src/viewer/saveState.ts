@@ -25,7 +25,8 @@ export class SaveState {
     const waiting = this.outbox.edits.length;
     const connection = waiting && this.outbox.connection !== "online" ? this.outbox.connection : this.connection;
     const [refusal] = this.outbox.refused;
-    const kept = waiting ? `: ${counted(waiting, "edit")} kept on this computer` : "";
+    const where = this.outbox.atRisk ? "waiting, so keep this page open" : "kept on this computer";
+    const kept = waiting ? `: ${counted(waiting, "edit")} ${where}` : "";
     let [text, style] = waiting ? ["Saving …", ""] : ["Saved", "good"];
     if (connection !== "online") [text, style] = [(connection === "offline" ? "Offline" : "Signed out") + kept, "warn"];
     else if (refusal) [text, style] = ["Not saved: your choice is needed", "bad"];

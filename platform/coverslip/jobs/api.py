@@ -13,7 +13,7 @@ from coverslip.jobs import queue
 from coverslip.jobs.models import Job
 from coverslip.projects.access import visible
 from coverslip.projects.models import Project
-from coverslip.slides.models import Embargo
+from coverslip.slides.embargoes import judges_blind
 
 
 class JobSerializer(serializers.ModelSerializer):
@@ -35,8 +35,7 @@ class _PooledJobSerializer(JobSerializer):
 
 def _serializer_for(user: User, project_id: int) -> type[JobSerializer]:
     """Whoever judges slides blind gets no figures of single cases, not even from a round of her own."""
-    blind = Embargo.objects.filter(user=user, slide__project=project_id).exists()
-    return _PooledJobSerializer if blind else JobSerializer
+    return _PooledJobSerializer if judges_blind(user, project_id) else JobSerializer
 
 
 class Jobs(Endpoint):

@@ -29,6 +29,10 @@ REPORT_EVERY_SECONDS = 0.5
 HEARTBEAT_SECONDS = 3
 OUTAGES = 10
 COMMAND_PATIENCE_SECONDS = 10
+UNEXPECTED = (
+    "Something unexpected went wrong. Your slides, shapes and labels are safe, so try again. If it fails again, "
+    "whoever runs the server needs the worker's log and this: {}"
+)
 
 
 class Stopped(BaseException):
@@ -183,7 +187,7 @@ class Run:
             self.release()
         else:
             reason = error.strerror if isinstance(error, OSError) and error.strerror else repr(error)[:300]
-            self._end(State.FAILED, cause=f"Unexpected error: {reason}. The worker's log says where.")
+            self._end(State.FAILED, cause=UNEXPECTED.format(reason))
 
     def _beat(self) -> None:
         asked = time.time()

@@ -27,8 +27,10 @@ def visible(user: User, model: type[ScopedModel], *, admin: bool = False) -> Que
     return rows.filter(**{f"{model.project_path}__in": projects})
 
 
-def fetch(user: User, model: type[ScopedModel], pk: object, *, admin: bool = False) -> ScopedModel:
-    found = get_object_or_404(visible(user, model), pk=pk)
+def fetch(user: User, model: type[ScopedModel], pk: object, *, admin: bool = False, related: str = "") -> ScopedModel:
+    """The `related` row is read in the same query, and so as it was at the same moment."""
+    rows = visible(user, model)
+    found = get_object_or_404(rows.select_related(related) if related else rows, pk=pk)
     if admin and not visible(user, model, admin=True).filter(pk=found.pk).exists():
         if (withheld := model.withheld_from(user)) and visible(user, model).filter(withheld, pk=pk).exists():
             raise PermissionDenied("This may name slides that you are judging blind, so it is closed to you for now.")

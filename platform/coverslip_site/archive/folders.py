@@ -21,6 +21,7 @@ from coverslip_site.archive.contents import FOLDERS, PREDICTION, SLIDE
 from coverslip_site.archive.reading import Row
 from training.exchange.checking import PART_SUFFIXES, admit_part_files
 from training.methods.stored import CARD_FILE
+from training.versions import FITTED_FILE
 
 MOST_MAP_PX, MOST_VMS_BYTES = 4096, 2**20
 CLIMBS = re.compile(rb"[=/\\]\s*\.\.[/\\]")
@@ -96,7 +97,7 @@ def prepare_model(row: Row, folder: Path) -> None:
     write_json(folder / CARD_FILE, row["card"])
     for part in row["card"]["plans"]:
         (folder / part).mkdir(exist_ok=True)
-        (folder / part / "fitted").touch()
+        (folder / part / FITTED_FILE).touch()
 
 
 def check_maps(staging: Path) -> None:

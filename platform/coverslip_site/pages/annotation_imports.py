@@ -31,8 +31,7 @@ def imports(request: HttpRequest, pk: int) -> HttpResponse:
 @require_safe
 @ensure_csrf_cookie
 def one_import(request: HttpRequest, pk: int) -> HttpResponse:
-    batch = fetch(user_of(request), AnnotationImport, pk, admin=True)
-    batch.refresh_from_db(from_queryset=AnnotationImport.objects.select_related("job"))
+    batch = fetch(user_of(request), AnnotationImport, pk, admin=True, related="job")
     context = {"batch": batch, "job": batch.job}
     if has_preview(batch) and not batch.busy:
         return project_page(request, batch.project, "annotation_preview", **context | _preview(batch, user_of(request)))

@@ -23,6 +23,7 @@ from coverslip.audit.events import note
 from coverslip.projects.access import fetch, visible
 from coverslip.projects.models import Project
 from coverslip.slides.models import Slide
+from coverslip.slides.searching import slides_matching
 from coverslip.wording import counted
 from coverslip_site.pages.activity import lacks_worker
 from coverslip_site.pages.common import page_of, project_page, user_of
@@ -66,9 +67,9 @@ def one_assignment(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def _draft(request: HttpRequest, assignment: Assignment) -> dict[str, Any]:
-    user, text = user_of(request), request.GET.get("q", "").replace("\0", "").strip()
+    user = user_of(request)
     others = visible(user, Slide).filter(project=assignment.project).exclude(pk__in=assignment.slides.values("slide"))
-    found = others.filter(Q(name__icontains=text) | Q(case__name__icontains=text) | Q(case__lab__icontains=text))
+    found = others.filter(slides_matching(request.GET.get("q", "")))
     chosen = visible(user, AssignedSlide).filter(assignment=assignment).select_related("slide")
     return {
         "chosen": [(each, _extent(each)) for each in chosen],

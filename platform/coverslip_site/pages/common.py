@@ -1,3 +1,4 @@
+from datetime import timedelta
 from typing import Any, cast
 
 from django.core.paginator import Page, Paginator
@@ -8,10 +9,12 @@ from django.shortcuts import render
 from coverslip.accounts.models import User
 from coverslip.projects.access import is_admin
 from coverslip.projects.models import Project
+from coverslip_site.middleware import ARRIVED_AT
 from coverslip_site.pages.navigation import navigation
 from training.methods.registry import get_method
 
 ROWS = 50
+LEEWAY = timedelta(seconds=1)  # a job's end is stamped before it is committed, and by its worker's clock
 
 
 def user_of(request: HttpRequest) -> User:
@@ -32,4 +35,6 @@ def project_page(
     admin = is_admin(user_of(request), project)
     context |= {"project": project, "admin": admin, "navigation": navigation(project, tab or template, admin=admin)}
     context["names_objects"] = get_method(project.method).names_objects
+    # The page asks this last of all. If a job has ended meanwhile, it may show an old state and think nothing is busy.
+    context["overtaken"] = project.jobs.filter(finished_at__gt=request.META[ARRIVED_AT] - LEEWAY).exists
     return render(request, f"pages/{template}.html", context)

@@ -10,11 +10,12 @@ from coverslip.jobs.models import ACTIVE
 from coverslip.projects.access import fetch
 from coverslip.projects.models import Project
 from coverslip_site.pages.common import page_of, project_page, user_of
+from training.automatic import corrections_since_last_round, is_due
 from training.counts import Counts, by_case
 from training.gallery.api import shelf_of
 from training.gallery.shelf import Order, Show
 from training.predictions import PREDICT_JOB
-from training.starting import corrections_since_last_round, training_round
+from training.starting import ROUND_JOB, round_before_predictions
 
 
 @require_safe
@@ -22,7 +23,8 @@ from training.starting import corrections_since_last_round, training_round
 def gallery(request: HttpRequest, pk: int) -> HttpResponse:
     user = user_of(request)
     project = fetch(user, Project, pk)
-    running = training_round(project)  # first, or a version that arrives meanwhile would never be waited for
+    # In the order in which one leads to the next, so that no step can pass unseen.
+    corrections, running = corrections_since_last_round(project), round_before_predictions(project)
     shelf, newest = shelf_of(project, user), project.versions.only("project", "number", "card").first()
     choices = [asdict(each) for each in shelf.choices()]
     predicting = project.jobs.filter(kind=PREDICT_JOB, state__in=ACTIVE, arguments__version=newest and newest.pk)
@@ -42,7 +44,8 @@ def gallery(request: HttpRequest, pk: int) -> HttpResponse:
         running=running,
         last=project.rounds.defer("snapshot", "curves").select_related("job").first(),
         predicting=predicting.count(),
-        corrections=corrections_since_last_round(project),
+        corrections=corrections,
+        due=is_due(project, corrections),
         colleagues=[each.user for each in project.memberships.exclude(user=user).select_related("user")],
     )
 
@@ -74,5 +77,5 @@ def counts(request: HttpRequest, pk: int) -> HttpResponse:
         model_only=model_only,
         titles=[(titles[at], at > len(counted.targets) + 1) for at in used],
         rows=[(each, [numbers[at] for at in used]) for each, numbers in rows],
-        busy=project.jobs.filter(kind=PREDICT_JOB, state__in=ACTIVE).exists(),
+        busy=project.jobs.filter(kind__in=[PREDICT_JOB, ROUND_JOB], state__in=ACTIVE).exists(),
     )

@@ -20,8 +20,9 @@ from coverslip.projects.classes import KEYS
 from coverslip.projects.creation import templates
 from coverslip.projects.members import open_invitations
 from coverslip.projects.models import Case, Project, Role, Split
+from coverslip.slides.embargoes import judges_blind
 from coverslip.slides.exposure import note_exposure
-from coverslip.slides.models import Embargo, Slide
+from coverslip.slides.models import Slide
 from coverslip_site.listing import FILTERS, NONE, STATES, describe_slides, slide_ids
 from coverslip_site.pages.activity import activity_of, failed_slides, lacks_worker, stalled
 from coverslip_site.pages.common import page_of, project_page, user_of
@@ -60,7 +61,6 @@ def projects(request: HttpRequest) -> HttpResponse:
 @require_safe
 def slides(request: HttpRequest, pk: int) -> HttpResponse:
     project = fetch(user_of(request), Project, pk)
-    busy = project.jobs.filter(state__in=ACTIVE).exists()
     page = page_of(request, slide_ids(project, user_of(request), request.GET))
     page.object_list = describe_slides(project, user_of(request), list(page))
     note_exposure(user_of(request), (slide.pk for slide in page if slide.call))
@@ -87,7 +87,7 @@ def slides(request: HttpRequest, pk: int) -> HttpResponse:
         promoted=promoted,
         failed=failed_slides(promoted) if promoted else (),
         activity=activity_of(project, user_of(request)),
-        busy=busy,
+        busy=project.jobs.filter(state__in=ACTIVE).exists(),
         no_worker=stalled(project.jobs.all()),
     )
 
@@ -128,7 +128,7 @@ def project_settings(request: HttpRequest, pk: int) -> HttpResponse:
 def jobs(request: HttpRequest, pk: int) -> HttpResponse:
     project = fetch(user_of(request), Project, pk, admin=True)
     shown = visible(user_of(request), Job, admin=True).filter(project=project, parent=None)
-    blind = Embargo.objects.filter(user=user_of(request), slide__project=project).exists()
+    blind = judges_blind(user_of(request), project.pk)
     busy, no_worker = project.jobs.filter(state__in=ACTIVE).exists(), stalled(project.jobs.all())
     _count_children(page := page_of(request, shown))
     return project_page(request, project, "jobs", page=page, blind=blind, busy=busy, no_worker=no_worker)

@@ -14,10 +14,11 @@ from coverslip.projects.serializers import ClassSerializer
 from coverslip.slides.exposure import note_exposure
 from coverslip_site.pages.activity import stalled
 from coverslip_site.pages.common import page_of, project_page, user_of
+from training.automatic import corrections_since_last_round, is_due
 from training.case_calls import case_calls
 from training.methods.data import NEGATIVE
 from training.review.taking import spots_for
-from training.starting import corrections_since_last_round, training_round
+from training.starting import training_round
 from training.triage import saved_time_of_promoted, support_of
 from training.worklist import awaiting_label, suspects, worklist
 
@@ -28,6 +29,7 @@ SLIDES_ON_A_PAGE = 20
 @ensure_csrf_cookie
 def review(request: HttpRequest, pk: int) -> HttpResponse:
     project = fetch(user_of(request), Project, pk)
+    corrections = corrections_since_last_round(project)
     waiting = (
         spots_for(project, user_of(request)).filter(answer="").order_by().values_list("kind").annotate(count=Count("*"))
     )
@@ -37,7 +39,8 @@ def review(request: HttpRequest, pk: int) -> HttpResponse:
         "review",
         waiting=dict(waiting),
         has_model=project.versions.exists(),
-        corrections=corrections_since_last_round(project),
+        corrections=corrections,
+        due=is_due(project, corrections),
         running=training_round(project),
         busy=project.jobs.filter(state__in=ACTIVE).exists(),
         setup={"projectId": project.pk, "classes": ClassSerializer(project.classes.all(), many=True).data},

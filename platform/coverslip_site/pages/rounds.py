@@ -13,12 +13,13 @@ from coverslip_site.pages.activity import failed_slides, lacks_worker
 from coverslip_site.pages.charts import curve, effort_chart
 from coverslip_site.pages.common import page_of, project_page, user_of
 from coverslip_site.pages.standing import judged_versions, since_the_start
+from training.automatic import corrections_since_last_round
 from training.discretion import hide_cases, versions_without_cases, without_cases
 from training.forecast import forecast
 from training.methods.registry import get_method
 from training.models import CrossValidation, Round
 from training.promotion import promotion_key
-from training.starting import corrections_since_last_round, training_round
+from training.starting import training_round
 
 PRESET_NOTES = {
     "standard": "The best model within minutes.",

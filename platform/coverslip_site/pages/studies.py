@@ -10,7 +10,7 @@ from django.urls import reverse
 from django.views.decorators.http import require_safe
 
 from annotations.geometry import from_geojson
-from coverslip.jobs.models import ACTIVE, Queue, State
+from coverslip.jobs.models import ACTIVE, Queue
 from coverslip.projects.access import fetch
 from coverslip.projects.models import Project, Split
 from coverslip.slides.crops import Frame
@@ -37,13 +37,11 @@ def studies(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_safe
 def one_study(request: HttpRequest, pk: int) -> HttpResponse:
-    study = fetch(user_of(request), Study, pk, admin=True)
-    if study.stage == Stage.DRAFT and (folds := study.cross_validation):
-        if (job := folds.job).active or (job.state != State.DONE and not folds.done):
-            return _page(request, review_study(study), "study_waiting", job=job, no_worker=lacks_worker(job))
-        study.refresh_from_db()  # that job may have opened it just now
-    review = review_study(study)
-    return {Stage.DRAFT: _draft, Stage.CLOSED: _report}.get(Stage(review.study.stage), _progress)(request, review)
+    study = fetch(user_of(request), Study, pk, admin=True, related="cross_validation__job")
+    review, folds = review_study(study), study.cross_validation
+    if study.stage == Stage.DRAFT and folds and (folds.job.active or not folds.done):
+        return _page(request, review, "study_waiting", job=folds.job, no_worker=lacks_worker(folds.job))
+    return {Stage.DRAFT: _draft, Stage.CLOSED: _report}.get(Stage(study.stage), _progress)(request, review)
 
 
 def _page(request: HttpRequest, review: Review, template: str, **context: Any) -> HttpResponse:
@@ -68,6 +66,7 @@ def _draft(request: HttpRequest, review: Review) -> HttpResponse:
         choices={each.__name__.lower(): each.choices for each in (Scale, Unit, Reference, Consensus, Measure, Group)},
         splits=Split.choices,
         busy=busy,
+        calibrating=study.version and project.rounds.filter(version=study.version, job__state__in=ACTIVE).exists(),
         no_worker=lacks_worker(busy),
     )
 

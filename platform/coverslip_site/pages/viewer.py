@@ -69,20 +69,9 @@ def steps(order: list[int], current: int) -> dict[str, Any]:
     }
 
 
-@require_safe
-@ensure_csrf_cookie
-def viewer(request: HttpRequest, pk: int) -> HttpResponse:
+def _steps_in_her_list(request: HttpRequest, slide: Slide) -> dict[str, Any]:
+    """Next and previous follow the list that she came from, even if her work has just taken this slide off it."""
     user = user_of(request)
-    # A link to a slide that she is to outline blind, from a colleague or for her unsaved edits, leads to her layer.
-    if layer := own_layers(user).filter(assigned__slide=pk, assigned__assignment__stage=Stage.OPEN).first():
-        return redirect("layer", layer.pk)
-    slide = fetch(user, Slide, pk)
-    try:
-        setup = setup_of(slide, slide.name, user, slide.project.classes.all())
-    except UnreadableSlide as error:
-        return project_page(request, slide.project, "unreadable_slide", "slides", slide=slide, cause=str(error))
-    note(user, "viewed slide", slide)
-    # Next and previous follow the list that she came from, even if her work has just taken this slide off it.
     order = list(slide_ids(slide.project, user, request.GET))
     if slide.pk not in order:
         listed = {slide.pk, *order}
@@ -92,6 +81,25 @@ def viewer(request: HttpRequest, pk: int) -> HttpResponse:
     query = request.GET.copy()
     for name in set(query) - {"q", "sort", *FILTERS}:
         del query[name]
+    return steps(order, slide.pk) | {"query": query.urlencode()}
+
+
+@require_safe
+@ensure_csrf_cookie
+def viewer(request: HttpRequest, pk: int) -> HttpResponse:
+    user = user_of(request)
+    # A link to a slide that she is to outline blind, from a colleague or for her unsaved edits, leads to her layer.
+    if layer := own_layers(user).filter(assigned__slide=pk, assigned__assignment__stage=Stage.OPEN).first():
+        return redirect("layer", layer.pk)
+    slide = fetch(user, Slide, pk)
+    around = _steps_in_her_list(request, slide)
+    try:
+        setup = setup_of(slide, slide.name, user, slide.project.classes.all())
+    except UnreadableSlide as error:
+        return project_page(
+            request, slide.project, "unreadable_slide", "slides", slide=slide, cause=str(error), **around
+        )
+    note(user, "viewed slide", slide)
     return project_page(
         request,
         slide.project,
@@ -102,7 +110,6 @@ def viewer(request: HttpRequest, pk: int) -> HttpResponse:
         answers=answer_keys(slide.project),
         cell=get_method(slide.project.method).cell_size,
         measured_cell_px=measured_cell_size(slide.project, slide),
-        query=query.urlencode(),
         drafts=visible(user, Assignment, admin=True).filter(project=slide.project, stage=Stage.DRAFT),
-        **steps(order, slide.pk),
+        **around,
     )

@@ -28,8 +28,8 @@ def main(listens_to: list[str]) -> None:
     from coverslip_site.erasure.erasing import resume_erasures
     from coverslip_site.erasure.traces import CLOSING_SECONDS, let_go_of_erased_slides
     from coverslip_site.watching import look_at_watched_folders
+    from training.automatic import start_due_rounds
     from training.census import catch_up
-    from training.starting import start_due_rounds
 
     lane = Lane([queue for queue in listens_to if queue != GPU_WORKERS], gpu=GPU_WORKERS in listens_to)
 

@@ -1,7 +1,7 @@
 from django.urls import path
 
 from coverslip_site.archive import api as archives
-from coverslip_site.label_tables import LabelImports
+from coverslip_site.import_api import LabelImports
 from coverslip_site.pages.archives import project_import
 from coverslip_site.pages.versions import version
 from training.exchange import api as exchange

@@ -2,7 +2,7 @@ from django.urls import path
 
 from coverslip_site.pages import gallery as pages
 from studies.api.designing import SecondOpinions
-from training import reports_api as reports
+from training import counts_api
 from training.gallery import api as gallery
 
 API = {
@@ -10,8 +10,8 @@ API = {
     "projects/<int:pk>/gallery/items/": gallery.GalleryItems,
     "projects/<int:pk>/gallery/labels/": gallery.GalleryLabels,
     "projects/<int:pk>/second-opinions/": SecondOpinions,
-    "projects/<int:pk>/counts/": reports.CountsTable,
-    "slides/<int:pk>/cell-size/": reports.CellSize,
+    "projects/<int:pk>/counts/": counts_api.CountsTable,
+    "slides/<int:pk>/cell-size/": counts_api.CellSize,
 }
 
 PAGES = [

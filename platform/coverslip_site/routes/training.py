@@ -3,7 +3,7 @@ from django.urls import path
 from coverslip.slides.crops import Crop
 from coverslip_site.pages import review, rounds
 from training import api as training
-from training import reports_api
+from training import crossvalidation_api
 from training.review import api as review_api
 
 API = {
@@ -11,8 +11,8 @@ API = {
     "projects/<int:pk>/rounds/": training.Rounds,
     "slides/<int:pk>/predictions/": training.SlidePredictions,
     "rounds/<int:pk>/": training.OneRound,
-    "projects/<int:pk>/cross-validations/": reports_api.CrossValidations,
-    "cross-validations/<int:pk>/": reports_api.OneCrossValidation,
+    "projects/<int:pk>/cross-validations/": crossvalidation_api.CrossValidations,
+    "cross-validations/<int:pk>/": crossvalidation_api.OneCrossValidation,
     "versions/<int:pk>/promote/": training.Promote,
     "versions/<int:pk>/predict/": training.OutsidePredictions,
     "versions/<int:pk>/mistakes/<int:index>/": training.MistakePicture,

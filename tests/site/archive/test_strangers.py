@@ -90,7 +90,7 @@ def test_a_failure_at_the_very_end_leaves_nothing_either(busy, home, tmp_path, m
     archive = archive_of(busy, tmp_path / "a.zip")
     before = state_of(home)
     monkeypatch.setattr(importing, "request_predictions", None)
-    with pytest.raises(CoverslipError, match="Unexpected error"):
+    with pytest.raises(CoverslipError, match="Something unexpected"):
         import_archive(archive)
     assert state_of(home) == before
 

@@ -1,7 +1,8 @@
-"""Endpoints for counts, cell sizes and cross-validation."""
+"""Endpoints for counts, and for the size of the cells that they rest on."""
+
+from codecs import BOM_UTF8
 
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -9,16 +10,10 @@ from rest_framework.response import Response
 
 from coverslip.api import Endpoint, FiniteFloat
 from coverslip.audit.events import record
-from coverslip.projects.access import visible
 from coverslip.projects.models import Project
 from coverslip.slides.models import Slide
 from training.cells import enter_cell_size, measured_cell_size
 from training.counts import Counts
-from training.crossvalidation import start_cross_validation
-from training.discretion import hide_cases
-from training.methods.folds import MOST_FOLDS, MOST_REPEATS
-from training.models import CrossValidation
-from training.serializers import NewRoundSerializer, RoundJobSerializer
 
 
 class CountsQuerySerializer(serializers.Serializer):
@@ -32,27 +27,13 @@ class CellSizeSerializer(serializers.Serializer):
     measured_px = serializers.FloatField(read_only=True, allow_null=True)
 
 
-class NewCrossValidationSerializer(NewRoundSerializer):
-    folds = serializers.IntegerField(required=False, allow_null=True, min_value=2, max_value=MOST_FOLDS)
-    repeats = serializers.IntegerField(required=False, min_value=1, max_value=MOST_REPEATS)
-    learning_curve = serializers.BooleanField(required=False)
-
-
-class CrossValidationSerializer(serializers.ModelSerializer):
-    job = RoundJobSerializer()
-
-    class Meta:
-        model = CrossValidation
-        fields = ["id", "number", "method", "request", "design", "parts", "job", "done", "evaluation"]
-
-
 class CountsTable(Endpoint):
     @extend_schema(parameters=[CountsQuerySerializer], responses={(200, "text/csv"): bytes})
     def get(self, request: Request, pk: int) -> HttpResponse:
         """Objects of each class, by the promoted version and people's corrections. `count` is of targets alone."""
         project, query = self.fetch(Project, pk), self.query(CountsQuerySerializer)
         attachment = {"Content-Disposition": f'attachment; filename="counts-by-{query["by"]}.csv"'}
-        response = HttpResponse(content_type="text/csv; charset=utf-8", headers=attachment)
+        response = HttpResponse(BOM_UTF8, "text/csv; charset=utf-8", headers=attachment)  # or Excel misreads accents
         counts = Counts(project, self.user, corrected=not query["model_only"])
         counts.write(response, by_slide=query["by"] == "slide")  # type: ignore[arg-type]
         record(self.user, "exported counts", project)
@@ -70,21 +51,3 @@ class CellSize(Endpoint):
     def put(self, request: Request, pk: int) -> Response:
         enter_cell_size(slide=self.fetch(Slide, pk, admin=True), by=self.user, **self.body(CellSizeSerializer))
         return self.get(request, pk)
-
-
-class CrossValidations(Endpoint):
-    @extend_schema(request=NewCrossValidationSerializer, responses={202: CrossValidationSerializer})
-    def post(self, request: Request, pk: int) -> Response:
-        """Cross-validate by case on the labels as they are now, with throw-away models."""
-        project, body = self.fetch(Project, pk, admin=True), self.body(NewCrossValidationSerializer)
-        return Response(
-            CrossValidationSerializer(start_cross_validation(project=project, by=self.user, **body)).data, 202
-        )
-
-
-class OneCrossValidation(Endpoint):
-    @extend_schema(responses=CrossValidationSerializer)
-    def get(self, request: Request, pk: int) -> Response:
-        this = get_object_or_404(visible(self.user, CrossValidation).defer("snapshot", "guesses"), pk=pk)
-        hide_cases(this, self.user)
-        return Response(CrossValidationSerializer(this).data)
