@@ -27,6 +27,7 @@ from training.starting import start_round
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared" / "data"
+SHORT_TRAINING = ROOT / "tests" / "short_training"
 CHROMIUM = shutil.which("chromium-headless-shell") or shutil.which("chromium")  # the first is faster
 PINK, DARK, GLASS = (226, 170, 210), (90, 20, 90), (240, 240, 238)
 _seeds = itertools.count()
@@ -44,7 +45,7 @@ def picture(width, height, dark=(), ground=PINK):
 
 def save_png(path, pixels):
     path.parent.mkdir(parents=True, exist_ok=True)
-    Image.fromarray(pixels).save(path, compress_level=1)
+    Image.fromarray(pixels).save(path, compress_level=0)
     return path
 
 

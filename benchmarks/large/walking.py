@@ -79,19 +79,22 @@ def addresses(route: str, names: Names) -> Iterator[tuple[str, str]]:
 
 
 class Walk:
-    """`visits` go by person, route, object and query. `unreached` routes gave nobody a page, so were not measured."""
+    """`visits` go by person, route, object and query. `unreached` routes gave nobody a page, so were not measured.
+
+    A `brief` walk asks each route with one filter only, and again only if the first request has stored something.
+    """
 
     def __init__(
         self,
         names: Names,
         *,
         only: str = "",
-        every_query: bool = True,
+        brief: bool = False,
         cpu_seconds: Callable[[], float] = time.process_time,
     ) -> None:
         self.visits: dict[tuple[str, ...], Visit] = {}
         self.unreached: list[str] = []
-        self._every_query = every_query
+        self._brief = brief
         self._cpu_seconds, self._clients = cpu_seconds, {who: Client(HTTP_HOST="localhost") for who in names["walkers"]}
         for who, client in self._clients.items():
             client.force_login(User.objects.get(pk=names["walkers"][who]))
@@ -108,7 +111,7 @@ class Walk:
         statuses = set[int]()
         for who in self._clients:
             if who in ("admin", "annotator") or min(statuses) >= 400:  # the others only for what is theirs alone
-                queries = QUERIES.get(route, [])[0 if who == "admin" and self._every_query else -1 :]
+                queries = QUERIES.get(route, [])[0 if who == "admin" and not self._brief else -1 :]
                 for (about, address), query in itertools.product(addresses(route, names), ["", *queries]):
                     answer = self._visit((who, route, about, query), "GET", f"{address}?{query}")
                     statuses.add(answer.status_code)
@@ -138,7 +141,9 @@ class Walk:
             times.append(1000 * (time.perf_counter() - started))
             if answer.status_code >= 400:
                 return answer
-        self.visits[key] = Visit(times[0], times[1], 1000 * (self._cpu_seconds() - cpu), len(asked))
+            if self._brief and not any(sql.startswith("INSERT") for sql in asked):
+                break
+        self.visits[key] = Visit(times[0], times[-1], 1000 * (self._cpu_seconds() - cpu), len(asked))
         if max(times) > AIM_MS:
             print(title(key), self.visits[key], file=sys.stderr)
         return answer

@@ -1,3 +1,4 @@
+import os
 import uuid
 from functools import cache
 from pathlib import Path
@@ -7,7 +8,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.browser.driving import Viewer, sign_in
-from tests.helpers import CHROMIUM, picture, save_png
+from tests.helpers import CHROMIUM, SHORT_TRAINING, picture, save_png
 from tests.installation import PASSWORD, Installation, eventually
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
@@ -30,6 +31,7 @@ def site(tmp_path_factory, plugin_folder):
     )
     installation.run("create-user", "colleague", "--admin", stdin=PASSWORD)
     installation.add_admin("admin")
+    installation.environment["PYTHONPATH"] += f"{os.pathsep}{SHORT_TRAINING}"
     with installation.serving() as server:
         yield installation
         assert not any("libtorch" in each.path for each in psutil.Process(server.pid).memory_maps())

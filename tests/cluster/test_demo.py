@@ -13,17 +13,10 @@ from pathlib import Path
 import pytest
 
 from coverslip.projects.creation import templates
-from tests.helpers import ROOT
+from tests.helpers import ROOT, SHORT_TRAINING
 from tests.installation import Installation
 
 pytestmark = pytest.mark.slow
-# benchmarks/demo.py runs the whole schedule.
-SHORT_TRAINING = """
-from dataclasses import replace
-from training.methods.unet.recipes import RECIPES
-
-RECIPES["quick"] = replace(RECIPES["quick"], steps=40, min_steps=40, batch=8, checks=0)
-"""
 
 
 @pytest.fixture
@@ -40,7 +33,7 @@ def installed(tmp_path):
     subprocess.run([sys.executable, "-m", "pip", *install], check=True)
     packages = Path(sysconfig.get_path("purelib", vars={"base": str(environment)}))
     (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
-    (packages / "sitecustomize.py").write_text(SHORT_TRAINING)
+    shutil.copy(SHORT_TRAINING / "sitecustomize.py", packages)
     shutil.rmtree(source)
     return Installation(tmp_path, executable=environment / "bin" / "coverslip", migrated=False)
 
@@ -69,7 +62,7 @@ def test_the_demo_has_a_trained_model_and_a_new_password_on_every_start(installe
             assert all(slide["call"] and "synthetic" in slide["name"] for slide in slides)
             assert {slide["state"] for slide in slides} == {"new", "reviewed"}
             assert first_round["version"]["evaluation"]["metrics"][0]["value"]["estimate"] > 0.2
-            assert "40 steps" in str(first_round["plans"])
+            assert "60 steps" in str(first_round["plans"])
             ongoing, finished = installed.api("projects/1/studies/")
             assert [ongoing["stage"], finished["stage"]] == ["open", "closed"]
             assert all(reader["simulated"] for reader in installed.api(f"studies/{finished['id']}/readers/"))

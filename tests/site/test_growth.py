@@ -16,8 +16,8 @@ LARGER = replace(SMALL, shapes_a_slide=4, findings_a_prediction=6, rounds=3, peo
     ("template", "only"), [("malaria-film", "^(?!api.schema)"), ("nail-histology", "gallery|counts|rounds|readiness")]
 )
 def test_query_counts_do_not_grow(home, template, only):
-    small = Walk(fill("small", template, SMALL), only=only, every_query=False)
-    larger = Walk(fill("larger", template, LARGER), only=only, every_query=False)
+    small = Walk(fill("small", template, SMALL), only=only, brief=True)
+    larger = Walk(fill("larger", template, LARGER), only=only, brief=True)
     assert (small.unreached, larger.unreached) == ([], [])
     assert len(larger.visits) > 10
     assert larger.grown_from(small) == {}

@@ -24,25 +24,23 @@ def slides(project, cast):
     return made
 
 
-@pytest.mark.parametrize(
-    ("query", "expected"),
-    [
-        ("", "aBcd"),
-        ("sort=-score", "Badc"),
-        ("sort=nonsense&page=99", "aBcd"),
-        ("call=positive", "aB"),
-        ("call=none", "c"),
-        ("label=negative", "d"),
-        ("state=annotated", "B"),
-        ("state=new&sort=-name", "dc"),
-        ("split=test", "c"),
-        ("q=north", "a"),
-        ("q=%25", ""),
-    ],
-)
-def test_the_project_page_filters_and_sorts(project, slides, cast, signed_in, query, expected):
-    page = signed_in(cast.annotator).get(f"/projects/{project.pk}/?{query}").content.decode()
-    assert "".join(re.findall(r">(\w)\.png<", page)) == expected
+def test_the_project_page_filters_and_sorts(project, slides, cast, signed_in):
+    expected = {
+        "": "aBcd",
+        "sort=-score": "Badc",
+        "sort=nonsense&page=99": "aBcd",
+        "call=positive": "aB",
+        "call=none": "c",
+        "label=negative": "d",
+        "state=annotated": "B",
+        "state=new&sort=-name": "dc",
+        "split=test": "c",
+        "q=north": "a",
+        "q=%25": "",
+    }
+    client = signed_in(cast.annotator)
+    pages = {query: client.get(f"/projects/{project.pk}/?{query}").text for query in expected}
+    assert {query: "".join(re.findall(r">(\w)\.png<", page)) for query, page in pages.items()} == expected
 
 
 def test_next_and_previous_follow_the_list_even_when_the_slide_has_left_it(slides, cast, signed_in):
@@ -58,14 +56,12 @@ def test_a_slide_that_cannot_be_shown_leads_on_to_the_next(slides, cast, signed_
     assert f'href="/slides/{slides[1].pk}/?sort=-name">Next slide' in page
 
 
-@pytest.mark.parametrize(
-    "page", ["projects/{}/", "projects/{}/cases/", "projects/{}/rounds/", "api/projects/{}/slides/"]
-)
-def test_more_slides_cost_no_more_queries(project, slides, cast, signed_in, page):
+def test_more_slides_cost_no_more_queries(project, slides, cast, signed_in):
     def queries():
         client = signed_in(cast.admin)
         with CaptureQueriesContext(connection) as made:
-            assert client.get("/" + page.format(project.pk)).status_code == 200
+            for page in ("/projects/{}/", "/projects/{}/cases/", "/projects/{}/rounds/", "/api/projects/{}/slides/"):
+                assert client.get(page.format(project.pk)).status_code == 200
         return len(made)
 
     queries()  # the first look also notes which calls she has seen

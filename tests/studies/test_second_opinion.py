@@ -6,7 +6,7 @@ from studies.readings import hand_in
 from studies.results import plain_data, results_of
 from studies.stages import close_study
 from tests.films import add_film, film_project
-from tests.helpers import work
+from tests.helpers import annotated_slide, draw, work
 
 OBJECTS = ("ring",) * 4 + ("mid trophozoite",) * 2 + ("late schizont",) * 2 + ("debris",)
 
@@ -56,3 +56,10 @@ def test_with_one_patient_the_experts_are_compared_without_the_model(cast, ask):
     add_film(films, 1, OBJECTS, by=cast.annotator, kind="point")
     study = ask(films, name="Second expert")
     assert (study.stage, study.model, study.items.count()) == ("open", "", len(OBJECTS))
+
+
+def test_where_no_model_classifies_objects_nothing_is_trained(project, cast, ask):
+    for name in "ab":
+        draw(annotated_slide(project, cast.annotator, name), cast.annotator, "serum", (10, 10, 40, 40))
+    study = ask(project, name="Second expert")
+    assert (study.stage, study.items.count(), project.cross_validations.exists()) == ("open", 4, False)
