@@ -168,6 +168,12 @@ def test_what_is_no_annotation_file_is_refused_with_its_cause(read, name, conten
         read(name, content)
 
 
+def test_converting_leaves_out_what_is_mapped_to_skip_in_any_letter_case(tmp_path):
+    features = [feature({"type": "Polygon", "coordinates": [SQUARE]}, name=name) for name in ("tinea", "dirt")]
+    convert(saved(tmp_path, "a.geojson", json.dumps(features)), tmp_path / "a.xml", "asap", mapping="dirt=Skip")
+    assert [each.get("PartOfGroup") for each in ElementTree.parse(tmp_path / "a.xml").iter("Annotation")] == ["tinea"]
+
+
 def test_other_programs_see_a_hole_as_unfilled_and_asap_finds_its_groups(tmp_path):
     holed = feature({"type": "Polygon", "coordinates": [SQUARE, HOLE]}, name="tinea")
     source = saved(tmp_path, "a.geojson", json.dumps(holed))
