@@ -81,8 +81,8 @@ class Shape(Scoped):
         return str(self.id)
 
 
+GEOMETRY_TEXT = Cast("geometry", models.TextField())  # shapely reads text much faster than decoded JSON
 # For queries of revisions. One admin may import several people's files, so each file counts as a person, below zero.
-GEOMETRY_TEXT = Cast("geometry", models.TextField())  # for `from_stored`, which is much faster than decoding JSON
 DRAWN_BY = Coalesce(-models.F("shape__source"), "shape__author", output_field=models.BigIntegerField())
 LAST_CHANGED_BY = models.Case(
     models.When(version=1, shape__source__isnull=False, then=DRAWN_BY),
