@@ -45,7 +45,7 @@ def picture(width, height, dark=(), ground=PINK):
 
 def save_png(path, pixels):
     path.parent.mkdir(parents=True, exist_ok=True)
-    Image.fromarray(pixels).save(path, compress_level=0)
+    Image.fromarray(pixels).save(path, compress_level=1)
     return path
 
 

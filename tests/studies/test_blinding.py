@@ -14,13 +14,13 @@ from django.urls import get_resolver
 from annotations.blind.assigning import assign_slides, close_assignment, draft_assignment, open_assignment
 from annotations.exporting import start_annotation_export
 from annotations.labels import label_slide
-from annotations.models import Assignment, Label, Layer, Shape
+from annotations.models import Label, Layer, Shape
 from coverslip.accounts.models import User
 from coverslip.imaging.sources import Source
 from coverslip.projects.models import Project, Scoped, ShapeClass
 from coverslip.slides.importing import import_slide
 from coverslip.slides.manifest import Row
-from coverslip.slides.models import Embargo, Slide
+from coverslip.slides.models import Embargo
 from studies.cases import add_cases
 from studies.models import Reading, Study, Vote
 from studies.stages import close_study, open_study
@@ -28,6 +28,7 @@ from tests.helpers import annotated_slide, draw, picture, train, work
 from tests.site.routes.roles import METHODS
 from tests.site.test_routes import routes_of
 from tests.studies.helpers import BOX, by_link, draft, labelled_slides, opened, send, vote
+from training.models import ModelVersion
 
 PLANTED = ["file", "case", "lab", "scanner", "metadata", "label", "truth", "model", "vote", "reader", "labeller"]
 CORNER = 21.737  # of a shape
@@ -89,7 +90,8 @@ def addresses():
     ids_of = {model: set(model.objects.values_list("pk", flat=True)) for model in [*models, Project, Reading]}
     ids = set().union(*ids_of.values())
     numbers = sorted(each for each in ids if isinstance(each, int))
-    words = {"projects": Project, "slides": Slide, "studies": Study, "assignments": Assignment, "layers": Layer}
+    words = {model._meta.verbose_name_plural.replace(" ", "-"): model for model in ids_of}
+    words |= {"studies": Study, "versions": ModelVersion}
     for route in routes_of(get_resolver().url_patterns):
         if route in ("sign-out/", "api/schema/"):  # one would end the walk, and the other is made of the code alone
             continue

@@ -1,5 +1,6 @@
 """A project's classes."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -24,18 +25,40 @@ USES = {
 
 
 def add_class(*, project: Project, by: User | None, **fields: Any) -> ShapeClass:
-    return update_class(shape_class=ShapeClass(project=project), by=by, **fields)
+    return add_classes(project=project, by=by, rows=[fields])[0]
+
+
+@transaction.atomic
+def add_classes(*, project: Project, by: User | None, rows: Sequence[dict[str, Any]]) -> list[ShapeClass]:
+    lock(project)
+    existing, added = list(project.classes.all()), list[ShapeClass]()
+    for fields in rows:
+        _check(shape_class := ShapeClass(project=project, **fields), [*existing, *added])
+        added.append(shape_class)
+    for shape_class, fields in zip(ShapeClass.objects.bulk_create(added), rows, strict=True):
+        if shape_class.is_target:
+            _add_answer(project, shape_class.name)
+        record(by, "added class", shape_class, **fields)
+    return added
 
 
 @transaction.atomic
 def update_class(*, shape_class: ShapeClass, by: User | None, **changes: Any) -> ShapeClass:
     lock(shape_class.project)
-    is_new, was_target = shape_class.pk is None, shape_class.is_target
+    was_target = shape_class.is_target
     if changes.get("name", shape_class.name) != shape_class.name:
         _refuse_if_answer(shape_class)
     for field, value in changes.items():
         setattr(shape_class, field, value)
-    others = [each for each in shape_class.project.classes.all() if each.pk != shape_class.pk]
+    _check(shape_class, list(shape_class.project.classes.exclude(pk=shape_class.pk)))
+    if was_target and not shape_class.is_target:
+        _require_another_target(shape_class)
+    shape_class.save()
+    record(by, "changed class", shape_class, **changes)
+    return shape_class
+
+
+def _check(shape_class: ShapeClass, others: Sequence[ShapeClass]) -> None:
     name = shape_class.name
     if name.casefold() in RESERVED_NAMES:
         raise CoverslipError(f"'{name}' has a meaning of its own in imports and exports. Choose another class name.")
@@ -47,17 +70,10 @@ def update_class(*, shape_class: ShapeClass, by: User | None, **changes: Any) ->
         raise CoverslipError(f"{name} stands for any target, so it has to be one.")
     if shape_class.provisional and (holder := next((each for each in others if each.provisional), None)):
         raise CoverslipError(f"{holder.name} already stands for the targets that have no class yet.")
-    if was_target and not shape_class.is_target:
-        _require_another_target(shape_class)
     try:
         shape_class.clean_fields(exclude=["project"])
     except ValidationError as error:
         raise CoverslipError(f"Class '{name}': {' '.join(error.messages)}") from error
-    shape_class.save()
-    if is_new and shape_class.is_target:
-        _add_answer(shape_class.project, name)
-    record(by, "added class" if is_new else "changed class", shape_class, **changes)
-    return shape_class
 
 
 @transaction.atomic

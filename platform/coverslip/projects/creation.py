@@ -13,7 +13,7 @@ from coverslip.accounts.models import User
 from coverslip.audit.events import record
 from coverslip.errors import CoverslipError
 from coverslip.projects.access import UNSEEN
-from coverslip.projects.classes import KEYS, add_class
+from coverslip.projects.classes import KEYS, add_classes
 from coverslip.projects.models import Project, Role
 
 NAME_LENGTH = 100
@@ -58,13 +58,15 @@ def create_project(
     colours = itertools.cycle([*(entry["colour"] for entry in usual.values()), *data.get("more_colours", ())])
     keys = iter(KEYS)
     ordered = {entry.get(field) for entry in usual.values() if entry.get("ordered") for field in ("name", "group")}
+    rows = []
     for class_name, colour in zip(names, colours, strict=False):
         entry, is_target = usual.get(class_name.casefold(), {}), class_name.casefold() in wanted
-        add_class(
-            project=project, by=by, name=class_name, colour=colour, is_target=is_target,
-            key=entry["key"] if "key" in entry and not classes else next(keys, ""), group=entry.get("group", ""),
-            provisional=is_target and entry.get("provisional", False), ordered=class_name.casefold() in ordered,
-        )  # fmt: skip
+        rows.append({
+            "name": class_name, "colour": colour, "is_target": is_target, "group": entry.get("group", ""),
+            "key": entry["key"] if "key" in entry and not classes else next(keys, ""),
+            "provisional": is_target and entry.get("provisional", False), "ordered": class_name.casefold() in ordered,
+        })  # fmt: skip
+    add_classes(project=project, by=by, rows=rows)
     if by:
         project.memberships.create(user=by, role=Role.ADMIN)
     return project
