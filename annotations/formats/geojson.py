@@ -1,6 +1,7 @@
 """GeoJSON as QuPath reads and writes it: pixels from the corner of the scanned area."""
 
 import json
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -8,10 +9,9 @@ from typing import Any
 
 import numpy as np
 import shapely
-from PIL import ImageColor
 from shapely.geometry.base import BaseGeometry
 
-from annotations.formats import rings
+from annotations.formats import qupath, rings
 from annotations.formats.documents import class_name, colour_of, load_json, located, member, plane_number
 from annotations.formats.items import Item, Sheet, Zero
 from annotations.formats.limits import Limits
@@ -117,6 +117,9 @@ def _class_of(properties: dict[str, Any]) -> tuple[str, str]:
             names.insert(0, parent.get("name"))
             parent = member(parent, "parentClass")
     name = ": ".join(filter(None, map(class_name, names))) or class_name(properties.get("name"))
+    exact_name = class_name(member(properties, "metadata").get("class"))
+    if exact_name and qupath.shown_name(exact_name) == qupath.shown_name(name):  # or somebody has changed the class
+        name = exact_name
     return name, colour_of(given.get("color", given.get("colorRGB")))
 
 
@@ -152,30 +155,43 @@ def write(
     path: Path, items: Iterable[Item], *, object_type: str = "annotation", stacked: bool = False, **members: Any
 ) -> None:
     """Feature by feature, so that a whole slide's findings are never one string. `stacked`: there are planes."""
+    drawn = (item for item in items if not item.geometry.is_empty)
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8") as file:
         file.write(json.dumps({"type": "FeatureCollection", **members})[:-1] + ', "features": [')
-        for index, item in enumerate(items):
+        for index, item in enumerate(drawn):
             file.write(("," if index else "") + "\n" + json.dumps(_feature(item, object_type, stacked)))
         file.write("\n]}\n")
 
 
 def _feature(item: Item, object_type: str, stacked: bool) -> dict[str, Any]:
-    geometry, properties = to_geojson(item.geometry), dict[str, Any](objectType=object_type)
-    if item.name:
-        colour = {"color": ImageColor.getrgb(item.colour)} if item.colour else {}
-        properties["classification"] = {"name": item.name, **colour}
-    if item.remark:
-        properties["name"] = item.remark
-    if item.score is not None:
-        properties["measurements"] = {"score": round(item.score, 4)}
-    # QuPath has no word for a box or for all planes, and drops the first plane's number, but it keeps metadata.
-    kind = "box" if item.kind == "box" else "outline"
-    metadata = {"kind": kind} if kind == "box" or _is_upright_rectangle(item.geometry) else {}
+    item = replace(item, geometry=qupath.loadable(item.geometry))
+    geometry = to_geojson(item.geometry)
     if item.plane is not None:
         geometry["plane"] = {"c": -1, "z": item.plane, "t": 0}
-    if item.plane == 0 or (stacked and item.plane is None):
-        metadata["plane"] = ALL_PLANES if item.plane is None else "0"
-    if metadata:
+    properties: dict[str, Any] = {"objectType": object_type}
+    if item.name:
+        properties["classification"] = qupath.classification(item.name, item.colour)
+    if item.remark:
+        properties["name"] = item.remark
+    if item.score is not None and math.isfinite(item.score):  # JSON has no NaN
+        properties["measurements"] = {"score": round(float(item.score), 4)}
+    if metadata := _metadata(item, stacked):
         properties["metadata"] = metadata
     identity = {"id": item.id} if item.id else {}
     return {"type": "Feature", **identity, "geometry": geometry, "properties": properties}
+
+
+def _metadata(item: Item, stacked: bool) -> dict[str, str]:
+    """What would be lost in QuPath: it has no word for a box or for all planes, and respells some classes."""
+    metadata = {}
+    if item.kind == "box":
+        metadata["kind"] = "box"
+    elif _is_upright_rectangle(item.geometry):
+        metadata["kind"] = "outline"
+    if item.plane == 0:  # QuPath drops the first plane's number
+        metadata["plane"] = "0"
+    elif item.plane is None and stacked:
+        metadata["plane"] = ALL_PLANES
+    if item.name and qupath.shown_name(item.name) != item.name:
+        metadata["class"] = item.name
+    return metadata

@@ -19,6 +19,6 @@ def write(
     if file_format == "asap":
         asap.write(path, items, report)
     else:
-        # QuPath counts from the corner, and refuses a ring that the shift's rounding has made cross itself.
+        # QuPath counts from the corner. Rounding takes off the noise that the shift leaves in the last digits.
         shifted = repaired(items, lambda xy: np.subtract(xy, corner), None, report, EXACT_DECIMALS)
         geojson.write(path, shifted, stacked=planes > 1 or any(item.plane is not None for item in items))

@@ -12,6 +12,7 @@ from coverslip.errors import CoverslipError
 from coverslip.imaging.coordinates import Window
 from coverslip.jobs.models import Job
 from coverslip.jobs.running import wait_for
+from tests.annotations.qupath_rules import load_as_qupath
 from tests.helpers import annotated_slide, picture, save_png, train, work
 from tests.plugins import DarknessPredictor, DarknessSegmenter
 from training.outside import start_outside_prediction
@@ -51,10 +52,7 @@ def classify(version, folder, *objects, **options):
 
 
 def features(path):
-    return [
-        (each["properties"]["classification"]["name"], shapely.geometry.shape(each["geometry"]).bounds)
-        for each in json.loads(path.read_text())["features"]
-    ]
+    return [(loaded.name, loaded.geometry.bounds) for loaded in load_as_qupath(path)]
 
 
 def test_boxes_of_one_coco_file_are_classified_in_their_order(namer, tmp_path):

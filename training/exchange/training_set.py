@@ -65,6 +65,7 @@ def export_job(run: Run) -> dict[str, Any]:
     classes: list[Any] = list(project.classes.values(*CLASS_COLUMNS))
     folder, batch, names, rows = output_folder(run.job), Batch(run, len(slides)), OutputNames(), []
     batch.notes += notes_on_hidden(run.job.created_by, project)
+    colours = dict(project.classes.values_list("name", "colour"))
     tiles, written = Counter[str](), 0
     for slide in slides:
         with batch.item(slide.name):
@@ -79,7 +80,8 @@ def export_job(run: Run) -> dict[str, Any]:
             for done, window in enumerate(windows):
                 batch.report(done / len(windows))
                 name = stem if whole else f"{stem}_x{window.x:.0f}_y{window.y:.0f}"
-                rows.append(_write(folder, name, slide, window, truth, index))
+                objects = _objects(truth, index, window, colours)
+                rows.append(_write(folder, name, slide, window, truth, objects))
                 written += sum((folder / file).stat().st_size for file in rows[-1][:3])
     if tiles["cut"]:
         most = options["background_tiles"]
@@ -116,7 +118,7 @@ def _tiles(truth: Truth, grid: Window, size: int, background: int) -> list[Windo
     return sorted({*known, *marked}, key=lambda window: (window.y, window.x))
 
 
-def _write(folder: Path, name: str, slide: Slide, window: Window, truth: Truth, index: shapely.STRtree) -> list[Any]:
+def _write(folder: Path, name: str, slide: Slide, window: Window, truth: Truth, objects: Iterator[Item]) -> list[Any]:
     split = slide.case.split or UNASSIGNED
     files = [f"{split}/images/{name}.png", f"{split}/masks/{name}.png", f"{split}/objects/{name}.geojson"]
     codes = truth.codes(window)
@@ -124,7 +126,7 @@ def _write(folder: Path, name: str, slide: Slide, window: Window, truth: Truth, 
     for file, pixels in zip(files, (truth.example.image.reader.read(window), mask), strict=False):
         with replacing(folder / file) as scratch:
             Image.fromarray(pixels).save(scratch, compress_level=3)
-    geojson.write(folder / files[2], _objects(truth, index, window), stacked=slide.planes > 1)
+    geojson.write(folder / files[2], objects, stacked=slide.planes > 1)
     label = "" if slide.label == DISPUTED else slide.label
     return [
         *files,
@@ -140,7 +142,8 @@ def _write(folder: Path, name: str, slide: Slide, window: Window, truth: Truth, 
     ]
 
 
-def _objects(truth: Truth, index: shapely.STRtree, window: Window) -> Iterator[Item]:
+def _objects(truth: Truth, index: shapely.STRtree, window: Window, colours: dict[str, str]) -> Iterator[Item]:
     for place in sorted(index.query(window.box, "intersects")):
         if (mark := truth.example.marks[place]).name and not mark.tied:
-            yield Item(mark.kind, mark.name, mark.geometry, plane=mark.plane).shifted(-window.x, -window.y)
+            item = Item(mark.kind, mark.name, mark.geometry, colour=colours.get(mark.name, ""), plane=mark.plane)
+            yield item.shifted(-window.x, -window.y)

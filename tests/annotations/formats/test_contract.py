@@ -12,6 +12,7 @@ from coverslip.errors import CoverslipError
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.raster import rasterize
 from tests.annotations.formats.samples import NAME, SAMPLES, saved
+from tests.annotations.qupath_rules import load_as_qupath
 
 SQUARE = [[10, 10], [30.5, 10], [30.5, 30], [10, 30]]
 FRAME = Frame("slide.png", 700, 500, corner=(37, 61), planes=5)
@@ -119,6 +120,8 @@ def test_what_is_written_is_read_back_the_same(tmp_path, file_format):
             assert report.counts.total() == lines - len(items)
         else:
             writing.write(path, file_format, items, FRAME.corner, report)
+        if file_format == "geojson":
+            assert len(load_as_qupath(path)) == len(items), seed
         back = reading.place(sheet := read(path), FRAME)
         assert [(each.kind, each.name, each.plane) for each in back] == [(e.kind, e.name, e.plane) for e in items], seed
         assert all(a.geometry.equals(b.geometry) for a, b in zip(items, back, strict=True)), seed

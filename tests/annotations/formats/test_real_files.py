@@ -16,6 +16,7 @@ from coverslip.slides.importing import import_slide
 from coverslip.slides.manifest import Row
 from tests.annotations.exchanging import bring_in, shapes_of
 from tests.annotations.formats.samples import ndpa_views, saved
+from tests.annotations.qupath_rules import load_as_qupath
 from tests.helpers import SHARED
 
 pytestmark = pytest.mark.shared
@@ -69,6 +70,8 @@ def test_converting_keeps_the_areas(tmp_path, folder, file_format):
             convert(path, out, file_format, image=image)
             area = sum(item.geometry.area for item in items_in(out))
             assert area == pytest.approx(figures["total_area"], rel=1e-3), path
+            if file_format == "geojson":
+                assert sum(loaded.geometry.area for loaded in load_as_qupath(out)) == pytest.approx(area), path
 
 
 def test_the_lookalike_and_ndpa_without_its_slide_are_refused(tmp_path, home):
