@@ -26,6 +26,7 @@ from coverslip.slides.crashes import crash_guard
 from coverslip.slides.importing import expects_stacks, open_source
 from coverslip.slides.manifest import Row, check_mpp, name_key, read_manifest
 from coverslip.slides.numbered import find_stacks, paths_by_name
+from coverslip.slides.pixel_size import SharedNotes, choose_pixel_size
 from coverslip.tables import write_table
 from coverslip.wording import counted
 from training import priorities
@@ -51,6 +52,7 @@ def start_outside_prediction(
     """With `objects`, annotation files or folders, the version classifies what they mark and finds nothing itself.
 
     A `manifest` joins numbered planes, gives pixel sizes and stains, and names the cases, which get one call each.
+    `mpp` and `stain` are for files of which neither they themselves nor the manifest say it.
     """
     parts = parts_of(version.card)
     if objects and not parts[-1].classifies:
@@ -58,7 +60,7 @@ def start_outside_prediction(
     if not objects and not parts[0].finds:
         raise CoverslipError(f"{version} finds no objects; it only classifies marked ones. Give them with --objects.")
     arguments = {"version": version.pk, "paths": paths, "out": out and str(out.absolute()), "masks": masks}
-    arguments |= {"mpp": None if mpp is None else check_mpp(mpp), "stain": stain, "cell_px": cell_px}
+    arguments |= {"mpp": None if mpp is None else check_mpp(mpp), "stain": stain.strip(), "cell_px": cell_px}
     arguments |= {"pages": check_answer(pages)}
     arguments |= {"objects": list(objects), "mapping": mapping, "rows": _rows_of(manifest) if manifest else []}
     record(by, "predicted outside files", version)
@@ -81,6 +83,7 @@ def outside_job(run: Run) -> dict[str, Any]:
     manifest = [Row(**row) for row in options["rows"]]
     slides, lacking = _match(sources, manifest)
     batch, names, rows = Batch(run, len(slides)), OutputNames(), []
+    pixel_size_notes = SharedNotes()
     for name, _, get in slides:
         row: dict[str, Any] = {"file": printable(name), "call": UNDETERMINED}
         failures = len(batch.failed)
@@ -91,8 +94,13 @@ def outside_job(run: Run) -> dict[str, Any]:
             with crash_guard(source, run):
                 reader = open_source(source, Path(scratch, "pyramid.tif"), lambda _: batch.report(0))
             named = source.path.with_name(name)  # a stack has a name of its own
+            pixel_size = choose_pixel_size(manifest=facts.mpp, in_file=reader.mpp, fallback=options["mpp"])
+            facts = replace(facts, mpp=pixel_size.mpp, stain=facts.stain or options["stain"])
             row |= predict_file(version, named, reader, facts, marked, Path(scratch), stem, options, batch)
+            row["note"] = f"{row['note']} {pixel_size.note}".strip()
+            pixel_size_notes.add(row["file"], pixel_size.note)
         rows.append(row | {"note": batch.failed[-1]["cause"]} if len(batch.failed) > failures else row)
+    batch.notes += pixel_size_notes.sentences()
 
     by_class = sorted({column for row in rows for column in row if column.startswith(("count_", "score_"))})
     header = ["file", "call", "score", "count", *by_class, "note"]
@@ -116,15 +124,18 @@ def _match(sources: list[Source], manifest: list[Row]) -> tuple[list[Given], Cou
     paths, stacks = paths_by_name(sources), find_stacks(manifest)
     rows = {name_key(row.file): row for row in manifest}
 
-    def row_of(source: Source) -> tuple[Source, Row]:
-        return source, rows.get(name_key(source.name), Row())
+    def with_row(source: Source, row: Row) -> tuple[Source, Row]:
+        if row.mpp and len(paths[name_key(source.path.name)]) > 1:
+            raise CoverslipError("several files have this name, so the manifest's pixel size could mean any of them")
+        return source, row
 
     slides = [
         Given(each.name, each.case, partial(each.source_and_row, paths)) for each in stacks if each.is_among(paths)
     ]
-    slides += [
-        Given(each.name, row.case, partial(row_of, each)) for each, row in map(row_of, sources) if row.plane is None
-    ]
+    for source in sources:
+        row = rows.get(name_key(source.name), Row())
+        if row.plane is None:
+            slides.append(Given(source.name, row.case, partial(with_row, source, row)))
     lacking = [stack.case for stack in stacks if not stack.is_among(paths)]
     lacking += [row.case for key, row in rows.items() if row.plane is None and key not in paths]
     return slides, Counter(name_key(case) for case in lacking)

@@ -63,10 +63,9 @@ def predict_file(
     version: ModelVersion, file: Path, reader: SlideReader, facts: Row, marked: MarkedObjects | None, scratch: Path,
     stem: Path, options: dict[str, Any], batch: Batch,
 ) -> dict[str, Any]:  # fmt: skip
-    model, mpp = model_of(version), facts.mpp or options["mpp"] or reader.mpp
-    slide = SlideImage(
-        reader.path, reader.width, reader.height, mpp, facts.stain or options["stain"], options["cell_px"]
-    )
+    """`facts` has the pixel size and the stain that were settled for this file."""
+    model = model_of(version)
+    slide = SlideImage(reader.path, reader.width, reader.height, facts.mpp, facts.stain, options["cell_px"])
     if model.mpp and not slide.mpp:
         raise CoverslipError("its pixel size is unknown, and the model needs one. Give it as mpp, in micrometres")
     batch.notes += [f"{file.name}: {note}" for note in (reader.note, reader.caveat) if note]
@@ -81,15 +80,17 @@ def predict_file(
 
     classes = version.project.classes.in_bulk()
     today = {name: classes[pk].name for name, pk in version.class_ids.items()}
+    colours = {name: classes[pk].colour for name, pk in version.class_ids.items()}
     x, y = reader.bounds[:2]  # QuPath counts from the corner of the scanned area
 
     def item(found: Found, marked_as: Item | None = None) -> Item:
         blank = marked_as or Item("point" if found.geometry.geom_type == "Point" else "outline", "", found.geometry)
-        return replace(blank, name=today.get(found.name, found.name), colour="", score=found.score).shifted(-x, -y)
+        name = today.get(found.name, found.name)
+        return replace(blank, name=name, colour=colours.get(found.name, ""), score=found.score).shifted(-x, -y)
 
     spots = [{"score": found.score, "geometry": to_geojson(item(found).geometry)} for found in faint]
     items = map(item, findings(), given or itertools.repeat(None))
-    geojson.write(Path(f"{stem}.geojson"), items, object_type="detection", faint_spots=spots)
+    geojson.write(Path(f"{stem}.geojson"), items, object_type="detection", stacked=reader.planes > 1, faint_spots=spots)
     if options["masks"]:
         values = {name: 255 - index for index, name in enumerate(model.targets)}
         painted = (

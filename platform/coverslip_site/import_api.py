@@ -26,11 +26,13 @@ from coverslip_site.intake import answer_about_pages, start_slide_import
 from coverslip_site.label_tables import start_label_import
 
 PAGES_HELP = "For files whose pictures are not called focal planes: `planes`, or the number of the one to take."
+MPP_HELP = "Micrometres per pixel, for files that state none. Only a manifest overrules a file."
+STAIN_HELP = "For slides whose stain is not known and not in the manifest. Default: the project's usual one."
 
 
 class ImportOptionsSerializer(serializers.Serializer):
-    stain = serializers.CharField(required=False, allow_blank=True, max_length=40)
-    mpp = FiniteFloat(required=False, allow_null=True)
+    stain = serializers.CharField(required=False, allow_blank=True, max_length=40, help_text=STAIN_HELP)
+    mpp = FiniteFloat(required=False, allow_null=True, help_text=MPP_HELP)
     pages = serializers.CharField(required=False, allow_blank=True, help_text=PAGES_HELP)
 
 

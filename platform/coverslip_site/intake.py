@@ -13,6 +13,7 @@ from django.db import transaction
 from coverslip.accounts.models import User
 from coverslip.errors import CoverslipError
 from coverslip.files import printable
+from coverslip.imaging.reader import SlideReader
 from coverslip.imaging.sources import Source, find_sources, passed_over
 from coverslip.imaging.tiff_planes import UnclearPages, check_answer
 from coverslip.jobs.batches import Batch
@@ -26,7 +27,9 @@ from coverslip.slides.crashes import crash_guard
 from coverslip.slides.folders import allowed_roots, require_allowed
 from coverslip.slides.importing import expects_stacks, import_slide
 from coverslip.slides.manifest import Row, check_mpp, name_key, read_manifest
+from coverslip.slides.models import Slide
 from coverslip.slides.numbered import find_stacks, paths_by_name
+from coverslip.slides.pixel_size import SharedNotes, choose_pixel_size
 from coverslip.slides.zips import unpack
 from coverslip.wording import counted, listed
 from coverslip_site.corrections import apply_row
@@ -40,7 +43,7 @@ def start_slide_import(
     *, project: Project, paths: list[str], by: User | None, manifest: Path | None = None, mpp: float | None = None,
     stain: str = "", pages: str = "", in_place: bool = False, confined: bool = False, title: str = "Import slides",
 ) -> Job:  # fmt: skip
-    """`mpp` and `stain` are for new slides whose row in the manifest gives none.
+    """`mpp` and `stain` only fill in what the manifest, the file and a slide that is there already leave open.
 
     A `confined` import, like one in place, reads nothing outside the project's allowed folders.
     """
@@ -86,6 +89,7 @@ class _Intake:
         self.skipped: list[str] = []
         self.unclear: list[str] = []
         self.notes: list[str] = []
+        self.shared_notes = SharedNotes()
         self.unscaled = 0
 
     def carry_out(self) -> dict[str, Any]:
@@ -103,6 +107,7 @@ class _Intake:
         for name, get in items:
             with batch.item(name):
                 self._take(*get(), batch)
+        self.notes += self.shared_notes.sentences()
         unmatched = [row.file for row in self.unmatched.values()]
         if unmatched:
             rows = counted(len(unmatched), "row")
@@ -164,25 +169,37 @@ class _Intake:
         options = self.options
         self._require_allowed(list(source.files))
         source = replace(source, pages=options["pages"], presume_planes=expects_stacks(self.project))
-        filled = replace(row, mpp=row.mpp or options["mpp"], stain=row.stain or options["stain"])
+        filled = replace(row, stain=row.stain or options["stain"])
         in_place = options["in_place"] and not any(file.is_relative_to(self.scratch) for file in source.files)
         try:
             with crash_guard(source, self.run):
                 slide, created = import_slide(
                     project=self.project, source=source, row=filled, by=self.by, in_place=in_place,
-                    progress=batch.report, tell=self.notes.append,
+                    fallback_mpp=options["mpp"], progress=batch.report, tell=self.notes.append,
                 )  # fmt: skip
+                mpp_in_file = SlideReader(slide.path).mpp
         except UnclearPages as error:
             self.unclear.append(source.name)
             raise CoverslipError(error.finding if self.by else str(error)) from error
         if not created and name_key(slide.name) != name_key(source.name):
             self.notes.append(f"{source.name} was skipped: it is the same file as {slide.name}.")
         else:
-            apply_row(slide, row, options["mpp"], self.by)
-            if filled.mpp and slide.mpp != filled.mpp:
-                kept = f"{slide.name} was there already and keeps its pixel size of {slide.mpp:g} µm"
-                self.notes.append(f"{kept}. Change it with a manifest, or in the viewer under Details.")
+            self._describe(slide, row, mpp_in_file, created)
         if not created and slide.caveat:
             self.notes.append(f"{slide.name} was there already, and stays as it is. {slide.caveat}")
         (self.imported if created else self.skipped).append(source.name)
         self.unscaled += created and not slide.mpp
+
+    def _describe(self, slide: Slide, row: Row, mpp_in_file: float | None, created: bool) -> None:
+        """Apply the manifest's row, fill in what is still missing from the batch's options, and note what lost."""
+        stored_mpp = None if created else slide.mpp
+        pixel_size = choose_pixel_size(
+            manifest=row.mpp, stored=stored_mpp, in_file=mpp_in_file, fallback=self.options["mpp"]
+        )
+        batch_stain = self.options["stain"]
+        stain = row.stain or slide.stain or batch_stain
+        apply_row(slide, replace(row, mpp=pixel_size.mpp, stain=stain), None, self.by)
+        self.shared_notes.add(slide.name, pixel_size.note)
+        if batch_stain and not row.stain and name_key(stain) != name_key(batch_stain):
+            kept = f"The slide was there already and keeps its stain {stain}, not {batch_stain}"
+            self.shared_notes.add(slide.name, f"{kept}. Change it with a manifest, or in the viewer under Details.")

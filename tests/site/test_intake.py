@@ -28,7 +28,7 @@ def test_the_manifest_gives_cases_labels_and_scales(project, folder):
     assert list(rows) == [
         ("a.png", "007", "test", "North", "positive", 0.1, "PAS"),
         ("b.png", "007", "test", "North", "", 0.4, "PAS"),
-        ("c.tif", "c", "", "", "", 0.4, "PAS"),
+        ("c.tif", "c", "", "", "", pytest.approx(0.25), "PAS"),
     ]
     assert result["unmatched"] == ["gone.png"]
 

@@ -29,6 +29,7 @@ from coverslip.projects.cases import update_case
 from coverslip.projects.models import Case, Project
 from coverslip.slides.manifest import Row, check_mpp, name_key
 from coverslip.slides.models import Slide
+from coverslip.slides.pixel_size import choose_pixel_size
 from coverslip.slides.room import require_room
 from coverslip.slides.uploads import link_or_copy
 from coverslip.wording import counted
@@ -53,6 +54,7 @@ def open_source(source: Source, pyramid: Path, progress: Progress = lambda _: No
 
 def import_slide(
     *, project: Project, source: Source, row: Row, by: User | None, in_place: bool = False,
+    fallback_mpp: float | None = None,
     progress: Progress = lambda _: None, tell: Callable[[str], None] = lambda _: None,
 ) -> tuple[Slide, bool]:  # fmt: skip
     """The slide with these bytes, and whether it is new. Its files are in place before its row exists.
@@ -78,7 +80,8 @@ def import_slide(
         converted = reader.path != source.path
         slide.pixels_file = reader.path.relative_to(staging).as_posix() if converted else f"original/{slide.name}"
         slide.width, slide.height, slide.bounds = reader.width, reader.height, list(reader.bounds)
-        slide.planes, slide.mpp = reader.planes, row.mpp or reader.mpp
+        slide.planes = reader.planes
+        slide.mpp = choose_pixel_size(manifest=row.mpp, in_file=reader.mpp, fallback=fallback_mpp).mpp
         slide.stain, slide.caveat = row.stain or project.stain, reader.caveat
         with transaction.atomic():
             lock(project)

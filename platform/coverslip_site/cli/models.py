@@ -104,7 +104,7 @@ def _figure(figure: dict[str, Any], unit: str) -> str:
 @OUT
 @click.option("--model", type=click.IntRange(1, 2**31 - 1), help="A version's number. Default: the promoted one.")
 @MPP
-@click.option("--stain", default="", help="The files' stain. One that the model has not seen gets no call.")
+@click.option("--stain", default="", help="Where the manifest names none. A stain new to the model gets no call.")
 @PAGES
 @click.option("--masks", is_flag=True, help="Also write STEM.mask.png.")
 @click.option("--cell-px", type=click.FloatRange(8, 2000), help="A cell's diameter, in place of the measured one.")

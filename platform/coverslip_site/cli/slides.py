@@ -24,7 +24,7 @@ PAGES = click.option(
 @PATHS
 @click.option("--manifest", type=click.Path(path_type=Path), help="A table of file, case, split, label, lab, ...")
 @MPP
-@click.option("--stain", default="", help="In place of the project's usual stain.")
+@click.option("--stain", default="", help="For slides whose stain the manifest leaves open. Default: the project's.")
 @PAGES
 @click.option("--in-place", is_flag=True, help="Read the files where they are, in an allowed folder; copy nothing.")
 def import_slides(project: str, paths: tuple[Path, ...], **options: Any) -> Result:
