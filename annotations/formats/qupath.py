@@ -39,7 +39,8 @@ def loadable(geometry: BaseGeometry) -> BaseGeometry:
     """
     if geometry.geom_type not in (*AREAS, "GeometryCollection"):
         return geometry
-    if geometry.geom_type in AREAS and geometry.is_valid and shapely.transform(geometry, np.float32).is_valid:
+    as_read = shapely.transform(geometry, lambda xy: xy.astype(np.float32).astype(float))
+    if geometry.geom_type in AREAS and geometry.is_valid and as_read.is_valid:
         return geometry
     farthest = np.abs(geometry.bounds).max() + 1  # a pixel more, for the widening below
     grid_px = max(FINEST_GRID_PX, float(np.spacing(np.float32(farthest))))
