@@ -81,7 +81,7 @@ class PredictionSerializer(serializers.ModelSerializer):
 
 class OutsideFilesSerializer(serializers.Serializer):
     files = serializers.ListField(child=serializers.FileField(allow_empty_file=True), allow_empty=False)
-    mpp = FiniteFloat(required=False, allow_null=True)
+    mpp = FiniteFloat(required=False, allow_null=True, help_text="Micrometres per pixel, for files that state none.")
     stain = serializers.CharField(required=False, allow_blank=True)
     pages = serializers.CharField(required=False, allow_blank=True, help_text="As when importing slides.")
     masks = serializers.BooleanField(required=False)

@@ -1,7 +1,6 @@
 """Changing what is known about a slide, with all that rests on it."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from django.db import transaction
 
@@ -19,9 +18,9 @@ from studies.blinding import extend_embargoes
 from training.predictions import forget_predictions, request_predictions
 
 
-def apply_row(slide: Slide, row: Row, mpp: float | None, by: User | None) -> None:
+def apply_row(slide: Slide, row: Row, by: User | None) -> None:
     """Also for a slide that was there already: importing it again with a manifest is how people fill in the facts."""
-    _describe(slide, replace(row, mpp=row.mpp or (None if slide.mpp else mpp)), by)
+    _describe(slide, row, by)
     if row.label and not slide.labels.filter(shape=None, author=None, current=True, answer=row.label).exists():
         label_slide(slide=slide, answer=row.label, by=None)
         record(by, "labelled slide", slide)

@@ -198,7 +198,7 @@ class _Intake:
         )
         batch_stain = self.options["stain"]
         stain = row.stain or slide.stain or batch_stain
-        apply_row(slide, replace(row, mpp=pixel_size.mpp, stain=stain), None, self.by)
+        apply_row(slide, replace(row, mpp=pixel_size.mpp, stain=stain), self.by)
         self.shared_notes.add(slide.name, pixel_size.note)
         if batch_stain and not row.stain and name_key(stain) != name_key(batch_stain):
             kept = f"The slide was there already and keeps its stain {stain}, not {batch_stain}"

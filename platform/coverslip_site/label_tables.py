@@ -15,6 +15,7 @@ from coverslip.projects.models import Project
 from coverslip.slides.embargoes import slides_open_to
 from coverslip.slides.manifest import Row, name_key, read_rows
 from coverslip.slides.models import Slide
+from coverslip.slides.pixel_size import SharedNotes, choose_pixel_size
 from coverslip.wording import counted, listed
 from coverslip_site.corrections import apply_row
 from training.methods.data import NEGATIVE
@@ -33,6 +34,7 @@ def start_label_import(*, project: Project, path: Path, by: User | None) -> Job:
 def import_job(run: Run) -> dict[str, Any]:
     project, by, name = run.job.project, run.job.created_by, run.job.arguments["name"]
     index, unmatched, done = _Index(project, by), [], dict[Slide, Row]()
+    pixel_size_notes = SharedNotes()
     with run.fenced(exclusive=True):
         for line, cells in run.job.arguments["rows"]:
             row = Row(**cells)
@@ -42,7 +44,9 @@ def import_job(run: Run) -> dict[str, Any]:
                 for slide in slides:
                     if row.label and (before := done.get(slide, row).label) not in ("", row.label):
                         raise CoverslipError(f"{slide.name} is both {before} and {row.label}")
-                    apply_row(slide, row, None, by)
+                    pixel_size = choose_pixel_size(manifest=row.mpp, stored=slide.mpp, in_file=None, fallback=None)
+                    pixel_size_notes.add(slide.name, pixel_size.note)
+                    apply_row(slide, row, by)
                     done[slide] = replace(row, label=row.label or done.get(slide, row).label)
             except CoverslipError as error:
                 raise CoverslipError(f"{name}, line {line}: {str(error).rstrip('.')}. Nothing was changed.") from error
@@ -52,6 +56,7 @@ def import_job(run: Run) -> dict[str, Any]:
         request_predictions(project, parent=run.job)
     labelled = {slide.pk: row.label for slide, row in done.items() if row.label}
     notes = [f"No slide fits {counted(len(unmatched), 'row')}: {listed(unmatched, 20)}."] if unmatched else []
+    notes += pixel_size_notes.sentences()
     if others := [each.name for each in project.slides.all() if labelled.get(each.pk, each.label) != each.label]:
         notes.append(f"People have labelled {listed(others, 20)} otherwise; the table counts as one more opinion.")
     summary = f"Applied {name} to {counted(len(done), 'slide')}, {len(labelled):,} of them with a label."

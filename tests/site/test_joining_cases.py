@@ -49,5 +49,5 @@ def test_joining_moves_no_slide_out_of_its_split_nor_out_of_hiding(project, cast
 def test_a_table_confirms_a_case_but_saving_other_details_does_not(project, slide, cast, signed_in):
     signed_in(cast.admin).patch(f"/api/slides/{slide.pk}/", {"case": "first", "mpp": 0.5}, "application/json")
     assert project.cases.filter(assumed=True, slides__mpp=0.5).exists()
-    apply_row(slide, Row(case="first"), None, None)
+    apply_row(slide, Row(case="first"), None)
     assert not project.cases.get().assumed

@@ -70,3 +70,9 @@ def test_a_table_that_cannot_be_right_changes_nothing(project, send, table, caus
     assert cause in send(table)["cause"]
     assert labels(project) == "----"
     assert not project.cases.exclude(split="").exists()
+
+
+def test_a_table_that_changes_a_pixel_size_says_so(project, send):
+    assert send("file,mpp\na,0.25\n")["result"]["notes"] == []
+    [note] = send("file,mpp\na,0.5\n")["result"]["notes"]
+    assert note == "a.png: The manifest changed the pixel size from 0.25 to 0.5 µm."

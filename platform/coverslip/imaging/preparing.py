@@ -139,7 +139,7 @@ def _numbered(source: Source, files: ExitStack, max_pixels: int) -> Content:
             raise UnreadableSlide(f"{path.name}: {cause}") from error
         planes.append(replace(plane, name=path.name))
         sizes.append(mpp)
-    return Content(planes, sizes[0])
+    return Content(planes, next(filter(None, sizes), None))
 
 
 def _only_plane(path: Path, files: ExitStack, max_pixels: int) -> tuple[Plane, float | None]:

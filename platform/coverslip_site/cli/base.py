@@ -21,7 +21,7 @@ PATHS = click.argument("paths", nargs=-1, required=True, type=click.Path(path_ty
 OUT = click.option(
     "--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="A folder to write to."
 )
-MPP = click.option("--mpp", type=float, help="Micrometres per pixel, in place of what the files say.")
+MPP = click.option("--mpp", type=float, help="Micrometres per pixel, for files that state none.")
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
