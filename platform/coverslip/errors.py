@@ -4,3 +4,7 @@ class CoverslipError(Exception):
 
 class Damaged(CoverslipError):
     """About an archive or a model file. Its text follows "the file is damaged:"."""
+
+
+class InstallationFault(CoverslipError):
+    """A model or a setting is at fault, not the file at hand, so a job that goes through many files stops."""

@@ -8,7 +8,7 @@ from typing import Any
 from coverslip.errors import CoverslipError
 from coverslip.files import printable
 from coverslip.jobs.running import Run
-from coverslip.outages import DATABASE_FAULTS, is_full_disk
+from coverslip.outages import DATABASE_FAULTS, installation_fault
 
 logger = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ class Batch:
         try:
             yield
         except Exception as error:
-            if isinstance(error, DATABASE_FAULTS) or is_full_disk(error):
+            if isinstance(error, DATABASE_FAULTS) or installation_fault(error):
                 raise  # the file is not at fault, and has to stay for another attempt
             self._fail(self._cause_of(error))
         self._done += 1
@@ -42,8 +42,8 @@ class Batch:
             return str(error)
         if isinstance(error, OSError):
             return error.strerror or str(error)
-        logger.exception("A file could not be read", extra={"job": self._run.job.pk})
-        return f"it could not be read ({type(error).__name__}; the worker's log says where)"
+        logger.exception("A file met an unexpected error", extra={"job": self._run.job.pk})
+        return f"it met an unexpected error ({type(error).__name__}; the worker's log says where)"
 
     def _fail(self, cause: str) -> None:
         self.failed.append({"file": self._name, "cause": printable(cause).rstrip(".")})

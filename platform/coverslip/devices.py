@@ -1,0 +1,42 @@
+"""Where this process runs its networks. `training.methods.hardware` finds that out; this module needs no torch."""
+
+import os
+import re
+from dataclasses import dataclass
+
+from coverslip.errors import InstallationFault
+
+AUTO, CPU = "auto", "cpu"
+_SETTINGS = re.compile(r"auto|cpu|cuda(:\d{1,2})?")
+
+
+@dataclass(frozen=True)
+class Device:
+    """`card` is a graphics card's name, and empty for the processor. `fallback` says why a card is not used."""
+
+    card: str = ""
+    fallback: str = ""
+
+    @property
+    def name(self) -> str:
+        return f"the graphics card {self.card}" if self.card else "the processor"
+
+
+_in_use: Device | None = None
+
+
+def wanted_device() -> str:
+    setting = os.environ.get("COVERSLIP_DEVICE", "").strip().lower() or AUTO
+    if not _SETTINGS.fullmatch(setting):
+        raise InstallationFault(f"COVERSLIP_DEVICE is '{setting}'. Set it to auto, cpu, cuda, or cuda:N for card N.")
+    return setting
+
+
+def note_device(device: Device) -> None:
+    global _in_use
+    _in_use = device
+
+
+def device_in_use() -> Device | None:
+    """None until the first network runs in this process."""
+    return _in_use
