@@ -7,6 +7,7 @@ rewrites, adds or deletes a file in such a folder calls `record_checksums(folder
 import os
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from coverslip.files import read_json, sha256_of, write_json
@@ -15,6 +16,7 @@ CHECKSUMS_FILE = ".checksums.json"
 CACHE = "cache"
 SCRATCH = re.compile(r"\.[0-9a-f]{32}(\.[^.]*)?")
 """The names under which files and folders are written or removed."""
+Stamps = tuple[tuple[str | int, ...], ...]
 
 
 def stored_files(path: Path) -> Iterator[Path]:
@@ -63,3 +65,22 @@ def read_checksums(folder: Path) -> dict[str, str] | None:
     except (OSError, ValueError):
         return None
     return recorded if isinstance(recorded, dict) else None
+
+
+def damaged_files(folder: Path, *names: str) -> list[str]:
+    """The files that are missing or differ from their hashes: of the whole folder, or at and under the names."""
+    recorded = read_checksums(folder)
+    if recorded is None:
+        return [CHECKSUMS_FILE]
+    wanted = [name for name in recorded if not names or any(map(Path(name).is_relative_to, names))]
+    return [name for name in wanted if not (folder / name).is_file() or sha256_of(folder / name) != recorded[name]]
+
+
+def file_stamps(path: Path) -> Stamps:
+    """A cheap stand-in for hashes: it changes whenever a file at or under `path` is written, replaced or lost."""
+    stamps = []
+    for file in stored_files(path):
+        with suppress(OSError):  # a link whose file has gone
+            status = file.stat()
+            stamps.append((str(file), status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+    return tuple(stamps)

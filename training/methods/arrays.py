@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from safetensors.numpy import save_file
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save_file
 
 from coverslip.files import replacing
+from coverslip.seals import BLANK_SEAL, fill_in_seal, seal_holds
 
 Values = NDArray[Any]
 Mask = NDArray[np.bool_]
@@ -20,4 +22,13 @@ Arrays = dict[str, Values]
 
 def save_arrays(path: Path, arrays: Arrays) -> None:
     with replacing(path) as scratch:
-        save_file({name: np.ascontiguousarray(array) for name, array in arrays.items()}, scratch)
+        save_file({name: np.ascontiguousarray(array) for name, array in arrays.items()}, scratch, BLANK_SEAL)
+        fill_in_seal(scratch)
+
+
+def load_sealed_arrays(path: Path) -> Arrays | None:
+    """None if the file is missing, damaged or without a seal."""
+    try:
+        return load_file(path) if seal_holds(path) else None
+    except (OSError, SafetensorError):
+        return None

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from coverslip.files import replacing
 from coverslip.imaging.reader import RGB
+from coverslip.seals import BLANK_SEAL, fill_in_seal
 from training.methods.hardware import best_hardware
 
 WEIGHTS_FILE, CHECKPOINT_FILE = "weights.safetensors", "checkpoint.pt"
@@ -28,7 +29,8 @@ def normalised(images: RGB, mean: Sequence[float], spread: Sequence[float]) -> T
 
 def save_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
     with replacing(path) as scratch:
-        save_file({name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}, scratch)
+        save_file({name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}, scratch, BLANK_SEAL)
+        fill_in_seal(scratch)
 
 
 class Learner:
@@ -55,7 +57,7 @@ class Learner:
             torch.save(state | {"progress": asdict(progress)}, file)
 
     def resume(self, path: Path) -> dict[str, Any]:
-        """Returns the fields of the progress."""
+        """Returns the fields of the progress. Ask `damage.has_checkpoint` first."""
         state = torch.load(path, map_location=self.hardware.device, weights_only=True)
         self.network.load_state_dict(state["network"])
         self.optimizer.load_state_dict(state["optimizer"])

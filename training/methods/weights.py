@@ -1,20 +1,37 @@
 """Pretrained weights: from the admin's folder, else fetched once by name."""
 
 import os
+import re
+from functools import lru_cache
 from pathlib import Path
 
-from coverslip.errors import CoverslipError
+from coverslip.checksums import Stamps, file_stamps
+from coverslip.errors import InstallationFault
+from coverslip.files import sha256_of
+from training.methods.damage import is_damaged
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # read when the library is imported
+SHA256 = re.compile(r"[0-9a-f]{64}")
 
 
 def pretrained_file(name: str) -> Path:
     """The safetensors file of a timm model such as `resnet18.a1_in1k`."""
-    if folder := os.environ.get("COVERSLIP_WEIGHTS"):
-        if not (path := Path(folder).expanduser() / f"{name}.safetensors").is_file():
-            raise CoverslipError(f"The pretrained weights {path.name} are not in the folder COVERSLIP_WEIGHTS names.")
-        return path
+    folder = os.environ.get("COVERSLIP_WEIGHTS")
+    path = _in_folder(name, Path(folder).expanduser()) if folder else _from_hub(name)
+    if not _is_intact(path.resolve(), file_stamps(path)):
+        way_out = "Save them again." if folder else f"Delete {path.resolve()}, and they are fetched again."
+        raise InstallationFault(f"The pretrained weights {name} are damaged. {way_out}")
+    return path
 
+
+def _in_folder(name: str, folder: Path) -> Path:
+    path = folder / f"{name}.safetensors"
+    if not path.is_file():
+        raise InstallationFault(f"The pretrained weights {path.name} are not in the folder COVERSLIP_WEIGHTS names.")
+    return path
+
+
+def _from_hub(name: str) -> Path:
     import huggingface_hub
 
     repository, file = f"timm/{name}", "model.safetensors"
@@ -22,8 +39,14 @@ def pretrained_file(name: str) -> Path:
     try:
         return Path(cached if isinstance(cached, str) else huggingface_hub.hf_hub_download(repository, file))
     except Exception as error:  # the hub's and its HTTP client's errors share no base class
-        raise CoverslipError(
+        raise InstallationFault(
             f"The pretrained weights {repository} could not be fetched from huggingface.co ({type(error).__name__}). "
             f"Connect this machine once, or save that model's {file} as {name}.safetensors in a folder and set "
             "COVERSLIP_WEIGHTS to it."
         ) from error
+
+
+@lru_cache(maxsize=32)
+def _is_intact(path: Path, stamps: Stamps) -> bool:
+    """The hub's cache names a large file by its SHA-256. Of any other, only the form can be checked."""
+    return sha256_of(path) == path.name if SHA256.fullmatch(path.name) else not is_damaged(path)

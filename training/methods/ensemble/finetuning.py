@@ -16,6 +16,7 @@ from torch.nn import functional
 
 from coverslip.imaging.reader import RGB
 from training.methods.caching import remembered
+from training.methods.damage import has_checkpoint, is_damaged
 from training.methods.data import Dataset, Example, SlideImage
 from training.methods.ensemble.frozen import train_head
 from training.methods.ensemble.gradcam import Opinion, opinion_of
@@ -60,6 +61,7 @@ class TunedMember:
         return np.repeat(grey[..., None], 3, axis=2)
 
     def logits(self, images: RGB) -> Tensor:
+        """For training alone, as the precision may be reduced. An `opinion` is always in fp32."""
         with best_hardware().autocast():
             return functional.pad(self.network(as_input(images, self.network)).float(), (0, 1))
 
@@ -167,8 +169,12 @@ def fit(data: Dataset, recipe: Recipe, name: str, folder: Path, report: Reporter
     """The state with the lowest validation loss is kept or, without validation images, the last."""
     torch.manual_seed(recipe.seed)
     checkpoint, best, title = folder / CHECKPOINT_FILE, folder / f"best-{WEIGHTS_FILE}", short_name(name)
-    trainer = Trainer(member := TunedMember(name, recipe, pretrained=not checkpoint.exists()))
-    progress = Progress(**trainer.resume(checkpoint)) if checkpoint.exists() else Progress()
+    resumes = has_checkpoint(checkpoint) and not is_damaged(best)
+    if not resumes:
+        best.unlink(missing_ok=True)
+    member = TunedMember(name, recipe, pretrained=not resumes)
+    trainer = Trainer(member)
+    progress = Progress(**trainer.resume(checkpoint)) if resumes else Progress()
     random = np.random.default_rng([recipe.seed, recipe.members.index(name), progress.step])
     extra = 0 if recipe.augmentation == "none" else math.ceil(SYNTHETIC_SHARE * len(data.train))
     batches = _batches(data, member, synthetic_images(data, member, folder, random, report), extra, random)
