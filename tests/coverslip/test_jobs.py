@@ -32,7 +32,10 @@ def steps(run):
                 with Batch(run, 1).item("good.svs"):
                     raise CoverslipError("it cannot be converted") from OSError(28, "No space left on device")
             case "fill the memory":
-                raise MemoryError
+                with Batch(run, 1).item("good.svs"):
+                    raise MemoryError
+            case "make urgent work":
+                submit(steps, project=run.job.project, title="Urgent", arguments={"steps": []}, priority=1)
             case "be cancelled":
                 cancel(job=run.job, by=None)
             case "stall":  # for just as long as it takes to lose the job
@@ -158,7 +161,8 @@ def test_after_an_outage_living_workers_get_time_to_renew_their_heartbeats(ask, 
     assert states == ["running"] * 4 + ["queued"]
 
 
-def test_a_job_that_wants_a_gpu_is_left_to_such_a_worker_only_while_one_is_alive(ask):
+def test_a_job_that_wants_a_gpu_is_left_to_such_a_worker_only_while_one_is_alive(ask, monkeypatch):
+    monkeypatch.setattr("coverslip.devices._in_use", None)  # an earlier test may have run a network in this process
     network, forest = ask(wants_gpu=True), ask()
     assert set(jobs_for([Queue.SHORT])) == {network, forest}
     Lane([Queue.TRAIN], gpu=True).show_life()
@@ -174,6 +178,24 @@ def test_long_work_steps_back_for_urgent_work(ask):
     run.execute()
     assert state_of(slow) == "queued"
     assert claim(Job.objects.all()) == urgent
+
+
+def test_a_job_ends_even_if_each_attempt_makes_more_urgent_work(ask, monkeypatch):
+    monkeypatch.setattr("coverslip.jobs.running.POSTPONEMENTS", 3)
+    job = ask("make urgent work", "give way")
+    for _ in range(20):
+        if claimed := claim(Job.objects.all()):
+            Run(claimed, Job.objects.all()).execute()
+    assert (state_of(job), job.attempt) == ("done", 4)
+
+
+def test_of_equal_children_that_failed_only_the_last_is_tried_again(ask):
+    job = ask()
+    for _ in range(3):
+        last = ask("refuse", parent=job, merge_key="same")
+        work()
+    retry(job=job, by=None)
+    assert list(Job.objects.filter(state="queued")) == [last]
 
 
 @pytest.fixture

@@ -23,7 +23,7 @@ class JobSerializer(serializers.ModelSerializer):
         model = Job
         fields = [
             "id", "kind", "title", "parent", "state", "progress", "seconds_left", "message", "cause", "result",
-            "created_at", "finished_at",
+            "device_note", "created_at", "finished_at",
         ]  # fmt: skip
 
 

@@ -49,6 +49,7 @@ class Job(Scoped):
     message = models.CharField(max_length=300, blank=True)
     cancel_requested = models.BooleanField(default=False)
     cause = models.TextField(blank=True)
+    device_note = models.TextField(blank=True, help_text="Why it trains on the processor, if a card has failed.")
     result = models.JSONField(default=dict)
     created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
     created_at = models.DateTimeField(auto_now_add=True)
@@ -101,6 +102,8 @@ class Worker(models.Model):
     name = models.CharField(max_length=300)
     queue = models.CharField(max_length=10, choices=Queue)
     gpu = models.BooleanField(default=False)
+    device = models.CharField(max_length=300, blank=True, help_text="Empty until it has run a network.")
+    device_note = models.TextField(blank=True, help_text="Why it does not use a graphics card, if one has failed.")
     seen_at = models.DateTimeField()
 
     def __str__(self) -> str:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from celery import current_app
 from django.conf import settings
 from django.db import IntegrityError, transaction
-from django.db.models import Exists, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.db.models.expressions import Combinable
 from django.db.models.functions import Now
 from django.utils import timezone
@@ -161,14 +161,15 @@ def cancel(*, job: Job, by: User | None) -> None:
 
 @transaction.atomic
 def retry(*, job: Job, by: User | None) -> None:
-    """Queue whatever failed or was cancelled, of the job and its children, once more."""
+    """Queue whatever failed or was cancelled, of the job and its children, once more. Of equal ones, the last."""
     ended = _with_children(job).filter(state__in=[State.FAILED, State.CANCELLED])
     queues = set(ended.values_list("queue", flat=True))
     if not queues:
         raise CoverslipError("Only a job that failed or was cancelled can be tried again.")
     taken_over = Job.objects.filter(state__in=ACTIVE).exclude(merge_key="").values("merge_key")
+    repeated = ended.exclude(merge_key="").filter(merge_key=OuterRef("merge_key"), pk__gt=OuterRef("pk"))
     try:
-        queued = ended.exclude(merge_key__in=taken_over).update(
+        queued = ended.exclude(merge_key__in=taken_over).exclude(Exists(repeated)).update(
             state=State.QUEUED, cancel_requested=False, crashes=0, outages=0, cause="", message="", progress=0,
             finished_at=None,
         )  # fmt: skip

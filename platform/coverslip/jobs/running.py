@@ -15,19 +15,21 @@ from django.db.models import F, Q, QuerySet, Sum
 from django.db.models.functions import Now
 from django.utils import timezone
 
+from coverslip.devices import device_in_use
 from coverslip.errors import CoverslipError
 from coverslip.files import guarding_writes
-from coverslip.jobs.models import Job, State
+from coverslip.jobs.models import Job, Queue, State
 from coverslip.jobs.persistence import patiently, repeating
 from coverslip.jobs.queue import KINDS, Kind, cancel, settle_waiting_parents, wake_for, worker_alive
 from coverslip.jobs.recovery import sweep
-from coverslip.outages import DATABASE_FAULTS, DISK_IS_FULL, is_full_disk
+from coverslip.outages import DATABASE_FAULTS, installation_fault
 from coverslip.projects.access import lock
 
 logger = logging.getLogger(__name__)
 REPORT_EVERY_SECONDS = 0.5
 HEARTBEAT_SECONDS = 3
 OUTAGES = 10
+POSTPONEMENTS = 100
 COMMAND_PATIENCE_SECONDS = 10
 UNEXPECTED = (
     "Something unexpected went wrong. Your slides, shapes and labels are safe, so try again. If it fails again, "
@@ -74,14 +76,22 @@ class Run:
     def report(self, progress: float, message: str = "") -> None:
         if time.monotonic() - self._reported >= REPORT_EVERY_SECONDS:
             self._reported = time.monotonic()
-            self._update(progress=progress, **({"message": message[:300]} if message else {}))
+            self._update(progress=progress, **({"message": message[:300]} if message else {}), **self._device_note())
             if self.job.share is not None and self.job.parent_id:
                 self._tell_parent(self.job.parent_id, message)
 
     def _tell_parent(self, parent: int, message: str) -> None:
         pieces = Job.objects.filter(parent=parent, share__isnull=False)
         progress = pieces.aggregate(done=Sum(F("share") * F("progress")))["done"]
-        Job.objects.filter(pk=parent, state=State.RUNNING).update(progress=progress, message=message[:300])
+        waiting = Job.objects.filter(pk=parent, state=State.RUNNING)
+        waiting.update(progress=progress, message=message[:300], **self._device_note())
+
+    def _device_note(self) -> dict[str, str]:
+        """The field that tells whoever waits for a training why it is slow."""
+        device = device_in_use()
+        if device and device.fallback and self.job.queue == Queue.TRAIN:
+            return {"device_note": device.fallback}
+        return {}
 
     def share_out(self, kind: Kind, pieces: Sequence[Piece]) -> None:
         """Have any workers do the pieces. Until they are done the handler ends here; then it is run again."""
@@ -131,8 +141,13 @@ class Run:
         return self._others.filter(state=State.QUEUED, priority__gt=self.priority)
 
     def give_way(self) -> None:
-        """For handlers that resume cheaply: step back if this worker has something more urgent waiting."""
-        if self._more_urgent().exists() or (self._host and self._host.priority >= self.priority):
+        """For handlers that resume cheaply: step back if this worker has something more urgent waiting.
+
+        A job that has done so very often pauses instead, so that it ends even if each attempt brings new urgent work.
+        """
+        if self.job.attempt > POSTPONEMENTS:
+            self.let_through()
+        elif self._more_urgent().exists() or (self._host and self._host.priority >= self.priority):
             raise Postponed
 
     def let_through(self) -> None:
@@ -165,8 +180,14 @@ class Run:
                     raise
             else:
                 outcome = "done"
-                patiently(partial(self._end, State.DONE, result=result, progress=1), self._patience)
+                patiently(partial(self._end_with, result), self._patience)
         logger.info("Job left", extra=about | {"outcome": outcome, "seconds": round(time.monotonic() - began, 2)})
+
+    def _end_with(self, result: dict[str, Any]) -> None:
+        device_note = self._device_note()
+        if device_note:
+            result = result | {"notes": [*result.get("notes", ()), *device_note.values()]}
+        self._end(State.DONE, result=result, progress=1, **device_note)
 
     def _end_after(self, error: BaseException) -> None:
         if isinstance(error, Stopped | KeyboardInterrupt):
@@ -176,10 +197,8 @@ class Run:
         elif isinstance(error, _Waiting):
             self._row.update(heartbeat_at=None, attempt=F("attempt") + 1)
             settle_waiting_parents()
-        elif is_full_disk(error):
-            self._end(State.FAILED, cause=DISK_IS_FULL)
-        elif isinstance(error, MemoryError):
-            self._end(State.FAILED, cause="The machine ran out of memory. Close other programs, then retry.")
+        elif fault := installation_fault(error):
+            self._end(State.FAILED, cause=fault)
         elif isinstance(error, CoverslipError):
             self._end(State.FAILED, cause=str(error))
         elif isinstance(error, DATABASE_FAULTS) and self.job.outages < OUTAGES:

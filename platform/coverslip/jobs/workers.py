@@ -6,11 +6,14 @@ import threading
 import time
 from collections.abc import Sequence
 from datetime import timedelta
+from typing import Any
 
 from django.db import close_old_connections
+from django.db.models import QuerySet
 from django.db.models.functions import Now
 
-from coverslip.jobs.models import State, Worker
+from coverslip.devices import device_in_use
+from coverslip.jobs.models import Job, State, Worker
 from coverslip.jobs.queue import GPU_WORKERS, jobs_for, living_workers, wake
 from coverslip.jobs.recovery import sweep
 from coverslip.jobs.running import HEARTBEAT_SECONDS, Run, claim
@@ -22,11 +25,22 @@ class Lane:
     """One process, which runs the jobs of some queues one after another."""
 
     def __init__(self, queues: Sequence[str], *, gpu: bool = False) -> None:
-        self.name, self.queues, self.gpu = f"{socket.gethostname()}:{os.getpid()}", queues, gpu
-        self.jobs = jobs_for(queues, gpu=gpu)
+        self.name = f"{socket.gethostname()}:{os.getpid()}"
+        self.queues = queues
+        self._offers_gpu = gpu
         self._run: Run | None = None
         self._claiming = threading.Lock()
         self._shown_at = self._in_touch_since = 0.0
+
+    @property
+    def gpu(self) -> bool:
+        """It stops offering its card once that has failed its trial in this process."""
+        device = device_in_use()
+        return self._offers_gpu and (device is None or bool(device.card))
+
+    @property
+    def jobs(self) -> QuerySet[Job]:
+        return jobs_for(self.queues, gpu=self.gpu)
 
     def drain(self) -> None:
         """Run jobs until none is left."""
@@ -48,9 +62,12 @@ class Lane:
 
     def show_life(self) -> None:
         """Every few seconds. An idle worker also wakes itself here, in case a message was lost."""
-        if not Worker.objects.filter(name=self.name).update(seen_at=Now()):
+        state: dict[str, Any] = {"seen_at": Now(), "gpu": self.gpu}
+        if device := device_in_use():
+            state |= {"device": device.name, "device_note": device.fallback}
+        if not Worker.objects.filter(name=self.name).update(**state):
             Worker.objects.filter(seen_at__lt=Now() - FORGOTTEN_AFTER).delete()
-            rows = (Worker(name=self.name, queue=queue, gpu=self.gpu, seen_at=Now()) for queue in self.queues)
+            rows = (Worker(name=self.name, queue=queue, **state) for queue in self.queues)
             Worker.objects.bulk_create(rows)
         now = time.time()
         if now - self._shown_at > 3 * HEARTBEAT_SECONDS:

@@ -10,6 +10,7 @@ import torch
 from safetensors.torch import load_file
 
 from coverslip.errors import CoverslipError
+from training.methods.damage import has_checkpoint
 from training.methods.data import Dataset
 from training.methods.interface import Reporter
 from training.methods.networks import CHECKPOINT_FILE, WEIGHTS_FILE, Learner, save_tensors
@@ -48,7 +49,7 @@ class Progress:
 def fit(data: Dataset, recipe: Recipe, folder: Path, report: Reporter) -> None:
     trainer, weights, checkpoint = Trainer(recipe), folder / WEIGHTS_FILE, folder / CHECKPOINT_FILE
     progress = Progress()
-    if checkpoint.exists():
+    if has_checkpoint(checkpoint):
         progress = Progress(**trainer.resume(checkpoint))
     elif data.earlier:
         trainer.network.load_state_dict(load_file(data.earlier / WEIGHTS_FILE))
@@ -135,7 +136,8 @@ class Trainer(Learner):
             image, codes = patches.load(index)
             height, width = codes.shape
             padded = np.pad(image, ((0, -height % stride), (0, -width % stride), (0, 0)), "symmetric")
-            calls = call_pixels(probabilities(self.network, padded[None], self.hardware)[0, :, :height, :width])
+            planes = probabilities(self.network, padded[None], self.hardware.full_precision)[0]
+            calls = call_pixels(planes[:, :height, :width])
             truth = to_targets(codes, data)
             overlap += int(((calls == truth) & (truth > 0)).sum())
             total += int(((calls > 0) & (truth != UNKNOWN)).sum() + (truth > 0).sum())

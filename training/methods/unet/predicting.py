@@ -2,7 +2,6 @@
 
 import logging
 import threading
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -51,7 +50,7 @@ class UNetPredictor(Predictor):
             full = probabilities(self.network, pixels[None], self.hardware)[0]
             if not self._precision_holds(pixels, full):
                 logger.warning("%s changes this model's results; using full precision.", self.hardware.dtype)
-                self.hardware = replace(self.hardware, dtype=torch.float32)
+                self.hardware = self.hardware.full_precision
                 full = probabilities(self.network, pixels[None], self.hardware)[0]
         return Output(map=np.ascontiguousarray(full[:, top : top + region.height, left : left + region.width]))
 
@@ -67,6 +66,6 @@ class UNetPredictor(Predictor):
         top, left = np.minimum(peak - CHECK_PX // 2, np.array(pixels.shape[:2]) - CHECK_PX).clip(min=0)
         sample = pixels[None, top : top + CHECK_PX, left : left + CHECK_PX]
         reduced = probabilities(self.network, sample, self.hardware)
-        exact = probabilities(self.network, sample, replace(self.hardware, dtype=torch.float32))
+        exact = probabilities(self.network, sample, self.hardware.full_precision)
         self._checks_passed += bool(exact.max() > THRESHOLD)
         return bool(np.abs(reduced - exact).max() <= CHECK_TOLERANCE)

@@ -1,0 +1,33 @@
+"""Trying this machine's device in another process, so that this one stays free of torch."""
+
+import json
+import subprocess
+import sys
+from functools import cache
+
+from coverslip.devices import Device, wanted_device
+from coverslip.errors import CoverslipError
+
+PROBE_SECONDS = 120
+
+
+@cache
+def probe_device() -> Device:
+    wanted_device()  # a wrong setting is refused here, in its own words
+    command = [sys.executable, "-P", "-m", "training.methods.hardware"]
+    try:
+        done = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=PROBE_SECONDS)
+    except subprocess.TimeoutExpired as error:
+        raise CoverslipError("PyTorch hangs here. Check the driver, or set COVERSLIP_DEVICE=cpu.") from error
+    if done.returncode:
+        cause = done.stderr.strip().rpartition("\n")[2][:200] or f"it ended with status {done.returncode}"
+        raise CoverslipError(f"PyTorch does not work here ({cause}). Install it again, or set COVERSLIP_DEVICE=cpu.")
+    return Device(**json.loads(done.stdout))
+
+
+def require_gpu() -> None:
+    device = probe_device()
+    if device.fallback:
+        raise CoverslipError(f"{device.fallback} Until the card works, leave --gpu out.")
+    if not device.card:
+        raise CoverslipError("PyTorch uses no card here. Check the driver and COVERSLIP_DEVICE, or leave --gpu out.")
