@@ -6,18 +6,23 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from safetensors.numpy import save_file
 
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.sources import Source
 from coverslip.slides.importing import open_source
 from coverslip_site.demo import fluorescence
+from tests.damaging import zero_the_end
 from tests.helpers import quietly
+from training.methods.damage import discard_damaged_training
 from training.methods.data import Dataset, Example, SlideImage
 from training.methods.ensemble import finetuning
 from training.methods.ensemble.method import METHOD
 from training.methods.ensemble.recipes import MOBILENET, PAPER_MEMBERS, Recipe
-from training.methods.ensemble.trunks import TRUNK_FILE
+from training.methods.ensemble.trunks import TRUNK_FILE, Trunk
+from training.methods.hardware import best_hardware
 from training.methods.interface import Request
+from training.methods.networks import CHECKPOINT_FILE, WEIGHTS_FILE, save_tensors
 
 pytestmark = pytest.mark.slow
 PART = METHOD.parts[0]
@@ -109,7 +114,8 @@ def test_each_published_architecture_takes_a_step_and_gives_a_heat_map(name, dat
     assert max(each.max() for each in opinion.heat) == 1
 
 
-def test_the_published_schedule_resumes_after_a_crash(data, tmp_path, monkeypatch):
+@pytest.mark.parametrize("damaged", ["", CHECKPOINT_FILE, f"best-{WEIGHTS_FILE}"])
+def test_the_published_schedule_resumes_after_a_crash_from_intact_files(data, tmp_path, monkeypatch, damaged):
     small = replace(data, train=data.train[:8], validation=data.train[8:10])
     plan = PART.plan(small, Request("paper"))
     assert (list(plan.pieces), plan.settings["epochs"], plan.settings["size_px"]) == ([*PAPER_MEMBERS], 150, (952, 716))
@@ -132,8 +138,54 @@ def test_the_published_schedule_resumes_after_a_crash(data, tmp_path, monkeypatc
     monkeypatch.setattr(finetuning.Trainer, "step", watched)
     with pytest.raises(MemoryError):
         PART.fit(small, plan, tmp_path, crashing)
+    if damaged:
+        zero_the_end(tmp_path / MOBILENET / damaged, sparing=0.5)
+        rates.clear()
     PART.fit(small, plan, tmp_path, quietly)
     assert rates == pytest.approx([1e-3, 1e-3 / 3, 1e-3 / 9])
     ensemble = PART.load(plan, tmp_path)
     assert predicted(ensemble, data.train[0].image).map.shape == (1, 192, 256)
     assert len(PART.describe(ensemble, tmp_path / "pictures").mistakes) == 8
+
+
+def test_a_processor_with_bf16_gives_the_same_features_and_opinions(data, tmp_path, monkeypatch):
+    image, recipe = replace(data.train[0].image, cache=None), Recipe((MOBILENET,), ("positive", "negative"))
+    tuned = finetuning.TunedMember(MOBILENET, replace(recipe, size_px=(96, 72)), pretrained=True)
+    outcomes = []
+    try:
+        for has_bf16 in (False, True):
+            monkeypatch.setenv("COVERSLIP_DEVICE", "cpu")
+            monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda has_bf16=has_bf16: has_bf16)
+            best_hardware.cache_clear()
+            assert (best_hardware().dtype == torch.bfloat16) == has_bf16
+            outcomes.append((Trunk(MOBILENET, recipe, tmp_path).cells(image), tuned.opinion(image).probabilities))
+    finally:
+        best_hardware.cache_clear()
+    for full, with_bf16 in zip(*outcomes, strict=True):
+        assert np.array_equal(full, with_bf16)
+
+
+def test_features_of_unknown_precision_or_of_other_weights_are_not_used(data, tmp_path):
+    image, recipe = replace(data.train[0].image, cache=tmp_path), Recipe((MOBILENET,), ("positive", "negative"))
+    trunk = Trunk(MOBILENET, recipe, tmp_path / "ours")
+    fresh = trunk.cells(replace(image, cache=None))
+    of_the_release = {"levels": np.zeros(fresh.shape, np.uint8), "low": fresh[0, 0], "step": fresh[0, 0]}
+    save_file(of_the_release, tmp_path / f"{MOBILENET}-shallow-0-1-cells-1.safetensors")
+    assert np.array_equal(trunk.cells(image), fresh)
+
+    trunk.store()
+    assert Trunk(MOBILENET, recipe, tmp_path / "ours").weights_hash == trunk.weights_hash
+    weights = trunk.network.module.state_dict()
+    save_tensors(tmp_path / "theirs" / TRUNK_FILE, weights | {"conv_stem.weight": -weights["conv_stem.weight"]})
+    assert not np.array_equal(Trunk(MOBILENET, recipe, tmp_path / "theirs").cells(image), fresh)
+    assert np.array_equal(trunk.cells(image), fresh)
+
+
+def test_a_member_that_was_damaged_during_its_round_is_trained_again(data, tmp_path):
+    plan, _ = fitted(data, tmp_path)
+    trunk = tmp_path / MOBILENET / TRUNK_FILE
+    before = trunk.read_bytes()
+    zero_the_end(trunk)
+    discard_damaged_training(tmp_path)
+    PART.fit(data, plan, tmp_path, quietly)
+    assert trunk.read_bytes() == before

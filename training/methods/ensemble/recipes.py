@@ -81,7 +81,8 @@ class Recipe(Settings):
         return image.width * image.height / self.scale(image) ** 2 <= MOST_PIXELS
 
     def cache_name(self, member: str, image: SlideImage, kind: str) -> str:
-        return f"{member}-{'shallow' if self.screens else 'deep'}-{self.dark_ground:d}-{self.scale(image):g}-{kind}-1"
+        depth = "shallow" if self.screens else "deep"
+        return f"{member}-{depth}-{self.dark_ground:d}-{self.scale(image):g}-{kind}-fp32"
 
 
 def _own_scale(image: SlideImage) -> float:

@@ -1,5 +1,6 @@
 """A frozen network's features on a grid of cells about 16 px wide. Each image's are worked out once, and kept."""
 
+import hashlib
 import itertools
 import math
 from functools import cached_property
@@ -21,7 +22,6 @@ from training.methods.data import SlideImage
 from training.methods.ensemble.networks import as_input, build_network
 from training.methods.ensemble.pixels import working_pixels
 from training.methods.ensemble.recipes import Recipe
-from training.methods.hardware import best_hardware
 from training.methods.networks import save_tensors
 
 TRUNK_FILE = "trunk.safetensors"
@@ -74,12 +74,12 @@ class Network:
 
     @torch.no_grad()
     def _tile(self, pixels: RGB) -> torch.Tensor:
+        """Always in fp32: bf16 moves features by a tenth of their spread, and a single cell can decide a call."""
         grid = [side // self.cell_px for side in pixels.shape[:2]]
-        with best_hardware().autocast():
-            layers = self.module.forward_intermediates(
-                as_input(pixels[None], self.module), indices=self.layers, stop_early=True, intermediates_only=True
-            )
-        return torch.cat([_on_grid(layer.float(), grid) for layer in layers], 1)[0].permute(1, 2, 0)
+        layers = self.module.forward_intermediates(
+            as_input(pixels[None], self.module), indices=self.layers, stop_early=True, intermediates_only=True
+        )
+        return torch.cat([_on_grid(layer, grid) for layer in layers], 1)[0].permute(1, 2, 0)
 
 
 def _spans(cells: int) -> list[tuple[int, int]]:
@@ -94,7 +94,7 @@ def _on_grid(layer: torch.Tensor, grid: list[int]) -> torch.Tensor:
 
 
 class Trunk:
-    """The network is built only when an image turns up whose features are not kept."""
+    """A stored network is built only when an image turns up whose features are not kept."""
 
     def __init__(self, member: str, recipe: Recipe, folder: Path) -> None:
         self.member, self.recipe, self.path = member, recipe, folder / TRUNK_FILE
@@ -102,6 +102,15 @@ class Trunk:
     @cached_property
     def network(self) -> Network:
         return Network(self.member, deep=not self.recipe.screens, stored=self.path if self.path.exists() else None)
+
+    @cached_property
+    def weights_hash(self) -> bytes:
+        """An imported model may have other weights under the same name, and must not share their features."""
+        tensors = load_file(self.path) if self.path.exists() else self.network.module.state_dict()
+        digest = hashlib.sha256()
+        for name in sorted(tensors):
+            digest.update(tensors[name].cpu().float().numpy().tobytes())
+        return digest.digest()
 
     def store(self) -> None:
         """So that a version predicts without fetching anything, on any machine."""
@@ -115,14 +124,16 @@ class Trunk:
             step = (cells.max(axis=(0, 1)) - low) / 255 + 1e-12
             return {"levels": np.rint((cells - low) / step).astype(np.uint8), "low": low, "step": step}
 
-        kept = remembered(image, self.recipe.cache_name(self.member, image, "cells"), compute)
+        name = self.recipe.cache_name(self.member, image, "cells")
+        kept = remembered(image, name, compute, source=self.weights_hash)
         return np.asarray(kept["levels"] * kept["step"] + kept["low"], np.float32)
 
     def digest(self, image: SlideImage) -> NDArray[np.float32]:
         """All that a head needs of an image to learn from it, whatever its size."""
         name = self.recipe.cache_name(self.member, image, "digest")
         summarise = odd_cells if self.recipe.screens else moments
-        return remembered(image, name, lambda: {"digest": summarise(self.cells(image))})["digest"]
+        kept = remembered(image, name, lambda: {"digest": summarise(self.cells(image))}, source=self.weights_hash)
+        return kept["digest"]
 
 
 def moments(cells: Cells) -> NDArray[np.float32]:
