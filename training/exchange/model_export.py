@@ -14,6 +14,7 @@ from coverslip.jobs.queue import job_kind, submit
 from coverslip.jobs.running import Run
 from coverslip.parcels import packing
 from training.exchange.checking import leaves, part_files
+from training.integrity import require_intact
 from training.methods.stored import CARD_FILE, Card, parts_of
 from training.models import ModelVersion
 
@@ -31,6 +32,7 @@ def start_model_export(*, version: ModelVersion, by: User | None, out: Path | No
 @job_kind("export-model", Queue.SHORT)
 def export_job(run: Run) -> dict[str, Any]:
     version = ModelVersion.objects.get(pk=run.job.arguments["version"])
+    require_intact(version)
     name, out = f"{slugify(version.project.name)}-version-{version.number}.model.zip", run.job.arguments["out"]
     slides = list(version.project.slides.values_list("name", flat=True))
     with packing(Path(out or run.job.folder / name), "model", MODEL_FORMAT) as packer:

@@ -28,6 +28,7 @@ from training.calibration import adopt_call_rule
 from training.exchange.checking import PART_SUFFIXES, admit_part_files, checked_card, validated
 from training.exchange.held_out import local_call_rule, local_cases
 from training.exchange.model_export import MODEL_FORMAT
+from training.methods.damage import FITTED_FILE
 from training.methods.interface import Reporter
 from training.methods.results import Evaluation
 from training.methods.stored import CARD_FILE, Card, parts_of
@@ -36,7 +37,7 @@ from training.models import ModelVersion
 from training.predictions import request_predictions
 from training.progress import reporter_of
 from training.promotion import IMPORT_JOB, make_promoted
-from training.versions import FITTED_FILE, evaluate, next_number
+from training.versions import evaluate, next_number
 
 
 class _Estimate(serializers.Serializer):

@@ -2,19 +2,23 @@
 
 import json
 import re
+import shutil
 import sqlite3
 import tarfile
 import urllib.parse
 import urllib.request
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from coverslip.errors import CoverslipError
 from coverslip_site.startup import migrate
-from tests.site.upkeep.comparing import files_in, installation_in, rows_of, with_its_restore
+from tests.site.upkeep.comparing import damage, files_in, installation_in, rows_of, with_its_restore
 from tests.site.upkeep.released.describing import judgement, mean_of
+from training.exchange.checking import part_files
+from training.integrity import is_intact
 
 pytestmark = pytest.mark.slow
 RELEASES = sorted(path.parent for path in Path(__file__).with_name("released").glob("*/description.json"))
@@ -98,3 +102,15 @@ def test_the_models_of_all_methods_say_what_they_said(release, tmp_path):
         said = judgement(site.folder / "home", **model["given"], scratch=tmp_path / str(at))
         assert said["counts"] == model["said"]["counts"], model
         assert said["score"] == pytest.approx(model["said"]["score"], rel=0.02), model  # processors round differently
+
+
+def test_the_models_of_all_methods_are_intact_until_any_of_their_files_is_damaged(release, tmp_path):
+    site, description, _ = release
+    for at, model in enumerate(description["models"]):
+        folder = shutil.copytree(site.folder / "home" / model["given"]["model"], tmp_path / str(at))
+        version = SimpleNamespace(folder=folder, card=json.loads((folder / "card.json").read_text()), project="")
+        assert is_intact(version), model
+        for path in (path for part in version.card["plans"] for path in part_files(folder / part)):
+            damage(path)
+            assert not is_intact(version), path
+            damage(path)  # the same bit, back again
