@@ -11,13 +11,14 @@ from coverslip.jobs.running import Run
 from coverslip.slides.models import Slide
 from training import priorities
 from training.cells import measured_cell_size
+from training.failures import PREDICT_JOB, inputs_stamp
 from training.gallery.sightings import name_shapes, replace_sightings
 from training.methods.calls import CallRule
 from training.methods.interface import Found
 from training.methods.maps import level_count
 from training.methods.scanning import Cell, Scan
 from training.models import Finding, ModelVersion, Prediction
-from training.predictions import PREDICT_JOB, note_predicted, present
+from training.predictions import note_predicted, present
 from training.pruning import prune_overlays
 from training.review.choosing import choose_spots, replace_spots
 from training.snapshots import image_of
@@ -32,6 +33,9 @@ def predict_job(run: Run) -> dict[str, Any]:
     slide = Slide.objects.filter(pk=run.job.arguments["slide"]).first()
     if slide is None:
         return {}
+    run.job.arguments["inputs"] = inputs_stamp(version, slide)  # first, in case its worker dies
+    with run.fenced():
+        run.job.save(update_fields=["arguments"])
     if complete := version.predictions.filter(slide=slide).exclude(call="").first():
         named = name_shapes(complete)  # people may have drawn more since
         with run.fenced():

@@ -17,11 +17,11 @@ from coverslip.jobs.queue import KINDS, stop_jobs, submit_many
 from coverslip.projects.models import Project
 from coverslip.slides.models import Slide
 from training import priorities
+from training.failures import PREDICT_JOB, failed_jobs, last_failures, would_fail_again
 from training.methods.stored import parts_of
 from training.models import Keep, ModelVersion, Prediction, Presence, prediction_folder
 from training.review.choosing import open_to_review
 
-PREDICT_JOB = "predict-slide"
 PRESENT_FOR = timedelta(seconds=30)
 
 
@@ -41,7 +41,7 @@ def look_at(*, slide: Slide, user: User, x: float, y: float) -> None:
 def request_overlay(version: ModelVersion, slide: Slide) -> None:
     """For somebody who is waiting to see it, and may ask again and again."""
     last = last_job_for(version, slide)
-    if last and last.state == State.FAILED:
+    if last and last.state == State.FAILED and would_fail_again(last, version, slide):
         raise CoverslipError(f"{version} could not predict this slide. {last.cause}")
     if not (last and last.active and last.attempt):
         _hurry(version, slide)
@@ -58,7 +58,10 @@ def _hurry(version: ModelVersion, slide: Slide) -> None:
 
 @transaction.atomic
 def request_predictions(project: Project, *, parent: Job | None, only_open: bool = False) -> None:
-    """Queue whatever the newest and the promoted version have not finished, and drop work for all others."""
+    """Queue whatever the newest and the promoted version have not finished, and drop work for all others.
+
+    What has failed is left out until its files change.
+    """
     versions = list(dict.fromkeys([*project.versions.all()[:1], *project.versions.filter(promoted=True)]))
     kept = Keep.objects.filter(version__project=project).exclude(version__in=versions).select_related("slide")
     unwanted = (
@@ -70,7 +73,7 @@ def request_predictions(project: Project, *, parent: Job | None, only_open: bool
     stop_jobs(unwanted)
     open_now = present().filter(slide__project=project).values("slide")
     for version in versions:
-        missing = project.slides.only("project", "name", "mpp", "stain", "cell_px").exclude(
+        missing = project.slides.only("project", "name", "sha256", "mpp", "stain", "cell_px").exclude(
             pk__in=version.predictions.exclude(call="").values("slide")
         )
         urgency = priorities.IN_VIEW if version == versions[0] else priorities.OPEN
@@ -88,10 +91,13 @@ def request_predictions(project: Project, *, parent: Job | None, only_open: bool
 
 @transaction.atomic
 def keep_predictions(version: ModelVersion, slides: Sequence[Slide]) -> None:
-    """Predict these slides with this version where that has not been done, and never drop the result."""
+    """Predict these slides with this version where that has not been done, and never drop the result.
+
+    A person asks for this, so what has failed is tried again.
+    """
     Keep.objects.bulk_create((Keep(version=version, slide=slide) for slide in slides), ignore_conflicts=True)
     missing = unpredicted(version, {slide.pk for slide in slides})
-    _request(version, [slide for slide in slides if slide.pk in missing], priorities.KEPT, None)
+    _submit(version, [slide for slide in slides if slide.pk in missing], priorities.KEPT, None)
 
 
 def unpredicted(version: ModelVersion, slides: set[int]) -> set[int]:
@@ -104,6 +110,16 @@ def unpredicted(version: ModelVersion, slides: set[int]) -> set[int]:
 
 
 def _request(version: ModelVersion, slides: Iterable[Slide], priority: int, parent: Job | None) -> None:
+    failures = {job.merge_key: job for job in last_failures(version.project).filter(arguments__version=version.pk)}
+
+    def is_hopeless(slide: Slide) -> bool:
+        failure = failures.get(_merge_key(version, slide))
+        return failure is not None and would_fail_again(failure, version, slide)
+
+    _submit(version, [slide for slide in slides if not is_hopeless(slide)], priority, parent)
+
+
+def _submit(version: ModelVersion, slides: Iterable[Slide], priority: int, parent: Job | None) -> None:
     drafts = [
         Job(
             title=f"Version {version.number} on {slide.name}",
@@ -113,7 +129,15 @@ def _request(version: ModelVersion, slides: Iterable[Slide], priority: int, pare
         for slide in slides
     ]
     if drafts:
+        _drop_failures(version, {draft.arguments["slide"] for draft in drafts})
         submit_many(KINDS[PREDICT_JOB], drafts, project=version.project, priority=priority, parent=parent)
+
+
+def _drop_failures(version: ModelVersion, slide_ids: set[int]) -> None:
+    """A new try takes the place of the failed ones, so that a failure is shown once."""
+    failed = failed_jobs(version.project).filter(arguments__version=version.pk)
+    for slide_id in slide_ids.intersection(failed.values_list("arguments__slide", flat=True)):
+        failed.filter(arguments__slide=slide_id).delete()
 
 
 def _merge_key(version: ModelVersion, slide: Slide) -> str:

@@ -1,8 +1,8 @@
-"""The checks that are quick enough for a page: settings, database, broker, disk, workers, jobs and the last backup."""
+"""The checks that are quick enough for a page: settings, database, broker, disk, workers, jobs and backups."""
 
 import shutil
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -14,13 +14,18 @@ from django.core import checks
 from django.db import connection
 from django.utils import timezone
 
+from coverslip.devices import wanted_device
+from coverslip.errors import CoverslipError
 from coverslip.files import read_json
 from coverslip.jobs.models import Job, Queue, State
 from coverslip.jobs.queue import living_workers, stale_before
+from coverslip.projects.models import Project
 from coverslip.wording import counted, duration, in_bytes, listed
+from coverslip_site.erasure.work import ERASE_JOB
 from coverslip_site.upkeep import schema
 from coverslip_site.upkeep.backup import LAST_BACKUP_FILE
 from coverslip_site.upkeep.holdings import TOP_FOLDERS
+from training.failures import PREDICT_JOB, unresolved_failures
 
 LITTLE_ROOM_BYTES = 10 * 10**9
 OLD_BACKUP = timedelta(days=7)
@@ -111,6 +116,40 @@ def check_jobs() -> Check:
             check.problems.append(f"Stuck, and no worker has taken over: {names}. Restart the workers.")
         else:
             check.notes.append(f"Interrupted: {names}. Work goes on when a worker starts.")
+    for job in Job.objects.filter(kind=ERASE_JOB, state=State.FAILED).select_related("project"):
+        check.problems.append(f"An erasure in {job.project} is unfinished. {job.cause} Choose Try again under Jobs.")
+    return check
+
+
+def check_predictions() -> Check:
+    check = Check("Predictions")
+    failed = 0
+    failures = Job.objects.filter(kind=PREDICT_JOB, state=State.FAILED)
+    for project in Project.objects.filter(pk__in=failures.values("project")).order_by("pk"):
+        slides_by_cause = defaultdict[tuple[str, str], list[str]](list)
+        for version, slide, job in unresolved_failures(project):
+            slides_by_cause[str(version), job.cause.rstrip(".")].append(slide.name)
+            failed += 1
+        for (model, cause), names in slides_by_cause.items():
+            check.problems.append(
+                f"{model} of {project} could not predict {listed(names)}: {cause}. "
+                "When that is mended, choose Try again on the project's page Jobs."
+            )
+    check.summary = f"{counted(failed, 'prediction')} failed." if failed else "None has failed."
+    return check
+
+
+def check_device() -> Check:
+    """As the living workers have found it."""
+    workers = living_workers().exclude(device="")
+    devices = sorted(set(workers.values_list("name", "device", "device_note")))
+    in_use = sorted({device for _, device, _ in devices})
+    check = Check("Device", f"Workers run networks on {listed(in_use)}." if in_use else "No worker has run a network.")
+    check.problems = [f"Worker {name}: {note}" for name, _, note in devices if note]
+    try:
+        wanted_device()
+    except CoverslipError as error:
+        check.problems.append(str(error))
     return check
 
 
@@ -132,7 +171,9 @@ def check_backups() -> Check:
 
 
 WITHOUT_DATABASE: tuple[Callable[[], Check], ...] = (check_settings, check_disk, check_broker, check_backups)
-WITH_DATABASE: tuple[Callable[[], Check], ...] = (check_database, check_workers, check_jobs)
+WITH_DATABASE: tuple[Callable[[], Check], ...] = (
+    check_database, check_workers, check_device, check_jobs, check_predictions,
+)  # fmt: skip
 
 
 def quick_checks() -> list[Check]:

@@ -8,8 +8,9 @@ from django.db import DatabaseError, connection, connections
 
 from coverslip.errors import CoverslipError
 from coverslip.wording import counted
+from coverslip_site.processes.device_probe import probe_device
 from coverslip_site.startup import migrate
-from coverslip_site.upkeep.checks import WITH_DATABASE, WITHOUT_DATABASE, Check, last_backup
+from coverslip_site.upkeep.checks import WITH_DATABASE, WITHOUT_DATABASE, Check, check_predictions, last_backup
 from coverslip_site.upkeep.inspecting import check_files, inspect_holdings
 from coverslip_site.upkeep.repair import repair
 from coverslip_site.upkeep.snapshot import snapshot
@@ -25,6 +26,8 @@ def examine(*, quick: bool = False, repairing: bool = False, backup: Path | None
         checks += [check() for check in WITH_DATABASE]
         if connection.vendor == "sqlite" and not quick:
             _read_all_pages(next(check for check in checks if check.name == "Database"))
+        if not quick:
+            _try_the_device(next(check for check in checks if check.name == "Device"))
         found = inspect_holdings(hashing=not quick)
     except CoverslipError as error:
         checks.append(Check("Database", "It is not ready.", [str(error)]))
@@ -39,9 +42,23 @@ def examine(*, quick: bool = False, repairing: bool = False, backup: Path | None
             repairs = repair(found, backup) if repairing else []
         except OSError as error:
             raise CoverslipError(f"The repair broke off: {error}.") from error
+        if repairs:
+            checks = [check_predictions() if check.name == "Predictions" else check for check in checks]
         checks.append(check_files(found, hashing=not quick))
         checks[-1].notes += repairs
     return _result(checks)
+
+
+def _try_the_device(check: Check) -> None:
+    try:
+        device = probe_device()
+    except CoverslipError as error:
+        problem = str(error)
+    else:
+        check.summary = f"This machine runs networks on {device.name}. {check.summary}"
+        problem = device.fallback
+    if problem and not any(problem in known for known in check.problems):
+        check.problems.append(problem)
 
 
 def _read_all_pages(check: Check) -> None:
@@ -61,8 +78,8 @@ def _read_all_pages(check: Check) -> None:
 def _result(checks: list[Check]) -> dict[str, Any]:
     problems, lines = [problem for check in checks for problem in check.problems], []
     for check in checks:
-        lines.append(f"{'PROBLEM' if check.problems else 'ok':8}{check.name:10}{check.summary}")
-        lines += (f"{'':18}{note}" for note in check.notes)
+        lines.append(f"{'PROBLEM' if check.problems else 'ok':8}{check.name:13}{check.summary}")
+        lines += (f"{'':21}{note}" for note in check.notes)
     lines.append(f"Found {counted(len(problems), 'problem')}." if problems else "Found no problem.")
     return {
         "summary": "\n".join(lines),

@@ -15,6 +15,7 @@ from coverslip.slides.importing import THUMBNAIL_FILE
 from coverslip.wording import counted, listed
 from coverslip_site.upkeep.checks import Check
 from coverslip_site.upkeep.holdings import Holding, holdings, with_bar
+from training.integrity import lists_a_part
 
 SETTLING_SECONDS, ABANDONED_SECONDS = 0.5, 24 * 3600
 FROM_A_BACKUP = "`coverslip doctor --repair` takes it from the last backup."
@@ -45,7 +46,8 @@ class Condition:
 def condition_of(holding: Holding, *, hashing: bool) -> Condition:
     if not holding.finished:
         return Condition(missing=[] if holding.path.exists() else [holding.path.name])
-    if (recorded := read_checksums(holding.path)) is None:
+    recorded = read_checksums(holding.path)
+    if recorded is None or (holding.kind == "version" and not lists_a_part(recorded)):
         return Condition(missing=[CHECKSUMS_FILE])
     condition = Condition(len(recorded), without_picture=list(recorded) == [THUMBNAIL_FILE])
     for name, digest in recorded.items():

@@ -8,11 +8,13 @@ from django.db import transaction
 from coverslip.checksums import CHECKSUMS_FILE, read_checksums
 from coverslip.errors import CoverslipError
 from coverslip.projects.access import lock
+from coverslip.projects.models import Project
 from coverslip.slides.models import Slide
 from coverslip_site.upkeep.holdings import Holding
 from coverslip_site.upkeep.inspecting import Condition, condition_of
 from coverslip_site.upkeep.placing import place_file
 from coverslip_site.upkeep.store import Listing, Store
+from training.failures import failed_jobs
 from training.predictions import forget_predictions, request_predictions
 
 
@@ -26,6 +28,7 @@ def repair(found: dict[Holding, Condition], backup: Path | None) -> list[str]:
             found[holding] = condition_of(holding, hashing=True)
             if not found[holding].flawed:
                 done.append(f"{holding.title} has been repaired from the backup.")
+                _retry_predictions(holding)
     for holding in [holding for holding, condition in found.items() if condition.flawed]:
         if holding.kind == "prediction":
             try:
@@ -51,6 +54,16 @@ def _take_from(store: Store, listing: Listing, holding: Holding, condition: Cond
                 path.symlink_to(entry)
         elif entry["sha256"] == recorded[name] and store.is_whole(entry["sha256"]):
             place_file(store, entry, path)
+
+
+@transaction.atomic
+def _retry_predictions(repaired: Holding) -> None:
+    """Those that have failed for want of its files."""
+    owner = {"slide": "slides", "version": "versions"}.get(repaired.kind)
+    project = Project.objects.filter(**{owner: repaired.pk}).first() if owner else None
+    if project and failed_jobs(project).exists():
+        lock(project)
+        request_predictions(project, parent=None)
 
 
 @transaction.atomic
