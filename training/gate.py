@@ -7,6 +7,7 @@ import numpy as np
 
 from coverslip.stats.estimates import MIN_CASES_FOR_INTERVAL, RESAMPLES
 from coverslip.wording import listed
+from training.integrity import is_intact
 from training.methods.data import Dataset
 from training.methods.interface import Part, Reporter
 from training.methods.stored import parts_of
@@ -60,7 +61,7 @@ def score_rivals(version: ModelVersion, data: Dataset, key: str, report: Reporte
     few = any(len(each["counts"]) < MIN_CASES_FOR_INTERVAL for each in version.gate_scores[key].values())
     for rival in _rivals(version, few) if version.gate_scores[key] else []:
         comparable = rival.target_ids == version.target_ids and (has_scales or not rival.card["mpp"])
-        if comparable and key not in rival.gate_scores:
+        if comparable and key not in rival.gate_scores and is_intact(rival):
             own = _in_names_of(rival, version.round.snapshot) if version.round else None
             rival.gate_scores[key] = scores_of(rival, evaluate(rival, own or data, key, report, with_pictures=False))
             rival.save(update_fields=["gate_scores"])
@@ -112,7 +113,10 @@ def judge(version: ModelVersion, key: str) -> bool:
     elif not scores:
         verdict = "Not validated, as there are no validation cases to score it on. An admin can promote it."
     elif not found or len(comparisons) < len(found) or theirs.keys() - ours.keys():
-        verdict = "It cannot be compared with the promoted version, which learnt another task. An admin decides."
+        verdict = (
+            "It cannot be compared with the promoted version, which learnt another task or is damaged. "
+            "An admin decides."
+        )
     elif unscored and outcome == PASSED:
         verdict = f"Its {listed(unscored)} is not validated, as no validation case has labels for it. An admin decides."
     else:

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from coverslip.errors import CoverslipError
 from coverslip.projects.models import Project
+from training.integrity import is_intact
 from training.methods.data import Dataset
 from training.methods.interface import Part, Plan, Problem, Request
 from training.methods.registry import get_method, method_within
@@ -103,4 +104,4 @@ def _version_to_continue(project: Project, method: str, snapshot: Snapshot) -> M
     begun = newest.round.job.created_at if newest.round else newest.created_at
     version = own.filter(promoted=True, promoted_at__gt=begun, gate__chosen=True).first() or newest
     same_targets = version.target_ids == [each["id"] for each in snapshot["classes"] if each["is_target"]]
-    return version if same_targets else None
+    return version if same_targets and is_intact(version) else None

@@ -13,6 +13,8 @@ from coverslip.jobs.running import Piece, Run
 from training import gate, priorities
 from training.calibration import adopt_call_rule, find_call_rule, uncalibrated_rule
 from training.discretion import Hidden
+from training.integrity import require_intact
+from training.methods.damage import FITTED_FILE, discard_damaged_training
 from training.methods.data import Dataset
 from training.methods.interface import Part, Plan, Reporter
 from training.methods.progress import stage
@@ -27,7 +29,7 @@ from training.promotion import make_promoted
 from training.snapshots import dataset_of, validation_key
 from training.starting import ROUND_JOB, start_follower
 from training.turns import only_training_on_this_machine
-from training.versions import FITTED_FILE, describe, evaluate, keep_part
+from training.versions import describe, evaluate, keep_part
 
 TRAINING_SHARE = 0.9  # of a round's progress
 
@@ -69,6 +71,8 @@ def round_job(run: Run) -> dict[str, Any]:
 def _work_of(this: Round, part: Part, data: Dataset) -> tuple[Dataset, Plan, Path]:
     """What a part's `fit` is given."""
     plan, own = Plan(**this.plans[part.name]), data_for(part, data)
+    if this.earlier:
+        require_intact(this.earlier)
     if plan.continues and this.earlier:
         own = replace(own, earlier=this.earlier.folder / part.name)
     folder = ModelVersion(project=this.project, number=this.number).folder / part.name
@@ -107,6 +111,7 @@ def _make_draft(this: Round, data: Dataset, run: Run) -> ModelVersion:
     _share_out(this, parts, run)
     with only_training_on_this_machine(run):
         for index, part in enumerate(parts):
+            discard_damaged_training(version.folder / part.name)
             if not (done := version.folder / part.name / FITTED_FILE).exists():
                 (own, plan, folder), share = _work_of(this, part, data), TRAINING_SHARE / len(parts)
                 if plan.keeps and this.earlier:

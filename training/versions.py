@@ -9,12 +9,15 @@ from typing import Any
 
 from django.db.models import Max
 
-from coverslip.checksums import record_checksums
+from coverslip.checksums import Stamps, damaged_files, record_checksums
 from coverslip.errors import CoverslipError
-from coverslip.files import copy_folder, read_json, write_json
+from coverslip.files import copy_folder
 from coverslip.imaging.reader import COLOUR_HANDLING
 from coverslip.projects.models import Project
+from coverslip.seals import read_sealed_json, write_sealed_json
+from training.integrity import blaming_the_model, require_intact
 from training.methods.calls import GUESSED, CallRule
+from training.methods.damage import FITTED_FILE, discard_damaged_scan
 from training.methods.data import Dataset, SlideImage
 from training.methods.interface import THRESHOLD, Part, Reporter
 from training.methods.registry import get_method
@@ -26,7 +29,6 @@ from training.planning import data_for
 
 CARD_FORMAT = 1
 SCANS_TO_TAKE_OVER = 5
-FITTED_FILE = "fitted"  # written last: a round that resumes takes the part for whole
 
 
 def describe(this: Round, data: Dataset) -> Card:
@@ -76,11 +78,14 @@ def next_number(project: Project) -> int:
 
 def model_of(version: ModelVersion) -> Model:
     """Imports the method's libraries, so it is for workers alone."""
-    return _kept_model(json.dumps(version.card | {"call_rule": None}, sort_keys=True), version.folder)
+    stamps = require_intact(version)
+    with blaming_the_model(version):
+        return _kept_model(json.dumps(version.card | {"call_rule": None}, sort_keys=True), version.folder, stamps)
 
 
 @lru_cache(maxsize=2)
-def _kept_model(card_json: str, folder: Path) -> Model:
+def _kept_model(card_json: str, folder: Path, stamps: Stamps) -> Model:
+    """With other `stamps`, as after a repair, it is loaded anew."""
     return load_model(json.loads(card_json), folder)
 
 
@@ -88,6 +93,7 @@ def scan_of(version: ModelVersion, slide_id: int, image: SlideImage) -> Scan:
     """In the folder of that slide's prediction, whether or not it has a row yet."""
     numbers = [version.number, *version.card["finds_like"][::-1]]
     own, *alike = (prediction_folder(version.project_id, number, slide_id, image.mpp) for number in numbers)
+    discard_damaged_scan(own)
     scan = Scan(model_of(version), image, own)
     for folder in alike:
         scan.take_over(folder)
@@ -96,7 +102,8 @@ def scan_of(version: ModelVersion, slide_id: int, image: SlideImage) -> Scan:
 
 def keep_part(part: Part, earlier: ModelVersion, version: ModelVersion) -> None:
     """Its scores come along too, so that it is not validated again on the same cases."""
-    for name in ("pictures", f"evaluations/{part.name}", part.name):
+    scores = ("pictures", f"evaluations/{part.name}")
+    for name in (part.name,) if damaged_files(earlier.folder, *scores) else (*scores, part.name):
         if (earlier.folder / name).exists():
             copy_folder(earlier.folder / name, version.folder / name, without=[FITTED_FILE])
 
@@ -109,12 +116,12 @@ def evaluate(
     for part, predictor in zip(parts_of(version.card), model_of(version).predictors, strict=True):
         own, stored = data_for(part, data), version.folder / "evaluations" / part.name / f"{key}.json"
         reports = []
-        if own.validation and stored.exists():
-            reports.append(read_json(stored))
+        if own.validation and (kept := read_sealed_json(stored)):
+            reports.append(kept)
         elif own.validation:
             reports.append(asdict(part.evaluate(predictor, own, pictures if with_pictures else None, report)))
             if with_pictures:
-                write_json(stored, reports[0])
+                write_sealed_json(stored, reports[0])
         if with_pictures:
             reports.append(asdict(part.describe(predictor, pictures)))
         for each in reports:

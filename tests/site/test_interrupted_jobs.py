@@ -16,8 +16,9 @@ from coverslip.jobs.recovery import sweep
 from coverslip.jobs.running import Run, claim
 from coverslip.jobs.transfer import offer_download, output_folder
 from tests.helpers import work
+from training.methods.damage import FITTED_FILE
 from training.turns import _may_join, only_training_on_this_machine
-from training.versions import FITTED_FILE, keep_part
+from training.versions import keep_part
 
 
 class Killed(BaseException):

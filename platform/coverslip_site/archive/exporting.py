@@ -28,6 +28,7 @@ from coverslip_site.archive.contents import CARRIED, FOLDERS, PERSON, SLIDE, col
 from coverslip_site.archive.folders import files_of, has_pixels
 from coverslip_site.archive.people import describe_people
 from studies.models import UNDER_WAY
+from training.integrity import require_intact
 
 
 def start_project_export(*, project: Project, by: User | None, slides: bool = False, out: Path | None = None) -> Job:
@@ -61,6 +62,8 @@ def export_job(run: Run) -> dict[str, Any]:
     with tempfile.TemporaryDirectory(dir=settings.HOME / "uploads") as scratch:
         run.report(0, "Reading the project")
         counts, people, owners = _dump(project, Path(scratch))
+        for version in owners[contents.VERSION]:
+            require_intact(version)
         missing = [each.name for each in owners[SLIDE] if not has_pixels(each)]
         owners[SLIDE] = [each for each in owners[SLIDE] if with_slides and has_pixels(each)]
         files = [(table_file(table), Path(scratch) / table) for table in counts]

@@ -20,8 +20,8 @@ from coverslip.slides.models import Slide
 from coverslip_site.archive.contents import FOLDERS, PREDICTION, SLIDE
 from coverslip_site.archive.reading import Row
 from training.exchange.checking import PART_SUFFIXES, admit_part_files
+from training.methods.damage import FITTED_FILE
 from training.methods.stored import CARD_FILE
-from training.versions import FITTED_FILE
 
 MOST_MAP_PX, MOST_VMS_BYTES = 4096, 2**20
 CLIMBS = re.compile(rb"[=/\\]\s*\.\.[/\\]")
