@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from coverslip.errors import CoverslipError
-from coverslip.files import read_json, write_json
+from coverslip.seals import read_sealed_json, write_sealed_json
 from coverslip.wording import counted, listed
+from training.methods.damage import discard_damaged_training
 from training.methods.data import Dataset, Example
 from training.methods.interface import Part, Reporter, Request
 from training.methods.progress import stage
@@ -83,13 +84,14 @@ def cross_validate(
     records: dict[tuple[float, int], list[Any]] = defaultdict(list)
     guesses: dict[str, Any] = {}
     for index, fold in enumerate(folds):
-        if not (path := folder / f"{index}.json").exists():
+        path = folder / f"{index}.json"
+        if read_sealed_json(path) is None:
             seeded = replace(request, seed=request.seed + fold.repeat)
             title = f"{part.name.capitalize()}: fold {index + 1} of {len(folds)}"
             own = stage(report, index / len(folds), 1 / len(folds), title)
-            write_json(path, _try(part, fold.data, seeded, folder / str(index), own))
+            write_sealed_json(path, _try(part, fold.data, seeded, folder / str(index), own))
             shutil.rmtree(folder / str(index))
-        held = read_json(path)
+        held = read_sealed_json(path)
         records[fold.share, fold.repeat].append(held["record"])
         guesses |= held["guesses"] if (fold.share, fold.repeat) == (1, 0) else {}
     evaluation = part.pooled([each for (share, _), each in records.items() if share == 1], data)
@@ -102,6 +104,7 @@ def _try(part: Part, fold: Dataset, request: Request, folder: Path, report: Repo
     blind = replace(fold, validation=())  # the held-out cases must not even say when to stop
     plan = part.plan(blind, request)
     folder.mkdir(parents=True, exist_ok=True)
+    discard_damaged_training(folder)
     part.fit(blind, plan, folder, stage(report, 0, 0.8))
     return asdict(part.held_out(part.load(plan, folder), fold, stage(report, 0.8, 0.2)))
 

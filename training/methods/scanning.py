@@ -18,11 +18,12 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from coverslip.checksums import CACHE
-from coverslip.files import copy_folder, read_json, write_json
+from coverslip.checksums import CACHE, CHECKSUMS_FILE, damaged_files, record_checksums
+from coverslip.files import copy_folder
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.raster import simplified
 from coverslip.imaging.tissue import Tissue
+from coverslip.seals import read_sealed_json, write_sealed_json
 from training.methods.appearance import Looks, looks_of
 from training.methods.data import SlideImage, overall_score
 from training.methods.interface import Found, Output, Predictor
@@ -138,16 +139,21 @@ class Scan:
         waiting = [cell for cell in self.cells if not self._path(cell).exists()]
         if len(self.model.predictors) > 1 and waiting and all(path.exists() for path in sources.values()):
             with suppress(OSError):  # it has just been pruned; then the regions are predicted as usual
+                if damaged_files(earlier):
+                    return
                 copy_folder(earlier, self.folder, without=["regions", CACHE])
                 for cell in waiting:
-                    stored = read_json(sources[cell])
+                    if (stored := read_sealed_json(sources[cell])) is None:
+                        continue
                     self._store(cell, stored | {"whole": _encode(self._classified(_decode(stored["whole"])))}, None)
 
     def region(self, cell: Cell) -> list[Found]:
         """Predict one region, unless that has been done, and return the objects that lie wholly inside it."""
-        if not self._path(cell).exists():
-            self._store(cell, *self._predict(self.window(cell)))
-        return _decode(read_json(self._path(cell))["whole"])
+        return _decode(self._stored(cell)["whole"])
+
+    def _stored(self, cell: Cell) -> dict[str, Any]:
+        """A region whose file is missing or damaged is predicted now."""
+        return read_sealed_json(self._path(cell)) or self._store(cell, *self._predict(self.window(cell)))
 
     def regions(self, cells: Iterable[Cell]) -> Iterator[tuple[Cell, list[Found]]]:
         """`region` of each cell, in order, with the next ones already under way if the predictor allows."""
@@ -167,7 +173,7 @@ class Scan:
         """After all regions: the summary, and the remaining objects (joined across regions, or faint)."""
         summary, area, cut, faint = Summary(objection=self.objection), 0.0, list[Found](), list[Found]()
         for cell in self.cells:
-            stored = read_json(self._path(cell))
+            stored = self._stored(cell)
             area += summary.add(_decode(stored["whole"]), self.model.targets)
             summary.has_map |= stored["has_map"]
             cut += _decode(stored["cut"])
@@ -189,14 +195,19 @@ class Scan:
     def _path(self, cell: Cell) -> Path:
         return self.folder / "regions" / f"{cell[0]}_{cell[1]}.json"
 
-    def _store(self, cell: Cell, region: dict[str, Any], probabilities: NDArray[np.float32] | None) -> None:
+    def _store(self, cell: Cell, region: dict[str, Any], probabilities: NDArray[np.float32] | None) -> dict[str, Any]:
         """Regions share the tiles of coarser levels, and one worker may calibrate on a slide that another predicts."""
         # Its own threads queue first: they need not poll, and must never take each other for stalled.
         with self._storing, _alone_in(self.folder):
-            if not self._path(cell).exists():
-                if probabilities is not None:
-                    store_map(self.folder, self.grid, self.window(cell), probabilities)
-                write_json(self._path(cell), region)
+            if stored := read_sealed_json(self._path(cell)):
+                return stored
+            finished = (self.folder / CHECKSUMS_FILE).exists()  # then its map is complete, and has its hashes
+            if probabilities is not None and not finished:
+                store_map(self.folder, self.grid, self.window(cell), probabilities)
+            write_sealed_json(self._path(cell), region)
+            if finished:
+                record_checksums(self.folder, self._path(cell).relative_to(self.folder).as_posix())
+        return region
 
     def _predict(self, window: Window) -> tuple[dict[str, Any], NDArray[np.float32] | None]:
         output = self._on_tissue(window)
