@@ -13,7 +13,8 @@ from coverslip.jobs.models import Queue
 from coverslip.jobs.workers import queues_served_here
 from coverslip.wording import listed
 from coverslip_site.cli.base import Result, command, finish
-from coverslip_site.processes.supervising import Child, has_gpu, keeping_alive, workers
+from coverslip_site.processes.device_probe import require_gpu
+from coverslip_site.processes.supervising import Child, keeping_alive, workers
 from coverslip_site.processes.web import listen, serve_on
 
 LOOPBACK = "127.0.0.1"
@@ -55,8 +56,8 @@ def worker(queues: str, gpu: bool, check: bool) -> Result | None:
         return {"summary": "This machine's workers are alive."}
     if gpu and Queue.TRAIN not in wanted:
         raise CoverslipError("--gpu is for a worker that takes the queue 'train'.")
-    if gpu and not has_gpu():
-        raise CoverslipError("PyTorch finds no CUDA device here. Check the driver, or leave --gpu out.")
+    if gpu:
+        require_gpu()
     with suppress(KeyboardInterrupt), keeping_alive(workers(wanted, gpu=gpu)):
         click.echo("Workers are running. Ctrl+C stops them.")
         threading.Event().wait()

@@ -52,12 +52,6 @@ def _declare_queues() -> None:
         raise CoverslipError(f"The broker cannot be reached. Check BROKER_URL. It says: {error}") from error
 
 
-def has_gpu() -> bool:
-    """Asked in another process, so that this one stays free of torch."""
-    question = "import sys, torch; sys.exit(not torch.cuda.is_available())"
-    return subprocess.run([sys.executable, "-P", "-c", question], capture_output=True).returncode == 0
-
-
 def interrupt_on_signals() -> None:
     """Also where the shell has started us with Ctrl+C ignored, as it does for background jobs."""
     for number in (signal.SIGINT, signal.SIGTERM):
