@@ -8,6 +8,7 @@ from typing import Any
 
 from django.conf import settings
 from django.db import transaction
+from django.db.models import Q
 
 from coverslip.accounts.models import User
 from coverslip.audit.events import record
@@ -28,6 +29,7 @@ from coverslip_site.erasure.target import Target
 from studies.cases import require_outside_studies
 from training.models import prediction_folder
 
+MOST_ATTEMPTS = 100
 PRIORITY = 100  # ahead of any export
 PATIENCE_SECONDS = 15
 
@@ -132,8 +134,12 @@ def _wait_for(jobs: list[int], run: Run) -> None:
 
 
 def resume_erasures() -> None:
-    """Workers call this now and then. An erasure cannot be taken back, so none is left half done."""
-    ended = Job.objects.filter(state__in=[State.FAILED, State.CANCELLED], kind=work.ERASE_JOB)
+    """Workers call this now and then. An erasure cannot be taken back, so none is left half done.
+
+    One that keeps failing waits for a person, and `doctor` names it.
+    """
+    unfinished = Q(state=State.CANCELLED) | Q(state=State.FAILED, attempt__lt=MOST_ATTEMPTS)
+    ended = Job.objects.filter(unfinished, kind=work.ERASE_JOB)
     if ended.exists():
         ended.update(state=State.QUEUED, cancel_requested=False, crashes=0, cause="", finished_at=None)
         wake(Queue.SHORT)
