@@ -7,6 +7,7 @@ from django.db import transaction
 from coverslip.accounts.models import User
 from coverslip.audit.events import record
 from coverslip.errors import CoverslipError
+from coverslip.projects.models import Split
 from coverslip.slides.models import Slide
 from studies.candidates import BALANCES, Candidate, Candidates, draw, locate, slides_for
 from studies.designs import lock_draft
@@ -57,7 +58,8 @@ def add_sample(
             pool = left
             steps.append(f"of those, {len(pool):,} {text}")
     if count > len(pool):
-        raise CoverslipError(f"That is too many {study.unit}: {'; '.join(steps)}.")
+        way_out = " You can reserve more test cases under Slides → Cases." if split == Split.TEST else ""
+        raise CoverslipError(f"That is too many {study.unit}: {'; '.join(steps)}.{way_out}")
     add_cases(study=study, sources=[each.source for each in draw(pool, count, balance, seed)], by=by, teaching=teaching)
     drawn = {"count": count, "balance": balance, "seed": seed, "teaching": teaching, "split": split, "unseen": unseen}
     study.samples.append(drawn | {"pool": len(pool)})

@@ -13,7 +13,8 @@ from coverslip.errors import CoverslipError
 from coverslip.jobs.api import JobSerializer
 from coverslip.jobs.transfer import receiving
 from coverslip.projects.access import visible
-from coverslip.projects.models import Project
+from coverslip.projects.models import Case, Project
+from coverslip.projects.serializers import CaseSerializer
 from coverslip.slides.exposure import note_exposure
 from coverslip.slides.models import Slide
 from coverslip.slides.tiles import picture_response
@@ -23,12 +24,14 @@ from training.models import ModelVersion, Round
 from training.outside import start_outside_prediction
 from training.predictions import request_overlay
 from training.promotion import promote
+from training.reserving import propose_test_cases, reserve_proposed_cases
 from training.serializers import (
     NewRoundSerializer,
     OutsideFilesSerializer,
     OverlayRequestSerializer,
     PredictionSerializer,
     ReadinessSerializer,
+    ReservationSerializer,
     RoundSerializer,
     VersionSerializer,
 )
@@ -49,7 +52,10 @@ class Rounds(Endpoint):
 
     @extend_schema(request=NewRoundSerializer, responses={202: RoundSerializer})
     def post(self, request: Request, pk: int) -> Response:
-        """Start a round. While one trains, that one is returned, and all requests merge into one that follows it."""
+        """Start a round. While one trains, that one is returned, and all requests merge into one that follows it.
+
+        A round first reserves the proposed test cases. A request that repeats the round under way starts no other.
+        """
         started = request_round(
             project=self.fetch(Project, pk, admin=True), by=self.user, **self.body(NewRoundSerializer)
         )
@@ -62,6 +68,22 @@ class Readiness(Endpoint):
     def get(self, request: Request, pk: int) -> Response:
         """What stands in the way of a round or, if nothing does, how long it would take."""
         return Response(ReadinessSerializer(forecast(self.fetch(Project, pk, admin=True), self.user)).data)
+
+
+class ProposedTestCases(Endpoint):
+    @extend_schema(responses=CaseSerializer(many=True))
+    def get(self, request: Request, pk: int) -> Response:
+        """The cases that the next round would reserve as test cases."""
+        project = self.fetch(Project, pk, admin=True)
+        note(self.user, "viewed list", project)
+        return self.page(visible(self.user, Case).filter(pk__in=propose_test_cases(project)), CaseSerializer)
+
+    @extend_schema(request=ReservationSerializer, responses={204: None})
+    def post(self, request: Request, pk: int) -> Response:
+        """Reserve them now. It is refused if the proposal has changed meanwhile."""
+        project = self.fetch(Project, pk, admin=True)
+        reserve_proposed_cases(project=project, by=self.user, **self.body(ReservationSerializer))
+        return Response(status=204)
 
 
 class OneRound(Endpoint):

@@ -14,12 +14,19 @@ from coverslip.jobs.running import Run
 from coverslip.projects.models import Project
 from training.discretion import Hidden
 from training.methods.interface import PRESETS, Problem
-from training.planning import propose_round
+from training.planning import data_for, propose_round
 
 # Planning reads every label, and for some methods every outline. Above these, a request would wait too long.
 MOST_SLIDES, MOST_SHAPES = 1000, 2500
 GOOD_FOR, PROBLEMS_GOOD_FOR = timedelta(minutes=15), timedelta(minutes=2)
-NOTHING_YET: dict[str, Any] = {"problems": [], "seconds": {}, "caveats": [], "train": None, "validation": None}
+NOTHING_YET: dict[str, Any] = {
+    "problems": [],
+    "seconds": {},
+    "caveats": [],
+    "summary": "",
+    "test_cases": 0,
+    "measured": False,
+}
 
 
 def forecast(project: Project, user: User) -> dict[str, Any]:
@@ -36,7 +43,7 @@ def _latest(project: Project) -> dict[str, Any]:
     key = f"forecast:{project.pk}"
     jobs = project.jobs.filter(merge_key=key)
     last, done = jobs.first(), jobs.filter(state=State.DONE).first()
-    known = done.result["forecast"] if done else NOTHING_YET
+    known = NOTHING_YET | done.result["forecast"] if done else NOTHING_YET
     good_for = PROBLEMS_GOOD_FOR if known["problems"] else GOOD_FOR
     if last is None or (last.finished_at and last.finished_at < timezone.now() - good_for):
         last = submit(forecast_job, project=project, title="Estimate the next round", arguments={}, merge_key=key)
@@ -55,6 +62,7 @@ def _worked_out(project: Project, *, small: bool) -> dict[str, Any]:
         "problems": [asdict(each) for each in proposal.problems],
         "seconds": {preset: sum(plan.seconds for plan in own) for preset, own in plans.items()},
         "caveats": [caveat for plan in plans.get("standard", ()) for caveat in plan.caveats],
-        "train": len(proposal.data.train),
-        "validation": len(proposal.data.validation),
+        "summary": "" if proposal.problems else proposal.summary,
+        "test_cases": len(proposal.test_cases),
+        "measured": any(data_for(part, proposal.data).validation for part in proposal.parts),
     }

@@ -4,9 +4,13 @@ from django.conf import settings
 from django.db import models
 
 from annotations.models import Shape
-from coverslip.jobs.models import Job
+from coverslip.jobs.models import Job, State
 from coverslip.projects.models import Project, Scoped, ShapeClass
 from coverslip.slides.models import Slide
+from training import priorities
+
+ROUND_JOB = "round"
+STOPPED_STATES = (State.CANCELLED, State.FAILED)
 
 
 def prediction_folder(project_id: int, number: int, slide_id: int, mpp: float | None) -> Path:
@@ -21,6 +25,9 @@ class Round(Scoped):
     method = models.CharField(max_length=40)
     preset = models.CharField(max_length=10)
     seed = models.PositiveIntegerField()
+    minutes = models.FloatField(null=True, help_text="The time that its training was to fit into.")
+    reserved = models.PositiveIntegerField(default=0, help_text="How many test cases it reserved as it started.")
+    summary = models.TextField(blank=True, help_text="What it learns from and is measured on, in sentences.")
     options = models.JSONField(default=dict, help_text="What was chosen among the method's own options.")
     snapshot = models.JSONField(help_text="Classes, slides and revision ids as they were at the start. Never changes.")
     plans = models.JSONField(help_text="For each part that trains.")
@@ -41,6 +48,15 @@ class Round(Scoped):
 
     def __str__(self) -> str:
         return f"Round {self.number}"
+
+    @property
+    def stage(self) -> str:
+        """What it has come to: training, measuring or calibrating while its job is active, then that job's state."""
+        if not self.job.active:
+            return self.job.state
+        if not hasattr(self, "version"):
+            return "training"
+        return "measuring" if self.job.priority >= priorities.JUDGING else "calibrating"
 
 
 class ModelVersion(Scoped):

@@ -5,13 +5,16 @@ from functools import cached_property
 
 from coverslip.errors import CoverslipError
 from coverslip.projects.models import Project
+from coverslip.wording import counted
 from training.integrity import is_intact
 from training.methods.data import Dataset
 from training.methods.interface import Part, Plan, Problem, Request
 from training.methods.registry import get_method, method_within
 from training.models import ModelVersion
 from training.patients import PATIENTS_UNKNOWN, caveats_on_patients
+from training.reserving import propose_test_cases
 from training.snapshots import Snapshot, dataset_of, take_snapshot
+from training.usage import usage_summary, used_entries
 
 
 class NotReady(CoverslipError):
@@ -27,6 +30,8 @@ def data_for(part: Part, data: Dataset) -> Dataset:
 
 @dataclass(frozen=True)
 class Proposal:
+    """`snapshot` has only the slides that the round uses, and `data` all that it could. `test_cases` it reserves."""
+
     method: str
     snapshot: Snapshot
     data: Dataset
@@ -34,6 +39,18 @@ class Proposal:
     skipped: list[str]
     earlier: ModelVersion | None
     caveats: list[str]
+    test_cases: list[int]
+
+    @property
+    def summary(self) -> str:
+        """What it learns from, is measured on, and leaves out."""
+        entries = self.snapshot["slides"]
+        sentences = [usage_summary(entries)]
+        if unused := len({example.id for example in self.data.train} - {entry["id"] for entry in entries}):
+            sentences.append(
+                f"It leaves out {counted(unused, 'slide')} on which nothing is drawn that it can learn from."
+            )
+        return " ".join(sentences)
 
     @cached_property
     def why_skipped(self) -> list[str]:
@@ -74,7 +91,8 @@ def propose_round(project: Project, method: str = "", *, untrained: bool = False
     """Parts without labels are skipped. If that is all of them, the first stays, to say what it needs."""
     method = method_within(method, project.method)
     every_part = get_method(method).parts
-    snapshot: Snapshot = take_snapshot(project) | ({"slides": []} if untrained else {})
+    test_cases = [] if untrained else propose_test_cases(project)
+    snapshot: Snapshot = take_snapshot(project, test_cases) | ({"slides": []} if untrained else {})
     if newest := project.versions.first():
         snapshot = in_order_of(newest, snapshot)
     data = dataset_of(snapshot, project, at_once=at_once)
@@ -84,7 +102,10 @@ def propose_round(project: Project, method: str = "", *, untrained: bool = False
     parts = ready or labelled[:1] or [every_part[0]]
     skipped = [part.name for part in every_part if part not in parts]
     earlier = _version_to_continue(project, method, snapshot)
-    return Proposal(method, snapshot, data, parts, skipped, earlier, caveats_on_patients(project, snapshot))
+    used = used_entries(snapshot, data, get_method(method), [part.name for part in parts])
+    snapshot = snapshot | {"slides": used}
+    caveats = caveats_on_patients(project, snapshot)
+    return Proposal(method, snapshot, data, parts, skipped, earlier, caveats, test_cases)
 
 
 def in_order_of(version: ModelVersion, snapshot: Snapshot) -> Snapshot:

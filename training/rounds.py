@@ -1,5 +1,6 @@
 """A round's job: train, show the draft, validate, calibrate, and hand the version to the gate."""
 
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -21,17 +22,20 @@ from training.methods.progress import stage
 from training.methods.registry import get_method
 from training.methods.results import Evaluation
 from training.methods.stored import CARD_FILE, parts_of
-from training.models import ModelVersion, Round
+from training.models import ROUND_JOB, ModelVersion, Round
 from training.planning import data_for
 from training.predictions import request_predictions
 from training.progress import reporter_of
 from training.promotion import make_promoted
-from training.snapshots import dataset_of, validation_key
-from training.starting import ROUND_JOB, start_follower
+from training.snapshots import Entry, dataset_of, validation_key
+from training.split_locks import lock_splits, splits_by_case
+from training.starting import start_follower
 from training.turns import only_training_on_this_machine
+from training.usage import used_entries
 from training.versions import describe, evaluate, keep_part
 
 TRAINING_SHARE = 0.9  # of a round's progress
+CHECK_SPLITS_SECONDS = 10
 
 
 class _Overtaken(Exception):
@@ -48,7 +52,7 @@ def round_job(run: Run) -> dict[str, Any]:
     this = Round.objects.get(job=run.job)
     data = _data_of(this)
     version = ModelVersion.objects.filter(round=this).first() or _make_draft(this, data, run)
-    if not version.verdict:
+    if "outcome" not in version.gate:
         run.give_way()
         try:
             _judge(this, version, data, run)
@@ -62,10 +66,16 @@ def round_job(run: Run) -> dict[str, Any]:
         "version": version.number,
         "promoted": version.promoted,
         "skipped": this.skipped,
+        "learnt": this.summary,
+        "reserved": this.reserved,
         "notes": Hidden(run.job.created_by, this.project).sentences(caveats),
         "metrics": {metric["key"]: metric["value"] for metric in version.evaluation["metrics"]},
         "tables": version.evaluation["tables"],
     }
+
+
+def _used_entries(this: Round, data: Dataset) -> list[Entry]:
+    return used_entries(this.snapshot, data, get_method(this.method), this.plans)
 
 
 def _work_of(this: Round, part: Part, data: Dataset) -> tuple[Dataset, Plan, Path]:
@@ -84,9 +94,10 @@ def _work_of(this: Round, part: Part, data: Dataset) -> tuple[Dataset, Plan, Pat
 def piece_job(run: Run) -> dict[str, Any]:
     this, wanted = Round.objects.get(job=run.job.parent_id), run.job.arguments
     part = next(part for part in get_method(this.method).parts if part.name == wanted["part"])
-    own, plan, folder = _work_of(this, part, _data_of(this))
+    data = _data_of(this)
+    own, plan, folder = _work_of(this, part, data)
     with only_training_on_this_machine(run):
-        part.fit_piece(own, plan, wanted["piece"], folder, _reporter(this, run, 0, 1, "Training"))
+        part.fit_piece(own, plan, wanted["piece"], folder, _training_reporter(this, data, run, 0, 1))
     return {}
 
 
@@ -105,6 +116,9 @@ def _share_out(this: Round, parts: Sequence[Part], run: Run) -> None:
 
 
 def _make_draft(this: Round, data: Dataset, run: Run) -> ModelVersion:
+    """Splits are locked only with the version, so that a round that makes none leaves its cases free."""
+    entries = _used_entries(this, data)
+    splits_by_case(this.project, entries)
     card, unscored = describe(this, data), asdict(Evaluation([]))
     version = ModelVersion(project=this.project, round=this, number=this.number, card=card, evaluation=unscored)
     parts = parts_of(card)
@@ -117,11 +131,12 @@ def _make_draft(this: Round, data: Dataset, run: Run) -> ModelVersion:
                 if plan.keeps and this.earlier:
                     keep_part(part, this.earlier, version)
                 else:
-                    part.fit(own, plan, folder, _reporter(this, run, index * share, share, "Training"))
+                    part.fit(own, plan, folder, _training_reporter(this, data, run, index * share, share))
                 done.touch()
     write_json(version.folder / CARD_FILE, card)
     record_checksums(version.folder, CARD_FILE, *card["plans"])
     with run.fenced(exclusive=True):
+        lock_splits(this.project, entries)
         version.save()
         request_predictions(this.project, parent=run.job, only_open=True)
         run.set_priority(priorities.JUDGING)
@@ -166,6 +181,22 @@ def _judge(this: Round, version: ModelVersion, data: Dataset, run: Run) -> None:
             make_promoted(version, by=None)
         version.save(update_fields=["verdict", "gate"])
         request_predictions(this.project, parent=run.job)
+
+
+def _training_reporter(this: Round, data: Dataset, run: Run, start: float, share: float) -> Reporter:
+    """Also ends the round soon after one of its cases has been moved, and not only after hours of training."""
+    of_round = _reporter(this, run, start, share, "Training")
+    entries = _used_entries(this, data)
+    checked_at = time.monotonic()
+
+    def report(fraction: float, message: str = "", curves: Mapping[str, float] | None = None) -> None:
+        nonlocal checked_at
+        of_round(fraction, message, curves)
+        if time.monotonic() - checked_at >= CHECK_SPLITS_SECONDS:
+            splits_by_case(this.project, entries)
+            checked_at = time.monotonic()
+
+    return report
 
 
 def _reporter(this: Round, run: Run, start: float, share: float, title: str) -> Reporter:

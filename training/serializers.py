@@ -28,8 +28,8 @@ class RoundSerializer(serializers.ModelSerializer):
     class Meta:
         model = Round
         fields = [
-            "id", "number", "method", "preset", "seed", "options", "automatic", "effort", "plans", "skipped", "curves",
-            "job", "followed_by", "version",
+            "id", "number", "method", "preset", "seed", "minutes", "options", "automatic", "effort", "reserved",
+            "summary", "plans", "skipped", "curves", "job", "followed_by", "version",
         ]  # fmt: skip
 
 
@@ -58,8 +58,14 @@ class ProblemSerializer(serializers.Serializer):
 class ReadinessSerializer(serializers.Serializer):
     problems = ProblemSerializer(many=True)
     seconds = serializers.DictField(child=serializers.FloatField(), help_text="The expected time of each preset.")
+    summary = serializers.CharField(help_text="What it would learn from and be measured on, in sentences.")
+    test_cases = serializers.IntegerField(help_text="How many cases it would reserve as test cases first.")
     made_at = serializers.DateTimeField(allow_null=True, help_text="Set in a large project, where a job works it out.")
     pending = serializers.BooleanField(help_text="Such a job is under way. Until the first has ended, all is empty.")
+
+
+class ReservationSerializer(serializers.Serializer):
+    cases = serializers.ListField(child=serializers.IntegerField(), allow_empty=False, help_text="All proposed ids.")
 
 
 class PredictionSerializer(serializers.ModelSerializer):

@@ -22,6 +22,8 @@ from training.methods.data import NEGATIVE, Dataset, Example, Mark, SlideImage
 from training.splits import Hand, deal
 
 Snapshot = dict[str, Any]
+Entry = dict[str, Any]
+"""One of a snapshot's slides."""
 CLASS_COLUMNS = ("id", "name", "is_target", "provisional", "group")
 
 
@@ -31,9 +33,12 @@ def image_of(slide: Slide) -> SlideImage:
     )
 
 
-def take_snapshot(project: Project) -> Snapshot:
-    """Every labelled slide outside the test cases, with the split it has or would be dealt. Writes nothing."""
-    slides = project.slides.exclude(case__split=Split.TEST).select_related("case")
+def take_snapshot(project: Project, reserved: Sequence[int] = ()) -> Snapshot:
+    """Every labelled slide outside the test cases, with the split it has or would be dealt. Writes nothing.
+
+    `reserved` are the ids of cases that are about to become test cases.
+    """
+    slides = project.slides.exclude(case__split=Split.TEST).exclude(case__in=reserved).select_related("case")
     revisions: dict[int, list[int]] = defaultdict(list)
     tallies: dict[int, Counter[tuple[str, Any]]] = defaultdict(Counter)
     rows = Revision.objects.live().filter(slide__in=slides).values_list("id", "slide", "kind", "shape_class")
@@ -126,9 +131,7 @@ def _empty_dataset(classes: list[dict[str, Any]]) -> Dataset:
     )
 
 
-def _changes(
-    slide: Slide, entry: dict[str, Any], before: dict[str, Any] | None, names: dict[int | None, Any]
-) -> list[BaseGeometry]:
+def _changes(slide: Slide, entry: Entry, before: Entry | None, names: dict[int | None, Any]) -> list[BaseGeometry]:
     """What was drawn, moved or deleted; the whole slide if it has become negative."""
     before = before or {"revisions": [], "label": ""}
     changed = sorted(set(entry["revisions"]) ^ set(before["revisions"]))

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 FIRST_TO_TRAIN = 5
+CASES_TO_MEASURE = FIRST_TO_TRAIN + 1
 VALIDATION_SHARE = 0.2
 MARKED_TO_TRAIN = 2
 
@@ -43,7 +44,26 @@ def deal(hands: Sequence[Hand]) -> dict[int, str]:
             taught |= hand.targets if split == "train" else set()
     for can_be_scored in (lambda hand: hand.outlined, lambda hand: bool(hand.targets)):
         dealt |= _one_to_score(in_order, dealt, can_be_scored)
+    for label in sorted({hand.label for hand in hands} - {""}):
+        dealt |= _one_of_label(in_order, dealt, label)
     return dealt
+
+
+def _one_of_label(hands: Sequence[Hand], dealt: dict[int, str], label: str) -> dict[int, str]:
+    """Changes to a deal that holds out no case of a label, without which calls of that label cannot be checked."""
+    split_of = {hand.case_id: dealt.get(hand.case_id, hand.split) for hand in hands}
+    train = [hand for hand in hands if split_of[hand.case_id] == "train"]
+    labelled = [hand for hand in hands if hand.label == label]
+    is_held_out = any(split_of[hand.case_id] != "train" for hand in labelled)
+    if is_held_out or len(train) <= FIRST_TO_TRAIN or len(labelled) <= MARKED_TO_TRAIN:
+        return {}
+    teachers = Counter(target for hand in train for target in hand.targets)
+    undealt = [hand for hand in labelled if not hand.split]
+    spare = [hand for hand in undealt if all(teachers[target] > MARKED_TO_TRAIN for target in hand.targets)]
+    if not spare:
+        return {}
+    least_missed = min(reversed(spare), key=lambda hand: len(hand.targets))
+    return {least_missed.case_id: "validation"}
 
 
 def _one_to_score(

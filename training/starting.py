@@ -20,13 +20,14 @@ from coverslip.projects.models import Project, Split
 from training import priorities
 from training.discretion import Hidden
 from training.methods.interface import PRESETS, Plan
-from training.methods.registry import get_method
-from training.models import Round
+from training.methods.registry import get_method, method_within
+from training.models import ROUND_JOB, Round
 from training.planning import NotReady, Proposal, propose_round
-from training.snapshots import CLASS_COLUMNS, Snapshot
+from training.reserving import reserves_by_itself, store_test_cases
+from training.snapshots import CLASS_COLUMNS
 from training.versions import next_number
+from training.withdrawal import withdraw_stranded_drafts
 
-ROUND_JOB = "round"
 PLANNING_ATTEMPTS = 3
 
 
@@ -37,6 +38,12 @@ class StillTraining(CoverslipError):
 def training_round(project: Project) -> Round | None:
     """The round that has yet to make its version. Once it has, the next may start while it is judged."""
     return project.rounds.filter(job__state__in=ACTIVE, version=None).defer("snapshot").first()
+
+
+def round_under_way(project: Project) -> Round | None:
+    """The newest that trains or is being judged."""
+    under_way = project.rounds.filter(job__state__in=ACTIVE).select_related("job")
+    return under_way.defer("snapshot", "curves").first()
 
 
 def round_before_predictions(project: Project) -> Round | None:
@@ -51,8 +58,9 @@ def start_round(
     options: dict[str, str] | None = None,
 ) -> Round:  # fmt: skip
     """Plans before it takes the lock: in a large project that is slow, and on SQLite every save would wait."""
-    asked = {"preset": preset, "seed": seed, "options": options or {}, "automatic": automatic}
+    asked = {"preset": preset, "seed": seed, "minutes": minutes, "options": options or {}, "automatic": automatic}
     for _ in range(PLANNING_ATTEMPTS):
+        withdraw_stranded_drafts(project)
         _require_none_training(project)
         (last_revision, last_label), lineage = latest_ids(), _lineage(project)
         proposal = _ready_proposal(project, by, method, untrained=untrained)
@@ -60,7 +68,7 @@ def start_round(
         with transaction.atomic():
             lock(project)
             _require_none_training(project)
-            if lineage == _lineage(project) and _still_holds(proposal.snapshot, project):
+            if lineage == _lineage(project) and _still_holds(proposal, project):
                 return _store(project, proposal, plans, by, last_revision=last_revision, last_label=last_label, **asked)
     raise CoverslipError("Cases, classes or versions kept changing while the round was planned. Start it again.")
 
@@ -72,10 +80,10 @@ def _ready_proposal(project: Project, by: User | None, method: str, *, untrained
     return proposal
 
 
-def _lineage(project: Project) -> tuple[int, datetime | None]:
-    """It changes with the version that a round continues from: when one is added, or an admin goes back to one."""
+def _lineage(project: Project) -> tuple[int, int, datetime | None]:
+    """It changes with the version that a round continues from: when one comes or goes, or is rolled back to."""
     chosen = project.versions.filter(promoted=True, gate__chosen=True)
-    return next_number(project), chosen.values_list("promoted_at", flat=True).first()
+    return next_number(project), project.versions.count(), chosen.values_list("promoted_at", flat=True).first()
 
 
 def _require_none_training(project: Project) -> None:
@@ -83,8 +91,13 @@ def _require_none_training(project: Project) -> None:
         raise StillTraining(f"{running} is still under way. Wait for it, or cancel it.")
 
 
-def _still_holds(snapshot: Snapshot, project: Project) -> bool:
+def _still_holds(proposal: Proposal, project: Project) -> bool:
     """Whether its slides, splits and classes are as they were. New shapes and labels wait for the next round."""
+    if proposal.test_cases:
+        still_free = project.cases.filter(pk__in=proposal.test_cases, split="").count()
+        if still_free < len(proposal.test_cases) or not reserves_by_itself(project):
+            return False
+    snapshot = proposal.snapshot
     facts = ("id", "case_id", "mpp", "stain", "cell_px")
     splits = {row[1:]: row[0] for row in project.slides.order_by().values_list("case__split", *facts)}
     classes = list(project.classes.values(*CLASS_COLUMNS))
@@ -95,9 +108,7 @@ def _still_holds(snapshot: Snapshot, project: Project) -> bool:
 
 def _store(project: Project, proposal: Proposal, plans: dict[str, Plan], by: User | None, **asked: Any) -> Round:
     entries = proposal.snapshot["slides"]
-    for split in Split:
-        cases = {entry["case_id"] for entry in entries if entry["split"] == split}
-        project.cases.filter(pk__in=cases, split_fixed=False).update(split=split, split_fixed=True)
+    store_test_cases(project, proposal.test_cases, by)
     number = next_number(project)
     about: dict[str, Any] = {"title": f"Round {number}", "arguments": {}, "priority": priorities.TRAINING}
     about["wants_gpu"] = get_method(proposal.method).wants_gpu(asked["preset"])
@@ -108,6 +119,8 @@ def _store(project: Project, proposal: Proposal, plans: dict[str, Plan], by: Use
         snapshot=proposal.snapshot,
         plans={name: asdict(plan) for name, plan in plans.items()},
         skipped=proposal.skipped,
+        summary=proposal.summary,
+        reserved=len(proposal.test_cases),
         earlier=proposal.earlier if any(plan.continues or plan.keeps for plan in plans.values()) else None,
         effort=sum(len(each["revisions"]) + bool(each["label"]) for each in entries if each["split"] == Split.TRAIN),
         **asked,
@@ -117,9 +130,16 @@ def _store(project: Project, proposal: Proposal, plans: dict[str, Plan], by: Use
 
 
 def request_round(*, project: Project, by: User | None, preset: str = "standard", **options: Any) -> Round:
-    """Start a round. While one trains, all requests merge into a single one to follow it: the most thorough."""
+    """Start a round. While one trains, all requests merge into a single one to follow it: the most thorough.
+
+    A request that would only repeat the round under way, as a second click does, gets that round.
+    """
+    if repeated := _repeated_round(project, preset, **options):
+        return repeated
     with suppress(StillTraining):
         return start_round(project=project, by=by, preset=preset, **options)
+    if repeated := _repeated_round(project, preset, **options):  # two clicks were planned at the same time
+        return repeated
     # Say now what would stand in its way.
     _ready_proposal(project, by, options.get("method", "")).plans(preset, options=options.get("options"))
     with transaction.atomic():
@@ -130,6 +150,23 @@ def request_round(*, project: Project, by: User | None, preset: str = "standard"
                 running.save(update_fields=["followed_by"])
             return running
     return request_round(project=project, by=by, preset=preset, **options)
+
+
+def _repeated_round(
+    project: Project, preset: str, method: str = "", seed: int = 0, minutes: float | None = None,
+    options: dict[str, str] | None = None,
+) -> Round | None:  # fmt: skip
+    """The newest round, if it is under way and was asked for in the same way, on the same labels."""
+    newest = project.rounds.select_related("job").defer("snapshot").first()
+    if newest is None or not newest.job.active or newest.job.cancel_requested or newest.automatic:
+        return None
+    method = method_within(method, project.method)
+    if (newest.preset, newest.method, newest.seed, newest.minutes) != (preset, method, seed, minutes):
+        return None
+    checked = get_method(method).checked
+    if checked(newest.options) != checked(options):
+        return None
+    return newest if propose_round(project, method).snapshot == newest.snapshot else None
 
 
 @transaction.atomic
@@ -146,15 +183,12 @@ def start_follower(this: Round) -> None:
 
 
 def _start_follower(this: Round) -> None:
-    """A request that would only repeat this round, as a double click does, lapses."""
     this.refresh_from_db(fields=["followed_by"])
     if not (options := dict(this.followed_by or {})):
         return
     by = User.objects.filter(pk=options.pop("by")).first()
-    repeats = all(getattr(this, name, None) == value for name, value in options.items()) and not this.automatic
     with suppress(CoverslipError):  # the page of rounds says what stands in the way
-        if not repeats or propose_round(this.project).snapshot != this.snapshot:
-            request_round(project=this.project, by=by, **options)
+        request_round(project=this.project, by=by, **options)
     Round.objects.filter(pk=this.pk).update(followed_by=None)  # last, so that a worker that dies loses no request
 
 

@@ -13,7 +13,7 @@ from coverslip.checksums import Stamps, damaged_files, record_checksums
 from coverslip.errors import CoverslipError
 from coverslip.files import copy_folder
 from coverslip.imaging.reader import COLOUR_HANDLING
-from coverslip.projects.models import Project
+from coverslip.projects.models import Project, Split
 from coverslip.seals import read_sealed_json, write_sealed_json
 from training.integrity import blaming_the_model, require_intact
 from training.methods.calls import GUESSED, CallRule
@@ -26,6 +26,7 @@ from training.methods.scanning import Model, Scan
 from training.methods.stored import Card, load_model, parts_of
 from training.models import ModelVersion, Round, prediction_folder
 from training.planning import data_for
+from training.usage import used_entries
 
 CARD_FORMAT = 1
 SCANS_TO_TAKE_OVER = 5
@@ -35,11 +36,11 @@ def describe(this: Round, data: Dataset) -> Card:
     method = get_method(this.method)
     libraries = ("coverslip", *method.libraries)
     first = next(part for part in method.parts if part.name in this.plans)
-    entries = this.snapshot["slides"]
+    entries = used_entries(this.snapshot, data, method, this.plans)
     inherited = {
         "stains": {example.image.stain for example in data_for(first, data).train} - {""},
-        "learnt_from": {example.case for example in data.train},
-        "tuned_on": {example.case for example in (*data.validation, *data.calibration)},
+        "learnt_from": {entry["case"] for entry in entries if entry["split"] == Split.TRAIN},
+        "tuned_on": {entry["case"] for entry in entries if entry["split"] != Split.TRAIN},
         "seen_cases": {entry["case_id"] for entry in entries},
         "seen_slides": {entry["id"] for entry in entries},
         "seen_files": set(),  # hashes of the slides that an imported ancestor saw

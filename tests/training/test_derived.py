@@ -1,25 +1,12 @@
 """What is worked out from a project's shapes and labels stays right when they change meanwhile."""
 
-from annotations.labels import label_shape, label_slide
 from coverslip.projects.classes import update_class
 from tests.helpers import add_slide, annotated_slide, draw, picture, train, work
 from training import census, predicting
-from training.automatic import corrections_since_last_round
 from training.gallery.images import ImageShelf
 from training.models import Prediction
-from training.starting import start_round
 
 BOX = (10, 10, 30, 30)
-
-
-def test_an_object_is_one_correction_however_many_rows_its_label_takes(project, cast):
-    slide, serum = annotated_slide(project, cast.annotator, "taught"), project.classes.get(name="serum")
-    changed, confirmed = (draw(slide, cast.annotator, name, BOX).shape for name in ("tinea", "serum"))
-    start_round(project=project, by=None, method="darkness")
-    for shape in (changed, confirmed):
-        label_shape(shape=shape, shape_class=serum, by=cast.admin)
-    label_slide(slide=slide, answer="positive", by=cast.admin)
-    assert corrections_since_last_round(project) == 3
 
 
 def test_a_slow_census_does_not_replace_a_later_one(project, cast, monkeypatch):

@@ -21,7 +21,8 @@ def test_a_large_projects_forecast_is_a_jobs_and_is_renewed(project, cast, signe
         f"/api/projects/{project.pk}/readiness/",
         f"/projects/{project.pk}/rounds/",
     )
-    assert client.get(url).json() == {"problems": [], "seconds": {}, "made_at": None, "pending": True}
+    nothing_yet = {"problems": [], "seconds": {}, "summary": "", "test_cases": 0, "made_at": None, "pending": True}
+    assert client.get(url).json() == nothing_yet
     assert "being worked out" in client.get(page).text
     work()
     annotated_slide(project, cast.admin, "taught")
@@ -33,7 +34,7 @@ def test_a_large_projects_forecast_is_a_jobs_and_is_renewed(project, cast, signe
     work()
     renewed = client.get(url).json()
     assert (renewed["problems"], renewed["pending"], len(renewed["seconds"])) == ([], False, 3)
-    assert "It will learn from the shapes and labels on 1 slide" in client.get(page).text
+    assert "It learns from 1 case: 2 shapes on 1 slide." in client.get(page).text
 
 
 def while_planning(monkeypatch, change):

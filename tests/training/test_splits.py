@@ -51,3 +51,23 @@ def test_outlines_are_held_out_once_training_can_spare_them():
     labelled = hands(8, split="train") + hands(3, start=8, split="validation")
     assert deal(labelled + outlined(1, 20, "train") + outlined(1, 21)) == {21: "train"}
     assert deal(labelled + outlined(2, 20, "train") + outlined(1, 22)) == {22: "validation"}
+
+
+@pytest.mark.parametrize("rare", ["positive", "negative"])
+@pytest.mark.parametrize("common", [4, 5, 7, 12, 40])
+def test_validation_gets_a_case_of_each_label_that_has_three(rare, common):
+    other = "negative" if rare == "positive" else "positive"
+    cases = hands(common, label=other) + hands(3, 100, label=rare)
+    dealt = deal(cases)
+    assert {hand.label for hand in cases if dealt[hand.case_id] == "validation"} == {rare, other}
+    assert Counter(dealt.values())["train"] >= 5
+
+
+@pytest.mark.parametrize("only_labelled", [1, 4, 9, 23, 70])
+@pytest.mark.parametrize("negative", [0, 3, 12])
+def test_cases_that_were_left_without_a_split_do_not_drift_into_validation(only_labelled, negative):
+    cases = hands(only_labelled) + hands(negative, 200, label="negative") + outlined(7, 500)
+    dealt = deal(cases)
+    unused = {hand.case_id for hand in hands(only_labelled) if dealt[hand.case_id] == "train"}
+    later = [hand if hand.case_id in unused else replace(hand, split=dealt[hand.case_id]) for hand in cases]
+    assert set(deal(later).values()) <= {"train"}

@@ -57,6 +57,28 @@ def test_a_double_click_makes_one_round_and_a_bad_request_is_refused_at_once(pro
     assert presets(project) == ["quick"]
 
 
+@pytest.mark.parametrize(
+    "asked", [{"minutes": 2.0}, {"method": ""}, {"options": {}}, {"seed": 3, "method": "darkness"}]
+)
+def test_a_repeated_request_announces_no_second_round(project, taught, cast, asked):
+    first, second = (request_round(project=project, by=cast.admin, **asked) for _ in range(2))
+    first.refresh_from_db()
+    assert (second, first.followed_by) == (first, None)
+    work()
+    assert presets(project) == ["standard"]
+
+
+def test_a_request_with_other_minutes_or_after_a_correction_is_no_repeat(project, taught, cast):
+    request_round(project=project, by=cast.admin, minutes=2)
+    assert request_round(project=project, by=cast.admin, minutes=3).followed_by["minutes"] == 3
+    work()
+    request_round(project=project, by=cast.admin, minutes=3)
+    draw(taught, cast.annotator, "serum", (10, 10, 30, 30))
+    request_round(project=project, by=cast.admin, minutes=3)
+    work()
+    assert list(project.rounds.order_by("number").values_list("minutes", flat=True)) == [2, 3, 3, 3]
+
+
 def test_a_project_starts_rounds_itself_after_enough_corrections_that_it_could_learn_from(project, taught, cast):
     held_out = [add_slide(project, split, picture(99, 99), split=split) for split in ("validation", "test")]
     train(project)

@@ -52,8 +52,8 @@ class Segmenter(Part[P]):
         if any(_has_background(example, data) for example in data.train):
             return mixed_scales(data)
         message = (
-            f"Only {targets} is outlined, so the model cannot learn what is not {targets}. Find a view in which "
-            f"all {targets} is outlined and mark it as reviewed, or label a slide as negative."
+            f"Only {targets} is outlined, so the model cannot learn what is not {targets}. Zoom in on a small area, "
+            f"outline all {targets} in that view, and only then mark it as reviewed. Or label a slide as negative."
         )
         return [Problem(message, "review", outlined[0].id), *mixed_scales(data)]
 

@@ -43,9 +43,13 @@ REASONS = {
 
 
 def open_to_review(slides: QuerySet[Slide]) -> QuerySet[Slide]:
-    """Training slides, and those not dealt yet. A fifth of the latter is left alone, to become validation cases."""
+    """Training slides, and those without a split.
+
+    A fifth of the latter is left alone to become validation cases, and another where test cases are being reserved.
+    """
     spare = slides.alias(turn=F("case_id") % round(1 / VALIDATION_SHARE))
-    return spare.filter(Q(case__split=Split.TRAIN) | (Q(case__split="") & ~Q(turn=0)))
+    left_alone = Q(turn=0) | Q(turn=1, project__reserves_test_cases=True)
+    return spare.filter(Q(case__split=Split.TRAIN) | (Q(case__split="") & ~left_alone))
 
 
 def unclaimed() -> Q:

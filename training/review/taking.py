@@ -13,7 +13,7 @@ from annotations.geometry import from_geojson
 from annotations.models import Revision
 from coverslip.accounts.models import User
 from coverslip.projects.access import lock, visible
-from coverslip.projects.models import Case, Project, Split
+from coverslip.projects.models import Case, Project, Split, SplitSource
 from coverslip.slides.exposure import note_exposure
 from coverslip.slides.models import Slide
 from training.methods.sameness import overlap
@@ -56,7 +56,7 @@ def take_spots(*, project: Project, by: User, count: int = 1, gallery: bool = Fa
 
 def deal_to_training(spot: Spot) -> None:
     """Chosen because the model finds it hard, it would be no fair validation case."""
-    Case.objects.filter(pk=spot.slide.case_id, split="").update(split=Split.TRAIN)
+    Case.objects.filter(pk=spot.slide.case_id, split="").update(split=Split.TRAIN, split_source=SplitSource.QUEUE)
 
 
 def _in_order(candidates: QuerySet[Spot], project: Project) -> Iterator[int]:

@@ -22,7 +22,7 @@ const findings = new FindingLayer(shapes, shapeLayer, classes);
 const review = new Review(slideMap, findings, shapes, shapeLayer, classes);
 for (const layer of [overlay.group, findings.layer, shapeLayer.layer]) slideMap.map.addLayer(layer);
 const labels = new LabelPanel(setup, outbox);
-const reviewedView = new ReviewedView(slideMap, shapes, shapeLayer, drawing.editor, classes);
+const reviewedView = new ReviewedView(slideMap, shapes, drawing.editor, classes);
 const [queue, versions] = [new QueuePanel(setup, drawing), new VersionFlip(slide.id)];
 const model = new ModelPanel(setup, overlay, versions, [findings, review], reviewedView, {
   takeBrush: () => drawing.toolbox.choose("brush"),

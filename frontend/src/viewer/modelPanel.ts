@@ -72,7 +72,7 @@ export class ModelPanel {
   private async startRound(preset: string): Promise<void> {
     try {
       if (!(await this.actions.saved())) toast("Your last edits are not saved yet, and the round would miss them.");
-      else if (!(await this.explainProblem(preset))) {
+      else if (!(await this.explainProblem())) {
         await api("POST", `/api/projects/${this.setup.projectId}/rounds/`, { preset });
         this.actions.poll();
       }
@@ -82,7 +82,7 @@ export class ModelPanel {
   }
 
   /** Say what stands in the way of a round, with the remedy one click away. Returns whether anything does. */
-  private async explainProblem(preset?: string): Promise<boolean> {
+  private async explainProblem(): Promise<boolean> {
     const { projectId } = this.setup;
     const url = `/api/projects/${projectId}/readiness/`;
     const { problems, made_at } = await api<{ problems: Problem[]; made_at: string | null }>("GET", url);
@@ -92,9 +92,9 @@ export class ModelPanel {
     if (problem.remedy === "draw") remedies["Take the brush"] = this.actions.takeBrush;
     else if (problem.remedy === "scale")
       remedies["Enter pixel sizes"] = () => location.assign(`/projects/${projectId}/rounds/`);
-    else if (problem.remedy === "review" && this.reviewedView.showTargets()) {
-      const start = () => preset && void this.startRound(preset);
-      remedies[`Mark this view as reviewed${preset ? " and start" : ""}`] = () => this.reviewedView.mark(start);
+    else if (problem.remedy === "review" && this.reviewedView.hasTargets) {
+      // No button here marks a view: only she can know whether every target in it is outlined.
+      remedies["Take the brush"] = this.actions.takeBrush;
     } else if (problem.slide_id) {
       remedies["Open that slide"] = () => location.assign(`/slides/${problem.slide_id}/?remedy`);
     }
@@ -153,10 +153,8 @@ function roundState(live: Live): (Node | string)[] {
   if (job.state === "failed") return [link, ` failed. ${job.cause}`];
   if (!isTraining(live)) return [link, job.state === "done" ? " is the latest." : " was cancelled."];
   const seconds = job.seconds_left ?? 0;
-  const text =
-    job.state === "queued"
-      ? " is waiting its turn."
-      : `: ${job.message || "starting"}${seconds ? `, ${roughly(seconds)} left` : ""}.`;
+  const waiting = live.newest_version === number ? " is trained, and waits to be judged." : " is waiting its turn.";
+  const text = job.state === "queued" ? waiting : `: ${job.message || "starting"}${seconds ? `, ${roughly(seconds)} left` : ""}.`;
   const follower = live.round.followed_by ? ` A ${live.round.followed_by.preset} round will follow.` : "";
   return [link, text + follower, element("progress", { value: job.progress, ariaLabel: "Progress of the round" })];
 }

@@ -3,10 +3,9 @@ import type { Classes } from "./classes";
 import { rectangle } from "./clipping";
 import type { Editor } from "./editor";
 import { advise, toast } from "./messages";
-import type { ShapeLayer } from "./shapeLayer";
 import type { Shapes } from "./shapes";
 import type { SlideMap } from "./slideMap";
-import type { Area, Shape } from "./types";
+import type { Area } from "./types";
 
 /** Four times coarser than close viewing is about 10x, below which single hyphae are easily missed. */
 const COARSEST = 4;
@@ -15,16 +14,14 @@ export class ReviewedView {
   constructor(
     private readonly slideMap: SlideMap,
     private readonly shapes: Shapes,
-    private readonly layer: ShapeLayer,
     private readonly editor: Editor,
     private readonly classes: Classes,
   ) {}
 
-  mark(afterwards: () => void = () => {}): void {
+  mark(): void {
     const markIt = () => {
       this.editor.draw(this.area, "new", "reviewed");
       toast("Marked as reviewed: whatever is not outlined in here now counts as background.");
-      afterwards();
     };
     const doubt =
       "At this magnification small targets cannot be seen. Any that are not outlined would count as background.";
@@ -32,15 +29,11 @@ export class ReviewedView {
     else markIt();
   }
 
-  /** Make sure that the view is one of outlined targets. False where the slide has none. */
-  showTargets(): boolean {
-    const isTarget = (shape: Shape) =>
-      !shape.deleted && shape.kind === "outline" && this.classes.get(shape.class_id)?.is_target;
-    const example = [...this.shapes.all.values()].findLast(isTarget);
-    if (example && (this.tooCoarse || !this.layer.near(this.area).some(isTarget))) {
-      this.slideMap.showClosely(example.geometry);
-    }
-    return example !== undefined;
+  /** Whether a target is outlined on this slide. */
+  get hasTargets(): boolean {
+    return [...this.shapes.all.values()].some(
+      (shape) => !shape.deleted && shape.kind === "outline" && this.classes.get(shape.class_id)?.is_target,
+    );
   }
 
   private get area(): Area {

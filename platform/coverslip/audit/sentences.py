@@ -67,6 +67,8 @@ SENTENCES = {
     "deactivated user": "Closed the account of {subject}",
     "reactivated user": "Reopened the account of {subject}",
     "revoked token": "Revoked an API token of {user}",
+    "reserved test cases": "Reserved test cases",
+    "withdrew draft": "Withdrew the draft of {subject}, which had stopped",
     "deleted class": "Deleted the class {name}",
     "deleted project": "Deleted the project {name}",
     "forbade folder": "Took back the permission for a folder",

@@ -9,7 +9,7 @@ from coverslip.accounts.models import User
 from coverslip.audit.events import record
 from coverslip.errors import CoverslipError
 from coverslip.projects.access import lock
-from coverslip.projects.models import Case, Project
+from coverslip.projects.models import Case, Project, Split
 
 
 @transaction.atomic
@@ -17,14 +17,24 @@ def update_case(*, case: Case, by: User | None, **changes: Any) -> Case:
     lock(case.project)
     case.refresh_from_db()
     changes = {field: value for field, value in changes.items() if getattr(case, field) != value}
-    if "split" in changes and case.split_fixed:
-        raise CoverslipError(f"Case {case.name} stays in {case.split} for good, because a round has used it.")
-    if changes:
-        for field, value in changes.items():
-            setattr(case, field, value)
-        case.save(update_fields=changes)
-        record(by, "changed case", case, **changes)
+    if not changes:
+        return case
+    if "split" in changes:
+        _take_over_split(case)
+    for field, value in changes.items():
+        setattr(case, field, value)
+    case.save(update_fields=[*changes, "split_source"])
+    record(by, "changed case", case, **changes)
     return case
+
+
+def _take_over_split(case: Case) -> None:
+    """A person is choosing it. Once she takes a case out of test, no round may fill the gap against her will."""
+    if case.split_fixed:
+        raise CoverslipError(f"Case {case.name} stays in {case.split} for good, because a model has used it.")
+    case.split_source = ""
+    if case.split == Split.TEST:
+        Project.objects.filter(pk=case.project_id).update(reserves_test_cases=False)
 
 
 @transaction.atomic

@@ -18,6 +18,14 @@ class Split(models.TextChoices):
     TEST = "test"
 
 
+class SplitSource(models.TextChoices):
+    """What gave a case its split, where no person or manifest did."""
+
+    RESERVED = "reserved"
+    DEALT = "dealt"
+    QUEUE = "queue"
+
+
 class Scoped(models.Model):
     """Belongs to a project, which the lookup `project_path` leads to.
 
@@ -62,6 +70,9 @@ class Project(Scoped):
     )
     round_after = models.PositiveSmallIntegerField(
         default=0, help_text="A quick round starts by itself after this many corrections. 0: never."
+    )
+    reserves_test_cases = models.BooleanField(
+        null=True, help_text="Whether rounds reserve a fifth of the cases as test. Empty: unless there are test cases."
     )
     synthetic = models.BooleanField(default=False, help_text="Its slides and labels are generated.")
     created_at = models.DateTimeField(auto_now_add=True)
@@ -124,7 +135,7 @@ class Invitation(Scoped):
 
 
 class Case(Scoped):
-    """A patient or specimen. An empty split means that no round has dealt it yet."""
+    """A patient or specimen. An empty split means that no version has used it, and nobody has chosen one."""
 
     embargo_path = "slides__embargoes"
 
@@ -134,6 +145,7 @@ class Case(Scoped):
     lab = models.CharField(max_length=100, blank=True)
     scanner = models.CharField(max_length=100, blank=True)
     split = models.CharField(max_length=12, choices=Split, blank=True)
+    split_source = models.CharField(max_length=10, choices=SplitSource, blank=True)
     split_fixed = models.BooleanField(default=False)
     assumed = models.BooleanField(default=False, help_text="Nobody has named it: its slide came without a case.")
 

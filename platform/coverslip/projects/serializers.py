@@ -17,7 +17,7 @@ class ProjectSerializer(serializers.ModelSerializer):
         model = Project
         fields = [
             "id", "name", "template", "question", "answers", "method", "stain", "sensitivity", "incidence",
-            "gate_margin", "round_after", "synthetic",
+            "gate_margin", "round_after", "reserves_test_cases", "synthetic",
         ]  # fmt: skip
         read_only_fields = ["template", "method", "synthetic"]
 

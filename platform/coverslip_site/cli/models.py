@@ -7,16 +7,24 @@ from typing import Any
 
 import click
 
-from coverslip.projects.creation import find_project
+from coverslip.errors import CoverslipError
+from coverslip.jobs.models import State
+from coverslip.projects.creation import find_project, update_project
+from coverslip.projects.models import Project
 from coverslip.wording import counted
 from coverslip_site.cli.base import MPP, OUT, PATHS, Result, absolute, command, finish
 from coverslip_site.cli.slides import PAGES
 from training.crossvalidation import propose_trial, start_cross_validation
 from training.methods.folds import MOST_FOLDS, MOST_REPEATS, Design
 from training.methods.interface import PRESETS, Request
+from training.models import Round
 from training.outside import start_outside_prediction
+from training.planning import NotReady, propose_round
 from training.starting import start_round, training_round
 from training.versions import find_version
+from training.withdrawal import withdraw_stranded_drafts
+
+CHANGING_TEST_CASES = "No model learns from them. You can change them on the page Cases."
 
 
 def _by_name(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
@@ -52,20 +60,31 @@ def training_options(function: Callable[..., Result]) -> Callable[..., Result]:
 @command("train")
 @training_options
 @click.option("--cross-validate", is_flag=True, help="Afterwards, cross-validate by case with throw-away models.")
-def train(project: str, cross_validate: bool, **options: Any) -> Result:
+@click.option(
+    "--reserve-test-cases/--no-reserve-test-cases",
+    default=None,
+    help="Whether rounds reserve a fifth of the cases as test cases. The project keeps this choice.",
+)
+@click.option("--dry-run", is_flag=True, help="Only say what the round would reserve and learn from.")
+def train(project: str, cross_validate: bool, reserve_test_cases: bool | None, dry_run: bool, **options: Any) -> Result:
     """Run a round: train on the labels as they are now, validate, and promote the model if it passes."""
     found = find_project(project)
+    if dry_run:
+        return _dry_run(found, options["method"], reserve_test_cases)
     design = {name: options.pop(name) for name in ("folds", "repeats", "learning_curve")}
     if cross_validate := cross_validate or Design(**design) != Design():
         request = Request(options["preset"], options["seed"], options=options["options"])
         propose_trial(found, options["method"], request, Design(**design))
-    while under_way := training_round(found):
-        click.echo(f"Finishing {under_way} first.", err=True)
-        finish(under_way.job)
+    if reserve_test_cases is not None:
+        update_project(project=found, by=None, reserves_test_cases=reserve_test_cases)
+    _finish_earlier_rounds(found)
     started = start_round(project=found, by=None, **options)
+    if started.reserved:
+        click.echo(f"Reserved {counted(started.reserved, 'case')} as test cases. {CHANGING_TEST_CASES}", err=True)
+    click.echo(started.summary, err=True)
     for plan in started.plans.values():
         click.echo(plan["summary"], err=True)
-    result = finish(started.job)
+    result = _finish_round(started)
     result["summary"] = f"Version {result['version']}. {_with_figures(result, 'validation case')}"
     if cross_validate:
         result["cross_validation"] = tried = finish(
@@ -74,6 +93,43 @@ def train(project: str, cross_validate: bool, **options: Any) -> Result:
         result["summary"] += f"\nCross-validation. {_with_figures(tried, 'held-out case')}"
         result["notes"] += tried["notes"]
     return result
+
+
+def _dry_run(project: Project, method: str, reserve_test_cases: bool | None) -> Result:
+    if reserve_test_cases is not None:
+        raise CoverslipError("A dry run changes no setting. Leave out the option about test cases.")
+    proposal = propose_round(project, method)
+    if proposal.problems:
+        raise NotReady(proposal.problems)
+    names = list(project.cases.filter(pk__in=proposal.test_cases).values_list("name", flat=True))
+    lines = [proposal.summary]
+    if names:
+        lines.append(f"First it reserves {counted(len(names), 'case')} as test cases: {', '.join(names)}.")
+        lines.append(CHANGING_TEST_CASES)
+    return {"summary": "\n".join(lines), "test_cases": names}
+
+
+def _finish_earlier_rounds(project: Project) -> None:
+    while under_way := training_round(project):
+        click.echo(f"Finishing {under_way} first.", err=True)
+        try:
+            _finish_round(under_way)
+        except CoverslipError as error:
+            click.echo(error, err=True)
+
+
+def _finish_round(started: Round) -> Result:
+    try:
+        return finish(started.job)
+    except CoverslipError as error:
+        started.job.refresh_from_db()
+        ending = f"failed. {error}" if started.job.state == State.FAILED else "was cancelled."
+        raise CoverslipError(f"{started} {ending}") from error
+    except KeyboardInterrupt:
+        click.echo(f"{started} was cancelled.", err=True)
+        raise
+    finally:
+        withdraw_stranded_drafts(started.project)  # there may be no worker to do it
 
 
 @command("cross-validate")

@@ -7,9 +7,7 @@ from django.db.models import Exists, OuterRef, Q
 from annotations.models import Revision
 from coverslip.projects.models import Project, Split
 from training.methods.registry import get_method
-from training.splits import FIRST_TO_TRAIN
-
-CASES_TO_MEASURE = FIRST_TO_TRAIN + 1
+from training.splits import CASES_TO_MEASURE
 
 
 @dataclass(frozen=True)

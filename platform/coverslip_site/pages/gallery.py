@@ -10,12 +10,15 @@ from coverslip.jobs.models import ACTIVE
 from coverslip.projects.access import fetch
 from coverslip.projects.models import Project
 from coverslip_site.pages.common import page_of, project_page, user_of
-from training.automatic import corrections_since_last_round, is_due
+from training.automatic import is_due
+from training.corrections import corrections_since_last_round
 from training.counts import Counts, by_case
 from training.gallery.api import shelf_of
 from training.gallery.shelf import Order, Show
+from training.models import ROUND_JOB
 from training.predictions import PREDICT_JOB
-from training.starting import ROUND_JOB, round_before_predictions
+from training.starting import round_before_predictions
+from training.withdrawal import is_withdrawing
 
 
 @require_safe
@@ -25,6 +28,7 @@ def gallery(request: HttpRequest, pk: int) -> HttpResponse:
     project = fetch(user, Project, pk)
     # In the order in which one leads to the next, so that no step can pass unseen.
     corrections, running = corrections_since_last_round(project), round_before_predictions(project)
+    withdrawing = is_withdrawing(project)
     shelf, newest = shelf_of(project, user), project.versions.only("project", "number", "card").first()
     choices = [asdict(each) for each in shelf.choices()]
     predicting = project.jobs.filter(kind=PREDICT_JOB, state__in=ACTIVE, arguments__version=newest and newest.pk)
@@ -42,6 +46,7 @@ def gallery(request: HttpRequest, pk: int) -> HttpResponse:
         orders=Order.choices,
         newest=newest,
         running=running,
+        withdrawing=withdrawing,
         last=project.rounds.defer("snapshot", "curves").select_related("job").first(),
         predicting=predicting.count(),
         corrections=corrections,

@@ -27,11 +27,13 @@ from coverslip_site.listing import FILTERS, NONE, STATES, describe_slides, slide
 from coverslip_site.pages.activity import activity_of, failed_slides, lacks_worker, stalled
 from coverslip_site.pages.common import page_of, project_page, user_of
 from coverslip_site.pages.first_steps import first_steps
+from coverslip_site.pages.reservation import reservation_of
 from coverslip_site.pages.standing import judged_versions
 from studies.models import ANSWERED, UNDER_WAY
 from studies.readings import readings_of
 from training.case_calls import case_calls
 from training.methods.registry import get_method
+from training.split_locks import cases_in_training
 
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 CHILDREN = {
@@ -79,7 +81,7 @@ def slides(request: HttpRequest, pk: int) -> HttpResponse:
         page=page,
         filters=[(name, choices[name], request.GET.get(name, "")) for name in FILTERS],
         steps=first_steps(project) if is_admin(user_of(request), project) and not request.GET else None,
-        first_untouched=next((slide.pk for slide in sorted(page, key=lambda slide: bool(slide.shape_count))), None),
+        first_untouched=next((slide.pk for slide in sorted(page, key=_order_to_annotate)), None),
         judged=judged_versions(project).only("project", "number", "gate").first(),
         labels_suffice=get_method(project.method).parts[0].scores_slides,
         any_slides=project.slides.exists(),
@@ -92,6 +94,11 @@ def slides(request: HttpRequest, pk: int) -> HttpResponse:
     )
 
 
+def _order_to_annotate(slide: Any) -> tuple[bool, bool]:
+    """Outlines on a test case teach the model nothing."""
+    return slide.case.split == Split.TEST, bool(slide.shape_count)
+
+
 @require_safe
 def cases(request: HttpRequest, pk: int) -> HttpResponse:
     project = fetch(user_of(request), Project, pk)
@@ -99,7 +106,11 @@ def cases(request: HttpRequest, pk: int) -> HttpResponse:
     note(user_of(request), "viewed list", project)
     calls = case_calls((case.pk for case in page), user_of(request))
     rows = [(case, case_label(slide.label for slide in case.slides.all()), calls.get(case.pk)) for case in page]
-    return project_page(request, project, "cases", page=page, rows=rows, splits=Split.choices)
+    context: dict[str, Any] = {"page": page, "rows": rows, "splits": Split.choices}
+    if is_admin(user_of(request), project):
+        context["reservation"] = reservation_of(project, user_of(request))
+        context["in_training"] = cases_in_training(project)
+    return project_page(request, project, "cases", **context)
 
 
 @require_safe

@@ -14,8 +14,9 @@ from coverslip.projects.serializers import ClassSerializer
 from coverslip.slides.exposure import note_exposure
 from coverslip_site.pages.activity import stalled
 from coverslip_site.pages.common import page_of, project_page, user_of
-from training.automatic import corrections_since_last_round, is_due
+from training.automatic import is_due
 from training.case_calls import case_calls
+from training.corrections import corrections_since_last_round
 from training.methods.data import NEGATIVE
 from training.review.taking import spots_for
 from training.starting import training_round

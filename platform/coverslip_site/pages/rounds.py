@@ -1,4 +1,4 @@
-from collections import Counter, defaultdict
+from collections import defaultdict
 from typing import Any
 
 from django.db.models import QuerySet
@@ -13,13 +13,14 @@ from coverslip_site.pages.activity import failed_slides, lacks_worker
 from coverslip_site.pages.charts import curve, effort_chart
 from coverslip_site.pages.common import page_of, project_page, user_of
 from coverslip_site.pages.standing import judged_versions, since_the_start
-from training.automatic import corrections_since_last_round
+from training.corrections import corrections_since_last_round
 from training.discretion import hide_cases, versions_without_cases, without_cases
 from training.forecast import forecast
 from training.methods.registry import get_method
 from training.models import CrossValidation, Round
 from training.promotion import promotion_key
-from training.starting import training_round
+from training.starting import round_under_way, training_round
+from training.withdrawal import is_withdrawing, stranded_drafts
 
 PRESET_NOTES = {
     "standard": "The best model within minutes.",
@@ -38,10 +39,12 @@ def _rounds_of(project: Project) -> QuerySet[Round]:
 @require_safe
 def rounds(request: HttpRequest, pk: int) -> HttpResponse:
     project = fetch(user_of(request), Project, pk)
-    busy = project.rounds.filter(job__state__in=ACTIVE).exists()
+    under_way = round_under_way(project)
+    busy = under_way is not None or is_withdrawing(project)
     running, page = training_round(project), page_of(request, _rounds_of(project))
     without_cases(page, project, user_of(request))
     context: dict[str, Any] = {"page": page, "running": running, "busy": busy, "effort": effort_chart(project)}
+    context["under_way"] = running or under_way
     if judged := judged_versions(project).defer("card").first():
         versions_without_cases([judged], project, user_of(request))
         context |= {"judged": judged, "since_the_start": since_the_start(judged)}
@@ -53,16 +56,20 @@ def rounds(request: HttpRequest, pk: int) -> HttpResponse:
         context["forecast"] = coming = forecast(project, user_of(request))
         context["presets"] = [(name, note, coming["seconds"].get(name)) for name, note in PRESET_NOTES.items()]
         context["method_options"] = get_method(project.method).options
-    return project_page(request, project, "rounds", no_worker=lacks_worker(running.job if running else None), **context)
+    no_worker = lacks_worker(under_way.job if under_way else None)
+    return project_page(request, project, "rounds", no_worker=no_worker, **context)
 
 
 @require_safe
 def one_round(request: HttpRequest, pk: int) -> HttpResponse:
     this = fetch(user_of(request), Round, pk)
     entries = this.snapshot["slides"]
-    cases = Counter(split for split, _ in {(entry["split"], entry["case_id"]) for entry in entries})
     predicting = this.job.children.filter(state__in=ACTIVE).count()
-    others, version = list(_rounds_of(this.project)[:ROUNDS_BESIDE]), getattr(this, "version", None)
+    others = list(_rounds_of(this.project)[:ROUNDS_BESIDE])
+    version = getattr(this, "version", None)
+    withdrawing = bool(version and not this.job.active and stranded_drafts().filter(pk=version.pk).exists())
+    if withdrawing:
+        version = None
     without_cases([this, *others], this.project, user_of(request))
     promoting = this.project.jobs.filter(merge_key=promotion_key(version)).first() if version else None
     slide_of = {entry["case"]: entry["id"] for entry in reversed(entries)}
@@ -86,12 +93,10 @@ def one_round(request: HttpRequest, pk: int) -> HttpResponse:
         pictures=dict(pictures),
         promoting=promoting if promoting and promoting.state != State.DONE else None,
         curves=[curve(title, points) for title, points in this.curves.items()],
-        cases=dict(cases),
-        shapes=sum(len(entry["revisions"]) for entry in entries if entry["split"] == "train"),
         others=others,
         predicting=predicting,
         failed=len(failed_slides(version)) if version and version.promoted else 0,
-        busy=this.job.active or predicting or (promoting and promoting.active),
+        busy=this.job.active or withdrawing or predicting or (promoting and promoting.active),
         no_worker=lacks_worker(this.job),
     )
 

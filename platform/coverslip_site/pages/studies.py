@@ -17,6 +17,7 @@ from coverslip.slides.crops import Frame
 from coverslip.slides.models import Slide
 from coverslip_site.pages.activity import lacks_worker
 from coverslip_site.pages.common import page_of, project_page, user_of
+from coverslip_site.pages.reservation import reservation_of
 from coverslip_site.reports.report import Report
 from studies.candidates import Candidates, locate, note_shown, slides_for
 from studies.designs import DESIGNS
@@ -32,7 +33,8 @@ def studies(request: HttpRequest, pk: int) -> HttpResponse:
     project = fetch(user_of(request), Project, pk, admin=True)
     rows = project.studies.annotate(case_count=Count("items", filter=Q(items__teaching=False))).order_by("-id")
     page = page_of(request, rows.select_related("version").prefetch_related("readers"))
-    return project_page(request, project, "studies", page=page, designs=DESIGNS)
+    reservation = reservation_of(project, user_of(request))
+    return project_page(request, project, "studies", page=page, designs=DESIGNS, reservation=reservation)
 
 
 @require_safe

@@ -9,6 +9,7 @@ from training.review import api as review_api
 API = {
     "projects/<int:pk>/readiness/": training.Readiness,
     "projects/<int:pk>/rounds/": training.Rounds,
+    "projects/<int:pk>/proposed-test-cases/": training.ProposedTestCases,
     "slides/<int:pk>/predictions/": training.SlidePredictions,
     "rounds/<int:pk>/": training.OneRound,
     "projects/<int:pk>/cross-validations/": crossvalidation_api.CrossValidations,

@@ -24,7 +24,7 @@ from studies.stages import close_study
 from tests.helpers import add_slide, annotated_slide, class_id, draw, picture, train, work
 from tests.parcels import archive_of, import_archive, members_of
 from tests.studies.helpers import by_link, labelled_slides, opened, reading_of, vote
-from training.automatic import corrections_since_last_round
+from training.corrections import corrections_since_last_round
 from training.starting import start_round
 
 pytestmark = pytest.mark.usefixtures("no_trial")

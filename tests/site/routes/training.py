@@ -7,6 +7,7 @@ ROUTES = {
     "rounds/<int:pk>/": {"GET": TEAM},
     "api/projects/<int:pk>/readiness/": {"GET": ADMIN},
     "api/projects/<int:pk>/rounds/": {"GET": TEAM, "POST": ADMIN},
+    "api/projects/<int:pk>/proposed-test-cases/": {"GET": ADMIN, "POST": ADMIN},
     "api/slides/<int:pk>/predictions/": {"GET": TEAM, "POST": TEAM},
     "projects/<int:pk>/review/": {"GET": TEAM},
     "projects/<int:pk>/worklist/": {"GET": TEAM},
