@@ -1,21 +1,17 @@
 """Counting what people have changed since a round. What they have taken back again does not count."""
 
-from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, Subquery, TextField, Value, When
-from django.db.models.functions import Cast, Coalesce, Concat
+from uuid import UUID
 
-from annotations.models import Label, Revision
+import shapely
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery, Value
+from django.db.models.functions import Coalesce
+
+from annotations.exchange.rows import pieces
+from annotations.geometry import from_stored
+from annotations.models import GEOMETRY_TEXT, Label, Revision
 from coverslip.projects.models import Project, Split
 from training.models import STOPPED_STATES, Round
 
-NOTHING = Value("", output_field=TextField())
-STATE_COLUMNS = ("kind", "shape_class", "plane", "tied", "geometry")
-SHAPE_STATE = Case(
-    When(deleted=True, then=NOTHING),
-    default=Concat(
-        *(Concat(Cast(column, TextField()), Value("|"), output_field=TextField()) for column in STATE_COLUMNS),
-        output_field=TextField(),
-    ),
-)
 NOBODY = Value(0)  # an import
 
 
@@ -29,19 +25,32 @@ def corrections_since(project: Project, rounds: QuerySet[Round]) -> int:
     """The shapes and slide labels that a round could learn from, and that differ from what the newest of these had."""
     last_revision, last_label = rounds.values_list("last_revision", "last_label").first() or (0, 0)
     learnable = Q(slide__project=project, slide__case__split__in=["", Split.TRAIN])
-    shapes = _changed_shapes(Revision.objects.shared().filter(learnable, id__gt=last_revision), last_revision)
+    earlier = Revision.objects.filter(shape=OuterRef("shape"), id__lte=last_revision).order_by("-version")
+    newer = Revision.objects.shared().filter(learnable, id__gt=last_revision)
+    newer = newer.alias(was_absent=Coalesce(Subquery(earlier.values("deleted")[:1]), Value(True)))
+    added_or_deleted = newer.exclude(deleted=F("was_absent"))
+    kept = newer.filter(deleted=False, was_absent=False).annotate(before=Subquery(earlier.values("id")[:1]))
+    edited = _edited_shapes(list(kept.values_list("shape", "before", "id")))
+
     labels = Label.objects.filter(learnable, id__gt=last_label, current=True).alias(person=Coalesce("author", NOBODY))
     on_slides = _changed_labels(labels.filter(shape=None), last_label, Q(slide=OuterRef("slide"), shape=None))
     on_shapes = _changed_labels(labels.exclude(shape=None), last_label, Q(shape=OuterRef("shape")))
-    confirmed = _confirmations(on_shapes, last_revision).exclude(shape__in=shapes.values("shape"))
-    return shapes.count() + confirmed.values("shape").distinct().count() + on_slides.count()
+    confirmed = _confirmations(on_shapes, last_revision).exclude(shape__in=added_or_deleted.values("shape"))
+    labelled = set(confirmed.values_list("shape", flat=True))
+    return added_or_deleted.count() + len(edited | labelled) + on_slides.count()
 
 
-def _changed_shapes(newer: QuerySet[Revision], last_revision: int) -> QuerySet[Revision]:
-    earlier = Revision.objects.filter(shape=OuterRef("shape"), id__lte=last_revision).order_by("-version")
-    before = Coalesce(Subquery(earlier.values(state=SHAPE_STATE)[:1]), NOTHING)
-    # A new shape needs no comparing, which matters after a large import.
-    return newer.alias(now=SHAPE_STATE, before=before).filter(Q(version=1, deleted=False) | ~Q(now=F("before")))
+def _edited_shapes(changes: list[tuple[UUID, int, int]]) -> set[UUID]:
+    """Of (shape, revision before, revision now). Each save may start a ring at another vertex, so text will not do."""
+    states = {}
+    for ids in pieces([pk for _, *pair in changes for pk in pair]):
+        rows = Revision.objects.filter(pk__in=ids).values_list(
+            "id", "kind", "shape_class", "plane", "tied", GEOMETRY_TEXT
+        )
+        geometries = shapely.normalize(from_stored(row[-1] for row in rows))
+        for (pk, *facts, _), geometry in zip(rows, geometries, strict=True):
+            states[pk] = (facts, geometry)
+    return {shape for shape, before, now in changes if states[before] != states[now]}
 
 
 def _changed_labels(newer: QuerySet[Label], last_label: int, same_subject: Q) -> QuerySet[Label]:
