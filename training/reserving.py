@@ -1,7 +1,7 @@
 """Reserving a fifth of the cases as test cases, before a round can use them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -63,7 +63,7 @@ def propose_test_cases(project: Project) -> list[int]:
         used |= imported.seen_cases
     free = [case for case in candidates if not case.split and case.case_id not in used]
     free = [case for case in free if case.contact < Contact.CORRECTED]
-    return _choose(candidates, free, _Teachers(project))
+    return choose_test_cases(candidates, free, _Teachers(project).release)
 
 
 @transaction.atomic
@@ -156,8 +156,13 @@ class _Teachers:
             self._cases_of_class[class_id] += 1
 
 
-def _choose(candidates: Sequence[Candidate], free: Sequence[Candidate], teachers: _Teachers) -> list[int]:
-    """Takes one free case after another, each from the label, and then the laboratory, that is owed most."""
+def choose_test_cases(
+    candidates: Sequence[Candidate], free: Sequence[Candidate], release: Callable[[int], bool]
+) -> list[int]:
+    """Takes one free case after another, each from the label, and then the laboratory, that is owed most.
+
+    A case with shapes is taken only if `release` lets it go.
+    """
     owed: dict[tuple[str | None, str | None], float] = defaultdict(float)
     for case in candidates:
         for group in _groups(case):
@@ -177,7 +182,7 @@ def _choose(candidates: Sequence[Candidate], free: Sequence[Candidate], teachers
             break
         best = max(heads, key=rank)
         queues[best.label, best.lab, best.contact].pop()
-        if best.drawn_on and not teachers.release(best.case_id):
+        if best.drawn_on and not release(best.case_id):
             continue
         chosen.append(best.case_id)
         for group in _groups(best):

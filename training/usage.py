@@ -22,7 +22,7 @@ def used_entries(snapshot: Snapshot, data: Dataset, method: Method, trained: Col
 
 
 def usage_summary(entries: Sequence[Entry]) -> str:
-    """What a round with these slides learns from and is measured on, in sentences."""
+    """What a round with these slides learns from and is validated on, in sentences."""
     train, validation, calibration = (
         [entry for entry in entries if entry["split"] == split]
         for split in (Split.TRAIN, Split.VALIDATION, Split.CALIBRATION)
@@ -31,7 +31,7 @@ def usage_summary(entries: Sequence[Entry]) -> str:
         return "It learns from no labels."
     sentences = [f"It learns from {_described(train)}."]
     if validation:
-        sentences.append(f"It is measured on {_described(validation)}.")
+        sentences.append(f"It is validated on {_described(validation)}.")
     if calibration:
         sentences.append(f"It sets its threshold for calls on {_described(calibration)}.")
     return " ".join(sentences)

@@ -1,4 +1,5 @@
 import json
+import random
 from collections import Counter
 
 import pytest
@@ -13,7 +14,7 @@ from studies.cases import add_sample
 from studies.designs import create_study
 from tests.helpers import add_slide, picture, train
 from tests.training.cohorts import diagnosed, kinds, outlined, thirty_cases
-from training.reserving import propose_test_cases
+from training.reserving import Candidate, Contact, choose_test_cases, propose_test_cases
 from training.review.choosing import open_to_review
 from training.starting import start_round
 
@@ -43,6 +44,16 @@ def test_the_first_round_reserves_the_proposed_fifth_which_a_study_can_use(proje
     study = create_study(project=project, name="Panel", by=cast.admin, design="panel")
     add_sample(study=study, count=6, by=cast.admin, split="test")
     assert train(project).round.reserved == 0
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_labels_and_laboratories_are_balanced_whatever_the_files_are(seed):
+    order = random.Random(seed)
+    sizes = {("positive", "A"): 20, ("positive", "B"): 5, ("negative", "A"): 10, ("negative", "B"): 40}
+    groups = [group for group, size in sizes.items() for _ in range(size)]
+    cases = [Candidate(pk, "", *group, Contact.NONE, False, str(order.random())) for pk, group in enumerate(groups)]
+    chosen = Counter(groups[pk] for pk in choose_test_cases(cases, cases, lambda case_id: True))
+    assert chosen == {group: size // 5 for group, size in sizes.items()}
 
 
 def test_nothing_is_reserved_under_fifteen_judged_cases(project):
@@ -78,11 +89,12 @@ def test_later_cases_give_their_fifth_too_but_no_correction_is_taken_away(projec
     first = set(in_test(project))
     corrected = [outlined(project, cast.annotator, f"corrected {number}") for number in range(5)]
     note_exposure(cast.annotator, [slide.pk for slide in corrected])
-    later = [diagnosed(project, f"later {number}", "negative") for number in range(10)]
+    for number in range(10):
+        diagnosed(project, f"later {number}", "negative")
     assert open_to_review(project.slides.filter(name__startswith="later")).count() == 6
     train(project)
     added = kinds(set(in_test(project)) - first)
-    assert (added, len(later)) == ({"later": 2, "positive": 1}, 10)
+    assert added == {"later": 2, "positive": 1}
 
 
 def test_cases_whose_prediction_nobody_has_seen_come_first(project, cast):

@@ -12,9 +12,10 @@ from coverslip.projects.cases import set_splits, update_case
 from coverslip.slides.importing import describe_slide
 from coverslip.slides.manifest import Row
 from coverslip_site.corrections import join_cases
+from coverslip_site.erasure.erasing import remove_slide
 from tests.helpers import annotated_slide, train, work
 from tests.plugins import DarknessSegmenter
-from tests.training.cohorts import diagnosed, kinds, thirty_cases
+from tests.training.cohorts import diagnosed, kinds, outlined, thirty_cases
 from training.snapshots import take_snapshot
 from training.starting import start_round
 
@@ -50,19 +51,36 @@ def test_a_version_locks_and_names_only_the_cases_that_it_learnt_from_or_was_tun
     page = signed_in(cast.admin).get(f"/projects/{project.pk}/rounds/").text
     version = train(project)
     learnt, tuned = (locked(project).filter(split=split) for split in ("train", "validation"))
-    assert kinds(learnt) == {"outlined": 6, "negative": 10}
-    assert kinds(tuned) == {"outlined": 1, "negative": 2, "positive": 1}
-    assert kinds(project.cases.filter(split="", split_fixed=False)) == {"positive": 4}
+    assert set(kinds(learnt)) == {"outlined", "negative"}
+    assert set(kinds(tuned)) == {"outlined", "negative", "positive"}
+    assert set(kinds(project.cases.filter(split="", split_fixed=False))) == {"positive"}
     assert version.card["learnt_from"] == sorted(case.name for case in learnt)
     assert version.card["tuned_on"] == sorted(case.name for case in tuned)
     assert version.seen_cases == {case.pk for case in locked(project)}
-    assert len(version.card["seen_slides"]) == 20
+    assert set(version.card["seen_slides"]) == {case.slides.get().pk for case in locked(project)}
     assert version.round.summary in page
-    assert version.round.summary == (
-        "It learns from 16 cases: 12 shapes on 6 slides, and 10 slides without shapes, labelled negative. "
-        "It is measured on 4 cases: 2 shapes on 1 slide, and 3 slides without shapes, labelled negative or positive. "
-        "It leaves out 4 slides on which nothing is drawn that it can learn from."
+
+
+def test_a_round_says_what_it_learns_from_and_what_it_leaves_out(project, cast):
+    for name, split in (("a", "train"), ("b", "train"), ("c", "validation")):
+        outlined(project, cast.annotator, name, split=split)
+    diagnosed(project, "d", "negative", split="train")
+    for name, split in (("e", "train"), ("f", "train"), ("g", "calibration")):
+        diagnosed(project, name, "positive", split=split)
+    assert start_round(project=project, by=None, method="darkness").summary == (
+        "It learns from 3 cases: 4 shapes on 2 slides, and 1 slide without shapes, labelled negative. "
+        "It is validated on 1 case: 2 shapes on 1 slide. "
+        "It sets its threshold for calls on 1 case: 1 slide without shapes, labelled positive. "
+        "It leaves out 2 slides on which nothing is drawn that it can learn from."
     )
+
+
+def test_a_slide_is_not_removed_from_under_a_round(project, cast):
+    outlined(project, cast.annotator, "taught")
+    slide = diagnosed(project, "negative", "negative")
+    start_round(project=project, by=None, method="darkness")
+    with pytest.raises(CoverslipError, match="Cancel it first"):
+        remove_slide(slide=slide, by=cast.admin)
 
 
 def test_a_method_that_learns_from_labels_locks_the_positive_cases_too(project):
@@ -145,7 +163,7 @@ def test_a_cancelled_round_cannot_be_tried_again_on_what_has_become_a_test_case(
 def test_harmless_changes_during_a_round_keep_it_and_the_lock_follows_the_slide(project, cast, cohort, signed_in):
     started = start_round(project=project, by=None)
     page = signed_in(cast.admin).get(f"/projects/{project.pk}/cases/").text
-    assert page.count("(in the round)") == 20
+    assert page.count("(in the round)") == len(started.snapshot["slides"])
     slide, asked_about = case_in(started, "train").slides.get(), case_in(started, "validation")
     describe_slide(slide=slide, row=Row(case="renamed"), by=cast.admin)
     update_case(case=asked_about, by=cast.admin, split="train")

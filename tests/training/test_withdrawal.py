@@ -64,7 +64,7 @@ def test_a_round_that_is_being_judged_shows_where_it_is(project, cast, first, si
     assert "not been measured" not in own
     for page in (own, overview):
         assert "<progress" in page
-        assert "Measured. Last, its threshold for calls is set." in page
+        assert "It is trained and measured. The last step" in page
 
 
 def test_a_round_cancelled_there_leaves_everything_as_it_was(project, cast, first, signed_in):

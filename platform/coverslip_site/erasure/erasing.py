@@ -28,6 +28,7 @@ from coverslip_site.erasure.rows import delete_rows
 from coverslip_site.erasure.target import Target
 from studies.cases import require_outside_studies
 from training.models import prediction_folder
+from training.split_locks import cases_in_training
 
 MOST_ATTEMPTS = 100
 PRIORITY = 100  # ahead of any export
@@ -76,6 +77,8 @@ def remove_slide(*, slide: Slide, by: User) -> None:
     require_outside_studies(slide)
     if Case.objects.get(pk=slide.case_id).split_fixed:
         raise CoverslipError(f"A round has used the case of {slide.name}, so only an erasure removes the slide.")
+    if slide.case_id in cases_in_training(slide.project):
+        raise CoverslipError(f"A round is training on the case of {slide.name}. Cancel it first.")
     if slide.shapes.exists():
         raise CoverslipError(f"People have drawn on {slide.name}, so only an erasure removes it.")
     erase(subject=slide, by=by)
