@@ -24,7 +24,7 @@ def cases_in_training(project: Project) -> set[int]:
 def splits_by_case(project: Project, entries: Sequence[Entry]) -> dict[int, str]:
     """How a round uses each case that its slides are in now. Raises if that contradicts a case's present split."""
     rows = project.slides.order_by().values_list("pk", "case", "case__split", "case__split_fixed")
-    case_of = {slide_id: case for slide_id, *case in rows}
+    case_of = {slide_id: (case_id, split, locked) for slide_id, case_id, split, locked in rows}
     splits: dict[int, str] = {}
     for entry in entries:
         if entry["id"] not in case_of:

@@ -154,7 +154,8 @@ function roundState(live: Live): (Node | string)[] {
   if (!isTraining(live)) return [link, job.state === "done" ? " is the latest." : " was cancelled."];
   const seconds = job.seconds_left ?? 0;
   const waiting = live.newest_version === number ? " is trained, and waits to be judged." : " is waiting its turn.";
-  const text = job.state === "queued" ? waiting : `: ${job.message || "starting"}${seconds ? `, ${roughly(seconds)} left` : ""}.`;
+  const working = `: ${job.message || "starting"}${seconds ? `, ${roughly(seconds)} left` : ""}.`;
+  const text = job.state === "queued" ? waiting : working;
   const follower = live.round.followed_by ? ` A ${live.round.followed_by.preset} round will follow.` : "";
   return [link, text + follower, element("progress", { value: job.progress, ariaLabel: "Progress of the round" })];
 }
