@@ -1,60 +1,77 @@
-"""Setting a version's threshold for calls on labelled held-out slides."""
+"""Working out a version's rule for calls from its training slides and its held-out cases."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import asdict, replace
-
-from django.db.models import Max, Q
 
 from coverslip.checksums import record_checksums
 from coverslip.files import write_json
-from training.methods.appearance import reference_looks
-from training.methods.calls import GUESSED, CallRule, calibrate, screens
-from training.methods.data import NEGATIVE, Dataset
+from coverslip.imaging.reader import UnreadableSlide
+from training.calling import call_again
+from training.methods.calls import GUESSED, CallRule, screens
+from training.methods.data import NEGATIVE, Dataset, Example
 from training.methods.interface import Reporter
+from training.methods.progress import stage
+from training.methods.quality.reference import learn_reference
 from training.methods.scanning import Summary
 from training.methods.stored import CARD_FILE, parts_of
+from training.methods.thresholds import HeldOutSlide, calibrate
 from training.models import ModelVersion
 from training.planning import data_for
-from training.versions import model_of, scan_of
+from training.triage import vouching_slides
+from training.versions import CARD_FORMAT, model_of, scan_of
 
 
-def uncalibrated_rule(version: ModelVersion, data: Dataset) -> CallRule:
+def uncalibrated_rule(version: ModelVersion, data: Dataset, report: Reporter) -> CallRule:
     """A slide that has a label but taught the first part nothing makes no other slide familiar."""
-    part, scale = parts_of(version.card)[0], model_of(version).predictors[0].scale
-    taught = data_for(part, data).train if part.finds else ()
-    familiar = reference_looks([(each, scale(each.image)) for each in taught], plain_too=part.scores_slides)
-    untrained = not version.card["learnt_from"]
-    return CallRule(part.starting_threshold, explanation=f"{GUESSED}.", familiar=familiar, untrained=untrained)
+    part = parts_of(version.card)[0]
+    model = model_of(version)
+    own = data_for(part, data)
+    taught = own.train if part.finds else ()
+    return CallRule(
+        part.starting_threshold,
+        explanation=f"{GUESSED}.",
+        untrained=version.untrained,
+        validated=any(part.name in scores for scores in version.gate_scores.values()),
+        reference=learn_reference(taught, model.predictors[0], report, scaled=bool(model.mpp)),
+        unknown_targets=part.untaught(own) if taught else [],
+    )
 
 
 def find_call_rule(version: ModelVersion, start: CallRule, data: Dataset, report: Reporter) -> CallRule:
     """From the uncalibrated one. Scans the slides into the folders where their predictions will find the work done."""
     if not screens(data.answers):
-        return replace(
-            start, calibrated=True, supported=True, explanation="Slides are called by their likeliest label."
-        )
-    slides, scores = [each for each in data.calibration if each.label], []
-    for done, example in enumerate(slides if any(each.label != NEGATIVE for each in slides) else []):
-        scan = scan_of(version, example.id, example.image)
-        for index, _ in enumerate(scan.regions(scan.cells)):
-            report((done + index / len(scan.cells)) / len(slides), f"Calibrating on slide {done + 1} of {len(slides)}")
-        if (summary := scan.finish()[0]).score is not None:
-            scores.append((summary.score, example.label != NEGATIVE))
-    most = parts_of(version.card)[0].highest_threshold
-    rule = calibrate(scores, sensitivity=version.project.sensitivity, start=start.threshold, most=most)
-    return replace(rule, familiar=start.familiar, untrained=start.untrained)
+        explanation = "Slides are called by their likeliest label."
+        return replace(start, calibrated=True, supported=True, explanation=explanation)
+    slides = list(_held_out_slides(version, data, report))
+    highest = parts_of(version.card)[0].highest_threshold
+    return calibrate(start, slides, sensitivity=version.project.sensitivity, highest=highest)
+
+
+def _held_out_slides(version: ModelVersion, data: Dataset, report: Reporter) -> Iterator[HeldOutSlide]:
+    examples = data.diagnosed_held_out
+    vouching = set(vouching_slides(version).values_list("pk", flat=True))
+    for done, example in enumerate(examples):
+        of_slide = stage(report, done / len(examples), 1 / len(examples))
+        with suppress(UnreadableSlide):  # its own prediction will say so
+            summary = _scanned(version, example, of_slide, f"Calibrating on slide {done + 1} of {len(examples)}")
+            if summary.score is not None:
+                positive = example.label != NEGATIVE or example.has_marks_of(data.targets)
+                yield HeldOutSlide(example.case, positive, summary, vouches=example.id in vouching)
+
+
+def _scanned(version: ModelVersion, example: Example, report: Reporter, message: str) -> Summary:
+    scan = scan_of(version, example.id, example.image)
+    for index, _ in enumerate(scan.regions(scan.cells)):
+        report(index / len(scan.cells), message)
+    return scan.finish()[0]
 
 
 def adopt_call_rule(version: ModelVersion, rule: CallRule, *, final: bool = False) -> None:
     """Put the rule on the card, and call again the slides that were predicted before it was known."""
-    version.card["call_rule"], version.has_call_rule = asdict(rule), final
+    version.card |= {"format": CARD_FORMAT, "call_rule": asdict(rule)}
+    version.has_call_rule = final
     version.save(update_fields=["card", "has_call_rule"])
     write_json(version.folder / CARD_FILE, version.card)
     record_checksums(version.folder, CARD_FILE)
-    strongest = Max(
-        "findings__score", filter=Q(findings__faint=False, findings__shape_class__in=version.target_ids), default=0.0
-    )
-    for each in version.predictions.exclude(score=None).annotate(strongest=strongest):
-        each.call, each.reason = rule.call(
-            Summary(each.score, each.class_scores, strongest=each.strongest, looks=each.looks)
-        )
-        each.save(update_fields=["call", "reason"])
+    call_again(version)

@@ -40,7 +40,8 @@ class Counts:
 
     def __init__(self, project: Project, user: User, *, corrected: bool = True) -> None:
         self.project, self.user, self.corrected = project, user, corrected
-        self.version = project.versions.filter(promoted=True).only("project", "number", "card").first()
+        promoted = project.versions.filter(promoted=True).only("project", "number", "card").first()
+        self.version = None if promoted is None or promoted.untrained else promoted  # suggestions are no counts
         self.slides = visible(user, Slide).filter(project=project).order_by("case__name", "case", "name", "id")
         classes = sorted(project.classes.all(), key=lambda each: each.provisional)
         self.targets, self.others = ([each for each in classes if each.is_target == side] for side in (True, False))

@@ -89,7 +89,7 @@ def _rivals(version: ModelVersion, few_cases: bool) -> list[ModelVersion]:
 
 def judge(version: ModelVersion, key: str) -> bool:
     """Put the verdict on the version, unsaved, and return whether it is to be promoted."""
-    scores, earlier = version.gate_scores[key], [each for each in _once_promoted(version) if each.card["learnt_from"]]
+    scores, earlier = version.gate_scores[key], [each for each in _once_promoted(version) if not each.untrained]
     ours = {name: _trainer_of(name, version) for name in version.card["plans"]}
     theirs = {name: _trainer_of(name, each) for each in earlier if each.promoted for name in each.card["plans"]}
     unscored = [name for name in ours if name not in scores and ours[name] != theirs.get(name)]
@@ -102,8 +102,8 @@ def judge(version: ModelVersion, key: str) -> bool:
     passed = False
     if version.round and version.round.automatic:
         verdict = f"An automatic draft, which only an admin can promote. {figures if comparisons else ''}"
-    elif not version.round and version.project.classes.filter(is_target=True).exclude(pk__in=version.target_ids):
-        verdict = "Not promoted, as it would call slides negative that hold only the targets it does not know."
+    elif version.project.classes.filter(is_target=True).exclude(pk__in=version.target_ids):
+        verdict = "Not promoted, as it does not know all of today's targets. Start a new round."
     elif not earlier:
         passed, verdict = True, f"Promoted as the first version{'.' if scores else ', but not validated.'}"
     elif not version.round:

@@ -96,6 +96,15 @@ class ModelVersion(Scoped):
         return any(self.gate_scores.values())
 
     @property
+    def untrained(self) -> bool:
+        """It has learnt from no labels, so its findings are only suggestions."""
+        return bool(self.card["call_rule"].get("untrained"))
+
+    @property
+    def scores_by_field(self) -> bool:
+        return bool(self.card.get("field_px"))
+
+    @property
     def seen_cases(self) -> set[int]:
         """The cases that it or its ancestors learnt from or were tuned on, and any that those slides have moved to."""
         seen = {*self.card["seen_slides"], *self.card.get("seen_files", ())}
@@ -130,7 +139,7 @@ class Prediction(Scoped):
     regions = models.PositiveIntegerField()
     regions_done = models.PositiveIntegerField(default=0)
     call = models.CharField(max_length=60, blank=True)
-    reason = models.CharField(max_length=300, blank=True)
+    reason = models.TextField(blank=True)
     score = models.FloatField(null=True)
     class_scores = models.JSONField(default=dict)
     uncertainty = models.FloatField(null=True)
@@ -138,7 +147,7 @@ class Prediction(Scoped):
     named = models.JSONField(
         default=dict, help_text="For each shape that it classified, a class id and its probability."
     )
-    looks = models.JSONField(default=list, help_text="Sharpness and colour of samples of its tissue.")
+    grounds = models.JSONField(default=dict, help_text="The evidence and the flaws that its call rests on.")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["slide", "version"], name="one_prediction_for_a_version")]

@@ -34,6 +34,7 @@ from training.methods.calls import UNDETERMINED, call_of_case
 from training.methods.stored import parts_of
 from training.models import ModelVersion
 from training.outside_file import predict_file, refuse_to_replace_annotations
+from training.upgrading import upgrade
 
 
 class Given(NamedTuple):
@@ -74,6 +75,7 @@ def start_outside_prediction(
 def outside_job(run: Run) -> dict[str, Any]:
     options = run.job.arguments
     version, out = ModelVersion.objects.get(pk=options["version"]), output_folder(run.job)
+    upgrade(version, run)
     sources = [each for each in find_sources(map(Path, options["paths"])) if not _is_output(each.path, out)]
     marked = MarkedObjects(map(Path, options["objects"]), options["mapping"]) if options["objects"] else None
     if marked:

@@ -1,7 +1,6 @@
 """One outside file's findings and mask, and its row of the results."""
 
 import itertools
-import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,8 +15,9 @@ from coverslip.imaging.raster import write_mask
 from coverslip.imaging.reader import SlideReader
 from coverslip.jobs.batches import Batch
 from coverslip.slides.manifest import Row
-from training.methods.calls import CallRule
-from training.methods.data import SlideImage
+from training.calling import rule_of
+from training.methods.calls import UNDETERMINED, CallRule
+from training.methods.data import POSITIVE, SlideImage
 from training.methods.interface import Found
 from training.methods.scanning import Model, Scan, Summary
 from training.models import ModelVersion
@@ -55,8 +55,17 @@ def _classify(model: Model, slide: SlideImage, items: Sequence[Item]) -> tuple[S
     objects = [replace(each, score=1.0 if each.sureness is None else each.sureness, faint=False) for each in named]
     summary = Summary()
     summary.add(objects, model.targets)
-    summary.score = summary.strongest
+    summary.score = summary.evidence.confidence
     return summary, lambda: objects, []
+
+
+def _call_by_marked(rule: CallRule, summary: Summary) -> tuple[str, str]:
+    """Positive as soon as one of them is a target. Never negative, as the rest of the slide is not searched."""
+    if summary.score is None or rule.untrained:
+        return rule.call(summary)
+    if summary.count:
+        return POSITIVE, ""
+    return UNDETERMINED, "None of the marked objects is a target, but the rest of the slide was not searched."
 
 
 def predict_file(
@@ -69,14 +78,16 @@ def predict_file(
     if model.mpp and not slide.mpp:
         raise CoverslipError("its pixel size is unknown, and the model needs one. Give it as mpp, in micrometres")
     batch.notes += [f"{file.name}: {note}" for note in (reader.note, reader.caveat) if note]
-    rule = CallRule(**version.card["call_rule"])
+    rule = rule_of(version)
     given: Sequence[Item] = ()
     if marked:
         given = marked.on(file, reader, batch.notes)
         summary, findings, faint = _classify(model, slide, given)
-        rule = replace(rule, threshold=math.ulp(0), familiar=[])  # positive as soon as one of them is a target
+        call, reason = _call_by_marked(rule, summary)
     else:
         summary, findings, faint = _scan(model, slide, scratch, batch)
+        rule.inspect(summary, slide, model.predictors[0], lambda _: batch.report(1))
+        call, reason = rule.call(summary)
 
     classes = version.project.classes.in_bulk()
     today = {name: classes[pk].name for name, pk in version.class_ids.items()}
@@ -98,7 +109,8 @@ def predict_file(
         )
         write_mask(Path(f"{stem}.mask.png"), slide.width, slide.height, painted)
 
-    call, reason = rule.call(summary)
+    if rule.untrained:  # suggestions are no count
+        return {"call": call, "score": None, "count": None, "note": reason}
     row = {"call": call, "score": summary.score, "count": summary.count, "note": reason}
     if summary.class_scores:
         return row | {f"score_{name}": score for name, score in summary.class_scores.items()}

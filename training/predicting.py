@@ -10,13 +10,14 @@ from coverslip.jobs.queue import job_kind
 from coverslip.jobs.running import Run
 from coverslip.slides.models import Slide
 from training import priorities
+from training.calling import rule_of, set_call
 from training.cells import measured_cell_size
 from training.failures import PREDICT_JOB, inputs_stamp
 from training.gallery.sightings import name_shapes, replace_sightings
-from training.methods.calls import CallRule
+from training.methods.calls import NOT_INSPECTED, CallRule
 from training.methods.interface import Found
 from training.methods.maps import level_count
-from training.methods.scanning import Cell, Scan
+from training.methods.scanning import Cell, Scan, Summary
 from training.models import Finding, ModelVersion, Prediction
 from training.predictions import note_predicted, present
 from training.pruning import prune_overlays
@@ -40,6 +41,8 @@ def predict_job(run: Run) -> dict[str, Any]:
         named = name_shapes(complete)  # people may have drawn more since
         with run.fenced():
             version.predictions.filter(slide=slide).update(named=named)
+        if complete.reason == NOT_INSPECTED:
+            _inspect_afterwards(run, scan_of(version, slide.pk, image_of(slide)), complete)
         return {}
     scan = scan_of(version, slide.pk, image_of(slide))
     with run.fenced():
@@ -49,6 +52,7 @@ def predict_job(run: Run) -> dict[str, Any]:
 
     summary, found = scan.finish()
     record_checksums(scan.folder)
+    _inspect(run, scan, summary, version)
     with run.fenced():
         prediction.findings.filter(region=None).delete()
         _store(prediction, found, None)
@@ -58,17 +62,39 @@ def predict_job(run: Run) -> dict[str, Any]:
     prediction.named = name_shapes(prediction)
     measured_cell_size(slide.project, slide)  # it is kept, and pages that show many slides should not wait for it
     with run.fenced(exclusive=True):
-        version.refresh_from_db(fields=["card"])  # it may have been calibrated meanwhile
-        prediction.call, prediction.reason = CallRule(**version.card["call_rule"]).call(summary)
-        prediction.score, prediction.class_scores, prediction.looks = summary.score, summary.class_scores, summary.looks
-        prediction.counts, prediction.uncertainty = dict(summary.counts), summary.uncertainty
+        set_call(prediction, summary, _latest_rule(version))
+        prediction.uncertainty = summary.uncertainty
         prediction.save()
         note_predicted(slide)
         if newest and not newer.exists():  # another worker may have overtaken this one meanwhile
             replace_spots(slide, spots)
             replace_sightings(prediction)
             prune_overlays(slide)
+    if prediction.reason == NOT_INSPECTED:  # its rule has changed since the inspection
+        _inspect_afterwards(run, scan, prediction)
     return {}
+
+
+def _latest_rule(version: ModelVersion) -> CallRule:
+    version.refresh_from_db(fields=["card"])  # it may have been calibrated meanwhile
+    return rule_of(version)
+
+
+def _inspect(run: Run, scan: Scan, summary: Summary, version: ModelVersion) -> None:
+    def report(fraction: float) -> None:
+        run.report(1, "Checking for blur, ink and other flaws")
+
+    _latest_rule(version).inspect(summary, scan.slide, scan.model.predictors[0], report)
+
+
+def _inspect_afterwards(run: Run, scan: Scan, prediction: Prediction) -> None:
+    """For a finished prediction that a new rule would call negative, were its slide known to be flawless."""
+    summary, _ = scan.finish()
+    _inspect(run, scan, summary, prediction.version)
+    with run.fenced(exclusive=True):
+        set_call(prediction, summary, _latest_rule(prediction.version))
+        fields = {name: getattr(prediction, name) for name in ("call", "reason", "grounds")}
+        Prediction.objects.filter(pk=prediction.pk).update(**fields)  # unless it has been pruned meanwhile
 
 
 def _predict_regions(run: Run, scan: Scan, prediction: Prediction) -> None:

@@ -18,6 +18,7 @@ from coverslip.projects.models import Project
 from coverslip.slides.models import Slide
 from training import priorities
 from training.failures import PREDICT_JOB, failed_jobs, last_failures, would_fail_again
+from training.methods.calls import NOT_INSPECTED
 from training.methods.stored import parts_of
 from training.models import Keep, ModelVersion, Prediction, Presence, prediction_folder
 from training.review.choosing import open_to_review
@@ -73,9 +74,8 @@ def request_predictions(project: Project, *, parent: Job | None, only_open: bool
     stop_jobs(unwanted)
     open_now = present().filter(slide__project=project).values("slide")
     for version in versions:
-        missing = project.slides.only("project", "name", "sha256", "mpp", "stain", "cell_px").exclude(
-            pk__in=version.predictions.exclude(call="").values("slide")
-        )
+        slides = project.slides.only("project", "name", "sha256", "mpp", "stain", "cell_px")
+        missing = slides.exclude(pk__in=_settled(version).values("slide"))
         urgency = priorities.IN_VIEW if version == versions[0] else priorities.OPEN
         _request(version, missing.filter(pk__in=open_now), urgency, parent)
         if only_open:
@@ -87,6 +87,12 @@ def request_predictions(project: Project, *, parent: Job | None, only_open: bool
         # Rounds may come faster than all slides are predicted, so those that have waited longest go first.
         stalest = missing.annotate(last=Max("predictions__version__number", default=0)).order_by("last", "id")
         _request(version, stalest, priorities.BACKGROUND, parent)
+
+
+def _settled(version: ModelVersion) -> QuerySet[Prediction]:
+    """The finished ones, less those whose call waits for an inspection that the version is able to make."""
+    finished = version.predictions.exclude(call="")
+    return finished.exclude(reason=NOT_INSPECTED) if version.card["call_rule"].get("reference") else finished
 
 
 @transaction.atomic
@@ -102,7 +108,7 @@ def keep_predictions(version: ModelVersion, slides: Sequence[Slide]) -> None:
 
 def unpredicted(version: ModelVersion, slides: set[int]) -> set[int]:
     """Those without a finished prediction, or with objects that have been drawn since it classified the others."""
-    named = dict(version.predictions.filter(slide__in=slides).exclude(call="").values_list("slide", "named"))
+    named = dict(_settled(version).filter(slide__in=slides).values_list("slide", "named"))
     drawn = Revision.objects.classed().filter(slide__in=list(named) if parts_of(version.card)[-1].classifies else [])
     return slides - named.keys() | {
         pk for pk, shape in drawn.values_list("slide", "shape") if str(shape) not in named[pk]
@@ -173,4 +179,4 @@ def shown_predictions(slide: Slide) -> list[Prediction]:
         return []
     begun = slide.predictions.filter(Q(regions_done__gt=0) | ~Q(call="")).order_by("-version__number")
     wanted = begun.filter(Q(pk__in=begun.values("pk")[:1]) | Q(version__promoted=True))
-    return list(wanted.select_related("version").defer("named", "looks", "version__evaluation", "version__gate"))
+    return list(wanted.select_related("version").defer("named", "grounds", "version__evaluation", "version__gate"))

@@ -67,15 +67,23 @@ def make_promoted(version: ModelVersion, *, by: User | None) -> None:
 
 @job_kind("calibrate", Queue.PREDICT)
 def calibrate_job(run: Run) -> dict[str, Any]:
-    version, report = ModelVersion.objects.get(pk=run.job.arguments["version"]), reporter_of(run)
+    version = ModelVersion.objects.get(pk=run.job.arguments["version"])
+    calibrate_version(version, run)
+    with run.fenced(exclusive=True):
+        promote(version=version, by=run.job.created_by)
+    return {"summary": f"{version} makes the calls now."}
+
+
+def calibrate_version(version: ModelVersion, run: Run) -> None:
+    """On the held-out cases of its round or, if it was imported, on those of the project."""
+    report = reporter_of(run)
     if version.round:
         data = dataset_of(version.round.snapshot, version.project)
-        rule = find_call_rule(version, uncalibrated_rule(version, data), data, report)
+        rule = find_call_rule(version, uncalibrated_rule(version, data, report), data, report)
     else:
         with run.fenced(exclusive=True):
             data, _ = local_cases(version)
         rule = local_call_rule(version, data, report)
     with run.fenced(exclusive=True):
+        version.refresh_from_db(fields=["card"])  # an erasure may have changed it meanwhile
         adopt_call_rule(version, rule, final=True)
-        promote(version=version, by=run.job.created_by)
-    return {"summary": f"{version} makes the calls now."}

@@ -160,7 +160,7 @@ def _judge(this: Round, version: ModelVersion, data: Dataset, run: Run) -> None:
         with run.fenced():
             version.save(update_fields=["evaluation", "gate_scores"])
     gate.score_rivals(version, data, key, _reporter(this, run, 0.93, 0.02, "Comparing with earlier versions"))
-    rule = uncalibrated_rule(version, data)
+    rule = uncalibrated_rule(version, data, _reporter(this, run, 0.95, 0, "Measuring how its training slides look"))
     with run.fenced(exclusive=True):
         adopt_call_rule(version, rule)
         request_predictions(this.project, parent=run.job)

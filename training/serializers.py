@@ -73,6 +73,9 @@ class PredictionSerializer(serializers.ModelSerializer):
     promoted = serializers.BooleanField(source="version.promoted")
     validated = serializers.BooleanField(source="version.validated")
     calibrated = serializers.BooleanField(source="version.card.call_rule.calibrated")
+    by_field = serializers.BooleanField(
+        source="version.scores_by_field", help_text="Its score is of the densest field, not of all the tissue."
+    )
     targets = serializers.ListField(
         child=serializers.IntegerField(), source="version.map_ids", help_text="The class ids of its maps, in order."
     )
@@ -80,8 +83,8 @@ class PredictionSerializer(serializers.ModelSerializer):
     class Meta:
         model = Prediction
         fields = [
-            "id", "version", "promoted", "validated", "calibrated", "targets", "scale", "levels", "regions",
-            "regions_done", "call", "reason", "score", "class_scores", "counts",
+            "id", "version", "promoted", "validated", "calibrated", "by_field", "targets", "scale", "levels",
+            "regions", "regions_done", "call", "reason", "score", "class_scores", "counts",
         ]  # fmt: skip
 
 

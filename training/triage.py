@@ -66,6 +66,11 @@ def _held_out(project: Project, version: ModelVersion | None) -> QuerySet[Slide]
     return slides
 
 
+def vouching_slides(version: ModelVersion) -> QuerySet[Slide]:
+    """The held-out slides that may vouch for its sensitivity."""
+    return _unassisted(_held_out(version.project, version))
+
+
 def _cases(slides: QuerySet[Slide]) -> int:
     return slides.values("case").distinct().count()
 
@@ -90,8 +95,8 @@ def support_of(project: Project) -> Support:
         }
         reasons = " and ".join(f"{number:,} {reason}" for reason, number in uncounted.items() if number)
         explanation = (
-            f"Nothing is set aside yet. To vouch for finding {wanted} of positive cases takes {needed:,} that had no "
-            f"part in the model's training. It has {count:,}, so it needs {needed - count:,} more."
+            f"No slide can be skipped yet. That needs {needed:,} held-out positive cases to vouch for finding "
+            f"{wanted}, and you have {count:,}."
         )
         return Support(
             sensitivity, None, count, needed - count, explanation + f" Not counted: {reasons}." * bool(reasons)

@@ -17,7 +17,7 @@ def used_entries(snapshot: Snapshot, data: Dataset, method: Method, trained: Col
     learners = [part for part in method.parts if part.name in trained]
     used = {example.id for example in data.train if any(part.has_labels(example) for part in learners)}
     used |= {example.id for example in data.validation if any(part.has_labels(example) for part in method.parts)}
-    used |= {example.id for example in (*data.validation, *data.calibration) if example.label}
+    used |= {example.id for example in data.diagnosed_held_out}
     return [entry for entry in snapshot["slides"] if entry["id"] in used]
 
 

@@ -19,6 +19,7 @@ from training.integrity import blaming_the_model, require_intact
 from training.methods.calls import GUESSED, CallRule
 from training.methods.damage import FITTED_FILE, discard_damaged_scan
 from training.methods.data import Dataset, SlideImage
+from training.methods.evidence import FIELD_PX
 from training.methods.interface import THRESHOLD, Part, Reporter
 from training.methods.registry import get_method
 from training.methods.results import Evaluation
@@ -28,7 +29,7 @@ from training.models import ModelVersion, Round, prediction_folder
 from training.planning import data_for
 from training.usage import used_entries
 
-CARD_FORMAT = 1
+CARD_FORMAT = 2
 SCANS_TO_TAKE_OVER = 5
 
 
@@ -49,6 +50,7 @@ def describe(this: Round, data: Dataset) -> Card:
     same_finder = (
         [*ancestor["finds_like"], this.earlier.number] if this.earlier and this.plans[first.name]["keeps"] else []
     )
+    first_guess = CallRule(method.parts[0].starting_threshold, explanation=f"{GUESSED}.", untrained=not entries)
     return {
         "format": CARD_FORMAT,
         "method": this.method,
@@ -63,7 +65,8 @@ def describe(this: Round, data: Dataset) -> Card:
         "mpp": next((plan["mpp"] for plan in this.plans.values() if plan["mpp"]), None),
         "colour": COLOUR_HANDLING,
         "pixel_threshold": THRESHOLD,
-        "call_rule": asdict(CallRule(method.parts[0].starting_threshold, explanation=f"{GUESSED}.")),
+        "field_px": None if this.preset == "paper" else FIELD_PX,  # the published score is of all the tissue
+        "call_rule": asdict(first_guess),
         "libraries": {name: metadata.version(name) for name in libraries},
         "synthetic": this.project.synthetic or ancestor.get("synthetic", False),
         "erased": ancestor.get("erased", []),

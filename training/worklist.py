@@ -53,7 +53,7 @@ def worklist(project: Project, user: User, threshold: float | None) -> QuerySet[
     ranked = called.annotate(likely_negative=aside).order_by(
         "likely_negative", urgency, F("score").desc(nulls_first=True), "slide"
     )
-    return ranked.select_related("slide__case").defer("looks", "named").prefetch_related(strongest)
+    return ranked.select_related("slide__case").defer("grounds", "named").prefetch_related(strongest)
 
 
 def suspects(prediction: Prediction) -> list[Suspect]:

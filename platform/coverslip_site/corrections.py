@@ -1,6 +1,7 @@
-"""Changing what is known about a slide, with all that rests on it."""
+"""Changing what is known about slides and classes, with all that rests on it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from django.db import transaction
 
@@ -15,6 +16,7 @@ from coverslip.slides.manifest import Row, name_key
 from coverslip.slides.models import Slide
 from coverslip.wording import listed
 from studies.blinding import extend_embargoes
+from training.calling import call_again
 from training.predictions import forget_predictions, request_predictions
 
 
@@ -63,3 +65,17 @@ def join_cases(*, project: Project, case_ids: Sequence[int], by: User, name: str
         raise CoverslipError(f"Another case is named {name}. Choose it too, or give another name.")
     correct_slides(slides=list(project.slides.filter(case__in=chosen)), row=Row(case=name), by=by)
     return project.cases.get(key=name_key(name))
+
+
+@contextmanager
+def changing_classes(project: Project) -> Iterator[None]:
+    """A transaction at whose end all calls are made again, if it has changed the targets or their names."""
+    targets = project.classes.filter(is_target=True).values_list("id", "name")
+    with transaction.atomic():
+        lock(project)
+        before = set(targets.all())
+        yield
+        if set(targets.all()) != before:
+            for version in project.versions.filter(predictions__isnull=False).distinct():
+                call_again(version)
+            request_predictions(project, parent=None)

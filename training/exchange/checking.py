@@ -17,6 +17,8 @@ from coverslip.parcels import MOST_DOCUMENT_BYTES, parse_json
 from coverslip.wording import listed
 from training.methods.calls import CallRule
 from training.methods.interface import Plan
+from training.methods.quality.appearance import COLOUR_BINS, DETAIL_BINS, OCTAVES
+from training.methods.quality.reference import COLOUR_DISTANCES
 from training.methods.stored import Card, parts_of
 from training.versions import CARD_FORMAT
 
@@ -53,10 +55,40 @@ class _Plan(serializers.Serializer):
     caveats = _list_of(_text())
 
 
+def _numbers(count: int) -> serializers.ListField:
+    return _list_of(FiniteFloat(), min_length=count, max_length=count)
+
+
+class _Evidence(serializers.Serializer):
+    confidence = FiniteFloat()
+    count = serializers.IntegerField()
+    area = FiniteFloat()
+
+
+class _Reference(serializers.Serializer):
+    colours = _list_of(
+        serializers.IntegerField(min_value=0, max_value=COLOUR_BINS**3 - 1),
+        max_length=COLOUR_BINS**3,
+        allow_empty=False,
+    )
+    foreign_areas = _numbers(COLOUR_DISTANCES)
+    blurred_areas = _numbers(DETAIL_BINS)
+    sharpness = _list_of(_numbers(OCTAVES - 1), max_length=10_000)
+    sharpness_distance = FiniteFloat()
+    clipped_share = FiniteFloat()
+    burnt_share = FiniteFloat()
+    off_colour = FiniteFloat()
+    has_grey = serializers.BooleanField()
+    least_area = FiniteFloat()
+    pixel_sizes = _list_of(FiniteFloat(), max_length=2)
+
+
 class _CallRule(serializers.Serializer):
     threshold = FiniteFloat(min_value=0, max_value=1)
     explanation = _text()
-    familiar = _list_of(_list_of(FiniteFloat(), min_length=4, max_length=4), max_length=10_000)
+    negative_evidence = _Evidence(required=False, allow_null=True)
+    reference = _Reference(required=False, allow_null=True)
+    unknown_targets = _list_of(_text(60), required=False, max_length=MOST_CLASSES)
 
 
 class _Card(serializers.Serializer):
@@ -68,6 +100,7 @@ class _Card(serializers.Serializer):
     maps = _list_of(_text(60), max_length=MOST_CLASSES)
     finds_like = _list_of(serializers.IntegerField(min_value=1), max_length=100)
     mpp = _mpp()
+    field_px = serializers.IntegerField(required=False, allow_null=True, min_value=1)
     call_rule = _CallRule()
     libraries = serializers.DictField(child=_text(100))
     answers = _list_of(_text(60), required=False)
@@ -107,7 +140,7 @@ def checked_card(document: Any) -> Card:
     if card["targets"] != [each["name"] for each in card["classes"] if each["is_target"]]:
         raise Damaged("a model's targets are not those among its classes")
     try:
-        CallRule(**card["call_rule"])
+        CallRule.from_json(card["call_rule"])
         plans = [Plan(**plan) for plan in card["plans"].values()]
     except TypeError as error:
         raise Damaged(f"a model's card has unknown members ({error})") from error

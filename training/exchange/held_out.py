@@ -7,9 +7,12 @@ from training.calibration import find_call_rule, uncalibrated_rule
 from training.methods.calls import CallRule
 from training.methods.data import Dataset
 from training.methods.interface import Reporter
+from training.methods.quality.reference import Reference, learn_reference
+from training.methods.thresholds import unsupported
 from training.models import ModelVersion
 from training.planning import in_order_of
 from training.snapshots import dataset_of, take_snapshot, validation_key
+from training.versions import model_of
 
 
 def local_cases(version: ModelVersion) -> tuple[Dataset, str]:
@@ -31,13 +34,31 @@ def local_cases(version: ModelVersion) -> tuple[Dataset, str]:
 
 
 def local_call_rule(version: ModelVersion, data: Dataset, report: Reporter) -> CallRule:
-    """The threshold that it came with stays, unless local slides support another or show that it misses positives."""
-    brought = CallRule(**version.card["call_rule"])
-    local = find_call_rule(version, uncalibrated_rule(version, data), data, report)
-    if local.calibrated and (local.supported or not brought.calibrated or local.threshold < brought.threshold):
-        return replace(local, familiar=brought.familiar)
-    explanation = (
-        "It came with the model, and too few labelled slides of this project vouch for it; until they do, a slide "
-        "with confident findings is never called negative."
+    """What it came with stays, unless local cases support another threshold or show that it misses positives."""
+    brought = CallRule.from_json(version.card["call_rule"])
+    start = uncalibrated_rule(version, data, report)
+    start = replace(
+        start,
+        validated=start.validated or brought.validated,
+        reference=brought.reference or _local_reference(version, data, report),
+        unknown_targets=brought.unknown_targets,
     )
-    return replace(brought, supported=False, explanation=explanation)
+    local = find_call_rule(version, start, data, report)
+    if local.supported:
+        return local
+    local = replace(
+        local,
+        negative_evidence=local.negative_evidence or brought.negative_evidence,
+        misses_positives=local.misses_positives or brought.misses_positives,
+    )
+    if local.calibrated and (not brought.calibrated or local.threshold < brought.threshold):
+        return local
+    explanation = f"That came with the model. {unsupported(version.project.sensitivity)}"
+    return replace(local, threshold=brought.threshold, calibrated=brought.calibrated, explanation=explanation)
+
+
+def _local_reference(version: ModelVersion, data: Dataset, report: Reporter) -> Reference | None:
+    """A card of format 1 has none. The slides that it is validated on here are the next best."""
+    model = model_of(version)
+    examples = data.validation if model.finds else ()
+    return learn_reference(examples, model.predictors[0], report, scaled=bool(model.mpp))

@@ -38,7 +38,7 @@ def export_job(run: Run) -> dict[str, Any]:
     allowed = slides_open_to(by, version.project)
     shown = allowed.exclude(HIDES_PREDICTIONS)
     finished = version.predictions.filter(slide__in=shown).exclude(call="").select_related("slide__case")
-    predictions = list(finished.defer("looks", "named").order_by("slide__name", "slide"))
+    predictions = list(finished.defer("grounds", "named").order_by("slide__name", "slide"))
     if not predictions:
         raise CoverslipError(
             f"{version} has no finished prediction to show yet. Its jobs run while Coverslip is served."
@@ -51,9 +51,8 @@ def export_job(run: Run) -> dict[str, Any]:
             # Not STEM.geojson, which may be somebody's annotations.
             _write(each, folder / (name := f"{names.stem_for(each.slide.name)}.predictions.geojson"))
             count = each.findings.filter(faint=False, shape_class__in=version.target_ids).count()
-            rows.append(
-                [each.slide.name, each.slide.case.name, each.call, each.score, count, each.reason, version.number, name]
-            )
+            figures = (None, None) if version.untrained else (each.score, count)  # suggestions are no count
+            rows.append([each.slide.name, each.slide.case.name, each.call, *figures, each.reason, version.number, name])
     save_table(folder / "predictions.csv", HEADER, rows)
     batch.notes += notes_on_hidden(by, version.project)
     if tests := allowed.filter(HIDES_PREDICTIONS).count():

@@ -14,7 +14,7 @@ from coverslip.slides.exposure import note_exposure
 from coverslip.slides.models import HIDES_PREDICTIONS, Slide
 from training.gallery.shelf import Choice, Entry, Item, Place, Shelf, View, ids_in
 from training.methods.calls import UNDETERMINED
-from training.methods.data import POSITIVE
+from training.methods.data import NEGATIVE, POSITIVE
 from training.models import Prediction
 
 
@@ -69,14 +69,17 @@ class ImageShelf(Shelf):
 
 
 def _guesses(slides: QuerySet[Slide]) -> dict[int, tuple[str, float | None]]:
-    """The newest version's call on each, and how sure it is where it gives probabilities."""
+    """The newest version's call or likeliest label for each, and how sure it is where it gives probabilities."""
     called = Prediction.objects.exclude(call="")
     newer = called.filter(slide=OuterRef("slide"), version__number__gt=OuterRef("version__number"))
     shown = called.filter(~Exists(newer), slide__in=slides.exclude(HIDES_PREDICTIONS))
-    return {
-        slide: (call, _probability(call, scores))
-        for slide, call, scores in shown.exclude(call=UNDETERMINED).values_list("slide", "call", "class_scores")
-    }
+    guesses = {}
+    for slide, call, scores in shown.values_list("slide", "call", "class_scores"):
+        # A guess that people confirm or correct need not be earned, as a call must.
+        guess = max(scores, key=scores.get) if call == UNDETERMINED and NEGATIVE in scores else call
+        if guess != UNDETERMINED:
+            guesses[slide] = (guess, _probability(guess, scores))
+    return guesses
 
 
 def _probability(call: str, scores: Mapping[str, float]) -> float | None:

@@ -1,20 +1,31 @@
-"""From a slide's score to its call."""
+"""A slide's call. Negative has to be earned; without that it is undetermined, with the reason."""
 
-import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, fields
+from typing import Any, Self
 
-import numpy as np
-
-from coverslip.stats.screening import threshold_for
-from coverslip.wording import counted
-from training.methods.appearance import Looks, flags
-from training.methods.data import NEGATIVE, POSITIVE
+from coverslip.wording import listed
+from training.methods.data import NEGATIVE, POSITIVE, SlideImage
+from training.methods.evidence import Evidence
+from training.methods.interface import Predictor
+from training.methods.quality.appearance import Progress, appearance_of
+from training.methods.quality.flaws import find_flaws
+from training.methods.quality.reference import Reference
 from training.methods.scanning import Summary
 
 UNDETERMINED = "undetermined"
-CONFIDENT = 0.9
 GUESSED = "The threshold for a positive call is still a first guess"
+# A spot that is dropped only for being too small scores just under one half.
+NEARLY_A_FINDING = 0.45
+
+UNTRAINED = "This version has learnt from no labels, so its findings are only suggestions."
+HAS_FINDINGS = "Too little for a positive call, but there are findings. Please look."
+SUSPICIOUS = "Too little for a positive call, but more suspicious than the known negative cases. Please look."
+NOT_VALIDATED = "This version was never tried on cases that it did not learn from, so it calls nothing negative."
+MISSES_POSITIVES = "This version missed too many known positive cases, so it calls nothing negative."
+NO_NEGATIVE_CASES = "No validation or calibration case is labelled negative, so this version calls nothing negative."
+NO_REFERENCE = "This version has no record of how its training slides look, so it calls nothing negative. Train again."
+NOT_INSPECTED = "It has yet to be checked for blur, ink and other flaws."
 
 
 def screens(answers: Collection[str]) -> bool:
@@ -32,55 +43,74 @@ def call_of_case(slides: Sequence[tuple[str, Mapping[str, float]]]) -> str:
 
 @dataclass(frozen=True)
 class CallRule:
-    """Positive from `threshold` up. Until enough positives `support` it, a confident finding rules out negative.
-
-    So does a slide that does not look like the training slides, whose looks are `familiar`.
-    """
+    """Positive from `threshold` up. The rest says what a negative call takes."""
 
     threshold: float
     calibrated: bool = False
     supported: bool = False
+    """Whether enough held-out positive cases vouch for the sensitivity. Until then no finding is passed over."""
     explanation: str = ""
-    familiar: Looks = field(default_factory=list)
     untrained: bool = False
+    validated: bool = False
+    misses_positives: bool = False
+    negative_evidence: Evidence | None = None
+    """The most that held-out negative cases show."""
+    reference: Reference | None = None
+    unknown_targets: Sequence[str] = ()
+    former_targets: Sequence[str] = ()
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        """A rule from a card of format 1 lacks what a negative call takes, until it is calibrated again."""
+        members = {field.name: stored[field.name] for field in fields(cls) if field.name in stored}
+        for name, record in (("negative_evidence", Evidence), ("reference", Reference)):
+            if members.get(name) is not None:
+                members[name] = record(**members[name])
+        return cls(**members)
 
     def call(self, summary: Summary) -> tuple[str, str]:
         """The call and any reason to doubt it."""
         if summary.score is None:
             return UNDETERMINED, summary.objection
         if self.untrained:
-            return UNDETERMINED, "This version has learnt from no labels, so its findings are only suggestions."
-        doubts = " ".join(flags(summary.looks, self.familiar))
+            return UNDETERMINED, UNTRAINED
         finds = {name: score for name, score in summary.class_scores.items() if name != NEGATIVE}
         if summary.score >= self.threshold or (finds and not screens(summary.class_scores)):
-            return max(finds, key=finds.__getitem__, default=POSITIVE), doubts
-        if doubts:
-            return UNDETERMINED, doubts
-        if not self.supported and summary.strongest >= CONFIDENT:
-            return UNDETERMINED, "Too little for a positive call, but there are confident findings. Please look."
-        return NEGATIVE, ""
+            if former := [name for name in self.former_targets if summary.counts[name]]:
+                return UNDETERMINED, f"It has findings of {listed(former)}, which is no longer a target. Train again."
+            return max(finds, key=finds.__getitem__, default=POSITIVE), " ".join(summary.flaws)
+        doubts = [self.doubt_about_evidence(summary), *summary.flaws, self.doubt_about_version(bool(finds))]
+        if any(doubts):
+            return UNDETERMINED, " ".join(filter(None, doubts))
+        return (NEGATIVE, "") if summary.inspected else (UNDETERMINED, NOT_INSPECTED)
 
+    def inspect(self, summary: Summary, slide: SlideImage, predictor: Predictor, report: Progress) -> None:
+        """Put the slide's flaws in its summary. Only a negative call takes a look at all the tissue."""
+        if self.reference is None or summary.score is None:
+            return
+        _, reason = self.call(summary)
+        appearance = appearance_of(slide, predictor, report, complete=reason == NOT_INSPECTED)
+        summary.flaws = find_flaws(slide, appearance, self.reference)
+        summary.inspected = appearance.complete
 
-def calibrate(scores: Sequence[tuple[float, bool]], *, sensitivity: float, start: float, most: float = 1.0) -> CallRule:
-    """The highest threshold, up to `most`, that finds the wanted share of positives among (score, is positive)."""
-    positives = [score for score, positive in scores if positive]
-    negatives = [score for score, positive in scores if not positive]
-    if not positives:
-        return CallRule(start, explanation=f"{GUESSED}: no held-out slide is labelled positive yet.")
-    threshold = min(most, threshold_for(np.array(positives), sensitivity))
-    if threshold <= 0:
-        blank = f"{positives.count(0)} of {counted(len(positives), 'positive slide')}"
-        return CallRule(start, explanation=f"{GUESSED}: it found nothing on {blank}, so no threshold is enough.")
-    # With fewer, the next positive slide falls below the lowest one seen more often than the sensitivity allows.
-    needed = math.ceil(sensitivity / (1 - sensitivity) - 1e-9)
-    found, alarms = (sum(score >= threshold for score in group) for group in (positives, negatives))
-    explanation = (
-        f"Set on held-out slides, where it calls {found} of {counted(len(positives), 'positive slide')} and "
-        f"{alarms} of {counted(len(negatives), 'negative slide')} positive."
-    )
-    if len(positives) < needed:
-        explanation += (
-            f" Finding {sensitivity:.0%} of future positives takes {needed} to vouch for; until then, a slide with "
-            "confident findings is never called negative."
-        )
-    return CallRule(threshold, calibrated=True, supported=len(positives) >= needed, explanation=explanation)
+    def doubt_about_evidence(self, summary: Summary) -> str:
+        limit = self.negative_evidence
+        if self.supported and limit:
+            return SUSPICIOUS if summary.evidence.exceeds(limit) else ""
+        if summary.count:
+            return HAS_FINDINGS
+        tolerated = min(NEARLY_A_FINDING, limit.confidence if limit else 1.0)
+        return SUSPICIOUS if summary.evidence.confidence > tolerated else ""
+
+    def doubt_about_version(self, scores_slides: bool) -> str:
+        """Why it calls no slide at all negative, if that is so."""
+        if self.unknown_targets:
+            names = listed(self.unknown_targets)
+            return f"This version has not learnt {names}, so it calls nothing negative. Add examples and train again."
+        if not self.validated:
+            return NOT_VALIDATED
+        if self.misses_positives:
+            return MISSES_POSITIVES
+        if scores_slides and self.negative_evidence is None:
+            return NO_NEGATIVE_CASES
+        return "" if self.reference else NO_REFERENCE

@@ -90,6 +90,9 @@ class Example:
     def outlines(self, names: Sequence[str]) -> int:
         return sum(self.tally["outline", name] for name in names)
 
+    def has_marks_of(self, names: Sequence[str]) -> bool:
+        return any(name in names for _, name in self.tally)
+
 
 @dataclass(frozen=True)
 class Dataset:
@@ -110,3 +113,9 @@ class Dataset:
     answers: Sequence[str] = (POSITIVE, NEGATIVE)
     sensitivity: float = 0.95
     incidence: float = 0.1
+
+    @property
+    def diagnosed_held_out(self) -> list[Example]:
+        """The validation and calibration slides that have a label, or are known to be positive by a marked target."""
+        held_out = {example.id: example for example in (*self.validation, *self.calibration)}
+        return [example for example in held_out.values() if example.label or example.has_marks_of(self.targets)]

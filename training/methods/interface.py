@@ -15,6 +15,7 @@ from shapely.geometry.base import BaseGeometry
 
 from coverslip.errors import CoverslipError
 from coverslip.imaging.coordinates import Window
+from coverslip.imaging.reader import RGB
 from coverslip.stats.estimates import never_certain, over_cases
 from coverslip.wording import listed
 from training.methods.data import Dataset, Example, SlideImage
@@ -136,6 +137,8 @@ class Predictor:
     """False where empty glass is a result: every region is looked at, and a blank slide counts zero."""
     threads = 1
     """How many regions it may be given at once, so that one is read while another is computed."""
+    colour_view = "plain"
+    """A name for what `as_seen` does, under which its results are kept."""
 
     def scale(self, slide: SlideImage) -> float:
         """Level-0 pixels to each pixel of the windows that `predict` is given."""
@@ -144,6 +147,14 @@ class Predictor:
     def objection(self, slide: SlideImage) -> str:
         """Why it cannot judge this slide, if it cannot."""
         return ""
+
+    def as_seen(self, slide: SlideImage, pixels: RGB) -> RGB:
+        """Pixels of the slide after any evening out of lamp and stain, so that what it ignores is not held a flaw."""
+        return pixels
+
+    def off_colour(self, slide: SlideImage) -> float:
+        """How far the slide's stain is beyond what `as_seen` can make up for, from 0. A tenth is clearly so."""
+        return 0.0
 
     def predict(self, slide: SlideImage, region: Window) -> Output:
         return Output()
@@ -200,6 +211,15 @@ class Part(ABC, Generic[P]):
 
     def has_labels(self, example: Example) -> bool:
         return ("label" in self.needs and bool(example.label)) or any(kind in self.needs for kind, _ in example.tally)
+
+    def untaught(self, data: Dataset) -> list[str]:
+        """The targets or labels of which it is shown no example, and which it would therefore miss."""
+        if self.scores_slides:
+            given = {example.label for example in data.train}
+            return [answer for answer in data.answers if answer not in given]
+        if data.provisional:  # all targets are then kinds of one thing, which it finds whatever the kind
+            return []
+        return [name for name in data.targets if not any(example.has_marks_of([name]) for example in data.train)]
 
     def gate_value(self, counts: NDArray[np.float64]) -> float | None:
         """The gate metric of some cases, a row of counts each. By default these are a numerator and a denominator."""

@@ -24,15 +24,14 @@ from coverslip.imaging.coordinates import Window
 from coverslip.imaging.raster import simplified
 from coverslip.imaging.tissue import Tissue
 from coverslip.seals import read_sealed_json, write_sealed_json
-from training.methods.appearance import Looks, looks_of
 from training.methods.data import SlideImage, overall_score
+from training.methods.evidence import FIELD_PX, Coverage, Evidence
 from training.methods.interface import Found, Output, Predictor
 from training.methods.maps import store_map
 from training.methods.tracing import MIN_FINDING_PX, faint_spots, join, objects_in
 
 Cell = tuple[int, int]
 SPOTS_AT_LEAST = 5
-POINT_AREA_PX = 1.0
 STALLED_SECONDS = 60
 
 
@@ -41,6 +40,7 @@ class Model:
     """The loaded parts of a version, with its targets and the slides that it can judge.
 
     `maps` names the maps, where there is not one for each target. `namer` is the part that classifies objects.
+    With a `field_px`, a slide is scored by its densest field of that many working pixels, and otherwise as a whole.
     """
 
     predictors: Sequence[Predictor]
@@ -50,6 +50,7 @@ class Model:
     maps: Sequence[str] = ()
     namer: Predictor | None = None
     finds: bool = True
+    field_px: int | None = None
 
     def name(self, slide: SlideImage, objects: Sequence[Found]) -> Sequence[Found]:
         return self.namer.classify(slide, objects) if self.namer and objects else objects
@@ -68,28 +69,34 @@ class Model:
 
 @dataclass
 class Summary:
-    """`score` is the share of the tissue that targets cover, unless the model gives class scores itself.
+    """`score` is the share of a field or of all tissue that targets cover, unless the model gives class scores itself.
 
-    `counts` has every class that was found; `count` and `strongest` are of targets alone.
+    `counts` has every class that was found. `flaws` are of all the tissue if `inspected`, or else of a sample.
     """
 
     score: float | None = None
     class_scores: dict[str, float] = field(default_factory=dict)
     counts: Counter[str] = field(default_factory=Counter)
-    count: int = 0
-    strongest: float = 0.0
+    evidence: Evidence = field(default_factory=Evidence)
     uncertainty: float | None = None
     objection: str = ""
-    looks: Looks = field(default_factory=list)
     has_map: bool = False
+    flaws: list[str] = field(default_factory=list)
+    inspected: bool = False
 
-    def add(self, objects: Sequence[Found], targets: Sequence[str]) -> float:
-        """Returns the area of the targets among them."""
+    @property
+    def count(self) -> int:
+        """The findings of targets."""
+        return self.evidence.count
+
+    def add(self, objects: Sequence[Found], targets: Sequence[str]) -> list[Found]:
+        """Returns the findings of targets among them."""
         self.counts.update(found.name for found in objects if not found.faint)
-        counted = [found for found in objects if not found.faint and found.name in targets]
-        self.count += len(counted)
-        self.strongest = max([self.strongest, *(found.score for found in counted)])
-        return sum(found.geometry.area or POINT_AREA_PX for found in counted)
+        of_targets = [found for found in objects if found.name in targets]
+        counted = [found for found in of_targets if not found.faint]
+        confidence = max([self.evidence.confidence, *(found.score for found in of_targets)])
+        self.evidence = replace(self.evidence, confidence=confidence, count=self.count + len(counted))
+        return counted
 
 
 @contextmanager
@@ -171,10 +178,13 @@ class Scan:
 
     def finish(self) -> tuple[Summary, list[Found]]:
         """After all regions: the summary, and the remaining objects (joined across regions, or faint)."""
-        summary, area, cut, faint = Summary(objection=self.objection), 0.0, list[Found](), list[Found]()
+        summary = Summary(objection=self.objection)
+        coverage = Coverage((self.model.field_px or FIELD_PX) * self.grid.scale)
+        cut: list[Found] = []
+        faint: list[Found] = []
         for cell in self.cells:
             stored = self._stored(cell)
-            area += summary.add(_decode(stored["whole"]), self.model.targets)
+            coverage.add(summary.add(_decode(stored["whole"]), self.model.targets))
             summary.has_map |= stored["has_map"]
             cut += _decode(stored["cut"])
             faint = heapq.nlargest(SPOTS_AT_LEAST, faint + _decode(stored["faint"]), key=lambda found: found.score)
@@ -183,14 +193,20 @@ class Scan:
             if stored["uncertainty"] is not None:
                 summary.uncertainty = max(stored["uncertainty"], summary.uncertainty or 0.0)
         joined = self._classified(list(join(cut, self.grid.scale)))
-        area += summary.add(joined, self.model.targets)
+        coverage.add(summary.add(joined + faint, self.model.targets))
         if self.cells:
-            summary.looks = looks_of(self.slide, self.grid.scale, lambda: self._tissue)
+            self._score(summary, coverage)
+        return summary, joined + faint[: max(0, SPOTS_AT_LEAST - summary.count)]
+
+    def _score(self, summary: Summary, coverage: Coverage) -> None:
+        summary.evidence = replace(summary.evidence, area=coverage.area / self.grid.scale**2)
         if summary.class_scores:
             summary.score = overall_score(summary.class_scores)
-        elif self.cells:
-            summary.score = min(1.0, area / self._tissue_area)
-        return summary, joined + faint[: max(0, SPOTS_AT_LEAST - summary.count)]
+            summary.evidence = replace(summary.evidence, confidence=summary.score)
+        elif self.model.field_px:
+            summary.score = coverage.share_of_densest_field
+        else:
+            summary.score = min(1.0, coverage.area / self._tissue_area)
 
     def _path(self, cell: Cell) -> Path:
         return self.folder / "regions" / f"{cell[0]}_{cell[1]}.json"

@@ -19,4 +19,5 @@ def load_model(card: Card, folder: Path) -> Model:
     parts = parts_of(card)
     predictors = [part.load(Plan(**card["plans"][part.name]), folder / part.name) for part in parts]
     namer = predictors[-1] if parts[-1].classifies else None
-    return Model(predictors, card["targets"], card["mpp"], card["stains"], card["maps"], namer, parts[0].finds)
+    about = {name: card[name] for name in ("targets", "mpp", "stains", "maps")}
+    return Model(predictors, namer=namer, finds=parts[0].finds, field_px=card.get("field_px"), **about)

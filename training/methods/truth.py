@@ -31,7 +31,7 @@ def to_targets(codes: Codes, data: Dataset) -> Codes:
 
 def counts_as_negative(example: Example, targets: Sequence[str]) -> bool:
     """A negative label makes the whole slide background, unless somebody has marked a target on it."""
-    return example.label == NEGATIVE and not any(name in targets for _, name in example.tally)
+    return example.label == NEGATIVE and not example.has_marks_of(targets)
 
 
 class Truth:

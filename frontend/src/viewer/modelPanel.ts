@@ -125,12 +125,13 @@ function caveatOn({ validated, calibrated }: Prediction): string {
   return calibrated ? "" : "Its threshold for a positive call is still a first guess. ";
 }
 
-function evidence({ score, counts, class_scores }: Prediction): string {
+function evidence({ score, counts, class_scores, by_field }: Prediction): string {
   if (score === null) return "";
   const percent = `${Number((100 * score).toPrecision(2))}%`;
   const found = Object.values(counts).reduce((sum, count) => sum + count, 0);
   if (Object.keys(class_scores).length) return `Score ${percent}.`;
-  return found ? `${counted(found, "finding")}, ${percent} of the tissue.` : "No findings.";
+  const whole = by_field ? "the densest field" : "the tissue";
+  return found ? `${counted(found, "finding")}, ${percent} of ${whole}.` : "No findings.";
 }
 
 function overlayState({ overlay, newest_version, withheld, predicting }: Live): string[] {

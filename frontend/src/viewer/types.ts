@@ -72,6 +72,7 @@ export interface Prediction {
   promoted: boolean;
   validated: boolean;
   calibrated: boolean;
+  by_field: boolean;
   targets: number[];
   scale: number;
   levels: number;

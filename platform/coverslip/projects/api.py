@@ -6,12 +6,11 @@ from rest_framework.response import Response
 
 from coverslip.api import Endpoint
 from coverslip.audit.events import note
-from coverslip.projects import cases, classes, creation, members
+from coverslip.projects import cases, creation, members
 from coverslip.projects.access import visible
-from coverslip.projects.models import Case, Invitation, Membership, Project, ShapeClass
+from coverslip.projects.models import Case, Invitation, Membership, Project
 from coverslip.projects.serializers import (
     CaseSerializer,
-    ClassSerializer,
     InvitationSerializer,
     MemberSerializer,
     NewInvitationSerializer,
@@ -45,31 +44,6 @@ class OneProject(Endpoint):
         project = self.fetch(Project, pk, admin=True)
         creation.update_project(project=project, by=self.user, **self.body(ProjectSerializer, partial=True))
         return Response(ProjectSerializer(project).data)
-
-
-class Classes(Endpoint):
-    @extend_schema(responses=ClassSerializer(many=True))
-    def get(self, request: Request, pk: int) -> Response:
-        return self.page(self.fetch(Project, pk).classes.all(), ClassSerializer)
-
-    @extend_schema(request=ClassSerializer, responses={201: ClassSerializer})
-    def post(self, request: Request, pk: int) -> Response:
-        project = self.fetch(Project, pk, admin=True)
-        shape_class = classes.add_class(project=project, by=self.user, **self.body(ClassSerializer))
-        return Response(ClassSerializer(shape_class).data, 201)
-
-
-class OneClass(Endpoint):
-    @extend_schema(request=ClassSerializer, responses=ClassSerializer)
-    def patch(self, request: Request, pk: int) -> Response:
-        shape_class = self.fetch(ShapeClass, pk, admin=True)
-        classes.update_class(shape_class=shape_class, by=self.user, **self.body(ClassSerializer, partial=True))
-        return Response(ClassSerializer(shape_class).data)
-
-    @extend_schema(responses={204: None})
-    def delete(self, request: Request, pk: int) -> Response:
-        classes.delete_class(shape_class=self.fetch(ShapeClass, pk, admin=True), by=self.user)
-        return Response(status=204)
 
 
 class Members(Endpoint):

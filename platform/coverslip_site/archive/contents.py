@@ -50,6 +50,7 @@ OMITTED = {
     LABEL: ("request_id",),
     "training.round": ("followed_by",),
 }
+RETIRED = {PREDICTION: ("looks",)}  # in older archives; they were worked out from the pixels
 NARROWED = {
     IMPORT: ~Q(state="pending"),
     SHAPE: Q(revisions__current=True),  # the others belong to an import that is still being written
@@ -92,7 +93,7 @@ FREE_OF_IDS = {
     "training.round": ("options", "plans", "skipped", "curves"),
     VERSION: ("gate_scores", "gate"),
     "training.crossvalidation": ("request", "design", "parts"),
-    PREDICTION: ("class_scores", "counts", "looks"),
+    PREDICTION: ("class_scores", "counts", "grounds"),
     "studies.study": ("answers", "unordered", "meanings", "samples"),
     "studies.item": ("view", "findings"),
     "studies.reader": ("flags",),

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from typing import Any
 
 import shapely
@@ -19,6 +20,9 @@ from coverslip.slides.manifest import check_mpp, name_key
 from coverslip_site.archive import contents
 from coverslip_site.archive.contents import CARRIED, GEOMETRIES, columns_of, table_file, target_of
 from training.exchange.checking import checked_card
+from training.methods.calls import NOT_INSPECTED, UNDETERMINED
+from training.methods.data import NEGATIVE
+from training.methods.evidence import Evidence
 from training.methods.registry import get_method
 
 Row = dict[str, Any]
@@ -59,6 +63,8 @@ def read_rows(parcel: Parcel, table: str) -> Iterator[Row]:
     columns, count = columns_of(table), 0
     with blaming(table):
         for stored in parcel.lines(table_file(table)):
+            for name in contents.RETIRED.get(table, ()):
+                stored.pop(name, None)
             if unknown := stored.keys() - columns.keys():
                 raise _too_new(f"{table}.{min(unknown)}")
             row = {name: _value(columns[name], value) for name, value in stored.items()}
@@ -146,7 +152,19 @@ def _snapshot(row: Row) -> None:
 
 def _version(row: Row) -> None:
     row["card"] = checked_card(row["card"])
+    if row["card"]["format"] == 1:
+        row["has_call_rule"] = False
     _require(all(is_plain_name(each["picture"]) for each in row["evaluation"]["mistakes"]), "picture")
+
+
+def _prediction(row: Row) -> None:
+    """A negative call without its grounds has to be earned again."""
+    grounds = row.get("grounds", {})
+    evidence = asdict(Evidence(**grounds.get("evidence", {})))
+    _require(all(isinstance(value, int | float) for value in evidence.values()), "evidence")
+    _require(all(isinstance(flaw, str) for flaw in grounds.get("flaws", [])), "flaws")
+    if row["call"] == NEGATIVE and "grounds" not in row:
+        row |= {"call": UNDETERMINED, "reason": NOT_INSPECTED}
 
 
 _RULES: dict[str, Callable[[Row], None]] = {
@@ -158,5 +176,6 @@ _RULES: dict[str, Callable[[Row], None]] = {
     contents.REVISION: _revision,
     "training.round": _snapshot,
     contents.VERSION: _version,
+    contents.PREDICTION: _prediction,
     "training.crossvalidation": _snapshot,
 }

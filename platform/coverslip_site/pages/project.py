@@ -31,6 +31,7 @@ from coverslip_site.pages.reservation import reservation_of
 from coverslip_site.pages.standing import judged_versions
 from studies.models import ANSWERED, UNDER_WAY
 from studies.readings import readings_of
+from training.calling import why_no_negatives
 from training.case_calls import case_calls
 from training.methods.registry import get_method
 from training.split_locks import cases_in_training
@@ -87,6 +88,7 @@ def slides(request: HttpRequest, pk: int) -> HttpResponse:
         any_slides=project.slides.exists(),
         blinded_by=project.studies.filter(stage__in=UNDER_WAY, readers__user=user_of(request)),
         promoted=promoted,
+        no_negatives=why_no_negatives(promoted) if promoted else "",
         failed=failed_slides(promoted) if promoted else (),
         activity=activity_of(project, user_of(request)),
         busy=project.jobs.filter(state__in=ACTIVE).exists(),

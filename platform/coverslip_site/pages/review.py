@@ -15,6 +15,7 @@ from coverslip.slides.exposure import note_exposure
 from coverslip_site.pages.activity import stalled
 from coverslip_site.pages.common import page_of, project_page, user_of
 from training.automatic import is_due
+from training.calling import why_no_negatives
 from training.case_calls import case_calls
 from training.corrections import corrections_since_last_round
 from training.methods.data import NEGATIVE
@@ -53,6 +54,7 @@ def review(request: HttpRequest, pk: int) -> HttpResponse:
 def screening(request: HttpRequest, pk: int) -> HttpResponse:
     user = user_of(request)
     project = fetch(user, Project, pk)
+    promoted = project.versions.filter(promoted=True).first()
     support = support_of(project)
     everything, aside = worklist(project, user, support.threshold), request.GET.get("pile") == "aside"
     piles = {name: everything.filter(Q(likely_negative=name == "aside")) for name in ("look", "aside")}
@@ -72,7 +74,8 @@ def screening(request: HttpRequest, pk: int) -> HttpResponse:
         sizes=sizes,
         listed=sum(sizes.values()),
         unpredicted=awaiting_label(project, user).count() - sum(sizes.values()),
-        promoted=project.versions.filter(promoted=True).first(),
+        promoted=promoted,
+        no_negatives=why_no_negatives(promoted) if promoted else "",
         busy=project.jobs.filter(state__in=ACTIVE).exists(),
         no_worker=stalled(project.jobs.all()),
     )

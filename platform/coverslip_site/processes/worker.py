@@ -11,6 +11,7 @@ from coverslip_site.startup import set_up_django
 
 NICENESS = 10
 CENSUS_SECONDS = 3
+UPGRADES_SECONDS = 5
 DUE_ROUNDS_SECONDS, CLEARING_SECONDS = 2, 3600
 
 
@@ -30,6 +31,7 @@ def main(listens_to: list[str]) -> None:
     from coverslip_site.watching import look_at_watched_folders
     from training.automatic import start_due_rounds
     from training.census import catch_up
+    from training.upgrading import queue_upgrades
 
     lane = Lane([queue for queue in listens_to if queue != GPU_WORKERS], gpu=GPU_WORKERS in listens_to)
 
@@ -53,6 +55,7 @@ def main(listens_to: list[str]) -> None:
         if Queue.SHORT in lane.queues:
             chores.enter_context(repeating(start_due_rounds, DUE_ROUNDS_SECONDS))
             chores.enter_context(repeating(catch_up, CENSUS_SECONDS))
+            chores.enter_context(repeating(queue_upgrades, UPGRADES_SECONDS))
             chores.enter_context(repeating(look_at_watched_folders, settings.WATCH_SECONDS / 3))
             chores.enter_context(repeating(clear_abandoned, CLEARING_SECONDS))
             chores.enter_context(repeating(resume_erasures, CLOSING_SECONDS))

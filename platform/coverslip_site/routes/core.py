@@ -7,13 +7,14 @@ from coverslip.jobs import api as jobs
 from coverslip.projects import api as projects
 from coverslip.slides import tiles
 from coverslip_site import api as slides
+from coverslip_site import class_api
 from coverslip_site.monitoring import views as monitoring
 from coverslip_site.pages import project, viewer
 
 API = {
     "projects/": projects.Projects,
     "projects/<int:pk>/": projects.OneProject,
-    "projects/<int:pk>/classes/": projects.Classes,
+    "projects/<int:pk>/classes/": class_api.Classes,
     "projects/<int:pk>/members/": projects.Members,
     "projects/<int:pk>/invitations/": projects.Invitations,
     "projects/<int:pk>/cases/": projects.Cases,
@@ -22,7 +23,7 @@ API = {
     "projects/<int:pk>/slides/": slides.Slides,
     "projects/<int:pk>/missing-pixel-sizes/": slides.MissingPixelSizes,
     "projects/<int:pk>/jobs/": jobs.Jobs,
-    "classes/<int:pk>/": projects.OneClass,
+    "classes/<int:pk>/": class_api.OneClass,
     "members/<int:pk>/": projects.OneMember,
     "invitations/<int:pk>/": projects.OneInvitation,
     "cases/<int:pk>/": projects.OneCase,

@@ -11,10 +11,12 @@ GROUND_LEVEL, MOST_GAIN = 32, 4
 
 
 def working_pixels(image: SlideImage, recipe: Recipe) -> RGB:
-    """A dark ground is brought to one level, so that neither exposure nor bit depth can stand in for a fungus."""
     pixels = image.reader.read(image.grid(recipe.scale(image)))
-    if not recipe.dark_ground:
-        return pixels
+    return levelled(pixels) if recipe.dark_ground else pixels
+
+
+def levelled(pixels: RGB) -> RGB:
+    """A dark ground is brought to one level, so that neither exposure nor bit depth can stand in for a fungus."""
     ground = max(float(np.median(pixels[::4, ::4].max(axis=2))), GROUND_LEVEL / MOST_GAIN)
     return np.asarray(cv2.convertScaleAbs(pixels, alpha=GROUND_LEVEL / ground), np.uint8)
 

@@ -10,8 +10,10 @@ from numpy.typing import NDArray
 
 from coverslip.files import read_json
 from coverslip.imaging.coordinates import Window
+from coverslip.imaging.reader import RGB
 from training.methods.data import SlideImage
 from training.methods.ensemble.members import load_member
+from training.methods.ensemble.pixels import levelled
 from training.methods.ensemble.recipes import UNSWAYED_FILE, Recipe
 from training.methods.interface import Output, Predictor
 
@@ -22,6 +24,12 @@ class Ensemble(Predictor):
     def __init__(self, recipe: Recipe, folder: Path) -> None:
         self.recipe, self.folder = recipe, folder
         self.members = [load_member(recipe, member, folder) for member in recipe.members]
+        self._levels_ground = recipe.dark_ground and not recipe.epochs
+        if self._levels_ground:
+            self.colour_view = "levelled"
+
+    def as_seen(self, slide: SlideImage, pixels: RGB) -> RGB:
+        return levelled(pixels) if self._levels_ground else pixels
 
     def scale(self, slide: SlideImage) -> float:
         return max(1.0, self.recipe.scale(slide))

@@ -27,6 +27,8 @@ SAME_MICROSCOPE = 1.2
 # A red cell's optical density after `Film.restained`.
 USUAL_CELL = np.array([0.25, 0.55, 0.35], np.float32)
 USUAL_GROUND = 235
+# Eosin absorbs green most. With more red or blue than these shares of it, the colours are not those of a stained film.
+MOST_RED_DENSITY, MOST_BLUE_DENSITY = 0.7, 1.0
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,11 @@ class Film:
     cell: NDArray[np.float32]
     mean: NDArray[np.float32]
     grey: bool
+
+    @property
+    def off_colour(self) -> float:
+        red, _, blue = (self.cell / self.cell[1]).tolist()
+        return max(0.0, red - MOST_RED_DENSITY, blue - MOST_BLUE_DENSITY)
 
     def stains(self, pixels: RGB) -> NDArray[np.float32]:
         """Three planes that mean the same whatever the lamp and stain.

@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coverslip.imaging.coordinates import Window
+from coverslip.imaging.reader import RGB
 from training.methods.arrays import Mask, Plane
 from training.methods.data import Dataset, SlideImage
-from training.methods.forest.film import PAPER_CELL_PX, cell_px_of, colour_objection
+from training.methods.forest.film import PAPER_CELL_PX, cell_px_of, colour_objection, film_of
 from training.methods.interface import THRESHOLD, Output, Predictor, Reporter
 from training.methods.masks import disc, filled, otsu
 
@@ -36,6 +37,7 @@ class Finder(Predictor, ABC):
     """The thresholds of its FROC curve."""
     in_colour = True
     """Whether the fields that it learnt from were."""
+    colour_view = "restained"
 
     def __init__(self, usual_cell_px: float) -> None:
         self.usual_cell_px = usual_cell_px
@@ -45,6 +47,12 @@ class Finder(Predictor, ABC):
 
     def objection(self, slide: SlideImage) -> str:
         return colour_objection(slide, self.in_colour)
+
+    def as_seen(self, slide: SlideImage, pixels: RGB) -> RGB:
+        return film_of(slide).restained(pixels)
+
+    def off_colour(self, slide: SlideImage) -> float:
+        return film_of(slide).off_colour
 
     @abstractmethod
     def probabilities(self, slide: SlideImage, window: Window) -> Plane: ...

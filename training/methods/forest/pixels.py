@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from coverslip.errors import CoverslipError
 from coverslip.imaging.coordinates import Window
+from coverslip.imaging.reader import RGB
 from training.methods.arrays import Mask, Plane
 from training.methods.data import Dataset, SlideImage
 from training.methods.forest import pixel_features
@@ -22,7 +23,7 @@ from training.methods.forest.finding import Finder
 from training.methods.forest.pixel_features import REACH_PX, WORKING_CELL_PX, blurred, paper_features
 from training.methods.forest.recipes import PixelRecipe
 from training.methods.forests import Forest
-from training.methods.interface import Reporter
+from training.methods.interface import Predictor, Reporter
 from training.methods.masks import disc
 from training.methods.progress import stage, stepping
 from training.methods.truth import BACKGROUND, FIRST_CLASS, UNKNOWN, Truth, to_targets
@@ -70,6 +71,11 @@ class _ForestFinder(Finder):
 
 class ColourFinder(_ForestFinder):
     region_px, threshold, sweep = PAPER_REGION_PX, PAPER_THRESHOLD, np.linspace(PAPER_THRESHOLD, 1, 40)
+    colour_view = Predictor.colour_view
+
+    def as_seen(self, slide: SlideImage, pixels: RGB) -> RGB:
+        """The published features do not even out lamp and stain."""
+        return pixels
 
     def probabilities(self, slide: SlideImage, window: Window) -> Plane:
         """A blurred field has few distinct colours, so each is put to the forest once."""

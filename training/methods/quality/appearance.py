@@ -1,0 +1,189 @@
+"""Measuring a slide's colours and detail, one window at a time, so that memory does not grow with the slide."""
+
+import math
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from coverslip.imaging.coordinates import Window
+from coverslip.imaging.reader import RGB
+from training.methods.arrays import Arrays, Plane, Values
+from training.methods.caching import remembered
+from training.methods.data import SlideImage
+from training.methods.interface import Predictor
+
+WINDOW_PX = 768
+SAMPLED_WINDOWS = 8
+THREADS = 2
+NARROWEST_WINDOW_PX = 32
+# A model that shrinks slides by more than this cannot miss anything for a flaw that shows only at full size.
+MOST_PIXELS_PER_WORKING_PIXEL = 4
+COLOUR_STEP = 8
+COLOUR_BINS = 256 // COLOUR_STEP
+COLOUR_CELL_PX = 4
+DETAIL_STEP = 0.05
+DETAIL_BINS = 160
+DETAIL_FLOOR = 0.1  # grey levels
+FLAT_DETAIL = 0.25  # grey levels; below it lie clipped glass and JPEG blocks of one colour
+LEAST_SLOPE = 0.3  # grey levels for each pixel; flatter ground has nothing that could be blurred
+LEAST_SLOPED_AREA = 2000
+CLIPPED_LEVEL = 254
+WHITE_LEVEL = 235
+OCTAVES = 4
+Progress = Callable[[float], None]
+
+
+@dataclass(frozen=True)
+class Appearance:
+    """Areas are in measured pixels. Those of a sample are scaled up to all the tissue."""
+
+    complete: bool
+    off_colour: float
+    colours: Values
+    """The flat index of each bin of the RGB cube that occurs."""
+    colour_areas: Values
+    detail_areas: Values
+    """The area by the logarithm of its fine detail: a row for all of it, and one for where something is to be seen."""
+    octave_detail: Values
+    """The detail where something is to be seen, summed at full, half, quarter and eighth size."""
+    clipped_area: Values
+    burnt_area: Values
+    stained_area: Values
+    coloured_area: Values
+
+    @property
+    def area(self) -> float:
+        return float(self.colour_areas.sum())
+
+    @property
+    def is_grey(self) -> bool:
+        return not self.coloured_area.item()
+
+    @property
+    def clipped_share(self) -> float:
+        """Of all that is not white, the share in which a channel is at its limit."""
+        return self.clipped_area.item() / max(self.stained_area.item(), 1)
+
+    @property
+    def burnt_share(self) -> float:
+        """The share that is pure white."""
+        return self.burnt_area.item() / self.area
+
+    @property
+    def sharpness(self) -> Values | None:
+        """The logarithm of each octave's detail over the next coarser one's. None for a picture of nothing."""
+        if self.detail_areas[1].sum() < LEAST_SLOPED_AREA or not self.octave_detail.all():
+            return None
+        return -np.diff(np.log(self.octave_detail))
+
+    def blurred_areas(self) -> Values:
+        """For each step of DETAIL_STEP, the area whose detail is at least that far below the slide's usual detail."""
+        everywhere, sloped = self.detail_areas
+        first_bin = int(_detail_bin(np.array(FLAT_DETAIL)))
+        cumulative = np.cumsum(everywhere[first_bin:])
+        usual_bin = first_bin + int(np.searchsorted(cumulative, cumulative[-1] / 2))
+        areas = np.cumsum(sloped[: usual_bin + 1])[::-1]
+        return np.pad(areas, (0, DETAIL_BINS - len(areas)))
+
+
+def appearance_of(slide: SlideImage, predictor: Predictor, report: Progress, *, complete: bool) -> Appearance:
+    """Of all its tissue if `complete`; otherwise a sample may do."""
+    octaves_up = math.ceil(math.log2(predictor.scale(slide) / MOST_PIXELS_PER_WORKING_PIXEL))
+    grid = slide.grid(2 ** max(0, octaves_up))
+    complete = complete or len(list(grid.cells(WINDOW_PX))) <= SAMPLED_WINDOWS
+    name = f"appearance-1-{predictor.colour_view}-{grid.scale:g}-{'all' if complete else 'sample'}"
+    measures = remembered(slide, name, lambda: _measure(slide, predictor, grid, report, complete=complete))
+    return Appearance(complete, predictor.off_colour(slide), **measures)
+
+
+def _measure(slide: SlideImage, predictor: Predictor, grid: Window, report: Progress, *, complete: bool) -> Arrays:
+    windows = _windows(slide, grid, skips_glass=predictor.skips_glass)
+    chosen = windows
+    if not complete:
+        chosen = [windows[index] for index in np.random.default_rng(0).permutation(len(windows))[:SAMPLED_WINDOWS]]
+
+    def measure(window: Window) -> Arrays:
+        pixels = slide.reader.read(window)
+        cells = _shrunk(pixels, COLOUR_CELL_PX)
+        return _detail(pixels) | _exposure(cells) | _colours(predictor.as_seen(slide, cells))
+
+    sums: Arrays = {}
+    with ThreadPoolExecutor(THREADS) as pool:
+        for start in range(0, len(chosen), SAMPLED_WINDOWS):
+            report(start / len(chosen))
+            for measures in pool.map(measure, chosen[start : start + SAMPLED_WINDOWS]):
+                for name, value in measures.items():
+                    sums[name] = sums.get(name, 0.0) + value
+    scaled = {name: np.atleast_1d(value * len(windows) / len(chosen)) for name, value in sums.items()}
+    colours = np.flatnonzero(scaled["colour_areas"])
+    return scaled | {"colours": colours, "colour_areas": scaled["colour_areas"][colours]}
+
+
+def _windows(slide: SlideImage, grid: Window, *, skips_glass: bool) -> list[Window]:
+    windows = [_widened(grid.cell(column, row, WINDOW_PX)) for column, row in grid.cells(WINDOW_PX)]
+    if len(windows) <= SAMPLED_WINDOWS or not skips_glass:
+        return windows
+    tissue = slide.tissue()
+    return [window for window in windows if tissue.touches(window)] or windows[:1]
+
+
+def _widened(window: Window) -> Window:
+    """A sliver at the slide's edge reaches back into its neighbour."""
+    width = max(window.width, NARROWEST_WINDOW_PX)
+    height = max(window.height, NARROWEST_WINDOW_PX)
+    return window.part(window.width - width, window.height - height, width, height)
+
+
+def _shrunk(picture: Plane, factor: int) -> Plane:
+    """By whole blocks, as any other resampling would smooth some places more than others."""
+    height = picture.shape[0] // factor
+    width = picture.shape[1] // factor
+    return cv2.resize(picture[: height * factor, : width * factor], (width, height), interpolation=cv2.INTER_AREA)
+
+
+def _colours(cells: RGB) -> Arrays:
+    counts = cv2.calcHist([cells], [0, 1, 2], None, [COLOUR_BINS] * 3, [0, 256] * 3)
+    return {"colour_areas": counts.ravel().astype(float) * COLOUR_CELL_PX**2}
+
+
+def _exposure(cells: RGB) -> Arrays:
+    red, green, blue = cv2.split(cells)
+    darkest = np.minimum(np.minimum(red, green), blue)
+    brightest = np.maximum(np.maximum(red, green), blue)
+    stained = darkest < WHITE_LEVEL
+    masks = {
+        "clipped_area": stained & (brightest >= CLIPPED_LEVEL),
+        "burnt_area": ~stained & (brightest >= CLIPPED_LEVEL),
+        "stained_area": stained,
+        "coloured_area": brightest - darkest > 1,
+    }
+    return {name: np.array(np.count_nonzero(mask) * COLOUR_CELL_PX**2, float) for name, mask in masks.items()}
+
+
+def _detail(pixels: RGB) -> Arrays:
+    """Local detail is taken at half size, where rounding and JPEG leave less of their own."""
+    octaves = [cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32)]
+    while len(octaves) < OCTAVES:
+        octaves.append(_shrunk(octaves[-1], 2))
+    details = [np.abs(cv2.Laplacian(octave, -1)) for octave in octaves]
+    sloped = _slope(octaves[1]) >= LEAST_SLOPE
+    weights = sloped.astype(np.float32)
+    octave_detail = [(cv2.resize(detail, weights.shape[::-1]) * weights).sum(dtype=float) for detail in details]
+    bins = _detail_bin(cv2.GaussianBlur(details[1], (0, 0), 1.5))
+    counts = [np.bincount(own, minlength=DETAIL_BINS) for own in (bins.ravel(), bins[sloped])]
+    return {"detail_areas": 4.0 * np.array(counts), "octave_detail": np.array(octave_detail)}
+
+
+def _slope(half_size: Plane) -> Plane:
+    """In grey levels for each pixel of the full size. Sobel's kernel has a gain of 8."""
+    smooth = cv2.GaussianBlur(half_size, (0, 0), 1.5)
+    gradient = cv2.magnitude(cv2.Sobel(smooth, -1, 1, 0), cv2.Sobel(smooth, -1, 0, 1))
+    return cv2.GaussianBlur(gradient, (0, 0), 2) / 16
+
+
+def _detail_bin(detail: Plane) -> Values:
+    steps = np.log1p(detail / DETAIL_FLOOR) / DETAIL_STEP
+    return np.minimum(steps, DETAIL_BINS - 1).astype(np.uint8)

@@ -1,0 +1,103 @@
+"""Why a model cannot vouch for a slide, in sentences for whoever reads its call."""
+
+import numpy as np
+
+from training.methods.arrays import Values
+from training.methods.data import SlideImage
+from training.methods.quality.appearance import Appearance
+from training.methods.quality.reference import (
+    Reference,
+    colour_distances,
+    foreign_areas,
+    image_area,
+    sharpness_distance,
+)
+
+# How far a slide may go beyond what is usual among the training slides.
+SMALLEST_AREA_SHARE = 0.3
+PIXEL_SIZE_FACTOR = 1.8
+CLIPPED_MARGIN = 0.1
+BURNT_FACTOR = 10
+OFF_COLOUR_MARGIN = 0.08
+COLOUR_MARGIN_BINS = 2
+DETAIL_MARGIN_BINS = 1
+SHARPNESS_MARGIN = 0.07
+AREA_FACTOR = 2
+# Smaller patches could hide nothing.
+LEAST_FOREIGN_AREA = 100
+LEAST_BLURRED_AREA = 60
+WHOLE_SLIDE_SHARE = 0.4
+
+SCRAP = "It is far smaller than the slides that the model learnt from. Check that it is whole, and its pixel size."
+OTHER_PIXEL_SIZE = "Its pixel size is far from that of the slides that the model learnt from. Check it."
+GREY = "It is grey, but the model learnt from slides in colour."
+OVEREXPOSED = "It is overexposed."
+OTHER_COLOURS = "Its colours are unlike those of the slides that the model learnt from."
+FOREIGN_PATCH = "Part of it has a colour that the model does not know, such as ink or dirt."
+OUT_OF_FOCUS = "It is out of focus, or more magnified than the slides that the model learnt from."
+OTHER_DETAIL = "Its detail is unlike that of the slides that the model learnt from. Check its magnification."
+BLURRED_PATCH = "Part of it is out of focus or covered."
+FLAWS = (
+    SCRAP,
+    OTHER_PIXEL_SIZE,
+    GREY,
+    OVEREXPOSED,
+    OTHER_COLOURS,
+    FOREIGN_PATCH,
+    OUT_OF_FOCUS,
+    OTHER_DETAIL,
+    BLURRED_PATCH,
+)
+
+
+def find_flaws(slide: SlideImage, appearance: Appearance, reference: Reference) -> list[str]:
+    """At most one each about size, colour and focus."""
+    flaws = [_size_flaw(slide, reference), _colour_flaw(appearance, reference), _focus_flaw(appearance, reference)]
+    return [flaw for flaw in flaws if flaw]
+
+
+def _size_flaw(slide: SlideImage, reference: Reference) -> str:
+    if reference.pixel_sizes and slide.mpp:
+        finest = min(reference.pixel_sizes) / PIXEL_SIZE_FACTOR
+        coarsest = max(reference.pixel_sizes) * PIXEL_SIZE_FACTOR
+        if not finest < slide.mpp < coarsest:
+            return OTHER_PIXEL_SIZE
+    if image_area(slide, scaled=bool(reference.pixel_sizes)) < SMALLEST_AREA_SHARE * reference.least_area:
+        return SCRAP
+    return ""
+
+
+def _colour_flaw(appearance: Appearance, reference: Reference) -> str:
+    if appearance.clipped_share > reference.clipped_share + CLIPPED_MARGIN:
+        return OVEREXPOSED
+    # Where glass is pure white, its share says only how much tissue there is.
+    if appearance.burnt_share > BURNT_FACTOR * reference.burnt_share + CLIPPED_MARGIN:
+        return OVEREXPOSED
+    if appearance.is_grey and not reference.has_grey:
+        return GREY
+    if appearance.off_colour > reference.off_colour + OFF_COLOUR_MARGIN:
+        return OTHER_COLOURS
+    areas = foreign_areas(appearance, colour_distances(np.array(reference.colours)))
+    excess = _excess(areas, reference.foreign_areas, COLOUR_MARGIN_BINS, LEAST_FOREIGN_AREA)
+    if excess > WHOLE_SLIDE_SHARE * appearance.area:
+        return OTHER_COLOURS
+    return FOREIGN_PATCH if excess else ""
+
+
+def _focus_flaw(appearance: Appearance, reference: Reference) -> str:
+    sharpness = appearance.sharpness
+    if sharpness is not None and reference.sharpness:
+        known = np.array(reference.sharpness)
+        if sharpness_distance(sharpness, known) > reference.sharpness_distance + SHARPNESS_MARGIN:
+            # The finest octave is mostly noise, which blur leaves or even adds.
+            is_softer = sharpness[1:].sum() < np.median(known[:, 1:].sum(axis=1))
+            return OUT_OF_FOCUS if is_softer else OTHER_DETAIL
+    excess = _excess(appearance.blurred_areas(), reference.blurred_areas, DETAIL_MARGIN_BINS, LEAST_BLURRED_AREA)
+    return BLURRED_PATCH if excess else ""
+
+
+def _excess(areas: Values, usual: list[float], margin: int, least_area: float) -> float:
+    """The largest area that is more than usual even for a flaw `margin` steps milder. 0 if there is none."""
+    severe = areas[margin:]
+    allowed = AREA_FACTOR * np.array(usual[: len(severe)]) + least_area
+    return float(severe[severe > allowed].max(initial=0))

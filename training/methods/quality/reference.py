@@ -1,0 +1,157 @@
+"""What the slides that a model learnt from look like, and how far one case may differ from the others."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from statistics import median_high
+
+import numpy as np
+import scipy
+
+from coverslip.imaging.reader import UnreadableSlide
+from training.methods.arrays import Values
+from training.methods.data import Example, SlideImage
+from training.methods.interface import Predictor, Reporter
+from training.methods.progress import stage
+from training.methods.quality.appearance import COLOUR_BINS, Appearance, appearance_of
+
+MOST_SLIDES = 80
+# Limits leave room for all but the oddest training slides, so that one bad slide does not make its flaw usual.
+USUAL_PERCENTILE = 97
+FAMILIAR_CASE_SHARE = 0.1
+COLOUR_DISTANCES = 24
+ONE_CASE_DISTANCE = 0.4  # of sharpness, where no second case shows how much it varies
+CLEARLY_BLURRED = 0.5  # less sharp than the median training slide, in the logarithm
+
+
+@dataclass(frozen=True)
+class Reference:
+    """It goes on a version's card, so all is JSON. `Appearance` explains the measures."""
+
+    colours: list[int]
+    foreign_areas: list[float]
+    """For each distance from those colours, in bins, the area at least that far away that is still usual."""
+    blurred_areas: list[float]
+    sharpness: list[list[float]]
+    sharpness_distance: float
+    """How far a slide's sharpness usually lies from the nearest of another case."""
+    clipped_share: float
+    burnt_share: float
+    off_colour: float
+    has_grey: bool
+    least_area: float
+    """Of the smallest slide, as `image_area` measures it."""
+    pixel_sizes: list[float]
+    """The finest and the coarsest, if the model goes by pixel size."""
+
+
+def learn_reference(
+    examples: Sequence[Example], predictor: Predictor, report: Reporter, *, scaled: bool
+) -> Reference | None:
+    """`scaled` says whether the model goes by pixel size."""
+    by_case = defaultdict[str, list[Appearance]](list)
+    sample = _sample(examples)
+    for done, example in enumerate(sample):
+        of_slide = stage(report, done / len(sample), 1 / len(sample))
+        with suppress(UnreadableSlide):  # its own prediction will say so
+            appearance = appearance_of(example.image, predictor, of_slide, complete=False)
+            by_case[example.case].append(appearance)
+    if not by_case:
+        return None
+    sizes = [example.image.mpp for example in examples if scaled and example.image.mpp]
+    least_area = min(image_area(example.image, scaled=scaled) for example in examples)
+    return _summarise(list(by_case.values()), least_area, [min(sizes), max(sizes)] if sizes else [])
+
+
+def image_area(slide: SlideImage, *, scaled: bool) -> float:
+    """In square micrometres for a model that goes by pixel size, and otherwise in pixels."""
+    pixel_size = slide.mpp if scaled and slide.mpp else 1.0
+    return slide.width * slide.height * pixel_size**2
+
+
+def _sample(examples: Sequence[Example]) -> list[Example]:
+    """The oldest slides of each laboratory's cases in turn. They change little, so their measures are at hand."""
+    slides_of_case = defaultdict[str, int](int)
+    cases_of_source = defaultdict[tuple[str, str, int], int](int)
+    turns = {}
+    for example in sorted(examples, key=lambda example: example.id):
+        slide_turn = slides_of_case[example.case]
+        source = (example.lab, example.scanner, slide_turn)
+        turns[example] = (slide_turn, cases_of_source[source])
+        slides_of_case[example.case] += 1
+        cases_of_source[source] += 1
+    return sorted(turns, key=turns.__getitem__)[:MOST_SLIDES]
+
+
+def _summarise(cases: list[list[Appearance]], least_area: float, pixel_sizes: list[float]) -> Reference:
+    slides = [slide for case in cases for slide in case]
+    colours, foreign = _colours(cases)
+    sharpness, distance = _sharpness(cases)
+    return Reference(
+        colours=colours.tolist(),
+        foreign_areas=_usual(foreign).round().tolist(),
+        blurred_areas=_usual([slide.blurred_areas() for slide in slides]).round().tolist(),
+        sharpness=sharpness.round(3).tolist(),
+        sharpness_distance=distance,
+        clipped_share=float(_usual([slide.clipped_share for slide in slides])),
+        burnt_share=float(_usual([slide.burnt_share for slide in slides])),
+        off_colour=float(_usual([slide.off_colour for slide in slides])),
+        has_grey=bool(_usual([float(slide.is_grey) for slide in slides])),
+        least_area=least_area,
+        pixel_sizes=pixel_sizes,
+    )
+
+
+def _usual(values: Sequence[Values] | Sequence[float]) -> Values:
+    return np.percentile(np.array(values, float), USUAL_PERCENTILE, axis=0, method="lower")
+
+
+def _colours(cases: list[list[Appearance]]) -> tuple[Values, list[Values]]:
+    """The familiar colours, and each slide's foreign areas if its own case were unknown."""
+    occurs = np.zeros((len(cases), COLOUR_BINS**3), np.uint8)
+    for row, case in zip(occurs, cases, strict=True):
+        for slide in case:
+            row[slide.colours] = 1
+    case_counts = occurs.sum(axis=0)
+    fewest = min(math.ceil(FAMILIAR_CASE_SHARE * len(cases)), int(case_counts.max()))
+    foreign = []
+    for row, case in zip(occurs, cases, strict=True):
+        known_to_others = np.flatnonzero(case_counts - row >= fewest)
+        if len(known_to_others):
+            distances = colour_distances(known_to_others)
+            foreign += [foreign_areas(slide, distances) for slide in case]
+    return np.flatnonzero(case_counts >= fewest), foreign or [np.zeros(COLOUR_DISTANCES)]
+
+
+def colour_distances(familiar: Values) -> Values:
+    """For each bin of the RGB cube, how many whole bins away the nearest familiar one is."""
+    unfamiliar = np.ones(COLOUR_BINS**3, bool)
+    unfamiliar[familiar] = False
+    distances = scipy.ndimage.distance_transform_edt(unfamiliar.reshape([COLOUR_BINS] * 3))
+    return np.minimum(distances, COLOUR_DISTANCES - 1).astype(int).ravel()
+
+
+def foreign_areas(slide: Appearance, distances: Values) -> Values:
+    areas = np.bincount(distances[slide.colours], slide.colour_areas, COLOUR_DISTANCES)
+    return np.cumsum(areas[::-1])[::-1]
+
+
+def _sharpness(cases: list[list[Appearance]]) -> tuple[Values, float]:
+    measured = [(number, slide.sharpness) for number, case in enumerate(cases) for slide in case]
+    owners = np.array([number for number, sharpness in measured if sharpness is not None])
+    points = np.array([sharpness for _, sharpness in measured if sharpness is not None])
+    if not len(points):
+        return points, ONE_CASE_DISTANCE
+    in_focus = points[:, -1] >= median_high(points[:, -1]) - CLEARLY_BLURRED
+    owners = owners[in_focus]
+    points = points[in_focus]
+    if len(set(owners)) == 1:
+        return points, ONE_CASE_DISTANCE
+    nearest = [sharpness_distance(point, points[owners != owner]) for point, owner in zip(points, owners, strict=True)]
+    return points, float(_usual(nearest))
+
+
+def sharpness_distance(point: Values, known: Values) -> float:
+    return float(np.linalg.norm(known - point, axis=1).min())
