@@ -36,6 +36,7 @@ def labelled_slides(project, labels, **row):
 def trained(project, teacher):
     """A version that finds dark boxes, and has predicted all slides."""
     annotated_slide(project, teacher, "learnt", "train")
+    annotated_slide(project, teacher, "judged", "validation")
     version = train(project)
     work()
     return version

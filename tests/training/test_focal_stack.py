@@ -47,6 +47,11 @@ def test_labelling_starts_from_suggestions_which_teach_the_first_round(cast, fil
     assert slide.spots.exists()
     (suggested,) = gallery.groups().values()
     assert len(suggested) >= 20
+    counts = Counts(project, cast.admin)
+    assert [counts.numbers(tally)[0] for tally in counts.of_slides()] == [None], "suggestions are no counts"
+    options = {"paths": [str(files / "synthetic-stack-3-1.tif")], "by": None, "out": tmp_path / "untrained"}
+    [row] = wait_for(start_outside_prediction(version=project.versions.get(), **options)).result["files"]
+    assert (row["call"], row["count"]) == ("undetermined", None)
 
     assert gallery.label(suggested[:4], "spore").status_code < 300
     assert gallery.label(suggested[-2:], "rejected").status_code < 300

@@ -242,6 +242,7 @@ def test_a_stage_given_with_the_models_in_view_is_an_opinion_but_no_truth(films,
 
 def test_many_images_get_their_label_at_once(project, cast, signed_in):
     annotated_slide(project, cast.admin, "taught")
+    annotated_slide(project, cast.admin, "judged", "validation")
     dark, plain = add_slide(project, "dark", picture(400, 300, [BOX])), add_slide(project, "plain", picture(400, 300))
     train(project)
     work()

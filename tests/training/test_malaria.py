@@ -12,6 +12,7 @@ from PIL import Image
 from sklearn.ensemble import RandomForestClassifier
 
 from annotations.formats import geojson
+from annotations.labels import label_slide
 from coverslip.errors import CoverslipError
 from coverslip.imaging.coordinates import Window
 from coverslip.jobs.running import wait_for
@@ -19,11 +20,13 @@ from coverslip_site.demo.films import make_film
 from tests.films import CELL_PX, SIZE, STAGES, add_film, film_project, small_film, true_name
 from tests.helpers import add_slide, draw, quietly, save_png, train, work
 from training.crossvalidation import start_cross_validation
+from training.methods.calls import NOT_VALIDATED
 from training.methods.forest import pixels
 from training.methods.forest.film import measured_cell_px
 from training.methods.forest.pixel_features import paper_features
 from training.methods.forest.recipes import PIXEL_RECIPES
 from training.methods.forests import Forest
+from training.methods.quality.flaws import OTHER_COLOURS
 from training.methods.truth import Truth
 from training.outside import start_outside_prediction
 from training.planning import data_for, propose_round
@@ -67,11 +70,8 @@ def test_outlines_of_one_field_find_the_parasites_of_another_stain_and_scale(fil
     assert version.round.skipped == ["classifier"]
     assert "one patient only" in " ".join(version.round.job.result["notes"])
     assert found_on(other, version) == {("ring", "parasite"): 3, ("late schizont", "parasite"): 3}
-    assert (other.predictions.get().call, clean.predictions.get().call, found_on(clean, version)) == (
-        "positive",
-        "negative",
-        {},
-    )
+    assert (other.predictions.get().call, found_on(clean, version)) == ("positive", {})
+    assert clean.predictions.get().reason == NOT_VALIDATED
 
     larger = make_film(5, STAGES, patient=3, cell_px=2 * CELL_PX, size=(2 * SIZE[0], 2 * SIZE[1]))
     assert predict(version, tmp_path, larger.pixels)["files"][0]["count"] == 6
@@ -81,6 +81,23 @@ def test_outlines_of_one_field_find_the_parasites_of_another_stain_and_scale(fil
         "It is grey, but the fields that the model learnt from were in colour.",
     )
     assert predict(version, tmp_path, np.full((300, 300, 3), (230, 225, 235), np.uint8))["files"][0]["count"] == 0
+
+
+def test_heavy_infections_of_one_case_do_not_make_light_ones_negative(films, cast, tmp_path):
+    add_film(films, 1, by=cast.annotator, name="parasite", split="train")
+    add_film(films, 2, by=cast.annotator, name="parasite", split="validation")
+    for number in range(19):
+        heavy = add_film(films, 3, ["ring"] * 8, field=number, split="calibration")
+        label_slide(slide=heavy, answer="positive", by=None)
+    version = quick(films)
+
+    def row(pixels):
+        return predict(version, tmp_path, pixels)["files"][0]
+
+    calls = [row(small_film(1, ["ring"] * rings, field=rings + 1).pixels)["call"] for rings in (0, 1, 2, 7, 10)]
+    assert calls == ["negative"] + ["positive"] * 4
+    swapped = row(small_film(1, (), field=1).pixels[..., [1, 0, 2]])
+    assert (swapped["call"], OTHER_COLOURS in swapped["note"]) == ("undetermined", True)
 
 
 def test_the_papers_forest_gives_the_mask_that_asking_about_every_pixel_gives(films, cast):

@@ -64,7 +64,7 @@ def test_boxes_of_one_coco_file_are_classified_in_their_order(namer, tmp_path):
     }
     (tmp_path / "boxes.json").write_text(json.dumps(document))
     _, rows = classify(namer, tmp_path, tmp_path / "boxes.json")
-    assert rows == [("positive", "0.75", "1"), ("negative", "0.0", "0")]
+    assert rows == [("positive", "0.75", "1"), ("undetermined", "0.0", "0")], "nobody has searched the second"
     expected = [("serum", (200, 200, 220, 220)), ("tinea", DARK_BOX), ("serum", (10, 20, 40, 60))]
     assert features(tmp_path / "out" / "a.geojson") == expected
 

@@ -114,7 +114,7 @@ def test_findings_are_fetched_by_box(project, taught, cast, signed_in):
 def test_outside_files_get_a_row_findings_and_a_mask_each(project, taught, tmp_path):
     folder, out = tmp_path / "in", tmp_path / "out"
     save_png(folder / "=hit.png", picture(401, 303, [BOX]))
-    save_png(folder / "clean.png", picture(200, 200))
+    save_png(folder / "clean.png", picture(600, 500))
     save_png(folder / "glass.png", picture(200, 200, ground=GLASS))
     (folder / "broken.png").write_bytes(b"\x89PNG nonsense")
     version = train(project)
@@ -185,6 +185,8 @@ def test_a_missing_pixel_size_is_an_error_when_the_model_has_one(project, taught
 
 def test_an_open_slide_gets_its_overlay_before_calibration_and_its_call_after(project, taught, cast):
     label_slide(slide=project.slides.get(name="judged.png"), answer="positive", by=cast.annotator)
+    misleading = add_slide(project, "misleading", picture(400, 300, [(10, 10, 50, 45)]), mpp=0.5, split="validation")
+    label_slide(slide=misleading, answer="negative", by=cast.annotator)
     sparse = add_slide(project, "sparse", picture(400, 300, [(100, 100, 130, 130)]), mpp=0.5)
     look_at(slide=sparse, user=cast.annotator, x=0, y=0)
     started = start_round(project=project, by=None, method="darkness")

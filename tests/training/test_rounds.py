@@ -96,14 +96,14 @@ def test_test_cases_reach_no_part_of_a_round(project, ready, cast):
     version = train(project)
     assert secret.pk not in [entry["id"] for entry in version.round.snapshot["slides"]]
     assert (version.card["learnt_from"], version.card["tuned_on"]) == (["learnt"], ["judged"])
-    assert version.card["call_rule"]["threshold"] == pytest.approx(60 * 30 / (400 * 300), rel=0.01)
+    assert "1 of 1 positive case " in version.card["call_rule"]["explanation"]
 
 
-def test_calibration_cases_set_the_threshold_where_there_are_any(project, ready, cast):
-    sparse = add_slide(project, "sparse", picture(400, 300, [(10, 10, 30, 25)]), split="calibration")
+def test_calibration_cases_set_the_threshold_too(project, ready, cast):
+    sparse = add_slide(project, "sparse", picture(400, 300, [(10, 10, 20, 20)]), split="calibration")
     for slide in (sparse, ready):
         label_slide(slide=slide, answer="positive", by=cast.annotator)
-    assert train(project).card["call_rule"]["threshold"] == pytest.approx(20 * 15 / (400 * 300), rel=0.01)
+    assert train(project).card["call_rule"]["threshold"] == pytest.approx(10 * 10 / 256**2, rel=0.05)
 
 
 def test_a_used_case_keeps_its_split_even_if_its_slide_moves(project, ready, cast):

@@ -1,6 +1,7 @@
 """Screening in the loop: projects, rounds, the queue, studies and the worklist. All images are synthetic."""
 
 import csv
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -17,10 +18,9 @@ from coverslip_site.erasure.erasing import erase
 from tests.helpers import add_slide, at_once, picture, save_png, train, work
 from tests.plugins import BrightnessScorer
 from tests.studies.helpers import opened
+from tests.training.summaries import EARNING, scored
 from training.crossvalidation import start_cross_validation
-from training.methods.calls import CallRule
 from training.methods.ensemble.recipes import EFFICIENTNET, MOBILENET
-from training.methods.scanning import Summary
 from training.outside import start_outside_prediction
 from training.predictions import request_predictions
 from training.review.taking import take_spots
@@ -186,10 +186,10 @@ def test_empty_fields_are_not_taken_for_blurred_ones(project):
             np.uint8
         )
 
-    for at in range(2):
-        labelled(project, f"busy{at}", shade(120, 60), "positive", split="train")
-        labelled(project, f"empty{at}", shade(200, 2), "negative", split="train")
-    new = add_slide(project, "new", shade(200, 2))
+    for at, split in enumerate(("train", "train", "validation")):
+        labelled(project, f"busy{at}", shade(120, 60), "positive", split=split)
+        labelled(project, f"empty{at}", shade(200, 2), "negative", split=split)
+    new = add_slide(project, "new", shade(201, 2))
     train(project, "brightness")
     work()
     assert new.predictions.get().call == "negative"
@@ -215,12 +215,14 @@ def test_the_worklist_sets_whole_cases_aside_once_enough_positives_support_it(pr
     for at in range(5):
         add(f"held{at}", 40 + 2 * at, "positive", split="calibration", case=f"held{min(at, 3)}")
     add("clear", 6, "negative", split="calibration")
+    add("checked", 6, "negative", split="validation")
     late = add("late", 30, split="calibration")
     for name, darkness, case in (("alone", 2, "A"), ("near", 34, "B"), ("pair", 4, "C"), ("partner", 90, "C")):
         add(name, darkness, case=case)
     train(project, "brightness")
     assert look() == ([], 1)
-    assert b"so it needs 1 more" in signed_in(cast.annotator).get(f"/projects/{project.pk}/worklist/").content
+    page = signed_in(cast.annotator).get(f"/projects/{project.pk}/worklist/").content
+    assert b"needs 5 held-out positive cases to vouch for finding 50%, and you have 4." in page
     assert (
         late.predictions.count(),
         signed_in(cast.admin).get(f"/api/slides/{late.pk}/predictions/").json()["count"],
@@ -266,7 +268,7 @@ def test_a_threshold_fixed_beforehand_does_not_come_from_the_case_it_is_tried_on
 
 def test_what_is_probably_one_of_several_finds_is_not_called_negative():
     def call(threshold, **scores):
-        return CallRule(threshold).call(Summary(1 - scores.get("negative", 0.9), scores))[0]
+        return replace(EARNING, threshold=threshold).call(scored(**scores))[0]
 
     assert call(0.5, yeast=0.31, hyphae=0.33, negative=0.36) == "hyphae"
     assert [call(each, yeast=0.2, hyphae=0.1, negative=0.7) for each in (0.5, 0.25)] == ["negative", "yeast"]

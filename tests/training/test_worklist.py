@@ -19,10 +19,11 @@ def tissue(dark=(), ground=(220, 185, 205), blur=0.6):
 
 @pytest.fixture
 def screen(project, cast, signed_in, tmp_path):
-    taught = add_slide(project, "taught", tissue([(100, 100, 160, 130)]), split="train")
-    draw(taught, cast.annotator, "tinea", (100, 100, 160, 130))
-    draw(taught, cast.annotator, None, (0, 0, 400, 300))
-    label_slide(slide=taught, answer="positive", by=cast.annotator)
+    for split in ("train", "validation"):
+        slide = add_slide(project, split, tissue([(100, 100, 160, 130)]), split=split)
+        draw(slide, cast.annotator, "tinea", (100, 100, 160, 130))
+        draw(slide, cast.annotator, None, (0, 0, 400, 300))
+        label_slide(slide=slide, answer="positive", by=cast.annotator)
     train(project)
 
     def arrive(**slides):

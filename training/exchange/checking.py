@@ -17,7 +17,8 @@ from coverslip.parcels import MOST_DOCUMENT_BYTES, parse_json
 from coverslip.wording import listed
 from training.methods.calls import CallRule
 from training.methods.interface import Plan
-from training.methods.quality.appearance import COLOUR_BINS, DETAIL_BINS, OCTAVES
+from training.methods.quality.appearance import COLOUR_BINS
+from training.methods.quality.focus import BINS, OCTAVES
 from training.methods.quality.reference import COLOUR_DISTANCES
 from training.methods.stored import Card, parts_of
 from training.versions import CARD_FORMAT
@@ -65,6 +66,12 @@ class _Evidence(serializers.Serializer):
     area = FiniteFloat()
 
 
+class _UsualFocus(serializers.Serializer):
+    blurred_areas = _numbers(BINS)
+    median = serializers.IntegerField(min_value=0, max_value=BINS)
+    spread = serializers.IntegerField(min_value=0, max_value=BINS)
+
+
 class _Reference(serializers.Serializer):
     colours = _list_of(
         serializers.IntegerField(min_value=0, max_value=COLOUR_BINS**3 - 1),
@@ -72,9 +79,10 @@ class _Reference(serializers.Serializer):
         allow_empty=False,
     )
     foreign_areas = _numbers(COLOUR_DISTANCES)
-    blurred_areas = _numbers(DETAIL_BINS)
+    focus = _list_of(_UsualFocus(), min_length=2, max_length=2)
     sharpness = _list_of(_numbers(OCTAVES - 1), max_length=10_000)
     sharpness_distance = FiniteFloat()
+    least_edge_contrast = FiniteFloat()
     clipped_share = FiniteFloat()
     burnt_share = FiniteFloat()
     off_colour = FiniteFloat()

@@ -181,7 +181,8 @@ class TestOnceItIsIn:
             ),
             ({"card.json": lambda card: card.update(mpp=1e-9)}, "wrong mpp"),
             ({"card.json": lambda card: card["call_rule"].update(threshold="high")}, "wrong call_rule"),
-            ({"card.json": lambda card: card.update(format=2)}, "newer Coverslip"),
+            ({"card.json": lambda card: card.update(format=3)}, "newer Coverslip"),
+            ({"card.json": lambda card: card["call_rule"]["reference"].update(colours=[2**20])}, "wrong call_rule"),
             ({"card.json": b"[]"}, "missing or wrong"),
         ]
         for changes, cause in cases:

@@ -1,5 +1,6 @@
 import threading
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,10 +11,10 @@ from coverslip.files import guarding_writes
 from tests.helpers import GLASS, PINK, picture, save_pyramid
 from tests.plugins import DarknessPredictor
 from training.methods import scanning
-from training.methods.calls import CallRule, calibrate
+from training.methods.calls import CallRule
 from training.methods.data import SlideImage
 from training.methods.maps import level_count, tile_path
-from training.methods.scanning import Model, Scan, Summary
+from training.methods.scanning import Model, Scan
 
 
 def scan_of(tmp_path, pixels, mpp=None, stain=""):
@@ -125,38 +126,14 @@ def test_a_slide_that_cannot_be_judged_gets_no_call(tmp_path, ground, stain, rea
     assert (call, reason in why) == ("undetermined", True)
 
 
-@pytest.mark.parametrize(
-    ("score", "strongest", "supported", "expected"),
-    [
-        (0.003, 0.6, False, "positive"),
-        (0.0001, 0.6, False, "negative"),
-        (0.0001, 0.99, False, "undetermined"),
-        (0.0001, 0.99, True, "negative"),
-    ],
-)
-def test_the_area_rule_never_overrules_a_confident_finding_without_support(score, strongest, supported, expected):
-    assert CallRule(0.0025, supported=supported).call(Summary(score, strongest=strongest))[0] == expected
+def test_clean_tissue_around_a_finding_lowers_neither_its_evidence_nor_the_score_of_its_field(tmp_path):
+    def summary(width, height, field_px):
+        (folder := tmp_path / f"{width}-{field_px}").mkdir()
+        scan = scan_of(folder, picture(width, height, [(110, 110, 150, 140), (200, 100, 220, 120)]))
+        scan.model = replace(scan.model, field_px=field_px)
+        return run(scan)[0]
 
-
-@pytest.mark.parametrize(
-    ("positives", "sensitivity", "threshold", "supported"),
-    [
-        (40, 0.95, 0.03, True),
-        (20, 0.95, 0.02, True),
-        (19, 0.95, 0.01, True),
-        (8, 0.95, 0.01, False),
-        (10, 0.8, 0.03, True),
-    ],
-)
-def test_calibration_takes_the_highest_threshold_that_reaches_the_sensitivity(
-    positives, sensitivity, threshold, supported
-):
-    scores = [(rank / 100, True) for rank in range(1, positives + 1)] + [(0.0, False)]
-    rule = calibrate(scores, sensitivity=sensitivity, start=0.0025)
-    assert (rule.threshold, rule.calibrated, rule.supported) == (threshold, True, supported)
-
-
-@pytest.mark.parametrize("scores", [[(0.1, False)], [(0.0, True), (0.2, True)]])
-def test_without_a_usable_threshold_the_rule_stays_uncalibrated(scores):
-    rule = calibrate(scores, sensitivity=0.95, start=0.0025)
-    assert (rule.threshold, rule.calibrated, "a first guess" in rule.explanation) == (0.0025, False, True)
+    tile, section = summary(240, 200, 256), summary(2400, 1000, 256)
+    assert (section.score, section.evidence) == (tile.score, tile.evidence)
+    assert tile.score == pytest.approx(1600 / 256**2, rel=0.02)
+    assert summary(2400, 1000, None).score == pytest.approx(1600 / (2400 * 1000), rel=0.02)

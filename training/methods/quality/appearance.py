@@ -10,29 +10,24 @@ import numpy as np
 
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.reader import RGB
-from training.methods.arrays import Arrays, Plane, Values
+from training.methods.arrays import Arrays, Values
 from training.methods.caching import remembered
 from training.methods.data import SlideImage
 from training.methods.interface import Predictor
+from training.methods.quality.focus import LocalFocus, local_focus, overall_focus, shrunk
 
 WINDOW_PX = 768
 SAMPLED_WINDOWS = 8
 THREADS = 2
-NARROWEST_WINDOW_PX = 32
+NARROWEST_WINDOW_PX = 64
 # A model that shrinks slides by more than this cannot miss anything for a flaw that shows only at full size.
 MOST_PIXELS_PER_WORKING_PIXEL = 4
 COLOUR_STEP = 8
 COLOUR_BINS = 256 // COLOUR_STEP
 COLOUR_CELL_PX = 4
-DETAIL_STEP = 0.05
-DETAIL_BINS = 160
-DETAIL_FLOOR = 0.1  # grey levels
-FLAT_DETAIL = 0.25  # grey levels; below it lie clipped glass and JPEG blocks of one colour
-LEAST_SLOPE = 0.3  # grey levels for each pixel; flatter ground has nothing that could be blurred
 LEAST_SLOPED_AREA = 2000
 CLIPPED_LEVEL = 254
 WHITE_LEVEL = 235
-OCTAVES = 4
 Progress = Callable[[float], None]
 
 
@@ -45,10 +40,12 @@ class Appearance:
     colours: Values
     """The flat index of each bin of the RGB cube that occurs."""
     colour_areas: Values
-    detail_areas: Values
-    """The area by the logarithm of its fine detail: a row for all of it, and one for where something is to be seen."""
+    focus_areas: Values
     octave_detail: Values
-    """The detail where something is to be seen, summed at full, half, quarter and eighth size."""
+    """The detail where something is to be seen, summed at the model's working size and at each half of it."""
+    edge_contrasts: Values
+    """The contrast of the strongest edge at the working size, summed over the `windows`."""
+    windows: Values
     clipped_area: Values
     burnt_area: Values
     stained_area: Values
@@ -75,40 +72,44 @@ class Appearance:
     @property
     def sharpness(self) -> Values | None:
         """The logarithm of each octave's detail over the next coarser one's. None for a picture of nothing."""
-        if self.detail_areas[1].sum() < LEAST_SLOPED_AREA or not self.octave_detail.all():
+        if self.local_focus[0].sloped.sum() < LEAST_SLOPED_AREA or not self.octave_detail.all():
             return None
         return -np.diff(np.log(self.octave_detail))
 
-    def blurred_areas(self) -> Values:
-        """For each step of DETAIL_STEP, the area whose detail is at least that far below the slide's usual detail."""
-        everywhere, sloped = self.detail_areas
-        first_bin = int(_detail_bin(np.array(FLAT_DETAIL)))
-        cumulative = np.cumsum(everywhere[first_bin:])
-        usual_bin = first_bin + int(np.searchsorted(cumulative, cumulative[-1] / 2))
-        areas = np.cumsum(sloped[: usual_bin + 1])[::-1]
-        return np.pad(areas, (0, DETAIL_BINS - len(areas)))
+    @property
+    def edge_contrast(self) -> float:
+        """Even an empty field has some dust in focus. Noise, which outlasts blur, hardly adds to this."""
+        return self.edge_contrasts.item() / self.windows.item()
+
+    @property
+    def local_focus(self) -> list[LocalFocus]:
+        return [LocalFocus(*areas) for areas in self.focus_areas]
 
 
 def appearance_of(slide: SlideImage, predictor: Predictor, report: Progress, *, complete: bool) -> Appearance:
     """Of all its tissue if `complete`; otherwise a sample may do."""
-    octaves_up = math.ceil(math.log2(predictor.scale(slide) / MOST_PIXELS_PER_WORKING_PIXEL))
+    working_scale = predictor.scale(slide)
+    octaves_up = math.ceil(math.log2(working_scale / MOST_PIXELS_PER_WORKING_PIXEL))
     grid = slide.grid(2 ** max(0, octaves_up))
     complete = complete or len(list(grid.cells(WINDOW_PX))) <= SAMPLED_WINDOWS
-    name = f"appearance-1-{predictor.colour_view}-{grid.scale:g}-{'all' if complete else 'sample'}"
+    name = f"appearance-1-{predictor.colour_view}-{working_scale:g}-{'all' if complete else 'sample'}"
     measures = remembered(slide, name, lambda: _measure(slide, predictor, grid, report, complete=complete))
     return Appearance(complete, predictor.off_colour(slide), **measures)
 
 
 def _measure(slide: SlideImage, predictor: Predictor, grid: Window, report: Progress, *, complete: bool) -> Arrays:
     windows = _windows(slide, grid, skips_glass=predictor.skips_glass)
+    zoom = min(1.0, grid.scale / predictor.scale(slide))
     chosen = windows
     if not complete:
         chosen = [windows[index] for index in np.random.default_rng(0).permutation(len(windows))[:SAMPLED_WINDOWS]]
 
     def measure(window: Window) -> Arrays:
         pixels = slide.reader.read(window)
-        cells = _shrunk(pixels, COLOUR_CELL_PX)
-        return _detail(pixels) | _exposure(cells) | _colours(predictor.as_seen(slide, cells))
+        grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32)
+        cells = shrunk(pixels, COLOUR_CELL_PX)
+        colours = _colours(predictor.as_seen(slide, cells))
+        return local_focus(grey) | overall_focus(grey, zoom) | _exposure(cells) | colours | {"windows": np.array(1.0)}
 
     sums: Arrays = {}
     with ThreadPoolExecutor(THREADS) as pool:
@@ -137,13 +138,6 @@ def _widened(window: Window) -> Window:
     return window.part(window.width - width, window.height - height, width, height)
 
 
-def _shrunk(picture: Plane, factor: int) -> Plane:
-    """By whole blocks, as any other resampling would smooth some places more than others."""
-    height = picture.shape[0] // factor
-    width = picture.shape[1] // factor
-    return cv2.resize(picture[: height * factor, : width * factor], (width, height), interpolation=cv2.INTER_AREA)
-
-
 def _colours(cells: RGB) -> Arrays:
     counts = cv2.calcHist([cells], [0, 1, 2], None, [COLOUR_BINS] * 3, [0, 256] * 3)
     return {"colour_areas": counts.ravel().astype(float) * COLOUR_CELL_PX**2}
@@ -161,29 +155,3 @@ def _exposure(cells: RGB) -> Arrays:
         "coloured_area": brightest - darkest > 1,
     }
     return {name: np.array(np.count_nonzero(mask) * COLOUR_CELL_PX**2, float) for name, mask in masks.items()}
-
-
-def _detail(pixels: RGB) -> Arrays:
-    """Local detail is taken at half size, where rounding and JPEG leave less of their own."""
-    octaves = [cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32)]
-    while len(octaves) < OCTAVES:
-        octaves.append(_shrunk(octaves[-1], 2))
-    details = [np.abs(cv2.Laplacian(octave, -1)) for octave in octaves]
-    sloped = _slope(octaves[1]) >= LEAST_SLOPE
-    weights = sloped.astype(np.float32)
-    octave_detail = [(cv2.resize(detail, weights.shape[::-1]) * weights).sum(dtype=float) for detail in details]
-    bins = _detail_bin(cv2.GaussianBlur(details[1], (0, 0), 1.5))
-    counts = [np.bincount(own, minlength=DETAIL_BINS) for own in (bins.ravel(), bins[sloped])]
-    return {"detail_areas": 4.0 * np.array(counts), "octave_detail": np.array(octave_detail)}
-
-
-def _slope(half_size: Plane) -> Plane:
-    """In grey levels for each pixel of the full size. Sobel's kernel has a gain of 8."""
-    smooth = cv2.GaussianBlur(half_size, (0, 0), 1.5)
-    gradient = cv2.magnitude(cv2.Sobel(smooth, -1, 1, 0), cv2.Sobel(smooth, -1, 0, 1))
-    return cv2.GaussianBlur(gradient, (0, 0), 2) / 16
-
-
-def _detail_bin(detail: Plane) -> Values:
-    steps = np.log1p(detail / DETAIL_FLOOR) / DETAIL_STEP
-    return np.minimum(steps, DETAIL_BINS - 1).astype(np.uint8)

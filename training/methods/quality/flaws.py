@@ -7,6 +7,7 @@ from training.methods.data import SlideImage
 from training.methods.quality.appearance import Appearance
 from training.methods.quality.reference import (
     Reference,
+    coarse_sharpness,
     colour_distances,
     foreign_areas,
     image_area,
@@ -20,8 +21,12 @@ CLIPPED_MARGIN = 0.1
 BURNT_FACTOR = 10
 OFF_COLOUR_MARGIN = 0.08
 COLOUR_MARGIN_BINS = 2
-DETAIL_MARGIN_BINS = 1
+FOCUS_MARGIN_BINS = (1, 3)
+SPREAD_FACTOR = 2
 SHARPNESS_MARGIN = 0.07
+EDGE_CONTRAST_SHARE = 0.85
+LEAST_EDGE_CONTRAST = 0.5  # grey levels; less is rounding
+SOFTNESS_MARGIN = 0.15
 AREA_FACTOR = 2
 # Smaller patches could hide nothing.
 LEAST_FOREIGN_AREA = 100
@@ -35,6 +40,7 @@ OVEREXPOSED = "It is overexposed."
 OTHER_COLOURS = "Its colours are unlike those of the slides that the model learnt from."
 FOREIGN_PATCH = "Part of it has a colour that the model does not know, such as ink or dirt."
 OUT_OF_FOCUS = "It is out of focus, or more magnified than the slides that the model learnt from."
+NOTHING_SHARP = "Nothing in it is sharp, so it may be out of focus."
 OTHER_DETAIL = "Its detail is unlike that of the slides that the model learnt from. Check its magnification."
 BLURRED_PATCH = "Part of it is out of focus or covered."
 FLAWS = (
@@ -45,6 +51,7 @@ FLAWS = (
     OTHER_COLOURS,
     FOREIGN_PATCH,
     OUT_OF_FOCUS,
+    NOTHING_SHARP,
     OTHER_DETAIL,
     BLURRED_PATCH,
 )
@@ -85,15 +92,28 @@ def _colour_flaw(appearance: Appearance, reference: Reference) -> str:
 
 
 def _focus_flaw(appearance: Appearance, reference: Reference) -> str:
+    if appearance.edge_contrast < EDGE_CONTRAST_SHARE * reference.least_edge_contrast - LEAST_EDGE_CONTRAST:
+        return NOTHING_SHARP
     sharpness = appearance.sharpness
     if sharpness is not None and reference.sharpness:
         known = np.array(reference.sharpness)
+        if coarse_sharpness(sharpness) < coarse_sharpness(known).min() - SOFTNESS_MARGIN:
+            return OUT_OF_FOCUS
         if sharpness_distance(sharpness, known) > reference.sharpness_distance + SHARPNESS_MARGIN:
-            # The finest octave is mostly noise, which blur leaves or even adds.
-            is_softer = sharpness[1:].sum() < np.median(known[:, 1:].sum(axis=1))
+            is_softer = coarse_sharpness(sharpness) < np.median(coarse_sharpness(known))
             return OUT_OF_FOCUS if is_softer else OTHER_DETAIL
-    excess = _excess(appearance.blurred_areas(), reference.blurred_areas, DETAIL_MARGIN_BINS, LEAST_BLURRED_AREA)
-    return BLURRED_PATCH if excess else ""
+    return BLURRED_PATCH if _has_blurred_patch(appearance, reference) else ""
+
+
+def _has_blurred_patch(appearance: Appearance, reference: Reference) -> bool:
+    for focus, usual, margin in zip(appearance.local_focus, reference.focus, FOCUS_MARGIN_BINS, strict=True):
+        # Beside crisper or more varied tissue than the model has seen, any patch would seem soft.
+        crisper = max(0, focus.median - usual["median"])
+        more_varied = max(0, focus.spread - usual["spread"])
+        own_margin = margin + crisper + SPREAD_FACTOR * more_varied
+        if _excess(focus.blurred_areas(), usual["blurred_areas"], own_margin, LEAST_BLURRED_AREA):
+            return True
+    return False
 
 
 def _excess(areas: Values, usual: list[float], margin: int, least_area: float) -> float:

@@ -1,29 +1,40 @@
 """What the slides that a model learnt from look like, and how far one case may differ from the others."""
 
-import math
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from statistics import median_high
+from typing import TypedDict
 
 import numpy as np
 import scipy
+from numpy.typing import ArrayLike
 
 from coverslip.imaging.reader import UnreadableSlide
 from training.methods.arrays import Values
-from training.methods.data import Example, SlideImage
+from training.methods.data import NEGATIVE, Example, SlideImage
 from training.methods.interface import Predictor, Reporter
 from training.methods.progress import stage
 from training.methods.quality.appearance import COLOUR_BINS, Appearance, appearance_of
+from training.methods.quality.focus import LocalFocus
 
 MOST_SLIDES = 80
 # Limits leave room for all but the oddest training slides, so that one bad slide does not make its flaw usual.
 USUAL_PERCENTILE = 97
-FAMILIAR_CASE_SHARE = 0.1
+MANY_CASES = 6  # from here on, a colour that only one case has is not familiar
 COLOUR_DISTANCES = 24
+OCTAVE_WEIGHTS = (0.3, 1, 1)  # the finest is mostly the noise of the camera
 ONE_CASE_DISTANCE = 0.4  # of sharpness, where no second case shows how much it varies
-CLEARLY_BLURRED = 0.5  # less sharp than the median training slide, in the logarithm
+CLEARLY_BLURRED = 0.7  # less sharp than the median training slide, in the logarithm
+
+
+class UsualFocus(TypedDict):
+    """The most that training slides show, for one measure of `LocalFocus`."""
+
+    blurred_areas: list[float]
+    median: int
+    spread: int
 
 
 @dataclass(frozen=True)
@@ -33,10 +44,12 @@ class Reference:
     colours: list[int]
     foreign_areas: list[float]
     """For each distance from those colours, in bins, the area at least that far away that is still usual."""
-    blurred_areas: list[float]
+    focus: list[UsualFocus]
     sharpness: list[list[float]]
     sharpness_distance: float
     """How far a slide's sharpness usually lies from the nearest of another case."""
+    least_edge_contrast: float
+    """Of the negative slides, as pathogens add edges of their own. 0 without any."""
     clipped_share: float
     burnt_share: float
     off_colour: float
@@ -52,17 +65,20 @@ def learn_reference(
 ) -> Reference | None:
     """`scaled` says whether the model goes by pixel size."""
     by_case = defaultdict[str, list[Appearance]](list)
+    negatives = []
     sample = _sample(examples)
     for done, example in enumerate(sample):
         of_slide = stage(report, done / len(sample), 1 / len(sample))
         with suppress(UnreadableSlide):  # its own prediction will say so
             appearance = appearance_of(example.image, predictor, of_slide, complete=False)
             by_case[example.case].append(appearance)
+            if example.label == NEGATIVE:
+                negatives.append(appearance)
     if not by_case:
         return None
     sizes = [example.image.mpp for example in examples if scaled and example.image.mpp]
     least_area = min(image_area(example.image, scaled=scaled) for example in examples)
-    return _summarise(list(by_case.values()), least_area, [min(sizes), max(sizes)] if sizes else [])
+    return _summarise(list(by_case.values()), negatives, least_area, [min(sizes), max(sizes)] if sizes else [])
 
 
 def image_area(slide: SlideImage, *, scaled: bool) -> float:
@@ -85,16 +101,21 @@ def _sample(examples: Sequence[Example]) -> list[Example]:
     return sorted(turns, key=turns.__getitem__)[:MOST_SLIDES]
 
 
-def _summarise(cases: list[list[Appearance]], least_area: float, pixel_sizes: list[float]) -> Reference:
+def _summarise(
+    cases: list[list[Appearance]], negatives: list[Appearance], least_area: float, pixel_sizes: list[float]
+) -> Reference:
     slides = [slide for case in cases for slide in case]
     colours, foreign = _colours(cases)
     sharpness, distance = _sharpness(cases)
+    focus_by_measure = zip(*(slide.local_focus for slide in slides), strict=True)
+    edge_contrasts = [slide.edge_contrast for slide in negatives]
     return Reference(
         colours=colours.tolist(),
         foreign_areas=_usual(foreign).round().tolist(),
-        blurred_areas=_usual([slide.blurred_areas() for slide in slides]).round().tolist(),
+        focus=[_usual_focus(measured) for measured in focus_by_measure],
         sharpness=sharpness.round(3).tolist(),
         sharpness_distance=distance,
+        least_edge_contrast=float(np.percentile(edge_contrasts or [0], 100 - USUAL_PERCENTILE, method="higher")),
         clipped_share=float(_usual([slide.clipped_share for slide in slides])),
         burnt_share=float(_usual([slide.burnt_share for slide in slides])),
         off_colour=float(_usual([slide.off_colour for slide in slides])),
@@ -104,8 +125,16 @@ def _summarise(cases: list[list[Appearance]], least_area: float, pixel_sizes: li
     )
 
 
-def _usual(values: Sequence[Values] | Sequence[float]) -> Values:
+def _usual(values: ArrayLike) -> Values:
     return np.percentile(np.array(values, float), USUAL_PERCENTILE, axis=0, method="lower")
+
+
+def _usual_focus(measured: Sequence[LocalFocus]) -> UsualFocus:
+    return UsualFocus(
+        blurred_areas=_usual([focus.blurred_areas() for focus in measured]).round().tolist(),
+        median=int(_usual([focus.median for focus in measured])),
+        spread=int(_usual([focus.spread for focus in measured])),
+    )
 
 
 def _colours(cases: list[list[Appearance]]) -> tuple[Values, list[Values]]:
@@ -115,7 +144,7 @@ def _colours(cases: list[list[Appearance]]) -> tuple[Values, list[Values]]:
         for slide in case:
             row[slide.colours] = 1
     case_counts = occurs.sum(axis=0)
-    fewest = min(math.ceil(FAMILIAR_CASE_SHARE * len(cases)), int(case_counts.max()))
+    fewest = 2 if len(cases) >= MANY_CASES and case_counts.max() > 1 else 1
     foreign = []
     for row, case in zip(occurs, cases, strict=True):
         known_to_others = np.flatnonzero(case_counts - row >= fewest)
@@ -144,7 +173,7 @@ def _sharpness(cases: list[list[Appearance]]) -> tuple[Values, float]:
     points = np.array([sharpness for _, sharpness in measured if sharpness is not None])
     if not len(points):
         return points, ONE_CASE_DISTANCE
-    in_focus = points[:, -1] >= median_high(points[:, -1]) - CLEARLY_BLURRED
+    in_focus = coarse_sharpness(points) >= median_high(coarse_sharpness(points)) - CLEARLY_BLURRED
     owners = owners[in_focus]
     points = points[in_focus]
     if len(set(owners)) == 1:
@@ -153,5 +182,10 @@ def _sharpness(cases: list[list[Appearance]]) -> tuple[Values, float]:
     return points, float(_usual(nearest))
 
 
+def coarse_sharpness(sharpness: Values) -> Values:
+    """Without the finest octave, whose noise stays where all else is blurred."""
+    return sharpness[..., 1:].sum(axis=-1)
+
+
 def sharpness_distance(point: Values, known: Values) -> float:
-    return float(np.linalg.norm(known - point, axis=1).min())
+    return float(np.linalg.norm((known - point) * OCTAVE_WEIGHTS, axis=1).min())
