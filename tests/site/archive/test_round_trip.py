@@ -207,5 +207,7 @@ def test_an_archive_of_the_first_format_still_opens(home):
     copy = import_archive(Path(__file__).with_name("format-1.zip"))
     assert [table for table in CARRIED if not rows_of(table, copy).exists()] == []
     assert Revision.objects.live().filter(slide__project=copy).count() == 9
+    assert not rows_of("training.prediction", copy).filter(call="negative").exists(), "until they are checked again"
+    assert not copy.versions.filter(has_call_rule=True).exists()
     assert [vote.answer[0] for vote in plain_data(copy.studies.last()).votes] == list("ppnp")
     assert train(copy).gate["comparisons"][0]["before"] > 0.9

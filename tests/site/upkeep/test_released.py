@@ -13,12 +13,14 @@ from types import SimpleNamespace
 
 import pytest
 
+from benchmarks.rig.services import eventually
 from coverslip.errors import CoverslipError
 from coverslip_site.startup import migrate
 from tests.site.upkeep.comparing import damage, files_in, installation_in, rows_of, with_its_restore
 from tests.site.upkeep.released.describing import judgement, mean_of
 from training.exchange.checking import part_files
 from training.integrity import is_intact
+from training.methods.calls import NOT_INSPECTED
 
 pytestmark = pytest.mark.slow
 RELEASES = sorted(path.parent for path in Path(__file__).with_name("released").glob("*/description.json"))
@@ -51,6 +53,25 @@ def assert_holds(now, then, where):
         assert now == (pytest.approx(then) if isinstance(then, float) else then), where
 
 
+def calls_are_checked_again(site):
+    with closing(sqlite3.connect(site.folder / "home/coverslip.sqlite3")) as database:
+        waiting = """SELECT 1 FROM training_modelversion WHERE promoted AND NOT has_call_rule
+            UNION SELECT 1 FROM training_prediction WHERE reason = ?"""
+        return not database.execute(waiting, [NOT_INSPECTED]).fetchall()
+
+
+def without_unearned_calls(answer):
+    """Positive calls and all scores stay. The others are made again, by today's rules and in today's words."""
+    if isinstance(answer, list):
+        return list(map(without_unearned_calls, answer))
+    if not isinstance(answer, dict):
+        return answer
+    renewed = {"reason", "calibrated"} if "call" in answer else set()
+    if answer.get("call") in ("negative", "undetermined"):
+        renewed.add("call")
+    return {key: without_unearned_calls(value) for key, value in answer.items() if key not in renewed}
+
+
 def browser_of(site, name, password):
     browser = urllib.request.build_opener(urllib.request.HTTPCookieProcessor())
 
@@ -81,9 +102,17 @@ def test_its_backup_restores_to_the_same_after_a_first_try_broke_off(release, tm
     assert not (tmp_path / "home/before-restore").exists()
 
 
+def test_no_negative_call_stands_until_it_has_been_checked_again(release):
+    with closing(sqlite3.connect(release[0].folder / "home/coverslip.sqlite3")) as database:
+        calls = database.execute("SELECT call, reason FROM training_prediction").fetchall()
+    assert "negative" not in dict(calls)
+    assert ("undetermined", NOT_INSPECTED) in calls
+
+
 def test_people_sign_in_and_find_everything(release):
     site, description, _ = release
     with site.serving():
+        eventually(lambda: calls_are_checked_again(site), 120)
         browsers = {name: browser_of(site, name, password) for name, password in description["passwords"].items()}
         assert b"For you to read" in browsers["reader"]("")
         for address, text in description["pages"].items():
@@ -91,8 +120,9 @@ def test_people_sign_in_and_find_everything(release):
         for address, mean in description["pictures"].items():
             assert mean_of(browsers["admin"](f"api/{address}")) == pytest.approx(mean, abs=0.5), address
         for address, answer in description["answers"].items():
-            assert_holds(json.loads(browsers["admin"](f"api/{address}")), answer, address)
+            assert_holds(json.loads(browsers["admin"](f"api/{address}")), without_unearned_calls(answer), address)
         site.token = description["token"]
+        assert "negative" in {slide["call"] for pk in range(1, 5) for slide in site.api(f"projects/{pk}/slides/")}
         assert len(site.api("projects/")) == 4
 
 

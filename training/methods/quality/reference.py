@@ -22,7 +22,7 @@ from training.methods.quality.focus import LocalFocus
 MOST_SLIDES = 80
 # Limits leave room for all but the oddest training slides, so that one bad slide does not make its flaw usual.
 USUAL_PERCENTILE = 97
-MANY_CASES = 6  # from here on, a colour that only one case has is not familiar
+MANY = 6  # from this many on, what only one slide or case shows is not usual
 COLOUR_DISTANCES = 24
 OCTAVE_WEIGHTS = (0.3, 1, 1)  # the finest is mostly the noise of the camera
 ONE_CASE_DISTANCE = 0.4  # of sharpness, where no second case shows how much it varies
@@ -115,7 +115,7 @@ def _summarise(
         focus=[_usual_focus(measured) for measured in focus_by_measure],
         sharpness=sharpness.round(3).tolist(),
         sharpness_distance=distance,
-        least_edge_contrast=float(np.percentile(edge_contrasts or [0], 100 - USUAL_PERCENTILE, method="higher")),
+        least_edge_contrast=-float(_usual(np.negative(edge_contrasts or [0]))),
         clipped_share=float(_usual([slide.clipped_share for slide in slides])),
         burnt_share=float(_usual([slide.burnt_share for slide in slides])),
         off_colour=float(_usual([slide.off_colour for slide in slides])),
@@ -126,7 +126,9 @@ def _summarise(
 
 
 def _usual(values: ArrayLike) -> Values:
-    return np.percentile(np.array(values, float), USUAL_PERCENTILE, axis=0, method="lower")
+    """The most that is usual. Among a few, none can be told to be odd."""
+    array = np.array(values, float)
+    return np.percentile(array, USUAL_PERCENTILE if len(array) >= MANY else 100, axis=0, method="lower")
 
 
 def _usual_focus(measured: Sequence[LocalFocus]) -> UsualFocus:
@@ -144,7 +146,7 @@ def _colours(cases: list[list[Appearance]]) -> tuple[Values, list[Values]]:
         for slide in case:
             row[slide.colours] = 1
     case_counts = occurs.sum(axis=0)
-    fewest = 2 if len(cases) >= MANY_CASES and case_counts.max() > 1 else 1
+    fewest = 2 if len(cases) >= MANY and case_counts.max() > 1 else 1
     foreign = []
     for row, case in zip(occurs, cases, strict=True):
         known_to_others = np.flatnonzero(case_counts - row >= fewest)
