@@ -20,9 +20,10 @@ PIXEL_SIZE_FACTOR = 1.8
 CLIPPED_MARGIN = 0.1
 BURNT_FACTOR = 10
 OFF_COLOUR_MARGIN = 0.08
-COLOUR_MARGIN_BINS = 2
+FOREIGN_FROM_BINS = 4
 FOCUS_MARGIN_BINS = (1, 3)
-SPREAD_FACTOR = 2
+SPREAD_FACTOR = 1.5
+CRISPNESS_FACTOR = 0.6
 SHARPNESS_MARGIN = 0.07
 EDGE_CONTRAST_SHARE = 0.85
 LEAST_EDGE_CONTRAST = 0.5  # grey levels; less is rounding
@@ -85,7 +86,8 @@ def _colour_flaw(appearance: Appearance, reference: Reference) -> str:
     if appearance.off_colour > reference.off_colour + OFF_COLOUR_MARGIN:
         return OTHER_COLOURS
     areas = foreign_areas(appearance, colour_distances(np.array(reference.colours)))
-    excess = _excess(areas, reference.foreign_areas, COLOUR_MARGIN_BINS, LEAST_FOREIGN_AREA)
+    foreign = slice(FOREIGN_FROM_BINS, None)
+    excess = _excess(areas[foreign], reference.foreign_areas[foreign], LEAST_FOREIGN_AREA)
     if excess > WHOLE_SLIDE_SHARE * appearance.area:
         return OTHER_COLOURS
     return FOREIGN_PATCH if excess else ""
@@ -110,14 +112,13 @@ def _has_blurred_patch(appearance: Appearance, reference: Reference) -> bool:
         # Beside crisper or more varied tissue than the model has seen, any patch would seem soft.
         crisper = max(0, focus.median - usual["median"])
         more_varied = max(0, focus.spread - usual["spread"])
-        own_margin = margin + crisper + SPREAD_FACTOR * more_varied
-        if _excess(focus.blurred_areas(), usual["blurred_areas"], own_margin, LEAST_BLURRED_AREA):
+        own_margin = margin + round(max(CRISPNESS_FACTOR * crisper, SPREAD_FACTOR * more_varied))
+        if _excess(focus.blurred_areas()[own_margin:], usual["blurred_areas"], LEAST_BLURRED_AREA):
             return True
     return False
 
 
-def _excess(areas: Values, usual: list[float], margin: int, least_area: float) -> float:
-    """The largest area that is more than usual even for a flaw `margin` steps milder. 0 if there is none."""
-    severe = areas[margin:]
-    allowed = AREA_FACTOR * np.array(usual[: len(severe)]) + least_area
-    return float(severe[severe > allowed].max(initial=0))
+def _excess(areas: Values, usual: list[float], least_area: float) -> float:
+    """Both go from mild to severe. The largest of the areas that are clearly more than usual, or 0."""
+    allowed = AREA_FACTOR * np.array(usual[: len(areas)]) + least_area
+    return float(areas[areas > allowed].max(initial=0))
