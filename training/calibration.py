@@ -33,7 +33,7 @@ def uncalibrated_rule(version: ModelVersion, data: Dataset, report: Reporter) ->
         explanation=f"{GUESSED}.",
         untrained=version.untrained,
         validated=any(part.name in scores for scores in version.gate_scores.values()),
-        reference=learn_reference(taught, model.predictors[0], report, scaled=bool(model.mpp)),
+        reference=learn_reference(taught, own.targets, model.predictors[0], report, scaled=bool(model.mpp)),
         unknown_targets=part.untaught(own) if taught else [],
     )
 

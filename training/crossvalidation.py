@@ -31,6 +31,7 @@ from training.planning import data_for
 from training.progress import reporter_of
 from training.snapshots import Snapshot, dataset_of, take_snapshot
 from training.turns import only_training_on_this_machine
+from training.unreadable import naming_unreadable_slides
 
 
 @dataclass(frozen=True)
@@ -135,7 +136,8 @@ def carry_out(run: Run) -> CrossValidation:
 
 @job_kind("cross-validate", Queue.TRAIN)
 def cross_validation_job(run: Run) -> dict[str, Any]:
-    this = carry_out(run)
+    with naming_unreadable_slides(run.job.project):
+        this = carry_out(run)
     return {
         "summary": " ".join(f"The {part}: {folds}" for part, folds in this.parts.items()),
         "number": this.number,

@@ -112,6 +112,8 @@ def judge(version: ModelVersion, key: str) -> bool:
         verdict = "Not promoted, as a later round has been promoted meanwhile."
     elif not scores:
         verdict = "Not validated, as there are no validation cases to score it on. An admin can promote it."
+    elif any(rival.promoted and rival.target_ids != version.target_ids for rival in earlier):
+        verdict = "It cannot be compared with the promoted version, which has other targets. Promote it if it is good."
     elif not found or len(comparisons) < len(found) or theirs.keys() - ours.keys():
         verdict = (
             "It cannot be compared with the promoted version, which learnt another task or is damaged. "

@@ -51,6 +51,11 @@ def reserves_by_itself(project: Project) -> bool:
     return not project.cases.filter(split=Split.TEST).exists() if decided is None else decided
 
 
+def spends_test_cases(project: Project) -> bool:
+    """Whether a round would use cases of which it could have reserved some."""
+    return project.cases.filter(split="").count() >= CASES_TO_RESERVE and not reserves_by_itself(project)
+
+
 def propose_test_cases(project: Project) -> list[int]:
     """The ids of the cases that the next round would reserve. Writes nothing."""
     if not reserves_by_itself(project):

@@ -31,6 +31,7 @@ from training.snapshots import Entry, dataset_of, validation_key
 from training.split_locks import lock_splits, splits_by_case
 from training.starting import start_follower
 from training.turns import only_training_on_this_machine
+from training.unreadable import naming_unreadable_slides
 from training.usage import used_entries
 from training.versions import describe, evaluate, keep_part
 
@@ -51,15 +52,16 @@ def _data_of(this: Round) -> Dataset:
 def round_job(run: Run) -> dict[str, Any]:
     this = Round.objects.get(job=run.job)
     data = _data_of(this)
-    version = ModelVersion.objects.filter(round=this).first() or _make_draft(this, data, run)
-    if "outcome" not in version.gate:
-        run.give_way()
-        try:
-            _judge(this, version, data, run)
-        except _Overtaken:
-            with run.fenced():
-                version.verdict = "A draft. The next version came before this one was through the gate."
-                version.save(update_fields=["verdict"])
+    with naming_unreadable_slides(this.project):
+        version = ModelVersion.objects.filter(round=this).first() or _make_draft(this, data, run)
+        if "outcome" not in version.gate:
+            run.give_way()
+            try:
+                _judge(this, version, data, run)
+            except _Overtaken:
+                with run.fenced():
+                    version.verdict = "A draft. The next version came before this one was through the gate."
+                    version.save(update_fields=["verdict"])
     caveats = (caveat for each in (*this.plans.values(), version.evaluation) for caveat in each["caveats"])
     return {
         "summary": version.verdict,
@@ -96,7 +98,7 @@ def piece_job(run: Run) -> dict[str, Any]:
     part = next(part for part in get_method(this.method).parts if part.name == wanted["part"])
     data = _data_of(this)
     own, plan, folder = _work_of(this, part, data)
-    with only_training_on_this_machine(run):
+    with only_training_on_this_machine(run), naming_unreadable_slides(this.project):
         part.fit_piece(own, plan, wanted["piece"], folder, _training_reporter(this, data, run, 0, 1))
     return {}
 

@@ -89,14 +89,16 @@ def support_of(project: Project) -> Support:
     wanted = percent(sensitivity)
     if threshold is None:
         blind = _cases(_unassisted(positive))
+        all_positive = _cases(_labelled(project, HELD_OUT).exclude(label=NEGATIVE))
         uncounted = {
+            "used in its training": all_positive - _cases(positive),
             "labelled with the model in view": _cases(positive) - blind,
             "without a score from it": blind - count,
         }
         reasons = " and ".join(f"{number:,} {reason}" for reason, number in uncounted.items() if number)
         explanation = (
-            f"No slide can be skipped yet. That needs {needed:,} held-out positive cases to vouch for finding "
-            f"{wanted}, and you have {count:,}."
+            f"No slide can be skipped yet. To show that the model finds {wanted} takes {needed:,} positive cases that "
+            f"had no part in its training. You have {count:,}."
         )
         return Support(
             sensitivity, None, count, needed - count, explanation + f" Not counted: {reasons}." * bool(reasons)
@@ -118,13 +120,16 @@ def saved_time_of_promoted(project: Project) -> tuple[str, Evaluation]:
     scored = _scored(version, _unassisted(_labelled(project, (Split.TEST,))))
     if scored.has_both:
         positives = _scored(version, others.exclude(label=NEGATIVE), as_evidence=True).scores
-        split, report = "test", saved_time_report(scored, earlier=positives if len(positives) else None, **asked)
+        split, report = (
+            "test",
+            saved_time_report(scored, earlier=positives if len(positives) else None, by_calls=True, **asked),
+        )
     else:
         # The version's own threshold was set on these very cases, so it must not catch what the others' would miss.
         ceiling = parts_of(version.card)[0].highest_threshold if version else 1.0
         scored = replace(_scored(version, others), ceiling=ceiling)
         caveat = "These cases also helped to choose the version. Labelled test cases would give a figure free of that."
-        split, report = "validation and calibration", saved_time_report(scored, earlier=None, **asked)
+        split, report = "validation and calibration", saved_time_report(scored, earlier=None, by_calls=True, **asked)
         report.caveats.extend([caveat] * scored.has_both)
     if scored.has_both and (threshold := support_of(project).threshold) is not None:
         report.metrics.append(_saved_by_worklist(scored, threshold, project.incidence))

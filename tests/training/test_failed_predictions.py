@@ -114,3 +114,10 @@ def test_a_repair_has_the_slide_predicted(project, cast, tmp_path, monkeypatch):
     assert not problems("Predictions", repairing=True)
     work()
     assert slide.predictions.get().call
+
+
+def test_a_round_that_a_vanished_scan_stops_names_it(project, cast):
+    annotated_slide(project, cast.annotator, "learnt", "train")
+    annotated_slide(project, cast.annotator, "judged", "validation").path.unlink()
+    with pytest.raises(CoverslipError, match=r"judged.png cannot be read: .* Put its file back"):
+        train(project)

@@ -57,7 +57,7 @@ def test_a_version_for_other_targets_is_left_to_the_admin_however_well_it_scores
     project.classes.update(is_target=False)
     project.classes.filter(name="serum").update(is_target=True)
     other = train(project)
-    assert (other.promoted, "learnt another task" in other.verdict) == (False, True)
+    assert (other.promoted, "other targets" in other.verdict) == (False, True)
 
 
 def test_rolling_back_brings_the_old_calls_back_even_after_they_were_pruned(project, cast):

@@ -94,7 +94,8 @@ def test_a_new_target_withdraws_negative_calls_at_once(project, clean, make_targ
     call, reason = call_on(clean)
     assert (call, "not learnt bacteria" in reason) == ("undetermined", True)
     assert predicted(version, tmp_path, picture(400, 300))["note"] == reason
-    assert reason.encode() in signed_in(cast.admin).get(f"/projects/{project.pk}/worklist/").content
+    for page in ("", "worklist/", "rounds/"):
+        assert reason.encode() in signed_in(cast.admin).get(f"/projects/{project.pk}/{page}").content, page
     make_target("bacteria", False)
     assert call_on(clean) == ("negative", "")
 

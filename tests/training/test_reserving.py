@@ -84,6 +84,17 @@ def test_cases_taken_out_of_test_stay_out_until_the_admin_asks_again(project, ca
     assert len(proposed(project)) == 6
 
 
+def test_trying_out_a_test_case_of_ones_own_does_not_end_reserving(project, cast, cohort, signed_in):
+    def warns():
+        return b"Rounds reserve no test cases" in signed_in(cast.admin).get(f"/projects/{project.pk}/rounds/").content
+
+    tried = [project.cases.first().pk]
+    set_splits(project=project, cases=tried, split="test", by=cast.admin)
+    assert (list(proposed(project)), warns()) == ([], True)
+    set_splits(project=project, cases=tried, split="", by=cast.admin)
+    assert (len(proposed(project)), warns()) == (6, False)
+
+
 def test_later_cases_give_their_fifth_too_but_no_correction_is_taken_away(project, cast, cohort):
     train(project)
     first = set(in_test(project))

@@ -96,7 +96,7 @@ def test_test_cases_reach_no_part_of_a_round(project, ready, cast):
     version = train(project)
     assert secret.pk not in [entry["id"] for entry in version.round.snapshot["slides"]]
     assert (version.card["learnt_from"], version.card["tuned_on"]) == (["learnt"], ["judged"])
-    assert "1 of 1 positive case " in version.card["call_rule"]["explanation"]
+    assert "1 of 1 positive slide " in version.card["call_rule"]["explanation"]
 
 
 def test_calibration_cases_set_the_threshold_too(project, ready, cast):

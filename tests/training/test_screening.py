@@ -222,7 +222,7 @@ def test_the_worklist_sets_whole_cases_aside_once_enough_positives_support_it(pr
     train(project, "brightness")
     assert look() == ([], 1)
     page = signed_in(cast.annotator).get(f"/projects/{project.pk}/worklist/").content
-    assert b"needs 5 held-out positive cases to vouch for finding 50%, and you have 4." in page
+    assert b"finds 50% takes 5 positive cases that had no part in its training. You have 4." in page
     assert (
         late.predictions.count(),
         signed_in(cast.admin).get(f"/api/slides/{late.pk}/predictions/").json()["count"],

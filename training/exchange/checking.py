@@ -18,6 +18,7 @@ from coverslip.wording import listed
 from training.methods.calls import CallRule
 from training.methods.interface import Plan
 from training.methods.quality.appearance import COLOUR_BINS
+from training.methods.quality.flaws import FOCUS_MARGIN_BINS
 from training.methods.quality.focus import BINS, OCTAVES
 from training.methods.quality.reference import COLOUR_DISTANCES
 from training.methods.stored import Card, parts_of
@@ -79,7 +80,7 @@ class _Reference(serializers.Serializer):
         allow_empty=False,
     )
     foreign_areas = _numbers(COLOUR_DISTANCES)
-    focus = _list_of(_UsualFocus(), min_length=2, max_length=2)
+    focus = _list_of(_UsualFocus(), min_length=len(FOCUS_MARGIN_BINS), max_length=len(FOCUS_MARGIN_BINS))
     sharpness = _list_of(_numbers(OCTAVES - 1), max_length=10_000)
     sharpness_distance = FiniteFloat()
     least_edge_contrast = FiniteFloat()

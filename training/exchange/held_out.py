@@ -61,4 +61,4 @@ def _local_reference(version: ModelVersion, data: Dataset, report: Reporter) -> 
     """A card of format 1 has none. The slides that it is validated on here are the next best."""
     model = model_of(version)
     examples = data.validation if model.finds else ()
-    return learn_reference(examples, model.predictors[0], report, scaled=bool(model.mpp))
+    return learn_reference(examples, data.targets, model.predictors[0], report, scaled=bool(model.mpp))

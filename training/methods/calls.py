@@ -20,7 +20,7 @@ NEARLY_A_FINDING = 0.45
 
 UNTRAINED = "This version has learnt from no labels, so its findings are only suggestions."
 HAS_FINDINGS = "Too little for a positive call, but there are findings. Please look."
-SUSPICIOUS = "Too little for a positive call, but more suspicious than the known negative cases. Please look."
+SUSPICIOUS = "Too little for a positive call, but too suspicious for a negative one. Please look."
 NOT_VALIDATED = "This version was trained without a validation case, so it calls nothing negative."
 MISSES_POSITIVES = "This version missed too many known positive cases, so it calls nothing negative."
 NO_NEGATIVE_CASES = "This version had no negative validation case, so it calls nothing negative. Add some, and retrain."

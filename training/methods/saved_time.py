@@ -79,16 +79,25 @@ class Scored:
 
 
 def saved_time_report(
-    scored: Scored, *, sensitivity: float, incidence: float, earlier: NDArray[np.float64] | None = None
+    scored: Scored,
+    *,
+    sensitivity: float,
+    incidence: float,
+    earlier: NDArray[np.float64] | None = None,
+    by_calls: bool = False,
 ) -> Evaluation:
-    """`earlier` has the scores of other cases' positive images, to fix thresholds on."""
+    """`earlier` has the scores of other cases' positive images, to fix thresholds on.
+
+    `by_calls` says that `scored` already counts undetermined images as looked at.
+    """
     if not scored.has_both:
         reason = "the held-out images are not both positive and negative"
         return Evaluation([Metric("saved_time", "Saved time", Estimate(None, len(set(scored.cases)), reason=reason))])
     called = scored.fixed_calls(sensitivity, earlier)
     saved, positives = scored.saved(called, incidence), int(scored.positive.sum())
+    subject = "it" if by_calls else "its scores alone, before any image is left undetermined,"
     sentence = (
-        f"If {percent(incidence)} of images are positive, it would spare you {saved.estimate:.0%} of them. Set "
+        f"If {percent(incidence)} of images are positive, {subject} would spare you {saved.estimate:.0%} of them. Set "
         f"beforehand to find {percent(sensitivity)}, it found {(called & scored.positive).sum():,} of "
         f"{counted(positives, 'positive image')} and cleared {(~called & ~scored.positive).sum():,} of "
         f"{counted(len(called) - positives, 'negative one')}"

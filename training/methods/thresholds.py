@@ -100,8 +100,9 @@ def _caught(rule: CallRule, cases: Cases) -> int:
     return sum(any(map(is_caught, case)) for case in cases)
 
 
-def _called_positive(rule: CallRule, cases: Cases) -> int:
-    return sum(any(slide.score >= rule.threshold for slide in case) for case in cases)
+def _called_positive(rule: CallRule, cases: Cases, label: str) -> str:
+    slides = [slide for case in cases for slide in case]
+    return f"{sum(slide.score >= rule.threshold for slide in slides)} of {counted(len(slides), f'{label} slide')}"
 
 
 def _explanation(rule: CallRule, positives: Cases, negatives: Cases, sensitivity: float) -> str:
@@ -111,9 +112,10 @@ def _explanation(rule: CallRule, positives: Cases, negatives: Cases, sensitivity
     elif not rule.calibrated:
         sentences = [f"{GUESSED}, as it found nothing in {positive_cases}."]
     else:
+        cases = counted(len({case[0].case for case in positives + negatives}), "validation or calibration case")
+        alarms = f" and {_called_positive(rule, negatives, 'negative')}" if negatives else ""
         sentences = [
-            f"That was set on held-out cases, where it calls {_called_positive(rule, positives)} of {positive_cases} "
-            f"and {_called_positive(rule, negatives)} of {counted(len(negatives), 'negative case')} positive."
+            f"That was set on {cases}. There it calls {_called_positive(rule, positives, 'positive')}{alarms} positive."
         ]
     if rule.misses_positives:
         missed = len(positives) - _caught(rule, positives)
@@ -127,6 +129,6 @@ def _explanation(rule: CallRule, positives: Cases, negatives: Cases, sensitivity
 
 def unsupported(sensitivity: float) -> str:
     return (
-        "A slide with a finding is never called negative. That would take held-out negative cases that show as much, "
-        f"and {positives_needed(sensitivity):,} held-out positive cases to vouch for finding {100 * sensitivity:g}%."
+        "A slide with a finding is never called negative. To pass over small findings, it would need negative cases "
+        f"to compare with, and {positives_needed(sensitivity):,} positive cases that had no part in its training."
     )

@@ -33,7 +33,9 @@ pyvips.cache_set_max(0)  # the cache goes by file name, and would serve a replac
 
 
 class UnreadableSlide(CoverslipError):
-    pass
+    def __init__(self, cause: str, path: Path | None = None) -> None:
+        super().__init__(cause)
+        self.path = path
 
 
 def plausible_mpp(mpp: float) -> bool:
@@ -71,7 +73,9 @@ class SlideReader:
 
     def __init__(self, path: Path) -> None:
         if altered := altered_file(path):
-            raise UnreadableSlide(f"{altered} has changed or gone since its import in place; import the original again")
+            raise UnreadableSlide(
+                f"{altered} has changed or gone since its import in place; import the original again", path
+            )
         self.path = path
         self._slide = self._connect()
         self.width, self.height = self._slide.dimensions
@@ -195,7 +199,7 @@ class SlideReader:
             rgba = self._slide.read_region((round(x0 * downsample), round(y0 * downsample)), level, (x1 - x0, y1 - y0))
         except openslide.OpenSlideError as error:
             self._slide = self._connect()  # after one bad tile, a handle fails for good
-            raise UnreadableSlide(f"part of the image is damaged ({error})") from error
+            raise UnreadableSlide(f"part of the image is damaged ({error})", self.path) from error
         pixels = self.to_srgb(_flattened(rgba, background))
         overhang = ((max(0, y0 - top), bottom - y1), (max(0, x0 - left), right - x1), (0, 0))
         return np.pad(pixels, overhang, "edge")[max(0, top - y0) :, max(0, left - x0) :]
@@ -213,7 +217,7 @@ class SlideReader:
         try:
             slide = openslide.OpenSlide(self.path)
         except openslide.OpenSlideError as error:
-            raise UnreadableSlide(f"the slide file is damaged or incomplete ({error})") from error
+            raise UnreadableSlide(f"the slide file is damaged or incomplete ({error})", self.path) from error
         slide.set_cache(_tile_cache)
         return slide
 
@@ -223,7 +227,7 @@ def open_slide(path: Path) -> SlideReader:
     try:
         status = path.stat()
     except OSError as error:
-        raise UnreadableSlide(f"the slide's file cannot be reached ({error.strerror})") from error
+        raise UnreadableSlide(f"the slide's file cannot be reached ({error.strerror})", path) from error
     key = path, status.st_ino, status.st_ctime_ns, status.st_size  # people put new scans under old names
     with _open_lock:
         reader = _open.pop(key, None) or SlideReader(path)

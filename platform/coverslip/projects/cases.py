@@ -9,7 +9,7 @@ from coverslip.accounts.models import User
 from coverslip.audit.events import record
 from coverslip.errors import CoverslipError
 from coverslip.projects.access import lock
-from coverslip.projects.models import Case, Project, Split
+from coverslip.projects.models import Case, Project, SplitSource
 
 
 @transaction.atomic
@@ -29,12 +29,12 @@ def update_case(*, case: Case, by: User | None, **changes: Any) -> Case:
 
 
 def _take_over_split(case: Case) -> None:
-    """A person is choosing it. Once she takes a case out of test, no round may fill the gap against her will."""
+    """A person is choosing it. If she takes a reserved case out of test, no round may fill the gap."""
     if case.split_fixed:
         raise CoverslipError(f"Case {case.name} stays in {case.split} for good, because a model has used it.")
-    case.split_source = ""
-    if case.split == Split.TEST:
+    if case.split_source == SplitSource.RESERVED:
         Project.objects.filter(pk=case.project_id).update(reserves_test_cases=False)
+    case.split_source = ""
 
 
 @transaction.atomic

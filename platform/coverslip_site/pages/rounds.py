@@ -13,12 +13,14 @@ from coverslip_site.pages.activity import failed_slides, lacks_worker
 from coverslip_site.pages.charts import curve, effort_chart
 from coverslip_site.pages.common import page_of, project_page, user_of
 from coverslip_site.pages.standing import judged_versions, since_the_start
+from training.calling import why_no_negatives
 from training.corrections import corrections_since_last_round
 from training.discretion import hide_cases, versions_without_cases, without_cases
 from training.forecast import forecast
 from training.methods.registry import get_method
 from training.models import CrossValidation, Round
 from training.promotion import promotion_key
+from training.reserving import spends_test_cases
 from training.starting import round_under_way, training_round
 from training.withdrawal import is_withdrawing, stranded_drafts
 
@@ -45,6 +47,8 @@ def rounds(request: HttpRequest, pk: int) -> HttpResponse:
     without_cases(page, project, user_of(request))
     context: dict[str, Any] = {"page": page, "running": running, "busy": busy, "effort": effort_chart(project)}
     context["under_way"] = running or under_way
+    if promoted := project.versions.filter(promoted=True).defer("evaluation").first():
+        context |= {"promoted": promoted, "no_negatives": why_no_negatives(promoted)}
     if judged := judged_versions(project).defer("card").first():
         versions_without_cases([judged], project, user_of(request))
         context |= {"judged": judged, "since_the_start": since_the_start(judged)}
@@ -54,6 +58,7 @@ def rounds(request: HttpRequest, pk: int) -> HttpResponse:
     context["usual_folds"] = get_method(project.method).parts[0].folds
     if not running and is_admin(user_of(request), project):
         context["forecast"] = coming = forecast(project, user_of(request))
+        context["spends_test_cases"] = spends_test_cases(project)
         context["presets"] = [(name, note, coming["seconds"].get(name)) for name, note in PRESET_NOTES.items()]
         context["method_options"] = get_method(project.method).options
     no_worker = lacks_worker(under_way.job if under_way else None)
@@ -88,6 +93,7 @@ def one_round(request: HttpRequest, pk: int) -> HttpResponse:
         "rounds",
         round=this,
         version=version,
+        no_negatives=why_no_negatives(version) if version and not this.job.active else "",
         comparisons=comparisons,
         since_the_start=since_the_start(version) if version else [],
         pictures=dict(pictures),

@@ -37,7 +37,7 @@ def image_of(folder, pixels, mpp=MPP):
 
 def rule_from(folder, pictures):
     examples = [Example(at, "", str(at), image_of(folder, pixels), "negative") for at, pixels in enumerate(pictures)]
-    reference = learn_reference(examples, Predictor(), quietly, scaled=True)
+    reference = learn_reference(examples, [], Predictor(), quietly, scaled=True)
     return CallRule(0.5, validated=True, reference=Reference(**json.loads(json.dumps(asdict(reference)))))
 
 
@@ -75,11 +75,12 @@ SPOILT = {
     "ink": (lambda pixels: patched(pixels, inked(pixels)), flaws.FOREIGN_PATCH),
     "local blur": (lambda pixels: patched(pixels, blurred(pixels)), flaws.BLURRED_PATCH),
     "local defocus": (lambda pixels: patched(pixels, noisy(blurred(pixels))), flaws.BLURRED_PATCH),
+    "opaque ink in the stain's colour": (lambda pixels: patched(pixels, pixels.mean(axis=(0, 1))), flaws.BLURRED_PATCH),
     "blur": (blurred, "out of focus"),
     "grey": (lambda pixels: pixels[..., [1, 1, 1]], flaws.GREY),
     "swapped": (lambda pixels: pixels[..., [1, 0, 2]], flaws.OTHER_COLOURS),
     "enlarged": (lambda pixels: cv2.resize(pixels, None, fx=2, fy=2), "out of focus"),
-    "shrunk": (lambda pixels: cv2.resize(pixels, None, fx=0.5, fy=0.5), flaws.SCRAP),
+    "shrunk": (lambda pixels: cv2.resize(pixels, None, fx=0.4, fy=0.4), flaws.SCRAP),
     "overexposed": (lambda pixels: cv2.convertScaleAbs(pixels, alpha=1.4), flaws.OVEREXPOSED),
     "burnt out": (lambda pixels: cv2.convertScaleAbs(pixels, alpha=4), flaws.OVEREXPOSED),
     "underexposed": (lambda pixels: pixels // 3, flaws.OTHER_COLOURS),
@@ -103,6 +104,11 @@ def test_a_spoilt_slide_is_undetermined_with_the_reason(rule, tmp_path, kind):
 @pytest.mark.parametrize("factor", [0.5, 2, 4])
 def test_a_pixel_size_that_is_far_off_is_named(rule, tmp_path, factor):
     assert call(rule, tmp_path, tissue(20), MPP * factor) == ("undetermined", flaws.OTHER_PIXEL_SIZE)
+
+
+def test_a_small_section_is_no_scrap(tmp_path):
+    rule = rule_from(tmp_path, [tissue(seed, 1200, 900) for seed in range(2)])
+    assert call(rule, tmp_path, tissue(20, 400, 300)) == ("negative", "")
 
 
 @pytest.mark.parametrize("kind", ["ink", "local blur", "blur", "grey", "overexposed"])

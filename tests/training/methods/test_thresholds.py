@@ -54,7 +54,7 @@ def test_it_falls_to_the_lightest_slide_of_a_positive_case():
 def test_a_finding_is_passed_over_only_once_59_cases_vouch(positives, expected):
     rule = rule_from(positives + cases(False, *many(3, 2)))
     assert rule.call(found(2)) == expected
-    assert ("59 held-out positive cases" in rule.explanation) == (expected != NEGATIVE)
+    assert ("59 positive cases" in rule.explanation) == (expected != NEGATIVE)
 
 
 def test_more_evidence_than_the_negative_cases_show_is_never_negative():

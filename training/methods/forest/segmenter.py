@@ -69,7 +69,7 @@ class ParasiteSegmenter(Segmenter[Finder]):
     def plan(self, data: Dataset, request: Request) -> Plan:
         taught, before = _fingerprint(data), request.earlier.settings if request.earlier else {}
         if request.preset == "quick" and request.earlier and before["taught"] == taught:
-            summary = "The segmenter stays as it is, because only stages have been labelled since."
+            summary = "The segmenter stays as it is, because none of its outlines has changed."
             return replace(request.earlier, summary=summary, seconds=0, keeps=True, continues=False)
         images = [each.image for each in data.train]
         cell_px, in_colour = usual_cell_px(images, before.get("cell_px")), mostly_in_colour(images)

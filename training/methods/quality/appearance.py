@@ -36,6 +36,8 @@ class Appearance:
     """Areas are in measured pixels. Those of a sample are scaled up to all the tissue."""
 
     complete: bool
+    working_area: float
+    """Of the whole picture, in the model's working pixels."""
     off_colour: float
     colours: Values
     """The flat index of each bin of the RGB cube that occurs."""
@@ -43,9 +45,8 @@ class Appearance:
     focus_areas: Values
     octave_detail: Values
     """The detail where something is to be seen, summed at the model's working size and at each half of it."""
-    edge_contrasts: Values
-    """The contrast of the strongest edge at the working size, summed over the `windows`."""
-    windows: Values
+    edge_contrast: Values
+    """Of the strongest edge. Even an empty field has dust in focus, and noise, which outlasts blur, adds little."""
     clipped_area: Values
     burnt_area: Values
     stained_area: Values
@@ -72,14 +73,9 @@ class Appearance:
     @property
     def sharpness(self) -> Values | None:
         """The logarithm of each octave's detail over the next coarser one's. None for a picture of nothing."""
-        if self.local_focus[0].sloped.sum() < LEAST_SLOPED_AREA or not self.octave_detail.all():
+        if self.local_focus[0].watched.sum() < LEAST_SLOPED_AREA or not self.octave_detail.all():
             return None
         return -np.diff(np.log(self.octave_detail))
-
-    @property
-    def edge_contrast(self) -> float:
-        """Even an empty field has some dust in focus. Noise, which outlasts blur, hardly adds to this."""
-        return self.edge_contrasts.item() / self.windows.item()
 
     @property
     def local_focus(self) -> list[LocalFocus]:
@@ -94,7 +90,8 @@ def appearance_of(slide: SlideImage, predictor: Predictor, report: Progress, *, 
     complete = complete or len(list(grid.cells(WINDOW_PX))) <= SAMPLED_WINDOWS
     name = f"appearance-1-{predictor.colour_view}-{working_scale:g}-{'all' if complete else 'sample'}"
     measures = remembered(slide, name, lambda: _measure(slide, predictor, grid, report, complete=complete))
-    return Appearance(complete, predictor.off_colour(slide), **measures)
+    working_area = slide.width * slide.height / working_scale**2
+    return Appearance(complete, working_area, predictor.off_colour(slide), **measures)
 
 
 def _measure(slide: SlideImage, predictor: Predictor, grid: Window, report: Progress, *, complete: bool) -> Arrays:
@@ -109,16 +106,19 @@ def _measure(slide: SlideImage, predictor: Predictor, grid: Window, report: Prog
         grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32)
         cells = shrunk(pixels, COLOUR_CELL_PX)
         colours = _colours(predictor.as_seen(slide, cells))
-        return local_focus(grey) | overall_focus(grey, zoom) | _exposure(cells) | colours | {"windows": np.array(1.0)}
+        return local_focus(grey) | overall_focus(grey, zoom) | _exposure(cells) | colours
 
     sums: Arrays = {}
+    edge_contrast = 0.0
     with ThreadPoolExecutor(THREADS) as pool:
         for start in range(0, len(chosen), SAMPLED_WINDOWS):
             report(start / len(chosen))
             for measures in pool.map(measure, chosen[start : start + SAMPLED_WINDOWS]):
+                edge_contrast = max(edge_contrast, measures.pop("edge_contrast").item())
                 for name, value in measures.items():
                     sums[name] = sums.get(name, 0.0) + value
     scaled = {name: np.atleast_1d(value * len(windows) / len(chosen)) for name, value in sums.items()}
+    scaled["edge_contrast"] = np.array([edge_contrast])
     colours = np.flatnonzero(scaled["colour_areas"])
     return scaled | {"colours": colours, "colour_areas": scaled["colour_areas"][colours]}
 

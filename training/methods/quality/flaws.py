@@ -4,6 +4,7 @@ import numpy as np
 
 from training.methods.arrays import Values
 from training.methods.data import SlideImage
+from training.methods.evidence import FIELD_PX
 from training.methods.quality.appearance import Appearance
 from training.methods.quality.reference import (
     Reference,
@@ -21,7 +22,7 @@ CLIPPED_MARGIN = 0.1
 BURNT_FACTOR = 10
 OFF_COLOUR_MARGIN = 0.08
 FOREIGN_FROM_BINS = 4
-FOCUS_MARGIN_BINS = (1, 3)
+FOCUS_MARGIN_BINS = (1, 3, 12)
 SPREAD_FACTOR = 1.5
 CRISPNESS_FACTOR = 0.6
 SHARPNESS_MARGIN = 0.07
@@ -41,7 +42,7 @@ OVEREXPOSED = "It is overexposed."
 OTHER_COLOURS = "Its colours are unlike those of the slides that the model learnt from."
 FOREIGN_PATCH = "Part of it has a colour that the model does not know, such as ink or dirt."
 OUT_OF_FOCUS = "It is out of focus, or more magnified than the slides that the model learnt from."
-NOTHING_SHARP = "Nothing in it is sharp, so it may be out of focus."
+NOTHING_SHARP = "Nothing in it is sharp, so it may be out of focus or washed out."
 OTHER_DETAIL = "Its detail is unlike that of the slides that the model learnt from. Check its magnification."
 BLURRED_PATCH = "Part of it is out of focus or covered."
 FLAWS = (
@@ -60,16 +61,23 @@ FLAWS = (
 
 def find_flaws(slide: SlideImage, appearance: Appearance, reference: Reference) -> list[str]:
     """At most one each about size, colour and focus."""
-    flaws = [_size_flaw(slide, reference), _colour_flaw(appearance, reference), _focus_flaw(appearance, reference)]
+    flaws = [
+        _size_flaw(slide, appearance, reference),
+        _colour_flaw(appearance, reference),
+        _focus_flaw(appearance, reference),
+    ]
     return [flaw for flaw in flaws if flaw]
 
 
-def _size_flaw(slide: SlideImage, reference: Reference) -> str:
+def _size_flaw(slide: SlideImage, appearance: Appearance, reference: Reference) -> str:
     if reference.pixel_sizes and slide.mpp:
         finest = min(reference.pixel_sizes) / PIXEL_SIZE_FACTOR
         coarsest = max(reference.pixel_sizes) * PIXEL_SIZE_FACTOR
         if not finest < slide.mpp < coarsest:
             return OTHER_PIXEL_SIZE
+        # Sections differ in size. Without a pixel size, that of the picture is the best sign of its magnification.
+        if appearance.working_area >= FIELD_PX**2:
+            return ""
     if image_area(slide, scaled=bool(reference.pixel_sizes)) < SMALLEST_AREA_SHARE * reference.least_area:
         return SCRAP
     return ""
@@ -94,7 +102,7 @@ def _colour_flaw(appearance: Appearance, reference: Reference) -> str:
 
 
 def _focus_flaw(appearance: Appearance, reference: Reference) -> str:
-    if appearance.edge_contrast < EDGE_CONTRAST_SHARE * reference.least_edge_contrast - LEAST_EDGE_CONTRAST:
+    if appearance.edge_contrast.item() < EDGE_CONTRAST_SHARE * reference.least_edge_contrast - LEAST_EDGE_CONTRAST:
         return NOTHING_SHARP
     sharpness = appearance.sharpness
     if sharpness is not None and reference.sharpness:

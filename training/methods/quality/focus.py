@@ -1,4 +1,4 @@
-"""Measures of focus on one window of a slide, in grey. All can be summed over windows."""
+"""Measures of focus on one window of a slide, in grey."""
 
 from dataclasses import dataclass
 
@@ -12,6 +12,7 @@ EDGE_QUANTILE = 0.9999
 LEAST_SLOPE = 0.3  # grey levels for each pixel; flatter ground has nothing that could be blurred
 DETAIL_FLOOR = 0.1  # grey levels
 FLAT_DETAIL = 0.25  # grey levels; below it lie clipped glass and JPEG blocks of one colour
+UNCLIPPED = (5, 250)
 BIN_WIDTH = 0.05  # in the logarithm
 BINS = 160
 BINS_ABOVE_MEDIAN = 40
@@ -19,10 +20,10 @@ BINS_ABOVE_MEDIAN = 40
 
 @dataclass(frozen=True)
 class LocalFocus:
-    """Areas by a measure that blur lowers: of all that is not flat, and of where something is to be seen."""
+    """Areas by a measure that blur lowers: of all that is not flat, and of the places where a low value matters."""
 
     textured: Values
-    sloped: Values
+    watched: Values
 
     @property
     def median(self) -> int:
@@ -34,9 +35,9 @@ class LocalFocus:
         return self._quantile(0.75) - self.median
 
     def blurred_areas(self) -> Values:
-        """For each bin downwards from well above the slide's median, the sloped area at or below it."""
+        """For each bin downwards from well above the slide's median, the watched area at or below it."""
         bins = self.median + BINS_ABOVE_MEDIAN - np.arange(BINS)
-        return np.cumsum(self.sloped)[bins.clip(0, BINS - 1)] * (bins >= 0)
+        return np.cumsum(self.watched)[bins.clip(0, BINS - 1)] * (bins >= 0)
 
     def _quantile(self, share: float) -> int:
         cumulative = np.cumsum(self.textured)
@@ -51,15 +52,18 @@ def shrunk(picture: Plane, factor: int) -> Plane:
 
 
 def local_focus(grey: Plane) -> Arrays:
-    """Two measures for `LocalFocus`. What is covered or smoothed lacks all detail; what is defocused has only noise."""
+    """The areas of a `LocalFocus` for each of three flaws: a smudge, a smudge with noise, and a blank patch."""
     half_size = shrunk(grey, 2)
     detail = _smoothed(_contrast(half_size), 1.5)
     noise = _smoothed(shrunk(_contrast(grey), 2), 3)
     structure = _smoothed(_contrast(_smoothed(half_size, 0.7)), 3)
     detail_bins = np.log1p(detail / DETAIL_FLOOR) / BIN_WIDTH
     structure_bins = BINS / 2 + np.log((structure + DETAIL_FLOOR) / (noise + DETAIL_FLOOR)) / BIN_WIDTH
-    places = (detail >= FLAT_DETAIL, _is_sloped(half_size))
-    areas = [[_areas(bins[place]) for place in places] for bins in (detail_bins, structure_bins)]
+    textured = detail >= FLAT_DETAIL
+    sloped = _is_sloped(half_size)
+    unclipped = (half_size > UNCLIPPED[0]) & (half_size < UNCLIPPED[1])
+    measures = ((detail_bins, sloped), (structure_bins, sloped), (detail_bins, unclipped))
+    areas = [[_areas(bins[textured]), _areas(bins[watched])] for bins, watched in measures]
     return {"focus_areas": np.array(areas)}
 
 
@@ -72,7 +76,7 @@ def overall_focus(grey: Plane, zoom: float) -> Arrays:
     details = [cv2.resize(_contrast(octave), weights.shape[::-1]) for octave in octaves]
     return {
         "octave_detail": np.array([(detail * weights).sum(dtype=float) for detail in details]),
-        "edge_contrasts": np.array(np.quantile(_contrast(_smoothed(octaves[0], 1)), EDGE_QUANTILE), float),
+        "edge_contrast": np.array(np.quantile(_contrast(_smoothed(octaves[0], 1)), EDGE_QUANTILE), float),
     }
 
 

@@ -49,7 +49,7 @@ class Reference:
     sharpness_distance: float
     """How far a slide's sharpness usually lies from the nearest of another case."""
     least_edge_contrast: float
-    """Of the negative slides, as pathogens add edges of their own. 0 without any."""
+    """Of the slides without a target, as pathogens add edges of their own. 0 without any."""
     clipped_share: float
     burnt_share: float
     off_colour: float
@@ -61,7 +61,7 @@ class Reference:
 
 
 def learn_reference(
-    examples: Sequence[Example], predictor: Predictor, report: Reporter, *, scaled: bool
+    examples: Sequence[Example], targets: Sequence[str], predictor: Predictor, report: Reporter, *, scaled: bool
 ) -> Reference | None:
     """`scaled` says whether the model goes by pixel size."""
     by_case = defaultdict[str, list[Appearance]](list)
@@ -72,7 +72,7 @@ def learn_reference(
         with suppress(UnreadableSlide):  # its own prediction will say so
             appearance = appearance_of(example.image, predictor, of_slide, complete=False)
             by_case[example.case].append(appearance)
-            if example.label == NEGATIVE:
+            if example.label in ("", NEGATIVE) and not example.has_marks_of(targets):
                 negatives.append(appearance)
     if not by_case:
         return None
@@ -108,14 +108,13 @@ def _summarise(
     colours, foreign = _colours(cases)
     sharpness, distance = _sharpness(cases)
     focus_by_measure = zip(*(slide.local_focus for slide in slides), strict=True)
-    edge_contrasts = [slide.edge_contrast for slide in negatives]
     return Reference(
         colours=colours.tolist(),
         foreign_areas=_usual(foreign).round().tolist(),
         focus=[_usual_focus(measured) for measured in focus_by_measure],
         sharpness=sharpness.round(3).tolist(),
         sharpness_distance=distance,
-        least_edge_contrast=-float(_usual(np.negative(edge_contrasts or [0]))),
+        least_edge_contrast=_least_edge_contrast(negatives),
         clipped_share=float(_usual([slide.clipped_share for slide in slides])),
         burnt_share=float(_usual([slide.burnt_share for slide in slides])),
         off_colour=float(_usual([slide.off_colour for slide in slides])),
@@ -129,6 +128,13 @@ def _usual(values: ArrayLike) -> Values:
     """The most that is usual. Among a few, none can be told to be odd."""
     array = np.array(values, float)
     return np.percentile(array, USUAL_PERCENTILE if len(array) >= MANY else 100, axis=0, method="lower")
+
+
+def _least_edge_contrast(negatives: list[Appearance]) -> float:
+    """As far below the weakest as that is below the median, since a new slide may well be weaker still."""
+    contrasts = np.array([slide.edge_contrast.item() for slide in negatives] or [0])
+    weakest = -float(_usual(-contrasts))
+    return weakest**2 / float(np.median(contrasts)) if weakest else 0.0
 
 
 def _usual_focus(measured: Sequence[LocalFocus]) -> UsualFocus:
