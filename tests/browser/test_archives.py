@@ -32,7 +32,7 @@ def trained(site, project_id, tmp_path):
     )
     assert done.returncode == 0, done.stderr
     assert [line.split()[:2] for line in done.stdout.splitlines()] == [
-        ["Version", "1."], ["sick.png", "positive"], ["taught.png", "positive"], ["well.png", "negative"],
+        ["Version", "1."], ["sick.png", "positive"], ["taught.png", "positive"], ["well.png", "undetermined"],
     ]  # fmt: skip
     assert "sick.predictions.geojson" in zipfile.ZipFile(tmp_path / "predictions.zip").namelist()
     return project_id

@@ -50,7 +50,7 @@ def test_labels_lead_to_an_overlay_and_a_split_worklist(site, page, tmp_path):
     eventually(lambda: len(site.api(f"projects/{project}/worklist/")) == 13, ROUND_SECONDS)
     eventually(lambda: site.api(f"projects/{project}/screening/")["support"]["positives"] >= 5, ROUND_SECONDS)
     page.goto(f"/projects/{project}/worklist/")
-    expect(page.locator("#support")).to_contain_text("Nothing is set aside yet")
+    expect(page.locator("#support")).to_contain_text("No slide can be skipped yet")
     expect(page.get_by_role("link", name="Likely negative 0")).to_be_visible()
     page.get_by_role("link", name="How much could be skipped?").click()
     page.get_by_label("Positive slides to find").fill("50")

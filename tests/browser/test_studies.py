@@ -32,12 +32,15 @@ def classes(site, project_id):
 
 @pytest.fixture
 def prepare(site, project_id, upload, classes):
-    """Labelled slides, and a model that has learnt from another one."""
+    """Labelled slides, and a model that has learnt from another one and was validated on a third."""
 
     def make(labels):
-        learnt = upload(picture(900, 600, [BOX]), "learnt")
-        outline(site, learnt, classes["tinea"], BOX)
-        outline(site, learnt, None, (0, 0, 900, 600))
+        for name, split in (("learnt", "train"), ("judged", "validation")):
+            slide = upload(picture(900, 600, [BOX]), name)
+            outline(site, slide, classes["tinea"], BOX)
+            outline(site, slide, None, (0, 0, 900, 600))
+            case = site.api(f"slides/{slide}/")["case"]["id"]
+            site.api(f"projects/{project_id}/splits/", {"cases": [case], "split": split})
         slides = [
             upload(picture(900, 600, [BOX] * (label == "positive")), f"patient-{at}") for at, label in enumerate(labels)
         ]

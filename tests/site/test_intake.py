@@ -101,7 +101,7 @@ def test_an_upload_is_imported_predicted_and_then_cleared_away(project, cast, si
         )
     work()
     assert answer.status_code == 202
-    assert project.slides.values_list("label", "predictions__call").get(name="a.png") == ("negative", "negative")
+    assert project.slides.values_list("label", "predictions__call").get(name="a.png") == ("negative", "undetermined")
     assert list((home / "uploads").iterdir()) == []
 
 

@@ -8,7 +8,7 @@ from tests.studies.helpers import draft, trained
 BOXES = [(20 + 90 * at, 100, 80 + 90 * at, 130) for at in range(3)]
 
 
-@pytest.mark.parametrize(("unit", "count"), [("slides", 3), ("shapes", 5), ("findings", 5)])
+@pytest.mark.parametrize(("unit", "count"), [("slides", 4), ("shapes", 6), ("findings", 6)])
 def test_every_slice_is_that_of_the_whole_list(unit, count, project, cast):
     for name, boxes in (("c", BOXES), ("b", []), ("a", BOXES[:2])):
         annotated_slide(project, cast.admin, name, "train", boxes)

@@ -114,7 +114,7 @@ def test_slides_and_versions_of_other_projects_cannot_be_used(project, cast, adm
     elsewhere = cast.outsider.memberships.get().project
     version, url = trained(elsewhere, cast.outsider), f"/api/studies/{draft(project).pk}/"
     assert "no such model version" in refusal(send(admin, "patch", url, version=version.pk))
-    [foreign] = sources(elsewhere.slides.all())
+    foreign, *_ = sources(elsewhere.slides.all())
     assert "not among" in refusal(send(admin, "post", f"{url}cases/", sources=[foreign]))
     assert "No member" in refusal(send(admin, "post", f"{url}readers/", username="outsider"))
 

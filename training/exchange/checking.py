@@ -84,6 +84,7 @@ class _Reference(serializers.Serializer):
     sharpness = _list_of(_numbers(OCTAVES - 1), max_length=10_000)
     sharpness_distance = FiniteFloat()
     least_edge_contrast = FiniteFloat()
+    brightness = FiniteFloat()
     clipped_share = FiniteFloat()
     burnt_share = FiniteFloat()
     off_colour = FiniteFloat()

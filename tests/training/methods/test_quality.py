@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import cv2
 import numpy as np
@@ -80,7 +80,7 @@ SPOILT = {
     "grey": (lambda pixels: pixels[..., [1, 1, 1]], flaws.GREY),
     "swapped": (lambda pixels: pixels[..., [1, 0, 2]], flaws.OTHER_COLOURS),
     "enlarged": (lambda pixels: cv2.resize(pixels, None, fx=2, fy=2), "out of focus"),
-    "shrunk": (lambda pixels: cv2.resize(pixels, None, fx=0.4, fy=0.4), flaws.SCRAP),
+    "shrunk": (lambda pixels: cv2.resize(pixels, None, fx=0.2, fy=0.2), flaws.SCRAP),
     "overexposed": (lambda pixels: cv2.convertScaleAbs(pixels, alpha=1.4), flaws.OVEREXPOSED),
     "burnt out": (lambda pixels: cv2.convertScaleAbs(pixels, alpha=4), flaws.OVEREXPOSED),
     "underexposed": (lambda pixels: pixels // 3, flaws.OTHER_COLOURS),
@@ -104,6 +104,16 @@ def test_a_spoilt_slide_is_undetermined_with_the_reason(rule, tmp_path, kind):
 @pytest.mark.parametrize("factor", [0.5, 2, 4])
 def test_a_pixel_size_that_is_far_off_is_named(rule, tmp_path, factor):
     assert call(rule, tmp_path, tissue(20), MPP * factor) == ("undetermined", flaws.OTHER_PIXEL_SIZE)
+
+
+def test_without_a_pixel_size_a_picture_of_half_the_size_is_not_trusted(rule, tmp_path):
+    unscaled = replace(rule, reference=replace(rule.reference, pixel_sizes=[], least_area=640 * 480))
+    assert call(unscaled, tmp_path, tissue(20, 320, 240), mpp=None) == ("undetermined", flaws.SCRAP)
+
+
+def test_a_dark_ground_that_is_washed_out_is_overexposed_though_nothing_is_clipped(tmp_path):
+    rule = rule_from(tmp_path, [tissue(seed) // 5 for seed in range(2)])
+    assert flaws.OVEREXPOSED in call(rule, tmp_path, tissue(20) // 5 + 150)[1]
 
 
 def test_a_small_section_is_no_scrap(tmp_path):

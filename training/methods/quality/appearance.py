@@ -45,8 +45,10 @@ class Appearance:
     focus_areas: Values
     octave_detail: Values
     """The detail where something is to be seen, summed at the model's working size and at each half of it."""
-    edge_contrast: Values
-    """Of the strongest edge. Even an empty field has dust in focus, and noise, which outlasts blur, adds little."""
+    edge_contrasts: Values
+    """Of each window's strongest edge. Most empty fields have dust in focus, while noise is weak."""
+    light: Values
+    """The sum of its pixels' brightest channels, before any evening out."""
     clipped_area: Values
     burnt_area: Values
     stained_area: Values
@@ -59,6 +61,10 @@ class Appearance:
     @property
     def is_grey(self) -> bool:
         return not self.coloured_area.item()
+
+    @property
+    def brightness(self) -> float:
+        return self.light.item() / self.area
 
     @property
     def clipped_share(self) -> float:
@@ -109,16 +115,16 @@ def _measure(slide: SlideImage, predictor: Predictor, grid: Window, report: Prog
         return local_focus(grey) | overall_focus(grey, zoom) | _exposure(cells) | colours
 
     sums: Arrays = {}
-    edge_contrast = 0.0
+    edge_contrasts = []
     with ThreadPoolExecutor(THREADS) as pool:
         for start in range(0, len(chosen), SAMPLED_WINDOWS):
             report(start / len(chosen))
             for measures in pool.map(measure, chosen[start : start + SAMPLED_WINDOWS]):
-                edge_contrast = max(edge_contrast, measures.pop("edge_contrast").item())
+                edge_contrasts.append(measures.pop("edge_contrast"))
                 for name, value in measures.items():
                     sums[name] = sums.get(name, 0.0) + value
     scaled = {name: np.atleast_1d(value * len(windows) / len(chosen)) for name, value in sums.items()}
-    scaled["edge_contrast"] = np.array([edge_contrast])
+    scaled["edge_contrasts"] = np.array(edge_contrasts)
     colours = np.flatnonzero(scaled["colour_areas"])
     return scaled | {"colours": colours, "colour_areas": scaled["colour_areas"][colours]}
 
@@ -154,4 +160,5 @@ def _exposure(cells: RGB) -> Arrays:
         "stained_area": stained,
         "coloured_area": brightest - darkest > 1,
     }
-    return {name: np.array(np.count_nonzero(mask) * COLOUR_CELL_PX**2, float) for name, mask in masks.items()}
+    sums = {name: plane.sum() for name, plane in (masks | {"light": brightest}).items()}
+    return {name: np.array(value * COLOUR_CELL_PX**2, float) for name, value in sums.items()}

@@ -4,7 +4,6 @@ import numpy as np
 
 from training.methods.arrays import Values
 from training.methods.data import SlideImage
-from training.methods.evidence import FIELD_PX
 from training.methods.quality.appearance import Appearance
 from training.methods.quality.reference import (
     Reference,
@@ -17,7 +16,9 @@ from training.methods.quality.reference import (
 
 # How far a slide may go beyond what is usual among the training slides.
 SMALLEST_AREA_SHARE = 0.3
+SCRAP_WORKING_AREA = 128**2
 PIXEL_SIZE_FACTOR = 1.8
+BRIGHTNESS_MARGIN = 70  # grey levels
 CLIPPED_MARGIN = 0.1
 BURNT_FACTOR = 10
 OFF_COLOUR_MARGIN = 0.08
@@ -26,7 +27,7 @@ FOCUS_MARGIN_BINS = (1, 3, 12)
 SPREAD_FACTOR = 1.5
 CRISPNESS_FACTOR = 0.6
 SHARPNESS_MARGIN = 0.07
-EDGE_CONTRAST_SHARE = 0.85
+EDGE_CONTRAST_SHARE = 0.8
 LEAST_EDGE_CONTRAST = 0.5  # grey levels; less is rounding
 SOFTNESS_MARGIN = 0.15
 AREA_FACTOR = 2
@@ -76,7 +77,7 @@ def _size_flaw(slide: SlideImage, appearance: Appearance, reference: Reference) 
         if not finest < slide.mpp < coarsest:
             return OTHER_PIXEL_SIZE
         # Sections differ in size. Without a pixel size, that of the picture is the best sign of its magnification.
-        if appearance.working_area >= FIELD_PX**2:
+        if appearance.working_area >= SCRAP_WORKING_AREA:
             return ""
     if image_area(slide, scaled=bool(reference.pixel_sizes)) < SMALLEST_AREA_SHARE * reference.least_area:
         return SCRAP
@@ -84,6 +85,8 @@ def _size_flaw(slide: SlideImage, appearance: Appearance, reference: Reference) 
 
 
 def _colour_flaw(appearance: Appearance, reference: Reference) -> str:
+    if appearance.brightness > reference.brightness + BRIGHTNESS_MARGIN:
+        return OVEREXPOSED
     if appearance.clipped_share > reference.clipped_share + CLIPPED_MARGIN:
         return OVEREXPOSED
     # Where glass is pure white, its share says only how much tissue there is.
@@ -102,7 +105,7 @@ def _colour_flaw(appearance: Appearance, reference: Reference) -> str:
 
 
 def _focus_flaw(appearance: Appearance, reference: Reference) -> str:
-    if appearance.edge_contrast.item() < EDGE_CONTRAST_SHARE * reference.least_edge_contrast - LEAST_EDGE_CONTRAST:
+    if appearance.edge_contrasts.max() < EDGE_CONTRAST_SHARE * reference.least_edge_contrast - LEAST_EDGE_CONTRAST:
         return NOTHING_SHARP
     sharpness = appearance.sharpness
     if sharpness is not None and reference.sharpness:

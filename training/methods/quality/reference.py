@@ -49,7 +49,8 @@ class Reference:
     sharpness_distance: float
     """How far a slide's sharpness usually lies from the nearest of another case."""
     least_edge_contrast: float
-    """Of the slides without a target, as pathogens add edges of their own. 0 without any."""
+    """Of any window of the slides without a target, as pathogens add edges of their own. 0 without any."""
+    brightness: float
     clipped_share: float
     burnt_share: float
     off_colour: float
@@ -114,7 +115,8 @@ def _summarise(
         focus=[_usual_focus(measured) for measured in focus_by_measure],
         sharpness=sharpness.round(3).tolist(),
         sharpness_distance=distance,
-        least_edge_contrast=_least_edge_contrast(negatives),
+        least_edge_contrast=min((float(slide.edge_contrasts.min()) for slide in negatives), default=0.0),
+        brightness=float(_usual([slide.brightness for slide in slides])),
         clipped_share=float(_usual([slide.clipped_share for slide in slides])),
         burnt_share=float(_usual([slide.burnt_share for slide in slides])),
         off_colour=float(_usual([slide.off_colour for slide in slides])),
@@ -128,13 +130,6 @@ def _usual(values: ArrayLike) -> Values:
     """The most that is usual. Among a few, none can be told to be odd."""
     array = np.array(values, float)
     return np.percentile(array, USUAL_PERCENTILE if len(array) >= MANY else 100, axis=0, method="lower")
-
-
-def _least_edge_contrast(negatives: list[Appearance]) -> float:
-    """As far below the weakest as that is below the median, since a new slide may well be weaker still."""
-    contrasts = np.array([slide.edge_contrast.item() for slide in negatives] or [0])
-    weakest = -float(_usual(-contrasts))
-    return weakest**2 / float(np.median(contrasts)) if weakest else 0.0
 
 
 def _usual_focus(measured: Sequence[LocalFocus]) -> UsualFocus:
