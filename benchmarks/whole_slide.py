@@ -8,6 +8,7 @@ import json
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import pyvips
@@ -15,8 +16,13 @@ import shapely
 import shapely.geometry
 
 from benchmarks.harness import PROJECT, SHARED, coverslip, report
+from coverslip.files import read_json
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.raster import rasterize
+from coverslip.imaging.reader import open_slide
+from training.methods.data import SlideImage
+from training.methods.quality.appearance import appearance_of
+from training.methods.stored import CARD_FILE, load_model
 
 SIZES = ((12, 7), (30, 28))
 CANVAS = (100_000, 60_000)
@@ -45,6 +51,16 @@ def dice(slide: Path, findings: Path) -> float:
     return round(float(2 * hits / (called + truth.sum())), 4)
 
 
+def inspection_seconds(folder: Path, slide: Path) -> float:
+    """What a negative call adds: the look for flaws at all the tissue, which these positive slides are spared."""
+    model = load_model(read_json(folder / CARD_FILE), folder)
+    reader = open_slide(slide)
+    image = SlideImage(slide, reader.width, reader.height, reader.mpp)
+    started = time.perf_counter()
+    appearance_of(image, model.predictors[0], lambda _: None, complete=True)
+    return round(time.perf_counter() - started, 1)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("home", type=Path)
@@ -67,7 +83,8 @@ def main() -> None:
             for slide, run in zip(slides, runs, strict=True)
         }
     ratios = {"time": round(large.seconds / small.seconds, 2), "memory": round(large.peak_mb / small.peak_mb, 3)}
-    report(**figures, ratios=ratios)
+    inspection = inspection_seconds(options.home / "models" / "1" / str(options.model), slides[-1])
+    report(**figures, ratios=ratios, inspection_seconds=inspection)
 
 
 if __name__ == "__main__":

@@ -52,7 +52,7 @@ def calibrate(start: CallRule, slides: Sequence[HeldOutSlide], *, sensitivity: f
         rule = replace(rule, supported=False, negative_evidence=_most_evidence(without_findings))
 
     caught = _caught(rule, positives)
-    chance_of_so_few = scipy.stats.binom.cdf(caught, len(positives), sensitivity)
+    chance_of_so_few = scipy.special.bdtr(caught, len(positives), sensitivity)
     rule = replace(rule, misses_positives=bool(chance_of_so_few <= ONE_SIDED + 1e-9))
     return replace(rule, explanation=_explanation(rule, positives, negatives, sensitivity))
 

@@ -14,24 +14,26 @@ from training.methods.quality.reference import (
     sharpness_distance,
 )
 
-# How far a slide may go beyond what is usual among the training slides.
+# How far a slide may go beyond what is usual among the training slides: in size,
 SMALLEST_AREA_SHARE = 0.3
 SCRAP_WORKING_AREA = 128**2
 PIXEL_SIZE_FACTOR = 1.8
+# in exposure and colour,
 BRIGHTNESS_MARGIN = 70  # grey levels
 CLIPPED_MARGIN = 0.1
 BURNT_FACTOR = 10
 OFF_COLOUR_MARGIN = 0.08
 FOREIGN_FROM_BINS = 4
-FOCUS_MARGIN_BINS = (1, 3, 12)
+# and in focus.
+FOCUS_MARGIN_BINS = (1, 3, 12)  # for each measure of `local_focus`
 SPREAD_FACTOR = 1.5
 CRISPNESS_FACTOR = 0.6
 SHARPNESS_MARGIN = 0.07
 EDGE_CONTRAST_SHARE = 0.8
 LEAST_EDGE_CONTRAST = 0.5  # grey levels; less is rounding
 SOFTNESS_MARGIN = 0.15
+# A flawed area may be this many times the usual one, plus a patch too small to hide anything.
 AREA_FACTOR = 2
-# Smaller patches could hide nothing.
 LEAST_FOREIGN_AREA = 100
 LEAST_BLURRED_AREA = 60
 WHOLE_SLIDE_SHARE = 0.4
