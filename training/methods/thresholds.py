@@ -83,12 +83,15 @@ def _most_evidence(negatives: Cases) -> Evidence | None:
     if not negatives:
         return None
     confidence = _usual_most(negatives, lambda slide: slide.summary.evidence.confidence)
-    scores_whole_slides = bool(negatives[0][0].summary.class_scores)
     return Evidence(
-        confidence=confidence if scores_whole_slides else max(confidence, FAINTEST_EVIDENCE),
+        confidence=confidence if _scores_whole_slides(negatives) else max(confidence, FAINTEST_EVIDENCE),
         count=int(_usual_most(negatives, lambda slide: slide.summary.count)),
         area=_usual_most(negatives, lambda slide: slide.summary.evidence.area),
     )
+
+
+def _scores_whole_slides(cases: Cases) -> bool:
+    return any(slide.summary.class_scores for case in cases for slide in case)
 
 
 def _caught(rule: CallRule, cases: Cases) -> int:
@@ -120,7 +123,7 @@ def _explanation(rule: CallRule, positives: Cases, negatives: Cases, sensitivity
     if rule.misses_positives:
         missed = len(positives) - _caught(rule, positives)
         sentences.append(f"It missed {missed} of {positive_cases}, so it calls nothing negative.")
-    elif rule.supported and rule.negative_evidence:
+    elif rule.negative_evidence and (rule.supported or _scores_whole_slides(negatives)):
         sentences.append("A slide is negative only if it shows no more than the held-out negative cases do.")
     else:
         sentences.append(unsupported(sensitivity))

@@ -1,7 +1,7 @@
 """Builds the demo through the same functions that people use. Each step can be repeated after an interruption."""
 
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import shapely
@@ -15,8 +15,8 @@ from coverslip.errors import CoverslipError
 from coverslip.jobs.models import ACTIVE
 from coverslip.projects.models import Project, Role
 from coverslip.tables import save_table
-from coverslip_site.demo.nail import make_section
-from coverslip_site.demo.studies import add_studies, study_fields
+from coverslip_site.demo.nail import Section, make_section
+from coverslip_site.demo.studies import add_studies, small_field, study_fields
 from coverslip_site.demo.templates import OTHERS, Finish, add_other_projects, add_slides, demo_project
 from training.starting import start_round
 
@@ -26,6 +26,7 @@ SLIDES = [
     ("", 45), ("", 0), ("train", 70), ("train", 40), ("train", 90), ("train", 0), ("train", 0),
     ("validation", 8), ("validation", 0),
 ]  # fmt: skip
+SMALL_FIELDS = [("train", 0), ("train", 0), ("train", 0), ("train", 3), ("train", 5), ("validation", 1)]
 REVIEWED_AREA = shapely.box(700, 300, 2400, 1600)
 
 
@@ -63,13 +64,21 @@ def _fill(folder: Path) -> None:
         if split:
             items = [item for item in section.items if item.geometry.intersects(REVIEWED_AREA)]
             geojson.write(folder / "shapes" / f"{name}.geojson", [Item("reviewed", REVIEWED, REVIEWED_AREA), *items])
-    for name, section in study_fields():
+    for name, split, section in _small_fields():
         section.save(folder / f"{name}.tif")
         positive = any(item.name == "tinea" for item in section.items)
-        rows.append([f"{name}.tif", name, "test", "positive" if positive else "negative"])
+        rows.append([f"{name}.tif", name, split, "positive" if positive else "negative"])
         whole = Item("reviewed", REVIEWED, shapely.box(0, 0, *section.pixels.shape[1::-1]))
         geojson.write(folder / "shapes" / f"{name}.geojson", [whole, *section.items])
     save_table(folder / "manifest.csv", ["file", "case", "split", "label"], rows)
+
+
+def _small_fields() -> Iterator[tuple[str, str, Section]]:
+    """Those of the studies, and a few like them, as a model cannot vouch for a kind of slide that is new to it."""
+    for number, (split, hyphae) in enumerate(SMALL_FIELDS, len(SLIDES) + 1):
+        yield f"synthetic-nail-{number:02}", split, small_field(number, hyphae)
+    for name, section in study_fields():
+        yield name, "test", section
 
 
 @transaction.atomic

@@ -23,11 +23,15 @@ EXPERTS, BEGINNERS = [0.96, 0.93, 0.91, 0.9, 0.86], [0.8, 0.74]
 UNSURE = 0.03
 
 
+def small_field(seed: int, hyphae: int) -> Section:
+    """A study's worth of them takes no longer than a few slides."""
+    return make_section(seed, hyphae=hyphae, width=768, height=512)
+
+
 def study_fields() -> Iterator[tuple[str, Section]]:
-    """Small, so that a study's worth of them takes no longer than a few slides."""
     for number in range(1, CLOSED_CASES + OPEN_CASES + 1):
         hyphae = number % 2 * (2 + number % 7)
-        yield f"{FIELD_PREFIX}-{number:02}", make_section(100 + number, hyphae=hyphae, width=768, height=512)
+        yield f"{FIELD_PREFIX}-{number:02}", small_field(100 + number, hyphae)
 
 
 @transaction.atomic
