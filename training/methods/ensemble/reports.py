@@ -72,7 +72,7 @@ def report_on(sheets: Sequence[Sheet], data: Dataset, earlier: NDArray[np.float6
     saved = Evaluation([])
     if first.screens:
         asked = {"sensitivity": data.sensitivity, "incidence": data.incidence}
-        saved = saved_time_report(first.scored(ENSEMBLE), earlier=earlier, **asked)
+        saved = saved_time_report(first.scored(ENSEMBLE), earlier=earlier, by_calls=False, **asked)
     note = (
         "Held-out images, each by its likeliest label."
         + " Calls may use a lower threshold, to miss fewer." * first.screens
