@@ -21,6 +21,7 @@ from tests.helpers import train, work
 from tests.studies.helpers import draft, reading_of, vote
 from tests.training.test_gallery import Gallery
 from training.counts import Counts
+from training.methods.quality.flaws import NOTHING_SHARP
 from training.outside import start_outside_prediction
 from training.promotion import promote
 
@@ -79,7 +80,8 @@ def test_the_demo_is_counted_by_type_for_each_field_and_case(cast, files, signed
     paths = [str(blank), str(files / "synthetic-stack-1-1.tif")]
     job = wait_for(start_outside_prediction(version=version, paths=paths, by=None, out=tmp_path / "out"))
     rows = {row["file"]: row for row in job.result["files"]}
-    assert [rows["blank.tif"][column] for column in ("count", "call")] == [0, "negative"]
+    assert [rows["blank.tif"][column] for column in ("count", "call", "note")] == [0, "undetermined", NOTHING_SHARP]
+    assert version.predictions.get(slide__name="synthetic-stack-4-2.tif").call == "negative", "it has only debris"
     features = json.loads((tmp_path / "out" / "synthetic-stack-1-1.geojson").read_text())["features"]
     assert len(features) == rows["synthetic-stack-1-1.tif"]["count"] == pytest.approx(14, abs=3)
 

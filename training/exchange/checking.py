@@ -74,6 +74,7 @@ class _UsualFocus(serializers.Serializer):
 
 
 class _Reference(serializers.Serializer):
+    area = FiniteFloat(min_value=1)
     colours = _list_of(
         serializers.IntegerField(min_value=0, max_value=COLOUR_BINS**3 - 1),
         max_length=COLOUR_BINS**3,

@@ -100,7 +100,8 @@ def _colour_flaw(appearance: Appearance, reference: Reference) -> str:
         return OTHER_COLOURS
     areas = foreign_areas(appearance, colour_distances(np.array(reference.colours)))
     foreign = slice(FOREIGN_FROM_BINS, None)
-    excess = _excess(areas[foreign], reference.foreign_areas[foreign], LEAST_FOREIGN_AREA)
+    usual_areas = _in_proportion(reference.foreign_areas[foreign], appearance, reference)
+    excess = _excess(areas[foreign], usual_areas, LEAST_FOREIGN_AREA)
     if excess > WHOLE_SLIDE_SHARE * appearance.area:
         return OTHER_COLOURS
     return FOREIGN_PATCH if excess else ""
@@ -126,12 +127,18 @@ def _has_blurred_patch(appearance: Appearance, reference: Reference) -> bool:
         crisper = max(0, focus.median - usual["median"])
         more_varied = max(0, focus.spread - usual["spread"])
         own_margin = margin + round(max(CRISPNESS_FACTOR * crisper, SPREAD_FACTOR * more_varied))
-        if _excess(focus.blurred_areas()[own_margin:], usual["blurred_areas"], LEAST_BLURRED_AREA):
+        usual_areas = _in_proportion(usual["blurred_areas"], appearance, reference)
+        if _excess(focus.blurred_areas()[own_margin:], usual_areas, LEAST_BLURRED_AREA):
             return True
     return False
 
 
-def _excess(areas: Values, usual: list[float], least_area: float) -> float:
+def _in_proportion(usual_areas: list[float], appearance: Appearance, reference: Reference) -> Values:
+    """A slide with more tissue than the training slides has more of their small blemishes too."""
+    return np.array(usual_areas) * max(1.0, appearance.area / reference.area)
+
+
+def _excess(areas: Values, usual: Values, least_area: float) -> float:
     """Both go from mild to severe. The largest of the areas that are clearly more than usual, or 0."""
-    allowed = AREA_FACTOR * np.array(usual[: len(areas)]) + least_area
+    allowed = AREA_FACTOR * usual[: len(areas)] + least_area
     return float(areas[areas > allowed].max(initial=0))

@@ -41,6 +41,8 @@ class UsualFocus(TypedDict):
 class Reference:
     """It goes on a version's card, so all is JSON. `Appearance` explains the measures."""
 
+    area: float
+    """The measured area of a large training slide, to which the other areas belong."""
     colours: list[int]
     foreign_areas: list[float]
     """For each distance from those colours, in bins, the area at least that far away that is still usual."""
@@ -110,6 +112,7 @@ def _summarise(
     sharpness, distance = _sharpness(cases)
     focus_by_measure = zip(*(slide.local_focus for slide in slides), strict=True)
     return Reference(
+        area=float(_usual([slide.area for slide in slides])),
         colours=colours.tolist(),
         foreign_areas=_usual(foreign).round().tolist(),
         focus=[_usual_focus(measured) for measured in focus_by_measure],
