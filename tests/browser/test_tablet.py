@@ -54,6 +54,7 @@ def test_a_pen_does_all_that_keys_do_to_an_outline(tablet):
     expect(tablet.page.locator("#selection")).to_be_hidden()
     tablet.tap((350, 250))
     tablet.push("Remove vertices")
+    tablet.page.wait_for_timeout(400)  # OpenLayers takes any two taps within 250 ms for a double tap
     tablet.tap((508, 200))
     expect(tablet.page.locator("#selection-title")).to_contain_text(re.compile(r"2,3\d\d µm²"))
     assert tablet.saved_bounds() == [(200, 100, 400, 300)]
