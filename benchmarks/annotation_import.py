@@ -22,7 +22,7 @@ import numpy as np
 import pyvips
 import shapely
 
-from annotations.formats import coco, writing
+from annotations.formats import coco, file_writer
 from annotations.formats.items import Item, Report, Sheet
 from benchmarks.harness import coverslip, environment_for, report
 
@@ -38,7 +38,7 @@ def write_shapes(path: Path, file_format: str, count: int) -> None:
     if file_format == "coco":
         coco.write(path, [Sheet(items, "slide.png", (SIDE_PX, SIDE_PX))])
     else:
-        writing.write(path, file_format, items, (0, 0), Report())
+        file_writer.write(path, file_format, items, (0, 0), Report())
 
 
 def write_slide(path: Path) -> None:
@@ -143,7 +143,7 @@ def main() -> None:
     """Each time is the whole command, from its start, on SQLite."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shapes", nargs="*", type=int)
-    parser.add_argument("--format", choices=writing.SUFFIXES, default="geojson")
+    parser.add_argument("--format", choices=file_writer.SUFFIXES, default="geojson")
     parser.add_argument("--limits", action="store_true")
     options, figures = parser.parse_args(), dict[str, Any]()
     for count in (options.shapes or ([] if options.limits else [100_000, 1_000_000])) + [0] * options.limits:
@@ -155,7 +155,7 @@ def main() -> None:
             if not count:
                 figures["refusals"] = {name: refusal(home, path) for name, path in oversized(folder)}
                 continue
-            path = folder / f"slide{writing.SUFFIXES[options.format]}"
+            path = folder / f"slide{file_writer.SUFFIXES[options.format]}"
             writer.submit(write_shapes, path, options.format, count).result()
             first, again = (timed(home, "import-annotations", PROJECT, path) for _ in range(2))
             undone = timed(home, "undo-import", PROJECT, first["import"])

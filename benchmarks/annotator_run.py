@@ -17,21 +17,21 @@ from numpy.typing import NDArray
 from PIL import Image
 from shapely.geometry.base import BaseGeometry
 
-from annotations.geometry import from_geojson, to_geojson
-from annotations.shapes import save_shape
+from annotations.shapes.editing import save_shape
+from annotations.shapes.geometry import from_geojson, to_geojson
 from benchmarks.harness import FUNGI
 from coverslip.accounts.models import User
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.raster import trace
 from coverslip.jobs.models import Job
-from coverslip.jobs.running import Run, claim, wait_for
+from coverslip.jobs.runner import Run, claim, wait_for
 from coverslip.projects.models import Project
 from coverslip.slides.models import Slide
-from training.review.answering import answer_spots
-from training.review.taking import take_spots
-from training.snapshots import example_as_it_is
-from training.starting import start_round
-from training.versions import evaluate
+from training.review.answers import answer_spots
+from training.review.handout import take_spots
+from training.rounds.lifecycle import start_round
+from training.rounds.snapshots import example_as_it_is
+from training.versions.cards import evaluate
 
 SIDE_PX = 128
 START_WITH_FUNGUS, START_WITHOUT = 2, 2

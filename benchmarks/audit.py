@@ -10,7 +10,7 @@ import sys
 import tempfile
 import time
 
-from coverslip_site.startup import migrate, set_up_django
+from coverslip_site.startup import set_up_django
 
 SLIDES = 7000
 FILL = """
@@ -35,7 +35,7 @@ def fill(events: int) -> None:
     from django.db import connection
 
     from coverslip.accounts.models import User
-    from coverslip.projects.creation import create_project
+    from coverslip.projects.lifecycle import create_project
     from coverslip.projects.models import Case
     from coverslip.slides.models import Slide
 
@@ -74,5 +74,7 @@ def main(events: int) -> None:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as os.environ["COVERSLIP_HOME"]:
         set_up_django()
+        from coverslip_ops.backup.schema import migrate
+
         migrate()
         main(int(sys.argv[1]) if sys.argv[1:] else 2_000_000)

@@ -20,8 +20,8 @@ from typing import Any
 from PIL import Image
 
 from benchmarks.harness import Measured, coverslip, environment_for, report
-from benchmarks.rig.services import Postgres
 from coverslip_site.startup import set_up_django
+from tests.support.rig.services import Postgres
 
 VERTICES, AT_ONCE = 24, 1000
 
@@ -35,8 +35,8 @@ def fill(home: Path, findings: int, tiles: int) -> None:
     set_up_django()
     from django.db import connection, transaction
 
-    from coverslip.checksums import record_checksums
     from coverslip.slides.models import Slide
+    from coverslip.storage.checksums import record_checksums
 
     slide, dice = Slide.objects.get(), random.Random(0)
     version = slide.project.versions.create(number=1, card={}, evaluation={})

@@ -25,12 +25,12 @@ def imported_fields(home: Path, version: int) -> dict[str, float]:
     """From reading a slide of a project to its named findings and its score, with the model already loaded."""
     os.environ.update(environment_for(home), DJANGO_SETTINGS_MODULE="coverslip_site.settings")
     django.setup()
-    from coverslip.projects.creation import find_project
+    from coverslip.projects.lifecycle import find_project
     from training.methods.data import SlideImage
-    from training.methods.scanning import Scan
-    from training.versions import find_version, model_of
+    from training.methods.inference.scan import Scan
+    from training.versions.cards import find_version, load_version
 
-    model, seconds = model_of(find_version(find_project("five"), version)), []
+    model, seconds = load_version(find_version(find_project("five"), version)), []
     for slide in find_project("speed").slides.all():
         for _ in range(3):
             with tempfile.TemporaryDirectory() as folder:

@@ -19,10 +19,10 @@ import numpy as np
 import psutil
 
 from benchmarks.harness import report
-from benchmarks.rig.browser import Browser, outline
-from benchmarks.rig.site import site_in
 from coverslip.imaging.coordinates import Window
-from training.methods.maps import TILE_PX as MAP_TILE_PX
+from tests.support.rig.browser import Browser, outline
+from tests.support.rig.site import site_in
+from training.methods.inference.maps import TILE_PX as MAP_TILE_PX
 
 SCREEN, TILE_PX, CONNECTIONS = (1366, 768), 256, 6
 PAN_SECONDS, DRAW_SECONDS, POLL_SECONDS = 2, 4, 1.5

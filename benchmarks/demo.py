@@ -10,7 +10,7 @@ from contextlib import closing
 from pathlib import Path
 
 from benchmarks.harness import demo, report
-from benchmarks.rig.services import eventually
+from tests.support.rig.services import eventually
 
 WITHOUT_A_MODEL = """SELECT id FROM projects_project EXCEPT
     SELECT v.project_id FROM training_modelversion v JOIN training_round r ON r.id = v.round_id

@@ -15,7 +15,7 @@ import shapely.affinity
 from PIL import Image
 from playwright.sync_api import Page, expect
 
-from annotations.geometry import to_geojson
+from annotations.shapes.geometry import to_geojson
 from benchmarks.browsing import chromium, signed_in_page
 from benchmarks.harness import coverslip, environment_for, report
 from benchmarks.served import serving
@@ -45,11 +45,11 @@ def build(home: Path) -> None:
         coverslip(home, "import-slides", PROJECT, folder)
     os.environ.update(environment_for(home))
     set_up_django()
-    from annotations.models import Revision, Shape
-    from coverslip.projects.creation import find_project
-    from training.cells import cell_size
-    from training.census import bring_up_to_date
-    from training.models import Sighting
+    from annotations.shapes.models import Revision, Shape
+    from coverslip.projects.lifecycle import find_project
+    from training.gallery.models import GalleryObject
+    from training.measurements.cell_size import cell_size
+    from training.measurements.count_cache import refresh_object_counts
 
     project, rng = find_project(PROJECT), np.random.default_rng(0)
     classes = {each.name: each for each in project.classes.all()}
@@ -62,7 +62,7 @@ def build(home: Path) -> None:
             geometry = to_geojson(shapely.affinity.translate(item.geometry, *rng.uniform(-3, 3, 2)))
             shape = None if index % 5 else Shape(id=uuid.uuid4(), slide=slide)
             sightings.append(
-                Sighting(shape=shape, geometry=geometry, version=1, edits=0, sureness=rng.random(), **common)
+                GalleryObject(shape=shape, geometry=geometry, version=1, edits=0, sureness=rng.random(), **common)
             )
             if shape:
                 revisions.append(
@@ -70,8 +70,8 @@ def build(home: Path) -> None:
                 )
         Shape.objects.bulk_create(each.shape for each in revisions)
         Revision.objects.bulk_create(revisions)
-        Sighting.objects.bulk_create(sightings)
-    bring_up_to_date(project, project.slides.all())  # as a worker would have
+        GalleryObject.objects.bulk_create(sightings)
+    refresh_object_counts(project, project.slides.all())  # as a worker would have
 
 
 def frames(page: Page) -> dict[str, float]:

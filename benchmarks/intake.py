@@ -31,7 +31,7 @@ import tifffile
 
 from benchmarks.harness import coverslip, environment_for, report
 from benchmarks.served import Site, serving
-from coverslip.files import sha256_of
+from coverslip.storage.files import sha256_of
 
 PIECE, TILE = 8 * 2**20, 256  # the browser's pieces
 APERIO = "Aperio Image Library|MPP = 0.25"

@@ -14,10 +14,10 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.harness import report
-from benchmarks.rig.browser import Browser
-from benchmarks.rig.ledger import annotating
-from benchmarks.rig.services import Service, eventually
-from benchmarks.rig.site import Process, Site, site_in
+from tests.support.rig.browser import Browser
+from tests.support.rig.ledger import annotating
+from tests.support.rig.services import Service, eventually
+from tests.support.rig.site import Process, Site, site_in
 
 PEOPLE = 10
 STALE_SECONDS = "9"  # in place of 30, to shorten the run

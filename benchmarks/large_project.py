@@ -18,8 +18,8 @@ import psutil
 from django.db import connection, transaction
 
 from benchmarks.harness import environment_for, report
-from benchmarks.rig.services import Postgres
-from coverslip_site.startup import migrate, set_up_django
+from coverslip_site.startup import set_up_django
+from tests.support.rig.services import Postgres
 
 TEMPLATES = ("nail-histology", "malaria-film")
 SLOWEST = 8
@@ -44,8 +44,8 @@ def kept_postgres(folder: Path) -> Iterator[str]:
 
 
 def filled(folder: Path, template: str, copies: int) -> Any:
-    from benchmarks.large.filling import fill
-    from benchmarks.large.seed import Size
+    from tests.support.large.filling import fill
+    from tests.support.large.seed import Size
 
     if not (stored := folder / f"{template}-{copies}.json").exists():
         size = Size(slides=70, shapes_a_slide=40, findings_a_prediction=143, rounds=12, people=11, copies=1)
@@ -77,8 +77,8 @@ def cpu_clock() -> Callable[[], float]:
 def start_a_round(project_id: int) -> dict[str, float]:
     """Leaves the project as it was. On SQLite, everybody's saves wait for as long as a transaction lasts."""
     from coverslip.projects.models import Project
-    from training.predictions import request_predictions
-    from training.starting import start_round
+    from training.predictions.scheduling import request_predictions
+    from training.rounds.lifecycle import start_round
 
     project, locked = Project.objects.get(pk=project_id), []
 
@@ -107,15 +107,16 @@ def start_a_round(project_id: int) -> dict[str, float]:
 
 
 def measure(folder: Path, template: str, options: argparse.Namespace) -> dict[str, Any]:
-    from annotations.models import Revision
-    from benchmarks.large.walking import AIM_MS, Walk, title
+    from annotations.shapes.models import Revision
     from coverslip.jobs.models import Job
     from coverslip.slides.models import Slide
-    from training.forecast import forecast_job
-    from training.models import Finding, Sighting
+    from tests.support.large.walking import AIM_MS, Walk, title
+    from training.gallery.models import GalleryObject
+    from training.predictions.models import Finding
+    from training.rounds.jobs import FORECAST
 
     names = [filled(folder, template, copies) for copies in (1, options.copies)]
-    Job.objects.filter(kind=forecast_job.name).delete()  # an earlier run's
+    Job.objects.filter(kind=FORECAST.name).delete()  # an earlier run's
     small, large = (Walk(each, only=options.only, cpu_seconds=cpu_clock()) for each in names)
     rows = {
         title(key): {name: round(value) for name, value in asdict(visit).items()}
@@ -129,7 +130,7 @@ def measure(folder: Path, template: str, options: argparse.Namespace) -> dict[st
         "slides": slides.count(),
         "shapes": Revision.objects.live().filter(slide__in=slides).count(),
         "findings": Finding.objects.filter(prediction__slide__in=slides).count(),
-        "sightings": Sighting.objects.filter(slide__in=slides).count(),
+        "sightings": GalleryObject.objects.filter(slide__in=slides).count(),
         "routes": len({key[1] for key in large.visits}),
         "requests": len(rows),
         "median_ms": sorted(row["ms"] for row in rows.values())[len(rows) // 2],
@@ -156,6 +157,8 @@ def main() -> None:
     with nullcontext("") if options.sqlite else kept_postgres(folder) as url:
         os.environ.update(environment_for(folder / "home"), DATABASE_URL=url)
         set_up_django()
+        from coverslip_ops.backup.schema import migrate
+
         migrate()
         from coverslip_site.processes.web import settle_in
 

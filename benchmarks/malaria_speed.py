@@ -20,12 +20,12 @@ from benchmarks.harness import coverslip, environment_for, report
 from benchmarks.malaria import MASKS, PROJECT, STAGES, import_masks, import_stages
 from coverslip.imaging.coordinates import Window
 from coverslip_site.startup import set_up_django
-from training.methods.forest import pixels
-from training.methods.forest.film import film_of
-from training.methods.forest.pixel_features import paper_features
-from training.methods.forest.recipes import PixelRecipe
+from training.methods.blood_film import pixels
+from training.methods.blood_film.film import film_of
+from training.methods.blood_film.pixel_features import paper_features
+from training.methods.blood_film.recipes import PixelRecipe
 from training.methods.forests import CORES, Forest
-from training.methods.scanning import Scan
+from training.methods.inference.scan import Scan
 
 T = TypeVar("T")
 NEW_LABELS = 50
@@ -38,7 +38,7 @@ def timed(work: Callable[[], T]) -> tuple[T, float]:
 
 def paper_against_every_pixel(project: Any) -> dict[str, Any]:
     """One forest, grown as `paper` grows it, on the last specimen's first field. Both sides read and blur it."""
-    from training.planning import data_for, propose_round
+    from training.rounds.proposal import data_for, propose_round
 
     proposal = propose_round(project)
     data, recipe = (
@@ -67,10 +67,10 @@ def paper_against_every_pixel(project: Any) -> dict[str, Any]:
 
 def seconds_a_field(project: Any, number: int) -> list[float]:
     """All that a prediction job computes, with nothing cached: cell size, tissue, map, outlines and stages."""
-    from training.snapshots import image_of
-    from training.versions import model_of
+    from training.rounds.snapshots import image_of
+    from training.versions.cards import load_version
 
-    model, seconds = model_of(project.versions.get(number=number)), []
+    model, seconds = load_version(project.versions.get(number=number)), []
 
     def scan(slide: Any) -> None:
         with tempfile.TemporaryDirectory() as folder:
@@ -85,8 +85,8 @@ def seconds_a_field(project: Any, number: int) -> list[float]:
 
 def label_some(project: Any, names: list[str]) -> None:
     """Arbitrary labels, by a simulated person, that only serve to give the next round something new."""
-    from annotations.labels import label_shape
-    from annotations.models import Revision
+    from annotations.labels.answers import label_shape
+    from annotations.shapes.models import Revision
     from coverslip.accounts.models import User
 
     user, classes = User.objects.get_or_create(username="simulated")[0], list(project.classes.filter(name__in=names))
@@ -107,7 +107,7 @@ def main() -> None:
         home = Path(shutil.copytree(options.masks_home, Path(scratch) / "masks"))
         os.environ.update(environment_for(home))
         set_up_django()
-        from coverslip.projects.creation import find_project
+        from coverslip.projects.lifecycle import find_project
 
         trained = {preset: coverslip(home, "train", PROJECT, "--preset", preset) for preset in ("paper", "standard")}
         project, field = find_project(PROJECT), next((MASKS / "images").iterdir())

@@ -18,17 +18,17 @@ from safetensors.torch import load_file
 
 from benchmarks.harness import NOMINAL_MPP, report
 from benchmarks.whole_slide import mosaic
-from coverslip.files import read_json
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.raster import rasterize
 from coverslip.imaging.reader import open_slide
+from coverslip.storage.files import read_json
 from training.methods.data import SlideImage
 from training.methods.hardware import best_hardware
+from training.methods.inference.scan import Model, Scan
 from training.methods.interface import THRESHOLD
 from training.methods.networks import WEIGHTS_FILE
-from training.methods.scanning import Model, Scan
 from training.methods.unet.network import as_input, build_network
-from training.methods.unet.predicting import UNetPredictor
+from training.methods.unet.predictor import UNetPredictor
 from training.methods.unet.recipes import Recipe
 
 EACH_TEST_TILE_ONCE, TWENTY_MM2 = (4, 7), (30, 28)

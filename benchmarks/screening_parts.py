@@ -37,8 +37,8 @@ def quietly(*arguments: Any, **options: Any) -> None:
 
 
 def dataset() -> Dataset:
-    from coverslip.projects.creation import find_project
-    from training.snapshots import dataset_of, take_snapshot
+    from coverslip.projects.lifecycle import find_project
+    from training.rounds.snapshots import dataset_of, take_snapshot
 
     return dataset_of(take_snapshot(project := find_project(PROJECT)), project)
 
@@ -104,9 +104,9 @@ def cost(scratch: Path) -> dict[str, Any]:
 def peaks(scratch: Path) -> dict[str, Any]:
     """On the positive test images, which are quarters of the tiles that have masks. `chance` is the fungi's area."""
     from coverslip.imaging.coordinates import Window
-    from coverslip.projects.creation import find_project
-    from training.snapshots import image_of
-    from training.versions import model_of
+    from coverslip.projects.lifecycle import find_project
+    from training.rounds.snapshots import image_of
+    from training.versions.cards import load_version
 
     project, rows = find_project(PROJECT), []
     version = next(each for each in project.versions.all() if len(each.card["plans"]["classifier"]["pieces"]) > 1)
@@ -117,7 +117,7 @@ def peaks(scratch: Path) -> dict[str, Any]:
         distance = cv2.distanceTransform(
             (whole[top:, left:][: slide.height, : slide.width] == 0).astype(np.uint8), cv2.DIST_L2, 5
         )
-        heat = model_of(version).predictors[0].predict(image_of(slide), Window(0, 0, slide.width, slide.height)).map
+        heat = load_version(version).predictors[0].predict(image_of(slide), Window(0, 0, slide.width, slide.height)).map
         assert heat is not None
         at_peak = distance.flat[heat[0].argmax()]
         rows.append([at_peak == 0, at_peak <= NEAR_PX, np.mean(distance == 0)])

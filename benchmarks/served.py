@@ -16,7 +16,7 @@ from openslide import OpenSlide
 from openslide.deepzoom import DeepZoomGenerator
 
 from benchmarks.harness import environment_for
-from coverslip_site.startup import migrate, set_up_django
+from coverslip_site.startup import set_up_django
 
 
 @dataclass(frozen=True)
@@ -68,11 +68,13 @@ def sign_in() -> str:
 
 def main() -> None:
     set_up_django()
+    from coverslip_ops.backup.schema import migrate
+
     migrate()
     from django.contrib.auth.decorators import login_not_required
     from django.urls import path
 
-    from coverslip_site.processes.supervising import interrupt_on_signals, keeping_alive, workers
+    from coverslip_site.processes.supervisor import interrupt_on_signals, keeping_alive, workers
     from coverslip_site.processes.web import listen, waitress_on
     from coverslip_site.urls import urlpatterns
 

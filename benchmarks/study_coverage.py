@@ -13,12 +13,12 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks.harness import report
-from benchmarks.simulated_studies import Population
 from coverslip.stats.analysis import analyse
 from coverslip.stats.comparison import verdict_on
 from coverslip.stats.estimates import LEVEL
 from coverslip.stats.intervals import Statistic
 from coverslip.stats.power import power
+from tests.support.simulated_studies import Population
 
 CASES, READERS, MARGIN, LEAST_COVERAGE = 74, 11, 0.05, 0.92
 # Each has a population, and the share of votes that are missing.

@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.harness import coverslip, report
-from benchmarks.simulated_studies import Population
-from coverslip.tables import write_table
+from coverslip.tables.writer import write_table
+from tests.support.simulated_studies import Population
 
 SHAPES = {"report": (74, 11), "million_votes": (100_000, 10), "million_votes_of_many_readers": (5000, 200)}
 

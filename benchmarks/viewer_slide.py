@@ -11,10 +11,10 @@ import shapely
 
 from annotations.formats import geojson
 from annotations.formats.items import Item
-from annotations.geometry import to_geojson
+from annotations.shapes.geometry import to_geojson
 from coverslip.imaging.coordinates import Window
 from coverslip_site.startup import set_up_django
-from training.methods.maps import TILE_PX, level_count, store_map
+from training.methods.inference.maps import TILE_PX, level_count, store_map
 
 FINDINGS, FINDING_VERTICES, FINDING_RADIUS_PX = 100_000, 30, 14
 SHAPES, SHAPE_VERTICES, SHAPE_RADIUS_PX = 5_000, 200, 40
@@ -39,7 +39,8 @@ def write_shapes(path: Path, block: dict[str, int], classes: list[str]) -> None:
 
 def add_prediction(block: dict[str, int]) -> None:
     from coverslip.slides.models import Slide
-    from training.models import Finding, ModelVersion, Prediction
+    from training.predictions.models import Finding, Prediction
+    from training.versions.models import ModelVersion
 
     slide = Slide.objects.get()
     target = slide.project.classes.filter(is_target=True)[0]

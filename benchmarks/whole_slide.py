@@ -16,13 +16,13 @@ import shapely
 import shapely.geometry
 
 from benchmarks.harness import PROJECT, SHARED, coverslip, report
-from coverslip.files import read_json
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.raster import rasterize
 from coverslip.imaging.reader import open_slide
+from coverslip.storage.files import read_json
 from training.methods.data import SlideImage
+from training.methods.inference.loader import CARD_FILE, load_model
 from training.methods.quality.appearance import appearance_of
-from training.methods.stored import CARD_FILE, load_model
 
 SIZES = ((12, 7), (30, 28))
 CANVAS = (100_000, 60_000)

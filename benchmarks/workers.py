@@ -9,8 +9,8 @@ import time
 from pathlib import Path
 
 from benchmarks.harness import report
-from benchmarks.rig.browser import Browser
-from benchmarks.rig.site import Site, site_in
+from tests.support.rig.browser import Browser
+from tests.support.rig.site import Site, site_in
 
 PREDICTED = "SELECT count(*) FROM training_prediction WHERE call <> ''"
 

@@ -9,13 +9,13 @@ from django.contrib.contenttypes.management import create_contenttypes
 from django.db.models.signals import post_migrate
 from django.test import Client
 
-from benchmarks.rig.services import Postgres, Redis, postgres_program
 from coverslip.accounts.models import User
 from coverslip.audit.events import sittings
-from coverslip.projects.creation import create_project
+from coverslip.projects.lifecycle import create_project
+from coverslip_ops.backup.home_marker import mark_in_use
 from coverslip_site.startup import YOUNG_OBJECTS
-from coverslip_site.upkeep.pairing import mark_in_use
-from tests.helpers import CHROMIUM, ROOT, SHARED, add_slide, install_methods, picture, require
+from tests.support.helpers import CHROMIUM, ROOT, SHARED, add_slide, install_methods, picture, require
+from tests.support.rig.services import Postgres, Redis, postgres_program
 from training.methods import registry
 
 BROWSER_WITH_TORCH = ("test_gallery", "test_loop", "test_screening")

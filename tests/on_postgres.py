@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 
-from benchmarks.rig.services import Postgres
+from tests.support.rig.services import Postgres
 
 if __name__ == "__main__":
     with Postgres("fsync=off") as server:

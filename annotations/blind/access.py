@@ -3,7 +3,7 @@
 from django.db.models import Q, QuerySet
 from django.shortcuts import get_object_or_404
 
-from annotations.models import AssignedSlide, Assignment, Layer, Stage
+from annotations.blind.models import AssignedSlide, Assignment, AssignmentStage, Layer
 from coverslip.accounts.models import User
 from coverslip.projects.access import visible
 from coverslip.slides.models import Embargo
@@ -13,7 +13,7 @@ HOLDER = "assignment:"
 
 def assignments_of(user: User) -> QuerySet[Assignment]:
     """Admins see all; annotators those that they take part in, once started."""
-    joined = Assignment.objects.filter(people=user).exclude(stage=Stage.DRAFT)
+    joined = Assignment.objects.filter(people=user).exclude(stage=AssignmentStage.DRAFT)
     return visible(user, Assignment).filter(Q(pk__in=visible(user, Assignment, admin=True)) | Q(pk__in=joined))
 
 

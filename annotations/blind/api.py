@@ -5,18 +5,19 @@ from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from annotations.api import ShapeEndpoint
-from annotations.blind import assigning, serializers
+from annotations.blind import lifecycle, serializers
 from annotations.blind.access import assignments_of, compared_slides
-from annotations.blind.adopting import adopt_consensus
-from annotations.blind.results import agreement_of, progress_of
+from annotations.blind.agreement import agreement_of, progress_of
+from annotations.blind.consensus import adopt_consensus
+from annotations.blind.models import AssignedSlide, Assignment
 from annotations.blind.serializers import AssignmentSerializer
-from annotations.models import AssignedSlide, Assignment, Revision
-from annotations.serializers import ShapeSerializer
-from coverslip.api import Endpoint
+from annotations.shapes.api import ShapeEndpoint
+from annotations.shapes.models import Revision
+from annotations.shapes.serializers import ShapeSerializer
 from coverslip.errors import CoverslipError
 from coverslip.projects.access import visible
 from coverslip.projects.models import Project
+from coverslip.web.api import Endpoint
 
 
 class Assignments(Endpoint):
@@ -31,7 +32,7 @@ class Assignments(Endpoint):
         project = self.fetch(Project, pk, admin=True)
         body = self.body(serializers.NewAssignmentSerializer)
         return Response(
-            AssignmentSerializer(assigning.draft_assignment(project=project, by=self.user, **body)).data, 201
+            AssignmentSerializer(lifecycle.draft_assignment(project=project, by=self.user, **body)).data, 201
         )
 
 
@@ -43,7 +44,7 @@ class OneAssignment(Endpoint):
     @extend_schema(responses={204: None})
     def delete(self, request: Request, pk: int) -> Response:
         """Only a draft."""
-        assigning.discard_draft(assignment=self.fetch(Assignment, pk, admin=True), by=self.user)
+        lifecycle.discard_draft(assignment=self.fetch(Assignment, pk, admin=True), by=self.user)
         return Response(status=204)
 
 
@@ -58,7 +59,7 @@ class AssignedSlides(Endpoint):
     def post(self, request: Request, pk: int) -> Response:
         """Add slides, or regions of them, to a draft."""
         assignment = self.fetch(Assignment, pk, admin=True)
-        assigning.assign_slides(assignment=assignment, by=self.user, **self.body(serializers.AssignSlidesSerializer))
+        lifecycle.assign_slides(assignment=assignment, by=self.user, **self.body(serializers.AssignSlidesSerializer))
         return Response(status=204)
 
 
@@ -66,7 +67,7 @@ class OneAssignedSlide(Endpoint):
     @extend_schema(responses={204: None})
     def delete(self, request: Request, pk: int) -> Response:
         """Take a slide out of a draft."""
-        assigning.unassign_slide(assigned=self.fetch(AssignedSlide, pk, admin=True), by=self.user)
+        lifecycle.unassign_slide(assigned=self.fetch(AssignedSlide, pk, admin=True), by=self.user)
         return Response(status=204)
 
 
@@ -74,7 +75,7 @@ class Open(Endpoint):
     @extend_schema(request=None, responses=AssignmentSerializer)
     def post(self, request: Request, pk: int) -> Response:
         """Start the work. Until it is closed, its people meet its slides only in their own layers."""
-        assigning.open_assignment(assignment=(assignment := self.fetch(Assignment, pk, admin=True)), by=self.user)
+        lifecycle.open_assignment(assignment=(assignment := self.fetch(Assignment, pk, admin=True)), by=self.user)
         return Response(AssignmentSerializer(assignment).data)
 
 
@@ -91,7 +92,7 @@ class Close(Endpoint):
     @extend_schema(request=None, responses={202: AssignmentSerializer})
     def post(self, request: Request, pk: int) -> Response:
         """End the work for good. The assignment's job compares the finished layers."""
-        assigning.close_assignment(assignment=(assignment := self.fetch(Assignment, pk, admin=True)), by=self.user)
+        lifecycle.close_assignment(assignment=(assignment := self.fetch(Assignment, pk, admin=True)), by=self.user)
         return Response(AssignmentSerializer(assignment).data, 202)
 
 

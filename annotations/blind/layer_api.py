@@ -8,14 +8,19 @@ from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from annotations.api import ShapeEndpoint
 from annotations.blind.access import assignments_of, own_layer, own_layers
-from annotations.blind.assigning import finish_layer
+from annotations.blind.lifecycle import finish_layer
 from annotations.blind.serializers import FinishSerializer, LayerSerializer
-from annotations.models import Revision
-from annotations.serializers import ChangesQuerySerializer, ConflictSerializer, ShapeEditSerializer, ShapeSerializer
-from coverslip.api import Endpoint
+from annotations.shapes.api import ShapeEndpoint
+from annotations.shapes.models import Revision
+from annotations.shapes.serializers import (
+    ChangesQuerySerializer,
+    ConflictSerializer,
+    ShapeEditSerializer,
+    ShapeSerializer,
+)
 from coverslip.slides.tiles import PLANE, tile_response
+from coverslip.web.api import Endpoint
 
 
 class Layers(Endpoint):

@@ -1,9 +1,9 @@
 from rest_framework import serializers
 
-from annotations.blind.results import disputed_share
-from annotations.models import DIFFERENCES, AssignedSlide, Assignment, Layer, Patch, Rule
-from annotations.serializers import MAX_INTEGER
-from coverslip.api import FiniteFloat
+from annotations.blind.agreement import disputed_share
+from annotations.blind.models import DIFFERENCES, AssignedSlide, Assignment, Layer, Patch, Rule
+from annotations.shapes.serializers import MAX_INTEGER
+from coverslip.web.api import FiniteFloat
 
 
 def _ids() -> serializers.ListField:

@@ -11,7 +11,7 @@ from annotations.formats.documents import class_name, located, number, xml_event
 from annotations.formats.items import Item, Report, Sheet
 from annotations.formats.limits import Limits
 from annotations.formats.repair import CROSSING
-from annotations.geometry import joined
+from annotations.shapes.geometry import joined
 from coverslip.errors import CoverslipError
 
 ROOT = "Annotations"

@@ -18,7 +18,7 @@ from annotations.formats.documents import class_name, colour_of, located, number
 from annotations.formats.items import Item, Report, Sheet
 from annotations.formats.limits import Limits
 from coverslip.errors import CoverslipError
-from coverslip.files import replacing
+from coverslip.storage.files import replacing
 
 ROOT = "ASAP_Annotations"
 NO_GROUP = "None"

@@ -16,7 +16,7 @@ from annotations.formats.items import IGNORE, UNCLASSIFIED, Item, Sheet
 from annotations.formats.limits import Limits
 from annotations.formats.repair import EXACT_DECIMALS
 from coverslip.errors import CoverslipError
-from coverslip.files import replacing
+from coverslip.storage.files import replacing
 
 GUESSED = "size_is_guessed"
 NUMBERS = re.compile(rb'"(?:segmentation|counts)"([^"}]*)')

@@ -15,9 +15,9 @@ from annotations.formats import qupath, rings
 from annotations.formats.documents import class_name, colour_of, load_json, located, member, plane_number
 from annotations.formats.items import Item, Sheet, Zero
 from annotations.formats.limits import Limits
-from annotations.geometry import to_geojson
+from annotations.shapes.geometry import to_geojson
 from coverslip.errors import CoverslipError
-from coverslip.files import replacing
+from coverslip.storage.files import replacing
 
 ALL_PLANES, SAID_TO_BE_ALL = "all", -1
 # Not tiles and cells, whose rectangles are areas. Version 0.2 has the type in the id.

@@ -10,7 +10,7 @@ from PIL import ImageColor
 from shapely.geometry.base import BaseGeometry
 
 from annotations.formats.items import BACKGROUND, IGNORE, REJECTED, REVIEWED
-from annotations.geometry import AREAS, joined
+from annotations.shapes.geometry import AREAS, joined
 
 SPECIAL_COLOURS = {REVIEWED: "#6dffb3", BACKGROUND: "#6dffb3", REJECTED: "#e8e8e8", IGNORE: "#808080"}
 HUES = range(30, 240)  # from orange to blue, which stand out on a magenta stain

@@ -9,7 +9,7 @@ from shapely.geometry.base import BaseGeometry
 
 from annotations.formats.items import Frame, Item, Report
 from annotations.formats.rings import Vertices
-from annotations.geometry import AREAS, joined
+from annotations.shapes.geometry import AREAS, joined
 
 AT_ONCE = 10_000
 # Of a pixel: what a project stores, and what is as good as no rounding at all.

@@ -8,14 +8,7 @@ class SiteConfig(AppConfig):
     name = "coverslip_site"
 
     def ready(self) -> None:
+        from coverslip_ops.erasure.traces import let_go_of_erased_slides
+
         import_module("coverslip_site.celery")  # the app that jobs wake workers through
-        for module in (
-            "intake",
-            "agreement",
-            "label_tables",
-            "archive.exporting",
-            "archive.importing",
-            "erasure.erasing",
-        ):  # each registers a kind of job
-            import_module(f"coverslip_site.{module}")
-        request_finished.connect(import_module("coverslip_site.erasure.traces").let_go_of_erased_slides)
+        request_finished.connect(let_go_of_erased_slides)

@@ -15,7 +15,8 @@ import filelock
 import platformdirs
 from csp.constants import NONE, SELF
 
-from coverslip.files import replacing
+from coverslip.features import template_folders
+from coverslip.storage.files import replacing
 from coverslip_site.sign_in.settings import *  # noqa: F403
 
 django_stubs_ext.monkeypatch()
@@ -128,27 +129,29 @@ MIDDLEWARE = [
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.http.ConditionalGetMiddleware",  # answers 304 only after the view has checked access
-    "coverslip_site.middleware.note_arrival",
-    "coverslip_site.middleware.keep_out_of_caches",
-    "coverslip_site.middleware.refuse_large_bodies",
+    "coverslip.web.middleware.note_arrival",
+    "coverslip.web.middleware.keep_out_of_caches",
+    "coverslip.web.middleware.refuse_large_bodies",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.auth.middleware.LoginRequiredMiddleware",
     "allauth.account.middleware.AccountMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "coverslip.slides.names.insert_names",
 ]
 ROOT_URLCONF = "coverslip_site.urls"
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": template_folders(),
         "APP_DIRS": True,
         "OPTIONS": {
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
             ],
-            "builtins": ["coverslip_site.pages.filters", "django.templatetags.static"],
+            "builtins": ["coverslip_site.filters", "django.templatetags.static"],
         },
     }
 ]
@@ -157,7 +160,7 @@ WHITENOISE_USE_FINDERS = True  # the wheel holds the built files, so nothing nee
 WHITENOISE_MAX_AGE = 0
 
 ACCOUNT_DEFAULT_HTTP_PROTOCOL = "https" if BEHIND_TLS else "http"
-CSRF_FAILURE_VIEW = "coverslip_site.pages.account.form_expired"
+CSRF_FAILURE_VIEW = "coverslip.accounts.views.form_expired"
 CONTENT_SECURITY_POLICY = {
     "DIRECTIVES": {
         "default-src": [NONE],
@@ -183,10 +186,10 @@ REST_FRAMEWORK = {
     ],
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
-    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "coverslip.negotiation.AnyAccept",
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "coverslip.web.negotiation.AnyAccept",
     "DEFAULT_METADATA_CLASS": None,
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
-    "EXCEPTION_HANDLER": "coverslip.api.handle_exception",
+    "EXCEPTION_HANDLER": "coverslip.web.api.handle_exception",
 }
 SPECTACULAR_SETTINGS = {
     "TITLE": "Coverslip",

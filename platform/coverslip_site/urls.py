@@ -1,42 +1,14 @@
 from django.urls import include, path
+from django.views.generic import RedirectView
+from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 
-from coverslip_site.routes import (
-    accounts,
-    agreement,
-    archives,
-    assignments,
-    core,
-    exchange,
-    findings,
-    gallery,
-    privacy,
-    screening,
-    studies,
-    training,
-    upkeep,
-    uploads,
-)
-
-SUBJECTS = (
-    core,
-    assignments,
-    training,
-    findings,
-    studies,
-    agreement,
-    gallery,
-    screening,
-    upkeep,
-    uploads,
-    exchange,
-    archives,
-    accounts,
-    privacy,
-)
+from coverslip.features import feature_modules
 
 urlpatterns = [
-    *(page for subject in SUBJECTS for page in subject.PAGES),
-    path("api/", include([path(route, view.as_view()) for each in SUBJECTS for route, view in each.API.items()])),
+    *(path("", include(module)) for module in feature_modules("urls")),
+    path("api/", RedirectView.as_view(pattern_name="api-docs")),
+    path("api/schema/", SpectacularAPIView.as_view(), name="schema"),
+    path("api/docs/", SpectacularSwaggerSplitView.as_view(template_name="api.html"), name="api-docs"),
 ]
 
 handler500 = "coverslip_site.monitoring.views.server_error"

@@ -7,7 +7,7 @@ import shapely.geometry
 from PIL import Image
 from playwright.sync_api import expect
 
-from tests.installation import PASSWORD
+from tests.support.installation import PASSWORD
 
 
 def sign_in(page, user):

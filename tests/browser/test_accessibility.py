@@ -6,10 +6,13 @@ The API's reference is left out: it is Swagger UI's page.
 import pytest
 from django.conf import settings
 
-from annotations.blind.assigning import draft_assignment
+from annotations.blind.lifecycle import draft_assignment
 from coverslip.accounts.models import User
-from tests.helpers import ROOT
-from tests.site.test_routes import ROUTES, address  # noqa: F401
+from tests.coverslip_site.test_routes import (
+    ROUTES,
+    address,  # noqa: F401
+)
+from tests.support.helpers import ROOT
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
 AXE = ROOT / "frontend/node_modules/axe-core/axe.min.js"

@@ -2,9 +2,9 @@ import pytest
 import shapely
 from playwright.sync_api import expect
 
-from tests.annotations.exchanging import feature, write
-from tests.helpers import picture
-from tests.installation import eventually
+from tests.support.annotation_files import feature, write
+from tests.support.helpers import picture
+from tests.support.installation import eventually
 
 pytestmark = pytest.mark.browser
 DARK_BOX = (600, 300, 660, 320)

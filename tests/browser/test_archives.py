@@ -10,9 +10,9 @@ import pytest
 import shapely
 from playwright.sync_api import expect
 
-from annotations.geometry import to_geojson
-from tests.helpers import ROOT, picture, save_png
-from tests.installation import Installation
+from annotations.shapes.geometry import to_geojson
+from tests.support.helpers import ROOT, picture, save_png
+from tests.support.installation import Installation
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
 BOX = (100, 100, 160, 130)

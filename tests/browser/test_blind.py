@@ -5,8 +5,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.driving import Viewer
-from tests.helpers import PINK, picture
-from tests.installation import eventually
+from tests.support.helpers import PINK, picture
+from tests.support.installation import eventually
 
 pytestmark = pytest.mark.browser
 

@@ -8,8 +8,8 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from tests.browser.driving import Viewer
-from tests.installation import eventually
-from tests.stacks import flat_planes, save_imagej
+from tests.support.installation import eventually
+from tests.support.stacks import flat_planes, save_imagej
 
 pytestmark = pytest.mark.browser
 GREYS, ALL_IN_FOCUS = [20, 50, 80, 110, 190], 90

@@ -7,9 +7,9 @@ from playwright.sync_api import expect
 
 from annotations.formats import geojson
 from annotations.formats.items import REVIEWED, Item
-from tests.films import SIZE, small_film
-from tests.helpers import save_png
-from tests.installation import eventually
+from tests.support.films import SIZE, small_film
+from tests.support.helpers import save_png
+from tests.support.installation import eventually
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
 OBJECTS, KEYS = ("ring",) * 7 + ("late schizont",) * 7, {"ring": "1", "late schizont": "6"}

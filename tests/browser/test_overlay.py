@@ -7,11 +7,11 @@ from playwright.sync_api import expect
 
 from annotations.formats import geojson
 from annotations.formats.items import Item
-from annotations.geometry import to_geojson
+from annotations.shapes.geometry import to_geojson
 from tests.browser.driving import Viewer
-from tests.helpers import DARK, PINK, picture
-from tests.installation import eventually
-from tests.scans import save_svs
+from tests.support.helpers import DARK, PINK, picture
+from tests.support.installation import eventually
+from tests.support.scans import save_svs
 
 pytestmark = pytest.mark.browser
 WIDTH, HEIGHT, SIDE = 5003, 3001, 60

@@ -4,9 +4,9 @@ import pytest
 import shapely
 from playwright.sync_api import expect
 
-from annotations.geometry import to_geojson
+from annotations.shapes.geometry import to_geojson
 from tests.browser.driving import open_tab
-from tests.helpers import picture, save_png
+from tests.support.helpers import picture, save_png
 
 pytestmark = pytest.mark.browser
 

@@ -8,8 +8,8 @@ from playwright.sync_api import expect
 
 from coverslip_site.demo import fluorescence
 from tests.browser.driving import Viewer
-from tests.helpers import save_png
-from tests.installation import eventually
+from tests.support.helpers import save_png
+from tests.support.installation import eventually
 from training.methods.ensemble.recipes import MOBILENET
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]

@@ -11,8 +11,8 @@ import shapely
 from PIL import Image
 from playwright.sync_api import expect
 
-from tests.helpers import picture
-from tests.installation import eventually
+from tests.support.helpers import picture
+from tests.support.installation import eventually
 
 pytestmark = pytest.mark.browser
 BOX = (380, 250, 520, 350)

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.driving import Viewer
-from tests.helpers import picture
+from tests.support.helpers import picture
 
 pytestmark = pytest.mark.browser
 

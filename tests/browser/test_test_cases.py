@@ -1,8 +1,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from coverslip.tables import save_table
-from tests.helpers import picture, save_png
+from coverslip.tables.writer import save_table
+from tests.support.helpers import picture, save_png
 
 pytestmark = pytest.mark.browser
 

@@ -6,8 +6,8 @@ import shapely
 from playwright.sync_api import expect
 
 from tests.browser.driving import Viewer
-from tests.helpers import picture
-from tests.installation import eventually
+from tests.support.helpers import picture
+from tests.support.installation import eventually
 
 pytestmark = pytest.mark.browser
 

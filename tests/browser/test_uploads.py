@@ -7,9 +7,9 @@ import tifffile
 from playwright.sync_api import expect
 
 from tests.browser.driving import Viewer, sign_in
-from tests.helpers import picture, save_png
-from tests.installation import Installation, eventually
-from tests.stacks import flat_planes, save_pages
+from tests.support.helpers import picture, save_png
+from tests.support.installation import Installation, eventually
+from tests.support.stacks import flat_planes, save_pages
 
 pytestmark = pytest.mark.browser
 PIECE = 8 * 2**20

@@ -3,10 +3,10 @@ from contextlib import ExitStack
 
 import pytest
 
-from benchmarks.rig.services import postgres_program
-from benchmarks.rig.site import site_in
-from tests.helpers import install_methods, require
-from tests.installation import start_migrated
+from tests.support.helpers import install_methods, require
+from tests.support.installation import start_migrated
+from tests.support.rig.services import postgres_program
+from tests.support.rig.site import site_in
 
 METHODS = """[coverslip.methods]
 darkness = tests.plugins:DARKNESS

@@ -3,7 +3,7 @@
 import os
 import time
 
-from coverslip.files import write_json
+from coverslip.storage.files import write_json
 from tests.plugins import DarknessSegmenter
 from training.methods.interface import Method
 

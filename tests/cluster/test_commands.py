@@ -8,8 +8,8 @@ import sys
 import psutil
 import pytest
 
-from tests.helpers import ROOT, picture, save_png
-from tests.installation import Installation, eventually
+from tests.support.helpers import ROOT, picture, save_png
+from tests.support.installation import Installation, eventually
 
 pytestmark = pytest.mark.slow
 

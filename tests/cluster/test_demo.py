@@ -12,9 +12,9 @@ from pathlib import Path
 
 import pytest
 
-from coverslip.projects.creation import templates
-from tests.helpers import ROOT, SHORT_TRAINING
-from tests.installation import Installation
+from coverslip.projects.lifecycle import templates
+from tests.support.helpers import ROOT, SHORT_TRAINING
+from tests.support.installation import Installation
 
 pytestmark = pytest.mark.slow
 

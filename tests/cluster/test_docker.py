@@ -20,9 +20,9 @@ import psutil
 import pytest
 import yaml
 
-from benchmarks.rig.services import eventually, free_port, has_ended, kill_tree, postgres_program
-from tests.helpers import ROOT, picture, require, save_png
-from tests.installation import PASSWORD
+from tests.support.helpers import ROOT, picture, require, save_png
+from tests.support.installation import PASSWORD
+from tests.support.rig.services import eventually, free_port, has_ended, kill_tree, postgres_program
 
 pytestmark = pytest.mark.slow
 SETTINGS = {"COVERSLIP_HOST": "localhost", "POSTGRES_PASSWORD": "f00d" * 8, "REDIS_PASSWORD": "cafe" * 8}

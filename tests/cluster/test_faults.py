@@ -8,10 +8,10 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from benchmarks.rig.browser import Browser
-from benchmarks.rig.ledger import annotating
-from benchmarks.rig.services import eventually
-from tests.helpers import require
+from tests.support.helpers import require
+from tests.support.rig.browser import Browser
+from tests.support.rig.ledger import annotating
+from tests.support.rig.services import eventually
 
 pytestmark = pytest.mark.slow
 

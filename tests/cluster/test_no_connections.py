@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from tests.helpers import picture, save_png
-from tests.installation import Installation
+from tests.support.helpers import picture, save_png
+from tests.support.installation import Installation
 from training.methods.unet.recipes import STANDARD
 from training.methods.weights import pretrained_file
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from training.methods.forest.recipes import STAGE_RECIPES
+from training.methods.blood_film.recipes import STAGE_RECIPES
 from training.methods.unet import recipes
 
 FIXED = {"steps": 60, "batch": 8, "checks": 0, "max_seconds": None}  # the same on a busy machine

@@ -1,7 +1,7 @@
-from annotations.labels import label_slide
+from annotations.labels.answers import label_slide
 from coverslip_site.demo.studies import add_studies, study_fields
-from studies.results import plain_data
-from tests.helpers import add_slide
+from studies.reports.study_data import plain_data
+from tests.support.helpers import add_slide
 
 
 def test_the_demo_has_a_closed_study_of_simulated_readers_and_an_open_one_for_the_visitor(project, cast):

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from training.methods.forest.recipes import STAGE_RECIPES
+from training.methods.blood_film.recipes import STAGE_RECIPES
 
 
 @pytest.fixture(autouse=True)

@@ -11,36 +11,36 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from annotations.labels import label_slide
+from annotations.labels.answers import label_slide
 from coverslip.imaging.sources import Source
-from coverslip.jobs.running import wait_for
-from coverslip.projects.creation import create_project
-from coverslip.slides.importing import import_slide
+from coverslip.jobs.runner import wait_for
+from coverslip.projects.lifecycle import create_project
+from coverslip.slides.importer import import_slide
 from coverslip.slides.manifest import Row
-from coverslip_site.archive import importing
-from coverslip_site.archive.contents import CARRIED, rows_of
+from coverslip_ops.archive import importer
+from coverslip_ops.archive.contents import CARRIED, rows_of
+from coverslip_ops.erasure.eraser import erase
 from coverslip_site.demo import fluorescence
 from coverslip_site.demo.stacks import make_stack
-from coverslip_site.erasure.erasing import erase
-from studies.readings import hand_in
-from studies.results import results_of
-from studies.stages import close_study, open_study, predict_cases
-from tests.films import add_film
-from tests.helpers import add_slide, annotated_slide, draw, picture, train, work
-from tests.parcels import archive_of, import_archive, members_of
-from tests.studies.helpers import draft, reading_of, vote
-from tests.training.exchange.test_models import exported, imported
-from tests.training.methods.test_ensemble import LIGHT
-from training.exchange import model_import
+from studies.design.stages import close_study, open_study, predict_cases
+from studies.reading.voting import hand_in
+from studies.reports.study_data import results_of
+from tests.support.archives import archive_of, import_archive, members_of
+from tests.support.films import add_film
+from tests.support.helpers import add_slide, annotated_slide, draw, picture, train, work
+from tests.support.studies import draft, reading_of, vote
+from tests.training.import_export.test_models import exported, imported
+from tests.training.methods.ensemble.test_ensemble import LIGHT
+from training.import_export import model_import
+from training.methods.inference.sandbox import try_here
+from training.methods.inference.scan import Scan
 from training.methods.registry import get_method, installed
-from training.methods.scanning import Scan
-from training.methods.trial import try_here
 from training.methods.unet import recipes
-from training.planning import propose_round
-from training.review.answering import answer_spots
-from training.review.taking import take_spots
-from training.snapshots import image_of
-from training.versions import model_of
+from training.review.answers import answer_spots
+from training.review.handout import take_spots
+from training.rounds.proposal import propose_round
+from training.rounds.snapshots import image_of
+from training.versions.cards import load_version
 
 BOX = (100, 100, 160, 130)
 
@@ -116,7 +116,7 @@ def brief(monkeypatch):
     short = {"batch": 6, "crop_px": 48, "max_seconds": None}
     monkeypatch.setitem(recipes.RECIPES, "quick", replace(recipes.RECIPES["quick"], steps=30, checks=1, **short))
     monkeypatch.setattr(recipes, "CONTINUED", replace(recipes.CONTINUED, steps=2, **short))
-    monkeypatch.setattr(importing, "try_models", lambda folders: None)
+    monkeypatch.setattr(importer, "try_models", lambda folders: None)
     monkeypatch.setattr(model_import, "try_models", try_here)
 
 
@@ -188,7 +188,9 @@ def the_queue_asks_and_the_next_round_meets_the_gate(first, slide, by):
 
 def it_judges_the_same_wherever_it_goes_and_can_go_on(there, folder):
     def judged(version):
-        scan = Scan(model_of(version), image_of(version.project.slides.get(name=name)), folder / f"scan-{version.pk}")
+        scan = Scan(
+            load_version(version), image_of(version.project.slides.get(name=name)), folder / f"scan-{version.pk}"
+        )
         return list(scan.regions(scan.cells)), scan.finish()
 
     def figures(version):

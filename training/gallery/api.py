@@ -4,12 +4,12 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from coverslip.accounts.models import User
-from coverslip.api import Endpoint
 from coverslip.audit.events import note
 from coverslip.projects.models import Project
-from training.gallery.images import ImageShelf
-from training.gallery.objects import ObjectShelf
-from training.gallery.shelf import PART, Order, Shelf, Show
+from coverslip.web.api import Endpoint
+from training.gallery.image_source import ImageSource
+from training.gallery.object_source import ObjectSource
+from training.gallery.source import PART, GallerySource, Order, Show
 from training.methods.registry import get_method
 from training.review.api import FrameSerializer
 
@@ -18,8 +18,8 @@ PLACE = rf"[0-9]{{1,6}}(_-?[0-9]{{1,3}}(\.[0-9]{{1,25}})?(e-[0-9]{{1,3}})?_{KEY}
 MOST = 100
 
 
-def shelf_of(project: Project, user: User) -> Shelf:
-    return (ObjectShelf if get_method(project.method).names_objects else ImageShelf)(project, user)
+def gallery_source(project: Project, user: User) -> GallerySource:
+    return (ObjectSource if get_method(project.method).names_objects else ImageSource)(project, user)
 
 
 class GalleryQuerySerializer(serializers.Serializer):
@@ -77,7 +77,7 @@ class Gallery(Endpoint):
     @extend_schema(parameters=[GalleryQuerySerializer], responses=GallerySerializer)
     def get(self, request: Request, pk: int) -> Response:
         """The keys of the project's objects or, if its method classifies none, of its images, a part at a time."""
-        shelf = shelf_of(self.fetch(Project, pk), self.user)
+        shelf = gallery_source(self.fetch(Project, pk), self.user)
         return Response(shelf.part(**self.query(GalleryQuerySerializer)))
 
 
@@ -85,7 +85,7 @@ class GalleryItems(Endpoint):
     @extend_schema(request=GalleryKeysSerializer, responses=GalleryItemsSerializer)
     def post(self, request: Request, pk: int) -> Response:
         """Pictures, labels and the model's answers for some keys."""
-        items = shelf_of(self.fetch(Project, pk), self.user).items(**self.body(GalleryKeysSerializer))
+        items = gallery_source(self.fetch(Project, pk), self.user).items(**self.body(GalleryKeysSerializer))
         note(self.user, "viewed crops", *(item.slide for item in items))
         return Response(GalleryItemsSerializer({"items": items}).data)
 
@@ -95,5 +95,5 @@ class GalleryLabels(Endpoint):
     def put(self, request: Request, pk: int) -> Response:
         """Give your own opinion on each. Everybody's is kept, and training takes the consensus."""
         return Response(
-            {"gone": shelf_of(self.fetch(Project, pk), self.user).label(**self.body(GalleryLabelSerializer))}
+            {"gone": gallery_source(self.fetch(Project, pk), self.user).label(**self.body(GalleryLabelSerializer))}
         )

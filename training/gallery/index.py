@@ -11,9 +11,10 @@ from django.db.models.functions import Cast
 
 from coverslip.projects.models import Project
 from coverslip.slides.models import HIDES_PREDICTIONS, Slide
-from training.census import bring_up_to_date
-from training.gallery.shelf import NO_GUESS, Entry, Order, Place, View
-from training.models import Census, Exhibit, Sighting
+from training.gallery.models import GalleryIndexRow, GalleryObject
+from training.gallery.source import NO_GUESS, Entry, Order, Place, View
+from training.measurements.count_cache import refresh_object_counts
+from training.measurements.models import SlideObjectCounts
 
 Row = tuple[int, float, bool, Any, int | None]
 """Group, value, whether it is a sighting, what breaks ties, and `Entry.guessed`. They sort as the gallery does."""
@@ -26,7 +27,7 @@ class ObjectIndex:
         self, project: Project, slides: QuerySet[Slide], label_of: Callable[[int | None, bool], str],
         name_of: Callable[[int | None], str],
     ) -> None:  # fmt: skip
-        bring_up_to_date(project, slides)
+        refresh_object_counts(project, slides)
         self._label_of, self._name_of = label_of, name_of
         self._classes = list(project.classes.values_list("pk", flat=True))
         guessed = slides.exclude(HIDES_PREDICTIONS)
@@ -37,9 +38,9 @@ class ObjectIndex:
             (guessed, F("guess")),
             (slides.filter(HIDES_PREDICTIONS), Cast(Value(None), BigIntegerField())),
         ):
-            rows = Exhibit.objects.filter(slide__in=own).annotate(shown=shown)
+            rows = GalleryIndexRow.objects.filter(slide__in=own).annotate(shown=shown)
             self._drawn.append((rows, list(rows.values_list("label", "tied", "shown").annotate(count=Count("*")))))
-        taken, self._loose = Census.objects.filter(slide__in=guessed), defaultdict[str, int](int)
+        taken, self._loose = SlideObjectCounts.objects.filter(slide__in=guessed), defaultdict[str, int](int)
         for loose in taken.values_list("loose", flat=True):
             for class_id, count in loose.items():
                 self._loose[class_id] += count
@@ -96,7 +97,7 @@ class ObjectIndex:
     def _loose_after(self, view: View, class_ids: list[int], group: int, after: Place, limit: int) -> list[Row]:
         """The indexes run from the surest down, and are read backwards for the least sure."""
         sign, beyond, tie = (1, "gt", "lt") if view.order == Order.UNSURE else (-1, "lt", "gt")
-        rows = Sighting.objects.filter(shape=None, current=True, shape_class__in=class_ids).exclude(
+        rows = GalleryObject.objects.filter(shape=None, current=True, shape_class__in=class_ids).exclude(
             slide__in=self._barred
         )
         goes_on = group == after.group and bool(after.key)

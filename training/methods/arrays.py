@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
-from coverslip.files import replacing
-from coverslip.seals import BLANK_SEAL, fill_in_seal, seal_holds
+from coverslip.storage.files import replacing
+from coverslip.storage.seals import BLANK_SEAL, fill_in_seal, seal_holds
 
 Values = NDArray[Any]
 Mask = NDArray[np.bool_]

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from coverslip.errors import CoverslipError
-from coverslip.seals import read_sealed_json, write_sealed_json
+from coverslip.storage.seals import read_sealed_json, write_sealed_json
 from coverslip.wording import counted, listed
-from training.methods.damage import discard_damaged_training
 from training.methods.data import Dataset, Example
 from training.methods.interface import Part, Reporter, Request
 from training.methods.progress import stage
 from training.methods.results import Chart, Evaluation, Series
+from training.methods.resume_checks import discard_damaged_training
 
 ONE_BY_ONE_UP_TO, FOLDS_BEYOND = 30, 10
 MOST_FOLDS, MOST_REPEATS = 1000, 100

@@ -159,7 +159,7 @@ class Predictor:
     def predict(self, slide: SlideImage, region: Window) -> Output:
         return Output()
 
-    def unswayed_scores(self, slide_id: int) -> Mapping[str, float]:
+    def out_of_fold_scores(self, slide_id: int) -> Mapping[str, float]:
         """For a slide that it learnt from: the class scores of a model that was not told its label."""
         return {}
 

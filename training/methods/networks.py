@@ -9,9 +9,9 @@ import torch
 from safetensors.torch import save_file
 from torch import Tensor
 
-from coverslip.files import replacing
 from coverslip.imaging.reader import RGB
-from coverslip.seals import BLANK_SEAL, fill_in_seal
+from coverslip.storage.files import replacing
+from coverslip.storage.seals import BLANK_SEAL, fill_in_seal
 from training.methods.hardware import best_hardware
 
 WEIGHTS_FILE, CHECKPOINT_FILE = "weights.safetensors", "checkpoint.pt"

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from coverslip.files import replacing
 from coverslip.imaging.reader import RGB
+from coverslip.storage.files import replacing
 from training.methods.arrays import Mask, Values
 
 MISTAKES_OF_A_KIND, PICTURE_PX = 6, 256

@@ -10,7 +10,7 @@ from training.methods.interface import Method
 
 BUILT_IN = {
     "unet": "training.methods.unet.method:METHOD",
-    "forest": "training.methods.forest.method:METHOD",
+    "forest": "training.methods.blood_film.method:METHOD",
     "ensemble": "training.methods.ensemble.method:METHOD",
     "focal-stack": "training.methods.focal_stack.method:METHOD",
 }

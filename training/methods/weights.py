@@ -5,10 +5,10 @@ import re
 from functools import lru_cache
 from pathlib import Path
 
-from coverslip.checksums import Stamps, file_stamps
 from coverslip.errors import InstallationFault
-from coverslip.files import sha256_of
-from training.methods.damage import is_damaged
+from coverslip.storage.checksums import Stamps, file_stamps
+from coverslip.storage.files import sha256_of
+from training.methods.resume_checks import is_damaged
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # read when the library is imported
 SHA256 = re.compile(r"[0-9a-f]{64}")

@@ -5,16 +5,13 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from annotations.geometry import from_geojson
-from coverslip.api import Endpoint
+from annotations.shapes.geometry import from_geojson
 from coverslip.projects.models import Project
 from coverslip.slides.crops import Frame
-from coverslip.slides.exposure import note_exposure
-from training.models import Prediction, Spot
-from training.review.answering import Answer, answer_spots
-from training.review.taking import take_spots
-from training.triage import support_of
-from training.worklist import suspects, worklist
+from coverslip.web.api import Endpoint
+from training.review.answers import Answer, answer_spots
+from training.review.handout import take_spots
+from training.review.models import ReviewItem
 
 MOST = 200
 
@@ -34,11 +31,11 @@ class SpotSerializer(serializers.ModelSerializer):
     frame = serializers.SerializerMethodField()
 
     class Meta:
-        model = Spot
+        model = ReviewItem
         fields = ["id", "slide", "slide_name", "version", "kind", "reason", "geometry", "proposals", "frame"]
 
     @extend_schema_field(FrameSerializer)
-    def get_frame(self, spot: Spot) -> Any:
+    def get_frame(self, spot: ReviewItem) -> Any:
         return FrameSerializer(Frame.around(spot.slide, from_geojson(spot.geometry).bounds)).data
 
 
@@ -58,27 +55,6 @@ class SpotAnswerSerializer(serializers.Serializer):
     label = serializers.CharField(required=False)  # type: ignore[assignment]
 
 
-class SuspectSerializer(serializers.Serializer):
-    frame = FrameSerializer()
-    score = serializers.FloatField()
-    faint = serializers.BooleanField()
-
-
-class WorkSerializer(serializers.ModelSerializer):
-    slide_name = serializers.CharField(source="slide.name")
-    case = serializers.IntegerField(source="slide.case_id")
-    likely_negative = serializers.BooleanField(help_text="Its whole case is set aside. All others need a look.")
-    spots = serializers.SerializerMethodField()
-
-    class Meta:
-        model = Prediction
-        fields = ["slide", "slide_name", "case", "likely_negative", "call", "reason", "score", "counts", "spots"]
-
-    @extend_schema_field(SuspectSerializer(many=True))
-    def get_spots(self, prediction: Prediction) -> Any:
-        return SuspectSerializer(suspects(prediction), many=True).data
-
-
 class TakeSpots(Endpoint):
     @extend_schema(request=TakeSerializer, responses=SpotsSerializer)
     def post(self, request: Request, pk: int) -> Response:
@@ -93,13 +69,3 @@ class AnswerSpots(Endpoint):
         """One answer for spots that you hold. Answering a place also marks it as reviewed."""
         answer_spots(project=self.fetch(Project, pk), by=self.user, **self.body(SpotAnswerSerializer))
         return Response(status=204)
-
-
-class Worklist(Endpoint):
-    @extend_schema(responses=WorkSerializer(many=True))
-    def get(self, request: Request, pk: int) -> Response:
-        """Unlabelled slides with the promoted version's call, most suspicious first. Label one to take it off."""
-        project = self.fetch(Project, pk)
-        response = self.page(worklist(project, self.user, support_of(project).threshold), WorkSerializer)
-        note_exposure(self.user, (row["slide"] for row in response.data["results"]))
-        return response

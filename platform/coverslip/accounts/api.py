@@ -7,7 +7,7 @@ from rest_framework.response import Response
 
 from coverslip.accounts.models import Token
 from coverslip.accounts.users import create_token, revoke_token
-from coverslip.api import Endpoint
+from coverslip.web.api import Endpoint
 
 
 class TokenSerializer(serializers.ModelSerializer):

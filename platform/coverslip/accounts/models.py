@@ -59,7 +59,7 @@ class ResetLink(models.Model):
         return f"Reset link for {self.user}"
 
 
-class Tally(models.Model):
+class RateLimitCounter(models.Model):
     """Recent tries at one of a person's secrets. It is in the database so that all web processes count together."""
 
     name = models.CharField(max_length=64, help_text="A keyed hash, since people type passwords into the name field.")

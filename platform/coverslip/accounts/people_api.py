@@ -13,8 +13,8 @@ from coverslip.accounts.passwords import issue_reset_link
 from coverslip.accounts.people import people_managed_by, update_person
 from coverslip.accounts.second_factor import remove_second_factor
 from coverslip.accounts.users import revoke_token
-from coverslip.api import Endpoint
 from coverslip.errors import CoverslipError
+from coverslip.web.api import Endpoint
 
 
 class AccountSerializer(serializers.Serializer):

@@ -11,7 +11,7 @@ from django.http import HttpRequest
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
-from coverslip.accounts.models import Tally, User
+from coverslip.accounts.models import RateLimitCounter, User
 from coverslip.audit.events import record
 from coverslip.errors import CoverslipError
 from coverslip.wording import duration
@@ -60,14 +60,14 @@ def is_first_use(name: str, code: str) -> bool:
 
 
 def lift_locks(user: User) -> None:
-    Tally.objects.filter(name=_hashed(user.username)).exclude(what__startswith="used ").delete()
+    RateLimitCounter.objects.filter(name=_hashed(user.username)).exclude(what__startswith="used ").delete()
 
 
-def _count(name: str, what: str, limit: int) -> Tally:
+def _count(name: str, what: str, limit: int) -> RateLimitCounter:
     now = timezone.now()
-    Tally.objects.filter(ends_at__lte=now).delete()
+    RateLimitCounter.objects.filter(ends_at__lte=now).delete()
     with transaction.atomic():
-        tallies = Tally.objects.select_for_update()
+        tallies = RateLimitCounter.objects.select_for_update()
         tally, _ = tallies.get_or_create(name=_hashed(name), what=what, defaults={"ends_at": now + PAUSE})
         if tally.count >= limit:
             raise LockedOut(f"Too many wrong tries. Try again in {duration((tally.ends_at - now).total_seconds())}.")

@@ -16,14 +16,14 @@ from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
 from coverslip.accounts.models import User
-from coverslip.api import Endpoint, Pages
 from coverslip.audit.events import record
-from coverslip.audit.models import Kind
+from coverslip.audit.models import EventKind
 from coverslip.audit.sentences import NOBODY, tell
 from coverslip.audit.trail import Trail
 from coverslip.projects.access import fetch
 from coverslip.projects.models import Project
-from coverslip.tables import write_table
+from coverslip.tables.writer import write_table
+from coverslip.web.api import Endpoint, Pages
 
 COLUMNS = ["time", "person", "user name", "project", "kind", "what", "action", "subject", "subject no.", "case no."]
 
@@ -39,7 +39,7 @@ def _day() -> serializers.DateField:
 
 class TrailQuerySerializer(serializers.Serializer):
     person = _id("An account's id.")
-    kind = serializers.ChoiceField(Kind.choices, required=False, allow_blank=True)
+    kind = serializers.ChoiceField(EventKind.choices, required=False, allow_blank=True)
     name = serializers.CharField(required=False, allow_blank=True, help_text="The whole name of a slide or a case.")
     case = _id("A case's id, which also finds one that has been erased.")
     since = _day()
@@ -57,7 +57,7 @@ class EventSerializer(serializers.Serializer):
     actor = serializers.CharField(allow_null=True, help_text="Null: a command, or Coverslip itself.")
     username = serializers.CharField(allow_null=True)
     project = serializers.CharField(allow_null=True)
-    kind = serializers.CharField(help_text=", ".join(Kind.values))
+    kind = serializers.CharField(help_text=", ".join(EventKind.values))
     action = serializers.CharField()
     sentence = serializers.CharField()
     subject_type = serializers.CharField()

@@ -2,7 +2,7 @@ from django.conf import settings
 from django.db import models
 
 
-class Kind(models.TextChoices):
+class EventKind(models.TextChoices):
     VIEWED = "viewed"
     CHANGED = "changed"
     EXPORTED = "exported"
@@ -10,14 +10,14 @@ class Kind(models.TextChoices):
     OTHER = "other", "Accounts and sign-ins"
 
 
-def kind_of(action: str, subject_type: str) -> Kind:
+def kind_of(action: str, subject_type: str) -> EventKind:
     """An action begins with its verb."""
     verb = action.partition(" ")[0]
-    if verb in (Kind.VIEWED, Kind.PROMOTED):
-        return Kind(verb)
+    if verb in (EventKind.VIEWED, EventKind.PROMOTED):
+        return EventKind(verb)
     if verb in ("exported", "downloaded", "archived"):
-        return Kind.EXPORTED
-    return Kind.OTHER if subject_type in ("user", "token") or action == "opened reader link" else Kind.CHANGED
+        return EventKind.EXPORTED
+    return EventKind.OTHER if subject_type in ("user", "token") or action == "opened reader link" else EventKind.CHANGED
 
 
 class Event(models.Model):
@@ -26,7 +26,7 @@ class Event(models.Model):
     at = models.DateTimeField(auto_now_add=True)
     actor = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+", db_index=False)
     project_id = models.BigIntegerField(null=True)
-    kind = models.CharField(max_length=10, choices=Kind, default=Kind.CHANGED)
+    kind = models.CharField(max_length=10, choices=EventKind, default=EventKind.CHANGED)
     action = models.CharField(max_length=60)
     subject_type = models.CharField(max_length=40)
     subject_id = models.CharField(max_length=40)

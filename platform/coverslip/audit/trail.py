@@ -10,7 +10,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from coverslip.accounts.models import User
-from coverslip.audit.models import Event, Kind
+from coverslip.audit.models import Event, EventKind
 from coverslip.projects.access import visible
 from coverslip.projects.models import Case, Project
 from coverslip.slides.manifest import name_key
@@ -54,7 +54,7 @@ class Trail:
 
     def _strands(self, rows: QuerySet[Event]) -> list[QuerySet[Event]]:
         """Queries that each read along one index."""
-        kinds = [self.kind] if self.kind else Kind.values
+        kinds = [self.kind] if self.kind else EventKind.values
         narrowed = Q(project_id=self.project.pk) if self.project else Q()
         narrowed &= Q(actor=self.person) if self.person else Q()
         if not self.name and not self.case:

@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 import pyvips
 
-from coverslip.files import replacing
 from coverslip.imaging.pyramids import TILE_PX, Band
 from coverslip.imaging.reader import UnreadableSlide, plausible_mpp
 from coverslip.imaging.stacks import Plane, Progress, camera_bits
 from coverslip.imaging.tiff_planes import refuse_huge
+from coverslip.storage.files import replacing
 
 # Only these loaders see users' files; libvips would otherwise pick any it has, SVG included.
 LOADERS = {b"\x89P": "pngload", b"\xff\xd8": "jpegload", b"II": "tiffload", b"MM": "tiffload"}

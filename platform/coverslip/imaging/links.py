@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from coverslip.files import read_json, replacing, write_json
+from coverslip.storage.files import read_json, replacing, write_json
 
 STAMPS_FILE = "linked.json"
 

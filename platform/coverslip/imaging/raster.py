@@ -12,8 +12,8 @@ import shapely
 from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
-from coverslip.files import replacing
 from coverslip.imaging.coordinates import Window
+from coverslip.storage.files import replacing
 
 Area = tuple[slice, slice]
 # A traced mask's edge passes no closer than 0.35 px to a pixel centre, so this much never moves a pixel across it.

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from coverslip.files import files_under, printable, sha256_of
 from coverslip.imaging.parts import Parts, require_whole
 from coverslip.imaging.reader import UnreadableSlide
+from coverslip.storage.files import files_under, printable, sha256_of
 
 TIFF_SUFFIXES = frozenset({".tif", ".tiff", ".svs", ".ndpi", ".scn", ".bif", ".btf"})
 SLIDE_SUFFIXES = TIFF_SUFFIXES | {".png", ".jpg", ".jpeg", ".mrxs", ".vms", ".vmu", ".svslide", ".dcm", ".czi", ".avs"}

@@ -7,13 +7,13 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from coverslip.accounts.models import User
-from coverslip.api import Endpoint
 from coverslip.audit.events import record
 from coverslip.jobs import queue
 from coverslip.jobs.models import Job
 from coverslip.projects.access import visible
 from coverslip.projects.models import Project
 from coverslip.slides.embargoes import judges_blind
+from coverslip.web.api import Endpoint
 
 
 class JobSerializer(serializers.ModelSerializer):

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from typing import Any
 
 from coverslip.errors import CoverslipError
-from coverslip.files import printable
-from coverslip.jobs.running import Run
+from coverslip.jobs.runner import Run
 from coverslip.outages import DATABASE_FAULTS, installation_fault
+from coverslip.storage.files import printable
 
 logger = logging.getLogger(__name__)
 

@@ -1,11 +1,10 @@
 """Asking for slow work, and stopping or repeating it."""
 
 import logging
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from datetime import timedelta
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from celery import current_app
 from django.conf import settings
@@ -18,44 +17,21 @@ from django.utils import timezone
 from coverslip.accounts.models import User
 from coverslip.audit.events import record
 from coverslip.errors import CoverslipError
+from coverslip.jobs.kinds import Arguments, JobKind
 from coverslip.jobs.models import ACTIVE, Job, Queue, State, Worker
 from coverslip.projects.models import Project
-
-if TYPE_CHECKING:
-    from coverslip.jobs.running import Run
 
 logger = logging.getLogger(__name__)
 WAKE_TASK = "coverslip.wake"
 GPU_WORKERS = "gpu"  # the broker's queue that only they listen to
-Handler = Callable[["Run"], dict[str, Any]]
-
-
-@dataclass(frozen=True)
-class Kind:
-    name: str
-    queue: Queue
-    handler: Handler
-
-
-KINDS: dict[str, Kind] = {}
-
-
-def job_kind(name: str, queue: Queue) -> Callable[[Handler], Kind]:
-    """Register a handler. It may be run again after an interruption, and returns the job's result."""
-
-    def register(handler: Handler) -> Kind:
-        KINDS[name] = Kind(name, queue, handler)
-        return KINDS[name]
-
-    return register
 
 
 def submit(
-    kind: Kind,
+    kind: JobKind[Arguments],
     *,
     project: Project,
     title: str,
-    arguments: dict[str, Any],
+    arguments: Arguments,
     by: User | None = None,
     priority: int = 0,
     parent: Job | None = None,
@@ -77,7 +53,7 @@ def submit(
 
 
 def submit_many(
-    kind: Kind, drafts: Sequence[Job], *, project: Project, priority: int = 0, parent: Job | None = None
+    kind: JobKind[Any], drafts: Sequence[Job], *, project: Project, priority: int = 0, parent: Job | None = None
 ) -> None:
     """`submit` for thousands. Each draft has a title, arguments and a merge key; they run in this order."""
     active = project.jobs.filter(kind=kind.name, state__in=ACTIVE)

@@ -11,8 +11,8 @@ from django.core.files.move import file_move_safe
 from django.core.files.uploadedfile import TemporaryUploadedFile
 
 from coverslip.errors import CoverslipError
-from coverslip.files import replacing
 from coverslip.jobs.models import Job
+from coverslip.storage.files import replacing
 
 
 @contextmanager

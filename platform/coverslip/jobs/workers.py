@@ -16,12 +16,12 @@ from coverslip.devices import device_in_use
 from coverslip.jobs.models import Job, State, Worker
 from coverslip.jobs.queue import GPU_WORKERS, jobs_for, living_workers, wake
 from coverslip.jobs.recovery import sweep
-from coverslip.jobs.running import HEARTBEAT_SECONDS, Run, claim
+from coverslip.jobs.runner import HEARTBEAT_SECONDS, Run, claim
 
 FORGOTTEN_AFTER = timedelta(days=1)
 
 
-class Lane:
+class WorkerLoop:
     """One process, which runs the jobs of some queues one after another."""
 
     def __init__(self, queues: Sequence[str], *, gpu: bool = False) -> None:

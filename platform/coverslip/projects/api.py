@@ -4,9 +4,8 @@ from rest_framework.exceptions import PermissionDenied
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from coverslip.api import Endpoint
 from coverslip.audit.events import note
-from coverslip.projects import cases, creation, members
+from coverslip.projects import cases, lifecycle, members
 from coverslip.projects.access import visible
 from coverslip.projects.models import Case, Invitation, Membership, Project
 from coverslip.projects.serializers import (
@@ -19,6 +18,7 @@ from coverslip.projects.serializers import (
     RoleSerializer,
     SplitsSerializer,
 )
+from coverslip.web.api import Endpoint
 
 
 class Projects(Endpoint):
@@ -30,7 +30,7 @@ class Projects(Endpoint):
     def post(self, request: Request) -> Response:
         if not self.user.is_superuser:
             raise PermissionDenied("Only a site admin can create projects.")
-        project = creation.create_project(by=self.user, **self.body(NewProjectSerializer))
+        project = lifecycle.create_project(by=self.user, **self.body(NewProjectSerializer))
         return Response(ProjectSerializer(project).data, 201)
 
 
@@ -42,7 +42,7 @@ class OneProject(Endpoint):
     @extend_schema(request=ProjectSerializer, responses=ProjectSerializer)
     def patch(self, request: Request, pk: int) -> Response:
         project = self.fetch(Project, pk, admin=True)
-        creation.update_project(project=project, by=self.user, **self.body(ProjectSerializer, partial=True))
+        lifecycle.update_project(project=project, by=self.user, **self.body(ProjectSerializer, partial=True))
         return Response(ProjectSerializer(project).data)
 
 

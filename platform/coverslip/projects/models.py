@@ -4,6 +4,8 @@ from django.conf import settings
 from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
 from django.db import models
 
+from coverslip.references import case_reference
+
 
 class Role(models.TextChoices):
     ADMIN = "admin"
@@ -155,3 +157,8 @@ class Case(Scoped):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def reference(self) -> str:
+        """Stands for its name in stored text."""
+        return case_reference(self.pk)

@@ -7,13 +7,13 @@ from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 
-from coverslip.api import Endpoint
 from coverslip.audit.events import note
 from coverslip.imaging.coordinates import Bounds, Window
 from coverslip.imaging.jpeg import to_jpeg
 from coverslip.imaging.reader import open_slide
 from coverslip.slides.models import Slide
 from coverslip.slides.tiles import picture_response
+from coverslip.web.api import Endpoint
 
 PICTURE_PX = 224
 USUAL_SIDE_UM, USUAL_SIDE_PX, MAX_SIDE_PX = 44, 160, 16384

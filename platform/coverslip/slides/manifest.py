@@ -10,7 +10,7 @@ from coverslip.errors import CoverslipError
 from coverslip.imaging.reader import MPP_RANGE, plausible_mpp
 from coverslip.projects.models import Split
 from coverslip.stats import spelling
-from coverslip.tables import read_table
+from coverslip.tables.reader import read_table
 
 TITLES = {
     "file": ("file", "file name", "files", "slide", "slide name", "slide id", "image", "image name", "path"),

@@ -7,6 +7,7 @@ from django.db import models
 from django.utils import timezone
 
 from coverslip.projects.models import Case, Project, Scoped, Split
+from coverslip.references import slide_reference
 
 DISPUTED = "disputed"
 LABELLED_BLIND = (Split.TEST, Split.CALIBRATION)
@@ -43,6 +44,11 @@ class Slide(Scoped):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def reference(self) -> str:
+        """Stands for its name in stored text."""
+        return slide_reference(self.pk)
 
     @property
     def folder(self) -> Path:

@@ -12,15 +12,15 @@ from rest_framework.renderers import BaseRenderer, JSONRenderer
 from rest_framework.request import Request
 
 from coverslip.accounts.models import User
-from coverslip.api import Endpoint
 from coverslip.audit.events import note
 from coverslip.imaging.reader import UnreadableSlide, plane_file
 from coverslip.imaging.tile_pyramid import open_pyramid
 from coverslip.projects.access import visible
 from coverslip.projects.models import Project
 from coverslip.queries import first_row
-from coverslip.slides.importing import THUMBNAIL_FILE
+from coverslip.slides.importer import THUMBNAIL_FILE
 from coverslip.slides.models import Slide
+from coverslip.web.api import Endpoint
 
 PLANE = OpenApiParameter("plane", int, description="A focal plane, from 0. Without it, all in focus.")
 

@@ -11,11 +11,11 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from coverslip.api import Endpoint
 from coverslip.errors import CoverslipError
 from coverslip.projects.models import Project
 from coverslip.slides import uploads
 from coverslip.slides.models import Upload
+from coverslip.web.api import Endpoint
 
 VERSION, PIECE = "1.0.0", "application/offset+octet-stream"
 ALGORITHMS = ("sha256", "sha1")

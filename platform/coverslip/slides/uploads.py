@@ -23,8 +23,8 @@ from coverslip.errors import CoverslipError
 from coverslip.projects.access import lock
 from coverslip.projects.models import Project
 from coverslip.slides.models import Upload
-from coverslip.slides.room import require_room
 from coverslip.slides.zips import inner_path
+from coverslip.storage.disk_space import require_disk_space
 
 KEPT_FOR = timedelta(days=7)
 
@@ -43,7 +43,7 @@ def begin_upload(*, project: Project, by: User, name: str, size: int, stamp: str
         if size > settings.MAX_SLIDE_BYTES:
             raise CoverslipError(f"it has {size / 1e9:.1f} GB; the limit is {settings.MAX_SLIDE_BYTES / 1e9:g} GB")
         under_way = Upload.objects.filter(touched_at__gt=timezone.now() - timedelta(hours=1))
-        require_room(size + (under_way.aggregate(left=Sum(F("size") - F("received")))["left"] or 0))
+        require_disk_space(size + (under_way.aggregate(left=Sum(F("size") - F("received")))["left"] or 0))
     except CoverslipError as error:
         raise CoverslipError(f"{name} cannot be uploaded: {error}.") from error
     upload = Upload(project=project, user=by, name=name, size=size, stamp=stamp)
@@ -64,7 +64,7 @@ def add_piece(*, upload: Upload, offset: int, blocks: Iterable[bytes], checksum:
         for block in blocks:
             if file.tell() + len(block) > upload.size:
                 raise CoverslipError("That is more than the length that the upload began with.")
-            require_room(len(block))
+            require_disk_space(len(block))
             file.write(block)
             if digest:
                 digest.update(block)
@@ -118,7 +118,7 @@ def link_or_copy(source: Path, target: Path) -> None:
     try:
         target.hardlink_to(source)
     except OSError:
-        require_room(source.stat().st_size)
+        require_disk_space(source.stat().st_size)
         shutil.copyfile(source, target)
 
 

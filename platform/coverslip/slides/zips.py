@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 from django.conf import settings
 
 from coverslip.errors import CoverslipError
-from coverslip.slides.room import require_room
+from coverslip.storage.disk_space import require_disk_space
 
 MAX_FILES = 100_000
 # Pictures hardly shrink. Only blank, uncompressed ones do, and nobody has gigabytes of those.
@@ -65,7 +65,7 @@ def _checked_size(members: list[zipfile.ZipInfo], path: Path) -> int:
         raise CoverslipError("it is protected by a password; unpack it first")
     if total > max(HARMLESS_BYTES, MAX_SWELLING * path.stat().st_size):
         raise CoverslipError(f"it would swell to {total / 1e9:,.1f} GB; the limit is {MAX_SWELLING} times its size")
-    require_room(total)
+    require_disk_space(total)
     return total
 
 

@@ -4,7 +4,7 @@
     find_consensus(study).ties          # coverslip.stats.consensus
     power(cases=74, readers=11)         # coverslip.stats.power
     results = analyse(study)            # coverslip.stats.analysis; results.as_json()
-    Report(results).fragment(...)       # coverslip_site.reports.report
+    Report(results).fragment(...)       # studies.reports.report
 
 Cases, readers and answers are named by the text that the report shows. A study that contradicts itself (an unknown
 answer, two votes of one reader on one case) raises `CoverslipError`; one that is merely too thin for a figure

@@ -9,7 +9,7 @@ import numpy as np
 
 from coverslip.errors import CoverslipError
 from coverslip.stats import spelling
-from coverslip.tables import Table, open_table
+from coverslip.tables.reader import InputTable, open_table
 from coverslip.wording import counted
 
 MOST_BYTES_PER_VOTE = 400
@@ -83,7 +83,7 @@ def read_votes(path: Path, limit: int) -> VoteTable:
 CaseRows = Iterator[tuple[int, int, int, list[str]]]
 
 
-def _cases(table: Table, votes: VoteTable) -> CaseRows:
+def _cases(table: InputTable, votes: VoteTable) -> CaseRows:
     """Each row's line, case, arm and cells, after noting what it says about the case."""
     column, patient, truth, arm = (table.column(*names) for names in (CASE, PATIENT, ["truth"], ["arm"]))
     assert column is not None
@@ -106,7 +106,7 @@ def _once(votes: VoteTable, line: int, known: str, new: str, conflict: str) -> N
         raise votes.error(line, f"{conflict}, '{known}' and '{new}'.")
 
 
-def _long(table: Table, rows: CaseRows, votes: VoteTable) -> Iterator[None]:
+def _long(table: InputTable, rows: CaseRows, votes: VoteTable) -> Iterator[None]:
     who, what, group, seconds = (table.column(*names) for names in (READER, ANSWER, ["group"], ["seconds"]))
     assert who is not None
     assert what is not None
@@ -127,14 +127,14 @@ def _long(table: Table, rows: CaseRows, votes: VoteTable) -> Iterator[None]:
         yield
 
 
-def _reader_columns(table: Table) -> list[int]:
+def _reader_columns(table: InputTable) -> list[int]:
     taken = {table.column(name) for name in (*CASE, *PATIENT, *NO_READERS, "arm")}
     if columns := [place for place, title in enumerate(table.titles) if title and place not in taken]:
         return columns
     raise CoverslipError(f"{table.name} needs the columns case, reader and answer, or a column for each reader.")
 
 
-def _wide(table: Table, rows: CaseRows, votes: VoteTable) -> Iterator[None]:
+def _wide(table: InputTable, rows: CaseRows, votes: VoteTable) -> Iterator[None]:
     case_column, columns = table.column(*CASE) or 0, _reader_columns(table)
     untitled = [place for place, title in enumerate(table.titles) if not title and place > case_column]
     readers = {votes.readers[table.titles[place]]: place for place in columns}

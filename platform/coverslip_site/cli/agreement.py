@@ -7,8 +7,8 @@ import click
 
 from coverslip.errors import CoverslipError
 from coverslip.stats.study import ConsensusMethod, Endpoint, Reference
-from coverslip_site.agreement import Analysis, report_on, write_figures, write_text
 from coverslip_site.cli.base import Result, command
+from studies.reports.vote_table_analysis import Analysis, report_on, write_figures, write_text
 
 
 def _choice(*choices: str) -> click.Choice[str]:

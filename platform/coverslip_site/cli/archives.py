@@ -8,17 +8,17 @@ import click
 
 from coverslip.errors import CoverslipError
 from coverslip.jobs.models import ACTIVE, Job
-from coverslip.projects.creation import find_project
-from coverslip_site.archive.exporting import start_project_export
-from coverslip_site.archive.importing import start_project_import
+from coverslip.projects.lifecycle import find_project
+from coverslip_ops.archive.exporter import start_project_export
+from coverslip_ops.archive.importer import start_project_import
+from coverslip_ops.ingest.label_import import start_label_import
 from coverslip_site.cli.base import OUT, Result, command, finish
-from coverslip_site.label_tables import start_label_import
-from training.exchange.model_export import start_model_export
-from training.exchange.model_import import start_model_import
-from training.exchange.stored_predictions import start_prediction_export
-from training.exchange.training_set import BACKGROUND_TILES, TILE_PX, TILE_RANGE, start_training_set_export
-from training.predictions import PREDICT_JOB
-from training.versions import find_version
+from training.import_export.model_export import start_model_export
+from training.import_export.model_import import start_model_import
+from training.import_export.prediction_export import start_prediction_export
+from training.import_export.training_set_export import BACKGROUND_TILES, TILE_PX, TILE_RANGE, start_training_set_export
+from training.predictions.jobs import PREDICT_SLIDE
+from training.versions.cards import find_version
 
 FILE = click.argument("path", metavar="FILE", type=click.Path(dir_okay=False, path_type=Path))
 OUT_FILE = click.option(
@@ -96,7 +96,7 @@ def export_training_set(project: str, **options: Any) -> Result:
 def export_predictions(project: str, out: Path, model: int | None) -> Result:
     """Write a version's findings on the project's slides as GeoJSON for QuPath, after any that are under way."""
     version = find_version(find_project(project), model)
-    for job in version.project.jobs.filter(kind=PREDICT_JOB, state__in=ACTIVE, arguments__version=version.pk):
+    for job in version.project.jobs.filter(kind=PREDICT_SLIDE.name, state__in=ACTIVE, arguments__version=version.pk):
         with suppress(CoverslipError, Job.DoesNotExist):  # the export names the slides that it lacks
             finish(job)
     return finish(start_prediction_export(version=version, by=None, out=out))

@@ -12,9 +12,10 @@ from tqdm import tqdm
 
 from coverslip.errors import CoverslipError
 from coverslip.jobs.models import Job
-from coverslip.jobs.running import wait_for
-from coverslip_site.processes.supervising import interrupt_on_signals
-from coverslip_site.startup import migrate
+from coverslip.jobs.runner import wait_for
+from coverslip.slides.names import with_names
+from coverslip_ops.backup.schema import migrate
+from coverslip_site.processes.supervisor import interrupt_on_signals
 
 Result = dict[str, Any]
 PATHS = click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path))
@@ -43,12 +44,12 @@ def command(name: str, *, migrates: bool = True) -> Callable[[Callable[..., Resu
                     migrate()
                 result = function(**options)
             except (CoverslipError, OperationalError) as error:
-                message = " ".join(str(error).split())
+                message = " ".join(with_names(str(error), None).split())
                 if as_json:
                     click.echo(json.dumps({"error": message}))
                 raise click.ClickException(message) from error
             if result is not None:
-                _print(result, as_json)
+                _print(with_names(result, None), as_json)
 
         return coverslip.command(name)(run)
 
@@ -70,11 +71,13 @@ def absolute(paths: tuple[Path, ...]) -> list[str]:
 
 
 def finish(job: Job) -> Result:
-    with tqdm(total=1, desc=job.title, leave=False, delay=1, bar_format="{l_bar}{bar}| {elapsed}{postfix}") as bar:
+    title = with_names(job.title, None)
+    with tqdm(total=1, desc=title, leave=False, delay=1, bar_format="{l_bar}{bar}| {elapsed}{postfix}") as bar:
 
         def show(now: Job) -> None:
-            if now.progress != bar.n or now.message != bar.postfix:
-                bar.set_postfix_str(now.message, refresh=False)
+            message = with_names(now.message, None)
+            if now.progress != bar.n or message != bar.postfix:
+                bar.set_postfix_str(message, refresh=False)
                 bar.update(now.progress - bar.n)
 
         return wait_for(job, show).result

@@ -5,14 +5,14 @@ from dataclasses import asdict
 import click
 
 from coverslip.errors import CoverslipError
-from coverslip.projects.creation import find_project
+from coverslip.projects.lifecycle import find_project
 from coverslip.projects.models import Case
 from coverslip.slides.manifest import name_key
 from coverslip.slides.models import Slide
+from coverslip_ops.erasure.eraser import erase
+from coverslip_ops.erasure.preview import preview_of
+from coverslip_ops.erasure.target import Target
 from coverslip_site.cli.base import Result, command, finish
-from coverslip_site.erasure.erasing import erase
-from coverslip_site.erasure.preview import preview_of
-from coverslip_site.erasure.target import Target
 
 
 @command("erase-case")

@@ -9,20 +9,20 @@ import click
 
 from coverslip.errors import CoverslipError
 from coverslip.jobs.models import State
-from coverslip.projects.creation import find_project, update_project
+from coverslip.projects.lifecycle import find_project, update_project
 from coverslip.projects.models import Project
 from coverslip.wording import counted
 from coverslip_site.cli.base import MPP, OUT, PATHS, Result, absolute, command, finish
 from coverslip_site.cli.slides import PAGES
-from training.crossvalidation import propose_trial, start_cross_validation
+from training.evaluation.cross_validation import propose_cross_validation, start_cross_validation
 from training.methods.folds import MOST_FOLDS, MOST_REPEATS, Design
 from training.methods.interface import PRESETS, Request
-from training.models import Round
-from training.outside import start_outside_prediction
-from training.planning import NotReady, propose_round
-from training.starting import start_round, training_round
-from training.versions import find_version
-from training.withdrawal import withdraw_stranded_drafts
+from training.predictions.batch_inference import start_batch_inference
+from training.rounds.draft_withdrawal import withdraw_stranded_drafts
+from training.rounds.lifecycle import start_round, training_round
+from training.rounds.models import Round
+from training.rounds.proposal import NotReady, propose_round
+from training.versions.cards import find_version
 
 CHANGING_TEST_CASES = "No model learns from them. You can change them on the page Cases."
 
@@ -74,7 +74,7 @@ def train(project: str, cross_validate: bool, reserve_test_cases: bool | None, d
     design = {name: options.pop(name) for name in ("folds", "repeats", "learning_curve")}
     if cross_validate := cross_validate or Design(**design) != Design():
         request = Request(options["preset"], options["seed"], options=options["options"])
-        propose_trial(found, options["method"], request, Design(**design))
+        propose_cross_validation(found, options["method"], request, Design(**design))
     if reserve_test_cases is not None:
         update_project(project=found, by=None, reserves_test_cases=reserve_test_cases)
     _finish_earlier_rounds(found)
@@ -182,4 +182,4 @@ def predict(
         finish(first.job)
     version = find_version(found, model)
     options |= {"paths": absolute(paths), "objects": absolute(objects)}
-    return finish(start_outside_prediction(version=version, by=None, **options))
+    return finish(start_batch_inference(version=version, by=None, **options))

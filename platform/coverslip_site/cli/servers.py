@@ -12,9 +12,9 @@ from coverslip.errors import CoverslipError
 from coverslip.jobs.models import Queue
 from coverslip.jobs.workers import queues_served_here
 from coverslip.wording import listed
+from coverslip_ops.doctor.device_probe import require_gpu
 from coverslip_site.cli.base import Result, command, finish
-from coverslip_site.processes.device_probe import require_gpu
-from coverslip_site.processes.supervising import Child, keeping_alive, workers
+from coverslip_site.processes.supervisor import Child, keeping_alive, workers
 from coverslip_site.processes.web import listen, serve_on
 
 LOOPBACK = "127.0.0.1"

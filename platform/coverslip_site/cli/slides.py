@@ -6,10 +6,10 @@ from typing import Any
 import click
 
 from coverslip.errors import CoverslipError
-from coverslip.projects.creation import find_project
+from coverslip.projects.lifecycle import find_project
 from coverslip.slides import folders
+from coverslip_ops.ingest.slide_import import start_slide_import
 from coverslip_site.cli.base import MPP, PATHS, Result, absolute, command, finish
-from coverslip_site.intake import start_slide_import
 
 PAGES = click.option(
     "--pages",

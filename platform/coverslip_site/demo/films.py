@@ -11,7 +11,7 @@ from PIL import Image
 
 from annotations.formats import geojson
 from annotations.formats.items import REVIEWED, Item
-from coverslip.tables import save_table
+from coverslip.tables.writer import save_table
 
 # What each structure adds to the optical density of red, green and blue.
 CELL, CYTOPLASM, CHROMATIN, PIGMENT = (0.14, 0.42, 0.3), (0.55, 0.35, 0.02), (0.7, 1.25, 0.35), (0.8, 0.9, 1.1)

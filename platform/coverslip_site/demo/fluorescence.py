@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from coverslip.tables import save_table
+from coverslip.tables.writer import save_table
 
 WIDTH, HEIGHT = 384, 288
 CASES = {"train": 16, "validation": 10, "": 6}  # those without a split have no label either

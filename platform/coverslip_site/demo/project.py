@@ -14,11 +14,11 @@ from coverslip.accounts.users import DEMO_USERNAME
 from coverslip.errors import CoverslipError
 from coverslip.jobs.models import ACTIVE
 from coverslip.projects.models import Project, Role
-from coverslip.tables import save_table
+from coverslip.tables.writer import save_table
 from coverslip_site.demo.nail import Section, make_section
 from coverslip_site.demo.studies import add_studies, small_field, study_fields
 from coverslip_site.demo.templates import OTHERS, Finish, add_other_projects, add_slides, demo_project
-from training.starting import start_round
+from training.rounds.lifecycle import start_round
 
 NAME = "Nail demo (synthetic)"
 # Split, and how many hyphae to try to place. Slides without a split come unlabelled, for the visitor to work on.

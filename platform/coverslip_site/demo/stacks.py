@@ -17,7 +17,7 @@ from annotations.formats import geojson
 from annotations.formats.items import REVIEWED, Item
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.raster import rasterize
-from coverslip.tables import save_table
+from coverslip.tables.writer import save_table
 
 PLANES, RADIUS_PX = 5, 14.5
 TYPES = {"budding": (1, 0.56), "two-circle": (1, 0.92), "three-circle": (0.9, 0.95, 0.85)}

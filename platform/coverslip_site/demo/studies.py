@@ -9,12 +9,12 @@ from coverslip.accounts.models import User
 from coverslip.projects.models import Project, Split
 from coverslip.stats.study import NOT_CLASSIFIABLE
 from coverslip_site.demo.nail import Section, make_section
-from studies.cases import add_cases, add_sample
-from studies.designs import create_study, update_study
-from studies.models import Group, Reference, Study
-from studies.readers import add_reader
-from studies.readings import cast_vote, hand_in
-from studies.stages import close_study, open_study
+from studies.design.cases import add_cases, add_sample
+from studies.design.drafts import create_study, update_study
+from studies.design.models import Group, Reference, Study
+from studies.design.readers import add_reader
+from studies.design.stages import close_study, open_study
+from studies.reading.voting import cast_vote, hand_in
 
 CLOSED_CASES, OPEN_CASES = 30, 10
 FIELD_PREFIX = "synthetic-study"

@@ -8,14 +8,14 @@ from pathlib import Path
 from django.conf import settings
 from django.db import transaction
 
-from annotations.importing import start_annotation_import
+from annotations.import_export.importer import start_annotation_import
 from coverslip.errors import CoverslipError
 from coverslip.jobs.models import Job
-from coverslip.projects.creation import create_project
+from coverslip.projects.lifecycle import create_project
 from coverslip.projects.models import Project
+from coverslip_ops.ingest.slide_import import start_slide_import
 from coverslip_site.demo import films, fluorescence, stacks
-from coverslip_site.intake import start_slide_import
-from training.starting import request_round
+from training.rounds.lifecycle import request_round
 
 Finish = Callable[[Job], object]
 Fill = Callable[[Path], None]

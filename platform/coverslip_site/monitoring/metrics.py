@@ -19,7 +19,7 @@ from prometheus_client.registry import Collector
 
 from coverslip.jobs.models import ACTIVE, Job, Queue, State
 from coverslip.jobs.queue import living_workers
-from coverslip_site.middleware import View
+from coverslip.web.middleware import View
 
 logger = logging.getLogger("coverslip.requests")
 METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"}

@@ -41,5 +41,5 @@ def server_error(request: HttpRequest) -> HttpResponse:
         status, text = 503, DATABASE_IS_AWAY
     if request.path.startswith(("/api/", "/healthz")):
         return JsonResponse({"detail": text}, status=status)
-    page = render_to_string("pages/message.html", {"title": "Something went wrong", "text": text})
+    page = render_to_string("message.html", {"title": "Something went wrong", "text": text})
     return HttpResponse(page, status=status)

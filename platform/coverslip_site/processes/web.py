@@ -16,7 +16,7 @@ from waitress.channel import HTTPChannel
 from waitress.server import create_server
 
 from coverslip.errors import CoverslipError
-from coverslip_site.processes.supervising import Child, keeping_alive
+from coverslip_site.processes.supervisor import Child, keeping_alive
 
 THREADS = 8
 

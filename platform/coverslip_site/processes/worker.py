@@ -20,20 +20,20 @@ def main(listens_to: list[str]) -> None:
     from django.conf import settings
 
     from coverslip.jobs.models import Queue
-    from coverslip.jobs.persistence import patiently, repeating
     from coverslip.jobs.queue import GPU_WORKERS, WAKE_TASK
-    from coverslip.jobs.running import HEARTBEAT_SECONDS
-    from coverslip.jobs.workers import Lane
+    from coverslip.jobs.retries import repeating, retry_during_outage
+    from coverslip.jobs.runner import HEARTBEAT_SECONDS
+    from coverslip.jobs.workers import WorkerLoop
     from coverslip.slides.uploads import clear_abandoned
+    from coverslip_ops.erasure.eraser import resume_erasures
+    from coverslip_ops.erasure.traces import CLOSING_SECONDS, let_go_of_erased_slides
+    from coverslip_ops.ingest.watched_folders import look_at_watched_folders
     from coverslip_site.celery import app
-    from coverslip_site.erasure.erasing import resume_erasures
-    from coverslip_site.erasure.traces import CLOSING_SECONDS, let_go_of_erased_slides
-    from coverslip_site.watching import look_at_watched_folders
-    from training.automatic import start_due_rounds
-    from training.census import catch_up
-    from training.upgrading import queue_upgrades
+    from training.measurements.count_cache import catch_up
+    from training.rounds.automatic import start_due_rounds
+    from training.versions.card_upgrade import queue_upgrades
 
-    lane = Lane([queue for queue in listens_to if queue != GPU_WORKERS], gpu=GPU_WORKERS in listens_to)
+    lane = WorkerLoop([queue for queue in listens_to if queue != GPU_WORKERS], gpu=GPU_WORKERS in listens_to)
 
     @app.task(name=WAKE_TASK)
     def wake() -> None:
@@ -50,7 +50,7 @@ def main(listens_to: list[str]) -> None:
     warnings.simplefilter("ignore", SecurityWarning)  # about running as root; a message here carries nothing
     limit_idle_transactions()
     when_parent_lets_go(end)
-    patiently(lane.show_life, math.inf)
+    retry_during_outage(lane.show_life, math.inf)
     with repeating(lane.show_life, HEARTBEAT_SECONDS), ExitStack() as chores:
         if Queue.SHORT in lane.queues:
             chores.enter_context(repeating(start_due_rounds, DUE_ROUNDS_SECONDS))

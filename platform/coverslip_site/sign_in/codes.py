@@ -20,7 +20,7 @@ from coverslip.accounts.models import User
 from coverslip.accounts.passwords import confirm_password
 from coverslip.accounts.throttling import LockedOut
 from coverslip.errors import CoverslipError
-from coverslip_site.pages.common import user_of
+from coverslip.web.pages import user_of
 from coverslip_site.sign_in.stages import SetUpStage
 
 
@@ -30,12 +30,12 @@ def enter_code(request: HttpRequest) -> HttpResponse:
     if not (stage := LoginStageController.enter(request, LoginStageKey.MFA_AUTHENTICATE.value)):
         return redirect("sign-in")
     if request.method == "GET":
-        return render(request, "pages/code.html")
+        return render(request, "sign_in/code.html")
     try:
         second_factor.check_code(stage.login.user, request.POST.get("code", ""))
     except CoverslipError as error:
         status = 429 if isinstance(error, LockedOut) else 200
-        return render(request, "pages/code.html", {"problem": error}, status=status)
+        return render(request, "sign_in/code.html", {"problem": error}, status=status)
     return stage.exit()
 
 
@@ -69,7 +69,7 @@ def manage(request: HttpRequest) -> HttpResponse:
     if not has_one:
         return _set_up_page(request, user, problem, required=False)
     context = {"problem": problem, "left": second_factor.recovery_codes_left(user)}
-    return render(request, "pages/second_factor.html", context)
+    return render(request, "sign_in/second_factor.html", context)
 
 
 def _change(request: HttpRequest, user: User, has_one: bool) -> HttpResponse:
@@ -107,8 +107,8 @@ def _set_up_page(request: HttpRequest, user: User, problem: str, *, required: bo
     adapter, secret = get_adapter(), _new_secret(request, user)
     picture = b64encode(adapter.build_totp_svg(adapter.build_totp_url(user, secret)).encode()).decode()
     context = {"key": " ".join(wrap(secret, 4)), "picture": picture, "problem": problem, "required": required}
-    return render(request, "pages/second_factor_set_up.html", context)
+    return render(request, "sign_in/second_factor_set_up.html", context)
 
 
 def _show_codes(request: HttpRequest, codes: list[str], then: str) -> HttpResponse:
-    return render(request, "pages/recovery_codes.html", {"codes": codes, "then": then})
+    return render(request, "sign_in/recovery_codes.html", {"codes": codes, "then": then})

@@ -8,8 +8,8 @@ from django.contrib.auth.forms import AuthenticationForm
 from django.contrib.auth.views import LoginView
 from django.http import HttpResponse
 
+from coverslip.accounts.identity_provider import provider_name
 from coverslip.accounts.throttling import LockedOut, address_of, attempt
-from coverslip_site.sign_in.provider import provider_name
 
 
 class SignInForm(AuthenticationForm):
@@ -27,7 +27,7 @@ class SignInForm(AuthenticationForm):
 
 class SignIn(LoginView):
     form_class = SignInForm
-    template_name = "pages/sign_in.html"
+    template_name = "sign_in/sign_in.html"
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
         return super().get_context_data(**context) | {"provider": provider_name()}

@@ -18,26 +18,18 @@ from django.urls import reverse
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_GET, require_POST
 
+from coverslip.accounts.identity_provider import provider_name
 from coverslip.accounts.models import User
 from coverslip.accounts.passwords import confirm_password
 from coverslip.accounts.users import create_provider_user, digest_of
 from coverslip.audit.events import record
 from coverslip.errors import CoverslipError
 from coverslip.projects.members import accept_invitation, open_invitations
-from coverslip_site.pages.common import message, user_of
+from coverslip.web.pages import message, user_of
 
 logger = logging.getLogger(__name__)
 # What a provider that is down, or is not one, gives rise to. The errors of `requests` are OSErrors.
 UNUSABLE = (OSError, KeyError, ValueError)
-
-
-def provider_name() -> str:
-    """Empty where none is set up."""
-    return settings.SOCIALACCOUNT_PROVIDERS.get("openid_connect", {}).get("APP", {}).get("name", "")
-
-
-def is_connected(user: User) -> bool:
-    return SocialAccount.objects.filter(user=user).exists()
 
 
 @login_not_required
@@ -72,7 +64,7 @@ def _leave(request: HttpRequest, process: str, then: str | None, **data: object)
         url = get_adapter().get_provider(request, settings.OIDC_ID).redirect(request, process, then, data).url
     except UNUSABLE as error:
         return _failed(request, error)
-    page = render(request, "pages/leaving.html", {"url": url, "provider": provider_name()})
+    page = render(request, "sign_in/leaving.html", {"url": url, "provider": provider_name()})
     page.headers["Refresh"] = f"0; url={url}"
     return page
 

@@ -15,7 +15,7 @@ from coverslip.accounts.second_factor import has_second_factor
 from coverslip.accounts.sessions import ENDS_AT
 from coverslip.accounts.throttling import address_of
 from coverslip.audit.events import record
-from coverslip_site.pages.common import message
+from coverslip.web.pages import message
 
 
 class SetUpStage(LoginStage):

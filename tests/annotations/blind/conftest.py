@@ -3,10 +3,10 @@ import uuid
 import pytest
 import shapely
 
-from annotations.geometry import to_geojson
-from annotations.models import Layer
+from annotations.blind.models import Layer
+from annotations.shapes.geometry import to_geojson
 from coverslip.accounts.models import User
-from tests.helpers import class_id, work
+from tests.support.helpers import class_id, work
 
 
 class Team:

@@ -1,14 +1,14 @@
 import numpy as np
 import shapely
 
-from annotations.geometry import from_geojson, to_geojson
-from annotations.models import Revision
+from annotations.shapes.geometry import from_geojson, to_geojson
+from annotations.shapes.models import Revision
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.raster import rasterize
 from coverslip.jobs.models import Job
-from tests.helpers import draw, train, work
+from tests.support.helpers import draw, train, work
 from training.methods.truth import UNKNOWN, Truth, to_targets
-from training.snapshots import dataset_of, take_snapshot
+from training.rounds.snapshots import dataset_of, take_snapshot
 
 REGION = [0, 0, 200, 100]
 

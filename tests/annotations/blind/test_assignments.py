@@ -1,12 +1,12 @@
 import pytest
 import shapely
 
-from annotations.geometry import from_geojson
+from annotations.shapes.geometry import from_geojson
 from coverslip.audit.models import Event
 from coverslip.errors import CoverslipError
 from coverslip.projects.classes import delete_class
 from coverslip.projects.models import Project
-from tests.helpers import add_slide, class_id, draw, picture
+from tests.support.helpers import add_slide, class_id, draw, picture
 
 
 def dice_of(team):

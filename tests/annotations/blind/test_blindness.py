@@ -1,12 +1,12 @@
 import json
 import uuid
 
-from annotations.exporting import start_annotation_export
-from annotations.models import Revision
-from coverslip.jobs.running import wait_for
+from annotations.import_export.exporter import start_annotation_export
+from annotations.shapes.models import Revision
+from coverslip.jobs.runner import wait_for
 from coverslip.slides.models import Embargo
-from tests.helpers import add_slide, annotated_slide, at_once, draw, picture, train, work
-from training.snapshots import take_snapshot
+from tests.support.helpers import add_slide, annotated_slide, at_once, draw, picture, train, work
+from training.rounds.snapshots import take_snapshot
 
 BOX = (10, 10, 50, 30)
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import shapely
 
-from annotations.formats import coco, masks, reading, writing
+from annotations.formats import coco, file_reader, file_writer, masks
 from annotations.formats.items import Frame, Item, Report, Sheet
 from annotations.formats.limits import Limits
 from annotations.formats.repair import repaired
@@ -12,7 +12,7 @@ from coverslip.errors import CoverslipError
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.raster import rasterize
 from tests.annotations.formats.samples import NAME, SAMPLES, saved
-from tests.annotations.qupath_rules import load_as_qupath
+from tests.support.annotations.qupath_rules import load_as_qupath
 
 SQUARE = [[10, 10], [30.5, 10], [30.5, 30], [10, 30]]
 FRAME = Frame("slide.png", 700, 500, corner=(37, 61), planes=5)
@@ -21,7 +21,7 @@ every_reader = pytest.mark.parametrize("name", SAMPLES)
 
 
 def read(path, **limits):
-    [sheet] = reading.read(path, Limits(**limits))
+    [sheet] = file_reader.read(path, Limits(**limits))
     return sheet
 
 
@@ -109,9 +109,9 @@ def random_items(seed):
     return repaired(items, lambda xy: xy, FRAME, Report())
 
 
-@pytest.mark.parametrize("file_format", writing.SUFFIXES)
+@pytest.mark.parametrize("file_format", file_writer.SUFFIXES)
 def test_what_is_written_is_read_back_the_same(tmp_path, file_format):
-    path = tmp_path / f"slide{writing.SUFFIXES[file_format]}"
+    path = tmp_path / f"slide{file_writer.SUFFIXES[file_format]}"
     for seed in range(40):
         items, report = random_items(seed), Report()
         if file_format == "coco":
@@ -119,10 +119,10 @@ def test_what_is_written_is_read_back_the_same(tmp_path, file_format):
             lines, items = len(items), [item for item in items if item.kind != "line"]
             assert report.counts.total() == lines - len(items)
         else:
-            writing.write(path, file_format, items, FRAME.corner, report)
+            file_writer.write(path, file_format, items, FRAME.corner, report)
         if file_format == "geojson":
             assert len(load_as_qupath(path)) == len(items), seed
-        back = reading.place(sheet := read(path), FRAME)
+        back = file_reader.place(sheet := read(path), FRAME)
         assert [(each.kind, each.name, each.plane) for each in back] == [(e.kind, e.name, e.plane) for e in items], seed
         assert all(a.geometry.equals(b.geometry) for a, b in zip(items, back, strict=True)), seed
         assert sheet.report.sentences() == [], seed
@@ -140,5 +140,5 @@ def test_a_mask_is_read_back_with_every_pixel_in_its_class(tmp_path):
         random = np.random.default_rng(seed)
         items = [Item("outline", name, random_area(random)) for name in ("tinea", "serum") * 3]
         masks.write(tmp_path / "a.png", items, (FRAME.width, FRAME.height), masks.legend(["tinea", "serum"]), Report())
-        [sheet] = reading.read(tmp_path / "a.png", Limits(), {"1": "tinea", "2": "serum"})
-        assert (painted(reading.place(sheet, FRAME)) == painted(items)).all(), seed
+        [sheet] = file_reader.read(tmp_path / "a.png", Limits(), {"1": "tinea", "2": "serum"})
+        assert (painted(file_reader.place(sheet, FRAME)) == painted(items)).all(), seed

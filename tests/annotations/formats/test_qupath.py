@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 import shapely
 
-from annotations.exchange.converting import convert
-from annotations.formats import geojson, reading
+from annotations.formats import file_reader, geojson
 from annotations.formats.items import Item
 from annotations.formats.limits import Limits
-from annotations.geometry import to_geojson
+from annotations.import_export.converter import convert
+from annotations.shapes.geometry import to_geojson
 from coverslip_site.demo.stacks import make_stack
 from tests.annotations.formats.samples import SAMPLES, saved
-from tests.annotations.qupath_rules import load_as_qupath
+from tests.support.annotations.qupath_rules import load_as_qupath
 
 TRIANGLE = shapely.Polygon([(0, 0), (9, 0), (0, 9)])
 BOW_TIE = shapely.Polygon([(0, 0), (10, 10), (10, 0), (0, 10)])
@@ -28,7 +28,7 @@ def path(tmp_path):
 
 
 def read_back(path):
-    return reading.read(path, Limits())[0].items
+    return file_reader.read(path, Limits())[0].items
 
 
 def save_feature(path, geometry=TRIANGLE, **properties):

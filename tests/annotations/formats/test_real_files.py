@@ -6,18 +6,18 @@ from collections import Counter
 import pytest
 import shapely
 
-from annotations.exchange.converting import convert, frame_of_slide_file
-from annotations.formats import reading, writing
+from annotations.formats import file_reader, file_writer
 from annotations.formats.limits import Limits
 from annotations.formats.repair import EXACT_DECIMALS, repaired
+from annotations.import_export.converter import convert, frame_of_slide_file
 from coverslip.errors import CoverslipError
 from coverslip.imaging.sources import Source
-from coverslip.slides.importing import import_slide
+from coverslip.slides.importer import import_slide
 from coverslip.slides.manifest import Row
-from tests.annotations.exchanging import bring_in, shapes_of
 from tests.annotations.formats.samples import ndpa_views, saved
-from tests.annotations.qupath_rules import load_as_qupath
-from tests.helpers import SHARED
+from tests.support.annotation_files import bring_in, shapes_of
+from tests.support.annotations.qupath_rules import load_as_qupath
+from tests.support.helpers import SHARED
 
 pytestmark = pytest.mark.shared
 FILES = SHARED / "annotation-files"
@@ -33,7 +33,7 @@ def expectations(folder):
 
 
 def items_in(path):
-    sheets = reading.read(path, Limits())
+    sheets = file_reader.read(path, Limits())
     return [
         item for sheet in sheets for item in repaired(sheet.items, lambda xy: xy, None, sheet.report, EXACT_DECIMALS)
     ]
@@ -61,9 +61,9 @@ def test_each_file_has_its_known_areas_and_box(folder):
 
 
 @pytest.mark.parametrize("folder", FOLDERS[:-1])
-@pytest.mark.parametrize("file_format", writing.SUFFIXES)
+@pytest.mark.parametrize("file_format", file_writer.SUFFIXES)
 def test_converting_keeps_the_areas(tmp_path, folder, file_format):
-    out = tmp_path / f"out{writing.SUFFIXES[file_format]}"
+    out = tmp_path / f"out{file_writer.SUFFIXES[file_format]}"
     for path, expected in expectations(folder).items():
         whole = {"total_area": sum(expected.get("net_area_by_layer", expected["area_by_class"]).values())}
         for image, figures in expected.get("by_image", {"": whole}).items():

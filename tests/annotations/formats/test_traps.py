@@ -9,10 +9,10 @@ import pytest
 import shapely
 from PIL import ExifTags, Image
 
-from annotations.exchange.converting import convert
-from annotations.formats import reading
+from annotations.formats import file_reader
 from annotations.formats.items import Frame
 from annotations.formats.limits import Limits
+from annotations.import_export.converter import convert
 from coverslip.errors import CoverslipError
 from tests.annotations.formats import samples
 from tests.annotations.formats.samples import aperio_layers, aperio_region, ndpa_freehand, ndpa_views, saved
@@ -26,7 +26,7 @@ POINT = {"type": "Point", "coordinates": [1, 2]}
 def read(tmp_path):
     def sheet_of(name, content, encoding="utf-8"):
         text = content if isinstance(content, str) else json.dumps(content, ensure_ascii=False)
-        return reading.read(saved(tmp_path, name, text, encoding), Limits())[0]
+        return file_reader.read(saved(tmp_path, name, text, encoding), Limits())[0]
 
     return sheet_of
 
@@ -114,7 +114,7 @@ def test_a_negative_region_cuts_only_its_own_layer(read):
 
 def test_a_file_drawn_at_another_pixel_size_is_remarked_on(read):
     sheet = read("a.xml", samples.aperio([SQUARE]))
-    reading.place(sheet, Frame("a.svs", 500, 500, mpp=0.5))
+    file_reader.place(sheet, Frame("a.svs", 500, 500, mpp=0.5))
     assert "drawn at 0.25 µm to a pixel and a.svs has 0.5" in sheet.report.sentences()[0]
 
 
@@ -232,10 +232,10 @@ def test_a_mask_is_turned_as_its_image_is_and_refused_where_part_of_it_would_go_
     plain = Image.fromarray(values)
     for image in (plain, plain.convert("P"), Image.merge("LA", [plain, plain])):
         image.save(tmp_path / "a.png", exif=upside_down)
-        assert reading.read(tmp_path / "a.png", Limits())[0].items[0].geometry.bounds == (30, 20, 40, 30)
+        assert file_reader.read(tmp_path / "a.png", Limits())[0].items[0].geometry.bounds == (30, 20, 40, 30)
     blank = Image.new("L", plain.size)
     blank.save(tmp_path / "pages.tif", save_all=True, append_images=[plain.copy()])
     Image.merge("LA", [blank, plain]).save(tmp_path / "transparency.png")
     for name in ("pages.tif", "transparency.png"):
         with pytest.raises(CoverslipError, match=name[:-4]):
-            reading.read(tmp_path / name, Limits())
+            file_reader.read(tmp_path / name, Limits())

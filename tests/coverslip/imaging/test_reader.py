@@ -5,12 +5,12 @@ import tifffile
 from PIL import Image
 
 from coverslip.imaging.coordinates import Window
-from coverslip.imaging.preparing import prepare
+from coverslip.imaging.preparation import prepare
 from coverslip.imaging.reader import SlideReader, UnreadableSlide, open_slide
 from coverslip.imaging.sources import Source, find_sources
 from coverslip.imaging.tissue import detect_tissue
-from coverslip.slides.importing import open_source
-from tests.helpers import DARK, GLASS, PINK, SHARED, picture, save_png, save_pyramid
+from coverslip.slides.importer import open_source
+from tests.support.helpers import DARK, GLASS, PINK, SHARED, picture, save_png, save_pyramid
 
 
 def opened(path):

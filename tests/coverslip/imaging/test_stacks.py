@@ -5,13 +5,13 @@ from PIL import Image
 
 from coverslip.imaging import pyramids, stacks
 from coverslip.imaging.coordinates import Window
-from coverslip.imaging.preparing import prepare
+from coverslip.imaging.preparation import prepare
 from coverslip.imaging.reader import UnreadableSlide, open_slide
 from coverslip.imaging.sources import Source
 from coverslip.imaging.tiff_planes import UnclearPages
-from tests.helpers import PINK, SHARED, picture, save_png, save_pyramid
-from tests.scans import DESCRIPTION
-from tests.stacks import flat_planes, focal_series, save_imagej, save_ndpi, save_pages
+from tests.support.helpers import PINK, SHARED, picture, save_png, save_pyramid
+from tests.support.scans import DESCRIPTION
+from tests.support.stacks import flat_planes, focal_series, save_imagej, save_ndpi, save_pages
 
 SHARP, STACK = focal_series(384, 272)
 

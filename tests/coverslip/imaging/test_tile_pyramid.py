@@ -8,12 +8,12 @@ import tifffile
 from PIL import Image, ImageCms
 
 from coverslip.imaging.coordinates import Window
-from coverslip.imaging.preparing import prepare
+from coverslip.imaging.preparation import prepare
 from coverslip.imaging.reader import SlideReader, UnreadableSlide
 from coverslip.imaging.sources import Source
 from coverslip.imaging.tile_pyramid import TilePyramid, open_pyramid
-from tests.helpers import DARK, PINK, SHARED, picture, save_pyramid
-from tests.scans import SECRET, save_svs
+from tests.support.helpers import DARK, PINK, SHARED, picture, save_pyramid
+from tests.support.scans import SECRET, save_svs
 
 WIDTH, HEIGHT = 2003, 1211
 TISSUE = cv2.resize(

@@ -3,12 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks.simulated_studies import Population
 from coverslip.errors import CoverslipError
 from coverslip.stats.analysis import analyse
 from coverslip.stats.consensus import find_consensus
 from coverslip.stats.study import Model, Question, Reader, Vote
 from tests.coverslip.stats.building import by_case, study_of, votes_of
+from tests.support.simulated_studies import Population
 
 GRADES = Question("123", "ordinal")
 TRUTH = "+" * 48 + "-" * 26

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from benchmarks.simulated_studies import Population
 from coverslip.stats import roc
 from coverslip.stats.accuracy import Marked
 from coverslip.stats.coefficients import krippendorff_alpha
@@ -13,6 +12,7 @@ from coverslip.stats.panel import Panel
 from coverslip.stats.power import power
 from coverslip.stats.readers import Reads
 from coverslip.stats.screening import positives_needed, saved_time, vouched_sensitivity
+from tests.support.simulated_studies import Population
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import pytest
 import shapely
 
 from coverslip.imaging.coordinates import Window
-from tests.helpers import GLASS, PINK, picture, save_pyramid
+from tests.support.helpers import GLASS, PINK, picture, save_pyramid
 from training.methods.data import Dataset, Example, Mark, SlideImage
 from training.methods.truth import UNKNOWN, Truth, to_targets
 

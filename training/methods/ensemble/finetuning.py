@@ -16,11 +16,10 @@ from torch.nn import functional
 
 from coverslip.imaging.reader import RGB
 from training.methods.caching import remembered
-from training.methods.damage import has_checkpoint, is_damaged
 from training.methods.data import Dataset, Example, SlideImage
 from training.methods.ensemble.frozen import train_head
 from training.methods.ensemble.gradcam import Opinion, opinion_of
-from training.methods.ensemble.networks import TRANSFORMERS, as_input, build_network
+from training.methods.ensemble.network import TRANSFORMERS, as_input, build_network
 from training.methods.ensemble.pictures import EXAMPLES, store_examples
 from training.methods.ensemble.pixels import uniform_pixels
 from training.methods.ensemble.recipes import SCOUT, Recipe, short_name
@@ -30,6 +29,7 @@ from training.methods.hardware import best_hardware
 from training.methods.interface import Reporter
 from training.methods.networks import CHECKPOINT_FILE, WEIGHTS_FILE, Learner, save_tensors
 from training.methods.progress import stage
+from training.methods.resume_checks import has_checkpoint, is_damaged
 
 BATCH, RATE, MOMENTUM = 10, 1e-3, 0.9
 RATE_DROPS, RATE_DIVISOR = (0.33, 0.66), 3

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from safetensors.torch import load_file
 
-from coverslip.files import write_json
+from coverslip.storage.files import write_json
 from training.methods.arrays import Plane
 from training.methods.data import Dataset, Example, SlideImage
 from training.methods.ensemble.gradcam import Opinion, opinion_of

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from coverslip.wording import listed
 from training.methods.data import NEGATIVE, Dataset, Example
-from training.methods.ensemble.areas import mean_area
+from training.methods.ensemble.evaluation import ENSEMBLE, Sheet, report_on
 from training.methods.ensemble.recipes import (
     AUGMENTATIONS,
     EXAMPLES_FILE,
@@ -23,14 +23,14 @@ from training.methods.ensemble.recipes import (
     too_coarse,
     too_large,
 )
-from training.methods.ensemble.reports import ENSEMBLE, Sheet, report_on
+from training.methods.ensemble.roc_area import mean_area
 from training.methods.interface import Method, Option, Part, Plan, Problem, Reporter, Request
 from training.methods.progress import stage, stepping
 from training.methods.results import Evaluation, Guess, HeldOut, Mistake
 from training.methods.shortcuts import shortcut_warnings
 
 if TYPE_CHECKING:
-    from training.methods.ensemble.predicting import Ensemble
+    from training.methods.ensemble.predictor import Ensemble
 
 ERRORS_SHOWN = 8
 
@@ -77,12 +77,12 @@ class ImageClassifier(Part["Ensemble"]):
         return Recipe.of(plan.settings).epochs > 0
 
     def prepare(self, plan: Plan) -> None:
-        from training.methods.ensemble.members import check_members
+        from training.methods.ensemble.trainer import check_members
 
         check_members(Recipe.of(plan.settings))
 
     def fit_piece(self, data: Dataset, plan: Plan, piece: str, folder: Path, report: Reporter) -> None:
-        from training.methods.ensemble.members import fit_member
+        from training.methods.ensemble.trainer import fit_member
 
         fit_member(data, Recipe.of(plan.settings), piece, folder, report)
 
@@ -92,7 +92,7 @@ class ImageClassifier(Part["Ensemble"]):
             self.fit_piece(data, plan, member, folder, stage(report, done / len(plan.pieces), 1 / len(plan.pieces)))
 
     def load(self, plan: Plan, folder: Path) -> "Ensemble":
-        from training.methods.ensemble.predicting import Ensemble
+        from training.methods.ensemble.predictor import Ensemble
 
         return Ensemble(Recipe.of(plan.settings), folder)
 

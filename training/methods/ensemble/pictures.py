@@ -8,7 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from coverslip.files import read_json, replacing, write_json
+from coverslip.storage.files import read_json, replacing, write_json
 from training.methods.arrays import Plane
 from training.methods.data import NEGATIVE, Example
 from training.methods.ensemble.recipes import EXAMPLES_FILE, MADE_BY

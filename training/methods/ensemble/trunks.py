@@ -19,7 +19,7 @@ from coverslip.imaging.reader import RGB
 from training.methods.arrays import Arrays
 from training.methods.caching import remembered
 from training.methods.data import SlideImage
-from training.methods.ensemble.networks import as_input, build_network
+from training.methods.ensemble.network import as_input, build_network
 from training.methods.ensemble.pixels import working_pixels
 from training.methods.ensemble.recipes import Recipe
 from training.methods.networks import save_tensors

@@ -12,9 +12,9 @@ from training.methods.data import SlideImage
 from training.methods.focal_stack import features as column
 from training.methods.focal_stack.candidates import candidates
 from training.methods.focal_stack.contrast import contrast_of
-from training.methods.focal_stack.counter import Counter, Sifted
 from training.methods.focal_stack.features import FOCUS_COLUMNS, company, describe, has_focus, stands_out, without_focus
 from training.methods.focal_stack.outlines import Outlines, mask_of, on_slide
+from training.methods.focal_stack.predictor import Counter, Sifted
 from training.methods.focal_stack.shape import ten_features
 from training.methods.focal_stack.sizes import Sizes, measure_cell
 from training.methods.forests import Forest

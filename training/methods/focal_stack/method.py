@@ -6,8 +6,8 @@ from typing import Any
 
 from coverslip.wording import counted, listed
 from training.methods.data import NEGATIVE, Dataset, Example
-from training.methods.focal_stack import report as reports
-from training.methods.focal_stack.counter import Counter, Names, write_card
+from training.methods.focal_stack import evaluation as reports
+from training.methods.focal_stack.predictor import Counter, Names, write_card
 from training.methods.focal_stack.published import TYPE_VALUES
 from training.methods.focal_stack.scoring import Score, score_slide
 from training.methods.focal_stack.sizes import measure_cell
@@ -92,19 +92,19 @@ class FungusCounter(Part[Counter]):
         )
 
     def fit(self, data: Dataset, plan: Plan, folder: Path, report: Reporter) -> None:
-        from training.methods.focal_stack import networks, teaching
+        from training.methods.focal_stack import network, trainer
 
         kind, settings = plan.settings["kind"], {key: each for key, each in plan.settings.items() if key != "kind"}
         if kind == SUGGESTIONS:
             write_card(folder, Names.of(data, set()))
         elif kind == FORESTS:
-            teaching.fit(data, plan.mpp, folder, report, **settings)
+            trainer.fit(data, plan.mpp, folder, report, **settings)
         else:
-            networks.fit(data, plan.mpp, folder, report, by_plane=kind == BY_PLANE, **settings)
+            network.fit(data, plan.mpp, folder, report, by_plane=kind == BY_PLANE, **settings)
 
     def load(self, plan: Plan, folder: Path) -> Counter:
         from training.methods.focal_stack.learnt import LearntCounter, Suggester
-        from training.methods.focal_stack.networks import NetworkCounter
+        from training.methods.focal_stack.network import NetworkCounter
 
         kind = plan.settings["kind"]
         return (Suggester if kind == SUGGESTIONS else LearntCounter if kind == FORESTS else NetworkCounter)(folder)

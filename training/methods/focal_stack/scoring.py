@@ -8,9 +8,9 @@ import shapely
 from coverslip.imaging.coordinates import Window
 from training.methods.arrays import Values
 from training.methods.data import Dataset, Example
-from training.methods.focal_stack.counter import REGION_PX, Counter, Sifted
 from training.methods.focal_stack.labels import Known, type_of
 from training.methods.focal_stack.pairing import Pairs, matches, pair_up, within
+from training.methods.focal_stack.predictor import REGION_PX, Counter, Sifted
 from training.methods.interface import THRESHOLD
 from training.methods.results import Guess
 

@@ -14,12 +14,12 @@ class UNet(Segmenter[Predictor]):
         return True
 
     def fit(self, data: Dataset, plan: Plan, folder: Path, report: Reporter) -> None:
-        from training.methods.unet.fitting import fit
+        from training.methods.unet.trainer import fit
 
         fit(data, Recipe.of(plan.settings), folder, report)
 
     def load(self, plan: Plan, folder: Path) -> Predictor:
-        from training.methods.unet.predicting import UNetPredictor
+        from training.methods.unet.predictor import UNetPredictor
 
         return UNetPredictor(Recipe.of(plan.settings), folder)
 

@@ -1,0 +1,158 @@
+from django.http import Http404
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from annotations.import_export import converter
+from annotations.import_export.exporter import FORMATS, start_annotation_export
+from annotations.import_export.importer import confirm_import, discard_imports, start_annotation_import
+from annotations.import_export.models import AnnotationImport
+from annotations.import_export.previews import has_preview, shown_path, start_preview
+from annotations.import_export.undo import start_undoing
+from coverslip.audit.events import note, record
+from coverslip.jobs.api import JobSerializer
+from coverslip.jobs.transfer import receiving
+from coverslip.projects.access import visible
+from coverslip.projects.models import Project
+from coverslip.slides.models import Slide
+from coverslip.slides.tiles import layout_of
+from coverslip.storage.files import read_json
+from coverslip.web.api import Endpoint
+
+
+class AnnotationFilesSerializer(serializers.Serializer):
+    files = serializers.ListField(child=serializers.FileField(allow_empty_file=True), allow_empty=False)
+    slide = serializers.CharField(required=False, allow_blank=True, max_length=255, help_text="Its name.")
+
+
+class ImportOptionsSerializer(serializers.Serializer):
+    complete = serializers.BooleanField(required=False, help_text="Mark each slide as reviewed all over.")
+    skip_outside = serializers.BooleanField(required=False, help_text="Leave out shapes that lie outside the slide.")
+    skip_bad = serializers.BooleanField(required=False, help_text="Import the good files even if others are bad.")
+
+
+class NewImportSerializer(AnnotationFilesSerializer, ImportOptionsSerializer):
+    mapping = serializers.CharField(required=False, allow_blank=True, help_text="FROM=TO,...")
+
+
+class ConfirmationSerializer(ImportOptionsSerializer):
+    meanings = serializers.DictField(
+        child=serializers.CharField(),
+        default=dict,
+        help_text="From the files' names to the project's; * for all others.",
+    )
+
+
+class AnnotationImportSerializer(serializers.ModelSerializer):
+    job = JobSerializer(allow_null=True)
+    state = serializers.CharField(help_text="pending, saved or undone.")
+    created_by = serializers.CharField(allow_null=True)
+
+    class Meta:
+        model = AnnotationImport
+        fields = ["id", "title", "state", "shapes", "preview", "job", "created_by", "created_at"]
+
+
+class PreviewSerializer(serializers.Serializer):
+    slide = serializers.DictField()
+    shapes = serializers.ListField(child=serializers.DictField())
+
+
+class AnnotationExportSerializer(serializers.Serializer):
+    file_format = serializers.ChoiceField(FORMATS, default="geojson")
+
+
+class ConversionSerializer(serializers.Serializer):
+    file = serializers.FileField(allow_empty_file=True)
+    to = serializers.ChoiceField(converter.FORMATS)
+    slide = serializers.CharField(required=False, allow_blank=True, help_text="The name of one in the project.")
+    image = serializers.CharField(required=False, allow_blank=True, help_text="The image's name in a COCO file.")
+
+
+class AnnotationImports(Endpoint):
+    @extend_schema(responses=AnnotationImportSerializer(many=True))
+    def get(self, request: Request, pk: int) -> Response:
+        rows = visible(self.user, AnnotationImport, admin=True).filter(project=self.fetch(Project, pk, admin=True))
+        return self.page(rows.select_related("job", "created_by"), AnnotationImportSerializer)
+
+    @extend_schema(request={"multipart/form-data": NewImportSerializer}, responses={202: JobSerializer})
+    def post(self, request: Request, pk: int) -> Response:
+        """Import at once, without a preview. The job's result has the `import`, by which it can be undone."""
+        project, body = self.fetch(Project, pk, admin=True), self.body(NewImportSerializer)
+        with receiving(body.pop("files")) as paths:
+            job = start_annotation_import(project=project, paths=paths, by=self.user, **body)
+        return Response(JobSerializer(job).data, 202)
+
+
+class AnnotationPreviews(Endpoint):
+    @extend_schema(
+        request={"multipart/form-data": AnnotationFilesSerializer}, responses={202: AnnotationImportSerializer}
+    )
+    def post(self, request: Request, pk: int) -> Response:
+        """Begin an import that saves nothing until it is confirmed. Its `preview` is there once its job is done."""
+        project, body = self.fetch(Project, pk, admin=True), self.body(AnnotationFilesSerializer)
+        with receiving(body.pop("files")) as paths:
+            batch = start_preview(project=project, paths=paths, by=self.user, **body)
+        return Response(AnnotationImportSerializer(batch).data, 202)
+
+
+class OneImport(Endpoint):
+    @extend_schema(responses=AnnotationImportSerializer)
+    def get(self, request: Request, pk: int) -> Response:
+        return Response(AnnotationImportSerializer(self.fetch(AnnotationImport, pk, admin=True)).data)
+
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, pk: int) -> Response:
+        """Discard one that has not been saved, with its files."""
+        discard_imports([batch := self.fetch(AnnotationImport, pk, admin=True)])
+        record(self.user, "discarded import", batch.project)
+        return Response(status=204)
+
+
+class PreviewedShapes(Endpoint):
+    @extend_schema(responses=PreviewSerializer)
+    def get(self, request: Request, pk: int, index: int) -> Response:
+        """One of the preview's `views`: a slide, and the shapes that a file would put on it."""
+        batch = self.fetch(AnnotationImport, pk, admin=True)
+        if not has_preview(batch) or index >= len(views := (batch.preview or {})["views"]):
+            raise Http404
+        slide = self.fetch(Slide, views[index]["slide_id"])
+        note(self.user, "viewed slide", slide)
+        layout = {"id": slide.pk, "name": slide.name, **layout_of(slide)}
+        return Response({"slide": layout, "shapes": read_json(shown_path(batch, index))})
+
+
+class ConfirmImport(Endpoint):
+    @extend_schema(request=ConfirmationSerializer, responses={202: JobSerializer})
+    def post(self, request: Request, pk: int) -> Response:
+        batch, body = self.fetch(AnnotationImport, pk, admin=True), self.body(ConfirmationSerializer)
+        return Response(JobSerializer(confirm_import(batch=batch, by=self.user, **body)).data, 202)
+
+
+class UndoImport(Endpoint):
+    @extend_schema(request=None, responses={202: JobSerializer})
+    def post(self, request: Request, pk: int) -> Response:
+        """Delete the shapes that it added, except those that people have changed or labelled since."""
+        job = start_undoing(batch=self.fetch(AnnotationImport, pk, admin=True), by=self.user)
+        return Response(JobSerializer(job).data, 202)
+
+
+class AnnotationExports(Endpoint):
+    @extend_schema(request=AnnotationExportSerializer, responses={202: JobSerializer})
+    def post(self, request: Request, pk: int) -> Response:
+        project = self.fetch(Project, pk, admin=True)
+        job = start_annotation_export(project=project, by=self.user, **self.body(AnnotationExportSerializer))
+        return Response(JobSerializer(job).data, 202)
+
+
+class AnnotationConversions(Endpoint):
+    @extend_schema(request={"multipart/form-data": ConversionSerializer}, responses={202: JobSerializer})
+    def post(self, request: Request, pk: int) -> Response:
+        """Convert a file without importing it. The job ends with a download."""
+        project, body = self.fetch(Project, pk, admin=True), self.body(ConversionSerializer)
+        with receiving([body.pop("file")]) as [path]:
+            job = converter.start_conversion(
+                project=project, path=path, file_format=body.pop("to"), by=self.user, **body
+            )
+        return Response(JobSerializer(job).data, 202)

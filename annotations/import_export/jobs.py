@@ -1,0 +1,34 @@
+from typing import Any, TypedDict
+
+from coverslip.jobs.kinds import JobKind
+from coverslip.jobs.models import Queue
+
+
+class ConversionArguments(TypedDict):
+    path: str
+    format: str
+    slide: str
+    image: str
+
+
+ImportIdArguments = TypedDict("ImportIdArguments", {"import": int})
+
+
+class AnnotationExportArguments(TypedDict):
+    format: str
+    out: str | None
+
+
+CONVERT_ANNOTATIONS = JobKind[ConversionArguments](
+    "convert-annotations", Queue.SHORT, "annotations.import_export.converter:run_convert_annotations"
+)
+PREVIEW_ANNOTATIONS = JobKind[ImportIdArguments](
+    "preview-annotations", Queue.SHORT, "annotations.import_export.previews:run_preview_annotations"
+)
+UNDO_IMPORT = JobKind[ImportIdArguments]("undo-import", Queue.SHORT, "annotations.import_export.undo:run_undo_import")
+EXPORT_ANNOTATIONS = JobKind[AnnotationExportArguments](
+    "export-annotations", Queue.SHORT, "annotations.import_export.exporter:run_export_annotations"
+)
+IMPORT_ANNOTATIONS = JobKind[dict[str, Any]](
+    "import-annotations", Queue.SHORT, "annotations.import_export.importer:run_import_annotations"
+)

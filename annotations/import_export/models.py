@@ -1,0 +1,43 @@
+from typing import Any
+
+from django.conf import settings
+from django.db import models
+
+from coverslip.jobs.models import Job
+from coverslip.projects.models import Project, Scoped
+from coverslip.slides.models import may_name_hidden_slides
+
+
+class ImportState(models.TextChoices):
+    PENDING = "pending", "Not saved"
+    SAVED = "saved"
+    UNDONE = "undone"
+
+
+class AnnotationImport(Scoped):
+    """Files whose shapes come in together, and can be taken out together."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="annotation_imports")
+    title = models.CharField(max_length=300, help_text="The names of its first files.")
+    paths = models.JSONField()
+    slide_name = models.CharField(max_length=255, blank=True, help_text="Where the files' names do not say.")
+    state = models.CharField(max_length=10, choices=ImportState, default=ImportState.PENDING)
+    preview = models.JSONField(null=True, help_text="What the files hold, while it waits for a person to confirm it.")
+    shapes = models.PositiveIntegerField(default=0, help_text="How many it added.")
+    job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="+", help_text="The latest that works on it.")
+    created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return self.title
+
+    @classmethod
+    def withheld_from(cls, user: Any) -> models.Q:
+        return may_name_hidden_slides(user)
+
+    @property
+    def busy(self) -> bool:
+        return self.job is not None and self.job.active

@@ -1,0 +1,1 @@
+"""People's answers about slides and objects."""

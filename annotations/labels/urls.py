@@ -1,0 +1,7 @@
+from django.urls import path
+
+from annotations.labels import api
+
+urlpatterns = [
+    path("api/slides/<int:pk>/label/", api.SlideLabel.as_view()),
+]

@@ -1,0 +1,63 @@
+from uuid import UUID
+
+from django.db.models import QuerySet
+from django.http import Http404
+from drf_spectacular.utils import extend_schema
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from annotations.blind.models import Layer
+from annotations.shapes.editing import StaleEdit, save_shape
+from annotations.shapes.models import Revision, Shape
+from annotations.shapes.serializers import (
+    ChangesQuerySerializer,
+    ConflictSerializer,
+    ShapeEditSerializer,
+    ShapeSerializer,
+)
+from coverslip.audit.events import note
+from coverslip.slides.models import Slide
+from coverslip.web.api import Endpoint
+
+
+class ShapeEndpoint(Endpoint):
+    def changes(self, current: QuerySet[Revision]) -> Response:
+        after = self.query(ChangesQuerySerializer).get("after")
+        shapes = current.filter(deleted=False) if after is None else current.filter(sequence__gt=after)
+        return self.revisions(shapes.order_by("sequence"))
+
+    def revisions(self, rows: QuerySet[Revision]) -> Response:
+        return self.page(rows.select_related("shape__author", "editor"), ShapeSerializer)
+
+    def save(self, slide: Slide, shape_id: UUID, layer: Layer | None = None) -> Response:
+        edit = self.body(ShapeEditSerializer)
+        try:
+            revision = save_shape(slide=slide, layer=layer, shape_id=shape_id, by=self.user, **edit)
+        except StaleEdit as stale:
+            conflict = {"detail": "The shape has been changed in the meantime.", "current": stale.current}
+            return Response(ConflictSerializer(conflict).data, 409)
+        return Response(ShapeSerializer(revision).data)
+
+
+class Shapes(ShapeEndpoint):
+    @extend_schema(parameters=[ChangesQuerySerializer], responses=ShapeSerializer(many=True))
+    def get(self, request: Request, pk: int) -> Response:
+        """The slide's shapes, in the order of their last change."""
+        note(self.user, "viewed slide", slide := self.fetch(Slide, pk))
+        return self.changes(Revision.objects.shared().filter(slide=slide))
+
+
+class OneShape(ShapeEndpoint):
+    @extend_schema(request=ShapeEditSerializer, responses={200: ShapeSerializer, 409: ConflictSerializer})
+    def put(self, request: Request, pk: int, shape_id: UUID) -> Response:
+        """Create, change, delete or restore one shape. To accept or reject a finding, store its geometry here."""
+        return self.save(self.fetch(Slide, pk), shape_id)
+
+
+class History(ShapeEndpoint):
+    @extend_schema(responses=ShapeSerializer(many=True))
+    def get(self, request: Request, pk: UUID) -> Response:
+        """Every revision of a shape, newest first."""
+        if (shape := self.fetch(Shape, pk)).layer_id:
+            raise Http404
+        return self.revisions(shape.revisions.order_by("-version"))

@@ -1,0 +1,117 @@
+from django.conf import settings
+from django.db import models
+from django.db.models.functions import Cast, Coalesce
+
+from annotations.blind.models import Layer
+from annotations.import_export.models import AnnotationImport
+from coverslip.projects.models import Scoped, ShapeClass
+from coverslip.slides.models import Slide
+
+GEOMETRY_TEXT = Cast("geometry", models.TextField())  # shapely reads text much faster than decoded JSON
+# For queries of revisions. One admin may import several people's files, so each file counts as a person, below zero.
+DRAWN_BY = Coalesce(-models.F("shape__source"), "shape__author", output_field=models.BigIntegerField())
+
+
+class ShapeKind(models.TextChoices):
+    OUTLINE = "outline"
+    BOX = "box"
+    POINT = "point"
+    LINE = "line"
+    REVIEWED = "reviewed", "Reviewed region"
+
+
+OBJECT_KINDS = [ShapeKind.OUTLINE, ShapeKind.BOX, ShapeKind.POINT]
+
+
+class Origin(models.TextChoices):
+    DRAWN = "drawn"
+    IMPORTED = "imported"
+    ACCEPTED = "accepted", "Accepted finding"
+    REJECTED = "rejected", "Rejected finding"
+    CONSENSUS = "consensus"
+
+
+class Shape(Scoped):
+    """What stays the same about a shape through all its revisions."""
+
+    project_path = "slide__project"
+    embargo_path = "slide__embargoes"
+
+    id = models.UUIDField(primary_key=True, help_text="Made by the client.")
+    slide = models.ForeignKey(Slide, models.PROTECT, related_name="shapes")
+    author = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
+    layer = models.ForeignKey(Layer, models.PROTECT, null=True, related_name="shapes", help_text="Empty: shared.")
+    origin = models.CharField(max_length=10, choices=Origin, default=Origin.DRAWN)
+    model_version = models.PositiveIntegerField(null=True, help_text="The number of the version that found it.")
+    source = models.PositiveBigIntegerField(null=True, help_text="The same for a slide's shapes from one file.")
+
+    def __str__(self) -> str:
+        return str(self.id)
+
+
+LAST_CHANGED_BY = models.Case(
+    models.When(version=1, shape__source__isnull=False, then=DRAWN_BY),
+    default="editor",
+    output_field=models.BigIntegerField(),
+)
+
+
+class RevisionQuerySet(models.QuerySet["Revision"]):
+    def shared(self) -> "RevisionQuerySet":
+        return self.filter(current=True, in_layer=False)
+
+    def live(self) -> "RevisionQuerySet":
+        return self.shared().filter(deleted=False)
+
+    def classed(self) -> "RevisionQuerySet":
+        """The shapes that stand for one object each."""
+        return self.live().filter(kind__in=OBJECT_KINDS, shape_class__isnull=False)
+
+    def blind(self, layer: Layer) -> "RevisionQuerySet":
+        return self.filter(current=True, shape__layer=layer)
+
+
+class Revision(models.Model):
+    """One state of a shape. Once it has been `current`, nothing else in it changes, so snapshots can refer to it.
+
+    A shape without a current revision belongs to an import that is still being written, and does not exist yet.
+    """
+
+    shape = models.ForeignKey(Shape, models.CASCADE, related_name="revisions")
+    slide = models.ForeignKey(Slide, models.CASCADE, related_name="revisions", db_index=False)
+    version = models.PositiveIntegerField()
+    current = models.BooleanField(default=True)
+    in_layer = models.BooleanField(default=False, help_text="Its shape has a layer. Here, it spares every list a join.")
+    sequence = models.PositiveBigIntegerField(help_text="Counts the edits of the slide, or of the blind layer.")
+    request_id = models.UUIDField(null=True, unique=True)
+    kind = models.CharField(max_length=10, choices=ShapeKind)
+    geometry = models.JSONField(help_text="GeoJSON, in level-0 pixels with y down.")
+    plane = models.PositiveIntegerField(null=True, help_text="Empty: all planes.")
+    shape_class = models.ForeignKey(ShapeClass, models.PROTECT, null=True, related_name="+")
+    tied = models.JSONField(null=True, help_text="The ids of the classes between which people are evenly split.")
+    deleted = models.BooleanField(default=False)
+    editor = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
+    created_at = models.DateTimeField(auto_now_add=True)
+    batch = models.ForeignKey(
+        AnnotationImport, models.SET_NULL, null=True, related_name="+", help_text="The import or undoing that wrote it."
+    )
+
+    objects = RevisionQuerySet.as_manager()
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["slide", "sequence"]),
+            # Tallies of a whole project read this, and none of the geometries.
+            models.Index(
+                fields=["slide", "kind", "shape_class", "id"],
+                condition=models.Q(current=True, in_layer=False, deleted=False),
+                name="live_revisions",
+            ),
+        ]
+        constraints = [
+            models.UniqueConstraint(fields=["shape", "version"], name="one_revision_for_a_version"),
+            models.UniqueConstraint(fields=["shape"], condition=models.Q(current=True), name="one_current_revision"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.shape_id} v{self.version}"

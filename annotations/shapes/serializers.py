@@ -1,0 +1,49 @@
+from rest_framework import serializers
+
+from annotations.shapes.models import Origin, Revision, ShapeKind
+
+MAX_INTEGER = 2**31 - 1
+
+
+class ShapeSerializer(serializers.ModelSerializer):
+    """A shape as one of its revisions has it."""
+
+    id = serializers.UUIDField(source="shape_id")
+    class_id = serializers.IntegerField(source="shape_class_id", allow_null=True)
+    origin = serializers.ChoiceField(Origin.choices, source="shape.origin")
+    model_version = serializers.IntegerField(source="shape.model_version", allow_null=True)
+    author = serializers.CharField(source="shape.author", allow_null=True)
+    editor = serializers.CharField(allow_null=True)
+    edited_at = serializers.DateTimeField(source="created_at")
+
+    class Meta:
+        model = Revision
+        fields = [
+            "id", "version", "sequence", "kind", "class_id", "geometry", "plane", "deleted", "origin", "model_version",
+            "author", "editor", "edited_at",
+        ]  # fmt: skip
+
+
+class ShapeEditSerializer(serializers.Serializer):
+    request_id = serializers.UUIDField(required=False, help_text="Repeating a request with this id changes nothing.")
+    base_version = serializers.IntegerField(min_value=0, help_text="The version that was edited; 0 for a new shape.")
+    kind = serializers.ChoiceField(ShapeKind.choices)
+    class_id = serializers.IntegerField(allow_null=True, required=False, min_value=0, max_value=MAX_INTEGER)
+    geometry = serializers.JSONField(help_text="GeoJSON, in level-0 pixels with y down.")
+    plane = serializers.IntegerField(
+        allow_null=True, required=False, min_value=0, help_text="From 0; null for all. Left out, it stays as it is."
+    )
+    deleted = serializers.BooleanField(required=False)
+    origin = serializers.ChoiceField(Origin.choices, required=False, help_text="Fixed when the shape is created.")
+    model_version = serializers.IntegerField(allow_null=True, required=False, min_value=1, max_value=MAX_INTEGER)
+
+
+class ConflictSerializer(serializers.Serializer):
+    detail = serializers.CharField()
+    current = ShapeSerializer()
+
+
+class ChangesQuerySerializer(serializers.Serializer):
+    after = serializers.IntegerField(
+        min_value=0, required=False, help_text="Only shapes changed after this sequence number, deleted ones too."
+    )

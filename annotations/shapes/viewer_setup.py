@@ -1,0 +1,40 @@
+from typing import Any
+
+from django.db.models import QuerySet
+
+from coverslip.accounts.models import User
+from coverslip.projects.models import ShapeClass
+from coverslip.projects.serializers import ClassSerializer
+from coverslip.slides.models import Slide
+from coverslip.slides.tiles import layout_of
+
+TOOLS = [
+    ("move", "M", "Move and edit"),
+    ("polygon", "P", "Polygon: click for vertices, drag for freehand"),
+    ("brush", "B", "Brush"),
+    ("wand", "W", "Wand"),
+    ("eraser", "E", "Eraser"),
+    ("rectangle", "R", "Rectangle"),
+    ("point", "O", "Point"),
+    ("reviewed", "V", "Reviewed region: whatever is not outlined inside is background"),
+    ("ruler", "L", "Ruler"),
+]
+
+
+def setup_of(slide: Slide, name: str, user: User, classes: QuerySet[ShapeClass]) -> dict[str, Any]:
+    return {
+        "slide": {"id": slide.pk, "name": name, **layout_of(slide)},
+        "projectId": slide.project_id,
+        "user": {"id": user.pk, "name": str(user)},
+        "classes": ClassSerializer(classes, many=True).data,
+    }
+
+
+def steps(order: list[int], current: int) -> dict[str, Any]:
+    place = order.index(current)
+    return {
+        "place": place + 1,
+        "total": len(order),
+        "previous": order[place - 1] if place else None,
+        "next": order[place + 1] if place + 1 < len(order) else None,
+    }

@@ -1,0 +1,13 @@
+from allauth.socialaccount.models import SocialAccount
+from django.conf import settings
+
+from coverslip.accounts.models import User
+
+
+def provider_name() -> str:
+    """Empty where none is set up."""
+    return settings.SOCIALACCOUNT_PROVIDERS.get("openid_connect", {}).get("APP", {}).get("name", "")
+
+
+def is_connected(user: User) -> bool:
+    return SocialAccount.objects.filter(user=user).exists()

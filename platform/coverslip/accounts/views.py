@@ -1,0 +1,111 @@
+"""Joining by an invitation, the account page, and choosing a password by a reset link."""
+
+from allauth.account.utils import perform_login
+from django import forms
+from django.contrib.auth import update_session_auth_hash
+from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.forms import PasswordChangeForm, SetPasswordForm
+from django.db import transaction
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_http_methods, require_safe
+
+from coverslip.accounts.identity_provider import is_connected, provider_name
+from coverslip.accounts.models import User
+from coverslip.accounts.passwords import change_password, confirm_password, use_reset_link, working_reset_links
+from coverslip.accounts.second_factor import has_second_factor
+from coverslip.accounts.users import create_user, digest_of
+from coverslip.errors import CoverslipError
+from coverslip.projects.members import accept_invitation, open_invitations
+from coverslip.web.pages import message, user_of
+
+
+class JoinForm(forms.Form):
+    full_name = forms.CharField(label="Your name", max_length=150)
+    username = forms.CharField(label="Choose a user name", max_length=150)
+    password = forms.CharField(label="Choose a password", strip=False, widget=forms.PasswordInput)
+    again = forms.CharField(label="The password again", strip=False, widget=forms.PasswordInput)
+
+
+@login_not_required
+@require_http_methods(["GET", "POST"])
+def join(request: HttpRequest, secret: str) -> HttpResponse:
+    invitation = open_invitations().filter(digest=digest_of(secret)).first()
+    if invitation is None:
+        text = "This invitation has been used or has expired. Ask the project's admin for a new link."
+        return message(request, "The link no longer works", text, 404)
+    form, problem, account = JoinForm(request.POST or None), "", account_of(request)
+    if request.method == "POST" and (account or form.is_valid()):
+        try:
+            with transaction.atomic():
+                user = account or _sign_up(**form.cleaned_data)
+                accept_invitation(invitation=invitation, user=user)
+            return redirect("projects") if account else perform_login(request, user)
+        except CoverslipError as error:
+            problem = str(error)
+    context = {"invitation": invitation, "form": form, "problem": problem, "account": account}
+    return render(request, "accounts/join.html", context | {"secret": secret, "provider": provider_name()})
+
+
+def account_of(request: HttpRequest) -> User | None:
+    """Who is signed in, unless by a reader's link: such a link must never come to open more than its study."""
+    return user_of(request) if request.user.is_authenticated and not user_of(request).guest else None
+
+
+def _sign_up(*, full_name: str, username: str, password: str, again: str) -> User:
+    if password != again:
+        raise CoverslipError("The two passwords differ.")
+    return create_user(username=username, password=password, full_name=full_name, by_herself=True)
+
+
+class ChangeForm(PasswordChangeForm):
+    def clean_old_password(self) -> str:
+        try:
+            confirm_password(self.user, self.cleaned_data["old_password"])
+        except CoverslipError as error:
+            raise forms.ValidationError(str(error)) from error
+        return self.cleaned_data["old_password"]
+
+
+@require_http_methods(["GET", "POST"])
+def account(request: HttpRequest) -> HttpResponse:
+    user = user_of(request)
+    form = ChangeForm(user, request.POST or None)
+    form.fields["old_password"].widget.attrs.pop("autofocus")
+    if form.is_valid():
+        change_password(user=user, password=form.cleaned_data["new_password1"])
+        update_session_auth_hash(request, user)
+        return redirect(f"{request.path}?changed=1")
+    context = {"form": form, "second_factor": has_second_factor(user), "connected": is_connected(user)}
+    return render(request, "accounts/account.html", context | {"provider": provider_name()})
+
+
+@login_not_required
+@require_http_methods(["GET", "POST"])
+def reset(request: HttpRequest, reset_secret: str) -> HttpResponse:
+    """It signs nobody in, so her second factor is still asked for."""
+    link = working_reset_links().filter(digest=digest_of(reset_secret)).first()
+    if link is None:
+        text = "It has been used, replaced or has expired. Ask a site admin for a new one."
+        return message(request, "The link no longer works", text, 404)
+    form = SetPasswordForm(link.user, request.POST or None)
+    if form.is_valid():
+        try:
+            use_reset_link(link=link, password=form.cleaned_data["new_password1"])
+            return redirect(reverse("sign-in", query={"reset": 1}))
+        except CoverslipError as error:
+            form.add_error(None, str(error))
+    return render(request, "accounts/reset.html", {"form": form, "person": link.user})
+
+
+@require_safe
+def access_ended(request: HttpRequest) -> HttpResponse:
+    """Where an open page goes when it finds that she has been removed."""
+    text = "This project is no longer open to you. What you had saved stays in it. Its admin can add you again."
+    return message(request, "Your access has ended", text)
+
+
+def form_expired(request: HttpRequest, reason: str = "") -> HttpResponse:
+    text = "The form was open for too long, or cookies are blocked. Go back, reload the page and try again."
+    return message(request, "Please try again", text, 403)

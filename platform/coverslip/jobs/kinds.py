@@ -1,0 +1,43 @@
+"""Kinds of job. A feature declares its own in its `jobs.py`, with the type of their arguments."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
+from typing import Any, Generic, TypedDict, TypeVar, cast
+
+from coverslip.features import feature_modules
+from coverslip.jobs.models import Job, Queue
+
+Arguments = TypeVar("Arguments", bound=Mapping[str, Any])
+
+_declared: dict[str, "JobKind[Any]"] = {}
+
+
+class NoArguments(TypedDict):
+    pass
+
+
+@dataclass(frozen=True)
+class JobKind(Generic[Arguments]):
+    """`handler` is the path of a function that takes the `Run` and the arguments, and returns the job's result.
+
+    It may be run again after an interruption. As only its path is given, submitting a job imports none of its code.
+    """
+
+    name: str
+    queue: Queue
+    handler: str
+
+    def __post_init__(self) -> None:
+        _declared[self.name] = self
+
+    def arguments_of(self, job: Job) -> Arguments:
+        return cast(Arguments, job.arguments)
+
+
+@cache
+def job_kinds() -> Mapping[str, JobKind[Any]]:
+    for module in feature_modules("jobs"):
+        import_module(module)
+    return _declared

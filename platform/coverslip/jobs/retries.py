@@ -1,0 +1,57 @@
+"""Carrying on while the database is away."""
+
+import itertools
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from django.db import connection
+
+from coverslip.outages import DATABASE_FAULTS
+
+logger = logging.getLogger(__name__)
+
+
+def retry_during_outage(action: Callable[[], object], seconds: float) -> None:
+    """Repeat `action` until the database takes it."""
+    deadline = time.monotonic() + seconds
+    for attempt in itertools.count():
+        try:
+            action()
+            return
+        except DATABASE_FAULTS:
+            if time.monotonic() > deadline:
+                raise
+            if not attempt:
+                logger.warning("Waiting for the database", exc_info=True)
+            connection.close()
+            time.sleep(min(attempt, 2))
+
+
+@contextmanager
+def repeating(action: Callable[[], object], seconds: float) -> Iterator[None]:
+    """Call `action` on a thread of its own, every so often, while the block runs. A failure does not end that."""
+    done = threading.Event()
+
+    def loop() -> None:
+        failing = False
+        while not done.wait(seconds):
+            try:
+                action()
+                failing = False
+            except Exception:
+                if not failing:
+                    logger.warning("A recurring task failed, and will be repeated", exc_info=True)
+                failing = True
+                connection.close()
+        connection.close()
+
+    thread = threading.Thread(target=loop, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()

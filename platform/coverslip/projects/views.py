@@ -1,0 +1,35 @@
+from typing import Any
+from urllib.parse import urlsplit
+
+from django.http import HttpRequest, HttpResponse
+from django.views.decorators.http import require_safe
+
+from coverslip.projects.access import fetch
+from coverslip.projects.classes import KEYS
+from coverslip.projects.members import open_invitations
+from coverslip.projects.models import Project, Role
+from coverslip.web.pages import project_page, user_of
+
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+@require_safe
+def members(request: HttpRequest, pk: int) -> HttpResponse:
+    project = fetch(user_of(request), Project, pk, admin=True)
+    context: dict[str, Any] = {"members": project.memberships.select_related("user"), "roles": Role.choices}
+    context["only_here"] = urlsplit(request.build_absolute_uri()).hostname in LOOPBACK
+    return project_page(
+        request,
+        project,
+        "projects/members.html",
+        "members",
+        invitations=open_invitations().filter(project=project),
+        **context,
+    )
+
+
+@require_safe
+def project_settings(request: HttpRequest, pk: int) -> HttpResponse:
+    return project_page(
+        request, fetch(user_of(request), Project, pk, admin=True), "projects/settings.html", "settings", keys=KEYS
+    )

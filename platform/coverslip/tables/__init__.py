@@ -1,0 +1,1 @@
+"""CSV and xlsx tables. No Django."""

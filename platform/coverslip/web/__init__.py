@@ -1,0 +1,1 @@
+"""What all endpoints and pages share."""

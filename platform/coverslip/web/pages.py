@@ -1,0 +1,35 @@
+from datetime import timedelta
+from typing import Any, cast
+
+from django.core.paginator import Page, Paginator
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from coverslip.accounts.models import User
+from coverslip.projects.access import is_admin
+from coverslip.projects.models import Project
+from coverslip.web.middleware import ARRIVED_AT
+
+ROWS = 50
+LEEWAY = timedelta(seconds=1)  # a job's end is stamped before it is committed, and by its worker's clock
+
+
+def user_of(request: HttpRequest) -> User:
+    return cast(User, request.user)
+
+
+def page_of(request: HttpRequest, rows: QuerySet[Any], size: int = ROWS) -> Page[Any]:
+    return Paginator(rows, size).get_page(request.GET.get("page"))
+
+
+def message(request: HttpRequest, title: str, text: str, status: int = 200) -> HttpResponse:
+    return render(request, "message.html", {"title": title, "text": text}, status=status)
+
+
+def project_page(request: HttpRequest, project: Project, template: str, tab: str, /, **context: Any) -> HttpResponse:
+    """Render a page inside a project. `tab` is the name of the route that the navigation marks as current."""
+    context |= {"project": project, "admin": is_admin(user_of(request), project), "tab": tab}
+    # The page asks this last of all. If a job has ended meanwhile, it may show an old state and think nothing is busy.
+    context["overtaken"] = project.jobs.filter(finished_at__gt=request.META[ARRIVED_AT] - LEEWAY).exists
+    return render(request, template, context)

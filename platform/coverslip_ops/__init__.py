@@ -1,0 +1,1 @@
+"""Features that span all the others."""

@@ -1,0 +1,170 @@
+"""An archive becomes a new project, whole or not at all.
+
+It is built under a name that hides it, and one last transaction gives it its own.
+"""
+
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Q, QuerySet
+
+from annotations.shapes.models import Revision
+from coverslip.accounts.models import User
+from coverslip.audit.events import record
+from coverslip.errors import CoverslipError
+from coverslip.jobs.kinds import NoArguments
+from coverslip.jobs.models import ACTIVE, Job
+from coverslip.jobs.queue import submit
+from coverslip.jobs.runner import Run
+from coverslip.jobs.transfer import discard_uploads
+from coverslip.projects.access import UNSEEN
+from coverslip.projects.lifecycle import check_name
+from coverslip.projects.models import Project, Role
+from coverslip.storage.checksums import record_checksums
+from coverslip.storage.safe_zip import SafeZipReader, open_zip
+from coverslip.wording import counted, listed
+from coverslip_ops.archive import folders
+from coverslip_ops.archive.contents import CARRIED, FOLDERS, FORMAT, PERSON, PROJECT, SLIDE, VERSION, model_of
+from coverslip_ops.archive.exporter import summed_up
+from coverslip_ops.archive.ids import Ids
+from coverslip_ops.archive.jobs import IMPORT_PROJECT
+from coverslip_ops.archive.people import admit, read_people
+from coverslip_ops.archive.row_reader import blaming, check_tables, read_rows
+from coverslip_ops.archive.row_writer import Store, remove_rows
+from studies.design.models import UNDER_WAY
+from training.methods.inference.sandbox import try_models
+from training.predictions.scheduling import request_predictions
+
+
+def start_project_import(*, path: Path, by: User | None, name: str = "", people: str = "") -> Job:
+    """`name` replaces the archive's. `people` says which of its people have accounts here, as THERE=HERE,..."""
+    with open_zip(path, "project", FORMAT) as parcel:
+        check_tables(parcel)
+        (row,) = read_rows(parcel, PROJECT)
+        check_name(name := (name or row.get("name", "")).strip())
+        read_people(parcel, people)
+    lobby, _ = Project.objects.get_or_create(name=UNSEEN, defaults={"answers": [], "method": "unet"})
+    arguments = {"path": str(path.absolute()), "name": name, "people": people}
+    return submit(IMPORT_PROJECT, project=lobby, title=f"Import the project {name}", arguments=arguments, by=by)
+
+
+def project_imports() -> QuerySet[Job]:
+    return Job.objects.filter(kind=IMPORT_PROJECT.name)
+
+
+def run_import_project(run: Run, arguments: dict[str, Any]) -> dict[str, Any]:
+    job = run.job
+    if job.project.name == UNSEEN:
+        own = Q(pk=job.pk, attempt=job.attempt)  # or the rows are a later attempt's
+        _discard(own | ~Q(state__in=ACTIVE))  # their workers may have died
+        try:
+            with (
+                open_zip(Path(arguments["path"]), "project", FORMAT) as parcel,
+                tempfile.TemporaryDirectory(dir=settings.HOME / "uploads") as staging,
+            ):
+                check_tables(parcel)
+                parcel.unpack(folders.is_wanted, Path(staging), lambda done: run.report(0.5 * done, "Unpacking"))
+                _check_files(parcel, Path(staging), run)
+                _build(parcel, Path(staging), run)
+        except BaseException:
+            _discard(own)
+            raise
+    discard_uploads([arguments["path"]])
+    return job.result
+
+
+def _check_files(parcel: SafeZipReader, staging: Path, run: Run) -> None:
+    models = []
+    with blaming(SLIDE):
+        for row in read_rows(parcel, SLIDE):
+            run.report(0.5, "Checking the slides and models")
+            if (folder := folders.staged(staging, SLIDE, row["id"])).exists():
+                folders.check_slide(row, folder)
+    with blaming(VERSION):
+        for row in read_rows(parcel, VERSION):
+            models.append(folders.staged(staging, VERSION, row["id"]))
+            folders.prepare_model(row, models[-1])
+    folders.check_maps(staging)
+    try_models(models)
+
+
+def _build(parcel: SafeZipReader, staging: Path, run: Run) -> None:
+    job, store, people = run.job, Store(run), read_people(parcel, run.job.arguments["people"])
+    with run.fenced():
+        store.ids.new[PERSON] = admit(people)
+        job.arguments["guests"] = [store.ids.new[PERSON][pk] for pk, _, account in people if not account]
+        job.save(update_fields=["arguments"])
+    (row,) = read_rows(parcel, PROJECT)
+    store.add(PROJECT, [row | {"name": _hidden_name(job), "round_after": 0}])  # no round may start by itself yet
+    for done, table in enumerate(CARRIED[1:]):
+        run.report(0.6 + 0.4 * done / len(CARRIED), "Storing shapes, labels and votes")
+        store.add(table, read_rows(parcel, table))
+    store.finish()
+    project = Project.objects.get(pk=store.ids.of(PROJECT, row["id"]))
+    Revision.objects.filter(slide__project=project, shape__layer__isnull=False).update(in_layer=True)
+    _move_in(staging, store.ids)
+    missing = [slide for slide in project.slides.all() if not folders.has_pixels(slide)]
+    for slide in missing:
+        folders.stand_in_for(slide)
+
+    with run.fenced(exclusive=True):
+        check_name(job.arguments["name"])
+        project.name, project.round_after = job.arguments["name"], row.get("round_after", 0)
+        project.save()
+        if job.created_by:
+            project.memberships.create(user=job.created_by, role=Role.ADMIN)
+        record(job.created_by, "imported project", project, credited=[account.pk for *_, account in people if account])
+        if not missing:
+            request_predictions(project, parent=None)
+        summary, names = f"Imported {project} with {summed_up(parcel.label['rows'])}.", list(map(str, missing))
+        notes = _notes(project, names, [name for _, name, account in people if not account])
+        job.result = {"summary": summary, "notes": notes, "id": project.pk, "name": project.name, "missing": names}
+        job.project = project
+        job.save(update_fields=["project", "result"])
+
+
+def _hidden_name(job: Job) -> str:
+    return f"{UNSEEN}{job.pk}"
+
+
+def _discard(which: Q) -> None:
+    """What goes is settled while nobody can claim these jobs. A later attempt makes its own, under new ids."""
+    with transaction.atomic():
+        jobs = list(project_imports().filter(which, project__name=UNSEEN).select_for_update(of=["self"], no_key=True))
+        projects = list(Project.objects.filter(name__in=map(_hidden_name, jobs)))
+    for project in projects:
+        for name in FOLDERS.values():
+            shutil.rmtree(settings.HOME / name / str(project.pk), ignore_errors=True)
+        remove_rows(project)
+    User.objects.filter(pk__in=[pk for job in jobs for pk in job.arguments.get("guests", ())], guest=True).delete()
+
+
+def _move_in(staging: Path, ids: Ids) -> None:
+    for table in FOLDERS:
+        for old, new in ids.new[table].items():
+            with blaming(table):
+                source = folders.staged(staging, table, old)
+            record_checksums(source)
+            target: Path = model_of(table)._base_manager.get(pk=new).folder  # type: ignore[attr-defined]
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(source, target)
+
+
+def _notes(project: Project, missing: list[str], guests: list[str]) -> list[str]:
+    notes = ["An archive lets nobody in. Add people under Members."]
+    if missing:
+        which = f"{counted(len(missing), 'slide')} ({listed(missing)})"
+        notes.append(f"It came without the files of {which}. Import the same files to attach them.")
+    if guests:
+        notes.append(f"The work of {listed(guests, 10)} keeps their names, but belongs to no account here.")
+    if open_studies := project.studies.filter(stage__in=UNDER_WAY):
+        notes.append(f"The readers of {listed(map(str, open_studies))} need new links to go on.")
+    return notes
+
+
+def run_archived(run: Run, arguments: NoArguments) -> dict[str, Any]:
+    raise CoverslipError("This came with an archive, and cannot be taken up here. Start a new one.")

@@ -1,0 +1,18 @@
+from typing import Any, TypedDict
+
+from coverslip.jobs.kinds import JobKind, NoArguments
+from coverslip.jobs.models import Queue
+
+
+class ProjectExportArguments(TypedDict):
+    slides: bool
+    out: str | None
+
+
+EXPORT_PROJECT = JobKind[ProjectExportArguments](
+    "export-project", Queue.SHORT, "coverslip_ops.archive.exporter:run_export_project"
+)
+IMPORT_PROJECT = JobKind[dict[str, Any]](
+    "import-project", Queue.SHORT, "coverslip_ops.archive.importer:run_import_project"
+)
+ARCHIVED = JobKind[NoArguments]("archived", Queue.SHORT, "coverslip_ops.archive.importer:run_archived")

@@ -1,0 +1,83 @@
+"""Writing an archive's rows under new ids, and removing them again. Short transactions let others work meanwhile."""
+
+import itertools
+import uuid
+from collections.abc import Iterable
+from typing import Any
+
+from django.db import DataError, IntegrityError, connection
+from django.db.models import Model, UUIDField
+
+from annotations.import_export.bulk_insert import pieces
+from coverslip.errors import Damaged
+from coverslip.jobs.runner import Run
+from coverslip.projects.models import Project
+from coverslip_ops.archive.contents import CARRIED, EMBEDDED_IDS, columns_of, model_of, rows_of, target_of
+from coverslip_ops.archive.ids import Ids
+from coverslip_ops.archive.row_reader import Row, blaming
+
+BATCH = 900
+
+
+class Store:
+    """Give it the tables in the order of `CARRIED`."""
+
+    def __init__(self, run: Run) -> None:
+        self.ids, self._run = Ids(), run
+        self._forward: list[tuple[str, Any, str, Any]] = []
+
+    def add(self, table: str, rows: Iterable[Row]) -> None:
+        model, waiting, new = model_of(table), iter(rows), self.ids.new[table]
+        targets = {name: target for name, field in columns_of(table).items() if (target := target_of(field))}
+        later = _forward_keys(table)
+        with blaming(table):
+            while batch := list(itertools.islice(waiting, BATCH)):
+                olds = [row.pop("id") for row in batch]
+                for old, row in zip(olds, batch, strict=True):
+                    self._forward += [(table, old, name, to) for name in later if (to := row.pop(name, None))]
+                    for name in targets.keys() & row.keys():
+                        to = row.pop(name)
+                        row[f"{name}_id"] = None if to is None else self.ids.of(targets[name], to)
+                    for name, paths in EMBEDDED_IDS.get(table, {}).items():
+                        if name in row:
+                            row[name] = self.ids.within(row[name], paths)
+                expected = len(new) + len(olds)
+                with self._run.fenced():
+                    new.update(zip(olds, _insert(model, batch), strict=True))
+                if len(new) != expected:
+                    raise Damaged(f"{table} has an id twice")
+
+    def finish(self) -> None:
+        """Sets the foreign keys that lead to a later table, as a round's does to the version that it went on from."""
+        for table, old, name, to in self._forward:
+            target = self.ids.of(target_of(columns_of(table)[name]), to)
+            model_of(table)._base_manager.filter(pk=self.ids.of(table, old)).update(**{name: target})
+
+
+def _forward_keys(table: str) -> list[str]:
+    return [name for name, field in columns_of(table).items() if target_of(field) in CARRIED[CARRIED.index(table) :]]
+
+
+def remove_rows(project: Project) -> None:
+    """Of a project that nobody has seen. `delete` would load every row, and be stopped by those that are protected."""
+    for table in filter(_forward_keys, CARRIED):
+        rows_of(table, project, every=True).update(**dict.fromkeys(_forward_keys(table)))
+    for table in reversed(CARRIED):
+        for some in pieces(list(rows_of(table, project, every=True).values_list("pk", flat=True)), BATCH):
+            model_of(table)._base_manager.filter(pk__in=some)._raw_delete(connection.alias)
+
+
+def _insert(model: type[Model], rows: list[Row]) -> list[Any]:
+    """As `bulk_create`, but raw as `loaddata` is, so that the times of creation stay."""
+    own_ids = isinstance(model._meta.pk, UUIDField)
+    objects = [model(**row, **({"id": uuid.uuid4()} if own_ids else {})) for row in rows]
+    fields = [field for field in model._meta.concrete_fields if own_ids or not field.primary_key]
+    size, ids = max(1, connection.ops.bulk_batch_size(fields, objects)), []
+    try:
+        for start in range(0, len(objects), size):
+            ids += model._base_manager._insert(  # type: ignore[attr-defined]
+                objects[start : start + size], fields, returning_fields=[model._meta.pk], raw=True
+            )
+    except (IntegrityError, DataError) as error:
+        raise Damaged(f"the rows of {model._meta.label_lower} contradict each other or lack something") from error
+    return [each.pk for each in objects] if own_ids else [row[0] for row in ids]

@@ -1,0 +1,1 @@
+"""The lists of projects, slides and cases, and corrections to them."""

@@ -1,0 +1,130 @@
+"""Endpoints about slides that draw on several packages."""
+
+from pathlib import Path
+
+from django.http import Http404
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from coverslip.audit.events import note
+from coverslip.jobs.api import JobSerializer
+from coverslip.jobs.transfer import receiving
+from coverslip.projects.models import Project
+from coverslip.projects.serializers import CaseSerializer
+from coverslip.slides.exposure import note_exposure
+from coverslip.slides.manifest import Row
+from coverslip.slides.models import Slide
+from coverslip.web.api import Endpoint, FiniteFloat, Pages
+from coverslip_ops.catalog.corrections import correct_slides, join_cases
+from coverslip_ops.catalog.slide_list import SORTS, STATES, describe_slides, slide_ids
+from coverslip_ops.erasure.eraser import remove_slide
+from coverslip_ops.ingest.api import ImportOptionsSerializer
+from coverslip_ops.ingest.slide_import import start_slide_import
+
+
+class SlideSerializer(serializers.ModelSerializer):
+    case = CaseSerializer()
+    state = serializers.ChoiceField(list(STATES))
+    shape_count = serializers.IntegerField()
+    call = serializers.CharField(help_text="By the promoted version; empty where there is none yet.")
+    score = serializers.FloatField(allow_null=True)
+
+    class Meta:
+        model = Slide
+        fields = [
+            "id", "project", "name", "case", "sha256", "width", "height", "bounds", "planes", "caveat", "mpp", "stain",
+            "state", "shape_count", "label", "call", "score",
+        ]  # fmt: skip
+
+
+class SlideQuerySerializer(serializers.Serializer):
+    q = serializers.CharField(required=False, help_text="Part of the name of the slide, its case or its laboratory.")
+    state = serializers.CharField(required=False, help_text=", ".join(STATES))
+    split = serializers.CharField(required=False, help_text="`none` finds the empty value, as for label and call.")
+    label = serializers.CharField(required=False)  # type: ignore[assignment]
+    call = serializers.CharField(required=False)
+    sort = serializers.ChoiceField([sign + key for key in SORTS for sign in ("", "-")], required=False)
+
+
+class UploadSerializer(ImportOptionsSerializer):
+    files = serializers.ListField(child=serializers.FileField(allow_empty_file=True), allow_empty=False)
+    manifest = serializers.FileField(required=False)
+
+
+class SlideEditSerializer(serializers.Serializer):
+    case = serializers.CharField(required=False, max_length=255)
+    stain = serializers.CharField(required=False, allow_blank=True, max_length=40)
+    mpp = FiniteFloat(required=False, allow_null=True)
+
+
+class PixelSizeSerializer(serializers.Serializer):
+    mpp = FiniteFloat()
+
+
+class JoinSerializer(serializers.Serializer):
+    case_ids = serializers.ListField(child=serializers.IntegerField(), allow_empty=False)
+    name = serializers.CharField(required=False, allow_blank=True, max_length=255, help_text="Default: the first's.")
+
+
+class Slides(Endpoint):
+    @extend_schema(parameters=[SlideQuerySerializer], responses=SlideSerializer(many=True))
+    def get(self, request: Request, pk: int) -> Response:
+        project, pages = self.fetch(Project, pk), Pages()
+        ids = pages.paginate_queryset(slide_ids(project, self.user, self.query(SlideQuerySerializer)), request)
+        slides = describe_slides(project, self.user, ids or [])
+        note(self.user, "viewed list", project)
+        note_exposure(self.user, (slide.pk for slide in slides if slide.call))
+        return pages.get_paginated_response(SlideSerializer(slides, many=True).data)
+
+    @extend_schema(request={"multipart/form-data": UploadSerializer}, responses={202: JobSerializer})
+    def post(self, request: Request, pk: int) -> Response:
+        """Upload slides in one request; large ones had better go by tus. The job names any that are broken."""
+        project, body = self.fetch(Project, pk, admin=True), self.body(UploadSerializer)
+        tables = [body.pop("manifest")] if "manifest" in body else []
+        with receiving(body.pop("files") + tables) as paths:
+            manifest = Path(paths.pop()) if tables else None
+            job = start_slide_import(project=project, paths=paths, by=self.user, manifest=manifest, **body)
+        return Response(JobSerializer(job).data, 202)
+
+
+class OneSlide(Endpoint):
+    @extend_schema(responses=SlideSerializer)
+    def get(self, request: Request, pk: int) -> Response:
+        if not (found := describe_slides(self.fetch(Slide, pk).project, self.user, [pk])):
+            raise Http404
+        (slide,) = found
+        note_exposure(self.user, [pk] if slide.call else [])
+        return Response(SlideSerializer(slide).data)
+
+    @extend_schema(request=SlideEditSerializer, responses=SlideSerializer)
+    def patch(self, request: Request, pk: int) -> Response:
+        slide, changes = self.fetch(Slide, pk, admin=True), self.body(SlideEditSerializer)
+        if changes.get("case") == slide.case.name:  # the form sends it along, which says nothing about the patient
+            del changes["case"]
+        correct_slides(slides=[slide], row=Row(**changes), by=self.user)
+        return self.get(request, pk)
+
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, pk: int) -> Response:
+        """Only a slide that nobody has drawn on and no round has used."""
+        remove_slide(slide=self.fetch(Slide, pk, admin=True), by=self.user)
+        return Response(status=204)
+
+
+class MissingPixelSizes(Endpoint):
+    @extend_schema(request=PixelSizeSerializer, responses={204: None})
+    def post(self, request: Request, pk: int) -> Response:
+        """Give one pixel size to all slides that have none."""
+        slides = list(self.fetch(Project, pk, admin=True).slides.filter(mpp=None))
+        correct_slides(slides=slides, row=Row(**self.body(PixelSizeSerializer)), by=self.user)
+        return Response(status=204)
+
+
+class JoinedCases(Endpoint):
+    @extend_schema(request=JoinSerializer, responses=CaseSerializer)
+    def post(self, request: Request, pk: int) -> Response:
+        """Make several cases one patient, so that no model learns from one of them and is measured on another."""
+        case = join_cases(project=self.fetch(Project, pk, admin=True), by=self.user, **self.body(JoinSerializer))
+        return Response(CaseSerializer(case).data)

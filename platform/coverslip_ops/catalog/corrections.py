@@ -1,0 +1,81 @@
+"""Changing what is known about slides and classes, with all that rests on it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from django.db import transaction
+
+from annotations.labels.answers import label_slide
+from coverslip.accounts.models import User
+from coverslip.audit.events import record
+from coverslip.errors import CoverslipError
+from coverslip.projects.access import lock, visible
+from coverslip.projects.models import Case, Project
+from coverslip.slides.importer import describe_slide
+from coverslip.slides.manifest import Row, name_key
+from coverslip.slides.models import Slide
+from coverslip.wording import listed
+from studies.design.blinding import extend_embargoes
+from training.predictions.calls import recompute_calls
+from training.predictions.scheduling import delete_predictions, request_predictions
+
+
+def apply_row(slide: Slide, row: Row, by: User | None) -> None:
+    """Also for a slide that was there already: importing it again with a manifest is how people fill in the facts."""
+    _describe(slide, row, by)
+    if row.label and not slide.labels.filter(shape=None, author=None, current=True, answer=row.label).exists():
+        label_slide(slide=slide, answer=row.label, by=None)
+        record(by, "labelled slide", slide)
+
+
+@transaction.atomic
+def _describe(slide: Slide, row: Row, by: User | None) -> bool:
+    before = slide.mpp, slide.stain
+    describe_slide(slide=slide, row=row, by=by)
+    extend_embargoes(slide)
+    if outdated := before != (slide.mpp, slide.stain):
+        delete_predictions(slide)
+    return outdated
+
+
+@transaction.atomic
+def correct_slides(*, slides: list[Slide], row: Row, by: User) -> None:
+    """Change case, stain or pixel size; predictions that rested on the old values are made again."""
+    if any([_describe(slide, row, by) for slide in slides]):  # noqa: C419 (every slide is to be changed)
+        request_predictions(slides[0].project, parent=None)
+
+
+@transaction.atomic
+def join_cases(*, project: Project, case_ids: Sequence[int], by: User, name: str = "") -> Case:
+    """Make them one patient, under a name that is new or one of theirs: by default the first."""
+    lock(project)
+    chosen = list(visible(by, Case).filter(project=project, pk__in=case_ids))
+    if len(chosen) != len(set(case_ids)):
+        raise CoverslipError("One of the cases is not in this project.")
+    if len(chosen) < 2:
+        raise CoverslipError("Choose two cases or more.")
+    if len(splits := {case.split: case for case in chosen if case.split}) > 1:
+        apart = listed(f"{case} is in {split}" for split, case in splits.items())
+        way_out = "Put them into one split first."
+        if len({case.split for case in chosen if case.split_fixed}) > 1:
+            way_out = "A round has used both, so its figures flatter it. Only erasing one of them mends later rounds."
+        raise CoverslipError(f"One patient cannot be in two splits: {apart}. {way_out}")
+    name = " ".join(name.split()) or chosen[0].name
+    if project.cases.filter(key=name_key(name)).exclude(pk__in=case_ids).exists():
+        raise CoverslipError(f"Another case is named {name}. Choose it too, or give another name.")
+    correct_slides(slides=list(project.slides.filter(case__in=chosen)), row=Row(case=name), by=by)
+    return project.cases.get(key=name_key(name))
+
+
+@contextmanager
+def changing_classes(project: Project) -> Iterator[None]:
+    """A transaction at whose end all calls are made again, if it has changed the targets or their names."""
+    targets = project.classes.filter(is_target=True).values_list("id", "name")
+    with transaction.atomic():
+        lock(project)
+        before = set(targets.all())
+        yield
+        if set(targets.all()) != before:
+            for version in project.versions.filter(predictions__isnull=False).distinct():
+                recompute_calls(version)
+            request_predictions(project, parent=None)

@@ -1,0 +1,15 @@
+from django.urls import path
+
+from coverslip_ops.catalog import api, class_api, views
+
+urlpatterns = [
+    path("", views.projects, name="projects"),
+    path("projects/<int:pk>/", views.slides, name="slides"),
+    path("projects/<int:pk>/cases/", views.cases, name="cases"),
+    path("api/projects/<int:pk>/classes/", class_api.Classes.as_view()),
+    path("api/projects/<int:pk>/joined-cases/", api.JoinedCases.as_view()),
+    path("api/projects/<int:pk>/slides/", api.Slides.as_view()),
+    path("api/projects/<int:pk>/missing-pixel-sizes/", api.MissingPixelSizes.as_view()),
+    path("api/classes/<int:pk>/", class_api.OneClass.as_view()),
+    path("api/slides/<int:pk>/", api.OneSlide.as_view()),
+]

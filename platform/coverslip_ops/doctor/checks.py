@@ -1,0 +1,181 @@
+"""The checks that are quick enough for a page: settings, database, broker, disk, workers, jobs and backups."""
+
+import shutil
+import tempfile
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from celery import current_app
+from django.conf import settings
+from django.core import checks
+from django.db import connection
+from django.utils import timezone
+
+from coverslip.devices import wanted_device
+from coverslip.errors import CoverslipError
+from coverslip.jobs.models import Job, Queue, State
+from coverslip.jobs.queue import living_workers, stale_before
+from coverslip.projects.models import Project
+from coverslip.storage.files import read_json
+from coverslip.wording import counted, duration, in_bytes, listed
+from coverslip_ops.backup import schema
+from coverslip_ops.backup.backup import LAST_BACKUP_FILE
+from coverslip_ops.backup.inventory import TOP_FOLDERS
+from coverslip_ops.erasure.jobs import ERASE
+from training.predictions.failures import unresolved_failures
+from training.predictions.jobs import PREDICT_SLIDE
+
+LITTLE_ROOM_BYTES = 10 * 10**9
+OLD_BACKUP = timedelta(days=7)
+SWEPT_WITHIN = timedelta(seconds=30)
+
+
+@dataclass
+class Check:
+    """Each problem is a sentence that ends with the way out. A note needs no action at once."""
+
+    name: str
+    summary: str = ""
+    problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def check_settings() -> Check:
+    reach = f"People reach it at {settings.PUBLIC_URL}." if settings.BEHIND_TLS else "It serves this machine alone."
+    check, messages = Check("Settings", reach), checks.run_checks()
+    if settings.BEHIND_TLS:
+        messages += checks.run_checks(tags=[checks.Tags.security], include_deployment_checks=True)
+    serious = (each for each in messages if each.level >= checks.WARNING and not each.is_silenced())
+    check.problems = sorted({f"{each.msg} {each.hint or ''}".strip() for each in serious})
+    return check
+
+
+def check_database() -> Check:
+    version = ".".join(map(str, connection.get_database_version()))
+    check = Check("Database", f"{connection.display_name} {version}.")
+    if schema.unknown_migrations():
+        check.problems.append("A newer Coverslip has used it. Install that version, or restore an earlier backup.")
+    elif schema.is_behind():
+        check.problems.append("It has not been migrated to this version. Start Coverslip again.")
+    return check
+
+
+def check_broker() -> Check:
+    with current_app.connection_for_write() as broker:
+        kind = "Redis" if broker.transport.driver_type == "redis" else broker.transport.driver_type
+        check = Check("Broker", "A file in the home folder." if kind == "sql" else f"{kind} at {broker.host}.")
+        try:
+            broker.ensure_connection(max_retries=0, timeout=3)
+        except Exception as error:  # each transport has errors of its own
+            check.problems.append(f"It cannot be reached: {str(error).rstrip('.')}. Start it, or correct BROKER_URL.")
+    return check
+
+
+def check_disk() -> Check:
+    home, usage = settings.HOME, shutil.disk_usage(settings.HOME)
+    check = Check("Disk", f"{in_bytes(usage.free)} of {in_bytes(usage.total)} are free in {home}.")
+    for folder in filter(Path.exists, (home, *(home / top for top in TOP_FOLDERS))):
+        try:
+            with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
+                probe.write(b"probe")
+        except OSError as error:
+            check.problems.append(f"{folder} cannot be written: {error.strerror}. Check its owner and its disk.")
+    if usage.free < settings.MIN_FREE_BYTES:
+        check.problems.append("It is too full to take another slide. Make room.")
+    elif usage.free < LITTLE_ROOM_BYTES:
+        check.notes.append("There is room for only a few more scans.")
+    if home.stat().st_mode & 0o007:
+        check.notes.append(f"Every user of this machine may look into the home folder. Run `chmod o= {home}`.")
+    return check
+
+
+def check_workers() -> Check:
+    if not (alive := Counter(living_workers().values_list("queue", flat=True))):
+        return Check(
+            "Workers", "None is running.", notes=["A command does its own work; pages need `coverslip serve`."]
+        )
+    return Check(
+        "Workers",
+        f"{', '.join(f'{alive[queue]} for {queue}' for queue in Queue.values)}.",
+        [
+            f"None takes the queue '{queue}', so its jobs wait. Run `coverslip worker --queues {queue}`."
+            for queue in Queue.values
+            if not alive[queue]
+        ],
+    )
+
+
+def check_jobs() -> Check:
+    running, waiting = (Job.objects.filter(state=state) for state in (State.RUNNING, State.QUEUED))
+    check = Check("Jobs", f"{running.count():,} running, {waiting.count():,} waiting.")
+    if silent := running.filter(heartbeat_at__lt=stale_before() - SWEPT_WITHIN).select_related("project"):
+        names = listed(f"'{job}' in {job.project}" for job in silent)
+        if living_workers().exists():
+            check.problems.append(f"Stuck, and no worker has taken over: {names}. Restart the workers.")
+        else:
+            check.notes.append(f"Interrupted: {names}. Work goes on when a worker starts.")
+    for job in Job.objects.filter(kind=ERASE.name, state=State.FAILED).select_related("project"):
+        check.problems.append(f"An erasure in {job.project} is unfinished. {job.cause} Choose Try again under Jobs.")
+    return check
+
+
+def check_predictions() -> Check:
+    check = Check("Predictions")
+    failed = 0
+    failures = Job.objects.filter(kind=PREDICT_SLIDE.name, state=State.FAILED)
+    for project in Project.objects.filter(pk__in=failures.values("project")).order_by("pk"):
+        slides_by_cause = defaultdict[tuple[str, str], list[str]](list)
+        for version, slide, job in unresolved_failures(project):
+            slides_by_cause[str(version), job.cause.rstrip(".")].append(slide.name)
+            failed += 1
+        for (model, cause), names in slides_by_cause.items():
+            check.problems.append(
+                f"{model} of {project} could not predict {listed(names)}: {cause}. "
+                "When that is mended, choose Try again on the project's page Jobs."
+            )
+    check.summary = f"{counted(failed, 'prediction')} failed." if failed else "None has failed."
+    return check
+
+
+def check_device() -> Check:
+    """As the living workers have found it."""
+    workers = living_workers().exclude(device="")
+    devices = sorted(set(workers.values_list("name", "device", "device_note")))
+    in_use = sorted({device for _, device, _ in devices})
+    check = Check("Device", f"Workers run networks on {listed(in_use)}." if in_use else "No worker has run a network.")
+    check.problems = [f"Worker {name}: {note}" for name, _, note in devices if note]
+    try:
+        wanted_device()
+    except CoverslipError as error:
+        check.problems.append(str(error))
+    return check
+
+
+def last_backup() -> tuple[datetime, Path] | None:
+    try:
+        last = read_json(settings.HOME / LAST_BACKUP_FILE)
+    except (OSError, ValueError):
+        return None
+    return datetime.fromisoformat(last["made_at"]), Path(last["folder"])
+
+
+def check_backups() -> Check:
+    if not (last := last_backup()):
+        return Check("Backup", "None has been made.", notes=["Run `coverslip backup DIR`, with DIR on another disk."])
+    age = timezone.now() - last[0]
+    notes = [f"That is more than {counted(OLD_BACKUP.days, 'day')} ago. Run `coverslip backup` every night."]
+    summary = f"The last was made {duration(age.total_seconds())} ago, into {last[1]}."
+    return Check("Backup", summary, notes=notes * (age > OLD_BACKUP))
+
+
+WITHOUT_DATABASE: tuple[Callable[[], Check], ...] = (check_settings, check_disk, check_broker, check_backups)
+WITH_DATABASE: tuple[Callable[[], Check], ...] = (
+    check_database, check_workers, check_device, check_jobs, check_predictions,
+)  # fmt: skip
+
+
+def quick_checks() -> list[Check]:
+    return [check() for check in (*WITHOUT_DATABASE, *WITH_DATABASE)]

@@ -1,0 +1,11 @@
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_safe
+
+from coverslip.web.pages import user_of
+from coverslip_ops.doctor.api import checks_for
+
+
+@require_safe
+def system(request: HttpRequest) -> HttpResponse:
+    return render(request, "doctor/system.html", {"checks": checks_for(user_of(request))})

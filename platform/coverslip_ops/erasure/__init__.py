@@ -1,0 +1,1 @@
+"""Erasing a patient's case or slide, and deleting a project."""

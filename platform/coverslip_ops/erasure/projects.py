@@ -1,0 +1,46 @@
+"""Deleting a project that was made by mistake."""
+
+from functools import partial
+from pathlib import Path
+
+from django.conf import settings
+from django.db import transaction
+
+from annotations.labels.models import Label
+from annotations.shapes.models import Shape
+from coverslip.accounts.models import User
+from coverslip.audit.events import record
+from coverslip.errors import CoverslipError
+from coverslip.jobs.models import ACTIVE
+from coverslip.projects.access import lock
+from coverslip.projects.models import Project
+from coverslip.wording import listed
+from coverslip_ops.archive.contents import FOLDERS
+from coverslip_ops.erasure import traces
+
+
+@transaction.atomic
+def delete_project(*, project: Project, by: User | None) -> None:
+    """Only one that holds nobody's work. Its slides go with it."""
+    lock(project)
+    work = {
+        "shapes": Shape.objects.filter(slide__project=project),
+        "people's labels": Label.objects.filter(slide__project=project, author__isnull=False),
+        "trained models": project.versions.exclude(round__effort=0),
+        "studies": project.studies.all(),
+        "blind outlining": project.assignments.all(),
+    }
+    if held := [what for what, rows in work.items() if rows.exists()]:
+        raise CoverslipError(f"{project} holds work that would be lost ({listed(held)}), so it cannot be deleted.")
+    if project.jobs.filter(state__in=ACTIVE).exists():
+        raise CoverslipError("Some of its jobs have not ended. Wait for them, or cancel them under Jobs.")
+    paths = [settings.HOME / top / str(project.pk) for top in FOLDERS.values()]
+    paths += [job.folder for job in project.jobs.only("project")] + [each.path for each in project.uploads.all()]
+    record(by, "deleted project", project, name=project.name)
+    project.delete()
+    transaction.on_commit(partial(_remove, paths))
+
+
+def _remove(paths: list[Path]) -> None:
+    for path in paths:
+        traces.remove(path)

@@ -1,0 +1,1 @@
+"""Importing batches of slides and tables of labels."""

@@ -1,0 +1,152 @@
+"""Endpoints that start an import: of finished uploads, from a folder on the server, or of a table of labels."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from django.http import Http404
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from coverslip.errors import CoverslipError
+from coverslip.jobs.api import JobSerializer
+from coverslip.jobs.models import Job
+from coverslip.jobs.transfer import discard_uploads, receiving
+from coverslip.projects.models import Project
+from coverslip.slides.folders import allow_folder, entries_of, forbid_folder, require_allowed
+from coverslip.slides.models import Folder
+from coverslip.slides.uploads import gathered
+from coverslip.slides.zips import inner_path
+from coverslip.storage.files import printable
+from coverslip.web.api import Endpoint, FiniteFloat
+from coverslip_ops.ingest.label_import import start_label_import
+from coverslip_ops.ingest.slide_import import answer_about_pages, start_slide_import
+
+PAGES_HELP = "For files whose pictures are not called focal planes: `planes`, or the number of the one to take."
+MPP_HELP = "Micrometres per pixel, for files that state none. Only a manifest overrules a file."
+STAIN_HELP = "For slides whose stain is not known and not in the manifest. Default: the project's usual one."
+
+
+class ImportOptionsSerializer(serializers.Serializer):
+    stain = serializers.CharField(required=False, allow_blank=True, max_length=40, help_text=STAIN_HELP)
+    mpp = FiniteFloat(required=False, allow_null=True, help_text=MPP_HELP)
+    pages = serializers.CharField(required=False, allow_blank=True, help_text=PAGES_HELP)
+
+
+class UploadsImportSerializer(ImportOptionsSerializer):
+    uploads = serializers.CharField(help_text="Their ids, with commas between.")
+    manifest = serializers.FileField(required=False)
+
+
+class FolderImportSerializer(ImportOptionsSerializer):
+    inside = serializers.CharField(required=False, allow_blank=True, help_text="A file or folder in it; else all.")
+    manifest = serializers.FileField(required=False)
+    in_place = serializers.BooleanField(required=False, help_text="Read the files where they are, and copy nothing.")
+
+
+class PagesSerializer(serializers.Serializer):
+    pages = serializers.CharField(help_text=PAGES_HELP)
+
+
+class FolderSerializer(serializers.ModelSerializer):
+    class Meta:
+        model = Folder
+        fields = ["id", "path", "watched"]
+
+
+class FolderEntriesSerializer(serializers.Serializer):
+    entries = serializers.ListField(child=serializers.CharField())
+
+
+class UploadsImport(Endpoint):
+    @extend_schema(request=UploadsImportSerializer, responses={202: JobSerializer})
+    def post(self, request: Request, pk: int) -> Response:
+        """Import your finished tus uploads. If the manifest is refused, they stay for another try."""
+        project, body = self.fetch(Project, pk, admin=True), self.body(UploadsImportSerializer)
+        own = {str(upload.pk): upload for upload in project.uploads.filter(user=self.user)}
+        if not own.keys() >= (wanted := set(body.pop("uploads").split(","))):
+            raise CoverslipError("Some of the uploads are gone: imported already, discarded or a week old.")
+        with _manifest(body) as manifest, gathered(project, [own[key] for key in wanted]) as paths:
+            job = start_slide_import(project=project, paths=paths, by=self.user, manifest=manifest, **body)
+        return Response(JobSerializer(job).data, 202)
+
+
+class AboutPages(Endpoint):
+    @extend_schema(request=PagesSerializer, responses={202: JobSerializer})
+    def post(self, request: Request, pk: int) -> Response:
+        """Import the files that a job has listed as `unclear`, by saying what their pictures are."""
+        job = answer_about_pages(job=self.fetch(Job, pk, admin=True), by=self.user, **self.body(PagesSerializer))
+        return Response(JobSerializer(job).data, 202)
+
+
+class Folders(Endpoint):
+    @extend_schema(responses=FolderSerializer(many=True))
+    def get(self, request: Request, pk: int) -> Response:
+        """The folders on the server that the project may take slides from."""
+        return self.page(self.fetch(Project, pk, admin=True).folders.all(), FolderSerializer)
+
+    @extend_schema(request=FolderSerializer, responses=FolderSerializer)
+    def post(self, request: Request, pk: int) -> Response:
+        """For site admins only: allow a folder, or change whether it is watched."""
+        project = self.fetch(Project, pk, admin=True)
+        if not self.user.is_superuser:
+            raise Http404
+        body = self.body(FolderSerializer)
+        folder = allow_folder(project=project, path=Path(body.pop("path")), by=self.user, **body)
+        return Response(FolderSerializer(folder).data)
+
+
+class OneFolder(Endpoint):
+    @extend_schema(responses=FolderEntriesSerializer)
+    def get(self, request: Request, pk: int) -> Response:
+        return Response({"entries": list(map(printable, entries_of(self.fetch(Folder, pk, admin=True))))})
+
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, pk: int) -> Response:
+        """For site admins only. Slides that came from it stay."""
+        folder = self.fetch(Folder, pk, admin=True)
+        if not self.user.is_superuser:
+            raise Http404
+        forbid_folder(folder=folder, by=self.user)
+        return Response(status=204)
+
+
+class FolderImport(Endpoint):
+    @extend_schema(request=FolderImportSerializer, responses={202: JobSerializer})
+    def post(self, request: Request, pk: int) -> Response:
+        folder, body = self.fetch(Folder, pk, admin=True), self.body(FolderImportSerializer)
+        path = Path(folder.path, inner_path(inside) if (inside := body.pop("inside", "")) else "")
+        require_allowed([path], [Path(folder.path)])
+        with _manifest(body) as manifest:
+            job = start_slide_import(
+                project=folder.project, paths=[str(path)], by=self.user, manifest=manifest, confined=True, **body
+            )
+        return Response(JobSerializer(job).data, 202)
+
+
+@contextmanager
+def _manifest(body: dict[str, Any]) -> Iterator[Path | None]:
+    """Takes it out of the body, and gives it a file of its own name while the block runs."""
+    if "manifest" not in body:
+        yield None
+        return
+    with receiving([body.pop("manifest")]) as paths:
+        yield Path(paths[0])
+    discard_uploads(paths)
+
+
+class LabelTableSerializer(serializers.Serializer):
+    table = serializers.FileField(allow_empty_file=True, help_text="A manifest, whose rows name a file or a case.")
+
+
+class LabelImports(Endpoint):
+    @extend_schema(request={"multipart/form-data": LabelTableSerializer}, responses={202: JobSerializer})
+    def post(self, request: Request, pk: int) -> Response:
+        project = self.fetch(Project, pk, admin=True)
+        with receiving([self.body(LabelTableSerializer)["table"]]) as paths:
+            job = start_label_import(project=project, path=Path(paths[0]), by=self.user)
+        discard_uploads(paths)
+        return Response(JobSerializer(job).data, 202)

@@ -1,0 +1,1 @@
+"""The slide viewer's page, and the endpoint that it polls."""

@@ -1,0 +1,8 @@
+from django.urls import path
+
+from coverslip_ops.viewer import api, views
+
+urlpatterns = [
+    path("slides/<int:pk>/", views.viewer, name="viewer"),
+    path("api/slides/<int:pk>/live/", api.Live.as_view()),
+]

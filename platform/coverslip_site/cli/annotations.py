@@ -1,0 +1,77 @@
+"""Commands that bring annotations in and out."""
+
+import shlex
+from pathlib import Path
+from typing import Any
+
+import click
+
+from annotations.import_export import converter
+from annotations.import_export.exporter import FORMATS, start_annotation_export
+from annotations.import_export.importer import start_annotation_import
+from annotations.import_export.models import ImportState
+from annotations.import_export.undo import start_undoing
+from coverslip.errors import CoverslipError
+from coverslip.projects.lifecycle import find_project
+from coverslip.wording import counted
+from coverslip_site.cli.base import OUT, PATHS, Result, absolute, command, finish
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+MAP = click.option("--map", "mappings", multiple=True, help="FROM=TO,... for class names or mask values.")
+SKIP_OUTSIDE = click.option("--skip-outside", is_flag=True, help="Leave out shapes that lie outside the slide.")
+
+
+@command("import-annotations")
+@click.argument("project")
+@PATHS
+@click.option("--slide", default="", help="The slide they belong to, where the file's name does not say.")
+@MAP
+@click.option("--complete", is_flag=True, help="Mark each slide as reviewed all over.")
+@SKIP_OUTSIDE
+@click.option("--skip-bad", is_flag=True, help="Import the good files even if others are bad.")
+def import_annotations(project: str, paths: tuple[Path, ...], mappings: tuple[str, ...], **options: Any) -> Result:
+    """Import GeoJSON, COCO, ASAP or ImageScope XML, NDPA and masks, or folders of them: all or nothing."""
+    found, mapping = find_project(project), ",".join(mappings)
+    result = finish(start_annotation_import(project=found, paths=absolute(paths), by=None, mapping=mapping, **options))
+    if result["shapes"]:
+        result["summary"] += f" To undo: coverslip undo-import {shlex.quote(project)} {result['import']}"
+    return result
+
+
+@command("undo-import")
+@click.argument("project")
+@click.argument("number", type=click.IntRange(1, 2**31 - 1), required=False)
+def undo_import(project: str, number: int | None) -> Result:
+    """Remove the shapes that an import of annotations added. Without a NUMBER, list the imports."""
+    imports = find_project(project).annotation_imports.all()
+    if number is None:
+        saved = imports.filter(state=ImportState.SAVED, shapes__gt=0)
+        lines = [f"{each.pk}  {each.created_at:%Y-%m-%d}  {counted(each.shapes, 'shape')}  {each}" for each in saved]
+        summary = "\n".join([*lines, "Nothing was undone. Give the number of one."]) if lines else "There is none."
+        return {"summary": summary, "imports": list(saved.values("id", "title", "shapes"))}
+    if not (batch := imports.filter(pk=number).first()):
+        raise CoverslipError(f"The project has no import {number}. Leave the number out to list them.")
+    return finish(start_undoing(batch=batch, by=None))
+
+
+@command("export-annotations")
+@click.argument("project")
+@OUT
+@click.option("--format", "file_format", type=click.Choice(FORMATS), default="geojson", show_default=True)
+def export_annotations(project: str, out: Path, file_format: str) -> Result:
+    """Write one file for each annotated slide or, in COCO, one for all."""
+    return finish(start_annotation_export(project=find_project(project), file_format=file_format, by=None, out=out))
+
+
+@command("convert")
+@click.argument("file", type=FILE)
+@click.option("--to", "file_format", type=click.Choice(converter.FORMATS, case_sensitive=False), required=True)
+@click.option("--out", type=FILE, required=True, help="The file to write.")
+@click.option("--slide", type=FILE, help="The slide they were drawn on. NDPA needs it, and so does GeoJSON of an MRXS.")
+@click.option("--image", default="", help="The image to take from a COCO file, or its name in one that is written.")
+@MAP
+@SKIP_OUTSIDE
+def convert(slide: Path | None, mappings: tuple[str, ...], **options: Any) -> Result:
+    """Convert an annotation file into another format, without a project."""
+    frame = converter.frame_of_slide_file(slide) if slide else None
+    return converter.convert(frame=frame, mapping=",".join(mappings), **options)

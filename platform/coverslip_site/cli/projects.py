@@ -1,0 +1,29 @@
+"""Commands for projects."""
+
+import click
+
+from coverslip.projects import lifecycle
+from coverslip_site.cli.base import Result, command
+
+
+@command("create-project")
+@click.argument("name")
+@click.option("--template", required=True, help=f"One of: {', '.join(lifecycle.templates())}.")
+@click.option("--classes", default="", help="Names, with commas between, in place of the template's.")
+@click.option("--targets", default="", help="The classes to find. With --classes, all of them by default.")
+def create_project(name: str, template: str, classes: str, targets: str) -> Result:
+    """Create a project from a template."""
+    project = lifecycle.create_project(
+        name=name, template=template, by=None, classes=_names(classes), targets=_names(targets)
+    )
+    return {
+        "summary": f"Created the project {project.name}.",
+        "id": project.pk,
+        "name": project.name,
+        "classes": [each.name for each in project.classes.all()],
+        "targets": [each.name for each in project.classes.filter(is_target=True)],
+    }
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]

@@ -1,0 +1,67 @@
+"""Template filters and tags, available in every template."""
+
+import re
+from datetime import datetime
+from typing import Any
+
+from django import template
+from django.utils import timezone
+from django.utils.html import escape
+from django.utils.safestring import SafeString, mark_safe
+
+from coverslip import wording
+from coverslip.charts.line_chart import line_chart
+from coverslip.projects.models import Project
+from coverslip_site.navigation import navigation
+from training.methods.registry import get_method
+from training.versions.version_comparison import change_of
+
+register = template.Library()
+register.filter("counted", wording.counted)
+register.filter("duration", wording.duration)
+register.filter("change", change_of)
+register.simple_tag(navigation, name="project_navigation")
+
+
+@register.filter
+def names_objects(project: Project) -> bool:
+    return get_method(project.method).names_objects
+
+
+@register.filter
+def percent(fraction: float | None) -> str:
+    """Small shares keep two significant digits, so that one hypha on a slide does not read as 0%."""
+    if fraction is None:
+        return "–"
+    value = 100 * fraction
+    if 0 < value < 0.0001:
+        return "<0.0001%"
+    return f"{value:.0f}%" if value >= 10 else f"{value:.2g}%"
+
+
+@register.filter
+def in_percent(fraction: float) -> str:
+    """Exactly, for a field marked `data-percent`, which the form turns back into a fraction."""
+    return f"{100 * fraction:.12g}"
+
+
+@register.filter
+def ago(moment: datetime) -> str:
+    seconds = (timezone.now() - moment).total_seconds()
+    return "just now" if seconds < 90 else f"{wording.duration(seconds)} ago"
+
+
+@register.filter
+def figure(value: float | None) -> str:
+    return "undefined" if value is None else f"{value:.2f}"
+
+
+@register.filter
+def with_code(text: str) -> SafeString:
+    """For sentences that a command prints too, which set commands in backticks."""
+    return mark_safe(re.sub("`(.+?)`", r"<code>\1</code>", escape(text)))
+
+
+@register.filter
+def as_svg(chart: dict[str, Any]) -> SafeString:
+    return mark_safe(line_chart(chart))  # a drawing escapes all that is put into it

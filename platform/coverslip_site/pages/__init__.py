@@ -1,1 +1,0 @@
-"""Pages. They only read; their forms write through the REST API."""

@@ -1,1 +1,0 @@
-"""Addresses by subject. Each module has `API` (under /api/) and `PAGES`."""

@@ -1,1 +1,0 @@
-"""Endpoints for designing a study, for reading it, and for its results."""

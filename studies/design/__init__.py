@@ -1,0 +1,1 @@
+"""Designing, opening and closing a study."""

@@ -1,0 +1,151 @@
+"""Starting a study from a published design, and changing it while it is a draft."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.db import transaction
+
+from annotations.shapes.models import Revision
+from coverslip.accounts.models import User
+from coverslip.audit.events import record
+from coverslip.errors import CoverslipError
+from coverslip.projects.models import Project
+from coverslip.stats.study import NOT_CLASSIFIABLE
+from studies.design.evidence import OTHER, release_predictions, usual_meanings, vocabulary
+from studies.design.models import Consensus, Reference, Scale, Stage, Study, Unit
+from training.methods.data import NEGATIVE, POSITIVE
+
+MOST_ANSWERS = 19  # with "not classifiable", one for each digit and each digit with Shift
+
+
+@dataclass(frozen=True)
+class Design:
+    title: str
+    description: str
+    settings: dict[str, Any]
+
+
+DESIGNS = {
+    "panel": Design(
+        "A panel of experts on whole slides",
+        "Experts read slides in a viewer. Each of them, and the model, is scored against their consensus.",
+        {},
+    ),
+    "screening": Design(
+        "Experts and beginners against known truth",
+        "Everybody sees the same fixed pictures, beginners after teaching examples. Shows the time a model would save.",
+        {"locked": True, "unclassifiable": False, "reference": Reference.TRUTH, "prevalence_percent": 10},
+    ),
+    "objects": Design(
+        "A second opinion on single objects",
+        "Another expert names objects that have been classed already. Shows how experts and the model agree.",
+        {"unit": Unit.SHAPES, "locked": True, "reference": Reference.OPINION, "question": "What is the marked object?"},
+    ),
+}
+
+
+def lock_study(study: Study) -> None:
+    """Keep other changes of the study and its votes out until this transaction ends, and read it afresh."""
+    study.refresh_from_db(from_queryset=Study.objects.select_for_update(no_key=True))
+
+
+def lock_draft(study: Study) -> None:
+    lock_study(study)
+    if study.stage != Stage.DRAFT:
+        raise CoverslipError("This study has been opened, so its design, cases and readers cannot change.")
+
+
+@transaction.atomic
+def create_study(*, project: Project, name: str, by: User | None, design: str = "panel") -> Study:
+    settings = {"question": project.question} | DESIGNS[design].settings
+    study = Study(project=project, name=name, version=project.versions.filter(promoted=True).first(), **settings)
+    study.answers = _object_answers(study) if study.unit == Unit.SHAPES else list(project.answers)
+    if sorted(study.answers) == [NEGATIVE, POSITIVE]:
+        study.positive = POSITIVE
+    elif study.answers[1:] == [OTHER]:
+        study.positive = study.answers[0]
+    else:
+        study.scale, study.consensus = Scale.NOMINAL, Consensus.MAJORITY
+    if study.unit == Unit.SHAPES:
+        follow_class_order(study)
+    study.save()
+    record(by, "created study", study, design=design)
+    return study
+
+
+def follow_class_order(study: Study) -> None:
+    """Where the answers are steps of a scale, such as life stages, agreement is weighted by how far apart they are."""
+    steps = set(study.project.classes.filter(ordered=True).values_list("name", flat=True)) & set(study.answers)
+    if len(steps) > 2:
+        study.scale, study.unordered = Scale.ORDINAL, [each for each in study.answers if each not in steps]
+
+
+def _object_answers(study: Study) -> list[str]:
+    """The classes that have been drawn. Those that the model cannot name become one answer, to be fair to it."""
+    shapes = Revision.objects.live().filter(slide__project=study.project).values("shape_class")
+    classes = study.project.classes.filter(provisional=False)
+    drawn = [each.name for each in classes.filter(pk__in=shapes) or classes]
+    known = vocabulary(study) or drawn
+    named = [name for name in drawn if name in known and name.casefold() != OTHER][: MOST_ANSWERS - 1] or known[:1]
+    return named if named == drawn and len(named) > 1 else [*named, OTHER]
+
+
+@transaction.atomic
+def update_study(*, study: Study, by: User | None, **changes: Any) -> Study:
+    lock_draft(study)
+    changes = {field: value for field, value in changes.items() if getattr(study, field) != value}
+    if "unit" in changes and study.items.exists():
+        raise CoverslipError("The study has cases of another kind. Remove them first.")
+    if "version" in changes and study.unit == Unit.FINDINGS and study.items.exists():
+        raise CoverslipError("The cases are findings of the version chosen so far. Remove them first.")
+    if answers := changes.get("answers"):  # what refers to an answer that has been taken out goes with it
+        study.meanings = {name: each for name, each in study.meanings.items() if each in ("", *answers)}
+        study.unordered = [each for each in study.unordered if each in answers]
+        study.positive = study.positive if study.positive in answers else ""
+    for field, value in changes.items():
+        setattr(study, field, value)
+    if study.scale != Scale.ORDINAL:
+        study.unordered = []
+    if study.scale == Scale.NOMINAL and study.consensus == Consensus.MEDIAN:
+        study.consensus = Consensus.MAJORITY
+    _check(study)
+    if "meanings" in changes:  # only the exceptions are kept, so that the rest follows later changes of the answers
+        usual = usual_meanings(study)
+        if unknown := study.meanings.keys() - usual.keys():
+            raise CoverslipError(f"'{min(unknown)}' is not one of: {', '.join(usual)}.")
+        study.meanings = {name: answer for name, answer in study.meanings.items() if answer != usual[name]}
+    study.save()
+    release_predictions(study.project)
+    record(by, "changed study", study, fields=sorted(changes))
+    return study
+
+
+def _check(study: Study) -> None:
+    folded = [answer.casefold() for answer in study.answers]
+    if not 2 <= len(folded) <= MOST_ANSWERS:
+        raise CoverslipError(f"A question needs 2 to {MOST_ANSWERS} answers; this one has {len(folded)}.")
+    if twice := [answer for answer in folded if folded.count(answer) > 1]:
+        raise CoverslipError(f"The answer '{twice[0]}' is there twice.")
+    if NOT_CLASSIFIABLE in folded:
+        raise CoverslipError(f"Take '{NOT_CLASSIFIABLE}' out of the answers: it has a tick box of its own.")
+    if study.scale == Scale.BINARY and len(folded) != 2:
+        raise CoverslipError(f"A binary question has two answers; this one has {len(folded)}. Make it nominal.")
+    for named in (study.positive, *study.unordered, *study.meanings.values()):
+        if named and named not in study.answers:
+            raise CoverslipError(f"'{named}' is not one of the answers: {', '.join(study.answers)}.")
+    if study.positive in study.unordered:
+        raise CoverslipError(f"'{study.positive}' stands outside the order, so positives cannot start there.")
+    if study.version and study.version.project_id != study.project_id:
+        raise CoverslipError("There is no such model version in this project.")
+    if (tried := study.cross_validation) and (tried.project_id != study.project_id or not tried.done):
+        raise CoverslipError("There is no such finished cross-validation in this project.")
+
+
+@transaction.atomic
+def delete_study(*, study: Study, by: User | None) -> None:
+    lock_study(study)
+    if study.stage != Stage.DRAFT:
+        raise CoverslipError("A study that has been opened stays on record.")
+    record(by, "deleted study", study)
+    study.delete()
+    release_predictions(study.project)

@@ -1,0 +1,139 @@
+"""All that a reader can ask for. A case has no id here but its place in her own order."""
+
+from typing import Any
+from uuid import UUID
+
+from django.http import Http404, HttpResponse
+from django.shortcuts import get_object_or_404
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from coverslip.audit.events import note
+from coverslip.slides.exposure import note_exposure
+from coverslip.slides.tiles import PLANE, layout_of, nameless_errors, picture_file, tile_response
+from coverslip.web.api import Endpoint, FiniteFloat
+from studies.design.models import Arm
+from studies.reading.models import Reading
+from studies.reading.pictures import frame_of, view_picture
+from studies.reading.voting import answers_of, cast_vote, hand_in, item_at, readings_of
+
+LONGEST_LOOK_SECONDS = 24 * 3600
+
+
+class ReadingSerializer(serializers.ModelSerializer):
+    study = serializers.CharField(source="reader.study.name")
+    question = serializers.CharField(source="reader.study.question")
+    instructions = serializers.CharField(source="reader.study.instructions")
+    choices = serializers.ListField(child=serializers.CharField(), source="reader.study.choices")
+    locked = serializers.BooleanField(source="reader.study.locked")
+    state = serializers.CharField(help_text="`open`, `waiting`, `handed-in` or `ended`.")
+    answers = serializers.SerializerMethodField(help_text="Yours, at each place. The examples take the first places.")
+
+    class Meta:
+        model = Reading
+        fields = [
+            "id", "study", "question", "instructions", "choices", "locked", "arm", "state", "opens_at", "examples",
+            "answers",
+        ]  # fmt: skip
+
+    def get_answers(self, reading: Reading) -> list[str | None]:
+        return answers_of(reading)
+
+
+class HelpSerializer(serializers.Serializer):
+    answer = serializers.CharField()
+    findings = serializers.ListField(child=serializers.JSONField(), help_text="GeoJSON, most confident first.")
+
+
+class ShownCaseSerializer(serializers.Serializer):
+    layout = serializers.JSONField(allow_null=True, help_text="Of the tiles, unless the view is locked.")
+    planes = serializers.IntegerField()
+    caveat = serializers.CharField(help_text="What the file holds that is not shown.")
+    view = serializers.ListField(child=serializers.IntegerField(), help_text="x, y, width and height to show first.")
+    frame = serializers.ListField(child=serializers.FloatField(), allow_null=True, help_text="Around the object.")
+    example = serializers.CharField(allow_null=True, help_text="The answer to a teaching example.")
+    model = HelpSerializer(allow_null=True, help_text="In the second arm.")
+
+
+class VoteSerializer(serializers.Serializer):
+    answer = serializers.CharField()
+    seconds = FiniteFloat(min_value=0, max_value=LONGEST_LOOK_SECONDS, help_text="Since your last vote on the case.")
+    request_id = serializers.UUIDField(required=False, help_text="Makes it safe to send the vote again.")
+
+
+class ReadingEndpoint(Endpoint):
+    def reading(self, pk: UUID) -> Any:
+        return get_object_or_404(readings_of(self.user), pk=pk)
+
+
+class Readings(Endpoint):
+    @extend_schema(responses=ReadingSerializer(many=True))
+    def get(self, request: Request) -> Response:
+        """What you have been asked to read."""
+        return self.page(readings_of(self.user), ReadingSerializer)
+
+
+class OneReading(ReadingEndpoint):
+    @extend_schema(responses=ReadingSerializer)
+    def get(self, request: Request, pk: UUID) -> Response:
+        return Response(ReadingSerializer(self.reading(pk)).data)
+
+
+class ShownCase(ReadingEndpoint):
+    @extend_schema(responses=ShownCaseSerializer)
+    def get(self, request: Request, pk: UUID, place: int) -> Response:
+        """Places count from 0."""
+        reading = self.reading(pk)
+        item, assisted = item_at(reading, place), reading.arm == Arm.ASSISTED
+        if assisted and not self.user.guest:
+            note_exposure(self.user, [item.slide_id])
+        with nameless_errors():
+            layout = None if reading.reader.study.locked else layout_of(item.slide)
+        shown = {
+            "layout": layout,
+            "planes": item.slide.planes,
+            "caveat": item.slide.caveat,
+            "view": item.view,
+            "frame": frame_of(item.geometry) if item.geometry else None,
+            "example": item.truth if item.teaching else None,
+            "model": {"answer": item.model_answer, "findings": item.findings} if assisted else None,
+        }
+        return Response(ShownCaseSerializer(shown).data)
+
+
+class Picture(ReadingEndpoint):
+    @extend_schema(parameters=[PLANE], responses={(200, "image/jpeg"): bytes})
+    def get(self, request: Request, pk: UUID, place: int) -> HttpResponse:
+        """The case's `view`, which is all that a locked study shows."""
+        item = item_at(self.reading(pk), place)
+        note(self.user, "viewed slide", item.slide)
+        with nameless_errors():
+            return view_picture(picture_file(request, item.slide), item.view or ())
+
+
+class Tile(ReadingEndpoint):
+    @extend_schema(parameters=[PLANE], responses={(200, "image/jpeg"): bytes})
+    def get(self, request: Request, pk: UUID, place: int, level: int, column: int, row: int) -> HttpResponse:
+        """Like a slide's tiles. A locked study has none."""
+        reading = self.reading(pk)
+        if reading.reader.study.locked:
+            raise Http404
+        return tile_response(request, item_at(reading, place).slide, level, column, row)
+
+
+class CastVote(ReadingEndpoint):
+    @extend_schema(request=VoteSerializer, responses={204: None})
+    def put(self, request: Request, pk: UUID, place: int) -> Response:
+        """Give or change your answer. Earlier ones stay on record."""
+        cast_vote(reading=self.reading(pk), place=place, **self.body(VoteSerializer))
+        return Response(status=204)
+
+
+class HandIn(ReadingEndpoint):
+    @extend_schema(request=None, responses={204: None})
+    def post(self, request: Request, pk: UUID) -> Response:
+        """Make your answers final."""
+        hand_in(reading=self.reading(pk))
+        return Response(status=204)

@@ -1,0 +1,54 @@
+"""How a study was run, as sentences for the methods of its report."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from django.utils.dateformat import format as format_date
+
+from coverslip.wording import counted
+from studies.design.models import FIRST_OPINION, Item, Reference, Study, Unit
+
+UNITS = {
+    Unit.SLIDES: "a whole slide or image",
+    Unit.SHAPES: "an object that somebody had drawn, shown in a frame without its outline",
+    Unit.FINDINGS: "an object that the model had found, shown in a frame without its outline",
+}
+
+
+def describe(study: Study, cases: Sequence[Item]) -> Iterator[str]:
+    if study.opened_at:
+        fixed = "cases, readers and the model’s answers" if study.model else "cases and readers"
+        yield f"The design, {fixed} were fixed on {format_date(study.opened_at, 'j F Y')}, before any vote."
+    yield f"Each case was {UNITS[Unit(study.unit)]}."
+    samples = [sample for sample in study.samples if not sample["teaching"]]
+    yield from map(_sampling, samples)
+    if sum(sample["count"] for sample in samples) != len(cases) + study.erased_cases:
+        yield "Cases were also added or removed by hand." if samples else "The cases were picked by hand."
+    if erased := study.erased_cases:
+        yield f"After the study had opened, it lost {counted(erased, 'case')} to erasure, with all votes on them."
+    if examples := study.items.filter(teaching=True).count():
+        who = "All readers" if study.teach_experts else "Beginners"
+        yield f"{who} first saw {counted(examples, 'teaching example')} with the answer."
+    yield (
+        f"Each reader saw the cases in {'a locked view' if study.locked else 'a free viewer'}, in a random order of "
+        "their own, without file names, annotations, predictions or others’ votes."
+    )
+    if study.reference == Reference.OPINION:
+        yield f"The project’s own labels, which were not given blind, counted as the expert “{FIRST_OPINION}”."
+    if study.cross_validation:
+        where = "On cases that the model had learnt from or been tuned on, its" if study.version_id else "The model’s"
+        yield (
+            f"{where} answers came from cross-validation by patient: each from a model trained the same way, but "
+            "without that patient."
+        )
+    if study.second_arm:
+        yield f"A second reading, in a new order, was offered after a washout of {counted(study.washout_days, 'day')}."
+
+
+def _sampling(sample: dict[str, Any]) -> str:
+    pool = counted(sample["pool"], "candidate") + (f" in the {sample['split']} split" if sample["split"] else "")
+    if sample["unseen"]:
+        pool += " that the model had neither learnt from nor been tuned on"
+    by = {"lab": "laboratory"}.get(sample["balance"], sample["balance"])
+    balanced = f", balanced by {by} as far as each kind lasted" if by else ""
+    return f"A random sample of {sample['count']:,} (seed {sample['seed']}) was drawn from {pool}{balanced}."

@@ -1,0 +1,16 @@
+from tests.coverslip_site.routes.roles import ADMIN, TEAM
+
+ROUTES = {
+    "projects/<int:pk>/gallery/": {"GET": TEAM},
+    "projects/<int:pk>/counts/": {"GET": TEAM},
+    "api/projects/<int:pk>/gallery/": {"GET": TEAM},
+    "api/projects/<int:pk>/gallery/items/": {"POST": TEAM},
+    "api/projects/<int:pk>/gallery/labels/": {"PUT": TEAM},
+    "api/projects/<int:pk>/second-opinions/": {"POST": ADMIN},
+    "api/projects/<int:pk>/counts/": {"GET": TEAM},
+    "api/slides/<int:pk>/cell-size/": {"GET": TEAM, "PUT": ADMIN},
+}
+
+
+def objects(project, cast, made):
+    return {}

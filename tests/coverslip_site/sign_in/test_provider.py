@@ -1,0 +1,138 @@
+"""OpenID Connect, against a provider on loopback."""
+
+import pytest
+import requests
+from django.test import Client
+
+from coverslip.accounts.models import User
+from coverslip.accounts.passwords import issue_reset_link
+from coverslip.accounts.people import update_person
+from coverslip.accounts.users import create_guest
+from coverslip.audit.models import Event
+from coverslip.projects.members import invite
+from coverslip_site.monitoring.logs import JsonLines
+from coverslip_site.sign_in.settings import providers_in
+from tests.coverslip_site.sign_in.mock_provider import MockProvider
+from tests.coverslip_site.sign_in.steps import browser_of, is_in, with_second_factor
+from tests.support.installation import PASSWORD
+
+CONNECT = {"action": "connect", "password": PASSWORD}
+
+
+@pytest.fixture(autouse=True)
+def provider(home, settings):
+    with MockProvider() as server:
+        settings.SOCIALACCOUNT_PROVIDERS = providers_in(server.environment)
+        yield server
+
+
+def way_back(leaving):
+    return requests.get(leaving["Refresh"].partition("url=")[2], allow_redirects=False).headers["Location"]
+
+
+def visit(client=None, path="/sign-in/oidc/", **form):
+    client = client or Client()
+    return client.get(way_back(client.post(path, form)))
+
+
+def who_gets_in(**form):
+    visit(client := Client(), **form)
+    return client.get("/").context["user"].username if is_in(client) else None
+
+
+def connect(name="member"):
+    return visit(browser_of(name), "/account/oidc/", **CONNECT)
+
+
+def test_a_stranger_gets_no_account():
+    assert "Continue with hospital sign-in" in Client().get("/sign-in/").text
+    assert "invitation link" in visit().text
+    assert not User.objects.exists()
+
+
+def test_an_invitation_makes_one_account_which_she_can_come_back_to(project, provider, settings):
+    settings.REQUIRE_SECOND_FACTOR = True  # hers is the provider's business
+    secret = invite(project=project, role="annotator", by=None)[1]
+    assert visit(invitation=secret, next=f"/join/{secret}/").url == "/"
+    user = project.memberships.get(role="annotator").user
+    assert (str(user), user.has_usable_password()) == ("A Visitor", False)
+    provider.claims["preferred_username"] = "renamed"
+    assert who_gets_in() == "visitor"
+    assert Event.objects.filter(action="signed in", details__way="identity provider").count() == 2
+    assert [visit(next=url).url for url in ("/account/", "https://elsewhere.example/")] == ["/account/", "/"]
+    provider.claims["sub"] = "1002"
+    assert who_gets_in(invitation=secret) is None
+
+
+def test_a_name_or_address_takes_no_account_over_and_brings_no_project(project, root, provider, settings):
+    settings.OIDC_WITHOUT_INVITATION = True
+    User.objects.update(email="root@hospital.example")
+    provider.claims |= {"preferred_username": "Root", "email": "root@hospital.example", "email_verified": True}
+    visit(client := Client())
+    assert client.get("/api/projects/").json()["results"] == []
+    assert who_gets_in() == "Root2"
+
+
+def test_she_connects_her_account_with_its_password_and_disconnects_it(user, root):
+    assert browser_of().post("/account/oidc/", CONNECT | {"password": "wrong"}).status_code == 400
+    assert connect().url == "/account/"
+    assert "belongs to another account" in connect("root").text
+    assert who_gets_in() == "member"
+    browser_of().post("/account/oidc/", CONNECT | {"action": "disconnect"})
+    assert who_gets_in() is None
+
+
+def test_a_readers_link_cannot_be_turned_into_an_account(signed_in):
+    guest = signed_in(create_guest(name="Outside reader"))
+    assert guest.post("/account/oidc/", CONNECT | {"password": ""}).status_code == 400
+    assert visit(guest, process="connect").status_code == 403
+
+
+def test_the_provider_is_no_way_around_her_second_factor_a_deactivation_or_a_reset(user):
+    connect()
+    with_second_factor(user)
+    assert visit(client := Client()).url == "/sign-in/code/"
+    assert not is_in(client)
+    update_person(user=user, active=False, by=None)
+    assert "deactivated" in visit().text
+    update_person(user=user, active=True, by=None)
+    issue_reset_link(user=user, by=None)
+    assert visit().status_code == 403
+
+
+def test_the_same_subject_at_another_provider_is_somebody_else(user, settings):
+    connect()
+    with MockProvider() as other:
+        settings.SOCIALACCOUNT_PROVIDERS = providers_in(other.environment)
+        assert visit().status_code == 403
+
+
+@pytest.mark.parametrize("claim", [{"aud": "other"}, {"iss": "https://other.example"}, {"exp": 1}, {"sub": "2"}])
+def test_a_token_that_is_not_meant_for_this_sign_in_is_refused(user, provider, claim):
+    connect()
+    provider.token_claims = claim
+    assert visit(client := Client()).status_code == 502
+    assert not is_in(client)
+
+
+def test_an_answer_counts_only_in_the_browser_that_asked(user):
+    connect()
+    assert Client().get(way_back(Client().post("/sign-in/oidc/"))).status_code == 400
+
+
+def test_a_provider_that_is_down_is_named_as_the_cause(provider, caplog):
+    client = Client()
+    back = way_back(client.post("/sign-in/oidc/"))
+    provider.server_close()
+    for answer in (client.get(back), client.post("/sign-in/oidc/")):
+        assert "no usable answer from hospital sign-in" in answer.text
+    logged = [JsonLines().format(each) for each in caplog.records if each.name.endswith("provider")]
+    assert ["ConnectionError" in line for line in logged] == [True, True]
+
+
+@pytest.mark.parametrize(
+    ("slip", "message"), [({"ISSUER": "http://id.hospital.example"}, "https://"), ({"CLIENT_SECRET": ""}, "needs")]
+)
+def test_unsafe_or_partial_settings_are_refused(provider, slip, message):
+    with pytest.raises(SystemExit, match=message):
+        providers_in(provider.environment | {f"COVERSLIP_OIDC_{name}": value for name, value in slip.items()})

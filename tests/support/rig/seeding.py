@@ -1,0 +1,91 @@
+"""Fills an installation with synthetic slides and simulated people who are signed in. `Site.seed` runs it."""
+
+import json
+import sys
+import tempfile
+import uuid
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+
+from coverslip_site.startup import set_up_django
+
+set_up_django()
+
+from django.test import Client  # noqa: E402
+
+from annotations.shapes.editing import save_shape  # noqa: E402
+from annotations.shapes.geometry import to_geojson  # noqa: E402
+from coverslip.accounts.models import User  # noqa: E402
+from coverslip.imaging.sources import Source  # noqa: E402
+from coverslip.projects.lifecycle import create_project  # noqa: E402
+from coverslip.projects.models import Project, Role  # noqa: E402
+from coverslip.slides.importer import import_slide  # noqa: E402
+from coverslip.slides.manifest import Row  # noqa: E402
+from coverslip.slides.models import Slide  # noqa: E402
+from coverslip_ops.backup.schema import migrate  # noqa: E402
+from coverslip_site.demo.nail import Section, make_section  # noqa: E402
+from studies.design.cases import add_cases  # noqa: E402
+from studies.design.drafts import create_study  # noqa: E402
+from studies.design.readers import add_reader  # noqa: E402
+from studies.design.stages import open_study  # noqa: E402
+
+WIDTH, HEIGHT = 1024, 768
+
+
+def seed(*, people: int, slides: int, repeats: int = 1, cases: int = 3) -> dict[str, Any]:
+    """Two slides to learn from, `cases` in a study, and `slides` to draw on: one section, `repeats` times each way."""
+    project = create_project(name="Synthetic", template="nail-histology", by=None)
+    admin, *annotators = (User.objects.create_user(f"simulated-{number}") for number in range(people + 1))
+    for user in (admin, *annotators):
+        project.memberships.create(user=user, role=Role.ADMIN if user == admin else Role.ANNOTATOR)
+    classes = dict(project.classes.values_list("name", "id"))
+    sections = [make_section(number, hyphae=8, width=WIDTH, height=HEIGHT) for number in range(2)]
+    for section, split in zip(sections, ("train", "validation"), strict=True):
+        slide = _add(project, section, split)
+        shapes = [("outline", classes[item.name], item.geometry) for item in section.items]
+        for kind, class_id, geometry in [*shapes, ("reviewed", None, shapely.box(0, 0, WIDTH, HEIGHT))]:
+            shape = {"kind": kind, "class_id": class_id, "geometry": to_geojson(geometry)}
+            save_shape(slide=slide, shape_id=uuid.uuid4(), base_version=0, by=admin, **shape)  # type: ignore[arg-type]
+    large = replace(sections[0], pixels=np.tile(sections[0].pixels, (repeats, repeats, 1)))
+    drawn_on = [_add(project, large, "") for _ in range(slides)]
+    readings = _open_study(project, [_add(project, sections[1], "test") for _ in range(cases)], annotators)
+    return {
+        "project": project.pk,
+        "class_id": classes["serum"],
+        "slides": [{"id": each.pk, "width": each.width, "height": each.height} for each in drawn_on],
+        "cases": cases,
+        "admin": _session(admin),
+        "people": [{"session": _session(user), "reading": readings.get(user.pk)} for user in annotators],
+    }
+
+
+def _add(project: Project, section: Section, split: str) -> Slide:
+    number = project.slides.count()
+    section.pixels[:8, :8] = (number % 16 * 16, number // 16 * 16, 0)  # identical files would be one slide
+    with tempfile.TemporaryDirectory() as folder:
+        section.save(path := Path(folder) / f"synthetic-{number}.tif")
+        return import_slide(project=project, source=Source(path), row=Row(split=split), by=None)[0]
+
+
+def _open_study(project: Project, slides: list[Slide], readers: list[User]) -> dict[int, str]:
+    if not slides:
+        return {}
+    study = create_study(project=project, name="Simulated", by=None)
+    add_cases(study=study, sources=[f"slide-{slide.pk}" for slide in slides], by=None)
+    added = [add_reader(study=study, by=None, username=user.username, simulated=True) for user in readers]
+    open_study(study=study, by=None)
+    return {user.pk: str(reader.readings.get().pk) for user, reader in zip(readers, added, strict=True)}
+
+
+def _session(user: User) -> str:
+    (client := Client()).force_login(user)
+    return client.cookies["sessionid"].value
+
+
+if __name__ == "__main__":
+    migrate()
+    print(json.dumps(seed(**json.loads(sys.argv[1]))))

@@ -1,0 +1,115 @@
+"""An installation in a folder of its own, driven by commands."""
+
+import json
+import os
+import subprocess
+import sys
+import urllib.request
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy
+
+from benchmarks.harness import environment_for
+from tests.support.rig.services import Postgres, Redis, eventually, free_port, kill_tree
+
+ROOT = Path(__file__).parents[3]
+COVERSLIP = str(Path(sys.executable).with_name("coverslip"))
+
+
+class Process:
+    def __init__(self, command: Sequence[object], environment: Mapping[str, str], log: Path) -> None:
+        self.command, self.environment, self.log = list(map(str, command)), environment, log
+        self.start()
+
+    def start(self) -> None:
+        with self.log.open("a") as log:
+            self.process = subprocess.Popen(self.command, stdout=log, stderr=log, env=self.environment)
+
+    def kill(self) -> None:
+        if self.process.poll() is None:
+            kill_tree(self.process.pid)
+        self.process.wait()
+
+
+def _answer(done: subprocess.CompletedProcess[str]) -> Any:
+    assert done.returncode == 0, done.stderr[-3000:] + done.stdout[-3000:]
+    return json.loads(done.stdout)
+
+
+class Site:
+    executable = COVERSLIP
+
+    def __init__(self, folder: Path, home: Path | None = None, **environment: str) -> None:
+        self.folder, self.home, self.port = folder.absolute(), (home or folder / "home").absolute(), free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.environment = environment_for(self.home) | environment
+        self.environment.pop("DJANGO_SETTINGS_MODULE", None)
+        paths = [environment.get("PYTHONPATH"), str(ROOT), str(ROOT / "platform")]
+        self.environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
+        self.services: dict[str, Postgres | Redis] = {}
+        self.processes: list[Process] = []
+
+    def call(self, *arguments: object, stdin: str = "", program: str = "") -> subprocess.CompletedProcess[str]:
+        command = [program or self.executable, *map(str, arguments)]
+        return subprocess.run(
+            command, input=stdin, capture_output=True, text=True, env=self.environment, cwd=self.folder
+        )
+
+    def run(self, *arguments: object, stdin: str = "") -> Any:
+        return _answer(self.call(*arguments, "--json", stdin=stdin))
+
+    def seed(self, **options: object) -> Any:
+        """See `seeding.seed`."""
+        return _answer(self.call("-m", "tests.support.rig.seeding", json.dumps(options), program=sys.executable))
+
+    def start(self, *arguments: object, before: Sequence[object] = ()) -> Process:
+        log = self.folder / f"{arguments[0]}-{len(self.processes)}.log"
+        self.processes.append(Process([*before, self.executable, *arguments], self.environment, log))
+        return self.processes[-1]
+
+    def start_web(self) -> Process:
+        return self.start("serve", "--no-workers", "--port", self.port)
+
+    def health(self) -> dict[str, Any]:
+        """Empty unless the server answers."""
+        with suppress(OSError), urllib.request.urlopen(f"{self.url}/healthz", timeout=5) as answer:
+            return json.load(answer)
+        return {}
+
+    def wait_until_ready(self) -> None:
+        eventually(lambda: self.health().get("workers"), 120)
+
+    def rows(self, query: str) -> list[Any]:
+        """Straight from the database, past the product."""
+        url = self.environment["DATABASE_URL"].replace("postgres:", "postgresql+psycopg2:")
+        engine = sqlalchemy.create_engine(
+            url or f"sqlite:///{self.home / 'coverslip.sqlite3'}?timeout=60", poolclass=sqlalchemy.NullPool
+        )
+        with engine.connect() as connection:
+            return list(connection.execute(sqlalchemy.text(query)))
+
+    def wait_for_jobs(self, seconds: float) -> None:
+        eventually(lambda: not self.rows("SELECT id FROM jobs_job WHERE state IN ('queued', 'running')"), seconds)
+
+    def logs(self) -> str:
+        return "".join(each.log.read_text() for each in self.processes)
+
+
+@contextmanager
+def site_in(folder: Path, *, cluster: bool, home: Path | None = None, **environment: str) -> Iterator[Site]:
+    """On PostgreSQL and Redis of its own, or else on SQLite. Whatever it starts ends with the block."""
+    folder.mkdir(parents=True, exist_ok=True)
+    site = Site(folder, home, **environment)
+    with ExitStack() as running:
+        if cluster:
+            postgres, redis = running.enter_context(Postgres()), running.enter_context(Redis())
+            site.services = {"postgres": postgres, "redis": redis}
+            site.environment |= {"DATABASE_URL": postgres.url(), "BROKER_URL": redis.url()}
+        try:
+            yield site
+        finally:
+            for process in site.processes:
+                process.kill()

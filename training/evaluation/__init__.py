@@ -1,0 +1,1 @@
+"""Cross-validation, and the tables and charts of any evaluation."""

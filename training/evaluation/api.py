@@ -1,0 +1,45 @@
+from django.shortcuts import get_object_or_404
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from coverslip.projects.access import visible
+from coverslip.projects.models import Project
+from coverslip.web.api import Endpoint
+from training.evaluation.cross_validation import start_cross_validation
+from training.evaluation.models import CrossValidation
+from training.methods.folds import MOST_FOLDS, MOST_REPEATS
+from training.rounds.serializers import NewRoundSerializer, RoundJobSerializer
+from training.versions.redaction import redact_cross_validation
+
+
+class NewCrossValidationSerializer(NewRoundSerializer):
+    folds = serializers.IntegerField(required=False, allow_null=True, min_value=2, max_value=MOST_FOLDS)
+    repeats = serializers.IntegerField(required=False, min_value=1, max_value=MOST_REPEATS)
+    learning_curve = serializers.BooleanField(required=False)
+
+
+class CrossValidationSerializer(serializers.ModelSerializer):
+    job = RoundJobSerializer()
+
+    class Meta:
+        model = CrossValidation
+        fields = ["id", "number", "method", "request", "design", "parts", "job", "done", "evaluation"]
+
+
+class CrossValidations(Endpoint):
+    @extend_schema(request=NewCrossValidationSerializer, responses={202: CrossValidationSerializer})
+    def post(self, request: Request, pk: int) -> Response:
+        """Cross-validate by case on the labels as they are now, with throw-away models."""
+        project, body = self.fetch(Project, pk, admin=True), self.body(NewCrossValidationSerializer)
+        redact_cross_validation(started := start_cross_validation(project=project, by=self.user, **body), self.user)
+        return Response(CrossValidationSerializer(started).data, 202)
+
+
+class OneCrossValidation(Endpoint):
+    @extend_schema(responses=CrossValidationSerializer)
+    def get(self, request: Request, pk: int) -> Response:
+        this = get_object_or_404(visible(self.user, CrossValidation).defer("snapshot", "guesses"), pk=pk)
+        redact_cross_validation(this, self.user)
+        return Response(CrossValidationSerializer(this).data)

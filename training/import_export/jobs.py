@@ -1,0 +1,23 @@
+from typing import Any, TypedDict
+
+from coverslip.jobs.kinds import JobKind
+from coverslip.jobs.models import Queue
+
+
+class VersionExportArguments(TypedDict):
+    version: int
+    out: str | None
+
+
+EXPORT_MODEL = JobKind[VersionExportArguments](
+    "export-model", Queue.SHORT, "training.import_export.model_export:run_export_model"
+)
+IMPORT_MODEL = JobKind[dict[str, Any]](
+    "import-model", Queue.PREDICT, "training.import_export.model_import:run_import_model"
+)
+EXPORT_PREDICTIONS = JobKind[VersionExportArguments](
+    "export-predictions", Queue.SHORT, "training.import_export.prediction_export:run_export_predictions"
+)
+EXPORT_TRAINING_SET = JobKind[dict[str, Any]](
+    "export-training-set", Queue.SHORT, "training.import_export.training_set_export:run_export_training_set"
+)

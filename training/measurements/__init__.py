@@ -1,0 +1,1 @@
+"""Counts of objects, and cell sizes."""

@@ -1,0 +1,1 @@
+"""Calling a slide positive, negative or undetermined."""

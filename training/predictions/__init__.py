@@ -1,0 +1,1 @@
+"""Running a version on slides, and the calls that follow."""

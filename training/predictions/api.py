@@ -1,0 +1,134 @@
+"""What a viewer draws of a prediction: its findings and its probability maps."""
+
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from django.http import Http404, HttpResponse
+from drf_spectacular.utils import extend_schema, extend_schema_field
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from annotations.shapes.geometry import from_geojson
+from coverslip.errors import CoverslipError
+from coverslip.jobs.api import JobSerializer
+from coverslip.jobs.transfer import receiving
+from coverslip.slides.exposure import note_exposure
+from coverslip.slides.models import Slide
+from coverslip.slides.tiles import picture_response
+from coverslip.web.api import Endpoint, FiniteFloat
+from training.methods.inference.maps import tile_path
+from training.predictions.batch_inference import start_batch_inference
+from training.predictions.models import Finding, Prediction
+from training.predictions.scheduling import request_overlay
+from training.predictions.serializers import OutsideFilesSerializer, OverlayRequestSerializer, PredictionSerializer
+from training.versions.cards import find_version
+from training.versions.models import ModelVersion
+
+MARK = np.dtype([("id", "<u8"), *((name, "<f4") for name in ("x0", "y0", "x1", "y1", "score")), ("faint", "<u4")])
+MAX_ID = 2**63 - 1
+
+
+class FindingSerializer(serializers.ModelSerializer):
+    class_id = serializers.IntegerField(source="shape_class_id")
+    point = serializers.SerializerMethodField(help_text="A point inside it.")
+
+    class Meta:
+        model = Finding
+        fields = ["id", "class_id", "score", "faint", "geometry", "point"]
+
+    @extend_schema_field(serializers.ListField(child=serializers.FloatField()))
+    def get_point(self, finding: Finding) -> Any:
+        return from_geojson(finding.geometry).representative_point().coords[0]
+
+
+class FindingQuerySerializer(serializers.Serializer):
+    x0 = FiniteFloat(default=-1e9)
+    y0 = FiniteFloat(default=-1e9)
+    x1 = FiniteFloat(default=1e9)
+    y1 = FiniteFloat(default=1e9)
+    id = serializers.ListField(
+        child=serializers.IntegerField(min_value=0, max_value=MAX_ID),
+        max_length=500,
+        required=False,
+        help_text="Only these findings.",
+    )
+
+
+class MarkQuerySerializer(serializers.Serializer):
+    after = serializers.IntegerField(min_value=0, max_value=MAX_ID, default=0, help_text="Only ids above this one.")
+
+
+class PredictionEndpoint(Endpoint):
+    def prediction(self, pk: int) -> Prediction:
+        prediction = self.fetch(Prediction, pk)
+        if prediction.slide.hides_predictions:
+            raise Http404
+        note_exposure(self.user, [prediction.slide_id])
+        return prediction
+
+
+class Findings(PredictionEndpoint):
+    @extend_schema(parameters=[FindingQuerySerializer], responses=FindingSerializer(many=True))
+    def get(self, request: Request, pk: int) -> Response:
+        """The findings that meet a box of level-0 pixels, most confident first."""
+        findings, query = self.prediction(pk).findings, self.query(FindingQuerySerializer)
+        within = findings.filter(x0__lte=query["x1"], x1__gte=query["x0"], y0__lte=query["y1"], y1__gte=query["y0"])
+        return self.page(within.filter(pk__in=query["id"]) if query.get("id") else within, FindingSerializer)
+
+
+class Marks(PredictionEndpoint):
+    @extend_schema(parameters=[MarkQuerySerializer], responses={(200, "application/octet-stream"): bytes})
+    def get(self, request: Request, pk: int) -> HttpResponse:
+        """Where all findings are, most confident first, in 32 little-endian bytes each.
+
+        They hold the id (uint64); x0, y0, x1, y1 and the score (float32); and 1 for a faint one, else 0 (uint32).
+        """
+        findings = self.prediction(pk).findings.filter(pk__gt=self.query(MarkQuerySerializer)["after"])
+        marks = np.fromiter(findings.order_by().values_list(*MARK.names or ()).iterator(), MARK)
+        ranked = marks[np.lexsort((marks["id"], -marks["score"]))]
+        return HttpResponse(ranked.tobytes(), "application/octet-stream")
+
+
+class MapTile(PredictionEndpoint):
+    @extend_schema(responses={(200, "image/png"): bytes, 204: None})
+    def get(self, request: Request, pk: int, target: int, level: int, column: int, row: int) -> HttpResponse:
+        """512 x 512 probabilities from 0 to 255, each `scale` x 2^level level-0 pixels wide. 204 where all are 0."""
+        path = tile_path(self.prediction(pk).folder, target, level, column, row)
+        return picture_response(path.read_bytes(), "image/png") if path.exists() else HttpResponse(status=204)
+
+
+class BatchInference(Endpoint):
+    @extend_schema(request={"multipart/form-data": OutsideFilesSerializer}, responses={202: JobSerializer})
+    def post(self, request: Request, pk: int) -> Response:
+        """Run the version on files without adding them to the project. The job ends with a download."""
+        version, body = self.fetch(ModelVersion, pk, admin=True), self.body(OutsideFilesSerializer)
+        marked = receiving(body.pop("objects")) if body.get("objects") else nullcontext(body.pop("objects", []))
+        body["manifest"] = body.get("manifest") and Path(body["manifest"].temporary_file_path())
+        with receiving(body.pop("files")) as paths, marked as objects:
+            job = start_batch_inference(version=version, paths=paths, objects=objects, by=self.user, **body)
+        return Response(JobSerializer(job).data, 202)
+
+
+class SlidePredictions(Endpoint):
+    @extend_schema(responses=PredictionSerializer(many=True))
+    def get(self, request: Request, pk: int) -> Response:
+        """Newest version first. A test or calibration slide has none until it is labelled."""
+        slide = self.fetch(Slide, pk)
+        predictions = slide.predictions.none() if slide.hides_predictions else slide.predictions.all()
+        note_exposure(self.user, predictions.values_list("slide", flat=True))
+        return self.page(predictions.select_related("version").order_by("-version__number"), PredictionSerializer)
+
+    @extend_schema(request=OverlayRequestSerializer, responses={200: PredictionSerializer, 204: None})
+    def post(self, request: Request, pk: int) -> Response:
+        """Any version's prediction. If it was pruned or never made, it is made now: ask again until it has a call."""
+        slide = self.fetch(Slide, pk)
+        version = find_version(slide.project, self.body(OverlayRequestSerializer)["version"])
+        if slide.hides_predictions:
+            raise CoverslipError("This is a test or calibration slide. It shows no prediction until it is labelled.")
+        request_overlay(version, slide)
+        note_exposure(self.user, [pk])
+        prediction = slide.predictions.filter(version=version).first()
+        return Response(PredictionSerializer(prediction).data) if prediction else Response(status=204)

@@ -1,0 +1,44 @@
+from rest_framework import serializers
+
+from coverslip.web.api import FiniteFloat
+from training.predictions.models import Prediction
+
+
+class OverlayRequestSerializer(serializers.Serializer):
+    version = serializers.IntegerField(min_value=1, max_value=2**31 - 1, help_text="Its number.")
+
+
+class PredictionSerializer(serializers.ModelSerializer):
+    version = serializers.IntegerField(source="version.number")
+    promoted = serializers.BooleanField(source="version.promoted")
+    validated = serializers.BooleanField(source="version.validated")
+    calibrated = serializers.BooleanField(source="version.card.call_rule.calibrated")
+    by_field = serializers.BooleanField(
+        source="version.scores_by_field", help_text="Its score is of the densest field, not of all the tissue."
+    )
+    targets = serializers.ListField(
+        child=serializers.IntegerField(), source="version.map_ids", help_text="The class ids of its maps, in order."
+    )
+
+    class Meta:
+        model = Prediction
+        fields = [
+            "id", "version", "promoted", "validated", "calibrated", "by_field", "targets", "scale", "levels",
+            "regions", "regions_done", "call", "reason", "score", "class_scores", "counts",
+        ]  # fmt: skip
+
+
+class OutsideFilesSerializer(serializers.Serializer):
+    files = serializers.ListField(child=serializers.FileField(allow_empty_file=True), allow_empty=False)
+    mpp = FiniteFloat(required=False, allow_null=True, help_text="Micrometres per pixel, for files that state none.")
+    stain = serializers.CharField(required=False, allow_blank=True)
+    pages = serializers.CharField(required=False, allow_blank=True, help_text="As when importing slides.")
+    masks = serializers.BooleanField(required=False)
+    manifest = serializers.FileField(required=False, help_text="Files and their cases, for one call for each case.")
+    cell_px = FiniteFloat(required=False, allow_null=True, min_value=8, max_value=2000, help_text="A cell's diameter.")
+    objects = serializers.ListField(
+        child=serializers.FileField(allow_empty_file=True),
+        required=False,
+        help_text="Annotation files whose objects are classified, in place of the version's own findings.",
+    )
+    mapping = serializers.CharField(required=False, allow_blank=True, help_text="NAME=ignore,... for `objects`.")

@@ -1,0 +1,41 @@
+from django.conf import settings
+from django.db import models
+
+from coverslip.projects.models import Scoped
+from coverslip.slides.models import Slide
+from training.versions.models import ModelVersion
+
+
+class ReviewItem(Scoped):
+    """An item of the review queue. It holds what the model proposed, so it outlives the prediction."""
+
+    class Kind(models.TextChoices):
+        PLACE = "place"
+        FINDING = "finding"
+        SLIDE = "slide"
+
+    project_path = "slide__project"
+    embargo_path = "slide__embargoes"
+
+    slide = models.ForeignKey(Slide, models.CASCADE, related_name="review_items")
+    version = models.ForeignKey(ModelVersion, models.CASCADE, related_name="+")
+    kind = models.CharField(max_length=10, choices=Kind)
+    reason = models.CharField(max_length=300)
+    worth = models.FloatField(help_text="How much an answer should teach.")
+    rank = models.PositiveIntegerField(help_text="Its place among the slide's spots of its kind.")
+    geometry = models.JSONField()
+    proposals = models.JSONField(default=list, help_text="The model's findings there, each a class id and a geometry.")
+    edits = models.PositiveBigIntegerField(help_text="The slide's count of edits when it was chosen.")
+    holder = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="+")
+    held_at = models.DateTimeField(null=True, db_index=True)
+    answer = models.CharField(max_length=10, blank=True)
+    shapes = models.JSONField(default=list, help_text="The ids of the shapes that the answer made.")
+
+    class Meta:
+        ordering = ["id"]
+        indexes = [
+            models.Index(fields=["kind", "rank", "-worth", "slide"], condition=models.Q(answer=""), name="open_spots")
+        ]
+
+    def __str__(self) -> str:
+        return f"Spot {self.pk}"

@@ -1,0 +1,9 @@
+from django.urls import path
+
+from training.review import api, views
+
+urlpatterns = [
+    path("projects/<int:pk>/review/", views.review, name="review"),
+    path("api/projects/<int:pk>/spots/take/", api.TakeSpots.as_view()),
+    path("api/projects/<int:pk>/spots/answer/", api.AnswerSpots.as_view()),
+]

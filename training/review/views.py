@@ -1,0 +1,39 @@
+"""The review queue with its gallery, the screening worklist, and the time that it saves."""
+
+from django.db.models import Count
+from django.http import HttpRequest, HttpResponse
+from django.views.decorators.csrf import ensure_csrf_cookie
+from django.views.decorators.http import require_safe
+
+from coverslip.jobs.models import ACTIVE
+from coverslip.projects.access import fetch
+from coverslip.projects.models import Project
+from coverslip.projects.serializers import ClassSerializer
+from coverslip.web.pages import project_page, user_of
+from training.review.handout import spots_for
+from training.rounds.automatic import is_due
+from training.rounds.corrections import corrections_since_last_round
+from training.rounds.lifecycle import training_round
+
+
+@require_safe
+@ensure_csrf_cookie
+def review(request: HttpRequest, pk: int) -> HttpResponse:
+    project = fetch(user_of(request), Project, pk)
+    corrections = corrections_since_last_round(project)
+    waiting = (
+        spots_for(project, user_of(request)).filter(answer="").order_by().values_list("kind").annotate(count=Count("*"))
+    )
+    return project_page(
+        request,
+        project,
+        "review/review.html",
+        "review",
+        waiting=dict(waiting),
+        has_model=project.versions.exists(),
+        corrections=corrections,
+        due=is_due(project, corrections),
+        running=training_round(project),
+        busy=project.jobs.filter(state__in=ACTIVE).exists(),
+        setup={"projectId": project.pk, "classes": ClassSerializer(project.classes.all(), many=True).data},
+    )

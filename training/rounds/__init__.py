@@ -1,0 +1,1 @@
+"""Training rounds: proposing, starting and running one."""

@@ -1,0 +1,123 @@
+"""Taking back the draft of a round that was cancelled or failed while it was being judged."""
+
+from typing import Any
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from coverslip.audit.events import record
+from coverslip.jobs.models import ACTIVE, Job
+from coverslip.jobs.queue import submit
+from coverslip.jobs.runner import Run
+from coverslip.projects.access import lock
+from coverslip.projects.models import Project
+from coverslip.slides.models import Slide
+from training import priorities
+from training.gallery.model_objects import replace_gallery_objects
+from training.methods.inference.scan import Summary
+from training.predictions.jobs import PREDICT_SLIDE
+from training.predictions.pruning import prune_overlays
+from training.predictions.scheduling import note_predicted, request_predictions
+from training.review.selection import choose_spots, replace_spots
+from training.rounds.jobs import RESTORE_OVERLAYS, ROUND, RestoreOverlaysArguments
+from training.rounds.models import STOPPED_STATES
+from training.splits.locks import unlock_splits
+from training.versions.models import ModelVersion
+from training.versions.promotion import jobs_judging
+
+KEPT = "A draft. Its round stopped before it was through the gate, but other work already rests on it."
+
+
+def stranded_drafts() -> QuerySet[ModelVersion]:
+    return ModelVersion.objects.filter(verdict="", round__job__kind=ROUND.name, round__job__state__in=STOPPED_STATES)
+
+
+def is_withdrawing(project: Project) -> bool:
+    """Whether the gallery and the queue may still hold the answers of a stopped round's draft."""
+    if stranded_drafts().filter(project=project).exists():
+        return True
+    return project.jobs.filter(kind=RESTORE_OVERLAYS.name, state__in=ACTIVE).exists()
+
+
+def withdraw_stranded_drafts(project: Project | None = None) -> None:
+    """Each round is then as if it had stopped at the end of training: its files stay, so trying it again is quick."""
+    drafts = stranded_drafts().filter(project=project) if project else stranded_drafts()
+    for draft in drafts.select_related("project", "round").defer("round__snapshot"):
+        _withdraw(draft)
+
+
+@transaction.atomic
+def _withdraw(draft: ModelVersion) -> None:
+    project = draft.project
+    lock(project)
+    assert draft.round is not None
+    Job.objects.select_for_update(no_key=True).get(pk=draft.round.job_id)  # keeps "Try again" out meanwhile
+    if not stranded_drafts().filter(pk=draft.pk).exists():
+        return
+    draft.refresh_from_db(fields=["card", "promoted_at"])
+    if _is_relied_on(draft):
+        draft.verdict = KEPT
+        draft.save(update_fields=["verdict"])
+        return
+    slides = list(draft.predictions.values_list("slide", flat=True))
+    project.jobs.filter(kind=PREDICT_SLIDE.name, arguments__version=draft.pk).delete()
+    Job.objects.filter(pk=draft.round.job_id).update(priority=priorities.TRAINING)  # for when it is tried again
+    unlock_splits(draft)
+    record(None, "withdrew draft", draft.round)
+    title = f"Take back the overlays of version {draft.number}"
+    draft.delete()
+    if slides:
+        submit(
+            RESTORE_OVERLAYS,
+            project=project,
+            title=title,
+            arguments=RestoreOverlaysArguments(slides=slides),
+            priority=priorities.OPEN,
+        )
+    request_predictions(project, parent=None)
+
+
+def _is_relied_on(draft: ModelVersion) -> bool:
+    """A draft that has learnt from an erased case stays too: its card is the record of that."""
+    earlier = draft.round.earlier if draft.round else None
+    erased_before = earlier.card.get("erased", []) if earlier else []
+    return bool(
+        draft.promoted_at
+        or draft.card.get("erased", []) != erased_before
+        or draft.project.rounds.filter(earlier=draft).exists()
+        or draft.studies.exists()
+        or draft.pinned_predictions.exists()
+        or jobs_judging(draft).exists()
+    )
+
+
+def run_restore_overlays(run: Run, arguments: RestoreOverlaysArguments) -> dict[str, Any]:
+    slides = run.job.project.slides.filter(pk__in=arguments["slides"])
+    for done, slide in enumerate(slides):
+        run.report(done / len(slides))
+        _restore(slide, run)
+    return {"summary": "The gallery and the review queue show the version before it again."}
+
+
+def _restore(slide: Slide, run: Run) -> None:
+    """Gives the gallery and the queue the newest prediction that is left."""
+    finished = slide.predictions.exclude(call="").order_by("-version__number")
+    prediction = finished.first()
+    spots = []
+    if prediction:
+        summary = Summary(
+            score=prediction.score,
+            class_scores=prediction.class_scores,
+            uncertainty=prediction.uncertainty,
+            has_map=any(prediction.folder.glob("map-*")),
+        )
+        spots = choose_spots(prediction, summary)
+    with run.fenced(exclusive=True):
+        if finished.first() != prediction:  # a newer one has come, and has seen to all this
+            return
+        slide.gallery_objects.update(current=False)
+        if prediction:
+            replace_gallery_objects(prediction)
+        replace_spots(slide, spots)
+        note_predicted(slide)
+        prune_overlays(slide)

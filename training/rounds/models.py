@@ -1,0 +1,48 @@
+from django.db import models
+
+from coverslip.jobs.models import Job, State
+from coverslip.projects.models import Project, Scoped
+from training import priorities
+
+STOPPED_STATES = (State.CANCELLED, State.FAILED)
+
+
+class Round(Scoped):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="rounds")
+    number = models.PositiveIntegerField()
+    job = models.OneToOneField(Job, models.RESTRICT, related_name="round")
+    method = models.CharField(max_length=40)
+    preset = models.CharField(max_length=10)
+    seed = models.PositiveIntegerField()
+    minutes = models.FloatField(null=True, help_text="The time that its training was to fit into.")
+    reserved = models.PositiveIntegerField(default=0, help_text="How many test cases it reserved as it started.")
+    summary = models.TextField(blank=True, help_text="What it learns from and is measured on, in sentences.")
+    options = models.JSONField(default=dict, help_text="What was chosen among the method's own options.")
+    snapshot = models.JSONField(help_text="Classes, slides and revision ids as they were at the start. Never changes.")
+    plans = models.JSONField(help_text="For each part that trains.")
+    skipped = models.JSONField(default=list, help_text="The parts that had no labels.")
+    curves = models.JSONField(default=dict, help_text="For each name, points of [progress, value].")
+    earlier = models.ForeignKey(
+        "ModelVersion", models.RESTRICT, null=True, related_name="+", help_text="The version that it continues from."
+    )
+    automatic = models.BooleanField(default=False, help_text="The project started it, after enough corrections.")
+    followed_by = models.JSONField(null=True, help_text="What was asked for while it trained, merged into one round.")
+    effort = models.PositiveIntegerField(default=0, help_text="The shapes and labels on its training slides.")
+    last_revision = models.PositiveBigIntegerField(default=0, help_text="Higher ids are corrections since.")
+    last_label = models.PositiveBigIntegerField(default=0)
+
+    class Meta:
+        ordering = ["-number"]
+        constraints = [models.UniqueConstraint(fields=["project", "number"], name="one_round_of_a_number")]
+
+    def __str__(self) -> str:
+        return f"Round {self.number}"
+
+    @property
+    def stage(self) -> str:
+        """What it has come to: training, measuring or calibrating while its job is active, then that job's state."""
+        if not self.job.active:
+            return self.job.state
+        if not hasattr(self, "version"):
+            return "training"
+        return "measuring" if self.job.priority >= priorities.JUDGING else "calibrating"

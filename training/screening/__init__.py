@@ -1,0 +1,1 @@
+"""The worklist of unlabelled slides, and the time that screening saves."""

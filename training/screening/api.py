@@ -1,0 +1,91 @@
+"""Endpoints for the calls of cases and for the time that screening saves."""
+
+from dataclasses import asdict
+from typing import Any
+
+from drf_spectacular.utils import extend_schema, extend_schema_field
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from coverslip.projects.access import visible
+from coverslip.projects.models import Case, Project
+from coverslip.slides.exposure import note_exposure
+from coverslip.web.api import Endpoint, Pages
+from training.predictions.case_calls import case_calls
+from training.predictions.models import Prediction
+from training.review.api import FrameSerializer
+from training.screening.triage import saved_time_of_promoted, support_of
+from training.screening.worklist import suspects, worklist
+
+
+class CaseCallSerializer(serializers.Serializer):
+    id = serializers.IntegerField()
+    name = serializers.CharField()
+    call = serializers.CharField(help_text="Empty until all its slides have been called.")
+    score = serializers.FloatField(allow_null=True, help_text="The highest of its slides'.")
+
+
+class SupportSerializer(serializers.Serializer):
+    sensitivity = serializers.FloatField()
+    threshold = serializers.FloatField(allow_null=True, help_text="Null while nothing is set aside.")
+    positives = serializers.IntegerField(help_text="Held-out positive cases that the promoted version has scored.")
+    more_needed = serializers.IntegerField()
+    explanation = serializers.CharField()
+
+
+class ScreeningSerializer(serializers.Serializer):
+    support = SupportSerializer()
+    split = serializers.CharField(help_text="The cases that the report rests on.")
+    report = serializers.JSONField(help_text="Metrics, tables and charts, as in a version's evaluation.")
+
+
+class CaseCalls(Endpoint):
+    @extend_schema(responses=CaseCallSerializer(many=True))
+    def get(self, request: Request, pk: int) -> Response:
+        """One call for each case, by the promoted version."""
+        pages = Pages()
+        cases = pages.paginate_queryset(visible(self.user, Case).filter(project=self.fetch(Project, pk)), request) or []
+        calls = {pk: asdict(call) for pk, call in case_calls((case.pk for case in cases), self.user).items()}
+        rows = [{"id": case.pk, "name": case.name} | calls.get(case.pk, {"call": "", "score": None}) for case in cases]
+        return pages.get_paginated_response(CaseCallSerializer(rows, many=True).data)
+
+
+class Screening(Endpoint):
+    @extend_schema(responses=ScreeningSerializer)
+    def get(self, request: Request, pk: int) -> Response:
+        """Whether the worklist may set images aside, and the time that the promoted version would save."""
+        project = self.fetch(Project, pk)
+        split, report = saved_time_of_promoted(project)
+        return Response({"support": asdict(support_of(project)), "split": split, "report": asdict(report)})
+
+
+class SuspectSerializer(serializers.Serializer):
+    frame = FrameSerializer()
+    score = serializers.FloatField()
+    faint = serializers.BooleanField()
+
+
+class WorkSerializer(serializers.ModelSerializer):
+    slide_name = serializers.CharField(source="slide.name")
+    case = serializers.IntegerField(source="slide.case_id")
+    likely_negative = serializers.BooleanField(help_text="Its whole case is set aside. All others need a look.")
+    spots = serializers.SerializerMethodField()
+
+    class Meta:
+        model = Prediction
+        fields = ["slide", "slide_name", "case", "likely_negative", "call", "reason", "score", "counts", "spots"]
+
+    @extend_schema_field(SuspectSerializer(many=True))
+    def get_spots(self, prediction: Prediction) -> Any:
+        return SuspectSerializer(suspects(prediction), many=True).data
+
+
+class Worklist(Endpoint):
+    @extend_schema(responses=WorkSerializer(many=True))
+    def get(self, request: Request, pk: int) -> Response:
+        """Unlabelled slides with the promoted version's call, most suspicious first. Label one to take it off."""
+        project = self.fetch(Project, pk)
+        response = self.page(worklist(project, self.user, support_of(project).threshold), WorkSerializer)
+        note_exposure(self.user, (row["slide"] for row in response.data["results"]))
+        return response

@@ -1,0 +1,1 @@
+"""Model versions: their cards, the promotion gate and calibration."""

@@ -1,0 +1,77 @@
+"""Working out a version's rule for calls from its training slides and its held-out cases."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import asdict, replace
+
+from coverslip.imaging.reader import UnreadableSlide
+from coverslip.storage.checksums import record_checksums
+from coverslip.storage.files import write_json
+from training.methods.calls.rule import GUESSED, CallRule, screens
+from training.methods.calls.thresholds import HeldOutSlide, calibrate
+from training.methods.data import NEGATIVE, Dataset, Example
+from training.methods.inference.loader import CARD_FILE, parts_of
+from training.methods.inference.scan import Summary
+from training.methods.interface import Reporter
+from training.methods.progress import stage
+from training.methods.quality.reference import learn_reference
+from training.predictions.calls import recompute_calls
+from training.rounds.proposal import data_for
+from training.screening.triage import vouching_slides
+from training.versions.cards import CARD_FORMAT, load_version, scan_of
+from training.versions.models import ModelVersion
+
+
+def uncalibrated_rule(version: ModelVersion, data: Dataset, report: Reporter) -> CallRule:
+    """A slide that has a label but taught the first part nothing makes no other slide familiar."""
+    part = parts_of(version.card)[0]
+    model = load_version(version)
+    own = data_for(part, data)
+    taught = own.train if part.finds else ()
+    return CallRule(
+        part.starting_threshold,
+        explanation=f"{GUESSED}.",
+        untrained=version.untrained,
+        validated=any(part.name in scores for scores in version.gate_scores.values()),
+        reference=learn_reference(taught, own.targets, model.predictors[0], report, scaled=bool(model.mpp)),
+        unknown_targets=part.untaught(own) if taught else [],
+    )
+
+
+def find_call_rule(version: ModelVersion, start: CallRule, data: Dataset, report: Reporter) -> CallRule:
+    """From the uncalibrated one. Scans the slides into the folders where their predictions will find the work done."""
+    if not screens(data.answers):
+        explanation = "Slides are called by their likeliest label."
+        return replace(start, calibrated=True, supported=True, explanation=explanation)
+    slides = list(_held_out_slides(version, data, report))
+    highest = parts_of(version.card)[0].highest_threshold
+    return calibrate(start, slides, sensitivity=version.project.sensitivity, highest=highest)
+
+
+def _held_out_slides(version: ModelVersion, data: Dataset, report: Reporter) -> Iterator[HeldOutSlide]:
+    examples = data.diagnosed_held_out
+    vouching = set(vouching_slides(version).values_list("pk", flat=True))
+    for done, example in enumerate(examples):
+        of_slide = stage(report, done / len(examples), 1 / len(examples))
+        with suppress(UnreadableSlide):  # its own prediction will say so
+            summary = _scanned(version, example, of_slide, f"Calibrating on slide {done + 1} of {len(examples)}")
+            if summary.score is not None:
+                positive = example.label != NEGATIVE or example.has_marks_of(data.targets)
+                yield HeldOutSlide(example.case, positive, summary, vouches=example.id in vouching)
+
+
+def _scanned(version: ModelVersion, example: Example, report: Reporter, message: str) -> Summary:
+    scan = scan_of(version, example.id, example.image)
+    for index, _ in enumerate(scan.regions(scan.cells)):
+        report(index / len(scan.cells), message)
+    return scan.finish()[0]
+
+
+def adopt_call_rule(version: ModelVersion, rule: CallRule, *, final: bool = False) -> None:
+    """Put the rule on the card, and call again the slides that were predicted before it was known."""
+    version.card |= {"format": CARD_FORMAT, "call_rule": asdict(rule)}
+    version.has_call_rule = final
+    version.save(update_fields=["card", "has_call_rule"])
+    write_json(version.folder / CARD_FILE, version.card)
+    record_checksums(version.folder, CARD_FILE)
+    recompute_calls(version)

@@ -1,0 +1,88 @@
+"""Which version makes the calls."""
+
+from typing import Any
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from coverslip.accounts.models import User
+from coverslip.audit.events import record
+from coverslip.errors import CoverslipError
+from coverslip.jobs.models import ACTIVE, Job
+from coverslip.jobs.queue import submit
+from coverslip.jobs.runner import Run
+from coverslip.projects.access import lock
+from training import priorities
+from training.import_export.held_out import local_call_rule, local_cases
+from training.import_export.jobs import IMPORT_MODEL
+from training.job_progress import reporter_of
+from training.predictions.scheduling import request_predictions
+from training.rounds.snapshots import dataset_of
+from training.versions.calibration import adopt_call_rule, find_call_rule, uncalibrated_rule
+from training.versions.jobs import CALIBRATE, VersionArguments
+from training.versions.models import ModelVersion
+
+
+@transaction.atomic
+def promote(*, version: ModelVersion, by: User | None) -> Job | None:
+    """An admin's choice, over the gate or back to an older version. One without a rule for calls gets it first."""
+    lock(version.project)
+    version.refresh_from_db()
+    importing = jobs_judging(version).filter(kind=IMPORT_MODEL.name, state__in=ACTIVE)
+    if version.round.job.active if version.round else importing.exists():
+        raise CoverslipError(f"{version} is still being validated.")
+    if not version.has_call_rule:
+        return submit(
+            CALIBRATE,
+            project=version.project,
+            title=f"Calibrate and promote version {version.number}",
+            arguments=VersionArguments(version=version.pk),
+            by=by,
+            priority=priorities.JUDGING,
+            merge_key=promotion_key(version),
+        )
+    version.gate["chosen"] = True
+    version.save(update_fields=["gate"])
+    make_promoted(version, by=by)
+    request_predictions(version.project, parent=version.round.job if version.round else None)
+    return None
+
+
+def promotion_key(version: ModelVersion) -> str:
+    return f"promote:{version.pk}"
+
+
+def jobs_judging(version: ModelVersion) -> QuerySet[Job]:
+    """Those that import or calibrate it, newest first."""
+    return version.project.jobs.filter(kind__in=[IMPORT_MODEL.name, CALIBRATE.name], arguments__version=version.pk)
+
+
+def make_promoted(version: ModelVersion, *, by: User | None) -> None:
+    version.project.versions.filter(promoted=True).update(promoted=False)
+    version.promoted, version.promoted_at = True, timezone.now()
+    version.save(update_fields=["promoted", "promoted_at"])
+    record(by, "promoted version", version, number=version.number)
+
+
+def run_calibrate(run: Run, arguments: VersionArguments) -> dict[str, Any]:
+    version = ModelVersion.objects.get(pk=arguments["version"])
+    calibrate_version(version, run)
+    with run.fenced(exclusive=True):
+        promote(version=version, by=run.job.created_by)
+    return {"summary": f"{version} makes the calls now."}
+
+
+def calibrate_version(version: ModelVersion, run: Run) -> None:
+    """On the held-out cases of its round or, if it was imported, on those of the project."""
+    report = reporter_of(run)
+    if version.round:
+        data = dataset_of(version.round.snapshot, version.project)
+        rule = find_call_rule(version, uncalibrated_rule(version, data, report), data, report)
+    else:
+        with run.fenced(exclusive=True):
+            data, _ = local_cases(version)
+        rule = local_call_rule(version, data, report)
+    with run.fenced(exclusive=True):
+        version.refresh_from_db(fields=["card"])  # an erasure may have changed it meanwhile
+        adopt_call_rule(version, rule, final=True)

@@ -1,0 +1,10 @@
+from django.urls import path
+
+from training.versions import api, views
+
+urlpatterns = [
+    path("versions/<int:pk>/", views.version, name="version"),
+    path("api/versions/<int:pk>/promote/", api.Promote.as_view()),
+    path("api/versions/<int:pk>/mistakes/<int:index>/", api.MistakePicture.as_view()),
+    path("api/projects/<int:pk>/versions/", api.Versions.as_view()),
+]
