@@ -12,6 +12,7 @@ import numpy as np
 from coverslip.errors import CoverslipError
 from coverslip.storage.seals import read_sealed_json, write_sealed_json
 from coverslip.wording import counted, listed
+from training.methods.cases import distinct_cases, shuffled_cases
 from training.methods.data import Dataset, Example
 from training.methods.interface import Part, Reporter, Request
 from training.methods.progress import stage
@@ -61,7 +62,7 @@ def make_folds(part: Part, data: Dataset, design: Design, seed: int) -> list[Fol
     troubles = [(fold, problems) for fold in folds if (problems := part.problems(replace(fold.data, validation=())))]
     for fold, problems in troubles:
         if fold.share == 1:
-            left_out = listed(sorted({each.case for each in fold.data.validation}))
+            left_out = listed(distinct_cases(fold.data.validation))
             raise CoverslipError(f"The {part.name} could not learn with {left_out} left out. {problems[0].message}")
     return [fold for fold in folds if fold.share not in {each.share for each, _ in troubles}]
 
@@ -72,7 +73,7 @@ def _by_kind(examples: Sequence[Example], random: np.random.Generator) -> list[l
     for example in examples:
         has[example.case] |= {example.label, *(name or "" for _, name in example.tally)} - {""}
     common, kinds = Counter(name for names in has.values() for name in names), defaultdict(list)
-    for case in random.permutation(sorted(has)).tolist():
+    for case in shuffled_cases(examples, random):
         kinds[min(sorted(has[case]), key=common.__getitem__, default="")].append(case)
     return [kinds[kind] for kind in sorted(kinds)]
 

@@ -22,6 +22,7 @@ from coverslip.stats.screening import (
 )
 from coverslip.wording import counted
 from training.methods.arrays import Mask
+from training.methods.cases import case_numbers
 from training.methods.results import Chart, Evaluation, Metric, Series, Table, percent, written
 
 CURVE_POINTS, CURVE_FROM = 150, 0.8
@@ -42,7 +43,7 @@ class Scored:
 
     @cached_property
     def case_codes(self) -> NDArray[np.intp]:
-        return np.unique(self.cases, return_inverse=True)[1]
+        return case_numbers(self.cases)
 
     @property
     def has_both(self) -> bool:
@@ -73,7 +74,7 @@ class Scored:
     def fixed_calls(self, sensitivity: float, earlier: NDArray[np.float64] | None) -> Mask:
         if earlier is not None:
             return self.scores >= min(self.ceiling, threshold_for(earlier, sensitivity))
-        groups = np.unique(list(map(str, self.groups)), return_inverse=True)[1] if self.groups else self.case_codes
+        groups = case_numbers(self.groups) if self.groups else self.case_codes
         thresholds = thresholds_from_others(self.scores, self.positive, groups, sensitivity)
         return self.scores >= np.minimum(self.ceiling, thresholds)
 

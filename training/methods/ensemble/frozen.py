@@ -14,6 +14,7 @@ from safetensors.torch import load_file
 
 from coverslip.storage.files import write_json
 from training.methods.arrays import Plane
+from training.methods.cases import shuffled_cases
 from training.methods.data import Dataset, Example, SlideImage
 from training.methods.ensemble.gradcam import Opinion, opinion_of
 from training.methods.ensemble.heads import FOLDS, Head, Lessons, fit_spot_head, fit_whole_head
@@ -89,7 +90,7 @@ def deal_folds(examples: Sequence[Example], seed: int) -> dict[str, int]:
     common, rarest = Counter(each.label for each in examples), dict[str, str]()
     for each in sorted(examples, key=lambda each: common[each.label]):
         rarest.setdefault(each.case, each.label)
-    shuffled = np.random.default_rng(seed).permutation(sorted(rarest)).tolist()
+    shuffled = shuffled_cases(examples, np.random.default_rng(seed))
     return {case: at % FOLDS for at, case in enumerate(sorted(shuffled, key=rarest.__getitem__))}
 
 

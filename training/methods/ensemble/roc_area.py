@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from coverslip.stats import roc
 from coverslip.stats.estimates import Estimate, never_certain, over_cases
+from training.methods.cases import case_numbers
 
 UNDEFINED = "the held-out images all have the same label"
 Counts = dict[str, list[float]]
@@ -15,14 +16,15 @@ Counts = dict[str, list[float]]
 def area_counts(scores: NDArray[np.float64], positive: NDArray[np.bool_], cases: Sequence[str]) -> Counts:
     """Both are (image, question). For each question, a case has DeLong's placements of its positive images and their
     number, the same of its negative ones, and the area itself."""
-    names, case = np.unique(cases, return_inverse=True)
+    names = list(dict.fromkeys(cases))
+    case = case_numbers(cases)
     columns = []
     for own, truth in zip(scores.T, positive.T, strict=True):
         if truth.any() and not truth.all():
             placed = roc.placements(own, truth)
             sums = [np.bincount(case, values * side) for side in (truth, ~truth) for values in (placed, 1.0)]
             columns += [*sums, np.full(len(names), placed[truth].mean())]
-    return dict(zip(names.tolist(), np.array(columns).T.reshape(len(names), -1).tolist(), strict=True))
+    return dict(zip(names, np.array(columns).T.reshape(len(names), -1).tolist(), strict=True))
 
 
 def mean_area(counts: NDArray[np.float64]) -> float | None:
