@@ -1,0 +1,1 @@
+"""User accounts: passwords, second factors, sessions and API tokens."""

@@ -1,3 +1,5 @@
+"""Endpoints for a user's own API tokens."""
+
 from django.core.exceptions import PermissionDenied
 from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import extend_schema
@@ -31,7 +33,7 @@ class Tokens(Endpoint):
 
     @extend_schema(request=TokenSerializer, responses={201: NewTokenSerializer})
     def post(self, request: Request) -> Response:
-        """Not by a token, or revoking one that has leaked would not end its finder's access."""
+        """Create a token. This needs a session, so that a leaked token cannot create one that outlasts it."""
         if request.auth:
             raise PermissionDenied("A token cannot create another. Sign in and create it on your account page.")
         token, secret = create_token(user=self.user, **self.body(TokenSerializer))

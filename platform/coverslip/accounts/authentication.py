@@ -1,3 +1,5 @@
+"""Authenticating API requests by token."""
+
 from allauth.mfa.models import Authenticator
 from rest_framework import authentication
 from rest_framework.exceptions import AuthenticationFailed
@@ -22,6 +24,6 @@ class TokenAuthentication(authentication.TokenAuthentication):
 
 
 def _made_with_second_factor(token: Token) -> bool:
-    """An older one may have been made by somebody who knew only her password."""
-    apps = Authenticator.objects.filter(user=token.user, type=Authenticator.Type.TOTP)
-    return apps.filter(created_at__lte=token.created_at).exists()
+    """Whether the token is newer than its owner's second factor. An older one needed only her password."""
+    authenticators = Authenticator.objects.filter(user=token.user, type=Authenticator.Type.TOTP)
+    return authenticators.filter(created_at__lte=token.created_at).exists()

@@ -1,3 +1,5 @@
+"""The OpenID Connect provider that is set up, and who is connected to it."""
+
 from allauth.socialaccount.models import SocialAccount
 from django.conf import settings
 
@@ -5,7 +7,7 @@ from coverslip.accounts.models import User
 
 
 def provider_name() -> str:
-    """Empty where none is set up."""
+    """The name that pages show for the provider, or an empty string if none is set up."""
     return settings.SOCIALACCOUNT_PROVIDERS.get("openid_connect", {}).get("APP", {}).get("name", "")
 
 

@@ -1,3 +1,5 @@
+"""Users, API tokens, password reset links, and the counters that limit guessing."""
+
 from datetime import datetime, timedelta
 
 from django.conf import settings
@@ -20,7 +22,7 @@ class User(AbstractUser):
         return bool(settings.REQUIRE_SECOND_FACTOR) and self.has_usable_password()
 
     def get_session_auth_hash(self) -> str:
-        """A session ends when this changes, which costs no query. So do those from before a second factor was due."""
+        """Django ends a session when this hash changes: after a forced sign-out, or once a second factor is due."""
         return f"{super().get_session_auth_hash()}:{self.sign_outs}:{self.must_have_second_factor:d}"
 
 
@@ -60,7 +62,7 @@ class ResetLink(models.Model):
 
 
 class RateLimitCounter(models.Model):
-    """Recent tries at one of a person's secrets. It is in the database so that all web processes count together."""
+    """Recent attempts at a user's password or code. It is in the database so that all web processes share it."""
 
     name = models.CharField(max_length=64, help_text="A keyed hash, since people type passwords into the name field.")
     what = models.CharField(max_length=100)

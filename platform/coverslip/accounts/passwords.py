@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from coverslip.accounts.models import ResetLink, User
 from coverslip.accounts.people import shut_out
-from coverslip.accounts.throttling import attempt, lift_locks
+from coverslip.accounts.throttling import lift_lockouts, limited_attempt
 from coverslip.accounts.users import digest_of, revoke_tokens
 from coverslip.audit.events import record
 from coverslip.errors import CoverslipError
@@ -21,15 +21,15 @@ RESET_LIFETIME = timedelta(hours=24)
 
 
 def confirm_password(user: User, password: str) -> None:
-    """Before a change to how she signs in, since somebody else may be sitting at her open browser."""
-    with attempt("password", user.username):
+    """Raise unless this is the user's password. Somebody else may be sitting at her open browser."""
+    with limited_attempt("password", user.username):
         if not user.check_password(password):
             raise CoverslipError("That is not your password.")
 
 
 @transaction.atomic
 def change_password(*, user: User, password: str) -> None:
-    """Whoever knew the old one may have made tokens."""
+    """Set the user's own password and revoke her tokens, which anyone who knew the old one could have made."""
     _set_password(user, password)
     revoke_tokens(user=user, by=user)
     record(user, "changed password", user)
@@ -37,37 +37,39 @@ def change_password(*, user: User, password: str) -> None:
 
 @transaction.atomic
 def reset_password(*, user: User, password: str, by: User | None) -> None:
-    _start_afresh(user, by)
+    _remove_credentials(user, by)
     _set_password(user, password)
     record(by, "reset password", user)
 
 
 @transaction.atomic
 def issue_reset_link(*, user: User, by: User | None) -> str:
-    """The secret of a link that is from now on the only way into her account."""
-    _start_afresh(user, by)
-    secret, expires_at = secrets.token_urlsafe(32), timezone.now() + RESET_LIFETIME
+    """Create a reset link, which becomes the only way into the account, and return its secret."""
+    _remove_credentials(user, by)
+    secret = secrets.token_urlsafe(32)
+    expires_at = timezone.now() + RESET_LIFETIME
     ResetLink.objects.create(user=user, digest=digest_of(secret), created_by=by, expires_at=expires_at)
     record(by, "created reset link", user)
     return secret
 
 
 def working_reset_links() -> QuerySet[ResetLink]:
-    """A link dies with its maker's rank, or she could keep one as a way back in."""
+    """Unexpired links whose maker is still a site admin. A former admin must not keep one as a way back in."""
     maker_is_admin = Q(created_by=None) | Q(created_by__is_superuser=True, created_by__is_active=True)
     return ResetLink.objects.filter(maker_is_admin, expires_at__gt=timezone.now())
 
 
 @transaction.atomic
 def use_reset_link(*, link: ResetLink, password: str) -> None:
-    if not ResetLink.objects.filter(pk=link.pk).delete()[0]:
+    deleted, _ = ResetLink.objects.filter(pk=link.pk).delete()
+    if not deleted:
         raise CoverslipError("This link has just been used or replaced. Ask a site admin for a new one.")
     _set_password(link.user, password)
     record(link.user, "used reset link", link.user)
 
 
-def _start_afresh(user: User, by: User | None) -> None:
-    """Whoever knew the old password may have made tokens, or connected an identity of their own."""
+def _remove_credentials(user: User, by: User | None) -> None:
+    """Remove the password and all that it could have set up: sessions, tokens and a connected identity."""
     if user == by:
         raise CoverslipError("Change your own password on your account page.")
     if not user.is_active:
@@ -85,4 +87,4 @@ def _set_password(user: User, password: str) -> None:
         raise CoverslipError(" ".join(error.messages)) from error
     user.set_password(password)
     user.save(update_fields=["password"])
-    lift_locks(user)
+    lift_lockouts(user)

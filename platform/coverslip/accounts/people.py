@@ -15,7 +15,7 @@ from coverslip.errors import CoverslipError
 
 
 def people(search: str = "") -> QuerySet[User]:
-    """Guests are left out: they are let in and shut out by their study's links."""
+    """Accounts whose name contains `search`. Guests are left out, since their study's links manage their access."""
     search = search.replace("\0", "").strip()
     return (
         User.objects.filter(Q(username__icontains=search) | Q(first_name__icontains=search), guest=False)
@@ -28,7 +28,7 @@ def people(search: str = "") -> QuerySet[User]:
 
 
 def people_managed_by(user: User, search: str = "") -> QuerySet[User]:
-    """A project's admin manages nobody, since a member's account may open far more than that project."""
+    """All accounts, for a site admin. A project's admin is refused, since an account may open other projects."""
     if not user.is_superuser:
         raise PermissionDenied("Only a site admin can manage people's accounts.")
     return people(search)
@@ -36,8 +36,10 @@ def people_managed_by(user: User, search: str = "") -> QuerySet[User]:
 
 @transaction.atomic
 def update_person(*, user: User, by: User | None, active: bool | None = None, site_admin: bool | None = None) -> None:
+    """Activate or deactivate an account, or grant or withdraw site admin. None leaves a setting as it is."""
     admins = User.objects.filter(is_superuser=True, is_active=True).order_by("pk").select_for_update(no_key=True)
-    if list(admins) == [user] and False in (active, site_admin):
+    is_last_admin = list(admins) == [user]
+    if is_last_admin and (active is False or site_admin is False):
         raise CoverslipError(f"{user} is the last site admin. Make somebody else a site admin first.")
     user.refresh_from_db(fields=["is_active", "is_superuser"])
     if site_admin is not None and site_admin != user.is_superuser:
@@ -53,7 +55,7 @@ def update_person(*, user: User, by: User | None, active: bool | None = None, si
 
 
 def shut_out(user: User, by: User | None) -> None:
-    """Ends her sessions, tokens and reset link for good."""
+    """End the user's sessions, and delete her reset link and tokens."""
     end_sessions(user)
     ResetLink.objects.filter(user=user).delete()
     revoke_tokens(user=user, by=by)

@@ -1,4 +1,4 @@
-"""Accounts, for site admins."""
+"""Endpoints with which site admins manage accounts."""
 
 from django.shortcuts import get_object_or_404
 from django.urls import reverse
@@ -43,7 +43,8 @@ class People(Endpoint):
         parameters=[OpenApiParameter("q", description="Part of a name.")], responses=AccountSerializer(many=True)
     )
     def get(self, request: Request) -> Response:
-        return self.page(people_managed_by(self.user, request.query_params.get("q", "")), AccountSerializer)
+        people = people_managed_by(self.user, request.query_params.get("q", ""))
+        return self.page(people, AccountSerializer)
 
 
 class PersonEndpoint(Endpoint):
@@ -63,19 +64,21 @@ class OnePerson(PersonEndpoint):
         return Response(AccountSerializer(person).data)
 
 
-class Reset(PersonEndpoint):
+class PersonResetLink(PersonEndpoint):
     @extend_schema(request=None, responses={201: ResetLinkSerializer})
     def post(self, request: Request, pk: int) -> Response:
         """Ends her password, sessions, tokens and connection to the identity provider. Her second factor stays."""
         secret = issue_reset_link(user=self.person(pk), by=self.user)
-        return Response({"link": request.build_absolute_uri(reverse("reset", args=[secret]))}, 201)
+        link = request.build_absolute_uri(reverse("reset", args=[secret]))
+        return Response({"link": link}, 201)
 
 
-class SecondFactor(PersonEndpoint):
+class PersonSecondFactor(PersonEndpoint):
     @extend_schema(responses={204: None})
     def delete(self, request: Request, pk: int) -> Response:
         """For somebody who has lost her phone and her recovery codes. It ends her sessions."""
-        if (person := self.person(pk)) == self.user:
+        person = self.person(pk)
+        if person == self.user:
             raise CoverslipError("Remove your own second factor on your account page, which asks for your password.")
         remove_second_factor(user=person, by=self.user)
         return Response(status=204)
@@ -90,5 +93,6 @@ class PersonTokens(PersonEndpoint):
 class OnePersonToken(PersonEndpoint):
     @extend_schema(responses={204: None})
     def delete(self, request: Request, pk: int, token_id: int) -> Response:
-        revoke_token(token=get_object_or_404(self.person(pk).tokens, pk=token_id), by=self.user)
+        token = get_object_or_404(self.person(pk).tokens, pk=token_id)
+        revoke_token(token=token, by=self.user)
         return Response(status=204)

@@ -1,4 +1,4 @@
-"""Everybody's accounts, for site admins."""
+"""Pages on which site admins manage accounts."""
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
@@ -11,18 +11,18 @@ from coverslip.web.pages import page_of, user_of
 
 
 @require_safe
-def people(request: HttpRequest) -> HttpResponse:
-    page = page_of(request, people_managed_by(user_of(request), request.GET.get("q", "")))
-    return render(request, "accounts/people.html", {"page": page, "provider": provider_name()})
+def people_list(request: HttpRequest) -> HttpResponse:
+    people = people_managed_by(user_of(request), request.GET.get("q", ""))
+    return render(request, "accounts/people.html", {"page": page_of(request, people), "provider": provider_name()})
 
 
 @require_safe
-def person(request: HttpRequest, pk: int) -> HttpResponse:
-    found = get_object_or_404(people_managed_by(user_of(request)), pk=pk)
+def person_detail(request: HttpRequest, pk: int) -> HttpResponse:
+    person = get_object_or_404(people_managed_by(user_of(request)), pk=pk)
     context = {
-        "person": found,
-        "memberships": found.memberships.select_related("project"),
-        "link": working_reset_links().filter(user=found).first(),
+        "person": person,
+        "memberships": person.memberships.select_related("project"),
+        "link": working_reset_links().filter(user=person).first(),
         "provider": provider_name(),
     }
     return render(request, "accounts/person.html", context)

@@ -13,15 +13,15 @@ from django.utils.crypto import salted_hmac
 
 from coverslip.accounts.models import User
 from coverslip.accounts.sessions import end_sessions
-from coverslip.accounts.throttling import attempt, is_first_use, lift_locks
+from coverslip.accounts.throttling import claim_code, lift_lockouts, limited_attempt
 from coverslip.audit.events import record
 from coverslip.errors import CoverslipError
 
 WRONG_CODE = "That code is wrong or has been used. Enter the next one that your app shows."
 
 
-class SealingAdapter(DefaultMFAAdapter):
-    """The key follows from the secret key in the home folder, so a copy of the database alone yields no codes."""
+class EncryptingMFAAdapter(DefaultMFAAdapter):
+    """Encrypts stored secrets with a key derived from the secret key, so a copy of the database yields no codes."""
 
     def encrypt(self, text: str) -> str:
         return self._cipher().encrypt(text.encode()).decode()
@@ -36,7 +36,8 @@ class SealingAdapter(DefaultMFAAdapter):
             ) from error
 
     def _cipher(self) -> Fernet:
-        return Fernet(urlsafe_b64encode(salted_hmac("coverslip.second-factor", "", algorithm="sha256").digest()))
+        key = salted_hmac("coverslip.second-factor", "", algorithm="sha256").digest()
+        return Fernet(urlsafe_b64encode(key))
 
 
 def has_second_factor(user: User) -> bool:
@@ -45,11 +46,12 @@ def has_second_factor(user: User) -> bool:
 
 @transaction.atomic
 def add_second_factor(*, user: User, secret: str, code: str) -> list[str]:
-    """Returns her recovery codes. The code shows that her app has the secret."""
+    """Activate an authenticator app and return new recovery codes. `code` proves that the app has the secret."""
     User.objects.select_for_update(no_key=True).get(pk=user.pk)
     if has_second_factor(user):
         raise CoverslipError("This account has a second factor already.")
-    if not (validate_totp_code(secret, _digits(code)) and is_first_use(user.username, _digits(code))):
+    code = _digits(code)
+    if not (validate_totp_code(secret, code) and claim_code(user.username, code)):
         raise CoverslipError("That code is wrong. Enter the one that the app shows now, and check the phone's clock.")
     TOTP.activate(user, secret)
     end_sessions(user)
@@ -58,18 +60,22 @@ def add_second_factor(*, user: User, secret: str, code: str) -> list[str]:
 
 
 def check_code(user: User, code: str) -> None:
-    """allauth remembers used codes only within one process, hence `is_first_use`."""
+    """Raise unless this is an unused code from the user's app, or one of her recovery codes."""
     code = _digits(code)
-    with attempt("code", user.username):
-        fitting = next((each for each in _authenticators(user) if each.validate_code(code)), None)
-        if not (fitting and is_first_use(user.username, code)):
+    with limited_attempt("code", user.username):
+        authenticator = _accepting_authenticator(user, code)
+        # allauth remembers used codes only within one process.
+        if authenticator is None or not claim_code(user.username, code):
             raise CoverslipError(WRONG_CODE)
-    if isinstance(fitting, RecoveryCodes):
+    if isinstance(authenticator, RecoveryCodes):
         record(user, "used recovery code", user)
 
 
 def recovery_codes_left(user: User) -> int:
-    return sum(len(each.get_unused_codes()) for each in _authenticators(user) if isinstance(each, RecoveryCodes))
+    for authenticator in _authenticators(user):
+        if isinstance(authenticator, RecoveryCodes):
+            return len(authenticator.get_unused_codes())
+    return 0
 
 
 @transaction.atomic
@@ -81,16 +87,24 @@ def renew_recovery_codes(*, user: User) -> list[str]:
 
 @transaction.atomic
 def remove_second_factor(*, user: User, by: User | None) -> None:
-    """Where one is required, she sets up another at her next sign-in."""
-    if not Authenticator.objects.filter(user=user).delete()[0]:
+    """Remove the app and the recovery codes. If a second factor is required, the next sign-in sets up another."""
+    deleted, _ = Authenticator.objects.filter(user=user).delete()
+    if not deleted:
         raise CoverslipError(f"{user} has no second factor.")
     end_sessions(user)
-    lift_locks(user)
+    lift_lockouts(user)
     record(by, "removed second factor", user)
 
 
+def _accepting_authenticator(user: User, code: str) -> TOTP | RecoveryCodes | None:
+    for authenticator in _authenticators(user):
+        if authenticator.validate_code(code):
+            return authenticator
+    return None
+
+
 def _authenticators(user: User) -> list[TOTP | RecoveryCodes]:
-    return [each.wrap() for each in Authenticator.objects.filter(user=user)]
+    return [authenticator.wrap() for authenticator in Authenticator.objects.filter(user=user)]
 
 
 def _digits(code: str) -> str:

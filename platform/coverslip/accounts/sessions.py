@@ -1,4 +1,4 @@
-"""Django's own sessions and sign-in, with a fixed end, and with the two queries of every request written only once."""
+"""Django's session store and authentication backend, with a fixed end to each session and precompiled queries."""
 
 from datetime import datetime
 from typing import Any
@@ -23,8 +23,10 @@ class SessionStore(db.SessionStore):
         return super().load()
 
     def get_expiry_date(self, **options: Any) -> datetime:
-        """Django counts from the last change, so whoever held a session could renew it for ever."""
-        return datetime.fromisoformat(self[ENDS_AT]) if ENDS_AT in self else super().get_expiry_date(**options)
+        """The end that was fixed at sign-in. Django counts from the last change, which allows endless renewal."""
+        if ENDS_AT in self:
+            return datetime.fromisoformat(self[ENDS_AT])
+        return super().get_expiry_date(**options)
 
 
 class ModelBackend(backends.ModelBackend):
@@ -34,6 +36,6 @@ class ModelBackend(backends.ModelBackend):
 
 
 def end_sessions(user: User) -> None:
-    """Also those that still wait for her second factor."""
+    """End all of the user's sessions, including sign-ins that still wait for her second factor."""
     User.objects.filter(pk=user.pk).update(sign_outs=F("sign_outs") + 1)
     user.refresh_from_db(fields=["sign_outs"])

@@ -16,65 +16,81 @@ from coverslip.audit.events import record
 from coverslip.errors import CoverslipError
 from coverslip.wording import duration
 
-TRIES = {"sign-in": 10, "password": 10, "code": 5}
-PAUSE = timedelta(minutes=15)
+MAX_ATTEMPTS = {"sign-in": 10, "password": 10, "code": 5}
+LOCKOUT = timedelta(minutes=15)
 
 
 class LockedOut(CoverslipError):
-    pass
+    """Too many attempts have failed."""
 
 
-def address_of(request: HttpRequest) -> str:
-    """Behind the proxy, the last entry of X-Forwarded-For: the client may have written those before it."""
+def client_address(request: HttpRequest) -> str:
+    """The client's IP address. For IPv6 it is the /64 network, all of which one connection can use."""
     forwarded = request.headers.get("X-Forwarded-For", "") if settings.BEHIND_TLS else ""
+    added_by_proxy = forwarded.rpartition(",")[2].strip()  # the client may have written the entries before it
     try:
-        address = ipaddress.ip_address(forwarded.rpartition(",")[2].strip() or request.META["REMOTE_ADDR"])
+        address = ipaddress.ip_address(added_by_proxy or request.META["REMOTE_ADDR"])
     except ValueError:
         return "unknown"
-    if isinstance(address, ipaddress.IPv6Address):  # one connection comes with a whole /64
-        return str(address.ipv4_mapped or ipaddress.IPv6Network((int(address), 64), strict=False))
-    return str(address)
+    if isinstance(address, ipaddress.IPv4Address):
+        return str(address)
+    if address.ipv4_mapped:
+        return str(address.ipv4_mapped)
+    return str(ipaddress.IPv6Network((int(address), 64), strict=False))
 
 
 @contextmanager
-def attempt(secret: str, name: str, address: str = "") -> Iterator[None]:
-    """One try, which has failed if the block raises. Not for use in a transaction, whose rollback would forget it.
+def limited_attempt(kind: str, username: str, address: str = "") -> Iterator[None]:
+    """Count the block as one attempt, which has failed if the block raises. Past the limit, raise `LockedOut`.
 
-    It is counted beforehand, so that tries sent at once cannot pass the limit together.
+    The attempt is counted beforehand, so that simultaneous ones cannot pass the limit together. Do not use this in a
+    transaction, whose rollback would undo the count.
     """
-    tally = _count(name, f"{secret} {address}", TRIES[secret])
+    limit = MAX_ATTEMPTS[kind]
+    counter = _increment(username, f"{kind} {address}", limit)
     try:
         yield
     except Exception:
-        if tally.count == TRIES[secret] and (user := User.objects.filter(username=name).first()):
-            record(user, "was locked out", user, at=f"{secret} from {address}" if address else secret)
+        if counter.count == limit:
+            _record_lockout(username, kind, address)
         raise
-    tally.delete()
+    counter.delete()
 
 
-def is_first_use(name: str, code: str) -> bool:
+def claim_code(username: str, code: str) -> bool:
+    """Mark a one-time code as used. Returns False if it had been used already."""
     try:
-        return bool(_count(name, f"used {_hashed(code)}", 1))
+        _increment(username, f"used {_keyed_hash(code)}", limit=1)
     except LockedOut:
         return False
+    return True
 
 
-def lift_locks(user: User) -> None:
-    RateLimitCounter.objects.filter(name=_hashed(user.username)).exclude(what__startswith="used ").delete()
+def lift_lockouts(user: User) -> None:
+    """Forget the user's failed attempts. Used codes stay used."""
+    RateLimitCounter.objects.filter(name=_keyed_hash(user.username)).exclude(what__startswith="used ").delete()
 
 
-def _count(name: str, what: str, limit: int) -> RateLimitCounter:
+def _record_lockout(username: str, kind: str, address: str) -> None:
+    user = User.objects.filter(username=username).first()
+    if user:
+        record(user, "was locked out", user, at=f"{kind} from {address}" if address else kind)
+
+
+def _increment(username: str, what: str, limit: int) -> RateLimitCounter:
     now = timezone.now()
     RateLimitCounter.objects.filter(ends_at__lte=now).delete()
     with transaction.atomic():
-        tallies = RateLimitCounter.objects.select_for_update()
-        tally, _ = tallies.get_or_create(name=_hashed(name), what=what, defaults={"ends_at": now + PAUSE})
-        if tally.count >= limit:
-            raise LockedOut(f"Too many wrong tries. Try again in {duration((tally.ends_at - now).total_seconds())}.")
-        tally.count, tally.ends_at = tally.count + 1, now + PAUSE
-        tally.save()
-    return tally
+        counters = RateLimitCounter.objects.select_for_update()
+        counter, _ = counters.get_or_create(name=_keyed_hash(username), what=what, defaults={"ends_at": now + LOCKOUT})
+        if counter.count >= limit:
+            seconds_left = (counter.ends_at - now).total_seconds()
+            raise LockedOut(f"Too many wrong tries. Try again in {duration(seconds_left)}.")
+        counter.count += 1
+        counter.ends_at = now + LOCKOUT
+        counter.save()
+    return counter
 
 
-def _hashed(text: str) -> str:
+def _keyed_hash(text: str) -> str:
     return salted_hmac("coverslip.tally", text, algorithm="sha256").hexdigest()

@@ -1,9 +1,8 @@
-"""Creating people and their API tokens."""
+"""Creating users, and creating and revoking their API tokens."""
 
 import hashlib
 import re
 import secrets
-from itertools import chain, count
 
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
@@ -38,14 +37,24 @@ def create_user(
 
 @transaction.atomic
 def create_provider_user(*, wanted_name: str, full_name: str) -> User:
-    """She has no password. A name that is taken gets a number, so that nobody slips into another's account."""
-    stem = re.sub(r"[^\w.+-]", "", User.normalize_username(wanted_name).partition("@")[0])[:100] or "user"
-    taken = {name.casefold() for name in User.objects.values_list("username", flat=True)} | {DEMO_USERNAME}
-    names = chain([stem], (f"{stem}{number}" for number in count(2)))
-    username = next(name for name in names if name.casefold() not in taken)
-    user = User.objects.create_user(username, first_name=full_name[:150])
+    """Create an account without a password, for somebody who signs in through the identity provider."""
+    user = User.objects.create_user(_free_username(wanted_name), first_name=full_name[:150])
     record(user, "created user", user, site_admin=False)
     return user
+
+
+def _free_username(wanted_name: str) -> str:
+    """A valid user name like the wanted one. If it is taken, it gets a number."""
+    local_part = User.normalize_username(wanted_name).partition("@")[0]
+    stem = re.sub(r"[^\w.+-]", "", local_part)[:100] or "user"
+    taken = {name.casefold() for name in User.objects.values_list("username", flat=True)}
+    taken.add(DEMO_USERNAME)
+    username = stem
+    number = 1
+    while username.casefold() in taken:
+        number += 1
+        username = f"{stem}{number}"
+    return username
 
 
 def create_guest(*, name: str) -> User:
@@ -53,11 +62,13 @@ def create_guest(*, name: str) -> User:
 
 
 def digest_of(secret: str) -> str:
+    """The hash that is stored in place of a token's or a link's secret."""
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
 @transaction.atomic
 def create_token(*, user: User, name: str) -> tuple[Token, str]:
+    """The new token and its secret, which is not stored."""
     if user.guest:
         raise CoverslipError("A reader's link cannot be exchanged for a token.")
     if not user.is_active:

@@ -18,7 +18,7 @@ from coverslip.accounts.second_factor import has_second_factor
 from coverslip.accounts.users import create_user, digest_of
 from coverslip.errors import CoverslipError
 from coverslip.projects.members import accept_invitation, open_invitations
-from coverslip.web.pages import message, user_of
+from coverslip.web.pages import render_message, user_of
 
 
 class JoinForm(forms.Form):
@@ -31,11 +31,14 @@ class JoinForm(forms.Form):
 @login_not_required
 @require_http_methods(["GET", "POST"])
 def join(request: HttpRequest, secret: str) -> HttpResponse:
+    """Accept an invitation, with the account that is signed in or with a new one."""
     invitation = open_invitations().filter(digest=digest_of(secret)).first()
     if invitation is None:
         text = "This invitation has been used or has expired. Ask the project's admin for a new link."
-        return message(request, "The link no longer works", text, 404)
-    form, problem, account = JoinForm(request.POST or None), "", account_of(request)
+        return render_message(request, "The link no longer works", text, 404)
+    form = JoinForm(request.POST or None)
+    account = account_of(request)
+    problem = ""
     if request.method == "POST" and (account or form.is_valid()):
         try:
             with transaction.atomic():
@@ -44,13 +47,23 @@ def join(request: HttpRequest, secret: str) -> HttpResponse:
             return redirect("projects") if account else perform_login(request, user)
         except CoverslipError as error:
             problem = str(error)
-    context = {"invitation": invitation, "form": form, "problem": problem, "account": account}
-    return render(request, "accounts/join.html", context | {"secret": secret, "provider": provider_name()})
+    context = {
+        "invitation": invitation,
+        "form": form,
+        "problem": problem,
+        "account": account,
+        "secret": secret,
+        "provider": provider_name(),
+    }
+    return render(request, "accounts/join.html", context)
 
 
 def account_of(request: HttpRequest) -> User | None:
-    """Who is signed in, unless by a reader's link: such a link must never come to open more than its study."""
-    return user_of(request) if request.user.is_authenticated and not user_of(request).guest else None
+    """The signed-in user, or None. A guest counts as None, since a reader's link must open only its study."""
+    if not request.user.is_authenticated:
+        return None
+    user = user_of(request)
+    return None if user.guest else user
 
 
 def _sign_up(*, full_name: str, username: str, password: str, again: str) -> User:
@@ -59,7 +72,7 @@ def _sign_up(*, full_name: str, username: str, password: str, again: str) -> Use
     return create_user(username=username, password=password, full_name=full_name, by_herself=True)
 
 
-class ChangeForm(PasswordChangeForm):
+class ChangePasswordForm(PasswordChangeForm):
     def clean_old_password(self) -> str:
         try:
             confirm_password(self.user, self.cleaned_data["old_password"])
@@ -71,24 +84,29 @@ class ChangeForm(PasswordChangeForm):
 @require_http_methods(["GET", "POST"])
 def account(request: HttpRequest) -> HttpResponse:
     user = user_of(request)
-    form = ChangeForm(user, request.POST or None)
+    form = ChangePasswordForm(user, request.POST or None)
     form.fields["old_password"].widget.attrs.pop("autofocus")
     if form.is_valid():
         change_password(user=user, password=form.cleaned_data["new_password1"])
         update_session_auth_hash(request, user)
         return redirect(f"{request.path}?changed=1")
-    context = {"form": form, "second_factor": has_second_factor(user), "connected": is_connected(user)}
-    return render(request, "accounts/account.html", context | {"provider": provider_name()})
+    context = {
+        "form": form,
+        "second_factor": has_second_factor(user),
+        "connected": is_connected(user),
+        "provider": provider_name(),
+    }
+    return render(request, "accounts/account.html", context)
 
 
 @login_not_required
 @require_http_methods(["GET", "POST"])
-def reset(request: HttpRequest, reset_secret: str) -> HttpResponse:
-    """It signs nobody in, so her second factor is still asked for."""
+def choose_password(request: HttpRequest, reset_secret: str) -> HttpResponse:
+    """The page of a reset link. It does not sign the user in, so her second factor is still asked for."""
     link = working_reset_links().filter(digest=digest_of(reset_secret)).first()
     if link is None:
         text = "It has been used, replaced or has expired. Ask a site admin for a new one."
-        return message(request, "The link no longer works", text, 404)
+        return render_message(request, "The link no longer works", text, 404)
     form = SetPasswordForm(link.user, request.POST or None)
     if form.is_valid():
         try:
@@ -101,11 +119,12 @@ def reset(request: HttpRequest, reset_secret: str) -> HttpResponse:
 
 @require_safe
 def access_ended(request: HttpRequest) -> HttpResponse:
-    """Where an open page goes when it finds that she has been removed."""
+    """The page to which an open page goes when its user has been removed from the project."""
     text = "This project is no longer open to you. What you had saved stays in it. Its admin can add you again."
-    return message(request, "Your access has ended", text)
+    return render_message(request, "Your access has ended", text)
 
 
 def form_expired(request: HttpRequest, reason: str = "") -> HttpResponse:
+    """The page for a failed CSRF check."""
     text = "The form was open for too long, or cookies are blocked. Go back, reload the page and try again."
-    return message(request, "Please try again", text, 403)
+    return render_message(request, "Please try again", text, 403)

@@ -1,0 +1,1 @@
+"""The audit trail: who viewed, changed, exported and promoted what."""

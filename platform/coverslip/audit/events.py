@@ -1,6 +1,5 @@
 """Writing the audit trail. Subjects go by id alone, since names of slides and cases may identify a patient."""
 
-from collections.abc import Iterable
 from datetime import timedelta
 from functools import partial
 from typing import Any
@@ -11,39 +10,70 @@ from django.db.models import Model
 from django.utils import timezone
 
 from coverslip.accounts.models import User
-from coverslip.audit.models import Event, kind_of
+from coverslip.audit.models import Event, event_kind
 
-SITTING = timedelta(minutes=15)
+ACTIVITY_INTERVAL = timedelta(minutes=15)
 sittings = LocMemCache("sittings", {"OPTIONS": {"MAX_ENTRIES": 100_000}})
 
 
 def record(actor: User | None, action: str, subject: Model, **details: Any) -> None:
-    _event(actor, action, subject, details).save()
+    """Add an event to the audit trail. The action begins with its verb, as in "changed role"."""
+    _new_event(actor, action, subject, details).save()
 
 
 def note(actor: Any, action: str, *subjects: Model) -> None:
-    """`record` for what comes in streams, such as tiles and strokes: once a sitting, and in between without a query."""
-    keyed = {f"{actor and actor.pk}:{action.replace(' ', '-')}:{each.pk}": each for each in subjects}
-    if not (new := {key: _event(actor, action, each, {}) for key, each in keyed.items() if key not in sittings}):
+    """Record a repeated action, such as viewing tiles or drawing, once in `ACTIVITY_INTERVAL` for each subject.
+
+    The repeats in between cost no query.
+    """
+    events_by_key = {}
+    for subject in subjects:
+        key = _activity_key(actor, action, subject)
+        if key not in sittings:
+            events_by_key[key] = _new_event(actor, action, subject, {})
+    if not events_by_key:
         return
-    now, first = timezone.now(), next(iter(new.values()))
-    recent = Event.objects.filter(actor=actor, kind=first.kind, at__gt=now - SITTING, action=action)
-    by_other_processes = dict(recent.order_by().values_list("subject_id", "at"))
-    Event.objects.bulk_create(each for each in new.values() if each.subject_id not in by_other_processes)
-    left = [(key, SITTING - (now - by_other_processes.get(each.subject_id, now))) for key, each in new.items()]
-    transaction.on_commit(partial(_remember, left))
+
+    now = timezone.now()
+    events = list(events_by_key.values())
+    # Another process, with a cache of its own, may have recorded some of them.
+    recent = Event.objects.filter(actor=actor, kind=events[0].kind, at__gt=now - ACTIVITY_INTERVAL, action=action)
+    recorded_at = dict(recent.order_by().values_list("subject_id", "at"))
+    Event.objects.bulk_create(event for event in events if event.subject_id not in recorded_at)
+
+    time_left = {}
+    for key, event in events_by_key.items():
+        time_left[key] = recorded_at.get(event.subject_id, now) + ACTIVITY_INTERVAL - now
+    transaction.on_commit(partial(_remember_activity, time_left))
 
 
-def _remember(left: Iterable[tuple[str, timedelta]]) -> None:
-    for key, time in left:
-        sittings.set(key, True, time.total_seconds())
+def _activity_key(actor: Any, action: str, subject: Model) -> str:
+    actor_id = actor.pk if actor else None
+    return f"{actor_id}:{action.replace(' ', '-')}:{subject.pk}"
 
 
-def _event(actor: User | None, action: str, subject: Model, details: dict[str, Any]) -> Event:
+def _remember_activity(time_left: dict[str, timedelta]) -> None:
+    for key, timeout in time_left.items():
+        sittings.set(key, True, timeout.total_seconds())
+
+
+def _new_event(actor: User | None, action: str, subject: Model, details: dict[str, Any]) -> Event:
     subject_type = str(subject._meta.model_name)
-    ids = {
-        f"{name}_id": subject.pk if name == subject_type else getattr(subject, f"{name}_id", details.get(name))
-        for name in ("project", "case", "slide")
-    }
-    about = {"action": action, "subject_type": subject_type, "subject_id": str(subject.pk), "details": details}
-    return Event(actor=actor, kind=kind_of(action, subject_type), **about, **ids)
+    return Event(
+        actor=actor,
+        kind=event_kind(action, subject_type),
+        action=action,
+        subject_type=subject_type,
+        subject_id=str(subject.pk),
+        project_id=_related_id("project", subject, details),
+        case_id=_related_id("case", subject, details),
+        slide_id=_related_id("slide", subject, details),
+        details=details,
+    )
+
+
+def _related_id(model_name: str, subject: Model, details: dict[str, Any]) -> Any:
+    """The id of the event's project, case or slide: the subject itself, its foreign key, or one of the details."""
+    if subject._meta.model_name == model_name:
+        return subject.pk
+    return getattr(subject, f"{model_name}_id", details.get(model_name))

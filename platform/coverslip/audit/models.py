@@ -1,3 +1,5 @@
+"""The events of the audit trail."""
+
 from django.conf import settings
 from django.db import models
 
@@ -10,18 +12,20 @@ class EventKind(models.TextChoices):
     OTHER = "other", "Accounts and sign-ins"
 
 
-def kind_of(action: str, subject_type: str) -> EventKind:
-    """An action begins with its verb."""
+def event_kind(action: str, subject_type: str) -> EventKind:
+    """The kind under which an action is listed. It mostly follows from the verb, the action's first word."""
     verb = action.partition(" ")[0]
     if verb in (EventKind.VIEWED, EventKind.PROMOTED):
         return EventKind(verb)
     if verb in ("exported", "downloaded", "archived"):
         return EventKind.EXPORTED
-    return EventKind.OTHER if subject_type in ("user", "token") or action == "opened reader link" else EventKind.CHANGED
+    if subject_type in ("user", "token") or action == "opened reader link":
+        return EventKind.OTHER
+    return EventKind.CHANGED
 
 
 class Event(models.Model):
-    """Who did what. Rows outlive what they speak of. No actor means a command, or Coverslip itself."""
+    """Who did what. An event stays when its subject is deleted. No actor means a command, or Coverslip itself."""
 
     at = models.DateTimeField(auto_now_add=True)
     actor = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+", db_index=False)
@@ -38,8 +42,10 @@ class Event(models.Model):
         ordering = ["-id"]
         # One for each combination of filters, since SQLite picks among indexes without knowing the data.
         indexes = [
-            models.Index(fields=[*first, "kind", "at"])
-            for first in ([], ["project_id"], ["actor"], ["actor", "project_id"])
+            models.Index(fields=["kind", "at"]),
+            models.Index(fields=["project_id", "kind", "at"]),
+            models.Index(fields=["actor", "kind", "at"]),
+            models.Index(fields=["actor", "project_id", "kind", "at"]),
         ]
 
     def __str__(self) -> str:

@@ -1,4 +1,4 @@
-"""Events in words. Names are looked up now, so an erased or hidden slide has none."""
+"""Putting audit events into words."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -6,34 +6,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from django.apps import apps
-
 from coverslip.accounts.models import User
 from coverslip.audit.models import Event
-from coverslip.slides.models import Embargo
+from coverslip.audit.subjects import SubjectNames, event_references
 from coverslip.wording import counted
 
-NOBODY = "A command, or Coverslip itself"
-# For each type of subject: its model, how it is named, and the columns that this takes.
-SUBJECTS = {
-    "slide": ("slides.Slide", "the slide {}", "name"),
-    "case": ("projects.Case", "case {}", "name"),
-    "project": ("projects.Project", "the project {}", "name"),
-    "user": ("accounts.User", "{}", "first_name", "last_name", "username"),
-    "token": ("accounts.Token", "the API token “{}”", "name"),
-    "shapeclass": ("projects.ShapeClass", "the class {}", "name"),
-    "folder": ("slides.Folder", "the folder {}", "path"),
-    "job": ("jobs.Job", "the job “{}”", "title"),
-    "annotationimport": ("annotations.AnnotationImport", "the import of {}", "title"),
-    "assignment": ("annotations.Assignment", "the blind outlining “{}”", "name"),
-    "round": ("training.Round", "round {}", "number"),
-    "modelversion": ("training.ModelVersion", "version {}", "number"),
-    "crossvalidation": ("training.CrossValidation", "cross-validation {}", "number"),
-    "study": ("studies.Study", "the study “{}”", "name"),
-    "reader": ("studies.Reader", "{}", "name"),
-}
-NAME_SLIDES = ("job", "annotationimport")
-# What is not listed reads as its verb and its subject: "changed the slide a.svs".
+NO_ACTOR = "A command, or Coverslip itself"
+# The sentence for each action. One that is not listed reads as its verb and its subject: "changed the slide a.svs".
 SENTENCES = {
     "viewed list": "Looked through the list of slides or cases",
     "viewed crops": "Viewed cut-outs of {subject}",
@@ -97,18 +76,36 @@ SENTENCES = {
     "erased case": "Erased case no. {id}. {outcome}",
     "erased slide": "Erased slide no. {id}. {outcome}",
 }
-DETAILS = {
-    "split": "split", "lab": "laboratory", "scanner": "scanner", "stain": "stain", "mpp": "pixel size",
-    "cell_px": "cell size", "preset": "preset", "format": "format", "count": "cases", "shapes": "shapes",
-    "name": "name", "colour": "colour", "key": "key", "is_target": "target", "question": "question",
-    "sensitivity": "sensitivity", "gate_margin": "margin", "watched": "watched", "site_admin": "site admin",
-    "way": "by", "second_factor": "second factor", "address": "from",
-}  # fmt: skip
+# The details that are listed after a sentence, with their labels.
+DETAIL_LABELS = {
+    "split": "split",
+    "lab": "laboratory",
+    "scanner": "scanner",
+    "stain": "stain",
+    "mpp": "pixel size",
+    "cell_px": "cell size",
+    "preset": "preset",
+    "format": "format",
+    "count": "cases",
+    "shapes": "shapes",
+    "name": "name",
+    "colour": "colour",
+    "key": "key",
+    "is_target": "target",
+    "question": "question",
+    "sensitivity": "sensitivity",
+    "gate_margin": "margin",
+    "watched": "watched",
+    "site_admin": "site admin",
+    "way": "by",
+    "second_factor": "second factor",
+    "address": "from",
+}
 
 
 @dataclass(frozen=True)
-class Line:
-    """An event for one viewer. Of a slide that she judges blind, it has neither name, id nor details."""
+class EventDescription:
+    """An event as one viewer sees it. It leaves out the name, id and details of a slide that she is judging blind."""
 
     id: int
     at: datetime
@@ -124,89 +121,70 @@ class Line:
     details: dict[str, Any]
 
 
-def tell(events: Sequence[Event], viewer: User) -> list[Line]:
-    """With one query for each type of subject among them."""
-    names = _Names(events, viewer)
-    return [_line(event, names) for event in events]
+def describe_events(events: Sequence[Event], viewer: User) -> list[EventDescription]:
+    names = SubjectNames(events, viewer)
+    return [_describe(event, names) for event in events]
 
 
-class _Names:
-    def __init__(self, events: Sequence[Event], viewer: User) -> None:
-        wanted = defaultdict[str, set[Any]](set)
-        for event in events:
-            for subject_type, pk in [*_references(event).values(), ("project", event.project_id)]:
-                wanted[subject_type].add(pk)
-        self.found = {
-            (subject_type, str(pk)): _name(*columns)
-            for subject_type, (model, _, *fields) in SUBJECTS.items()
-            for pk, *columns in apps.get_model(model)
-            ._default_manager.filter(pk__in=wanted[subject_type] - {None})
-            .values_list("pk", *fields)
-        }
-        embargoes = Embargo.objects.filter(user=viewer).values_list("slide", "slide__case", "slide__project")
-        self._slides, self._cases, self._projects = ({row[at] for row in embargoes} for at in range(3))
-
-    def hides(self, event: Event) -> bool:
-        if event.subject_type in NAME_SLIDES:
-            return event.project_id in self._projects
-        return event.slide_id in self._slides or event.case_id in self._cases
-
-    def of(self, subject_type: str, pk: Any, event: Event) -> str:
-        if subject_type not in SUBJECTS:
-            return f"{subject_type} no. {pk}"
-        model, wording, *_ = SUBJECTS[subject_type]
-        noun = apps.get_model(model)._meta.verbose_name
-        if subject_type in ("slide", "case", *NAME_SLIDES) and self.hides(event):
-            return f"one {noun} (hidden while you judge blind)"
-        name = self.found.get((subject_type, str(pk)))
-        return f"{noun} no. {pk} (deleted since)" if name is None else wording.format(name)
-
-
-def _name(*columns: Any) -> str:
-    """Of several columns, the last stands in when the others are empty."""
-    return " ".join(columns[:-1]).strip() or str(columns[-1])
-
-
-def _references(event: Event) -> dict[str, tuple[str, Any]]:
-    named = {name: (name, event.details[name]) for name in ("slide", "user", "reader") if name in event.details}
-    return named | {"subject": (event.subject_type, event.subject_id)}
-
-
-def _line(event: Event, names: _Names) -> Line:
-    hidden = names.hides(event)
-    details = {} if hidden else event.details
-    words = {name: names.of(*reference, event) for name, reference in _references(event).items()}
-    wording = SENTENCES.get(event.action) or _usual_wording(event)
-    sentence = wording.format_map(defaultdict(str, event.details | words | {"id": event.subject_id}))
-    rest = [_detail(name, details[name]) for name in DETAILS if name in details and f"{{{name}}}" not in wording]
-    if rest and event.action != "added class":
-        sentence += f" ({', '.join(rest)})"
-    if "case_id" in details:
-        sentence += ", and moved it to another case"
-    if event.action == "assigned slides":
-        sentence += f" ({counted(len(details['slides']), 'slide')})"
-    return Line(
+def _describe(event: Event, names: SubjectNames) -> EventDescription:
+    hidden = names.is_hidden(event)
+    visible_details = {} if hidden else event.details
+    return EventDescription(
         id=event.pk,
         at=event.at,
         actor=str(event.actor) if event.actor else None,
         username=event.actor.username if event.actor else None,
-        project=names.found.get(("project", str(event.project_id))),
+        project=names.name("project", event.project_id),
         kind=event.kind,
         action=event.action,
-        sentence=sentence.strip().removesuffix(".") + ".",
+        sentence=_sentence(event, names, visible_details),
         subject_type=event.subject_type,
         subject_id=None if hidden else event.subject_id,
         case=None if hidden else event.case_id,
-        details=details,
+        details=visible_details,
     )
 
 
-def _usual_wording(event: Event) -> str:
+def _sentence(event: Event, names: SubjectNames, visible_details: dict[str, Any]) -> str:
+    values = defaultdict(str, event.details)
+    values["id"] = event.subject_id
+    for placeholder, (subject_type, pk) in event_references(event).items():
+        values[placeholder] = names.phrase(subject_type, pk, event)
+    wording = SENTENCES.get(event.action) or _default_wording(event)
+    sentence = wording.format_map(values)
+
+    other_details = _other_details(visible_details, wording)
+    if other_details and event.action != "added class":
+        sentence += f" ({', '.join(other_details)})"
+    if "case_id" in visible_details:
+        sentence += ", and moved it to another case"
+    if event.action == "assigned slides":
+        sentence += f" ({counted(len(visible_details['slides']), 'slide')})"
+    return sentence.strip().removesuffix(".") + "."
+
+
+def _default_wording(event: Event) -> str:
     if event.subject_type != "user":
-        return f"{event.action.partition(' ')[0].capitalize()} {{subject}}"
-    return event.action.capitalize() + ": {subject}" * (event.subject_id != str(event.actor_id))
+        verb = event.action.partition(" ")[0]
+        return verb.capitalize() + " {subject}"
+    if event.subject_id == str(event.actor_id):
+        return event.action.capitalize()
+    return event.action.capitalize() + ": {subject}"
 
 
-def _detail(name: str, value: Any) -> str:
-    shown = ("yes" if value else "no") if isinstance(value, bool) else "none" if value in ("", None) else value
-    return f"{DETAILS[name]}: {shown}"
+def _other_details(details: dict[str, Any], wording: str) -> list[str]:
+    """The details that the wording has no placeholder for, each as "label: value"."""
+    phrases = []
+    for name, label in DETAIL_LABELS.items():
+        placeholder = "{" + name + "}"
+        if name in details and placeholder not in wording:
+            phrases.append(f"{label}: {_format_detail(details[name])}")
+    return phrases
+
+
+def _format_detail(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if value in ("", None):
+        return "none"
+    return str(value)

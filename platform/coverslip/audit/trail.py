@@ -1,4 +1,4 @@
-"""Finding events. A page costs the same however long the trail is and however far back it lies."""
+"""Searching the audit trail. A page costs the same however long the trail is and however far back it lies."""
 
 import heapq
 from collections.abc import Iterator
@@ -16,11 +16,11 @@ from coverslip.projects.models import Case, Project
 from coverslip.slides.manifest import name_key
 from coverslip.slides.models import Embargo, Slide
 
-BATCH = 500
+BATCH_SIZE = 500
 
 
 @dataclass(frozen=True)
-class Trail:
+class AuditTrail:
     """The events of a project or, without one, of the whole site, as `viewer` may search them."""
 
     viewer: User
@@ -34,45 +34,69 @@ class Trail:
 
     def page(self, size: int, before: int | None = None) -> tuple[list[Event], int | None]:
         """The newest events that are older than the one with the id `before`, and the `before` of the next page."""
-        rows = Event.objects.select_related("actor").order_by("-at", "-id")
-        if self.since:
-            rows = rows.filter(at__gte=timezone.make_aware(datetime.combine(self.since, time.min)))
-        if before and (last := Event.objects.filter(pk=before).first()):
-            rows = rows.filter(at__lte=last.at).exclude(at=last.at, pk__gte=before)
-        elif self.until:
-            rows = rows.filter(at__lte=timezone.make_aware(datetime.combine(self.until, time.max)))
-        strands = [strand[: size + 1] for strand in self._strands(rows)]
-        found = list(islice(heapq.merge(*strands, key=lambda each: (each.at, each.pk), reverse=True), size + 1))
-        return found[:size], found[size - 1].pk if found[size:] else None
+        limit = size + 1  # one more shows whether there is a next page
+        queries = [query[:limit] for query in self._indexed_queries(self._in_period(before))]
+        newest_first = heapq.merge(*queries, key=lambda event: (event.at, event.pk), reverse=True)
+        events = list(islice(newest_first, limit))
+        if len(events) <= size:
+            return events, None
+        return events[:size], events[size - 1].pk
 
     def batches(self) -> Iterator[list[Event]]:
-        events, before = self.page(BATCH)
+        """All events, newest first."""
+        events, before = self.page(BATCH_SIZE)
         yield events
         while before:
-            events, before = self.page(BATCH, before)
+            events, before = self.page(BATCH_SIZE, before)
             yield events
 
-    def _strands(self, rows: QuerySet[Event]) -> list[QuerySet[Event]]:
-        """Queries that each read along one index."""
-        kinds = [self.kind] if self.kind else EventKind.values
-        narrowed = Q(project_id=self.project.pk) if self.project else Q()
-        narrowed &= Q(actor=self.person) if self.person else Q()
-        if not self.name and not self.case:
-            return [rows.filter(narrowed, kind=kind) for kind in kinds]
-        # Negated twice, so that SQLite takes the indexes of slides and cases.
-        return [rows.filter(self._about()).exclude(~Q(narrowed, kind__in=kinds))]
+    def _in_period(self, before: int | None) -> QuerySet[Event]:
+        """The events from `since` up to the one with the id `before` or, without that, up to `until`."""
+        events = Event.objects.select_related("actor").order_by("-at", "-id")
+        if self.since:
+            events = events.filter(at__gte=timezone.make_aware(datetime.combine(self.since, time.min)))
+        last_shown = Event.objects.filter(pk=before).first() if before else None
+        if last_shown:
+            return events.filter(at__lte=last_shown.at).exclude(at=last_shown.at, pk__gte=last_shown.pk)
+        if self.until:
+            return events.filter(at__lte=timezone.make_aware(datetime.combine(self.until, time.max)))
+        return events
 
-    def _about(self) -> Q:
-        """Whoever judges a slide blind finds nothing by its name, which would tell her that it is among hers."""
-        scope = {"project": self.project} if self.project else {}
-        slides, cases = visible(self.viewer, Slide).filter(**scope), visible(self.viewer, Case).filter(**scope)
+    def _indexed_queries(self, events: QuerySet[Event]) -> list[QuerySet[Event]]:
+        """The search, split into queries that each read along one index."""
+        kinds = [self.kind] if self.kind else EventKind.values
+        scope = Q()
+        if self.project:
+            scope &= Q(project_id=self.project.pk)
+        if self.person:
+            scope &= Q(actor=self.person)
+        if not self.name and not self.case:
+            return [events.filter(scope, kind=kind) for kind in kinds]
+        # Negated twice, so that SQLite takes the indexes of slides and cases.
+        return [events.filter(self._subject_filter()).exclude(~Q(scope, kind__in=kinds))]
+
+    def _subject_filter(self) -> Q:
+        """Matches events about the slide or case that is searched for.
+
+        Slides that the viewer is judging blind never match, since a match would tell her which slides those are.
+        """
+        case_ids = self._matching_case_ids()
+        matches = Q(case__in=case_ids)
+        if not self.case:
+            matches |= Q(name__iexact=self.name)
+        slides = visible(self.viewer, Slide).filter(self._in_project(), matches)
+        slide_ids = list(slides.values_list("pk", flat=True))
+        # A slide that has moved to another case still counts for its earlier one.
+        case_events = Event.objects.filter(case_id__in=case_ids).order_by()
+        slide_ids += filter(None, case_events.values_list("slide_id", flat=True).distinct())
+        return Q(slide_id__in=slide_ids) | Q(case_id__in=case_ids)
+
+    def _matching_case_ids(self) -> list[int]:
         if self.case:
             hidden = Embargo.objects.filter(user=self.viewer, slide__case=self.case).exists()
-            case_ids, named = [self.case] * (not hidden), Q(pk=None)
-        else:
-            case_ids = list(cases.filter(key=name_key(self.name)).values_list("pk", flat=True))
-            named = Q(name__iexact=self.name)
-        slide_ids = list(slides.filter(named | Q(case__in=case_ids)).values_list("pk", flat=True))
-        once_its_own = Event.objects.filter(case_id__in=case_ids).order_by()
-        slide_ids += filter(None, once_its_own.values_list("slide_id", flat=True).distinct())
-        return Q(slide_id__in=slide_ids) | Q(case_id__in=case_ids)
+            return [] if hidden else [self.case]
+        cases = visible(self.viewer, Case).filter(self._in_project(), key=name_key(self.name))
+        return list(cases.values_list("pk", flat=True))
+
+    def _in_project(self) -> Q:
+        return Q(project=self.project) if self.project else Q()

@@ -1,3 +1,5 @@
+"""The audit page of a project, and of the whole site."""
+
 from typing import Any
 
 from django.db.models import Exists, OuterRef
@@ -6,26 +8,38 @@ from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from coverslip.accounts.models import User
-from coverslip.audit.api import EventQuerySerializer, audited
+from coverslip.audit.access import fetch_audited_project
 from coverslip.audit.models import Event, EventKind
-from coverslip.audit.sentences import NOBODY, tell
-from coverslip.audit.trail import Trail
-from coverslip.web.pages import ROWS, project_page, user_of
+from coverslip.audit.sentences import NO_ACTOR, describe_events
+from coverslip.audit.serializers import EventQuerySerializer
+from coverslip.audit.trail import AuditTrail
+from coverslip.projects.models import Project
+from coverslip.web.pages import ROWS_PER_PAGE, project_page, user_of
 
 
 @require_safe
-def audit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
-    user, asked = user_of(request), EventQuerySerializer(data=request.GET)
-    project = audited(user, pk)
-    theirs = Event.objects.filter(actor=OuterRef("pk"), **({"project_id": pk} if project else {}))
-    people = sorted(User.objects.filter(Exists(theirs)), key=lambda each: str(each).casefold())
-    context: dict[str, Any] = {"people": [(str(each.pk), each) for each in people], "kinds": EventKind.choices}
-    if asked.is_valid():
-        query = {name: value for name, value in asked.validated_data.items() if name != "page_size"}
-        before = query.pop("before", None)
-        events, context["older"] = Trail(user, project, **query).page(ROWS, before)
-        context["lines"] = tell(events, user)
-    context |= {"problems": asked.errors, "nobody": NOBODY}
+def audit_trail(request: HttpRequest, pk: int | None = None) -> HttpResponse:
+    user = user_of(request)
+    project = fetch_audited_project(user, pk)
+    context: dict[str, Any] = {"people": _actor_choices(project), "kinds": EventKind.choices, "nobody": NO_ACTOR}
+    query = EventQuerySerializer(data=request.GET)
+    if query.is_valid():
+        filters = dict(query.validated_data)
+        del filters["page_size"]
+        before = filters.pop("before", None)
+        events, next_before = AuditTrail(user, project, **filters).page(ROWS_PER_PAGE, before)
+        context["lines"] = describe_events(events, user)
+        context["older"] = next_before
+    context["problems"] = query.errors
     if project:
         return project_page(request, project, "audit/audit.html", "audit", **context)
     return render(request, "audit/audit.html", context)
+
+
+def _actor_choices(project: Project | None) -> list[tuple[str, User]]:
+    """The options of the filter "Who": everybody who has an event in the trail."""
+    own_events = Event.objects.filter(actor=OuterRef("pk"))
+    if project:
+        own_events = own_events.filter(project_id=project.pk)
+    actors = sorted(User.objects.filter(Exists(own_events)), key=lambda actor: str(actor).casefold())
+    return [(str(actor.pk), actor) for actor in actors]

@@ -1,4 +1,4 @@
-"""What all API endpoints share."""
+"""The base class of API endpoints, with their pagination, parsing and error handling."""
 
 import math
 import re
@@ -16,9 +16,9 @@ from coverslip.accounts.models import User
 from coverslip.errors import CoverslipError
 from coverslip.projects.access import ScopedModel, fetch
 
-DEEPEST = 32
-TOO_DEEP = f"The JSON is nested more than {DEEPEST} levels deep."
-UNSTORABLE = re.compile(r"[\0\ud800-\udfff]")
+MAX_DEPTH = 32
+TOO_DEEP = f"The JSON is nested more than {MAX_DEPTH} levels deep."
+UNSTORABLE_CHARACTER = re.compile(r"[\0\ud800-\udfff]")
 
 
 class Pages(PageNumberPagination):
@@ -28,13 +28,16 @@ class Pages(PageNumberPagination):
 
 
 class FiniteFloat(FloatField):
+    """A float field that refuses NaN and infinity."""
+
     def to_internal_value(self, data: Any) -> float:
-        if not math.isfinite(value := super().to_internal_value(data)):
+        value = super().to_internal_value(data)
+        if not math.isfinite(value):
             self.fail("invalid")
         return value
 
 
-class JSONParser(parsers.JSONParser):
+class StorableJSONParser(parsers.JSONParser):
     def parse(self, *arguments: Any, **options: Any) -> Any:
         try:
             document = super().parse(*arguments, **options)
@@ -44,28 +47,40 @@ class JSONParser(parsers.JSONParser):
         return document
 
 
-def require_storable(value: Any) -> None:
-    """Refuses what JSON and forms can carry, but one of the databases or UTF-8 cannot."""
-    level = [value]
-    for _ in range(DEEPEST):
-        below: list[Any] = []
-        for each in level:
-            if isinstance(each, float):
+def require_storable(document: Any) -> None:
+    """Refuse values that JSON and forms can carry, but that one of the databases or UTF-8 cannot."""
+    level = [document]
+    for _ in range(MAX_DEPTH):
+        next_level: list[Any] = []
+        for value in level:
+            if isinstance(value, float):  # first, since coordinates are most of a large request
                 continue
-            if isinstance(each, list | dict):
-                below += [*each, *each.values()] if isinstance(each, dict) else each
-            elif isinstance(each, str) and (found := UNSTORABLE.search(each)):
-                raise exceptions.ParseError(f"Text cannot hold the character U+{ord(found[0]):04X}.")
-            elif isinstance(each, int) and abs(each) >= 2**63:
-                raise exceptions.ParseError("A whole number is too large.")
-        if not (level := below):
+            if isinstance(value, list):
+                next_level.extend(value)
+            elif isinstance(value, dict):
+                next_level.extend(value.keys())
+                next_level.extend(value.values())
+            else:
+                _require_storable_scalar(value)
+        if not next_level:
             return
+        level = next_level
     raise exceptions.ParseError(TOO_DEEP)
 
 
+def _require_storable_scalar(value: Any) -> None:
+    if isinstance(value, str):
+        match = UNSTORABLE_CHARACTER.search(value)
+        if match:
+            raise exceptions.ParseError(f"Text cannot hold the character U+{ord(match[0]):04X}.")
+    elif isinstance(value, int) and abs(value) >= 2**63:
+        raise exceptions.ParseError("A whole number is too large.")
+
+
+# It has no docstring, which the API schema would show for every endpoint that lacks its own.
 class Endpoint(views.APIView):
     pagination_class = Pages
-    parser_classes = (JSONParser, parsers.FormParser, parsers.MultiPartParser)
+    parser_classes = (StorableJSONParser, parsers.FormParser, parsers.MultiPartParser)
 
     @property
     def user(self) -> User:
@@ -74,30 +89,38 @@ class Endpoint(views.APIView):
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
         # A page's waiting edits must not be saved in the name of whoever signed in next.
-        if request.headers.get("X-Coverslip-User", str(self.user.pk)) != str(self.user.pk):
+        expected_user = request.headers.get("X-Coverslip-User")
+        if expected_user is not None and expected_user != str(self.user.pk):
             raise exceptions.NotAuthenticated("Somebody else is signed in now.")
 
     def fetch(self, model: type[ScopedModel], pk: object, *, admin: bool = False) -> ScopedModel:
+        """The object, if the user may see it or, with `admin`, manage it."""
         return fetch(self.user, model, pk, admin=admin)
 
     def body(self, serializer: type[BaseSerializer[Any]], **options: Any) -> dict[str, Any]:
+        """The validated body of the request."""
         return self._validated(serializer(data=self.request.data, **options))
 
     def query(self, serializer: type[BaseSerializer[Any]]) -> dict[str, Any]:
+        """The validated query parameters."""
         return self._validated(serializer(data=self.request.query_params))
 
     def page(self, rows: QuerySet[Model], serializer: type[BaseSerializer[Any]]) -> Response:
-        pages = Pages()
-        return pages.get_paginated_response(serializer(pages.paginate_queryset(rows, self.request), many=True).data)
+        """A response with the requested page of the rows."""
+        paginator = Pages()
+        page = paginator.paginate_queryset(rows, self.request)
+        return paginator.get_paginated_response(serializer(page, many=True).data)
 
     @staticmethod
     def _validated(serializer: BaseSerializer[Any]) -> dict[str, Any]:
         serializer.is_valid(raise_exception=True)
-        require_storable(validated := dict(serializer.validated_data))
+        validated = dict(serializer.validated_data)
+        require_storable(validated)
         return validated
 
 
 def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
+    """DRF's exception handler, which also answers Coverslip's refusals and Django's size limits with 400."""
     if isinstance(error, CoverslipError):
         error = exceptions.ParseError(str(error))
     elif isinstance(error, TooManyFilesSent):

@@ -1,3 +1,5 @@
+"""Middleware that applies to every request."""
+
 from collections.abc import Callable
 
 from django.conf import settings
@@ -10,6 +12,8 @@ ARRIVED_AT = "coverslip.arrived_at"
 
 
 def note_arrival(get_response: View) -> View:
+    """Store the time at which the request arrived in `request.META`."""
+
     def middleware(request: HttpRequest) -> HttpResponse:
         request.META[ARRIVED_AT] = timezone.now()
         return get_response(request)
@@ -18,7 +22,7 @@ def note_arrival(get_response: View) -> View:
 
 
 def keep_out_of_caches(get_response: View) -> View:
-    """Pages and answers hold patient data, so no cache may keep one that does not say otherwise."""
+    """Make `Cache-Control: no-store` the default, since responses hold patient data."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
         response = get_response(request)
@@ -29,15 +33,18 @@ def keep_out_of_caches(get_response: View) -> View:
 
 
 def refuse_large_bodies(get_response: View) -> View:
-    """Before a byte of them is stored. Under gunicorn, Django would take a body of unknown length for empty."""
+    """Refuse a body that is too large before storing any of it.
+
+    A body of unknown length is refused too, since Django under gunicorn would take it for empty.
+    """
 
     def middleware(request: HttpRequest) -> HttpResponse:
-        stated = request.META.get("CONTENT_LENGTH", "")
-        if not stated and "Transfer-Encoding" in request.headers:
+        length = request.META.get("CONTENT_LENGTH", "")
+        if not length and "Transfer-Encoding" in request.headers:
             return JsonResponse({"detail": "A request with a body needs the header Content-Length."}, status=411)
-        if str(stated).isdecimal() and int(stated) > settings.MAX_SLIDE_BYTES:
-            limit = f"The request is larger than the limit of {settings.MAX_SLIDE_BYTES / 1e9:g} GB."
-            return JsonResponse({"detail": limit}, status=413)
+        if str(length).isdecimal() and int(length) > settings.MAX_SLIDE_BYTES:
+            detail = f"The request is larger than the limit of {settings.MAX_SLIDE_BYTES / 1e9:g} GB."
+            return JsonResponse({"detail": detail}, status=413)
         return get_response(request)
 
     return middleware

@@ -1,3 +1,5 @@
+"""Content negotiation for the API."""
+
 from typing import Any
 
 from rest_framework import exceptions
@@ -6,7 +8,7 @@ from rest_framework.request import Request
 
 
 class AnyAccept(DefaultContentNegotiation):
-    """Endpoints that answer with a picture or a file must not refuse a client that asks for just that."""
+    """Allows any Accept header, since some endpoints answer with a picture or a file and not through a renderer."""
 
     def select_renderer(self, request: Request, renderers: Any, format_suffix: str | None = None) -> Any:
         try:

@@ -8,13 +8,12 @@ import json
 import logging
 import os
 import traceback
-from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 
-FIELDS = ("route", "method", "status", "seconds", "user", "job", "kind", "attempt", "outcome", "child")
+EXTRA_FIELDS = ("route", "method", "status", "seconds", "user", "job", "kind", "attempt", "outcome", "child")
 # Other libraries write their values, and so perhaps a file's name, into the message itself.
-KNOWN_MESSAGES = ("coverslip", "annotations", "training", "studies", "gunicorn", "celery.worker")
+TRUSTED_LOGGERS = ("coverslip", "annotations", "training", "studies", "gunicorn", "celery.worker")
 
 
 class JsonLines(logging.Formatter):
@@ -24,38 +23,56 @@ class JsonLines(logging.Formatter):
             "level": record.levelname.lower(),
             "logger": record.name,
             "process": record.process,
-            "message": _message(record),
+            "message": _safe_message(record),
         }
-        line |= {name: getattr(record, name) for name in FIELDS if hasattr(record, name)}
+        for name in EXTRA_FIELDS:
+            if hasattr(record, name):
+                line[name] = getattr(record, name)
         if record.exc_info and record.exc_info[1]:
-            line["errors"] = list(_described(record.exc_info[1]))
+            line["errors"] = _describe_with_causes(record.exc_info[1])
         return json.dumps(line, default=lambda value: "…", ensure_ascii=False)
 
 
-def _message(record: logging.LogRecord) -> str:
+def _safe_message(record: logging.LogRecord) -> str:
+    """The record's message without any text that was put into it at run time."""
     if record.name == "django.request":
         return "A request failed"
     if record.name == "py.warnings":
-        return ": ".join(record.getMessage().split(": ")[:2])  # its place and its category
-    if not record.name.startswith(KNOWN_MESSAGES) or not isinstance(record.msg, str):
+        place_and_category = record.getMessage().split(": ")[:2]
+        return ": ".join(place_and_category)
+    if not record.name.startswith(TRUSTED_LOGGERS) or not isinstance(record.msg, str):
         return f"See {record.pathname}:{record.lineno}"
-    if not record.args or not isinstance(record.args, tuple):
+    message = record.msg.strip()
+    if record.args and isinstance(record.args, tuple):
+        return message % tuple(_safe_argument(argument) for argument in record.args)
+    if record.name.startswith("gunicorn"):
         # gunicorn puts what it could not parse of a request, address and all, after a colon.
-        return record.msg.strip().partition(": ")[0] if record.name.startswith("gunicorn") else record.msg.strip()
-    return record.msg.strip() % tuple(each if isinstance(each, int | float) else "…" for each in record.args)
+        return message.partition(": ")[0]
+    return message
 
 
-def _described(error: BaseException | None) -> Iterator[dict[str, Any]]:
-    """The exception and its causes."""
+def _safe_argument(argument: object) -> object:
+    return argument if isinstance(argument, int | float) else "…"
+
+
+def _describe_with_causes(error: BaseException | None) -> list[dict[str, Any]]:
+    descriptions = []
     while error:
-        frames = traceback.walk_tb(error.__traceback__)
-        described: dict[str, Any] = {
-            "type": f"{type(error).__module__}.{type(error).__qualname__}",
-            "at": [f"{frame.f_code.co_filename}:{line} {frame.f_code.co_name}" for frame, line in frames],
-        }
-        if isinstance(error, OSError) and isinstance(error.errno, int):
-            described["code"] = os.strerror(error.errno)
-        elif code := getattr(error, "sqlite_errorname", None) or getattr(error, "pgcode", None):
-            described["code"] = code
-        yield described
+        descriptions.append(_describe_error(error))
         error = error.__cause__
+    return descriptions
+
+
+def _describe_error(error: BaseException) -> dict[str, Any]:
+    """The exception's type, traceback and error code, but not its text."""
+    frames = traceback.walk_tb(error.__traceback__)
+    description: dict[str, Any] = {
+        "type": f"{type(error).__module__}.{type(error).__qualname__}",
+        "at": [f"{frame.f_code.co_filename}:{line} {frame.f_code.co_name}" for frame, line in frames],
+    }
+    database_code = getattr(error, "sqlite_errorname", None) or getattr(error, "pgcode", None)
+    if isinstance(error, OSError) and isinstance(error.errno, int):
+        description["code"] = os.strerror(error.errno)
+    elif database_code:
+        description["code"] = database_code
+    return description

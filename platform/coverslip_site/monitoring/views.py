@@ -1,3 +1,5 @@
+"""The health check, the metrics, and the page for server errors."""
+
 import secrets
 import sys
 
@@ -17,15 +19,16 @@ from coverslip_site.monitoring.metrics import current_metrics
 @login_not_required
 @require_safe
 def health(request: HttpRequest) -> JsonResponse:
-    served = set(living_workers().values_list("queue", flat=True))
-    return JsonResponse({"status": "ok", "workers": served >= set(Queue.values)})
+    served_queues = set(living_workers().values_list("queue", flat=True))
+    return JsonResponse({"status": "ok", "workers": served_queues >= set(Queue.values)})
 
 
 @login_not_required
 @require_safe
 def metrics(request: HttpRequest) -> HttpResponse:
-    """Its token opens nothing else, so that a monitoring system never holds a person's rights."""
-    given, expected = request.headers.get("Authorization", "").encode(), f"Bearer {settings.METRICS_TOKEN}".encode()
+    """The metrics, for a token that opens nothing else, so that a monitoring system never holds a user's rights."""
+    given = request.headers.get("Authorization", "").encode()
+    expected = f"Bearer {settings.METRICS_TOKEN}".encode()
     if not (settings.METRICS_TOKEN and secrets.compare_digest(given, expected)):
         text = "Send the value of COVERSLIP_METRICS_TOKEN as a bearer token.\n"
         return HttpResponse(text, "text/plain", 401, headers={"WWW-Authenticate": "Bearer"})
@@ -33,13 +36,17 @@ def metrics(request: HttpRequest) -> HttpResponse:
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
-    """Rendered without the request, whose user would need the database."""
-    status, text = 500, "The server has logged the cause. Your saved work is safe."
-    if is_full_disk(error := sys.exception()):
-        status, text = 507, DISK_IS_FULL
-    elif isinstance(error, DATABASE_FAULTS):
-        status, text = 503, DATABASE_IS_AWAY
+    """The answer to an unhandled exception. It is rendered without the request, whose user needs the database."""
+    status, text = _status_and_text(sys.exception())
     if request.path.startswith(("/api/", "/healthz")):
         return JsonResponse({"detail": text}, status=status)
     page = render_to_string("message.html", {"title": "Something went wrong", "text": text})
     return HttpResponse(page, status=status)
+
+
+def _status_and_text(error: BaseException | None) -> tuple[int, str]:
+    if is_full_disk(error):
+        return 507, DISK_IS_FULL
+    if isinstance(error, DATABASE_FAULTS):
+        return 503, DATABASE_IS_AWAY
+    return 500, "The server has logged the cause. Your saved work is safe."

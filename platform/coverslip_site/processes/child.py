@@ -1,4 +1,4 @@
-"""What the processes that `keeping_alive` starts have in common."""
+"""Set-up that the supervisor's child processes share."""
 
 import os
 import sys
@@ -9,8 +9,8 @@ from typing import Any
 IDLE_TRANSACTION_LIMIT = 4  # times as long as a job may go without a heartbeat
 
 
-def when_parent_lets_go(action: Callable[[], object]) -> None:
-    """It closes our standard input, which also happens when it is killed."""
+def on_stdin_closed(action: Callable[[], object]) -> None:
+    """Run `action` when standard input closes, which means that the parent asks us to stop or has been killed."""
 
     def watch() -> None:
         while os.read(sys.stdin.fileno(), 1):
@@ -21,7 +21,7 @@ def when_parent_lets_go(action: Callable[[], object]) -> None:
 
 
 def limit_idle_transactions() -> None:
-    """Or a process that stalls would keep its locks, and with them everybody else, for good."""
+    """Have PostgreSQL end this process's idle transactions, so that its locks are released if it stalls."""
     from django.conf import settings
     from django.db.backends.signals import connection_created
 

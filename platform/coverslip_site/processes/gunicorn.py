@@ -10,16 +10,18 @@ from typing import Any
 from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
 
-from coverslip_site.processes.child import limit_idle_transactions, when_parent_lets_go
+from coverslip_site.processes.child import limit_idle_transactions, on_stdin_closed
 from coverslip_site.startup import set_up_django
 
 
-class _IntoOurLog(Logger):
+class _PropagatingLogger(Logger):
+    """Hands gunicorn's messages to Django's logging, and sets up no handlers of its own."""
+
     def setup(self, cfg: Any) -> None:
         self.error_log.propagate = True
 
 
-class Server(BaseApplication):
+class GunicornServer(BaseApplication):
     def __init__(self, descriptor: str) -> None:
         self.descriptor = descriptor
         super().__init__()
@@ -37,9 +39,9 @@ class Server(BaseApplication):
             "preload_app": True,
             "keepalive": 130,  # longer than a proxy keeps an idle connection, or it would send into a closed one
             "graceful_timeout": 5,
-            "logger_class": _IntoOurLog,
+            "logger_class": _PropagatingLogger,
             "control_socket_disable": True,
-            "when_ready": lambda server: when_parent_lets_go(lambda: os.kill(server.pid, signal.SIGTERM)),
+            "when_ready": _stop_with_parent,
         }
         for name, value in options.items():
             self.cfg.set(name, value)
@@ -50,16 +52,21 @@ class Server(BaseApplication):
         return application()
 
 
+def _stop_with_parent(arbiter: Any) -> None:
+    on_stdin_closed(lambda: os.kill(arbiter.pid, signal.SIGTERM))
+
+
 def main(descriptor: str) -> None:
-    master = os.getpid()
-    counts = os.environ["PROMETHEUS_MULTIPROC_DIR"] = tempfile.mkdtemp(prefix="coverslip-metrics-")
+    master_pid = os.getpid()
+    metrics_folder = tempfile.mkdtemp(prefix="coverslip-metrics-")
+    os.environ["PROMETHEUS_MULTIPROC_DIR"] = metrics_folder
     try:
         set_up_django()
         limit_idle_transactions()
-        Server(descriptor).run()
+        GunicornServer(descriptor).run()
     finally:
-        if os.getpid() == master:  # its forks end here too
-            shutil.rmtree(counts)
+        if os.getpid() == master_pid:  # its forks end here too
+            shutil.rmtree(metrics_folder)
 
 
 if __name__ == "__main__":

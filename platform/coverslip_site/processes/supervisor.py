@@ -19,10 +19,13 @@ from coverslip.jobs.queue import GPU_WORKERS
 
 logger = logging.getLogger(__name__)
 GRACE_SECONDS = 8
+POLL_SECONDS = 2
 
 
 @dataclass(frozen=True)
 class Child:
+    """A process to keep alive: a module of this package, its arguments, and the file descriptors it inherits."""
+
     module: str
     arguments: tuple[str, ...]
     descriptors: tuple[int, ...] = ()
@@ -35,15 +38,25 @@ class Child:
 
 
 def workers(queues: Collection[str] = tuple(Queue.values), *, gpu: bool = False) -> list[Child]:
-    """Short jobs never wait behind training. Training and prediction share a process, so the cores and a warm torch."""
+    """The worker processes for these queues.
+
+    Short jobs get their own, so that they never wait behind training. Training and prediction share the other, and
+    with it the cores and a loaded torch.
+    """
     _declare_queues()
-    short = tuple(queue for queue in queues if queue == Queue.SHORT)
-    long = tuple(queue for queue in queues if queue != Queue.SHORT)
-    return [Child("worker", lane) for lane in (short, long and long + (GPU_WORKERS,) * gpu) if lane]
+    children = []
+    if Queue.SHORT in queues:
+        children.append(Child("worker", (Queue.SHORT.value,)))
+    long_queues = [queue for queue in queues if queue != Queue.SHORT]
+    if long_queues:
+        if gpu:
+            long_queues.append(GPU_WORKERS)
+        children.append(Child("worker", tuple(long_queues)))
+    return children
 
 
 def _declare_queues() -> None:
-    """Two workers creating the tables of the SQLite broker would collide."""
+    """Create the queues before any worker starts. Two that created the SQLite broker's tables would collide."""
     try:
         with current_app.connection_for_write() as broker:
             for queue in (*Queue.values, GPU_WORKERS):
@@ -53,35 +66,42 @@ def _declare_queues() -> None:
 
 
 def interrupt_on_signals() -> None:
-    """Also where the shell has started us with Ctrl+C ignored, as it does for background jobs."""
+    """Raise KeyboardInterrupt on SIGINT and SIGTERM, even in a shell's background job, which ignores SIGINT."""
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
 
 
 @contextmanager
 def keeping_alive(children: Sequence[Child]) -> Iterator[None]:
-    processes, stopping = {child: child.spawn() for child in children}, threading.Event()
+    """Run the children for as long as the block runs, and restart any that ends."""
+    processes = {child: child.spawn() for child in children}
+    stopping = threading.Event()
 
-    def replace_the_dead() -> None:
-        while not stopping.wait(2):
-            for child, process in processes.items():
-                if process.poll() is not None:
-                    about = {"child": " ".join([child.module, *child.arguments]), "status": process.returncode}
-                    logger.warning("A process has ended; starting another", extra=about)
-                    _end([process])
-                    processes[child] = child.spawn()
+    def watch() -> None:
+        while not stopping.wait(POLL_SECONDS):
+            _restart_ended(processes)
 
-    watcher = threading.Thread(target=replace_the_dead, daemon=True)
+    watcher = threading.Thread(target=watch, daemon=True)
     watcher.start()
     try:
         yield
     finally:
         stopping.set()
         watcher.join()
-        _end(processes.values())
+        _stop(processes.values())
 
 
-def _end(processes: Collection[subprocess.Popen[bytes]]) -> None:
+def _restart_ended(processes: dict[Child, subprocess.Popen[bytes]]) -> None:
+    for child, process in processes.items():
+        if process.poll() is None:
+            continue
+        name = " ".join([child.module, *child.arguments])
+        logger.warning("A process has ended; starting another", extra={"child": name, "status": process.returncode})
+        _stop([process])
+        processes[child] = child.spawn()
+
+
+def _stop(processes: Collection[subprocess.Popen[bytes]]) -> None:
     for process in processes:
         assert process.stdin
         process.stdin.close()  # which tells it to end

@@ -21,19 +21,21 @@ from coverslip_site.processes.supervisor import Child, keeping_alive
 THREADS = 8
 
 
-class _CalmChannel(HTTPChannel):
-    """Waitress's loop spins while a thread is sending its answer, which took a third of the time of a tile.
+class _NonSpinningChannel(HTTPChannel):
+    """Keeps waitress's loop from spinning while a thread sends its response, which costs a third of a tile's time.
 
     That thread needs the loop's help only once it has filled its buffer, and wakes it when it is done.
     """
 
     def writable(self) -> bool:
-        sends_itself = self.requests and self.total_outbufs_len < self.adj.outbuf_high_watermark and not self.will_close
-        return not sends_itself and bool(super().writable())
+        buffer_has_room = self.total_outbufs_len < self.adj.outbuf_high_watermark
+        if self.requests and buffer_has_room and not self.will_close:
+            return False
+        return bool(super().writable())
 
 
 def listen(host: str, port: int) -> socket.socket:
-    """Bind now, so that a taken port is reported before any slow work."""
+    """Open the server's socket. It is separate from serving, so that a taken port is reported before slow work."""
     if not _is_loopback(host) and not settings.BEHIND_TLS:
         raise CoverslipError(
             f"Serving on {host} would send passwords and slides over the network unencrypted. Put a TLS proxy in "
@@ -54,12 +56,14 @@ def _is_loopback(host: str) -> bool:
 
 
 def serve_on(listener: socket.socket) -> None:
-    """Until Ctrl+C."""
+    """Serve requests until Ctrl+C."""
     if connection.vendor == "sqlite":
         waitress_on(listener).run()
     else:
         connection.close()
-        with keeping_alive([Child("gunicorn", (str(listener.fileno()),), (listener.fileno(),))]):
+        descriptor = listener.fileno()
+        gunicorn = Child("gunicorn", arguments=(str(descriptor),), descriptors=(descriptor,))
+        with keeping_alive([gunicorn]):
             threading.Event().wait()
 
 
@@ -71,6 +75,7 @@ def settle_in() -> None:
 
 
 def application() -> Any:
+    """The WSGI application, with all views imported."""
     warnings.filterwarnings("ignore", "No directory at", UserWarning)
     handler = WSGIHandler()
     settle_in()
@@ -78,6 +83,7 @@ def application() -> Any:
 
 
 def waitress_on(listener: socket.socket) -> Any:
+    """A waitress server for the socket, ready to `run()`."""
     tempfile.tempdir = str(settings.FILE_UPLOAD_TEMP_DIR)  # waitress spools uploads there, and /tmp is often small
     server: Any = create_server(
         application(),
@@ -88,5 +94,5 @@ def waitress_on(listener: socket.socket) -> Any:
         clear_untrusted_proxy_headers=not settings.BEHIND_TLS,
         ident="Coverslip",
     )
-    server.channel_class = _CalmChannel
+    server.channel_class = _NonSpinningChannel
     return server

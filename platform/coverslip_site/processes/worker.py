@@ -1,67 +1,102 @@
-"""One Celery worker for some queues: `python -m coverslip_site.processes.worker QUEUE... [gpu]`."""
+"""One Celery worker for some queues: `python -m coverslip_site.processes.worker QUEUE... [gpu]`.
+
+Most imports are inside the functions, since they need Django to be set up first.
+"""
 
 import math
 import os
 import sys
 import warnings
+from collections.abc import Callable
 from contextlib import ExitStack
 
-from coverslip_site.processes.child import limit_idle_transactions, when_parent_lets_go
+from coverslip_site.processes.child import limit_idle_transactions, on_stdin_closed
 from coverslip_site.startup import set_up_django
 
 NICENESS = 10
-CENSUS_SECONDS = 3
+DUE_ROUNDS_SECONDS = 2
+OBJECT_COUNTS_SECONDS = 3
 UPGRADES_SECONDS = 5
-DUE_ROUNDS_SECONDS, CLEARING_SECONDS = 2, 3600
+ABANDONED_UPLOADS_SECONDS = 3600
 
 
-def main(listens_to: list[str]) -> None:
+def main(broker_queues: list[str]) -> None:
     from celery.exceptions import SecurityWarning
-    from django.conf import settings
 
     from coverslip.jobs.models import Queue
     from coverslip.jobs.queue import GPU_WORKERS, WAKE_TASK
     from coverslip.jobs.retries import repeating, retry_during_outage
     from coverslip.jobs.runner import HEARTBEAT_SECONDS
     from coverslip.jobs.workers import WorkerLoop
+    from coverslip_site.celery import app
+
+    job_queues = [queue for queue in broker_queues if queue != GPU_WORKERS]
+    runs_short_jobs = Queue.SHORT in job_queues
+    periodic_tasks = _periodic_tasks(runs_short_jobs)
+    loop = WorkerLoop(job_queues, gpu=GPU_WORKERS in broker_queues)
+
+    @app.task(name=WAKE_TASK)
+    def wake() -> None:
+        loop.drain()
+
+    def stop() -> None:
+        try:
+            loop.retire()
+        finally:
+            os._exit(0)
+
+    if not runs_short_jobs:
+        os.nice(NICENESS)
+    warnings.simplefilter("ignore", SecurityWarning)  # about running as root; a message here carries nothing
+    limit_idle_transactions()
+    on_stdin_closed(stop)
+    retry_during_outage(loop.show_life, math.inf)
+    with repeating(loop.show_life, HEARTBEAT_SECONDS), ExitStack() as stack:
+        for task, seconds in periodic_tasks:
+            stack.enter_context(repeating(task, seconds))
+        _run_celery_worker(loop.name, broker_queues)
+
+
+def _periodic_tasks(runs_short_jobs: bool) -> list[tuple[Callable[[], object], float]]:
+    """The functions that a worker calls in the background, each with its interval in seconds."""
+    from django.conf import settings
+
     from coverslip.slides.uploads import clear_abandoned
     from coverslip_ops.erasure.eraser import resume_erasures
     from coverslip_ops.erasure.traces import CLOSING_SECONDS, let_go_of_erased_slides
     from coverslip_ops.ingest.watched_folders import look_at_watched_folders
-    from coverslip_site.celery import app
     from training.measurements.count_cache import catch_up
     from training.rounds.automatic import start_due_rounds
     from training.versions.card_upgrade import queue_upgrades
 
-    lane = WorkerLoop([queue for queue in listens_to if queue != GPU_WORKERS], gpu=GPU_WORKERS in listens_to)
+    tasks: list[tuple[Callable[[], object], float]] = []
+    if runs_short_jobs:
+        tasks += [
+            (start_due_rounds, DUE_ROUNDS_SECONDS),
+            (catch_up, OBJECT_COUNTS_SECONDS),
+            (queue_upgrades, UPGRADES_SECONDS),
+            (look_at_watched_folders, settings.WATCH_SECONDS / 3),
+            (clear_abandoned, ABANDONED_UPLOADS_SECONDS),
+            (resume_erasures, CLOSING_SECONDS),
+        ]
+    tasks.append((let_go_of_erased_slides, CLOSING_SECONDS))
+    return tasks
 
-    @app.task(name=WAKE_TASK)
-    def wake() -> None:
-        lane.drain()
 
-    def end() -> None:
-        try:
-            lane.retire()
-        finally:
-            os._exit(0)
+def _run_celery_worker(name: str, broker_queues: list[str]) -> None:
+    from coverslip_site.celery import app
 
-    if Queue.SHORT not in lane.queues:
-        os.nice(NICENESS)
-    warnings.simplefilter("ignore", SecurityWarning)  # about running as root; a message here carries nothing
-    limit_idle_transactions()
-    when_parent_lets_go(end)
-    retry_during_outage(lane.show_life, math.inf)
-    with repeating(lane.show_life, HEARTBEAT_SECONDS), ExitStack() as chores:
-        if Queue.SHORT in lane.queues:
-            chores.enter_context(repeating(start_due_rounds, DUE_ROUNDS_SECONDS))
-            chores.enter_context(repeating(catch_up, CENSUS_SECONDS))
-            chores.enter_context(repeating(queue_upgrades, UPGRADES_SECONDS))
-            chores.enter_context(repeating(look_at_watched_folders, settings.WATCH_SECONDS / 3))
-            chores.enter_context(repeating(clear_abandoned, CLEARING_SECONDS))
-            chores.enter_context(repeating(resume_erasures, CLOSING_SECONDS))
-        chores.enter_context(repeating(let_go_of_erased_slides, CLOSING_SECONDS))
-        options = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True, "quiet": True}
-        app.Worker(queues=listens_to, hostname=lane.name, pool_cls="solo", redirect_stdouts=False, **options).start()
+    worker = app.Worker(
+        queues=broker_queues,
+        hostname=name,
+        pool_cls="solo",
+        redirect_stdouts=False,
+        without_gossip=True,
+        without_mingle=True,
+        without_heartbeat=True,
+        quiet=True,
+    )
+    worker.start()
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The sign-in page."""
+"""The page for signing in with a password."""
 
 from typing import Any
 
@@ -9,23 +9,24 @@ from django.contrib.auth.views import LoginView
 from django.http import HttpResponse
 
 from coverslip.accounts.identity_provider import provider_name
-from coverslip.accounts.throttling import LockedOut, address_of, attempt
+from coverslip.accounts.throttling import LockedOut, client_address, limited_attempt
 
 
 class SignInForm(AuthenticationForm):
     error_messages = {"invalid_login": "The user name or the password is wrong. Capital letters matter in both."}
 
     def clean(self) -> dict[str, Any]:
-        if self.errors or not self.request:  # nothing is checked then, which must not pass for a success
+        # Django checks no password in an incomplete form, and that must not count as a successful attempt.
+        if self.errors or not self.request:
             return self.cleaned_data
         try:
-            with attempt("sign-in", self.cleaned_data["username"], address_of(self.request)):
+            with limited_attempt("sign-in", self.cleaned_data["username"], client_address(self.request)):
                 return super().clean()
         except LockedOut as error:
             raise forms.ValidationError(str(error), "locked") from error
 
 
-class SignIn(LoginView):
+class SignInView(LoginView):
     form_class = SignInForm
     template_name = "sign_in/sign_in.html"
 

@@ -25,45 +25,52 @@ from coverslip.accounts.users import create_provider_user, digest_of
 from coverslip.audit.events import record
 from coverslip.errors import CoverslipError
 from coverslip.projects.members import accept_invitation, open_invitations
-from coverslip.web.pages import message, user_of
+from coverslip.web.pages import render_message, user_of
 
 logger = logging.getLogger(__name__)
-# What a provider that is down, or is not one, gives rise to. The errors of `requests` are OSErrors.
-UNUSABLE = (OSError, KeyError, ValueError)
+# Raised when the provider is down or does not speak OpenID Connect. The errors of `requests` are OSErrors.
+PROVIDER_ERRORS = (OSError, KeyError, ValueError)
 
 
 @login_not_required
 @require_POST
-def start(request: HttpRequest) -> HttpResponse:
-    then, invitation = request.POST.get("next", ""), digest_of(request.POST.get("invitation", ""))
-    is_ours = url_has_allowed_host_and_scheme(then, request.get_host())
-    return _leave(request, AuthProcess.LOGIN, then if is_ours else None, invitation=invitation)
+def start_sign_in(request: HttpRequest) -> HttpResponse:
+    next_url: str | None = request.POST.get("next", "")
+    if not url_has_allowed_host_and_scheme(next_url, request.get_host()):
+        next_url = None
+    invitation_digest = digest_of(request.POST.get("invitation", ""))
+    return _send_to_provider(request, AuthProcess.LOGIN, next_url, invitation=invitation_digest)
 
 
 @require_POST
-def connection(request: HttpRequest) -> HttpResponse:
-    """Connects her account or disconnects it. A guest, or somebody without another way in, has no password to give."""
+def change_connection(request: HttpRequest) -> HttpResponse:
+    """Connect the user's account to the provider, or disconnect it.
+
+    It asks for her password, which rules out guests and anybody who would be left with no way to sign in.
+    """
     user = user_of(request)
     try:
         confirm_password(user, request.POST.get("password", ""))
     except CoverslipError as error:
-        return message(request, "Nothing was changed", f"{error} Go back to your account page.", 400)
+        return render_message(request, "Nothing was changed", f"{error} Go back to your account page.", 400)
     if request.POST.get("action") == "connect":
-        return _leave(request, AuthProcess.CONNECT, reverse("account"), user=user.pk)
+        return _send_to_provider(request, AuthProcess.CONNECT, reverse("account"), user=user.pk)
     with transaction.atomic():
-        if SocialAccount.objects.filter(user=user).delete()[0]:
+        deleted, _ = SocialAccount.objects.filter(user=user).delete()
+        if deleted:
             record(user, "disconnected identity provider", user)
     return redirect("account")
 
 
-def _leave(request: HttpRequest, process: str, then: str | None, **data: object) -> HttpResponse:
-    """By a page and not a redirect, which `form-action 'self'` would stop at each host that the provider uses."""
+def _send_to_provider(request: HttpRequest, process: str, next_url: str | None, **data: object) -> HttpResponse:
+    """A page that forwards to the provider. The policy `form-action 'self'` would block a redirect to its hosts."""
     if not provider_name():
         return redirect("sign-in")
     try:
-        url = get_adapter().get_provider(request, settings.OIDC_ID).redirect(request, process, then, data).url
-    except UNUSABLE as error:
-        return _failed(request, error)
+        provider = get_adapter().get_provider(request, settings.OIDC_ID)
+        url = provider.redirect(request, process, next_url, data).url
+    except PROVIDER_ERRORS as error:
+        return _render_failure(request, error)
     page = render(request, "sign_in/leaving.html", {"url": url, "provider": provider_name()})
     page.headers["Refresh"] = f"0; url={url}"
     return page
@@ -76,19 +83,19 @@ def callback(request: HttpRequest, provider_id: str) -> HttpResponse:
         return redirect("sign-in")
     try:
         return views.callback(request, provider_id)
-    except UNUSABLE as error:
-        return _failed(request, error)
+    except PROVIDER_ERRORS as error:
+        return _render_failure(request, error)
 
 
-def _failed(request: HttpRequest, error: Exception) -> HttpResponse:
+def _render_failure(request: HttpRequest, error: Exception) -> HttpResponse:
     logger.warning("Signing in through the identity provider failed", exc_info=error)
     text = f"There was no usable answer from {provider_name()}. Try again; the server's log has the cause."
-    return message(request, "You are not signed in", text, 502)
+    return render_message(request, "You are not signed in", text, 502)
 
 
 class ProviderAdapter(DefaultSocialAccountAdapter):
     def populate_user(self, request: HttpRequest, sociallogin: SocialLogin, data: dict[str, Any]) -> User:
-        """A subject is unique only within its issuer, so that of another provider must not find the account."""
+        """Identify the account by issuer and subject together, since a subject is unique only within its issuer."""
         token = sociallogin.account.extra_data.get("id_token", {})
         if token.get("sub") != sociallogin.account.uid:
             raise OAuth2Error("The ID token is missing, or is about somebody else than the user info.")
@@ -98,44 +105,45 @@ class ProviderAdapter(DefaultSocialAccountAdapter):
     def pre_social_login(self, request: HttpRequest, sociallogin: SocialLogin) -> None:
         try:
             if sociallogin.state["process"] == AuthProcess.CONNECT:
-                _connect(request, sociallogin)
+                _connect_account(request, sociallogin)
                 raise ImmediateHttpResponse(redirect("account"))
             if not sociallogin.is_existing:
-                _admit(request, sociallogin)
+                _create_account(request, sociallogin)
         except CoverslipError as error:
-            raise ImmediateHttpResponse(message(request, "That did not work", str(error), 403)) from error
+            raise ImmediateHttpResponse(render_message(request, "That did not work", str(error), 403)) from error
 
     def on_authentication_error(
         self, request: HttpRequest, provider: Any, exception: Exception | None = None, **details: Any
     ) -> None:
         if exception:
-            raise ImmediateHttpResponse(_failed(request, exception))
+            raise ImmediateHttpResponse(_render_failure(request, exception))
         text = f"Signing in with {provider_name()} was cancelled or refused, or took over ten minutes. Try again."
-        raise ImmediateHttpResponse(message(request, "You are not signed in", text, 400))
+        raise ImmediateHttpResponse(render_message(request, "You are not signed in", text, 400))
 
 
 @transaction.atomic
-def _connect(request: HttpRequest, sociallogin: SocialLogin) -> None:
+def _connect_account(request: HttpRequest, sociallogin: SocialLogin) -> None:
     if request.user.pk != sociallogin.state["data"]["user"]:
         raise CoverslipError("You have been signed out meanwhile. Sign in and try again.")
     if not sociallogin.is_existing:
-        sociallogin.connect(request, user_of(request))
-        record(user_of(request), "connected identity provider", user_of(request))
+        user = user_of(request)
+        sociallogin.connect(request, user)
+        record(user, "connected identity provider", user)
     elif sociallogin.user != request.user:
         raise CoverslipError(f"That identity at {provider_name()} belongs to another account here. Ask a site admin.")
 
 
 @transaction.atomic
-def _admit(request: HttpRequest, sociallogin: SocialLogin) -> None:
-    """Always into a new account: a name or an address that the provider states proves nothing about one of ours."""
+def _create_account(request: HttpRequest, sociallogin: SocialLogin) -> None:
+    """Give an unknown identity a new account. A matching name or email address is no claim to an existing one."""
     invitation = open_invitations().filter(digest=sociallogin.state["data"]["invitation"]).first()
     if not (invitation or settings.OIDC_WITHOUT_INVITATION):
         raise CoverslipError(
             f"No account here is connected to your identity at {provider_name()}. If you have one, sign in with its "
             "password and connect it on your account page. If not, ask a project's admin for an invitation link."
         )
-    stated = sociallogin.account.extra_data
-    claims = stated["id_token"] | stated.get("userinfo", {})
+    extra_data = sociallogin.account.extra_data
+    claims = extra_data["id_token"] | extra_data.get("userinfo", {})
     wanted_name = claims.get("preferred_username") or claims.get("email") or claims.get("name") or ""
     user = create_provider_user(wanted_name=wanted_name, full_name=claims.get("name") or "")
     sociallogin.connect(request, user)

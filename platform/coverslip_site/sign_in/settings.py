@@ -9,18 +9,22 @@ from urllib.parse import urlsplit
 OIDC_ID = "oidc"
 
 
-def switch(name: str) -> bool:
-    """A slip of the pen must not leave a protection off."""
-    if (value := os.environ.get(name, "").strip().lower()) not in ("", "0", "no", "false", "1", "yes", "true"):
-        sys.exit(f"Error: {name} has to be yes or no.")
-    return value in ("1", "yes", "true")
+def read_flag(name: str) -> bool:
+    """A yes-or-no environment variable. Any other value ends the program, so a typo cannot turn a protection off."""
+    value = os.environ.get(name, "").strip().lower()
+    if value in ("1", "yes", "true"):
+        return True
+    if value in ("", "0", "no", "false"):
+        return False
+    sys.exit(f"Error: {name} has to be yes or no.")
 
 
-def providers_in(environment: Mapping[str, str]) -> dict[str, Any]:
-    issuer, client_id, secret, name = (
-        environment.get(f"COVERSLIP_OIDC_{part}", "").strip()
-        for part in ("ISSUER", "CLIENT_ID", "CLIENT_SECRET", "NAME")
-    )
+def read_providers(environment: Mapping[str, str]) -> dict[str, Any]:
+    """allauth's `SOCIALACCOUNT_PROVIDERS`, from the variables `COVERSLIP_OIDC_*`."""
+    issuer = environment.get("COVERSLIP_OIDC_ISSUER", "").strip()
+    client_id = environment.get("COVERSLIP_OIDC_CLIENT_ID", "").strip()
+    secret = environment.get("COVERSLIP_OIDC_CLIENT_SECRET", "").strip()
+    name = environment.get("COVERSLIP_OIDC_NAME", "").strip()
     if not issuer:
         return {}
     if not (client_id and secret):
@@ -28,14 +32,18 @@ def providers_in(environment: Mapping[str, str]) -> dict[str, Any]:
     # TLS is all that vouches for the provider's answers.
     if not issuer.startswith("https://") and urlsplit(issuer).hostname not in ("localhost", "127.0.0.1", "::1"):
         sys.exit("Error: COVERSLIP_OIDC_ISSUER has to begin with https://.")
-    app = {"provider_id": OIDC_ID, "name": name or "single sign-on", "client_id": client_id, "secret": secret}
-    return {
-        "openid_connect": {"APP": app | {"settings": {"server_url": issuer.rstrip("/"), "oauth_pkce_enabled": True}}}
+    app = {
+        "provider_id": OIDC_ID,
+        "name": name or "single sign-on",
+        "client_id": client_id,
+        "secret": secret,
+        "settings": {"server_url": issuer.rstrip("/"), "oauth_pkce_enabled": True},
     }
+    return {"openid_connect": {"APP": app}}
 
 
-REQUIRE_SECOND_FACTOR = switch("COVERSLIP_REQUIRE_SECOND_FACTOR")
-OIDC_WITHOUT_INVITATION = switch("COVERSLIP_OIDC_WITHOUT_INVITATION")
+REQUIRE_SECOND_FACTOR = read_flag("COVERSLIP_REQUIRE_SECOND_FACTOR")
+OIDC_WITHOUT_INVITATION = read_flag("COVERSLIP_OIDC_WITHOUT_INVITATION")
 SESSION_COOKIE_AGE = round(3600 * float(os.environ.get("COVERSLIP_SESSION_HOURS") or 12))
 TOKEN_DAYS = float(os.environ.get("COVERSLIP_TOKEN_DAYS") or 90)
 SESSION_EXPIRE_AT_BROWSER_CLOSE = True
@@ -44,16 +52,19 @@ AUTH_USER_MODEL = "accounts.User"
 AUTHENTICATION_BACKENDS = ["coverslip.accounts.sessions.ModelBackend"]
 SESSION_ENGINE = "coverslip.accounts.sessions"
 AUTH_PASSWORD_VALIDATORS = [
-    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
-    for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
+    {"NAME": "django.contrib.auth.password_validation.UserAttributeSimilarityValidator"},
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+    {"NAME": "django.contrib.auth.password_validation.NumericPasswordValidator"},
 ]
-LOGIN_URL = LOGOUT_REDIRECT_URL = "sign-in"
+LOGIN_URL = "sign-in"
+LOGOUT_REDIRECT_URL = "sign-in"
 LOGIN_REDIRECT_URL = "projects"
 
 ACCOUNT_ADAPTER = "coverslip_site.sign_in.stages.AccountAdapter"
 ACCOUNT_EMAIL_VERIFICATION = "none"
-MFA_ADAPTER = "coverslip.accounts.second_factor.SealingAdapter"
+MFA_ADAPTER = "coverslip.accounts.second_factor.EncryptingMFAAdapter"
 MFA_TOTP_ISSUER = "Coverslip"
 MFA_TOTP_TOLERANCE = 1  # the code before and the one after count too: typing takes time, and clocks differ
 SOCIALACCOUNT_ADAPTER = "coverslip_site.sign_in.provider.ProviderAdapter"
-SOCIALACCOUNT_PROVIDERS = providers_in(os.environ)
+SOCIALACCOUNT_PROVIDERS = read_providers(os.environ)

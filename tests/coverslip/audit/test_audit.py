@@ -13,7 +13,7 @@ from annotations.labels.answers import label_slide
 from coverslip.accounts.models import User
 from coverslip.accounts.users import create_token
 from coverslip.audit import trail
-from coverslip.audit.events import SITTING, note, record, sittings
+from coverslip.audit.events import ACTIVITY_INTERVAL, note, record, sittings
 from coverslip.audit.models import Event
 from studies.design.stages import close_study
 from tests.support.helpers import add_slide, annotated_slide, draw, picture, train, work
@@ -78,7 +78,7 @@ def test_tiles_through_a_token_are_noted_once_a_sitting(project, cast, slide):
     sittings.clear()  # as in another process
     assert fetch_a_tile() == (1, True)
     sittings.clear()
-    views.update(at=timezone.now() - SITTING)
+    views.update(at=timezone.now() - ACTIVITY_INTERVAL)
     assert fetch_a_tile() == (2, True)
 
 
@@ -98,7 +98,7 @@ def test_pages_and_the_table_hold_each_event_once_even_at_the_same_instant(proje
     assert ids == list(Event.objects.filter(actor=cast.annotator).values_list("pk", flat=True))
     assert len(counts) == 1
 
-    monkeypatch.setattr(trail, "BATCH", 5)
+    monkeypatch.setattr(trail, "BATCH_SIZE", 5)
     table = admin.get(f"/api/projects/{project.pk}/audit/table/?person={cast.annotator.pk}").getvalue()
     assert [row["person"] for row in csv.DictReader(io.StringIO(table.decode("utf-8-sig")))] == ["'=cmd()"] * 12
     assert told(admin, project)[0] == ("admin", "Downloaded the audit trail.")

@@ -1,14 +1,1 @@
-import pytest
-
-from coverslip.accounts.users import create_user
-from tests.support.installation import PASSWORD
-
-
-@pytest.fixture
-def user(home):
-    return create_user(username="member", password=PASSWORD)
-
-
-@pytest.fixture
-def root(home):
-    return create_user(username="root", password=PASSWORD, admin=True)
+from tests.support.accounts import root, user  # noqa: F401

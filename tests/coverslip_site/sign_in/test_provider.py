@@ -11,10 +11,10 @@ from coverslip.accounts.users import create_guest
 from coverslip.audit.models import Event
 from coverslip.projects.members import invite
 from coverslip_site.monitoring.logs import JsonLines
-from coverslip_site.sign_in.settings import providers_in
+from coverslip_site.sign_in.settings import read_providers
 from tests.coverslip_site.sign_in.mock_provider import MockProvider
-from tests.coverslip_site.sign_in.steps import browser_of, is_in, with_second_factor
 from tests.support.installation import PASSWORD
+from tests.support.sign_in import browser_of, is_in, with_second_factor
 
 CONNECT = {"action": "connect", "password": PASSWORD}
 
@@ -22,7 +22,7 @@ CONNECT = {"action": "connect", "password": PASSWORD}
 @pytest.fixture(autouse=True)
 def provider(home, settings):
     with MockProvider() as server:
-        settings.SOCIALACCOUNT_PROVIDERS = providers_in(server.environment)
+        settings.SOCIALACCOUNT_PROVIDERS = read_providers(server.environment)
         yield server
 
 
@@ -103,7 +103,7 @@ def test_the_provider_is_no_way_around_her_second_factor_a_deactivation_or_a_res
 def test_the_same_subject_at_another_provider_is_somebody_else(user, settings):
     connect()
     with MockProvider() as other:
-        settings.SOCIALACCOUNT_PROVIDERS = providers_in(other.environment)
+        settings.SOCIALACCOUNT_PROVIDERS = read_providers(other.environment)
         assert visit().status_code == 403
 
 
@@ -135,4 +135,4 @@ def test_a_provider_that_is_down_is_named_as_the_cause(provider, caplog):
 )
 def test_unsafe_or_partial_settings_are_refused(provider, slip, message):
     with pytest.raises(SystemExit, match=message):
-        providers_in(provider.environment | {f"COVERSLIP_OIDC_{name}": value for name, value in slip.items()})
+        read_providers(provider.environment | {f"COVERSLIP_OIDC_{name}": value for name, value in slip.items()})

@@ -10,8 +10,9 @@ from coverslip.accounts.people import update_person
 from coverslip.accounts.second_factor import has_second_factor
 from coverslip.accounts.users import create_guest
 from coverslip.projects.members import invite
-from coverslip_site.sign_in.settings import switch
-from tests.coverslip_site.sign_in.steps import (
+from coverslip_site.sign_in.settings import read_flag
+from tests.support.installation import PASSWORD
+from tests.support.sign_in import (
     actions,
     browser_of,
     code_of,
@@ -22,7 +23,6 @@ from tests.coverslip_site.sign_in.steps import (
     sign_in,
     with_second_factor,
 )
-from tests.support.installation import PASSWORD
 
 MANAGE, CODE, REQUIRED = "/account/second-factor/", "/sign-in/code/", "/sign-in/second-factor/"
 
@@ -150,4 +150,4 @@ def test_a_changed_secret_key_is_explained(user, settings):
 def test_a_misspelt_switch_does_not_leave_the_requirement_off(monkeypatch):
     monkeypatch.setenv("COVERSLIP_REQUIRE_SECOND_FACTOR", "ture")
     with pytest.raises(SystemExit, match="yes or no"):
-        switch("COVERSLIP_REQUIRE_SECOND_FACTOR")
+        read_flag("COVERSLIP_REQUIRE_SECOND_FACTOR")

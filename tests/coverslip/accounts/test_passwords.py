@@ -8,10 +8,10 @@ from django.utils import timezone
 
 from coverslip.accounts.models import RateLimitCounter
 from coverslip.audit.models import Event
-from coverslip.audit.sentences import tell
-from tests.coverslip_site.sign_in.steps import NEW_PASSWORD, actions, browser_of, is_in, sign_in
+from coverslip.audit.sentences import describe_events
 from tests.support.helpers import at_once
 from tests.support.installation import PASSWORD
+from tests.support.sign_in import NEW_PASSWORD, actions, browser_of, is_in, sign_in
 
 
 def guess(times, **request):
@@ -34,7 +34,7 @@ def test_she_goes_on_only_to_our_own_pages(user, wanted, reached):
 def test_guessing_locks_one_name_at_one_address_for_a_while(user, root):
     assert guess(11) == [200] * 10 + [429]
     assert "Try again in 15 minutes" in sign_in().text
-    [line] = tell(Event.objects.filter(action="was locked out"), root)
+    [line] = describe_events(Event.objects.filter(action="was locked out"), root)
     assert line.sentence == "Was locked out after too many wrong tries (sign-in from 127.0.0.1)."
     assert sign_in(name="root").status_code == 302
     assert sign_in(REMOTE_ADDR="192.0.2.7").status_code == 302

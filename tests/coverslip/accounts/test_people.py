@@ -19,7 +19,8 @@ from coverslip.errors import CoverslipError
 from coverslip.projects.members import invite, remove_member
 from coverslip_site.cli import base, people
 from tests.coverslip_site.routes.roles import MARKUP
-from tests.coverslip_site.sign_in.steps import (
+from tests.support.helpers import at_once
+from tests.support.sign_in import (
     NEW_PASSWORD,
     actions,
     browser_of,
@@ -28,7 +29,6 @@ from tests.coverslip_site.sign_in.steps import (
     sign_in,
     with_second_factor,
 )
-from tests.support.helpers import at_once
 
 CHOICE = {"new_password1": NEW_PASSWORD, "new_password2": NEW_PASSWORD}
 

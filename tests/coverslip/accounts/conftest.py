@@ -1,0 +1,1 @@
+from tests.support.accounts import root, user  # noqa: F401
