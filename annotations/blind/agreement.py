@@ -1,6 +1,5 @@
-"""An assignment's progress and figures."""
+"""How far an assignment has come, and how well its people agree."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
@@ -8,16 +7,18 @@ from itertools import combinations
 import numpy as np
 from django.db.models import Count, Q
 
-from annotations.blind.comparison import rules_for, tally_of
+from annotations.blind.comparison import available_rules, compared_user_ids, load_tally
 from annotations.blind.models import AssignedSlide, Assignment, Layer
 from coverslip.accounts.models import User
 from coverslip.projects.models import ShapeClass
 from coverslip.stats.estimates import Estimate
-from coverslip.stats.outlines import NOTHING, dice
+from coverslip.stats.outlines import NOTHING, Tally, dice
 
 
 @dataclass(frozen=True)
-class Progress:
+class PersonProgress:
+    """Counts of one person's slides in an assignment."""
+
     user: User
     finished: int = 0
     begun: int = 0
@@ -25,8 +26,8 @@ class Progress:
 
 
 @dataclass(frozen=True)
-class Agreement:
-    """Dice for one class, of one pair or, without names, of all pairs together."""
+class PairAgreement:
+    """Dice for one class, of the pair `a` and `b` or, if they are None, of all pairs together."""
 
     shape_class: ShapeClass
     a: User | None
@@ -34,8 +35,15 @@ class Agreement:
     dice: Estimate
 
 
-def progress_of(assignment: Assignment) -> list[Progress]:
-    counts = (
+@dataclass(frozen=True)
+class _SlideVotes:
+    case_name: str
+    user_ids: list[int]
+    tally: Tally
+
+
+def progress_by_person(assignment: Assignment) -> list[PersonProgress]:
+    rows = (
         Layer.objects.filter(assigned__assignment=assignment)
         .values_list("user")
         .annotate(
@@ -44,35 +52,52 @@ def progress_of(assignment: Assignment) -> list[Progress]:
             seen=Count("id", filter=Q(seen_before=True)),
         )
     )
-    by_user = {user: numbers for user, *numbers in counts}
-    return [Progress(user, *by_user.get(user.pk, ())) for user in assignment.people.order_by("pk")]
+    counts_by_user = {user_id: counts for user_id, *counts in rows}
+    progress = []
+    for user in assignment.people.order_by("pk"):
+        finished, begun, seen_before = counts_by_user.get(user.pk, (0, 0, 0))
+        progress.append(PersonProgress(user, finished, begun, seen_before))
+    return progress
 
 
-def agreement_of(assignment: Assignment, slides: Sequence[AssignedSlide]) -> list[Agreement]:
-    """For each class, all pairs together and then each pair. The slides of one case count as one."""
+def pairwise_agreement(assignment: Assignment, slides: Sequence[AssignedSlide]) -> list[PairAgreement]:
+    """For each class, the agreement of all pairs together and then that of each pair."""
     pairs = list(combinations(assignment.people.order_by("pk"), 2))
-    tallies = [(each.slide.case.name, *tally_of(each)) for each in slides]
-
-    def over(some: Sequence[tuple[User, User]], label: int) -> Estimate:
-        overlaps: dict[str, tuple[float, float]] = defaultdict(lambda: (0, 0))
-        for case, people, tally in tallies:
-            for a, b in some:
-                if a.pk in people and b.pk in people:
-                    shared, drawn = tally.overlap(people.index(a.pk), people.index(b.pk), label)
-                    overlaps[case] = overlaps[case][0] + shared, overlaps[case][1] + drawn
-        return dice(overlaps)
-
+    votes = [_slide_votes(assigned) for assigned in slides]
     rows = []
-    for each in assignment.classes.all():
-        rows.append(Agreement(each, None, None, over(pairs, each.pk)))
-        rows += [Agreement(each, a, b, over([(a, b)], each.pk)) for a, b in pairs]
+    for shape_class in assignment.classes.all():
+        rows.append(PairAgreement(shape_class, None, None, _pooled_dice(votes, pairs, shape_class)))
+        for a, b in pairs:
+            rows.append(PairAgreement(shape_class, a, b, _pooled_dice(votes, [(a, b)], shape_class)))
     return rows
+
+
+def _slide_votes(assigned: AssignedSlide) -> _SlideVotes:
+    return _SlideVotes(assigned.slide.case.name, compared_user_ids(assigned), load_tally(assigned))
+
+
+def _pooled_dice(
+    slides: Sequence[_SlideVotes], pairs: Sequence[tuple[User, User]], shape_class: ShapeClass
+) -> Estimate:
+    """Dice over the slides that both people of a pair finished. The slides of one case count as one."""
+    overlap_by_case: dict[str, tuple[float, float]] = {}
+    for slide in slides:
+        for a, b in pairs:
+            if a.pk not in slide.user_ids or b.pk not in slide.user_ids:
+                continue
+            shared, drawn = slide.tally.overlap(slide.user_ids.index(a.pk), slide.user_ids.index(b.pk), shape_class.pk)
+            case_shared, case_drawn = overlap_by_case.get(slide.case_name, (0, 0))
+            overlap_by_case[slide.case_name] = (case_shared + shared, case_drawn + drawn)
+    return dice(overlap_by_case)
 
 
 def disputed_share(assigned: AssignedSlide) -> float | None:
     """Of the area that anybody outlined, the share on which not all agree."""
-    if not rules_for(assigned):
+    if not available_rules(assigned):
         return None
-    tally = tally_of(assigned)[1]
-    outlined = tally.areas[(tally.votes != NOTHING).any(axis=1)].sum()
-    return float(tally.areas[np.ptp(tally.votes, axis=1) > 0].sum() / outlined) if outlined else None
+    tally = load_tally(assigned)
+    outlined_area = tally.areas[(tally.votes != NOTHING).any(axis=1)].sum()
+    if not outlined_area:
+        return None
+    disputed_area = tally.areas[np.ptp(tally.votes, axis=1) > 0].sum()
+    return float(disputed_area / outlined_area)

@@ -3,27 +3,35 @@
 from typing import Any
 
 import numpy as np
+from shapely.geometry.base import BaseGeometry
 
 from annotations.blind.jobs import AssignmentArguments
-from annotations.blind.models import DIFFERENCES, AssignedSlide, Layer, Patch, Rule
+from annotations.blind.models import DIFFERENCES, AssignedSlide, ConsensusRule, Layer, Patch
 from annotations.shapes.geometry import from_geojson, to_geojson
 from annotations.shapes.models import Revision
 from coverslip.jobs.runner import Run
 from coverslip.stats.outlines import STAPLE_MIN_PEOPLE, UNDECIDED, Comparison, Outline, Tally
 from coverslip.wording import counted
 
-PEOPLE_NEEDED = {Rule.MAJORITY.value: 2, Rule.STAPLE.value: STAPLE_MIN_PEOPLE}
+PEOPLE_NEEDED = {ConsensusRule.MAJORITY.value: 2, ConsensusRule.STAPLE.value: STAPLE_MIN_PEOPLE}
 
 
-def tally_of(assigned: AssignedSlide) -> tuple[list[int], Tally]:
-    """The ids of the people who were compared, and their votes in that order."""
-    stored = assigned.tally or {}
-    return stored["people"], Tally(np.array(stored["votes"], np.int64), np.array(stored["areas"]))
+def compared_user_ids(assigned: AssignedSlide) -> list[int]:
+    """The people whose layers on a compared slide were finished, in the order of the tally's columns."""
+    assert assigned.tally
+    return assigned.tally["people"]
 
 
-def rules_for(assigned: AssignedSlide) -> list[str]:
-    """The rules by which the slide has a consensus."""
-    return [rule for rule, needed in PEOPLE_NEEDED.items() if len(tally_of(assigned)[0]) >= needed]
+def load_tally(assigned: AssignedSlide) -> Tally:
+    """How much of a compared slide's area got each combination of votes."""
+    assert assigned.tally
+    return Tally(np.array(assigned.tally["votes"], np.int64), np.array(assigned.tally["areas"]))
+
+
+def available_rules(assigned: AssignedSlide) -> list[str]:
+    """The consensus rules for which enough people finished a compared slide."""
+    people = len(compared_user_ids(assigned))
+    return [rule for rule, needed in PEOPLE_NEEDED.items() if people >= needed]
 
 
 def run_compare_outlines(run: Run, arguments: AssignmentArguments) -> dict[str, Any]:
@@ -36,27 +44,42 @@ def run_compare_outlines(run: Run, arguments: AssignmentArguments) -> dict[str, 
                 Patch.objects.bulk_create(patches, batch_size=500)
                 assigned.save(update_fields=["tally"])
             run.give_way()
-    return {"summary": f"Compared the outlines on {counted(sum(bool(rules_for(each)) for each in slides), 'slide')}."}
+    compared = [assigned for assigned in slides if available_rules(assigned)]
+    return {"summary": f"Compared the outlines on {counted(len(compared), 'slide')}."}
 
 
 def _compare(assigned: AssignedSlide) -> list[Patch]:
-    """Sets the slide's tally. An unfinished layer is left out: what it lacks is not known to be nothing."""
+    """Set the slide's tally and return its patches. Neither is saved.
+
+    An unfinished layer is left out, since what it has not outlined is unknown.
+    """
     layers = list(assigned.layers.filter(finished=True))
     assigned.tally = {"people": [layer.user_id for layer in layers], "votes": [], "areas": []}
-    if not (rules := rules_for(assigned)):
+    rules = available_rules(assigned)
+    if not rules:
         return []
-    comparison = Comparison([_outlines(layer) for layer in layers], from_geojson(assigned.area))
+    outlines = [_layer_outlines(layer) for layer in layers]
+    comparison = Comparison(outlines, from_geojson(assigned.area))
     tally = comparison.tally
-    assigned.tally |= {"votes": tally.votes.tolist(), "areas": tally.areas.tolist()}
-    found: list[tuple[Any, dict[str, Any]]] = [
-        (each.geometry, {"map": DIFFERENCES, "votes": each.votes}) for each in comparison.differences()
-    ]
+    assigned.tally["votes"] = tally.votes.tolist()
+    assigned.tally["areas"] = tally.areas.tolist()
+
+    patches = []
+    for difference in comparison.differences():
+        patches.append(_patch(assigned, difference.geometry, map=DIFFERENCES, votes=difference.votes))
     for rule in rules:
-        for polygon, label in comparison.outlines(tally.staple() if rule == Rule.STAPLE else tally.majority()):
-            found.append((polygon, {"map": rule, "shape_class_id": None if label == UNDECIDED else label}))
-    return [Patch(assigned=assigned, geometry=to_geojson(each), area_px2=each.area, **rest) for each, rest in found]
+        labels = tally.staple() if rule == ConsensusRule.STAPLE else tally.majority()
+        for polygon, label in comparison.outlines(labels):
+            class_id = None if label == UNDECIDED else label
+            patches.append(_patch(assigned, polygon, map=rule, shape_class_id=class_id))
+    return patches
 
 
-def _outlines(layer: Layer) -> list[Outline]:
-    rows = Revision.objects.blind(layer).filter(deleted=False).order_by("sequence")
-    return [(from_geojson(shape), label) for shape, label in rows.values_list("geometry", "shape_class").iterator()]
+def _patch(assigned: AssignedSlide, geometry: BaseGeometry, **fields: Any) -> Patch:
+    return Patch(assigned=assigned, geometry=to_geojson(geometry), area_px2=geometry.area, **fields)
+
+
+def _layer_outlines(layer: Layer) -> list[Outline]:
+    revisions = Revision.objects.blind(layer).filter(deleted=False).order_by("sequence")
+    rows = revisions.values_list("geometry", "shape_class").iterator()
+    return [(from_geojson(geometry), class_id) for geometry, class_id in rows]

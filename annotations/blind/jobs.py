@@ -1,3 +1,5 @@
+"""The jobs of blind outlining: comparing the layers, and adopting their consensus."""
+
 from typing import TypedDict
 
 from coverslip.jobs.kinds import JobKind

@@ -8,7 +8,7 @@ from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from annotations.blind.access import assignments_of, own_layer, own_layers
+from annotations.blind.access import fetch_assignment, fetch_own_layer, own_layers
 from annotations.blind.lifecycle import finish_layer
 from annotations.blind.serializers import FinishSerializer, LayerSerializer
 from annotations.shapes.api import ShapeEndpoint
@@ -27,7 +27,7 @@ class Layers(Endpoint):
     @extend_schema(responses=LayerSerializer(many=True))
     def get(self, request: Request, pk: int) -> Response:
         """Your own layers in the assignment, one for each slide."""
-        assignment = get_object_or_404(assignments_of(self.user), pk=pk)
+        assignment = fetch_assignment(self.user, pk)
         layers = own_layers(self.user).filter(assigned__assignment=assignment)
         return self.page(layers.select_related("assigned__assignment"), LayerSerializer)
 
@@ -35,37 +35,41 @@ class Layers(Endpoint):
 class OneLayer(Endpoint):
     @extend_schema(responses=LayerSerializer)
     def get(self, request: Request, pk: int) -> Response:
-        return Response(LayerSerializer(own_layer(self.user, pk)).data)
+        return Response(LayerSerializer(fetch_own_layer(self.user, pk)).data)
 
     @extend_schema(request=FinishSerializer, responses=LayerSerializer)
     def put(self, request: Request, pk: int) -> Response:
         """Say that everything in the assigned area is outlined, or take that back."""
-        finish_layer(layer=(layer := own_layer(self.user, pk)), **self.body(FinishSerializer))
+        layer = fetch_own_layer(self.user, pk)
+        finish_layer(layer=layer, **self.body(FinishSerializer))
         return Response(LayerSerializer(layer).data)
 
 
 class LayerTile(Endpoint):
     @extend_schema(parameters=[PLANE], responses={(200, "image/jpeg"): bytes})
     def get(self, request: Request, pk: int, level: int, column: int, row: int) -> HttpResponse:
-        return tile_response(request, own_layer(self.user, pk).assigned.slide, level, column, row)
+        layer = fetch_own_layer(self.user, pk)
+        return tile_response(request, layer.assigned.slide, level, column, row)
 
 
 class LayerShapes(ShapeEndpoint):
     @extend_schema(parameters=[ChangesQuerySerializer], responses=ShapeSerializer(many=True))
     def get(self, request: Request, pk: int) -> Response:
-        return self.changes(Revision.objects.blind(own_layer(self.user, pk)))
+        layer = fetch_own_layer(self.user, pk)
+        return self.changes_response(Revision.objects.blind(layer))
 
 
 class LayerShape(ShapeEndpoint):
     @extend_schema(request=ShapeEditSerializer, responses={200: ShapeSerializer, 409: ConflictSerializer})
     def put(self, request: Request, pk: int, blind_id: UUID) -> Response:
         """As for a shared shape, but only outlines of the assigned classes."""
-        layer = own_layer(self.user, pk)
-        return self.save(layer.assigned.slide, blind_id, layer)
+        layer = fetch_own_layer(self.user, pk)
+        return self.save_edit(layer.assigned.slide, blind_id, layer)
 
 
 class LayerHistory(ShapeEndpoint):
     @extend_schema(responses=ShapeSerializer(many=True))
     def get(self, request: Request, pk: int, blind_id: UUID) -> Response:
-        shape = get_object_or_404(own_layer(self.user, pk).shapes, pk=blind_id)
-        return self.revisions(shape.revisions.order_by("-version"))
+        layer = fetch_own_layer(self.user, pk)
+        shape = get_object_or_404(layer.shapes, pk=blind_id)
+        return self.revisions_response(shape.revisions.order_by("-version"))

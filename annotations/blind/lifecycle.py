@@ -7,7 +7,7 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from shapely.geometry.base import BaseGeometry
 
-from annotations.blind.access import HOLDER
+from annotations.blind.access import EMBARGO_HOLDER_PREFIX
 from annotations.blind.jobs import COMPARE_OUTLINES, AssignmentArguments
 from annotations.blind.models import AssignedSlide, Assignment, AssignmentStage, Layer
 from annotations.shapes.editing import fit_to_slide, lock_layer
@@ -25,7 +25,7 @@ from coverslip.wording import listed
 MIN_PEOPLE = 2
 
 
-def candidates(project: Project, by: User) -> QuerySet[User]:
+def assignable_users(project: Project, by: User) -> QuerySet[User]:
     """The people who can be assigned. A site admin who is no member can assign herself."""
     team = Membership.objects.filter(project=project, role__in=[Role.ADMIN, Role.ANNOTATOR]).values("user")
     return User.objects.filter(Q(pk__in=team) | Q(pk=by.pk)).order_by("pk")
@@ -37,7 +37,7 @@ def draft_assignment(
 ) -> Assignment:
     if len(set(people)) < MIN_PEOPLE:
         raise CoverslipError("Choose at least two people, so that there is something to compare.")
-    if not set(people) <= set(candidates(project, by).values_list("pk", flat=True)):
+    if not set(people) <= set(assignable_users(project, by).values_list("pk", flat=True)):
         raise CoverslipError("Only the project's annotators and admins can be assigned.")
     if not classes or not set(classes) <= set(project.classes.values_list("pk", flat=True)):
         raise CoverslipError("Choose at least one of the project's classes.")
@@ -54,18 +54,31 @@ def assign_slides(
 ) -> None:
     """Add slides whole, a box of each, or each one's reviewed regions. Further areas of a slide join its first."""
     require_stage(assignment, AssignmentStage.DRAFT)
-    known = visible(by, Slide).filter(project=assignment.project).in_bulk()
+    visible_slides = visible(by, Slide).filter(project=assignment.project).in_bulk()
     if box and reviewed:
         raise CoverslipError("Assign either a box or the reviewed regions, not both.")
-    if not set(slides) <= known.keys():
+    if not set(slides) <= visible_slides.keys():
         raise CoverslipError("One of the slides is not in this project.")
-    for slide in (known[pk] for pk in slides):
-        whole = (0, 0, slide.width, slide.height)
-        areas: list[BaseGeometry] = _reviewed_regions(slide) if reviewed else [shapely.box(*(box or whole))]
-        areas += map(from_geojson, assignment.slides.filter(slide=slide).values_list("area", flat=True))
-        area = shapely.union_all([fit_to_slide(each, ShapeKind.REVIEWED, slide) for each in areas])
-        assignment.slides.update_or_create(slide=slide, defaults={"area": to_geojson(area)})
+    for pk in slides:
+        slide = visible_slides[pk]
+        _add_areas(assignment, slide, _requested_areas(slide, box, reviewed))
     record(by, "assigned slides", assignment, slides=list(slides))
+
+
+def _requested_areas(slide: Slide, box: Sequence[float], reviewed: bool) -> list[BaseGeometry]:
+    if reviewed:
+        return _reviewed_regions(slide)
+    if box:
+        x0, y0, x1, y1 = box
+        return [shapely.box(x0, y0, x1, y1)]
+    return [shapely.box(0, 0, slide.width, slide.height)]
+
+
+def _add_areas(assignment: Assignment, slide: Slide, new_areas: list[BaseGeometry]) -> None:
+    stored = assignment.slides.filter(slide=slide).values_list("area", flat=True)
+    areas = [*new_areas, *map(from_geojson, stored)]
+    union = shapely.union_all([fit_to_slide(area, ShapeKind.REVIEWED, slide) for area in areas])
+    assignment.slides.update_or_create(slide=slide, defaults={"area": to_geojson(union)})
 
 
 def _reviewed_regions(slide: Slide) -> list[BaseGeometry]:
@@ -93,31 +106,49 @@ def discard_draft(*, assignment: Assignment, by: User) -> None:
 def open_assignment(*, assignment: Assignment, by: User) -> None:
     """Give everybody an empty layer on each slide, and take those slides out of their project pages."""
     require_stage(assignment, AssignmentStage.DRAFT)
-    people, slides = list(assignment.people.order_by("pk")), list(assignment.slides.all())
+    people = list(assignment.people.order_by("pk"))
+    slides = list(assignment.slides.all())
     if not slides:
         raise CoverslipError("Add slides or regions first.")
-    if gone := [str(each) for each in people if not visible(each, Project).filter(pk=assignment.project_id).exists()]:
-        raise CoverslipError(f"{listed(gone)} can no longer annotate in this project. Make a new assignment.")
-    on_these = Q(slide__in=assignment.slides.values("slide"))
-    seen = {
-        *Exposure.objects.filter(on_these).values_list("slide", "user"),
-        *Revision.objects.filter(on_these).values_list("slide", "editor").distinct(),
-    }
-    pairs = [(assigned, user) for assigned in slides for user in people]
-    Layer.objects.bulk_create(
-        Layer(assigned=assigned, user=user, seen_before=(assigned.slide_id, user.pk) in seen)
-        for assigned, user in pairs
-    )
-    holder = f"{HOLDER}{assignment.pk}"
-    Embargo.objects.bulk_create(Embargo(slide_id=each.slide_id, user=user, holder=holder) for each, user in pairs)
+    _require_project_access(assignment, people)
+    seen = _seen_slides(assignment)
+    layers = []
+    embargoes = []
+    for assigned in slides:
+        for user in people:
+            layers.append(Layer(assigned=assigned, user=user, seen_before=(assigned.slide_id, user.pk) in seen))
+            embargoes.append(Embargo(slide_id=assigned.slide_id, user=user, holder=_embargo_holder(assignment)))
+    Layer.objects.bulk_create(layers)
+    Embargo.objects.bulk_create(embargoes)
     assignment.stage = AssignmentStage.OPEN
     assignment.save()
     record(by, "opened assignment", assignment)
 
 
+def _require_project_access(assignment: Assignment, people: list[User]) -> None:
+    without_access = []
+    for user in people:
+        if not visible(user, Project).filter(pk=assignment.project_id).exists():
+            without_access.append(str(user))
+    if without_access:
+        raise CoverslipError(f"{listed(without_access)} can no longer annotate in this project. Make a new assignment.")
+
+
+def _seen_slides(assignment: Assignment) -> set[tuple[int, int | None]]:
+    """(slide id, user id) for everybody who has edited one of the slides or seen a prediction of it."""
+    slide_ids = assignment.slides.values("slide")
+    exposures = Exposure.objects.filter(slide__in=slide_ids).values_list("slide", "user")
+    edits = Revision.objects.filter(slide__in=slide_ids).values_list("slide", "editor").distinct()
+    return {*exposures, *edits}
+
+
+def _embargo_holder(assignment: Assignment) -> str:
+    return f"{EMBARGO_HOLDER_PREFIX}{assignment.pk}"
+
+
 @transaction.atomic
 def finish_layer(*, layer: Layer, finished: bool) -> None:
-    """Her word that all is outlined, so that the rest of the area counts as nothing. She may still correct it."""
+    """Mark a layer as fully outlined, so the rest of its area counts as background, or undo that. It stays editable."""
     lock_layer(layer)
     layer.finished = finished
     layer.save(update_fields=["finished"])
@@ -131,18 +162,23 @@ def close_assignment(*, assignment: Assignment, by: User) -> None:
     require_stage(assignment, AssignmentStage.OPEN)
     layers = Layer.objects.filter(assigned__in=assignment.slides.all()).select_for_update(no_key=True)
     unfinished = sum(not layer.finished for layer in layers)
-    Embargo.objects.filter(holder=f"{HOLDER}{assignment.pk}").delete()
-    title, arguments = f"Compare the outlines of {assignment.name}", AssignmentArguments(assignment=assignment.pk)
-    assignment.job = submit(COMPARE_OUTLINES, project=assignment.project, title=title, arguments=arguments, by=by)
+    Embargo.objects.filter(holder=_embargo_holder(assignment)).delete()
+    assignment.job = submit(
+        COMPARE_OUTLINES,
+        project=assignment.project,
+        title=f"Compare the outlines of {assignment.name}",
+        arguments=AssignmentArguments(assignment=assignment.pk),
+        by=by,
+    )
     assignment.stage = AssignmentStage.CLOSED
     assignment.save()
     record(by, "closed assignment", assignment, unfinished=unfinished)
 
 
 def require_stage(assignment: Assignment, stage: AssignmentStage) -> None:
-    """Holds for the rest of the transaction."""
+    """Raise unless the assignment is at this stage. The project's lock keeps it there until the transaction ends."""
     lock(assignment.project)
     assignment.refresh_from_db()
     if assignment.stage != stage:
-        now = "still a draft" if assignment.stage == AssignmentStage.DRAFT else assignment.stage
-        raise CoverslipError(f"That cannot be done, because the assignment is {now}.")
+        actual = "still a draft" if assignment.stage == AssignmentStage.DRAFT else assignment.stage
+        raise CoverslipError(f"That cannot be done, because the assignment is {actual}.")

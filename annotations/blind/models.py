@@ -1,3 +1,5 @@
+"""Assignments for blind outlining, each person's layers, and what comparing them found."""
+
 from django.conf import settings
 from django.db import models
 
@@ -14,7 +16,7 @@ class AssignmentStage(models.TextChoices):
     CLOSED = "closed"
 
 
-class Rule(models.TextChoices):
+class ConsensusRule(models.TextChoices):
     MAJORITY = "majority"
     STAPLE = "staple", "STAPLE"
 
@@ -28,7 +30,9 @@ class Assignment(Scoped):
     people = models.ManyToManyField(settings.AUTH_USER_MODEL, related_name="+")
     classes = models.ManyToManyField(ShapeClass, through="AssignedClass", related_name="+")
     stage = models.CharField(max_length=10, choices=AssignmentStage, default=AssignmentStage.DRAFT)
-    rule = models.CharField(max_length=10, choices=Rule, blank=True, help_text="Of the consensus that is adopted.")
+    rule = models.CharField(
+        max_length=10, choices=ConsensusRule, blank=True, help_text="Of the consensus that is adopted."
+    )
     job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="+", help_text="Comparing, then adopting.")
     created_at = models.DateTimeField(auto_now_add=True)
 
@@ -40,6 +44,7 @@ class Assignment(Scoped):
 
     @property
     def compared(self) -> bool:
+        """Whether it is closed and all its slides have been compared."""
         return self.stage == AssignmentStage.CLOSED and not self.slides.filter(tally__isnull=True).exists()
 
 
@@ -52,6 +57,8 @@ class AssignedClass(models.Model):
 
 
 class AssignedSlide(Scoped):
+    """A slide in an assignment, with the area to outline on it."""
+
     project_path = "assignment__project"
     embargo_path = "slide__embargoes"
 

@@ -1,20 +1,22 @@
+"""Assignments, layers and comparisons in the API."""
+
 from rest_framework import serializers
 
 from annotations.blind.agreement import disputed_share
-from annotations.blind.models import DIFFERENCES, AssignedSlide, Assignment, Layer, Patch, Rule
+from annotations.blind.models import DIFFERENCES, AssignedSlide, Assignment, ConsensusRule, Layer, Patch
 from annotations.shapes.serializers import MAX_INTEGER
 from coverslip.web.api import FiniteFloat
 
 
-def _ids() -> serializers.ListField:
+def _id_list_field() -> serializers.ListField:
     return serializers.ListField(child=serializers.IntegerField(min_value=0, max_value=MAX_INTEGER), default=list)
 
 
 class NewAssignmentSerializer(serializers.Serializer):
     name = serializers.CharField(max_length=100)
     instructions = serializers.CharField(required=False, allow_blank=True, max_length=2000)
-    people = _ids()
-    classes = _ids()
+    people = _id_list_field()
+    classes = _id_list_field()
 
 
 class AssignmentSerializer(serializers.ModelSerializer):
@@ -72,7 +74,7 @@ class PairAgreementSerializer(serializers.Serializer):
 
 
 class AdoptionSerializer(serializers.Serializer):
-    rule = serializers.ChoiceField(Rule.choices)
+    rule = serializers.ChoiceField(ConsensusRule.choices)
 
 
 class LayerSerializer(serializers.ModelSerializer):
@@ -88,7 +90,7 @@ class FinishSerializer(serializers.Serializer):
 
 
 class MapQuerySerializer(serializers.Serializer):
-    map = serializers.ChoiceField([DIFFERENCES, *Rule.values], default=DIFFERENCES)
+    map = serializers.ChoiceField([DIFFERENCES, *ConsensusRule.values], default=DIFFERENCES)
 
 
 class PatchSerializer(serializers.ModelSerializer):

@@ -11,12 +11,18 @@ from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.csrf import ensure_csrf_cookie
 from django.views.decorators.http import require_safe
 
-from annotations.blind.access import assignments_of, compared_slides, own_layer, own_layers
-from annotations.blind.agreement import agreement_of, disputed_share, progress_of
-from annotations.blind.comparison import rules_for, tally_of
+from annotations.blind.access import compared_slides, fetch_own_layer, own_layers, visible_assignments
+from annotations.blind.agreement import (
+    PairAgreement,
+    PersonProgress,
+    disputed_share,
+    pairwise_agreement,
+    progress_by_person,
+)
+from annotations.blind.comparison import available_rules, compared_user_ids
 from annotations.blind.consensus import covers_targets
-from annotations.blind.lifecycle import candidates
-from annotations.blind.models import DIFFERENCES, AssignedSlide, Assignment, AssignmentStage, Rule
+from annotations.blind.lifecycle import assignable_users
+from annotations.blind.models import DIFFERENCES, AssignedSlide, Assignment, AssignmentStage, ConsensusRule, Layer
 from annotations.shapes.geometry import from_geojson
 from annotations.shapes.viewer_setup import TOOLS, setup_of, steps
 from coverslip.accounts.models import User
@@ -33,76 +39,103 @@ OUTLINING_TOOLS = [tool for tool in TOOLS if tool[0] not in ("rectangle", "point
 
 
 @require_safe
-def assignments(request: HttpRequest, pk: int) -> HttpResponse:
+def assignment_list(request: HttpRequest, pk: int) -> HttpResponse:
     user = user_of(request)
     project = fetch(user, Project, pk)
-    rows = assignments_of(user).filter(project=project).prefetch_related("people").order_by("-id")
-    page = page_of(request, rows.annotate(slide_count=Count("slides")))
-    to_do = own_layers(user).filter(finished=False, assigned__assignment__stage=AssignmentStage.OPEN)
-    left = dict(to_do.values_list("assigned__assignment").annotate(Count("id")).order_by())
-    listed = [(each, left.get(each.pk)) for each in page]
+    assignments = visible_assignments(user).filter(project=project).prefetch_related("people").order_by("-id")
+    page = page_of(request, assignments.annotate(slide_count=Count("slides")))
+    unfinished = own_layers(user).filter(finished=False, assigned__assignment__stage=AssignmentStage.OPEN)
+    slides_left = dict(unfinished.values_list("assigned__assignment").annotate(Count("id")).order_by())
     return project_page(
         request,
         project,
         "blind/assignments.html",
         "assignments",
         page=page,
-        rows=listed,
-        people=candidates(project, user),
+        rows=[(assignment, slides_left.get(assignment.pk)) for assignment in page],
+        people=assignable_users(project, user),
     )
 
 
 @require_safe
-def one_assignment(request: HttpRequest, pk: int) -> HttpResponse:
+def assignment_detail(request: HttpRequest, pk: int) -> HttpResponse:
     user = user_of(request)
-    assignment = get_object_or_404(assignments_of(user).select_related("job"), pk=pk)
+    assignment = get_object_or_404(visible_assignments(user).select_related("job"), pk=pk)
     total = assignment.slides.count()
-    context: dict[str, Any] = {"assignment": assignment, "total": total, "progress": progress_of(assignment)}
+    progress = progress_by_person(assignment)
+    context: dict[str, Any] = {"assignment": assignment, "total": total, "progress": progress}
     if assignment.stage == AssignmentStage.DRAFT:
-        context |= _draft(request, assignment)
+        context |= _draft_context(request, assignment)
     elif assignment.stage == AssignmentStage.OPEN:
-        layers = list(own_layers(user).filter(assigned__assignment=assignment))
-        context |= {
-            "layers": layers,
-            "next": next((layer for layer in layers if not layer.finished), None),
-            "hidden": total - len(layers) if user in assignment.people.all() else 0,
-            "unfinished": sum(total - each.finished for each in context["progress"]),
-        }
+        context |= _open_context(user, assignment, total, progress)
     elif assignment.compared:
-        context |= _results(user, assignment, total)
-    no_worker = lacks_worker(assignment.job)
-    return project_page(
-        request, assignment.project, "blind/assignment.html", "assignments", no_worker=no_worker, **context
-    )
+        context |= _results_context(user, assignment, total)
+    context["no_worker"] = lacks_worker(assignment.job)
+    return project_page(request, assignment.project, "blind/assignment.html", "assignments", **context)
 
 
-def _draft(request: HttpRequest, assignment: Assignment) -> dict[str, Any]:
+def _draft_context(request: HttpRequest, assignment: Assignment) -> dict[str, Any]:
     user = user_of(request)
-    others = visible(user, Slide).filter(project=assignment.project).exclude(pk__in=assignment.slides.values("slide"))
-    found = others.filter(slides_matching(request.GET.get("q", "")))
+    slides = visible(user, Slide).filter(project=assignment.project)
+    unassigned = slides.exclude(pk__in=assignment.slides.values("slide"))
+    matches = unassigned.filter(slides_matching(request.GET.get("q", "")))
     chosen = visible(user, AssignedSlide).filter(assignment=assignment).select_related("slide")
     return {
-        "chosen": [(each, _extent(each)) for each in chosen],
-        "page": page_of(request, found.select_related("case")),
+        "chosen": [(assigned, _describe_area(assigned)) for assigned in chosen],
+        "page": page_of(request, matches.select_related("case")),
     }
 
 
-def _results(user: User, assignment: Assignment, total: int) -> dict[str, Any]:
-    places = Count("patches", filter=Q(patches__map=DIFFERENCES))
-    slides = list(compared_slides(user).filter(assignment=assignment).annotate(places=places).order_by("id"))
-    by_class = groupby(agreement_of(assignment, slides), lambda row: row.shape_class)
-    usable = Counter(rule for each in assignment.slides.all() for rule in rules_for(each))
+def _open_context(user: User, assignment: Assignment, total: int, progress: list[PersonProgress]) -> dict[str, Any]:
+    layers = list(own_layers(user).filter(assigned__assignment=assignment))
+    takes_part = user in assignment.people.all()
     return {
-        "agreement": [(together, pairs) for _, (together, *pairs) in by_class],
-        "rows": [(each, _extent(each), rules_for(each), disputed_share(each)) for each in slides],
+        "layers": layers,
+        "next": _first_unfinished(layers),
+        "hidden": total - len(layers) if takes_part else 0,
+        "unfinished": sum(total - person.finished for person in progress),
+    }
+
+
+def _results_context(user: User, assignment: Assignment, total: int) -> dict[str, Any]:
+    difference_count = Count("patches", filter=Q(patches__map=DIFFERENCES))
+    compared = compared_slides(user).filter(assignment=assignment)
+    slides = list(compared.annotate(places=difference_count).order_by("id"))
+    rows = []
+    for assigned in slides:
+        rows.append((assigned, _describe_area(assigned), available_rules(assigned), disputed_share(assigned)))
+    return {
+        "agreement": _group_by_class(pairwise_agreement(assignment, slides)),
+        "rows": rows,
         "hidden": total - len(slides),
-        "slides_by_rule": dict(usable),
+        "slides_by_rule": _count_slides_by_rule(assignment),
         "covers_targets": covers_targets(assignment),
     }
 
 
-def _extent(assigned: AssignedSlide) -> str:
-    area, slide = from_geojson(assigned.area), assigned.slide
+def _group_by_class(agreement: list[PairAgreement]) -> list[tuple[PairAgreement, list[PairAgreement]]]:
+    """For each class, the row of all pairs together and the rows of the single pairs."""
+    groups = []
+    for _, class_rows in groupby(agreement, key=lambda row: row.shape_class):
+        all_pairs, *single_pairs = class_rows
+        groups.append((all_pairs, single_pairs))
+    return groups
+
+
+def _count_slides_by_rule(assignment: Assignment) -> dict[str, int]:
+    counts = Counter[str]()
+    for assigned in assignment.slides.all():
+        counts.update(available_rules(assigned))
+    return dict(counts)
+
+
+def _first_unfinished(layers: list[Layer]) -> Layer | None:
+    return next((layer for layer in layers if not layer.finished), None)
+
+
+def _describe_area(assigned: AssignedSlide) -> str:
+    area = from_geojson(assigned.area)
+    slide = assigned.slide
     if area.area == slide.width * slide.height:
         return "Whole slide"
     size = f"{area.area * slide.mpp**2 / 1e6:.3g} mm²" if slide.mpp else f"{area.area:,.0f} px²"
@@ -112,16 +145,19 @@ def _extent(assigned: AssignedSlide) -> str:
 @require_safe
 @ensure_csrf_cookie
 def blind_viewer(request: HttpRequest, pk: int) -> HttpResponse:
-    """It goes by number, as a file's name may give the diagnosis away."""
+    """The page on which a person outlines in her layer. It hides the slide's name, which may tell the diagnosis."""
     user = user_of(request)
-    layer = own_layer(user, pk)
-    slide, assignment = layer.assigned.slide, layer.assigned.assignment
+    layer = fetch_own_layer(user, pk)
+    slide = layer.assigned.slide
+    assignment = layer.assigned.assignment
     if assignment.stage != AssignmentStage.OPEN:
         return redirect("assignment", assignment.pk)
     note(user, "viewed slide", slide)
     layers = list(own_layers(user).filter(assigned__assignment=assignment))
+    layer_ids = [sibling.pk for sibling in layers]
     place = layers.index(layer)
-    then = next((each for each in layers[place + 1 :] + layers[:place] if not each.finished), None)
+    setup = setup_of(slide, "", user, assignment.classes.all())
+    setup |= {"layerId": pk, "area": layer.assigned.area}
     return project_page(
         request,
         assignment.project,
@@ -129,29 +165,28 @@ def blind_viewer(request: HttpRequest, pk: int) -> HttpResponse:
         "blind_viewer",
         assignment=assignment,
         layer=layer,
-        then=then,
+        then=_first_unfinished(layers[place + 1 :] + layers[:place]),
         tools=OUTLINING_TOOLS,
-        setup=setup_of(slide, "", user, assignment.classes.all()) | {"layerId": pk, "area": layer.assigned.area},
-        **steps([each.pk for each in layers], pk),
+        setup=setup,
+        **steps(layer_ids, pk),
     )
 
 
 @require_safe
 def differences(request: HttpRequest, pk: int) -> HttpResponse:
+    """The page that shows where people's outlines of one slide differ, and their consensus."""
     user = user_of(request)
     assigned = get_object_or_404(compared_slides(user), pk=pk)
-    slide, assignment = assigned.slide, assigned.assignment
-    if not (rules := rules_for(assigned)):
+    slide = assigned.slide
+    assignment = assigned.assignment
+    rules = available_rules(assigned)
+    if not rules:
         raise Http404
     note(user, "viewed slide", slide)
-    names = User.objects.in_bulk(people := tally_of(assigned)[0])
     setup = setup_of(slide, slide.name, user, assignment.classes.all())
-    setup |= {
-        "assignedId": pk,
-        "area": assigned.area,
-        "people": [{"id": each, "name": str(names[each])} for each in people],
-    }
-    siblings = [each for each in compared_slides(user).filter(assignment=assignment) if rules_for(each)]
+    setup |= {"assignedId": pk, "area": assigned.area, "people": _compared_people(assigned)}
+    siblings = compared_slides(user).filter(assignment=assignment)
+    sibling_ids = [sibling.pk for sibling in siblings if available_rules(sibling)]
     return project_page(
         request,
         assignment.project,
@@ -159,7 +194,13 @@ def differences(request: HttpRequest, pk: int) -> HttpResponse:
         "differences",
         assignment=assignment,
         slide=slide,
-        rules=[Rule(rule) for rule in rules],
+        rules=[ConsensusRule(rule) for rule in rules],
         setup=setup,
-        **steps([each.pk for each in siblings], pk),
+        **steps(sibling_ids, pk),
     )
+
+
+def _compared_people(assigned: AssignedSlide) -> list[dict[str, Any]]:
+    user_ids = compared_user_ids(assigned)
+    users = User.objects.in_bulk(user_ids)
+    return [{"id": user_id, "name": str(users[user_id])} for user_id in user_ids]

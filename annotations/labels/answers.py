@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from annotations.labels.models import Label
-from annotations.labels.opinions import keep_first_opinion, opinions_on, record_opinion, take_consensus
+from annotations.labels.opinions import apply_consensus, current_opinions, record_first_opinion, record_opinion
 from annotations.shapes.editing import append_revisions, lock_slide
 from annotations.shapes.geometry import from_geojson
 from annotations.shapes.models import Revision, Shape, ShapeKind
@@ -20,23 +20,30 @@ from coverslip.slides.models import DISPUTED, Slide
 
 
 def consensus(answers: Iterable[str]) -> str:
-    """The majority's answer, `disputed` for a tie, or nothing."""
-    ranked = Counter(answer for answer in answers if answer).most_common(2)
-    if len(ranked) == 2 and ranked[0][1] == ranked[1][1]:
-        return DISPUTED
-    return ranked[0][0] if ranked else ""
+    """The most frequent answer, `disputed` for a tie, or an empty string if there is no answer."""
+    counts = Counter(answer for answer in answers if answer)
+    if not counts:
+        return ""
+    top_count = max(counts.values())
+    winners = [answer for answer, count in counts.items() if count == top_count]
+    return winners[0] if len(winners) == 1 else DISPUTED
 
 
 def case_label(slide_labels: Iterable[str]) -> str:
-    """Positive if any slide is, or the one thing that was found on any; otherwise what all its slides say."""
+    """A case's label from those of its slides, or an empty string if they do not decide it.
+
+    It is positive if any slide is. Otherwise it is the only finding on any slide, or what all slides agree on.
+    """
     labels = set(slide_labels)
     if "positive" in labels:
         return "positive"
-    said = labels - {"", "negative", DISPUTED} or labels
-    return said.pop() if len(said) == 1 else ""
+    findings = labels - {"", "negative", DISPUTED}
+    candidates = findings or labels
+    return candidates.pop() if len(candidates) == 1 else ""
 
 
 def current_labels(slide: Slide) -> QuerySet[Label]:
+    """Each person's present answer about the whole slide."""
     return slide.labels.filter(shape=None, current=True).exclude(answer="").select_related("author").order_by("id")
 
 
@@ -48,7 +55,7 @@ def label_slide(*, slide: Slide, answer: str, by: User | None, request_id: UUID 
     lock_slide(slide)
     slide.refresh_from_db()
     labels = slide.labels.filter(shape=None)
-    if _is_old(request_id, labels.filter(author=by)):
+    if _is_repeated_or_outdated(request_id, labels.filter(author=by)):
         return
     assisted = by is not None and slide.exposures.filter(user=by).exists()
     labels.filter(author=by, current=True).update(current=False)
@@ -61,56 +68,84 @@ def label_slide(*, slide: Slide, answer: str, by: User | None, request_id: UUID 
 
 @transaction.atomic
 def label_shape(
-    *, shape: Shape, shape_class: ShapeClass | None, by: User, withdrawn: bool = False, request_id: UUID | None = None,
+    *,
+    shape: Shape,
+    shape_class: ShapeClass | None,
+    by: User,
+    withdrawn: bool = False,
+    request_id: UUID | None = None,
     made_by_label: bool = False,
-) -> None:  # fmt: skip
+) -> None:
     """Set one person's opinion of what an object is. No class means that it is no object.
 
     `made_by_label`: the shape is a finding that was stored only because somebody labelled it.
     """
     edits = lock_slide(shape.slide)
-    if _is_old(request_id, shape.labels.filter(author=by)):
+    if _is_repeated_or_outdated(request_id, shape.labels.filter(author=by)):
         return
     current = shape.revisions.select_related("shape_class").get(current=True)
-    keep_first_opinion(current)
+    record_first_opinion(current)
     record_opinion(shape, shape_class, by, withdrawn=withdrawn, request_id=request_id)
     note(by, "labelled objects", shape.slide)
-    kept = {field: getattr(current, field) for field in ("kind", "geometry", "plane", "shape_class_id", "deleted")}
-    revision = Revision(shape=shape, version=current.version + 1, editor=by, **kept)
-    take_consensus(revision)
-    if not opinions_on(shape).exists():
-        _without_opinions(revision, withdrawn, made_by_label)
-    if any(getattr(revision, field) != getattr(current, field) for field in ("shape_class_id", "tied", "deleted")):
+    revision = Revision(
+        shape=shape,
+        version=current.version + 1,
+        editor=by,
+        kind=current.kind,
+        geometry=current.geometry,
+        plane=current.plane,
+        shape_class_id=current.shape_class_id,
+        deleted=current.deleted,
+    )
+    apply_consensus(revision)
+    if not current_opinions(shape).exists():
+        _reset_unlabelled_shape(revision, withdrawn, made_by_label)
+    class_changed = revision.shape_class_id != current.shape_class_id
+    if class_changed or revision.tied != current.tied or revision.deleted != current.deleted:
         shape.revisions.filter(current=True).update(current=False)
         append_revisions(shape.slide, [revision], edits)
 
 
-def _without_opinions(revision: Revision, withdrawn: bool, made_by_label: bool) -> None:
-    """It is a mere finding again if its label was all that people gave it, and otherwise waits for its class."""
-    first = revision.shape.revisions.select_related("shape_class").get(version=1)
-    accepted_apart = not made_by_label and first.shape_class and first.shape_class.provisional
-    as_found = revision.shape.model_version and revision.geometry == first.geometry and not accepted_apart
-    if withdrawn and as_found and not _is_reviewed_target(revision):
+def _reset_unlabelled_shape(revision: Revision, withdrawn: bool, made_by_label: bool) -> None:
+    """Change the unsaved revision of a shape on which nobody has an opinion any more.
+
+    A finding that people only labelled is deleted, which leaves the model's finding. Any other shape gets the
+    project's provisional class, if there is one.
+    """
+    shape = revision.shape
+    first = shape.revisions.select_related("shape_class").get(version=1)
+    began_provisional = first.shape_class is not None and first.shape_class.provisional
+    accepted_without_label = began_provisional and not made_by_label
+    is_unedited_finding = bool(shape.model_version) and revision.geometry == first.geometry
+    if withdrawn and is_unedited_finding and not accepted_without_label and not _is_reviewed_target(revision):
         revision.deleted = True
-    elif waiting := revision.shape.slide.project.classes.filter(provisional=True).first():
-        revision.shape_class = waiting
+        return
+    provisional_class = shape.slide.project.classes.filter(provisional=True).first()
+    if provisional_class:
+        revision.shape_class = provisional_class
 
 
 def _is_reviewed_target(revision: Revision) -> bool:
-    """Without its shape, it would count as background."""
+    """Whether the shape is a target inside a reviewed region, where deleting it would make it background."""
+    if revision.shape_class is None or not revision.shape_class.is_target:
+        return False
+    point = from_geojson(revision.geometry).representative_point()
     regions = Revision.objects.live().filter(slide=revision.shape.slide_id, kind=ShapeKind.REVIEWED)
-    inside = from_geojson(revision.geometry).representative_point()
-    is_target = revision.shape_class is not None and revision.shape_class.is_target
-    return is_target and any(from_geojson(each.geometry).intersects(inside) for each in regions)
+    return any(from_geojson(region.geometry).intersects(point) for region in regions)
 
 
-def _is_old(request_id: UUID | None, own: QuerySet[Label]) -> bool:
+def _is_repeated_or_outdated(request_id: UUID | None, own_labels: QuerySet[Label]) -> bool:
     if request_id is None:
         return False
-    before = own.filter(current=True).values_list("request_id", flat=True).first()
-    return is_overtaken(request_id, before) or Label.objects.filter(request_id=request_id).exists()
+    stored_id = own_labels.filter(current=True).values_list("request_id", flat=True).first()
+    return is_overtaken(request_id, stored_id) or Label.objects.filter(request_id=request_id).exists()
 
 
 def is_overtaken(request_id: UUID | None, stored: UUID | None) -> bool:
-    """Version 7 ids sort by time: this answer has waited in a closed tab while she gave the stored one."""
-    return bool(request_id and stored and stored.version == request_id.version == 7 and request_id < stored)
+    """Whether a request is older than the stored one, as when it has waited in a closed tab.
+
+    Only version 7 UUIDs tell, since they sort by time.
+    """
+    if request_id is None or stored is None:
+        return False
+    return request_id.version == 7 and stored.version == 7 and request_id < stored

@@ -1,3 +1,5 @@
+"""The endpoint for people's answers about a slide."""
+
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response

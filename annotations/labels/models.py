@@ -1,3 +1,5 @@
+"""People's answers about slides and shapes."""
+
 from django.conf import settings
 from django.db import models
 

@@ -1,6 +1,6 @@
 """What several people say one object is. The shape itself always carries their consensus."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable
 from uuid import UUID
 
@@ -12,55 +12,75 @@ from annotations.shapes.models import Revision, Shape
 from coverslip.accounts.models import User
 from coverslip.projects.models import ShapeClass
 
-# An import names nobody, so nobody could take it back: it breaks ties, but one person's word beats it.
+# An imported label has no author who could withdraw it. So it breaks ties, but one person's opinion outweighs it.
 IMPORT_WEIGHT = 0.5
 
 
-def opinions_on(shape: Shape) -> QuerySet[Label]:
+def current_opinions(shape: Shape) -> QuerySet[Label]:
     return shape.labels.filter(current=True).exclude(answer="").order_by("id")
 
 
-def leading(votes: Iterable[tuple[int | None, int | None]]) -> list[int | None]:
+def leading_classes(votes: Iterable[tuple[int | None, int | None]]) -> list[int | None]:
     """The class ids with the most (class id, author id) votes: several in a tie. None stands for "no object"."""
-    weights = Counter[int | None]()
-    for class_id, author in votes:
-        weights[class_id] += 1 if author else IMPORT_WEIGHT  # type: ignore[assignment]
-    return [class_id for class_id, weight in weights.items() if weight == max(weights.values())]
+    weights = defaultdict[int | None, float](float)
+    for class_id, author_id in votes:
+        weights[class_id] += 1 if author_id else IMPORT_WEIGHT
+    top_weight = max(weights.values(), default=0)
+    return [class_id for class_id, weight in weights.items() if weight == top_weight]
 
 
 def record_opinion(
-    shape: Shape, shape_class: ShapeClass | None, by: User | None, *, withdrawn: bool = False,
+    shape: Shape,
+    shape_class: ShapeClass | None,
+    by: User | None,
+    *,
+    withdrawn: bool = False,
     request_id: UUID | None = None,
-) -> None:  # fmt: skip
-    """Call with the slide locked. No class means that it is no object at all."""
-    withdrawn |= bool(shape_class and shape_class.provisional)
+) -> None:
+    """Replace one person's opinion of a shape. The caller has locked the slide.
+
+    No class means that it is no object at all. A provisional class withdraws the opinion.
+    """
+    if withdrawn or (shape_class and shape_class.provisional):
+        answer = ""
+        shape_class = None
+    elif shape_class:
+        answer = shape_class.name
+    else:
+        answer = REJECTED
     shape.labels.filter(author=by, current=True).update(current=False)
     shape.labels.create(
         slide_id=shape.slide_id,
         author=by,
-        answer="" if withdrawn else shape_class.name if shape_class else REJECTED,
-        shape_class=None if withdrawn else shape_class,
+        answer=answer,
+        shape_class=shape_class,
         assisted=by is not None and shape.slide.exposures.filter(user=by).exists(),
         request_id=request_id,
     )
 
 
-def keep_first_opinion(current: Revision) -> None:
-    """Until a shape has labels, its class is the opinion of whoever gave it."""
-    if not current.shape.labels.exists() and not (current.shape_class and current.shape_class.provisional):
-        given = current
-        for earlier in current.shape.revisions.order_by("-version"):
-            if earlier.shape_class_id != current.shape_class_id:
-                break
-            given = earlier
-        record_opinion(current.shape, current.shape_class, given.editor)
-        # What counts is whether she had seen a prediction then, and only the shape's origin tells of that.
-        current.shape.labels.update(assisted=current.shape.model_version is not None)
+def record_first_opinion(current: Revision) -> None:
+    """If a shape has no labels yet, store its class as the opinion of whoever gave it that class."""
+    shape = current.shape
+    if shape.labels.exists() or (current.shape_class and current.shape_class.provisional):
+        return
+    record_opinion(shape, current.shape_class, _revision_that_set_class(current).editor)
+    # What counts is whether she had seen a prediction at that time, and only the shape's origin shows that.
+    shape.labels.update(assisted=shape.model_version is not None)
 
 
-def take_consensus(revision: Revision) -> None:
+def _revision_that_set_class(current: Revision) -> Revision:
+    earliest = current
+    for revision in current.shape.revisions.order_by("-version"):
+        if revision.shape_class_id != current.shape_class_id:
+            break
+        earliest = revision
+    return earliest
+
+
+def apply_consensus(revision: Revision) -> None:
     """Give an unsaved revision the majority's class. In a tie it keeps its own, if that is one of the tied."""
-    best = leading(opinions_on(revision.shape).values_list("shape_class", "author"))
-    if best and revision.shape_class_id not in best:
-        revision.shape_class_id = best[0]
-    revision.tied = best if len(best) > 1 else None
+    winners = leading_classes(current_opinions(revision.shape).values_list("shape_class", "author"))
+    if winners and revision.shape_class_id not in winners:
+        revision.shape_class_id = winners[0]
+    revision.tied = winners if len(winners) > 1 else None

@@ -1,3 +1,5 @@
+"""Slide labels in the API."""
+
 from rest_framework import serializers
 
 from annotations.labels.models import Label

@@ -1,3 +1,5 @@
+"""Endpoints for a slide's shared shapes."""
+
 from uuid import UUID
 
 from django.db.models import QuerySet
@@ -21,15 +23,17 @@ from coverslip.web.api import Endpoint
 
 
 class ShapeEndpoint(Endpoint):
-    def changes(self, current: QuerySet[Revision]) -> Response:
+    def changes_response(self, current: QuerySet[Revision]) -> Response:
+        """The shapes that exist or, with the query parameter `after`, all that have changed since."""
         after = self.query(ChangesQuerySerializer).get("after")
         shapes = current.filter(deleted=False) if after is None else current.filter(sequence__gt=after)
-        return self.revisions(shapes.order_by("sequence"))
+        return self.revisions_response(shapes.order_by("sequence"))
 
-    def revisions(self, rows: QuerySet[Revision]) -> Response:
-        return self.page(rows.select_related("shape__author", "editor"), ShapeSerializer)
+    def revisions_response(self, revisions: QuerySet[Revision]) -> Response:
+        return self.page(revisions.select_related("shape__author", "editor"), ShapeSerializer)
 
-    def save(self, slide: Slide, shape_id: UUID, layer: Layer | None = None) -> Response:
+    def save_edit(self, slide: Slide, shape_id: UUID, layer: Layer | None = None) -> Response:
+        """Store the edit in the request's body. Answers with the new revision, or with 409 and the current one."""
         edit = self.body(ShapeEditSerializer)
         try:
             revision = save_shape(slide=slide, layer=layer, shape_id=shape_id, by=self.user, **edit)
@@ -43,21 +47,23 @@ class Shapes(ShapeEndpoint):
     @extend_schema(parameters=[ChangesQuerySerializer], responses=ShapeSerializer(many=True))
     def get(self, request: Request, pk: int) -> Response:
         """The slide's shapes, in the order of their last change."""
-        note(self.user, "viewed slide", slide := self.fetch(Slide, pk))
-        return self.changes(Revision.objects.shared().filter(slide=slide))
+        slide = self.fetch(Slide, pk)
+        note(self.user, "viewed slide", slide)
+        return self.changes_response(Revision.objects.shared().filter(slide=slide))
 
 
 class OneShape(ShapeEndpoint):
     @extend_schema(request=ShapeEditSerializer, responses={200: ShapeSerializer, 409: ConflictSerializer})
     def put(self, request: Request, pk: int, shape_id: UUID) -> Response:
         """Create, change, delete or restore one shape. To accept or reject a finding, store its geometry here."""
-        return self.save(self.fetch(Slide, pk), shape_id)
+        return self.save_edit(self.fetch(Slide, pk), shape_id)
 
 
-class History(ShapeEndpoint):
+class ShapeHistory(ShapeEndpoint):
     @extend_schema(responses=ShapeSerializer(many=True))
     def get(self, request: Request, pk: UUID) -> Response:
         """Every revision of a shape, newest first."""
-        if (shape := self.fetch(Shape, pk)).layer_id:
+        shape = self.fetch(Shape, pk)
+        if shape.layer_id:
             raise Http404
-        return self.revisions(shape.revisions.order_by("-version"))
+        return self.revisions_response(shape.revisions.order_by("-version"))

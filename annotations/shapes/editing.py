@@ -11,8 +11,8 @@ from django.db.models import F
 from shapely.geometry.base import BaseGeometry
 
 from annotations.blind.models import AssignmentStage, Layer
-from annotations.labels.opinions import record_opinion, take_consensus
-from annotations.shapes.geometry import clean, from_geojson, to_geojson
+from annotations.labels.opinions import apply_consensus, record_opinion
+from annotations.shapes.geometry import clean_geometry, from_geojson, to_geojson
 from annotations.shapes.models import Origin, Revision, Shape, ShapeKind
 from coverslip.accounts.models import User
 from coverslip.audit.events import note
@@ -49,7 +49,10 @@ def lock_layer(layer: Layer) -> int:
 
 
 def fit_to_slide(geometry: BaseGeometry, kind: str, slide: Slide) -> BaseGeometry:
-    return clean(geometry, kind, width=slide.width, height=slide.height, max_vertices=settings.MAX_SHAPE_VERTICES)
+    """The geometry, checked, repaired and cut to the slide."""
+    return clean_geometry(
+        geometry, kind, width=slide.width, height=slide.height, max_vertices=settings.MAX_SHAPE_VERTICES
+    )
 
 
 def save_shape(
@@ -72,40 +75,29 @@ def save_shape(
 
     A `plane` of None is all of them. Left out, the shape stays where it is.
     """
-    if isinstance(plane, int) and plane >= slide.planes:
-        raise CoverslipError(f"The slide has {counted(slide.planes, 'plane')}, and they count from 0.")
-    stored = to_geojson(fit_to_slide(from_geojson(geometry), kind, slide))
+    _check_plane(slide, plane)
+    revision = Revision(
+        version=base_version + 1,
+        request_id=request_id,
+        kind=kind,
+        geometry=to_geojson(fit_to_slide(from_geojson(geometry), kind, slide)),
+        shape_class_id=class_id,
+        deleted=deleted,
+        editor=by,
+    )
     with transaction.atomic():
         edits = lock_slide(slide)
-        if request_id and (done := Revision.objects.filter(request_id=request_id).first()):
-            if (done.shape_id, done.slide_id, done.shape.layer) != (shape_id, slide.pk, layer):
-                raise CoverslipError("This request id was used for another shape.")
-            return done
+        if stored := _already_stored(request_id, shape_id, slide, layer):
+            return stored
         if layer:
             edits = lock_layer(layer)
-            _check_assigned(layer, kind, class_id)
-        if origin == Origin.CONSENSUS:  # a person's copy of a consensus shape is her own
-            origin = Origin.DRAWN
-        new = {"slide": slide, "layer": layer, "author": by, "origin": origin, "model_version": model_version}
-        shape, _ = Shape.objects.get_or_create(id=shape_id, defaults=new)
-        if shape.slide_id != slide.pk or shape.layer != layer:
-            raise CoverslipError("This id is taken. Make a new one for each shape.")
-        current = shape.revisions.filter(current=True).first()
-        if current is None and base_version:
-            raise CoverslipError("There is no such shape yet. Create it with a base_version of 0.")
-        if current and current.version != base_version:
-            raise StaleEdit(current)
-        _check_class(slide, shape, kind, class_id, current)
-        shape.revisions.filter(current=True).update(current=False)
-        revision = Revision(
-            shape=shape, version=base_version + 1, request_id=request_id, kind=kind, geometry=stored,
-            shape_class_id=class_id, deleted=deleted, editor=by,
-            plane=(current.plane if current else None) if plane is ... else plane,
-        )  # fmt: skip
-        if current and kind != ShapeKind.REVIEWED and shape.labels.exists():
-            if class_id != current.shape_class_id:
-                record_opinion(shape, revision.shape_class, by)
-            take_consensus(revision)
+            _check_assignment_allows(layer, revision)
+        revision.shape = _get_or_create_shape(shape_id, slide, layer, by, origin, model_version)
+        previous = _edited_revision(revision.shape, base_version)
+        _check_class(slide, revision, previous)
+        revision.plane = _resolve_plane(plane, previous)
+        revision.shape.revisions.filter(current=True).update(current=False)
+        _reconcile_with_opinions(revision, previous)
         append_revisions(slide, [revision], edits, layer)
         note(by, "changed blind shapes" if layer else "changed shapes", slide)
     return revision
@@ -114,24 +106,87 @@ def save_shape(
 def append_revisions(slide: Slide, revisions: Sequence[Revision], edits: int, layer: Layer | None = None) -> None:
     """Store revisions in the transaction whose `lock_slide` or `lock_layer` returned `edits`."""
     for sequence, revision in enumerate(revisions, edits + 1):
-        revision.slide, revision.sequence, revision.in_layer = slide, sequence, layer is not None
+        revision.slide = slide
+        revision.sequence = sequence
+        revision.in_layer = layer is not None
     Revision.objects.bulk_create(revisions, batch_size=500)
     counter = Layer.objects.filter(pk=layer.pk) if layer else Slide.objects.filter(pk=slide.pk)
     counter.update(edits=F("edits") + len(revisions))
 
 
-def _check_assigned(layer: Layer, kind: str, class_id: int | None) -> None:
-    classes = layer.assigned.assignment.classes.all()
-    if kind != ShapeKind.OUTLINE or class_id not in [each.pk for each in classes]:
-        raise CoverslipError(f"This assignment takes only outlines of {listed(each.name for each in classes)}.")
+def _already_stored(request_id: UUID | None, shape_id: UUID, slide: Slide, layer: Layer | None) -> Revision | None:
+    """The revision that this request stored when it was sent before, if it was."""
+    if not request_id:
+        return None
+    revision = Revision.objects.filter(request_id=request_id).first()
+    if revision is None:
+        return None
+    if (revision.shape_id, revision.slide_id, revision.shape.layer) != (shape_id, slide.pk, layer):
+        raise CoverslipError("This request id was used for another shape.")
+    return revision
 
 
-def _check_class(slide: Slide, shape: Shape, kind: str, class_id: int | None, current: Revision | None) -> None:
-    if class_id is None:
-        rejected = shape.origin == Origin.REJECTED or (current and current.kind == kind and not current.shape_class_id)
-        if kind != ShapeKind.REVIEWED and not rejected:
+def _get_or_create_shape(
+    shape_id: UUID, slide: Slide, layer: Layer | None, author: User, origin: str, model_version: int | None
+) -> Shape:
+    if origin == Origin.CONSENSUS:  # a person's copy of a consensus shape is her own
+        origin = Origin.DRAWN
+    defaults = {"slide": slide, "layer": layer, "author": author, "origin": origin, "model_version": model_version}
+    shape, _ = Shape.objects.get_or_create(id=shape_id, defaults=defaults)
+    if shape.slide_id != slide.pk or shape.layer != layer:
+        raise CoverslipError("This id is taken. Make a new one for each shape.")
+    return shape
+
+
+def _edited_revision(shape: Shape, base_version: int) -> Revision | None:
+    """The shape's current revision, or None for a new shape. Raises unless the edit was based on it."""
+    current = shape.revisions.filter(current=True).first()
+    if current is None and base_version:
+        raise CoverslipError("There is no such shape yet. Create it with a base_version of 0.")
+    if current and current.version != base_version:
+        raise StaleEdit(current)
+    return current
+
+
+def _resolve_plane(plane: int | EllipsisType | None, previous: Revision | None) -> int | None:
+    if plane is not ...:
+        return plane
+    return previous.plane if previous else None
+
+
+def _reconcile_with_opinions(revision: Revision, previous: Revision | None) -> None:
+    """On a shape that people have labelled, a new class is only the editor's opinion, and the consensus decides."""
+    if previous is None or revision.kind == ShapeKind.REVIEWED or not revision.shape.labels.exists():
+        return
+    if revision.shape_class_id != previous.shape_class_id:
+        record_opinion(revision.shape, revision.shape_class, revision.editor)
+    apply_consensus(revision)
+
+
+def _check_plane(slide: Slide, plane: int | EllipsisType | None) -> None:
+    if isinstance(plane, int) and plane >= slide.planes:
+        raise CoverslipError(f"The slide has {counted(slide.planes, 'plane')}, and they count from 0.")
+
+
+def _check_assignment_allows(layer: Layer, revision: Revision) -> None:
+    class_names = dict(layer.assigned.assignment.classes.values_list("pk", "name"))
+    if revision.kind != ShapeKind.OUTLINE or revision.shape_class_id not in class_names:
+        raise CoverslipError(f"This assignment takes only outlines of {listed(class_names.values())}.")
+
+
+def _check_class(slide: Slide, revision: Revision, previous: Revision | None) -> None:
+    if revision.shape_class_id is None:
+        if _needs_class(revision, previous):
             raise CoverslipError("The shape needs a class.")
-    elif kind == ShapeKind.REVIEWED:
+    elif revision.kind == ShapeKind.REVIEWED:
         raise CoverslipError("A reviewed region has no class.")
-    elif not slide.project.classes.filter(pk=class_id).exists():
+    elif not slide.project.classes.filter(pk=revision.shape_class_id).exists():
         raise CoverslipError("The shape's class is not in this project any more. Give it another.")
+
+
+def _needs_class(revision: Revision, previous: Revision | None) -> bool:
+    """All shapes do, except reviewed regions, rejected findings, and those that were labelled as no object."""
+    if revision.kind == ShapeKind.REVIEWED or revision.shape.origin == Origin.REJECTED:
+        return False
+    had_no_class = previous is not None and previous.kind == revision.kind and not previous.shape_class_id
+    return not had_no_class

@@ -30,7 +30,7 @@ def from_geojson(document: Any) -> BaseGeometry:
 
 
 def from_stored(texts: Iterable[str]) -> NDArray[Any]:
-    """Many at once, from the JSON text of columns. They were checked on their way in."""
+    """An array of geometries from the JSON text of stored ones, which need no checking."""
     return shapely.force_2d(shapely.from_geojson(np.array(list(texts), object)))
 
 
@@ -38,17 +38,21 @@ def to_geojson(geometry: BaseGeometry) -> dict[str, Any]:
     return dict(shapely.geometry.mapping(geometry))
 
 
-def clean(geometry: BaseGeometry, kind: str, *, width: int, height: int, max_vertices: int) -> BaseGeometry:
-    """Valid, on the slide, and still valid after rounding. A self-crossing outline keeps all its area."""
+def clean_geometry(geometry: BaseGeometry, kind: str, *, width: int, height: int, max_vertices: int) -> BaseGeometry:
+    """Check a geometry for its kind of shape. An area is also made valid, cut to the slide and rounded.
+
+    A self-crossing outline keeps all its area.
+    """
     if geometry.geom_type not in TYPES[kind]:
         raise CoverslipError(f"A shape of kind '{kind}' is a {' or '.join(TYPES[kind])}, not a {geometry.geom_type}.")
-    if (vertices := shapely.get_num_coordinates(geometry)) > max_vertices:
+    vertices = shapely.get_num_coordinates(geometry)
+    if vertices > max_vertices:
         raise CoverslipError(f"The shape has {vertices:,} vertices; the limit is {max_vertices:,}.")
     slide = shapely.box(0, 0, width, height)
     if geometry.geom_type in AREAS:
         geometry = joined(geometry)
         if geometry.is_empty:
-            raise NoArea("The shape has no area.")
+            raise CoverslipError("The shape has no area.")
         if not slide.covers(geometry):
             geometry = joined(geometry.intersection(slide))
         geometry = shapely.set_precision(geometry, GRID_PX)
@@ -57,11 +61,7 @@ def clean(geometry: BaseGeometry, kind: str, *, width: int, height: int, max_ver
     return geometry
 
 
-class NoArea(CoverslipError):
-    pass
-
-
 def joined(geometry: BaseGeometry) -> BaseGeometry:
-    """Its area as one valid geometry."""
+    """The geometry's area as one valid Polygon or MultiPolygon."""
     parts = polygons_of(geometry)
     return parts[0] if len(parts) == 1 else shapely.MultiPolygon(parts)

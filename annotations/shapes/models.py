@@ -1,3 +1,5 @@
+"""Shapes and their immutable revisions."""
+
 from django.conf import settings
 from django.db import models
 from django.db.models.functions import Cast, Coalesce
@@ -8,7 +10,7 @@ from coverslip.projects.models import Scoped, ShapeClass
 from coverslip.slides.models import Slide
 
 GEOMETRY_TEXT = Cast("geometry", models.TextField())  # shapely reads text much faster than decoded JSON
-# For queries of revisions. One admin may import several people's files, so each file counts as a person, below zero.
+# Who drew a revision's shape: a user's id or, as one admin may import several people's files, a file's negated id.
 DRAWN_BY = Coalesce(-models.F("shape__source"), "shape__author", output_field=models.BigIntegerField())
 
 
@@ -49,6 +51,7 @@ class Shape(Scoped):
         return str(self.id)
 
 
+# Who made a revision, with the same ids as DRAWN_BY.
 LAST_CHANGED_BY = models.Case(
     models.When(version=1, shape__source__isnull=False, then=DRAWN_BY),
     default="editor",
@@ -58,16 +61,19 @@ LAST_CHANGED_BY = models.Case(
 
 class RevisionQuerySet(models.QuerySet["Revision"]):
     def shared(self) -> "RevisionQuerySet":
+        """The current revisions of the shapes outside blind layers, deleted ones included."""
         return self.filter(current=True, in_layer=False)
 
     def live(self) -> "RevisionQuerySet":
+        """The current revisions of the shared shapes that are not deleted."""
         return self.shared().filter(deleted=False)
 
     def classed(self) -> "RevisionQuerySet":
-        """The shapes that stand for one object each."""
+        """The live outlines, boxes and points that have a class. Each stands for one object."""
         return self.live().filter(kind__in=OBJECT_KINDS, shape_class__isnull=False)
 
     def blind(self, layer: Layer) -> "RevisionQuerySet":
+        """The current revisions of the shapes in a blind layer, deleted ones included."""
         return self.filter(current=True, shape__layer=layer)
 
 

@@ -1,3 +1,5 @@
+"""Shapes and edits of them in the API."""
+
 from rest_framework import serializers
 
 from annotations.shapes.models import Origin, Revision, ShapeKind
@@ -19,9 +21,20 @@ class ShapeSerializer(serializers.ModelSerializer):
     class Meta:
         model = Revision
         fields = [
-            "id", "version", "sequence", "kind", "class_id", "geometry", "plane", "deleted", "origin", "model_version",
-            "author", "editor", "edited_at",
-        ]  # fmt: skip
+            "id",
+            "version",
+            "sequence",
+            "kind",
+            "class_id",
+            "geometry",
+            "plane",
+            "deleted",
+            "origin",
+            "model_version",
+            "author",
+            "editor",
+            "edited_at",
+        ]
 
 
 class ShapeEditSerializer(serializers.Serializer):

@@ -1,3 +1,5 @@
+"""What every page with a slide viewer needs: its tools, its script's settings, and the steps to other slides."""
+
 from typing import Any
 
 from django.db.models import QuerySet
@@ -8,6 +10,7 @@ from coverslip.projects.serializers import ClassSerializer
 from coverslip.slides.models import Slide
 from coverslip.slides.tiles import layout_of
 
+# Name, key and tooltip.
 TOOLS = [
     ("move", "M", "Move and edit"),
     ("polygon", "P", "Polygon: click for vertices, drag for freehand"),
@@ -22,6 +25,7 @@ TOOLS = [
 
 
 def setup_of(slide: Slide, name: str, user: User, classes: QuerySet[ShapeClass]) -> dict[str, Any]:
+    """The settings of the viewer's script. `name` is what the page calls the slide."""
     return {
         "slide": {"id": slide.pk, "name": name, **layout_of(slide)},
         "projectId": slide.project_id,
@@ -31,6 +35,7 @@ def setup_of(slide: Slide, name: str, user: User, classes: QuerySet[ShapeClass])
 
 
 def steps(order: list[int], current: int) -> dict[str, Any]:
+    """The template context for stepping through `order`: the place of `current`, and the ids on either side."""
     place = order.index(current)
     return {
         "place": place + 1,
