@@ -1,1 +1,1 @@
-"""The example project."""
+"""The demo: example projects with synthetic slides, and reader studies with simulated readers."""
