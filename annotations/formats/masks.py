@@ -14,7 +14,7 @@ from PIL import Image, ImageOps
 from annotations.formats.items import BACKGROUND, IGNORE, REVIEWED, Item, Report, Sheet
 from annotations.formats.limits import Limits
 from coverslip.errors import CoverslipError
-from coverslip.imaging.camera import damaged, load_image
+from coverslip.imaging.conversion.camera import damaged_image_error, load_image
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.raster import polygons_of, simplified, trace, write_mask
 
@@ -81,7 +81,7 @@ def _values(path: Path, max_pixels: int) -> NDArray[np.integer]:
         bands = image.numpy().reshape(image.height, image.width, -1)
         pixels = bands[..., : image.bands - image.hasalpha()]
     except pyvips.Error as error:
-        raise damaged(error) from error
+        raise damaged_image_error(error) from error
     except (OSError, SyntaxError, ValueError) as error:
         raise CoverslipError(f"the image is damaged or incomplete ({error})") from error
     if pixels.dtype.kind not in "ui" or pixels.min() < 0 or (pixels != pixels[..., :1]).any():

@@ -10,7 +10,7 @@ import torch
 
 from coverslip import devices
 from coverslip.errors import CoverslipError
-from coverslip.imaging import camera
+from coverslip.imaging.conversion import camera
 from coverslip.jobs.batches import Batch
 from coverslip.outages import OUT_OF_MEMORY, installation_fault
 
@@ -19,7 +19,7 @@ def with_vips():
     try:
         pyvips.Image.black(10**7, 10**7, bands=3).copy_memory()
     except pyvips.Error as error:
-        raise camera.damaged(error) from error
+        raise camera.damaged_image_error(error) from error
 
 
 @pytest.fixture

@@ -1,1 +1,1 @@
-"""Slide readers, coordinates and tissue detection. No Django."""
+"""Slide readers, coordinates, tiles, tissue detection and the conversion of images into slides. No Django."""

@@ -14,7 +14,7 @@ Bounds = tuple[float, float, float, float]
 
 @dataclass(frozen=True)
 class Window:
-    """A picture of `width` x `height` pixels, each `scale` level-0 pixels wide, whose corner is at level-0 (x, y)."""
+    """An image of `width` x `height` pixels, each `scale` level-0 pixels wide, whose corner is at level-0 (x, y)."""
 
     x: float
     y: float
@@ -24,6 +24,7 @@ class Window:
 
     @classmethod
     def covering(cls, width_level0: float, height_level0: float, scale: float) -> "Window":
+        """The window that shows a whole slide of this size."""
         return cls(0, 0, math.ceil(width_level0 / scale), math.ceil(height_level0 / scale), scale)
 
     @property
@@ -40,18 +41,26 @@ class Window:
 
     def cell(self, column: int, row: int, size: int) -> "Window":
         """One square of a grid laid over the window, cut off at the window's edge."""
-        left, top = column * size, row * size
+        left = column * size
+        top = row * size
         return self.part(left, top, min(size, self.width - left), min(size, self.height - top))
 
     def cells(self, size: int, within: Bounds | None = None) -> Iterator[tuple[int, int]]:
         """The column and row of every square of that grid, or of those that meet `within`."""
         x0, y0, x1, y1 = within or self.bounds
         step = size * self.scale
-        rows = range(max(0, math.floor((y0 - self.y) / step)), math.ceil(self.height / size))
-        columns = range(max(0, math.floor((x0 - self.x) / step)), math.ceil(self.width / size))
-        for row in rows[: max(0, math.floor((y1 - self.y) / step) + 1 - rows.start)]:
-            for column in columns[: max(0, math.floor((x1 - self.x) / step) + 1 - columns.start)]:
+        rows = _cell_range(y0 - self.y, y1 - self.y, step, math.ceil(self.height / size))
+        columns = _cell_range(x0 - self.x, x1 - self.x, step, math.ceil(self.width / size))
+        for row in rows:
+            for column in columns:
                 yield column, row
+
+
+def _cell_range(low: float, high: float, step: float, count: int) -> range:
+    """Those of `count` cells along an axis, each `step` long, that meet the span from `low` to `high`."""
+    first = max(0, math.floor(low / step))
+    end = min(count, math.floor(high / step) + 1)
+    return range(first, end)
 
 
 def resample(values: NDArray[np.float32], source: Window, target: Window) -> NDArray[np.float32]:

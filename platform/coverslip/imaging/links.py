@@ -1,4 +1,7 @@
-"""Slides that stay where they are. Shapes must never lie on other pixels than those they were drawn on."""
+"""Slides imported in place, as symbolic links.
+
+The size and time of each target are recorded, so that shapes never lie on other pixels than they were drawn on.
+"""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,22 +12,31 @@ STAMPS_FILE = "linked.json"
 
 
 def stamp_of(file: Path) -> list[int]:
+    """The file's size and modification time."""
     status = file.stat()
     return [status.st_size, status.st_mtime_ns]
 
 
 def link_files(folder: Path, targets: Mapping[Path, Path]) -> None:
-    """Make links in a slide's `folder`, and note beside it what their targets are like now."""
+    """Make links in a slide's `folder`, and record the stamps of their targets beside it."""
+    stamps = {}
     for name, target in targets.items():
-        with replacing(folder / name) as scratch:
+        link = folder / name
+        with replacing(link) as scratch:
             scratch.symlink_to(target.resolve())
-    write_json(folder.with_name(STAMPS_FILE), {name.as_posix(): stamp_of(folder / name) for name in targets})
+        stamps[name.as_posix()] = stamp_of(link)
+    write_json(folder.with_name(STAMPS_FILE), stamps)
 
 
 def altered_file(path: Path) -> str | None:
-    """The name of a file of the linked slide at `path` that has changed or gone since."""
-    if path.is_symlink() and (stamps := path.parent.parent / STAMPS_FILE).is_file():
-        for name, stamp in read_json(stamps).items():
-            if not (file := path.parent / name).is_file() or stamp_of(file) != stamp:
-                return name
+    """The name of a file of the linked slide at `path` that has changed or gone since its import, if any has."""
+    if not path.is_symlink():
+        return None
+    stamps_file = path.parent.parent / STAMPS_FILE
+    if not stamps_file.is_file():
+        return None
+    for name, stamp in read_json(stamps_file).items():
+        file = path.parent / name
+        if not file.is_file() or stamp_of(file) != stamp:
+            return name
     return None

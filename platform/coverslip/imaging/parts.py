@@ -1,138 +1,103 @@
 """Slides of several files (MRXS, VMS, DICOM): which files belong to one, and which of them are missing."""
 
 import re
-from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 
-import openslide
-
-from coverslip.imaging.reader import UnreadableSlide
+from coverslip.imaging import dicom
+from coverslip.imaging.backends.openslide_backend import detect_vendor
+from coverslip.imaging.errors import UnreadableSlide
 from coverslip.wording import listed
 
 MRXS_INDEX = "Slidedat.ini"
-NAMES_A_FILE = re.compile(r"file_\d+|indexfile|imagefile.*|mapfile|optimisationfile|macroimage")
+FILE_NAME_KEY = re.compile(r"file_\d+|indexfile|imagefile.*|mapfile|optimisationfile|macroimage")
 MAX_INDEX_BYTES = 10**7
+TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
 
-@dataclass(frozen=True)
-class Instance:
-    """What one DICOM file says about its place in a slide."""
-
-    series: str
-    pixels: int  # 0 for a label, an overview or a thumbnail
-    resampled: bool
-    whole: str  # the picture, if it is spread over several files
-    number: int
-    total: int
-    planes: int
-
-
-class Parts:
-    """Remembers the DICOM folders that it has looked through."""
+class CompanionFinder:
+    """Finds the other files that a slide needs. It reads the DICOM headers of each folder only once."""
 
     def __init__(self) -> None:
-        self._series: dict[Path, dict[str, set[Path]]] = {}
+        self._series_by_folder: dict[Path, dict[str, set[Path]]] = {}
 
     def companions(self, path: Path) -> set[Path]:
-        match _kind(path):
+        match _format_suffix(path):
             case ".mrxs":
-                return {file for file in path.with_suffix("").glob("*") if file.is_file()}
+                data_folder = path.with_suffix("")
+                return {file for file in data_folder.glob("*") if file.is_file()}
             case ".vms" | ".vmu":
-                named = _named_in(path)
-                return {file for file in path.parent.iterdir() if file.name in named} - {path}
-            case ".dcm" if own := instance_in(path):
-                if path.parent not in self._series:
-                    series = self._series.setdefault(path.parent, {})
-                    for file in path.parent.iterdir():
-                        if _kind(file) == ".dcm" and file.is_file() and (instance := instance_in(file)):
-                            series.setdefault(instance.series, set()).add(file)
-                return self._series[path.parent].get(own.series, set()) - {path}
+                names = _file_names_in_index(path)
+                return {file for file in path.parent.iterdir() if file.name in names} - {path}
+            case ".dcm":
+                return self._dicom_series(path) - {path}
         return set()
 
+    def _dicom_series(self, path: Path) -> set[Path]:
+        instance = dicom.read_instance(path)
+        if instance is None:
+            return set()
+        folder = path.parent
+        if folder not in self._series_by_folder:
+            self._series_by_folder[folder] = _group_by_series(folder)
+        return self._series_by_folder[folder].get(instance.series_uid, set())
 
-def require_whole(path: Path, companions: tuple[Path, ...]) -> None:
-    if openslide.OpenSlide.detect_format(path) == "hamamatsu" and not _is_tiff(path):
-        _require_named(path)  # OpenSlide knows a VMS by its content, whatever it is called
-    match _kind(path):
+
+def check_complete(path: Path, companions: tuple[Path, ...]) -> None:
+    """Refuse a slide that lacks some of its files, or names files outside its folder."""
+    if detect_vendor(path) == "hamamatsu" and not _is_tiff(path):
+        _check_index(path)  # OpenSlide knows a VMS by its content, whatever it is called
+    match _format_suffix(path):
         case ".mrxs":
-            if not (index := path.with_suffix("") / MRXS_INDEX).is_file():
-                lacking = f"{path.stem}/{MRXS_INDEX}" if companions else f"the folder {path.stem}, with its data,"
-                raise UnreadableSlide(f"{lacking} is missing; it has to lie beside {path.name}")
-            _require_named(index)
+            index = path.with_suffix("") / MRXS_INDEX
+            if not index.is_file():
+                missing = f"{path.stem}/{MRXS_INDEX}" if companions else f"the folder {path.stem}, with its data,"
+                raise UnreadableSlide(f"{missing} is missing; it has to lie beside {path.name}")
+            _check_index(index)
         case ".vms" | ".vmu":
-            _require_named(path)
+            _check_index(path)
         case ".dcm":
-            _require_levels([instance for file in (path, *companions) if (instance := instance_in(file))])
+            dicom.check_series((path, *companions))
 
 
-def _kind(path: Path) -> str:
-    """Its suffix. DICOM files often have none, or are named by a number with dots in it."""
+def _group_by_series(folder: Path) -> dict[str, set[Path]]:
+    series: dict[str, set[Path]] = {}
+    for file in folder.iterdir():
+        if _format_suffix(file) != ".dcm" or not file.is_file():
+            continue
+        instance = dicom.read_instance(file)
+        if instance:
+            series.setdefault(instance.series_uid, set()).add(file)
+    return series
+
+
+def _format_suffix(path: Path) -> str:
+    """The suffix in lower case. DICOM files often have none, or are named by a number with dots in it."""
     return path.suffix.lower() if path.suffix[1:].isalpha() else ".dcm"
 
 
 def _is_tiff(path: Path) -> bool:
     with path.open("rb") as file:
-        return file.read(4) in (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+        return file.read(4) in TIFF_SIGNATURES
 
 
-def _require_named(index: Path) -> None:
-    names = _named_in(index)
-    if outside := [name for name in names if "/" in name or "\\" in name]:  # OpenSlide would open them
-        raise UnreadableSlide(f"{index.name} names a file outside its folder: {outside[0]}")
-    if missing := [name for name in names if not (index.parent / name).is_file()]:
+def _check_index(index: Path) -> None:
+    names = _file_names_in_index(index)
+    for name in names:
+        if "/" in name or "\\" in name:  # OpenSlide would open it
+            raise UnreadableSlide(f"{index.name} names a file outside its folder: {name}")
+    missing = [name for name in names if not (index.parent / name).is_file()]
+    if missing:
         raise UnreadableSlide(f"parts of it are missing: {listed(missing, most=10)}")
 
 
-def _named_in(index: Path) -> list[str]:
+def _file_names_in_index(index: Path) -> list[str]:
     """Every line counts, repeated or not, so that OpenSlide can find no name here that we have not seen."""
     if index.stat().st_size > MAX_INDEX_BYTES:  # OpenSlide refuses it too
         return []
-    entries = (line.partition("=") for line in index.read_bytes().decode("utf-8-sig", "replace").split("\n"))
-    return sorted({value.strip() for key, _, value in entries if NAMES_A_FILE.fullmatch(key.strip().lower())} - {""})
-
-
-def _require_levels(instances: list[Instance]) -> None:
-    """A series lists none of its files, so only what the others imply can be missed."""
-    if not instances:
-        return
-    finest = max(instances, key=lambda each: (each.pixels, not each.resampled))
-    if not finest.pixels:
-        raise UnreadableSlide("the files with the scan itself are missing: there are only a label or an overview")
-    if finest.resampled:
-        raise UnreadableSlide("the file with the full resolution is missing: there are only reduced levels")
-    if (planes := sum(each.planes for each in instances if each.pixels == finest.pixels and each.number <= 1)) > 1:
-        raise UnreadableSlide(
-            f"it has {planes} focal planes or channels, which are not read from DICOM; save it as OME-TIFF"
-        )
-    for each in instances:
-        numbers = {other.number for other in instances if other.whole == each.whole}
-        if missing := [str(number) for number in range(1, each.total + 1) if number not in numbers]:
-            raise UnreadableSlide(f"of the {each.total} files of one level, number {listed(missing)} is missing")
-
-
-def instance_in(path: Path) -> Instance | None:
-    """None for what is no DICOM slide. Whatever is wrong with it is reported when it is opened."""
-    try:
-        status = path.stat()
-        return _instance(path, status.st_size, status.st_ctime_ns)
-    except Exception:
-        return None
-
-
-@lru_cache(20_000)  # a watched folder is looked through again and again
-def _instance(path: Path, size: int, changed: int) -> Instance:
-    import pydicom  # slow to load, and few slides need it
-
-    with path.open("rb") as file:  # the description of every tile, which comes later, can have many megabytes
-        header = pydicom.filereader.read_partial(file, lambda tag, *_: tag >= 0x52000000)
-    flavour, derivation = [*header.ImageType, ""][2:4]
-    return Instance(
-        series=str(header.SeriesInstanceUID),
-        pixels=header.TotalPixelMatrixColumns * header.TotalPixelMatrixRows if flavour == "VOLUME" else 0,
-        resampled=derivation == "RESAMPLED",
-        whole=str(header.get("ConcatenationUID", "")),
-        number=header.get("InConcatenationNumber", 0),
-        total=header.get("InConcatenationTotalNumber", 0),
-        planes=header.get("TotalPixelMatrixFocalPlanes") or 1,
-    )
+    names = set()
+    for line in index.read_bytes().decode("utf-8-sig", "replace").split("\n"):
+        key, _, value = line.partition("=")
+        name = value.strip()
+        if name and FILE_NAME_KEY.fullmatch(key.strip().lower()):
+            names.add(name)
+    return sorted(names)

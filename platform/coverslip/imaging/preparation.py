@@ -1,36 +1,41 @@
-"""From a source to something that `SlideReader` opens: a scan as it is, anything else as pyramids."""
+"""Makes a source readable by `SlideReader`: a scan stays as it is, and anything else is converted to pyramids."""
 
 import operator
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-import openslide
 import pyvips
 import tifffile
 
-from coverslip.imaging import camera
+from coverslip.imaging.backends.openslide_backend import GENERIC_TIFF, detect_vendor
+from coverslip.imaging.backends.stack_backend import STACK_SUFFIX
+from coverslip.imaging.conversion import camera
+from coverslip.imaging.conversion.limits import check_side_lengths
+from coverslip.imaging.conversion.pyramid_writer import TILE_PX, Band
+from coverslip.imaging.conversion.tiff_pixels import load_planes
+from coverslip.imaging.conversion.tiff_resolution import read_mpp
+from coverslip.imaging.conversion.tiff_series import main_series
+from coverslip.imaging.conversion.unsupported_planes import count_unsupported_planes
 from coverslip.imaging.coordinates import Window
-from coverslip.imaging.pyramids import TILE_PX, Band
-from coverslip.imaging.reader import STACK_SUFFIX, SlideReader, UnreadableSlide
+from coverslip.imaging.errors import UnreadableSlide
+from coverslip.imaging.reader import SlideReader
 from coverslip.imaging.sources import Source
-from coverslip.imaging.stacks import Plane, Progress, refuse_endless, write_stack
-from coverslip.imaging.tiff_planes import PLANES, planes_of, refuse_countless, sort_pages, stated_mpp
-from coverslip.imaging.tiff_series import main_series
-from coverslip.imaging.unsupported_planes import unread_planes
+from coverslip.imaging.stacks import Plane, Progress, write_stack
+from coverslip.imaging.tiff_planes import PLANES, check_page_count, select_pages
 
 CAMERA_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".tif", ".tiff", ".btf"})
 # A tiled TIFF whose smallest level is larger than this is too slow to view without a pyramid.
 COARSEST_LEVEL_PX = 8192
 # The vendors whose full-size pages are the slide as OpenSlide shows it. The others place or stitch theirs.
-PLAIN_PAGES = frozenset({None, "generic-tiff", "aperio", "hamamatsu"})
+PLAIN_PAGE_VENDORS = frozenset({None, GENERIC_TIFF, "aperio", "hamamatsu"})
 
 
 @dataclass(frozen=True)
-class Content:
-    """What a source holds. No planes: one plain picture, which OpenSlide or libvips reads."""
+class SourceContent:
+    """What a source holds. Without planes it is one plain image, which OpenSlide or libvips reads."""
 
     planes: Sequence[Plane] = ()
     mpp: float | None = None
@@ -39,121 +44,158 @@ class Content:
 
 
 def look_over(source: Source, *, max_pixels: int) -> None:
-    """Refuse what the headers alone speak against, before any time goes into a large file."""
-    with ExitStack() as files:
-        content = _content(source, files, max_pixels)
+    """Refuse a source whose headers show that it cannot be read, before any time goes into a large file."""
+    with ExitStack() as open_files:
+        content = _inspect(source, open_files, max_pixels)
     if not content.planes and _needs_libvips(source.path):
         with suppress(pyvips.Error):
             camera.load_image(source.path, max_pixels=max_pixels)
 
 
 def prepare(source: Source, pyramid: Path, *, max_pixels: int, progress: Progress = lambda _: None) -> SlideReader:
-    """Whatever has to be converted is written to `pyramid` or, for a stack, to a folder beside it."""
+    """A reader of the source. What has to be converted is written to `pyramid`, or for a stack beside it."""
     try:
-        with ExitStack() as files:
-            content, folder = _content(source, files, max_pixels), pyramid.with_suffix(STACK_SUFFIX)
+        with ExitStack() as open_files:
+            content = _inspect(source, open_files, max_pixels)
             if content.planes:
+                folder = pyramid.with_suffix(STACK_SUFFIX)
                 reader = SlideReader(write_stack(content.planes, folder, mpp=content.mpp, progress=progress))
             else:
-                reader = _single(source.path, pyramid, max_pixels, progress)
+                reader = _prepare_plain_image(source.path, pyramid, max_pixels, progress)
     except pyvips.Error as error:
-        raise camera.damaged(error) from error
-    reader.note, reader.caveat = content.note, content.caveat
+        raise camera.damaged_image_error(error) from error
+    reader.note = content.note
+    reader.caveat = content.caveat
     return reader
 
 
-def _content(source: Source, files: ExitStack, max_pixels: int) -> Content:
-    if source.planes:
-        return _numbered(source, files, max_pixels)
-    if (planes := unread_planes(source.path)) > 1:
-        return Content(caveat=f"Only one of its {planes} focal planes is shown and used.")
-    return _paged(source, files, max_pixels)
+def _prepare_plain_image(path: Path, pyramid: Path, max_pixels: int, progress: Progress) -> SlideReader:
+    if not _needs_libvips(path):
+        reader = SlideReader(path)
+        if reader.vendor != GENERIC_TIFF:
+            return reader
+        if reader.coarsest_size <= COARSEST_LEVEL_PX and _is_8_bit_rgb(path):
+            return reader
+        reader.close()
+        check_side_lengths(reader.width, reader.height)
+        max_pixels = reader.width * reader.height  # tiled, so converting it takes little memory
+    camera.convert_to_pyramid(path, pyramid, max_pixels=max_pixels, progress=progress)
+    return SlideReader(pyramid)
 
 
 def _needs_libvips(path: Path) -> bool:
-    if openslide.OpenSlide.detect_format(path):
+    """Whether it is a camera image. A file that is neither that nor a scan is refused."""
+    if detect_vendor(path):
         return False
     if path.suffix.lower() not in CAMERA_SUFFIXES:
         raise UnreadableSlide("it is damaged, incomplete, or not a slide format that OpenSlide reads")
     return True
 
 
-def _single(path: Path, pyramid: Path, max_pixels: int, progress: Progress) -> SlideReader:
-    if not _needs_libvips(path):
-        reader = SlideReader(path)
-        if reader.vendor != "generic-tiff" or (reader.coarsest_size <= COARSEST_LEVEL_PX and _is_plain_rgb(path)):
-            return reader
-        refuse_endless(reader.width, reader.height)
-        max_pixels = reader.width * reader.height  # tiled, so converting it takes little memory
-    camera.convert(path, pyramid, max_pixels=max_pixels, progress=progress)
-    return SlideReader(pyramid)
-
-
-def _is_plain_rgb(path: Path) -> bool:
+def _is_8_bit_rgb(path: Path) -> bool:
     with tifffile.TiffFile(path) as tiff:
         page = tiff.pages.first
-        return (
-            page.bitspersample == 8 and page.samplesperpixel >= 3 and page.photometric != tifffile.PHOTOMETRIC.SEPARATED
-        )
+        is_cmyk = page.photometric == tifffile.PHOTOMETRIC.SEPARATED
+        return page.bitspersample == 8 and page.samplesperpixel >= 3 and not is_cmyk
 
 
-def _paged(source: Source, files: ExitStack, max_pixels: int) -> Content:
-    vendor = openslide.OpenSlide.detect_format(source.path)
+def _inspect(source: Source, open_files: ExitStack, max_pixels: int) -> SourceContent:
+    """Read the headers of a source. Its planes can be read for as long as `open_files` is open."""
+    if source.planes:
+        return _inspect_plane_files(source, open_files, max_pixels)
+    planes = count_unsupported_planes(source.path)
+    if planes > 1:
+        return SourceContent(caveat=f"Only one of its {planes} focal planes is shown and used.")
+    return _inspect_pages(source, open_files, max_pixels)
+
+
+def _inspect_pages(source: Source, open_files: ExitStack, max_pixels: int) -> SourceContent:
+    vendor = detect_vendor(source.path)
+    tiff = _open_tiff(source.path, open_files)
+    if tiff is None or vendor not in PLAIN_PAGE_VENDORS:
+        return SourceContent()
+    selection = select_pages(tiff, source.pages, presume_planes=source.presume_planes)
+    needs_conversion = selection.notes or selection.caveats or tiff.is_ome or tiff.is_imagej
+    if len(selection.planes) == 1 and not needs_conversion:
+        return SourceContent()
+    if vendor == "aperio":
+        with closing(SlideReader(source.path)) as reader:
+            mpp = reader.mpp
+    else:
+        first_page = selection.planes[0][0]
+        mpp = read_mpp(tiff, first_page.series)
+    return SourceContent(
+        planes=load_planes(selection, max_pixels=max_pixels),
+        mpp=mpp,
+        note=" ".join(selection.notes),
+        caveat=" ".join(selection.caveats),
+    )
+
+
+def _open_tiff(path: Path, open_files: ExitStack) -> tifffile.TiffFile | None:
+    """None if tifffile cannot read it. A TIFF that is cut off is refused."""
     try:
         # OME metadata can name other files, anywhere on the disk.
-        tiff = files.enter_context(tifffile.TiffFile(source.path, _multifile=False))
-        refuse_countless(tiff)
-        whole = bool(tiff.series) and _is_whole(tiff)
+        tiff = open_files.enter_context(tifffile.TiffFile(path, _multifile=False))
+        check_page_count(tiff)
+        is_cut_off = not tiff.series or _is_cut_off(tiff)
     except UnreadableSlide:
         raise
-    except Exception:  # no TIFF, or one that the other readers will find the words for
-        return Content()
-    if not whole:
+    except Exception:  # no TIFF, or one whose fault OpenSlide or libvips will name
+        return None
+    if is_cut_off:
         raise UnreadableSlide("the file is damaged or incomplete: it is cut off")
-    if vendor not in PLAIN_PAGES:
-        return Content()
-    pages = sort_pages(tiff, source.pages, presume_planes=source.presume_planes)
-    if len(pages.planes) == 1 and not (pages.note or pages.caveat or tiff.is_ome or tiff.is_imagej):
-        return Content()
-    mpp = SlideReader(source.path).mpp if vendor == "aperio" else stated_mpp(tiff, pages)
-    return Content(planes_of(pages, max_pixels=max_pixels), mpp, pages.note, pages.caveat)
+    return tiff
 
 
-def _is_whole(tiff: tifffile.TiffFile) -> bool:
+def _is_cut_off(tiff: tifffile.TiffFile) -> bool:
     """Each page points to the next, and tifffile stops without an error at one that points beyond the file's end."""
-    file, order = tiff.filehandle, "big" if tiff.byteorder == ">" else "little"
+    file = tiff.filehandle
     file.seek(tiff.pages.next_page_offset or 0)
-    ends = [int.from_bytes(file.read(tiff.tiff.offsetsize), order)]  # type: ignore[arg-type]
-    for page in (page for level in main_series(tiff).levels for page in level.pages if page is not None):
-        ends.append(max(map(operator.add, page.dataoffsets, page.databytecounts), default=0))
-    return max(ends) <= file.size
+    last_pointer = file.read(tiff.tiff.offsetsize)
+    needed_size = int.from_bytes(last_pointer, "big" if tiff.byteorder == ">" else "little")
+    for level in main_series(tiff).levels:
+        for page in level.pages:
+            if page is not None:
+                segment_ends = map(operator.add, page.dataoffsets, page.databytecounts)
+                needed_size = max(needed_size, max(segment_ends, default=0))
+    return needed_size > file.size
 
 
-def _numbered(source: Source, files: ExitStack, max_pixels: int) -> Content:
-    planes, sizes = [], []
+def _inspect_plane_files(source: Source, open_files: ExitStack, max_pixels: int) -> SourceContent:
+    """A stack with a file for each plane. It has the first pixel size that one of them states."""
+    planes = []
+    stack_mpp = None
     for path in source.planes:
         try:
-            plane, mpp = _only_plane(path, files, max_pixels)
-        except (UnreadableSlide, pyvips.Error) as error:
-            cause = camera.damaged(error) if isinstance(error, pyvips.Error) else error
-            raise UnreadableSlide(f"{path.name}: {cause}") from error
+            plane, mpp = _load_plane_file(path, open_files, max_pixels)
+        except pyvips.Error as error:
+            raise UnreadableSlide(f"{path.name}: {camera.damaged_image_error(error)}") from error
+        except UnreadableSlide as error:
+            raise UnreadableSlide(f"{path.name}: {error}") from error
         planes.append(replace(plane, name=path.name))
-        sizes.append(mpp)
-    return Content(planes, next(filter(None, sizes), None))
+        stack_mpp = stack_mpp or mpp
+    return SourceContent(planes, stack_mpp)
 
 
-def _only_plane(path: Path, files: ExitStack, max_pixels: int) -> tuple[Plane, float | None]:
-    content = _content(Source(path, pages=PLANES), files, max_pixels)
-    if len(content.planes) > 1 or (content.caveat and not content.planes):
+def _load_plane_file(path: Path, open_files: ExitStack, max_pixels: int) -> tuple[Plane, float | None]:
+    content = _inspect(Source(path, pages=PLANES), open_files, max_pixels)
+    has_unsupported_planes = content.caveat and not content.planes
+    if len(content.planes) > 1 or has_unsupported_planes:
         raise UnreadableSlide("it holds several pictures, but the manifest lists it as one plane")
     if content.planes:
         return content.planes[0], content.mpp
-    if _needs_libvips(path) or ((scan := SlideReader(path)).vendor == "generic-tiff" and not _is_plain_rgb(path)):
-        return camera.as_plane(path, max_pixels=max_pixels)
-    lossy = scan.vendor != "generic-tiff"
-    return Plane(path.name, (scan.width, scan.height), partial(_scanned_bands, scan), lossy=lossy), scan.mpp
+    if _needs_libvips(path):
+        return camera.load_plane(path, max_pixels=max_pixels)
+    scan = open_files.enter_context(closing(SlideReader(path)))
+    if scan.vendor == GENERIC_TIFF and not _is_8_bit_rgb(path):
+        return camera.load_plane(path, max_pixels=max_pixels)
+    bands = partial(_read_scan_bands, scan)
+    plane = Plane(path.name, (scan.width, scan.height), bands, lossy=scan.vendor != GENERIC_TIFF)
+    return plane, scan.mpp
 
 
-def _scanned_bands(scan: SlideReader) -> Iterator[Band]:
+def _read_scan_bands(scan: SlideReader) -> Iterator[Band]:
     for top in range(0, scan.height, TILE_PX):
-        yield scan.read(Window(0, top, scan.width, min(TILE_PX, scan.height - top)))
+        rows = min(TILE_PX, scan.height - top)
+        yield scan.read(Window(0, top, scan.width, rows))

@@ -1,4 +1,4 @@
-"""Between outlines and pixels. A pixel belongs to an outline when its centre lies inside."""
+"""Converts outlines to masks and back. A pixel belongs to an outline when its centre lies inside."""
 
 import math
 import tempfile
@@ -24,27 +24,43 @@ PAINT_BLOCK_PX = 2048
 def rasterize(geometry: BaseGeometry, window: Window) -> tuple[Area, NDArray[np.bool_]]:
     """The part of the window around a polygonal geometry, and which pixels of that part lie inside it."""
     x0, y0, x1, y1 = geometry.bounds
-    left, right = _span(x0 - window.x, x1 - window.x, window.scale, window.width)
-    top, bottom = _span(y0 - window.y, y1 - window.y, window.scale, window.height)
-    points, ring = shapely.get_coordinates(shapely.get_rings(shapely.get_parts(geometry)), return_index=True)
-    points = (points - (window.x, window.y)) / window.scale - (left + 0.5, top + 0.5)
-    same_ring = ring[:-1] == ring[1:]
-    start, end = points[:-1][same_ring], points[1:][same_ring]
-
-    # Even-odd rule: every edge flips inside and outside on each row of pixel centres that it crosses.
-    first = np.ceil(np.minimum(start[:, 1], end[:, 1])).clip(0, bottom - top).astype(int)
-    crossed = np.ceil(np.maximum(start[:, 1], end[:, 1])).clip(0, bottom - top).astype(int) - first
-    edge = np.repeat(np.arange(len(start)), crossed)
-    row = first[edge] + np.arange(len(edge)) - np.repeat(np.cumsum(crossed) - crossed, crossed)
-    start, end = start[edge], end[edge]
-    x = start[:, 0] + (row - start[:, 1]) / (end[:, 1] - start[:, 1]) * (end[:, 0] - start[:, 0])
-    flips = np.zeros((bottom - top, right - left + 1), np.bool_)
-    np.logical_xor.at(flips, (row, np.ceil(x).clip(0, right - left).astype(int)), True)
-    return (slice(top, bottom), slice(left, right)), np.logical_xor.accumulate(flips[:, :-1], axis=1)
+    left, right = _pixel_span(x0 - window.x, x1 - window.x, window.scale, window.width)
+    top, bottom = _pixel_span(y0 - window.y, y1 - window.y, window.scale, window.height)
+    rings = shapely.get_rings(shapely.get_parts(geometry))
+    points_level0, ring_index = shapely.get_coordinates(rings, return_index=True)
+    points = (points_level0 - (window.x, window.y)) / window.scale - (left + 0.5, top + 0.5)
+    same_ring = ring_index[:-1] == ring_index[1:]
+    inside = _fill_even_odd(points[:-1][same_ring], points[1:][same_ring], right - left, bottom - top)
+    area = (slice(top, bottom), slice(left, right))
+    return area, inside
 
 
-def _span(low: float, high: float, scale: float, size: int) -> tuple[int, int]:
-    return min(size, max(0, math.floor(low / scale))), min(size, max(0, math.ceil(high / scale)))
+def _pixel_span(low: float, high: float, scale: float, size: int) -> tuple[int, int]:
+    first = min(size, max(0, math.floor(low / scale)))
+    end = min(size, max(0, math.ceil(high / scale)))
+    return first, end
+
+
+def _fill_even_odd(
+    starts: NDArray[np.float64], ends: NDArray[np.float64], width: int, height: int
+) -> NDArray[np.bool_]:
+    """Every edge flips inside and outside on each row that it crosses. Pixel centres lie on whole coordinates."""
+    first_row = np.ceil(np.minimum(starts[:, 1], ends[:, 1])).clip(0, height).astype(int)
+    end_row = np.ceil(np.maximum(starts[:, 1], ends[:, 1])).clip(0, height).astype(int)
+    crossings = end_row - first_row
+    first_crossing = np.cumsum(crossings) - crossings
+
+    # From here on, there is one entry for each crossing of an edge with a row.
+    edge = np.repeat(np.arange(len(starts)), crossings)
+    row = first_row[edge] + np.arange(len(edge)) - first_crossing[edge]
+    x0, y0 = starts[edge].T
+    x1, y1 = ends[edge].T
+    x = x0 + (row - y0) / (y1 - y0) * (x1 - x0)
+    column = np.ceil(x).clip(0, width).astype(int)
+
+    flips = np.zeros((height, width + 1), np.bool_)
+    np.logical_xor.at(flips, (row, column), True)
+    return np.logical_xor.accumulate(flips[:, :-1], axis=1)
 
 
 def trace(values: NDArray[np.generic], level: float, window: Window) -> list[shapely.Polygon]:
@@ -61,11 +77,12 @@ def trace(values: NDArray[np.generic], level: float, window: Window) -> list[sha
 
 
 def simplified(outline: BaseGeometry, scale: float = 1.0) -> BaseGeometry:
+    """A traced outline with fewer vertices that covers the same pixels, each `scale` level-0 pixels wide."""
     return shapely.set_precision(outline.simplify(SIMPLIFY_PX * scale), 0.01)
 
 
 def polygons_of(geometry: BaseGeometry) -> list[shapely.Polygon]:
-    """The valid polygons that cover the same ground; loops of a self-crossing outline are all kept."""
+    """The valid polygons that cover the same area. The loops of a self-crossing outline are all kept."""
     if not geometry.is_valid:
         geometry = shapely.make_valid(geometry, method="structure", keep_collapsed=False)
     parts = shapely.get_parts(shapely.get_parts(geometry))
@@ -81,6 +98,9 @@ def write_mask(path: Path, width: int, height: int, outlines: Iterable[tuple[Bas
         for geometry, value in outlines:
             for column, row in whole.cells(PAINT_BLOCK_PX, geometry.bounds):
                 area, inside = rasterize(geometry, whole.cell(column, row, PAINT_BLOCK_PX))
-                canvas[row * PAINT_BLOCK_PX :, column * PAINT_BLOCK_PX :][area][inside] = value
+                top = row * PAINT_BLOCK_PX
+                left = column * PAINT_BLOCK_PX
+                canvas[top:, left:][area][inside] = value
         del canvas
-        pyvips.Image.rawload(str(raw), width, height, 1, access="sequential").pngsave(str(scratch), compression=3)
+        image = pyvips.Image.rawload(str(raw), width, height, 1, access="sequential")
+        image.pngsave(str(scratch), compression=3)

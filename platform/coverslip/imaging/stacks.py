@@ -1,4 +1,4 @@
-"""A focal stack as the reader wants it: a folder with a pyramid for each plane, and one with everything in focus."""
+"""Writes a focal stack as a folder with a pyramid for each plane, and an all-in-focus one."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -9,19 +9,20 @@ import numpy as np
 import pyvips
 from numpy.typing import NDArray
 
-from coverslip.imaging.pyramids import TILE_PX, Band, write_pyramid
-from coverslip.imaging.reader import IN_FOCUS_FILE, UnreadableSlide, plane_file
+from coverslip.imaging.backends.stack_backend import IN_FOCUS_FILE, plane_file
+from coverslip.imaging.conversion.limits import check_plane_count, check_side_lengths
+from coverslip.imaging.conversion.pyramid_writer import TILE_PX, Band, write_pyramid
+from coverslip.imaging.errors import UnreadableSlide
 
 Progress = Callable[[float], None]
-SHARPNESS_PX = 15  # the side of the square in which planes compete
-MARGIN = SHARPNESS_PX // 2 + 3  # as far as the filters reach
+SHARPNESS_PX = 15  # the side of the square over which sharpness is measured
+MARGIN_PX = SHARPNESS_PX // 2 + 3  # as far as the filters reach
 BLOCK_PX = 2048
-MAX_PLANES, MAX_SIDE_PX = 1000, 400_000
 
 
 @dataclass(frozen=True)
 class Plane:
-    """`bands` streams its rows from the top: grey or RGB, 8-bit unless `deep`."""
+    """A focal plane to be written. `bands` streams its rows from the top: grey or RGB, 8-bit unless `deep`."""
 
     name: str
     size: tuple[int, int]
@@ -30,69 +31,79 @@ class Plane:
     lossy: bool = False
 
 
-def camera_bits(brightest: int) -> int:
-    """Cameras store 10, 12 or 14 bits in 16; taken as 16-bit, their pictures would be nearly black."""
-    return max(8, brightest.bit_length() + 1 & ~1)
-
-
-def refuse_endless(width: int, height: int) -> None:
-    """Converting needs memory for whole rows, and a tiled file can claim any size at no cost."""
-    if max(width, height) > MAX_SIDE_PX:
-        raise UnreadableSlide(
-            f"it has {width:,} x {height:,} pixels; the limit for converting is {MAX_SIDE_PX:,} a side"
-        )
+def camera_bit_depth(brightest: int) -> int:
+    """Cameras store 10, 12 or 14 bits in 16; taken as 16-bit, their images would be nearly black."""
+    bits = brightest.bit_length()
+    return max(8, bits + bits % 2)
 
 
 def write_stack(planes: Sequence[Plane], folder: Path, *, mpp: float | None, progress: Progress) -> Path:
-    """Returns the file to open. A single plane is its own all-in-focus picture."""
+    """Returns the file to open. A single plane is its own all-in-focus image."""
+    _check_planes(planes)
     first = planes[0]
-    if len(planes) > MAX_PLANES:
-        raise UnreadableSlide(f"it has {len(planes):,} planes; the limit is {MAX_PLANES:,}")
-    refuse_endless(*first.size)
-    for plane in planes:
-        if plane.size != first.size:
-            sizes = (f"{each.name} has {each.size[0]} x {each.size[1]} pixels" for each in (first, plane))
-            raise UnreadableSlide(f"its planes differ in size: {', but '.join(sizes)}")
-        if plane.deep != first.deep:
-            raise UnreadableSlide(f"its planes differ in bit depth: compare {first.name} and {plane.name}")
+    width, height = first.size
     folder.mkdir(parents=True)
-    in_focus, scaled = folder / IN_FOCUS_FILE, _common_scaling(planes, progress)
-    files = [plane_file(in_focus, index) for index in range(len(planes))] if len(planes) > 1 else [in_focus]
+    in_focus_file = folder / IN_FOCUS_FILE
+    to_8_bits = _shared_8_bit_scaling(planes, progress)
+
+    def report_progress(step: int, bands: Iterable[Band]) -> Iterator[Band]:
+        rows_done = 0
+        for band in bands:
+            progress((step + rows_done / height) / (len(planes) + 1))
+            rows_done += len(band)
+            yield band
 
     def write(step: int, file: Path, bands: Iterable[Band]) -> None:
-        def reported() -> Iterator[Band]:
-            rows = 0
-            for band in bands:
-                progress((step + rows / first.size[1]) / (len(planes) + 1))
-                rows += len(band)
-                yield band
+        write_pyramid(file, report_progress(step, bands), first.size, mpp=mpp, lossy=first.lossy)
 
-        write_pyramid(file, reported(), first.size, mpp=mpp, lossy=first.lossy)
-
-    for step, (plane, file) in enumerate(zip(planes, files, strict=True)):
-        write(step, file, map(scaled, plane.bands()))
-    if len(planes) > 1:
-        write(len(planes), in_focus, _in_focus_bands(files, *first.size))
-    return in_focus
+    if len(planes) == 1:
+        write(0, in_focus_file, map(to_8_bits, first.bands()))
+        return in_focus_file
+    plane_files = [plane_file(in_focus_file, index) for index in range(len(planes))]
+    for index, plane in enumerate(planes):
+        write(index, plane_files[index], map(to_8_bits, plane.bands()))
+    write(len(planes), in_focus_file, _in_focus_bands(plane_files, width, height))
+    return in_focus_file
 
 
-def _common_scaling(planes: Sequence[Plane], progress: Progress) -> Callable[[Band], Band]:
-    """One for all planes, or focusing would change the brightness."""
+def _check_planes(planes: Sequence[Plane]) -> None:
+    first = planes[0]
+    check_plane_count(len(planes))
+    check_side_lengths(*first.size)
+    for plane in planes:
+        if plane.size != first.size:
+            raise UnreadableSlide(f"its planes differ in size: {_describe_size(first)}, but {_describe_size(plane)}")
+        if plane.deep != first.deep:
+            raise UnreadableSlide(f"its planes differ in bit depth: compare {first.name} and {plane.name}")
+
+
+def _describe_size(plane: Plane) -> str:
+    width, height = plane.size
+    return f"{plane.name} has {width} x {height} pixels"
+
+
+def _shared_8_bit_scaling(planes: Sequence[Plane], progress: Progress) -> Callable[[Band], Band]:
+    """A function that turns a band into 8 bits. All planes share it, or focusing would change the brightness."""
     if not planes[0].deep:
         return lambda band: band
-    low, high, whole = 0.0, 0.0, True
-    for band in (band for plane in planes for band in plane.bands()):
-        progress(0)
-        whole = band.dtype.kind == "u"
-        values = band if whole else _finite(band)
-        low, high = min(low, float(values.min())), max(high, float(values.max()))
-    if whole:
-        shift = camera_bits(int(high)) - 8
+    low = 0.0
+    high = 0.0
+    is_unsigned = True
+    for plane in planes:
+        for band in plane.bands():
+            progress(0)
+            is_unsigned = band.dtype.kind == "u"
+            values = band if is_unsigned else _to_finite_floats(band)
+            low = min(low, float(values.min()))
+            high = max(high, float(values.max()))
+    if is_unsigned:
+        shift = camera_bit_depth(int(high)) - 8
         return lambda band: (band >> shift).astype(np.uint8)
-    return lambda band: ((_finite(band) - low) * (255 / (high - low or 1))).round().astype(np.uint8)
+    gain = 255 / (high - low) if high > low else 255.0
+    return lambda band: ((_to_finite_floats(band) - low) * gain).round().astype(np.uint8)
 
 
-def _finite(band: Band) -> Band:
+def _to_finite_floats(band: Band) -> Band:
     return np.nan_to_num(band.astype(np.float32), posinf=0, neginf=0)
 
 
@@ -101,35 +112,51 @@ def _in_focus_bands(files: Sequence[Path], width: int, height: int) -> Iterator[
     samples = images[0].bands
     if any(image.bands != samples for image in images):
         raise UnreadableSlide("some of its planes are grey and some are in colour")
-    step = TILE_PX * min(max(2, BLOCK_PX**2 // width // TILE_PX), BLOCK_PX // TILE_PX)
-    for top in range(0, height, step):
-        band = np.empty((min(step, height - top), width, samples), np.uint8)
-        y0, y1 = max(0, top - MARGIN), min(height, top + step + MARGIN)
+    # A band has about the pixels of one block, but at least two rows of tiles.
+    tile_rows = max(2, BLOCK_PX**2 // width // TILE_PX)
+    band_height = TILE_PX * min(tile_rows, BLOCK_PX // TILE_PX)
+    for top in range(0, height, band_height):
+        band = np.empty((min(band_height, height - top), width, samples), np.uint8)
         for left in range(0, width, BLOCK_PX):
-            x0, x1 = max(0, left - MARGIN), min(width, left + BLOCK_PX + MARGIN)
-            block = all_in_focus(image.crop(x0, y0, x1 - x0, y1 - y0).numpy() for image in images)
-            inner = block.reshape(y1 - y0, x1 - x0, samples)[top - y0 :, left - x0 :]
-            band[:, left : left + BLOCK_PX] = inner[:step, :BLOCK_PX]
+            band[:, left : left + BLOCK_PX] = _in_focus_block(images, left, top, BLOCK_PX, band_height)
         yield band
+
+
+def _in_focus_block(images: Sequence[pyvips.Image], left: int, top: int, width: int, height: int) -> Band:
+    """A box of the all-in-focus image, cut off at its edge. It is computed with a margin, so that no seams show."""
+    x0 = max(0, left - MARGIN_PX)
+    y0 = max(0, top - MARGIN_PX)
+    x1 = min(images[0].width, left + width + MARGIN_PX)
+    y1 = min(images[0].height, top + height + MARGIN_PX)
+    crops = (image.crop(x0, y0, x1 - x0, y1 - y0).numpy() for image in images)
+    block = all_in_focus(crops).reshape(y1 - y0, x1 - x0, -1)
+    return block[top - y0 : top - y0 + height, left - x0 : left - x0 + width]
 
 
 def all_in_focus(planes: Iterable[NDArray[np.uint8]]) -> NDArray[np.uint8]:
     """At each pixel, a mean of the planes in which the locally sharpest far outweighs the rest."""
-    total: Band | None = None
-    weights: Band | None = None
+    weighted_sum: Band | None = None
+    weight_sum: Band | None = None
     for plane in planes:
-        grey = cv2.cvtColor(plane, cv2.COLOR_RGB2GRAY) if plane.ndim == 3 else plane
-        edges = cv2.Laplacian(grey, cv2.CV_32F, ksize=3)
-        weight = cv2.sqrBoxFilter(edges, cv2.CV_32F, (SHARPNESS_PX, SHARPNESS_PX))
-        weight += 1  # blank glass is the plain mean
-        for _ in range(2):
-            np.square(weight, out=weight)
-        weight = cv2.merge([weight] * 3) if plane.ndim == 3 else weight
-        if total is None or weights is None:
-            total, weights = np.zeros_like(weight), np.zeros_like(weight)
-        weights += weight
+        weight = _sharpness_weight(plane)
+        if weighted_sum is None or weight_sum is None:
+            weighted_sum = np.zeros_like(weight)
+            weight_sum = np.zeros_like(weight)
+        weight_sum += weight
         weight *= plane
-        total += weight
-    if total is None or weights is None:
+        weighted_sum += weight
+    if weighted_sum is None or weight_sum is None:
         raise ValueError("A stack has at least one plane.")
-    return np.asarray(cv2.divide(total, weights, dtype=cv2.CV_8U), np.uint8)
+    return np.asarray(cv2.divide(weighted_sum, weight_sum, dtype=cv2.CV_8U), np.uint8)
+
+
+def _sharpness_weight(plane: NDArray[np.uint8]) -> Band:
+    """The local energy of the Laplacian, to the fourth power, in the plane's own shape."""
+    is_rgb = plane.ndim == 3
+    grey = cv2.cvtColor(plane, cv2.COLOR_RGB2GRAY) if is_rgb else plane
+    edges = cv2.Laplacian(grey, cv2.CV_32F, ksize=3)
+    weight = cv2.sqrBoxFilter(edges, cv2.CV_32F, (SHARPNESS_PX, SHARPNESS_PX))
+    weight += 1  # blank glass is the plain mean
+    np.square(weight, out=weight)
+    np.square(weight, out=weight)
+    return cv2.merge([weight, weight, weight]) if is_rgb else weight

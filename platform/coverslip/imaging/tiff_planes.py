@@ -1,238 +1,194 @@
-"""What the pages of a TIFF-based file are, by its own metadata, and the pixels of those that are focal planes."""
+"""Decides from a TIFF's metadata, and the user's choice, which of its pages are focal planes."""
 
 import math
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
-import tifffile
-from defusedxml import ElementTree
-from PIL import Image
-from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile, TiffPageSeries
+from tifffile import EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPage, TiffPageSeries
 
 from coverslip.errors import CoverslipError
-from coverslip.imaging.pyramids import TILE_PX, Band
-from coverslip.imaging.reader import UnreadableSlide, conversion_to_srgb, plausible_mpp
-from coverslip.imaging.stacks import Plane
-from coverslip.imaging.tiff_series import count_smaller_pictures, pictures_in
+from coverslip.imaging.conversion.tiff_series import count_smaller_images, full_size_series
+from coverslip.imaging.errors import UnreadableSlide
 from coverslip.wording import counted
 
 PLANES = "planes"
+PAGES_OPTION = re.compile(f"{PLANES}|[1-9][0-9]{{0,5}}|")
+# tifffile's letters for axes. Besides these, Z is the focal plane and I an axis that the file does not explain.
 AXIS_NAMES = {"T": "time point", "C": "channel", "R": "picture"}
-AS_RGB = "Its three channels are shown as red, green and blue."
-NDPI_Z_OFFSET = 65424
+RGB_NOTE = "Its three channels are shown as red, green and blue."
+NDPI_Z_OFFSET_TAG = 65424
 MAX_PAGES = 1_000_000
-MICROMETRES = {"µm": 1, "μm": 1, "um": 1, "\\u00b5m": 1, "micron": 1, "microns": 1, "nm": 1e-3, "mm": 1e3, "cm": 1e4}
-COLOURS = {PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.PALETTE, PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR}
 
 
 class UnclearPages(UnreadableSlide):
-    """The file holds several pictures that it does not call focal planes. Only a person can say what to do."""
+    """The file holds several images that it does not call focal planes. Only a person can say what to do."""
 
     def __init__(self, finding: str, options: str) -> None:
         super().__init__(f"{finding}. Give {options}")
         self.finding = finding
 
 
-@dataclass(frozen=True)
-class Pages:
-    """For each plane, one page or those of its red, green and blue; a page is a series and an index into it."""
+@dataclass(frozen=True, slots=True)
+class PageRef:
+    """A page, by its position in a series."""
 
-    planes: list[list[tuple[TiffPageSeries, int]]]
-    note: str
-    caveat: str
+    series: TiffPageSeries
+    index: int
+
+
+@dataclass
+class PageSelection:
+    """For each plane, one page or those of its red, green and blue.
+
+    `notes` say how the file was understood, and `caveats` what is left out.
+    """
+
+    planes: list[list[PageRef]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    caveats: list[str] = field(default_factory=list)
+
+
+class _PageGrid(NamedTuple):
+    """An array of `PageRef`, with a letter for each of its axes."""
+
+    pages: np.ndarray[Any, Any]
+    axes: str
+
+    def length(self, axis: str) -> int:
+        return self.pages.shape[self.axes.index(axis)]
 
 
 def check_answer(answer: str) -> str:
-    if not re.fullmatch(f"{PLANES}|[1-9][0-9]{{0,5}}|", answer := answer.strip().lower()):
+    """The value of --pages in its normal form: "planes", the number of a page, or empty."""
+    option = answer.strip().lower()
+    if not PAGES_OPTION.fullmatch(option):
         raise CoverslipError(f"For the pages of a file, say '{PLANES}' or the number of the one to take, from 1.")
-    return answer
+    return option
 
 
-def refuse_countless(tiff: TiffFile) -> None:
-    """Before tifffile makes a list of all the pages that the metadata promises."""
-    stated = re.findall(r"<(?:\w+:)?Pixels\s[^>]*", tiff.ome_metadata or "")
-    count = sum(math.prod(map(int, re.findall(r"Size[ZTC]=.(\d{1,12})", pixels))) for pixels in stated)
+def check_page_count(tiff: TiffFile) -> None:
+    """Refuse OME metadata that promises too many pages, before tifffile makes a list of them all."""
+    count = 0
+    for pixels_tag in re.findall(r"<(?:\w+:)?Pixels\s[^>]*", tiff.ome_metadata or ""):
+        sizes = re.findall(r"Size[ZTC]=.(\d{1,12})", pixels_tag)
+        count += math.prod(map(int, sizes))
     if count > MAX_PAGES:
         raise UnreadableSlide(f"it claims {count:,} pictures; the limit is {MAX_PAGES:,}")
 
 
-def sort_pages(tiff: TiffFile, answer: str, *, presume_planes: bool = False) -> Pages:
-    """`answer` is for pages that are not called planes: `planes`, or the number of the one to take.
+def select_pages(tiff: TiffFile, option: str, *, presume_planes: bool = False) -> PageSelection:
+    """`option` is for pages that are not called planes: "planes", or the number of the one to take.
 
     With `presume_planes`, pages of which the file says nothing at all are planes.
     """
-    pictures = pictures_in(tiff)
-    (pages, axes), first = _grid(tiff, pictures), pictures[0].keyframe
-    notes, left_out = [], []
-    if tiff.is_ome and tiff.series[0].kind != "ome" and "FileName=" in (tiff.ome_metadata or ""):
-        left_out.append("It is one file of a set, and only its own pictures are shown and used.")
-    if smaller := count_smaller_pictures(tiff):
-        left_out.append(f"Left out: {counted(smaller, 'smaller picture')}.")
-    if (channels := _channels_in(first)) == 3:
-        notes.append(AS_RGB)
-    elif channels > 1:
-        left_out.append(f"Only the first {'3 ' * (channels > 3)}of its {channels} channels can be shown and used.")
-    if "C" in axes and pages.shape[axes.index("C")] == 3 and first.samplesperpixel == 1:
-        pages, axes = np.moveaxis(pages, axes.index("C"), -1), axes.replace("C", "")
-        notes.append(AS_RGB)
-    else:
-        pages = pages[..., None]
-    for axis in axes.replace("Z", ""):
-        count, name = pages.shape[axes.index(axis)], AXIS_NAMES.get(axis, "page")
-        can_be_planes = "Z" not in axes
-        if can_be_planes and (answer == PLANES or (presume_planes and not answer and axis not in AXIS_NAMES)):
-            axes = axes.replace(axis, "Z", 1)
-            notes.append(f"Its {count} {name}s are taken as focal planes.")
-        elif answer.isdecimal() and 1 <= int(answer) <= count:
-            pages, axes = pages.take(int(answer) - 1, axes.index(axis)), axes.replace(axis, "", 1)
-            left_out.append(f"Only {name} {answer} of its {count} is shown and used.")
-        else:
-            doubt = "" if axis in AXIS_NAMES else " and does not say what they are"
-            as_planes = f"--pages {PLANES} to take them as focal planes, or " if can_be_planes else ""
-            raise UnclearPages(f"it holds {count} {name}s{doubt}", f"{as_planes}--pages 1 to {count} to take one")
-    planes = pages.reshape(-1, pages.shape[-1]).tolist()
+    all_series = full_size_series(tiff)
+    grid = _file_grid(tiff, all_series)
+    selection = PageSelection(caveats=_unused_image_caveats(tiff))
+    grid = _group_channels(grid, all_series[0].keyframe, selection)
+    for axis in grid.axes.replace("Z", ""):
+        grid = _resolve_axis(grid, axis, option, presume_planes, selection)
+    pages_per_plane = grid.pages.shape[-1]
+    selection.planes = grid.pages.reshape(-1, pages_per_plane).tolist()
     if tiff.is_ndpi:
-        planes.sort(key=lambda plane: plane[0][0][plane[0][1]].aspage().tags.valueof(NDPI_Z_OFFSET, 0))
-    return Pages(planes, " ".join(notes), " ".join(left_out))
+        selection.planes.sort(key=_ndpi_z_offset)
+    return selection
 
 
-def _grid(tiff: TiffFile, pictures: list[TiffPageSeries]) -> tuple[np.ndarray[Any, Any], str]:
-    """The full-size pages along the axes that have more than one."""
-    if pictures[0].keyframe.imagedepth > 1:
+def _unused_image_caveats(tiff: TiffFile) -> list[str]:
+    caveats = []
+    if tiff.is_ome and tiff.series[0].kind != "ome" and "FileName=" in (tiff.ome_metadata or ""):
+        caveats.append("It is one file of a set, and only its own pictures are shown and used.")
+    smaller_images = count_smaller_images(tiff)
+    if smaller_images:
+        caveats.append(f"Left out: {counted(smaller_images, 'smaller picture')}.")
+    return caveats
+
+
+def _group_channels(grid: _PageGrid, first_page: TiffPage, selection: PageSelection) -> _PageGrid:
+    """Give the grid a last axis, without a letter, for the pages of one plane: three channels, or a single page."""
+    channels = _count_grey_channels(first_page)
+    if channels == 2:
+        selection.caveats.append("Only the first of its 2 channels can be shown and used.")
+    elif channels == 3:
+        selection.notes.append(RGB_NOTE)
+    elif channels > 3:
+        selection.caveats.append(f"Only the first 3 of its {channels} channels can be shown and used.")
+    if "C" in grid.axes and grid.length("C") == 3 and first_page.samplesperpixel == 1:
+        selection.notes.append(RGB_NOTE)
+        return _PageGrid(np.moveaxis(grid.pages, grid.axes.index("C"), -1), grid.axes.replace("C", ""))
+    return _PageGrid(grid.pages[..., np.newaxis], grid.axes)
+
+
+def _resolve_axis(grid: _PageGrid, axis: str, option: str, presume_planes: bool, selection: PageSelection) -> _PageGrid:
+    """Make an axis the focal one, or take a single page along it. If neither was asked for, the user has to choose."""
+    count = grid.length(axis)
+    name = AXIS_NAMES.get(axis, "page")
+    is_unexplained = axis not in AXIS_NAMES
+    can_be_planes = "Z" not in grid.axes
+    wants_planes = option == PLANES or (presume_planes and not option and is_unexplained)
+    if can_be_planes and wants_planes:
+        selection.notes.append(f"Its {count} {name}s are taken as focal planes.")
+        return _PageGrid(grid.pages, grid.axes.replace(axis, "Z", 1))
+    if option.isdecimal() and 1 <= int(option) <= count:
+        selection.caveats.append(f"Only {name} {option} of its {count} is shown and used.")
+        pages = grid.pages.take(int(option) - 1, grid.axes.index(axis))
+        return _PageGrid(pages, grid.axes.replace(axis, "", 1))
+
+    finding = f"it holds {count} {name}s"
+    if is_unexplained:
+        finding += " and does not say what they are"
+    options = f"--pages 1 to {count} to take one"
+    if can_be_planes:
+        options = f"--pages {PLANES} to take them as focal planes, or {options}"
+    raise UnclearPages(finding, options)
+
+
+def _ndpi_z_offset(plane: list[PageRef]) -> int:
+    page = plane[0].series[plane[0].index]
+    assert page is not None
+    return page.aspage().tags.valueof(NDPI_Z_OFFSET_TAG, 0)
+
+
+def _file_grid(tiff: TiffFile, all_series: list[TiffPageSeries]) -> _PageGrid:
+    """The pages of all the series, along the axes that have more than one."""
+    if all_series[0].keyframe.imagedepth > 1:
         raise UnreadableSlide("it is a volumetric TIFF; save it as OME-TIFF")
+    grids = [_series_grid(series) for series in all_series]
     promised = (tiff.imagej_metadata or {}).get("images", 0)
-    grids = list(map(_pages_of, pictures))
-    if not tiff.is_ome and sum(grid.size for grid, _ in grids) < promised:
+    if not tiff.is_ome and sum(grid.pages.size for grid in grids) < promised:
         raise UnreadableSlide(f"planes are missing: it should hold {promised} pictures, but is cut off or damaged")
     if len(grids) == 1:
         return grids[0]
-    if not set("".join(axes for _, axes in grids)) & {"Z", *AXIS_NAMES} and pictures[0].kind != "ome":
-        return np.concatenate([grid.ravel() for grid, _ in grids]), "I"
-    if len({(grid.shape, axes) for grid, axes in grids}) > 1:
+    all_axes = "".join(grid.axes for grid in grids)
+    is_unexplained = {"Z", *AXIS_NAMES}.isdisjoint(all_axes)
+    if is_unexplained and all_series[0].kind != "ome":
+        return _PageGrid(np.concatenate([grid.pages.ravel() for grid in grids]), "I")
+    layouts = {(grid.pages.shape, grid.axes) for grid in grids}
+    if len(layouts) > 1:
         raise UnreadableSlide(f"it holds {len(grids)} pictures of different kinds; save each as a file of its own")
-    return np.stack([grid for grid, _ in grids]), "R" + grids[0][1]
+    return _PageGrid(np.stack([grid.pages for grid in grids]), "R" + grids[0].axes)
 
 
-def _channels_in(page: tifffile.TiffPage) -> int:
-    """Of a page that calls itself grey."""
-    alphas = sum(extra != tifffile.EXTRASAMPLE.UNSPECIFIED for extra in page.extrasamples)
-    return page.samplesperpixel - alphas if page.photometric == PHOTOMETRIC.MINISBLACK else 1
-
-
-def _pages_of(series: TiffPageSeries) -> tuple[np.ndarray[Any, Any], str]:
-    count, shape, axes = series.size // series.keyframe.size, list[int](), ""
+def _series_grid(series: TiffPageSeries) -> _PageGrid:
+    count = series.size // series.keyframe.size
+    shape: list[int] = []
+    axes = ""
     for axis, length in zip(series.axes, series.shape, strict=True):
         if length > 1 and math.prod(shape) < count:
-            shape, axes = [*shape, length], axes + axis
+            shape.append(length)
+            axes += axis
     if math.prod(shape) != count:
-        shape, axes = [count], "I"
-    return np.fromiter(((series, index) for index in range(count)), object).reshape(shape), axes
+        shape = [count]
+        axes = "I"
+    pages = np.array([PageRef(series, index) for index in range(count)], object)
+    return _PageGrid(pages.reshape(shape), axes)
 
 
-def stated_mpp(tiff: TiffFile, pages: Pages) -> float | None:
-    """Each picture of an OME-TIFF has its own."""
-    series, mpp = pages.planes[0][0][0], 0.0
-    page = series.keyframe
-    if tiff.ome_metadata and (images := ElementTree.fromstring(tiff.ome_metadata).findall(".//{*}Image")):
-        if len(images) != len(tiff.series):  # tifffile leaves out those that have no pixels in this file
-            images = [image for image in images if image.get("Name", "") == series.name] or images
-        image = images[tiff.series.index(series) if len(images) == len(tiff.series) else 0]
-        if (pixels := image.find("{*}Pixels")) is not None:
-            mpp = float(pixels.get("PhysicalSizeX", 0)) * MICROMETRES.get(pixels.get("PhysicalSizeXUnit", "µm"), 0)
-    if not mpp and (per_unit := page.resolution[0]):
-        unit = MICROMETRES.get(str((tiff.imagej_metadata or {}).get("unit")).lower())
-        mpp = (unit or {2: 25_400, 3: 10_000}.get(page.resolutionunit, 0)) / per_unit
-    return mpp if plausible_mpp(mpp) else None
-
-
-def planes_of(pages: Pages, *, max_pixels: int) -> list[Plane]:
-    planes = []
-    for number, channels in enumerate(pages.planes, 1):
-        page = channels[0][0].keyframe
-        if any(series.dataoffset is None and series[index] is None for series, index in channels):
-            raise UnreadableSlide(f"plane {number} of its {len(pages.planes)} is missing")
-        if page.photometric not in COLOURS or page.dtype is None or page.dtype.kind not in "uif":
-            raise UnreadableSlide("its kind of pixel cannot be read in a stack; save it as grey or RGB")
-        refuse_huge(*((page.tilewidth, page.tilelength) if page.is_tiled else page.shaped[2:4]), max_pixels=max_pixels)
-        planes.append(
-            Plane(
-                f"plane {number}",
-                (page.imagewidth, page.imagelength),
-                partial(_bands, channels, number),
-                deep=page.dtype != np.uint8,
-                lossy=page.compression in tifffile.TIFF.IMAGE_COMPRESSIONS - {COMPRESSION.PNG},
-            )
-        )
-    return planes
-
-
-def refuse_huge(width: int, height: int, *, max_pixels: int) -> None:
-    if width * height > max_pixels:
-        raise UnreadableSlide(
-            f"it has {width * height / 1e6:,.0f} megapixels; the limit for an untiled image is {max_pixels / 1e6:,.0f}"
-        )
-
-
-def _bands(channels: Sequence[tuple[TiffPageSeries, int]], number: int) -> Iterator[Band]:
-    page = channels[0][0].keyframe
-    profile = page.iccprofile if page.samplesperpixel >= 3 and page.dtype == np.uint8 else None
-    to_srgb = conversion_to_srgb(profile) if profile else None
-    try:
-        for parts in zip(*(_stored_bands(*channel) for channel in channels), strict=True):
-            band = np.concatenate(parts, axis=2) if len(parts) > 1 else _as_grey_or_rgb(parts[0], page)
-            yield np.asarray(to_srgb.apply(Image.fromarray(band))) if to_srgb else band
-    except (ValueError, RuntimeError, IndexError) as error:
-        raise UnreadableSlide(f"plane {number} is damaged or cut off ({error})") from error
-
-
-def _as_grey_or_rgb(band: Band, page: tifffile.TiffPage) -> Band:
-    if page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None and band.dtype == np.uint8:
-        return (page.colormap.T >> (8 if page.colormap.max() > 255 else 0)).astype(np.uint8)[band[..., 0]]
-    if page.photometric == PHOTOMETRIC.MINISWHITE and band.dtype.kind == "u":
-        return 2**page.bitspersample - 1 - band[..., :1]
-    return band[..., : 3 if band.shape[2] >= 3 else 1]
-
-
-def _stored_bands(series: TiffPageSeries, index: int) -> Iterator[Band]:
-    page, file = series.keyframe, series.keyframe.parent.filehandle
-    separate, _, height, width, samples = page.shaped
-    if series.dataoffset is not None and separate == 1:
-        # ImageJ stores a plane as one strip, and beyond 4 GB only the first has a page of its own.
-        kind = np.dtype(series.dtype).newbyteorder(page.parent.byteorder)
-        for top in range(0, height, TILE_PX):
-            file.seek(series.dataoffset + index * page.nbytes + top * width * samples * kind.itemsize)
-            rows = min(TILE_PX, height - top)
-            stored = np.frombuffer(file.read(rows * width * samples * kind.itemsize), kind)
-            yield stored.reshape(rows, width, samples).astype(series.dtype, copy=False)
-        return
-    frame = series[index]
-    assert frame is not None
-    step, across = (page.tilelength, -(-width // page.tilewidth)) if page.is_tiled else (page.rowsperstrip, 1)
-    down = -(-height // step)
-    tables = {"jpegtables": frame.jpegtables, "jpegheader": _header(frame)}
-    for row in range(down):
-        band = np.full((min(step, height - row * step), width, separate * samples), _blank(page), series.dtype)
-        for sample, column in np.ndindex(separate, across):
-            number = (sample * down + row) * across + column
-            if frame.databytecounts[number]:
-                file.seek(frame.dataoffsets[number])
-                packed = file.read(frame.databytecounts[number])  # first: getting `decode` moves about in the file
-                part, (*_, left, _), _ = page.decode(packed, number, **tables)
-                assert part is not None
-                target = band[:, left : left + part.shape[2], sample * samples : (sample + 1) * samples]
-                target[:] = part[0, : target.shape[0], : target.shape[1]]
-        yield band
-
-
-def _header(frame: tifffile.TiffPage | tifffile.TiffFrame) -> bytes | None:
-    """NDPI's tiles are pieces of one JPEG for each plane, and need its header."""
-    return frame.jpegheader if isinstance(frame, tifffile.TiffPage) else None
-
-
-def _blank(page: tifffile.TiffPage) -> int:
-    """What a tile that was not scanned looks like."""
-    return 255 if page.samplesperpixel >= 3 and page.dtype == np.uint8 else 0
+def _count_grey_channels(page: TiffPage) -> int:
+    """The samples of a page that calls itself grey, without alpha. 1 for any other page."""
+    if page.photometric != PHOTOMETRIC.MINISBLACK:
+        return 1
+    alphas = sum(sample != EXTRASAMPLE.UNSPECIFIED for sample in page.extrasamples)
+    return page.samplesperpixel - alphas

@@ -10,22 +10,24 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from coverslip.imaging.backends.protocol import JpegTileSource
+from coverslip.imaging.colour import RGB
 from coverslip.imaging.coordinates import Window
+from coverslip.imaging.errors import UnreadableSlide
 from coverslip.imaging.jpeg import to_jpeg
-from coverslip.imaging.reader import OPEN_SLIDES, RGB, SlideReader, UnreadableSlide, drop_vanished_readers, open_slide
-from coverslip.imaging.stored_tiles import StoredLevel, stored_levels
+from coverslip.imaging.reader import MAX_OPEN_SLIDES, SlideReader, evict_deleted_slides, open_slide
+from coverslip.imaging.stored_tiles import StoredLevel
 
-USUAL_TILE_PX, TILE_PX_RANGE = 256, range(200, 1025)
-# The other TIFF-based formats let their tiles overlap, or place them at an offset.
-PLAIN_GRIDS = frozenset({"aperio", "generic-tiff", "philips"})
+DEFAULT_TILE_PX = 256
+TILE_PX_RANGE = range(200, 1025)
 # JPEG can be shrunk by these factors while it is decoded, at no cost.
-DECODING = {
+DECODE_FLAGS = {
     1: cv2.IMREAD_COLOR,
     2: cv2.IMREAD_REDUCED_COLOR_2,
     4: cv2.IMREAD_REDUCED_COLOR_4,
     8: cv2.IMREAD_REDUCED_COLOR_8,
 }
-SAME_PICTURE = 2.0  # the mean difference of 8 x 8 blocks, out of 255
+MAX_MEAN_DIFFERENCE = 2.0  # of 8 x 8 blocks, out of 255, between two tiles that count as the same
 
 
 class TilePyramid:
@@ -33,82 +35,99 @@ class TilePyramid:
         self.reader = reader
         # On the file's own grid, one tile served is one tile decoded.
         width, height = reader.stored_tile_size
-        self.tile_px = width if width == height and width in TILE_PX_RANGE else USUAL_TILE_PX
-        self.levels = 1 + ((max(reader.width, reader.height) - 1) // self.tile_px).bit_length()
-        self._stored = self._usable_levels()
+        self.tile_px = width if width == height and width in TILE_PX_RANGE else DEFAULT_TILE_PX
+        last_tile = (max(reader.width, reader.height) - 1) // self.tile_px
+        self.levels = 1 + last_tile.bit_length()
+        self._stored_levels = self._find_stored_levels()
 
     def has(self, level: int, column: int, row: int) -> bool:
         if level >= self.levels:
             return False
-        span = self.tile_px << level
-        return column * span < self.reader.width and row * span < self.reader.height
+        span_level0 = self.tile_px * 2**level
+        return column * span_level0 < self.reader.width and row * span_level0 < self.reader.height
 
     def jpeg(self, level: int, column: int, row: int) -> bytes:
-        """It carries no metadata. What lies beyond the slide's edge means nothing."""
-        if level in self._stored and self.reader.is_srgb and (stored := self._stored[level].jpeg(column, row)):
-            return stored
-        finer = max((each for each in self._stored if each <= level), default=None)
-        pixels = None if finer is None else self._decoded(self._stored[finer], 2 ** (level - finer), column, row)
+        """A tile as a JPEG file without metadata. Its pixels beyond the slide's edge mean nothing."""
+        if level in self._stored_levels and self.reader.is_srgb:
+            stored_tile = self._stored_levels[level].jpeg(column, row)
+            if stored_tile:
+                return stored_tile
+        pixels = self._decode_nearest_level(level, column, row)
         if pixels is None:
             pixels = self._read(level, column, row)
         return to_jpeg(pixels)
 
     def _read(self, level: int, column: int, row: int) -> RGB:
-        span = self.tile_px << level
-        return self.reader.read(Window(column * span, row * span, self.tile_px, self.tile_px, 2**level))
+        scale = 2**level
+        span_level0 = self.tile_px * scale
+        return self.reader.read(Window(column * span_level0, row * span_level0, self.tile_px, self.tile_px, scale))
 
-    def _decoded(self, stored: StoredLevel, shrink: int, column: int, row: int) -> RGB | None:
-        if shrink not in DECODING:
+    def _decode_nearest_level(self, level: int, column: int, row: int) -> RGB | None:
+        for finer in range(level, -1, -1):
+            if finer in self._stored_levels:
+                return self._decode(self._stored_levels[finer], 2 ** (level - finer), column, row)
+        return None
+
+    def _decode(self, stored: StoredLevel, shrink: int, column: int, row: int) -> RGB | None:
+        """A tile made of `shrink` x `shrink` stored tiles. None if one of them cannot be used."""
+        if shrink not in DECODE_FLAGS:
             return None
-        pixels, side = np.empty((self.tile_px, self.tile_px, 3), np.uint8), self.tile_px // shrink
+        bgr = np.empty((self.tile_px, self.tile_px, 3), np.uint8)
+        side = self.tile_px // shrink
         for down, across in reversed(list(np.ndindex(shrink, shrink))):  # the last is the first to overhang
             jpeg = stored.jpeg(column * shrink + across, row * shrink + down)
-            part = None if jpeg is None else cv2.imdecode(np.frombuffer(jpeg, np.uint8), DECODING[shrink])
+            if jpeg is None:
+                return None
+            part = cv2.imdecode(np.frombuffer(jpeg, np.uint8), DECODE_FLAGS[shrink])
             if part is None:
                 return None
-            pixels[down * side : (down + 1) * side, across * side : (across + 1) * side] = part[:side, :side]
-        return self.reader.to_srgb(np.asarray(cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB), np.uint8))
+            bgr[down * side : (down + 1) * side, across * side : (across + 1) * side] = part[:side, :side]
+        return self.reader.to_srgb(np.asarray(cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB), np.uint8))
 
-    def _usable_levels(self) -> dict[int, StoredLevel]:
-        if self.reader.vendor not in PLAIN_GRIDS:
+    def _find_stored_levels(self) -> dict[int, StoredLevel]:
+        """The levels whose tiles can be taken from the file."""
+        if not isinstance(self.reader.backend, JpegTileSource):
             return {}
-        try:
-            found = stored_levels(self.reader.path, self.tile_px, gaps_spread=self.reader.vendor == "aperio")
-        except Exception:  # whatever tifffile makes of the file, OpenSlide has opened it
-            return {}
-        usable: dict[int, StoredLevel] = {}
+        by_size: dict[tuple[int, int] | None, StoredLevel] = {}
+        for candidate in self.reader.backend.jpeg_levels(self.tile_px):
+            by_size.setdefault(candidate.size, candidate)
+        usable = {}
         for level in range(self.levels):
-            size = self.reader.size_at(2**level)
-            stored = next((each for each in found if each.size == size), None)
+            stored = by_size.get(self.reader.size_at(2**level))
             if stored and self._agrees_with_reader(stored, level):
                 usable[level] = stored
         return usable
 
     def _agrees_with_reader(self, stored: StoredLevel, level: int) -> bool:
-        """Tags can mislead, so the tile with the most in it has to look as it does through OpenSlide."""
-        whole = stored.lengths[: stored.size[1] // self.tile_px, : stored.size[0] // self.tile_px]
-        if not whole.size:
+        """Tags can mislead, so the tile with the most bytes has to look as it does through the reader."""
+        width, height = stored.size
+        lengths = stored.lengths[: height // self.tile_px, : width // self.tile_px]
+        if not lengths.size:
             return False
-        row, column = map(int, np.unravel_index(whole.argmax(), whole.shape))
-        if (ours := self._decoded(stored, 1, column, row)) is None:
+        row, column = map(int, np.unravel_index(lengths.argmax(), lengths.shape))
+        decoded = self._decode(stored, 1, column, row)
+        if decoded is None:
             return False
         try:
-            difference = ours.astype(np.float32) - self._read(level, column, row)
+            difference = decoded.astype(np.float32) - self._read(level, column, row)
         except UnreadableSlide:
             return False
-        blocks = cv2.resize(difference, (self.tile_px // 8,) * 2, interpolation=cv2.INTER_AREA)
-        return bool(np.abs(blocks).mean() <= SAME_PICTURE)
+        blocks_across = self.tile_px // 8
+        block_means = cv2.resize(difference, (blocks_across, blocks_across), interpolation=cv2.INTER_AREA)
+        return bool(np.abs(block_means).mean() <= MAX_MEAN_DIFFERENCE)
 
 
 def open_pyramid(path: Path) -> TilePyramid:
-    """Shared between threads, as its reader is."""
-    return _pyramid_of(open_slide(path))
+    """A cached pyramid, shared between threads as its reader is."""
+    return _cached_pyramid(open_slide(path))
 
 
 def close_vanished() -> None:
-    """Let go of the files of slides that have been deleted."""
-    if drop_vanished_readers():
-        _pyramid_of.cache_clear()
+    """Release the files of slides that have been deleted."""
+    if evict_deleted_slides():
+        _cached_pyramid.cache_clear()
 
 
-_pyramid_of = lru_cache(OPEN_SLIDES)(TilePyramid)
+@lru_cache(MAX_OPEN_SLIDES)
+def _cached_pyramid(reader: SlideReader) -> TilePyramid:
+    return TilePyramid(reader)

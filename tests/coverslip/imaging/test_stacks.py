@@ -3,7 +3,8 @@ import pytest
 import tifffile
 from PIL import Image
 
-from coverslip.imaging import pyramids, stacks
+from coverslip.imaging import stacks
+from coverslip.imaging.conversion import pyramid_writer
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.preparation import prepare
 from coverslip.imaging.reader import UnreadableSlide, open_slide
@@ -90,8 +91,8 @@ def test_what_is_read_of_a_stack_is_sharp_everywhere(tmp_path, opened):
 
 def test_a_large_stack_has_no_seams_and_gets_levels(tmp_path, opened, monkeypatch):
     monkeypatch.setattr(stacks, "BLOCK_PX", 256)
-    monkeypatch.setattr(pyramids, "OVERVIEW_PX", 100)
-    monkeypatch.setattr(pyramids, "UNCOMPRESSED_PIXELS", 100)
+    monkeypatch.setattr(pyramid_writer, "OVERVIEW_PX", 100)
+    monkeypatch.setattr(pyramid_writer, "UNCOMPRESSED_PIXELS", 100)
     stack = focal_series(703, 601)[1]
     reader = opened(save_imagej(tmp_path / "a.tif", stack))
     assert np.abs(reader.read(Window(0, 0, 703, 601))[..., 0].astype(int) - stacks.all_in_focus(stack)).max() <= 1
@@ -102,7 +103,7 @@ def test_a_large_stack_has_no_seams_and_gets_levels(tmp_path, opened, monkeypatc
 
 @pytest.mark.parametrize("ground", [PINK, (90,)])
 def test_a_large_jpeg_stack_stays_jpeg_and_keeps_its_colours(tmp_path, opened, monkeypatch, ground):
-    monkeypatch.setattr(pyramids, "UNCOMPRESSED_PIXELS", 100)
+    monkeypatch.setattr(pyramid_writer, "UNCOMPRESSED_PIXELS", 100)
     stack = np.full((2, 256, 384, len(ground)), ground, np.uint8).squeeze()
     options = {"tile": (128, 128), "compression": "jpeg", "metadata": {"axes": "ZYXS"[: stack.ndim]}}
     tifffile.imwrite(tmp_path / "a.ome.tif", stack, **options)
