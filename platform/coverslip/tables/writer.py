@@ -1,3 +1,5 @@
+"""Writes CSV tables in which text stays text: no spreadsheet takes a cell for a formula."""
+
 import csv
 import re
 from collections.abc import Iterable, Sequence
@@ -7,11 +9,11 @@ from typing import TextIO
 from coverslip.storage.files import replacing
 
 # Also after whatever a spreadsheet set to another separator would take for the start of a cell.
-FORMULA = re.compile(r"\A(?=[\t\r])|(?:\A|(?<=[;\t\r\n]))(?=[ \"]*[-=+@＝＋－＠])")
+FORMULA_START = re.compile(r"\A(?=[\t\r])|(?:\A|(?<=[;\t\r\n]))(?=[ \"]*[-=+@＝＋－＠])")
 
 
 def save_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """With a byte order mark, without which Excel misreads accents."""
+    """Write a CSV file with a byte order mark, without which Excel misreads accents."""
     with replacing(path) as scratch, scratch.open("w", newline="", encoding="utf-8-sig") as file:
         write_table(file, header, rows)
 
@@ -19,4 +21,8 @@ def save_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object
 def write_table(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     writer = csv.writer(file)
     for row in (header, *rows):
-        writer.writerow([FORMULA.sub("'", cell) if isinstance(cell, str) else cell for cell in row])
+        writer.writerow(map(_escape_formula, row))
+
+
+def _escape_formula(cell: object) -> object:
+    return FORMULA_START.sub("'", cell) if isinstance(cell, str) else cell
