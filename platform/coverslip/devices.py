@@ -1,4 +1,4 @@
-"""Where this process runs its networks. `training.methods.hardware` finds that out; this module needs no torch."""
+"""The device on which this process runs its networks. `training.methods.hardware` chooses it; this needs no torch."""
 
 import os
 import re
@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from coverslip.errors import InstallationFault
 
-AUTO, CPU = "auto", "cpu"
-_SETTINGS = re.compile(r"auto|cpu|cuda(:\d{1,2})?")
+AUTO = "auto"
+CPU = "cpu"
+_VALID_SETTING = re.compile(r"auto|cpu|cuda(:\d{1,2})?")
 
 
 @dataclass(frozen=True)
@@ -26,8 +27,9 @@ _in_use: Device | None = None
 
 
 def wanted_device() -> str:
+    """The value of COVERSLIP_DEVICE: auto, cpu, cuda or cuda:N."""
     setting = os.environ.get("COVERSLIP_DEVICE", "").strip().lower() or AUTO
-    if not _SETTINGS.fullmatch(setting):
+    if not _VALID_SETTING.fullmatch(setting):
         raise InstallationFault(f"COVERSLIP_DEVICE is '{setting}'. Set it to auto, cpu, cuda, or cuda:N for card N.")
     return setting
 

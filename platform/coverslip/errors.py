@@ -3,7 +3,7 @@ class CoverslipError(Exception):
 
 
 class Damaged(CoverslipError):
-    """About an archive or a model file. Its text follows "the file is damaged:"."""
+    """An archive or a model file is damaged. The text follows "the file is damaged:"."""
 
 
 class InstallationFault(CoverslipError):

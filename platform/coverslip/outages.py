@@ -1,4 +1,4 @@
-"""Faults of the installation, which say nothing about the request or the file at hand."""
+"""Recognises faults of the installation, such as a full disk, which are not the fault of a request or a file."""
 
 import errno
 import os
@@ -21,8 +21,8 @@ CARD_OUT_OF_MEMORY = (
 CARD_FAILED = "The graphics card{} failed ({}). Restart Coverslip. If it fails again, set COVERSLIP_DEVICE=cpu."
 
 # Libraries share no class for these faults, and this process may not import them, so their words have to do.
-_FULL = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT), "database or disk is full")
-_NO_MEMORY = (
+_DISK_FULL_PHRASES = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT), "database or disk is full")
+_NO_MEMORY_PHRASES = (
     os.strerror(errno.ENOMEM),
     "can't allocate memory",  # torch
     "Insufficient memory",  # OpenCV, libjpeg
@@ -32,35 +32,45 @@ _NO_MEMORY = (
     "failed to map segment from shared object",  # while a library is imported
     "can't start new thread",
 )
-_NO_CARD_MEMORY = ("CUDA out of memory", "CUDA error: out of memory", "_STATUS_ALLOC_FAILED", "ALLOCATION_FAILED")
-_CARD_FAULTS = ("CUDA error", "cuDNN error")
+_NO_CARD_MEMORY_PHRASES = (
+    "CUDA out of memory",
+    "CUDA error: out of memory",
+    "_STATUS_ALLOC_FAILED",
+    "ALLOCATION_FAILED",
+)
+_CARD_FAULT_PHRASES = ("CUDA error", "cuDNN error")
+_MESSAGES_BY_ERRNO = {errno.ENOMEM: OUT_OF_MEMORY, errno.EMFILE: TOO_MANY_OPEN_FILES, errno.ENFILE: TOO_MANY_OPEN_FILES}
 
 
 def is_full_disk(error: BaseException | None) -> bool:
-    return any(_mentions(cause, _FULL) for cause in _causes(error))
+    return any(_mentions(cause, _DISK_FULL_PHRASES) for cause in _causes(error))
 
 
 def installation_fault(error: BaseException) -> str | None:
-    """The cause and the way out, if the machine or a model is behind this error, however it has been wrapped."""
+    """A message for the user, if the machine or a model is behind this error, however it has been wrapped."""
     if is_full_disk(error):
         return DISK_IS_FULL
     for cause in _causes(error):
-        if fault := _machine_fault(cause):
-            return fault
-    return next((str(cause) for cause in _causes(error) if isinstance(cause, InstallationFault)), None)
+        message = _machine_fault(cause)
+        if message:
+            return message
+    for cause in _causes(error):
+        if isinstance(cause, InstallationFault):
+            return str(cause)
+    return None
 
 
 def _machine_fault(error: BaseException) -> str | None:
     if isinstance(error, CoverslipError | DatabaseError):  # their words may be a user's, or about another machine
         return None
     if isinstance(error, OSError) and error.errno:
-        faults = {errno.ENOMEM: OUT_OF_MEMORY, errno.EMFILE: TOO_MANY_OPEN_FILES, errno.ENFILE: TOO_MANY_OPEN_FILES}
-        return faults.get(error.errno)
-    if _mentions(error, _NO_CARD_MEMORY):
+        return _MESSAGES_BY_ERRNO.get(error.errno)
+    if _mentions(error, _NO_CARD_MEMORY_PHRASES):
         return CARD_OUT_OF_MEMORY.format(_card_name())
-    if _mentions(error, _CARD_FAULTS):
-        return CARD_FAILED.format(_card_name(), str(error).partition("\n")[0][:200])
-    if isinstance(error, MemoryError) or _mentions(error, _NO_MEMORY):
+    if _mentions(error, _CARD_FAULT_PHRASES):
+        first_line, _, _ = str(error).partition("\n")
+        return CARD_FAILED.format(_card_name(), first_line[:200])
+    if isinstance(error, MemoryError) or _mentions(error, _NO_MEMORY_PHRASES):
         return OUT_OF_MEMORY
     return None
 

@@ -4,21 +4,28 @@ from collections.abc import Iterable
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    """Such as "1 slide" or "1,200 slides"."""
+    ending = "" if number == 1 else "s"
+    return f"{number:,} {noun}{ending}"
 
 
 def listed(names: Iterable[str], most: int = 4) -> str:
+    """Such as "a, b, c, d and 3 more"."""
     items = list(names)
     shown = ", ".join(items[:most])
     return f"{shown} and {len(items) - most} more" if len(items) > most else shown
 
 
 def in_bytes(size: float) -> str:
-    unit, name = next((each for each in ((1e12, "TB"), (1e9, "GB"), (1e6, "MB")) if size >= each[0]), (1e3, "kB"))
-    return f"{size / unit:,.1f} {name}"
+    """Such as "1.5 GB"."""
+    for unit, unit_bytes in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6)):
+        if size >= unit_bytes:
+            return f"{size / unit_bytes:,.1f} {unit}"
+    return f"{size / 1e3:,.1f} kB"
 
 
 def duration(seconds: float) -> str:
+    """Such as "3 minutes"."""
     if seconds < 90:
         return counted(max(1, round(seconds)), "second")
     if seconds < 90 * 60:

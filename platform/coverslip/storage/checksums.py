@@ -6,7 +6,7 @@ rewrites, adds or deletes a file in such a folder calls `record_checksums(folder
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,25 +14,32 @@ from coverslip.storage.files import read_json, sha256_of, write_json
 
 CHECKSUMS_FILE = ".checksums.json"
 CACHE = "cache"
-SCRATCH = re.compile(r"\.[0-9a-f]{32}(\.[^.]*)?")
+SCRATCH_NAME = re.compile(r"\.[0-9a-f]{32}(\.[^.]*)?")
 """The names under which files and folders are written or removed."""
 Stamps = tuple[tuple[str | int, ...], ...]
 
 
 def stored_files(path: Path) -> Iterator[Path]:
-    """All at or under `path` that is worth keeping, links included: no scratch files, and no `cache` at the top.
+    """The files and links at or under `path`, without scratch files and without a `cache` folder at the top.
 
     Names come in reverse, so that in a running scan a region is met before the map tiles that were written before it.
     """
     if path.is_symlink() or path.is_file():
         yield path
-    for folder, inner, names in os.walk(path, onerror=_unless_gone):
-        unwanted = {CACHE} if folder == str(path) else set()
-        inner[:] = sorted((name for name in set(inner) - unwanted if not SCRATCH.fullmatch(name)), reverse=True)
-        yield from (Path(folder, name) for name in sorted(names, reverse=True) if not SCRATCH.fullmatch(name))
+    for folder, subfolders, file_names in os.walk(path, onerror=_raise_unless_gone):
+        if folder == str(path) and CACHE in subfolders:
+            subfolders.remove(CACHE)
+        subfolders[:] = _reversed_without_scratch(subfolders)
+        for name in _reversed_without_scratch(file_names):
+            yield Path(folder, name)
 
 
-def _unless_gone(error: OSError) -> None:
+def _reversed_without_scratch(names: list[str]) -> list[str]:
+    kept = [name for name in names if not SCRATCH_NAME.fullmatch(name)]
+    return sorted(kept, reverse=True)
+
+
+def _raise_unless_gone(error: OSError) -> None:
     if not isinstance(error, FileNotFoundError | NotADirectoryError):
         raise error
 
@@ -42,20 +49,36 @@ def record_checksums(folder: Path, *names: str, known: Mapping[str, str] | None 
 
     Name them if you can: hashing the rest again would accept any damage to it. `known` hashes are not worked out again.
     """
-    renewed = [folder / name for name in names] or [folder]
-    found = (file.relative_to(folder).as_posix() for path in renewed for file in stored_files(path))
-    new = {name: _settled_hash(folder / name, (known or {}).get(name)) for name in found if name != CHECKSUMS_FILE}
-    earlier = (read_checksums(folder) if names else None) or {}
-    kept = {name: digest for name, digest in earlier.items() if not any(map((folder / name).is_relative_to, renewed))}
-    write_json(folder / CHECKSUMS_FILE, dict(sorted((kept | new).items())))
+    paths = [folder / name for name in names] if names else [folder]
+    checksums = _hash_files(folder, paths, known or {})
+    if names:
+        earlier = read_checksums(folder) or {}
+        for name, digest in earlier.items():
+            if not _is_under_any(folder / name, paths):
+                checksums.setdefault(name, digest)
+    write_json(folder / CHECKSUMS_FILE, dict(sorted(checksums.items())))
 
 
-def _settled_hash(path: Path, known: str | None) -> str:
+def _hash_files(folder: Path, paths: list[Path], known: Mapping[str, str]) -> dict[str, str]:
+    checksums = {}
+    for path in paths:
+        for file in stored_files(path):
+            name = file.relative_to(folder).as_posix()
+            if name != CHECKSUMS_FILE:
+                _flush_to_disk(file)
+                checksums[name] = known.get(name) or sha256_of(file)
+    return checksums
+
+
+def _flush_to_disk(path: Path) -> None:
     """A row will point to the file next, so it has to be on the disk first, or a power cut could leave it half."""
     if not path.is_symlink():  # a laboratory's own file may lie on a read-only share
         with path.open("rb") as file:
             os.fsync(file.fileno())
-    return known or sha256_of(path)
+
+
+def _is_under_any(path: Path, parents: Iterable[str | Path]) -> bool:
+    return any(path.is_relative_to(parent) for parent in parents)
 
 
 def read_checksums(folder: Path) -> dict[str, str] | None:
@@ -72,8 +95,14 @@ def damaged_files(folder: Path, *names: str) -> list[str]:
     recorded = read_checksums(folder)
     if recorded is None:
         return [CHECKSUMS_FILE]
-    wanted = [name for name in recorded if not names or any(map(Path(name).is_relative_to, names))]
-    return [name for name in wanted if not (folder / name).is_file() or sha256_of(folder / name) != recorded[name]]
+    damaged = []
+    for name, digest in recorded.items():
+        if names and not _is_under_any(Path(name), names):
+            continue
+        file = folder / name
+        if not file.is_file() or sha256_of(file) != digest:
+            damaged.append(name)
+    return damaged
 
 
 def file_stamps(path: Path) -> Stamps:

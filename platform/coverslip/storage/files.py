@@ -1,7 +1,6 @@
-"""Files that are either whole or absent."""
+"""Atomic writes, which leave a file whole or absent, and small helpers for files and their names."""
 
 import hashlib
-import itertools
 import json
 import shutil
 import uuid
@@ -17,11 +16,11 @@ _before_replacing: ContextVar[Callable[[], None]] = ContextVar("before_replacing
 @contextmanager
 def guarding_writes(check: Callable[[], None]) -> Iterator[None]:
     """Within the block, `replacing` calls `check` just before a file takes its place. It may raise."""
-    earlier = _before_replacing.set(check)
+    token = _before_replacing.set(check)
     try:
         yield
     finally:
-        _before_replacing.reset(earlier)
+        _before_replacing.reset(token)
 
 
 @contextmanager
@@ -31,22 +30,22 @@ def replacing(path: Path) -> Iterator[Path]:
     scratch = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
     try:
         yield scratch
-        _before_replacing.get()()
+        check = _before_replacing.get()
+        check()
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
 
 
 def copy_folder(source: Path, target: Path, *, without: Sequence[str] = ()) -> None:
-    """Each file arrives whole. Hidden ones stay behind, and those with the given names."""
+    """Copy each file atomically, except hidden ones and those with the given names."""
 
-    def copy(file: str, to: str) -> None:
-        with replacing(Path(to)) as scratch:
+    def copy_file(file: str, destination: str) -> None:
+        with replacing(Path(destination)) as scratch:
             shutil.copy2(file, scratch)
 
-    shutil.copytree(
-        source, target, ignore=shutil.ignore_patterns(".*", *without), copy_function=copy, dirs_exist_ok=True
-    )
+    ignore = shutil.ignore_patterns(".*", *without)
+    shutil.copytree(source, target, ignore=ignore, copy_function=copy_file, dirs_exist_ok=True)
 
 
 def write_json(path: Path, document: Any) -> None:
@@ -69,16 +68,18 @@ def printable(name: str) -> str:
 
 
 def files_under(path: Path, suffixes: frozenset[str]) -> list[Path]:
-    """The visible files of a folder tree that have one of the suffixes. Anything else stands for itself."""
+    """The visible files of a folder tree that have one of the suffixes. For what is no folder, the path itself."""
     if not path.is_dir():
         return [path]
-    return sorted(
-        file
-        for file in path.rglob("*")
-        if file.suffix.lower() in suffixes
-        and file.is_file()
-        and not any(part.startswith(".") for part in file.relative_to(path).parts)
-    )
+    files = []
+    for file in path.rglob("*"):
+        if file.suffix.lower() in suffixes and file.is_file() and not _is_hidden(file.relative_to(path)):
+            files.append(file)
+    return sorted(files)
+
+
+def _is_hidden(path: Path) -> bool:
+    return any(part.startswith(".") for part in path.parts)
 
 
 class OutputNames:
@@ -88,8 +89,12 @@ class OutputNames:
         self._taken: set[str] = set()
 
     def stem_for(self, name: str) -> str:
-        numbered = (f"{name} ({number})" for number in itertools.count(2))
-        choices = itertools.chain([Path(name).stem, name], numbered)
-        stem = next(choice for choice in choices if choice.casefold() not in self._taken)
+        stem = Path(name).stem
+        if stem.casefold() in self._taken:
+            stem = name
+        number = 2
+        while stem.casefold() in self._taken:
+            stem = f"{name} ({number})"
+            number += 1
         self._taken.add(stem.casefold())
         return stem

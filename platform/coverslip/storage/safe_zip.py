@@ -1,4 +1,4 @@
-"""Zip files that say what they hold, and are opened as if a stranger had made them."""
+"""The zip files of project archives and models. Each has a label that states its kind, and is read as untrusted."""
 
 import json
 import re
@@ -16,12 +16,13 @@ from coverslip.storage.disk_space import require_disk_space
 from coverslip.storage.files import replacing
 
 LABEL_FILE = "coverslip.json"
-KINDS = {"project": "project archive", "model": "model file"}
+KIND_NAMES = {"project": "project archive", "model": "model file"}
 TEXT_SUFFIXES = (".json", ".jsonl")
 MOST_DOCUMENT_BYTES = 200 * 10**6
 # Outlines shrink to about a fifth and nothing else of any size is deflated, so only a bomb comes near this.
-MOST_GROWTH, GROWTH_ALLOWANCE = 100, 10**8
-BLOCK_BYTES = 4096
+MAX_COMPRESSION_RATIO = 100
+ALWAYS_ALLOWED_BYTES = 10**8
+DISK_BLOCK_BYTES = 4096
 PLAIN_NAME = re.compile(r"(?!\.\.?\Z)[^/\\\x00]{1,255}\Z")
 
 
@@ -31,6 +32,7 @@ def is_plain_name(name: object) -> bool:
 
 
 def is_inner_path(path: object) -> bool:
+    """Whether it is a relative path that cannot lead out of its folder."""
     return isinstance(path, str) and all(map(is_plain_name, path.split("/")))
 
 
@@ -42,24 +44,29 @@ class SafeZipWriter:
         self._archive.writestr(name, json.dumps(document, allow_nan=False), zipfile.ZIP_DEFLATED)
 
     def add_file(self, name: str, path: Path) -> None:
-        self._archive.write(path, name, zipfile.ZIP_DEFLATED if name.endswith(TEXT_SUFFIXES) else zipfile.ZIP_STORED)
+        compression = zipfile.ZIP_DEFLATED if name.endswith(TEXT_SUFFIXES) else zipfile.ZIP_STORED
+        self._archive.write(path, name, compression)
 
 
 @contextmanager
-def write_zip(path: Path, kind: str, format_number: int, **about: Any) -> Iterator[SafeZipWriter]:
+def write_zip(path: Path, kind: str, format_number: int, **label_fields: Any) -> Iterator[SafeZipWriter]:
+    """Write a zip atomically. Its label has the kind, the format, Coverslip's version and any further fields."""
+    label = {"kind": kind, "format": format_number, "coverslip": metadata.version("coverslip"), **label_fields}
     try:
         with replacing(path) as scratch, zipfile.ZipFile(scratch, "w", strict_timestamps=False) as archive:
-            packer, release = SafeZipWriter(archive), metadata.version("coverslip")
-            packer.add_json(LABEL_FILE, {"kind": kind, "format": format_number, "coverslip": release, **about})
-            yield packer
+            writer = SafeZipWriter(archive)
+            writer.add_json(LABEL_FILE, label)
+            yield writer
     except OSError as error:
         raise CoverslipError(f"{path.name} could not be written: {error.strerror}.") from error
 
 
 class SafeZipReader:
+    """`sizes` has the unpacked size of each file by its name, and `label` what the zip says about itself."""
+
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self._archive = archive
-        self.sizes = {each.filename: each.file_size for each in archive.infolist() if not each.is_dir()}
+        self.sizes = {member.filename: member.file_size for member in archive.infolist() if not member.is_dir()}
         self.label: dict[str, Any] = {}
 
     def json(self, name: str) -> Any:
@@ -77,18 +84,22 @@ class SafeZipReader:
                 yield parse_json(line, name)
 
     def unpack(self, wanted: Callable[[str], bool], folder: Path, report: Callable[[float], None]) -> None:
-        """Links and permissions are not restored: everything becomes a plain file."""
-        sizes, done = {name: size for name, size in self.sizes.items() if wanted(name)}, 0
+        """Unpack the wanted names as plain files, without links or permissions. `report` gets the share done."""
+        sizes = {name: size for name, size in self.sizes.items() if wanted(name)}
         total = sum(sizes.values()) or 1
+        done = 0
         for name, size in sizes.items():
             report(done / total)
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            with self._archive.open(name) as source, (folder / name).open("xb") as target:
+            path = folder / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with self._archive.open(name) as source, path.open("xb") as target:
                 shutil.copyfileobj(source, target, 2**20)
             done += size
 
 
 def parse_json(text: bytes, name: str) -> Any:
+    """Strict JSON, without NaN and Infinity. `name` is the file's, for the error."""
+
     def refuse(constant: str) -> NoReturn:
         raise ValueError(constant)
 
@@ -101,21 +112,23 @@ def parse_json(text: bytes, name: str) -> Any:
 @contextmanager
 def open_zip(path: Path, kind: str, newest_format: int) -> Iterator[SafeZipReader]:
     """Refuses, before anything is unpacked, what would not fit or would land outside its folder."""
-    foreign = CoverslipError(f"{path.name} is not a {KINDS[kind]} of Coverslip, or it was cut off on its way.")
+    not_ours = CoverslipError(f"{path.name} is not a {KIND_NAMES[kind]} of Coverslip, or it was cut off on its way.")
     try:
         archive = zipfile.ZipFile(path)
     except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
-        raise foreign from error
+        raise not_ours from error
     except OSError as error:
         raise CoverslipError(f"{path.name}: {error.strerror}.") from error
     try:
         with archive:
-            parcel = SafeZipReader(archive)
-            if LABEL_FILE not in parcel.sizes:
-                raise foreign
+            reader = SafeZipReader(archive)
+            if LABEL_FILE not in reader.sizes:
+                raise not_ours
             _check_members(archive, path)
-            parcel.label = _checked_label(parcel.json(LABEL_FILE), path, kind, newest_format)
-            yield parcel
+            label = reader.json(LABEL_FILE)
+            _check_label(label, path, kind, newest_format)
+            reader.label = label
+            yield reader
     except Damaged as error:
         raise CoverslipError(f"{path.name} is damaged: {str(error).rstrip('.')}. Nothing was imported.") from error
     except (zipfile.BadZipFile, zlib.error, EOFError, FileExistsError, NotADirectoryError) as error:
@@ -127,23 +140,25 @@ def _check_members(archive: zipfile.ZipFile, path: Path) -> None:
     for member in archive.infolist():
         if not is_inner_path(member.filename.removesuffix("/")):
             raise Damaged(f"{member.filename[:100]!r} would lie outside its folder")
+        is_encrypted = member.flag_bits & 1
         # zipfile stops deflated data at the stated size, but inflates the other kinds without any bound.
-        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) or member.flag_bits & 1:
+        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) or is_encrypted:
             raise Damaged("it is encrypted, or packed otherwise than by Coverslip")
-        needed += member.file_size + BLOCK_BYTES * (1 + member.filename.count("/"))
-    if needed > GROWTH_ALLOWANCE + MOST_GROWTH * path.stat().st_size:
-        raise Damaged(f"it would unpack to {needed / 1e9:,.1f} GB, over {MOST_GROWTH} times its size")
+        needed += member.file_size + DISK_BLOCK_BYTES * (1 + member.filename.count("/"))
+    if needed > ALWAYS_ALLOWED_BYTES + MAX_COMPRESSION_RATIO * path.stat().st_size:
+        raise Damaged(f"it would unpack to {needed / 1e9:,.1f} GB, over {MAX_COMPRESSION_RATIO} times its size")
     try:
         require_disk_space(needed)
     except CoverslipError as error:
         raise CoverslipError(f"{path.name} cannot be imported, as {error}.") from error
 
 
-def _checked_label(label: Any, path: Path, kind: str, newest_format: int) -> dict[str, Any]:
-    if not isinstance(label, dict) or label.get("kind") not in list(KINDS) or not isinstance(label.get("format"), int):
-        raise Damaged(f"{LABEL_FILE} does not say what it holds")
-    if label["kind"] != kind:
-        raise CoverslipError(f"{path.name} is a {KINDS[label['kind']]}, not a {KINDS[kind]}.")
-    if label["format"] > newest_format:
-        raise CoverslipError(f"{path.name} was made by a newer Coverslip. Update this installation first.")
-    return label
+def _check_label(label: Any, path: Path, kind: str, newest_format: int) -> None:
+    match label:
+        case {"kind": str(stated_kind), "format": int(format_number)} if stated_kind in KIND_NAMES:
+            if stated_kind != kind:
+                raise CoverslipError(f"{path.name} is a {KIND_NAMES[stated_kind]}, not a {KIND_NAMES[kind]}.")
+            if format_number > newest_format:
+                raise CoverslipError(f"{path.name} was made by a newer Coverslip. Update this installation first.")
+        case _:
+            raise Damaged(f"{LABEL_FILE} does not say what it holds")

@@ -18,7 +18,7 @@ _SEAL_WITHIN_BYTES = 128
 
 
 def fill_in_seal(path: Path) -> None:
-    """For a file that has just been written with `BLANK_SEAL`."""
+    """Put the hash into a file that has just been written with `BLANK_SEAL`."""
     with path.open("r+b") as file:
         seal = _SEAL.match(file.read(_SEAL_WITHIN_BYTES))
         if seal is None:
@@ -29,10 +29,12 @@ def fill_in_seal(path: Path) -> None:
 
 
 def seal_holds(path: Path) -> bool | None:
-    """None if the file has no seal, as those of release 0.1.0 and of other programs."""
+    """Whether the file matches its hash. None if it has no seal, as those of release 0.1.0 and of other programs."""
     with path.open("rb") as file:
         seal = _SEAL.match(file.read(_SEAL_WITHIN_BYTES))
-        return None if seal is None else seal[1] == _hash_from(file, seal.end())
+        if seal is None:
+            return None
+        return seal[1] == _hash_from(file, seal.end())
 
 
 def _hash_from(file: BufferedIOBase, offset: int) -> bytes:
