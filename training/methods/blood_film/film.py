@@ -1,4 +1,4 @@
-"""What a field of a thin film is like: how wide its red cells are, and the colours of cells and of the gaps between."""
+"""The red-cell diameter and the stain colours of a field of a thin blood film, and stain normalisation."""
 
 import math
 from collections.abc import Sequence
@@ -11,171 +11,185 @@ from numpy.typing import NDArray
 
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.reader import RGB
-from training.methods.arrays import Arrays
+from training.methods.arrays import Arrays, Mask
+from training.methods.blood_film.red_cells import red_cell_diameter
 from training.methods.caching import remembered
 from training.methods.data import SlideImage
 from training.methods.masks import otsu
 
 PAPER_CELL_PX = 124
 RED_CELL_UM = 7.5
-LARGEST_FIELD_PX, SCAN_SAMPLE_PX, MEASURED_AT_PX = 6144, 2048, 900
-FEWEST_CELLS, LEAST_CONTRAST, SMALLEST_CELL_PX = 4, 0.05, 6
-FIELDS_MEASURED, STEP = 16, 2 ** (1 / 8)
-ROUND, ALIKE = 0.62, 1.2
-# Closer than this to the training fields, a measured diameter means the same microscope.
-SAME_MICROSCOPE = 1.2
-# A red cell's optical density after `Film.restained`.
-USUAL_CELL = np.array([0.25, 0.55, 0.35], np.float32)
-USUAL_GROUND = 235
+LARGEST_FIELD_PX = 6144  # anything larger is a scan, not a camera field
+SCAN_SAMPLE_PX = 2048
+MEASURED_AT_PX = 900
+MIN_CELL_DENSITY = 0.05
+FIELDS_MEASURED = 16
+CELL_SIZE_STEP = 2 ** (1 / 8)
+# A diameter within this ratio of the training fields' means the same microscope.
+SAME_MICROSCOPE_RATIO = 1.2
+# A red cell's optical density and the background's grey level after `Film.restain`.
+STANDARD_CELL_DENSITY = np.array([0.25, 0.55, 0.35], np.float32)
+STANDARD_BACKGROUND = 235
 # Eosin absorbs green most. With more red or blue than these shares of it, the colours are not those of a stained film.
-MOST_RED_DENSITY, MOST_BLUE_DENSITY = 0.7, 1.0
+MAX_RED_DENSITY = 0.7
+MAX_BLUE_DENSITY = 1.0
 
 
 @dataclass(frozen=True)
 class Film:
-    """`cell` is a red cell's optical density against the `ground`; `mean` is the field's mean colour."""
+    """A field's measurements: `cell_density` is a red cell's optical density, and `mean` the field's mean colour."""
 
     cell_px: float | None
-    ground: NDArray[np.float32]
-    cell: NDArray[np.float32]
+    background_colour: NDArray[np.float32]
+    cell_density: NDArray[np.float32]
     mean: NDArray[np.float32]
-    grey: bool
+    is_grey: bool
 
     @property
     def off_colour(self) -> float:
-        red, _, blue = (self.cell / self.cell[1]).tolist()
-        return max(0.0, red - MOST_RED_DENSITY, blue - MOST_BLUE_DENSITY)
+        """How far the red cells' colour lies beyond that of any stained film, from 0."""
+        red, _, blue = (self.cell_density / self.cell_density[1]).tolist()
+        return max(0.0, red - MAX_RED_DENSITY, blue - MAX_BLUE_DENSITY)
 
-    def stains(self, pixels: RGB) -> NDArray[np.float32]:
+    def separate_stains(self, pixels: RGB) -> NDArray[np.float32]:
         """Three planes that mean the same whatever the lamp and stain.
 
         The first is green density, 1 on a red cell. The others are the red and blue density that a red cell of that
         darkness would not explain, which is where chromatin and cytoplasm show.
         """
-        levels = np.log(self.ground + 1) - np.log(np.arange(256, dtype=np.float32) + 1)[:, None]
-        density = cv2.LUT(pixels, (levels / self.cell[1]).astype(np.float32)[:, None])
-        red, _, blue = self.cell / self.cell[1]
-        return np.asarray(cv2.transform(density, np.array([[0, 1, 0], [1, -red, 0], [0, -blue, 1]])), np.float32)
+        levels = np.arange(256, dtype=np.float32)
+        density_by_level = np.log(self.background_colour + 1) - np.log(levels + 1)[:, None]
+        lookup = (density_by_level / self.cell_density[1]).astype(np.float32)
+        density = cv2.LUT(pixels, lookup[:, None])
+        red, _, blue = self.cell_density / self.cell_density[1]
+        unmixing = np.array([[0, 1, 0], [1, -red, 0], [0, -blue, 1]])
+        return np.asarray(cv2.transform(density, unmixing), np.float32)
 
-    def restained(self, pixels: RGB) -> RGB:
-        """The picture as it would be with one usual lamp and stain."""
-        return as_picture(self.stains(pixels))
-
-
-def as_picture(stains: NDArray[np.float32]) -> RGB:
-    mixing = np.column_stack([USUAL_CELL, USUAL_CELL[1] * np.eye(3)[:, [0, 2]]])
-    return np.asarray(cv2.convertScaleAbs(cv2.exp(cv2.transform(stains, -mixing)), alpha=USUAL_GROUND), np.uint8)
+    def restain(self, pixels: RGB) -> RGB:
+        """The picture as it would be with the standard lamp and stain."""
+        red_and_blue = STANDARD_CELL_DENSITY[1] * np.eye(3)[:, [0, 2]]
+        mixing = np.column_stack([STANDARD_CELL_DENSITY, red_and_blue])
+        transmission = cv2.exp(cv2.transform(self.separate_stains(pixels), -mixing))
+        return np.asarray(cv2.convertScaleAbs(transmission, alpha=STANDARD_BACKGROUND), np.uint8)
 
 
 @lru_cache(4096)
 def film_of(image: SlideImage) -> Film:
-    stored = remembered(image, "film-1", lambda: _measure(image))
-    cell_px, grey = stored["cell_px and grey"].tolist()
-    return Film(cell_px or None, stored["ground"], stored["cell"], stored["mean"], bool(grey))
+    """The field's measurements, which are cached in memory and beside the slide."""
+    stored = remembered(image, "film-1", lambda: _measure_pixels(image))
+    cell_px, is_grey = stored["cell_px and grey"].tolist()
+    return Film(cell_px or None, stored["ground"], stored["cell"], stored["mean"], bool(is_grey))
 
 
 def measured_cell_px(image: SlideImage) -> float | None:
+    """The measured red-cell diameter in level-0 pixels, or None if the field has too few cells."""
     return film_of(image).cell_px
 
 
-def _known_cell_px(image: SlideImage) -> float | None:
-    return image.cell_px or film_of(image).cell_px or (image.mpp and RED_CELL_UM / image.mpp)
+def resolve_cell_px(image: SlideImage, training_cell_px: float | None) -> float:
+    """The red-cell diameter to work with: the entered one, else the measured one.
+
+    A measured diameter that is close to that of the training fields is taken to be the same.
+    """
+    if image.cell_px:
+        return image.cell_px
+    cell_px = _known_cell_px(image)
+    if not cell_px:
+        return training_cell_px or PAPER_CELL_PX
+    if training_cell_px and abs(math.log(cell_px / training_cell_px)) < math.log(SAME_MICROSCOPE_RATIO):
+        return training_cell_px
+    return cell_px
 
 
-def _some_of(images: Sequence[SlideImage]) -> Sequence[SlideImage]:
-    return images[:: 1 + len(images) // FIELDS_MEASURED]
+def typical_cell_px(images: Sequence[SlideImage], previous: float | None = None) -> float:
+    """The median red-cell diameter of some fields.
 
-
-def cell_px_of(image: SlideImage, usual: float | None) -> float:
-    """The entered diameter; else the measured one, unless that is much the `usual` one of the training fields."""
-    measured = _known_cell_px(image)
-    if usual and not image.cell_px and (not measured or abs(math.log(measured / usual)) < math.log(SAME_MICROSCOPE)):
-        return usual
-    return measured or PAPER_CELL_PX
-
-
-def usual_cell_px(images: Sequence[SlideImage], before: float | None = None) -> float:
-    """Of some training fields. It moves in steps, and reluctantly, because features are cached for each size."""
-    median = float(np.median(list(filter(None, map(_known_cell_px, _some_of(images)))) or [PAPER_CELL_PX]))
-    if before and abs(math.log(median / before)) < math.log(SAME_MICROSCOPE) / 2:
-        return before
-    return round(STEP ** round(math.log(median, STEP)))
+    Features are cached for each diameter, so it is rounded to a step, and stays at `previous` if that is close.
+    """
+    diameters = [_known_cell_px(image) for image in _sample_images(images)]
+    known = [diameter for diameter in diameters if diameter]
+    median = float(np.median(known or [PAPER_CELL_PX]))
+    if previous and abs(math.log(median / previous)) < math.log(SAME_MICROSCOPE_RATIO) / 2:
+        return previous
+    steps = round(math.log(median, CELL_SIZE_STEP))
+    return round(CELL_SIZE_STEP**steps)
 
 
 def mostly_in_colour(images: Sequence[SlideImage]) -> bool:
-    """A blank field is grey whatever the camera, so those with red cells decide."""
-    films = [film_of(image) for image in _some_of(images)]
-    films = [each for each in films if each.cell_px] or films
-    return 2 * sum(each.grey for each in films) <= len(films)
+    """Whether at least half of the fields are in colour. Blank fields are always grey, and do not count."""
+    films = [film_of(image) for image in _sample_images(images)]
+    with_cells = [film for film in films if film.cell_px]
+    deciding = with_cells or films
+    grey_count = sum(film.is_grey for film in deciding)
+    return 2 * grey_count <= len(deciding)
 
 
-def colour_objection(image: SlideImage, learnt_in_colour: bool) -> str:
-    if film_of(image).grey != learnt_in_colour:
-        return ""
-    has, had = ("grey", "in colour") if learnt_in_colour else ("in colour", "grey")
-    return f"It is {has}, but the fields that the model learnt from were {had}."
+def colour_objection(image: SlideImage, trained_in_colour: bool) -> str:
+    """The message that refuses a grey field for a colour model, or the reverse. Empty if they agree."""
+    is_grey = film_of(image).is_grey
+    if is_grey and trained_in_colour:
+        return "It is grey, but the fields that the model learnt from were in colour."
+    if not is_grey and not trained_in_colour:
+        return "It is in colour, but the fields that the model learnt from were grey."
+    return ""
 
 
-def _sample(image: SlideImage) -> Window:
+def _known_cell_px(image: SlideImage) -> float | None:
+    """The diameter as entered, else as measured, else as the pixel size implies."""
+    cell_px = image.cell_px or measured_cell_px(image)
+    if cell_px:
+        return cell_px
+    return RED_CELL_UM / image.mpp if image.mpp else None
+
+
+def _sample_images(images: Sequence[SlideImage]) -> Sequence[SlideImage]:
+    stride = 1 + len(images) // FIELDS_MEASURED
+    return images[::stride]
+
+
+def _window_to_measure(image: SlideImage) -> Window:
     """The whole of a camera field. Of a scan, a square that is about half covered, as the thin part of a film is."""
-    if max(image.width, image.height) <= LARGEST_FIELD_PX:
-        return image.grid(max(1, max(image.width, image.height) / MEASURED_AT_PX))
-    tissue, squares = image.tissue(), (max(1, image.width // SCAN_SAMPLE_PX), max(1, image.height // SCAN_SAMPLE_PX))
-    covered = cv2.resize(tissue.mask.astype(np.float32), squares, interpolation=cv2.INTER_AREA)
-    row, column = np.unravel_index(np.abs(covered - 0.6).argmin(), covered.shape)
-    x, y = int(column) * image.width // squares[0], int(row) * image.height // squares[1]
+    longest_side = max(image.width, image.height)
+    if longest_side <= LARGEST_FIELD_PX:
+        return image.grid(max(1, longest_side / MEASURED_AT_PX))
+    columns = max(1, image.width // SCAN_SAMPLE_PX)
+    rows = max(1, image.height // SCAN_SAMPLE_PX)
+    tissue = image.tissue().mask.astype(np.float32)
+    coverage = cv2.resize(tissue, (columns, rows), interpolation=cv2.INTER_AREA)
+    row, column = np.unravel_index(np.abs(coverage - 0.6).argmin(), coverage.shape)
+    x = int(column) * image.width // columns
+    y = int(row) * image.height // rows
     return Window(x, y, MEASURED_AT_PX, MEASURED_AT_PX, SCAN_SAMPLE_PX / MEASURED_AT_PX)
 
 
-def _measure(image: SlideImage) -> Arrays:
-    window = _sample(image)
+def _measure_pixels(image: SlideImage) -> Arrays:
+    window = _window_to_measure(image)
     pixels = image.reader.read(window)
-    lit = _lit(pixels)
+    lit = _lit_mask(pixels)
     green = cv2.GaussianBlur(pixels[..., 1], (0, 0), 1)
     cells = (green <= otsu(green[lit])) & lit
-    ground, cell = (np.median(pixels[side if side.any() else lit], axis=0) for side in (lit & ~cells, cells))
-    density = np.log((ground + 1) / (cell + 1))
-    has_cells = density[1] >= LEAST_CONTRAST
-    diameter = _diameter(cells) * window.scale if has_cells else 0
-    colours = {"ground": ground, "cell": density if has_cells else USUAL_CELL, "mean": pixels.mean(axis=(0, 1))}
-    grey = np.ptp(pixels[::4, ::4], axis=2).max() <= 2
-    return {name: np.float32(each) for name, each in colours.items()} | {  # type: ignore[return-value]
-        "cell_px and grey": np.array([round(diameter, 1), grey], float)
+    background_colour = _median_colour(pixels, lit & ~cells, fallback=lit)
+    cell_colour = _median_colour(pixels, cells, fallback=lit)
+    cell_density = np.log((background_colour + 1) / (cell_colour + 1))
+    if cell_density[1] >= MIN_CELL_DENSITY:
+        cell_px = red_cell_diameter(cells) * window.scale
+    else:
+        cell_px = 0
+        cell_density = STANDARD_CELL_DENSITY
+    is_grey = np.ptp(pixels[::4, ::4], axis=2).max() <= 2
+    return {
+        "ground": np.asarray(background_colour, np.float32),
+        "cell": np.asarray(cell_density, np.float32),
+        "mean": np.asarray(pixels.mean(axis=(0, 1)), np.float32),
+        "cell_px and grey": np.array([round(cell_px, 1), is_grey], float),
     }
 
 
-def _lit(pixels: RGB) -> NDArray[np.bool_]:
-    """Without the black surround of a photograph taken through an eyepiece."""
+def _median_colour(pixels: RGB, mask: Mask, fallback: Mask) -> NDArray[np.float64]:
+    return np.median(pixels[mask if mask.any() else fallback], axis=0)
+
+
+def _lit_mask(pixels: RGB) -> Mask:
+    """All pixels but the black surround of a photograph taken through an eyepiece."""
     brightest = pixels.max(axis=2)
     return brightest >= 0.25 * np.percentile(brightest[::4, ::4], 95)
-
-
-def _diameter(cells: NDArray[np.bool_]) -> float:
-    """Of the round cells that lie alone or, failing those, of the circles that fit into clumps. 0 if there are few."""
-    solid = cv2.morphologyEx(cells.astype(np.uint8), cv2.MORPH_OPEN, np.ones((2, 2), np.uint8))
-    contours, tree = cv2.findContours(solid, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
-    alone = []
-    for contour, (*_, parent) in zip(contours, tree[0] if contours else (), strict=True):
-        area = cv2.contourArea(contour)
-        # A cell's pale centre is convex; a gap between touching cells is not.
-        if parent >= 0 and area >= 0.85 * cv2.contourArea(cv2.convexHull(contour)) - 8:
-            cv2.fillPoly(solid, [contour], [1])
-        elif parent < 0 and area >= max(SMALLEST_CELL_PX**2, ROUND * math.pi * cv2.minEnclosingCircle(contour)[1] ** 2):
-            alone.append(2 * math.sqrt(area / math.pi) + 1)  # a contour runs through the centres of the edge pixels
-    return _typical(np.array(alone)) or _typical(_inscribed(solid))
-
-
-def _inscribed(solid: cv2.typing.MatLike) -> NDArray[np.float64]:
-    depth = cv2.distanceTransform(np.pad(solid, 1), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
-    reach = 2 * int(np.median(depth[depth > 0])) + 1 if solid.any() else 1
-    peaks = (depth == cv2.dilate(depth, np.ones((reach, reach), np.uint8))) & (depth > SMALLEST_CELL_PX / 2)
-    _, which = cv2.connectedComponents(peaks.astype(np.uint8))
-    return 2 * depth[peaks][np.unique(which[peaks], return_index=True)[1]].astype(float)
-
-
-def _typical(diameters: NDArray[np.float64]) -> float:
-    """The middle of the size that most of them share. Larger ones weigh more, or platelets and dust would win."""
-    diameters = np.sort(diameters)
-    starts, ends = (np.searchsorted(diameters, diameters * factor) for factor in (1 / ALIKE, ALIKE))
-    support = (ends - starts) * diameters * (ends - starts >= FEWEST_CELLS)
-    return float(np.median(diameters[starts[support.argmax()] : ends[support.argmax()]])) if support.any() else 0.0

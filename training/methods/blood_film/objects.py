@@ -1,4 +1,4 @@
-"""What the stage forest sees of an object."""
+"""The features of an object for the stage forest, which are cached beside the slide."""
 
 import hashlib
 import math
@@ -13,73 +13,107 @@ from coverslip.imaging.coordinates import Window
 from coverslip.imaging.raster import rasterize
 from coverslip.imaging.reader import RGB
 from training.methods.arrays import Features, Mask
-from training.methods.blood_film.film import LARGEST_FIELD_PX, PAPER_CELL_PX, cell_px_of, film_of
-from training.methods.blood_film.measures import measure
-from training.methods.blood_film.predictor import OTSU_DILATION_PX
+from training.methods.blood_film.classifier.measures import measure_object
+from training.methods.blood_film.film import LARGEST_FIELD_PX, PAPER_CELL_PX, film_of, resolve_cell_px
 from training.methods.blood_film.recipes import StageRecipe
+from training.methods.blood_film.segmenter.postprocessing import OTSU_DILATION_PX
 from training.methods.caching import remembered_rows
 from training.methods.data import SlideImage
 from training.methods.masks import disc, filled, otsu
 
-PICTURE_PX, PICTURE_CELL_PX, LARGEST_PX = 128, 70, 1024
-CELL = np.hypot(*(np.indices((PICTURE_PX, PICTURE_PX)) - (PICTURE_PX - 1) / 2)) <= PICTURE_CELL_PX / 2 + 1
+CROP_PX = 128
+CROP_CELL_PX = 70  # a red cell's diameter in a crop
+MAX_OBJECT_PX = 1024
+_DISTANCE_FROM_CENTRE = np.hypot(*(np.indices((CROP_PX, CROP_PX)) - (CROP_PX - 1) / 2))
+CENTRE_CELL_MASK = _DISTANCE_FROM_CENTRE <= CROP_CELL_PX / 2 + 1
 
 
 def features_of(image: SlideImage, objects: Sequence[BaseGeometry], recipe: StageRecipe) -> Features:
-    """A row for each: `measuring.NAMES` and then, unless the recipe is the paper's, a network's features."""
-    squares = defaultdict[str, list[int]](list)  # a scan's are kept in many files, as each is rewritten whole
-    for at, each in enumerate(objects):
-        squares["-".join(str(int(max(0, edge) // LARGEST_FIELD_PX)) for edge in each.bounds[:2])].append(at)
-    tables = [_in_square(image, name, [objects[at] for at in own], recipe) for name, own in squares.items()]
-    return np.concatenate(tables)[np.argsort(np.concatenate(list(squares.values())))]
+    """A row for each object: `measures.NAMES` and then, unless the recipe is the paper's, the network's features."""
+    # A cache file is rewritten whole, so a scan has one for each square.
+    indices_by_square = defaultdict[str, list[int]](list)
+    for index, geometry in enumerate(objects):
+        indices_by_square[_square_name(geometry)].append(index)
+    cell_px = resolve_cell_px(image, recipe.cell_px)
+    cached_features = _cached_paper_features if recipe.published else _cached_crop_features
+    tables = []
+    order = []
+    for square, indices in indices_by_square.items():
+        tables.append(cached_features(image, square, [objects[index] for index in indices], cell_px))
+        order += indices
+    return np.concatenate(tables)[np.argsort(order)]
 
 
-def _in_square(image: SlideImage, square: str, objects: Sequence[BaseGeometry], recipe: StageRecipe) -> Features:
-    cell_px = cell_px_of(image, recipe.cell_px)
-    if recipe.published:
-        keys = [hashlib.sha256(each.wkb).hexdigest()[:16] for each in objects]
-        return remembered_rows(
-            image,
-            f"paper-stage-1-{cell_px:g}-{square}",
-            keys,
-            lambda new: np.stack([_published(image, objects[at], cell_px) for at in new]),
-        )
-    centres = [tuple(round(each) for each in geometry.envelope.centroid.coords[0]) for geometry in objects]
+def _square_name(geometry: BaseGeometry) -> str:
+    left, top, _, _ = geometry.bounds
+    column = int(max(0, left) // LARGEST_FIELD_PX)
+    row = int(max(0, top) // LARGEST_FIELD_PX)
+    return f"{column}-{row}"
+
+
+def _cached_crop_features(image: SlideImage, square: str, objects: Sequence[BaseGeometry], cell_px: float) -> Features:
+    centres = []
+    for geometry in objects:
+        centre = geometry.envelope.centroid
+        centres.append((round(centre.x), round(centre.y)))
+
+    def compute(indices: list[int]) -> Features:
+        return _crop_features(image, [centres[index] for index in indices], cell_px)
+
     keys = [f"{x},{y}" for x, y in centres]
-    return remembered_rows(
-        image, f"stage-1-{cell_px:g}-{square}", keys, lambda new: _around(image, [centres[at] for at in new], cell_px)
-    )
+    return remembered_rows(image, f"stage-1-{cell_px:g}-{square}", keys, compute)
 
 
-def _around(image: SlideImage, centres: Sequence[tuple[int, ...]], cell_px: float) -> Features:
-    """Only the centre counts, so that outlines, boxes and points teach the same thing."""
-    from training.methods.blood_film.network import embed
+def _crop_features(image: SlideImage, centres: Sequence[tuple[int, int]], cell_px: float) -> Features:
+    """Our features, from a crop around each centre, so that outlines, boxes and points give the same."""
+    from training.methods.blood_film.classifier.network import embed
 
-    scale = cell_px / PICTURE_CELL_PX
-    reach = PICTURE_PX * scale / 2
-    windows = [Window(x - reach, y - reach, PICTURE_PX, PICTURE_PX, scale) for x, y in centres]
-    pictures = [film_of(image).restained(image.reader.read(window)) for window in windows]
-    return np.column_stack([np.stack([measure(each, CELL) for each in pictures]), embed(pictures)])
+    film = film_of(image)
+    scale = cell_px / CROP_CELL_PX
+    half_side = CROP_PX * scale / 2
+    crops = []
+    for x, y in centres:
+        window = Window(x - half_side, y - half_side, CROP_PX, CROP_PX, scale)
+        crops.append(film.restain(image.reader.read(window)))
+    measured = np.stack([measure_object(crop, CENTRE_CELL_MASK) for crop in crops])
+    return np.column_stack([measured, embed(crops)])
 
 
-def _published(image: SlideImage, geometry: BaseGeometry, cell_px: float) -> Features:
-    """At the paper's scale, inside the outline. For a box or a point, inside the darkest thing there."""
-    area = geometry if geometry.area else geometry.buffer(cell_px / 2)
-    x0, y0, x1, y1 = area.bounds
-    scale = max(cell_px / PAPER_CELL_PX, (x1 - x0) / LARGEST_PX, (y1 - y0) / LARGEST_PX)
+def _cached_paper_features(image: SlideImage, square: str, objects: Sequence[BaseGeometry], cell_px: float) -> Features:
+    def compute(indices: list[int]) -> Features:
+        return np.stack([_paper_features(image, objects[index], cell_px) for index in indices])
+
+    keys = [hashlib.sha256(geometry.wkb).hexdigest()[:16] for geometry in objects]
+    return remembered_rows(image, f"paper-stage-1-{cell_px:g}-{square}", keys, compute)
+
+
+def _paper_features(image: SlideImage, geometry: BaseGeometry, cell_px: float) -> Features:
+    """The paper's features at its scale: inside an outline, or inside the darkest object at a box or a point."""
+    is_point = not geometry.area
+    is_box = geometry.area >= 0.999 * geometry.envelope.area
+    region = geometry.buffer(cell_px / 2) if is_point else geometry
+    x0, y0, x1, y1 = region.bounds
+    scale = max(cell_px / PAPER_CELL_PX, (x1 - x0) / MAX_OBJECT_PX, (y1 - y0) / MAX_OBJECT_PX)
     window = Window(x0, y0, math.ceil((x1 - x0) / scale), math.ceil((y1 - y0) / scale), scale)
-    pixels, mask = image.reader.read(window), np.zeros((window.height, window.width), np.bool_)
-    part, mask_there = rasterize(area, window)
-    mask[part] = mask_there
-    if not geometry.area or geometry.area >= 0.999 * geometry.envelope.area:
-        mask = darkest_object(pixels, mask)
-    return measure(pixels, mask if mask.any() else ~mask)
+    pixels = image.reader.read(window)
+    mask = np.zeros((window.height, window.width), np.bool_)
+    part, part_mask = rasterize(region, window)
+    mask[part] = part_mask
+    if is_point or is_box:
+        mask = _darkest_object(pixels, mask)
+    if not mask.any():
+        mask = np.ones_like(mask)
+    return measure_object(pixels, mask)
 
 
-def darkest_object(pixels: RGB, within: Mask) -> Mask:
-    """As the paper's outlines began: Otsu on green, filled and dilated. Twice, to get past the red cell around it."""
-    green, dark = pixels[..., 1], within
-    for _ in range(2):
-        darker = dark & (green <= otsu(green[dark])) if dark.any() else dark
-        dark = darker if darker.any() else dark
-    return within & (cv2.dilate(filled(dark).view(np.uint8), disc(OTSU_DILATION_PX)) > 0)
+def _darkest_object(pixels: RGB, region: Mask) -> Mask:
+    """A mask made as the paper's outlines began: Otsu on green, filled and dilated."""
+    green = pixels[..., 1]
+    dark = region
+    for _ in range(2):  # the first pass only finds the red cell around the object
+        if not dark.any():
+            break
+        darker = dark & (green <= otsu(green[dark]))
+        if darker.any():
+            dark = darker
+    return region & (cv2.dilate(filled(dark).view(np.uint8), disc(OTSU_DILATION_PX)) > 0)

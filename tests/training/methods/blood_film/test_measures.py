@@ -8,9 +8,10 @@ import pytest
 from skimage import draw, feature, measure
 from sklearn.linear_model import Ridge
 
-from training.methods.blood_film import froc, measures, texture
-from training.methods.blood_film.predictor import cleaned, two_step_otsu
-from training.methods.blood_film.stage_forest import RIDGE, class_scores
+from training.methods.blood_film.classifier import measures, texture
+from training.methods.blood_film.classifier.trainer import RIDGE_PENALTY, fit_ridge
+from training.methods.blood_film.segmenter import froc
+from training.methods.blood_film.segmenter.postprocessing import clean_mask, two_step_otsu
 from training.methods.masks import filled
 
 
@@ -54,7 +55,7 @@ def test_shape_and_moments_agree_with_scikit_image():
     mask = np.zeros((90, 120), bool)
     mask[draw.ellipse(45, 60, 15, 40, rotation=-0.4)] = True
     pixels = np.random.default_rng(0).integers(50, 250, (90, 120, 3), np.uint8)
-    ours = dict(zip(measures.NAMES, measures.measure(pixels, mask).tolist(), strict=True))
+    ours = dict(zip(measures.NAMES, measures.measure_object(pixels, mask).tolist(), strict=True))
     (theirs,) = measure.regionprops(mask.astype(int), pixels[..., 1] / 255)
     assert ours["area"] == theirs.area
     assert ours["major axis"] == pytest.approx(theirs.axis_major_length, rel=1e-4)
@@ -71,14 +72,16 @@ def test_the_shape_of_a_square_worked_by_hand():
 
 def test_a_single_pixel_and_a_flat_object_have_finite_features():
     for side in (1, 9):
-        assert np.isfinite(measures.measure(np.zeros((side, side, 3), np.uint8), np.ones((side, side), bool))).all()
+        assert np.isfinite(
+            measures.measure_object(np.zeros((side, side, 3), np.uint8), np.ones((side, side), bool))
+        ).all()
 
 
 def test_holes_are_filled_and_small_objects_dropped_in_proportion_to_the_red_cell():
     mask = np.zeros((40, 60), bool)
     mask[2:12, 2:12], mask[20:29, 20:31] = True, True  # 100 and 99 pixels
     mask[4:10, 4:10] = False
-    assert [cleaned(mask, cell_px).sum() for cell_px in (124, 62, 248)] == [100, 199, 0]
+    assert [clean_mask(mask, cell_px).sum() for cell_px in (124, 62, 248)] == [100, 199, 0]
     assert filled(np.array([[0, 1, 0], [1, 0, 1], [0, 1, 0]], bool)).sum() == 4  # the background gets in diagonally
 
 
@@ -108,17 +111,17 @@ def test_the_froc_area_worked_by_hand():
     assert froc.area_above_guessing([(0, 1)], 0.5) == pytest.approx(1 - math.exp(-1.5))
     chance = froc.chance_of_a_hit(math.pi * 78**2, 2000 * 1000)
     assert chance == pytest.approx(math.pi * 156**2 / 2e6)
-    assert froc.guessing(np.array([1.0]), chance)[0] == pytest.approx(1 - math.exp(-chance / (1 - chance)))
+    assert froc.guessing_curve(np.array([1.0]), chance)[0] == pytest.approx(1 - math.exp(-chance / (1 - chance)))
 
 
 def test_class_scores_for_the_forest_come_from_a_fit_without_that_object():
     rng = np.random.default_rng(0)
     x, y, weights = rng.normal(size=(30, 50)), np.arange(30) % 3, rng.uniform(0.5, 2, 30)
-    scoring, left_out = class_scores(x, y, weights)
+    scoring, left_out = fit_ridge(x, y, weights)
     scaled = np.column_stack([(x - x.mean(0)) / (x.std(0) + 0.1 * x.std(0).mean()) / 50**0.5, np.ones(30)])
-    without = Ridge(RIDGE, fit_intercept=False).fit(scaled[1:], np.eye(3)[y[1:]], weights[1:])
+    without = Ridge(RIDGE_PENALTY, fit_intercept=False).fit(scaled[1:], np.eye(3)[y[1:]], weights[1:])
     assert left_out[0] == pytest.approx(without.predict(scaled[:1])[0], abs=1e-6)
-    whole = Ridge(RIDGE, fit_intercept=False).fit(scaled, np.eye(3)[y], weights)
+    whole = Ridge(RIDGE_PENALTY, fit_intercept=False).fit(scaled, np.eye(3)[y], weights)
     assert x @ scoring[:-1] + scoring[-1] == pytest.approx(whole.predict(scaled), abs=1e-6)
 
 
@@ -127,11 +130,11 @@ def test_the_networks_stages_are_those_of_timms_resnet():
     import timm
     import torch
 
-    from training.methods.blood_film import network
+    from training.methods.blood_film.classifier import network
 
     theirs = timm.create_model(network.ENCODER, features_only=True, out_indices=network.STAGES).eval()
     theirs.load_state_dict(network.load_file(network.pretrained_file(network.ENCODER)), strict=False)
     x = torch.randn(2, 3, 64, 64)
     with torch.inference_mode():
-        for ours, expected in zip(network.stages_of(x.to(network.best_hardware().device)), theirs(x), strict=True):
+        for ours, expected in zip(network.feature_maps(x.to(network.best_hardware().device)), theirs(x), strict=True):
             assert torch.allclose(ours.cpu(), expected, atol=1e-2)

@@ -1,0 +1,1 @@
+"""The second part of the method: it tells life stages, white cells and debris apart."""

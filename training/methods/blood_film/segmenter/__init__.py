@@ -1,0 +1,1 @@
+"""The first part of the method: it outlines parasites of any stage."""
