@@ -1,1 +1,1 @@
-"""Counting fungi in focal stacks."""
+"""Counts fungi in focal stacks, and tells their types."""

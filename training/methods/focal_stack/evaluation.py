@@ -1,10 +1,10 @@
-"""What a round or a cross-validation shows of a counter."""
+"""The counter's metrics, tables, chart and pictures, for a round or a cross-validation."""
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -13,158 +13,209 @@ from coverslip.imaging.coordinates import Window
 from coverslip.stats.estimates import Estimate, over_cases
 from coverslip.wording import counted
 from training.methods.confusion import Answer, accuracy_metrics, confusion_table, detection
-from training.methods.data import Dataset, SlideImage
-from training.methods.focal_stack.labels import evenly
-from training.methods.focal_stack.scoring import CLASSIFIER, FILTER, FOUND, MERGED, SEGMENTATION, Score
-from training.methods.focal_stack.shape import NAMES, POWERS
+from training.methods.data import Dataset
+from training.methods.focal_stack.predictor import CounterPredictor
+from training.methods.focal_stack.regions import sample_evenly
+from training.methods.focal_stack.scoring import (
+    FOUND,
+    LOST_AT_CLASSIFIER,
+    LOST_AT_FILTER,
+    LOST_AT_SEGMENTATION,
+    MERGED,
+    SlideScore,
+)
+from training.methods.focal_stack.shape import LENGTH_POWERS, NAMES
 from training.methods.pictures import MISTAKES_OF_A_KIND, MODEL_COLOUR, PICTURE_PX, TRUTH_COLOUR, save_picture
 from training.methods.results import Chart, Evaluation, Metric, Mistake, Series, Table
 
-FATES = {
+OUTCOME_TITLES = {
     FOUND: "Found",
-    SEGMENTATION: "Lost at segmentation",
-    FILTER: "Lost at the filter",
-    CLASSIFIER: "Lost at the classifier",
+    LOST_AT_SEGMENTATION: "Lost at segmentation",
+    LOST_AT_FILTER: "Lost at the filter",
+    LOST_AT_CLASSIFIER: "Lost at the classifier",
     MERGED: "Merged with a neighbour",
 }
-CELLS_ACROSS = 5
-MOST_FIELDS_LISTED = 200
+CELLS_ACROSS_PICTURE = 5
+MAX_FIELDS_LISTED = 200
 NO_BACKGROUND = "no held-out field has a reviewed region, a rejected finding or a negative label"
 
 
-def summarise(scores: Sequence[Score], data: Dataset) -> Evaluation:
-    complete = [each for each in scores if each.complete]
-    answers = [
-        Answer(each.case, truth, said)
-        for each in scores
-        for _, _, truth, fate, said in each.marks
-        if fate == FOUND and truth and said != data.provisional
-    ]
-    evaluation = Evaluation([*_detection(scores), _count_error(complete)], [_fates(scores, data)])
-    if len({name for each in answers for name in (each.truth, each.said)}) > 1:
+def summarise_scores(scores: Sequence[SlideScore], data: Dataset) -> Evaluation:
+    complete = [score for score in scores if score.complete]
+    has_background = any(score.has_background for score in scores)
+    metrics = [*_detection_metrics(scores, has_background), _count_error_metric(complete)]
+    evaluation = Evaluation(metrics, [_outcomes_table(scores, data)])
+    answers = _type_answers(scores, data)
+    types = {answer.truth for answer in answers} | {answer.said for answer in answers}
+    if len(types) > 1:
         evaluation.metrics.extend(accuracy_metrics(answers, "found objects", "_of_types", " of types"))
         evaluation.tables.append(confusion_table(answers, data.targets, "Types", "Of the objects that were found."))
     if complete:
-        evaluation.tables.append(_counts(complete))
-        evaluation.charts.append(_count_chart(complete))
-    if not any(each.has_background for each in scores):
+        evaluation.tables.append(_counts_table(complete))
+        evaluation.charts.append(_counts_chart(complete))
+    if not has_background:
         evaluation.caveats.append(f"False objects could not be counted, so F1 flatters: {NO_BACKGROUND}.")
     return evaluation
 
 
-def _detection(scores: Sequence[Score]) -> list[Metric]:
-    cases = defaultdict[str, Any](lambda: np.zeros(3, int))
-    for each in scores:
-        cases[each.case] += [each.hits, each.hits + len(each.false), len(each.marks)]
-    hits, called, marked = sum(cases.values(), np.zeros(3, int)).tolist()
+def _type_answers(scores: Sequence[SlideScore], data: Dataset) -> list[Answer]:
+    """The true and the predicted type of each found target that has both."""
+    answers = []
+    for score in scores:
+        for mark in score.marks:
+            if mark.outcome == FOUND and mark.true_type and mark.predicted_type != data.provisional:
+                answers.append(Answer(score.case, mark.true_type, mark.predicted_type))
+    return answers
+
+
+def _detection_metrics(scores: Sequence[SlideScore], has_background: bool) -> list[Metric]:
+    by_case = defaultdict[str, Any](lambda: np.zeros(3, int))
+    for score in scores:
+        by_case[score.case] += [score.hits, score.counted, len(score.marks)]
+    hits, called, marked = sum(by_case.values(), np.zeros(3, int)).tolist()
     f1, recall, precision, f1_counts = detection(
-        {case: row.tolist() for case, row in cases.items()},
+        {case: counts.tolist() for case, counts in by_case.items()},
         unmarked="no target is marked on the held-out fields",
         uncalled="it counted nothing",
     )
-    if not any(each.has_background for each in scores):
-        precision = Estimate(None, len(cases), reason=NO_BACKGROUND)
-    false = counted(called - hits, "false one")
-    overall = f"It missed {marked - hits:,} of {counted(marked, 'marked object')}, and counted {false}"
+    if not has_background:
+        precision = Estimate(None, len(by_case), reason=NO_BACKGROUND)
+    objects = counted(marked, "marked object")
+    f1_sentence = f"It missed {marked - hits:,} of {objects}, and counted {counted(called - hits, 'false one')}"
     return [
-        Metric("f1", "F1, end to end", f1, overall, f1_counts),
-        Metric("recall", "Recall, end to end", recall, f"It found {hits:,} of {counted(marked, 'marked object')}"),
+        Metric("f1", "F1, end to end", f1, f1_sentence, f1_counts),
+        Metric("recall", "Recall, end to end", recall, f"It found {hits:,} of {objects}"),
         Metric("precision", "Precision", precision, f"{hits:,} of the {called:,} that it counted were right"),
     ]
 
 
-def _count_error(complete: Sequence[Score]) -> Metric:
-    errors = defaultdict(list)
-    for each in (each for each in complete if each.marks):
-        errors[each.case].append(abs(each.hits + len(each.false) - len(each.marks)) / len(each.marks))
-    most = max(map(len, errors.values()), default=0)
-    rows = {case: own + [math.nan] * (most - len(own)) for case, own in errors.items()}
+def _count_error_metric(complete: Sequence[SlideScore]) -> Metric:
+    errors_by_case = defaultdict(list)
+    for score in complete:
+        if score.marks:
+            errors_by_case[score.case].append(abs(score.counted - len(score.marks)) / len(score.marks))
+    # The bootstrap needs rows of one length.
+    width = max(map(len, errors_by_case.values()), default=0)
+    for errors in errors_by_case.values():
+        errors += [math.nan] * (width - len(errors))
     undefined = "no held-out field with a target is reviewed all over"
-    value = over_cases(rows, lambda table: float(np.nanmedian(table)), undefined=undefined)
-    return Metric(
-        "count_error", "Median count error", value, f"A typical field's count was off by {value.estimate or 0:.1%}"
-    )
+    median = over_cases(errors_by_case, lambda table: float(np.nanmedian(table)), undefined=undefined)
+    sentence = f"A typical field's count was off by {median.estimate or 0:.1%}"
+    return Metric("count_error", "Median count error", median, sentence)
 
 
-def _fates(scores: Sequence[Score], data: Dataset) -> Table:
+def _outcomes_table(scores: Sequence[SlideScore], data: Dataset) -> Table:
     untyped = data.provisional or "type not agreed"
-    tally = Counter((truth or untyped, fate) for each in scores for _, _, truth, fate, _ in each.marks)
-    false = Counter(name for each in scores for _, _, name, _ in each.false)
-    rows = {
-        name: [sum(own := [tally[name, fate] for fate in FATES]), *own, false[name]]
-        for name in dict.fromkeys([*data.targets, untyped])
-    }
-    rows = {name: row for name, row in rows.items() if any(row)}
-    rows |= {"All": np.sum([*rows.values()], axis=0).tolist()} if len(rows) > 1 else {}
+    outcomes = Counter[tuple[str, str]]()
+    false = Counter[str]()
+    for score in scores:
+        outcomes.update((mark.true_type or untyped, mark.outcome) for mark in score.marks)
+        false.update(finding.name for finding in score.false)
+    counts_by_class = {}
+    for name in [*data.targets, untyped]:
+        by_outcome = [outcomes[name, outcome] for outcome in OUTCOME_TITLES]
+        counts = [sum(by_outcome), *by_outcome, false[name]]
+        if any(counts):
+            counts_by_class[name] = counts
+    if len(counts_by_class) > 1:
+        counts_by_class["All"] = np.sum(list(counts_by_class.values()), axis=0).tolist()
     note = (
         "Segmentation outlines what stands out, the filter drops what is outside the ranges, and the classifier "
         "rejects what looks like an impurity. False objects are counted only where people have had their say."
     )
-    cells = [[name, *(f"{count:,}" for count in row)] for name, row in rows.items()]
-    return Table("Where marked objects were lost", note, ["Class", "Marked", *FATES.values(), "False objects"], cells)
+    header = ["Class", "Marked", *OUTCOME_TITLES.values(), "False objects"]
+    rows = [[name, *_count_cells(counts)] for name, counts in counts_by_class.items()]
+    return Table("Where marked objects were lost", note, header, rows)
 
 
-def _counts(complete: Sequence[Score]) -> Table:
-    worst = sorted(complete, key=lambda each: each.hits - len(each.marks) - len(each.false))[:MOST_FIELDS_LISTED]
-    rows = [
-        [each.case, each.name, *(f"{count:,}" for count in (marked, each.hits + false, marked - each.hits, false))]
-        for each in worst
-        for marked, false in [(len(each.marks), len(each.false))]
-    ]
+def _count_cells(counts: Sequence[int]) -> list[str]:
+    return [f"{count:,}" for count in counts]
+
+
+def _counts_table(complete: Sequence[SlideScore]) -> Table:
+    worst_first = sorted(complete, key=lambda score: score.missed + len(score.false), reverse=True)
+    rows = []
+    for score in worst_first[:MAX_FIELDS_LISTED]:
+        counts = [len(score.marks), score.counted, score.missed, len(score.false)]
+        rows.append([score.case, score.name, *_count_cells(counts)])
     note = "Fields that are reviewed all over, those with the most mistakes first."
     return Table("Counts by field", note, ["Case", "Field", "Marked", "Counted", "Missed", "False"], rows, by_case=True)
 
 
-def _count_chart(complete: Sequence[Score]) -> Chart:
-    points = sorted({(len(each.marks), each.hits + len(each.false)) for each in complete})
-    most = max(1, *(max(point) for point in points))
-    series = [Series("Fields", points, "points"), Series("The same count", [(0, 0), (most, most)], "dashed")]
-    return Chart(
-        "Counted against marked", "Fields that are reviewed all over.", "marked", "counted", series, y_range=None
-    )
+def _counts_chart(complete: Sequence[SlideScore]) -> Chart:
+    points = sorted({(len(score.marks), score.counted) for score in complete})
+    highest = max(1, *map(max, points))
+    series = [Series("Fields", points, "points"), Series("The same count", [(0, 0), (highest, highest)], "dashed")]
+    note = "Fields that are reviewed all over."
+    return Chart("Counted against marked", note, "marked", "counted", series, y_range=None)
 
 
-def mistakes(
-    scores: Sequence[Score], data: Dataset, cell_px: Callable[[SlideImage], float], folder: Path
+class _ErrorPlace(NamedTuple):
+    slide_id: int
+    caption: str
+    x: float
+    y: float
+    colour: tuple[int, int, int]
+
+
+def draw_mistakes(
+    scores: Sequence[SlideScore], data: Dataset, predictor: CounterPredictor, folder: Path
 ) -> list[Mistake]:
+    """Saves a picture of the most confident false findings, and of some missed targets."""
     images = {example.id: example.image for example in data.validation}
-    false = sorted(
-        (
-            (-sure, each.id, f"Counted as {name} on {each.name}", x, y)
-            for each in scores
-            for x, y, name, sure in each.false
-        )
-    )
-    missed = [
-        (0.0, each.id, f"{FATES[fate]} on {each.name}", x, y)
-        for each in scores
-        for x, y, _, fate, _ in each.marks
-        if fate != FOUND
-    ]
-    false, shown = false[:MISTAKES_OF_A_KIND], []
-    for number, (_, pk, caption, x, y) in enumerate(false + evenly(missed, MISTAKES_OF_A_KIND)):
-        colour = MODEL_COLOUR if number < len(false) else TRUTH_COLOUR
-        side, name = CELLS_ACROSS * cell_px(images[pk]), f"counter-{number}.png"
-        pixels = images[pk].reader.read(Window(x - side / 2, y - side / 2, PICTURE_PX, PICTURE_PX, side / PICTURE_PX))
-        ringed = cv2.circle(pixels.copy(), (PICTURE_PX // 2,) * 2, PICTURE_PX // CELLS_ACROSS, colour, 2, cv2.LINE_AA)
-        save_picture(folder / name, ringed)
-        shown.append(Mistake(pk, caption, name, x, y))
-    return shown
+    centre = (PICTURE_PX // 2, PICTURE_PX // 2)
+    radius = PICTURE_PX // CELLS_ACROSS_PICTURE
+    mistakes = []
+    for number, place in enumerate(_false_places(scores) + _missed_places(scores)):
+        image = images[place.slide_id]
+        side = CELLS_ACROSS_PICTURE * predictor.cell_px(image)
+        window = Window(place.x - side / 2, place.y - side / 2, PICTURE_PX, PICTURE_PX, side / PICTURE_PX)
+        picture = cv2.circle(image.reader.read(window).copy(), centre, radius, place.colour, 2, cv2.LINE_AA)
+        file_name = f"counter-{number}.png"
+        save_picture(folder / file_name, picture)
+        mistakes.append(Mistake(place.slide_id, place.caption, file_name, place.x, place.y))
+    return mistakes
 
 
-def what_it_learnt(card: dict[str, Any]) -> Table:
+def _false_places(scores: Sequence[SlideScore]) -> list[_ErrorPlace]:
+    ranked = []
+    for score in scores:
+        for finding in score.false:
+            rank = (-finding.score, score.id, finding.name, finding.x, finding.y)
+            caption = f"Counted as {finding.name} on {score.name}"
+            ranked.append((rank, _ErrorPlace(score.id, caption, finding.x, finding.y, MODEL_COLOUR)))
+    ranked.sort(key=lambda entry: entry[0])
+    return [place for _, place in ranked[:MISTAKES_OF_A_KIND]]
+
+
+def _missed_places(scores: Sequence[SlideScore]) -> list[_ErrorPlace]:
+    places = []
+    for score in scores:
+        for mark in score.marks:
+            if mark.outcome != FOUND:
+                caption = f"{OUTCOME_TITLES[mark.outcome]} on {score.name}"
+                places.append(_ErrorPlace(score.id, caption, mark.x, mark.y, TRUTH_COLOUR))
+    return sample_evenly(places, MISTAKES_OF_A_KIND)
+
+
+def typical_objects_table(card: Mapping[str, Any]) -> Table:
     """The counterpart of the paper's Table 1, in the slides' own pixels."""
-    scale, types = card["sizes"]["scale"], card["types"]
-    values = np.array([*types.values()]).reshape(-1, len(NAMES)) * scale**POWERS
-    rows = [
-        [name, *(f"{each:,.0f}" if each >= 10 else f"{each:.2g}" for each in own)]
-        for name, own in zip(NAMES, values.T, strict=True)
-    ]
+    scale = card["sizes"]["scale"]
+    types = card["types"]
+    values = np.array(list(types.values())).reshape(-1, len(NAMES)) * scale**LENGTH_POWERS
+    rows = []
+    for name, by_type in zip(NAMES, values.T, strict=True):
+        rows.append([name, *map(_format_feature, by_type)])
     note = f"In pixels, for a fungus diameter of {card['sizes']['cell_px']:.0f}."
-    if limits := card.get("filter"):
+    limits = card.get("filter")
+    if limits:
         note += (
             f" The filter passes diameters from {scale * limits['smallest']:.0f} to {scale * limits['largest']:.0f}, "
             f"shapes up to {limits['longest']:.1f} times as long as wide, and a contrast from {limits['faintest']:.0f} "
             f"grey levels or {limits['faintest_over_noise']:.0f} times the noise."
         )
     return Table("A typical object of each type", note, ["Feature", *types], rows)
+
+
+def _format_feature(value: float) -> str:
+    return f"{value:,.0f}" if value >= 10 else f"{value:.2g}"

@@ -1,39 +1,57 @@
-"""What each candidate looks like: its form, its shading from the middle outwards, its edge, and how it focuses.
+"""The features of each candidate: its form, its shading from the centre outwards, its edge, and how it focuses.
 
 Nearly all are ratios, and none depends on which way it lies or on the number and order of the planes.
 """
 
 import numpy as np
 
-from training.methods.arrays import Features, Values
-from training.methods.focal_stack.contrast import Contrast
+from training.methods.arrays import Arrays, Features, Values
+from training.methods.focal_stack.candidates import find_candidates
+from training.methods.focal_stack.contrast import Contrast, Grey, measure_contrast
 from training.methods.focal_stack.outlines import (
     POINTS,
     Outlines,
-    areas,
-    centres,
+    centroids,
     diameters,
     normals,
-    sampled,
+    sample_image,
     solidities,
+    to_mask,
 )
+from training.methods.focal_stack.shape import ten_features
 
-# The columns that are read by name. The last ones describe focus, and are ONE_PLANE where there is none.
+# The first columns, which are read by name.
 DIAMETER, ELONGATION, STRENGTH, OVER_NOISE, PROMINENCE, SOLIDITY, EDGE, WEAKEST_EDGE = range(8)
-FOCUS_COLUMNS, ONE_PLANE = 11, -1.0
-RINGS = np.array([0.15, 0.4, 0.65, 0.85, 1.0, 1.2, 1.45, 1.9], np.float32)
-INNER = 4
-AT_ONCE = 2048
-COMPANY_COLUMNS = 4
+# The last columns describe focus. For a single plane they hold `NO_FOCUS`.
+FOCUS_COLUMNS = 11
+NO_FOCUS = -1.0
+RELATIVE_COLUMNS = 4
+RINGS = np.array([0.15, 0.4, 0.65, 0.85, 1.0, 1.2, 1.45, 1.9], np.float32)  # 0 is the centre, and 1 the outline
+INNER_RING_COUNT = 4
+EDGE_STEPS = np.array([-1, -0.4, 0.4, 1], np.float32)  # across the outline, from inside to outside
+BATCH_SIZE = 2048
 
 
-def describe(outlines: Outlines, contrast: Contrast) -> Features:
-    starts = range(0, max(1, len(outlines)), AT_ONCE)
-    return np.concatenate([_describe(outlines[start : start + AT_ONCE], contrast) for start in starts])
+def extract_candidates(planes: Grey, smallest: float, largest: float) -> Arrays:
+    """The `outlines` and the `features` of a stack's candidates, for cells with diameters in this range."""
+    contrast = measure_contrast(planes, smallest, largest)
+    outlines = find_candidates(contrast, smallest, largest)
+    return {"outlines": outlines, "features": candidate_features(outlines, contrast)}
+
+
+def candidate_features(outlines: Outlines, contrast: Contrast) -> Features:
+    starts = range(0, max(1, len(outlines)), BATCH_SIZE)
+    return np.concatenate([_batch_features(outlines[start : start + BATCH_SIZE], contrast) for start in starts])
+
+
+def type_features(outlines: Outlines, features: Features) -> Features:
+    """The input of the forest that tells types: the paper's ten features, and ours without those of focus."""
+    shape_features = [ten_features(to_mask(outline)) for outline in outlines]
+    return np.hstack([shape_features, without_focus(features)], dtype=np.float32)
 
 
 def has_focus(features: Features) -> bool:
-    return bool((features[:, -1] != ONE_PLANE).any())
+    return bool((features[:, -1] != NO_FOCUS).any())
 
 
 def without_focus(features: Features) -> Features:
@@ -41,7 +59,7 @@ def without_focus(features: Features) -> Features:
 
 
 def stands_out(features: Features) -> Values:
-    """Without labels: which are compact, and clear against both the noise and the strongest of them."""
+    """Which candidates are compact, and clear against both the noise and the strongest of them. Needs no labels."""
     clear = (features[:, OVER_NOISE] >= 7) & (features[:, SOLIDITY] >= 0.7) & (features[:, ELONGATION] <= 3)
     clear &= features[:, EDGE] >= np.maximum(0.06, 3 / features[:, OVER_NOISE])
     # The gap between some objects is neither filled nor has it an edge all round.
@@ -51,95 +69,151 @@ def stands_out(features: Features) -> Values:
     return clear & (features[:, STRENGTH] >= max(8, 0.3 * strongest))
 
 
-def company(features: Features) -> Features:
-    """Each candidate against the others of its field, for projects whose targets differ in size by field."""
+def add_relative_features(features: Features) -> Features:
+    """Inserts columns that compare each candidate with the others of its field.
+
+    They are only for projects whose targets differ in size by field. Elsewhere they would make debris look typical
+    in a field that has nothing else.
+    """
+    return np.hstack([without_focus(features), _relative_features(features), features[:, -FOCUS_COLUMNS:]])
+
+
+def _relative_features(features: Features) -> Features:
     clear = features[stands_out(features)]
     if not len(clear):
-        return np.ones((len(features), COMPANY_COLUMNS), np.float32)
-    size, typical = features[:, DIAMETER], typical_diameter(clear)
-    sizes = np.sort(clear[:, DIAMETER])
-    alike = (np.searchsorted(sizes, 1.3 * size) - np.searchsorted(sizes, size / 1.3)) / len(sizes)
-    strength = features[:, STRENGTH] / np.median(clear[:, STRENGTH])
-    return np.column_stack([size / typical, size / np.median(sizes), strength, alike]).astype(np.float32)
+        return np.ones((len(features), RELATIVE_COLUMNS), np.float32)
+    sizes = features[:, DIAMETER]
+    clear_sizes = np.sort(clear[:, DIAMETER])
+    similar_count = np.searchsorted(clear_sizes, 1.3 * sizes) - np.searchsorted(clear_sizes, sizes / 1.3)
+    columns = [
+        sizes / typical_diameter(clear),
+        sizes / np.median(clear_sizes),
+        features[:, STRENGTH] / np.median(clear[:, STRENGTH]),
+        similar_count / len(clear_sizes),
+    ]
+    return np.column_stack(columns).astype(np.float32)
 
 
 def typical_diameter(features: Features) -> float:
-    """Specks are many and clumps are large: the middle by prominence is swayed by neither."""
-    size, weight = features[np.argsort(features[:, DIAMETER])][:, [DIAMETER, PROMINENCE]].T
-    return float(size[np.searchsorted(np.cumsum(weight), weight.sum() / 2)])
+    """The median diameter, weighted by prominence, so that neither the many specks nor the large clumps sway it."""
+    by_size = features[np.argsort(features[:, DIAMETER])]
+    weights = by_size[:, PROMINENCE]
+    middle = np.searchsorted(np.cumsum(weights), weights.sum() / 2)
+    return float(by_size[middle, DIAMETER])
 
 
-def _describe(outlines: Outlines, contrast: Contrast) -> Features:
-    size, middle, solidity = diameters(areas(outlines)), centres(outlines), solidities(outlines)
-    spokes, outward = outlines - middle[:, None], normals(outlines)
-    rings = middle[:, None, None] + RINGS[:, None, None] * spokes[:, None, ::2]
-    across = np.array([-1, -0.4, 0.4, 1], np.float32)[:, None, None] * (1.5 + 0.07 * size)[:, None, None, None]
-    edges = (outlines[:, None] + across * outward[:, None]).astype(np.float32)
+def _batch_features(outlines: Outlines, contrast: Contrast) -> Features:
+    sizes = diameters(outlines)
+    solidity = solidities(outlines)
+    centres = centroids(outlines)
+    spokes = outlines - centres[:, None]
+    outward = normals(outlines)
+    # Both are (outline, ring or step, point, xy).
+    ring_points = centres[:, None, None] + RINGS[:, None, None] * spokes[:, None, ::2]
+    edge_offsets = EDGE_STEPS[:, None, None] * (1.5 + 0.07 * sizes)[:, None, None, None]
+    edge_points = (outlines[:, None] + edge_offsets * outward[:, None]).astype(np.float32)
 
-    either = sampled(contrast.either, rings)
-    strength = np.maximum(1, either[:, :INNER].max(axis=(1, 2)))
-    filling = np.average(either[:, :INNER].mean(axis=2), axis=1, weights=RINGS[:INNER])
+    either_rings = sample_image(contrast.either, ring_points)
+    inner_rings = either_rings[:, :INNER_RING_COUNT]
+    strength = np.maximum(1, inner_rings.max(axis=(1, 2)))
+    filling = np.average(inner_rings.mean(axis=2), axis=1, weights=RINGS[:INNER_RING_COUNT])
 
-    steepness = np.stack([np.abs(np.diff(sampled(each, edges[:, :, ::2]), axis=1)) for each in contrast.planes])
-    crispness = steepness.mean(axis=(2, 3))
-    best, rows = crispness.argmax(axis=0), np.arange(len(outlines))
-    in_planes = np.stack([sampled(plane, rings) for plane in contrast.planes])
-    sharpest, profiles = in_planes[best, rows], in_planes.mean(axis=3)
-    edge = _spread(steepness[best, rows].max(axis=1)) / strength[:, None]
+    # These have the plane as their first axis.
+    steepness = np.stack([_edge_steepness(plane, edge_points) for plane in contrast.planes])
+    sharpness = steepness.mean(axis=(2, 3))
+    plane_rings = np.stack([sample_image(plane, ring_points) for plane in contrast.planes])
+    profiles = plane_rings.mean(axis=3)
+    in_sharpest_plane = (sharpness.argmax(axis=0), np.arange(len(outlines)))
+
+    edge = _low_median_high(steepness[in_sharpest_plane].max(axis=1)) / strength[:, None]
+    weakest_edge, median_edge, strongest_edge = edge.T
     # Highest for the whole of a compact object, outlined along its edge and not around its halo.
-    prominence = filling * size * solidity**2 * np.sqrt(edge[:, 1])
+    prominence = filling * sizes * solidity**2 * np.sqrt(median_edge)
+    elongation, *form = _form_features(spokes, outward, sizes)
+    named = [sizes, elongation, strength, strength / contrast.noise, prominence, solidity, median_edge, weakest_edge]
 
-    fused = [sampled(each, rings) for each in (contrast.dark, contrast.bright)]
-    rim = sampled(contrast.either, edges[:, ::3])
     shading = [
-        *(each.mean(axis=2) for each in (sharpest, *fused)),
-        sharpest.std(axis=2),
-        np.abs(np.fft.rfft(sharpest[:, 1:INNER].mean(axis=1), axis=1)[:, 1:4]) / POINTS,
-        *(each[:, :INNER].max(axis=(1, 2)) for each in fused),
-        *(_spread(each[:, 2:6].max(axis=1)) for each in fused),
-        either[:, 5:].max(axis=2),
-        _spread(rim[:, 0] - rim[:, 1]),
-        _spread(rim[:, 1]),
+        *_ring_features(plane_rings[in_sharpest_plane], contrast, ring_points),
+        either_rings[:, 5:].max(axis=2),
+        *_rim_features(contrast, edge_points),
         profiles.mean(axis=0),
     ]
-    focus = np.full((len(outlines), FOCUS_COLUMNS), ONE_PLANE)
-    if len(contrast.planes) > 1:
-        crispest = np.maximum(crispness.max(axis=0), 1e-3)
-        change = np.ptp(profiles, axis=0) / strength[:, None]
-        focus = np.column_stack(
-            [
-                crispness.min(axis=0) / crispest,
-                crispness.mean(axis=0) / crispest,
-                change,
-                change[:, :INNER].mean(axis=1),
-            ]
-        )
+    relative_shading = np.column_stack(shading) / strength[:, None]
+    focus = _focus_features(sharpness, profiles, strength)
+    columns = [*named, strongest_edge, *form, _touches_border(outlines, contrast), relative_shading, focus]
+    return np.column_stack(columns).astype(np.float32)
 
+
+def _edge_steepness(plane: Values, edge_points: Values) -> Values:
+    return np.abs(np.diff(sample_image(plane, edge_points[:, :, ::2]), axis=1))
+
+
+def _ring_features(sharpest: Values, contrast: Contrast, ring_points: Values) -> list[Values]:
+    """The shading on the rings, in the sharpest plane and in the fused dark and bright contrast."""
+    dark = sample_image(contrast.dark, ring_points)
+    bright = sample_image(contrast.bright, ring_points)
+    inner_ring = sharpest[:, 1:INNER_RING_COUNT].mean(axis=1)
+    harmonics = np.abs(np.fft.rfft(inner_ring, axis=1)[:, 1:4]) / POINTS
+    return [
+        sharpest.mean(axis=2),
+        dark.mean(axis=2),
+        bright.mean(axis=2),
+        sharpest.std(axis=2),
+        harmonics,
+        dark[:, :INNER_RING_COUNT].max(axis=(1, 2)),
+        bright[:, :INNER_RING_COUNT].max(axis=(1, 2)),
+        _low_median_high(dark[:, 2:6].max(axis=1)),
+        _low_median_high(bright[:, 2:6].max(axis=1)),
+    ]
+
+
+def _rim_features(contrast: Contrast, edge_points: Values) -> list[Values]:
+    """The drop in contrast across the outline, and the contrast just outside it."""
+    rim = sample_image(contrast.either, edge_points[:, ::3])
+    inside = rim[:, 0]
+    outside = rim[:, 1]
+    return [_low_median_high(inside - outside), _low_median_high(outside)]
+
+
+def _focus_features(sharpness: Values, profiles: Values, strength: Values) -> Values:
+    """How much the edge's sharpness and the shading change from plane to plane."""
+    plane_count, outline_count = sharpness.shape
+    if plane_count == 1:
+        return np.full((outline_count, FOCUS_COLUMNS), NO_FOCUS)
+    sharpest = np.maximum(sharpness.max(axis=0), 1e-3)
+    change = np.ptp(profiles, axis=0) / strength[:, None]
+    inner_change = change[:, :INNER_RING_COUNT].mean(axis=1)
+    return np.column_stack([sharpness.min(axis=0) / sharpest, sharpness.mean(axis=0) / sharpest, change, inner_change])
+
+
+def _touches_border(outlines: Outlines, contrast: Contrast) -> Values:
     height, width = contrast.either.shape
-    to_border = np.minimum(outlines, np.array([width - 1, height - 1], np.float32) - outlines).min(axis=(1, 2))
-    elongation, *form = _form(spokes, outward, size)
-    named = [size, elongation, strength, strength / contrast.noise, prominence, solidity, edge[:, [1, 0, 2]]]
-    relative = np.column_stack(shading) / strength[:, None]
-    return np.column_stack([*named, *form, to_border < 1, relative, focus]).astype(np.float32)
+    far_corner = np.array([width - 1, height - 1], np.float32)
+    return np.minimum(outlines, far_corner - outlines).min(axis=(1, 2)) < 1
 
 
-def _spread(values: Values) -> Values:
-    """Nearly the lowest, the middle and nearly the highest of each row."""
+def _low_median_high(values: Values) -> Values:
+    """About the 10th, 50th and 90th percentile of each row."""
     count = values.shape[1]
     return np.sort(values, axis=1)[:, [count // 10, count // 2, -1 - count // 10]]
 
 
-def _form(spokes: Values, outward: Values, size: Values) -> list[Values]:
-    points, facing = (each[..., 0] + 1j * each[..., 1] for each in (spokes, outward))
-    lengths = np.abs(points) / (size[:, None] / 2)
-    spread, stretch = (np.abs(points) ** 2).mean(axis=1), np.abs((points**2).mean(axis=1))
+def _form_features(spokes: Values, outward: Values, sizes: Values) -> list[Values]:
+    """The elongation first, then the perimeter, the extreme radii, Fourier descriptors and curvatures."""
+    points = spokes[..., 0] + 1j * spokes[..., 1]
+    directions = outward[..., 0] + 1j * outward[..., 1]
+    radii = np.abs(points) / (sizes[:, None] / 2)
+    spread = (np.abs(points) ** 2).mean(axis=1)
+    stretch = np.abs((points**2).mean(axis=1))
+    elongation = np.sqrt((spread + stretch + 0.1) / (spread - stretch + 0.1))
     perimeter = np.abs(np.roll(points, -1, axis=1) - points).sum(axis=1)
-    bends = np.angle(np.roll(facing, -1, axis=1) * np.conj(np.roll(facing, 1, axis=1)))
+    descriptors = np.abs(np.fft.fft(points, axis=1)[:, [-4, -3, -2, -1, 2, 3, 4]]) / (POINTS * sizes[:, None] / 2)
+    curvatures = np.angle(np.roll(directions, -1, axis=1) * np.conj(np.roll(directions, 1, axis=1)))
     return [
-        np.sqrt((spread + stretch + 0.1) / (spread - stretch + 0.1)),
-        perimeter / (np.pi * size),
-        lengths.min(axis=1),
-        lengths.max(axis=1),
-        np.abs(np.fft.fft(points, axis=1)[:, [-4, -3, -2, -1, 2, 3, 4]]) / (POINTS * size[:, None] / 2),
-        np.sort(bends, axis=1)[:, [0, 3, 8, -1]],
+        elongation,
+        perimeter / (np.pi * sizes),
+        radii.min(axis=1),
+        radii.max(axis=1),
+        descriptors,
+        np.sort(curvatures, axis=1)[:, [0, 3, 8, -1]],
     ]

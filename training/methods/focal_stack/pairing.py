@@ -1,18 +1,17 @@
-"""Which of the counter's outlines stand for which marks, and which for each other."""
+"""Matches the counter's outlines to people's marks, and suppresses outlines that overlap."""
 
 from typing import NamedTuple
 
 import numpy as np
 import shapely
 
-from coverslip.imaging.coordinates import Window
 from training.methods.arrays import Geometries, Values
-from training.methods.focal_stack.outlines import diameters
+from training.methods.focal_stack.outlines import equivalent_diameters
 from training.methods.sameness import SLIP_PX
 
 SLIP_SHARE = 0.3  # of its diameter: how much farther than `SLIP_PX` a click may land outside an object
-LEAST_OVERLAP = 0.2
-MOST_SHARED = 0.35  # of the smaller of two findings
+MIN_IOU = 0.2
+MAX_SHARED_AREA = 0.35  # of the smaller of two findings
 
 
 class Pairs(NamedTuple):
@@ -22,80 +21,88 @@ class Pairs(NamedTuple):
     outline: Values
     fit: Values
 
-    def where(self, wanted: Values) -> "Pairs":
-        return Pairs(self.mark[wanted], self.outline[wanted], self.fit[wanted])
+    def where(self, selected: Values) -> "Pairs":
+        return Pairs(self.mark[selected], self.outline[selected], self.fit[selected])
 
-    def one_to_one(self, merit: Values) -> dict[int, int]:
-        """An outline for each mark that can have one, the pairs of most merit first."""
-        chosen, taken, order = dict[int, int](), set[int](), np.argsort(-merit, kind="stable")
+    def one_to_one(self, scores: Values) -> dict[int, int]:
+        """A greedy matching of marks to outlines, which takes the pairs with the highest scores first."""
+        outline_by_mark = dict[int, int]()
+        taken = set[int]()
+        order = np.argsort(-scores, kind="stable")
         for mark, outline in zip(self.mark[order].tolist(), self.outline[order].tolist(), strict=True):
-            if mark not in chosen and outline not in taken:
-                chosen[mark] = outline
+            if mark not in outline_by_mark and outline not in taken:
+                outline_by_mark[mark] = outline
                 taken.add(outline)
-        return chosen
+        return outline_by_mark
 
 
-def overlaps(first: Geometries, second: Geometries) -> Values:
-    """Intersection over union, pair by pair."""
+def intersection_over_union(first: Geometries, second: Geometries) -> Values:
     shared = shapely.area(shapely.intersection(first, second))
     return shared / np.maximum(shapely.area(first) + shapely.area(second) - shared, 1e-9)
 
 
-def offsets(first: Geometries, second: Geometries) -> Values:
-    """Between their centres, in diameters of the second."""
-    return shapely.distance(shapely.centroid(first), shapely.centroid(second)) / diameters(shapely.area(second))
+def centre_offsets(first: Geometries, second: Geometries) -> Values:
+    """The distance between the centres of each pair, in diameters of the second."""
+    distances = shapely.distance(shapely.centroid(first), shapely.centroid(second))
+    return distances / equivalent_diameters(shapely.area(second))
 
 
-def without_overlap(outlines: Geometries, merit: Values) -> Values:
-    """The indices of the best, then of the best that shares little with it, and so on."""
-    tree, area, kept = shapely.STRtree(outlines), shapely.area(outlines), []
-    left = np.ones(len(outlines), bool)
-    for index in np.argsort(-merit, kind="stable"):
-        if left[index]:
-            kept.append(index)
-            left[index] = False
-            near = tree.query(outlines[index])
-            near = near[left[near]]
-            shared = shapely.area(shapely.intersection(outlines[index], outlines[near]))
-            left[near] = shared <= MOST_SHARED * np.minimum(area[index], area[near])
+def suppress_overlaps(outlines: Geometries, scores: Values) -> Values:
+    """Non-maximum suppression: the indices of the outlines that share little with a better one, the best first."""
+    tree = shapely.STRtree(outlines)
+    areas = shapely.area(outlines)
+    remaining = np.ones(len(outlines), bool)
+    kept = []
+    for index in np.argsort(-scores, kind="stable"):
+        if not remaining[index]:
+            continue
+        kept.append(index)
+        remaining[index] = False
+        neighbours = tree.query(outlines[index])
+        neighbours = neighbours[remaining[neighbours]]
+        shared = shapely.area(shapely.intersection(outlines[index], outlines[neighbours]))
+        remaining[neighbours] = shared <= MAX_SHARED_AREA * np.minimum(areas[index], areas[neighbours])
     return np.array(kept, int)
 
 
-def pair_up(marks: Geometries, outlines: Geometries) -> Pairs:
-    slip = SLIP_PX + SLIP_SHARE * diameters(shapely.area(outlines))
-    outline, mark = shapely.STRtree(marks).query(outlines, "dwithin", slip)
-    ours, theirs, fit = outlines[outline], marks[mark], np.zeros(len(mark))
-    area = shapely.area(theirs)
-    point = area == 0
-    fit[point] = 1 - shapely.distance(theirs[point], ours[point]) / slip[outline[point]]
-    boxed = area >= 0.99 * shapely.area(shapely.envelope(theirs))
-    fit[~point] = overlaps(theirs[~point], np.where(boxed, shapely.envelope(ours), ours)[~point])
-    return Pairs(mark, outline, fit).where(np.where(point, fit > 0, fit >= LEAST_OVERLAP))
+def find_pairs(marks: Geometries, outlines: Geometries) -> Pairs:
+    """All pairs that may be one object. A point's fit goes by its distance, and that of other marks by their IoU."""
+    tolerances = SLIP_PX + SLIP_SHARE * equivalent_diameters(shapely.area(outlines))
+    outline_index, mark_index = shapely.STRtree(marks).query(outlines, "dwithin", tolerances)
+    paired_outlines = outlines[outline_index]
+    paired_marks = marks[mark_index]
+    mark_areas = shapely.area(paired_marks)
+    is_point = mark_areas == 0
+    is_box = mark_areas >= 0.99 * shapely.area(shapely.envelope(paired_marks))
+
+    fit = np.zeros(len(mark_index))
+    distances = shapely.distance(paired_marks[is_point], paired_outlines[is_point])
+    fit[is_point] = 1 - distances / tolerances[outline_index[is_point]]
+    comparable = np.where(is_box, shapely.envelope(paired_outlines), paired_outlines)
+    fit[~is_point] = intersection_over_union(paired_marks[~is_point], comparable[~is_point])
+    close_enough = np.where(is_point, fit > 0, fit >= MIN_IOU)
+    return Pairs(mark_index, outline_index, fit).where(close_enough)
 
 
-def matches(marks: Geometries, findings: Geometries, first: Values | None = None) -> dict[int, int]:
-    """A finding for each mark that has one: the nearest, or that with the highest value of `first`."""
-    pairs = pair_up(marks, findings)
-    closeness = pairs.fit - offsets(marks[pairs.mark], findings[pairs.outline]) / 2
-    return pairs.one_to_one(closeness if first is None else first[pairs.outline] + closeness / 1000)
+def match_findings(marks: Geometries, findings: Geometries, scores: Values | None = None) -> dict[int, int]:
+    """The finding of each mark that has one: the closest or, with `scores`, the one with the highest score."""
+    pairs = find_pairs(marks, findings)
+    closeness = pairs.fit - centre_offsets(marks[pairs.mark], findings[pairs.outline]) / 2
+    if scores is None:
+        return pairs.one_to_one(closeness)
+    return pairs.one_to_one(scores[pairs.outline] + closeness / 1000)
 
 
-def best_outlines(marks: Geometries, outlines: Geometries, prominence: Values) -> tuple[dict[int, int], Values]:
-    """The outline that each mark means, and which outlines hold several points.
+def match_candidates(marks: Geometries, outlines: Geometries, prominence: Values) -> tuple[dict[int, int], Values]:
+    """The outline that each mark stands for, and which outlines are clumps that hold several points.
 
-    A point does not say how far its object reaches: it gets the most prominent outline that is about it alone.
+    A point does not say how far its object reaches, so it gets the most prominent outline around it alone.
     """
-    pairs = pair_up(marks, outlines)
-    point = shapely.area(marks[pairs.mark]) == 0
-    several = np.bincount(pairs.outline[point & (pairs.fit > 0.8)], minlength=len(outlines)) > 1
-    centred = np.exp(-2 * offsets(marks[pairs.mark], outlines[pairs.outline]) ** 2)
-    merit = np.where(point, pairs.fit * centred * prominence[pairs.outline], pairs.fit)
-    usable = ~several[pairs.outline]
-    return pairs.where(usable).one_to_one(merit[usable]), several
-
-
-def within(geometries: Geometries, region: Window) -> Values:
-    """Each object belongs to the one region that has its centre."""
-    x, y = shapely.get_coordinates(shapely.centroid(geometries)).T
-    x0, y0, x1, y1 = region.bounds
-    return (x0 <= x) & (x < x1) & (y0 <= y) & (y < y1)
+    pairs = find_pairs(marks, outlines)
+    is_point = shapely.area(marks[pairs.mark]) == 0
+    points_inside = np.bincount(pairs.outline[is_point & (pairs.fit > 0.8)], minlength=len(outlines))
+    is_clump = points_inside > 1
+    centredness = np.exp(-2 * centre_offsets(marks[pairs.mark], outlines[pairs.outline]) ** 2)
+    scores = np.where(is_point, pairs.fit * centredness * prominence[pairs.outline], pairs.fit)
+    usable = ~is_clump[pairs.outline]
+    return pairs.where(usable).one_to_one(scores[usable]), is_clump

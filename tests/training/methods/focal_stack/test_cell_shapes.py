@@ -7,7 +7,7 @@ import pytest
 from scipy import ndimage
 from skimage.measure import regionprops
 
-from training.methods.focal_stack.contrast import voted
+from training.methods.focal_stack.contrast import vote_planes
 from training.methods.focal_stack.published import passes_filter, segment
 from training.methods.focal_stack.shape import CIRCLES, CONCAVITIES, ten_features
 
@@ -57,7 +57,7 @@ def test_the_other_features_agree_with_scikit_image_and_ignore_specks():
 
 def test_a_pixel_needs_two_planes_unless_there_are_hardly_more():
     planes = np.array([[9, 9, 0], [0, 7, 0], [0, 8, 0]], np.uint8)
-    assert (voted(planes).tolist(), voted(planes[:2]).tolist()) == ([0, 8, 0], [9, 9, 0])
+    assert (vote_planes(planes).tolist(), vote_planes(planes[:2]).tolist()) == ([0, 8, 0], [9, 9, 0])
 
 
 @pytest.mark.parametrize("zoom", [1, 2])

@@ -15,10 +15,10 @@ from coverslip.imaging.stacks import Plane, write_stack
 from coverslip_site.demo.stacks import TYPES, make_stack
 from tests.support.helpers import quietly
 from training.methods.data import Dataset, Example, Mark, SlideImage
-from training.methods.focal_stack.labels import Known, type_of
+from training.methods.focal_stack.labels import SlideLabels, agreed_type
 from training.methods.focal_stack.method import METHOD
 from training.methods.focal_stack.scoring import score_slide
-from training.methods.focal_stack.sizes import learn_sizes, measure_cell
+from training.methods.focal_stack.sizes import estimate_sizes, measure_cell
 from training.methods.interface import Found, Request
 
 (PART,) = METHOD.parts
@@ -85,18 +85,18 @@ def folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def lessons(folder):
+def training_fields(folder):
     return [field(folder, seed, mpp=0.5) for seed in range(6)]
 
 
 @pytest.fixture(scope="module")
-def counter(folder, lessons):
-    return fitted(folder, lessons)
+def counter(folder, training_fields):
+    return fitted(folder, training_fields)
 
 
 @pytest.fixture(scope="module")
-def two_stages(folder, lessons):
-    return fitted(folder, lessons, "paper")
+def two_stages(folder, training_fields):
+    return fitted(folder, training_fields, "paper")
 
 
 @pytest.fixture(scope="module")
@@ -186,8 +186,10 @@ def test_before_any_label_it_measures_the_cells_and_suggests_them(folder, untrai
     assert {each.name for each in counted(untrained, held.image)} == {"fungus"}
 
 
-def test_the_published_networks_have_their_published_sizes_and_find_the_fungi(folder, lessons, two_stages, unseen):
-    by_plane = fitted(folder, lessons, baseline="plane-by-plane")
+def test_the_published_networks_have_their_published_sizes_and_find_the_fungi(
+    folder, training_fields, two_stages, unseen
+):
+    by_plane = fitted(folder, training_fields, baseline="plane-by-plane")
 
     def widths(counter, name):
         layers = [counter.weights[f"{name}.{index}"] for index in range(3)]
@@ -246,7 +248,7 @@ def test_a_cell_marked_on_two_planes_is_one_and_a_disputed_one_is_unknown(folder
         Mark("point", "budding", shapely.Point(70, 50), plane=2),
         Mark("outline", "budding", disputed, tied=("budding", "impurity")),
     ]
-    known = Known(example(folder, discs([]), marks), dataset([]))
+    known = SlideLabels(example(folder, discs([]), marks), dataset([]))
     assert [mark.geometry.centroid.x for mark in known.targets] == pytest.approx([50, 70])
     assert known.covers(np.array([disputed, shapely.box(200, 200, 220, 220)])).tolist() == [False, True]
     assert known.regions(Window(0, 0, 400, 300), 512) == [Window(0, 0, 400, 300)]
@@ -261,8 +263,8 @@ def test_where_two_people_mark_one_cell_differently_it_is_unknown_or_has_no_type
         for author, name in enumerate(names)
     ]
     debris = [Mark("outline", "impurity", shapely.box(200, 150, 300, 250), 0), *points([(250, 200)], "budding")]
-    known = Known(example(folder, discs([]), marks + debris), dataset([]))
-    types = {round(mark.geometry.centroid.x): type_of(mark, dataset([])) for mark in known.targets}
+    known = SlideLabels(example(folder, discs([]), marks + debris), dataset([]))
+    types = {round(mark.geometry.centroid.x): agreed_type(mark, dataset([])) for mark in known.targets}
     assert types == {110: None, 170: "budding", 230: "budding", 250: "budding"}
     assert (len(known.others), known.covers(np.array(cells[:2])).tolist()) == (1, [False, True])
 
@@ -271,4 +273,4 @@ def test_outlined_cells_are_known_to_be_bright_on_a_field_too_large_to_survey_at
     centres = [(x, 60) for x in range(100, 3600, 300)]
     marks = [Mark("outline", "budding", shapely.Point(x, y).buffer(11)) for x, y in centres]
     wide = example(folder, ~discs(centres, shape=(120, 6200)), marks)
-    assert learn_sizes([Known(wide, dataset([]))], None).bright
+    assert estimate_sizes([SlideLabels(wide, dataset([]))], None).bright
