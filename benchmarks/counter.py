@@ -9,7 +9,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
@@ -18,46 +18,87 @@ from scipy.optimize import linear_sum_assignment
 from benchmarks.harness import SHARED, coverslip, report
 from coverslip_site.demo.stacks import make_stack
 
-SPORES, YEAST = SHARED / "data" / "spores", SHARED / "data" / "yeast-stacks"
+SPORES = SHARED / "data" / "spores"
+YEAST = SHARED / "data" / "yeast-stacks"
 HIT_PX = 20
-SIMULATED_TRAIN, SIMULATED_TEST = range(1000, 1016), range(2000, 2020)
-BY_PLANE = ("--preset", "paper", "--option", "baseline=plane-by-plane")
+SIMULATED_TRAIN_SEEDS = range(1000, 1016)
+SIMULATED_TEST_SEEDS = range(2000, 2020)
+TRAIN_OPTIONS = {
+    "standard": (),
+    "paper": ("--preset", "paper"),
+    "by plane": ("--preset", "paper", "--option", "baseline=plane-by-plane"),
+}
 
 
-def import_project(home: Path, project: str, folder: Path, *classes: str) -> None:
-    """Once for each home."""
-    if not (done := home / f"{project}.imported").exists():
-        coverslip(home, "create-project", project, "--template", "focal-stack", *classes)
-        coverslip(home, "import-slides", project, folder / "images", "--manifest", folder / "manifest.csv")
-        coverslip(home, "import-annotations", project, folder / "annotations", "--complete")
-        done.touch()
+class Counts(NamedTuple):
+    marked: int
+    counted: int
+    hits: int
+    right_type: int
 
 
-def objects_in(path: Path) -> tuple[np.ndarray, list[str]]:
-    features = json.loads(path.read_text())["features"]
-    classed = [each for each in features if each["properties"]["classification"]["name"] != "reviewed"]
-    middles = shapely.centroid([shapely.geometry.shape(each["geometry"]) for each in classed])
-    return shapely.get_coordinates(middles), [each["properties"]["classification"]["name"] for each in classed]
+def import_project(home: Path, project: str, folder: Path, *options: str) -> None:
+    """Creates the project from the folder's images and annotations, unless the home has it already."""
+    marker = home / f"{project}.imported"
+    if marker.exists():
+        return
+    coverslip(home, "create-project", project, "--template", "focal-stack", *options)
+    coverslip(home, "import-slides", project, folder / "images", "--manifest", folder / "manifest.csv")
+    coverslip(home, "import-annotations", project, folder / "annotations", "--complete")
+    marker.touch()
 
 
-def score(home: Path, project: str, version: int, images: Sequence[Path], truth: Path) -> dict[str, Any]:
-    """A hit is a finding whose centre is within reach of a mark's, and each has at most one partner."""
-    out, rows = home / "out" / f"{project}-{version}", []
+def read_objects(path: Path) -> tuple[np.ndarray, list[str]]:
+    """The centres and the classes of the objects in a GeoJSON file."""
+    shapes = []
+    classes = []
+    for feature in json.loads(path.read_text())["features"]:
+        name = feature["properties"]["classification"]["name"]
+        if name != "reviewed":
+            shapes.append(shapely.geometry.shape(feature["geometry"]))
+            classes.append(name)
+    return shapely.get_coordinates(shapely.centroid(shapes)), classes
+
+
+def compare(truth: Path, prediction: Path) -> Counts:
+    """A hit is a finding within `HIT_PX` of a mark, in the best one-to-one assignment."""
+    marks, true_classes = read_objects(truth)
+    findings, predicted_classes = read_objects(prediction)
+    distances = np.linalg.norm(marks[:, None] - findings, axis=2)
+    costs = np.where(distances <= HIT_PX, distances, 1e6)
+    hits = 0
+    right_type = 0
+    for mark, finding in zip(*linear_sum_assignment(costs), strict=True):
+        if distances[mark, finding] <= HIT_PX:
+            hits += 1
+            right_type += true_classes[mark] == predicted_classes[finding]
+    return Counts(len(marks), len(findings), hits, right_type)
+
+
+def predict_and_compare(
+    home: Path, project: str, version: int, images: Sequence[Path], truth: Path
+) -> dict[str, Counts]:
+    out = home / "out" / f"{project}-{version}"
     coverslip(home, "predict", project, *images, "--out", out, "--model", version)
+    by_image = {}
     for image in images:
-        (marks, classes), (found, names) = (objects_in(folder / f"{image.stem}.geojson") for folder in (truth, out))
-        distance = np.linalg.norm(marks[:, None] - found, axis=2)
-        pairs = zip(*linear_sum_assignment(np.where(distance <= HIT_PX, distance, 1e6)), strict=True)
-        hits = [classes[mark] == names[finding] for mark, finding in pairs if distance[mark, finding] <= HIT_PX]
-        rows.append([len(marks), len(found), len(hits), sum(hits)])
-    marked, counted, right, typed = np.sum(rows, axis=0).tolist()
+        file_name = f"{image.stem}.geojson"
+        by_image[image.stem] = compare(truth / file_name, out / file_name)
+    return by_image
+
+
+def metrics(images: Sequence[Counts]) -> dict[str, Any]:
+    total = Counts(*np.sum(images, axis=0).tolist())
+    count_errors = []
+    for image in images:
+        if image.marked:
+            count_errors.append(abs(image.counted - image.marked) / image.marked)
     return {
-        "f1": round(2 * right / (marked + counted), 3),
-        "precision": round(right / max(1, counted), 3),
-        "recall": round(right / marked, 3),
-        "right_type": round(typed / max(1, right), 3),
-        "median_count_error": round(float(np.median([abs(row[1] - row[0]) / row[0] for row in rows if row[0]])), 3),
-        "marked_counted_hits": {image.stem: str(row[:3]) for image, row in zip(images, rows, strict=True)},
+        "f1": round(2 * total.hits / (total.marked + total.counted), 3),
+        "precision": round(total.hits / max(1, total.counted), 3),
+        "recall": round(total.hits / total.marked, 3),
+        "right_type": round(total.right_type / max(1, total.hits), 3),
+        "median_count_error": round(float(np.median(count_errors)), 3),
     }
 
 
@@ -66,52 +107,61 @@ def spores(home: Path, preset: str, splits: Sequence[str]) -> dict[str, Any]:
     trained = coverslip(home, "train", "spores", "--preset", preset)
     with (SPORES / "manifest.csv").open(newline="") as manifest:
         rows = list(csv.DictReader(manifest))
-    figures = {"train_seconds": trained.seconds, "train_peak_mb": trained.peak_mb}
-    images = {split: [SPORES / "images" / row["file"] for row in rows if row["split"] == split] for split in splits}
-    version = trained.result["version"]
-    return figures | {name: score(home, "spores", version, own, SPORES / "annotations") for name, own in images.items()}
+    figures: dict[str, Any] = {"train_seconds": trained.seconds, "train_peak_mb": trained.peak_mb}
+    for split in splits:
+        images = [SPORES / "images" / row["file"] for row in rows if row["split"] == split]
+        by_image = predict_and_compare(home, "spores", trained.result["version"], images, SPORES / "annotations")
+        details = {name: str([counts.marked, counts.counted, counts.hits]) for name, counts in by_image.items()}
+        figures[split] = metrics(list(by_image.values())) | {"marked_counted_hits": details}
+    return figures
 
 
 def yeast(home: Path) -> dict[str, Any]:
     import_project(home, "yeast", YEAST, "--classes", "yeast")
     result = coverslip(home, "cross-validate", "yeast").result
-    fates = result["tables"][0]
-    metrics = {key: value["estimate"] for key, value in result["metrics"].items()}
-    return {
-        "folds": result["summary"].splitlines()[0],
-        **metrics,
-        **dict(zip(fates["header"], fates["rows"][-1], strict=True)),
-    }
+    estimates = {key: metric["estimate"] for key, metric in result["metrics"].items()}
+    outcomes = result["tables"][0]
+    totals = dict(zip(outcomes["header"], outcomes["rows"][-1], strict=True))
+    return {"folds": result["summary"].splitlines()[0], **estimates, **totals}
 
 
-def write_simulated(folder: Path, planes: slice) -> None:
-    for part in ("images", "test"):
-        (folder / part).mkdir(parents=True, exist_ok=True)
-    lines = ["file,split"]
-    for seed in (*SIMULATED_TRAIN, *SIMULATED_TEST):
-        stack, name, taught = (
-            make_stack(seed, fungi=8 + seed % 15, debris=24),
-            f"synthetic-{seed}",
-            seed in SIMULATED_TRAIN,
-        )
-        replace(stack, planes=stack.planes[planes]).save(folder / ("images" if taught else "test") / f"{name}.tif")
-        stack.save_shapes(folder / ("annotations" if taught else "truth") / f"{name}.geojson")
-        lines += [f"{name}.tif,train"] * taught
-    (folder / "manifest.csv").write_text("\n".join(lines))
+def write_simulated_stack(seed: int, planes: slice, images: Path, annotations: Path) -> str:
+    """Returns the image's file name."""
+    stack = make_stack(seed, fungi=8 + seed % 15, debris=24)
+    image = images / f"synthetic-{seed}.tif"
+    images.mkdir(parents=True, exist_ok=True)
+    replace(stack, planes=stack.planes[planes]).save(image)
+    stack.save_shapes(annotations / f"{image.stem}.geojson")
+    return image.name
+
+
+def write_simulated_dataset(folder: Path, planes: slice) -> None:
+    manifest = ["file,split"]
+    for seed in SIMULATED_TRAIN_SEEDS:
+        file_name = write_simulated_stack(seed, planes, folder / "images", folder / "annotations")
+        manifest.append(f"{file_name},train")
+    for seed in SIMULATED_TEST_SEEDS:
+        write_simulated_stack(seed, planes, folder / "test", folder / "truth")
+    (folder / "manifest.csv").write_text("\n".join(manifest))
+
+
+def simulated_project(home: Path, project: str, planes: slice, models: Sequence[str]) -> dict[str, Any]:
+    folder = home / f"synthetic-{project}"
+    write_simulated_dataset(folder, planes)
+    import_project(home, project, folder)
+    test_images = sorted((folder / "test").iterdir())
+    figures = {}
+    for model in models:
+        version = coverslip(home, "train", project, *TRAIN_OPTIONS[model]).result["version"]
+        counts = list(predict_and_compare(home, project, version, test_images, folder / "truth").values())
+        figures[f"{project}, {model}"] = metrics(counts) | {"marked": sum(image.marked for image in counts)}
+    return figures
 
 
 def simulated(home: Path) -> dict[str, Any]:
-    ways = {"standard": (), "paper": ("--preset", "paper")}
-    figures = {}
-    for project, planes, own in (("five", slice(None), ways | {"by plane": BY_PLANE}), ("one", slice(2, 3), ways)):
-        write_simulated(folder := home / f"synthetic-{project}", planes)
-        import_project(home, project, folder)
-        for way, options in own.items():
-            version = coverslip(home, "train", project, *options).result["version"]
-            scored = score(home, project, version, sorted((folder / "test").iterdir()), folder / "truth")
-            marked = sum(json.loads(each)[0] for each in scored.pop("marked_counted_hits").values())
-            figures[f"{project}, {way}"] = scored | {"marked": marked}
-    return figures
+    five_planes = simulated_project(home, "five", slice(None), ["standard", "paper", "by plane"])
+    one_plane = simulated_project(home, "one", slice(2, 3), ["standard", "paper"])
+    return five_planes | one_plane
 
 
 def main() -> None:
@@ -123,8 +173,10 @@ def main() -> None:
     options = parser.parse_args()
     if options.data == "spores":
         report(**spores(options.home, options.preset, options.splits))
+    elif options.data == "yeast":
+        report(**yeast(options.home))
     else:
-        report(**(yeast if options.data == "yeast" else simulated)(options.home))
+        report(**simulated(options.home))
 
 
 if __name__ == "__main__":

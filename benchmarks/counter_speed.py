@@ -8,21 +8,54 @@ import os
 import statistics
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 import django
 import pyvips
 
-from benchmarks.harness import coverslip, environment_for, report
+from benchmarks.harness import Measured, coverslip, environment_for, report
 from coverslip_site.demo.stacks import make_stack
 
-# By the smaller number, the caches of open slides and tiles are full.
-FEW, MANY, DIFFERENT = 36, 72, 3
-FIELDS_ACROSS = (4, 8)
+FIELD_WIDTH = 1600
+FIELD_HEIGHT = 1200
+FEW_FIELDS = 36  # enough to fill the caches of open slides and tiles
+MANY_FIELDS = 72
+DISTINCT_FIELDS = 3
+REPEATS = 3
+FIELDS_ACROSS_SCAN = (4, 8)
 
 
-def imported_fields(home: Path, version: int) -> dict[str, float]:
-    """From reading a slide of a project to its named findings and its score, with the model already loaded."""
+def write_fields(home: Path) -> list[Path]:
+    """The files of the synthetic fields. They are written unless the home has them already."""
+    folder = home / "synthetic-large"
+    paths = [folder / f"synthetic-{number:02}.tif" for number in range(MANY_FIELDS)]
+    if paths[-1].exists():
+        return paths
+    folder.mkdir(exist_ok=True)
+    stacks = []
+    for seed in range(3000, 3000 + DISTINCT_FIELDS):
+        stacks.append(make_stack(seed, fungi=30, debris=50, width=FIELD_WIDTH, height=FIELD_HEIGHT))
+    for number, path in enumerate(paths):
+        stacks[number % DISTINCT_FIELDS].save(path)
+    return paths
+
+
+def import_fields(home: Path, fields: Sequence[Path]) -> None:
+    marker = home / "speed.imported"
+    if marker.exists():
+        return
+    coverslip(home, "create-project", "speed", "--template", "focal-stack")
+    coverslip(home, "import-slides", "speed", *fields)
+    marker.touch()
+
+
+def predict(home: Path, files: Sequence[Path], version: int) -> Measured:
+    return coverslip(home, "predict", "five", *files, "--out", home / "out" / "speed", "--model", version)
+
+
+def time_imported_fields(home: Path, version: int) -> dict[str, float]:
+    """The time from reading a project's slide to its named findings and its score, with the model already loaded."""
     os.environ.update(environment_for(home), DJANGO_SETTINGS_MODULE="coverslip_site.settings")
     django.setup()
     from coverslip.projects.lifecycle import find_project
@@ -30,26 +63,33 @@ def imported_fields(home: Path, version: int) -> dict[str, float]:
     from training.methods.inference.scan import Scan
     from training.versions.cards import find_version, load_version
 
-    model, seconds = load_version(find_version(find_project("five"), version)), []
+    model = load_version(find_version(find_project("five"), version))
+    wall_seconds = []
+    processor_seconds = []
     for slide in find_project("speed").slides.all():
-        for _ in range(3):
+        for _ in range(REPEATS):
             with tempfile.TemporaryDirectory() as folder:
-                started = time.perf_counter(), time.process_time()
+                wall_start = time.perf_counter()
+                processor_start = time.process_time()
                 scan = Scan(model, SlideImage(slide.path, slide.width, slide.height), Path(folder))
                 list(scan.regions(scan.cells))
                 scan.finish()
-                seconds.append((time.perf_counter() - started[0], time.process_time() - started[1]))
-    wall, processor = (round(statistics.median(each), 3) for each in zip(*seconds, strict=True))
-    return {"median_seconds": wall, "processor_seconds": processor}
+                wall_seconds.append(time.perf_counter() - wall_start)
+                processor_seconds.append(time.process_time() - processor_start)
+    return {
+        "median_seconds": round(statistics.median(wall_seconds), 3),
+        "processor_seconds": round(statistics.median(processor_seconds), 3),
+    }
 
 
-def large_scan(home: Path, field: Path, across: int, version: int) -> dict[str, float]:
-    """One plane of a field, repeated into a pyramid."""
-    if not (scan := home / f"synthetic-scan-{across}.tif").exists():
+def time_large_scan(home: Path, field: Path, across: int, version: int) -> dict[str, float]:
+    """Predicts on a pyramid that repeats one plane of a field `across` times in each direction."""
+    scan = home / f"synthetic-scan-{across}.tif"
+    if not scan.exists():
         plane = pyvips.Image.tiffload(str(field), page=2).colourspace("srgb").replicate(across, across)
         plane.tiffsave(str(scan), tile=True, pyramid=True, compression="jpeg", Q=90)
-    done = coverslip(home, "predict", "five", scan, "--out", home / "out" / "speed", "--model", version)
-    return {"count": done.result["files"][0]["count"], "seconds": done.seconds, "peak_mb": done.peak_mb}
+    run = predict(home, [scan], version)
+    return {"count": run.result["files"][0]["count"], "seconds": run.seconds, "peak_mb": run.peak_mb}
 
 
 def main() -> None:
@@ -57,28 +97,22 @@ def main() -> None:
     parser.add_argument("home", type=Path)
     parser.add_argument("--versions", type=int, nargs="+", default=[2, 3], help="standard and paper")
     options = parser.parse_args()
-    home, folder = options.home, options.home / "synthetic-large"
-    fields = [folder / f"synthetic-{number:02}.tif" for number in range(MANY)]
-    if not fields[-1].exists():
-        folder.mkdir(exist_ok=True)
-        stacks = [make_stack(3000 + seed, fungi=30, debris=50, width=1600, height=1200) for seed in range(DIFFERENT)]
-        for number, path in enumerate(fields):
-            stacks[number % DIFFERENT].save(path)
-    if not (done := home / "speed.imported").exists():
-        coverslip(home, "create-project", "speed", "--template", "focal-stack")
-        coverslip(home, "import-slides", "speed", *fields[:DIFFERENT])
-        done.touch()
-    few, many = (
-        coverslip(
-            home, "predict", "five", *fields[:count], "--out", home / "out" / "speed", "--model", options.versions[0]
-        )
-        for count in (FEW, MANY)
-    )
+    home = options.home
+    first_version = options.versions[0]
+    fields = write_fields(home)
+    import_fields(home, fields[:DISTINCT_FIELDS])
+    few = predict(home, fields[:FEW_FIELDS], first_version)
+    many = predict(home, fields, first_version)
+    by_version = {f"version_{version}": time_imported_fields(home, version) for version in options.versions}
+    scans = {}
+    for across in FIELDS_ACROSS_SCAN:
+        size = f"{across * FIELD_WIDTH} x {across * FIELD_HEIGHT}"
+        scans[size] = time_large_scan(home, fields[0], across, first_version)
     report(
-        **{f"version_{version}": imported_fields(home, version) for version in options.versions},
-        predict_seconds_for_each_further_file=round((many.seconds - few.seconds) / (MANY - FEW), 2),
-        predict_peak_mb={FEW: few.peak_mb, MANY: many.peak_mb},
-        scans={f"{n * 1600} x {n * 1200}": large_scan(home, fields[0], n, options.versions[0]) for n in FIELDS_ACROSS},
+        **by_version,
+        predict_seconds_for_each_further_file=round((many.seconds - few.seconds) / (MANY_FIELDS - FEW_FIELDS), 2),
+        predict_peak_mb={FEW_FIELDS: few.peak_mb, MANY_FIELDS: many.peak_mb},
+        scans=scans,
     )
 
 

@@ -8,6 +8,7 @@ import argparse
 import csv
 import json
 import tempfile
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,9 @@ import numpy as np
 
 from benchmarks.harness import SHARED, coverslip, report
 
-MASKS, STAGES = SHARED / "data" / "malaria-masks", SHARED / "data" / "malaria-stages"
+MASKS = SHARED / "data" / "malaria-masks"
+STAGES = SHARED / "data" / "malaria-stages"
+BOXES = STAGES / "boxes.coco.json"
 PROJECT = "malaria"
 SEGMENTERS = {"unet": ["--method", "unet"], "unet-quick": ["--method", "unet", "--preset", "quick"]}
 
@@ -30,60 +33,86 @@ def import_stages(home: Path) -> None:
     classes = "ring,trophozoite,schizont,gametocyte"
     coverslip(home, "create-project", PROJECT, "--template", "malaria-film", "--classes", classes)
     coverslip(home, "import-slides", PROJECT, STAGES / "images", "--manifest", STAGES / "manifest.csv")
-    coverslip(home, "import-annotations", PROJECT, STAGES / "boxes.coco.json")
+    coverslip(home, "import-annotations", PROJECT, BOXES)
 
 
-def figures(result: dict[str, Any]) -> dict[str, Any]:
-    ends = ("estimate", "low", "high")
-    return {
-        key: [round(each[end], 3) for end in ends if each[end] is not None] for key, each in result["metrics"].items()
-    }
+def estimates(result: dict[str, Any]) -> dict[str, list[float]]:
+    """Each metric's estimate and, if it has one, its interval."""
+    rounded = {}
+    for key, metric in result["metrics"].items():
+        values = (metric["estimate"], metric["low"], metric["high"])
+        rounded[key] = [round(value, 3) for value in values if value is not None]
+    return rounded
 
 
-def masks(home: Path, names: list[str]) -> None:
+def dice_by_case(result: dict[str, Any]) -> dict[str, Any]:
+    """The model's and Otsu's Dice for each case, and their means."""
+    table = next(table for table in result["tables"] if table["by_case"])
+    columns = {}
+    means = {}
+    for title in ("Dice", "Otsu: Dice"):
+        index = table["header"].index(title)
+        columns[title] = [float(row[index]) for row in table["rows"]]
+        means[f"mean {title}"] = round(float(np.mean(columns[title])), 3)
+    return columns | means
+
+
+def masks(home: Path, segmenters: list[str]) -> None:
     if not home.exists():
         import_masks(home)
-    for name in names:
-        tried = coverslip(home, "cross-validate", PROJECT, *SEGMENTERS.get(name, ["--preset", name]))
-        cases = next(each for each in tried.result["tables"] if each["by_case"])
-        dice = {
-            column: [float(row[cases["header"].index(column)]) for row in cases["rows"]]
-            for column in ("Dice", "Otsu: Dice")
-        }
-        means = {f"mean {column}": round(float(np.mean(values)), 3) for column, values in dice.items()}
-        report(segmenter=name, **dice, **means, **figures(tried.result), seconds=tried.seconds, peak_mb=tried.peak_mb)
+    for name in segmenters:
+        run = coverslip(home, "cross-validate", PROJECT, *SEGMENTERS.get(name, ["--preset", name]))
+        figures = dice_by_case(run.result) | estimates(run.result)
+        report(segmenter=name, **figures, seconds=run.seconds, peak_mb=run.peak_mb)
 
 
 def stages(home: Path, preset: str, with_test: bool) -> None:
     if not home.exists():
         import_stages(home)
-    trained = coverslip(home, "train", PROJECT, "--preset", preset, "--cross-validate", "--folds", 5)
-    folds = figures(trained.result["cross_validation"])
-    test = score_test(home, trained.result["version"]) if with_test else {}
-    report(preset=preset, five_folds=folds, test=test, seconds=trained.seconds, peak_mb=trained.peak_mb)
+    run = coverslip(home, "train", PROJECT, "--preset", preset, "--cross-validate", "--folds", 5)
+    folds = estimates(run.result["cross_validation"])
+    test = score_test_split(home, run.result["version"]) if with_test else {}
+    report(preset=preset, five_folds=folds, test=test, seconds=run.seconds, peak_mb=run.peak_mb)
 
 
-def score_test(home: Path, version: int) -> dict[str, Any]:
+def read_true_classes() -> tuple[list[str], dict[str, list[str]]]:
+    """All class names, and the classes of each image's boxes by its file name."""
+    coco = json.loads(BOXES.read_text())
+    class_names = {category["id"]: category["name"] for category in coco["categories"]}
+    file_names = {image["id"]: image["file_name"] for image in coco["images"]}
+    by_file = defaultdict(list)
+    for box in coco["annotations"]:
+        by_file[file_names[box["image_id"]]].append(class_names[box["category_id"]])
+    return list(class_names.values()), by_file
+
+
+def predict_classes(home: Path, version: int, files: list[str]) -> dict[str, list[str]]:
+    """The predicted classes of each image's boxes, by its file name."""
+    images = [STAGES / "images" / file for file in files]
+    by_file = {}
+    with tempfile.TemporaryDirectory() as out:
+        coverslip(home, "predict", PROJECT, *images, "--out", out, "--model", version, "--objects", BOXES)
+        for file in files:
+            features = json.loads((Path(out) / f"{Path(file).stem}.geojson").read_text())["features"]
+            by_file[file] = [feature["properties"]["classification"]["name"] for feature in features]
+    return by_file
+
+
+def score_test_split(home: Path, version: int) -> dict[str, Any]:
     with (STAGES / "manifest.csv").open(newline="") as manifest:
         files = [row["file"] for row in csv.DictReader(manifest) if row["split"] == "test"]
-    coco = json.loads((STAGES / "boxes.coco.json").read_text())
-    names, ids = (
-        {each["id"]: each["name"] for each in coco["categories"]},
-        {each["file_name"]: each["id"] for each in coco["images"]},
-    )
-    pairs: list[tuple[str, str]] = []
-    with tempfile.TemporaryDirectory() as out:
-        options = ["--out", out, "--model", version, "--objects", STAGES / "boxes.coco.json"]
-        coverslip(home, "predict", PROJECT, *(STAGES / "images" / file for file in files), *options)
-        for file in files:
-            truth = [names[each["category_id"]] for each in coco["annotations"] if each["image_id"] == ids[file]]
-            features = json.loads((Path(out) / f"{Path(file).stem}.geojson").read_text())["features"]
-            pairs += zip(truth, (each["properties"]["classification"]["name"] for each in features), strict=True)
-    by_class = {name: [said == name for truth, said in pairs if truth == name] for name in names.values()}
+    class_names, true_classes = read_true_classes()
+    predicted_classes = predict_classes(home, version, files)
+    right = Counter[str]()
+    total = Counter[str]()
+    for file in files:
+        for truth, predicted in zip(true_classes[file], predicted_classes[file], strict=True):
+            right[truth] += truth == predicted
+            total[truth] += 1
     return {
-        "right": f"{sum(truth == said for truth, said in pairs)} of {len(pairs)}",
-        "accuracy": round(float(np.mean([truth == said for truth, said in pairs])), 3),
-        "by_class": {name: f"{sum(own)} of {len(own)}" for name, own in by_class.items()},
+        "right": f"{right.total()} of {total.total()}",
+        "accuracy": round(right.total() / total.total(), 3),
+        "by_class": {name: f"{right[name]} of {total[name]}" for name in class_names},
     }
 
 
