@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from training.methods.data import Dataset, Example, SlideImage
-from training.methods.ensemble.frozen import deal_folds
+from training.methods.ensemble.frozen import assign_folds
 from training.methods.ensemble.method import METHOD
 from training.methods.ensemble.roc_area import area_counts, area_estimate
 from training.methods.folds import Design, make_folds
@@ -31,7 +31,7 @@ def test_the_folds_of_a_cross_validation_do_not_depend_on_what_cases_are_called(
 
 def test_the_folds_of_a_head_do_not_depend_on_what_cases_are_called():
     def fold_numbers(cases):
-        folds = deal_folds(examples_of(cases), seed=0)
+        folds = assign_folds(examples_of(cases), seed=0)
         return [folds[case] for case in cases]
 
     assert fold_numbers(RISING) == fold_numbers(FALLING)

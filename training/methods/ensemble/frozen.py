@@ -1,4 +1,4 @@
-"""A member whose network stays as it was pretrained. Only a head learns, so it takes seconds once features are kept."""
+"""A member whose network stays as it was pretrained. Only a head learns, which takes seconds on cached features."""
 
 import itertools
 import os
@@ -12,109 +12,155 @@ import numpy as np
 import torch
 from safetensors.torch import load_file
 
+from coverslip.imaging.reader import RGB
 from coverslip.storage.files import write_json
 from training.methods.arrays import Plane
 from training.methods.cases import shuffled_cases
 from training.methods.data import Dataset, Example, SlideImage
-from training.methods.ensemble.gradcam import Opinion, opinion_of
-from training.methods.ensemble.heads import FOLDS, Head, Lessons, fit_spot_head, fit_whole_head
+from training.methods.ensemble.gradcam import MemberOutput, explain_logits
+from training.methods.ensemble.heads import FOLDS, Head, Samples, fit_kernel_head, fit_spot_head
 from training.methods.ensemble.pictures import store_examples
 from training.methods.ensemble.pixels import working_pixels
-from training.methods.ensemble.recipes import UNSWAYED_FILE, Recipe, short_name
-from training.methods.ensemble.synthesis import Sizes, Synthesizer, Synthetic
-from training.methods.ensemble.trunks import TRUNK_FILE, Trunk, odd_cells
+from training.methods.ensemble.recipes import OUT_OF_FOLD_FILE, Recipe, short_name
+from training.methods.ensemble.synthesis import Sizes, Synthesizer, SyntheticImage
+from training.methods.ensemble.trunks import BACKBONE_FILE, Trunk, most_distinct_cells
 from training.methods.interface import Reporter
 from training.methods.networks import save_tensors
 from training.methods.progress import stage, stepping
 
 HEAD_FILE = "head.safetensors"
-# Small crops are enough, since one cell decides. Together they have this share of the training images' pixels.
-CROPS = Sizes(reach_px=44, cutouts=1, crop_px=112)
-CROP_SHARE, FEWEST_CROPS, MOST_CROPS = 0.075, 64, 600
-READING = 0.85  # of the progress
+# Small synthetic crops are enough, since one cell decides.
+CROP_PX = 112
+CROP_SIZES = Sizes(reach_px=44, cutouts=1, crop_px=CROP_PX)
+CROP_SHARE = 0.075  # of the training images' pixels, for all crops together
+FEWEST_CROPS = 64
+MOST_CROPS = 600
+FEATURES_SHARE = 0.85  # of the progress
 
 
 class FrozenMember:
-    def __init__(self, trunk: Trunk, head: Head) -> None:
-        self.trunk, self.head = trunk, head
+    def __init__(self, extractor: Trunk, head: Head) -> None:
+        self.extractor = extractor
+        self.head = head
 
     @classmethod
     def load(cls, member: str, recipe: Recipe, folder: Path) -> "FrozenMember":
         return cls(Trunk(member, recipe, folder), Head(**load_file(folder / HEAD_FILE)))
 
-    def opinion(self, image: SlideImage, explained: Sequence[int] = ()) -> Opinion:
-        activations = self.head.activations(torch.from_numpy(self.trunk.cells(image))).requires_grad_(bool(explained))
-        return opinion_of(self.head.logits(activations), activations, explained)
+    def opinion(self, image: SlideImage, explained: Sequence[int] = ()) -> MemberOutput:
+        cells = torch.from_numpy(self.extractor.cells(image))
+        activations = self.head.activations(cells).requires_grad_(bool(explained))
+        return explain_logits(self.head.logits(activations), activations, explained)
 
-    def heat(self, example: Example, label: str) -> Plane:
-        return self.opinion(example.image, [self.trunk.recipe.labels.index(label)]).heat[0]
+    def heat_map(self, example: Example, label: str) -> Plane:
+        index = self.extractor.recipe.labels.index(label)
+        return self.opinion(example.image, [index]).heat[0]
 
 
 def fit(data: Dataset, recipe: Recipe, member: str, folder: Path, report: Reporter) -> None:
     if data.earlier:
         with suppress(OSError):  # the very same weights; where they cannot be linked, they are stored again
-            os.link(data.earlier / member / TRUNK_FILE, folder / TRUNK_FILE)
-    trained = train_head(data, Trunk(member, recipe, folder), folder, report)
-    trained.trunk.store()
-    save_tensors(folder / HEAD_FILE, {name: each for name, each in vars(trained.head).items() if each is not None})
+            os.link(data.earlier / member / BACKBONE_FILE, folder / BACKBONE_FILE)
+    extractor = Trunk(member, recipe, folder)
+    trained = train_head(data, extractor, folder, report)
+    extractor.store()
+    save_tensors(folder / HEAD_FILE, trained.head.tensors())
 
 
-def train_head(data: Dataset, trunk: Trunk, folder: Path, report: Reporter) -> FrozenMember:
-    """It resumes by the features that are kept. Those of the validation images are made here too, to share the work."""
-    recipe, name, folds = trunk.recipe, short_name(trunk.member), deal_folds(data.train, trunk.recipe.seed)
-    examples = stepping([*data.train, *data.validation], stage(report, 0, READING), f"{name}: image {{}} of {{}}")
-    digests = [trunk.digest(example.image) for example in examples]
-    real = _lessons(digests[: len(data.train)], [(each.label, each, each) for each in data.train], recipe, folds)
-    del digests
-    tick = partial(report, READING, f"{name}: training")
-    if not recipe.screens:
-        head, by_fold = fit_whole_head(real, len(recipe.labels), recipe.seed)
+def train_head(data: Dataset, extractor: Trunk, folder: Path, report: Reporter) -> FrozenMember:
+    """Train a head and store its out-of-fold scores. After an interruption, the cached features are all it needs."""
+    recipe = extractor.recipe
+    classes = len(recipe.labels)
+    folds = assign_folds(data.train, recipe.seed)
+    real = _real_samples(data, extractor, folds, stage(report, 0, FEATURES_SHARE))
+    if recipe.screens:
+        tick = partial(report, FEATURES_SHARE, f"{short_name(extractor.member)}: training")
+        head, fold_logits = fit_spot_head(real, None, classes, recipe.seed, tick)
     else:
-        head, by_fold = fit_spot_head(real, None, len(recipe.labels), recipe.seed, tick)
-        if recipe.augmentation != "none" and (
-            synthetic := _synthetic(data, FrozenMember(trunk, head), folds, folder, report)
-        ):
-            head, by_fold = fit_spot_head(real, synthetic, len(recipe.labels), recipe.seed, partial(report, 1))
-    taught = [{each.label for each in data.train if folds[each.case] != fold} for fold in range(FOLDS)]
-    unswayed = {
-        str(each.id): logits[folds[each.case]].softmax(0).tolist()
-        for each, logits in zip(data.train, by_fold, strict=True)
-        if each.label in taught[folds[each.case]] and len(taught[folds[each.case]]) > 1
-    }
-    write_json(folder / UNSWAYED_FILE, unswayed)
-    return FrozenMember(trunk, head)
+        head, fold_logits = fit_kernel_head(real, classes, recipe.seed)
+    if recipe.screens and recipe.augments:
+        synthetic = _synthetic_samples(data, FrozenMember(extractor, head), folds, folder, report)
+        if synthetic is not None:
+            head, fold_logits = fit_spot_head(real, synthetic, classes, recipe.seed, partial(report, 1))
+    write_json(folder / OUT_OF_FOLD_FILE, _out_of_fold_probabilities(data.train, folds, fold_logits))
+    return FrozenMember(extractor, head)
 
 
-def deal_folds(examples: Sequence[Example], seed: int) -> dict[str, int]:
-    """By case, taking the cases of each label in turn."""
-    common, rarest = Counter(each.label for each in examples), dict[str, str]()
-    for each in sorted(examples, key=lambda each: common[each.label]):
-        rarest.setdefault(each.case, each.label)
-    shuffled = shuffled_cases(examples, np.random.default_rng(seed))
-    return {case: at % FOLDS for at, case in enumerate(sorted(shuffled, key=rarest.__getitem__))}
+def assign_folds(examples: Sequence[Example], seed: int) -> dict[str, int]:
+    """The fold of each case, stratified by the rarest label that the case has."""
+    label_counts = Counter(example.label for example in examples)
+    rarest_label: dict[str, str] = {}
+    for example in sorted(examples, key=lambda example: label_counts[example.label]):
+        rarest_label.setdefault(example.case, example.label)
+    cases = shuffled_cases(examples, np.random.default_rng(seed))
+    cases.sort(key=rarest_label.__getitem__)
+    return {case: position % FOLDS for position, case in enumerate(cases)}
 
 
-def _lessons(
-    digests: Sequence[np.ndarray], about: Sequence[tuple[str, Example, Example]], recipe: Recipe, folds: dict[str, int]
-) -> Lessons:
-    """`about` has each one's label and the two images that it was made of."""
-    labels = [recipe.labels.index(label) for label, *_ in about]
-    allowed = [[fold not in (folds[one.case], folds[other.case]) for fold in range(FOLDS)] for _, one, other in about]
-    return Lessons(torch.from_numpy(np.stack(digests)), torch.tensor(labels), torch.tensor(allowed))
+def _out_of_fold_probabilities(
+    examples: Sequence[Example], folds: dict[str, int], fold_logits: torch.Tensor
+) -> dict[str, list[float]]:
+    """By slide id. An image has none unless its fold's head has seen its label and another."""
+    labels_seen = []
+    for fold in range(FOLDS):
+        labels_seen.append({example.label for example in examples if folds[example.case] != fold})
+    probabilities = {}
+    for example, logits in zip(examples, fold_logits, strict=True):
+        fold = folds[example.case]
+        if example.label in labels_seen[fold] and len(labels_seen[fold]) > 1:
+            probabilities[str(example.id)] = logits[fold].softmax(0).tolist()
+    return probabilities
 
 
-def _synthetic(
-    data: Dataset, first: FrozenMember, folds: dict[str, int], folder: Path, report: Reporter
-) -> Lessons | None:
-    recipe, name = first.trunk.recipe, short_name(first.trunk.member)
-    pixels = sum(each.image.width * each.image.height / recipe.scale(each.image) ** 2 for each in data.train)
-    count = 2 * int(np.clip(CROP_SHARE * pixels / (CROPS.crop_px or 1) ** 2, FEWEST_CROPS, MOST_CROPS) / 2)
-    random = np.random.default_rng([recipe.seed, recipe.members.index(first.trunk.member)])
-    synthesizer = Synthesizer(data, recipe, CROPS, lambda each: working_pixels(each.image, recipe), first.heat, random)
-    made, digests = list[Synthetic](), []
-    for each in itertools.islice(synthesizer, count):
-        report(READING + (1 - READING) * len(made) / count, f"{name}: making synthetic examples")
-        made.append(each)
-        digests.append(odd_cells(first.trunk.network.cells(each.pixels)))
-    store_examples(made, recipe.augmentation, folder)
-    return _lessons(digests, [(each.label, each.source, each.ground) for each in made], recipe, folds) if made else None
+def _real_samples(data: Dataset, extractor: Trunk, folds: dict[str, int], report: Reporter) -> Samples:
+    """The training images. The validation images' features are cached here too, so that workers share that work."""
+    message = short_name(extractor.member) + ": image {} of {}"
+    examples = stepping([*data.train, *data.validation], report, message)
+    features = [extractor.pooled(example.image) for example in examples]
+    labels = [extractor.recipe.labels.index(example.label) for example in data.train]
+    allowed = [_allowed_folds(folds[example.case]) for example in data.train]
+    return _as_samples(features[: len(data.train)], labels, allowed)
+
+
+def _synthetic_samples(
+    data: Dataset, first_fit: FrozenMember, folds: dict[str, int], folder: Path, report: Reporter
+) -> Samples | None:
+    """Synthetic crops, cut out where `first_fit` sees something. None if there is nothing to cut out."""
+    extractor = first_fit.extractor
+    recipe = extractor.recipe
+
+    def read(example: Example) -> RGB:
+        return working_pixels(example.image, recipe)
+
+    count = _crop_count(data.train, recipe)
+    random = np.random.default_rng([recipe.seed, recipe.members.index(extractor.member)])
+    synthesizer = Synthesizer(data, recipe, CROP_SIZES, read, first_fit.heat_map, random)
+    message = f"{short_name(extractor.member)}: making synthetic examples"
+    crops: list[SyntheticImage] = []
+    features = []
+    for crop in itertools.islice(synthesizer, count):
+        report(FEATURES_SHARE + (1 - FEATURES_SHARE) * len(crops) / count, message)
+        crops.append(crop)
+        features.append(most_distinct_cells(extractor.network.cells(crop.pixels)))
+    store_examples(crops, recipe.augmentation, folder)
+    if not crops:
+        return None
+    labels = [recipe.labels.index(crop.label) for crop in crops]
+    allowed = [_allowed_folds(folds[crop.source.case], folds[crop.ground.case]) for crop in crops]
+    return _as_samples(features, labels, allowed)
+
+
+def _crop_count(examples: Sequence[Example], recipe: Recipe) -> int:
+    """An even number, as crops come in pairs of a positive and a negative one."""
+    pixels = sum(recipe.working_area(example.image) for example in examples)
+    wanted = np.clip(CROP_SHARE * pixels / CROP_PX**2, FEWEST_CROPS, MOST_CROPS)
+    return 2 * int(wanted / 2)
+
+
+def _allowed_folds(*source_folds: int) -> list[bool]:
+    """For each fold, whether its head may learn from an image that is made of cases in these folds."""
+    return [fold not in source_folds for fold in range(FOLDS)]
+
+
+def _as_samples(features: Sequence[np.ndarray], labels: list[int], allowed: list[list[bool]]) -> Samples:
+    return Samples(torch.from_numpy(np.stack(features)), torch.tensor(labels), torch.tensor(allowed))

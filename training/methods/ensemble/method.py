@@ -8,73 +8,48 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coverslip.wording import listed
-from training.methods.data import NEGATIVE, Dataset, Example
-from training.methods.ensemble.evaluation import ENSEMBLE, Sheet, report_on
+from training.methods.data import Dataset
+from training.methods.ensemble.evaluation import evaluate, evaluate_scores
 from training.methods.ensemble.recipes import (
     AUGMENTATIONS,
     EXAMPLES_FILE,
     LONGEST_PX,
     MOST_SHRINK,
-    UNSWAYED_FILE,
+    OUT_OF_FOLD_FILE,
     Recipe,
-    labels_in,
     make_plan,
-    short_name,
     too_coarse,
     too_large,
+    training_labels,
 )
 from training.methods.ensemble.roc_area import mean_area
+from training.methods.ensemble.scores import HeldOutScores, score_examples
 from training.methods.interface import Method, Option, Part, Plan, Problem, Reporter, Request
-from training.methods.progress import stage, stepping
-from training.methods.results import Evaluation, Guess, HeldOut, Mistake
+from training.methods.progress import stage
+from training.methods.results import Evaluation, Guess, HeldOut
 from training.methods.shortcuts import shortcut_warnings
 
 if TYPE_CHECKING:
-    from training.methods.ensemble.predictor import Ensemble
-
-ERRORS_SHOWN = 8
+    from training.methods.ensemble.predictor import EnsemblePredictor
 
 
-class ImageClassifier(Part["Ensemble"]):
+class ImageClassifier(Part["EnsemblePredictor"]):
     name = "classifier"
     needs = frozenset({"label"})
     gate_metric = "auc"
-    about_slides = {EXAMPLES_FILE: [], UNSWAYED_FILE: {}}
+    about_slides = {EXAMPLES_FILE: [], OUT_OF_FOLD_FILE: {}}
 
     def gate_value(self, counts: NDArray[np.float64]) -> float | None:
         return mean_area(counts)
 
     def problems(self, data: Dataset) -> list[Problem]:
-        problems, labels = [], labels_in(data)
-        if len(labels) < 2:
-            missing = " or ".join(answer for answer in data.answers if answer not in labels)
-            message = (
-                f"All training images are labelled {labels[0]}, so the model has nothing to tell them from. Label some "
-                f"as {missing}, outside the validation and test cases."
-                if labels
-                else f"No training image has a label. Label some as {' and some as '.join(data.answers[:2])}."
-            )
-            problems.append(Problem(message, "label"))
-        if large := too_large([*data.train, *data.validation]):
-            message = (
-                f"This method is for camera images up to {LONGEST_PX * MOST_SHRINK:,} px wide; single cells "
-                f"would vanish from {listed(each.name for each in large)}. Withdraw the label, and import single "
-                "fields instead."
-            )
-            problems.append(Problem(message, "label", large[0].id))
-        if coarse := too_coarse(data.train):
-            message = (
-                f"The pixels of {listed(each.name for each in coarse)} are far larger than those of the other images, "
-                "as from another objective. Correct the pixel size, or withdraw the label."
-            )
-            problems.append(Problem(message, "label", coarse[0].id))
-        return problems
+        return [*_label_problems(data), *_scale_problems(data)]
 
     def plan(self, data: Dataset, request: Request) -> Plan:
         return make_plan(data, request)
 
     def is_tuned_on_validation(self, plan: Plan) -> bool:
-        return Recipe.of(plan.settings).epochs > 0
+        return Recipe.of(plan.settings).fine_tunes
 
     def prepare(self, plan: Plan) -> None:
         from training.methods.ensemble.trainer import check_members
@@ -89,82 +64,74 @@ class ImageClassifier(Part["Ensemble"]):
     def fit(self, data: Dataset, plan: Plan, folder: Path, report: Reporter) -> None:
         self.prepare(plan)
         for done, member in enumerate(plan.pieces):
-            self.fit_piece(data, plan, member, folder, stage(report, done / len(plan.pieces), 1 / len(plan.pieces)))
+            member_report = stage(report, done / len(plan.pieces), 1 / len(plan.pieces))
+            self.fit_piece(data, plan, member, folder, member_report)
 
-    def load(self, plan: Plan, folder: Path) -> "Ensemble":
-        from training.methods.ensemble.predictor import Ensemble
+    def load(self, plan: Plan, folder: Path) -> "EnsemblePredictor":
+        from training.methods.ensemble.predictor import EnsemblePredictor
 
-        return Ensemble(Recipe.of(plan.settings), folder)
+        return EnsemblePredictor(Recipe.of(plan.settings), folder)
 
-    def evaluate(self, predictor: "Ensemble", data: Dataset, pictures: Path | None, report: Reporter) -> Evaluation:
-        validated = {each.id for each in data.validation}
-        sheet = _sheet([_record(predictor, data.validation, data, report)], data)
-        apart = [each for each in data.calibration if each.id not in validated and each.label not in ("", NEGATIVE)]
-        earlier = None
-        if apart and sheet.screens:
-            earlier = _sheet([_record(predictor, apart, data, report)], data).scored(ENSEMBLE).scores
-        evaluation = report_on([sheet], data, earlier)
-        evaluation.mistakes.extend(_errors(predictor, sheet, data.validation, pictures) if pictures else ())
-        return evaluation
+    def evaluate(
+        self, predictor: "EnsemblePredictor", data: Dataset, pictures: Path | None, report: Reporter
+    ) -> Evaluation:
+        return evaluate(predictor, data, pictures, report)
 
-    def describe(self, predictor: "Ensemble", pictures: Path) -> Evaluation:
+    def describe(self, predictor: "EnsemblePredictor", pictures: Path) -> Evaluation:
         from training.methods.ensemble.pictures import shown_examples
 
-        return Evaluation([], mistakes=shown_examples(predictor.folder / predictor.recipe.members[-1], pictures))
+        last_member_folder = predictor.folder / predictor.recipe.members[-1]
+        return Evaluation([], mistakes=shown_examples(last_member_folder, pictures))
 
-    def held_out(self, predictor: "Ensemble", fold: Dataset, report: Reporter) -> HeldOut:
-        record, guesses = _record(predictor, fold.validation, fold, report), {}
-        for example, row in zip(fold.validation, np.mean(record["probabilities"], axis=1), strict=True):
+    def held_out(self, predictor: "EnsemblePredictor", fold: Dataset, report: Reporter) -> HeldOut:
+        record = score_examples(predictor, fold.validation, fold, report)
+        mean_probabilities = np.mean(record["probabilities"], axis=1)
+        guesses = {}
+        for example, row in zip(fold.validation, mean_probabilities, strict=True):
             scores = dict(zip(fold.answers, row.tolist(), strict=True))
-            guesses[f"slide-{example.id}"] = Guess(max(scores, key=scores.__getitem__), scores)
+            likeliest = max(scores, key=scores.__getitem__)
+            guesses[f"slide-{example.id}"] = Guess(likeliest, scores)
         return HeldOut(record, guesses)
 
     def pooled(self, repeats: Sequence[Sequence[Any]], data: Dataset) -> Evaluation:
-        evaluation = report_on([_sheet(records, data) for records in repeats], data)
+        scores = [HeldOutScores.from_records(records, data.answers) for records in repeats]
+        evaluation = evaluate_scores(scores, data)
         evaluation.caveats.extend(shortcut_warnings(data.train))
         return evaluation
 
 
-def _record(ensemble: "Ensemble", examples: Sequence[Example], data: Dataset, report: Reporter) -> dict[str, Any]:
-    places = [data.answers.index(label) for label in ensemble.recipe.labels]
-    probabilities = np.zeros((len(examples), len(ensemble.members), len(data.answers)))
-    for row, example in zip(probabilities, stepping(examples, report), strict=True):
-        row[:, places] = ensemble.probabilities(example.image)
-    return {
-        "members": ensemble.recipe.members,
-        "cases": [each.case for each in examples],
-        "labels": [each.label for each in examples],
-        "probabilities": probabilities.tolist(),
-    }
+def _label_problems(data: Dataset) -> list[Problem]:
+    labels = training_labels(data)
+    if len(labels) >= 2:
+        return []
+    if labels:
+        missing = " or ".join(answer for answer in data.answers if answer not in labels)
+        message = (
+            f"All training images are labelled {labels[0]}, so the model has nothing to tell them from. Label some "
+            f"as {missing}, outside the validation and test cases."
+        )
+    else:
+        message = f"No training image has a label. Label some as {' and some as '.join(data.answers[:2])}."
+    return [Problem(message, "label")]
 
 
-def _sheet(records: Sequence[dict[str, Any]], data: Dataset) -> Sheet:
-    """Of one validation set, or of the folds of one repeat. Under a time limit, folds may differ in members."""
-    members = [member for member in records[0]["members"] if all(member in each["members"] for each in records)]
-    names = list(map(short_name, members))
-    probabilities = [np.array(each["probabilities"])[:, list(map(each["members"].index, members))] for each in records]
-    return Sheet(
-        names if len(set(names)) == len(names) else members,
-        list(data.answers),
-        [case for each in records for case in each["cases"]],
-        [label for each in records for label in each["labels"]],
-        np.concatenate(probabilities),
-        [fold for fold, each in enumerate(records) for _ in each["cases"]] if len(records) > 1 else (),
-    )
-
-
-def _errors(ensemble: "Ensemble", sheet: Sheet, examples: Sequence[Example], folder: Path) -> list[Mistake]:
-    from training.methods.ensemble.pictures import PICTURE_PX, picture_of_error
-
-    scores, errors = sheet.probabilities.mean(axis=1), []
-    wrong = [at for at, each in enumerate(examples) if sheet.answers[scores[at].argmax()] != each.label]
-    for at in sorted(wrong, key=lambda at: -scores[at].max())[:ERRORS_SHOWN]:
-        example, said = examples[at], sheet.answers[scores[at].argmax()]
-        shown = said if said != NEGATIVE else ensemble.recipe.labels[0]
-        heat = ensemble.explain(example.image, [shown], (PICTURE_PX, PICTURE_PX))[1][0]
-        caption = f"{example.name} is labelled {example.label}; the model gives {said} {scores[at].max():.0%}"
-        errors.append(picture_of_error(example, caption, heat, folder))
-    return errors
+def _scale_problems(data: Dataset) -> list[Problem]:
+    problems = []
+    if large := too_large([*data.train, *data.validation]):
+        names = listed(example.name for example in large)
+        message = (
+            f"This method is for camera images up to {LONGEST_PX * MOST_SHRINK:,} px wide; single cells "
+            f"would vanish from {names}. Withdraw the label, and import single fields instead."
+        )
+        problems.append(Problem(message, "label", large[0].id))
+    if coarse := too_coarse(data.train):
+        names = listed(example.name for example in coarse)
+        message = (
+            f"The pixels of {names} are far larger than those of the other images, "
+            "as from another objective. Correct the pixel size, or withdraw the label."
+        )
+        problems.append(Problem(message, "label", coarse[0].id))
+    return problems
 
 
 OPTIONS = (

@@ -17,17 +17,22 @@ def blend(source: NDArray[Any], ground: NDArray[Any], mask: NDArray[np.bool_]) -
     """
     if mask[[0, -1]].any() or mask[:, [0, -1]].any():
         raise ValueError("The mask touches the border, where it has no boundary.")
-    result, difference = ground.astype(np.float64), ground.astype(np.float64) - source
+    result = ground.astype(np.float64)
+    difference = result - source
     ys, xs = np.nonzero(mask)
-    if not (count := len(ys)):
+    count = len(ys)
+    if not count:
         return result
-    index = np.full(mask.shape, -1)
-    index[ys, xs] = np.arange(count)
-    laplacian, boundary = 4 * sparse.eye_array(count, format="csc"), np.zeros((count, source.shape[2]))
+    unknown_index = np.full(mask.shape, -1)
+    unknown_index[ys, xs] = np.arange(count)
+    laplacian = 4 * sparse.eye_array(count, format="csc")
+    boundary = np.zeros((count, source.shape[2]))
     for down, right in NEIGHBOURS:
-        other = index[ys + down, xs + right]
-        inside = other >= 0
-        laplacian -= sparse.csc_array((np.ones(inside.sum()), (np.flatnonzero(inside), other[inside])), (count, count))
+        neighbours = unknown_index[ys + down, xs + right]
+        inside = neighbours >= 0
+        entries = (np.flatnonzero(inside), neighbours[inside])
+        laplacian -= sparse.csc_array((np.ones(inside.sum()), entries), (count, count))
         boundary[~inside] += difference[ys + down, xs + right][~inside]
-    result[ys, xs] = source[ys, xs] + splu(laplacian, permc_spec="MMD_AT_PLUS_A").solve(boundary)
+    harmonic = splu(laplacian, permc_spec="MMD_AT_PLUS_A").solve(boundary)
+    result[ys, xs] = source[ys, xs] + harmonic
     return result

@@ -12,24 +12,27 @@ from coverslip.imaging.coordinates import Window
 from coverslip.imaging.reader import RGB
 from coverslip.storage.files import read_json
 from training.methods.data import SlideImage
-from training.methods.ensemble.pixels import levelled
-from training.methods.ensemble.recipes import UNSWAYED_FILE, Recipe
-from training.methods.ensemble.trainer import load_member
+from training.methods.ensemble.finetuning import TunedMember
+from training.methods.ensemble.frozen import FrozenMember
+from training.methods.ensemble.pixels import level_ground
+from training.methods.ensemble.recipes import OUT_OF_FOLD_FILE, Recipe
 from training.methods.interface import Output, Predictor
 
 SMALLEST_SHARE = 0.3  # of the shortest side in training; below that it is a preview or a scrap
 
 
-class Ensemble(Predictor):
+class EnsemblePredictor(Predictor):
     def __init__(self, recipe: Recipe, folder: Path) -> None:
-        self.recipe, self.folder = recipe, folder
-        self.members = [load_member(recipe, member, folder) for member in recipe.members]
-        self._levels_ground = recipe.dark_ground and not recipe.epochs
+        self.recipe = recipe
+        self.folder = folder
+        member_class = TunedMember if recipe.fine_tunes else FrozenMember
+        self.members = [member_class.load(member, recipe, folder / member) for member in recipe.members]
+        self._levels_ground = recipe.dark_ground and not recipe.fine_tunes
         if self._levels_ground:
             self.colour_view = "levelled"
 
     def as_seen(self, slide: SlideImage, pixels: RGB) -> RGB:
-        return levelled(pixels) if self._levels_ground else pixels
+        return level_ground(pixels) if self._levels_ground else pixels
 
     def scale(self, slide: SlideImage) -> float:
         return max(1.0, self.recipe.scale(slide))
@@ -42,40 +45,47 @@ class Ensemble(Predictor):
         return ""
 
     def probabilities(self, slide: SlideImage) -> NDArray[np.float64]:
-        """(member, label)"""
+        """The probabilities (member, label)."""
         return np.array([member.opinion(slide).probabilities for member in self.members])
 
     def explain(
         self, slide: SlideImage, labels: Sequence[str], size: tuple[int, int]
     ) -> tuple[NDArray[np.float64], NDArray[np.float32]]:
-        """The members' probabilities, and a map of each of these labels that peaks at its mean score."""
-        places = [self.recipe.labels.index(label) for label in labels]
-        opinions = [member.opinion(slide, places) for member in self.members]
-        probabilities = np.array([each.probabilities for each in opinions])
-        maps = np.zeros((len(places), *size[::-1]), np.float32)
-        for at, (plane, place) in enumerate(zip(maps, places, strict=True)):
-            for each in opinions:
-                plane += each.probabilities[place] * cv2.resize(each.heat[at], size, interpolation=cv2.INTER_CUBIC)
-            plane *= probabilities[:, place].mean() / max(float(plane.max()), 1e-30)
+        """The probabilities (member, label), and a map of each of these labels that peaks at its mean score."""
+        columns = [self.recipe.labels.index(label) for label in labels]
+        outputs = [member.opinion(slide, columns) for member in self.members]
+        probabilities = np.array([output.probabilities for output in outputs])
+        width, height = size
+        maps = np.zeros((len(labels), height, width), np.float32)
+        for index, column in enumerate(columns):
+            plane = maps[index]
+            for output in outputs:
+                heat = cv2.resize(output.heat[index], size, interpolation=cv2.INTER_CUBIC)
+                plane += output.probabilities[column] * heat
+            plane *= probabilities[:, column].mean() / max(float(plane.max()), 1e-30)
         return probabilities, maps.clip(0, 1)
 
     def predict(self, slide: SlideImage, region: Window) -> Output:
-        shown = [at for at, label in enumerate(self.recipe.maps) if label]
+        shown = [index for index, label in enumerate(self.recipe.maps) if label]
+        labels = [self.recipe.maps[index] for index in shown]
+        probabilities, heat_maps = self.explain(slide, labels, (region.width, region.height))
         maps = np.zeros((len(self.recipe.maps), region.height, region.width), np.float32)
-        labels = [self.recipe.maps[at] for at in shown]
-        probabilities, maps[shown] = self.explain(slide, labels, (region.width, region.height))
+        maps[shown] = heat_maps
         disagreement = float(np.ptp(probabilities, axis=0).max()) if len(self.members) > 1 else None
-        return Output(maps, scores=self.named(probabilities.mean(axis=0)), uncertainty=disagreement)
-
-    def named(self, probabilities: NDArray[np.float64]) -> dict[str, float]:
-        return dict.fromkeys(self.recipe.answers, 0.0) | dict(
-            zip(self.recipe.labels, probabilities.tolist(), strict=True)
-        )
+        return Output(maps, scores=self._class_scores(probabilities.mean(axis=0)), uncertainty=disagreement)
 
     def out_of_fold_scores(self, slide_id: int) -> Mapping[str, float]:
-        rows = [each[str(slide_id)] for each in self._unswayed if str(slide_id) in each]
-        return self.named(np.mean(rows, axis=0)) if rows else {}
+        key = str(slide_id)
+        rows = [by_slide[key] for by_slide in self._out_of_fold_probabilities if key in by_slide]
+        return self._class_scores(np.mean(rows, axis=0)) if rows else {}
+
+    def _class_scores(self, probabilities: NDArray[np.float64]) -> dict[str, float]:
+        """A score for every answer, which is 0 for those that it has not learnt."""
+        scores = dict.fromkeys(self.recipe.answers, 0.0)
+        scores.update(zip(self.recipe.labels, probabilities.tolist(), strict=True))
+        return scores
 
     @cached_property
-    def _unswayed(self) -> list[dict[str, list[float]]]:
-        return [read_json(self.folder / member / UNSWAYED_FILE) for member in self.recipe.members]
+    def _out_of_fold_probabilities(self) -> list[dict[str, list[float]]]:
+        """For each member, by the id of the training slide."""
+        return [read_json(self.folder / member / OUT_OF_FOLD_FILE) for member in self.recipe.members]

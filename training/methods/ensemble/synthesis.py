@@ -11,14 +11,14 @@ from skimage.filters import threshold_yen
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.raster import rasterize
 from coverslip.imaging.reader import RGB
-from training.methods.arrays import Mask, Plane
-from training.methods.data import NEGATIVE, Dataset, Example
+from training.methods.arrays import Mask, Plane, Values
+from training.methods.data import NEGATIVE, Dataset, Example, Mark
 from training.methods.ensemble.poisson import blend
 from training.methods.ensemble.recipes import Recipe
 from training.methods.masks import disc
 
-HOT = 0.5  # of Grad-CAM's peak
-MOST_COVER = 0.5
+HEAT_THRESHOLD = 0.5  # of Grad-CAM's peak
+MOST_COVER = 0.5  # a mask that covers more of an image has found nothing in particular
 SPECK_PX = 6
 RIM_PX = 4  # of the source's own ground, on which the blend's boundary lies
 POINT_PX = 12
@@ -26,15 +26,15 @@ POINT_PX = 12
 
 @dataclass(frozen=True)
 class Cutout:
-    """A square with a region in its inner circle, so that it can be turned by any angle."""
+    """A square with a region in its inner circle, so that it can be rotated by any angle."""
 
     pixels: RGB
     mask: Mask
 
 
 @dataclass(frozen=True)
-class Synthetic:
-    """`places` are the middles of what was put in. `found_by` names what picked it out of the source."""
+class SyntheticImage:
+    """Cutouts of `source` in `ground`. `places` are their centres, and `found_by` names what picked them out."""
 
     pixels: RGB
     label: str
@@ -46,7 +46,7 @@ class Synthetic:
 
 @dataclass(frozen=True)
 class Sizes:
-    """How far a cutout reaches from its middle, how many go into an image, and the side of that if it is a crop."""
+    """How far a cutout reaches from its centre, how many go into an image, and the image's side if it is a crop."""
 
     reach_px: int
     cutouts: int
@@ -54,109 +54,170 @@ class Sizes:
 
 
 class Synthesizer:
-    """It is handed the training images alone. `heat` is a first model's Grad-CAM of an image, for a label."""
+    """A stream of synthetic images made of the training images. `heat_map` is a first model's Grad-CAM for a label."""
 
     def __init__(
-        self, data: Dataset, recipe: Recipe, sizes: Sizes, read: Callable[[Example], RGB],
-        heat: Callable[[Example, str], Plane], random: np.random.Generator,
-    ) -> None:  # fmt: skip
-        self._targets, self._recipe, self._sizes = data.targets, recipe, sizes
-        self._read, self._heat, self._random = read, heat, random
-        self._examples = {label: [each for each in data.train if each.label == label] for label in recipe.labels}
-        self._sources = {label: list(own) for label, own in self._examples.items()}
-        self._found: dict[int, tuple[str, list[Cutout]]] = {}
+        self,
+        data: Dataset,
+        recipe: Recipe,
+        sizes: Sizes,
+        read: Callable[[Example], RGB],
+        heat_map: Callable[[Example, str], Plane],
+        random: np.random.Generator,
+    ) -> None:
+        self._targets = data.targets
+        self._recipe = recipe
+        self._sizes = sizes
+        self._read = read
+        self._heat_map = heat_map
+        self._random = random
+        self._grounds = _with_label(data.train, NEGATIVE)
+        self._sources = {label: _with_label(data.train, label) for label in recipe.labels}
+        self._cutouts_by_slide: dict[int, tuple[str, list[Cutout]]] = {}
 
-    def __iter__(self) -> Iterator[Synthetic]:
-        """In pairs, so that the marks of blending say nothing about the label. It ends if a side has no material."""
+    def __iter__(self) -> Iterator[SyntheticImage]:
+        """In pairs, so that the traces of blending say nothing about the label. It ends if a side has no cutouts."""
+        positive_labels = self._recipe.labels[:-1]
         while True:
-            sought = self._recipe.labels[self._random.integers(len(self._recipe.labels) - 1)]
-            if not (positive := self._make(sought, sought)) or not (negative := self._make(NEGATIVE, sought)):
+            sought = positive_labels[self._random.integers(len(positive_labels))]
+            positive = self._make_image(sought, sought)
+            if positive is None:
                 return
-            yield from (positive, negative)
+            negative = self._make_image(NEGATIVE, sought)
+            if negative is None:
+                return
+            yield positive
+            yield negative
 
-    def _pick(self, label: str) -> Example:
-        return self._examples[label][self._random.integers(len(self._examples[label]))]
-
-    def _make(self, label: str, sought: str) -> Synthetic | None:
-        while sources := self._sources[label]:
-            source = sources[self._random.integers(len(sources))]
-            if source.id not in self._found:
-                self._found[source.id] = self._cutouts(source, sought)
-            found_by, cutouts = self._found[source.id]
-            if cutouts:
-                ground = source if label == NEGATIVE else self._pick(NEGATIVE)
-                pixels = self._canvas(self._read(ground), max(len(each.mask) for each in cutouts))
-                places = [self._put(cutout, pixels) for cutout in cutouts[::-1]]  # the likeliest ends up on top
-                return Synthetic(pixels, label, source, ground, found_by, places[::-1])
-            sources.remove(source)
+    def _make_image(self, label: str, sought: str) -> SyntheticImage | None:
+        """An image of `label`, with cutouts of what looks like `sought`. Sources without any are dropped."""
+        sources = self._sources[label]
+        while sources:
+            source = self._pick(sources)
+            if source.id not in self._cutouts_by_slide:
+                self._cutouts_by_slide[source.id] = self._find_cutouts(source, sought)
+            found_by, cutouts = self._cutouts_by_slide[source.id]
+            if not cutouts:
+                sources.remove(source)
+                continue
+            ground = source if label == NEGATIVE else self._pick(self._grounds)
+            largest_side = max(len(cutout.mask) for cutout in cutouts)
+            canvas = self._make_canvas(self._read(ground), largest_side)
+            places = [self._insert(cutout, canvas) for cutout in reversed(cutouts)]  # the likeliest ends up on top
+            return SyntheticImage(canvas, label, source, ground, found_by, places[::-1])
         return None
 
-    def _cutouts(self, example: Example, sought: str) -> tuple[str, list[Cutout]]:
+    def _pick(self, examples: list[Example]) -> Example:
+        return examples[self._random.integers(len(examples))]
+
+    def _find_cutouts(self, example: Example, sought: str) -> tuple[str, list[Cutout]]:
+        """What found them, and the cutouts. Drawn shapes come first, then Yen's threshold, then Grad-CAM."""
         pixels = self._read(example)
-        coarse = self._heat(example, sought)
-        heat = np.asarray(cv2.resize(coarse, pixels.shape[1::-1], interpolation=cv2.INTER_CUBIC), np.float32)
-        found_by, mask = "a drawn shape", _drawn(example, self._targets, heat.shape)
+        coarse_heat = self._heat_map(example, sought)
+        heat = np.asarray(cv2.resize(coarse_heat, pixels.shape[1::-1], interpolation=cv2.INTER_CUBIC), np.float32)
+        found_by = "a drawn shape"
+        mask = _drawn_mask(example, self._targets, heat.shape)
         if not mask.any() and example.label != NEGATIVE and self._recipe.dark_ground:
+            found_by = "Yen's threshold"
             grey = pixels.max(axis=2)
-            found_by, mask = "Yen's threshold", grey > threshold_yen(grey)
+            mask = grey > threshold_yen(grey)
         if not 0 < mask.mean() <= MOST_COVER:
-            found_by, mask = "Grad-CAM", heat > HOT
-        return found_by, cut_out(pixels, mask, heat, self._sizes) if mask.mean() <= MOST_COVER else []
+            found_by = "Grad-CAM"
+            mask = heat > HEAT_THRESHOLD
+        if mask.mean() > MOST_COVER:
+            return found_by, []
+        return found_by, _cut_out(pixels, mask, heat, self._sizes)
 
-    def _canvas(self, ground: RGB, least: int) -> RGB:
-        least = self._sizes.crop_px or least
-        short = [max(0, least - side) for side in ground.shape[:2]]
-        ground = np.pad(ground, ((0, short[0]), (0, short[1]), (0, 0)), "symmetric")
+    def _make_canvas(self, ground: RGB, least_side: int) -> RGB:
+        """A copy of the ground or of a random crop of it, mirrored at its edges where it is too small."""
+        side = self._sizes.crop_px or least_side
+        missing_rows = max(0, side - ground.shape[0])
+        missing_columns = max(0, side - ground.shape[1])
+        canvas = np.pad(ground, ((0, missing_rows), (0, missing_columns), (0, 0)), "symmetric")
         if not self._sizes.crop_px:
-            return ground
-        top, left = (self._random.integers(side - least + 1) for side in ground.shape[:2])
-        return ground[top : top + least, left : left + least].copy()
+            return canvas
+        top, left = self._random_corner(canvas, side)
+        return canvas[top : top + side, left : left + side].copy()
 
-    def _put(self, cutout: Cutout, canvas: RGB) -> tuple[int, int]:
+    def _insert(self, cutout: Cutout, canvas: RGB) -> tuple[int, int]:
+        """Put the cutout into the canvas at a random angle and place, and return its centre."""
         side = len(cutout.mask)
-        turn = cv2.getRotationMatrix2D((side // 2, side // 2), self._random.uniform(0, 360), 1)
-        pixels = cv2.warpAffine(cutout.pixels, turn, (side, side), borderMode=cv2.BORDER_REFLECT)
-        mask = cv2.warpAffine(cutout.mask.astype(np.uint8), turn, (side, side), flags=cv2.INTER_NEAREST) > 0
-        top, left = (int(self._random.integers(length - side + 1)) for length in canvas.shape[:2])
-        under = canvas[top : top + side, left : left + side]
+        rotation = cv2.getRotationMatrix2D((side // 2, side // 2), self._random.uniform(0, 360), 1)
+        pixels = cv2.warpAffine(cutout.pixels, rotation, (side, side), borderMode=cv2.BORDER_REFLECT)
+        mask = cv2.warpAffine(cutout.mask.astype(np.uint8), rotation, (side, side), flags=cv2.INTER_NEAREST) > 0
+        top, left = self._random_corner(canvas, side)
+        covered = canvas[top : top + side, left : left + side]
         if self._recipe.augmentation == "poisson":
-            pixels = np.rint(blend(np.asarray(pixels, np.uint8), under, mask)).clip(0, 255)
-        under[mask] = pixels[mask]
+            pixels = np.rint(blend(np.asarray(pixels, np.uint8), covered, mask)).clip(0, 255)
+        covered[mask] = pixels[mask]
         return left + side // 2, top + side // 2
 
+    def _random_corner(self, canvas: RGB, side: int) -> tuple[int, int]:
+        """The top and left of a square that lies within the canvas."""
+        top = int(self._random.integers(canvas.shape[0] - side + 1))
+        left = int(self._random.integers(canvas.shape[1] - side + 1))
+        return top, left
 
-def _drawn(example: Example, targets: Sequence[str], shape: tuple[int, ...]) -> Mask:
-    """The targets marked on a positive image, or whatever else is marked on a negative one."""
-    mask, whole = np.zeros(shape, np.bool_), Window(0, 0, shape[1], shape[0])
-    stretch = whole.width / example.image.width, whole.height / example.image.height
-    own = [example.label] if example.label in targets else targets
-    for mark in example.marks if example.tally else ():
-        if mark.kind != "reviewed" and (mark.name not in targets if example.label == NEGATIVE else mark.name in own):
-            geometry = affinity.scale(mark.geometry, *stretch, origin=(0, 0))
-            area, inside = rasterize(geometry if geometry.area else geometry.buffer(POINT_PX), whole)
-            mask[area] |= inside
+
+def _with_label(examples: Sequence[Example], label: str) -> list[Example]:
+    return [example for example in examples if example.label == label]
+
+
+def _drawn_mask(example: Example, targets: Sequence[str], shape: tuple[int, ...]) -> Mask:
+    mask = np.zeros(shape, np.bool_)
+    if not example.tally:
+        return mask
+    window = Window(0, 0, shape[1], shape[0])
+    x_factor = window.width / example.image.width
+    y_factor = window.height / example.image.height
+    for mark in example.marks:
+        if not _is_worth_moving(mark, example.label, targets):
+            continue
+        geometry = affinity.scale(mark.geometry, x_factor, y_factor, origin=(0, 0))
+        if not geometry.area:
+            geometry = geometry.buffer(POINT_PX)
+        area, inside = rasterize(geometry, window)
+        mask[area] |= inside
     return mask
 
 
-def cut_out(pixels: RGB, mask: Mask, heat: Plane, sizes: Sizes) -> list[Cutout]:
+def _is_worth_moving(mark: Mark, label: str, targets: Sequence[str]) -> bool:
+    """True for the targets on a positive image, and for whatever else is marked on a negative one."""
+    if mark.kind == "reviewed":
+        return False
+    if label == NEGATIVE:
+        return mark.name not in targets
+    if label in targets:
+        return mark.name == label
+    return mark.name in targets
+
+
+def _cut_out(pixels: RGB, mask: Mask, heat: Plane, sizes: Sizes) -> list[Cutout]:
     """The connected parts of the mask, the hottest first. One that is too large is cut around its hottest pixel."""
-    count, components, stats, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
-    parts, peaks = np.asarray(components, np.int32), np.full(count, -np.inf)
-    np.maximum.at(peaks, parts[mask], heat[mask])
-    solid = [part for part in np.argsort(-peaks) if part and stats[part, cv2.CC_STAT_AREA] >= SPECK_PX]
+    count, labelled, stats, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
+    components = np.asarray(labelled, np.int32)
+    peaks = np.full(count, -np.inf)
+    np.maximum.at(peaks, components[mask], heat[mask])
+    is_usable = stats[:, cv2.CC_STAT_AREA] >= SPECK_PX
+    is_usable[0] = False  # the background
+    hottest_first = [component for component in np.argsort(-peaks) if is_usable[component]]
     cutouts = []
-    for part in solid[: sizes.cutouts]:
-        left, top, width, height, _ = stats[part].tolist()
-        x, y, reach = left + width // 2, top + height // 2, int(np.hypot(width, height) / 2) + RIM_PX + 4
+    for component in hottest_first[: sizes.cutouts]:
+        left, top, width, height, _ = stats[component].tolist()
+        x = left + width // 2
+        y = top + height // 2
+        reach = int(np.hypot(width, height) / 2) + RIM_PX + 4
         if reach > sizes.reach_px:
-            y, x = map(int, np.unravel_index(np.where(parts == part, heat, -np.inf).argmax(), heat.shape))
+            hottest_pixel = np.where(components == component, heat, -np.inf).argmax()
+            y, x = map(int, np.unravel_index(hottest_pixel, heat.shape))
             reach = sizes.reach_px
-        # Past the image's edge the picture is mirrored, and the region with it.
-        rows, columns = (
-            np.pad(np.arange(length), reach, "symmetric")[middle : middle + 2 * reach + 1]
-            for middle, length in zip((y, x), heat.shape, strict=True)
-        )
-        region = cv2.dilate((parts[np.ix_(rows, columns)] == part).astype(np.uint8), disc(RIM_PX)) > 0
-        inner = np.hypot(*np.indices(region.shape) - reach) <= reach - 2
-        cutouts.append(Cutout(pixels[np.ix_(rows, columns)], region & inner))
+        square = np.ix_(_mirrored_span(y, reach, heat.shape[0]), _mirrored_span(x, reach, heat.shape[1]))
+        region = cv2.dilate((components[square] == component).astype(np.uint8), disc(RIM_PX)) > 0
+        inner_circle = np.hypot(*np.indices(region.shape) - reach) <= reach - 2
+        cutouts.append(Cutout(pixels[square], region & inner_circle))
     return cutouts
+
+
+def _mirrored_span(centre: int, reach: int, length: int) -> Values:
+    """The indices within `reach` of `centre`, mirrored past the image's edge."""
+    return np.pad(np.arange(length), reach, "symmetric")[centre : centre + 2 * reach + 1]

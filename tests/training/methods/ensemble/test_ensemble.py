@@ -18,7 +18,7 @@ from training.methods.data import Dataset, Example, SlideImage
 from training.methods.ensemble import finetuning
 from training.methods.ensemble.method import METHOD
 from training.methods.ensemble.recipes import MOBILENET, PAPER_MEMBERS, Recipe
-from training.methods.ensemble.trunks import TRUNK_FILE, Trunk
+from training.methods.ensemble.trunks import BACKBONE_FILE, Trunk
 from training.methods.hardware import best_hardware
 from training.methods.interface import Request
 from training.methods.networks import CHECKPOINT_FILE, WEIGHTS_FILE, save_tensors
@@ -96,7 +96,7 @@ def test_a_quick_round_goes_on_with_the_last_members_and_shares_their_weights(da
     plan = PART.plan(data, Request("quick", earlier=earlier))
     PART.fit(replace(data, earlier=tmp_path / "first"), plan, tmp_path / "second", quietly)
     assert (plan.continues, list(plan.pieces)) == (True, [MOBILENET])
-    assert (tmp_path / "second" / MOBILENET / TRUNK_FILE).samefile(tmp_path / "first" / MOBILENET / TRUNK_FILE)
+    assert (tmp_path / "second" / MOBILENET / BACKBONE_FILE).samefile(tmp_path / "first" / MOBILENET / BACKBONE_FILE)
 
 
 @pytest.mark.parametrize("name", PAPER_MEMBERS)
@@ -176,14 +176,14 @@ def test_features_of_unknown_precision_or_of_other_weights_are_not_used(data, tm
     trunk.store()
     assert Trunk(MOBILENET, recipe, tmp_path / "ours").weights_hash == trunk.weights_hash
     weights = trunk.network.module.state_dict()
-    save_tensors(tmp_path / "theirs" / TRUNK_FILE, weights | {"conv_stem.weight": -weights["conv_stem.weight"]})
+    save_tensors(tmp_path / "theirs" / BACKBONE_FILE, weights | {"conv_stem.weight": -weights["conv_stem.weight"]})
     assert not np.array_equal(Trunk(MOBILENET, recipe, tmp_path / "theirs").cells(image), fresh)
     assert np.array_equal(trunk.cells(image), fresh)
 
 
 def test_a_member_that_was_damaged_during_its_round_is_trained_again(data, tmp_path):
     plan, _ = fitted(data, tmp_path)
-    trunk = tmp_path / MOBILENET / TRUNK_FILE
+    trunk = tmp_path / MOBILENET / BACKBONE_FILE
     before = trunk.read_bytes()
     zero_the_end(trunk)
     discard_damaged_training(tmp_path)

@@ -8,8 +8,9 @@ from sklearn.metrics import roc_auc_score
 from training.methods.calls.rule import call_of_case
 from training.methods.confusion import Answer, accuracy_metrics
 from training.methods.data import Dataset, Example, SlideImage
-from training.methods.ensemble.evaluation import Sheet, report_on
+from training.methods.ensemble.evaluation import evaluate_scores
 from training.methods.ensemble.roc_area import area_counts, area_estimate
+from training.methods.ensemble.scores import HeldOutScores
 from training.methods.saved_time import Scored, saved_time_report
 from training.methods.shortcuts import shortcut_warnings
 
@@ -65,8 +66,8 @@ def test_saved_time_on_a_handful_of_cases_has_counts_and_no_interval(cases, has_
 
 @pytest.mark.parametrize("answers", [("positive", "negative"), ("yeast", "mould")])
 def test_held_out_images_of_one_label_give_no_area_and_no_error(answers):
-    sheet = Sheet(["one"], answers, ["a", "b"], [answers[1]] * 2, np.array([[[0.2, 0.8]], [[0.6, 0.4]]]))
-    figures = {each.key: each.value.estimate for each in report_on([sheet, sheet], Dataset([], [], [])).metrics}
+    sheet = HeldOutScores(["one"], answers, ["a", "b"], [answers[1]] * 2, np.array([[[0.2, 0.8]], [[0.6, 0.4]]]))
+    figures = {each.key: each.value.estimate for each in evaluate_scores([sheet, sheet], Dataset([], [], [])).metrics}
     assert (figures["auc"], figures["balanced_accuracy"]) == (None, 0.5)
 
 
