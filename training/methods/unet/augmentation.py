@@ -1,39 +1,59 @@
-"""Shift, rotation and colour changes."""
+"""Random changes of a training crop's position, angle and colour."""
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from coverslip.imaging.reader import RGB
+from training.methods.arrays import Values
 from training.methods.truth import Codes
 from training.methods.unet.recipes import Recipe
 
 MAX_ZOOM = 1.2
-STAIN_STRENGTH, STAIN_TINT, LAMP = 0.25, 0.12, 0.06
+STAIN_STRENGTH = 0.25
+STAIN_TINT = 0.12
+LAMP = 0.06
 BLUR_CHANCE = 0.2
-OVERSTAIN_CHANCE, OVERSTAIN_DENSITY, OVERSTAIN_CONTRAST, SURROUNDINGS_PX = 0.4, 1.8, 4.0, 21
+OVERSTAIN_CHANCE = 0.4
+OVERSTAIN_DENSITY = 1.8
+OVERSTAIN_CONTRAST = 4.0
+SURROUNDINGS_PX = 21
 LEVELS = np.arange(256)[:, None] / 255
 
 
 def augment(
     image: RGB, codes: Codes, centre: NDArray[np.float64], recipe: Recipe, rng: np.random.Generator
 ) -> tuple[RGB, Codes]:
-    """A turned crop around `centre`. Past the patch's edge, picture and labels are mirrored together."""
-    published = recipe.sampling == "paper"
+    """A rotated and recoloured crop around `centre`, with its labels."""
+    matrix = _random_transform(centre, recipe, rng)
+    crop = _warp(image, matrix, recipe.crop_px, cv2.INTER_LINEAR)
+    labels = _warp(codes, matrix, recipe.crop_px, cv2.INTER_NEAREST)
+    if recipe.as_published:
+        return _restain(crop, rng), labels
+    if rng.random() < BLUR_CHANCE:
+        crop = cv2.GaussianBlur(crop, (0, 0), rng.uniform(0.4, 1.0))
+    crop = _restain(crop, rng)
+    if rng.random() < OVERSTAIN_CHANCE:
+        crop = _overstain(crop, rng)
+    return crop, labels
+
+
+def _random_transform(centre: NDArray[np.float64], recipe: Recipe, rng: np.random.Generator) -> Values:
+    """The affine matrix from the crop's pixels to the patch's. The paper neither mirrors nor zooms."""
     angle = rng.uniform(0, 2 * np.pi)
     linear = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-    if not published:
-        linear = linear * [rng.choice([-1, 1]), 1] * MAX_ZOOM ** rng.uniform(-1, 1)
-    matrix = np.column_stack([linear, centre - linear @ np.full(2, (recipe.crop_px - 1) / 2)])
-    size, inverse = (recipe.crop_px, recipe.crop_px), cv2.WARP_INVERSE_MAP
-    crop = cv2.warpAffine(image, matrix, size, flags=cv2.INTER_LINEAR | inverse, borderMode=cv2.BORDER_REFLECT)
-    labels = cv2.warpAffine(codes, matrix, size, flags=cv2.INTER_NEAREST | inverse, borderMode=cv2.BORDER_REFLECT)
-    if not published and rng.random() < BLUR_CHANCE:
-        crop = cv2.GaussianBlur(crop, (0, 0), rng.uniform(0.4, 1.0))
-    crop = _restain(np.asarray(crop, np.uint8), rng)
-    if not published and rng.random() < OVERSTAIN_CHANCE:
-        crop = _overstain(crop, rng)
-    return crop, np.asarray(labels, np.int16)
+    if not recipe.as_published:
+        mirror = rng.choice([-1, 1])
+        zoom = MAX_ZOOM ** rng.uniform(-1, 1)
+        linear = linear * [mirror, 1] * zoom
+    crop_centre = np.full(2, (recipe.crop_px - 1) / 2)
+    return np.column_stack([linear, centre - linear @ crop_centre])
+
+
+def _warp(patch: Values, matrix: Values, side: int, interpolation: int) -> Values:
+    """Past its edge, the patch is mirrored."""
+    flags = interpolation | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(patch, matrix, (side, side), flags=flags, borderMode=cv2.BORDER_REFLECT)
 
 
 def _restain(image: RGB, rng: np.random.Generator) -> RGB:
@@ -47,6 +67,8 @@ def _restain(image: RGB, rng: np.random.Generator) -> RGB:
 def _overstain(image: RGB, rng: np.random.Generator) -> RGB:
     """Turns faint fibres into dark look-alikes, which early annotations lack, so that shape has to decide."""
     density = -np.log((image.astype(np.float32) + 1) / 256)
-    around = cv2.blur(density, (SURROUNDINGS_PX, SURROUNDINGS_PX))
-    density = around * rng.uniform(1, OVERSTAIN_DENSITY) + (density - around) * rng.uniform(1, OVERSTAIN_CONTRAST)
-    return np.asarray((256 * np.exp(-density) - 1).clip(0, 255), np.uint8)
+    local_mean = cv2.blur(density, (SURROUNDINGS_PX, SURROUNDINGS_PX))
+    density_gain = rng.uniform(1, OVERSTAIN_DENSITY)
+    contrast_gain = rng.uniform(1, OVERSTAIN_CONTRAST)
+    overstained = local_mean * density_gain + (density - local_mean) * contrast_gain
+    return np.asarray((256 * np.exp(-overstained) - 1).clip(0, 255), np.uint8)

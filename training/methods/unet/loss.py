@@ -1,3 +1,5 @@
+"""The loss, which leaves out the pixels that nobody has annotated."""
+
 import torch
 from torch.nn import functional
 
@@ -8,9 +10,12 @@ def masked_loss(logits: torch.Tensor, truth: torch.Tensor, dice_weight: float) -
     """Cross-entropy and the targets' Dice loss, both over the known pixels of the whole batch."""
     known = truth != UNKNOWN
     log_probabilities = logits.float().log_softmax(1)
-    entropy = functional.nll_loss(log_probabilities, truth, ignore_index=UNKNOWN, reduction="sum")
+    entropy_sum = functional.nll_loss(log_probabilities, truth, ignore_index=UNKNOWN, reduction="sum")
     predicted = log_probabilities[:, 1:].exp() * known[:, None]
-    annotated = truth[:, None] == torch.arange(1, logits.shape[1], device=truth.device)[:, None, None]
+    target_numbers = torch.arange(1, logits.shape[1], device=truth.device)
+    annotated = truth[:, None] == target_numbers[:, None, None]
     overlap = (predicted * annotated).sum((0, 2, 3))
     dice = (2 * overlap + 1) / (predicted.sum((0, 2, 3)) + annotated.sum((0, 2, 3)) + 1)
-    return (1 - dice_weight) * entropy / known.sum().clamp(min=1) + dice_weight * (1 - dice.mean())
+    entropy_term = (1 - dice_weight) * entropy_sum / known.sum().clamp(min=1)
+    dice_term = dice_weight * (1 - dice.mean())
+    return entropy_term + dice_term

@@ -1,3 +1,5 @@
+"""A U-Net that outlines targets in tissue sections. It inherits its evaluation from `Segmenter`."""
+
 from pathlib import Path
 
 from training.methods.data import Dataset

@@ -1,4 +1,4 @@
-"""The network."""
+"""Building, initialising and running the U-Net."""
 
 import numpy as np
 import segmentation_models_pytorch as smp
@@ -14,24 +14,26 @@ from training.methods.unet.recipes import Recipe
 from training.methods.weights import pretrained_file
 
 TARGET_PRIOR_LOGIT = -2.0
-IMAGENET_MEAN, IMAGENET_STD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
+IMAGENET_MEAN = (123.675, 116.28, 103.53)
+IMAGENET_STD = (58.395, 57.12, 57.375)
 
 
 def build_network(recipe: Recipe) -> torch.nn.Module:
     """Output channel 0 is everything that is no target."""
+    encoder_options = {"layers": (recipe.blocks,) * 4} if recipe.blocks else {}
     network = smp.Unet(
         f"tu-{recipe.encoder}",
         encoder_depth=len(recipe.decoder),
         encoder_weights=None,
         decoder_channels=recipe.decoder,
         classes=recipe.targets + 1,
-        **({"layers": (recipe.blocks,) * 4} if recipe.blocks else {}),
+        **encoder_options,
     )
     return on_device(network)
 
 
 def initialise(network: torch.nn.Module, recipe: Recipe) -> None:
-    """A pretrained encoder, and an output that starts by expecting targets to be rare."""
+    """Load the pretrained encoder, and bias the output towards targets being rare."""
     network.get_parameter("segmentation_head.0.bias").data[1:] = TARGET_PRIOR_LOGIT
     path = pretrained_file(recipe.encoder)
     # The file also holds the classifier and any stages deeper than ours.
@@ -47,8 +49,8 @@ def as_input(images: RGB) -> torch.Tensor:
 
 
 @torch.inference_mode()
-def probabilities(network: torch.nn.Module, images: RGB, hardware: Hardware) -> NDArray[np.float32]:
-    """(n, target, y, x) for images whose sides are multiples of the network's stride."""
+def predict_probabilities(network: torch.nn.Module, images: RGB, hardware: Hardware) -> NDArray[np.float32]:
+    """The probabilities (n, target, y, x) for images whose sides are multiples of the network's stride."""
     with hardware.autocast():
         logits = network(as_input(images))
     return logits.float().contiguous().softmax(1)[:, 1:].cpu().numpy()

@@ -1,6 +1,6 @@
 """The annotated parts of slides, cut into patches at the working scale.
 
-A worker lives from one round to the next, so the cutting of unchanged slides and the pixels read are kept.
+A worker lives from one round to the next, so it caches the patches of unchanged slides and their pixels.
 """
 
 from collections.abc import Hashable, Sequence
@@ -12,26 +12,30 @@ from numpy.typing import NDArray
 
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.reader import RGB
+from training.methods.arrays import Mask
 from training.methods.data import Dataset, Example, SlideImage
 from training.methods.interface import Reporter
 from training.methods.progress import stepping
-from training.methods.truth import UNKNOWN, Codes, Truth, code_names
+from training.methods.truth import UNKNOWN, Codes, Truth, code_names, to_targets
 from training.methods.unet.recipes import Recipe
 
 PLAIN_PATCHES_PER_SLIDE = 150
-KEPT_SLIDES, KEPT_PATCHES = 8192, 2048
+CACHED_SLIDES = 8192
+CACHED_PATCHES = 2048
 
 
 @dataclass(frozen=True, eq=False)
 class Patch:
+    """`counts` has the number of its pixels with each code."""
+
     truth: Truth
     window: Window
     counts: NDArray[np.intp]
 
 
 @dataclass(frozen=True)
-class _Cutting:
-    """Equal whenever the patches would be."""
+class _CutKey:
+    """The arguments for cutting one slide. Two are equal whenever their patches would be."""
 
     state: Hashable
     scale: float
@@ -42,53 +46,65 @@ class _Cutting:
 
 
 class Patches:
-    """`counts[patch, code]` is known up front; pixels are read when first asked for."""
+    """The patches of some slides. `counts[patch, code]` is known up front; pixels are read when first asked for."""
 
     def __init__(self, examples: Sequence[Example], data: Dataset, recipe: Recipe, report: Reporter) -> None:
         self._patches: list[Patch] = []
-        self.of_example: dict[Example, range] = {}
-        names = Dataset(data.classes, data.targets, train=())
+        self.by_example: dict[Example, range] = {}
+        classes_only = Dataset(data.classes, data.targets, train=())  # so that the cache keeps no other slide alive
         for example in stepping(examples, report, "Cutting patches"):
-            state = example.state, tuple(data.classes), tuple(data.targets)
-            own = _cut(_Cutting(state, recipe.scale(example.image), recipe.patch_px, recipe.seed, example, names))
-            self.of_example[example] = range(len(self), len(self) + len(own))
-            self._patches += own
-        self.counts = np.array([each.counts for each in self._patches], np.int64).reshape(-1, len(code_names(data)))
+            state = (example.state, tuple(data.classes), tuple(data.targets))
+            key = _CutKey(state, recipe.scale(example.image), recipe.patch_px, recipe.seed, example, classes_only)
+            first_index = len(self._patches)
+            self._patches += _cut_slide(key)
+            self.by_example[example] = range(first_index, len(self._patches))
+        code_count = len(code_names(data))
+        self.counts = np.array([patch.counts for patch in self._patches], np.int64).reshape(-1, code_count)
+        self.is_target_code: Mask = to_targets(np.arange(code_count, dtype=np.int16), data) > 0
 
     def __len__(self) -> int:
         return len(self._patches)
+
+    def target_pixels(self) -> NDArray[np.int64]:
+        """For each patch, how many of its pixels belong to a target."""
+        return self.counts[:, self.is_target_code].sum(axis=1)
 
     def window(self, index: int) -> Window:
         return self._patches[index].window
 
     def load(self, index: int) -> tuple[RGB, Codes]:
         patch = self._patches[index]
-        return _pixels(patch.truth.example.image, patch.window), _codes(patch.truth, patch.window)
+        return _read_pixels(patch.truth.example.image, patch.window), _read_codes(patch.truth, patch.window)
 
 
-@lru_cache(KEPT_SLIDES)
-def _cut(cutting: _Cutting) -> list[Patch]:
-    truth, image, patches = Truth(cutting.example, cutting.data), cutting.example.image, []
-    grid = image.grid(cutting.scale)
-    for cell in truth.cells(grid, cutting.size, most_plain=PLAIN_PATCHES_PER_SLIDE, seed=cutting.seed):
-        window = _full_size(cell, grid, cutting.size)
-        codes = _codes(truth, window)
-        if (known := codes[codes != UNKNOWN]).size:
-            patches.append(Patch(truth, window, np.bincount(known, minlength=len(code_names(cutting.data)))))
+@lru_cache(CACHED_SLIDES)
+def _cut_slide(key: _CutKey) -> list[Patch]:
+    """The slide's patches that have any known pixel."""
+    truth = Truth(key.example, key.data)
+    grid = key.example.image.grid(key.scale)
+    patches = []
+    for cell in truth.cells(grid, key.size, most_plain=PLAIN_PATCHES_PER_SLIDE, seed=key.seed):
+        window = _grow_to_full_size(cell, grid, key.size)
+        codes = _read_codes(truth, window)
+        known_codes = codes[codes != UNKNOWN]
+        if known_codes.size:
+            counts = np.bincount(known_codes, minlength=len(code_names(key.data)))
+            patches.append(Patch(truth, window, counts))
     return patches
 
 
-@lru_cache(KEPT_PATCHES)
-def _pixels(image: SlideImage, window: Window) -> RGB:
+@lru_cache(CACHED_PATCHES)
+def _read_pixels(image: SlideImage, window: Window) -> RGB:
     return image.reader.read(window)
 
 
-@lru_cache(KEPT_PATCHES)
-def _codes(truth: Truth, window: Window) -> Codes:
+@lru_cache(CACHED_PATCHES)
+def _read_codes(truth: Truth, window: Window) -> Codes:
     return truth.codes(window)
 
 
-def _full_size(cell: Window, grid: Window, size: int) -> Window:
+def _grow_to_full_size(cell: Window, grid: Window, size: int) -> Window:
     """Grow a sliver at the slide's right or lower edge back into the slide."""
-    width, height = min(size, grid.width), min(size, grid.height)
+    width = min(size, grid.width)
+    height = min(size, grid.height)
     return cell.part(cell.width - width, cell.height - height, width, height)

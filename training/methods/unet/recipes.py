@@ -1,5 +1,6 @@
 """The three presets, and the plan that a round derives from one of them and the data."""
 
+import math
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
@@ -16,7 +17,8 @@ PAPER_MIN_STEPS = 1000
 WORKING_WIDTH_PX = 4
 SHRINK_FACTORS = (1.0, 1.5, 2.0, 3.0, 4.0, 6.0, 8.0)
 COARSEST_MPP = 0.85
-SLIDES_MEASURED = TYPICAL_FROM = 30
+SLIDES_MEASURED = 30
+FEWEST_TYPICAL_OUTLINES = 30
 # The share of a processor's matrix speed that training reaches, measured on two AVX2 cores.
 TRAINING_EFFICIENCY = 0.7
 
@@ -43,7 +45,7 @@ class Recipe(Settings):
     max_seconds: float | None = None
     """The schedule runs faster where the steps would take longer than this."""
     min_steps: int = 1
-    """But never faster than this, or a busy machine would deliver a useless model on time."""
+    """The fewest steps under that limit, or a busy machine would deliver a useless model on time."""
     mpp: float | None = None
     shrink: float = 1.0
     """Level-0 pixels to a working pixel, where the slides have no pixel size."""
@@ -51,6 +53,19 @@ class Recipe(Settings):
     targets: int = 1
     generation: int = 0
     """How many rounds have passed since one started from the pretrained weights."""
+
+    @property
+    def as_published(self) -> bool:
+        """Whether crops are sampled and augmented as in the paper."""
+        return self.sampling == "paper"
+
+    @property
+    def stride(self) -> int:
+        """The side of a cell of the encoder's coarsest stage, in working pixels."""
+        return 2 ** len(self.decoder)
+
+    def round_up_to_stride(self, pixels: int) -> int:
+        return math.ceil(pixels / self.stride) * self.stride
 
     def scale(self, slide: SlideImage) -> float:
         return round(self.mpp / slide.mpp, 6) if self.mpp and slide.mpp else self.shrink
@@ -98,60 +113,93 @@ CONTINUED = replace(RECIPES["quick"], steps=120, learning_rate=1.5e-3, checks=0,
 
 
 def make_plan(data: Dataset, request: Request) -> Plan:
-    sizes = [example.image.mpp for example in data.train if example.image.mpp]
-    native_mpp = float(np.median(sizes)) if sizes else None
-    recipe = RECIPES[request.preset]
-    if earlier := _recipe_to_continue(request, native_mpp):
+    native_mpp = _median_mpp(data)
+    earlier = _recipe_to_continue(request, native_mpp)
+    if earlier:
         recipe = replace(CONTINUED, mpp=earlier.mpp, shrink=earlier.shrink, generation=earlier.generation + 1)
     elif request.preset == "paper":
-        recipe = replace(recipe, mpp=PAPER_MPP if native_mpp else None)
-        recipe = replace(recipe, steps=max(PAPER_MIN_STEPS, PAPER_EPOCHS * _patches(data, recipe) // recipe.batch))
+        recipe = _paper_recipe(data, native_mpp)
     else:
-        shrink = _shrink(data, native_mpp)
-        recipe = replace(recipe, shrink=shrink, mpp=round(native_mpp * shrink, 6) if native_mpp else None)
+        shrink = _choose_shrink(data, native_mpp)
+        mpp = round(native_mpp * shrink, 6) if native_mpp else None
+        recipe = replace(RECIPES[request.preset], shrink=shrink, mpp=mpp)
     recipe = replace(recipe, seed=request.seed, targets=len(data.targets))
     if request.minutes:
         recipe = replace(recipe, max_seconds=request.minutes * 60, min_steps=1)
-    seconds = recipe.steps * recipe.batch * recipe.gflop_per_crop / (gflop_per_second() * TRAINING_EFFICIENCY)
-    seconds = min(seconds, recipe.max_seconds or seconds)
-    scale = f"{recipe.mpp:.3g} µm a pixel" if recipe.mpp else f"1/{recipe.shrink:g} of full size"
-    summary = (
-        f"A U-Net on {recipe.encoder.split('.')[0]} at {scale}, up to {recipe.steps:,} steps: "
-        f"about {duration(seconds)} on this machine's processor, less on a graphics card."
-    )
-    return Plan(summary, seconds, recipe.mpp, asdict(recipe), continues=earlier is not None)
+    seconds = _estimate_seconds(recipe)
+    return Plan(_summary(recipe, seconds), seconds, recipe.mpp, asdict(recipe), continues=earlier is not None)
+
+
+def _median_mpp(data: Dataset) -> float | None:
+    mpps = [example.image.mpp for example in data.train if example.image.mpp]
+    return float(np.median(mpps)) if mpps else None
 
 
 def _recipe_to_continue(request: Request, native_mpp: float | None) -> Recipe | None:
+    """The earlier version's recipe, if a quick round can go on from its weights."""
     if request.preset != "quick" or request.earlier is None:
         return None
     earlier = Recipe.of(request.earlier.settings)
-    same_network = all(getattr(earlier, name) == getattr(CONTINUED, name) for name in ("encoder", "blocks", "decoder"))
-    return earlier if same_network and bool(earlier.mpp) == bool(native_mpp) else None
+    if _architecture(earlier) != _architecture(CONTINUED) or bool(earlier.mpp) != bool(native_mpp):
+        return None
+    return earlier
 
 
-def _shrink(data: Dataset, native_mpp: float | None) -> float:
-    outlined = [example for example in data.train if example.outlines(data.targets)]
-    areas, perimeters = np.transpose(
-        [
-            (mark.geometry.area * (example.image.mpp or 1) / (native_mpp or 1), mark.geometry.length)
-            for example in outlined[:: 1 + len(outlined) // SLIDES_MEASURED]
-            for mark in example.marks
-            if mark.kind == "outline" and mark.name in data.targets
-        ]
-    )
-    # Quick rounds inherit the scale, so the first few outlines, which may be slivers, must not make it too fine.
-    width = 2 * (areas.sum() / perimeters.sum() if len(areas) >= TYPICAL_FROM else (areas / perimeters).max())
-    # Loose outlines around whole clusters must not shrink the single hyphae out of sight.
-    most = max(2.0, COARSEST_MPP / native_mpp) if native_mpp else 3.0
-    wanted = min(float(width) / WORKING_WIDTH_PX, most)
-    return min((factor for factor in SHRINK_FACTORS if factor <= most), key=lambda factor: abs(factor - wanted))
+def _architecture(recipe: Recipe) -> tuple[object, ...]:
+    return recipe.encoder, recipe.blocks, recipe.decoder
 
 
-def _patches(data: Dataset, recipe: Recipe) -> int:
+def _paper_recipe(data: Dataset, native_mpp: float | None) -> Recipe:
+    recipe = replace(RECIPES["paper"], mpp=PAPER_MPP if native_mpp else None)
+    steps = PAPER_EPOCHS * _estimate_patch_count(data, recipe) // recipe.batch
+    return replace(recipe, steps=max(PAPER_MIN_STEPS, steps))
+
+
+def _estimate_patch_count(data: Dataset, recipe: Recipe) -> int:
     """Roughly how many patches the labels fill, without reading any shape."""
     total = 0
     for example in data.train:
-        fit = example.image.width * example.image.height / (recipe.patch_px * recipe.scale(example.image)) ** 2
-        total += int(min(fit, 100 + 3 * example.tally.total())) + 1
+        patch_side_level0 = recipe.patch_px * recipe.scale(example.image)
+        on_whole_slide = example.image.width * example.image.height / patch_side_level0**2
+        around_shapes = 100 + 3 * example.tally.total()
+        total += int(min(on_whole_slide, around_shapes)) + 1
     return total
+
+
+def _choose_shrink(data: Dataset, native_mpp: float | None) -> float:
+    """The factor that makes the targets about `WORKING_WIDTH_PX` wide."""
+    # Loose outlines around whole clusters must not shrink the single hyphae out of sight.
+    most = max(2.0, COARSEST_MPP / native_mpp) if native_mpp else 3.0
+    wanted = min(_target_width(data, native_mpp) / WORKING_WIDTH_PX, most)
+    allowed = [factor for factor in SHRINK_FACTORS if factor <= most]
+    return min(allowed, key=lambda factor: abs(factor - wanted))
+
+
+def _target_width(data: Dataset, native_mpp: float | None) -> float:
+    """Twice the area over the perimeter of the targets' outlines, in pixels of `native_mpp`."""
+    outlined = [example for example in data.train if example.outlines(data.targets)]
+    areas = []
+    perimeters = []
+    for example in outlined[:: 1 + len(outlined) // SLIDES_MEASURED]:
+        for mark in example.marks:
+            if mark.kind == "outline" and mark.name in data.targets:
+                areas.append(mark.geometry.area * (example.image.mpp or 1) / (native_mpp or 1))
+                perimeters.append(mark.geometry.length)
+    # Quick rounds inherit the scale, so the first few outlines, which may be slivers, must not make it too fine.
+    if len(areas) < FEWEST_TYPICAL_OUTLINES:
+        return 2 * float(np.divide(areas, perimeters).max())
+    return 2 * float(np.sum(areas) / np.sum(perimeters))
+
+
+def _estimate_seconds(recipe: Recipe) -> float:
+    gflop = recipe.steps * recipe.batch * recipe.gflop_per_crop
+    seconds = gflop / (gflop_per_second() * TRAINING_EFFICIENCY)
+    return min(seconds, recipe.max_seconds or seconds)
+
+
+def _summary(recipe: Recipe, seconds: float) -> str:
+    scale = f"{recipe.mpp:.3g} µm a pixel" if recipe.mpp else f"1/{recipe.shrink:g} of full size"
+    return (
+        f"A U-Net on {recipe.encoder.split('.')[0]} at {scale}, up to {recipe.steps:,} steps: "
+        f"about {duration(seconds)} on this machine's processor, less on a graphics card."
+    )

@@ -2,7 +2,9 @@
 
 import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,21 +12,22 @@ import torch
 from safetensors.torch import load_file
 
 from coverslip.errors import CoverslipError
+from coverslip.imaging.reader import RGB
 from training.methods.data import Dataset
 from training.methods.interface import Reporter
 from training.methods.networks import CHECKPOINT_FILE, WEIGHTS_FILE, Learner, save_tensors
 from training.methods.progress import stage
 from training.methods.resume_checks import has_checkpoint
 from training.methods.segmenter import call_pixels
-from training.methods.truth import UNKNOWN, to_targets
+from training.methods.truth import UNKNOWN, Codes, to_targets
 from training.methods.unet.loss import masked_loss
-from training.methods.unet.network import as_input, build_network, initialise, probabilities
+from training.methods.unet.network import as_input, build_network, initialise, predict_probabilities
 from training.methods.unet.patches import Patches
 from training.methods.unet.recipes import Recipe
 from training.methods.unet.sampler import Sampler
 
-PREPARING = 0.04
-WARM_UP = 0.05
+PREPARING = 0.04  # of the progress
+WARM_UP = 0.05  # of the schedule
 # Training stops after this share of the schedule has passed without a better validation score.
 PATIENCE = 0.5
 LOSS_POINTS = 60
@@ -34,7 +37,9 @@ MIN_CHECK_PATCHES = 8
 
 
 @dataclass
-class Progress:
+class TrainingState:
+    """What a checkpoint holds beside the network and the optimiser. `best_at` is a fraction of the schedule."""
+
     step: int = 0
     seconds: float = 0.0
     checks: int = 0
@@ -42,103 +47,157 @@ class Progress:
     best_at: float = 0.0
 
     def fraction(self, recipe: Recipe) -> float:
+        """How much of the schedule has passed, by steps or by the time limit."""
+        by_steps = self.step / recipe.steps
         by_clock = min(self.seconds / (recipe.max_seconds or math.inf), self.step / recipe.min_steps)
-        return min(1.0, max(self.step / recipe.steps, by_clock))
-
-
-def fit(data: Dataset, recipe: Recipe, folder: Path, report: Reporter) -> None:
-    trainer, weights, checkpoint = Trainer(recipe), folder / WEIGHTS_FILE, folder / CHECKPOINT_FILE
-    progress = Progress()
-    if has_checkpoint(checkpoint):
-        progress = Progress(**trainer.resume(checkpoint))
-    elif data.earlier:
-        trainer.network.load_state_dict(load_file(data.earlier / WEIGHTS_FILE))
-    else:
-        initialise(trainer.network, recipe)
-    train = Patches(data.train, data, recipe, stage(report, 0, PREPARING))
-    _require_both_sides(train, data)
-    held_out = Patches(data.validation if recipe.checks else [], data, recipe, stage(report, PREPARING, 0))
-    checked = _patches_to_check(held_out, data, recipe)
-    sampler = Sampler(train, data, recipe, np.random.default_rng([recipe.seed, recipe.generation, progress.step]))
-
-    losses, clock = [], time.monotonic() - progress.seconds
-    while (before := progress.fraction(recipe)) < 1:
-        losses.append(trainer.step(sampler, before))
-        progress.step, progress.seconds = progress.step + 1, time.monotonic() - clock
-        fraction, curves = progress.fraction(recipe), {}
-        if int(fraction * LOSS_POINTS) > int(before * LOSS_POINTS):
-            curves["Training loss"], losses = float(np.mean(losses)), []
-        if int(fraction * recipe.checks) > progress.checks:
-            progress.checks = int(fraction * recipe.checks)
-            if checked:
-                curves["Validation Dice"] = dice = trainer.dice(held_out, checked, data)
-                if dice >= progress.best_dice:
-                    progress.best_dice, progress.best_at = dice, fraction
-                    save_tensors(weights, trainer.network.state_dict())
-            trainer.save_checkpoint(checkpoint, progress)
-        report(PREPARING + (1 - PREPARING) * fraction, "Training", curves)
-        if "Validation Dice" in curves and fraction - progress.best_at > PATIENCE:
-            break
-    if not checked:
-        save_tensors(weights, trainer.network.state_dict())
-    checkpoint.unlink(missing_ok=True)
-
-
-def _target_pixels(patches: Patches, data: Dataset) -> np.ndarray:
-    return patches.counts[:, to_targets(np.arange(patches.counts.shape[1], dtype=np.int16), data) > 0].sum(axis=1)
-
-
-def _require_both_sides(patches: Patches, data: Dataset) -> None:
-    """Counting shapes cannot tell this beforehand: they may be tiny, cover each other, or be disputed."""
-    on_target, targets = _target_pixels(patches, data).sum(), " or ".join(data.targets)
-    if not on_target:
-        raise CoverslipError(f"The outlines of {targets} are too small, or contradicted by others. Outline a few more.")
-    if on_target == patches.counts.sum():
-        raise CoverslipError(f"Everything annotated is {targets}. Mark a view with other tissue in it as reviewed.")
-
-
-def _patches_to_check(patches: Patches, data: Dataset, recipe: Recipe) -> list[int]:
-    """A fixed sample of the validation patches; none if they hold no target, since Dice is then undefined."""
-    on_target = _target_pixels(patches, data)
-    if not on_target.any():
-        return []
-    trained_pixels = recipe.steps / recipe.checks * recipe.batch * recipe.crop_px**2
-    most = max(MIN_CHECK_PATCHES, int(CHECK_PIXEL_SHARE * trained_pixels / recipe.patch_px**2))
-    sample = np.random.default_rng(0).permutation(len(patches))[:most]
-    return sorted({*sample.tolist(), int(on_target.argmax())})
+        return min(1.0, max(by_steps, by_clock))
 
 
 class Trainer(Learner):
     def __init__(self, recipe: Recipe) -> None:
         torch.manual_seed(recipe.seed)
-        self.recipe, network = recipe, build_network(recipe)
-        named = list(network.named_parameters())
-        groups = [[each for name, each in named if name.startswith("encoder.") == side] for side in (True, False)]
-        super().__init__(network, torch.optim.AdamW([{"params": group} for group in groups], fused=True))
+        network = build_network(recipe)
+        encoder = []
+        decoder = []
+        for name, parameter in network.named_parameters():
+            if name.startswith("encoder."):
+                encoder.append(parameter)
+            else:
+                decoder.append(parameter)
+        super().__init__(network, torch.optim.AdamW([{"params": encoder}, {"params": decoder}], fused=True))
+        self.recipe = recipe
 
     def step(self, sampler: Sampler, fraction: float) -> float:
-        warmth = min(1.0, 0.1 + fraction / WARM_UP)
-        rate = self.recipe.learning_rate * warmth * (1 + math.cos(math.pi * fraction)) / 2
-        encoder, decoder = self.optimizer.param_groups
-        encoder["lr"], decoder["lr"] = rate * self.recipe.encoder_rate, rate
+        """Train on one batch, and return its loss."""
+        self._set_learning_rates(fraction)
         images, labels = sampler.batch()
         truth = torch.from_numpy(labels).long().to(self.hardware.device)
+        self.network.train()
         with self.hardware.autocast():
-            logits = self.network.train()(as_input(images))
+            logits = self.network(as_input(images))
         false_calls = (logits[:, 1:].amax(1) > logits[:, 0]) & (truth == 0)
         sampler.note_errors(false_calls.sum((1, 2)).cpu().numpy())
         return self.descend([masked_loss(logits, truth, self.recipe.dice_weight)])
 
+    def _set_learning_rates(self, fraction: float) -> None:
+        warm_up = min(1.0, 0.1 + fraction / WARM_UP)
+        rate = self.recipe.learning_rate * warm_up * (1 + math.cos(math.pi * fraction)) / 2
+        encoder, decoder = self.optimizer.param_groups
+        encoder["lr"] = rate * self.recipe.encoder_rate
+        decoder["lr"] = rate
+
     def dice(self, patches: Patches, indices: list[int], data: Dataset) -> float:
+        """The Dice of the targets, pooled over the known pixels of these patches."""
         self.network.eval()
-        stride, overlap, total = 2 ** len(self.recipe.decoder), 0, 0
+        overlap = 0
+        total = 0
         for index in indices:
             image, codes = patches.load(index)
-            height, width = codes.shape
-            padded = np.pad(image, ((0, -height % stride), (0, -width % stride), (0, 0)), "symmetric")
-            planes = probabilities(self.network, padded[None], self.hardware.full_precision)[0]
-            calls = call_pixels(planes[:, :height, :width])
+            calls = self._call_pixels(image)
             truth = to_targets(codes, data)
-            overlap += int(((calls == truth) & (truth > 0)).sum())
-            total += int(((calls > 0) & (truth != UNKNOWN)).sum() + (truth > 0).sum())
+            annotated = truth > 0
+            called = (calls > 0) & (truth != UNKNOWN)
+            overlap += int(((calls == truth) & annotated).sum())
+            total += int(called.sum() + annotated.sum())
         return 2 * overlap / total
+
+    def _call_pixels(self, image: RGB) -> Codes:
+        height, width, _ = image.shape
+        extra_rows = self.recipe.round_up_to_stride(height) - height
+        extra_columns = self.recipe.round_up_to_stride(width) - width
+        padded = np.pad(image, ((0, extra_rows), (0, extra_columns), (0, 0)), "symmetric")
+        planes = predict_probabilities(self.network, padded[None], self.hardware.full_precision)[0]
+        return call_pixels(planes[:, :height, :width])
+
+
+def fit(data: Dataset, recipe: Recipe, folder: Path, report: Reporter) -> None:
+    """Keeps the state with the best validation Dice or, where there is none, the last."""
+    trainer = Trainer(recipe)
+    state = _load_start(trainer, data, folder)
+    train = Patches(data.train, data, recipe, stage(report, 0, PREPARING))
+    _require_target_and_background(train, data)
+    validation = Patches(data.validation if recipe.checks else [], data, recipe, stage(report, PREPARING, 0))
+    checked = _patches_to_check(validation, recipe)
+    validate = partial(trainer.dice, validation, checked, data) if checked else None
+    sampler = Sampler(train, data, recipe, np.random.default_rng([recipe.seed, recipe.generation, state.step]))
+    _run_schedule(trainer, state, sampler, validate, folder, stage(report, PREPARING, 1 - PREPARING))
+    if not checked:
+        save_tensors(folder / WEIGHTS_FILE, trainer.network.state_dict())
+    (folder / CHECKPOINT_FILE).unlink(missing_ok=True)
+
+
+def _load_start(trainer: Trainer, data: Dataset, folder: Path) -> TrainingState:
+    """Start from a checkpoint, else from the earlier version, else from the pretrained encoder."""
+    if has_checkpoint(folder / CHECKPOINT_FILE):
+        return TrainingState(**trainer.resume(folder / CHECKPOINT_FILE))
+    if data.earlier:
+        trainer.network.load_state_dict(load_file(data.earlier / WEIGHTS_FILE))
+    else:
+        initialise(trainer.network, trainer.recipe)
+    return TrainingState()
+
+
+def _run_schedule(
+    trainer: Trainer,
+    state: TrainingState,
+    sampler: Sampler,
+    validate: Callable[[], float] | None,
+    folder: Path,
+    report: Reporter,
+) -> None:
+    recipe = trainer.recipe
+    losses = []
+    started_at = time.monotonic() - state.seconds
+    fraction = state.fraction(recipe)
+    while fraction < 1:
+        losses.append(trainer.step(sampler, fraction))
+        state.step += 1
+        state.seconds = time.monotonic() - started_at
+        loss_points_before = int(fraction * LOSS_POINTS)
+        fraction = state.fraction(recipe)
+        curves = {}
+        if int(fraction * LOSS_POINTS) > loss_points_before:
+            curves["Training loss"] = float(np.mean(losses))
+            losses.clear()
+        stalled = False
+        checks_due = int(fraction * recipe.checks)
+        if checks_due > state.checks:
+            state.checks = checks_due
+            if validate:
+                dice = validate()
+                curves["Validation Dice"] = dice
+                _keep_if_best(trainer, state, dice, folder)
+                stalled = fraction - state.best_at > PATIENCE
+            trainer.save_checkpoint(folder / CHECKPOINT_FILE, state)
+        report(fraction, "Training", curves)
+        if stalled:
+            return
+
+
+def _keep_if_best(trainer: Trainer, state: TrainingState, dice: float, folder: Path) -> None:
+    if dice >= state.best_dice:
+        state.best_dice = dice
+        state.best_at = state.fraction(trainer.recipe)
+        save_tensors(folder / WEIGHTS_FILE, trainer.network.state_dict())
+
+
+def _require_target_and_background(patches: Patches, data: Dataset) -> None:
+    """Counting shapes cannot tell this beforehand: they may be tiny, cover each other, or be disputed."""
+    target_pixels = patches.target_pixels().sum()
+    targets = " or ".join(data.targets)
+    if not target_pixels:
+        raise CoverslipError(f"The outlines of {targets} are too small, or contradicted by others. Outline a few more.")
+    if target_pixels == patches.counts.sum():
+        raise CoverslipError(f"Everything annotated is {targets}. Mark a view with other tissue in it as reviewed.")
+
+
+def _patches_to_check(patches: Patches, recipe: Recipe) -> list[int]:
+    """A fixed sample of the validation patches; none if they hold no target, since Dice is then undefined."""
+    target_pixels = patches.target_pixels()
+    if not target_pixels.any():
+        return []
+    trained_pixels = recipe.steps / recipe.checks * recipe.batch * recipe.crop_px**2
+    most = max(MIN_CHECK_PATCHES, int(CHECK_PIXEL_SHARE * trained_pixels / recipe.patch_px**2))
+    sample = np.random.default_rng(0).permutation(len(patches))[:most]
+    richest = int(target_pixels.argmax())
+    return sorted({*sample.tolist(), richest})

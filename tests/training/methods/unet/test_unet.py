@@ -181,8 +181,8 @@ def test_a_continued_round_favours_the_corrections_and_rehearses_the_rest(data):
     def places(dataset):
         patches = Patches(dataset.train, dataset, recipe, quietly)
         sampler = Sampler(patches, dataset, recipe, np.random.default_rng(0))
-        drawn = [sampler._place() for _ in range(600)]
-        own = [centre for patch, centre in drawn if patch in patches.of_example[dataset.train[0]]]
+        drawn = [sampler._draw_position() for _ in range(600)]
+        own = [centre for patch, centre in drawn if patch in patches.by_example[dataset.train[0]]]
         return sum(centre.max() < 26 for centre in own) / 600, 1 - len(own) / 600
 
     (before, _), (after, elsewhere) = places(data), places(changed)
