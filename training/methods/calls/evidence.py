@@ -37,8 +37,9 @@ class Coverage:
         step = self._field_side / 2
         for found in findings:
             left, top, right, bottom = found.geometry.bounds
-            place = (math.floor((left + right) / 2 / step), math.floor((top + bottom) / 2 / step))
-            self._by_quarter_field[place] += found.geometry.area or POINT_AREA_PX
+            column = math.floor((left + right) / 2 / step)
+            row = math.floor((top + bottom) / 2 / step)
+            self._by_quarter_field[column, row] += found.geometry.area or POINT_AREA_PX
 
     @property
     def area(self) -> float:
@@ -46,7 +47,7 @@ class Coverage:
 
     @property
     def share_of_densest_field(self) -> float:
-        """Fields overlap by half, so that no cluster is split. A slide smaller than one is filled up with nothing."""
+        """Fields overlap by half, so that no cluster is split. A slide smaller than a field counts as a whole one."""
         by_field = defaultdict[tuple[int, int], float](float)
         for (column, row), area in self._by_quarter_field.items():
             for right, down in ((0, 0), (0, 1), (1, 0), (1, 1)):

@@ -1,6 +1,5 @@
 """Probability maps on disk: sparse 8-bit tiles, in a pyramid that shrinks by maximum so that nothing small vanishes."""
 
-import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,6 +25,8 @@ def tile_path(folder: Path, target: int, level: int, column: int, row: int) -> P
 
 @dataclass(frozen=True)
 class StoredMap:
+    """A scan's probability maps, one for each target, on the model's `grid`."""
+
     folder: Path
     grid: Window
     targets: int
@@ -40,19 +41,24 @@ class StoredMap:
         """Probabilities (target, y, x) on any window's grid."""
         x0, y0, x1, y1 = window.bounds
         cells = np.array(list(self.grid.cells(TILE_PX, (x0 + 0.01, y0 + 0.01, x1 - 0.01, y1 - 0.01))))
-        first = cells.min(axis=0)
-        source = self.grid.part(*(first * TILE_PX).tolist(), *((cells.max(axis=0) + 1 - first) * TILE_PX).tolist())
+        first_cell = cells.min(axis=0)
+        left, top = (first_cell * TILE_PX).tolist()
+        width, height = ((cells.max(axis=0) + 1 - first_cell) * TILE_PX).tolist()
+        source = self.grid.part(left, top, width, height)
         planes = np.zeros((self.targets, source.height, source.width), np.float32)
-        for target, (column, row) in itertools.product(range(self.targets), cells):
-            if (path := tile_path(self.folder, target, 0, column, row)).exists():
-                left, top = ((column, row) - first) * TILE_PX
-                planes[target, top : top + TILE_PX, left : left + TILE_PX] = np.asarray(Image.open(path))
+        for cell in cells:
+            x, y = (cell - first_cell) * TILE_PX
+            for target in range(self.targets):
+                path = tile_path(self.folder, target, 0, *cell)
+                if path.exists():
+                    planes[target, y : y + TILE_PX, x : x + TILE_PX] = np.asarray(Image.open(path))
         return np.stack([resample(plane, source, window) / 255 for plane in planes])
 
 
 def store_map(folder: Path, grid: Window, region: Window, probabilities: NDArray[np.float32]) -> None:
     """Add one region, which starts on a tile's corner. Doing it twice changes nothing."""
-    first_column, first_row = (round(edge / grid.scale) // TILE_PX for edge in (region.x, region.y))
+    first_column = round(region.x / grid.scale) // TILE_PX
+    first_row = round(region.y / grid.scale) // TILE_PX
     for target, plane in enumerate(probabilities):
         values = np.rint(plane * 255).astype(np.uint8)
         values[values < FLOOR] = 0
@@ -63,13 +69,20 @@ def store_map(folder: Path, grid: Window, region: Window, probabilities: NDArray
 
 
 def _store_block(folder: Path, target: int, levels: int, column: int, row: int, block: NDArray[np.uint8]) -> None:
+    """Merge the values of one full-size tile into every level of the pyramid."""
     for level in range(levels):
-        top, left = row * TILE_PX >> level, column * TILE_PX >> level
-        path = tile_path(folder, target, level, left // TILE_PX, top // TILE_PX)
+        tile_column, left = divmod(column * TILE_PX // 2**level, TILE_PX)
+        tile_row, top = divmod(row * TILE_PX // 2**level, TILE_PX)
+        path = tile_path(folder, target, level, tile_column, tile_row)
         tile = np.array(Image.open(path)) if path.exists() else np.zeros((TILE_PX, TILE_PX), np.uint8)
-        part = tile[top % TILE_PX :, left % TILE_PX :][: block.shape[0], : block.shape[1]]
-        np.maximum(part, block, out=part)
+        height, width = block.shape
+        covered = tile[top : top + height, left : left + width]
+        np.maximum(covered, block, out=covered)
         with replacing(path) as scratch:
             Image.fromarray(tile).save(scratch, compress_level=1)
-        even = np.pad(block, ((0, block.shape[0] % 2), (0, block.shape[1] % 2)))
-        block = np.maximum.reduce([even[::2, ::2], even[1::2, ::2], even[::2, 1::2], even[1::2, 1::2]])
+        block = _halve_by_maximum(block)
+
+
+def _halve_by_maximum(block: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    even = np.pad(block, ((0, block.shape[0] % 2), (0, block.shape[1] % 2)))
+    return np.maximum.reduce([even[::2, ::2], even[1::2, ::2], even[::2, 1::2], even[1::2, 1::2]])

@@ -1,4 +1,4 @@
-"""The squares of a slide where an answer should teach a map-making model most."""
+"""The squares of a slide where an annotation would teach a segmenter most."""
 
 import heapq
 from collections.abc import Iterator, Sequence
@@ -20,7 +20,8 @@ from training.methods.masks import solid
 from training.methods.sameness import overlap
 from training.methods.truth import UNKNOWN, Truth, to_targets
 
-SIDE_PX, MIN_SIDE_MAP_PX = 128, 32
+SIDE_PX = 128
+MIN_SIDE_MAP_PX = 32
 CONFIDENT = 0.9
 MIN_EVIDENCE_PX = 2.0
 RIM_PX = 9
@@ -30,6 +31,8 @@ WEIGHTS = {"unsure": 1.0, "changed": 0.7, "unconfirmed": 0.1, "contradicted": 1.
 
 @dataclass(frozen=True)
 class Place:
+    """A square to ask about. `reason` is the key in `WEIGHTS` that adds most to its worth."""
+
     square: shapely.Polygon
     reason: str
     worth: float
@@ -38,38 +41,58 @@ class Place:
 def best_places(
     example: Example, data: Dataset, now: StoredMap, before: StoredMap | None, asked: Sequence[BaseGeometry], most: int
 ) -> list[Place]:
-    """None of them overlap each other, or what has been `asked` already."""
-    truth, grid, done = Truth(example, data), now.grid, shapely.STRtree(asked)
-    areas: list[BaseGeometry] = [tile.box.buffer(-1) for stored in (now, before) if stored for tile in stored.filled()]
-    areas += [mark.geometry for mark in example.marks if mark.name in data.targets]
-    places: list[Place] = []
-    for cell in sorted({cell for area in areas if not area.is_empty for cell in grid.cells(TILE_PX, area.bounds)}):
-        tile = grid.cell(*cell, TILE_PX)
-        evidence = _evidence(now.read(tile), before.read(tile) if before else None, to_targets(truth.codes(tile), data))
-        for index in done.query(tile.box):
+    """The squares of most worth. None of them overlap each other, or what has been `asked` already."""
+    truth = Truth(example, data)
+    asked_index = shapely.STRtree(asked)
+    candidates: list[Place] = []
+    for tile in _tiles_to_search(example, data, now, before):
+        earlier = before.read(tile) if before else None
+        evidence = _evidence(now.read(tile), earlier, to_targets(truth.codes(tile), data))
+        for index in asked_index.query(tile.box):
             area, inside = rasterize(asked[index], tile)
             evidence[:, *area][:, inside] = 0
-        places = heapq.nlargest(
-            2 * most, [*places, *_peaks(evidence, tile, example, most)], key=lambda each: each.worth
-        )
-    chosen: list[Place] = []
+        candidates += _peaks(evidence, tile, example, most)
+        candidates = heapq.nlargest(2 * most, candidates, key=lambda place: place.worth)
+    return _without_overlaps(candidates, asked)[:most]
+
+
+def _tiles_to_search(example: Example, data: Dataset, now: StoredMap, before: StoredMap | None) -> list[Window]:
+    """The tiles in which either map holds anything, or a target is marked."""
+    filled = list(now.filled())
+    if before:
+        filled += before.filled()
+    areas: list[BaseGeometry] = [tile.box.buffer(-1) for tile in filled]
+    areas += [mark.geometry for mark in example.marks if mark.name in data.targets]
+    cells: set[tuple[int, int]] = set()
+    for area in areas:
+        if not area.is_empty:
+            cells.update(now.grid.cells(TILE_PX, area.bounds))
+    return [now.grid.cell(*cell, TILE_PX) for cell in sorted(cells)]
+
+
+def _without_overlaps(places: list[Place], asked: Sequence[BaseGeometry]) -> list[Place]:
+    taken = list(asked)
+    chosen = []
     for place in places:
-        if not any(overlap(place.square, other) for other in [*asked, *(each.square for each in chosen)]):
+        if not any(overlap(place.square, other) for other in taken):
             chosen.append(place)
-    return chosen[:most]
+            taken.append(place.square)
+    return chosen
 
 
 def _evidence(now: Plane, before: Plane | None, truth: NDArray[np.int16]) -> Plane:
     """A plane for each of `WEIGHTS`. The rims of sure findings are left out, or crowds of them would fill the queue."""
-    unknown, highest = truth == UNKNOWN, now.max(axis=0)
+    unknown = truth == UNKNOWN
+    highest = now.max(axis=0)
     annotated = truth == np.arange(1, len(now) + 1)[:, None, None]
     rim = cv2.dilate((highest > CONFIDENT).astype(np.uint8), np.ones((RIM_PX, RIM_PX), np.uint8)) > 0
-    flipped = (
-        np.zeros_like(now) if before is None else np.abs(now - before) * ((now > THRESHOLD) != (before > THRESHOLD))
-    )
+    change = np.zeros_like(now)
+    if before is not None:
+        call_changed = (now > THRESHOLD) != (before > THRESHOLD)
+        change = np.abs(now - before) * call_changed
     planes = {
         "unsure": 4 * highest * (1 - highest) * (unknown & ~rim),
-        "changed": flipped.max(axis=0) * solid(flipped.any(axis=0) & unknown),
+        "changed": change.max(axis=0) * solid(change.any(axis=0) & unknown),
         "unconfirmed": (highest > THRESHOLD) & unknown,
         "contradicted": solid(((now > CONFIDENT) & ~annotated).any(axis=0) & ~unknown),
         "missed": solid(((now < 1 - CONFIDENT) & annotated).any(axis=0)),
@@ -78,18 +101,23 @@ def _evidence(now: Plane, before: Plane | None, truth: NDArray[np.int16]) -> Pla
 
 
 def _peaks(evidence: Plane, tile: Window, example: Example, most: int) -> Iterator[Place]:
-    side = max(SIDE_PX, MIN_SIDE_MAP_PX * tile.scale)
-    size = np.array([example.image.width, example.image.height])
-    reach = round(side / tile.scale) | 1
+    """The squares with most evidence in a tile, the best first. Each one's evidence is erased once it is taken."""
+    side_level0 = max(SIDE_PX, MIN_SIDE_MAP_PX * tile.scale)
+    slide_size = np.array([example.image.width, example.image.height])
+    kernel_px = round(side_level0 / tile.scale) | 1  # OpenCV needs an odd size
     for _ in range(most):
         # A bell and not a box, so that a lone object ends up in the middle of its square.
-        near = cv2.GaussianBlur(evidence.sum(axis=0), (reach, reach), reach / 3, borderType=cv2.BORDER_CONSTANT)
-        y, x = np.unravel_index(near.argmax(), near.shape)
+        total = evidence.sum(axis=0)
+        smoothed = cv2.GaussianBlur(total, (kernel_px, kernel_px), kernel_px / 3, borderType=cv2.BORDER_CONSTANT)
+        y, x = np.unravel_index(smoothed.argmax(), smoothed.shape)
         centre = np.array(tile.part(int(x), int(y), 1, 1).box.centroid.coords[0])
-        corner = np.minimum(centre - side / 2, size - side).clip(min=0).round()
-        square = shapely.box(*corner, *np.minimum(corner + side, size))
-        inside = evidence[:, *rasterize(square, tile)[0]]
-        if (sums := inside.sum(axis=(1, 2))).sum() < MIN_EVIDENCE_PX:
+        corner = np.minimum(centre - side_level0 / 2, slide_size - side_level0).clip(min=0).round()
+        square = shapely.box(*corner, *np.minimum(corner + side_level0, slide_size))
+        area = rasterize(square, tile)[0]
+        inside = evidence[:, *area]
+        by_reason = inside.sum(axis=(1, 2))
+        if by_reason.sum() < MIN_EVIDENCE_PX:
             return
-        yield Place(square, list(WEIGHTS)[sums.argmax()], float(np.sqrt(sums.sum()) / reach))
+        reason = list(WEIGHTS)[by_reason.argmax()]
+        yield Place(square, reason, float(np.sqrt(by_reason.sum()) / kernel_px))
         inside[:] = 0

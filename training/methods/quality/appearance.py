@@ -1,20 +1,21 @@
 """Measuring a slide's colours and detail, one window at a time, so that memory does not grow with the slide."""
 
 import math
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 
 import cv2
 import numpy as np
 
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.reader import RGB
+from coverslip.imaging.stacks import Progress
 from training.methods.arrays import Arrays, Values
 from training.methods.caching import remembered
 from training.methods.data import SlideImage
 from training.methods.interface import Predictor
-from training.methods.quality.focus import LocalFocus, local_focus, overall_focus, shrunk
+from training.methods.quality.focus import LocalFocus, local_focus, overall_focus, shrink
 
 WINDOW_PX = 768
 SAMPLED_WINDOWS = 8
@@ -28,16 +29,15 @@ COLOUR_CELL_PX = 4
 LEAST_SLOPED_AREA = 2000
 CLIPPED_LEVEL = 254
 WHITE_LEVEL = 235
-Progress = Callable[[float], None]
 
 
 @dataclass(frozen=True)
 class Appearance:
-    """Areas are in measured pixels. Those of a sample are scaled up to all the tissue."""
+    """A slide's colours and detail. Areas are in measured pixels; those of a sample are scaled up to all the tissue."""
 
     complete: bool
     working_area: float
-    """Of the whole picture, in the model's working pixels."""
+    """The area of the whole picture, in the model's working pixels."""
     off_colour: float
     colours: Values
     """The flat index of each bin of the RGB cube that occurs."""
@@ -46,7 +46,7 @@ class Appearance:
     octave_detail: Values
     """The detail where something is to be seen, summed at the model's working size and at each half of it."""
     edge_contrasts: Values
-    """Of each window's strongest edge. Most empty fields have dust in focus, while noise is weak."""
+    """The contrast of each window's strongest edge. Most empty fields have dust in focus, while noise is weak."""
     light: Values
     """The sum of its pixels' brightest channels, before any evening out."""
     clipped_area: Values
@@ -89,31 +89,23 @@ class Appearance:
 
 
 def appearance_of(slide: SlideImage, predictor: Predictor, report: Progress, *, complete: bool) -> Appearance:
-    """Of all its tissue if `complete`; otherwise a sample may do."""
+    """Measure all of the slide's tissue if `complete`, and otherwise a sample of it. The measures are cached."""
     working_scale = predictor.scale(slide)
     octaves_up = math.ceil(math.log2(working_scale / MOST_PIXELS_PER_WORKING_PIXEL))
     grid = slide.grid(2 ** max(0, octaves_up))
     complete = complete or len(list(grid.cells(WINDOW_PX))) <= SAMPLED_WINDOWS
-    name = f"appearance-1-{predictor.colour_view}-{working_scale:g}-{'all' if complete else 'sample'}"
+    extent = "all" if complete else "sample"
+    name = f"appearance-1-{predictor.colour_view}-{working_scale:g}-{extent}"
     measures = remembered(slide, name, lambda: _measure(slide, predictor, grid, report, complete=complete))
     working_area = slide.width * slide.height / working_scale**2
     return Appearance(complete, working_area, predictor.off_colour(slide), **measures)
 
 
 def _measure(slide: SlideImage, predictor: Predictor, grid: Window, report: Progress, *, complete: bool) -> Arrays:
-    windows = _windows(slide, grid, skips_glass=predictor.skips_glass)
+    windows = _tissue_windows(slide, grid, skips_glass=predictor.skips_glass)
+    chosen = windows if complete else _sample_windows(windows)
     zoom = min(1.0, grid.scale / predictor.scale(slide))
-    chosen = windows
-    if not complete:
-        chosen = [windows[index] for index in np.random.default_rng(0).permutation(len(windows))[:SAMPLED_WINDOWS]]
-
-    def measure(window: Window) -> Arrays:
-        pixels = slide.reader.read(window)
-        grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32)
-        cells = shrunk(pixels, COLOUR_CELL_PX)
-        colours = _colours(predictor.as_seen(slide, cells))
-        return local_focus(grey) | overall_focus(grey, zoom) | _exposure(cells) | colours
-
+    measure = partial(_measure_window, slide, predictor, zoom)
     sums: Arrays = {}
     edge_contrasts = []
     with ThreadPoolExecutor(THREADS) as pool:
@@ -123,28 +115,42 @@ def _measure(slide: SlideImage, predictor: Predictor, grid: Window, report: Prog
                 edge_contrasts.append(measures.pop("edge_contrast"))
                 for name, value in measures.items():
                     sums[name] = sums.get(name, 0.0) + value
-    scaled = {name: np.atleast_1d(value * len(windows) / len(chosen)) for name, value in sums.items()}
-    scaled["edge_contrasts"] = np.array(edge_contrasts)
-    colours = np.flatnonzero(scaled["colour_areas"])
-    return scaled | {"colours": colours, "colour_areas": scaled["colour_areas"][colours]}
+    totals = {name: np.atleast_1d(value * len(windows) / len(chosen)) for name, value in sums.items()}
+    totals["edge_contrasts"] = np.array(edge_contrasts)
+    totals["colours"] = np.flatnonzero(totals["colour_areas"])
+    totals["colour_areas"] = totals["colour_areas"][totals["colours"]]
+    return totals
 
 
-def _windows(slide: SlideImage, grid: Window, *, skips_glass: bool) -> list[Window]:
-    windows = [_widened(grid.cell(column, row, WINDOW_PX)) for column, row in grid.cells(WINDOW_PX)]
+def _measure_window(slide: SlideImage, predictor: Predictor, zoom: float, window: Window) -> Arrays:
+    pixels = slide.reader.read(window)
+    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32)
+    cells = shrink(pixels, COLOUR_CELL_PX)
+    colours = _colour_histogram(predictor.as_seen(slide, cells))
+    return local_focus(grey) | overall_focus(grey, zoom) | _exposure(cells) | colours
+
+
+def _sample_windows(windows: list[Window]) -> list[Window]:
+    indices = np.random.default_rng(0).permutation(len(windows))[:SAMPLED_WINDOWS]
+    return [windows[index] for index in indices]
+
+
+def _tissue_windows(slide: SlideImage, grid: Window, *, skips_glass: bool) -> list[Window]:
+    windows = [_widen(grid.cell(column, row, WINDOW_PX)) for column, row in grid.cells(WINDOW_PX)]
     if len(windows) <= SAMPLED_WINDOWS or not skips_glass:
         return windows
     tissue = slide.tissue()
     return [window for window in windows if tissue.touches(window)] or windows[:1]
 
 
-def _widened(window: Window) -> Window:
+def _widen(window: Window) -> Window:
     """A sliver at the slide's edge reaches back into its neighbour."""
     width = max(window.width, NARROWEST_WINDOW_PX)
     height = max(window.height, NARROWEST_WINDOW_PX)
     return window.part(window.width - width, window.height - height, width, height)
 
 
-def _colours(cells: RGB) -> Arrays:
+def _colour_histogram(cells: RGB) -> Arrays:
     counts = cv2.calcHist([cells], [0, 1, 2], None, [COLOUR_BINS] * 3, [0, 256] * 3)
     return {"colour_areas": counts.ravel().astype(float) * COLOUR_CELL_PX**2}
 
@@ -154,11 +160,11 @@ def _exposure(cells: RGB) -> Arrays:
     darkest = np.minimum(np.minimum(red, green), blue)
     brightest = np.maximum(np.maximum(red, green), blue)
     stained = darkest < WHITE_LEVEL
-    masks = {
+    planes = {
         "clipped_area": stained & (brightest >= CLIPPED_LEVEL),
         "burnt_area": ~stained & (brightest >= CLIPPED_LEVEL),
         "stained_area": stained,
         "coloured_area": brightest - darkest > 1,
+        "light": brightest,
     }
-    sums = {name: plane.sum() for name, plane in (masks | {"light": brightest}).items()}
-    return {name: np.array(value * COLOUR_CELL_PX**2, float) for name, value in sums.items()}
+    return {name: np.array(plane.sum() * COLOUR_CELL_PX**2, float) for name, plane in planes.items()}

@@ -1,4 +1,4 @@
-"""Why a model cannot vouch for a slide, in sentences for whoever reads its call."""
+"""The flaws in size, colour and focus that keep a slide from being called negative, each with its sentence."""
 
 import numpy as np
 
@@ -63,7 +63,7 @@ FLAWS = (
 
 
 def find_flaws(slide: SlideImage, appearance: Appearance, reference: Reference) -> list[str]:
-    """At most one each about size, colour and focus."""
+    """The slide's flaws: at most one each of size, colour and focus."""
     flaws = [
         _size_flaw(slide, appearance, reference),
         _colour_flaw(appearance, reference),
@@ -100,8 +100,8 @@ def _colour_flaw(appearance: Appearance, reference: Reference) -> str:
         return OTHER_COLOURS
     areas = foreign_areas(appearance, colour_distances(np.array(reference.colours)))
     foreign = slice(FOREIGN_FROM_BINS, None)
-    usual_areas = _in_proportion(reference.foreign_areas[foreign], appearance, reference)
-    excess = _excess(areas[foreign], usual_areas, LEAST_FOREIGN_AREA)
+    usual_areas = _scale_to_slide(reference.foreign_areas[foreign], appearance, reference)
+    excess = _excess_area(areas[foreign], usual_areas, LEAST_FOREIGN_AREA)
     if excess > WHOLE_SLIDE_SHARE * appearance.area:
         return OTHER_COLOURS
     return FOREIGN_PATCH if excess else ""
@@ -126,19 +126,19 @@ def _has_blurred_patch(appearance: Appearance, reference: Reference) -> bool:
         # Beside crisper or more varied tissue than the model has seen, any patch would seem soft.
         crisper = max(0, focus.median - usual["median"])
         more_varied = max(0, focus.spread - usual["spread"])
-        own_margin = margin + round(max(CRISPNESS_FACTOR * crisper, SPREAD_FACTOR * more_varied))
-        usual_areas = _in_proportion(usual["blurred_areas"], appearance, reference)
-        if _excess(focus.blurred_areas()[own_margin:], usual_areas, LEAST_BLURRED_AREA):
+        slide_margin = margin + round(max(CRISPNESS_FACTOR * crisper, SPREAD_FACTOR * more_varied))
+        usual_areas = _scale_to_slide(usual["blurred_areas"], appearance, reference)
+        if _excess_area(focus.blurred_areas()[slide_margin:], usual_areas, LEAST_BLURRED_AREA):
             return True
     return False
 
 
-def _in_proportion(usual_areas: list[float], appearance: Appearance, reference: Reference) -> Values:
-    """A slide with more tissue than the training slides has more of their small blemishes too."""
+def _scale_to_slide(usual_areas: list[float], appearance: Appearance, reference: Reference) -> Values:
+    """The usual areas for a slide of this size. With more tissue, it has more small blemishes too."""
     return np.array(usual_areas) * max(1.0, appearance.area / reference.area)
 
 
-def _excess(areas: Values, usual: Values, least_area: float) -> float:
-    """Both go from mild to severe. The largest of the areas that are clearly more than usual, or 0."""
+def _excess_area(areas: Values, usual: Values, least_area: float) -> float:
+    """The largest of the areas that are clearly more than usual, or 0. Both arrays go from mild to severe."""
     allowed = AREA_FACTOR * usual[: len(areas)] + least_area
     return float(areas[areas > allowed].max(initial=0))

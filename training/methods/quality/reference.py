@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from statistics import median_high
 from typing import TypedDict
 
@@ -39,7 +40,10 @@ class UsualFocus(TypedDict):
 
 @dataclass(frozen=True)
 class Reference:
-    """It goes on a version's card, so all is JSON. `Appearance` explains the measures."""
+    """What is usual among the training slides. It is stored as JSON on a version's card.
+
+    `Appearance` explains the measures.
+    """
 
     area: float
     """The measured area of a large training slide, to which the other areas belong."""
@@ -51,14 +55,14 @@ class Reference:
     sharpness_distance: float
     """How far a slide's sharpness usually lies from the nearest of another case."""
     least_edge_contrast: float
-    """Of any window of the slides without a target, as pathogens add edges of their own. 0 without any."""
+    """The least in any window of the slides without a target, as pathogens add edges of their own. 0 without any."""
     brightness: float
     clipped_share: float
     burnt_share: float
     off_colour: float
     has_grey: bool
     least_area: float
-    """Of the smallest slide, as `image_area` measures it."""
+    """The area of the smallest slide, as `image_area` measures it."""
     pixel_sizes: list[float]
     """The finest and the coarsest, if the model goes by pixel size."""
 
@@ -66,22 +70,23 @@ class Reference:
 def learn_reference(
     examples: Sequence[Example], targets: Sequence[str], predictor: Predictor, report: Reporter, *, scaled: bool
 ) -> Reference | None:
-    """`scaled` says whether the model goes by pixel size."""
+    """None if no slide can be read. `scaled` says whether the model goes by pixel size."""
     by_case = defaultdict[str, list[Appearance]](list)
     negatives = []
-    sample = _sample(examples)
+    sample = _sample_slides(examples)
     for done, example in enumerate(sample):
-        of_slide = stage(report, done / len(sample), 1 / len(sample))
+        slide_report = stage(report, done / len(sample), 1 / len(sample))
         with suppress(UnreadableSlide):  # its own prediction will say so
-            appearance = appearance_of(example.image, predictor, of_slide, complete=False)
+            appearance = appearance_of(example.image, predictor, slide_report, complete=False)
             by_case[example.case].append(appearance)
             if example.label in ("", NEGATIVE) and not example.has_marks_of(targets):
                 negatives.append(appearance)
     if not by_case:
         return None
-    sizes = [example.image.mpp for example in examples if scaled and example.image.mpp]
+    mpps = [example.image.mpp for example in examples if scaled and example.image.mpp]
     least_area = min(image_area(example.image, scaled=scaled) for example in examples)
-    return _summarise(list(by_case.values()), negatives, least_area, [min(sizes), max(sizes)] if sizes else [])
+    pixel_sizes = [min(mpps), max(mpps)] if mpps else []
+    return _summarise(list(by_case.values()), negatives, least_area, pixel_sizes)
 
 
 def image_area(slide: SlideImage, *, scaled: bool) -> float:
@@ -90,8 +95,8 @@ def image_area(slide: SlideImage, *, scaled: bool) -> float:
     return slide.width * slide.height * pixel_size**2
 
 
-def _sample(examples: Sequence[Example]) -> list[Example]:
-    """The oldest slides of each laboratory's cases in turn. They change little, so their measures are at hand."""
+def _sample_slides(examples: Sequence[Example]) -> list[Example]:
+    """The oldest slides of each laboratory's cases in turn. They change little, so their measures are cached."""
     slides_of_case = defaultdict[str, int](int)
     cases_of_source = defaultdict[tuple[str, str, int], int](int)
     turns = {}
@@ -107,9 +112,9 @@ def _sample(examples: Sequence[Example]) -> list[Example]:
 def _summarise(
     cases: list[list[Appearance]], negatives: list[Appearance], least_area: float, pixel_sizes: list[float]
 ) -> Reference:
-    slides = [slide for case in cases for slide in case]
-    colours, foreign = _colours(cases)
-    sharpness, distance = _sharpness(cases)
+    slides = list(chain.from_iterable(cases))
+    colours, foreign = _familiar_colours(cases)
+    sharpness, distance = _usual_sharpness(cases)
     focus_by_measure = zip(*(slide.local_focus for slide in slides), strict=True)
     return Reference(
         area=float(_usual([slide.area for slide in slides])),
@@ -130,9 +135,10 @@ def _summarise(
 
 
 def _usual(values: ArrayLike) -> Values:
-    """The most that is usual. Among a few, none can be told to be odd."""
+    """The highest value that is still usual. Among a few slides that is the maximum, as none can be told to be odd."""
     array = np.array(values, float)
-    return np.percentile(array, USUAL_PERCENTILE if len(array) >= MANY else 100, axis=0, method="lower")
+    percentile = USUAL_PERCENTILE if len(array) >= MANY else 100
+    return np.percentile(array, percentile, axis=0, method="lower")
 
 
 def _usual_focus(measured: Sequence[LocalFocus]) -> UsualFocus:
@@ -143,7 +149,7 @@ def _usual_focus(measured: Sequence[LocalFocus]) -> UsualFocus:
     )
 
 
-def _colours(cases: list[list[Appearance]]) -> tuple[Values, list[Values]]:
+def _familiar_colours(cases: list[list[Appearance]]) -> tuple[Values, list[Values]]:
     """The familiar colours, and each slide's foreign areas if its own case were unknown."""
     occurs = np.zeros((len(cases), COLOUR_BINS**3), np.uint8)
     for row, case in zip(occurs, cases, strict=True):
@@ -169,14 +175,14 @@ def colour_distances(familiar: Values) -> Values:
 
 
 def foreign_areas(slide: Appearance, distances: Values) -> Values:
+    """For each distance from the familiar colours, the slide's area that is at least that far away."""
     areas = np.bincount(distances[slide.colours], slide.colour_areas, COLOUR_DISTANCES)
     return np.cumsum(areas[::-1])[::-1]
 
 
-def _sharpness(cases: list[list[Appearance]]) -> tuple[Values, float]:
-    measured = [(number, slide.sharpness) for number, case in enumerate(cases) for slide in case]
-    owners = np.array([number for number, sharpness in measured if sharpness is not None])
-    points = np.array([sharpness for _, sharpness in measured if sharpness is not None])
+def _usual_sharpness(cases: list[list[Appearance]]) -> tuple[Values, float]:
+    """The sharpness of the slides in focus, and how far one usually lies from the nearest of another case."""
+    owners, points = _measured_sharpness(cases)
     if not len(points):
         return points, ONE_CASE_DISTANCE
     in_focus = coarse_sharpness(points) >= median_high(coarse_sharpness(points)) - CLEARLY_BLURRED
@@ -188,10 +194,24 @@ def _sharpness(cases: list[list[Appearance]]) -> tuple[Values, float]:
     return points, float(_usual(nearest))
 
 
+def _measured_sharpness(cases: list[list[Appearance]]) -> tuple[Values, Values]:
+    """For each slide that has a sharpness: the index of its case, and that sharpness."""
+    owners = []
+    points = []
+    for index, case in enumerate(cases):
+        for slide in case:
+            sharpness = slide.sharpness
+            if sharpness is not None:
+                owners.append(index)
+                points.append(sharpness)
+    return np.array(owners), np.array(points)
+
+
 def coarse_sharpness(sharpness: Values) -> Values:
-    """Without the finest octave, whose noise stays where all else is blurred."""
+    """The sum over the octaves but the finest, whose noise stays where all else is blurred."""
     return sharpness[..., 1:].sum(axis=-1)
 
 
 def sharpness_distance(point: Values, known: Values) -> float:
+    """The weighted distance to the nearest of the known points."""
     return float(np.linalg.norm((known - point) * OCTAVE_WEIGHTS, axis=1).min())
