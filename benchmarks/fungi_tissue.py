@@ -6,7 +6,7 @@ python -m benchmarks.fungi_tissue HOME [--preset paper --minutes 10]
 import argparse
 import csv
 import tempfile
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -30,23 +30,25 @@ def score(home: Path, version: int, split: str) -> dict[str, object]:
     with tempfile.TemporaryDirectory() as out:
         images = [FUNGI / "images" / row["file"] for row in rows]
         options = ["--out", out, "--model", version, "--mpp", NOMINAL_MPP, "--masks"]
-        calls = {
-            each["file"]: each["call"]
-            for each in coverslip(home, "predict", PROJECT, *images, *options).result["files"]
-        }
+        predicted = coverslip(home, "predict", PROJECT, *images, *options)
         for row in rows:
             truth = np.asarray(Image.open(FUNGI / "masks" / row["file"]).convert("L")) > 0
             called = np.asarray(Image.open(Path(out) / f"{Path(row['file']).stem}.mask.png")) > 0
             by_case[row["case"]] += [(truth & called).sum(), called.sum(), truth.sum()]
     hits, called_pixels, true_pixels = np.sum(list(by_case.values()), axis=0)
-    outcomes = [f"{row['label']} called {calls[row['file']]}" for row in rows]
+    call_by_file = {result["file"]: result["call"] for result in predicted.result["files"]}
+    outcomes = Counter(f"{row['label']} called {call_by_file[row['file']]}" for row in rows)
     return {
-        "dice": round(2 * hits / (called_pixels + true_pixels), 4),
+        "dice": round(dice(hits, called_pixels, true_pixels), 4),
         "precision": round(hits / called_pixels, 4),
         "recall": round(hits / true_pixels, 4),
-        "dice_by_case": {case: round(2 * hit / (a + b), 3) for case, (hit, a, b) in by_case.items()},
-        "calls": {outcome: outcomes.count(outcome) for outcome in sorted(set(outcomes))},
+        "dice_by_case": {case: round(dice(*counts), 3) for case, counts in by_case.items()},
+        "calls": dict(sorted(outcomes.items())),
     }
+
+
+def dice(hits: float, called_pixels: float, true_pixels: float) -> float:
+    return 2 * hits / (called_pixels + true_pixels)
 
 
 def main() -> None:
@@ -61,13 +63,15 @@ def main() -> None:
         import_data(options.home)
     shortened = ["--minutes", options.minutes] if options.minutes else []
     trained = coverslip(options.home, "train", PROJECT, "--preset", options.preset, "--seed", options.seed, *shortened)
+    version = trained.result["version"]
+    scores = {split: score(options.home, version, split) for split in options.splits}
     report(
         preset=options.preset,
-        version=trained.result["version"],
+        version=version,
         train_seconds=trained.seconds,
         train_peak_mb=trained.peak_mb,
         dice_reported_by_the_round=trained.result["metrics"]["dice"]["estimate"],
-        **{split: score(options.home, trained.result["version"], split) for split in options.splits},
+        **scores,
     )
 
 

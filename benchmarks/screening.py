@@ -24,13 +24,13 @@ NEW_LABELS = 20
 STEPS = ("quick", "test", "member")
 
 
-def rows_of(data: Path, split: str) -> list[dict[str, str]]:
+def manifest_rows(data: Path, split: str) -> list[dict[str, str]]:
     with (data / "manifest.csv").open(newline="") as manifest:
         return [row for row in csv.DictReader(manifest) if row["split"] == split]
 
 
 def import_data(home: Path, data: Path) -> None:
-    labels = ",".join(sorted({row["label"] for row in rows_of(data, "train")}))
+    labels = ",".join(sorted({row["label"] for row in manifest_rows(data, "train")}))
     coverslip(home, "create-project", PROJECT, "--template", "fungal-screening", "--classes", labels)
     coverslip(home, "import-slides", PROJECT, data / "images", "--manifest", data / "manifest.csv")
 
@@ -38,47 +38,70 @@ def import_data(home: Path, data: Path) -> None:
 def train(home: Path, *options: object) -> dict[str, Any]:
     done = coverslip(home, "train", PROJECT, *options)
     members = next(table for table in done.result["tables"] if "members" in table["title"])
-    validation = {row[0]: dict(zip(("auc", "balanced_accuracy"), row[1:], strict=True)) for row in members["rows"]}
-    return {"version": done.result["version"], "seconds": done.seconds, "peak_mb": done.peak_mb, **validation}
+    figures = {"version": done.result["version"], "seconds": done.seconds, "peak_mb": done.peak_mb}
+    for model, auc, balanced_accuracy in members["rows"]:
+        figures[model] = {"auc": auc, "balanced_accuracy": balanced_accuracy}
+    return figures
 
 
-def _figure(value: Estimate) -> list[float]:
-    return [round(each, 4) for each in (value.estimate, value.low, value.high) if each is not None]
+def _rounded(value: Estimate) -> list[float]:
+    return [round(number, 4) for number in (value.estimate, value.low, value.high) if number is not None]
 
 
 def test(home: Path, data: Path, version: int) -> dict[str, Any]:
-    rows = rows_of(data, "test")
+    rows = manifest_rows(data, "test")
     with tempfile.TemporaryDirectory() as out:
         images = (data / "images" / row["file"] for row in rows)
         done = coverslip(home, "predict", PROJECT, *images, "--out", out, "--model", version)
-    said = {each["file"]: each for each in done.result["files"]}
-    labels, cases = sorted({row["label"] for row in rows}), [row["case"] for row in rows]
-    scores = np.array([[said[row["file"]][f"score_{label}"] for label in labels] for row in rows])
+    result_by_file = {result["file"]: result for result in done.result["files"]}
+    labels = sorted({row["label"] for row in rows})
+    scores = []
+    answers = []
+    for row in rows:
+        result = result_by_file[row["file"]]
+        scores.append([result[f"score_{label}"] for label in labels])
+        answers.append(Answer(row["case"], row["label"], result["call"]))
     truth = np.array([row["label"] for row in rows])[:, None] == np.array(labels)
-    answers = [Answer(row["case"], row["label"], said[row["file"]]["call"]) for row in rows]
+    auc = area_estimate(area_counts(np.array(scores), truth, [row["case"] for row in rows]))
+    balanced_accuracy, _ = accuracy_metrics(answers, "images")
+    calls = Counter(f"{answer.truth} called {answer.said}" for answer in answers)
     return {
         "seconds": done.seconds,
-        "auc": _figure(area_estimate(area_counts(scores, truth, cases))),
-        "balanced_accuracy": _figure(accuracy_metrics(answers, "images")[0].value),
-        "calls": dict(sorted(Counter(f"{each.truth} called {each.said}" for each in answers).items())),
+        "auc": _rounded(auc),
+        "balanced_accuracy": _rounded(balanced_accuracy.value),
+        "calls": dict(sorted(calls.items())),
     }
 
 
 def quick_round(home: Path, data: Path) -> dict[str, Any]:
-    """In a copy of the installation. The new images are mirrored training images, whose features are not kept."""
+    """A quick round after a few new images, in a copy of the installation."""
     with tempfile.TemporaryDirectory() as scratch:
-        copy, new = shutil.copytree(home, Path(scratch) / "home"), Path(scratch) / "new"
-        new.mkdir()
-        rows = rows_of(data, "train")
-        rows = [row | {"file": f"new-{row['file']}"} for row in rows[:: len(rows) // NEW_LABELS][:NEW_LABELS]]
-        for row in rows:
-            ImageOps.mirror(Image.open(data / "images" / row["file"].removeprefix("new-"))).save(new / row["file"])
-        with (new / "manifest.csv").open("w", newline="") as file:
-            writer = csv.DictWriter(file, rows[0])
-            writer.writeheader()
-            writer.writerows(rows)
-        coverslip(copy, "import-slides", PROJECT, new, "--manifest", new / "manifest.csv")
+        copy = shutil.copytree(home, Path(scratch) / "home")
+        new_images = Path(scratch) / "new"
+        write_new_images(data, new_images)
+        coverslip(copy, "import-slides", PROJECT, new_images, "--manifest", new_images / "manifest.csv")
         return train(copy, "--preset", "quick")
+
+
+def write_new_images(data: Path, folder: Path) -> None:
+    """Mirrored training images, whose features are not cached, and their manifest."""
+    folder.mkdir()
+    rows = manifest_rows(data, "train")
+    chosen = rows[:: len(rows) // NEW_LABELS][:NEW_LABELS]
+    with (folder / "manifest.csv").open("w", newline="") as manifest:
+        writer = csv.DictWriter(manifest, rows[0])
+        writer.writeheader()
+        for row in chosen:
+            file_name = f"new-{row['file']}"
+            ImageOps.mirror(Image.open(data / "images" / row["file"])).save(folder / file_name)
+            writer.writerow(row | {"file": file_name})
+
+
+def best_member(data: Path, trained: dict[str, Any]) -> str:
+    """By the leading figure on the validation images."""
+    screens = any(row["label"] == "negative" for row in manifest_rows(data, "train"))
+    leading = "auc" if screens else "balanced_accuracy"
+    return max(MEMBERS["standard"], key=lambda member: trained[short_name(member)][leading])
 
 
 def main() -> None:
@@ -88,20 +111,23 @@ def main() -> None:
     parser.add_argument("--steps", nargs="*", choices=STEPS, default=STEPS, help="after training; none while tuning")
     parser.add_argument("--cold", action="store_true", help="first forget the features that earlier runs have kept")
     options = parser.parse_args()
-    home, data, figures = options.home, options.data, {}
+    home = options.home
+    data = options.data
     if not home.exists():
         import_data(home, data)
-    for cache in home.glob("slides/*/*/cache") if options.cold else ():
-        shutil.rmtree(cache)
-    figures["standard"] = trained = train(home)
+    if options.cold:
+        for cache in home.glob("slides/*/*/cache"):
+            shutil.rmtree(cache)
+    trained = train(home)
+    figures = {"standard": trained}
     if "quick" in options.steps:
         figures["quick"] = quick_round(home, data)
     if "test" in options.steps:
         figures["test"] = test(home, data, trained["version"])
     if "member" in options.steps:
-        leading = "auc" if any(row["label"] == "negative" for row in rows_of(data, "train")) else "balanced_accuracy"
-        best = max(MEMBERS["standard"], key=lambda member: trained[short_name(member)][leading])
-        figures[f"test, {best} alone"] = test(home, data, train(home, "--option", f"members={best}")["version"])
+        best = best_member(data, trained)
+        alone = train(home, "--option", f"members={best}")
+        figures[f"test, {best} alone"] = test(home, data, alone["version"])
     report(**figures)
 
 

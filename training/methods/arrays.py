@@ -21,8 +21,10 @@ Arrays = dict[str, Values]
 
 
 def save_arrays(path: Path, arrays: Arrays) -> None:
+    """Write a safetensors file that carries its own hash."""
+    contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
     with replacing(path) as scratch:
-        save_file({name: np.ascontiguousarray(array) for name, array in arrays.items()}, scratch, BLANK_SEAL)
+        save_file(contiguous, scratch, BLANK_SEAL)
         fill_in_seal(scratch)
 
 

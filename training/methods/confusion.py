@@ -1,5 +1,6 @@
-"""How often a model was right, from what it said about the slides, objects or pixels of each case."""
+"""Accuracy, Dice and the confusion matrix, from what a model said about the slides, objects or pixels of each case."""
 
+import itertools
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -12,12 +13,15 @@ from training.methods.results import Metric, Table
 
 
 class Answer(NamedTuple):
+    """The true class of one slide or object, and the class that the model gave it."""
+
     case: str
     truth: str
     said: str
 
 
 def merged(answers: Sequence[Answer], groups: Mapping[str, str]) -> list[Answer]:
+    """The answers, with each class replaced by its group if it has one."""
     return [Answer(case, groups.get(truth, truth), groups.get(said, said)) for case, truth, said in answers]
 
 
@@ -29,24 +33,25 @@ def balanced_accuracy(counts: NDArray[np.float64]) -> float | None:
 
 def accuracy_metrics(answers: Sequence[Answer], noun: str, key: str = "", title: str = "") -> list[Metric]:
     """Balanced accuracy, with the counts that `balanced_accuracy` takes, and plain accuracy. `noun` is a plural."""
-    names = sorted({each.truth for each in answers})
+    names = sorted({answer.truth for answer in answers})
+    # For each case: a row of right answers and a row of all answers, with a column for each class.
     tables = defaultdict[str, NDArray[np.int64]](lambda: np.zeros((2, len(names)), np.int64))
     for case, truth, said in answers:
         tables[case][:, names.index(truth)] += [truth == said, 1]
     undefined = f"no held-out {noun} have a label"
+
     counts = {case: table.ravel().tolist() for case, table in tables.items()}
-    cases_of_each = sum(table[1] > 0 for table in tables.values())
-    balanced = never_certain(over_cases(counts, balanced_accuracy, undefined=undefined), cases_of_each)
-    plain = pooled_ratio(
-        {case: tuple(table.sum(axis=1).tolist()) for case, table in tables.items()}, undefined=undefined
-    )
-    right = sum(each.truth == each.said for each in answers)
-    evenly = f"Taking each class in turn, it was right {balanced.estimate or 0:.0%} of the time"
+    cases_by_class = sum(table[1] > 0 for table in tables.values())
+    balanced = never_certain(over_cases(counts, balanced_accuracy, undefined=undefined), cases_by_class)
+    balanced_sentence = f"Taking each class in turn, it was right {balanced.estimate or 0:.0%} of the time"
+
+    right_of_all = {case: tuple(table.sum(axis=1).tolist()) for case, table in tables.items()}
+    plain = pooled_ratio(right_of_all, undefined=undefined)
+    right = sum(answer.truth == answer.said for answer in answers)
+    plain_sentence = f"It named {right:,} of {len(answers):,} {noun} as you did"
     return [
-        Metric(f"balanced_accuracy{key}", f"Balanced accuracy{title}", balanced, evenly, counts),
-        Metric(
-            f"accuracy{key}", f"Accuracy{title}", plain, f"It named {right:,} of {len(answers):,} {noun} as you did"
-        ),
+        Metric(f"balanced_accuracy{key}", f"Balanced accuracy{title}", balanced, balanced_sentence, counts),
+        Metric(f"accuracy{key}", f"Accuracy{title}", plain, plain_sentence),
     ]
 
 
@@ -60,24 +65,36 @@ class Detection(NamedTuple):
 
 
 def detection(cases: Mapping[str, Sequence[float]], *, unmarked: str, uncalled: str = "") -> Detection:
-    """From how much each case has that is rightly called, called, and marked. The texts say why one is undefined."""
-    any_marked = any(marked for *_, marked in cases.values())
-    counts = {case: (2 * right, (called + marked) * any_marked) for case, (right, called, marked) in cases.items()}
+    """Dice, recall and precision, from how much of each case is rightly called, called, and marked.
+
+    `unmarked` and `uncalled` are the reasons to give where a figure is undefined for lack of marks or of calls.
+    """
+    any_marked = any(marked for _, _, marked in cases.values())
+    dice: dict[str, tuple[float, float]] = {}
+    recall = {}
+    precision = {}
+    for case, (right, called, marked) in cases.items():
+        dice[case] = (2 * right, called + marked if any_marked else 0)
+        recall[case] = (right, marked)
+        precision[case] = (right, called)
     return Detection(
-        pooled_ratio(counts, undefined=unmarked),
-        pooled_ratio({case: (right, marked) for case, (right, _, marked) in cases.items()}, undefined=unmarked),
-        pooled_ratio({case: (right, called) for case, (right, called, _) in cases.items()}, undefined=uncalled),
-        counts,
+        dice=pooled_ratio(dice, undefined=unmarked),
+        recall=pooled_ratio(recall, undefined=unmarked),
+        precision=pooled_ratio(precision, undefined=uncalled),
+        counts=dice,
     )
 
 
 def confusion_table(answers: Sequence[Answer], order: Sequence[str], title: str, note: str) -> Table:
-    pairs = Counter((each.truth, each.said) for each in answers)
-    occurring = {name for pair in pairs for name in pair}
+    """The confusion matrix of the classes that occur. Those that are not in `order` come last."""
+    pairs = Counter((answer.truth, answer.said) for answer in answers)
+    occurring = set(itertools.chain.from_iterable(pairs))
     names = [name for name in dict.fromkeys([*order, *sorted(occurring)]) if name in occurring]
-    rows = [
-        [truth, *(f"{pairs[truth, said]:,}" for said in names), f"{pairs[truth, truth] / size:.0%}"]
-        for truth in names
-        if (size := sum(pairs[truth, said] for said in names))
-    ]
-    return Table(title, note, ["Labelled as", *(f"Called {name}" for name in names), "Right"], rows)
+    rows = []
+    for truth in names:
+        counts = [pairs[truth, said] for said in names]
+        if any(counts):
+            cells = [f"{count:,}" for count in counts]
+            rows.append([truth, *cells, f"{pairs[truth, truth] / sum(counts):.0%}"])
+    called = [f"Called {name}" for name in names]
+    return Table(title, note, ["Labelled as", *called, "Right"], rows)

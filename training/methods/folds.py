@@ -1,8 +1,9 @@
 """Cross-validation of one part by case, with throw-away models. It resumes after the last finished fold."""
 
+import itertools
 import shutil
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -16,12 +17,18 @@ from training.methods.cases import distinct_cases, shuffled_cases
 from training.methods.data import Dataset, Example
 from training.methods.interface import Part, Reporter, Request
 from training.methods.progress import stage
-from training.methods.results import Chart, Evaluation, Series
+from training.methods.results import Chart, Evaluation, HeldOut, Series
 from training.methods.resume_checks import discard_damaged_training
 
-ONE_BY_ONE_UP_TO, FOLDS_BEYOND = 30, 10
-MOST_FOLDS, MOST_REPEATS = 1000, 100
+# For a part that leaves out each case in turn: with more cases than this, it gets a fixed number of folds.
+LEAVE_ONE_OUT_UP_TO = 30
+FOLDS_OF_MANY_CASES = 10
+MOST_FOLDS = 1000
+MOST_REPEATS = 100
 CURVE_SHARES = (0.125, 0.25, 0.5)
+
+Records = dict[tuple[float, int], list[Any]]
+"""The part's record of each fold, by the folds' share and repeat."""
 
 
 @dataclass(frozen=True)
@@ -35,92 +42,127 @@ class Design:
 class Fold:
     repeat: int
     share: float
-    """Of the other cases, which it learns from."""
+    """The share of the other cases that it learns from: 1, or less for a learning curve."""
     data: Dataset
 
 
 def make_folds(part: Part, data: Dataset, design: Design, seed: int) -> list[Fold]:
     """`data.train` has all the cases. Raises if the part could not learn in one of the folds."""
-    cases = len({example.case for example in data.train})
-    count = design.folds or part.folds or (max(2, cases) if cases <= ONE_BY_ONE_UP_TO else FOLDS_BEYOND)
-    if cases < count:
-        fewer = ", or ask for fewer folds" if cases > 1 else ""
+    case_count = len(distinct_cases(data.train))
+    fold_count = _fold_count(part, design, case_count)
+    repeats = 1 if fold_count == case_count else design.repeats  # leaving one out comes out the same every time
+    folds = []
+    for repeat in range(repeats):
+        strata = _stratify(data.train, np.random.default_rng([seed, repeat]))
+        cases = list(itertools.chain.from_iterable(strata))
+        shares = (1.0, *CURVE_SHARES) if design.learning_curve and repeat == 0 else (1.0,)
+        for index, share in itertools.product(range(fold_count), shares):
+            held_out = set(cases[index::fold_count])
+            folds.append(Fold(repeat, share, _split(data, strata, held_out, share)))
+    return _trainable_folds(part, folds)
+
+
+def _fold_count(part: Part, design: Design, case_count: int) -> int:
+    fallback = max(2, case_count) if case_count <= LEAVE_ONE_OUT_UP_TO else FOLDS_OF_MANY_CASES
+    count = design.folds or part.folds or fallback
+    if case_count < count:
+        fewer = ", or ask for fewer folds" if case_count > 1 else ""
         raise CoverslipError(
             f"Cross-validation in {count} folds takes at least {count} cases, but the {part.name} has labels on "
-            f"{counted(cases, 'case')} outside the test split. Label more cases{fewer}."
+            f"{counted(case_count, 'case')} outside the test split. Label more cases{fewer}."
         )
-    folds = []
-    for repeat in range(1 if count == cases else design.repeats):  # leaving one out comes out the same every time
-        dealt = _by_kind(data.train, np.random.default_rng([seed, repeat]))
-        order = [case for kind in dealt for case in kind]
-        for held in (set(order[index::count]) for index in range(count)):
-            for share in (1.0, *CURVE_SHARES) if design.learning_curve and not repeat else (1.0,):
-                others = [[case for case in kind if case not in held] for kind in dealt]
-                taught = {case for kind in others for case in kind[: max(1, round(share * len(kind)))]}
-                train, validation = ([each for each in data.train if each.case in side] for side in (taught, held))
-                folds.append(Fold(repeat, share, replace(data, train=train, validation=validation, calibration=())))
-    troubles = [(fold, problems) for fold in folds if (problems := part.problems(replace(fold.data, validation=())))]
-    for fold, problems in troubles:
+    return count
+
+
+def _stratify(examples: Sequence[Example], random: np.random.Generator) -> list[list[str]]:
+    """The cases in a random order, grouped by the rarest label or class that each has."""
+    names_by_case = defaultdict[str, set[str]](set)
+    for example in examples:
+        names = [example.label, *(name for _, name in example.tally)]
+        names_by_case[example.case].update(filter(None, names))
+    frequencies = Counter(itertools.chain.from_iterable(names_by_case.values()))
+    strata = defaultdict(list)
+    for case in shuffled_cases(examples, random):
+        rarest = min(sorted(names_by_case[case]), key=frequencies.__getitem__, default="")
+        strata[rarest].append(case)
+    return [strata[name] for name in sorted(strata)]
+
+
+def _split(data: Dataset, strata: list[list[str]], held_out: set[str], share: float) -> Dataset:
+    """Validation on the held-out cases, and training on this share of each stratum's other cases."""
+    training_cases = set()
+    for stratum in strata:
+        others = [case for case in stratum if case not in held_out]
+        count = max(1, round(share * len(others)))
+        training_cases.update(others[:count])
+    train = [example for example in data.train if example.case in training_cases]
+    validation = [example for example in data.train if example.case in held_out]
+    return replace(data, train=train, validation=validation, calibration=())
+
+
+def _trainable_folds(part: Part, folds: list[Fold]) -> list[Fold]:
+    """Drops each share of a learning curve at which the part could not learn in some fold."""
+    too_small = set()
+    for fold in folds:
+        problems = part.problems(replace(fold.data, validation=()))
+        if not problems:
+            continue
         if fold.share == 1:
             left_out = listed(distinct_cases(fold.data.validation))
             raise CoverslipError(f"The {part.name} could not learn with {left_out} left out. {problems[0].message}")
-    return [fold for fold in folds if fold.share not in {each.share for each, _ in troubles}]
-
-
-def _by_kind(examples: Sequence[Example], random: np.random.Generator) -> list[list[str]]:
-    """The cases, shuffled within their kind: the rarest label or class that each has."""
-    has = defaultdict[str, set[str]](set)
-    for example in examples:
-        has[example.case] |= {example.label, *(name or "" for _, name in example.tally)} - {""}
-    common, kinds = Counter(name for names in has.values() for name in names), defaultdict(list)
-    for case in shuffled_cases(examples, random):
-        kinds[min(sorted(has[case]), key=common.__getitem__, default="")].append(case)
-    return [kinds[kind] for kind in sorted(kinds)]
+        too_small.add(fold.share)
+    return [fold for fold in folds if fold.share not in too_small]
 
 
 def cross_validate(
     part: Part, data: Dataset, folds: Sequence[Fold], request: Request, folder: Path, report: Reporter
 ) -> tuple[Evaluation, dict[str, Any]]:
-    """The report, and the guesses of the first repeat."""
-    records: dict[tuple[float, int], list[Any]] = defaultdict(list)
+    """The report, and the out-of-fold guesses of the first repeat."""
+    records: Records = defaultdict(list)
     guesses: dict[str, Any] = {}
     for index, fold in enumerate(folds):
-        path = folder / f"{index}.json"
-        if read_sealed_json(path) is None:
-            seeded = replace(request, seed=request.seed + fold.repeat)
+        result_path = folder / f"{index}.json"
+        if read_sealed_json(result_path) is None:
+            model_folder = folder / str(index)
+            fold_request = replace(request, seed=request.seed + fold.repeat)
             title = f"{part.name.capitalize()}: fold {index + 1} of {len(folds)}"
-            own = stage(report, index / len(folds), 1 / len(folds), title)
-            write_sealed_json(path, _try(part, fold.data, seeded, folder / str(index), own))
-            shutil.rmtree(folder / str(index))
-        held = read_sealed_json(path)
-        records[fold.share, fold.repeat].append(held["record"])
-        guesses |= held["guesses"] if (fold.share, fold.repeat) == (1, 0) else {}
-    evaluation = part.pooled([each for (share, _), each in records.items() if share == 1], data)
+            fold_report = stage(report, index / len(folds), 1 / len(folds), title)
+            held_out = _fit_and_score(part, fold.data, fold_request, model_folder, fold_report)
+            write_sealed_json(result_path, asdict(held_out))
+            shutil.rmtree(model_folder)
+        result = read_sealed_json(result_path)
+        records[fold.share, fold.repeat].append(result["record"])
+        if fold.share == 1 and fold.repeat == 0:
+            guesses |= result["guesses"]
+    repeats = [repeat_records for (share, _), repeat_records in records.items() if share == 1]
+    evaluation = part.pooled(repeats, data)
     if any(fold.share < 1 for fold in folds):
         evaluation.charts.append(_learning_curve(part, data, folds, records))
     return evaluation, guesses
 
 
-def _try(part: Part, fold: Dataset, request: Request, folder: Path, report: Reporter) -> dict[str, Any]:
-    blind = replace(fold, validation=())  # the held-out cases must not even say when to stop
-    plan = part.plan(blind, request)
+def _fit_and_score(part: Part, fold: Dataset, request: Request, folder: Path, report: Reporter) -> HeldOut:
+    train_only = replace(fold, validation=())  # the held-out cases must not even say when to stop
+    plan = part.plan(train_only, request)
     folder.mkdir(parents=True, exist_ok=True)
     discard_damaged_training(folder)
-    part.fit(blind, plan, folder, stage(report, 0, 0.8))
-    return asdict(part.held_out(part.load(plan, folder), fold, stage(report, 0.8, 0.2)))
+    part.fit(train_only, plan, folder, stage(report, 0, 0.8))
+    return part.held_out(part.load(plan, folder), fold, stage(report, 0.8, 0.2))
 
 
-def _learning_curve(
-    part: Part, data: Dataset, folds: Sequence[Fold], records: Mapping[tuple[float, int], list[Any]]
-) -> Chart:
+def _learning_curve(part: Part, data: Dataset, folds: Sequence[Fold], records: Records) -> Chart:
+    """The gate metric of the first repeat, against the mean number of training cases."""
     points: dict[str, list[tuple[float, float]]] = defaultdict(list)
     for share in sorted({fold.share for fold in folds}):
-        metric = next(each for each in part.pooled([records[share, 0]], data).metrics if each.key == part.gate_metric)
-        cases = float(np.mean([len({each.case for each in fold.data.train}) for fold in folds if fold.share == share]))
-        for end in ("estimate", "low", "high"):
-            if (value := getattr(metric.value, end)) is not None:
-                points[end].append((cases, value))
-    series = [Series(metric.title, points["estimate"])]
-    series += [Series("95% interval", points[end], "dashed") for end in ("low", "high") if points[end]]
+        metrics = part.pooled([records[share, 0]], data).metrics
+        gate = next(metric for metric in metrics if metric.key == part.gate_metric)
+        case_counts = [len(distinct_cases(fold.data.train)) for fold in folds if fold.share == share]
+        for line, value in (("estimate", gate.value.estimate), ("low", gate.value.low), ("high", gate.value.high)):
+            if value is not None:
+                points[line].append((float(np.mean(case_counts)), value))
+    series = [Series(gate.title, points["estimate"])]
+    for line in ("low", "high"):
+        if points[line]:
+            series.append(Series("95% interval", points[line], "dashed"))
     note = "The same held-out cases, with models that learnt from fewer. While it still rises, more cases will help."
-    return Chart(f"Learning curve of the {part.name}", note, "cases learnt from", metric.title, series, y_range=None)
+    return Chart(f"Learning curve of the {part.name}", note, "cases learnt from", gate.title, series, y_range=None)

@@ -16,7 +16,9 @@ from torch.nn import functional
 from coverslip.devices import AUTO, CPU, Device, note_device, wanted_device
 
 logger = logging.getLogger(__name__)
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+# Parameters of glibc's mallopt.
+M_TRIM_THRESHOLD = -1
+M_MMAP_THRESHOLD = -3
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,8 @@ def choose_hardware() -> tuple[Hardware, Device]:
 
 def _processor() -> Hardware:
     # Emulated bf16 is far slower than fp32, so only the instruction itself counts.
-    return Hardware(torch.device("cpu"), torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32)
+    native_bf16 = torch.cpu._is_avx512_bf16_supported()
+    return Hardware(torch.device("cpu"), torch.bfloat16 if native_bf16 else torch.float32)
 
 
 def _graphics_card(device: torch.device) -> Hardware:
@@ -98,8 +101,9 @@ def _try_out(hardware: Hardware) -> None:
             raise ArithmeticError("a trial computation gave no number")
 
 
-def _fall_back(card: str, reason: str) -> tuple[Hardware, Device]:
-    reason = reason.strip().partition("\n")[0].partition(". ")[0].rstrip(".")[:200]
+def _fall_back(card: str, message: str) -> tuple[Hardware, Device]:
+    first_line = message.strip().partition("\n")[0]
+    reason = first_line.partition(". ")[0].rstrip(".")[:200]
     fallback = (
         f"{card} cannot be used ({reason}), so networks run on the processor, which is slower. Install a driver and a "
         "PyTorch that support the card and restart Coverslip, or set COVERSLIP_DEVICE=cpu."
@@ -116,4 +120,5 @@ def _keep_freed_memory() -> None:
 
 
 if __name__ == "__main__":
-    json.dump(asdict(choose_hardware()[1]), sys.stdout)
+    _, chosen_device = choose_hardware()
+    json.dump(asdict(chosen_device), sys.stdout)

@@ -14,7 +14,8 @@ from coverslip.storage.files import replacing
 from coverslip.storage.seals import BLANK_SEAL, fill_in_seal
 from training.methods.hardware import best_hardware
 
-WEIGHTS_FILE, CHECKPOINT_FILE = "weights.safetensors", "checkpoint.pt"
+WEIGHTS_FILE = "weights.safetensors"
+CHECKPOINT_FILE = "checkpoint.pt"
 
 
 def on_device(network: Any) -> Any:
@@ -28,20 +29,24 @@ def normalised(images: RGB, mean: Sequence[float], spread: Sequence[float]) -> T
 
 
 def save_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
+    """Write a safetensors file that carries its own hash."""
+    contiguous = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     with replacing(path) as scratch:
-        save_file({name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}, scratch, BLANK_SEAL)
+        save_file(contiguous, scratch, BLANK_SEAL)
         fill_in_seal(scratch)
 
 
 class Learner:
-    """A network with its optimiser, at the hardware's precision. `progress` is a dataclass of the training loop's."""
+    """A network with its optimiser, at the hardware's precision."""
 
     def __init__(self, network: torch.nn.Module, optimizer: torch.optim.Optimizer) -> None:
-        self.network, self.optimizer, self.hardware = network, optimizer, best_hardware()
+        self.network = network
+        self.optimizer = optimizer
+        self.hardware = best_hardware()
         self._scaler = self.hardware.scaler()
 
     def descend(self, losses: Iterable[Tensor]) -> float:
-        """One step down their sum, which it returns. Each is done with before the next is asked for."""
+        """Take one optimiser step on the sum of the losses, and return that sum. They are backpropagated one by one."""
         self.optimizer.zero_grad()
         total = 0.0
         for loss in losses:
@@ -52,12 +57,17 @@ class Learner:
         return total
 
     def save_checkpoint(self, path: Path, progress: Any) -> None:
-        state = {"network": self.network.state_dict(), "optimizer": self.optimizer.state_dict()}
+        """`progress` is a dataclass with the training loop's own state."""
+        state = {
+            "network": self.network.state_dict(),
+            "optimizer": self.optimizer.state_dict(),
+            "progress": asdict(progress),
+        }
         with replacing(path) as scratch, scratch.open("wb") as file:
-            torch.save(state | {"progress": asdict(progress)}, file)
+            torch.save(state, file)
 
     def resume(self, path: Path) -> dict[str, Any]:
-        """Returns the fields of the progress. Ask `damage.has_checkpoint` first."""
+        """Load a checkpoint, and return the fields of its `progress`. Ask `resume_checks.has_checkpoint` first."""
         state = torch.load(path, map_location=self.hardware.device, weights_only=True)
         self.network.load_state_dict(state["network"])
         self.optimizer.load_state_dict(state["optimizer"])

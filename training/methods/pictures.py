@@ -10,8 +10,10 @@ from coverslip.imaging.reader import RGB
 from coverslip.storage.files import replacing
 from training.methods.arrays import Mask, Values
 
-MISTAKES_OF_A_KIND, PICTURE_PX = 6, 256
-TRUTH_COLOUR, MODEL_COLOUR = (255, 235, 0), (0, 229, 255)
+MISTAKES_OF_A_KIND = 6
+PICTURE_PX = 256
+TRUTH_COLOUR = (255, 235, 0)
+MODEL_COLOUR = (0, 229, 255)
 
 
 def draw_outline(pixels: RGB, mask: Mask, colour: tuple[int, int, int]) -> None:

@@ -9,16 +9,16 @@ T = TypeVar("T")
 
 
 def stage(report: Reporter, start: float, share: float, title: str = "") -> Reporter:
-    """For a step that takes this share of the work, from `start` on. A `title` replaces the step's own messages."""
+    """A reporter for a step that takes this share of the work, from `start` on. A `title` replaces its messages."""
 
-    def of_step(fraction: float, message: str = "", curves: Mapping[str, float] | None = None) -> None:
+    def report_step(fraction: float, message: str = "", curves: Mapping[str, float] | None = None) -> None:
         report(start + share * fraction, title or message, curves)
 
-    return of_step
+    return report_step
 
 
 def stepping(items: Sequence[T], report: Reporter, message: str = "") -> Iterator[T]:
-    """Reports before each item. The message may have a `{}` for its number, and a second for how many there are."""
+    """Yield the items, and report before each. The message may have a `{}` for its number and one for the total."""
     for done, item in enumerate(items):
         report(done / len(items), message.format(done + 1, len(items)))
         yield item

@@ -1,4 +1,4 @@
-"""What an interrupted training or scan has left is checked before it goes on. A power cut may have spoilt it."""
+"""Checks of the files that an interrupted training or scan has left. A power cut may have damaged them."""
 
 import shutil
 import zipfile
@@ -12,11 +12,11 @@ from coverslip.storage.checksums import CHECKSUMS_FILE, stored_files
 from coverslip.storage.files import read_json
 from coverslip.storage.seals import seal_holds
 
-FITTED_FILE = "fitted"  # written last: a round that resumes takes the part for whole
+FITTED_FILE = "fitted"  # written last, to tell a resumed round that the part is complete
 
 
 def is_damaged(path: Path) -> bool:
-    """By the file's own hash or CRC where it has one, and otherwise by its form."""
+    """Whether a file is damaged, by its own hash or CRC where it has one, and otherwise by its form."""
     try:
         match path.suffix:
             case ".safetensors":
@@ -40,10 +40,10 @@ def is_damaged(path: Path) -> bool:
 
 
 def has_checkpoint(path: Path) -> bool:
-    """A damaged one is deleted, so that training starts again. torch writes CRCs, but does not compare them."""
+    """Whether there is an intact checkpoint. A damaged one is deleted, so that training starts again."""
     if not path.exists():
         return False
-    try:
+    try:  # torch writes CRCs, but does not compare them
         with zipfile.ZipFile(path) as archive:
             intact = bool(archive.namelist()) and archive.testzip() is None
     except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, OSError, ValueError):
@@ -54,15 +54,16 @@ def has_checkpoint(path: Path) -> bool:
 
 
 def discard_damaged_training(folder: Path) -> None:
-    """Empties each folder in a part's that holds a damaged file, so that what was in it is trained again."""
-    for spoilt in {path.parent for path in stored_files(folder) if is_damaged(path)}:
+    """Empty each of a part's folders that holds a damaged file, so that what was in it is trained again."""
+    damaged_folders = {path.parent for path in stored_files(folder) if is_damaged(path)}
+    for damaged_folder in damaged_folders:
         (folder / FITTED_FILE).unlink(missing_ok=True)
-        shutil.rmtree(spoilt, ignore_errors=True)
+        shutil.rmtree(damaged_folder, ignore_errors=True)
         folder.mkdir(exist_ok=True)
 
 
 def discard_damaged_scan(folder: Path) -> None:
-    """Regions share the tiles of a map, so one bad tile costs them all. A finished scan is for `doctor` to repair."""
+    """Delete all regions of an unfinished scan if a tile is damaged, as they share tiles. `doctor` repairs the rest."""
     if (folder / CHECKSUMS_FILE).exists():
         return
     if any(is_damaged(tile) for tile in folder.glob("map-*/*/[0-9]*.png")):

@@ -10,7 +10,9 @@ from shapely.geometry.base import BaseGeometry
 from training.methods.arrays import Geometries
 from training.methods.data import Mark
 
-SAME_OBJECT, RELATED = 0.5, 0.25  # of the smaller one's area
+# Overlaps, as shares of the smaller one's area.
+SAME_OBJECT = 0.5
+RELATED = 0.25
 LARGEST_AROUND = 60  # a box or outline this many times an object's area is a region, and not that object
 SLIP_PX = 7.0  # how far a click may miss
 KINDS = ("outline", "box", "point", "line")  # those first that say most about an object's extent
@@ -25,13 +27,15 @@ def shared(one: BaseGeometry, other: BaseGeometry) -> float:
 
 
 def overlap(one: BaseGeometry, other: BaseGeometry) -> bool:
-    """Enough for an answer about either to say much about the other."""
+    """Whether they overlap enough for an answer about either to say much about the other."""
     return shared(one, other) >= RELATED
 
 
 def _likeness(known: BaseGeometry, new: BaseGeometry) -> float:
-    """From `SAME_OBJECT` up, they are one. A `new` object is not the region that is `known` around it."""
-    return 0.0 if 0 < LARGEST_AROUND * new.area < known.area else shared(known, new)
+    """Their shared area, or 0 if `known` is a whole region around `new`. From `SAME_OBJECT` up, they are one."""
+    if 0 < LARGEST_AROUND * new.area < known.area:
+        return 0.0
+    return shared(known, new)
 
 
 class Objects:
@@ -41,45 +45,65 @@ class Objects:
         self._tree = shapely.STRtree(list(geometries))
 
     def touching(self, geometries: Geometries) -> set[int]:
-        """The places of those that meet any."""
+        """The indices of the given geometries that touch any of these objects."""
         return set(self._tree.query(geometries, "intersects")[0].tolist())
 
     def same_as(self, geometry: BaseGeometry) -> int | None:
-        best, most = None, SAME_OBJECT
+        """The index of the object that is the same as this geometry, if there is one."""
+        best_index = None
+        best_likeness = SAME_OBJECT
         for index in self._tree.query(geometry, "intersects"):
-            if (share := _likeness(self._tree.geometries[index], geometry)) >= most:
-                best, most = int(index), share
-        return best
+            likeness = _likeness(self._tree.geometries[index], geometry)
+            if likeness >= best_likeness:
+                best_index = int(index)
+                best_likeness = likeness
+        return best_index
 
 
 def as_objects(geometries: Sequence[BaseGeometry]) -> Geometries:
-    """A line stands for the object under its middle."""
+    """The geometries as an array, with each line replaced by the point at its middle."""
     shapes = np.array(geometries, object)
     return np.where(shapely.area(shapes) > 0, shapes, shapely.centroid(shapes))
 
 
 def once_each(marks: Sequence[Mark], targets: Collection[str], provisional: str) -> list[Mark]:
-    """One object may be marked by two people, on two planes, or by both an outline and a point.
+    """One mark for each object. An object may be marked by two people, on two planes, or by an outline and a point.
 
     Marks of one kind by one person on one plane are different objects, however close.
     """
     sources = [(mark.kind, mark.drawn_by, mark.plane) for mark in marks]
     if len(set(sources)) < 2:
         return list(marks)
+    groups = [[index] for index in range(len(marks))]  # for each mark, the indices of all marks of its object
+    for first, second in _matching_pairs(marks, sources, targets):
+        joined = sorted(groups[first] + groups[second])
+        if len({sources[index] for index in joined}) == len(joined):
+            for index in joined:
+                groups[index] = joined
+    merged = []
+    for index, group in enumerate(groups):
+        if index == group[0]:
+            merged.append(_merge([marks[member] for member in group], targets, provisional))
+    return merged
+
+
+def _matching_pairs(
+    marks: Sequence[Mark], sources: Sequence[object], targets: Collection[str]
+) -> list[tuple[int, int]]:
+    """The indices of marks from different sources that may be one object, the best match first."""
     shapes = as_objects([mark.geometry for mark in marks])
-    near = shapely.STRtree(shapes).query(shapes, "dwithin", SLIP_PX).T.tolist()
-    fits = {(a, b): _fit(marks[a], marks[b], targets) for a, b in near if a < b and sources[a] != sources[b]}
-    groups = [[at] for at in range(len(marks))]
-    for a, b in sorted((pair for pair, fit in fits.items() if fit >= SAME_OBJECT), key=lambda pair: -fits[pair]):
-        both = sorted(groups[a] + groups[b])
-        if len({sources[at] for at in both}) == len(both):
-            for at in both:
-                groups[at] = both
-    firsts = (group for at, group in enumerate(groups) if at == group[0])
-    return [_as_one([marks[at] for at in group], targets, provisional) for group in firsts]
+    close_pairs = shapely.STRtree(shapes).query(shapes, "dwithin", SLIP_PX).T.tolist()
+    scores = {}
+    for first, second in close_pairs:
+        if first < second and sources[first] != sources[second]:
+            score = _match_score(marks[first], marks[second], targets)
+            if score >= SAME_OBJECT:
+                scores[first, second] = score
+    return sorted(scores, key=lambda pair: -scores[pair])
 
 
-def _fit(one: Mark, other: Mark, targets: Collection[str]) -> float:
+def _match_score(one: Mark, other: Mark, targets: Collection[str]) -> float:
+    """From `SAME_OBJECT` up, the two marks are of one object."""
     smaller, larger = sorted(as_objects([one.geometry, other.geometry]), key=lambda shape: shape.area)
     # A fungus may lie in debris, and one person may reject a poor outline to draw a better one.
     agree = one.name == other.name or (one.name in targets and other.name in targets)
@@ -87,16 +111,23 @@ def _fit(one: Mark, other: Mark, targets: Collection[str]) -> float:
         return 0.0
     if not larger.area:
         return 1 - (1 - SAME_OBJECT) * larger.distance(smaller) / SLIP_PX
-    return _likeness(larger, smaller) if agree else (larger & smaller).area / (larger | smaller).area
+    if agree:
+        return _likeness(larger, smaller)
+    return (larger & smaller).area / (larger | smaller).area
 
 
-def _as_one(marks: list[Mark], targets: Collection[str], provisional: str) -> Mark:
-    """Where they differ in class it is tied, unless one merely leaves open which target it is."""
+def _merge(marks: list[Mark], targets: Collection[str], provisional: str) -> Mark:
+    """One mark for all. Where they differ in class it is tied, unless one merely leaves open which target it is."""
     if len(marks) == 1:
         return marks[0]
-    said = dict.fromkeys(name for mark in marks for name in mark.tied or [mark.name])
-    if provisional and sum(name in targets for name in said) > 1:
-        said.pop(provisional, None)
-    best = min(marks, key=lambda mark: (KINDS.index(mark.kind), -mark.geometry.area))
-    named = next((mark for mark in (best, *marks) if mark.name in said), best)
-    return replace(named, kind=best.kind, geometry=best.geometry, tied=tuple(said) if len(said) > 1 else ())
+    given_names: list[str | None] = []
+    for mark in marks:
+        given_names += mark.tied or [mark.name]
+    names = list(dict.fromkeys(given_names))
+    target_count = sum(name in targets for name in names)
+    if provisional and provisional in names and target_count > 1:
+        names.remove(provisional)
+    best_shape = min(marks, key=lambda mark: (KINDS.index(mark.kind), -mark.geometry.area))
+    named = next((mark for mark in (best_shape, *marks) if mark.name in names), best_shape)
+    tied = tuple(names) if len(names) > 1 else ()
+    return replace(named, kind=best_shape.kind, geometry=best_shape.geometry, tied=tied)

@@ -8,6 +8,7 @@ import numpy as np
 
 @cache
 def gflop_per_second() -> float:
+    """The speed of matrix products on the processor."""
     matrix = np.ones((1024, 1024), np.float32)
     timings = []
     for _ in range(4):

@@ -34,10 +34,13 @@ def _in_folder(name: str, folder: Path) -> Path:
 def _from_hub(name: str) -> Path:
     import huggingface_hub
 
-    repository, file = f"timm/{name}", "model.safetensors"
+    repository = f"timm/{name}"
+    file = "model.safetensors"
     cached = huggingface_hub.try_to_load_from_cache(repository, file)
+    if isinstance(cached, str):
+        return Path(cached)
     try:
-        return Path(cached if isinstance(cached, str) else huggingface_hub.hf_hub_download(repository, file))
+        return Path(huggingface_hub.hf_hub_download(repository, file))
     except Exception as error:  # the hub's and its HTTP client's errors share no base class
         raise InstallationFault(
             f"The pretrained weights {repository} could not be fetched from huggingface.co ({type(error).__name__}). "
@@ -48,5 +51,10 @@ def _from_hub(name: str) -> Path:
 
 @lru_cache(maxsize=32)
 def _is_intact(path: Path, stamps: Stamps) -> bool:
-    """The hub's cache names a large file by its SHA-256. Of any other, only the form can be checked."""
-    return sha256_of(path) == path.name if SHA256.fullmatch(path.name) else not is_damaged(path)
+    """The hub's cache names a large file by its SHA-256. Of any other, only the form can be checked.
+
+    `stamps` only keeps the cache from answering for a file that has changed.
+    """
+    if SHA256.fullmatch(path.name):
+        return sha256_of(path) == path.name
+    return not is_damaged(path)
