@@ -105,9 +105,9 @@ def train(seed: int, answers: int) -> dict[str, float]:
     started = start_round(project=project, by=None, preset="quick", seed=seed, minutes=NO_TIME_LIMIT, automatic=True)
     validation = wait_for(started.job).result["metrics"]["dice"]["estimate"]
     version = project.versions.get(round=started)
-    tested = [example_as_it_is(slide, version.card["classes"]) for slide in project.slides.filter(case__split="test")]
+    tested = [example_as_it_is(slide, version.card.classes) for slide in project.slides.filter(case__split="test")]
     data = replace(tested[0][1], validation=[example for example, _ in tested])
-    test = evaluate(version, data, "", lambda *_, **__: None, with_pictures=False)["metrics"][0]["value"]["estimate"]
+    test = evaluate(version, data, "", lambda *_, **__: None, with_pictures=False).metrics[0].value.estimate
     print(f"seed {seed}, {sys.argv[1]}, {answers} answers: validation {validation:.3f}", file=sys.stderr)
     return {"answers": answers, "validation": validation, "test": test}
 

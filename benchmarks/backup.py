@@ -37,9 +37,11 @@ def fill(home: Path, findings: int, tiles: int) -> None:
 
     from coverslip.slides.models import Slide
     from coverslip.storage.checksums import record_checksums
+    from tests.support.cards import synthetic_card
+    from training.methods.results import Evaluation
 
     slide, dice = Slide.objects.get(), random.Random(0)
-    version = slide.project.versions.create(number=1, card={}, evaluation={})
+    version = slide.project.versions.create(number=1, card=synthetic_card(slide.project), evaluation=Evaluation([]))
     prediction = version.predictions.create(slide=slide, scale=1, levels=1, regions=1, call="positive")
     prediction.folder.mkdir(parents=True)
     for number in range(tiles):

@@ -91,8 +91,8 @@ def start_a_round(project_id: int) -> dict[str, float]:
         this = start_round(project=project, by=None, preset="standard")
     ended = time.perf_counter()
     with transaction.atomic():
-        card = project.versions.earliest("number").card
-        project.versions.create(round=this, number=this.number, card=card, evaluation={})
+        first = project.versions.earliest("number")
+        project.versions.create(round=this, number=this.number, card=first.card, evaluation=first.evaluation)
         request_predictions(project, parent=this.job)
         transaction.set_rollback(True)
     queued = time.perf_counter()

@@ -109,7 +109,7 @@ def peaks(scratch: Path) -> dict[str, Any]:
     from training.versions.cards import load_version
 
     project, rows = find_project(PROJECT), []
-    version = next(each for each in project.versions.all() if len(each.card["plans"]["classifier"]["pieces"]) > 1)
+    version = next(each for each in project.versions.all() if len(each.card.plans["classifier"].pieces) > 1)
     for slide in project.slides.filter(case__split="test").exclude(label=NEGATIVE):
         tile, quarter = Path(slide.name).stem.rsplit("_q", 1)
         top, left = np.multiply(divmod(int(quarter), 2), (slide.height, slide.width))

@@ -39,14 +39,15 @@ def write_shapes(path: Path, block: dict[str, int], classes: list[str]) -> None:
 
 def add_prediction(block: dict[str, int]) -> None:
     from coverslip.slides.models import Slide
+    from tests.support.cards import synthetic_card
+    from training.methods.results import Evaluation
     from training.predictions.models import Finding, Prediction
     from training.versions.models import ModelVersion
 
     slide = Slide.objects.get()
     target = slide.project.classes.filter(is_target=True)[0]
-    classes = [{"id": target.pk, "name": target.name, "is_target": True}]
-    card = {"classes": classes, "maps": [target.name], "call_rule": {"calibrated": False}}
-    version = ModelVersion.objects.create(project=slide.project, number=1, card=card, evaluation={})
+    card = synthetic_card(slide.project)
+    version = ModelVersion.objects.create(project=slide.project, number=1, card=card, evaluation=Evaluation([]))
     grid = Window.covering(slide.width, slide.height, MAP_SCALE)
     prediction = Prediction.objects.create(
         slide=slide, version=version, scale=MAP_SCALE, levels=level_count(grid), regions=1, regions_done=1,

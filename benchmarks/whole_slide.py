@@ -19,9 +19,9 @@ from benchmarks.harness import PROJECT, SHARED, coverslip, report
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.raster import rasterize
 from coverslip.imaging.reader import open_slide
-from coverslip.storage.files import read_json
 from training.methods.data import SlideImage
-from training.methods.inference.loader import CARD_FILE, load_model
+from training.methods.inference.card import read_card
+from training.methods.inference.loader import load_model
 from training.methods.quality.appearance import appearance_of
 
 SIZES = ((12, 7), (30, 28))
@@ -53,7 +53,7 @@ def dice(slide: Path, findings: Path) -> float:
 
 def inspection_seconds(folder: Path, slide: Path) -> float:
     """What a negative call adds: the look for flaws at all the tissue, which these positive slides are spared."""
-    model = load_model(read_json(folder / CARD_FILE), folder)
+    model = load_model(read_card(folder), folder)
     reader = open_slide(slide)
     image = SlideImage(slide, reader.width, reader.height, reader.mpp)
     started = time.perf_counter()

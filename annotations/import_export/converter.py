@@ -136,4 +136,5 @@ def run_convert_annotations(run: Run, arguments: ConversionArguments) -> dict[st
     out = output_folder(run.job) / (file.stem + file_writer.SUFFIXES[options["format"]])
     result = convert(file, out, options["format"], frame=frame_of(slide) if slide else None, image=options["image"])
     run.when_done(lambda: discard_uploads([str(file)]))
+    result["summary"] = f"Converted {counted(result['shapes'], 'shape')}."  # a stored summary names no file
     return result | offer_download(run.job, "converted")

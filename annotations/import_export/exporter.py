@@ -57,7 +57,7 @@ def run_export_annotations(run: Run, arguments: AnnotationExportArguments) -> di
             # A stem that several slides have would not tell whose shapes these are, so the ending stays.
             name = slide.name + ".shapes" * (stems[keys_of_image(slide.name)[-1]] > 1)
             path = folder / f"{names.stem_for(name)}{SUFFIXES[file_format]}"
-            with batch.item(slide.name), _sparing(path, spared):
+            with batch.item(slide.name, slide.pk), _sparing(path, spared):
                 _write(slide, path, file_format, values, batch.notes)
     if spared:
         batch.notes.append(f"Files that were there already and held something else are kept as {listed(spared)}.")

@@ -142,6 +142,8 @@ def _import(batch: AnnotationImport, run: Run) -> dict[str, Any]:
             except NoSuchSlide:
                 strangers += 1
                 raise
+            if len(checked) == 1:
+                progress.slide_id = checked[0][0].pk
         good += bool(checked)
         for slide, incoming, ignored in () if is_refused() else checked:  # the rest is checked to name all causes
             repeated += add(slide, incoming, index)

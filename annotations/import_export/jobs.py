@@ -20,15 +20,23 @@ class AnnotationExportArguments(TypedDict):
 
 
 CONVERT_ANNOTATIONS = JobKind[ConversionArguments](
-    "convert-annotations", Queue.SHORT, "annotations.import_export.converter:run_convert_annotations"
+    "convert-annotations",
+    Queue.SHORT,
+    "annotations.import_export.converter:run_convert_annotations",
+    names_files=True,
+    file_arguments=("path", "slide", "image"),
 )
 PREVIEW_ANNOTATIONS = JobKind[ImportIdArguments](
-    "preview-annotations", Queue.SHORT, "annotations.import_export.previews:run_preview_annotations"
+    "preview-annotations", Queue.SHORT, "annotations.import_export.previews:run_preview_annotations", names_files=True
 )
 UNDO_IMPORT = JobKind[ImportIdArguments]("undo-import", Queue.SHORT, "annotations.import_export.undo:run_undo_import")
 EXPORT_ANNOTATIONS = JobKind[AnnotationExportArguments](
-    "export-annotations", Queue.SHORT, "annotations.import_export.exporter:run_export_annotations"
+    "export-annotations",
+    Queue.SHORT,
+    "annotations.import_export.exporter:run_export_annotations",
+    names_files=True,
+    file_arguments=("out",),
 )
 IMPORT_ANNOTATIONS = JobKind[dict[str, Any]](
-    "import-annotations", Queue.SHORT, "annotations.import_export.importer:run_import_annotations"
+    "import-annotations", Queue.SHORT, "annotations.import_export.importer:run_import_annotations", names_files=True
 )

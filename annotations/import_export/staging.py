@@ -86,6 +86,7 @@ class StagedImport:
                 record(self._by, "imported annotations", slide, shapes=self.added[slide])
             self._batch.state, self._batch.shapes, self._batch.preview = ImportState.SAVED, self.added.total(), None
             self._batch.save(update_fields=["state", "shapes", "preview"])
+            AnnotationImport.objects.filter(pk=self._batch.pk).update(paths=[], slide_name="")
 
     def _saved(self) -> list[int]:
         others = self._batch.project.annotation_imports.exclude(state=ImportState.PENDING)

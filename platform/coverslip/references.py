@@ -4,6 +4,7 @@ A reference is an id between two Unicode noncharacters, which are reserved for s
 `coverslip.slides.names` puts the names in.
 """
 
+import json
 import re
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, cast
@@ -12,7 +13,7 @@ Subject = Literal["slide", "case", "file"]
 
 START = "\ufdd0"
 END = "\ufdd1"
-PATTERN = re.compile(START + r"(slide|case|file):([0-9]{1,18})" + END)
+PATTERN = re.compile(START + r"(slide|case|file):(-?[0-9]{1,18})" + END)
 
 
 class Reference(NamedTuple):
@@ -39,6 +40,10 @@ def replace_references(text: str, replacement: Callable[[Reference], str]) -> st
     return PATTERN.sub(lambda match: replacement(_reference_of(match)), text)
 
 
+def references_in_json(document: Any) -> set[Reference]:
+    return references_in(json.dumps(document, ensure_ascii=False, default=str))
+
+
 def map_text(document: Any, change: Callable[[str], str]) -> Any:
     """A copy of a JSON document with `change` applied to every string in it, keys included."""
     if isinstance(document, str):
@@ -47,6 +52,17 @@ def map_text(document: Any, change: Callable[[str], str]) -> Any:
         return [map_text(item, change) for item in document]
     if isinstance(document, dict):
         return {map_text(key, change): map_text(value, change) for key, value in document.items()}
+    return document
+
+
+def map_values(document: Any, change: Callable[[str], Any]) -> Any:
+    """As `map_text`, but the keys stay."""
+    if isinstance(document, str):
+        return change(document)
+    if isinstance(document, list | tuple):
+        return [map_values(item, change) for item in document]
+    if isinstance(document, dict):
+        return {key: map_values(value, change) for key, value in document.items()}
     return document
 
 

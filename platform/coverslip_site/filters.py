@@ -2,7 +2,6 @@
 
 import re
 from datetime import datetime
-from typing import Any
 
 from django import template
 from django.utils import timezone
@@ -12,8 +11,10 @@ from django.utils.safestring import SafeString, mark_safe
 from coverslip import wording
 from coverslip.charts.line_chart import line_chart
 from coverslip.projects.models import Project
+from coverslip.records import to_json
 from coverslip_site.navigation import navigation
 from training.methods.registry import get_method
+from training.methods.results import Chart
 from training.versions.version_comparison import change_of
 
 register = template.Library()
@@ -63,5 +64,5 @@ def with_code(text: str) -> SafeString:
 
 
 @register.filter
-def as_svg(chart: dict[str, Any]) -> SafeString:
-    return mark_safe(line_chart(chart))  # a drawing escapes all that is put into it
+def as_svg(chart: Chart) -> SafeString:
+    return mark_safe(line_chart(to_json(chart)))  # a drawing escapes all that is put into it

@@ -53,7 +53,7 @@ def flags_of(reader: Reader) -> list[str]:
     if study.version:
         taught |= Q(slide__case__in=seen_cases(study), created_at__lt=study.version.created_at)
     if study.cross_validation:
-        slides = [entry["id"] for entry in study.cross_validation.snapshot["slides"]]
+        slides = [entry.id for entry in study.cross_validation.snapshot.slides]
         taught |= Q(slide__in=slides, created_at__lt=study.cross_validation.job.created_at)
     if drawn.filter(taught).exists() or labelled.filter(taught).exists():
         flags.append("supplied labels that the model was trained or tuned on")

@@ -111,7 +111,7 @@ def stand_ins(study: Study) -> dict[str, Any]:
     if study.cross_validation is None:
         return {}
     today = dict(study.project.classes.values_list("id", "name")) if study.unit == Unit.SHAPES else {}
-    name = {each["name"]: today.get(each["id"], each["name"]) for each in study.cross_validation.snapshot["classes"]}
+    name = {each.name: today.get(each.id, each.name) for each in study.cross_validation.snapshot.classes}
     return {
         source: {
             "answer": name.get(guess["answer"], guess["answer"]),

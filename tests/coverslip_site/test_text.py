@@ -1,6 +1,7 @@
 """Markup goes into every column that holds people's words, and then every page and download is parsed."""
 
 import re
+from dataclasses import replace
 from html.parser import HTMLParser
 
 from django.apps import apps
@@ -11,6 +12,7 @@ from tests.coverslip_site.test_routes import (
     ROUTES,
     address,  # noqa: F401
 )
+from training.methods.results import Chart, Series, Table
 from training.versions.models import ModelVersion
 
 MARKUP = "'\"><img onerror=x>"
@@ -37,11 +39,11 @@ def plant(project):
     for job in project.jobs.all():
         job.result |= said
         job.save(update_fields=["result"])
-    chart = dict.fromkeys(["title", "note", "x_title", "y_title"], MARKUP) | {"x_range": None, "y_range": None}
     for version in ModelVersion.objects.all():
-        version.card["erased"] = version.evaluation["caveats"] = [MARKUP]
-        version.evaluation["tables"] = [{"title": MARKUP, "header": [MARKUP], "rows": [[MARKUP]], "by_case": False}]
-        version.evaluation["charts"] = [chart | {"series": [{"name": MARKUP, "points": [[0, 1]], "style": "line"}]}]
+        version.card = replace(version.card, erased=[MARKUP])
+        table = Table(MARKUP, MARKUP, [MARKUP], [[MARKUP]])
+        chart = Chart(MARKUP, MARKUP, MARKUP, MARKUP, [Series(MARKUP, [[0, 1]])])
+        version.evaluation = replace(version.evaluation, caveats=[MARKUP], tables=[table], charts=[chart])
         version.save()
 
 

@@ -21,8 +21,10 @@ from annotations.shapes.geometry import to_geojson
 from coverslip.imaging.sources import Source
 from coverslip.jobs.models import Job
 from coverslip.jobs.runner import Run, claim, wait_for
+from coverslip.records import to_json
 from coverslip.slides.importer import import_slide
 from coverslip.slides.manifest import Row
+from coverslip.slides.names import with_names
 from training.rounds.lifecycle import start_round
 
 ROOT = Path(__file__).parents[2]
@@ -79,6 +81,11 @@ def annotated_slide(project, by, name, split="", dark=((100, 100, 160, 130),), *
         draw(slide, by, "tinea", box)
     draw(slide, by, None, (0, 0, 400, 300))
     return slide
+
+
+def named(stored):
+    """Stored text, JSON or a record, as a command would show it."""
+    return with_names(to_json(stored), None)
 
 
 def quietly(fraction, message="", curves=None):

@@ -27,7 +27,7 @@ from studies.reading.voting import hand_in
 from studies.reports.study_data import results_of
 from tests.support.archives import archive_of, import_archive, members_of
 from tests.support.films import add_film
-from tests.support.helpers import add_slide, annotated_slide, draw, picture, train, work
+from tests.support.helpers import add_slide, annotated_slide, draw, named, picture, train, work
 from tests.support.studies import draft, reading_of, vote
 from tests.training.import_export.test_models import exported, imported
 from tests.training.methods.ensemble.test_ensemble import LIGHT
@@ -143,9 +143,9 @@ def test_it_goes_the_whole_circle(method, cast, signed_in, tmp_path):
 
 
 def the_round_reports_each_parts_gate_metric(version, client):
-    metrics, page = {each["key"]: each for each in version.evaluation["metrics"]}, f"/rounds/{version.round_id}/"
+    metrics, page = {each["key"]: each for each in named(version.evaluation)["metrics"]}, f"/rounds/{version.round_id}/"
     assert version.promoted
-    for part in get_method(version.card["method"]).parts:
+    for part in get_method(version.card.method).parts:
         metric = metrics[part.gate_metric]
         assert part.gate_value(np.array([*metric["counts"].values()], float)) == metric["value"]["estimate"] > 0.6
         assert metric["title"] in client.get(page).text
@@ -176,12 +176,12 @@ def the_model_is_compared_with_readers(version, slide):
 
 
 def the_queue_asks_and_the_next_round_meets_the_gate(first, slide, by):
-    project, method = first.project, first.card["method"]
+    project, method = first.project, first.card.method
     spot = next(each for each in take_spots(project=project, by=by, count=99) if each.slide == slide)
     answer = {"answer": "label", "label": "positive"} if spot.kind == "slide" else {"answer": "accept"}
     answer_spots(project=project, spots=[spot.pk], by=by, **answer)
     second = train(project, method, preset="quick")
-    assert set(second.card["learnt_from"]) - set(first.card["learnt_from"]) == {slide.case.name}
+    assert set(named(second.card.learnt_from)) - set(named(first.card.learnt_from)) == {slide.case.name}
     assert [each["rival"] for each in second.gate["comparisons"]] == [first.number] * len(get_method(method).parts)
     assert second.promoted == (second.gate["outcome"] == "passed")
 
@@ -194,7 +194,7 @@ def it_judges_the_same_wherever_it_goes_and_can_go_on(there, folder):
         return list(scan.regions(scan.cells)), scan.finish()
 
     def figures(version):
-        return [each["value"]["estimate"] for each in version.evaluation["metrics"]]
+        return [each["value"]["estimate"] for each in named(version.evaluation)["metrics"]]
 
     project, file = there.project, exported(there, folder / "model.zip")
     names, contents = project.slides.values_list("name", flat=True), b"".join(members_of(file).values())
@@ -203,8 +203,8 @@ def it_judges_the_same_wherever_it_goes_and_can_go_on(there, folder):
     here = imported(copy, file)
     assert judged(there) == judged(copy.versions.get(number=there.number)) == judged(here)
     assert figures(here) == figures(there)
-    proposal = propose_round(copy, there.card["method"])
-    assert (proposal.earlier, proposal.plans("quick").keys()) == (here, there.card["plans"].keys())
+    proposal = propose_round(copy, there.card.method)
+    assert (proposal.earlier, proposal.plans("quick").keys()) == (here, there.card.plans.keys())
 
 
 def it_forgets_the_names_of_erased_cases(project, client):

@@ -6,6 +6,7 @@ from rest_framework.response import Response
 
 from coverslip.projects.access import visible
 from coverslip.projects.models import Project
+from coverslip.record_fields import RecordSerializerField
 from coverslip.web.api import Endpoint
 from training.evaluation.cross_validation import start_cross_validation
 from training.evaluation.models import CrossValidation
@@ -22,6 +23,7 @@ class NewCrossValidationSerializer(NewRoundSerializer):
 
 class CrossValidationSerializer(serializers.ModelSerializer):
     job = RoundJobSerializer()
+    evaluation = RecordSerializerField(help_text="Until it is done, only its caveats.")
 
     class Meta:
         model = CrossValidation

@@ -16,6 +16,7 @@ from coverslip.jobs.queue import submit
 from coverslip.jobs.runner import Run
 from coverslip.projects.access import lock
 from coverslip.projects.models import Project
+from coverslip.records import to_json
 from coverslip.wording import counted
 from training import priorities
 from training.evaluation.jobs import CROSS_VALIDATE
@@ -30,7 +31,8 @@ from training.methods.results import Evaluation
 from training.rounds.patient_caveats import caveats_on_patients
 from training.rounds.proposal import data_for
 from training.rounds.slide_errors import naming_unreadable_slides
-from training.rounds.snapshots import Snapshot, dataset_of, take_snapshot
+from training.rounds.snapshot_records import Snapshot
+from training.rounds.snapshots import dataset_of, take_snapshot
 from training.rounds.training_lock import machine_training_lock
 from training.versions.redaction import HiddenSlides
 
@@ -119,7 +121,7 @@ def start_cross_validation(
         design=asdict(design),
         snapshot=trial.snapshot,
         parts=trial.parts,
-        evaluation=asdict(Evaluation([], caveats=trial.caveats)),
+        evaluation=Evaluation([], caveats=trial.caveats),
     )
     record(by, "started cross-validation", started, preset=preset, method=trial.method)
     return started
@@ -134,7 +136,7 @@ def carry_out(run: Run) -> CrossValidation:
         folds = make_folds(part, data, Design(**this.design), request.seed)
         with machine_training_lock(run):
             evaluation, guesses = cross_validate(part, data, folds, request, run.job.folder / part.name, report)
-        this.evaluation = {name: [*this.evaluation[name], *items] for name, items in asdict(evaluation).items()}
+        this.evaluation += evaluation
         this.guesses |= guesses
     with run.fenced():
         this.done = True
@@ -149,7 +151,8 @@ def run_cross_validate(run: Run, arguments: dict[str, Any]) -> dict[str, Any]:
     return {
         "summary": " ".join(f"The {part}: {folds}" for part, folds in this.parts.items()),
         "number": this.number,
-        "notes": HiddenSlides(run.job.created_by, this.project).sentences(this.evaluation["caveats"]),
-        "metrics": {metric["key"]: metric["value"] for metric in this.evaluation["metrics"]},
-        **{name: this.evaluation[name] for name in ("tables", "charts")},
+        "notes": HiddenSlides(run.job.created_by, this.project).sentences(this.evaluation.caveats),
+        "metrics": to_json(this.evaluation.estimates),
+        "tables": to_json(this.evaluation.tables),
+        "charts": to_json(this.evaluation.charts),
     }

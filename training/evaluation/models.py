@@ -2,6 +2,9 @@ from django.db import models
 
 from coverslip.jobs.models import Job
 from coverslip.projects.models import Project, Scoped
+from coverslip.record_fields import RecordField
+from training.methods.results import Evaluation
+from training.rounds.snapshot_records import Snapshot
 
 
 class CrossValidation(Scoped):
@@ -13,9 +16,9 @@ class CrossValidation(Scoped):
     method = models.CharField(max_length=40)
     request = models.JSONField(help_text="The preset, the seed and any limit of time.")
     design = models.JSONField(help_text="Folds, repeats, and whether there is a learning curve.")
-    snapshot = models.JSONField()
+    snapshot = RecordField(Snapshot)
     parts = models.JSONField(help_text="For each part that is tried, a sentence on its folds.")
-    evaluation = models.JSONField(help_text="Until it is done, only its caveats.")
+    evaluation = RecordField(Evaluation, help_text="Until it is done, only its caveats.")
     guesses = models.JSONField(default=dict, help_text="Out-of-fold answers and scores, by `slide-ID` or `shape-ID`.")
     done = models.BooleanField(default=False)
 

@@ -55,7 +55,7 @@ def name_shapes(prediction: Prediction) -> dict[str, tuple[int, float] | None]:
 def replace_gallery_objects(prediction: Prediction) -> None:
     """Call with the project locked."""
     slide, number = prediction.slide, prediction.version.number
-    if not get_method(prediction.version.card["method"]).names_objects:
+    if not get_method(prediction.version.card.method).names_objects:
         return
     slide.refresh_from_db(fields=["edits"])
     slide.gallery_objects.filter(version__lt=number - VERSIONS_REMEMBERED).delete()

@@ -39,7 +39,7 @@ def gallery(request: HttpRequest, pk: int) -> HttpResponse:
             "projectId": project.pk,
             "choices": choices,
             "noun": shelf.noun,
-            "method": newest.card["method"] if newest else project.method,
+            "method": newest.card.method if newest else project.method,
         },
         shows=Show.choices,
         orders=Order.choices,

@@ -9,7 +9,7 @@ from training.methods.data import Dataset
 from training.methods.interface import Reporter
 from training.methods.quality.reference import Reference, learn_reference
 from training.rounds.proposal import in_order_of
-from training.rounds.snapshots import dataset_of, take_snapshot, validation_key
+from training.rounds.snapshots import dataset_of, in_class_names, take_snapshot, validation_key
 from training.versions.calibration import find_call_rule, uncalibrated_rule
 from training.versions.cards import load_version
 from training.versions.models import ModelVersion
@@ -19,23 +19,25 @@ def local_cases(version: ModelVersion) -> tuple[Dataset, str]:
     """Call with the project locked. As in a round, the cases keep their split for good and go on the card."""
     project, card = version.project, version.card
     snapshot = in_order_of(version, take_snapshot(project))
-    same_task = version.target_ids == [each["id"] for each in snapshot["classes"] if each["is_target"]]
+    same_task = version.target_ids == snapshot.target_ids
     held_out = project.cases.filter(split__in=[Split.VALIDATION, Split.CALIBRATION] if same_task else [])
     dealt = set(held_out.values_list("id", flat=True))
-    entries = [entry for entry in snapshot["slides"] if entry["case_id"] in dealt and (entry["mpp"] or not card["mpp"])]
-    held_out.filter(pk__in={entry["case_id"] for entry in entries}).update(split_fixed=True)
-    for member, field in (("tuned_on", "case"), ("seen_cases", "case_id"), ("seen_slides", "id")):
-        card[member] = sorted({*card[member], *(entry[field] for entry in entries)})
+    entries = [entry for entry in snapshot.slides if entry.case_id in dealt and (entry.mpp or not card.mpp)]
+    held_out.filter(pk__in={entry.case_id for entry in entries}).update(split_fixed=True)
+    version.card = replace(
+        card,
+        tuned_on=list(dict.fromkeys([*card.tuned_on, *(entry.case for entry in entries)])),
+        seen_cases=sorted({*card.seen_cases, *(entry.case_id for entry in entries)}),
+        seen_slides=sorted({*card.seen_slides, *(entry.id for entry in entries)}),
+    )
     version.save(update_fields=["card"])
-    names = {pk: name for name, pk in version.class_ids.items()}
-    classes = [each | {"name": names.get(each["id"], each["name"])} for each in snapshot["classes"]]
-    snapshot |= {"classes": classes, "slides": entries}
+    snapshot = replace(in_class_names(snapshot, version.class_ids), slides=entries)
     return dataset_of(snapshot, project), validation_key(snapshot)
 
 
 def local_call_rule(version: ModelVersion, data: Dataset, report: Reporter) -> CallRule:
     """What it came with stays, unless local cases support another threshold or show that it misses positives."""
-    brought = CallRule.from_json(version.card["call_rule"])
+    brought = version.card.call_rule
     start = uncalibrated_rule(version, data, report)
     start = replace(
         start,

@@ -16,8 +16,16 @@ IMPORT_MODEL = JobKind[dict[str, Any]](
     "import-model", Queue.PREDICT, "training.import_export.model_import:run_import_model"
 )
 EXPORT_PREDICTIONS = JobKind[VersionExportArguments](
-    "export-predictions", Queue.SHORT, "training.import_export.prediction_export:run_export_predictions"
+    "export-predictions",
+    Queue.SHORT,
+    "training.import_export.prediction_export:run_export_predictions",
+    names_files=True,
+    file_arguments=("out",),
 )
 EXPORT_TRAINING_SET = JobKind[dict[str, Any]](
-    "export-training-set", Queue.SHORT, "training.import_export.training_set_export:run_export_training_set"
+    "export-training-set",
+    Queue.SHORT,
+    "training.import_export.training_set_export:run_export_training_set",
+    names_files=True,
+    file_arguments=("out",),
 )

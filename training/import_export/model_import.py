@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from dataclasses import asdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +18,8 @@ from coverslip.jobs.queue import submit
 from coverslip.jobs.runner import Run
 from coverslip.jobs.transfer import discard_uploads
 from coverslip.projects.models import Project
+from coverslip.records import to_json
 from coverslip.storage.checksums import record_checksums
-from coverslip.storage.files import write_json
 from coverslip.storage.safe_zip import SafeZipReader, open_zip
 from coverslip.web.api import FiniteFloat
 from coverslip.wording import counted, listed
@@ -29,7 +29,7 @@ from training.import_export.jobs import IMPORT_MODEL
 from training.import_export.model_export import MODEL_FORMAT
 from training.import_export.validation import PART_SUFFIXES, admit_part_files, checked_card, validated
 from training.job_progress import reporter_of
-from training.methods.inference.loader import CARD_FILE, Card, parts_of
+from training.methods.inference.card import CARD_FILE, Card, write_card
 from training.methods.inference.sandbox import try_models
 from training.methods.interface import Reporter
 from training.methods.results import Evaluation
@@ -72,22 +72,23 @@ def start_model_import(*, project: Project, path: Path, by: User | None, mapping
 
 
 def _card_for(project: Project, parcel: SafeZipReader, mapping: str) -> Card:
-    card = checked_card(parcel.json(CARD_FILE))
-    labels_slides = any(part.scores_slides for part in parts_of(card))
-    if labels_slides and not set(answers := card.get("answers", ())) <= set(project.answers):
+    document = parcel.json(CARD_FILE)
+    card = checked_card(document)
+    validated(_Origin, document.get("origin"), "the card's origin")
+    labels_slides = any(part.scores_slides for part in card.parts)
+    if labels_slides and not set(answers := card.answers) <= set(project.answers):
         raise CoverslipError(
             f"The model calls slides {listed(answers, 20)}, but the project's labels are {listed(project.answers, 20)}."
         )
     ids = _class_ids(card, project, mapping)
     # A class that the project lacks gets an id that no class has, as if it had been deleted since.
-    classes = [each | {"id": ids.get(each["name"], -number)} for number, each in enumerate(card["classes"], 1)]
-    origin = validated(_Origin, card.get("origin"), "the card's origin")
-    return card | {"classes": classes, "origin": origin, "seen_cases": [], "seen_slides": [], "finds_like": []}
+    classes = [replace(each, id=ids.get(each.name, -number)) for number, each in enumerate(card.classes, 1)]
+    return replace(card, classes=classes, seen_cases=[], seen_slides=[], finds_like=[])
 
 
 def _class_ids(card: Card, project: Project, mapping: str) -> dict[str, int]:
     own = {each.name.casefold(): each for each in project.classes.all()}
-    names = {each["name"].casefold(): each["name"] for each in card["classes"]}
+    names = {each.name.casefold(): each.name for each in card.classes}
     chosen = {}
     for pair in parse_pairs(mapping).items():
         source, target = map(str.casefold, pair)
@@ -100,7 +101,7 @@ def _class_ids(card: Card, project: Project, mapping: str) -> dict[str, int]:
     if len(set(chosen.values())) < len(chosen):
         raise CoverslipError("The mapping gives two of the model's classes the same class of the project.")
     matched = {name: own[key] for key, name in names.items() if key in own and own[key] not in chosen.values()} | chosen
-    if lacking := [name for name in card["targets"] if name not in matched or not matched[name].is_target]:
+    if lacking := [name for name in card.targets if name not in matched or not matched[name].is_target]:
         example = next(each for each in own.values() if each.is_target)
         raise CoverslipError(
             f"The model finds {listed(lacking)}, which the project has not as a target. Add that under Classes and "
@@ -118,8 +119,8 @@ def run_import_model(run: Run, arguments: dict[str, Any]) -> dict[str, Any]:
         "summary": f"Imported as version {version.number}. {version.verdict}",
         "version": version.number,
         "promoted": version.promoted,
-        "notes": version.evaluation["caveats"],
-        "metrics": {metric["key"]: metric["value"] for metric in version.evaluation["metrics"]},
+        "notes": version.evaluation.caveats,
+        "metrics": to_json(version.evaluation.estimates),
     }
 
 
@@ -130,21 +131,21 @@ def _install(run: Run) -> ModelVersion:
         tempfile.TemporaryDirectory(dir=settings.HOME / "uploads") as scratch,
     ):
         card, staging = _card_for(project, parcel, job.arguments["mapping"]), Path(scratch) / "model"
-        for part in card["plans"]:
+        for part in card.plans:
             (staging / part).mkdir(parents=True)
         parcel.unpack(
-            lambda name: name.partition("/")[0] in card["plans"] and name.endswith(PART_SUFFIXES),
+            lambda name: name.partition("/")[0] in card.plans and name.endswith(PART_SUFFIXES),
             staging,
             lambda _: run.report(0, "Checking the model"),
         )
         admit_part_files(card, staging)
-        write_json(staging / CARD_FILE, card)
+        write_card(staging, card)
         try_models([staging])
-        for part in card["plans"]:
+        for part in card.plans:
             (staging / part / FITTED_FILE).touch()
         record_checksums(staging)
         with run.fenced(exclusive=True):
-            version = project.versions.create(number=next_number(project), card=card, evaluation=asdict(Evaluation([])))
+            version = project.versions.create(number=next_number(project), card=card, evaluation=Evaluation([]))
             job.arguments["version"] = version.pk
             job.save(update_fields=["arguments"])
             record(job.created_by, "imported model", version)
@@ -158,7 +159,7 @@ def _judge(version: ModelVersion, run: Run, report: Reporter) -> None:
     with run.fenced(exclusive=True):
         data, key = local_cases(version)
     version.evaluation = evaluate(version, data, key, report, with_pictures=False)
-    version.evaluation["caveats"] += _caveats(version)
+    version.evaluation.caveats.extend(_caveats(version))
     version.gate_scores[key] = gate.scores_of(version, version.evaluation)
     if list(version.project.classes.values_list("name", flat=True)) == list(data.classes):  # or they would be misread
         gate.score_rivals(version, data, key, report)
@@ -173,17 +174,17 @@ def _judge(version: ModelVersion, run: Run, report: Reporter) -> None:
 
 def _caveats(version: ModelVersion) -> list[str]:
     project, card, caveats = version.project, version.card, []
-    if card.get("synthetic"):
+    if card.synthetic:
         caveats.append("It learnt from synthetic slides.")
     if others := project.classes.filter(is_target=True).exclude(pk__in=version.target_ids):
         caveats.append(
             f"It does not find {listed(map(str, others))}, so it is not scored here and no round goes on from it."
         )
-    elif card["method"] != project.method:
-        caveats.append(f"Its method is {card['method']}, so only a round of that method goes on from it.")
-    if dropped := [each["name"] for each in card["classes"] if each["id"] < 0]:
+    elif card.method != project.method:
+        caveats.append(f"Its method is {card.method}, so only a round of that method goes on from it.")
+    if dropped := [each.name for each in card.classes if each.id < 0]:
         caveats.append(f"The project lacks its classes {listed(dropped)}; anything that it calls so is not shown.")
-    held_out, files = project.slides.exclude(case__split__in=["", "train"]), set(card.get("seen_files", ()))
+    held_out, files = project.slides.exclude(case__split__in=["", "train"]), set(card.seen_files)
     if seen := len({case for case, digest in held_out.values_list("case", "sha256") if digest in files}):
         caveats.append(
             f"It has already seen {counted(seen, 'held-out case')} of this project, which flatters it there."

@@ -48,7 +48,7 @@ def run_export_predictions(run: Run, arguments: VersionExportArguments) -> dict[
         note_exposure(by, (each.slide_id for each in predictions))
     folder, batch, names, rows = output_folder(run.job), Batch(run, len(predictions)), OutputNames(), []
     for each in predictions:
-        with batch.item(each.slide.name):
+        with batch.item(each.slide.name, each.slide_id):
             # Not STEM.geojson, which may be somebody's annotations.
             _write(each, folder / (name := f"{names.stem_for(each.slide.name)}.predictions.geojson"))
             count = each.findings.filter(faint=False, shape_class__in=version.target_ids).count()

@@ -31,7 +31,7 @@ from coverslip.tables.writer import save_table
 from coverslip.wording import counted
 from training.import_export.jobs import EXPORT_TRAINING_SET
 from training.methods.truth import FIRST_CLASS, Truth
-from training.rounds.snapshots import CLASS_COLUMNS, example_as_it_is
+from training.rounds.snapshots import current_classes, example_as_it_is
 
 TILE_PX, TILE_RANGE, WHOLE_UP_TO_PX = 1024, (128, 4096), 4096
 BACKGROUND_TILES = 100
@@ -62,13 +62,13 @@ def run_export_training_set(run: Run, arguments: dict[str, Any]) -> dict[str, An
     labelled = Q(pk__in=Revision.objects.live().values("slide")) | ~Q(label__in=["", DISPUTED])
     if not (slides := list(slides_open_to(run.job.created_by, project).filter(labelled).select_related("case"))):
         raise CoverslipError("No slide has shapes or a label yet.")
-    classes: list[Any] = list(project.classes.values(*CLASS_COLUMNS))
+    classes = current_classes(project)
     folder, batch, names, rows = output_folder(run.job), Batch(run, len(slides)), OutputNames(), []
     batch.notes += notes_on_hidden(run.job.created_by, project)
     colours = dict(project.classes.values_list("name", "colour"))
     tiles, written = Counter[str](), 0
     for slide in slides:
-        with batch.item(slide.name):
+        with batch.item(slide.name, slide.pk):
             truth, stem = Truth(*example_as_it_is(slide, classes)), names.stem_for(slide.name)
             whole = max(slide.width, slide.height) <= WHOLE_UP_TO_PX
             grid = Window(0, 0, slide.width, slide.height)
@@ -93,7 +93,7 @@ def run_export_training_set(run: Run, arguments: dict[str, Any]) -> dict[str, An
             f"{counted(tiles['none'], 'large slide')} left out, as a label alone says nothing about any one tile."
         )
     save_table(folder / INDEX_FILE, HEADER, rows)
-    legend = [[value, each["name"], "yes" if each["is_target"] else "no"] for value, each in enumerate(classes, 1)]
+    legend = [[value, each.name, "yes" if each.is_target else "no"] for value, each in enumerate(classes, 1)]
     save_table(
         folder / "classes.csv",
         ["value", "class", "target"],

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -11,18 +12,17 @@ from rest_framework import serializers
 from safetensors import SafetensorError, safe_open
 
 from coverslip.errors import CoverslipError, Damaged
+from coverslip.records import from_json
 from coverslip.storage.files import write_json
 from coverslip.storage.safe_zip import MOST_DOCUMENT_BYTES, parse_json
 from coverslip.web.api import FiniteFloat
 from coverslip.wording import listed
-from training.methods.calls.rule import CallRule
-from training.methods.inference.loader import Card, parts_of
+from training.methods.inference.card import CARD_FORMAT, Card
 from training.methods.interface import Plan
 from training.methods.quality.appearance import COLOUR_BINS
 from training.methods.quality.flaws import FOCUS_MARGIN_BINS
 from training.methods.quality.focus import BINS, OCTAVES
 from training.methods.quality.reference import COLOUR_DISTANCES
-from training.versions.cards import CARD_FORMAT
 
 PART_SUFFIXES = (".safetensors", ".json")
 MOST_CLASSES = 1000
@@ -141,27 +141,30 @@ def _overlaid(given: Any, checked: Any) -> Any:
 def checked_card(document: Any) -> Card:
     if isinstance(document, dict) and isinstance(number := document.get("format"), int) and number > CARD_FORMAT:
         raise CoverslipError("The model was made by a newer Coverslip. Update this installation first.")
-    card: Card = validated(_Card, document, "a model's card")
+    document = validated(_Card, document, "a model's card")
+    plan_members = {field.name for field in fields(Plan)}
+    for plan in document["plans"].values():
+        if unknown := plan.keys() - plan_members:
+            raise Damaged(f"a model's card has unknown members ({listed(unknown)})")
     try:
-        parts = parts_of(card)
+        card = from_json(document, Card)
+    except ValueError as error:
+        raise Damaged(f"a model's card has a missing or wrong member ({error})") from error
+    try:
+        parts = card.parts
     except CoverslipError as error:
         raise CoverslipError(f"The model needs a method that is not installed here. {error}") from error
-    if {part.name for part in parts} != card["plans"].keys():
-        raise Damaged(f"a model's card has parts that the method {card['method']} lacks")
-    if card["targets"] != [each["name"] for each in card["classes"] if each["is_target"]]:
+    if {part.name for part in parts} != card.plans.keys():
+        raise Damaged(f"a model's card has parts that the method {card.method} lacks")
+    if card.targets != [record.name for record in card.classes if record.is_target]:
         raise Damaged("a model's targets are not those among its classes")
-    try:
-        CallRule.from_json(card["call_rule"])
-        plans = [Plan(**plan) for plan in card["plans"].values()]
-    except TypeError as error:
-        raise Damaged(f"a model's card has unknown members ({error})") from error
-    _refuse_paths([plan.settings for plan in plans], "a model's plan")
+    _refuse_paths([plan.settings for plan in card.plans.values()], "a model's plan")
     return card
 
 
 def admit_part_files(card: Card, folder: Path) -> None:
     """Checks them, and empties those about slides, whose ids would mean other slides here."""
-    for part in parts_of(card):
+    for part in card.parts:
         for path in part_files(folder / part.name):
             if path.name in part.about_slides:
                 write_json(path, part.about_slides[path.name])

@@ -67,6 +67,9 @@ class SlideImage:
 class Example:
     """A slide with what people said about it. `tally` counts its marks by kind and class without loading them.
 
+    `name` and `case` are references, which become names when a sentence or table that holds them is shown. They serve
+    as identifiers, but differ between installations, so nothing may be sorted by them.
+
     `state` is equal for two examples only if their picture, label and marks are. `load_changes` gives the places
     where people have changed something since the version that a round continues from.
     """

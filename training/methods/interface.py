@@ -311,5 +311,10 @@ class Method:
         return self.trains_network and preset != "quick"
 
     @property
+    def starting_threshold(self) -> float:
+        """The score from which a slide is positive, until labelled slides give a better one."""
+        return self.parts[0].starting_threshold
+
+    @property
     def names_objects(self) -> bool:
         return any(part.classifies for part in self.parts)

@@ -25,7 +25,7 @@ class Table:
     title: str
     note: str
     header: list[str]
-    rows: list[list[str]]
+    rows: Sequence[Sequence[Any]]
     by_case: bool = False
 
 
@@ -71,6 +71,20 @@ class Evaluation:
     mistakes: list[Mistake] = field(default_factory=list)
     charts: list[Chart] = field(default_factory=list)
     caveats: list[str] = field(default_factory=list)
+
+    def __add__(self, other: "Evaluation") -> "Evaluation":
+        return Evaluation(
+            metrics=[*self.metrics, *other.metrics],
+            tables=[*self.tables, *other.tables],
+            mistakes=[*self.mistakes, *other.mistakes],
+            charts=[*self.charts, *other.charts],
+            caveats=[*self.caveats, *other.caveats],
+        )
+
+    @property
+    def estimates(self) -> dict[str, Estimate]:
+        """The value of each metric, by its key."""
+        return {metric.key: metric.value for metric in self.metrics}
 
 
 def repeated(evaluation: Evaluation, repeats: int) -> Evaluation:

@@ -17,11 +17,11 @@ from coverslip.errors import CoverslipError
 from coverslip.imaging.sources import Source, find_sources
 from coverslip.imaging.tiff_planes import check_answer
 from coverslip.jobs.batches import Batch
+from coverslip.jobs.crash_guard import crash_guard
 from coverslip.jobs.models import Job
 from coverslip.jobs.queue import submit
 from coverslip.jobs.runner import Run
 from coverslip.jobs.transfer import discard_uploads, offer_download, output_folder
-from coverslip.slides.crash_guard import crash_guard
 from coverslip.slides.importer import expects_stacks, open_source
 from coverslip.slides.manifest import Row, check_mpp, name_key, read_manifest
 from coverslip.slides.numbered_planes import find_stacks, paths_by_name
@@ -31,7 +31,6 @@ from coverslip.tables.writer import write_table
 from coverslip.wording import counted
 from training import priorities
 from training.methods.calls.rule import UNDETERMINED, call_of_case
-from training.methods.inference.loader import parts_of
 from training.predictions.batch_output import predict_file, refuse_to_replace_annotations
 from training.predictions.jobs import PREDICT_FILES
 from training.versions.card_upgrade import upgrade
@@ -56,7 +55,7 @@ def start_batch_inference(
     A `manifest` joins numbered planes, gives pixel sizes and stains, and names the cases, which get one call each.
     `mpp` and `stain` are for files of which neither they themselves nor the manifest say it.
     """
-    parts = parts_of(version.card)
+    parts = version.card.parts
     if objects and not parts[-1].classifies:
         raise CoverslipError(f"{version} cannot classify given objects; it finds its own. Leave out --objects.")
     if not objects and not parts[0].finds:

@@ -5,16 +5,15 @@ from dataclasses import asdict, replace
 
 from training.methods.calls.evidence import Evidence
 from training.methods.calls.rule import UNTRAINED, CallRule, screens
-from training.methods.inference.loader import parts_of
 from training.methods.inference.scan import Summary
 from training.predictions.models import Prediction
 from training.versions.models import ModelVersion
 
 
 def call_rule_of(version: ModelVersion) -> CallRule:
-    rule = CallRule.from_json(version.card["call_rule"])
+    rule = version.card.call_rule
     today = dict(version.project.classes.filter(is_target=True).values_list("id", "name"))
-    known = {row["id"]: row["name"] for row in version.card["classes"] if row["is_target"]}
+    known = {record.id: record.name for record in version.card.classes if record.is_target}
     added = [name for pk, name in today.items() if pk not in known]
     dropped = [name for pk, name in known.items() if pk not in today]
     untaught = [name for name in rule.unknown_targets if name not in dropped]
@@ -26,7 +25,7 @@ def why_no_negatives(version: ModelVersion) -> str:
     if not screens(version.project.answers):
         return ""
     rule = call_rule_of(version)
-    return UNTRAINED if rule.untrained else rule.doubt_about_version(parts_of(version.card)[0].scores_slides)
+    return UNTRAINED if rule.untrained else rule.doubt_about_version(version.card.parts[0].scores_slides)
 
 
 def set_call(prediction: Prediction, summary: Summary, rule: CallRule) -> None:

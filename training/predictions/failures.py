@@ -17,7 +17,7 @@ from training.versions.models import ModelVersion
 def inputs_stamp(version: ModelVersion, slide: Slide) -> str:
     """Changes when a file of the slide or of the model's parts is changed, lost or put back."""
     slide_files = file_stamps(slide.folder)
-    parts = sorted(version.card["plans"])
+    parts = sorted(version.card.plans)
     model_files = [file_stamps(version.folder / part) for part in parts]
     recorded = read_checksums(version.folder) or {}
     hashes = [digest for name, digest in recorded.items() if name.partition("/")[0] in parts]

@@ -11,7 +11,11 @@ class PredictSlideArguments(TypedDict):
 
 
 PREDICT_FILES = JobKind[dict[str, Any]](
-    "predict-files", Queue.PREDICT, "training.predictions.batch_inference:run_predict_files"
+    "predict-files",
+    Queue.PREDICT,
+    "training.predictions.batch_inference:run_predict_files",
+    names_files=True,
+    file_arguments=("paths", "objects", "rows", "out"),
 )
 PREDICT_SLIDE = JobKind[PredictSlideArguments](
     "predict-slide", Queue.PREDICT, "training.predictions.runner:run_predict_slide"

@@ -18,7 +18,6 @@ from coverslip.projects.models import Project
 from coverslip.slides.models import Slide
 from training import priorities
 from training.methods.calls.rule import NOT_INSPECTED
-from training.methods.inference.loader import parts_of
 from training.predictions.failures import failed_jobs, last_failures, would_fail_again
 from training.predictions.jobs import PREDICT_SLIDE
 from training.predictions.models import PinnedPrediction, Prediction, Presence, prediction_folder
@@ -96,7 +95,7 @@ def request_predictions(project: Project, *, parent: Job | None, only_open: bool
 def _settled(version: ModelVersion) -> QuerySet[Prediction]:
     """The finished ones, less those whose call waits for an inspection that the version is able to make."""
     finished = version.predictions.exclude(call="")
-    return finished.exclude(reason=NOT_INSPECTED) if version.card["call_rule"].get("reference") else finished
+    return finished.exclude(reason=NOT_INSPECTED) if version.card.call_rule.reference else finished
 
 
 @transaction.atomic
@@ -115,7 +114,7 @@ def pin_predictions(version: ModelVersion, slides: Sequence[Slide]) -> None:
 def unpredicted(version: ModelVersion, slides: set[int]) -> set[int]:
     """Those without a finished prediction, or with objects that have been drawn since it classified the others."""
     named = dict(_settled(version).filter(slide__in=slides).values_list("slide", "named"))
-    drawn = Revision.objects.classed().filter(slide__in=list(named) if parts_of(version.card)[-1].classifies else [])
+    drawn = Revision.objects.classed().filter(slide__in=list(named) if version.card.parts[-1].classifies else [])
     return slides - named.keys() | {
         pk for pk, shape in drawn.values_list("slide", "shape") if str(shape) not in named[pk]
     }
@@ -134,7 +133,7 @@ def _request(version: ModelVersion, slides: Iterable[Slide], priority: int, pare
 def _submit(version: ModelVersion, slides: Iterable[Slide], priority: int, parent: Job | None) -> None:
     drafts = [
         Job(
-            title=f"Version {version.number} on {slide.name}",
+            title=f"Version {version.number} on {slide.reference}",
             arguments={"version": version.pk, "slide": slide.pk},
             merge_key=_merge_key(version, slide),
         )

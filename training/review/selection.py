@@ -16,7 +16,6 @@ from coverslip.imaging.raster import polygons_of
 from coverslip.projects.models import Split
 from coverslip.slides.models import Slide
 from training.methods.data import NEGATIVE, POSITIVE
-from training.methods.inference.loader import parts_of
 from training.methods.inference.maps import StoredMap
 from training.methods.inference.review_places import CONFIDENT, SIDE_PX, best_places
 from training.methods.inference.scan import Summary
@@ -83,7 +82,7 @@ class _Chooser:
     def __init__(self, slide: Slide, prediction: Prediction) -> None:
         self.slide, self.prediction = slide, prediction
         card = prediction.version.card
-        self.data = parts_of(card)[0].view(example_as_it_is(slide, card["classes"])[1])
+        self.data = card.parts[0].view(example_as_it_is(slide, card.classes)[1])
         self.example = self.data.train[0]
         self.negative = counts_as_negative(self.example, self.data.targets)
         self.marks = shapely.STRtree([mark.geometry for mark in self.example.marks])

@@ -80,10 +80,10 @@ def _withdraw(draft: ModelVersion) -> None:
 def _is_relied_on(draft: ModelVersion) -> bool:
     """A draft that has learnt from an erased case stays too: its card is the record of that."""
     earlier = draft.round.earlier if draft.round else None
-    erased_before = earlier.card.get("erased", []) if earlier else []
+    erased_before = earlier.card.erased if earlier else []
     return bool(
         draft.promoted_at
-        or draft.card.get("erased", []) != erased_before
+        or draft.card.erased != erased_before
         or draft.project.rounds.filter(earlier=draft).exists()
         or draft.studies.exists()
         or draft.pinned_predictions.exists()

@@ -1,7 +1,6 @@
 """Asking for rounds, and merging the requests that come while one trains."""
 
 from contextlib import suppress
-from dataclasses import asdict
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -25,7 +24,7 @@ from training.rounds.draft_withdrawal import withdraw_stranded_drafts
 from training.rounds.jobs import ROUND
 from training.rounds.models import Round
 from training.rounds.proposal import NotReady, Proposal, propose_round
-from training.rounds.snapshots import CLASS_COLUMNS
+from training.rounds.snapshots import current_classes
 from training.splits.reservation import reserves_by_itself, store_test_cases
 from training.versions.cards import next_number
 from training.versions.redaction import HiddenSlides
@@ -102,14 +101,15 @@ def _still_holds(proposal: Proposal, project: Project) -> bool:
     snapshot = proposal.snapshot
     facts = ("id", "case_id", "mpp", "stain", "cell_px")
     splits = {row[1:]: row[0] for row in project.slides.order_by().values_list("case__split", *facts)}
-    classes = list(project.classes.values(*CLASS_COLUMNS))
-    return all(each in classes for each in snapshot["classes"]) and all(
-        splits.get(tuple(entry[name] for name in facts)) in ("", entry["split"]) for entry in snapshot["slides"]
+    classes = current_classes(project)
+    return all(each in classes for each in snapshot.classes) and all(
+        splits.get((entry.id, entry.case_id, entry.mpp, entry.stain, entry.cell_px)) in ("", entry.split)
+        for entry in snapshot.slides
     )
 
 
 def _store(project: Project, proposal: Proposal, plans: dict[str, Plan], by: User | None, **asked: Any) -> Round:
-    entries = proposal.snapshot["slides"]
+    entries = proposal.snapshot.slides
     store_test_cases(project, proposal.test_cases, by)
     number = next_number(project)
     about: dict[str, Any] = {"title": f"Round {number}", "arguments": {}, "priority": priorities.TRAINING}
@@ -119,12 +119,12 @@ def _store(project: Project, proposal: Proposal, plans: dict[str, Plan], by: Use
         job=submit(ROUND, project=project, by=by, **about),
         method=proposal.method,
         snapshot=proposal.snapshot,
-        plans={name: asdict(plan) for name, plan in plans.items()},
+        plans=plans,
         skipped=proposal.skipped,
         summary=proposal.summary,
         reserved=len(proposal.test_cases),
         earlier=proposal.earlier if any(plan.continues or plan.keeps for plan in plans.values()) else None,
-        effort=sum(len(each["revisions"]) + bool(each["label"]) for each in entries if each["split"] == Split.TRAIN),
+        effort=sum(len(each.revisions) + bool(each.label) for each in entries if each.split == Split.TRAIN),
         **asked,
     )
     record(by, "started round", started, preset=started.preset, method=proposal.method)

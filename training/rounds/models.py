@@ -2,7 +2,10 @@ from django.db import models
 
 from coverslip.jobs.models import Job, State
 from coverslip.projects.models import Project, Scoped
+from coverslip.record_fields import RecordField
 from training import priorities
+from training.methods.interface import Plan
+from training.rounds.snapshot_records import Snapshot
 
 STOPPED_STATES = (State.CANCELLED, State.FAILED)
 
@@ -18,8 +21,10 @@ class Round(Scoped):
     reserved = models.PositiveIntegerField(default=0, help_text="How many test cases it reserved as it started.")
     summary = models.TextField(blank=True, help_text="What it learns from and is measured on, in sentences.")
     options = models.JSONField(default=dict, help_text="What was chosen among the method's own options.")
-    snapshot = models.JSONField(help_text="Classes, slides and revision ids as they were at the start. Never changes.")
-    plans = models.JSONField(help_text="For each part that trains.")
+    snapshot = RecordField(
+        Snapshot, help_text="Classes, slides and revision ids as they were at the start. Never changes."
+    )
+    plans = RecordField(dict[str, Plan], help_text="For each part that trains.")
     skipped = models.JSONField(default=list, help_text="The parts that had no labels.")
     curves = models.JSONField(default=dict, help_text="For each name, points of [progress, value].")
     earlier = models.ForeignKey(
@@ -37,6 +42,12 @@ class Round(Scoped):
 
     def __str__(self) -> str:
         return f"Round {self.number}"
+
+    def plan_caveats(self) -> list[str]:
+        caveats: list[str] = []
+        for plan in self.plans.values():
+            caveats += plan.caveats
+        return caveats
 
     @property
     def stage(self) -> str:

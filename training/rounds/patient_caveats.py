@@ -1,7 +1,7 @@
 """Where nobody has said whose a slide is, a model may be measured on a patient that it has learnt from."""
 
 from coverslip.projects.models import Project
-from training.rounds.snapshots import Snapshot
+from training.rounds.snapshot_records import Snapshot
 
 PATIENTS_UNKNOWN = (
     "Some slides came without a case, so each counts as a patient of its own. If a patient has several, the model may "
@@ -12,4 +12,4 @@ PATIENTS_UNKNOWN = (
 
 def caveats_on_patients(project: Project, snapshot: Snapshot) -> list[str]:
     assumed = set(project.cases.filter(assumed=True).order_by().values_list("pk", flat=True))
-    return [PATIENTS_UNKNOWN] * any(entry["case_id"] in assumed for entry in snapshot["slides"])
+    return [PATIENTS_UNKNOWN] * any(entry.case_id in assumed for entry in snapshot.slides)

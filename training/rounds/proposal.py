@@ -10,7 +10,8 @@ from training.methods.data import Dataset
 from training.methods.interface import Part, Plan, Problem, Request
 from training.methods.registry import get_method, method_within
 from training.rounds.patient_caveats import PATIENTS_UNKNOWN, caveats_on_patients
-from training.rounds.snapshots import Snapshot, dataset_of, take_snapshot
+from training.rounds.snapshot_records import Snapshot
+from training.rounds.snapshots import dataset_of, take_snapshot
 from training.rounds.usage import usage_summary, used_entries
 from training.splits.reservation import propose_test_cases
 from training.versions.integrity import is_intact
@@ -44,9 +45,9 @@ class Proposal:
     @property
     def summary(self) -> str:
         """What it learns from, is measured on, and leaves out."""
-        entries = self.snapshot["slides"]
+        entries = self.snapshot.slides
         sentences = [usage_summary(entries)]
-        if unused := len({example.id for example in self.data.train} - {entry["id"] for entry in entries}):
+        if unused := len({example.id for example in self.data.train} - {entry.id for entry in entries}):
             sentences.append(
                 f"It leaves out {counted(unused, 'slide')} on which nothing is drawn that it can learn from."
             )
@@ -73,7 +74,7 @@ class Proposal:
         request = Request(preset, seed, minutes, options=get_method(self.method).checked(options))
         if problems := self.problems:
             raise NotReady(problems)
-        earlier = {name: Plan(**plan) for name, plan in self.earlier.card["plans"].items()} if self.earlier else {}
+        earlier = self.earlier.card.plans if self.earlier else {}
         plans = {
             part.name: part.plan(self._views[part.name], replace(request, earlier=earlier.get(part.name)))
             for part in self.parts
@@ -92,7 +93,9 @@ def propose_round(project: Project, method: str = "", *, untrained: bool = False
     method = method_within(method, project.method)
     every_part = get_method(method).parts
     test_cases = [] if untrained else propose_test_cases(project)
-    snapshot: Snapshot = take_snapshot(project, test_cases) | ({"slides": []} if untrained else {})
+    snapshot = take_snapshot(project, test_cases)
+    if untrained:
+        snapshot = replace(snapshot, slides=[])
     if newest := project.versions.first():
         snapshot = in_order_of(newest, snapshot)
     data = dataset_of(snapshot, project, at_once=at_once)
@@ -103,18 +106,18 @@ def propose_round(project: Project, method: str = "", *, untrained: bool = False
     skipped = [part.name for part in every_part if part not in parts]
     earlier = _version_to_continue(project, method, snapshot)
     used = used_entries(snapshot, data, get_method(method), [part.name for part in parts])
-    snapshot = snapshot | {"slides": used}
+    snapshot = replace(snapshot, slides=used)
     caveats = caveats_on_patients(project, snapshot)
     return Proposal(method, snapshot, data, parts, skipped, earlier, caveats, test_cases)
 
 
 def in_order_of(version: ModelVersion, snapshot: Snapshot) -> Snapshot:
     """An imported version may have the project's targets in another order, which its descendants then keep."""
-    targets = {each["id"]: each for each in snapshot["classes"] if each["is_target"]}
+    targets = {each.id: each for each in snapshot.classes if each.is_target}
     if sorted(targets) != sorted(version.target_ids):
         return snapshot
     ordered = (targets[pk] for pk in version.target_ids)
-    return snapshot | {"classes": [next(ordered) if each["is_target"] else each for each in snapshot["classes"]]}
+    return replace(snapshot, classes=[next(ordered) if each.is_target else each for each in snapshot.classes])
 
 
 def _version_to_continue(project: Project, method: str, snapshot: Snapshot) -> ModelVersion | None:
@@ -124,5 +127,5 @@ def _version_to_continue(project: Project, method: str, snapshot: Snapshot) -> M
         return None
     begun = newest.round.job.created_at if newest.round else newest.created_at
     version = own.filter(promoted=True, promoted_at__gt=begun, gate__chosen=True).first() or newest
-    same_targets = version.target_ids == [each["id"] for each in snapshot["classes"] if each["is_target"]]
+    same_targets = version.target_ids == snapshot.target_ids
     return version if same_targets and is_intact(version) else None

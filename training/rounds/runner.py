@@ -2,18 +2,18 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from coverslip.jobs.kinds import NoArguments
 from coverslip.jobs.runner import Piece, Run
+from coverslip.records import to_json
 from coverslip.storage.checksums import record_checksums
-from coverslip.storage.files import write_json
 from training import priorities
 from training.job_progress import reporter_of
 from training.methods.data import Dataset
-from training.methods.inference.loader import CARD_FILE, parts_of
+from training.methods.inference.card import CARD_FILE, write_card
 from training.methods.interface import Part, Plan, Reporter
 from training.methods.progress import stage
 from training.methods.registry import get_method
@@ -25,7 +25,8 @@ from training.rounds.lifecycle import start_follower
 from training.rounds.models import Round
 from training.rounds.proposal import data_for
 from training.rounds.slide_errors import naming_unreadable_slides
-from training.rounds.snapshots import Entry, dataset_of, validation_key
+from training.rounds.snapshot_records import SnapshotSlide
+from training.rounds.snapshots import dataset_of, validation_key
 from training.rounds.training_lock import machine_training_lock
 from training.rounds.usage import used_entries
 from training.splits.locks import lock_splits, splits_by_case
@@ -63,7 +64,7 @@ def run_round(run: Run, arguments: NoArguments) -> dict[str, Any]:
                 with run.fenced():
                     version.verdict = "A draft. The next version came before this one was through the gate."
                     version.save(update_fields=["verdict"])
-    caveats = (caveat for each in (*this.plans.values(), version.evaluation) for caveat in each["caveats"])
+    caveats = [*this.plan_caveats(), *version.evaluation.caveats]
     return {
         "summary": version.verdict,
         "version": version.number,
@@ -72,18 +73,18 @@ def run_round(run: Run, arguments: NoArguments) -> dict[str, Any]:
         "learnt": this.summary,
         "reserved": this.reserved,
         "notes": HiddenSlides(run.job.created_by, this.project).sentences(caveats),
-        "metrics": {metric["key"]: metric["value"] for metric in version.evaluation["metrics"]},
-        "tables": version.evaluation["tables"],
+        "metrics": to_json(version.evaluation.estimates),
+        "tables": to_json(version.evaluation.tables),
     }
 
 
-def _used_entries(this: Round, data: Dataset) -> list[Entry]:
+def _used_entries(this: Round, data: Dataset) -> list[SnapshotSlide]:
     return used_entries(this.snapshot, data, get_method(this.method), this.plans)
 
 
 def _work_of(this: Round, part: Part, data: Dataset) -> tuple[Dataset, Plan, Path]:
     """What a part's `fit` is given."""
-    plan, own = Plan(**this.plans[part.name]), data_for(part, data)
+    plan, own = this.plans[part.name], data_for(part, data)
     if this.earlier:
         require_intact(this.earlier)
     if plan.continues and this.earlier:
@@ -105,7 +106,7 @@ def run_round_piece(run: Run, arguments: dict[str, Any]) -> dict[str, Any]:
 
 def _share_out(this: Round, parts: Sequence[Part], run: Run) -> None:
     """The longest pieces go first, so that several workers end at about the same time."""
-    plans = {part: plan for part in parts if not (plan := Plan(**this.plans[part.name])).keeps}
+    plans = {part: plan for part in parts if not (plan := this.plans[part.name]).keeps}
     for part, plan in plans.items():
         part.prepare(plan)
     whole = max(1e-9, sum(plan.seconds for plan in plans.values()))
@@ -121,9 +122,9 @@ def _make_draft(this: Round, data: Dataset, run: Run) -> ModelVersion:
     """Splits are locked only with the version, so that a round that makes none leaves its cases free."""
     entries = _used_entries(this, data)
     splits_by_case(this.project, entries)
-    card, unscored = build_card(this, data), asdict(Evaluation([]))
+    card, unscored = build_card(this, data), Evaluation([])
     version = ModelVersion(project=this.project, round=this, number=this.number, card=card, evaluation=unscored)
-    parts = parts_of(card)
+    parts = card.parts
     _share_out(this, parts, run)
     with machine_training_lock(run):
         for index, part in enumerate(parts):
@@ -135,8 +136,8 @@ def _make_draft(this: Round, data: Dataset, run: Run) -> ModelVersion:
                 else:
                     part.fit(own, plan, folder, _training_reporter(this, data, run, index * share, share))
                 done.touch()
-    write_json(version.folder / CARD_FILE, card)
-    record_checksums(version.folder, CARD_FILE, *card["plans"])
+    write_card(version.folder, card)
+    record_checksums(version.folder, CARD_FILE, *card.plans)
     with run.fenced(exclusive=True):
         lock_splits(this.project, entries)
         version.save()

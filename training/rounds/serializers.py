@@ -1,6 +1,7 @@
 from rest_framework import serializers
 
 from coverslip.jobs.api import JobSerializer
+from coverslip.record_fields import RecordSerializerField
 from coverslip.web.api import FiniteFloat
 from training.methods.interface import PRESETS
 from training.rounds.models import Round
@@ -18,6 +19,7 @@ class RoundJobSerializer(JobSerializer):
 
 class RoundSerializer(serializers.ModelSerializer):
     job = RoundJobSerializer()
+    plans = RecordSerializerField(help_text="For each part that trains.")
     version = VersionSerializer(allow_null=True)
 
     class Meta:

@@ -18,4 +18,4 @@ def naming_unreadable_slides(project: Project) -> Iterator[None]:
         if slide is None:
             raise
         way_out = "Put its file back, or run `coverslip doctor --repair`, and try again."
-        raise CoverslipError(f"{slide.name} cannot be read: {error}. {way_out}") from error
+        raise CoverslipError(f"{slide.reference} cannot be read: {error}. {way_out}") from error

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any
@@ -19,12 +19,14 @@ from annotations.shapes.models import DRAWN_BY, GEOMETRY_TEXT, LAST_CHANGED_BY, 
 from coverslip.projects.models import Project, Split
 from coverslip.slides.models import DISPUTED, Slide
 from training.methods.data import NEGATIVE, Dataset, Example, Mark, SlideImage
+from training.methods.inference.card import ClassRecord
+from training.rounds.snapshot_records import SlideQuestion, Snapshot, SnapshotSlide
 from training.splits.assignment import CaseSummary, assign_splits
 
-Snapshot = dict[str, Any]
-Entry = dict[str, Any]
-"""One of a snapshot's slides."""
-CLASS_COLUMNS = ("id", "name", "is_target", "provisional", "group")
+
+def current_classes(project: Project) -> list[ClassRecord]:
+    rows = project.classes.values("id", "name", "is_target", "provisional", "group")
+    return [ClassRecord(**row) for row in rows]
 
 
 def image_of(slide: Slide) -> SlideImage:
@@ -45,8 +47,8 @@ def take_snapshot(project: Project, reserved: Sequence[int] = ()) -> Snapshot:
     for pk, slide_id, kind, class_id in sorted(rows):
         revisions[slide_id].append(pk)
         tallies[slide_id][kind, class_id] += 1
-    classes = list(project.classes.values(*CLASS_COLUMNS))
-    targets = {each["id"]: each["name"] for each in classes if each["is_target"]}
+    classes = current_classes(project)
+    targets = {each.id: each.name for each in classes if each.is_target}
 
     labelled = [slide for slide in slides if slide.pk in revisions or slide.label not in ("", DISPUTED)]
     by_case = defaultdict(list)
@@ -62,24 +64,29 @@ def take_snapshot(project: Project, reserved: Sequence[int] = ()) -> Snapshot:
         )
     dealt = assign_splits(hands)
     entries = [
-        {
-            "id": slide.pk,
-            "case_id": slide.case_id,
-            "case": slide.case.name,
-            "lab": slide.case.lab,
-            "scanner": slide.case.scanner,
-            "split": slide.case.split or dealt[slide.case_id],
-            "label": "" if slide.label == DISPUTED else slide.label,
-            "mpp": slide.mpp,
-            "stain": slide.stain,
-            "cell_px": slide.cell_px,
-            "revisions": revisions[slide.pk],
-            "tally": [[kind, class_id, count] for (kind, class_id), count in tallies[slide.pk].items()],
-        }
+        SnapshotSlide(
+            id=slide.pk,
+            case_id=slide.case_id,
+            lab=slide.case.lab,
+            scanner=slide.case.scanner,
+            split=slide.case.split or dealt[slide.case_id],
+            label="" if slide.label == DISPUTED else slide.label,
+            mpp=slide.mpp,
+            stain=slide.stain,
+            cell_px=slide.cell_px,
+            revisions=revisions[slide.pk],
+            tally=[(kind, class_id, count) for (kind, class_id), count in tallies[slide.pk].items()],
+        )
         for slide in labelled
     ]
-    asked = {field: getattr(project, field) for field in ("answers", "sensitivity", "incidence")}
-    return {"classes": classes, "slides": entries, "asked": asked}
+    return Snapshot(classes, entries, SlideQuestion(project.answers, project.sensitivity, project.incidence))
+
+
+def in_class_names(snapshot: Snapshot, class_ids: Mapping[str, int]) -> Snapshot:
+    """With the names that a version knows the classes by, which may have been renamed since."""
+    names = {pk: name for name, pk in class_ids.items()}
+    classes = [replace(record, name=names.get(record.id, record.name)) for record in snapshot.classes]
+    return replace(snapshot, classes=classes)
 
 
 def dataset_of(
@@ -89,64 +96,74 @@ def dataset_of(
 
     `at_once` is for a few thousand shapes: the first example that needs its marks reads everybody's.
     """
-    before = {entry["id"]: entry for entry in earlier["slides"]} if earlier else {}
-    names = {None: None} | {each["id"]: each["name"] for each in snapshot["classes"]}
+    before = {entry.id: entry for entry in earlier.slides} if earlier else {}
+    names = {None: None} | {each.id: each.name for each in snapshot.classes}
     slides = project.slides.in_bulk()
     splits: dict[str, list[Example]] = defaultdict(list)
 
     @cache
     def all_marks() -> dict[int, Mark]:
-        return _marks_by_id([pk for entry in snapshot["slides"] for pk in entry["revisions"]], names)
+        return _marks_by_id([pk for entry in snapshot.slides for pk in entry.revisions], names)
 
     def marks_of(revision_ids: list[int]) -> list[Mark]:
         return [all_marks()[pk] for pk in revision_ids] if at_once else _marks(revision_ids, names)
 
-    for entry in snapshot["slides"]:
-        slide = slides[entry["id"]]
+    for entry in snapshot.slides:
+        slide = slides[entry.id]
         example = Example(
             id=slide.pk,
-            name=slide.name,
-            image=replace(image_of(slide), **{field: entry[field] for field in ("mpp", "stain", "cell_px")}),
-            tally=Counter({(kind, names[class_id]): count for kind, class_id, count in entry["tally"]}),
-            load_marks=partial(marks_of, entry["revisions"]),
+            name=slide.reference,
+            image=replace(image_of(slide), mpp=entry.mpp, stain=entry.stain, cell_px=entry.cell_px),
+            tally=Counter({(kind, names[class_id]): count for kind, class_id, count in entry.tally}),
+            load_marks=partial(marks_of, entry.revisions),
             load_changes=partial(_changes, slide, entry, before.get(slide.pk), names) if earlier else tuple,
-            state=(slide.path, entry["mpp"], entry["cell_px"], entry["label"], *entry["revisions"]),
-            **{field: entry[field] for field in ("case", "label", "lab", "scanner")},
+            state=(slide.path, entry.mpp, entry.cell_px, entry.label, *entry.revisions),
+            case=entry.case,
+            label=entry.label,
+            lab=entry.lab,
+            scanner=entry.scanner,
         )
-        splits[entry["split"]].append(example)
+        splits[entry.split].append(example)
     return replace(
-        _empty_dataset(snapshot["classes"]),
+        _empty_dataset(snapshot.classes),
         train=splits[Split.TRAIN],
         validation=splits[Split.VALIDATION],
         calibration=splits[Split.CALIBRATION] or splits[Split.VALIDATION],
-        **snapshot["asked"],
+        answers=snapshot.asked.answers,
+        sensitivity=snapshot.asked.sensitivity,
+        incidence=snapshot.asked.incidence,
     )
 
 
-def _empty_dataset(classes: list[dict[str, Any]]) -> Dataset:
+def _empty_dataset(classes: list[ClassRecord]) -> Dataset:
     return Dataset(
-        classes=[each["name"] for each in classes],
-        targets=[each["name"] for each in classes if each["is_target"]],
+        classes=[each.name for each in classes],
+        targets=[each.name for each in classes if each.is_target],
         train=(),
-        provisional=next((each["name"] for each in classes if each["provisional"]), ""),
-        groups={each["name"]: each["group"] for each in classes if each["group"]},
+        provisional=next((each.name for each in classes if each.provisional), ""),
+        groups={each.name: each.group for each in classes if each.group},
     )
 
 
-def _changes(slide: Slide, entry: Entry, before: Entry | None, names: dict[int | None, Any]) -> list[BaseGeometry]:
+def _changes(
+    slide: Slide, entry: SnapshotSlide, before: SnapshotSlide | None, names: dict[int | None, Any]
+) -> list[BaseGeometry]:
     """What was drawn, moved or deleted; the whole slide if it has become negative."""
-    before = before or {"revisions": [], "label": ""}
-    changed = sorted(set(entry["revisions"]) ^ set(before["revisions"]))
-    whole = [shapely.box(0, 0, slide.width, slide.height)] if entry["label"] == NEGATIVE != before["label"] else []
+    revisions_before = before.revisions if before else []
+    label_before = before.label if before else ""
+    changed = sorted(set(entry.revisions) ^ set(revisions_before))
+    whole = [shapely.box(0, 0, slide.width, slide.height)] if entry.label == NEGATIVE != label_before else []
     return whole + [mark.geometry for mark in _marks(changed, names)]
 
 
-def example_as_it_is(slide: Slide, classes: list[dict[str, Any]]) -> tuple[Example, Dataset]:
+def example_as_it_is(slide: Slide, classes: list[ClassRecord]) -> tuple[Example, Dataset]:
     """One slide's present marks, in the terms of a snapshot's classes. Classes made since count as no target."""
-    names = {None: None} | {each["id"]: each["name"] for each in classes}
+    names = {None: None} | {each.id: each.name for each in classes}
     marks = _marks(list(Revision.objects.live().filter(slide=slide).values_list("id", flat=True)), names)
     tally = Counter((mark.kind, mark.name) for mark in marks)
-    example = Example(slide.pk, slide.name, "", image_of(slide), slide.label, tally=tally, load_marks=lambda: marks)
+    example = Example(
+        slide.pk, slide.reference, "", image_of(slide), slide.label, tally=tally, load_marks=lambda: marks
+    )
     return example, replace(_empty_dataset(classes), train=[example])
 
 
@@ -172,9 +189,6 @@ def _marks_by_id(revision_ids: Sequence[int], names: dict[int | None, Any]) -> d
 
 def validation_key(snapshot: Snapshot) -> str:
     """The same for two snapshots exactly when their validation scores can be compared."""
-    entries = [entry for entry in snapshot["slides"] if entry["split"] == Split.VALIDATION]
-    targets = [each["id"] for each in snapshot["classes"] if each["is_target"]]
-    content = sorted(
-        [entry["id"], *(entry[field] for field in ("label", "mpp", "cell_px", "revisions"))] for entry in entries
-    )
-    return hashlib.sha256(json.dumps([targets, content]).encode()).hexdigest()[:16]
+    entries = [entry for entry in snapshot.slides if entry.split == Split.VALIDATION]
+    content = sorted([entry.id, entry.label, entry.mpp, entry.cell_px, entry.revisions] for entry in entries)
+    return hashlib.sha256(json.dumps([snapshot.target_ids, content]).encode()).hexdigest()[:16]

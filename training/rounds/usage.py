@@ -6,10 +6,10 @@ from coverslip.projects.models import Split
 from coverslip.wording import counted
 from training.methods.data import Dataset
 from training.methods.interface import Method
-from training.rounds.snapshots import Entry, Snapshot
+from training.rounds.snapshot_records import Snapshot, SnapshotSlide
 
 
-def used_entries(snapshot: Snapshot, data: Dataset, method: Method, trained: Collection[str]) -> list[Entry]:
+def used_entries(snapshot: Snapshot, data: Dataset, method: Method, trained: Collection[str]) -> list[SnapshotSlide]:
     """Training slides that teach one of the `trained` parts, and held-out slides that measure or calibrate.
 
     A positive label alone teaches a segmenter nothing, but on a held-out slide it sets the threshold for calls.
@@ -18,13 +18,13 @@ def used_entries(snapshot: Snapshot, data: Dataset, method: Method, trained: Col
     used = {example.id for example in data.train if any(part.has_labels(example) for part in learners)}
     used |= {example.id for example in data.validation if any(part.has_labels(example) for part in method.parts)}
     used |= {example.id for example in data.diagnosed_held_out}
-    return [entry for entry in snapshot["slides"] if entry["id"] in used]
+    return [entry for entry in snapshot.slides if entry.id in used]
 
 
-def usage_summary(entries: Sequence[Entry]) -> str:
+def usage_summary(entries: Sequence[SnapshotSlide]) -> str:
     """What a round with these slides learns from and is validated on, in sentences."""
     train, validation, calibration = (
-        [entry for entry in entries if entry["split"] == split]
+        [entry for entry in entries if entry.split == split]
         for split in (Split.TRAIN, Split.VALIDATION, Split.CALIBRATION)
     )
     if not train:
@@ -37,15 +37,15 @@ def usage_summary(entries: Sequence[Entry]) -> str:
     return " ".join(sentences)
 
 
-def _described(entries: Sequence[Entry]) -> str:
-    drawn_on = [entry for entry in entries if entry["revisions"]]
-    only_labelled = [entry for entry in entries if not entry["revisions"]]
+def _described(entries: Sequence[SnapshotSlide]) -> str:
+    drawn_on = [entry for entry in entries if entry.revisions]
+    only_labelled = [entry for entry in entries if not entry.revisions]
     kinds = []
     if drawn_on:
-        shapes = sum(len(entry["revisions"]) for entry in drawn_on)
+        shapes = sum(len(entry.revisions) for entry in drawn_on)
         kinds.append(f"{counted(shapes, 'shape')} on {counted(len(drawn_on), 'slide')}")
     if only_labelled:
-        labels = " or ".join(sorted({entry["label"] for entry in only_labelled}))
+        labels = " or ".join(sorted({entry.label for entry in only_labelled}))
         kinds.append(f"{counted(len(only_labelled), 'slide')} without shapes, labelled {labels}")
-    cases = {entry["case_id"] for entry in entries}
+    cases = {entry.case_id for entry in entries}
     return f"{counted(len(cases), 'case')}: {', and '.join(kinds)}"

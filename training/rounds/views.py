@@ -68,7 +68,7 @@ def rounds(request: HttpRequest, pk: int) -> HttpResponse:
 @require_safe
 def one_round(request: HttpRequest, pk: int) -> HttpResponse:
     this = fetch(user_of(request), Round, pk)
-    entries = this.snapshot["slides"]
+    entries = this.snapshot.slides
     predicting = this.job.children.filter(state__in=ACTIVE).count()
     others = list(_rounds_of(this.project)[:ROUNDS_BESIDE])
     version = getattr(this, "version", None)
@@ -77,15 +77,15 @@ def one_round(request: HttpRequest, pk: int) -> HttpResponse:
         version = None
     redact_rounds([this, *others], this.project, user_of(request))
     promoting = this.project.jobs.filter(merge_key=promotion_key(version)).first() if version else None
-    slide_of = {entry["case"]: entry["id"] for entry in reversed(entries)}
+    slide_of = {entry.case: entry.id for entry in reversed(entries)}
     comparisons = version.gate.get("comparisons", []) if version else []
     for comparison in comparisons:
         comparison["worse"] = [
             each | {"slide": slide_of[each["case"]]} for each in comparison["worse"] if each["case"] in slide_of
         ]
     pictures = defaultdict(list)
-    for index, picture in enumerate(version.evaluation["mistakes"] if version else ()):
-        pictures[picture["heading"]].append((index, picture))
+    for index, picture in enumerate(version.evaluation.mistakes if version else ()):
+        pictures[picture.heading].append((index, picture))
     return project_page(
         request,
         this.project,

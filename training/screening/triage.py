@@ -12,8 +12,6 @@ from coverslip.stats.screening import positives_needed, supported_threshold, vou
 from coverslip.wording import counted
 from training.methods.calls.rule import UNDETERMINED
 from training.methods.data import NEGATIVE
-from training.methods.inference.loader import parts_of
-from training.methods.interface import Plan
 from training.methods.results import Evaluation, Metric, percent
 from training.methods.saved_time import Scored, saved_time_report
 from training.predictions.models import Prediction
@@ -54,15 +52,18 @@ def _scored(version: ModelVersion | None, slides: QuerySet[Slide], *, as_evidenc
         np.array([1.0 if call == UNDETERMINED and not as_evidence else score for score, call, _, _ in rows], float),
         np.array([label != NEGATIVE for _, _, label, _ in rows], bool),
         [str(case) for *_, case in rows],
-        ceiling=version.card["call_rule"]["threshold"] if version else 1.0,
+        ceiling=version.card.call_rule.threshold if version else 1.0,
     )
 
 
 def _held_out(project: Project, version: ModelVersion | None) -> QuerySet[Slide]:
     """Without the cases that stopped its training, or that it learnt from where it was made."""
-    slides, card = _labelled(project, HELD_OUT), version.card if version else {}
-    slides = slides.exclude(case__in=project.slides.filter(sha256__in=card.get("seen_files", ())).values("case"))
-    if version and any(part.is_tuned_on_validation(Plan(**card["plans"][part.name])) for part in parts_of(card)):
+    slides = _labelled(project, HELD_OUT)
+    if version is None:
+        return slides
+    card = version.card
+    slides = slides.exclude(case__in=project.slides.filter(sha256__in=card.seen_files).values("case"))
+    if any(part.is_tuned_on_validation(card.plans[part.name]) for part in card.parts):
         slides = slides.exclude(case__split=Split.VALIDATION, case__in=version.seen_cases)
     return slides
 
@@ -127,7 +128,7 @@ def saved_time_of_promoted(project: Project) -> tuple[str, Evaluation]:
         )
     else:
         # The version's own threshold was set on these very cases, so it must not catch what the others' would miss.
-        ceiling = parts_of(version.card)[0].highest_threshold if version else 1.0
+        ceiling = version.card.parts[0].highest_threshold if version else 1.0
         scored = replace(_scored(version, others), ceiling=ceiling)
         caveat = "These cases also helped to choose the version. Labelled test cases would give a figure free of that."
         split, report = "validation and calibration", saved_time_report(scored, earlier=None, by_calls=True, **asked)

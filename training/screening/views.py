@@ -1,5 +1,3 @@
-from dataclasses import asdict
-
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.csrf import ensure_csrf_cookie
@@ -57,6 +55,6 @@ def screening(request: HttpRequest, pk: int) -> HttpResponse:
 def saved_time(request: HttpRequest, pk: int) -> HttpResponse:
     project = fetch(user_of(request), Project, pk)
     split, report = saved_time_of_promoted(project)
-    context = {"support": support_of(project), "split": split, "evaluation": asdict(report)}
+    context = {"support": support_of(project), "split": split, "evaluation": report}
     promoted = project.versions.filter(promoted=True).first()
     return project_page(request, project, "screening/saved_time.html", "worklist", promoted=promoted, **context)

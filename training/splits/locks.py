@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from coverslip.errors import CoverslipError
 from coverslip.jobs.models import ACTIVE
 from coverslip.projects.models import Project, Split, SplitSource
-from training.rounds.snapshots import Entry
+from training.rounds.snapshot_records import SnapshotSlide
 from training.versions.models import ModelVersion
 
 MOVED = (
@@ -18,26 +18,26 @@ MOVED = (
 def cases_in_training(project: Project) -> set[int]:
     """Those used by a round that has yet to make its version. They are not locked, but moving one stops the round."""
     snapshots = project.rounds.filter(job__state__in=ACTIVE, version=None).values_list("snapshot", flat=True)
-    return {entry["case_id"] for snapshot in snapshots for entry in snapshot["slides"]}
+    return {entry.case_id for snapshot in snapshots for entry in snapshot.slides}
 
 
-def splits_by_case(project: Project, entries: Sequence[Entry]) -> dict[int, str]:
+def splits_by_case(project: Project, entries: Sequence[SnapshotSlide]) -> dict[int, str]:
     """How a round uses each case that its slides are in now. Raises if that contradicts a case's present split."""
     rows = project.slides.order_by().values_list("pk", "case", "case__split", "case__split_fixed")
     case_of = {slide_id: (case_id, split, locked) for slide_id, case_id, split, locked in rows}
     splits: dict[int, str] = {}
     for entry in entries:
-        if entry["id"] not in case_of:
+        if entry.id not in case_of:
             raise CoverslipError(MOVED)
-        case_id, split, locked = case_of[entry["id"]]
+        case_id, split, locked = case_of[entry.id]
         # The queue moves cases to training while a round runs. That this round only measures on one does no harm.
-        harmless = split in ("", entry["split"]) or (split == Split.TRAIN and not locked)
-        if not harmless or splits.setdefault(case_id, entry["split"]) != entry["split"]:
+        harmless = split in ("", entry.split) or (split == Split.TRAIN and not locked)
+        if not harmless or splits.setdefault(case_id, entry.split) != entry.split:
             raise CoverslipError(MOVED)
     return splits
 
 
-def lock_splits(project: Project, entries: Sequence[Entry]) -> None:
+def lock_splits(project: Project, entries: Sequence[SnapshotSlide]) -> None:
     """Call with the project locked, in the transaction that stores the version."""
     cases_in = defaultdict(list)
     for case_id, split in splits_by_case(project, entries).items():

@@ -38,7 +38,7 @@ class MistakePicture(Endpoint):
     @extend_schema(responses={(200, "image/png"): bytes})
     def get(self, request: Request, pk: int, index: int) -> HttpResponse:
         version = self.fetch(ModelVersion, pk)
-        if index >= len(mistakes := version.evaluation["mistakes"]):
+        if index >= len(mistakes := version.evaluation.mistakes):
             raise Http404
-        note(self.user, "viewed crops", self.fetch(Slide, mistakes[index]["slide_id"]))
-        return picture_response((version.folder / "pictures" / mistakes[index]["picture"]).read_bytes(), "image/png")
+        note(self.user, "viewed crops", self.fetch(Slide, mistakes[index].slide_id))
+        return picture_response((version.folder / "pictures" / mistakes[index].picture).read_bytes(), "image/png")

@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from coverslip.imaging.reader import UnreadableSlide
 from coverslip.storage.checksums import record_checksums
-from coverslip.storage.files import write_json
 from training.methods.calls.rule import GUESSED, CallRule, screens
 from training.methods.calls.thresholds import HeldOutSlide, calibrate
 from training.methods.data import NEGATIVE, Dataset, Example
-from training.methods.inference.loader import CARD_FILE, parts_of
+from training.methods.inference.card import CARD_FILE, CARD_FORMAT, write_card
 from training.methods.inference.scan import Summary
 from training.methods.interface import Reporter
 from training.methods.progress import stage
@@ -18,13 +17,13 @@ from training.methods.quality.reference import learn_reference
 from training.predictions.calls import recompute_calls
 from training.rounds.proposal import data_for
 from training.screening.triage import vouching_slides
-from training.versions.cards import CARD_FORMAT, load_version, scan_of
+from training.versions.cards import load_version, scan_of
 from training.versions.models import ModelVersion
 
 
 def uncalibrated_rule(version: ModelVersion, data: Dataset, report: Reporter) -> CallRule:
     """A slide that has a label but taught the first part nothing makes no other slide familiar."""
-    part = parts_of(version.card)[0]
+    part = version.card.parts[0]
     model = load_version(version)
     own = data_for(part, data)
     taught = own.train if part.finds else ()
@@ -44,7 +43,7 @@ def find_call_rule(version: ModelVersion, start: CallRule, data: Dataset, report
         explanation = "Slides are called by their likeliest label."
         return replace(start, calibrated=True, supported=True, explanation=explanation)
     slides = list(_held_out_slides(version, data, report))
-    highest = parts_of(version.card)[0].highest_threshold
+    highest = version.card.parts[0].highest_threshold
     return calibrate(start, slides, sensitivity=version.project.sensitivity, highest=highest)
 
 
@@ -69,9 +68,9 @@ def _scanned(version: ModelVersion, example: Example, report: Reporter, message:
 
 def adopt_call_rule(version: ModelVersion, rule: CallRule, *, final: bool = False) -> None:
     """Put the rule on the card, and call again the slides that were predicted before it was known."""
-    version.card |= {"format": CARD_FORMAT, "call_rule": asdict(rule)}
+    version.card = replace(version.card, format=CARD_FORMAT, call_rule=rule)
     version.has_call_rule = final
     version.save(update_fields=["card", "has_call_rule"])
-    write_json(version.folder / CARD_FILE, version.card)
+    write_card(version.folder, version.card)
     record_checksums(version.folder, CARD_FILE)
     recompute_calls(version)

@@ -36,6 +36,6 @@ def run_upgrade_calls(run: Run, arguments: VersionArguments) -> dict[str, Any]:
 
 
 def upgrade(version: ModelVersion, run: Run) -> None:
-    if version.card["format"] == 1:
+    if version.card.format == 1:
         calibrate_version(version, run)
         request_predictions(version.project, parent=None)

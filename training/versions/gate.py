@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from coverslip.records import to_json
 from coverslip.stats.estimates import MIN_CASES_FOR_INTERVAL, RESAMPLES
 from coverslip.wording import listed
 from training.methods.data import Dataset
-from training.methods.inference.loader import parts_of
 from training.methods.interface import Part, Reporter
-from training.rounds.snapshots import Snapshot, dataset_of
+from training.methods.results import Evaluation
+from training.rounds.snapshot_records import Snapshot
+from training.rounds.snapshots import dataset_of, in_class_names
 from training.versions.cards import evaluate
 from training.versions.integrity import is_intact
 from training.versions.models import ModelVersion
@@ -46,13 +48,13 @@ class Comparison:
         return f"{self.title} {self.after:.3f} against {self.before:.3f} for version {self.rival}{spread}"
 
 
-def scores_of(version: ModelVersion, evaluation: dict[str, Any]) -> Scores:
-    defined = {each["key"]: each for each in evaluation["metrics"] if each["value"]["estimate"] is not None}
-    return {
-        part.name: {"title": metric["title"], "estimate": metric["value"]["estimate"], "counts": metric["counts"]}
-        for part in parts_of(version.card)
-        if (metric := defined.get(part.gate_metric))
-    }
+def scores_of(version: ModelVersion, evaluation: Evaluation) -> Scores:
+    defined = {metric.key: metric for metric in evaluation.metrics if metric.value.estimate is not None}
+    scores = {}
+    for part in version.card.parts:
+        if metric := defined.get(part.gate_metric):
+            scores[part.name] = {"title": metric.title, "estimate": metric.value.estimate, "counts": metric.counts}
+    return to_json(scores)
 
 
 def score_rivals(version: ModelVersion, data: Dataset, key: str, report: Reporter) -> None:
@@ -60,7 +62,7 @@ def score_rivals(version: ModelVersion, data: Dataset, key: str, report: Reporte
     has_scales = all(example.image.mpp for example in data.validation)
     few = any(len(each["counts"]) < MIN_CASES_FOR_INTERVAL for each in version.gate_scores[key].values())
     for rival in _rivals(version, few) if version.gate_scores[key] else []:
-        comparable = rival.target_ids == version.target_ids and (has_scales or not rival.card["mpp"])
+        comparable = rival.target_ids == version.target_ids and (has_scales or not rival.card.mpp)
         if comparable and key not in rival.gate_scores and is_intact(rival):
             own = _in_names_of(rival, version.round.snapshot) if version.round else None
             rival.gate_scores[key] = scores_of(rival, evaluate(rival, own or data, key, report, with_pictures=False))
@@ -69,9 +71,8 @@ def score_rivals(version: ModelVersion, data: Dataset, key: str, report: Reporte
 
 def _in_names_of(rival: ModelVersion, snapshot: Snapshot) -> Dataset | None:
     """If classes have been renamed since its round: it would seem wrong wherever it gives an old name."""
-    names = {pk: name for name, pk in rival.class_ids.items()}
-    classes = [each | {"name": names.get(each["id"], each["name"])} for each in snapshot["classes"]]
-    return None if classes == snapshot["classes"] else dataset_of(snapshot | {"classes": classes}, rival.project)
+    renamed = in_class_names(snapshot, rival.class_ids)
+    return None if renamed == snapshot else dataset_of(renamed, rival.project)
 
 
 def _once_promoted(version: ModelVersion) -> list[ModelVersion]:
@@ -90,11 +91,11 @@ def _rivals(version: ModelVersion, few_cases: bool) -> list[ModelVersion]:
 def judge(version: ModelVersion, key: str) -> bool:
     """Put the verdict on the version, unsaved, and return whether it is to be promoted."""
     scores, earlier = version.gate_scores[key], [each for each in _once_promoted(version) if not each.untrained]
-    ours = {name: _trainer_of(name, version) for name in version.card["plans"]}
-    theirs = {name: _trainer_of(name, each) for each in earlier if each.promoted for name in each.card["plans"]}
+    ours = {name: _trainer_of(name, version) for name in version.card.plans}
+    theirs = {name: _trainer_of(name, each) for each in earlier if each.promoted for name in each.card.plans}
     unscored = [name for name in ours if name not in scores and ours[name] != theirs.get(name)]
     shared = scores.keys() & theirs.keys()  # a part that the promoted version lacks cannot be worse than before
-    found = [_compare(part, version, earlier, key) for part in parts_of(version.card) if part.name in shared]
+    found = [_compare(part, version, earlier, key) for part in version.card.parts if part.name in shared]
     comparisons = [each for each in found if each]
     outcomes = {each.outcome for each in comparisons}
     outcome = next((each for each in (WORSE, INCONCLUSIVE, PASSED) if each in outcomes), "")
@@ -131,7 +132,7 @@ def judge(version: ModelVersion, key: str) -> bool:
 
 def _trainer_of(part: str, version: ModelVersion) -> ModelVersion:
     """The version that trained a part, which later ones may have kept as it was."""
-    while version.round and version.round.earlier and version.card["plans"][part]["keeps"]:
+    while version.round and version.round.earlier and version.card.plans[part].keeps:
         version = version.round.earlier
     return version
 
@@ -147,6 +148,8 @@ def _compare(part: Part, version: ModelVersion, earlier: list[ModelVersion], key
     rival = max(rivals, key=lambda each: scored[each]["estimate"]) if few else promoted
     theirs = scored[rival]
     cases = [case for case in cases if case in theirs["counts"]]
+    # Resampling must not depend on the ids of the cases, which differ between installations.
+    cases.sort(key=lambda case: (list(theirs["counts"][case]), list(ours["counts"][case])))
     before, after = (np.array([side["counts"][case] for case in cases], float) for side in (theirs, ours))
 
     def values(rows: Any) -> tuple[float | None, float | None]:

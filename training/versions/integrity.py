@@ -18,7 +18,7 @@ class DamagedModel(InstallationFault):
 
 def require_intact(version: ModelVersion) -> Stamps:
     """Returns the stamps of its parts' files. A process hashes them again only when these change."""
-    parts = tuple(sorted(version.card["plans"]))
+    parts = tuple(sorted(version.card.plans))
     stamps = tuple(stamp for part in parts for stamp in file_stamps(version.folder / part))
     if not lists_a_part(read_checksums(version.folder) or {}):
         raise DamagedModel(_sentence(version, f"its list of hashes, {CHECKSUMS_FILE}, is lost"))

@@ -4,6 +4,9 @@ from django.conf import settings
 from django.db import models
 
 from coverslip.projects.models import Project, Scoped
+from coverslip.record_fields import RecordField
+from training.methods.inference.card import Card
+from training.methods.results import Evaluation
 from training.rounds.models import Round
 
 
@@ -13,8 +16,8 @@ class ModelVersion(Scoped):
     project = models.ForeignKey(Project, models.CASCADE, related_name="versions")
     round = models.OneToOneField(Round, models.RESTRICT, null=True, related_name="version")
     number = models.PositiveIntegerField()
-    card = models.JSONField()
-    evaluation = models.JSONField(help_text="Metrics, tables and mistakes on the validation cases.")
+    card = RecordField(Card)
+    evaluation = RecordField(Evaluation, help_text="Metrics, tables and mistakes on the validation cases.")
     gate_scores = models.JSONField(default=dict, help_text="Gate metrics for each validation set it was scored on.")
     verdict = models.CharField(max_length=400, blank=True, help_text="Why the gate did or did not promote it.")
     gate = models.JSONField(
@@ -46,29 +49,29 @@ class ModelVersion(Scoped):
     @property
     def untrained(self) -> bool:
         """It has learnt from no labels, so its findings are only suggestions."""
-        return bool(self.card["call_rule"].get("untrained"))
+        return self.card.call_rule.untrained
 
     @property
     def scores_by_field(self) -> bool:
-        return bool(self.card.get("field_px"))
+        return bool(self.card.field_px)
 
     @property
     def seen_cases(self) -> set[int]:
         """The cases that it or its ancestors learnt from or were tuned on, and any that those slides have moved to."""
-        seen = {*self.card["seen_slides"], *self.card.get("seen_files", ())}
+        seen = {*self.card.seen_slides, *self.card.seen_files}
         now = self.project.slides.values_list("id", "sha256", "case")
-        return {*self.card["seen_cases"], *(case for slide, digest, case in now if slide in seen or digest in seen)}
+        return {*self.card.seen_cases, *(case for slide, digest, case in now if slide in seen or digest in seen)}
 
     @property
     def target_ids(self) -> list[int]:
-        return [each["id"] for each in self.card["classes"] if each["is_target"]]
+        return [each.id for each in self.card.classes if each.is_target]
 
     @property
     def class_ids(self) -> dict[str, int]:
         """By the names on the card, as classes may have been renamed or deleted since the round."""
         existing = set(self.project.classes.values_list("id", flat=True))
-        return {each["name"]: each["id"] for each in self.card["classes"] if each["id"] in existing}
+        return {each.name: each.id for each in self.card.classes if each.id in existing}
 
     @property
     def map_ids(self) -> list[int]:
-        return [each["id"] for each in self.card["classes"] if each["name"] in self.card["maps"]]
+        return [each.id for each in self.card.classes if each.name in self.card.maps]

@@ -1,17 +1,18 @@
-"""Somebody who is judging slides blind sees how good the models are, but nothing of single cases.
+"""A user who is judging slides blind sees how good the models are, but nothing about single cases.
 
-The functions that take rounds, versions or cross-validations change them for showing. Do not save them afterwards.
+The `redact_` functions change rows for showing. Do not save them afterwards.
 """
 
-import re
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
 
 from coverslip.accounts.models import User
 from coverslip.projects.models import Project
+from coverslip.references import Reference, references_in
+from coverslip.slides.former_cases import former_case_ids
 from training.evaluation.models import CrossValidation
-from training.methods.interface import Problem
+from training.methods.interface import Plan, Problem
+from training.methods.results import Evaluation
 from training.rounds.models import Round
 from training.versions.models import ModelVersion
 
@@ -19,62 +20,82 @@ WITHHELD = "A slide that you are to judge blind stands in the way. Another admin
 
 
 class HiddenSlides:
-    """The slides of a project that she must learn nothing about. False if there are none."""
+    """The slides of a project that are hidden from a user who is reading them blind. False if there are none."""
 
     def __init__(self, user: User | None, project: Project) -> None:
-        rows = project.slides.filter(embargoes__user=user).values_list("pk", "name", "case__name") if user else ()
-        self._slides = {pk for pk, *_ in rows}
-        self._names = {name for _, *names in rows for name in names}
+        case_by_slide = dict(project.slides.filter(embargoes__user=user).values_list("pk", "case")) if user else {}
+        self._slide_ids = set(case_by_slide)
+        case_ids = set(case_by_slide.values()) | former_case_ids(self._slide_ids)
+        self._references = {Reference("slide", pk) for pk in self._slide_ids}
+        self._references |= {Reference("case", pk) for pk in case_ids}
 
     def __bool__(self) -> bool:
-        return bool(self._slides)
+        return bool(self._slide_ids)
 
     def sentence(self, text: str) -> str:
-        """Merely being named in a problem or a caveat tells that a slide or case has a label, and often which."""
-        named = (name for name in self._names if name in text)
-        return WITHHELD if any(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text) for name in named) else text
+        """The whole sentence is withheld, as it would tell that the slide has a label, and often which."""
+        return WITHHELD if references_in(text) & self._references else text
 
     def sentences(self, texts: Iterable[str]) -> list[str]:
         return list(dict.fromkeys(map(self.sentence, texts)))
 
     def problems(self, problems: Iterable[Problem]) -> list[Problem]:
-        told = (each if self.sentence(each.message) == each.message else Problem(WITHHELD) for each in problems)
-        return [replace(each, slide_id=None) if each.slide_id in self._slides else each for each in dict.fromkeys(told)]
+        return list(dict.fromkeys(map(self._problem, problems)))
+
+    def _problem(self, problem: Problem) -> Problem:
+        if self.sentence(problem.message) == WITHHELD:
+            return Problem(WITHHELD)
+        if problem.slide_id in self._slide_ids:
+            return replace(problem, slide_id=None)
+        return problem
 
 
 def redact_rounds(rounds: Iterable[Round], project: Project, user: User) -> None:
-    for this in rounds if (hidden := HiddenSlides(user, project)) else ():
-        _pool_plans(this.plans, hidden)
-        if hasattr(this, "version"):
-            _pool_version(this.version, hidden)
+    hidden = HiddenSlides(user, project)
+    if not hidden:
+        return
+    for round_ in rounds:
+        round_.plans = _redacted_plans(round_.plans, hidden)
+        if hasattr(round_, "version"):
+            _redact_version(round_.version, hidden)
 
 
 def redact_versions(versions: Iterable[ModelVersion], project: Project, user: User) -> None:
-    for version in versions if (hidden := HiddenSlides(user, project)) else ():
-        _pool_version(version, hidden)
+    hidden = HiddenSlides(user, project)
+    if not hidden:
+        return
+    for version in versions:
+        _redact_version(version, hidden)
 
 
-def redact_cross_validation(this: CrossValidation, user: User) -> None:
-    if hidden := HiddenSlides(user, this.project):
-        _pool(this.evaluation, hidden)
+def redact_cross_validation(cross_validation: CrossValidation, user: User) -> None:
+    if hidden := HiddenSlides(user, cross_validation.project):
+        cross_validation.evaluation = _redacted_evaluation(cross_validation.evaluation, hidden)
 
 
-def _pool_version(version: ModelVersion, hidden: HiddenSlides) -> None:
+def _redact_version(version: ModelVersion, hidden: HiddenSlides) -> None:
     if "card" not in version.get_deferred_fields():  # lists leave it in the database
-        version.card |= {name: [] for name in ("learnt_from", "tuned_on", "seen_cases", "seen_slides", "seen_files")}
-        _pool_plans(version.card["plans"], hidden)
-    _pool(version.evaluation, hidden)
+        plans = _redacted_plans(version.card.plans, hidden)
+        version.card = replace(
+            version.card, plans=plans, learnt_from=[], tuned_on=[], seen_cases=[], seen_slides=[], seen_files=[]
+        )
+    version.evaluation = _redacted_evaluation(version.evaluation, hidden)
     for comparison in version.gate.get("comparisons", []):
         comparison["worse"] = []
 
 
-def _pool_plans(plans: dict[str, Any], hidden: HiddenSlides) -> None:
-    for plan in plans.values():
-        plan["caveats"] = hidden.sentences(plan["caveats"])
+def _redacted_plans(plans: dict[str, Plan], hidden: HiddenSlides) -> dict[str, Plan]:
+    return {name: replace(plan, caveats=hidden.sentences(plan.caveats)) for name, plan in plans.items()}
 
 
-def _pool(evaluation: dict[str, Any], hidden: HiddenSlides) -> None:
-    evaluation["mistakes"], evaluation["tables"] = [], [each for each in evaluation["tables"] if not each["by_case"]]
-    evaluation["caveats"] = hidden.sentences(evaluation["caveats"])
-    for metric in evaluation["metrics"]:
-        metric["counts"] = metric["value"]["cases"] = {}
+def _redacted_evaluation(evaluation: Evaluation, hidden: HiddenSlides) -> Evaluation:
+    metrics = []
+    for metric in evaluation.metrics:
+        pooled_value = replace(metric.value, cases={})
+        metrics.append(replace(metric, value=pooled_value, counts={}))
+    return Evaluation(
+        metrics=metrics,
+        tables=[table for table in evaluation.tables if not table.by_case],
+        charts=evaluation.charts,
+        caveats=hidden.sentences(evaluation.caveats),
+    )

@@ -1,9 +1,13 @@
 from rest_framework import serializers
 
+from coverslip.record_fields import RecordSerializerField
 from training.versions.models import ModelVersion
 
 
 class VersionSerializer(serializers.ModelSerializer):
+    card = RecordSerializerField()
+    evaluation = RecordSerializerField(help_text="Metrics, tables and mistakes on the validation cases.")
+
     class Meta:
         model = ModelVersion
         fields = ["id", "number", "promoted", "verdict", "gate", "card", "evaluation", "created_at"]

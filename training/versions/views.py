@@ -18,7 +18,7 @@ def version(request: HttpRequest, pk: int) -> HttpResponse:
     this = fetch(user_of(request), ModelVersion, pk)
     if this.round_id:
         return redirect("round", this.round_id)
-    counts = {name: len(this.card[name]) for name in ("learnt_from", "tuned_on")}
+    counts = {"learnt_from": len(this.card.learnt_from), "tuned_on": len(this.card.tuned_on)}
     redact_versions([this], this.project, user_of(request))
     job = jobs_judging(this).first()
     return project_page(
@@ -27,7 +27,7 @@ def version(request: HttpRequest, pk: int) -> HttpResponse:
         "versions/version.html",
         "rounds",
         version=this,
-        method=get_method(this.card["method"]).title,
+        method=get_method(this.card.method).title,
         job=job if job and job.state != State.DONE else None,
         no_worker=lacks_worker(job),
         **counts,

@@ -18,10 +18,14 @@ class Batch:
         self._run, self._size, self._done, self._name = run, size, 0, ""
         self.failed: list[dict[str, str]] = []
         self.notes: list[str] = []
+        self.slide_id: int | None = None
 
     @contextmanager
-    def item(self, name: str) -> Iterator[None]:
+    def item(self, name: str, slide_id: int | None = None) -> Iterator[None]:
+        """Work on one file. Its name and the notes added meanwhile belong to `slide_id`, which may be set later."""
         self._name = printable(name)
+        self.slide_id = slide_id
+        notes_before = len(self.notes)
         self.report(0)
         try:
             yield
@@ -29,6 +33,9 @@ class Batch:
             if isinstance(error, DATABASE_FAULTS) or installation_fault(error):
                 raise  # the file is not at fault, and has to stay for another attempt
             self._fail(self._cause_of(error))
+            self.slide_id = slide_id
+        for text in (self._name, *self.notes[notes_before:]):
+            self._run.attribute(text, self.slide_id)
         self._done += 1
 
     def report(self, fraction_of_item: float) -> None:

@@ -18,7 +18,7 @@ class NoArguments(TypedDict):
     pass
 
 
-@dataclass(frozen=True)
+@dataclass
 class JobKind(Generic[Arguments]):
     """`handler` is the path of a function that takes the `Run` and the arguments, and returns the job's result.
 
@@ -28,9 +28,16 @@ class JobKind(Generic[Arguments]):
     name: str
     queue: Queue
     handler: str
+    names_files: bool = False
+    """Its result and its cause of failure may name files, and so are stored as `FileNote` rows."""
+    file_arguments: tuple[str, ...] = ()
+    """The arguments that name files or cases. They are deleted once the job is done."""
 
     def __post_init__(self) -> None:
         _declared[self.name] = self
+
+    def without_file_arguments(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in arguments.items() if name not in self.file_arguments}
 
     def arguments_of(self, job: Job) -> Arguments:
         return cast(Arguments, job.arguments)

@@ -4,7 +4,7 @@ import logging
 import math
 import pkgutil
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -25,12 +25,15 @@ from coverslip.jobs.recovery import sweep
 from coverslip.jobs.retries import repeating, retry_during_outage
 from coverslip.outages import DATABASE_FAULTS, installation_fault
 from coverslip.projects.access import lock
+from coverslip.slides.file_notes import store_file_notes
+from coverslip.slides.names import with_names
 from coverslip.storage.files import guarding_writes
 
 logger = logging.getLogger(__name__)
 REPORT_EVERY_SECONDS = 0.5
 HEARTBEAT_SECONDS = 3
 OUTAGES = 10
+NAMELESS_RESULTS = ("summary", "download")
 POSTPONEMENTS = 100
 COMMAND_PATIENCE_SECONDS = 10
 UNEXPECTED = (
@@ -70,6 +73,12 @@ class Run:
         self._owned_at = time.time()  # not the monotonic clock, which stands still while the machine sleeps
         self._guest: Run | None = None
         self._when_done: list[Callable[[], None]] = []
+        self._arguments_to_keep: Mapping[str, Any] | None = None
+        self._slide_ids: dict[str, int | None] = {}
+
+    @property
+    def _kind(self) -> JobKind[Any]:
+        return job_kinds()[self.job.kind]
 
     @property
     def _row(self) -> QuerySet[Job]:
@@ -132,6 +141,15 @@ class Run:
         """For clearing away what another attempt would need. It happens once this one has ended the job."""
         self._when_done.append(action)
 
+    def keep_arguments(self, arguments: Mapping[str, Any]) -> None:
+        """For a job that ends with a question, whose answer needs the files again."""
+        self._arguments_to_keep = arguments
+
+    def attribute(self, text: str, slide_id: int | None) -> None:
+        """Say which slide a string in the result is about. One that is about several, or about none, has no owner."""
+        if self._slide_ids.setdefault(text, slide_id) != slide_id:
+            self._slide_ids[text] = None
+
     def set_priority(self, priority: int) -> None:
         self._update(priority=priority)
 
@@ -171,7 +189,7 @@ class Run:
         logger.info("Job started", extra=about)
         with repeating(self._beat, HEARTBEAT_SECONDS):
             try:
-                handler = pkgutil.resolve_name(job_kinds()[self.job.kind].handler)
+                handler = pkgutil.resolve_name(self._kind.handler)
                 with guarding_writes(self._require_ownership):
                     result = handler(self, self.job.arguments)
             except (Exception, KeyboardInterrupt, Stopped, Postponed, _Waiting) as error:
@@ -187,10 +205,14 @@ class Run:
         logger.info("Job left", extra=about | {"outcome": outcome, "seconds": round(time.monotonic() - began, 2)})
 
     def _end_with(self, result: dict[str, Any]) -> None:
+        if self._kind.names_files:
+            details = {key: value for key, value in result.items() if key not in NAMELESS_RESULTS}
+            result = result | store_file_notes(self.job.project, details, self._slide_ids)
+        arguments = self._arguments_to_keep or self._kind.without_file_arguments(self.job.arguments)
         device_note = self._device_note()
         if device_note:
             result = result | {"notes": [*result.get("notes", ()), *device_note.values()]}
-        self._end(State.DONE, result=result, progress=1, **device_note)
+        self._end(State.DONE, result=result, arguments=arguments, progress=1, **device_note)
 
     def _end_after(self, error: BaseException) -> None:
         if isinstance(error, Stopped | KeyboardInterrupt):
@@ -203,13 +225,19 @@ class Run:
         elif fault := installation_fault(error):
             self._end(State.FAILED, cause=fault)
         elif isinstance(error, CoverslipError):
-            self._end(State.FAILED, cause=str(error))
+            self._fail(str(error))
         elif isinstance(error, DATABASE_FAULTS) and self.job.outages < OUTAGES:
             self._row.update(outages=self.job.outages + 1)
             self.release()
         else:
             reason = error.strerror if isinstance(error, OSError) and error.strerror else repr(error)[:300]
-            self._end(State.FAILED, cause=UNEXPECTED.format(reason))
+            self._fail(UNEXPECTED.format(reason))
+
+    def _fail(self, cause: str) -> None:
+        kind = job_kinds().get(self.job.kind)
+        if kind and kind.names_files:
+            cause = store_file_notes(self.job.project, cause, {})
+        self._end(State.FAILED, cause=cause)
 
     def _beat(self) -> None:
         asked = time.time()
@@ -246,7 +274,10 @@ def claim(candidates: QuerySet[Job]) -> Job | None:
 
 
 def wait_for(job: Job, show: Callable[[Job], None] = lambda job: None) -> Job:
-    """Wait until the job ends, running it and its pieces here when no worker is alive. Raises unless it was done."""
+    """Wait until the job ends, running it and its pieces here when no worker is alive. Raises unless it was done.
+
+    This is for commands, so the result has all names put in. Do not save it.
+    """
     pk = job.pk
     try:
         while (job := Job.objects.get(pk=pk)).active:
@@ -262,5 +293,6 @@ def wait_for(job: Job, show: Callable[[Job], None] = lambda job: None) -> Job:
         cancel(job=job, by=None)
         raise
     if job.state != State.DONE:
-        raise CoverslipError(job.cause or "The job was cancelled.")
+        raise CoverslipError(with_names(job.cause, None) or "The job was cancelled.")
+    job.result = with_names(job.result, None)
     return job

@@ -98,6 +98,22 @@ def may_name_hidden_slides(user: Any) -> models.Q:
     return (~models.Q(created_by=user) & models.Exists(hers)) | models.Exists(later)
 
 
+class FileNote(Scoped):
+    """A file's name, or a sentence about it, which a job's result refers to.
+
+    It is erased with its slide. One that belongs to no single slide goes with any erasure in the project.
+    """
+
+    embargo_path = "slide__embargoes"
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="file_notes")
+    slide = models.ForeignKey(Slide, models.CASCADE, null=True, related_name="+")
+    text = models.TextField()
+
+    def __str__(self) -> str:
+        return self.text
+
+
 class Upload(Scoped):
     """A file that is arriving, or that waits to be imported."""
 

@@ -1,8 +1,8 @@
 """Puts names into stored text, for one person at the moment that it is shown. See `coverslip.references`."""
 
 import json
+from collections import defaultdict
 from collections.abc import Callable, Iterable
-from itertools import islice
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
@@ -10,17 +10,28 @@ from django.utils.html import escape
 
 from coverslip.accounts.models import User
 from coverslip.projects.access import visible
-from coverslip.projects.models import Case, Scoped
-from coverslip.references import START, Reference, Subject, map_text, references_in, replace_references
-from coverslip.slides.models import Slide
+from coverslip.projects.models import Case
+from coverslip.references import (
+    START,
+    Reference,
+    Subject,
+    map_text,
+    references_in,
+    references_in_json,
+    replace_references,
+)
+from coverslip.slides.former_cases import successor_case_ids
+from coverslip.slides.models import FileNote, Slide
 
-MODELS: dict[Subject, type[Scoped]] = {"slide": Slide, "case": Case}
+COLUMNS: dict[Subject, tuple[Any, str]] = {"slide": (Slide, "name"), "case": (Case, "name"), "file": (FileNote, "text")}
 IDS_PER_QUERY = 10_000
 
 
 def with_names(document: Any, user: User | None) -> Any:
     """A string or JSON document as this user may read it. Commands have no user, and get every name."""
-    names = _names(references_in(json.dumps(document, ensure_ascii=False, default=str)), user)
+    names = _names(references_in_json(document), user)
+    if not names:
+        return document
     return map_text(document, lambda text: replace_references(text, names.__getitem__))
 
 
@@ -51,18 +62,35 @@ QUOTING: dict[str, Callable[[str], str]] = {"text/html": escape, "application/js
 
 
 def _names(references: Iterable[Reference], user: User | None) -> dict[Reference, str]:
-    names = {reference: f"[erased {reference.subject} {reference.id}]" for reference in references}
-    for subject, model in MODELS.items():
-        ids = iter([reference.id for reference in names if reference.subject == subject])
-        while batch := list(islice(ids, IDS_PER_QUERY)):
-            for pk, name in _look_up(model, subject, batch, user).items():
+    ids_by_subject = defaultdict(list)
+    for reference in references:
+        ids_by_subject[reference.subject].append(reference.id)
+    names = {}
+    for subject, ids in ids_by_subject.items():
+        for start in range(0, len(ids), IDS_PER_QUERY):
+            for pk, name in _look_up(subject, ids[start : start + IDS_PER_QUERY], user).items():
                 names[Reference(subject, pk)] = name
     return names
 
 
-def _look_up(model: Any, subject: Subject, ids: list[int], user: User | None) -> dict[int, str]:
+def _look_up(subject: Subject, ids: list[int], user: User | None) -> dict[int, str]:
+    model, column = COLUMNS[subject]
     readable = model.objects.all() if user is None else visible(user, model)
-    names = dict(readable.filter(pk__in=ids).values_list("pk", "name"))
-    for pk in model.objects.filter(pk__in=set(ids) - set(names)).values_list("pk", flat=True):
+    names = dict(readable.filter(pk__in=ids).values_list("pk", column))
+    unreadable = set(ids) - set(names)
+    for pk in model.objects.filter(pk__in=unreadable).values_list("pk", flat=True):
         names[pk] = f"[hidden {subject}]"
-    return names
+    deleted = set(ids) - set(names)
+    if subject == "case" and deleted:
+        successors = successor_case_ids(deleted)
+        successor_names = _look_up(subject, list(successors.values()), user)
+        names |= {former: successor_names[current] for former, current in successors.items()}
+    return {pk: names.get(pk) or _erased(subject, pk) for pk in ids}
+
+
+def _erased(subject: Subject, pk: int) -> str:
+    if subject == "file":
+        return "[deleted by an erasure]"
+    if pk < 0:  # it was gone when the project was archived
+        return f"[former {subject}]"
+    return f"[erased {subject} {pk}]"

@@ -10,7 +10,7 @@ from django.db.models import Field, Model, Q, QuerySet
 from coverslip.projects.models import Project
 from coverslip.slides.models import LABELLED_BLIND
 
-FORMAT = 1
+FORMAT = 2  # format 1 has names where this has references
 PEOPLE_FILE = "people.json"
 PERSON, PROJECT, JOB = "accounts.user", "projects.project", "jobs.job"
 CLASS, CASE, SLIDE = "projects.shapeclass", "projects.case", "slides.slide"
@@ -20,7 +20,7 @@ VERSION, PREDICTION = "training.modelversion", "training.prediction"
 
 # In the order of their import: a row comes after all that it must refer to.
 CARRIED = (
-    PROJECT, JOB, CLASS, CASE, SLIDE, "slides.exposure", IMPORT,
+    PROJECT, CLASS, CASE, SLIDE, JOB, "slides.exposure", IMPORT,
     "annotations.assignment", "annotations.assignment_people", "annotations.assignedclass",
     "annotations.assignedslide", "annotations.layer", "annotations.patch", SHAPE, REVISION, LABEL,
     "training.round", VERSION, "training.crossvalidation", PREDICTION, "training.finding",
@@ -35,6 +35,7 @@ LEFT_OUT = {
         "mfa.authenticator", "socialaccount.socialaccount", "socialaccount.socialapp", "socialaccount.socialtoken",
     ),
     "they lead to files on this machine": ("slides.upload", "slides.folder", "slides.arrival"),
+    "only the results of jobs refer to them, which stay behind": ("slides.filenote",),
     "a stranger must not be able to write into the audit trail": ("audit.event",),
     "they are worked out again from the rest": ("training.slideobjectcounts", "training.galleryindexrow"),
     "they describe the running installation": ("jobs.worker", "training.presence", "contenttypes.contenttype"),
@@ -91,6 +92,7 @@ EMBEDDED_IDS: dict[str, dict[str, dict[str, str]]] = {
     "studies.item": {"source": {"": TAGGED}, "patient": {"": CASE}},
     "studies.reading": {"order": {"*": "studies.item"}},
 }  # fmt: skip
+WITH_REFERENCES = (JOB, "training.round", VERSION, "training.crossvalidation")
 GEOMETRIES = ("geometry", "area")
 FREE_OF_IDS = {
     PROJECT: ("answers",),

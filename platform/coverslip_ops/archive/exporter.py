@@ -3,6 +3,7 @@
 import json
 import tempfile
 from contextlib import suppress
+from dataclasses import is_dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ from coverslip.jobs.models import ACTIVE, Job
 from coverslip.jobs.queue import submit
 from coverslip.jobs.runner import Run
 from coverslip.projects.models import Project
+from coverslip.records import to_json
 from coverslip.storage.disk_space import require_disk_space
 from coverslip.storage.safe_zip import write_zip
 from coverslip.wording import counted, listed
@@ -111,11 +113,13 @@ def _dump(project: Project, folder: Path) -> tuple[dict[str, int], set[int], dic
         persons = [name for name, field in columns.items() if target_of(field) == PERSON]
         with (folder / table).open("w", encoding="ascii") as file:
             for row in rows_of(table, project).values(*columns).iterator():
-                file.write(json.dumps(row, default=_as_text, separators=(",", ":"), allow_nan=False) + "\n")
+                file.write(json.dumps(row, default=_as_json, separators=(",", ":"), allow_nan=False) + "\n")
                 people.update(row[name] for name in persons)
                 counts[table] += 1
     return counts, people, {table: list(rows_of(table, project)) for table in FOLDERS}
 
 
-def _as_text(value: object) -> str:
+def _as_json(value: object) -> Any:
+    if is_dataclass(value):
+        return to_json(value)
     return value.isoformat() if isinstance(value, datetime) else str(value)

@@ -13,14 +13,15 @@ from coverslip.imaging.coordinates import Window
 from coverslip.imaging.links import STAMPS_FILE, altered_file
 from coverslip.imaging.parts import MRXS_INDEX
 from coverslip.imaging.reader import SlideReader
+from coverslip.records import from_json
 from coverslip.slides.importer import THUMBNAIL_FILE
 from coverslip.slides.models import Slide
 from coverslip.storage.checksums import record_checksums
-from coverslip.storage.files import replacing, write_json
+from coverslip.storage.files import replacing
 from coverslip_ops.archive.contents import FOLDERS, PREDICTION, SLIDE
 from coverslip_ops.archive.row_reader import Row
 from training.import_export.validation import PART_SUFFIXES, admit_part_files
-from training.methods.inference.loader import CARD_FILE
+from training.methods.inference.card import Card, write_card
 from training.methods.resume_checks import FITTED_FILE
 
 MOST_MAP_PX, MOST_VMS_BYTES = 4096, 2**20
@@ -93,9 +94,10 @@ def _climbs(file: Path) -> bool:
 
 
 def prepare_model(row: Row, folder: Path) -> None:
-    admit_part_files(row["card"], folder)
-    write_json(folder / CARD_FILE, row["card"])
-    for part in row["card"]["plans"]:
+    card = from_json(row["card"], Card)
+    admit_part_files(card, folder)
+    write_card(folder, card)
+    for part in card.plans:
         (folder / part).mkdir(exist_ok=True)
         (folder / part / FITTED_FILE).touch()
 

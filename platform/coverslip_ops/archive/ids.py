@@ -7,7 +7,8 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from coverslip.errors import Damaged
-from coverslip_ops.archive.contents import SHAPE, TAGGED, TAGS, UP_TO
+from coverslip.references import Reference, map_text, replace_references
+from coverslip_ops.archive.contents import CASE, SHAPE, SLIDE, TAGGED, TAGS, UP_TO
 
 
 class Ids:
@@ -26,6 +27,13 @@ class Ids:
         for path, table in paths.items():
             value = _replaced(value, path.split(".") if path else [], self._translator(table))
         return value
+
+    def in_references(self, value: Any) -> Any:
+        return map_text(value, lambda text: replace_references(text, self._reference))
+
+    def _reference(self, old: Reference) -> str:
+        table = {"slide": SLIDE, "case": CASE, "file": "slides.filenote"}[old.subject]
+        return str(Reference(old.subject, self._embedded(table, old.id)))
 
     def _translator(self, table: str) -> Callable[[Any], Any]:
         if table == TAGGED:

@@ -28,14 +28,25 @@ from coverslip.storage.checksums import record_checksums
 from coverslip.storage.safe_zip import SafeZipReader, open_zip
 from coverslip.wording import counted, listed
 from coverslip_ops.archive import folders
-from coverslip_ops.archive.contents import CARRIED, FOLDERS, FORMAT, PERSON, PROJECT, SLIDE, VERSION, model_of
+from coverslip_ops.archive.contents import (
+    CARRIED,
+    FOLDERS,
+    FORMAT,
+    PERSON,
+    PROJECT,
+    SLIDE,
+    VERSION,
+    WITH_REFERENCES,
+    model_of,
+)
 from coverslip_ops.archive.exporter import summed_up
 from coverslip_ops.archive.ids import Ids
 from coverslip_ops.archive.jobs import IMPORT_PROJECT
 from coverslip_ops.archive.people import admit, read_people
-from coverslip_ops.archive.row_reader import blaming, check_tables, read_rows
+from coverslip_ops.archive.row_reader import blaming, check_tables, legacy_names, read_rows
 from coverslip_ops.archive.row_writer import Store, remove_rows
 from studies.design.models import UNDER_WAY
+from training.methods.inference.card import write_card
 from training.methods.inference.sandbox import try_models
 from training.predictions.scheduling import request_predictions
 
@@ -100,9 +111,13 @@ def _build(parcel: SafeZipReader, staging: Path, run: Run) -> None:
         job.save(update_fields=["arguments"])
     (row,) = read_rows(parcel, PROJECT)
     store.add(PROJECT, [row | {"name": _hidden_name(job), "round_after": 0}])  # no round may start by itself yet
+    names = legacy_names(parcel) if parcel.label["format"] == 1 else None
     for done, table in enumerate(CARRIED[1:]):
         run.report(0.6 + 0.4 * done / len(CARRIED), "Storing shapes, labels and votes")
-        store.add(table, read_rows(parcel, table))
+        rows = read_rows(parcel, table)
+        if names and table in WITH_REFERENCES:
+            rows = map(names.link, rows)
+        store.add(table, rows)
     store.finish()
     project = Project.objects.get(pk=store.ids.of(PROJECT, row["id"]))
     Revision.objects.filter(slide__project=project, shape__layer__isnull=False).update(in_layer=True)
@@ -120,9 +135,10 @@ def _build(parcel: SafeZipReader, staging: Path, run: Run) -> None:
         record(job.created_by, "imported project", project, credited=[account.pk for *_, account in people if account])
         if not missing:
             request_predictions(project, parent=None)
-        summary, names = f"Imported {project} with {summed_up(parcel.label['rows'])}.", list(map(str, missing))
-        notes = _notes(project, names, [name for _, name, account in people if not account])
-        job.result = {"summary": summary, "notes": notes, "id": project.pk, "name": project.name, "missing": names}
+        summary = f"Imported {project} with {summed_up(parcel.label['rows'])}."
+        absent = [slide.reference for slide in missing]
+        notes = _notes(project, absent, [name for _, name, account in people if not account])
+        job.result = {"summary": summary, "notes": notes, "id": project.pk, "name": project.name, "missing": absent}
         job.project = project
         job.save(update_fields=["project", "result"])
 
@@ -148,8 +164,11 @@ def _move_in(staging: Path, ids: Ids) -> None:
         for old, new in ids.new[table].items():
             with blaming(table):
                 source = folders.staged(staging, table, old)
+            row: Any = model_of(table)._base_manager.get(pk=new)
+            if table == VERSION:
+                write_card(source, row.card)  # with this installation's ids
             record_checksums(source)
-            target: Path = model_of(table)._base_manager.get(pk=new).folder  # type: ignore[attr-defined]
+            target = row.folder
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.move(source, target)
 

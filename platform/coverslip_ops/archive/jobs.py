@@ -10,7 +10,11 @@ class ProjectExportArguments(TypedDict):
 
 
 EXPORT_PROJECT = JobKind[ProjectExportArguments](
-    "export-project", Queue.SHORT, "coverslip_ops.archive.exporter:run_export_project"
+    "export-project",
+    Queue.SHORT,
+    "coverslip_ops.archive.exporter:run_export_project",
+    names_files=True,
+    file_arguments=("out",),
 )
 IMPORT_PROJECT = JobKind[dict[str, Any]](
     "import-project", Queue.SHORT, "coverslip_ops.archive.importer:run_import_project"

@@ -15,6 +15,8 @@ from django.db.models import CharField, Field, JSONField
 from annotations.shapes.geometry import TYPES, from_geojson
 from coverslip.errors import CoverslipError, Damaged
 from coverslip.jobs.models import ACTIVE, Queue, State
+from coverslip.record_fields import RecordField
+from coverslip.records import from_json, to_json
 from coverslip.slides.manifest import check_mpp, name_key
 from coverslip.storage.safe_zip import SafeZipReader, is_inner_path, is_plain_name
 from coverslip_ops.archive import contents
@@ -24,7 +26,9 @@ from training.import_export.validation import checked_card
 from training.methods.calls.evidence import Evidence
 from training.methods.calls.rule import NOT_INSPECTED, UNDETERMINED
 from training.methods.data import NEGATIVE
+from training.methods.inference.card import Card
 from training.methods.registry import get_method
+from training.versions.legacy_names import LegacyNames, former_case_names
 
 Row = dict[str, Any]
 MOST_PIXELS_ACROSS, MOST_PLANES = 10**7, 10**4
@@ -49,6 +53,19 @@ def check_tables(parcel: SafeZipReader) -> None:
     listed = parcel.label.get("rows")
     if not isinstance(listed, dict) or set(map(table_file, listed)) != stored or listed.get(contents.PROJECT) != 1:
         raise Damaged("it has not the tables that it lists")
+
+
+def legacy_names(parcel: SafeZipReader) -> LegacyNames:
+    """For an archive of format 1, with the archive's own ids."""
+    with blaming(contents.CASE):
+        slide_ids = {row["name"]: row["id"] for row in read_rows(parcel, contents.SLIDE)}
+        case_ids = {row["name"]: row["id"] for row in read_rows(parcel, contents.CASE)}
+        for table in ("training.crossvalidation", "training.round"):
+            case_ids |= former_case_names(row["snapshot"] for row in read_rows(parcel, table))
+        other_words = [row["name"] for row in read_rows(parcel, contents.CLASS)]
+        for row in read_rows(parcel, contents.PROJECT):
+            other_words += row["answers"]
+    return LegacyNames(slide_ids, case_ids, other_words)
 
 
 def _too_new(what: str) -> CoverslipError:
@@ -86,6 +103,8 @@ def _value(field: "Field[Any, Any]", value: Any) -> Any:
         return value
     if isinstance(field, JSONField):
         _require(isinstance(value, type(field.get_default()) if field.has_default() else dict | list), field.name)
+        if isinstance(field, RecordField) and field.record_type is not Card:  # `checked_card` says more about a card
+            from_json(value, field.record_type)
         if field.name in GEOMETRIES:
             _check_geometry(value, limited=field.model._meta.label_lower == contents.REVISION)
         return value
@@ -144,15 +163,8 @@ def _revision(row: Row) -> None:
     _require(row["geometry"]["type"] in TYPES[row["kind"]], "geometry")
 
 
-def _snapshot(row: Row) -> None:
-    """Calibrating names a prediction's folder after the pixel size in the snapshot."""
-    for entry in row["snapshot"]["slides"]:
-        for name in ("mpp", "cell_px"):
-            _require(isinstance(entry.get(name), int | float | None), name)
-
-
 def _version(row: Row) -> None:
-    row["card"] = checked_card(row["card"])
+    row["card"] = to_json(checked_card(row["card"]))
     if row["card"]["format"] == 1:
         row["has_call_rule"] = False
     _require(all(is_plain_name(each["picture"]) for each in row["evaluation"]["mistakes"]), "picture")
@@ -175,8 +187,6 @@ _RULES: dict[str, Callable[[Row], None]] = {
     contents.IMPORT: lambda row: row.update(paths=[]),
     contents.SLIDE: _slide,
     contents.REVISION: _revision,
-    "training.round": _snapshot,
     contents.VERSION: _version,
     contents.PREDICTION: _prediction,
-    "training.crossvalidation": _snapshot,
 }

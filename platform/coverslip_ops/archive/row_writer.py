@@ -12,7 +12,15 @@ from annotations.import_export.bulk_insert import pieces
 from coverslip.errors import Damaged
 from coverslip.jobs.runner import Run
 from coverslip.projects.models import Project
-from coverslip_ops.archive.contents import CARRIED, EMBEDDED_IDS, columns_of, model_of, rows_of, target_of
+from coverslip_ops.archive.contents import (
+    CARRIED,
+    EMBEDDED_IDS,
+    WITH_REFERENCES,
+    columns_of,
+    model_of,
+    rows_of,
+    target_of,
+)
 from coverslip_ops.archive.ids import Ids
 from coverslip_ops.archive.row_reader import Row, blaming
 
@@ -41,6 +49,8 @@ class Store:
                     for name, paths in EMBEDDED_IDS.get(table, {}).items():
                         if name in row:
                             row[name] = self.ids.within(row[name], paths)
+                    if table in WITH_REFERENCES:
+                        row.update(self.ids.in_references(row))
                 expected = len(new) + len(olds)
                 with self._run.fenced():
                     new.update(zip(olds, _insert(model, batch), strict=True))

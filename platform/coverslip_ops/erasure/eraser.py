@@ -22,8 +22,7 @@ from coverslip.projects.models import Case
 from coverslip.slides.models import Slide
 from coverslip_ops.erasure import traces, work
 from coverslip_ops.erasure.jobs import ERASE
-from coverslip_ops.erasure.mentions import former_case_names, remove_mentions
-from coverslip_ops.erasure.names import Names
+from coverslip_ops.erasure.mentions import forget_import_titles, remove_mentions, remove_typed_names
 from coverslip_ops.erasure.preview import preview_of
 from coverslip_ops.erasure.rows import delete_rows
 from coverslip_ops.erasure.target import Target
@@ -45,27 +44,28 @@ def erase(*, subject: Case | Slide, by: User | None) -> Job:
     subject.refresh_from_db()
     target = Target.of(subject)
     preview = preview_of(project, target)
-    target = replace(target, case_names=target.case_names + former_case_names(project, target))
     record(by, f"erased {target.noun}", subject, outcome=preview.models)
 
     paths = work.stop_work(project, target) + work.withdraw_downloads(project)
     paths += [prediction_folder(project.pk, 0, slide, None).parent for slide in target.slides]
     work.forget_arrivals(project, target)
+    forget_import_titles(project, target)
     delete_rows(project, target)
-    names = Names(project, target)
-    paths += work.drop_uploads(project, target, names)
+    matcher = target.name_matcher(project)
+    remove_typed_names(project, matcher)
+    paths += work.drop_uploads(project, target, matcher)
     to_do = {
         "target": asdict(target),
         "paths": _in_home(paths),
-        "uploads": _in_home(work.upload_folders(project, names)),
-        "versions": remove_mentions(project, target, names),
+        "uploads": _in_home(work.drop_files_from_jobs(project, target, matcher)),
+        "versions": remove_mentions(project, target),
         "writers": work.writers(project, target),
     }
     result = {
         "summary": f"Erased {target.noun} no. {target.number}: {preview.amount}.",
-        "notes": names.document(preview.notes),
+        "notes": [matcher.replace(note) for note in preview.notes],
         "versions": [asdict(each) for each in preview.versions],
-        "studies": [asdict(replace(each, name=names.text(each.name))) for each in preview.studies],
+        "studies": [asdict(replace(each, name=matcher.replace(each.name))) for each in preview.studies],
     }
     title, arguments = f"Erase {target.noun} no. {target.number}", {"to_do": to_do, "result": result}
     return submit(ERASE, project=project, title=title, arguments=arguments, by=by, priority=PRIORITY)
@@ -95,30 +95,31 @@ def run_erase(run: Run, arguments: dict[str, Any]) -> dict[str, Any]:
     job, result = run.job, run.job.arguments["result"]
     if to_do := job.arguments.get("to_do"):
         target = Target(**to_do["target"])
-        names = Names(job.project, target)
-        _remove_files(run, target, names, to_do)
+        _remove_files(run, target, to_do)
         if to_do["writers"]:
             _wait_for(to_do["writers"], run)
             with run.fenced(exclusive=True):
-                to_do["versions"] += remove_mentions(job.project, target, names)
+                to_do["versions"] += remove_mentions(job.project, target)
                 to_do["paths"] += _in_home(work.withdraw_downloads(job.project))
                 job.save(update_fields=["arguments"])
-            _remove_files(run, target, names, to_do)
+            _remove_files(run, target, to_do)
         with run.fenced():
-            Job.objects.filter(pk=job.pk).update(arguments={"result": result})
+            job.arguments = {"result": result}
+            job.save(update_fields=["arguments"])
     close_vanished()
     traces.compact_database()
     return dict(result)
 
 
-def _remove_files(run: Run, target: Target, names: Names, to_do: dict[str, Any]) -> None:
+def _remove_files(run: Run, target: Target, to_do: dict[str, Any]) -> None:
     run.report(0.1, "Removing files")
     for digest in target.digests:
         traces.remove_slide_folder(run.job.project, digest)
     for path in to_do["paths"]:
         traces.remove(settings.HOME / path)
+    matcher = target.name_matcher(run.job.project)
     for folder in to_do["uploads"]:
-        traces.clean_uploads(settings.HOME / folder, names)
+        traces.clean_uploads(settings.HOME / folder, matcher)
     for version in run.job.project.versions.filter(pk__in=to_do["versions"]).iterator(1):
         traces.clean_version(version)
 

@@ -1,92 +1,118 @@
-"""Rows that stay, but speak of what is erased. Going through them a second time changes nothing more."""
+"""Rows that stay, but hold figures or pictures of what is erased. A second pass changes nothing more.
 
+Stored sentences need no change, as their references no longer lead to a name.
+"""
+
+from dataclasses import replace
 from typing import Any
 
-from django.db.models import Model
+from django.db.models import Exists, OuterRef
 
-from coverslip.jobs.models import Job
-from coverslip.jobs.queue import stop_jobs
+from annotations.import_export.models import ImportState
+from annotations.shapes.models import Revision
 from coverslip.projects.models import Project
-from coverslip_ops.erasure.jobs import ERASE
-from coverslip_ops.erasure.names import Names
+from coverslip.records import from_json, to_json
+from coverslip.references import references_in, references_in_json
+from coverslip.slides.name_matching import NameMatcher
 from coverslip_ops.erasure.target import Target
-from training.methods.inference.loader import Card
+from training.methods.inference.card import Card
+from training.methods.results import Evaluation
 from training.predictions.jobs import PREDICT_SLIDE
-from training.rounds.snapshots import Snapshot
+from training.rounds.snapshot_records import Snapshot
+from training.versions.models import ModelVersion
+
+ERASED_FILES = "[files deleted by an erasure]"
 
 
-def former_case_names(project: Project, target: Target) -> list[str]:
-    """Those under which rounds knew its slides, if no case has them any more."""
-    rows = (rows.values_list("snapshot", flat=True).iterator(1) for rows in (project.rounds, project.cross_validations))
-    entries = (entry for snapshots in rows for snapshot in snapshots for entry in snapshot["slides"])
-    named = {entry["case"] for entry in entries if entry["id"] in target.slides}
-    return sorted(named - set(project.cases.values_list("name", flat=True)))
-
-
-def remove_mentions(project: Project, target: Target, names: Names) -> list[int]:
+def remove_mentions(project: Project, target: Target) -> list[int]:
     """Call with the project locked. Returns the versions that have changed, whose files then have to follow."""
-    for this in project.rounds.iterator(1):
-        _change(this, snapshot=_snapshot(this.snapshot, target, names), plans=_plans(this.plans, names))
-    for tried in project.cross_validations.iterator(1):
-        _change(tried, snapshot=_snapshot(tried.snapshot, target, names), **_without(names, tried, "evaluation"))
-    changed = [
-        each.pk
-        for each in project.versions.iterator(1)
-        if _change(
-            each, card=_card(each.card, target, names), **_without(names, each, "evaluation", "gate_scores", "gate")
-        )
-    ]
-    for job in project.jobs.exclude(kind__in=[PREDICT_SLIDE.name, ERASE.name]).iterator():
-        if _change(job, **_without(names, job, "arguments")):
-            stop_jobs(Job.objects.filter(pk=job.pk))
-        _change(job, **_without(names, job, "title", "message", "cause", "result"))
+    for round_ in project.rounds.iterator(1):
+        snapshot = _snapshot_without(round_.snapshot, target)
+        if snapshot != round_.snapshot:
+            project.rounds.filter(pk=round_.pk).update(snapshot=snapshot)
+    for cross_validation in project.cross_validations.iterator(1):
+        cross_validation.snapshot = _snapshot_without(cross_validation.snapshot, target)
+        cross_validation.evaluation = _evaluation_without(cross_validation.evaluation, target)
+        cross_validation.save(update_fields=["snapshot", "evaluation"])
     project.jobs.filter(kind=PREDICT_SLIDE.name, arguments__slide__in=target.slides).exclude(state="running").delete()
-    for batch in project.annotation_imports.iterator():
-        _change(
-            batch,
-            paths=names.document(batch.paths, "paths"),
-            **_without(names, batch, "title", "slide_name", "preview"),
-        )
-    for each in (*project.studies.all(), *project.assignments.all()):
-        _change(each, **_without(names, each, "name", "instructions"))
-    return changed
+    for job in project.jobs.exclude(kind=PREDICT_SLIDE.name).only("project", "result").iterator():
+        result = _json_without(job.result, target)
+        if result != job.result:
+            project.jobs.filter(pk=job.pk).update(result=result)
+    project.file_notes.filter(slide=None).delete()
+    return [version.pk for version in project.versions.iterator(1) if _clean_version(version, target)]
 
 
-def _without(names: Names, row: Model, *columns: str) -> dict[str, Any]:
-    return {column: names.document(getattr(row, column)) for column in columns}
+def forget_import_titles(project: Project, target: Target) -> None:
+    """Of the imports that added shapes to its slides or to none. Call before those shapes are deleted."""
+    revisions = Revision.objects.filter(batch=OuterRef("pk"))
+    finished = project.annotation_imports.exclude(state=ImportState.PENDING)
+    finished.filter(Exists(revisions.filter(slide__in=target.slides)) | ~Exists(revisions)).update(title=ERASED_FILES)
 
 
-def _change(row: Model, **columns: Any) -> bool:
-    changes = {name: value for name, value in columns.items() if value != getattr(row, name)}
-    for name, value in changes.items():
-        longest = getattr(row._meta.get_field(name), "max_length", None)
-        setattr(row, name, value[:longest] if longest else value)
-    row.save(update_fields=changes)
-    return bool(changes)
+def remove_typed_names(project: Project, matcher: NameMatcher) -> None:
+    """People may have typed its name into a title or into instructions, where no id stands for it."""
+    for batch in project.annotation_imports.only("project", "title"):
+        if matcher.occurs_in(batch.title):
+            project.annotation_imports.filter(pk=batch.pk).update(title=ERASED_FILES)
+    rows: list[Any] = [*project.studies.all(), *project.assignments.all()]
+    for row in rows:
+        if matcher.occurs_in(row.name) or matcher.occurs_in(row.instructions):
+            row.name = matcher.replace(row.name)[: row._meta.get_field("name").max_length]
+            row.instructions = matcher.replace(row.instructions)
+            row.save(update_fields=["name", "instructions"])
 
 
-def _snapshot(snapshot: Snapshot, target: Target, names: Names) -> Snapshot:
-    """A slide that has since moved to another case stays."""
-    entries = (entry for entry in snapshot["slides"] if entry["id"] not in target.slides)
-    return snapshot | {"slides": [each | {"case": _case(each["case"], target, names)} for each in entries]}
+def _clean_version(version: ModelVersion, target: Target) -> bool:
+    stored = to_json([version.card, version.evaluation, version.gate_scores, version.gate])
+    if not (target.use_by(version.card) or references_in_json(stored) & target.references):
+        return False
+    version.card = _card_without(version.card, target)
+    version.evaluation = _evaluation_without(version.evaluation, target)
+    version.gate_scores = _json_without(version.gate_scores, target)
+    version.gate = _json_without(version.gate, target)
+    version.save(update_fields=["card", "evaluation", "gate_scores", "gate"])
+    return True
 
 
-def _case(name: str, target: Target, names: Names) -> str:
-    return target.stand_in if names.is_case(name) else name
+def _snapshot_without(snapshot: Snapshot, target: Target) -> Snapshot:
+    return replace(snapshot, slides=[entry for entry in snapshot.slides if entry.id not in target.slides])
 
 
-def _plans(plans: dict[str, Any], names: Names) -> dict[str, Any]:
-    return {part: plan | {"caveats": names.document(plan["caveats"])} for part, plan in plans.items()}
+def _evaluation_without(evaluation: Evaluation, target: Target) -> Evaluation:
+    mistakes = [mistake for mistake in evaluation.mistakes if mistake.slide_id not in target.slides]
+    document = to_json(replace(evaluation, mistakes=mistakes))
+    return from_json(_json_without(document, target), Evaluation)
 
 
-def _card(card: Card, target: Target, names: Names) -> Card:
-    changes: Card = {"plans": _plans(card["plans"], names)}
-    for member in ("learnt_from", "tuned_on"):
-        changes[member] = [_case(name, target, names) for name in card[member]]
-    for member, gone in (("seen_cases", target.cases), ("seen_slides", target.slides), ("seen_files", target.digests)):
-        if member in card:
-            changes[member] = [each for each in card[member] if each not in gone]
+def _card_without(card: Card, target: Target) -> Card:
+    erased = list(card.erased)
     if use := target.use_by(card):
-        said = f"It {use} {target.noun} no. {target.number}, which was erased on {target.day}."
-        changes["erased"] = [*card.get("erased", ()), said]
-    return card | changes
+        erased.append(f"It {use} {target.noun} no. {target.number}, which was erased on {target.day}.")
+    return replace(
+        card,
+        erased=erased,
+        seen_cases=[pk for pk in card.seen_cases if pk not in target.cases],
+        seen_slides=[pk for pk in card.seen_slides if pk not in target.slides],
+        seen_files=[digest for digest in card.seen_files if digest not in target.digests],
+    )
+
+
+def _json_without(document: Any, target: Target) -> Any:
+    """Without the figures that are keyed by it, and the rows and pictures that refer to it."""
+    if isinstance(document, dict):
+        kept_keys = [key for key in document if not _refers_to(key, target)]
+        return {key: _json_without(document[key], target) for key in kept_keys}
+    if isinstance(document, list):
+        return [_json_without(item, target) for item in document if not _is_row_about(item, target)]
+    return document
+
+
+def _is_row_about(item: Any, target: Target) -> bool:
+    if isinstance(item, dict):
+        return _refers_to(item.get("case"), target) or _refers_to(item.get("caption"), target)
+    return isinstance(item, list) and any(_refers_to(cell, target) for cell in item)
+
+
+def _refers_to(value: Any, target: Target) -> bool:
+    return isinstance(value, str) and not references_in(value).isdisjoint(target.references)

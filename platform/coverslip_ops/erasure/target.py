@@ -1,13 +1,21 @@
 """What is to be erased, as plain values that outlast its rows."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import PurePath
 
+from django.conf import settings
 from django.utils import timezone
 from django.utils.dateformat import format as format_date
 
-from coverslip.projects.models import Case, Split
+from coverslip.projects.models import Case, Project, Split
+from coverslip.references import Reference
+from coverslip.slides.former_cases import former_case_ids
+from coverslip.slides.manifest import name_key
 from coverslip.slides.models import Slide
-from training.methods.inference.loader import Card
+from coverslip.slides.name_matching import NameMatcher
+from training.methods.inference.card import Card
 
 
 @dataclass(frozen=True)
@@ -23,6 +31,8 @@ class Target:
     digests: list[str]
     cases: list[int] = field(default_factory=list)
     case_names: list[str] = field(default_factory=list)
+    former_cases: list[int] = field(default_factory=list)
+    """The ids that the case had before it was renamed or joined."""
 
     @classmethod
     def of(cls, subject: Case | Slide) -> "Target":
@@ -39,14 +49,44 @@ class Target:
             digests=[each.sha256 for each in slides],
             cases=[each.pk for each in cases],
             case_names=[each.name for each in cases],
+            former_cases=sorted(former_case_ids([slide.pk for slide in slides])) if cases else [],
         )
 
     @property
     def stand_in(self) -> str:
         return f"[erased {self.noun} {self.number}]"
 
+    @cached_property
+    def references(self) -> set[Reference]:
+        references = {Reference("slide", pk) for pk in self.slides}
+        return references | {Reference("case", pk) for pk in (*self.cases, *self.former_cases)}
+
+    def is_case(self, name: str) -> bool:
+        return name_key(name) in map(name_key, self.case_names)
+
+    def name_matcher(self, project: Project) -> NameMatcher:
+        """For names that people gave to files and studies. Call once the rows are deleted, as other names win."""
+        own_names = [*self.case_names, *_with_stems(self.slide_names)]
+        other_names = [
+            *_with_stems(project.slides.values_list("name", flat=True)),
+            *project.cases.values_list("name", flat=True),
+            *project.classes.values_list("name", flat=True),
+            *project.answers,
+            str(settings.HOME),
+            self.stand_in,
+        ]
+        return NameMatcher(dict.fromkeys(own_names, self.stand_in), other_names)
+
     def use_by(self, card: Card) -> str:
         """What the version, or one that it went on from, did with it. Nothing if they never saw it."""
-        if set(self.slides) & set(card["seen_slides"]) or set(self.cases) & set(card["seen_cases"]):
+        if set(self.slides) & set(card.seen_slides) or set(self.cases) & set(card.seen_cases):
             return "learnt from" if self.split == Split.TRAIN else "was tuned on"
-        return "learnt from or was tuned on" if set(self.digests) & set(card.get("seen_files", ())) else ""
+        return "learnt from or was tuned on" if set(self.digests) & set(card.seen_files) else ""
+
+
+def _with_stems(file_names: Iterable[str]) -> list[str]:
+    """Annotation files, masks and exports go by a slide's stem."""
+    names = []
+    for name in file_names:
+        names += [name, PurePath(name).stem]
+    return names

@@ -14,10 +14,10 @@ from coverslip.imaging.tile_pyramid import close_vanished
 from coverslip.projects.access import lock
 from coverslip.projects.models import Project
 from coverslip.slides.models import Slide
+from coverslip.slides.name_matching import NameMatcher
 from coverslip.storage.checksums import record_checksums
 from coverslip.storage.files import write_json
-from coverslip_ops.erasure.names import Names
-from training.methods.inference.loader import CARD_FILE, parts_of
+from training.methods.inference.card import CARD_FILE, write_card
 from training.versions.models import ModelVersion
 
 TABLES = (".csv", ".tsv", ".txt", ".json")
@@ -45,35 +45,35 @@ def remove_slide_folder(project: Project, digest: str) -> None:
 
 def clean_version(version: ModelVersion) -> None:
     """Its files follow its row. Stored evaluations only save time, and are worked out again when needed."""
-    folder, shown = version.folder, {each["picture"] for each in version.evaluation["mistakes"]}
+    folder, shown = version.folder, {each.picture for each in version.evaluation.mistakes}
     touched = [folder / "evaluations", *folder.glob("*/**/*.png")]
     touched = [path for path in touched if not (path.parent == folder / "pictures" and path.name in shown)]
     for path in touched:
         remove(path)
     with suppress(CoverslipError):  # its method is no longer installed, so nobody can name its files
-        for part in parts_of(version.card):
+        for part in version.card.parts:
             for name, stand_in in part.about_slides.items():
                 for path in list((folder / part.name).rglob(name)):
                     write_json(path, stand_in)
                     touched.append(path)
-    write_json(folder / CARD_FILE, version.card)
+    write_card(folder, version.card)
     record_checksums(folder, CARD_FILE, *(path.relative_to(folder).as_posix() for path in touched))
 
 
-def clean_uploads(folder: Path, names: Names) -> None:
+def clean_uploads(folder: Path, matcher: NameMatcher) -> None:
     """Other slides' files stay, so that their import can be tried again."""
     for path in sorted(folder.rglob("*")):
-        if names.occur_in(path.name) or (path.is_file() and _holds(path, names)):
+        if matcher.occurs_in(path.name) or (path.is_file() and _holds(path, matcher)):
             remove(path)
 
 
-def _holds(file: Path, names: Names) -> bool:
+def _holds(file: Path, matcher: NameMatcher) -> bool:
     suffix = file.suffix.lower()
     if suffix == ".zip" and zipfile.is_zipfile(file):
         with zipfile.ZipFile(file) as packed:
-            return any(map(names.occur_in, packed.namelist()))
+            return any(map(matcher.occurs_in, packed.namelist()))
     if suffix in TABLES:
-        return names.occur_in(file.read_bytes().replace(b"\0", b"").decode(errors="replace"))
+        return matcher.occurs_in(file.read_bytes().replace(b"\0", b"").decode(errors="replace"))
     return suffix == ".xlsx"  # a manifest, whose rows are in its job
 
 

@@ -8,15 +8,16 @@ from django.db.models import Q
 
 from annotations.import_export.models import AnnotationImport, ImportState
 from coverslip.errors import CoverslipError
-from coverslip.jobs.kinds import NoArguments
+from coverslip.jobs.kinds import NoArguments, job_kinds
 from coverslip.jobs.models import ACTIVE, Job, State
 from coverslip.jobs.queue import settle_waiting_parents, stop_jobs
 from coverslip.jobs.runner import Run
 from coverslip.projects.models import Project
 from coverslip.slides.manifest import name_key
 from coverslip.slides.models import Arrival
+from coverslip.slides.name_matching import NameMatcher
 from coverslip_ops.erasure.jobs import ERASE, STOPPED_BY_ERASURE
-from coverslip_ops.erasure.names import Names
+from coverslip_ops.erasure.mentions import ERASED_FILES
 from coverslip_ops.erasure.target import Target
 from coverslip_ops.ingest.watched_folders import ERASED
 from training.evaluation.models import CrossValidation
@@ -44,7 +45,7 @@ def trainings_on(project: Project, target: Target, *, active: bool = False) -> l
     return [
         each
         for each in trainings
-        if any(entry["id"] in target.slides for entry in each.snapshot["slides"])
+        if any(entry.id in target.slides for entry in each.snapshot.slides)
         or (isinstance(each, Round) and each.earlier and target.use_by(each.earlier.card))
     ]
 
@@ -82,26 +83,55 @@ def withdraw_downloads(project: Project) -> list[Path]:
     return [job.folder for job in jobs if job.active or job.folder.exists()]
 
 
-def upload_folders(project: Project, names: Names) -> list[Path]:
-    """What imports that failed, have a question open or are stopped now have left."""
-    jobs = project.jobs.exclude(kind__in=[PREDICT_SLIDE.name, ERASE.name]).only("project", "state", "arguments")
-    ending = (job for job in jobs.iterator() if not job.active or names.document(job.arguments) != job.arguments)
-    return sorted({folder for job in ending for folder in _uploaded(job.arguments) if folder.is_dir()})
+def drop_files_from_jobs(project: Project, target: Target, matcher: NameMatcher) -> list[Path]:
+    """Jobs that have yet to read its files are stopped, and go on without them if they are tried again.
+
+    Returns the folders of the uploads that no job is about to read.
+    """
+    folders: set[Path] = set()
+    kinds = {name: kind for name, kind in job_kinds().items() if kind.file_arguments}
+    for job in project.jobs.filter(kind__in=kinds).only("project", "kind", "state", "arguments").iterator():
+        arguments = dict(job.arguments)
+        for name in arguments.keys() & kinds[job.kind].file_arguments:
+            arguments[name] = _argument_without(arguments[name], target, matcher)
+        changed = arguments != job.arguments
+        if changed:
+            Job.objects.filter(pk=job.pk).update(arguments=arguments)
+            stop_jobs(Job.objects.filter(pk=job.pk))
+        if changed or not job.active:
+            folders |= _uploaded(job.arguments)
+    return sorted(folder for folder in folders if folder.is_dir())
 
 
-def drop_uploads(project: Project, target: Target, names: Names) -> list[Path]:
+def _argument_without(value: Any, target: Target, matcher: NameMatcher) -> Any:
+    """It is a path, a list of paths, or a list of a table's rows."""
+    if isinstance(value, list):
+        return [item for item in value if not _is_its_input(item, target, matcher)]
+    return matcher.replace(value) if isinstance(value, str) else value
+
+
+def _is_its_input(item: Any, target: Target, matcher: NameMatcher) -> bool:
+    if isinstance(item, str):
+        return matcher.occurs_in(item)
+    row = item[-1] if isinstance(item, list) else item  # a table of labels has the number of each line before it
+    return target.is_case(row["case"]) or matcher.occurs_in(row["file"])
+
+
+def drop_uploads(project: Project, target: Target, matcher: NameMatcher) -> list[Path]:
     """Unfinished uploads of its files, and annotations for it that are not saved yet. Returns their paths."""
     paths = []
     for upload in project.uploads.all():
-        if names.occur_in(upload.name):
+        if matcher.occurs_in(upload.name):
             paths += [upload.path, upload.path.with_suffix(".lock")]
             upload.delete()
     for batch in project.annotation_imports.filter(state=ImportState.PENDING):
         shown = {view["slide_id"] for view in (batch.preview or {}).get("views", ())}
-        if shown & set(target.slides) or any(map(names.occur_in, [batch.slide_name, *batch.paths])):
+        if shown & set(target.slides) or any(map(matcher.occurs_in, [batch.slide_name, *batch.paths])):
             paths += _uploaded(batch.paths)
             stop_jobs(Job.objects.filter(pk=batch.job_id or 0))
-            AnnotationImport.objects.filter(pk=batch.pk).update(paths=[], preview=None)
+            AnnotationImport.objects.filter(pk=batch.pk).update(
+                paths=[], slide_name="", preview=None, title=ERASED_FILES
+            )
     return paths
 
 

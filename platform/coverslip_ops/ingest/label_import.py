@@ -59,7 +59,7 @@ def run_import_labels(run: Run, arguments: dict[str, Any]) -> dict[str, Any]:
     notes += pixel_size_notes.sentences()
     if others := [each.name for each in project.slides.all() if labelled.get(each.pk, each.label) != each.label]:
         notes.append(f"People have labelled {listed(others, 20)} otherwise; the table counts as one more opinion.")
-    summary = f"Applied {name} to {counted(len(done), 'slide')}, {len(labelled):,} of them with a label."
+    summary = f"Applied the table to {counted(len(done), 'slide')}, {len(labelled):,} of them with a label."
     return {"summary": summary, "notes": notes, "slides": len(done), "labelled": len(labelled), "unmatched": unmatched}
 
 

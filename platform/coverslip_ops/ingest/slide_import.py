@@ -16,13 +16,13 @@ from coverslip.imaging.reader import SlideReader
 from coverslip.imaging.sources import Source, find_sources, passed_over
 from coverslip.imaging.tiff_planes import UnclearPages, check_answer
 from coverslip.jobs.batches import Batch
+from coverslip.jobs.crash_guard import crash_guard
 from coverslip.jobs.models import Job
 from coverslip.jobs.queue import submit
 from coverslip.jobs.runner import Run
 from coverslip.jobs.transfer import discard_uploads
 from coverslip.projects.access import lock
 from coverslip.projects.models import Project
-from coverslip.slides.crash_guard import crash_guard
 from coverslip.slides.folders import allowed_roots, require_allowed
 from coverslip.slides.importer import expects_stacks, import_slide
 from coverslip.slides.manifest import Row, check_mpp, name_key, read_manifest
@@ -64,8 +64,10 @@ def answer_about_pages(*, job: Job, pages: str, by: User) -> Job:
     job.refresh_from_db()
     if job.kind != IMPORT_SLIDES.name or not job.result.get("unclear") or job.result.get("answered"):
         raise CoverslipError("This job has no open question.")
-    Job.objects.filter(pk=job.pk).update(result=job.result | {"answered": True})
-    arguments = job.arguments | {"pages": check_answer(pages), "only": job.result["unclear"]}
+    arguments = job.arguments | {"pages": check_answer(pages)}
+    job.arguments = IMPORT_SLIDES.without_file_arguments(job.arguments)
+    job.result["answered"] = True
+    job.save(update_fields=["arguments", "result"])
     return submit(IMPORT_SLIDES, project=job.project, title=job.title, arguments=arguments, by=by)
 
 
@@ -74,7 +76,9 @@ def run_import_slides(run: Run, arguments: dict[str, Any]) -> dict[str, Any]:
         result = _Intake(run, Path(scratch)).carry_out()
     request_predictions(run.job.project, parent=run.job)
     suggest_from_the_start(run.job.project)
-    if not result["unclear"]:
+    if result["unclear"]:
+        run.keep_arguments(arguments | {"only": result["unclear"]})
+    else:
         run.when_done(lambda: discard_uploads(arguments["paths"]))
     return result
 
@@ -181,6 +185,7 @@ class _Intake:
         except UnclearPages as error:
             self.unclear.append(source.name)
             raise CoverslipError(error.finding if self.by else str(error)) from error
+        batch.slide_id = slide.pk
         if not created and name_key(slide.name) != name_key(source.name):
             self.notes.append(f"{source.name} was skipped: it is the same file as {slide.name}.")
         else:

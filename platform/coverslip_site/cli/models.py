@@ -83,7 +83,7 @@ def train(project: str, cross_validate: bool, reserve_test_cases: bool | None, d
         click.echo(f"Reserved {counted(started.reserved, 'case')} as test cases. {CHANGING_TEST_CASES}", err=True)
     click.echo(started.summary, err=True)
     for plan in started.plans.values():
-        click.echo(plan["summary"], err=True)
+        click.echo(plan.summary, err=True)
     result = _finish_round(started)
     result["summary"] = f"Version {result['version']}. {_with_figures(result, 'validation case')}"
     if cross_validate:

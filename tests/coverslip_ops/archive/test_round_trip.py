@@ -22,8 +22,9 @@ from studies.design.models import Reader
 from studies.design.stages import close_study
 from studies.reports.study_data import plain_data
 from tests.support.archives import archive_of, import_archive, members_of
-from tests.support.helpers import add_slide, annotated_slide, class_id, draw, picture, train, work
+from tests.support.helpers import add_slide, annotated_slide, class_id, draw, named, picture, train, work
 from tests.support.studies import by_link, labelled_slides, opened, reading_of, vote
+from training.methods.inference.card import read_card
 from training.rounds.corrections import corrections_since_last_round
 from training.rounds.lifecycle import start_round
 
@@ -149,16 +150,16 @@ def test_slides_that_stayed_behind_are_attached_by_importing_the_same_files(smal
         ("validation.png", "validation"),
     ]
     assert boss.get(f"/api/slides/{slide.pk}/tiles/0/0/0/").status_code == 200
-    assert train(copy).evaluation["metrics"][0]["value"]["estimate"] > 0.9
+    assert train(copy).evaluation.metrics[0].value.estimate > 0.9
 
 
 def test_what_has_been_deleted_since_a_round_gets_no_id_of_another_row(project, cast, tmp_path):
     annotated_slide(project, cast.admin, "learnt", "train")
     train(project)
     project.classes.filter(name__in=["serum", "air bubble"]).delete()
-    gone = len(project.versions.get().card["classes"]) - project.classes.count()
+    gone = len(project.versions.get().card.classes) - project.classes.count()
     copy = import_archive(archive_of(project, tmp_path / "a.zip"))
-    ids = {each["id"] for each in copy.versions.get().card["classes"]}
+    ids = {each.id for each in copy.versions.get().card.classes}
     assert len(ids - set(model_of("projects.shapeclass").objects.values_list("id", flat=True))) == gone > 0
 
 
@@ -211,3 +212,13 @@ def test_an_archive_of_the_first_format_still_opens(home):
     assert not copy.versions.filter(has_call_rule=True).exists()
     assert [vote.answer[0] for vote in plain_data(copy.studies.last()).votes] == list("ppnp")
     assert train(copy).gate["comparisons"][0]["before"] > 0.9
+
+
+def test_the_names_in_an_archive_of_the_first_format_become_references(home):
+    path = Path(__file__).with_name("format-1.zip")
+    stored = json.loads(members_of(path)["tables/training.modelversion.jsonl"].splitlines()[0])
+    version = import_archive(path).versions.earliest("number")
+    for member in ("learnt_from", "tuned_on"):
+        assert named(version.card)[member] == stored["card"][member] != getattr(version.card, member)
+    assert named(version.gate_scores) == stored["gate_scores"] != version.gate_scores
+    assert read_card(version.folder) == version.card

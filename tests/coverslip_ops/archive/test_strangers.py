@@ -69,7 +69,7 @@ def test_each_is_refused_with_its_cause_and_nothing_stays(small, home, tmp_path,
         ({VERSIONS: setting("card", "finds_like", to=["../../2/1/1"])}, "finds_like"),
         ({VERSIONS: setting("evaluation", "mistakes", 0, "picture", to="../../../../secret-key")}, "picture"),
         ({f"models/{version}/segmenter/a.safetensors": b"\x80\x04pickle"}, "holds no weights"),
-        ({"tables/training.round.jsonl": setting("snapshot", "slides", 0, "revisions", to={"1": 1})}, "wrong shape"),
+        ({"tables/training.round.jsonl": setting("snapshot", "slides", 0, "revisions", to={"1": 1})}, "`array`"),
     ]
     before = state_of(home)
     for changes, cause in cases:
@@ -128,7 +128,7 @@ def test_a_snapshot_cannot_reach_another_projects_shapes_and_pickles_stay_out(sm
         [{"id": cast.annotator.pk, "username": "admin", "name": "X", "is_superuser": True}]
     )
     copy = import_archive(repacked(archive, changes))
-    assert not Revision.objects.filter(pk__in=copy.rounds.get().snapshot["slides"][0]["revisions"]).exists()
+    assert not Revision.objects.filter(pk__in=copy.rounds.get().snapshot.slides[0].revisions).exists()
     assert not [*copy.versions.get().folder.rglob("*.pt"), *copy.versions.get().folder.glob("evaluations")]
     authors = {shape.author for slide in copy.slides.all() for shape in slide.shapes.all()}
     assert [(each.guest, each.is_superuser) for each in authors] == [(True, False)]

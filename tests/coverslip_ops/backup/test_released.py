@@ -20,6 +20,7 @@ from tests.coverslip_ops.backup.released.describing import judgement, mean_of
 from tests.support.rig.services import eventually
 from training.import_export.validation import part_files
 from training.methods.calls.rule import NOT_INSPECTED
+from training.methods.inference.card import read_card
 from training.versions.integrity import is_intact
 
 pytestmark = pytest.mark.slow
@@ -109,6 +110,35 @@ def test_no_negative_call_stands_until_it_has_been_checked_again(release):
     assert ("undetermined", NOT_INSPECTED) in calls
 
 
+def stored_text(database):
+    """The results of jobs and the figures of versions, by address in the API."""
+    with closing(sqlite3.connect(database)) as connection:
+        jobs = connection.execute("SELECT id, title, result FROM jobs_job").fetchall()
+        versions = connection.execute("SELECT round_id, evaluation FROM training_modelversion").fetchall()
+    stored = {f"jobs/{pk}/": {"title": title, "result": json.loads(result)} for pk, title, result in jobs}
+    return stored | {f"rounds/{pk}/": {"version": {"evaluation": json.loads(text)}} for pk, text in versions}
+
+
+@pytest.mark.parametrize("folder", RELEASES, ids=lambda folder: folder.name)
+def test_stored_names_become_references_and_read_as_before(folder, tmp_path):
+    with tarfile.open(folder / "installation.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="tar")
+    database = tmp_path / "home/coverslip.sqlite3"
+    before = stored_text(database)
+    site = installation_in(tmp_path, COVERSLIP_WEB_PROCESSES="1", COVERSLIP_TOKEN_DAYS="36500")
+    site.run("list-users")
+    names = re.compile(r"(nail|film|field)-\d")
+    assert names.search(str(before))
+    with closing(sqlite3.connect(database)) as connection:
+        for table in ("jobs_job", "training_round", "training_modelversion"):
+            assert not names.findall(str(connection.execute(f"SELECT * FROM {table}").fetchall())), table
+    site.token = json.loads((folder / "description.json").read_text())["token"]
+    with site.serving():
+        for address, answer in before.items():
+            if names.search(str(answer)):
+                assert_holds(site.api(address), answer, address)
+
+
 def test_people_sign_in_and_find_everything(release):
     site, description, _ = release
     with site.serving():
@@ -138,9 +168,9 @@ def test_the_models_of_all_methods_are_intact_until_any_of_their_files_is_damage
     site, description, _ = release
     for at, model in enumerate(description["models"]):
         folder = shutil.copytree(site.folder / "home" / model["given"]["model"], tmp_path / str(at))
-        version = SimpleNamespace(folder=folder, card=json.loads((folder / "card.json").read_text()), project="")
+        version = SimpleNamespace(folder=folder, card=read_card(folder), project="")
         assert is_intact(version), model
-        for path in (path for part in version.card["plans"] for path in part_files(folder / part)):
+        for path in (path for part in version.card.plans for path in part_files(folder / part)):
             damage(path)
             assert not is_intact(version), path
             damage(path)  # the same bit, back again

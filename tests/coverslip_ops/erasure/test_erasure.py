@@ -4,7 +4,6 @@ import io
 import json
 import re
 import zipfile
-from dataclasses import asdict
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -30,12 +29,13 @@ from coverslip.jobs.queue import retry
 from coverslip.jobs.runner import Run, claim
 from coverslip.projects.models import Case
 from coverslip.slides.folders import allow_folder
+from coverslip.slides.importer import describe_slide
+from coverslip.slides.manifest import Row
 from coverslip.slides.models import Slide
 from coverslip.slides.uploads import begin_upload
 from coverslip_ops.archive.exporter import start_project_export
 from coverslip_ops.erasure import eraser, traces
 from coverslip_ops.erasure.eraser import erase, resume_erasures
-from coverslip_ops.erasure.names import Names
 from coverslip_ops.erasure.target import Target
 from coverslip_ops.ingest.label_import import start_label_import
 from coverslip_ops.ingest.slide_import import start_slide_import
@@ -46,13 +46,14 @@ from studies.design.cases import add_cases
 from studies.design.stages import close_study
 from tests.coverslip_site.test_routes import routes_of
 from tests.plugins import DarknessPredictor, DarknessSegmenter
-from tests.support.helpers import add_slide, annotated_slide, class_id, draw, picture, save_png, train, work
+from tests.support.helpers import add_slide, annotated_slide, class_id, draw, named, picture, save_png, train, work
 from tests.support.studies import BOX, draft, labelled_slides, opened, place_of, reading_of, refusal, send, vote
 from training.evaluation.cross_validation import start_cross_validation
 from training.gallery.models import GalleryObject
 from training.import_export.model_export import start_model_export
 from training.import_export.training_set_export import start_training_set_export
 from training.methods.ensemble.pictures import EXAMPLES_FILE, shown_examples, store_examples
+from training.methods.results import Evaluation, Mistake
 from training.rounds.lifecycle import start_round
 from training.rounds.models import Round
 
@@ -108,11 +109,12 @@ def outline_of(slide, path):
 def add_synthetic_example(version, source, ground, monkeypatch):
     """As the ensemble keeps them: listed under one slide, and showing another."""
     monkeypatch.setattr(DarknessSegmenter, "about_slides", {EXAMPLES_FILE: []})
-    source.image, folder = source, version.folder / "segmenter"
+    source, ground = (SimpleNamespace(id=each.pk, name=each.reference, image=each) for each in (source, ground))
+    folder = version.folder / "segmenter"
     made = SimpleNamespace(pixels=marked_pixels(), places=[(9, 9)], label="positive", found_by="its outline")
     made.source, made.ground = source, ground
     store_examples([made], "poisson", folder)
-    version.evaluation["mistakes"] += map(asdict, shown_examples(folder, version.folder / "pictures"))
+    version.evaluation.mistakes.extend(shown_examples(folder, version.folder / "pictures"))
     version.save(update_fields=["evaluation"])
 
 
@@ -199,9 +201,11 @@ def test_nothing_of_an_erased_case_is_left_and_all_else_goes_on(patient, project
     assert "erasure" not in admin.get(f"/studies/{closed.pk}/").text
     assert admin.get(f"/api/slides/{slides[0].pk}/tiles/0/0/0/").status_code == 200
     assert traces_of(home, markers) >= {
-        "slides", "models", "jobs", "uploads", "jobs.job", "slides.arrival", "slides.upload", "training.round",
-        "training.modelversion", "training.crossvalidation", "annotations.annotationimport", "annotations.patch",
+        "slides", "models", "jobs", "uploads", "jobs.job", "slides.arrival", "slides.upload", "slides.filenote",
+        "training.crossvalidation", "annotations.annotationimport", "annotations.patch",
     }  # fmt: skip
+    assert not traces_of(home) & {"training.round", "training.modelversion", "training.crossvalidation"}
+    assert patient.reference in project.versions.first().evaluation.metrics[0].counts
 
     preview = admin.get(url).json()
     assert [(each["number"], each["use"]) for each in preview["versions"]] == [(1, "was tuned on"), (2, "was tuned on")]
@@ -214,6 +218,9 @@ def test_nothing_of_an_erased_case_is_left_and_all_else_goes_on(patient, project
     work()
 
     assert traces_of(home, markers) == set()
+    figures = [[row.evaluation, row.gate_scores, row.gate] for row in project.versions.all()]
+    figures += [*project.cross_validations.values_list("evaluation"), *project.jobs.values_list("result")]
+    assert "[erased" not in str(named(figures))
     assert not [each for each in slides if (home / "predictions" / str(project.pk) / str(each.pk)).exists()]
     assert not [each for each in psutil.Process().open_files() if slides[0].sha256 in each.path]
     assert [(tmp_path / "scanner" / "Mueller-a.png").exists(), (home / "uploads/kept/other.png").exists()] == [True] * 2
@@ -229,10 +236,39 @@ def test_nothing_of_an_erased_case_is_left_and_all_else_goes_on(patient, project
     assert [url for url in every_page(project) if admin.get(url).status_code not in (200, 302)] == []
 
     later = train(project)
-    assert (later.validated, later.card["tuned_on"], later.card["erased"]) == (True, ["judged"], [])
+    assert (later.validated, named(later.card.tuned_on), later.card.erased) == (True, ["judged"], [])
     archive = start_project_export(project=project, by=cast.admin)
     work()
     assert (Job.objects.get(pk=archive.pk).state, traces_of(home, markers)) == ("done", set())
+
+
+def test_files_that_never_became_her_slides_and_her_former_name_go_too(project, cast, home, signed_in, tmp_path):
+    pixels, uploads = marked_pixels(), home / "uploads" / "sent"
+    paths = [save_png(uploads / name, pixels) for name in ("neutral.png", "scan of Mueller.png")]
+    paths += [save_png(uploads / "other.png", picture(50, 50)), uploads / "x_mueller_cut.png"]
+    paths[-1].write_bytes(paths[0].read_bytes()[:200])
+    job = start_slide_import(project=project, paths=list(map(str, paths)), by=cast.admin)
+    work()
+    slide = project.slides.get(name="neutral.png")
+    (table := tmp_path / "Mueller.csv").write_text("file,case,split\nneutral.png,Mueller,train\nmueller2.png,,\n")
+    start_label_import(project=project, path=table, by=cast.admin)
+    (file,) = map(Path, outline_of(slide, home / "uploads" / "outlines"))
+    hers = str(file.rename(file.with_name("Mueller_annotations.geojson")))
+    start_annotation_import(project=project, paths=[hers], slide=slide.name, by=cast.admin)
+    work()
+    draw(slide, cast.annotator, "tinea", BOX)
+    train(project)
+    describe_slide(slide=slide, row=Row(case="P1"), by=cast.admin)
+    assert named(project.versions.get().card.learnt_from) == ["P1"]
+    assert "scan of Mueller.png was skipped" in signed_in(cast.admin).get(f"/jobs/{job.pk}/").text
+
+    erase(subject=slide.case, by=None)
+    work()
+    start_project_export(project=project, by=cast.admin)
+    work()
+    assert traces_of(home) == set()
+    result = signed_in(cast.admin).get(f"/api/jobs/{job.pk}/").json()["result"]
+    assert (result["summary"], "other.png" in result["imported"]) == ("Imported 2 slides; 1 already there.", True)
 
 
 @pytest.fixture
@@ -262,7 +298,7 @@ def test_a_round_that_is_learning_from_it_stops_and_what_it_still_writes_goes_to
     work()
     assert traces_of(home) == set()
     assert "has been erased" in Job.objects.get(pk=started.job_id).cause
-    assert train(project).card["learnt_from"] == ["other"]
+    assert named(train(project).card.learnt_from) == ["other"]
 
 
 def test_a_prediction_or_a_stroke_under_way_leaves_nothing(learnt, project, cast, home, monkeypatch):
@@ -298,7 +334,7 @@ def test_a_crash_is_made_good_and_spares_the_same_file_imported_again(learnt, pr
         earlier=first
     )
     work()
-    assert project.versions.get(round=second).card["erased"][0].startswith(f"It learnt from case no. {learnt.case_id},")
+    assert project.versions.get(round=second).card.erased[0].startswith(f"It learnt from case no. {learnt.case_id},")
 
 
 def test_an_open_page_of_a_reader_cannot_vote_on_the_wrong_case(project, cast, signed_in):
@@ -351,8 +387,8 @@ def test_the_command_previews_first_and_can_take_one_slide_of_a_case(project, ca
 def test_names_go_as_whole_words_and_those_of_others_stay(project, name, text, expected):
     add_slide(project, "P7-2", picture(20, 20))
     target = Target("case", 7, "", "", [], [f"{name}.png"], [], [], [name])
-    once = Names(project, target).text(text)
-    assert (once.replace(target.stand_in, "X"), Names(project, target).text(once)) == (expected, once)
+    once = target.name_matcher(project).replace(text)
+    assert (once.replace(target.stand_in, "X"), target.name_matcher(project).replace(once)) == (expected, once)
 
 
 def test_a_case_named_with_an_ordinary_word_takes_neither_that_word_nor_other_work_along(project, tmp_path):
@@ -366,19 +402,20 @@ def test_a_case_named_with_an_ordinary_word_takes_neither_that_word_nor_other_wo
     assert sorted(project.slides.values_list("name", flat=True)) == ["a.png", "more-slides.png"]
 
 
-def test_other_slides_keep_their_mistakes_and_their_split(project):
-    erased, *others = (add_slide(project, name, picture(30, 30)) for name in ("test", "latest", "a-test"))
-    target = Target.of(erased)
-    erased.delete()
-    Case.objects.filter(slides=None).delete()
-    kept = [{"slide_id": each.pk, "caption": f"{each.name} is labelled positive"} for each in others]
-    pasted = {"slide_id": others[0].pk, "caption": "With an object from test.png."}
-    document = {"split": "test", "mistakes": [*kept, pasted]}
-    assert Names(project, target).document(document) == {"split": "test", "mistakes": kept}
+def test_other_slides_keep_their_mistakes_and_their_split(project, cast):
+    erased, *others = (annotated_slide(project, cast.annotator, name, "train") for name in ("train", "latest", "a-1"))
+    version = train(project)
+    kept = [Mistake(each.pk, f"{each.reference} is labelled positive", "a.png", 0, 0) for each in others]
+    pasted = Mistake(others[0].pk, f"With an object from {erased.reference}.", "b.png", 0, 0)
+    project.versions.update(evaluation=Evaluation([], mistakes=[*kept, pasted]))
+    erase(subject=erased.case, by=None)
+    version.refresh_from_db()
+    assert version.evaluation.mistakes == kept
+    assert [entry.split for entry in project.rounds.get().snapshot.slides] == ["train", "train"]
 
 
 def test_erasure_knows_every_model():
-    """A new one must follow its slide by a cascade, or be dealt with in coverslip_site/erasure and listed here."""
+    """A new one must follow its slide by a cascade, or be dealt with in coverslip_ops/erasure and listed here."""
     goes = {
         "slides.slide",
         "projects.case",
@@ -390,7 +427,7 @@ def test_erasure_knows_every_model():
     cleaned = {
         "jobs.job", "slides.upload", "slides.arrival", "audit.event", "annotations.annotationimport",
         "annotations.assignment", "training.round", "training.modelversion", "training.crossvalidation",
-        "studies.study", "studies.reading",
+        "studies.study", "studies.reading", "slides.filenote",
     }  # fmt: skip
     of_no_patient = {
         "projects.project", "projects.shapeclass", "projects.membership", "projects.invitation", "slides.folder",

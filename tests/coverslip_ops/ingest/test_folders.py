@@ -8,7 +8,7 @@ from coverslip.errors import CoverslipError
 from coverslip.imaging.reader import UnreadableSlide, open_slide
 from coverslip.slides.folders import allow_folder
 from coverslip_ops.ingest.watched_folders import look_at_watched_folders
-from tests.support.helpers import add_slide, picture, save_png, save_pyramid, work
+from tests.support.helpers import add_slide, named, picture, save_png, save_pyramid, work
 from tests.support.slide_imports import bring_in, causes
 from tests.support.studies import by_link, opened, reading_of
 
@@ -37,7 +37,7 @@ def test_an_import_from_a_folder_reaches_nothing_outside_it(project, cast, signe
         assert "outside" in admin.post(f"{url}imports/", {"inside": inside}).json()["detail"]
     admin.post(f"{url}imports/")
     work()
-    result = project.jobs.get(kind="import-slides").result
+    result = named(project.jobs.get(kind="import-slides").result)
     assert (result["imported"], list(causes(result))) == (["a.tif"], ["link.png"])
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from coverslip.jobs.runner import wait_for
 from tests.plugins import DarknessPredictor
-from tests.support.helpers import annotated_slide, picture, save_png, train, work
+from tests.support.helpers import annotated_slide, named, picture, save_png, train, work
 from tests.support.scans import save_svs
 from tests.support.slide_imports import bring_in, causes
 from training.predictions.batch_inference import start_batch_inference
@@ -45,7 +45,7 @@ def test_a_scan_keeps_its_own_pixel_size_beside_a_camera_image(project, cast, si
             signed_in(cast.admin).post(f"/api/projects/{project.pk}/slides/", {"files": [photo, scan], "mpp": 0.4})
         work()
     assert sizes(project) == {"photo.png": 0.4, "scan.svs": 0.25}
-    assert project.jobs.get(kind="import-slides").result["notes"] == [f"scan.svs: {OWN_USED}"]
+    assert named(project.jobs.get(kind="import-slides").result)["notes"] == [f"scan.svs: {OWN_USED}"]
 
 
 def test_scans_with_the_same_note_share_it_and_agreement_needs_none(project, mixed):

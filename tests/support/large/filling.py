@@ -92,7 +92,7 @@ def _rounds(project: Project) -> Names:
     assert version.round
     card = build_card(version.round, dataset_of(snapshot, project))
     card["call_rule"]["threshold"] = 0.3
-    cases = sorted({entry["case"] for entry in snapshot["slides"] if entry["split"] == Split.VALIDATION})
+    cases = sorted({entry.case for entry in snapshot["slides"] if entry.split == Split.VALIDATION})
     counts = {case: (70 + at % 20, 100) for at, case in enumerate(cases)}
     table = Table("Cases", "", ["Case", "Dice"], [[case, "0.80"] for case in cases], by_case=True)
     metric = Metric("dice", "Dice", pooled_ratio(counts, undefined="no cases"), counts=counts)

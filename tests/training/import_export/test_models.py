@@ -14,7 +14,7 @@ from coverslip.slides.importer import import_slide
 from coverslip.slides.manifest import Row
 from tests.plugins import DarknessSegmenter
 from tests.support.archives import members_of, no_trial, repacked  # noqa: F401
-from tests.support.helpers import add_slide, annotated_slide, draw, picture, train, work
+from tests.support.helpers import add_slide, annotated_slide, draw, named, picture, train, work
 from training.import_export.model_export import start_model_export
 from training.import_export.model_import import start_model_import
 from training.versions.promotion import promote
@@ -87,7 +87,7 @@ def test_another_project_predicts_with_it_and_shows_it(model_file, other, cast, 
     assert (version.number, version.promoted, version.round) == (1, True, None)
     assert prediction.call == "positive"
     assert prediction.findings.get(faint=False).shape_class == other.classes.get(name="tinea")
-    assert "came with the model" in version.card["call_rule"]["explanation"]
+    assert "came with the model" in version.card.call_rule.explanation
     link = f"/versions/{version.pk}/"
     for page in (f"/jobs/{job['id']}/", *(f"/projects/{other.pk}/{name}" for name in ("", "rounds/", "worklist/"))):
         assert link in client.get(page).text, page
@@ -108,9 +108,9 @@ class TestOnceItIsIn:
             annotated_slide(other, cast.admin, split, split)
         worse = train(other, preset="quick", seed=20)
         assert continuing == [version.folder / "segmenter"]
-        assert (worse.number, worse.promoted, worse.card["learnt_from"]) == (2, False, ["imported case 1", "train"])
+        assert (worse.number, worse.promoted, named(worse.card.learnt_from)) == (2, False, ["imported case 1", "train"])
         assert worse.gate["comparisons"][0]["before"] == pytest.approx(0.95)
-        assert worse.card["seen_files"] == version.card["seen_files"]
+        assert worse.card.seen_files == version.card.seen_files
         assert train(other, preset="quick").promoted
 
     def test_it_is_compared_but_replaces_a_promoted_version_only_by_hand(self, model_file, other, cast):
@@ -119,13 +119,13 @@ class TestOnceItIsIn:
         label_slide(slide=slide, answer="positive", by=None)
         own, version = train(other, seed=20), imported(other, model_file)
         assert (version.number, version.promoted) == (2, False)
-        assert not [each for each in version.evaluation["caveats"] if "already seen" in each]
+        assert not [each for each in version.evaluation.caveats if "already seen" in each]
         assert "Dice 0.950 against 0.667 for version 1" in version.verdict
         wait_for(promote(version=version, by=None))
         version.refresh_from_db()
         assert version.promoted
         # The threshold that it came with would have missed this laboratory's positive slide.
-        assert version.card["call_rule"]["threshold"] == pytest.approx(own.card["call_rule"]["threshold"], rel=0.05)
+        assert version.card.call_rule.threshold == pytest.approx(own.card.call_rule.threshold, rel=0.05)
         assert version.seen_cases == {slide.case_id}
 
     def test_it_knows_the_slides_it_has_seen_under_any_name(self, model_file, project, other, tmp_path):
@@ -134,7 +134,7 @@ class TestOnceItIsIn:
         source = Source(shutil.copy(seen.folder / "original" / seen.name, tmp_path / "renamed.png"))
         slide, _ = import_slide(project=other, source=source, row=Row(split="test"), by=None)
         assert version.seen_cases == {slide.case_id}
-        assert "already seen 1 held-out case" in imported(other, model_file).evaluation["caveats"][-1]
+        assert "already seen 1 held-out case" in imported(other, model_file).evaluation.caveats[-1]
 
     def test_classes_go_by_name_in_any_order_or_by_a_mapping(self, home, cast, tmp_path, continuing):
         def taught(name, classes):
@@ -153,14 +153,14 @@ class TestOnceItIsIn:
         version = imported(here, file, mapping="hypha=faden")
         work()
         assert here.slides.get().predictions.get().findings.get(faint=False).shape_class.name == "Faden"
-        assert train(here, preset="quick").card["targets"] == ["Faden", "Yeast"]
+        assert train(here, preset="quick").card.targets == ["Faden", "Yeast"]
         assert continuing[-1] == version.folder / "segmenter"
 
     def test_one_that_knows_only_some_targets_makes_no_calls_unasked(self, model_file, other):
         other.classes.filter(name="serum").update(is_target=True)
         version = imported(other, model_file)
         assert not version.promoted
-        assert "does not find serum" in version.evaluation["caveats"][0]
+        assert "does not find serum" in version.evaluation.caveats[0]
 
     def test_a_strangers_file_is_refused_before_anything_reads_it(self, model_file, other, home):
         def in_settings(value):
@@ -200,4 +200,4 @@ def test_a_real_network_passes_its_trial_and_is_fine_tuned_elsewhere(project, ot
         annotated_slide(each, cast.admin, "a", "train")
     imported(other, exported(train(project, "unet", preset="quick", minutes=0.001), tmp_path / "model.zip"))
     tuned = train(other, "unet", preset="quick", minutes=0.001)
-    assert (tuned.card["continues"], tuned.card["plans"]["segmenter"]["settings"]["generation"]) == (1, 1)
+    assert (tuned.card.continues, tuned.card.plans["segmenter"].settings["generation"]) == (1, 1)

@@ -14,7 +14,7 @@ from annotations.labels.answers import label_slide
 from coverslip.errors import CoverslipError
 from coverslip.jobs.runner import wait_for
 from tests.support.archives import members_of
-from tests.support.helpers import DARK, add_slide, annotated_slide, draw, picture, train, work
+from tests.support.helpers import DARK, add_slide, annotated_slide, draw, named, picture, train, work
 from training.import_export.prediction_export import start_prediction_export
 from training.import_export.training_set_export import start_training_set_export
 
@@ -109,7 +109,7 @@ def test_predictions_are_the_promoted_versions_and_keep_test_slides_shut(project
     files = members_of(job.folder / "predictions.zip")
     assert held.predictions.exists()
     assert b"held" not in b"".join([*files.values(), *map(str.encode, files)])
-    assert "1 test or calibration slide left out" in job.result["notes"][0]
+    assert "1 test or calibration slide left out" in named(job.result)["notes"][0]
     (feature,) = json.loads(files["cropped.predictions.geojson"])["features"]
     assert shapely.geometry.shape(feature["geometry"]).bounds == pytest.approx((70, 80, 130, 110), abs=0.6)
     assert (feature["properties"]["objectType"], feature["properties"]["classification"]["name"]) == (

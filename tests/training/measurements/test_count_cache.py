@@ -35,7 +35,7 @@ def test_a_call_without_probabilities_claims_no_sureness(project, cast):
 def test_an_overtaken_prediction_leaves_the_queue_to_the_newer_one(project, cast, monkeypatch):
     annotated_slide(project, cast.annotator, "taught", "train")
     slide, first = add_slide(project, "new", picture(400, 300, [BOX]), split="train"), train(project)
-    later = project.versions.create(number=2, card=first.card, evaluation={})
+    later = project.versions.create(number=2, card=first.card, evaluation=first.evaluation)
 
     def overtaken(prediction):
         Prediction.objects.create(slide=prediction.slide, version=later, scale=1, levels=1, regions=1)

@@ -14,7 +14,7 @@ from coverslip.jobs.models import Job
 from coverslip.jobs.runner import wait_for
 from tests.plugins import DarknessPredictor, DarknessSegmenter
 from tests.support.annotations.qupath_rules import load_as_qupath
-from tests.support.helpers import annotated_slide, picture, save_png, train, work
+from tests.support.helpers import annotated_slide, named, picture, save_png, train, work
 from training.predictions.batch_inference import start_batch_inference
 from training.versions.cards import _kept_model
 
@@ -92,5 +92,5 @@ def test_the_api_classifies_the_objects_of_a_mask_but_for_those_mapped_away(name
         body = {"files": files, "objects": objects, "mpp": 0.5, "mapping": "128=ignore"}
         job = signed_in(cast.admin).post(f"/api/versions/{namer.pk}/predict/", body).json()
     work()
-    [row] = Job.objects.get(pk=job["id"]).result["files"]
+    [row] = named(Job.objects.get(pk=job["id"]).result)["files"]
     assert (row["count_tinea"], row["count_serum"], list((home / "uploads").iterdir())) == (1, 2, [])

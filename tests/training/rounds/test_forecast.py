@@ -53,7 +53,7 @@ def test_a_case_reserved_for_testing_during_planning_is_not_learnt_from(project,
     kept, reserved = (annotated_slide(project, cast.admin, name) for name in ("kept", "reserved"))
     while_planning(monkeypatch, lambda: update_case(case=reserved.case, by=None, split="test"))
     started = start_round(project=project, by=None, method="darkness")
-    assert [entry["id"] for entry in started.snapshot["slides"]] == [kept.pk]
+    assert [entry.id for entry in started.snapshot.slides] == [kept.pk]
     assert project.cases.get(pk=reserved.case_id).split == "test"
 
 

@@ -8,7 +8,7 @@ from coverslip.jobs.models import Job
 from coverslip.jobs.queue import cancel
 from coverslip.jobs.runner import Run, claim
 from tests.plugins import DarknessSegmenter
-from tests.support.helpers import add_slide, annotated_slide, draw, picture, train, work
+from tests.support.helpers import add_slide, annotated_slide, draw, named, picture, train, work
 from training.predictions.scheduling import record_presence, shown_predictions
 from training.rounds.automatic import start_due_rounds
 from training.rounds.lifecycle import request_round, start_round
@@ -45,7 +45,7 @@ def test_requests_during_a_round_merge_into_one_that_sees_the_latest_corrections
     late = draw(taught, cast.annotator, "serum", (10, 10, 30, 30))
     work()
     assert presets(project) == ["quick", "standard"]
-    assert late.pk in project.rounds.first().snapshot["slides"][0]["revisions"]
+    assert late.pk in project.rounds.first().snapshot.slides[0].revisions
 
 
 def test_a_double_click_makes_one_round_and_a_bad_request_is_refused_at_once(project, taught, cast):
@@ -109,7 +109,7 @@ def test_a_continued_round_is_told_what_changed_and_inherits_the_cases_seen(proj
     [example] = fitted[1].train
     assert [change.bounds for change in example.load_changes()] == [(10, 10, 30, 30)]
     assert (fitted[0].earlier, fitted[1].earlier) == (None, first.folder / "segmenter")
-    assert (second.card["learnt_from"], second.seen_cases) == (["gone", "taught"], {gone.case_id, taught.case_id})
+    assert (named(second.card.learnt_from), second.seen_cases) == (["gone", "taught"], {gone.case_id, taught.case_id})
 
 
 def test_rounds_go_on_from_the_newest_version_unless_the_admin_went_back_or_targets_changed(

@@ -9,7 +9,7 @@ from coverslip.jobs.queue import cancel, retry
 from coverslip.projects.cases import set_splits
 from coverslip.slides.importer import describe_slide
 from coverslip.slides.manifest import Row
-from tests.support.helpers import add_slide, annotated_slide, at_once, draw, picture, train, work
+from tests.support.helpers import add_slide, annotated_slide, at_once, draw, named, picture, train, work
 from training.rounds.lifecycle import start_round
 from training.rounds.proposal import propose_round
 from training.rounds.snapshots import dataset_of
@@ -23,7 +23,7 @@ def ready(project, cast):
 
 
 def figures(version):
-    return {metric["key"]: metric["value"]["estimate"] for metric in version.evaluation["metrics"]}
+    return {metric["key"]: metric["value"]["estimate"] for metric in named(version.evaluation)["metrics"]}
 
 
 def remedies(project):
@@ -41,17 +41,17 @@ def test_a_round_that_cannot_work_says_what_to_do_and_fixes_no_split(project, ca
     assert remedies(project) == []
     annotated_slide(project, cast.annotator, "scaled", mpp=0.25)
     assert remedies(project) == ["scale"]
-    assert "first.png" in propose_round(project).problems[0].message
+    assert "first.png" in named(propose_round(project).problems[0].message)
 
 
 def test_the_figures_are_those_worked_by_hand(project, ready, cast):
     draw(ready, cast.annotator, "serum", (160, 90, 200, 140))
     version = train(project, seed=15)  # finds the 60 x 30 box 15 px too far right
     assert figures(version) == {"dice": 0.75, "precision": 0.75, "recall": 0.75}
-    rows = {row[0]: row[1:] for row in version.evaluation["tables"][0]["rows"]}
+    rows = {row[0]: row[1:] for row in named(version.evaluation)["tables"][0]["rows"]}
     assert rows["tinea"] == ["1,350 (75.0%)", "450 (25.0%)"]
     assert rows["serum"] == ["450 (22.5%)", "1,550 (77.5%)"]
-    mistakes = [(each["caption"], each["x"]) for each in version.evaluation["mistakes"]]
+    mistakes = [(each["caption"], each["x"]) for each in named(version.evaluation)["mistakes"]]
     assert mistakes == [("Took serum for tinea on judged.png", 167), ("Missed tinea on judged.png", 107)]
 
 
@@ -94,16 +94,16 @@ def test_test_cases_reach_no_part_of_a_round(project, ready, cast):
     for slide in (secret, ready):
         label_slide(slide=slide, answer="positive", by=cast.annotator)
     version = train(project)
-    assert secret.pk not in [entry["id"] for entry in version.round.snapshot["slides"]]
-    assert (version.card["learnt_from"], version.card["tuned_on"]) == (["learnt"], ["judged"])
-    assert "1 of 1 positive slide " in version.card["call_rule"]["explanation"]
+    assert secret.pk not in [entry.id for entry in version.round.snapshot.slides]
+    assert (named(version.card.learnt_from), named(version.card.tuned_on)) == (["learnt"], ["judged"])
+    assert "1 of 1 positive slide " in version.card.call_rule.explanation
 
 
 def test_calibration_cases_set_the_threshold_too(project, ready, cast):
     sparse = add_slide(project, "sparse", picture(400, 300, [(10, 10, 20, 20)]), split="calibration")
     for slide in (sparse, ready):
         label_slide(slide=slide, answer="positive", by=cast.annotator)
-    assert train(project).card["call_rule"]["threshold"] == pytest.approx(10 * 10 / 256**2, rel=0.05)
+    assert train(project).card.call_rule.threshold == pytest.approx(10 * 10 / 256**2, rel=0.05)
 
 
 def test_a_used_case_keeps_its_split_even_if_its_slide_moves(project, ready, cast):

@@ -16,7 +16,7 @@ from coverslip.slides.exposure import note_exposure
 from coverslip_ops.erasure.eraser import erase
 from coverslip_site.demo.fluorescence import field
 from tests.plugins import BrightnessScorer
-from tests.support.helpers import add_slide, at_once, picture, save_png, train, work
+from tests.support.helpers import add_slide, at_once, named, picture, save_png, train, work
 from tests.support.studies import opened
 from tests.support.training.summaries import EARNING, scored
 from training.evaluation.cross_validation import start_cross_validation
@@ -120,7 +120,7 @@ def test_two_workers_share_a_round_whose_page_and_queue_show_the_ensemble(cast, 
     page = client.get(f"/rounds/{started['id']}/").content.decode()
     for text in ("ROC curves", "efficientnet_b0", "Saved time at high", "99.5%", "by Poisson blending", "Yen"):
         assert text in page
-    examples = [each for each in project.versions.get().evaluation["mistakes"] if "Synthetic" in each["heading"]]
+    examples = [each for each in named(project.versions.get().evaluation)["mistakes"] if "Synthetic" in each["heading"]]
     assert len(examples) == 8
     assert not any(slide.name in each["caption"] for each in examples for slide in held)
     work()
@@ -161,7 +161,7 @@ def test_several_classes_give_a_score_for_each_and_one_call_for_a_case(home, tmp
         for at in range(5):
             labelled(project, f"{name}{at}", picture(96, 96, boxes[at:]), name, split="train" if at else "validation")
     version = train(project, "", **LIGHT)
-    assert version.evaluation["metrics"][0]["key"] == "balanced_accuracy"
+    assert named(version.evaluation)["metrics"][0]["key"] == "balanced_accuracy"
     paths = [str(save_png(tmp_path / f"{name}.png", picture(96, 96, boxes))) for name, boxes in patterns.items()]
     (manifest := tmp_path / "list.csv").write_text("File;Case\ndots.png;A\nSTRIPES.png;B\nlost.png;b\n")
     job = start_batch_inference(version=version, paths=paths, by=None, out=tmp_path / "out", manifest=manifest)

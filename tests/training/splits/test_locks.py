@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from django.core.management import call_command
 
@@ -10,7 +12,7 @@ from coverslip.slides.manifest import Row
 from coverslip_ops.catalog.corrections import join_cases
 from coverslip_ops.erasure.eraser import remove_slide
 from tests.plugins import DarknessSegmenter
-from tests.support.helpers import annotated_slide, train, work
+from tests.support.helpers import annotated_slide, named, train, work
 from tests.support.training.cohorts import diagnosed, kinds, outlined, thirty_cases
 from training.rounds.lifecycle import start_round
 from training.rounds.snapshots import take_snapshot
@@ -26,9 +28,7 @@ def locked(project):
 
 
 def case_in(started, split):
-    return started.project.cases.get(
-        pk=next(row["case_id"] for row in started.snapshot["slides"] if row["split"] == split)
-    )
+    return started.project.cases.get(pk=next(row.case_id for row in started.snapshot.slides if row.split == split))
 
 
 @pytest.mark.parametrize("ending", ["cancelled", "failed"])
@@ -50,10 +50,10 @@ def test_a_version_locks_and_names_only_the_cases_that_it_learnt_from_or_was_tun
     assert set(kinds(learnt)) == {"outlined", "negative"}
     assert set(kinds(tuned)) == {"outlined", "negative", "positive"}
     assert set(kinds(project.cases.filter(split="", split_fixed=False))) == {"positive"}
-    assert version.card["learnt_from"] == sorted(case.name for case in learnt)
-    assert version.card["tuned_on"] == sorted(case.name for case in tuned)
+    assert named(version.card.learnt_from) == sorted(case.name for case in learnt)
+    assert named(version.card.tuned_on) == sorted(case.name for case in tuned)
     assert version.seen_cases == {case.pk for case in locked(project)}
-    assert set(version.card["seen_slides"]) == {case.slides.get().pk for case in locked(project)}
+    assert set(version.card.seen_slides) == {case.slides.get().pk for case in locked(project)}
     assert version.round.summary in page
 
 
@@ -82,7 +82,7 @@ def test_a_slide_is_not_removed_from_under_a_round(project, cast):
 def test_a_method_that_learns_from_labels_locks_the_positive_cases_too(project):
     for label in ("positive", "negative"):
         diagnosed(project, label, label)
-    assert train(project, "brightness").card["learnt_from"] == ["negative", "positive"]
+    assert named(train(project, "brightness").card.learnt_from) == ["negative", "positive"]
     assert locked(project).count() == 2
 
 
@@ -159,7 +159,7 @@ def test_a_cancelled_round_cannot_be_tried_again_on_what_has_become_a_test_case(
 def test_harmless_changes_during_a_round_keep_it_and_the_lock_follows_the_slide(project, cast, cohort, signed_in):
     started = start_round(project=project, by=None)
     page = signed_in(cast.admin).get(f"/projects/{project.pk}/cases/").text
-    assert page.count("(in the round)") == len(started.snapshot["slides"])
+    assert page.count("(in the round)") == len(started.snapshot.slides)
     slide, asked_about = case_in(started, "train").slides.get(), case_in(started, "validation")
     describe_slide(slide=slide, row=Row(case="renamed"), by=cast.admin)
     update_case(case=asked_about, by=cast.admin, split="train")
@@ -176,8 +176,8 @@ def cancelled_as_in_the_first_release(project):
     started = start_round(project=project, by=None, method="darkness")
     started.snapshot = take_snapshot(project)
     started.save()
-    for entry in started.snapshot["slides"]:
-        project.cases.filter(pk=entry["case_id"]).update(split=entry["split"], split_fixed=True)
+    for entry in started.snapshot.slides:
+        project.cases.filter(pk=entry.case_id).update(split=entry.split, split_fixed=True)
     cancel(job=started.job, by=None)
     return started
 
@@ -213,7 +213,7 @@ def test_upgrading_changes_nothing_that_it_cannot_prove(project, cast, doubt, le
     if doubt == "under way":
         retry(job=started.job, by=None)
     elif doubt == "erased":
-        project.versions.update(card=version.card | {"erased": ["It learnt from slide no. 9, which was erased."]})
+        project.versions.update(card=replace(version.card, erased=["It learnt from slide no. 9, which was erased."]))
     else:
         record(None, "imported project", project)
     upgrade()
@@ -228,4 +228,4 @@ def test_an_old_round_that_is_tried_again_locks_only_what_it_uses(project, cast)
     upgrade()
     retry(job=started.job, by=None)
     work()
-    assert [case.name for case in locked(project)] == project.versions.get().card["learnt_from"] == ["taught"]
+    assert [case.name for case in locked(project)] == named(project.versions.get().card.learnt_from) == ["taught"]

@@ -128,7 +128,7 @@ def test_no_case_is_proposed_that_a_round_is_training_on(project, cast, cohort):
     started = start_round(project=project, by=None)
     update_project(project=project, by=cast.admin, reserves_test_cases=True)
     assert kinds(proposed(project)) == {"positive": 3}
-    assert not set(propose_test_cases(project)) & {entry["case_id"] for entry in started.snapshot["slides"]}
+    assert not set(propose_test_cases(project)) & {entry.case_id for entry in started.snapshot.slides}
 
 
 def test_the_pages_and_the_api_show_the_proposal_and_store_only_what_was_shown(project, cast, cohort, signed_in):

@@ -13,10 +13,10 @@ from coverslip_site.cli import base, models
 from tests.plugins import DarknessPredictor, DarknessSegmenter
 from tests.support.archives import archive_of
 from tests.support.damaging import DAMAGES, zero_the_end
-from tests.support.helpers import annotated_slide, picture, quietly, save_png, train, work
+from tests.support.helpers import annotated_slide, named, picture, quietly, save_png, train, work
 from training.import_export.model_export import start_model_export
 from training.methods.arrays import load_sealed_arrays, save_arrays
-from training.methods.inference.loader import CARD_FILE
+from training.methods.inference.card import CARD_FILE
 from training.methods.interface import Plan
 from training.methods.networks import WEIGHTS_FILE
 from training.methods.resume_checks import FITTED_FILE
@@ -140,11 +140,11 @@ def change_a_figure(path):
 def test_a_damaged_evaluation_is_made_again(version, project, damage, monkeypatch):
     snapshot = version.round.snapshot
     arguments = version, dataset_of(snapshot, project), validation_key(snapshot), quietly
-    (stored,) = version.folder.glob("evaluations/*/*.json")
+    (stored,) = version.folder.glob("evaluations/*/*/*.json")
     before = stored.read_bytes()
     damage(stored)
     assert stored.read_bytes() != before
     evaluate(*arguments)
     assert stored.read_bytes() == before
     monkeypatch.setattr(DarknessPredictor, "predict", None)
-    assert evaluate(*arguments)["metrics"] == version.evaluation["metrics"]
+    assert named(evaluate(*arguments))["metrics"] == named(version.evaluation)["metrics"]

@@ -5,7 +5,7 @@ from annotations.labels.answers import label_slide
 from annotations.shapes.models import Revision
 from coverslip.errors import CoverslipError
 from coverslip.slides.models import Embargo
-from tests.support.helpers import annotated_slide, class_id, train, work
+from tests.support.helpers import annotated_slide, class_id, named, train, work
 from training.predictions import pruning
 from training.predictions.models import prediction_folder
 from training.predictions.pruning import prune_overlays
@@ -34,7 +34,10 @@ def test_from_ten_cases_on_the_gate_goes_by_a_paired_interval(project, cast, sig
     assert (first.promoted, close.promoted, worse.promoted) == (True, True, False)
     assert (worse.gate["outcome"], worse.verdict[:14]) == ("worse", "Held as worse:")
     [comparison] = worse.gate["comparisons"]
-    assert (comparison["rival"], comparison["worse"][0]) == (2, {"case": "case 0", "before": 0.58, "after": 0.48})
+    assert (comparison["rival"], named(comparison["worse"][0])) == (
+        2,
+        {"case": "case 0", "before": 0.58, "after": 0.48},
+    )
     page = f"/rounds/{worse.round_id}/"
     assert b"Cases that got worse" in signed_in(cast.annotator).get(page).content
 
@@ -126,11 +129,11 @@ def test_an_automatic_draft_is_never_promoted_by_the_gate_and_is_calibrated_befo
     started = start_round(project=project, by=None, method="darkness", automatic=True)
     work()
     version = project.versions.get(round=started)
-    assert (version.promoted, version.validated, version.card["call_rule"]["calibrated"]) == (False, True, False)
+    assert (version.promoted, version.validated, version.card.call_rule.calibrated) == (False, True, False)
     assert promote(version=version, by=cast.admin).active
     work()
     version.refresh_from_db()
-    assert (version.promoted, version.card["call_rule"]["calibrated"]) == (True, True)
+    assert (version.promoted, version.card.call_rule.calibrated) == (True, True)
 
 
 def test_a_version_cannot_be_promoted_while_it_is_judged(project, cast):

@@ -5,6 +5,7 @@ import pytest
 from coverslip.slides.models import Embargo
 from tests.support.helpers import add_slide, annotated_slide, draw, picture, train
 from training.rounds import proposal
+from training.versions.redaction import WITHHELD
 
 BOX = (10, 10, 30, 30)
 
@@ -29,7 +30,9 @@ def test_what_stands_in_a_rounds_way_points_to_no_slide_that_she_is_to_judge(uns
 
 def test_no_caveat_names_it(project, cast, signed_in, monkeypatch):
     hidden, client = annotated_slide(project, cast.annotator, "secret", "train"), signed_in(cast.admin)
-    monkeypatch.setattr(proposal, "caveats_on_patients", lambda *_: ["secret.png is grey.", "It is no secrets list."])
+    monkeypatch.setattr(
+        proposal, "caveats_on_patients", lambda *_: [f"{hidden.reference} is grey.", "It is no secrets list."]
+    )
     this = train(project).round
     urls = [f"/projects/{project.pk}/rounds/", f"/rounds/{this.pk}/"]
     urls += [f"/api{url}" for url in urls]
@@ -50,3 +53,17 @@ def test_a_refused_cross_validation_does_not_name_the_only_positive_case(project
     assert "with secret left out" in refusal()
     Embargo.objects.create(slide=hidden, user=cast.admin, holder="study:1")
     assert refusal().startswith("A slide that you are to judge blind")
+
+
+def test_a_hidden_case_called_1_withholds_only_what_is_about_it(project, cast, signed_in, monkeypatch):
+    hidden = annotated_slide(project, cast.annotator, "1", "train", case="1")
+    caveats = ["Only 1 case is annotated.", f"Case {hidden.case.reference} is grey."]
+    monkeypatch.setattr(proposal, "caveats_on_patients", lambda *_: caveats)
+    url = f"/api/rounds/{train(project).round_id}/"
+
+    def shown():
+        return signed_in(cast.admin).get(url).json()["plans"]["segmenter"]["caveats"]
+
+    assert shown() == ["Only 1 case is annotated.", "Case 1 is grey."]
+    Embargo.objects.create(slide=hidden, user=cast.admin, holder="study:1")
+    assert shown() == ["Only 1 case is annotated.", WITHHELD]

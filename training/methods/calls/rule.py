@@ -1,8 +1,7 @@
 """A slide's call. Negative has to be earned; without that it is undetermined, with the reason."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, fields
-from typing import Any, Self
+from dataclasses import dataclass
 
 from coverslip.wording import listed
 from training.methods.calls.evidence import Evidence
@@ -58,15 +57,6 @@ class CallRule:
     reference: Reference | None = None
     unknown_targets: Sequence[str] = ()
     former_targets: Sequence[str] = ()
-
-    @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> Self:
-        """A rule from a card of format 1 lacks what a negative call takes, until it is calibrated again."""
-        members = {field.name: stored[field.name] for field in fields(cls) if field.name in stored}
-        for name, record in (("negative_evidence", Evidence), ("reference", Reference)):
-            if members.get(name) is not None:
-                members[name] = record(**members[name])
-        return cls(**members)
 
     def call(self, summary: Summary) -> tuple[str, str]:
         """The call and any reason to doubt it."""

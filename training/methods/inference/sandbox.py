@@ -16,9 +16,9 @@ from PIL import Image
 from coverslip.errors import CoverslipError
 from coverslip.imaging.preparation import prepare
 from coverslip.imaging.sources import Source
-from coverslip.storage.files import read_json
 from training.methods.data import SlideImage
-from training.methods.inference.loader import CARD_FILE, load_model
+from training.methods.inference.card import read_card
+from training.methods.inference.loader import load_model
 from training.methods.inference.scan import Scan
 from training.methods.interface import Found
 
@@ -43,8 +43,8 @@ def try_models(folders: Sequence[Path]) -> None:
 
 
 def _try(folder: Path, picture: Path, scratch: Path) -> None:
-    card = read_json(folder / CARD_FILE)
-    model, image = load_model(card, folder), SlideImage(picture, TRIAL_PX, TRIAL_PX, card["mpp"])
+    card = read_card(folder)
+    model, image = load_model(card, folder), SlideImage(picture, TRIAL_PX, TRIAL_PX, card.mpp)
     scan = Scan(model, image, scratch)
     for cell in scan.cells:
         scan.region(cell)

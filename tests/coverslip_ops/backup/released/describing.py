@@ -13,9 +13,9 @@ from annotations.shapes.models import Revision
 from coverslip.accounts.models import User
 from coverslip.jobs.models import Job
 from coverslip.projects.models import Project
-from coverslip.storage.files import read_json
 from studies.design.models import Study
 from training.methods.data import SlideImage
+from training.methods.inference.card import read_card
 from training.methods.inference.loader import load_model
 from training.methods.inference.scan import Scan
 from training.predictions.models import Prediction
@@ -30,9 +30,7 @@ def mean_of(picture):
 
 def judgement(home, model, slide, facts, scratch):
     """What the model in that folder says of that slide's file, worked out afresh."""
-    scan = Scan(
-        load_model(read_json(home / model / "card.json"), home / model), SlideImage(home / slide, *facts), scratch
-    )
+    scan = Scan(load_model(read_card(home / model), home / model), SlideImage(home / slide, *facts), scratch)
     list(scan.regions(scan.cells))
     summary = scan.finish()[0]
     return {"score": summary.score, "counts": dict(summary.counts)}

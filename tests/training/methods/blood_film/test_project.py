@@ -18,7 +18,7 @@ from coverslip.imaging.coordinates import Window
 from coverslip.jobs.runner import wait_for
 from coverslip_site.demo.films import make_film
 from tests.support.films import CELL_PX, SIZE, STAGES, add_film, film_project, small_film, true_name
-from tests.support.helpers import add_slide, draw, quietly, save_png, train, work
+from tests.support.helpers import add_slide, draw, named, quietly, save_png, train, work
 from training.evaluation.cross_validation import start_cross_validation
 from training.methods.blood_film import pixels
 from training.methods.blood_film.film import measured_cell_px
@@ -176,11 +176,11 @@ def test_labelling_stages_retrains_only_the_stage_forest(films, cast, signed_in,
     before = set(slides[1].gallery_objects.values_list("pk", flat=True))
     monkeypatch.setattr(pixels.StainFinder, "probabilities", None)
     second = quick(films)
-    assert second.round.plans["segmenter"]["keeps"]
+    assert second.round.plans["segmenter"].keeps
     assert found_on(slides[1], second) == {("ring", "ring"): 3, ("late schizont", "late schizont"): 3}
     assert set(slides[1].gallery_objects.filter(current=True).values_list("pk", flat=True)) == before
     assert (slides[1].predictions.get(version=second).folder / "map-0").exists()
-    assert first.card["maps"] == second.card["maps"] == ["parasite"]
+    assert first.card.maps == second.card.maps == ["parasite"]
     groups = client.get(url).json()["groups"]
     assert [(each["name"], len(each["keys"])) for each in groups] == [("ring", 6), ("late schizont", 6)]
 
@@ -203,7 +203,7 @@ def test_a_part_without_validation_labels_may_stay_as_it_is_in_the_promoted_vers
     assert [train(films, "", preset="quick").promoted for _ in range(2)] == [True, True]
     draw(films.slides.get(case__split="train"), cast.annotator, "parasite", (5, 5, 20, 20))
     retrained, keeping_that = (train(films, "", preset="quick") for _ in range(2))
-    assert keeping_that.round.plans["segmenter"]["keeps"]
+    assert keeping_that.round.plans["segmenter"].keeps
     assert all(each.verdict.startswith("Its segmenter is not validated") for each in (retrained, keeping_that))
 
 
@@ -298,8 +298,8 @@ def test_a_unet_takes_the_segmenters_place_and_the_stage_forest_stays(films, cas
         add_film(films, patient, by=cast.annotator, split="train")
     other = add_film(films, 3, by=cast.annotator, split="validation")
     version = quick(films, "unet", minutes=0.001)
-    assert (version.card["method"], version.card["mpp"]) == ("unet+forest", None)
+    assert (version.card.method, version.card.mpp) == ("unet+forest", None)
     assert (version.folder / "segmenter" / "weights.safetensors").exists()
-    assert {"dice", "balanced_accuracy"} <= {each["key"] for each in version.evaluation["metrics"]}
+    assert {"dice", "balanced_accuracy"} <= {each["key"] for each in named(version.evaluation)["metrics"]}
     window = Window(0, 0, 100, 80, load_version(version).predictors[0].scale(image_of(other)))
     assert load_version(version).predictors[0].predict(image_of(other), window).map.shape == (1, 80, 100)

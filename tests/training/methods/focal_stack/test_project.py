@@ -17,7 +17,7 @@ from studies.design.second_opinion import ask_second_expert
 from studies.design.stages import close_study, open_study, predict_cases
 from studies.reading.voting import hand_in
 from studies.reports.study_data import results_of
-from tests.support.helpers import train, work
+from tests.support.helpers import named, train, work
 from tests.support.studies import draft, reading_of, vote
 from tests.training.gallery.test_gallery import Gallery
 from training.measurements.counts import Counts
@@ -79,7 +79,7 @@ def test_the_demo_is_counted_by_type_for_each_field_and_case(cast, files, signed
     make_stack(1, fungi=0, debris=0).save(blank := tmp_path / "blank.tif")
     paths = [str(blank), str(files / "synthetic-stack-1-1.tif")]
     job = wait_for(start_batch_inference(version=version, paths=paths, by=None, out=tmp_path / "out"))
-    rows = {row["file"]: row for row in job.result["files"]}
+    rows = {row["file"]: row for row in named(job.result)["files"]}
     assert [rows["blank.tif"][column] for column in ("count", "call", "note")] == [0, "undetermined", NOTHING_SHARP]
     assert version.predictions.get(slide__name="synthetic-stack-4-2.tif").call == "negative", "it has only debris"
     features = json.loads((tmp_path / "out" / "synthetic-stack-1-1.geojson").read_text())["features"]
@@ -109,7 +109,7 @@ def test_experts_and_the_counter_are_compared_on_the_same_objects(cast, signed_i
     tried = project.cross_validations.get()
     marks = Revision.objects.live().exclude(shape_class=None).filter(slide__case__split="train")
     assert set(tried.guesses) == {f"shape-{each.shape_id}" for each in marks}
-    assert {each["key"]: each["value"]["estimate"] for each in tried.evaluation["metrics"]}["recall"] >= 0.6
+    assert {each["key"]: each["value"]["estimate"] for each in named(tried.evaluation)["metrics"]}["recall"] >= 0.6
     for study, split in ((by_version, "test"), (by_folds, "train")):
         study.refresh_from_db()
         items = list(study.items.all())

@@ -1,0 +1,30 @@
+"""Files from outside have no ids, so what a job says about them is stored in rows that an erasure can delete."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from django.db import transaction
+
+from coverslip.projects.access import lock
+from coverslip.projects.models import Project
+from coverslip.references import Reference, map_values
+from coverslip.slides.models import FileNote
+from coverslip.slides.names import with_names
+
+
+@transaction.atomic
+def store_file_notes(project: Project, document: Any, slide_ids: Mapping[str, int | None]) -> Any:
+    """A copy of a JSON document with a reference in place of each string. `slide_ids` says whose a string is."""
+    lock(project)
+    texts: list[str] = []
+    map_values(document, texts.append)
+    existing = set(project.slides.values_list("pk", flat=True))
+    readable = dict(zip(texts, with_names(texts, None), strict=True))  # a note holds no references itself
+    notes = {}
+    for text in filter(None, texts):
+        slide_id = slide_ids.get(text)
+        notes[text] = FileNote(
+            project=project, slide_id=slide_id if slide_id in existing else None, text=readable[text]
+        )
+    FileNote.objects.bulk_create(notes.values(), batch_size=500)
+    return map_values(document, lambda text: str(Reference("file", notes[text].pk)) if text else text)

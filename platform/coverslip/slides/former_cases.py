@@ -1,0 +1,28 @@
+"""Renaming or joining a case moves its slides to another and deletes it, but stored text still refers to its id.
+
+The audit trail records each slide's case at the time of every event, and so connects the two.
+"""
+
+from collections.abc import Collection
+from typing import Any
+
+from coverslip.audit.models import Event
+from coverslip.projects.models import Case
+from coverslip.slides.models import Slide
+
+
+def former_case_ids(slide_ids: Collection[int]) -> set[int]:
+    """The cases that these slides were once in, and that no longer exist."""
+    events = Event.objects.filter(slide_id__in=slide_ids, case_id__isnull=False)
+    events = events.exclude(case_id__in=Case.objects.values("pk"))
+    case_ids = events.order_by().values_list("case_id", flat=True).distinct()
+    return set(filter(None, case_ids))
+
+
+def successor_case_ids(case_ids: Collection[int]) -> dict[int, int]:
+    """For each deleted case that was not erased, the case that one of its slides is in now."""
+    events = Event.objects.filter(case_id__in=case_ids, slide_id__isnull=False)
+    former_by_slide: list[Any] = list(events.order_by("slide_id").values_list("slide_id", "case_id").distinct())
+    slide_ids = [slide_id for slide_id, _ in former_by_slide]
+    current = dict(Slide.objects.filter(pk__in=slide_ids).values_list("pk", "case"))
+    return {former: current[slide_id] for slide_id, former in former_by_slide if slide_id in current}

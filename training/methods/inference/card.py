@@ -1,0 +1,92 @@
+"""The model card: what a version is, what it learnt from, and how it calls a slide."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from coverslip.records import from_json, to_json
+from coverslip.stats.estimates import Estimate
+from coverslip.storage.files import read_json, write_json
+from training.methods.calls.rule import CallRule
+from training.methods.interface import THRESHOLD, Part, Plan
+from training.methods.registry import get_method
+
+CARD_FILE = "card.json"
+CARD_FORMAT = 2
+
+
+@dataclass(frozen=True)
+class ClassRecord:
+    """A class of shapes as it was when a round began."""
+
+    id: int
+    name: str
+    is_target: bool
+    provisional: bool
+    group: str
+
+
+@dataclass(frozen=True)
+class OriginMetric:
+    title: str
+    value: Estimate
+    key: str = ""
+    sentence: str = ""
+
+
+@dataclass(frozen=True)
+class ModelOrigin:
+    """The project and version that a model file was exported from, and how it scored there."""
+
+    project: str
+    number: int
+    metrics: list[OriginMetric]
+    date: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Card:
+    format: int
+    method: str
+    preset: str = ""
+    seed: int = 0
+    plans: dict[str, Plan]
+    """By the name of each part that it has."""
+    classes: list[ClassRecord]
+    targets: list[str]
+    answers: list[str] = field(default_factory=list)
+    maps: list[str]
+    """The targets that it makes a probability map of."""
+    finds_like: list[int]
+    """The numbers of earlier versions with the same first part, whose scans it can reuse."""
+    mpp: float | None
+    colour: str = ""
+    pixel_threshold: float = THRESHOLD
+    field_px: int | None = None
+    """A slide's score is that of its densest field of this size, or else of all its tissue."""
+    call_rule: CallRule
+    libraries: dict[str, str]
+    synthetic: bool = False
+    erased: list[str] = field(default_factory=list)
+    """A sentence for each case that it saw and that has been erased since."""
+    continues: int | None = None
+    stains: list[str]
+    learnt_from: list[str]
+    """References to cases, as in `tuned_on`. These and the `seen_` lists include what its ancestors saw."""
+    tuned_on: list[str]
+    seen_cases: list[int]
+    seen_slides: list[int]
+    seen_files: list[str] = field(default_factory=list)
+    """Hashes of the slides that it saw in another project."""
+    origin: ModelOrigin | None = None
+
+    @property
+    def parts(self) -> list[Part]:
+        return [part for part in get_method(self.method).parts if part.name in self.plans]
+
+
+def read_card(folder: Path) -> Card:
+    return from_json(read_json(folder / CARD_FILE), Card)
+
+
+def write_card(folder: Path, card: Card) -> None:
+    write_json(folder / CARD_FILE, to_json(card))
