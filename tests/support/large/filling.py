@@ -3,7 +3,7 @@
 import json
 import random
 import uuid
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import shapely
@@ -91,16 +91,16 @@ def _rounds(project: Project) -> Names:
     )
     assert version.round
     card = build_card(version.round, dataset_of(snapshot, project))
-    card["call_rule"]["threshold"] = 0.3
-    cases = sorted({entry.case for entry in snapshot["slides"] if entry.split == Split.VALIDATION})
+    card = replace(card, call_rule=replace(card.call_rule, threshold=0.3))
+    cases = sorted({entry.case for entry in snapshot.slides if entry.split == Split.VALIDATION})
     counts = {case: (70 + at % 20, 100) for at, case in enumerate(cases)}
     table = Table("Cases", "", ["Case", "Dice"], [[case, "0.80"] for case in cases], by_case=True)
     metric = Metric("dice", "Dice", pooled_ratio(counts, undefined="no cases"), counts=counts)
-    evaluation = asdict(Evaluation([metric], [table], [Mistake(slide.pk, "Missed", "missed.png", 1, 1)]))
+    evaluation = Evaluation([metric], [table], [Mistake(slide.pk, "Missed", "missed.png", 1, 1)])
     project.versions.update(
         card=card, evaluation=evaluation, gate_scores={"key": {"dice": counts}}, verdict="Synthetic."
     )
-    Job.objects.filter(round__project=project).update(result={"summary": "Synthetic.", "tables": evaluation["tables"]})
+    Job.objects.filter(round__project=project).update(result={"summary": "Synthetic.", "tables": [asdict(table)]})
     (version.folder / "pictures").mkdir(parents=True)
     Image.new("RGB", (256, 256)).save(version.folder / "pictures" / "missed.png")
     export = project.jobs.create(kind="export", title="Export", state=State.DONE, result={"download": "export.zip"})

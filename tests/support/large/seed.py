@@ -164,7 +164,7 @@ class Seed:
 
     def _versions(self) -> list[ModelVersion]:
         """Rounds are really planned, but nothing trains. The last but one version is promoted."""
-        versions, unscored = [], asdict(Evaluation([]))
+        versions, unscored = [], Evaluation([])
         this = start_round(project=self.project, by=None, preset="quick")
         card, job = build_card(this, dataset_of(this.snapshot, self.project)), this.job
         for number in range(1, self.size.rounds + 1):
