@@ -18,7 +18,6 @@ from shapely.geometry.base import BaseGeometry
 
 from annotations.shapes.geometry import from_stored
 from annotations.shapes.models import DRAWN_BY, GEOMETRY_TEXT, LAST_CHANGED_BY, OBJECT_KINDS, Revision
-from coverslip.projects.access import UNSEEN
 from coverslip.projects.models import Project, ShapeClass
 from coverslip.slides.models import Slide
 from training.gallery.model_objects import Settled
@@ -64,7 +63,7 @@ def refresh_object_counts(project: Project, slides: QuerySet[Slide], *, seconds:
 
 def catch_up() -> None:
     """Workers call this every few seconds, so that pages seldom wait. Slides that are open would only change again."""
-    for project in Project.objects.filter(pk__in=_projects_behind()).exclude(name__startswith=UNSEEN):
+    for project in Project.objects.ready().filter(pk__in=_projects_behind()):
         refresh_object_counts(
             project, project.slides.exclude(pk__in=active_presences().values("slide")), seconds=TURN_SECONDS
         )

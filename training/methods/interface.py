@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
+from typing import Any, ClassVar, Generic, Literal, Protocol, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -311,9 +311,38 @@ class Method:
         return self.trains_network and preset != "quick"
 
     @property
+    def calling_part(self) -> Part:
+        """The part that looks at the slide, and whose score makes its call."""
+        return self.parts[0]
+
+    @property
+    def scores_slides(self) -> bool:
+        """Whether it judges slides as a whole, and so learns from their labels."""
+        return self.calling_part.scores_slides
+
+    @property
+    def finds_objects(self) -> bool:
+        """False if it can only classify objects that are given to it."""
+        return self.calling_part.finds
+
+    @property
     def starting_threshold(self) -> float:
-        """The score from which a slide is positive, until labelled slides give a better one."""
-        return self.parts[0].starting_threshold
+        return self.calling_part.starting_threshold
+
+    @property
+    def highest_threshold(self) -> float:
+        return self.calling_part.highest_threshold
+
+    @property
+    def default_folds(self) -> int | None:
+        return self.calling_part.folds
+
+    @property
+    def annotation_style(self) -> Literal["label", "mark", "outline"]:
+        """What people do to teach it: label whole slides, mark objects, or outline areas."""
+        if self.scores_slides:
+            return "label"
+        return "mark" if self.calling_part.classifies else "outline"
 
     @property
     def names_objects(self) -> bool:

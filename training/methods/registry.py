@@ -21,6 +21,17 @@ def installed() -> dict[str, str]:
     return {point.name: point.value for point in entry_points(group="coverslip.methods")} | BUILT_IN
 
 
+def require_installed(name: str) -> None:
+    """An empty name stands for the usual method, and passes."""
+    if name:
+        get_method(name)
+
+
+def plugin_titles() -> dict[str, str]:
+    """The title of each method that another package has added, by its name."""
+    return {name: get_method(name).title for name in sorted(installed()) if name not in BUILT_IN}
+
+
 @cache
 def _joined(first: str, rest: str) -> Method:
     guest, host = get_method(first), get_method(rest)
@@ -43,5 +54,8 @@ def get_method(name: str) -> Method:
     if "+" in name:
         return _joined(*name.split("+", 1))
     if name not in installed():
-        raise CoverslipError(f"There is no method '{name}'. Choose from: {', '.join(sorted(installed()))}.")
+        raise CoverslipError(
+            f"There is no method '{name}'. Install the package that adds it, or choose from: "
+            f"{', '.join(sorted(installed()))}."
+        )
     return pkgutil.resolve_name(installed()[name])

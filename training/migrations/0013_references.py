@@ -98,7 +98,7 @@ class Migration(migrations.Migration):
     dependencies = [
         ("training", "0012_model_names"),
         ("slides", "0007_file_notes"),
-        ("jobs", "0005_devices"),
+        ("jobs", "0006_importing_projects"),
         ("annotations", "0006_shape_source"),
     ]
 

@@ -22,7 +22,8 @@ from coverslip.jobs.models import Job
 from coverslip.jobs.queue import submit
 from coverslip.jobs.runner import Run
 from coverslip.jobs.transfer import discard_uploads, offer_download, output_folder
-from coverslip.slides.importer import expects_stacks, open_source
+from coverslip.projects.lifecycle import expects_stacks
+from coverslip.slides.importer import open_source
 from coverslip.slides.manifest import Row, check_mpp, name_key, read_manifest
 from coverslip.slides.numbered_planes import find_stacks, paths_by_name
 from coverslip.slides.pixel_size import SharedNotes, choose_pixel_size
@@ -55,10 +56,10 @@ def start_batch_inference(
     A `manifest` joins numbered planes, gives pixel sizes and stains, and names the cases, which get one call each.
     `mpp` and `stain` are for files of which neither they themselves nor the manifest say it.
     """
-    parts = version.card.parts
-    if objects and not parts[-1].classifies:
+    method = version.card.trained_method
+    if objects and not method.names_objects:
         raise CoverslipError(f"{version} cannot classify given objects; it finds its own. Leave out --objects.")
-    if not objects and not parts[0].finds:
+    if not objects and not method.finds_objects:
         raise CoverslipError(f"{version} finds no objects; it only classifies marked ones. Give them with --objects.")
     arguments = {"version": version.pk, "paths": paths, "out": out and str(out.absolute()), "masks": masks}
     arguments |= {"mpp": None if mpp is None else check_mpp(mpp), "stain": stain.strip(), "cell_px": cell_px}

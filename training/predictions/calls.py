@@ -25,7 +25,7 @@ def why_no_negatives(version: ModelVersion) -> str:
     if not screens(version.project.answers):
         return ""
     rule = call_rule_of(version)
-    return UNTRAINED if rule.untrained else rule.doubt_about_version(version.card.parts[0].scores_slides)
+    return UNTRAINED if rule.untrained else rule.doubt_about_version(version.card.trained_method.scores_slides)
 
 
 def set_call(prediction: Prediction, summary: Summary, rule: CallRule) -> None:

@@ -114,7 +114,9 @@ def pin_predictions(version: ModelVersion, slides: Sequence[Slide]) -> None:
 def unpredicted(version: ModelVersion, slides: set[int]) -> set[int]:
     """Those without a finished prediction, or with objects that have been drawn since it classified the others."""
     named = dict(_settled(version).filter(slide__in=slides).values_list("slide", "named"))
-    drawn = Revision.objects.classed().filter(slide__in=list(named) if version.card.parts[-1].classifies else [])
+    drawn = Revision.objects.classed().filter(
+        slide__in=list(named) if version.card.trained_method.names_objects else []
+    )
     return slides - named.keys() | {
         pk for pk, shape in drawn.values_list("slide", "shape") if str(shape) not in named[pk]
     }

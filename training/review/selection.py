@@ -82,7 +82,7 @@ class _Chooser:
     def __init__(self, slide: Slide, prediction: Prediction) -> None:
         self.slide, self.prediction = slide, prediction
         card = prediction.version.card
-        self.data = card.parts[0].view(example_as_it_is(slide, card.classes)[1])
+        self.data = card.trained_method.calling_part.view(example_as_it_is(slide, card.classes)[1])
         self.example = self.data.train[0]
         self.negative = counts_as_negative(self.example, self.data.targets)
         self.marks = shapely.STRtree([mark.geometry for mark in self.example.marks])

@@ -24,7 +24,7 @@ def start_due_rounds() -> None:
     withdraw_stranded_drafts()
     for ended in Round.objects.filter(followed_by__isnull=False).exclude(job__state__in=ACTIVE):
         start_follower(ended)  # it was cancelled or failed before it could
-    for project in Project.objects.filter(round_after__gt=0):
+    for project in Project.objects.ready().filter(round_after__gt=0):
         latest = latest_ids()
         if training_round(project) or _not_ready_at.get(project.pk) == latest:
             continue

@@ -35,14 +35,14 @@ def first_steps(project: Project) -> FirstSteps | None:
     trained = project.versions.exclude(round__effort=0)[:2].count()
     if trained > 1:
         return None
-    first = get_method(project.method).parts[0]
+    method = get_method(project.method)
     drawn = Exists(Revision.objects.live().filter(slide=OuterRef("pk")))
-    taught = project.slides.filter(Q(label__in=project.answers) if first.scores_slides else drawn)
+    taught = project.slides.filter(Q(label__in=project.answers) if method.scores_slides else drawn)
     cases = taught.exclude(case__split=Split.TEST).order_by().values("case").distinct()
     return FirstSteps(
         slides=project.slides.exists(),
         colleagues=project.memberships.count() > 1,
         cases=cases[:CASES_TO_MEASURE].count(),
         trained=bool(trained),
-        teaching="label" if first.scores_slides else "mark" if first.classifies else "outline",
+        teaching=method.annotation_style,
     )

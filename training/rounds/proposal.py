@@ -102,7 +102,7 @@ def propose_round(project: Project, method: str = "", *, untrained: bool = False
     labelled = [part for part in every_part if data_for(part, data).train]
     # One part that lacks something must not hold up another that is ready.
     ready = [part for part in labelled if not part.problems(data_for(part, data))] if len(labelled) > 1 else []
-    parts = ready or labelled[:1] or [every_part[0]]
+    parts = ready or labelled[:1] or [get_method(method).calling_part]
     skipped = [part.name for part in every_part if part not in parts]
     earlier = _version_to_continue(project, method, snapshot)
     used = used_entries(snapshot, data, get_method(method), [part.name for part in parts])

@@ -55,7 +55,7 @@ def rounds(request: HttpRequest, pk: int) -> HttpResponse:
         context["corrections"] = corrections_since_last_round(project)
     context["imported"] = project.versions.filter(round=None).defer("evaluation", "gate_scores")
     context["tried"] = project.cross_validations.defer("snapshot", "guesses").select_related("job")[:ROUNDS_BESIDE]
-    context["usual_folds"] = get_method(project.method).parts[0].folds
+    context["usual_folds"] = get_method(project.method).default_folds
     if not running and is_admin(user_of(request), project):
         context["forecast"] = coming = forecast(project, user_of(request))
         context["spends_test_cases"] = spends_test_cases(project)

@@ -128,7 +128,7 @@ def saved_time_of_promoted(project: Project) -> tuple[str, Evaluation]:
         )
     else:
         # The version's own threshold was set on these very cases, so it must not catch what the others' would miss.
-        ceiling = version.card.parts[0].highest_threshold if version else 1.0
+        ceiling = version.card.trained_method.highest_threshold if version else 1.0
         scored = replace(_scored(version, others), ceiling=ceiling)
         caveat = "These cases also helped to choose the version. Labelled test cases would give a figure free of that."
         split, report = "validation and calibration", saved_time_report(scored, earlier=None, by_calls=True, **asked)

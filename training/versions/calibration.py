@@ -23,7 +23,7 @@ from training.versions.models import ModelVersion
 
 def uncalibrated_rule(version: ModelVersion, data: Dataset, report: Reporter) -> CallRule:
     """A slide that has a label but taught the first part nothing makes no other slide familiar."""
-    part = version.card.parts[0]
+    part = version.card.trained_method.calling_part
     model = load_version(version)
     own = data_for(part, data)
     taught = own.train if part.finds else ()
@@ -43,7 +43,7 @@ def find_call_rule(version: ModelVersion, start: CallRule, data: Dataset, report
         explanation = "Slides are called by their likeliest label."
         return replace(start, calibrated=True, supported=True, explanation=explanation)
     slides = list(_held_out_slides(version, data, report))
-    highest = version.card.parts[0].highest_threshold
+    highest = version.card.trained_method.highest_threshold
     return calibrate(start, slides, sensitivity=version.project.sensitivity, highest=highest)
 
 

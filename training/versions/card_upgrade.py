@@ -5,7 +5,7 @@ from typing import Any
 from coverslip.jobs.models import Job
 from coverslip.jobs.queue import submit
 from coverslip.jobs.runner import Run
-from coverslip.projects.access import UNSEEN
+from coverslip.projects.models import ProjectState
 from training import priorities
 from training.predictions.scheduling import request_predictions
 from training.versions.jobs import UPGRADE_CALLS, VersionArguments
@@ -16,7 +16,7 @@ from training.versions.promotion import calibrate_version
 def queue_upgrades() -> None:
     """Workers call this now and then. Each promoted version gets one job, which an admin can try again."""
     outdated = ModelVersion.objects.filter(promoted=True, has_call_rule=False, card__format=1)
-    for version in outdated.exclude(project__name__startswith=UNSEEN).select_related("project"):
+    for version in outdated.filter(project__state=ProjectState.READY).select_related("project"):
         merge_key = f"upgrade:{version.pk}"
         if not Job.objects.filter(merge_key=merge_key).exists():
             submit(

@@ -73,7 +73,7 @@ def build_card(round_: Round, data: Dataset) -> Card:
 def _with_ancestor(card: Card, earlier: ModelVersion) -> Card:
     """A version that continues from another has seen all that the other saw."""
     ancestor = earlier.card
-    keeps_first_part = card.plans[card.parts[0].name].keeps
+    keeps_first_part = card.plans[card.trained_method.calling_part.name].keeps
     finds_like = [*ancestor.finds_like, earlier.number] if keeps_first_part else []
     return replace(
         card,

@@ -7,17 +7,15 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.shortcuts import get_object_or_404
 
 from coverslip.accounts.models import User
-from coverslip.projects.models import Membership, Project, Role, Scoped
+from coverslip.projects.models import Membership, Project, ProjectState, Role, Scoped
 
 ScopedModel = TypeVar("ScopedModel", bound=Scoped)
-UNSEEN = " "
-"""Begins the names of projects that are still being imported, and is the name of the one that holds their jobs."""
 
 
 def visible(user: User, model: type[ScopedModel], *, admin: bool = False) -> QuerySet[ScopedModel]:
     rows = model._default_manager.exclude(model.withheld_from(user)) if admin else model._default_manager.all()
     if model is Project:
-        rows = rows.exclude(name__startswith=UNSEEN)
+        rows = rows.filter(state=ProjectState.READY)
     if model.embargo_path:
         rows = rows.exclude(**{f"{model.embargo_path}__user": user})
     if user.is_superuser:

@@ -1,11 +1,10 @@
 from django.urls import reverse
 from drf_spectacular.utils import extend_schema
-from rest_framework.exceptions import PermissionDenied
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from coverslip.audit.events import note
-from coverslip.projects import cases, lifecycle, members
+from coverslip.projects import cases, members
 from coverslip.projects.access import visible
 from coverslip.projects.models import Case, Invitation, Membership, Project
 from coverslip.projects.serializers import (
@@ -13,37 +12,10 @@ from coverslip.projects.serializers import (
     InvitationSerializer,
     MemberSerializer,
     NewInvitationSerializer,
-    NewProjectSerializer,
-    ProjectSerializer,
     RoleSerializer,
     SplitsSerializer,
 )
 from coverslip.web.api import Endpoint
-
-
-class Projects(Endpoint):
-    @extend_schema(responses=ProjectSerializer(many=True))
-    def get(self, request: Request) -> Response:
-        return self.page(visible(self.user, Project), ProjectSerializer)
-
-    @extend_schema(request=NewProjectSerializer, responses={201: ProjectSerializer})
-    def post(self, request: Request) -> Response:
-        if not self.user.is_superuser:
-            raise PermissionDenied("Only a site admin can create projects.")
-        project = lifecycle.create_project(by=self.user, **self.body(NewProjectSerializer))
-        return Response(ProjectSerializer(project).data, 201)
-
-
-class OneProject(Endpoint):
-    @extend_schema(responses=ProjectSerializer)
-    def get(self, request: Request, pk: int) -> Response:
-        return Response(ProjectSerializer(self.fetch(Project, pk)).data)
-
-    @extend_schema(request=ProjectSerializer, responses=ProjectSerializer)
-    def patch(self, request: Request, pk: int) -> Response:
-        project = self.fetch(Project, pk, admin=True)
-        lifecycle.update_project(project=project, by=self.user, **self.body(ProjectSerializer, partial=True))
-        return Response(ProjectSerializer(project).data)
 
 
 class Members(Endpoint):

@@ -12,31 +12,46 @@ from django.db import transaction
 from coverslip.accounts.models import User
 from coverslip.audit.events import record
 from coverslip.errors import CoverslipError
-from coverslip.projects.access import UNSEEN
 from coverslip.projects.classes import KEYS, add_classes
 from coverslip.projects.models import Project, Role
 
 NAME_LENGTH = 100
-FIRST_TEMPLATE = "nail-histology"
 PLAIN_ANSWERS = ("positive", "negative")
 
 
 @cache
 def templates() -> dict[str, dict[str, Any]]:
-    found = (Path(__file__).parent / "project_templates").glob("*.toml")
-    files = sorted(found, key=lambda file: (file.stem != FIRST_TEMPLATE, file.stem))
-    return {file.stem: tomllib.loads(file.read_text(encoding="utf-8")) for file in files}
+    """By name, in the order in which they are offered."""
+    found = {}
+    for file in sorted((Path(__file__).parent / "project_templates").glob("*.toml")):
+        found[file.stem] = tomllib.loads(file.read_text(encoding="utf-8"))
+    names = sorted(found, key=lambda name: not found[name].get("offered_first"))
+    return {name: found[name] for name in names}
+
+
+def expects_stacks(project: Project) -> bool:
+    """In such a project, nobody needs to be asked what the pages of a file are."""
+    return bool(templates().get(project.template, {}).get("stacks"))
 
 
 @transaction.atomic
 def create_project(
-    *, name: str, template: str, by: User | None, classes: Sequence[str] = (), targets: Sequence[str] = ()
+    *,
+    name: str,
+    template: str,
+    by: User | None,
+    classes: Sequence[str] = (),
+    targets: Sequence[str] = (),
+    method: str = "",
 ) -> Project:
+    """`method` names an installed one, to take the place of the template's."""
     if template not in templates():
         raise CoverslipError(f"There is no template '{template}'. Choose from: {', '.join(templates())}.")
     data = templates()[template]
     check_name(name.strip())
     fields = {field: data[field] for field in ("question", "answers", "method", "stain")}
+    if method:
+        fields["method"] = method
     fields |= {"sensitivity": data["sensitivity"]} if "sensitivity" in data else {}
     if classes and data.get("classes_are_answers"):
         fields["answers"] = _answers(classes)
@@ -91,7 +106,7 @@ def update_project(*, project: Project, by: User | None, **changes: Any) -> Proj
 
 
 def find_project(name: str) -> Project:
-    projects = Project.objects.exclude(name__startswith=UNSEEN)
+    projects = Project.objects.ready()
     project = projects.filter(name__iexact=name.strip()).first()
     if project is None:
         known = ", ".join(projects.values_list("name", flat=True)) or "none yet"
@@ -102,5 +117,5 @@ def find_project(name: str) -> Project:
 def check_name(name: str) -> None:
     if not 0 < len(name) <= NAME_LENGTH:
         raise CoverslipError(f"A project's name has 1 to {NAME_LENGTH} characters.")
-    if Project.objects.filter(name__iexact=name).exists():
+    if Project.objects.ready().filter(name__iexact=name).exists():
         raise CoverslipError(f"There already is a project named '{name}'.")

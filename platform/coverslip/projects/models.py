@@ -46,10 +46,22 @@ class Scoped(models.Model):
         return models.Q()
 
 
+class ProjectState(models.TextChoices):
+    READY = "ready"
+    IMPORTING = "importing"
+
+
+class ProjectQuerySet(models.QuerySet["Project"]):
+    def ready(self) -> "ProjectQuerySet":
+        """Without those whose archive is still being imported, or has failed to be. Nobody sees those."""
+        return self.filter(state=ProjectState.READY)
+
+
 class Project(Scoped):
     project_path = "pk"
 
-    name = models.CharField(max_length=100, unique=True)
+    name = models.CharField(max_length=100)
+    state = models.CharField(max_length=10, choices=ProjectState, default=ProjectState.READY)
     template = models.CharField(max_length=40)
     question = models.CharField(max_length=200)
     answers = models.JSONField(help_text="The labels that a slide can have.")
@@ -79,8 +91,13 @@ class Project(Scoped):
     synthetic = models.BooleanField(default=False, help_text="Its slides and labels are generated.")
     created_at = models.DateTimeField(auto_now_add=True)
 
+    objects = ProjectQuerySet.as_manager()
+
     class Meta:
         ordering = ["name"]
+        constraints = [
+            models.UniqueConstraint(fields=["name"], condition=models.Q(state="ready"), name="one_project_of_a_name")
+        ]
 
     def __str__(self) -> str:
         return self.name

@@ -19,12 +19,15 @@ class ProjectSerializer(serializers.ModelSerializer):
             "id", "name", "template", "question", "answers", "method", "stain", "sensitivity", "incidence",
             "gate_margin", "round_after", "reserves_test_cases", "synthetic",
         ]  # fmt: skip
-        read_only_fields = ["template", "method", "synthetic"]
+        read_only_fields = ["template", "synthetic"]
 
 
 class NewProjectSerializer(serializers.Serializer):
     name = serializers.CharField()
     template = serializers.CharField()
+    method = serializers.CharField(
+        required=False, allow_blank=True, max_length=40, help_text="Default: the template's."
+    )
     classes = serializers.ListField(child=serializers.CharField(allow_blank=True), required=False)
     targets = serializers.ListField(child=serializers.CharField(), required=False)
 

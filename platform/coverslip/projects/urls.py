@@ -5,8 +5,6 @@ from coverslip.projects import api, views
 urlpatterns = [
     path("projects/<int:pk>/members/", views.members, name="members"),
     path("projects/<int:pk>/settings/", views.project_settings, name="settings"),
-    path("api/projects/", api.Projects.as_view()),
-    path("api/projects/<int:pk>/", api.OneProject.as_view()),
     path("api/projects/<int:pk>/members/", api.Members.as_view()),
     path("api/projects/<int:pk>/invitations/", api.Invitations.as_view()),
     path("api/projects/<int:pk>/cases/", api.Cases.as_view()),

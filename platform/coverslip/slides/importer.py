@@ -38,11 +38,6 @@ THUMBNAIL_FILE = "thumbnail.jpg"
 THUMBNAIL_PX = 320
 
 
-def expects_stacks(project: Project) -> bool:
-    """In such a project, nobody needs to be asked what the pages of a file are."""
-    return project.template == "focal-stack"
-
-
 def open_source(source: Source, pyramid: Path, progress: Progress = lambda _: None) -> SlideReader:
     def within_the_disk(fraction: float) -> None:
         require_disk_space()

@@ -43,6 +43,7 @@ LEFT_OUT = {
 # A job's kind and arguments would be carried out by trying it again, and its result names a file to download.
 JOB_COLUMNS = ("id", "project", "title", "state", "cause", "created_by", "created_at", "started_at", "finished_at")
 OMITTED = {
+    PROJECT: ("state",),
     IMPORT: ("paths", "preview", "job"),
     "slides.embargo": ("since",),
     "studies.reader": ("digest", "expires_at", "linked_by"),

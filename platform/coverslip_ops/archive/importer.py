@@ -1,16 +1,19 @@
 """An archive becomes a new project, whole or not at all.
 
-It is built under a name that hides it, and one last transaction gives it its own.
+It is built in the state `importing`, which hides it, and one last transaction makes it ready.
 """
 
 import shutil
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 
 from annotations.shapes.models import Revision
 from coverslip.accounts.models import User
@@ -19,11 +22,10 @@ from coverslip.errors import CoverslipError
 from coverslip.jobs.kinds import NoArguments
 from coverslip.jobs.models import ACTIVE, Job
 from coverslip.jobs.queue import submit
-from coverslip.jobs.runner import Run
+from coverslip.jobs.runner import Run, Stopped
 from coverslip.jobs.transfer import discard_uploads
-from coverslip.projects.access import UNSEEN
 from coverslip.projects.lifecycle import check_name
-from coverslip.projects.models import Project, Role
+from coverslip.projects.models import Project, ProjectState, Role
 from coverslip.storage.checksums import record_checksums
 from coverslip.storage.safe_zip import SafeZipReader, open_zip
 from coverslip.wording import counted, listed
@@ -41,10 +43,10 @@ from coverslip_ops.archive.contents import (
 )
 from coverslip_ops.archive.exporter import summed_up
 from coverslip_ops.archive.ids import Ids
-from coverslip_ops.archive.jobs import IMPORT_PROJECT
+from coverslip_ops.archive.jobs import IMPORT_PROJECT, ProjectImportArguments
 from coverslip_ops.archive.people import admit, read_people
 from coverslip_ops.archive.row_reader import blaming, check_tables, legacy_names, read_rows
-from coverslip_ops.archive.row_writer import Store, remove_rows
+from coverslip_ops.archive.row_writer import Guard, Store, remove_rows
 from studies.design.models import UNDER_WAY
 from training.methods.inference.card import write_card
 from training.methods.inference.sandbox import try_models
@@ -58,20 +60,21 @@ def start_project_import(*, path: Path, by: User | None, name: str = "", people:
         (row,) = read_rows(parcel, PROJECT)
         check_name(name := (name or row.get("name", "")).strip())
         read_people(parcel, people)
-    lobby, _ = Project.objects.get_or_create(name=UNSEEN, defaults={"answers": [], "method": "unet"})
-    arguments = {"path": str(path.absolute()), "name": name, "people": people}
-    return submit(IMPORT_PROJECT, project=lobby, title=f"Import the project {name}", arguments=arguments, by=by)
+    arguments = ProjectImportArguments(path=str(path.absolute()), name=name, people=people)
+    with transaction.atomic():
+        project = Project.objects.create(name=name, state=ProjectState.IMPORTING, answers=[])
+        return submit(IMPORT_PROJECT, project=project, title=f"Import the project {name}", arguments=arguments, by=by)
 
 
 def project_imports() -> QuerySet[Job]:
     return Job.objects.filter(kind=IMPORT_PROJECT.name)
 
 
-def run_import_project(run: Run, arguments: dict[str, Any]) -> dict[str, Any]:
+def run_import_project(run: Run, arguments: ProjectImportArguments) -> dict[str, Any]:
     job = run.job
-    if job.project.name == UNSEEN:
-        own = Q(pk=job.pk, attempt=job.attempt)  # or the rows are a later attempt's
-        _discard(own | ~Q(state__in=ACTIVE))  # their workers may have died
+    if job.project.state == ProjectState.IMPORTING:
+        _discard_abandoned_imports()
+        _discard(job, run.clearing_away)  # what an earlier attempt has left
         try:
             with (
                 open_zip(Path(arguments["path"]), "project", FORMAT) as parcel,
@@ -82,7 +85,8 @@ def run_import_project(run: Run, arguments: dict[str, Any]) -> dict[str, Any]:
                 _check_files(parcel, Path(staging), run)
                 _build(parcel, Path(staging), run)
         except BaseException:
-            _discard(own)
+            with suppress(Stopped):  # the rows are a later attempt's
+                _discard(job, run.clearing_away)
             raise
     discard_uploads([arguments["path"]])
     return job.result
@@ -110,7 +114,7 @@ def _build(parcel: SafeZipReader, staging: Path, run: Run) -> None:
         job.arguments["guests"] = [store.ids.new[PERSON][pk] for pk, _, account in people if not account]
         job.save(update_fields=["arguments"])
     (row,) = read_rows(parcel, PROJECT)
-    store.add(PROJECT, [row | {"name": _hidden_name(job), "round_after": 0}])  # no round may start by itself yet
+    store.fill_project(row | {"name": job.arguments["name"]})
     names = legacy_names(parcel) if parcel.label["format"] == 1 else None
     for done, table in enumerate(CARRIED[1:]):
         run.report(0.6 + 0.4 * done / len(CARRIED), "Storing shapes, labels and votes")
@@ -119,16 +123,16 @@ def _build(parcel: SafeZipReader, staging: Path, run: Run) -> None:
             rows = map(names.link, rows)
         store.add(table, rows)
     store.finish()
-    project = Project.objects.get(pk=store.ids.of(PROJECT, row["id"]))
+    project = Project.objects.get(pk=job.project_id)
     Revision.objects.filter(slide__project=project, shape__layer__isnull=False).update(in_layer=True)
-    _move_in(staging, store.ids)
+    _move_in(staging, store.ids, run)
     missing = [slide for slide in project.slides.all() if not folders.has_pixels(slide)]
     for slide in missing:
         folders.stand_in_for(slide)
 
     with run.fenced(exclusive=True):
         check_name(job.arguments["name"])
-        project.name, project.round_after = job.arguments["name"], row.get("round_after", 0)
+        project.state = ProjectState.READY
         project.save()
         if job.created_by:
             project.memberships.create(user=job.created_by, role=Role.ADMIN)
@@ -139,27 +143,38 @@ def _build(parcel: SafeZipReader, staging: Path, run: Run) -> None:
         absent = [slide.reference for slide in missing]
         notes = _notes(project, absent, [name for _, name, account in people if not account])
         job.result = {"summary": summary, "notes": notes, "id": project.pk, "name": project.name, "missing": absent}
-        job.project = project
-        job.save(update_fields=["project", "result"])
+        job.save(update_fields=["result"])
 
 
-def _hidden_name(job: Job) -> str:
-    return f"{UNSEEN}{job.pk}"
+def _discard_abandoned_imports() -> None:
+    """Their workers may have died before they could clear anything away."""
+    ended = project_imports().filter(project__state=ProjectState.IMPORTING).exclude(state__in=ACTIVE)
+
+    @contextmanager
+    def while_ended(job: Job) -> Iterator[None]:
+        with transaction.atomic():
+            if not ended.filter(pk=job.pk).select_for_update(of=["self"], no_key=True):
+                raise Stopped
+            yield
+
+    for job in ended:
+        with suppress(Stopped):  # it is being tried again
+            _discard(job, partial(while_ended, job))
 
 
-def _discard(which: Q) -> None:
-    """What goes is settled while nobody can claim these jobs. A later attempt makes its own, under new ids."""
-    with transaction.atomic():
-        jobs = list(project_imports().filter(which, project__name=UNSEEN).select_for_update(of=["self"], no_key=True))
-        projects = list(Project.objects.filter(name__in=map(_hidden_name, jobs)))
-    for project in projects:
+def _discard(job: Job, guard: Guard) -> None:
+    """Empty the project that the job was building. Each step is in a `guard`, so that no later attempt loses work."""
+    with tempfile.TemporaryDirectory(dir=settings.HOME / "uploads") as trash, guard():
         for name in FOLDERS.values():
-            shutil.rmtree(settings.HOME / name / str(project.pk), ignore_errors=True)
-        remove_rows(project)
-    User.objects.filter(pk__in=[pk for job in jobs for pk in job.arguments.get("guests", ())], guest=True).delete()
+            folder = settings.HOME / name / str(job.project_id)
+            if folder.exists():
+                shutil.move(folder, Path(trash, name))
+    remove_rows(job, guard)
+    with guard():
+        User.objects.filter(pk__in=job.arguments.get("guests", ()), guest=True).delete()
 
 
-def _move_in(staging: Path, ids: Ids) -> None:
+def _move_in(staging: Path, ids: Ids, run: Run) -> None:
     for table in FOLDERS:
         for old, new in ids.new[table].items():
             with blaming(table):
@@ -170,7 +185,8 @@ def _move_in(staging: Path, ids: Ids) -> None:
             record_checksums(source)
             target = row.folder
             target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.move(source, target)
+            with run.fenced():
+                shutil.move(source, target)
 
 
 def _notes(project: Project, missing: list[str], guests: list[str]) -> list[str]:

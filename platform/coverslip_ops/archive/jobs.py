@@ -1,4 +1,4 @@
-from typing import Any, TypedDict
+from typing import NotRequired, TypedDict
 
 from coverslip.jobs.kinds import JobKind, NoArguments
 from coverslip.jobs.models import Queue
@@ -9,6 +9,14 @@ class ProjectExportArguments(TypedDict):
     out: str | None
 
 
+class ProjectImportArguments(TypedDict):
+    path: str
+    name: str
+    people: str
+    guests: NotRequired[list[int]]
+    """The accounts that it has made for people who have none here, which go again if it fails."""
+
+
 EXPORT_PROJECT = JobKind[ProjectExportArguments](
     "export-project",
     Queue.SHORT,
@@ -16,7 +24,7 @@ EXPORT_PROJECT = JobKind[ProjectExportArguments](
     names_files=True,
     file_arguments=("out",),
 )
-IMPORT_PROJECT = JobKind[dict[str, Any]](
+IMPORT_PROJECT = JobKind[ProjectImportArguments](
     "import-project", Queue.SHORT, "coverslip_ops.archive.importer:run_import_project"
 )
 ARCHIVED = JobKind[NoArguments]("archived", Queue.SHORT, "coverslip_ops.archive.importer:run_archived")

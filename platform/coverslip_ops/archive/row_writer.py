@@ -2,7 +2,8 @@
 
 import itertools
 import uuid
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from typing import Any
 
 from django.db import DataError, IntegrityError, connection
@@ -10,11 +11,14 @@ from django.db.models import Model, UUIDField
 
 from annotations.import_export.bulk_insert import pieces
 from coverslip.errors import Damaged
+from coverslip.jobs.models import Job
 from coverslip.jobs.runner import Run
 from coverslip.projects.models import Project
 from coverslip_ops.archive.contents import (
     CARRIED,
     EMBEDDED_IDS,
+    JOB,
+    PROJECT,
     WITH_REFERENCES,
     columns_of,
     model_of,
@@ -25,6 +29,8 @@ from coverslip_ops.archive.ids import Ids
 from coverslip_ops.archive.row_reader import Row, blaming
 
 BATCH = 900
+Guard = Callable[[], AbstractContextManager[None]]
+"""A transaction that raises `Stopped` if the rows are no longer the caller's to delete."""
 
 
 class Store:
@@ -33,6 +39,13 @@ class Store:
     def __init__(self, run: Run) -> None:
         self.ids, self._run = Ids(), run
         self._forward: list[tuple[str, Any, str, Any]] = []
+
+    def fill_project(self, row: Row) -> None:
+        """The job's own project takes over the archive's settings."""
+        project_id = self._run.job.project_id
+        self.ids.new[PROJECT][row.pop("id")] = project_id
+        with blaming(PROJECT), self._run.fenced():
+            Project.objects.filter(pk=project_id).update(**row)
 
     def add(self, table: str, rows: Iterable[Row]) -> None:
         model, waiting, new = model_of(table), iter(rows), self.ids.new[table]
@@ -68,13 +81,18 @@ def _forward_keys(table: str) -> list[str]:
     return [name for name, field in columns_of(table).items() if target_of(field) in CARRIED[CARRIED.index(table) :]]
 
 
-def remove_rows(project: Project) -> None:
-    """Of a project that nobody has seen. `delete` would load every row, and be stopped by those that are protected."""
+def remove_rows(job: Job, guard: Guard) -> None:
+    """All but the import's job and its project. `delete` would load every row, and stop at those that are protected."""
     for table in filter(_forward_keys, CARRIED):
-        rows_of(table, project, every=True).update(**dict.fromkeys(_forward_keys(table)))
-    for table in reversed(CARRIED):
-        for some in pieces(list(rows_of(table, project, every=True).values_list("pk", flat=True)), BATCH):
-            model_of(table)._base_manager.filter(pk__in=some)._raw_delete(connection.alias)
+        with guard():
+            rows_of(table, job.project, every=True).update(**dict.fromkeys(_forward_keys(table)))
+    for table in reversed(CARRIED[1:]):
+        rows = rows_of(table, job.project, every=True)
+        if table == JOB:
+            rows = rows.exclude(pk=job.pk)
+        for ids in pieces(list(rows.values_list("pk", flat=True)), BATCH):
+            with guard():
+                model_of(table)._base_manager.filter(pk__in=ids)._raw_delete(connection.alias)
 
 
 def _insert(model: type[Model], rows: list[Row]) -> list[Any]:

@@ -13,7 +13,6 @@ from tqdm import tqdm
 
 from annotations.import_export.models import AnnotationImport, ImportState
 from coverslip.jobs.models import ACTIVE, Job, State
-from coverslip.projects.access import UNSEEN
 from coverslip.projects.models import Project
 from coverslip.slides.models import Slide, Upload
 from training.predictions.models import Prediction, prediction_folder
@@ -49,7 +48,7 @@ def with_bar(items: Sequence[Item], text: str) -> Iterator[Item]:
 
 def _of_projects(database: str) -> Iterator[StoredFolder]:
     """A project that is still being imported has rows before it has files, and starts afresh if it is interrupted."""
-    for project in Project.objects.using(database).exclude(name__startswith=UNSEEN).order_by("pk"):
+    for project in Project.objects.using(database).ready().order_by("pk"):
         slides = {each.pk: each for each in project.slides.only("project", "name", "sha256", "mpp")}
         for slide in slides.values():
             yield StoredFolder("slide", slide.pk, slide.folder, f"Slide {slide} in {project}", True)

@@ -1,11 +1,13 @@
 from django.urls import path
 
-from coverslip_ops.catalog import api, class_api, views
+from coverslip_ops.catalog import api, class_api, project_api, views
 
 urlpatterns = [
     path("", views.projects, name="projects"),
     path("projects/<int:pk>/", views.slides, name="slides"),
     path("projects/<int:pk>/cases/", views.cases, name="cases"),
+    path("api/projects/", project_api.Projects.as_view()),
+    path("api/projects/<int:pk>/", project_api.OneProject.as_view()),
     path("api/projects/<int:pk>/classes/", class_api.Classes.as_view()),
     path("api/projects/<int:pk>/joined-cases/", api.JoinedCases.as_view()),
     path("api/projects/<int:pk>/slides/", api.Slides.as_view()),

@@ -14,9 +14,9 @@ from annotations.labels.answers import case_label
 from coverslip.audit.events import note
 from coverslip.jobs.models import ACTIVE, Job
 from coverslip.jobs.stalls import stalled
-from coverslip.projects.access import UNSEEN, fetch, is_admin, visible
+from coverslip.projects.access import fetch, is_admin, visible
 from coverslip.projects.lifecycle import templates
-from coverslip.projects.models import Case, Project, Role, Split
+from coverslip.projects.models import Case, Project, ProjectState, Role, Split
 from coverslip.slides.exposure import note_exposure
 from coverslip.slides.models import Slide
 from coverslip.web.pages import page_of, project_page, user_of
@@ -24,7 +24,7 @@ from coverslip_ops.catalog.activity import activity_of
 from coverslip_ops.catalog.slide_list import FILTERS, NONE, STATES, describe_slides, slide_ids
 from studies.design.models import ANSWERED, UNDER_WAY
 from studies.reading.voting import readings_of
-from training.methods.registry import get_method
+from training.methods.registry import get_method, plugin_titles
 from training.predictions.calls import why_no_negatives
 from training.predictions.case_calls import case_calls
 from training.predictions.failures import failed_slides
@@ -45,7 +45,10 @@ def projects(request: HttpRequest) -> HttpResponse:
         "readings": readings.order_by("opens_at"),
         "reading": Project.objects.filter(memberships__user=user, memberships__role=Role.READER),
         "templates": templates(),
-        "imports": Job.objects.filter(project__name=UNSEEN, created_at__gt=timezone.now() - timedelta(days=1)),
+        "plugins": plugin_titles(),
+        "imports": Job.objects.filter(
+            project__state=ProjectState.IMPORTING, created_at__gt=timezone.now() - timedelta(days=1)
+        ),
     }
     return render(request, "catalog/projects.html", context)
 
@@ -74,7 +77,7 @@ def slides(request: HttpRequest, pk: int) -> HttpResponse:
         steps=first_steps(project) if is_admin(user_of(request), project) and not request.GET else None,
         first_untouched=next((slide.pk for slide in sorted(page, key=_order_to_annotate)), None),
         judged=judged_versions(project).only("project", "number", "gate").first(),
-        labels_suffice=get_method(project.method).parts[0].scores_slides,
+        labels_suffice=get_method(project.method).scores_slides,
         any_slides=project.slides.exists(),
         blinded_by=project.studies.filter(stage__in=UNDER_WAY, readers__user=user_of(request)),
         promoted=promoted,

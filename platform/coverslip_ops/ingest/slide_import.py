@@ -22,9 +22,10 @@ from coverslip.jobs.queue import submit
 from coverslip.jobs.runner import Run
 from coverslip.jobs.transfer import discard_uploads
 from coverslip.projects.access import lock
+from coverslip.projects.lifecycle import expects_stacks
 from coverslip.projects.models import Project
 from coverslip.slides.folders import allowed_roots, require_allowed
-from coverslip.slides.importer import expects_stacks, import_slide
+from coverslip.slides.importer import import_slide
 from coverslip.slides.manifest import Row, check_mpp, name_key, read_manifest
 from coverslip.slides.models import Slide
 from coverslip.slides.numbered_planes import find_stacks, paths_by_name

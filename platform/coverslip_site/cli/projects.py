@@ -4,6 +4,7 @@ import click
 
 from coverslip.projects import lifecycle
 from coverslip_site.cli.base import Result, command
+from training.methods.registry import require_installed
 
 
 @command("create-project")
@@ -11,10 +12,12 @@ from coverslip_site.cli.base import Result, command
 @click.option("--template", required=True, help=f"One of: {', '.join(lifecycle.templates())}.")
 @click.option("--classes", default="", help="Names, with commas between, in place of the template's.")
 @click.option("--targets", default="", help="The classes to find. With --classes, all of them by default.")
-def create_project(name: str, template: str, classes: str, targets: str) -> Result:
+@click.option("--method", default="", help="An installed method, such as a plug-in, in place of the template's.")
+def create_project(name: str, template: str, classes: str, targets: str, method: str) -> Result:
     """Create a project from a template."""
+    require_installed(method)
     project = lifecycle.create_project(
-        name=name, template=template, by=None, classes=_names(classes), targets=_names(targets)
+        name=name, template=template, by=None, classes=_names(classes), targets=_names(targets), method=method
     )
     return {
         "summary": f"Created the project {project.name}.",

@@ -12,8 +12,7 @@ from coverslip.accounts.models import User
 from coverslip.errors import CoverslipError
 from coverslip.jobs.models import Job
 from coverslip.jobs.runner import Run, claim, wait_for
-from coverslip.projects.access import UNSEEN
-from coverslip.projects.models import Project
+from coverslip.projects.models import Project, ShapeClass
 from coverslip_ops.archive import importer
 from tests.support.archives import archive_of, import_archive, members_of, repacked
 from tests.support.helpers import draw
@@ -33,7 +32,8 @@ def setting(*path, to):
 
 def state_of(home):
     files = {path for path in home.rglob("*") if path.is_file()}
-    return files, Project.objects.exclude(name=UNSEEN).count(), User.objects.count(), Revision.objects.count()
+    rows = Project.objects.ready().count() + ShapeClass.objects.count()
+    return files, rows, User.objects.count(), Revision.objects.count()
 
 
 def test_each_is_refused_with_its_cause_and_nothing_stays(small, home, tmp_path, no_trial):
@@ -100,7 +100,7 @@ def test_nobody_sees_half_a_project_and_what_a_dead_worker_left_goes(small, sign
     people = User.objects.count()
     with monkeypatch.context() as dying:
         dying.setattr(importer, "_move_in", None)
-        dying.setattr(importer, "_discard", lambda job: None)
+        dying.setattr(importer, "_discard", lambda job, guard: None)
         with pytest.raises(CoverslipError):
             import_archive(archive)
     assert Revision.objects.count() == 8

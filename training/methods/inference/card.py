@@ -1,13 +1,13 @@
 """The model card: what a version is, what it learnt from, and how it calls a slide."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from coverslip.records import from_json, to_json
 from coverslip.stats.estimates import Estimate
 from coverslip.storage.files import read_json, write_json
 from training.methods.calls.rule import CallRule
-from training.methods.interface import THRESHOLD, Part, Plan
+from training.methods.interface import THRESHOLD, Method, Part, Plan
 from training.methods.registry import get_method
 
 CARD_FILE = "card.json"
@@ -82,6 +82,11 @@ class Card:
     @property
     def parts(self) -> list[Part]:
         return [part for part in get_method(self.method).parts if part.name in self.plans]
+
+    @property
+    def trained_method(self) -> Method:
+        """Its method without the parts that were skipped for want of labels."""
+        return replace(get_method(self.method), parts=tuple(self.parts))
 
 
 def read_card(folder: Path) -> Card:
