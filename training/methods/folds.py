@@ -156,10 +156,11 @@ def _learning_curve(part: Part, data: Dataset, folds: Sequence[Fold], records: R
     for share in sorted({fold.share for fold in folds}):
         metrics = part.pooled([records[share, 0]], data).metrics
         gate = next(metric for metric in metrics if metric.key == part.gate_metric)
-        case_counts = [len(distinct_cases(fold.data.train)) for fold in folds if fold.share == share]
+        training_sets = [fold.data.train for fold in folds if fold.share == share]
+        mean_cases = float(np.mean([len(distinct_cases(train)) for train in training_sets]))
         for line, value in (("estimate", gate.value.estimate), ("low", gate.value.low), ("high", gate.value.high)):
             if value is not None:
-                points[line].append((float(np.mean(case_counts)), value))
+                points[line].append((mean_cases, value))
     series = [Series(gate.title, points["estimate"])]
     for line in ("low", "high"):
         if points[line]:

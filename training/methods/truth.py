@@ -53,7 +53,8 @@ class Truth:
         self.example = example
         self._data = data
         self.negative = counts_as_negative(example, data.targets)
-        marks = [self._as_area(mark) for mark in example.marks if mark.geometry.area or mark.name in data.targets]
+        relevant = [mark for mark in example.marks if mark.geometry.area or mark.name in data.targets]
+        marks = map(self._as_area, relevant)
         # Painted in this order: reviewed regions under everything, then the smaller over the larger.
         self._marks = sorted(marks, key=lambda mark: (mark.kind != "reviewed", -mark.geometry.area))
         self._codes = np.array([self._code(mark) for mark in self._marks], np.int16)

@@ -66,8 +66,9 @@ def local_focus(grey: Plane) -> Arrays:
     textured = detail >= FLAT_DETAIL
     sloped = _is_sloped(half_size)
     unclipped = (half_size > UNCLIPPED[0]) & (half_size < UNCLIPPED[1])
-    measures = ((detail_bins, sloped), (structure_bins, sloped), (detail_bins, unclipped))
-    areas = [[_area_histogram(bins[textured]), _area_histogram(bins[watched])] for bins, watched in measures]
+    areas = []
+    for bins, watched in ((detail_bins, sloped), (structure_bins, sloped), (detail_bins, unclipped)):
+        areas.append([_area_histogram(bins[textured]), _area_histogram(bins[watched])])
     return {"focus_areas": np.array(areas)}
 
 

@@ -190,7 +190,10 @@ def _usual_sharpness(cases: list[list[Appearance]]) -> tuple[Values, float]:
     points = points[in_focus]
     if len(set(owners)) == 1:
         return points, ONE_CASE_DISTANCE
-    nearest = [sharpness_distance(point, points[owners != owner]) for point, owner in zip(points, owners, strict=True)]
+    nearest = []
+    for point, owner in zip(points, owners, strict=True):
+        other_cases = points[owners != owner]
+        nearest.append(sharpness_distance(point, other_cases))
     return points, float(_usual(nearest))
 
 
