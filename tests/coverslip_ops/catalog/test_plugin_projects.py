@@ -49,7 +49,7 @@ def test_one_that_classifies_gives_its_project_the_gallery_of_objects_and_counts
     keys = group["keys"]
     assert len(keys) == 2
     body = {"keys": keys[:1], "answer": "serum"}
-    assert client.post(f"/api/projects/{project.pk}/gallery/labels/", body, "application/json").status_code == 200
+    assert client.put(f"/api/projects/{project.pk}/gallery/labels/", body, "application/json").status_code == 200
     assert project.slides.get(name="new.png").revisions.get().shape_class_id == class_id(project, "serum")
 
 
