@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TextIO
 from xml.etree.ElementTree import Element
 from xml.sax.saxutils import quoteattr
 
@@ -14,92 +15,121 @@ import shapely
 from shapely.geometry.base import BaseGeometry
 
 from annotations.formats import rings
-from annotations.formats.documents import class_name, colour_of, located, number, plane_number, xml_events
-from annotations.formats.items import Item, Report, Sheet
+from annotations.formats.documents import (
+    iter_xml,
+    located,
+    parse_colour,
+    parse_name,
+    parse_number,
+    parse_plane,
+    parse_xy_attributes,
+)
+from annotations.formats.items import NO_GEOMETRY, Item, Report, Sheet
 from annotations.formats.limits import Limits
 from coverslip.errors import CoverslipError
 from coverslip.storage.files import replacing
 
 ROOT = "ASAP_Annotations"
 NO_GROUP = "None"
-USUAL_COLOUR = "#f4fa58"
+DEFAULT_COLOUR = "#f4fa58"
 NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def parse(data: bytes, limits: Limits) -> list[Sheet]:
-    limits.screen_xml(data, shape=b"<Annotation ", vertex=b"<Coordinate ")
-    sheet, colours, count = Sheet(), {}, 0
-    for element in xml_events(data, "end"):
+    limits.prescan_xml(data, shape_tag=b"<Annotation ", vertex_tag=b"<Coordinate ")
+    annotation_set = Sheet()
+    group_colours = {}
+    count = 0
+    for element in iter_xml(data, "end"):
         if element.tag == "Group":
-            colours[class_name(element.get("Name"))] = colour_of(element.get("Color"))
+            group_name = parse_name(element.get("Name"))
+            group_colours[group_name] = parse_colour(element.get("Color"))
         elif element.tag == "Annotation":
             count += 1
             with located(f"annotation {count}"):
-                _add(element, sheet)
-            limits.check_shapes(len(sheet.items))
+                _add_annotation(element, annotation_set)
+            limits.check_shapes(len(annotation_set.items))
             element.clear()
-    sheet.items = [replace(item, colour=colours.get(item.name, "")) for item in sheet.items]
-    return [sheet]
+    annotation_set.items = [replace(item, colour=group_colours.get(item.name, "")) for item in annotation_set.items]
+    return [annotation_set]
 
 
-def _add(annotation: Element, sheet: Sheet) -> None:
-    coordinates = sorted(annotation.iter("Coordinate"), key=lambda each: number(each.get("Order", "0")))
-    vertices = rings.vertices_of([(number(each.get("X")), number(each.get("Y"))) for each in coordinates])
-    group, plane = class_name(annotation.get("PartOfGroup")), plane_number(annotation.get("Plane"))
+def _add_annotation(annotation: Element, annotation_set: Sheet) -> None:
+    coordinates = sorted(annotation.iter("Coordinate"), key=lambda element: parse_number(element.get("Order", "0")))
+    vertices = rings.parse_vertices([parse_xy_attributes(element) for element in coordinates])
+    group = parse_name(annotation.get("PartOfGroup"))
+    name = "" if group == NO_GROUP else group
+    plane = parse_plane(annotation.get("Plane"))
     if not len(vertices):
-        sheet.report.add("left out, for having no geometry")
+        annotation_set.report.add(NO_GEOMETRY)
+        return
     if annotation.get("Type") == "Dot" and len(vertices) > 1:
-        sheet.report.add("read as several points, being a dot with several positions", rings.box(vertices))
-    for kind, geometry in _shapes(annotation.get("Type", "Polygon"), vertices):
-        item = Item(kind, "" if group == NO_GROUP else group, geometry, plane=plane)
-        last = sheet.items[-1] if sheet.items and annotation.get("Continues") else None
-        if last and last.kind == kind == "outline" and last.name == item.name:
-            parts = shapely.get_parts([last.geometry, geometry]).tolist()
-            sheet.items[-1] = replace(last, geometry=shapely.MultiPolygon(parts))
+        annotation_set.report.add("read as several points, being a dot with several positions", rings.box(vertices))
+    items = annotation_set.items
+    for kind, geometry in _parse_shapes(annotation.get("Type", "Polygon"), vertices):
+        item = Item(kind, name, geometry, plane=plane)
+        if annotation.get("Continues") and items and _are_outlines_of_one_class(items[-1], item):
+            parts = shapely.get_parts([items[-1].geometry, geometry]).tolist()
+            items[-1] = replace(items[-1], geometry=shapely.MultiPolygon(parts))
         else:
-            sheet.items.append(item)
+            items.append(item)
 
 
-def _shapes(named: str, vertices: rings.Vertices) -> list[tuple[str, BaseGeometry]]:
-    match named.strip().casefold(), len(vertices):
-        case _, 0:
-            return []
-        case "dot" | "pointset", _:
-            return [("point", each) for each in rings.points(vertices)]
-        case "measurement", _:
+def _are_outlines_of_one_class(first: Item, second: Item) -> bool:
+    return first.kind == second.kind == "outline" and first.name == second.name
+
+
+def _parse_shapes(asap_type: str, vertices: rings.Vertices) -> list[tuple[str, BaseGeometry]]:
+    """The kind and geometry of each shape in an annotation."""
+    match asap_type.strip().casefold():
+        case "dot" | "pointset":
+            return [("point", point) for point in rings.points(vertices)]
+        case "measurement":
             return [("line", rings.line(vertices))]
-        case "rectangle", 2:
+        case "rectangle" if len(vertices) == 2:
             return [("box", rings.box(vertices))]
-        case "rectangle", 4 | 5:
+        case "rectangle" if len(vertices) in (4, 5):
             return [("box", rings.polygon(vertices))]
-        case "polygon" | "spline" | "rectangle" | "none", _:  # ASAP too measures a spline through its control points
-            return [("outline", rings.unbridged(vertices))]
-    raise CoverslipError(f"ASAP has no type '{named[:30]}'")
+        case "polygon" | "spline" | "rectangle" | "none":  # ASAP too measures a spline through its control points
+            return [("outline", rings.unbridge_holes(vertices))]
+    raise CoverslipError(f"ASAP has no type '{asap_type[:30]}'")
 
 
 def write(path: Path, items: Sequence[Item], report: Report) -> None:
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8") as file:
         file.write(f'<?xml version="1.0" encoding="UTF-8"?>\n<{ROOT}>\n\t<Annotations>\n')
         for index, item in enumerate(items):
-            for part, (named, vertices) in enumerate(_annotations(item, report)):
-                attributes = _attributes(
-                    Name=f"Annotation {index}" + f".{part}" * bool(part) + f": {item.remark}" * bool(item.remark),
-                    Type=named, PartOfGroup=item.name or NO_GROUP, Color=item.colour or USUAL_COLOUR,
-                    Plane=item.plane, Continues="true" if part else None,
-                )  # fmt: skip
-                file.write(f"\t\t<Annotation {attributes}>\n\t\t\t<Coordinates>\n")
-                for order, (x, y) in enumerate(vertices.tolist()):
-                    file.write(f'\t\t\t\t<Coordinate Order="{order}" X="{x}" Y="{y}" />\n')
-                file.write("\t\t\t</Coordinates>\n\t\t</Annotation>\n")
+            _write_item(file, index, item, report)
         file.write("\t</Annotations>\n\t<AnnotationGroups>\n")
         # ASAP discards a whole file that uses a group which is not declared here.
-        for name, colour in {item.name: item.colour for item in items if item.name}.items():
-            attributes = _attributes(Name=name, PartOfGroup=NO_GROUP, Color=colour or USUAL_COLOUR)
+        group_colours = {item.name: item.colour for item in items if item.name}
+        for name, colour in group_colours.items():
+            attributes = _format_attributes(Name=name, PartOfGroup=NO_GROUP, Color=colour or DEFAULT_COLOUR)
             file.write(f"\t\t<Group {attributes}>\n\t\t\t<Attributes />\n\t\t</Group>\n")
         file.write(f"\t</AnnotationGroups>\n</{ROOT}>\n")
 
 
-def _annotations(item: Item, report: Report) -> Iterator[tuple[str, rings.Vertices]]:
+def _write_item(file: TextIO, index: int, item: Item, report: Report) -> None:
+    for part, (asap_type, vertices) in enumerate(_to_annotations(item, report)):
+        title = f"Annotation {index}.{part}" if part else f"Annotation {index}"
+        if item.remark:
+            title += f": {item.remark}"
+        attributes = _format_attributes(
+            Name=title,
+            Type=asap_type,
+            PartOfGroup=item.name or NO_GROUP,
+            Color=item.colour or DEFAULT_COLOUR,
+            Plane=item.plane,
+            Continues="true" if part else None,
+        )
+        file.write(f"\t\t<Annotation {attributes}>\n\t\t\t<Coordinates>\n")
+        for order, (x, y) in enumerate(vertices.tolist()):
+            file.write(f'\t\t\t\t<Coordinate Order="{order}" X="{x}" Y="{y}" />\n')
+        file.write("\t\t\t</Coordinates>\n\t\t</Annotation>\n")
+
+
+def _to_annotations(item: Item, report: Report) -> Iterator[tuple[str, rings.Vertices]]:
+    """ASAP's type and the vertices of each annotation that an item becomes."""
     vertices = shapely.get_coordinates(item.geometry)
     if item.plane is not None:
         report.add("on one focal plane, which ASAP neither shows nor saves again")
@@ -110,11 +140,17 @@ def _annotations(item: Item, report: Report) -> Iterator[tuple[str, rings.Vertic
     elif item.kind == "line":
         report.add("left out, as ASAP has no lines with bends", item.geometry)
     elif item.kind == "box":
-        yield "Rectangle", vertices[:4] if len(vertices) == 5 else shapely.get_coordinates(item.geometry.envelope)[:4]
+        corners = vertices if len(vertices) == 5 else shapely.get_coordinates(item.geometry.envelope)
+        yield "Rectangle", corners[:4]
     else:
-        yield from (("Polygon", rings.bridged(part)) for part in shapely.get_parts(item.geometry))
+        for polygon in shapely.get_parts(item.geometry):
+            yield "Polygon", rings.bridge_holes(polygon)
 
 
-def _attributes(**values: object) -> str:
-    given = {key: NOT_IN_XML.sub(" ", str(value)) for key, value in values.items() if value is not None}
-    return " ".join(f"{key}={quoteattr(text)}" for key, text in given.items())
+def _format_attributes(**values: object) -> str:
+    attributes = []
+    for key, value in values.items():
+        if value is not None:
+            text = NOT_IN_XML.sub(" ", str(value))
+            attributes.append(f"{key}={quoteattr(text)}")
+    return " ".join(attributes)

@@ -3,158 +3,209 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path, PureWindowsPath
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import shapely
 from shapely.geometry.base import BaseGeometry
 
 from annotations.formats import rings, run_lengths
-from annotations.formats.documents import class_name, colour_of, load_json, located, member, plane_number
+from annotations.formats.documents import get_object, load_json, located, parse_colour, parse_name, parse_plane
 from annotations.formats.items import IGNORE, UNCLASSIFIED, Item, Sheet
 from annotations.formats.limits import Limits
 from annotations.formats.repair import EXACT_DECIMALS
 from coverslip.errors import CoverslipError
 from coverslip.storage.files import replacing
 
-GUESSED = "size_is_guessed"
-NUMBERS = re.compile(rb'"(?:segmentation|counts)"([^"}]*)')
+SIZE_IS_GUESSED = "size_is_guessed"
+SEGMENTATION_NUMBERS = re.compile(rb'"(?:segmentation|counts)"([^"}]*)')
+SIDE_LENGTH = re.compile(r"[1-9][0-9]{0,8}")
+
+Record = TypeVar("Record")
 
 
 def recognises(data: bytes) -> bool:
+    """Whether unparsed JSON is COCO rather than GeoJSON."""
     encoding = json.detect_encoding(data)
+    byte_order_mark = "".encode(encoding)
 
-    def has(key: str) -> bool:
-        return f'"{key}"'.encode(encoding).removeprefix("".encode(encoding)) in data
+    def has_key(key: str) -> bool:
+        return f'"{key}"'.encode(encoding).removeprefix(byte_order_mark) in data
 
-    return has("images") and not has("geometry") and not has("features")
+    return has_key("images") and not has_key("geometry") and not has_key("features")
 
 
 def parse(data: bytes, limits: Limits) -> list[Sheet]:
-    limits.screen(data, shape=b'"category_id"', parting=b"{", vertices=_count_vertices)
-    document = load_json(data, _compact)
-    categories, sheets = {}, {}
-    for each in _records(document, "categories", "id", "name"):
-        categories[str(each["id"])] = class_name(each["name"]), colour_of(each.get("color"))
-    for each in _records(document, "images", "id", "file_name"):
-        if str(each["id"]) in sheets:
-            raise CoverslipError(f"two of its images have the id {each['id']!r}")
-        name = PureWindowsPath(class_name(each["file_name"])).name  # either slash parts folders
-        sheets[str(each["id"])] = Sheet(image=name or f"image {each['id']}", size=_size(each))
-    annotations = _records(document, "annotations", "image_id", "category_id")
+    limits.prescan(data, shape_marker=b'"category_id"', separator=b"{", count_vertices=_count_vertices)
+    document = load_json(data, _segmentation_to_arrays)
+    categories = _parse_categories(document)
+    sets_by_image_id = _parse_images(document)
+    annotations = _get_records(document, "annotations", "image_id", "category_id")
     limits.check_shapes(len(annotations))
-    for number, each in enumerate(annotations, 1):
+    for number, annotation in enumerate(annotations, 1):
         with located(f"annotation {number}"):
-            for key, listed in (("image_id", sheets), ("category_id", categories)):
-                if str(each[key]) not in listed:
-                    raise CoverslipError(f"its {key} {each[key]} is not listed in the file")
-            sheet, (name, colour) = sheets[str(each["image_id"])], categories[str(each["category_id"])]
-            kind, geometry = _shape(each, sheet, limits)
-            plane = plane_number(member(each, "attributes").get("plane"))
-            sheet.items.append(Item(kind, "" if name == UNCLASSIFIED else name, geometry, colour=colour, plane=plane))
-    return list(sheets.values())
+            annotation_set = _look_up(annotation, "image_id", sets_by_image_id)
+            name, colour = _look_up(annotation, "category_id", categories)
+            kind, geometry = _parse_shape(annotation, annotation_set, limits)
+            plane = parse_plane(get_object(annotation, "attributes").get("plane"))
+            annotation_set.items.append(Item(kind, name, geometry, colour=colour, plane=plane))
+    return list(sets_by_image_id.values())
 
 
-def _count_vertices(stretch: bytes) -> int:
-    return max(((numbers.count(b",") + 1) // 2 for numbers in NUMBERS.findall(stretch)), default=0)
+def _count_vertices(data: bytes) -> int:
+    most_numbers = 0
+    for numbers in SEGMENTATION_NUMBERS.findall(data):
+        most_numbers = max(most_numbers, numbers.count(b",") + 1)
+    return most_numbers // 2
 
 
-def _compact(record: dict[str, Any]) -> dict[str, Any]:
+def _segmentation_to_arrays(record: dict[str, Any]) -> dict[str, Any]:
     """Arrays take a quarter of the memory of lists. What is no list of numbers is refused later, with its place."""
-    if isinstance(parts := record.get("segmentation"), list) and parts:
-        try:
-            nested = parts if isinstance(parts[0], list) else [parts]
-            record["segmentation"] = tuple(np.array(part, np.float64).reshape(-1, 2) for part in nested if part != [])
-        except (TypeError, ValueError, OverflowError):
-            pass
+    segmentation = record.get("segmentation")
+    if isinstance(segmentation, list) and segmentation:
+        polygons = segmentation if isinstance(segmentation[0], list) else [segmentation]
+        with suppress(TypeError, ValueError, OverflowError):
+            arrays = [np.array(polygon, np.float64).reshape(-1, 2) for polygon in polygons if polygon != []]
+            record["segmentation"] = tuple(arrays)
     return record
 
 
-def _records(document: Any, name: str, *keys: str) -> list[dict[str, Any]]:
-    if not isinstance(document, dict) or not isinstance(records := document.get(name), list):
+def _get_records(document: Any, name: str, *required_keys: str) -> list[dict[str, Any]]:
+    records = document.get(name) if isinstance(document, dict) else None
+    if not isinstance(records, list):
         raise CoverslipError(f"it is not whole COCO: there is no list of {name}")
     for number, record in enumerate(records, 1):
-        if missing := [key for key in keys if not isinstance(record, dict) or record.get(key) is None]:
-            raise CoverslipError(f"entry {number} of its {name} has no {missing[0]}")
+        for key in required_keys:
+            if not isinstance(record, dict) or record.get(key) is None:
+                raise CoverslipError(f"entry {number} of its {name} has no {key}")
     return records
 
 
-def _size(image: dict[str, Any]) -> tuple[int, int] | None:
-    if image.get(GUESSED):
+def _parse_categories(document: Any) -> dict[str, tuple[str, str]]:
+    """The class name and colour of each category, by its id."""
+    categories = {}
+    for category in _get_records(document, "categories", "id", "name"):
+        name = parse_name(category["name"])
+        if name == UNCLASSIFIED:
+            name = ""
+        categories[str(category["id"])] = (name, parse_colour(category.get("color")))
+    return categories
+
+
+def _parse_images(document: Any) -> dict[str, Sheet]:
+    """An empty set of annotations for each image, by its id."""
+    annotation_sets = {}
+    for image in _get_records(document, "images", "id", "file_name"):
+        image_id = str(image["id"])
+        if image_id in annotation_sets:
+            raise CoverslipError(f"two of its images have the id {image['id']!r}")
+        file_name = PureWindowsPath(parse_name(image["file_name"])).name  # which takes either kind of slash
+        annotation_sets[image_id] = Sheet(image=file_name or f"image {image_id}", size=_parse_size(image))
+    return annotation_sets
+
+
+def _parse_size(image: dict[str, Any]) -> tuple[int, int] | None:
+    if image.get(SIZE_IS_GUESSED):
         return None
-    width, height = (str(image.get(side)).removesuffix(".0") for side in ("width", "height"))
-    return (int(width), int(height)) if re.fullmatch(r"[1-9][0-9]{0,8} [1-9][0-9]{0,8}", f"{width} {height}") else None
+    width = str(image.get("width")).removesuffix(".0")
+    height = str(image.get("height")).removesuffix(".0")
+    if SIDE_LENGTH.fullmatch(width) and SIDE_LENGTH.fullmatch(height):
+        return int(width), int(height)
+    return None
 
 
-def _shape(annotation: dict[str, Any], sheet: Sheet, limits: Limits) -> tuple[str, BaseGeometry]:
+def _look_up(annotation: dict[str, Any], key: str, by_id: dict[str, Record]) -> Record:
+    record_id = str(annotation[key])
+    if record_id not in by_id:
+        raise CoverslipError(f"its {key} {record_id} is not listed in the file")
+    return by_id[record_id]
+
+
+def _parse_shape(annotation: dict[str, Any], annotation_set: Sheet, limits: Limits) -> tuple[str, BaseGeometry]:
     parts = annotation.get("segmentation")
     if isinstance(parts, dict) and parts:
-        return "outline", run_lengths.decode(parts, sheet.size, limits)
+        return "outline", run_lengths.decode(parts, annotation_set.size, limits)
     if isinstance(parts, tuple) and parts:
-        return "outline", _joined([rings.unbridged(rings.vertices_of(part)) for part in parts])
+        polygons = [rings.unbridge_holes(rings.parse_vertices(part)) for part in parts]
+        return "outline", _merge_parts(polygons)
     if parts:
         raise CoverslipError("its segmentation is not made of lists of x and y")
     match annotation.get("bbox"):
         case [x, y, width, height]:
-            corner, size = rings.vertices_of([[x, y], [width, height]])
+            corner, size = rings.parse_vertices([[x, y], [width, height]])
             if size.any():
                 return "box", rings.box(np.array([corner, corner + size]))
             return "point", shapely.Point(corner)
     raise CoverslipError("it has neither a segmentation nor a bbox of four numbers")
 
 
-def _joined(parts: list[shapely.Polygon]) -> BaseGeometry:
+def _merge_parts(parts: list[shapely.Polygon]) -> BaseGeometry:
     """Parts may overlap. One that crosses itself is left as it is, so that its repair is reported."""
     if len(parts) == 1:
         return parts[0]
-    whole = shapely.MultiPolygon(parts)
-    return whole if whole.is_valid or not shapely.is_valid(parts).all() else shapely.union_all(parts)
+    multi_polygon = shapely.MultiPolygon(parts)
+    parts_overlap = not multi_polygon.is_valid and shapely.is_valid(parts).all()
+    return shapely.union_all(parts) if parts_overlap else multi_polygon
 
 
-def write(path: Path, sheets: Iterable[Sheet], names: Iterable[str] = ()) -> None:
-    """Image by image. Categories are numbered from 1, `names` first, so that exports of a project agree."""
-    categories = {name: number for number, name in enumerate(names, 1)}
-    images: list[dict[str, Any]] = []
-
-    def annotations() -> Iterator[dict[str, Any]]:
-        for sheet in sheets:
-            size = {"width": sheet.size[0], "height": sheet.size[1]} if sheet.size else _extent(sheet)
-            images.append({"id": len(images) + 1, "file_name": sheet.image, **size})
-            for item in sheet.items:
-                if item.kind == "line":
-                    sheet.report.add("left out, as COCO has no lines", item.geometry)
-                    continue
-                category = categories.setdefault(item.name or UNCLASSIFIED, len(categories) + 1)
-                yield {"image_id": len(images), "category_id": category, **_annotation(item)}
-
+def write(path: Path, annotation_sets: Iterable[Sheet], names: Iterable[str] = ()) -> None:
+    """Write image by image. Categories are numbered from 1, `names` first, so that exports of a project agree."""
+    category_ids = {name: number for number, name in enumerate(names, 1)}
+    images = []
+    annotation_id = 0
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8") as file:
         file.write('{"info": {}, "licenses": [], "annotations": [')
-        for number, annotation in enumerate(annotations(), 1):
-            file.write(("," if number > 1 else "") + "\n" + json.dumps({"id": number, **annotation}))
-        listed = [{"id": number, "name": name} for name, number in categories.items()]
-        file.write(f'\n],\n"images": {json.dumps(images)},\n"categories": {json.dumps(listed)}}}\n')
+        for image_id, annotation_set in enumerate(annotation_sets, 1):
+            images.append({"id": image_id, "file_name": annotation_set.image, **_size_fields(annotation_set)})
+            for item in _writable_items(annotation_set):
+                annotation_id += 1
+                category_id = category_ids.setdefault(item.name or UNCLASSIFIED, len(category_ids) + 1)
+                record = {"id": annotation_id, "image_id": image_id, "category_id": category_id, **_shape_fields(item)}
+                separator = "\n" if annotation_id == 1 else ",\n"
+                file.write(separator + json.dumps(record))
+        categories = [{"id": number, "name": name} for name, number in category_ids.items()]
+        file.write(f'\n],\n"images": {json.dumps(images)},\n"categories": {json.dumps(categories)}}}\n')
 
 
-def _extent(sheet: Sheet) -> dict[str, int]:
-    """Other programs need a size. It is marked as a guess, so that it is not held against the slide later."""
-    sheet.report.remarks.append("The slide's size is unknown, so the image is said to end where its shapes do.")
-    right, bottom = np.ceil(
-        shapely.bounds([each.geometry for each in sheet.items]).reshape(-1, 4)[:, 2:].max(0, initial=1)
+def _writable_items(annotation_set: Sheet) -> Iterator[Item]:
+    for item in annotation_set.items:
+        if item.kind == "line":
+            annotation_set.report.add("left out, as COCO has no lines", item.geometry)
+        else:
+            yield item
+
+
+def _size_fields(annotation_set: Sheet) -> dict[str, int]:
+    """Other programs need a size. A guessed one is marked, so that it is not held against the slide later."""
+    if annotation_set.size:
+        width, height = annotation_set.size
+        return {"width": width, "height": height}
+    annotation_set.report.remarks.append(
+        "The slide's size is unknown, so the image is said to end where its shapes do."
     )
-    return {"width": int(right), "height": int(bottom), GUESSED: True}
+    bounds = shapely.bounds([item.geometry for item in annotation_set.items]).reshape(-1, 4)
+    right, bottom = np.ceil(bounds[:, 2:].max(axis=0, initial=1))
+    return {"width": int(right), "height": int(bottom), SIZE_IS_GUESSED: True}
 
 
-def _annotation(item: Item) -> dict[str, Any]:
+def _shape_fields(item: Item) -> dict[str, Any]:
     left, top, right, bottom = item.geometry.bounds
-    parts = shapely.get_parts([] if item.kind in ("box", "point") else [item.geometry])
-    annotation = {
-        "segmentation": [rings.bridged(part).ravel().tolist() for part in parts],
+    segmentation = []
+    if item.kind not in ("box", "point"):
+        segmentation = [rings.bridge_holes(part).ravel().tolist() for part in shapely.get_parts(item.geometry)]
+    fields: dict[str, Any] = {
+        "segmentation": segmentation,
         "bbox": [left, top, round(right - left, EXACT_DECIMALS), round(bottom - top, EXACT_DECIMALS)],
         "area": round(item.geometry.area, EXACT_DECIMALS),
         "iscrowd": int(item.name == IGNORE),  # COCO's own scores leave crowds out
     }
-    attributes = {
-        key: value for key, value in (("plane", item.plane), ("remark", item.remark)) if value not in (None, "")
-    }
-    return annotation | ({"attributes": attributes} if attributes else {})
+    attributes: dict[str, Any] = {}
+    if item.plane is not None:
+        attributes["plane"] = item.plane
+    if item.remark:
+        attributes["remark"] = item.remark
+    if attributes:
+        fields["attributes"] = attributes
+    return fields

@@ -1,4 +1,4 @@
-"""JSON and XML, parsed so that a shape's raw form is freed as soon as it has been read."""
+"""Parses JSON, XML and the values in them. A shape's raw form is freed as soon as it has been read."""
 
 import codecs
 import io
@@ -17,15 +17,16 @@ from coverslip.storage.files import printable
 OTHER_ENCODING = re.compile(rb"<\?xml[^>]*encoding\s*=\s*.(?!utf-8)\w", re.IGNORECASE)
 
 
-def load_json(data: bytes, each_object: Callable[[dict[str, Any]], Any]) -> Any:
+def load_json(data: bytes, object_hook: Callable[[dict[str, Any]], Any]) -> Any:
     try:
         # Scripts on Windows write the µ of QuPath's measurements in a code page; only class names have to be right.
-        return json.loads(data.decode(json.detect_encoding(data), "replace"), object_hook=each_object)
+        return json.loads(data.decode(json.detect_encoding(data), "replace"), object_hook=object_hook)
     except (ValueError, RecursionError) as error:
         raise CoverslipError(f"it is not valid JSON ({error})") from error
 
 
-def xml_events(data: bytes, *events: str) -> Iterator[Element]:
+def iter_xml(data: bytes, *events: str) -> Iterator[Element]:
+    """The elements of an XML document, as the given events of `iterparse` occur."""
     stream: Any = io.BytesIO(data)
     if json.detect_encoding(data).startswith("utf-8") and not OTHER_ENCODING.match(data):
         stream = codecs.EncodedFile(stream, "utf-8", errors="replace")  # as in JSON, only class names have to be right
@@ -40,35 +41,47 @@ def xml_events(data: bytes, *events: str) -> Iterator[Element]:
 
 @contextmanager
 def located(where: str) -> Iterator[None]:
+    """Put `where` before the text of any refusal that is raised in the block."""
     try:
         yield
     except CoverslipError as error:
         raise CoverslipError(printable(f"{where}: {error}")) from error
 
 
-def number(text: str | None) -> float:
+def parse_number(text: str | None) -> float:
     """Programs on German Windows write decimal commas; none of them groups thousands."""
+    if not text:
+        raise CoverslipError("a number is missing")
     try:
-        return float((text or "").replace(",", "."))
+        return float(text.replace(",", "."))
     except ValueError as error:
-        raise CoverslipError(f"'{text[:30]}' is not a number" if text else "a number is missing") from error
+        raise CoverslipError(f"'{text[:30]}' is not a number") from error
 
 
-def plane_number(value: Any) -> int | None:
-    if value is not None and not re.fullmatch(r"[0-9]{1,6}(\.0*)?", str(value)):
+def parse_xy_attributes(element: Element) -> tuple[float, float]:
+    return parse_number(element.get("X")), parse_number(element.get("Y"))
+
+
+def parse_plane(value: Any) -> int | None:
+    if value is None:
+        return None
+    if not re.fullmatch(r"[0-9]{1,6}(\.0*)?", str(value)):
         raise CoverslipError(f"'{str(value)[:30]}' is not the number of a focal plane")
-    return None if value is None else int(float(value))
+    return int(float(value))
 
 
-def class_name(value: Any) -> str:
-    name = printable(str("" if value is None else value).strip("\0")).strip()
+def parse_name(value: Any) -> str:
+    """A class name or other text from a file, trimmed and fit to be stored."""
+    if value is None:
+        return ""
+    name = printable(str(value).strip("\0")).strip()
     if "\N{REPLACEMENT CHARACTER}" in name:
         raise CoverslipError(f"the class name '{name}' is not in UTF-8. Save the file in that encoding")
     return name
 
 
-def colour_of(value: Any) -> str:
-    """#rrggbb from that, from red, green and blue, or from the three packed into one number. Otherwise none."""
+def parse_colour(value: Any) -> str:
+    """#rrggbb from that, from red, green and blue, or from the three packed into one number. Otherwise empty."""
     match value:
         case int():
             return f"#{value & 0xFFFFFF:06x}"
@@ -79,5 +92,7 @@ def colour_of(value: Any) -> str:
     return ""
 
 
-def member(document: dict[str, Any], key: str) -> dict[str, Any]:
-    return found if isinstance(found := document.get(key), dict) else {}
+def get_object(document: dict[str, Any], key: str) -> dict[str, Any]:
+    """The JSON object under a key, or an empty one if something else is there."""
+    value = document.get(key)
+    return value if isinstance(value, dict) else {}

@@ -1,4 +1,4 @@
-"""From a file in any format to shapes on a slide."""
+"""Reads an annotation file of any format, and places its shapes on a slide."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -8,16 +8,17 @@ import numpy as np
 import shapely
 
 from annotations.formats import aperio, asap, coco, geojson, masks, ndpa
-from annotations.formats.documents import xml_events
+from annotations.formats.documents import iter_xml
 from annotations.formats.items import Frame, Item, Sheet, Zero
 from annotations.formats.limits import Limits
-from annotations.formats.repair import OUTSIDE, STORED_DECIMALS, Move, repaired
+from annotations.formats.repair import OUTSIDE, STORED_DECIMALS, Transform, repair_items
 from coverslip.errors import CoverslipError
 from coverslip.wording import counted
 
-JSON_SUFFIXES, XML_SUFFIXES = frozenset({".geojson", ".json"}), frozenset({".xml", ".ndpa"})
+JSON_SUFFIXES = frozenset({".geojson", ".json"})
+XML_SUFFIXES = frozenset({".xml", ".ndpa"})
 SUFFIXES = JSON_SUFFIXES | XML_SUFFIXES | masks.SUFFIXES
-XML_PARSERS = {each.ROOT: each.parse for each in (asap, aperio, ndpa)}
+XML_PARSERS = {asap.ROOT: asap.parse, aperio.ROOT: aperio.parse, ndpa.ROOT: ndpa.parse}
 MPP_TOLERANCE = 0.02
 
 
@@ -26,6 +27,7 @@ def is_mask(path: Path) -> bool:
 
 
 def names_its_images(path: Path, limits: Limits) -> bool:
+    """Whether it is a COCO file, the one format that names the images it is for."""
     if path.suffix.lower() not in JSON_SUFFIXES:
         return False
     limits.check_file(path)
@@ -33,70 +35,90 @@ def names_its_images(path: Path, limits: Limits) -> bool:
 
 
 def read(path: Path, limits: Limits, meanings: Mapping[str, str] | None = None) -> list[Sheet]:
-    """One sheet for each image that the file is about. Only a mask needs `meanings`, to tell which values join."""
+    """The annotations of each image that the file is for. Only a mask needs `meanings`, to tell which values join."""
     if not path.is_file():
         raise CoverslipError("there is no such file")
     if path.suffix.lower() not in SUFFIXES:
         raise CoverslipError(f"annotations are read from files that end in {', '.join(sorted(SUFFIXES))}")
     limits.check_file(path)
     if is_mask(path):
-        sheets = [masks.read(path, meanings or {}, limits)]
+        annotation_sets = [masks.read(path, meanings or {}, limits)]
     elif path.suffix.lower() in JSON_SUFFIXES:
-        data = path.read_bytes()
-        sheets = (coco if coco.recognises(data) else geojson).parse(data, limits)
+        annotation_sets = _parse_json(path.read_bytes(), limits)
     else:
-        data = path.read_bytes().lstrip(b" \t\r\n")
-        if (root := next(xml_events(data, "start")).tag) not in XML_PARSERS:
-            raise CoverslipError(f"it is XML, but not that of ASAP, ImageScope or NDP.view: it begins with <{root}>")
-        sheets = XML_PARSERS[root](data, limits)
-    for sheet in sheets:
-        limits.check_vertices(shapely.get_num_coordinates([item.geometry for item in sheet.items]).max(initial=0))
-    return sheets
+        annotation_sets = _parse_xml(path.read_bytes(), limits)
+    for annotation_set in annotation_sets:
+        vertex_counts = shapely.get_num_coordinates([item.geometry for item in annotation_set.items])
+        limits.check_vertices(vertex_counts.max(initial=0))
+    return annotation_sets
+
+
+def _parse_json(data: bytes, limits: Limits) -> list[Sheet]:
+    if coco.recognises(data):
+        return coco.parse(data, limits)
+    return geojson.parse(data, limits)
+
+
+def _parse_xml(data: bytes, limits: Limits) -> list[Sheet]:
+    data = data.lstrip(b" \t\r\n")
+    root = next(iter_xml(data, "start")).tag
+    if root not in XML_PARSERS:
+        raise CoverslipError(f"it is XML, but not that of ASAP, ImageScope or NDP.view: it begins with <{root}>")
+    return XML_PARSERS[root](data, limits)
 
 
 def place(
-    sheet: Sheet, frame: Frame | None, *, skip_outside: bool = False, decimals: int = STORED_DECIMALS
+    annotation_set: Sheet, frame: Frame | None, *, skip_outside: bool = False, decimals: int = STORED_DECIMALS
 ) -> list[Item]:
-    """Its shapes, repaired, in the level-0 pixels of the slide. Without one they keep the file's own origin."""
+    """The shapes, repaired, in the level-0 pixels of the slide. Without a slide they keep the file's own origin."""
     if frame:
-        _check_fit(sheet, frame)
-    move = _mover(sheet, frame)
-    items = repaired(sheet.items, move, frame, sheet.report, decimals)
-    if frame and (outside := sheet.report.counts[OUTSIDE]) and not skip_outside:
-        left, top, right, bottom = move(
-            shapely.total_bounds([each.geometry for each in sheet.items]).reshape(2, 2)
-        ).flat
-        raise CoverslipError(
-            f"{outside:,} of its {counted(len(sheet.items), 'shape')} {'lies' if outside == 1 else 'lie'} outside the "
-            f"slide, so it may be for another slide or scale: {frame.name} is {frame.width:,} x {frame.height:,} "
-            f"pixels, and the shapes span x {left:,.0f} to {right:,.0f} and y {top:,.0f} to {bottom:,.0f}. "
-            "If they are mere strays, have them left out (--skip-outside)"
-        )
-    if frame and frame.planes == 1:
+        _check_fit(annotation_set, frame)
+    to_level0 = _transform_to_level0(annotation_set, frame)
+    items = repair_items(annotation_set.items, to_level0, frame, annotation_set.report, decimals)
+    if frame is None:
+        return items
+    if annotation_set.report.counts[OUTSIDE] and not skip_outside:
+        raise _outside_error(annotation_set, frame, to_level0)
+    if frame.planes == 1:
         return [item if item.plane is None else replace(item, plane=None) for item in items]
     return items
 
 
-def _mover(sheet: Sheet, frame: Frame | None) -> Move:
-    if sheet.zero == Zero.GLASS_CENTRE:
-        return ndpa.to_pixels(frame)
-    corner = frame.corner if frame and sheet.zero == Zero.SCANNED_AREA else (0, 0)
+def _transform_to_level0(annotation_set: Sheet, frame: Frame | None) -> Transform:
+    if annotation_set.zero == Zero.GLASS_CENTRE:
+        return ndpa.transform_to_level0(frame)
+    corner = frame.corner if frame and annotation_set.zero == Zero.SCANNED_AREA else (0, 0)
     return lambda xy: np.add(xy, corner)
 
 
-def _check_fit(sheet: Sheet, frame: Frame) -> None:
-    if sheet.size and sheet.size != (frame.width, frame.height):
+def _outside_error(annotation_set: Sheet, frame: Frame, to_level0: Transform) -> CoverslipError:
+    outside = annotation_set.report.counts[OUTSIDE]
+    verb = "lies" if outside == 1 else "lie"
+    corners = shapely.total_bounds([item.geometry for item in annotation_set.items]).reshape(2, 2)
+    left, top, right, bottom = to_level0(corners).flat
+    return CoverslipError(
+        f"{outside:,} of its {counted(len(annotation_set.items), 'shape')} {verb} outside the "
+        f"slide, so it may be for another slide or scale: {frame.name} is {frame.width:,} x {frame.height:,} "
+        f"pixels, and the shapes span x {left:,.0f} to {right:,.0f} and y {top:,.0f} to {bottom:,.0f}. "
+        "If they are mere strays, have them left out (--skip-outside)"
+    )
+
+
+def _check_fit(annotation_set: Sheet, frame: Frame) -> None:
+    if annotation_set.size and annotation_set.size != (frame.width, frame.height):
+        width, height = annotation_set.size
         raise CoverslipError(
-            f"it is for an image of {sheet.size[0]:,} x {sheet.size[1]:,} pixels, and {frame.name} has "
+            f"it is for an image of {width:,} x {height:,} pixels, and {frame.name} has "
             f"{frame.width:,} x {frame.height:,}: another slide or scale"
         )
-    deepest = max((item.plane or 0 for item in sheet.items), default=0)
+    deepest = max((item.plane or 0 for item in annotation_set.items), default=0)
     if frame.planes and deepest >= frame.planes:
         raise CoverslipError(
             f"it has shapes on focal plane {deepest + 1}, and {frame.name} has only {counted(frame.planes, 'plane')}"
         )
-    if sheet.mpp and frame.mpp and abs(sheet.mpp / frame.mpp - 1) > MPP_TOLERANCE:
-        sheet.report.remarks.append(
-            f"It was drawn at {sheet.mpp:g} µm to a pixel and {frame.name} has {frame.mpp:g}. Check that it is the "
+    mpp = annotation_set.mpp
+    if mpp and frame.mpp and abs(mpp / frame.mpp - 1) > MPP_TOLERANCE:
+        annotation_set.report.remarks.append(
+            f"It was drawn at {mpp:g} µm to a pixel and {frame.name} has {frame.mpp:g}. Check that it is the "
             "right slide."
         )

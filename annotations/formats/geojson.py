@@ -12,162 +12,240 @@ import shapely
 from shapely.geometry.base import BaseGeometry
 
 from annotations.formats import qupath, rings
-from annotations.formats.documents import class_name, colour_of, load_json, located, member, plane_number
-from annotations.formats.items import Item, Sheet, Zero
+from annotations.formats.documents import get_object, load_json, located, parse_colour, parse_name, parse_plane
+from annotations.formats.items import NO_GEOMETRY, Item, Sheet, Zero
 from annotations.formats.limits import Limits
 from annotations.shapes.geometry import to_geojson
 from coverslip.errors import CoverslipError
 from coverslip.storage.files import replacing
 
-ALL_PLANES, SAID_TO_BE_ALL = "all", -1
+ALL_PLANES = "all"
+# Stands for `ALL_PLANES` while a file is read, when None still means that a feature names no plane.
+ALL_PLANES_INDEX = -1
 # Not tiles and cells, whose rectangles are areas. Version 0.2 has the type in the id.
-MAY_BE_BOXES = ("annotation", "detection", "PathAnnotationObject", "PathDetectionObject")
+BOX_OBJECT_TYPES = ("annotation", "detection", "PathAnnotationObject", "PathDetectionObject")
+UUID_LENGTH = 36
 
 
 def parse(data: bytes, limits: Limits) -> list[Sheet]:
-    limits.screen(data, shape=b'"geometry"', parting=b"{", vertices=_count_vertices)
-    features = _Features(limits)
-    document = load_json(data, lambda each: features.take(each) if each.get("type") == "Feature" else each)
+    limits.prescan(data, shape_marker=b'"geometry"', separator=b"{", count_vertices=_count_vertices)
+    annotation_set = Sheet(zero=Zero.SCANNED_AREA)
+    parser = _FeatureParser(annotation_set, limits)
+    document = load_json(data, parser.object_hook)
+    items = parser.parse_features(_top_level_features(document))
+    annotation_set.items = _resolve_planes(items)
+    return [annotation_set]
+
+
+def _count_vertices(data: bytes) -> int:
+    return data.translate(None, b" \t\r\n").count(b"],[") + 1
+
+
+def _top_level_features(document: Any) -> list[Any]:
     if isinstance(document, dict):
-        document = [document] if {"geometry", "coordinates"} & document.keys() else document.get("features")
-    if not isinstance(document, list | tuple):
+        if "geometry" in document or "coordinates" in document:
+            return [document]
+        document = document.get("features")
+    if isinstance(document, tuple):  # a single feature, already parsed
+        return [document]
+    if not isinstance(document, list):
         raise CoverslipError("it is neither GeoJSON (a Feature, a list of them or a FeatureCollection) nor COCO")
-    features.sheet.items = features.flattened(document if isinstance(document, list) else [document])
-    if stated := {item.plane for item in features.sheet.items} - {None}:
-        # QuPath names every plane but the first.
-        meant = {SAID_TO_BE_ALL: None, None: 0 if stated - {0, SAID_TO_BE_ALL} else None}
-        features.sheet.items = [replace(each, plane=meant.get(each.plane, each.plane)) for each in features.sheet.items]
-    return [features.sheet]
+    return document
 
 
-def _count_vertices(stretch: bytes) -> int:
-    return stretch.translate(None, b" \t\r\n").count(b"],[") + 1
+def _resolve_planes(items: list[Item]) -> list[Item]:
+    """QuPath names every plane but the first. So where a file names a later one, a shape without is on the first."""
+    stated = {item.plane for item in items} - {None}
+    if not stated:
+        return items
+    has_later_planes = bool(stated - {0, ALL_PLANES_INDEX})
+    meanings = {ALL_PLANES_INDEX: None, None: 0 if has_later_planes else None}
+    return [replace(item, plane=meanings.get(item.plane, item.plane)) for item in items]
 
 
-class _Features:
-    """Turns each feature into a tuple of items, which JSON itself never yields."""
+class _FeatureParser:
+    """Turns each feature into a tuple of items while the JSON is decoded. JSON itself never yields a tuple."""
 
-    def __init__(self, limits: Limits) -> None:
-        self.sheet, self._limits = Sheet(zero=Zero.SCANNED_AREA), limits
-        self._features = self._shapes = 0
+    def __init__(self, annotation_set: Sheet, limits: Limits) -> None:
+        self._report = annotation_set.report
+        self._limits = limits
+        self._feature_count = 0
+        self._shape_count = 0
 
-    def flattened(self, features: list[Any]) -> list[Item]:
-        return [item for each in features for item in (each if isinstance(each, tuple) else self.take(each))]
+    def object_hook(self, json_object: dict[str, Any]) -> Any:
+        return self._parse_feature(json_object) if json_object.get("type") == "Feature" else json_object
 
-    def take(self, feature: Any) -> tuple[Item, ...]:
-        self._features += 1
-        with located(f"feature {self._features}"):
+    def parse_features(self, features: list[Any]) -> list[Item]:
+        items: list[Item] = []
+        for feature in features:
+            is_parsed = isinstance(feature, tuple)
+            items += feature if is_parsed else self._parse_feature(feature)
+        return items
+
+    def _parse_feature(self, feature: Any) -> tuple[Item, ...]:
+        """The items of a feature and of its children."""
+        self._feature_count += 1
+        with located(f"feature {self._feature_count}"):
             if isinstance(feature, dict) and "coordinates" in feature:
                 feature = {"geometry": feature}
             if not isinstance(feature, dict) or "geometry" not in feature:
                 raise CoverslipError("it has no geometry")
-            items = self._items(feature, properties := member(feature, "properties"))
-        self._shapes += len(items)
-        self._limits.check_shapes(self._shapes)
+            properties = get_object(feature, "properties")
+            items = self._own_items(feature, properties)
+        self._shape_count += len(items)
+        self._limits.check_shapes(self._shape_count)
         children = properties.get("childObjects")
-        return (*items, *self.flattened(children if isinstance(children, list) else []))
+        if isinstance(children, list):
+            items += self.parse_features(children)
+        return tuple(items)
 
-    def _items(self, feature: dict[str, Any], properties: dict[str, Any]) -> list[Item]:
-        geometry, report = feature["geometry"], self.sheet.report
+    def _own_items(self, feature: dict[str, Any], properties: dict[str, Any]) -> list[Item]:
+        geometry = feature["geometry"]
         if geometry is None or geometry == {}:
             if "childObjects" not in properties:  # the root of QuPath's hierarchy has none
-                report.add("left out, for having no geometry")
+                self._report.add(NO_GEOMETRY)
             return []
-        parts = list(_parts(geometry))
-        if member(geometry, "plane").get("t"):
-            report.add("left out, for belonging to a later time point")
+        parts = list(_parse_geometry(geometry))
+        if get_object(geometry, "plane").get("t"):
+            self._report.add("left out, for belonging to a later time point")
             return []
         if not parts:
-            report.add("left out, for having no geometry")
+            self._report.add(NO_GEOMETRY)
         if feature.get("nucleusGeometry"):
-            report.add("read as the cell alone, without its nucleus")
-        metadata, (name, colour) = member(properties, "metadata"), _class_of(properties)
-        stated = member(geometry, "plane").get("z", metadata.get("plane"))
-        plane = SAID_TO_BE_ALL if stated == ALL_PLANES else plane_number(stated)
-        area = "box" if len(parts) == 1 and _is_box(feature, parts[0][1]) else "outline"
-        own_id = feature.get("id") if len(parts) == 1 else ""
-        own_id = own_id if isinstance(own_id, str) and len(own_id) == 36 else ""  # old ones name the object's type
-        return [Item(kind or area, name, part, own_id, colour, plane=plane) for kind, part in parts]
+            self._report.add("read as the cell alone, without its nucleus")
+        name, colour = _parse_class(properties)
+        plane = _parse_feature_plane(geometry, properties)
+        is_single = len(parts) == 1
+        uuid = _parse_uuid(feature) if is_single else ""
+        items = []
+        for kind, part in parts:
+            if kind == "outline" and is_single and _is_box(feature, part):
+                kind = "box"
+            items.append(Item(kind, name, part, uuid, colour, plane=plane))
+        return items
+
+
+def _parse_feature_plane(geometry: dict[str, Any], properties: dict[str, Any]) -> int | None:
+    in_metadata = get_object(properties, "metadata").get("plane")
+    stated = get_object(geometry, "plane").get("z", in_metadata)
+    return ALL_PLANES_INDEX if stated == ALL_PLANES else parse_plane(stated)
+
+
+def _parse_uuid(feature: dict[str, Any]) -> str:
+    """Empty if the id is no UUID. Old files have the object's type there."""
+    feature_id = feature.get("id")
+    return feature_id if isinstance(feature_id, str) and len(feature_id) == UUID_LENGTH else ""
 
 
 def _is_box(feature: dict[str, Any], geometry: BaseGeometry) -> bool:
     """QuPath saves a rectangle as its four corners, unmarked, and by them alone knows it again."""
-    properties = member(feature, "properties")
-    if (stated := member(properties, "metadata").get("kind")) in ("box", "outline"):
-        return bool(stated == "box")
+    properties = get_object(feature, "properties")
+    stated_kind = get_object(properties, "metadata").get("kind")
+    if stated_kind in ("box", "outline"):
+        return bool(stated_kind == "box")
     object_type = properties.get("objectType") or properties.get("object_type") or feature.get("id")
-    return object_type in MAY_BE_BOXES and _is_upright_rectangle(geometry)
+    return object_type in BOX_OBJECT_TYPES and _is_upright_rectangle(geometry)
 
 
 def _is_upright_rectangle(geometry: BaseGeometry) -> bool:
     if shapely.get_num_coordinates(geometry) != 5 or geometry.geom_type != "Polygon":
         return False
-    return bool((np.diff(shapely.get_coordinates(geometry), axis=0) == 0).any(axis=1).all())
+    edges = np.diff(shapely.get_coordinates(geometry), axis=0)
+    follows_an_axis = (edges == 0).any(axis=1)
+    return bool(follows_an_axis.all())
 
 
-def _class_of(properties: dict[str, Any]) -> tuple[str, str]:
-    """Its name and colour. Some people put the class in the object's name."""
-    given = properties.get("classification")
-    if not isinstance(given, dict):
-        return class_name(given or properties.get("name")), ""
-    names, parent = given.get("names"), given
-    if not isinstance(names, list):  # before version 0.4, a derived class holds the one it is derived from
-        names = []
-        while parent:
-            names.insert(0, parent.get("name"))
-            parent = member(parent, "parentClass")
-    name = ": ".join(filter(None, map(class_name, names))) or class_name(properties.get("name"))
-    exact_name = class_name(member(properties, "metadata").get("class"))
-    if exact_name and qupath.shown_name(exact_name) == qupath.shown_name(name):  # or somebody has changed the class
+def _parse_class(properties: dict[str, Any]) -> tuple[str, str]:
+    """The name and colour of a feature's class. Some people put the class in the object's name."""
+    classification = properties.get("classification")
+    if not isinstance(classification, dict):
+        return parse_name(classification or properties.get("name")), ""
+    levels = map(parse_name, _class_levels(classification))
+    name = ": ".join(filter(None, levels)) or parse_name(properties.get("name"))
+    exact_name = parse_name(get_object(properties, "metadata").get("class"))
+    if exact_name and qupath.display_name(exact_name) == qupath.display_name(name):  # or somebody changed the class
         name = exact_name
-    return name, colour_of(given.get("color", given.get("colorRGB")))
+    colour = parse_colour(classification.get("color", classification.get("colorRGB")))
+    return name, colour
 
 
-def _parts(geometry: Any) -> Iterator[tuple[str, BaseGeometry]]:
-    """Each with its kind, which for an area is left open."""
+def _class_levels(classification: dict[str, Any]) -> list[Any]:
+    """The names from the base class down. Before QuPath 0.4, a derived class holds the one it is derived from."""
+    names = classification.get("names")
+    if isinstance(names, list):
+        return names
+    names = []
+    while classification:
+        names.insert(0, classification.get("name"))
+        classification = get_object(classification, "parentClass")
+    return names
+
+
+def _parse_geometry(geometry: Any) -> Iterator[tuple[str, BaseGeometry]]:
+    """The kind and geometry of each shape in it. Every area counts as an outline here."""
     match geometry:
-        case {"type": "Polygon", "coordinates": list(outline)}:
-            yield "", _polygon(outline)
-        case {"type": "MultiPolygon", "coordinates": list(outlines)}:
-            yield "", shapely.MultiPolygon([_polygon(each) for each in outlines])
-        case {"type": "Point", "coordinates": list(place)}:
-            yield from (("point", each) for each in rings.points(rings.vertices_of([place])))
-        case {"type": "MultiPoint", "coordinates": list(places)}:
-            yield from (("point", each) for each in rings.points(rings.vertices_of(places)))
-        case {"type": "LineString", "coordinates": list(places)}:
-            yield "line", rings.line(rings.vertices_of(places))
+        case {"type": "Polygon", "coordinates": list(polygon)}:
+            yield "outline", _parse_polygon(polygon)
+        case {"type": "MultiPolygon", "coordinates": list(polygons)}:
+            yield "outline", shapely.MultiPolygon([_parse_polygon(polygon) for polygon in polygons])
+        case {"type": "Point", "coordinates": list(position)}:
+            for point in rings.points(rings.parse_vertices([position])):
+                yield "point", point
+        case {"type": "MultiPoint", "coordinates": list(positions)}:
+            for point in rings.points(rings.parse_vertices(positions)):
+                yield "point", point
+        case {"type": "LineString", "coordinates": list(positions)}:
+            yield "line", rings.line(rings.parse_vertices(positions))
         case {"type": "MultiLineString", "coordinates": list(lines)}:
-            yield from (("line", rings.line(rings.vertices_of(each))) for each in lines)
+            for line in lines:
+                yield "line", rings.line(rings.parse_vertices(line))
         case {"type": "GeometryCollection", "geometries": list(members)}:
-            for each in members:
-                yield from _parts(each)
+            for member in members:
+                yield from _parse_geometry(member)
         case _:
             raise CoverslipError("its geometry is not one of GeoJSON's")
 
 
-def _polygon(outline: Any) -> shapely.Polygon:
-    if not isinstance(outline, list):
+def _parse_polygon(coordinates: Any) -> shapely.Polygon:
+    if not isinstance(coordinates, list):
         raise CoverslipError("its coordinates are not pairs of numbers")
-    return rings.polygon(*map(rings.vertices_of, outline or [[]]))
+    if not coordinates:
+        return shapely.Polygon()
+    return rings.polygon(*map(rings.parse_vertices, coordinates))
 
 
 def write(
     path: Path, items: Iterable[Item], *, object_type: str = "annotation", stacked: bool = False, **members: Any
 ) -> None:
-    """Feature by feature, so that a whole slide's findings are never one string. `stacked`: there are planes."""
-    drawn = (item for item in items if not item.geometry.is_empty)
+    """Write a FeatureCollection with any further `members`. `stacked` says that the slide has focal planes.
+
+    It goes feature by feature, so that a whole slide's findings are never one string.
+    """
+    opening = json.dumps({"type": "FeatureCollection", **members}).removesuffix("}")
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8") as file:
-        file.write(json.dumps({"type": "FeatureCollection", **members})[:-1] + ', "features": [')
-        for index, item in enumerate(drawn):
-            file.write(("," if index else "") + "\n" + json.dumps(_feature(item, object_type, stacked)))
+        file.write(opening + ', "features": [')
+        separator = "\n"
+        for item in items:
+            if not item.geometry.is_empty:
+                file.write(separator + json.dumps(_to_feature(item, object_type, stacked)))
+                separator = ",\n"
         file.write("\n]}\n")
 
 
-def _feature(item: Item, object_type: str, stacked: bool) -> dict[str, Any]:
-    item = replace(item, geometry=qupath.loadable(item.geometry))
+def _to_feature(item: Item, object_type: str, stacked: bool) -> dict[str, Any]:
+    item = replace(item, geometry=qupath.loadable_geometry(item.geometry))
     geometry = to_geojson(item.geometry)
     if item.plane is not None:
         geometry["plane"] = {"c": -1, "z": item.plane, "t": 0}
+    feature: dict[str, Any] = {"type": "Feature"}
+    if item.id:
+        feature["id"] = item.id
+    feature["geometry"] = geometry
+    feature["properties"] = _properties(item, object_type, stacked)
+    return feature
+
+
+def _properties(item: Item, object_type: str, stacked: bool) -> dict[str, Any]:
     properties: dict[str, Any] = {"objectType": object_type}
     if item.name:
         properties["classification"] = qupath.classification(item.name, item.colour)
@@ -175,10 +253,10 @@ def _feature(item: Item, object_type: str, stacked: bool) -> dict[str, Any]:
         properties["name"] = item.remark
     if item.score is not None and math.isfinite(item.score):  # JSON has no NaN
         properties["measurements"] = {"score": round(float(item.score), 4)}
-    if metadata := _metadata(item, stacked):
+    metadata = _metadata(item, stacked)
+    if metadata:
         properties["metadata"] = metadata
-    identity = {"id": item.id} if item.id else {}
-    return {"type": "Feature", **identity, "geometry": geometry, "properties": properties}
+    return properties
 
 
 def _metadata(item: Item, stacked: bool) -> dict[str, str]:
@@ -192,6 +270,6 @@ def _metadata(item: Item, stacked: bool) -> dict[str, str]:
         metadata["plane"] = "0"
     elif item.plane is None and stacked:
         metadata["plane"] = ALL_PLANES
-    if item.name and qupath.shown_name(item.name) != item.name:
+    if item.name and qupath.display_name(item.name) != item.name:
         metadata["class"] = item.name
     return metadata

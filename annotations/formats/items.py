@@ -1,4 +1,4 @@
-"""Shapes as files hold them."""
+"""The records that every format is read into and written from."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
@@ -12,15 +12,21 @@ from shapely.geometry.base import BaseGeometry
 from coverslip.wording import counted
 
 # Names that mean the same in every project.
-BACKGROUND, IGNORE, REVIEWED, REJECTED = "background", "ignore", "reviewed", "rejected"
+BACKGROUND = "background"
+IGNORE = "ignore"
+REVIEWED = "reviewed"
+REJECTED = "rejected"
 UNCLASSIFIED = "unclassified"
-PLACES_NAMED = 3
+
+NO_GEOMETRY = "left out, for having no geometry"
+MAX_REPORTED_POSITIONS = 3
 
 
 @dataclass(frozen=True, slots=True)
 class Item:
-    """`name` is the class as the file spells it: empty where there is none. Once `mapped`, it is the project's name.
+    """One shape of an annotation file.
 
+    `name` is the class as the file spells it: empty where there is none. Once `mapped`, it is the project's name.
     No `plane` stands for all focal planes. A `remark` is for people to read.
     """
 
@@ -35,41 +41,47 @@ class Item:
     remark: str = ""
 
     def shifted(self, x: float, y: float) -> "Item":
-        return (
-            replace(self, geometry=shapely.transform(self.geometry, lambda xy: np.add(xy, (x, y)))) if x or y else self
-        )
+        if x == 0 and y == 0:
+            return self
+        geometry = shapely.transform(self.geometry, lambda xy: np.add(xy, (x, y)))
+        return replace(self, geometry=geometry)
 
 
 class Report:
-    """What was repaired or left out: how often, and the first few places."""
+    """Counts the shapes that were repaired or left out, by outcome, and keeps the first few positions of each."""
 
     def __init__(self) -> None:
         self.counts = Counter[str]()
-        self._places: dict[str, list[str]] = defaultdict(list)
         self.remarks: list[str] = []
+        self._positions: dict[str, list[str]] = defaultdict(list)
 
-    def add(self, what: str, where: BaseGeometry | None = None) -> None:
-        self.counts[what] += 1
-        if where is not None and not where.is_empty and len(self._places[what]) < PLACES_NAMED:
+    def add(self, outcome: str, where: BaseGeometry | None = None) -> None:
+        """`outcome` completes the sentence "3 shapes ...". It begins with "left out" if they were."""
+        self.counts[outcome] += 1
+        positions = self._positions[outcome]
+        if where is not None and not where.is_empty and len(positions) < MAX_REPORTED_POSITIONS:
             left, top, right, bottom = where.bounds
-            self._places[what].append(f"x {(left + right) / 2:.0f}, y {(top + bottom) / 2:.0f}")
+            positions.append(f"x {(left + right) / 2:.0f}, y {(top + bottom) / 2:.0f}")
 
     @property
     def left_out(self) -> int:
-        return sum(number for what, number in self.counts.items() if what.startswith("left out"))
+        return sum(count for outcome, count in self.counts.items() if outcome.startswith("left out"))
 
     def sentences(self) -> list[str]:
-        return self.remarks + [
-            f"{counted(number, 'shape')} {what}{self._where(what)}." for what, number in self.counts.items()
-        ]
+        return self.remarks + [self._sentence(outcome) for outcome in self.counts]
 
-    def _where(self, what: str) -> str:
-        places = self._places[what]
-        return f" (at {'; '.join(places)}{'; ...' * (self.counts[what] > len(places))})" if places else ""
+    def _sentence(self, outcome: str) -> str:
+        count = self.counts[outcome]
+        positions = self._positions[outcome]
+        sentence = f"{counted(count, 'shape')} {outcome}"
+        if not positions:
+            return f"{sentence}."
+        ellipsis = "; ..." if count > len(positions) else ""
+        return f"{sentence} (at {'; '.join(positions)}{ellipsis})."
 
 
 class Zero(Enum):
-    """Where a format counts from."""
+    """Where a format's coordinates begin."""
 
     SLIDE = auto()
     SCANNED_AREA = auto()
@@ -78,7 +90,7 @@ class Zero(Enum):
 
 @dataclass
 class Sheet:
-    """What a file says about one image, in the file's own coordinates. Only COCO names the `image`."""
+    """The annotations of one image, in the file's own coordinates. Only COCO names the `image`."""
 
     items: list[Item] = field(default_factory=list)
     image: str = ""
@@ -90,7 +102,7 @@ class Sheet:
 
 @dataclass(frozen=True)
 class Frame:
-    """The slide that shapes go onto or come from. `corner` is that of its scanned area, `path` its original file."""
+    """The slide that shapes are placed on. `corner` is that of its scanned area, and `path` its original file."""
 
     name: str
     width: int

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from coverslip.errors import CoverslipError
 
-LEAST_BYTES_OF_A_VERTEX, MOST_BYTES_OF_A_VERTEX = 4, 500
+MIN_BYTES_PER_VERTEX = 4
+MAX_BYTES_PER_VERTEX = 500
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,8 @@ class Limits:
     mask_pixels: int = 500 * 10**6
 
     def check_file(self, path: Path) -> None:
-        if not (size := path.stat().st_size):
+        size = path.stat().st_size
+        if not size:
             raise CoverslipError("it is empty")
         if size > self.file_bytes:
             raise CoverslipError(f"it has {size / 1e6:,.0f} MB; the limit is {self.file_bytes / 1e6:,.0f} MB")
@@ -30,22 +32,35 @@ class Limits:
         if count > self.vertices:
             raise CoverslipError(f"a shape has more vertices than the limit of {self.vertices:,}")
 
-    def screen(self, data: bytes, *, shape: bytes, parting: bytes, vertices: Callable[[bytes], int]) -> None:
-        """`shape` occurs once for each shape, and `parting` never among the vertices of one."""
-        self.check_shapes(data.count(shape))
-        for start, end in _long_stretches(data, parting, self.vertices * LEAST_BYTES_OF_A_VERTEX):
-            self.check_vertices(vertices(data[start : min(end, start + self.vertices * MOST_BYTES_OF_A_VERTEX)]))
+    def prescan(
+        self, data: bytes, *, shape_marker: bytes, separator: bytes, count_vertices: Callable[[bytes], int]
+    ) -> None:
+        """Check the limits on the unparsed bytes.
 
-    def screen_xml(self, data: bytes, *, shape: bytes, vertex: bytes) -> None:
-        """By how the tags of shapes and of vertices begin."""
-        self.screen(data, shape=shape, parting=shape, vertices=lambda stretch: stretch.count(vertex))
+        `shape_marker` occurs once for each shape, and `separator` never among the vertices of one.
+        """
+        self.check_shapes(data.count(shape_marker))
+        for start, end in _long_spans(data, separator, self.vertices * MIN_BYTES_PER_VERTEX):
+            end = min(end, start + self.vertices * MAX_BYTES_PER_VERTEX)
+            self.check_vertices(count_vertices(data[start:end]))
+
+    def prescan_xml(self, data: bytes, *, shape_tag: bytes, vertex_tag: bytes) -> None:
+        """Check the limits by counting the beginnings of these tags."""
+        self.prescan(
+            data, shape_marker=shape_tag, separator=shape_tag, count_vertices=lambda xml: xml.count(vertex_tag)
+        )
 
 
-def _long_stretches(data: bytes, parting: bytes, least: int) -> Iterator[tuple[int, int]]:
-    """The start and end of each stretch of at least so many bytes between two partings."""
+def _long_spans(data: bytes, separator: bytes, min_length: int) -> Iterator[tuple[int, int]]:
+    """The start and end of each span of at least `min_length` bytes between two separators."""
     start = 0
-    while start + least <= len(data):
-        if (later := data.rfind(parting, start + 1, start + least)) < 0:
-            later = data.find(parting, start + 1) % (len(data) + 1)
-            yield start, later
-        start = later
+    while start + min_length <= len(data):
+        last_nearby = data.rfind(separator, start + 1, start + min_length)
+        if last_nearby >= 0:
+            start = last_nearby
+            continue
+        end = data.find(separator, start + 1)
+        if end < 0:
+            end = len(data)
+        yield start, end
+        start = end

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyvips
@@ -21,28 +22,32 @@ from coverslip.imaging.raster import polygons_of, simplified, trace, write_mask
 SUFFIXES = frozenset({".png", ".tif", ".tiff"})
 BLOCK_PX = 2048
 # Unknown is 0, so that a whole slide's mask stays sparse; classes count up from 1.
-UNKNOWN_VALUE, BACKGROUND_VALUE = 0, 255
+UNKNOWN_VALUE = 0
+BACKGROUND_VALUE = 255
 
 Image.MAX_IMAGE_PIXELS = None  # our own, higher limit is checked first
 
 
+class _MaskClass(NamedTuple):
+    """The name that the user has `mapped` a value to, or else the value itself as text."""
+
+    name: str
+    mapped: bool
+
+
 def read(path: Path, meanings: Mapping[str, str], limits: Limits) -> Sheet:
     """Values with the same meaning join. Any other but 0 gives outlines of its own, which are named by their value."""
-    values = _values(path, limits.mask_pixels)
+    values = _load_values(path, limits.mask_pixels)
     height, width = values.shape
     whole = Window(0, 0, width, height)
-    pieces: dict[tuple[str, bool], list[shapely.Polygon]] = defaultdict(list)
-    for column, row in whole.cells(BLOCK_PX):
-        block = values[row * BLOCK_PX : (row + 1) * BLOCK_PX, column * BLOCK_PX : (column + 1) * BLOCK_PX]
-        for name, outlines in _traced(block, whole.cell(column, row, BLOCK_PX), meanings):
-            pieces[name] += outlines
-        limits.check_shapes(sum(map(len, pieces.values())))
-    items = [
-        Item("outline", name, simplified(outline), mapped=mapped)
-        for name, mapped in sorted(pieces, key=lambda key: (0 if key[1] else int(key[0]), key[0]))
-        for outline in polygons_of(shapely.disjoint_subset_union_all(pieces[name, mapped]))
-    ]
-    if any(value.isdigit() and name == BACKGROUND for value, name in meanings.items()):
+    pieces = _trace_blocks(values, whole, meanings, limits)
+    items = []
+    for mask_class in sorted(pieces, key=_class_order):
+        merged = shapely.disjoint_subset_union_all(pieces[mask_class])
+        for outline in polygons_of(merged):
+            items.append(Item("outline", mask_class.name, simplified(outline), mapped=mask_class.mapped))
+    names_background = any(value.isdigit() and name == BACKGROUND for value, name in meanings.items())
+    if names_background:
         items.append(Item(REVIEWED, BACKGROUND, whole.box, mapped=True))
         if "0" not in meanings and not values.all():
             raise CoverslipError(
@@ -51,25 +56,55 @@ def read(path: Path, meanings: Mapping[str, str], limits: Limits) -> Sheet:
     return Sheet(items, size=(width, height))
 
 
-def _traced(
+def _class_order(mask_class: _MaskClass) -> tuple[int, str]:
+    """Mapped classes by name, then the others by value."""
+    value = 0 if mask_class.mapped else int(mask_class.name)
+    return value, mask_class.name
+
+
+def _trace_blocks(
+    values: NDArray[np.integer], whole: Window, meanings: Mapping[str, str], limits: Limits
+) -> dict[_MaskClass, list[shapely.Polygon]]:
+    pieces: dict[_MaskClass, list[shapely.Polygon]] = defaultdict(list)
+    for column, row in whole.cells(BLOCK_PX):
+        block = values[row * BLOCK_PX : (row + 1) * BLOCK_PX, column * BLOCK_PX : (column + 1) * BLOCK_PX]
+        for mask_class, outlines in _trace_block(block, whole.cell(column, row, BLOCK_PX), meanings):
+            pieces[mask_class] += outlines
+        limits.check_shapes(sum(map(len, pieces.values())))
+    return pieces
+
+
+def _trace_block(
     block: NDArray[np.integer], window: Window, meanings: Mapping[str, str]
-) -> Iterator[tuple[tuple[str, bool], list[shapely.Polygon]]]:
-    """For each name, and whether it is a meaning. Each is traced in its own box, as there may be thousands."""
-    present = np.unique(block)
-    numbers: dict[tuple[str, bool], int] = {}
-    table = np.zeros(len(present), np.int32)
-    for index, value in enumerate(map(str, present.tolist())):
-        if meanings.get(value, BACKGROUND if value == "0" else value) != BACKGROUND:
-            table[index] = numbers.setdefault((meanings.get(value, value), value in meanings), len(numbers) + 1)
-    if numbers:
-        labels = table[np.searchsorted(present, block)]
-        for (name, number), (rows, columns) in zip(numbers.items(), scipy.ndimage.find_objects(labels), strict=True):
-            top, left = max(0, rows.start - 1), max(0, columns.start - 1)
-            inside = labels[top : rows.stop + 1, left : columns.stop + 1] == number
-            yield name, trace(inside, 0.5, window.part(left, top, inside.shape[1], inside.shape[0]))
+) -> Iterator[tuple[_MaskClass, list[shapely.Polygon]]]:
+    """The outlines of each class. Each is traced in its own box, as there may be thousands."""
+    present_values = np.unique(block)
+    label_by_class: dict[_MaskClass, int] = {}
+    value_labels = np.zeros(len(present_values), np.int32)
+    for index, value in enumerate(present_values.tolist()):
+        mask_class = _classify(str(value), meanings)
+        if mask_class.name != BACKGROUND:
+            value_labels[index] = label_by_class.setdefault(mask_class, len(label_by_class) + 1)
+    if not label_by_class:
+        return
+    labels = value_labels[np.searchsorted(present_values, block)]
+    boxes = scipy.ndimage.find_objects(labels)
+    for mask_class, label in label_by_class.items():
+        rows, columns = boxes[label - 1]
+        top = max(0, rows.start - 1)
+        left = max(0, columns.start - 1)
+        inside = labels[top : rows.stop + 1, left : columns.stop + 1] == label
+        height, width = inside.shape
+        yield mask_class, trace(inside, 0.5, window.part(left, top, width, height))
 
 
-def _values(path: Path, max_pixels: int) -> NDArray[np.integer]:
+def _classify(value: str, meanings: Mapping[str, str]) -> _MaskClass:
+    if value in meanings:
+        return _MaskClass(meanings[value], mapped=True)
+    return _MaskClass(BACKGROUND if value == "0" else value, mapped=False)
+
+
+def _load_values(path: Path, max_pixels: int) -> NDArray[np.integer]:
     try:
         image = load_image(path, max_pixels=max_pixels)
         _refuse_pages(path, image)
@@ -79,7 +114,7 @@ def _values(path: Path, max_pixels: int) -> NDArray[np.integer]:
                     return np.asarray(ImageOps.exif_transpose(stored))
         image = image.autorot()  # as slides are
         bands = image.numpy().reshape(image.height, image.width, -1)
-        pixels = bands[..., : image.bands - image.hasalpha()]
+        pixels = bands[..., :-1] if image.hasalpha() else bands
     except pyvips.Error as error:
         raise damaged_image_error(error) from error
     except (OSError, SyntaxError, ValueError) as error:
@@ -87,13 +122,15 @@ def _values(path: Path, max_pixels: int) -> NDArray[np.integer]:
     if pixels.dtype.kind not in "ui" or pixels.min() < 0 or (pixels != pixels[..., :1]).any():
         raise CoverslipError("a mask has one whole number for each pixel, but this one has colours or fractions")
     values = pixels[..., 0]
-    if image.hasalpha() and len(np.intersect1d(values[clear := bands[..., -1] == 0], values[~clear])):
-        raise CoverslipError("a mask has one whole number for each pixel, but this one draws with transparency")
+    if image.hasalpha():
+        transparent = bands[..., -1] == 0
+        if len(np.intersect1d(values[transparent], values[~transparent])):
+            raise CoverslipError("a mask has one whole number for each pixel, but this one draws with transparency")
     return values
 
 
 def _refuse_pages(path: Path, first: pyvips.Image) -> None:
-    """Smaller pages are levels of a pyramid."""
+    """Refuse a second page of the same size. Smaller pages are levels of a pyramid."""
     if first.get_n_pages() > 1:
         second = pyvips.Image.tiffload(str(path), page=1)
         if (second.width, second.height) == (first.width, first.height):
@@ -104,15 +141,12 @@ def legend(classes: Sequence[str]) -> dict[str, int]:
     """The value of each name in the masks that are written."""
     if len(classes) >= BACKGROUND_VALUE:
         raise CoverslipError(f"A mask holds {BACKGROUND_VALUE - 1} classes at most. Export GeoJSON instead.")
-    return {
-        IGNORE: UNKNOWN_VALUE,
-        **{name: value for value, name in enumerate(classes, 1)},
-        BACKGROUND: BACKGROUND_VALUE,
-    }
+    class_values = {name: value for value, name in enumerate(classes, 1)}
+    return {IGNORE: UNKNOWN_VALUE, **class_values, BACKGROUND: BACKGROUND_VALUE}
 
 
 def write(path: Path, items: Sequence[Item], size: tuple[int, int], values: Mapping[str, int], report: Report) -> None:
-    """The smaller shape wins. A box is painted as unknown: its object is in there somewhere."""
+    """Where shapes overlap, the smaller wins. A box is painted as unknown, as its object is somewhere inside."""
     for item in items:
         if item.kind not in ("outline", REVIEWED):
             report.add("left out, as masks hold outlines only")
@@ -120,8 +154,8 @@ def write(path: Path, items: Sequence[Item], size: tuple[int, int], values: Mapp
             report.add("on one focal plane, which a mask does not tell")
     areas = [item for item in items if shapely.get_dimensions(item.geometry) == 2]
     areas.sort(key=lambda item: (item.kind != REVIEWED, -item.geometry.area))
-    painted = [
-        (item.geometry, UNKNOWN_VALUE if item.kind == "box" else values.get(item.name, BACKGROUND_VALUE))
-        for item in areas
-    ]
+    painted = []
+    for item in areas:
+        value = UNKNOWN_VALUE if item.kind == "box" else values.get(item.name, BACKGROUND_VALUE)
+        painted.append((item.geometry, value))
     write_mask(path, *size, painted)

@@ -1,81 +1,95 @@
 """The annotations of Hamamatsu's NDP.view: nanometres from the centre of the glass slide, with colours for classes."""
 
-from collections.abc import Callable
 from xml.etree.ElementTree import Element
 
 import numpy as np
-import openslide
 import shapely
 from shapely.geometry.base import BaseGeometry
 
 from annotations.formats import rings
-from annotations.formats.documents import class_name, colour_of, located, number, xml_events
+from annotations.formats.documents import iter_xml, located, parse_colour, parse_name, parse_number
 from annotations.formats.items import Frame, Item, Sheet, Zero
 from annotations.formats.limits import Limits
+from annotations.formats.repair import Transform
 from coverslip.errors import CoverslipError
+from coverslip.imaging.backends.openslide_backend import read_properties
+from coverslip.imaging.errors import UnreadableSlide
 
 ROOT = "annotations"
 
 
 def parse(data: bytes, limits: Limits) -> list[Sheet]:
-    limits.screen_xml(data, shape=b"<annotation ", vertex=b"<point>")
-    sheet, count = Sheet(zero=Zero.GLASS_CENTRE), 0
-    for element in xml_events(data, "end"):
+    limits.prescan_xml(data, shape_tag=b"<annotation ", vertex_tag=b"<point>")
+    annotation_set = Sheet(zero=Zero.GLASS_CENTRE)
+    count = 0
+    for element in iter_xml(data, "end"):
         if element.tag == "ndpviewstate":
             count += 1
             with located(f"annotation {count}"):
-                _add(element, sheet)
-            limits.check_shapes(len(sheet.items))
+                _add_view(element, annotation_set)
+            limits.check_shapes(len(annotation_set.items))
             element.clear()
         elif element.tag == ROOT and len(element) > count:
             raise CoverslipError("it is XML, but not that of ASAP, ImageScope or NDP.view")
-    return [sheet]
+    return [annotation_set]
 
 
-def _add(view: Element, sheet: Sheet) -> None:
-    """The x and y of the view itself are where the screen was."""
-    if (unit := view.findtext("coordformat", "nanometers").strip()) != "nanometers":
+def _add_view(view: Element, annotation_set: Sheet) -> None:
+    """Add the annotation of a saved view. The x and y of the view itself are only where the screen was."""
+    unit = view.findtext("coordformat", "nanometers").strip()
+    if unit != "nanometers":
         raise CoverslipError(f"its unit is '{unit[:30]}', where NDP.view writes nanometers")
     annotation = view.find("annotation")
-    if annotation is None or (shape := _shape(annotation)) is None:
-        sheet.report.add("left out, being a saved view or a note")
-    else:
-        colour = colour_of(annotation.get("color"))
-        sheet.items.append(Item(shape[0], colour, shape[1], colour=colour, remark=class_name(view.findtext("title"))))
+    shape = None if annotation is None else _parse_shape(annotation)
+    if annotation is None or shape is None:
+        annotation_set.report.add("left out, being a saved view or a note")
+        return
+    kind, geometry = shape
+    colour = parse_colour(annotation.get("color"))
+    title = parse_name(view.findtext("title"))
+    annotation_set.items.append(Item(kind, name=colour, geometry=geometry, colour=colour, remark=title))
 
 
-def _shape(annotation: Element) -> tuple[str, BaseGeometry] | None:
-    def place(element: Element, suffix: str = "") -> tuple[float, float]:
-        return number(element.findtext(f"x{suffix}")), number(element.findtext(f"y{suffix}"))
-
+def _parse_shape(annotation: Element) -> tuple[str, BaseGeometry] | None:
+    """The kind and geometry of an annotation, or None if it is no shape."""
     match annotation.get("type"):
         case "freehand":
-            vertices = rings.vertices_of([place(each) for each in annotation.iter("point")])
+            vertices = rings.parse_vertices([_parse_position(point) for point in annotation.iter("point")])
             if annotation.findtext("closed", "1").strip() == "0":
                 return "line", rings.line(vertices)
-            is_box = annotation.findtext("specialtype", "").strip() == "rectangle"
-            return "box" if is_box else "outline", rings.polygon(vertices)
+            if annotation.findtext("specialtype", "").strip() == "rectangle":
+                return "box", rings.polygon(vertices)
+            return "outline", rings.polygon(vertices)
         case "circle":
-            (x, y), radius = place(annotation), number(annotation.findtext("radius"))
-            return "outline", rings.ellipse(rings.vertices_of([(x - radius, y - radius), (x + radius, y + radius)]))
+            x, y = _parse_position(annotation)
+            radius = parse_number(annotation.findtext("radius"))
+            corners = rings.parse_vertices([(x - radius, y - radius), (x + radius, y + radius)])
+            return "outline", rings.ellipse(corners)
         case "pin":
-            return "point", shapely.Point(rings.vertices_of([place(annotation)])[0])
+            vertices = rings.parse_vertices([_parse_position(annotation)])
+            return "point", shapely.Point(vertices[0])
         case "linearmeasure" | "pointer":
-            return "line", rings.line(rings.vertices_of([place(annotation, "1"), place(annotation, "2")]))
+            ends = rings.parse_vertices([_parse_position(annotation, "1"), _parse_position(annotation, "2")])
+            return "line", rings.line(ends)
     return None
 
 
-def to_pixels(frame: Frame | None) -> Callable[[rings.Vertices], rings.Vertices]:
-    """By the scanner's own pixel size, whatever has been entered for the slide since."""
+def _parse_position(element: Element, suffix: str = "") -> tuple[float, float]:
+    return parse_number(element.findtext(f"x{suffix}")), parse_number(element.findtext(f"y{suffix}"))
+
+
+def transform_to_level0(frame: Frame | None) -> Transform:
+    """From nanometres to pixels, by the scanner's own pixel size, whatever has been entered for the slide since."""
     if frame is None or frame.path is None:
         raise CoverslipError("NDPA counts in nanometres on the glass, so it needs its slide. Give it with --slide")
     try:
-        with openslide.OpenSlide(frame.path) as slide:
-            centre_nm = [float(slide.properties[f"hamamatsu.{axis}OffsetFromSlideCentre"]) for axis in "XY"]
-            pixel_nm = [1000 * float(slide.properties[f"openslide.mpp-{axis}"]) for axis in "xy"]
-    except (KeyError, openslide.OpenSlideError) as error:
+        properties = read_properties(frame.path)
+        centre_nm = [float(properties[f"hamamatsu.{axis}OffsetFromSlideCentre"]) for axis in "XY"]
+        pixel_nm = [1000 * float(properties[f"openslide.mpp-{axis}"]) for axis in "xy"]
+    except (KeyError, UnreadableSlide) as error:
         raise CoverslipError(
             f"NDPA counts from the centre of the glass, and {frame.name} does not say where that is. "
             "It needs the Hamamatsu scan that it was drawn on"
         ) from error
-    return lambda xy_nm: (xy_nm - centre_nm) / pixel_nm + np.array([frame.width, frame.height]) / 2
+    centre_level0 = np.array([frame.width, frame.height]) / 2
+    return lambda xy_nm: (xy_nm - centre_nm) / pixel_nm + centre_level0

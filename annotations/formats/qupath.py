@@ -19,21 +19,21 @@ FINEST_GRID_PX = 1 / 64  # the first power of two above the hundredths that QuPa
 
 
 def classification(name: str, colour: str) -> dict[str, Any]:
-    """QuPath needs a colour. A class that has none gets one from its name, so that it is the same in every file."""
+    """A feature's classification. QuPath needs a colour, so a class without gets one from its name."""
     hue = HUES[zlib.crc32(name.encode()) % len(HUES)]
     colour = colour or SPECIAL_COLOURS.get(name, f"hsv({hue}, 100%, 85%)")
     is_refused = "\n" in name or "\r" in name or not all(level.strip() for level in name.split(":"))
-    return {"name": shown_name(name) if is_refused else name, "color": ImageColor.getrgb(colour)}
+    return {"name": display_name(name) if is_refused else name, "color": ImageColor.getrgb(colour)}
 
 
-def shown_name(name: str) -> str:
-    """A class as QuPath spells it. Colons part the levels of a class, and no level may be blank or have two lines."""
+def display_name(name: str) -> str:
+    """A class as QuPath spells it. Colons separate its levels, and no level may be blank or have two lines."""
     levels = [level.strip() for level in re.sub(r"[\r\n]+", " ", name).split(":")]
     return ": ".join(filter(None, levels)) or UNNAMED
 
 
-def loadable(geometry: BaseGeometry) -> BaseGeometry:
-    """Unchanged, unless it is an area that is invalid as it is or in the single precision that QuPath reads it in.
+def loadable_geometry(geometry: BaseGeometry) -> BaseGeometry:
+    """The geometry, snapped to a grid if it is an area that is invalid in the single precision that QuPath reads.
 
     Far into a slide, that precision is about a hundredth of a pixel, so edges that nearly touch come to cross.
     """

@@ -1,4 +1,4 @@
-"""Making a file's shapes valid and fitting them to their slide, all at once where nothing is wrong with them."""
+"""Makes a file's shapes valid and fits them to their slide. Sound shapes are handled in batches, for speed."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -11,47 +11,57 @@ from annotations.formats.items import Frame, Item, Report
 from annotations.formats.rings import Vertices
 from annotations.shapes.geometry import AREAS, joined
 
-AT_ONCE = 10_000
+BATCH_SIZE = 10_000
 # Of a pixel: what a project stores, and what is as good as no rounding at all.
-STORED_DECIMALS, EXACT_DECIMALS = 3, 6
+STORED_DECIMALS = 3
+EXACT_DECIMALS = 6
 CROSSING = "repaired, for crossing itself"
 OUTSIDE = "left out, for lying outside the slide"
-Move = Callable[[Vertices], Vertices]
+Transform = Callable[[Vertices], Vertices]
 
 
-def repaired(
-    items: Sequence[Item], move: Move, frame: Frame | None, report: Report, decimals: int = STORED_DECIMALS
+def repair_items(
+    items: Sequence[Item], transform: Transform, frame: Frame | None, report: Report, decimals: int = STORED_DECIMALS
 ) -> list[Item]:
-    """In their order: moved, rounded, valid and, with a frame, on the slide. All that changed is reported."""
+    """The items in their order: transformed, rounded, valid and, with a frame, on the slide. Changes are reported."""
+
+    def transform_and_round(xy: Vertices) -> Vertices:
+        return np.round(transform(xy), decimals) + 0  # adding 0 turns -0.0 into 0.0
+
     kept = []
-    for start in range(0, len(items), AT_ONCE):
-        some = items[start : start + AT_ONCE]
-        # Adding 0 turns -0.0 into 0.0.
-        moved = shapely.transform([item.geometry for item in some], lambda xy: np.round(move(xy), decimals) + 0)
-        sound = shapely.is_valid(moved) & ~shapely.is_empty(moved)
+    for start in range(0, len(items), BATCH_SIZE):
+        batch = items[start : start + BATCH_SIZE]
+        geometries = shapely.transform([item.geometry for item in batch], transform_and_round)
+        sound = shapely.is_valid(geometries) & ~shapely.is_empty(geometries)
         if frame:
-            bounds = shapely.bounds(moved)
-            sound &= (bounds[:, :2] >= 0).all(axis=1) & (bounds[:, 2:] <= (frame.width, frame.height)).all(axis=1)
-        for item, geometry, is_sound in zip(some, moved, sound, strict=True):
-            if is_sound or (geometry := _mended(geometry, frame, report, 10**-decimals)) is not None:
+            left, top, right, bottom = shapely.bounds(geometries).T
+            sound &= (left >= 0) & (top >= 0) & (right <= frame.width) & (bottom <= frame.height)
+        for item, geometry, is_sound in zip(batch, geometries, sound, strict=True):
+            if not is_sound:
+                geometry = _repair_geometry(geometry, frame, report, 10**-decimals)
+            if geometry is not None:
                 kept.append(replace(item, geometry=geometry))
     return kept
 
 
-def _mended(geometry: BaseGeometry, frame: Frame | None, report: Report, grid_px: float) -> BaseGeometry | None:
-    is_area, crosses = geometry.geom_type in AREAS, not geometry.is_valid
-    whole = shapely.set_precision(joined(geometry), grid_px) if is_area else geometry
-    if whole.is_empty or not whole.is_valid:
+def _repair_geometry(
+    geometry: BaseGeometry, frame: Frame | None, report: Report, grid_px: float
+) -> BaseGeometry | None:
+    """None if it has to be left out."""
+    is_area = geometry.geom_type in AREAS
+    repaired = shapely.set_precision(joined(geometry), grid_px) if is_area else geometry
+    if repaired.is_empty or not repaired.is_valid:
         report.add(f"left out, for having no {'area' if is_area else 'length'}", geometry)
         return None
-    if frame and not (slide := shapely.box(0, 0, frame.width, frame.height)).covers(whole):
-        inside = shapely.set_precision(joined(whole & slide), grid_px) if is_area else whole
-        if not inside.intersects(slide):
+    slide = shapely.box(0, 0, frame.width, frame.height) if frame else None
+    if slide is not None and not slide.covers(repaired):
+        if is_area:
+            repaired = shapely.set_precision(joined(repaired & slide), grid_px)
+        if not repaired.intersects(slide):
             report.add(OUTSIDE, geometry)
             return None
         if is_area:
             report.add("cut off at the edge of the slide", geometry)
-        whole = inside
-    if crosses:
+    if not geometry.is_valid:
         report.add(CROSSING, geometry)
-    return shapely.set_precision(whole, 0)  # or its grid would be imposed on whatever it is combined with
+    return shapely.set_precision(repaired, 0)  # or its grid would be imposed on whatever it is combined with

@@ -1,4 +1,4 @@
-"""Between lists of vertices and geometry."""
+"""Converts lists of vertices to geometry and back."""
 
 from collections import defaultdict
 from typing import Any
@@ -12,12 +12,13 @@ from numpy.typing import NDArray
 from coverslip.errors import CoverslipError
 
 Vertices = NDArray[np.float64]
-FARTHEST = 1e9
+Position = tuple[float, ...]
+MAX_COORDINATE = 1e9
 # With 128 vertices a circle has 99.96% of its area.
 UNIT_CIRCLE = shapely.Point(0, 0).buffer(1, quad_segs=32)
 
 
-def vertices_of(values: Any) -> Vertices:
+def parse_vertices(values: Any) -> Vertices:
     """Rows of x and y, from rows that may hold more."""
     try:
         rows = np.array(values, np.float64)
@@ -27,21 +28,24 @@ def vertices_of(values: Any) -> Vertices:
         return np.empty((0, 2))
     if rows.ndim != 2 or rows.shape[1] < 2:
         raise CoverslipError("its coordinates are not pairs of numbers")
-    if not np.abs(rows := rows[:, :2]).max() < FARTHEST:
+    vertices = rows[:, :2]
+    if not np.abs(vertices).max() < MAX_COORDINATE:  # which refuses NaN too
         raise CoverslipError("it has coordinates that are no positions on a slide")
-    return rows
+    return vertices
 
 
 def polygon(shell: Vertices, *holes: Vertices) -> shapely.Polygon:
     """Too few vertices make one without area, which is reported when it is repaired."""
     if not len(shell):
         return shapely.Polygon()
-    inner = [shapely.linearrings(_at_least(4, hole)) for hole in holes if len(hole)]
-    return shapely.polygons(_at_least(4, shell), inner or None)  # type: ignore[return-value, arg-type]
+    inner = [shapely.linearrings(_pad_to(4, hole)) for hole in holes if len(hole)]
+    return shapely.polygons(_pad_to(4, shell), inner or None)  # type: ignore[return-value, arg-type]
 
 
 def line(vertices: Vertices) -> shapely.LineString:
-    return shapely.LineString(_at_least(2, vertices) if len(vertices) else None)
+    if not len(vertices):
+        return shapely.LineString()
+    return shapely.LineString(_pad_to(2, vertices))
 
 
 def points(vertices: Vertices) -> list[shapely.Point]:
@@ -53,49 +57,73 @@ def box(corners: Vertices) -> shapely.Polygon:
 
 
 def ellipse(corners: Vertices) -> shapely.Polygon:
-    (across, down), (x, y) = np.ptp(corners, axis=0) / 2, corners.mean(axis=0)
-    return shapely.affinity.affine_transform(UNIT_CIRCLE, [across, 0, 0, down, x, y])
+    """The ellipse that fills the box between two corners."""
+    radius_x, radius_y = np.ptp(corners, axis=0) / 2
+    centre_x, centre_y = corners.mean(axis=0)
+    return shapely.affinity.affine_transform(UNIT_CIRCLE, [radius_x, 0, 0, radius_y, centre_x, centre_y])
 
 
-def _at_least(count: int, vertices: Vertices) -> Vertices:
-    return vertices if len(vertices) >= count else np.pad(vertices, ((0, count - len(vertices)), (0, 0)), "edge")
+def _pad_to(count: int, vertices: Vertices) -> Vertices:
+    """Repeat the last vertex until there are at least `count`."""
+    if len(vertices) >= count:
+        return vertices
+    return np.pad(vertices, ((0, count - len(vertices)), (0, 0)), "edge")
 
 
-def bridged(area: shapely.Polygon) -> Vertices:
+def bridge_holes(area: shapely.Polygon) -> Vertices:
     """One open ring, for formats without holes: it reaches each hole by a cut of no width, so it fills the same."""
     if not area.interiors:
-        return shapely.get_coordinates(area)[:-1]
-    shell, *holes = (shapely.get_coordinates(ring)[:-1] for ring in shapely.get_rings(shapely.orient_polygons(area)))
-    tree, detours = scipy.spatial.KDTree(shell), defaultdict[int, list[Vertices]](list)
+        return _open_ring(area)
+    shell, *holes = map(_open_ring, shapely.get_rings(shapely.orient_polygons(area)))
+    tree = scipy.spatial.KDTree(shell)
+    detours: dict[int, list[Vertices]] = defaultdict(list)
     for hole in holes:
         distances, nearest = tree.query(hole)
-        start = distances.argmin()
-        detours[nearest[start]] += [hole[start:], hole[: start + 1], shell[nearest[start]][None]]
-    return np.concatenate([part for index, vertex in enumerate(shell) for part in (vertex[None], *detours[index])])
+        hole_index = distances.argmin()
+        shell_index = nearest[hole_index]
+        # Once around the hole, and back to the shell.
+        detours[shell_index] += [hole[hole_index:], hole[: hole_index + 1], shell[[shell_index]]]
+    pieces = []
+    for index in range(len(shell)):
+        pieces.append(shell[index : index + 1])
+        pieces += detours[index]
+    return np.concatenate(pieces)
 
 
-def unbridged(ring: Vertices) -> shapely.Polygon:
-    """The polygon of one ring, with the holes that `bridged` has cut through to."""
-    whole = polygon(ring)
-    if whole.is_valid:
-        return whole
-    path: list[tuple[float, ...]] = []
-    crossed: dict[tuple[tuple[float, ...], ...], int] = {}
-    loops = []
-    for vertex in map(tuple, [*ring.tolist(), ring[0].tolist()]):
-        far = crossed.pop((vertex, path[-1]), 0) if path else 0
-        if far and path[far - 1 : far + 1] == [vertex, path[-1]]:  # back over the edge that led here
-            loops.append(np.array(path[far:]))
-            del path[far:]
-        elif not path or vertex != path[-1]:
-            if path:
-                crossed[path[-1], vertex] = len(path)
-            path.append(vertex)
-    shell = np.array(path)
+def _open_ring(ring: shapely.Polygon | shapely.LinearRing) -> Vertices:
+    return shapely.get_coordinates(ring)[:-1]
+
+
+def unbridge_holes(ring: Vertices) -> shapely.Polygon:
+    """The polygon of one ring, with the holes that `bridge_holes` has cut through to."""
+    as_drawn = polygon(ring)
+    if as_drawn.is_valid:
+        return as_drawn
+    shell, loops = _split_at_bridges(ring)
     holes = [loop for loop in loops if _signed_area(loop)]
-    if holes and all(_signed_area(hole) * _signed_area(shell) < 0 for hole in holes):
+    run_against_shell = all(_signed_area(hole) * _signed_area(shell) < 0 for hole in holes)
+    if holes and run_against_shell:
         return polygon(shell, *holes)
-    return whole
+    return as_drawn
+
+
+def _split_at_bridges(ring: Vertices) -> tuple[Vertices, list[Vertices]]:
+    """The ring without its loops, and the loops: the stretches that it enters and leaves by the same edge."""
+    start, *rest = map(tuple, ring.tolist())
+    path: list[Position] = [start]
+    edge_end_index: dict[tuple[Position, Position], int] = {}
+    loops = []
+    for vertex in [*rest, start]:
+        previous = path[-1]
+        loop_start = edge_end_index.pop((vertex, previous), 0)
+        goes_back = loop_start > 0 and path[loop_start - 1 : loop_start + 1] == [vertex, previous]
+        if goes_back:
+            loops.append(np.array(path[loop_start:]))
+            del path[loop_start:]
+        elif vertex != previous:
+            edge_end_index[previous, vertex] = len(path)
+            path.append(vertex)
+    return np.array(path), loops
 
 
 def _signed_area(ring: Vertices) -> float:

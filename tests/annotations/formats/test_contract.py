@@ -7,7 +7,7 @@ import shapely
 from annotations.formats import coco, file_reader, file_writer, masks
 from annotations.formats.items import Frame, Item, Report, Sheet
 from annotations.formats.limits import Limits
-from annotations.formats.repair import repaired
+from annotations.formats.repair import repair_items
 from coverslip.errors import CoverslipError
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.raster import rasterize
@@ -65,7 +65,7 @@ def test_a_coordinate_that_is_no_position_is_refused_with_its_place(tmp_path, na
 def test_repairs_keep_the_area_and_are_reported(tmp_path, name):
     bow_tie, stroke = [[0, 0], [20, 20], [20, 0], [0, 20]], [[5, 5], [9, 9], [13, 13]]
     sheet = read(saved(tmp_path, name, SAMPLES[name]([bow_tie, stroke])))
-    [item] = repaired(sheet.items, lambda xy: xy, None, sheet.report)
+    [item] = repair_items(sheet.items, lambda xy: xy, None, sheet.report)
     assert (item.geometry.is_valid, item.geometry.area) == (True, 200)
     assert sheet.report.counts == {"repaired, for crossing itself": 1, "left out, for having no area": 1}
 
@@ -106,7 +106,7 @@ def random_items(seed):
         ][random.integers(5)]
         plane = [None, 0, 1, 4][random.integers(4)] if seed % 2 else None
         items.append(Item(kind, NAMES[random.integers(len(NAMES))], geometry, plane=plane))
-    return repaired(items, lambda xy: xy, FRAME, Report())
+    return repair_items(items, lambda xy: xy, FRAME, Report())
 
 
 @pytest.mark.parametrize("file_format", file_writer.SUFFIXES)

@@ -8,7 +8,7 @@ import shapely
 
 from annotations.formats import file_reader, file_writer
 from annotations.formats.limits import Limits
-from annotations.formats.repair import EXACT_DECIMALS, repaired
+from annotations.formats.repair import EXACT_DECIMALS, repair_items
 from annotations.import_export.converter import convert, frame_of_slide_file
 from coverslip.errors import CoverslipError
 from coverslip.imaging.sources import Source
@@ -35,7 +35,9 @@ def expectations(folder):
 def items_in(path):
     sheets = file_reader.read(path, Limits())
     return [
-        item for sheet in sheets for item in repaired(sheet.items, lambda xy: xy, None, sheet.report, EXACT_DECIMALS)
+        item
+        for sheet in sheets
+        for item in repair_items(sheet.items, lambda xy: xy, None, sheet.report, EXACT_DECIMALS)
     ]
 
 
