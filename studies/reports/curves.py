@@ -10,14 +10,14 @@ from coverslip.stats import roc
 from coverslip.stats.accuracy import Performance
 from coverslip.stats.analysis import Results
 from coverslip.stats.intervals import Array
-from coverslip.stats.models import scored
-from coverslip.stats.panel import NONE
+from coverslip.stats.model_performance import scored_cases
+from coverslip.stats.panel import MISSING
 from coverslip.stats.screening import USUAL_PREVALENCE, saved_time
 from studies.reports.words import REFERENCES, area, percent, phrase, share
 
 LEFT, RIGHT, TOP, BOTTOM = 58, 500, 14, 360
-MOST_CURVES = 4
-MOST_READER_CURVES = 30
+MAX_CURVES = 4
+MAX_READER_CURVES = 30
 DASHES = ("none", "7 4", "2 3", "9 3 2 3")
 
 
@@ -54,18 +54,18 @@ def _point(label: str, tone: str, name: str, found: Performance) -> list[Trace]:
 
 def _traces(results: Results) -> list[Trace]:
     panel, traces = results.panel, list[Trace]()
-    for position, (code, each) in enumerate(zip(panel.detailed, results.readers, strict=True)):
+    for position, (code, each) in enumerate(zip(panel.detailed_readers, results.readers, strict=True)):
         label, tone = f"Readers: {each.reader.group}", group_tone(results, each.reader.group)
         if not results.ratings:
             beside = results.models[0].beside[position].performance if results.models else each.against[results.lead]
             traces += _point(label, tone, each.reader.name, beside)
-        elif position < MOST_READER_CURVES:
+        elif position < MAX_READER_CURVES:
             votes = panel.classified(panel.votes[panel.votes.span(code)])
-            votes = votes[panel.truth[votes.case] != NONE]
+            votes = votes[panel.truth[votes.case] != MISSING]
             traces += _curve(label, tone, votes.answer, panel.reference_is_positive(panel.truth[votes.case]))
     for model, output, dashes in zip(results.models, results.outputs, DASHES, strict=False):
         if model.auc:
-            cases, positive = scored(panel, panel.truth if results.ratings else results.reference, output)
+            cases, positive = scored_cases(panel, panel.truth if results.ratings else results.reference, output)
             traces += _curve(model.name, "model", output.score[cases], positive, dashes)
     if results.models and not results.ratings:
         model = results.models[0]
@@ -122,7 +122,7 @@ def roc_figure(results: Results) -> Figure | None:
 
 
 def saved_time_figure(results: Results) -> Figure | None:
-    if results.ratings or not any(model.best_thresholds for model in results.models[:MOST_CURVES]):
+    if results.ratings or not any(model.best_thresholds for model in results.models[:MAX_CURVES]):
         return None
     traces, prevalence = _traces(results), results.study.prevalence or USUAL_PREVALENCE
     lowest = min([0.85, *(trace.sensitivity[0] for trace in traces if len(trace.sensitivity) == 1)])

@@ -4,7 +4,7 @@ import numpy as np
 
 from coverslip.stats.analysis import Results
 from coverslip.stats.intervals import Array
-from coverslip.stats.panel import NONE
+from coverslip.stats.panel import MISSING
 
 
 def most_disputed(results: Results) -> tuple[Array, Array]:
@@ -17,7 +17,7 @@ def most_disputed(results: Results) -> tuple[Array, Array]:
     case, answer = panel.votes.case, panel.votes.answer
     if results.outputs:
         own = results.outputs[0].answer
-        case, answer = np.append(case, np.flatnonzero(own != NONE)), np.append(answer, own[own != NONE])
+        case, answer = np.append(case, np.flatnonzero(own != MISSING)), np.append(answer, own[own != MISSING])
     kinds, counts = np.unique(case * (panel.unclassifiable + 1) + answer, return_counts=True)
     top, voices = np.zeros(len(panel.cases), int), np.bincount(case, minlength=len(panel.cases))
     np.maximum.at(top, kinds // (panel.unclassifiable + 1), counts)

@@ -6,13 +6,13 @@ from coverslip.charts.svg import Axis, Drawing, Figure, Plot, shortened
 from coverslip.stats.analysis import Results
 from coverslip.stats.estimates import MIN_CASES_FOR_INTERVAL
 from coverslip.stats.intervals import Statistic
-from coverslip.stats.panel import NONE
+from coverslip.stats.panel import MISSING
 from studies.reports.curves import group_tone
 from studies.reports.sentences import leading_comparison
 from studies.reports.tables import reader_name, without_unclassifiable
 from studies.reports.words import MEASURES, REFERENCES, area, group_name, percent, phrase, points, share
 
-WIDTH, ROW, LABELS, MOST_READERS = 520, 22, 140, 40
+WIDTH, ROW, LABELS, MAX_READERS = 520, 22, 140, 40
 
 
 def _rows(results: Results) -> list[tuple[str, str, Statistic]]:
@@ -24,12 +24,12 @@ def _rows(results: Results) -> list[tuple[str, str, Statistic]]:
         models = [
             model
             for model, output in zip(results.models, results.outputs, strict=True)
-            if (output.answer != NONE).any()
+            if (output.answer != MISSING).any()
         ]
         rows = [(model.name, "model", model.against[lead].accuracy) for model in models]
         rows += [
             (group_name(name), group_tone(results, name), each.against[lead].accuracy)
-            for name, each in list(results.groups.items())[:MOST_READERS]
+            for name, each in list(results.groups.items())[:MAX_READERS]
             if each.readers > 1
         ]
     readers = [
@@ -38,7 +38,7 @@ def _rows(results: Results) -> list[tuple[str, str, Statistic]]:
             group_tone(results, each.reader.group),
             ratings.readers[each.reader.name] if ratings else each.against[lead].accuracy,
         )
-        for each in sorted(results.readers, key=lambda each: -each.votes)[:MOST_READERS]
+        for each in sorted(results.readers, key=lambda each: -each.votes)[:MAX_READERS]
     ]
     return rows + sorted(readers, key=lambda row: (row[1], -(row[2].estimate or 0)))
 
@@ -62,8 +62,8 @@ def accuracy_figure(results: Results) -> Figure | None:
     reference = REFERENCES["truth" if results.ratings else results.lead]
     few = f" from {MIN_CASES_FOR_INTERVAL} cases up" * any(each.n < MIN_CASES_FOR_INTERVAL for _, _, each in rows)
     caption = f"Against {reference}, with 95% intervals{few}.{without_unclassifiable(results)}"
-    if len(results.readers) > MOST_READERS:
-        caption += f" These are the {MOST_READERS} readers with the most votes."
+    if len(results.readers) > MAX_READERS:
+        caption += f" These are the {MAX_READERS} readers with the most votes."
     return Figure(drawing, caption)
 
 

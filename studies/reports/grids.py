@@ -8,14 +8,14 @@ import numpy as np
 from coverslip.charts.svg import Drawing, Figure, shortened
 from coverslip.stats.analysis import Results
 from coverslip.stats.intervals import Array
-from coverslip.stats.panel import NONE
+from coverslip.stats.panel import MISSING
 from coverslip.stats.study import NOT_CLASSIFIABLE
 from coverslip.wording import counted
 from studies.reports.disputes import most_disputed
 from studies.reports.tables import reader_name
 from studies.reports.words import decimal, phrase
 
-MOST_IN_HEAT_MAP, MOST_GRID_READERS, MOST_IN_LEGEND = 25, 40, 24
+MAX_IN_HEAT_MAP, MAX_GRID_READERS, MAX_IN_LEGEND = 25, 40, 24
 # Beyond the first number a cell has no room for its symbol, which only light-to-dark scales can do without.
 CASES_WITH_SYMBOLS, CASES_WITH_SHADES = 120, 240
 LABELS, GRID_WIDTH = 140, 950
@@ -42,11 +42,11 @@ def _busiest(results: Results, most: int) -> list[int]:
 
 
 def kappa_figure(results: Results) -> Figure | None:
-    shown = _busiest(results, MOST_IN_HEAT_MAP)
+    shown = _busiest(results, MAX_IN_HEAT_MAP)
     names = [reader_name(results.readers[position].reader) for position in shown]
     codes = {results.readers[position].reader.name: index for index, position in enumerate(shown)}
     pairs = [(codes[each.b], codes[each.a], each) for each in results.pairs if each.a in codes and each.b in codes]
-    if results.outputs and (results.outputs[0].answer != NONE).any():
+    if results.outputs and (results.outputs[0].answer != MISSING).any():
         pairs += [(len(names), index, results.models[0].beside[at].agreement) for index, at in enumerate(shown)]
         names.append(results.models[0].name)
     weighted = results.panel.question.scale == "ordinal" and results.panel.is_ordered.all()
@@ -75,8 +75,8 @@ def kappa_figure(results: Results) -> Figure | None:
     caption = f"Cohen’s kappa{' with quadratic weights' if weighted else ''}: 0 is chance and 1 is perfect."
     if any(kappa.estimate is None for _, _, kappa in kappas):
         caption += " A dash is undefined."
-    if len(results.readers) > MOST_IN_HEAT_MAP:
-        caption += f" These are the {MOST_IN_HEAT_MAP} readers with the most votes."
+    if len(results.readers) > MAX_IN_HEAT_MAP:
+        caption += f" These are the {MAX_IN_HEAT_MAP} readers with the most votes."
     return Figure(drawing, caption, wide=len(names) > 18)
 
 
@@ -96,20 +96,23 @@ def _styles(results: Results) -> list[tuple[str, str]]:
             else DISTINCT[code % len(DISTINCT)]
         )
         symbol = name if max(map(len, panel.answers)) == 1 else SYMBOLS[code : code + 1]
-        styles.append((colour, symbol if len(panel.answers) <= MOST_IN_LEGEND else ""))
+        styles.append((colour, symbol if len(panel.answers) <= MAX_IN_LEGEND else ""))
     return [*styles, (GREY, "?")]
 
 
 def _grid_rows(results: Results, cases: Array) -> tuple[list[tuple[str, Array]], int]:
     """The name and answers of each row, and how many rows come before the readers."""
     panel, codes = results.panel, {name: code for code, name in enumerate(results.panel.answers)}
-    rows = [("Truth", panel.truth[cases])] if (panel.truth != NONE).any() and not results.ratings else []
+    rows = [("Truth", panel.truth[cases])] if (panel.truth != MISSING).any() and not results.ratings else []
     agreed = (results.consensus.answers[panel.cases[case]] for case in cases)
-    rows.append(("Consensus", np.array([NONE if answer is None else codes[answer] for answer in agreed])))
-    rows += [(each.model.name, each.answer[cases]) for each in results.outputs if (each.answer != NONE).any()]
+    rows.append(("Consensus", np.array([MISSING if answer is None else codes[answer] for answer in agreed])))
+    rows += [(each.model.name, each.answer[cases]) for each in results.outputs if (each.answer != MISSING).any()]
     above = len(rows)
-    for position in _busiest(results, MOST_GRID_READERS):
-        votes, answers = panel.votes[panel.votes.span(panel.detailed[position])], np.full(len(panel.cases), NONE)
+    for position in _busiest(results, MAX_GRID_READERS):
+        votes, answers = (
+            panel.votes[panel.votes.span(panel.detailed_readers[position])],
+            np.full(len(panel.cases), MISSING),
+        )
         answers[votes.case] = votes.answer
         rows.append((reader_name(results.readers[position].reader), answers[cases]))
     return rows, above
@@ -124,11 +127,11 @@ def votes_figure(results: Results, case_url: Callable[[str], str | None] | None 
     cases, votes = most_disputed(results)[0][:most], panel.classified(panel.votes)
     sums, counts = (np.bincount(votes.case, weights, len(panel.cases)) for weights in (votes.answer, None))
     mean = (sums / np.maximum(counts, 1))[cases]
-    cases = cases[np.lexsort((mean, np.where(results.reference[cases] == NONE, mean, results.reference[cases])))]
+    cases = cases[np.lexsort((mean, np.where(results.reference[cases] == MISSING, mean, results.reference[cases])))]
     (rows, above), styles = _grid_rows(results, cases), _styles(results)
     names, width, height = [*panel.answers, NOT_CLASSIFIABLE], min(GRID_WIDTH / len(cases), 28), 17
-    used = sorted({int(code) for _, answers in rows for code in answers} - {NONE})
-    used = used[:: -(-len(used) // MOST_IN_LEGEND)] if used else used
+    used = sorted({int(code) for _, answers in rows for code in answers} - {MISSING})
+    used = used[:: -(-len(used) // MAX_IN_LEGEND)] if used else used
     bottom = 12 + height * len(rows)
     drawing = Drawing("Every vote", 1100, bottom + 16 + 20 * -(-len(used) // 5))
 
@@ -149,7 +152,7 @@ def votes_figure(results: Results, case_url: Callable[[str], str | None] | None 
             # The table of disputed cases is the way in by keyboard; a hundred stops here would be in the way.
             with drawing.inside("a", href=address, tabindex=-1) if address else nullcontext():
                 for top, (_, answers) in zip(tops, rows, strict=True):
-                    if answers[column] != NONE:
+                    if answers[column] != MISSING:
                         swatch(x, top, width, answers[column])
                 drawing.add("rect", tip=panel.cases[case], x=x, y=4, width=width, height=bottom - 4, fill_opacity=0)
         for index, code in enumerate(used):
@@ -159,6 +162,6 @@ def votes_figure(results: Results, case_url: Callable[[str], str | None] | None 
     caption = "A column for each case. A gap is a missing vote or no consensus."
     if len(cases) < len(panel.cases):
         caption += f" These are the {len(cases)} most disputed of {counted(len(panel.cases), 'case')}."
-    if len(results.readers) > MOST_GRID_READERS:
-        caption += f" It shows the {MOST_GRID_READERS} readers with the most votes."
+    if len(results.readers) > MAX_GRID_READERS:
+        caption += f" It shows the {MAX_GRID_READERS} readers with the most votes."
     return Figure(drawing, caption, wide=True)

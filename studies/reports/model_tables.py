@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from coverslip.stats.analysis import Results
 from coverslip.stats.assistance import Change
 from coverslip.stats.comparison import Difference, NonInferiority, verdict_on
-from coverslip.stats.models import ModelResults
+from coverslip.stats.model_performance import ModelResults
 from coverslip.stats.screening import USUAL_PREVALENCE
 from coverslip.wording import counted
 from studies.reports.tables import ReportTable, pair_table, table

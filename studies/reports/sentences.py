@@ -5,13 +5,13 @@ from importlib.metadata import version
 from coverslip.stats.analysis import Results
 from coverslip.stats.comparison import Difference, NonInferiority, verdict_on
 from coverslip.stats.intervals import ONE_CASE, Statistic
-from coverslip.stats.panel import NONE
+from coverslip.stats.panel import MISSING
 from coverslip.stats.screening import USUAL_PREVALENCE
 from coverslip.stats.study import EXPERT
 from coverslip.wording import counted, listed
 from studies.reports.words import REFERENCES, area, decimal, joined, percent, phrase, share
 
-MOST_FLAGS = 5
+MAX_FLAGS = 5
 CASES_BEHIND = {"sensitivity": "positive case", "specificity": "negative case"}
 CLAIMS = {
     "sensitivity": "found {} of {}",
@@ -150,7 +150,7 @@ def cautions(results: Results) -> list[str]:
     flagged = [f"{reader.name} {reader.flag.rstrip('.')}" for reader in panel.readers if reader.flag]
     if flagged:
         reason = " A model agrees more with whoever taught it." if results.models else ""
-        found.append(f"Flagged (†): {listed(flagged, MOST_FLAGS)}.{reason}")
+        found.append(f"Flagged (†): {listed(flagged, MAX_FLAGS)}.{reason}")
     for model in results.models:
         if model.left_out:
             cases = counted(model.left_out, "case")
@@ -161,13 +161,13 @@ def cautions(results: Results) -> list[str]:
         found.append(_on_ties(results))
     if consensus.weighed:
         found.append(f"Dawid-Skene settled {counted(consensus.weighed, 'even split')} by trusting some experts more.")
-    if (results.lead == "truth" or results.ratings) and (unknown := int((panel.truth == NONE).sum())):
+    if (results.lead == "truth" or results.ratings) and (unknown := int((panel.truth == MISSING).sum())):
         found.append(f"The truth is unknown for {counted(unknown, 'case')}, left out wherever it is the reference.")
     if panel.patients is not None:
         patients = counted(int(panel.patients.max()) + 1, "patient")
         found.append(f"The cases come from {patients}. The intervals allow for one patient’s cases being alike.")
-    if len(panel.detailed) < len(panel.readers):
-        found.append(f"Only the {len(panel.detailed)} readers with the most votes have figures of their own.")
+    if len(panel.detailed_readers) < len(panel.readers):
+        found.append(f"Only the {len(panel.detailed_readers)} readers with the most votes have figures of their own.")
     return found + _how_to_read_the_verdict(results)
 
 

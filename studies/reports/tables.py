@@ -5,18 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from coverslip.stats.accuracy import MOST_ANSWERS_IN_DETAIL, Performance
+from coverslip.stats.accuracy import MAX_ANSWERS_IN_DETAIL, Performance
 from coverslip.stats.agreement import Agreement, Pair
 from coverslip.stats.analysis import Results
-from coverslip.stats.panel import NONE
+from coverslip.stats.panel import MISSING
 from coverslip.stats.screening import USUAL_PREVALENCE
 from coverslip.stats.study import BINARY, NOT_CLASSIFIABLE, Reader
 from studies.reports.disputes import most_disputed
 from studies.reports.words import MEASURES, REFERENCES, Cell, area, cell, decimal, group_name, percent, ratio, share
 
-MOST_ROWS = 100
-MOST_DISPUTED = 15
-MOST_MATRICES = 30
+MAX_ROWS = 100
+MAX_DISPUTED = 15
+MAX_MATRICES = 30
 COEFFICIENTS = {
     "percent_agreement": ("Two readers agree", "percent agreement"),
     "unanimous": ("All readers of a case agree", ""),
@@ -44,9 +44,9 @@ def table(
 ) -> ReportTable:
     """Leaves out columns that are empty all the way down, and the rows that nobody would scroll to."""
     cells = [[each if isinstance(each, Cell) else Cell(each) for each in row] for row in rows]
-    if len(cells) > MOST_ROWS:
-        note += f" These are the first {MOST_ROWS} of {len(cells):,} rows; the JSON results have them all."
-    titles, cells = list(header), cells[:MOST_ROWS]
+    if len(cells) > MAX_ROWS:
+        note += f" These are the first {MAX_ROWS} of {len(cells):,} rows; the JSON results have them all."
+    titles, cells = list(header), cells[:MAX_ROWS]
     used = [index for index in range(len(titles)) if any(row[index].text for row in cells)]
     return ReportTable(
         title, [titles[at] for at in used], [[row[at] for at in used] for row in cells], note.strip(), folded
@@ -77,7 +77,7 @@ def performances(results: Results, reference: str) -> list[tuple[Cell, Performan
         *(
             (Cell(model.name, beside), model.against[reference])
             for model, output in zip(results.models, results.outputs, strict=True)
-            if (output.answer != NONE).any()
+            if (output.answer != MISSING).any()
         ),
         *(
             (Cell(group_name(name)), each.against[reference])
@@ -164,9 +164,9 @@ def _against(results: Results, reference: str, *, folded: bool) -> ReportTable:
 
 def confusion_matrices(results: Results) -> Iterator[ReportTable]:
     answers = results.panel.answers
-    if not results.readers or len(answers) > MOST_ANSWERS_IN_DETAIL:
+    if not results.readers or len(answers) > MAX_ANSWERS_IN_DETAIL:
         return
-    for who, each in performances(results, results.lead)[:MOST_MATRICES]:
+    for who, each in performances(results, results.lead)[:MAX_MATRICES]:
         given = [*answers, NOT_CLASSIFIABLE] if each.not_classifiable else answers
         rows = ([true, *(f"{each.confusion.get(true, {}).get(answer, 0):,}" for answer in given)] for true in answers)
         summed = "Votes are summed over the readers." if each.accuracy.hits is None and each.confusion else ""
@@ -200,7 +200,7 @@ def agreement_tables(results: Results) -> Iterator[ReportTable]:
             ]
             for name, each in results.by_answer.items()
         ),
-        folded=not 2 < len(results.by_answer) <= MOST_ANSWERS_IN_DETAIL,
+        folded=not 2 < len(results.by_answer) <= MAX_ANSWERS_IN_DETAIL,
     )
     yield pair_table("Each pair of readers", results.pairs)
 
@@ -224,7 +224,7 @@ def pair_table(title: str, pairs: list[Pair]) -> ReportTable:
 def disputed_table(results: Results) -> ReportTable:
     panel, (order, dissent) = results.panel, most_disputed(results)
     names, rows = [*panel.answers, NOT_CLASSIFIABLE], []
-    for case in order[dissent > 0][:MOST_DISPUTED].tolist():
+    for case in order[dissent > 0][:MAX_DISPUTED].tolist():
         counts = np.bincount(panel.votes.answer[panel.votes.case == case], minlength=len(names))
         votes = [f"{counts[code]} said “{names[code]}”" for code in np.argsort(-counts, kind="stable") if counts[code]]
         name, truth = panel.cases[case], panel.truth[case]
@@ -235,7 +235,7 @@ def disputed_table(results: Results) -> ReportTable:
                 Cell(name),
                 Cell(", ".join(votes[:6]) + (", …" if len(votes) > 6 else "")),
                 Cell(consensus or "no consensus", adjudicated),
-                Cell("" if truth == NONE else (BINARY if results.ratings else names)[truth]),
+                Cell("" if truth == MISSING else (BINARY if results.ratings else names)[truth]),
                 _model_cell(results, case, names),
             ]
         )
@@ -249,4 +249,4 @@ def _model_cell(results: Results, case: int, names: list[str]) -> Cell:
     if output.left_out[case]:
         return Cell("left out")
     score = "" if np.isnan(output.score[case]) else f"score {output.score[case]:.3g}"
-    return Cell(score) if output.answer[case] == NONE else Cell(names[output.answer[case]], score)
+    return Cell(score) if output.answer[case] == MISSING else Cell(names[output.answer[case]], score)

@@ -60,7 +60,7 @@ def report_on(analysis: Analysis) -> tuple["Report", list[str]]:
     """The report, and notes on what was assumed or passed over."""
     # SciPy would add a third of a second to the start of every command.
     from coverslip.stats.analysis import analyse
-    from coverslip.stats.study_loader import Layout, load_study
+    from coverslip.stats.loading import Layout, load_study
     from studies.reports.report import Report
 
     if any("=" not in each for each in _items(analysis.groups)):

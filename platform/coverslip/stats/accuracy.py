@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy
 
-from coverslip.stats.intervals import Array, Statistic, combine, undefined
-from coverslip.stats.panel import NONE, Panel
+from coverslip.stats.intervals import Array, Statistic, combine_independent, undefined
+from coverslip.stats.panel import MISSING, Panel
 from coverslip.stats.readers import Reads
 from coverslip.stats.screening import USUAL_PREVALENCE, saved_time_of
 from coverslip.stats.study import NOT_CLASSIFIABLE
 
-MOST_ANSWERS_IN_DETAIL = 20
-LACKING = {
+MAX_ANSWERS_IN_DETAIL = 20
+UNDEFINED_REASONS = {
     "accuracy": "no case has both an answer and a reference",
     "sensitivity": "there are no positive cases",
     "specificity": "there are no negative cases",
@@ -21,7 +21,7 @@ LACKING = {
 
 
 @dataclass(frozen=True)
-class Marked:
+class JudgedReads:
     """Reads, each with the code of its answer and of the reference that it is judged by."""
 
     panel: Panel
@@ -29,30 +29,42 @@ class Marked:
     answer: Array
     reference: Array
 
-    def __getitem__(self, which: Array | slice) -> "Marked":
-        return Marked(self.panel, self.reads[which], self.answer[which], self.reference[which])
+    def __len__(self) -> int:
+        return len(self.answer)
+
+    def __getitem__(self, which: Array | slice) -> "JudgedReads":
+        return JudgedReads(self.panel, self.reads[which], self.answer[which], self.reference[which])
 
     @property
     def classified(self) -> Array:
+        """A mask of the reads whose answer is other than "not classifiable"."""
         return self.answer != self.panel.unclassifiable
 
-    def with_reference(self) -> "Marked":
-        return self[self.reference != NONE]
+    def with_reference(self) -> "JudgedReads":
+        """The reads whose case has a reference."""
+        return self[self.reference != MISSING]
 
     def measures(self) -> list[str]:
+        """The names of the measures that apply to the question."""
         return ["accuracy"] if self.panel.is_positive is None else ["sensitivity", "specificity", "accuracy"]
 
     def outcomes(self, measure: str) -> tuple[Array, Array]:
         """Which reads count towards a measure, and which of those are right. "Not classifiable" is never right."""
         is_positive = self.panel.is_positive
         if measure == "accuracy" or is_positive is None:
-            return np.ones(len(self.answer), bool), self.answer == self.reference
-        counted = is_positive[self.reference] == (measure == "sensitivity")
-        return counted, ((is_positive[self.answer] == is_positive[self.reference]) & self.classified)[counted]
+            return np.ones(len(self), bool), self.answer == self.reference
+        truly_positive = is_positive[self.reference]
+        counted = truly_positive if measure == "sensitivity" else ~truly_positive
+        right = (is_positive[self.answer] == truly_positive) & self.classified
+        return counted, right[counted]
 
     def rate(self, measure: str) -> Statistic:
         counted, right = self.outcomes(measure)
-        return self.reads[counted].rate(right, otherwise=LACKING[measure if len(counted) else "accuracy"])
+        return self.reads[counted].rate(right, otherwise=self.undefined_reason(measure))
+
+    def undefined_reason(self, measure: str) -> str:
+        """Why a measure is undefined if no read counts towards it."""
+        return UNDEFINED_REASONS[measure if len(self) else "accuracy"]
 
 
 @dataclass(frozen=True)
@@ -78,88 +90,98 @@ class Performance:
     saved_time: Statistic | None = None
 
 
-def performance(marked: Marked) -> Performance:
-    everything = marked.with_reference()
-    given, panel = everything[everything.classified], marked.panel
-    unclassified = len(everything.answer) - len(given.answer)
-    rates = {measure: given.rate(measure) for measure in marked.measures()}
-    strict = {measure: everything.rate(measure) for measure in rates} if unclassified else rates
-    found = Performance(_confusion(everything), unclassified, rates["accuracy"], strict, _by_answer(given))
+def measure_performance(judged: JudgedReads) -> Performance:
+    panel = judged.panel
+    everything = judged.with_reference()
+    classified = everything[everything.classified]
+    not_classifiable = len(everything) - len(classified)
+    rates = {measure: classified.rate(measure) for measure in judged.measures()}
+    strict_rates = rates
+    if not_classifiable:
+        strict_rates = {measure: everything.rate(measure) for measure in rates}
+    performance = Performance(
+        confusion=_confusion_matrix(everything),
+        not_classifiable=not_classifiable,
+        accuracy=rates["accuracy"],
+        counting_not_classifiable=strict_rates,
+        by_answer=_rates_by_answer(classified),
+    )
     if panel.is_positive is None:
-        return found
-    sensitivity, specificity = rates["sensitivity"], rates["specificity"]
-    ppv, npv = _predictive_values(given, panel.is_positive, sensitivity, specificity)
+        return performance
+    sensitivity = rates["sensitivity"]
+    specificity = rates["specificity"]
     return replace(
-        found,
+        performance,
         sensitivity=sensitivity,
         specificity=specificity,
-        balanced_accuracy=combine(lambda first, second: (first + second) / 2, sensitivity, specificity),
-        ppv=ppv,
-        npv=npv,
+        balanced_accuracy=combine_independent(lambda first, second: (first + second) / 2, sensitivity, specificity),
+        ppv=_predictive_value(classified, sensitivity, specificity, positive=True),
+        npv=_predictive_value(classified, specificity, sensitivity, positive=False),
         odds_ratio=odds_ratio(sensitivity, specificity),
         saved_time=saved_time_of(sensitivity, specificity, panel.study.prevalence or USUAL_PREVALENCE),
     )
 
 
 def odds_ratio(sensitivity: Statistic, specificity: Statistic) -> Statistic:
-    """The diagnostic odds ratio. An empty cell leaves it undefined: no half case is made up."""
-    empty = {
+    """The diagnostic odds ratio. An empty cell leaves it undefined: there is no continuity correction."""
+    empty_cells = {
         "no positive case was missed": sensitivity.estimate == 1,
         "there was no false alarm": specificity.estimate == 1,
         "no positive case was found": sensitivity.estimate == 0,
         "no negative case was cleared": specificity.estimate == 0,
     }
-    if any(empty.values()) and None not in (sensitivity.estimate, specificity.estimate):
-        return undefined(max(empty, key=empty.__getitem__), sensitivity.n + specificity.n)
-    return combine(
-        lambda a, b: scipy.special.logit(a) + scipy.special.logit(b), sensitivity, specificity, back=math.exp
-    )
+    if sensitivity.estimate is not None and specificity.estimate is not None:
+        for reason, is_empty in empty_cells.items():
+            if is_empty:
+                return undefined(reason, sensitivity.n + specificity.n)
+    return combine_independent(_log_odds_ratio, sensitivity, specificity, back=math.exp)
 
 
-def _predictive_values(
-    given: Marked, is_positive: Array, sensitivity: Statistic, specificity: Statistic
-) -> list[Statistic]:
-    study, found = given.panel.study, []
-    for side, own, other in ((True, sensitivity, specificity), (False, specificity, sensitivity)):
-        called = given[is_positive[given.answer] == side]
-        never = f"no case was called {'positive' if side else 'negative'}"
-        if study.prevalence is None and study.balanced:
-            found.append(undefined("the sample was balanced by label and no prevalence was stated"))
-        elif study.prevalence is None or not len(called.answer):
-            found.append(called.reads.rate(is_positive[called.reference] == side, otherwise=never))
-        else:
-            found.append(_at_prevalence(own, other, study.prevalence if side else 1 - study.prevalence))
-    return found
+def _log_odds_ratio(sensitivity: Array, specificity: Array) -> Array:
+    return scipy.special.logit(sensitivity) + scipy.special.logit(specificity)
 
 
-def _at_prevalence(own: Statistic, other: Statistic, share: float) -> Statistic:
-    """Bayes' rule for an answer that is true of `share` of cases, given how often it and the other are recognised."""
-    return combine(
-        lambda a, b: scipy.special.logit(share) + np.log(a) - np.log1p(-b), own, other, back=scipy.special.expit
-    )
+def _predictive_value(judged: JudgedReads, recall: Statistic, other_recall: Statistic, *, positive: bool) -> Statistic:
+    """The PPV, from sensitivity and specificity; or, unless `positive`, the NPV, from the two the other way round."""
+    study = judged.panel.study
+    is_positive = judged.panel.is_positive
+    assert is_positive is not None
+    if study.prevalence is None and study.balanced:
+        return undefined("the sample was balanced by label and no prevalence was stated")
+    called = judged[is_positive[judged.answer] == positive]
+    if study.prevalence is None or not len(called):
+        never_called = f"no case was called {'positive' if positive else 'negative'}"
+        return called.reads.rate(is_positive[called.reference] == positive, otherwise=never_called)
+    prior = study.prevalence if positive else 1 - study.prevalence
+
+    def posterior_log_odds(own: Array, other: Array) -> Array:
+        return scipy.special.logit(prior) + np.log(own) - np.log1p(-other)
+
+    return combine_independent(posterior_log_odds, recall, other_recall, back=scipy.special.expit)
 
 
-def _confusion(marked: Marked) -> dict[str, dict[str, int]]:
-    names = [*marked.panel.answers, NOT_CLASSIFIABLE]
-    cells, counts = np.unique(marked.reference * len(names) + marked.answer, return_counts=True)
-    table: dict[str, dict[str, int]] = {}
+def _confusion_matrix(judged: JudgedReads) -> dict[str, dict[str, int]]:
+    names = [*judged.panel.answers, NOT_CLASSIFIABLE]
+    cells, counts = np.unique(judged.reference * len(names) + judged.answer, return_counts=True)
+    matrix: dict[str, dict[str, int]] = {}
     for cell, count in zip(cells.tolist(), counts.tolist(), strict=True):
-        table.setdefault(names[cell // len(names)], {})[names[cell % len(names)]] = count
-    return table
+        reference, answer = divmod(cell, len(names))
+        row = matrix.setdefault(names[reference], {})
+        row[names[answer]] = count
+    return matrix
 
 
-def _by_answer(given: Marked) -> dict[str, dict[str, Statistic]]:
-    answers, right = given.panel.answers, given.answer == given.reference
-    if not 2 < len(answers) <= MOST_ANSWERS_IN_DETAIL:
+def _rates_by_answer(judged: JudgedReads) -> dict[str, dict[str, Statistic]]:
+    answers = judged.panel.answers
+    if not 2 < len(answers) <= MAX_ANSWERS_IN_DETAIL:
         return {}
-
-    def rate(among: Array, otherwise: str) -> Statistic:
-        return given.reads[among].rate(right[among], otherwise=otherwise)
-
-    return {
-        name: {
-            "sensitivity": rate(given.reference == code, "the reference never gives this answer"),
-            "ppv": rate(given.answer == code, "this answer was never given"),
+    right = judged.answer == judged.reference
+    rates = {}
+    for code, name in enumerate(answers):
+        true = judged.reference == code
+        given = judged.answer == code
+        rates[name] = {
+            "sensitivity": judged.reads[true].rate(right[true], otherwise="the reference never gives this answer"),
+            "ppv": judged.reads[given].rate(right[given], otherwise="this answer was never given"),
         }
-        for code, name in enumerate(answers)
-    }
+    return rates

@@ -1,20 +1,27 @@
 """All statistics of a study."""
 
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, is_dataclass
 from typing import Any
 
 import numpy as np
 
-from coverslip.stats import agreement
-from coverslip.stats.accuracy import Marked, Performance, performance
-from coverslip.stats.agreement import Agreement, AnswerAgreement, Pair, Pairs
-from coverslip.stats.assistance import Assistance, second_arm
+from coverslip.stats.accuracy import Performance, measure_performance
+from coverslip.stats.agreement import (
+    Agreement,
+    AnswerAgreement,
+    Pair,
+    PairwiseAgreement,
+    agreement_by_answer,
+    overall_agreement,
+)
+from coverslip.stats.assistance import Assistance, compare_arms
 from coverslip.stats.coefficients import fleiss_z
-from coverslip.stats.consensus import Consensus, Jury
+from coverslip.stats.consensus import Consensus, ExpertConsensus
 from coverslip.stats.intervals import Array, Statistic
-from coverslip.stats.models import AreaDifference, ModelResults, Output, compare_areas, judge_model
-from coverslip.stats.panel import NONE, Panel
-from coverslip.stats.ratings import Ratings, judge_ratings
+from coverslip.stats.model_performance import AreaDifference, ModelOutput, ModelResults, compare_areas, evaluate_model
+from coverslip.stats.panel import Panel
+from coverslip.stats.ratings import Ratings, evaluate_ratings
+from coverslip.stats.references import References
 from coverslip.stats.study import Reader, Study
 
 
@@ -48,7 +55,7 @@ class Results:
     pairs: list[Pair]
     readers: list[ReaderResults]
     groups: dict[str, GroupResults]
-    outputs: list[Output]
+    outputs: list[ModelOutput]
     models: list[ModelResults]
     area_differences: list[AreaDifference]
     assistance: Assistance | None
@@ -61,89 +68,127 @@ class Results:
     def as_json(self) -> dict[str, Any]:
         """See docs/statistics.md for the fields."""
         panel = self.panel
-        everything = panel.counts(panel.votes)
-        counts = {"cases": len(panel.cases), "readers": len(panel.readers), "votes": len(panel.votes)}
-        counts["missing_votes"] = len(panel.cases) * len(panel.readers) - len(panel.votes)
-        counts["cases_with_two_votes"] = int((everything.sum(axis=1) > 1).sum())
-        pairs = [plain(pair) for pair in self.pairs]
-        readers = [plain(reader) for reader in self.readers]
+        counts = panel.counts(panel.votes)
         return {
-            **plain(self.agreement),
-            "fleiss_z": fleiss_z(everything[:, :-1]) if panel.patients is None else None,
-            "cohen_kappa": [{"a": pair.pop("a"), "b": pair.pop("b"), **pair.pop("kappa"), **pair} for pair in pairs],
-            "by_answer": plain(self.by_answer),
+            **_to_json(self.agreement),
+            "fleiss_z": fleiss_z(counts[:, :-1]) if panel.patients is None else None,
+            "cohen_kappa": [_pair_to_json(pair) for pair in self.pairs],
+            "by_answer": _to_json(self.by_answer),
             "consensus": self.consensus.answers,
             "consensus_method": self.consensus.method,
             "ties": self.consensus.ties,
-            "readers": [{**reader.pop("reader"), **reader} for reader in readers],
-            "groups": plain(self.groups),
-            "models": plain(self.models),
-            "auc_differences": plain(self.area_differences),
-            "assisted": plain(self.assistance),
-            "ratings": plain(self.ratings),
+            "readers": [_reader_to_json(reader) for reader in self.readers],
+            "groups": _to_json(self.groups),
+            "models": _to_json(self.models),
+            "auc_differences": _to_json(self.area_differences),
+            "assisted": _to_json(self.assistance),
+            "ratings": _to_json(self.ratings),
             "reference": self.lead,
             "answers": panel.answers,
             "positive": panel.question.positive,
-            "counts": counts,
+            "counts": {
+                "cases": len(panel.cases),
+                "readers": len(panel.readers),
+                "votes": len(panel.votes),
+                "missing_votes": len(panel.cases) * len(panel.readers) - len(panel.votes),
+                "cases_with_two_votes": int((counts.sum(axis=1) > 1).sum()),
+            },
         }
 
 
 def analyse(study: Study) -> Results:
     panel = Panel(study)
-    jury, pairs, votes = Jury(panel), Pairs(panel), panel.votes
-    has_truth = bool((panel.truth != NONE).any()) and not study.question.rating
-    by_truth = not study.question.rating and (study.reference == "truth" or (has_truth and not study.reference))
-    by_case = {"truth": panel.truth} if by_truth else {}
-    by_case |= {"consensus": jury.answer} | ({"truth": panel.truth} if has_truth else {})
-    by_vote = {name: codes[votes.case] for name, codes in by_case.items()} | {"others": jury.of_the_others(votes)}
-    marked = {name: Marked(panel, panel.reads(votes), votes.answer, codes) for name, codes in by_vote.items()}
-    lead, reference = ("truth", panel.truth) if by_truth else ("others", jury.answer)
-
-    def against(which: Array | slice) -> dict[str, Performance]:
-        return {name: performance(each[which]) for name, each in marked.items()}
-
-    def reader_results(reader: int) -> ReaderResults:
-        hers = votes[span := votes.span(reader)]
-        timed = hers.seconds[hers.seconds > 0]
-        unclassified, seconds = len(hers) - len(panel.classified(hers)), float(np.median(timed)) if len(timed) else None
-        return ReaderResults(panel.readers[reader], len(hers), unclassified, seconds, against(span))
-
-    overall, groups = agreement.overall(panel, votes), {}
-    for name, members in panel.groups.items():
-        theirs = members[votes.reader]
-        within = overall if members.all() else agreement.overall(panel, votes[theirs])
-        groups[name] = GroupResults(int((members & (panel.vote_counts > 0)).sum()), within, against(theirs))
-
-    outputs = [Output(panel, model) for model in study.models]
-    ratings = judge_ratings(panel, outputs) if study.question.rating else None
-    scored_by = panel.truth if ratings else reference
+    experts = ExpertConsensus(panel)
+    references = References(panel, experts)
+    pairwise = PairwiseAgreement(panel)
+    agreement = overall_agreement(panel, panel.votes)
+    outputs = [ModelOutput(panel, model) for model in study.models]
     left_out = outputs[0].left_out if outputs else np.zeros(len(panel.cases), bool)
     return Results(
         panel=panel,
-        lead=lead,
-        reference=reference,
-        consensus=jury.consensus(),
-        agreement=overall,
-        by_answer=agreement.by_answer(panel),
-        pairs=pairs.of_readers(),
-        readers=[reader_results(reader) for reader in panel.detailed],
-        groups=groups,
+        lead=references.lead,
+        reference=references.lead_by_case,
+        consensus=experts.summary(),
+        agreement=agreement,
+        by_answer=agreement_by_answer(panel),
+        pairs=pairwise.reader_pairs(),
+        readers=[_reader_results(references, reader) for reader in panel.detailed_readers],
+        groups={name: _group_results(references, members, agreement) for name, members in panel.groups.items()},
         outputs=outputs,
-        models=[judge_model(output, marked[lead], by_case, by_vote["others"], pairs, scored_by) for output in outputs],
-        area_differences=compare_areas(panel, outputs, scored_by) if panel.is_positive is not None or ratings else [],
-        assistance=second_arm(marked[lead], left_out) if study.assisted else None,
-        ratings=ratings,
+        models=[evaluate_model(output, references, pairwise) for output in outputs],
+        area_differences=compare_areas(panel, outputs, references.for_scores),
+        assistance=compare_arms(references.lead_votes, left_out) if study.assisted else None,
+        ratings=evaluate_ratings(panel, outputs) if study.question.rating else None,
     )
 
 
-def plain(value: Any) -> Any:
+def _reader_results(references: References, reader: int) -> ReaderResults:
+    panel = references.panel
+    span = panel.votes.span(reader)
+    votes = panel.votes[span]
+    seconds = votes.seconds[votes.seconds > 0]
+    return ReaderResults(
+        reader=panel.readers[reader],
+        votes=len(votes),
+        not_classifiable=len(votes) - len(panel.classified(votes)),
+        median_seconds=float(np.median(seconds)) if len(seconds) else None,
+        against=_performance_by_reference(references, span),
+    )
+
+
+def _group_results(references: References, members: Array, agreement_of_all: Agreement) -> GroupResults:
+    """`members` is a mask of the readers."""
+    panel = references.panel
+    by_members = members[panel.votes.reader]
+    return GroupResults(
+        readers=int((members & (panel.vote_counts > 0)).sum()),
+        agreement=agreement_of_all if members.all() else overall_agreement(panel, panel.votes[by_members]),
+        against=_performance_by_reference(references, by_members),
+    )
+
+
+def _performance_by_reference(references: References, which_votes: Array | slice) -> dict[str, Performance]:
+    return {name: measure_performance(judged[which_votes]) for name, judged in references.votes.items()}
+
+
+def _pair_to_json(pair: Pair) -> dict[str, Any]:
+    """The fields of the plain kappa are at the top level."""
+    values = _to_json(pair)
+    kappa = values.pop("kappa")
+    return {"a": pair.a, "b": pair.b, **kappa, **values}
+
+
+def _reader_to_json(results: ReaderResults) -> dict[str, Any]:
+    """The reader's own fields are at the top level."""
+    values = _to_json(results)
+    reader = values.pop("reader")
+    return {**reader, **values}
+
+
+def _to_json(value: Any) -> Any:
     """Results as JSON values. A figure that does not apply to the question is absent; an undefined one is null."""
     if isinstance(value, Statistic):
-        optional = {"hits": value.hits, "se": value.se, "reason": value.reason or None}
-        figure = {"estimate": value.estimate, "low": value.low, "high": value.high, "n": value.n}
-        return figure | {name: each for name, each in optional.items() if each is not None}
+        return _statistic_to_json(value)
     if is_dataclass(value):
-        return {each.name: plain(item) for each in fields(value) if (item := getattr(value, each.name)) is not None}
+        return {name: _to_json(item) for name, item in vars(value).items() if item is not None}
     if isinstance(value, dict):
-        return {name: plain(each) for name, each in value.items()}
-    return [plain(each) for each in value] if isinstance(value, list) else value
+        return {name: _to_json(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_to_json(item) for item in value]
+    return value
+
+
+def _statistic_to_json(statistic: Statistic) -> dict[str, Any]:
+    values: dict[str, Any] = {
+        "estimate": statistic.estimate,
+        "low": statistic.low,
+        "high": statistic.high,
+        "n": statistic.n,
+    }
+    if statistic.hits is not None:
+        values["hits"] = statistic.hits
+    if statistic.se is not None:
+        values["se"] = statistic.se
+    if statistic.reason:
+        values["reason"] = statistic.reason
+    return values

@@ -14,7 +14,7 @@ import scipy
 
 from coverslip.stats.consensus import dense_blocks
 from coverslip.stats.estimates import TINY, wilson
-from coverslip.stats.intervals import ONE_CASE, Array, Statistic, critical, effective_size, undefined, variance_of_sum
+from coverslip.stats.intervals import ONE_CASE, Array, Statistic, critical_t, effective_size, undefined, variance_of_sum
 
 NO_OVERLAP = "no case was classified by two readers"
 ONE_ANSWER = "every vote gave the same answer, which chance alone would explain"
@@ -23,24 +23,25 @@ ONE_ANSWER = "every vote gave the same answer, which chance alone would explain"
 def distances(values: Sequence[float] | Array, power: int) -> Array:
     """How far apart any two answers are, from 0 to 1. Power 0 is plain, 1 linear and 2 quadratic."""
     gaps = np.abs(np.subtract.outer(values, values)).astype(float)
-    return np.where(gaps > 0, (gaps / (gaps.max(initial=0) or 1)) ** power, 0)
+    widest = gaps.max(initial=0) or 1
+    return np.where(gaps > 0, (gaps / widest) ** power, 0)
 
 
 def percent_agreement(counts: Any, patients: Array | None = None) -> Statistic:
     """The share of pairs of readers that agree, averaged over the cases with two or more votes."""
-    counts, votes, patients = _cases_with(2, counts, patients)
+    counts, votes, patients = _cases_with_votes(2, counts, patients)
     if not len(votes):
         return undefined(NO_OVERLAP)
-    differing = _differing(counts, votes, _plain(counts))
+    differing = _disagreement(counts, votes, _nominal_distances(counts))
     return _coefficient(differing.mean(), 1, (differing - differing.mean()) / len(votes), patients)
 
 
 def unanimous(counts: Any, patients: Array | None = None) -> Statistic:
     """Of the cases with two or more votes, the share on which all votes are the same."""
-    counts, votes, patients = _cases_with(2, counts, patients)
+    counts, votes, patients = _cases_with_votes(2, counts, patients)
     if not len(votes):
         return undefined(NO_OVERLAP)
-    split = (_differing(counts, votes, _plain(counts)) > TINY).astype(float)
+    split = (_disagreement(counts, votes, _nominal_distances(counts)) > TINY).astype(float)
     return _coefficient(split.mean(), 1, (split - split.mean()) / len(votes), patients)
 
 
@@ -56,7 +57,7 @@ def gwet_ac(counts: Any, patients: Array | None = None, apart: Array | None = No
 
 def fleiss_z(counts: Any) -> float | None:
     """Kappa over its standard error under pure chance. None unless all cases have equally many votes."""
-    counts, votes, _ = _cases_with(1, counts, None)
+    counts, votes, _ = _cases_with_votes(1, counts, None)
     kappa = fleiss_kappa(counts).estimate
     if kappa is None or np.ptp(votes):
         return None
@@ -74,38 +75,45 @@ def krippendorff_alpha(
     values: Sequence[float] | Array | None = None,
 ) -> Statistic:
     """The columns are in scale order. The interval level uses their `values`, by default evenly spaced."""
-    counts, votes, patients = _cases_with(2, counts, patients)
+    counts, votes, patients = _cases_with_votes(2, counts, patients)
     if not len(votes):
         return undefined(NO_OVERLAP)
-    totals, total = counts.sum(axis=0), votes.sum()
+    totals = counts.sum(axis=0)
+    total = votes.sum()
     if np.count_nonzero(totals) < 2:
         return undefined(ONE_ANSWER, len(votes))
     ranks = totals.cumsum() - totals / 2
-    places = ranks if level == "ordinal" else np.arange(len(totals)) if values is None else values
+    places = np.arange(len(totals)) if values is None else values
+    if level == "ordinal":
+        places = ranks
     apart = distances(places, 0 if level == "nominal" else 2)
-    differing = _differing(counts, votes, apart) * votes
-    observed, expected = differing.sum() / total, totals @ apart @ totals / (total * (total - 1))
+    differing = _disagreement(counts, votes, apart) * votes
+    vote_pairs = total * (total - 1)
+    observed = differing.sum() / total
+    expected = totals @ apart @ totals / vote_pairs
     ratio = observed / expected
 
     # How a case moves the two disagreements, directly and through each of its votes.
-    pull = -2 * ratio * (apart @ totals) / (total * (total - 1))
+    vote_influence = -2 * ratio * (apart @ totals) / vote_pairs
     if level == "ordinal":  # a vote also moves the ranks
-        together = (counts.T @ (scipy.sparse.diags_array(1 / (votes - 1)) @ counts)).toarray() / total
-        excess = together - ratio * np.outer(totals, totals) / (total * (total - 1))
+        coincidences = (counts.T @ (scipy.sparse.diags_array(1 / (votes - 1)) @ counts)).toarray() / total
+        excess = coincidences - ratio * np.outer(totals, totals) / vote_pairs
         by_rank = 4 * (excess * np.subtract.outer(ranks, ranks)).sum(axis=1) / np.ptp(ranks) ** 2
-        pull += by_rank[::-1].cumsum()[::-1] - by_rank / 2
-    parts = (differing + observed * votes) / total + counts @ pull
+        vote_influence += by_rank[::-1].cumsum()[::-1] - by_rank / 2
+    parts = (differing + observed * votes) / total + counts @ vote_influence
     return _coefficient(observed, expected, parts / expected, patients)
 
 
 def cohen_kappa(first: Array, second: Array, apart: Array, patients: Array | None = None) -> Statistic:
     """For two readers' answers on the same cases, as codes into `distances`."""
-    n, size = len(first), len(apart)
+    n = len(first)
     if not n:
         return undefined("the two classified no case in common")
-    rows, columns = np.bincount(first, minlength=size) / n, np.bincount(second, minlength=size) / n
-    from_first, from_second = apart @ columns, rows @ apart
-    expected = float(rows @ from_first)
+    first_shares = np.bincount(first, minlength=len(apart)) / n
+    second_shares = np.bincount(second, minlength=len(apart)) / n
+    from_first = apart @ second_shares
+    from_second = first_shares @ apart
+    expected = float(first_shares @ from_first)
     if expected < TINY:
         return undefined("the two gave one and the same answer throughout", n)
     differing = apart[first, second]
@@ -115,20 +123,26 @@ def cohen_kappa(first: Array, second: Array, apart: Array, patients: Array | Non
 
 
 def _multi_reader(counts: Any, patients: Array | None, apart: Array | None, *, gwet: bool) -> Statistic:
-    counts, votes, patients = _cases_with(1, counts, patients)
-    paired, (n, size) = votes > 1, counts.shape
+    """Fleiss' kappa or Gwet's AC, which differ only in the agreement that they expect by chance."""
+    counts, votes, patients = _cases_with_votes(1, counts, patients)
+    n, answer_count = counts.shape
+    paired = votes > 1
     if not paired.any():
         return undefined(NO_OVERLAP)
-    apart = _plain(counts) if apart is None else apart
-    own_shares = scipy.sparse.diags_array(1 / votes) @ counts
-    shares = own_shares.sum(axis=0) / n
+    apart = _nominal_distances(counts) if apart is None else apart
+    case_shares = scipy.sparse.diags_array(1 / votes) @ counts
+    shares = case_shares.sum(axis=0) / n
     if np.count_nonzero(shares) < 2:
         return undefined(ONE_ANSWER, n)
-    by_chance = own_shares @ ((1 - apart).sum() / (size * (size - 1)) * (1 - shares) if gwet else shares)
-    expected, differing = 1 - by_chance.mean(), _differing(counts, votes, apart)
+    chance_weights = shares
+    if gwet:
+        chance_weights = (1 - apart).sum() / (answer_count * (answer_count - 1)) * (1 - shares)
+    by_chance = case_shares @ chance_weights
+    expected = 1 - by_chance.mean()
+    differing = _disagreement(counts, votes, apart)
     observed = differing[paired].mean()
-    own_kappa = paired * (1 - differing / expected) / paired.mean()
-    parts = (own_kappa - 2 * observed / expected * (by_chance - by_chance.mean()) / expected) / n
+    case_kappa = paired * (1 - differing / expected) / paired.mean()
+    parts = (case_kappa - 2 * observed / expected * (by_chance - by_chance.mean()) / expected) / n
     return _coefficient(observed, expected, parts, patients)
 
 
@@ -145,26 +159,29 @@ def _coefficient(
     if large_sample and patients is None:  # the variance of Fleiss, Cohen and Everitt divides by n, not n - 1
         variance *= (units - 1) / units
     observed = min(max(observed, 0), 1)
-    least, most = wilson(observed, effective_size(observed, variance * expected**2, units), critical(units - 1))
+    size = effective_size(observed, variance * expected**2, units)
+    least, most = wilson(observed, size, critical_t(units - 1))
     estimate = float(1 - observed / expected)
     low = max(float(1 - most / expected), min(estimate, -1))
-    return Statistic(estimate, len(parts), low, float(1 - least / expected), se=math.sqrt(variance))
+    high = float(1 - least / expected)
+    return Statistic(estimate, len(parts), low, high, se=math.sqrt(variance))
 
 
-def _cases_with(
+def _cases_with_votes(
     least: int, counts: Any, patients: Array | None
 ) -> tuple["scipy.sparse.csr_array", Array, Array | None]:
+    """The counts, numbers of votes and patients of the cases that have at `least` so many votes."""
     counts = scipy.sparse.csr_array(counts, dtype=float)
     votes = counts.sum(axis=1)
     kept = np.flatnonzero(votes >= least)
     return counts[kept], votes[kept], None if patients is None else patients[kept]
 
 
-def _plain(counts: "scipy.sparse.csr_array") -> Array:
+def _nominal_distances(counts: "scipy.sparse.csr_array") -> Array:
     return 1 - np.eye(counts.shape[1])
 
 
-def _differing(counts: "scipy.sparse.csr_array", votes: Array, apart: Array) -> Array:
+def _disagreement(counts: "scipy.sparse.csr_array", votes: Array, apart: Array) -> Array:
     """For each case, the mean distance between two of its votes."""
     sums = np.concatenate([((block @ apart) * block).sum(axis=1) for _, block in dense_blocks(counts)])
     return sums / np.maximum(votes * (votes - 1), 1)

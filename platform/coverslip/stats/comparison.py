@@ -4,15 +4,18 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
-from coverslip.stats.accuracy import LACKING, Marked
-from coverslip.stats.intervals import Statistic, undefined
+from coverslip.stats.accuracy import JudgedReads
+from coverslip.stats.intervals import Array, Statistic, undefined
 from coverslip.stats.readers import Test, mcnemar
 
 Verdict = Literal["non-inferior", "inferior", "inconclusive", "undefined"]
+WORST_FIRST: tuple[Verdict, ...] = ("inferior", "undefined", "inconclusive", "non-inferior")
 
 
 @dataclass(frozen=True)
 class McNemar:
+    """How many cases only the first and only the second got right, and the exact two-sided p."""
+
     only_first: int
     only_second: int
     p: float
@@ -45,34 +48,48 @@ class NonInferiority:
     measures: dict[str, Difference]
 
 
-def differences(first: Marked, second: Marked) -> dict[str, Difference]:
-    """Both hold the same reads and the same reference."""
+def paired_differences(first: JudgedReads, second: JudgedReads) -> dict[str, Difference]:
+    """`first` minus `second` in each measure. Both hold the same reads and the same reference."""
     return {measure: _difference(first, second, measure) for measure in first.measures()}
 
 
-def _difference(first: Marked, second: Marked, measure: str) -> Difference:
-    (counted, first_right), (_, second_right) = first.outcomes(measure), second.outcomes(measure)
-    reads, rates = first.reads[counted], (first.rate(measure), second.rate(measure))
+def _difference(first: JudgedReads, second: JudgedReads, measure: str) -> Difference:
+    counted, first_right = first.outcomes(measure)
+    _, second_right = second.outcomes(measure)
+    first_rate = first.rate(measure)
+    second_rate = second.rate(measure)
+    reads = first.reads[counted]
     if not len(reads):
-        return Difference(*rates, undefined(LACKING[measure if len(counted) else "accuracy"]), 0)
+        return Difference(first_rate, second_rate, undefined(first.undefined_reason(measure)), readers=0)
     difference, test = reads.difference(first_right, second_right)
     if not reads.by_one_reader:
-        return Difference(*rates, difference, reads.readers, obuchowski_rockette=test)
-    only = int((first_right & ~second_right).sum()), int((second_right & ~first_right).sum())
-    return Difference(*rates, difference, 1, mcnemar=McNemar(*only, mcnemar(*only)) if reads.patient is None else None)
+        return Difference(first_rate, second_rate, difference, reads.readers, obuchowski_rockette=test)
+    exact_test = _mcnemar_test(first_right, second_right) if reads.patient is None else None
+    return Difference(first_rate, second_rate, difference, readers=1, mcnemar=exact_test)
+
+
+def _mcnemar_test(first_right: Array, second_right: Array) -> McNemar:
+    only_first = int((first_right & ~second_right).sum())
+    only_second = int((second_right & ~first_right).sum())
+    return McNemar(only_first, only_second, mcnemar(only_first, only_second))
 
 
 def verdict_on(difference: Difference, margin: float) -> tuple[Verdict, str]:
+    """The verdict on one measure and, if it is undefined, the reason."""
     gap = difference.difference
     if gap.low is None or gap.high is None:
         return "undefined", gap.reason
     if difference.readers < 2:
         return "undefined", "undefined, because one reader cannot show how much readers differ"
-    return "non-inferior" if gap.low > -margin else "inferior" if gap.high < -margin else "inconclusive", ""
+    if gap.low > -margin:
+        return "non-inferior", ""
+    if gap.high < -margin:
+        return "inferior", ""
+    return "inconclusive", ""
 
 
 def non_inferiority(measures: dict[str, Difference], endpoint: Collection[str], margin: float) -> NonInferiority:
-    verdicts = dict(verdict_on(measures[measure], margin) for measure in endpoint)
-    worst_first: tuple[Verdict, ...] = ("inferior", "undefined", "inconclusive", "non-inferior")
-    verdict = next(each for each in worst_first if each in verdicts)
-    return NonInferiority(verdict, verdicts[verdict], margin, list(endpoint), measures)
+    """The overall verdict is the worst of those on the `endpoint` measures."""
+    reasons = dict(verdict_on(measures[measure], margin) for measure in endpoint)
+    verdict = min(reasons, key=WORST_FIRST.index)
+    return NonInferiority(verdict, reasons[verdict], margin, list(endpoint), measures)

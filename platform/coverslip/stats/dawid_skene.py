@@ -7,7 +7,7 @@ import scipy
 
 from coverslip.stats.intervals import Array
 
-MOST_ITERATIONS = 2000
+MAX_ITERATIONS = 2000
 # EM can creep along a plateau for dozens of steps, so a looser tolerance changes labels.
 TOLERANCE = 1e-9
 
@@ -23,21 +23,25 @@ class Fit:
 
 
 def dawid_skene(case: Array, reader: Array, answer: Array, *, cases: int, readers: int, answers: int) -> Fit:
-    """Unsmoothed EM from the vote shares, on one code of each kind for each vote. A reader may vote again on a case."""
+    """Unsmoothed EM from the vote shares. A reader may vote again on a case.
+
+    `case`, `reader` and `answer` hold a code for each vote; `cases`, `readers` and `answers` are how many there are.
+    """
     voted, row = np.unique(case, return_inverse=True)
     ones = np.ones(len(case))
     votes = scipy.sparse.csr_array((ones, (row, reader * answers + answer)), shape=(len(voted), readers * answers))
     posterior = scipy.sparse.csr_array((ones, (row, answer)), shape=(len(voted), answers)).toarray()
     posterior /= posterior.sum(axis=1, keepdims=True)
-    for _ in range(MOST_ITERATIONS):
+    for _ in range(MAX_ITERATIONS):
         priors = posterior.mean(axis=0)
         given_by_true = (votes.T @ posterior).reshape(readers, answers, answers)
         given_by_true /= np.maximum(given_by_true.sum(axis=1, keepdims=True), np.finfo(float).tiny)
         with np.errstate(divide="ignore"):
             joint = votes @ np.log(given_by_true).reshape(-1, answers) + np.log(priors)
         likelihoods = scipy.special.logsumexp(joint, axis=1, keepdims=True)
-        posterior, before = np.exp(joint - likelihoods), posterior
-        if np.abs(posterior - before).max() < TOLERANCE:
+        previous = posterior
+        posterior = np.exp(joint - likelihoods)
+        if np.abs(posterior - previous).max() < TOLERANCE:
             break
     probabilities = np.zeros((cases, answers))
     probabilities[voted] = posterior

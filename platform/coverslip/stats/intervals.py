@@ -1,4 +1,4 @@
-"""95% intervals that stay honest near 0% and 100%, where reader studies live."""
+"""95% intervals that keep their coverage near 0% and 100%, where most figures of a reader study lie."""
 
 import math
 from collections.abc import Callable
@@ -27,18 +27,20 @@ def undefined(because: str, n: int = 0) -> Statistic:
     return Statistic(None, n, reason=f"undefined, because {because}")
 
 
-def critical(df: float) -> float:
+def critical_t(df: float) -> float:
     """Student's t that leaves `LEVEL` above it."""
     return Z if math.isinf(df) else float(scipy.special.stdtrit(df, 1 - LEVEL))
 
 
 def clopper_pearson(hits: int, n: int, level: float = LEVEL) -> tuple[float, float]:
+    """The exact binomial interval, which leaves `level` on each side."""
     low = scipy.special.betaincinv(hits, n - hits + 1, level) if hits else 0
     high = scipy.special.betaincinv(hits + 1, n - hits, 1 - level) if hits < n else 1
     return float(low), float(high)
 
 
 def proportion(hits: int, n: int, *, otherwise: str = "there are no cases") -> Statistic:
+    """A share with Wilson's interval. Without any case it is undefined, for the reason `otherwise`."""
     if not n:
         return undefined(otherwise)
     low, high = wilson(hits / n, n)
@@ -47,35 +49,44 @@ def proportion(hits: int, n: int, *, otherwise: str = "there are no cases") -> S
 
 def effective_size(share: float, variance: float, independent: int) -> float:
     """How many independent trials would give a share this variance. Without any variation, the independent cases."""
-    return share * (1 - share) / variance if variance > TINY and TINY < share < 1 - TINY else independent
+    if variance > TINY and TINY < share < 1 - TINY:
+        return share * (1 - share) / variance
+    return independent
 
 
 def variance_of_sum(parts: Array, patients: Array | None) -> tuple[float, int]:
     """The variance of a figure whose error is the sum of the cases' `parts`, and the number of independent units."""
     if patients is not None:
-        parts = np.bincount(np.unique(patients, return_inverse=True)[1], parts)
-    return (float(len(parts) * parts.var(ddof=1)) if len(parts) > 1 else math.nan), len(parts)
+        _, patient_codes = np.unique(patients, return_inverse=True)
+        parts = np.bincount(patient_codes, parts)
+    units = len(parts)
+    variance = float(units * parts.var(ddof=1)) if units > 1 else math.nan
+    return variance, units
 
 
 def square_and_add(first: Any, second: Any, correlation: Any = 0) -> Any:
-    """How far a difference reaches, given how far its two terms reach (Newcombe; Zou and Donner)."""
+    """The margin of error of a difference, from those of its two terms (Newcombe; Zou and Donner)."""
     return np.sqrt(np.maximum(first**2 + second**2 - 2 * correlation * first * second, 0))
 
 
-def combine(
+def combine_independent(
     function: Callable[[Any, Any], Any], first: Statistic, second: Statistic, back: Callable[[Any], Any] = float
 ) -> Statistic:
-    """`back(function(first, second))` for independent figures, where `function` rises or falls with each of them."""
+    """`back(function(first, second))` with its interval. `function` must be monotonic in both arguments."""
     n = first.n + second.n
     if first.estimate is None or second.estimate is None:
         return Statistic(None, n, reason=first.reason or second.reason)
-    a, b = np.array([first.low, first.estimate, first.high]), np.array([second.low, second.estimate, second.high])
+    first_values = np.array([first.low, first.estimate, first.high])
+    second_values = np.array([second.low, second.estimate, second.high])
     with np.errstate(divide="ignore", invalid="ignore"):
-        grid = function(a[:, None], b[None, :])
-    middle, along_first, along_second = grid[1, 1], grid[:, 1], grid[1]
+        grid = function(first_values[:, None], second_values[None, :])
+    middle = grid[1, 1]
+    along_first = grid[:, 1]
+    along_second = grid[1]
     if np.isfinite(middle):
         low = middle - square_and_add(middle - along_first.min(), middle - along_second.min())
         high = middle + square_and_add(along_first.max() - middle, along_second.max() - middle)
     else:
-        low, high = np.nanmin(grid), np.nanmax(grid)
+        low = np.nanmin(grid)
+        high = np.nanmax(grid)
     return Statistic(float(back(middle)), n, float(back(low)), float(back(high)))

@@ -8,11 +8,11 @@ import numpy as np
 from coverslip.stats import roc
 from coverslip.stats.comparison import Difference, NonInferiority, non_inferiority
 from coverslip.stats.intervals import Array, Statistic, undefined
-from coverslip.stats.models import Output
-from coverslip.stats.panel import NONE, Panel, Votes
+from coverslip.stats.model_performance import ModelOutput
+from coverslip.stats.panel import MISSING, Panel, VoteArrays
 from coverslip.stats.readers import ReaderMean, score_interval
 
-NOBODY = "no reader rated two positive and two negative cases"
+TOO_FEW_RATINGS = undefined("no reader rated two positive and two negative cases")
 
 
 @dataclass(frozen=True)
@@ -25,48 +25,78 @@ class Ratings:
     assisted: Difference | None
 
 
-def judge_ratings(panel: Panel, outputs: list[Output]) -> Ratings:
-    cases = np.flatnonzero(panel.truth != NONE)
-    positive, patients = panel.reference_is_positive(panel.truth[cases]), panel.patients_of(cases)
+def evaluate_ratings(panel: Panel, outputs: list[ModelOutput]) -> Ratings:
+    cases = _CasesWithTruth(panel)
+    unassisted = {reader: cases.ratings(panel.votes, reader) for reader in panel.detailed_readers}
+    experts = [ratings for reader, ratings in unassisted.items() if panel.is_expert[reader]]
+    models = {}
+    for output in outputs:
+        scores = output.score[cases.codes]
+        difference = cases.compare_areas((scores, ratings) for ratings in experts)
+        models[output.model.name] = non_inferiority({"auc": difference}, ["auc"], panel.study.margin)
+    return Ratings(
+        readers={panel.readers[reader].name: cases.area(ratings) for reader, ratings in unassisted.items()},
+        mean_reader=cases.compare_areas(zip(experts, experts, strict=True)).first,
+        models=models,
+        assisted=_compare_arms(cases, unassisted, outputs) if len(panel.assisted) else None,
+    )
 
-    def rated(votes: Votes, reader: int) -> Array:
-        hers, scores = panel.classified(votes[votes.span(reader)]), np.full(len(panel.cases), np.nan)
-        scores[hers.case] = hers.answer
-        return scores[cases]
 
-    def on(kept: Array) -> tuple[Array, Array | None]:
-        return positive[kept], None if patients is None else patients[kept]
+class _CasesWithTruth:
+    """The cases that ROC curves rest on. Ratings and scores have a number for each of them, NaN if it is unrated."""
 
-    def compare(pairs: Iterable[tuple[Array, Array]]) -> Difference:
-        masked = [(a + 0 * b, b + 0 * a) for a, b in pairs]  # NaN in either is NaN in both
-        usable = [(a, b) for a, b in masked if not roc.lacks(*on(~np.isnan(a)))]
-        if not usable:
-            return Difference(undefined(NOBODY), undefined(NOBODY), undefined(NOBODY), 0)
-        first, second = zip(*usable, strict=True)
-        a, b = roc.areas(first, positive, patients), roc.areas(second, positive, patients)
-        gap, n = roc.areas(first, positive, patients, minus=second), int((~np.isnan(first)).any(axis=0).sum())
+    def __init__(self, panel: Panel) -> None:
+        self.panel = panel
+        self.codes = np.flatnonzero(panel.truth != MISSING)
+        self._positive = panel.reference_is_positive(panel.truth[self.codes])
+        self._patients = panel.patient_codes(self.codes)
+
+    def ratings(self, votes: VoteArrays, reader: int) -> Array:
+        classified = self.panel.classified(votes.by_reader(reader))
+        answers = self.panel.answers_by_case(classified)[self.codes]
+        return np.where(answers == MISSING, np.nan, answers)
+
+    def area(self, ratings: Array) -> Statistic:
+        rated = ~np.isnan(ratings)
+        return roc.auc(ratings[rated], self._positive[rated], self.panel.patient_codes(self.codes[rated]))
+
+    def compare_areas(self, pairs: Iterable[tuple[Array, Array]]) -> Difference:
+        """The mean area of the pairs' first ratings minus that of their second, on the cases that both rated."""
+        firsts = []
+        seconds = []
+        for first, second in pairs:
+            rated = ~np.isnan(first) & ~np.isnan(second)
+            if not roc.lacks(self._positive[rated], self.panel.patient_codes(self.codes[rated])):
+                firsts.append(np.where(rated, first, np.nan))
+                seconds.append(np.where(rated, second, np.nan))
+        if not firsts:
+            return Difference(TOO_FEW_RATINGS, TOO_FEW_RATINGS, TOO_FEW_RATINGS, readers=0)
+        first_mean = roc.areas(firsts, self._positive, self._patients)
+        second_mean = roc.areas(seconds, self._positive, self._patients)
+        gap = roc.areas(firsts, self._positive, self._patients, minus=seconds)
+        n = int((~np.isnan(firsts)).any(axis=0).sum())
         test = gap.test()
-        difference = Statistic(gap.estimate, n, *score_interval(a, b, gap, most=n * len(usable)), se=test.se)
-        return Difference(_area(a, n), _area(b, n), difference, len(usable), obuchowski_rockette=test)
-
-    alone = {reader: rated(panel.votes, reader) for reader in panel.detailed}
-    experts = [scores for reader, scores in alone.items() if panel.is_expert[reader]]
-    readers = {
-        panel.readers[reader].name: roc.auc(scores[~np.isnan(scores)], *on(~np.isnan(scores)))
-        for reader, scores in alone.items()
-    }
-    models = {
-        output.model.name: non_inferiority(
-            {"auc": compare((output.score[cases], scores) for scores in experts)}, ["auc"], panel.study.margin
+        low, high = score_interval(first_mean, second_mean, gap, most=n * len(firsts))
+        return Difference(
+            first=_mean_area(first_mean, n),
+            second=_mean_area(second_mean, n),
+            difference=Statistic(gap.estimate, n, low, high, se=test.se),
+            readers=len(firsts),
+            obuchowski_rockette=test,
         )
-        for output in outputs
-    }
-    kept = np.where(outputs[0].left_out[cases], np.nan, 0) if outputs else 0
-    again = ((rated(panel.assisted, reader) + kept, scores) for reader, scores in alone.items())
-    mean_reader = compare((scores, scores) for scores in experts).first
-    return Ratings(readers, mean_reader, models, compare(again) if len(panel.assisted) else None)
 
 
-def _area(mean: ReaderMean, cases: int) -> Statistic:
+def _compare_arms(cases: _CasesWithTruth, unassisted: dict[int, Array], outputs: list[ModelOutput]) -> Difference:
+    """With help minus without, leaving out the cases that the first model learnt from."""
+    pairs = []
+    for reader, ratings in unassisted.items():
+        assisted = cases.ratings(cases.panel.assisted, reader)
+        if outputs:
+            assisted[outputs[0].left_out[cases.codes]] = np.nan
+        pairs.append((assisted, ratings))
+    return cases.compare_areas(pairs)
+
+
+def _mean_area(mean: ReaderMean, cases: int) -> Statistic:
     test = mean.test()
     return Statistic(test.estimate, cases, max(test.low, 0), min(test.high, 1), se=test.se)

@@ -15,7 +15,7 @@ from coverslip.stats.intervals import (
     ONE_CASE,
     Array,
     Statistic,
-    critical,
+    critical_t,
     effective_size,
     proportion,
     square_and_add,
@@ -39,11 +39,23 @@ class Test:
 
 
 def wald(estimate: float, variance: float, df: float = math.inf) -> Test:
+    """The Wald test and interval: Student's, or the normal one for infinite `df`."""
     se = math.sqrt(max(variance, 0))
-    statistic = estimate / se if se > TINY else (0.0 if abs(estimate) < TINY else None)
-    p = None if statistic is None else float(2 * scipy.special.stdtr(df, -abs(statistic)))
-    half = critical(df) * se
-    return Test(estimate, se, df if math.isfinite(df) else None, estimate - half, estimate + half, statistic, p)
+    statistic = None
+    if se > TINY:
+        statistic = estimate / se
+    elif abs(estimate) < TINY:
+        statistic = 0.0
+    half_width = critical_t(df) * se
+    return Test(
+        estimate=estimate,
+        se=se,
+        df=df if math.isfinite(df) else None,
+        low=estimate - half_width,
+        high=estimate + half_width,
+        statistic=statistic,
+        p=None if statistic is None else float(2 * scipy.special.stdtr(df, -abs(statistic))),
+    )
 
 
 @dataclass(frozen=True)
@@ -61,21 +73,21 @@ class ReaderMean:
 
     @property
     def variance(self) -> float:
-        """For a single reader, over cases only."""
-        return self.error if len(self.figures) == 1 else self._between + max(self.covariance, 0)
+        """The variance of the mean. For a single reader, it is over cases only."""
+        return self.error if len(self.figures) == 1 else self._between_readers + max(self.covariance, 0)
 
     @property
     def df(self) -> float:
         return self.df_of(self.variance)
 
     def df_of(self, variance: float) -> float:
-        """Hillis's, for a variance of which only the part between readers is uncertain."""
-        if len(self.figures) == 1 or self._between < TINY * variance or not self._between:
+        """Hillis's degrees of freedom, for a variance of which only the part between readers is uncertain."""
+        if len(self.figures) == 1 or self._between_readers < TINY * variance or not self._between_readers:
             return math.inf
-        return (len(self.figures) - 1) * (variance / self._between) ** 2
+        return (len(self.figures) - 1) * (variance / self._between_readers) ** 2
 
     @property
-    def _between(self) -> float:
+    def _between_readers(self) -> float:
         return float(self.figures.var(ddof=1)) / len(self.figures)
 
     def test(self) -> Test:
@@ -83,19 +95,26 @@ class ReaderMean:
 
 
 def jackknifed(figures: Array, reader: Array, unit: Array, shift: Array) -> ReaderMean:
-    """From the `shift` of a reader's figure when one unit is left out, given once for each reader and unit she read."""
-    readers, units = len(figures), int(unit.max()) + 1
+    """The mean of the readers' `figures`, with jackknife variances.
+
+    `shift` is how a reader's figure moves when one unit (a case or a patient) is left out. It is given once for each
+    `reader` and `unit` that she read.
+    """
+    readers = len(figures)
+    units = int(unit.max()) + 1
     scale = (units - 1) / units
     errors = scale * float((np.bincount(reader, shift**2) - np.bincount(reader, shift) ** 2 / units).sum())
-    of_sum = (units - 1) * float(np.bincount(unit, shift).var())
-    return ReaderMean(figures, errors / readers, (of_sum - errors) / max(readers * (readers - 1), 1), units)
+    total_variance = (units - 1) * float(np.bincount(unit, shift).var())
+    covariance = (total_variance - errors) / max(readers * (readers - 1), 1)
+    return ReaderMean(figures, errors / readers, covariance, units)
 
 
 def dense_codes(codes: Array) -> Array:
     """The same grouping, numbered from zero without gaps."""
     if codes.max() > 8 * len(codes):
         return np.unique(codes, return_inverse=True)[1]
-    return ((np.bincount(codes) > 0).cumsum() - 1)[codes]
+    is_used = np.bincount(codes) > 0
+    return (is_used.cumsum() - 1)[codes]
 
 
 @dataclass(frozen=True)
@@ -126,33 +145,37 @@ class Reads:
 
     def mean(self, values: Array) -> ReaderMean:
         """The mean over readers of each one's mean value. The jackknife leaves out one case or patient at a time."""
-        reader, unit = dense_codes(self.reader), dense_codes(self.case if self.patient is None else self.patient)
+        reader = dense_codes(self.reader)
+        unit = dense_codes(self.case if self.patient is None else self.patient)
         sizes = np.bincount(reader)
         figures = np.bincount(reader, values) / sizes
         excess: Array = values - figures[reader]
         weight: Array | int = 1
-        if self.patient is not None:
+        if self.patient is not None:  # one entry for each reader and patient
             cells, cell, weight = np.unique((reader << 32) + unit, return_inverse=True, return_counts=True)
-            reader, unit, excess = cells >> 32, cells & 0xFFFFFFFF, np.bincount(cell, excess)
-        return jackknifed(figures, reader, unit, -excess / np.maximum(sizes[reader] - weight, 1))
+            reader, unit = np.divmod(cells, 1 << 32)
+            excess = np.bincount(cell, excess)
+        shift = -excess / np.maximum(sizes[reader] - weight, 1)
+        return jackknifed(figures, reader, unit, shift)
 
     def rate(self, hit: Array, *, otherwise: str) -> Statistic:
         """A reader's share of hits, or the mean reader's, with Wilson's interval at the effective number of cases."""
-        alone = self.by_one_reader
-        if not len(self) or (alone and self.patient is None):
+        one_reader = self.by_one_reader
+        if not len(self) or (one_reader and self.patient is None):
             return proportion(int(hit.sum()), len(self), otherwise=otherwise)
         mean = self.mean(hit)
         size = min(effective_size(mean.estimate, mean.variance, mean.units), len(self))
-        low, high = wilson(mean.estimate, size, critical(mean.df))
-        return Statistic(mean.estimate, self.cases, float(low), float(high), hits=int(hit.sum()) if alone else None)
+        low, high = wilson(mean.estimate, size, critical_t(mean.df))
+        hits = int(hit.sum()) if one_reader else None
+        return Statistic(mean.estimate, self.cases, float(low), float(high), hits=hits)
 
     def difference(self, first: Array, second: Array) -> tuple[Statistic, Test | None]:
         """The first share of hits minus the second, on the same reads, and the plain Obuchowski-Rockette test of it."""
-        a, b, gap = self.mean(first), self.mean(second), self.mean(first.astype(float) - second)
+        gap = self.mean(first.astype(float) - second)
         if gap.units < 2:
             return undefined(ONE_CASE, self.cases), None
         test = gap.test()
-        low, high = score_interval(a, b, gap, most=len(self))
+        low, high = score_interval(self.mean(first), self.mean(second), gap, most=len(self))
         return Statistic(gap.estimate, self.cases, low, high, se=test.se), test
 
 
@@ -163,21 +186,26 @@ def score_interval(first: ReaderMean, second: ReaderMean, gap: ReaderMean, *, mo
     to three times too often, and has no width at all where nobody errs.
     """
     covariance = (first.variance + second.variance - gap.variance) / 2
-    sizes = [min(effective_size(each.estimate, each.variance, gap.units), most) for each in (first, second)]
+    first_size = min(effective_size(first.estimate, first.variance, gap.units), most)
+    second_size = min(effective_size(second.estimate, second.variance, gap.units), most)
     correlation = corrected_correlation(covariance, first.variance, second.variance, gap.units)
+    interval = partial(newcombe, first.estimate, first_size, second.estimate, second_size, correlation)
 
     def end(side: int) -> float:
         # A model without errors has no variance of its own. The degrees of freedom go by the variance that the
         # interval allows it, or the few readers' t would stretch its share of the width as well.
-        ends = partial(newcombe, first.estimate, sizes[0], second.estimate, sizes[1], correlation)
-        variance = max(float((ends(Z)[side] - gap.estimate) / Z) ** 2, gap.variance)
-        return float(ends(critical(gap.df_of(variance)))[side])
+        variance = max(float((interval(Z)[side] - gap.estimate) / Z) ** 2, gap.variance)
+        t = critical_t(gap.df_of(variance))
+        return float(interval(t)[side])
 
     return end(0), end(1)
 
 
 def corrected_correlation(covariance: float, first: float, second: float, units: int) -> float:
-    """With Newcombe's continuity correction, which keeps the interval open where both always agree."""
+    """The correlation for a covariance and two variances.
+
+    It has Newcombe's continuity correction, which keeps the interval open where both always agree.
+    """
     if min(first, second) < TINY:
         return 0
     corrected = max(covariance - 0.5 / units**2, 0) if covariance > 0 else covariance
@@ -187,11 +215,12 @@ def corrected_correlation(covariance: float, first: float, second: float, units:
 def newcombe(
     first: Array | float, first_n: float, second: Array | float, second_n: float, correlation: float, z: float
 ) -> tuple[Array, Array]:
-    (first_low, first_high), (second_low, second_high) = wilson(first, first_n, z), wilson(second, second_n, z)
-    return (
-        np.maximum(first - second - square_and_add(first - first_low, second_high - second, correlation), -1),
-        np.minimum(first - second + square_and_add(first_high - first, second - second_low, correlation), 1),
-    )
+    """The ends of Newcombe's interval for the `first` share minus the `second`."""
+    first_low, first_high = wilson(first, first_n, z)
+    second_low, second_high = wilson(second, second_n, z)
+    low = first - second - square_and_add(first - first_low, second_high - second, correlation)
+    high = first - second + square_and_add(first_high - first, second - second_low, correlation)
+    return np.maximum(low, -1), np.minimum(high, 1)
 
 
 def mcnemar(only_first: int, only_second: int) -> float:

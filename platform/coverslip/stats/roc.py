@@ -19,8 +19,11 @@ Covariance = Literal["jackknife", "delong"]
 def curve(scores: Array, positive: Array) -> tuple[Array, Array, Array]:
     """Falling thresholds, and the sensitivity and specificity of calling scores at or above each of them positive."""
     thresholds, place = np.unique(scores, return_inverse=True)
-    found, false = (np.bincount(place, side)[::-1].cumsum() for side in (positive, ~positive))
-    return thresholds[::-1], found / found[-1], 1 - false / false[-1]
+    true_positives = np.bincount(place, positive)[::-1].cumsum()
+    false_positives = np.bincount(place, ~positive)[::-1].cumsum()
+    sensitivity = true_positives / true_positives[-1]
+    specificity = 1 - false_positives / false_positives[-1]
+    return thresholds[::-1], sensitivity, specificity
 
 
 def lacks(positive: Array, patients: Array | None = None) -> str:
@@ -28,21 +31,27 @@ def lacks(positive: Array, patients: Array | None = None) -> str:
     for name, side in (("positive", positive), ("negative", ~positive)):
         if not side.any():
             return f"there are no {name} cases"
-        if (side.sum() if patients is None else len(np.unique(patients[side]))) < 2:
+        if _count_units(side, patients) < 2:
             return f"there is only one {name} case or patient"
     return ""
 
 
+def _count_units(cases: Array, patients: Array | None) -> int:
+    """How many independent units, cases or else patients, a mask of cases holds."""
+    return int(cases.sum()) if patients is None else len(np.unique(patients[cases]))
+
+
 def auc(scores: Array, positive: Array, patients: Array | None = None) -> Statistic:
-    """With DeLong's interval or, where patients repeat, the jackknife's over patients."""
+    """The area under the curve, with DeLong's interval or, where patients repeat, the jackknife's over patients."""
     if because := lacks(positive, patients):
         return undefined(because, len(scores))
     area, shift = shifts(scores, positive, patients, "delong" if patients is None else "jackknife")
     se = math.sqrt((len(shift) - 1) * shift.var())
-    low, high = max(area - Z * se, 0), min(area + Z * se, 1)
+    low = max(area - Z * se, 0)
+    high = min(area + Z * se, 1)
     if se < TINY:  # perfect separation shows no variance; the smaller class still limits what it proves
-        units = np.arange(len(scores)) if patients is None else patients
-        low, high = wilson(area, min(len(np.unique(units[side])) for side in (positive, ~positive)))
+        smaller_class = min(_count_units(positive, patients), _count_units(~positive, patients))
+        low, high = wilson(area, smaller_class)
     return Statistic(area, len(scores), float(low), float(high), se=se)
 
 
@@ -64,37 +73,50 @@ def areas(
     A case that a reader did not rate is NaN. Her two areas rest on the cases rated both times, which must pass `lacks`.
     """
     units = np.arange(len(positive)) if patients is None else patients
-    figures, reader, unit, moved = [], [], [], []
-    for index, scores in enumerate(ratings):
-        sides = [scores] if minus is None else [scores, minus[index]]
-        rated = np.flatnonzero(~np.isnan(sides).any(axis=0))
-        own = None if patients is None else patients[rated]
-        found = [shifts(side[rated], positive[rated], own, covariance) for side in sides]
-        area, shift = found[0] if minus is None else (found[0][0] - found[1][0], found[0][1] - found[1][1])
+    figures = []
+    shift_readers = []
+    shift_units = []
+    all_shifts = []
+    for reader, scores in enumerate(ratings):
+        rated = ~np.isnan(scores)
+        if minus is not None:
+            rated &= ~np.isnan(minus[reader])
+        rated_patients = None if patients is None else patients[rated]
+        area, shift = shifts(scores[rated], positive[rated], rated_patients, covariance)
+        if minus is not None:
+            other_area, other_shift = shifts(minus[reader][rated], positive[rated], rated_patients, covariance)
+            area -= other_area
+            shift -= other_shift
         figures.append(area)
-        reader.append(np.full(len(shift), index))
-        unit.append(np.unique(units[rated]))
-        moved.append(shift)
-    codes = dense_codes(np.concatenate(unit))
-    return jackknifed(np.array(figures), np.concatenate(reader), codes, np.concatenate(moved))
+        shift_readers.append(np.full(len(shift), reader))
+        shift_units.append(np.unique(units[rated]))
+        all_shifts.append(shift)
+    unit_codes = dense_codes(np.concatenate(shift_units))
+    return jackknifed(np.array(figures), np.concatenate(shift_readers), unit_codes, np.concatenate(all_shifts))
 
 
 def shifts(scores: Array, positive: Array, patients: Array | None, covariance: Covariance) -> tuple[float, Array]:
     """The area, and how it shifts without each case or patient. For DeLong, scaled to give his variance instead."""
-    wins, positives, negatives = _wins(scores, positive), int(positive.sum()), int((~positive).sum())
+    wins = _wins(scores, positive)
+    positives = int(positive.sum())
+    negatives = int((~positive).sum())
     total = wins[positive].sum()
     area = float(total / (positives * negatives))
     if covariance == "delong":
-        own, other = np.where(positive, positives, negatives), np.where(positive, negatives, positives)
-        return area, (area - wins / other) / np.sqrt(own * (own - 1) * (1 - 1 / len(scores)))
+        own_class = np.where(positive, positives, negatives)
+        other_class = np.where(positive, negatives, positives)
+        return area, (area - wins / other_class) / np.sqrt(own_class * (own_class - 1) * (1 - 1 / len(scores)))
     unit = np.arange(len(scores)) if patients is None else dense_codes(patients)
-    lost_positives, lost_negatives = np.bincount(unit, positive), np.bincount(unit, ~positive)
-    lost = np.bincount(unit, wins)
+    lost_positives = np.bincount(unit, positive)
+    lost_negatives = np.bincount(unit, ~positive)
+    lost_wins = np.bincount(unit, wins)
     if patients is not None:  # pairs inside a patient were counted from both ends
         ranks = np.unique(scores, return_inverse=True)[1]
-        inside = _wins(unit * len(scores) + ranks, positive) - (lost_negatives.cumsum() - lost_negatives)[unit]
-        lost -= np.bincount(unit, inside * positive)
-    return area, (total - lost) / ((positives - lost_positives) * (negatives - lost_negatives)) - area
+        negatives_of_earlier_units = lost_negatives.cumsum() - lost_negatives
+        inside = _wins(unit * len(scores) + ranks, positive) - negatives_of_earlier_units[unit]
+        lost_wins -= np.bincount(unit, inside * positive)
+    remaining_pairs = (positives - lost_positives) * (negatives - lost_negatives)
+    return area, (total - lost_wins) / remaining_pairs - area
 
 
 def placements(scores: Array, positive: Array) -> Array:
@@ -105,6 +127,8 @@ def placements(scores: Array, positive: Array) -> Array:
 def _wins(scores: Array, positive: Array) -> Array:
     """For each case, in how many pairs with a case of the other class the positive one scores higher."""
     place = np.unique(scores, return_inverse=True)[1]
-    positives, negatives = np.bincount(place, positive), np.bincount(place, ~positive)
-    below, above = negatives.cumsum() - negatives / 2, positives.sum() - positives.cumsum() + positives / 2
-    return np.where(positive, below[place], above[place])
+    positives = np.bincount(place, positive)
+    negatives = np.bincount(place, ~positive)
+    negatives_below = negatives.cumsum() - negatives / 2
+    positives_above = positives.sum() - positives.cumsum() + positives / 2
+    return np.where(positive, negatives_below[place], positives_above[place])

@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from coverslip.stats.intervals import Array, Statistic, clopper_pearson, combine
+from coverslip.stats.intervals import Array, Statistic, clopper_pearson, combine_independent
 from coverslip.stats.readers import Reads
 
 USUAL_PREVALENCE = 0.1
@@ -19,16 +20,17 @@ def saved_time(sensitivity: Any, specificity: Any, prevalence: float = USUAL_PRE
 
 
 def saved_time_of(sensitivity: Statistic, specificity: Statistic, prevalence: float) -> Statistic:
-    return combine(lambda found, cleared: saved_time(found, cleared, prevalence), sensitivity, specificity)
+    """The saved time with its interval."""
+    return combine_independent(partial(saved_time, prevalence=prevalence), sensitivity, specificity)
 
 
 def positives_needed(sensitivity: float) -> int:
-    """How many independent positives, none of them missed, vouch for a sensitivity."""
+    """How many independent positives, none of them missed, give a sensitivity as its 95% lower bound."""
     return math.ceil(math.log(ONE_SIDED) / math.log(sensitivity))
 
 
 def vouched_sensitivity(found: int, positives: int) -> float:
-    """The exact one-sided 95% lower bound."""
+    """The exact one-sided 95% lower bound of the sensitivity."""
     return clopper_pearson(found, positives, ONE_SIDED)[0]
 
 
@@ -36,21 +38,24 @@ def threshold_for(positives: Array, sensitivity: float) -> float:
     """The highest threshold that this share of the positives' scores reach. Without any, everything is called."""
     if not len(positives):
         return -math.inf
-    return float(np.sort(positives)[-math.ceil(sensitivity * len(positives) - 1e-9)])
+    to_find = math.ceil(sensitivity * len(positives) - 1e-9)
+    return float(np.sort(positives)[-to_find])
 
 
 def thresholds_from_others(scores: Array, positive: Array, groups: Array, sensitivity: float) -> Array:
     """For each score, the threshold that the positives outside its group give. Groups are numbered from 0."""
-    positives, owners = scores[positive], groups[positive]
+    positives = scores[positive]
+    positive_groups = groups[positive]
     thresholds = np.full(groups.max() + 1, threshold_for(positives, sensitivity))
-    for group in np.unique(owners):
-        thresholds[group] = threshold_for(positives[owners != group], sensitivity)
+    for group in np.unique(positive_groups):
+        thresholds[group] = threshold_for(positives[positive_groups != group], sensitivity)
     return thresholds[groups]
 
 
 def supported_threshold(positives: Array, sensitivity: float) -> float | None:
-    """The highest threshold at which these independent positives vouch for the sensitivity, if there is one."""
-    count, threshold = len(positives), None
+    """The highest threshold at which the 95% lower bound reaches the sensitivity, for independent positives' scores."""
+    count = len(positives)
+    threshold = None
     for missed, score in enumerate(np.sort(positives)):
         if vouched_sensitivity(count - missed, count) < sensitivity:
             break
@@ -71,11 +76,18 @@ class BestThreshold:
 
 
 def best_thresholds(scores: Array, positive: Array, reads: Reads, prevalence: float) -> list[BestThreshold]:
-    found = []
+    thresholds = []
     for wanted in SENSITIVITIES:
         threshold = threshold_for(scores[positive], wanted)
         right = (scores >= threshold) == positive
-        sensitivity, specificity = (reads[side].rate(right[side], otherwise="") for side in (positive, ~positive))
-        saved, bound = saved_time_of(sensitivity, specificity, prevalence), saved_time(wanted, 1, prevalence)
-        found.append(BestThreshold(wanted, threshold, saved, bound, positives_needed(wanted)))
-    return found
+        sensitivity = reads[positive].rate(right[positive], otherwise="")
+        specificity = reads[~positive].rate(right[~positive], otherwise="")
+        best = BestThreshold(
+            sensitivity=wanted,
+            threshold=threshold,
+            saved_time=saved_time_of(sensitivity, specificity, prevalence),
+            bound=saved_time(wanted, 1, prevalence),
+            positives_needed=positives_needed(wanted),
+        )
+        thresholds.append(best)
+    return thresholds

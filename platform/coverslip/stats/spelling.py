@@ -1,4 +1,4 @@
-"""What people mean by the cells of a vote table."""
+"""Reading the cells of a table: normalised spellings, numbers, words for yes and no, and typos."""
 
 import math
 import re
@@ -13,24 +13,27 @@ FAULTS = frozenset({"#div/0!", "#ref!", "#value!", "#name?", "#num!", "#null!", 
 UNCLASSIFIABLE = frozenset({"not classifiable", "not-classifiable", "not_classifiable", "unclassifiable"})
 YES = frozenset({"1", "yes", "y", "true", "positive", "pos", "present", "+", "ja", "positiv", "wahr"})
 NO = frozenset({"0", "no", "n", "false", "negative", "neg", "absent", "-", "nein", "negativ", "falsch"})
-RARER = 5
-"""How many times rarer than a nearly equal answer a slip of the hand is taken to be."""
+YES_OR_NO = YES | NO
+TYPO_RARITY = 5
+"""An answer counts as a typo of a similar one that is this many times as frequent."""
 JOINER = re.compile(r"(?<=[^\W\d_])[-_ ](?=[^\W\d_])")
 WHOLE_NUMBER = re.compile(r"(-?\d+)(?:[.,]0{1,2})?(?:e\+00)?")
 
 
 def tidy(cell: str) -> str:
+    """The text as it was typed, with single spaces."""
     return " ".join(as_typed(cell).split())
 
 
 def key(cell: str) -> str:
-    """The same for all spellings of one name or answer: letter case and a full stop do not matter, and 2.0 is 2."""
+    """A key that all spellings of a name or answer share: letter case and a full stop do not matter, and 2.0 is 2."""
     text = unicodedata.normalize("NFKC", tidy(cell)).casefold().removesuffix(".")
-    return whole[1] if (whole := WHOLE_NUMBER.fullmatch(text)) else text
+    whole_number = WHOLE_NUMBER.fullmatch(text)
+    return whole_number[1] if whole_number else text
 
 
 def number(cell: str) -> float | None:
-    """With a decimal point or comma, and perhaps as a percentage."""
+    """The finite number in a cell, or None. It may have a decimal point or comma, and be a percentage."""
     text = key(cell).replace(",", ".").replace("−", "-")
     try:
         value = float(text[:-1]) / 100 if text.endswith("%") else float(text)
@@ -39,49 +42,62 @@ def number(cell: str) -> float | None:
     return value if math.isfinite(value) else None
 
 
-def natural(name: str) -> list[tuple[int, int, str]]:
+def natural_sort_key(name: str) -> list[tuple[int, int, str]]:
     """Sorts reader 2 before reader 10."""
-    return [(1, len(part), part) if part.isdecimal() else (2, 0, part) for part in re.split(r"(\d+)", name.casefold())]
+    parts = []
+    for part in re.split(r"(\d+)", name.casefold()):
+        parts.append((1, len(part), part) if part.isdecimal() else (2, 0, part))
+    return parts
 
 
-def misspelt(counts: Mapping[str, int]) -> tuple[str, str] | None:
-    """Among keys and how often each was given, one that looks like a slip of the hand, and the one that was meant."""
-    known = YES | NO | UNCLASSIFIABLE
-    for rare in (each for each in counts if each not in known):
-        common = [each for each, count in counts.items() if each in known or count >= RARER * counts[rare]]
-        if meant := next((each for each in (*common, *sorted(UNCLASSIFIABLE)) if _is_slip(rare, each)), None):
-            return rare, meant
+def find_typo(counts: Mapping[str, int]) -> tuple[str, str] | None:
+    """Among keys and how often each was given, one that looks like a typo, and the one that was meant."""
+    known = YES_OR_NO | UNCLASSIFIABLE
+    for typed, typed_count in counts.items():
+        if typed in known:
+            continue
+        common = [answer for answer in counts if answer in known or counts[answer] >= TYPO_RARITY * typed_count]
+        for meant in [*common, *sorted(UNCLASSIFIABLE)]:
+            if _is_typo(typed, meant):
+                return typed, meant
     return None
 
 
-def _is_slip(typed: str, meant: str) -> bool:
-    """Not so "grade 2" for "grade 1", "stage iii" for "stage ii" or "atypical" for "typical"."""
+def _is_typo(typed: str, meant: str) -> bool:
+    """Whether an answer is a typo of another. "grade 2" is none of "grade 1", nor "stage iii" of "stage ii"."""
     if typed != meant and JOINER.sub("", typed) == JOINER.sub("", meant):
         return True
-    words, others = re.findall(r"[\w+]+", typed), re.findall(r"[\w+]+", meant)
-    if re.sub(r"\D", "", typed) != re.sub(r"\D", "", meant) or not any(map(str.isalpha, words)):
+    typed_words = re.findall(r"[\w+]+", typed)
+    meant_words = re.findall(r"[\w+]+", meant)
+    same_digits = re.sub(r"\D", "", typed) == re.sub(r"\D", "", meant)
+    if not same_digits or not any(map(str.isalpha, typed_words)):
         return False
-    if len(words) != len(others) or words == others:
+    if len(typed_words) != len(meant_words) or typed_words == meant_words:
         return False
-    return all(
-        word == other
-        or (
-            (word + other).isalpha()
-            and min(len(word), len(other)) > 3
-            and abs(len(word) - len(other)) < 2
-            and f"a{min(word, other, key=len)}" not in (word, other)
-            and SequenceMatcher(None, word, other).ratio() >= 0.8
-        )
-        or (other in YES | NO and other.isalpha() and sorted(word) == sorted(other))
-        for word, other in zip(words, others, strict=True)
-    )
+    return all(map(_is_same_word, typed_words, meant_words))
 
 
-def positive_of(keys: Collection[str]) -> str | None:
+def _is_same_word(typed: str, meant: str) -> bool:
+    """Whether two words are equal but for a typo."""
+    if typed == meant:
+        return True
+    if not (typed + meant).isalpha():
+        return False
+    if meant in YES_OR_NO and sorted(typed) == sorted(meant):  # swapped letters
+        return True
+    shorter, longer = sorted([typed, meant], key=len)
+    if len(shorter) <= 3 or len(longer) - len(shorter) > 1:
+        return False
+    if longer == f"a{shorter}":  # an opposite, as "atypical" is of "typical"
+        return False
+    return SequenceMatcher(None, typed, meant).ratio() >= 0.8
+
+
+def guess_positive(keys: Collection[str]) -> str | None:
     """Of two answers, the one that says yes, or the other if one says no, as with "negative" and "tinea"."""
     if len(keys) != 2:
         return None
-    candidates = [each for each in keys if each not in NO]
+    candidates = [answer for answer in keys if answer not in NO]
     if len(candidates) == 2:  # 1 and 2 are codes that say nothing
-        candidates = [each for each in keys if each in YES - {"1"}]
+        candidates = [answer for answer in keys if answer in YES - {"1"}]
     return candidates[0] if len(candidates) == 1 else None

@@ -251,7 +251,7 @@ def test_a_study_that_contradicts_itself_is_refused(change, message):
 def test_of_a_crowd_all_count_and_the_busiest_are_listed(monkeypatch):
     study = study_of({"a": "+-+-", "b": "+", "c": "+--", "d": "--"})
     whole = analyse(study)
-    monkeypatch.setattr("coverslip.stats.panel.MOST_READERS_IN_DETAIL", 2)
+    monkeypatch.setattr("coverslip.stats.panel.MAX_READERS_IN_DETAIL", 2)
     part = analyse(study)
     assert [(pair.a, pair.b) for pair in part.pairs] == [("a", "c")]
     assert (part.agreement, part.groups) == (whole.agreement, whole.groups)

@@ -12,9 +12,9 @@ from coverslip.stats.analysis import analyse
 from coverslip.stats.consensus import median, plurality
 from coverslip.stats.dawid_skene import dawid_skene
 from coverslip.stats.intervals import clopper_pearson
+from coverslip.stats.loading import Layout, load_study
 from coverslip.stats.readers import wald
 from coverslip.stats.study import Question, Study, Vote
-from coverslip.stats.study_loader import Layout, load_study
 from tests.support.helpers import SHARED
 
 pytestmark = pytest.mark.shared

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from coverslip.stats import roc
-from coverslip.stats.accuracy import Marked
+from coverslip.stats.accuracy import JudgedReads
 from coverslip.stats.coefficients import krippendorff_alpha
-from coverslip.stats.comparison import differences, verdict_on
-from coverslip.stats.models import Output
+from coverslip.stats.comparison import paired_differences, verdict_on
+from coverslip.stats.model_performance import ModelOutput
 from coverslip.stats.panel import Panel
 from coverslip.stats.power import power
 from coverslip.stats.readers import Reads
@@ -62,8 +62,10 @@ def test_the_predicted_power_is_how_often_the_verdict_passes(random):
         study = population.draw(random, population.skills(random, 5), 200)
         panel = Panel(study)
         reads, truth = panel.reads(panel.votes), panel.truth[panel.votes.case]
-        model = Output(panel, study.models[0]).answer[panel.votes.case]
-        gaps = differences(Marked(panel, reads, model, truth), Marked(panel, reads, panel.votes.answer, truth))
+        model = ModelOutput(panel, study.models[0]).answer[panel.votes.case]
+        gaps = paired_differences(
+            JudgedReads(panel, reads, model, truth), JudgedReads(panel, reads, panel.votes.answer, truth)
+        )
         passed += verdict_on(gaps["accuracy"], 0.05)[0] == "non-inferior"
     assert power(cases=200, readers=5, endpoint="accuracy") == pytest.approx(passed / 300, abs=0.08)
 

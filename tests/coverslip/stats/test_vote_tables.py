@@ -5,8 +5,8 @@ import openpyxl
 import pytest
 
 from coverslip.errors import CoverslipError
+from coverslip.stats.loading import Layout, load_study
 from coverslip.stats.study import NOT_CLASSIFIABLE
-from coverslip.stats.study_loader import Layout, load_study
 
 LONG = """case,reader,answer
 007,Müller,positive
