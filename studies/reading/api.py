@@ -1,4 +1,4 @@
-"""All that a reader can ask for. A case has no id here but its place in her own order."""
+"""The reader's API. A case has no id here, only its place in the reader's own order."""
 
 from typing import Any
 from uuid import UUID
@@ -16,10 +16,10 @@ from coverslip.slides.tiles import PLANE, layout_of, nameless_errors, picture_fi
 from coverslip.web.api import Endpoint, FiniteFloat
 from studies.design.models import Arm
 from studies.reading.models import Reading
-from studies.reading.pictures import frame_of, view_picture
-from studies.reading.voting import answers_of, cast_vote, hand_in, item_at, readings_of
+from studies.reading.pictures import locked_view_response, object_frame
+from studies.reading.voting import cast_vote, current_answers, hand_in, item_at, readings_of
 
-LONGEST_LOOK_SECONDS = 24 * 3600
+MAX_VOTE_SECONDS = 24 * 3600
 
 
 class ReadingSerializer(serializers.ModelSerializer):
@@ -34,12 +34,21 @@ class ReadingSerializer(serializers.ModelSerializer):
     class Meta:
         model = Reading
         fields = [
-            "id", "study", "question", "instructions", "choices", "locked", "arm", "state", "opens_at", "examples",
+            "id",
+            "study",
+            "question",
+            "instructions",
+            "choices",
+            "locked",
+            "arm",
+            "state",
+            "opens_at",
+            "examples",
             "answers",
-        ]  # fmt: skip
+        ]
 
     def get_answers(self, reading: Reading) -> list[str | None]:
-        return answers_of(reading)
+        return current_answers(reading)
 
 
 class HelpSerializer(serializers.Serializer):
@@ -59,7 +68,7 @@ class ShownCaseSerializer(serializers.Serializer):
 
 class VoteSerializer(serializers.Serializer):
     answer = serializers.CharField()
-    seconds = FiniteFloat(min_value=0, max_value=LONGEST_LOOK_SECONDS, help_text="Since your last vote on the case.")
+    seconds = FiniteFloat(min_value=0, max_value=MAX_VOTE_SECONDS, help_text="Since your last vote on the case.")
     request_id = serializers.UUIDField(required=False, help_text="Makes it safe to send the vote again.")
 
 
@@ -68,14 +77,14 @@ class ReadingEndpoint(Endpoint):
         return get_object_or_404(readings_of(self.user), pk=pk)
 
 
-class Readings(Endpoint):
+class ReadingList(Endpoint):
     @extend_schema(responses=ReadingSerializer(many=True))
     def get(self, request: Request) -> Response:
         """What you have been asked to read."""
         return self.page(readings_of(self.user), ReadingSerializer)
 
 
-class OneReading(ReadingEndpoint):
+class ReadingDetail(ReadingEndpoint):
     @extend_schema(responses=ReadingSerializer)
     def get(self, request: Request, pk: UUID) -> Response:
         return Response(ReadingSerializer(self.reading(pk)).data)
@@ -86,7 +95,8 @@ class ShownCase(ReadingEndpoint):
     def get(self, request: Request, pk: UUID, place: int) -> Response:
         """Places count from 0."""
         reading = self.reading(pk)
-        item, assisted = item_at(reading, place), reading.arm == Arm.ASSISTED
+        item = item_at(reading, place)
+        assisted = reading.arm == Arm.ASSISTED
         if assisted and not self.user.guest:
             note_exposure(self.user, [item.slide_id])
         with nameless_errors():
@@ -96,24 +106,24 @@ class ShownCase(ReadingEndpoint):
             "planes": item.slide.planes,
             "caveat": item.slide.caveat,
             "view": item.view,
-            "frame": frame_of(item.geometry) if item.geometry else None,
+            "frame": object_frame(item.geometry) if item.geometry else None,
             "example": item.truth if item.teaching else None,
             "model": {"answer": item.model_answer, "findings": item.findings} if assisted else None,
         }
         return Response(ShownCaseSerializer(shown).data)
 
 
-class Picture(ReadingEndpoint):
+class CasePicture(ReadingEndpoint):
     @extend_schema(parameters=[PLANE], responses={(200, "image/jpeg"): bytes})
     def get(self, request: Request, pk: UUID, place: int) -> HttpResponse:
         """The case's `view`, which is all that a locked study shows."""
         item = item_at(self.reading(pk), place)
         note(self.user, "viewed slide", item.slide)
         with nameless_errors():
-            return view_picture(picture_file(request, item.slide), item.view or ())
+            return locked_view_response(picture_file(request, item.slide), item.view or ())
 
 
-class Tile(ReadingEndpoint):
+class CaseTile(ReadingEndpoint):
     @extend_schema(parameters=[PLANE], responses={(200, "image/jpeg"): bytes})
     def get(self, request: Request, pk: UUID, place: int, level: int, column: int, row: int) -> HttpResponse:
         """Like a slide's tiles. A locked study has none."""

@@ -7,7 +7,10 @@ from studies.design.models import Arm, Item, Reader, Stage
 
 
 class Reading(models.Model):
-    """One reader's way through the cases. She knows a case only as a place in it, so no two people share an id."""
+    """One reader's pass through the cases in one arm.
+
+    The reader knows a case only by its place in `order`, so no two readers have an id in common.
+    """
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     reader = models.ForeignKey(Reader, models.CASCADE, related_name="readings")
@@ -26,6 +29,7 @@ class Reading(models.Model):
 
     @property
     def total(self) -> int:
+        """The number of cases to vote on."""
         return len(self.order) - self.examples
 
     @property
@@ -33,13 +37,14 @@ class Reading(models.Model):
         """`open`, `waiting` (for the washout), `handed-in` or `ended`."""
         if self.handed_in_at:
             return "handed-in"
-        if self.reader.study.stage != (Stage.ADJUDICATING if self.arm == Arm.ADJUDICATION else Stage.OPEN):
+        voting_stage = Stage.ADJUDICATING if self.arm == Arm.ADJUDICATION else Stage.OPEN
+        if self.reader.study.stage != voting_stage:
             return "ended"
         return "waiting" if self.opens_at > timezone.now() else "open"
 
 
 class Vote(models.Model):
-    """A changed vote is a new row."""
+    """A reader's answer to a case. A changed vote is a new row, and only one is `current`."""
 
     reading = models.ForeignKey(Reading, models.CASCADE, related_name="votes")
     item = models.ForeignKey(Item, models.PROTECT, related_name="votes")

@@ -16,42 +16,59 @@ from coverslip.slides.models import Slide
 from coverslip.slides.tiles import picture_response
 
 LOCKED_PX = 2560
-SMALLEST_FIELD_PX, SMALLEST_FRAME_PX = 320, 40
+MIN_FIELD_PX = 320
+MIN_FRAME_PX = 40
 
 
-def centre_of(geometry: Any) -> tuple[int, int]:
+def object_centre(geometry: Any) -> tuple[int, int]:
     x0, y0, x1, y1 = from_geojson(geometry).bounds
     return round((x0 + x1) / 2), round((y0 + y1) / 2)
 
 
-def frame_of(geometry: Any) -> list[float]:
+def object_frame(geometry: Any) -> list[float]:
     """x, y, width and height of a box that points the object out without tracing it."""
     x0, y0, x1, y1 = from_geojson(geometry).bounds
-    room = 12 + 0.15 * max(x1 - x0, y1 - y0)
-    width, height = (max(SMALLEST_FRAME_PX, side + room) for side in (x1 - x0, y1 - y0))
-    return [round(value, 1) for value in ((x0 + x1 - width) / 2, (y0 + y1 - height) / 2, width, height)]
+    padding = 12 + 0.15 * max(x1 - x0, y1 - y0)
+    width = max(MIN_FRAME_PX, x1 - x0 + padding)
+    height = max(MIN_FRAME_PX, y1 - y0 + padding)
+    left = (x0 + x1 - width) / 2
+    top = (y0 + y1 - height) / 2
+    return [round(value, 1) for value in (left, top, width, height)]
+
+
+def _frame_side(geometry: Any) -> float:
+    _, _, width, height = object_frame(geometry)
+    return max(width, height)
 
 
 def common_field(geometries: Sequence[Any]) -> float:
-    """One field for nearly all objects of a study, so that their sizes can be compared."""
-    sides = [max(frame_of(geometry)[2:]) for geometry in geometries if geometry]
-    return max(SMALLEST_FIELD_PX, 2 * float(np.quantile(sides, 0.9))) if sides else SMALLEST_FIELD_PX
+    """The side in pixels of one field of view for nearly all objects of a study, so that their sizes compare."""
+    sides = [_frame_side(geometry) for geometry in geometries if geometry]
+    if not sides:
+        return MIN_FIELD_PX
+    return max(MIN_FIELD_PX, 2 * float(np.quantile(sides, 0.9)))
 
 
 def view_of(slide: Slide, geometry: Any, field: float) -> list[int]:
-    """x, y, width and height. It stays on the slide, since the picture beyond the edge is a mirror image."""
+    """x, y, width and height of a case's first view.
+
+    It stays on the slide, since the picture beyond the edge is a mirror image.
+    """
     if geometry is None:
         return list(slide.bounds)
-    (x, y), side = centre_of(geometry), max(frame_of(geometry)[2:])
-    width, height = (min(math.ceil(max(field, 1.2 * side)), most) for most in (slide.width, slide.height))
+    x, y = object_centre(geometry)
+    side = math.ceil(max(field, 1.2 * _frame_side(geometry)))
+    width = min(side, slide.width)
+    height = min(side, slide.height)
     left = min(max(0, x - width // 2), slide.width - width)
     top = min(max(0, y - height // 2), slide.height - height)
     return [left, top, width, height]
 
 
-def view_picture(file: Path, view: Sequence[int]) -> HttpResponse:
-    """Encoded afresh from pixels, so that nothing of the file's own comes along."""
+def locked_view_response(file: Path, view: Sequence[int]) -> HttpResponse:
+    """The view as a JPEG. It is encoded afresh from pixels, so that none of the file's metadata comes along."""
     x, y, width, height = view
     scale = max(1.0, max(width, height) / LOCKED_PX)
-    pixels = open_slide(file).read(Window(x, y, max(1, int(width / scale)), max(1, int(height / scale)), scale))
+    window = Window(x, y, max(1, int(width / scale)), max(1, int(height / scale)), scale)
+    pixels = open_slide(file).read(window)
     return picture_response(to_jpeg(pixels, quality=95), "image/jpeg")

@@ -1,4 +1,4 @@
-"""A reader's way through a study: her order, her votes, and handing in."""
+"""Readings: starting one, casting votes, and handing in."""
 
 import random
 from collections.abc import Iterable
@@ -30,20 +30,25 @@ REFUSALS = {
 
 
 def readings_of(user: User) -> QuerySet[Any]:
-    """The only way from a request to a reading. It ends with a guest's link, or a member's place in the project."""
-    own = Reading.objects.filter(reader__user=user)
+    """The user's own readings, for as long as a guest's link works or a member is in the project."""
+    readings = Reading.objects.filter(reader__user=user)
     if user.guest:
-        own = own.filter(reader__in=working_links().filter(user=user))
+        readings = readings.filter(reader__in=working_links().filter(user=user))
     elif not user.is_superuser:
-        own = own.filter(reader__study__project__in=Membership.objects.filter(user=user).values("project"))
-    return own.select_related("reader__study")
+        readings = readings.filter(reader__study__project__in=Membership.objects.filter(user=user).values("project"))
+    return readings.select_related("reader__study")
 
 
 def start_reading(reader: Reader, arm: str, cases: Iterable[int], examples: Iterable[int] = (), **fields: Any) -> None:
-    shown, asked = list(examples), list(cases)
-    for part in (shown, asked):
-        random.SystemRandom().shuffle(part)
-    reader.readings.create(arm=arm, order=shown + asked, examples=len(shown), **fields)
+    """Create a reading of the examples and then the cases, given as item ids, each in a random order."""
+    example_order = _shuffled(examples)
+    reader.readings.create(arm=arm, order=example_order + _shuffled(cases), examples=len(example_order), **fields)
+
+
+def _shuffled(item_ids: Iterable[int]) -> list[int]:
+    order = list(item_ids)
+    random.SystemRandom().shuffle(order)
+    return order
 
 
 def item_at(reading: Reading, place: int) -> Item:
@@ -52,8 +57,8 @@ def item_at(reading: Reading, place: int) -> Item:
     return Item.objects.select_related("slide").defer("findings").get(pk=reading.order[place])
 
 
-def answers_of(reading: Reading) -> list[str | None]:
-    """Her own answer at each place."""
+def current_answers(reading: Reading) -> list[str | None]:
+    """The reader's answer at each place of the reading, or None."""
     given = dict(reading.votes.filter(current=True).values_list("item", "answer"))
     return [given.get(item) for item in reading.order]
 
@@ -65,6 +70,7 @@ def _lock(reading: Reading) -> None:
 
 @transaction.atomic
 def cast_vote(*, reading: Reading, place: int, answer: str, seconds: float, request_id: UUID | None = None) -> None:
+    """Store a vote. A repeated request is ignored, and one that arrives after a newer vote is kept as history."""
     _lock(reading)
     if request_id and reading.votes.filter(request_id=request_id).exists():
         return
@@ -72,15 +78,16 @@ def cast_vote(*, reading: Reading, place: int, answer: str, seconds: float, requ
         raise CoverslipError(REFUSALS[reading.state])
     if not reading.examples <= place < len(reading.order):
         raise CoverslipError("There is no case to vote on at this place.")
-    if answer not in (choices := reading.reader.study.choices):
+    choices = reading.reader.study.choices
+    if answer not in choices:
         raise CoverslipError(f"'{answer}' is not one of: {', '.join(choices)}.")
-    current = reading.votes.filter(item=reading.order[place], current=True)
-    late = is_overtaken(request_id, current.values_list("request_id", flat=True).first())
+    item_id = reading.order[place]
+    current = reading.votes.filter(item=item_id, current=True)
+    current_request_id = current.values_list("request_id", flat=True).first()
+    late = is_overtaken(request_id, current_request_id)
     if not late:
         current.update(current=False)
-    reading.votes.create(
-        item_id=reading.order[place], answer=answer, seconds=seconds, request_id=request_id, current=not late
-    )
+    reading.votes.create(item_id=item_id, answer=answer, seconds=seconds, request_id=request_id, current=not late)
     note_admin(reading.reader)
     if voter := reading.reader.user:
         note(voter, "voted", reading.reader.study)
@@ -88,14 +95,16 @@ def cast_vote(*, reading: Reading, place: int, answer: str, seconds: float, requ
 
 @transaction.atomic
 def hand_in(*, reading: Reading) -> None:
-    """Makes her votes final, and starts the washout before a second arm."""
+    """Make the reader's votes final, and start the washout before a second arm."""
     _lock(reading)
-    reader, study = reading.reader, reading.reader.study
+    reader = reading.reader
+    study = reader.study
     if reading.handed_in_at:
         return
     if reading.state != "open":
         raise CoverslipError(REFUSALS[reading.state])
-    if missing := reading.total - reading.votes.filter(current=True).count():
+    missing = reading.total - reading.votes.filter(current=True).count()
+    if missing:
         raise CoverslipError(f"There is no answer yet for {counted(missing, 'case')}.")
     reading.handed_in_at = timezone.now()
     reading.save(update_fields=["handed_in_at"])

@@ -1,171 +1,198 @@
 """The report's tables about models, and about reading with their help."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from coverslip.stats.analysis import Results
-from coverslip.stats.assistance import Change
+from coverslip.stats.assistance import Assistance, Change
 from coverslip.stats.comparison import Difference, NonInferiority, verdict_on
-from coverslip.stats.model_performance import ModelResults
-from coverslip.stats.screening import USUAL_PREVALENCE
+from coverslip.stats.model_performance import AreaDifference, ModelResults
+from coverslip.stats.screening import USUAL_PREVALENCE, BestThreshold
 from coverslip.wording import counted
-from studies.reports.tables import ReportTable, pair_table, table
-from studies.reports.words import MEASURES, Cell, area, cell, decimal, group_name, p_value, percent, points, share
+from studies.reports.agreement_tables import pair_table
+from studies.reports.formatting import (
+    MEASURES,
+    because_clause,
+    format_area,
+    format_decimal,
+    format_p_value,
+    format_percent,
+    format_points,
+    format_share,
+    group_label,
+    measure_format,
+)
+from studies.reports.tables import Cell, ReportTable, Row, build_table, statistic_cell
 
-GAP = "Difference, points"
+DIFFERENCE_TITLE = "Difference, points"
 
 
 def model_tables(results: Results) -> Iterator[ReportTable]:
     for index, model in enumerate(results.models):
-        comparison = results.ratings.models[model.name] if results.ratings else model.non_inferiority
-        if comparison.endpoint and any(each.readers for each in comparison.measures.values()):
-            yield table(
-                f"{model.name} and the average expert",
-                ["Measure", "Model", "Experts", GAP, "Verdict"],
-                (
-                    [MEASURES[name], *_sides(name, each), _verdict(comparison, name)]
-                    for name, each in comparison.measures.items()
-                ),
-                f"The model is non-inferior where the whole interval lies above {points(-comparison.margin)} points. "
-                "“Inconclusive” means that the study is too small to say, not that the two are equal.",
-                folded=index > 0,
-            )
-        if not results.ratings and any(each.readers for each in comparison.measures.values()):
-            yield from _with_readers(model)
-        yield from _screening(results, model, folded=index > 0)
-    yield table(
-        "Area under the ROC curve",
-        ["Model", "Area"],
-        ([model.name, cell(model.auc, area, sized=True)] for model in results.models if model.auc),
-        "The chance that a positive case scores higher than a negative one.",
-        folded=len(results.models) == 1,
-    )
-    yield table(
-        "Models against each other",
-        ["Models", "Difference in area, points", "p"],
-        (
-            [
-                Cell(f"{each.a} minus {each.b}", counted(each.n, "case")),
-                Cell(points(test.estimate), f"{points(test.low)} to {points(test.high)}")
-                if test
-                else Cell(each.reason),
-                Cell(p_value(test.p), each.method) if test else Cell(""),
-            ]
-            for each in results.area_differences
-            for test in [each.test]
-        ),
-    )
+        comparison = results.non_inferiority(model)
+        was_compared = any(difference.readers for difference in comparison.measures.values())
+        if was_compared and comparison.endpoint:
+            yield _verdict_table(model, comparison, folded=index > 0)
+        if was_compared and not results.ratings:
+            yield _other_comparisons_table(model)
+            yield from _single_reader_tables(model)
+        if model.best_thresholds and not results.ratings:
+            yield _screening_table(model, results.study.prevalence or USUAL_PREVALENCE, folded=index > 0)
+    yield _area_table(results.models)
+    rows = [_area_difference_row(difference) for difference in results.area_differences]
+    yield build_table("Models against each other", ["Models", "Difference in area, points", "p"], rows)
 
 
-def _sides(measure: str, difference: Difference) -> list[Cell]:
-    form = area if measure == "auc" else share
+def _verdict_table(model: ModelResults, comparison: NonInferiority, *, folded: bool) -> ReportTable:
+    rows = []
+    for measure, difference in comparison.measures.items():
+        rows.append([*_measure_row(measure, difference), _verdict_cell(comparison, measure)])
+    header = ["Measure", "Model", "Experts", DIFFERENCE_TITLE, "Verdict"]
+    note = (
+        f"The model is non-inferior where the whole interval lies above {format_points(-comparison.margin)} points. "
+        "“Inconclusive” means that the study is too small to say, not that the two are equal."
+    )
+    return build_table(f"{model.name} and the average expert", header, rows, note, folded=folded)
+
+
+def _measure_row(measure: str, difference: Difference) -> Row:
+    """The measure's name, its two values and their difference."""
     return [
-        cell(difference.first, form),
-        cell(difference.second, form),
-        cell(difference.difference, points, sized=True),
+        MEASURES[measure],
+        statistic_cell(difference.first, measure_format(measure)),
+        statistic_cell(difference.second, measure_format(measure)),
+        statistic_cell(difference.difference, format_points, with_n=True),
     ]
 
 
-def _verdict(comparison: NonInferiority, measure: str) -> Cell:
+def _verdict_cell(comparison: NonInferiority, measure: str) -> Cell:
     if measure not in comparison.endpoint:
         return Cell("–", "not an endpoint")
     verdict, reason = verdict_on(comparison.measures[measure], comparison.margin)
-    return Cell(verdict, reason.removeprefix("undefined, "))
+    return Cell(verdict, because_clause(reason))
 
 
-def _gap(difference: Difference) -> Cell:
-    found = cell(difference.difference, points)
-    if difference.mcnemar and difference.difference.estimate is not None:
-        return Cell(found.text, f"{found.detail}; p {p_value(difference.mcnemar.p)}")
-    return found
+def _difference_cells(differences: Mapping[str, Difference]) -> list[Cell]:
+    """Each difference in points, with McNemar's p where it has one."""
+    cells = []
+    for difference in differences.values():
+        cell = statistic_cell(difference.difference, format_points)
+        if difference.mcnemar and difference.difference.estimate is not None:
+            cell = Cell(cell.text, f"{cell.detail}; p {format_p_value(difference.mcnemar.p)}")
+        cells.append(cell)
+    return cells
 
 
-def _with_readers(model: ModelResults) -> Iterator[ReportTable]:
-    measures = [MEASURES[name] for name in model.non_inferiority.measures]
-    yield table(
-        f"{model.name} in other comparisons",
-        ["Compared with", *measures, "Verdict"],
-        (
-            [title, *map(_gap, each.measures.values()), Cell(each.verdict, each.reason.removeprefix("undefined, "))]
-            for title, each in model.other_comparisons.items()
-        ),
-        "The model minus the average reader, in points. These are checks on the main verdict and do not replace it.",
-    )
-    yield table(
-        f"{model.name} beside each reader",
-        ["Reader", *measures, "Cohen’s kappa"],
-        (
-            [each.reader, *map(_gap, each.differences.values()), cell(each.agreement.kappa, decimal, sized=True)]
-            for each in model.beside
-        ),
-        "The model minus the reader on the same cases, in points, with the exact McNemar p where it applies.",
-        folded=True,
-    )
-    if any(each.agreement.linear for each in model.beside):
-        yield pair_table(f"{model.name}: agreement with each reader", [each.agreement for each in model.beside])
+def _measure_titles(differences: Mapping[str, Difference]) -> list[str]:
+    return [MEASURES[measure] for measure in differences]
 
 
-def _screening(results: Results, model: ModelResults, *, folded: bool) -> Iterator[ReportTable]:
-    if not model.best_thresholds or results.ratings:
-        return
-    fixed = next(iter(model.against.values()))
-    rows = []
-    if fixed.sensitivity and fixed.sensitivity.estimate is not None:
-        detail = "" if model.threshold is None else f"{model.threshold:.4g}"
+def _other_comparisons_table(model: ModelResults) -> ReportTable:
+    rows: list[Row] = []
+    for title, comparison in model.other_comparisons.items():
+        verdict = Cell(comparison.verdict, because_clause(comparison.reason))
+        rows.append([title, *_difference_cells(comparison.measures), verdict])
+    header = ["Compared with", *_measure_titles(model.non_inferiority.measures), "Verdict"]
+    note = "The model minus the average reader, in points. These are checks on the main verdict and do not replace it."
+    return build_table(f"{model.name} in other comparisons", header, rows, note)
+
+
+def _single_reader_tables(model: ModelResults) -> Iterator[ReportTable]:
+    rows: list[Row] = []
+    for comparison in model.beside:
+        kappa = statistic_cell(comparison.agreement.kappa, format_decimal, with_n=True)
+        rows.append([comparison.reader, *_difference_cells(comparison.differences), kappa])
+    header = ["Reader", *_measure_titles(model.non_inferiority.measures), "Cohen’s kappa"]
+    note = "The model minus the reader on the same cases, in points, with the exact McNemar p where it applies."
+    yield build_table(f"{model.name} beside each reader", header, rows, note, folded=True)
+    pairs = [comparison.agreement for comparison in model.beside]
+    if any(pair.linear for pair in pairs):
+        yield pair_table(f"{model.name}: agreement with each reader", pairs)
+
+
+def _screening_table(model: ModelResults, prevalence: float, *, folded: bool) -> ReportTable:
+    rows: list[Row] = []
+    performance = model.performance
+    if performance.sensitivity and performance.sensitivity.estimate is not None:
+        threshold = Cell("As set beforehand", "" if model.threshold is None else f"{model.threshold:.4g}")
         rows.append(
-            [Cell("As set beforehand", detail), cell(fixed.sensitivity), cell(fixed.saved_time), Cell(""), Cell("")]
+            [threshold, statistic_cell(performance.sensitivity), statistic_cell(performance.saved_time), "", ""]
         )
-    for each in model.best_thresholds:
-        rows.append(
-            [
-                Cell("Best in hindsight", f"{each.threshold:.4g}"),
-                Cell(f"at least {percent(each.sensitivity)}"),
-                cell(each.saved_time),
-                Cell(share(each.bound)),
-                Cell(f"{each.positives_needed}", "none missed"),
-            ]
-        )
+    for best in model.best_thresholds or []:
+        rows.append(_best_threshold_row(best))
     note = (
-        "Saved time is the share of samples that nobody needs to look at, if "
-        f"{percent(results.study.prevalence or USUAL_PREVALENCE)} are positive. A threshold picked in hindsight "
-        "flatters the model, and its interval does not allow for that."
+        f"Saved time is the share of samples that nobody needs to look at, if {format_percent(prevalence)} are "
+        "positive. A threshold picked in hindsight flatters the model, and its interval does not allow for that."
     )
     if model.vouched_sensitivity is not None:
         note += f" As set, these cases vouch for a sensitivity of {model.vouched_sensitivity:.1%} (one-sided 95%)."
     header = ["Threshold", MEASURES["sensitivity"], "Saved time", "Without false alarms", "Positives needed to show it"]
-    yield table(f"Screening with {model.name}", header, rows, note, folded=folded)
+    return build_table(f"Screening with {model.name}", header, rows, note, folded=folded)
+
+
+def _best_threshold_row(best: BestThreshold) -> Row:
+    return [
+        Cell("Best in hindsight", f"{best.threshold:.4g}"),
+        f"at least {format_percent(best.sensitivity)}",
+        statistic_cell(best.saved_time),
+        format_share(best.bound),
+        Cell(str(best.positives_needed), "none missed"),
+    ]
+
+
+def _area_table(models: list[ModelResults]) -> ReportTable:
+    rows: list[Row] = []
+    for model in models:
+        if model.auc:
+            rows.append([model.name, statistic_cell(model.auc, format_area, with_n=True)])
+    note = "The chance that a positive case scores higher than a negative one."
+    return build_table("Area under the ROC curve", ["Model", "Area"], rows, note, folded=len(models) == 1)
+
+
+def _area_difference_row(difference: AreaDifference) -> Row:
+    models = Cell(f"{difference.a} minus {difference.b}", counted(difference.n, "case"))
+    test = difference.test
+    if test is None:
+        return [models, difference.reason, ""]
+    interval = f"{format_points(test.low)} to {format_points(test.high)}"
+    return [models, Cell(format_points(test.estimate), interval), Cell(format_p_value(test.p), difference.method)]
 
 
 def assistance_tables(results: Results) -> Iterator[ReportTable]:
-    if not (assistance := results.assistance):
+    if not results.assistance:
         return
-    overall, header = assistance.overall, ["Measure", "With help", "Without", GAP]
-    measures = overall.differences
+    overall = results.assistance.overall
+    differences = overall.differences
     if results.ratings and results.ratings.assisted:
-        measures = {"auc": results.ratings.assisted}
-    yield table(
-        "The average reader",
-        header,
-        ([MEASURES[name], *_sides(name, each)] for name, each in measures.items()),
+        differences = {"auc": results.ratings.assisted}
+    note = (
         f"Of {counted(overall.reads, 'vote')} given again, {overall.changed:,} changed. "
-        "“Not classifiable” counts as an error.",
+        "“Not classifiable” counts as an error."
     )
+    yield _arms_table("The average reader", differences, note)
     if overall.classified_both_times != overall.differences:
-        rows = ([Cell(MEASURES[name]), *_sides(name, each)] for name, each in overall.classified_both_times.items())
-        yield table("Without “not classifiable”", header, rows, folded=True)
-    changes = {"All readers": overall}
+        yield _arms_table("Without “not classifiable”", overall.classified_both_times, folded=True)
+    yield _changes_table(results.assistance)
+
+
+def _arms_table(title: str, differences: dict[str, Difference], note: str = "", *, folded: bool = False) -> ReportTable:
+    rows = [_measure_row(measure, difference) for measure, difference in differences.items()]
+    return build_table(title, ["Measure", "With help", "Without", DIFFERENCE_TITLE], rows, note, folded=folded)
+
+
+def _changes_table(assistance: Assistance) -> ReportTable:
+    changes = [("All readers", assistance.overall)]
     if len(assistance.groups) > 1:
-        changes |= {group_name(name): each for name, each in assistance.groups.items()}
-    yield table(
-        "For each reader",
-        ["Who", *(MEASURES[name] for name in overall.differences), "Median seconds", "Time, as a multiple"],
-        (_change_row(who, each) for who, each in (*changes.items(), *assistance.readers.items()) if each.reads),
-        "With help minus without, in points.",
-    )
+        for name, change in assistance.groups.items():
+            changes.append((group_label(name), change))
+    changes.extend(assistance.readers.items())
+    rows = [_change_row(who, change) for who, change in changes if change.reads]
+    header = ["Who", *_measure_titles(assistance.overall.differences), "Median seconds", "Time, as a multiple"]
+    return build_table("For each reader", header, rows, "With help minus without, in points.")
 
 
-def _change_row(who: str, change: Change) -> list[Cell]:
-    gaps = [Cell(who), *map(_gap, change.differences.values())]
+def _change_row(who: str, change: Change) -> Row:
+    differences = _difference_cells(change.differences)
     if change.median_seconds is None:
-        return [*gaps, Cell(""), Cell("")]
-    seconds = Cell(f"{change.median_seconds:.1f} → {change.median_seconds_assisted:.1f}")
-    return [*gaps, seconds, cell(change.time_ratio, decimal)]
+        return [who, *differences, "", ""]
+    seconds = f"{change.median_seconds:.1f} → {change.median_seconds_assisted:.1f}"
+    return [who, *differences, seconds, statistic_cell(change.time_ratio, format_decimal)]

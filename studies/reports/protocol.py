@@ -15,13 +15,13 @@ UNITS = {
 }
 
 
-def describe(study: Study, cases: Sequence[Item]) -> Iterator[str]:
+def describe_protocol(study: Study, cases: Sequence[Item]) -> Iterator[str]:
     if study.opened_at:
         fixed = "cases, readers and the model’s answers" if study.model else "cases and readers"
         yield f"The design, {fixed} were fixed on {format_date(study.opened_at, 'j F Y')}, before any vote."
     yield f"Each case was {UNITS[Unit(study.unit)]}."
     samples = [sample for sample in study.samples if not sample["teaching"]]
-    yield from map(_sampling, samples)
+    yield from map(_describe_sample, samples)
     if sum(sample["count"] for sample in samples) != len(cases) + study.erased_cases:
         yield "Cases were also added or removed by hand." if samples else "The cases were picked by hand."
     if erased := study.erased_cases:
@@ -29,9 +29,10 @@ def describe(study: Study, cases: Sequence[Item]) -> Iterator[str]:
     if examples := study.items.filter(teaching=True).count():
         who = "All readers" if study.teach_experts else "Beginners"
         yield f"{who} first saw {counted(examples, 'teaching example')} with the answer."
+    viewer = "a locked view" if study.locked else "a free viewer"
     yield (
-        f"Each reader saw the cases in {'a locked view' if study.locked else 'a free viewer'}, in a random order of "
-        "their own, without file names, annotations, predictions or others’ votes."
+        f"Each reader saw the cases in {viewer}, in a random order of their own, "
+        "without file names, annotations, predictions or others’ votes."
     )
     if study.reference == Reference.OPINION:
         yield f"The project’s own labels, which were not given blind, counted as the expert “{FIRST_OPINION}”."
@@ -45,10 +46,12 @@ def describe(study: Study, cases: Sequence[Item]) -> Iterator[str]:
         yield f"A second reading, in a new order, was offered after a washout of {counted(study.washout_days, 'day')}."
 
 
-def _sampling(sample: dict[str, Any]) -> str:
-    pool = counted(sample["pool"], "candidate") + (f" in the {sample['split']} split" if sample["split"] else "")
+def _describe_sample(sample: dict[str, Any]) -> str:
+    pool = counted(sample["pool"], "candidate")
+    if sample["split"]:
+        pool += f" in the {sample['split']} split"
     if sample["unseen"]:
         pool += " that the model had neither learnt from nor been tuned on"
-    by = {"lab": "laboratory"}.get(sample["balance"], sample["balance"])
+    by = "laboratory" if sample["balance"] == "lab" else sample["balance"]
     balanced = f", balanced by {by} as far as each kind lasted" if by else ""
     return f"A random sample of {sample['count']:,} (seed {sample['seed']}) was drawn from {pool}{balanced}."

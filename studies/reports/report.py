@@ -5,27 +5,44 @@ import textwrap
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from django.contrib.staticfiles import finders
 from django.template.loader import render_to_string
 from django.utils.safestring import SafeString, mark_safe
 
-from coverslip.charts.svg import Figure, shortened
+from coverslip.charts.svg import Figure
 from coverslip.errors import CoverslipError
 from coverslip.stats.analysis import Results
-from studies.reports import curves, forest_plots, grids, model_tables, sentences, tables
-from studies.reports.tables import ReportTable
+from studies.reports.accuracy_tables import accuracy_tables, confusion_matrices
+from studies.reports.agreement_tables import agreement_tables
+from studies.reports.cautions import cautions
+from studies.reports.curves import roc_figure, saved_time_figure
+from studies.reports.disputes import disputed_table
+from studies.reports.forest_plots import accuracy_figure, margin_figure
+from studies.reports.headline import assistance_sentence, headline, leading_comparison, scope_sentences
+from studies.reports.kappa_heat_map import kappa_figure
+from studies.reports.methods_paragraph import methods_paragraph
+from studies.reports.model_tables import assistance_tables, model_tables
+from studies.reports.tables import Cell, ReportTable
+from studies.reports.vote_grid import CaseUrl, votes_figure
 
 FIGURES: dict[str, Callable[[Results], Figure | None]] = {
-    "roc": curves.roc_figure,
-    "accuracy": forest_plots.accuracy_figure,
-    "saved-time": curves.saved_time_figure,
-    "kappa": grids.kappa_figure,
-    "margin": forest_plots.margin_figure,
-    "votes": grids.votes_figure,
+    "roc": roc_figure,
+    "accuracy": accuracy_figure,
+    "saved-time": saved_time_figure,
+    "kappa": kappa_figure,
+    "margin": margin_figure,
+    "votes": votes_figure,
+}
+SECTIONS = {
+    "The model": model_tables,
+    "Reading with the model’s help": assistance_tables,
+    "Agreement": agreement_tables,
+    "Accuracy": accuracy_tables,
 }
 VERDICT_STYLES = {"non-inferior": "good", "inferior": "bad", "inconclusive": "warn"}
+
+FigureUrl = Callable[[str], str]
 
 
 class Report:
@@ -37,7 +54,7 @@ class Report:
     @property
     def headline(self) -> str:
         """The one plain sentence that the report leads with."""
-        return sentences.headline(self.results)
+        return headline(self.results)
 
     @property
     def figures(self) -> list[str]:
@@ -48,81 +65,91 @@ class Report:
         """One of `figures` as an SVG file. Any other name raises `KeyError`."""
         return self._figures[name].drawing.svg()
 
-    def fragment(
-        self,
-        *,
-        case_url: Callable[[str], str | None] | None = None,
-        figure_url: Callable[[str], str] | None = None,
-    ) -> SafeString:
+    def fragment(self, *, case_url: CaseUrl | None = None, figure_url: FigureUrl | None = None) -> SafeString:
         """HTML for a page that has its own <h1>. Figures are drawn in place; `figure_url` is where `svg` is served."""
-        figures = dict(self._figures)
-        if case_url and (linked := grids.votes_figure(self.results, case_url)):
-            figures["votes"] = linked
-        comparison, disputed = sentences.leading_comparison(self.results), tables.disputed_table(self.results)
-        context: dict[str, Any] = {
+        results = self.results
+        comparison = leading_comparison(results)
+        disputed = disputed_table(results)
+        context = {
             "headline": self.headline,
             "verdict_style": VERDICT_STYLES.get(comparison.verdict, "") if comparison else "",
-            "assistance": sentences.on_assistance(self.results),
-            "scope": sentences.scope(self.results),
-            "cautions": sentences.cautions(self.results),
-            "figures": [
-                (name, figure, mark_safe(figure.drawing.svg()), figure_url and figure_url(name))
-                for name, figure in figures.items()
-            ],
+            "assistance": assistance_sentence(results),
+            "scope": scope_sentences(results),
+            "cautions": cautions(results),
+            "figures": self._inline_figures(case_url, figure_url),
             "sections": self._sections,
-            "matrices": _filled(tables.confusion_matrices(self.results)),
+            "matrices": _non_empty(confusion_matrices(results)),
             "disputed": disputed,
-            "disputed_rows": [(case_url and case_url(row[0].text), row) for row in disputed.rows],
-            "methods": sentences.methods(self.results),
+            "disputed_rows": _link_cases(disputed, case_url),
+            "methods": methods_paragraph(results),
         }
         return mark_safe(render_to_string("reports/_report.html", context))
 
     def document(self) -> str:
         """The whole report as one HTML file that needs no other."""
-        if not (stylesheet := finders.find("app/style.css")):
+        stylesheet = finders.find("app/style.css")
+        if not stylesheet:
             raise CoverslipError("The front end is not built, so the report has no styles. Run `make setup`.")
         context = {
             "study": self.results.study,
             "style": mark_safe(Path(stylesheet).read_text(encoding="utf-8")),
-            "report": self.fragment(figure_url=self._as_address),
+            "report": self.fragment(figure_url=self._data_url),
         }
         return render_to_string("reports/document.html", context)
 
     def text(self) -> str:
         """The sentences and the main tables, for a terminal."""
         results = self.results
-        said = [self.headline, sentences.on_assistance(results), sentences.scope(results), *sentences.cautions(results)]
-        shown = (table for _, own in self._sections for table in own if not table.folded)
-        return "\n\n".join(["\n".join(textwrap.fill(each, 120) for each in said if each), *map(_as_text, shown)])
+        sentences = [self.headline, assistance_sentence(results), scope_sentences(results), *cautions(results)]
+        blocks = ["\n".join(textwrap.fill(sentence, 120) for sentence in sentences if sentence)]
+        for _, tables in self._sections:
+            blocks += [table.as_text() for table in tables if not table.folded]
+        return "\n\n".join(blocks)
 
     @cached_property
     def _figures(self) -> dict[str, Figure]:
-        return {name: figure for name, draw in FIGURES.items() if (figure := draw(self.results))}
+        figures = {}
+        for name, draw in FIGURES.items():
+            if figure := draw(self.results):
+                figures[name] = figure
+        return figures
 
     @cached_property
     def _sections(self) -> list[tuple[str, list[ReportTable]]]:
-        sections = {
-            "The model": model_tables.model_tables,
-            "Reading with the model’s help": model_tables.assistance_tables,
-            "Agreement": tables.agreement_tables,
-            "Accuracy": tables.accuracy_tables,
-        }
-        return [(title, own) for title, make in sections.items() if (own := _filled(make(self.results)))]
+        """The title and the tables of each section that has any."""
+        sections = []
+        for title, make_tables in SECTIONS.items():
+            if tables := _non_empty(make_tables(self.results)):
+                sections.append((title, tables))
+        return sections
 
-    def _as_address(self, name: str) -> str:
-        return f"data:image/svg+xml;base64,{base64.b64encode(self.svg(name).encode()).decode()}"
+    def _inline_figures(
+        self, case_url: CaseUrl | None, figure_url: FigureUrl | None
+    ) -> list[tuple[str, Figure, SafeString, str | None]]:
+        """Each figure's name, the figure, its SVG, and the address of its download."""
+        figures = dict(self._figures)
+        linked_votes = votes_figure(self.results, case_url) if case_url else None
+        if linked_votes:
+            figures["votes"] = linked_votes
+        inline = []
+        for name, figure in figures.items():
+            url = figure_url(name) if figure_url else None
+            inline.append((name, figure, mark_safe(figure.drawing.svg()), url))
+        return inline
+
+    def _data_url(self, name: str) -> str:
+        encoded = base64.b64encode(self.svg(name).encode()).decode()
+        return f"data:image/svg+xml;base64,{encoded}"
 
 
-def _filled(found: Iterable[ReportTable]) -> list[ReportTable]:
-    return [table for table in found if table.rows]
+def _non_empty(tables: Iterable[ReportTable]) -> list[ReportTable]:
+    return [table for table in tables if table.rows]
 
 
-def _as_text(table: ReportTable) -> str:
-    """Each row has a second line for its details, and a title's technical name stands for it."""
-    lines = [[title.rpartition("(")[2].removesuffix(")") for title in table.header]]
+def _link_cases(table: ReportTable, case_url: CaseUrl | None) -> list[tuple[str | None, list[Cell]]]:
+    """Each row with the address of the case that its first cell names."""
+    linked = []
     for row in table.rows:
-        lines += [[cell.text for cell in row], *([[cell.detail for cell in row]] if any(c.detail for c in row) else [])]
-    lines = [[shortened(text, 70) for text in line] for line in lines]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    body = ("  ".join(text.ljust(width) for text, width in zip(line, widths, strict=True)) for line in lines)
-    return "\n".join([table.title, *(f"  {line}".rstrip() for line in body)])
+        url = case_url(row[0].text) if case_url else None
+        linked.append((url, row))
+    return linked

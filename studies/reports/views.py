@@ -8,6 +8,5 @@ from coverslip.web.pages import project_page, user_of
 
 @require_GET
 def upload_page(request: HttpRequest, pk: int) -> HttpResponse:
-    return project_page(
-        request, fetch(user_of(request), Project, pk, admin=True), "reports/vote_table_upload.html", "files"
-    )
+    project = fetch(user_of(request), Project, pk, admin=True)
+    return project_page(request, project, "reports/vote_table_upload.html", "files")

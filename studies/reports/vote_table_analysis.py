@@ -1,9 +1,9 @@
 """The statistics and report of vote tables made anywhere: for the command and, as a job, for the pages and the API."""
 
 import csv
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from django.conf import settings
 
@@ -17,7 +17,7 @@ from coverslip.jobs.transfer import discard_uploads, offer_download, output_fold
 from coverslip.projects.models import Project
 from coverslip.stats.study import ConsensusMethod, Endpoint, Reference
 from coverslip.storage.files import replacing, write_json
-from studies.reports.jobs import ANALYSE_VOTE_TABLE
+from studies.reports.jobs import ANALYSE_VOTE_TABLE, VoteTableArguments
 
 if TYPE_CHECKING:
     from studies.reports.report import Report
@@ -63,32 +63,55 @@ def report_on(analysis: Analysis) -> tuple["Report", list[str]]:
     from coverslip.stats.loading import Layout, load_study
     from studies.reports.report import Report
 
-    if any("=" not in each for each in _items(analysis.groups)):
-        raise CoverslipError("Give groups as NAME=GROUP, such as anna=beginner,ben=beginner.")
     layout = Layout(
         scale=analysis.scale or "nominal",
-        order=_items(analysis.order),
-        unordered=_items(analysis.unordered),
+        order=_parse_list(analysis.order),
+        unordered=_parse_list(analysis.unordered),
         positive=analysis.positive or None,
-        not_classifiable=_items(analysis.not_classifiable),
+        not_classifiable=_parse_list(analysis.not_classifiable),
         ratings=analysis.ratings,
-        groups={name: group for name, _, group in (each.rpartition("=") for each in _items(analysis.groups))},
-        flagged=_items(analysis.flagged),
+        groups=_parse_groups(analysis.groups),
+        flagged=_parse_list(analysis.flagged),
         threshold=analysis.threshold,
     )
-    truth, scores = (Path(each) if each else None for each in (analysis.truth, analysis.scores))
-    study, notes = load_study(Path(analysis.votes), truth=truth, scores=scores, layout=layout, limit=settings.MAX_VOTES)
+    study, notes = load_study(
+        Path(analysis.votes),
+        truth=Path(analysis.truth) if analysis.truth else None,
+        scores=Path(analysis.scores) if analysis.scores else None,
+        layout=layout,
+        limit=settings.MAX_VOTES,
+    )
     if (analysis.reference == "truth" or analysis.ratings) and not study.truth:
         raise CoverslipError("That needs the truth (--truth), as a table of case and truth.")
-    chosen = ("consensus", "reference", "endpoint", "margin", "prevalence", "balanced")
-    study = replace(study, title=analysis.title or study.title, **{name: getattr(analysis, name) for name in chosen})
+    study = replace(
+        study,
+        title=analysis.title or study.title,
+        consensus=analysis.consensus,
+        reference=analysis.reference,
+        endpoint=analysis.endpoint,
+        margin=analysis.margin,
+        prevalence=analysis.prevalence,
+        balanced=analysis.balanced,
+    )
     return Report(analyse(study)), notes
 
 
-def _items(text: str) -> list[str]:
-    return [
-        item.strip() for item in next(csv.reader([" ".join(text.split())], skipinitialspace=True), []) if item.strip()
-    ]
+def _parse_list(text: str) -> list[str]:
+    """The items of `a,b,c`. An item in double quotes may hold a comma."""
+    line = " ".join(text.split())
+    items = next(csv.reader([line], skipinitialspace=True), [])
+    return [item.strip() for item in items if item.strip()]
+
+
+def _parse_groups(text: str) -> dict[str, str]:
+    """Each reader's group, from `NAME=GROUP,...`."""
+    groups = {}
+    for item in _parse_list(text):
+        name, separator, group = item.rpartition("=")
+        if not separator:
+            raise CoverslipError("Give groups as NAME=GROUP, such as anna=beginner,ben=beginner.")
+        groups[name] = group
+    return groups
 
 
 def write_text(path: Path, text: str) -> None:
@@ -104,27 +127,30 @@ def write_figures(report: "Report", folder: Path) -> None:
         write_text(folder / f"{name}.svg", report.svg(name))
 
 
-def start_agreement(*, project: Project, analysis: Analysis, by: User | None) -> Job:
+def start_analysis(*, project: Project, analysis: Analysis, by: User | None) -> Job:
     record(by, "analysed a vote table", project)
     title = f"Statistics of {Path(analysis.votes).name}"
-    return submit(ANALYSE_VOTE_TABLE, project=project, title=title, arguments=vars(analysis), by=by)
+    arguments = cast(VoteTableArguments, asdict(analysis))
+    return submit(ANALYSE_VOTE_TABLE, project=project, title=title, arguments=arguments, by=by)
 
 
-def run_analyse_vote_table(run: Run, arguments: dict[str, Any]) -> dict[str, Any]:
-    analysis, folder = Analysis(**arguments), output_folder(run.job)
+def run_analyse_vote_table(run: Run, arguments: VoteTableArguments) -> dict[str, Any]:
+    analysis = Analysis(**arguments)
+    folder = output_folder(run.job)
     try:
         report, notes = report_on(analysis)
     except CoverslipError as error:
-        raise CoverslipError(_for_the_page(str(error))) from error
+        raise CoverslipError(_use_field_labels(str(error))) from error
     write_text(folder / "report.html", report.document())
     write_json(folder / "results.json", report.results.as_json())
     write_figures(report, folder)
     download = offer_download(run.job, "report")
     run.when_done(lambda: discard_uploads([analysis.votes]))
-    return {"summary": report.headline, "notes": list(map(_for_the_page, notes)), **download}
+    return {"summary": report.headline, "notes": list(map(_use_field_labels, notes)), **download}
 
 
-def _for_the_page(message: str) -> str:
+def _use_field_labels(message: str) -> str:
+    """Name the upload page's fields in place of the command's options."""
     for option, label in FIELD_LABELS.items():
         message = message.replace(f"({option})", f"(under “{label}”)")
     return message

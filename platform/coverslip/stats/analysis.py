@@ -16,6 +16,7 @@ from coverslip.stats.agreement import (
 )
 from coverslip.stats.assistance import Assistance, compare_arms
 from coverslip.stats.coefficients import fleiss_z
+from coverslip.stats.comparison import NonInferiority
 from coverslip.stats.consensus import Consensus, ExpertConsensus
 from coverslip.stats.intervals import Array, Statistic
 from coverslip.stats.model_performance import AreaDifference, ModelOutput, ModelResults, compare_areas, evaluate_model
@@ -64,6 +65,21 @@ class Results:
     @property
     def study(self) -> Study:
         return self.panel.study
+
+    @property
+    def models_with_answers(self) -> list[ModelResults]:
+        """The models that gave answers, and not just scores."""
+        return [model for model, output in zip(self.models, self.outputs, strict=True) if output.has_answers]
+
+    def most_active_readers(self, count: int) -> list[int]:
+        """The positions in `readers`, in rising order, of at most so many readers with the most votes."""
+        voted = [position for position, reader in enumerate(self.readers) if reader.votes]
+        voted.sort(key=lambda position: -self.readers[position].votes)
+        return sorted(voted[:count])
+
+    def non_inferiority(self, model: ModelResults) -> NonInferiority:
+        """The comparison of a model with the mean expert that decides: for ratings, that of the areas."""
+        return self.ratings.models[model.name] if self.ratings else model.non_inferiority
 
     def as_json(self) -> dict[str, Any]:
         """See docs/statistics.md for the fields."""

@@ -84,6 +84,8 @@ class Model:
 
 @dataclass(frozen=True, kw_only=True)
 class Study:
+    """The input of `analyse`. Only the question and the votes are needed."""
+
     question: Question
     votes: Sequence[Vote]
     title: str = "Reader study"
