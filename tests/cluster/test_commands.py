@@ -74,6 +74,18 @@ def test_a_round_survives_its_workers_death(lab):
     assert (server.returncode, psutil.wait_procs(workers, 1)[1]) == (0, [])
 
 
+def test_a_networks_round_survives_its_workers_death_and_the_web_process_never_loads_torch(lab):
+    lab.environment["COVERSLIP_JOB_STALE_SECONDS"] = "7"
+    lab.add_admin()
+    with lab.serving() as server:
+        started = lab.api("projects/1/rounds/", {"preset": "quick", "minutes": 0.15})
+        eventually(lambda: "Validation Dice" in lab.api(f"rounds/{started['id']}/")["curves"], 120)
+        next(worker for worker in workers_of(server) if "train" in worker.cmdline()).kill()
+        eventually(lambda: all(slide["call"] for slide in lab.api("projects/1/slides/")), 180)
+        assert lab.api(f"rounds/{started['id']}/")["job"]["state"] == "done"
+        assert not any("libtorch" in each.path for each in psutil.Process(server.pid).memory_maps())
+
+
 def test_workers_end_when_the_server_is_killed_and_a_taken_port_is_named(tmp_path):
     lab = Installation(tmp_path)
     with lab.serving() as server:

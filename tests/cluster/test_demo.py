@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from coverslip.projects.lifecycle import templates
-from tests.support.helpers import ROOT, SHORT_TRAINING
+from tests.support.helpers import ROOT
 from tests.support.installation import Installation
 
 pytestmark = pytest.mark.slow
@@ -33,7 +33,6 @@ def installed(tmp_path):
     subprocess.run([sys.executable, "-m", "pip", *install], check=True)
     packages = Path(sysconfig.get_path("purelib", vars={"base": str(environment)}))
     (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
-    shutil.copy(SHORT_TRAINING / "sitecustomize.py", packages)
     shutil.rmtree(source)
     return Installation(tmp_path, executable=environment / "bin" / "coverslip", migrated=False)
 
@@ -54,15 +53,14 @@ def is_learning(site, project):
 def test_the_demo_has_a_trained_model_and_a_new_password_on_every_start(installed):
     passwords = []
     for _ in range(2):
-        with installed.serving("demo", seconds=400):
+        with installed.serving("demo", seconds=600):
             passwords.append(re.search(r"Password: +(\S+)", installed.log.read_text())[1])
             assert [signs_in(installed, each) for each in passwords] == [False] * (len(passwords) - 1) + [True]
             installed.token = installed.token or installed.run("create-token", "demo")["token"]
             slides, [first_round] = installed.api("projects/1/slides/"), installed.api("projects/1/rounds/")
             assert all(slide["call"] and "synthetic" in slide["name"] for slide in slides)
             assert {slide["state"] for slide in slides} == {"new", "reviewed"}
-            assert first_round["version"]["evaluation"]["metrics"][0]["value"]["estimate"] > 0.2
-            assert "60 steps" in str(first_round["plans"])
+            assert first_round["version"]["evaluation"]["metrics"][0]["value"]["estimate"] > 0.8
             ongoing, finished = installed.api("projects/1/studies/")
             assert [ongoing["stage"], finished["stage"]] == ["open", "closed"]
             assert all(reader["simulated"] for reader in installed.api(f"studies/{finished['id']}/readers/"))

@@ -12,12 +12,13 @@ SMALL = Size(slides=20, shapes_a_slide=3, findings_a_prediction=4, rounds=2, peo
 LARGER = replace(SMALL, shapes_a_slide=4, findings_a_prediction=6, rounds=3, people=3, copies=2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("template", "only"), [("malaria-film", "^(?!api.schema)"), ("nail-histology", "gallery|counts|rounds|readiness")]
 )
 def test_query_counts_do_not_grow(home, template, only):
-    small = Walk(fill("small", template, SMALL), only=only, brief=True)
-    larger = Walk(fill("larger", template, LARGER), only=only, brief=True)
+    small = Walk(fill("small", template, SMALL), only=only)
+    larger = Walk(fill("larger", template, LARGER), only=only)
     assert (small.unreached, larger.unreached) == ([], [])
     assert len(larger.visits) > 10
     assert larger.grown_from(small) == {}

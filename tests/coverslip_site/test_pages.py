@@ -56,12 +56,14 @@ def test_a_slide_that_cannot_be_shown_leads_on_to_the_next(slides, cast, signed_
     assert f'href="/slides/{slides[1].pk}/?sort=-name">Next slide' in page
 
 
-def test_more_slides_cost_no_more_queries(project, slides, cast, signed_in):
+@pytest.mark.parametrize(
+    "page", ["/projects/{}/", "/projects/{}/cases/", "/projects/{}/rounds/", "/api/projects/{}/slides/"]
+)
+def test_more_slides_cost_no_more_queries(project, slides, cast, signed_in, page):
     def queries():
         client = signed_in(cast.admin)
         with CaptureQueriesContext(connection) as made:
-            for page in ("/projects/{}/", "/projects/{}/cases/", "/projects/{}/rounds/", "/api/projects/{}/slides/"):
-                assert client.get(page.format(project.pk)).status_code == 200
+            assert client.get(page.format(project.pk)).status_code == 200
         return len(made)
 
     queries()  # the first look also notes which calls she has seen

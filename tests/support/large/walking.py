@@ -79,22 +79,17 @@ def addresses(route: str, names: Names) -> Iterator[tuple[str, str]]:
 
 
 class Walk:
-    """`visits` go by person, route, object and query. `unreached` routes gave nobody a page, so were not measured.
-
-    A `brief` walk asks each route with one filter only, and again only if the first request has stored something.
-    """
+    """`visits` go by person, route, object and query. `unreached` routes gave nobody a page, so were not measured."""
 
     def __init__(
         self,
         names: Names,
         *,
         only: str = "",
-        brief: bool = False,
         cpu_seconds: Callable[[], float] = time.process_time,
     ) -> None:
         self.visits: dict[tuple[str, ...], Visit] = {}
         self.unreached: list[str] = []
-        self._brief = brief
         self._cpu_seconds, self._clients = cpu_seconds, {who: Client(HTTP_HOST="localhost") for who in names["walkers"]}
         for who, client in self._clients.items():
             client.force_login(User.objects.get(pk=names["walkers"][who]))
@@ -111,7 +106,7 @@ class Walk:
         statuses = set[int]()
         for who in self._clients:
             if who in ("admin", "annotator") or min(statuses) >= 400:  # the others only for what is theirs alone
-                queries = QUERIES.get(route, [])[0 if who == "admin" and not self._brief else -1 :]
+                queries = QUERIES.get(route, [])[0 if who == "admin" else -1 :]
                 for (about, address), query in itertools.product(addresses(route, names), ["", *queries]):
                     answer = self._visit((who, route, about, query), "GET", f"{address}?{query}")
                     statuses.add(answer.status_code)
@@ -141,8 +136,6 @@ class Walk:
             times.append(1000 * (time.perf_counter() - started))
             if answer.status_code >= 400:
                 return answer
-            if self._brief and not any(sql.startswith("INSERT") for sql in asked):
-                break
         self.visits[key] = Visit(times[0], times[-1], 1000 * (self._cpu_seconds() - cpu), len(asked))
         if max(times) > AIM_MS:
             print(title(key), self.visits[key], file=sys.stderr)
