@@ -9,10 +9,14 @@ PARALLEL ?= --numprocesses 3 --dist loadgroup --no-loadscope-reorder
 # The tests start hundreds of processes, each of which would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-postgres lint format setup requirements
+.PHONY: demo check test test-postgres lint format setup requirements
 
 demo: setup
 	@exec $(BIN)/coverslip demo $(if $(PORT),--port $(PORT))
+
+check: lint
+	npm --prefix frontend test
+	$(BIN)/pytest $(PARALLEL) -m "not slow and not browser" $(ARGS)
 
 test: setup
 	npm --prefix frontend test
