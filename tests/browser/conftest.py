@@ -1,5 +1,6 @@
 import os
 import uuid
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
@@ -24,31 +25,44 @@ def browser():
 
 
 @pytest.fixture(scope="package")
-def site(tmp_path_factory, plugin_folder):
-    """A real server with real workers. Whatever they train, it never loads torch itself."""
-    installation = Installation(
-        tmp_path_factory.mktemp("installation"), plugins=plugin_folder, COVERSLIP_WATCH_SECONDS="3"
-    )
-    installation.run("create-user", "colleague", "--admin", stdin=PASSWORD)
-    installation.add_admin("admin")
-    installation.environment["PYTHONPATH"] += f"{os.pathsep}{SHORT_TRAINING}"
-    with installation.serving() as server:
-        yield installation
-        assert not any("libtorch" in each.path for each in psutil.Process(server.pid).memory_maps())
+def serve_site(tmp_path_factory, plugin_folder):
+    """Starts a real server with real workers. Whatever they train, the server never loads torch itself."""
+
+    @contextmanager
+    def serve(*, short_training):
+        installation = Installation(
+            tmp_path_factory.mktemp("installation"), plugins=plugin_folder, COVERSLIP_WATCH_SECONDS="3"
+        )
+        installation.run("create-user", "colleague", "--admin", stdin=PASSWORD)
+        installation.add_admin("admin")
+        if short_training:
+            installation.environment["PYTHONPATH"] += f"{os.pathsep}{SHORT_TRAINING}"
+        with installation.serving() as server:
+            yield installation
+            assert not any("libtorch" in mapping.path for mapping in psutil.Process(server.pid).memory_maps())
+
+    return serve
 
 
 @pytest.fixture(scope="package")
-def cookies_of(browser, site):
-    """Each person signs in once, since checking a password is slow on purpose."""
+def site(serve_site):
+    with serve_site(short_training=True) as installation:
+        yield installation
+
+
+@pytest.fixture(scope="package")
+def cookies_of(browser):
+    """Each person signs in once on each site, since checking a password is slow on purpose."""
 
     @cache
-    def of(user):
+    def sign_in_once(site, user):
         with browser.new_context(base_url=site.url) as context:
-            (page := context.new_page()).goto("/")
+            page = context.new_page()
+            page.goto("/")
             sign_in(page, user)
             return context.cookies()
 
-    return of
+    return sign_in_once
 
 
 @pytest.fixture
@@ -58,10 +72,11 @@ def new_page(browser, site, cookies_of):
 
     def make(user="admin", **device):
         device = {"viewport": {"width": 1366, "height": 768}} | device
-        contexts.append(context := browser.new_context(base_url=site.url, **device))
+        context = browser.new_context(base_url=site.url, **device)
+        contexts.append(context)
         context.on("weberror", lambda error: errors.append(error.error.stack))
         context.on("console", lambda note: "Content Security Policy" in note.text and errors.append(note.text))
-        context.add_cookies(cookies_of(user) if user else [])
+        context.add_cookies(cookies_of(site, user) if user else [])
         return context.new_page()
 
     yield make

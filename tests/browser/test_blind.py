@@ -1,5 +1,7 @@
 """A whole assignment, from the draft to the adopted consensus."""
 
+import re
+
 import numpy as np
 import pytest
 from playwright.sync_api import expect
@@ -9,6 +11,22 @@ from tests.support.helpers import PINK, picture
 from tests.support.installation import eventually
 
 pytestmark = pytest.mark.browser
+
+
+def assert_no_shape_shows(viewer):
+    """Tiles can be drawn before shapes, so a clean screen proves nothing until the shapes are fetched and painted."""
+    page = viewer.page
+
+    def is_bare_slide():
+        pixels, _ = viewer.look(250)
+        return np.abs(pixels - PINK).max() < 10 and np.ptp(pixels, axis=(0, 1)).max() < 10
+
+    eventually(is_bare_slide)  # the tiles have arrived
+    # The viewer polls again only after it has taken in all shapes that the last poll announced.
+    for _ in range(2):
+        page.wait_for_event("response", lambda response: re.search(r"/api/layers/\d+/$", response.url))
+        expect(page.locator(".painted-shapes")).to_have_attribute("aria-busy", "false")
+        assert is_bare_slide(), "somebody's shape shows"
 
 
 def test_two_people_outline_a_view_blind_and_their_consensus_is_adopted(site, page, new_page, upload, project_id):
@@ -39,7 +57,7 @@ def test_two_people_outline_a_view_blind_and_their_consensus_is_adopted(site, pa
         viewer.open(900, 600)
         assert "/layers/" in viewer.page.url
         expect(viewer.page.get_by_role("button", name="Move", exact=True)).to_have_attribute("aria-pressed", "true")
-        eventually(lambda viewer=viewer: np.abs(viewer.look(250)[0] - PINK).max() < 10)  # nobody's shape shows
+        assert_no_shape_shows(viewer)
         viewer.outline(*box)
         if viewer is mine:
             viewer.open(1201, 801, 1 / 16).outline(1200, 800, 1202, 802)
@@ -66,5 +84,8 @@ def test_two_people_outline_a_view_blind_and_their_consensus_is_adopted(site, pa
     page.get_by_role("button", name="Adopt the consensus").click()
     expect(page.get_by_text("is among the project's shapes")).to_be_visible()
     shapes = mine.open(900, 600).saved_shapes()
-    assert [(each["kind"], each["origin"]) for each in shapes] == [("outline", "consensus"), ("reviewed", "consensus")]
+    assert [(shape["kind"], shape["origin"]) for shape in shapes] == [
+        ("outline", "consensus"),
+        ("reviewed", "consensus"),
+    ]
     assert shapes[0]["geometry"].bounds == pytest.approx((820, 500, 900, 560), abs=1)

@@ -1,4 +1,4 @@
-"""The whole correction loop, with the real U-Net in a real Celery worker."""
+"""The whole correction loop, with the real U-Net on the shipped `quick` schedule, in a real Celery worker."""
 
 import cv2
 import numpy as np
@@ -16,6 +16,12 @@ UNDRAWN, LOOK_ALIKE = ((1000, 150), (1090, 200)), (1050, 420)
 ROUND_SECONDS = 300
 
 
+@pytest.fixture(scope="module")
+def site(serve_site):
+    with serve_site(short_training=False) as installation:
+        yield installation
+
+
 def synthetic_slide():
     """Magenta rods are hyphae. Far from all annotation lie one more rod, and a bluer blot that is no fungus."""
     pixels = picture(1300, 560)
@@ -30,8 +36,8 @@ def test_a_rejected_finding_is_gone_after_the_next_round(site, page, upload):
 
     def found_at(x, y):
         newest = site.api(f"slides/{viewer.slide_id}/predictions/")[0]
-        findings = [each for each in site.api(f"predictions/{newest['id']}/findings/") if not each["faint"]]
-        return any(shapely.geometry.shape(each["geometry"]).dwithin(shapely.Point(x, y), 30) for each in findings)
+        findings = [finding for finding in site.api(f"predictions/{newest['id']}/findings/") if not finding["faint"]]
+        return any(shapely.geometry.shape(finding["geometry"]).dwithin(shapely.Point(x, y), 30) for finding in findings)
 
     def overlay_shows():
         pixels = viewer.look(4)[0]

@@ -62,8 +62,8 @@ def test_slide_overlay_findings_and_shapes_sit_within_a_pixel_in_all_four_corner
             page.locator(".toggles").get_by_label(name).set_checked(name == layer)
         for box in CORNERS if layer == "Shapes" else ():  # only now, as an outline settles the finding under it
             put(viewer.slide_id, box)
-        for scale, corners in ((0.37, CORNERS), (2.3, CORNERS[-1:])):  # an error of scale is largest in the last
-            for x0, y0, x1, y1 in corners:
+        for scale in (0.37, 2.3):
+            for x0, y0, x1, y1 in CORNERS:
                 viewer.open(x0 + 20.3, y0 + 40.6, scale)
 
                 def is_in_place(x0=x0, y0=y0, x1=x1, y1=y1, is_painted=is_painted, scale=scale):
@@ -92,7 +92,7 @@ def test_the_threshold_hides_and_shows_faint_things(site, page, upload, teach):
 
 
 def test_one_key_settles_each_finding_and_undo_reopens_it(site, page, upload, teach, project_id):
-    names = {None: None} | {each["id"]: each["name"] for each in site.api(f"projects/{project_id}/classes/")}
+    names = {None: None} | {entry["id"]: entry["name"] for entry in site.api(f"projects/{project_id}/classes/")}
     viewer = Viewer(site, page, upload(picture(900, 600, [(x, 200, x + 40, 230) for x in (100, 300, 500)]))).open(
         450, 300
     )
