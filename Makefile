@@ -3,13 +3,15 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 BUNDLE := platform/coverslip_site/static/app/viewer.js
 NODE_MODULES := frontend/node_modules/.package-lock.json
+API_GENERATOR := frontend/openapi/node_modules/.package-lock.json
+DJANGO := DJANGO_SETTINGS_MODULE=tests.settings $(BIN)/python -m django
 # Three on two cores, as many tests wait for a server. In their own order, the long browser tests start early.
 PARALLEL ?= --numprocesses 3 --dist loadgroup --no-loadscope-reorder
 
 # The tests start hundreds of processes, each of which would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo check test test-postgres lint format setup requirements
+.PHONY: demo check test test-postgres lint api-types format setup requirements
 
 demo: setup
 	@exec $(BIN)/coverslip demo $(if $(PORT),--port $(PORT))
@@ -18,21 +20,26 @@ check: lint
 	npm --prefix frontend test
 	$(BIN)/pytest $(PARALLEL) -m "not slow and not browser" $(ARGS)
 
-test: setup
+test: setup $(API_GENERATOR)
 	npm --prefix frontend test
 	$(BIN)/pytest $(PARALLEL) $(ARGS)
 
 test-postgres: setup
 	$(BIN)/python -m tests.on_postgres $(PARALLEL) -m "database and not slow" $(ARGS)
 
-lint: setup
+lint: setup api-types
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 	npm --prefix frontend run lint
 	npm --prefix frontend run typecheck
-	DJANGO_SETTINGS_MODULE=tests.settings $(BIN)/python -m django makemigrations --check --dry-run
+	$(DJANGO) makemigrations --check --dry-run
+
+# Only the type check needs these. The bundle builds without them, and so without Python.
+api-types: $(INSTALLED) $(API_GENERATOR)
+	$(DJANGO) spectacular --format openapi-json --file frontend/openapi/schema.json
+	npm --prefix frontend/openapi run generate
 
 format: setup
 	$(BIN)/ruff check --fix .
@@ -54,6 +61,9 @@ $(INSTALLED): requirements.txt pyproject.toml
 
 $(NODE_MODULES): frontend/package-lock.json
 	npm --prefix frontend ci
+
+$(API_GENERATOR): frontend/openapi/package-lock.json
+	npm --prefix frontend/openapi ci
 
 $(BUNDLE): $(NODE_MODULES) frontend/vite.config.ts $(shell find frontend/src frontend/public -type f)
 	npm --prefix frontend run build

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { difference, enclosed, rectangle, sizeOf, swept, union } from "../src/viewer/clipping";
-import { fromMap, toMap } from "../src/viewer/frame";
-import { similarArea } from "../src/viewer/tools/floodFill";
-import type { Area } from "../src/viewer/types";
+import { similarArea } from "../src/shared/drawing/tools/floodFill";
+import type { Area } from "../src/shared/geometry";
+import { difference, enclosed, rectangle, sizeOf, swept, union } from "../src/shared/slide/clipping";
+import { fromMap, toMap } from "../src/shared/slide/frame";
 
 test("an island inside a hole survives", () => {
   const ring = difference(rectangle([0, 0], [30, 30]), rectangle([20, 5], [5, 20]));
@@ -51,7 +51,8 @@ test("the wand takes a faint object but not its unconnected twin", () => {
   const width = 41;
   const data = new Uint8ClampedArray(4 * width * width).fill(255);
   for (let index = 0; index < width * width; index++) {
-    const [x, y] = [index % width, Math.floor(index / width)];
+    const x = index % width;
+    const y = Math.floor(index / width);
     if (x >= 12 && x < 28 && ((y >= 18 && y < 23) || (y >= 28 && y < 32))) data[4 * index + 1] = 230;
   }
   const area: Area = { type: "MultiPolygon", coordinates: similarArea({ data, width }) };

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { nameOf } from "../src/viewer/keys";
+import { nameOf } from "../src/shared/keys";
 
 test.each([
   ["German Shift+2", { code: "Digit2", key: '"', shiftKey: true }, "Shift+2"],

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { HEADING_PX, Layout } from "../src/wall/layout";
+import { GridLayout, HEADING_PX } from "../src/shared/grid/layout";
 
-const layout = new Layout([6, 50_000], 400, 100);
+const layout = new GridLayout([6, 50_000], 400, 100);
 
 test("each group starts a row of its own under its heading", () => {
   expect(layout.place(5)).toEqual({ left: 100, top: HEADING_PX + layout.tileHeight });

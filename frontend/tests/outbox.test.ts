@@ -51,7 +51,8 @@ test("the same person's next tab sends what was left, and nobody else's does", a
   for (const step of steps) closed.outbox.add(1, "/a", { step });
   expect(closed.outbox.atRisk).toBe(true);
   await vi.waitFor(() => expect(closed.outbox.atRisk).toBe(false));
-  const [next, stranger] = [setUp(closed.user), setUp()];
+  const next = setUp(closed.user);
+  const stranger = setUp();
   for (const { outbox } of [stranger, next]) await outbox.load().then(() => outbox.flush());
   expect([next.server.received, stranger.server.received]).toEqual([steps, []]);
 });

@@ -19,7 +19,7 @@ AXE = ROOT / "frontend/node_modules/axe-core/axe.min.js"
 SCHEMES = {"light": {}, "dark": {"runOnly": ["color-contrast", "link-in-text-block"]}}
 # axe passes over whatever is folded away.
 CHECK = """async (options) => {
-  for (const each of document.querySelectorAll("details, dialog:has(p)")) each.open = true;
+  for (const folded of document.querySelectorAll("details, dialog:has(p)")) folded.open = true;
   const { violations } = await axe.run({ resultTypes: ["violations"], selectors: false, preload: false, ...options });
   const grave = violations.filter(({ impact }) => ["serious", "critical"].includes(impact));
   return grave.map(({ id, nodes }) => `${id} in ${nodes[0].html.slice(0, 200)}`);
@@ -47,8 +47,8 @@ def visits(address, project, cast):  # noqa: F811
     both, classes = [cast.admin.pk, cast.annotator.pk], [project.classes.first().pk]
     draft_assignment(project=project, name="Draft", people=both, classes=classes, by=cast.admin)
     draft = project.studies.get(stage="draft")
-    more = [f"/studies/{each.pk}/" for each in project.studies.all()] + [f"/studies/{draft.pk}/pick/", "/nowhere/"]
-    more += [f"/assignments/{each.pk}/" for each in project.assignments.all()]
+    more = [f"/studies/{study.pk}/" for study in project.studies.all()] + [f"/studies/{draft.pk}/pick/", "/nowhere/"]
+    more += [f"/assignments/{assignment.pk}/" for assignment in project.assignments.all()]
     return list(dict.fromkeys(found + [(cast.admin, path) for path in more]))
 
 
@@ -68,9 +68,9 @@ def test_no_page_has_a_serious_or_critical_violation(browser, live_server, visit
                 continue
             checked.add((user, page.url))
             if path.endswith("/gallery/"):
-                page.wait_for_selector(".thing img")
+                page.wait_for_selector(".tile img")
             for scheme, options in SCHEMES.items():
                 page.emulate_media(color_scheme=scheme)
-                found += [f"{path}, {scheme}: {each}" for each in page.evaluate(CHECK, options)]
+                found += [f"{path}, {scheme}: {violation}" for violation in page.evaluate(CHECK, options)]
     assert not found, "\n".join(found)
     assert len(checked) > 45

@@ -15,13 +15,13 @@ def test_an_admin_previews_maps_imports_and_undoes(site, page, project_id, uploa
     bow_tie = shapely.Polygon([(100, 100), (200, 200), (200, 100), (100, 200)])
     shapes = [("Fungus", shapely.box(*DARK_BOX)), ("serum", bow_tie), ("Fungus", shapely.Point(5000, 5))]
     files = [
-        write(tmp_path / "first.geojson", *(feature(*each) for each in shapes)),
+        write(tmp_path / "first.geojson", *(feature(*shape) for shape in shapes)),
         write(tmp_path / "second.geojson", feature("Tissue", shapely.box(50, 50, 850, 550))),
         write(tmp_path / "third.geojson"),
     ]
 
     def saved():
-        return [[each["kind"] for each in site.api(f"slides/{pk}/shapes/")] for pk in (first, second)]
+        return [[shape["kind"] for shape in site.api(f"slides/{pk}/shapes/")] for pk in (first, second)]
 
     page.goto(f"/projects/{project_id}/files/")
     page.get_by_label("Files from QuPath").set_input_files(files)

@@ -89,7 +89,7 @@ def test_the_plane_before_stays_on_the_screen_until_the_next_has_come(site, page
 def test_a_blind_outline_has_its_plane(site, page, stack, project_id):
     site.api(f"projects/{project_id}/members/", {"username": "colleague", "role": "annotator"})
     people = [1, 2]  # the colleague and the admin
-    targets = [each["id"] for each in site.api(f"projects/{project_id}/classes/") if each["is_target"]]
+    targets = [entry["id"] for entry in site.api(f"projects/{project_id}/classes/") if entry["is_target"]]
     draft = site.api(f"projects/{project_id}/assignments/", {"name": "Depth", "people": people, "classes": targets})
     site.api(f"assignments/{draft['id']}/slides/", {"slides": [stack]})
     site.api(f"assignments/{draft['id']}/open/", {})

@@ -23,7 +23,7 @@ def films(site, tmp_path):
     for patient in range(1, 6):
         film = small_film(patient, OBJECTS)
         truth[save_png(tmp_path / "images" / f"film-{patient}.png", film.pixels).name] = film.items
-    outlines = [Item("outline", "parasite", each.geometry) for each in truth["film-1.png"]]
+    outlines = [Item("outline", "parasite", item.geometry) for item in truth["film-1.png"]]
     geojson.write(tmp_path / "film-1.geojson", [Item("reviewed", REVIEWED, shapely.box(0, 0, *SIZE)), *outlines])
     site.run("import-slides", name, tmp_path / "images")
     site.run("import-annotations", name, tmp_path / "film-1.geojson")
@@ -32,7 +32,7 @@ def films(site, tmp_path):
 
 def test_fifty_objects_labelled_by_keyboard_change_the_predictions(site, page, films):
     project, truth = films
-    url, headings = f"projects/{project}/gallery/", page.locator("#wall .heading")
+    url, headings = f"projects/{project}/gallery/", page.locator("#grid .heading")
     page.goto(f"/projects/{project}/gallery/")
     expect(headings).to_have_text(["Not classified · 14 objects"])
     page.keyboard.press("r")
@@ -45,42 +45,42 @@ def test_fifty_objects_labelled_by_keyboard_change_the_predictions(site, page, f
         for centre in [shapely.geometry.shape(item["geometry"]).centroid]
     }
     page.keyboard.press("0")
-    expect(page.locator("#thing-0 .tag")).to_have_text("Debris")
+    expect(page.locator("#tile-0 .tag")).to_have_text("Debris")
     page.keyboard.press("u")
-    expect(page.locator("#thing-0 .tag")).to_be_hidden()
+    expect(page.locator("#tile-0 .tag")).to_be_hidden()
     page.context.set_offline(True)
     for at, key in enumerate(keys[:50]):
         page.keyboard.press(KEYS[stages[key]])
         if at == 10:
             expect(page.locator("#save-state")).to_contain_text("kept on this computer")
             page.context.set_offline(False)
-    expect(page.locator("#thing-49 .tag")).to_have_text(stages[keys[49]].capitalize())
+    expect(page.locator("#tile-49 .tag")).to_have_text(stages[keys[49]].capitalize())
     expect(page.locator("#save-state")).to_have_text("Saved")
     labelled = site.api(f"{url}?show=labelled&order=label")["groups"]
-    assert {each["name"]: len(each["keys"]) for each in labelled} == {
+    assert {group["name"]: len(group["keys"]) for group in labelled} == {
         name: [stages[key] for key in keys[:50]].count(name) for name in KEYS
     }
 
     page.keyboard.press("r")
     rings = [stages[key] for key in keys[50:]].count("ring")
     expect(headings).to_have_text([f"Ring · {rings} objects", f"Late schizont · {20 - rings} objects"], timeout=90_000)
-    expect(page.locator("#thing-0 .guess")).to_have_text(re.compile(r"Ring \d+%"))
+    expect(page.locator("#tile-0 .guess")).to_have_text(re.compile(r"Ring \d+%"))
 
-    page.locator("#thing-1").click()
-    page.locator("#thing-3").click(modifiers=["Shift"])
+    page.locator("#tile-1").click()
+    page.locator("#tile-3").click(modifiers=["Shift"])
     expect(page.locator("#selected")).to_have_text("3 selected")
     page.keyboard.press("y")
-    expect(page.locator("#wall .tag:visible")).to_have_text(["Ring"] * 3)
+    expect(page.locator("#grid .tag:visible")).to_have_text(["Ring"] * 3)
     page.keyboard.press("ArrowLeft")
     expect(page.locator("#notes")).to_contain_text("You: Ring · Model: Ring")
     page.keyboard.press("a")  # it leaves out what she has just labelled
-    expect(page.locator("#thing-0")).to_have_attribute("aria-selected", "true")
-    expect(page.locator("#thing-2")).to_have_attribute("aria-selected", "false")
+    expect(page.locator("#tile-0")).to_have_attribute("aria-selected", "true")
+    expect(page.locator("#tile-2")).to_have_attribute("aria-selected", "false")
     with page.context.expect_page() as opened:
-        page.locator("#thing-0 .open").click()
+        page.locator("#tile-0 .open").click()
     assert re.search(r"/slides/\d+/#x=", opened.value.url)
 
     page.get_by_role("button", name="Ask a second expert").click()
     page.get_by_role("button", name="Send").click()
-    eventually(lambda: [each for each in site.api(f"projects/{project}/studies/") if each["stage"] == "open"], 90)
+    eventually(lambda: [study for study in site.api(f"projects/{project}/studies/") if study["stage"] == "open"], 90)
     expect(page.get_by_role("button", name="Create link")).to_be_visible()

@@ -43,13 +43,13 @@ def test_the_queue_leads_across_slides_with_one_key_for_each_answer(site, page, 
     to_train()
     retrain()
     page.goto(f"/projects/{project_id}/review/")
-    expect(page.locator(".thing")).to_have_count(3)
+    expect(page.locator(".tile")).to_have_count(3)
     page.get_by_role("button", name="Go to the next spot").click()
     visited = []
 
     def arrive(not_at):
         eventually(lambda: page.wait_for_timeout(50) or re.search(rf"/slides/(?!{not_at}/)", page.url))
-        expect(page.locator("#spot")).to_contain_text("The model found tinea here")
+        expect(page.locator("#review-item")).to_contain_text("The model found tinea here")
         visited.append(int(re.search(r"/slides/(\d+)", page.url)[1]))
 
     arrive(0)
@@ -79,7 +79,7 @@ def test_the_gallery_settles_dozens_at_once(site, page, project_id, upload, to_t
     to_train()
     retrain()
     page.goto(f"/projects/{project_id}/review/")
-    tiles = page.locator(".thing")
+    tiles = page.locator(".tile")
     expect(tiles).to_have_count(30)
     tiles.nth(0).click()
     tiles.nth(4).click(modifiers=["Shift"])
@@ -101,7 +101,7 @@ def test_the_worklist_is_worked_by_keyboard(site, page, project_id, upload, retr
     page.keyboard.press("ArrowDown")
     for done, key in enumerate(("Shift+Y", "Shift+X"), 1):
         page.keyboard.press(key)
-        expect(page.locator(".work.settled")).to_have_count(done)
+        expect(page.locator(".work.labelled")).to_have_count(done)
     assert [site.api(f"slides/{slide}/")["label"] for slide in slides] == ["positive", "negative"]
     expect(page.locator(".strip img").first).to_have_js_property("naturalWidth", 224)
 

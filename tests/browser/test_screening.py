@@ -25,7 +25,7 @@ def test_labels_lead_to_an_overlay_and_a_split_worklist(site, page, tmp_path):
     save_png(tmp_path / "new.png", fluorescence.photograph(glow, random))
     save_png(tmp_path / "by-key.png", fluorescence.field(random, positive=True))
     site.run("import-slides", name, tmp_path, "--manifest", tmp_path / "manifest.csv")
-    new, by_key = (site.api(f"projects/{project}/slides/?q={each}.png")[0]["id"] for each in ("new", "by-key"))
+    new, by_key = (site.api(f"projects/{project}/slides/?q={stem}.png")[0]["id"] for stem in ("new", "by-key"))
 
     viewer = Viewer(site, page, by_key).open(190, 140)
     viewer.press(page.locator("#answers button").first.get_attribute("data-key"))
@@ -62,4 +62,4 @@ def test_labels_lead_to_an_overlay_and_a_split_worklist(site, page, tmp_path):
     page.wait_for_url("**/?pile=aside")
     page.keyboard.press("ArrowDown")
     page.keyboard.press("2")
-    expect(page.locator(".work.settled [aria-pressed=true]")).to_have_text("Confirm negative")
+    expect(page.locator(".work.labelled [aria-pressed=true]")).to_have_text("Confirm negative")

@@ -27,7 +27,7 @@ def outline(site, slide_id, class_id, box):
 
 @pytest.fixture
 def classes(site, project_id):
-    return {each["name"]: each["id"] for each in site.api(f"projects/{project_id}/classes/")}
+    return {entry["name"]: entry["id"] for entry in site.api(f"projects/{project_id}/classes/")}
 
 
 @pytest.fixture
@@ -49,7 +49,7 @@ def prepare(site, project_id, upload, classes):
         reserved = [site.api(f"slides/{slide}/")["case"]["id"] for slide in slides]
         site.api(f"projects/{project_id}/splits/", {"cases": reserved, "split": "test"})
         site.api(f"projects/{project_id}/rounds/", {"method": "darkness"})
-        eventually(lambda: all(each["call"] for each in site.api(f"projects/{project_id}/slides/")), 90)
+        eventually(lambda: all(slide["call"] for slide in site.api(f"projects/{project_id}/slides/")), 90)
 
     return make
 

@@ -74,7 +74,7 @@ def test_vertices_can_be_moved_and_removed_and_a_box_stays_a_box(viewer):
 
 
 def test_a_class_key_changes_a_shape_only_in_the_move_tool(viewer, site, project_id):
-    names = {each["id"]: each["name"] for each in site.api(f"projects/{project_id}/classes/")}
+    names = {entry["id"]: entry["name"] for entry in site.api(f"projects/{project_id}/classes/")}
     viewer.outline(200, 100, 300, 200)
     viewer.press("4")
     viewer.outline(400, 100, 500, 200)

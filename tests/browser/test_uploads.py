@@ -38,7 +38,7 @@ def test_a_dropped_folder_and_zip_arrive_with_their_manifest_and_questions(site,
     page.get_by_role("button", name="They are focal planes").click()
     expect(page.get_by_text("Imported 1 slide.")).to_be_visible()
     slides = [
-        (each["name"], each["case"]["name"], each["planes"]) for each in site.api(f"projects/{project_id}/slides/")
+        (slide["name"], slide["case"]["name"], slide["planes"]) for slide in site.api(f"projects/{project_id}/slides/")
     ]
     assert slides == [("a.png", "007", 1), ("b.tif", "008", 2), ("c.png", "009", 1)]
 

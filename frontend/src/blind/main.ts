@@ -1,18 +1,14 @@
 /** The viewer for blind outlining. It knows only the person's own layer. */
 import { api } from "../shared/api";
+import type { BlindLayer } from "../shared/apiTypes";
 import { byId, counted } from "../shared/dom";
-import { Drawing } from "../viewer/drawing";
-import { advise, toast } from "../viewer/messages";
-import type { Area, Setup } from "../viewer/types";
-import { AssignedArea } from "./assignedArea";
+import { Drawing } from "../shared/drawing/drawing";
+import { advise, toast } from "../shared/drawing/messages";
+import type { Area } from "../shared/geometry";
+import { readSetup, type Setup } from "../shared/setup";
+import { AssignedArea } from "../shared/slide/assignedArea";
 
-interface Layer {
-  edits: number;
-  finished: boolean;
-  stage: "open" | "closed";
-}
-
-const setup: Setup & { layerId: number; area: Area } = JSON.parse(byId("setup").textContent ?? "");
+const setup = readSetup<Setup & { layerId: number; area: Area }>();
 const root = `/api/layers/${setup.layerId}/`;
 const drawing = new Drawing(setup, root, `${root}shapes/`);
 const { outbox, slideMap, shapes } = drawing;
@@ -22,7 +18,7 @@ slideMap.map.addLayer(drawing.shapeLayer.layer);
 const { regions } = area;
 const visited = new Set<number>();
 let current = 0;
-let toldOfClosing = false;
+let closingAnnounced = false;
 
 function showRegion(index: number): void {
   current = (index + regions.length) % regions.length;
@@ -40,40 +36,45 @@ byId("next-region").hidden = regions.length < 2;
 byId("next-region").onclick = () => showRegion(current + 1);
 if (!location.hash) showRegion(0);
 
-function show({ finished, stage }: Layer): void {
+function showState({ finished, stage }: BlindLayer): void {
   byId("finish").hidden = finished || stage === "closed";
   byId("reopen").hidden = !finished || stage === "closed";
-  if (stage === "open" || toldOfClosing) return;
-  toldOfClosing = true;
+  if (stage === "open" || closingAnnounced) return;
+  closingAnnounced = true;
   advise("An admin has closed this assignment. Further edits cannot be saved.");
 }
 
-async function declare(finished: boolean): Promise<void> {
+async function setFinished(finished: boolean): Promise<void> {
   await outbox.flush();
   if (finished && outbox.edits.some((edit) => shapes.idOf(edit.url))) {
-    return toast("Some of your outlines are not saved yet. Finish once the top of the page says Saved.");
+    toast("Some of your outlines are not saved yet. Finish once the top of the page says Saved.");
+    return;
   }
   try {
-    show(await api<Layer>("PUT", root, { finished }));
+    const layer = await api<BlindLayer>("PUT", root, { finished });
+    showState(layer);
     if (finished) location.assign(byId("finish").dataset.then ?? "");
   } catch (error) {
     toast((error as Error).message);
   }
 }
 
-/** A region that she has overlooked would count as one in which she found nothing. */
+/** Warns of regions that were never opened, because they would count as regions with nothing in them. */
 function finish(): void {
   drawing.toolbox.tool?.end(true);
   const drawnOn = (index: number) => drawing.shapeLayer.near(area.box(index)).length > 0;
   const missed = [...regions.keys()].filter((index) => !visited.has(index) && !drawnOn(index));
-  if (regions.length === 1 || !missed.length) return void declare(true);
+  if (regions.length === 1 || !missed.length) {
+    void setFinished(true);
+    return;
+  }
   advise(`You have not opened ${counted(missed.length, "assigned region")} on this slide.`, {
     "Show it": () => showRegion(missed[0] ?? 0),
-    "Finish anyway": () => void declare(true),
+    "Finish anyway": () => void setFinished(true),
   });
 }
 byId("finish").onclick = finish;
-byId("reopen").onclick = () => void declare(false);
+byId("reopen").onclick = () => void setFinished(false);
 
 await drawing.start({
   keys: {
@@ -82,9 +83,9 @@ await drawing.start({
     "Shift+V": finish,
     Home: () => area.show(),
   },
-  async look() {
-    const layer = await api<Layer>("GET", root);
+  async fetchChanges() {
+    const layer = await api<BlindLayer>("GET", root);
     await shapes.catchUp(layer.edits);
-    show(layer);
+    showState(layer);
   },
 });

@@ -1,12 +1,13 @@
 import Feature, { type FeatureLike } from "ol/Feature";
 import VectorImageLayer from "ol/layer/VectorImage";
 import VectorSource from "ol/source/Vector";
-import { api, type Page } from "../shared/api";
-import { flip, toMap } from "../viewer/frame";
-import { type Look, styleFor } from "../viewer/styles";
-import type { Area, XY } from "../viewer/types";
+import { api } from "../shared/api";
+import type { Page } from "../shared/apiTypes";
+import type { Area, XY } from "../shared/geometry";
+import { flip, toMap } from "../shared/slide/frame";
+import { type Appearance, styleFor } from "../shared/slide/styles";
 
-/** Areas from a paged address, to look at only. They are fetched when first needed. */
+/** A read-only layer of the areas in a paged list. They are fetched when they are first needed. */
 export class FetchedLayer<Item extends { geometry: Area }> {
   readonly layer: VectorImageLayer;
   private readonly source = new VectorSource();
@@ -14,9 +15,9 @@ export class FetchedLayer<Item extends { geometry: Area }> {
 
   constructor(
     private readonly url: string,
-    look: (item: Item) => Look,
+    appearance: (item: Item) => Appearance,
   ) {
-    const style = (feature: FeatureLike, scale: number) => styleFor(look(feature.get("item")), feature, scale);
+    const style = (feature: FeatureLike, scale: number) => styleFor(appearance(feature.get("item")), feature, scale);
     this.layer = new VectorImageLayer({ source: this.source, style });
   }
 
@@ -36,12 +37,11 @@ export class FetchedLayer<Item extends { geometry: Area }> {
 
   private async fetchAll(): Promise<Item[]> {
     const items: Item[] = [];
-    for (let number = 1, more = true; more; number++) {
+    for (let number = 1; ; number++) {
       const page = await api<Page<Item>>("GET", `${this.url}&page_size=2000&page=${number}`);
       this.source.addFeatures(page.results.map((item) => new Feature({ geometry: toMap(item.geometry), item })));
       items.push(...page.results);
-      more = page.next !== null;
+      if (page.next === null) return items;
     }
-    return items;
   }
 }

@@ -5,10 +5,11 @@
  */
 import { ApiError, headers } from "../shared/api";
 import { button, element, roughly } from "../shared/dom";
-import { refresh } from "./refresh";
+import { refresh } from "../shared/refresh";
 
 type Answer = Record<string, string>;
 
+/** The last submission of a form that saves itself, until it has finished. It resolves to whether it succeeded. */
 let saving: Promise<boolean> | null = null;
 
 export function sendFormsToApi(): void {
@@ -17,7 +18,7 @@ export function sendFormsToApi(): void {
     if (!form.dataset.api) return;
     event.preventDefault();
     const question = event.submitter?.dataset.confirm ?? form.dataset.confirm;
-    if (!question || confirm(question)) inTurn(form, dataOf(form));
+    if (!question || confirm(question)) submitInOrder(form, dataOf(form));
   });
   document.addEventListener("change", (event) => {
     const input = event.target as HTMLInputElement;
@@ -38,46 +39,48 @@ function dataOf(form: HTMLFormElement): FormData {
   return data;
 }
 
-/** What a form saves by itself goes in order, and whatever is pressed meanwhile waits for it, and needs it to work. */
-function inTurn(form: HTMLFormElement, data: FormData): void {
+/** Forms that save themselves are sent in order. Any other form waits for them, and is not sent if they fail. */
+function submitInOrder(form: HTMLFormElement, data: FormData): void {
   if (!form.hasAttribute("data-submit-on-change")) {
     void Promise.resolve(saving ?? true).then((saved) => saved && submit(form, data));
     return;
   }
-  const own = Promise.resolve(saving).then(() => submit(form, data));
-  saving = own;
-  void own.then(() => {
-    if (saving === own) saving = null;
+  const submission = Promise.resolve(saving).then(() => submit(form, data));
+  saving = submission;
+  void submission.then(() => {
+    if (saving === submission) saving = null;
   });
 }
 
 async function submit(form: HTMLFormElement, data: FormData): Promise<boolean> {
   const { then, show, needs, needsMessage } = form.dataset;
-  for (const [name, value] of [...data]) if (value instanceof File && !value.name) data.delete(name);
+  for (const [name, value] of [...data]) {
+    if (value instanceof File && !value.name) data.delete(name);
+  }
   if (needs && !data.has(needs)) {
-    tell(form, "notice bad", needsMessage ?? "");
+    showOutcome(form, "notice bad", needsMessage ?? "");
     return false;
   }
   const buttons = form.querySelectorAll("button");
-  for (const each of buttons) each.disabled = true;
+  for (const control of buttons) control.disabled = true;
   try {
     const answer = await send(form, data);
     if (show) {
-      tell(form, "stack tight", ...copyable(answer[show] ?? ""));
+      showOutcome(form, "stack tight", ...copyable(answer[show] ?? ""));
       await refresh();
     } else if (then === "refresh") {
-      tell(form, "unseen", "Saved");
+      showOutcome(form, "unseen", "Saved");
       if (form.hasAttribute("data-clear")) form.reset();
       await refresh();
-    } else if (then === "stay") tell(form, "unseen", "Saved");
+    } else if (then === "stay") showOutcome(form, "unseen", "Saved");
     else if (then) location.assign(then.replace("{id}", answer.id ?? ""));
     else location.reload();
     return true;
   } catch (error) {
-    tell(form, "notice bad", (error as Error).message);
+    showOutcome(form, "notice bad", (error as Error).message);
     return false;
   } finally {
-    for (const each of buttons) each.disabled = false;
+    for (const control of buttons) control.disabled = false;
   }
 }
 
@@ -85,22 +88,23 @@ async function submit(form: HTMLFormElement, data: FormData): Promise<boolean> {
 function send(form: HTMLFormElement, data: FormData): Promise<Answer> {
   const [method = "", url = ""] = (form.dataset.api ?? "").split(" ");
   const request = new XMLHttpRequest();
-  const keepOpen = (event: Event) => event.preventDefault();
+  const warnBeforeLeaving = (event: Event) => event.preventDefault();
   request.open(method, url);
   request.responseType = "json";
   for (const [name, value] of Object.entries(headers())) request.setRequestHeader(name, value);
   if (form.querySelector("[type=file]")) {
     const started = performance.now();
-    addEventListener("beforeunload", keepOpen);
+    addEventListener("beforeunload", warnBeforeLeaving);
     request.upload.onprogress = ({ loaded, total }) => {
-      const left = roughly((((performance.now() - started) / 1000) * (total - loaded)) / loaded);
+      const seconds = (performance.now() - started) / 1000;
+      const left = roughly((seconds * (total - loaded)) / loaded);
       const text = loaded < total ? `Uploading, about ${left} left` : "Storing the files";
-      tell(form, "row muted", element("progress", { max: total, value: loaded }), text);
+      showOutcome(form, "row muted", element("progress", { max: total, value: loaded }), text);
     };
   }
   return new Promise((resolve, reject) => {
     request.onloadend = () => {
-      removeEventListener("beforeunload", keepOpen);
+      removeEventListener("beforeunload", warnBeforeLeaving);
       if (request.status >= 200 && request.status < 300) resolve(request.response ?? {});
       else reject(new ApiError(request.status, request.response));
     };
@@ -108,7 +112,7 @@ function send(form: HTMLFormElement, data: FormData): Promise<Answer> {
   });
 }
 
-function tell(form: HTMLFormElement, style: string, ...content: (Node | string)[]): void {
+function showOutcome(form: HTMLFormElement, style: string, ...content: (Node | string)[]): void {
   form.querySelector(".outcome")?.remove();
   const role = style.includes("bad") ? "alert" : "status";
   const outcome = element("div", { className: `outcome ${style}`, role }, ...content);

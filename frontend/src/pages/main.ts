@@ -6,13 +6,13 @@ import "../styles/report.css";
 import "../styles/viewer.css";
 import { watchAccess } from "../shared/access";
 import { counted, element } from "../shared/dom";
-import { ownLabels, ownOutbox, ownVotes } from "../shared/ownOutbox";
+import { refreshWhileBusy } from "../shared/refresh";
+import { editOutbox, labelOutbox, voteOutbox } from "../shared/userOutboxes";
 import { sendFormsToApi } from "./forms";
-import { refreshWhileBusy } from "./refresh";
 
-/** Edits that a closed tab left behind go out from whichever page she opens next. */
+/** Sends the edits that a closed tab left behind, from whichever page the user opens next. */
 async function sendLeftovers(notice: HTMLElement): Promise<void> {
-  const outbox = ownOutbox();
+  const outbox = editOutbox();
   await outbox.load();
   await outbox.flush();
   outbox.onChange = () => {
@@ -26,14 +26,16 @@ async function sendLeftovers(notice: HTMLElement): Promise<void> {
 }
 
 async function sendLeftoverVotes(): Promise<void> {
-  const votes = ownVotes();
+  const votes = voteOutbox();
   await votes.load();
   await votes.flush();
-  for (const [url, refusal] of votes.refused) if (refusal.status === 400) votes.discard(url); // its study is over
+  for (const [url, refusal] of votes.refused) {
+    if (refusal.status === 400) votes.discard(url); // its study is over
+  }
 }
 
 async function sendLeftoverLabels(): Promise<void> {
-  const labels = ownLabels();
+  const labels = labelOutbox();
   await labels.load();
   await labels.flush();
 }

@@ -1,9 +1,9 @@
 /** The form that says what each of the files' classes is, and so how its shapes look. */
-import { type Look, REJECTED_COLOUR, REVIEWED_COLOUR } from "../viewer/styles";
+import { type Appearance, REJECTED_COLOUR, REVIEWED_COLOUR } from "../shared/slide/styles";
 
 const ALL_OTHERS = "*";
 const UNDECIDED_COLOURS = ["#00e5ff", "#ffeb00", "#7cff4f", "#ff9500", "#3d7bff", "#ffffff"];
-const SPECIAL: Record<string, Look> = {
+const SPECIAL: Record<string, Appearance> = {
   background: { colour: REVIEWED_COLOUR, width: 1.5, dash: [9, 6] },
   reviewed: { colour: REVIEWED_COLOUR, width: 1.5, dash: [9, 6] },
   rejected: { colour: REJECTED_COLOUR, width: 1.5 },
@@ -12,7 +12,7 @@ const SPECIAL: Record<string, Look> = {
 
 export class Meanings {
   private readonly choices: HTMLSelectElement[];
-  private readonly looks = new Map<string, Look | null>();
+  private readonly appearances = new Map<string, Appearance | null>();
 
   constructor(
     form: HTMLFormElement,
@@ -31,21 +31,21 @@ export class Meanings {
     return Object.fromEntries(this.choices.map(({ dataset, value }) => [dataset.key, value]));
   }
 
-  /** Null for what is left out. */
-  lookOf(key: string): Look | null {
-    return this.looks.get(this.looks.has(key) ? key : ALL_OTHERS) ?? null;
+  /** Null for a class that the import leaves out. */
+  appearanceOf(key: string): Appearance | null {
+    return this.appearances.get(this.appearances.has(key) ? key : ALL_OTHERS) ?? null;
   }
 
   private update(): void {
     this.choices.forEach((choice, index) => {
-      const look = this.look(choice, index);
-      this.looks.set(choice.dataset.key ?? "", look);
+      const appearance = this.chosenAppearance(choice, index);
+      this.appearances.set(choice.dataset.key ?? "", appearance);
       const swatch = choice.parentElement?.querySelector<HTMLElement>(".swatch");
-      if (swatch) swatch.style.background = look?.colour ?? "none";
+      if (swatch) swatch.style.background = appearance?.colour ?? "none";
     });
   }
 
-  private look({ value, dataset }: HTMLSelectElement, index: number): Look | null {
+  private chosenAppearance({ value, dataset }: HTMLSelectElement, index: number): Appearance | null {
     const colour = this.classes.find(({ name }) => name === value)?.colour;
     if (colour) return { colour, width: 2, fill: 0.2 };
     if (value) return SPECIAL[value] ?? null;

@@ -1,28 +1,30 @@
 import "../styles/studies.css";
 import { ApiError } from "../shared/api";
-import { button, byId, capitalised, element, tell } from "../shared/dom";
-import { type Bindings, listenToKeys } from "../viewer/keys";
-import { Ballot } from "./ballot";
-import { Deck } from "./deck";
+import type { Reading } from "../shared/apiTypes";
+import { button, byId, capitalised, element, showNotice } from "../shared/dom";
+import { type Bindings, listenToKeys } from "../shared/keys";
+import { readSetup } from "../shared/setup";
 import { ModelHelp } from "./modelHelp";
+import { PaneCache } from "./paneCache";
 import type { Pane } from "./panes";
 import { Stopwatch } from "./stopwatch";
-import type { Reading } from "./types";
+import { Votes } from "./votes";
 
 /** A key that bounces, or a double click, must not answer the next case unseen. */
-const SETTLE_MS = 250;
+const VOTE_DELAY_MS = 250;
 const RETRY_MS = 2000;
 const PAN_SHARE = 0.4;
 const KEYS = ["", "Shift+"].flatMap((prefix) => [..."1234567890"].map((digit) => prefix + digit));
 
-const reading: Reading = JSON.parse(byId("setup").textContent);
+const reading = readSetup<Reading>();
 const { examples, choices } = reading;
 const places = reading.answers.length;
-const ballot = new Ballot(reading);
-const deck = new Deck((place) => `${ballot.url}cases/${place}/`);
+const votes = new Votes(reading);
+const panes = new PaneCache((place) => `${votes.url}cases/${place}/`);
 const stopwatch = new Stopwatch();
 const modelHelp = new ModelHelp();
-const [help, handIn] = [byId<HTMLDialogElement>("help"), byId<HTMLDialogElement>("hand-in")];
+const help = byId<HTMLDialogElement>("help");
+const handIn = byId<HTMLDialogElement>("hand-in");
 const buttons = choices.map((answer, index) => {
   const choice = button(`${capitalised(answer)} `, () => vote(answer));
   choice.append(element("kbd", {}, KEYS[index] ?? ""));
@@ -32,61 +34,74 @@ const buttons = choices.map((answer, index) => {
 let place = 0;
 let lastVoted: number | undefined;
 let pane: Pane | null = null;
-let turn = 0;
+/** Counts the calls of `show`, so that a slow one can tell that a later one has replaced it. */
+let lastRequest = 0;
 
 function nameOf(at: number): string {
   return at < examples ? `Example ${at + 1}` : `Case ${at - examples + 1}`;
 }
 
-/** Where an answer leads: to the next open case or, when she is looking through them again, simply onward. */
+/** The place to show after a vote: the next case without an answer or, if all have one, the next in order. */
 function following(at: number): number {
-  return at < examples ? at + 1 : (ballot.openAfter(at) ?? at + 1);
+  return at < examples ? at + 1 : (votes.openAfter(at) ?? at + 1);
 }
 
 function allowVotes(allowed: boolean): void {
-  for (const each of buttons) each.ariaDisabled = String(!allowed);
+  for (const control of buttons) control.ariaDisabled = String(!allowed);
 }
 
-function keepTime(): void {
-  stopwatch.watch(pane && !document.hidden && !help.open && !handIn.open ? place : null);
+function updateStopwatch(): void {
+  const isVisible = pane !== null && !document.hidden && !help.open && !handIn.open;
+  stopwatch.watch(isVisible ? place : null);
+}
+
+/** Runs the action after the delay, unless another case has been requested by then. */
+function afterDelay(request: number, delayMs: number, action: () => void): ReturnType<typeof setTimeout> {
+  return setTimeout(() => {
+    if (request === lastRequest) action();
+  }, delayMs);
 }
 
 async function show(at: number): Promise<void> {
   if (at < 0 || at >= places) return;
-  const own = ++turn;
+  const request = ++lastRequest;
   pane?.root.classList.remove("front");
-  [place, pane] = [at, null];
-  keepTime();
+  place = at;
+  pane = null;
+  updateStopwatch();
   showPlace();
-  deck.keepOnly([at, at - 1, following(at)]);
-  const slow = setTimeout(() => own === turn && tell("waiting", "Loading …"), 300);
-  const loaded = await deck.get(at).catch((error: Error) => error);
+  panes.keepOnly([at, at - 1, following(at)]);
+  const slow = afterDelay(request, 300, () => showNotice("waiting", "Loading …"));
+  const loaded = await panes.get(at).catch((error: Error) => error);
   clearTimeout(slow);
-  if (own !== turn) return;
-  if (loaded instanceof Error) return explain(loaded, own);
+  if (request !== lastRequest) return;
+  if (loaded instanceof Error) {
+    handleLoadError(loaded, request);
+    return;
+  }
   pane = loaded;
   pane.root.classList.add("front");
   pane.viewer?.showMagnification();
-  tell("waiting");
+  showNotice("waiting");
   showPlace();
-  keepTime();
-  setTimeout(() => own === turn && allowVotes(at >= examples), SETTLE_MS);
-  if (following(at) < places) deck.get(following(at)).catch(() => {});
+  updateStopwatch();
+  afterDelay(request, VOTE_DELAY_MS, () => allowVotes(at >= examples));
+  if (following(at) < places) panes.get(following(at)).catch(() => {});
 }
 
-function explain(error: Error, own: number): void {
+function handleLoadError(error: Error, request: number): void {
   const status = error instanceof ApiError ? error.status : 0;
   if (status === 404) {
     location.reload(); // the study has ended, and the page then says so
     return;
   }
-  tell(
+  showNotice(
     "waiting",
     status === 401
       ? "You are signed out. Open your link or sign in again."
       : "The case cannot be loaded. Trying again …",
   );
-  setTimeout(() => own === turn && void show(place), RETRY_MS);
+  afterDelay(request, RETRY_MS, () => void show(place));
 }
 
 function showPlace(): void {
@@ -96,8 +111,8 @@ function showPlace(): void {
   byId("choices").hidden = place < examples;
   byId("example").hidden = place >= examples;
   byId("example-answer").textContent = pane?.shown.example ?? "…";
-  buttons.forEach((each, index) => {
-    each.ariaPressed = String(choices[index] === ballot.answers[place]);
+  buttons.forEach((control, index) => {
+    control.ariaPressed = String(choices[index] === votes.answers[place]);
   });
   allowVotes(false);
   modelHelp.show(pane);
@@ -105,27 +120,28 @@ function showPlace(): void {
 
 function vote(answer: string): void {
   if (buttons[0]?.ariaDisabled !== "false") return;
-  const [at, wasOpen] = [place, !ballot.answers[place]];
-  ballot.vote(at, answer, stopwatch.takeSeconds(at));
+  const at = place;
+  const wasOpen = !votes.answers[at];
+  votes.vote(at, answer, stopwatch.takeSeconds(at));
   lastVoted = at;
   const change = button("Change", () => void show(at));
   byId("last-vote").replaceChildren(`${nameOf(at)}: ${answer} `, change);
-  const finished = ballot.openAfter(at) === undefined && (wasOpen || at === places - 1);
+  const finished = votes.openAfter(at) === undefined && (wasOpen || at === places - 1);
   void show(finished ? at : following(at));
   if (finished) open(handIn);
 }
 
 function open(dialog: HTMLDialogElement): void {
   dialog.showModal();
-  keepTime();
+  updateStopwatch();
 }
 
 async function finish(): Promise<void> {
   try {
-    await ballot.handIn();
+    await votes.handIn();
     location.reload();
   } catch (error) {
-    tell("hand-in-problem", (error as Error).message);
+    showNotice("hand-in-problem", (error as Error).message);
   }
 }
 
@@ -136,7 +152,9 @@ const once: Bindings = {
     void show(lastVoted === undefined || lastVoted === place ? place - 1 : lastVoted);
     lastVoted = undefined;
   },
-  Enter: () => place < examples && step(1)(),
+  Enter() {
+    if (place < examples) void show(place + 1);
+  },
   PageUp: step(-1),
   PageDown: step(1),
   Home: () => pane?.reset(),
@@ -158,7 +176,8 @@ const repeating: Bindings = {
 };
 listenToKeys(
   (name, repeated) => {
-    (repeating[name] ?? (repeated ? undefined : once[name]))?.();
+    if (name in repeating) repeating[name]?.();
+    else if (!repeated) once[name]?.();
     return name in repeating || name in once;
   },
   () => {},
@@ -166,20 +185,22 @@ listenToKeys(
 
 byId("choices").append(...buttons);
 byId("previous").onclick = step(-1);
-byId("next").onclick = byId("example-next").onclick = step(1);
+byId("next").onclick = step(1);
+byId("example-next").onclick = step(1);
 byId("show-help").onclick = () => open(help);
 byId("finish").onclick = () => open(handIn);
 byId("confirm-hand-in").onclick = finish;
 document.getElementById("fit")?.addEventListener("click", () => pane?.reset());
-help.onclose = handIn.onclose = document.onvisibilitychange = keepTime;
+help.onclose = updateStopwatch;
+handIn.onclose = updateStopwatch;
+document.onvisibilitychange = updateStopwatch;
 for (const input of ["pointermove", "keydown", "wheel"]) addEventListener(input, () => stopwatch.touch());
-setInterval(
-  () => pane && tell("waiting", pane.hasGaps() ? "Part of the slide has not loaded. Trying again …" : ""),
-  RETRY_MS,
-);
+setInterval(() => {
+  if (pane) showNotice("waiting", pane.hasGaps() ? "Part of the slide has not loaded. Trying again …" : "");
+}, RETRY_MS);
 
-await ballot.load();
-const resumeAt = ballot.answered ? ballot.openAfter(-1) : 0;
+await votes.load();
+const resumeAt = votes.answered ? votes.openAfter(-1) : 0;
 void show(resumeAt ?? places - 1);
 if (resumeAt === undefined) open(handIn);
-else if (!ballot.answered) open(help);
+else if (!votes.answered) open(help);

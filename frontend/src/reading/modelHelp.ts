@@ -13,7 +13,8 @@ export class ModelHelp {
   }
 
   show(pane: Pane | null): void {
-    [this.pane, this.visited] = [pane, 0];
+    this.pane = pane;
+    this.visited = 0;
     const model = pane?.shown.model;
     byId("model").hidden = !model;
     if (!model) return;
@@ -27,7 +28,8 @@ export class ModelHelp {
 
   next(): void {
     const findings = this.pane?.shown.model?.findings ?? [];
-    const finding = findings[this.visited++ % findings.length];
+    const finding = findings[this.visited % findings.length];
+    this.visited++;
     if (finding) this.pane?.viewer?.showClosely(finding);
   }
 

@@ -3,14 +3,14 @@ import Feature from "ol/Feature";
 import VectorLayer from "ol/layer/Vector";
 import VectorSource from "ol/source/Vector";
 import { api } from "../shared/api";
+import type { ShownCase } from "../shared/apiTypes";
 import { byId, element } from "../shared/dom";
-import { Focus } from "../viewer/focus";
-import { toMap } from "../viewer/frame";
-import { SlideMap } from "../viewer/slideMap";
-import { onPlane } from "../viewer/slideTiles";
-import { MODEL_COLOUR, styleFor } from "../viewer/styles";
-import type { Geometry, Layout, Plane } from "../viewer/types";
-import type { Box, ShownCase } from "./types";
+import type { Geometry, Plane, Rect, SlideLayout } from "../shared/geometry";
+import { Focus } from "../shared/slide/focus";
+import { linesOf, toMap } from "../shared/slide/frame";
+import { SlideMap } from "../shared/slide/slideMap";
+import { onPlane } from "../shared/slide/slideTiles";
+import { MODEL_COLOUR, styleFor } from "../shared/slide/styles";
 
 const FRAME_COLOUR = "#ffeb00";
 const SVG = "http://www.w3.org/2000/svg";
@@ -20,7 +20,7 @@ export interface Pane {
   root: HTMLElement;
   viewer?: SlideMap;
   focus: Focus;
-  /** Whether a part of the picture has failed to load. Asking tries again. */
+  /** Whether a part of the picture has failed to load. Calling this also requests that part again. */
   hasGaps(): boolean;
   showFindings(on: boolean): void;
   reset(): void;
@@ -40,12 +40,13 @@ export async function loadPane(url: string): Promise<Pane> {
   }
 }
 
-/** Corners alone, so that nothing of the object is covered. */
-function corners([x, y, width, height]: Box): Geometry[] {
+/** Draws only the frame's corners, so that nothing of the object is covered. */
+function corners([x, y, width, height]: Rect): Geometry[] {
   const arm = Math.min(width, height) / 4;
   return [0, 1].flatMap((right) =>
     [0, 1].map((low): Geometry => {
-      const [cornerX, cornerY] = [x + right * width, y + low * height];
+      const cornerX = x + right * width;
+      const cornerY = y + low * height;
       const coordinates = [
         [cornerX + (right ? -arm : arm), cornerY],
         [cornerX, cornerY],
@@ -56,11 +57,13 @@ function corners([x, y, width, height]: Box): Geometry[] {
   );
 }
 
-async function viewerPane(root: HTMLElement, shown: ShownCase, layout: Layout, url: string): Promise<Pane> {
+async function viewerPane(root: HTMLElement, shown: ShownCase, layout: SlideLayout, url: string): Promise<Pane> {
   const viewer = new SlideMap(layout, `${url}tiles/`, root);
   const { map, view } = viewer;
   viewer.fit(shown.view);
-  view.on("change:resolution", () => root.classList.contains("front") && viewer.showMagnification());
+  view.on("change:resolution", () => {
+    if (root.classList.contains("front")) viewer.showMagnification();
+  });
   const outlines = (geometries: Geometry[], colour: string, width: number) => {
     const features = geometries.map((geometry) => new Feature(toMap(geometry)));
     const layer = new VectorLayer({
@@ -139,8 +142,9 @@ async function lockedPane(root: HTMLElement, shown: ShownCase, url: string): Pro
   };
 }
 
-function pathOf({ type, coordinates }: Geometry): string {
-  if (type === "Point") return `M${coordinates}m-6,0a6,6 0 1 0 12,0a6,6 0 1 0-12,0`;
-  const lines = type === "LineString" ? [coordinates] : type === "Polygon" ? coordinates : coordinates.flat();
-  return lines.map((line) => `M${line.join("L")}`).join("");
+function pathOf(geometry: Geometry): string {
+  if (geometry.type === "Point") return `M${geometry.coordinates}m-6,0a6,6 0 1 0 12,0a6,6 0 1 0-12,0`;
+  return linesOf(geometry)
+    .map((line) => `M${line.join("L")}`)
+    .join("");
 }

@@ -15,9 +15,10 @@ export class Stopwatch {
     this.place = place;
   }
 
-  /** The reader is still there. */
+  /** Records that the reader is active, and adds the time since the last activity. */
   touch(): void {
-    const [gap, place] = [this.now() - this.since, this.place];
+    const { place } = this;
+    const gap = this.now() - this.since;
     this.since += gap;
     if (place !== null) this.spent.set(place, (this.spent.get(place) ?? 0) + Math.min(gap, IDLE_MS));
   }

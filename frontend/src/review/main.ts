@@ -1,27 +1,28 @@
-/** The review page: the way into the queue, and a wall that settles many findings at once. */
-import { refresh } from "../pages/refresh";
-import { byId, capitalised, counted, tell } from "../shared/dom";
-import { addressOf, answerSpots, type Reply, type Spot, takeSpots } from "../shared/spots";
-import type { ShapeClass } from "../viewer/types";
-import { bindControls, inTurn } from "../wall/controls";
-import { type Face, withScore } from "../wall/tile";
-import { Wall } from "../wall/wall";
+/** The review page: a link into the queue, and a grid in which many findings are accepted or rejected at once. */
 
-const BATCH = 42;
-const LOOK_AGAIN_MS = 4000;
-const { projectId, classes }: { projectId: number; classes: ShapeClass[] } = JSON.parse(
-  byId("setup").textContent ?? "",
-);
-const spots = new Map<string, Spot>();
-const outcomes = new Map<string, Face["tag"]>();
+import type { ReviewAnswer, ReviewItem, ShapeClass } from "../shared/apiTypes";
+import { byId, capitalised, counted, showNotice } from "../shared/dom";
+import { bindControls, enqueue } from "../shared/grid/controls";
+import { ThumbnailGrid } from "../shared/grid/thumbnailGrid";
+import { type TileContent, withScore } from "../shared/grid/tile";
+import type { Bindings } from "../shared/keys";
+import { refresh } from "../shared/refresh";
+import { addressOf, answerReviewItems, takeReviewItems } from "../shared/reviewQueue";
+import { readSetup } from "../shared/setup";
+
+const BATCH_SIZE = 42;
+const RELOAD_MS = 4000;
+const { projectId, classes } = readSetup<{ projectId: number; classes: ShapeClass[] }>();
+const items = new Map<string, ReviewItem>();
+const outcomes = new Map<string, TileContent["tag"]>();
 const undoable: string[][] = [];
-const wall = new Wall(faceOf, { answersStand: true });
+const grid = new ThumbnailGrid(contentOf, { answerOnce: true });
 
-function faceOf(key: string): Face | undefined {
-  const spot = spots.get(key);
-  if (!spot) return undefined;
-  const { frame, geometry, slide_name: slideName, proposals } = spot;
-  const name = classes.find((each) => each.id === proposals[0]?.class_id)?.name ?? "finding";
+function contentOf(key: string): TileContent | undefined {
+  const item = items.get(key);
+  if (!item) return undefined;
+  const { frame, geometry, slide_name: slideName, proposals } = item;
+  const name = classes.find((shapeClass) => shapeClass.id === proposals[0]?.class_id)?.name ?? "finding";
   return {
     picture: frame.picture,
     link: frame.link,
@@ -30,44 +31,45 @@ function faceOf(key: string): Face | undefined {
     geometry,
     caption: withScore(capitalised(name), proposals[0]?.score ?? null),
     tag: outcomes.get(key) ?? { text: "" },
-    notes: [spot.reason, slideName],
+    notes: [item.reason, slideName],
   };
 }
 
 async function load(): Promise<void> {
-  const busy = document.querySelector("[data-busy]"); // as it was before asking, when more could still come
-  const taken = await takeSpots(projectId, BATCH, true);
-  tell("problem");
-  spots.clear();
+  // Read before the request, because a job that ends meanwhile may still add findings.
+  const busy = document.querySelector("[data-busy]");
+  const taken = await takeReviewItems(projectId, BATCH_SIZE, true);
+  showNotice("problem");
+  items.clear();
   outcomes.clear();
   undoable.length = 0;
-  for (const spot of taken) spots.set(String(spot.id), spot);
+  for (const item of taken) items.set(String(item.id), item);
   byId("findings").hidden = !taken.length;
-  wall.show([{ title: `To settle · ${counted(taken.length, "finding")}`, keys: [...spots.keys()] }]);
-  if (!taken.length && busy) setTimeout(() => inTurn(load), LOOK_AGAIN_MS);
+  grid.show([{ title: `To settle · ${counted(taken.length, "finding")}`, keys: [...items.keys()] }]);
+  if (!taken.length && busy) setTimeout(() => enqueue(load), RELOAD_MS);
 }
 
-function mark(keys: string[], tag: Face["tag"]): void {
+function mark(keys: string[], tag: TileContent["tag"]): void {
   for (const key of keys) outcomes.set(key, tag);
-  wall.repaint();
+  grid.repaint();
 }
 
 function reopen(keys: string[]): void {
   mark(keys, { text: "" });
-  wall.reopen(keys);
+  grid.reopen(keys);
 }
 
-async function send(keys: string[], reply: Reply): Promise<void> {
-  await answerSpots(projectId, keys.map(Number), reply);
-  tell("problem");
+async function send(keys: string[], reply: ReviewAnswer): Promise<void> {
+  await answerReviewItems(projectId, keys.map(Number), reply);
+  showNotice("problem");
   refresh().catch(() => {});
 }
 
-function answer(reply: Reply, tag: Face["tag"]): void {
-  const keys = wall.answer();
+function answer(reply: ReviewAnswer, tag: TileContent["tag"]): void {
+  const keys = grid.answer();
   if (!keys.length) return;
   mark(keys, { text: "Saving" });
-  inTurn(
+  enqueue(
     async () => {
       await send(keys, reply);
       undoable.push(keys);
@@ -87,33 +89,38 @@ async function undo(): Promise<void> {
   await send(keys, { answer: "undo" });
   undoable.pop();
   reopen(keys);
-  wall.moveToKey(keys[0]);
+  grid.moveToKey(keys[0]);
 }
 
-async function goToNextSpot(): Promise<void> {
-  const [spot] = await takeSpots(projectId);
-  if (!spot) throw new Error("Your colleagues have the remaining spots.");
-  location.assign(addressOf(spot));
+async function openNextItem(): Promise<void> {
+  const [item] = await takeReviewItems(projectId);
+  if (!item) throw new Error("Your colleagues have the remaining spots.");
+  location.assign(addressOf(item));
 }
 
-bindControls(wall, undo, {
-  ...Object.fromEntries(classes.filter((each) => each.key).map((each) => [each.key, () => answerAs(each)])),
+const classKeys: Bindings = {};
+for (const shapeClass of classes) {
+  if (shapeClass.key) classKeys[shapeClass.key] = () => answerAs(shapeClass);
+}
+bindControls(grid, undo, {
+  ...classKeys,
   Y: () => answer({ answer: "accept" }, { text: "Accepted", style: "done" }),
   X: () => answer({ answer: "reject" }, { text: "Rejected", style: "failed" }),
   S: () => answer({ answer: "skip" }, { text: "Skipped" }),
-  N: () => inTurn(load),
-  Q: () => inTurn(goToNextSpot),
+  N: () => enqueue(load),
+  Q: () => enqueue(openNextItem),
 });
-const really = byId<HTMLSelectElement>("really");
-really.append(new Option("It is really …", ""), ...classes.map((each) => new Option(each.name, String(each.id))));
-really.onchange = () => {
-  const picked = classes.find((each) => String(each.id) === really.value);
+const classChoice = byId<HTMLSelectElement>("really");
+const classOptions = classes.map(({ id, name }) => new Option(name, String(id)));
+classChoice.append(new Option("It is really …", ""), ...classOptions);
+classChoice.onchange = () => {
+  const picked = classes.find((shapeClass) => String(shapeClass.id) === classChoice.value);
   if (picked) answerAs(picked);
-  really.value = "";
-  wall.focus();
+  classChoice.value = "";
+  grid.focus();
 };
-wall.onChange = () => {
-  byId("selected").textContent = wall.selected.size ? `${wall.selected.size} selected` : `${wall.waiting} to go`;
-  byId("more").classList.toggle("primary", !wall.waiting);
+grid.onChange = () => {
+  byId("selected").textContent = grid.selected.size ? `${grid.selected.size} selected` : `${grid.waiting} to go`;
+  byId("more").classList.toggle("primary", !grid.waiting);
 };
-inTurn(load);
+enqueue(load);

@@ -1,4 +1,4 @@
-/** An open page stops showing slides when her access ends. The body's `data-access` is an address that tells. */
+/** Hides an open page's slides when the user's access ends. The body's `data-access` is the address to check. */
 import { ApiError, api } from "./api";
 
 const CHECK_MS = 5000;
@@ -10,7 +10,7 @@ export async function checkAccess(): Promise<void> {
     () => 200,
     (error) => (error instanceof ApiError ? error.status : 0),
   );
-  // Signed out, she keeps the page: signing in from another tab brings it back with her unsaved work.
+  // A signed-out user keeps the page, so that signing in from another tab brings it back with its unsaved work.
   if ([200, 401, 404].includes(status)) classList.toggle("shut-out", status !== 200);
   if (status === 404) location.replace("/access-ended/");
 }

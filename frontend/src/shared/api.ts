@@ -44,9 +44,3 @@ export async function api<T>(method: string, url: string, body?: unknown): Promi
   if (answer === null && response.status !== 204) throw new ApiError(0, null);
   return answer as T;
 }
-
-export interface Page<T> {
-  count: number;
-  next: string | null;
-  results: T[];
-}

@@ -15,8 +15,8 @@ export function element<K extends keyof HTMLElementTagNameMap>(
   return made;
 }
 
-/** A notice without text is hidden. */
-export function tell(id: string, text = ""): void {
+/** Sets a notice's text, and hides the notice if there is none. */
+export function showNotice(id: string, text = ""): void {
   Object.assign(byId(id), { textContent: text, hidden: !text });
 }
 

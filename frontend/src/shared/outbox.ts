@@ -40,10 +40,12 @@ export class Outbox {
     return this.unstored.size > 0;
   }
 
-  /** Take up what earlier tabs left behind. */
+  /** Loads the edits that earlier tabs could not send. */
   async load(): Promise<void> {
-    const left = await values<Edit>(this.store).catch(() => []);
-    this.edits = [...left.filter((edit) => !this.edits.some((own) => own.id === edit.id)), ...this.edits];
+    const stored = await values<Edit>(this.store).catch(() => []);
+    const knownIds = new Set(this.edits.map((edit) => edit.id));
+    const leftOver = stored.filter((edit) => !knownIds.has(edit.id));
+    this.edits = [...leftOver, ...this.edits];
     this.onChange();
   }
 
@@ -53,7 +55,9 @@ export class Outbox {
     this.edits.push(edit);
     this.unstored.add(id);
     set(id, edit, this.store).then(
-      () => this.unstored.delete(id) && this.onChange(),
+      () => {
+        if (this.unstored.delete(id)) this.onChange();
+      },
       () => {}, // it stays at risk until the server has it
     );
     this.onChange();
@@ -64,7 +68,7 @@ export class Outbox {
     return this.edits.filter((edit) => edit.url === url);
   }
 
-  /** Give up the edits of a URL, or, with `instead`, put others in their place before they go. */
+  /** Drops the edits of a URL. `instead` runs first, and may add edits that replace them. */
   discard(url: string, instead: () => void = () => {}): void {
     const old = this.waitingFor(url);
     instead();

@@ -16,9 +16,13 @@ function field<T = HTMLSelectElement>(form: HTMLFormElement, name: string): T {
 function followAnswers(): void {
   const lines = field<HTMLTextAreaElement>(question, "answers").value.split("\n");
   const answers = lines.map((line) => line.trim().replace(/\s+/g, " ")).filter(Boolean);
-  const [scale, positive] = [field(question, "scale"), field(question, "positive")];
+  const scale = field(question, "scale");
+  const positive = field(question, "positive");
   const unordered = new FormData(question).getAll("unordered");
-  if (scale.value === "binary" && answers.length > 2) [scale.value, positive.value] = ["nominal", ""];
+  if (scale.value === "binary" && answers.length > 2) {
+    scale.value = "nominal";
+    positive.value = "";
+  }
   const chosen = answers.includes(positive.value) ? positive.value : "";
   positive.replaceChildren(new Option("None", ""), ...answers.map((answer) => new Option(answer)));
   positive.value = chosen;
@@ -39,7 +43,8 @@ function showWhatApplies(): void {
   const values = new Map([...new FormData(question), ...new FormData(analysis)]);
   values.set("model", values.get("version") || values.get("cross_validation") || "");
   for (const part of document.querySelectorAll<HTMLElement>("[data-if]")) {
-    part.hidden = (part.dataset.if ?? "").split(" ").some((name) => ["", "false"].includes(String(values.get(name))));
+    const neededFields = (part.dataset.if ?? "").split(" ");
+    part.hidden = neededFields.some((name) => ["", "false"].includes(String(values.get(name))));
   }
 }
 
@@ -48,7 +53,7 @@ field<HTMLTextAreaElement>(question, "answers").addEventListener("change", follo
 for (const form of [question, analysis]) form.addEventListener("change", showWhatApplies);
 showWhatApplies();
 
-// What is frozen must be what the page shows.
+// Opening a study freezes its stored settings, so it is stopped while the page shows any that were not saved.
 byId("open").addEventListener("submit", (event) => {
   const refused = document.querySelector("[data-submit-on-change] .outcome.bad");
   if (!refused && question.reportValidity() && analysis.reportValidity()) return;

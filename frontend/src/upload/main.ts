@@ -1,12 +1,13 @@
 /** Adding slides: pick, upload, then start the import. */
 import { ApiError, api, headers } from "../shared/api";
+import type { FolderEntries } from "../shared/apiTypes";
 import { button, byId, counted, element, roughly } from "../shared/dom";
 import { chosenIn, droppedIn, type Picked } from "./picking";
 import { earlierUploads, identity, send, stampOf } from "./sending";
 
-const AT_ONCE = 3;
+const PARALLEL_UPLOADS = 3;
 const NAMES_SHOWN = 3;
-/** A table that she picks herself has any name. One that comes along in a folder may be about something else. */
+/** A table that is picked alone may have any name. In a folder, only one called `manifest` counts. */
 const MANIFEST = /(^[^/]+|\/manifest)\.(csv|tsv|xlsx)$/i;
 
 const form = byId<HTMLFormElement>("upload");
@@ -15,9 +16,9 @@ const endpoint = `${project}uploads/`;
 const manifest = form.elements.namedItem("manifest") as HTMLInputElement;
 const chosen = new Map<string, File>();
 let busy = false;
-let manifestCameAlong = false;
+let manifestWasAmongFiles = false;
 manifest.addEventListener("change", () => {
-  manifestCameAlong = false;
+  manifestWasAmongFiles = false;
 });
 
 function show(id: string, ...content: (Node | string)[]): void {
@@ -25,61 +26,63 @@ function show(id: string, ...content: (Node | string)[]): void {
   byId(id).replaceChildren(...content);
 }
 
-function complain(error: Error): void {
+function showError(error: Error): void {
   show("upload-problem", error.message);
 }
 
-function sized(bytes: number): string {
+function formatBytes(bytes: number): string {
   return bytes >= 1e9 ? `${(bytes / 1e9).toFixed(1)} GB` : `${(bytes / 1e6).toFixed(1)} MB`;
 }
 
-function named(names: string[]): string {
+function listNames(names: string[]): string {
   const more = names.length - NAMES_SHOWN;
   return names.slice(0, NAMES_SHOWN).join(", ") + (more > 0 ? ` and ${more.toLocaleString("en")} more` : "");
 }
 
 function sum(numbers: Iterable<number>): number {
-  return [...numbers].reduce((total, each) => total + each, 0);
+  return [...numbers].reduce((total, number) => total + number, 0);
 }
 
-/** Why these cannot join what is chosen, if they cannot. Nothing may replace or lose anything unsaid. */
-function objectionTo(picked: Picked[], tables: Picked[]): string | undefined {
+/** The reason to refuse these files, if adding them would silently replace a chosen file or drop a manifest. */
+function reasonToRefuse(picked: Picked[], tables: Picked[]): string | undefined {
   const differs = (file: File, other?: File) =>
     other && (other.size !== file.size || other.lastModified !== file.lastModified);
-  const [namesake] = picked.find(([name, file]) => differs(file, chosen.get(name))) ?? [];
-  if (namesake) return `Another ${namesake} is chosen already. Upload that first, or add the folders that hold them.`;
+  const [duplicate] = picked.find(([name, file]) => differs(file, chosen.get(name))) ?? [];
+  if (duplicate) return `Another ${duplicate} is chosen already. Upload that first, or add the folders that hold them.`;
   const first = manifest.files?.[0] ?? tables[0]?.[1];
   const [second] = tables.find(([, file]) => differs(file, first)) ?? [];
-  const herOwnChoice = manifest.files?.length && !manifestCameAlong;
-  if (second && !herOwnChoice)
+  const chosenByUser = manifest.files?.length && !manifestWasAmongFiles;
+  if (second && !chosenByUser)
     return `${second} is a second manifest. Upload one folder at a time, or first choose a manifest for all.`;
 }
 
 function add(picked: Picked[]): void {
   if (busy) return;
   const tables = picked.filter(([name]) => MANIFEST.test(name));
-  const objection = objectionTo(picked, tables);
-  if (objection) {
-    show("upload-problem", objection);
+  const refusal = reasonToRefuse(picked, tables);
+  if (refusal) {
+    show("upload-problem", refusal);
     return;
   }
   if (tables[0] && !manifest.files?.length) {
     const transfer = new DataTransfer();
     transfer.items.add(tables[0][1]);
     manifest.files = transfer.files;
-    manifestCameAlong = true;
+    manifestWasAmongFiles = true;
   }
-  for (const [name, file] of picked) if (!MANIFEST.test(name)) chosen.set(name, file);
-  const size = sized(sum([...chosen.values()].map((file) => file.size)));
+  for (const [name, file] of picked) {
+    if (!MANIFEST.test(name)) chosen.set(name, file);
+  }
+  const size = formatBytes(sum([...chosen.values()].map((file) => file.size)));
   const text = element(
     "span",
     { className: "spacer" },
-    `${counted(chosen.size, "file")}, ${size}: ${named([...chosen.keys()])}`,
+    `${counted(chosen.size, "file")}, ${size}: ${listNames([...chosen.keys()])}`,
   );
   const clear = button("Clear", () => {
     if (busy) return;
     chosen.clear();
-    if (manifestCameAlong) manifest.value = "";
+    if (manifestWasAmongFiles) manifest.value = "";
     add([]);
   });
   show("chosen", ...(chosen.size ? [text, clear] : []));
@@ -88,10 +91,14 @@ function add(picked: Picked[]): void {
 
 async function showUnfinished(): Promise<void> {
   const uploads = await earlierUploads(endpoint);
-  if (!uploads.length || busy) return show("unfinished");
-  const [names, arrived] = [named(uploads.map((each) => each.name)), sized(sum(uploads.map((each) => each.received)))];
+  if (!uploads.length || busy) {
+    show("unfinished");
+    return;
+  }
+  const names = listNames(uploads.map((upload) => upload.name));
+  const arrived = formatBytes(sum(uploads.map((upload) => upload.received)));
   const discard = async () => {
-    for (const { id } of uploads) await api("DELETE", `/api/uploads/${id}/`).catch(complain);
+    for (const { id } of uploads) await api("DELETE", `/api/uploads/${id}/`).catch(showError);
     await showUnfinished();
   };
   const text = `Not finished: ${names}. ${arrived} have arrived. Choose the same files again, and it goes on from there.`;
@@ -99,26 +106,33 @@ async function showUnfinished(): Promise<void> {
 }
 
 async function sendAll(): Promise<string[]> {
-  const earlier = new Map((await earlierUploads(endpoint)).map((each) => [identity(each), each]));
+  const uploads = await earlierUploads(endpoint);
+  const earlier = new Map(uploads.map((upload) => [identity(upload), upload]));
   const waiting = [...chosen].map(([name, file]) => {
     const upload = earlier.get(identity({ name, size: file.size, stamp: stampOf(file) }));
     return { name, file, upload };
   });
-  const [total, before] = [
-    sum(waiting.map(({ file }) => file.size)),
-    sum(waiting.map(({ upload }) => upload?.received ?? 0)),
-  ];
-  const [bar, started, ids] = [element("progress", { max: total || 1 }), performance.now(), [] as string[]];
+  const total = sum(waiting.map(({ file }) => file.size));
+  const before = sum(waiting.map(({ upload }) => upload?.received ?? 0));
+  const bar = element("progress", { max: total || 1 });
+  const started = performance.now();
+  const ids: string[] = [];
   let sent = before;
 
   async function sendNext(): Promise<void> {
     for (let next = waiting.shift(); next; next = waiting.shift()) {
-      let own = next.upload?.received ?? 0;
+      let sentOfFile = next.upload?.received ?? 0;
       const progress = (bytes: number) => {
-        bar.value = sent += bytes - own;
-        own = bytes;
-        const left = roughly((((performance.now() - started) / 1000) * (total - sent)) / (sent - before));
-        show("upload-progress", bar, `${sized(sent)} of ${sized(total)}${sent > before ? `, about ${left} left` : ""}`);
+        sent += bytes - sentOfFile;
+        bar.value = sent;
+        sentOfFile = bytes;
+        const seconds = (performance.now() - started) / 1000;
+        const left = roughly((seconds * (total - sent)) / (sent - before));
+        show(
+          "upload-progress",
+          bar,
+          `${formatBytes(sent)} of ${formatBytes(total)}${sent > before ? `, about ${left} left` : ""}`,
+        );
       };
       const stalled = () => show("upload-progress", bar, "The server cannot be reached. Trying again …");
       try {
@@ -129,8 +143,9 @@ async function sendAll(): Promise<string[]> {
       }
     }
   }
-  for (const each of await Promise.allSettled(Array.from({ length: AT_ONCE }, sendNext))) {
-    if (each.status === "rejected") throw each.reason;
+  const senders = Array.from({ length: PARALLEL_UPLOADS }, sendNext);
+  for (const result of await Promise.allSettled(senders)) {
+    if (result.status === "rejected") throw result.reason;
   }
   return ids;
 }
@@ -155,12 +170,14 @@ form.onsubmit = async (event) => {
   if (busy) return;
   busy = true;
   for (const id of ["upload-problem", "unfinished"]) show(id);
-  const then = await upload().catch(complain);
+  const jobAddress = await upload().catch(showError);
   busy = false;
-  if (then) location.assign(then);
+  if (jobAddress) location.assign(jobAddress);
   else show("upload-progress");
 };
-addEventListener("beforeunload", (event) => busy && event.preventDefault());
+addEventListener("beforeunload", (event) => {
+  if (busy) event.preventDefault();
+});
 
 for (const input of [byId<HTMLInputElement>("pick-files"), byId<HTMLInputElement>("pick-folder")]) {
   const take = () => {
@@ -168,7 +185,7 @@ for (const input of [byId<HTMLInputElement>("pick-files"), byId<HTMLInputElement
     input.value = "";
   };
   input.onchange = take;
-  take(); // what she chose before this script had loaded
+  take(); // files may have been chosen before this script had loaded
 }
 form.ondragover = (event) => {
   if (event.target === manifest) return;
@@ -180,12 +197,12 @@ form.ondrop = (event) => {
   byId("drop").classList.remove("over");
   if (event.target === manifest || !event.dataTransfer) return;
   event.preventDefault();
-  droppedIn(event.dataTransfer).then(add, complain);
+  droppedIn(event.dataTransfer).then(add, showError);
 };
 
 for (const folder of document.querySelectorAll<HTMLDetailsElement>("details[data-entries]")) {
   folder.ontoggle = async () => {
-    const listing = await api<{ entries: string[] }>("GET", folder.dataset.entries ?? "").catch(() => null);
+    const listing = await api<FolderEntries>("GET", folder.dataset.entries ?? "").catch(() => null);
     folder.querySelector("datalist")?.replaceChildren(...(listing?.entries ?? []).map((name) => new Option(name)));
   };
 }

@@ -1,4 +1,4 @@
-/** The files that she has dropped or chosen, each under its name with the folders it lies in. */
+/** A file that was dropped or chosen, and its path within what was dropped. */
 export type Picked = [name: string, file: File];
 
 function isHidden(name: string): boolean {
@@ -22,11 +22,13 @@ async function filesOf(entry: FileSystemEntry): Promise<Picked[]> {
     const file = await new Promise<File>((resolve, reject) => (entry as FileSystemFileEntry).file(resolve, reject));
     return [[entry.fullPath.slice(1), file]];
   }
-  const [reader, files] = [(entry as FileSystemDirectoryEntry).createReader(), [] as Picked[]];
+  const reader = (entry as FileSystemDirectoryEntry).createReader();
+  const files: Picked[] = [];
   for (;;) {
     // A folder comes in batches of a hundred.
     const batch = await new Promise<FileSystemEntry[]>((resolve, reject) => reader.readEntries(resolve, reject));
     if (!batch.length) return files;
-    for (const each of await Promise.all(batch.map(filesOf))) for (const picked of each) files.push(picked);
+    const found = await Promise.all(batch.map(filesOf));
+    for (const picked of found.flat()) files.push(picked);
   }
 }

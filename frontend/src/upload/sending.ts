@@ -1,27 +1,20 @@
-/** One file to the server, in checked pieces, going on from wherever an earlier try stopped. */
+/** Uploads one file in checksummed chunks, and resumes where an earlier attempt stopped. */
 import { type DetailedError, type HttpRequest, Upload } from "tus-js-client";
-import { ApiError, api, headers, type Page } from "../shared/api";
+import { ApiError, api, headers } from "../shared/api";
+import type { Page, StoredUpload } from "../shared/apiTypes";
 
-const PIECE_BYTES = 8 * 2 ** 20;
+const CHUNK_BYTES = 8 * 2 ** 20;
 /** An hour without any progress: long enough for a server to be restarted. */
 const RETRIES_MS = [0, 500, 1000, ...Array<number>(1200).fill(3000)];
 const WRONG_OFFSET = 409;
 const WRONG_CHECKSUM = 460;
 
-export interface Arriving {
-  id: string;
-  name: string;
-  stamp: string;
-  size: number;
-  received: number;
-}
-
-export interface Watcher {
+export interface UploadListener {
   progress(bytes: number): void;
   stalled(): void;
 }
 
-export function identity({ name, size, stamp }: Pick<Arriving, "name" | "size" | "stamp">): string {
+export function identity({ name, size, stamp }: Pick<StoredUpload, "name" | "size" | "stamp">): string {
   return JSON.stringify([name, size, stamp]);
 }
 
@@ -29,11 +22,11 @@ export function stampOf(file: File): string {
   return String(file.lastModified);
 }
 
-/** The server remembers them, so they go on in any tab or browser. */
-export async function earlierUploads(endpoint: string): Promise<Arriving[]> {
-  const uploads: Arriving[] = [];
+/** The uploads that the server has stored, whole or in part. They can be resumed in any tab or browser. */
+export async function earlierUploads(endpoint: string): Promise<StoredUpload[]> {
+  const uploads: StoredUpload[] = [];
   for (let number = 1; ; number++) {
-    const page = await api<Page<Arriving>>("GET", `${endpoint}?page_size=2000&page=${number}`);
+    const page = await api<Page<StoredUpload>>("GET", `${endpoint}?page_size=2000&page=${number}`);
     uploads.push(...page.results);
     if (!page.next) return uploads;
   }
@@ -44,28 +37,29 @@ export function send(
   endpoint: string,
   name: string,
   file: File,
-  watcher: Watcher,
-  earlier?: Arriving,
+  listener: UploadListener,
+  earlier?: StoredUpload,
 ): Promise<string> {
   return new Promise((resolve, reject) => {
     const upload = new Upload(file, {
       endpoint,
       uploadUrl: earlier && `/api/uploads/${earlier.id}/`,
       metadata: { filename: name, stamp: stampOf(file) },
-      chunkSize: PIECE_BYTES,
+      chunkSize: CHUNK_BYTES,
       retryDelays: RETRIES_MS,
       storeFingerprintForResuming: false,
-      onBeforeRequest: (request) => sign(request, file),
+      onBeforeRequest: (request) => addHeaders(request, file),
       onAfterResponse(_, response) {
         // Told 502 by a proxy while the server restarts, the library would begin the file anew.
         if (response.getStatus() >= 500) throw new Error("The server is away");
       },
       onShouldRetry({ originalResponse, causingError }) {
         const status = originalResponse?.getStatus();
-        if (!status) watcher.stalled();
-        return status ? [WRONG_OFFSET, WRONG_CHECKSUM].includes(status) : !(causingError instanceof DOMException);
+        if (status) return [WRONG_OFFSET, WRONG_CHECKSUM].includes(status);
+        listener.stalled();
+        return !(causingError instanceof DOMException);
       },
-      onProgress: (bytes) => watcher.progress(bytes),
+      onProgress: (bytes) => listener.progress(bytes),
       onSuccess: () => resolve(upload.url?.split("/").at(-2) ?? ""),
       onError: (error) => reject(explained(name, error as DetailedError)),
     });
@@ -73,11 +67,12 @@ export function send(
   });
 }
 
-async function sign(request: HttpRequest, file: File): Promise<void> {
+async function addHeaders(request: HttpRequest, file: File): Promise<void> {
   for (const [name, value] of Object.entries(headers())) request.setHeader(name, value);
   if (request.getMethod() !== "PATCH") return;
   const offset = Number(request.getHeader("Upload-Offset"));
-  const digest = await crypto.subtle.digest("SHA-256", await file.slice(offset, offset + PIECE_BYTES).arrayBuffer());
+  const chunk = await file.slice(offset, offset + CHUNK_BYTES).arrayBuffer();
+  const digest = await crypto.subtle.digest("SHA-256", chunk);
   request.setHeader("Upload-Checksum", `sha256 ${btoa(String.fromCharCode(...new Uint8Array(digest)))}`);
 }
 

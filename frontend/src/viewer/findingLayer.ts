@@ -1,46 +1,48 @@
-/** The model's findings in view, less those that somebody has settled. Each has its outline or at least a dot. */
+/** The model's findings in view, less those that somebody has decided. Each has its outline or at least a dot. */
 import { containsCoordinate, getHeight, getWidth, intersects } from "ol/extent";
-import type { Classes } from "./classes";
+import type { Finding, Prediction } from "../shared/apiTypes";
+import type { Classes } from "../shared/drawing/classes";
+import { PaintedLayer } from "../shared/drawing/paintedLayer";
+import type { ShapeLayer } from "../shared/drawing/shapeLayer";
+import type { Shapes } from "../shared/drawing/shapes";
+import type { SlideCanvas } from "../shared/drawing/slideCanvas";
+import type { XY } from "../shared/geometry";
+import { flip, toMap } from "../shared/slide/frame";
+import { type Appearance, MODEL_COLOUR } from "../shared/slide/styles";
+import { FindingDecisions } from "./findingDecisions";
 import { FindingSet, type Mark } from "./findingSet";
-import { flip, toMap } from "./frame";
-import { PaintedLayer } from "./paintedLayer";
-import { Settling } from "./settling";
-import type { ShapeLayer } from "./shapeLayer";
-import type { Shapes } from "./shapes";
-import type { Sheet } from "./sheet";
-import { type Look, MODEL_COLOUR } from "./styles";
-import type { Finding, Prediction, XY } from "./types";
 
 /** Where more than this are in view, the largest get outlines and the others dots. */
 const MOST_OUTLINES = 1500;
 /** So that flipping between two versions fetches nothing. */
 const SETS_KEPT = 2;
-const LOOK: Look = { colour: MODEL_COLOUR, width: 1.25 };
-const FAINT_LOOK: Look = { ...LOOK, dash: [3, 5] };
+const APPEARANCE: Appearance = { colour: MODEL_COLOUR, width: 1.25 };
+const FAINT_APPEARANCE: Appearance = { ...APPEARANCE, dash: [3, 5] };
 
 export class FindingLayer {
-  readonly layer = new PaintedLayer("painted-findings", (sheet) => this.paint(sheet));
-  /** Those of the prediction that is shown. */
+  readonly layer = new PaintedLayer("painted-findings", (canvas) => this.paint(canvas));
+  /** The findings of the prediction that is shown. */
   set: FindingSet | null = null;
   private recent: FindingSet[] = [];
-  private readonly settling: Settling;
+  private readonly decisions: FindingDecisions;
   private threshold = 0.5;
   private fetching = false;
   private missed = false;
 
   constructor(shapes: Shapes, shapeLayer: ShapeLayer, classes: Classes) {
-    this.settling = new Settling(shapes, shapeLayer, classes);
+    this.decisions = new FindingDecisions(shapes, shapeLayer, classes);
     shapes.onChange(() => this.layer.repaint());
   }
 
-  /** Called again and again, which is also when whatever failed to load is asked for again. */
+  /** Called after every poll, so it also requests again whatever failed to load. */
   show(prediction: Prediction | null, threshold: number): void {
     if (prediction?.id !== this.set?.prediction.id) {
       this.set = prediction && this.setOf(prediction);
-      this.layer.wipe();
+      this.layer.clear();
     }
     if (threshold !== this.threshold || this.missed) this.layer.repaint();
-    [this.threshold, this.missed] = [threshold, false];
+    this.threshold = threshold;
+    this.missed = false;
     if (!this.set || !prediction) return;
     this.set.prediction = prediction;
     this.set.catchUp().catch(() => {});
@@ -56,36 +58,37 @@ export class FindingLayer {
   }
 
   isOpen(finding: Finding): boolean {
-    return this.passes(finding) && !this.settling.isSettled(finding);
+    return this.passesThreshold(finding) && !this.decisions.isDecided(finding);
   }
 
-  /** False where it is certain without the outline that it is not. */
+  /** False if the mark alone shows that the finding is decided or below the threshold. */
   mayBeOpen(mark: Mark): boolean {
-    return this.passes(mark) && !this.settling.isStored(mark);
+    return this.passesThreshold(mark) && !this.decisions.isStored(mark);
   }
 
-  private passes({ score, faint }: Mark | Finding): boolean {
+  private passesThreshold({ score, faint }: Mark | Finding): boolean {
     return Math.fround(score) > Math.fround(this.threshold) || (faint && this.threshold <= 0.5);
   }
 
   private setOf(prediction: Prediction): FindingSet {
-    const set = this.recent.find((each) => each.prediction.id === prediction.id) ?? new FindingSet(prediction);
+    const set = this.recent.find((other) => other.prediction.id === prediction.id) ?? new FindingSet(prediction);
     set.onChange = () => this.layer.repaint();
-    this.recent = [set, ...this.recent.filter((each) => each !== set)].slice(0, SETS_KEPT);
+    this.recent = [set, ...this.recent.filter((other) => other !== set)].slice(0, SETS_KEPT);
     return set;
   }
 
-  private *paint(sheet: Sheet): Iterator<void> {
-    const { set, settling } = this;
+  private *paint(canvas: SlideCanvas): Iterator<void> {
+    const { set, decisions } = this;
     if (!set) return;
-    const inView = set.marks.filter((mark) => intersects(mark.box, sheet.box) && this.passes(mark));
+    const inView = set.marks.filter((mark) => intersects(mark.box, canvas.box) && this.passesThreshold(mark));
     yield;
-    const outlined = new Set(largest(inView.filter(({ box }) => !sheet.isTiny(box))));
+    const outlined = new Set(largest(inView.filter(({ box }) => !canvas.isTiny(box))));
     this.fetchOutlines(set, [...outlined]);
     for (const mark of inView) {
       const finding = outlined.has(mark) && set.outlineOf(mark);
-      if (!finding) sheet.dot(mark.box, LOOK, () => !settling.seemsSettled(mark));
-      else if (!settling.isSettled(finding)) sheet.draw(finding.geometry, mark.box, mark.faint ? FAINT_LOOK : LOOK);
+      if (!finding) canvas.dot(mark.box, APPEARANCE, () => !decisions.seemsDecided(mark));
+      else if (!decisions.isDecided(finding))
+        canvas.draw(finding.geometry, mark.box, mark.faint ? FAINT_APPEARANCE : APPEARANCE);
       yield;
     }
   }

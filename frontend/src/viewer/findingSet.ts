@@ -1,8 +1,9 @@
 /** One prediction's findings as this tab knows them: where every one of them is, and the outlines of some. */
 import LRUCache from "ol/structs/LRUCache";
-import { ApiError, api, headers, type Page } from "../shared/api";
+import { ApiError, api, headers } from "../shared/api";
+import type { Finding, Page, Prediction } from "../shared/apiTypes";
+import type { Box } from "../shared/geometry";
 import { stageOf } from "./overlay";
-import type { Box, Finding, Prediction } from "./types";
 
 const MARK_BYTES = 32;
 const MARKS_IN_A_TASK = 20_000;
@@ -47,11 +48,12 @@ export class FindingSet {
     while (waiting.length) {
       const ids = new Set(waiting.splice(0, IDS_IN_A_REQUEST));
       const query = `page_size=${ids.size}&${[...ids].map((id) => `id=${id}`).join("&")}`;
-      for (const finding of (await api<Page<Finding>>("GET", `${this.url}findings/?${query}`)).results) {
+      const page = await api<Page<Finding>>("GET", `${this.url}findings/?${query}`);
+      for (const finding of page.results) {
         ids.delete(finding.id);
         if (!this.outlines.containsKey(String(finding.id))) this.outlines.set(String(finding.id), finding);
       }
-      // They go with their class. Left here, they would be asked for again and again.
+      // The missing findings were deleted with their class. Keeping their marks would request them for ever.
       if (ids.size) this.marks = this.marks.filter(({ id }) => !ids.has(id));
     }
     while (this.outlines.canExpireCache()) this.outlines.pop();
@@ -83,7 +85,7 @@ async function fetchMarks(url: string): Promise<Mark[]> {
   const float = (at: number) => data.getFloat32(at, true);
   const marks: Mark[] = [];
   for (let at = 0; at < data.byteLength; at += MARK_BYTES) {
-    if (marks.length % MARKS_IN_A_TASK === MARKS_IN_A_TASK - 1) await new Promise((go) => setTimeout(go));
+    if (marks.length % MARKS_IN_A_TASK === MARKS_IN_A_TASK - 1) await new Promise((resolve) => setTimeout(resolve));
     marks.push({
       id: data.getUint32(at, true) + data.getUint32(at + 4, true) * 2 ** 32,
       box: [float(at + 8), float(at + 12), float(at + 16), float(at + 20)],

@@ -1,9 +1,10 @@
+import type { Label } from "../shared/apiTypes";
 import { byId } from "../shared/dom";
+import { toast } from "../shared/drawing/messages";
 import type { Outbox } from "../shared/outbox";
-import { toast } from "./messages";
-import type { Label, Setup } from "./types";
+import type { Setup } from "../shared/setup";
 
-/** Her answer to the project's question about the slide, and what others have answered. */
+/** The user's answer to the project's question about the slide, and what others have answered. */
 export class LabelPanel {
   readonly url: string;
   private labels: Label[] = [];
@@ -14,17 +15,17 @@ export class LabelPanel {
     private readonly outbox: Outbox,
   ) {
     this.url = `/api/slides/${setup.slide.id}/label/`;
-    this.buttons.forEach((each, index) => {
-      each.onclick = () => this.answer(each.ariaPressed === "true" ? null : index);
+    this.buttons.forEach((control, index) => {
+      control.onclick = () => this.answer(control.ariaPressed === "true" ? null : index);
     });
   }
 
   /** Each answer's key, in their order. */
   get keys(): string[] {
-    return this.buttons.map((each) => each.dataset.key ?? "");
+    return this.buttons.map((control) => control.dataset.key ?? "");
   }
 
-  /** By the answer's place among the project's; null withdraws hers. */
+  /** Gives the project's answer with this index. Null withdraws the user's label. */
   answer(index: number | null): void {
     const answer = this.buttons[index ?? -1]?.dataset.answer ?? "";
     this.outbox.add(this.setup.slide.id, this.url, { answer });
@@ -36,7 +37,7 @@ export class LabelPanel {
     this.labels = labels;
     const isMine = (label: Label) => label.author_id === this.setup.user.id;
     const mine = this.outbox.waitingFor(this.url).at(-1)?.body.answer ?? labels.find(isMine)?.answer;
-    for (const each of this.buttons) each.ariaPressed = String(each.dataset.answer === mine);
+    for (const control of this.buttons) control.ariaPressed = String(control.dataset.answer === mine);
     byId("other-labels").textContent = labels
       .filter((label) => !isMine(label))
       .map((label) => `${label.author ?? "Imported label"}: ${label.answer}`)

@@ -1,19 +1,20 @@
 /** The project's viewer: shared shapes, labels and the model. */
-import { api, type Page } from "../shared/api";
+import { api } from "../shared/api";
+import type { Label, Live, Page } from "../shared/apiTypes";
 import { byId } from "../shared/dom";
-import { Drawing } from "./drawing";
+import { Drawing } from "../shared/drawing/drawing";
+import { readSetup, type Setup } from "../shared/setup";
+import { toggle } from "../shared/slide/navigation";
 import { FindingLayer } from "./findingLayer";
 import { LabelPanel } from "./labelPanel";
 import { ModelPanel } from "./modelPanel";
-import { toggle } from "./navigation";
 import { Overlay } from "./overlay";
 import { QueuePanel } from "./queuePanel";
 import { Review } from "./review";
 import { ReviewedView } from "./reviewedView";
-import type { Label, Live, Setup } from "./types";
 import { VersionFlip } from "./versionFlip";
 
-const setup: Setup = JSON.parse(byId("setup").textContent ?? "");
+const setup = readSetup<Setup>();
 const { slide } = setup;
 const drawing = new Drawing(setup, `/api/slides/${slide.id}/`, "/api/shapes/");
 const { outbox, classes, slideMap, shapes, shapeLayer } = drawing;
@@ -23,20 +24,22 @@ const review = new Review(slideMap, findings, shapes, shapeLayer, classes);
 for (const layer of [overlay.group, findings.layer, shapeLayer.layer]) slideMap.map.addLayer(layer);
 const labels = new LabelPanel(setup, outbox);
 const reviewedView = new ReviewedView(slideMap, shapes, drawing.editor, classes);
-const [queue, versions] = [new QueuePanel(setup, drawing), new VersionFlip(slide.id)];
+const queue = new QueuePanel(setup, drawing);
+const versions = new VersionFlip(slide.id);
 const model = new ModelPanel(setup, overlay, versions, [findings, review], reviewedView, {
   takeBrush: () => drawing.toolbox.choose("brush"),
   saved: () => outbox.flush().then(() => outbox.edits.length === 0),
   poll: () => void drawing.poll(),
 });
 
-/** She cannot judge a finding through its own paint, so the overlay steps aside while one is in focus. */
+/** The overlay is hidden while a finding is being judged, because it would cover the tissue. */
 function showOverlay(): void {
-  const judging = review.focused || (queue.spot && queue.spot.kind !== "slide");
+  const judging = review.focused || (queue.item && queue.item.kind !== "slide");
   overlay.group.setVisible(byId<HTMLInputElement>("show-overlay").checked && !judging);
-  byId("spot").hidden = !queue.spot || review.focused !== null;
+  byId("review-item").hidden = !queue.item || review.focused !== null;
 }
-review.onFocus = queue.onShow = showOverlay;
+review.onFocus = showOverlay;
+queue.onShow = showOverlay;
 byId("mark-reviewed").onclick = () => reviewedView.mark();
 for (const form of document.querySelectorAll<HTMLFormElement>("form[data-sends-view]")) {
   form.onformdata = ({ formData }) => {
@@ -48,7 +51,7 @@ function answerSlide(key: string, index: number): void {
   // On a finding, Shift is only left over from stepping back.
   if (review.focused && key === "Shift+Y") review.accept();
   else if (review.focused && key === "Shift+X") review.decide(null);
-  else if (queue.spot?.kind === "slide") queue.label(index);
+  else if (queue.item?.kind === "slide") queue.label(index);
   else labels.answer(index);
 }
 
@@ -57,7 +60,8 @@ let labelsSaved = 0;
 await drawing.start({
   keys: {
     D: toggle("show-findings", (on) => {
-      for (const each of [findings, queue]) each.layer.setVisible(on);
+      findings.layer.setVisible(on);
+      queue.layer.setVisible(on);
     }),
     C: toggle("show-overlay", showOverlay),
     N: () => void review.step(1),
@@ -67,13 +71,16 @@ await drawing.start({
     Q: () => queue.next(),
     S: () => queue.answer({ answer: "skip" }),
     U: () => queue.undo(),
-    Enter: () => review.focused || queue.answer({ answer: "drawn" }),
+    Enter: () => {
+      if (!review.focused) queue.answer({ answer: "drawn" });
+    },
     T: () => versions.flip(),
     ...Object.fromEntries(labels.keys.map((key, index) => [key, () => answerSlide(key, index)])),
     "Shift+V": () => reviewedView.mark(),
   },
-  async look() {
-    const [[x, y], labelsBefore] = [slideMap.centre, labelsSaved];
+  async fetchChanges() {
+    const [x, y] = slideMap.centre;
+    const labelsBefore = labelsSaved;
     const live = await api<Live>("POST", `/api/slides/${slide.id}/live/`, { x, y });
     classes.update(live.classes);
     if (labelsBefore === labelsSaved) labels.show(live.labels);
@@ -84,7 +91,7 @@ await drawing.start({
   },
   takeClass(picked) {
     if (review.focused) review.decide(picked.id);
-    else if (queue.spot?.kind !== "finding") return false;
+    else if (queue.item?.kind !== "finding") return false;
     else queue.answer({ answer: picked.is_target ? "accept" : "reject", class_id: picked.id });
     return true;
   },

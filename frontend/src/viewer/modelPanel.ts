@@ -1,19 +1,14 @@
 /** What the model says about this slide, the overlay's controls, and starting a round without leaving. */
 import { api } from "../shared/api";
+import type { Live, Prediction, Readiness } from "../shared/apiTypes";
 import { byId, capitalised, counted, element, roughly } from "../shared/dom";
-import { advise, toast } from "./messages";
+import { advise, toast } from "../shared/drawing/messages";
+import type { Setup } from "../shared/setup";
 import type { Overlay } from "./overlay";
 import type { ReviewedView } from "./reviewedView";
-import type { Live, Prediction, Setup } from "./types";
 import type { VersionFlip } from "./versionFlip";
 
-interface Problem {
-  message: string;
-  remedy: string;
-  slide_id: number | null;
-}
-
-const REMEMBERED = "coverslip-opacity";
+const STORAGE_KEY = "coverslip-opacity";
 
 export class ModelPanel {
   private live: Live | null = null;
@@ -29,9 +24,11 @@ export class ModelPanel {
     private readonly reviewedView: ReviewedView,
     private readonly actions: { takeBrush(): void; saved(): Promise<boolean>; poll(): void },
   ) {
-    this.opacity.value = localStorage.getItem(REMEMBERED) ?? this.opacity.value;
-    this.opacity.oninput = this.threshold.oninput = versions.onChange = () => this.applyControls();
-    for (const each of this.roundButtons) each.onclick = () => void this.startRound(each.dataset.preset ?? "");
+    this.opacity.value = localStorage.getItem(STORAGE_KEY) ?? this.opacity.value;
+    this.opacity.oninput = () => this.applyControls();
+    this.threshold.oninput = () => this.applyControls();
+    versions.onChange = () => this.applyControls();
+    for (const control of this.roundButtons) control.onclick = () => void this.startRound(control.dataset.preset ?? "");
     this.applyControls();
   }
 
@@ -48,8 +45,8 @@ export class ModelPanel {
     this.applyControls();
     byId("overlay-controls").hidden = !live.overlay;
     byId("overlay-controls").dataset.version = live.overlay?.call ? String(live.overlay.version) : "";
-    for (const each of this.roundButtons)
-      each.disabled = isTraining(live) && live.round?.followed_by?.preset === each.dataset.preset;
+    for (const control of this.roundButtons)
+      control.disabled = isTraining(live) && live.round?.followed_by?.preset === control.dataset.preset;
     replaceIfChanged(byId("verdict"), verdictOf(live));
     const hold = live.no_worker ? ["Work is on hold, because no worker is running on the server."] : [];
     const lines = [overlayState(live), roundState(live), hold].filter((line) => line.length);
@@ -60,22 +57,24 @@ export class ModelPanel {
   }
 
   private applyControls(): void {
-    localStorage.setItem(REMEMBERED, this.opacity.value);
+    localStorage.setItem(STORAGE_KEY, this.opacity.value);
     byId("opacity-value").textContent = `${this.opacity.value}%`;
     byId("threshold-value").textContent = `${this.threshold.value}%`;
     this.overlay.group.setOpacity(this.opacity.valueAsNumber / 100);
-    for (const each of [this.overlay, ...this.others]) {
-      each.show(this.versions.prediction, this.threshold.valueAsNumber / 100);
+    for (const display of [this.overlay, ...this.others]) {
+      display.show(this.versions.prediction, this.threshold.valueAsNumber / 100);
     }
   }
 
   private async startRound(preset: string): Promise<void> {
     try {
-      if (!(await this.actions.saved())) toast("Your last edits are not saved yet, and the round would miss them.");
-      else if (!(await this.explainProblem())) {
-        await api("POST", `/api/projects/${this.setup.projectId}/rounds/`, { preset });
-        this.actions.poll();
+      if (!(await this.actions.saved())) {
+        toast("Your last edits are not saved yet, and the round would miss them.");
+        return;
       }
+      if (await this.explainProblem()) return;
+      await api("POST", `/api/projects/${this.setup.projectId}/rounds/`, { preset });
+      this.actions.poll();
     } catch (error) {
       advise((error as Error).message);
     }
@@ -85,7 +84,7 @@ export class ModelPanel {
   private async explainProblem(): Promise<boolean> {
     const { projectId } = this.setup;
     const url = `/api/projects/${projectId}/readiness/`;
-    const { problems, made_at } = await api<{ problems: Problem[]; made_at: string | null }>("GET", url);
+    const { problems, made_at } = await api<Readiness>("GET", url);
     const [problem] = problems;
     if (!problem || made_at) return false; // one that was found a while ago may be gone
     const remedies: Record<string, () => void> = {};
@@ -93,7 +92,7 @@ export class ModelPanel {
     else if (problem.remedy === "scale")
       remedies["Enter pixel sizes"] = () => location.assign(`/projects/${projectId}/rounds/`);
     else if (problem.remedy === "review" && this.reviewedView.hasTargets) {
-      // No button here marks a view: only she can know whether every target in it is outlined.
+      // No button here marks a view: only the user can know whether every target in it is outlined.
       remedies["Take the brush"] = this.actions.takeBrush;
     } else if (problem.slide_id) {
       remedies["Open that slide"] = () => location.assign(`/slides/${problem.slide_id}/?remedy`);

@@ -3,17 +3,19 @@ import { asArray } from "ol/color";
 import LayerGroup from "ol/layer/Group";
 import TileLayer from "ol/layer/Tile";
 import ImageTile from "ol/source/ImageTile";
+import type { Prediction } from "../shared/apiTypes";
 import { element } from "../shared/dom";
-import type { Classes } from "./classes";
-import { pyramid, type SlideMap } from "./slideMap";
-import { MODEL_COLOUR } from "./styles";
-import type { Prediction, SlideInfo } from "./types";
+import type { Classes } from "../shared/drawing/classes";
+import type { SlideInfo } from "../shared/geometry";
+import { pyramid, type SlideMap } from "../shared/slide/slideMap";
+import { MODEL_COLOUR } from "../shared/slide/styles";
 
 const TILE_PX = 512;
 
 /** Changes whenever there is more of a prediction to show. */
 export function stageOf(prediction: Prediction | null): string {
-  return prediction ? `${prediction.id}-${prediction.regions_done}-${prediction.call ? "done" : "partial"}` : "";
+  if (!prediction) return "";
+  return `${prediction.id}-${prediction.regions_done}-${prediction.call ? "done" : "partial"}`;
 }
 
 export class Overlay {
@@ -39,15 +41,17 @@ export class Overlay {
       for (const layer of former) layer.dispose();
       this.group.getLayers().extend(prediction?.targets.map(() => this.layer(prediction)) ?? []);
     }
-    [this.prediction, this.threshold] = [prediction, threshold];
+    this.prediction = prediction;
+    this.threshold = threshold;
     if (!prediction) return;
     this.group.getLayers().forEach((layer, target) => {
-      const own = prediction.targets.length > 1 && this.classes.get(prediction.targets[target] ?? null)?.colour;
+      const classColour = prediction.targets.length > 1 && this.classes.get(prediction.targets[target] ?? null)?.colour;
       const source = (layer as TileLayer<MapSource>).getSource();
-      source?.load(String(++this.loads), (z, x, y) => {
+      this.loads++;
+      source?.load(String(this.loads), (z, x, y) => {
         const tile = `${target}/${prediction.levels - 1 - z}/${x}/${y}`;
         const url = `/api/predictions/${prediction.id}/maps/${tile}/?stage=${stageOf(prediction)}`;
-        return colouredTile(url, own || MODEL_COLOUR, threshold);
+        return colouredTile(url, classColour || MODEL_COLOUR, threshold);
       });
     });
   }

@@ -3,18 +3,18 @@ import { intersects } from "ol/extent";
 import Feature from "ol/Feature";
 import VectorLayer from "ol/layer/Vector";
 import VectorSource from "ol/source/Vector";
+import type { Finding, Prediction } from "../shared/apiTypes";
 import { byId, capitalised } from "../shared/dom";
-import type { Classes } from "./classes";
-import { isArea } from "./clipping";
+import type { Classes } from "../shared/drawing/classes";
+import { toast } from "../shared/drawing/messages";
+import type { ShapeLayer } from "../shared/drawing/shapeLayer";
+import type { Shapes } from "../shared/drawing/shapes";
+import { isArea } from "../shared/slide/clipping";
+import { toMap } from "../shared/slide/frame";
+import type { SlideMap } from "../shared/slide/slideMap";
+import { styleFor } from "../shared/slide/styles";
 import type { FindingLayer } from "./findingLayer";
 import type { Mark } from "./findingSet";
-import { toMap } from "./frame";
-import { toast } from "./messages";
-import type { ShapeLayer } from "./shapeLayer";
-import type { Shapes } from "./shapes";
-import type { SlideMap } from "./slideMap";
-import { styleFor } from "./styles";
-import type { Finding, Prediction } from "./types";
 
 const OUTLINES_AHEAD = 100;
 
@@ -38,12 +38,13 @@ export class Review {
     const { map, view } = slideMap;
     this.marker.setStyle((feature, scale) => styleFor({ colour: "#ffffff", width: 2.5 }, feature, scale));
     map.addLayer(new VectorLayer({ source: new VectorSource({ features: [this.marker] }), zIndex: 9 }));
-    // A key must never settle a finding that she has panned away from.
+    // A key must never decide a finding that is out of view.
     map.on("moveend", () => {
       const extent = this.marker.getGeometry()?.getExtent();
       if (extent && !view.getAnimating() && !intersects(extent, view.calculateExtent())) this.focus(null);
     });
-    byId("review-findings").onclick = byId("skip").onclick = () => void this.step(1);
+    byId("review-findings").onclick = () => void this.step(1);
+    byId("skip").onclick = () => void this.step(1);
     byId("previous-finding").onclick = () => void this.step(-1);
     byId("leave-findings").onclick = () => this.focus(null);
     byId("accept").onclick = () => this.accept();
@@ -57,8 +58,10 @@ export class Review {
 
   show(prediction: Prediction | null): void {
     if (prediction?.id !== this.prediction?.id) {
-      this.focus(null); // her next key was meant for the old version's finding
-      [this.ranked, this.rankedFrom, this.position] = [[], [], -1];
+      this.focus(null); // the next key was meant for the old version's finding
+      this.ranked = [];
+      this.rankedFrom = [];
+      this.position = -1;
     }
     this.prediction = prediction;
   }
@@ -73,7 +76,7 @@ export class Review {
     const name = this.classes.get(finding.class_id)?.name ?? "finding";
     const what = finding.faint ? `Faint spot of ${name}` : capitalised(name);
     byId("finding-text").textContent = `${what}? Score ${Math.round(100 * finding.score)}%${place}`;
-    const others = this.classes.options((each) => each.id !== finding.class_id);
+    const others = this.classes.options((shapeClass) => shapeClass.id !== finding.class_id);
     byId("reject-as").replaceChildren(new Option("It is really …", ""), ...others);
   }
 
@@ -124,30 +127,30 @@ export class Review {
     if (!set || set !== this.findings.set) return undefined;
     this.rank(set.marks);
     const { ranked } = this;
-    for (let place = this.position + direction, mark = ranked[place]; mark; mark = ranked[place]) {
-      if (this.findings.mayBeOpen(mark)) {
-        if (!set.outlineOf(mark)) {
-          const ahead = Array.from({ length: OUTLINES_AHEAD }, (_, step) => ranked[place + direction * step] ?? []);
-          await set.fetchOutlines(ahead.flat());
-          if (ranked !== this.ranked) return undefined;
-        }
-        const finding = set.outlineOf(mark);
-        if (finding && this.findings.isOpen(finding)) {
-          this.position = place;
-          return finding;
-        }
+    for (let place = this.position + direction; place >= 0 && place < ranked.length; place += direction) {
+      const mark = ranked[place] as Mark;
+      if (!this.findings.mayBeOpen(mark)) continue;
+      if (!set.outlineOf(mark)) {
+        const ahead = Array.from({ length: OUTLINES_AHEAD }, (_, step) => ranked[place + direction * step] ?? []);
+        await set.fetchOutlines(ahead.flat());
+        if (ranked !== this.ranked) return undefined;
       }
-      place += direction;
+      const finding = set.outlineOf(mark);
+      if (finding && this.findings.isOpen(finding)) {
+        this.position = place;
+        return finding;
+      }
     }
     this.position = -1;
     return undefined;
   }
 
-  /** When more regions have arrived, what she has passed stays behind her, and the rest is ranked anew. */
+  /** When more regions have arrived, the findings already visited keep their places, and the rest is ranked again. */
   private rank(marks: Mark[]): void {
     if (marks === this.rankedFrom) return;
     const passed = this.ranked.slice(0, this.position + 1);
-    const behind = new Set(passed.map((mark) => mark.id));
-    [this.ranked, this.rankedFrom] = [passed.concat(marks.filter((mark) => !behind.has(mark.id))), marks];
+    const passedIds = new Set(passed.map((mark) => mark.id));
+    this.ranked = passed.concat(marks.filter((mark) => !passedIds.has(mark.id)));
+    this.rankedFrom = marks;
   }
 }

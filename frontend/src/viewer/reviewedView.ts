@@ -1,11 +1,11 @@
 /** Marking the view as reviewed. Done carelessly, it teaches the model that unseen targets are background. */
-import type { Classes } from "./classes";
-import { rectangle } from "./clipping";
-import type { Editor } from "./editor";
-import { advise, toast } from "./messages";
-import type { Shapes } from "./shapes";
-import type { SlideMap } from "./slideMap";
-import type { Area } from "./types";
+import type { Classes } from "../shared/drawing/classes";
+import type { Editor } from "../shared/drawing/editor";
+import { advise, toast } from "../shared/drawing/messages";
+import type { Shapes } from "../shared/drawing/shapes";
+import type { Area } from "../shared/geometry";
+import { rectangle } from "../shared/slide/clipping";
+import type { SlideMap } from "../shared/slide/slideMap";
 
 /** Four times coarser than close viewing is about 10x, below which single hyphae are easily missed. */
 const COARSEST = 4;

@@ -1,8 +1,8 @@
-/** Confirming or overruling calls. A labelled slide stays in the list until it is updated, so she can change her mind. */
+/** Confirming or overruling calls. A labelled slide stays in the list until it is reloaded, to allow a change. */
 import "../styles/worklist.css";
 import { api } from "../shared/api";
 import { byId } from "../shared/dom";
-import { type Bindings, nameOf } from "../viewer/keys";
+import { type Bindings, nameOf } from "../shared/keys";
 
 const rows = [...document.querySelectorAll<HTMLElement>(".work")];
 const current = () => rows.find((row) => row.contains(document.activeElement));
@@ -10,12 +10,12 @@ const answersOf = (row?: HTMLElement) => [...(row?.querySelectorAll<HTMLButtonEl
 
 async function label(row: HTMLElement, pressed: HTMLButtonElement): Promise<void> {
   const answer = pressed.ariaPressed === "true" ? "" : pressed.dataset.answer;
-  // At once, or her next key would answer this slide again.
+  // The focus moves before the request, or the next key would answer this slide again.
   if (answer && current() === row) move(1);
   try {
     await api("PUT", `/api/slides/${row.dataset.slide}/label/`, { answer });
-    for (const each of answersOf(row)) each.ariaPressed = String(each.dataset.answer === answer);
-    row.classList.toggle("settled", Boolean(answer));
+    for (const control of answersOf(row)) control.ariaPressed = String(control.dataset.answer === answer);
+    row.classList.toggle("labelled", Boolean(answer));
     byId("problem").hidden = true;
     // Labelled slides leave the list, so the next ones move up to this page.
     for (const link of document.querySelectorAll<HTMLAnchorElement>(".pager a:last-child")) link.href = location.href;
@@ -48,4 +48,6 @@ addEventListener("keydown", (event) => {
   if (action) event.preventDefault();
   if (!event.repeat || event.key.startsWith("Arrow")) action?.();
 });
-for (const row of rows) for (const each of answersOf(row)) each.onclick = () => void label(row, each);
+for (const row of rows) {
+  for (const control of answersOf(row)) control.onclick = () => void label(row, control);
+}

@@ -1,0 +1,85 @@
+/** The reader's votes, each kept in the browser until the server has it, and their save state. */
+import { api } from "../shared/api";
+import type { Reading } from "../shared/apiTypes";
+import { byId, counted, showNotice } from "../shared/dom";
+import { voteOutbox } from "../shared/userOutboxes";
+
+export class Votes {
+  readonly answers: (string | null)[];
+  readonly url: string;
+  private readonly outbox = voteOutbox();
+
+  constructor(private readonly reading: Reading) {
+    this.answers = reading.answers;
+    this.url = `/api/readings/${reading.id}/`;
+    this.outbox.onChange = () => this.show();
+    addEventListener("beforeunload", (event) => {
+      if (this.outbox.atRisk) event.preventDefault();
+    });
+  }
+
+  /** Loads the votes that an earlier tab could not send. */
+  async load(): Promise<void> {
+    await this.outbox.load();
+    this.answers.forEach((_, place) => {
+      const waiting = this.outbox.waitingFor(this.voteUrl(place)).at(-1);
+      if (waiting) this.answers[place] = String(waiting.body.answer);
+    });
+    this.show();
+    void this.outbox.flush();
+  }
+
+  get answered(): number {
+    return this.answers.filter(Boolean).length;
+  }
+
+  /** The next case without an answer, going round to those that were left for later. */
+  openAfter(place: number): number | undefined {
+    const places = [...this.answers.keys()];
+    const open = places.filter((other) => other >= this.reading.examples && !this.answers[other]);
+    return open.find((other) => other > place) ?? open.find((other) => other !== place);
+  }
+
+  vote(place: number, answer: string, seconds: number): void {
+    this.answers[place] = answer;
+    this.outbox.add(null, this.voteUrl(place), { answer, seconds });
+  }
+
+  async handIn(): Promise<void> {
+    await this.outbox.flush();
+    if (this.waiting) throw new Error(this.savingProblem() || "Some answers are still on their way. Try again.");
+    await api("POST", `${this.url}hand-in/`);
+  }
+
+  private voteUrl(place: number): string {
+    return `${this.url}cases/${place}/vote/`;
+  }
+
+  private get waiting(): number {
+    return this.outbox.edits.filter((edit) => edit.url.startsWith(this.url)).length;
+  }
+
+  private savingProblem(): string {
+    const refusal = [...this.outbox.refused].find(([url]) => url.startsWith(this.url))?.[1];
+    const stored = `This computer keeps ${counted(this.waiting, "answer")}`;
+    const kept = `${this.outbox.atRisk ? "Please keep this page open" : stored} until`;
+    if (refusal?.status === 400) return `${counted(this.waiting, "answer")} could not be saved. ${refusal.message}`;
+    if (!this.waiting || (!refusal && this.outbox.connection === "online")) return "";
+    if (this.outbox.connection === "offline") return `The server cannot be reached. ${kept} it is back.`;
+    return `You are signed out. ${kept} you open your link or sign in again.`;
+  }
+
+  private saveState(): { text: string; style: string } {
+    if (this.savingProblem()) return { text: "Not saved yet", style: "warn" };
+    if (this.waiting) return { text: "Saving …", style: "" };
+    return { text: "Saved", style: "good" };
+  }
+
+  private show(): void {
+    const { text, style } = this.saveState();
+    Object.assign(byId("save-state"), { textContent: text, className: `tag ${style}` });
+    showNotice("banner", this.savingProblem());
+    byId<HTMLProgressElement>("answered").value = this.answered;
+    byId("finish").hidden = this.answered < this.answers.length - this.reading.examples;
+  }
+}

@@ -1,0 +1,109 @@
+/**
+ * The API's types, taken by route from the OpenAPI schema. `make api-types` generates the file that this imports.
+ * The bundle builds without that file, because an import of types alone is dropped.
+ */
+import type { Point } from "geojson";
+import type { paths } from "../../openapi/schema";
+import type { Area, Geometry, Rect, SlideInfo, SlideLayout, XY } from "./geometry";
+
+type Json<Body> = { content: { "application/json": Body } };
+
+/** The schema calls a field with a default optional, but a response always has every field. */
+type Complete<T> = T extends object ? { [Key in keyof T]-?: Complete<T[Key]> } : T;
+
+type ResponseOf<Operation> = Operation extends { responses: { 200: Json<infer Body> } } ? Complete<Body> : unknown;
+type Get<Path extends keyof paths> = ResponseOf<paths[Path]["get"]>;
+type Post<Path extends keyof paths> = ResponseOf<paths[Path]["post"]>;
+type Put<Path extends keyof paths> = ResponseOf<paths[Path]["put"]>;
+type BodyOf<Operation extends { requestBody?: Json<unknown> }> = NonNullable<
+  Operation["requestBody"]
+>["content"]["application/json"];
+
+/** Gives fields that the schema leaves loose a narrower type. It fails to compile if the schema contradicts that. */
+type Narrow<T, Fields extends { [Key in keyof Fields]: Key extends keyof T ? T[Key] : never }> = Omit<T, keyof Fields> &
+  Fields;
+
+// Shapes and labels
+
+type ShapeRoute = paths["/api/slides/{id}/shapes/{shape_id}/"]["put"];
+type ShapePage = Get<"/api/slides/{id}/shapes/">;
+
+export type Page<Item> = Omit<ShapePage, "results"> & { results: Item[] };
+export type Shape = Narrow<ShapePage["results"][number], { geometry: Geometry }>;
+export type Kind = Shape["kind"];
+export type ShapeEdit = Narrow<Complete<Omit<BodyOf<ShapeRoute>, "request_id">>, { geometry: Geometry }>;
+/** The fields of a shape that an edit sets. */
+export type ShapeState = Omit<ShapeEdit, "base_version">;
+export type ShapeConflict = Narrow<ShapeRoute["responses"][409]["content"]["application/json"], { current: Shape }>;
+export type ShapeClass = Get<"/api/projects/{id}/classes/">["results"][number];
+export type Label = Get<"/api/slides/{id}/label/">["results"][number];
+
+// Blind outlining
+
+export type BlindLayer = Narrow<Get<"/api/layers/{id}/">, { stage: "open" | "closed" }>;
+export type BlindOutline = Narrow<Get<"/api/assigned-slides/{id}/outlines/">["results"][number], { geometry: Area }>;
+export type Patch = Narrow<
+  Get<"/api/assigned-slides/{id}/patches/">["results"][number],
+  { geometry: Area; votes: number[] }
+>;
+
+// Predictions and rounds
+
+type LooseLive = Post<"/api/slides/{id}/live/">;
+type RoundStatus = Narrow<NonNullable<LooseLive["round"]>, { followed_by: { preset: string } | null }>;
+
+export type Prediction = Narrow<
+  Post<"/api/slides/{id}/predictions/">,
+  { class_scores: Record<string, number>; counts: Record<string, number> }
+>;
+export type Finding = Narrow<
+  Get<"/api/predictions/{id}/findings/">["results"][number],
+  { geometry: Area | Point; point: XY }
+>;
+export type Live = Narrow<
+  LooseLive,
+  { overlay: Prediction | null; verdict: Prediction | null; round: RoundStatus | null }
+>;
+export type Readiness = Get<"/api/projects/{id}/readiness/">;
+
+// The review queue and the gallery
+
+type LooseReviewItems = Post<"/api/projects/{id}/spots/take/">;
+type LooseGalleryItems = Post<"/api/projects/{id}/gallery/items/">;
+
+export type ReviewItem = Narrow<
+  LooseReviewItems["spots"][number],
+  {
+    kind: "place" | "finding" | "slide";
+    geometry: Geometry;
+    proposals: { class_id: number; score: number; geometry: Geometry }[];
+  }
+>;
+export type ReviewItems = Narrow<LooseReviewItems, { spots: ReviewItem[] }>;
+export type ReviewAnswer = Omit<BodyOf<paths["/api/projects/{id}/spots/answer/"]["post"]>, "spots">;
+export type Frame = ReviewItem["frame"];
+export type GalleryPage = Get<"/api/projects/{id}/gallery/">;
+export type GalleryItem = Narrow<LooseGalleryItems["items"][number], { geometry: Geometry | null }>;
+export type GalleryItems = Narrow<LooseGalleryItems, { items: GalleryItem[] }>;
+export type GalleryLabelResult = Put<"/api/projects/{id}/gallery/labels/">;
+
+// Reader studies
+
+type LooseShownCase = Get<"/api/readings/{id}/cases/{place}/">;
+type ModelOpinion = Narrow<NonNullable<LooseShownCase["model"]>, { findings: Geometry[] }>;
+
+export type Reading = Get<"/api/readings/{id}/">;
+export type ShownCase = Narrow<
+  LooseShownCase,
+  { layout: SlideLayout | null; view: Rect; frame: Rect | null; model: ModelOpinion | null }
+>;
+
+// Uploads and imports
+
+export type StoredUpload = Get<"/api/uploads/{id}/">;
+export type FolderEntries = Get<"/api/folders/{id}/">;
+export type PreviewShape = { key: string; geometry: Geometry };
+export type ImportPreview = Narrow<
+  Get<"/api/annotation-imports/{id}/views/{index}/">,
+  { slide: SlideInfo & Record<string, unknown>; shapes: PreviewShape[] }
+>;

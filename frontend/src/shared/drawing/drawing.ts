@@ -1,0 +1,184 @@
+/** A slide to draw on: its shapes, tools and keys, kept in step with the server. */
+import { checkAccess } from "../access";
+import { ApiError } from "../api";
+import type { Shape, ShapeClass } from "../apiTypes";
+import { byId } from "../dom";
+import type { XY } from "../geometry";
+import { type Bindings, listenToKeys } from "../keys";
+import type { Setup } from "../setup";
+import { flip } from "../slide/frame";
+import { PAGING, panAndZoom, toggle } from "../slide/navigation";
+import { REACH_PX } from "../slide/reach";
+import { SlideMap } from "../slide/slideMap";
+import { editOutbox } from "../userOutboxes";
+import { Classes } from "./classes";
+import { Editor } from "./editor";
+import { toast } from "./messages";
+import { SaveState } from "./saveState";
+import { SelectionPanel } from "./selectionPanel";
+import { ShapeLayer } from "./shapeLayer";
+import { Shapes } from "./shapes";
+import { Toolbox } from "./tools/toolbox";
+
+const POLL_MS = 1500;
+const BUTTONS = { undo: "Ctrl+Z", redo: "Ctrl+Shift+Z", fit: "Home", "show-keys": "?" };
+
+/** What a page adds to the drawing. */
+export interface PageHooks {
+  keys: Bindings;
+  /** Asks the server what has changed. */
+  fetchChanges(): Promise<void>;
+  /** True where the page has used the class for something else than drawing. */
+  takeClass?(picked: ShapeClass): boolean;
+  /** A click with the Move tool. */
+  clicked?(at: XY): void;
+  /** Called on Escape, and when a drawing tool is selected. */
+  dismiss?(): void;
+  saved?(url: string, answer: unknown): void;
+}
+
+export class Drawing {
+  readonly outbox = editOutbox();
+  readonly classes: Classes;
+  readonly slideMap: SlideMap;
+  readonly shapes: Shapes;
+  /** The page puts it on the map, above its own layers. */
+  readonly shapeLayer: ShapeLayer;
+  readonly editor: Editor;
+  readonly toolbox: Toolbox;
+  private readonly selection: SelectionPanel;
+  private readonly saveState: SaveState;
+  private fetchChanges: PageHooks["fetchChanges"] = async () => {};
+  private timer: ReturnType<typeof setTimeout> | undefined;
+
+  /** `tiles/` and `shapes/` lie under `root`; `ID/history/` lies under `histories`. */
+  constructor(setup: Setup, root: string, histories: string) {
+    const { slide } = setup;
+    this.classes = new Classes(setup.classes);
+    this.slideMap = new SlideMap(slide, `${root}tiles/`);
+    this.shapes = new Shapes(setup, this.outbox, `${root}shapes/`);
+    this.shapeLayer = new ShapeLayer(this.shapes, this.classes, this.slideMap.focus);
+    this.editor = new Editor(slide, this.shapes, this.shapeLayer, this.classes);
+    this.toolbox = new Toolbox(this.slideMap, this.editor, this.shapeLayer, this.classes, slide.mpp);
+    this.selection = new SelectionPanel(this.shapes, this.shapeLayer, this.classes, slide.mpp, histories);
+    this.saveState = new SaveState(this.outbox, this.shapes, this.classes);
+  }
+
+  async start(page: PageHooks): Promise<void> {
+    const { outbox, shapes } = this;
+    this.fetchChanges = page.fetchChanges;
+    this.listen(page);
+    await outbox.load();
+    shapes.showWaiting();
+    outbox.onChange = () => this.saveState.show();
+    outbox.onSaved = ({ url }, answer) => {
+      if (shapes.idOf(url)) shapes.receive([answer as Shape]);
+      page.saved?.(url, answer);
+    };
+    void outbox.flush();
+    void this.poll();
+  }
+
+  async poll(): Promise<void> {
+    try {
+      if (document.hidden) return;
+      await this.fetchChanges();
+      if (this.saveState.connection !== "online") this.slideMap.retryTiles();
+      if (this.saveState.connection === "signed-out") await checkAccess();
+      this.saveState.connection = "online";
+    } catch (error) {
+      if (!(error instanceof ApiError)) throw error;
+      this.saveState.connection = [401, 403, 404].includes(error.status) ? "signed-out" : "offline";
+      if (this.saveState.connection === "signed-out") await checkAccess();
+    } finally {
+      this.saveState.show();
+      clearTimeout(this.timer);
+      this.timer = setTimeout(() => void this.poll(), POLL_MS);
+    }
+  }
+
+  private listen(page: PageHooks): void {
+    const { classes, slideMap, shapes, shapeLayer, toolbox } = this;
+    const bindings = { ...this.keys(page), ...page.keys };
+    /** These may be held down. A held Y or X would decide findings that the user has never seen. */
+    const repeatable: Bindings = {
+      "[": () => toolbox.resize(0.85),
+      "]": () => toolbox.resize(1.18),
+      ...panAndZoom(slideMap),
+    };
+    for (const control of document.querySelectorAll<HTMLElement>("button[data-tool]")) {
+      bindings[control.dataset.key ?? ""] = () => control.click();
+    }
+    for (const [id, key] of Object.entries(BUTTONS)) byId(id).onclick = () => bindings[key]?.();
+    listenToKeys(
+      (name, repeated) => {
+        if (toolbox.tool?.key?.(name)) return true;
+        const picked = classes.list.find((shapeClass) => shapeClass.key === name);
+        const action = picked ? () => classes.onPick(picked) : (repeatable[name] ?? bindings[name]);
+        if (!repeated || name in repeatable) action?.();
+        return action !== undefined;
+      },
+      (panning) => toolbox.setPanning(panning),
+    );
+
+    classes.onEdited = () => shapeLayer.layer.changed();
+    classes.onPick = (picked) => {
+      if (page.takeClass?.(picked)) return;
+      classes.activate(picked);
+      // With a drawing tool, the class is meant for the next shape, even though the last one is still selected.
+      if (toolbox.name === "move") this.selection.reclassify(picked.id);
+    };
+    toolbox.onUse = () => {
+      page.dismiss?.();
+      if (!shapeLayer.layer.getVisible() && toolbox.name !== "ruler") bindings.A?.();
+    };
+    slideMap.map.on("click", ({ coordinate, originalEvent }) => {
+      if (toolbox.name !== "move" || originalEvent.altKey || toolbox.mode === "erase") return;
+      const at = flip(coordinate);
+      const met = shapeLayer.layer.getVisible() ? shapeLayer.at(at, REACH_PX.shape * slideMap.scale) : [];
+      const shape = met.find(({ plane }) => slideMap.focus.shows(plane)) ?? met[0];
+      shapeLayer.select(shape?.id ?? null);
+      page.clicked?.(at);
+    });
+    shapes.onChange(() => {
+      byId<HTMLButtonElement>("undo").disabled = !shapes.canUndo;
+      byId<HTMLButtonElement>("redo").disabled = !shapes.canRedo;
+    });
+  }
+
+  private keys(page: PageHooks): Bindings {
+    const { shapes, shapeLayer, toolbox, selection } = this;
+    return {
+      A: toggle("show-shapes", (on) => shapeLayer.layer.setVisible(on)),
+      F: toggle("fill-shapes", (on) => {
+        shapeLayer.filled = on;
+        shapeLayer.layer.changed();
+      }),
+      "Ctrl+Z": () => {
+        const removedVertex = toolbox.tool?.key?.("Backspace");
+        if (!removedVertex) explainIfBlocked(shapes.undo());
+      },
+      "Ctrl+Shift+Z": () => explainIfBlocked(shapes.redo()),
+      "Ctrl+Y": () => explainIfBlocked(shapes.redo()),
+      // A habit from QuPath, which would open the browser's dialogue for saving the page.
+      "Ctrl+S": () => toast("There is no need: every edit is saved as you make it. The top bar shows the state."),
+      Delete: () => selection.remove(),
+      Backspace: () => {
+        if (toolbox.name === "move") selection.remove();
+      },
+      Escape: () => {
+        toolbox.tool?.end(false);
+        toolbox.setMode("new");
+        page.dismiss?.();
+        shapeLayer.select(null);
+      },
+      Home: () => this.slideMap.fit(),
+      "?": () => byId<HTMLDialogElement>("keys").showModal(),
+      ...PAGING,
+    };
+  }
+}
+
+function explainIfBlocked(done: boolean): void {
+  if (!done) toast("That step stays, because a colleague has changed the shape since. Its history has every version.");
+}

@@ -1,0 +1,87 @@
+/** What a finished stroke does to the shapes. */
+
+import type { Kind, Shape } from "../apiTypes";
+import type { Area, Geometry, SlideInfo, XY } from "../geometry";
+import { difference, intersection, isArea, rectangle, union } from "../slide/clipping";
+import type { Classes } from "./classes";
+import { toast } from "./messages";
+import type { ShapeLayer } from "./shapeLayer";
+import { type Change, type Shapes, stateOf } from "./shapes";
+
+export type Mode = "new" | "add" | "erase";
+
+export class Editor {
+  private readonly slideArea: Area;
+
+  constructor(
+    private readonly slide: SlideInfo,
+    private readonly shapes: Shapes,
+    private readonly layer: ShapeLayer,
+    private readonly classes: Classes,
+  ) {
+    this.slideArea = rectangle([0, 0], [slide.width, slide.height]);
+  }
+
+  /** `start` is where a brush began: inside an outline of the same class, it extends that outline. */
+  draw(drawn: Area | null, mode: Mode, kind: Kind, start?: XY): void {
+    const area = drawn && intersection(drawn, this.slideArea);
+    if (!area) return;
+    if (mode === "erase") {
+      this.erase(area, kind);
+      return;
+    }
+    const classId = kind === "reviewed" ? null : this.classes.active.id;
+    const alike = (shape: Shape) => shape.kind === kind && shape.class_id === classId && this.inFocus(shape);
+    const extended = mode === "add" ? this.layer.selected : start && this.layer.at(start).find(alike);
+    if (extended && alike(extended) && kind !== "box" && isArea(extended.geometry)) {
+      this.shapes.update(extended, { geometry: union(extended.geometry, area) ?? area });
+      this.layer.select(extended.id);
+    } else {
+      this.create(kind, area);
+    }
+  }
+
+  addPoint(coordinates: XY): void {
+    if (this.isOnSlide(coordinates)) this.create("point", { type: "Point", coordinates });
+  }
+
+  /** After vertex editing. An edit that would leave nothing on the slide is dropped. */
+  reshape(shape: Shape, edited: Geometry): void {
+    const geometry = isArea(edited) ? intersection(edited, this.slideArea) : edited;
+    if (geometry && (geometry.type !== "Point" || this.isOnSlide(geometry.coordinates))) {
+      this.shapes.update(shape, { geometry });
+    }
+  }
+
+  private isOnSlide([x = 0, y = 0]: number[]): boolean {
+    return x >= 0 && y >= 0 && x <= this.slide.width && y <= this.slide.height;
+  }
+
+  private create(kind: Kind, geometry: Geometry): void {
+    const class_id = kind === "reviewed" ? null : this.classes.active.id;
+    // What counts as background is learnt from all planes at once.
+    const plane = kind === "reviewed" ? null : this.layer.focus.plane;
+    this.layer.select(this.shapes.create({ kind, class_id, geometry, plane }));
+  }
+
+  private inFocus({ plane }: Shape): boolean {
+    return this.layer.focus.shows(plane);
+  }
+
+  /** Erases from outlines of the selected class; where it meets none, from the selected shape. */
+  private erase(area: Area, kind: Kind): void {
+    const met = this.layer.near(area).filter(({ geometry }) => isArea(geometry) && intersection(geometry, area));
+    const erasable = met.filter(
+      (shape) => this.inFocus(shape) && shape.kind === (kind === "reviewed" ? "reviewed" : "outline"),
+    );
+    const selected = erasable.filter((shape) => shape.id === this.layer.selected?.id);
+    const ofActiveClass = erasable.filter((shape) => kind === "reviewed" || shape.class_id === this.classes.active.id);
+    const chosen = ofActiveClass.length ? ofActiveClass : selected;
+    const changes = chosen.map((shape): Change => {
+      const geometry = difference(shape.geometry as Area, area);
+      return [shape.id, { ...stateOf(shape), ...(geometry ? { geometry } : { deleted: true }) }];
+    });
+    if (changes.length) this.shapes.apply(changes);
+    else if (erasable.length) toast(`No ${this.classes.active.name} there. To erase another class, choose it first.`);
+  }
+}

@@ -1,0 +1,164 @@
+/** The slide's shapes as this tab knows them: the server's, with the edits that are still on their way on top. */
+import { v4 as randomId } from "uuid";
+import { api } from "../api";
+import type { Page, Shape, ShapeEdit, ShapeState } from "../apiTypes";
+import type { Edit, Outbox } from "../outbox";
+import type { Setup } from "../setup";
+
+export type NewShape = Pick<ShapeState, "kind" | "class_id" | "geometry"> & Partial<ShapeState>;
+export type Change = [id: string, state: ShapeState, baseVersion?: number];
+type Step = { id: string; before: ShapeState; after: ShapeState }[];
+
+export function stateOf({ kind, class_id, geometry, plane, deleted, origin, model_version }: ShapeState): ShapeState {
+  return { kind, class_id, geometry, plane, deleted, origin, model_version };
+}
+
+export class Shapes {
+  readonly all = new Map<string, Shape>();
+  private readonly saved = new Map<string, Shape>();
+  private readonly listeners: ((ids: string[]) => void)[] = [];
+  private readonly done: Step[] = [];
+  private undone: Step[] = [];
+  /** Shapes that somebody else changed after this tab's last edit. Undoing those would erase that person's work. */
+  private readonly changedByOthers = new Set<string>();
+  private sequence = 0;
+
+  constructor(
+    private readonly setup: Setup,
+    private readonly outbox: Outbox,
+    private readonly base: string,
+  ) {}
+
+  get canUndo(): boolean {
+    return this.done.length > 0;
+  }
+
+  get canRedo(): boolean {
+    return this.undone.length > 0;
+  }
+
+  onChange(listener: (ids: string[]) => void): void {
+    this.listeners.push(listener);
+  }
+
+  urlOf(id: string): string {
+    return `${this.base}${id}/`;
+  }
+
+  idOf(url: string): string | null {
+    return url.startsWith(this.base) ? url.slice(this.base.length, -1) : null;
+  }
+
+  /** Show what an earlier tab drew but could not save. */
+  showWaiting(): void {
+    this.rebuild(this.outbox.edits.flatMap((edit) => this.idOf(edit.url) ?? []));
+  }
+
+  /** Fetch what has changed on the server, whose last change has the number `latest`. */
+  async catchUp(latest: number): Promise<void> {
+    let more = latest > this.sequence;
+    while (more) {
+      const page = await api<Page<Shape>>("GET", `${this.base}?after=${this.sequence}&page_size=500`);
+      this.sequence = page.results.at(-1)?.sequence ?? latest;
+      for (const { id, version } of page.results) {
+        if (version > (this.all.get(id)?.version ?? version)) this.changedByOthers.add(id);
+      }
+      this.receive(page.results);
+      more = page.next !== null;
+    }
+  }
+
+  receive(shapes: Shape[]): void {
+    const newer = shapes.filter((shape) => shape.version >= (this.saved.get(shape.id)?.version ?? 0));
+    for (const shape of newer) this.saved.set(shape.id, shape);
+    this.rebuild(newer.map((shape) => shape.id));
+  }
+
+  create(shape: NewShape): string {
+    const id = randomId();
+    this.apply([[id, { plane: null, deleted: false, origin: "drawn", model_version: null, ...shape }]]);
+    return id;
+  }
+
+  update(shape: Shape, changes: Partial<ShapeState>): void {
+    this.apply([[shape.id, { ...stateOf(shape), ...changes }, shape.version]]);
+  }
+
+  /** Several changes that undo as one. */
+  apply(changes: Change[]): void {
+    const step = changes.map(([id, after]) => {
+      const before = this.all.get(id);
+      return { id, before: before ? stateOf(before) : { ...after, deleted: true }, after };
+    });
+    for (const { id } of step) {
+      if (this.changedByOthers.delete(id)) this.dropHistory(id);
+    }
+    this.done.push(step);
+    this.undone = [];
+    this.send(changes);
+  }
+
+  /** False where a colleague's later change stands in the way. */
+  undo(): boolean {
+    return this.replay(this.done, this.undone, "before");
+  }
+
+  redo(): boolean {
+    return this.replay(this.undone, this.done, "after");
+  }
+
+  /** Resolves edits that the server refused. `mine` saves this tab's state on top, and `both` as a new shape. */
+  resolveRefusal(id: string, keep: "mine" | "theirs" | "both"): void {
+    const mine = this.all.get(id);
+    this.outbox.discard(this.urlOf(id), () => {
+      if (!mine || keep === "theirs") return;
+      if (keep === "both") this.create(stateOf(mine));
+      else this.post(id, stateOf(mine), this.saved.get(id)?.version ?? 0);
+    });
+    this.dropHistory(id);
+    this.rebuild([id]);
+  }
+
+  private replay(from: Step[], to: Step[], side: "before" | "after"): boolean {
+    const step = from.pop() ?? [];
+    const blocked = step.some(({ id }) => this.changedByOthers.has(id));
+    if (step.length && !blocked) to.push(step);
+    this.send(blocked ? [] : step.map((change) => [change.id, change[side]]));
+    return !blocked;
+  }
+
+  private dropHistory(id: string): void {
+    const without = (steps: Step[]) => steps.filter((step) => step.every((change) => change.id !== id));
+    this.done.splice(0, this.done.length, ...without(this.done));
+    this.undone = without(this.undone);
+  }
+
+  private send(changes: Change[]): void {
+    for (const [id, state, base] of changes) this.post(id, state, base ?? this.all.get(id)?.version ?? 0);
+    this.rebuild(changes.map(([id]) => id));
+  }
+
+  private post(id: string, state: ShapeState, baseVersion: number): void {
+    const body: ShapeEdit = { ...state, base_version: baseVersion };
+    this.outbox.add(this.setup.slide.id, this.urlOf(id), body);
+  }
+
+  private rebuild(ids: string[]): void {
+    const waiting = new Map(this.outbox.edits.map((edit) => [edit.url, edit]));
+    for (const id of ids) {
+      const edit = waiting.get(this.urlOf(id));
+      const shape = edit ? this.asEdited(id, edit) : this.saved.get(id);
+      if (shape) this.all.set(id, shape);
+      else this.all.delete(id);
+    }
+    for (const listener of this.listeners) listener(ids);
+  }
+
+  private asEdited(id: string, edit: Edit): Shape {
+    const body = edit.body as ShapeEdit;
+    const me = this.setup.user.name;
+    const author = this.saved.has(id) ? (this.saved.get(id)?.author ?? null) : me;
+    const edited_at = new Date().toISOString();
+    return { ...stateOf(body), id, version: body.base_version + 1, sequence: 0, author, editor: me, edited_at };
+  }
+}

@@ -1,0 +1,157 @@
+/** A canvas over a box of the slide. It draws shapes as `styleFor` styles them on other layers. */
+import type { Position } from "geojson";
+import { buffer, containsExtent, getHeight, getWidth } from "ol/extent";
+import type { Area, Box, Geometry } from "../geometry";
+import { intersection, isArea, rectangle } from "../slide/clipping";
+import { linesOf } from "../slide/frame";
+import { type Appearance, CASING, CASING_PX, DOT_PX, POINT_PX, SMALLEST_PX } from "../slide/styles";
+
+/** One dot stands for all in a square of this side. It is less than a dot's width, so no place stays bare. */
+const DOT_SPACING_PX = 3;
+const VERTEX_SPACING_PX = 0.7;
+const DASHED_REACH_PX = 2000;
+
+/** Dots are stamped from a small picture, which is far faster than drawing circles. */
+interface Stamp {
+  picture: OffscreenCanvas;
+  taken: Uint8Array;
+}
+
+export class SlideCanvas {
+  isBlank = true;
+  private readonly context: CanvasRenderingContext2D;
+  private readonly dots = new Map<Appearance, Stamp>();
+  private readonly points = new Map<Appearance, Stamp>();
+  private readonly columns: number;
+  private readonly rows: number;
+  private unflushed = false;
+
+  /** `scale` is level-0 pixels to a CSS pixel, and `ratio` the screen's pixels to a CSS pixel. */
+  constructor(
+    readonly element: HTMLCanvasElement,
+    readonly box: Box,
+    readonly scale: number,
+    readonly ratio: number,
+  ) {
+    const width = getWidth(box) / scale;
+    const height = getHeight(box) / scale;
+    element.width = Math.round(width * ratio);
+    element.height = Math.round(height * ratio);
+    this.columns = Math.ceil(width / DOT_SPACING_PX) + 2;
+    this.rows = Math.ceil(height / DOT_SPACING_PX) + 2;
+    this.context = element.getContext("2d", { willReadFrequently: true }) as CanvasRenderingContext2D;
+    this.context.lineJoin = "round";
+    this.context.lineCap = "round";
+    Object.assign(element.style, { position: "absolute", transformOrigin: "top left" });
+  }
+
+  /** Move it to where its box lies in the view. */
+  place(view: Box, scale: number): void {
+    const left = (this.box[0] - view[0]) / scale;
+    const top = (this.box[1] - view[1]) / scale;
+    const zoom = this.scale / scale / this.ratio;
+    this.element.style.transform = `translate(${left.toFixed(2)}px, ${top.toFixed(2)}px) scale(${zoom})`;
+  }
+
+  /** A browser puts off drawing until the pixels are asked for, and would then do all of it in one frame. */
+  flush(): void {
+    if (this.unflushed) this.context.getImageData(0, 0, 1, 1);
+    this.unflushed = false;
+  }
+
+  isTiny(box: Box): boolean {
+    return Math.max(getWidth(box), getHeight(box)) < SMALLEST_PX * this.scale;
+  }
+
+  /** What would be smaller than a few pixels is drawn as a dot: an object left undrawn looks like a miss. */
+  draw(geometry: Geometry, box: Box, appearance: Appearance): void {
+    if (this.isTiny(box)) this.dot(box, appearance);
+    else this.outline(appearance.dash && isArea(geometry) ? this.nearPart(geometry, box) : geometry, appearance);
+  }
+
+  /** At the middle of a box, or a larger one for a point. `wanted` is only asked where there is no dot yet. */
+  dot([x0, y0, x1, y1]: Box, appearance: Appearance, wanted?: () => boolean): void {
+    const { box, scale, ratio } = this;
+    const x = Math.min(Math.max((x0 + x1) / 2, box[0]), box[2]);
+    const y = Math.min(Math.max((y0 + y1) / 2, box[1]), box[3]);
+    // The squares are fixed to the slide, so that the same dots are chosen after panning.
+    const side = DOT_SPACING_PX * scale;
+    const row = Math.floor(y / side) - Math.floor(box[1] / side);
+    const square = row * this.columns + Math.floor(x / side) - Math.floor(box[0] / side);
+    const { picture, taken } = this.stamp(appearance, x0 === x1 && y0 === y1);
+    if (taken[square] || wanted?.() === false) return;
+    taken[square] = 1;
+    const left = ((x - box[0]) / scale) * ratio;
+    const top = ((y - box[1]) / scale) * ratio;
+    this.context.drawImage(picture, Math.round(left - picture.width / 2), Math.round(top - picture.height / 2));
+    this.isBlank = false;
+    this.unflushed = true;
+  }
+
+  private stamp(appearance: Appearance, isPoint: boolean): Stamp {
+    const stamps = isPoint ? this.points : this.dots;
+    let stamp = stamps.get(appearance);
+    if (!stamp) {
+      const picture = disc(appearance.colour, (isPoint ? POINT_PX : DOT_PX) + appearance.width, this.ratio);
+      stamp = { picture, taken: new Uint8Array(this.columns * this.rows) };
+      stamps.set(appearance, stamp);
+    }
+    return stamp;
+  }
+
+  /** Clips the area, because every dash costs time, even far outside the canvas. */
+  private nearPart(area: Area, box: Box): Area | null {
+    const near = buffer(this.box, DASHED_REACH_PX * this.scale) as Box;
+    return containsExtent(near, box) ? area : intersection(area, rectangle([near[0], near[1]], [near[2], near[3]]));
+  }
+
+  private outline(geometry: Geometry | null, { colour, width, dash = [], fill }: Appearance): void {
+    if (!geometry) return;
+    const { context, ratio } = this;
+    context.beginPath();
+    for (const line of linesOf(geometry)) this.trace(line);
+    if (fill && isArea(geometry)) {
+      context.fillStyle = colour;
+      context.globalAlpha = fill;
+      context.fill("evenodd");
+      context.globalAlpha = 1;
+    }
+    context.setLineDash(dash.map((length) => length * ratio));
+    context.strokeStyle = CASING;
+    context.lineWidth = (width + CASING_PX) * ratio;
+    context.stroke();
+    context.strokeStyle = colour;
+    context.lineWidth = width * ratio;
+    context.stroke();
+    this.isBlank = false;
+    this.unflushed = true;
+  }
+
+  private trace(line: Position[]): void {
+    const { context, box } = this;
+    const zoom = this.ratio / this.scale;
+    const spacing = VERTEX_SPACING_PX * this.scale;
+    let lastX = Infinity;
+    let lastY = Infinity;
+    for (let index = 0; index < line.length; index++) {
+      const x = line[index]?.[0] ?? 0;
+      const y = line[index]?.[1] ?? 0;
+      if (Math.abs(x - lastX) < spacing && Math.abs(y - lastY) < spacing && index < line.length - 1) continue;
+      if (index) context.lineTo((x - box[0]) * zoom, (y - box[1]) * zoom);
+      else context.moveTo((x - box[0]) * zoom, (y - box[1]) * zoom);
+      lastX = x;
+      lastY = y;
+    }
+  }
+}
+
+function disc(colour: string, radius: number, ratio: number): OffscreenCanvas {
+  const side = Math.ceil((2 * radius + 1) * ratio);
+  const picture = new OffscreenCanvas(side, side);
+  const context = picture.getContext("2d", { willReadFrequently: true }) as OffscreenCanvasRenderingContext2D;
+  Object.assign(context, { fillStyle: colour, strokeStyle: CASING, lineWidth: ratio });
+  context.arc(side / 2, side / 2, radius * ratio, 0, 2 * Math.PI);
+  context.fill();
+  context.stroke();
+  return picture;
+}

@@ -1,0 +1,66 @@
+/** Rectangle, reviewed region and ruler: tools defined by where a drag starts and ends. */
+
+import type { Kind } from "../../apiTypes";
+import { byId } from "../../dom";
+import { rectangle } from "../../slide/clipping";
+import { distance, type Pointer, type Tool, type ToolContext } from "./tool";
+
+const SHORTEST_DRAG_PX = 4;
+
+export class RectangleTool implements Tool {
+  private start: Pointer | null = null;
+
+  constructor(
+    private readonly context: ToolContext,
+    private readonly kind: Kind,
+  ) {}
+
+  down(pointer: Pointer): void {
+    this.start = pointer;
+  }
+
+  drag({ at }: Pointer): void {
+    if (this.start) this.context.sketch(rectangle(this.start.at, at), this.start.mode);
+  }
+
+  up({ at, pixel }: Pointer): void {
+    if (this.start && distance(this.start.pixel, pixel) > SHORTEST_DRAG_PX) {
+      this.context.editor.draw(rectangle(this.start.at, at), this.start.mode, this.kind);
+    }
+    this.end();
+  }
+
+  end(): void {
+    this.start = null;
+    this.context.sketch(null);
+  }
+}
+
+export class Ruler implements Tool {
+  private start: Pointer | null = null;
+
+  constructor(
+    private readonly context: ToolContext,
+    private readonly mpp: number | null,
+  ) {}
+
+  down(pointer: Pointer): void {
+    this.end();
+    this.start = pointer;
+  }
+
+  drag({ at }: Pointer): void {
+    if (!this.start) return;
+    this.context.sketch({ type: "LineString", coordinates: [this.start.at, at] }, "erase");
+    const length = distance(this.start.at, at) * (this.mpp ?? 1);
+    const metric = length >= 1000 ? `${(length / 1000).toFixed(2)} mm` : `${length.toFixed(1)} µm`;
+    const text = this.mpp ? metric : `${length.toFixed(0)} px`;
+    byId("measure").textContent = `Length ${text}`;
+  }
+
+  end(): void {
+    this.start = null;
+    this.context.sketch(null);
+    byId("measure").textContent = "";
+  }
+}
