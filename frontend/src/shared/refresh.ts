@@ -1,4 +1,9 @@
-/** Keeps the parts of a page that are marked `data-fresh` up to date. */
+/**
+ * Keeps the parts of a page that are marked `data-fresh` up to date. A field or `details` in such a part needs an id,
+ * or it may lose its state when the elements around it change.
+ */
+import { Idiomorph } from "idiomorph";
+
 const FIRST_WAIT_MS = 400;
 const LONGEST_WAIT_MS = 1500;
 const PRESS_WAIT_MS = 50;
@@ -13,44 +18,31 @@ function isOvertaken(page: Document): boolean {
 }
 
 /**
- * Replaces each part marked `data-fresh` with what the server sends now.
+ * Morphs each part marked `data-fresh` into what the server sends now.
  * If a part marked `data-fresh="waiting"` is no longer sent, the whole page reloads.
  */
 export async function refresh(): Promise<void> {
   const request = ++lastRequested;
   const response = await fetch(location.href);
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
-  // Swapping the page between a press and its release would swallow the click.
+  // A change between a press and its release could swallow the click, or give it to another control.
   while (document.querySelector("main :active")) await new Promise((resolve) => setTimeout(resolve, PRESS_WAIT_MS));
   if (response.status >= 500 || request < lastShown) return; // an older answer may say that nothing is busy yet
   lastShown = request;
   overtaken = isOvertaken(page);
-  for (const part of document.querySelectorAll("[data-fresh]")) {
+  for (const part of document.querySelectorAll<HTMLElement>("[data-fresh]")) {
     const fresh = page.getElementById(part.id);
-    if (!fresh && (part as HTMLElement).dataset.fresh === "waiting") location.reload();
-    if (!fresh) continue;
-    keepChoices(part, fresh);
-    if (fresh.isEqualNode(part)) continue;
-    const controls = (within: Element) => [...within.querySelectorAll<HTMLElement>("a, button, input, select")];
-    const focused = controls(part).indexOf(document.activeElement as HTMLElement);
-    part.replaceWith(fresh);
-    controls(fresh)[focused]?.focus({ preventScroll: true });
+    if (fresh) Idiomorph.morph(part, fresh, { callbacks: { beforeNodeMorphed: needsMorphing } });
+    else if (part.dataset.fresh === "waiting") location.reload();
   }
 }
 
-/** Copies what the user has opened, ticked or typed, so that a refresh does not reset the preset of a round. */
-function keepChoices(old: Element, fresh: Element): void {
-  const sections = [...old.querySelectorAll("details")];
-  for (const section of fresh.querySelectorAll("details")) {
-    const same = sections.find((oldSection) => oldSection.firstElementChild?.isEqualNode(section.firstElementChild));
-    if (same) section.open = same.open;
+/** An unchanged node is left alone, so that it keeps what the user has opened, ticked or typed. */
+function needsMorphing(old: Node, fresh: Node): boolean {
+  if (old instanceof HTMLDetailsElement && fresh instanceof HTMLDetailsElement) {
+    if (old.firstElementChild?.isEqualNode(fresh.firstElementChild)) fresh.open = old.open;
   }
-  const fields = (within: Element) => [...within.querySelectorAll<HTMLInputElement>("[data-keeps] :is(input, select)")];
-  const before = fields(old);
-  for (const field of fields(fresh)) {
-    const same = before.find((oldField) => oldField.isEqualNode(field));
-    if (same) Object.assign(field, { value: same.value, checked: same.checked });
-  }
+  return !old.isEqualNode(fresh);
 }
 
 /** Refreshes for as long as a part is marked `data-busy`: more often at first, because most jobs are short. */
