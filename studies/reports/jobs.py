@@ -30,5 +30,9 @@ class VoteTableArguments(TypedDict):
 
 
 ANALYSE_VOTE_TABLE = JobKind[VoteTableArguments](
-    "agreement", Queue.SHORT, "studies.reports.vote_table_analysis:run_analyse_vote_table"
+    "agreement",
+    Queue.SHORT,
+    "studies.reports.vote_table_analysis:run_analyse_vote_table",
+    names_files=True,
+    file_arguments=("votes", "truth", "scores", "title"),
 )

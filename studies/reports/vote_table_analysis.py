@@ -129,7 +129,7 @@ def write_figures(report: "Report", folder: Path) -> None:
 
 def start_analysis(*, project: Project, analysis: Analysis, by: User | None) -> Job:
     record(by, "analysed a vote table", project)
-    title = f"Statistics of {Path(analysis.votes).name}"
+    title = "Statistics of a table of votes"
     arguments = cast(VoteTableArguments, asdict(analysis))
     return submit(ANALYSE_VOTE_TABLE, project=project, title=title, arguments=arguments, by=by)
 

@@ -51,6 +51,11 @@ class Model:
     finds: bool = True
     field_px: int | None = None
 
+    @property
+    def finder(self) -> Predictor:
+        """The part that looks at the slide. Any others classify what it finds."""
+        return self.predictors[0]
+
     def name(self, slide: SlideImage, objects: Sequence[Found]) -> Sequence[Found]:
         """The objects with the classes that the `namer` gives them."""
         return self.namer.classify(slide, objects) if self.namer and objects else objects
@@ -127,7 +132,7 @@ class Scan:
         self.slide = slide
         self.folder = folder
         self.objection = model.objection(slide)
-        self._finder = model.predictors[0]
+        self._finder = model.finder
         self.grid = slide.grid(1.0 if self.objection else self._finder.scale(slide))
         self._region_px = self._finder.region_px or max(self.grid.width, self.grid.height)
         self._tissue_only = bool(self._finder.region_px and self._finder.skips_glass)
