@@ -46,7 +46,7 @@ def adopt_consensus(*, assignment: Assignment, rule: str, by: User) -> None:
     assignment.job = submit(
         ADOPT_CONSENSUS,
         project=assignment.project,
-        title=f"Adopt the consensus of {assignment.name}",
+        title="Adopt the consensus of blind outlines",
         arguments=AssignmentArguments(assignment=assignment.pk),
         by=by,
     )

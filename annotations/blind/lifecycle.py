@@ -166,7 +166,7 @@ def close_assignment(*, assignment: Assignment, by: User) -> None:
     assignment.job = submit(
         COMPARE_OUTLINES,
         project=assignment.project,
-        title=f"Compare the outlines of {assignment.name}",
+        title="Compare blind outlines",
         arguments=AssignmentArguments(assignment=assignment.pk),
         by=by,
     )

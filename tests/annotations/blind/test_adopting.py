@@ -35,7 +35,7 @@ def test_a_round_learns_the_majority_and_nothing_outside_the_region(team, projec
     team.adopt()
     assert (learnt(project) == painted((REGION, 0), ((20, 10, 50, 30), 1), ((150, 50, 200, 60), 1))).all()
     assert set(Revision.objects.live().values_list("shape__origin", flat=True)) == {"consensus"}
-    assert len(train(project).round.snapshot["slides"][0]["revisions"]) == 3
+    assert len(train(project).round.snapshot.slides[0].revisions) == 3
 
 
 def test_ties_stay_unknown_and_earlier_shapes_give_way_inside_the_region_only(team, project, slide, cast):

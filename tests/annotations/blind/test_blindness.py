@@ -5,7 +5,7 @@ from annotations.import_export.exporter import start_annotation_export
 from annotations.shapes.models import Revision
 from coverslip.jobs.runner import wait_for
 from coverslip.slides.models import Embargo
-from tests.support.helpers import add_slide, annotated_slide, at_once, draw, picture, train, work
+from tests.support.helpers import add_slide, annotated_slide, at_once, draw, named, picture, train, work
 from training.rounds.snapshots import take_snapshot
 
 BOX = (10, 10, 50, 30)
@@ -55,7 +55,7 @@ def test_blind_shapes_reach_no_snapshot_or_export_even_after_closing(team, proje
     team.start(slide)
     team.outline(slide, [BOX], [BOX], [BOX])
     team.close()
-    assert [entry["revisions"] for entry in take_snapshot(project)["slides"]] == [[shared.pk]]
+    assert [entry.revisions for entry in take_snapshot(project).slides] == [[shared.pk]]
     wait_for(start_annotation_export(project=project, file_format="geojson", by=cast.admin, out=tmp_path))
     assert len(json.loads((tmp_path / "first.geojson").read_text())["features"]) == 1
 
@@ -66,7 +66,7 @@ def test_an_admin_who_takes_part_cannot_export_her_slides(team, project, slide, 
     team.start(slide)
     job = wait_for(start_annotation_export(project=project, file_format="geojson", by=team.people[0], out=tmp_path))
     assert not list(tmp_path.glob("*.geojson"))
-    assert "1 slide left out, which you are to judge blind." in str(job.result)
+    assert "1 slide left out, which you are to judge blind." in str(named(job.result))
 
 
 def test_an_assignment_is_no_way_past_a_reader_study(team, project, slide):
