@@ -1,4 +1,4 @@
-"""What a viewer draws of a prediction: its findings and its probability maps."""
+"""Endpoints for a slide's predictions, their findings and probability maps, and for batch inference."""
 
 from contextlib import nullcontext
 from pathlib import Path
@@ -27,7 +27,9 @@ from training.predictions.serializers import OutsideFilesSerializer, OverlayRequ
 from training.versions.cards import find_version
 from training.versions.models import ModelVersion
 
-MARK = np.dtype([("id", "<u8"), *((name, "<f4") for name in ("x0", "y0", "x1", "y1", "score")), ("faint", "<u4")])
+MARK_DTYPE = np.dtype(
+    [("id", "<u8"), ("x0", "<f4"), ("y0", "<f4"), ("x1", "<f4"), ("y1", "<f4"), ("score", "<f4"), ("faint", "<u4")]
+)
 MAX_ID = 2**63 - 1
 
 
@@ -63,6 +65,7 @@ class MarkQuerySerializer(serializers.Serializer):
 
 class PredictionEndpoint(Endpoint):
     def prediction(self, pk: int) -> Prediction:
+        """The prediction, if the user may see it. She is noted as having seen it."""
         prediction = self.fetch(Prediction, pk)
         if prediction.slide.hides_predictions:
             raise Http404
@@ -74,9 +77,12 @@ class Findings(PredictionEndpoint):
     @extend_schema(parameters=[FindingQuerySerializer], responses=FindingSerializer(many=True))
     def get(self, request: Request, pk: int) -> Response:
         """The findings that meet a box of level-0 pixels, most confident first."""
-        findings, query = self.prediction(pk).findings, self.query(FindingQuerySerializer)
-        within = findings.filter(x0__lte=query["x1"], x1__gte=query["x0"], y0__lte=query["y1"], y1__gte=query["y0"])
-        return self.page(within.filter(pk__in=query["id"]) if query.get("id") else within, FindingSerializer)
+        findings = self.prediction(pk).findings.all()
+        query = self.query(FindingQuerySerializer)
+        findings = findings.filter(x0__lte=query["x1"], x1__gte=query["x0"], y0__lte=query["y1"], y1__gte=query["y0"])
+        if query.get("id"):
+            findings = findings.filter(pk__in=query["id"])
+        return self.page(findings, FindingSerializer)
 
 
 class Marks(PredictionEndpoint):
@@ -86,8 +92,10 @@ class Marks(PredictionEndpoint):
 
         They hold the id (uint64); x0, y0, x1, y1 and the score (float32); and 1 for a faint one, else 0 (uint32).
         """
-        findings = self.prediction(pk).findings.filter(pk__gt=self.query(MarkQuerySerializer)["after"])
-        marks = np.fromiter(findings.order_by().values_list(*MARK.names or ()).iterator(), MARK)
+        prediction = self.prediction(pk)
+        findings = prediction.findings.filter(pk__gt=self.query(MarkQuerySerializer)["after"])
+        columns = MARK_DTYPE.names or ()
+        marks = np.fromiter(findings.order_by().values_list(*columns).iterator(), MARK_DTYPE)
         ranked = marks[np.lexsort((marks["id"], -marks["score"]))]
         return HttpResponse(ranked.tobytes(), "application/octet-stream")
 
@@ -97,17 +105,22 @@ class MapTile(PredictionEndpoint):
     def get(self, request: Request, pk: int, target: int, level: int, column: int, row: int) -> HttpResponse:
         """512 x 512 probabilities from 0 to 255, each `scale` x 2^level level-0 pixels wide. 204 where all are 0."""
         path = tile_path(self.prediction(pk).folder, target, level, column, row)
-        return picture_response(path.read_bytes(), "image/png") if path.exists() else HttpResponse(status=204)
+        if not path.exists():
+            return HttpResponse(status=204)
+        return picture_response(path.read_bytes(), "image/png")
 
 
 class BatchInference(Endpoint):
     @extend_schema(request={"multipart/form-data": OutsideFilesSerializer}, responses={202: JobSerializer})
     def post(self, request: Request, pk: int) -> Response:
         """Run the version on files without adding them to the project. The job ends with a download."""
-        version, body = self.fetch(ModelVersion, pk, admin=True), self.body(OutsideFilesSerializer)
-        marked = receiving(body.pop("objects")) if body.get("objects") else nullcontext(body.pop("objects", []))
-        body["manifest"] = body.get("manifest") and Path(body["manifest"].temporary_file_path())
-        with receiving(body.pop("files")) as paths, marked as objects:
+        version = self.fetch(ModelVersion, pk, admin=True)
+        body = self.body(OutsideFilesSerializer)
+        if body.get("manifest"):
+            body["manifest"] = Path(body["manifest"].temporary_file_path())
+        object_files = body.pop("objects", [])
+        receiving_objects = receiving(object_files) if object_files else nullcontext([])
+        with receiving(body.pop("files")) as paths, receiving_objects as objects:
             job = start_batch_inference(version=version, paths=paths, objects=objects, by=self.user, **body)
         return Response(JobSerializer(job).data, 202)
 
@@ -131,4 +144,6 @@ class SlidePredictions(Endpoint):
         request_overlay(version, slide)
         note_exposure(self.user, [pk])
         prediction = slide.predictions.filter(version=version).first()
-        return Response(PredictionSerializer(prediction).data) if prediction else Response(status=204)
+        if prediction is None:
+            return Response(status=204)
+        return Response(PredictionSerializer(prediction).data)

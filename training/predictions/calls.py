@@ -1,35 +1,48 @@
-"""A version's calls, as they stand with the project's targets of today."""
+"""Calling slides by a version's rule, adjusted to the project's current targets."""
 
 from collections import Counter
 from dataclasses import asdict, replace
 
+from django.db.models import Q
+
 from training.methods.calls.evidence import Evidence
-from training.methods.calls.rule import UNTRAINED, CallRule, screens
+from training.methods.calls.rule import NOT_INSPECTED, UNTRAINED, CallRule, screens
 from training.methods.inference.scan import Summary
 from training.predictions.models import Prediction
 from training.versions.models import ModelVersion
 
+# A prediction that would be negative, had its slide been checked for flaws. Only the stored reason says so: `grounds`
+# lacks the doubts about the version, and is empty in rows of 0.1.0. So rewording the sentence takes a migration.
+AWAITS_INSPECTION = Q(reason=NOT_INSPECTED)
+
+
+def awaits_inspection(prediction: Prediction) -> bool:
+    return prediction.reason == NOT_INSPECTED
+
 
 def call_rule_of(version: ModelVersion) -> CallRule:
+    """The version's call rule, told which targets the project has added or dropped since its training."""
     rule = version.card.call_rule
-    today = dict(version.project.classes.filter(is_target=True).values_list("id", "name"))
-    known = {record.id: record.name for record in version.card.classes if record.is_target}
-    added = [name for pk, name in today.items() if pk not in known]
-    dropped = [name for pk, name in known.items() if pk not in today]
-    untaught = [name for name in rule.unknown_targets if name not in dropped]
-    return replace(rule, unknown_targets=[*untaught, *added], former_targets=dropped)
+    current_targets = dict(version.project.classes.filter(is_target=True).values_list("id", "name"))
+    trained_targets = {record.id: record.name for record in version.card.classes if record.is_target}
+    added = [name for class_id, name in current_targets.items() if class_id not in trained_targets]
+    dropped = [name for class_id, name in trained_targets.items() if class_id not in current_targets]
+    never_learnt = [name for name in rule.unknown_targets if name not in dropped]
+    return replace(rule, unknown_targets=[*never_learnt, *added], former_targets=dropped)
 
 
 def why_no_negatives(version: ModelVersion) -> str:
-    """Empty if it may call a slide negative, or if the project has no such answer."""
+    """Why the version calls no slide negative. Empty if it may, or if the project has no such answer."""
     if not screens(version.project.answers):
         return ""
     rule = call_rule_of(version)
-    return UNTRAINED if rule.untrained else rule.doubt_about_version(version.card.trained_method.scores_slides)
+    if rule.untrained:
+        return UNTRAINED
+    return rule.doubt_about_version(version.card.trained_method.scores_slides)
 
 
 def set_call(prediction: Prediction, summary: Summary, rule: CallRule) -> None:
-    """Unsaved. With the call goes all that it rests on, so that another rule can call the slide again."""
+    """Set the call and all that it rests on, so that another rule can call the slide again. Does not save."""
     prediction.call, prediction.reason = rule.call(summary)
     prediction.score = summary.score
     prediction.class_scores = summary.class_scores
@@ -38,18 +51,22 @@ def set_call(prediction: Prediction, summary: Summary, rule: CallRule) -> None:
 
 
 def recompute_calls(version: ModelVersion) -> None:
-    """After its rule or the targets have changed. Call with the project locked, and request predictions next."""
+    """Call the version's slides again, after its rule or the targets have changed.
+
+    Call with the project locked, and request predictions next.
+    """
     rule = call_rule_of(version)
     changed = []
     for prediction in version.predictions.exclude(score=None).defer("named"):
-        call = rule.call(_summary_of(prediction))
-        if call != (prediction.call, prediction.reason):
-            prediction.call, prediction.reason = call
+        call, reason = rule.call(_stored_summary(prediction))
+        if call != prediction.call or reason != prediction.reason:
+            prediction.call = call
+            prediction.reason = reason
             changed.append(prediction)
     Prediction.objects.bulk_update(changed, ["call", "reason"], batch_size=200)
 
 
-def _summary_of(prediction: Prediction) -> Summary:
+def _stored_summary(prediction: Prediction) -> Summary:
     grounds = prediction.grounds
     return Summary(
         score=prediction.score,

@@ -15,7 +15,7 @@ from training.versions.models import ModelVersion
 
 
 def inputs_stamp(version: ModelVersion, slide: Slide) -> str:
-    """Changes when a file of the slide or of the model's parts is changed, lost or put back."""
+    """A hash that changes when a file of the slide or of the model's parts is changed, lost or put back."""
     slide_files = file_stamps(slide.folder)
     parts = sorted(version.card.plans)
     model_files = [file_stamps(version.folder / part) for part in parts]
@@ -35,41 +35,42 @@ def last_failures(project: Project) -> QuerySet[Job]:
 
 
 def would_fail_again(failure: Job, version: ModelVersion, slide: Slide) -> bool:
-    """Also if the job failed before it noted its inputs, or every request would repeat it."""
+    """Whether the job's inputs are unchanged. True also if it noted none, or every request would repeat it."""
     return failure.arguments.get("inputs") in (None, inputs_stamp(version, slide))
 
 
 def unresolved_failures(project: Project) -> list[tuple[ModelVersion, Slide, Job]]:
-    """Those that leave a slide without its overlay, its call, or the prediction that a study needs."""
+    """The failures that leave a slide without its overlay, its call, or the prediction that a study needs."""
     failures = list(last_failures(project).order_by("pk"))
     if not failures:
         return []
     newest = project.versions.values("pk")[:1]
     in_use = set(project.versions.filter(Q(pk__in=newest) | Q(promoted=True)).values_list("pk", flat=True))
-    kept = set(PinnedPrediction.objects.filter(version__project=project).values_list("version", "slide"))
-    versions = project.versions.only("project", "number").in_bulk(_ids(failures, "version"))
-    slides = project.slides.only("project", "name").in_bulk(_ids(failures, "slide"))
+    pinned = set(PinnedPrediction.objects.filter(version__project=project).values_list("version", "slide"))
+    versions = project.versions.only("project", "number").in_bulk(_argument_values(failures, "version"))
+    slides = project.slides.only("project", "name").in_bulk(_argument_values(failures, "slide"))
     finished = Prediction.objects.filter(version__in=list(versions)).exclude(call="")
     predicted = set(finished.values_list("version", "slide"))
     unresolved = []
     for job in failures:
         version_id = job.arguments["version"]
         slide_id = job.arguments["slide"]
-        needed = version_id in in_use or (version_id, slide_id) in kept
+        needed = version_id in in_use or (version_id, slide_id) in pinned
         if needed and slide_id in slides and (version_id, slide_id) not in predicted:
             unresolved.append((versions[version_id], slides[slide_id], job))
     return unresolved
 
 
-def _ids(jobs: Iterable[Job], argument: str) -> set[int]:
+def _argument_values(jobs: Iterable[Job], argument: str) -> set[int]:
     return {job.arguments[argument] for job in jobs}
 
 
 def failed_slides(version: ModelVersion) -> set[int]:
-    """The slides that it could not predict, unless a later try has worked or is under way."""
+    """The ids of the slides that the version could not predict, unless a later try has worked or is under way."""
     jobs = Job.objects.filter(project=version.project_id, kind=PREDICT_SLIDE.name, arguments__version=version.pk)
-    slides = jobs.values_list("arguments__slide", flat=True)
-    if failed := set(slides.filter(state=State.FAILED)):
-        failed -= set(slides.filter(state__in=ACTIVE))
+    slide_ids = jobs.values_list("arguments__slide", flat=True)
+    failed = set(slide_ids.filter(state=State.FAILED))
+    if failed:
+        failed -= set(slide_ids.filter(state__in=ACTIVE))
         failed -= set(version.predictions.exclude(call="").values_list("slide", flat=True))
     return failed

@@ -1,3 +1,5 @@
+"""Predictions with their findings, the pins that keep them, and where people are looking."""
+
 from pathlib import Path
 
 from django.conf import settings
@@ -8,9 +10,14 @@ from coverslip.slides.models import Slide
 from training.versions.models import ModelVersion
 
 
+def slide_predictions_folder(project_id: int, slide_id: int) -> Path:
+    """The folder that holds the folders of all the slide's predictions."""
+    return settings.HOME / "predictions" / str(project_id) / str(slide_id)
+
+
 def prediction_folder(project_id: int, number: int, slide_id: int, mpp: float | None) -> Path:
     """The pixel size is part of the name, so that regions made at a wrong one are never picked up again."""
-    return settings.HOME / "predictions" / str(project_id) / str(slide_id) / f"{number}-{mpp}"
+    return slide_predictions_folder(project_id, slide_id) / f"{number}-{mpp}"
 
 
 class Prediction(Scoped):
@@ -48,7 +55,7 @@ class Prediction(Scoped):
 
 
 class PinnedPrediction(models.Model):
-    """Something, such as a study, needs this version's prediction of this slide for good."""
+    """Keeps a version's prediction of a slide from being pruned, for example because a study uses it."""
 
     slide = models.ForeignKey(Slide, models.PROTECT, related_name="pinned_predictions")
     version = models.ForeignKey(ModelVersion, models.PROTECT, related_name="pinned_predictions")

@@ -11,60 +11,70 @@ from django.db.models import Q
 from coverslip.jobs.models import ACTIVE
 from coverslip.projects.access import lock
 from coverslip.slides.models import Slide
-from training.predictions.models import prediction_folder
+from training.predictions.models import slide_predictions_folder
 
-NEWEST_KEPT, PROMOTED_KEPT = 2, 2
-GOING = ".pruned-"
+NEWEST_KEPT = 2
+PROMOTED_KEPT = 2
+TRASH_PREFIX = ".pruned-"
 
 
 def prune_overlays(slide: Slide) -> None:
-    """Call with the project locked. The files follow once the rows are gone for good."""
-    numbers = _wanted_versions(slide)
-    slide.predictions.exclude(version__number__in=numbers).delete()
-    if _folders_of_others(slide, numbers) or _going(slide):
+    """Delete the slide's predictions that nothing needs, and their files on commit. Call with the project locked."""
+    kept_numbers = _versions_to_keep(slide)
+    slide.predictions.exclude(version__number__in=kept_numbers).delete()
+    if _obsolete_folders(slide, kept_numbers) or _trash_folders(slide):
         transaction.on_commit(partial(_remove_folders, slide))
 
 
-def _wanted_versions(slide: Slide) -> set[int]:
-    """The numbers of the newest, the last promoted, what studies use, and work in hand."""
+def _versions_to_keep(slide: Slide) -> set[int]:
+    """The numbers of the newest versions, the last promoted ones, and those that studies or active jobs use."""
     versions = slide.project.versions
-    complete = slide.predictions.exclude(call="").order_by("-version__number")
-    jobs = slide.project.jobs.filter(state__in=ACTIVE, arguments__has_key="version")
-    busy = jobs.filter(Q(arguments__slide=slide.pk) | ~Q(arguments__has_key="slide")).values_list(
-        "arguments", flat=True
-    )
-    in_hand = Q(pk__in=[arguments["version"] for arguments in busy]) | Q(round__job__state__in=ACTIVE)
+    finished = slide.predictions.exclude(call="").order_by("-version__number")
+    once_promoted = versions.exclude(promoted_at=None).order_by("-promoted_at")
+    in_use = versions.filter(Q(pk__in=_version_ids_of_active_jobs(slide)) | Q(round__job__state__in=ACTIVE))
     return {
-        *complete.values_list("version__number", flat=True)[:NEWEST_KEPT],
-        *versions.exclude(promoted_at=None).order_by("-promoted_at").values_list("number", flat=True)[:PROMOTED_KEPT],
+        *finished.values_list("version__number", flat=True)[:NEWEST_KEPT],
+        *once_promoted.values_list("number", flat=True)[:PROMOTED_KEPT],
         *slide.pinned_predictions.values_list("version__number", flat=True),
-        *versions.filter(in_hand).values_list("number", flat=True),
+        *in_use.values_list("number", flat=True),
         *versions.values_list("number", flat=True)[:1],
     }
 
 
-def _folders(slide: Slide, pattern: str) -> list[Path]:
-    return list(prediction_folder(slide.project_id, 0, slide.pk, None).parent.glob(pattern))
+def _version_ids_of_active_jobs(slide: Slide) -> list[int]:
+    """Jobs for another slide do not count. Jobs for no slide in particular do."""
+    jobs = slide.project.jobs.filter(state__in=ACTIVE, arguments__has_key="version")
+    jobs = jobs.filter(Q(arguments__slide=slide.pk) | ~Q(arguments__has_key="slide"))
+    return [arguments["version"] for arguments in jobs.values_list("arguments", flat=True)]
 
 
-def _going(slide: Slide) -> list[Path]:
-    """Also those that a crash has left."""
-    return _folders(slide, f"{GOING}*")
+def _find_folders(slide: Slide, pattern: str) -> list[Path]:
+    return list(slide_predictions_folder(slide.project_id, slide.pk).glob(pattern))
 
 
-def _folders_of_others(slide: Slide, numbers: set[int]) -> list[Path]:
-    """By folder, because calibration leaves some that never got a row."""
-    folders = _folders(slide, "[0-9]*-*")
-    return [folder for folder in folders if int(folder.name.partition("-")[0]) not in numbers]
+def _trash_folders(slide: Slide) -> list[Path]:
+    """Folders that have been renamed for removal, including those that a crash has left."""
+    return _find_folders(slide, f"{TRASH_PREFIX}*")
+
+
+def _obsolete_folders(slide: Slide, kept_numbers: set[int]) -> list[Path]:
+    """The folders of all other versions. They are looked for on disk, because calibration leaves some without a row."""
+    obsolete = []
+    for folder in _find_folders(slide, "[0-9]*-*"):
+        version_number = int(folder.name.partition("-")[0])
+        if version_number not in kept_numbers:
+            obsolete.append(folder)
+    return obsolete
 
 
 def _remove_folders(slide: Slide) -> None:
     with transaction.atomic():
         lock(slide.project)
         # Somebody may have asked for one of them again since.
-        numbers = _wanted_versions(slide) | set(slide.predictions.values_list("version__number", flat=True))
+        kept_numbers = _versions_to_keep(slide)
+        kept_numbers.update(slide.predictions.values_list("version__number", flat=True))
         # Renamed first, so that a new prediction cannot resume from a folder that is half gone.
-        for folder in _folders_of_others(slide, numbers):
-            folder.rename(folder.with_name(f"{GOING}{uuid.uuid4().hex}"))
-    for folder in _going(slide):
+        for folder in _obsolete_folders(slide, kept_numbers):
+            folder.rename(folder.with_name(f"{TRASH_PREFIX}{uuid.uuid4().hex}"))
+    for folder in _trash_folders(slide):
         shutil.rmtree(folder, ignore_errors=True)

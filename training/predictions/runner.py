@@ -10,11 +10,11 @@ from coverslip.storage.checksums import record_checksums
 from training import priorities
 from training.gallery.model_objects import name_shapes, replace_gallery_objects
 from training.measurements.cell_size import measured_cell_size
-from training.methods.calls.rule import NOT_INSPECTED, CallRule
+from training.methods.calls.rule import CallRule
 from training.methods.inference.maps import level_count
 from training.methods.inference.scan import Cell, Scan, Summary
 from training.methods.interface import Found
-from training.predictions.calls import call_rule_of, set_call
+from training.predictions.calls import awaits_inspection, call_rule_of, set_call
 from training.predictions.failures import inputs_stamp
 from training.predictions.jobs import PredictSlideArguments
 from training.predictions.models import Finding, Prediction
@@ -25,7 +25,7 @@ from training.rounds.snapshots import image_of
 from training.versions.cards import scan_of
 from training.versions.models import ModelVersion
 
-REGIONS_IN_VIEW = 4
+REGIONS_IN_VIEW = 4  # after so many, the job drops from the priority IN_VIEW to OPEN
 
 
 def run_predict_slide(run: Run, arguments: PredictSlideArguments) -> dict[str, Any]:
@@ -33,45 +33,65 @@ def run_predict_slide(run: Run, arguments: PredictSlideArguments) -> dict[str, A
     slide = Slide.objects.filter(pk=arguments["slide"]).first()
     if slide is None:
         return {}
-    run.job.arguments["inputs"] = inputs_stamp(version, slide)  # first, in case its worker dies
+    _note_inputs(run, version, slide)
+    finished = version.predictions.filter(slide=slide).exclude(call="").first()
+    if finished:
+        _update_finished(run, finished, version, slide)
+    else:
+        _predict(run, version, slide)
+    return {}
+
+
+def _note_inputs(run: Run, version: ModelVersion, slide: Slide) -> None:
+    """Store the stamp of the files to be read. That comes first, in case the worker dies on them."""
+    run.job.arguments["inputs"] = inputs_stamp(version, slide)
     with run.fenced():
         run.job.save(update_fields=["arguments"])
-    if complete := version.predictions.filter(slide=slide).exclude(call="").first():
-        named = name_shapes(complete)  # people may have drawn more since
-        with run.fenced():
-            version.predictions.filter(slide=slide).update(named=named)
-        if complete.reason == NOT_INSPECTED:
-            _inspect_afterwards(run, scan_of(version, slide.pk, image_of(slide)), complete)
-        return {}
-    scan = scan_of(version, slide.pk, image_of(slide))
+
+
+def _update_finished(run: Run, prediction: Prediction, version: ModelVersion, slide: Slide) -> None:
+    """Classify the shapes that people have drawn since, and inspect the slide if its call waits for that."""
+    named = name_shapes(prediction)
     with run.fenced():
-        layout = {"scale": scan.grid.scale, "levels": level_count(scan.grid), "regions": len(scan.cells)}
+        version.predictions.filter(slide=slide).update(named=named)
+    if awaits_inspection(prediction):
+        _inspect_and_call_again(run, scan_of(version, slide.pk, image_of(slide)), prediction)
+
+
+def _predict(run: Run, version: ModelVersion, slide: Slide) -> None:
+    scan = scan_of(version, slide.pk, image_of(slide))
+    layout = {"scale": scan.grid.scale, "levels": level_count(scan.grid), "regions": len(scan.cells)}
+    with run.fenced():
         prediction, _ = Prediction.objects.get_or_create(slide=slide, version=version, defaults=layout)
     _predict_regions(run, scan, prediction)
 
-    summary, found = scan.finish()
+    summary, remaining = scan.finish()
     record_checksums(scan.folder)
     _inspect(run, scan, summary, version)
     with run.fenced():
         prediction.findings.filter(region=None).delete()
-        _store(prediction, found, None)
-    newer = slide.predictions.filter(version__number__gt=version.number)
-    newest = not newer.exists()
-    spots = choose_spots(prediction, summary) if newest else []
+        _store_findings(prediction, remaining, None)
+    _finish(run, prediction, summary, version, slide)
+    if awaits_inspection(prediction):  # its rule has changed since the inspection
+        _inspect_and_call_again(run, scan, prediction)
+
+
+def _finish(run: Run, prediction: Prediction, summary: Summary, version: ModelVersion, slide: Slide) -> None:
+    """Store the call. The slide's newest prediction also fills the review queue and the gallery."""
+    newer_predictions = slide.predictions.filter(version__number__gt=version.number)
+    is_newest = not newer_predictions.exists()
+    review_items = choose_spots(prediction, summary) if is_newest else []
     prediction.named = name_shapes(prediction)
-    measured_cell_size(slide.project, slide)  # it is kept, and pages that show many slides should not wait for it
+    measured_cell_size(slide.project, slide)  # it is cached, so that pages with many slides need not wait for it
     with run.fenced(exclusive=True):
         set_call(prediction, summary, _latest_rule(version))
         prediction.uncertainty = summary.uncertainty
         prediction.save()
         note_predicted(slide)
-        if newest and not newer.exists():  # another worker may have overtaken this one meanwhile
-            replace_spots(slide, spots)
+        if is_newest and not newer_predictions.exists():  # another worker may have overtaken this one meanwhile
+            replace_spots(slide, review_items)
             replace_gallery_objects(prediction)
             prune_overlays(slide)
-    if prediction.reason == NOT_INSPECTED:  # its rule has changed since the inspection
-        _inspect_afterwards(run, scan, prediction)
-    return {}
 
 
 def _latest_rule(version: ModelVersion) -> CallRule:
@@ -86,22 +106,25 @@ def _inspect(run: Run, scan: Scan, summary: Summary, version: ModelVersion) -> N
     _latest_rule(version).inspect(summary, scan.slide, scan.model.predictors[0], report)
 
 
-def _inspect_afterwards(run: Run, scan: Scan, prediction: Prediction) -> None:
+def _inspect_and_call_again(run: Run, scan: Scan, prediction: Prediction) -> None:
     """For a finished prediction that a new rule would call negative, were its slide known to be flawless."""
     summary, _ = scan.finish()
     _inspect(run, scan, summary, prediction.version)
     with run.fenced(exclusive=True):
         set_call(prediction, summary, _latest_rule(prediction.version))
-        fields = {name: getattr(prediction, name) for name in ("call", "reason", "grounds")}
-        Prediction.objects.filter(pk=prediction.pk).update(**fields)  # unless it has been pruned meanwhile
+        stored = Prediction.objects.filter(pk=prediction.pk)  # not `save`, as it may have been pruned meanwhile
+        stored.update(call=prediction.call, reason=prediction.reason, grounds=prediction.grounds)
 
 
 def _predict_regions(run: Run, scan: Scan, prediction: Prediction) -> None:
-    stored = set(prediction.findings.order_by().values_list("region", flat=True).distinct())
-    waiting = {cell: index for index, cell in enumerate(scan.cells) if index not in stored}
-    for done, (cell, found) in enumerate(scan.regions(_nearest_first(scan, list(waiting), prediction.slide)), 1):
+    """Predict and store the regions that an earlier attempt has not."""
+    stored_regions = set(prediction.findings.order_by().values_list("region", flat=True).distinct())
+    waiting = {cell: region for region, cell in enumerate(scan.cells) if region not in stored_regions}
+    cells = _nearest_first(scan, list(waiting), prediction.slide)
+    for done, (cell, objects) in enumerate(scan.regions(cells), 1):
+        region = waiting.pop(cell)
         with run.fenced():
-            _store(prediction, found, waiting.pop(cell))
+            _store_findings(prediction, objects, region)
             prediction.regions_done = max(prediction.regions_done, len(scan.cells) - len(waiting))
             prediction.save(update_fields=["regions_done"])
         run.report(prediction.regions_done / len(scan.cells))
@@ -112,30 +135,36 @@ def _predict_regions(run: Run, scan: Scan, prediction: Prediction) -> None:
 
 
 def _nearest_first(scan: Scan, cells: list[Cell], slide: Slide) -> Iterator[Cell]:
-    """Follows whoever has the slide open."""
-    cells, looking = cells[::-1], None
-    while cells:
-        now = active_presences().filter(slide=slide).order_by("-seen_at").values_list("x", "y").first()
-        if now and now != looking:
-            looking = now
-            cells.sort(key=lambda cell: -scan.distance(cell, *now))
-        yield cells.pop()
+    """The cells, starting with those nearest to where somebody is looking. The order follows her as she moves."""
+    stack = cells[::-1]
+    sorted_for = None
+    while stack:
+        position = active_presences().filter(slide=slide).order_by("-seen_at").values_list("x", "y").first()
+        if position and position != sorted_for:
+            stack.sort(key=lambda cell: -scan.distance(cell, *position))
+            sorted_for = position
+        yield stack.pop()
 
 
-def _store(prediction: Prediction, objects: Sequence[Found], region: int | None) -> None:
-    ids = prediction.version.class_ids
-    findings = (
-        Finding(
+def _store_findings(prediction: Prediction, objects: Sequence[Found], region: int | None) -> None:
+    class_ids = prediction.version.class_ids
+    findings = []
+    for found in objects:
+        if found.name not in class_ids:
+            continue
+        x0, y0, x1, y1 = found.geometry.bounds
+        finding = Finding(
             prediction=prediction,
             region=region,
-            shape_class_id=ids[found.name],
+            shape_class_id=class_ids[found.name],
             score=found.score,
             faint=found.faint,
             sureness=found.sureness,
             geometry=to_geojson(found.geometry),
-            **dict(zip(("x0", "y0", "x1", "y1"), found.geometry.bounds, strict=True)),
+            x0=x0,
+            y0=y0,
+            x1=x1,
+            y1=y1,
         )
-        for found in objects
-        if found.name in ids
-    )
+        findings.append(finding)
     Finding.objects.bulk_create(findings, batch_size=500)

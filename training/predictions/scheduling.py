@@ -1,4 +1,4 @@
-"""Which predictions are wanted: the newest version's for overlays, the promoted one's for calls."""
+"""Queueing predictions: the newest version's for overlays, the promoted one's for calls, pinned ones for studies."""
 
 import shutil
 from collections.abc import Iterable, Sequence
@@ -17,45 +17,50 @@ from coverslip.jobs.queue import stop_jobs, submit_many
 from coverslip.projects.models import Project
 from coverslip.slides.models import Slide
 from training import priorities
-from training.methods.calls.rule import NOT_INSPECTED
+from training.predictions.calls import AWAITS_INSPECTION
 from training.predictions.failures import failed_jobs, last_failures, would_fail_again
-from training.predictions.jobs import PREDICT_SLIDE
-from training.predictions.models import PinnedPrediction, Prediction, Presence, prediction_folder
+from training.predictions.jobs import PREDICT_SLIDE, PredictSlideArguments
+from training.predictions.models import PinnedPrediction, Prediction, Presence, slide_predictions_folder
 from training.review.selection import open_to_review
 from training.versions.models import ModelVersion
 
-PRESENT_FOR = timedelta(seconds=30)
+PRESENCE_TIMEOUT = timedelta(seconds=30)
 
 
 def active_presences() -> QuerySet[Presence]:
-    return Presence.objects.filter(seen_at__gt=timezone.now() - PRESENT_FOR)
+    return Presence.objects.filter(seen_at__gt=timezone.now() - PRESENCE_TIMEOUT)
 
 
 def record_presence(*, slide: Slide, user: User, x: float, y: float) -> None:
     """Note where somebody is looking. On her arrival, the slide's overlay moves to the front of the queue."""
-    now = {"x": x, "y": y, "seen_at": timezone.now()}
-    if not active_presences().filter(slide=slide, user=user).update(**now):
-        Presence.objects.update_or_create(user=user, slide=slide, defaults=now)
-        if newest := slide.project.versions.only("project", "number", "round").first():
-            _hurry(newest, slide)
+    fields = {"x": x, "y": y, "seen_at": timezone.now()}
+    was_present = active_presences().filter(slide=slide, user=user).update(**fields)
+    if was_present:
+        return
+    Presence.objects.update_or_create(user=user, slide=slide, defaults=fields)
+    newest = slide.project.versions.only("project", "number", "round").first()
+    if newest:
+        _request_urgently(newest, slide)
 
 
 def request_overlay(version: ModelVersion, slide: Slide) -> None:
-    """For somebody who is waiting to see it, and may ask again and again."""
-    last = last_job_for(version, slide)
-    if last and last.state == State.FAILED and would_fail_again(last, version, slide):
-        raise CoverslipError(f"{version} could not predict this slide. {last.cause}")
-    if not (last and last.active and last.attempt):
-        _hurry(version, slide)
+    """Queue a prediction that somebody is waiting to see. Safe to repeat. Raises if it would fail as it did before."""
+    job = last_job_for(version, slide)
+    if job and job.state == State.FAILED and would_fail_again(job, version, slide):
+        raise CoverslipError(f"{version} could not predict this slide. {job.cause}")
+    has_begun = job and job.active and job.attempt
+    if not has_begun:
+        _request_urgently(version, slide)
 
 
-def _hurry(version: ModelVersion, slide: Slide) -> None:
+def _request_urgently(version: ModelVersion, slide: Slide) -> None:
     finished = version.predictions.filter(slide=slide).exclude(call="")
     if finished.exists():  # as is usual, and then no write lock is needed
         return
     with transaction.atomic():
         if not finished.exists():
-            _request(version, [slide], priorities.IN_VIEW, Job.objects.filter(round__version=version).first())
+            round_job = Job.objects.filter(round__version=version).first()
+            _request(version, [slide], priorities.IN_VIEW, round_job)
 
 
 @transaction.atomic
@@ -64,23 +69,16 @@ def request_predictions(project: Project, *, parent: Job | None, only_open: bool
 
     What has failed is left out until its files change.
     """
-    versions = list(dict.fromkeys([*project.versions.all()[:1], *project.versions.filter(promoted=True)]))
-    kept = (
-        PinnedPrediction.objects.filter(version__project=project).exclude(version__in=versions).select_related("slide")
-    )
-    unwanted = (
-        project.jobs.filter(kind=PREDICT_SLIDE.name, state__in=ACTIVE)
-        .exclude(arguments__version__in=[version.pk for version in versions])
-        .exclude(merge_key__in=[_merge_key(ModelVersion(pk=each.version_id), each.slide) for each in kept])
-    )
-    unwanted.filter(state=State.QUEUED, attempt=0).delete()  # or every quick round would leave a row for each slide
-    stop_jobs(unwanted)
-    open_now = active_presences().filter(slide__project=project).values("slide")
+    newest = project.versions.all()[:1]
+    promoted = project.versions.filter(promoted=True)
+    versions = list(dict.fromkeys([*newest, *promoted]))
+    _stop_other_predictions(project, versions)
+    open_slides = active_presences().filter(slide__project=project).values("slide")
+    slides = project.slides.only("project", "name", "sha256", "mpp", "stain", "cell_px")
     for version in versions:
-        slides = project.slides.only("project", "name", "sha256", "mpp", "stain", "cell_px")
-        missing = slides.exclude(pk__in=_settled(version).values("slide"))
-        urgency = priorities.IN_VIEW if version == versions[0] else priorities.OPEN
-        _request(version, missing.filter(pk__in=open_now), urgency, parent)
+        missing = slides.exclude(pk__in=_complete_predictions(version).values("slide"))
+        priority = priorities.IN_VIEW if version == versions[0] else priorities.OPEN
+        _request(version, missing.filter(pk__in=open_slides), priority, parent)
         if only_open:
             continue
         if version.promoted:
@@ -92,10 +90,23 @@ def request_predictions(project: Project, *, parent: Job | None, only_open: bool
         _request(version, stalest, priorities.BACKGROUND, parent)
 
 
-def _settled(version: ModelVersion) -> QuerySet[Prediction]:
-    """The finished ones, less those whose call waits for an inspection that the version is able to make."""
+def _stop_other_predictions(project: Project, versions: list[ModelVersion]) -> None:
+    """Stop the prediction jobs of all other versions, except those for a pinned prediction."""
+    pins = PinnedPrediction.objects.filter(version__project=project).exclude(version__in=versions)
+    pinned_keys = [_merge_key(pin.version_id, pin.slide) for pin in pins.select_related("slide")]
+    version_ids = [version.pk for version in versions]
+    active = project.jobs.filter(kind=PREDICT_SLIDE.name, state__in=ACTIVE)
+    unwanted = active.exclude(arguments__version__in=version_ids).exclude(merge_key__in=pinned_keys)
+    unwanted.filter(state=State.QUEUED, attempt=0).delete()  # or every quick round would leave a row for each slide
+    stop_jobs(unwanted)
+
+
+def _complete_predictions(version: ModelVersion) -> QuerySet[Prediction]:
+    """The finished predictions, less those whose call waits for an inspection that the version is able to make."""
     finished = version.predictions.exclude(call="")
-    return finished.exclude(reason=NOT_INSPECTED) if version.card.call_rule.reference else finished
+    if version.card.call_rule.reference:
+        return finished.exclude(AWAITS_INSPECTION)
+    return finished
 
 
 @transaction.atomic
@@ -104,46 +115,51 @@ def pin_predictions(version: ModelVersion, slides: Sequence[Slide]) -> None:
 
     A person asks for this, so what has failed is tried again.
     """
-    PinnedPrediction.objects.bulk_create(
-        (PinnedPrediction(version=version, slide=slide) for slide in slides), ignore_conflicts=True
-    )
-    missing = unpredicted(version, {slide.pk for slide in slides})
-    _submit(version, [slide for slide in slides if slide.pk in missing], priorities.KEPT, None)
+    pins = [PinnedPrediction(version=version, slide=slide) for slide in slides]
+    PinnedPrediction.objects.bulk_create(pins, ignore_conflicts=True)
+    missing_ids = unpredicted(version, {slide.pk for slide in slides})
+    missing = [slide for slide in slides if slide.pk in missing_ids]
+    _submit(version, missing, priorities.KEPT, None)
 
 
 def unpredicted(version: ModelVersion, slides: set[int]) -> set[int]:
-    """Those without a finished prediction, or with objects that have been drawn since it classified the others."""
-    named = dict(_settled(version).filter(slide__in=slides).values_list("slide", "named"))
-    drawn = Revision.objects.classed().filter(
-        slide__in=list(named) if version.card.trained_method.names_objects else []
-    )
-    return slides - named.keys() | {
-        pk for pk, shape in drawn.values_list("slide", "shape") if str(shape) not in named[pk]
-    }
+    """The ids of those slides that lack a finished prediction, or have shapes that the version has yet to classify."""
+    classified_shapes = dict(_complete_predictions(version).filter(slide__in=slides).values_list("slide", "named"))
+    missing = slides - classified_shapes.keys()
+    if version.card.trained_method.names_objects:
+        shapes = Revision.objects.classed().filter(slide__in=list(classified_shapes))
+        for slide_id, shape_id in shapes.values_list("slide", "shape"):
+            if str(shape_id) not in classified_shapes[slide_id]:
+                missing.add(slide_id)
+    return missing
 
 
 def _request(version: ModelVersion, slides: Iterable[Slide], priority: int, parent: Job | None) -> None:
-    failures = {job.merge_key: job for job in last_failures(version.project).filter(arguments__version=version.pk)}
+    """Submit jobs for these slides, except where the last one failed and would fail again."""
+    failed = last_failures(version.project).filter(arguments__version=version.pk)
+    failures = {job.merge_key: job for job in failed}
+    worth_trying = []
+    for slide in slides:
+        failure = failures.get(_merge_key(version.pk, slide))
+        if failure is None or not would_fail_again(failure, version, slide):
+            worth_trying.append(slide)
+    _submit(version, worth_trying, priority, parent)
 
-    def is_hopeless(slide: Slide) -> bool:
-        failure = failures.get(_merge_key(version, slide))
-        return failure is not None and would_fail_again(failure, version, slide)
 
-    _submit(version, [slide for slide in slides if not is_hopeless(slide)], priority, parent)
+def _submit(version: ModelVersion, slides: Sequence[Slide], priority: int, parent: Job | None) -> None:
+    if not slides:
+        return
+    _drop_failures(version, {slide.pk for slide in slides})
+    drafts = [_draft_job(version, slide) for slide in slides]
+    submit_many(PREDICT_SLIDE, drafts, project=version.project, priority=priority, parent=parent)
 
 
-def _submit(version: ModelVersion, slides: Iterable[Slide], priority: int, parent: Job | None) -> None:
-    drafts = [
-        Job(
-            title=f"Version {version.number} on {slide.reference}",
-            arguments={"version": version.pk, "slide": slide.pk},
-            merge_key=_merge_key(version, slide),
-        )
-        for slide in slides
-    ]
-    if drafts:
-        _drop_failures(version, {draft.arguments["slide"] for draft in drafts})
-        submit_many(PREDICT_SLIDE, drafts, project=version.project, priority=priority, parent=parent)
+def _draft_job(version: ModelVersion, slide: Slide) -> Job:
+    return Job(
+        title=f"Version {version.number} on {slide.reference}",
+        arguments=PredictSlideArguments(version=version.pk, slide=slide.pk),
+        merge_key=_merge_key(version.pk, slide),
+    )
 
 
 def _drop_failures(version: ModelVersion, slide_ids: set[int]) -> None:
@@ -153,22 +169,28 @@ def _drop_failures(version: ModelVersion, slide_ids: set[int]) -> None:
         failed.filter(arguments__slide=slide_id).delete()
 
 
-def _merge_key(version: ModelVersion, slide: Slide) -> str:
-    return f"predict:{version.pk}:{slide.pk}:{slide.mpp}:{slide.stain}" + f":{slide.cell_px}" * bool(slide.cell_px)
+def _merge_key(version_id: int, slide: Slide) -> str:
+    key = f"predict:{version_id}:{slide.pk}:{slide.mpp}:{slide.stain}"
+    if slide.cell_px:
+        key += f":{slide.cell_px}"
+    return key
 
 
 def last_job_for(version: ModelVersion, slide: Slide) -> Job | None:
-    return Job.objects.filter(merge_key=_merge_key(version, slide)).first()
+    return Job.objects.filter(merge_key=_merge_key(version.pk, slide)).first()
 
 
 def note_predicted(slide: Slide) -> None:
-    """Call in the transaction that finishes or removes a prediction, or changes sightings. It outdates the census."""
+    """Mark the slide's cached object counts as outdated.
+
+    Call in the transaction that finishes or removes a prediction, or that changes the slide's gallery objects.
+    """
     Slide.objects.filter(pk=slide.pk).update(predicted=F("predicted") + 1)
 
 
 @transaction.atomic
 def delete_predictions(slide: Slide) -> None:
-    """For when the slide goes, or its pixel size, cell size or stain turns out to be another."""
+    """Delete all predictions of a slide that is erased, or whose pixel size, cell size or stain is corrected."""
     if slide.pinned_predictions.exists():
         raise CoverslipError(f"A study uses a prediction of {slide.name}, so the slide must stay as it is.")
     stop_jobs(slide.project.jobs.filter(kind=PREDICT_SLIDE.name, state__in=ACTIVE, arguments__slide=slide.pk))
@@ -176,12 +198,12 @@ def delete_predictions(slide: Slide) -> None:
     note_predicted(slide)
     slide.review_items.filter(answer="").delete()
     slide.gallery_objects.update(current=False)
-    folder = prediction_folder(slide.project_id, 0, slide.pk, None).parent
+    folder = slide_predictions_folder(slide.project_id, slide.pk)
     transaction.on_commit(partial(shutil.rmtree, folder, ignore_errors=True))
 
 
 def shown_predictions(slide: Slide) -> list[Prediction]:
-    """The newest that has anything to show, which is the overlay, and the promoted version's if that is another."""
+    """The predictions for the viewer: the newest that has anything to show, and the promoted version's."""
     if slide.hides_predictions:
         return []
     begun = slide.predictions.filter(Q(regions_done__gt=0) | ~Q(call="")).order_by("-version__number")

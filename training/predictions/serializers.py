@@ -1,3 +1,5 @@
+"""Serializers of predictions, and of the requests for them."""
+
 from rest_framework import serializers
 
 from coverslip.web.api import FiniteFloat
@@ -23,9 +25,23 @@ class PredictionSerializer(serializers.ModelSerializer):
     class Meta:
         model = Prediction
         fields = [
-            "id", "version", "promoted", "validated", "calibrated", "by_field", "targets", "scale", "levels",
-            "regions", "regions_done", "call", "reason", "score", "class_scores", "counts",
-        ]  # fmt: skip
+            "id",
+            "version",
+            "promoted",
+            "validated",
+            "calibrated",
+            "by_field",
+            "targets",
+            "scale",
+            "levels",
+            "regions",
+            "regions_done",
+            "call",
+            "reason",
+            "score",
+            "class_scores",
+            "counts",
+        ]
 
 
 class OutsideFilesSerializer(serializers.Serializer):
