@@ -1,1 +1,1 @@
-"""The review queue: spots are chosen with each prediction, taken by one person, and answered."""
+"""The review queue: items are chosen with each prediction, handed out to one person, and answered."""

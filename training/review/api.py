@@ -1,3 +1,5 @@
+"""Endpoints that hand out review items and take their answers. The API calls them spots."""
+
 from typing import Any
 
 from drf_spectacular.utils import extend_schema, extend_schema_field
@@ -13,7 +15,7 @@ from training.review.answers import Answer, answer_spots
 from training.review.handout import take_spots
 from training.review.models import ReviewItem
 
-MOST = 200
+MAX_ITEMS = 200
 
 
 class FrameSerializer(serializers.Serializer):
@@ -35,8 +37,9 @@ class SpotSerializer(serializers.ModelSerializer):
         fields = ["id", "slide", "slide_name", "version", "kind", "reason", "geometry", "proposals", "frame"]
 
     @extend_schema_field(FrameSerializer)
-    def get_frame(self, spot: ReviewItem) -> Any:
-        return FrameSerializer(Frame.around(spot.slide, from_geojson(spot.geometry).bounds)).data
+    def get_frame(self, item: ReviewItem) -> Any:
+        frame = Frame.around(item.slide, from_geojson(item.geometry).bounds)
+        return FrameSerializer(frame).data
 
 
 class SpotsSerializer(serializers.Serializer):
@@ -44,26 +47,26 @@ class SpotsSerializer(serializers.Serializer):
 
 
 class TakeSerializer(serializers.Serializer):
-    count = serializers.IntegerField(default=1, min_value=1, max_value=MOST)
+    count = serializers.IntegerField(default=1, min_value=1, max_value=MAX_ITEMS)
     gallery = serializers.BooleanField(default=False, help_text="Single findings only.")
 
 
 class SpotAnswerSerializer(serializers.Serializer):
-    spots = serializers.ListField(child=serializers.IntegerField(), allow_empty=False, max_length=MOST)
+    spots = serializers.ListField(child=serializers.IntegerField(), allow_empty=False, max_length=MAX_ITEMS)
     answer = serializers.ChoiceField(Answer.choices)
     class_id = serializers.IntegerField(required=False, allow_null=True, help_text="What the proposals really are.")
     label = serializers.CharField(required=False)  # type: ignore[assignment]
 
 
-class TakeSpots(Endpoint):
+class TakeReviewItems(Endpoint):
     @extend_schema(request=TakeSerializer, responses=SpotsSerializer)
     def post(self, request: Request, pk: int) -> Response:
         """The next spots of the review queue. They are yours alone for 20 minutes; asking again returns the same."""
-        spots = take_spots(project=self.fetch(Project, pk), by=self.user, **self.body(TakeSerializer))
-        return Response(SpotsSerializer({"spots": spots}).data)
+        items = take_spots(project=self.fetch(Project, pk), by=self.user, **self.body(TakeSerializer))
+        return Response(SpotsSerializer({"spots": items}).data)
 
 
-class AnswerSpots(Endpoint):
+class AnswerReviewItems(Endpoint):
     @extend_schema(request=SpotAnswerSerializer, responses={204: None})
     def post(self, request: Request, pk: int) -> Response:
         """One answer for spots that you hold. Answering a place also marks it as reviewed."""

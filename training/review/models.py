@@ -1,3 +1,5 @@
+"""The items of the review queue."""
+
 from django.conf import settings
 from django.db import models
 
@@ -38,4 +40,4 @@ class ReviewItem(Scoped):
         ]
 
     def __str__(self) -> str:
-        return f"Spot {self.pk}"
+        return f"Review item {self.pk}"

@@ -1,4 +1,4 @@
-"""A slide's spots, from whatever its prediction holds: a map, findings or class scores."""
+"""Choosing a slide's review items from whatever its prediction holds: a map, findings or class scores."""
 
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
@@ -27,11 +27,12 @@ from training.rounds.snapshots import example_as_it_is
 from training.splits.assignment import VALIDATION_SHARE
 from training.versions.cards import load_version
 
-PLACES, FINDINGS = 12, 48
+MAX_PLACES = 12
+MAX_ITEMS_OF_A_KIND = 48
 FINDINGS_CONSIDERED = 1000
 SPECK_PX = 30  # of the map; smaller findings teach less
-DOUBT = 0.25  # what a toss-up about a whole slide is worth; members that contradict each other add up to 1
-HELD_FOR = timedelta(minutes=20)
+TOSS_UP_WORTH = 0.25  # of a slide whose label is a toss-up; members that contradict each other add up to 1
+HOLD_TIMEOUT = timedelta(minutes=20)
 REASONS = {
     "unsure": "The model is unsure here.",
     "changed": "The model has changed its mind here since version {before}.",
@@ -43,123 +44,178 @@ REASONS = {
 
 
 def open_to_review(slides: QuerySet[Slide]) -> QuerySet[Slide]:
-    """Training slides, and those without a split.
+    """Those of the slides that the queue may ask about: training slides, and those without a split.
 
     A fifth of the latter is left alone to become validation cases, and another where test cases are being reserved.
     """
-    spare = slides.alias(turn=F("case_id") % round(1 / VALIDATION_SHARE))
-    left_alone = Q(turn=0) | Q(turn=1, project__reserves_test_cases=True)
-    return spare.filter(Q(case__split=Split.TRAIN) | (Q(case__split="") & ~left_alone))
+    slides = slides.alias(bucket=F("case_id") % round(1 / VALIDATION_SHARE))
+    left_alone = Q(bucket=0) | Q(bucket=1, project__reserves_test_cases=True)
+    return slides.filter(Q(case__split=Split.TRAIN) | (Q(case__split="") & ~left_alone))
 
 
 def unclaimed() -> Q:
-    return Q(answer="") & (Q(held_at=None) | Q(held_at__lt=timezone.now() - HELD_FOR))
+    """Matches the unanswered items that nobody holds, or whose hold has run out."""
+    return Q(answer="") & (Q(held_at=None) | Q(held_at__lt=timezone.now() - HOLD_TIMEOUT))
 
 
-def replace_spots(slide: Slide, spots: Sequence[ReviewItem]) -> None:
-    """Call with the project locked. What somebody holds or has answered stays."""
+def replace_spots(slide: Slide, items: Sequence[ReviewItem]) -> None:
+    """Replace the slide's unclaimed review items. Call with the project locked."""
     slide.review_items.filter(unclaimed()).delete()
-    ReviewItem.objects.bulk_create(spots)
+    ReviewItem.objects.bulk_create(items)
 
 
 def choose_spots(prediction: Prediction, summary: Summary) -> list[ReviewItem]:
+    """Unsaved review items for the prediction's slide, ranked by worth within each kind."""
     slide = open_to_review(Slide.objects.filter(pk=prediction.slide_id)).first()
     if slide is None or summary.score is None:
         return []
-    chooser = _Chooser(slide, prediction)
-    kinds = [chooser.whole_slide(summary)] if summary.class_scores else [chooser.findings()]
-    if summary.has_map and not summary.class_scores:
-        kinds.append(chooser.places())
-    spots = []
-    for found in kinds:
-        for rank, spot in enumerate(sorted(found, key=lambda spot: -spot.worth)[:FINDINGS]):
-            spot.slide, spot.version, spot.edits, spot.rank = slide, prediction.version, slide.edits, rank
-            spots.append(spot)
-    return spots
+    chooser = _ItemChooser(slide, prediction)
+    if summary.class_scores:
+        return _rank(chooser.whole_slide(summary))
+    items = _rank(chooser.findings())
+    if summary.has_map:
+        items += _rank(chooser.places())
+    return items
 
 
-class _Chooser:
+def _rank(items: Iterator[ReviewItem]) -> list[ReviewItem]:
+    best = sorted(items, key=lambda item: -item.worth)[:MAX_ITEMS_OF_A_KIND]
+    for rank, item in enumerate(best):
+        item.rank = rank
+    return best
+
+
+class _ItemChooser:
+    """Makes the items of each kind for one prediction, apart from those that somebody holds or has answered."""
+
     def __init__(self, slide: Slide, prediction: Prediction) -> None:
-        self.slide, self.prediction = slide, prediction
+        self.slide = slide
+        self.prediction = prediction
         card = prediction.version.card
-        self.data = card.trained_method.calling_part.view(example_as_it_is(slide, card.classes)[1])
+        _, dataset = example_as_it_is(slide, card.classes)
+        self.data = card.trained_method.calling_part.view(dataset)
         self.example = self.data.train[0]
-        self.negative = counts_as_negative(self.example, self.data.targets)
+        self.is_negative = counts_as_negative(self.example, self.data.targets)
         self.marks = shapely.STRtree([mark.geometry for mark in self.example.marks])
-        self.taken = list(slide.review_items.exclude(unclaimed()).values_list("kind", "geometry"))
+        self.claimed = list(slide.review_items.exclude(unclaimed()).values_list("kind", "geometry"))
 
     @cached_property
-    def before(self) -> Prediction | None:
-        earlier = self.slide.predictions.filter(version__number__lt=self.prediction.version.number).exclude(score=None)
-        found = earlier.order_by("-version__number").first()
-        alike = found and found.version.map_ids == self.prediction.version.map_ids
-        return found if alike and found and found.folder.exists() else None
+    def previous(self) -> Prediction | None:
+        """The slide's last prediction before this one, if its maps still exist and are of the same classes."""
+        version = self.prediction.version
+        earlier = self.slide.predictions.filter(version__number__lt=version.number).exclude(score=None)
+        previous = earlier.order_by("-version__number").first()
+        if previous and previous.version.map_ids == version.map_ids and previous.folder.exists():
+            return previous
+        return None
 
     def places(self) -> Iterator[ReviewItem]:
-        def stored(prediction: Prediction) -> StoredMap:
-            grid = Window.covering(self.slide.width, self.slide.height, prediction.scale)
-            return StoredMap(prediction.folder, grid, len(self.data.targets))
+        asked = [from_geojson(geometry) for kind, geometry in self.claimed if kind == ReviewItem.Kind.PLACE]
+        current_map = self._stored_map(self.prediction)
+        previous_map = self._stored_map(self.previous) if self.previous else None
+        for place in best_places(self.example, self.data, current_map, previous_map, asked, MAX_PLACES):
+            proposals = self._proposals_in(place.square)
+            yield self._item(ReviewItem.Kind.PLACE, self._sentence(place.reason), place.worth, place.square, proposals)
 
-        asked = [from_geojson(geometry) for kind, geometry in self.taken if kind == ReviewItem.Kind.PLACE]
-        before = stored(self.before) if self.before else None
-        for place in best_places(self.example, self.data, stored(self.prediction), before, asked, PLACES):
-            x0, y0, x1, y1 = place.square.bounds
-            near = self.prediction.findings.filter(faint=False, x0__lt=x1, x1__gt=x0, y0__lt=y1, y1__gt=y0)
-            # A finding that reaches out of the square is proposed whole, as far as she will see it.
-            seen = place.square.buffer(SIDE_PX / 2, join_style="mitre")
-            outlines = [(each, from_geojson(each.geometry)) for each in near]
-            proposals = [
-                _proposal(each, part)
-                for each, outline in outlines
-                if outline.intersects(place.square)
-                for part in polygons_of(outline & seen)
-                if part.area >= 1
-            ]
-            yield self._spot(ReviewItem.Kind.PLACE, place.reason, place.worth, place.square, proposals)
+    def _stored_map(self, prediction: Prediction) -> StoredMap:
+        grid = Window.covering(self.slide.width, self.slide.height, prediction.scale)
+        return StoredMap(prediction.folder, grid, len(self.data.targets))
+
+    def _proposals_in(self, square: BaseGeometry) -> list[dict[str, Any]]:
+        """A finding that reaches out of the square is proposed whole, as far as the user will see it."""
+        x0, y0, x1, y1 = square.bounds
+        in_view = square.buffer(SIDE_PX / 2, join_style="mitre")
+        proposals = []
+        for finding in self.prediction.findings.filter(faint=False, x0__lt=x1, x1__gt=x0, y0__lt=y1, y1__gt=y0):
+            outline = from_geojson(finding.geometry)
+            if not outline.intersects(square):
+                continue
+            for part in polygons_of(outline & in_view):
+                if part.area >= 1:
+                    proposals.append(_proposal(finding, part))
+        return proposals
 
     def findings(self) -> Iterator[ReviewItem]:
-        asked = shapely.STRtree([from_geojson(geometry) for _, geometry in self.taken])
-        order = "-score" if self.negative else "score"
+        """The least confident findings or, on a negative slide, the most confident ones."""
+        asked = shapely.STRtree([from_geojson(geometry) for _, geometry in self.claimed])
+        order = "-score" if self.is_negative else "score"
         targets = self.prediction.findings.filter(faint=False, shape_class__in=self.prediction.version.target_ids)
         for finding in targets.order_by(order, "id")[:FINDINGS_CONSIDERED]:
             outline = from_geojson(finding.geometry)
-            settled = len(self.marks.query(outline.representative_point(), "intersects"))
-            if settled or any(overlap(outline, other) for other in asked.geometries[asked.query(outline)]):
+            is_marked = len(self.marks.query(outline.representative_point(), "intersects")) > 0
+            if is_marked:
                 continue
-            weakest = min(finding.score, finding.sureness or 1)
-            sure = (finding.score if self.negative else weakest) >= CONFIDENT
-            reason = "unsure" if not sure else "contradicted" if self.negative else "unconfirmed"
-            size = min(1, outline.area / (SPECK_PX * self.prediction.scale**2)) if outline.area else 1
-            worth = size * (finding.score if self.negative else 1.1 - weakest)
-            yield self._spot(ReviewItem.Kind.FINDING, reason, worth, outline, [_proposal(finding, outline)])
+            asked_nearby = asked.geometries[asked.query(outline)]
+            if not any(overlap(outline, other) for other in asked_nearby):
+                yield self._finding_item(finding, outline)
+
+    def _finding_item(self, finding: Finding, outline: BaseGeometry) -> ReviewItem:
+        if self.is_negative:
+            confidence = finding.score
+            worth = confidence
+            reason = "contradicted"
+        else:
+            confidence = min(finding.score, finding.sureness or 1)
+            worth = 1.1 - confidence
+            reason = "unconfirmed"
+        if confidence < CONFIDENT:
+            reason = "unsure"
+        if outline.area:
+            worth *= min(1, outline.area / (SPECK_PX * self.prediction.scale**2))
+        proposals = [_proposal(finding, outline)]
+        return self._item(ReviewItem.Kind.FINDING, self._sentence(reason), worth, outline, proposals)
 
     def whole_slide(self, summary: Summary) -> Iterator[ReviewItem]:
-        """A model tends to repeat the labels that it learnt, so they are checked by one that was not told them."""
-        label, predictor = self.slide.label, load_version(self.prediction.version).predictors[0]
-        scores = dict((label and predictor.out_of_fold_scores(self.slide.pk)) or summary.class_scores)
-        if POSITIVE in scores:
-            scores.setdefault(NEGATIVE, 1 - scores[POSITIVE])
+        """One item for the slide's label, unless the model agrees with that or it has been asked for already."""
+        label = self.slide.label
+        scores = self._label_scores(summary)
         likeliest = max(scores, key=scores.__getitem__)
-        if any(kind == ReviewItem.Kind.SLIDE for kind, _ in self.taken) or label == likeliest:
+        is_asked = any(kind == ReviewItem.Kind.SLIDE for kind, _ in self.claimed)
+        if is_asked or label == likeliest:
             return
         verdict = f"the model gives {likeliest} {scores[likeliest]:.0%}"
         if label in scores:
-            worth, reason = DOUBT + scores[likeliest] - scores[label], f"It is labelled {label}, but {verdict}."
+            worth = TOSS_UP_WORTH + scores[likeliest] - scores[label]
+            sentence = f"It is labelled {label}, but {verdict}."
         else:
-            worth = (summary.uncertainty or 0) + DOUBT * min(1, 2 * (1 - scores[likeliest]))
-            reason = f"{'Colleagues disagree' if label else 'It has no label'}, and {verdict}."
-            if (summary.uncertainty or 0) >= DOUBT:
-                reason += f" Its members disagree by {100 * (summary.uncertainty or 0):.0f} points."
-        whole = shapely.box(0, 0, self.slide.width, self.slide.height)
-        yield ReviewItem(kind=ReviewItem.Kind.SLIDE, reason=reason, worth=worth, geometry=to_geojson(whole))
+            disagreement = summary.uncertainty or 0
+            worth = disagreement + TOSS_UP_WORTH * min(1, 2 * (1 - scores[likeliest]))
+            situation = "Colleagues disagree" if label else "It has no label"
+            sentence = f"{situation}, and {verdict}."
+            if disagreement >= TOSS_UP_WORTH:
+                sentence += f" Its members disagree by {100 * disagreement:.0f} points."
+        whole_slide = shapely.box(0, 0, self.slide.width, self.slide.height)
+        yield self._item(ReviewItem.Kind.SLIDE, sentence, worth, whole_slide, [])
 
-    def _spot(
-        self, kind: str, reason: str, worth: float, area: BaseGeometry, proposals: list[dict[str, Any]]
+    def _label_scores(self, summary: Summary) -> dict[str, float]:
+        """A model tends to repeat the labels that it learnt, so a labelled slide gets its out-of-fold scores."""
+        predictor = load_version(self.prediction.version).predictors[0]
+        out_of_fold = predictor.out_of_fold_scores(self.slide.pk) if self.slide.label else None
+        scores = dict(out_of_fold or summary.class_scores)
+        if POSITIVE in scores:
+            scores.setdefault(NEGATIVE, 1 - scores[POSITIVE])
+        return scores
+
+    def _sentence(self, reason: str) -> str:
+        """The words for a key of `REASONS`."""
+        if reason == "contradicted" and self.is_negative:
+            reason = "negative"
+        previous_number = self.previous.version.number if self.previous else None
+        return REASONS[reason].format(target=" or ".join(self.data.targets), before=previous_number)
+
+    def _item(
+        self, kind: str, sentence: str, worth: float, area: BaseGeometry, proposals: list[dict[str, Any]]
     ) -> ReviewItem:
-        sentence = REASONS["negative" if reason == "contradicted" and self.negative else reason].format(
-            target=" or ".join(self.data.targets), before=self.before and self.before.version.number
+        return ReviewItem(
+            slide=self.slide,
+            version=self.prediction.version,
+            edits=self.slide.edits,
+            kind=kind,
+            reason=sentence[:300],
+            worth=worth,
+            geometry=to_geojson(area),
+            proposals=proposals,
         )
-        return ReviewItem(kind=kind, reason=sentence[:300], worth=worth, geometry=to_geojson(area), proposals=proposals)
 
 
 def _proposal(finding: Finding, geometry: BaseGeometry) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The review queue with its gallery, the screening worklist, and the time that it saves."""
+"""The page of the review queue."""
 
 from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
@@ -10,7 +10,7 @@ from coverslip.projects.access import fetch
 from coverslip.projects.models import Project
 from coverslip.projects.serializers import ClassSerializer
 from coverslip.web.pages import project_page, user_of
-from training.review.handout import spots_for
+from training.review.handout import visible_review_items
 from training.rounds.automatic import is_due
 from training.rounds.corrections import corrections_since_last_round
 from training.rounds.lifecycle import training_round
@@ -19,17 +19,17 @@ from training.rounds.lifecycle import training_round
 @require_safe
 @ensure_csrf_cookie
 def review(request: HttpRequest, pk: int) -> HttpResponse:
-    project = fetch(user_of(request), Project, pk)
+    user = user_of(request)
+    project = fetch(user, Project, pk)
     corrections = corrections_since_last_round(project)
-    waiting = (
-        spots_for(project, user_of(request)).filter(answer="").order_by().values_list("kind").annotate(count=Count("*"))
-    )
+    unanswered = visible_review_items(project, user).filter(answer="")
+    counts_by_kind = unanswered.order_by().values_list("kind").annotate(count=Count("*"))
     return project_page(
         request,
         project,
         "review/review.html",
         "review",
-        waiting=dict(waiting),
+        waiting=dict(counts_by_kind),
         has_model=project.versions.exists(),
         corrections=corrections,
         due=is_due(project, corrections),

@@ -1,4 +1,4 @@
-"""Endpoints for the calls of cases and for the time that screening saves."""
+"""Endpoints for the worklist, the calls of cases, and the time that screening saves."""
 
 from dataclasses import asdict
 from typing import Any
@@ -15,8 +15,9 @@ from coverslip.web.api import Endpoint, Pages
 from training.predictions.case_calls import case_calls
 from training.predictions.models import Prediction
 from training.review.api import FrameSerializer
-from training.screening.triage import saved_time_of_promoted, support_of
-from training.screening.worklist import suspects, worklist
+from training.screening.saved_time import saved_time_of_promoted
+from training.screening.triage import screening_support
+from training.screening.worklist import top_suspects, worklist
 
 
 class CaseCallSerializer(serializers.Serializer):
@@ -44,11 +45,17 @@ class CaseCalls(Endpoint):
     @extend_schema(responses=CaseCallSerializer(many=True))
     def get(self, request: Request, pk: int) -> Response:
         """One call for each case, by the promoted version."""
-        pages = Pages()
-        cases = pages.paginate_queryset(visible(self.user, Case).filter(project=self.fetch(Project, pk)), request) or []
-        calls = {pk: asdict(call) for pk, call in case_calls((case.pk for case in cases), self.user).items()}
-        rows = [{"id": case.pk, "name": case.name} | calls.get(case.pk, {"call": "", "score": None}) for case in cases]
-        return pages.get_paginated_response(CaseCallSerializer(rows, many=True).data)
+        project = self.fetch(Project, pk)
+        paginator = Pages()
+        cases = paginator.paginate_queryset(visible(self.user, Case).filter(project=project), request) or []
+        calls = case_calls([case.pk for case in cases], self.user)
+        rows = []
+        for case in cases:
+            row = {"id": case.pk, "name": case.name, "call": "", "score": None}
+            if case.pk in calls:
+                row |= asdict(calls[case.pk])
+            rows.append(row)
+        return paginator.get_paginated_response(CaseCallSerializer(rows, many=True).data)
 
 
 class Screening(Endpoint):
@@ -57,7 +64,7 @@ class Screening(Endpoint):
         """Whether the worklist may set images aside, and the time that the promoted version would save."""
         project = self.fetch(Project, pk)
         split, report = saved_time_of_promoted(project)
-        return Response({"support": asdict(support_of(project)), "split": split, "report": asdict(report)})
+        return Response({"support": asdict(screening_support(project)), "split": split, "report": asdict(report)})
 
 
 class SuspectSerializer(serializers.Serializer):
@@ -78,7 +85,7 @@ class WorkSerializer(serializers.ModelSerializer):
 
     @extend_schema_field(SuspectSerializer(many=True))
     def get_spots(self, prediction: Prediction) -> Any:
-        return SuspectSerializer(suspects(prediction), many=True).data
+        return SuspectSerializer(top_suspects(prediction), many=True).data
 
 
 class Worklist(Endpoint):
@@ -86,6 +93,7 @@ class Worklist(Endpoint):
     def get(self, request: Request, pk: int) -> Response:
         """Unlabelled slides with the promoted version's call, most suspicious first. Label one to take it off."""
         project = self.fetch(Project, pk)
-        response = self.page(worklist(project, self.user, support_of(project).threshold), WorkSerializer)
+        threshold = screening_support(project).threshold
+        response = self.page(worklist(project, self.user, threshold), WorkSerializer)
         note_exposure(self.user, (row["slide"] for row in response.data["results"]))
         return response

@@ -1,6 +1,6 @@
-"""What the promoted version's scores on held-out cases allow: setting images aside, and the time that this saves."""
+"""Whether the promoted version's scores on held-out cases allow slides to be set aside, and below which score."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from django.db.models import Exists, OuterRef, QuerySet
@@ -12,8 +12,8 @@ from coverslip.stats.screening import positives_needed, supported_threshold, vou
 from coverslip.wording import counted
 from training.methods.calls.rule import UNDETERMINED
 from training.methods.data import NEGATIVE
-from training.methods.results import Evaluation, Metric, percent
-from training.methods.saved_time import Scored, saved_time_report
+from training.methods.results import percent
+from training.methods.saved_time import Scored
 from training.predictions.models import Prediction
 from training.versions.models import ModelVersion
 
@@ -31,34 +31,39 @@ class Support:
     explanation: str
 
 
-def _labelled(project: Project, splits: tuple[str, ...]) -> QuerySet[Slide]:
+def labelled_slides(project: Project, splits: tuple[str, ...]) -> QuerySet[Slide]:
     return project.slides.filter(case__split__in=splits).exclude(label__in=["", DISPUTED])
 
 
-def _unassisted(slides: QuerySet[Slide]) -> QuerySet[Slide]:
-    own = Label.objects.filter(slide=OuterRef("pk"), shape=None, current=True, answer=OuterRef("label"))
-    return slides.filter(Exists(own.filter(assisted=False)))
+def labelled_unassisted(slides: QuerySet[Slide]) -> QuerySet[Slide]:
+    """Those of the slides whose label somebody gave without a prediction in view."""
+    agreeing = Label.objects.filter(slide=OuterRef("pk"), shape=None, current=True, answer=OuterRef("label"))
+    return slides.filter(Exists(agreeing.filter(assisted=False)))
 
 
-def _scored(version: ModelVersion | None, slides: QuerySet[Slide], *, as_evidence: bool = False) -> Scored:
-    """A slide without a call is never set aside, so it counts as looked at, but not as evidence."""
+def slide_scores(version: ModelVersion | None, slides: QuerySet[Slide], *, as_evidence: bool = False) -> Scored:
+    """The version's scores on these slides, with their labels and cases.
+
+    An undetermined slide is never set aside, so it scores 1. `as_evidence` takes its real score, if it has one.
+    """
     called = Prediction.objects.filter(slide__in=slides, version=version).exclude(call="")
-    rows = list(
-        (called.exclude(score=None) if as_evidence else called).values_list(
-            "score", "call", "slide__label", "slide__case"
-        )
-    )
-    return Scored(
-        np.array([1.0 if call == UNDETERMINED and not as_evidence else score for score, call, _, _ in rows], float),
-        np.array([label != NEGATIVE for _, _, label, _ in rows], bool),
-        [str(case) for *_, case in rows],
-        ceiling=version.card.call_rule.threshold if version else 1.0,
-    )
+    if as_evidence:
+        called = called.exclude(score=None)
+    scores = []
+    is_positive = []
+    cases = []
+    for score, call, label, case_id in called.values_list("score", "call", "slide__label", "slide__case"):
+        is_always_looked_at = call == UNDETERMINED and not as_evidence
+        scores.append(1.0 if is_always_looked_at else score)
+        is_positive.append(label != NEGATIVE)
+        cases.append(str(case_id))
+    ceiling = version.card.call_rule.threshold if version else 1.0
+    return Scored(np.array(scores, float), np.array(is_positive, bool), cases, ceiling=ceiling)
 
 
-def _held_out(project: Project, version: ModelVersion | None) -> QuerySet[Slide]:
-    """Without the cases that stopped its training, or that it learnt from where it was made."""
-    slides = _labelled(project, HELD_OUT)
+def _held_out_slides(project: Project, version: ModelVersion | None) -> QuerySet[Slide]:
+    """Labelled held-out slides, less the cases that stopped the version's training or that it learnt from elsewhere."""
+    slides = labelled_slides(project, HELD_OUT)
     if version is None:
         return slides
     card = version.card
@@ -69,76 +74,59 @@ def _held_out(project: Project, version: ModelVersion | None) -> QuerySet[Slide]
 
 
 def vouching_slides(version: ModelVersion) -> QuerySet[Slide]:
-    """The held-out slides that may vouch for its sensitivity."""
-    return _unassisted(_held_out(version.project, version))
+    """The held-out slides that count as evidence of the version's sensitivity.
 
-
-def _cases(slides: QuerySet[Slide]) -> int:
-    return slides.values("case").distinct().count()
-
-
-def support_of(project: Project) -> Support:
-    """Images of one case are not independent, so each case counts once, with its most suspicious positive image.
-
-    Positives that were labelled with the model in view do not count: they are the ones that it had found.
+    Slides that were labelled with the model in view do not count: their positives are the ones that it had found.
     """
-    version, sensitivity = project.versions.filter(promoted=True).first(), project.sensitivity
-    positive = _held_out(project, version).exclude(label=NEGATIVE)
-    scored = _scored(version, _unassisted(positive), as_evidence=True)
-    highest = np.zeros(count := len(set(scored.cases)))
-    np.maximum.at(highest, scored.case_codes, scored.scores)
-    threshold, needed = supported_threshold(highest, sensitivity), positives_needed(sensitivity)
-    wanted = percent(sensitivity)
+    return labelled_unassisted(_held_out_slides(version.project, version))
+
+
+def screening_support(project: Project) -> Support:
+    """The threshold that the promoted version has earned, or what it still lacks.
+
+    Images of one case are not independent, so each case counts once, with its most suspicious positive image.
+    """
+    version = project.versions.filter(promoted=True).first()
+    if version is None:
+        return _insufficient_support(project, None, 0)
+    sensitivity = project.sensitivity
+    scored = slide_scores(version, vouching_slides(version).exclude(label=NEGATIVE), as_evidence=True)
+    positives = len(set(scored.cases))
+    case_scores = np.zeros(positives)
+    np.maximum.at(case_scores, scored.case_codes, scored.scores)
+    threshold = supported_threshold(case_scores, sensitivity)
     if threshold is None:
-        blind = _cases(_unassisted(positive))
-        all_positive = _cases(_labelled(project, HELD_OUT).exclude(label=NEGATIVE))
-        uncounted = {
-            "used in its training": all_positive - _cases(positive),
-            "labelled with the model in view": _cases(positive) - blind,
-            "without a score from it": blind - count,
-        }
-        reasons = " and ".join(f"{number:,} {reason}" for reason, number in uncounted.items() if number)
-        explanation = (
-            f"No slide can be skipped yet. To show that the model finds {wanted} takes {needed:,} positive cases that "
-            f"had no part in its training. You have {count:,}."
-        )
-        return Support(
-            sensitivity, None, count, needed - count, explanation + f" Not counted: {reasons}." * bool(reasons)
-        )
+        return _insufficient_support(project, version, positives)
     threshold = min(threshold, scored.ceiling)
-    found = int((highest >= threshold).sum())
+    found = int((case_scores >= threshold).sum())
     explanation = (
         f"Cases whose images all score below {100 * threshold:.3g}% are likely negative. That leaves {found:,} of "
-        f"{counted(count, 'held-out positive case')} to be looked at, which vouches for finding "
-        f"{vouched_sensitivity(found, count):.1%} (one-sided 95%; you asked for {wanted})."
+        f"{counted(positives, 'held-out positive case')} to be looked at, which vouches for finding "
+        f"{vouched_sensitivity(found, positives):.1%} (one-sided 95%; you asked for {percent(sensitivity)})."
     )
-    return Support(sensitivity, threshold, count, 0, explanation)
+    return Support(sensitivity, threshold, positives, 0, explanation)
 
 
-def saved_time_of_promoted(project: Project) -> tuple[str, Evaluation]:
-    """Which cases it rests on, and the report. Test cases, where there are any, with thresholds from the others."""
-    version = project.versions.filter(promoted=True).first()
-    asked, others = {"sensitivity": project.sensitivity, "incidence": project.incidence}, _labelled(project, HELD_OUT)
-    scored = _scored(version, _unassisted(_labelled(project, (Split.TEST,))))
-    if scored.has_both:
-        positives = _scored(version, others.exclude(label=NEGATIVE), as_evidence=True).scores
-        split, report = (
-            "test",
-            saved_time_report(scored, earlier=positives if len(positives) else None, by_calls=True, **asked),
-        )
-    else:
-        # The version's own threshold was set on these very cases, so it must not catch what the others' would miss.
-        ceiling = version.card.trained_method.highest_threshold if version else 1.0
-        scored = replace(_scored(version, others), ceiling=ceiling)
-        caveat = "These cases also helped to choose the version. Labelled test cases would give a figure free of that."
-        split, report = "validation and calibration", saved_time_report(scored, earlier=None, by_calls=True, **asked)
-        report.caveats.extend([caveat] * scored.has_both)
-    if scored.has_both and (threshold := support_of(project).threshold) is not None:
-        report.metrics.append(_saved_by_worklist(scored, threshold, project.incidence))
-    return split, report
+def _insufficient_support(project: Project, version: ModelVersion | None, positives: int) -> Support:
+    needed = positives_needed(project.sensitivity)
+    explanation = (
+        f"No slide can be skipped yet. To show that the model finds {percent(project.sensitivity)} takes {needed:,} "
+        f"positive cases that had no part in its training. You have {positives:,}."
+    )
+    held_out = _held_out_slides(project, version)
+    all_count = _count_positive_cases(labelled_slides(project, HELD_OUT))
+    held_out_count = _count_positive_cases(held_out)
+    unassisted_count = _count_positive_cases(labelled_unassisted(held_out))
+    uncounted = {
+        "used in its training": all_count - held_out_count,
+        "labelled with the model in view": held_out_count - unassisted_count,
+        "without a score from it": unassisted_count - positives,
+    }
+    reasons = [f"{count:,} {reason}" for reason, count in uncounted.items() if count]
+    if reasons:
+        explanation += f" Not counted: {' and '.join(reasons)}."
+    return Support(project.sensitivity, None, positives, needed - positives, explanation)
 
 
-def _saved_by_worklist(scored: Scored, threshold: float, incidence: float) -> Metric:
-    saved = scored.saved(np.bincount(scored.case_codes, scored.scores >= threshold)[scored.case_codes] > 0, incidence)
-    sentence = f"The worklist sets only whole cases aside, and spares you {saved.estimate:.0%} of the images"
-    return Metric("saved_by_worklist", "Saved by the worklist", saved, sentence)
+def _count_positive_cases(slides: QuerySet[Slide]) -> int:
+    return slides.exclude(label=NEGATIVE).values("case").distinct().count()

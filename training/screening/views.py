@@ -1,3 +1,5 @@
+"""The pages of the worklist and of the time that screening saves."""
+
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.csrf import ensure_csrf_cookie
@@ -12,38 +14,40 @@ from coverslip.web.pages import page_of, project_page, user_of
 from training.methods.data import NEGATIVE
 from training.predictions.calls import why_no_negatives
 from training.predictions.case_calls import case_calls
-from training.screening.triage import saved_time_of_promoted, support_of
-from training.screening.worklist import awaiting_label, suspects, worklist
+from training.screening.saved_time import saved_time_of_promoted
+from training.screening.triage import screening_support
+from training.screening.worklist import awaiting_label, top_suspects, worklist
 
-SLIDES_ON_A_PAGE = 20
+SLIDES_PER_PAGE = 20
 
 
 @require_safe
 @ensure_csrf_cookie
-def screening(request: HttpRequest, pk: int) -> HttpResponse:
+def worklist_page(request: HttpRequest, pk: int) -> HttpResponse:
     user = user_of(request)
     project = fetch(user, Project, pk)
     promoted = project.versions.filter(promoted=True).first()
-    support = support_of(project)
-    everything, aside = worklist(project, user, support.threshold), request.GET.get("pile") == "aside"
-    piles = {name: everything.filter(Q(likely_negative=name == "aside")) for name in ("look", "aside")}
-    page = page_of(request, piles["aside" if aside else "look"], SLIDES_ON_A_PAGE)
-    shown, other = ("aside", "look") if aside else ("look", "aside")
-    sizes = {shown: page.paginator.count, other: everything.count() - page.paginator.count}
-    calls = case_calls({each.slide.case_id for each in page}, user)
-    note_exposure(user, (each.slide_id for each in page))
+    support = screening_support(project)
+    predictions = worklist(project, user, support.threshold)
+    shows_aside = request.GET.get("pile") == "aside"
+    page = page_of(request, predictions.filter(Q(likely_negative=shows_aside)), SLIDES_PER_PAGE)
+    listed = predictions.count()
+    aside_count = page.paginator.count if shows_aside else listed - page.paginator.count
+    calls = case_calls({prediction.slide.case_id for prediction in page}, user)
+    note_exposure(user, (prediction.slide_id for prediction in page))
+    rows = [(prediction, top_suspects(prediction), calls.get(prediction.slide.case_id)) for prediction in page]
     return project_page(
         request,
         project,
         "screening/worklist.html",
         "worklist",
         page=page,
-        rows=[(each, suspects(each), calls.get(each.slide.case_id)) for each in page],
+        rows=rows,
         support=support if NEGATIVE in project.answers else None,
-        aside=aside,
-        sizes=sizes,
-        listed=sum(sizes.values()),
-        unpredicted=awaiting_label(project, user).count() - sum(sizes.values()),
+        aside=shows_aside,
+        sizes={"look": listed - aside_count, "aside": aside_count},
+        listed=listed,
+        unpredicted=awaiting_label(project, user).count() - listed,
         promoted=promoted,
         no_negatives=why_no_negatives(promoted) if promoted else "",
         busy=project.jobs.filter(state__in=ACTIVE).exists(),
@@ -55,6 +59,13 @@ def screening(request: HttpRequest, pk: int) -> HttpResponse:
 def saved_time(request: HttpRequest, pk: int) -> HttpResponse:
     project = fetch(user_of(request), Project, pk)
     split, report = saved_time_of_promoted(project)
-    context = {"support": support_of(project), "split": split, "evaluation": report}
-    promoted = project.versions.filter(promoted=True).first()
-    return project_page(request, project, "screening/saved_time.html", "worklist", promoted=promoted, **context)
+    return project_page(
+        request,
+        project,
+        "screening/saved_time.html",
+        "worklist",
+        support=screening_support(project),
+        split=split,
+        evaluation=report,
+        promoted=project.versions.filter(promoted=True).first(),
+    )

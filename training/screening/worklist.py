@@ -16,25 +16,26 @@ from training.methods.calls.rule import UNDETERMINED
 from training.methods.data import NEGATIVE, POSITIVE
 from training.predictions.models import Finding, Prediction
 
-SPOTS = 10
+MAX_SUSPECTS = 10
 
 
 @dataclass(frozen=True)
 class Suspect:
+    """A finding that the worklist shows a picture of."""
+
     frame: Frame
     score: float
     faint: bool
 
 
 def awaiting_label(project: Project, user: User) -> QuerySet[Slide]:
-    """Test and calibration slides stay out: their labels must be made without the model."""
-    return (
-        visible(user, Slide).filter(project=project, label__in=["", DISPUTED]).exclude(case__split__in=LABELLED_BLIND)
-    )
+    """The slides without a label. Test and calibration slides stay out: they must be labelled without the model."""
+    unlabelled = visible(user, Slide).filter(project=project, label__in=["", DISPUTED])
+    return unlabelled.exclude(case__split__in=LABELLED_BLIND)
 
 
 def _likely_negative(project: Project, user: User, threshold: float | None) -> Q:
-    """Every slide of the case is labelled negative, or has no label and is called negative below the threshold."""
+    """Matches where each slide of the case is labelled negative, or unlabelled and negative below the threshold."""
     if threshold is None:
         return Q(pk=0)
     low = Prediction.objects.filter(version__promoted=True, call=NEGATIVE, score__lt=threshold).values("slide")
@@ -43,22 +44,24 @@ def _likely_negative(project: Project, user: User, threshold: float | None) -> Q
 
 
 def worklist(project: Project, user: User, threshold: float | None) -> QuerySet[Prediction]:
-    """`threshold` is that of `triage.support_of`. Each row says whether it is `likely_negative`; those come last."""
-    urgency = Case(When(call=POSITIVE, then=0), When(call=UNDETERMINED, then=1), When(call=NEGATIVE, then=3), default=2)
-    strongest = Prefetch(
-        "findings", Finding.objects.filter(shape_class__is_target=True).defer("geometry")[:SPOTS], to_attr="strongest"
-    )
+    """The promoted version's predictions of unlabelled slides, most urgent first.
+
+    Each says whether it is `likely_negative` at the `threshold` of the project's `Support`. Those come last.
+    """
     called = Prediction.objects.filter(slide__in=awaiting_label(project, user), version__promoted=True).exclude(call="")
-    aside = Case(When(_likely_negative(project, user, threshold), then=True), default=False)
-    ranked = called.annotate(likely_negative=aside).order_by(
-        "likely_negative", urgency, F("score").desc(nulls_first=True), "slide"
-    )
+    likely_negative = Case(When(_likely_negative(project, user, threshold), then=True), default=False)
+    called = called.annotate(likely_negative=likely_negative)
+    urgency = Case(When(call=POSITIVE, then=0), When(call=UNDETERMINED, then=1), When(call=NEGATIVE, then=3), default=2)
+    ranked = called.order_by("likely_negative", urgency, F("score").desc(nulls_first=True), "slide")
+    findings = Finding.objects.filter(shape_class__is_target=True).defer("geometry")
+    strongest = Prefetch("findings", findings[:MAX_SUSPECTS], to_attr="strongest")
     return ranked.select_related("slide__case").defer("grounds", "named").prefetch_related(strongest)
 
 
-def suspects(prediction: Prediction) -> list[Suspect]:
-    """The most suspicious spots of a prediction from `worklist`."""
-    return [
-        Suspect(Frame.around(prediction.slide, (each.x0, each.y0, each.x1, each.y1)), each.score, each.faint)
-        for each in prediction.strongest  # type: ignore[attr-defined]
-    ]
+def top_suspects(prediction: Prediction) -> list[Suspect]:
+    """The most suspicious findings of a prediction that came from `worklist`."""
+    suspects = []
+    for finding in prediction.strongest:  # type: ignore[attr-defined]
+        frame = Frame.around(prediction.slide, (finding.x0, finding.y0, finding.x1, finding.y1))
+        suspects.append(Suspect(frame, finding.score, finding.faint))
+    return suspects

@@ -1,3 +1,5 @@
+"""The endpoint that shows and reserves the proposed test cases."""
+
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request

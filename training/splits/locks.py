@@ -9,40 +9,45 @@ from coverslip.projects.models import Project, Split, SplitSource
 from training.rounds.snapshot_records import SnapshotSlide
 from training.versions.models import ModelVersion
 
-MOVED = (
+CASE_MOVED = (
     "A case that this round uses has been moved to another split or joined to another case. The round has stopped "
     "without a model, so that no model learns from a case that is to measure it. Start a new round."
 )
 
 
 def cases_in_training(project: Project) -> set[int]:
-    """Those used by a round that has yet to make its version. They are not locked, but moving one stops the round."""
+    """The ids of cases in rounds that have yet to make a version. They are not locked; moving one stops the round."""
     snapshots = project.rounds.filter(job__state__in=ACTIVE, version=None).values_list("snapshot", flat=True)
-    return {entry.case_id for snapshot in snapshots for entry in snapshot.slides}
+    case_ids = set[int]()
+    for snapshot in snapshots:
+        case_ids.update(entry.case_id for entry in snapshot.slides)
+    return case_ids
 
 
 def splits_by_case(project: Project, entries: Sequence[SnapshotSlide]) -> dict[int, str]:
     """How a round uses each case that its slides are in now. Raises if that contradicts a case's present split."""
     rows = project.slides.order_by().values_list("pk", "case", "case__split", "case__split_fixed")
-    case_of = {slide_id: (case_id, split, locked) for slide_id, case_id, split, locked in rows}
+    cases_by_slide = {slide_id: (case_id, split, locked) for slide_id, case_id, split, locked in rows}
     splits: dict[int, str] = {}
     for entry in entries:
-        if entry.id not in case_of:
-            raise CoverslipError(MOVED)
-        case_id, split, locked = case_of[entry.id]
+        if entry.id not in cases_by_slide:
+            raise CoverslipError(CASE_MOVED)
+        case_id, split, locked = cases_by_slide[entry.id]
         # The queue moves cases to training while a round runs. That this round only measures on one does no harm.
         harmless = split in ("", entry.split) or (split == Split.TRAIN and not locked)
-        if not harmless or splits.setdefault(case_id, entry.split) != entry.split:
-            raise CoverslipError(MOVED)
+        is_used_both_ways = splits.get(case_id, entry.split) != entry.split
+        if not harmless or is_used_both_ways:
+            raise CoverslipError(CASE_MOVED)
+        splits[case_id] = entry.split
     return splits
 
 
 def lock_splits(project: Project, entries: Sequence[SnapshotSlide]) -> None:
-    """Call with the project locked, in the transaction that stores the version."""
-    cases_in = defaultdict(list)
+    """Lock the splits of a round's cases. Call with the project locked, in the transaction that stores the version."""
+    cases_by_split = defaultdict(list)
     for case_id, split in splits_by_case(project, entries).items():
-        cases_in[split].append(case_id)
-    for split, case_ids in cases_in.items():
+        cases_by_split[split].append(case_id)
+    for split, case_ids in cases_by_split.items():
         cases = project.cases.filter(pk__in=case_ids)
         cases.filter(split="").update(split=split, split_source=SplitSource.DEALT)
         cases.update(split_fixed=True)

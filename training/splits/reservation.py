@@ -35,7 +35,10 @@ class Contact(IntEnum):
 
 @dataclass(frozen=True)
 class Candidate:
-    """`digest` is that of a slide's file: an order that is stable, but unrelated to names and dates."""
+    """A case that counts towards the share of test cases.
+
+    `digest` is the hash of one of its files. It gives an order that is stable, but unrelated to names and dates.
+    """
 
     case_id: int
     split: str
@@ -47,9 +50,11 @@ class Candidate:
 
 
 def reserves_by_itself(project: Project) -> bool:
-    """Until it has been decided, test cases that are there already are the admin's own set, which is left as it is."""
-    decided = Project.objects.values_list("reserves_test_cases", flat=True).get(pk=project.pk)
-    return not project.cases.filter(split=Split.TEST).exists() if decided is None else decided
+    """Whether rounds reserve test cases. Unless the admin has decided, they do not add to a test set of her own."""
+    decision = Project.objects.values_list("reserves_test_cases", flat=True).get(pk=project.pk)
+    if decision is not None:
+        return decision
+    return not project.cases.filter(split=Split.TEST).exists()
 
 
 def spends_test_cases(project: Project) -> bool:
@@ -67,9 +72,11 @@ def propose_test_cases(project: Project) -> list[int]:
     used = cases_in_training(project)
     for imported in project.versions.filter(round=None):
         used |= imported.seen_cases
-    free = [case for case in candidates if not case.split and case.case_id not in used]
-    free = [case for case in free if case.contact < Contact.CORRECTED]
-    return choose_test_cases(candidates, free, _Teachers(project).release)
+    free = []
+    for case in candidates:
+        if not case.split and case.case_id not in used and case.contact < Contact.CORRECTED:
+            free.append(case)
+    return choose_test_cases(candidates, free, _AnnotatedCases(project).release)
 
 
 @transaction.atomic
@@ -84,7 +91,7 @@ def reserve_proposed_cases(*, project: Project, cases: Collection[int], by: User
 
 
 def store_test_cases(project: Project, case_ids: Sequence[int], by: User | None) -> None:
-    """Call with the project locked."""
+    """Put these cases in the test split. Call with the project locked."""
     if not case_ids:
         return
     project.cases.filter(pk__in=case_ids).update(split=Split.TEST, split_source=SplitSource.RESERVED)
@@ -97,8 +104,8 @@ def _candidates(project: Project) -> list[Candidate]:
 
     A case that nobody has judged stays out, since reserving it would hide its call and take it off the worklist.
     """
-    given = project.cases.filter(split_source="").exclude(split__in=["", Split.TEST])
-    slides = project.slides.exclude(case__in=given).annotate(
+    assigned_by_people = project.cases.filter(split_source="").exclude(split__in=["", Split.TEST])
+    slides = project.slides.exclude(case__in=assigned_by_people).annotate(
         drawn_on=Exists(Revision.objects.live().filter(slide=OuterRef("pk"))),
         shown=Exists(Exposure.objects.filter(slide=OuterRef("pk"))),
         assisted=Exists(Label.objects.filter(slide=OuterRef("pk"), shape=None, current=True, assisted=True)),
@@ -117,7 +124,7 @@ def _candidates(project: Project) -> list[Candidate]:
             split=rows[0]["case__split"],
             label=case_label(row["label"] for row in rows),
             lab=rows[0]["case__lab"],
-            contact=max(_contact(row["drawn_on"], row["shown"], row["assisted"]) for row in rows),
+            contact=max(_contact_level(row["drawn_on"], row["shown"], row["assisted"]) for row in rows),
             drawn_on=drawn_on,
             digest=min(row["sha256"] for row in rows),
         )
@@ -125,7 +132,7 @@ def _candidates(project: Project) -> list[Candidate]:
     return candidates
 
 
-def _contact(drawn_on: bool, shown: bool, assisted: bool) -> Contact:
+def _contact_level(drawn_on: bool, shown: bool, assisted: bool) -> Contact:
     if assisted or (drawn_on and shown):
         return Contact.CORRECTED
     if drawn_on:
@@ -133,7 +140,7 @@ def _contact(drawn_on: bool, shown: bool, assisted: bool) -> Contact:
     return Contact.SAW_PREDICTION if shown else Contact.NONE
 
 
-class _Teachers:
+class _AnnotatedCases:
     """The cases with shapes, of which enough must remain to learn each class and to be measured on."""
 
     def __init__(self, project: Project) -> None:
@@ -142,7 +149,7 @@ class _Teachers:
         self._cases_of_class = Counter[int | None]()
 
     def release(self, case_id: int) -> bool:
-        """Counts the case out, if it can be spared."""
+        """Whether training can spare the case. If so, it no longer counts here."""
         if not self._classes:
             self._load()
         classes = self._classes[case_id]
@@ -154,7 +161,7 @@ class _Teachers:
         return True
 
     def _load(self) -> None:
-        """Only when needed, as it reads every shape's class."""
+        """Called only when needed, as it reads every shape's class."""
         slides = self._project.slides.exclude(case__split=Split.TEST)
         shapes = Revision.objects.live().filter(slide__in=slides)
         for case_id, class_id in shapes.values_list("slide__case", "shape_class").distinct():
@@ -165,37 +172,54 @@ class _Teachers:
 def choose_test_cases(
     candidates: Sequence[Candidate], free: Sequence[Candidate], release: Callable[[int], bool]
 ) -> list[int]:
-    """Takes one free case after another, each from the label, and then the laboratory, that is owed most.
+    """The ids of free cases to reserve, each from the label, and then the laboratory, that is most short of them.
 
     A case with shapes is taken only if `release` lets it go.
     """
-    owed: dict[tuple[str | None, str | None], float] = defaultdict(float)
-    for case in candidates:
-        for group in _groups(case):
-            owed[group] += TEST_SHARE - (case.split == Split.TEST)
+    shortfalls = _Shortfalls(candidates)
     queues = defaultdict(list)
     for case in sorted(free, key=lambda case: case.digest):
         queues[case.label, case.lab, case.contact].append(case)
 
-    def rank(case: Candidate) -> tuple[object, ...]:
-        _, of_label, of_both, of_lab = (round(owed[group], 6) for group in _groups(case))
-        return of_label, not case.drawn_on, of_both, of_lab, -case.contact, case.digest
-
     chosen = []
-    while round(owed[None, None], 6) >= 1:
-        heads = [queue[-1] for queue in queues.values() if queue and round(owed[queue[-1].label, None], 6) > 0]
-        if not heads:
+    while shortfalls.get() >= 1:
+        heads = [queue[-1] for queue in queues.values() if queue]
+        wanted = [case for case in heads if shortfalls.get(label=case.label) > 0]
+        if not wanted:
             break
-        best = max(heads, key=rank)
+        best = max(wanted, key=shortfalls.priority)
         queues[best.label, best.lab, best.contact].pop()
         if best.drawn_on and not release(best.case_id):
             continue
         chosen.append(best.case_id)
-        for group in _groups(best):
-            owed[group] -= 1
+        shortfalls.add(best, -1)
     return sorted(chosen)
 
 
-def _groups(case: Candidate) -> list[tuple[str | None, str | None]]:
-    """Pairs of label and laboratory, in which None stands for any."""
-    return [(None, None), (case.label, None), (case.label, case.lab), (None, case.lab)]
+class _Shortfalls:
+    """How many test cases are missing: in all, of each label, of each laboratory, and of each pair of those."""
+
+    def __init__(self, candidates: Sequence[Candidate]) -> None:
+        self._missing: dict[tuple[str | None, str | None], float] = defaultdict(float)
+        for case in candidates:
+            self.add(case, TEST_SHARE - 1 if case.split == Split.TEST else TEST_SHARE)
+
+    def add(self, case: Candidate, amount: float) -> None:
+        for label in (None, case.label):
+            for lab in (None, case.lab):
+                self._missing[label, lab] += amount
+
+    def get(self, *, label: str | None = None, lab: str | None = None) -> float:
+        """None stands for any. The sum is rounded, so that equal shortfalls compare as equal."""
+        return round(self._missing[label, lab], 6)
+
+    def priority(self, case: Candidate) -> tuple[object, ...]:
+        """A sort key: the greatest is reserved first."""
+        return (
+            self.get(label=case.label),
+            not case.drawn_on,
+            self.get(label=case.label, lab=case.lab),
+            self.get(lab=case.lab),
+            -case.contact,
+            case.digest,
+        )

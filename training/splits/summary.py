@@ -21,8 +21,12 @@ class Reservation:
 
     @property
     def balance(self) -> str:
-        labels = Counter(case_label(slide.label for slide in case.slides.all()) for case in self.proposed)
-        return ", ".join(f"{count} {label or 'without a label'}" for label, count in labels.most_common())
+        """How many proposed cases have each label, in words."""
+        labels = Counter[str]()
+        for case in self.proposed:
+            label = case_label(slide.label for slide in case.slides.all())
+            labels[label or "without a label"] += 1
+        return ", ".join(f"{count} {label}" for label, count in labels.most_common())
 
 
 def reservation_of(project: Project, user: User) -> Reservation:

@@ -25,7 +25,8 @@ from training.predictions.batch_inference import start_batch_inference
 from training.predictions.scheduling import request_predictions
 from training.review.handout import take_spots
 from training.rounds.lifecycle import start_round
-from training.screening.triage import saved_time_of_promoted, support_of
+from training.screening.saved_time import saved_time_of_promoted
+from training.screening.triage import screening_support
 
 LIGHT = {"preset": "quick", "options": {"members": MOBILENET}}
 
@@ -232,7 +233,7 @@ def test_the_worklist_sets_whole_cases_aside_once_enough_positives_support_it(pr
     add("unscored", 60, "positive", split="calibration", stain="GMS")
     request_predictions(project, parent=None)
     assert look() == ([], 1)
-    assert "1 labelled with the model in view and 1 without a score" in support_of(project).explanation
+    assert "1 labelled with the model in view and 1 without a score" in screening_support(project).explanation
     label_slide(slide=late, answer="positive", by=None)
     assert look() == (["alone.png"], 0)
     calls = signed_in(cast.annotator).get(f"/api/projects/{project.pk}/case-calls/").json()["results"]
