@@ -1,5 +1,6 @@
 """A whole synthetic project: the multiplied seed, and then what spans many slides."""
 
+import itertools
 import json
 import random
 import uuid
@@ -27,6 +28,7 @@ from coverslip.projects.lifecycle import create_project
 from coverslip.projects.members import invite
 from coverslip.projects.models import Project, Role, Split
 from coverslip.slides.folders import allow_folder
+from coverslip.slides.models import Slide
 from coverslip.slides.uploads import begin_upload
 from coverslip.stats.estimates import pooled_ratio
 from studies.design.cases import add_cases
@@ -40,42 +42,58 @@ from tests.support.large.seed import Seed, Size, link_picture
 from training.measurements.count_cache import refresh_object_counts
 from training.methods.results import Evaluation, Metric, Mistake, Table
 from training.predictions.models import Finding
+from training.rounds.snapshot_records import Snapshot
 from training.rounds.snapshots import dataset_of, take_snapshot
 from training.versions.cards import build_card
 
 Names = dict[str, dict[str, Any]]
-"""For each word before `<pk>` in a route, and each other placeholder: what to fill in, by a word on what it is."""
+"""The values for the placeholders of routes. A key is the word before `<pk>`, or else the whole placeholder.
+
+Each key has one or more values, by a short description such as "closed" or "draft".
+"""
 
 
 def fill(name: str, template: str, size: Size) -> Names:
     project = create_project(name=name, template=template, by=None)
     Project.objects.filter(pk=project.pk).update(synthetic=True)
-    roles = {"admin": Role.ADMIN, "reader": Role.READER, "annotator": Role.ANNOTATOR}
-    roles |= {f"annotator {number}": Role.ANNOTATOR for number in range(2, size.people + 1)}
-    people = {who: User.objects.create(username=f"{name} {who}") for who in roles}
-    for who, role in roles.items():
-        project.memberships.create(user=people[who], role=role)
-    admin, reader, *annotators = people.values()
+    admin = _add_member(project, "admin", Role.ADMIN)
+    reader = _add_member(project, "reader", Role.READER)
+    annotators = [_add_member(project, "annotator", Role.ANNOTATOR)]
+    for number in range(2, size.people + 1):
+        annotators.append(_add_member(project, f"annotator {number}", Role.ANNOTATOR))
     Seed(project, size, annotators).make()
     refresh_object_counts(project, project.slides.all())
     multiply(project, size.copies)
     link_picture(project)
-    names = _rounds(project) | _studies(project, size, admin, reader) | _assignments(project, size, admin, annotators)
-    names |= _small_things(project, admin)
-    names["walkers"] = {who: people[who].pk for who in ("admin", "annotator", "reader")}
-    names["walkers"]["site admin"] = User.objects.create(username=f"{name} site admin", is_superuser=True).pk
+    names = _rounds(project)
+    names |= _studies(project, size, admin, reader)
+    names |= _assignments(project, size, admin, annotators)
+    names |= _imports_and_links(project, admin)
+    site_admin = User.objects.create(username=f"{name} site admin", is_superuser=True)
+    names["walkers"] = {
+        "admin": admin.pk,
+        "annotator": annotators[0].pk,
+        "reader": reader.pk,
+        "site admin": site_admin.pk,
+    }
     for slide in project.slides.filter(case__split=Split.TRAIN).order_by("-id")[: size.copies]:
-        _draw(slide, annotators[0], kind="reviewed")  # since its prediction
+        _draw(slide, annotators[0], kind="reviewed")  # so that some slides have changed since their prediction
     refresh_object_counts(project, project.slides.all())
     return json.loads(json.dumps(names, default=str))
 
 
-def _draw(slide: Any, by: User, shift: int = 0, **how: Any) -> uuid.UUID:
+def _add_member(project: Project, description: str, role: Role) -> User:
+    user = User.objects.create(username=f"{project.name} {description}")
+    project.memberships.create(user=user, role=role)
+    return user
+
+
+def _draw(slide: Slide, by: User, shift: int = 0, **fields: Any) -> None:
     box = to_geojson(shapely.box(100 + shift, 100, 600 + shift, 500))
-    return save_shape(slide=slide, shape_id=uuid.uuid4(), base_version=0, geometry=box, by=by, **how).shape_id
+    save_shape(slide=slide, shape_id=uuid.uuid4(), base_version=0, geometry=box, by=by, **fields)
 
 
-def _work(project: Project) -> None:
+def _run_jobs(project: Project) -> None:
     while job := claim(project.jobs.all()):
         Run(job).execute()
 
@@ -83,18 +101,19 @@ def _work(project: Project) -> None:
 def _rounds(project: Project) -> Names:
     """Snapshots, cards and evaluations grow with the project, and are read by many pages."""
     project.cases.exclude(split="").update(split_fixed=True)
-    latest = {"last_revision": Revision.objects.latest("id").pk, "last_label": Label.objects.latest("id").pk}
-    project.rounds.update(snapshot=(snapshot := take_snapshot(project)), **latest)
-    version, slide = (
-        project.versions.get(promoted=True),
-        project.slides.exclude(label="").filter(edits__gt=0).earliest("id"),
+    snapshot = take_snapshot(project)
+    project.rounds.update(
+        snapshot=snapshot, last_revision=Revision.objects.latest("id").pk, last_label=Label.objects.latest("id").pk
     )
+    version = project.versions.get(promoted=True)
+    slide = project.slides.exclude(label="").filter(edits__gt=0).earliest("id")
     assert version.round
     card = build_card(version.round, dataset_of(snapshot, project))
     card = replace(card, call_rule=replace(card.call_rule, threshold=0.3))
-    cases = sorted({entry.case for entry in snapshot.slides if entry.split == Split.VALIDATION})
-    counts = {case: (70 + at % 20, 100) for at, case in enumerate(cases)}
-    table = Table("Cases", "", ["Case", "Dice"], [[case, "0.80"] for case in cases], by_case=True)
+    cases = _validation_cases(snapshot)
+    counts = {case: (70 + index % 20, 100) for index, case in enumerate(cases)}
+    rows = [[case, "0.80"] for case in cases]
+    table = Table("Cases", "", ["Case", "Dice"], rows, by_case=True)
     metric = Metric("dice", "Dice", pooled_ratio(counts, undefined="no cases"), counts=counts)
     evaluation = Evaluation([metric], [table], [Mistake(slide.pk, "Missed", "missed.png", 1, 1)])
     project.versions.update(
@@ -106,11 +125,19 @@ def _rounds(project: Project) -> Names:
     export = project.jobs.create(kind="export", title="Export", state=State.DONE, result={"download": "export.zip"})
     export.folder.mkdir(parents=True)
     (export.folder / "export.zip").touch()
-    tried = project.cross_validations.create(
-        number=1, job=project.jobs.create(kind="cross-validate", title="Folds", state=State.DONE), done=True,
-        method=project.method, request={"preset": "quick"}, design={"folds": 5, "repeats": 1}, parts={},
-        snapshot=snapshot, evaluation=evaluation,
-    )  # fmt: skip
+    folds_job = project.jobs.create(kind="cross-validate", title="Folds", state=State.DONE)
+    cross_validation = project.cross_validations.create(
+        number=1,
+        job=folds_job,
+        done=True,
+        method=project.method,
+        request={"preset": "quick"},
+        design={"folds": 5, "repeats": 1},
+        parts={},
+        snapshot=snapshot,
+        evaluation=evaluation,
+    )
+    project_import = project.jobs.create(kind="import-project", title="Import", state=State.DONE)
     return {
         "projects": {"": project.pk},
         "slides": {"": slide.pk},
@@ -119,92 +146,113 @@ def _rounds(project: Project) -> Names:
         "predictions": {"": slide.predictions.get(version=version).pk},
         "rounds": {"": version.round.pk},
         "versions": {"": version.pk},
-        "cross-validations": {"": tried.pk},
+        "cross-validations": {"": cross_validation.pk},
         "jobs": {"round": version.round.job_id, "export": export.pk},
-        "project-imports": {"": project.jobs.create(kind="import-project", title="Import", state=State.DONE).pk},
+        "project-imports": {"": project_import.pk},
     }
+
+
+def _validation_cases(snapshot: Snapshot) -> list[str]:
+    """References to them."""
+    return sorted({entry.case for entry in snapshot.slides if entry.split == Split.VALIDATION})
 
 
 def _studies(project: Project, size: Size, admin: User, reader: User) -> Names:
     """A closed, an open and a draft study of the labelled test slides, and drafts of shapes and of findings."""
+    version = project.versions.get(promoted=True)
     slides = project.slides.filter(case__split=Split.TEST).exclude(label="").order_by("id")
-    version, chance = project.versions.get(promoted=True), random.Random(0)
-    outlines = Revision.objects.classed().filter(slide__in=slides).order_by("id").values_list("shape", flat=True)
+    outlines = Revision.objects.classed().filter(slide__in=slides).order_by("id")
     findings = Finding.objects.filter(prediction__slide__in=slides, prediction__version=version, faint=False)
+    slide_ids = slides.values_list("pk", flat=True)
+    shape_ids = outlines.values_list("shape", flat=True)
+    finding_ids = findings.order_by("id").values_list("pk", flat=True)
 
-    def drafted(unit: str, ids: Any, design: str) -> Study:
+    def new_draft(unit: str, ids: Any, design: str) -> Study:
         study = create_study(project=project, name=f"Study {project.studies.count() + 1}", design=design, by=admin)
         update_study(study=study, by=admin, unit=unit, version=version)
-        add_cases(study=study, sources=[f"{unit.removesuffix('s')}-{pk}" for pk in ids[: 2 * size.copies]], by=admin)
+        sources = [f"{unit.removesuffix('s')}-{pk}" for pk in ids[: 2 * size.copies]]
+        add_cases(study=study, sources=sources, by=admin)
         add_reader(study=study, username=reader.username, by=admin)
         for number in range(2, size.people + 1):
             add_reader(study=study, name=f"Reader {number}", by=admin)
         return study
 
-    closed, ongoing, draft = (drafted(Unit.SLIDES, slides.values_list("pk", flat=True), "panel") for _ in range(3))
-    for study in (closed, ongoing):
-        open_study(study=study, by=admin)
-        items = list(study.items.all())
-        Vote.objects.bulk_create(
-            Vote(reading=reading, item=item, seconds=5, answer=chance.choice([item.truth] * 8 + study.answers))
-            for seat in study.readers.all()
-            for reading in seat.readings.all()
-            for item in items
-        )
-    close_study(study=closed, by=admin)
-    studies = {"closed": closed, "open": ongoing, "draft": draft}
-    studies["draft of shapes"] = drafted(Unit.SHAPES, outlines, "objects")
-    studies["draft of findings"] = drafted(
-        Unit.FINDINGS, findings.order_by("id").values_list("pk", flat=True), "objects"
-    )
+    studies = {stage: new_draft(Unit.SLIDES, slide_ids, "panel") for stage in ("closed", "open", "draft")}
+    rng = random.Random(0)
+    for stage in ("closed", "open"):
+        open_study(study=studies[stage], by=admin)
+        _add_votes(studies[stage], rng)
+    close_study(study=studies["closed"], by=admin)
+    studies["draft of shapes"] = new_draft(Unit.SHAPES, shape_ids, "objects")
+    studies["draft of findings"] = new_draft(Unit.FINDINGS, finding_ids, "objects")
+    readers = studies["open"].readers
     return {
-        "studies": {name: study.pk for name, study in studies.items()},
-        "readings": {"": ongoing.readers.get(user=reader).readings.get().pk},
-        "<str:key>": {"": issue_link(reader=ongoing.readers.latest("id"), by=admin)},
+        "studies": {description: study.pk for description, study in studies.items()},
+        "readings": {"": readers.get(user=reader).readings.get().pk},
+        "<str:key>": {"": issue_link(reader=readers.latest("id"), by=admin)},
         "<slug:figure>": {"": "votes"},
     }
 
 
-def _assignments(project: Project, size: Size, admin: User, annotators: list[User]) -> Names:
-    slides = list(project.slides.filter(case__split=Split.CALIBRATION).values_list("pk", flat=True))
-    people, target = [each.pk for each in annotators[:3]], project.classes.earliest("id").pk
+def _add_votes(study: Study, rng: random.Random) -> None:
+    """Every reader votes on every item, and is mostly right."""
+    items = list(study.items.all())
+    votes = []
+    for reader in study.readers.all():
+        for reading, item in itertools.product(reader.readings.all(), items):
+            answer = rng.choice([item.truth] * 8 + study.answers)
+            votes.append(Vote(reading=reading, item=item, seconds=5, answer=answer))
+    Vote.objects.bulk_create(votes)
 
-    def drafted() -> Assignment:
-        assignment = draft_assignment(project=project, name="Blind", people=people, classes=[target], by=admin)
-        assign_slides(assignment=assignment, slides=slides[: min(2 * size.copies, 30)], by=admin)
+
+def _assignments(project: Project, size: Size, admin: User, annotators: list[User]) -> Names:
+    """A closed, an open and a draft assignment of blind outlining."""
+    slide_ids = list(project.slides.filter(case__split=Split.CALIBRATION).values_list("pk", flat=True))
+    user_ids = [user.pk for user in annotators[:3]]
+    class_id = project.classes.earliest("id").pk
+
+    def new_draft() -> Assignment:
+        assignment = draft_assignment(project=project, name="Blind", people=user_ids, classes=[class_id], by=admin)
+        assign_slides(assignment=assignment, slides=slide_ids[: min(2 * size.copies, 30)], by=admin)
         return assignment
 
-    def outlined() -> tuple[Assignment, Layer, uuid.UUID]:
-        open_assignment(assignment=(assignment := drafted()), by=admin)
+    def open_and_outline(assignment: Assignment) -> None:
+        open_assignment(assignment=assignment, by=admin)
         layers = Layer.objects.filter(assigned__assignment=assignment)
-        for at, layer in enumerate(layers):
-            _draw(layer.assigned.slide, layer.user, at % 3 * 20, layer=layer, kind="outline", class_id=target)
+        for index, layer in enumerate(layers):
+            shift = index % 3 * 20
+            _draw(layer.assigned.slide, layer.user, shift, layer=layer, kind="outline", class_id=class_id)
         layers.update(finished=True)
-        own = layers.filter(user=annotators[0]).earliest("id")
-        return assignment, own, own.shapes.get().pk
 
-    close_assignment(assignment=(closed := outlined()[0]), by=admin)
-    _work(project)
-    ongoing, layer, shape = outlined()
+    closed = new_draft()
+    open_and_outline(closed)
+    close_assignment(assignment=closed, by=admin)
+    _run_jobs(project)
+    ongoing = new_draft()
+    open_and_outline(ongoing)
+    draft = new_draft()
+    layer = Layer.objects.filter(assigned__assignment=ongoing, user=annotators[0]).earliest("id")
     return {
-        "assignments": {"closed": closed.pk, "open": ongoing.pk, "draft": drafted().pk},
+        "assignments": {"closed": closed.pk, "open": ongoing.pk, "draft": draft.pk},
         "assigned-slides": {"": closed.slides.earliest("id").pk},
         "layers": {"": layer.pk},
-        "<uuid:blind_id>": {"": shape},
+        "<uuid:blind_id>": {"": layer.shapes.get().pk},
     }
 
 
-def _small_things(project: Project, admin: User) -> Names:
+def _imports_and_links(project: Project, admin: User) -> Names:
     path = settings.HOME / "uploads" / uuid.uuid4().hex / "shapes.geojson"
     geojson.write(path, [Item("outline", project.classes.earliest("id").name, shapely.box(0, 0, 9, 9))])
     batch = start_preview(project=project, paths=[str(path)], by=admin, slide=project.slides.earliest("id").name)
-    _work(project)
-    (folder := settings.HOME.parent / "scanner").mkdir(exist_ok=True)
+    _run_jobs(project)
+    folder = settings.HOME.parent / "scanner"
+    folder.mkdir(exist_ok=True)
+    guest = User.objects.create(username=f"{project} guest")
     return {
         "annotation-imports": {"": batch.pk},
         "uploads": {"": begin_upload(project=project, by=admin, name="scan.svs", size=9).pk},
         "folders": {"": allow_folder(project=project, path=folder, by=None).pk},
         "people": {"": admin.pk},
-        "<str:reset_secret>": {"": issue_reset_link(user=User.objects.create(username=f"{project} guest"), by=None)},
+        "<str:reset_secret>": {"": issue_reset_link(user=guest, by=None)},
         "<str:secret>": {"": invite(project=project, role=Role.READER, by=admin)[1]},
     }

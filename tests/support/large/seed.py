@@ -1,12 +1,15 @@
 """A small synthetic project with every kind of row that a slide can have. All slides share one picture."""
 
 import hashlib
+import itertools
 import random
 import tempfile
 import uuid
+from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from django.utils import timezone
@@ -36,13 +39,17 @@ from training.versions.models import ModelVersion
 MARK = "c0ffee00"
 """Ends every name, hash and UUID that a copy has to change."""
 SPLITS = ("train", "validation", "train", "test", "", "train", "calibration", "train", "", "train")
-WIDTH, HEIGHT, VERTICES, LABS = 1400, 1000, 12, 4
-PREDICTIONS_KEPT, ROUNDS_WITH_JOBS = 2, 4
+WIDTH = 1400
+HEIGHT = 1000
+VERTICES = 12
+LABS = 4
+PREDICTIONS_KEPT = 2
+ROUNDS_WITH_JOBS = 4
 
 
 @dataclass(frozen=True)
 class Size:
-    """Of the seed, which is then there `copies` times. Five slides in seven have shapes."""
+    """The size of the seed, which the project holds `copies` times. Five slides in seven have shapes."""
 
     slides: int
     shapes_a_slide: int
@@ -53,6 +60,13 @@ class Size:
     copies: int
 
 
+class Guess(NamedTuple):
+    """What a model takes a drawn shape for."""
+
+    class_id: int
+    sureness: float
+
+
 def link_picture(project: Project) -> None:
     for slide in project.slides.only("project", "sha256"):
         if not slide.folder.is_symlink():
@@ -61,31 +75,212 @@ def link_picture(project: Project) -> None:
 
 class Seed:
     def __init__(self, project: Project, size: Size, people: list[User]) -> None:
-        self.project, self.size, self.people, self.random = project, size, people, random.Random(0)
+        self.project = project
+        self.size = size
+        self.people = people
+        self.random = random.Random(0)
         self.classes = list(project.classes.all())
         self.names_objects = get_method(project.method).names_objects
 
     def make(self) -> None:
-        slides = self._slides()
+        slides = self._add_slides()
+        self._add_slide_labels(slides)
         link_picture(self.project)
-        shapes = {slide: self._annotate(slide) if at % 7 < 5 else [] for at, slide in enumerate(slides)}
+        outlines = {}
+        for index, slide in enumerate(slides):
+            outlines[slide] = self._annotate(slide) if index % 7 < 5 else []
         Slide.objects.bulk_update(slides, ["edits"])
-        versions = self._versions()
+        versions = self._add_versions()
         for slide in slides:
             for version in versions[-PREDICTIONS_KEPT:]:
-                self._predict(slide, version, shapes[slide], newest=version == versions[-1])
-        Job.objects.bulk_create(
-            Job(
-                project=self.project, kind=PREDICT_SLIDE.name, queue=Queue.PREDICT, state=State.DONE, title=slide.name,
+                self._predict(slide, version, outlines[slide], newest=version == versions[-1])
+        self._add_prediction_jobs(versions[-ROUNDS_WITH_JOBS:], slides)
+        self._add_view_events(slides)
+
+    def _import_picture(self) -> dict[str, Any]:
+        """Keep the files of one imported slide, and return the fields that describe them."""
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder) / "picture.jpg"
+            pixels = np.random.default_rng(0).integers(180, 230, (HEIGHT // 20, WIDTH // 20, 3), np.uint8)
+            Image.fromarray(pixels).resize((WIDTH, HEIGHT)).save(path)
+            slide = import_slide(project=self.project, source=Source(path), row=Row(mpp=0.25), by=None)[0]
+        slide.folder.rename(slide.folder.with_name("picture"))
+        fields = {name: getattr(slide, name) for name in ("pixels_file", "width", "height", "bounds", "mpp", "stain")}
+        slide.delete()
+        slide.case.delete()
+        return fields
+
+    def _add_slides(self) -> list[Slide]:
+        """Two slides for each case."""
+        picture_fields = self._import_picture()
+        slides = []
+        for index in range(self.size.slides):
+            case_number = index // 2
+            case_name = f"case {case_number:03} {MARK}"
+            case_fields = {
+                "name": case_name,
+                "split": SPLITS[case_number % len(SPLITS)],
+                "lab": f"Laboratory {case_number % LABS + 1}",
+                "scanner": "Scanner",
+            }
+            case, _ = self.project.cases.get_or_create(key=case_name, defaults=case_fields)
+            digest = _marked(hashlib.sha256(str(index).encode()).hexdigest())
+            label = ("positive", "negative", "")[index % 3]
+            name = f"{index:03} {MARK}"
+            slides.append(
+                self.project.slides.create(case=case, name=name, sha256=digest, label=label, **picture_fields)
+            )
+        return slides
+
+    def _add_slide_labels(self, slides: list[Slide]) -> None:
+        labels = []
+        for slide in slides:
+            if slide.label:
+                labels += [Label(slide=slide, author=user, answer=slide.label) for user in self.people[:2]]
+        Label.objects.bulk_create(labels)
+
+    def _random_outline(self, radius: float = 12) -> tuple[dict[str, Any], dict[str, float]]:
+        """Its geometry and its bounding box."""
+        x = self.random.uniform(radius, WIDTH - radius)
+        y = self.random.uniform(radius, HEIGHT - radius)
+        angles = np.linspace(0, 2 * np.pi, VERTICES, endpoint=False)
+        points = np.column_stack([x + radius * np.cos(angles), y + radius * np.sin(angles)])
+        ring = points.round(1).tolist()
+        box = {"x0": x - radius, "y0": y - radius, "x1": x + radius, "y1": y + radius}
+        return {"type": "Polygon", "coordinates": [[*ring, ring[0]]]}, box
+
+    def _random_class_id(self) -> int:
+        """Half are of the first class that is final, as one target or stage is the commonest by far."""
+        if self.random.random() < 0.5:
+            return next(shape_class.pk for shape_class in self.classes if not shape_class.provisional)
+        return self.random.choice(self.classes).pk
+
+    def _annotate(self, slide: Slide) -> list[Shape]:
+        """Add one reviewed region and many outlines, and return the outlines. Every tenth is edited and labelled."""
+        shapes = []
+        revisions = []
+        labels = []
+        for index in range(self.size.shapes_a_slide):
+            author = self.random.choice(self.people)
+            shape = Shape(id=uuid.UUID(_marked(uuid.uuid4().hex)), slide=slide, author=author)
+            shapes.append(shape)
+            is_outline = index > 0
+            class_id = self._random_class_id() if is_outline else None
+            versions = 2 if index % 10 == 1 else 1
+            for version in range(1, versions + 1):
+                slide.edits += 1
+                geometry, _ = self._random_outline(radius=12 if is_outline else 200)
+                revision = Revision(
+                    shape=shape,
+                    slide=slide,
+                    kind=ShapeKind.OUTLINE if is_outline else ShapeKind.REVIEWED,
+                    shape_class_id=class_id,
+                    geometry=geometry,
+                    editor=author,
+                    version=version,
+                    current=version == versions,
+                    sequence=slide.edits,
+                )
+                revisions.append(revision)
+            if versions > 1:
+                labels.append(Label(slide=slide, shape=shape, author=author, answer="class", shape_class_id=class_id))
+        Shape.objects.bulk_create(shapes)
+        Revision.objects.bulk_create(revisions)
+        Label.objects.bulk_create(labels)
+        return shapes[1:]
+
+    def _add_versions(self) -> list[ModelVersion]:
+        """Rounds are really planned, but nothing trains. The last but one version is promoted."""
+        round_ = start_round(project=self.project, by=None, preset="quick")
+        card = build_card(round_, dataset_of(round_.snapshot, self.project))
+        job = round_.job
+        versions = []
+        for number in range(1, self.size.rounds + 1):
+            job.state = State.DONE
+            job.title = f"Round {number}"
+            job.finished_at = timezone.now()
+            job.save()
+            round_.number = number
+            round_.job = job
+            round_.save()
+            promoted = number == self.size.rounds - 1
+            version = self.project.versions.create(
+                round_id=round_.pk,
+                number=number,
+                card=card,
+                evaluation=Evaluation([]),
+                promoted=promoted,
+                promoted_at=timezone.now() if promoted else None,
+                has_call_rule=True,
+            )
+            versions.append(version)
+            # Without their keys, they are saved as new rows the next time.
+            job.pk = None
+            round_.pk = None
+        return versions
+
+    def _predict(self, slide: Slide, version: ModelVersion, outlines: list[Shape], *, newest: bool) -> None:
+        findings = self._random_findings(version)
+        clear_findings = [finding for finding in findings if not finding.faint]
+        guesses = {}
+        if self.names_objects:
+            guesses = {shape: Guess(self._random_class_id(), self.random.random()) for shape in outlines}
+        highest_score = 0.4 if slide.label == "negative" else 1
+        score = self.random.random() * highest_score
+        counts = Counter(finding.shape_class_id for finding in clear_findings)
+        prediction = Prediction.objects.create(
+            slide=slide,
+            version=version,
+            scale=1,
+            levels=3,
+            regions=1,
+            regions_done=1,
+            score=score,
+            call="positive" if score > 0.3 else "negative",
+            named={str(shape.pk): list(guess) for shape, guess in guesses.items()},
+            counts={shape_class.name: counts[shape_class.pk] for shape_class in self.classes},
+        )
+        for finding in findings:
+            finding.prediction = prediction
+        Finding.objects.bulk_create(findings)
+        if newest and slide.case.split in ("train", ""):
+            _add_review_items(slide, version, clear_findings[:40])
+        if newest and self.names_objects:
+            _add_gallery_objects(slide, version, guesses, clear_findings)
+
+    def _random_findings(self, version: ModelVersion) -> list[Finding]:
+        """They are not saved yet. Every tenth is faint."""
+        findings = []
+        for index in range(self.size.findings_a_prediction):
+            geometry, box = self._random_outline()
+            class_id = self._random_class_id() if self.names_objects else version.target_ids[0]
+            score = self.random.random()
+            faint = index % 10 == 9
+            findings.append(
+                Finding(region=0, geometry=geometry, shape_class_id=class_id, score=score, faint=faint, **box)
+            )
+        return findings
+
+    def _add_prediction_jobs(self, versions: list[ModelVersion], slides: list[Slide]) -> None:
+        jobs = []
+        for version, slide in itertools.product(versions, slides):
+            job = Job(
+                project=self.project,
+                kind=PREDICT_SLIDE.name,
+                queue=Queue.PREDICT,
+                state=State.DONE,
+                title=f"Version {version.number} on {slide.reference}",
                 parent=version.round.job if version.round else None,
                 arguments={"version": version.pk, "slide": slide.pk},
                 merge_key=f"predict:{version.pk}:{slide.pk}:{MARK}",
             )
-            for version in versions[-ROUNDS_WITH_JOBS:]
-            for slide in slides
-        )  # fmt: skip
-        Event.objects.bulk_create(
-            Event(
+            jobs.append(job)
+        Job.objects.bulk_create(jobs)
+
+    def _add_view_events(self, slides: list[Slide]) -> None:
+        events = []
+        for slide, user in itertools.product(slides, self.people):
+            event = Event(
                 kind="viewed",
                 slide_id=slide.pk,
                 case_id=slide.case_id,
@@ -95,129 +290,42 @@ class Seed:
                 subject_type="slide",
                 subject_id=slide.pk,
             )
-            for slide in slides
-            for user in self.people
+            events.append(event)
+        Event.objects.bulk_create(events)
+
+
+def _marked(digits: str) -> str:
+    return digits[: -len(MARK)] + MARK
+
+
+def _add_review_items(slide: Slide, version: ModelVersion, findings: list[Finding]) -> None:
+    items = []
+    for index, finding in enumerate(findings):
+        item = ReviewItem(
+            slide=slide,
+            version=version,
+            kind=ReviewItem.Kind.PLACE if index % 4 == 0 else ReviewItem.Kind.FINDING,
+            rank=index // 4,
+            reason="The model is unsure here.",
+            worth=finding.score,
+            geometry=finding.geometry,
+            edits=slide.edits,
+            proposals=[{"class_id": finding.shape_class_id, "score": finding.score, "geometry": finding.geometry}],
         )
+        items.append(item)
+    ReviewItem.objects.bulk_create(items)
 
-    def _slides(self) -> list[Slide]:
-        with tempfile.TemporaryDirectory() as folder:
-            pixels = np.random.default_rng(0).integers(180, 230, (HEIGHT // 20, WIDTH // 20, 3), np.uint8)
-            Image.fromarray(pixels).resize((WIDTH, HEIGHT)).save(path := Path(folder) / "picture.jpg")
-            real = import_slide(project=self.project, source=Source(path), row=Row(mpp=0.25), by=None)[0]
-        real.folder.rename(real.folder.with_name("picture"))
-        alike = {name: getattr(real, name) for name in ("pixels_file", "width", "height", "bounds", "mpp", "stain")}
-        real.delete()
-        real.case.delete()
-        slides = []
-        for at in range(self.size.slides):
-            name, split = f"case {at // 2:03} {MARK}", SPLITS[at // 2 % len(SPLITS)]
-            about = {"name": name, "split": split, "lab": f"Laboratory {at // 2 % LABS + 1}", "scanner": "Scanner"}
-            case = self.project.cases.get_or_create(key=name, defaults=about)[0]
-            digest = hashlib.sha256(str(at).encode()).hexdigest()[: -len(MARK)] + MARK
-            label = ("positive", "negative", "")[at % 3]
-            slides.append(
-                self.project.slides.create(case=case, name=f"{at:03} {MARK}", sha256=digest, label=label, **alike)
-            )
-        Label.objects.bulk_create(
-            Label(slide=slide, author=user, answer=slide.label)
-            for slide in slides
-            if slide.label
-            for user in self.people[:2]
+
+def _add_gallery_objects(
+    slide: Slide, version: ModelVersion, guesses: dict[Shape, Guess], findings: list[Finding]
+) -> None:
+    """One for each drawn shape, and one for each finding that is taken to lie on none of them."""
+    new_object = partial(GalleryObject, slide=slide, version=version.number, edits=slide.edits)
+    objects = []
+    for shape, guess in guesses.items():
+        objects.append(new_object(shape=shape, shape_class_id=guess.class_id, sureness=guess.sureness))
+    for finding in findings[len(guesses) // 2 :]:
+        objects.append(
+            new_object(geometry=finding.geometry, shape_class_id=finding.shape_class_id, sureness=finding.score)
         )
-        return slides
-
-    def _outline(self, radius: float = 12) -> tuple[dict[str, Any], dict[str, float]]:
-        x, y = self.random.uniform(radius, WIDTH - radius), self.random.uniform(radius, HEIGHT - radius)
-        turns = np.linspace(0, 2 * np.pi, VERTICES, endpoint=False)
-        ring = np.round(np.column_stack([x + radius * np.cos(turns), y + radius * np.sin(turns)]), 1).tolist()
-        box = {"x0": x - radius, "y0": y - radius, "x1": x + radius, "y1": y + radius}
-        return {"type": "Polygon", "coordinates": [[*ring, ring[0]]]}, box
-
-    def _class(self) -> int:
-        """Half are of the first class that is final, as one target or stage is the commonest by far."""
-        usual = next(each for each in self.classes if not each.provisional)
-        return (usual if self.random.random() < 0.5 else self.random.choice(self.classes)).pk
-
-    def _annotate(self, slide: Slide) -> list[Shape]:
-        """One reviewed region and many outlines, of which every tenth has been edited and has a label."""
-        shapes, revisions, labels = [], list[Revision](), []
-        for at in range(self.size.shapes_a_slide):
-            by = self.random.choice(self.people)
-            shapes.append(shape := Shape(id=uuid.UUID(uuid.uuid4().hex[: -len(MARK)] + MARK), slide=slide, author=by))
-            state: dict[str, Any] = (
-                {"kind": ShapeKind.OUTLINE, "shape_class_id": self._class()} if at else {"kind": ShapeKind.REVIEWED}
-            )
-            versions = 2 if at % 10 == 1 else 1
-            for version in range(1, versions + 1):
-                slide.edits += 1
-                geometry = self._outline(12 if at else 200)[0]
-                own = {"version": version, "current": version == versions, "sequence": slide.edits}
-                revisions.append(Revision(shape=shape, slide=slide, geometry=geometry, editor=by, **own, **state))
-            if versions > 1:
-                labels.append(
-                    Label(slide=slide, shape=shape, author=by, answer="class", shape_class_id=state["shape_class_id"])
-                )
-        Shape.objects.bulk_create(shapes)
-        Revision.objects.bulk_create(revisions)
-        Label.objects.bulk_create(labels)
-        return shapes[1:]
-
-    def _versions(self) -> list[ModelVersion]:
-        """Rounds are really planned, but nothing trains. The last but one version is promoted."""
-        versions, unscored = [], Evaluation([])
-        this = start_round(project=self.project, by=None, preset="quick")
-        card, job = build_card(this, dataset_of(this.snapshot, self.project)), this.job
-        for number in range(1, self.size.rounds + 1):
-            job.state, job.title, job.finished_at = State.DONE, f"Round {number}", timezone.now()
-            job.save()
-            this.number, this.job = number, job
-            this.save()
-            promoted = number == self.size.rounds - 1
-            state = {"promoted": promoted, "promoted_at": timezone.now() if promoted else None, "has_call_rule": True}
-            versions.append(
-                self.project.versions.create(round_id=this.pk, number=number, card=card, evaluation=unscored, **state)
-            )
-            job.pk = this.pk = None
-        return versions
-
-    def _predict(self, slide: Slide, version: ModelVersion, shapes: list[Shape], *, newest: bool) -> None:
-        findings, names = [], {each.pk: each.name for each in self.classes}
-        for at in range(self.size.findings_a_prediction):
-            geometry, box = self._outline()
-            class_id = self._class() if self.names_objects else version.target_ids[0]
-            own = {"shape_class_id": class_id, "score": self.random.random(), "faint": at % 10 == 9}
-            findings.append(Finding(region=0, geometry=geometry, **own, **box))
-        clear = [each for each in findings if not each.faint]
-        named = {shape: (self._class(), self.random.random()) for shape in shapes if self.names_objects}
-        score = self.random.random() * (0.4 if slide.label == "negative" else 1)
-        prediction = Prediction.objects.create(
-            slide=slide, version=version, scale=1, levels=3, regions=1, regions_done=1, score=score,
-            call="positive" if score > 0.3 else "negative", named={str(key.pk): each for key, each in named.items()},
-            counts={name: sum(each.shape_class_id == pk for each in clear) for pk, name in names.items()},
-        )  # fmt: skip
-        for each in findings:
-            each.prediction = prediction
-        Finding.objects.bulk_create(findings)
-        if not newest:
-            return
-        if slide.case.split in ("train", ""):
-            ReviewItem.objects.bulk_create(
-                ReviewItem(
-                    slide=slide, version=version, kind=ReviewItem.Kind.FINDING if at % 4 else ReviewItem.Kind.PLACE,
-                    rank=at // 4,
-                    reason="The model is unsure here.", worth=each.score, geometry=each.geometry, edits=slide.edits,
-                    proposals=[{"class_id": each.shape_class_id, "score": each.score, "geometry": each.geometry}],
-                )
-                for at, each in enumerate(clear[:40])
-            )  # fmt: skip
-        if self.names_objects:
-            seen = {"slide": slide, "version": version.number, "edits": slide.edits}
-            drawn = [
-                GalleryObject(shape=shape, shape_class_id=pk, sureness=sure, **seen)
-                for shape, (pk, sure) in named.items()
-            ]
-            loose = [
-                GalleryObject(geometry=each.geometry, shape_class_id=each.shape_class_id, sureness=each.score, **seen)
-                for each in clear[len(drawn) // 2 :]
-            ]
-            GalleryObject.objects.bulk_create([*drawn, *loose])
+    GalleryObject.objects.bulk_create(objects)

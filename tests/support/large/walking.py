@@ -20,14 +20,16 @@ from coverslip_ops.catalog.slide_list import SORTS, STATES
 from tests.support.large.filling import Names
 from training.gallery.source import Order, Show
 
+SORTING = [f"sort={sign}{key}" for key, sign in itertools.product(SORTS, ("", "-"))]
+BY_STATE = [f"state={state}" for state in STATES]
 SLIDE_QUERIES = [
-    *(f"sort={sign}{key}" for key in SORTS for sign in ("", "-")),
-    *(f"state={state}" for state in STATES),
+    *SORTING,
+    *BY_STATE,
     *("q=laboratory+2", "label=none", "call=positive", "split=test", "state=reviewed&call=negative&sort=-state"),
 ]
 PICKING = ["q=laboratory+2", "split=test", "unseen=true", "name=positive", "name=tinea", "name=ring"]
 COUNTING = ["by=slide", "model_only=true"]
-GALLERY = [f"show={show}&order={order}" for show in Show.values for order in Order.values]
+GALLERY = [f"show={show}&order={order}" for show, order in itertools.product(Show.values, Order.values)]
 QUERIES = {
     "projects/<int:pk>/": SLIDE_QUERIES,
     "api/projects/<int:pk>/slides/": SLIDE_QUERIES,
@@ -42,44 +44,64 @@ QUERIES = {
     "api/slides/<int:pk>/shapes/": ["after=1"],
     "projects/<int:pk>/audit/": ["kind=viewed"],
 }
-LAST_PAGE, AIM_MS = "last page", 500
+LAST_PAGE = "last page"
+AIM_MS = 500
+NEW_UUID = "{new}"  # in an address, it stands for another UUID at each request
 FOR_MACHINES = ["metrics"]  # it takes a secret of its own, and no person gets it
 
 
 @dataclass(frozen=True)
 class Visit:
-    """`first_ms` is of the first of two requests, and the rest of the second."""
+    """A request is sent twice. `first_ms` is the time of the first, and the other figures are of the second."""
 
     first_ms: float
     ms: float
     cpu_ms: float
     queries: int
 
+    @property
+    def slower_ms(self) -> float:
+        return max(self.first_ms, self.ms)
+
 
 def routes_of(patterns: Iterable[Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for each in patterns:
-        route = prefix + str(each.pattern)
-        yield from routes_of(each.url_patterns, route) if isinstance(each, URLResolver) else [(route, each.callback)]
+    """Each route with its view."""
+    for pattern in patterns:
+        route = prefix + str(pattern.pattern)
+        if isinstance(pattern, URLResolver):
+            yield from routes_of(pattern.url_patterns, route)
+        else:
+            yield route, pattern.callback
 
 
 def addresses(route: str, names: Names) -> Iterator[tuple[str, str]]:
-    """One for each object that the project has for it, with the word on what that is."""
+    """The description and the address of each object that the project has for a route."""
     parts = re.split(r"([\w-]+/<\w+:pk>|<\w+:\w+>)", route)
-    choices = []
-    for part in parts:
-        if part.endswith(":pk>"):
-            word = part.partition("/")[0]
-            if word not in names:
-                raise LookupError(f"Have benchmarks/large/filling.py make something for /{route}.")
-            choices.append([(about, f"{word}/{pk}") for about, pk in names[word].items()])
-        else:
-            choices.append(list(names.get(part, {"": 0 if part.startswith("<") else part}).items()))
+    choices = [_choices_for(part, route, names) for part in parts]
     for chosen in itertools.product(*choices):
-        yield "".join(about for about, _ in chosen), "/" + "".join(str(text) for _, text in chosen)
+        descriptions, texts = zip(*chosen, strict=True)
+        yield "".join(descriptions), "/" + "".join(texts)
+
+
+def _choices_for(part: str, route: str, names: Names) -> list[tuple[str, str]]:
+    """What can stand for one part of a route, each with its description."""
+    if part.endswith(":pk>"):
+        word = part.partition("/")[0]
+        if word not in names:
+            raise LookupError(f"Have tests/support/large/filling.py make something for /{route}.")
+        return [(description, f"{word}/{pk}") for description, pk in names[word].items()]
+    if part in names:
+        return [(description, str(value)) for description, value in names[part].items()]
+    if part.startswith("<"):
+        return [("", "0")]
+    return [("", part)]
 
 
 class Walk:
-    """`visits` go by person, route, object and query. `unreached` routes gave nobody a page, so were not measured."""
+    """Measures every route. `visits` are keyed by person, route, object and query.
+
+    `unreached` routes gave nobody a page, so they were not measured.
+    """
 
     def __init__(
         self,
@@ -90,79 +112,111 @@ class Walk:
     ) -> None:
         self.visits: dict[tuple[str, ...], Visit] = {}
         self.unreached: list[str] = []
-        self._cpu_seconds, self._clients = cpu_seconds, {who: Client(HTTP_HOST="localhost") for who in names["walkers"]}
-        for who, client in self._clients.items():
-            client.force_login(User.objects.get(pk=names["walkers"][who]))
+        self._cpu_seconds = cpu_seconds
+        self._clients = {person: _signed_in_client(user_id) for person, user_id in names["walkers"].items()}
         for route, view in routes_of(get_resolver().url_patterns):
-            if re.search(only, route) and hasattr(getattr(view, "view_class", Client), "get"):
-                self._route(route, names)
+            if re.search(only, route) and _may_answer_get(view):
+                self._read(route, names)
         for method, route, body in _writes(names):
             if re.search(only, route):
-                (_, address), *_ = addresses(route, names | {"<uuid:shape_id>": {"": "{new}"}})
-                answer = self._visit(("annotator", f"{method} {route}", "", ""), method, address, body)
-                assert answer.status_code == 200, answer.content
+                self._write(method, route, body, names)
 
-    def _route(self, route: str, names: Names) -> None:
-        statuses = set[int]()
-        for who in self._clients:
-            if who in ("admin", "annotator") or min(statuses) >= 400:  # the others only for what is theirs alone
-                queries = QUERIES.get(route, [])[0 if who == "admin" else -1 :]
-                for (about, address), query in itertools.product(addresses(route, names), ["", *queries]):
-                    answer = self._visit((who, route, about, query), "GET", f"{address}?{query}")
-                    statuses.add(answer.status_code)
-                    if answer.status_code == 403:  # the route is not for her role
-                        break
-                    if last := _last_page(answer):
-                        self._visit((who, route, about, query, LAST_PAGE), "GET", f"{address}?{query}&page={last}")
+    def _read(self, route: str, names: Names) -> None:
+        queries = QUERIES.get(route, [])
+        statuses = self._read_as("admin", route, queries, names)
+        statuses |= self._read_as("annotator", route, queries[-1:], names)
+        for person in ("reader", "site admin"):
+            if min(statuses) >= 400:  # these two visit only what nobody before them could
+                statuses |= self._read_as(person, route, queries[-1:], names)
         if min(statuses) >= 400 and statuses != {405} and route not in FOR_MACHINES:
             self.unreached.append(route)
 
-    def _visit(self, key: tuple[str, ...], method: str, address: str, body: Any = None) -> Any:
-        times, asked, client = [], list[str](), self._clients[key[0]]
+    def _read_as(self, person: str, route: str, queries: list[str], names: Names) -> set[int]:
+        """Returns the statuses that she got."""
+        statuses = set()
+        for (description, address), query in itertools.product(addresses(route, names), ["", *queries]):
+            key = (person, route, description, query)
+            response = self._visit(key, "GET", f"{address}?{query}")
+            statuses.add(response.status_code)
+            if response.status_code == 403:  # the route is not for her role
+                break
+            if page := _last_page(response):
+                self._visit((*key, LAST_PAGE), "GET", f"{address}?{query}&page={page}")
+        return statuses
 
-        def counting(execute: Callable[..., Any], sql: str, *rest: Any) -> Any:
-            asked.append(sql)
+    def _write(self, method: str, route: str, body: Any, names: Names) -> None:
+        _, address = next(addresses(route, names | {"<uuid:shape_id>": {"": NEW_UUID}}))
+        response = self._visit(("annotator", f"{method} {route}", "", ""), method, address, body)
+        assert response.status_code == 200, response.content
+
+    def _visit(self, key: tuple[str, ...], method: str, address: str, body: Any = None) -> Any:
+        send = getattr(self._clients[key[0]], method.lower())
+        options = {"content_type": "application/json"} if body else {}
+        times_ms = []
+        statements: list[str] = []
+
+        def record(execute: Callable[..., Any], sql: str, *rest: Any) -> Any:
+            statements.append(sql)
             return execute(sql, *rest)
 
         for _ in range(2):
-            asked.clear()
-            url, cpu, started = address.replace("{new}", str(uuid.uuid4())), self._cpu_seconds(), time.perf_counter()
-            with connection.execute_wrapper(counting):
-                answer = getattr(client, method.lower())(
-                    url, body, **({"content_type": "application/json"} if body else {})
-                )
-                if answer.streaming:  # a download of everything takes as long as it is large, so its start counts
-                    next(iter(answer.streaming_content), None)
-            times.append(1000 * (time.perf_counter() - started))
-            if answer.status_code >= 400:
-                return answer
-        self.visits[key] = Visit(times[0], times[-1], 1000 * (self._cpu_seconds() - cpu), len(asked))
-        if max(times) > AIM_MS:
-            print(title(key), self.visits[key], file=sys.stderr)
-        return answer
+            statements.clear()
+            url = address.replace(NEW_UUID, str(uuid.uuid4()))
+            cpu_before = self._cpu_seconds()
+            started = time.perf_counter()
+            with connection.execute_wrapper(record):
+                response = send(url, body, **options)
+                if response.streaming:  # a download of everything takes as long as it is large, so its start counts
+                    next(iter(response.streaming_content), None)
+            times_ms.append(1000 * (time.perf_counter() - started))
+            if response.status_code >= 400:
+                return response
+        cpu_ms = 1000 * (self._cpu_seconds() - cpu_before)
+        visit = Visit(times_ms[0], times_ms[-1], cpu_ms, len(statements))
+        self.visits[key] = visit
+        if visit.slower_ms > AIM_MS:
+            print(title(key), visit, file=sys.stderr)
+        return response
 
     def grown_from(self, small: "Walk") -> dict[str, str]:
-        """Each is held against the most that its route needs there, since a filter or last page may find nothing."""
-        most = Counter[tuple[str, ...]]()
+        """The visits that need more queries than in a smaller project.
+
+        Each is compared with the most that its page needs there, since a filter or a last page may find nothing.
+        """
+        most_queries = Counter[tuple[str, ...]]()
         for key, visit in small.visits.items():
-            most[key[:3]] = max(most[key[:3]], visit.queries)
-        return {
-            title(key): f"{most[key[:3]]} to {visit.queries}"
-            for key, visit in self.visits.items()
-            if visit.queries > most[key[:3]]
-        }
+            page = key[:3]
+            most_queries[page] = max(most_queries[page], visit.queries)
+        grown = {}
+        for key, visit in self.visits.items():
+            before = most_queries[key[:3]]
+            if visit.queries > before:
+                grown[title(key)] = f"{before} to {visit.queries}"
+        return grown
 
 
 def title(key: tuple[str, ...]) -> str:
     return ", ".join(filter(None, key))
 
 
-def _last_page(answer: Any) -> str:
-    if answer.status_code != 200 or answer.streaming:
+def _signed_in_client(user_id: int) -> Client:
+    client = Client(HTTP_HOST="localhost")
+    client.force_login(User.objects.get(pk=user_id))
+    return client
+
+
+def _may_answer_get(view: Any) -> bool:
+    """Only a class-based view tells which methods it answers."""
+    return not hasattr(view, "view_class") or hasattr(view.view_class, "get")
+
+
+def _last_page(response: Any) -> str:
+    """The value of `page` that asks for the last page. It is empty if there is only one."""
+    if response.status_code != 200 or response.streaming:
         return ""
-    if answer["Content-Type"] == "application/json":
-        return "last" if re.match(rb'\{"count":\d+,"next":"', answer.content) else ""
-    return "999999" if b'aria-label="Pages"' in answer.content else ""
+    if response["Content-Type"] == "application/json":
+        return "last" if re.match(rb'\{"count":\d+,"next":"', response.content) else ""
+    return "999999" if b'aria-label="Pages"' in response.content else ""
 
 
 def _writes(names: Names) -> list[tuple[str, str, Any]]:
