@@ -10,6 +10,7 @@ import sys
 import uuid
 from dataclasses import replace
 from functools import cache
+from typing import Any
 
 import numpy as np
 import shapely
@@ -34,9 +35,11 @@ from training.rounds.snapshots import example_as_it_is
 from training.versions.cards import evaluate
 
 SIDE_PX = 128
-START_WITH_FUNGUS, START_WITHOUT = 2, 2
+START_WITH_FUNGUS = 2
+START_WITHOUT = 2
 ROUNDS_AFTER = (10, 20, 40, 60, 90, 130, 200, 300)
 NO_TIME_LIMIT = 10**4  # minutes, so that every round takes all its steps
+Square = tuple[Slide, shapely.Polygon]
 
 project = Project.objects.get()
 annotator = User.objects.get_or_create(username="simulated", is_superuser=True)[0]
@@ -54,8 +57,8 @@ def fungi_in(slide: Slide, square: BaseGeometry) -> list[shapely.Polygon]:
 
 def draw(slide: Slide, kind: str, geometry: BaseGeometry) -> None:
     class_id = project.classes.get(name="tinea").pk if kind == "outline" else None
-    state = {"kind": kind, "geometry": to_geojson(geometry), "class_id": class_id}
-    save_shape(slide=slide, shape_id=uuid.uuid4(), base_version=0, by=annotator, **state)  # type: ignore[arg-type]
+    shape: dict[str, Any] = {"kind": kind, "geometry": to_geojson(geometry), "class_id": class_id}
+    save_shape(slide=slide, shape_id=uuid.uuid4(), base_version=0, by=annotator, **shape)
 
 
 def reveal(slide: Slide, square: BaseGeometry) -> None:
@@ -71,29 +74,44 @@ def answer_the_queue() -> None:
         square = square_at(spot.slide, x - SIDE_PX / 2, y - SIDE_PX / 2)
         for outline in fungi_in(spot.slide, square):
             draw(spot.slide, "outline", outline)
-        answer_spots(project=project, spots=[spot.pk], answer="drawn" if spot.kind == "place" else "skip", by=annotator)
-        if spot.kind != "place":
+        if spot.kind == "place":
+            answer_spots(project=project, spots=[spot.pk], answer="drawn", by=annotator)
+        else:
+            answer_spots(project=project, spots=[spot.pk], answer="skip", by=annotator)
             draw(spot.slide, "reviewed", square)
 
 
 def square_at(slide: Slide, x: float, y: float) -> shapely.Polygon:
-    x, y = round(np.clip(x, 0, slide.width - SIDE_PX)), round(np.clip(y, 0, slide.height - SIDE_PX))
-    return shapely.box(x, y, x + SIDE_PX, y + SIDE_PX)
+    left = round(np.clip(x, 0, slide.width - SIDE_PX))
+    top = round(np.clip(y, 0, slide.height - SIDE_PX))
+    return shapely.box(left, top, left + SIDE_PX, top + SIDE_PX)
 
 
-def random_squares(seed: int) -> tuple[list[tuple[Slide, shapely.Polygon]], list[tuple[Slide, shapely.Polygon]]]:
-    """Those of the start, and all others of a grid over the training slides, shuffled."""
-    grid = [
-        (slide, square_at(slide, column * SIDE_PX, row * SIDE_PX))
-        for slide in project.slides.filter(case__split="train")
-        for column in range(round(slide.width / SIDE_PX))
-        for row in range(round(slide.height / SIDE_PX))
-    ]
+def grid_of_squares() -> list[Square]:
+    """Squares that cover the training slides."""
+    squares = []
+    for slide in project.slides.filter(case__split="train"):
+        for column in range(round(slide.width / SIDE_PX)):
+            for row in range(round(slide.height / SIDE_PX)):
+                squares.append((slide, square_at(slide, column * SIDE_PX, row * SIDE_PX)))
+    return squares
+
+
+def random_squares(seed: int) -> tuple[list[Square], list[Square]]:
+    """The squares that the annotator starts with, and all other squares in a random order."""
+    grid = grid_of_squares()
     shuffled = [grid[index] for index in np.random.default_rng(seed).permutation(len(grid))]
-    areas = [sum(outline.area for outline in fungi_in(*each)) for each in shuffled[:200]]
-    start = [each for each, area in zip(shuffled, areas, strict=False) if area > 200][:START_WITH_FUNGUS]
-    start += [each for each, area in zip(shuffled, areas, strict=False) if not area][:START_WITHOUT]
-    return start, [each for each in shuffled if each not in start]
+    with_fungus = []
+    without_fungus = []
+    for square in shuffled[:200]:
+        area = sum(outline.area for outline in fungi_in(*square))
+        if area > 200:
+            with_fungus.append(square)
+        elif area == 0:
+            without_fungus.append(square)
+    start = with_fungus[:START_WITH_FUNGUS] + without_fungus[:START_WITHOUT]
+    others = [square for square in shuffled if square not in start]
+    return start, others
 
 
 def fill_the_queue() -> None:
@@ -102,12 +120,14 @@ def fill_the_queue() -> None:
 
 
 def train(seed: int, answers: int) -> dict[str, float]:
-    started = start_round(project=project, by=None, preset="quick", seed=seed, minutes=NO_TIME_LIMIT, automatic=True)
-    validation = wait_for(started.job).result["metrics"]["dice"]["estimate"]
-    version = project.versions.get(round=started)
+    round_ = start_round(project=project, by=None, preset="quick", seed=seed, minutes=NO_TIME_LIMIT, automatic=True)
+    validation = wait_for(round_.job).result["metrics"]["dice"]["estimate"]
+    version = project.versions.get(round=round_)
     tested = [example_as_it_is(slide, version.card.classes) for slide in project.slides.filter(case__split="test")]
-    data = replace(tested[0][1], validation=[example for example, _ in tested])
-    test = evaluate(version, data, "", lambda *_, **__: None, with_pictures=False).metrics[0].value.estimate
+    examples, datasets = zip(*tested, strict=True)
+    data = replace(datasets[0], validation=list(examples))
+    evaluation = evaluate(version, data, "", lambda *_, **__: None, with_pictures=False)
+    test = evaluation.metrics[0].value.estimate
     print(f"seed {seed}, {sys.argv[1]}, {answers} answers: validation {validation:.3f}", file=sys.stderr)
     return {"answers": answers, "validation": validation, "test": test}
 
@@ -115,12 +135,15 @@ def train(seed: int, answers: int) -> dict[str, float]:
 def main(stage: str, seed: int) -> list[dict[str, float]]:
     start, others = random_squares(seed)
     if stage == "start":
-        for each in start:
-            reveal(*each)
+        for slide, square in start:
+            reveal(slide, square)
         return [train(seed, 0)]
     curve = []
     for answers in range(1, ROUNDS_AFTER[-1] + 1):
-        answer_the_queue() if stage == "queue" else reveal(*others[answers - 1])
+        if stage == "queue":
+            answer_the_queue()
+        else:
+            reveal(*others[answers - 1])
         if answers in ROUNDS_AFTER:
             curve.append(train(seed, answers))
     return curve

@@ -4,9 +4,6 @@ python -m benchmarks.archives
 """
 
 import json
-import resource
-import subprocess
-import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -15,64 +12,67 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from benchmarks.harness import coverslip, environment_for, report
+from benchmarks.harness import coverslip, coverslip_with_capped_memory, processor_seconds, report
 
-SHAPES, VERTICES, SIDE_PX = 100_000, 20, 4000
-VOTES, MEMORY_CAP = 5_000_001, 2 * 10**9
-
-
-def processor_seconds() -> float:
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+SHAPES = 100_000
+VERTICES = 20
+SIDE_PX = 4000
+VOTES = 5_000_001
 
 
 def write_slide(folder: Path) -> None:
     Image.new("RGB", (SIDE_PX, SIDE_PX), "pink").save(folder / "slide.png")
-    turns = np.linspace(0, 2 * np.pi, VERTICES, endpoint=False)[[*range(VERTICES), 0]]
-    rings = np.random.default_rng(0).uniform(9, SIDE_PX - 9, (SHAPES, 1, 2)) + 4 * np.c_[np.cos(turns), np.sin(turns)]
-    features = [
-        {"type": "Feature", "geometry": {"type": "Polygon", "coordinates": [ring]}, "properties": {"name": "tinea"}}
-        for ring in rings.round(2).tolist()
-    ]
+    angles = np.linspace(0, 2 * np.pi, VERTICES, endpoint=False)
+    angles = np.append(angles, 0)  # closes the ring
+    circle = 4 * np.column_stack([np.cos(angles), np.sin(angles)])
+    centres = np.random.default_rng(0).uniform(9, SIDE_PX - 9, (SHAPES, 1, 2))
+    features = []
+    for ring in (centres + circle).round(2).tolist():
+        geometry = {"type": "Polygon", "coordinates": [ring]}
+        features.append({"type": "Feature", "geometry": geometry, "properties": {"name": "tinea"}})
     (folder / "slide.geojson").write_text(json.dumps(features))
 
 
+def timed(home: Path, *arguments: object) -> dict[str, float]:
+    before = processor_seconds()
+    run = coverslip(home, *arguments)
+    assert f"{SHAPES:,} shapes" in run.result["summary"]
+    return {"seconds": run.seconds, "processor_seconds": round(processor_seconds() - before, 1), "peak_mb": run.peak_mb}
+
+
 def archive(folder: Path) -> dict[str, dict[str, float]]:
-    coverslip(folder / "a", "create-project", "p", "--template", "nail-histology")
-    coverslip(folder / "a", "import-slides", "p", folder / "slide.png")
-    coverslip(folder / "a", "import-annotations", "p", folder / "slide.geojson")
-    figures = {}
-    for step in (
-        ["export-project", "p", "--slides", "--out", folder / "p.zip"],
-        ["import-project", folder / "p.zip", "--name", "q"],
-    ):
-        before, done = processor_seconds(), coverslip(folder / "a", *step)
-        assert f"{SHAPES:,} shapes" in done.result["summary"]
-        spent = round(processor_seconds() - before, 1)
-        figures[str(step[0])] = {"seconds": done.seconds, "processor_seconds": spent, "peak_mb": done.peak_mb}
-    return figures
+    home = folder / "a"
+    coverslip(home, "create-project", "p", "--template", "nail-histology")
+    coverslip(home, "import-slides", "p", folder / "slide.png")
+    coverslip(home, "import-annotations", "p", folder / "slide.geojson")
+    return {
+        "export-project": timed(home, "export-project", "p", "--slides", "--out", folder / "p.zip"),
+        "import-project": timed(home, "import-project", folder / "p.zip", "--name", "q"),
+    }
 
 
-def refusal(folder: Path, readers_in_a_row: int) -> dict[str, float]:
-    with (table := folder / "votes.csv").open("w") as file:
+def write_votes(path: Path, readers_in_a_row: int) -> None:
+    with path.open("w") as file:
         if readers_in_a_row == 1:
             file.write("case,reader,answer\n")
             file.writelines(f"case {vote // 10},reader {vote % 10},positive\n" for vote in range(VOTES))
         else:
-            file.write(",".join(["case", *(f"reader {each}" for each in range(readers_in_a_row))]) + "\n")
-            file.writelines(
-                f"{case}{',positive' * readers_in_a_row}\n" for case in range(VOTES // readers_in_a_row + 1)
-            )
-    started, before = time.perf_counter(), processor_seconds()
-    done = subprocess.run(
-        [Path(sys.executable).with_name("coverslip"), "agreement", table],
-        env=environment_for(folder / "a"),
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP)),
-        capture_output=True,
-        text=True,
-    )
-    seconds, after = time.perf_counter() - started, processor_seconds()
-    assert "over the limit of 5,000,000 votes" in done.stderr, done.stderr
-    return {"seconds": round(seconds, 1), "processor_seconds": round(after - before, 1)}
+            readers = "".join(f",reader {number}" for number in range(readers_in_a_row))
+            answers = ",positive" * readers_in_a_row
+            cases = VOTES // readers_in_a_row + 1
+            file.write(f"case{readers}\n")
+            file.writelines(f"{case}{answers}\n" for case in range(cases))
+
+
+def refusal(folder: Path, readers_in_a_row: int) -> dict[str, float]:
+    table = folder / "votes.csv"
+    write_votes(table, readers_in_a_row)
+    started = time.perf_counter()
+    before = processor_seconds()
+    process = coverslip_with_capped_memory(folder / "a", "agreement", table)
+    seconds = time.perf_counter() - started
+    assert "over the limit of 5,000,000 votes" in process.stderr, process.stderr
+    return {"seconds": round(seconds, 1), "processor_seconds": round(processor_seconds() - before, 1)}
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ python -m benchmarks.audit [EVENTS]
 It uses SQLite in a temporary folder or, with DATABASE_URL, an empty PostgreSQL database.
 """
 
+import itertools
 import os
 import sys
 import tempfile
@@ -41,12 +42,14 @@ def fill(events: int) -> None:
 
     for name in ("busy", "rare"):
         User.objects.create_superuser(name)
-    project, _ = (create_project(name=name, template="nail-histology", by=None) for name in ("Busy", "Rare"))
+    project = create_project(name="Busy", template="nail-histology", by=None)
+    create_project(name="Rare", template="nail-histology", by=None)
     cases = Case.objects.bulk_create(Case(project=project, name=f"case {n}", key=f"case {n}") for n in range(SLIDES))
     size = {"width": 1, "height": 1, "bounds": []}
-    Slide.objects.bulk_create(
-        Slide(project=project, case=case, name=f"{n}.svs", sha256=str(n), **size) for n, case in enumerate(cases)
-    )
+    slides = []
+    for number, case in enumerate(cases):
+        slides.append(Slide(project=project, case=case, name=f"{number}.svs", sha256=str(number), **size))
+    Slide.objects.bulk_create(slides)
     with connection.cursor() as cursor:
         cursor.execute(FILL.format(events=events, slides=SLIDES, at=TIMES[connection.vendor]))
         if connection.vendor == "postgresql":  # as its autovacuum would
@@ -64,15 +67,18 @@ def main(events: int) -> None:
     client = Client(headers={"Host": "localhost"})
     client.force_login(User.objects.get(username="busy"))
     client.get("/audit/")
-    for url in (f"{page}audit/?{each}" for page in ("/projects/1/", "/projects/2/", "/") for each in SEARCHES):
+    for page, search in itertools.product(("/projects/1/", "/projects/2/", "/"), SEARCHES):
+        url = f"{page}audit/?{search}"
         started = time.perf_counter()
         with CaptureQueriesContext(connection) as queries:
             status = client.get(url).status_code
-        print(f"{1000 * (time.perf_counter() - started):6.0f} ms {len(queries):3} queries  {status} {url}")
+        milliseconds = 1000 * (time.perf_counter() - started)
+        print(f"{milliseconds:6.0f} ms {len(queries):3} queries  {status} {url}")
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as os.environ["COVERSLIP_HOME"]:
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["COVERSLIP_HOME"] = home
         set_up_django()
         from coverslip_ops.backup.schema import migrate
 

@@ -23,12 +23,14 @@ from benchmarks.harness import Measured, coverslip, environment_for, report
 from coverslip_site.startup import set_up_django
 from tests.support.rig.services import Postgres
 
-VERTICES, AT_ONCE = 24, 1000
+VERTICES = 24
+AT_ONCE = 1000
 
 
 def fill(home: Path, findings: int, tiles: int) -> None:
     """One prediction gets them all, since neither the tables' nor the files' code cares whose they are."""
-    Image.new("RGB", (64, 64)).save(picture := home.with_name("slide.png"))
+    picture = home.with_name("slide.png")
+    Image.new("RGB", (64, 64)).save(picture)
     coverslip(home, "create-project", "Large", "--template", "nail-histology")
     coverslip(home, "import-slides", "Large", picture)
     os.environ.update(environment_for(home))
@@ -40,21 +42,25 @@ def fill(home: Path, findings: int, tiles: int) -> None:
     from tests.support.cards import synthetic_card
     from training.methods.results import Evaluation
 
-    slide, dice = Slide.objects.get(), random.Random(0)
+    slide = Slide.objects.get()
+    rng = random.Random(0)
     version = slide.project.versions.create(number=1, card=synthetic_card(slide.project), evaluation=Evaluation([]))
     prediction = version.predictions.create(slide=slide, scale=1, levels=1, regions=1, call="positive")
     prediction.folder.mkdir(parents=True)
     for number in range(tiles):
-        (prediction.folder / f"{number}.png").write_bytes(dice.randbytes(3000))
+        (prediction.folder / f"{number}.png").write_bytes(rng.randbytes(3000))
     for folder in (version.folder, prediction.folder):
         record_checksums(folder)
-    ring = [(9 * math.cos(at * math.tau / VERTICES), 9 * math.sin(at * math.tau / VERTICES)) for at in range(VERTICES)]
-    owners = prediction.pk, slide.project.classes.all()[0].pk
+    angles = [vertex * math.tau / VERTICES for vertex in range(VERTICES)]
+    ring = [(9 * math.cos(angle), 9 * math.sin(angle)) for angle in angles]
+    class_id = slide.project.classes.all()[0].pk
 
     def row() -> tuple[Any, ...]:
-        x, y = dice.uniform(9, 1e5), dice.uniform(9, 6e4)
+        x = rng.uniform(9, 1e5)
+        y = rng.uniform(9, 6e4)
         points = [[round(x + dx, 2), round(y + dy, 2)] for dx, dy in (*ring, ring[0])]
-        return *owners, dice.random(), json.dumps({"type": "Polygon", "coordinates": [points]}), x, y, x + 9, y + 9
+        geometry = json.dumps({"type": "Polygon", "coordinates": [points]})
+        return prediction.pk, class_id, rng.random(), geometry, x, y, x + 9, y + 9
 
     columns = "prediction_id, shape_class_id, score, geometry, x0, y0, x1, y1, faint"
     with transaction.atomic(), connection.cursor() as cursor:
@@ -65,8 +71,9 @@ def fill(home: Path, findings: int, tiles: int) -> None:
 
 
 def backup_while_saving(home: Path, folder: Path) -> tuple[Measured, float]:
-    """With the longest time that a small write took, of twenty a second."""
-    done, waits = threading.Event(), []
+    """Returns the backup's figures, and the longest time that a small write took, of twenty a second."""
+    done = threading.Event()
+    waits = []
 
     def keep_saving() -> None:
         with closing(sqlite3.connect(home / "coverslip.sqlite3", timeout=60, isolation_level=None)) as database:
@@ -75,7 +82,8 @@ def backup_while_saving(home: Path, folder: Path) -> tuple[Measured, float]:
                 database.execute("UPDATE slides_slide SET edits = edits + 1")
                 waits.append(time.perf_counter() - started)
 
-    (saver := threading.Thread(target=keep_saving)).start()
+    saver = threading.Thread(target=keep_saving)
+    saver.start()
     try:
         measured = coverslip(home, "backup", folder)
     finally:
@@ -90,7 +98,9 @@ def main() -> None:
     parser.add_argument("--tiles", type=int, default=20_000)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name, Postgres() as postgres:
-        home, folder, url = Path(name, "home"), Path(name, "backup"), postgres.new_database()
+        home = Path(name, "home")
+        folder = Path(name, "backup")
+        url = postgres.new_database()
         with ProcessPoolExecutor(1) as pool:  # a child's peak memory starts from its parent's
             pool.submit(fill, home, options.findings, options.tiles).result()
         first, longest_save = backup_while_saving(home, folder)
@@ -102,12 +112,14 @@ def main() -> None:
             "restore_on_postgresql": coverslip(Path(name, "postgres"), "restore", folder, database_url=url),
             "backup_of_postgresql": coverslip(Path(name, "postgres"), "backup", folder, database_url=url),
         }
+        figures = {step: {"seconds": run.seconds, "peak_mb": run.peak_mb} for step, run in steps.items()}
+        backup_bytes = sum(path.stat().st_size for path in folder.rglob("*"))
         report(
             **vars(options),
             database_mb=round((home / "coverslip.sqlite3").stat().st_size / 1e6),
-            backup_mb=round(sum(path.stat().st_size for path in folder.rglob("*")) / 1e6),
+            backup_mb=round(backup_bytes / 1e6),
             longest_save_seconds=longest_save,
-            **{step: {"seconds": each.seconds, "peak_mb": each.peak_mb} for step, each in steps.items()},
+            **figures,
         )
 
 

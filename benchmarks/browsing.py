@@ -18,7 +18,7 @@ def chromium() -> Iterator[Browser]:
 
 
 def signed_in_page(browser: Browser, site: Site, *, bypass_csp: bool = False) -> Page:
-    """It has cached nothing."""
+    """A new page with an empty cache."""
     url = f"http://127.0.0.1:{site.port}"
     page = browser.new_page(base_url=url, viewport={"width": 1366, "height": 768}, bypass_csp=bypass_csp)
     page.context.add_cookies([{"name": "sessionid", "value": site.session, "url": url}])

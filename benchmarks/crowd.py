@@ -24,75 +24,109 @@ from tests.support.rig.browser import Browser, outline
 from tests.support.rig.site import site_in
 from training.methods.inference.maps import TILE_PX as MAP_TILE_PX
 
-SCREEN, TILE_PX, CONNECTIONS = (1366, 768), 256, 6
-PAN_SECONDS, DRAW_SECONDS, POLL_SECONDS = 2, 4, 1.5
+SCREEN_WIDTH = 1366
+SCREEN_HEIGHT = 768
+TILE_PX = 256
+CONNECTIONS = 6
+PAN_SECONDS = 2
+DRAW_SECONDS = 4
+POLL_SECONDS = 1.5
+Bounds = tuple[float, float, float, float]
 
 
 class Person:
     """Her browser keeps no tile but those on the screen, which asks more of the server than a real one does."""
 
     def __init__(self, browser: Browser, slide: dict[str, int], class_id: int, seed: int) -> None:
-        self.browser, self.slide, self.class_id, self.dice = browser, slide, class_id, random.Random(seed)
-        self.x, self.y, self.level = slide["width"] / 2, slide["height"] / 2, 2
-        self.shown, self.edits, self.overlay = set[str](), 0, dict[str, Any]()
-        self.seconds, self.errors = defaultdict[str, list[float]](list), Counter[str]()
-        self.fetching = ThreadPoolExecutor(CONNECTIONS)
+        self.browser = browser
+        self.slide = slide
+        self.class_id = class_id
+        self.rng = random.Random(seed)
+        self.x = slide["width"] / 2
+        self.y = slide["height"] / 2
+        self.level = 2
+        self.shown_tiles: set[str] = set()
+        self.edits = 0
+        self.overlay: dict[str, Any] = {}
+        self.seconds: dict[str, list[float]] = defaultdict(list)
+        self.errors = Counter[str]()
+        self.connections = ThreadPoolExecutor(CONNECTIONS)
 
-    def ask(self, kind: str, method: str, path: str, body: object = None) -> Any:
-        began = time.perf_counter()
-        status, answer = self.browser.send(method, path, body)
-        self.seconds[kind].append(time.perf_counter() - began)
+    def request(self, kind: str, method: str, path: str, body: object = None) -> Any:
+        """Send a request and record its time. Returns None if it failed."""
+        started = time.perf_counter()
+        status, content = self.browser.send(method, path, body)
+        self.seconds[kind].append(time.perf_counter() - started)
         if status not in (200, 204):
             self.errors[f"{kind}: {status}"] += 1
             return None
-        return answer
+        return content
 
     def pan(self) -> None:
-        """By half a screen, and one time in five to another magnification."""
-        if self.dice.random() < 0.2:
-            self.level = self.dice.randrange(4)
-        angle, (width, height) = self.dice.uniform(0, math.tau), (side * 2**self.level for side in SCREEN)
+        """Move by half a screen, and one time in five to another magnification."""
+        if self.rng.random() < 0.2:
+            self.level = self.rng.randrange(4)
+        angle = self.rng.uniform(0, math.tau)
+        width = SCREEN_WIDTH * 2**self.level
+        height = SCREEN_HEIGHT * 2**self.level
         self.x = min(max(self.x + math.cos(angle) * width / 2, 100), self.slide["width"] - 100)
         self.y = min(max(self.y + math.sin(angle) * height / 2, 100), self.slide["height"] - 100)
         view = (self.x - width / 2, self.y - height / 2, self.x + width / 2, self.y + height / 2)
-        layers = [(f"slides/{self.slide['id']}/tiles", self.level, 1, TILE_PX)]
+        tiles = self._tiles_in(view, f"slides/{self.slide['id']}/tiles", self.level, 1, TILE_PX)
         if overlay := self.overlay:
-            level = min(max(0, round(self.level - math.log2(overlay["scale"]))), overlay["levels"] - 1)
-            layers.append((f"predictions/{overlay['id']}/maps/0", level, overlay["scale"], MAP_TILE_PX))
-        wanted = {
-            f"{path}/{level}/{column}/{row}/"
-            for path, level, scale, px in layers
-            for column, row in Window.covering(self.slide["width"], self.slide["height"], scale * 2**level).cells(
-                px, view
-            )
-        }
-        list(self.fetching.map(lambda path: self.ask("tile", "GET", path), wanted - self.shown))
-        self.shown = wanted
+            nearest_level = round(self.level - math.log2(overlay["scale"]))
+            level = min(max(0, nearest_level), overlay["levels"] - 1)
+            tiles |= self._tiles_in(view, f"predictions/{overlay['id']}/maps/0", level, overlay["scale"], MAP_TILE_PX)
+        fetch = partial(self.request, "tile", "GET")
+        list(self.connections.map(fetch, tiles - self.shown_tiles))
+        self.shown_tiles = tiles
+
+    def _tiles_in(self, view: Bounds, path: str, level: int, scale: float, tile_px: int) -> set[str]:
+        grid = Window.covering(self.slide["width"], self.slide["height"], scale * 2**level)
+        return {f"{path}/{level}/{column}/{row}/" for column, row in grid.cells(tile_px, view)}
 
     def draw(self) -> None:
         shape = {"kind": "outline", "class_id": self.class_id, "geometry": outline(self.x, self.y, 60)}
         body = shape | {"base_version": 0, "request_id": str(uuid.uuid4())}
-        self.ask("save", "PUT", f"slides/{self.slide['id']}/shapes/{uuid.uuid4()}/", body)
+        self.request("save", "PUT", f"slides/{self.slide['id']}/shapes/{uuid.uuid4()}/", body)
 
     def poll(self) -> None:
-        if not (live := self.ask("poll", "POST", f"slides/{self.slide['id']}/live/", {"x": self.x, "y": self.y})):
+        live = self.request("poll", "POST", f"slides/{self.slide['id']}/live/", {"x": self.x, "y": self.y})
+        if not live:
             return
         if live["edits"] != self.edits:
-            self.ask("colleagues' shapes", "GET", f"slides/{self.slide['id']}/shapes/?after={self.edits}")
+            self.request("colleagues' shapes", "GET", f"slides/{self.slide['id']}/shapes/?after={self.edits}")
         if live["overlay"] and live["overlay"] != self.overlay:
-            self.ask("findings", "GET", f"predictions/{live['overlay']['id']}/marks/")
-        self.edits, self.overlay = live["edits"], live["overlay"]
+            self.request("findings", "GET", f"predictions/{live['overlay']['id']}/marks/")
+        self.edits = live["edits"]
+        self.overlay = live["overlay"]
 
-    def keep(self, action: Callable[[], None], every: float, until: float) -> None:
+    def repeat(self, action: Callable[[], None], every: float, until: float) -> None:
         while time.monotonic() < until:
-            time.sleep(self.dice.uniform(0.5 * every, 1.5 * every))
+            time.sleep(self.rng.uniform(0.5 * every, 1.5 * every))
             action()
 
 
+def work(people: list[Person], until: float) -> None:
+    """Everybody pans, draws and polls at the same time."""
+    futures = []
+    with ThreadPoolExecutor(3 * len(people)) as pool:
+        for person in people:
+            futures.append(pool.submit(person.repeat, person.pan, PAN_SECONDS, until))
+            futures.append(pool.submit(person.repeat, person.draw, DRAW_SECONDS, until))
+            futures.append(pool.submit(person.repeat, person.poll, POLL_SECONDS, until))
+    for future in futures:
+        future.result()
+
+
 def timings(people: list[Person]) -> dict[str, Any]:
+    seconds_by_kind = defaultdict(list)
+    for person in people:
+        for kind, seconds in person.seconds.items():
+            seconds_by_kind[kind].extend(seconds)
     figures = {}
-    for kind in dict.fromkeys(kind for person in people for kind in person.seconds):
-        ms = 1000 * np.concatenate([person.seconds[kind] for person in people])
+    for kind, seconds in seconds_by_kind.items():
+        ms = 1000 * np.array(seconds)
         median, p95, worst = np.percentile(ms, [50, 95, 100]).round().tolist()
         figures[kind] = {"n": len(ms), "median_ms": median, "p95_ms": p95, "worst_ms": worst}
     return figures
@@ -105,9 +139,11 @@ def main() -> None:
     parser.add_argument("--people", type=int)
     parser.add_argument("--seconds", type=float, default=300)
     options = parser.parse_args()
+    usual_people = 10 if options.sqlite else 25
     with site_in(options.folder, cluster=not options.sqlite) as site:
-        seeded = site.seed(people=options.people or (10 if options.sqlite else 25), slides=8, repeats=10, cases=0)
-        admin, slides = Browser(site.port, seeded["admin"]), seeded["slides"]
+        seeded = site.seed(people=options.people or usual_people, slides=8, repeats=10, cases=0)
+        admin = Browser(site.port, seeded["admin"])
+        slides = seeded["slides"]
         site.start_web()
         site.start("worker")
         site.wait_until_ready()
@@ -116,19 +152,13 @@ def main() -> None:
         site.wait_for_jobs(600)
         if options.sqlite:  # it trains for about half the time; predictions follow
             admin.send("POST", rounds, {"preset": "standard", "minutes": options.seconds / 120})
-        people = [
-            Person(Browser(site.port, each["session"]), slides[number % len(slides)], seeded["class_id"], number)
-            for number, each in enumerate(seeded["people"])
-        ]
+        people = []
+        for number, account in enumerate(seeded["people"]):
+            browser = Browser(site.port, account["session"])
+            people.append(Person(browser, slides[number % len(slides)], seeded["class_id"], seed=number))
         until = time.monotonic() + options.seconds
-        psutil.cpu_percent()
-        with ThreadPoolExecutor(3 * len(people)) as pool:
-            habits = [(Person.pan, PAN_SECONDS), (Person.draw, DRAW_SECONDS), (Person.poll, POLL_SECONDS)]
-            busy = [
-                pool.submit(each.keep, partial(act, each), every, until) for each in people for act, every in habits
-            ]
-        for each in busy:
-            each.result()
+        psutil.cpu_percent()  # the next call gives the load since this one
+        work(people, until)
         report(
             people=len(people),
             processor_percent=psutil.cpu_percent(),

@@ -27,16 +27,19 @@ def rows(home: str, query: str) -> list[tuple[object]]:
 
 
 def main() -> None:
-    seconds = {}
     with tempfile.TemporaryDirectory() as home:
-        for start in ("first", "second"):
-            with demo(Path(home)) as served:
-                seconds[f"{start}_start_seconds"] = served.seconds
-                if start == "first":
-                    started = time.perf_counter()
-                    eventually(lambda: not rows(home, WITHOUT_A_MODEL), 600)
-                    seconds["further_seconds_for_all_models"] = round(time.perf_counter() - started)
-        report(**seconds, on_synthetic_validation_cases=rows(home, LEADING_FIGURES))
+        with demo(Path(home)) as first_start:
+            started = time.perf_counter()
+            eventually(lambda: not rows(home, WITHOUT_A_MODEL), 600)
+            training_seconds = time.perf_counter() - started
+        with demo(Path(home)) as second_start:
+            pass
+        report(
+            first_start_seconds=first_start.seconds,
+            further_seconds_for_all_models=round(training_seconds),
+            second_start_seconds=second_start.seconds,
+            on_synthetic_validation_cases=rows(home, LEADING_FIGURES),
+        )
 
 
 if __name__ == "__main__":

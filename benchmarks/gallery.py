@@ -9,6 +9,7 @@ import tempfile
 import time
 import uuid
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import shapely.affinity
@@ -20,17 +21,20 @@ from benchmarks.browsing import chromium, signed_in_page
 from benchmarks.harness import coverslip, environment_for, report
 from benchmarks.served import serving
 from benchmarks.viewer import RECORD_FRAMES
-from coverslip_site.demo.films import make_film
+from coverslip_site.demo.films import Film, make_film
 from coverslip_site.startup import set_up_django
 
-PROJECT, FIELDS, OBJECTS_A_FIELD, KEYS = "gallery", 200, 250, 100
+PROJECT = "gallery"
+FIELDS = 200
+OBJECTS_A_FIELD = 250
+KEYS = 100
 PICTURES_IN = """() => {
-    const wall = document.getElementById("wall").getBoundingClientRect();
-    const inView = [...document.querySelectorAll(".thing")].filter((each) => {
-        const box = each.getBoundingClientRect();
-        return box.bottom > wall.top && box.top < wall.bottom;
+    const grid = document.getElementById("grid").getBoundingClientRect();
+    const inView = [...document.querySelectorAll("#grid .tile")].filter((tile) => {
+        const box = tile.getBoundingClientRect();
+        return box.bottom > grid.top && box.top < grid.bottom;
     });
-    return inView.length > 0 && inView.every((each) => each.querySelector("img")?.naturalWidth);
+    return inView.length > 0 && inView.every((tile) => tile.querySelector("img")?.naturalWidth);
 }"""
 
 
@@ -39,39 +43,43 @@ def build(home: Path) -> None:
     films = [make_film(0, patient=patient) for patient in range(10)]
     with tempfile.TemporaryDirectory() as folder:
         for field in range(FIELDS):
-            Image.fromarray(films[field % 10].pixels).save(
-                Path(folder) / f"{field:03}.jpg", quality=90, comment=str(field)
-            )
+            image = Image.fromarray(films[field % 10].pixels)
+            image.save(Path(folder) / f"{field:03}.jpg", quality=90, comment=str(field))
         coverslip(home, "import-slides", PROJECT, folder)
     os.environ.update(environment_for(home))
     set_up_django()
-    from annotations.shapes.models import Revision, Shape
     from coverslip.projects.lifecycle import find_project
-    from training.gallery.models import GalleryObject
     from training.measurements.cell_size import cell_size
     from training.measurements.count_cache import refresh_object_counts
 
-    project, rng = find_project(PROJECT), np.random.default_rng(0)
-    classes = {each.name: each for each in project.classes.all()}
+    project = find_project(PROJECT)
+    rng = np.random.default_rng(0)
     for field, slide in enumerate(project.slides.all()):
         cell_size(project, slide)  # as its prediction would have
-        sightings, revisions, items = [], [], films[field % 10].items
-        for index in range(OBJECTS_A_FIELD):
-            item = items[index % len(items)]
-            common = {"slide": slide, "shape_class": classes[item.name]}
-            geometry = to_geojson(shapely.affinity.translate(item.geometry, *rng.uniform(-3, 3, 2)))
-            shape = None if index % 5 else Shape(id=uuid.uuid4(), slide=slide)
-            sightings.append(
-                GalleryObject(shape=shape, geometry=geometry, version=1, edits=0, sureness=rng.random(), **common)
-            )
-            if shape:
-                revisions.append(
-                    Revision(shape=shape, version=1, sequence=0, kind="outline", geometry=geometry, **common)
-                )
-        Shape.objects.bulk_create(each.shape for each in revisions)
-        Revision.objects.bulk_create(revisions)
-        GalleryObject.objects.bulk_create(sightings)
+        add_objects(slide, films[field % 10], rng)
     refresh_object_counts(project, project.slides.all())  # as a worker would have
+
+
+def add_objects(slide: Any, film: Film, rng: np.random.Generator) -> None:
+    """Shifted copies of the film's objects. Every fifth is a drawn shape too."""
+    from annotations.shapes.models import Revision, Shape
+    from training.gallery.models import GalleryObject
+
+    classes = {shape_class.name: shape_class for shape_class in slide.project.classes.all()}
+    objects = []
+    revisions = []
+    for index in range(OBJECTS_A_FIELD):
+        item = film.items[index % len(film.items)]
+        shifted = shapely.affinity.translate(item.geometry, *rng.uniform(-3, 3, 2))
+        common = {"slide": slide, "shape_class": classes[item.name], "geometry": to_geojson(shifted)}
+        shape = None
+        if index % 5 == 0:
+            shape = Shape(id=uuid.uuid4(), slide=slide)
+            revisions.append(Revision(shape=shape, version=1, sequence=0, kind="outline", **common))
+        objects.append(GalleryObject(shape=shape, version=1, edits=0, sureness=rng.random(), **common))
+    Shape.objects.bulk_create(revision.shape for revision in revisions)
+    Revision.objects.bulk_create(revisions)
+    GalleryObject.objects.bulk_create(objects)
 
 
 def frames(page: Page) -> dict[str, float]:
@@ -103,19 +111,22 @@ def main() -> None:
         for _ in range(60):
             page.mouse.wheel(0, 240)
             page.wait_for_timeout(50)
-        scrolling, jumps = frames(page), []
+        scrolling = frames(page)
+        jumps = []
         for share in (0.9, 0.2, 0.6, 0.4, 0.99):
             started = time.perf_counter()
-            page.evaluate("(share) => { wall.scrollTop = share * wall.scrollHeight; }", share)
+            page.evaluate("(share) => { grid.scrollTop = share * grid.scrollHeight; }", share)
             page.wait_for_timeout(40)
             jumps.append(seconds_until_pictures(page, started))
-        frames(page)
+        frames(page)  # discards those of the jumps
         for _ in range(KEYS):
             page.keyboard.press("1")
             page.wait_for_timeout(200)
-        labelling, started = frames(page), time.perf_counter()
+        labelling = frames(page)
+        started = time.perf_counter()
         expect(page.locator("#save-state")).to_have_text("Saved")
-        saved, tiles = round(time.perf_counter() - started, 2), page.locator(".thing").count()
+        saved = round(time.perf_counter() - started, 2)
+        tiles = page.locator("#grid .tile").count()
         if options.pictures:
             page.screenshot(path=options.pictures / "gallery.png")
     report(

@@ -4,6 +4,7 @@ import json
 import os
 import platform
 import re
+import resource
 import signal
 import subprocess
 import sys
@@ -18,6 +19,8 @@ SHARED = Path(__file__).resolve().parents[2] / "shared"
 FUNGI = SHARED / "data" / "fungi-tissue"
 NOMINAL_MPP = 0.2743
 PROJECT = "fungi"
+COVERSLIP = str(Path(sys.executable).with_name("coverslip"))
+MEMORY_CAP = 2 * 10**9
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ def environment_for(home: Path, database_url: str = "") -> dict[str, str]:
 
 
 def _start(home: Path, *arguments: object, database_url: str = "") -> subprocess.Popen[str]:
-    command = [str(Path(sys.executable).with_name("coverslip")), *map(str, arguments)]
+    command = [COVERSLIP, *map(str, arguments)]
     return subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment_for(home, database_url))
 
 
@@ -43,9 +46,9 @@ def demo(home: Path) -> Iterator[Measured]:
     with _start(home, "demo", "--port", 0) as process:
         assert process.stdout
         try:
-            said = "".join(process.stdout.readline() for _ in range(4))
-            ready = re.search(r"ready at (?P<url>\S+)/.*Password: +(?P<password>\S+)", said, re.DOTALL)
-            assert ready, said
+            output = "".join(process.stdout.readline() for _ in range(4))
+            ready = re.search(r"ready at (?P<url>\S+)/.*Password: +(?P<password>\S+)", output, re.DOTALL)
+            assert ready, output
             yield Measured(ready.groupdict(), round(time.perf_counter() - started, 1), 0)
         finally:
             process.send_signal(signal.SIGINT)
@@ -60,7 +63,25 @@ def coverslip(home: Path, *arguments: object, database_url: str = "") -> Measure
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"Failed: coverslip {arguments[0]}")
-    return Measured(json.loads(output), round(time.perf_counter() - started, 1), round(usage.ru_maxrss / 1024))
+    result = json.loads(output)
+    seconds = time.perf_counter() - started
+    return Measured(result, round(seconds, 1), peak_mb=round(usage.ru_maxrss / 1024))
+
+
+def coverslip_with_capped_memory(home: Path, *arguments: object) -> subprocess.CompletedProcess[str]:
+    """Run a command that is expected to refuse its input, with no more memory than `MEMORY_CAP`."""
+
+    def cap_memory() -> None:
+        resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
+
+    command = [COVERSLIP, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, env=environment_for(home), preexec_fn=cap_memory)
+
+
+def processor_seconds() -> float:
+    """The processor time of all commands so far. It hardly depends on what else the machine is doing."""
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 def report(**figures: object) -> None:

@@ -10,10 +10,7 @@ import itertools
 import json
 import math
 import os
-import resource
 import signal
-import subprocess
-import sys
 import tempfile
 import threading
 import time
@@ -29,11 +26,12 @@ import numpy as np
 import psutil
 import tifffile
 
-from benchmarks.harness import coverslip, environment_for, report
+from benchmarks.harness import coverslip, coverslip_with_capped_memory, report
 from benchmarks.served import Site, serving
 from coverslip.storage.files import sha256_of
 
-PIECE, TILE = 8 * 2**20, 256  # the browser's pieces
+PIECE = 8 * 2**20  # as much as the browser sends at once
+TILE = 256
 APERIO = "Aperio Image Library|MPP = 0.25"
 
 
@@ -44,20 +42,21 @@ class Client:
 
     def ask(self, method: str, path: str, body: bytes = b"", headers: dict[str, str] | None = None) -> Any:
         self.connection.request(method, f"/api/{path}", body, self.headers | (headers or {}))
-        answer = self.connection.getresponse()
-        content = answer.read()
-        assert answer.status < 300, content
+        response = self.connection.getresponse()
+        content = response.read()
+        assert response.status < 300, content
         return json.loads(content or b"null")
 
     def send(self, scan: Path, key: str, until: float) -> None:
-        """Go on from where the server stands. Short of the end, leave half a piece on the line."""
+        """Resume an upload, up to the share `until` of the file. If that is not all, break off within a piece."""
         size = scan.stat().st_size
         with scan.open("rb") as file:
             file.seek(self.ask("GET", f"uploads/{key}/")["received"])
             while piece := file.read(PIECE):
+                checksum = b64encode(hashlib.sha256(piece).digest()).decode()
                 headers = {
                     "Upload-Offset": str(file.tell() - len(piece)),
-                    "Upload-Checksum": f"sha256 {b64encode(hashlib.sha256(piece).digest()).decode()}",
+                    "Upload-Checksum": f"sha256 {checksum}",
                     "Content-Type": "application/offset+octet-stream",
                     "Content-Length": str(len(piece)),
                 }
@@ -75,7 +74,7 @@ def watched(home: Path, samples: list[tuple[int, int]]) -> Iterator[Site]:
     def sample(web: psutil.Process) -> None:
         while not done.wait(0.5):
             with suppress(psutil.Error):
-                together = sum(each.memory_full_info().pss for each in (web, *web.children()))
+                together = sum(process.memory_full_info().pss for process in (web, *web.children()))
                 samples.append((web.memory_info().rss // 10**6, together // 10**6))
 
     with serving(home) as site:
@@ -89,7 +88,9 @@ def save_scan(path: Path, gigabytes: float) -> None:
     noise = np.random.default_rng(0).integers(0, 255, (TILE * 2, TILE, 3), np.uint8)
 
     def tiles(count: int) -> Iterator[Any]:
-        return (noise[number % TILE :][:TILE] + np.uint8(number // TILE % 256) for number in range(count))
+        for number in range(count):
+            brightness, top = divmod(number, TILE)
+            yield noise[top : top + TILE] + np.uint8(brightness % 256)
 
     with tifffile.TiffWriter(path, bigtiff=True) as tiff:
         for level in (side, side // 16):
@@ -98,12 +99,15 @@ def save_scan(path: Path, gigabytes: float) -> None:
 
 
 def upload(folder: Path, home: Path, gigabytes: float) -> None:
-    save_scan(scan := folder / "scan.svs", gigabytes)
-    size, name = scan.stat().st_size, b64encode(scan.name.encode()).decode()
+    scan = folder / "scan.svs"
+    save_scan(scan, gigabytes)
+    size = scan.stat().st_size
+    name = b64encode(scan.name.encode()).decode()
     samples: list[tuple[int, int]] = []
     with watched(home, samples) as site:
         token = coverslip(home, "create-token", "benchmark").result["token"]
-        client, started = Client(site, token), time.perf_counter()
+        client = Client(site, token)
+        started = time.perf_counter()
         described = {"Upload-Length": str(size), "Upload-Metadata": f"filename {name}"}
         key = client.ask("POST", "projects/1/uploads/", headers=described)["id"]
         client.send(scan, key, until=1 / 3)
@@ -113,14 +117,18 @@ def upload(folder: Path, home: Path, gigabytes: float) -> None:
     with watched(home, samples) as site:
         client = Client(site, token)
         client.send(scan, key, until=1)
-        sent, body = time.perf_counter(), json.dumps({"uploads": key}).encode()
+        sent = time.perf_counter()
+        body = json.dumps({"uploads": key}).encode()
         job = client.ask("POST", "projects/1/slide-imports/", body, {"Content-Type": "application/json"})
-        while (job := client.ask("GET", f"jobs/{job['id']}/"))["state"] in ("queued", "running"):
+        job_path = f"jobs/{job['id']}/"
+        while client.ask("GET", job_path)["state"] in ("queued", "running"):
             time.sleep(0.5)
         imported = time.perf_counter()
-        whole = client.ask("GET", "projects/1/slides/")["results"][0]["sha256"] == sha256_of(scan)
+        slide = client.ask("GET", "projects/1/slides/")["results"][0]
+        whole = slide["sha256"] == sha256_of(scan)
     seconds = {"upload_seconds": round(sent - started), "import_seconds": round(imported - sent)}
-    web, together = map(max, zip(*samples, strict=True))
+    web = max(web_mb for web_mb, _ in samples)
+    together = max(together_mb for _, together_mb in samples)
     report(gigabytes=round(size / 1e9, 2), whole=whole, web_peak_mb=web, with_workers_mb=together, **seconds)
 
 
@@ -132,11 +140,8 @@ def limits(folder: Path, home: Path) -> None:
     refusals = {}
     for path in sorted(folder.glob("*.*")):
         started = time.perf_counter()
-        done = subprocess.run(
-            [Path(sys.executable).with_name("coverslip"), "import-slides", "p", path], capture_output=True, text=True,
-            env=environment_for(home), preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (2 * 10**9,) * 2),
-        )  # fmt: skip
-        refusals[path.name] = {"seconds": round(time.perf_counter() - started, 1), "said": done.stderr.strip()}
+        process = coverslip_with_capped_memory(home, "import-slides", "p", path)
+        refusals[path.name] = {"seconds": round(time.perf_counter() - started, 1), "said": process.stderr.strip()}
     report(**refusals)
 
 
@@ -144,11 +149,18 @@ def stack(folder: Path, home: Path, width: int = 60_160, height: int = 4096, pla
     """Converting needs memory for whole rows, so it is the width that counts."""
     noise = np.random.default_rng(0).integers(0, 255, (TILE, TILE, 3), np.uint8)
     jpegs = [imagecodecs.jpeg8_encode(cv2.GaussianBlur(noise, (0, 0), 1 + plane)) for plane in range(planes)]
-    tiles = (tile for jpeg in jpegs for tile in itertools.repeat(bytes(jpeg), width // TILE * height // TILE))
+    tiles_a_plane = width // TILE * height // TILE
+    tiles = itertools.chain.from_iterable(itertools.repeat(bytes(jpeg), tiles_a_plane) for jpeg in jpegs)
+    path = folder / "stack.ome.tif"
     tifffile.imwrite(
-        path := folder / "stack.ome.tif", tiles, shape=(planes, height, width, 3), dtype=np.uint8, tile=(TILE, TILE),
-        compression="jpeg", metadata={"axes": "ZYXS"},
-    )  # fmt: skip
+        path,
+        tiles,
+        shape=(planes, height, width, 3),
+        dtype=np.uint8,
+        tile=(TILE, TILE),
+        compression="jpeg",
+        metadata={"axes": "ZYXS"},
+    )
     measured = coverslip(home, "import-slides", "p", path)
     report(width=width, height=height, planes=planes, seconds=measured.seconds, peak_mb=measured.peak_mb)
 
@@ -160,12 +172,15 @@ def main() -> None:
     parser.add_argument("--gigabytes", type=float, default=5)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=options.folder) as scratch:
-        folder, home = Path(scratch), Path(scratch) / "home"
+        folder = Path(scratch)
+        home = folder / "home"
         coverslip(home, "create-project", "p", "--template", "nail-histology")
         if options.what == "upload":
             upload(folder, home, options.gigabytes)
+        elif options.what == "limits":
+            limits(folder, home)
         else:
-            {"limits": limits, "stack": stack}[options.what](folder, home)
+            stack(folder, home)
 
 
 if __name__ == "__main__":

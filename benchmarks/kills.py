@@ -31,46 +31,54 @@ REPEATED_FINDINGS = """
 def kill_in_turn(site: Site, kills: int, request: dict[str, Any], *, gap: float, pause: float) -> dict[str, Any]:
     """`request` starts a round. A server dies up to `gap` seconds after the last one is back."""
     seeded = site.seed(people=PEOPLE, slides=3)
-    admin, project, dice = Browser(site.port, seeded["admin"]), f"projects/{seeded['project']}/", random.Random(0)
+    admin = Browser(site.port, seeded["admin"])
+    project = f"projects/{seeded['project']}/"
+    rng = random.Random(0)
     victims: dict[str, Process | Service] = {"web": site.start_web(), "worker": site.start("worker"), **site.services}
-    killed, interrupted = Counter[str](), Counter[str]()
+    killed = Counter[str]()
+    interrupted = Counter[str]()
     worker_started = datetime.now(UTC)
     site.wait_until_ready()
 
-    def running(condition: str = "") -> bool:
-        """Asks for more work whenever there is none."""
+    def keep_busy() -> None:
         if not site.rows("SELECT id FROM jobs_job WHERE state IN ('queued', 'running')"):
             status, answer = admin.insist("POST", f"{project}rounds/", request)
             assert status == 202, answer
             admin.insist("POST", f"{project}annotation-exports/", {})
+
+    def has_running_job(condition: str = "") -> bool:
+        keep_busy()
         return bool(site.rows(f"SELECT id FROM jobs_job WHERE state = 'running' {condition}"))
+
+    def has_more_workers_than(count: int) -> bool:
+        return len(site.rows(WORKERS)) > count
 
     with annotating(site, seeded, pause) as ledger:
         for name in itertools.islice(itertools.cycle(victims), kills):
-            running()
-            time.sleep(dice.uniform(0, gap))
+            keep_busy()
+            time.sleep(rng.uniform(0, gap))
             # Two times in three a job that has lost its worker may finish. The third, it loses the next one too.
             if name == "worker" and killed[name] % 3 != 2:
-                eventually(partial(running, FIRST_ATTEMPT_SINCE.format(worker_started)), 300)
-                time.sleep(dice.uniform(0, gap))
-            interrupted[name] += running()
-            before = site.rows(WORKERS)
+                eventually(partial(has_running_job, FIRST_ATTEMPT_SINCE.format(worker_started)), 300)
+                time.sleep(rng.uniform(0, gap))
+            interrupted[name] += int(has_running_job())
+            workers_before = len(site.rows(WORKERS))
             victims[name].kill()
             killed[name] += 1
             victims[name].start()
             eventually(site.health, 120)
             if name == "worker":
                 worker_started = datetime.now(UTC)
-                eventually(lambda known=before: len(site.rows(WORKERS)) > len(known), 120)  # type: ignore[misc]
+                eventually(partial(has_more_workers_than, workers_before), 120)
     site.wait_for_jobs(600)
+    return {**ledger.audit(site), "kills": killed, "kills_during_a_job": interrupted, **job_figures(site)}
+
+
+def job_figures(site: Site) -> dict[str, Any]:
+    restarted = site.rows("SELECT id FROM jobs_job WHERE state = 'done' AND crashes + outages > 0")
     return {
-        **ledger.audit(site),
-        "kills": killed,
-        "kills_during_a_job": interrupted,
         "jobs": Counter(state for (state,) in site.rows("SELECT state FROM jobs_job")),
-        "done_after_a_restart": len(
-            site.rows("SELECT id FROM jobs_job WHERE state = 'done' AND crashes + outages > 0")
-        ),
+        "done_after_a_restart": len(restarted),
         "causes": Counter(cause for (cause,) in site.rows("SELECT cause FROM jobs_job WHERE state = 'failed'")),
         "repeated_findings": len(site.rows(REPEATED_FINDINGS)),
     }

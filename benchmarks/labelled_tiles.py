@@ -20,7 +20,8 @@ from coverslip.imaging.reader import RGB
 
 DATA = SHARED / "data"
 TILES_ACROSS = 4
-PARASITE, LEAST_PARASITE_PX = 255, 600
+PARASITE = 255
+LEAST_PARASITE_PX = 600
 TEST_SPECIMEN = "1701151546"
 SPORE_RADIUS_PX = 20
 
@@ -111,8 +112,15 @@ def _spores() -> Iterator[Tile]:
             inside = shifted[((shifted >= 0) & (shifted < size)).all(axis=1)]
             if len(inside) or not mask[rows, columns].any():
                 label = "positive" if len(inside) else "negative"
-                facts = (f"{field}-{index}", row["case"], row["split"], label)
-                yield Tile(*facts, pixels[rows, columns], mask[rows, columns], tuple(map(tuple, inside.tolist())))
+                yield Tile(
+                    name=f"{field}-{index}",
+                    case=row["case"],
+                    split=row["split"],
+                    label=label,
+                    pixels=pixels[rows, columns],
+                    mask=mask[rows, columns],
+                    points=tuple((x, y) for x, y in inside.tolist()),
+                )
 
 
 SETS = {

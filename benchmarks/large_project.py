@@ -10,9 +10,9 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import psutil
 from django.db import connection, transaction
@@ -21,6 +21,9 @@ from benchmarks.harness import environment_for, report
 from coverslip_site.startup import set_up_django
 from tests.support.rig.services import Postgres
 
+if TYPE_CHECKING:
+    from tests.support.large.walking import Walk
+
 TEMPLATES = ("nail-histology", "malaria-film")
 SLOWEST = 8
 
@@ -28,7 +31,8 @@ SLOWEST = 8
 @contextmanager
 def kept_postgres(folder: Path) -> Iterator[str]:
     """The settings spare the disk while it is filled. Those for queries are PostgreSQL's own."""
-    server, kept = Postgres("fsync=off", "full_page_writes=off", "max_wal_size=4GB", under=folder), folder / "postgres"
+    server = Postgres("fsync=off", "full_page_writes=off", "max_wal_size=4GB", under=folder)
+    kept = folder / "postgres"
     data = server.folder / "data"
     if kept.exists():
         data.rename(server.folder / "unused")
@@ -44,21 +48,21 @@ def kept_postgres(folder: Path) -> Iterator[str]:
 
 
 def filled(folder: Path, template: str, copies: int) -> Any:
+    """The `Names` of a project of this size, which is filled unless an earlier run left one."""
     from tests.support.large.filling import fill
     from tests.support.large.seed import Size
 
-    if not (stored := folder / f"{template}-{copies}.json").exists():
-        size = Size(slides=70, shapes_a_slide=40, findings_a_prediction=143, rounds=12, people=11, copies=1)
+    stored = folder / f"{template}-{copies}.json"
+    if not stored.exists():
+        size = Size(slides=70, shapes_a_slide=40, findings_a_prediction=143, rounds=12, people=11, copies=copies)
         started = time.perf_counter()
         with connection.cursor() as cursor:
             postgres = connection.vendor == "postgresql"
             # Checking each of the copies' foreign keys would take longer than writing them.
             cursor.execute("SET session_replication_role = replica" if postgres else "PRAGMA foreign_keys = OFF")
-            names = fill(f"{template} {copies} {time.time():.0f}", template, replace(size, copies=copies))
-            if postgres:
-                cursor.execute(
-                    "VACUUM (ANALYZE, INDEX_CLEANUP OFF)"
-                )  # as autovacuum has long done in a project that grew over months
+            names = fill(f"{template} {copies} {time.time():.0f}", template, size)
+            if postgres:  # as autovacuum has long done in a project that grew over months
+                cursor.execute("VACUUM (ANALYZE, INDEX_CLEANUP OFF)")
         connection.close()
         stored.write_text(json.dumps(names))
         print(f"Filled {stored.stem} in {time.perf_counter() - started:.0f} s", file=sys.stderr)
@@ -66,7 +70,7 @@ def filled(folder: Path, template: str, copies: int) -> Any:
 
 
 def cpu_clock() -> Callable[[], float]:
-    """Of this process and of the server's process for it, without that one's parallel helpers."""
+    """A clock of the processor time of this process and its PostgreSQL backend, without parallel workers."""
     if connection.vendor != "postgresql":
         return time.process_time
     connection.ensure_connection()
@@ -80,51 +84,64 @@ def start_a_round(project_id: int) -> dict[str, float]:
     from training.predictions.scheduling import request_predictions
     from training.rounds.lifecycle import start_round
 
-    project, locked = Project.objects.get(pk=project_id), []
+    project = Project.objects.get(pk=project_id)
+    times_in_a_transaction = []
 
-    def watching(execute: Callable[..., Any], *query: Any) -> Any:
-        locked.extend([time.perf_counter()] * connection.in_atomic_block)
+    def record(execute: Callable[..., Any], *query: Any) -> Any:
+        if connection.in_atomic_block:
+            times_in_a_transaction.append(time.perf_counter())
         return execute(*query)
 
     started = time.perf_counter()
-    with connection.execute_wrapper(watching):
-        this = start_round(project=project, by=None, preset="standard")
+    with connection.execute_wrapper(record):
+        round_ = start_round(project=project, by=None, preset="standard")
     ended = time.perf_counter()
     with transaction.atomic():
         first = project.versions.earliest("number")
-        project.versions.create(round=this, number=this.number, card=first.card, evaluation=first.evaluation)
-        request_predictions(project, parent=this.job)
+        project.versions.create(round=round_, number=round_.number, card=first.card, evaluation=first.evaluation)
+        request_predictions(project, parent=round_.job)
         transaction.set_rollback(True)
     queued = time.perf_counter()
-    this.delete()
-    this.job.delete()
-    seconds = {
-        "starting": ended - started,
-        "of_which_locked": ended - locked[0],
-        "queueing_predictions": queued - ended,
+    round_.delete()
+    round_.job.delete()
+    return {
+        "starting_s": round(ended - started, 2),
+        "of_which_locked_s": round(ended - times_in_a_transaction[0], 2),
+        "queueing_predictions_s": round(queued - ended, 2),
     }
-    return {f"{name}_s": round(value, 2) for name, value in seconds.items()}
+
+
+def rows_of_times(large: "Walk", small: "Walk") -> dict[str, dict[str, int]]:
+    """A row for each visit in the large project, slowest first."""
+    from tests.support.large.walking import title
+
+    rows = {}
+    for key in sorted(large.visits, key=lambda key: large.visits[key].slower_ms, reverse=True):
+        row = {name: round(value) for name, value in asdict(large.visits[key]).items()}
+        small_visit = small.visits.get(key) or small.visits[key[:4]]  # its list may have only one page
+        row["small_ms"] = round(small_visit.ms)
+        rows[title(key)] = row
+    return rows
 
 
 def measure(folder: Path, template: str, options: argparse.Namespace) -> dict[str, Any]:
     from annotations.shapes.models import Revision
     from coverslip.jobs.models import Job
     from coverslip.slides.models import Slide
-    from tests.support.large.walking import AIM_MS, Walk, title
+    from tests.support.large.walking import AIM_MS, Walk
     from training.gallery.models import GalleryObject
     from training.predictions.models import Finding
     from training.rounds.jobs import FORECAST
 
-    names = [filled(folder, template, copies) for copies in (1, options.copies)]
+    small_names = filled(folder, template, 1)
+    large_names = filled(folder, template, options.copies)
     Job.objects.filter(kind=FORECAST.name).delete()  # an earlier run's
-    small, large = (Walk(each, only=options.only, cpu_seconds=cpu_clock()) for each in names)
-    rows = {
-        title(key): {name: round(value) for name, value in asdict(visit).items()}
-        | {"small_ms": round((small.visits.get(key) or small.visits[key[:4]]).ms)}
-        for key, visit in sorted(large.visits.items(), key=lambda pair: -max(pair[1].first_ms, pair[1].ms))
-    }
+    small = Walk(small_names, only=options.only, cpu_seconds=cpu_clock())
+    large = Walk(large_names, only=options.only, cpu_seconds=cpu_clock())
+    rows = rows_of_times(large, small)
     (folder / f"{template}-times.json").write_text(json.dumps(rows, indent=1))
-    slides = Slide.objects.filter(project=(project_id := names[1]["projects"][""]))
+    project_id = large_names["projects"][""]
+    slides = Slide.objects.filter(project=project_id)
     over = sum(max(row["first_ms"], row["ms"]) > AIM_MS for row in rows.values())
     return {
         "slides": slides.count(),
@@ -154,7 +171,9 @@ def main() -> None:
     options = parser.parse_args()
     folder = options.folder.absolute() / ("sqlite" if options.sqlite else "postgresql")
     folder.mkdir(parents=True, exist_ok=True)
-    with nullcontext("") if options.sqlite else kept_postgres(folder) as url:
+    templates = [options.template] if options.template else TEMPLATES
+    database = nullcontext("") if options.sqlite else kept_postgres(folder)
+    with database as url:
         os.environ.update(environment_for(folder / "home"), DATABASE_URL=url)
         set_up_django()
         from coverslip_ops.backup.schema import migrate
@@ -163,7 +182,7 @@ def main() -> None:
         from coverslip_site.processes.web import settle_in
 
         settle_in()
-        results = {each: measure(folder, each, options) for each in TEMPLATES if options.template in (None, each)}
+        results = {template: measure(folder, template, options) for template in templates}
     report(database=folder.name, **results)
 
 

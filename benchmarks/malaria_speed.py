@@ -10,13 +10,14 @@ import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 
-from benchmarks.harness import coverslip, environment_for, report
+from benchmarks.harness import Measured, coverslip, environment_for, report
 from benchmarks.malaria import MASKS, PROJECT, STAGES, import_masks, import_stages
 from coverslip.imaging.coordinates import Window
 from coverslip_site.startup import set_up_django
@@ -33,7 +34,12 @@ NEW_LABELS = 50
 
 def timed(work: Callable[[], T]) -> tuple[T, float]:
     started = time.perf_counter()
-    return work(), round(time.perf_counter() - started, 2)
+    result = work()
+    return result, round(time.perf_counter() - started, 2)
+
+
+def seconds_and_memory(run: Measured) -> list[float]:
+    return [run.seconds, run.peak_mb]
 
 
 def paper_against_every_pixel(project: Any) -> dict[str, Any]:
@@ -41,14 +47,16 @@ def paper_against_every_pixel(project: Any) -> dict[str, Any]:
     from training.rounds.proposal import data_for, propose_round
 
     proposal = propose_round(project)
-    data, recipe = (
-        data_for(proposal.parts[0], proposal.data),
-        PixelRecipe(**proposal.plans("paper")["segmenter"].settings["recipe"]),
-    )
+    segmenter = next(part for part in proposal.parts if part.name == "segmenter")
+    data = data_for(segmenter, proposal.data)
+    plan = proposal.plans("paper")[segmenter.name]
+    recipe = PixelRecipe(**plan.settings["recipe"])
     x, y, weights = pixels.paper_rows(data, recipe, np.random.default_rng(0), lambda *_, **__: None)
     fitted = RandomForestClassifier(recipe.trees, random_state=0, n_jobs=CORES, **pixels.PAPER_TREES).fit(x, y, weights)
-    finder, image = pixels.ColourFinder(recipe, Forest.of(fitted)), data.train[-1].image
-    window, cell_px = Window(0, 0, image.width, image.height), finder.cell_px(image)
+    finder = pixels.ColourFinder(recipe, Forest.of(fitted))
+    image = data.train[-1].image
+    window = Window(0, 0, image.width, image.height)
+    cell_px = finder.cell_px(image)
 
     def every_pixel() -> Any:
         rows = paper_features(pixels.blurred_colours(image, window, recipe).ravel(), film_of(image).mean)
@@ -56,12 +64,12 @@ def paper_against_every_pixel(project: Any) -> dict[str, Any]:
 
     slow, slow_seconds = timed(lambda: finder.mask(every_pixel(), cell_px))
     fast, fast_seconds = timed(lambda: finder.mask(finder.probabilities(image, window), cell_px))
-    same = {"same_mask": bool(np.array_equal(slow, fast)), "mask_pixels": int(fast.sum())}
     return {
         "every_pixel_s": slow_seconds,
         "ours_s": fast_seconds,
         "times": round(slow_seconds / fast_seconds, 1),
-        **same,
+        "same_mask": bool(np.array_equal(slow, fast)),
+        "mask_pixels": int(fast.sum()),
     }
 
 
@@ -70,7 +78,7 @@ def seconds_a_field(project: Any, number: int) -> list[float]:
     from training.rounds.snapshots import image_of
     from training.versions.cards import load_version
 
-    model, seconds = load_version(project.versions.get(number=number)), []
+    model = load_version(project.versions.get(number=number))
 
     def scan(slide: Any) -> None:
         with tempfile.TemporaryDirectory() as folder:
@@ -78,9 +86,11 @@ def seconds_a_field(project: Any, number: int) -> list[float]:
             list(whole.regions(whole.cells))
             whole.finish()
 
+    times = []
     for slide in project.slides.all():
-        seconds.append(timed(lambda slide=slide: scan(slide))[1])  # type: ignore[misc]
-    return seconds
+        _, seconds = timed(partial(scan, slide))
+        times.append(seconds)
+    return times
 
 
 def label_some(project: Any, names: list[str]) -> None:
@@ -89,10 +99,11 @@ def label_some(project: Any, names: list[str]) -> None:
     from annotations.shapes.models import Revision
     from coverslip.accounts.models import User
 
-    user, classes = User.objects.get_or_create(username="simulated")[0], list(project.classes.filter(name__in=names))
-    shapes = Revision.objects.classed().filter(slide__project=project, shape__labels=None).order_by("?")[:NEW_LABELS]
-    for index, each in enumerate(shapes):
-        label_shape(shape=each.shape, shape_class=classes[index % len(classes)], by=user)
+    user, _ = User.objects.get_or_create(username="simulated")
+    classes = list(project.classes.filter(name__in=names))
+    unlabelled = Revision.objects.classed().filter(slide__project=project, shape__labels=None)
+    for index, revision in enumerate(unlabelled.order_by("?")[:NEW_LABELS]):
+        label_shape(shape=revision.shape, shape_class=classes[index % len(classes)], by=user)
 
 
 def main() -> None:
@@ -110,11 +121,12 @@ def main() -> None:
         from coverslip.projects.lifecycle import find_project
 
         trained = {preset: coverslip(home, "train", PROJECT, "--preset", preset) for preset in ("paper", "standard")}
-        project, field = find_project(PROJECT), next((MASKS / "images").iterdir())
-        predicted = {
-            preset: coverslip(home, "predict", PROJECT, field, "--out", scratch, "--model", each.result["version"])
-            for preset, each in trained.items()
-        }
+        project = find_project(PROJECT)
+        field = next((MASKS / "images").iterdir())
+        predicted = {}
+        for preset, run in trained.items():
+            version = run.result["version"]
+            predicted[preset] = coverslip(home, "predict", PROJECT, field, "--out", scratch, "--model", version)
         retrained = []
         for _ in range(2):  # the first has yet to see any object; the second is the usual case
             label_some(project, ["ring", "mid trophozoite"])
@@ -124,15 +136,15 @@ def main() -> None:
         coverslip(stages, "train", PROJECT, "--preset", "quick")
         again = coverslip(stages, "train", PROJECT, "--preset", "quick", "--seed", 1)
         report(
-            train={preset: [each.seconds, each.peak_mb] for preset, each in trained.items()},
-            predict_command={preset: [each.seconds, each.peak_mb] for preset, each in predicted.items()},
+            train={preset: seconds_and_memory(run) for preset, run in trained.items()},
+            predict_command={preset: seconds_and_memory(run) for preset, run in predicted.items()},
             standard_with_stages_s={
                 "median": float(np.median(seconds)),
                 "first": seconds[0],
                 "worst_after": max(seconds[1:]),
             },
-            stage_retrain=[[each.seconds, each.peak_mb] for each in retrained],
-            stage_retrain_on={STAGES.name: [again.seconds, again.peak_mb]},
+            stage_retrain=[seconds_and_memory(run) for run in retrained],
+            stage_retrain_on={STAGES.name: seconds_and_memory(again)},
             paper=paper_against_every_pixel(project),
         )
 

@@ -10,6 +10,7 @@ import shutil
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -22,14 +23,18 @@ from benchmarks.browsing import chromium, signed_in_page
 from benchmarks.harness import FUNGI, NOMINAL_MPP, PROJECT, coverslip, report
 from benchmarks.served import serving
 
-WIDTH, HEIGHT, PLANTED_AT = 40_000, 25_000, (27_311, 8_923)
-HYPHA, BORDER_PX = 255, 6
+WIDTH = 40_000
+HEIGHT = 25_000
+PLANTED_AT = (27_311, 8_923)
+HYPHA = 255
+BORDER_PX = 6
 Pixels = NDArray[np.uint8]
 
 
 def held_out_tiles(label: str) -> list[str]:
     with (FUNGI / "manifest.csv").open(newline="") as manifest:
-        return [row["file"] for row in csv.DictReader(manifest) if (row["split"], row["label"]) == ("test", label)]
+        rows = list(csv.DictReader(manifest))
+    return [row["file"] for row in rows if row["split"] == "test" and row["label"] == label]
 
 
 def median_hypha() -> tuple[Pixels, Pixels]:
@@ -43,16 +48,21 @@ def median_hypha() -> tuple[Pixels, Pixels]:
             box = np.s_[y - BORDER_PX : y + height + BORDER_PX, x - BORDER_PX : x + width + BORDER_PX]
             if mask[box].shape == (height + 2 * BORDER_PX, width + 2 * BORDER_PX):
                 hyphae.append((area, pixels[box], (blobs[box] == index).astype(np.uint8)))
-    return sorted(hyphae, key=lambda each: each[0])[len(hyphae) // 2][1:]
+    hyphae.sort(key=lambda hypha: hypha[0])
+    _, hypha_pixels, hypha_mask = hyphae[len(hyphae) // 2]
+    return hypha_pixels, hypha_mask
 
 
 def build(path: Path, hypha: Pixels, mask: Pixels) -> None:
     tiles = [pyvips.Image.new_from_file(str(FUNGI / "images" / name))[:3] for name in held_out_tiles("negative")]
     block = pyvips.Image.arrayjoin(tiles, across=len(tiles)).copy_memory()
     slide = block.replicate(1 + WIDTH // block.width, 1 + HEIGHT // block.height).crop(0, 0, WIDTH, HEIGHT)
-    ground = slide.crop(*PLANTED_AT, *mask.shape[::-1]).numpy()
-    opacity = cv2.GaussianBlur(cv2.dilate(mask, np.ones((5, 5), np.uint8)).astype(np.float32), (0, 0), 1.5)[..., None]
-    planted = pyvips.Image.new_from_array((opacity * hypha + (1 - opacity) * ground).round().astype(np.uint8))
+    height, width = mask.shape
+    background = slide.crop(*PLANTED_AT, width, height).numpy()
+    widened = cv2.dilate(mask, np.ones((5, 5), np.uint8))
+    opacity = cv2.GaussianBlur(widened.astype(np.float32), (0, 0), 1.5)[..., None]
+    blended = opacity * hypha + (1 - opacity) * background
+    planted = pyvips.Image.new_from_array(blended.round().astype(np.uint8))
     path.parent.mkdir(parents=True, exist_ok=True)
     tiled = {"tile": True, "tile_width": 256, "tile_height": 256, "pyramid": True, "bigtiff": True}
     slide.insert(planted, *PLANTED_AT).tiffsave(str(path), compression="jpeg", Q=85, **tiled)
@@ -61,15 +71,36 @@ def build(path: Path, hypha: Pixels, mask: Pixels) -> None:
 def marked_at_the_widest_zoom(page: Page, slide: int, x: float, y: float) -> int:
     """How many screen pixels within 6 px of the place change clearly when overlay and findings are switched off."""
     page.goto(f"/slides/{slide}/#x={x}&y={y}&scale=100000")
-    box, pictures = page.locator("#map").bounding_box(), []
+    box = page.locator("#map").bounding_box()
     assert box
+    left = box["x"] + box["width"] / 2 - 6
+    top = box["y"] + box["height"] / 2 - 6
+    pictures = []
     for keys in ("", "cd"):
         page.keyboard.type(keys)
         page.wait_for_timeout(3000)
-        left, top = box["x"] + box["width"] / 2 - 6, box["y"] + box["height"] / 2 - 6
         shot = page.screenshot(clip={"x": left, "y": top, "width": 12, "height": 12})
         pictures.append(np.asarray(Image.open(io.BytesIO(shot)).convert("RGB"), int))
-    return int((np.abs(pictures[0] - pictures[1]).max(axis=2) > 40).sum())
+    change = np.abs(pictures[0] - pictures[1]).max(axis=2)
+    return int(np.count_nonzero(change > 40))
+
+
+def first_on_the_worklist(page: Page) -> dict[str, Any]:
+    """Waits until the worklist has a row."""
+    while True:
+        rows = page.request.get("/api/projects/1/worklist/").json()["results"]
+        if rows:
+            return rows[0]
+        time.sleep(2)
+
+
+def place_among(spots: list[dict[str, Any]], x: float, y: float) -> int | None:
+    """The place, from 1, of the first spot whose frame holds the point."""
+    for place, spot in enumerate(spots, 1):
+        frame = spot["frame"]
+        if 0 < x - frame["x"] < frame["side"] and 0 < y - frame["y"] < frame["side"]:
+            return place
+    return None
 
 
 def main() -> None:
@@ -78,7 +109,8 @@ def main() -> None:
     parser.add_argument("slides", type=Path, help="a folder for the slide, which is kept")
     options = parser.parse_args()
     hypha, mask = median_hypha()
-    if not (path := options.slides / "planted.tif").exists():
+    path = options.slides / "planted.tif"
+    if not path.exists():
         build(path, hypha, mask)
     x, y = np.argwhere(mask).mean(axis=0)[::-1] + PLANTED_AT
     with tempfile.TemporaryDirectory() as scratch:
@@ -87,17 +119,16 @@ def main() -> None:
         with serving(home) as site, chromium() as browser:
             page = signed_in_page(browser, site)
             started = time.perf_counter()
-            while not (rows := page.request.get("/api/projects/1/worklist/").json()["results"]):
-                time.sleep(2)
-            seconds, row = time.perf_counter() - started, rows[0]
-            frames = [spot["frame"] for spot in row["spots"]]
-            on_it = [0 < x - frame["x"] < frame["side"] and 0 < y - frame["y"] < frame["side"] for frame in frames]
+            row = first_on_the_worklist(page)
+            seconds = time.perf_counter() - started
             report(
                 hypha_px=int(mask.sum()),
                 seconds_until_listed=round(seconds),
-                **{key: row[key] for key in ("call", "reason", "counts")},
+                call=row["call"],
+                reason=row["reason"],
+                counts=row["counts"],
                 scores=[round(spot["score"], 5) for spot in row["spots"]],
-                place_among_the_spots=on_it.index(True) + 1 if any(on_it) else None,
+                place_among_the_spots=place_among(row["spots"], x, y),
                 screen_pixels_marked=marked_at_the_widest_zoom(page, row["slide"], x, y),
             )
 

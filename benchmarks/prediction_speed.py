@@ -21,9 +21,9 @@ from benchmarks.whole_slide import mosaic
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.raster import rasterize
 from coverslip.imaging.reader import open_slide
-from coverslip.storage.files import read_json
 from training.methods.data import SlideImage
 from training.methods.hardware import best_hardware
+from training.methods.inference.card import read_card
 from training.methods.inference.scan import Model, Scan
 from training.methods.interface import THRESHOLD
 from training.methods.networks import WEIGHTS_FILE
@@ -31,13 +31,15 @@ from training.methods.unet.network import as_input, build_network
 from training.methods.unet.predictor import UNetPredictor
 from training.methods.unet.recipes import Recipe
 
-EACH_TEST_TILE_ONCE, TWENTY_MM2 = (4, 7), (30, 28)
-SMALL_CANVAS, LARGE_CANVAS = (4096, 4608), (24_000, 16_000)
+EACH_TEST_TILE_ONCE = (4, 7)
+TWENTY_MM2 = (30, 28)
+SMALL_CANVAS = (4096, 4608)
+LARGE_CANVAS = (24_000, 16_000)
 Mask = NDArray[np.bool_]
 
 
 def recipe_of(version: Path) -> Recipe:
-    return Recipe.of(read_json(version / "card.json")["plans"]["segmenter"]["settings"])
+    return Recipe.of(read_card(version).plans["segmenter"].settings)
 
 
 def tissue_of(slide: Path) -> Window:
@@ -61,22 +63,24 @@ def by_monai(version: Path, slide: Path) -> tuple[float, Mask]:
 
 def by_coverslip(version: Path, slide: Path) -> tuple[float, Mask]:
     """All that a worker does between loading the model and writing to the database."""
-    predictor, reader, tissue = (
-        UNetPredictor(recipe_of(version), version / "segmenter"),
-        open_slide(slide),
-        tissue_of(slide),
-    )
+    predictor = UNetPredictor(recipe_of(version), version / "segmenter")
+    reader = open_slide(slide)
+    tissue = tissue_of(slide)
     image = SlideImage(slide, reader.width, reader.height, NOMINAL_MPP)
     predictor.predict(image, Window(0, 0, 64, 64))
     with tempfile.TemporaryDirectory() as folder:
         started = time.perf_counter()
         scan = Scan(Model([predictor], ["tinea"]), image, Path(folder))
-        findings = [found for _, inside in scan.regions(scan.cells) for found in inside] + scan.finish()[1]
+        findings = []
+        for _, region_findings in scan.regions(scan.cells):
+            findings += region_findings
+        findings += scan.finish()[1]
         seconds = time.perf_counter() - started
     called = np.zeros((tissue.height, tissue.width), np.bool_)
-    for found in findings:
-        area, inside = rasterize(found.geometry, tissue)
-        called[area] |= inside & (not found.faint)
+    for finding in findings:
+        if not finding.faint:
+            area, inside = rasterize(finding.geometry, tissue)
+            called[area] |= inside
     return seconds, called
 
 
@@ -91,10 +95,8 @@ def main() -> None:
     for name in ("paper", "standard", "slides"):
         parser.add_argument(name, type=Path)
     options = parser.parse_args()
-    small, large = (
-        mosaic(options.slides, *EACH_TEST_TILE_ONCE, SMALL_CANVAS),
-        mosaic(options.slides, *TWENTY_MM2, LARGE_CANVAS),
-    )
+    small = mosaic(options.slides, *EACH_TEST_TILE_ONCE, SMALL_CANVAS)
+    large = mosaic(options.slides, *TWENTY_MM2, LARGE_CANVAS)
     runs = {
         "monai": figures(small, *by_monai(options.paper, small)),
         "paper": figures(small, *by_coverslip(options.paper, small)),

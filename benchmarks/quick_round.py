@@ -5,11 +5,13 @@ python -m benchmarks.quick_round HOME    (HOME as benchmarks.fungi_tissue left i
 
 import argparse
 import csv
+import itertools
 import shutil
 import statistics
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -19,7 +21,8 @@ from benchmarks.browsing import chromium, signed_in_page
 from benchmarks.harness import FUNGI, NOMINAL_MPP, PROJECT, coverslip, report
 from benchmarks.served import serving
 
-ROUNDS, COPIES = 5, 9
+ROUNDS = 5
+COPIES = 9
 PATIENCE_MS = 300_000
 
 
@@ -27,16 +30,18 @@ def add_copies(home: Path, folder: Path) -> None:
     """Each training tile and its mask nine more times, moved sideways so that the bytes differ."""
     with (FUNGI / "manifest.csv").open(newline="") as file:
         rows = [row for row in csv.DictReader(file) if row["split"] == "train"]
-    copies = [(copy, row) for copy in range(1, COPIES + 1) for row in rows]
+    copies = list(itertools.product(range(1, COPIES + 1), rows))
     for kind in ("images", "masks"):
         (folder / kind).mkdir()
         for copy, row in copies:
             pixels = np.roll(np.asarray(Image.open(FUNGI / kind / row["file"])), copy, axis=1)
             Image.fromarray(pixels).save(folder / kind / f"{copy}-{row['file']}", compress_level=1)
-    with (manifest := folder / "manifest.csv").open("w", newline="") as file:
+    manifest = folder / "manifest.csv"
+    with manifest.open("w", newline="") as file:
         writer = csv.DictWriter(file, rows[0])
         writer.writeheader()
-        writer.writerows(row | {key: f"{copy}-{row[key]}" for key in ("file", "case")} for copy, row in copies)
+        for copy, row in copies:
+            writer.writerow(row | {"file": f"{copy}-{row['file']}", "case": f"{copy}-{row['case']}"})
     coverslip(home, "import-slides", PROJECT, folder / "images", "--manifest", manifest, "--mpp", NOMINAL_MPP)
     coverslip(home, "import-annotations", PROJECT, folder / "masks", "--map", "0=background,128=tinea,255=tinea")
 
@@ -59,6 +64,16 @@ def correct_and_retrain(page: Page, number: int) -> float:
     return round(seconds, 1)
 
 
+def newest_metrics(page: Page) -> list[dict[str, Any]]:
+    """Waits until the newest round's version has been validated."""
+    while True:
+        newest_round = page.request.get("/api/projects/1/rounds/").json()["results"][0]
+        metrics = newest_round["version"]["evaluation"]["metrics"]
+        if metrics:
+            return metrics
+        page.wait_for_timeout(1000)
+
+
 def measure(home: Path) -> dict[str, object]:
     with serving(home) as site, chromium() as browser:
         page = signed_in_page(browser, site)
@@ -68,14 +83,12 @@ def measure(home: Path) -> dict[str, object]:
         expect(page.locator("#overlay-controls")).to_have_attribute("data-version", "1", timeout=PATIENCE_MS)
         page.wait_for_timeout(3000)
         seconds = [correct_and_retrain(page, number) for number in range(2, 2 + ROUNDS)]
-        last = "/api/projects/1/rounds/"
-        while not (newest := page.request.get(last).json()["results"][0]["version"])["evaluation"]["metrics"]:
-            page.wait_for_timeout(1000)
+        metrics = newest_metrics(page)
     return {
         "shapes": sum(slide["shape_count"] for slide in slides),
         "seconds": seconds,
         "median": statistics.median(seconds),
-        "validation_dice_afterwards": newest["evaluation"]["metrics"][0]["value"]["estimate"],
+        "validation_dice_afterwards": metrics[0]["value"]["estimate"],
     }
 
 
@@ -84,7 +97,8 @@ def main() -> None:
     parser.add_argument("home", type=Path)
     home = parser.parse_args().home
     with tempfile.TemporaryDirectory() as scratch:
-        once, tenfold = (shutil.copytree(home, Path(scratch) / name) for name in ("once", "tenfold"))
+        once = shutil.copytree(home, Path(scratch) / "once")
+        tenfold = shutil.copytree(home, Path(scratch) / "tenfold")
         add_copies(tenfold, Path(scratch))
         report(once=measure(once), tenfold=measure(tenfold))
 

@@ -8,19 +8,22 @@ import itertools
 import os
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.harness import FUNGI, PROJECT, environment_for, report
+from coverslip.references import case_reference
 from coverslip_site.startup import set_up_django
-from training.methods.data import NEGATIVE, POSITIVE, Dataset
+from training.methods.data import NEGATIVE, POSITIVE, Dataset, Example
 from training.methods.ensemble import finetuning
 from training.methods.ensemble.frozen import train_head
 from training.methods.ensemble.pixels import working_pixels
@@ -28,7 +31,9 @@ from training.methods.ensemble.recipes import AUGMENTATIONS, EFFICIENTNET, Recip
 from training.methods.ensemble.trunks import Trunk
 from training.methods.interface import Request
 
-SEEDS, CASES, OF_A_LABEL = 5, 3, 10
+SEEDS = 5
+CASES = 3
+OF_A_LABEL = 10
 NEAR_PX = 8
 
 
@@ -40,34 +45,55 @@ def dataset() -> Dataset:
     from coverslip.projects.lifecycle import find_project
     from training.rounds.snapshots import dataset_of, take_snapshot
 
-    return dataset_of(take_snapshot(project := find_project(PROJECT)), project)
+    project = find_project(PROJECT)
+    return dataset_of(take_snapshot(project), project)
+
+
+def case_names() -> dict[str, str]:
+    """The name of each case, by the reference that its examples hold."""
+    from coverslip.projects.lifecycle import find_project
+
+    return {case_reference(case.pk): case.name for case in find_project(PROJECT).cases.all()}
 
 
 def small_set(data: Dataset, seed: int) -> Dataset:
     """Twenty images of three cases to learn from, and all other cases outside the test split to be judged on."""
-    random, everything = np.random.default_rng(seed), [*data.train, *data.validation]
+    rng = np.random.default_rng(seed)
+    examples = [*data.train, *data.validation]
+    # In the order of their names, so that a seed draws the same cases whatever ids the import gave them.
+    names = case_names()
+    all_cases = sorted({example.case for example in examples}, key=lambda case: names[case])
     while True:
-        cases = set(random.choice(sorted({each.case for each in everything}), CASES, replace=False))
-        sides = [[each for each in everything if each.case in cases and each.label == label] for label in data.answers]
-        if min(map(len, sides)) >= OF_A_LABEL:
-            train = [side[at] for side in sides for at in random.permutation(len(side))[:OF_A_LABEL]]
-            return replace(data, train=train, validation=[each for each in everything if each.case not in cases])
+        cases = set(rng.choice(all_cases, CASES, replace=False))
+        by_label: dict[str, list[Example]] = {label: [] for label in data.answers}
+        for example in examples:
+            if example.case in cases and example.label in by_label:
+                by_label[example.label].append(example)
+        if all(len(group) >= OF_A_LABEL for group in by_label.values()):
+            break
+    train = []
+    for group in by_label.values():
+        train += [group[index] for index in rng.permutation(len(group))[:OF_A_LABEL]]
+    validation = [example for example in examples if example.case not in cases]
+    return replace(data, train=train, validation=validation)
 
 
 def gain(scratch: Path) -> dict[str, Any]:
-    data, areas = dataset(), {name: list[float]() for name in AUGMENTATIONS}
+    data = dataset()
     usual = Recipe.of(make_plan(data, Request()).settings)
     trunks = [Trunk(member, usual, scratch) for member in usual.members]
+    aucs: dict[str, list[float]] = {name: [] for name in AUGMENTATIONS}
     for seed, augmentation in itertools.product(range(SEEDS), AUGMENTATIONS):
-        small, scores = small_set(data, seed), 0.0
+        small = small_set(data, seed)
+        scores = []
         for trunk in trunks:
             trunk.recipe = replace(usual, seed=seed, augmentation=augmentation)
             member = train_head(replace(small, validation=()), trunk, scratch, quietly)
-            scores = scores + np.array([member.opinion(each.image).probabilities[0] for each in small.validation])
-        areas[augmentation].append(
-            round(roc_auc_score([each.label == POSITIVE for each in small.validation], scores), 4)
-        )
-    return {name: {"auc": own, "mean": round(float(np.mean(own)), 4)} for name, own in areas.items()}
+            scores.append([member.opinion(example.image).probabilities[0] for example in small.validation])
+        is_positive = [example.label == POSITIVE for example in small.validation]
+        auc = roc_auc_score(is_positive, np.sum(scores, axis=0))
+        aucs[augmentation].append(round(auc, 4))
+    return {name: {"auc": values, "mean": round(float(np.mean(values)), 4)} for name, values in aucs.items()}
 
 
 def seconds_of(work: Callable[[], object]) -> float:
@@ -77,47 +103,70 @@ def seconds_of(work: Callable[[], object]) -> float:
     return time.process_time() - started
 
 
-def cost(scratch: Path) -> dict[str, Any]:
-    """Frozen networks have one epoch of real work: the pass over the training images, timed here on a sample."""
-    data = replace(dataset(), validation=())
-    usual, passing, added = Recipe.of(make_plan(data, Request()).settings), 0.0, 0.0
-    for trunk in (Trunk(member, usual, scratch) for member in usual.members):
-        network, sample = trunk.network, data.train[::20]
-        timed = seconds_of(lambda n=network, s=sample: [n.cells(working_pixels(each.image, usual)) for each in s])  # type: ignore[misc]
-        passing += timed * len(data.train) / len(sample)
-        for augmentation, sign in (("poisson", 1), ("none", -1)):
-            trunk.recipe = replace(usual, augmentation=augmentation)
-            added += sign * seconds_of(lambda trunk=trunk: train_head(data, trunk, scratch, quietly))  # type: ignore[misc]
+def seconds_of_a_pass(trunk: Trunk, recipe: Recipe, examples: Sequence[Example]) -> float:
+    """The time that a frozen network takes for all examples, estimated from every twentieth."""
+    network = trunk.network
+    sample = examples[::20]
+    seconds = seconds_of(lambda: [network.cells(working_pixels(example.image, recipe)) for example in sample])
+    return seconds * len(examples) / len(sample)
 
+
+def cost(scratch: Path) -> dict[str, Any]:
+    data = replace(dataset(), validation=())
+    usual = Recipe.of(make_plan(data, Request()).settings)
+    return {"frozen": cost_when_frozen(data, usual, scratch), "fine-tuned": cost_when_fine_tuned(data, usual, scratch)}
+
+
+def cost_when_frozen(data: Dataset, usual: Recipe, scratch: Path) -> dict[str, float]:
+    """Frozen networks have one epoch of real work: the pass over the training images."""
+    pass_seconds = 0.0
+    added_seconds = 0.0
+    for member in usual.members:
+        trunk = Trunk(member, usual, scratch)
+        pass_seconds += seconds_of_a_pass(trunk, usual, data.train)
+        train = partial(train_head, data, trunk, scratch, quietly)
+        trunk.recipe = replace(usual, augmentation="poisson")
+        with_poisson = seconds_of(train)
+        trunk.recipe = replace(usual, augmentation="none")
+        added_seconds += with_poisson - seconds_of(train)
+    return {"pass_seconds": pass_seconds, "added_seconds": added_seconds, "share": added_seconds / pass_seconds}
+
+
+def cost_when_fine_tuned(data: Dataset, usual: Recipe, scratch: Path) -> dict[str, float]:
     member = finetuning.TunedMember(EFFICIENTNET, replace(usual, augmentation="poisson"))
     stream = finetuning.synthetic_images(data, member, scratch, np.random.default_rng(0), quietly)
-    made = list(itertools.islice(stream, 8))
+    first_images = list(itertools.islice(stream, 8))
     blending = seconds_of(lambda: list(itertools.islice(stream, 10))) / 10
-    images = np.stack([each.pixels for each in made[:2]])
-    step = seconds_of(lambda: finetuning.Trainer(member).step(images, [0, 1], 0)) / 2
-    return {
-        "frozen": {"pass_seconds": passing, "added_seconds": added, "share": added / passing},
-        "fine-tuned": {"step": step, "blending": blending, "share": finetuning.SYNTHETIC_SHARE * (1 + blending / step)},
-    }
+    batch = np.stack([image.pixels for image in first_images[:2]])
+    step = seconds_of(lambda: finetuning.Trainer(member).step(batch, [0, 1], 0)) / 2
+    return {"step": step, "blending": blending, "share": finetuning.SYNTHETIC_SHARE * (1 + blending / step)}
+
+
+def distance_to_fungi(slide: Any) -> NDArray[Any]:
+    """In pixels, for each pixel of a slide that is a quarter of a tile with a mask."""
+    tile, quarter = Path(slide.name).stem.rsplit("_q", 1)
+    row, column = divmod(int(quarter), 2)
+    top = row * slide.height
+    left = column * slide.width
+    tile_mask = np.asarray(Image.open(FUNGI / "masks" / f"{tile}.png").convert("L"))
+    background = tile_mask[top : top + slide.height, left : left + slide.width] == 0
+    return cv2.distanceTransform(background.astype(np.uint8), cv2.DIST_L2, 5)
 
 
 def peaks(scratch: Path) -> dict[str, Any]:
-    """On the positive test images, which are quarters of the tiles that have masks. `chance` is the fungi's area."""
+    """Where the peak falls on the positive test images. `chance` is the fungi's share of the area."""
     from coverslip.imaging.coordinates import Window
     from coverslip.projects.lifecycle import find_project
     from training.rounds.snapshots import image_of
     from training.versions.cards import load_version
 
-    project, rows = find_project(PROJECT), []
-    version = next(each for each in project.versions.all() if len(each.card.plans["classifier"].pieces) > 1)
+    project = find_project(PROJECT)
+    version = next(version for version in project.versions.all() if len(version.card.plans["classifier"].pieces) > 1)
+    predictor = load_version(version).predictors[0]
+    rows = []
     for slide in project.slides.filter(case__split="test").exclude(label=NEGATIVE):
-        tile, quarter = Path(slide.name).stem.rsplit("_q", 1)
-        top, left = np.multiply(divmod(int(quarter), 2), (slide.height, slide.width))
-        whole = np.asarray(Image.open(FUNGI / "masks" / f"{tile}.png").convert("L"))
-        distance = cv2.distanceTransform(
-            (whole[top:, left:][: slide.height, : slide.width] == 0).astype(np.uint8), cv2.DIST_L2, 5
-        )
-        heat = load_version(version).predictors[0].predict(image_of(slide), Window(0, 0, slide.width, slide.height)).map
+        distance = distance_to_fungi(slide)
+        heat = predictor.predict(image_of(slide), Window(0, 0, slide.width, slide.height)).map
         assert heat is not None
         at_peak = distance.flat[heat[0].argmax()]
         rows.append([at_peak == 0, at_peak <= NEAR_PX, np.mean(distance == 0)])
@@ -126,7 +175,7 @@ def peaks(scratch: Path) -> dict[str, Any]:
 
 
 def main() -> None:
-    studies = {study.__name__: study for study in (gain, cost, peaks)}
+    studies = {"gain": gain, "cost": cost, "peaks": peaks}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("home", type=Path)
     parser.add_argument("study", choices=studies)

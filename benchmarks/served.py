@@ -47,21 +47,24 @@ def deep_zoom(pk: int, tile_px: int) -> DeepZoomGenerator:
 
 def bare_tile(request: HttpRequest, pk: int, tile_px: int, level: int, column: int, row: int) -> HttpResponse:
     """No session, no permission, no colour management, and Pillow's default quality of 75."""
-    generator, encoded = deep_zoom(pk, tile_px), io.BytesIO()
-    generator.get_tile(generator.level_count - 1 - level, (column, row)).save(encoded, "JPEG")
+    generator = deep_zoom(pk, tile_px)
+    tile = generator.get_tile(generator.level_count - 1 - level, (column, row))
+    encoded = io.BytesIO()
+    tile.save(encoded, "JPEG")
     return HttpResponse(encoded.getvalue(), "image/jpeg")
 
 
 def sign_in() -> str:
-    """An admin of every project. A site admin would be spared the check of her membership."""
+    """The session of an admin of every project. A site admin would be spared the check of her membership."""
     from django.test import Client
 
     from coverslip.accounts.models import User
     from coverslip.projects.models import Project, Role
 
-    user, client = User.objects.get_or_create(username="benchmark")[0], Client()
+    user, _ = User.objects.get_or_create(username="benchmark")
     for project in Project.objects.all():
         project.memberships.get_or_create(user=user, role=Role.ADMIN)
+    client = Client()
     client.force_login(user)
     return client.cookies["sessionid"].value
 

@@ -20,6 +20,8 @@ from benchmarks.harness import FUNGI, NOMINAL_MPP, PROJECT, coverslip, environme
 
 ORDERS = ("queue", "random")
 SHARE_OF_FULL_DICE = 0.95
+Curve = list[dict[str, float]]
+"""For each round, the number of answers before it and its Dice on the validation and test splits."""
 
 
 def prepare(home: Path) -> None:
@@ -27,7 +29,8 @@ def prepare(home: Path) -> None:
     with (FUNGI / "manifest.csv").open(newline="") as file:
         rows = list(csv.DictReader(file))
     home.mkdir(parents=True)
-    with (manifest := home / "manifest.csv").open("w", newline="") as file:
+    manifest = home / "manifest.csv"
+    with manifest.open("w", newline="") as file:
         writer = csv.DictWriter(file, ["file", "case", "split"], extrasaction="ignore")
         writer.writeheader()
         writer.writerows(rows)
@@ -37,10 +40,11 @@ def prepare(home: Path) -> None:
     coverslip(home, "import-annotations", PROJECT, *masks, "--map", "0=background,128=tinea,255=tinea")
 
 
-def stage(folder: Path, seed: int, name: str, after: str) -> list[dict[str, float]]:
+def stage(folder: Path, seed: int, name: str, after: str) -> Curve:
     """Each stage has a process, one core and a copy of the installation that the stage before it left."""
     home = folder / f"{seed}-{name}"
-    if not (result := home / "curve.json").exists():
+    result = home / "curve.json"
+    if not result.exists():
         shutil.rmtree(home, ignore_errors=True)
         shutil.copytree(folder / after, home, ignore=shutil.ignore_patterns("curve.json"))
         environment = environment_for(home) | {"OMP_NUM_THREADS": "1"}
@@ -49,37 +53,46 @@ def stage(folder: Path, seed: int, name: str, after: str) -> list[dict[str, floa
     return json.loads(result.read_text())
 
 
+def answers_needed(curve: Curve, target: float) -> float:
+    """Infinite if the target is never reached."""
+    for point in curve:
+        if point["validation"] >= target:
+            return point["answers"]
+    return math.inf
+
+
+def summarise(curves: list[Curve], target: float) -> dict[str, str]:
+    needed = [answers_needed(curve, target) for curve in curves]
+    figures = {"answers_needed": str(needed), "median_answers": str(np.median(needed))}
+    for split in ("validation", "test"):
+        for points in zip(*curves, strict=True):
+            median, lowest, highest = np.percentile([point[split] for point in points], [50, 0, 100])
+            figures[f"{split}_after_{points[0]['answers']}"] = f"{median:.3f} ({lowest:.2f} to {highest:.2f})"
+    return figures
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="finished runs in it are used again")
     parser.add_argument("--full-dice", type=float, required=True)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2, 3, 4])
     options = parser.parse_args()
-    folder, seeds, target = options.folder, options.seeds, SHARE_OF_FULL_DICE * options.full_dice
+    folder = options.folder
+    seeds = options.seeds
+    target = SHARE_OF_FULL_DICE * options.full_dice
     if not (folder / "bare").exists():
         prepare(folder / "bare")
+    runs = {}
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        starts = dict(zip(seeds, pool.map(lambda seed: stage(folder, seed, "start", "bare"), seeds), strict=True))
-        runs = {
-            (seed, order): pool.submit(stage, folder, seed, order, f"{seed}-start")
-            for seed in seeds
-            for order in ORDERS
-        }
+        first_runs = {seed: pool.submit(stage, folder, seed, "start", "bare") for seed in seeds}
+        starts = {seed: run.result() for seed, run in first_runs.items()}
+        for seed in seeds:
+            for order in ORDERS:
+                runs[seed, order] = pool.submit(stage, folder, seed, order, f"{seed}-start")
     figures = {}
     for order in ORDERS:
         curves = [starts[seed] + runs[seed, order].result() for seed in seeds]
-        needed = [next((at["answers"] for at in curve if at["validation"] >= target), math.inf) for curve in curves]
-        figures[order] = {
-            "answers_needed": str(needed),
-            "median_answers": str(np.median(needed)),
-            **{
-                f"{split}_after_{points[0]['answers']}": "{:.3f} ({:.2f} to {:.2f})".format(
-                    *np.percentile([at[split] for at in points], [50, 0, 100])
-                )
-                for split in ("validation", "test")
-                for points in zip(*curves, strict=True)
-            },
-        }
+        figures[order] = summarise(curves, target)
     report(target=round(target, 4), **figures)
 
 

@@ -45,7 +45,8 @@ def predict(home: Path, tile_set: TileSet, split: str, seed: int, folder: Path) 
     lines = ["file,case,mpp"]
     for number, (_, _, pixels, mpp_factor) in enumerate(copies):
         Image.fromarray(pixels).save(folder / "images" / f"{number}.png", compress_level=1)
-        lines.append(f"{number}.png,{number},{tile_set.mpp * mpp_factor if tile_set.mpp else ''}")
+        mpp = tile_set.mpp * mpp_factor if tile_set.mpp else ""
+        lines.append(f"{number}.png,{number},{mpp}")
     (folder / "manifest.csv").write_text("\n".join(lines))
     options = ["--out", folder / "out", "--manifest", folder / "manifest.csv"]
     calls: Calls = defaultdict(list)
@@ -62,15 +63,22 @@ def is_flagged(row: dict[str, Any]) -> bool:
 
 def figures(calls: Calls) -> dict[str, Any]:
     clean = calls.pop(CLEAN)
-    spoilt = [row["call"] for rows in calls.values() for _, row in rows]
-    missed = {kind: [tile.name for tile, row in rows if row["call"] == "negative"] for kind, rows in calls.items()}
+    spoilt_calls = Counter[str]()
+    missed = defaultdict(list)
+    for kind, rows in calls.items():
+        for tile, row in rows:
+            spoilt_calls[row["call"]] += 1
+            if row["call"] == "negative":
+                missed[kind].append(tile.name)
+    flags = Counter(row["note"] for _, row in clean if is_flagged(row))
+    clean_calls = Counter(f"{tile.label} called {row['call']}" for tile, row in clean)
     return {
         "cases": len({tile.case for tile, _ in clean}),
-        "spoilt_positives": dict(Counter(spoilt)) | {"all": len(spoilt)},
-        "called_negative": {kind: names for kind, names in missed.items() if names},
-        "clean_flagged": f"{sum(is_flagged(row) for _, row in clean)} of {len(clean)}",
-        "clean_flags": dict(Counter(row["note"] for _, row in clean if is_flagged(row))),
-        "clean": dict(sorted(Counter(f"{tile.label} called {row['call']}" for tile, row in clean).items())),
+        "spoilt_positives": {**spoilt_calls, "all": spoilt_calls.total()},
+        "called_negative": dict(missed),
+        "clean_flagged": f"{flags.total()} of {len(clean)}",
+        "clean_flags": dict(flags),
+        "clean": dict(sorted(clean_calls.items())),
     }
 
 

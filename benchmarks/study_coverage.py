@@ -20,7 +20,10 @@ from coverslip.stats.intervals import Statistic
 from coverslip.stats.power import power
 from tests.support.simulated_studies import Population
 
-CASES, READERS, MARGIN, LEAST_COVERAGE = 74, 11, 0.05, 0.92
+CASES = 74
+READERS = 11
+MARGIN = 0.05
+LEAST_COVERAGE = 0.92
 # Each has a population, and the share of votes that are missing.
 SCENARIOS = {
     "model at the margin": (Population(model=(0.85, 0.85)), 0.0),
@@ -38,34 +41,50 @@ def covers(figure: Statistic, value: float) -> bool:
 
 
 def outcomes(population: Population, missing: float, random: np.random.Generator) -> Iterator[tuple[str, str, bool]]:
-    """One study with new readers and new cases, through the whole analysis."""
+    """Analyse one study with new readers and cases. Yields the kind and name of an outcome, and if it happened."""
     skills = population.skills(random, READERS)
-    results = analyse(replace(population.draw(random, skills, CASES, missing), margin=MARGIN))
+    study = population.draw(random, skills, CASES, missing)
+    results = analyse(replace(study, margin=MARGIN))
     for name, value in population.agreement(skills).items():
         figure = results.pairs[0].kappa if name == "cohen_kappa" else getattr(results.agreement, name)
         yield "coverage", name, covers(figure, value)
 
-    model, weights = results.models[0], np.array([population.prevalence, 1 - population.prevalence])
-    for name, share in zip(("sensitivity", "specificity", "accuracy"), [*np.eye(2), weights], strict=True):
-        with_mean, with_first = model.non_inferiority.measures[name], model.beside[0].differences[name]
-        own, first = np.dot(population.model, share), population.rates(skills)[0] @ share
+    model = results.models[0]
+    # Each measure is a weighted mean of sensitivity and specificity.
+    weights_by_measure = {
+        "sensitivity": np.array([1.0, 0.0]),
+        "specificity": np.array([0.0, 1.0]),
+        "accuracy": np.array([population.prevalence, 1 - population.prevalence]),
+    }
+    for name, weights in weights_by_measure.items():
+        true_model = np.dot(population.model, weights)
+        true_mean_reader = np.dot(population.experts, weights)
+        true_first_reader = population.rates(skills)[0] @ weights
+        with_mean = model.non_inferiority.measures[name]
+        with_first = model.beside[0].differences[name]
         yield (
             "coverage",
             f"model minus mean reader, {name}",
-            covers(with_mean.difference, own - np.dot(population.experts, share)),
+            covers(with_mean.difference, true_model - true_mean_reader),
         )
-        yield "coverage", f"model minus one reader, {name}", covers(with_first.difference, own - first)
+        yield (
+            "coverage",
+            f"model minus one reader, {name}",
+            covers(with_first.difference, true_model - true_first_reader),
+        )
         yield "non_inferior", name, verdict_on(with_mean, MARGIN)[0] == "non-inferior"
-        plain = with_mean.obuchowski_rockette
-        yield "non_inferior_by_symmetric_interval", name, plain is not None and plain.low > -MARGIN
+        symmetric = with_mean.obuchowski_rockette
+        yield "non_inferior_by_symmetric_interval", name, symmetric is not None and symmetric.low > -MARGIN
     yield "non_inferior", "both", model.non_inferiority.verdict == "non-inferior"
 
 
 def simulate(scenario: str, studies: int) -> dict[str, dict[str, float]]:
-    random, counts = np.random.default_rng(list(SCENARIOS).index(scenario) + 2000), Counter[tuple[str, str]]()
+    seed = 2000 + list(SCENARIOS).index(scenario)
+    random = np.random.default_rng(seed)
+    counts = Counter[tuple[str, str]]()
     for _ in range(studies):
         for kind, name, happened in outcomes(*SCENARIOS[scenario], random):
-            counts[kind, name] += bool(happened)
+            counts[kind, name] += int(happened)
     shares: dict[str, dict[str, float]] = {}
     for (kind, name), count in counts.items():
         shares.setdefault(kind, {})[name] = count / studies
@@ -74,17 +93,23 @@ def simulate(scenario: str, studies: int) -> dict[str, dict[str, float]]:
 
 def main(studies: int) -> None:
     with ProcessPoolExecutor() as pool:
-        found = dict(zip(SCENARIOS, pool.map(simulate, SCENARIOS, [studies] * len(SCENARIOS)), strict=True))
+        futures = {scenario: pool.submit(simulate, scenario, studies) for scenario in SCENARIOS}
+    results = {scenario: future.result() for scenario, future in futures.items()}
     allowed = LEVEL + 2 * math.sqrt(LEVEL * (1 - LEVEL) / studies)
-    lowest = min(min(each["coverage"].values()) for each in found.values())
-    highest = max(max(each["non_inferior"].values()) for name, each in found.items() if "at the margin" in name)
-    predicted = {
-        endpoint: round(power(cases=CASES, readers=READERS, positives=48, endpoint=endpoint), 3)
-        for endpoint in ("sensitivity", "specificity", "accuracy", "both")
-    }
+    coverages: list[float] = []
+    false_verdicts: list[float] = []
+    for scenario, shares in results.items():
+        coverages += shares["coverage"].values()
+        if "at the margin" in scenario:
+            false_verdicts += shares["non_inferior"].values()
+    lowest = min(coverages)
+    highest = max(false_verdicts)
+    predicted = {}
+    for endpoint in ("sensitivity", "specificity", "accuracy", "both"):
+        predicted[endpoint] = round(power(cases=CASES, readers=READERS, positives=48, endpoint=endpoint), 3)
     report(
         studies=studies,
-        scenarios=found,
+        scenarios=results,
         predicted_power=predicted,
         lowest_coverage=lowest,
         highest_false_non_inferior=highest,

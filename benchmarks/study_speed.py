@@ -17,15 +17,15 @@ SHAPES = {"report": (74, 11), "million_votes": (100_000, 10), "million_votes_of_
 
 
 def write_tables(folder: Path, cases: int, readers: int) -> None:
-    random, population = np.random.default_rng(0), Population()
-    study = population.draw(random, population.skills(random, readers), cases)
+    rng = np.random.default_rng(0)
+    population = Population()
+    study = population.draw(rng, population.skills(rng, readers), cases)
+    votes = (vote[:3] for vote in study.votes)
+    scores = ((case, "model", score) for case, score in study.models[0].scores.items())
     tables = {
-        "votes": (["case", "reader", "answer"], (vote[:3] for vote in study.votes)),
+        "votes": (["case", "reader", "answer"], votes),
         "truth": (["case", "truth"], study.truth.items()),
-        "scores": (
-            ["case", "model", "score"],
-            ((case, "model", each) for case, each in study.models[0].scores.items()),
-        ),
+        "scores": (["case", "model", "score"], scores),
     }
     for name, (header, rows) in tables.items():
         with (folder / f"{name}.csv").open("w", newline="", encoding="utf-8") as file:
@@ -36,13 +36,19 @@ def main() -> None:
     """Each time is the whole command, from its start to the report on disk, with truth and a model."""
     figures = {}
     with tempfile.TemporaryDirectory() as scratch, ProcessPoolExecutor(1) as writer:
-        folder, html = Path(scratch), Path(scratch) / "report.html"
+        folder = Path(scratch)
+        html = folder / "report.html"
         arguments = [folder / "votes.csv", "--truth", folder / "truth.csv", "--scores", folder / "scores.csv"]
         for name, (cases, readers) in {"first_start": SHAPES["report"], **SHAPES}.items():
             writer.submit(write_tables, folder, cases, readers).result()  # a child's peak starts at its parent's
-            done = coverslip(folder / "home", "agreement", *arguments, "--report", html)
-            figures[name] = {"cases": cases, "readers": readers, "seconds": done.seconds, "peak_mb": done.peak_mb}
-            figures[name]["report_kb"] = html.stat().st_size // 1000
+            run = coverslip(folder / "home", "agreement", *arguments, "--report", html)
+            figures[name] = {
+                "cases": cases,
+                "readers": readers,
+                "seconds": run.seconds,
+                "peak_mb": run.peak_mb,
+                "report_kb": html.stat().st_size // 1000,
+            }
     report(**figures)
 
 

@@ -6,6 +6,7 @@ python -m benchmarks.tiles SLIDES [--no-round]
 import argparse
 import http.client
 import io
+import itertools
 import json
 import math
 import random
@@ -28,8 +29,12 @@ from benchmarks.served import Site, serving
 from benchmarks.whole_slide import SIZES, mosaic
 
 CONNECTIONS = 6  # as many as a browser opens
-TILE_PX, LEVELS, SCREEN = 256, 3, (6, 4)
-SCREENS, TURNS = 61, 4
+TILE_PX = 256
+LEVELS = 3
+SCREEN_COLUMNS = 6
+SCREEN_ROWS = 4
+SCREENS = 61
+TURNS = 4
 CROP = (12_288, 8_192)
 # What keeps each of these from being handed on as it is stored.
 REWRITTEN = {
@@ -48,12 +53,14 @@ class Connection:
 
     def send(self, url: str, body: object = None) -> bytes:
         headers = {} if url.startswith("/bare/") else self.headers  # with a cookie, Django would look up the session
-        method, sent = ("GET", None) if body is None else ("POST", json.dumps(body))
-        self.http.request(method, url, sent, headers)
-        answer = self.http.getresponse()
-        content = answer.read()
-        if answer.status >= 300:
-            raise SystemExit(f"{url} answered {answer.status}: {content!r}")
+        if body is None:
+            self.http.request("GET", url, None, headers)
+        else:
+            self.http.request("POST", url, json.dumps(body), headers)
+        response = self.http.getresponse()
+        content = response.read()
+        if response.status >= 300:
+            raise SystemExit(f"{url} answered {response.status}: {content!r}")
         return content
 
     def api(self, path: str, body: object = None) -> Any:
@@ -61,14 +68,15 @@ class Connection:
 
 
 @dataclass
-class Tally:
+class Timings:
     seconds: float = 0
     server_seconds: float = 0
     waits: list[float] = field(default_factory=list)
     size: int = 0
 
     def fetch(self, site: Site, urls: list[str]) -> None:
-        waiting, server = iter(urls), psutil.Process(site.pid)
+        waiting = iter(urls)
+        server = psutil.Process(site.pid)
 
         def keep_fetching(connection: Connection) -> bytes:
             content = b""
@@ -80,11 +88,12 @@ class Tally:
             connection.http.close()
             return content
 
-        started, used = time.perf_counter(), sum(server.cpu_times()[:2])
+        started = time.perf_counter()
+        server_seconds_before = sum(server.cpu_times()[:2])
         with ThreadPoolExecutor(CONNECTIONS) as pool:
             last = list(pool.map(keep_fetching, [Connection(site) for _ in range(CONNECTIONS)]))
         self.seconds += time.perf_counter() - started
-        self.server_seconds += sum(server.cpu_times()[:2]) - used
+        self.server_seconds += sum(server.cpu_times()[:2]) - server_seconds_before
         assert all(Image.open(io.BytesIO(content)).size == (TILE_PX, TILE_PX) for content in last if content)
 
     def figures(self) -> dict[str, float]:
@@ -104,10 +113,12 @@ def slides_in(folder: Path) -> Iterator[tuple[str, Path, dict[str, int]]]:
     block = json.loads(scan.with_suffix(".json").read_text())
     yield "jpeg", scan, block
     for name, options in REWRITTEN.items():
-        if not (path := folder / f"{scan.stem}-{name}.tif").exists():
+        path = folder / f"{scan.stem}-{name}.tif"
+        if not path.exists():
             tissue = pyvips.Image.new_from_file(str(scan)).crop(block["left"], block["top"], *CROP)
             tiled = {"tile": True, "tile_width": TILE_PX, "tile_height": TILE_PX, "pyramid": True}
-            tissue.tiffsave(str(scratch := path.with_suffix(".part")), **tiled, **options)
+            scratch = path.with_suffix(".part")
+            tissue.tiffsave(str(scratch), **tiled, **options)
             scratch.rename(path)
         yield name, path, {"left": 0, "top": 0, "width": CROP[0], "height": CROP[1]}
 
@@ -119,47 +130,59 @@ def screens_of(block: dict[str, int]) -> list[list[Tile]]:
         span = TILE_PX << level
         columns = range(math.ceil(block["left"] / span), (block["left"] + block["width"]) // span)
         rows = range(math.ceil(block["top"] / span), (block["top"] + block["height"]) // span)
-        screens += [
-            [(level, column, row) for row in rows[y : y + SCREEN[1]] for column in columns[x : x + SCREEN[0]]]
-            for x in range(0, len(columns), SCREEN[0])
-            for y in range(0, len(rows), SCREEN[1])
-        ]
+        for x in range(0, len(columns), SCREEN_COLUMNS):
+            for y in range(0, len(rows), SCREEN_ROWS):
+                cells = itertools.product(rows[y : y + SCREEN_ROWS], columns[x : x + SCREEN_COLUMNS])
+                screens.append([(level, column, row) for row, column in cells])
     random.Random(0).shuffle(screens)
     return screens[:SCREENS]
 
 
 def urls_of(prefix: str, screens: list[list[Tile]]) -> list[str]:
-    return [f"{prefix}/{level}/{column}/{row}/" for screen in screens for level, column, row in screen]
+    tiles = itertools.chain.from_iterable(screens)
+    return [f"{prefix}/{level}/{column}/{row}/" for level, column, row in tiles]
 
 
 def compare(site: Site, slide_id: int, screens: list[list[Tile]]) -> dict[str, object]:
     """The two take turns, so that whatever else the machine does falls on both."""
     prefixes = {"coverslip": f"/api/slides/{slide_id}/tiles", "deep_zoom": f"/bare/{slide_id}/{TILE_PX}"}
-    tallies = {name: Tally() for name in prefixes}
+    timings = {name: Timings() for name in prefixes}
     for prefix in prefixes.values():  # opens the slide
-        Tally().fetch(site, urls_of(prefix, screens[:1]))
+        Timings().fetch(site, urls_of(prefix, screens[:1]))
+    order = list(prefixes)
     for turn in range(TURNS):
-        for name in sorted(prefixes, reverse=bool(turn % 2)):
-            tallies[name].fetch(site, urls_of(prefixes[name], screens[1 + turn :: TURNS]))
-    ratio = round(tallies["deep_zoom"].seconds / tallies["coverslip"].seconds, 2)
-    return {**{name: tally.figures() for name, tally in tallies.items()}, "ratio": ratio}
+        for name in order:
+            timings[name].fetch(site, urls_of(prefixes[name], screens[1 + turn :: TURNS]))
+        order.reverse()
+    figures = {name: timing.figures() for name, timing in timings.items()}
+    ratio = round(timings["deep_zoom"].seconds / timings["coverslip"].seconds, 2)
+    return {**figures, "ratio": ratio}
+
+
+def wait_until_it_trains(connection: Connection, job_id: int) -> dict[str, Any]:
+    while True:
+        job = connection.api(f"jobs/{job_id}/")
+        if job["message"] == "Training" and job["progress"] >= 0.03:
+            return job
+        assert job["state"] in ("queued", "running"), job
+        time.sleep(1)
 
 
 def while_training(site: Site, slides: dict[str, tuple[int, list[list[Tile]]]]) -> dict[str, object]:
     connection = Connection(site)
-    project = next(each for each in connection.api("projects/")["results"] if each["name"] != "tiles")
-    job = connection.api(f"projects/{project['id']}/rounds/", {"preset": "standard", "minutes": 5})["job"]
-    while (job := connection.api(f"jobs/{job['id']}/"))["message"] != "Training" or job["progress"] < 0.03:
-        assert job["state"] in ("queued", "running"), job
-        time.sleep(1)
-    tallies = {name: Tally() for name in slides}
+    projects = connection.api("projects/")["results"]
+    project_id = next(project["id"] for project in projects if project["name"] != "tiles")
+    job_id = connection.api(f"projects/{project_id}/rounds/", {"preset": "standard", "minutes": 5})["job"]["id"]
+    before = wait_until_it_trains(connection, job_id)
+    timings = {name: Timings() for name in slides}
     for name, (slide_id, screens) in slides.items():
-        tallies[name].fetch(site, urls_of(f"/api/slides/{slide_id}/tiles", screens))
-    after = connection.api(f"jobs/{job['id']}/")
+        timings[name].fetch(site, urls_of(f"/api/slides/{slide_id}/tiles", screens))
+    after = connection.api(f"jobs/{job_id}/")
     assert after["state"] == "running", after
-    connection.api(f"jobs/{job['id']}/cancel/", {})
-    around = [f"{each['progress']:.0%} {each['message']}" for each in (job, after)]
-    return {**{name: tally.figures() for name, tally in tallies.items()}, "round_before_and_after": around}
+    connection.api(f"jobs/{job_id}/cancel/", {})
+    figures = {name: timing.figures() for name, timing in timings.items()}
+    progress = [f"{job['progress']:.0%} {job['message']}" for job in (before, after)]
+    return {**figures, "round_before_and_after": progress}
 
 
 def main() -> None:
@@ -175,11 +198,13 @@ def main() -> None:
         if not options.no_round:
             import_data(home)
         with serving(home) as site:
-            ids = {each["name"]: each["id"] for each in Connection(site).api(f"projects/{project}/slides/")["results"]}
+            imported = Connection(site).api(f"projects/{project}/slides/")["results"]
+            ids = {slide["name"]: slide["id"] for slide in imported}
             slides = {name: (ids[path.name], screens_of(block)) for name, path, block in files}
             time.sleep(5)  # the workers are still starting
             idle = {name: compare(site, *slide) for name, slide in slides.items()}
-            report(**idle, while_a_round_trains=None if options.no_round else while_training(site, slides))
+            busy = None if options.no_round else while_training(site, slides)
+            report(**idle, while_a_round_trains=busy)
 
 
 if __name__ == "__main__":

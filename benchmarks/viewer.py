@@ -20,7 +20,8 @@ from benchmarks.served import Site, serving
 from benchmarks.viewer_slide import write_shapes
 from benchmarks.whole_slide import SIZES, mosaic
 
-OPENINGS, STEPS = 3, 20
+OPENINGS = 3
+STEPS = 20
 SCALES = (100, 25, 12, 6, 3, 1, 0.5)
 MIDDLE = (580, 400)
 RECORD_FRAMES = """() => {
@@ -57,7 +58,8 @@ WATCH_ARRIVALS = """
 def build(home: Path, slide: Path, block: dict[str, int]) -> None:
     classes = coverslip(home, "create-project", PROJECT, "--template", "nail-histology").result["classes"]
     coverslip(home, "import-slides", PROJECT, slide)
-    write_shapes(shapes := home / f"{slide.stem}.geojson", block, classes)
+    shapes = home / f"{slide.stem}.geojson"
+    write_shapes(shapes, block, classes)
     coverslip(home, "import-annotations", PROJECT, shapes)
     command = [sys.executable, "-m", "benchmarks.viewer_slide", json.dumps(block)]
     subprocess.run(command, env=environment_for(home), check=True)
@@ -121,9 +123,11 @@ def explore(browser: Browser, site: Site, block: dict[str, int], pictures: Path 
 
 def step_through(page: Page) -> dict[str, int]:
     """From the press of N until the next finding is named."""
-    waits, text = [], page.locator("#finding-text")
+    waits = []
+    text = page.locator("#finding-text")
     for _ in range(STEPS):
-        before, started = text.text_content() or "", time.perf_counter()
+        before = text.text_content() or ""
+        started = time.perf_counter()
         page.keyboard.press("n")
         while (text.text_content() or "") == before:
             assert time.perf_counter() - started < 30
@@ -149,7 +153,8 @@ def main() -> None:
             time.sleep(5)  # the workers are still starting
             openings = []
             for _ in range(OPENINGS):
-                until(page := opened(browser, site), "window.arrived")
+                page = opened(browser, site)
+                until(page, "window.arrived")
                 openings.append(page.evaluate("arrivals"))
                 page.close()
             report(openings=openings, **explore(browser, site, block, options.pictures))

@@ -1,5 +1,6 @@
 """Crowds a mosaic with synthetic shapes, findings and their probability map. They stand for nothing in the picture."""
 
+import itertools
 import json
 import sys
 from collections.abc import Iterator
@@ -16,8 +17,12 @@ from coverslip.imaging.coordinates import Window
 from coverslip_site.startup import set_up_django
 from training.methods.inference.maps import TILE_PX, level_count, store_map
 
-FINDINGS, FINDING_VERTICES, FINDING_RADIUS_PX = 100_000, 30, 14
-SHAPES, SHAPE_VERTICES, SHAPE_RADIUS_PX = 5_000, 200, 40
+FINDINGS = 100_000
+FINDING_VERTICES = 30
+FINDING_RADIUS_PX = 14
+SHAPES = 5_000
+SHAPE_VERTICES = 200
+SHAPE_RADIUS_PX = 40
 MAP_SCALE = 2
 
 
@@ -33,8 +38,9 @@ def blobs(block: dict[str, int], count: int, vertices: int, radius: float) -> It
 
 
 def write_shapes(path: Path, block: dict[str, int], classes: list[str]) -> None:
-    outlines = enumerate(blobs(block, SHAPES, SHAPE_VERTICES, SHAPE_RADIUS_PX))
-    geojson.write(path, (Item("outline", classes[index % len(classes)], each) for index, each in outlines))
+    outlines = blobs(block, SHAPES, SHAPE_VERTICES, SHAPE_RADIUS_PX)
+    items = (Item("outline", name, outline) for name, outline in zip(itertools.cycle(classes), outlines))
+    geojson.write(path, items)
 
 
 def add_prediction(block: dict[str, int]) -> None:
@@ -50,22 +56,29 @@ def add_prediction(block: dict[str, int]) -> None:
     version = ModelVersion.objects.create(project=slide.project, number=1, card=card, evaluation=Evaluation([]))
     grid = Window.covering(slide.width, slide.height, MAP_SCALE)
     prediction = Prediction.objects.create(
-        slide=slide, version=version, scale=MAP_SCALE, levels=level_count(grid), regions=1, regions_done=1,
-        call="positive", score=0.1, counts={target.name: FINDINGS},
-    )  # fmt: skip
+        slide=slide,
+        version=version,
+        scale=MAP_SCALE,
+        levels=level_count(grid),
+        regions=1,
+        regions_done=1,
+        call="positive",
+        score=0.1,
+        counts={target.name: FINDINGS},
+    )
     outlines = list(blobs(block, FINDINGS, FINDING_VERTICES, FINDING_RADIUS_PX))
     scores = np.random.default_rng(0).uniform(0.51, 1, FINDINGS)
-    findings = (
-        Finding(
-            prediction=prediction,
-            shape_class=target,
-            score=score,
-            geometry=to_geojson(outline),
-            **dict(zip(("x0", "y0", "x1", "y1"), outline.bounds, strict=True)),
-        )
-        for outline, score in zip(outlines, scores, strict=True)
-    )
+    findings = []
+    for outline, score in zip(outlines, scores, strict=True):
+        box = dict(zip(("x0", "y0", "x1", "y1"), outline.bounds, strict=True))
+        geometry = to_geojson(outline)
+        findings.append(Finding(prediction=prediction, shape_class=target, score=score, geometry=geometry, **box))
     Finding.objects.bulk_create(findings, batch_size=500)
+    paint_map(prediction.folder, grid, outlines, scores)
+
+
+def paint_map(folder: Path, grid: Window, outlines: list[shapely.Polygon], scores: np.ndarray) -> None:
+    """Store a probability map in which each outline is filled with its score."""
     index = shapely.STRtree(outlines)
     for cell in grid.cells(TILE_PX, tuple(shapely.total_bounds(outlines))):
         region = grid.cell(*cell, TILE_PX)
@@ -73,7 +86,7 @@ def add_prediction(block: dict[str, int]) -> None:
         for number in index.query(region.box):
             ring = (shapely.get_coordinates(outlines[number]) - (region.x, region.y)) / MAP_SCALE - 0.5
             cv2.fillPoly(plane, [ring.round().astype(np.int32)], (scores[number],))
-        store_map(prediction.folder, grid, region, plane[None])
+        store_map(folder, grid, region, plane[None])
 
 
 if __name__ == "__main__":

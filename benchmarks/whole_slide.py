@@ -43,11 +43,13 @@ def dice(slide: Path, findings: Path) -> float:
     block = json.loads(slide.with_suffix(".json").read_text())
     window = Window(block["left"], block["top"], block["width"], block["height"])
     truth = pyvips.Image.new_from_file(str(slide.with_suffix(".truth.tif"))).numpy() > 0
-    hits, called = 0, 0.0
+    hits = 0
+    called = 0.0
     for feature in json.loads(findings.read_text())["features"]:
         outline = shapely.geometry.shape(feature["geometry"])
         area, inside = rasterize(outline, window)
-        hits, called = hits + truth[area][inside].sum(), called + outline.area
+        hits += truth[area][inside].sum()
+        called += outline.area
     return round(float(2 * hits / (called + truth.sum())), 4)
 
 
@@ -69,19 +71,17 @@ def main() -> None:
     options = parser.parse_args()
     slides = [mosaic(options.slides, *size) for size in SIZES]
     with tempfile.TemporaryDirectory() as out:
-        small, large = runs = [
-            coverslip(options.home, "predict", PROJECT, slide, "--out", out, "--model", options.model)
-            for slide in slides
-        ]
-        figures = {
-            slide.stem: {
+        arguments = ["--out", out, "--model", options.model]
+        runs = [coverslip(options.home, "predict", PROJECT, slide, *arguments) for slide in slides]
+        figures = {}
+        for slide, run in zip(slides, runs, strict=True):
+            figures[slide.stem] = {
                 "seconds": run.seconds,
                 "peak_mb": run.peak_mb,
                 "findings": run.result["files"][0]["count"],
                 "dice": dice(slide, Path(out) / f"{slide.stem}.geojson"),
             }
-            for slide, run in zip(slides, runs, strict=True)
-        }
+    small, large = runs
     ratios = {"time": round(large.seconds / small.seconds, 2), "memory": round(large.peak_mb / small.peak_mb, 3)}
     inspection = inspection_seconds(options.home / "models" / "1" / str(options.model), slides[-1])
     report(**figures, ratios=ratios, inspection_seconds=inspection)
