@@ -9,35 +9,46 @@ from typing import Any
 import numpy as np
 
 CSRF = "x" * 32  # Django only asks that cookie and header agree
+FINAL_STATUSES = range(200, 500)  # the request was accepted or refused, so it is not sent again
 
 
 class Browser:
     """Each thread keeps a connection of its own open."""
 
     def __init__(self, port: int, session: str) -> None:
-        self.port, self._own = port, threading.local()
+        self.port = port
+        self._local = threading.local()
         self._headers = {"Cookie": f"sessionid={session}; csrftoken={CSRF}", "X-CSRFToken": CSRF}
 
     def send(self, method: str, path: str, body: object = None) -> tuple[int, Any]:
-        """The status is 0 where no whole answer came."""
-        if not hasattr(self._own, "connection"):
-            self._own.connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=30)
-        headers = self._headers | ({} if body is None else {"Content-Type": "application/json"})
+        """The status and content of the response. The status is 0 if no whole response came."""
+        if not hasattr(self._local, "connection"):
+            self._local.connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=30)
+        connection = self._local.connection
+        headers = dict(self._headers)
+        payload = None
+        if body is not None:
+            headers["Content-Type"] = "application/json"
+            payload = json.dumps(body)
         try:
-            self._own.connection.request(method, f"/api/{path}", None if body is None else json.dumps(body), headers)
-            answer = self._own.connection.getresponse()
-            content = answer.read()
+            connection.request(method, f"/api/{path}", payload, headers)
+            response = connection.getresponse()
+            content = response.read()
         except (OSError, http.client.HTTPException):
-            self._own.connection.close()
+            connection.close()
             return 0, None
-        return answer.status, json.loads(content) if "json" in answer.getheader("Content-Type", "") else content
+        if "json" in response.getheader("Content-Type", ""):
+            return response.status, json.loads(content)
+        return response.status, content
 
     def insist(self, method: str, path: str, body: object = None, seconds: float = 180) -> tuple[int, Any]:
-        """As the outbox does: the same request again, until the server has taken or refused it."""
+        """Repeat a request, as the outbox does, until the server has accepted or refused it."""
         deadline = time.monotonic() + seconds
-        while (answer := self.send(method, path, body))[0] not in range(200, 500) and time.monotonic() < deadline:
+        while True:
+            status, content = self.send(method, path, body)
+            if status in FINAL_STATUSES or time.monotonic() >= deadline:
+                return status, content
             time.sleep(0.3)
-        return answer
 
 
 def outline(x: float, y: float, radius: float, vertices: int = 200) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Simulated annotators who note every edit and vote that the server acknowledges, to be held against the database."""
+"""Simulated annotators, and a record of their acknowledged edits and votes to compare with the database."""
 
 import itertools
 import random
@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from tests.support.rig.browser import Browser, outline
+from tests.support.rig.browser import FINAL_STATUSES, Browser, outline
 from tests.support.rig.site import Site
 
 Entry = tuple[str, ...]
@@ -32,55 +32,66 @@ class Ledger:
     repeated: list[str] = field(default_factory=list)
 
     def audit(self, site: Site) -> dict[str, Any]:
-        found: dict[str, Any] = {"refused": self.refused, "sent_again": len(self.repeated), "lost": 0, "extra": 0}
-        for name, query in STORED.items():
-            noted, stored = Counter(self.acknowledged[name]), Counter(_entry(*row) for row in site.rows(query))
-            found[name] = noted.total()
-            found["lost"] += (noted - stored).total()
-            found["extra"] += (stored - noted).total()
-        return found
+        """Count the writes that were acknowledged but not stored (`lost`), and the reverse (`extra`)."""
+        figures: dict[str, Any] = {"refused": self.refused, "sent_again": len(self.repeated), "lost": 0, "extra": 0}
+        for kind, query in STORED.items():
+            acknowledged = Counter(self.acknowledged[kind])
+            stored = Counter(_entry(*row) for row in site.rows(query))
+            figures[kind] = acknowledged.total()
+            figures["lost"] += (acknowledged - stored).total()
+            figures["extra"] += (stored - acknowledged).total()
+        return figures
 
     def put(self, browser: Browser, kind: str, path: str, body: dict[str, Any], *expected: object) -> None:
-        request = str(uuid.uuid4())
-        status, answer = browser.send("PUT", path, body := body | {"request_id": request})
-        if status not in range(200, 500):
-            self.repeated.append(request)
-            status, answer = browser.insist("PUT", path, body)
+        request_id = str(uuid.uuid4())
+        body = body | {"request_id": request_id}
+        status, content = browser.send("PUT", path, body)
+        if status not in FINAL_STATUSES:
+            self.repeated.append(request_id)
+            status, content = browser.insist("PUT", path, body)
         if status in (200, 204):
-            self.acknowledged[kind].append(_entry(request, *expected))
+            self.acknowledged[kind].append(_entry(request_id, *expected))
         else:
-            self.refused.append([status, answer])
+            self.refused.append([status, content])
 
 
 @contextmanager
 def annotating(site: Site, seeded: dict[str, Any], pause: float) -> Iterator[Ledger]:
     """Everybody draws, changes and votes, `pause` seconds apart, until the block ends and all has been acknowledged."""
-    ledger, stopping = Ledger(), threading.Event()
+    ledger = Ledger()
+    stopping = threading.Event()
 
     def work(number: int) -> None:
-        person, dice = seeded["people"][number], random.Random(number)
-        browser, slide = Browser(site.port, person["session"]), seeded["slides"][number % len(seeded["slides"])]
-        shape, version = uuid.uuid4(), 0
+        person = seeded["people"][number]
+        slide = seeded["slides"][number % len(seeded["slides"])]
+        rng = random.Random(number)
+        browser = Browser(site.port, person["session"])
+        shape_id = uuid.uuid4()
+        version = 0
         for step in itertools.count(1):
-            if stopping.wait(dice.uniform(0, 2 * pause)):
+            if stopping.wait(rng.uniform(0, 2 * pause)):
                 return
             if step % 3 == 0:
-                path = f"readings/{person['reading']}/cases/{dice.randrange(seeded['cases'])}/vote/"
-                answer = dice.choice(["positive", "negative"])
+                path = f"readings/{person['reading']}/cases/{rng.randrange(seeded['cases'])}/vote/"
+                answer = rng.choice(["positive", "negative"])
                 ledger.put(browser, "votes", path, {"answer": answer, "seconds": 1}, person["reading"], answer)
                 continue
-            if dice.random() < 0.1:
-                shape, version = uuid.uuid4(), 0
-            geometry = outline(dice.uniform(30, slide["width"] - 30), dice.uniform(30, slide["height"] - 30), 9, 20)
+            if rng.random() < 0.1:
+                shape_id = uuid.uuid4()
+                version = 0
+            x = rng.uniform(30, slide["width"] - 30)
+            y = rng.uniform(30, slide["height"] - 30)
+            geometry = outline(x, y, radius=9, vertices=20)
             edit = {"base_version": version, "kind": "outline", "class_id": seeded["class_id"], "geometry": geometry}
             version += 1
-            ledger.put(browser, "edits", f"slides/{slide['id']}/shapes/{shape}/", edit, shape, version)
+            ledger.put(browser, "edits", f"slides/{slide['id']}/shapes/{shape_id}/", edit, shape_id, version)
 
-    with ThreadPoolExecutor(len(seeded["people"])) as pool:
-        people = [pool.submit(work, number) for number in range(len(seeded["people"]))]
+    people = len(seeded["people"])
+    with ThreadPoolExecutor(people) as pool:
+        futures = [pool.submit(work, number) for number in range(people)]
         try:
             yield ledger
         finally:
             stopping.set()
-        for person in people:
-            person.result()
+        for future in futures:
+            future.result()

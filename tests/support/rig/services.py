@@ -25,12 +25,15 @@ def free_port() -> int:
 
 
 def eventually(check: Callable[[], Result], seconds: float = 30) -> Result:
+    """Call `check` until its result is true, and return that result."""
     started = time.monotonic()
-    while not (result := check()):
+    while True:
+        result = check()
+        if result:
+            return result
         waited = time.monotonic() - started
         assert waited < seconds, f"not within {seconds} s"
         time.sleep(min(0.5, 0.1 + waited / 10))  # asking takes the processor from what is waited for
-    return result
 
 
 def has_ended(process: psutil.Process) -> bool:
@@ -55,14 +58,16 @@ def kill_tree(pid: int) -> None:
 def postgres_program(name: str) -> str | None:
     """Debian keeps the server's programs off the PATH."""
     installed = sorted(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"))
-    return shutil.which(name) or (str(installed[-1]) if installed else None)
+    fallback = str(installed[-1]) if installed else None
+    return shutil.which(name) or fallback
 
 
 class Service:
     """Runs from entering its block to leaving it, with its data in a temporary folder."""
 
     def __init__(self, *, port: int = 0, under: Path | None = None) -> None:
-        self.port, self.folder = port or free_port(), Path(tempfile.mkdtemp(prefix="coverslip-service-", dir=under))
+        self.port = port or free_port()
+        self.folder = Path(tempfile.mkdtemp(prefix="coverslip-service-", dir=under))
         self.user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
         if self.user:
             shutil.chown(self.folder, self.user)
@@ -111,7 +116,8 @@ class Postgres(Service):
         subprocess.run(command, cwd=self.folder, user=self.user, check=True, stdout=subprocess.DEVNULL)
 
     def command(self) -> Sequence[str]:
-        return [str(postgres_program("postgres")), "-D", "data", *(f"--{each}" for each in self.settings)]
+        options = [f"--{setting}" for setting in self.settings]
+        return [str(postgres_program("postgres")), "-D", "data", *options]
 
     def url(self, database: str = "postgres") -> str:
         return f"postgres://coverslip@127.0.0.1:{self.port}/{database}"
@@ -124,7 +130,7 @@ class Postgres(Service):
         return True
 
     def new_database(self) -> str:
-        """Its URL."""
+        """Create an empty database, and return its URL."""
         name = f"coverslip_{uuid.uuid4().hex}"
         with closing(psycopg2.connect(self.url())) as connection:
             connection.autocommit = True

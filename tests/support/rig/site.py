@@ -12,16 +12,17 @@ from typing import Any
 
 import sqlalchemy
 
-from benchmarks.harness import environment_for
+from benchmarks.harness import COVERSLIP, environment_for
 from tests.support.rig.services import Postgres, Redis, eventually, free_port, kill_tree
 
 ROOT = Path(__file__).parents[3]
-COVERSLIP = str(Path(sys.executable).with_name("coverslip"))
 
 
 class Process:
     def __init__(self, command: Sequence[object], environment: Mapping[str, str], log: Path) -> None:
-        self.command, self.environment, self.log = list(map(str, command)), environment, log
+        self.command = [str(part) for part in command]
+        self.environment = environment
+        self.log = log
         self.start()
 
     def start(self) -> None:
@@ -34,16 +35,18 @@ class Process:
         self.process.wait()
 
 
-def _answer(done: subprocess.CompletedProcess[str]) -> Any:
-    assert done.returncode == 0, done.stderr[-3000:] + done.stdout[-3000:]
-    return json.loads(done.stdout)
+def _json_output(process: subprocess.CompletedProcess[str]) -> Any:
+    assert process.returncode == 0, process.stderr[-3000:] + process.stdout[-3000:]
+    return json.loads(process.stdout)
 
 
 class Site:
     executable = COVERSLIP
 
     def __init__(self, folder: Path, home: Path | None = None, **environment: str) -> None:
-        self.folder, self.home, self.port = folder.absolute(), (home or folder / "home").absolute(), free_port()
+        self.folder = folder.absolute()
+        self.home = (home or folder / "home").absolute()
+        self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.environment = environment_for(self.home) | environment
         self.environment.pop("DJANGO_SETTINGS_MODULE", None)
@@ -59,16 +62,18 @@ class Site:
         )
 
     def run(self, *arguments: object, stdin: str = "") -> Any:
-        return _answer(self.call(*arguments, "--json", stdin=stdin))
+        return _json_output(self.call(*arguments, "--json", stdin=stdin))
 
     def seed(self, **options: object) -> Any:
         """See `seeding.seed`."""
-        return _answer(self.call("-m", "tests.support.rig.seeding", json.dumps(options), program=sys.executable))
+        process = self.call("-m", "tests.support.rig.seeding", json.dumps(options), program=sys.executable)
+        return _json_output(process)
 
     def start(self, *arguments: object, before: Sequence[object] = ()) -> Process:
         log = self.folder / f"{arguments[0]}-{len(self.processes)}.log"
-        self.processes.append(Process([*before, self.executable, *arguments], self.environment, log))
-        return self.processes[-1]
+        process = Process([*before, self.executable, *arguments], self.environment, log)
+        self.processes.append(process)
+        return process
 
     def start_web(self) -> Process:
         return self.start("serve", "--no-workers", "--port", self.port)
@@ -83,11 +88,10 @@ class Site:
         eventually(lambda: self.health().get("workers"), 120)
 
     def rows(self, query: str) -> list[Any]:
-        """Straight from the database, past the product."""
-        url = self.environment["DATABASE_URL"].replace("postgres:", "postgresql+psycopg2:")
-        engine = sqlalchemy.create_engine(
-            url or f"sqlite:///{self.home / 'coverslip.sqlite3'}?timeout=60", poolclass=sqlalchemy.NullPool
-        )
+        """Run a query directly on the database."""
+        postgres_url = self.environment["DATABASE_URL"].replace("postgres:", "postgresql+psycopg2:")
+        sqlite_url = f"sqlite:///{self.home / 'coverslip.sqlite3'}?timeout=60"
+        engine = sqlalchemy.create_engine(postgres_url or sqlite_url, poolclass=sqlalchemy.NullPool)
         with engine.connect() as connection:
             return list(connection.execute(sqlalchemy.text(query)))
 
@@ -95,7 +99,7 @@ class Site:
         eventually(lambda: not self.rows("SELECT id FROM jobs_job WHERE state IN ('queued', 'running')"), seconds)
 
     def logs(self) -> str:
-        return "".join(each.log.read_text() for each in self.processes)
+        return "".join(process.log.read_text() for process in self.processes)
 
 
 @contextmanager
@@ -105,7 +109,8 @@ def site_in(folder: Path, *, cluster: bool, home: Path | None = None, **environm
     site = Site(folder, home, **environment)
     with ExitStack() as running:
         if cluster:
-            postgres, redis = running.enter_context(Postgres()), running.enter_context(Redis())
+            postgres = running.enter_context(Postgres())
+            redis = running.enter_context(Redis())
             site.services = {"postgres": postgres, "redis": redis}
             site.environment |= {"DATABASE_URL": postgres.url(), "BROKER_URL": redis.url()}
         try:
