@@ -21,7 +21,7 @@ from coverslip.slides.models import Slide
 from coverslip.stats.study import NOT_CLASSIFIABLE
 from studies.design.models import Item, Reference, Scale, Study, Unit
 from training.gallery.models import GalleryObject
-from training.gallery.source import ids_in
+from training.gallery.source import ids_from_keys
 from training.methods.data import NEGATIVE, POSITIVE
 from training.methods.sameness import SAME_OBJECT, shared
 from training.predictions.models import Finding, PinnedPrediction, Prediction
@@ -73,7 +73,7 @@ def truths(study: Study, slides: Slides, only: Collection[str] | None = None) ->
             Revision.objects.live().filter(slide__in=slides, tied__isnull=True).exclude(shape_class__provisional=True)
         )
         if only is not None:
-            shapes = shapes.filter(shape__in=ids_in(list(only), "shape"))
+            shapes = shapes.filter(shape__in=ids_from_keys(list(only), "shape"))
         if blind:
             helped = Label.objects.filter(shape=OuterRef("shape"), current=True, assisted=True)
             shapes = shapes.exclude(Q(shape__origin__in=[Origin.ACCEPTED, Origin.REJECTED]) | Exists(helped))

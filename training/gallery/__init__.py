@@ -1,1 +1,1 @@
-"""The gallery: labelling many objects, or many images, about as fast as one can look."""
+"""The gallery: a grid in which many objects, or many images, are labelled quickly."""

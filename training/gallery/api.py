@@ -1,3 +1,5 @@
+"""The gallery's endpoints: the keys in their order, the items for some keys, and labelling."""
+
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -9,24 +11,26 @@ from coverslip.projects.models import Project
 from coverslip.web.api import Endpoint
 from training.gallery.image_source import ImageSource
 from training.gallery.object_source import ObjectSource
-from training.gallery.source import PART, GallerySource, Order, Show
+from training.gallery.source import PART_SIZE, GallerySource, Order, Show
 from training.methods.registry import get_method
 from training.review.api import FrameSerializer
 
 KEY = r"((slide|sighting)-[0-9]{1,18}|shape-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})"
-PLACE = rf"[0-9]{{1,6}}(_-?[0-9]{{1,3}}(\.[0-9]{{1,25}})?(e-[0-9]{{1,3}})?_{KEY})?"
-MOST = 100
+CURSOR = rf"[0-9]{{1,6}}(_-?[0-9]{{1,3}}(\.[0-9]{{1,25}})?(e-[0-9]{{1,3}})?_{KEY})?"
+MAX_KEYS = 100
 
 
 def gallery_source(project: Project, user: User) -> GallerySource:
-    return (ObjectSource if get_method(project.method).names_objects else ImageSource)(project, user)
+    if get_method(project.method).names_objects:
+        return ObjectSource(project, user)
+    return ImageSource(project, user)
 
 
 class GalleryQuerySerializer(serializers.Serializer):
     show = serializers.ChoiceField(Show.choices, default=Show.OPEN)
     order = serializers.ChoiceField(Order.choices, default=Order.GUESS)
-    after = serializers.RegexField(rf"\A{PLACE}\Z", required=False, help_text="An answer's `next`, or a `start`.")
-    limit = serializers.IntegerField(min_value=1, max_value=PART, default=PART)
+    after = serializers.RegexField(rf"\A{CURSOR}\Z", required=False, help_text="An answer's `next`, or a `start`.")
+    limit = serializers.IntegerField(min_value=1, max_value=PART_SIZE, default=PART_SIZE)
 
 
 class GalleryGroupSerializer(serializers.Serializer):
@@ -42,7 +46,7 @@ class GallerySerializer(serializers.Serializer):
 
 
 class GalleryKeysSerializer(serializers.Serializer):
-    keys = serializers.ListField(child=serializers.RegexField(rf"\A{KEY}\Z"), allow_empty=False, max_length=MOST)
+    keys = serializers.ListField(child=serializers.RegexField(rf"\A{KEY}\Z"), allow_empty=False, max_length=MAX_KEYS)
 
 
 class GalleryItemSerializer(serializers.Serializer):
@@ -77,15 +81,16 @@ class Gallery(Endpoint):
     @extend_schema(parameters=[GalleryQuerySerializer], responses=GallerySerializer)
     def get(self, request: Request, pk: int) -> Response:
         """The keys of the project's objects or, if its method classifies none, of its images, a part at a time."""
-        shelf = gallery_source(self.fetch(Project, pk), self.user)
-        return Response(shelf.part(**self.query(GalleryQuerySerializer)))
+        source = gallery_source(self.fetch(Project, pk), self.user)
+        return Response(source.part(**self.query(GalleryQuerySerializer)))
 
 
 class GalleryItems(Endpoint):
     @extend_schema(request=GalleryKeysSerializer, responses=GalleryItemsSerializer)
     def post(self, request: Request, pk: int) -> Response:
         """Pictures, labels and the model's answers for some keys."""
-        items = gallery_source(self.fetch(Project, pk), self.user).items(**self.body(GalleryKeysSerializer))
+        source = gallery_source(self.fetch(Project, pk), self.user)
+        items = source.items(**self.body(GalleryKeysSerializer))
         note(self.user, "viewed crops", *(item.slide for item in items))
         return Response(GalleryItemsSerializer({"items": items}).data)
 
@@ -94,6 +99,6 @@ class GalleryLabels(Endpoint):
     @extend_schema(request=GalleryLabelSerializer, responses=GoneSerializer)
     def put(self, request: Request, pk: int) -> Response:
         """Give your own opinion on each. Everybody's is kept, and training takes the consensus."""
-        return Response(
-            {"gone": gallery_source(self.fetch(Project, pk), self.user).label(**self.body(GalleryLabelSerializer))}
-        )
+        source = gallery_source(self.fetch(Project, pk), self.user)
+        gone = source.label(**self.body(GalleryLabelSerializer))
+        return Response({"gone": gone})

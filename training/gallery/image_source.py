@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from typing import NamedTuple
 from uuid import UUID
 
 from django.db.models import Exists, OuterRef, QuerySet
@@ -12,75 +13,127 @@ from annotations.labels.models import Label
 from coverslip.projects.classes import KEYS
 from coverslip.slides.exposure import note_exposure
 from coverslip.slides.models import HIDES_PREDICTIONS, Slide
-from training.gallery.source import Choice, Entry, GallerySource, Item, Place, View, ids_in
+from training.gallery.source import (
+    Cursor,
+    GalleryEntry,
+    GalleryItem,
+    GalleryLayout,
+    GallerySource,
+    LabelAndGuess,
+    LabelChoice,
+    ids_from_keys,
+)
 from training.methods.calls.rule import UNDETERMINED
 from training.methods.data import NEGATIVE, POSITIVE
 from training.predictions.models import Prediction
 
 
+class _Guess(NamedTuple):
+    answer: str
+    sureness: float | None
+    """None if the model gives no probabilities."""
+
+
+class _Image(NamedTuple):
+    slide_id: int
+    label: str
+    guess: str
+    sureness: float
+
+
 class ImageSource(GallerySource):
     noun = "image"
 
-    def choices(self) -> list[Choice]:
-        return [Choice(name, KEYS[at] if at < len(KEYS) else "") for at, name in enumerate(self.project.answers)]
+    def choices(self) -> list[LabelChoice]:
+        choices = []
+        for index, name in enumerate(self.project.answers):
+            key = KEYS[index] if index < len(KEYS) else ""
+            choices.append(LabelChoice(name, key))
+        return choices
 
     @cached_property
-    def _rows(self) -> list[tuple[int, str, str, float | None]]:
-        """Each slide's id, label, guess and sureness, by name."""
-        guesses = _guesses(self.slides)
-        return [(pk, label, *guesses.get(pk, ("", 0.0))) for pk, label in self.slides.values_list("pk", "label")]
+    def _images(self) -> list[_Image]:
+        """All slides, in the order of their names. A guess without a probability counts as certain."""
+        guesses = _newest_guesses(self.slides)
+        images = []
+        for slide_id, label in self.slides.values_list("pk", "label"):
+            guess, sureness = guesses.get(slide_id, ("", 0.0))
+            images.append(_Image(slide_id, label, guess, 1.0 if sureness is None else sureness))
+        return images
 
-    def tally(self) -> Counter[tuple[str, str]]:
-        return Counter((label, guess) for _, label, guess, _ in self._rows)
+    def counts(self) -> Counter[LabelAndGuess]:
+        return Counter((image.label, image.guess) for image in self._images)
 
-    def entries(self, view: View, after: Place, limit: int) -> list[Entry]:
-        turn = {f"slide-{row[0]}": at for at, row in enumerate(self._rows)}
-        groups = {pair: view.group_of(*pair) for pair in self.tally()}
-        entries = [
-            Entry(
-                group, view.value_of(guess, 1.0 if sureness is None else sureness), f"slide-{pk}", pk if guess else None
-            )
-            for pk, label, guess, sureness in self._rows
-            if (group := groups[label, guess]) is not None
-        ]
+    def entries(self, layout: GalleryLayout, after: Cursor, limit: int) -> list[GalleryEntry]:
+        groups = {pair: layout.group_number(*pair) for pair in self.counts()}
+        name_order = {}
+        entries = []
+        for index, image in enumerate(self._images):
+            key = f"slide-{image.slide_id}"
+            name_order[key] = index
+            group = groups[image.label, image.guess]
+            if group is not None:
+                value = layout.sort_value(image.guess, image.sureness)
+                entries.append(GalleryEntry(group, value, key, image.slide_id if image.guess else None))
 
-        def rank(each: Entry | Place) -> tuple[int, float, int]:
-            return each.group, each.value, turn.get(each.key, -1)
+        def sort_key(position: GalleryEntry | Cursor) -> tuple[int, float, int]:
+            return position.group, position.value, name_order.get(position.key, -1)
 
-        return sorted((each for each in entries if rank(each) > rank(after)), key=rank)[:limit]
+        start = sort_key(after)
+        following = [entry for entry in entries if sort_key(entry) > start]
+        return sorted(following, key=sort_key)[:limit]
 
-    def items(self, keys: Sequence[str]) -> list[Item]:
-        slides, labels = self.slides.filter(pk__in=ids_in(keys, "slide")), defaultdict(list)
-        given = Label.objects.filter(slide__in=slides, shape=None, current=True).exclude(answer="")
-        for each in given.select_related("author").order_by("id"):
-            labels[each.slide_id].append(each)
-        guesses, items = _guesses(slides), []
+    def items(self, keys: Sequence[str]) -> list[GalleryItem]:
+        slides = self.slides.filter(pk__in=ids_from_keys(keys, "slide"))
+        labels = Label.objects.filter(slide__in=slides, shape=None, current=True).exclude(answer="")
+        labels_by_slide = defaultdict(list)
+        for label in labels.select_related("author").order_by("id"):
+            labels_by_slide[label.slide_id].append(label)
+        guesses = _newest_guesses(slides)
         note_exposure(self.user, guesses)
+        items = []
         for slide in slides:
-            addresses = f"/api/slides/{slide.pk}/thumbnail/", f"/slides/{slide.pk}/"
-            items.append(Item(f"slide-{slide.pk}", slide, *addresses, slide.label, *guesses.get(slide.pk, ("", None))))
-            items[-1].hear(labels[slide.pk], self.user)
+            guess = guesses.get(slide.pk, _Guess("", None))
+            item = GalleryItem(
+                key=f"slide-{slide.pk}",
+                slide=slide,
+                picture=f"/api/slides/{slide.pk}/thumbnail/",
+                link=f"/slides/{slide.pk}/",
+                label=slide.label,
+                guess=guess.answer,
+                sureness=guess.sureness,
+            )
+            item.add_labels(labels_by_slide[slide.pk], self.user)
+            items.append(item)
         return items
 
-    def _label(self, key: str, answer: str, request_id: UUID | None) -> bool:
-        if slide := self.slides.filter(pk__in=ids_in([key], "slide")).first():
-            label_slide(slide=slide, answer=answer, by=self.user, request_id=request_id)
-        return slide is not None
+    def _label_item(self, key: str, answer: str, request_id: UUID | None) -> bool:
+        slide = self.slides.filter(pk__in=ids_from_keys([key], "slide")).first()
+        if slide is None:
+            return False
+        label_slide(slide=slide, answer=answer, by=self.user, request_id=request_id)
+        return True
 
 
-def _guesses(slides: QuerySet[Slide]) -> dict[int, tuple[str, float | None]]:
-    """The newest version's call or likeliest label for each, and how sure it is where it gives probabilities."""
+def _newest_guesses(slides: QuerySet[Slide]) -> dict[int, _Guess]:
+    """By slide id, the call of its newest prediction or, where that is undetermined, the likeliest label."""
     called = Prediction.objects.exclude(call="")
     newer = called.filter(slide=OuterRef("slide"), version__number__gt=OuterRef("version__number"))
     shown = called.filter(~Exists(newer), slide__in=slides.exclude(HIDES_PREDICTIONS))
     guesses = {}
-    for slide, call, scores in shown.values_list("slide", "call", "class_scores"):
+    for slide_id, call, scores in shown.values_list("slide", "call", "class_scores"):
+        answer = call
         # A guess that people confirm or correct need not be earned, as a call must.
-        guess = max(scores, key=scores.get) if call == UNDETERMINED and NEGATIVE in scores else call
-        if guess != UNDETERMINED:
-            guesses[slide] = (guess, _probability(guess, scores))
+        if call == UNDETERMINED and NEGATIVE in scores:
+            answer = max(scores, key=scores.get)
+        if answer != UNDETERMINED:
+            guesses[slide_id] = _Guess(answer, _probability(answer, scores))
     return guesses
 
 
-def _probability(call: str, scores: Mapping[str, float]) -> float | None:
-    return scores.get(call, 1 - scores[POSITIVE] if POSITIVE in scores else None)
+def _probability(answer: str, scores: Mapping[str, float]) -> float | None:
+    if answer in scores:
+        return scores[answer]
+    if POSITIVE in scores:
+        return 1 - scores[POSITIVE]
+    return None

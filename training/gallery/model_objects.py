@@ -1,6 +1,6 @@
 """Keeping the gallery's objects, and the model's opinion of each, in step with the newest prediction."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -21,69 +21,103 @@ from training.versions.cards import load_version
 VERSIONS_REMEMBERED = 20
 
 
-class Settled:
-    """Where people have had their say: on an object, or by reviewing the region around it."""
+class SettledAreas:
+    """Where people have decided what there is: on each drawn object, and inside each reviewed region."""
 
     def __init__(self, shapes: Iterable[tuple[str, BaseGeometry]]) -> None:
-        marks = list(shapes)
-        self._objects = Objects(geometry for kind, geometry in marks if kind in OBJECT_KINDS)
-        self._regions = shapely.STRtree([geometry for kind, geometry in marks if kind == ShapeKind.REVIEWED])
+        """`shapes` are pairs of kind and geometry."""
+        objects = []
+        regions = []
+        for kind, geometry in shapes:
+            if kind in OBJECT_KINDS:
+                objects.append(geometry)
+            elif kind == ShapeKind.REVIEWED:
+                regions.append(geometry)
+        self._objects = Objects(objects)
+        self._regions = shapely.STRtree(regions)
 
-    def which(self, geometries: NDArray[Any]) -> list[bool]:
-        reviewed = set(self._regions.query(shapely.point_on_surface(geometries), "intersects")[0].tolist())
-        near = self._objects.touching(geometries)
-        return [
-            at in reviewed or (at in near and self._objects.same_as(each) is not None)
-            for at, each in enumerate(geometries)
-        ]
+    def cover(self, geometries: NDArray[Any]) -> list[bool]:
+        """For each geometry, whether it lies in a reviewed region or is the same object as a drawn one."""
+        reviewed_indices, _ = self._regions.query(shapely.point_on_surface(geometries), "intersects")
+        covered = [False] * len(geometries)
+        for index in reviewed_indices.tolist():
+            covered[index] = True
+        for index in self._objects.touching(geometries):
+            if not covered[index]:
+                covered[index] = self._objects.same_as(geometries[index]) is not None
+        return covered
 
 
-def name_shapes(prediction: Prediction) -> dict[str, tuple[int, float] | None]:
-    """What the version takes people's own objects for; None where it has no answer."""
-    model, image = load_version(prediction.version), image_of(prediction.slide)
+def classify_shapes(prediction: Prediction) -> dict[str, tuple[int, float] | None]:
+    """For the id of each drawn object, the class id that the version gives it and its probability, or None."""
+    model = load_version(prediction.version)
+    image = image_of(prediction.slide)
     if model.namer is None:
         return {}
     rows = list(Revision.objects.classed().filter(slide=prediction.slide_id).values_list("shape", "geometry"))
     objects = [Found("", from_geojson(geometry), 1.0) for _, geometry in rows]
-    named, ids = objects if model.mismatch(image) else model.name(image, objects), prediction.version.class_ids
-    return {
-        str(shape): (ids[each.name], each.sureness or 0.0) if each.name in ids else None
-        for (shape, _), each in zip(rows, named, strict=True)
-    }
+    if not model.mismatch(image):
+        objects = model.name(image, objects)
+    class_ids = prediction.version.class_ids
+    answers: dict[str, tuple[int, float] | None] = {}
+    for (shape_id, _), found in zip(rows, objects, strict=True):
+        if found.name in class_ids:
+            answers[str(shape_id)] = (class_ids[found.name], found.sureness or 0.0)
+        else:
+            answers[str(shape_id)] = None
+    return answers
 
 
 def replace_gallery_objects(prediction: Prediction) -> None:
-    """Call with the project locked."""
-    slide, number = prediction.slide, prediction.version.number
+    """Make the slide's gallery objects those of this prediction. Call with the project locked."""
     if not get_method(prediction.version.card.method).names_objects:
         return
+    slide = prediction.slide
+    version_number = prediction.version.number
     slide.refresh_from_db(fields=["edits"])
-    slide.gallery_objects.filter(version__lt=number - VERSIONS_REMEMBERED).delete()
+    slide.gallery_objects.filter(version__lt=version_number - VERSIONS_REMEMBERED).delete()
     slide.gallery_objects.update(current=False)
     known = list(slide.gallery_objects.all())
-    by_shape = {str(each.shape_id): each for each in known if each.shape_id}
-    loose = [each for each in known if not each.shape_id]
-    earlier = Objects(from_geojson(each.geometry) for each in loose)
-    seen = [
-        (by_shape.get(pk) or GalleryObject(shape_id=pk), *opinion)
-        for pk, opinion in prediction.named.items()
-        if opinion
-    ]
-    shapes = Revision.objects.live().filter(slide=slide).values_list("kind", "geometry")
-    findings = list(prediction.findings.filter(faint=False))
-    outlines = np.array([from_geojson(each.geometry) for each in findings], object)
-    settled = Settled((kind, from_geojson(geometry)) for kind, geometry in shapes).which(outlines)
-    taken = set[int | None]([None])
-    for finding, outline, is_settled in zip(findings, outlines, settled, strict=True):
-        if not is_settled:
-            match = earlier.same_as(outline)
-            sighting = GalleryObject() if match is None or match in taken else loose[match]
-            taken.add(match)
-            sighting.geometry = finding.geometry
-            seen.append((sighting, finding.shape_class_id, finding.sureness or finding.score))
-    for sighting, class_id, sureness in seen:
-        sighting.slide, sighting.version, sighting.edits, sighting.current = slide, number, slide.edits, True
-        sighting.shape_class_id, sighting.sureness = class_id, sureness
+    objects = [*_objects_for_shapes(prediction, known), *_objects_for_findings(prediction, known)]
+    for gallery_object in objects:
+        gallery_object.slide = slide
+        gallery_object.version = version_number
+        gallery_object.edits = slide.edits
+        gallery_object.current = True
     changed = ["geometry", "version", "edits", "current", "shape_class", "sureness"]
-    rows = [sighting for sighting, *_ in seen]
-    GalleryObject.objects.bulk_create(rows, 500, update_conflicts=True, update_fields=changed, unique_fields=["id"])
+    GalleryObject.objects.bulk_create(objects, 500, update_conflicts=True, update_fields=changed, unique_fields=["id"])
+
+
+def _objects_for_shapes(prediction: Prediction, known: list[GalleryObject]) -> Iterator[GalleryObject]:
+    """A known or a new gallery object for each shape that the version has classified."""
+    known_by_shape = {str(row.shape_id): row for row in known if row.shape_id}
+    for shape_id, answer in prediction.named.items():
+        if not answer:
+            continue
+        gallery_object = known_by_shape.get(shape_id) or GalleryObject(shape_id=shape_id)
+        gallery_object.shape_class_id, gallery_object.sureness = answer
+        yield gallery_object
+
+
+def _objects_for_findings(prediction: Prediction, known: list[GalleryObject]) -> Iterator[GalleryObject]:
+    """A gallery object for each finding that people have not settled. One that was found before keeps its id."""
+    found_before = [row for row in known if not row.shape_id]
+    earlier_outlines = Objects(from_geojson(row.geometry) for row in found_before)
+    findings = list(prediction.findings.filter(faint=False))
+    outlines = np.array([from_geojson(finding.geometry) for finding in findings], object)
+    shapes = Revision.objects.live().filter(slide=prediction.slide).values_list("kind", "geometry")
+    settled = SettledAreas((kind, from_geojson(geometry)) for kind, geometry in shapes)
+    reused = set()
+    for finding, outline, is_settled in zip(findings, outlines, settled.cover(outlines), strict=True):
+        if is_settled:
+            continue
+        index = earlier_outlines.same_as(outline)
+        if index is None or index in reused:
+            gallery_object = GalleryObject()
+        else:
+            gallery_object = found_before[index]
+            reused.add(index)
+        gallery_object.geometry = finding.geometry
+        gallery_object.shape_class_id = finding.shape_class_id
+        gallery_object.sureness = finding.sureness or finding.score
+        yield gallery_object

@@ -1,3 +1,5 @@
+"""The objects that the model puts in the gallery, and the index of those that people have drawn."""
+
 from django.db import models
 
 from annotations.shapes.models import Shape
@@ -38,11 +40,11 @@ class GalleryObject(Scoped):
         ]
 
     def __str__(self) -> str:
-        return f"Sighting {self.pk}"
+        return f"Gallery object {self.pk}"
 
 
 class GalleryIndexRow(models.Model):
-    """Part of a census: a drawn object with all that the gallery filters and sorts it by."""
+    """A drawn object with all that the gallery filters and sorts it by. It is cached with `SlideObjectCounts`."""
 
     slide = models.ForeignKey(Slide, models.CASCADE, related_name="+")
     shape = models.UUIDField()

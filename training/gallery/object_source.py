@@ -8,6 +8,7 @@ from typing import Any
 from uuid import UUID
 
 from django.db.models import Q, QuerySet
+from shapely.geometry.base import BaseGeometry
 
 from annotations.formats.items import REJECTED
 from annotations.labels.answers import label_shape
@@ -21,12 +22,21 @@ from coverslip.slides.exposure import note_exposure
 from coverslip.slides.models import DISPUTED, HIDES_PREDICTIONS, Slide
 from training.gallery.index import ObjectIndex
 from training.gallery.models import GalleryObject
-from training.gallery.source import Choice, Entry, GallerySource, Item, Place, View, ids_in
+from training.gallery.source import (
+    Cursor,
+    GalleryEntry,
+    GalleryItem,
+    GalleryLayout,
+    GallerySource,
+    LabelAndGuess,
+    LabelChoice,
+    ids_from_keys,
+)
 from training.measurements.cell_size import cell_size
 from training.methods.sameness import Objects
 from training.predictions.scheduling import note_predicted
 
-CELLS_ACROSS = 1.9
+CELLS_ACROSS = 1.9  # the side of an object's picture, in cell diameters
 
 
 class ObjectSource(GallerySource):
@@ -37,103 +47,161 @@ class ObjectSource(GallerySource):
         return self.project.classes.in_bulk()
 
     @property
-    def _drawn(self) -> QuerySet[Revision]:
+    def _drawn_objects(self) -> QuerySet[Revision]:
         return Revision.objects.live().filter(slide__in=self.slides, kind__in=OBJECT_KINDS)
 
     @property
-    def _sightings(self) -> QuerySet[GalleryObject]:
+    def _model_objects(self) -> QuerySet[GalleryObject]:
         return GalleryObject.objects.filter(slide__in=self.slides.exclude(HIDES_PREDICTIONS))
 
-    def choices(self) -> list[Choice]:
-        classes = sorted(self._classes.values(), key=lambda each: (each.provisional, each.pk))
-        return [*(Choice(each.name, each.key, each.colour) for each in classes), Choice(REJECTED, "X")]
+    def choices(self) -> list[LabelChoice]:
+        classes = sorted(self._classes.values(), key=lambda shape_class: (shape_class.provisional, shape_class.pk))
+        choices = [LabelChoice(shape_class.name, shape_class.key, shape_class.colour) for shape_class in classes]
+        return [*choices, LabelChoice(REJECTED, "X")]
 
-    def _label_of(self, class_id: int | None, tied: Any) -> str:
-        if tied or class_id is None:
-            return DISPUTED if tied else REJECTED
-        return "" if self._classes[class_id].provisional else self._classes[class_id].name
+    def _label_name(self, class_id: int | None, tied: Any) -> str:
+        if tied:
+            return DISPUTED
+        if class_id is None:
+            return REJECTED
+        shape_class = self._classes[class_id]
+        return "" if shape_class.provisional else shape_class.name
 
-    def _name_of(self, class_id: int | None) -> str:
+    def _guess_name(self, class_id: int | None) -> str:
         return self._classes[class_id].name if class_id in self._classes else ""
 
     @cached_property
     def _index(self) -> ObjectIndex:
-        return ObjectIndex(self.project, self.slides, self._label_of, self._name_of)
+        return ObjectIndex(self.project, self.slides, self._label_name, self._guess_name)
 
-    def tally(self) -> Counter[tuple[str, str]]:
-        return self._index.tally()
+    def counts(self) -> Counter[LabelAndGuess]:
+        return self._index.counts()
 
-    def entries(self, view: View, after: Place, limit: int) -> list[Entry]:
-        return self._index.entries(view, after, limit)
+    def entries(self, layout: GalleryLayout, after: Cursor, limit: int) -> list[GalleryEntry]:
+        return self._index.entries(layout, after, limit)
 
-    def items(self, keys: Sequence[str]) -> list[Item]:
-        asked = Q(pk__in=ids_in(keys, "sighting")) | Q(shape__in=ids_in(keys, "shape"))
-        sightings = {f"sighting-{each.pk}": each for each in self._sightings.filter(asked)}
-        sightings |= {f"shape-{each.shape_id}": each for each in sightings.values() if each.shape_id}
-        shapes = [*ids_in(keys, "shape"), *(each.shape_id for each in sightings.values() if each.shape_id)]
-        drawn = {f"shape-{each.shape_id}": each for each in self._drawn.filter(shape__in=shapes)}
-        labels = defaultdict(list)
-        for each in Label.objects.filter(shape__in=shapes, current=True).select_related("author", "shape_class"):
-            labels[each.shape_id].append(each)
-        slides = Slide.objects.in_bulk(
-            {each.slide_id for each in sightings.values()} | {each.slide_id for each in drawn.values()}
-        )
-        sides = {pk: (size := cell_size(self.project, slide)) and CELLS_ACROSS * size for pk, slide in slides.items()}
+    def items(self, keys: Sequence[str]) -> list[GalleryItem]:
+        gallery_objects = self._model_objects_by_key(keys)
+        shape_ids = ids_from_keys(keys, "shape")
+        shape_ids += [row.shape_id for row in gallery_objects.values() if row.shape_id]
+        revisions = {f"shape-{row.shape_id}": row for row in self._drawn_objects.filter(shape__in=shape_ids)}
+        labels_by_shape = defaultdict(list)
+        for label in Label.objects.filter(shape__in=shape_ids, current=True).select_related("author", "shape_class"):
+            labels_by_shape[label.shape_id].append(label)
+        slide_ids = {row.slide_id for row in gallery_objects.values()}
+        slide_ids.update(row.slide_id for row in revisions.values())
+        slides = Slide.objects.in_bulk(slide_ids)
+        picture_sides = {slide_id: self._picture_side(slide) for slide_id, slide in slides.items()}
+
         items = []
         for key in keys:
-            sighting = sightings.get(key)
-            revision = drawn.get(f"shape-{sighting.shape_id}" if sighting else key)
-            source: Revision | GalleryObject | None = revision or sighting
-            if source is None or source.geometry is None:
+            gallery_object = gallery_objects.get(key)
+            revision = revisions.get(f"shape-{gallery_object.shape_id}" if gallery_object else key)
+            row: Revision | GalleryObject | None = revision or gallery_object
+            if row is None or row.geometry is None:
                 continue
-            slide = slides[source.slide_id]
-            frame = Frame.around(slide, from_geojson(source.geometry).bounds, sides[slide.pk])
-            label = self._label_of(revision.shape_class_id, revision.tied) if revision else ""
-            item = Item(key, slide, frame.picture, frame.link, label, frame=frame, geometry=source.geometry)
-            if sighting and sighting.current:
-                item.guess, item.sureness = self._classes[sighting.shape_class_id].name, sighting.sureness
+            slide = slides[row.slide_id]
+            frame = Frame.around(slide, from_geojson(row.geometry).bounds, picture_sides[slide.pk])
+            item = GalleryItem(key, slide, frame.picture, frame.link, label="", frame=frame, geometry=row.geometry)
+            if gallery_object and gallery_object.current:
+                item.guess = self._classes[gallery_object.shape_class_id].name
+                item.sureness = gallery_object.sureness
             if revision:
-                item.hear((each for each in labels[revision.shape_id] if each.answer), self.user)
-                item.mine = label if not labels[revision.shape_id] and revision.editor_id == self.user.pk else item.mine
+                self._add_labels(item, revision, labels_by_shape[revision.shape_id])
             items.append(item)
         note_exposure(self.user, (item.slide.pk for item in items if item.guess))
         return items
 
-    def _label(self, key: str, answer: str, request_id: UUID | None) -> bool:
+    def _model_objects_by_key(self, keys: Sequence[str]) -> dict[str, GalleryObject]:
+        """The gallery objects for these keys. One that has a shape is there under the shape's key too."""
+        wanted = Q(pk__in=ids_from_keys(keys, "sighting")) | Q(shape__in=ids_from_keys(keys, "shape"))
+        by_key = {}
+        for gallery_object in self._model_objects.filter(wanted):
+            by_key[f"sighting-{gallery_object.pk}"] = gallery_object
+            if gallery_object.shape_id:
+                by_key[f"shape-{gallery_object.shape_id}"] = gallery_object
+        return by_key
+
+    def _picture_side(self, slide: Slide) -> float | None:
+        cell_px = cell_size(self.project, slide)
+        return CELLS_ACROSS * cell_px if cell_px else None
+
+    def _add_labels(self, item: GalleryItem, revision: Revision, labels: list[Label]) -> None:
+        """Until somebody labels a shape, its class counts as the answer of whoever drew it."""
+        item.label = self._label_name(revision.shape_class_id, revision.tied)
+        item.add_labels([label for label in labels if label.answer], self.user)
+        if not labels and revision.editor_id == self.user.pk:
+            item.mine = item.label
+
+    def _label_item(self, key: str, answer: str, request_id: UUID | None) -> bool:
         if request_id and Label.objects.filter(request_id=request_id).exists():
             return True
-        chosen = next((each for each in self._classes.values() if each.name == answer), None)
-        sighting = self._sightings.filter(pk__in=ids_in([key], "sighting")).first()
-        shapes = ids_in([key], "shape") if sighting is None else [sighting.shape_id] if sighting.shape_id else []
-        shape = next((each.shape for each in self._drawn.filter(shape__in=shapes)), None)
-        if shape is None and sighting and sighting.geometry and answer:
-            shape = self._as_shape(sighting, chosen)
-        if shape:
-            found = GalleryObject.objects.filter(shape=shape, geometry__isnull=False)
-            label_shape(
-                shape=shape, shape_class=chosen, by=self.user, withdrawn=not answer, request_id=request_id,
-                made_by_label=not answer and found.exists(),
-            )  # fmt: skip
-            if not answer and shape.revisions.filter(current=True, deleted=True).exists():
-                found.update(shape=None)
-        return shape is not None or (sighting is not None and not answer)
-
-    def _as_shape(self, sighting: GalleryObject, chosen: ShapeClass | None) -> Shape:
-        """If somebody has drawn the object meanwhile, that shape gets the label, and no second one is made."""
-        since = Q(sequence__gt=sighting.edits, shape__gallery_object=None) if sighting.current else Q()
-        newer = list(self._drawn.filter(since, slide=sighting.slide_id))
-        outline = from_geojson(sighting.geometry)
-        if (same := Objects(from_geojson(each.geometry) for each in newer).same_as(outline)) is not None:
-            shape = newer[same].shape
-            GalleryObject.objects.filter(shape=shape).delete()
-            GalleryObject.objects.filter(pk=sighting.pk).update(geometry=None)
-            note_predicted(sighting.slide)
+        classes_by_name = {shape_class.name: shape_class for shape_class in self._classes.values()}
+        chosen = classes_by_name.get(answer)
+        gallery_object = self._model_objects.filter(pk__in=ids_from_keys([key], "sighting")).first()
+        shape = self._live_shape(key, gallery_object)
+        if shape is None and gallery_object and gallery_object.geometry and answer:
+            shape = self._store_as_shape(gallery_object, chosen)
+        if shape is None:
+            return gallery_object is not None and not answer  # it has no label to withdraw, but it exists
+        if answer:
+            label_shape(shape=shape, shape_class=chosen, by=self.user, request_id=request_id)
         else:
-            shape = save_shape(
-                slide=sighting.slide, shape_id=uuid.uuid4(), base_version=0, geometry=sighting.geometry, by=self.user,
-                kind=ShapeKind.OUTLINE if outline.area else ShapeKind.POINT, class_id=chosen.pk if chosen else None,
+            self._withdraw_label(shape, request_id)
+        return True
+
+    def _live_shape(self, key: str, gallery_object: GalleryObject | None) -> Shape | None:
+        if gallery_object is None:
+            shape_ids = ids_from_keys([key], "shape")
+        elif gallery_object.shape_id:
+            shape_ids = [gallery_object.shape_id]
+        else:
+            return None
+        revisions = list(self._drawn_objects.filter(shape__in=shape_ids))
+        return revisions[0].shape if revisions else None
+
+    def _withdraw_label(self, shape: Shape, request_id: UUID | None) -> None:
+        """A shape that only labels had made of a finding goes with the last of them, and is a finding again."""
+        found = GalleryObject.objects.filter(shape=shape, geometry__isnull=False)
+        label_shape(
+            shape=shape,
+            shape_class=None,
+            by=self.user,
+            withdrawn=True,
+            request_id=request_id,
+            made_by_label=found.exists(),
+        )
+        if shape.revisions.filter(current=True, deleted=True).exists():
+            found.update(shape=None)
+
+    def _store_as_shape(self, gallery_object: GalleryObject, chosen: ShapeClass | None) -> Shape:
+        """Make a shape of a found object. If somebody has drawn it meanwhile, that shape is used instead."""
+        outline = from_geojson(gallery_object.geometry)
+        shape = self._drawn_meanwhile(gallery_object, outline)
+        if shape:
+            GalleryObject.objects.filter(shape=shape).delete()
+            GalleryObject.objects.filter(pk=gallery_object.pk).update(geometry=None)
+            note_predicted(gallery_object.slide)
+        else:
+            revision = save_shape(
+                slide=gallery_object.slide,
+                shape_id=uuid.uuid4(),
+                base_version=0,
+                geometry=gallery_object.geometry,
+                by=self.user,
+                kind=ShapeKind.OUTLINE if outline.area else ShapeKind.POINT,
+                class_id=chosen.pk if chosen else None,
                 origin=Origin.ACCEPTED if chosen and chosen.is_target else Origin.REJECTED,
-                model_version=sighting.version,
-            ).shape  # fmt: skip
-        GalleryObject.objects.filter(pk=sighting.pk).update(shape=shape)
+                model_version=gallery_object.version,
+            )
+            shape = revision.shape
+        GalleryObject.objects.filter(pk=gallery_object.pk).update(shape=shape)
         return shape
+
+    def _drawn_meanwhile(self, gallery_object: GalleryObject, outline: BaseGeometry) -> Shape | None:
+        candidates = self._drawn_objects.filter(slide=gallery_object.slide_id)
+        if gallery_object.current:
+            candidates = candidates.filter(sequence__gt=gallery_object.edits, shape__gallery_object=None)
+        revisions = list(candidates)
+        index = Objects(from_geojson(revision.geometry) for revision in revisions).same_as(outline)
+        return None if index is None else revisions[index].shape

@@ -1,9 +1,9 @@
-"""What the gallery needs of the things that it shows, whether objects or whole images."""
+"""`GallerySource`, the base of what fills the gallery with objects or with whole images, and its records."""
 
 import math
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -34,14 +34,17 @@ class Order(models.TextChoices):
     LABEL = "label", "By label"
 
 
-PART = 2000
-NO_GUESS = 2.0  # as a sureness, it comes after all that the model is sure of
+PART_SIZE = 2000
+NO_GUESS = 2.0  # the confidence of an item without a guess, so that it sorts after all that have one
+
+LabelAndGuess = tuple[str, str]
+"""What people and the model take an item for. Either is empty where there is none."""
 
 
-class Place(NamedTuple):
-    """Where a thing lies in the order: its group's number, what it is sorted by there, and its key.
+class Cursor(NamedTuple):
+    """A position in the gallery's order: a group's number, the sort value within the group, and an item's key.
 
-    Unlike a page number, it stays right while the things before it are labelled and leave the list.
+    Unlike a page number, it stays right while the items before it are labelled and leave the list.
     """
 
     group: int
@@ -49,53 +52,77 @@ class Place(NamedTuple):
     key: str = ""
 
     @classmethod
-    def of(cls, text: str) -> "Place":
-        group, *rest = text.split("_")
-        return cls(int(group), float(rest[0]), rest[1]) if rest else cls(int(group))
+    def parse(cls, text: str) -> "Cursor":
+        if "_" not in text:
+            return cls(int(text))
+        group, value, key = text.split("_")
+        return cls(int(group), float(value), key)
 
     def __str__(self) -> str:
         return f"{self.group}_{self.value!r}_{self.key}" if self.key else str(self.group)
 
 
-class Entry(NamedTuple):
-    """`guessed` is its slide's id, if it has an answer of the model."""
+class GalleryEntry(NamedTuple):
+    """An item's position in the gallery's order."""
 
     group: int
     value: float
     key: str
-    guessed: int | None
+    exposed_slide_id: int | None
+    """Its slide, if the position gives away a guess of the model."""
 
 
 @dataclass(frozen=True)
-class View:
-    """What she has chosen to see. A `label` or `guess` is empty where there is none."""
+class GalleryLayout:
+    """Which items the user has chosen to see, and how they are grouped and sorted."""
 
     show: str
     order: str
-    names: list[str]
-    """Of all groups that there can be, in their order."""
+    group_names: list[str]
+    """All groups that there can be, in their order."""
 
-    def group_of(self, label: str, guess: str) -> int | None:
-        """None if such a thing is not shown."""
-        if not SHOWN[Show(self.show)](label, guess):
+    def group_number(self, label: str, guess: str) -> int | None:
+        """The group of items with this label and guess, or None if they are not shown."""
+        if not self._shows(label, guess):
             return None
-        return self.names.index(
-            "" if self.order == Order.UNSURE else label if self.order == Order.LABEL else guess or label
-        )
+        if self.order == Order.UNSURE:
+            return self.group_names.index("")
+        if self.order == Order.LABEL:
+            return self.group_names.index(label)
+        return self.group_names.index(guess or label)
 
-    def value_of(self, guess: str, sureness: float) -> float:
-        return (sureness if guess else NO_GUESS) if self.order == Order.UNSURE else -sureness
+    def sort_value(self, guess: str, sureness: float) -> float:
+        if self.order != Order.UNSURE:
+            return -sureness
+        return sureness if guess else NO_GUESS
+
+    def _shows(self, label: str, guess: str) -> bool:
+        match Show(self.show):
+            case Show.OPEN:
+                return not label
+            case Show.LABELLED:
+                return bool(label)
+            case Show.DIFFERING:
+                return bool(guess) and label not in ("", DISPUTED, guess)
+            case Show.DISPUTED:
+                return label == DISPUTED
+            case Show.ALL:
+                return True
 
 
 @dataclass(frozen=True)
-class Choice:
+class LabelChoice:
+    """A label that can be given, with its key on the keyboard."""
+
     name: str
     key: str
     colour: str = ""
 
 
 @dataclass
-class Item:
+class GalleryItem:
+    """All that the gallery shows of one object or image."""
+
     key: str
     slide: Slide
     picture: str
@@ -108,80 +135,103 @@ class Item:
     mine: str = ""
     others: list[str] = field(default_factory=list)
 
-    def hear(self, labels: Iterable[Label], user: User) -> None:
-        for each in labels:
-            answer = each.shape_class.name if each.shape_class else each.answer
-            if each.author_id == user.pk:
+    def add_labels(self, labels: Iterable[Label], user: User) -> None:
+        """Put the user's own answer in `mine`, and everybody else's in `others`."""
+        for label in labels:
+            answer = label.shape_class.name if label.shape_class else label.answer
+            if label.author_id == user.pk:
                 self.mine = answer
             else:
-                self.others.append(f"{each.author or 'Imported'}: {answer}")
-
-
-SHOWN: dict[Show, Callable[[str, str], object]] = {
-    Show.OPEN: lambda label, guess: not label,
-    Show.LABELLED: lambda label, guess: label,
-    Show.DIFFERING: lambda label, guess: guess and label not in ("", DISPUTED, guess),
-    Show.DISPUTED: lambda label, guess: label == DISPUTED,
-    Show.ALL: lambda label, guess: True,
-}
+                self.others.append(f"{label.author or 'Imported'}: {answer}")
 
 
 class GallerySource(ABC):
+    """Lists, describes and labels the gallery's items of one project, for one user."""
+
     noun: str
 
     def __init__(self, project: Project, user: User) -> None:
-        self.project, self.user = project, user
+        self.project = project
+        self.user = user
         self.slides = visible(user, Slide).filter(project=project)
 
     @abstractmethod
-    def choices(self) -> list[Choice]: ...
+    def choices(self) -> list[LabelChoice]:
+        """The labels that can be given."""
 
     @abstractmethod
-    def tally(self) -> Counter[tuple[str, str]]:
-        """How many things have each label and guess."""
+    def counts(self) -> Counter[LabelAndGuess]:
+        """How many items have each pair of label and guess."""
 
     @abstractmethod
-    def entries(self, view: View, after: Place, limit: int) -> list[Entry]:
-        """In their order. `tally` is called first."""
+    def entries(self, layout: GalleryLayout, after: Cursor, limit: int) -> list[GalleryEntry]:
+        """The next `limit` entries after the cursor, in order."""
 
     @abstractmethod
-    def items(self, keys: Sequence[str]) -> list[Item]:
-        """Of those that still exist."""
+    def items(self, keys: Sequence[str]) -> list[GalleryItem]:
+        """The items with these keys, as far as they still exist."""
 
     @abstractmethod
-    def _label(self, key: str, answer: str, request_id: UUID | None) -> bool:
-        """False if the thing is gone."""
+    def _label_item(self, key: str, answer: str, request_id: UUID | None) -> bool:
+        """Store the user's label of one item. Returns False if the item is gone."""
 
-    def part(self, show: str, order: str, after: str = "0", limit: int = PART) -> dict[str, Any]:
-        """Every group with its size, the keys of the next `limit` things, and where to go on."""
-        tally = self.tally()
-        usual = [*(choice.name for choice in self.choices()), DISPUTED, ""]
-        view = View(show, order, list(dict.fromkeys([*usual, *sorted(name for pair in tally for name in pair)])))
-        sizes, keys = Counter[int](), defaultdict(list)
-        for pair, count in tally.items():
-            if (group := view.group_of(*pair)) is not None:
-                sizes[group] += count
-        entries = self.entries(view, Place.of(after), limit + 1)
-        note_exposure(self.user, (each.guessed for each in entries[:limit] if each.guessed))
-        for each in entries[:limit]:
-            keys[each.group].append(each.key)
-        groups = [
-            {"name": name, "count": max(sizes[at], len(keys[at])), "start": str(Place(at)), "keys": keys[at]}
-            for at, name in enumerate(view.names)
-            if sizes[at] or keys[at]
-        ]
-        return {"groups": groups, "next": str(Place(*entries[limit - 1][:3])) if len(entries) > limit else None}
+    def part(self, show: str, order: str, after: str = "0", limit: int = PART_SIZE) -> dict[str, Any]:
+        """Every group with its size, the keys of the next `limit` items, and the cursor at which to go on."""
+        counts = self.counts()
+        layout = GalleryLayout(show, order, self._group_names(counts))
+        entries = self.entries(layout, Cursor.parse(after), limit + 1)
+        shown = entries[:limit]
+        note_exposure(self.user, (entry.exposed_slide_id for entry in shown if entry.exposed_slide_id))
+        next_cursor = None
+        if len(entries) > limit:
+            last = shown[-1]
+            next_cursor = str(Cursor(last.group, last.value, last.key))
+        return {"groups": _describe_groups(layout, counts, shown), "next": next_cursor}
+
+    def _group_names(self, counts: Counter[LabelAndGuess]) -> list[str]:
+        """The labels that can be given, disputed and none, and then any other label or guess that occurs."""
+        usual = [choice.name for choice in self.choices()]
+        occurring = set[str]().union(*counts)
+        return list(dict.fromkeys([*usual, DISPUTED, "", *sorted(occurring)]))
 
     def label(self, *, keys: Sequence[str], answer: str, request_id: UUID | None = None) -> list[str]:
-        """Her opinion on each; an empty one withdraws it. Returns the keys of those that are gone."""
-        if answer and answer not in (names := [choice.name for choice in self.choices()]):
-            raise CoverslipError(f"The label '{answer}' is not one of: {', '.join(names)}.")
+        """Store the user's label of these items; an empty one withdraws it. Returns the keys of those that are gone."""
+        if answer:
+            names = [choice.name for choice in self.choices()]
+            if answer not in names:
+                raise CoverslipError(f"The label '{answer}' is not one of: {', '.join(names)}.")
+        gone = []
         with transaction.atomic():
             lock(self.project)
-            # Each label gets an id of its own, which sorts by time as the request's does.
-            ids = [request_id and UUID(int=request_id.int ^ index) for index in range(len(keys))]
-            return [key for key, own in zip(keys, ids, strict=True) if not self._label(key, answer, own)]
+            for index, key in enumerate(keys):
+                # Each label gets an id of its own, which sorts by time as the request's does.
+                label_request_id = UUID(int=request_id.int ^ index) if request_id else None
+                if not self._label_item(key, answer, label_request_id):
+                    gone.append(key)
+        return gone
 
 
-def ids_in(keys: Sequence[str], kind: str) -> list[Any]:
-    return [key.removeprefix(f"{kind}-") for key in keys if key.startswith(f"{kind}-")]
+def _describe_groups(
+    layout: GalleryLayout, counts: Counter[LabelAndGuess], entries: list[GalleryEntry]
+) -> list[dict[str, Any]]:
+    """The groups that are not empty, each with its whole size and the keys that it has among these entries."""
+    sizes = Counter[int]()
+    for (label, guess), count in counts.items():
+        number = layout.group_number(label, guess)
+        if number is not None:
+            sizes[number] += count
+    keys = defaultdict(list)
+    for entry in entries:
+        keys[entry.group].append(entry.key)
+    groups = []
+    for number, name in enumerate(layout.group_names):
+        size = max(sizes[number], len(keys[number]))
+        if size:
+            groups.append({"name": name, "count": size, "start": str(Cursor(number)), "keys": keys[number]})
+    return groups
+
+
+def ids_from_keys(keys: Iterable[str], kind: str) -> list[Any]:
+    """The ids in the keys of one kind: `slide`, `shape`, or `sighting` for a `GalleryObject`."""
+    prefix = f"{kind}-"
+    return [key.removeprefix(prefix) for key in keys if key.startswith(prefix)]

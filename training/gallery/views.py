@@ -1,4 +1,4 @@
-"""The gallery of objects or images, and the counts of objects."""
+"""The gallery's page."""
 
 from dataclasses import asdict
 
@@ -24,12 +24,16 @@ from training.rounds.lifecycle import round_before_predictions
 def gallery(request: HttpRequest, pk: int) -> HttpResponse:
     user = user_of(request)
     project = fetch(user, Project, pk)
-    # In the order in which one leads to the next, so that no step can pass unseen.
-    corrections, running = corrections_since_last_round(project), round_before_predictions(project)
+    # Corrections lead to a round, and that to a withdrawal or predictions. Read in this order, no step passes unseen.
+    corrections = corrections_since_last_round(project)
+    running = round_before_predictions(project)
     withdrawing = is_withdrawing(project)
-    shelf, newest = gallery_source(project, user), project.versions.only("project", "number", "card").first()
-    choices = [asdict(each) for each in shelf.choices()]
-    predicting = project.jobs.filter(kind=PREDICT_SLIDE.name, state__in=ACTIVE, arguments__version=newest and newest.pk)
+    newest = project.versions.only("project", "number", "card").first()
+    newest_id = newest.pk if newest else None
+    predicting = project.jobs.filter(kind=PREDICT_SLIDE.name, state__in=ACTIVE, arguments__version=newest_id)
+    source = gallery_source(project, user)
+    choices = [asdict(choice) for choice in source.choices()]
+    other_members = project.memberships.exclude(user=user).select_related("user")
     return project_page(
         request,
         project,
@@ -38,7 +42,7 @@ def gallery(request: HttpRequest, pk: int) -> HttpResponse:
         setup={
             "projectId": project.pk,
             "choices": choices,
-            "noun": shelf.noun,
+            "noun": source.noun,
             "method": newest.card.method if newest else project.method,
         },
         shows=Show.choices,
@@ -50,5 +54,5 @@ def gallery(request: HttpRequest, pk: int) -> HttpResponse:
         predicting=predicting.count(),
         corrections=corrections,
         due=is_due(project, corrections),
-        colleagues=[each.user for each in project.memberships.exclude(user=user).select_related("user")],
+        colleagues=[membership.user for membership in other_members],
     )

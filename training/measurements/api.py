@@ -31,7 +31,8 @@ class CountsTable(Endpoint):
     @extend_schema(parameters=[CountsQuerySerializer], responses={(200, "text/csv"): bytes})
     def get(self, request: Request, pk: int) -> HttpResponse:
         """Objects of each class, by the promoted version and people's corrections. `count` is of targets alone."""
-        project, query = self.fetch(Project, pk), self.query(CountsQuerySerializer)
+        project = self.fetch(Project, pk)
+        query = self.query(CountsQuerySerializer)
         attachment = {"Content-Disposition": f'attachment; filename="counts-by-{query["by"]}.csv"'}
         response = HttpResponse(BOM_UTF8, "text/csv; charset=utf-8", headers=attachment)  # or Excel misreads accents
         counts = Counts(project, self.user, corrected=not query["model_only"])

@@ -13,8 +13,9 @@ from training.rounds.snapshots import image_of
 
 
 def measured_cell_size(project: Project, slide: Slide) -> float | None:
-    cell = get_method(project.method).cell_size
-    return cell.measure(image_of(slide)) if cell else None
+    """The diameter in pixels, or None if the project's method does not scale by one."""
+    estimator = get_method(project.method).cell_size
+    return estimator.measure(image_of(slide)) if estimator else None
 
 
 def cell_size(project: Project, slide: Slide) -> float | None:
@@ -23,12 +24,15 @@ def cell_size(project: Project, slide: Slide) -> float | None:
 
 @transaction.atomic
 def enter_cell_size(*, slide: Slide, cell_px: float | None, by: User | None, alike: bool = False) -> None:
-    """None goes back to measuring. `alike` takes in every slide of the same size, as from the same camera."""
+    """Store a cell size, or None to measure it again. `alike` applies it to all slides of the same dimensions."""
     project = slide.project
     lock(project)
-    slides = project.slides.filter(**{"width": slide.width, "height": slide.height} if alike else {"pk": slide.pk})
-    for each in slides.exclude(cell_px=cell_px):
-        delete_predictions(each)
-        record(by, "changed slide", each, cell_px=cell_px)
+    if alike:
+        slides = project.slides.filter(width=slide.width, height=slide.height)
+    else:
+        slides = project.slides.filter(pk=slide.pk)
+    for changed_slide in slides.exclude(cell_px=cell_px):
+        delete_predictions(changed_slide)
+        record(by, "changed slide", changed_slide, cell_px=cell_px)
     slides.update(cell_px=cell_px)
     request_predictions(project, parent=None)

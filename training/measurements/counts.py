@@ -1,10 +1,10 @@
 """How many objects of each class there are on each slide and in each case."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import TextIO
+from typing import Any, TextIO
 
 from django.db.models import QuerySet, TextField
 from django.db.models.functions import Cast
@@ -23,7 +23,10 @@ from training.predictions.models import Prediction
 
 @dataclass(slots=True)
 class CountRow:
-    """`uncounted` slides have no result from the model, so only what people marked on them is in `by_class`."""
+    """The counts of one slide, or of one case.
+
+    `uncounted` slides have no result from the model, so only what people marked on them is in `by_class`.
+    """
 
     case: str
     slide_id: int | None = None
@@ -37,83 +40,117 @@ class CountRow:
 
 
 class Counts:
-    """The promoted version's findings. If `corrected`, people's shapes replace those that they have settled."""
+    """Counts of the promoted version's findings. If `corrected`, people's shapes replace those that they settle."""
 
     def __init__(self, project: Project, user: User, *, corrected: bool = True) -> None:
-        self.project, self.user, self.corrected = project, user, corrected
+        self.project = project
+        self.user = user
+        self.corrected = corrected
         promoted = project.versions.filter(promoted=True).only("project", "number", "card").first()
         self.version = None if promoted is None or promoted.untrained else promoted  # suggestions are no counts
         self.slides = visible(user, Slide).filter(project=project).order_by("case__name", "case", "name", "id")
-        classes = sorted(project.classes.all(), key=lambda each: each.provisional)
-        self.targets, self.others = ([each for each in classes if each.is_target == side] for side in (True, False))
-        self._ids = [[each.pk for each in side] for side in (self.targets, self.others)]
+        classes = sorted(project.classes.all(), key=lambda shape_class: shape_class.provisional)
+        self.targets = [shape_class for shape_class in classes if shape_class.is_target]
+        self.others = [shape_class for shape_class in classes if not shape_class.is_target]
+        self._target_ids = [shape_class.pk for shape_class in self.targets]
+        self._other_ids = [shape_class.pk for shape_class in self.others]
+        self._class_ids_by_name = self.version.class_ids if self.version else {}
+        self._version_key = str(self.version.number) if self.version else ""
+        self._parse_key = cache(json.loads)  # the same few keys come on every slide
 
-    def total(self, tally: CountRow) -> int:
-        return tally.undecided + sum([tally.by_class.get(pk, 0) for pk in self._ids[0]])
+    def total(self, row: CountRow) -> int:
+        """The number of targets."""
+        return row.undecided + sum([row.by_class.get(class_id, 0) for class_id in self._target_ids])
 
     def of_slides(self, slides: QuerySet[Slide] | None = None) -> Iterator[CountRow]:
-        slides = self.slides if slides is None else slides
-        finished = Prediction.objects.filter(slide__in=slides.exclude(HIDES_PREDICTIONS), version=self.version)
-        found = dict(finished.exclude(score=None).values_list("slide", _text("counts")))
-        note_exposure(self.user, found)
-        rows = list(slides.values_list("pk", "name", "label", "case__name"))
+        """A row for each of these slides, or for all that the user may see."""
+        if slides is None:
+            slides = self.slides
+        predictions = Prediction.objects.filter(slide__in=slides.exclude(HIDES_PREDICTIONS), version=self.version)
+        model_counts = dict(predictions.exclude(score=None).values_list("slide", _json_text("counts")))
+        note_exposure(self.user, model_counts)
+        slide_rows = list(slides.values_list("pk", "name", "label", "case__name"))
         corrections = self._corrections(slides) if self.corrected else {}
-        ids, number = (self.version.class_ids, str(self.version.number)) if self.version else ({}, "")
-        targets, meaning_of = {each.pk for each in self.targets}, cache(json.loads)
-        for pk, name, label, case in rows:
-            marked, unsettled = corrections.get(pk, ("{}", "{}"))
-            tally = CountRow(case, pk, name, 1, pk not in found)
-            for key, count in json.loads(marked).items():
-                tally.by_people += count
-                if isinstance(meaning := meaning_of(key), list):
-                    tally.undecided += count * targets.issuperset(meaning)
-                else:
-                    tally.by_class[meaning] = count
-            ruled_out = targets if self.corrected and label == NEGATIVE and not self.total(tally) else ()
-            if pk in found:
-                left = json.loads(unsettled).get(number)
-                class_of, counts = (ids.get, json.loads(found[pk])) if left is None else (meaning_of, left)
-                for key, count in counts.items():
-                    if (class_id := class_of(key)) and class_id not in ruled_out:
-                        tally.by_class[class_id] = tally.by_class.get(class_id, 0) + count
-            yield tally
+        for slide_id, name, label, case_name in slide_rows:
+            marked, unsettled = corrections.get(slide_id, ("{}", "{}"))
+            row = CountRow(case_name, slide_id, name, slides=1)
+            self._add_marks(row, marked)
+            if slide_id in model_counts:
+                self._add_findings(row, label, model_counts[slide_id], unsettled)
+            else:
+                row.uncounted = 1
+            yield row
 
     def _corrections(self, slides: QuerySet[Slide]) -> dict[int, tuple[str, str]]:
-        """What people have marked on each and, where it has shapes, each version's findings that those leave open."""
+        """By slide id, the JSON text of its cached `marked` and `unsettled` counts."""
         refresh_object_counts(self.project, slides)
-        rows = SlideObjectCounts.objects.filter(slide__in=slides).values_list(
-            "slide", _text("marked"), _text("unsettled")
-        )
-        return {pk: (marked, unsettled) for pk, marked, unsettled in rows}
+        cached = SlideObjectCounts.objects.filter(slide__in=slides)
+        rows = cached.values_list("slide", _json_text("marked"), _json_text("unsettled"))
+        return {slide_id: (marked, unsettled) for slide_id, marked, unsettled in rows}
 
-    def numbers(self, tally: CountRow) -> list[int | None]:
+    def _add_marks(self, row: CountRow, marked_json: str) -> None:
+        for key, count in json.loads(marked_json).items():
+            row.by_people += count
+            class_or_tie = self._parse_key(key)
+            if not isinstance(class_or_tie, list):
+                row.by_class[class_or_tie] = count
+            elif set(class_or_tie).issubset(self._target_ids):
+                row.undecided += count
+
+    def _add_findings(self, row: CountRow, label: str, counts_json: str, unsettled_json: str) -> None:
+        """Add the findings that people's shapes leave open. A negative label overrules all findings of targets."""
+        is_negative = self.corrected and label == NEGATIVE and not self.total(row)
+        overruled_ids = self._target_ids if is_negative else ()
+        class_id_for: Callable[[str], Any] = self._parse_key
+        counts = json.loads(unsettled_json).get(self._version_key)
+        if counts is None:  # then the prediction's own counts stand, and those go by class name
+            counts = json.loads(counts_json)
+            class_id_for = self._class_ids_by_name.get
+        for key, count in counts.items():
+            class_id = class_id_for(key)
+            if class_id and class_id not in overruled_ids:
+                row.by_class[class_id] = row.by_class.get(class_id, 0) + count
+
+    def numbers(self, row: CountRow) -> Sequence[int | None]:
         """The total, each target, the undecided, and each other class. None where nothing has been counted."""
-        targets, others = ([tally.by_class.get(pk, 0) for pk in side] for side in self._ids)
-        numbers = [tally.undecided + sum(targets), *targets, tally.undecided, *others]
-        return [None] * len(numbers) if tally.uncounted == tally.slides and not tally.by_people else [*numbers]
+        targets = [row.by_class.get(class_id, 0) for class_id in self._target_ids]
+        others = [row.by_class.get(class_id, 0) for class_id in self._other_ids]
+        numbers = [row.undecided + sum(targets), *targets, row.undecided, *others]
+        if row.uncounted == row.slides and not row.by_people:
+            return [None] * len(numbers)
+        return numbers
 
     def write(self, file: TextIO, *, by_slide: bool) -> None:
-        names = [[f"count_{each.name}" for each in side] for side in (self.targets, self.others)]
-        header = ["case", "file" if by_slide else "slides", "count", *names[0], "count_undecided", *names[1]]
-        rows = (
-            [each.case, each.slide_name if by_slide else each.slides, *self.numbers(each), each.by_people,
-             int(each.uncounted), self.version and self.version.number]
-            for each in (self.of_slides() if by_slide else by_case(self.of_slides()))
-        )  # fmt: skip
-        write_table(file, [*header, "marked_by_people", "slides_without_model", "model_version"], rows)
+        """Write a CSV table with a row for each slide, or for each case."""
+        target_columns = [f"count_{shape_class.name}" for shape_class in self.targets]
+        other_columns = [f"count_{shape_class.name}" for shape_class in self.others]
+        header = ["case", "file" if by_slide else "slides", "count", *target_columns, "count_undecided", *other_columns]
+        header += ["marked_by_people", "slides_without_model", "model_version"]
+        version_number = self.version.number if self.version else None
+
+        def cells(row: CountRow) -> list[Any]:
+            file_or_slides = row.slide_name if by_slide else row.slides
+            return [row.case, file_or_slides, *self.numbers(row), row.by_people, row.uncounted, version_number]
+
+        rows = self.of_slides() if by_slide else sum_by_case(self.of_slides())
+        write_table(file, header, map(cells, rows))
 
 
-def _text(json_field: str) -> Cast:
-    """Parsing each slide's when its turn comes is quicker than having Django parse and keep them all."""
+def _json_text(json_field: str) -> Cast:
+    """A JSON column as text. Parsing each slide's in its turn is quicker than having Django parse and keep them all."""
     return Cast(json_field, TextField())
 
 
-def by_case(tallies: Iterable[CountRow]) -> list[CountRow]:
+def sum_by_case(slide_rows: Iterable[CountRow]) -> list[CountRow]:
     cases: dict[str, CountRow] = {}
-    for each in tallies:
-        case = cases[each.case] = cases.get(each.case) or CountRow(each.case)
-        for pk, count in each.by_class.items():
-            case.by_class[pk] = case.by_class.get(pk, 0) + count
-        case.slides, case.uncounted = case.slides + each.slides, case.uncounted + each.uncounted
-        case.by_people, case.undecided = case.by_people + each.by_people, case.undecided + each.undecided
+    for row in slide_rows:
+        if row.case not in cases:
+            cases[row.case] = CountRow(row.case)
+        case = cases[row.case]
+        for class_id, count in row.by_class.items():
+            case.by_class[class_id] = case.by_class.get(class_id, 0) + count
+        case.slides += row.slides
+        case.uncounted += row.uncounted
+        case.by_people += row.by_people
+        case.undecided += row.undecided
     return list(cases.values())

@@ -1,3 +1,5 @@
+"""The cache of each slide's object counts."""
+
 from django.db import models
 
 from coverslip.slides.models import Slide
@@ -16,4 +18,4 @@ class SlideObjectCounts(models.Model):
     overtaken = models.JSONField(help_text="The ids of further ones, which people have drawn over since.")
 
     def __str__(self) -> str:
-        return f"Census of {self.slide_id}"
+        return f"Object counts of slide {self.slide_id}"

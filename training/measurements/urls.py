@@ -3,7 +3,7 @@ from django.urls import path
 from training.measurements import api, views
 
 urlpatterns = [
-    path("projects/<int:pk>/counts/", views.counts, name="counts"),
+    path("projects/<int:pk>/counts/", views.counts_page, name="counts"),
     path("api/projects/<int:pk>/counts/", api.CountsTable.as_view()),
     path("api/slides/<int:pk>/cell-size/", api.CellSize.as_view()),
 ]

@@ -1,3 +1,7 @@
+"""The page with the table of counts."""
+
+from itertools import compress
+
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
 
@@ -5,38 +9,49 @@ from coverslip.jobs.models import ACTIVE
 from coverslip.projects.access import fetch
 from coverslip.projects.models import Project
 from coverslip.web.pages import page_of, project_page, user_of
-from training.measurements.counts import Counts, by_case
+from training.measurements.counts import Counts, sum_by_case
 from training.predictions.jobs import PREDICT_SLIDE
 from training.rounds.jobs import ROUND
 
 
 @require_safe
-def counts(request: HttpRequest, pk: int) -> HttpResponse:
-    project = fetch(user_of(request), Project, pk)
-    by_slide, model_only = request.GET.get("by") == "slide", bool(request.GET.get("model_only"))
-    counted = Counts(project, user_of(request), corrected=not model_only)
-    keys = counted.slides.values_list("pk" if by_slide else "case", flat=True)
-    page = page_of(request, keys if by_slide else keys.order_by("case__name", "case").distinct())
-    tallies = list(counted.of_slides(counted.slides.filter(**{"pk__in" if by_slide else "case__in": list(page)})))
-    rows = [(each, counted.numbers(each)) for each in (tallies if by_slide else by_case(tallies))]
-    titles = [
-        "Total",
-        *(each.name for each in counted.targets),
-        "experts split",
-        *(each.name for each in counted.others),
-    ]
-    used = [at for at in range(len(titles)) if not at or any(numbers[at] for _, numbers in rows)]
+def counts_page(request: HttpRequest, pk: int) -> HttpResponse:
+    user = user_of(request)
+    project = fetch(user, Project, pk)
+    by_slide = request.GET.get("by") == "slide"
+    model_only = bool(request.GET.get("model_only"))
+    counts = Counts(project, user, corrected=not model_only)
+    if by_slide:
+        page = page_of(request, counts.slides.values_list("pk", flat=True))
+        rows = list(counts.of_slides(counts.slides.filter(pk__in=list(page))))
+    else:
+        case_ids = counts.slides.values_list("case", flat=True).order_by("case__name", "case").distinct()
+        page = page_of(request, case_ids)
+        rows = sum_by_case(counts.of_slides(counts.slides.filter(case__in=list(page))))
+    columns = _columns(counts)
+    numbers = [counts.numbers(row) for row in rows]
+    is_shown = [True]  # the total always is, the others only where they have a count
+    for index in range(1, len(columns)):
+        is_shown.append(any(line[index] for line in numbers))
+    shown_numbers = [list(compress(line, is_shown)) for line in numbers]
     return project_page(
         request,
         project,
         "measurements/counts.html",
         "counts",
         page=page,
-        version=counted.version,
-        others=counted.others,
+        version=counts.version,
+        others=counts.others,
         by_slide=by_slide,
         model_only=model_only,
-        titles=[(titles[at], at > len(counted.targets) + 1) for at in used],
-        rows=[(each, [numbers[at] for at in used]) for each, numbers in rows],
+        titles=list(compress(columns, is_shown)),
+        rows=list(zip(rows, shown_numbers, strict=True)),
         busy=project.jobs.filter(kind__in=[PREDICT_SLIDE.name, ROUND.name], state__in=ACTIVE).exists(),
     )
+
+
+def _columns(counts: Counts) -> list[tuple[str, bool]]:
+    """For each of `Counts.numbers`, its title and whether it is left out of the total."""
+    targets = [(shape_class.name, False) for shape_class in counts.targets]
+    others = [(shape_class.name, True) for shape_class in counts.others]
+    return [("Total", False), *targets, ("experts split", False), *others]

@@ -8,7 +8,7 @@ from coverslip.jobs.runner import Run
 from coverslip.slides.models import Slide
 from coverslip.storage.checksums import record_checksums
 from training import priorities
-from training.gallery.model_objects import name_shapes, replace_gallery_objects
+from training.gallery.model_objects import classify_shapes, replace_gallery_objects
 from training.measurements.cell_size import measured_cell_size
 from training.methods.calls.rule import CallRule
 from training.methods.inference.maps import level_count
@@ -51,7 +51,7 @@ def _note_inputs(run: Run, version: ModelVersion, slide: Slide) -> None:
 
 def _update_finished(run: Run, prediction: Prediction, version: ModelVersion, slide: Slide) -> None:
     """Classify the shapes that people have drawn since, and inspect the slide if its call waits for that."""
-    named = name_shapes(prediction)
+    named = classify_shapes(prediction)
     with run.fenced():
         version.predictions.filter(slide=slide).update(named=named)
     if awaits_inspection(prediction):
@@ -81,7 +81,7 @@ def _finish(run: Run, prediction: Prediction, summary: Summary, version: ModelVe
     newer_predictions = slide.predictions.filter(version__number__gt=version.number)
     is_newest = not newer_predictions.exists()
     review_items = choose_spots(prediction, summary) if is_newest else []
-    prediction.named = name_shapes(prediction)
+    prediction.named = classify_shapes(prediction)
     measured_cell_size(slide.project, slide)  # it is cached, so that pages with many slides need not wait for it
     with run.fenced(exclusive=True):
         set_call(prediction, summary, _latest_rule(version))

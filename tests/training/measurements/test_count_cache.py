@@ -11,7 +11,7 @@ BOX = (10, 10, 30, 30)
 
 
 def test_a_slow_census_does_not_replace_a_later_one(project, cast, monkeypatch):
-    slide, count = annotated_slide(project, cast.annotator, "taught"), count_cache._once_each
+    slide, count = annotated_slide(project, cast.annotator, "taught"), count_cache._distinct_marks
 
     def overtaken(*arguments):
         monkeypatch.undo()
@@ -19,7 +19,7 @@ def test_a_slow_census_does_not_replace_a_later_one(project, cast, monkeypatch):
         count_cache.refresh_object_counts(project, project.slides.all())
         return count(*arguments)
 
-    monkeypatch.setattr(count_cache, "_once_each", overtaken)
+    monkeypatch.setattr(count_cache, "_distinct_marks", overtaken)
     count_cache.refresh_object_counts(project, project.slides.all())
     assert sum(slide.object_counts.marked.values()) == 2
 
@@ -41,7 +41,7 @@ def test_an_overtaken_prediction_leaves_the_queue_to_the_newer_one(project, cast
         Prediction.objects.create(slide=prediction.slide, version=later, scale=1, levels=1, regions=1)
         return {}
 
-    monkeypatch.setattr(runner, "name_shapes", overtaken)
+    monkeypatch.setattr(runner, "classify_shapes", overtaken)
     work()
     assert (slide.predictions.get(version=first).call, slide.review_items.count()) == ("positive", 0)
 
@@ -64,6 +64,6 @@ def test_workers_catch_up_with_new_slides_edits_and_targets(project, cast):
         lambda: update_class(shape_class=serum, by=None, is_target=True),
     ):
         change()
-        assert count_cache._projects_behind() == {project.pk}
+        assert count_cache._outdated_project_ids() == {project.pk}
         count_cache.catch_up()
-        assert count_cache._projects_behind() == set()
+        assert count_cache._outdated_project_ids() == set()
