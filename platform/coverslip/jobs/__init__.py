@@ -1,0 +1,1 @@
+"""Background jobs: queueing them, running them on workers, and their pages."""

@@ -1,3 +1,5 @@
+"""Endpoints that list, cancel and retry jobs, and download what they have exported."""
+
 from typing import Any
 
 from django.http import FileResponse, Http404
@@ -27,21 +29,22 @@ class JobSerializer(serializers.ModelSerializer):
         ]  # fmt: skip
 
 
-class _PooledJobSerializer(JobSerializer):
+class _BlindJobSerializer(JobSerializer):
     def to_representation(self, job: Job) -> dict[str, Any]:
         result = {name: value for name, value in job.result.items() if name not in ("metrics", "tables")}
         return super().to_representation(job) | {"result": result}
 
 
 def _serializer_for(user: User, project_id: int) -> type[JobSerializer]:
-    """Whoever judges slides blind gets no figures of single cases, not even from a round of her own."""
-    return _PooledJobSerializer if judges_blind(user, project_id) else JobSerializer
+    """A user who is judging slides blind gets results without the figures of single cases, even of her own rounds."""
+    return _BlindJobSerializer if judges_blind(user, project_id) else JobSerializer
 
 
 class Jobs(Endpoint):
     @extend_schema(responses=JobSerializer(many=True))
     def get(self, request: Request, pk: int) -> Response:
-        jobs = visible(self.user, Job, admin=True).filter(project=self.fetch(Project, pk, admin=True))
+        project = self.fetch(Project, pk, admin=True)
+        jobs = visible(self.user, Job, admin=True).filter(project=project)
         return self.page(jobs, _serializer_for(self.user, pk))
 
 
@@ -49,7 +52,8 @@ class OneJob(Endpoint):
     @extend_schema(responses=JobSerializer)
     def get(self, request: Request, pk: int) -> Response:
         job = self.fetch(Job, pk, admin=True)
-        return Response(_serializer_for(self.user, job.project_id)(job).data)
+        serializer_class = _serializer_for(self.user, job.project_id)
+        return Response(serializer_class(job).data)
 
 
 class Cancel(Endpoint):
@@ -74,4 +78,5 @@ class Download(Endpoint):
         if "download" not in job.result:
             raise Http404
         record(self.user, "downloaded export", job)
-        return FileResponse((job.folder / job.result["download"]).open("rb"), as_attachment=True)
+        path = job.folder / job.result["download"]
+        return FileResponse(path.open("rb"), as_attachment=True)

@@ -14,8 +14,13 @@ logger = logging.getLogger(__name__)
 
 
 class Batch:
+    """Reports the progress through `size` files, and collects their failures and notes for the job's result."""
+
     def __init__(self, run: Run, size: int) -> None:
-        self._run, self._size, self._done, self._name = run, size, 0, ""
+        self._run = run
+        self._size = size
+        self._done = 0
+        self._name = ""
         self.failed: list[dict[str, str]] = []
         self.notes: list[str] = []
         self.slide_id: int | None = None
@@ -32,10 +37,11 @@ class Batch:
         except Exception as error:
             if isinstance(error, DATABASE_FAULTS) or installation_fault(error):
                 raise  # the file is not at fault, and has to stay for another attempt
-            self._fail(self._cause_of(error))
+            cause = printable(self._describe_error(error)).rstrip(".")
+            self.failed.append({"file": self._name, "cause": cause})
             self.slide_id = slide_id
         for text in (self._name, *self.notes[notes_before:]):
-            self._run.attribute(text, self.slide_id)
+            self._run.attribute_to_slide(text, self.slide_id)
         self._done += 1
 
     def report(self, fraction_of_item: float) -> None:
@@ -44,13 +50,10 @@ class Batch:
     def result(self, summary: str, **figures: Any) -> dict[str, Any]:
         return {"summary": summary, "failed": self.failed, "notes": self.notes, **figures}
 
-    def _cause_of(self, error: Exception) -> str:
+    def _describe_error(self, error: Exception) -> str:
         if isinstance(error, CoverslipError):
             return str(error)
         if isinstance(error, OSError):
             return error.strerror or str(error)
         logger.exception("A file met an unexpected error", extra={"job": self._run.job.pk})
         return f"it met an unexpected error ({type(error).__name__}; the worker's log says where)"
-
-    def _fail(self, cause: str) -> None:
-        self.failed.append({"file": self._name, "cause": printable(cause).rstrip(".")})

@@ -1,9 +1,10 @@
-"""A damaged file can bring a C library down, and the process with it. The next process passes that file over."""
+"""Skips files that have crashed a worker before. A damaged file can bring down a C library, and the process with it."""
 
 import faulthandler
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from django.conf import settings
 
@@ -18,16 +19,30 @@ STDERR = 2
 
 @contextmanager
 def crash_guard(source: Source, run: Run) -> Iterator[None]:
-    """Only a fault writes to the trace, so a shutdown or a power cut blames no file. `clear_abandoned` removes it."""
-    stamps = [(file.name, stamp_of(file)) for file in source.files if file.is_file()]
-    trace = settings.HOME / "slides" / f".{hashlib.sha256(ascii(stamps).encode()).hexdigest()}.opening"
-    known = trace.with_suffix(".crashed")
+    """Refuse a source that has crashed a process before, and leave a trace file if it crashes this one.
+
+    Only a fault writes to the trace, so a shutdown or a power cut blames no file. `clear_abandoned` removes old traces.
+    """
+    trace = _trace_path(source)
+    crash_marker = trace.with_suffix(".crashed")
     if trace.exists() and trace.stat().st_size:
-        trace.replace(known)
-        with run.fenced():  # that death is explained, and leaves the job its restart for the next bad file
+        trace.replace(crash_marker)
+        with run.fenced():  # that crash is explained, so the job keeps its restart for the next bad file
             Job.objects.filter(pk=run.job.pk).update(crashes=0)
-    if known.exists():
+    if crash_marker.exists():
         raise CoverslipError("reading it crashed the program, so it is probably damaged; save or copy it anew")
+    with _writing_faults_to(trace):
+        yield
+
+
+def _trace_path(source: Source) -> Path:
+    stamps = [(file.name, stamp_of(file)) for file in source.files if file.is_file()]
+    digest = hashlib.sha256(ascii(stamps).encode()).hexdigest()
+    return settings.HOME / "slides" / f".{digest}.opening"
+
+
+@contextmanager
+def _writing_faults_to(trace: Path) -> Iterator[None]:
     trace.parent.mkdir(exist_ok=True)
     was_enabled = faulthandler.is_enabled()
     with trace.open("w") as file:
@@ -35,5 +50,8 @@ def crash_guard(source: Source, run: Run) -> Iterator[None]:
         try:
             yield
         finally:
-            faulthandler.enable(STDERR) if was_enabled else faulthandler.disable()
+            if was_enabled:
+                faulthandler.enable(STDERR)
+            else:
+                faulthandler.disable()
             trace.unlink(missing_ok=True)

@@ -20,9 +20,10 @@ class NoArguments(TypedDict):
 
 @dataclass
 class JobKind(Generic[Arguments]):
-    """`handler` is the path of a function that takes the `Run` and the arguments, and returns the job's result.
+    """A kind of job. Creating one registers it.
 
-    It may be run again after an interruption. As only its path is given, submitting a job imports none of its code.
+    `handler` is the path of a function that takes the `Run` and the arguments, and returns the job's result. It may be
+    run again after an interruption. As only its path is given, submitting a job imports none of its code.
     """
 
     name: str
@@ -45,6 +46,7 @@ class JobKind(Generic[Arguments]):
 
 @cache
 def job_kinds() -> Mapping[str, JobKind[Any]]:
+    """Every feature's kinds of job, by name."""
     for module in feature_modules("jobs"):
         import_module(module)
     return _declared

@@ -1,3 +1,5 @@
+"""Jobs, and the workers that are alive to run them."""
+
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +29,7 @@ ACTIVE = [State.QUEUED, State.RUNNING]
 
 
 class Job(Scoped):
-    """Slow work. This row is the truth; the broker only wakes workers."""
+    """Work that runs in the background. Its state is in this row alone; the broker only wakes workers."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="jobs")
     kind = models.CharField(max_length=40)
@@ -80,6 +82,11 @@ class Job(Scoped):
         return self.state in ACTIVE
 
     @property
+    def is_piece(self) -> bool:
+        """Whether its parent waits for it."""
+        return self.share is not None
+
+    @property
     def pieces(self) -> "models.QuerySet[Job]":
         """The children that it waits for."""
         return Job.objects.filter(parent=self, share__isnull=False)
@@ -90,14 +97,15 @@ class Job(Scoped):
 
     @property
     def seconds_left(self) -> float | None:
-        """Unknown at the very start and end, where work goes at another pace."""
+        """An estimate from the progress so far. None at the very start and end, where work goes at another pace."""
         if self.state != State.RUNNING or self.started_at is None or not 0.06 <= self.progress < 0.9:
             return None
-        return (timezone.now() - self.started_at).total_seconds() * (1 - self.progress) / self.progress
+        elapsed = (timezone.now() - self.started_at).total_seconds()
+        return elapsed * (1 - self.progress) / self.progress
 
 
 class Worker(models.Model):
-    """A sign of life from one worker process for one queue."""
+    """The latest heartbeat of one worker process for one queue."""
 
     name = models.CharField(max_length=300)
     queue = models.CharField(max_length=10, choices=Queue)

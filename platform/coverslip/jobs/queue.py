@@ -1,4 +1,4 @@
-"""Asking for slow work, and stopping or repeating it."""
+"""Submitting, cancelling and retrying jobs, and waking the workers that may take them."""
 
 import logging
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ from coverslip.projects.models import Project
 
 logger = logging.getLogger(__name__)
 WAKE_TASK = "coverslip.wake"
-GPU_WORKERS = "gpu"  # the broker's queue that only they listen to
+GPU_WORKERS = "gpu"  # the broker's queue that only workers with a GPU listen to
 
 
 def submit(
@@ -39,14 +39,24 @@ def submit(
     wants_gpu: bool = False,
 ) -> Job:
     """Queue a job. If an active one has the same merge key, that one is returned, with the higher priority."""
-    fields = {"project": project, "kind": kind.name, "queue": kind.queue, "title": title[:300], "arguments": arguments}
-    fields |= {"created_by": by, "priority": priority, "parent": parent, "wants_gpu": wants_gpu}
+    fields = {
+        "project": project,
+        "kind": kind.name,
+        "queue": kind.queue,
+        "title": title[:300],
+        "arguments": arguments,
+        "created_by": by,
+        "priority": priority,
+        "parent": parent,
+        "wants_gpu": wants_gpu,
+    }
     if merge_key:
         job, created = Job.objects.get_or_create(merge_key=merge_key, state__in=ACTIVE, defaults=fields)
         if job.priority < priority:
             Job.objects.filter(pk=job.pk, priority__lt=priority).update(priority=priority)
     else:
-        job, created = Job.objects.create(**fields), True
+        job = Job.objects.create(**fields)
+        created = True
     if created and parent is None:  # a parent's worker goes on to its children, and the sweeper wakes the others
         wake_for(job)
     return job
@@ -55,20 +65,28 @@ def submit(
 def submit_many(
     kind: JobKind[Any], drafts: Sequence[Job], *, project: Project, priority: int = 0, parent: Job | None = None
 ) -> None:
-    """`submit` for thousands. Each draft has a title, arguments and a merge key; they run in this order."""
+    """Queue thousands of jobs, to run in this order. Each draft is unsaved, with a title, arguments and a merge key."""
     active = project.jobs.filter(kind=kind.name, state__in=ACTIVE)
-    waiting = dict(active.values_list("merge_key", "priority"))
+    active_priorities = dict(active.values_list("merge_key", "priority"))
+    new_jobs = []
     for job in drafts:
-        job.project, job.kind, job.queue, job.priority, job.parent = project, kind.name, kind.queue, priority, parent
+        job.project = project
+        job.kind = kind.name
+        job.queue = kind.queue
+        job.priority = priority
+        job.parent = parent
         job.title = job.title[:300]
-        if waiting.get(job.merge_key, priority) < priority:
+        if job.merge_key not in active_priorities:
+            new_jobs.append(job)
+        elif active_priorities[job.merge_key] < priority:
             active.filter(merge_key=job.merge_key, priority__lt=priority).update(priority=priority)
-    Job.objects.bulk_create([job for job in drafts if job.merge_key not in waiting], 500, ignore_conflicts=True)
+    Job.objects.bulk_create(new_jobs, batch_size=500, ignore_conflicts=True)
     if drafts:
         transaction.on_commit(partial(wake, kind.queue))
 
 
 def wake_for(job: Job) -> None:
+    """Wake a worker that may take this job, once the transaction has been committed."""
     queue = GPU_WORKERS if job.wants_gpu and _gpu_workers().exists() else job.queue
     transaction.on_commit(partial(wake, queue))
 
@@ -81,7 +99,7 @@ def wake(queue: str) -> None:
 
 
 def stale_before() -> Combinable:
-    """By the database's clock, since those of several machines may differ."""
+    """The time before which a heartbeat is too old. It uses the database's clock, since machines' clocks differ."""
     return Now() - timedelta(seconds=settings.JOB_STALE_SECONDS)
 
 
@@ -98,30 +116,44 @@ def worker_alive(queue: str) -> bool:
 
 
 def jobs_for(queues: Sequence[str], *, gpu: bool = False) -> QuerySet[Job]:
-    """What a worker may take. Without a GPU, it leaves jobs that want one for as long as a worker has one."""
+    """The jobs that a worker may take. One without a GPU leaves jobs that want one to any living worker with one."""
     jobs = Job.objects.filter(queue__in=queues)
     return jobs if gpu else jobs.exclude(Exists(_gpu_workers()), wants_gpu=True)
 
 
 def stop_jobs(jobs: QuerySet[Job]) -> None:
-    """Waiting jobs end now; running ones at their next report of progress."""
+    """Cancel these jobs. Queued ones end now, and running ones at their next report of progress."""
     jobs.filter(state=State.QUEUED).update(state=State.CANCELLED, cancel_requested=True, finished_at=timezone.now())
     jobs.filter(state=State.RUNNING).update(cancel_requested=True)
 
 
 def settle_waiting_parents() -> None:
-    """A job that waits for its pieces goes on when all are done, and ends as soon as one fails or is cancelled."""
-    for job in Job.objects.filter(state=State.RUNNING, heartbeat_at=None):
-        waiting = Job.objects.filter(pk=job.pk, attempt=job.attempt, state=State.RUNNING)
-        pieces = list(job.pieces)
-        failed = next((each for each in pieces if each.state == State.FAILED), None)
-        if failed or job.cancel_requested or any(each.state == State.CANCELLED for each in pieces):
-            ending = {"state": State.FAILED, "cause": failed.cause} if failed else {"state": State.CANCELLED}
-            with transaction.atomic():
-                if waiting.update(message="", finished_at=timezone.now(), **ending):
-                    stop_jobs(job.pieces)
-        elif not any(each.active for each in pieces) and waiting.update(state=State.QUEUED, message=""):
-            wake_for(job)
+    """Queue the jobs whose pieces are all done, and end those of which a piece has failed or was cancelled."""
+    for parent in Job.objects.filter(state=State.RUNNING, heartbeat_at=None):
+        pieces = list(parent.pieces)
+        states = {piece.state for piece in pieces}
+        if State.FAILED in states:
+            failed_piece = next(piece for piece in pieces if piece.state == State.FAILED)
+            _end_parent(parent, state=State.FAILED, cause=failed_piece.cause)
+        elif parent.cancel_requested or State.CANCELLED in states:
+            _end_parent(parent, state=State.CANCELLED)
+        elif states.isdisjoint(ACTIVE):
+            _resume_parent(parent)
+
+
+def _still_waiting(parent: Job) -> QuerySet[Job]:
+    return Job.objects.filter(pk=parent.pk, attempt=parent.attempt, state=State.RUNNING)
+
+
+@transaction.atomic
+def _end_parent(parent: Job, **fields: Any) -> None:
+    if _still_waiting(parent).update(message="", finished_at=timezone.now(), **fields):
+        stop_jobs(parent.pieces)
+
+
+def _resume_parent(parent: Job) -> None:
+    if _still_waiting(parent).update(state=State.QUEUED, message=""):
+        wake_for(parent)
 
 
 def _with_children(job: Job) -> QuerySet[Job]:
@@ -137,22 +169,33 @@ def cancel(*, job: Job, by: User | None) -> None:
 
 @transaction.atomic
 def retry(*, job: Job, by: User | None) -> None:
-    """Queue whatever failed or was cancelled, of the job and its children, once more. Of equal ones, the last."""
+    """Queue the job and its children again, as far as they failed or were cancelled."""
     ended = _with_children(job).filter(state__in=[State.FAILED, State.CANCELLED])
     queues = set(ended.values_list("queue", flat=True))
     if not queues:
         raise CoverslipError("Only a job that failed or was cancelled can be tried again.")
-    taken_over = Job.objects.filter(state__in=ACTIVE).exclude(merge_key="").values("merge_key")
-    repeated = ended.exclude(merge_key="").filter(merge_key=OuterRef("merge_key"), pk__gt=OuterRef("pk"))
-    try:
-        queued = ended.exclude(merge_key__in=taken_over).exclude(Exists(repeated)).update(
-            state=State.QUEUED, cancel_requested=False, crashes=0, outages=0, cause="", message="", progress=0,
-            finished_at=None,
-        )  # fmt: skip
-    except IntegrityError:
-        queued = 0
-    if not queued:
+    if not _requeue(ended):
         raise CoverslipError("Work of the same kind is already waiting or running. Try again when it has ended.")
     record(by, "retried job", job)
     for queue in queues:
         transaction.on_commit(partial(wake, queue))
+
+
+def _requeue(ended: QuerySet[Job]) -> int:
+    """Returns how many were queued. Of jobs with one merge key only the newest is, and none if another is active."""
+    active_merge_keys = Job.objects.filter(state__in=ACTIVE).exclude(merge_key="").values("merge_key")
+    newer_duplicates = ended.exclude(merge_key="").filter(merge_key=OuterRef("merge_key"), pk__gt=OuterRef("pk"))
+    to_queue = ended.exclude(merge_key__in=active_merge_keys).exclude(Exists(newer_duplicates))
+    try:
+        return to_queue.update(
+            state=State.QUEUED,
+            cancel_requested=False,
+            crashes=0,
+            outages=0,
+            cause="",
+            message="",
+            progress=0,
+            finished_at=None,
+        )
+    except IntegrityError:
+        return 0

@@ -1,4 +1,4 @@
-"""Carrying on while the database is away."""
+"""Retrying and repeating actions, so that a worker outlasts an outage of the database."""
 
 import itertools
 import logging
@@ -15,7 +15,7 @@ logger = logging.getLogger(__name__)
 
 
 def retry_during_outage(action: Callable[[], object], seconds: float) -> None:
-    """Repeat `action` until the database takes it."""
+    """Call `action` until it meets no database fault. After `seconds`, the fault is raised."""
     deadline = time.monotonic() + seconds
     for attempt in itertools.count():
         try:
@@ -24,7 +24,7 @@ def retry_during_outage(action: Callable[[], object], seconds: float) -> None:
         except DATABASE_FAULTS:
             if time.monotonic() > deadline:
                 raise
-            if not attempt:
+            if attempt == 0:
                 logger.warning("Waiting for the database", exc_info=True)
             connection.close()
             time.sleep(min(attempt, 2))
@@ -32,7 +32,7 @@ def retry_during_outage(action: Callable[[], object], seconds: float) -> None:
 
 @contextmanager
 def repeating(action: Callable[[], object], seconds: float) -> Iterator[None]:
-    """Call `action` on a thread of its own, every so often, while the block runs. A failure does not end that."""
+    """Call `action` at this interval on another thread while the block runs, even after it has failed."""
     done = threading.Event()
 
     def loop() -> None:

@@ -1,4 +1,4 @@
-"""Running jobs: claim by conditional update, and fence by attempt."""
+"""`Run` is one attempt at a job: it calls the job's handler, which reports progress and writes through it."""
 
 import logging
 import math
@@ -10,53 +10,33 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Generic
 
-from django.conf import settings
 from django.db import transaction
 from django.db.models import F, Q, QuerySet, Sum
 from django.db.models.functions import Now
-from django.utils import timezone
 
-from coverslip.devices import device_in_use
 from coverslip.errors import CoverslipError
+from coverslip.jobs.claiming import HEARTBEAT_SECONDS, Lease, claim
+from coverslip.jobs.interruptions import Postponed, Stopped, Waiting
 from coverslip.jobs.kinds import Arguments, JobKind, job_kinds
-from coverslip.jobs.models import Job, Queue, State
-from coverslip.jobs.queue import cancel, settle_waiting_parents, wake_for, worker_alive
+from coverslip.jobs.models import Job, State
+from coverslip.jobs.outcomes import OutcomeRecorder, device_note_fields
+from coverslip.jobs.queue import cancel, wake_for, worker_alive
 from coverslip.jobs.recovery import sweep
 from coverslip.jobs.retries import repeating, retry_during_outage
-from coverslip.outages import DATABASE_FAULTS, installation_fault
 from coverslip.projects.access import lock
-from coverslip.slides.file_notes import store_file_notes
 from coverslip.slides.names import with_names
 from coverslip.storage.files import guarding_writes
 
 logger = logging.getLogger(__name__)
 REPORT_EVERY_SECONDS = 0.5
-HEARTBEAT_SECONDS = 3
-OUTAGES = 10
-NAMELESS_RESULTS = ("summary", "download")
-POSTPONEMENTS = 100
-COMMAND_PATIENCE_SECONDS = 10
-UNEXPECTED = (
-    "Something unexpected went wrong. Your slides, shapes and labels are safe, so try again. If it fails again, "
-    "whoever runs the server needs the worker's log and this: {}"
-)
-
-
-class Stopped(BaseException):
-    """The job was cancelled or another attempt took it over. No Exception, so that no handler swallows it."""
-
-
-class Postponed(BaseException):
-    """The job steps back into the queue for more urgent work."""
-
-
-class _Waiting(BaseException):
-    """The job leaves its worker until its pieces are done."""
+MAX_POSTPONEMENTS = 100
+COMMAND_OUTAGE_SECONDS = 10  # how long a command waits for the database; a worker waits for ever
+POLL_SECONDS = 0.3
 
 
 @dataclass(frozen=True)
 class Piece(Generic[Arguments]):
-    """Work that a job shares out. The title tells it from the others; `share` is its part of the job's progress."""
+    """A part of a job that any worker can run. Its title is unique within the job, and `share` weighs its progress."""
 
     title: str
     arguments: Arguments
@@ -64,56 +44,73 @@ class Piece(Generic[Arguments]):
 
 
 class Run:
-    """One attempt at a job. `others` are the jobs that its worker could take instead; a command has none."""
+    """One attempt at a job that has been claimed.
 
-    def __init__(self, job: Job, others: QuerySet[Job] | None = None, host: "Run | None" = None) -> None:
-        self.job, self._others, self._host = job, Job.objects.none() if others is None else others, host
-        self._patience = COMMAND_PATIENCE_SECONDS if others is None else math.inf
-        self._reported = self._let_through = 0.0
-        self._owned_at = time.time()  # not the monotonic clock, which stands still while the machine sleeps
-        self._guest: Run | None = None
-        self._when_done: list[Callable[[], None]] = []
-        self._arguments_to_keep: Mapping[str, Any] | None = None
-        self._slide_ids: dict[str, int | None] = {}
+    `worker_jobs` are the jobs that its worker may take instead; a command has none. `paused_run` is the attempt that
+    has paused in this process to run this one.
+    """
 
-    @property
-    def _kind(self) -> JobKind[Any]:
-        return job_kinds()[self.job.kind]
+    def __init__(self, job: Job, worker_jobs: QuerySet[Job] | None = None, paused_run: "Run | None" = None) -> None:
+        self.job = job
+        self._lease = Lease(job)
+        self._outcome = OutcomeRecorder(self._lease)
+        self._worker_jobs = Job.objects.none() if worker_jobs is None else worker_jobs
+        self._outage_seconds = COMMAND_OUTAGE_SECONDS if worker_jobs is None else math.inf
+        self._paused_run = paused_run
+        self._nested_run: Run | None = None
+        self._reported_at = 0.0
+        self._urgent_jobs_checked_at = 0.0
 
-    @property
-    def _row(self) -> QuerySet[Job]:
-        return Job.objects.filter(pk=self.job.pk, attempt=self.job.attempt, state=State.RUNNING)
+    def execute(self) -> None:
+        """Call the handler, with heartbeats from another thread, and store how it ended."""
+        started_at = time.monotonic()
+        log_fields = {"job": self.job.pk, "kind": self.job.kind, "attempt": self.job.attempt}
+        logger.info("Job started", extra=log_fields)
+        with repeating(self._lease.heartbeat, HEARTBEAT_SECONDS):
+            try:
+                result = self._call_handler()
+            except (Exception, KeyboardInterrupt, Stopped, Postponed, Waiting) as error:
+                outcome = type(error).__name__
+                if isinstance(error, Exception) and not isinstance(error, CoverslipError):
+                    logger.exception("Job interrupted by an error", extra=log_fields)
+                retry_during_outage(partial(self._outcome.record_error, error, self.release), self._outage_seconds)
+                if isinstance(error, KeyboardInterrupt):
+                    raise
+            else:
+                outcome = "done"
+                retry_during_outage(partial(self._outcome.record_result, result), self._outage_seconds)
+        seconds = round(time.monotonic() - started_at, 2)
+        logger.info("Job left", extra=log_fields | {"outcome": outcome, "seconds": seconds})
+
+    def _call_handler(self) -> dict[str, Any]:
+        kind = job_kinds()[self.job.kind]
+        handler = pkgutil.resolve_name(kind.handler)
+        with guarding_writes(self._lease.require_ownership):
+            return handler(self, self.job.arguments)
+
+    def release(self) -> None:
+        """Put the job back into the queue, and also the urgent job that it has paused for."""
+        if self._nested_run:
+            self._nested_run.release()
+        self._outcome.requeue()
 
     def report(self, progress: float, message: str = "") -> None:
-        if time.monotonic() - self._reported >= REPORT_EVERY_SECONDS:
-            self._reported = time.monotonic()
-            self._update(progress=progress, **({"message": message[:300]} if message else {}), **self._device_note())
-            if self.job.share is not None and self.job.parent_id:
-                self._tell_parent(self.job.parent_id, message)
+        """Store the progress, from 0 to 1, at most twice a second. Raises `Stopped` if the job is to stop."""
+        if time.monotonic() - self._reported_at < REPORT_EVERY_SECONDS:
+            return
+        self._reported_at = time.monotonic()
+        fields = device_note_fields(self.job)
+        if message:
+            fields["message"] = message[:300]
+        self._lease.renew_or_stop(progress=progress, **fields)
+        if self.job.is_piece and self.job.parent_id:
+            self._report_to_parent(self.job.parent_id, message)
 
-    def _tell_parent(self, parent: int, message: str) -> None:
-        pieces = Job.objects.filter(parent=parent, share__isnull=False)
+    def _report_to_parent(self, parent_id: int, message: str) -> None:
+        pieces = Job.objects.filter(parent=parent_id, share__isnull=False)
         progress = pieces.aggregate(done=Sum(F("share") * F("progress")))["done"]
-        waiting = Job.objects.filter(pk=parent, state=State.RUNNING)
-        waiting.update(progress=progress, message=message[:300], **self._device_note())
-
-    def _device_note(self) -> dict[str, str]:
-        """The field that tells whoever waits for a training why it is slow."""
-        device = device_in_use()
-        if device and device.fallback and self.job.queue == Queue.TRAIN:
-            return {"device_note": device.fallback}
-        return {}
-
-    def share_out(self, kind: JobKind[Arguments], pieces: Sequence[Piece[Arguments]]) -> None:
-        """Have any workers do the pieces. Until they are done the handler ends here; then it is run again."""
-        with self.fenced():
-            states = dict(self.job.pieces.values_list("title", "state"))
-            common = {"project": self.job.project, "kind": kind.name, "queue": kind.queue, "priority": self.priority}
-            for piece in (piece for piece in pieces if piece.title not in states):
-                own = {"title": piece.title, "arguments": piece.arguments, "share": piece.share}
-                wake_for(self.job.children.create(wants_gpu=self.job.wants_gpu, **own, **common))
-        if any(states.get(piece.title) != State.DONE for piece in pieces):
-            raise _Waiting
+        parent = Job.objects.filter(pk=parent_id, state=State.RUNNING)
+        parent.update(progress=progress, message=message[:300], **device_note_fields(self.job))
 
     @contextmanager
     def fenced(self, *, exclusive: bool = False) -> Iterator[None]:
@@ -124,171 +121,102 @@ class Run:
         with transaction.atomic():
             if exclusive:
                 lock(self.job.project)
-            self._update()
+            self._lease.renew_or_stop()
             yield
-            if time.time() - self._owned_at > HEARTBEAT_SECONDS:  # its lock has kept the heartbeat out
-                self._beat()
+            if self._lease.seconds_since_renewal > HEARTBEAT_SECONDS:  # the row's lock has blocked the heartbeat
+                self._lease.heartbeat()
 
     @contextmanager
     def clearing_away(self) -> Iterator[None]:
-        """As `fenced`, but also after the job has been cancelled."""
+        """A transaction for cleaning up: like `fenced`, but also allowed after the job has been cancelled."""
         with transaction.atomic():
-            if not self._row.update(heartbeat_at=Now()):
+            if not self._lease.row.update(heartbeat_at=Now()):
                 raise Stopped
             yield
 
+    def share_out(self, kind: JobKind[Arguments], pieces: Sequence[Piece[Arguments]]) -> None:
+        """Queue the pieces as child jobs. Until all are done the handler ends here; then it is called again."""
+        with self.fenced():
+            state_by_title = dict(self.job.pieces.values_list("title", "state"))
+            priority = self.priority
+            for piece in pieces:
+                if piece.title not in state_by_title:
+                    self._queue_piece(kind, piece, priority)
+        if any(state_by_title.get(piece.title) != State.DONE for piece in pieces):
+            raise Waiting
+
+    def _queue_piece(self, kind: JobKind[Arguments], piece: Piece[Arguments], priority: int) -> None:
+        child = self.job.children.create(
+            project=self.job.project,
+            kind=kind.name,
+            queue=kind.queue,
+            title=piece.title,
+            arguments=piece.arguments,
+            share=piece.share,
+            priority=priority,
+            wants_gpu=self.job.wants_gpu,
+        )
+        wake_for(child)
+
     def when_done(self, action: Callable[[], None]) -> None:
-        """For clearing away what another attempt would need. It happens once this one has ended the job."""
-        self._when_done.append(action)
+        """Call `action` once this attempt has marked the job as done, to delete what another attempt would need."""
+        self._outcome.actions_when_done.append(action)
 
     def keep_arguments(self, arguments: Mapping[str, Any]) -> None:
-        """For a job that ends with a question, whose answer needs the files again."""
-        self._arguments_to_keep = arguments
+        """Store these arguments with the finished job, file names included, because a follow-up job needs them."""
+        self._outcome.arguments_to_keep = arguments
 
-    def attribute(self, text: str, slide_id: int | None) -> None:
-        """Say which slide a string in the result is about. One that is about several, or about none, has no owner."""
-        if self._slide_ids.setdefault(text, slide_id) != slide_id:
-            self._slide_ids[text] = None
-
-    def set_priority(self, priority: int) -> None:
-        self._update(priority=priority)
+    def attribute_to_slide(self, text: str, slide_id: int | None) -> None:
+        """Say which slide a string in the result is about. A string that is about several belongs to none."""
+        slide_id_by_text = self._outcome.slide_id_by_text
+        first_slide_id = slide_id_by_text.setdefault(text, slide_id)
+        if first_slide_id != slide_id:
+            slide_id_by_text[text] = None
 
     @property
     def priority(self) -> int:
-        return self._row.values_list("priority", flat=True).first() or 0
+        """Read from the database, since a request may have raised it."""
+        return self._lease.row.values_list("priority", flat=True).first() or 0
 
-    def _more_urgent(self) -> QuerySet[Job]:
-        return self._others.filter(state=State.QUEUED, priority__gt=self.priority)
+    def set_priority(self, priority: int) -> None:
+        self._lease.renew_or_stop(priority=priority)
 
     def give_way(self) -> None:
-        """For handlers that resume cheaply: step back if this worker has something more urgent waiting.
+        """Go back into the queue if this worker has more urgent work. For handlers that resume cheaply.
 
         A job that has done so very often pauses instead, so that it ends even if each attempt brings new urgent work.
         """
-        if self.job.attempt > POSTPONEMENTS:
+        if self.job.attempt > MAX_POSTPONEMENTS:
             self.let_through()
-        elif self._more_urgent().exists() or (self._host and self._host.priority >= self.priority):
+        elif self._more_urgent_jobs().exists() or self._delays_paused_run():
             raise Postponed
 
     def let_through(self) -> None:
-        """For handlers that do not: pause, and run the more urgent jobs here and now."""
-        if time.monotonic() - self._let_through >= REPORT_EVERY_SECONDS:
-            while job := claim(self._more_urgent()):
-                self._guest = Run(job, self._others, host=self)
-                self._guest.execute()
-            self._guest, self._let_through = None, time.monotonic()
+        """Pause, and run the more urgent jobs in this process. For handlers that cannot resume cheaply."""
+        if time.monotonic() - self._urgent_jobs_checked_at < REPORT_EVERY_SECONDS:
+            return
+        while job := claim(self._more_urgent_jobs()):
+            self._nested_run = Run(job, self._worker_jobs, paused_run=self)
+            self._nested_run.execute()
+        self._nested_run = None
+        self._urgent_jobs_checked_at = time.monotonic()
 
-    def release(self) -> None:
-        if self._guest:
-            self._guest.release()
-        self._row.filter(cancel_requested=False).update(state=State.QUEUED, message="")
-        self._end(State.CANCELLED)
+    def _more_urgent_jobs(self) -> QuerySet[Job]:
+        return self._worker_jobs.filter(state=State.QUEUED, priority__gt=self.priority)
 
-    def execute(self) -> None:
-        began, about = time.monotonic(), {"job": self.job.pk, "kind": self.job.kind, "attempt": self.job.attempt}
-        logger.info("Job started", extra=about)
-        with repeating(self._beat, HEARTBEAT_SECONDS):
-            try:
-                handler = pkgutil.resolve_name(self._kind.handler)
-                with guarding_writes(self._require_ownership):
-                    result = handler(self, self.job.arguments)
-            except (Exception, KeyboardInterrupt, Stopped, Postponed, _Waiting) as error:
-                outcome = type(error).__name__.lstrip("_")
-                if isinstance(error, Exception) and not isinstance(error, CoverslipError):
-                    logger.exception("Job interrupted by an error", extra=about)
-                retry_during_outage(partial(self._end_after, error), self._patience)
-                if isinstance(error, KeyboardInterrupt):
-                    raise
-            else:
-                outcome = "done"
-                retry_during_outage(partial(self._end_with, result), self._patience)
-        logger.info("Job left", extra=about | {"outcome": outcome, "seconds": round(time.monotonic() - began, 2)})
-
-    def _end_with(self, result: dict[str, Any]) -> None:
-        if self._kind.names_files:
-            details = {key: value for key, value in result.items() if key not in NAMELESS_RESULTS}
-            result = result | store_file_notes(self.job.project, details, self._slide_ids)
-        arguments = self._arguments_to_keep or self._kind.without_file_arguments(self.job.arguments)
-        device_note = self._device_note()
-        if device_note:
-            result = result | {"notes": [*result.get("notes", ()), *device_note.values()]}
-        self._end(State.DONE, result=result, arguments=arguments, progress=1, **device_note)
-
-    def _end_after(self, error: BaseException) -> None:
-        if isinstance(error, Stopped | KeyboardInterrupt):
-            self._end(State.CANCELLED)
-        elif isinstance(error, Postponed):
-            self.release()
-        elif isinstance(error, _Waiting):
-            self._row.update(heartbeat_at=None, attempt=F("attempt") + 1)
-            settle_waiting_parents()
-        elif fault := installation_fault(error):
-            self._end(State.FAILED, cause=fault)
-        elif isinstance(error, CoverslipError):
-            self._fail(str(error))
-        elif isinstance(error, DATABASE_FAULTS) and self.job.outages < OUTAGES:
-            self._row.update(outages=self.job.outages + 1)
-            self.release()
-        else:
-            reason = error.strerror if isinstance(error, OSError) and error.strerror else repr(error)[:300]
-            self._fail(UNEXPECTED.format(reason))
-
-    def _fail(self, cause: str) -> None:
-        kind = job_kinds().get(self.job.kind)
-        if kind and kind.names_files:
-            cause = store_file_notes(self.job.project, cause, {})
-        self._end(State.FAILED, cause=cause)
-
-    def _beat(self) -> None:
-        asked = time.time()
-        if self._row.update(heartbeat_at=Now()):
-            self._owned_at = asked
-
-    def _require_ownership(self) -> None:
-        """A worker that wakes from a stall must not write over the files of its replacement."""
-        if time.time() - self._owned_at > settings.JOB_STALE_SECONDS / 2:
-            self._update()
-
-    def _update(self, **fields: Any) -> None:
-        asked = time.time()
-        if not self._row.filter(cancel_requested=False).update(heartbeat_at=Now(), **fields):
-            raise Stopped
-        self._owned_at = asked
-
-    def _end(self, state: State, **fields: Any) -> None:
-        if self._row.update(state=state, message="", finished_at=timezone.now(), **fields) and state == State.DONE:
-            for action in self._when_done:
-                action()
-        if self.job.share is not None:
-            settle_waiting_parents()
-
-
-def claim(candidates: QuerySet[Job]) -> Job | None:
-    """The most urgent waiting job among the candidates, now ours; None when there is none."""
-    while job := candidates.filter(state=State.QUEUED).order_by("-priority", "id").first():
-        untaken = Job.objects.filter(pk=job.pk, state=State.QUEUED, attempt=job.attempt)
-        if untaken.update(state=State.RUNNING, attempt=job.attempt + 1, started_at=timezone.now(), heartbeat_at=Now()):
-            job.state, job.attempt = State.RUNNING, job.attempt + 1
-            return job
-    return None
+    def _delays_paused_run(self) -> bool:
+        """Whether this job is no longer more urgent than the one that has paused for it."""
+        return self._paused_run is not None and self._paused_run.priority >= self.priority
 
 
 def wait_for(job: Job, show: Callable[[Job], None] = lambda job: None) -> Job:
     """Wait until the job ends, running it and its pieces here when no worker is alive. Raises unless it was done.
 
-    This is for commands, so the result has all names put in. Do not save it.
+    `show` gets the job's current row again and again. The job that is returned has all names put into its result, for
+    a command to print. Do not save it.
     """
-    pk = job.pk
     try:
-        while (job := Job.objects.get(pk=pk)).active:
-            show(job)
-            if not worker_alive(job.queue):
-                if claimed := claim(Job.objects.filter(Q(pk=pk) | Q(parent=pk, share__isnull=False))):
-                    with repeating(lambda: show(Job.objects.get(pk=pk)), REPORT_EVERY_SECONDS):
-                        Run(claimed).execute()
-                    continue
-                sweep()
-            time.sleep(0.3)
+        job = _poll_until_ended(job.pk, show)
     except KeyboardInterrupt:
         cancel(job=job, by=None)
         raise
@@ -296,3 +224,20 @@ def wait_for(job: Job, show: Callable[[Job], None] = lambda job: None) -> Job:
         raise CoverslipError(with_names(job.cause, None) or "The job was cancelled.")
     job.result = with_names(job.result, None)
     return job
+
+
+def _poll_until_ended(job_id: int, show: Callable[[Job], None]) -> Job:
+    job_and_pieces = Job.objects.filter(Q(pk=job_id) | Q(parent=job_id, share__isnull=False))
+    while True:
+        job = Job.objects.get(pk=job_id)
+        if not job.active:
+            return job
+        show(job)
+        if worker_alive(job.queue):
+            time.sleep(POLL_SECONDS)
+        elif claimed := claim(job_and_pieces):
+            with repeating(lambda: show(Job.objects.get(pk=job_id)), REPORT_EVERY_SECONDS):
+                Run(claimed).execute()
+        else:
+            sweep()
+            time.sleep(POLL_SECONDS)

@@ -1,3 +1,5 @@
+"""Whether jobs are on hold because no worker is alive."""
+
 from django.db.models import Q, QuerySet
 
 from coverslip.jobs.models import Job, State
@@ -5,10 +7,11 @@ from coverslip.jobs.queue import living_workers, stale_before
 
 
 def stalled(jobs: QuerySet[Job]) -> bool:
-    """Whether any of them waits, or has fallen silent, with no worker alive that would take it."""
+    """Whether any of the jobs is queued or has lost its heartbeat, and no living worker serves its queue."""
     idle = jobs.filter(Q(state=State.QUEUED) | Q(state=State.RUNNING, heartbeat_at__lt=stale_before()))
     return idle.exclude(queue__in=living_workers().values("queue")).exists()
 
 
 def lacks_worker(job: Job | None) -> bool:
+    """Whether this job or one of its children is stalled."""
     return job is not None and stalled(Job.objects.filter(Q(pk=job.pk) | Q(parent=job)))

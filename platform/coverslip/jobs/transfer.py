@@ -1,4 +1,4 @@
-"""Files on their way into and out of jobs."""
+"""A job's files: the uploads that it reads, the folder that it writes to, and the zip that it offers for download."""
 
 import shutil
 import uuid
@@ -17,13 +17,14 @@ from coverslip.storage.files import replacing
 
 @contextmanager
 def receiving(files: Iterable[TemporaryUploadedFile]) -> Iterator[list[str]]:
-    """Move uploads to a folder of their own, where a worker finds them. They go again if the block fails."""
+    """Move uploads to a new folder for a worker, and yield their paths. They are deleted if the block fails."""
     folder = settings.HOME / "uploads" / uuid.uuid4().hex
     folder.mkdir(parents=True)
     paths = []
     try:
         for file in files:
-            if (path := folder / str(file.name)).exists():  # Django has stripped any folder names
+            path = folder / str(file.name)  # Django has stripped any folder names
+            if path.exists():
                 raise CoverslipError(f"Two of the files are named {file.name}.")
             file_move_safe(file.temporary_file_path(), str(path))
             paths.append(str(path))
@@ -34,17 +35,17 @@ def receiving(files: Iterable[TemporaryUploadedFile]) -> Iterator[list[str]]:
 
 
 def discard_uploads(paths: Iterable[str]) -> None:
-    """Remove those of the files that came through `receiving`. Anybody's own files are left alone."""
+    """Delete those of the files that were uploaded. Files from elsewhere on the disk are left alone."""
     for folder in {Path(path).parent for path in paths}:
         if folder.parent == settings.HOME / "uploads":
             shutil.rmtree(folder, ignore_errors=True)
 
 
 def output_folder(job: Job) -> Path:
-    """The folder that a command named or, for a download, an empty one of this attempt's own."""
-    for earlier in range(job.attempt):
-        shutil.rmtree(_output_of(job, earlier), ignore_errors=True)
-    folder = Path(job.arguments.get("out") or _output_of(job, job.attempt))
+    """The folder to write to: the one that a command has named or, for a download, an empty one for this attempt."""
+    for earlier_attempt in range(job.attempt):
+        shutil.rmtree(_attempt_folder(job, earlier_attempt), ignore_errors=True)
+    folder = Path(job.arguments.get("out") or _attempt_folder(job, job.attempt))
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -56,7 +57,7 @@ def offer_download(job: Job, name: str) -> dict[str, str]:
     """Pack the job's own output folder, and return what its result needs for the download."""
     if job.arguments.get("out"):
         return {}
-    folder = _output_of(job, job.attempt)
+    folder = _attempt_folder(job, job.attempt)
     try:
         with replacing(job.folder / f"{name}.zip") as scratch:
             shutil.make_archive(str(scratch.with_suffix("")), "zip", folder)
@@ -65,5 +66,5 @@ def offer_download(job: Job, name: str) -> dict[str, str]:
     return {"download": f"{name}.zip"}
 
 
-def _output_of(job: Job, attempt: int) -> Path:
+def _attempt_folder(job: Job, attempt: int) -> Path:
     return job.folder / f"out-{attempt}"

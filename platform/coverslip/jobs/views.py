@@ -1,3 +1,5 @@
+"""The pages of a project's jobs and of one job."""
+
 from collections.abc import Iterable
 from typing import Any
 
@@ -12,7 +14,7 @@ from coverslip.projects.models import Project
 from coverslip.slides.embargoes import judges_blind
 from coverslip.web.pages import page_of, project_page, user_of
 
-CHILDREN = {
+CHILD_COUNTS = {
     "parts": Count("id"),
     "parts_done": Count("id", filter=Q(state=State.DONE)),
     "parts_active": Count("id", filter=Q(state__in=ACTIVE)),
@@ -21,37 +23,45 @@ CHILDREN = {
 
 
 @require_safe
-def jobs(request: HttpRequest, pk: int) -> HttpResponse:
-    project = fetch(user_of(request), Project, pk, admin=True)
-    shown = visible(user_of(request), Job, admin=True).filter(project=project, parent=None)
-    blind = judges_blind(user_of(request), project.pk)
-    busy, no_worker = project.jobs.filter(state__in=ACTIVE).exists(), stalled(project.jobs.all())
-    _count_children(page := page_of(request, shown))
+def job_list(request: HttpRequest, pk: int) -> HttpResponse:
+    user = user_of(request)
+    project = fetch(user, Project, pk, admin=True)
+    top_level_jobs = visible(user, Job, admin=True).filter(project=project, parent=None)
+    blind = judges_blind(user, project.pk)
+    busy = project.jobs.filter(state__in=ACTIVE).exists()
+    no_worker = stalled(project.jobs.all())
+    page = page_of(request, top_level_jobs)
+    _add_child_counts(page)
     return project_page(
         request, project, "jobs/jobs.html", "jobs", page=page, blind=blind, busy=busy, no_worker=no_worker
     )
 
 
 @require_safe
-def job(request: HttpRequest, pk: int) -> HttpResponse:
-    _count_children([found := fetch(user_of(request), Job, pk, admin=True)])
-    children = visible(user_of(request), Job, admin=True).filter(parent=found)
-    unfinished = page_of(request, children.exclude(state=State.DONE).order_by("-state", "-priority", "id"))
-    context = {
-        "job": found,
-        "round_id": found.project.rounds.filter(job=found).values_list("pk", flat=True).first(),
-        "page": unfinished,
-        "busy": found.active or found.children.filter(state__in=ACTIVE).exists(),
-    }
-    return project_page(request, found.project, "jobs/job.html", "jobs", no_worker=lacks_worker(found), **context)
+def job_detail(request: HttpRequest, pk: int) -> HttpResponse:
+    user = user_of(request)
+    job = fetch(user, Job, pk, admin=True)
+    _add_child_counts([job])
+    unfinished_children = visible(user, Job, admin=True).filter(parent=job).exclude(state=State.DONE)
+    return project_page(
+        request,
+        job.project,
+        "jobs/job.html",
+        "jobs",
+        job=job,
+        page=page_of(request, unfinished_children.order_by("-state", "-priority", "id")),
+        round_id=job.project.rounds.filter(job=job).values_list("pk", flat=True).first(),
+        busy=job.active or job.children.filter(state__in=ACTIVE).exists(),
+        no_worker=lacks_worker(job),
+    )
 
 
-def _count_children(jobs: Iterable[Any]) -> None:
-    """Gives each the attributes that `CHILDREN` names."""
-    by_id = {job.pk: job for job in jobs}
-    counted: dict[Any, Any] = {
-        row["parent"]: row for row in Job.objects.filter(parent__in=by_id).values("parent").annotate(**CHILDREN)
-    }
-    for pk, job in by_id.items():
-        for name in CHILDREN:
-            setattr(job, name, counted[pk][name] if pk in counted else 0)
+def _add_child_counts(jobs: Iterable[Job]) -> None:
+    """Set the attributes that `CHILD_COUNTS` names on each job, with one query."""
+    jobs_by_id = {job.pk: job for job in jobs}
+    rows = Job.objects.filter(parent__in=jobs_by_id).values("parent").annotate(**CHILD_COUNTS)
+    counts_by_id: dict[Any, Any] = {row["parent"]: row for row in rows}
+    for job_id, job in jobs_by_id.items():
+        counts = counts_by_id.get(job_id, {})
+        for name in CHILD_COUNTS:
+            setattr(job, name, counts.get(name, 0))

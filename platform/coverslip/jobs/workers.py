@@ -1,4 +1,4 @@
-"""A worker's life: it takes jobs when woken, and shows that it is alive."""
+"""The loop of a worker process: it takes jobs when it is woken, and sends heartbeats."""
 
 import os
 import socket
@@ -13,10 +13,11 @@ from django.db.models import QuerySet
 from django.db.models.functions import Now
 
 from coverslip.devices import device_in_use
+from coverslip.jobs.claiming import HEARTBEAT_SECONDS, claim
 from coverslip.jobs.models import Job, State, Worker
 from coverslip.jobs.queue import GPU_WORKERS, jobs_for, living_workers, wake
 from coverslip.jobs.recovery import sweep
-from coverslip.jobs.runner import HEARTBEAT_SECONDS, Run, claim
+from coverslip.jobs.runner import Run
 
 FORGOTTEN_AFTER = timedelta(days=1)
 
@@ -30,11 +31,12 @@ class WorkerLoop:
         self._offers_gpu = gpu
         self._run: Run | None = None
         self._claiming = threading.Lock()
-        self._shown_at = self._in_touch_since = 0.0
+        self._last_heartbeat_at = 0.0
+        self._connected_since = 0.0
 
     @property
     def gpu(self) -> bool:
-        """It stops offering its card once that has failed its trial in this process."""
+        """Whether it offers a GPU. It stops doing so once the card has failed in this process."""
         device = device_in_use()
         return self._offers_gpu and (device is None or bool(device.card))
 
@@ -44,48 +46,70 @@ class WorkerLoop:
 
     def drain(self) -> None:
         """Run jobs until none is left."""
-        first = True
-        while run := self._take():
+        is_first = True
+        while run := self._claim_next():
             try:
-                if first and (another := self.jobs.filter(state=State.QUEUED).first()):
-                    wake(another.queue)  # one message may stand for a thousand jobs
-                first = False
+                if is_first:
+                    self._wake_another_worker()
+                is_first = False
                 run.execute()
             finally:
                 self._run = None
 
-    def _take(self) -> Run | None:
+    def _wake_another_worker(self) -> None:
+        """One message from the broker may stand for a thousand jobs."""
+        queued = self._first_queued_job()
+        if queued:
+            wake(queued.queue)
+
+    def _first_queued_job(self) -> Job | None:
+        return self.jobs.filter(state=State.QUEUED).first()
+
+    def _claim_next(self) -> Run | None:
         close_old_connections()
         with self._claiming:
-            self._run = Run(job, self.jobs) if (job := claim(self.jobs)) else None
+            job = claim(self.jobs)
+            self._run = Run(job, self.jobs) if job else None
             return self._run
 
     def show_life(self) -> None:
-        """Every few seconds. An idle worker also wakes itself here, in case a message was lost."""
-        state: dict[str, Any] = {"seen_at": Now(), "gpu": self.gpu}
-        if device := device_in_use():
-            state |= {"device": device.name, "device_note": device.fallback}
-        if not Worker.objects.filter(name=self.name).update(**state):
-            Worker.objects.filter(seen_at__lt=Now() - FORGOTTEN_AFTER).delete()
-            rows = (Worker(name=self.name, queue=queue, **state) for queue in self.queues)
-            Worker.objects.bulk_create(rows)
+        """Send this worker's heartbeat, and take jobs back from dead workers. Call it every few seconds."""
+        self._update_worker_rows()
         now = time.time()
-        if now - self._shown_at > 3 * HEARTBEAT_SECONDS:
-            self._in_touch_since = now
-        self._shown_at = now
+        if now - self._last_heartbeat_at > 3 * HEARTBEAT_SECONDS:
+            self._connected_since = now
+        self._last_heartbeat_at = now
         # After an outage of the database every heartbeat is old, so living workers first get time to renew theirs.
-        if now - self._in_touch_since >= 2 * HEARTBEAT_SECONDS:
+        if now - self._connected_since >= 2 * HEARTBEAT_SECONDS:
             sweep()
-        if not self._run and (waiting := self.jobs.filter(state=State.QUEUED).first()):
-            wake(GPU_WORKERS if self.gpu else waiting.queue)
+        if not self._run:
+            self._wake_itself()
+
+    def _update_worker_rows(self) -> None:
+        fields: dict[str, Any] = {"seen_at": Now(), "gpu": self.gpu}
+        device = device_in_use()
+        if device:
+            fields |= {"device": device.name, "device_note": device.fallback}
+        if not Worker.objects.filter(name=self.name).update(**fields):
+            Worker.objects.filter(seen_at__lt=Now() - FORGOTTEN_AFTER).delete()
+            Worker.objects.bulk_create(Worker(name=self.name, queue=queue, **fields) for queue in self.queues)
+
+    def _wake_itself(self) -> None:
+        """A job's message may have been lost."""
+        queued = self._first_queued_job()
+        if queued:
+            wake(GPU_WORKERS if self.gpu else queued.queue)
 
     def retire(self) -> None:
-        """Take no more, and put the running job back. The process has to end next."""
+        """Take no more jobs, and put the running one back into the queue. The process has to end next."""
         self._claiming.acquire()
-        if run := self._run:
+        run = self._run  # read once, since the thread that runs it may clear it
+        if run:
             run.release()
         Worker.objects.filter(name=self.name).delete()
 
 
 def queues_served_here() -> set[str]:
-    return set(living_workers().filter(name__startswith=f"{socket.gethostname()}:").values_list("queue", flat=True))
+    """The queues that have a living worker on this machine."""
+    local_workers = living_workers().filter(name__startswith=f"{socket.gethostname()}:")
+    return set(local_workers.values_list("queue", flat=True))

@@ -41,7 +41,7 @@ def run_steps(run, arguments):
             case "be cancelled":
                 cancel(job=run.job, by=None)
             case "stall":  # for just as long as it takes to lose the job
-                run._owned_at -= settings.JOB_STALE_SECONDS
+                run._lease._renewed_at -= settings.JOB_STALE_SECONDS
                 lose_heartbeat()
             case "write":
                 write_json(run.job.folder / "result.json", {})
@@ -183,7 +183,7 @@ def test_long_work_steps_back_for_urgent_work(ask):
 
 
 def test_a_job_ends_even_if_each_attempt_makes_more_urgent_work(ask, monkeypatch):
-    monkeypatch.setattr("coverslip.jobs.runner.POSTPONEMENTS", 3)
+    monkeypatch.setattr("coverslip.jobs.runner.MAX_POSTPONEMENTS", 3)
     job = ask("make urgent work", "give way")
     for _ in range(20):
         if claimed := claim(Job.objects.all()):
