@@ -1,0 +1,1 @@
+"""Projects with their classes, cases and members, and who may see what."""

@@ -1,4 +1,7 @@
-"""The only way from a request to an object. Outsiders and readers get 404; annotators 403 on what is for admins."""
+"""Access control: querysets that are scoped to a user are the only way from a request to an object.
+
+Outsiders and readers get 404. Annotators get 403 on what is for admins.
+"""
 
 from typing import TypeVar
 
@@ -13,7 +16,10 @@ ScopedModel = TypeVar("ScopedModel", bound=Scoped)
 
 
 def visible(user: User, model: type[ScopedModel], *, admin: bool = False) -> QuerySet[ScopedModel]:
-    rows = model._default_manager.exclude(model.withheld_from(user)) if admin else model._default_manager.all()
+    """The rows that the user may see as an annotator or admin. With `admin`, only those that she may manage."""
+    rows = model._default_manager.all()
+    if admin:
+        rows = rows.exclude(model.withheld_from(user))
     if model is Project:
         rows = rows.filter(state=ProjectState.READY)
     if model.embargo_path:
@@ -26,11 +32,17 @@ def visible(user: User, model: type[ScopedModel], *, admin: bool = False) -> Que
 
 
 def fetch(user: User, model: type[ScopedModel], pk: object, *, admin: bool = False, related: str = "") -> ScopedModel:
-    """The `related` row is read in the same query, and so as it was at the same moment."""
+    """The object, or 404 if the user may not see it. With `admin`, 403 if she may see it but not manage it.
+
+    The `related` row is read in the same query, and so as it was at the same moment.
+    """
     rows = visible(user, model)
-    found = get_object_or_404(rows.select_related(related) if related else rows, pk=pk)
+    if related:
+        rows = rows.select_related(related)
+    found = get_object_or_404(rows, pk=pk)
     if admin and not visible(user, model, admin=True).filter(pk=found.pk).exists():
-        if (withheld := model.withheld_from(user)) and visible(user, model).filter(withheld, pk=pk).exists():
+        withheld = model.withheld_from(user)
+        if withheld and visible(user, model).filter(withheld, pk=pk).exists():
             raise PermissionDenied("This may name slides that you are judging blind, so it is closed to you for now.")
         raise PermissionDenied("Only an admin of the project can do this.")
     return found
@@ -41,10 +53,15 @@ def is_admin(user: User, project: Project) -> bool:
 
 
 def still_vouched_for(maker: str, project: str) -> Q:
-    """Links that a command made, or somebody who is an admin to this day. A removed one may have kept hers."""
-    admins = Membership.objects.filter(project=OuterRef(project), user=OuterRef(maker), role=Role.ADMIN)
-    has_rank = Q(**{f"{maker}__is_superuser": True}) | Q(Exists(admins))
-    return Q(**{maker: None}) | Q(**{f"{maker}__is_active": True}) & has_rank
+    """A filter for links that were made by a command, or by somebody who is still an admin.
+
+    `maker` and `project` are lookups from the link's model. A former admin may have kept her links, so they must end.
+    """
+    admin_memberships = Membership.objects.filter(project=OuterRef(project), user=OuterRef(maker), role=Role.ADMIN)
+    made_by_command = Q(**{maker: None})
+    maker_is_active = Q(**{f"{maker}__is_active": True})
+    maker_is_admin = Q(**{f"{maker}__is_superuser": True}) | Q(Exists(admin_memberships))
+    return made_by_command | (maker_is_active & maker_is_admin)
 
 
 def lock(project: Project) -> None:

@@ -1,3 +1,5 @@
+"""Endpoints for a project's members, invitations and cases."""
+
 from django.urls import reverse
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
@@ -21,11 +23,13 @@ from coverslip.web.api import Endpoint
 class Members(Endpoint):
     @extend_schema(responses=MemberSerializer(many=True))
     def get(self, request: Request, pk: int) -> Response:
-        return self.page(self.fetch(Project, pk, admin=True).memberships.select_related("user"), MemberSerializer)
+        project = self.fetch(Project, pk, admin=True)
+        return self.page(project.memberships.select_related("user"), MemberSerializer)
 
     @extend_schema(request=MemberSerializer, responses={201: MemberSerializer})
     def post(self, request: Request, pk: int) -> Response:
-        project, body = self.fetch(Project, pk, admin=True), self.body(MemberSerializer)
+        project = self.fetch(Project, pk, admin=True)
+        body = self.body(MemberSerializer)
         member = members.add_member(project=project, username=body["user"]["username"], role=body["role"], by=self.user)
         return Response(MemberSerializer(member).data, 201)
 
@@ -53,7 +57,8 @@ class Invitations(Endpoint):
     def post(self, request: Request, pk: int) -> Response:
         project = self.fetch(Project, pk, admin=True)
         invitation, secret = members.invite(project=project, by=self.user, **self.body(InvitationSerializer))
-        return Response({"id": invitation.pk, "link": request.build_absolute_uri(reverse("join", args=[secret]))}, 201)
+        link = request.build_absolute_uri(reverse("join", args=[secret]))
+        return Response({"id": invitation.pk, "link": link}, 201)
 
 
 class OneInvitation(Endpoint):
@@ -66,7 +71,8 @@ class OneInvitation(Endpoint):
 class Cases(Endpoint):
     @extend_schema(responses=CaseSerializer(many=True))
     def get(self, request: Request, pk: int) -> Response:
-        note(self.user, "viewed list", project := self.fetch(Project, pk))
+        project = self.fetch(Project, pk)
+        note(self.user, "viewed list", project)
         return self.page(visible(self.user, Case).filter(project=project), CaseSerializer)
 
 
@@ -74,7 +80,8 @@ class Splits(Endpoint):
     @extend_schema(request=SplitsSerializer, responses={204: None})
     def post(self, request: Request, pk: int) -> Response:
         """Put a batch of cases into a split, for instance to reserve them as test cases."""
-        cases.set_splits(project=self.fetch(Project, pk, admin=True), by=self.user, **self.body(SplitsSerializer))
+        project = self.fetch(Project, pk, admin=True)
+        cases.set_splits(project=project, by=self.user, **self.body(SplitsSerializer))
         return Response(status=204)
 
 

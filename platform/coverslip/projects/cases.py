@@ -1,4 +1,4 @@
-"""Cases and their splits."""
+"""Changing cases and their splits."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -20,7 +20,7 @@ def update_case(*, case: Case, by: User | None, **changes: Any) -> Case:
     if not changes:
         return case
     if "split" in changes:
-        _take_over_split(case)
+        _mark_split_as_manual(case)
     for field, value in changes.items():
         setattr(case, field, value)
     case.save(update_fields=[*changes, "split_source"])
@@ -28,8 +28,8 @@ def update_case(*, case: Case, by: User | None, **changes: Any) -> Case:
     return case
 
 
-def _take_over_split(case: Case) -> None:
-    """A person is choosing it. If she takes a reserved case out of test, no round may fill the gap."""
+def _mark_split_as_manual(case: Case) -> None:
+    """A person is choosing the split. Once she has taken a reserved case out of test, rounds reserve no more."""
     if case.split_fixed:
         raise CoverslipError(f"Case {case.name} stays in {case.split} for good, because a model has used it.")
     if case.split_source == SplitSource.RESERVED:
@@ -39,7 +39,7 @@ def _take_over_split(case: Case) -> None:
 
 @transaction.atomic
 def set_splits(*, project: Project, cases: Sequence[int], split: str, by: User | None) -> None:
-    """All or none of a batch, as when it is reserved for testing."""
+    """Put the cases with these ids into a split: all of them or none."""
     chosen = list(project.cases.filter(pk__in=cases))
     if len(chosen) != len(set(cases)):
         raise CoverslipError("One of the cases is not in this project.")

@@ -1,4 +1,4 @@
-"""A project's classes."""
+"""Adding, changing and deleting a project's classes."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,11 +13,12 @@ from coverslip.errors import CoverslipError
 from coverslip.projects.access import lock
 from coverslip.projects.models import Project, ShapeClass
 
-KEYS = [prefix + digit for prefix in ("", "Shift+") for digit in "1234567890"]
+DIGITS = "1234567890"
+KEYS = [*DIGITS, *(f"Shift+{digit}" for digit in DIGITS)]
 RESERVED_NAMES = ("background", "ignore", "reviewed", "rejected")  # they have a meaning in imports and exports
 RESERVED_ANSWERS = ("positive", "negative", "disputed", "undetermined")
-# By the name of the model that holds on to a class, since those live in the packages above this one.
-USES = {
+# Why a class cannot be deleted, by the name of the model that refers to it. Those live in the packages above this one.
+USES_BY_MODEL = {
     "Revision": "Shapes have been drawn as",
     "Label": "Objects have been labelled as",
     "AssignedClass": "A blind outlining assignment asks for",
@@ -31,11 +32,14 @@ def add_class(*, project: Project, by: User | None, **fields: Any) -> ShapeClass
 @transaction.atomic
 def add_classes(*, project: Project, by: User | None, rows: Sequence[dict[str, Any]]) -> list[ShapeClass]:
     lock(project)
-    existing, added = list(project.classes.all()), list[ShapeClass]()
+    existing = list(project.classes.all())
+    added: list[ShapeClass] = []
     for fields in rows:
-        _check(shape_class := ShapeClass(project=project, **fields), [*existing, *added])
+        shape_class = ShapeClass(project=project, **fields)
+        _validate(shape_class, [*existing, *added])
         added.append(shape_class)
-    for shape_class, fields in zip(ShapeClass.objects.bulk_create(added), rows, strict=True):
+    ShapeClass.objects.bulk_create(added)
+    for shape_class, fields in zip(added, rows, strict=True):
         if shape_class.is_target:
             _add_answer(project, shape_class.name)
         record(by, "added class", shape_class, **fields)
@@ -50,7 +54,7 @@ def update_class(*, shape_class: ShapeClass, by: User | None, **changes: Any) ->
         _refuse_if_answer(shape_class)
     for field, value in changes.items():
         setattr(shape_class, field, value)
-    _check(shape_class, list(shape_class.project.classes.exclude(pk=shape_class.pk)))
+    _validate(shape_class, list(shape_class.project.classes.exclude(pk=shape_class.pk)))
     if was_target and not shape_class.is_target:
         _require_another_target(shape_class)
     shape_class.save()
@@ -58,18 +62,20 @@ def update_class(*, shape_class: ShapeClass, by: User | None, **changes: Any) ->
     return shape_class
 
 
-def _check(shape_class: ShapeClass, others: Sequence[ShapeClass]) -> None:
+def _validate(shape_class: ShapeClass, others: Sequence[ShapeClass]) -> None:
     name = shape_class.name
     if name.casefold() in RESERVED_NAMES:
         raise CoverslipError(f"'{name}' has a meaning of its own in imports and exports. Choose another class name.")
     if any(other.name.casefold() == name.casefold() for other in others):
         raise CoverslipError(f"There already is a class named '{name}'.")
-    if shape_class.key and (holder := next((each for each in others if each.key == shape_class.key), None)):
-        raise CoverslipError(f"The key {shape_class.key} belongs to {holder.name}. Free it there first.")
+    for other in others:
+        if shape_class.key and other.key == shape_class.key:
+            raise CoverslipError(f"The key {shape_class.key} belongs to {other.name}. Free it there first.")
     if shape_class.provisional and not shape_class.is_target:
         raise CoverslipError(f"{name} stands for any target, so it has to be one.")
-    if shape_class.provisional and (holder := next((each for each in others if each.provisional), None)):
-        raise CoverslipError(f"{holder.name} already stands for the targets that have no class yet.")
+    for other in others:
+        if shape_class.provisional and other.provisional:
+            raise CoverslipError(f"{other.name} already stands for the targets that have no class yet.")
     try:
         shape_class.clean_fields(exclude=["project"])
     except ValidationError as error:
@@ -86,9 +92,15 @@ def delete_class(*, shape_class: ShapeClass, by: User | None) -> None:
     try:
         shape_class.delete()
     except ProtectedError as error:
-        holders = {type(each).__name__ for each in error.protected_objects}
-        use = next((text for holder, text in USES.items() if holder in holders), "Other records refer to")
-        raise CoverslipError(f"{use} {shape_class.name}, so it stays. You can rename it.") from error
+        raise CoverslipError(f"{_describe_use(error)} {shape_class.name}, so it stays. You can rename it.") from error
+
+
+def _describe_use(error: ProtectedError) -> str:
+    model_names = {type(row).__name__ for row in error.protected_objects}
+    for model_name, use in USES_BY_MODEL.items():
+        if model_name in model_names:
+            return use
+    return "Other records refer to"
 
 
 def _refuse_if_answer(shape_class: ShapeClass) -> None:
@@ -103,7 +115,7 @@ def _asks_yes_or_no(project: Project) -> bool:
 
 
 def _add_answer(project: Project, name: str) -> None:
-    """Where the classes are the labels of images, a new target is one more."""
+    """In a project whose classes are the labels of images, a new target is also a new label."""
     project.refresh_from_db(fields=["answers"])
     if _asks_yes_or_no(project):
         return

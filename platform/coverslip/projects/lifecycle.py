@@ -1,4 +1,4 @@
-"""Projects, and the templates they start from."""
+"""Creating a project from a template, changing it, and finding it by name."""
 
 import itertools
 import tomllib
@@ -16,22 +16,26 @@ from coverslip.projects.classes import KEYS, add_classes
 from coverslip.projects.models import Project, Role
 
 NAME_LENGTH = 100
-PLAIN_ANSWERS = ("positive", "negative")
+YES_NO_ANSWERS = ("positive", "negative")
+TEMPLATE_FOLDER = Path(__file__).parent / "project_templates"
+
+Template = dict[str, Any]
 
 
 @cache
-def templates() -> dict[str, dict[str, Any]]:
-    """By name, in the order in which they are offered."""
-    found = {}
-    for file in sorted((Path(__file__).parent / "project_templates").glob("*.toml")):
-        found[file.stem] = tomllib.loads(file.read_text(encoding="utf-8"))
-    names = sorted(found, key=lambda name: not found[name].get("offered_first"))
-    return {name: found[name] for name in names}
+def templates() -> dict[str, Template]:
+    """The project templates by name, in the order in which they are offered."""
+    by_name = {}
+    for file in sorted(TEMPLATE_FOLDER.glob("*.toml")):
+        by_name[file.stem] = tomllib.loads(file.read_text(encoding="utf-8"))
+    names = sorted(by_name, key=lambda name: not by_name[name].get("offered_first"))
+    return {name: by_name[name] for name in names}
 
 
 def expects_stacks(project: Project) -> bool:
-    """In such a project, nobody needs to be asked what the pages of a file are."""
-    return bool(templates().get(project.template, {}).get("stacks"))
+    """Whether the pages of a file count as focal planes in this project, so that nobody has to be asked."""
+    template = templates().get(project.template, {})
+    return bool(template.get("stacks"))
 
 
 @transaction.atomic
@@ -44,54 +48,106 @@ def create_project(
     targets: Sequence[str] = (),
     method: str = "",
 ) -> Project:
-    """`method` names an installed one, to take the place of the template's."""
+    """Create a project with `by` as its admin. `classes`, `targets` and `method` replace the template's, if given."""
     if template not in templates():
         raise CoverslipError(f"There is no template '{template}'. Choose from: {', '.join(templates())}.")
-    data = templates()[template]
+    defaults = templates()[template]
     check_name(name.strip())
-    fields = {field: data[field] for field in ("question", "answers", "method", "stain")}
-    if method:
-        fields["method"] = method
-    fields |= {"sensitivity": data["sensitivity"]} if "sensitivity" in data else {}
-    if classes and data.get("classes_are_answers"):
-        fields["answers"] = _answers(classes)
-        classes, targets = (
-            [name for name in names if name.casefold() not in PLAIN_ANSWERS] for names in (classes, targets)
-        )
-    usual = {entry["name"]: entry for entry in data["classes"]}
-    names = list(classes or usual)
-    wanted = {target.casefold() for target in targets or classes or [n for n in usual if usual[n].get("target")]}
-    if unknown := wanted - {name.casefold() for name in names}:
-        raise CoverslipError(f"The target '{min(unknown)}' is not among the classes: {', '.join(names)}.")
-    if set(fields["answers"]) != set(PLAIN_ANSWERS):
-        fields["question"] = "What does this image show?"
-    elif classes or targets:
-        fields["question"] = f"Is there {' or '.join(targets or classes)} on this slide?"[:200]
-
-    project = Project.objects.create(name=name.strip(), template=template, **fields)
+    answers = defaults["answers"]
+    if classes and defaults.get("classes_are_answers"):
+        answers = _classes_as_answers(classes)
+        classes = _without_yes_and_no(classes)
+        targets = _without_yes_and_no(targets)
+    class_fields = _class_fields(defaults, classes, targets)
+    project = Project(
+        name=name.strip(),
+        template=template,
+        question=_question(defaults, answers, targets or classes),
+        answers=answers,
+        method=method or defaults["method"],
+        stain=defaults["stain"],
+    )
+    if "sensitivity" in defaults:
+        project.sensitivity = defaults["sensitivity"]
+    project.save()
     record(by, "created project", project)
-    colours = itertools.cycle([*(entry["colour"] for entry in usual.values()), *data.get("more_colours", ())])
-    keys = iter(KEYS)
-    ordered = {entry.get(field) for entry in usual.values() if entry.get("ordered") for field in ("name", "group")}
-    rows = []
-    for class_name, colour in zip(names, colours, strict=False):
-        entry, is_target = usual.get(class_name.casefold(), {}), class_name.casefold() in wanted
-        rows.append({
-            "name": class_name, "colour": colour, "is_target": is_target, "group": entry.get("group", ""),
-            "key": entry["key"] if "key" in entry and not classes else next(keys, ""),
-            "provisional": is_target and entry.get("provisional", False), "ordered": class_name.casefold() in ordered,
-        })  # fmt: skip
-    add_classes(project=project, by=by, rows=rows)
+    add_classes(project=project, by=by, rows=class_fields)
     if by:
         project.memberships.create(user=by, role=Role.ADMIN)
     return project
 
 
-def _answers(names: Sequence[str]) -> list[str]:
-    answers = [name.casefold() if name.casefold() in PLAIN_ANSWERS else name for name in names]
-    if len({answer.casefold() for answer in answers}) < max(2, len(answers)):
+def _classes_as_answers(names: Sequence[str]) -> list[str]:
+    answers = []
+    for name in names:
+        is_yes_or_no = name.casefold() in YES_NO_ANSWERS
+        answers.append(name.casefold() if is_yes_or_no else name)
+    distinct = set(map(str.casefold, answers))
+    if len(distinct) < 2 or len(distinct) < len(answers):
         raise CoverslipError("Images need two or more different labels to be told apart, such as yeast,negative.")
-    return list(PLAIN_ANSWERS) if set(answers) == set(PLAIN_ANSWERS) else answers
+    if set(answers) == set(YES_NO_ANSWERS):
+        return list(YES_NO_ANSWERS)
+    return answers
+
+
+def _without_yes_and_no(names: Sequence[str]) -> list[str]:
+    return [name for name in names if name.casefold() not in YES_NO_ANSWERS]
+
+
+def _question(template: Template, answers: Sequence[str], own_targets: Sequence[str]) -> str:
+    """The question that a slide's label answers."""
+    if set(answers) != set(YES_NO_ANSWERS):
+        return "What does this image show?"
+    if own_targets:
+        return f"Is there {' or '.join(own_targets)} on this slide?"[:200]
+    return template["question"]
+
+
+def _class_fields(template: Template, classes: Sequence[str], targets: Sequence[str]) -> list[dict[str, Any]]:
+    """The fields of a new project's classes. One that the template also has takes its group from there."""
+    entries = {entry["name"]: entry for entry in template["classes"]}
+    names = list(classes or entries)
+    target_names = _target_names(template, names, targets or classes)
+    ordered_names = _ordered_names(template)
+    colours = [entry["colour"] for entry in entries.values()]
+    colours += template.get("more_colours", ())
+    free_keys = iter(KEYS)
+    rows = []
+    for name, colour in zip(names, itertools.cycle(colours)):
+        entry = entries.get(name.casefold(), {})
+        is_target = name.casefold() in target_names
+        keeps_template_key = "key" in entry and not classes
+        fields = {
+            "name": name,
+            "colour": colour,
+            "is_target": is_target,
+            "group": entry.get("group", ""),
+            "key": entry["key"] if keeps_template_key else next(free_keys, ""),
+            "provisional": is_target and entry.get("provisional", False),
+            "ordered": name.casefold() in ordered_names,
+        }
+        rows.append(fields)
+    return rows
+
+
+def _target_names(template: Template, class_names: Sequence[str], own_targets: Sequence[str]) -> set[str]:
+    """The targets in lower case: those that were given, or else the template's."""
+    template_targets = [entry["name"] for entry in template["classes"] if entry.get("target")]
+    targets = set(map(str.casefold, own_targets or template_targets))
+    unknown = targets - set(map(str.casefold, class_names))
+    if unknown:
+        raise CoverslipError(f"The target '{min(unknown)}' is not among the classes: {', '.join(class_names)}.")
+    return targets
+
+
+def _ordered_names(template: Template) -> set[str | None]:
+    """The template's classes that are steps of a scale, and their groups."""
+    names = set()
+    for entry in template["classes"]:
+        if entry.get("ordered"):
+            names.add(entry["name"])
+            names.add(entry.get("group"))
+    return names
 
 
 @transaction.atomic
@@ -115,6 +171,7 @@ def find_project(name: str) -> Project:
 
 
 def check_name(name: str) -> None:
+    """Refuse a project name that is empty, too long or taken."""
     if not 0 < len(name) <= NAME_LENGTH:
         raise CoverslipError(f"A project's name has 1 to {NAME_LENGTH} characters.")
     if Project.objects.ready().filter(name__iexact=name).exists():

@@ -50,13 +50,16 @@ def remove_member(*, membership: Membership, by: User | None) -> None:
 
 def _require_another_admin(membership: Membership) -> None:
     lock(membership.project)
-    if list(membership.project.memberships.filter(role=Role.ADMIN, user__is_active=True)) == [membership]:
+    admins = membership.project.memberships.filter(role=Role.ADMIN, user__is_active=True)
+    if list(admins) == [membership]:
         raise CoverslipError("A project needs an admin. Make somebody else an admin first.")
 
 
 @transaction.atomic
 def invite(*, project: Project, role: str, by: User | None, note: str = "") -> tuple[Invitation, str]:
-    secret, expires_at = secrets.token_urlsafe(32), timezone.now() + INVITATION_LIFETIME
+    """A new invitation and the secret for its link, which is not stored."""
+    secret = secrets.token_urlsafe(32)
+    expires_at = timezone.now() + INVITATION_LIFETIME
     invitation = project.invitations.create(
         role=role, note=note, digest=digest_of(secret), expires_at=expires_at, created_by=by
     )
@@ -76,11 +79,18 @@ def revoke_invitation(*, invitation: Invitation, by: User | None) -> None:
 
 @transaction.atomic
 def accept_invitation(*, invitation: Invitation, user: User) -> Membership:
-    """Uses the link up, unless the person is a member already: an admin may well try her own link."""
+    """Make the user a member and use up the link. A member does not use it up, since admins try their own links."""
     membership, created = invitation.project.memberships.get_or_create(user=user, defaults={"role": invitation.role})
     if created:
-        still_open = open_invitations().filter(pk=invitation.pk).exists()
-        if not (still_open and Invitation.objects.filter(pk=invitation.pk).delete()[0]):
+        if not _use_up(invitation):
             raise CoverslipError("This invitation has just been used or has expired. Ask for a new link.")
         record(user, "accepted invitation", membership, role=invitation.role)
     return membership
+
+
+def _use_up(invitation: Invitation) -> bool:
+    """Delete the invitation. False if it is no longer open, or another request has deleted it first."""
+    if not open_invitations().filter(pk=invitation.pk).exists():
+        return False
+    deleted, _ = Invitation.objects.filter(pk=invitation.pk).delete()
+    return deleted > 0

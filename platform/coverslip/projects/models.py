@@ -1,3 +1,5 @@
+"""Projects, their classes, members, invitations and cases, and the base of all that belongs to a project."""
+
 from typing import Any, ClassVar
 
 from django.conf import settings
@@ -29,9 +31,10 @@ class SplitSource(models.TextChoices):
 
 
 class Scoped(models.Model):
-    """Belongs to a project, which the lookup `project_path` leads to.
+    """The base of models that belong to a project, and so can be fetched through `coverslip.projects.access`.
 
-    Where `embargo_path` leads to the embargoes of its slides, it vanishes for the people whom they name.
+    `project_path` is the lookup from a row to its project. `embargo_path` is the lookup to the embargoes of its slides,
+    if it has any: the row is hidden from the users whom they name.
     """
 
     project_path: ClassVar[str] = "project"
@@ -42,7 +45,7 @@ class Scoped(models.Model):
 
     @classmethod
     def withheld_from(cls, user: Any) -> models.Q:
-        """Rows that she must not open even as an admin."""
+        """A filter for the rows that this user must not open, even as an admin."""
         return models.Q()
 
 
@@ -53,7 +56,7 @@ class ProjectState(models.TextChoices):
 
 class ProjectQuerySet(models.QuerySet["Project"]):
     def ready(self) -> "ProjectQuerySet":
-        """Without those whose archive is still being imported, or has failed to be. Nobody sees those."""
+        """Leaves out the projects whose archive is still being imported, or whose import has failed."""
         return self.filter(state=ProjectState.READY)
 
 

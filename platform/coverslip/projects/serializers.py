@@ -1,3 +1,5 @@
+"""Serializers for projects, classes, members, invitations and cases."""
+
 from rest_framework import serializers
 
 from coverslip.projects.models import Case, Invitation, Membership, Project, ShapeClass, Split
@@ -32,8 +34,9 @@ class NewProjectSerializer(serializers.Serializer):
     targets = serializers.ListField(child=serializers.CharField(), required=False)
 
     def validate_classes(self, entries: list[str]) -> list[str]:
-        """As on the command line, commas part names."""
-        return [name.strip() for entry in entries for name in entry.split(",") if name.strip()]
+        """As on the command line, an entry may hold several names with commas between."""
+        names = ",".join(entries).split(",")
+        return [name.strip() for name in names if name.strip()]
 
 
 class MemberSerializer(serializers.ModelSerializer):

@@ -1,4 +1,5 @@
-from typing import Any
+"""The pages of a project's members and of its settings."""
+
 from urllib.parse import urlsplit
 
 from django.http import HttpRequest, HttpResponse
@@ -16,20 +17,20 @@ LOOPBACK = ("localhost", "127.0.0.1", "::1")
 @require_safe
 def members(request: HttpRequest, pk: int) -> HttpResponse:
     project = fetch(user_of(request), Project, pk, admin=True)
-    context: dict[str, Any] = {"members": project.memberships.select_related("user"), "roles": Role.choices}
-    context["only_here"] = urlsplit(request.build_absolute_uri()).hostname in LOOPBACK
+    hostname = urlsplit(request.build_absolute_uri()).hostname
     return project_page(
         request,
         project,
         "projects/members.html",
         "members",
+        members=project.memberships.select_related("user"),
+        roles=Role.choices,
         invitations=open_invitations().filter(project=project),
-        **context,
+        only_here=hostname in LOOPBACK,
     )
 
 
 @require_safe
 def project_settings(request: HttpRequest, pk: int) -> HttpResponse:
-    return project_page(
-        request, fetch(user_of(request), Project, pk, admin=True), "projects/settings.html", "settings", keys=KEYS
-    )
+    project = fetch(user_of(request), Project, pk, admin=True)
+    return project_page(request, project, "projects/settings.html", "settings", keys=KEYS)
