@@ -1,4 +1,4 @@
-"""Who is judging slides blind, and what a job may touch for her."""
+"""Slides that are hidden from a user who is judging them blind."""
 
 from django.db.models import QuerySet
 
@@ -9,14 +9,21 @@ from coverslip.wording import counted
 
 
 def slides_open_to(by: User | None, project: Project) -> QuerySet[Slide]:
-    """Nothing is hidden from a command."""
-    return project.slides.exclude(embargoes__user=by) if by else project.slides.all()
+    """The project's slides that are not hidden from the user. A command has no user, and gets all."""
+    if by is None:
+        return project.slides.all()
+    return project.slides.exclude(embargoes__user=by)
 
 
 def notes_on_hidden(by: User | None, project: Project) -> list[str]:
-    """Counts all her hidden slides, or the number would tell her which of them have shapes or labels."""
+    """A note for a job's result on how many slides it has left out, if any.
+
+    It counts all slides hidden from the user, or the number would tell her which of them have shapes or labels.
+    """
     hidden = project.slides.count() - slides_open_to(by, project).count()
-    return [f"{counted(hidden, 'slide')} left out, which you are to judge blind."] if hidden else []
+    if not hidden:
+        return []
+    return [f"{counted(hidden, 'slide')} left out, which you are to judge blind."]
 
 
 def judges_blind(user: User, project_id: int) -> bool:

@@ -18,13 +18,14 @@ def store_file_notes(project: Project, document: Any, slide_ids: Mapping[str, in
     lock(project)
     texts: list[str] = []
     map_values(document, texts.append)
-    existing = set(project.slides.values_list("pk", flat=True))
+    existing_slide_ids = set(project.slides.values_list("pk", flat=True))
     readable = dict(zip(texts, with_names(texts, None), strict=True))  # a note holds no references itself
     notes = {}
     for text in filter(None, texts):
         slide_id = slide_ids.get(text)
-        notes[text] = FileNote(
-            project=project, slide_id=slide_id if slide_id in existing else None, text=readable[text]
-        )
+        if slide_id not in existing_slide_ids:
+            slide_id = None
+        notes[text] = FileNote(project=project, slide_id=slide_id, text=readable[text])
     FileNote.objects.bulk_create(notes.values(), batch_size=500)
-    return map_values(document, lambda text: str(Reference("file", notes[text].pk)) if text else text)
+    references = {text: str(Reference("file", note.pk)) for text, note in notes.items()}
+    return map_values(document, lambda text: references.get(text, text))

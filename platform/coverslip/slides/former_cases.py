@@ -1,6 +1,7 @@
-"""Renaming or joining a case moves its slides to another and deletes it, but stored text still refers to its id.
+"""Connects the ids of deleted cases, which stored text still refers to, with the cases that have replaced them.
 
-The audit trail records each slide's case at the time of every event, and so connects the two.
+Renaming or joining a case moves its slides to another case and deletes it. The audit trail records each slide's case
+at the time of every event, and so links the two.
 """
 
 from collections.abc import Collection
@@ -24,5 +25,9 @@ def successor_case_ids(case_ids: Collection[int]) -> dict[int, int]:
     events = Event.objects.filter(case_id__in=case_ids, slide_id__isnull=False)
     former_by_slide: list[Any] = list(events.order_by("slide_id").values_list("slide_id", "case_id").distinct())
     slide_ids = [slide_id for slide_id, _ in former_by_slide]
-    current = dict(Slide.objects.filter(pk__in=slide_ids).values_list("pk", "case"))
-    return {former: current[slide_id] for slide_id, former in former_by_slide if slide_id in current}
+    current_by_slide = dict(Slide.objects.filter(pk__in=slide_ids).values_list("pk", "case"))
+    successors = {}
+    for slide_id, former_case_id in former_by_slide:
+        if slide_id in current_by_slide:
+            successors[former_case_id] = current_by_slide[slide_id]
+    return successors

@@ -1,3 +1,5 @@
+"""Slides, who has seen or must not see them, and the uploads and folders that they come from."""
+
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -11,6 +13,7 @@ from coverslip.references import slide_reference
 
 DISPUTED = "disputed"
 LABELLED_BLIND = (Split.TEST, Split.CALIBRATION)
+HIDES_PREDICTIONS = models.Q(case__split__in=LABELLED_BLIND, label="")  # `Slide.hides_predictions` as a filter
 
 
 class Slide(Scoped):
@@ -60,6 +63,7 @@ class Slide(Scoped):
 
     @property
     def hides_predictions(self) -> bool:
+        """A test or calibration slide shows no prediction until it has a label."""
         return self.case.split in LABELLED_BLIND and not self.label
 
 
@@ -77,7 +81,7 @@ class Exposure(models.Model):
 
 
 class Embargo(models.Model):
-    """This person must not meet this slide in the project, because she is to judge it blind."""
+    """Hides a slide in its project from a user who is to judge it blind."""
 
     slide = models.ForeignKey(Slide, models.CASCADE, related_name="embargoes")
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
@@ -92,10 +96,14 @@ class Embargo(models.Model):
 
 
 def may_name_hidden_slides(user: Any) -> models.Q:
-    """Of jobs and imports, in a project where she judges slides blind: all but those she has begun since."""
-    hers = Embargo.objects.filter(user=user, slide__project=models.OuterRef("project"))
-    later = hers.filter(since__gt=models.OuterRef("created_at"))
-    return (~models.Q(created_by=user) & models.Exists(hers)) | models.Exists(later)
+    """A filter for the jobs and imports that may name a slide that is hidden from this user.
+
+    In a project where she judges slides blind, these are all but the ones that she has started since.
+    """
+    embargoes = Embargo.objects.filter(user=user, slide__project=models.OuterRef("project"))
+    later_embargoes = embargoes.filter(since__gt=models.OuterRef("created_at"))
+    started_by_others = ~models.Q(created_by=user)
+    return (started_by_others & models.Exists(embargoes)) | models.Exists(later_embargoes)
 
 
 class FileNote(Scoped):
@@ -166,6 +174,3 @@ class Arrival(models.Model):
 
     def __str__(self) -> str:
         return self.name
-
-
-HIDES_PREDICTIONS = models.Q(case__split__in=LABELLED_BLIND, label="")

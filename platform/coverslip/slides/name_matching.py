@@ -10,7 +10,7 @@ from coverslip.references import START
 from coverslip.slides.manifest import name_key
 
 # What files, and so their cases, are often called. Sentences are full of these words, and they identify nobody.
-ORDINARY = """
+ORDINARY_WORDS = """
     all and annotation archive background batch blank calibration call capture case cell check class control copy count
     crop data default demo empty error example export field file film finding first focus folder frame image import
     label last left mask model nail negative new no none normal not object old one original other outline output
@@ -18,7 +18,7 @@ ORDINARY = """
     result right round sample scan score second section shape slide smear snapshot specimen stack stain study table
     test the thumbnail tile tissue train training two unknown untitled upload validation version
 """.split()  # noqa: SIM905
-LIKE_ANY_WORD = re.compile(rf"\d{{1,3}}|.|(?:{'|'.join(ORDINARY)})(?:e?s)?", re.IGNORECASE)
+LIKE_ANY_WORD = re.compile(rf"\d{{1,3}}|.|(?:{'|'.join(ORDINARY_WORDS)})(?:e?s)?", re.IGNORECASE)
 
 
 class NameMatcher:

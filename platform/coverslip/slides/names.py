@@ -29,14 +29,14 @@ IDS_PER_QUERY = 10_000
 
 def with_names(document: Any, user: User | None) -> Any:
     """A string or JSON document as this user may read it. Commands have no user, and get every name."""
-    names = _names(references_in_json(document), user)
+    names = _resolve(references_in_json(document), user)
     if not names:
         return document
     return map_text(document, lambda text: replace_references(text, names.__getitem__))
 
 
 def insert_names(get_response: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
-    """Middleware that does so for every page and every JSON answer, so that no view can forget it."""
+    """Middleware that puts the names into every page and every JSON answer, so that no view can forget it."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
         response = get_response(request)
@@ -47,7 +47,7 @@ def insert_names(get_response: Callable[[HttpRequest], HttpResponse]) -> Callabl
         if not isinstance(request.user, User):
             return response
         text = response.content.decode()
-        names = _names(references_in(text), request.user)
+        names = _resolve(references_in(text), request.user)
         response.content = replace_references(text, lambda reference: quote(names[reference]))
         return response
 
@@ -61,19 +61,21 @@ def _inside_json_string(name: str) -> str:
 QUOTING: dict[str, Callable[[str], str]] = {"text/html": escape, "application/json": _inside_json_string}
 
 
-def _names(references: Iterable[Reference], user: User | None) -> dict[Reference, str]:
+def _resolve(references: Iterable[Reference], user: User | None) -> dict[Reference, str]:
     ids_by_subject = defaultdict(list)
     for reference in references:
         ids_by_subject[reference.subject].append(reference.id)
     names = {}
     for subject, ids in ids_by_subject.items():
         for start in range(0, len(ids), IDS_PER_QUERY):
-            for pk, name in _look_up(subject, ids[start : start + IDS_PER_QUERY], user).items():
+            chunk = ids[start : start + IDS_PER_QUERY]
+            for pk, name in _look_up(subject, chunk, user).items():
                 names[Reference(subject, pk)] = name
     return names
 
 
 def _look_up(subject: Subject, ids: list[int], user: User | None) -> dict[int, str]:
+    """The name for each id, or a placeholder where it is hidden from the user or has been deleted."""
     model, column = COLUMNS[subject]
     readable = model.objects.all() if user is None else visible(user, model)
     names = dict(readable.filter(pk__in=ids).values_list("pk", column))
@@ -85,10 +87,10 @@ def _look_up(subject: Subject, ids: list[int], user: User | None) -> dict[int, s
         successors = successor_case_ids(deleted)
         successor_names = _look_up(subject, list(successors.values()), user)
         names |= {former: successor_names[current] for former, current in successors.items()}
-    return {pk: names.get(pk) or _erased(subject, pk) for pk in ids}
+    return {pk: names.get(pk) or _placeholder_for_deleted(subject, pk) for pk in ids}
 
 
-def _erased(subject: Subject, pk: int) -> str:
+def _placeholder_for_deleted(subject: Subject, pk: int) -> str:
     if subject == "file":
         return "[deleted by an erasure]"
     if pk < 0:  # it was gone when the project was archived

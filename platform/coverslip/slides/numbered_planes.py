@@ -4,6 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 from coverslip.errors import CoverslipError
@@ -12,22 +14,30 @@ from coverslip.slides.manifest import Row, name_key
 from coverslip.wording import listed
 
 PLANE_WORD = re.compile(r"([\W_]+(z|p|f|plane|slice|focus|layer)|(?<=\d)z)?[\W_]*$", re.IGNORECASE)
-FACTS = ("case", "split", "label", "lab", "scanner", "stain", "mpp")
+NUMBER = re.compile(r"(\d+)")
+SHARED_COLUMNS = ("case", "split", "label", "lab", "scanner", "stain", "mpp")
 
 
 @dataclass(frozen=True)
 class Stack:
+    """The manifest's rows for one focal stack, in the order of their planes."""
+
     rows: list[Row]
 
     @property
     def name(self) -> str:
         """The manifest's, or the name of its files without their number: `a_z1.png` and `a_z2.png` make `a.png`."""
-        first, stems = Path(self.rows[0].file), [Path(row.file).stem for row in self.rows]
-        if stated := self.rows[0].stack:
+        first_file = Path(self.rows[0].file)
+        stated_name = self.rows[0].stack
+        if stated_name:
             # Exports name their files after the slide, so its name must be no path.
-            return re.sub(r"[/\\]", "-", stated).removesuffix(first.suffix) + first.suffix
-        common, *others = {stem.rstrip("0123456789") for stem in stems}
-        return first.name if others else (PLANE_WORD.sub("", common) or first.stem) + first.suffix
+            flat_name = re.sub(r"[/\\]", "-", stated_name)
+            return flat_name.removesuffix(first_file.suffix) + first_file.suffix
+        stems = set(map(_stem_without_number, self.rows))
+        if len(stems) > 1:
+            return first_file.name
+        stem = PLANE_WORD.sub("", stems.pop()) or first_file.stem
+        return stem + first_file.suffix
 
     @property
     def case(self) -> str:
@@ -37,32 +47,54 @@ class Stack:
         """Whether any of its files was given."""
         return any(name_key(row.file) in paths for row in self.rows)
 
-    def _row(self) -> Row:
-        """A fact needs to stand in only one of the rows."""
-        facts = {fact: {getattr(row, fact) for row in self.rows} - {"", None} for fact in FACTS}
-        if unequal := [fact for fact, values in facts.items() if len(values) > 1]:
-            raise CoverslipError(f"the rows of its planes differ in {listed(unequal)}")
-        return replace(self.rows[0], **{fact: values.pop() for fact, values in facts.items() if values})
-
     def source_and_row(self, paths: Mapping[str, list[Path]]) -> tuple[Source, Row]:
-        for earlier, row in zip(self.rows, self.rows[1:], strict=False):
-            if row.plane == earlier.plane:
+        """Its files as one source, and one row for all of them. Raises if a plane is missing or ambiguous."""
+        self._require_consecutive_planes()
+        files = tuple(_find_plane_file(row, paths) for row in self.rows)
+        source = Source(files[0], files[1:], planes=files, title=self.name)
+        return source, self._merged_row()
+
+    def _require_consecutive_planes(self) -> None:
+        for previous, row in pairwise(self.rows):
+            if row.plane == previous.plane:
                 raise CoverslipError(
-                    f"{earlier.file} and {row.file} are both plane {row.plane}. "
+                    f"{previous.file} and {row.file} are both plane {row.plane}. "
                     "Add a column 'stack' to the manifest that says which files belong together"
                 )
-            if row.plane != (expected := (earlier.plane or 0) + 1):
+            expected = (previous.plane or 0) + 1
+            if row.plane != expected:
                 raise CoverslipError(f"plane {expected} is missing: the manifest lists no file for it")
-        for row in self.rows:
-            if not (found := paths.get(name_key(row.file))):
-                raise CoverslipError(f"plane {row.plane} is missing: there is no file {row.file}")
-            if len(found) > 1:
-                raise CoverslipError(f"several files are named {row.file}, so its row could mean any of them")
-        first, *others = (paths[name_key(row.file)][0] for row in self.rows)
-        return Source(first, tuple(others), planes=(first, *others), title=self.name), self._row()
+
+    def _merged_row(self) -> Row:
+        """A value needs to stand in only one of the rows."""
+        merged = {}
+        conflicting = []
+        for column in SHARED_COLUMNS:
+            values = {getattr(row, column) for row in self.rows} - {"", None}
+            if len(values) > 1:
+                conflicting.append(column)
+            elif values:
+                merged[column] = values.pop()
+        if conflicting:
+            raise CoverslipError(f"the rows of its planes differ in {listed(conflicting)}")
+        return replace(self.rows[0], **merged)
+
+
+def _find_plane_file(row: Row, paths: Mapping[str, list[Path]]) -> Path:
+    found = paths.get(name_key(row.file))
+    if not found:
+        raise CoverslipError(f"plane {row.plane} is missing: there is no file {row.file}")
+    if len(found) > 1:
+        raise CoverslipError(f"several files are named {row.file}, so its row could mean any of them")
+    return found[0]
+
+
+def _stem_without_number(row: Row) -> str:
+    return Path(row.file).stem.rstrip("0123456789")
 
 
 def paths_by_name(sources: Iterable[Source]) -> dict[str, list[Path]]:
+    """The paths of the sources by the `name_key` of their file names."""
     paths = defaultdict(list)
     for source in sources:
         paths[name_key(source.path.name)].append(source.path)
@@ -72,32 +104,52 @@ def paths_by_name(sources: Iterable[Source]) -> dict[str, list[Path]]:
 def find_stacks(rows: Iterable[Row]) -> list[Stack]:
     """Files belong together by their `stack`; failing that by their case and, where it has several, their names."""
     numbered = [row for row in rows if row.plane is not None]
-    cases: dict[Row, str] = {}
-    for alike in _grouped(numbered, lambda row: name_key(row.stack or Path(row.file).stem.rstrip("0123456789"))):
-        stated = {name_key(row.case) for row in alike if row.case}
-        cases |= {row: name_key(row.case) or (min(stated) if len(stated) == 1 else "") for row in alike}
-    groups = _grouped(numbered, lambda row: (cases[row], name_key(row.stack)))
-    parts = [part for group in groups for part in ([group] if _distinct(group) or group[0].stack else _by_name(group))]
-    return [Stack(sorted(part, key=lambda row: row.plane or 0)) for part in parts]
+    case_keys = _infer_case_keys(numbered)
+    groups = []
+    for group in _group_by(numbered, lambda row: (case_keys[row], name_key(row.stack))):
+        if group[0].stack or _has_distinct_planes(group):
+            groups.append(group)
+        else:
+            groups += _split_by_name(group)
+    return [Stack(sorted(group, key=lambda row: row.plane or 0)) for group in groups]
 
 
-def _by_name(rows: list[Row]) -> list[list[Row]]:
-    """Leave out one number in the names, last first, until each rest of a name has every plane only once."""
-    pieces = {row: re.split(r"(\d+)", name_key(row.file)) for row in rows}
-    for place in range(2, min(map(len, pieces.values())), 2):
-        rests = {row: (*each[:-place], *each[1 - place :]) for row, each in pieces.items()}
-        groups = _grouped(rows, rests.__getitem__)
-        if len(groups) < len(rows) and all(map(_distinct, groups)):
+def _infer_case_keys(rows: list[Row]) -> dict[Row, str]:
+    """The key of each row's case. A row that names none takes it from rows of a like name, if those agree."""
+    case_keys = {}
+    for similar_rows in _group_by(rows, lambda row: name_key(row.stack or _stem_without_number(row))):
+        stated_keys = {name_key(row.case) for row in similar_rows if row.case}
+        agreed_key = stated_keys.pop() if len(stated_keys) == 1 else ""
+        for row in similar_rows:
+            case_keys[row] = name_key(row.case) or agreed_key
+    return case_keys
+
+
+def _split_by_name(rows: list[Row]) -> list[list[Row]]:
+    """Group rows whose file names differ in one number only, so that each group has every plane once.
+
+    The last number in the names is tried first.
+    """
+    numbers_in_every_name = min(len(NUMBER.findall(name_key(row.file))) for row in rows)
+    for position in range(1, numbers_in_every_name + 1):
+        groups = _group_by(rows, partial(_name_without_number, position_from_end=position))
+        if len(groups) < len(rows) and all(map(_has_distinct_planes, groups)):
             return groups
     return [rows]
 
 
-def _grouped(rows: Iterable[Row], key: Callable[[Row], Hashable]) -> list[list[Row]]:
+def _name_without_number(row: Row, position_from_end: int) -> tuple[str, ...]:
+    parts = NUMBER.split(name_key(row.file))  # text and numbers by turns, with text at both ends
+    del parts[-2 * position_from_end]
+    return tuple(parts)
+
+
+def _group_by(rows: Iterable[Row], key: Callable[[Row], Hashable]) -> list[list[Row]]:
     groups = defaultdict(list)
     for row in rows:
         groups[key(row)].append(row)
     return list(groups.values())
 
 
-def _distinct(rows: list[Row]) -> bool:
+def _has_distinct_planes(rows: list[Row]) -> bool:
     return len({row.plane for row in rows}) == len(rows)

@@ -1,4 +1,4 @@
-"""Which pixel size a slide gets, however it comes in, and what its owner is told about those that were not used."""
+"""Choosing a slide's pixel size among the manifest's, the file's and others, with a note on any that was overruled."""
 
 import math
 from collections import defaultdict
@@ -10,7 +10,7 @@ SAME_WITHIN = 0.001  # files store a resolution as a fraction, and people round 
 
 
 class PixelSize(NamedTuple):
-    """The `note` names no file, so that files with the same one can share it."""
+    """The chosen size. The `note` names no file, so that files with the same note can share it."""
 
     mpp: float | None
     note: str = ""
@@ -50,7 +50,7 @@ def _differ(first: float, second: float) -> bool:
 
 
 class SharedNotes:
-    """Each note once, with the files that it is about: a scanner's 700 slides would otherwise get 700."""
+    """Collects notes about files, and gives each note once with all its files, not once for each of 700 slides."""
 
     def __init__(self) -> None:
         self._files: dict[str, list[str]] = defaultdict(list)

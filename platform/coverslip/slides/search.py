@@ -1,7 +1,11 @@
+"""The search field of slide lists."""
+
 from django.db.models import Q
 
 
 def slides_matching(typed: str) -> Q:
-    """By their name, their case's or their laboratory's. Nothing typed matches all."""
+    """A filter for slides whose name, case or laboratory contains the text. An empty text matches all."""
     text = typed.replace("\0", "").strip()
-    return Q(name__icontains=text) | Q(case__name__icontains=text) | Q(case__lab__icontains=text) if text else Q()
+    if not text:
+        return Q()
+    return Q(name__icontains=text) | Q(case__name__icontains=text) | Q(case__lab__icontains=text)

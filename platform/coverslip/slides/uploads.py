@@ -1,4 +1,7 @@
-"""Files that arrive in pieces. The row says how much is safe on the disk; whatever lies beyond is written anew."""
+"""Files that are uploaded in pieces.
+
+`Upload.received` says how many bytes are safe on the disk. Whatever the file holds beyond them is written again.
+"""
 
 import hashlib
 import shutil
@@ -11,6 +14,7 @@ from datetime import timedelta
 from functools import partial
 from os import fsync
 from pathlib import Path
+from typing import NamedTuple
 
 from django.conf import settings
 from django.db import transaction
@@ -23,7 +27,7 @@ from coverslip.errors import CoverslipError
 from coverslip.projects.access import lock
 from coverslip.projects.models import Project
 from coverslip.slides.models import Upload
-from coverslip.slides.zips import inner_path
+from coverslip.slides.zips import safe_relative_path
 from coverslip.storage.disk_space import require_disk_space
 
 KEPT_FOR = timedelta(days=7)
@@ -37,13 +41,17 @@ class WrongChecksum(Exception):
     """The piece was changed on its way."""
 
 
+class Checksum(NamedTuple):
+    algorithm: str
+    digest: bytes
+
+
 def begin_upload(*, project: Project, by: User, name: str, size: int, stamp: str = "") -> Upload:
     try:
-        name = str(inner_path(name))
+        name = str(safe_relative_path(name))
         if size > settings.MAX_SLIDE_BYTES:
             raise CoverslipError(f"it has {size / 1e9:.1f} GB; the limit is {settings.MAX_SLIDE_BYTES / 1e9:g} GB")
-        under_way = Upload.objects.filter(touched_at__gt=timezone.now() - timedelta(hours=1))
-        require_disk_space(size + (under_way.aggregate(left=Sum(F("size") - F("received")))["left"] or 0))
+        require_disk_space(size + _bytes_still_expected())
     except CoverslipError as error:
         raise CoverslipError(f"{name} cannot be uploaded: {error}.") from error
     upload = Upload(project=project, user=by, name=name, size=size, stamp=stamp)
@@ -52,9 +60,15 @@ def begin_upload(*, project: Project, by: User, name: str, size: int, stamp: str
     return upload
 
 
-def add_piece(*, upload: Upload, offset: int, blocks: Iterable[bytes], checksum: tuple[str, bytes] | None) -> Upload:
-    """`checksum` is an algorithm and the piece's digest."""
-    digest = hashlib.new(checksum[0]) if checksum else None
+def _bytes_still_expected() -> int:
+    """What the uploads of the last hour have yet to send."""
+    under_way = Upload.objects.filter(touched_at__gt=timezone.now() - timedelta(hours=1))
+    return under_way.aggregate(left=Sum(F("size") - F("received")))["left"] or 0
+
+
+def add_piece(*, upload: Upload, offset: int, blocks: Iterable[bytes], checksum: Checksum | None) -> Upload:
+    """Append a piece at `offset`. It counts as received only once it is on the disk and fits its checksum."""
+    hasher = hashlib.new(checksum.algorithm) if checksum else None
     with FileLock(upload.path.with_suffix(".lock")), upload.path.open("r+b") as file:
         upload.refresh_from_db()
         if offset != upload.received:
@@ -66,9 +80,9 @@ def add_piece(*, upload: Upload, offset: int, blocks: Iterable[bytes], checksum:
                 raise CoverslipError("That is more than the length that the upload began with.")
             require_disk_space(len(block))
             file.write(block)
-            if digest:
-                digest.update(block)
-        if checksum and digest and digest.digest() != checksum[1]:
+            if hasher:
+                hasher.update(block)
+        if checksum and hasher and hasher.digest() != checksum.digest:
             raise WrongChecksum
         file.flush()
         fsync(file.fileno())
@@ -78,25 +92,34 @@ def add_piece(*, upload: Upload, offset: int, blocks: Iterable[bytes], checksum:
 
 
 def discard_upload(upload: Upload) -> None:
-    files = upload.path, upload.path.with_suffix(".lock")
+    files = [upload.path, upload.path.with_suffix(".lock")]  # their names need the id, which deleting clears
     upload.delete()
     for file in files:
         transaction.on_commit(partial(file.unlink, missing_ok=True))
 
 
-def require_complete(upload: Upload) -> Upload:
-    if upload.received < upload.size:
-        raise CoverslipError(f"{upload} has not arrived whole. Upload the rest first.")
-    return upload
+def _require_complete(uploads: Sequence[Upload]) -> None:
+    for upload in uploads:
+        if upload.received < upload.size:
+            raise CoverslipError(f"{upload} has not arrived whole. Upload the rest first.")
+
+
+def _require_distinct_names(uploads: Sequence[Upload]) -> None:
+    """No two files may have one name, and no file the name of a folder."""
+    name_counts = Counter(upload.name for upload in uploads)
+    folder_names: set[str] = set()
+    for name in name_counts:
+        folder_names.update(map(str, Path(name).parents))
+    for name, count in name_counts.items():
+        if count > 1 or name in folder_names:
+            raise CoverslipError(f"Two of the files are named {name}.")
 
 
 @contextmanager
-def gathered(project: Project, uploads: Sequence[Upload]) -> Iterator[list[str]]:
-    """The uploads as a tree of files for a job, given by what lies at its top. If the block fails, they stay."""
-    names = Counter(require_complete(upload).name for upload in uploads)
-    folders = {str(parent) for name in names for parent in Path(name).parents}
-    if twice := [name for name, count in names.items() if count > 1 or name in folders]:
-        raise CoverslipError(f"Two of the files are named {twice[0]}.")
+def moved_to_job_folder(project: Project, uploads: Sequence[Upload]) -> Iterator[list[str]]:
+    """Turn finished uploads into a tree of files, and yield the paths at its top. If the block fails, they stay."""
+    _require_complete(uploads)
+    _require_distinct_names(uploads)
     folder = settings.HOME / "uploads" / uuid.uuid4().hex
     try:
         with transaction.atomic():
@@ -104,8 +127,9 @@ def gathered(project: Project, uploads: Sequence[Upload]) -> Iterator[list[str]]
             for upload in uploads:
                 if not Upload.objects.filter(pk=upload.pk).exists():
                     raise CoverslipError(f"{upload} is being imported already.")
-                (folder / upload.name).parent.mkdir(parents=True, exist_ok=True)
-                link_or_copy(upload.path, folder / upload.name)
+                target = folder / upload.name
+                target.parent.mkdir(parents=True, exist_ok=True)
+                link_or_copy(upload.path, target)
                 discard_upload(upload)
             yield sorted(map(str, folder.iterdir()))
     except Exception:
@@ -114,7 +138,7 @@ def gathered(project: Project, uploads: Sequence[Upload]) -> Iterator[list[str]]
 
 
 def link_or_copy(source: Path, target: Path) -> None:
-    """For files in the home folder, which nobody changes: a second name costs neither time nor room."""
+    """Make a hard link, or a copy where that fails. Only for files in the home folder, which nobody changes."""
     try:
         target.hardlink_to(source)
     except OSError:
@@ -123,10 +147,21 @@ def link_or_copy(source: Path, target: Path) -> None:
 
 
 def clear_abandoned() -> None:
-    """Uploads that nobody went on with, and what failed or killed imports have left."""
+    """Delete the uploads that nobody has continued, and the files that failed or killed imports have left."""
     for upload in Upload.objects.filter(touched_at__lt=timezone.now() - KEPT_FOR):
         discard_upload(upload)
-    for path in [*(settings.HOME / "uploads").iterdir(), *(settings.HOME / "slides").glob(".*")]:
-        with suppress(OSError):  # another worker may be at it too
-            if path.stat().st_mtime < time.time() - KEPT_FOR.total_seconds() - 3600:
-                shutil.rmtree(path) if path.is_dir() else path.unlink()
+    upload_files = list((settings.HOME / "uploads").iterdir())
+    import_scratch = list((settings.HOME / "slides").glob(".*"))
+    cutoff = time.time() - KEPT_FOR.total_seconds() - 3600
+    for path in upload_files + import_scratch:
+        with suppress(OSError):  # another worker may be deleting it too
+            _delete_if_older(path, cutoff)
+
+
+def _delete_if_older(path: Path, cutoff: float) -> None:
+    if path.stat().st_mtime >= cutoff:
+        return
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink()

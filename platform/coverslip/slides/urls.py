@@ -1,11 +1,11 @@
 from django.urls import path
 
-from coverslip.slides import crops, tiles, tus
+from coverslip.slides import api, upload_api
 
 urlpatterns = [
-    path("api/slides/<int:pk>/thumbnail/", tiles.Thumbnail.as_view()),
-    path("api/slides/<int:pk>/tiles/<int:level>/<int:column>/<int:row>/", tiles.Tile.as_view()),
-    path("api/slides/<int:pk>/crop/", crops.Crop.as_view()),
-    path("api/projects/<int:pk>/uploads/", tus.Uploads.as_view()),
-    path("api/uploads/<uuid:pk>/", tus.OneUpload.as_view()),
+    path("api/slides/<int:pk>/thumbnail/", api.Thumbnail.as_view()),
+    path("api/slides/<int:pk>/tiles/<int:level>/<int:column>/<int:row>/", api.Tile.as_view()),
+    path("api/slides/<int:pk>/crop/", api.Crop.as_view()),
+    path("api/projects/<int:pk>/uploads/", upload_api.Uploads.as_view()),
+    path("api/uploads/<uuid:pk>/", upload_api.OneUpload.as_view()),
 ]

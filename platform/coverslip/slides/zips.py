@@ -1,4 +1,4 @@
-"""Unpacking a zip of slides, within its folder and within the disk."""
+"""Unpacking a zip of slides, without writing outside its folder or filling the disk."""
 
 import os
 import shutil
@@ -14,12 +14,14 @@ from coverslip.storage.disk_space import require_disk_space
 
 MAX_FILES = 100_000
 # Pictures hardly shrink. Only blank, uncompressed ones do, and nobody has gigabytes of those.
-MAX_SWELLING, HARMLESS_BYTES = 100, 10**9
-DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError)
+MAX_COMPRESSION_RATIO = 100
+HARMLESS_BYTES = 10**9
+ENCRYPTED_FLAG = 1
+DAMAGE_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError)
 
 
-def inner_path(name: str) -> PurePosixPath:
-    """A name from a zip or an upload, which has to stay inside the folder that it is put in."""
+def safe_relative_path(name: str) -> PurePosixPath:
+    """The name from a zip or an upload as a path. One that would lead out of its folder is refused."""
     path = PureWindowsPath(name)  # which takes both kinds of slash
     if path.anchor or ".." in path.parts or "\0" in name:
         raise CoverslipError(f"the name {name} leads outside its folder")
@@ -29,42 +31,57 @@ def inner_path(name: str) -> PurePosixPath:
 
 
 def unpack(path: Path, folder: Path, progress: Callable[[float], None]) -> dict[str, str]:
-    """Returns the files that could not be unpacked, with the cause. Links become plain files."""
+    """Unpack into `folder`, and return the cause for each file that could not be unpacked. Links become plain files."""
     packed_at = path.stat().st_mtime
-    with _opened(path) as archive:
-        members = [(member, inner_path(member.filename)) for member in archive.infolist() if not member.is_dir()]
-        members = [(member, name) for member, name in members if not any(part[0] == "." for part in name.parts)]
-        total, done, failed = _checked_size([member for member, _ in members], path), 0, {}
-        for member, name in members:
-            progress(done / max(total, 1))
-            done += member.file_size
+    failures = {}
+    with _open_zip(path) as archive:
+        files = _visible_files(archive)
+        total_bytes = _checked_size(list(files), path)
+        done_bytes = 0
+        for member, name in files.items():
+            progress(done_bytes / max(total_bytes, 1))
+            done_bytes += member.file_size
             try:
                 _extract(archive, member, folder / name)
                 os.utime(folder / name, (packed_at, packed_at))  # so that `crash_guard` knows the file again
             except CoverslipError as error:
-                failed[f"{name} in {path.name}"] = str(error)
-    return failed
+                failures[f"{name} in {path.name}"] = str(error)
+    return failures
 
 
-def _opened(path: Path) -> zipfile.ZipFile:
+def _visible_files(archive: zipfile.ZipFile) -> dict[zipfile.ZipInfo, PurePosixPath]:
+    """The path of each member that is a file, without hidden files and those in hidden folders."""
+    files = {}
+    for member in archive.infolist():
+        if member.is_dir():
+            continue
+        name = safe_relative_path(member.filename)
+        if not any(part.startswith(".") for part in name.parts):
+            files[member] = name
+    return files
+
+
+def _open_zip(path: Path) -> zipfile.ZipFile:
     try:
         try:
             return zipfile.ZipFile(path, metadata_encoding="utf-8")  # macOS writes it without saying so
         except UnicodeDecodeError:
             return zipfile.ZipFile(path)
-    except DAMAGE as error:
+    except DAMAGE_ERRORS as error:
         raise CoverslipError("it is damaged, incomplete or no zip file") from error
 
 
 def _checked_size(members: list[zipfile.ZipInfo], path: Path) -> int:
-    """zipfile never gives more than a member's stated size."""
+    """The unpacked size, if the zip is within the limits. zipfile never gives more than a member's stated size."""
     total = sum(member.file_size for member in members)
     if len(members) > MAX_FILES:
         raise CoverslipError(f"it holds {len(members):,} files; the limit is {MAX_FILES:,}")
-    if any(member.flag_bits & 1 for member in members):
+    if any(member.flag_bits & ENCRYPTED_FLAG for member in members):
         raise CoverslipError("it is protected by a password; unpack it first")
-    if total > max(HARMLESS_BYTES, MAX_SWELLING * path.stat().st_size):
-        raise CoverslipError(f"it would swell to {total / 1e9:,.1f} GB; the limit is {MAX_SWELLING} times its size")
+    if total > max(HARMLESS_BYTES, MAX_COMPRESSION_RATIO * path.stat().st_size):
+        raise CoverslipError(
+            f"it would swell to {total / 1e9:,.1f} GB; the limit is {MAX_COMPRESSION_RATIO} times its size"
+        )
     require_disk_space(total)
     return total
 
@@ -82,6 +99,6 @@ def _extract(archive: zipfile.ZipFile, member: zipfile.ZipInfo, target: Path) ->
             shutil.copyfileobj(packed, file, 2**20)
     except (FileExistsError, NotADirectoryError) as error:
         raise CoverslipError("the zip has this name twice") from error
-    except DAMAGE as error:
+    except DAMAGE_ERRORS as error:
         target.unlink(missing_ok=True)
         raise CoverslipError(f"it is damaged ({error})") from error

@@ -1,4 +1,4 @@
-"""What is under way in a project, what has just gone wrong, and whether anything is there to do the work."""
+"""The work that a project's list of slides shows as under way, or as having just failed."""
 
 from dataclasses import dataclass
 from datetime import timedelta
@@ -25,19 +25,22 @@ class Activity:
     slides_to_predict: int
 
 
-def activity_of(project: Project, user: User) -> Activity:
+def project_activity(project: Project, user: User) -> Activity:
     imports = visible(user, Job, admin=True).filter(project=project, parent=None, kind=IMPORT_SLIDES.name)
     imports = imports.defer("arguments")
-    importing = imports.filter(state__in=ACTIVE).last() or imports.first()
-    latest = project.rounds.only("project", "number", "job").select_related("job").first()
-    predicting = project.jobs.filter(kind=PREDICT_SLIDE.name, state__in=ACTIVE).order_by()
-    return Activity(
-        importing if importing and _is_news(importing) else None,
-        latest if latest and _is_news(latest.job) else None,
-        predicting.values("arguments__slide").distinct().count(),
-    )
+    oldest_active_import = imports.filter(state__in=ACTIVE).last()
+    import_job = oldest_active_import or imports.first()
+    if import_job and not _is_active_or_just_failed(import_job):
+        import_job = None
+    latest_round = project.rounds.only("project", "number", "job").select_related("job").first()
+    if latest_round and not _is_active_or_just_failed(latest_round.job):
+        latest_round = None
+    prediction_jobs = project.jobs.filter(kind=PREDICT_SLIDE.name, state__in=ACTIVE).order_by()
+    slides_to_predict = prediction_jobs.values("arguments__slide").distinct().count()
+    return Activity(import_job, latest_round, slides_to_predict)
 
 
-def _is_news(job: Job) -> bool:
+def _is_active_or_just_failed(job: Job) -> bool:
     went_wrong = job.state == State.FAILED or bool(job.result.get("failed"))
-    return job.active or (went_wrong and timezone.now() - (job.finished_at or job.created_at) < FAILURES_SHOWN_FOR)
+    age = timezone.now() - (job.finished_at or job.created_at)
+    return job.active or (went_wrong and age < FAILURES_SHOWN_FOR)

@@ -1,4 +1,4 @@
-"""Endpoints about slides that draw on several packages."""
+"""Endpoints that list, upload, correct and delete slides, and that join cases."""
 
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from coverslip.slides.manifest import Row
 from coverslip.slides.models import Slide
 from coverslip.web.api import Endpoint, FiniteFloat, Pages
 from coverslip_ops.catalog.corrections import correct_slides, join_cases
-from coverslip_ops.catalog.slide_list import SORTS, STATES, describe_slides, slide_ids
+from coverslip_ops.catalog.slide_list import STATES, describe_slides, slide_ids, sort_choices
 from coverslip_ops.erasure.eraser import remove_slide
 from coverslip_ops.ingest.api import ImportOptionsSerializer
 from coverslip_ops.ingest.slide_import import start_slide_import
@@ -45,7 +45,7 @@ class SlideQuerySerializer(serializers.Serializer):
     split = serializers.CharField(required=False, help_text="`none` finds the empty value, as for label and call.")
     label = serializers.CharField(required=False)  # type: ignore[assignment]
     call = serializers.CharField(required=False)
-    sort = serializers.ChoiceField([sign + key for key in SORTS for sign in ("", "-")], required=False)
+    sort = serializers.ChoiceField(sort_choices(), required=False)
 
 
 class UploadSerializer(ImportOptionsSerializer):
@@ -71,20 +71,26 @@ class JoinSerializer(serializers.Serializer):
 class Slides(Endpoint):
     @extend_schema(parameters=[SlideQuerySerializer], responses=SlideSerializer(many=True))
     def get(self, request: Request, pk: int) -> Response:
-        project, pages = self.fetch(Project, pk), Pages()
-        ids = pages.paginate_queryset(slide_ids(project, self.user, self.query(SlideQuerySerializer)), request)
-        slides = describe_slides(project, self.user, ids or [])
+        project = self.fetch(Project, pk)
+        matching_ids = slide_ids(project, self.user, self.query(SlideQuerySerializer))
+        paginator = Pages()
+        page_ids = paginator.paginate_queryset(matching_ids, request) or []
+        slides = describe_slides(project, self.user, page_ids)
         note(self.user, "viewed list", project)
         note_exposure(self.user, (slide.pk for slide in slides if slide.call))
-        return pages.get_paginated_response(SlideSerializer(slides, many=True).data)
+        return paginator.get_paginated_response(SlideSerializer(slides, many=True).data)
 
     @extend_schema(request={"multipart/form-data": UploadSerializer}, responses={202: JobSerializer})
     def post(self, request: Request, pk: int) -> Response:
         """Upload slides in one request; large ones had better go by tus. The job names any that are broken."""
-        project, body = self.fetch(Project, pk, admin=True), self.body(UploadSerializer)
-        tables = [body.pop("manifest")] if "manifest" in body else []
-        with receiving(body.pop("files") + tables) as paths:
-            manifest = Path(paths.pop()) if tables else None
+        project = self.fetch(Project, pk, admin=True)
+        body = self.body(UploadSerializer)
+        files = body.pop("files")
+        has_manifest = "manifest" in body
+        if has_manifest:
+            files.append(body.pop("manifest"))
+        with receiving(files) as paths:
+            manifest = Path(paths.pop()) if has_manifest else None
             job = start_slide_import(project=project, paths=paths, by=self.user, manifest=manifest, **body)
         return Response(JobSerializer(job).data, 202)
 
@@ -92,15 +98,19 @@ class Slides(Endpoint):
 class OneSlide(Endpoint):
     @extend_schema(responses=SlideSerializer)
     def get(self, request: Request, pk: int) -> Response:
-        if not (found := describe_slides(self.fetch(Slide, pk).project, self.user, [pk])):
+        project = self.fetch(Slide, pk).project
+        slides = describe_slides(project, self.user, [pk])
+        if not slides:
             raise Http404
-        (slide,) = found
-        note_exposure(self.user, [pk] if slide.call else [])
+        slide = slides[0]
+        if slide.call:
+            note_exposure(self.user, [pk])
         return Response(SlideSerializer(slide).data)
 
     @extend_schema(request=SlideEditSerializer, responses=SlideSerializer)
     def patch(self, request: Request, pk: int) -> Response:
-        slide, changes = self.fetch(Slide, pk, admin=True), self.body(SlideEditSerializer)
+        slide = self.fetch(Slide, pk, admin=True)
+        changes = self.body(SlideEditSerializer)
         if changes.get("case") == slide.case.name:  # the form sends it along, which says nothing about the patient
             del changes["case"]
         correct_slides(slides=[slide], row=Row(**changes), by=self.user)
@@ -117,7 +127,8 @@ class MissingPixelSizes(Endpoint):
     @extend_schema(request=PixelSizeSerializer, responses={204: None})
     def post(self, request: Request, pk: int) -> Response:
         """Give one pixel size to all slides that have none."""
-        slides = list(self.fetch(Project, pk, admin=True).slides.filter(mpp=None))
+        project = self.fetch(Project, pk, admin=True)
+        slides = list(project.slides.filter(mpp=None))
         correct_slides(slides=slides, row=Row(**self.body(PixelSizeSerializer)), by=self.user)
         return Response(status=204)
 
@@ -126,5 +137,6 @@ class JoinedCases(Endpoint):
     @extend_schema(request=JoinSerializer, responses=CaseSerializer)
     def post(self, request: Request, pk: int) -> Response:
         """Make several cases one patient, so that no model learns from one of them and is measured on another."""
-        case = join_cases(project=self.fetch(Project, pk, admin=True), by=self.user, **self.body(JoinSerializer))
+        project = self.fetch(Project, pk, admin=True)
+        case = join_cases(project=project, by=self.user, **self.body(JoinSerializer))
         return Response(CaseSerializer(case).data)

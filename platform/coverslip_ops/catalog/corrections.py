@@ -1,4 +1,4 @@
-"""Changing what is known about slides and classes, with all that rests on it."""
+"""Corrections to slides, cases and classes, which also renew the predictions, calls and embargoes that rest on them."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -21,19 +21,22 @@ from training.predictions.scheduling import delete_predictions, request_predicti
 
 
 def apply_row(slide: Slide, row: Row, by: User | None) -> None:
-    """Also for a slide that was there already: importing it again with a manifest is how people fill in the facts."""
-    _describe(slide, row, by)
-    if row.label and not slide.labels.filter(shape=None, author=None, current=True, answer=row.label).exists():
+    """Store a manifest's row for a slide, with its label. Importing a slide again is how people fill in its details."""
+    _update_slide(slide, row, by)
+    imported_labels = slide.labels.filter(shape=None, author=None, current=True)
+    if row.label and not imported_labels.filter(answer=row.label).exists():
         label_slide(slide=slide, answer=row.label, by=None)
         record(by, "labelled slide", slide)
 
 
 @transaction.atomic
-def _describe(slide: Slide, row: Row, by: User | None) -> bool:
-    before = slide.mpp, slide.stain
+def _update_slide(slide: Slide, row: Row, by: User | None) -> bool:
+    """Returns whether its predictions were deleted, because its pixel size or stain has changed."""
+    before = (slide.mpp, slide.stain)
     describe_slide(slide=slide, row=row, by=by)
     extend_embargoes(slide)
-    if outdated := before != (slide.mpp, slide.stain):
+    outdated = before != (slide.mpp, slide.stain)
+    if outdated:
         delete_predictions(slide)
     return outdated
 
@@ -41,30 +44,42 @@ def _describe(slide: Slide, row: Row, by: User | None) -> bool:
 @transaction.atomic
 def correct_slides(*, slides: list[Slide], row: Row, by: User) -> None:
     """Change case, stain or pixel size; predictions that rested on the old values are made again."""
-    if any([_describe(slide, row, by) for slide in slides]):  # noqa: C419 (every slide is to be changed)
+    any_outdated = False
+    for slide in slides:
+        if _update_slide(slide, row, by):
+            any_outdated = True
+    if any_outdated:
         request_predictions(slides[0].project, parent=None)
 
 
 @transaction.atomic
 def join_cases(*, project: Project, case_ids: Sequence[int], by: User, name: str = "") -> Case:
-    """Make them one patient, under a name that is new or one of theirs: by default the first."""
+    """Join the cases into one, under a name that is new or one of theirs: by default the first."""
     lock(project)
     chosen = list(visible(by, Case).filter(project=project, pk__in=case_ids))
     if len(chosen) != len(set(case_ids)):
         raise CoverslipError("One of the cases is not in this project.")
     if len(chosen) < 2:
         raise CoverslipError("Choose two cases or more.")
-    if len(splits := {case.split: case for case in chosen if case.split}) > 1:
-        apart = listed(f"{case} is in {split}" for split, case in splits.items())
-        way_out = "Put them into one split first."
-        if len({case.split for case in chosen if case.split_fixed}) > 1:
-            way_out = "A round has used both, so its figures flatter it. Only erasing one of them mends later rounds."
-        raise CoverslipError(f"One patient cannot be in two splits: {apart}. {way_out}")
+    _require_one_split(chosen)
     name = " ".join(name.split()) or chosen[0].name
     if project.cases.filter(key=name_key(name)).exclude(pk__in=case_ids).exists():
         raise CoverslipError(f"Another case is named {name}. Choose it too, or give another name.")
     correct_slides(slides=list(project.slides.filter(case__in=chosen)), row=Row(case=name), by=by)
     return project.cases.get(key=name_key(name))
+
+
+def _require_one_split(cases: Sequence[Case]) -> None:
+    case_by_split = {case.split: case for case in cases if case.split}
+    if len(case_by_split) <= 1:
+        return
+    conflict = listed(f"{case} is in {split}" for split, case in case_by_split.items())
+    fixed_splits = {case.split for case in cases if case.split_fixed}
+    if len(fixed_splits) > 1:
+        advice = "A round has used both, so its figures flatter it. Only erasing one of them mends later rounds."
+    else:
+        advice = "Put them into one split first."
+    raise CoverslipError(f"One patient cannot be in two splits: {conflict}. {advice}")
 
 
 @contextmanager

@@ -8,10 +8,7 @@ from rest_framework.response import Response
 from coverslip.projects import lifecycle
 from coverslip.projects.access import visible
 from coverslip.projects.models import Project
-from coverslip.projects.serializers import (
-    NewProjectSerializer,
-    ProjectSerializer,
-)
+from coverslip.projects.serializers import NewProjectSerializer, ProjectSerializer
 from coverslip.web.api import Endpoint
 from training.methods.registry import require_installed
 

@@ -24,16 +24,26 @@ SORTS: dict[str, F | Lower] = {
     "added": F("id"),
 }
 FILTERS = {"state": "state", "label": "label", "call": "call", "split": "case__split"}
-NONE = "none"
+NONE = "none"  # as a filter's value, it finds the slides where the field is empty
+STATUS_FIELDS = ("shape_count", "state", "call", "reason", "score")
 
 
-def _with_facts(project: Project, user: User) -> QuerySet[Any]:
-    """Calls and scores are the promoted version's, and are withheld where a slide is to be labelled blind.
+def sort_choices() -> list[str]:
+    """The values of the parameter `sort`. A minus reverses the order."""
+    choices = []
+    for name in SORTS:
+        choices += [name, f"-{name}"]
+    return choices
 
-    The database works out only those facts that a query goes on to use.
+
+def _slides_with_status(project: Project, user: User) -> QuerySet[Any]:
+    """The user's slides with an alias for each of the `STATUS_FIELDS`. Only those that a query uses are computed.
+
+    Calls and scores are the promoted version's, and are withheld where a slide is to be labelled blind.
     """
     shapes = Revision.objects.live().filter(slide=OuterRef("pk"))
-    promoted = project.versions.filter(promoted=True).values_list("pk", flat=True).first() or 0
+    shape_counts = shapes.values("slide").annotate(count=Count("*")).values("count")
+    promoted_id = project.versions.filter(promoted=True).values_list("pk", flat=True).first() or 0
 
     def predicted(field: str) -> Case:
         return Case(When(~HIDES_PREDICTIONS, then=F(f"verdict__{field}")))
@@ -41,9 +51,9 @@ def _with_facts(project: Project, user: User) -> QuerySet[Any]:
     return (
         visible(user, Slide)
         .filter(project=project)
-        .alias(verdict=FilteredRelation("predictions", condition=Q(predictions__version=promoted)))
+        .alias(verdict=FilteredRelation("predictions", condition=Q(predictions__version=promoted_id)))
         .alias(
-            shape_count=Coalesce(Subquery(shapes.values("slide").annotate(count=Count("*")).values("count")), 0),
+            shape_count=Coalesce(Subquery(shape_counts), 0),
             state=Case(
                 When(Exists(shapes.filter(kind=ShapeKind.REVIEWED)), then=Value("reviewed")),
                 When(Exists(shapes), then=Value("annotated")),
@@ -57,18 +67,25 @@ def _with_facts(project: Project, user: User) -> QuerySet[Any]:
 
 
 def describe_slides(project: Project, user: User, ids: Sequence[int]) -> list[Any]:
-    """These slides in this order, each with its facts."""
-    facts = {name: F(name) for name in ("shape_count", "state", "call", "reason", "score")}
-    slides = _with_facts(project, user).filter(pk__in=ids).select_related("case").annotate(**facts).in_bulk()
+    """These slides in this order, each with the `STATUS_FIELDS` as attributes."""
+    status = {name: F(name) for name in STATUS_FIELDS}
+    slides = _slides_with_status(project, user).filter(pk__in=ids).select_related("case").annotate(**status).in_bulk()
     return [slides[pk] for pk in ids if pk in slides]
 
 
 def slide_ids(project: Project, user: User, query: Mapping[str, Any]) -> QuerySet[Any]:
-    """Ids alone, since a database works out the columns of the rows that a later page skips, too."""
-    slides = _with_facts(project, user).filter(slides_matching(query.get("q", ""))).values_list("pk", flat=True)
+    """The ids of the slides that the query asks for, in its order.
+
+    Only the ids, since a database also computes the columns of the rows that a later page skips.
+    """
+    slides = _slides_with_status(project, user).filter(slides_matching(query.get("q", ""))).values_list("pk", flat=True)
     for parameter, field in FILTERS.items():
-        if value := query.get(parameter, "").replace("\0", ""):
-            slides = slides.filter(**{field: "" if value == NONE else value})
+        value = query.get(parameter, "").replace("\0", "")
+        if value == NONE:
+            slides = slides.filter(**{field: ""})
+        elif value:
+            slides = slides.filter(**{field: value})
     sort = query.get("sort", "")
     key = SORTS.get(sort.removeprefix("-"), SORTS["name"])
-    return slides.order_by(key.desc(nulls_last=True) if sort.startswith("-") else key.asc(nulls_last=True), "id")
+    order = key.desc(nulls_last=True) if sort.startswith("-") else key.asc(nulls_last=True)
+    return slides.order_by(order, "id")

@@ -1,4 +1,4 @@
-"""The list of projects, and a project's pages other than rounds and the viewer."""
+"""The pages that list projects, a project's slides and its cases."""
 
 from datetime import timedelta
 from typing import Any
@@ -20,7 +20,7 @@ from coverslip.projects.models import Case, Project, ProjectState, Role, Split
 from coverslip.slides.exposure import note_exposure
 from coverslip.slides.models import Slide
 from coverslip.web.pages import page_of, project_page, user_of
-from coverslip_ops.catalog.activity import activity_of
+from coverslip_ops.catalog.activity import project_activity
 from coverslip_ops.catalog.slide_list import FILTERS, NONE, STATES, describe_slides, slide_ids
 from studies.design.models import ANSWERED, UNDER_WAY
 from studies.reading.voting import readings_of
@@ -37,8 +37,9 @@ from training.versions.version_comparison import judged_versions
 @require_safe
 def projects(request: HttpRequest) -> HttpResponse:
     user = user_of(request)
-    own = visible(user, Slide).filter(project=OuterRef("pk")).order_by().values("project")
-    slide_count = Coalesce(Subquery(own.annotate(count=Count("*")).values("count")), 0)
+    project_slides = visible(user, Slide).filter(project=OuterRef("pk")).order_by().values("project")
+    slide_count = Coalesce(Subquery(project_slides.annotate(count=Count("*")).values("count")), 0)
+    a_day_ago = timezone.now() - timedelta(days=1)
     readings = readings_of(user).filter(reader__study__stage__in=UNDER_WAY).annotate(answered=ANSWERED)
     context = {
         "projects": visible(user, Project).annotate(slide_count=slide_count).order_by("name"),
@@ -46,63 +47,73 @@ def projects(request: HttpRequest) -> HttpResponse:
         "reading": Project.objects.filter(memberships__user=user, memberships__role=Role.READER),
         "templates": templates(),
         "plugins": plugin_titles(),
-        "imports": Job.objects.filter(
-            project__state=ProjectState.IMPORTING, created_at__gt=timezone.now() - timedelta(days=1)
-        ),
+        "imports": Job.objects.filter(project__state=ProjectState.IMPORTING, created_at__gt=a_day_ago),
     }
     return render(request, "catalog/projects.html", context)
 
 
 @require_safe
 def slides(request: HttpRequest, pk: int) -> HttpResponse:
-    project = fetch(user_of(request), Project, pk)
-    page = page_of(request, slide_ids(project, user_of(request), request.GET))
-    page.object_list = describe_slides(project, user_of(request), list(page))
-    note_exposure(user_of(request), (slide.pk for slide in page if slide.call))
-    answers = {answer: answer.capitalize() for answer in project.answers}
-    choices = {
-        "state": STATES,
-        "label": answers | {"disputed": "Disputed", NONE: "No label"},
-        "call": answers | {"undetermined": "Undetermined", NONE: "No call"},
-        "split": dict(Split.choices) | {NONE: "No split yet"},
-    }
+    user = user_of(request)
+    project = fetch(user, Project, pk)
+    page = page_of(request, slide_ids(project, user, request.GET))
+    page.object_list = describe_slides(project, user, list(page))
+    note_exposure(user, (slide.pk for slide in page if slide.call))
     promoted = project.versions.filter(promoted=True).first()
+    shows_first_steps = is_admin(user, project) and not request.GET
+    next_to_annotate = min(page, key=_annotation_order, default=None)
     return project_page(
         request,
         project,
         "catalog/slides.html",
         "slides",
         page=page,
-        filters=[(name, choices[name], request.GET.get(name, "")) for name in FILTERS],
-        steps=first_steps(project) if is_admin(user_of(request), project) and not request.GET else None,
-        first_untouched=next((slide.pk for slide in sorted(page, key=_order_to_annotate)), None),
+        filters=_filter_menus(request, project),
+        steps=first_steps(project) if shows_first_steps else None,
+        first_untouched=next_to_annotate.pk if next_to_annotate else None,
         judged=judged_versions(project).only("project", "number", "gate").first(),
         labels_suffice=get_method(project.method).scores_slides,
         any_slides=project.slides.exists(),
-        blinded_by=project.studies.filter(stage__in=UNDER_WAY, readers__user=user_of(request)),
+        blinded_by=project.studies.filter(stage__in=UNDER_WAY, readers__user=user),
         promoted=promoted,
         no_negatives=why_no_negatives(promoted) if promoted else "",
         failed=failed_slides(promoted) if promoted else (),
-        activity=activity_of(project, user_of(request)),
+        activity=project_activity(project, user),
         busy=project.jobs.filter(state__in=ACTIVE).exists(),
         no_worker=stalled(project.jobs.all()),
     )
 
 
-def _order_to_annotate(slide: Any) -> tuple[bool, bool]:
-    """Outlines on a test case teach the model nothing."""
+def _filter_menus(request: HttpRequest, project: Project) -> list[tuple[str, dict[str, Any], str]]:
+    """Each filter's name, its choices, and the one that is selected."""
+    answers = {answer: answer.capitalize() for answer in project.answers}
+    choices: dict[str, dict[str, Any]] = {
+        "state": STATES,
+        "label": answers | {"disputed": "Disputed", NONE: "No label"},
+        "call": answers | {"undetermined": "Undetermined", NONE: "No call"},
+        "split": dict(Split.choices) | {NONE: "No split yet"},
+    }
+    return [(name, choices[name], request.GET.get(name, "")) for name in FILTERS]
+
+
+def _annotation_order(slide: Any) -> tuple[bool, bool]:
+    """Slides without shapes come first, and test cases last, since their outlines teach the model nothing."""
     return slide.case.split == Split.TEST, bool(slide.shape_count)
 
 
 @require_safe
 def cases(request: HttpRequest, pk: int) -> HttpResponse:
-    project = fetch(user_of(request), Project, pk)
-    page = page_of(request, visible(user_of(request), Case).filter(project=project).prefetch_related("slides"))
-    note(user_of(request), "viewed list", project)
-    calls = case_calls((case.pk for case in page), user_of(request))
-    rows = [(case, case_label(slide.label for slide in case.slides.all()), calls.get(case.pk)) for case in page]
+    user = user_of(request)
+    project = fetch(user, Project, pk)
+    page = page_of(request, visible(user, Case).filter(project=project).prefetch_related("slides"))
+    note(user, "viewed list", project)
+    calls = case_calls((case.pk for case in page), user)
+    rows = []
+    for case in page:
+        label = case_label(slide.label for slide in case.slides.all())
+        rows.append((case, label, calls.get(case.pk)))
     context: dict[str, Any] = {"page": page, "rows": rows, "splits": Split.choices}
-    if is_admin(user_of(request), project):
-        context["reservation"] = reservation_of(project, user_of(request))
+    if is_admin(user, project):
+        context["reservation"] = reservation_of(project, user)
         context["in_training"] = cases_in_training(project)
     return project_page(request, project, "catalog/cases.html", "cases", **context)

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
+from django.core.files.uploadedfile import TemporaryUploadedFile
 from django.http import Http404
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
@@ -16,14 +16,14 @@ from coverslip.jobs.api import JobSerializer
 from coverslip.jobs.models import Job
 from coverslip.jobs.transfer import discard_uploads, receiving
 from coverslip.projects.models import Project
-from coverslip.slides.folders import allow_folder, entries_of, forbid_folder, require_allowed
+from coverslip.slides.folders import allow_folder, forbid_folder, list_entries, require_allowed
 from coverslip.slides.models import Folder
-from coverslip.slides.uploads import gathered
-from coverslip.slides.zips import inner_path
+from coverslip.slides.uploads import moved_to_job_folder
+from coverslip.slides.zips import safe_relative_path
 from coverslip.storage.files import printable
 from coverslip.web.api import Endpoint, FiniteFloat
 from coverslip_ops.ingest.label_import import start_label_import
-from coverslip_ops.ingest.slide_import import answer_about_pages, start_slide_import
+from coverslip_ops.ingest.slide_import import import_unclear_files, start_slide_import
 
 PAGES_HELP = "For files whose pictures are not called focal planes: `planes`, or the number of the one to take."
 MPP_HELP = "Micrometres per pixel, for files that state none. Only a manifest overrules a file."
@@ -65,20 +65,25 @@ class UploadsImport(Endpoint):
     @extend_schema(request=UploadsImportSerializer, responses={202: JobSerializer})
     def post(self, request: Request, pk: int) -> Response:
         """Import your finished tus uploads. If the manifest is refused, they stay for another try."""
-        project, body = self.fetch(Project, pk, admin=True), self.body(UploadsImportSerializer)
-        own = {str(upload.pk): upload for upload in project.uploads.filter(user=self.user)}
-        if not own.keys() >= (wanted := set(body.pop("uploads").split(","))):
+        project = self.fetch(Project, pk, admin=True)
+        body = self.body(UploadsImportSerializer)
+        own_uploads = {str(upload.pk): upload for upload in project.uploads.filter(user=self.user)}
+        upload_ids = set(body.pop("uploads").split(","))
+        if not upload_ids.issubset(own_uploads):
             raise CoverslipError("Some of the uploads are gone: imported already, discarded or a week old.")
-        with _manifest(body) as manifest, gathered(project, [own[key] for key in wanted]) as paths:
+        uploads = [own_uploads[upload_id] for upload_id in upload_ids]
+        table = body.pop("manifest", None)
+        with _saved_manifest(table) as manifest, moved_to_job_folder(project, uploads) as paths:
             job = start_slide_import(project=project, paths=paths, by=self.user, manifest=manifest, **body)
         return Response(JobSerializer(job).data, 202)
 
 
-class AboutPages(Endpoint):
+class UnclearFilesImport(Endpoint):
     @extend_schema(request=PagesSerializer, responses={202: JobSerializer})
     def post(self, request: Request, pk: int) -> Response:
         """Import the files that a job has listed as `unclear`, by saying what their pictures are."""
-        job = answer_about_pages(job=self.fetch(Job, pk, admin=True), by=self.user, **self.body(PagesSerializer))
+        first_job = self.fetch(Job, pk, admin=True)
+        job = import_unclear_files(job=first_job, by=self.user, **self.body(PagesSerializer))
         return Response(JobSerializer(job).data, 202)
 
 
@@ -86,7 +91,8 @@ class Folders(Endpoint):
     @extend_schema(responses=FolderSerializer(many=True))
     def get(self, request: Request, pk: int) -> Response:
         """The folders on the server that the project may take slides from."""
-        return self.page(self.fetch(Project, pk, admin=True).folders.all(), FolderSerializer)
+        project = self.fetch(Project, pk, admin=True)
+        return self.page(project.folders.all(), FolderSerializer)
 
     @extend_schema(request=FolderSerializer, responses=FolderSerializer)
     def post(self, request: Request, pk: int) -> Response:
@@ -102,7 +108,9 @@ class Folders(Endpoint):
 class OneFolder(Endpoint):
     @extend_schema(responses=FolderEntriesSerializer)
     def get(self, request: Request, pk: int) -> Response:
-        return Response({"entries": list(map(printable, entries_of(self.fetch(Folder, pk, admin=True))))})
+        folder = self.fetch(Folder, pk, admin=True)
+        entries = [printable(name) for name in list_entries(folder)]
+        return Response({"entries": entries})
 
     @extend_schema(responses={204: None})
     def delete(self, request: Request, pk: int) -> Response:
@@ -117,10 +125,14 @@ class OneFolder(Endpoint):
 class FolderImport(Endpoint):
     @extend_schema(request=FolderImportSerializer, responses={202: JobSerializer})
     def post(self, request: Request, pk: int) -> Response:
-        folder, body = self.fetch(Folder, pk, admin=True), self.body(FolderImportSerializer)
-        path = Path(folder.path, inner_path(inside) if (inside := body.pop("inside", "")) else "")
-        require_allowed([path], [Path(folder.path)])
-        with _manifest(body) as manifest:
+        folder = self.fetch(Folder, pk, admin=True)
+        body = self.body(FolderImportSerializer)
+        root = Path(folder.path)
+        inside = body.pop("inside", "")
+        path = root / safe_relative_path(inside) if inside else root
+        require_allowed([path], [root])
+        table = body.pop("manifest", None)
+        with _saved_manifest(table) as manifest:
             job = start_slide_import(
                 project=folder.project, paths=[str(path)], by=self.user, manifest=manifest, confined=True, **body
             )
@@ -128,12 +140,12 @@ class FolderImport(Endpoint):
 
 
 @contextmanager
-def _manifest(body: dict[str, Any]) -> Iterator[Path | None]:
-    """Takes it out of the body, and gives it a file of its own name while the block runs."""
-    if "manifest" not in body:
+def _saved_manifest(table: TemporaryUploadedFile | None) -> Iterator[Path | None]:
+    """The path of an uploaded manifest, under its own file name. The file is deleted after the block."""
+    if table is None:
         yield None
         return
-    with receiving([body.pop("manifest")]) as paths:
+    with receiving([table]) as paths:
         yield Path(paths[0])
     discard_uploads(paths)
 
@@ -146,7 +158,8 @@ class LabelImports(Endpoint):
     @extend_schema(request={"multipart/form-data": LabelTableSerializer}, responses={202: JobSerializer})
     def post(self, request: Request, pk: int) -> Response:
         project = self.fetch(Project, pk, admin=True)
-        with receiving([self.body(LabelTableSerializer)["table"]]) as paths:
+        table = self.body(LabelTableSerializer)["table"]
+        with receiving([table]) as paths:
             job = start_label_import(project=project, path=Path(paths[0]), by=self.user)
         discard_uploads(paths)
         return Response(JobSerializer(job).data, 202)

@@ -1,16 +1,41 @@
-from typing import Any
+"""The jobs that import slides and labels, and their arguments."""
+
+from typing import Any, NotRequired, TypedDict
 
 from coverslip.jobs.kinds import JobKind
 from coverslip.jobs.models import Queue
 
-IMPORT_SLIDES = JobKind[dict[str, Any]](
+RowFields = dict[str, Any]
+"""A manifest's `Row`, as `dataclasses.asdict` gives it."""
+
+
+class ImportSlidesArguments(TypedDict):
+    paths: list[str]
+    rows: list[RowFields]
+    pages: str
+    mpp: float | None
+    stain: str
+    in_place: bool
+    confined: bool
+    only: NotRequired[list[str]]
+    """The slides to take, by name, when an import is repeated with an answer about their pages."""
+
+
+class ImportLabelsArguments(TypedDict):
+    name: str
+    """The table's file name."""
+    rows: list[tuple[int, RowFields]]
+    """Each row with its line in the table."""
+
+
+IMPORT_SLIDES = JobKind[ImportSlidesArguments](
     "import-slides",
     Queue.SHORT,
     "coverslip_ops.ingest.slide_import:run_import_slides",
     names_files=True,
     file_arguments=("paths", "rows", "only"),
 )
-IMPORT_LABELS = JobKind[dict[str, Any]](
+IMPORT_LABELS = JobKind[ImportLabelsArguments](
     "import-labels",
     Queue.SHORT,
     "coverslip_ops.ingest.label_import:run_import_labels",

@@ -1,7 +1,7 @@
-"""A table's labels, cases and splits for slides that are there already. It goes in whole or not at all."""
+"""Importing a table of labels, cases and splits for slides that are there already. It applies whole or not at all."""
 
 from collections import defaultdict
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -18,73 +18,133 @@ from coverslip.slides.models import Slide
 from coverslip.slides.pixel_size import SharedNotes, choose_pixel_size
 from coverslip.wording import counted, listed
 from coverslip_ops.catalog.corrections import apply_row
-from coverslip_ops.ingest.jobs import IMPORT_LABELS
+from coverslip_ops.ingest.jobs import IMPORT_LABELS, ImportLabelsArguments
 from training.methods.data import NEGATIVE
 from training.predictions.scheduling import request_predictions
 
 
 def start_label_import(*, project: Project, path: Path, by: User | None) -> Job:
+    """Check the table, and queue its import."""
     rows = read_rows(path, project.answers, by_case=True)
-    if all(replace(row, file="", case=row.case if row.file else "") == Row() for row in rows.values()):
+    if all(map(_only_names_its_subject, rows.values())):
         raise CoverslipError(f"{path.name} says nothing about its slides. Name the column with the answers 'label'.")
-    arguments = {"name": path.name, "rows": [[line, asdict(row)] for line, row in rows.items()]}
+    arguments = ImportLabelsArguments(name=path.name, rows=[(line, asdict(row)) for line, row in rows.items()])
     return submit(IMPORT_LABELS, project=project, title="Import labels", arguments=arguments, by=by)
 
 
-def run_import_labels(run: Run, arguments: dict[str, Any]) -> dict[str, Any]:
-    project, by, name = run.job.project, run.job.created_by, arguments["name"]
-    index, unmatched, done = _Index(project, by), [], dict[Slide, Row]()
-    pixel_size_notes = SharedNotes()
+def _only_names_its_subject(row: Row) -> bool:
+    return row in (Row(file=row.file), Row(case=row.case))
+
+
+def run_import_labels(run: Run, arguments: ImportLabelsArguments) -> dict[str, Any]:
+    project = run.job.project
+    by = run.job.created_by
+    name = arguments["name"]
+    importer = _LabelImporter(project, by)
     with run.fenced(exclusive=True):
-        for line, cells in arguments["rows"]:
-            row = Row(**cells)
+        for line, fields in arguments["rows"]:
             try:
-                if not (slides := index.slides_of(row)):
-                    unmatched.append(row.file or row.case)
-                for slide in slides:
-                    if row.label and (before := done.get(slide, row).label) not in ("", row.label):
-                        raise CoverslipError(f"{slide.name} is both {before} and {row.label}")
-                    pixel_size = choose_pixel_size(manifest=row.mpp, stored=slide.mpp, in_file=None, fallback=None)
-                    pixel_size_notes.add(slide.name, pixel_size.note)
-                    apply_row(slide, row, by)
-                    done[slide] = replace(row, label=row.label or done.get(slide, row).label)
+                importer.apply(Row(**fields))
             except CoverslipError as error:
-                raise CoverslipError(f"{name}, line {line}: {str(error).rstrip('.')}. Nothing was changed.") from error
-        if not done:
-            raise CoverslipError(f"{name} names none of the project's slides or cases, but {listed(unmatched)}.")
-        record(by, "imported labels", project, slides=len(done))
+                cause = str(error).rstrip(".")
+                raise CoverslipError(f"{name}, line {line}: {cause}. Nothing was changed.") from error
+        if not importer.slide_ids:
+            unmatched = listed(importer.unmatched)
+            raise CoverslipError(f"{name} names none of the project's slides or cases, but {unmatched}.")
+        record(by, "imported labels", project, slides=len(importer.slide_ids))
         request_predictions(project, parent=run.job)
-    labelled = {slide.pk: row.label for slide, row in done.items() if row.label}
-    notes = [f"No slide fits {counted(len(unmatched), 'row')}: {listed(unmatched, 20)}."] if unmatched else []
-    notes += pixel_size_notes.sentences()
-    if others := [each.name for each in project.slides.all() if labelled.get(each.pk, each.label) != each.label]:
-        notes.append(f"People have labelled {listed(others, 20)} otherwise; the table counts as one more opinion.")
-    summary = f"Applied the table to {counted(len(done), 'slide')}, {len(labelled):,} of them with a label."
-    return {"summary": summary, "notes": notes, "slides": len(done), "labelled": len(labelled), "unmatched": unmatched}
+    return importer.result()
 
 
-class _Index:
+class _LabelImporter:
+    """Applies the rows of a table one by one, and keeps track of what they have done."""
+
     def __init__(self, project: Project, by: User | None) -> None:
-        self._names, self._stems, self._cases = (defaultdict[str, list[Slide]](list) for _ in range(3))
-        slides = slides_open_to(by, project)
-        self._partly_hidden = set(project.slides.exclude(pk__in=slides).values_list("case", flat=True))
-        for slide in slides.select_related("case"):
-            self._names[name_key(slide.name)].append(slide)
-            self._stems[name_key(Path(slide.name).stem)].append(slide)
-            self._cases[slide.case.key].append(slide)
+        self._project = project
+        self._by = by
+        self._index = _SlideIndex(project, by)
+        self._labels_by_slide_id: dict[int, str] = {}
+        self._pixel_size_notes = SharedNotes()
+        self.slide_ids: set[int] = set()
+        self.unmatched: list[str] = []
 
-    def slides_of(self, row: Row) -> list[Slide]:
-        if row.file:
-            found = self._names[name_key(row.file)] or self._stems[name_key(row.file)]
-            if len(found) > 1:
-                raise CoverslipError(f"{row.file} fits several slides ({listed(each.name for each in found)})")
-            return found
-        found = self._cases[name_key(row.case)]
-        if found and row.label and found[0].case_id in self._partly_hidden:
+    def apply(self, row: Row) -> None:
+        slides = self._index.find_slides(row)
+        if not slides:
+            self.unmatched.append(row.file or row.case)
+        for slide in slides:
+            self._apply_to_slide(slide, row)
+
+    def _apply_to_slide(self, slide: Slide, row: Row) -> None:
+        if row.label:
+            first_label = self._labels_by_slide_id.setdefault(slide.pk, row.label)
+            if first_label != row.label:
+                raise CoverslipError(f"{slide.name} is both {first_label} and {row.label}")
+        pixel_size = choose_pixel_size(manifest=row.mpp, stored=slide.mpp, in_file=None, fallback=None)
+        self._pixel_size_notes.add(slide.name, pixel_size.note)
+        apply_row(slide, row, self._by)
+        self.slide_ids.add(slide.pk)
+
+    def result(self) -> dict[str, Any]:
+        slides = len(self.slide_ids)
+        labelled = len(self._labels_by_slide_id)
+        return {
+            "summary": f"Applied the table to {counted(slides, 'slide')}, {labelled:,} of them with a label.",
+            "notes": self._notes(),
+            "slides": slides,
+            "labelled": labelled,
+            "unmatched": self.unmatched,
+        }
+
+    def _notes(self) -> list[str]:
+        notes = []
+        if self.unmatched:
+            notes.append(f"No slide fits {counted(len(self.unmatched), 'row')}: {listed(self.unmatched, 20)}.")
+        notes += self._pixel_size_notes.sentences()
+        differing = []
+        for slide in self._project.slides.all():
+            table_label = self._labels_by_slide_id.get(slide.pk)
+            if table_label and table_label != slide.label:
+                differing.append(slide.name)
+        if differing:
+            names = listed(differing, 20)
+            notes.append(f"People have labelled {names} otherwise; the table counts as one more opinion.")
+        return notes
+
+
+class _SlideIndex:
+    """Finds the slides that a row means, among those that are not hidden from the user."""
+
+    def __init__(self, project: Project, by: User | None) -> None:
+        self._by_name: dict[str, list[Slide]] = defaultdict(list)
+        self._by_stem: dict[str, list[Slide]] = defaultdict(list)
+        self._by_case: dict[str, list[Slide]] = defaultdict(list)
+        slides = slides_open_to(by, project)
+        hidden_slides = project.slides.exclude(pk__in=slides)
+        self._partly_hidden_case_ids = set(hidden_slides.values_list("case", flat=True))
+        for slide in slides.select_related("case"):
+            self._by_name[name_key(slide.name)].append(slide)
+            self._by_stem[name_key(Path(slide.name).stem)].append(slide)
+            self._by_case[slide.case.key].append(slide)
+
+    def find_slides(self, row: Row) -> list[Slide]:
+        return self._find_by_file(row) if row.file else self._find_by_case(row)
+
+    def _find_by_file(self, row: Row) -> list[Slide]:
+        key = name_key(row.file)
+        slides = self._by_name[key] or self._by_stem[key]
+        if len(slides) > 1:
+            names = listed(slide.name for slide in slides)
+            raise CoverslipError(f"{row.file} fits several slides ({names})")
+        return slides
+
+    def _find_by_case(self, row: Row) -> list[Slide]:
+        slides = self._by_case[name_key(row.case)]
+        if slides and row.label and slides[0].case_id in self._partly_hidden_case_ids:
             raise CoverslipError(f"you are judging a slide of case {row.case} blind, so another admin has to label it")
-        if len(found) > 1 and row.label not in ("", NEGATIVE):
+        if len(slides) > 1 and row.label not in ("", NEGATIVE):
             raise CoverslipError(
-                f"case {row.case} has {len(found)} slides, and not each need be {row.label}. "
+                f"case {row.case} has {len(slides)} slides, and not each need be {row.label}. "
                 "Say which in a column 'file'"
             )
-        return found
+        return slides

@@ -5,7 +5,7 @@ from coverslip_ops.ingest import api, views
 urlpatterns = [
     path("projects/<int:pk>/files/", views.files, name="files"),
     path("api/projects/<int:pk>/slide-imports/", api.UploadsImport.as_view()),
-    path("api/jobs/<int:pk>/pages/", api.AboutPages.as_view()),
+    path("api/jobs/<int:pk>/pages/", api.UnclearFilesImport.as_view()),
     path("api/projects/<int:pk>/folders/", api.Folders.as_view()),
     path("api/folders/<int:pk>/", api.OneFolder.as_view()),
     path("api/folders/<int:pk>/imports/", api.FolderImport.as_view()),

@@ -2,11 +2,12 @@
 
 import hashlib
 import logging
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 
 from django.conf import settings
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from coverslip.errors import CoverslipError
@@ -19,43 +20,66 @@ from coverslip_ops.ingest.slide_import import start_slide_import
 
 logger = logging.getLogger(__name__)
 ERASED = "/erased/"
-"""With its stamp, the name of an arrival whose slide has been erased. No path within a folder begins so."""
+"""An arrival whose slide has been erased is renamed to this and its stamp. No path within a folder begins so."""
 
 
 def look_at_watched_folders() -> None:
     for folder in Folder.objects.filter(watched=True).select_related("project"):
         try:
-            _look_at(folder)
+            _scan_folder(folder)
         except (OSError, CoverslipError):  # a share that is down, or a file that went just now
             logger.warning("The watched folder %s could not be read", folder.pk, exc_info=True)
 
 
-def _look_at(folder: Folder) -> None:
-    root, now = Path(folder.path), timezone.now()
-    sources = find_sources([root]) if root.is_dir() else []
-    found = {printable(str(source.path.relative_to(root)))[-1000:]: source for source in sources}
-    stamps = {name: _stamp(source) for name, source in found.items()}
-    known = dict(folder.arrivals.values_list("name", "stamp"))
-    changed = [name for name in found if known.get(name) != stamps[name] and ERASED + stamps[name] not in known]
-    Arrival.objects.bulk_create(
-        [Arrival(folder=folder, name=name, stamp=stamps[name], since=now) for name in changed],
-        update_conflicts=True,
-        unique_fields=["folder", "name"],
-        update_fields=["stamp", "since", "taken"],
-    )
+def _scan_folder(folder: Folder) -> None:
+    now = timezone.now()
+    sources = _sources_by_name(Path(folder.path))
+    _record_arrivals(folder, sources, now)
     settled = folder.arrivals.filter(taken=False, since__lt=now - timedelta(seconds=settings.WATCH_SECONDS))
-    if not settled.exists():
-        return
-    with transaction.atomic():
-        lock(folder.project)
-        names = list(settled.values_list("name", flat=True))
-        settled.update(taken=True)
-        if gone := [name for name in names if name not in found]:
-            folder.arrivals.filter(name__in=gone).delete()
-        if paths := [str(found[name].path) for name in names if name in found]:
-            title = "Import slides from a watched folder"
-            start_slide_import(project=folder.project, paths=paths, by=None, confined=True, title=title)
+    if settled.exists():
+        _import_settled(folder, settled, sources)
+
+
+def _sources_by_name(root: Path) -> dict[str, Source]:
+    """The slides in the folder, by the names that their arrivals have."""
+    if not root.is_dir():
+        return {}
+    sources = {}
+    for source in find_sources([root]):
+        name = printable(str(source.path.relative_to(root)))
+        sources[name[-1000:]] = source
+    return sources
+
+
+def _record_arrivals(folder: Folder, sources: dict[str, Source], now: datetime) -> None:
+    """Start the waiting time for each slide that is new or has changed, unless it is one that was erased."""
+    stamps = {name: _stamp(source) for name, source in sources.items()}
+    known_stamps = dict(folder.arrivals.values_list("name", "stamp"))
+    arrivals = []
+    for name, stamp in stamps.items():
+        was_erased = ERASED + stamp in known_stamps
+        if known_stamps.get(name) != stamp and not was_erased:
+            arrivals.append(Arrival(folder=folder, name=name, stamp=stamp, since=now))
+    Arrival.objects.bulk_create(
+        arrivals, update_conflicts=True, unique_fields=["folder", "name"], update_fields=["stamp", "since", "taken"]
+    )
+
+
+@transaction.atomic
+def _import_settled(folder: Folder, settled: QuerySet[Arrival], sources: dict[str, Source]) -> None:
+    lock(folder.project)
+    names = list(settled.values_list("name", flat=True))
+    settled.update(taken=True)
+    vanished = [name for name in names if name not in sources]
+    if vanished:
+        folder.arrivals.filter(name__in=vanished).delete()
+    paths = [str(sources[name].path) for name in names if name in sources]
+    if paths:
+        title = "Import slides from a watched folder"
+        start_slide_import(project=folder.project, paths=paths, by=None, confined=True, title=title)
 
 
 def _stamp(source: Source) -> str:
-    return hashlib.sha256(repr([(file.name, stamp_of(file)) for file in source.files]).encode()).hexdigest()
+    """A hash that changes when any of the source's files does."""
+    file_stamps = [(file.name, stamp_of(file)) for file in source.files]
+    return hashlib.sha256(repr(file_stamps).encode()).hexdigest()

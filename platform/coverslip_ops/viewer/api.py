@@ -1,3 +1,6 @@
+"""The endpoint that an open viewer polls for changes to its slide, its predictions and the current round."""
+
+from collections.abc import Sequence
 from typing import Any
 
 from django.shortcuts import get_object_or_404
@@ -8,13 +11,16 @@ from rest_framework.response import Response
 
 from annotations.labels.answers import current_labels
 from annotations.labels.serializers import LabelSerializer
+from coverslip.accounts.models import User
 from coverslip.jobs.api import JobSerializer
+from coverslip.jobs.models import Job
 from coverslip.jobs.stalls import lacks_worker
 from coverslip.projects.access import visible
 from coverslip.projects.serializers import ClassSerializer
 from coverslip.slides.exposure import note_exposure
 from coverslip.slides.models import Slide
 from coverslip.web.api import Endpoint, FiniteFloat
+from training.predictions.models import Prediction
 from training.predictions.scheduling import active_presences, last_job_for, record_presence, shown_predictions
 from training.predictions.serializers import PredictionSerializer
 from training.rounds.serializers import RoundJobSerializer
@@ -57,25 +63,53 @@ class Live(Endpoint):
         """For an open viewer: say where you are looking, and learn what has changed."""
         slide = get_object_or_404(visible(self.user, Slide).select_related("project", "case"), pk=pk)
         record_presence(slide=slide, user=self.user, **self.body(LookSerializer))
-        others = active_presences().filter(slide=slide).exclude(user=self.user).select_related("user")
-        shown = shown_predictions(slide)
-        versions = list(slide.project.versions.values_list("id", "number", "promoted_at"))
-        numbers, once_promoted = [row[1] for row in versions], [number for _, number, at in versions if at]
-        state: dict[str, Any] = {
-            "edits": slide.edits,
-            "classes": slide.project.classes.all(),
-            "labels": current_labels(slide),
-            "consensus": slide.label,
-            "colleagues": [str(presence.user) for presence in others],
-            "withheld": slide.hides_predictions,
-            "overlay": shown[0] if shown else None,
-            "verdict": next((each for each in shown if each.call and each.version.promoted), None),
-            "versions": sorted({*numbers[:VERSIONS_OFFERED], *once_promoted[:VERSIONS_OFFERED]}, reverse=True),
-            "newest_version": numbers[0] if numbers else None,
-            "predicting": last_job_for(ModelVersion(pk=versions[0][0]), slide) if versions else None,
-            "round": slide.project.rounds.defer("snapshot", "curves", "job__result").select_related("job").first(),
-        }
-        awaited = (state["predicting"], state["round"] and state["round"].job)
-        state["no_worker"] = any(lacks_worker(job) for job in awaited if job and job.active)
-        note_exposure(self.user, [pk] if state["overlay"] else [])
+        state = _live_state(slide, self.user)
+        if state["overlay"]:
+            note_exposure(self.user, [pk])
         return Response(LiveSerializer(state).data)
+
+
+def _live_state(slide: Slide, user: User) -> dict[str, Any]:
+    """The fields of `LiveSerializer`."""
+    project = slide.project
+    predictions = shown_predictions(slide)
+    versions: list[Any] = list(project.versions.values_list("id", "number", "promoted_at", named=True))
+    newest_version = versions[0] if versions else None
+    colleagues = active_presences().filter(slide=slide).exclude(user=user).select_related("user")
+    prediction_job = last_job_for(ModelVersion(pk=newest_version.id), slide) if newest_version else None
+    latest_round = project.rounds.defer("snapshot", "curves", "job__result").select_related("job").first()
+    round_job = latest_round.job if latest_round else None
+    return {
+        "edits": slide.edits,
+        "classes": project.classes.all(),
+        "labels": current_labels(slide),
+        "consensus": slide.label,
+        "colleagues": [str(presence.user) for presence in colleagues],
+        "withheld": slide.hides_predictions,
+        "overlay": predictions[0] if predictions else None,
+        "verdict": _promoted_prediction(predictions),
+        "versions": _offered_version_numbers(versions),
+        "newest_version": newest_version.number if newest_version else None,
+        "predicting": prediction_job,
+        "round": latest_round,
+        "no_worker": _waits_without_worker(prediction_job) or _waits_without_worker(round_job),
+    }
+
+
+def _promoted_prediction(predictions: Sequence[Prediction]) -> Prediction | None:
+    for prediction in predictions:
+        if prediction.call and prediction.version.promoted:
+            return prediction
+    return None
+
+
+def _offered_version_numbers(versions: Sequence[Any]) -> list[int]:
+    """The latest versions and the latest that were ever promoted, newest first."""
+    numbers = [version.number for version in versions]
+    promoted_numbers = [version.number for version in versions if version.promoted_at]
+    offered = {*numbers[:VERSIONS_OFFERED], *promoted_numbers[:VERSIONS_OFFERED]}
+    return sorted(offered, reverse=True)
+
+
+def _waits_without_worker(job: Job | None) -> bool:
+    return job is not None and job.active and lacks_worker(job)

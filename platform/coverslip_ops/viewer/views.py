@@ -1,3 +1,5 @@
+"""The slide viewer's page."""
+
 from itertools import zip_longest
 from typing import Any
 
@@ -20,7 +22,8 @@ from training.measurements.cell_size import measured_cell_size
 from training.methods.registry import get_method
 
 DIGITS = list("123456789")
-ANSWER_KEYS = (
+YES_NO_KEYS = ["Shift+Y", "Shift+X"]
+ANSWER_KEY_ROWS = (
     DIGITS,
     [f"Shift+{digit}" for digit in DIGITS],
     [f"Shift+{letter}" for letter in "ABCDEFGHIJKLMOPQRSTUW"],
@@ -28,22 +31,31 @@ ANSWER_KEYS = (
 
 
 def answer_keys(project: Project) -> list[tuple[str, str]]:
-    """Each answer about a slide with its key, from the first row of keys that no class uses."""
-    count, taken = len(project.answers), set(project.classes.values_list("key", flat=True))
-    free = (row for row in ANSWER_KEYS if len(row) >= count and taken.isdisjoint(row[:count]))
-    keys = ["Shift+Y", "Shift+X"] if count <= 2 else next(free, ANSWER_KEYS[-1])
-    return list(zip_longest(project.answers, keys[:count], fillvalue=""))
+    """Each label that a slide can have, with its key. Where the keys run out, the key is empty."""
+    count = len(project.answers)
+    class_keys = set(project.classes.values_list("key", flat=True))
+    keys = _free_key_row(count, class_keys)[:count]
+    return list(zip_longest(project.answers, keys, fillvalue=""))
 
 
-def _steps_in_her_list(request: HttpRequest, slide: Slide) -> dict[str, Any]:
-    """Next and previous follow the list that she came from, even if her work has just taken this slide off it."""
+def _free_key_row(count: int, class_keys: set[str]) -> list[str]:
+    """The first row of keys that is long enough, and whose first `count` keys no class uses."""
+    if count <= len(YES_NO_KEYS):
+        return YES_NO_KEYS
+    for row in ANSWER_KEY_ROWS:
+        if len(row) >= count and class_keys.isdisjoint(row[:count]):
+            return row
+    return ANSWER_KEY_ROWS[-1]
+
+
+def _list_navigation(request: HttpRequest, slide: Slide) -> dict[str, Any]:
+    """The context for Next and Previous, which follow the list of slides that the user came from."""
     user = user_of(request)
     order = list(slide_ids(slide.project, user, request.GET))
-    if slide.pk not in order:
-        listed = {slide.pk, *order}
-        order = [
-            each for each in slide_ids(slide.project, user, {"sort": request.GET.get("sort", "")}) if each in listed
-        ]
+    if slide.pk not in order:  # her work has just taken it off the filtered list, so put it back in its place
+        listed_ids = {slide.pk, *order}
+        all_ids = slide_ids(slide.project, user, {"sort": request.GET.get("sort", "")})
+        order = [slide_id for slide_id in all_ids if slide_id in listed_ids]
     query = request.GET.copy()
     for name in set(query) - {"q", "sort", *FILTERS}:
         del query[name]
@@ -55,15 +67,22 @@ def _steps_in_her_list(request: HttpRequest, slide: Slide) -> dict[str, Any]:
 def viewer(request: HttpRequest, pk: int) -> HttpResponse:
     user = user_of(request)
     # A link to a slide that she is to outline blind, from a colleague or for her unsaved edits, leads to her layer.
-    if layer := own_layers(user).filter(assigned__slide=pk, assigned__assignment__stage=AssignmentStage.OPEN).first():
+    layer = own_layers(user).filter(assigned__slide=pk, assigned__assignment__stage=AssignmentStage.OPEN).first()
+    if layer:
         return redirect("layer", layer.pk)
     slide = fetch(user, Slide, pk)
-    around = _steps_in_her_list(request, slide)
+    list_navigation = _list_navigation(request, slide)
     try:
         setup = setup_of(slide, slide.name, user, slide.project.classes.all())
     except UnreadableSlide as error:
         return project_page(
-            request, slide.project, "viewer/unreadable_slide.html", "slides", slide=slide, cause=str(error), **around
+            request,
+            slide.project,
+            "viewer/unreadable_slide.html",
+            "slides",
+            slide=slide,
+            cause=str(error),
+            **list_navigation,
         )
     note(user, "viewed slide", slide)
     return project_page(
@@ -78,5 +97,5 @@ def viewer(request: HttpRequest, pk: int) -> HttpResponse:
         cell=get_method(slide.project.method).cell_size,
         measured_cell_px=measured_cell_size(slide.project, slide),
         drafts=visible(user, Assignment, admin=True).filter(project=slide.project, stage=AssignmentStage.DRAFT),
-        **around,
+        **list_navigation,
     )
