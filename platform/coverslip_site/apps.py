@@ -1,3 +1,5 @@
+"""The Django app of the site, which connects Celery and the signals that span features."""
+
 from importlib import import_module
 
 from django.apps import AppConfig

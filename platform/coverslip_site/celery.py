@@ -1,3 +1,5 @@
+"""The Celery app. Its only task wakes a worker; the jobs themselves are rows in the database."""
+
 from celery import Celery, signals
 
 app = Celery("coverslip", fixups=[])

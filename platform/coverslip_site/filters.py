@@ -42,7 +42,7 @@ def percent(fraction: float | None) -> str:
 
 @register.filter
 def in_percent(fraction: float) -> str:
-    """Exactly, for a field marked `data-percent`, which the form turns back into a fraction."""
+    """The unrounded percentage, for a field marked `data-percent`, which the form turns back into a fraction."""
     return f"{100 * fraction:.12g}"
 
 
@@ -59,7 +59,7 @@ def figure(value: float | None) -> str:
 
 @register.filter
 def with_code(text: str) -> SafeString:
-    """For sentences that a command prints too, which set commands in backticks."""
+    """Show text in backticks as code, for sentences that a command prints too."""
     return mark_safe(re.sub("`(.+?)`", r"<code>\1</code>", escape(text)))
 
 

@@ -33,20 +33,32 @@ class Navigation:
 
 
 def navigation(project: Project, current: str, *, admin: bool) -> Navigation:
-    hidden = (_of_no_use(project) | (set() if admin else FOR_ADMINS)) - {current}
-    groups, pages = [], []
-    for title, members in GROUPS.items():
-        own = [Tab(text, route, route == current) for route, text in members.items() if route not in hidden]
-        if len(own) == 1:
-            groups.append(own[0])
-        elif own:
-            groups.append(Tab(title, own[0].route, current in members))
-            pages += own if current in members else []
+    """The tabs for the page whose route is `current`. That page is never hidden."""
+    hidden_routes = _unused_routes(project)
+    if not admin:
+        hidden_routes |= FOR_ADMINS
+    hidden_routes.discard(current)
+    groups = []
+    pages = []
+    for group_title, page_titles in GROUPS.items():
+        tabs = []
+        for route, title in page_titles.items():
+            if route not in hidden_routes:
+                tabs.append(Tab(title, route, current=route == current))
+        if len(tabs) == 1:
+            groups.append(tabs[0])
+        elif tabs:
+            is_current_group = current in page_titles
+            groups.append(Tab(group_title, tabs[0].route, current=is_current_group))
+            if is_current_group:
+                pages = tabs
     return Navigation(groups, pages)
 
 
-def _of_no_use(project: Project) -> set[str]:
-    method, routes = get_method(project.method), set()
+def _unused_routes(project: Project) -> set[str]:
+    """The pages that would be empty with this project's method."""
+    method = get_method(project.method)
+    routes = set()
     if not method.names_objects:
         routes.add("counts")
     if all(part.scores_slides for part in method.parts) and not project.assignments.exists():

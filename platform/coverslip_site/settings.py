@@ -23,8 +23,9 @@ django_stubs_ext.monkeypatch()
 
 HOME = Path(os.environ.get("COVERSLIP_HOME") or platformdirs.user_data_dir("coverslip")).expanduser().absolute()
 HOME.mkdir(mode=0o700, parents=True, exist_ok=True)
-if HOME.stat().st_mode & stat.S_IRWXO and {path.name for path in HOME.iterdir()} <= {"lost+found"}:
-    with suppress(PermissionError):  # somebody has made it for Coverslip, and left it open to all users of the machine
+_home_is_open_to_all = HOME.stat().st_mode & stat.S_IRWXO
+if _home_is_open_to_all and all(path.name == "lost+found" for path in HOME.iterdir()):
+    with suppress(PermissionError):  # it is empty, so somebody has made it for Coverslip
         HOME.chmod(stat.S_IMODE(HOME.stat().st_mode) & ~stat.S_IRWXO)
 (HOME / "uploads").mkdir(exist_ok=True)
 
@@ -57,37 +58,49 @@ def _wal_is_safe() -> bool:
     return version >= (3, 51, 3) or (3, 50, 7) <= version < (3, 51) or (3, 44, 6) <= version < (3, 45)
 
 
+def _sqlite_database() -> dict[str, Any]:
+    journal_mode = "WAL" if _wal_is_safe() else "TRUNCATE"
+    return {
+        "ENGINE": "django.db.backends.sqlite3",
+        "NAME": HOME / "coverslip.sqlite3",
+        "CONN_MAX_AGE": None,
+        "OPTIONS": {
+            # A transaction that starts as a read cannot wait for the write lock later, only fail.
+            "transaction_mode": "IMMEDIATE",
+            "timeout": 60,
+            "init_command": f"PRAGMA journal_mode={journal_mode};PRAGMA secure_delete=ON",
+        },
+    }
+
+
+def _database_from_url(url: str) -> dict[str, Any]:
+    database: dict[str, Any] = dict(dj_database_url.parse(url, conn_max_age=600, conn_health_checks=True))
+    if "postgresql" in database["ENGINE"]:
+        # Without these, a server that has vanished is waited for a quarter of an hour.
+        timeouts = {"connect_timeout": 5, "keepalives_idle": 20, "keepalives_interval": 5, "tcp_user_timeout": 60_000}
+        planner = {"options": "-c jit=off"}  # compiling a page's query takes longer than running it
+        database["OPTIONS"] = timeouts | planner | database.get("OPTIONS", {})
+    return database
+
+
 SECRET_KEY = _secret_key()
 PUBLIC_URL = os.environ.get("COVERSLIP_URL", "").rstrip("/")
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *filter(None, [urlsplit(PUBLIC_URL).hostname])]
 CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if PUBLIC_URL else []
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = BEHIND_TLS = PUBLIC_URL.startswith("https://")
+BEHIND_TLS = PUBLIC_URL.startswith("https://")
+SESSION_COOKIE_SECURE = BEHIND_TLS
+CSRF_COOKIE_SECURE = BEHIND_TLS
 if BEHIND_TLS:
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
-    SECURE_SSL_REDIRECT = SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+    SECURE_SSL_REDIRECT = True
     SECURE_SSL_HOST = urlsplit(PUBLIC_URL).netloc
     SECURE_REDIRECT_EXEMPT = ["^healthz$"]
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = True
+    SECURE_HSTS_PRELOAD = True
 
-DATABASES: dict[str, Any] = {
-    "default": dj_database_url.parse(_database_url, conn_max_age=600, conn_health_checks=True)
-    if (_database_url := os.environ.get("DATABASE_URL"))
-    else {
-        "ENGINE": "django.db.backends.sqlite3",
-        "NAME": HOME / "coverslip.sqlite3",
-        "CONN_MAX_AGE": None,
-        # A transaction that starts as a read cannot wait for the write lock later, only fail.
-        "OPTIONS": {
-            "transaction_mode": "IMMEDIATE",
-            "timeout": 60,
-            "init_command": f"PRAGMA journal_mode={'WAL' if _wal_is_safe() else 'TRUNCATE'};PRAGMA secure_delete=ON",
-        },
-    }
-}
-if "postgresql" in DATABASES["default"]["ENGINE"]:  # or a server that has vanished is waited for a quarter of an hour
-    _timeouts = {"connect_timeout": 5, "keepalives_idle": 20, "keepalives_interval": 5, "tcp_user_timeout": 60_000}
-    _planner = {"options": "-c jit=off"}  # compiling a page's query takes longer than running it
-    DATABASES["default"]["OPTIONS"] = _timeouts | _planner | DATABASES["default"].get("OPTIONS", {})
+_database_url = os.environ.get("DATABASE_URL")
+DATABASES = {"default": _database_from_url(_database_url) if _database_url else _sqlite_database()}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 CELERY_BROKER_URL = os.environ.get("BROKER_URL") or f"sqla+sqlite:///{HOME / 'broker.sqlite3'}"
@@ -206,7 +219,7 @@ SPECTACULAR_SETTINGS = {
 TIME_ZONE = os.environ.get("COVERSLIP_TIME_ZONE", "UTC")
 USE_I18N = False
 _log_level = os.environ.get("COVERSLIP_LOG_LEVEL", "warning").upper()
-_quiet = ("django", "waitress.queue", "pyvips", "tifffile", "timm", "huggingface_hub")
+_quiet_loggers = ("django", "waitress.queue", "pyvips", "tifffile", "timm", "huggingface_hub")
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
@@ -214,7 +227,7 @@ LOGGING = {
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
-        **{name: {"level": "ERROR", "handlers": []} for name in _quiet},
+        **{name: {"level": "ERROR", "handlers": []} for name in _quiet_loggers},
         **{name: {"level": _log_level, "handlers": []} for name in ("coverslip", "gunicorn.error")},
     },
 }

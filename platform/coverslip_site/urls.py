@@ -1,3 +1,5 @@
+"""The root URLs: every feature's `urls.py`, and the API's schema and documentation."""
+
 from django.urls import include, path
 from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView

@@ -19,7 +19,8 @@ def main() -> None:
 
     for module in pkgutil.iter_modules(__path__):  # each registers its commands
         import_module(f"{__name__}.{module.name}")
-    if len(sys.argv) > 1 and sys.argv[1] not in coverslip.commands and sys.argv[1] in management.get_commands():
+    name = sys.argv[1] if len(sys.argv) > 1 else ""
+    if name not in coverslip.commands and name in management.get_commands():
         management.execute_from_command_line()
     else:
         coverslip(prog_name="coverslip")

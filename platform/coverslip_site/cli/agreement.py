@@ -43,15 +43,19 @@ def agreement(report: Path | None, figures: Path | None, **options: Any) -> Resu
     VOTES has the columns case, reader and answer, or case and a column for each reader. A column patient is optional.
     """
     analysis = Analysis(**options)
-    if report and report.resolve() in (
-        Path(each).resolve() for each in (analysis.votes, analysis.truth, analysis.scores) if each
-    ):
-        raise CoverslipError(f"The report would replace the table {report.name}. Give it another name.")
-    made, notes = report_on(analysis)
     if report:
-        write_text(report, made.document())
+        _refuse_to_overwrite_input(report, analysis)
+    built_report, notes = report_on(analysis)
+    if report:
+        write_text(report, built_report.document())
     if figures:
-        write_figures(made, figures)
+        write_figures(built_report, figures)
     if click.get_current_context().params["as_json"]:
-        return {**made.results.as_json(), "summary": made.headline, "notes": notes}
-    return {"summary": made.text(), "notes": notes}
+        return {**built_report.results.as_json(), "summary": built_report.headline, "notes": notes}
+    return {"summary": built_report.text(), "notes": notes}
+
+
+def _refuse_to_overwrite_input(report: Path, analysis: Analysis) -> None:
+    for table in (analysis.votes, analysis.truth, analysis.scores):
+        if table and Path(table).resolve() == report.resolve():
+            raise CoverslipError(f"The report would replace the table {report.name}. Give it another name.")

@@ -1,15 +1,16 @@
-"""Commands that bring annotations in and out."""
+"""Commands that import, export and convert annotations."""
 
 import shlex
 from pathlib import Path
 from typing import Any
 
 import click
+from django.db.models import QuerySet
 
 from annotations.import_export import converter
 from annotations.import_export.exporter import FORMATS, start_annotation_export
 from annotations.import_export.importer import start_annotation_import
-from annotations.import_export.models import ImportState
+from annotations.import_export.models import AnnotationImport, ImportState
 from annotations.import_export.undo import start_undoing
 from coverslip.errors import CoverslipError
 from coverslip.projects.lifecycle import find_project
@@ -31,8 +32,10 @@ SKIP_OUTSIDE = click.option("--skip-outside", is_flag=True, help="Leave out shap
 @click.option("--skip-bad", is_flag=True, help="Import the good files even if others are bad.")
 def import_annotations(project: str, paths: tuple[Path, ...], mappings: tuple[str, ...], **options: Any) -> Result:
     """Import GeoJSON, COCO, ASAP or ImageScope XML, NDPA and masks, or folders of them: all or nothing."""
-    found, mapping = find_project(project), ",".join(mappings)
-    result = finish(start_annotation_import(project=found, paths=absolute(paths), by=None, mapping=mapping, **options))
+    job = start_annotation_import(
+        project=find_project(project), paths=absolute(paths), by=None, mapping=",".join(mappings), **options
+    )
+    result = finish(job)
     if result["shapes"]:
         result["summary"] += f" To undo: coverslip undo-import {shlex.quote(project)} {result['import']}"
     return result
@@ -45,13 +48,19 @@ def undo_import(project: str, number: int | None) -> Result:
     """Remove the shapes that an import of annotations added. Without a NUMBER, list the imports."""
     imports = find_project(project).annotation_imports.all()
     if number is None:
-        saved = imports.filter(state=ImportState.SAVED, shapes__gt=0)
-        lines = [f"{each.pk}  {each.created_at:%Y-%m-%d}  {counted(each.shapes, 'shape')}  {each}" for each in saved]
-        summary = "\n".join([*lines, "Nothing was undone. Give the number of one."]) if lines else "There is none."
-        return {"summary": summary, "imports": list(saved.values("id", "title", "shapes"))}
-    if not (batch := imports.filter(pk=number).first()):
+        return _list_imports(imports.filter(state=ImportState.SAVED, shapes__gt=0))
+    batch = imports.filter(pk=number).first()
+    if batch is None:
         raise CoverslipError(f"The project has no import {number}. Leave the number out to list them.")
     return finish(start_undoing(batch=batch, by=None))
+
+
+def _list_imports(imports: QuerySet[AnnotationImport]) -> Result:
+    lines = []
+    for batch in imports:
+        lines.append(f"{batch.pk}  {batch.created_at:%Y-%m-%d}  {counted(batch.shapes, 'shape')}  {batch}")
+    lines.append("Nothing was undone. Give the number of one." if lines else "There is none.")
+    return {"summary": "\n".join(lines), "imports": list(imports.values("id", "title", "shapes"))}
 
 
 @command("export-annotations")

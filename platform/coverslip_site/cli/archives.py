@@ -1,4 +1,4 @@
-"""Commands that take projects, models and their data out, and bring projects, models and labels in."""
+"""Commands that export and import projects, models, labels, training sets and predictions."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -12,7 +12,7 @@ from coverslip.projects.lifecycle import find_project
 from coverslip_ops.archive.exporter import start_project_export
 from coverslip_ops.archive.importer import start_project_import
 from coverslip_ops.ingest.label_import import start_label_import
-from coverslip_site.cli.base import OUT, Result, command, finish
+from coverslip_site.cli.base import MODEL, OUT, Result, command, finish
 from training.import_export.model_export import start_model_export
 from training.import_export.model_import import start_model_import
 from training.import_export.prediction_export import start_prediction_export
@@ -23,9 +23,6 @@ from training.versions.cards import find_version
 FILE = click.argument("path", metavar="FILE", type=click.Path(dir_okay=False, path_type=Path))
 OUT_FILE = click.option(
     "--out", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The zip file to write."
-)
-MODEL = click.option(
-    "--model", type=click.IntRange(1, 2**31 - 1), help="A version's number. Default: the promoted one."
 )
 
 
@@ -61,7 +58,8 @@ def import_labels(project: str, table: Path) -> Result:
 @MODEL
 def export_model(project: str, out: Path, model: int | None) -> Result:
     """Write a version with its card as one file, which names no case or slide."""
-    return finish(start_model_export(version=find_version(find_project(project), model), by=None, out=out))
+    version = find_version(find_project(project), model)
+    return finish(start_model_export(version=version, by=None, out=out))
 
 
 @command("import-model")
@@ -96,7 +94,8 @@ def export_training_set(project: str, **options: Any) -> Result:
 def export_predictions(project: str, out: Path, model: int | None) -> Result:
     """Write a version's findings on the project's slides as GeoJSON for QuPath, after any that are under way."""
     version = find_version(find_project(project), model)
-    for job in version.project.jobs.filter(kind=PREDICT_SLIDE.name, state__in=ACTIVE, arguments__version=version.pk):
+    under_way = version.project.jobs.filter(kind=PREDICT_SLIDE.name, state__in=ACTIVE, arguments__version=version.pk)
+    for job in under_way:
         with suppress(CoverslipError, Job.DoesNotExist):  # the export names the slides that it lacks
             finish(job)
     return finish(start_prediction_export(version=version, by=None, out=out))

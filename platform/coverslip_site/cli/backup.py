@@ -1,4 +1,4 @@
-"""Commands for whoever runs the installation."""
+"""Commands that back up, restore and check the installation."""
 
 from pathlib import Path
 

@@ -22,6 +22,9 @@ PATHS = click.argument("paths", nargs=-1, required=True, type=click.Path(path_ty
 OUT = click.option(
     "--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="A folder to write to."
 )
+MODEL = click.option(
+    "--model", type=click.IntRange(1, 2**31 - 1), help="A version's number. Default: the promoted one."
+)
 MPP = click.option("--mpp", type=float, help="Micrometres per pixel, for files that state none.")
 
 
@@ -32,7 +35,7 @@ def coverslip() -> None:
 
 
 def command(name: str, *, migrates: bool = True) -> Callable[[Callable[..., Result | None]], click.Command]:
-    """A command returns its result: `summary`, and optionally `notes` and the files that `failed`."""
+    """Register a function as a command. It returns `summary`, and optionally `notes` and the files that `failed`."""
 
     def register(function: Callable[..., Result | None]) -> click.Command:
         @click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON document.")
@@ -49,14 +52,14 @@ def command(name: str, *, migrates: bool = True) -> Callable[[Callable[..., Resu
                     click.echo(json.dumps({"error": message}))
                 raise click.ClickException(message) from error
             if result is not None:
-                _print(with_names(result, None), as_json)
+                _print_result(with_names(result, None), as_json)
 
         return coverslip.command(name)(run)
 
     return register
 
 
-def _print(result: Result, as_json: bool) -> None:
+def _print_result(result: Result, as_json: bool) -> None:
     for note in result.get("notes", ()):
         click.echo(f"Note: {note}", err=True)
     for failure in result.get("failed", ()):
@@ -71,13 +74,14 @@ def absolute(paths: tuple[Path, ...]) -> list[str]:
 
 
 def finish(job: Job) -> Result:
+    """Wait for the job with a progress bar, and return its result."""
     title = with_names(job.title, None)
     with tqdm(total=1, desc=title, leave=False, delay=1, bar_format="{l_bar}{bar}| {elapsed}{postfix}") as bar:
 
-        def show(now: Job) -> None:
-            message = with_names(now.message, None)
-            if now.progress != bar.n or message != bar.postfix:
+        def show_progress(current: Job) -> None:
+            message = with_names(current.message, None)
+            if current.progress != bar.n or message != bar.postfix:
                 bar.set_postfix_str(message, refresh=False)
-                bar.update(now.progress - bar.n)
+                bar.update(current.progress - bar.n)
 
-        return wait_for(job, show).result
+        return wait_for(job, show_progress).result

@@ -22,23 +22,27 @@ from coverslip_site.cli.base import Result, command, finish
 @click.option("--yes", is_flag=True, help="Erase it. Without this, the command only says what would happen.")
 def erase_case(project: str, case: str, slide: str | None, yes: bool) -> Result:
     """Erase a case for good, with its files and all that derives from them."""
-    subject = _find(project, case, slide)
+    subject = _find_subject(project, case, slide)
     if yes:
         return finish(erase(subject=subject, by=None))
     preview = preview_of(subject.project, Target.of(subject))
-    facts = {name: asdict(preview)[name] for name in ("goes", "versions", "studies")}
+    details = asdict(preview)
     return {
         "summary": f"Nothing is erased yet. With --yes these go: {preview.amount}.",
         "notes": preview.notes,
-        **facts,
+        "goes": details["goes"],
+        "versions": details["versions"],
+        "studies": details["studies"],
     }
 
 
-def _find(project: str, case: str, slide: str | None) -> Case | Slide:
-    if not (found := find_project(project).cases.filter(key=name_key(case)).first()):
-        raise CoverslipError(f"{project} has no case '{case}'.")
-    if slide is None:
-        return found
-    if len(slides := [each for each in found.slides.all() if name_key(each.name) == name_key(slide)]) != 1:
-        raise CoverslipError(f"Case {found} has {len(slides) or 'no'} slides named '{slide}'.")
+def _find_subject(project_name: str, case_name: str, slide_name: str | None) -> Case | Slide:
+    case = find_project(project_name).cases.filter(key=name_key(case_name)).first()
+    if case is None:
+        raise CoverslipError(f"{project_name} has no case '{case_name}'.")
+    if slide_name is None:
+        return case
+    slides = [slide for slide in case.slides.all() if name_key(slide.name) == name_key(slide_name)]
+    if len(slides) != 1:
+        raise CoverslipError(f"Case {case} has {len(slides) or 'no'} slides named '{slide_name}'.")
     return slides[0]

@@ -1,7 +1,6 @@
 """Commands that train and predict."""
 
 from collections.abc import Callable
-from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ from coverslip.jobs.models import State
 from coverslip.projects.lifecycle import find_project, update_project
 from coverslip.projects.models import Project
 from coverslip.wording import counted
-from coverslip_site.cli.base import MPP, OUT, PATHS, Result, absolute, command, finish
+from coverslip_site.cli.base import MODEL, MPP, OUT, PATHS, Result, absolute, command, finish
 from coverslip_site.cli.slides import PAGES
 from training.evaluation.cross_validation import propose_cross_validation, start_cross_validation
 from training.methods.folds import MOST_FOLDS, MOST_REPEATS, Design
@@ -27,10 +26,14 @@ from training.versions.cards import find_version
 CHANGING_TEST_CASES = "No model learns from them. You can change them on the page Cases."
 
 
-def _by_name(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
-    if odd := [each for each in given if "=" not in each]:
-        raise click.BadParameter(f"Write '{odd[0]}' as NAME=VALUE.")
-    return {name.strip(): value for name, _, value in (each.partition("=") for each in given)}
+def _parse_method_options(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    options = {}
+    for entry in given:
+        name, equals_sign, value = entry.partition("=")
+        if not equals_sign:
+            raise click.BadParameter(f"Write '{entry}' as NAME=VALUE.")
+        options[name.strip()] = value
+    return options
 
 
 TRAINING_OPTIONS = [
@@ -44,7 +47,7 @@ TRAINING_OPTIONS = [
         "options",
         multiple=True,
         metavar="NAME=VALUE",
-        callback=_by_name,
+        callback=_parse_method_options,
         help="One of the method's own, such as augmentation=none or members=resnet18.a1_in1k,resnet50.a1_in1k.",
     ),
     click.option("--folds", type=click.IntRange(2, MOST_FOLDS), help="Of the cross-validation. Default: the method's."),
@@ -54,7 +57,9 @@ TRAINING_OPTIONS = [
 
 
 def training_options(function: Callable[..., Result]) -> Callable[..., Result]:
-    return reduce(lambda inner, option: option(inner), reversed(TRAINING_OPTIONS), function)
+    for add_option in reversed(TRAINING_OPTIONS):
+        function = add_option(function)
+    return function
 
 
 @command("train")
@@ -72,27 +77,32 @@ def train(project: str, cross_validate: bool, reserve_test_cases: bool | None, d
     if dry_run:
         return _dry_run(found, options["method"], reserve_test_cases)
     design = {name: options.pop(name) for name in ("folds", "repeats", "learning_curve")}
-    if cross_validate := cross_validate or Design(**design) != Design():
+    if Design(**design) != Design():  # any option of the cross-validation asks for one
+        cross_validate = True
+    if cross_validate:  # refuse one that cannot be done before the round takes its time
         request = Request(options["preset"], options["seed"], options=options["options"])
         propose_cross_validation(found, options["method"], request, Design(**design))
     if reserve_test_cases is not None:
         update_project(project=found, by=None, reserves_test_cases=reserve_test_cases)
     _finish_earlier_rounds(found)
     started = start_round(project=found, by=None, **options)
+    _print_plan(started)
+    result = _finish_round(started)
+    result["summary"] = f"Version {result['version']}. {_summary_with_metrics(result, 'validation case')}"
+    if cross_validate:
+        cross_validation = finish(start_cross_validation(project=found, by=None, **options, **design).job)
+        result["cross_validation"] = cross_validation
+        result["summary"] += f"\nCross-validation. {_summary_with_metrics(cross_validation, 'held-out case')}"
+        result["notes"] += cross_validation["notes"]
+    return result
+
+
+def _print_plan(started: Round) -> None:
     if started.reserved:
         click.echo(f"Reserved {counted(started.reserved, 'case')} as test cases. {CHANGING_TEST_CASES}", err=True)
     click.echo(started.summary, err=True)
     for plan in started.plans.values():
         click.echo(plan.summary, err=True)
-    result = _finish_round(started)
-    result["summary"] = f"Version {result['version']}. {_with_figures(result, 'validation case')}"
-    if cross_validate:
-        result["cross_validation"] = tried = finish(
-            start_cross_validation(project=found, by=None, **options, **design).job
-        )
-        result["summary"] += f"\nCross-validation. {_with_figures(tried, 'held-out case')}"
-        result["notes"] += tried["notes"]
-    return result
 
 
 def _dry_run(project: Project, method: str, reserve_test_cases: bool | None) -> Result:
@@ -137,49 +147,64 @@ def _finish_round(started: Round) -> Result:
 def cross_validate(project: str, **options: Any) -> Result:
     """Cross-validate by case, without making a version."""
     result = finish(start_cross_validation(project=find_project(project), by=None, **options).job)
-    return result | {"summary": _with_figures(result, "held-out case")}
+    return result | {"summary": _summary_with_metrics(result, "held-out case")}
 
 
-def _with_figures(result: Result, unit: str) -> str:
-    return "\n".join(
-        [result["summary"], *(f"  {name}: {_figure(each, unit)}" for name, each in result["metrics"].items())]
-    )
+def _summary_with_metrics(result: Result, unit: str) -> str:
+    """The result's summary, and a line for each of its metrics."""
+    lines = [result["summary"]]
+    for name, figure in result["metrics"].items():
+        lines.append(f"  {name}: {_format_figure(figure, unit)}")
+    return "\n".join(lines)
 
 
-def _figure(figure: dict[str, Any], unit: str) -> str:
+def _format_figure(figure: dict[str, Any], unit: str) -> str:
+    """An estimate with its interval or, where it has none, with the values of its cases."""
     if figure["estimate"] is None:
         return f"undefined, because {figure['reason']}"
-    cases = ", ".join("undefined" if value is None else f"{value:.2f}" for value in figure["cases"].values())
-    spread = cases if figure["low"] is None else f"95% interval {figure['low']:.3f} to {figure['high']:.3f}"
-    return f"{figure['estimate']:.3f} on {counted(figure['n'], unit)}" + f" ({spread})" * bool(spread)
+    if figure["low"] is None:
+        spread = ", ".join(map(_format_case_value, figure["cases"].values()))
+    else:
+        spread = f"95% interval {figure['low']:.3f} to {figure['high']:.3f}"
+    estimate = f"{figure['estimate']:.3f} on {counted(figure['n'], unit)}"
+    return f"{estimate} ({spread})" if spread else estimate
+
+
+def _format_case_value(value: float | None) -> str:
+    return "undefined" if value is None else f"{value:.2f}"
 
 
 @command("predict")
 @click.argument("project")
 @PATHS
 @OUT
-@click.option("--model", type=click.IntRange(1, 2**31 - 1), help="A version's number. Default: the promoted one.")
+@MODEL
 @MPP
 @click.option("--stain", default="", help="Where the manifest names none. A stain new to the model gets no call.")
 @PAGES
 @click.option("--masks", is_flag=True, help="Also write STEM.mask.png.")
 @click.option("--cell-px", type=click.FloatRange(8, 2000), help="A cell's diameter, in place of the measured one.")
 @click.option(
-    "--objects", multiple=True, type=click.Path(exists=True, path_type=Path),
+    "--objects",
+    multiple=True,
+    type=click.Path(exists=True, path_type=Path),
     help="An annotation file, or a folder of them: classify these objects instead of finding any.",
-)  # fmt: skip
+)
 @click.option(
-    "--manifest", type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    "--manifest",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="A table of file and any of case, plane, mpp, stain. With cases, cases.csv gets one call for each.",
-)  # fmt: skip
+)
 @click.option("--map", "mapping", default="", help="NAME=ignore,... leaves classes or mask values of --objects out.")
 def predict(
     project: str, paths: tuple[Path, ...], model: int | None, objects: tuple[Path, ...], **options: Any
 ) -> Result:
     """Run a model on files that need not be in the project."""
     found = find_project(project)
-    if not found.versions.exists() and (first := training_round(found)):
-        finish(first.job)
+    if not found.versions.exists():
+        first_round = training_round(found)
+        if first_round:
+            finish(first_round.job)
     version = find_version(found, model)
-    options |= {"paths": absolute(paths), "objects": absolute(objects)}
-    return finish(start_batch_inference(version=version, by=None, **options))
+    job = start_batch_inference(version=version, paths=absolute(paths), objects=absolute(objects), by=None, **options)
+    return finish(job)

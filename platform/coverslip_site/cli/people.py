@@ -20,14 +20,15 @@ from coverslip_site.cli.base import Result, command
 def create_user(name: str, admin: bool) -> Result:
     """Create a user. The password comes from a prompt or from standard input."""
     user = users.create_user(username=name, password=_read_password(), admin=admin)
-    return {"summary": f"Created {'the site admin' if admin else 'the user'} {user.username}.", "id": user.pk}
+    kind = "the site admin" if admin else "the user"
+    return {"summary": f"Created {kind} {user.username}.", "id": user.pk}
 
 
 @command("create-token")
 @click.argument("name")
 def create_token(name: str) -> Result:
     """Print a new API token for a user."""
-    token, secret = users.create_token(user=_named(name), name="Command line")
+    token, secret = users.create_token(user=_find_user(name), name="Command line")
     until = timezone.localtime(token.expires_at)
     return {
         "summary": secret,
@@ -43,7 +44,7 @@ def list_users() -> Result:
     from coverslip.accounts.people_api import AccountSerializer
 
     rows = AccountSerializer(people(), many=True).data
-    lines = [f"{row['username']:24} {_traits(row)}".rstrip() for row in rows]
+    lines = [f"{row['username']:24} {_describe_account(row)}".rstrip() for row in rows]
     return {"summary": "\n".join(lines) or "There are no users yet.", "users": rows}
 
 
@@ -52,11 +53,11 @@ def list_users() -> Result:
 @click.option("--link", is_flag=True, help="Print a link by which she chooses the password herself.")
 def reset_password(name: str, link: bool) -> Result:
     """Set a new password from a prompt or from standard input. It ends her sessions and tokens."""
-    user = _named(name)
+    user = _find_user(name)
     if link:
-        url = (
-            f"{settings.PUBLIC_URL or 'http://127.0.0.1:8000'}/reset/{passwords.issue_reset_link(user=user, by=None)}/"
-        )
+        site = settings.PUBLIC_URL or "http://127.0.0.1:8000"
+        secret = passwords.issue_reset_link(user=user, by=None)
+        url = f"{site}/reset/{secret}/"
         return {"summary": url, "link": url}
     passwords.reset_password(user=user, password=_read_password(), by=None)
     return {"summary": f"{user.username} has a new password."}
@@ -76,7 +77,7 @@ def change_user(
 
     if admin is None and activate is None and not (remove_second_factor or revoke_tokens):
         raise CoverslipError("Say what to change. `coverslip change-user --help` lists the options.")
-    user = _named(name)
+    user = _find_user(name)
     with transaction.atomic():
         update_person(user=user, by=None, active=activate, site_admin=admin)
         if remove_second_factor:
@@ -86,8 +87,9 @@ def change_user(
     return {"summary": f"Changed {user.username}."}
 
 
-def _named(name: str) -> User:
-    if not (user := people().filter(username__iexact=name).first()):
+def _find_user(name: str) -> User:
+    user = people().filter(username__iexact=name).first()
+    if user is None:
         raise CoverslipError(f"There is no user '{name}'. `coverslip list-users` lists them.")
     return user
 
@@ -98,7 +100,7 @@ def _read_password() -> str:
     return sys.stdin.readline().rstrip("\r\n")
 
 
-def _traits(row: Result) -> str:
+def _describe_account(row: Result) -> str:
     traits = {
         "deactivated": not row["active"],
         "site admin": row["site_admin"],

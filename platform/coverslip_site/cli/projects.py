@@ -17,16 +17,21 @@ def create_project(name: str, template: str, classes: str, targets: str, method:
     """Create a project from a template."""
     require_installed(method)
     project = lifecycle.create_project(
-        name=name, template=template, by=None, classes=_names(classes), targets=_names(targets), method=method
+        name=name,
+        template=template,
+        by=None,
+        classes=_split_names(classes),
+        targets=_split_names(targets),
+        method=method,
     )
     return {
         "summary": f"Created the project {project.name}.",
         "id": project.pk,
         "name": project.name,
-        "classes": [each.name for each in project.classes.all()],
-        "targets": [each.name for each in project.classes.filter(is_target=True)],
+        "classes": [shape_class.name for shape_class in project.classes.all()],
+        "targets": [shape_class.name for shape_class in project.classes.filter(is_target=True)],
     }
 
 
-def _names(text: str) -> list[str]:
+def _split_names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]

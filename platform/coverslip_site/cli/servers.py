@@ -1,4 +1,4 @@
-"""Commands that run until Ctrl+C."""
+"""Commands that run the web server, the demo and workers until Ctrl+C."""
 
 import socket
 import threading
@@ -27,7 +27,9 @@ PORT = click.option("--port", type=click.IntRange(0, 65535), default=8000, show_
 @click.option("--no-workers", is_flag=True, help="Leave all jobs to `coverslip worker`.")
 def serve(host: str, port: int, no_workers: bool) -> None:
     """Run the web server and its workers."""
-    _run(listen(host, port), [] if no_workers else workers())
+    listener = listen(host, port)
+    children = [] if no_workers else workers()
+    _serve_until_interrupted(listener, children)
 
 
 @command("demo")
@@ -38,7 +40,8 @@ def demo(port: int) -> None:
 
     listener = listen(LOOPBACK, port)
     project = build_demo(finish, lambda text: click.echo(text, err=True))
-    _run(listener, workers(), f"  User name: {DEMO_USERNAME}\n  Password:  {new_demo_password(project)}\n")
+    how_to_sign_in = f"  User name: {DEMO_USERNAME}\n  Password:  {new_demo_password(project)}\n"
+    _serve_until_interrupted(listener, workers(), how_to_sign_in)
 
 
 @command("worker")
@@ -47,13 +50,9 @@ def demo(port: int) -> None:
 @click.option("--check", is_flag=True, help="Start nothing, and fail unless this machine's workers are alive.")
 def worker(queues: str, gpu: bool, check: bool) -> Result | None:
     """Run workers alone, for a web server that runs elsewhere."""
-    wanted = list(dict.fromkeys(name.strip().lower() for name in queues.split(",")))
-    if unknown := [name for name in wanted if name not in Queue.values]:
-        raise CoverslipError(f"There is no queue '{unknown[0]}'. Choose from: {', '.join(Queue.values)}.")
+    wanted = _parse_queues(queues)
     if check:
-        if missing := sorted(set(wanted) - queues_served_here()):
-            raise CoverslipError(f"No worker is alive on this machine for: {listed(missing)}.")
-        return {"summary": "This machine's workers are alive."}
+        return _check_workers(wanted)
     if gpu and Queue.TRAIN not in wanted:
         raise CoverslipError("--gpu is for a worker that takes the queue 'train'.")
     if gpu:
@@ -64,9 +63,29 @@ def worker(queues: str, gpu: bool, check: bool) -> Result | None:
     return None
 
 
-def _run(listener: socket.socket, children: list[Child], how_to_sign_in: str = "") -> None:
+def _parse_queues(text: str) -> list[str]:
+    queues = []
+    for entry in text.split(","):
+        name = entry.strip().lower()
+        if name not in Queue.values:
+            raise CoverslipError(f"There is no queue '{name}'. Choose from: {', '.join(Queue.values)}.")
+        if name not in queues:
+            queues.append(name)
+    return queues
+
+
+def _check_workers(queues: list[str]) -> Result:
+    missing = sorted(set(queues) - queues_served_here())
+    if missing:
+        raise CoverslipError(f"No worker is alive on this machine for: {listed(missing)}.")
+    return {"summary": "This machine's workers are alive."}
+
+
+def _serve_until_interrupted(listener: socket.socket, children: list[Child], how_to_sign_in: str = "") -> None:
     host, port = listener.getsockname()[:2]
-    address = settings.PUBLIC_URL or f"http://{f'[{host}]' if ':' in host else host}:{port}"
+    if ":" in host:  # IPv6
+        host = f"[{host}]"
+    address = settings.PUBLIC_URL or f"http://{host}:{port}"
     with suppress(KeyboardInterrupt), keeping_alive(children):
         click.echo(
             f"\nCoverslip is ready at {address}/\n{how_to_sign_in}Its data is in {settings.HOME}. Ctrl+C stops it."

@@ -1,4 +1,4 @@
-"""Commands that bring slides in."""
+"""Commands that import slides, and allow the folders that they come from."""
 
 from pathlib import Path
 from typing import Any
@@ -7,6 +7,7 @@ import click
 
 from coverslip.errors import CoverslipError
 from coverslip.projects.lifecycle import find_project
+from coverslip.projects.models import Project
 from coverslip.slides import folders
 from coverslip_ops.ingest.slide_import import start_slide_import
 from coverslip_site.cli.base import MPP, PATHS, Result, absolute, command, finish
@@ -39,11 +40,18 @@ def import_slides(project: str, paths: tuple[Path, ...], **options: Any) -> Resu
 @click.option("--remove", is_flag=True, help="Take the permission back. Slides that came from it stay.")
 def allow_folder(project: str, path: Path, watch: bool, remove: bool) -> Result:
     """Let the admins of a project import slides from a folder on this machine."""
-    found = find_project(project)
-    if not remove:
-        folder = folders.allow_folder(project=found, path=path.absolute(), watched=watch, by=None)
-        return {"summary": f"{found} may take slides from {folder}{', which is watched' * watch}.", "id": folder.pk}
-    if not (allowed := found.folders.filter(path=str(path.resolve())).first()):
-        raise CoverslipError(f"{path} is no allowed folder of {found}.")
-    folders.forbid_folder(folder=allowed, by=None)
-    return {"summary": f"{found} may no longer take slides from {allowed}."}
+    if remove:
+        return _forbid_folder(find_project(project), path)
+    folder = folders.allow_folder(project=find_project(project), path=path.absolute(), watched=watch, by=None)
+    summary = f"{folder.project} may take slides from {folder}"
+    if watch:
+        summary += ", which is watched"
+    return {"summary": f"{summary}.", "id": folder.pk}
+
+
+def _forbid_folder(project: Project, path: Path) -> Result:
+    folder = project.folders.filter(path=str(path.resolve())).first()
+    if folder is None:
+        raise CoverslipError(f"{path} is no allowed folder of {project}.")
+    folders.forbid_folder(folder=folder, by=None)
+    return {"summary": f"{project} may no longer take slides from {folder}."}
