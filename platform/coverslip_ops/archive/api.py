@@ -1,3 +1,5 @@
+"""The API that exports a project as an archive and imports one."""
+
 from pathlib import Path
 
 from drf_spectacular.utils import extend_schema
@@ -41,6 +43,6 @@ class ProjectImports(Endpoint):
         if not self.user.is_superuser:
             raise PermissionDenied("Only a site admin can create projects.")
         body = self.body(ProjectImportSerializer)
-        with receiving([body.pop("file")]) as paths:
-            job = start_project_import(path=Path(paths[0]), by=self.user, **body)
+        with receiving([body.pop("file")]) as [path]:
+            job = start_project_import(path=Path(path), by=self.user, **body)
         return Response(JobSerializer(job).data, 202)

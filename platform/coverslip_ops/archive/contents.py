@@ -1,7 +1,6 @@
-"""What an archive carries. Columns and foreign keys follow the models; only what they cannot tell is said here."""
+"""The tables, columns and rows that an archive holds. Whatever the models cannot tell is listed here."""
 
-from functools import cache, reduce
-from operator import or_
+from functools import cache
 from typing import Any
 
 from django.apps import apps
@@ -12,37 +11,82 @@ from coverslip.slides.models import LABELLED_BLIND
 
 FORMAT = 2  # format 1 has names where this has references
 PEOPLE_FILE = "people.json"
-PERSON, PROJECT, JOB = "accounts.user", "projects.project", "jobs.job"
-CLASS, CASE, SLIDE = "projects.shapeclass", "projects.case", "slides.slide"
-SHAPE, REVISION, LABEL = "annotations.shape", "annotations.revision", "annotations.label"
+PERSON = "accounts.user"
+PROJECT = "projects.project"
+JOB = "jobs.job"
+CLASS = "projects.shapeclass"
+CASE = "projects.case"
+SLIDE = "slides.slide"
+SHAPE = "annotations.shape"
+REVISION = "annotations.revision"
+LABEL = "annotations.label"
 IMPORT = "annotations.annotationimport"
-VERSION, PREDICTION = "training.modelversion", "training.prediction"
+VERSION = "training.modelversion"
+PREDICTION = "training.prediction"
 
 # In the order of their import: a row comes after all that it must refer to.
 CARRIED = (
-    PROJECT, CLASS, CASE, SLIDE, JOB, "slides.exposure", IMPORT,
-    "annotations.assignment", "annotations.assignment_people", "annotations.assignedclass",
-    "annotations.assignedslide", "annotations.layer", "annotations.patch", SHAPE, REVISION, LABEL,
-    "training.round", VERSION, "training.crossvalidation", PREDICTION, "training.finding",
-    "training.pinnedprediction", "training.reviewitem", "training.galleryobject",
-    "studies.study", "studies.item", "studies.reader", "studies.reading", "studies.vote", "slides.embargo",
-)  # fmt: skip
+    PROJECT,
+    CLASS,
+    CASE,
+    SLIDE,
+    JOB,
+    "slides.exposure",
+    IMPORT,
+    "annotations.assignment",
+    "annotations.assignment_people",
+    "annotations.assignedclass",
+    "annotations.assignedslide",
+    "annotations.layer",
+    "annotations.patch",
+    SHAPE,
+    REVISION,
+    LABEL,
+    "training.round",
+    VERSION,
+    "training.crossvalidation",
+    PREDICTION,
+    "training.finding",
+    "training.pinnedprediction",
+    "training.reviewitem",
+    "training.galleryobject",
+    "studies.study",
+    "studies.item",
+    "studies.reader",
+    "studies.reading",
+    "studies.vote",
+    "slides.embargo",
+)
 LEFT_OUT = {
     "who may come in is each installation's own decision": (
-        PERSON, "accounts.user_groups", "accounts.user_user_permissions", "accounts.token", "projects.membership",
-        "projects.invitation", "auth.permission", "auth.group", "auth.group_permissions", "sessions.session",
-        "accounts.resetlink", "accounts.ratelimitcounter", "account.emailaddress", "account.emailconfirmation",
-        "mfa.authenticator", "socialaccount.socialaccount", "socialaccount.socialapp", "socialaccount.socialtoken",
+        PERSON,
+        "accounts.user_groups",
+        "accounts.user_user_permissions",
+        "accounts.token",
+        "projects.membership",
+        "projects.invitation",
+        "auth.permission",
+        "auth.group",
+        "auth.group_permissions",
+        "sessions.session",
+        "accounts.resetlink",
+        "accounts.ratelimitcounter",
+        "account.emailaddress",
+        "account.emailconfirmation",
+        "mfa.authenticator",
+        "socialaccount.socialaccount",
+        "socialaccount.socialapp",
+        "socialaccount.socialtoken",
     ),
     "they lead to files on this machine": ("slides.upload", "slides.folder", "slides.arrival"),
     "only the results of jobs refer to them, which stay behind": ("slides.filenote",),
-    "a stranger must not be able to write into the audit trail": ("audit.event",),
+    "an archive must not be able to write into the audit trail": ("audit.event",),
     "they are worked out again from the rest": ("training.slideobjectcounts", "training.galleryindexrow"),
     "they describe the running installation": ("jobs.worker", "training.presence", "contenttypes.contenttype"),
-}  # fmt: skip
+}
 # A job's kind and arguments would be carried out by trying it again, and its result names a file to download.
 JOB_COLUMNS = ("id", "project", "title", "state", "cause", "created_by", "created_at", "started_at", "finished_at")
-OMITTED = {
+OMITTED_COLUMNS = {
     PROJECT: ("state",),
     IMPORT: ("paths", "preview", "job"),
     "slides.embargo": ("since",),
@@ -52,13 +96,15 @@ OMITTED = {
     LABEL: ("request_id",),
     "training.round": ("followed_by",),
 }
+# The archive format keeps the names that these tables had in version 0.1.0.
 NAMES_IN_ARCHIVES = {
     "training.pinnedprediction": "training.keep",
     "training.reviewitem": "training.spot",
     "training.galleryobject": "training.sighting",
 }
-RETIRED = {PREDICTION: ("looks",)}  # in older archives; they were worked out from the pixels
-NARROWED = {
+# Older archives have these, which were worked out from the pixels.
+RETIRED_COLUMNS = {PREDICTION: ("looks",)}
+ROW_FILTERS = {
     IMPORT: ~Q(state="pending"),
     SHAPE: Q(revisions__current=True),  # the others belong to an import that is still being written
     PREDICTION: ~Q(call="") & ~Q(slide__case__split__in=LABELLED_BLIND, slide__label=""),
@@ -68,15 +114,22 @@ FOLDERS = {SLIDE: "slides", VERSION: "models", PREDICTION: "predictions"}
 
 # Where ids lie inside JSON. In a path, `*` is each item of a list, `{}` each value of an object and `{key}` each key.
 # TAGGED stands for text such as `slide-7`, and UP_TO for the highest id that there was at some time.
-TAGGED, UP_TO = "tagged", "up to "
+TAGGED = "tagged"
+UP_TO = "up to "
 TAGS = {
-    "slide-": SLIDE, "shape-": SHAPE, "finding-": "training.finding",
-    "study:": "studies.study", "assignment:": "annotations.assignment",
-}  # fmt: skip
+    "slide-": SLIDE,
+    "shape-": SHAPE,
+    "finding-": "training.finding",
+    "study:": "studies.study",
+    "assignment:": "annotations.assignment",
+}
 _SNAPSHOT = {
-    "classes.*.id": CLASS, "slides.*.id": SLIDE, "slides.*.case_id": CASE, "slides.*.revisions.*": REVISION,
+    "classes.*.id": CLASS,
+    "slides.*.id": SLIDE,
+    "slides.*.case_id": CASE,
+    "slides.*.revisions.*": REVISION,
     "slides.*.tally.*.1": CLASS,
-}  # fmt: skip
+}
 _EVALUATION = {"mistakes.*.slide_id": SLIDE}
 EMBEDDED_IDS: dict[str, dict[str, dict[str, str]]] = {
     "slides.embargo": {"holder": {"": TAGGED}},
@@ -84,7 +137,9 @@ EMBEDDED_IDS: dict[str, dict[str, dict[str, str]]] = {
     "annotations.patch": {"votes": {"*": CLASS}},
     REVISION: {"tied": {"*": CLASS}},
     "training.round": {
-        "snapshot": _SNAPSHOT, "last_revision": {"": UP_TO + REVISION}, "last_label": {"": UP_TO + LABEL},
+        "snapshot": _SNAPSHOT,
+        "last_revision": {"": UP_TO + REVISION},
+        "last_label": {"": UP_TO + LABEL},
     },
     VERSION: {"card": {"classes.*.id": CLASS, "seen_cases.*": CASE, "seen_slides.*": SLIDE}, "evaluation": _EVALUATION},
     "training.crossvalidation": {"snapshot": _SNAPSHOT, "evaluation": _EVALUATION, "guesses": {"{key}": TAGGED}},
@@ -92,7 +147,8 @@ EMBEDDED_IDS: dict[str, dict[str, dict[str, str]]] = {
     "training.reviewitem": {"proposals": {"*.class_id": CLASS}, "shapes": {"*": SHAPE}},
     "studies.item": {"source": {"": TAGGED}, "patient": {"": CASE}},
     "studies.reading": {"order": {"*": "studies.item"}},
-}  # fmt: skip
+}
+# The tables whose text may hold references; see `coverslip.references`.
 WITH_REFERENCES = (JOB, "training.round", VERSION, "training.crossvalidation")
 GEOMETRIES = ("geometry", "area")
 FREE_OF_IDS = {
@@ -108,37 +164,60 @@ FREE_OF_IDS = {
 }
 
 
-def model_of(table: str) -> type[Model]:
-    return next(model for model in apps.get_models(include_auto_created=True) if model._meta.label_lower == table)
+def table_model(table: str) -> type[Model]:
+    models = apps.get_models(include_auto_created=True)
+    return next(model for model in models if model._meta.label_lower == table)
 
 
-def target_of(field: "Field[Any, Any]") -> str:
-    """The table that a foreign key leads to; nothing for other columns."""
+def related_table(field: "Field[Any, Any]") -> str:
+    """The table that a foreign key leads to. It is empty for other columns."""
     return field.related_model._meta.label_lower if isinstance(field.related_model, type) else ""
 
 
 @cache
-def columns_of(table: str) -> dict[str, "Field[Any, Any]"]:
-    return {
-        field.name: field
-        for field in model_of(table)._meta.concrete_fields
-        if (field.name in JOB_COLUMNS if table == JOB else field.name not in OMITTED.get(table, ()))
-        and target_of(field) in ("", PERSON, *CARRIED)
-    }
+def carried_columns(table: str) -> dict[str, "Field[Any, Any]"]:
+    """The table's fields that an archive holds, by name."""
+    return {field.name: field for field in table_model(table)._meta.concrete_fields if _is_carried(table, field)}
+
+
+def _is_carried(table: str, field: "Field[Any, Any]") -> bool:
+    if related_table(field) not in ("", PERSON, *CARRIED):
+        return False
+    if table == JOB:
+        return field.name in JOB_COLUMNS
+    return field.name not in OMITTED_COLUMNS.get(table, ())
 
 
 def rows_of(table: str, project: Project, *, every: bool = False) -> QuerySet[Any]:
-    """Those that are carried, or `every` one. A row belongs to the project by its first key that cannot be empty."""
-    rows = model_of(table)._base_manager.filter(Q() if every else NARROWED.get(table, Q())).order_by("pk")
+    """The project's rows that an archive holds or, with `every`, all of its rows in the table."""
+    rows = table_model(table)._base_manager.order_by("pk")
+    if not every:
+        rows = rows.filter(ROW_FILTERS.get(table, Q()))
     if table == PROJECT:
         return rows.filter(pk=project.pk)
     if table == JOB and not every:
-        keys = [(each, name) for each in CARRIED for name, key in columns_of(each).items() if target_of(key) == JOB]
-        return rows.filter(reduce(or_, (Q(pk__in=rows_of(each, project).values(name)) for each, name in keys)))
-    owner = next(
-        each for each in columns_of(table).values() if not each.null and target_of(each) not in ("", PERSON, JOB)
-    )
-    return rows.filter(**{f"{owner.name}__in": rows_of(target_of(owner), project, every=every).order_by()})
+        return rows.filter(_referenced_jobs(project))
+    owner_key = _owner_key(table)
+    owners = rows_of(related_table(owner_key), project, every=every).order_by()
+    return rows.filter(**{f"{owner_key.name}__in": owners})
+
+
+def _referenced_jobs(project: Project) -> Q:
+    """A filter for the jobs that other carried rows refer to."""
+    referenced = Q()
+    for table in CARRIED:
+        for name, field in carried_columns(table).items():
+            if related_table(field) == JOB:
+                referenced |= Q(pk__in=rows_of(table, project).values(name))
+    return referenced
+
+
+def _owner_key(table: str) -> "Field[Any, Any]":
+    """The first required foreign key, through which a row belongs to its project."""
+    for field in carried_columns(table).values():
+        if not field.null and related_table(field) not in ("", PERSON, JOB):
+            return field
+    raise LookupError(f"{table} has no foreign key that leads to a project")
 
 
 def name_in_archive(table: str) -> str:

@@ -24,55 +24,64 @@ from training.import_export.validation import PART_SUFFIXES, admit_part_files
 from training.methods.inference.card import Card, write_card
 from training.methods.resume_checks import FITTED_FILE
 
-MOST_MAP_PX, MOST_VMS_BYTES = 4096, 2**20
-CLIMBS = re.compile(rb"[=/\\]\s*\.\.[/\\]")
+MAX_MAP_TILE_PX = 4096
+MAX_VMS_INDEX_BYTES = 2**20
+PARENT_FOLDER_PATH = re.compile(rb"[=/\\]\s*\.\.[/\\]")
 
 
-def travels(table: str, name: str) -> bool:
-    """Of a file inside a row's folder. Caches stay behind, and so does whatever a library might unpickle."""
+def is_archived(table: str, name: str) -> bool:
+    """Whether a file in a row's folder goes into archives. Caches do not, nor what a library might unpickle."""
     top = name.partition("/")[0]
     if table == SLIDE:
         return top not in ("cache", STAMPS_FILE)
     if table == PREDICTION:
         return name.endswith((".png", ".json"))
-    return (
-        name.endswith(".png")
-        if top == "pictures"
-        else top not in (name, "evaluations") and name.endswith(PART_SUFFIXES)
-    )
+    if top == "pictures":
+        return name.endswith(".png")
+    in_part_folder = "/" in name and top != "evaluations"
+    return in_part_folder and name.endswith(PART_SUFFIXES)
 
 
-def files_of(table: str, row: Any) -> Iterator[tuple[str, Path]]:
-    """Each with its name in the archive."""
+def archived_files(table: str, row: Any) -> Iterator[tuple[str, Path]]:
+    """The name in the archive and the path of each file that goes with the row."""
     for folder, _, names in os.walk(row.folder, followlinks=True):
-        for path in (Path(folder, name) for name in sorted(names) if not name.startswith(".")):
-            if travels(table, inner := path.relative_to(row.folder).as_posix()) and path.is_file():
-                yield f"{FOLDERS[table]}/{row.pk}/{inner}", path
+        for name in sorted(names):
+            path = Path(folder, name)
+            relative_name = path.relative_to(row.folder).as_posix()
+            if not name.startswith(".") and is_archived(table, relative_name) and path.is_file():
+                yield f"{FOLDERS[table]}/{row.pk}/{relative_name}", path
 
 
 def has_pixels(slide: Slide) -> bool:
     return slide.path.exists() and not altered_file(slide.path)
 
 
-def stand_in_for(slide: Slide) -> None:
-    """Lists show a blank thumbnail until its files come."""
+def write_blank_thumbnail(slide: Slide) -> None:
+    """Lists show it for a slide that came without its files."""
     with replacing(slide.folder / THUMBNAIL_FILE) as scratch:
         Image.new("RGB", (4, 3), "lightgrey").save(scratch)
     record_checksums(slide.folder, THUMBNAIL_FILE)
 
 
-def is_wanted(name: str) -> bool:
-    top, _, inner = [*name.split("/", 2), "", ""][:3]
-    return any(top == folder and inner and travels(table, inner) for table, folder in FOLDERS.items())
+def should_unpack(name: str) -> bool:
+    """Whether a member of the zip is a file that an export writes, named FOLDER/ID/FILE."""
+    top, _, rest = name.partition("/")
+    relative_name = rest.partition("/")[2]
+    for table, folder in FOLDERS.items():
+        if top == folder and relative_name:
+            return is_archived(table, relative_name)
+    return False
 
 
-def staged(staging: Path, table: str, old_id: Any) -> Path:
+def staged_folder(staging: Path, table: str, old_id: Any) -> Path:
+    """Where a row's files have been unpacked."""
     return staging / FOLDERS[table] / str(int(old_id))
 
 
 def check_slide(row: Row, folder: Path) -> None:
-    if any(_climbs(file) for file in folder.rglob("*") if file.is_file()):
-        raise Damaged(f"{row['name']} names files outside its folder")
+    for file in folder.rglob("*"):
+        if file.is_file() and _names_outside_files(file):
+            raise Damaged(f"{row['name']} names files outside its folder")
     try:
         reader = SlideReader(folder / row["pixels_file"])
         reader.read(Window(reader.width - 1, reader.height - 1, 1, 1))
@@ -82,18 +91,21 @@ def check_slide(row: Row, folder: Path) -> None:
         raise Damaged(f"{row['name']} has another size than its row says")
 
 
-def _climbs(file: Path) -> bool:
+def _names_outside_files(file: Path) -> bool:
     """MRXS and VMS name their other files, and OpenSlide would follow such a name out of the folder.
 
     It knows a VMS index by its content, so even a stack's plane could be one.
     """
     if file.name == MRXS_INDEX:
-        return bool(CLIMBS.search(file.read_bytes()))
-    content = file.read_bytes() if file.stat().st_size < MOST_VMS_BYTES else b""
-    return b"Virtual Microscope Specimen]" in content and bool(CLIMBS.search(content))
+        return bool(PARENT_FOLDER_PATH.search(file.read_bytes()))
+    if file.stat().st_size >= MAX_VMS_INDEX_BYTES:
+        return False
+    content = file.read_bytes()
+    return b"Virtual Microscope Specimen]" in content and bool(PARENT_FOLDER_PATH.search(content))
 
 
 def prepare_model(row: Row, folder: Path) -> None:
+    """Check a model version's unpacked files, and add those that archives leave out."""
     card = from_json(row["card"], Card)
     admit_part_files(card, folder)
     write_card(folder, card)
@@ -104,10 +116,13 @@ def prepare_model(row: Row, folder: Path) -> None:
 
 def check_maps(staging: Path) -> None:
     for path in (staging / FOLDERS[PREDICTION]).rglob("*.png"):
-        try:
-            with Image.open(path, formats=["PNG"]) as tile:
-                fits = max(tile.size) <= MOST_MAP_PX
-        except (UnidentifiedImageError, Image.DecompressionBombError):
-            fits = False
-        if not fits:
+        if not _is_map_tile(path):
             raise Damaged("a prediction's map has a tile that is none")
+
+
+def _is_map_tile(path: Path) -> bool:
+    try:
+        with Image.open(path, formats=["PNG"]) as tile:
+            return max(tile.size) <= MAX_MAP_TILE_PX
+    except (UnidentifiedImageError, Image.DecompressionBombError):
+        return False

@@ -1,7 +1,11 @@
+"""The job kinds of project archives."""
+
 from typing import NotRequired, TypedDict
 
+from django.db.models import QuerySet
+
 from coverslip.jobs.kinds import JobKind, NoArguments
-from coverslip.jobs.models import Queue
+from coverslip.jobs.models import Job, Queue
 
 
 class ProjectExportArguments(TypedDict):
@@ -14,7 +18,7 @@ class ProjectImportArguments(TypedDict):
     name: str
     people: str
     guests: NotRequired[list[int]]
-    """The accounts that it has made for people who have none here, which go again if it fails."""
+    """The accounts that the import has made for people who have none here. They are deleted if it fails."""
 
 
 EXPORT_PROJECT = JobKind[ProjectExportArguments](
@@ -28,3 +32,7 @@ IMPORT_PROJECT = JobKind[ProjectImportArguments](
     "import-project", Queue.SHORT, "coverslip_ops.archive.importer:run_import_project"
 )
 ARCHIVED = JobKind[NoArguments]("archived", Queue.SHORT, "coverslip_ops.archive.importer:run_archived")
+
+
+def project_imports() -> QuerySet[Job]:
+    return Job.objects.filter(kind=IMPORT_PROJECT.name)

@@ -1,3 +1,5 @@
+"""The page that shows the progress of a project import."""
+
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
@@ -5,7 +7,7 @@ from django.views.decorators.http import require_safe
 
 from coverslip.jobs.stalls import lacks_worker
 from coverslip.web.pages import user_of
-from coverslip_ops.archive.importer import project_imports
+from coverslip_ops.archive.jobs import project_imports
 
 
 @require_safe

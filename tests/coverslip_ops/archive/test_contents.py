@@ -6,7 +6,7 @@ from django.apps import apps
 from django.db.models import JSONField
 
 from coverslip_ops.archive import contents
-from coverslip_ops.archive.contents import CARRIED, PERSON, columns_of, model_of, target_of
+from coverslip_ops.archive.contents import CARRIED, PERSON, carried_columns, related_table, table_model
 
 
 def test_every_model_is_carried_or_left_out_for_a_reason():
@@ -17,17 +17,17 @@ def test_every_model_is_carried_or_left_out_for_a_reason():
 
 def test_what_a_row_cannot_do_without_is_stored_before_it():
     for place, table in enumerate(CARRIED):
-        needed = {target_of(field) for field in model_of(table)._meta.concrete_fields if not field.null}
+        needed = {related_table(field) for field in table_model(table)._meta.concrete_fields if not field.null}
         assert needed <= {"", PERSON, *CARRIED[:place]}, table
 
 
 def test_every_json_column_is_known_to_hold_ids_or_none():
     for table in CARRIED:
         known = {*contents.EMBEDDED_IDS.get(table, ()), *contents.FREE_OF_IDS.get(table, ()), *contents.GEOMETRIES}
-        assert {name for name, field in columns_of(table).items() if isinstance(field, JSONField)} <= known, table
+        assert {name for name, field in carried_columns(table).items() if isinstance(field, JSONField)} <= known, table
 
 
 def test_no_column_that_sounds_like_a_secret_or_a_path_is_carried_unchecked():
     suspect = re.compile("digest|secret|token|password|path|folder|file|url")
-    found = {(table, name) for table in CARRIED for name in columns_of(table) if suspect.search(name)}
+    found = {(table, name) for table in CARRIED for name in carried_columns(table) if suspect.search(name)}
     assert found == {("slides.slide", "pixels_file")}

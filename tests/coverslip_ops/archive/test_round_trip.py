@@ -14,9 +14,9 @@ from coverslip.errors import CoverslipError
 from coverslip.jobs.queue import retry
 from coverslip.jobs.runner import wait_for
 from coverslip.projects.models import Invitation
-from coverslip_ops.archive.contents import CARRIED, FOLDERS, columns_of, model_of, rows_of
+from coverslip_ops.archive.contents import CARRIED, FOLDERS, carried_columns, rows_of, table_model
 from coverslip_ops.archive.exporter import start_project_export
-from coverslip_ops.archive.folders import files_of
+from coverslip_ops.archive.folders import archived_files
 from coverslip_ops.ingest.slide_import import start_slide_import
 from studies.design.models import Reader
 from studies.design.stages import close_study
@@ -36,7 +36,7 @@ ID = re.compile(
 
 def without_ids(project):
     """All rows and stored JSON, with each id in them replaced by its row's place among the project's own."""
-    rows = {table: list(rows_of(table, project).values(*columns_of(table))) for table in CARRIED}
+    rows = {table: list(rows_of(table, project).values(*carried_columns(table))) for table in CARRIED}
     rows["projects.project"][0]["name"] = ""
     first_revisions = {row["shape"]: place for place, row in reversed(list(enumerate(rows["annotations.revision"])))}
     rows["annotations.shape"].sort(key=lambda row: first_revisions[row["id"]])
@@ -47,7 +47,7 @@ def without_ids(project):
         [name, json.loads(path.read_bytes()) if path.suffix == ".json" else path.stat().st_size]
         for table in FOLDERS
         for row in rows_of(table, project)
-        for name, path in sorted(files_of(table, row))
+        for name, path in sorted(archived_files(table, row))
     ]
     text = {table: json.dumps(own, default=str, indent=0, sort_keys=True) for table, own in rows.items()}
     return {
@@ -160,7 +160,7 @@ def test_what_has_been_deleted_since_a_round_gets_no_id_of_another_row(project, 
     gone = len(project.versions.get().card.classes) - project.classes.count()
     copy = import_archive(archive_of(project, tmp_path / "a.zip"))
     ids = {each.id for each in copy.versions.get().card.classes}
-    assert len(ids - set(model_of("projects.shapeclass").objects.values_list("id", flat=True))) == gone > 0
+    assert len(ids - set(table_model("projects.shapeclass").objects.values_list("id", flat=True))) == gone > 0
 
 
 def test_a_round_under_way_arrives_cancelled_and_cannot_be_run(project, cast, tmp_path):

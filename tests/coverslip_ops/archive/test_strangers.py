@@ -99,8 +99,8 @@ def test_nobody_sees_half_a_project_and_what_a_dead_worker_left_goes(small, sign
     archive, boss = archive_of(small, tmp_path / "a.zip"), signed_in(User.objects.create_superuser("boss"))
     people = User.objects.count()
     with monkeypatch.context() as dying:
-        dying.setattr(importer, "_move_in", None)
-        dying.setattr(importer, "_discard", lambda job, guard: None)
+        dying.setattr(importer, "_move_folders_into_home", None)
+        dying.setattr(importer, "discard_imported_data", lambda job, guard: None)
         with pytest.raises(CoverslipError):
             import_archive(archive)
     assert Revision.objects.count() == 8
@@ -158,5 +158,20 @@ def test_a_stalled_worker_that_wakes_leaves_its_replacements_project_alone(proje
     job = importer.start_project_import(path=archive_of(project, tmp_path / "a.zip"), by=None, name="Copy")
     stalled = Run(claim(Job.objects.filter(pk=job.pk)))
     stalled.release()
-    monkeypatch.setattr(importer, "_move_in", lambda *_: stalled.execute())
+    monkeypatch.setattr(importer, "_move_folders_into_home", lambda *_: stalled.execute())
     assert wait_for(job).project.classes.count() == project.classes.count()
+
+
+def test_an_error_after_the_last_transaction_leaves_the_project_whole(project, slide, tmp_path, monkeypatch, no_trial):
+    archive = archive_of(project, tmp_path / "a.zip")
+    publish = importer._publish
+
+    def publish_then_fail(*arguments):
+        publish(*arguments)
+        raise OSError("The staging folder cannot be removed")
+
+    monkeypatch.setattr(importer, "_publish", publish_then_fail)
+    job = importer.start_project_import(path=archive, by=None, name="Copy")
+    with pytest.raises(CoverslipError, match="Something unexpected"):
+        wait_for(job)
+    assert job.project.slides.get().path.exists()
