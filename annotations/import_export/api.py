@@ -1,3 +1,5 @@
+"""The API that previews, imports, undoes, exports and converts annotation files."""
+
 from django.http import Http404
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
@@ -6,9 +8,9 @@ from rest_framework.response import Response
 
 from annotations.import_export import converter
 from annotations.import_export.exporter import FORMATS, start_annotation_export
-from annotations.import_export.importer import confirm_import, discard_imports, start_annotation_import
+from annotations.import_export.importer import confirm_import, discard_import, start_annotation_import
 from annotations.import_export.models import AnnotationImport
-from annotations.import_export.previews import has_preview, shown_path, start_preview
+from annotations.import_export.previews import has_preview, preview_file, start_preview
 from annotations.import_export.undo import start_undoing
 from coverslip.audit.events import note, record
 from coverslip.jobs.api import JobSerializer
@@ -73,13 +75,15 @@ class ConversionSerializer(serializers.Serializer):
 class AnnotationImports(Endpoint):
     @extend_schema(responses=AnnotationImportSerializer(many=True))
     def get(self, request: Request, pk: int) -> Response:
-        rows = visible(self.user, AnnotationImport, admin=True).filter(project=self.fetch(Project, pk, admin=True))
-        return self.page(rows.select_related("job", "created_by"), AnnotationImportSerializer)
+        project = self.fetch(Project, pk, admin=True)
+        imports = visible(self.user, AnnotationImport, admin=True).filter(project=project)
+        return self.page(imports.select_related("job", "created_by"), AnnotationImportSerializer)
 
     @extend_schema(request={"multipart/form-data": NewImportSerializer}, responses={202: JobSerializer})
     def post(self, request: Request, pk: int) -> Response:
         """Import at once, without a preview. The job's result has the `import`, by which it can be undone."""
-        project, body = self.fetch(Project, pk, admin=True), self.body(NewImportSerializer)
+        project = self.fetch(Project, pk, admin=True)
+        body = self.body(NewImportSerializer)
         with receiving(body.pop("files")) as paths:
             job = start_annotation_import(project=project, paths=paths, by=self.user, **body)
         return Response(JobSerializer(job).data, 202)
@@ -91,21 +95,24 @@ class AnnotationPreviews(Endpoint):
     )
     def post(self, request: Request, pk: int) -> Response:
         """Begin an import that saves nothing until it is confirmed. Its `preview` is there once its job is done."""
-        project, body = self.fetch(Project, pk, admin=True), self.body(AnnotationFilesSerializer)
+        project = self.fetch(Project, pk, admin=True)
+        body = self.body(AnnotationFilesSerializer)
         with receiving(body.pop("files")) as paths:
             batch = start_preview(project=project, paths=paths, by=self.user, **body)
         return Response(AnnotationImportSerializer(batch).data, 202)
 
 
-class OneImport(Endpoint):
+class AnnotationImportDetail(Endpoint):
     @extend_schema(responses=AnnotationImportSerializer)
     def get(self, request: Request, pk: int) -> Response:
-        return Response(AnnotationImportSerializer(self.fetch(AnnotationImport, pk, admin=True)).data)
+        batch = self.fetch(AnnotationImport, pk, admin=True)
+        return Response(AnnotationImportSerializer(batch).data)
 
     @extend_schema(responses={204: None})
     def delete(self, request: Request, pk: int) -> Response:
         """Discard one that has not been saved, with its files."""
-        discard_imports([batch := self.fetch(AnnotationImport, pk, admin=True)])
+        batch = self.fetch(AnnotationImport, pk, admin=True)
+        discard_import(batch)
         record(self.user, "discarded import", batch.project)
         return Response(status=204)
 
@@ -115,26 +122,31 @@ class PreviewedShapes(Endpoint):
     def get(self, request: Request, pk: int, index: int) -> Response:
         """One of the preview's `views`: a slide, and the shapes that a file would put on it."""
         batch = self.fetch(AnnotationImport, pk, admin=True)
-        if not has_preview(batch) or index >= len(views := (batch.preview or {})["views"]):
+        views = (batch.preview or {}).get("views", [])
+        if not has_preview(batch) or index >= len(views):
             raise Http404
         slide = self.fetch(Slide, views[index]["slide_id"])
         note(self.user, "viewed slide", slide)
         layout = {"id": slide.pk, "name": slide.name, **layout_of(slide)}
-        return Response({"slide": layout, "shapes": read_json(shown_path(batch, index))})
+        return Response({"slide": layout, "shapes": read_json(preview_file(batch, index))})
 
 
 class ConfirmImport(Endpoint):
     @extend_schema(request=ConfirmationSerializer, responses={202: JobSerializer})
     def post(self, request: Request, pk: int) -> Response:
-        batch, body = self.fetch(AnnotationImport, pk, admin=True), self.body(ConfirmationSerializer)
-        return Response(JobSerializer(confirm_import(batch=batch, by=self.user, **body)).data, 202)
+        batch = self.fetch(AnnotationImport, pk, admin=True)
+        body = self.body(ConfirmationSerializer)
+        mapping = body.pop("meanings")
+        job = confirm_import(batch=batch, by=self.user, mapping=mapping, **body)
+        return Response(JobSerializer(job).data, 202)
 
 
 class UndoImport(Endpoint):
     @extend_schema(request=None, responses={202: JobSerializer})
     def post(self, request: Request, pk: int) -> Response:
         """Delete the shapes that it added, except those that people have changed or labelled since."""
-        job = start_undoing(batch=self.fetch(AnnotationImport, pk, admin=True), by=self.user)
+        batch = self.fetch(AnnotationImport, pk, admin=True)
+        job = start_undoing(batch=batch, by=self.user)
         return Response(JobSerializer(job).data, 202)
 
 
@@ -150,9 +162,9 @@ class AnnotationConversions(Endpoint):
     @extend_schema(request={"multipart/form-data": ConversionSerializer}, responses={202: JobSerializer})
     def post(self, request: Request, pk: int) -> Response:
         """Convert a file without importing it. The job ends with a download."""
-        project, body = self.fetch(Project, pk, admin=True), self.body(ConversionSerializer)
+        project = self.fetch(Project, pk, admin=True)
+        body = self.body(ConversionSerializer)
+        file_format = body.pop("to")
         with receiving([body.pop("file")]) as [path]:
-            job = converter.start_conversion(
-                project=project, path=path, file_format=body.pop("to"), by=self.user, **body
-            )
+            job = converter.start_conversion(project=project, path=path, file_format=file_format, by=self.user, **body)
         return Response(JobSerializer(job).data, 202)

@@ -1,4 +1,4 @@
-"""One annotation file into another format. Nothing is stored."""
+"""Converting one annotation file into another format. Nothing is stored."""
 
 import tempfile
 from collections.abc import Mapping
@@ -10,17 +10,17 @@ from django.conf import settings
 
 from annotations.formats import coco, file_reader, file_writer
 from annotations.formats.documents import located
-from annotations.formats.items import Frame, Item, Sheet, Zero
+from annotations.formats.items import Frame, Item, Report, Sheet, Zero
 from annotations.formats.repair import EXACT_DECIMALS
-from annotations.import_export.class_mapping import ALL_OTHERS, SKIP, key_of, parse_pairs
+from annotations.import_export.class_mapping import ALL_OTHERS, SKIP, class_key, parse_pairs
 from annotations.import_export.jobs import CONVERT_ANNOTATIONS, ConversionArguments
 from annotations.import_export.slide_matching import (
     SlideFinder,
-    frame_of,
-    frame_of_file,
-    keys_of_image,
-    limits,
-    notes_on,
+    file_limits,
+    image_keys,
+    reader_frame,
+    report_notes,
+    slide_frame,
 )
 from coverslip.accounts.models import User
 from coverslip.audit.events import record
@@ -32,6 +32,7 @@ from coverslip.jobs.runner import Run
 from coverslip.jobs.transfer import discard_uploads, offer_download, output_folder
 from coverslip.projects.models import Project
 from coverslip.slides.importer import open_source
+from coverslip.slides.models import Slide
 from coverslip.wording import counted, listed
 
 FORMATS = tuple(file_writer.SUFFIXES)
@@ -43,46 +44,84 @@ ORIGIN_ASSUMED = (
 
 
 def convert(
-    file: Path, out: Path, file_format: str, *, frame: Frame | None = None, image: str = "", mapping: str = "",
+    file: Path,
+    out: Path,
+    file_format: str,
+    *,
+    frame: Frame | None = None,
+    image: str = "",
+    mapping: str = "",
     skip_outside: bool = False,
-) -> dict[str, Any]:  # fmt: skip
-    """`image` picks one image of a COCO file, or names the image in one that is written."""
-    if out.resolve() in (file.resolve(), frame and frame.path and frame.path.resolve()):
-        raise CoverslipError(f"The result would replace {out.name}, which it is made from. Give it another name.")
-    meanings = {key_of(source): target for source, target in parse_pairs(mapping).items()}
-    name = image or (frame.name if frame else "")
+) -> dict[str, Any]:
+    """Write `file` as `out`. `image` picks one image of a COCO file, or names the image in one that is written."""
+    _refuse_to_overwrite_inputs(out, file, frame)
+    class_map = {class_key(source): target for source, target in parse_pairs(mapping).items()}
+    image_name = image or (frame.name if frame else "")
     try:
         with located(file.name):
-            sheets = file_reader.read(file, limits(), meanings)
-            if len(sheets) != 1 or (image and sheets[0].image and file_format != "coco"):
-                sheets = _chosen(sheets, name, file_format)
-            crosses = not frame and any(
-                (each.zero == Zero.SCANNED_AREA) != (file_format == "geojson") for each in sheets
-            )
-            if crosses:
-                _refuse_if_cropped(file, [name, *(each.image for each in sheets)])
-            for sheet in sheets:
-                items = file_reader.place(sheet, frame, skip_outside=skip_outside, decimals=EXACT_DECIMALS)
-                sheet.items = _renamed(items, meanings, sheet)
-        accounted_for = sum(len(sheet.items) + sheet.report.left_out for sheet in sheets)
-        if file_format == "coco":
-            size = (frame.width, frame.height) if frame else None
-            coco.write(
-                out, [replace(each, image=name or each.image or file.stem, size=size or each.size) for each in sheets]
-            )
-        else:
-            file_writer.write(out, file_format, sheets[0].items, frame.corner if frame else (0, 0), sheets[0].report)
+            annotation_sets = file_reader.read(file, file_limits(), class_map)
+            if _needs_choice(annotation_sets, image, file_format):
+                annotation_sets = _choose_image(annotation_sets, image_name, file_format)
+            origin_assumed = not frame and _changes_origin(annotation_sets, file_format)
+            if origin_assumed:
+                _refuse_if_cropped(file, image_name, annotation_sets)
+            for annotation_set in annotation_sets:
+                items = file_reader.place(annotation_set, frame, skip_outside=skip_outside, decimals=EXACT_DECIMALS)
+                annotation_set.items = _rename_classes(items, class_map, annotation_set.report)
+        shape_count = _write(annotation_sets, file, out, file_format, frame, image_name)
     except OSError as error:
         raise CoverslipError(f"{file.name} was not converted: {error.strerror} ({error.filename}).") from error
-    shapes = accounted_for - sum(sheet.report.left_out for sheet in sheets)
-    notes = [note for sheet in sheets for note in notes_on(file, sheet)] + [ORIGIN_ASSUMED] * crosses
-    return {"summary": f"Converted {counted(shapes, 'shape')} into {out.name}.", "shapes": shapes, "notes": notes}
+    notes = []
+    for annotation_set in annotation_sets:
+        notes += report_notes(file, annotation_set)
+    if origin_assumed:
+        notes.append(ORIGIN_ASSUMED)
+    summary = f"Converted {counted(shape_count, 'shape')} into {out.name}."
+    return {"summary": summary, "shapes": shape_count, "notes": notes}
 
 
-def _refuse_if_cropped(file: Path, images: list[str]) -> None:
+def _refuse_to_overwrite_inputs(out: Path, file: Path, frame: Frame | None) -> None:
+    inputs = [file.resolve()]
+    if frame and frame.path:
+        inputs.append(frame.path.resolve())
+    if out.resolve() in inputs:
+        raise CoverslipError(f"The result would replace {out.name}, which it is made from. Give it another name.")
+
+
+def _needs_choice(annotation_sets: list[Sheet], image: str, file_format: str) -> bool:
+    """A file about one image needs none, but a name that is given must fit, unless it is for a new COCO file."""
+    if len(annotation_sets) != 1:
+        return True
+    return bool(image and annotation_sets[0].image) and file_format != "coco"
+
+
+def _choose_image(annotation_sets: list[Sheet], image: str, file_format: str) -> list[Sheet]:
+    if not image and file_format == "coco":
+        return annotation_sets
+    names = listed(annotation_set.image for annotation_set in annotation_sets) or "none"
+    if not image:
+        raise CoverslipError(f"it is about {counted(len(annotation_sets), 'image')} ({names}). Choose one with --image")
+    for key in image_keys(Path(image).name):
+        matches = [annotation_set for annotation_set in annotation_sets if key in image_keys(annotation_set.image)]
+        if len(matches) == 1:
+            return matches
+    raise CoverslipError(f"not exactly one of its images ({names}) is named '{image}'. Choose one with --image")
+
+
+def _changes_origin(annotation_sets: list[Sheet], file_format: str) -> bool:
+    """Whether just one of the two formats counts from the corner of the scanned area, as QuPath's GeoJSON does."""
+    output_is_cropped = file_format == "geojson"
+    for annotation_set in annotation_sets:
+        input_is_cropped = annotation_set.zero == Zero.SCANNED_AREA
+        if input_is_cropped != output_is_cropped:
+            return True
+    return False
+
+
+def _refuse_if_cropped(file: Path, image_name: str, annotation_sets: list[Sheet]) -> None:
     """No format says what it was drawn on, so this goes by the names of images and by the files beside it."""
-    beside = (file.with_suffix(spelt) for suffix in CROPPED_BY_QUPATH for spelt in (suffix, suffix.upper()))
-    for name in (*images, file.stem, *(path.name for path in beside if path.exists())):
+    names_in_file = [annotation_set.image for annotation_set in annotation_sets]
+    for name in (image_name, *names_in_file, file.stem, *_cropped_slides_beside(file)):
         if name.lower().endswith(CROPPED_BY_QUPATH):
             raise CoverslipError(
                 f"it is about {name}, on which QuPath counts from another corner than other programs, so every shape "
@@ -90,51 +129,81 @@ def _refuse_if_cropped(file: Path, images: list[str]) -> None:
             )
 
 
-def _chosen(sheets: list[Sheet], image: str, file_format: str) -> list[Sheet]:
-    if not image and file_format == "coco":
-        return sheets
-    names = listed(sheet.image for sheet in sheets) or "none"
-    if not image:
-        raise CoverslipError(f"it is about {counted(len(sheets), 'image')} ({names}). Choose one with --image")
-    for key in keys_of_image(Path(image).name):
-        if len(found := [sheet for sheet in sheets if key in keys_of_image(sheet.image)]) == 1:
-            return found
-    raise CoverslipError(f"not exactly one of its images ({names}) is named '{image}'. Choose one with --image")
+def _cropped_slides_beside(file: Path) -> list[str]:
+    candidates = []
+    for suffix in CROPPED_BY_QUPATH:
+        candidates += [file.with_suffix(suffix), file.with_suffix(suffix.upper())]
+    return [path.name for path in candidates if path.exists()]
 
 
-def _renamed(items: list[Item], meanings: Mapping[str, str], sheet: Sheet) -> list[Item]:
+def _rename_classes(items: list[Item], class_map: Mapping[str, str], report: Report) -> list[Item]:
+    """The items under their mapped names, without those that are mapped to `skip`."""
     kept = []
     for item in items:
-        name = item.name if item.mapped else meanings.get(key_of(item.name), meanings.get(ALL_OTHERS, item.name))
-        if name != item.name and key_of(name) == SKIP:
-            sheet.report.add(f"left out, being marked '{SKIP}'")
+        name = item.name
+        if not item.mapped:
+            name = class_map.get(class_key(name), class_map.get(ALL_OTHERS, name))
+        if name == item.name:
+            kept.append(item)
+        elif class_key(name) == SKIP:
+            report.add(f"left out, being marked '{SKIP}'")
         else:
-            kept.append(item if name == item.name else replace(item, name=name))
+            kept.append(replace(item, name=name))
     return kept
+
+
+def _write(
+    annotation_sets: list[Sheet], file: Path, out: Path, file_format: str, frame: Frame | None, image_name: str
+) -> int:
+    """Returns the number of shapes written. A writer leaves out, and reports, those that its format cannot hold."""
+    item_count = sum(len(annotation_set.items) for annotation_set in annotation_sets)
+    left_out_before = _count_left_out(annotation_sets)
+    if file_format == "coco":
+        images = []
+        for annotation_set in annotation_sets:
+            name = image_name or annotation_set.image or file.stem
+            size = (frame.width, frame.height) if frame else annotation_set.size
+            images.append(replace(annotation_set, image=name, size=size))
+        coco.write(out, images)
+    else:
+        corner = frame.corner if frame else (0, 0)
+        file_writer.write(out, file_format, annotation_sets[0].items, corner, annotation_sets[0].report)
+    left_out_by_writer = _count_left_out(annotation_sets) - left_out_before
+    return item_count - left_out_by_writer
+
+
+def _count_left_out(annotation_sets: list[Sheet]) -> int:
+    return sum(annotation_set.report.left_out for annotation_set in annotation_sets)
 
 
 def frame_of_slide_file(path: Path) -> Frame:
     with located(path.name), tempfile.TemporaryDirectory(dir=settings.HOME / "uploads") as scratch:
         [source] = find_sources([path])
-        return frame_of_file(path, open_source(source, Path(scratch) / "pyramid.tif"))
+        return reader_frame(path, open_source(source, Path(scratch) / "pyramid.tif"))
 
 
 def start_conversion(
     *, project: Project, path: str, file_format: str, by: User | None, slide: str = "", image: str = ""
 ) -> Job:
-    """For the browser, where `slide` names one of the project's. Where the origin matters, the file's name does."""
+    """Convert an uploaded file. `slide` names one of the project's; without it, the file's own name may do so."""
     record(by, "converted annotations", project)
     arguments = ConversionArguments(path=path, format=file_format, slide=slide, image=image)
     return submit(CONVERT_ANNOTATIONS, project=project, title="Convert annotations", arguments=arguments, by=by)
 
 
 def run_convert_annotations(run: Run, arguments: ConversionArguments) -> dict[str, Any]:
-    options, file = run.job.arguments, Path(arguments["path"])
-    finder = SlideFinder(run.job.project, options["slide"])
-    cropped = [each for each in finder.named_by(file) if any(each.bounds[:2])]
-    slide = finder.given or (cropped[0] if len(cropped) == 1 else None)
-    out = output_folder(run.job) / (file.stem + file_writer.SUFFIXES[options["format"]])
-    result = convert(file, out, options["format"], frame=frame_of(slide) if slide else None, image=options["image"])
+    file = Path(arguments["path"])
+    finder = SlideFinder(run.job.project, arguments["slide"])
+    slide = finder.given or _only_cropped_slide(finder.candidates_for(file))
+    frame = slide_frame(slide) if slide else None
+    out = output_folder(run.job) / (file.stem + file_writer.SUFFIXES[arguments["format"]])
+    result = convert(file, out, arguments["format"], frame=frame, image=arguments["image"])
     run.when_done(lambda: discard_uploads([str(file)]))
     result["summary"] = f"Converted {counted(result['shapes'], 'shape')}."  # a stored summary names no file
     return result | offer_download(run.job, "converted")
+
+
+def _only_cropped_slide(slides: list[Slide]) -> Slide | None:
+    """The slide whose scanned area starts away from its corner, if there is exactly one."""
+    cropped = [slide for slide in slides if any(slide.bounds[:2])]
+    return cropped[0] if len(cropped) == 1 else None

@@ -1,7 +1,8 @@
-"""Which incoming shapes a slide has, or once had: a second import must undo nobody's correction."""
+"""Finding the incoming shapes that a slide has or once had, so that a second import undoes nobody's correction."""
 
 import hashlib
 from collections.abc import Hashable, Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 import scipy
@@ -11,61 +12,89 @@ from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
 from annotations.import_export.bulk_insert import pieces
-from annotations.import_export.class_mapping import Incoming
 from annotations.import_export.models import AnnotationImport
+from annotations.import_export.shape_building import IncomingShape
 from annotations.shapes.models import GEOMETRY_TEXT, Revision
 from coverslip.slides.models import Slide
 
 # QuPath rounds to two decimals and ASAP to single precision, so a shape never comes back from them exactly.
 SAME_WITHIN_PX = 0.05
-AT_ONCE = 10_000
+SHAPES_HASHED_AT_ONCE = 10_000
 
 
-def new_among(incoming: Sequence[Incoming], slide: Slide, batch: AnnotationImport) -> list[Incoming]:
-    """In their order, each once. What an undone import had brought is new again."""
+def new_shapes(incoming: Sequence[IncomingShape], slide: Slide, batch: AnnotationImport) -> list[IncomingShape]:
+    """The shapes that are new to the slide, in their order and each once. Those of an undone import are new again."""
     distinct = list(_distinct(incoming))
-    standing = Revision.objects.shared().filter(slide=slide).exclude(batch__isnull=False, deleted=True)
-    earlier = Revision.objects.filter(Q(shape__in=standing.values("shape")) | Q(batch=batch), slide=slide)
-    earlier = earlier.filter(kind__in={each.kind for each in distinct})
-    if not distinct or not (ids := list(earlier.values_list("id", flat=True))):
+    if not distinct:
+        return []
+    revision_ids = _earlier_revision_ids(slide, batch, {shape.kind for shape in distinct})
+    if not revision_ids:
         return distinct
-
-    forms = [(index, each.geometry) for index, each in enumerate(distinct)]
-    forms += [(index, each.as_drawn) for index, each in enumerate(distinct) if each.as_drawn]
-    owners, geometries = (np.array(column) for column in zip(*forms, strict=True))
-    sorts: dict[Hashable, int] = {}
-    own_sorts = [(distinct[index].kind, distinct[index].class_id, distinct[index].plane) for index in owners]
-    tree, known = scipy.spatial.KDTree(_signatures(own_sorts, geometries, sorts)), np.zeros(len(distinct), np.bool_)
-    for some in pieces(ids):
-        rows = Revision.objects.filter(pk__in=some).annotate(text=GEOMETRY_TEXT)
-        columns = list(rows.values_list("kind", "shape_class", "plane", "text"))
-        stored = shapely.from_geojson([row[3] for row in columns])
-        near = tree.query_ball_point(_signatures([row[:3] for row in columns], stored, sorts), SAME_WITHIN_PX, np.inf)
-        old = np.repeat(np.arange(len(near)), [len(each) for each in near])
-        new = np.array([index for each in near for index in each], int)
-        known[owners[new[_same(stored[old], geometries[new])]]] = True
-    return [each for each, is_known in zip(distinct, known, strict=True) if not is_known]
+    index = _ShapeIndex(distinct)
+    is_known = np.zeros(len(distinct), np.bool_)
+    for ids in pieces(revision_ids):
+        revisions = Revision.objects.filter(pk__in=ids).annotate(text=GEOMETRY_TEXT)
+        rows = list(revisions.values_list("kind", "shape_class", "plane", "text"))
+        groups = [row[:3] for row in rows]
+        geometries = shapely.from_geojson([row[3] for row in rows])
+        is_known[index.find_matches(groups, geometries)] = True
+    return [shape for shape, known in zip(distinct, is_known, strict=True) if not known]
 
 
-def _distinct(incoming: Sequence[Incoming]) -> Iterator[Incoming]:
+def _earlier_revision_ids(slide: Slide, batch: AnnotationImport, kinds: set[str]) -> list[int]:
+    """All revisions of the slide's shapes, except of those that an undo deleted, and what this import has written."""
+    not_undone = Revision.objects.shared().filter(slide=slide).exclude(batch__isnull=False, deleted=True)
+    earlier = Revision.objects.filter(Q(shape__in=not_undone.values("shape")) | Q(batch=batch), slide=slide)
+    return list(earlier.filter(kind__in=kinds).values_list("id", flat=True))
+
+
+def _distinct(shapes: Sequence[IncomingShape]) -> Iterator[IncomingShape]:
     seen = set()
-    for some in pieces(incoming, AT_ONCE):
-        for each, wkb in zip(some, shapely.to_wkb(shapely.normalize([each.geometry for each in some])), strict=True):
-            if (
-                digest := hashlib.sha256(f"{each.kind} {each.class_id} {each.plane} ".encode() + wkb).digest()
-            ) not in seen:
+    for chunk in pieces(shapes, SHAPES_HASHED_AT_ONCE):
+        normalized = shapely.normalize([shape.geometry for shape in chunk])
+        for shape, wkb in zip(chunk, shapely.to_wkb(normalized), strict=True):
+            digest = hashlib.sha256(f"{shape.kind} {shape.class_id} {shape.plane} ".encode() + wkb).digest()
+            if digest not in seen:
                 seen.add(digest)
-                yield each
+                yield shape
 
 
-def _signatures(
-    sorts: Sequence[Hashable], geometries: NDArray[np.object_], numbers: dict[Hashable, int]
-) -> NDArray[np.float64]:
-    """Points that are close for shapes of one kind, class and plane with nearly the same box."""
-    return np.column_stack([[numbers.setdefault(sort, len(numbers)) for sort in sorts], shapely.bounds(geometries)])
+class _ShapeIndex:
+    """A k-d tree of incoming shapes. Shapes only match within a group, which is a kind, a class and a plane.
+
+    A shape from which something was cut out is in it twice: as it is, and as it was drawn.
+    """
+
+    def __init__(self, shapes: Sequence[IncomingShape]) -> None:
+        positions = list(range(len(shapes)))
+        geometries = [shape.geometry for shape in shapes]
+        groups = [(shape.kind, shape.class_id, shape.plane) for shape in shapes]
+        for position, shape in enumerate(shapes):
+            if shape.as_drawn:
+                positions.append(position)
+                geometries.append(shape.as_drawn)
+                groups.append(groups[position])
+        self._positions = np.array(positions)
+        self._geometries = np.array(geometries)
+        self._group_numbers: dict[Hashable, int] = {}
+        self._tree = scipy.spatial.KDTree(self._points(groups, self._geometries))
+
+    def find_matches(self, groups: Sequence[Hashable], stored: NDArray[np.object_]) -> NDArray[np.intp]:
+        """The positions of the incoming shapes that are the same as one of the stored ones."""
+        neighbours = self._tree.query_ball_point(self._points(groups, stored), SAME_WITHIN_PX, np.inf)
+        stored_indices = np.repeat(np.arange(len(neighbours)), list(map(len, neighbours)))
+        own_indices = np.fromiter(chain.from_iterable(neighbours), int)
+        same = _are_same(stored[stored_indices], self._geometries[own_indices])
+        return self._positions[own_indices[same]]
+
+    def _points(self, groups: Sequence[Hashable], geometries: NDArray[np.object_]) -> NDArray[np.float64]:
+        """Points that are close for shapes of one group with nearly the same bounding box."""
+        numbers = self._group_numbers
+        group_column = [numbers.setdefault(group, len(numbers)) for group in groups]
+        return np.column_stack([group_column, shapely.bounds(geometries)])
 
 
-def _same(first: NDArray[np.object_], second: NDArray[np.object_]) -> NDArray[np.bool_]:
+def _are_same(first: NDArray[np.object_], second: NDArray[np.object_]) -> NDArray[np.bool_]:
     same = shapely.equals_exact(first, second, SAME_WITHIN_PX)
     for index in np.flatnonzero(~same):
         same[index] = _differ_by_slivers(first[index], second[index])
@@ -75,4 +104,4 @@ def _same(first: NDArray[np.object_], second: NDArray[np.object_]) -> NDArray[np
 def _differ_by_slivers(first: BaseGeometry, second: BaseGeometry) -> bool:
     if not first.area:
         return first.equals_exact(second.reverse(), SAME_WITHIN_PX)
-    return (first ^ second).buffer(-SAME_WITHIN_PX).is_empty
+    return first.symmetric_difference(second).buffer(-SAME_WITHIN_PX).is_empty

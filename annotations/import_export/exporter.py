@@ -1,4 +1,4 @@
-"""A project's shapes as files: one for each annotated slide or, in COCO, one for all."""
+"""Exporting a project's shapes as files: one for each annotated slide or, in COCO, one for all."""
 
 import shutil
 from collections import Counter
@@ -12,7 +12,7 @@ import shapely
 from annotations.formats import coco, file_writer, masks
 from annotations.formats.items import IGNORE, REJECTED, REVIEWED, Item, Report, Sheet
 from annotations.import_export.jobs import EXPORT_ANNOTATIONS, AnnotationExportArguments
-from annotations.import_export.slide_matching import keys_of_image
+from annotations.import_export.slide_matching import image_keys
 from annotations.shapes.models import GEOMETRY_TEXT, Revision, ShapeKind
 from coverslip.accounts.models import User
 from coverslip.audit.events import record
@@ -39,78 +39,112 @@ def start_annotation_export(*, project: Project, file_format: str, by: User | No
 
 
 def run_export_annotations(run: Run, arguments: AnnotationExportArguments) -> dict[str, Any]:
-    project, folder, file_format = run.job.project, output_folder(run.job), arguments["format"]
+    project = run.job.project
+    folder = output_folder(run.job)
+    file_format = arguments["format"]
     classes = list(project.classes.values_list("name", flat=True))
-    slides = list(slides_open_to(run.job.created_by, project).filter(pk__in=Revision.objects.live().values("slide")))
-    batch, names, spared = Batch(run, len(slides)), OutputNames(), list[str]()
-    batch.notes += notes_on_hidden(run.job.created_by, project)
+    annotated = Revision.objects.live().values("slide")
+    slides = list(slides_open_to(run.job.created_by, project).filter(pk__in=annotated))
+    progress = Batch(run, len(slides))
+    progress.notes += notes_on_hidden(run.job.created_by, project)
+    backups: list[str] = []
     if file_format == "coco":
-        with _sparing(folder / COCO_FILE, spared):
-            coco.write(folder / COCO_FILE, _sheets(slides, run, batch.notes), classes)
+        with _back_up_existing(folder / COCO_FILE, backups):
+            coco.write(folder / COCO_FILE, _coco_images(slides, run, progress.notes), classes)
     else:
-        values = masks.legend(classes) if file_format == "mask" else {}
-        if values:
-            mapping = ",".join(f"{value}={name}" for name, value in values.items())
-            (folder / "mask-values.txt").write_text(mapping + "\n", encoding="utf-8")
-        stems = Counter(keys_of_image(name)[-1] for name in project.slides.values_list("name", flat=True))
-        for slide in slides:
-            # A stem that several slides have would not tell whose shapes these are, so the ending stays.
-            name = slide.name + ".shapes" * (stems[keys_of_image(slide.name)[-1]] > 1)
-            path = folder / f"{names.stem_for(name)}{SUFFIXES[file_format]}"
-            with batch.item(slide.name, slide.pk), _sparing(path, spared):
-                _write(slide, path, file_format, values, batch.notes)
-    if spared:
-        batch.notes.append(f"Files that were there already and held something else are kept as {listed(spared)}.")
-    summary = f"Exported the shapes of {counted(len(slides) - len(batch.failed), 'slide')}."
-    return batch.result(summary, **offer_download(run.job, "annotations"))
+        mask_values = {}
+        if file_format == "mask":
+            mask_values = masks.legend(classes)
+            _write_mask_legend(folder, mask_values)
+        for slide, stem in _file_stems(project, slides).items():
+            path = folder / f"{stem}{SUFFIXES[file_format]}"
+            with progress.item(slide.name, slide.pk), _back_up_existing(path, backups):
+                _write_slide(slide, path, file_format, mask_values, progress.notes)
+    if backups:
+        progress.notes.append(f"Files that were there already and held something else are kept as {listed(backups)}.")
+    summary = f"Exported the shapes of {counted(len(slides) - len(progress.failed), 'slide')}."
+    return progress.result(summary, **offer_download(run.job, "annotations"))
+
+
+def _write_mask_legend(folder: Path, mask_values: dict[str, int]) -> None:
+    mapping = ",".join(f"{value}={name}" for name, value in mask_values.items())
+    (folder / "mask-values.txt").write_text(mapping + "\n", encoding="utf-8")
+
+
+def _file_stems(project: Project, slides: list[Slide]) -> dict[Slide, str]:
+    """Where several of the project's slides have one stem, their files keep the slide's ending to tell them apart."""
+    stem_counts = Counter(map(_stem_key, project.slides.values_list("name", flat=True)))
+    output_names = OutputNames()
+    stems = {}
+    for slide in slides:
+        is_ambiguous = stem_counts[_stem_key(slide.name)] > 1
+        stems[slide] = output_names.stem_for(f"{slide.name}.shapes" if is_ambiguous else slide.name)
+    return stems
+
+
+def _stem_key(slide_name: str) -> str:
+    return image_keys(slide_name)[-1]
 
 
 @contextmanager
-def _sparing(path: Path, spared: list[str]) -> Iterator[None]:
-    """A file of that name may be somebody's own work. The copy's ending keeps it out of imports."""
-    digest = sha256_of(path) if path.is_file() else ""
+def _back_up_existing(path: Path, backups: list[str]) -> Iterator[None]:
+    """Keep a copy of a file that the block changes, as it may be somebody's own work. Imports skip such copies."""
+    if not path.is_file():
+        yield
+        return
+    digest = sha256_of(path)
     copy = path.with_name(f"{path.name}.before-{digest[:8]}")
-    if digest:
-        shutil.copy2(path, copy)
+    shutil.copy2(path, copy)
     yield
-    if digest and digest == sha256_of(path):
+    if sha256_of(path) == digest:
         copy.unlink()
-    elif digest:
-        spared.append(copy.name)
+    else:
+        backups.append(copy.name)
 
 
-def _sheets(slides: list[Slide], run: Run, notes: list[str]) -> Iterator[Sheet]:
+def _coco_images(slides: list[Slide], run: Run, notes: list[str]) -> Iterator[Sheet]:
     for index, slide in enumerate(slides):
         run.report(index / len(slides), slide.name)
         report = Report()
-        yield Sheet(items_of(slide, report), slide.name, (slide.width, slide.height), report=report)
-        notes += [f"{slide.name}: {sentence}" for sentence in report.sentences()]
+        yield Sheet(_slide_items(slide, report), slide.name, (slide.width, slide.height), report=report)
+        notes += _slide_notes(slide, report)
 
 
-def _write(slide: Slide, path: Path, file_format: str, values: dict[str, int], notes: list[str]) -> None:
-    items = items_of(slide, report := Report())
+def _write_slide(slide: Slide, path: Path, file_format: str, mask_values: dict[str, int], notes: list[str]) -> None:
+    report = Report()
+    items = _slide_items(slide, report)
     if file_format == "mask":
-        masks.write(path, items, (slide.width, slide.height), values, report)
+        masks.write(path, items, (slide.width, slide.height), mask_values, report)
     else:
         x, y = slide.bounds[:2]
         file_writer.write(path, file_format, items, (x, y), report, slide.planes)
-    notes += [f"{slide.name}: {sentence}" for sentence in report.sentences()]
+    notes += _slide_notes(slide, report)
 
 
-def items_of(slide: Slide, report: Report) -> list[Item]:
-    """Its shared shapes, in level-0 pixels. One whose class is tied is `ignore`, with a remark that says so."""
-    classes = {pk: (name, colour) for pk, name, colour in slide.project.classes.values_list("pk", "name", "colour")}
+def _slide_notes(slide: Slide, report: Report) -> list[str]:
+    return [f"{slide.name}: {sentence}" for sentence in report.sentences()]
+
+
+def _slide_items(slide: Slide, report: Report) -> list[Item]:
+    """The slide's shared shapes, in level-0 pixels. One whose class is tied is `ignore`, with a remark that says so."""
+    names: dict[int | None, str] = {}
+    colours: dict[int | None, str] = {}
+    for class_id, name, colour in slide.project.classes.values_list("pk", "name", "colour"):
+        names[class_id] = name
+        colours[class_id] = colour
     live = Revision.objects.live().filter(slide=slide).annotate(text=GEOMETRY_TEXT)
     rows = list(live.order_by("sequence").values_list("text", "shape", "kind", "shape_class", "plane", "tied"))
+    geometries = shapely.from_geojson([row[0] for row in rows])
     items = []
-    for geometry, (_, pk, kind, class_id, plane, tied) in zip(
-        shapely.from_geojson([row[0] for row in rows]), rows, strict=True
-    ):
-        name, colour = classes.get(class_id, (REVIEWED if kind == ShapeKind.REVIEWED else REJECTED, ""))
+    for geometry, row in zip(geometries, rows, strict=True):
+        _, shape_id, kind, class_id, plane, tied = row
+        name = names.get(class_id, REVIEWED if kind == ShapeKind.REVIEWED else REJECTED)
+        colour = colours.get(class_id, "")
         remark = ""
         if tied:
-            name, colour = IGNORE, ""
-            remark = "Disputed: " + " or ".join(classes.get(each, (REJECTED,))[0] for each in tied)
+            name = IGNORE
+            colour = ""
+            remark = "Disputed: " + " or ".join(names.get(tied_id, REJECTED) for tied_id in tied)
             report.add(f"exported as '{IGNORE}', as people are evenly split about the class", geometry)
-        items.append(Item(kind, name, geometry, str(pk), colour, plane=plane, remark=remark))
+        items.append(Item(kind, name, geometry, str(shape_id), colour, plane=plane, remark=remark))
     return items

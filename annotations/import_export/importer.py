@@ -1,6 +1,7 @@
-"""Annotation files into a project: all of them or none, and a second time adds nothing."""
+"""Importing annotation files into a project. It saves all of them or none, and a second time adds nothing."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +10,20 @@ from django.utils import timezone
 from shapely import Polygon
 
 from annotations.formats import file_reader
-from annotations.import_export.class_mapping import Incoming, interpret, meanings_in, parse_pairs, reviewed_all_over
-from annotations.import_export.duplicates import new_among
-from annotations.import_export.jobs import IMPORT_ANNOTATIONS
+from annotations.formats.items import Sheet
+from annotations.import_export.class_mapping import build_class_map, parse_pairs
+from annotations.import_export.duplicates import new_shapes
+from annotations.import_export.jobs import IMPORT_ANNOTATIONS, AnnotationImportArguments, ImportIdArguments
 from annotations.import_export.models import AnnotationImport, ImportState
-from annotations.import_export.slide_matching import NoSuchSlide, SlideFinder, annotation_files, frame_of, notes_on
-from annotations.import_export.staging import Overtaken, StagedImport, discard_staged
+from annotations.import_export.shape_building import IncomingShape, to_shapes, whole_slide_region
+from annotations.import_export.slide_matching import (
+    NoSuchSlide,
+    SlideFinder,
+    annotation_files,
+    report_notes,
+    slide_frame,
+)
+from annotations.import_export.staging import ConcurrentImport, StagedImport, discard_staged
 from coverslip.accounts.models import User
 from coverslip.errors import CoverslipError
 from coverslip.jobs.batches import Batch
@@ -29,17 +38,14 @@ from coverslip.slides.uploads import KEPT_FOR
 from coverslip.storage.files import printable
 from coverslip.wording import counted, listed
 
-# Of one file: each slide that it is about, with its shapes and the ground that it ignores.
-Checked = list[tuple[Slide, list[Incoming], list[Polygon]]]
-
 
 @transaction.atomic
 def start_annotation_import(
     *, project: Project, paths: list[str], by: User | None, slide: str = "", mapping: str = "", **options: bool
 ) -> Job:
-    """`options` are those of `confirm_import`."""
+    """Import without a preview. `options` are those of `confirm_import`."""
     batch = new_import(project=project, paths=paths, by=by, slide=slide)
-    return confirm_import(batch=batch, by=by, meanings=parse_pairs(mapping), **options)
+    return confirm_import(batch=batch, by=by, mapping=parse_pairs(mapping), **options)
 
 
 def new_import(*, project: Project, paths: list[str], by: User | None, slide: str = "") -> AnnotationImport:
@@ -47,19 +53,30 @@ def new_import(*, project: Project, paths: list[str], by: User | None, slide: st
         SlideFinder(project, slide)
     except CoverslipError as error:
         raise CoverslipError(f"The slide was not found: {error}.") from error
-    title = printable(listed((Path(path).name for path in paths), 2))[:300]
+    file_names = [Path(path).name for path in paths]
+    title = printable(listed(file_names, 2))[:300]
     return project.annotation_imports.create(title=title, paths=paths, slide_name=slide, created_by=by)
 
 
 @transaction.atomic
 def confirm_import(
-    *, batch: AnnotationImport, by: User | None, meanings: Mapping[str, str], complete: bool = False,
-    skip_outside: bool = False, skip_bad: bool = False,
-) -> Job:  # fmt: skip
-    """Files that its preview has shown to be bad are left out."""
+    *,
+    batch: AnnotationImport,
+    by: User | None,
+    mapping: Mapping[str, str],
+    complete: bool = False,
+    skip_outside: bool = False,
+    skip_bad: bool = False,
+) -> Job:
+    """Queue the job that saves a pending import. Files that its preview has shown to be bad are left out."""
     require_idle(batch, ImportState.PENDING)
-    options = {"complete": complete, "skip_outside": skip_outside, "skip_bad": skip_bad}
-    arguments = {"import": batch.pk, "meanings": meanings_in(batch.project, meanings), **options}
+    arguments: AnnotationImportArguments = {
+        "import": batch.pk,
+        "meanings": build_class_map(batch.project, mapping),
+        "complete": complete,
+        "skip_outside": skip_outside,
+        "skip_bad": skip_bad,
+    }
     batch.job = submit(
         IMPORT_ANNOTATIONS, project=batch.project, title="Import annotations", arguments=arguments, by=by
     )
@@ -68,7 +85,7 @@ def confirm_import(
 
 
 def require_idle(batch: AnnotationImport, state: ImportState) -> None:
-    """Call in a transaction, which this makes exclusive."""
+    """Lock the project, and refuse an import that has an active job or is in another state. Call in a transaction."""
     lock(batch.project)
     batch.refresh_from_db()
     if batch.busy:
@@ -77,32 +94,39 @@ def require_idle(batch: AnnotationImport, state: ImportState) -> None:
         raise CoverslipError(f"This import is {batch.get_state_display().lower()}.")
 
 
-def import_of(run: Run) -> AnnotationImport:
-    if not (batch := AnnotationImport.objects.filter(pk=run.job.arguments["import"], job=run.job).first()):
+def fetch_import(run: Run, arguments: ImportIdArguments) -> AnnotationImport:
+    """The import that the job works on, if the job is still its latest."""
+    batch = AnnotationImport.objects.filter(pk=arguments["import"], job=run.job).first()
+    if not batch:
         raise CoverslipError("This import has been discarded or started again since.")
     return batch
 
 
-def discard_imports(batches: Iterable[AnnotationImport]) -> None:
-    for batch in batches:
-        with transaction.atomic():
-            require_idle(batch, ImportState.PENDING)
-            AnnotationImport.objects.filter(pk=batch.pk).update(job=None, paths=[], preview=None)
-        discard_staged(batch)
-        discard_uploads(batch.paths)
-        batch.delete()
+def discard_import(batch: AnnotationImport) -> None:
+    """Delete an import that has not been saved, with its files."""
+    with transaction.atomic():
+        require_idle(batch, ImportState.PENDING)
+        AnnotationImport.objects.filter(pk=batch.pk).update(job=None, paths=[], preview=None)
+    discard_staged(batch)
+    discard_uploads(batch.paths)
+    batch.delete()
 
 
-def run_import_annotations(run: Run, arguments: dict[str, Any]) -> dict[str, Any]:
-    batch = import_of(run)
+def _discard_abandoned_imports(project: Project) -> None:
+    idle = project.annotation_imports.filter(state=ImportState.PENDING).exclude(job__state__in=ACTIVE)
+    for batch in idle.filter(created_at__lt=timezone.now() - KEPT_FOR):
+        discard_import(batch)
+
+
+def run_import_annotations(run: Run, arguments: AnnotationImportArguments) -> dict[str, Any]:
+    batch = fetch_import(run, arguments)
     if batch.state != ImportState.PENDING:  # its worker died just after saving
         return {"summary": f"Added {counted(batch.shapes, 'shape')}.", "shapes": batch.shapes, "import": batch.pk}
-    unsaved = batch.project.annotation_imports.filter(state=ImportState.PENDING).exclude(job__state__in=ACTIVE)
-    discard_imports(unsaved.filter(created_at__lt=timezone.now() - KEPT_FOR))
+    _discard_abandoned_imports(batch.project)
     discard_staged(batch, run)
     try:
-        result = _import(batch, run)
-    except Overtaken:
+        result = _Importer(batch, run, arguments).import_files()
+    except ConcurrentImport:
         raise Postponed from None
     except (Exception, Stopped, KeyboardInterrupt):
         discard_staged(batch, run)
@@ -114,71 +138,125 @@ def run_import_annotations(run: Run, arguments: dict[str, Any]) -> dict[str, Any
     return result
 
 
-def _import(batch: AnnotationImport, run: Run) -> dict[str, Any]:
-    options = run.job.arguments
-    seen_to_be_bad = {each["file"] for each in (batch.preview or {}).get("failed", ())}
-    files = [file for file in annotation_files(map(Path, batch.paths)) if printable(file.name) not in seen_to_be_bad]
-    stage, finder = StagedImport(batch, run, run.job.created_by), SlideFinder(batch.project, batch.slide_name)
-    progress, strangers, repeated, good = Batch(run, len(files)), 0, 0, 0
-    progress.notes += [f"{name}: left out, as the preview said." for name in sorted(seen_to_be_bad)]
+@dataclass(frozen=True)
+class _SlideContent:
+    """What one file has for one slide."""
 
-    ignored_on: dict[Slide, list[Polygon]] = {}
-
-    def is_refused() -> bool:
-        return len(progress.failed) > strangers and not options["skip_bad"]
-
-    def add(slide: Slide, incoming: list[Incoming], files_done: int) -> int:
-        """Returns how many had been there before."""
-        new = new_among(incoming, slide, batch)
-        for done in stage.add(slide, new):
-            run.report((files_done + 0.5 + done / 2) / len(files))
-        return len(incoming) - len(new)
-
-    for index, file in enumerate(files):
-        checked: Checked = []
-        with progress.item(file.name):
-            try:
-                checked = _checked(file, finder, options, progress.notes)
-            except NoSuchSlide:
-                strangers += 1
-                raise
-            if len(checked) == 1:
-                progress.slide_id = checked[0][0].pk
-        good += bool(checked)
-        for slide, incoming, ignored in () if is_refused() else checked:  # the rest is checked to name all causes
-            repeated += add(slide, incoming, index)
-            if options["complete"]:
-                ignored_on.setdefault(slide, []).extend(ignored)
-
-    if is_refused():
-        bad = counted(len(progress.failed) - strangers, "file")
-        way_out = " To import the others as they are, skip bad files (--skip-bad)." if good else ""
-        return progress.result(f"Nothing was imported, because of {bad}.{way_out}", shapes=0)
-    if not good:
-        return progress.result("Nothing was imported: no file holds annotations of a slide in the project.", shapes=0)
-    left_out = seen_to_be_bad | {each["file"] for each in progress.failed}
-    incomplete = {slide for name in left_out for slide in finder.named_by(Path(name))}
-    for slide, ignored in ignored_on.items():  # only now, as several files may be about one slide
-        if slide in incomplete:
-            progress.notes.append(f"{slide.name} is not marked as reviewed all over, as one of its files is left out.")
-        else:
-            repeated += add(slide, reviewed_all_over(slide, ignored), len(files) - 1)
-    stage.publish()
-    added = f"Added {counted(batch.shapes, 'shape')} to {counted(len(stage.added), 'slide')}."
-    summary = added if batch.shapes else "Nothing was added."
-    if repeated:
-        summary += f" {counted(repeated, 'shape')} had been there before."
-    return progress.result(summary, shapes=batch.shapes, repeated=repeated, **{"import": batch.pk})
+    slide: Slide
+    shapes: list[IncomingShape]
+    ignored: list[Polygon]
 
 
-def _checked(file: Path, finder: SlideFinder, options: dict[str, Any], notes: list[str]) -> Checked:
-    checked, meanings = [], options["meanings"]
-    for slide, sheet in finder.sheets_in(file, meanings, notes):
+class _Importer:
+    """One attempt to read an import's files, stage their shapes and publish them."""
+
+    def __init__(self, batch: AnnotationImport, run: Run, arguments: AnnotationImportArguments) -> None:
+        self._batch = batch
+        self._run = run
+        self._arguments = arguments
+        self._bad_in_preview = {failure["file"] for failure in (batch.preview or {}).get("failed", ())}
+        all_files = annotation_files(map(Path, batch.paths))
+        self._files = [file for file in all_files if printable(file.name) not in self._bad_in_preview]
+        self._staged = StagedImport(batch, run, run.job.created_by)
+        self._finder = SlideFinder(batch.project, batch.slide_name)
+        self._progress = Batch(run, len(self._files))
+        self._ignored_areas: dict[Slide, list[Polygon]] = {}
+        self._good_files = 0
+        self._files_without_slide = 0
+        self._repeated_shapes = 0
+
+    @property
+    def _bad_files(self) -> int:
+        return len(self._progress.failed) - self._files_without_slide
+
+    @property
+    def _is_refused(self) -> bool:
+        return self._bad_files > 0 and not self._arguments["skip_bad"]
+
+    def import_files(self) -> dict[str, Any]:
+        """Returns the job's result."""
+        for name in sorted(self._bad_in_preview):
+            self._progress.notes.append(f"{name}: left out, as the preview said.")
+        for index, file in enumerate(self._files):
+            self._import_file(file, index)
+        if self._is_refused:
+            summary = f"Nothing was imported, because of {counted(self._bad_files, 'file')}."
+            if self._good_files:
+                summary += " To import the others as they are, skip bad files (--skip-bad)."
+            return self._progress.result(summary, shapes=0)
+        if not self._good_files:
+            summary = "Nothing was imported: no file holds annotations of a slide in the project."
+            return self._progress.result(summary, shapes=0)
+        if self._arguments["complete"]:  # only now, as several files may be about one slide
+            self._stage_whole_slide_regions()
+        self._staged.publish()
+        return self._saved_result()
+
+    def _import_file(self, file: Path, index: int) -> None:
+        contents = []
+        with self._progress.item(file.name):
+            contents = self._read_file(file)
+        if contents:
+            self._good_files += 1
+        if self._is_refused:  # the remaining files are still read, so that the result names all causes
+            return
+        for content in contents:
+            self._stage(content.slide, content.shapes, index)
+            if self._arguments["complete"]:
+                self._ignored_areas.setdefault(content.slide, []).extend(content.ignored)
+
+    def _read_file(self, file: Path) -> list[_SlideContent]:
         try:
-            sheet.items = file_reader.place(sheet, frame_of(slide), skip_outside=options["skip_outside"])
-            incoming, ignored = interpret(sheet.items, slide, meanings, sheet.report, of_mask=file_reader.is_mask(file))
-            checked.append((slide, incoming, ignored))
+            matches = self._finder.read_file(file, self._arguments["meanings"], self._progress.notes)
+        except NoSuchSlide:
+            self._files_without_slide += 1
+            raise
+        contents = []
+        for slide, annotation_set in matches:
+            contents.append(self._build_shapes(file, slide, annotation_set))
+            if not annotation_set.image:  # notes on a COCO file may name other slides, so no one slide owns them
+                self._progress.slide_id = slide.pk
+        return contents
+
+    def _build_shapes(self, file: Path, slide: Slide, annotation_set: Sheet) -> _SlideContent:
+        skip_outside = self._arguments["skip_outside"]
+        class_map = self._arguments["meanings"]
+        try:
+            annotation_set.items = file_reader.place(annotation_set, slide_frame(slide), skip_outside=skip_outside)
+            shapes, ignored = to_shapes(
+                annotation_set.items, slide, class_map, annotation_set.report, of_mask=file_reader.is_mask(file)
+            )
         except CoverslipError as error:
-            raise CoverslipError(f"{sheet.image}: {error}" if sheet.image else str(error)) from error
-        notes += notes_on(file, sheet)
-    return checked
+            prefix = f"{annotation_set.image}: " if annotation_set.image else ""
+            raise CoverslipError(f"{prefix}{error}") from error
+        self._progress.notes += report_notes(file, annotation_set)
+        return _SlideContent(slide, shapes, ignored)
+
+    def _stage(self, slide: Slide, shapes: list[IncomingShape], files_done: int) -> None:
+        new = new_shapes(shapes, slide, self._batch)
+        for share_written in self._staged.add(slide, new):
+            share_of_file = 0.5 + share_written / 2  # reading it was the first half
+            self._run.report((files_done + share_of_file) / len(self._files))
+        self._repeated_shapes += len(shapes) - len(new)
+
+    def _stage_whole_slide_regions(self) -> None:
+        failed_names = {failure["file"] for failure in self._progress.failed}
+        incomplete: set[Slide] = set()
+        for name in self._bad_in_preview | failed_names:
+            incomplete.update(self._finder.candidates_for(Path(name)))
+        for slide, ignored in self._ignored_areas.items():
+            if slide in incomplete:
+                note = f"{slide.name} is not marked as reviewed all over, as one of its files is left out."
+                self._progress.notes.append(note)
+            else:
+                self._stage(slide, whole_slide_region(slide, ignored), len(self._files) - 1)
+
+    def _saved_result(self) -> dict[str, Any]:
+        batch = self._batch
+        summary = "Nothing was added."
+        if batch.shapes:
+            summary = f"Added {counted(batch.shapes, 'shape')} to {counted(len(self._staged.added), 'slide')}."
+        if self._repeated_shapes:
+            summary += f" {counted(self._repeated_shapes, 'shape')} had been there before."
+        result = self._progress.result(summary, shapes=batch.shapes, repeated=self._repeated_shapes)
+        return result | {"import": batch.pk}

@@ -1,4 +1,6 @@
-from typing import Any, TypedDict
+"""The job kinds that import, export and convert annotation files."""
+
+from typing import TypedDict
 
 from coverslip.jobs.kinds import JobKind
 from coverslip.jobs.models import Queue
@@ -12,6 +14,14 @@ class ConversionArguments(TypedDict):
 
 
 ImportIdArguments = TypedDict("ImportIdArguments", {"import": int})
+
+
+class AnnotationImportArguments(ImportIdArguments):
+    meanings: dict[str, str]
+    """The class map; see `build_class_map`."""
+    complete: bool
+    skip_outside: bool
+    skip_bad: bool
 
 
 class AnnotationExportArguments(TypedDict):
@@ -37,6 +47,6 @@ EXPORT_ANNOTATIONS = JobKind[AnnotationExportArguments](
     names_files=True,
     file_arguments=("out",),
 )
-IMPORT_ANNOTATIONS = JobKind[dict[str, Any]](
+IMPORT_ANNOTATIONS = JobKind[AnnotationImportArguments](
     "import-annotations", Queue.SHORT, "annotations.import_export.importer:run_import_annotations", names_files=True
 )

@@ -9,15 +9,15 @@ import shapely
 
 from annotations.formats import file_reader
 from annotations.formats.documents import located
-from annotations.formats.items import BACKGROUND, IGNORE, REVIEWED, Item, Sheet
-from annotations.import_export.class_mapping import SKIP, key_of, parse_pairs
+from annotations.formats.items import BACKGROUND, IGNORE, REVIEWED, Item, Report, Sheet
+from annotations.import_export.class_mapping import SKIP, class_key, parse_pairs
 from annotations.import_export.slide_matching import (
     annotation_files,
-    frame_of_file,
-    keys_of_file,
-    keys_of_image,
-    limits,
-    notes_on,
+    file_keys,
+    file_limits,
+    image_keys,
+    reader_frame,
+    report_notes,
 )
 from annotations.shapes.geometry import joined
 from coverslip.errors import CoverslipError
@@ -32,51 +32,66 @@ class MarkedObjects:
     """`mapping` can leave classes or mask values out. Each other value of a mask is an object, or several."""
 
     def __init__(self, paths: Iterable[Path], mapping: str) -> None:
-        self._named = list(paths)
-        self._files = annotation_files(self._named)
-        self._left_out = {
-            key_of(name) for name, meaning in parse_pairs(mapping).items() if key_of(meaning) in NO_OBJECTS
-        }
-        self._about: dict[str, list[tuple[Path, Sheet | None]]] = defaultdict(list)
+        self._given_paths = list(paths)
+        self._files = annotation_files(self._given_paths)
+        self._left_out = {REVIEWED}
+        for source, target in parse_pairs(mapping).items():
+            if class_key(target) in NO_OBJECTS:
+                self._left_out.add(class_key(source))
+        # By image key: the files about that image, each with its content if that has been read already.
+        self._files_by_image: dict[str, list[tuple[Path, Sheet | None]]] = defaultdict(list)
 
     def choose_images(self, sources: list[Source]) -> list[Source]:
-        """Call this first. Where images and their objects share a folder, a mask has to say so in its name."""
-        masks = {file for file in self._files if len(keys_of_file(file)) > 1}
+        """The sources that are images and no masks. Call this first, as it matches the annotation files to them.
+
+        Where images and masks share a folder, a mask's name has to say that it is one.
+        """
+        masks = {file for file in self._files if len(file_keys(file)) > 1}
         images = [source for source in sources if source.path not in masks]
-        paths = {source.path for source in images}
-        files = [file for file in self._files if file not in paths]
-        for file in files:
-            with located(file.name):
-                sheets = file_reader.read(file, limits()) if file_reader.names_its_images(file, limits()) else None
-            for sheet in sheets or ():
-                for key in keys_of_image(sheet.image):
-                    self._about[key].append((file, sheet))
-            if sheets is None:
-                only_pair = self._named == [file] and len(images) == 1  # then their names need not agree
-                for key in keys_of_image(images[0].path.name) if only_pair else keys_of_file(file):
-                    self._about[key].append((file, None))
+        image_paths = {source.path for source in images}
+        for file in self._files:
+            if file not in image_paths:
+                self._match_file(file, images)
         return images
 
-    def on(self, image: Path, reader: SlideReader, notes: list[str]) -> list[Item]:
-        """In the file's order, in level-0 pixels."""
-        found = next((self._about[key] for key in keys_of_image(image.name) if key in self._about), [])
-        if not found:
-            raise CoverslipError("none of the files with objects is about it")
-        if len(found) > 1:
-            raise CoverslipError(f"its objects are given more than once, in {listed(file.name for file, _ in found)}")
-        [(file, sheet)] = found
+    def _match_file(self, file: Path, images: list[Source]) -> None:
         with located(file.name):
-            sheet = sheet or file_reader.read(file, limits())[0]
-            sheet.items = [each for item in sheet.items if (each := self._as_object(item, sheet))]
-            items = file_reader.place(sheet, frame_of_file(image, reader))
-        notes += notes_on(file, sheet)
+            if file_reader.names_its_images(file, file_limits()):
+                for annotation_set in file_reader.read(file, file_limits()):
+                    for key in image_keys(annotation_set.image):
+                        self._files_by_image[key].append((file, annotation_set))
+                return
+        is_only_pair = self._given_paths == [file] and len(images) == 1  # then their names need not agree
+        keys = image_keys(images[0].path.name) if is_only_pair else file_keys(file)
+        for key in keys:
+            self._files_by_image[key].append((file, None))
+
+    def on(self, image: Path, reader: SlideReader, notes: list[str]) -> list[Item]:
+        """The objects that are marked on the image, in the file's order and in level-0 pixels."""
+        file, annotation_set = self._find_file(image)
+        with located(file.name):
+            annotation_set = annotation_set or file_reader.read(file, file_limits())[0]
+            objects = [self._as_object(item, annotation_set.report) for item in annotation_set.items]
+            annotation_set.items = list(filter(None, objects))
+            items = file_reader.place(annotation_set, reader_frame(image, reader))
+        notes += report_notes(file, annotation_set)
         return items
 
-    def _as_object(self, item: Item, sheet: Sheet) -> Item | None:
-        if item.kind == "line" or key_of(item.name) in {REVIEWED, *self._left_out}:
-            sheet.report.add("not classified, being a line, a reviewed region or mapped away")
+    def _find_file(self, image: Path) -> tuple[Path, Sheet | None]:
+        for key in image_keys(image.name):
+            matches = self._files_by_image.get(key, [])
+            if len(matches) > 1:
+                names = listed(file.name for file, _ in matches)
+                raise CoverslipError(f"its objects are given more than once, in {names}")
+            if matches:
+                return matches[0]
+        raise CoverslipError("none of the files with objects is about it")
+
+    def _as_object(self, item: Item, report: Report) -> Item | None:
+        if item.kind == "line" or class_key(item.name) in self._left_out:
+            report.add("not classified, being a line, a reviewed region or mapped away")
             return None
         if item.kind != "point" and not item.geometry.is_empty and joined(item.geometry).is_empty:
-            sheet.report.add("without area, and so classified as a point", item.geometry)
+            report.add("without area, and so classified as a point", item.geometry)
             return replace(item, kind="point", geometry=shapely.centroid(item.geometry.envelope))
         return item

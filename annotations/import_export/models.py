@@ -1,3 +1,5 @@
+"""The record of an annotation import."""
+
 from typing import Any
 
 from django.conf import settings

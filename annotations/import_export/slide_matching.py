@@ -1,4 +1,4 @@
-"""Which slide each annotation file is about."""
+"""Finding annotation files, and matching each to its slide by name."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -24,7 +24,7 @@ class NoSuchSlide(CoverslipError):
     """The file is about nothing in the project, so it is no part of the import."""
 
 
-def limits() -> Limits:
+def file_limits() -> Limits:
     return Limits(
         settings.MAX_ANNOTATION_BYTES,
         settings.MAX_FILE_SHAPES,
@@ -33,91 +33,115 @@ def limits() -> Limits:
     )
 
 
-def frame_of(slide: Slide) -> Frame:
+def slide_frame(slide: Slide) -> Frame:
     x, y = slide.bounds[:2]
     original = slide.folder / "original" / slide.name
     return Frame(slide.name, slide.width, slide.height, (x, y), slide.mpp, slide.planes, original)
 
 
-def frame_of_file(path: Path, reader: SlideReader) -> Frame:
+def reader_frame(path: Path, reader: SlideReader) -> Frame:
     return Frame(printable(path.name), reader.width, reader.height, reader.bounds[:2], reader.mpp, path=path)
 
 
 def annotation_files(paths: Iterable[Path]) -> list[Path]:
-    files = list(dict.fromkeys(file for path in paths for file in files_under(path, file_reader.SUFFIXES)))
+    """The given files and the annotation files in the given folders, each once."""
+    files: list[Path] = []
+    for path in paths:
+        files += files_under(path, file_reader.SUFFIXES)
     if not files:
         raise CoverslipError("There are no annotation files: GeoJSON, COCO, ASAP or ImageScope XML, NDPA or masks.")
-    return files
+    return list(dict.fromkeys(files))
 
 
-def keys_of_image(name: str) -> list[str]:
-    """What an annotation file may call an image, the most exact first."""
+def image_keys(name: str) -> list[str]:
+    """The keys by which an annotation file may name an image: its whole name, and then its stem."""
     return list(dict.fromkeys([name_key(name), name_key(Path(name).stem)]))
 
 
-def keys_of_file(path: Path) -> list[str]:
-    """Which images it may be named after."""
+def file_keys(path: Path) -> list[str]:
+    """The keys of the images that a file may be named after: its stem, and that without a mask's ending."""
     key = name_key(path.stem)
-    return list(dict.fromkeys([key, *(key.removesuffix(ending) for ending in MASK_ENDINGS)]))
+    for ending in MASK_ENDINGS:
+        if key.endswith(ending):
+            return [key, key.removesuffix(ending)]
+    return [key]
 
 
 class SlideFinder:
+    """Matches files to a project's slides. `given` is the slide that the user has named for all files, if any."""
+
     def __init__(self, project: Project, slide_name: str = "") -> None:
         self._slides: dict[str, list[Slide]] = defaultdict(list)
         for slide in project.slides.all():
-            for key in keys_of_image(slide.name):
+            for key in image_keys(slide.name):
                 self._slides[key].append(slide)
         self.given = self._find([name_key(slide_name)], slide_name) if slide_name else None
 
-    def sheets_in(self, file: Path, meanings: Mapping[str, str], notes: list[str]) -> list[tuple[Slide, Sheet]]:
+    def read_file(self, file: Path, class_map: Mapping[str, str], notes: list[str]) -> list[tuple[Slide, Sheet]]:
+        """Each slide that the file is about, with its annotations."""
         if not file.is_file():
             raise CoverslipError("there is no such file")
-        if file_reader.names_its_images(file, limits()):
-            return self._of_coco(file, notes)
-        slide = self.given or self._find(keys_of_file(file), file.stem)
+        if file_reader.names_its_images(file, file_limits()):
+            return self._read_coco(file, notes)
+        slide = self.given or self._find(file_keys(file), file.stem)
         if name_key(file.name) == name_key(slide.name) and sha256_of(file) == slide.sha256:
             return []  # the slide itself, which lies in one folder with its annotations
-        return [(slide, sheet) for sheet in file_reader.read(file, limits(), meanings)]
+        return [(slide, annotation_set) for annotation_set in file_reader.read(file, file_limits(), class_map)]
 
-    def named_by(self, file: Path) -> list[Slide]:
-        """What a file that cannot be read may be about."""
-        return (
-            [self.given] if self.given else [slide for key in keys_of_file(file) for slide in self._slides.get(key, ())]
-        )
+    def candidates_for(self, file: Path) -> list[Slide]:
+        """The slides that a file may be about, going by its name alone."""
+        if self.given:
+            return [self.given]
+        slides = []
+        for key in file_keys(file):
+            slides += self._slides.get(key, [])
+        return slides
 
-    def _of_coco(self, file: Path, notes: list[str]) -> list[tuple[Slide, Sheet]]:
-        sheets = file_reader.read(file, limits())
-        if self.given and len(sheets) == 1:
-            return [(self.given, sheets[0])]
-        found: dict[Slide, Sheet] = {}
-        others = []
-        for sheet in sheets:
-            try:
-                slide = self._find(keys_of_image(sheet.image), sheet.image)
-            except NoSuchSlide:
-                slide = None
-            if slide is None or (self.given and slide != self.given):
-                others.append(sheet)
-            elif found.setdefault(slide, sheet) is not sheet:
+    def _read_coco(self, file: Path, notes: list[str]) -> list[tuple[Slide, Sheet]]:
+        annotation_sets = file_reader.read(file, file_limits())
+        if self.given and len(annotation_sets) == 1:
+            return [(self.given, annotation_sets[0])]
+        matched: dict[Slide, Sheet] = {}
+        unmatched = []
+        for annotation_set in annotation_sets:
+            slide = self._slide_for_image(annotation_set.image)
+            if slide is None:
+                unmatched.append(annotation_set)
+            elif slide in matched:
                 raise CoverslipError(f"two of its images fit the slide {slide.name}; give them different names")
-        names = listed(sheet.image for sheet in others) or "none"
-        if not found:
-            raise NoSuchSlide(f"no slide {'given' if self.given else 'in the project'} has its images' names ({names})")
-        if others:
-            shapes = counted(sum(len(sheet.items) for sheet in others), "shape")
-            notes.append(f"{file.name}: {shapes} on {counted(len(others), 'other image')} left out ({names}).")
-        return list(found.items())
+            else:
+                matched[slide] = annotation_set
+        names = listed(annotation_set.image for annotation_set in unmatched) or "none"
+        if not matched:
+            where = "given" if self.given else "in the project"
+            raise NoSuchSlide(f"no slide {where} has its images' names ({names})")
+        if unmatched:
+            shapes = counted(sum(len(annotation_set.items) for annotation_set in unmatched), "shape")
+            notes.append(f"{file.name}: {shapes} on {counted(len(unmatched), 'other image')} left out ({names}).")
+        return list(matched.items())
+
+    def _slide_for_image(self, image: str) -> Slide | None:
+        """None if no slide has that name, or if another one was given."""
+        try:
+            slide = self._find(image_keys(image), image)
+        except NoSuchSlide:
+            return None
+        if self.given and slide != self.given:
+            return None
+        return slide
 
     def _find(self, keys: list[str], name: str) -> Slide:
         for key in keys:
-            if len(found := self._slides.get(key, [])) == 1:
-                return found[0]
-            if found:
-                names = listed(each.name for each in found)
+            slides = self._slides.get(key, [])
+            if len(slides) == 1:
+                return slides[0]
+            if slides:
+                names = listed(slide.name for slide in slides)
                 raise CoverslipError(f"'{name}' fits several slides ({names}); name the one with --slide")
         raise NoSuchSlide(f"no slide in the project is named '{name}'")
 
 
-def notes_on(file: Path, sheet: Sheet) -> list[str]:
-    where = f"{file.name}, {sheet.image}" if sheet.image else file.name
-    return [printable(f"{where}: {sentence}") for sentence in sheet.report.sentences()]
+def report_notes(file: Path, annotation_set: Sheet) -> list[str]:
+    """Sentences on what was repaired or left out, each starting with the file's name."""
+    where = f"{file.name}, {annotation_set.image}" if annotation_set.image else file.name
+    return [printable(f"{where}: {sentence}") for sentence in annotation_set.report.sentences()]

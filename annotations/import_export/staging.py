@@ -1,4 +1,4 @@
-"""All of an import or nothing, without one long transaction.
+"""Saving all of an import or nothing, without one long transaction.
 
 Its shapes are written in short transactions, as revisions that are not current and so exist for nobody. One last
 transaction makes them current.
@@ -14,8 +14,8 @@ from django.db import connection, transaction
 from django.db.models import F
 
 from annotations.import_export.bulk_insert import TURN_SECONDS, insert, let_others_write, pieces
-from annotations.import_export.class_mapping import Incoming
 from annotations.import_export.models import AnnotationImport, ImportState
+from annotations.import_export.shape_building import IncomingShape
 from annotations.shapes.editing import lock_slide
 from annotations.shapes.models import Origin, Revision, Shape, ShapeKind
 from coverslip.accounts.models import User
@@ -26,71 +26,99 @@ from coverslip.slides.models import Slide
 SHAPES_IN_A_TRANSACTION = 5000
 
 
-class Overtaken(Exception):
+class ConcurrentImport(Exception):
     """Another import has put shapes on one of the slides meanwhile, and they may be the same."""
 
 
 class StagedImport:
+    """Writes an import's shapes unseen, and then publishes them all at once. `added` counts them by slide."""
+
     def __init__(self, batch: AnnotationImport, run: Run, by: User | None) -> None:
-        self._batch, self._run, self._by = batch, run, by
-        self._saved_before = set(self._saved())
+        self._batch = batch
+        self._run = run
+        self._by = by
+        self._imports_saved_before = self._saved_import_ids()
         self._edits_before: dict[Slide, int] = {}
         self.added = Counter[Slide]()
         # Ids that count up go to one end of each index; random ones would touch all its pages in every transaction.
         self._next_id = uuid.uuid4().int >> 32 << 32
-        self._busy = 0.0
+        self._seconds_writing = 0.0
 
-    def add(self, slide: Slide, incoming: Sequence[Incoming]) -> Iterator[float]:
-        """What one file has for the slide. Yields the share that is written."""
-        source = self._edits_before.setdefault(slide, slide.edits) + self.added[slide] + 1
-        for number, some in enumerate(pieces(incoming, SHAPES_IN_A_TRANSACTION), 1):
-            self._write(slide, some, source)
-            yield min(1, number * SHAPES_IN_A_TRANSACTION / len(incoming))
+    def add(self, slide: Slide, shapes: Sequence[IncomingShape]) -> Iterator[float]:
+        """Write the shapes that one file has for the slide. Yields the share that is written."""
+        self._edits_before.setdefault(slide, slide.edits)
+        source = self._next_sequence(slide)
+        for number, chunk in enumerate(pieces(shapes, SHAPES_IN_A_TRANSACTION), 1):
+            self._write(slide, chunk, source)
+            yield min(1, number * SHAPES_IN_A_TRANSACTION / len(shapes))
 
-    def _write(self, slide: Slide, some: Sequence[Incoming], source: int) -> None:
-        ids = [f"{self._next_id + index:032x}" for index in range(len(some))]
-        first = self._edits_before[slide] + self.added[slide] + 1
-        rejected = [each.class_id is None and each.kind != ShapeKind.REVIEWED for each in some]
-        origins = [Origin.REJECTED.value if each else Origin.IMPORTED.value for each in rejected]
-        columns = {
-            "kind": [str(each.kind) for each in some],
-            "shape_class": [each.class_id for each in some],
-            "plane": [each.plane for each in some],
-            "geometry": shapely.to_geojson([each.geometry for each in some]).tolist(),
-            "sequence": range(first, first + len(some)),
+    def _next_sequence(self, slide: Slide) -> int:
+        return self._edits_before[slide] + self.added[slide] + 1
+
+    def _write(self, slide: Slide, shapes: Sequence[IncomingShape], source: int) -> None:
+        # All values are prepared first, to keep the transaction short.
+        ids = [f"{self._next_id + index:032x}" for index in range(len(shapes))]
+        origins = list(map(_origin, shapes))
+        first_sequence = self._next_sequence(slide)
+        revision_columns = {
+            "shape": ids,
+            "kind": [str(shape.kind) for shape in shapes],
+            "shape_class": [shape.class_id for shape in shapes],
+            "plane": [shape.plane for shape in shapes],
+            "geometry": shapely.to_geojson([shape.geometry for shape in shapes]).tolist(),
+            "sequence": range(first_sequence, first_sequence + len(shapes)),
         }
         started = time.monotonic()
         with self._run.fenced():
             insert(Shape(slide=slide, author=self._by, source=source), id=ids, origin=origins)
             template = Revision(slide=slide, version=1, current=False, editor=self._by, batch=self._batch)
-            insert(template, shape=ids, **columns)
-        self._next_id += len(some)
-        self.added[slide] += len(some)
-        self._busy += time.monotonic() - started
-        if self._busy > TURN_SECONDS:
-            self._busy = 0
+            insert(template, **revision_columns)
+        self._next_id += len(shapes)
+        self.added[slide] += len(shapes)
+        self._seconds_writing += time.monotonic() - started
+        if self._seconds_writing > TURN_SECONDS:
+            self._seconds_writing = 0
             let_others_write()
 
     def publish(self) -> None:
+        """Make all written shapes current and mark the import as saved, in one transaction."""
         with self._run.fenced(exclusive=True):
-            since = set(self._saved()) - self._saved_before
-            if since and set(self.added) & set(Slide.objects.filter(revisions__batch__in=since).distinct()):
-                raise Overtaken
-            for slide in sorted(self.added, key=lambda each: each.pk):
-                edits = lock_slide(slide)
-                # Viewers ask for "all after n", so these must come after whatever was drawn meanwhile.
-                later = F("sequence") + (edits - self._edits_before[slide])
-                own = Revision.objects.filter(slide=slide, sequence__gt=self._edits_before[slide], batch=self._batch)
-                own.update(current=True, **({"sequence": later} if edits != self._edits_before[slide] else {}))
-                Slide.objects.filter(pk=slide.pk).update(edits=edits + self.added[slide])
-                record(self._by, "imported annotations", slide, shapes=self.added[slide])
-            self._batch.state, self._batch.shapes, self._batch.preview = ImportState.SAVED, self.added.total(), None
+            self._require_no_concurrent_import()
+            for slide in sorted(self.added, key=lambda slide: slide.pk):
+                self._publish_slide(slide)
+            self._batch.state = ImportState.SAVED
+            self._batch.shapes = self.added.total()
+            self._batch.preview = None
             self._batch.save(update_fields=["state", "shapes", "preview"])
+            # Only in the row: the caller still needs the paths, to delete the uploads.
             AnnotationImport.objects.filter(pk=self._batch.pk).update(paths=[], slide_name="")
 
-    def _saved(self) -> list[int]:
-        others = self._batch.project.annotation_imports.exclude(state=ImportState.PENDING)
-        return list(others.values_list("pk", flat=True))
+    def _require_no_concurrent_import(self) -> None:
+        saved_since = self._saved_import_ids() - self._imports_saved_before
+        if saved_since:
+            their_slides = Slide.objects.filter(revisions__batch__in=saved_since).distinct()
+            if set(self.added) & set(their_slides):
+                raise ConcurrentImport
+
+    def _publish_slide(self, slide: Slide) -> None:
+        edits = lock_slide(slide)
+        edits_since = edits - self._edits_before[slide]
+        staged = Revision.objects.filter(slide=slide, sequence__gt=self._edits_before[slide], batch=self._batch)
+        if edits_since:  # viewers ask for "all after n", so these must come after whatever was drawn meanwhile
+            staged.update(current=True, sequence=F("sequence") + edits_since)
+        else:
+            staged.update(current=True)
+        Slide.objects.filter(pk=slide.pk).update(edits=edits + self.added[slide])
+        record(self._by, "imported annotations", slide, shapes=self.added[slide])
+
+    def _saved_import_ids(self) -> set[int]:
+        saved = self._batch.project.annotation_imports.exclude(state=ImportState.PENDING)
+        return set(saved.values_list("pk", flat=True))
+
+
+def _origin(shape: IncomingShape) -> str:
+    is_rejected = shape.class_id is None and shape.kind != ShapeKind.REVIEWED
+    return Origin.REJECTED.value if is_rejected else Origin.IMPORTED.value
 
 
 def discard_staged(batch: AnnotationImport, run: Run | None = None) -> None:
@@ -98,12 +126,13 @@ def discard_staged(batch: AnnotationImport, run: Run | None = None) -> None:
 
     Its own job gives its `run`: once that has lost the job, the rows may be a later attempt's.
     """
+    guard = run.clearing_away if run else transaction.atomic
     staged = Revision.objects.filter(batch=batch, batch__state=ImportState.PENDING)
-    for some in pieces(list(staged.values_list("id", "shape")), SHAPES_IN_A_TRANSACTION):
-        with run.clearing_away() if run else transaction.atomic():
-            for rows in pieces(some):
-                revisions, shapes = zip(*rows, strict=True)
+    for chunk in pieces(list(staged.values_list("id", "shape")), SHAPES_IN_A_TRANSACTION):
+        with guard():
+            for rows in pieces(chunk):
+                revision_ids, shape_ids = zip(*rows, strict=True)
                 # `delete` would first load every row, to look for others that refer to it.
-                Revision.objects.filter(pk__in=revisions)._raw_delete(connection.alias)
-                Shape.objects.filter(pk__in=shapes)._raw_delete(connection.alias)
+                Revision.objects.filter(pk__in=revision_ids)._raw_delete(connection.alias)
+                Shape.objects.filter(pk__in=shape_ids)._raw_delete(connection.alias)
         let_others_write()

@@ -1,4 +1,4 @@
-"""Taking an import back. Its shapes are deleted as a person would delete them, so their history stays."""
+"""Undoing an import. Its shapes are deleted as a person would delete them, so their history stays."""
 
 from collections.abc import Sequence
 from itertools import groupby
@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import F, Q, QuerySet
 
 from annotations.import_export.bulk_insert import insert, let_others_write, pieces
-from annotations.import_export.importer import import_of, require_idle
+from annotations.import_export.importer import fetch_import, require_idle
 from annotations.import_export.jobs import UNDO_IMPORT, ImportIdArguments
 from annotations.import_export.models import AnnotationImport, ImportState
 from annotations.shapes.editing import lock_slide
@@ -18,6 +18,7 @@ from coverslip.audit.events import record
 from coverslip.jobs.models import Job
 from coverslip.jobs.queue import submit
 from coverslip.jobs.runner import Run
+from coverslip.references import slide_reference
 from coverslip.slides.models import Slide
 from coverslip.wording import counted
 
@@ -28,61 +29,68 @@ SHAPES_IN_A_TRANSACTION = 20_000
 def start_undoing(*, batch: AnnotationImport, by: User | None) -> Job:
     require_idle(batch, ImportState.SAVED)
     record(by, "undid import", batch)
-    batch.job = submit(
-        UNDO_IMPORT,
-        project=batch.project,
-        title="Undo an import",
-        arguments=ImportIdArguments({"import": batch.pk}),
-        by=by,
-    )
+    arguments = ImportIdArguments({"import": batch.pk})
+    batch.job = submit(UNDO_IMPORT, project=batch.project, title="Undo an import", arguments=arguments, by=by)
     batch.save(update_fields=["job"])
     return batch.job
 
 
 def _untouched(revisions: QuerySet[Revision]) -> QuerySet[Revision]:
-    """What somebody has changed or given an opinion on since is her work now."""
+    """The revisions of shapes that nobody has changed or labelled since. The others are people's work now."""
     return revisions.filter(current=True, deleted=False, shape__labels=None)
 
 
 def run_undo_import(run: Run, arguments: ImportIdArguments) -> dict[str, Any]:
-    batch = import_of(run)
-    own = Revision.objects.filter(batch=batch)
+    batch = fetch_import(run, arguments)
+    untouched = _untouched(Revision.objects.filter(batch=batch))
     # Reviewed regions go first: without their outlines, they would call every object in them background.
-    rows = _untouched(own).alias(later=~Q(kind=ShapeKind.REVIEWED)).order_by("later", "slide", "id")
-    to_do = list(rows.values_list("slide", "id"))
-    for number, some in enumerate(pieces(to_do, SHAPES_IN_A_TRANSACTION)):
-        run.report(number * SHAPES_IN_A_TRANSACTION / len(to_do))
+    ordered = untouched.alias(later=~Q(kind=ShapeKind.REVIEWED)).order_by("later", "slide", "id")
+    rows = list(ordered.values_list("slide", "id"))
+    for number, chunk in enumerate(pieces(rows, SHAPES_IN_A_TRANSACTION)):
+        run.report(number * SHAPES_IN_A_TRANSACTION / len(rows))
         with run.fenced(exclusive=True):
-            for slide_id, pairs in groupby(sorted(some), lambda pair: pair[0]):
-                for ids in pieces([pk for _, pk in pairs]):
-                    _delete(Slide(pk=slide_id), ids, batch, run.job.created_by)
+            for slide_id, slide_rows in groupby(sorted(chunk), key=lambda row: row[0]):
+                revision_ids = [revision_id for _, revision_id in slide_rows]
+                for ids in pieces(revision_ids):
+                    _delete_shapes(Slide(pk=slide_id), ids, batch, run.job.created_by)
         let_others_write()
     batch.state = ImportState.UNDONE
     batch.save(update_fields=["state"])
-
-    removed = own.filter(current=True, deleted=True).count()
-    kept = Revision.objects.live().filter(shape__in=own.values("shape"))
-    notes = []
-    if count := kept.count():
-        notes.append(f"{counted(count, 'shape')} stayed, which people have changed or labelled since.")
-    regions = Revision.objects.live().filter(kind=ShapeKind.REVIEWED, slide__in=own.values("slide"))
-    if by := run.job.created_by:
-        regions = regions.exclude(slide__embargoes__user=by)
-    for name in regions.values_list("slide__name", flat=True).distinct():
-        notes.append(f"{name} keeps a reviewed region, in which whatever is no longer outlined counts as background.")
-    return {"summary": f"Removed {counted(removed, 'shape')}.", "removed": removed, "kept": count, "notes": notes}
+    return _result(batch, run.job.created_by)
 
 
-def _delete(slide: Slide, ids: Sequence[int], batch: AnnotationImport, by: User | None) -> None:
+def _delete_shapes(slide: Slide, revision_ids: Sequence[int], batch: AnnotationImport, by: User | None) -> None:
+    """Add a deleting revision after each of these that is still untouched."""
     edits = lock_slide(slide)
-    still = _untouched(Revision.objects.filter(pk__in=ids)).annotate(text=GEOMETRY_TEXT)
-    if not (rows := list(still.values_list("id", "shape", "kind", "shape_class", "plane", "text"))):
+    untouched = _untouched(Revision.objects.filter(pk__in=revision_ids)).annotate(text=GEOMETRY_TEXT)
+    rows = list(untouched.values_list("id", "shape", "kind", "shape_class", "plane", "text"))
+    if not rows:
         return
-    old, shapes, kinds, classes, planes, geometries = zip(*rows, strict=True)
-    Revision.objects.filter(pk__in=old).update(current=False)
+    old_ids, shape_ids, kinds, class_ids, planes, geometries = zip(*rows, strict=True)
+    Revision.objects.filter(pk__in=old_ids).update(current=False)
     insert(
         Revision(slide_id=slide.pk, version=2, deleted=True, editor=by, batch=batch),
-        shape=[each.hex for each in shapes], kind=kinds, shape_class=classes, plane=planes, geometry=geometries,
+        shape=[shape_id.hex for shape_id in shape_ids],
+        kind=kinds,
+        shape_class=class_ids,
+        plane=planes,
+        geometry=geometries,
         sequence=range(edits + 1, edits + 1 + len(rows)),
-    )  # fmt: skip
+    )
     Slide.objects.filter(pk=slide.pk).update(edits=F("edits") + len(rows))
+
+
+def _result(batch: AnnotationImport, by: User | None) -> dict[str, Any]:
+    revisions = Revision.objects.filter(batch=batch)
+    removed = revisions.filter(current=True, deleted=True).count()
+    kept = Revision.objects.live().filter(shape__in=revisions.values("shape")).count()
+    notes = []
+    if kept:
+        notes.append(f"{counted(kept, 'shape')} stayed, which people have changed or labelled since.")
+    regions = Revision.objects.live().filter(kind=ShapeKind.REVIEWED, slide__in=revisions.values("slide"))
+    if by:
+        regions = regions.exclude(slide__embargoes__user=by)
+    for slide_id in regions.values_list("slide", flat=True).distinct():
+        slide = slide_reference(slide_id)
+        notes.append(f"{slide} keeps a reviewed region, in which whatever is no longer outlined counts as background.")
+    return {"summary": f"Removed {counted(removed, 'shape')}.", "removed": removed, "kept": kept, "notes": notes}

@@ -1,4 +1,4 @@
-"""Imports of annotations: the list, and one from its preview to its undoing."""
+"""The pages of annotation imports: the list, and one import from its preview to its undoing."""
 
 from typing import Any
 
@@ -6,7 +6,8 @@ from django.http import HttpRequest, HttpResponse
 from django.views.decorators.csrf import ensure_csrf_cookie
 from django.views.decorators.http import require_safe
 
-from annotations.import_export.class_mapping import ALL_OTHERS, meanings_in
+from annotations.import_export.class_mapping import ALL_OTHERS, build_class_map
+from annotations.import_export.jobs import IMPORT_ANNOTATIONS
 from annotations.import_export.models import AnnotationImport
 from annotations.import_export.previews import has_preview
 from coverslip.accounts.models import User
@@ -21,53 +22,39 @@ NAMES_LISTED = 40
 
 
 @require_safe
-def imports(request: HttpRequest, pk: int) -> HttpResponse:
+def import_list(request: HttpRequest, pk: int) -> HttpResponse:
     project = fetch(user_of(request), Project, pk, admin=True)
-    rows = visible(user_of(request), AnnotationImport, admin=True).filter(project=project)
-    page = page_of(request, rows.select_related("job", "created_by"))
+    imports = visible(user_of(request), AnnotationImport, admin=True).filter(project=project)
+    page = page_of(request, imports.select_related("job", "created_by"))
     return project_page(request, project, "import_export/annotation_imports.html", "files", page=page)
 
 
 @require_safe
 @ensure_csrf_cookie
-def one_import(request: HttpRequest, pk: int) -> HttpResponse:
+def import_detail(request: HttpRequest, pk: int) -> HttpResponse:
     batch = fetch(user_of(request), AnnotationImport, pk, admin=True, related="job")
-    context = {"batch": batch, "job": batch.job}
+    context: dict[str, Any] = {"batch": batch, "job": batch.job}
     if has_preview(batch) and not batch.busy:
-        return project_page(
-            request,
-            batch.project,
-            "import_export/annotation_preview.html",
-            "annotation_preview",
-            **context | _preview(batch, user_of(request)),
-        )
-    return project_page(
-        request,
-        batch.project,
-        "import_export/annotation_import.html",
-        "files",
-        no_worker=lacks_worker(batch.job),
-        **context,
-    )
+        context |= _preview_context(batch, user_of(request))
+        template = "import_export/annotation_preview.html"
+        return project_page(request, batch.project, template, "annotation_preview", **context)
+    context["no_worker"] = lacks_worker(batch.job)
+    return project_page(request, batch.project, "import_export/annotation_import.html", "files", **context)
 
 
-def _preview(batch: AnnotationImport, user: User) -> dict[str, Any]:
+def _preview_context(batch: AnnotationImport, user: User) -> dict[str, Any]:
     preview: dict[str, Any] = batch.preview or {}
-    slides = dict(visible(user, Slide).filter(project=batch.project).values_list("pk", "name"))
-    views = [view | {"slide": slides[view["slide_id"]]} for view in preview["views"] if view["slide_id"] in slides]
-    tried = batch.job.arguments if batch.job and "meanings" in batch.job.arguments else None
-    meanings = tried["meanings"] if tried else meanings_in(batch.project, {})
-    listed, rest = preview["names"][:NAMES_LISTED], preview["names"][NAMES_LISTED:]
-    names = [row | {"content": _content(row["kinds"]), "meaning": meanings.get(row["key"], "")} for row in listed]
-    if rest:
-        others = {"key": ALL_OTHERS, "name": "All others", "content": counted(len(rest), "name")}
-        names.append(others | {"meaning": meanings.get(ALL_OTHERS, "")})
+    views = _visible_views(preview["views"], batch.project, user)
+    last_attempt = None
+    if batch.job and batch.job.kind == IMPORT_ANNOTATIONS.name:
+        last_attempt = IMPORT_ANNOTATIONS.arguments_of(batch.job)
+    class_map = last_attempt["meanings"] if last_attempt else build_class_map(batch.project, {})
     classes = list(batch.project.classes.values("name", "colour"))
     return {
         "views": views,
-        "names": names,
+        "names": _mapping_rows(preview["names"], class_map),
         "classes": classes,
-        "tried": tried,
+        "last_attempt": last_attempt,
         "preview": preview,
         "shapes": sum(view["shapes"] for view in preview["views"]),
         "slides": len({view["slide_id"] for view in preview["views"]}),
@@ -76,7 +63,32 @@ def _preview(batch: AnnotationImport, user: User) -> dict[str, Any]:
     }
 
 
-def _content(kinds: dict[str, int]) -> str:
-    plural = {"box": "boxes"}
-    counts = [f"{n:,} {plural[kind]}" if n > 1 and kind in plural else counted(n, kind) for kind, n in kinds.items()]
-    return ", ".join(counts) or "all the rest"
+def _visible_views(views: list[dict[str, Any]], project: Project, user: User) -> list[dict[str, Any]]:
+    """The views whose slide the user may see, each with that slide's name."""
+    slide_names = dict(visible(user, Slide).filter(project=project).values_list("pk", "name"))
+    named_views = []
+    for view in views:
+        if view["slide_id"] in slide_names:
+            named_views.append(view | {"slide": slide_names[view["slide_id"]]})
+    return named_views
+
+
+def _mapping_rows(names: list[dict[str, Any]], class_map: dict[str, str]) -> list[dict[str, Any]]:
+    """The rows of the form: the files' most used class names, and one for all others."""
+    rows = [name | {"content": _describe_kinds(name["kinds"])} for name in names[:NAMES_LISTED]]
+    others = names[NAMES_LISTED:]
+    if others:
+        rows.append({"key": ALL_OTHERS, "name": "All others", "content": counted(len(others), "name")})
+    for row in rows:
+        row["mapped_to"] = class_map.get(row["key"], "")
+    return rows
+
+
+def _describe_kinds(counts: dict[str, int]) -> str:
+    phrases = []
+    for kind, count in counts.items():
+        if kind == "box" and count > 1:
+            phrases.append(f"{count:,} boxes")
+        else:
+            phrases.append(counted(count, kind))
+    return ", ".join(phrases) or "all the rest"

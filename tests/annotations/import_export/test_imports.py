@@ -1,6 +1,7 @@
 """An import as one thing: previewed, written unseen, published at once, and undone."""
 
 import io
+import json
 import zipfile
 from datetime import timedelta
 
@@ -23,8 +24,9 @@ from coverslip.jobs.models import Job
 from coverslip.jobs.queue import cancel, retry
 from coverslip.jobs.recovery import sweep
 from coverslip.jobs.runner import Run, claim, wait_for
+from coverslip_ops.erasure.eraser import erase
 from tests.support.annotation_files import areas, bring_in, feature, write
-from tests.support.helpers import draw, work
+from tests.support.helpers import add_slide, draw, picture, work
 from training.methods.sameness import once_each
 from training.rounds.snapshots import dataset_of, take_snapshot
 
@@ -124,6 +126,18 @@ def test_undoing_says_where_another_reviewed_region_now_makes_its_objects_backgr
     result = bring_in(project, five)
     draw(slide, cast.annotator, None, (0, 0, 100, 100))
     assert "first.png keeps a reviewed region" in str(undo(result)["notes"])
+    assert "first.png" not in str(Job.objects.get(kind="undo-import").result)
+
+
+def test_an_erased_slide_is_not_named_by_a_note_on_another_slides_coco_file(project, slide, tmp_path):
+    other = add_slide(project, "patient-b", picture(30, 30))
+    images = [{"id": 1, "file_name": slide.name}, {"id": 2, "file_name": other.name}]
+    boxes = [{"id": n, "image_id": n, "category_id": 1, "bbox": [1, 1, 5, 5]} for n in (1, 2)]
+    path = tmp_path / "both.json"
+    path.write_text(json.dumps({"images": images, "annotations": boxes, "categories": [{"id": 1, "name": "tinea"}]}))
+    assert "patient-b" in str(bring_in(project, path, slide=slide.name)["notes"])
+    wait_for(erase(subject=other, by=None))
+    assert not project.file_notes.filter(text__contains="patient-b").exists()
 
 
 def test_a_preview_saves_nothing_until_its_classes_are_confirmed(project, slide, cast, signed_in, home, tmp_path):
