@@ -1,3 +1,5 @@
+"""The API that previews and carries out erasures, and deletes projects."""
+
 from typing import ClassVar
 
 from drf_spectacular.utils import extend_schema
@@ -45,22 +47,25 @@ class ErasureSerializer(serializers.Serializer):
 class CaseErasure(Endpoint):
     model: ClassVar[type[Case] | type[Slide]] = Case
 
-    def subject(self, pk: int) -> Case | Slide:
+    def fetch_subject(self, pk: int) -> Case | Slide:
         return self.fetch(self.model, pk, admin=True)
 
     @extend_schema(responses=ErasurePreviewSerializer)
     def get(self, request: Request, pk: int) -> Response:
         """What would go, which model versions have seen it, and which studies would change."""
-        subject = self.subject(pk)
-        return Response(ErasurePreviewSerializer(preview_of(subject.project, Target.of(subject))).data)
+        subject = self.fetch_subject(pk)
+        preview = preview_of(subject.project, Target.of(subject))
+        return Response(ErasurePreviewSerializer(preview).data)
 
     @extend_schema(request=ErasureSerializer, responses={202: JobSerializer})
     def post(self, request: Request, pk: int) -> Response:
         """Erase it for good, with all that derives from it. The job removes its files."""
-        subject = self.subject(pk)
-        if name_key(self.body(ErasureSerializer)["name"]) != name_key(subject.name.strip()):
+        subject = self.fetch_subject(pk)
+        typed_name = self.body(ErasureSerializer)["name"]
+        if name_key(typed_name) != name_key(subject.name.strip()):
             raise CoverslipError(f"Nothing was erased. Give its name exactly: {subject.name}")
-        return Response(JobSerializer(erase(subject=subject, by=self.user)).data, 202)
+        job = erase(subject=subject, by=self.user)
+        return Response(JobSerializer(job).data, 202)
 
 
 class SlideErasure(CaseErasure):
@@ -72,7 +77,8 @@ class ProjectErasure(Endpoint):
     def post(self, request: Request, pk: int) -> Response:
         """Delete a project with its slides. Only one without shapes, people's labels, trained models or studies."""
         project = self.fetch(Project, pk, admin=True)
-        if name_key(self.body(ErasureSerializer)["name"]) != name_key(project.name):
+        typed_name = self.body(ErasureSerializer)["name"]
+        if name_key(typed_name) != name_key(project.name):
             raise CoverslipError(f"Nothing was deleted. Give its name exactly: {project.name}")
         delete_project(project=project, by=self.user)
         return Response(status=204)

@@ -20,10 +20,11 @@ from coverslip.jobs.runner import Run
 from coverslip.projects.access import lock
 from coverslip.projects.models import Case
 from coverslip.slides.models import Slide
-from coverslip_ops.erasure import traces, work
-from coverslip_ops.erasure.jobs import ERASE
+from coverslip.slides.name_matching import NameMatcher
+from coverslip_ops.erasure import affected_jobs, incoming_files, traces
+from coverslip_ops.erasure.jobs import ERASE, EraseArguments, FileCleanup
 from coverslip_ops.erasure.mentions import forget_import_titles, remove_mentions, remove_typed_names
-from coverslip_ops.erasure.preview import preview_of
+from coverslip_ops.erasure.preview import Preview, preview_of
 from coverslip_ops.erasure.rows import delete_rows
 from coverslip_ops.erasure.target import Target
 from studies.design.cases import require_outside_studies
@@ -37,6 +38,7 @@ PATIENCE_SECONDS = 15
 
 @transaction.atomic
 def erase(*, subject: Case | Slide, by: User | None) -> Job:
+    """Delete the rows of a case or slide for good, and queue the job that removes its files."""
     project = subject.project
     lock(project)
     if not type(subject).objects.filter(pk=subject.pk).exists():
@@ -46,34 +48,44 @@ def erase(*, subject: Case | Slide, by: User | None) -> Job:
     preview = preview_of(project, target)
     record(by, f"erased {target.noun}", subject, outcome=preview.models)
 
-    paths = work.stop_work(project, target) + work.withdraw_downloads(project)
-    paths += [prediction_folder(project.pk, 0, slide, None).parent for slide in target.slides]
-    work.forget_arrivals(project, target)
+    paths = affected_jobs.stop_affected_jobs(project, target)
+    paths += affected_jobs.withdraw_downloads(project)
+    paths += [prediction_folder(project.pk, 0, slide_id, None).parent for slide_id in target.slides]
+    incoming_files.forget_arrivals(project, target)
     forget_import_titles(project, target)
     delete_rows(project, target)
     matcher = target.name_matcher(project)
     remove_typed_names(project, matcher)
-    paths += work.drop_uploads(project, target, matcher)
-    to_do = {
-        "target": asdict(target),
-        "paths": _in_home(paths),
-        "uploads": _in_home(work.drop_files_from_jobs(project, target, matcher)),
-        "versions": remove_mentions(project, target),
-        "writers": work.writers(project, target),
-    }
-    result = {
+    paths += incoming_files.drop_uploads(project, matcher)
+    paths += incoming_files.drop_pending_imports(project, target, matcher)
+    upload_folders = incoming_files.drop_files_from_jobs(project, target, matcher)
+    changed_versions = remove_mentions(project, target)
+    cleanup = FileCleanup(
+        target=asdict(target),
+        paths=_relative_to_home(paths),
+        uploads=_relative_to_home(upload_folders),
+        versions=changed_versions,
+        writers=affected_jobs.running_writers(project, target),
+    )
+    arguments = EraseArguments(to_do=cleanup, result=_result(target, preview, matcher))
+    title = f"Erase {target.noun} no. {target.number}"
+    return submit(ERASE, project=project, title=title, arguments=arguments, by=by, priority=PRIORITY)
+
+
+def _result(target: Target, preview: Preview, matcher: NameMatcher) -> dict[str, Any]:
+    """The job's result. The name of a study may hold the target's, which is taken out."""
+    studies = [replace(study, name=matcher.replace(study.name)) for study in preview.studies]
+    return {
         "summary": f"Erased {target.noun} no. {target.number}: {preview.amount}.",
         "notes": [matcher.replace(note) for note in preview.notes],
-        "versions": [asdict(each) for each in preview.versions],
-        "studies": [asdict(replace(each, name=matcher.replace(each.name))) for each in preview.studies],
+        "versions": list(map(asdict, preview.versions)),
+        "studies": list(map(asdict, studies)),
     }
-    title, arguments = f"Erase {target.noun} no. {target.number}", {"to_do": to_do, "result": result}
-    return submit(ERASE, project=project, title=title, arguments=arguments, by=by, priority=PRIORITY)
 
 
 @transaction.atomic
 def remove_slide(*, slide: Slide, by: User) -> None:
-    """For a slide imported by mistake. It needs no preview, as nobody's work goes with it."""
+    """Erase a slide that was imported by mistake. It needs no preview, as nobody's work goes with it."""
     lock(slide.project)
     require_outside_studies(slide)
     if Case.objects.get(pk=slide.case_id).split_fixed:
@@ -85,50 +97,56 @@ def remove_slide(*, slide: Slide, by: User) -> None:
     erase(subject=slide, by=by)
 
 
-def _in_home(paths: Iterable[Path]) -> list[str]:
-    """Relative, so that they also hold in an installation that has been restored elsewhere."""
+def _relative_to_home(paths: Iterable[Path]) -> list[str]:
+    """Such paths also hold in an installation that has been restored elsewhere."""
     return [path.relative_to(settings.HOME).as_posix() for path in paths]
 
 
-def run_erase(run: Run, arguments: dict[str, Any]) -> dict[str, Any]:
-    """Its arguments are the last place that has the names, so they go last."""
-    job, result = run.job, run.job.arguments["result"]
-    if to_do := job.arguments.get("to_do"):
-        target = Target(**to_do["target"])
-        _remove_files(run, target, to_do)
-        if to_do["writers"]:
-            _wait_for(to_do["writers"], run)
+def run_erase(run: Run, arguments: EraseArguments) -> dict[str, Any]:
+    """Remove the files, and then the job's own arguments, which are the last place that has the target's names."""
+    result = arguments["result"]
+    cleanup = arguments.get("to_do")
+    if cleanup:
+        target = Target(**cleanup["target"])
+        _remove_files(run, target, cleanup)
+        if cleanup["writers"]:
+            _wait_for_jobs(cleanup["writers"], run)
             with run.fenced(exclusive=True):
-                to_do["versions"] += remove_mentions(job.project, target)
-                to_do["paths"] += _in_home(work.withdraw_downloads(job.project))
-                job.save(update_fields=["arguments"])
-            _remove_files(run, target, to_do)
+                cleanup["versions"] += remove_mentions(run.job.project, target)
+                cleanup["paths"] += _relative_to_home(affected_jobs.withdraw_downloads(run.job.project))
+                _save_arguments(run.job, arguments)
+            _remove_files(run, target, cleanup)
         with run.fenced():
-            job.arguments = {"result": result}
-            job.save(update_fields=["arguments"])
+            _save_arguments(run.job, EraseArguments(result=result))
     close_vanished()
     traces.compact_database()
     return dict(result)
 
 
-def _remove_files(run: Run, target: Target, to_do: dict[str, Any]) -> None:
+def _save_arguments(job: Job, arguments: EraseArguments) -> None:
+    job.arguments = arguments
+    job.save(update_fields=["arguments"])
+
+
+def _remove_files(run: Run, target: Target, cleanup: FileCleanup) -> None:
+    project = run.job.project
     run.report(0.1, "Removing files")
     for digest in target.digests:
-        traces.remove_slide_folder(run.job.project, digest)
-    for path in to_do["paths"]:
+        traces.remove_slide_folder(project, digest)
+    for path in cleanup["paths"]:
         traces.remove(settings.HOME / path)
-    matcher = target.name_matcher(run.job.project)
-    for folder in to_do["uploads"]:
+    matcher = target.name_matcher(project)
+    for folder in cleanup["uploads"]:
         traces.clean_uploads(settings.HOME / folder, matcher)
-    for version in run.job.project.versions.filter(pk__in=to_do["versions"]).iterator(1):
+    for version in project.versions.filter(pk__in=cleanup["versions"]).iterator(1):
         traces.clean_version(version)
 
 
-def _wait_for(jobs: list[int], run: Run) -> None:
-    """Not for long, as one of them may be paused in this very worker."""
-    until = time.monotonic() + PATIENCE_SECONDS
-    while Job.objects.filter(pk__in=jobs, state=State.RUNNING, heartbeat_at__gt=stale_before()).exists():
-        if time.monotonic() > until:
+def _wait_for_jobs(job_ids: list[int], run: Run) -> None:
+    """Wait briefly for the jobs to stop. One of them may be paused in this very worker, and so never would."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while Job.objects.filter(pk__in=job_ids, state=State.RUNNING, heartbeat_at__gt=stale_before()).exists():
+        if time.monotonic() > deadline:
             raise CoverslipError(
                 "Its rows and files are gone, but work that began earlier is still running and may yet mention it. "
                 "A worker checks again by itself until that has ended."
@@ -138,7 +156,7 @@ def _wait_for(jobs: list[int], run: Run) -> None:
 
 
 def resume_erasures() -> None:
-    """Workers call this now and then. An erasure cannot be taken back, so none is left half done.
+    """Queue cancelled and failed erasures again, so that none is left half done. Workers call this now and then.
 
     One that keeps failing waits for a person, and `doctor` names it.
     """

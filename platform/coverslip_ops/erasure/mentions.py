@@ -1,4 +1,4 @@
-"""Rows that stay, but hold figures or pictures of what is erased. A second pass changes nothing more.
+"""Cleaning the rows that stay but hold figures, pictures or names of what is erased. It can safely be repeated.
 
 Stored sentences need no change, as their references no longer lead to a name.
 """
@@ -10,11 +10,13 @@ from django.db.models import Exists, OuterRef
 
 from annotations.import_export.models import ImportState
 from annotations.shapes.models import Revision
+from coverslip.jobs.models import State
 from coverslip.projects.models import Project
 from coverslip.records import from_json, to_json
 from coverslip.references import references_in, references_in_json
 from coverslip.slides.name_matching import NameMatcher
 from coverslip_ops.erasure.target import Target
+from training.evaluation.models import CrossValidation
 from training.methods.inference.card import Card
 from training.methods.results import Evaluation
 from training.predictions.jobs import PREDICT_SLIDE
@@ -25,54 +27,79 @@ ERASED_FILES = "[files deleted by an erasure]"
 
 
 def remove_mentions(project: Project, target: Target) -> list[int]:
-    """Call with the project locked. Returns the versions that have changed, whose files then have to follow."""
+    """Take the target out of rounds, cross-validations, jobs and model versions. Call with the project locked.
+
+    Returns the ids of the versions that have changed, whose files then have to follow.
+    """
     for round_ in project.rounds.iterator(1):
         snapshot = _snapshot_without(round_.snapshot, target)
         if snapshot != round_.snapshot:
             project.rounds.filter(pk=round_.pk).update(snapshot=snapshot)
     for cross_validation in project.cross_validations.iterator(1):
-        cross_validation.snapshot = _snapshot_without(cross_validation.snapshot, target)
-        cross_validation.evaluation = _evaluation_without(cross_validation.evaluation, target)
-        cross_validation.save(update_fields=["snapshot", "evaluation"])
-    project.jobs.filter(kind=PREDICT_SLIDE.name, arguments__slide__in=target.slides).exclude(state="running").delete()
+        _clean_cross_validation(cross_validation, target)
+    _clean_jobs(project, target)
+    project.file_notes.filter(slide=None).delete()  # these may be about any slide
+    changed_versions = []
+    for version in project.versions.iterator(1):
+        if _version_mentions(version, target):
+            _clean_version(version, target)
+            changed_versions.append(version.pk)
+    return changed_versions
+
+
+def _clean_cross_validation(cross_validation: CrossValidation, target: Target) -> None:
+    """One that never used the target is not written, as its job may be saving its evaluation at this moment."""
+    snapshot = _snapshot_without(cross_validation.snapshot, target)
+    evaluation = _evaluation_without(cross_validation.evaluation, target)
+    if snapshot != cross_validation.snapshot or evaluation != cross_validation.evaluation:
+        CrossValidation.objects.filter(pk=cross_validation.pk).update(snapshot=snapshot, evaluation=evaluation)
+
+
+def _clean_jobs(project: Project, target: Target) -> None:
+    predictions = project.jobs.filter(kind=PREDICT_SLIDE.name, arguments__slide__in=target.slides)
+    predictions.exclude(state=State.RUNNING).delete()
     for job in project.jobs.exclude(kind=PREDICT_SLIDE.name).only("project", "result").iterator():
         result = _json_without(job.result, target)
         if result != job.result:
             project.jobs.filter(pk=job.pk).update(result=result)
-    project.file_notes.filter(slide=None).delete()
-    return [version.pk for version in project.versions.iterator(1) if _clean_version(version, target)]
 
 
 def forget_import_titles(project: Project, target: Target) -> None:
-    """Of the imports that added shapes to its slides or to none. Call before those shapes are deleted."""
+    """Blank the titles of imports that added shapes to the target's slides or to none. Call before deleting shapes."""
     revisions = Revision.objects.filter(batch=OuterRef("pk"))
     finished = project.annotation_imports.exclude(state=ImportState.PENDING)
-    finished.filter(Exists(revisions.filter(slide__in=target.slides)) | ~Exists(revisions)).update(title=ERASED_FILES)
+    added_to_target = Exists(revisions.filter(slide__in=target.slides))
+    added_nothing = ~Exists(revisions)
+    finished.filter(added_to_target | added_nothing).update(title=ERASED_FILES)
 
 
 def remove_typed_names(project: Project, matcher: NameMatcher) -> None:
-    """People may have typed its name into a title or into instructions, where no id stands for it."""
+    """Take the target's names out of titles and instructions, where people typed them and no id stands for them."""
     for batch in project.annotation_imports.only("project", "title"):
         if matcher.occurs_in(batch.title):
             project.annotation_imports.filter(pk=batch.pk).update(title=ERASED_FILES)
     rows: list[Any] = [*project.studies.all(), *project.assignments.all()]
     for row in rows:
         if matcher.occurs_in(row.name) or matcher.occurs_in(row.instructions):
-            row.name = matcher.replace(row.name)[: row._meta.get_field("name").max_length]
+            max_length = row._meta.get_field("name").max_length
+            row.name = matcher.replace(row.name)[:max_length]
             row.instructions = matcher.replace(row.instructions)
             row.save(update_fields=["name", "instructions"])
 
 
-def _clean_version(version: ModelVersion, target: Target) -> bool:
+def _version_mentions(version: ModelVersion, target: Target) -> bool:
+    if target.use_by(version.card):
+        return True
     stored = to_json([version.card, version.evaluation, version.gate_scores, version.gate])
-    if not (target.use_by(version.card) or references_in_json(stored) & target.references):
-        return False
+    return not references_in_json(stored).isdisjoint(target.references)
+
+
+def _clean_version(version: ModelVersion, target: Target) -> None:
     version.card = _card_without(version.card, target)
     version.evaluation = _evaluation_without(version.evaluation, target)
     version.gate_scores = _json_without(version.gate_scores, target)
     version.gate = _json_without(version.gate, target)
     version.save(update_fields=["card", "evaluation", "gate_scores", "gate"])
-    return True
 
 
 def _snapshot_without(snapshot: Snapshot, target: Target) -> Snapshot:
@@ -87,7 +114,8 @@ def _evaluation_without(evaluation: Evaluation, target: Target) -> Evaluation:
 
 def _card_without(card: Card, target: Target) -> Card:
     erased = list(card.erased)
-    if use := target.use_by(card):
+    use = target.use_by(card)
+    if use:
         erased.append(f"It {use} {target.noun} no. {target.number}, which was erased on {target.day}.")
     return replace(
         card,
@@ -99,10 +127,9 @@ def _card_without(card: Card, target: Target) -> Card:
 
 
 def _json_without(document: Any, target: Target) -> Any:
-    """Without the figures that are keyed by it, and the rows and pictures that refer to it."""
+    """A copy without the figures that are keyed by the target, and the rows and pictures that refer to it."""
     if isinstance(document, dict):
-        kept_keys = [key for key in document if not _refers_to(key, target)]
-        return {key: _json_without(document[key], target) for key in kept_keys}
+        return {key: _json_without(value, target) for key, value in document.items() if not _refers_to(key, target)}
     if isinstance(document, list):
         return [_json_without(item, target) for item in document if not _is_row_about(item, target)]
     return document

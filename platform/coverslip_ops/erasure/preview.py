@@ -1,4 +1,4 @@
-"""What an erasure takes and changes. Its sentences name no case or slide, so they can stay on record."""
+"""What an erasure would delete and change. Its sentences name no case or slide, so they can stay on record."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -11,8 +11,9 @@ from coverslip.audit.models import Event, EventKind
 from coverslip.projects.models import Project
 from coverslip.slides.models import Slide
 from coverslip.wording import counted, listed
+from coverslip_ops.erasure.affected_jobs import unfinished_trainings
+from coverslip_ops.erasure.incoming_files import find_arrivals
 from coverslip_ops.erasure.target import Target
-from coverslip_ops.erasure.work import arrivals_of, trainings_on
 from studies.design.models import UNDER_WAY, Stage, Study
 from studies.reading.models import Vote
 from training.predictions.models import Prediction
@@ -47,7 +48,12 @@ class Preview:
 
     @property
     def amount(self) -> str:
-        return ", ".join(counted(count, noun) for noun, count in self.goes.items() if count or noun == "slide")
+        """As in "1 slide, 20 shapes". Slides are named even if there are none."""
+        counts = []
+        for noun, count in self.goes.items():
+            if count or noun == "slide":
+                counts.append(counted(count, noun))
+        return ", ".join(counts)
 
     @property
     def notes(self) -> list[str]:
@@ -55,77 +61,100 @@ class Preview:
 
 
 def preview_of(project: Project, target: Target) -> Preview:
-    on_them = Q(slide__in=target.slides)
-    goes = {
+    row_counts = _count_rows(target)
+    versions = _versions_using(project, target)
+    studies = affected_studies(project, target)
+    changes = [_describe_study_loss(study, loss) for study, loss in studies]
+    for training in unfinished_trainings(project, target, active=True):
+        changes.append(f"{training} was using it, and is stopped.")
+    downloads = project.jobs.filter(result__has_key="download").count()
+    if downloads:
+        changes.append(f"Exports may hold it, so the project loses {counted(downloads, 'file')} kept for download.")
+    return Preview(
+        goes=row_counts,
+        versions=versions,
+        studies=[loss for _, loss in studies],
+        models=_describe_versions(versions),
+        changes=changes,
+        remains=_describe_remaining_copies(project, target),
+    )
+
+
+def _count_rows(target: Target) -> dict[str, int]:
+    return {
         "slide": len(target.slides),
-        "shape": Shape.objects.filter(on_them).count(),
-        "label": Label.objects.filter(on_them, current=True).count(),
-        "prediction": Prediction.objects.filter(on_them).count(),
+        "shape": Shape.objects.filter(slide__in=target.slides).count(),
+        "label": Label.objects.filter(slide__in=target.slides, current=True).count(),
+        "prediction": Prediction.objects.filter(slide__in=target.slides).count(),
         "vote": Vote.objects.filter(item__slide__in=target.slides, current=True).count(),
     }
-    versions = [
-        VersionUse(each.pk, each.number, each.promoted, use)
-        for each in project.versions.order_by("number").only("project", "number", "promoted", "card").iterator(20)
-        if (use := target.use_by(each.card))
-    ]
-    studies = studies_losing(project, target)
-    changes = [_on_study(study, loss) for study, loss in studies]
-    changes += [f"{each} was using it, and is stopped." for each in trainings_on(project, target, active=True)]
-    if downloads := project.jobs.filter(result__has_key="download").count():
-        changes.append(f"Exports may hold it, so the project loses {counted(downloads, 'file')} kept for download.")
-    remains = _remains(project, target)
-    return Preview(goes, versions, [loss for _, loss in studies], _on_models(versions), changes, remains)
 
 
-def studies_losing(project: Project, target: Target) -> list[tuple[Study, StudyLoss]]:
-    """A study that has been opened cannot do without any case at all."""
-    theirs, is_case = Q(items__slide__in=target.slides), Q(items__teaching=False)
+def _versions_using(project: Project, target: Target) -> list[VersionUse]:
+    uses = []
+    for version in project.versions.order_by("number").only("project", "number", "promoted", "card").iterator(20):
+        use = target.use_by(version.card)
+        if use:
+            uses.append(VersionUse(version.pk, version.number, version.promoted, use))
+    return uses
+
+
+def affected_studies(project: Project, target: Target) -> list[tuple[Study, StudyLoss]]:
+    """The studies that show the target. One that has been opened is deleted if it has no other case."""
+    on_target = Q(items__slide__in=target.slides)
+    is_case = Q(items__teaching=False)
     studies = project.studies.annotate(
-        touched=Count("items", filter=theirs),
-        lost=Count("items", filter=theirs & is_case),
-        left=Count("items", filter=is_case) - Count("items", filter=theirs & is_case),
+        items_lost=Count("items", filter=on_target),
+        cases_lost=Count("items", filter=on_target & is_case),
+        cases_before=Count("items", filter=is_case),
     )
-    return [
-        (each, StudyLoss(each.pk, each.name, each.lost, each.stage != Stage.DRAFT and not each.left))
-        for each in studies.filter(touched__gt=0).order_by("pk")
-    ]
+    losses: list[tuple[Study, StudyLoss]] = []
+    for study in studies.filter(items_lost__gt=0).order_by("pk"):
+        deleted = study.stage != Stage.DRAFT and study.cases_lost == study.cases_before
+        losses.append((study, StudyLoss(study.pk, study.name, study.cases_lost, deleted)))
+    return losses
 
 
-def _on_study(study: Study, loss: StudyLoss) -> str:
+def _describe_study_loss(study: Study, loss: StudyLoss) -> str:
     if loss.deleted:
         return f"The study “{study}” has no other case, and is deleted."
-    said = f"The study “{study}” loses {counted(loss.cases, 'case') if loss.cases else 'its teaching examples of it'}."
+    lost = counted(loss.cases, "case") if loss.cases else "its teaching examples of it"
+    text = f"The study “{study}” loses {lost}."
     if loss.cases and study.stage != Stage.DRAFT:
-        said += " Its figures leave the votes on it out, and its report says so."
+        text += " Its figures leave the votes on it out, and its report says so."
     if study.stage in UNDER_WAY:
-        said += " Whoever is reading just now has to open the study again."
-    return said
+        text += " Whoever is reading just now has to open the study again."
+    return text
 
 
-def _on_models(versions: list[VersionUse]) -> str:
-    by_use = defaultdict(list)
-    for each in versions:
-        by_use[each.use].append(f"{each.number}{' (promoted)' * each.promoted}")
-    said = [
-        f"Versions {', '.join(numbers)} {use.replace('was', 'were')} it."
-        if numbers[1:]
-        else f"Version {numbers[0]} {use} it."
-        for use, numbers in by_use.items()
-    ]
-    return " ".join(said) or "No model learnt from it or was tuned on it."
+def _describe_versions(versions: list[VersionUse]) -> str:
+    if not versions:
+        return "No model learnt from it or was tuned on it."
+    numbers_by_use = defaultdict(list)
+    for version in versions:
+        number = f"{version.number} (promoted)" if version.promoted else str(version.number)
+        numbers_by_use[version.use].append(number)
+    sentences = []
+    for use, numbers in numbers_by_use.items():
+        if len(numbers) > 1:
+            sentences.append(f"Versions {', '.join(numbers)} {use.replace('was', 'were')} it.")
+        else:
+            sentences.append(f"Version {numbers[0]} {use} it.")
+    return " ".join(sentences)
 
 
-def _remains(project: Project, target: Target) -> list[str]:
-    slides, remains = Slide.objects.filter(pk__in=target.slides), []
-    if arrivals_of(project, target) or any(_is_linked(each) for each in slides):
-        where = listed(each.path for each in project.folders.all()) or "where it was imported from"
-        remains.append(f"The laboratory’s own file is left alone. Delete it yourself: {where}.")
-    since = slides.aggregate(first=Min("created_at", default=project.created_at))["first"]
-    exports = Event.objects.filter(project_id=project.pk, kind=EventKind.EXPORTED, at__gte=since)
-    if exports.exists():
-        remains.append("Exports were made after it came in. The audit says by whom; their copies are out of reach.")
-    return [*remains, "Backups keep it until they are deleted."]
+def _describe_remaining_copies(project: Project, target: Target) -> list[str]:
+    slides = Slide.objects.filter(pk__in=target.slides)
+    sentences = []
+    if find_arrivals(project, target) or any(map(_was_imported_in_place, slides)):
+        where = listed(folder.path for folder in project.folders.all()) or "where it was imported from"
+        sentences.append(f"The laboratory’s own file is left alone. Delete it yourself: {where}.")
+    imported_at = slides.aggregate(first=Min("created_at", default=project.created_at))["first"]
+    if Event.objects.filter(project_id=project.pk, kind=EventKind.EXPORTED, at__gte=imported_at).exists():
+        sentences.append("Exports were made after it came in. The audit says by whom; their copies are out of reach.")
+    sentences.append("Backups keep it until they are deleted.")
+    return sentences
 
 
-def _is_linked(slide: Slide) -> bool:
+def _was_imported_in_place(slide: Slide) -> bool:
     return any(path.is_symlink() for path in (slide.folder / "original").rglob("*"))

@@ -21,8 +21,20 @@ from coverslip_ops.erasure import traces
 
 @transaction.atomic
 def delete_project(*, project: Project, by: User | None) -> None:
-    """Only one that holds nobody's work. Its slides go with it."""
+    """Delete a project with its slides. One that holds anybody's work is refused."""
     lock(project)
+    _require_no_work(project)
+    if project.jobs.filter(state__in=ACTIVE).exists():
+        raise CoverslipError("Some of its jobs have not ended. Wait for them, or cancel them under Jobs.")
+    paths = [settings.HOME / top / str(project.pk) for top in FOLDERS.values()]
+    paths += [job.folder for job in project.jobs.only("project")]
+    paths += [upload.path for upload in project.uploads.all()]
+    record(by, "deleted project", project, name=project.name)
+    project.delete()
+    transaction.on_commit(partial(_remove_paths, paths))
+
+
+def _require_no_work(project: Project) -> None:
     work = {
         "shapes": Shape.objects.filter(slide__project=project),
         "people's labels": Label.objects.filter(slide__project=project, author__isnull=False),
@@ -30,17 +42,11 @@ def delete_project(*, project: Project, by: User | None) -> None:
         "studies": project.studies.all(),
         "blind outlining": project.assignments.all(),
     }
-    if held := [what for what, rows in work.items() if rows.exists()]:
+    held = [noun for noun, rows in work.items() if rows.exists()]
+    if held:
         raise CoverslipError(f"{project} holds work that would be lost ({listed(held)}), so it cannot be deleted.")
-    if project.jobs.filter(state__in=ACTIVE).exists():
-        raise CoverslipError("Some of its jobs have not ended. Wait for them, or cancel them under Jobs.")
-    paths = [settings.HOME / top / str(project.pk) for top in FOLDERS.values()]
-    paths += [job.folder for job in project.jobs.only("project")] + [each.path for each in project.uploads.all()]
-    record(by, "deleted project", project, name=project.name)
-    project.delete()
-    transaction.on_commit(partial(_remove, paths))
 
 
-def _remove(paths: list[Path]) -> None:
+def _remove_paths(paths: list[Path]) -> None:
     for path in paths:
         traces.remove(path)

@@ -38,22 +38,24 @@ class Target:
     def of(cls, subject: Case | Slide) -> "Target":
         case = subject.case if isinstance(subject, Slide) else subject
         slides = [subject] if isinstance(subject, Slide) else list(case.slides.all())
-        cases = [case] * (case.slides.count() == len(slides))
+        slide_ids = [slide.pk for slide in slides]
+        takes_case = case.slides.count() == len(slides)
         return cls(
             noun=str(subject._meta.model_name),
             number=subject.pk,
             split=case.split,
             day=format_date(timezone.localdate(), "j F Y"),
-            slides=[each.pk for each in slides],
-            slide_names=[each.name for each in slides],
-            digests=[each.sha256 for each in slides],
-            cases=[each.pk for each in cases],
-            case_names=[each.name for each in cases],
-            former_cases=sorted(former_case_ids([slide.pk for slide in slides])) if cases else [],
+            slides=slide_ids,
+            slide_names=[slide.name for slide in slides],
+            digests=[slide.sha256 for slide in slides],
+            cases=[case.pk] if takes_case else [],
+            case_names=[case.name] if takes_case else [],
+            former_cases=sorted(former_case_ids(slide_ids)) if takes_case else [],
         )
 
     @property
     def stand_in(self) -> str:
+        """The text that takes the place of its names."""
         return f"[erased {self.noun} {self.number}]"
 
     @cached_property
@@ -65,7 +67,7 @@ class Target:
         return name_key(name) in map(name_key, self.case_names)
 
     def name_matcher(self, project: Project) -> NameMatcher:
-        """For names that people gave to files and studies. Call once the rows are deleted, as other names win."""
+        """Finds its names in those of files and studies. Call once its rows are deleted, as other rows' names win."""
         own_names = [*self.case_names, *_with_stems(self.slide_names)]
         other_names = [
             *_with_stems(project.slides.values_list("name", flat=True)),
@@ -78,14 +80,16 @@ class Target:
         return NameMatcher(dict.fromkeys(own_names, self.stand_in), other_names)
 
     def use_by(self, card: Card) -> str:
-        """What the version, or one that it went on from, did with it. Nothing if they never saw it."""
+        """How the model, or one that it went on from, used the target, as in "learnt from". Empty if none did."""
         if set(self.slides) & set(card.seen_slides) or set(self.cases) & set(card.seen_cases):
             return "learnt from" if self.split == Split.TRAIN else "was tuned on"
-        return "learnt from or was tuned on" if set(self.digests) & set(card.seen_files) else ""
+        if set(self.digests) & set(card.seen_files):
+            return "learnt from or was tuned on"
+        return ""
 
 
 def _with_stems(file_names: Iterable[str]) -> list[str]:
-    """Annotation files, masks and exports go by a slide's stem."""
+    """Each name and its stem, after which annotation files, masks and exports are named."""
     names = []
     for name in file_names:
         names += [name, PurePath(name).stem]

@@ -1,3 +1,5 @@
+"""The pages that ask for confirmation before a case or a slide is erased."""
+
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
 
@@ -11,15 +13,15 @@ from coverslip_ops.erasure.target import Target
 
 @require_safe
 def erase_case(request: HttpRequest, pk: int) -> HttpResponse:
-    return _page(request, fetch(user_of(request), Case, pk, admin=True))
+    return _confirmation_page(request, fetch(user_of(request), Case, pk, admin=True))
 
 
 @require_safe
 def erase_slide(request: HttpRequest, pk: int) -> HttpResponse:
-    return _page(request, fetch(user_of(request), Slide, pk, admin=True))
+    return _confirmation_page(request, fetch(user_of(request), Slide, pk, admin=True))
 
 
-def _page(request: HttpRequest, subject: Case | Slide) -> HttpResponse:
+def _confirmation_page(request: HttpRequest, subject: Case | Slide) -> HttpResponse:
     target = Target.of(subject)
     preview = preview_of(subject.project, target)
     return project_page(
