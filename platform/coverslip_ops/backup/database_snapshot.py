@@ -1,4 +1,4 @@
-"""The database as it is at one moment, to be read at leisure while people go on saving."""
+"""A snapshot of the database, which can be read for a long time while people go on saving."""
 
 import os
 import sqlite3
@@ -21,25 +21,27 @@ BLOCK_BYTES = 2**18
 @contextmanager
 def snapshot() -> Iterator[str]:
     """Yields the alias of a connection that sees no later change."""
-    with ExitStack() as held:
-        connections[ALIAS] = frozen = connection.copy(ALIAS)
-        held.callback(connections.__delitem__, ALIAS)
+    with ExitStack() as stack:
+        frozen = connection.copy(ALIAS)
+        connections[ALIAS] = frozen
+        stack.callback(connections.__delitem__, ALIAS)
         if connection.vendor == "sqlite":
-            held.enter_context(FileLock(settings.HOME / "snapshot.lock"))
+            stack.enter_context(FileLock(settings.HOME / "snapshot.lock"))
             copy = settings.HOME / COPY_FILE  # always the same, so that killed runs do not pile up copies
-            held.callback(copy.unlink, missing_ok=True)
+            stack.callback(copy.unlink, missing_ok=True)
             copy_sqlite(Path(connection.settings_dict["NAME"]), copy)
             frozen.settings_dict |= {"NAME": f"{copy.as_uri()}?immutable=1", "OPTIONS": {}}
-        held.callback(frozen.close)
+        stack.callback(frozen.close)
         if connection.vendor != "sqlite":
-            held.enter_context(transaction.atomic(using=ALIAS))
+            stack.enter_context(transaction.atomic(using=ALIAS))
             frozen.cursor().execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
         yield ALIAS
 
 
 def copy_sqlite(source: Path, target: Path) -> None:
-    """Without a write-ahead log a reader keeps writers out, and SQLite's stepwise backup starts over at every write.
+    """Copy a SQLite database that is in use.
 
+    Without a write-ahead log a reader keeps writers out, and SQLite's stepwise backup starts over at every write.
     So the file is copied without a lock, and writers wait only while the copy is compared with it in memory.
     """
     target.unlink(missing_ok=True)
@@ -64,6 +66,7 @@ def copy_sqlite(source: Path, target: Path) -> None:
 
 
 def _make_equal(source: int, target: int) -> None:
+    """Write the blocks that differ. Both arguments are file descriptors."""
     offset = 0
     while block := os.pread(source, BLOCK_BYTES, offset):
         if block == os.pread(target, len(block), offset):

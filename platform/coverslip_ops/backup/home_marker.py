@@ -1,4 +1,7 @@
-"""Folders are named by ids, so a database beside the wrong home folder would take another's files for its own."""
+"""Checking that the database and the home folder belong together.
+
+Folders are named by ids, so a database beside the wrong home folder would take another's files for its own.
+"""
 
 from django.conf import settings
 from django.db import connection
@@ -15,7 +18,7 @@ def database_has_data() -> bool:
     return any(model._meta.db_table in tables and model._base_manager.exists() for model in (User, Project))
 
 
-def require_pair() -> None:
+def require_matching_home() -> None:
     home = settings.HOME
     if not database_has_data():
         if any(home.glob("slides/*/*")):
@@ -32,5 +35,6 @@ def require_pair() -> None:
 
 
 def mark_in_use() -> None:
-    if not (marker := settings.HOME / IN_USE_FILE).exists():
+    marker = settings.HOME / IN_USE_FILE
+    if not marker.exists():
         marker.touch()

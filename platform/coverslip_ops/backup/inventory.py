@@ -1,4 +1,4 @@
-"""What the database says there is in the home folder."""
+"""The folders that the home folder should hold, according to the database."""
 
 import json
 import re
@@ -39,53 +39,60 @@ class StoredFolder:
 
 
 def stored_folders(database: str = DEFAULT_DB_ALIAS) -> list[StoredFolder]:
-    return [*_of_projects(database), *_downloads(database), *_uploads(database)]
+    return [*_project_folders(database), *_download_folders(database), *_upload_folders(database)]
 
 
-def with_bar(items: Sequence[Item], text: str) -> Iterator[Item]:
-    yield from tqdm(items, desc=text, leave=False, delay=1, disable=None)
+def progress_bar(items: Sequence[Item], description: str) -> Iterator[Item]:
+    """The items, with a progress bar if there is a terminal and they take more than a second."""
+    yield from tqdm(items, desc=description, leave=False, delay=1, disable=None)
 
 
-def _of_projects(database: str) -> Iterator[StoredFolder]:
-    """A project that is still being imported has rows before it has files, and starts afresh if it is interrupted."""
+def _project_folders(database: str) -> Iterator[StoredFolder]:
+    """Projects that are being imported are left out. They have rows before files, and start afresh if interrupted."""
     for project in Project.objects.using(database).ready().order_by("pk"):
-        slides = {each.pk: each for each in project.slides.only("project", "name", "sha256", "mpp")}
+        slides = {slide.pk: slide for slide in project.slides.only("project", "name", "sha256", "mpp")}
         for slide in slides.values():
-            yield StoredFolder("slide", slide.pk, slide.folder, f"Slide {slide} in {project}", True)
+            yield StoredFolder("slide", slide.pk, slide.folder, f"Slide {slide} in {project}", finished=True)
         for version in project.versions.only("project", "number"):
-            yield StoredFolder("version", version.pk, version.folder, f"{version} of {project}", True)
-        for begun in Round.objects.using(database).filter(project=project, version=None).only("number"):
-            if (folder := ModelVersion(project_id=project.pk, number=begun.number).folder).exists():
-                yield StoredFolder("work", begun.pk, folder, f"{begun} of {project}")
-        yield from _predictions(database, project, slides)
+            yield StoredFolder("version", version.pk, version.folder, f"{version} of {project}", finished=True)
+        for round_ in Round.objects.using(database).filter(project=project, version=None).only("number"):
+            folder = ModelVersion(project_id=project.pk, number=round_.number).folder
+            if folder.exists():
+                yield StoredFolder("work", round_.pk, folder, f"{round_} of {project}")
+        yield from _prediction_folders(database, project, slides)
 
 
-def _predictions(database: str, project: Project, slides: dict[int, Slide]) -> Iterator[StoredFolder]:
-    rows = Prediction.objects.using(database).filter(slide__project=project).exclude(call="", regions_done=0)
-    for pk, slide_id, number, call in rows.order_by("pk").values_list("pk", "slide", "version__number", "call"):
-        if slide := slides.get(slide_id):  # unless it has come just now
+def _prediction_folders(database: str, project: Project, slides: dict[int, Slide]) -> Iterator[StoredFolder]:
+    started = Prediction.objects.using(database).filter(slide__project=project).exclude(call="", regions_done=0)
+    for pk, slide_id, number, call in started.order_by("pk").values_list("pk", "slide", "version__number", "call"):
+        slide = slides.get(slide_id)
+        if slide:  # unless it has been imported just now
+            folder = prediction_folder(project.pk, number, slide_id, slide.mpp)
             title = f"The prediction of version {number} for {slide} in {project}"
-            yield StoredFolder(
-                "prediction", pk, prediction_folder(project.pk, number, slide_id, slide.mpp), title, bool(call)
-            )
+            yield StoredFolder("prediction", pk, folder, title, finished=bool(call))
 
 
-def _downloads(database: str) -> Iterator[StoredFolder]:
+def _download_folders(database: str) -> Iterator[StoredFolder]:
     ids = [int(folder.name) for folder in (settings.HOME / "jobs").glob("*") if folder.name.isdecimal()]
     for job in Job.objects.using(database).filter(state=State.DONE).only("title").in_bulk(ids).values():
         yield StoredFolder("work", job.pk, job.folder, f"The download of '{job}'")
 
 
-def _uploads(database: str) -> Iterator[StoredFolder]:
+def _upload_folders(database: str) -> Iterator[StoredFolder]:
+    """Unfinished uploads, and the uploaded files that a job or a pending import has yet to read."""
     for upload in Upload.objects.using(database).all():
         yield StoredFolder("work", upload.pk, upload.path, f"The upload of {upload}")
     jobs = Job.objects.using(database).filter(state__in=[*ACTIVE, State.FAILED, State.CANCELLED])
     imports = AnnotationImport.objects.using(database).filter(state=ImportState.PENDING)
-    folders = re.compile(re.escape(json.dumps(f"{settings.HOME}/uploads/")[:-1]) + "([0-9a-f]{32})")
-    for title, state, given in (
-        *jobs.values_list("title", "state", "arguments"),
-        *imports.values_list("title", "job__state", "paths"),
-    ):
-        for name in set(folders.findall(json.dumps(given))):
-            if (folder := settings.HOME / "uploads" / name).exists() or state in ACTIVE:  # or it was cleared in time
+    rows = [*jobs.values_list("title", "state", "arguments"), *imports.values_list("title", "job__state", "paths")]
+    folder_name = re.compile(re.escape(uploads_prefix_in_json(str(settings.HOME))) + "([0-9a-f]{32})")
+    for title, state, document in rows:
+        for name in set(folder_name.findall(json.dumps(document))):
+            folder = settings.HOME / "uploads" / name
+            if folder.exists() or state in ACTIVE:  # the uploads of ended jobs are cleared away in time
                 yield StoredFolder("work", name, folder, f"The upload for '{title}'")
+
+
+def uploads_prefix_in_json(home: str) -> str:
+    """How the path of an uploaded file starts in JSON text, with its opening quote."""
+    return json.dumps(f"{home}/uploads/").removesuffix('"')

@@ -1,4 +1,4 @@
-"""Where the database stands among the migrations, and taking it to where a backup's stood."""
+"""Migrating the database, either to this version or to the schema that a backup had."""
 
 from collections.abc import Collection, Iterable
 
@@ -12,7 +12,7 @@ from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.recorder import MigrationRecorder
 
 from coverslip.errors import CoverslipError
-from coverslip_ops.backup.home_marker import require_pair
+from coverslip_ops.backup.home_marker import require_matching_home
 from coverslip_ops.backup.sequences import continue_after, highest_ids
 
 MIGRATE_LOCK = "migrate.lock"
@@ -25,16 +25,18 @@ def is_behind() -> bool:
 
 
 def unknown_migrations(names: Iterable[str] | None = None) -> set[str]:
-    """Of these, each as APP.NAME, or else of the database's own: those that only a newer version has."""
+    """The migrations that only a newer version has, among these or else the applied ones. Each is APP.NAME."""
     if names is None:
         names = map(".".join, MigrationRecorder(connection).applied_migrations())
-    known = MigrationLoader(None).disk_migrations
-    replaced = (key for migration in known.values() for key in migration.replaces)
-    return set(names) - set(map(".".join, [*known, *replaced]))
+    known = set()
+    for key, migration in MigrationLoader(None).disk_migrations.items():
+        known.add(key)
+        known.update(migration.replaces)
+    return set(names) - set(map(".".join, known))
 
 
-def migrate_to_the_end() -> None:
-    """Django changes a SQLite table by making it anew, which forgets the ids of its last deleted rows."""
+def apply_migrations() -> None:
+    """Migrate, and keep the id sequences. Django alters a SQLite table by making it anew, which would reset its own."""
     highest = highest_ids(connection, connection.introspection.django_table_names(only_existing=True))
     call_command("migrate", verbosity=0, interactive=False)
     continue_after(connection, highest)
@@ -42,13 +44,15 @@ def migrate_to_the_end() -> None:
 
 def rebuild(migrations: Collection[str], tables: Collection[str]) -> Apps:
     """Drop Coverslip's tables, and these of another version, and apply just these migrations. Returns their models."""
-    ours = {*connection.introspection.django_table_names(), *tables, MigrationRecorder.Migration._meta.db_table}
+    own_tables = {*connection.introspection.django_table_names(), *tables, MigrationRecorder.Migration._meta.db_table}
     with connection.schema_editor() as editor:
-        for table in ours.intersection(connection.introspection.table_names()):
+        for table in own_tables.intersection(connection.introspection.table_names()):
             editor.execute(editor.sql_delete_table % {"table": editor.quote_name(table)})
     executor = MigrationExecutor(connection)
-    whole = executor.migration_plan(executor.loader.graph.leaf_nodes())
-    plan = [(each, backwards) for each, backwards in whole if f"{each.app_label}.{each.name}" in migrations]
+    plan = []
+    for migration, backwards in executor.migration_plan(executor.loader.graph.leaf_nodes()):
+        if f"{migration.app_label}.{migration.name}" in migrations:
+            plan.append((migration, backwards))
     return executor.migrate([], plan=plan).apps
 
 
@@ -59,8 +63,8 @@ def migrate() -> None:
             f"A restore into {settings.HOME} has not finished. Wait for it, or run `coverslip restore` again."
         )
     with filelock.FileLock(settings.HOME / MIGRATE_LOCK):
-        require_pair()
+        require_matching_home()
         if unknown_migrations():
             raise CoverslipError("A newer Coverslip has used this database. Install that version here too.")
         if is_behind():
-            migrate_to_the_end()
+            apply_migrations()

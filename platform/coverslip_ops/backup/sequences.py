@@ -3,35 +3,48 @@
 from collections.abc import Iterable, Mapping
 
 from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.backends.utils import CursorWrapper
 
 
 def highest_ids(database: BaseDatabaseWrapper, tables: Iterable[str]) -> dict[str, int]:
-    present, highest = set(database.introspection.table_names()), {}
+    """By table. Those that are gone, or have never given out an id, are left out."""
+    present = set(database.introspection.table_names())
+    highest = {}
     with database.cursor() as cursor:
-        for table in (table for table in tables if table in present):
-            if database.vendor == "sqlite":
-                cursor.execute("SELECT seq FROM sqlite_sequence WHERE name = %s", [table])
-            elif sequences := database.introspection.get_sequences(cursor, table):
-                cursor.execute(
-                    f"SELECT last_value FROM {database.ops.quote_name(sequences[0]['name'])} WHERE is_called"
-                )
-            else:
-                continue
-            if (row := cursor.fetchone()) and row[0]:
-                highest[table] = row[0]
+        for table in tables:
+            last_id = _last_id(database, cursor, table) if table in present else 0
+            if last_id:
+                highest[table] = last_id
     return highest
 
 
+def _last_id(database: BaseDatabaseWrapper, cursor: CursorWrapper, table: str) -> int:
+    if database.vendor == "sqlite":
+        cursor.execute("SELECT seq FROM sqlite_sequence WHERE name = %s", [table])
+    else:
+        sequences = database.introspection.get_sequences(cursor, table)
+        if not sequences:
+            return 0
+        sequence = database.ops.quote_name(sequences[0]["name"])
+        cursor.execute(f"SELECT last_value FROM {sequence} WHERE is_called")
+    row = cursor.fetchone()
+    return row[0] if row else 0
+
+
 def continue_after(database: BaseDatabaseWrapper, highest: Mapping[str, int]) -> None:
-    """Never lowers a sequence, and passes over tables that are gone."""
-    present, now = set(database.introspection.table_names()), highest_ids(database, highest)
+    """Make each table's next id follow the one given. No sequence is lowered, and tables that are gone are skipped."""
+    present = set(database.introspection.table_names())
+    current = highest_ids(database, highest)
     with database.cursor() as cursor:
-        for table, last in highest.items():
-            if table not in present or now.get(table, 0) >= last:
-                continue
-            if database.vendor == "sqlite":
-                cursor.execute("DELETE FROM sqlite_sequence WHERE name = %s", [table])
-                cursor.execute("INSERT INTO sqlite_sequence VALUES (%s, %s)", [table, last])
-            else:
-                for sequence in database.introspection.get_sequences(cursor, table):
-                    cursor.execute("SELECT setval(%s, %s)", [database.ops.quote_name(sequence["name"]), last])
+        for table, last_id in highest.items():
+            if table in present and current.get(table, 0) < last_id:
+                _set_last_id(database, cursor, table, last_id)
+
+
+def _set_last_id(database: BaseDatabaseWrapper, cursor: CursorWrapper, table: str, last_id: int) -> None:
+    if database.vendor == "sqlite":
+        cursor.execute("DELETE FROM sqlite_sequence WHERE name = %s", [table])
+        cursor.execute("INSERT INTO sqlite_sequence VALUES (%s, %s)", [table, last_id])
+    else:
+        for sequence in database.introspection.get_sequences(cursor, table):
+            cursor.execute("SELECT setval(%s, %s)", [database.ops.quote_name(sequence["name"]), last_id])

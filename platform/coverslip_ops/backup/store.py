@@ -18,11 +18,12 @@ from coverslip.errors import CoverslipError
 from coverslip.storage.files import read_json, sha256_of
 
 FORMAT = 1
-LABEL_FILE, OBJECTS = "backup.json", "coverslip-objects"
+LABEL_FILE = "backup.json"
+OBJECTS = "coverslip-objects"
 DIGEST = re.compile(r"[0-9a-f]{64}")
 
 
-class File(TypedDict):
+class FileEntry(TypedDict):
     sha256: str
     bytes: int
     modified_ns: int
@@ -34,8 +35,8 @@ class TableDump(TypedDict):
     bytes: int
 
 
-Listing = dict[str, File | str]
-"""By each file's path in its folder. Text is the target of a link."""
+Listing = dict[str, FileEntry | str]
+"""A folder's files by their paths in it. A link's entry is its target."""
 
 
 @dataclass(frozen=True)
@@ -48,11 +49,17 @@ class Manifest:
     tables: dict[str, TableDump]
     highest_ids: dict[str, int]
     folders: dict[str, str]
+    """The hash of each folder's listing, by the folder's path in the home folder."""
+
+    @property
+    def row_count(self) -> int:
+        return sum(table["rows"] for table in self.tables.values())
 
 
-class Store:
+class BackupStore:
     def __init__(self, folder: Path) -> None:
-        self.folder, self._objects = folder, folder / OBJECTS
+        self.folder = folder
+        self._objects = folder / OBJECTS
 
     def path(self, digest: str) -> Path:
         return self._objects / digest[:2] / digest
@@ -73,13 +80,14 @@ class Store:
         try:
             label = read_json(self.folder / LABEL_FILE)
             if label["format"] > FORMAT:
-                raise self.too_new(label["version"])
+                raise self.too_new_error(label["version"])
             return Manifest(**self.document(label["manifest"]))
         except (ValueError, TypeError, KeyError) as error:
-            raise self.damaged(f"its {LABEL_FILE} cannot be read") from error
+            raise self.damaged_error(f"its {LABEL_FILE} cannot be read") from error
 
-    def whole_manifest(self) -> Manifest:
-        if manifest := self.manifest():
+    def require_manifest(self) -> Manifest:
+        manifest = self.manifest()
+        if manifest:
             return manifest
         if self._objects.exists():
             raise CoverslipError(f"The backup in {self.folder} was never completed. Use another one.")
@@ -87,13 +95,13 @@ class Store:
 
     def document(self, digest: str) -> Any:
         if not self.is_whole(digest):
-            raise self.damaged("a list of its contents is missing or has changed")
+            raise self.damaged_error("a list of its contents is missing or has changed")
         return read_json(self.path(digest))
 
-    def damaged(self, how: str) -> CoverslipError:
+    def damaged_error(self, how: str) -> CoverslipError:
         return CoverslipError(f"The backup in {self.folder} is damaged: {how}. Use another folder.")
 
-    def too_new(self, version: str) -> CoverslipError:
+    def too_new_error(self, version: str) -> CoverslipError:
         return CoverslipError(
             f"The backup in {self.folder} comes from a newer Coverslip ({version}) than this. Upgrade this one first."
         )
@@ -104,6 +112,7 @@ class Store:
 
     @contextmanager
     def scratch(self) -> Iterator[IO[bytes]]:
+        """A new private file, which is deleted afterwards unless `adopt` has made it an object."""
         path = self._objects / f"new-{uuid.uuid4().hex}"
         try:
             with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
@@ -121,7 +130,7 @@ class Store:
         return digest
 
     def add(self, blocks: Iterable[bytes]) -> tuple[str, int]:
-        """Returns the hash and the size."""
+        """Store an object. Returns its hash and its size."""
         digest = hashlib.sha256()
         with self.scratch() as file:
             for block in blocks:
@@ -132,26 +141,34 @@ class Store:
     def add_document(self, document: Any) -> str:
         content = json.dumps(document, sort_keys=True).encode()
         digest = hashlib.sha256(content).hexdigest()
-        return digest if self.is_whole(digest) else self.add([content])[0]
+        if not self.is_whole(digest):
+            self.add([content])
+        return digest
 
     def complete(self, manifest: Manifest) -> None:
-        """One rename makes this the backup. Only then goes what it does not need."""
+        """Make this manifest the backup, by one rename. Only then are the objects deleted that it does not need."""
         digest = self.add_document(asdict(manifest))
         label = {"format": FORMAT, "version": manifest.version, "made_at": manifest.made_at, "manifest": digest}
         for folder in (*self._objects.glob("??"), self._objects):
-            _sync(folder)
+            _sync_folder(folder)
         with self.scratch() as file:
             file.write(json.dumps(label, indent=2).encode())
             file.flush()
             os.fsync(file.fileno())
             Path(file.name).replace(self.folder / LABEL_FILE)
-        _sync(self.folder)
-        self._keep_only({digest, *(table["sha256"] for table in manifest.tables.values())}, manifest.folders.values())
+        _sync_folder(self.folder)
+        self._delete_objects_except({digest, *self._needed_objects(manifest)})
 
-    def _keep_only(self, needed: set[str], listings: Iterable[str]) -> None:
-        for digest in listings:
-            needed.add(digest)
-            needed.update(entry["sha256"] for entry in self.document(digest).values() if isinstance(entry, dict))
+    def _needed_objects(self, manifest: Manifest) -> set[str]:
+        needed = {table["sha256"] for table in manifest.tables.values()}
+        for listing_digest in manifest.folders.values():
+            needed.add(listing_digest)
+            for entry in self.document(listing_digest).values():
+                if isinstance(entry, dict):
+                    needed.add(entry["sha256"])
+        return needed
+
+    def _delete_objects_except(self, needed: set[str]) -> None:
         for folder in self._objects.glob("??"):
             for path in folder.iterdir():
                 if DIGEST.fullmatch(path.name) and path.name not in needed:
@@ -163,7 +180,7 @@ class Store:
             path.unlink()
 
 
-def _sync(folder: Path) -> None:
+def _sync_folder(folder: Path) -> None:
     descriptor = os.open(folder, os.O_RDONLY)
     with suppress(OSError):  # network shares refuse this for folders
         os.fsync(descriptor)

@@ -18,74 +18,107 @@ from django.db import connection, models
 from django.db.models.functions import Cast
 from django.utils.duration import duration_iso_string
 
+from coverslip_ops.backup.inventory import uploads_prefix_in_json
+
 HOME = "COVERSLIP_HOME"
 """Stands for the home folder in the paths of uploads, since a backup may be restored into another."""
-WITH_PATHS = {("jobs_job", "arguments"), ("annotations_annotationimport", "paths")}
-AS_IN_JSON = models.IntegerField, models.FloatField, models.BooleanField, models.CharField, models.TextField
-ROWS_AT_ONCE, BYTES_AT_ONCE = 500, 2**20
+COLUMNS_WITH_PATHS = {("jobs_job", "arguments"), ("annotations_annotationimport", "paths")}
+FIELDS_WITHOUT_CONVERSION = (
+    models.IntegerField,
+    models.FloatField,
+    models.BooleanField,
+    models.CharField,
+    models.TextField,
+    models.JSONField,
+)
+ROWS_AT_ONCE = 500
+BYTES_AT_ONCE = 2**20
 Converter = Callable[[Any], Any]
 
 
-def tables_of(apps: Apps) -> dict[str, type[models.Model]]:
-    every = apps.get_models(include_auto_created=True)
-    return {model._meta.db_table: model for model in every if model._meta.managed and not model._meta.proxy}
+def models_by_table(apps: Apps) -> dict[str, type[models.Model]]:
+    tables = {}
+    for model in apps.get_models(include_auto_created=True):
+        if model._meta.managed and not model._meta.proxy:
+            tables[model._meta.db_table] = model
+    return tables
 
 
 def dump_table(model: type[models.Model], database: str, file: IO[bytes]) -> tuple[int, int]:
-    """Returns the number of rows, and of their bytes before packing."""
-    fields, table = model._meta.local_concrete_fields, model._meta.db_table
-    selected = [
-        Cast(each.name, models.TextField()) if isinstance(each, models.JSONField) else each.attname for each in fields
-    ]
+    """Returns the number of rows, and of their bytes before compression."""
+    fields = model._meta.local_concrete_fields
+    selected = map(_select_expression, fields)
     rows = model._base_manager.using(database).order_by("pk").values_list(*selected).iterator(ROWS_AT_ONCE)
-    move = _moving(str(settings.HOME), HOME)
-    converters = {at: move for at, field in enumerate(fields) if (table, field.column) in WITH_PATHS}
-    encode, count = json.JSONEncoder(separators=(",", ":"), default=_as_text).encode, 0
-    with gzip.GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0) as packed:
-        packed.write(f"{encode([field.column for field in fields])}\n".encode())
-        while batch := [encode(_converted(row, converters)) for row in itertools.islice(rows, ROWS_AT_ONCE)]:
-            packed.write("\n".join([*batch, ""]).encode())
-            count += len(batch)
-        return count, packed.tell()
+    converters = {}
+    for index, field in enumerate(fields):
+        if (model._meta.db_table, field.column) in COLUMNS_WITH_PATHS:
+            converters[index] = _home_converter(str(settings.HOME), HOME)
+    encode = json.JSONEncoder(separators=(",", ":"), default=_as_text).encode
+    column_names = [field.column for field in fields]
+    row_count = 0
+    with gzip.GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0) as dump:
+        dump.write(f"{encode(column_names)}\n".encode())
+        while batch := list(itertools.islice(rows, ROWS_AT_ONCE)):
+            lines = [encode(_convert_row(row, converters)) + "\n" for row in batch]
+            dump.write("".join(lines).encode())
+            row_count += len(batch)
+        return row_count, dump.tell()
+
+
+def _select_expression(field: Any) -> Any:
+    if isinstance(field, models.JSONField):
+        return Cast(field.name, models.TextField())
+    return field.attname
 
 
 def load_table(model: type[models.Model], path: Path) -> None:
     """`model` is the table as it was when it was dumped."""
-    table, quote = model._meta.db_table, connection.ops.quote_name
-    known = {field.column: field for field in model._meta.local_concrete_fields}
-    with gzip.open(path) as lines, connection.cursor() as cursor:
-        fields = [known[column] for column in json.loads(lines.readline())]
-        converters = {at: converter for at, field in enumerate(fields) if (converter := _converter(table, field))}
-        insert = f"INSERT INTO {quote(table)} ({', '.join(quote(str(field.column)) for field in fields)}) VALUES "
-        places = f"({', '.join(['%s'] * len(fields))})"
-        while batch := [_converted(json.loads(line), converters) for line in lines.readlines(BYTES_AT_ONCE)]:
+    table = model._meta.db_table
+    quote = connection.ops.quote_name
+    fields = {field.column: field for field in model._meta.local_concrete_fields}
+    with gzip.open(path) as dump, connection.cursor() as cursor:
+        columns = json.loads(dump.readline())
+        converters = {}
+        for index, column in enumerate(columns):
+            converter = _load_converter(table, fields[column])
+            if converter:
+                converters[index] = converter
+        insert = f"INSERT INTO {quote(table)} ({', '.join(map(quote, columns))}) VALUES "
+        placeholders = f"({', '.join(['%s'] * len(columns))})"
+        while lines := dump.readlines(BYTES_AT_ONCE):
+            rows = [_convert_row(json.loads(line), converters) for line in lines]
             if connection.vendor == "sqlite":
-                cursor.executemany(insert + places, batch)
+                cursor.executemany(insert + placeholders, rows)
             else:  # psycopg2's executemany makes a round trip for each row
-                cursor.execute(insert + ", ".join([places] * len(batch)), list(itertools.chain(*batch)))
+                cursor.execute(insert + ", ".join([placeholders] * len(rows)), list(itertools.chain(*rows)))
 
 
-def _converter(table: str, field: Any) -> Converter | None:
-    if (table, field.column) in WITH_PATHS:
-        return _moving(HOME, str(settings.HOME))
+def _load_converter(table: str, field: Any) -> Converter | None:
+    """The function that turns a dumped value into the database's, if the column needs one."""
+    if (table, field.column) in COLUMNS_WITH_PATHS:
+        return _home_converter(HOME, str(settings.HOME))
     while field.is_relation:
         field = field.target_field
-    if isinstance(field, (*AS_IN_JSON, models.JSONField)):
+    if isinstance(field, FIELDS_WITHOUT_CONVERSION):
         return None
     return lambda value: field.get_db_prep_save(field.to_python(value), connection)
 
 
-def _converted(row: Any, converters: dict[int, Converter]) -> Any:
-    if converters:
-        row = list(row)
-        for at, convert in converters.items():
-            row[at] = None if row[at] is None else convert(row[at])
-    return row
+def _convert_row(row: Any, converters: dict[int, Converter]) -> Any:
+    if not converters:
+        return row
+    values = list(row)
+    for index, convert in converters.items():
+        if values[index] is not None:
+            values[index] = convert(values[index])
+    return values
 
 
-def _moving(old_home: str, new_home: str) -> Converter:
-    old, new = (json.dumps(f"{home}/uploads/")[:-1] for home in (old_home, new_home))
-    return lambda text: json.dumps(json.loads(text)).replace(old, new)
+def _home_converter(old_home: str, new_home: str) -> Converter:
+    """A function that moves the paths of uploads in JSON text to another home folder."""
+    old_prefix = uploads_prefix_in_json(old_home)
+    new_prefix = uploads_prefix_in_json(new_home)
+    return lambda text: json.dumps(json.loads(text)).replace(old_prefix, new_prefix)
 
 
 def _as_text(value: object) -> str:

@@ -1,3 +1,5 @@
+"""The API that reports the state of the installation."""
+
 from django.core.exceptions import PermissionDenied
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
@@ -22,7 +24,7 @@ class SystemSerializer(serializers.Serializer):
     checks = CheckSerializer(many=True)
 
 
-def checks_for(user: User) -> list[Check]:
+def checks_for_admin(user: User) -> list[Check]:
     if not user.is_superuser:
         raise PermissionDenied("Only a site admin can see the state of the installation.")
     return quick_checks()
@@ -32,6 +34,11 @@ class System(Endpoint):
     @extend_schema(responses=SystemSerializer)
     def get(self, request: Request) -> Response:
         """What `coverslip doctor` checks, but for the stored files."""
-        checks, last = checks_for(self.user), last_backup()
-        ok = not any(check.problems for check in checks)
-        return Response(SystemSerializer({"ok": ok, "last_backup_at": last and last[0], "checks": checks}).data)
+        checks = checks_for_admin(self.user)
+        last = last_backup()
+        state = {
+            "ok": not any(check.problems for check in checks),
+            "last_backup_at": last.made_at if last else None,
+            "checks": checks,
+        }
+        return Response(SystemSerializer(state).data)

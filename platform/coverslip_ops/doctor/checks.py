@@ -1,12 +1,14 @@
 """The checks that are quick enough for a page: settings, database, broker, disk, workers, jobs and backups."""
 
 import shutil
+import stat
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from pathlib import Path
+from typing import NamedTuple
 
 from celery import current_app
 from django.conf import settings
@@ -26,7 +28,6 @@ from coverslip_ops.backup.backup import LAST_BACKUP_FILE
 from coverslip_ops.backup.inventory import TOP_FOLDERS
 from coverslip_ops.erasure.jobs import ERASE
 from training.predictions.failures import unresolved_failures
-from training.predictions.jobs import PREDICT_SLIDE
 
 LITTLE_ROOM_BYTES = 10 * 10**9
 OLD_BACKUP = timedelta(days=7)
@@ -43,14 +44,21 @@ class Check:
     notes: list[str] = field(default_factory=list)
 
 
+class LastBackup(NamedTuple):
+    made_at: datetime
+    folder: Path
+
+
 def check_settings() -> Check:
     reach = f"People reach it at {settings.PUBLIC_URL}." if settings.BEHIND_TLS else "It serves this machine alone."
-    check, messages = Check("Settings", reach), checks.run_checks()
+    messages = checks.run_checks()
     if settings.BEHIND_TLS:
         messages += checks.run_checks(tags=[checks.Tags.security], include_deployment_checks=True)
-    serious = (each for each in messages if each.level >= checks.WARNING and not each.is_silenced())
-    check.problems = sorted({f"{each.msg} {each.hint or ''}".strip() for each in serious})
-    return check
+    problems = set()
+    for message in messages:
+        if message.level >= checks.WARNING and not message.is_silenced():
+            problems.add(f"{message.msg} {message.hint or ''}".strip())
+    return Check("Settings", reach, sorted(problems))
 
 
 def check_database() -> Check:
@@ -75,9 +83,11 @@ def check_broker() -> Check:
 
 
 def check_disk() -> Check:
-    home, usage = settings.HOME, shutil.disk_usage(settings.HOME)
+    home = settings.HOME
+    usage = shutil.disk_usage(home)
     check = Check("Disk", f"{in_bytes(usage.free)} of {in_bytes(usage.total)} are free in {home}.")
-    for folder in filter(Path.exists, (home, *(home / top for top in TOP_FOLDERS))):
+    top_folders = [home / top for top in TOP_FOLDERS]
+    for folder in filter(Path.exists, [home, *top_folders]):
         try:
             with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
                 probe.write(b"probe")
@@ -87,31 +97,32 @@ def check_disk() -> Check:
         check.problems.append("It is too full to take another slide. Make room.")
     elif usage.free < LITTLE_ROOM_BYTES:
         check.notes.append("There is room for only a few more scans.")
-    if home.stat().st_mode & 0o007:
+    if home.stat().st_mode & stat.S_IRWXO:
         check.notes.append(f"Every user of this machine may look into the home folder. Run `chmod o= {home}`.")
     return check
 
 
 def check_workers() -> Check:
-    if not (alive := Counter(living_workers().values_list("queue", flat=True))):
-        return Check(
-            "Workers", "None is running.", notes=["A command does its own work; pages need `coverslip serve`."]
-        )
-    return Check(
-        "Workers",
-        f"{', '.join(f'{alive[queue]} for {queue}' for queue in Queue.values)}.",
-        [
-            f"None takes the queue '{queue}', so its jobs wait. Run `coverslip worker --queues {queue}`."
-            for queue in Queue.values
-            if not alive[queue]
-        ],
-    )
+    counts = Counter(living_workers().values_list("queue", flat=True))
+    if not counts:
+        note = "A command does its own work; pages need `coverslip serve`."
+        return Check("Workers", "None is running.", notes=[note])
+    summary = ", ".join(f"{counts[queue]} for {queue}" for queue in Queue.values)
+    check = Check("Workers", f"{summary}.")
+    for queue in Queue.values:
+        if not counts[queue]:
+            check.problems.append(
+                f"None takes the queue '{queue}', so its jobs wait. Run `coverslip worker --queues {queue}`."
+            )
+    return check
 
 
 def check_jobs() -> Check:
-    running, waiting = (Job.objects.filter(state=state) for state in (State.RUNNING, State.QUEUED))
+    running = Job.objects.filter(state=State.RUNNING)
+    waiting = Job.objects.filter(state=State.QUEUED)
     check = Check("Jobs", f"{running.count():,} running, {waiting.count():,} waiting.")
-    if silent := running.filter(heartbeat_at__lt=stale_before() - SWEPT_WITHIN).select_related("project"):
+    silent = running.filter(heartbeat_at__lt=stale_before() - SWEPT_WITHIN).select_related("project")
+    if silent:
         names = listed(f"'{job}' in {job.project}" for job in silent)
         if living_workers().exists():
             check.problems.append(f"Stuck, and no worker has taken over: {names}. Restart the workers.")
@@ -125,8 +136,7 @@ def check_jobs() -> Check:
 def check_predictions() -> Check:
     check = Check("Predictions")
     failed = 0
-    failures = Job.objects.filter(kind=PREDICT_SLIDE.name, state=State.FAILED)
-    for project in Project.objects.filter(pk__in=failures.values("project")).order_by("pk"):
+    for project in Project.objects.order_by("pk"):
         slides_by_cause = defaultdict[tuple[str, str], list[str]](list)
         for version, slide, job in unresolved_failures(project):
             slides_by_cause[str(version), job.cause.rstrip(".")].append(slide.name)
@@ -141,7 +151,7 @@ def check_predictions() -> Check:
 
 
 def check_device() -> Check:
-    """As the living workers have found it."""
+    """The device that runs networks, as the living workers have found it."""
     workers = living_workers().exclude(device="")
     devices = sorted(set(workers.values_list("name", "device", "device_note")))
     in_use = sorted({device for _, device, _ in devices})
@@ -154,27 +164,34 @@ def check_device() -> Check:
     return check
 
 
-def last_backup() -> tuple[datetime, Path] | None:
+def last_backup() -> LastBackup | None:
     try:
         last = read_json(settings.HOME / LAST_BACKUP_FILE)
     except (OSError, ValueError):
         return None
-    return datetime.fromisoformat(last["made_at"]), Path(last["folder"])
+    return LastBackup(datetime.fromisoformat(last["made_at"]), Path(last["folder"]))
 
 
 def check_backups() -> Check:
-    if not (last := last_backup()):
+    last = last_backup()
+    if not last:
         return Check("Backup", "None has been made.", notes=["Run `coverslip backup DIR`, with DIR on another disk."])
-    age = timezone.now() - last[0]
-    notes = [f"That is more than {counted(OLD_BACKUP.days, 'day')} ago. Run `coverslip backup` every night."]
-    summary = f"The last was made {duration(age.total_seconds())} ago, into {last[1]}."
-    return Check("Backup", summary, notes=notes * (age > OLD_BACKUP))
+    age = timezone.now() - last.made_at
+    check = Check("Backup", f"The last was made {duration(age.total_seconds())} ago, into {last.folder}.")
+    if age > OLD_BACKUP:
+        days = counted(OLD_BACKUP.days, "day")
+        check.notes.append(f"That is more than {days} ago. Run `coverslip backup` every night.")
+    return check
 
 
 WITHOUT_DATABASE: tuple[Callable[[], Check], ...] = (check_settings, check_disk, check_broker, check_backups)
 WITH_DATABASE: tuple[Callable[[], Check], ...] = (
-    check_database, check_workers, check_device, check_jobs, check_predictions,
-)  # fmt: skip
+    check_database,
+    check_workers,
+    check_device,
+    check_jobs,
+    check_predictions,
+)
 
 
 def quick_checks() -> list[Check]:

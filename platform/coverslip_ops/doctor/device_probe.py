@@ -16,13 +16,14 @@ def probe_device() -> Device:
     wanted_device()  # a wrong setting is refused here, in its own words
     command = [sys.executable, "-P", "-m", "training.methods.hardware"]
     try:
-        done = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=PROBE_SECONDS)
+        process = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=PROBE_SECONDS)
     except subprocess.TimeoutExpired as error:
         raise CoverslipError("PyTorch hangs here. Check the driver, or set COVERSLIP_DEVICE=cpu.") from error
-    if done.returncode:
-        cause = done.stderr.strip().rpartition("\n")[2][:200] or f"it ended with status {done.returncode}"
+    if process.returncode:
+        last_line = process.stderr.strip().rpartition("\n")[2]
+        cause = last_line[:200] or f"it ended with status {process.returncode}"
         raise CoverslipError(f"PyTorch does not work here ({cause}). Install it again, or set COVERSLIP_DEVICE=cpu.")
-    return Device(**json.loads(done.stdout))
+    return Device(**json.loads(process.stdout))
 
 
 def require_gpu() -> None:

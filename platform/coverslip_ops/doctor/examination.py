@@ -1,4 +1,4 @@
-"""All checks together, for the command."""
+"""The `doctor` command: it runs all checks, repairs on request, and words the report."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -9,47 +9,59 @@ from django.db import DatabaseError, connection, connections
 from coverslip.errors import CoverslipError
 from coverslip.wording import counted
 from coverslip_ops.backup.database_snapshot import snapshot
+from coverslip_ops.backup.errors import describe_database_error
+from coverslip_ops.backup.inventory import StoredFolder
 from coverslip_ops.backup.schema import migrate
 from coverslip_ops.doctor.checks import WITH_DATABASE, WITHOUT_DATABASE, Check, check_predictions, last_backup
 from coverslip_ops.doctor.device_probe import probe_device
-from coverslip_ops.doctor.file_checks import check_files, inspect_folders
+from coverslip_ops.doctor.file_checks import FolderCondition, check_files, inspect_folders
 from coverslip_ops.doctor.repair import repair
 
 
 def examine(*, quick: bool = False, repairing: bool = False, backup: Path | None = None) -> dict[str, Any]:
     """`repairing` uses the last backup, unless another is given."""
-    if repairing and not backup and (last := last_backup()):
-        backup = last[1]
     checks = [check() for check in WITHOUT_DATABASE]
     try:
         migrate()
         checks += [check() for check in WITH_DATABASE]
-        if connection.vendor == "sqlite" and not quick:
-            _read_all_pages(next(check for check in checks if check.name == "Database"))
         if not quick:
-            _try_the_device(next(check for check in checks if check.name == "Device"))
-        found = inspect_folders(hashing=not quick)
+            _run_slow_checks({check.name: check for check in checks})
+        conditions = inspect_folders(hashing=not quick)
     except CoverslipError as error:
-        checks.append(Check("Database", "It is not ready.", [str(error)]))
+        return _result([*checks, Check("Database", "It is not ready.", [str(error)])])
     except DatabaseError as error:
-        fix = (
-            "Make room, or restore a backup." if connection.vendor == "sqlite" else "Start it, or correct DATABASE_URL."
-        )
-        cause = str(error).strip().partition("\n")[0].rstrip(".")
-        checks.append(Check("Database", "It cannot be used.", [f"{cause}. {fix}"]))
-    else:
-        try:
-            repairs = repair(found, backup) if repairing else []
-        except OSError as error:
-            raise CoverslipError(f"The repair broke off: {error}.") from error
-        if repairs:
-            checks = [check_predictions() if check.name == "Predictions" else check for check in checks]
-        checks.append(check_files(found, hashing=not quick))
-        checks[-1].notes += repairs
-    return _result(checks)
+        return _result([*checks, _unusable_database(error)])
+    repair_notes = _repair(conditions, backup) if repairing else []
+    if repair_notes:  # a repair may have queued failed predictions again
+        checks = [check_predictions() if check.name == "Predictions" else check for check in checks]
+    files_check = check_files(conditions, hashing=not quick)
+    files_check.notes += repair_notes
+    return _result([*checks, files_check])
 
 
-def _try_the_device(check: Check) -> None:
+def _run_slow_checks(checks: dict[str, Check]) -> None:
+    if connection.vendor == "sqlite":
+        _check_sqlite_integrity(checks["Database"])
+    _check_local_device(checks["Device"])
+
+
+def _unusable_database(error: DatabaseError) -> Check:
+    is_sqlite = connection.vendor == "sqlite"
+    way_out = "Make room, or restore a backup." if is_sqlite else "Start it, or correct DATABASE_URL."
+    return Check("Database", "It cannot be used.", [f"{describe_database_error(error)}. {way_out}"])
+
+
+def _repair(conditions: dict[StoredFolder, FolderCondition], backup: Path | None) -> list[str]:
+    last = last_backup()
+    if last and not backup:
+        backup = last.folder
+    try:
+        return repair(conditions, backup)
+    except OSError as error:
+        raise CoverslipError(f"The repair broke off: {error}.") from error
+
+
+def _check_local_device(check: Check) -> None:
     try:
         device = probe_device()
     except CoverslipError as error:
@@ -61,8 +73,8 @@ def _try_the_device(check: Check) -> None:
         check.problems.append(problem)
 
 
-def _read_all_pages(check: Check) -> None:
-    """Of a copy, since reading the database itself for so long would keep saves out."""
+def _check_sqlite_integrity(check: Check) -> None:
+    """It reads a copy, since reading the database itself for so long would keep saves out."""
     try:
         with snapshot() as database, connections[database].cursor() as cursor:
             (outcome,) = cursor.execute("PRAGMA integrity_check(1)").fetchone()
@@ -76,14 +88,14 @@ def _read_all_pages(check: Check) -> None:
 
 
 def _result(checks: list[Check]) -> dict[str, Any]:
-    problems, lines = [problem for check in checks for problem in check.problems], []
+    lines = []
+    failed = []
     for check in checks:
-        lines.append(f"{'PROBLEM' if check.problems else 'ok':8}{check.name:13}{check.summary}")
-        lines += (f"{'':21}{note}" for note in check.notes)
-    lines.append(f"Found {counted(len(problems), 'problem')}." if problems else "Found no problem.")
-    return {
-        "summary": "\n".join(lines),
-        "ok": not problems,
-        "checks": list(map(asdict, checks)),
-        "failed": [{"file": check.name, "cause": each.rstrip(".")} for check in checks for each in check.problems],
-    }
+        state = "PROBLEM" if check.problems else "ok"
+        lines.append(f"{state:8}{check.name:13}{check.summary}")
+        for note in check.notes:
+            lines.append(f"{'':21}{note}")
+        for problem in check.problems:
+            failed.append({"file": check.name, "cause": problem.rstrip(".")})
+    lines.append(f"Found {counted(len(failed), 'problem')}." if failed else "Found no problem.")
+    return {"summary": "\n".join(lines), "ok": not failed, "checks": list(map(asdict, checks)), "failed": failed}

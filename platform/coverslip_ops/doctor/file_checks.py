@@ -1,4 +1,4 @@
-"""Every stored file against its hash, and what lies about that belongs to nothing."""
+"""Checking every stored file against its hash, and finding stray files that belong to no row."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -13,11 +13,13 @@ from coverslip.slides.importer import THUMBNAIL_FILE
 from coverslip.storage.checksums import CHECKSUMS_FILE, read_checksums
 from coverslip.storage.files import sha256_of
 from coverslip.wording import counted, listed
-from coverslip_ops.backup.inventory import StoredFolder, stored_folders, with_bar
+from coverslip_ops.backup.inventory import StoredFolder, progress_bar, stored_folders
 from coverslip_ops.doctor.checks import Check
 from training.versions.integrity import lists_a_part
 
-SETTLING_SECONDS, ABANDONED_SECONDS = 0.5, 24 * 3600
+SETTLING_SECONDS = 0.5
+ABANDONED_SECONDS = 24 * 3600
+STRAY_PATTERNS = (".*", "slides/.*", "slides/[0-9]*/*", "models/*/*", "predictions/*/*", "predictions/*/*/.*")
 FROM_A_BACKUP = "`coverslip doctor --repair` takes it from the last backup."
 WITHOUT_A_BACKUP = {
     "slide": "Without one, move {path} away and import the slide's file again; its shapes stay.",
@@ -28,8 +30,8 @@ WITHOUT_A_BACKUP = {
 
 
 @dataclass
-class Condition:
-    """Of one holding. The lists have the names of files in it."""
+class FolderCondition:
+    """What a check of one stored folder has found. The lists have the names of files in it."""
 
     files: int = 0
     missing: list[str] = field(default_factory=list)
@@ -43,80 +45,108 @@ class Condition:
         return bool(self.missing or self.changed or self.linked)
 
 
-def condition_of(holding: StoredFolder, *, hashing: bool) -> Condition:
-    if not holding.finished:
-        return Condition(missing=[] if holding.path.exists() else [holding.path.name])
-    recorded = read_checksums(holding.path)
-    if recorded is None or (holding.kind == "version" and not lists_a_part(recorded)):
-        return Condition(missing=[CHECKSUMS_FILE])
-    condition = Condition(len(recorded), without_picture=list(recorded) == [THUMBNAIL_FILE])
+def inspect_folder(folder: StoredFolder, *, hashing: bool) -> FolderCondition:
+    if not folder.finished:
+        return FolderCondition(missing=[] if folder.path.exists() else [folder.path.name])
+    recorded = read_checksums(folder.path)
+    if recorded is None or (folder.kind == "version" and not lists_a_part(recorded)):
+        return FolderCondition(missing=[CHECKSUMS_FILE])
+    condition = FolderCondition(files=len(recorded), without_picture=list(recorded) == [THUMBNAIL_FILE])
     for name, digest in recorded.items():
-        path = holding.path / name
-        try:
-            whole = sha256_of(path) == digest if hashing else path.is_file()
-        except OSError:
-            whole = False
-        if not whole:
-            (
-                condition.linked if path.is_symlink() else condition.changed if path.exists() else condition.missing
-            ).append(name)
-    if not condition.flawed and holding.kind == "slide":
-        condition.linked += filter(None, map(altered_file, (holding.path / "original").glob("*")))
+        path = folder.path / name
+        if _is_intact(path, digest, hashing=hashing):
+            continue
+        if path.is_symlink():
+            condition.linked.append(name)
+        elif path.exists():
+            condition.changed.append(name)
+        else:
+            condition.missing.append(name)
+    if not condition.flawed and folder.kind == "slide":
+        for original in (folder.path / "original").glob("*"):
+            altered = altered_file(original)
+            if altered:
+                condition.linked.append(altered)
     return condition
 
 
-def inspect_folders(*, hashing: bool) -> dict[StoredFolder, Condition]:
-    """People may work meanwhile, so only what is still there, and flawed at a second look, counts as flawed."""
-    found = {
-        holding: condition_of(holding, hashing=hashing) for holding in with_bar(stored_folders(), "Checking files")
-    }
-    if flawed := [holding for holding, condition in found.items() if condition.flawed]:
+def _is_intact(path: Path, digest: str, *, hashing: bool) -> bool:
+    try:
+        return sha256_of(path) == digest if hashing else path.is_file()
+    except OSError:
+        return False
+
+
+def inspect_folders(*, hashing: bool) -> dict[StoredFolder, FolderCondition]:
+    """People may work meanwhile, so a folder is flawed only if it is so at a second look, and still has its row."""
+    conditions = {}
+    for folder in progress_bar(stored_folders(), "Checking files"):
+        conditions[folder] = inspect_folder(folder, hashing=hashing)
+    flawed = flawed_folders(conditions)
+    if flawed:
         time.sleep(SETTLING_SECONDS)
-        again = {holding: condition_of(holding, hashing=hashing) for holding in flawed}
-        still = set(stored_folders())
-        found |= {holding: condition if holding in still else Condition() for holding, condition in again.items()}
-    return found
+        for folder in flawed:
+            conditions[folder] = inspect_folder(folder, hashing=hashing)
+        for folder in set(flawed) - set(stored_folders()):
+            conditions[folder] = FolderCondition()
+    return conditions
 
 
-def check_files(found: dict[StoredFolder, Condition], *, hashing: bool) -> Check:
-    files = counted(sum(condition.files for condition in found.values()), "file")
-    check = Check(
-        "Files", f"Compared {files} with their hashes." if hashing else f"Looked for {files}, without hashing."
-    )
-    check.problems = [_sentence(holding, condition) for holding, condition in found.items() if condition.flawed]
-    if blank := [holding.title for holding, condition in found.items() if condition.without_picture]:
+def flawed_folders(conditions: dict[StoredFolder, FolderCondition]) -> list[StoredFolder]:
+    return [folder for folder, condition in conditions.items() if condition.flawed]
+
+
+def check_files(conditions: dict[StoredFolder, FolderCondition], *, hashing: bool) -> Check:
+    files = counted(sum(condition.files for condition in conditions.values()), "file")
+    summary = f"Compared {files} with their hashes." if hashing else f"Looked for {files}, without hashing."
+    check = Check("Files", summary)
+    for folder in flawed_folders(conditions):
+        check.problems.append(_describe_problem(folder, conditions[folder]))
+    blank = [folder.title for folder, condition in conditions.items() if condition.without_picture]
+    if blank:
         check.notes.append(f"These came in an archive without their files, which an import attaches: {listed(blank)}.")
-    if strays := sorted(path.relative_to(settings.HOME).as_posix() for path in _strays(list(found))):
+    strays = sorted(_find_strays(list(conditions)))
+    if strays:
         check.notes.append(f"These in the home folder belong to nothing, and may be deleted: {listed(strays, 20)}.")
     return check
 
 
-def _sentence(holding: StoredFolder, condition: Condition) -> str:
+def _describe_problem(folder: StoredFolder, condition: FolderCondition) -> str:
     if condition.linked:
         return (
-            f"{holding.title} was imported in place, and its file has changed or gone ({listed(condition.linked, 1)}). "
+            f"{folder.title} was imported in place, and its file has changed or gone ({listed(condition.linked, 1)}). "
             "Import the same file again, from where it is now; its shapes stay."
         )
-    if not holding.finished:
-        return f"{holding.title} is missing. Cancel it and start it again."
-    if not holding.path.exists():
-        what = "all its files are missing"
-    elif condition.missing == [CHECKSUMS_FILE]:
-        what = "the list of its hashes is missing or damaged"
-    else:
-        states = (("missing", condition.missing), ("damaged", condition.changed))
-        what = "; ".join(f"{state}: {listed(names)}" for state, names in states if names)
-    return f"{holding.title}: {what}. {FROM_A_BACKUP} {WITHOUT_A_BACKUP[holding.kind].format(path=holding.path)}"
+    if not folder.finished:
+        return f"{folder.title} is missing. Cancel it and start it again."
+    without_a_backup = WITHOUT_A_BACKUP[folder.kind].format(path=folder.path)
+    return f"{folder.title}: {_describe_damage(folder, condition)}. {FROM_A_BACKUP} {without_a_backup}"
 
 
-def _strays(present: Sequence[StoredFolder]) -> Iterator[Path]:
-    """What crashes have left. Anything from the last day may be work in hand."""
+def _describe_damage(folder: StoredFolder, condition: FolderCondition) -> str:
+    if not folder.path.exists():
+        return "all its files are missing"
+    if condition.missing == [CHECKSUMS_FILE]:
+        return "the list of its hashes is missing or damaged"
+    phrases = []
+    if condition.missing:
+        phrases.append(f"missing: {listed(condition.missing)}")
+    if condition.changed:
+        phrases.append(f"damaged: {listed(condition.changed)}")
+    return "; ".join(phrases)
+
+
+def _find_strays(folders: Sequence[StoredFolder]) -> Iterator[str]:
+    """The paths in the home folder that crashes have left. Anything from the last day may be work in progress."""
     home = settings.HOME
-    known = {holding.path for holding in present}
-    # Calibration leaves scans that have no row yet, so any of a slide's own will do.
-    known |= {home / "predictions" / each.path.parent.name / str(each.pk) for each in present if each.kind == "slide"}
-    for pattern in (".*", "slides/.*", "slides/[0-9]*/*", "models/*/*", "predictions/*/*", "predictions/*/*/.*"):
-        for path in (path for path in home.glob(pattern) if path not in known):
+    known = set()
+    for folder in folders:
+        known.add(folder.path)
+        if folder.kind == "slide":  # calibration leaves scans that have no row yet, so any of a slide's own will do
+            project_id = folder.path.parent.name
+            known.add(home / "predictions" / project_id / str(folder.pk))
+    for pattern in STRAY_PATTERNS:
+        for path in home.glob(pattern):
             with suppress(FileNotFoundError):
-                if path.lstat().st_mtime < time.time() - ABANDONED_SECONDS:
-                    yield path
+                if path not in known and path.lstat().st_mtime < time.time() - ABANDONED_SECONDS:
+                    yield path.relative_to(home).as_posix()

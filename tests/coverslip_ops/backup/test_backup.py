@@ -16,7 +16,7 @@ from coverslip.storage.files import sha256_of
 from coverslip_ops.backup import backup, database_snapshot
 from coverslip_ops.backup.backup import back_up
 from coverslip_ops.backup.restore import check_backup
-from coverslip_ops.backup.store import Store
+from coverslip_ops.backup.store import BackupStore
 from coverslip_ops.erasure.eraser import erase
 from tests.coverslip_ops.backup.comparing import damage
 from tests.support.helpers import add_slide, at_once, draw, picture, train, work
@@ -24,7 +24,7 @@ from training.predictions.scheduling import delete_predictions
 
 
 def table(folder, name):
-    store = Store(folder)
+    store = BackupStore(folder)
     with gzip.open(store.path(store.manifest().tables[name]["sha256"])) as lines:
         columns, *rows = map(json.loads, lines)
     return [dict(zip(columns, row, strict=True)) for row in rows]
@@ -113,7 +113,7 @@ def test_a_slide_that_comes_and_goes_around_the_snapshot_costs_another(small, ho
     around_snapshots(monkeypatch, bring, lambda: erase_now(small.slides.get(name="mistake.png")))
     assert back_up(target)["failed"] == []
     assert [row["name"] for row in table(target, "slides_slide")] == ["train.png", "validation.png"]
-    assert f"models/{small.pk}/2" in Store(target).manifest().folders
+    assert f"models/{small.pk}/2" in BackupStore(target).manifest().folders
 
 
 def test_a_second_backup_copies_what_is_new_and_drops_what_is_gone(small, target):
@@ -143,14 +143,14 @@ def test_damage_at_home_is_named_and_does_not_cost_the_good_copy(slide, target, 
     mishap(slide.path)
     for _ in range(2):
         assert [each["file"] for each in back_up(target)["failed"]] == ["Slide first.png in Nails"]
-    store = Store(target)
+    store = BackupStore(target)
     assert store.document(*store.manifest().folders.values())["pyramid.tif"]["sha256"] == good
     check_backup(target)
 
 
 def test_a_decayed_backup_is_found_and_mended(slide, target):
     back_up(target)
-    damage(Store(target).path(slide.sha256))
+    damage(BackupStore(target).path(slide.sha256))
     with pytest.raises(CoverslipError, match=r"is damaged; missing or changed: slides/.*/original/first.png"):
         check_backup(target)
     back_up(target, verify=True)

@@ -22,7 +22,7 @@ from coverslip.projects.models import Invitation, Project
 from coverslip_ops.backup import schema
 from coverslip_ops.backup.backup import back_up
 from coverslip_ops.backup.restore import restore
-from coverslip_ops.backup.store import Store
+from coverslip_ops.backup.store import BackupStore
 from studies.design.models import Study, working_links
 from studies.design.readers import issue_link
 from tests.coverslip_ops.backup.comparing import damage
@@ -54,7 +54,7 @@ def test_only_a_whole_backup_of_a_known_version_is_restored(slide, home, target)
     back_up(target)
     call_command("flush", interactive=False)
     shutil.rmtree(home / "slides")
-    store, manifest = Store(target), Store(target).manifest()
+    store, manifest = BackupStore(target), BackupStore(target).manifest()
 
     damage(store.path(manifest.tables["slides_slide"]["sha256"]))
     store.path(slide.sha256).unlink()
@@ -86,7 +86,7 @@ def test_an_upgrade_does_not_give_out_the_id_of_a_deleted_row_again(home, monkey
                 operation.database_forwards("projects", editor, before, state)
 
     monkeypatch.setattr(schema, "call_command", migrate)
-    schema.migrate_to_the_end()
+    schema.apply_migrations()
     assert create_project(name="New", template="focal-stack", by=None).pk == gone + 1
 
 
