@@ -21,7 +21,8 @@ STDERR = 2
 def crash_guard(source: Source, run: Run) -> Iterator[None]:
     """Refuse a source that has crashed a process before, and leave a trace file if it crashes this one.
 
-    Only a fault writes to the trace, so a shutdown or a power cut blames no file. `clear_abandoned` removes old traces.
+    Only a fault writes to the trace, so a shutdown or a power cut blames no file.
+    `clear_abandoned` removes old traces.
     """
     trace = _trace_path(source)
     crash_marker = trace.with_suffix(".crashed")
