@@ -1,11 +1,12 @@
-"""The order of work in the training and prediction queues, most urgent first."""
+"""The priorities of jobs in the training and prediction queues, most urgent first."""
 
 IN_VIEW = 20  # the few regions that somebody is looking at
 TRAINING = 10
 OPEN = 8  # the rest of a slide that somebody has open
-JUDGING = OUTSIDE = 5
+JUDGING = 5  # validating a version and running the gate
+OUTSIDE = 5  # predicting files that are in no project
 SCREENING = 3  # the promoted version on slides without a label
 CALIBRATING = 2
-KEPT = 1  # for a study
+KEPT = 1  # predictions pinned for a study, and cross-validations
 BACKGROUND = 0
 IDLE = -1

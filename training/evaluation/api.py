@@ -1,3 +1,5 @@
+"""The REST API of cross-validations."""
+
 from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
@@ -34,14 +36,17 @@ class CrossValidations(Endpoint):
     @extend_schema(request=NewCrossValidationSerializer, responses={202: CrossValidationSerializer})
     def post(self, request: Request, pk: int) -> Response:
         """Cross-validate by case on the labels as they are now, with throw-away models."""
-        project, body = self.fetch(Project, pk, admin=True), self.body(NewCrossValidationSerializer)
-        redact_cross_validation(started := start_cross_validation(project=project, by=self.user, **body), self.user)
-        return Response(CrossValidationSerializer(started).data, 202)
+        project = self.fetch(Project, pk, admin=True)
+        body = self.body(NewCrossValidationSerializer)
+        cross_validation = start_cross_validation(project=project, by=self.user, **body)
+        redact_cross_validation(cross_validation, self.user)
+        return Response(CrossValidationSerializer(cross_validation).data, 202)
 
 
 class OneCrossValidation(Endpoint):
     @extend_schema(responses=CrossValidationSerializer)
     def get(self, request: Request, pk: int) -> Response:
-        this = get_object_or_404(visible(self.user, CrossValidation).defer("snapshot", "guesses"), pk=pk)
-        redact_cross_validation(this, self.user)
-        return Response(CrossValidationSerializer(this).data)
+        rows = visible(self.user, CrossValidation).defer("snapshot", "guesses")
+        cross_validation = get_object_or_404(rows, pk=pk)
+        redact_cross_validation(cross_validation, self.user)
+        return Response(CrossValidationSerializer(cross_validation).data)

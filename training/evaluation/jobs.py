@@ -1,8 +1,8 @@
-from typing import Any
+"""The kind of job that cross-validates."""
 
-from coverslip.jobs.kinds import JobKind
+from coverslip.jobs.kinds import JobKind, NoArguments
 from coverslip.jobs.models import Queue
 
-CROSS_VALIDATE = JobKind[dict[str, Any]](
+CROSS_VALIDATE = JobKind[NoArguments](
     "cross-validate", Queue.TRAIN, "training.evaluation.cross_validation:run_cross_validate"
 )

@@ -1,3 +1,5 @@
+"""The page of a cross-validation."""
+
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.views.decorators.http import require_safe
@@ -10,15 +12,16 @@ from training.versions.redaction import redact_cross_validation
 
 
 @require_safe
-def cross_validation(request: HttpRequest, pk: int) -> HttpResponse:
-    rows = visible(user_of(request), CrossValidation).select_related("job")
-    tried = get_object_or_404(rows.defer("snapshot", "guesses"), pk=pk)
-    redact_cross_validation(tried, user_of(request))
+def one_cross_validation(request: HttpRequest, pk: int) -> HttpResponse:
+    user = user_of(request)
+    rows = visible(user, CrossValidation).select_related("job")
+    cross_validation = get_object_or_404(rows.defer("snapshot", "guesses"), pk=pk)
+    redact_cross_validation(cross_validation, user)
     return project_page(
         request,
-        tried.project,
+        cross_validation.project,
         "evaluation/cross_validation.html",
         "rounds",
-        tried=tried,
-        no_worker=lacks_worker(tried.job),
+        tried=cross_validation,
+        no_worker=lacks_worker(cross_validation.job),
     )

@@ -1,1 +1,1 @@
-"""Models, training sets and predictions on their way to and from other projects and tools."""
+"""Importing and exporting models, and exporting training sets and predictions."""

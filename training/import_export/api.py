@@ -1,3 +1,5 @@
+"""The REST API of model imports, and of the exports of models, predictions and training sets."""
+
 from pathlib import Path
 
 from drf_spectacular.utils import extend_schema
@@ -35,14 +37,17 @@ class TrainingSetSerializer(serializers.Serializer):
 class ModelExports(Endpoint):
     @extend_schema(request=VersionChoiceSerializer, responses={202: JobSerializer})
     def post(self, request: Request, pk: int) -> Response:
-        version = find_version(self.fetch(Project, pk, admin=True), **self.body(VersionChoiceSerializer))
-        return Response(JobSerializer(start_model_export(version=version, by=self.user)).data, 202)
+        project = self.fetch(Project, pk, admin=True)
+        version = find_version(project, **self.body(VersionChoiceSerializer))
+        job = start_model_export(version=version, by=self.user)
+        return Response(JobSerializer(job).data, 202)
 
 
 class ModelImports(Endpoint):
     @extend_schema(request={"multipart/form-data": ModelImportSerializer}, responses={202: JobSerializer})
     def post(self, request: Request, pk: int) -> Response:
-        project, body = self.fetch(Project, pk, admin=True), self.body(ModelImportSerializer)
+        project = self.fetch(Project, pk, admin=True)
+        body = self.body(ModelImportSerializer)
         with receiving([body.pop("file")]) as paths:
             job = start_model_import(project=project, path=Path(paths[0]), by=self.user, **body)
         return Response(JobSerializer(job).data, 202)
@@ -51,8 +56,10 @@ class ModelImports(Endpoint):
 class PredictionExports(Endpoint):
     @extend_schema(request=VersionChoiceSerializer, responses={202: JobSerializer})
     def post(self, request: Request, pk: int) -> Response:
-        version = find_version(self.fetch(Project, pk, admin=True), **self.body(VersionChoiceSerializer))
-        return Response(JobSerializer(start_prediction_export(version=version, by=self.user)).data, 202)
+        project = self.fetch(Project, pk, admin=True)
+        version = find_version(project, **self.body(VersionChoiceSerializer))
+        job = start_prediction_export(version=version, by=self.user)
+        return Response(JobSerializer(job).data, 202)
 
 
 class TrainingSets(Endpoint):

@@ -1,4 +1,6 @@
-from typing import Any, TypedDict
+"""The kinds of job that import and export."""
+
+from typing import NotRequired, TypedDict
 
 from coverslip.jobs.kinds import JobKind
 from coverslip.jobs.models import Queue
@@ -9,10 +11,23 @@ class VersionExportArguments(TypedDict):
     out: str | None
 
 
+class ModelImportArguments(TypedDict):
+    path: str
+    mapping: str
+    version: NotRequired[int]
+    """The job adds this once it has installed the model, so that another attempt does not install it again."""
+
+
+class TrainingSetArguments(TypedDict):
+    out: str | None
+    tile_px: int
+    background_tiles: int
+
+
 EXPORT_MODEL = JobKind[VersionExportArguments](
     "export-model", Queue.SHORT, "training.import_export.model_export:run_export_model"
 )
-IMPORT_MODEL = JobKind[dict[str, Any]](
+IMPORT_MODEL = JobKind[ModelImportArguments](
     "import-model", Queue.PREDICT, "training.import_export.model_import:run_import_model"
 )
 EXPORT_PREDICTIONS = JobKind[VersionExportArguments](
@@ -22,7 +37,7 @@ EXPORT_PREDICTIONS = JobKind[VersionExportArguments](
     names_files=True,
     file_arguments=("out",),
 )
-EXPORT_TRAINING_SET = JobKind[dict[str, Any]](
+EXPORT_TRAINING_SET = JobKind[TrainingSetArguments](
     "export-training-set",
     Queue.SHORT,
     "training.import_export.training_set_export:run_export_training_set",

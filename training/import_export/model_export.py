@@ -1,4 +1,4 @@
-"""A version as one file: its card and weights, and nothing that names a patient, a case or a slide."""
+"""Exporting a version as one file with its card and weights. The file names no patient, case or slide."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -37,45 +37,59 @@ def start_model_export(*, version: ModelVersion, by: User | None, out: Path | No
 def run_export_model(run: Run, arguments: VersionExportArguments) -> dict[str, Any]:
     version = ModelVersion.objects.get(pk=arguments["version"])
     require_intact(version)
-    name, out = f"{slugify(version.project.name)}-version-{version.number}.model.zip", arguments["out"]
+    file_name = f"{slugify(version.project.name)}-version-{version.number}.model.zip"
+    _write_model_file(version, Path(arguments["out"] or run.job.folder / file_name))
+    result = {
+        "summary": f"Exported version {version.number} with its card. The file names no case or slide.",
+        "version": version.number,
+    }
+    if not arguments["out"]:
+        result["download"] = file_name
+    return result
+
+
+def _write_model_file(version: ModelVersion, destination: Path) -> None:
     slides = list(version.project.slides.only("project", "name"))
-    with write_zip(Path(out or run.job.folder / name), "model", MODEL_FORMAT) as packer:
-        packer.add_json(CARD_FILE, _nameless(to_json(public_card(version)), slides, "card"))
+    with write_zip(destination, "model", MODEL_FORMAT) as archive:
+        card = to_json(_anonymous_card(version))
+        _require_no_slide_names(card, slides, "card")
+        archive.add_json(CARD_FILE, card)
         for part in version.card.parts:
             for path in part_files(version.folder / part.name):
-                inner = path.relative_to(version.folder).as_posix()
+                member = path.relative_to(version.folder).as_posix()
                 if path.name in part.about_slides:
-                    packer.add_json(inner, part.about_slides[path.name])
+                    archive.add_json(member, part.about_slides[path.name])
                 elif path.suffix == ".json":
-                    packer.add_json(inner, _nameless(read_json(path), slides, inner))
+                    document = read_json(path)
+                    _require_no_slide_names(document, slides, member)
+                    archive.add_json(member, document)
                 else:
-                    packer.add_file(inner, path)
-    summary = f"Exported version {version.number} with its card. The file names no case or slide."
-    return {"summary": summary, "version": version.number} | ({} if out else {"download": name})
+                    archive.add_file(member, path)
 
 
-def _nameless(document: Any, slides: list[Slide], where: str) -> Any:
-    """A method may store what it likes, so its word is not taken for it."""
-    text = "\n".join({each for each in leaves(document) if isinstance(each, str)})
+def _require_no_slide_names(document: Any, slides: list[Slide], where: str) -> None:
+    """A method may store what it likes, so each of its documents is searched."""
+    text = "\n".join({value for value in leaves(document) if isinstance(value, str)})
     named = [str(reference) for reference in references_in(text) if reference.subject == "slide"]
     named += [slide.reference for slide in slides if "." in slide.name and slide.name in text]
     if named:
         raise CoverslipError(f"The model's {where} names the slide {named[0]}, so it is not exported.")
-    return document
 
 
-def public_card(version: ModelVersion) -> Card:
-    """Cases are numbered. Slides go by the hashes of their files, which only somebody who has a file can recognise."""
-    card, seen = version.card, version.seen_cases
-    hashes = {digest for case, digest in version.project.slides.values_list("case", "sha256") if case in seen}
+def _anonymous_card(version: ModelVersion) -> Card:
+    """The card with numbers for cases, and file hashes for slides, which only somebody with the file can recognise."""
+    card = version.card
+    seen_cases = version.seen_cases
+    slides = version.project.slides.values_list("case", "sha256")
+    hashes = {sha256 for case_id, sha256 in slides if case_id in seen_cases}
     cases = dict.fromkeys([*card.learnt_from, *card.tuned_on])
-    numbered = {case: f"imported case {number}" for number, case in enumerate(cases, 1)}
+    pseudonyms = {case: f"imported case {number}" for number, case in enumerate(cases, 1)}
     return replace(
         card,
         plans={name: replace(plan, caveats=[]) for name, plan in card.plans.items()},
-        classes=[replace(record, id=number) for number, record in enumerate(card.classes, 1)],
-        learnt_from=[numbered[case] for case in card.learnt_from],
-        tuned_on=[numbered[case] for case in card.tuned_on],
+        classes=[replace(shape_class, id=number) for number, shape_class in enumerate(card.classes, 1)],
+        learnt_from=[pseudonyms[case] for case in card.learnt_from],
+        tuned_on=[pseudonyms[case] for case in card.tuned_on],
         seen_cases=[],
         seen_slides=[],
         seen_files=sorted({*hashes, *card.seen_files}),

@@ -1,5 +1,6 @@
-"""A version's findings on the project's own slides, as GeoJSON for QuPath."""
+"""Exporting a version's findings on the project's own slides, as GeoJSON for QuPath, with a table of its calls."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +36,8 @@ def start_prediction_export(*, version: ModelVersion, by: User | None, out: Path
 
 
 def run_export_predictions(run: Run, arguments: VersionExportArguments) -> dict[str, Any]:
-    version, by = ModelVersion.objects.get(pk=arguments["version"]), run.job.created_by
+    version = ModelVersion.objects.get(pk=arguments["version"])
+    by = run.job.created_by
     allowed = slides_open_to(by, version.project)
     shown = allowed.exclude(HIDES_PREDICTIONS)
     finished = version.predictions.filter(slide__in=shown).exclude(call="").select_related("slide__case")
@@ -45,33 +47,51 @@ def run_export_predictions(run: Run, arguments: VersionExportArguments) -> dict[
             f"{version} has no finished prediction to show yet. Its jobs run while Coverslip is served."
         )
     if by:
-        note_exposure(by, (each.slide_id for each in predictions))
-    folder, batch, names, rows = output_folder(run.job), Batch(run, len(predictions)), OutputNames(), []
-    for each in predictions:
-        with batch.item(each.slide.name, each.slide_id):
-            # Not STEM.geojson, which may be somebody's annotations.
-            _write(each, folder / (name := f"{names.stem_for(each.slide.name)}.predictions.geojson"))
-            count = each.findings.filter(faint=False, shape_class__in=version.target_ids).count()
-            figures = (None, None) if version.untrained else (each.score, count)  # suggestions are no count
-            rows.append([each.slide.name, each.slide.case.name, each.call, *figures, each.reason, version.number, name])
-    save_table(folder / "predictions.csv", HEADER, rows)
+        note_exposure(by, (prediction.slide_id for prediction in predictions))
+    folder = output_folder(run.job)
+    batch = Batch(run, len(predictions))
+    exported = _write_files(version, predictions, folder, batch)
+
     batch.notes += notes_on_hidden(by, version.project)
-    if tests := allowed.filter(HIDES_PREDICTIONS).count():
-        left_out = counted(tests, "test or calibration slide")
+    if hidden_count := allowed.filter(HIDES_PREDICTIONS).count():
+        left_out = counted(hidden_count, "test or calibration slide")
         batch.notes.append(f"{left_out} left out: they show no prediction until they are labelled.")
-    if waiting := list(shown.exclude(pk__in=finished.values("slide")).values_list("name", flat=True)):
+    waiting = list(shown.exclude(pk__in=finished.values("slide")).values_list("name", flat=True))
+    if waiting:
         batch.notes.append(f"{counted(len(waiting), 'slide')} not predicted yet: {listed(waiting)}.")
-    summary = f"Exported the predictions of version {version.number} on {counted(len(rows), 'slide')}."
-    return batch.result(summary, version=version.number, slides=len(rows), **offer_download(run.job, "predictions"))
+    summary = f"Exported the predictions of version {version.number} on {counted(exported, 'slide')}."
+    return batch.result(summary, version=version.number, slides=exported, **offer_download(run.job, "predictions"))
 
 
-def _write(prediction: Prediction, path: Path) -> None:
-    x, y = prediction.slide.bounds[:2]  # QuPath counts from the corner of the scanned area
-    rows = prediction.findings.filter(faint=False).values_list(
-        "shape_class__name", "shape_class__colour", "score", "geometry"
-    )
-    items = (
-        Item("outline", name, from_geojson(geometry), colour=colour, score=score).shifted(-x, -y)
-        for name, colour, score, geometry in rows.iterator()
-    )
-    geojson.write(path, items, object_type="detection")
+def _write_files(version: ModelVersion, predictions: list[Prediction], folder: Path, batch: Batch) -> int:
+    """Write a GeoJSON file for each prediction, and the table of them all. Returns how many were written."""
+    names = OutputNames()
+    rows = []
+    for prediction in predictions:
+        slide = prediction.slide
+        with batch.item(slide.name, slide.pk):
+            # Not STEM.geojson, which may be somebody's annotations.
+            file_name = f"{names.stem_for(slide.name)}.predictions.geojson"
+            geojson.write(folder / file_name, _findings(prediction), object_type="detection")
+            rows.append(_table_row(version, prediction, file_name))
+    save_table(folder / "predictions.csv", HEADER, rows)
+    return len(rows)
+
+
+def _findings(prediction: Prediction) -> Iterator[Item]:
+    left, top = prediction.slide.bounds[:2]  # QuPath counts from the corner of the scanned area
+    findings = prediction.findings.filter(faint=False)
+    rows = findings.values_list("shape_class__name", "shape_class__colour", "score", "geometry")
+    for name, colour, score, geometry in rows.iterator():
+        item = Item("outline", name, from_geojson(geometry), colour=colour, score=score)
+        yield item.shifted(-left, -top)
+
+
+def _table_row(version: ModelVersion, prediction: Prediction, file_name: str) -> list[Any]:
+    slide = prediction.slide
+    score = None
+    count = None
+    if not version.untrained:  # suggestions are no count
+        score = prediction.score
+        count = prediction.findings.filter(faint=False, shape_class__in=version.target_ids).count()
+    return [slide.name, slide.case.name, prediction.call, score, count, prediction.reason, version.number, file_name]

@@ -1,4 +1,4 @@
-"""What the labels teach, as pictures and masks for other tools."""
+"""Exporting the labels as a training set for other tools: images, masks and objects, in a folder for each split."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import shapely
 from django.db.models import Q
+from numpy.typing import NDArray
 from PIL import Image
 
 from annotations.formats import geojson
@@ -29,13 +30,16 @@ from coverslip.storage.disk_space import require_disk_space
 from coverslip.storage.files import OutputNames, replacing
 from coverslip.tables.writer import save_table
 from coverslip.wording import counted
-from training.import_export.jobs import EXPORT_TRAINING_SET
+from training.import_export.jobs import EXPORT_TRAINING_SET, TrainingSetArguments
+from training.methods.inference.card import ClassRecord
 from training.methods.truth import FIRST_CLASS, Truth
 from training.rounds.snapshots import current_classes, example_as_it_is
 
-TILE_PX, TILE_RANGE, WHOLE_UP_TO_PX = 1024, (128, 4096), 4096
+TILE_PX = 1024
+TILE_RANGE = (128, 4096)
+WHOLE_UP_TO_PX = 4096  # a larger slide is cut into tiles
 BACKGROUND_TILES = 100
-BYTES_A_PIXEL = 4  # of an image and its mask, at most
+BYTES_PER_PIXEL = 4  # of an image and its mask, at most
 UNKNOWN_VALUE = 255  # what most training code is told to ignore
 UNASSIGNED = "unassigned"
 INDEX_FILE = "images.csv"
@@ -43,9 +47,13 @@ HEADER = ["image", "mask", "objects", "split", "case", "slide", "label", "x", "y
 
 
 def start_training_set_export(
-    *, project: Project, by: User | None, out: Path | None = None, tile_px: int = TILE_PX,
+    *,
+    project: Project,
+    by: User | None,
+    out: Path | None = None,
+    tile_px: int = TILE_PX,
     background_tiles: int = BACKGROUND_TILES,
-) -> Job:  # fmt: skip
+) -> Job:
     if out and out.is_dir() and any(out.iterdir()):
         raise CoverslipError(
             f"{out} is not empty, and files of an earlier export could be in the wrong split. Choose another."
@@ -53,97 +61,144 @@ def start_training_set_export(
     if project.classes.count() >= UNKNOWN_VALUE:
         raise CoverslipError(f"A mask holds {UNKNOWN_VALUE - 1} classes at most.")
     record(by, "exported training set", project)
-    arguments = {"out": out and str(out.absolute()), "tile_px": tile_px, "background_tiles": background_tiles}
+    arguments = TrainingSetArguments(
+        out=str(out.absolute()) if out else None, tile_px=tile_px, background_tiles=background_tiles
+    )
     return submit(EXPORT_TRAINING_SET, project=project, title="Export a training set", arguments=arguments, by=by)
 
 
-def run_export_training_set(run: Run, arguments: dict[str, Any]) -> dict[str, Any]:
-    project, options = run.job.project, run.job.arguments
+def run_export_training_set(run: Run, arguments: TrainingSetArguments) -> dict[str, Any]:
+    project = run.job.project
     labelled = Q(pk__in=Revision.objects.live().values("slide")) | ~Q(label__in=["", DISPUTED])
-    if not (slides := list(slides_open_to(run.job.created_by, project).filter(labelled).select_related("case"))):
+    slides = list(slides_open_to(run.job.created_by, project).filter(labelled).select_related("case"))
+    if not slides:
         raise CoverslipError("No slide has shapes or a label yet.")
-    classes = current_classes(project)
-    folder, batch, names, rows = output_folder(run.job), Batch(run, len(slides)), OutputNames(), []
+    writer = _TrainingSetWriter(project, output_folder(run.job), arguments)
+    batch = Batch(run, len(slides))
     batch.notes += notes_on_hidden(run.job.created_by, project)
-    colours = dict(project.classes.values_list("name", "colour"))
-    tiles, written = Counter[str](), 0
     for slide in slides:
         with batch.item(slide.name, slide.pk):
-            truth, stem = Truth(*example_as_it_is(slide, classes)), names.stem_for(slide.name)
-            whole = max(slide.width, slide.height) <= WHOLE_UP_TO_PX
-            grid = Window(0, 0, slide.width, slide.height)
-            windows = [grid] if whole else _tiles(truth, grid, options["tile_px"], options["background_tiles"])
-            if not options["out"]:  # the download is a second copy of all
-                require_disk_space(written + 2 * BYTES_A_PIXEL * sum(each.width * each.height for each in windows))
-            tiles["none" if not windows else "whole" if whole else "cut"] += 1
-            index = shapely.STRtree([mark.geometry for mark in truth.example.marks])
-            for done, window in enumerate(windows):
-                batch.report(done / len(windows))
-                name = stem if whole else f"{stem}_x{window.x:.0f}_y{window.y:.0f}"
-                objects = _objects(truth, index, window, colours)
-                rows.append(_write(folder, name, slide, window, truth, objects))
-                written += sum((folder / file).stat().st_size for file in rows[-1][:3])
-    if tiles["cut"]:
-        most = options["background_tiles"]
-        batch.notes.append(
-            f"{counted(tiles['cut'], 'slide')} cut into tiles: all with a shape, and up to {most} of background each."
-        )
-    if tiles["none"]:
-        batch.notes.append(
-            f"{counted(tiles['none'], 'large slide')} left out, as a label alone says nothing about any one tile."
-        )
-    save_table(folder / INDEX_FILE, HEADER, rows)
-    legend = [[value, each.name, "yes" if each.is_target else "no"] for value, each in enumerate(classes, 1)]
-    save_table(
-        folder / "classes.csv",
-        ["value", "class", "target"],
-        [[0, BACKGROUND, "no"], *legend, [UNKNOWN_VALUE, IGNORE, ""]],
-    )
-    splits = dict(Counter(row[HEADER.index("split")] for row in rows))
-    shares = ", ".join(f"{number:,} {split}" for split, number in splits.items())
-    summary = f"Exported {counted(len(rows), 'image')} with masks: {shares or 'none'}."
-    return batch.result(summary, images=splits, **offer_download(run.job, "training-set"))
+            writer.write_slide(slide, batch)
+    batch.notes += writer.notes()
+    writer.write_tables()
+
+    images_by_split = dict(Counter(row[HEADER.index("split")] for row in writer.rows))
+    shares = ", ".join(f"{count:,} {split}" for split, count in images_by_split.items())
+    summary = f"Exported {counted(len(writer.rows), 'image')} with masks: {shares or 'none'}."
+    return batch.result(summary, images=images_by_split, **offer_download(run.job, "training-set"))
 
 
-def _tiles(truth: Truth, grid: Window, size: int, background: int) -> list[Window]:
-    """Boxes and points leave a mask unknown, but their tiles are what a detector learns from."""
-    marked = (
-        window
-        for mark in truth.example.marks
-        if mark.name
-        for cell in grid.cells(size, mark.geometry.bounds)
-        if mark.geometry.intersects((window := grid.cell(*cell, size)).box)
-    )
-    known = truth.cells(grid, size, most_plain=background, seed=0)
-    return sorted({*known, *marked}, key=lambda window: (window.y, window.x))
+class _TrainingSetWriter:
+    """Writes the files of one slide after another, and collects the `rows` of the index."""
+
+    def __init__(self, project: Project, folder: Path, arguments: TrainingSetArguments) -> None:
+        self.rows: list[list[Any]] = []
+        self._folder = folder
+        self._arguments = arguments
+        self._classes = current_classes(project)
+        self._colours = dict(project.classes.values_list("name", "colour"))
+        self._names = OutputNames()
+        self._bytes_written = 0
+        self._tiled_slides = 0
+        self._skipped_slides = 0
+
+    def write_slide(self, slide: Slide, batch: Batch) -> None:
+        example, data = example_as_it_is(slide, self._classes)
+        truth = Truth(example, data)
+        stem = self._names.stem_for(slide.name)
+        grid = Window(0, 0, slide.width, slide.height)
+        tiled = max(slide.width, slide.height) > WHOLE_UP_TO_PX
+        windows = [grid]
+        if tiled:
+            windows = _tiles(truth, grid, self._arguments["tile_px"], self._arguments["background_tiles"])
+        self._require_disk_space(windows)
+        if not windows:
+            self._skipped_slides += 1
+        elif tiled:
+            self._tiled_slides += 1
+
+        mark_index = shapely.STRtree([mark.geometry for mark in example.marks])
+        for done, window in enumerate(windows):
+            batch.report(done / len(windows))
+            name = f"{stem}_x{window.x:.0f}_y{window.y:.0f}" if tiled else stem
+            self._write_window(slide, truth, window, name, _objects(truth, mark_index, window, self._colours))
+
+    def notes(self) -> list[str]:
+        notes = []
+        if self._tiled_slides:
+            slides = counted(self._tiled_slides, "slide")
+            limit = self._arguments["background_tiles"]
+            notes.append(f"{slides} cut into tiles: all with a shape, and up to {limit} of background each.")
+        if self._skipped_slides:
+            slides = counted(self._skipped_slides, "large slide")
+            notes.append(f"{slides} left out, as a label alone says nothing about any one tile.")
+        return notes
+
+    def write_tables(self) -> None:
+        save_table(self._folder / INDEX_FILE, HEADER, self.rows)
+        save_table(self._folder / "classes.csv", ["value", "class", "target"], _legend(self._classes))
+
+    def _require_disk_space(self, windows: list[Window]) -> None:
+        if self._arguments["out"]:
+            return
+        pixels = sum(window.width * window.height for window in windows)
+        require_disk_space(self._bytes_written + 2 * BYTES_PER_PIXEL * pixels)  # the download is a second copy of all
+
+    def _write_window(self, slide: Slide, truth: Truth, window: Window, name: str, objects: Iterator[Item]) -> None:
+        split = slide.case.split or UNASSIGNED
+        image_file = f"{split}/images/{name}.png"
+        mask_file = f"{split}/masks/{name}.png"
+        objects_file = f"{split}/objects/{name}.geojson"
+        mask = _mask(truth, window)
+        _save_png(self._folder / image_file, truth.example.image.reader.read(window))
+        _save_png(self._folder / mask_file, mask)
+        geojson.write(self._folder / objects_file, objects, stacked=slide.planes > 1)
+
+        files = [image_file, mask_file, objects_file]
+        label = "" if slide.label == DISPUTED else slide.label
+        bounds = [int(window.x), int(window.y), window.width, window.height]
+        self.rows.append([*files, split, slide.case.name, slide.name, label, *bounds, slide.mpp])
+        self._bytes_written += sum((self._folder / file).stat().st_size for file in files)
 
 
-def _write(folder: Path, name: str, slide: Slide, window: Window, truth: Truth, objects: Iterator[Item]) -> list[Any]:
-    split = slide.case.split or UNASSIGNED
-    files = [f"{split}/images/{name}.png", f"{split}/masks/{name}.png", f"{split}/objects/{name}.geojson"]
+def _tiles(truth: Truth, grid: Window, size: int, background_tiles: int) -> list[Window]:
+    """The tiles whose mask is partly known, and those with a box or point, which a detector learns from."""
+    tiles = set(truth.cells(grid, size, most_plain=background_tiles, seed=0))
+    for mark in truth.example.marks:
+        if not mark.name:
+            continue
+        for cell in grid.cells(size, mark.geometry.bounds):
+            tile = grid.cell(*cell, size)
+            if mark.geometry.intersects(tile.box):
+                tiles.add(tile)
+    return sorted(tiles, key=lambda tile: (tile.y, tile.x))
+
+
+def _mask(truth: Truth, window: Window) -> NDArray[np.uint8]:
+    """0 is background, and the classes count from 1."""
     codes = truth.codes(window)
-    mask = np.where(codes < 0, UNKNOWN_VALUE, (codes - FIRST_CLASS + 1).clip(min=0)).astype(np.uint8)
-    for file, pixels in zip(files, (truth.example.image.reader.read(window), mask), strict=False):
-        with replacing(folder / file) as scratch:
-            Image.fromarray(pixels).save(scratch, compress_level=3)
-    geojson.write(folder / files[2], objects, stacked=slide.planes > 1)
-    label = "" if slide.label == DISPUTED else slide.label
-    return [
-        *files,
-        split,
-        slide.case.name,
-        slide.name,
-        label,
-        int(window.x),
-        int(window.y),
-        window.width,
-        window.height,
-        slide.mpp,
-    ]
+    class_values = (codes - FIRST_CLASS + 1).clip(min=0)
+    return np.where(codes < 0, UNKNOWN_VALUE, class_values).astype(np.uint8)
 
 
-def _objects(truth: Truth, index: shapely.STRtree, window: Window, colours: dict[str, str]) -> Iterator[Item]:
-    for place in sorted(index.query(window.box, "intersects")):
-        if (mark := truth.example.marks[place]).name and not mark.tied:
+def _legend(classes: list[ClassRecord]) -> list[list[Any]]:
+    """What each value in a mask stands for."""
+    rows = [[0, BACKGROUND, "no"]]
+    for value, shape_class in enumerate(classes, 1):
+        rows.append([value, shape_class.name, "yes" if shape_class.is_target else "no"])
+    rows.append([UNKNOWN_VALUE, IGNORE, ""])
+    return rows
+
+
+def _save_png(path: Path, pixels: NDArray[np.uint8]) -> None:
+    with replacing(path) as scratch:
+        Image.fromarray(pixels).save(scratch, compress_level=3)
+
+
+def _objects(truth: Truth, mark_index: shapely.STRtree, window: Window, colours: dict[str, str]) -> Iterator[Item]:
+    """The marks in a window that have an undisputed class, in the window's coordinates."""
+    for position in sorted(mark_index.query(window.box, "intersects")):
+        mark = truth.example.marks[position]
+        if mark.name and not mark.tied:
             item = Item(mark.kind, mark.name, mark.geometry, colour=colours.get(mark.name, ""), plane=mark.plane)
             yield item.shifted(-window.x, -window.y)

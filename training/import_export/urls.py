@@ -1,3 +1,5 @@
+"""The URLs of model imports, and of the exports of models, predictions and training sets."""
+
 from django.urls import path
 
 from training.import_export import api

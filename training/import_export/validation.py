@@ -1,4 +1,7 @@
-"""What a card and a model's files must keep to before anything reads them, since they may be a stranger's."""
+"""Checks of a card and a model's files, which may be a stranger's, before anything else reads them.
+
+The serializers here check limits. Types are checked when the document becomes a `Card`.
+"""
 
 import math
 import re
@@ -12,7 +15,7 @@ from rest_framework import serializers
 from safetensors import SafetensorError, safe_open
 
 from coverslip.errors import CoverslipError, Damaged
-from coverslip.records import from_json
+from coverslip.records import from_json, to_json
 from coverslip.storage.files import write_json
 from coverslip.storage.safe_zip import MOST_DOCUMENT_BYTES, parse_json
 from coverslip.web.api import FiniteFloat
@@ -25,8 +28,8 @@ from training.methods.quality.focus import BINS, OCTAVES
 from training.methods.quality.reference import COLOUR_DISTANCES
 
 PART_SUFFIXES = (".safetensors", ".json")
-MOST_CLASSES = 1000
-PATH = re.compile(r"\A\s*([/\\~]|[a-zA-Z]:[/\\])|(\A|[/\\])\.\.([/\\]|\Z)|://")
+MAX_CLASSES = 1000
+PATH_OR_URL = re.compile(r"\A\s*([/\\~]|[a-zA-Z]:[/\\])|(\A|[/\\])\.\.([/\\]|\Z)|://")
 FETCHING_SCHEMES = ("hf-hub", "local-dir")  # timm takes these in place of a model's name
 
 
@@ -34,19 +37,20 @@ def _list_of(child: serializers.Field, **options: Any) -> serializers.ListField:
     return serializers.ListField(child=child, **options)
 
 
-def _text(longest: int = 2000) -> serializers.CharField:
-    return serializers.CharField(max_length=longest, allow_blank=True, trim_whitespace=False)
+def _text(max_length: int = 2000) -> serializers.CharField:
+    return serializers.CharField(max_length=max_length, allow_blank=True, trim_whitespace=False)
 
 
 def _mpp() -> FiniteFloat:
     return FiniteFloat(allow_null=True, min_value=0.001, max_value=1000)
 
 
+def _numbers(count: int) -> serializers.ListField:
+    return _list_of(FiniteFloat(), min_length=count, max_length=count)
+
+
 class _Class(serializers.Serializer):
-    id = serializers.IntegerField()
     name = _text(60)
-    is_target = serializers.BooleanField()
-    provisional = serializers.BooleanField()
     group = _text(60)
 
 
@@ -55,16 +59,6 @@ class _Plan(serializers.Serializer):
     mpp = _mpp()
     settings = serializers.DictField()
     caveats = _list_of(_text())
-
-
-def _numbers(count: int) -> serializers.ListField:
-    return _list_of(FiniteFloat(), min_length=count, max_length=count)
-
-
-class _Evidence(serializers.Serializer):
-    confidence = FiniteFloat()
-    count = serializers.IntegerField()
-    area = FiniteFloat()
 
 
 class _UsualFocus(serializers.Serializer):
@@ -83,32 +77,22 @@ class _Reference(serializers.Serializer):
     foreign_areas = _numbers(COLOUR_DISTANCES)
     focus = _list_of(_UsualFocus(), min_length=len(FOCUS_MARGIN_BINS), max_length=len(FOCUS_MARGIN_BINS))
     sharpness = _list_of(_numbers(OCTAVES - 1), max_length=10_000)
-    sharpness_distance = FiniteFloat()
-    least_edge_contrast = FiniteFloat()
-    brightness = FiniteFloat()
-    clipped_share = FiniteFloat()
-    burnt_share = FiniteFloat()
-    off_colour = FiniteFloat()
-    has_grey = serializers.BooleanField()
-    least_area = FiniteFloat()
     pixel_sizes = _list_of(FiniteFloat(), max_length=2)
 
 
 class _CallRule(serializers.Serializer):
     threshold = FiniteFloat(min_value=0, max_value=1)
     explanation = _text()
-    negative_evidence = _Evidence(required=False, allow_null=True)
     reference = _Reference(required=False, allow_null=True)
-    unknown_targets = _list_of(_text(60), required=False, max_length=MOST_CLASSES)
+    unknown_targets = _list_of(_text(60), required=False, max_length=MAX_CLASSES)
 
 
 class _Card(serializers.Serializer):
-    format = serializers.IntegerField()
     method = _text(40)
     plans = serializers.DictField(child=_Plan(), allow_empty=False)
-    classes = _list_of(_Class(), max_length=MOST_CLASSES)
-    targets = _list_of(_text(60), max_length=MOST_CLASSES, allow_empty=False)
-    maps = _list_of(_text(60), max_length=MOST_CLASSES)
+    classes = _list_of(_Class(), max_length=MAX_CLASSES)
+    targets = _list_of(_text(60), max_length=MAX_CLASSES, allow_empty=False)
+    maps = _list_of(_text(60), max_length=MAX_CLASSES)
     finds_like = _list_of(serializers.IntegerField(min_value=1), max_length=100)
     mpp = _mpp()
     field_px = serializers.IntegerField(required=False, allow_null=True, min_value=1)
@@ -118,91 +102,131 @@ class _Card(serializers.Serializer):
     stains = _list_of(_text(40))
     learnt_from = _list_of(_text(255))
     tuned_on = _list_of(_text(255))
-    seen_cases = _list_of(serializers.IntegerField())
-    seen_slides = _list_of(serializers.IntegerField())
     seen_files = _list_of(_text(64), required=False)
     erased = _list_of(_text(200), required=False)
 
 
-def validated(serializer: type[serializers.Serializer], document: Any, name: str) -> Any:
-    """The document with the serializer's fields checked and in their proper types. Other members stay."""
-    checker = serializer(data=document)
-    if not checker.is_valid():
-        raise Damaged(f"{name} has a missing or wrong {listed(checker.errors)}")
-    return _overlaid(document, checker.validated_data)
+class _Estimate(serializers.Serializer):
+    estimate = FiniteFloat(allow_null=True)
+    low = FiniteFloat(allow_null=True)
+    high = FiniteFloat(allow_null=True)
+    cases = serializers.DictField(child=FiniteFloat(allow_null=True))
 
 
-def _overlaid(given: Any, checked: Any) -> Any:
-    if isinstance(checked, dict):
-        return given | {key: _overlaid(given.get(key), value) for key, value in checked.items()}
-    return list(map(_overlaid, given, checked)) if isinstance(checked, list) else checked
+class _Metric(serializers.Serializer):
+    title = serializers.CharField(max_length=200)
+    value = _Estimate()
+
+
+class _Origin(serializers.Serializer):
+    project = serializers.CharField(max_length=100)
+    metrics = _list_of(_Metric(), max_length=2000)
 
 
 def checked_card(document: Any) -> Card:
-    if isinstance(document, dict) and isinstance(number := document.get("format"), int) and number > CARD_FORMAT:
+    """The card in a JSON document. Raises a `CoverslipError` that says why it cannot be used."""
+    card_format = document.get("format") if isinstance(document, dict) else None
+    if isinstance(card_format, int) and card_format > CARD_FORMAT:
         raise CoverslipError("The model was made by a newer Coverslip. Update this installation first.")
-    document = validated(_Card, document, "a model's card")
-    plan_members = {field.name for field in fields(Plan)}
-    for plan in document["plans"].values():
-        if unknown := plan.keys() - plan_members:
-            raise Damaged(f"a model's card has unknown members ({listed(unknown)})")
+    _check_limits(_Card, document, "a model's card")
+    _refuse_unknown_plan_members(document["plans"])
     try:
         card = from_json(document, Card)
     except ValueError as error:
         raise Damaged(f"a model's card has a missing or wrong member ({error})") from error
+    if any(_is_non_finite(value) for value in leaves(to_json(card.call_rule))):
+        raise Damaged("a model's card has a missing or wrong call_rule")
+    _check_parts_and_targets(card)
+    _refuse_unsafe_values([plan.settings for plan in card.plans.values()], "a model's plan")
+    return card
+
+
+def check_origin(card_document: dict[str, Any]) -> None:
+    """The card in a model file must say where it came from."""
+    _check_limits(_Origin, card_document.get("origin"), "the card's origin")
+
+
+def admit_part_files(card: Card, folder: Path) -> None:
+    """Check the files of a model's parts, and empty those about slides, whose ids would mean other slides here."""
+    for part in card.parts:
+        for path in part_files(folder / part.name):
+            if path.name in part.about_slides:
+                write_json(path, part.about_slides[path.name])
+            if path.suffix == ".json":
+                _check_json_file(path)
+            else:
+                _check_weights_file(path)
+
+
+def part_files(folder: Path) -> list[Path]:
+    """The files of a part that are exported and imported: those that can hold nothing but numbers and text."""
+    return sorted(path for path in folder.rglob("[!.]*") if path.suffix in PART_SUFFIXES and path.is_file())
+
+
+def leaves(document: Any) -> Iterator[Any]:
+    """Every key and every plain value in a JSON document, however deeply it is nested."""
+    waiting = [document]
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, dict):
+            waiting += value.keys()
+            waiting += value.values()
+        elif isinstance(value, list | tuple):
+            waiting += value
+        else:
+            yield value
+
+
+def _check_limits(serializer_class: type[serializers.Serializer], document: Any, where: str) -> None:
+    serializer = serializer_class(data=document)
+    if not serializer.is_valid():
+        raise Damaged(f"{where} has a missing or wrong {listed(serializer.errors)}")
+
+
+def _refuse_unknown_plan_members(plans: dict[str, dict[str, Any]]) -> None:
+    known = {field.name for field in fields(Plan)}
+    for plan in plans.values():
+        if unknown := plan.keys() - known:
+            raise Damaged(f"a model's card has unknown members ({listed(unknown)})")
+
+
+def _check_parts_and_targets(card: Card) -> None:
     try:
         parts = card.parts
     except CoverslipError as error:
         raise CoverslipError(f"The model needs a method that is not installed here. {error}") from error
     if {part.name for part in parts} != card.plans.keys():
         raise Damaged(f"a model's card has parts that the method {card.method} lacks")
-    if card.targets != [record.name for record in card.classes if record.is_target]:
+    if card.targets != [shape_class.name for shape_class in card.classes if shape_class.is_target]:
         raise Damaged("a model's targets are not those among its classes")
-    _refuse_paths([plan.settings for plan in card.plans.values()], "a model's plan")
-    return card
 
 
-def admit_part_files(card: Card, folder: Path) -> None:
-    """Checks them, and empties those about slides, whose ids would mean other slides here."""
-    for part in card.parts:
-        for path in part_files(folder / part.name):
-            if path.name in part.about_slides:
-                write_json(path, part.about_slides[path.name])
-            if path.suffix == ".json":
-                if path.stat().st_size > MOST_DOCUMENT_BYTES:
-                    raise Damaged(f"{path.name} is over {MOST_DOCUMENT_BYTES // 10**6} MB")
-                _refuse_paths(parse_json(path.read_bytes(), path.name), path.name)
-                continue
-            try:
-                with safe_open(path, "numpy"):
-                    pass
-            except SafetensorError as error:
-                raise Damaged(f"{path.name} holds no weights ({error})") from error
+def _check_json_file(path: Path) -> None:
+    if path.stat().st_size > MOST_DOCUMENT_BYTES:
+        raise Damaged(f"{path.name} is over {MOST_DOCUMENT_BYTES // 10**6} MB")
+    _refuse_unsafe_values(parse_json(path.read_bytes(), path.name), path.name)
 
 
-def part_files(folder: Path) -> list[Path]:
-    """Those that can hold nothing but numbers and text."""
-    return sorted(path for path in folder.rglob("[!.]*") if path.suffix in PART_SUFFIXES and path.is_file())
+def _check_weights_file(path: Path) -> None:
+    try:
+        with safe_open(path, "numpy"):
+            pass
+    except SafetensorError as error:
+        raise Damaged(f"{path.name} holds no weights ({error})") from error
 
 
-def _refuse_paths(document: Any, where: str) -> None:
+def _refuse_unsafe_values(document: Any, where: str) -> None:
     for value in leaves(document):
-        if isinstance(value, float) and not math.isfinite(value):
+        if _is_non_finite(value):
             raise Damaged(f"{where} has an endless number")
-        if isinstance(value, str) and (PATH.search(value) or _scheme(value) in FETCHING_SCHEMES):
+        if isinstance(value, str) and (PATH_OR_URL.search(value) or _has_fetching_scheme(value)):
             raise Damaged(f"{where} points to a file or an address outside the model: {value[:80]!r}")
 
 
-def _scheme(text: str) -> str:
-    return urlsplit(text.replace("_", "-").partition(":")[0] + ":").scheme if ":" in text else ""
+def _is_non_finite(value: Any) -> bool:
+    return isinstance(value, float) and not math.isfinite(value)
 
 
-def leaves(document: Any) -> Iterator[Any]:
-    waiting = [document]
-    while waiting:
-        if isinstance(value := waiting.pop(), dict):
-            waiting += [*value, *value.values()]
-        elif isinstance(value, list):
-            waiting += value
-        else:
-            yield value
+def _has_fetching_scheme(text: str) -> bool:
+    prefix, colon, _ = text.replace("_", "-").partition(":")
+    return bool(colon) and urlsplit(f"{prefix}:").scheme in FETCHING_SCHEMES

@@ -12,12 +12,15 @@ from coverslip.imaging.coordinates import Window
 from coverslip.imaging.reader import SlideReader, open_slide
 from coverslip.imaging.tissue import Tissue, detect_tissue
 
-POSITIVE, NEGATIVE = "positive", "negative"
+POSITIVE = "positive"
+NEGATIVE = "negative"
 
 
 def overall_score(scores: Mapping[str, float]) -> float:
     """How likely a slide is anything but negative. Where no class says so, the score of the likeliest."""
-    return 1 - scores[NEGATIVE] if NEGATIVE in scores else scores.get(POSITIVE, max(scores.values()))
+    if NEGATIVE in scores:
+        return 1 - scores[NEGATIVE]
+    return scores.get(POSITIVE, max(scores.values()))
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,10 @@ class Mark:
 
 @dataclass(frozen=True)
 class SlideImage:
-    """`cell_px` is a cell's diameter, if somebody has entered it. `cache` is a folder that goes when the slide goes."""
+    """A slide's image file, with its size in level-0 pixels.
+
+    `cell_px` is a cell's diameter, if somebody has entered it. `cache` is a folder that is deleted with the slide.
+    """
 
     path: Path
     width: int
@@ -56,7 +62,7 @@ class SlideImage:
         return open_slide(self.path)
 
     def grid(self, scale: float = 1.0) -> Window:
-        """All of it, with `scale` level-0 pixels to a pixel."""
+        """A window over the whole slide, with `scale` level-0 pixels to a pixel."""
         return Window.covering(self.width, self.height, scale)
 
     def tissue(self) -> Tissue:
@@ -99,8 +105,9 @@ class Example:
 
 @dataclass(frozen=True)
 class Dataset:
-    """Test cases are never in here. `calibration` holds the validation slides where no case is set aside for it.
+    """The labelled slides of a project, by split. Test cases are never in here.
 
+    `calibration` holds the validation slides where no case is set aside for it.
     `provisional` is the target that stands for any other until its class is given; `groups` merge classes in reports.
     `answers` are the labels that a slide can have, and `incidence` is the share of positives in the daily work.
     """

@@ -35,13 +35,13 @@ class Problem:
 
 
 def mixed_scales(data: Dataset) -> list[Problem]:
-    """For a part that brings all slides to one pixel size, if they have any."""
+    """The problem that only some slides have a pixel size, for a part that brings all slides to one scale."""
     examples = [*data.train, *data.validation]
     unscaled = [example for example in examples if example.image.mpp is None]
     if len(unscaled) in (0, len(examples)):
         return []
     message = (
-        f"The pixel size is known for some slides but not for {listed(each.name for each in unscaled)}, "
+        f"The pixel size is known for some slides but not for {listed(example.name for example in unscaled)}, "
         "so they cannot be brought to one scale. Enter it for those slides."
     )
     return [Problem(message, "scale", unscaled[0].id)]
@@ -59,7 +59,10 @@ class Option:
 
 @dataclass(frozen=True)
 class Request:
-    """`earlier` is the plan of a version with the same targets, which the part may choose to continue from."""
+    """What a part is asked to plan for.
+
+    `earlier` is the plan of a version with the same targets, which the part may choose to continue from.
+    """
 
     preset: str = "standard"
     seed: int = 0
@@ -92,11 +95,15 @@ class Plan:
 
 
 class Settings:
-    """For a dataclass that travels as `Plan.settings`, where JSON has made lists of its tuples."""
+    """A base for dataclasses that are stored as `Plan.settings`. `of` reads one, and makes tuples of its lists."""
 
     @classmethod
     def of(cls, settings: Mapping[str, Any]) -> Self:
-        return cls(**{name: tuple(value) if isinstance(value, list) else value for name, value in settings.items()})
+        arguments = dict(settings)
+        for name, value in settings.items():
+            if isinstance(value, list):
+                arguments[name] = tuple(value)
+        return cls(**arguments)
 
 
 class Reporter(Protocol):
@@ -164,7 +171,7 @@ class Predictor:
         return {}
 
     def classify(self, slide: SlideImage, objects: Sequence[Found]) -> Sequence[Found]:
-        """One for each, in their order. They may be outlines, boxes or points."""
+        """The objects with their classes, in the same order. They may be outlines, boxes or points."""
         return objects
 
 
@@ -172,6 +179,8 @@ P = TypeVar("P", bound=Predictor)
 
 
 class Part(ABC, Generic[P]):
+    """A stage of a method that is trained on its own, such as a segmenter or a classifier."""
+
     name: ClassVar[str]
     needs: ClassVar[frozenset[str]]
     """The labels it learns from: shape kinds, and `label` for slide labels."""
@@ -180,10 +189,11 @@ class Part(ABC, Generic[P]):
     starting_threshold: ClassVar[float] = 0.5
     """The score from which a slide is positive, until labelled slides give a better one."""
     finds: ClassVar[bool] = True
+    """Whether its predictor has `predict`."""
     classifies: ClassVar[bool] = False
-    """Whether its predictor has `predict`, and whether it has `classify`."""
+    """Whether its predictor has `classify`."""
     folds: ClassVar[int | None] = 5
-    """Of a cross-validation, unless more or fewer are asked for. None: each case is left out in turn."""
+    """The default number of folds in a cross-validation. None: each case is left out in turn."""
     about_slides: Mapping[str, Any] = {}
     """Its JSON files that hold names or ids of training slides, and what stands in for each in another project."""
 
@@ -194,7 +204,7 @@ class Part(ABC, Generic[P]):
 
     @property
     def highest_threshold(self) -> float:
-        """What a model of class scores takes to be more likely there than not is never called negative."""
+        """The limit for a calibrated threshold. A slide that is more likely positive than not is never negative."""
         return self.starting_threshold if self.scores_slides else 1.0
 
     def view(self, data: Dataset) -> Dataset:
@@ -210,7 +220,10 @@ class Part(ABC, Generic[P]):
         return other
 
     def has_labels(self, example: Example) -> bool:
-        return ("label" in self.needs and bool(example.label)) or any(kind in self.needs for kind, _ in example.tally)
+        """Whether the slide has any of the labels that it `needs`."""
+        if "label" in self.needs and example.label:
+            return True
+        return any(kind in self.needs for kind, _ in example.tally)
 
     def untaught(self, data: Dataset) -> list[str]:
         """The targets or labels of which it is shown no example, and which it would therefore miss."""
@@ -219,7 +232,10 @@ class Part(ABC, Generic[P]):
             return [answer for answer in data.answers if answer not in given]
         if data.provisional:  # all targets are then kinds of one thing, which it finds whatever the kind
             return []
-        return [name for name in data.targets if not any(example.has_marks_of([name]) for example in data.train)]
+        marked = set()
+        for example in data.train:
+            marked |= {name for _, name in example.tally}
+        return [name for name in data.targets if name not in marked]
 
     def gate_value(self, counts: NDArray[np.float64]) -> float | None:
         """The gate metric of some cases, a row of counts each. By default these are a numerator and a denominator."""
@@ -227,10 +243,12 @@ class Part(ABC, Generic[P]):
         return float(numerator / denominator) if denominator else None
 
     @abstractmethod
-    def problems(self, data: Dataset) -> list[Problem]: ...
+    def problems(self, data: Dataset) -> list[Problem]:
+        """Why it cannot be trained on this data. Empty if it can."""
 
     @abstractmethod
-    def plan(self, data: Dataset, request: Request) -> Plan: ...
+    def plan(self, data: Dataset, request: Request) -> Plan:
+        """Decide how to train on this data."""
 
     def prepare(self, plan: Plan) -> None:
         """Fetch what training will need, so that what is missing stops a round before any of it has been spent."""
@@ -247,7 +265,8 @@ class Part(ABC, Generic[P]):
         """
 
     @abstractmethod
-    def load(self, plan: Plan, folder: Path) -> P: ...
+    def load(self, plan: Plan, folder: Path) -> P:
+        """Load the predictor that `fit` stored in `folder`."""
 
     @abstractmethod
     def evaluate(self, predictor: P, data: Dataset, pictures: Path | None, report: Reporter) -> Evaluation:
@@ -260,15 +279,19 @@ class Part(ABC, Generic[P]):
     def held_out(self, predictor: P, fold: Dataset, report: Reporter) -> HeldOut:
         """Try a throw-away model, which learnt from `fold.train`, on `fold.validation`."""
         metrics = self.evaluate(predictor, fold, None, report).metrics
-        return HeldOut(next([each.title, each.counts] for each in metrics if each.key == self.gate_metric))
+        metric = next(metric for metric in metrics if metric.key == self.gate_metric)
+        return HeldOut([metric.title, metric.counts])
 
     def pooled(self, repeats: Sequence[Sequence[Any]], data: Dataset) -> Evaluation:
         """The report of a cross-validation, from the records of each repeat's folds. It has the gate metric."""
         counts: dict[str, Any] = {}
-        for _, fold in (record for records in repeats for record in records):
-            counts |= {case: np.add(counts.get(case, 0), row) for case, row in fold.items()}
+        for records in repeats:
+            for _, fold_counts in records:
+                for case, row in fold_counts.items():
+                    counts[case] = np.add(counts.get(case, 0), row)
+        title, _ = repeats[0][0]
         value = over_cases(counts, self.gate_value, undefined="no case has what it measures")
-        return Evaluation([Metric(self.gate_metric, repeats[0][0][0], never_certain(value, len(counts)))])
+        return Evaluation([Metric(self.gate_metric, title, never_certain(value, len(counts)))])
 
 
 @dataclass(frozen=True)
@@ -296,18 +319,19 @@ class Method:
     options: tuple[Option, ...] = ()
 
     def checked(self, options: Mapping[str, str] | None) -> dict[str, str]:
-        """The options that have a value."""
+        """The options that have a value. Raises if one is unknown, or its value is not among its choices."""
         known = {option.key: option for option in self.options}
         given = {key: value.strip() for key, value in (options or {}).items() if value.strip()}
         for key, value in given.items():
             if key not in known:
                 raise CoverslipError(f"{self.title} has no option '{key}'. It has: {', '.join(known) or 'none'}.")
-            if (choices := known[key].choices) and value not in choices:
+            choices = known[key].choices
+            if choices and value not in choices:
                 raise CoverslipError(f"The {key} '{value}' is not one of: {', '.join(choices)}.")
         return given
 
     def wants_gpu(self, preset: str) -> bool:
-        """A quick round is over in seconds anywhere, and should not wait until a GPU is free."""
+        """Whether its round should wait for a GPU. A quick round is over in seconds anywhere."""
         return self.trains_network and preset != "quick"
 
     @property

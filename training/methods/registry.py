@@ -18,11 +18,13 @@ BUILT_IN = {
 
 @cache
 def installed() -> dict[str, str]:
-    return {point.name: point.value for point in entry_points(group="coverslip.methods")} | BUILT_IN
+    """The import path of each method, by its name."""
+    plugins = {point.name: point.value for point in entry_points(group="coverslip.methods")}
+    return plugins | BUILT_IN
 
 
 def require_installed(name: str) -> None:
-    """An empty name stands for the usual method, and passes."""
+    """Raise if there is no such method. An empty name stands for the project's own, and passes."""
     if name:
         get_method(name)
 
@@ -33,26 +35,38 @@ def plugin_titles() -> dict[str, str]:
 
 
 @cache
-def _joined(first: str, rest: str) -> Method:
-    guest, host = get_method(first), get_method(rest)
-    parts = (host.parts[0].replaced_by(guest.parts[0]), *host.parts[1:])
-    libraries = tuple(dict.fromkeys(guest.libraries + host.libraries))
-    title, trains_network = f"{guest.title} in {host.title}", guest.trains_network or host.trains_network
-    return replace(host, title=title, parts=parts, libraries=libraries, trains_network=trains_network)
+def _combine(first_name: str, base_name: str) -> Method:
+    """The base method, with the only part of the other in place of its first part."""
+    first = get_method(first_name)
+    base = get_method(base_name)
+    first_part = base.calling_part.replaced_by(first.calling_part)
+    return replace(
+        base,
+        title=f"{first.title} in {base.title}",
+        parts=(first_part, *base.parts[1:]),
+        libraries=tuple(dict.fromkeys(first.libraries + base.libraries)),
+        trains_network=first.trains_network or base.trains_network,
+    )
 
 
-def method_within(chosen: str, usual: str) -> str:
-    """A method that is just another first part takes that part's place, and the project's later parts stay."""
-    if not chosen or chosen == usual:
-        return usual
-    guest, host = get_method(chosen).parts, get_method(usual).parts
-    return f"{chosen}+{usual}" if len(guest) == 1 < len(host) and guest[0].name == host[0].name else chosen
+def resolve_method_name(chosen: str, project_method: str) -> str:
+    """The name of the method that a round uses.
+
+    A chosen method that is just another first part takes that part's place, and the project's later parts stay.
+    """
+    if not chosen or chosen == project_method:
+        return project_method
+    chosen_parts = get_method(chosen).parts
+    project_parts = get_method(project_method).parts
+    if len(chosen_parts) == 1 and len(project_parts) > 1 and chosen_parts[0].name == project_parts[0].name:
+        return f"{chosen}+{project_method}"
+    return chosen
 
 
 def get_method(name: str) -> Method:
-    """`a+b` is `b` with the only part of `a` in place of its first."""
+    """The method of that name. `a+b` is `b` with the only part of `a` in place of its first."""
     if "+" in name:
-        return _joined(*name.split("+", 1))
+        return _combine(*name.split("+", 1))
     if name not in installed():
         raise CoverslipError(
             f"There is no method '{name}'. Install the package that adds it, or choose from: "

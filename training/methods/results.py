@@ -9,7 +9,7 @@ from coverslip.stats.estimates import Estimate
 
 @dataclass(frozen=True)
 class Metric:
-    """`sentence` says the figure in plain words. A gate metric has each case's `counts`, for `Part.gate_value`."""
+    """A figure, with a `sentence` in plain words. A gate metric has each case's `counts`, for `Part.gate_value`."""
 
     key: str
     title: str
@@ -20,7 +20,7 @@ class Metric:
 
 @dataclass(frozen=True)
 class Table:
-    """One that is `by_case` is kept from people who are judging slides blind."""
+    """A table of results. One that is `by_case` is hidden from users who are reading slides blind."""
 
     title: str
     note: str
@@ -38,7 +38,7 @@ class Series:
 
 @dataclass(frozen=True)
 class Chart:
-    """Without a range, an axis spans its values."""
+    """A chart of results. Without a range, an axis spans its values."""
 
     title: str
     note: str
@@ -66,6 +66,8 @@ class Mistake:
 
 @dataclass(frozen=True)
 class Evaluation:
+    """All that there is to show about a model. The evaluations of its parts are joined with `+`."""
+
     metrics: list[Metric]
     tables: list[Table] = field(default_factory=list)
     mistakes: list[Mistake] = field(default_factory=list)
@@ -88,7 +90,7 @@ class Evaluation:
 
 
 def repeated(evaluation: Evaluation, repeats: int) -> Evaluation:
-    """For a cross-validation whose repeats are simply added up."""
+    """Add the caveat that a cross-validation has simply added up its repeats, and return the evaluation."""
     if repeats > 1:
         evaluation.caveats.append(f"Every field and object is counted {repeats} times, once for each repeat.")
     return evaluation
@@ -98,17 +100,22 @@ def written(value: Estimate, form: str, of_ends: str = "") -> str:
     """For a table's cell: the figure in a format such as `.2f`, and any interval."""
     if value.estimate is None:
         return "undefined"
-    ends = "" if value.low is None else f" ({value.low:{of_ends or form}} to {value.high:{of_ends or form}})"
-    return f"{value.estimate:{form}}{ends}"
+    figure = format(value.estimate, form)
+    if value.low is None:
+        return figure
+    interval_form = of_ends or form
+    return f"{figure} ({value.low:{interval_form}} to {value.high:{interval_form}})"
 
 
 def percent(share: float) -> str:
-    """With as many decimals as it was asked for."""
+    """A share as a percentage, with up to four significant digits."""
     return f"{100 * share:.4g}%"
 
 
 @dataclass(frozen=True)
 class Guess:
+    """An out-of-fold answer, with the score of each class."""
+
     answer: str
     scores: Mapping[str, float]
 

@@ -1,3 +1,5 @@
+"""The REST API of rounds."""
+
 from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
@@ -6,7 +8,7 @@ from rest_framework.response import Response
 from coverslip.projects.access import visible
 from coverslip.projects.models import Project
 from coverslip.web.api import Endpoint, Pages
-from training.rounds.forecast import forecast
+from training.rounds.forecast import get_forecast
 from training.rounds.lifecycle import request_round
 from training.rounds.models import Round
 from training.rounds.serializers import NewRoundSerializer, ReadinessSerializer, RoundSerializer
@@ -16,11 +18,10 @@ from training.versions.redaction import redact_rounds
 class Rounds(Endpoint):
     @extend_schema(responses=RoundSerializer(many=True))
     def get(self, request: Request, pk: int) -> Response:
-        project, pages = self.fetch(Project, pk), Pages()
-        rounds = pages.paginate_queryset(
-            project.rounds.defer("snapshot", "job__result", "version__gate_scores").select_related("job", "version"),
-            request,
-        )
+        project = self.fetch(Project, pk)
+        rows = project.rounds.defer("snapshot", "job__result", "version__gate_scores").select_related("job", "version")
+        pages = Pages()
+        rounds = pages.paginate_queryset(rows, request)
         redact_rounds(rounds or [], project, self.user)
         return pages.get_paginated_response(RoundSerializer(rounds, many=True).data)
 
@@ -30,23 +31,23 @@ class Rounds(Endpoint):
 
         A round first reserves the proposed test cases. A request that repeats the round under way starts no other.
         """
-        started = request_round(
-            project=self.fetch(Project, pk, admin=True), by=self.user, **self.body(NewRoundSerializer)
-        )
-        redact_rounds([started], started.project, self.user)
-        return Response(RoundSerializer(started).data, 202)
+        project = self.fetch(Project, pk, admin=True)
+        round_ = request_round(project=project, by=self.user, **self.body(NewRoundSerializer))
+        redact_rounds([round_], round_.project, self.user)
+        return Response(RoundSerializer(round_).data, 202)
 
 
 class Readiness(Endpoint):
     @extend_schema(responses=ReadinessSerializer)
     def get(self, request: Request, pk: int) -> Response:
         """What stands in the way of a round or, if nothing does, how long it would take."""
-        return Response(ReadinessSerializer(forecast(self.fetch(Project, pk, admin=True), self.user)).data)
+        project = self.fetch(Project, pk, admin=True)
+        return Response(ReadinessSerializer(get_forecast(project, self.user)).data)
 
 
 class OneRound(Endpoint):
     @extend_schema(responses=RoundSerializer)
     def get(self, request: Request, pk: int) -> Response:
-        this = get_object_or_404(visible(self.user, Round).defer("snapshot"), pk=pk)
-        redact_rounds([this], this.project, self.user)
-        return Response(RoundSerializer(this).data)
+        round_ = get_object_or_404(visible(self.user, Round).defer("snapshot"), pk=pk)
+        redact_rounds([round_], round_.project, self.user)
+        return Response(RoundSerializer(round_).data)

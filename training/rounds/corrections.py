@@ -1,4 +1,4 @@
-"""Counting what people have changed since a round. What they have taken back again does not count."""
+"""Counting the corrections since a round. A change that has been undone again does not count."""
 
 from uuid import UUID
 
@@ -13,57 +13,65 @@ from annotations.shapes.models import GEOMETRY_TEXT, Revision
 from coverslip.projects.models import Project, Split
 from training.rounds.models import STOPPED_STATES, Round
 
-NOBODY = Value(0)  # an import
+NO_AUTHOR = Value(0)  # stands in for the missing author of an import, as NULL equals nothing
 
 
 def corrections_since_last_round(project: Project) -> int:
-    """Since the last round that has a version or is still under way: a stopped one has learnt nothing."""
+    """Corrections since the last round that has a version or is under way. A stopped round has learnt nothing."""
     rounds = project.rounds.exclude(job__state__in=STOPPED_STATES, version=None)
     return corrections_since(project, rounds)
 
 
 def corrections_since(project: Project, rounds: QuerySet[Round]) -> int:
-    """The shapes and slide labels that a round could learn from, and that differ from what the newest of these had."""
+    """The number of shapes and slide labels for training that differ from what the newest of these rounds had."""
     last_revision, last_label = rounds.values_list("last_revision", "last_label").first() or (0, 0)
-    learnable = Q(slide__project=project, slide__case__split__in=["", Split.TRAIN])
-    earlier = Revision.objects.filter(shape=OuterRef("shape"), id__lte=last_revision).order_by("-version")
-    newer = Revision.objects.shared().filter(learnable, id__gt=last_revision)
-    newer = newer.alias(was_absent=Coalesce(Subquery(earlier.values("deleted")[:1]), Value(True)))
-    added_or_deleted = newer.exclude(deleted=F("was_absent"))
-    kept = newer.filter(deleted=False, was_absent=False).annotate(before=Subquery(earlier.values("id")[:1]))
-    edited = _edited_shapes(list(kept.values_list("shape", "before", "id")))
+    for_training = Q(slide__project=project, slide__case__split__in=["", Split.TRAIN])
 
-    labels = Label.objects.filter(learnable, id__gt=last_label, current=True).alias(person=Coalesce("author", NOBODY))
-    on_slides = _changed_labels(labels.filter(shape=None), last_label, Q(slide=OuterRef("slide"), shape=None))
-    on_shapes = _changed_labels(labels.exclude(shape=None), last_label, Q(shape=OuterRef("shape")))
-    confirmed = _confirmations(on_shapes, last_revision).exclude(shape__in=added_or_deleted.values("shape"))
-    labelled = set(confirmed.values_list("shape", flat=True))
-    return added_or_deleted.count() + len(edited | labelled) + on_slides.count()
+    old_revisions = Revision.objects.filter(shape=OuterRef("shape"), id__lte=last_revision).order_by("-version")
+    was_absent = Coalesce(Subquery(old_revisions.values("deleted")[:1]), Value(True))
+    new_revisions = Revision.objects.shared().filter(for_training, id__gt=last_revision).alias(was_absent=was_absent)
+    added_or_deleted = new_revisions.exclude(deleted=F("was_absent"))
+    saved_again = new_revisions.filter(deleted=False, was_absent=False)
+    changes = saved_again.annotate(before=Subquery(old_revisions.values("id")[:1])).values_list("shape", "before", "id")
+    edited_shapes = _edited_shapes(list(changes))
+
+    new_labels = Label.objects.filter(for_training, id__gt=last_label, current=True)
+    new_labels = new_labels.alias(person=Coalesce("author", NO_AUTHOR))
+    slide_labels = _changed_labels(new_labels.filter(shape=None), last_label, Q(slide=OuterRef("slide"), shape=None))
+    shape_labels = _changed_labels(new_labels.exclude(shape=None), last_label, Q(shape=OuterRef("shape")))
+    new_opinions = _new_opinions(shape_labels, last_revision).exclude(shape__in=added_or_deleted.values("shape"))
+    relabelled_shapes = set(new_opinions.values_list("shape", flat=True))
+
+    return added_or_deleted.count() + len(edited_shapes | relabelled_shapes) + slide_labels.count()
 
 
 def _edited_shapes(changes: list[tuple[UUID, int, int]]) -> set[UUID]:
-    """Of (shape, revision before, revision now). Each save may start a ring at another vertex, so text will not do."""
-    states = {}
-    for ids in pieces([pk for _, *pair in changes for pk in pair]):
-        rows = Revision.objects.filter(pk__in=ids).values_list(
-            "id", "kind", "shape_class", "plane", "tied", GEOMETRY_TEXT
-        )
-        geometries = shapely.normalize(from_stored(row[-1] for row in rows))
-        for (pk, *facts, _), geometry in zip(rows, geometries, strict=True):
-            states[pk] = (facts, geometry)
-    return {shape for shape, before, now in changes if states[before] != states[now]}
+    """Of rows of (shape, old revision, new revision), the shapes whose two revisions really differ."""
+    revision_ids = []
+    for _, old_id, new_id in changes:
+        revision_ids += [old_id, new_id]
+    contents = {}
+    for batch in pieces(revision_ids):
+        revisions = Revision.objects.filter(pk__in=batch)
+        rows = revisions.values_list("id", "kind", "shape_class", "plane", "tied", GEOMETRY_TEXT)
+        geometries = shapely.normalize(from_stored(row[-1] for row in rows))  # a save may start a ring at any vertex
+        for (pk, *attributes, _), geometry in zip(rows, geometries, strict=True):
+            contents[pk] = (attributes, geometry)
+    return {shape for shape, old_id, new_id in changes if contents[old_id] != contents[new_id]}
 
 
-def _changed_labels(newer: QuerySet[Label], last_label: int, same_subject: Q) -> QuerySet[Label]:
-    earlier = Label.objects.filter(same_subject, id__lte=last_label).alias(by=Coalesce("author", NOBODY))
-    own = earlier.filter(by=OuterRef("person")).order_by("-id")
-    return newer.exclude(answer=Coalesce(Subquery(own.values("answer")[:1]), Value("")))
+def _changed_labels(new_labels: QuerySet[Label], last_label: int, same_subject: Q) -> QuerySet[Label]:
+    """The labels whose answer is not the one that the same person had given by the time of the round."""
+    old_labels = Label.objects.filter(same_subject, id__lte=last_label).alias(by=Coalesce("author", NO_AUTHOR))
+    by_same_person = old_labels.filter(by=OuterRef("person")).order_by("-id")
+    old_answer = Coalesce(Subquery(by_same_person.values("answer")[:1]), Value(""))
+    return new_labels.exclude(answer=old_answer)
 
 
-def _confirmations(labels: QuerySet[Label], last_revision: int) -> QuerySet[Label]:
-    """Labels of shapes that the round had. A shape's first label also stores its drawer's opinion, which is no news."""
-    known = Revision.objects.filter(shape=OuterRef("shape"), id__lte=last_revision)
-    said_before = known.alias(by=Coalesce("editor", NOBODY)).filter(
+def _new_opinions(labels: QuerySet[Label], last_revision: int) -> QuerySet[Label]:
+    """The labels of shapes that the round had, except those that only repeat the class their author drew it with."""
+    old_revisions = Revision.objects.filter(shape=OuterRef("shape"), id__lte=last_revision)
+    same_opinion = old_revisions.alias(by=Coalesce("editor", NO_AUTHOR)).filter(
         by=OuterRef("person"), shape_class=OuterRef("shape_class")
     )
-    return labels.filter(Exists(known), ~Exists(said_before))
+    return labels.filter(Exists(old_revisions), ~Exists(same_opinion))

@@ -1,4 +1,4 @@
-"""Taking back the draft of a round that was cancelled or failed while it was being judged."""
+"""Withdrawing the draft version of a round that was cancelled or failed before it was through the gate."""
 
 from typing import Any
 
@@ -23,12 +23,13 @@ from training.rounds.jobs import RESTORE_OVERLAYS, ROUND, RestoreOverlaysArgumen
 from training.rounds.models import STOPPED_STATES
 from training.splits.locks import unlock_splits
 from training.versions.models import ModelVersion
-from training.versions.promotion import jobs_judging
+from training.versions.promotion import import_and_calibration_jobs
 
-KEPT = "A draft. Its round stopped before it was through the gate, but other work already rests on it."
+KEPT_DRAFT_VERDICT = "A draft. Its round stopped before it was through the gate, but other work already rests on it."
 
 
 def stranded_drafts() -> QuerySet[ModelVersion]:
+    """The versions without a verdict whose round has stopped."""
     return ModelVersion.objects.filter(verdict="", round__job__kind=ROUND.name, round__job__state__in=STOPPED_STATES)
 
 
@@ -40,8 +41,10 @@ def is_withdrawing(project: Project) -> bool:
 
 
 def withdraw_stranded_drafts(project: Project | None = None) -> None:
-    """Each round is then as if it had stopped at the end of training: its files stay, so trying it again is quick."""
-    drafts = stranded_drafts().filter(project=project) if project else stranded_drafts()
+    """Delete stranded drafts, by default in all projects. Their files stay, so that trying a round again is quick."""
+    drafts = stranded_drafts()
+    if project:
+        drafts = drafts.filter(project=project)
     for draft in drafts.select_related("project", "round").defer("round__snapshot"):
         _withdraw(draft)
 
@@ -56,29 +59,29 @@ def _withdraw(draft: ModelVersion) -> None:
         return
     draft.refresh_from_db(fields=["card", "promoted_at"])
     if _is_relied_on(draft):
-        draft.verdict = KEPT
+        draft.verdict = KEPT_DRAFT_VERDICT
         draft.save(update_fields=["verdict"])
         return
-    slides = list(draft.predictions.values_list("slide", flat=True))
+    slide_ids = list(draft.predictions.values_list("slide", flat=True))
     project.jobs.filter(kind=PREDICT_SLIDE.name, arguments__version=draft.pk).delete()
     Job.objects.filter(pk=draft.round.job_id).update(priority=priorities.TRAINING)  # for when it is tried again
     unlock_splits(draft)
     record(None, "withdrew draft", draft.round)
     title = f"Take back the overlays of version {draft.number}"
     draft.delete()
-    if slides:
+    if slide_ids:
         submit(
             RESTORE_OVERLAYS,
             project=project,
             title=title,
-            arguments=RestoreOverlaysArguments(slides=slides),
+            arguments=RestoreOverlaysArguments(slides=slide_ids),
             priority=priorities.OPEN,
         )
     request_predictions(project, parent=None)
 
 
 def _is_relied_on(draft: ModelVersion) -> bool:
-    """A draft that has learnt from an erased case stays too: its card is the record of that."""
+    """Whether other work rests on the draft, or its card is the record that it learnt from an erased case."""
     earlier = draft.round.earlier if draft.round else None
     erased_before = earlier.card.erased if earlier else []
     return bool(
@@ -87,7 +90,7 @@ def _is_relied_on(draft: ModelVersion) -> bool:
         or draft.project.rounds.filter(earlier=draft).exists()
         or draft.studies.exists()
         or draft.pinned_predictions.exists()
-        or jobs_judging(draft).exists()
+        or import_and_calibration_jobs(draft).exists()
     )
 
 
@@ -95,12 +98,12 @@ def run_restore_overlays(run: Run, arguments: RestoreOverlaysArguments) -> dict[
     slides = run.job.project.slides.filter(pk__in=arguments["slides"])
     for done, slide in enumerate(slides):
         run.report(done / len(slides))
-        _restore(slide, run)
+        _restore_slide(slide, run)
     return {"summary": "The gallery and the review queue show the version before it again."}
 
 
-def _restore(slide: Slide, run: Run) -> None:
-    """Gives the gallery and the queue the newest prediction that is left."""
+def _restore_slide(slide: Slide, run: Run) -> None:
+    """Fill the gallery and the review queue from the slide's newest remaining prediction."""
     finished = slide.predictions.exclude(call="").order_by("-version__number")
     prediction = finished.first()
     spots = []
@@ -113,7 +116,7 @@ def _restore(slide: Slide, run: Run) -> None:
         )
         spots = choose_spots(prediction, summary)
     with run.fenced(exclusive=True):
-        if finished.first() != prediction:  # a newer one has come, and has seen to all this
+        if finished.first() != prediction:  # a newer prediction has replaced them already
             return
         slide.gallery_objects.update(current=False)
         if prediction:

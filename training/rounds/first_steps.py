@@ -1,8 +1,8 @@
-"""How far a new project has come on its way to a model that somebody has corrected."""
+"""The checklist that leads a new project to its first corrected model."""
 
 from dataclasses import dataclass
 
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef
 
 from annotations.shapes.models import Revision
 from coverslip.projects.models import Project, Split
@@ -12,13 +12,15 @@ from training.splits.assignment import CASES_TO_MEASURE
 
 @dataclass(frozen=True)
 class FirstSteps:
-    """`cases` counts those with something to learn from, up to `cases_wanted`. `teaching` is how that gets there."""
+    """Which steps are done."""
 
     slides: bool
     colleagues: bool
     cases: int
+    """The cases with something to learn from, counted up to `cases_wanted`."""
     trained: bool
     teaching: str
+    """The method's `annotation_style`."""
     cases_wanted: int = CASES_TO_MEASURE
 
     @property
@@ -27,17 +29,23 @@ class FirstSteps:
 
     @property
     def next(self) -> str:
-        return "correct" if self.trained else "train" if self.taught else "teach" if self.slides else "slides"
+        if self.trained:
+            return "correct"
+        if self.taught:
+            return "train"
+        return "teach" if self.slides else "slides"
 
 
 def first_steps(project: Project) -> FirstSteps | None:
-    """None once a second version has learnt from labels."""
+    """The project's checklist, or None once a second version has learnt from labels."""
     trained = project.versions.exclude(round__effort=0)[:2].count()
     if trained > 1:
         return None
     method = get_method(project.method)
-    drawn = Exists(Revision.objects.live().filter(slide=OuterRef("pk")))
-    taught = project.slides.filter(Q(label__in=project.answers) if method.scores_slides else drawn)
+    if method.scores_slides:
+        taught = project.slides.filter(label__in=project.answers)
+    else:
+        taught = project.slides.filter(Exists(Revision.objects.live().filter(slide=OuterRef("pk"))))
     cases = taught.exclude(case__split=Split.TEST).order_by().values("case").distinct()
     return FirstSteps(
         slides=project.slides.exists(),

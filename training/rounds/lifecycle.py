@@ -1,9 +1,10 @@
-"""Asking for rounds, and merging the requests that come while one trains."""
+"""Starting rounds. Requests that come while a round trains merge into one follow-up round."""
 
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
-from typing import Any
+from typing import NamedTuple, TypedDict, Unpack
 
 from django.db import transaction
 from django.db.models import Max
@@ -13,19 +14,19 @@ from annotations.shapes.models import Revision
 from coverslip.accounts.models import User
 from coverslip.audit.events import record
 from coverslip.errors import CoverslipError
+from coverslip.jobs.kinds import NoArguments
 from coverslip.jobs.models import ACTIVE
 from coverslip.jobs.queue import submit
 from coverslip.projects.access import lock
-from coverslip.projects.models import Project, Split
+from coverslip.projects.models import Project
 from training import priorities
 from training.methods.interface import PRESETS, Plan
-from training.methods.registry import get_method, method_within
+from training.methods.registry import get_method, resolve_method_name
 from training.rounds.draft_withdrawal import withdraw_stranded_drafts
 from training.rounds.jobs import ROUND
 from training.rounds.models import Round
-from training.rounds.proposal import NotReady, Proposal, propose_round
-from training.rounds.snapshots import current_classes
-from training.splits.reservation import reserves_by_itself, store_test_cases
+from training.rounds.proposal import NotReady, Proposal, is_still_valid, propose_round
+from training.splits.reservation import store_test_cases
 from training.versions.cards import next_number
 from training.versions.redaction import HiddenSlides
 
@@ -33,45 +34,131 @@ PLANNING_ATTEMPTS = 3
 
 
 class StillTraining(CoverslipError):
-    pass
+    """A round cannot start, because another one is training."""
+
+
+class RoundChoices(TypedDict, total=False):
+    """What a request for a round may choose besides the preset."""
+
+    method: str
+    seed: int
+    minutes: float | None
+    options: dict[str, str] | None
+
+
+class LatestIds(NamedTuple):
+    """The highest ids of revisions and labels at some moment. Rows with higher ids came later."""
+
+    revision: int
+    label: int
+
+
+@dataclass(frozen=True)
+class _RoundSettings:
+    preset: str
+    seed: int
+    minutes: float | None
+    options: dict[str, str]
+    automatic: bool
 
 
 def training_round(project: Project) -> Round | None:
-    """The round that has yet to make its version. Once it has, the next may start while it is judged."""
+    """The active round that has no version yet. Once it has one, the next round may start."""
     return project.rounds.filter(job__state__in=ACTIVE, version=None).defer("snapshot").first()
 
 
 def round_under_way(project: Project) -> Round | None:
-    """The newest that trains or is being judged."""
+    """The newest round whose job is active, at any stage."""
     under_way = project.rounds.filter(job__state__in=ACTIVE).select_related("job")
     return under_way.defer("snapshot", "curves").first()
 
 
 def round_before_predictions(project: Project) -> Round | None:
-    """One that trains, or whose draft is being judged. Until then, only slides that are open are predicted."""
+    """The round that is training or being judged. Until it is through, only open slides are predicted."""
     under_way = project.rounds.filter(job__state__in=ACTIVE, job__priority__gte=priorities.JUDGING)
     return under_way.defer("snapshot").first()
 
 
+def request_round(
+    *, project: Project, by: User | None, preset: str = "standard", **choices: Unpack[RoundChoices]
+) -> Round:
+    """Start a round or, if one is training, return that one and store the request as its follow-up.
+
+    A request that would only repeat the round under way, as a second click does, gets that round.
+    """
+    if duplicate := _find_duplicate(project, preset, **choices):
+        return duplicate
+    with suppress(StillTraining):
+        return start_round(project=project, by=by, preset=preset, **choices)
+    if duplicate := _find_duplicate(project, preset, **choices):  # two clicks were planned at the same time
+        return duplicate
+
+    # Planning raises now what would otherwise stop the follow-up in silence.
+    proposal = _ready_proposal(project, by, choices.get("method", ""))
+    proposal.plans(preset, options=choices.get("options"))
+    with transaction.atomic():
+        lock(project)
+        if running := training_round(project):
+            _merge_follow_up(running, by, preset, choices)
+            return running
+    return request_round(project=project, by=by, preset=preset, **choices)  # the training has ended meanwhile
+
+
 def start_round(
-    *, project: Project, by: User | None, preset: str = "standard", method: str = "", seed: int = 0,
-    minutes: float | None = None, automatic: bool = False, untrained: bool = False,
+    *,
+    project: Project,
+    by: User | None,
+    preset: str = "standard",
+    method: str = "",
+    seed: int = 0,
+    minutes: float | None = None,
+    automatic: bool = False,
+    untrained: bool = False,
     options: dict[str, str] | None = None,
-) -> Round:  # fmt: skip
-    """Plans before it takes the lock: in a large project that is slow, and on SQLite every save would wait."""
-    asked = {"preset": preset, "seed": seed, "minutes": minutes, "options": options or {}, "automatic": automatic}
+) -> Round:
+    """Plan a round, store it and queue its job. Raises `StillTraining` or `NotReady`.
+
+    Planning is slow in a large project, and on SQLite every save would wait for its lock. So it is done without one,
+    and repeated if the project has changed meanwhile.
+    """
+    settings = _RoundSettings(preset, seed, minutes, options or {}, automatic)
     for _ in range(PLANNING_ATTEMPTS):
         withdraw_stranded_drafts(project)
         _require_none_training(project)
-        (last_revision, last_label), lineage = latest_ids(), _lineage(project)
+        latest = latest_ids()
+        versions_before = _versions_fingerprint(project)
         proposal = _ready_proposal(project, by, method, untrained=untrained)
         plans = proposal.plans(preset, seed=seed, minutes=minutes, options=options)
         with transaction.atomic():
             lock(project)
             _require_none_training(project)
-            if lineage == _lineage(project) and _still_holds(proposal, project):
-                return _store(project, proposal, plans, by, last_revision=last_revision, last_label=last_label, **asked)
+            if versions_before == _versions_fingerprint(project) and is_still_valid(proposal, project):
+                return _create_round(project, by, proposal, plans, settings, latest)
     raise CoverslipError("Cases, classes or versions kept changing while the round was planned. Start it again.")
+
+
+@transaction.atomic
+def suggest_from_the_start(project: Project) -> None:
+    """Start a first round without labels, if the project has slides and its method finds things untrained."""
+    lock(project)
+    if get_method(project.method).starts_untrained and project.slides.exists() and next_number(project) == 1:
+        start_round(project=project, by=None, untrained=True)
+
+
+def start_follow_up(round_: Round) -> None:
+    """Start what was requested while this round trained. It waits for the commit, so that planning holds no lock."""
+    transaction.on_commit(partial(_start_follow_up, round_))
+
+
+def latest_ids() -> LatestIds:
+    revisions = Revision.objects.aggregate(last=Max("id", default=0))
+    labels = Label.objects.aggregate(last=Max("id", default=0))
+    return LatestIds(revisions["last"], labels["last"])
+
+
+def _require_none_training(project: Project) -> None:
+    if running := training_round(project):
+        raise StillTraining(f"{running} is still under way. Wait for it, or cancel it.")
 
 
 def _ready_proposal(project: Project, by: User | None, method: str, *, untrained: bool = False) -> Proposal:
@@ -81,119 +168,92 @@ def _ready_proposal(project: Project, by: User | None, method: str, *, untrained
     return proposal
 
 
-def _lineage(project: Project) -> tuple[int, int, datetime | None]:
-    """It changes with the version that a round continues from: when one comes or goes, or is rolled back to."""
+def _versions_fingerprint(project: Project) -> tuple[int, int, datetime | None]:
+    """A value that changes when a version is added, deleted or rolled back to."""
     chosen = project.versions.filter(promoted=True, gate__chosen=True)
     return next_number(project), project.versions.count(), chosen.values_list("promoted_at", flat=True).first()
 
 
-def _require_none_training(project: Project) -> None:
-    if running := training_round(project):
-        raise StillTraining(f"{running} is still under way. Wait for it, or cancel it.")
-
-
-def _still_holds(proposal: Proposal, project: Project) -> bool:
-    """Whether its slides, splits and classes are as they were. New shapes and labels wait for the next round."""
-    if proposal.test_cases:
-        still_free = project.cases.filter(pk__in=proposal.test_cases, split="").count()
-        if still_free < len(proposal.test_cases) or not reserves_by_itself(project):
-            return False
-    snapshot = proposal.snapshot
-    facts = ("id", "case_id", "mpp", "stain", "cell_px")
-    splits = {row[1:]: row[0] for row in project.slides.order_by().values_list("case__split", *facts)}
-    classes = current_classes(project)
-    return all(each in classes for each in snapshot.classes) and all(
-        splits.get((entry.id, entry.case_id, entry.mpp, entry.stain, entry.cell_px)) in ("", entry.split)
-        for entry in snapshot.slides
-    )
-
-
-def _store(project: Project, proposal: Proposal, plans: dict[str, Plan], by: User | None, **asked: Any) -> Round:
-    entries = proposal.snapshot.slides
+def _create_round(
+    project: Project,
+    by: User | None,
+    proposal: Proposal,
+    plans: dict[str, Plan],
+    settings: _RoundSettings,
+    latest: LatestIds,
+) -> Round:
     store_test_cases(project, proposal.test_cases, by)
     number = next_number(project)
-    about: dict[str, Any] = {"title": f"Round {number}", "arguments": {}, "priority": priorities.TRAINING}
-    about["wants_gpu"] = get_method(proposal.method).wants_gpu(asked["preset"])
-    started = project.rounds.create(
+    job = submit(
+        ROUND,
+        project=project,
+        by=by,
+        title=f"Round {number}",
+        arguments=NoArguments(),
+        priority=priorities.TRAINING,
+        wants_gpu=get_method(proposal.method).wants_gpu(settings.preset),
+    )
+    builds_on_earlier = any(plan.continues or plan.keeps for plan in plans.values())
+    round_ = project.rounds.create(
         number=number,
-        job=submit(ROUND, project=project, by=by, **about),
+        job=job,
         method=proposal.method,
+        preset=settings.preset,
+        seed=settings.seed,
+        minutes=settings.minutes,
+        options=settings.options,
+        automatic=settings.automatic,
         snapshot=proposal.snapshot,
         plans=plans,
         skipped=proposal.skipped,
         summary=proposal.summary,
         reserved=len(proposal.test_cases),
-        earlier=proposal.earlier if any(plan.continues or plan.keeps for plan in plans.values()) else None,
-        effort=sum(len(each.revisions) + bool(each.label) for each in entries if each.split == Split.TRAIN),
-        **asked,
+        earlier=proposal.earlier if builds_on_earlier else None,
+        effort=proposal.effort,
+        last_revision=latest.revision,
+        last_label=latest.label,
     )
-    record(by, "started round", started, preset=started.preset, method=proposal.method)
-    return started
+    record(by, "started round", round_, preset=round_.preset, method=proposal.method)
+    return round_
 
 
-def request_round(*, project: Project, by: User | None, preset: str = "standard", **options: Any) -> Round:
-    """Start a round. While one trains, all requests merge into a single one to follow it: the most thorough.
-
-    A request that would only repeat the round under way, as a second click does, gets that round.
-    """
-    if repeated := _repeated_round(project, preset, **options):
-        return repeated
-    with suppress(StillTraining):
-        return start_round(project=project, by=by, preset=preset, **options)
-    if repeated := _repeated_round(project, preset, **options):  # two clicks were planned at the same time
-        return repeated
-    # Say now what would stand in its way.
-    _ready_proposal(project, by, options.get("method", "")).plans(preset, options=options.get("options"))
-    with transaction.atomic():
-        lock(project)
-        if running := training_round(project):
-            if PRESETS.index(preset) >= PRESETS.index((running.followed_by or {"preset": preset})["preset"]):
-                running.followed_by = {"preset": preset, "by": by and by.pk, **options}
-                running.save(update_fields=["followed_by"])
-            return running
-    return request_round(project=project, by=by, preset=preset, **options)
-
-
-def _repeated_round(
-    project: Project, preset: str, method: str = "", seed: int = 0, minutes: float | None = None,
+def _find_duplicate(
+    project: Project,
+    preset: str,
+    method: str = "",
+    seed: int = 0,
+    minutes: float | None = None,
     options: dict[str, str] | None = None,
-) -> Round | None:  # fmt: skip
-    """The newest round, if it is under way and was asked for in the same way, on the same labels."""
+) -> Round | None:
+    """The newest round, if it is under way and was requested in the same way, on the same labels."""
     newest = project.rounds.select_related("job").defer("snapshot").first()
     if newest is None or not newest.job.active or newest.job.cancel_requested or newest.automatic:
         return None
-    method = method_within(method, project.method)
+    method = resolve_method_name(method, project.method)
     if (newest.preset, newest.method, newest.seed, newest.minutes) != (preset, method, seed, minutes):
         return None
-    checked = get_method(method).checked
-    if checked(newest.options) != checked(options):
+    if get_method(method).checked(newest.options) != get_method(method).checked(options):
         return None
-    return newest if propose_round(project, method).snapshot == newest.snapshot else None
+    if propose_round(project, method).snapshot != newest.snapshot:
+        return None
+    return newest
 
 
-@transaction.atomic
-def suggest_from_the_start(project: Project) -> None:
-    """For when slides have come in: a method that needs no labels to find things gives labelling a head start."""
-    lock(project)
-    if get_method(project.method).starts_untrained and project.slides.exists() and next_number(project) == 1:
-        start_round(project=project, by=None, untrained=True)
-
-
-def start_follower(this: Round) -> None:
-    """After this transaction, if there is one, so that planning holds no lock."""
-    transaction.on_commit(partial(_start_follower, this))
-
-
-def _start_follower(this: Round) -> None:
-    this.refresh_from_db(fields=["followed_by"])
-    if not (options := dict(this.followed_by or {})):
+def _merge_follow_up(running: Round, by: User | None, preset: str, choices: RoundChoices) -> None:
+    """A round has one follow-up: the latest request, unless an earlier one has a more thorough preset."""
+    waiting = running.followed_by
+    if waiting and PRESETS.index(waiting["preset"]) > PRESETS.index(preset):
         return
-    by = User.objects.filter(pk=options.pop("by")).first()
+    running.followed_by = {"preset": preset, "by": by.pk if by else None, **choices}
+    running.save(update_fields=["followed_by"])
+
+
+def _start_follow_up(round_: Round) -> None:
+    round_.refresh_from_db(fields=["followed_by"])
+    if not round_.followed_by:
+        return
+    request = dict(round_.followed_by)
+    by = User.objects.filter(pk=request.pop("by")).first()
     with suppress(CoverslipError):  # the page of rounds says what stands in the way
-        request_round(project=this.project, by=by, **options)
-    Round.objects.filter(pk=this.pk).update(followed_by=None)  # last, so that a worker that dies loses no request
-
-
-def latest_ids() -> tuple[int, int]:
-    revision, label = (model.objects.aggregate(last=Max("id", default=0))["last"] for model in (Revision, Label))
-    return revision, label
+        request_round(project=round_.project, by=by, **request)
+    Round.objects.filter(pk=round_.pk).update(followed_by=None)  # last, so that a worker that dies loses no request

@@ -1,3 +1,5 @@
+"""The `Round` model."""
+
 from django.db import models
 
 from coverslip.jobs.models import Job, State
@@ -11,6 +13,8 @@ STOPPED_STATES = (State.CANCELLED, State.FAILED)
 
 
 class Round(Scoped):
+    """One training of a project's method, with the labels and plans that it started from."""
+
     project = models.ForeignKey(Project, models.CASCADE, related_name="rounds")
     number = models.PositiveIntegerField()
     job = models.OneToOneField(Job, models.RESTRICT, related_name="round")
@@ -51,7 +55,7 @@ class Round(Scoped):
 
     @property
     def stage(self) -> str:
-        """What it has come to: training, measuring or calibrating while its job is active, then that job's state."""
+        """Training, measuring or calibrating while its job is active, and afterwards that job's state."""
         if not self.job.active:
             return self.job.state
         if not hasattr(self, "version"):

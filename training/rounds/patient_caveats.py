@@ -1,4 +1,4 @@
-"""Where nobody has said whose a slide is, a model may be measured on a patient that it has learnt from."""
+"""The caveat for slides that came without a case."""
 
 from coverslip.projects.models import Project
 from training.rounds.snapshot_records import Snapshot
@@ -11,5 +11,8 @@ PATIENTS_UNKNOWN = (
 
 
 def caveats_on_patients(project: Project, snapshot: Snapshot) -> list[str]:
-    assumed = set(project.cases.filter(assumed=True).order_by().values_list("pk", flat=True))
-    return [PATIENTS_UNKNOWN] * any(entry.case_id in assumed for entry in snapshot.slides)
+    """A warning if a slide came without a case, so that one patient may be in both training and validation."""
+    assumed_case_ids = set(project.cases.filter(assumed=True).order_by().values_list("pk", flat=True))
+    if any(entry.case_id in assumed_case_ids for entry in snapshot.slides):
+        return [PATIENTS_UNKNOWN]
+    return []

@@ -1,131 +1,222 @@
-"""What a round would do, or why it cannot work, before it starts."""
+"""Planning a round without writing anything: what it would learn from, or why it cannot start."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from coverslip.errors import CoverslipError
-from coverslip.projects.models import Project
+from coverslip.projects.models import Project, Split
 from coverslip.wording import counted
 from training.methods.data import Dataset
-from training.methods.interface import Part, Plan, Problem, Request
-from training.methods.registry import get_method, method_within
+from training.methods.interface import Method, Part, Plan, Problem, Request
+from training.methods.registry import get_method, resolve_method_name
 from training.rounds.patient_caveats import PATIENTS_UNKNOWN, caveats_on_patients
-from training.rounds.snapshot_records import Snapshot
-from training.rounds.snapshots import dataset_of, take_snapshot
-from training.rounds.usage import usage_summary, used_entries
-from training.splits.reservation import propose_test_cases
+from training.rounds.snapshot_records import Snapshot, SnapshotSlide
+from training.rounds.snapshots import current_classes, dataset_of, take_snapshot, with_target_order
+from training.splits.reservation import propose_test_cases, reserves_by_itself
 from training.versions.integrity import is_intact
 from training.versions.models import ModelVersion
 
 
 class NotReady(CoverslipError):
+    """A round cannot start with the labels as they are."""
+
     def __init__(self, problems: list[Problem]) -> None:
         super().__init__(" ".join(problem.message for problem in problems))
 
 
-def data_for(part: Part, data: Dataset) -> Dataset:
-    """The slides that have the kind of labels that this part needs, in its own terms."""
-    train, validation = ([each for each in split if part.has_labels(each)] for split in (data.train, data.validation))
-    return part.view(replace(data, train=train, validation=validation))
-
-
 @dataclass(frozen=True)
 class Proposal:
-    """`snapshot` has only the slides that the round uses, and `data` all that it could. `test_cases` it reserves."""
+    """A round that has not been stored yet."""
 
     method: str
     snapshot: Snapshot
+    """Only the slides that the round uses."""
     data: Dataset
+    """All labelled slides outside the test cases."""
     parts: list[Part]
     skipped: list[str]
     earlier: ModelVersion | None
+    """The version that its parts may continue from."""
     caveats: list[str]
     test_cases: list[int]
+    """The ids of the cases that it reserves for testing as it starts."""
 
     @property
     def summary(self) -> str:
-        """What it learns from, is measured on, and leaves out."""
-        entries = self.snapshot.slides
-        sentences = [usage_summary(entries)]
-        if unused := len({example.id for example in self.data.train} - {entry.id for entry in entries}):
-            sentences.append(
-                f"It leaves out {counted(unused, 'slide')} on which nothing is drawn that it can learn from."
-            )
-        return " ".join(sentences)
+        """Sentences on what it learns from, is measured on, and leaves out."""
+        summary = _describe_splits(self.snapshot)
+        used_ids = {entry.id for entry in self.snapshot.slides}
+        unused_ids = {example.id for example in self.data.train} - used_ids
+        if unused_ids:
+            left_out = counted(len(unused_ids), "slide")
+            summary += f" It leaves out {left_out} on which nothing is drawn that it can learn from."
+        return summary
 
-    @cached_property
-    def why_skipped(self) -> list[str]:
-        left_out = [
-            (part, data_for(part, self.data)) for part in get_method(self.method).parts if part not in self.parts
-        ]
-        return [f"The {part.name} was skipped. {each.message}" for part, own in left_out for each in part.problems(own)]
+    @property
+    def effort(self) -> int:
+        """The number of shapes and labels on its training slides."""
+        total = 0
+        for entry in self.snapshot.slides_in(Split.TRAIN):
+            total += len(entry.revisions)
+            if entry.label:
+                total += 1
+        return total
 
     @cached_property
     def problems(self) -> list[Problem]:
-        return [problem for part in self.parts for problem in part.problems(self._views[part.name])]
+        problems = []
+        for part in self.parts:
+            problems += part.problems(self._data_by_part[part.name])
+        return problems
 
     @cached_property
-    def _views(self) -> dict[str, Dataset]:
+    def why_skipped(self) -> list[str]:
+        reasons = []
+        for part in get_method(self.method).parts:
+            if part not in self.parts:
+                for problem in part.problems(data_for(part, self.data)):
+                    reasons.append(f"The {part.name} was skipped. {problem.message}")
+        return reasons
+
+    @cached_property
+    def _data_by_part(self) -> dict[str, Dataset]:
         return {part.name: data_for(part, self.data) for part in self.parts}
 
     def plans(
         self, preset: str, *, seed: int = 0, minutes: float | None = None, options: dict[str, str] | None = None
     ) -> dict[str, Plan]:
+        """Each part's plan, by its name. The last one also carries the caveats of the round as a whole."""
         request = Request(preset, seed, minutes, options=get_method(self.method).checked(options))
-        if problems := self.problems:
-            raise NotReady(problems)
-        earlier = self.earlier.card.plans if self.earlier else {}
-        plans = {
-            part.name: part.plan(self._views[part.name], replace(request, earlier=earlier.get(part.name)))
-            for part in self.parts
-        }
-        # A part that is kept brings its old plan along.
-        plans = {
-            name: replace(plan, caveats=[each for each in plan.caveats if each != PATIENTS_UNKNOWN])
-            for name, plan in plans.items()
-        }
-        last = plans[self.parts[-1].name]
-        return plans | {self.parts[-1].name: replace(last, caveats=[*last.caveats, *self.why_skipped, *self.caveats])}
+        if self.problems:
+            raise NotReady(self.problems)
+        earlier_plans = self.earlier.card.plans if self.earlier else {}
+        plans = {}
+        for part in self.parts:
+            plan = part.plan(self._data_by_part[part.name], replace(request, earlier=earlier_plans.get(part.name)))
+            # A part that is kept brings its old plan along, with a caveat that may no longer hold.
+            caveats = [caveat for caveat in plan.caveats if caveat != PATIENTS_UNKNOWN]
+            if part is self.parts[-1]:
+                caveats += self.why_skipped + self.caveats
+            plans[part.name] = replace(plan, caveats=caveats)
+        return plans
 
 
 def propose_round(project: Project, method: str = "", *, untrained: bool = False, at_once: bool = False) -> Proposal:
-    """Parts without labels are skipped. If that is all of them, the first stays, to say what it needs."""
-    method = method_within(method, project.method)
-    every_part = get_method(method).parts
+    """What a round would be with today's labels. An `untrained` one uses none. `dataset_of` explains `at_once`."""
+    method_name = resolve_method_name(method, project.method)
+    chosen_method = get_method(method_name)
     test_cases = [] if untrained else propose_test_cases(project)
     snapshot = take_snapshot(project, test_cases)
     if untrained:
         snapshot = replace(snapshot, slides=[])
     if newest := project.versions.first():
-        snapshot = in_order_of(newest, snapshot)
+        snapshot = with_target_order(snapshot, newest.target_ids)
     data = dataset_of(snapshot, project, at_once=at_once)
-    labelled = [part for part in every_part if data_for(part, data).train]
-    # One part that lacks something must not hold up another that is ready.
-    ready = [part for part in labelled if not part.problems(data_for(part, data))] if len(labelled) > 1 else []
-    parts = ready or labelled[:1] or [get_method(method).calling_part]
-    skipped = [part.name for part in every_part if part not in parts]
-    earlier = _version_to_continue(project, method, snapshot)
-    used = used_entries(snapshot, data, get_method(method), [part.name for part in parts])
-    snapshot = replace(snapshot, slides=used)
-    caveats = caveats_on_patients(project, snapshot)
-    return Proposal(method, snapshot, data, parts, skipped, earlier, caveats, test_cases)
+    parts = _parts_to_train(chosen_method, data)
+    part_names = [part.name for part in parts]
+    snapshot = replace(snapshot, slides=used_slides(snapshot, data, chosen_method, part_names))
+    return Proposal(
+        method=method_name,
+        snapshot=snapshot,
+        data=data,
+        parts=parts,
+        skipped=[part.name for part in chosen_method.parts if part not in parts],
+        earlier=_version_to_continue(project, method_name, snapshot),
+        caveats=caveats_on_patients(project, snapshot),
+        test_cases=test_cases,
+    )
 
 
-def in_order_of(version: ModelVersion, snapshot: Snapshot) -> Snapshot:
-    """An imported version may have the project's targets in another order, which its descendants then keep."""
-    targets = {each.id: each for each in snapshot.classes if each.is_target}
-    if sorted(targets) != sorted(version.target_ids):
-        return snapshot
-    ordered = (targets[pk] for pk in version.target_ids)
-    return replace(snapshot, classes=[next(ordered) if each.is_target else each for each in snapshot.classes])
+def is_still_valid(proposal: Proposal, project: Project) -> bool:
+    """Whether its slides, splits and classes are unchanged. New shapes and labels just wait for the next round."""
+    if proposal.test_cases:
+        still_free = project.cases.filter(pk__in=proposal.test_cases, split="").count()
+        if still_free < len(proposal.test_cases) or not reserves_by_itself(project):
+            return False
+    rows = project.slides.order_by().values_list("case__split", "id", "case_id", "mpp", "stain", "cell_px")
+    split_by_slide = {tuple(slide): split for split, *slide in rows}
+    for entry in proposal.snapshot.slides:
+        split = split_by_slide.get((entry.id, entry.case_id, entry.mpp, entry.stain, entry.cell_px))
+        if split not in ("", entry.split):
+            return False
+    classes = current_classes(project)
+    return all(shape_class in classes for shape_class in proposal.snapshot.classes)
+
+
+def data_for(part: Part, data: Dataset) -> Dataset:
+    """The data set as one part sees it: only slides with the kind of labels that it needs, in its own terms."""
+    train = [example for example in data.train if part.has_labels(example)]
+    validation = [example for example in data.validation if part.has_labels(example)]
+    return part.view(replace(data, train=train, validation=validation))
+
+
+def used_slides(
+    snapshot: Snapshot, data: Dataset, method: Method, trained_parts: Collection[str]
+) -> list[SnapshotSlide]:
+    """Training slides that teach one of the trained parts, and held-out slides that measure or calibrate.
+
+    A positive label alone teaches a segmenter nothing, but on a held-out slide it sets the threshold for calls.
+    """
+    used_ids = {example.id for example in data.diagnosed_held_out}
+    for part in method.parts:
+        examples = list(data.validation)
+        if part.name in trained_parts:
+            examples += data.train
+        used_ids |= {example.id for example in examples if part.has_labels(example)}
+    return [entry for entry in snapshot.slides if entry.id in used_ids]
+
+
+def _parts_to_train(method: Method, data: Dataset) -> list[Part]:
+    """The parts that have labels and no problems. If there is none, one part stays, to say what it needs."""
+    labelled = [part for part in method.parts if data_for(part, data).train]
+    if not labelled:
+        return [method.calling_part]
+    if len(labelled) == 1:
+        return labelled
+    ready = [part for part in labelled if not part.problems(data_for(part, data))]
+    return ready or labelled[:1]
 
 
 def _version_to_continue(project: Project, method: str, snapshot: Snapshot) -> ModelVersion | None:
-    """The newest, unless an admin has gone back to an older one since its round began or it was imported."""
-    own = project.versions.filter(card__method=method)
-    if (newest := own.select_related("round__job").first()) is None:
+    """The method's newest version, or an older one that an admin has rolled back to since.
+
+    None if that version has other targets or is damaged.
+    """
+    versions = project.versions.filter(card__method=method)
+    newest = versions.select_related("round__job").first()
+    if newest is None:
         return None
-    begun = newest.round.job.created_at if newest.round else newest.created_at
-    version = own.filter(promoted=True, promoted_at__gt=begun, gate__chosen=True).first() or newest
-    same_targets = version.target_ids == snapshot.target_ids
-    return version if same_targets and is_intact(version) else None
+    begun_at = newest.round.job.created_at if newest.round else newest.created_at
+    rolled_back_to = versions.filter(promoted=True, promoted_at__gt=begun_at, gate__chosen=True).first()
+    version = rolled_back_to or newest
+    if version.target_ids == snapshot.target_ids and is_intact(version):
+        return version
+    return None
+
+
+def _describe_splits(snapshot: Snapshot) -> str:
+    train = snapshot.slides_in(Split.TRAIN)
+    if not train:
+        return "It learns from no labels."
+    sentences = [f"It learns from {_describe_slides(train)}."]
+    if validation := snapshot.slides_in(Split.VALIDATION):
+        sentences.append(f"It is validated on {_describe_slides(validation)}.")
+    if calibration := snapshot.slides_in(Split.CALIBRATION):
+        sentences.append(f"It sets its threshold for calls on {_describe_slides(calibration)}.")
+    return " ".join(sentences)
+
+
+def _describe_slides(entries: Sequence[SnapshotSlide]) -> str:
+    """For example "2 cases: 14 shapes on 3 slides"."""
+    drawn_on = [entry for entry in entries if entry.revisions]
+    only_labelled = [entry for entry in entries if not entry.revisions]
+    phrases = []
+    if drawn_on:
+        shapes = sum(len(entry.revisions) for entry in drawn_on)
+        phrases.append(f"{counted(shapes, 'shape')} on {counted(len(drawn_on), 'slide')}")
+    if only_labelled:
+        labels = " or ".join(sorted({entry.label for entry in only_labelled}))
+        phrases.append(f"{counted(len(only_labelled), 'slide')} without shapes, labelled {labels}")
+    cases = {entry.case_id for entry in entries}
+    return f"{counted(len(cases), 'case')}: {', and '.join(phrases)}"

@@ -1,8 +1,11 @@
-"""A round's job: train, show the draft, validate, calibrate, and hand the version to the gate."""
+"""A round's job. It trains a draft version, validates and calibrates it, and promotes it if it passes the gate.
+
+The job may be run again after an interruption, so each step is skipped if its result is already stored.
+"""
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +14,7 @@ from coverslip.jobs.runner import Piece, Run
 from coverslip.records import to_json
 from coverslip.storage.checksums import record_checksums
 from training import priorities
-from training.job_progress import reporter_of
+from training.job_progress import explain_unreadable_slides, job_reporter
 from training.methods.data import Dataset
 from training.methods.inference.card import CARD_FILE, write_card
 from training.methods.interface import Part, Plan, Reporter
@@ -20,15 +23,13 @@ from training.methods.registry import get_method
 from training.methods.results import Evaluation
 from training.methods.resume_checks import FITTED_FILE, discard_damaged_training
 from training.predictions.scheduling import request_predictions
-from training.rounds.jobs import ROUND_PIECE
-from training.rounds.lifecycle import start_follower
+from training.rounds.jobs import ROUND_PIECE, RoundPieceArguments
+from training.rounds.lifecycle import start_follow_up
 from training.rounds.models import Round
-from training.rounds.proposal import data_for
-from training.rounds.slide_errors import naming_unreadable_slides
+from training.rounds.proposal import data_for, used_slides
 from training.rounds.snapshot_records import SnapshotSlide
 from training.rounds.snapshots import dataset_of, validation_key
 from training.rounds.training_lock import machine_training_lock
-from training.rounds.usage import used_entries
 from training.splits.locks import lock_splits, splits_by_case
 from training.versions import gate
 from training.versions.calibration import adopt_call_rule, find_call_rule, uncalibrated_rule
@@ -38,181 +39,243 @@ from training.versions.models import ModelVersion
 from training.versions.promotion import make_promoted
 from training.versions.redaction import HiddenSlides
 
-TRAINING_SHARE = 0.9  # of a round's progress
 CHECK_SPLITS_SECONDS = 10
 
 
+@dataclass(frozen=True)
+class _Step:
+    """A step of a round, with its stretch of the job's progress bar."""
+
+    title: str
+    start: float
+    share: float
+
+
+TRAINING = _Step("Training", 0, 0.9)
+VALIDATING = _Step("Validating", 0.9, 0.03)
+COMPARING = _Step("Comparing with earlier versions", 0.93, 0.02)
+MEASURING_APPEARANCE = _Step("Measuring how its training slides look", 0.95, 0)
+CALIBRATING = _Step("Calibrating", 0.95, 0.05)
+
+
+@dataclass(frozen=True)
+class _TrainingInputs:
+    data: Dataset
+    plan: Plan
+    folder: Path
+
+
 class _Overtaken(Exception):
-    pass
-
-
-def _data_of(this: Round) -> Dataset:
-    earlier = this.earlier and this.earlier.round
-    return dataset_of(this.snapshot, this.project, earlier.snapshot if earlier else None)
+    """A newer version exists, so this draft is not worth judging."""
 
 
 def run_round(run: Run, arguments: NoArguments) -> dict[str, Any]:
-    this = Round.objects.get(job=run.job)
-    data = _data_of(this)
-    with naming_unreadable_slides(this.project):
-        version = ModelVersion.objects.filter(round=this).first() or _make_draft(this, data, run)
+    round_ = Round.objects.get(job=run.job)
+    data = _load_dataset(round_)
+    with explain_unreadable_slides(round_.project):
+        version = ModelVersion.objects.filter(round=round_).first()
+        if version is None:
+            version = _train_draft(round_, data, run)
         if "outcome" not in version.gate:
             run.give_way()
             try:
-                _judge(this, version, data, run)
+                _judge_draft(round_, version, data, run)
             except _Overtaken:
                 with run.fenced():
                     version.verdict = "A draft. The next version came before this one was through the gate."
                     version.save(update_fields=["verdict"])
-    caveats = [*this.plan_caveats(), *version.evaluation.caveats]
+    return _job_result(round_, version, run)
+
+
+def run_round_piece(run: Run, arguments: RoundPieceArguments) -> dict[str, Any]:
+    """Train one piece of a part, such as a member of an ensemble, for the round that is this job's parent."""
+    round_ = Round.objects.get(job=run.job.parent_id)
+    part = next(part for part in get_method(round_.method).parts if part.name == arguments["part"])
+    data = _load_dataset(round_)
+    inputs = _training_inputs(round_, part, data)
+    with machine_training_lock(run), explain_unreadable_slides(round_.project):
+        report = _training_reporter(round_, data, run, replace(TRAINING, share=1))
+        part.fit_piece(inputs.data, inputs.plan, arguments["piece"], inputs.folder, report)
+    return {}
+
+
+def _load_dataset(round_: Round) -> Dataset:
+    earlier_round = round_.earlier.round if round_.earlier else None
+    earlier_snapshot = earlier_round.snapshot if earlier_round else None
+    return dataset_of(round_.snapshot, round_.project, earlier_snapshot)
+
+
+def _used_slides(round_: Round, data: Dataset) -> list[SnapshotSlide]:
+    return used_slides(round_.snapshot, data, get_method(round_.method), round_.plans)
+
+
+def _job_result(round_: Round, version: ModelVersion, run: Run) -> dict[str, Any]:
+    caveats = [*round_.plan_caveats(), *version.evaluation.caveats]
     return {
         "summary": version.verdict,
         "version": version.number,
         "promoted": version.promoted,
-        "skipped": this.skipped,
-        "learnt": this.summary,
-        "reserved": this.reserved,
-        "notes": HiddenSlides(run.job.created_by, this.project).sentences(caveats),
+        "skipped": round_.skipped,
+        "learnt": round_.summary,
+        "reserved": round_.reserved,
+        "notes": HiddenSlides(run.job.created_by, round_.project).sentences(caveats),
         "metrics": to_json(version.evaluation.estimates),
         "tables": to_json(version.evaluation.tables),
     }
 
 
-def _used_entries(this: Round, data: Dataset) -> list[SnapshotSlide]:
-    return used_entries(this.snapshot, data, get_method(this.method), this.plans)
-
-
-def _work_of(this: Round, part: Part, data: Dataset) -> tuple[Dataset, Plan, Path]:
-    """What a part's `fit` is given."""
-    plan, own = this.plans[part.name], data_for(part, data)
-    if this.earlier:
-        require_intact(this.earlier)
-    if plan.continues and this.earlier:
-        own = replace(own, earlier=this.earlier.folder / part.name)
-    folder = ModelVersion(project=this.project, number=this.number).folder / part.name
-    folder.mkdir(parents=True, exist_ok=True)
-    return own, plan, folder
-
-
-def run_round_piece(run: Run, arguments: dict[str, Any]) -> dict[str, Any]:
-    this, wanted = Round.objects.get(job=run.job.parent_id), run.job.arguments
-    part = next(part for part in get_method(this.method).parts if part.name == wanted["part"])
-    data = _data_of(this)
-    own, plan, folder = _work_of(this, part, data)
-    with machine_training_lock(run), naming_unreadable_slides(this.project):
-        part.fit_piece(own, plan, wanted["piece"], folder, _training_reporter(this, data, run, 0, 1))
-    return {}
-
-
-def _share_out(this: Round, parts: Sequence[Part], run: Run) -> None:
-    """The longest pieces go first, so that several workers end at about the same time."""
-    plans = {part: plan for part in parts if not (plan := this.plans[part.name]).keeps}
-    for part, plan in plans.items():
-        part.prepare(plan)
-    whole = max(1e-9, sum(plan.seconds for plan in plans.values()))
-    pieces = [
-        Piece(f"{this}: {name}", {"part": part.name, "piece": name}, TRAINING_SHARE * seconds / whole)
-        for part, plan in plans.items()
-        for name, seconds in plan.pieces.items()
-    ]
-    run.share_out(ROUND_PIECE, sorted(pieces, key=lambda piece: -piece.share))
-
-
-def _make_draft(this: Round, data: Dataset, run: Run) -> ModelVersion:
-    """Splits are locked only with the version, so that a round that makes none leaves its cases free."""
-    entries = _used_entries(this, data)
-    splits_by_case(this.project, entries)
-    card, unscored = build_card(this, data), Evaluation([])
-    version = ModelVersion(project=this.project, round=this, number=this.number, card=card, evaluation=unscored)
-    parts = card.parts
-    _share_out(this, parts, run)
+def _train_draft(round_: Round, data: Dataset, run: Run) -> ModelVersion:
+    """Train every part and save the version. Only then are splits locked, so a failed round leaves its cases free."""
+    project = round_.project
+    slides = _used_slides(round_, data)
+    splits_by_case(project, slides)  # raises if a case has been moved since the round was planned
+    card = build_card(round_, data)
+    version = ModelVersion(project=project, round=round_, number=round_.number, card=card, evaluation=Evaluation([]))
+    _train_pieces(round_, card.parts, run)
+    share = TRAINING.share / len(card.parts)
     with machine_training_lock(run):
-        for index, part in enumerate(parts):
-            discard_damaged_training(version.folder / part.name)
-            if not (done := version.folder / part.name / FITTED_FILE).exists():
-                (own, plan, folder), share = _work_of(this, part, data), TRAINING_SHARE / len(parts)
-                if plan.keeps and this.earlier:
-                    keep_part(part, this.earlier, version)
-                else:
-                    part.fit(own, plan, folder, _training_reporter(this, data, run, index * share, share))
-                done.touch()
+        for index, part in enumerate(card.parts):
+            step = replace(TRAINING, start=index * share, share=share)
+            _train_part(round_, version, part, data, run, step)
     write_card(version.folder, card)
     record_checksums(version.folder, CARD_FILE, *card.plans)
     with run.fenced(exclusive=True):
-        lock_splits(this.project, entries)
+        lock_splits(project, slides)
         version.save()
-        request_predictions(this.project, parent=run.job, only_open=True)
+        request_predictions(project, parent=run.job, only_open=True)
         run.set_priority(priorities.JUDGING)
-        start_follower(this)
+        start_follow_up(round_)
     return version
 
 
-def _judge(this: Round, version: ModelVersion, data: Dataset, run: Run) -> None:
-    """Calibrating scans whole slides, so a quick round does it last of all work, and only if it is to be promoted."""
-    key, fleeting = validation_key(this.snapshot), this.automatic or this.preset == "quick"
+def _train_pieces(round_: Round, parts: Sequence[Part], run: Run) -> None:
+    """Make a job of each piece in the plans. The round's own job stops here until they are all done."""
+    trained_parts = [part for part in parts if not round_.plans[part.name].keeps]
+    total_seconds = max(1e-9, sum(round_.plans[part.name].seconds for part in trained_parts))
+    pieces = []
+    for part in trained_parts:
+        plan = round_.plans[part.name]
+        part.prepare(plan)
+        for name, seconds in plan.pieces.items():
+            arguments = RoundPieceArguments(part=part.name, piece=name)
+            pieces.append(Piece(f"{round_}: {name}", arguments, TRAINING.share * seconds / total_seconds))
+    pieces.sort(key=lambda piece: -piece.share)  # longest first, so that the workers end at about the same time
+    run.share_out(ROUND_PIECE, pieces)
 
-    def stop_if_overtaken() -> None:
-        if fleeting and this.project.versions.filter(number__gt=this.number).exists():
-            raise _Overtaken
 
-    stop_if_overtaken()
+def _train_part(round_: Round, version: ModelVersion, part: Part, data: Dataset, run: Run, step: _Step) -> None:
+    discard_damaged_training(version.folder / part.name)
+    fitted_marker = version.folder / part.name / FITTED_FILE
+    if fitted_marker.exists():
+        return
+    inputs = _training_inputs(round_, part, data)
+    if inputs.plan.keeps and round_.earlier:
+        keep_part(part, round_.earlier, version)
+    else:
+        part.fit(inputs.data, inputs.plan, inputs.folder, _training_reporter(round_, data, run, step))
+    fitted_marker.touch()
+
+
+def _training_inputs(round_: Round, part: Part, data: Dataset) -> _TrainingInputs:
+    plan = round_.plans[part.name]
+    part_data = data_for(part, data)
+    if round_.earlier:
+        require_intact(round_.earlier)
+        if plan.continues:
+            part_data = replace(part_data, earlier=round_.earlier.folder / part.name)
+    folder = ModelVersion(project=round_.project, number=round_.number).folder / part.name
+    folder.mkdir(parents=True, exist_ok=True)
+    return _TrainingInputs(part_data, plan, folder)
+
+
+def _judge_draft(round_: Round, version: ModelVersion, data: Dataset, run: Run) -> None:
+    """Validate, calibrate, and promote the version if it passes the gate.
+
+    Calibrating scans whole slides, so a disposable round does it after all other work, and only if it will pass.
+    """
+    key = validation_key(round_.snapshot)
+    _stop_if_overtaken(round_)
     if key not in version.gate_scores:
-        report = _reporter(this, run, 0.9, 0.03, "Validating")
-        version.evaluation = evaluate(version, data, key, report)
-        version.gate_scores[key] = gate.scores_of(version, version.evaluation)
+        version.evaluation = evaluate(version, data, key, _reporter(round_, run, VALIDATING))
+        version.gate_scores[key] = gate.extract_scores(version, version.evaluation)
         with run.fenced():
             version.save(update_fields=["evaluation", "gate_scores"])
-    gate.score_rivals(version, data, key, _reporter(this, run, 0.93, 0.02, "Comparing with earlier versions"))
-    rule = uncalibrated_rule(version, data, _reporter(this, run, 0.95, 0, "Measuring how its training slides look"))
+    gate.score_rivals(version, data, key, _reporter(round_, run, COMPARING))
+
+    rule = uncalibrated_rule(version, data, _reporter(round_, run, MEASURING_APPEARANCE))
     with run.fenced(exclusive=True):
         adopt_call_rule(version, rule)
-        request_predictions(this.project, parent=run.job)
-        if not gate.judge(version, key) and fleeting:
+        request_predictions(round_.project, parent=run.job)
+        passes = gate.judge(version, key)
+        if _is_disposable(round_) and not passes:
             version.save(update_fields=["verdict", "gate"])
             return
-        run.set_priority(priorities.IDLE if fleeting else priorities.CALIBRATING)
+        run.set_priority(priorities.IDLE if _is_disposable(round_) else priorities.CALIBRATING)
     run.give_way()
 
-    def calibrating(fraction: float, message: str = "", curves: Mapping[str, float] | None = None) -> None:
-        _reporter(this, run, 0.95, 0.05, "Calibrating")(fraction, message)
-        stop_if_overtaken()
-
-    rule = find_call_rule(version, rule, data, calibrating)
+    rule = find_call_rule(version, rule, data, _calibration_reporter(round_, run))
     with run.fenced(exclusive=True):
         adopt_call_rule(version, rule, final=True)
-        if gate.judge(version, key):
+        if gate.judge(version, key):  # again, as the project may have changed while it was calibrated
             make_promoted(version, by=None)
         version.save(update_fields=["verdict", "gate"])
-        request_predictions(this.project, parent=run.job)
+        request_predictions(round_.project, parent=run.job)
 
 
-def _training_reporter(this: Round, data: Dataset, run: Run, start: float, share: float) -> Reporter:
-    """Also ends the round soon after one of its cases has been moved, and not only after hours of training."""
-    of_round = _reporter(this, run, start, share, "Training")
-    entries = _used_entries(this, data)
+def _is_disposable(round_: Round) -> bool:
+    """Automatic and quick rounds come often, and each is of interest only until the next."""
+    return round_.automatic or round_.preset == "quick"
+
+
+def _stop_if_overtaken(round_: Round) -> None:
+    if _is_disposable(round_) and round_.project.versions.filter(number__gt=round_.number).exists():
+        raise _Overtaken
+
+
+def _reporter(round_: Round, run: Run, step: _Step) -> Reporter:
+    """A reporter that stores a step's progress on the job, and its curves on the round."""
+    report_to_job = stage(job_reporter(run, step.title), step.start, step.share)
+
+    def report(fraction: float, message: str = "", curves: Mapping[str, float] | None = None) -> None:
+        report_to_job(fraction, message)
+        if curves:
+            with run.fenced(exclusive=True):
+                _add_curve_points(round_, fraction, curves)
+
+    return report
+
+
+def _add_curve_points(round_: Round, fraction: float, values: Mapping[str, float]) -> None:
+    round_.refresh_from_db(fields=["curves"])  # other pieces add theirs
+    for name, value in values.items():
+        points = round_.curves.get(name, [])
+        earlier_points = [point for point in points if point[0] < fraction]  # a resumed training repeats the rest
+        round_.curves[name] = [*earlier_points, [fraction, value]]
+    round_.save(update_fields=["curves"])
+
+
+def _training_reporter(round_: Round, data: Dataset, run: Run, step: _Step) -> Reporter:
+    """It also ends the round soon after one of its cases has been moved, and not only after hours of training."""
+    report_step = _reporter(round_, run, step)
+    slides = _used_slides(round_, data)
     checked_at = time.monotonic()
 
     def report(fraction: float, message: str = "", curves: Mapping[str, float] | None = None) -> None:
         nonlocal checked_at
-        of_round(fraction, message, curves)
+        report_step(fraction, message, curves)
         if time.monotonic() - checked_at >= CHECK_SPLITS_SECONDS:
-            splits_by_case(this.project, entries)
+            splits_by_case(round_.project, slides)
             checked_at = time.monotonic()
 
     return report
 
 
-def _reporter(this: Round, run: Run, start: float, share: float, title: str) -> Reporter:
-    of_job = stage(reporter_of(run, title), start, share)
+def _calibration_reporter(round_: Round, run: Run) -> Reporter:
+    """It also stops calibrating once the draft has been overtaken."""
+    report_step = _reporter(round_, run, CALIBRATING)
 
     def report(fraction: float, message: str = "", curves: Mapping[str, float] | None = None) -> None:
-        of_job(fraction, message)
-        if curves:
-            with run.fenced(exclusive=True):
-                this.refresh_from_db(fields=["curves"])  # other pieces add theirs
-                for name, value in curves.items():
-                    earlier = [point for point in this.curves.get(name, []) if point[0] < fraction]  # after a resume
-                    this.curves[name] = [*earlier, [fraction, value]]
-                this.save(update_fields=["curves"])
+        report_step(fraction, message)
+        _stop_if_overtaken(round_)
 
     return report

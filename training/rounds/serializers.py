@@ -1,3 +1,5 @@
+"""The serializers of rounds, and of requests for one."""
+
 from rest_framework import serializers
 
 from coverslip.jobs.api import JobSerializer
@@ -25,9 +27,24 @@ class RoundSerializer(serializers.ModelSerializer):
     class Meta:
         model = Round
         fields = [
-            "id", "number", "method", "preset", "seed", "minutes", "options", "automatic", "effort", "reserved",
-            "summary", "plans", "skipped", "curves", "job", "followed_by", "version",
-        ]  # fmt: skip
+            "id",
+            "number",
+            "method",
+            "preset",
+            "seed",
+            "minutes",
+            "options",
+            "automatic",
+            "effort",
+            "reserved",
+            "summary",
+            "plans",
+            "skipped",
+            "curves",
+            "job",
+            "followed_by",
+            "version",
+        ]
 
 
 class NewRoundSerializer(serializers.Serializer):

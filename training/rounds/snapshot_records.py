@@ -8,6 +8,8 @@ from training.methods.inference.card import ClassRecord
 
 @dataclass(frozen=True)
 class SnapshotSlide:
+    """A slide as it was when the snapshot was taken."""
+
     id: int
     case_id: int
     lab: str
@@ -47,3 +49,6 @@ class Snapshot:
     @property
     def target_ids(self) -> list[int]:
         return [shape_class.id for shape_class in self.classes if shape_class.is_target]
+
+    def slides_in(self, split: str) -> list[SnapshotSlide]:
+        return [entry for entry in self.slides if entry.split == split]

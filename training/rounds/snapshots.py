@@ -1,4 +1,4 @@
-"""What a round learns from, frozen as references to revisions."""
+"""Taking a snapshot of a project's labels, and turning one into the data set that a method is given."""
 
 import hashlib
 import json
@@ -6,7 +6,6 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
-from typing import Any
 
 import shapely
 from django.db.models import Case, OuterRef, Subquery, When
@@ -23,6 +22,11 @@ from training.methods.inference.card import ClassRecord
 from training.rounds.snapshot_records import SlideQuestion, Snapshot, SnapshotSlide
 from training.splits.assignment import CaseSummary, assign_splits
 
+ClassNames = dict[int | None, str | None]
+"""The name of each class by its id, and None for shapes without a class."""
+ShapeCounts = Counter[tuple[str, int | None]]
+"""The number of a slide's shapes, by kind and class id."""
+
 
 def current_classes(project: Project) -> list[ClassRecord]:
     rows = project.classes.values("id", "name", "is_target", "provisional", "group")
@@ -36,130 +40,143 @@ def image_of(slide: Slide) -> SlideImage:
 
 
 def take_snapshot(project: Project, reserved: Sequence[int] = ()) -> Snapshot:
-    """Every labelled slide outside the test cases, with the split it has or would be dealt. Writes nothing.
+    """Every labelled slide outside the test cases, with the split that it has or would get. Writes nothing.
 
     `reserved` are the ids of cases that are about to become test cases.
     """
     slides = project.slides.exclude(case__split=Split.TEST).exclude(case__in=reserved).select_related("case")
-    revisions: dict[int, list[int]] = defaultdict(list)
-    tallies: dict[int, Counter[tuple[str, Any]]] = defaultdict(Counter)
+    revision_ids: dict[int, list[int]] = defaultdict(list)
+    shape_counts: dict[int, ShapeCounts] = defaultdict(Counter)
     rows = Revision.objects.live().filter(slide__in=slides).values_list("id", "slide", "kind", "shape_class")
-    for pk, slide_id, kind, class_id in sorted(rows):
-        revisions[slide_id].append(pk)
-        tallies[slide_id][kind, class_id] += 1
+    for revision_id, slide_id, kind, class_id in sorted(rows):
+        revision_ids[slide_id].append(revision_id)
+        shape_counts[slide_id][kind, class_id] += 1
     classes = current_classes(project)
-    targets = {each.id: each.name for each in classes if each.is_target}
 
-    labelled = [slide for slide in slides if slide.pk in revisions or slide.label not in ("", DISPUTED)]
-    by_case = defaultdict(list)
+    labelled = [slide for slide in slides if slide.pk in revision_ids or slide.label not in ("", DISPUTED)]
+    new_splits = assign_splits(_case_summaries(labelled, shape_counts, classes))
+    entries = []
     for slide in labelled:
-        by_case[slide.case].append(slide)
-    hands = []
-    for case, own in by_case.items():
-        marked = {pair for slide in own for pair in tallies[slide.pk]}
-        names = frozenset(f"{kind} of {targets[class_id]}" for kind, class_id in marked if class_id in targets)
-        outlined = any(kind == ShapeKind.OUTLINE and class_id in targets for kind, class_id in marked)
-        hands.append(
-            CaseSummary(case.pk, case.split, case_label(slide.label for slide in own), case.lab, names, outlined)
-        )
-    dealt = assign_splits(hands)
-    entries = [
-        SnapshotSlide(
-            id=slide.pk,
-            case_id=slide.case_id,
-            lab=slide.case.lab,
-            scanner=slide.case.scanner,
-            split=slide.case.split or dealt[slide.case_id],
-            label="" if slide.label == DISPUTED else slide.label,
-            mpp=slide.mpp,
-            stain=slide.stain,
-            cell_px=slide.cell_px,
-            revisions=revisions[slide.pk],
-            tally=[(kind, class_id, count) for (kind, class_id), count in tallies[slide.pk].items()],
-        )
-        for slide in labelled
-    ]
+        split = slide.case.split or new_splits[slide.case_id]
+        entries.append(_snapshot_slide(slide, split, revision_ids[slide.pk], shape_counts[slide.pk]))
     return Snapshot(classes, entries, SlideQuestion(project.answers, project.sensitivity, project.incidence))
 
 
-def in_class_names(snapshot: Snapshot, class_ids: Mapping[str, int]) -> Snapshot:
-    """With the names that a version knows the classes by, which may have been renamed since."""
+def _case_summaries(
+    slides: list[Slide], shape_counts: Mapping[int, ShapeCounts], classes: list[ClassRecord]
+) -> list[CaseSummary]:
+    target_names = {shape_class.id: shape_class.name for shape_class in classes if shape_class.is_target}
+    slides_by_case = defaultdict(list)
+    for slide in slides:
+        slides_by_case[slide.case].append(slide)
+    summaries = []
+    for case, case_slides in slides_by_case.items():
+        marked_targets = set()
+        outlined = False
+        for slide in case_slides:
+            for kind, class_id in shape_counts[slide.pk]:
+                if class_id in target_names:
+                    marked_targets.add(f"{kind} of {target_names[class_id]}")
+                    outlined = outlined or kind == ShapeKind.OUTLINE
+        label = case_label(slide.label for slide in case_slides)
+        summaries.append(CaseSummary(case.pk, case.split, label, case.lab, frozenset(marked_targets), outlined))
+    return summaries
+
+
+def _snapshot_slide(slide: Slide, split: str, revision_ids: list[int], shape_counts: ShapeCounts) -> SnapshotSlide:
+    return SnapshotSlide(
+        id=slide.pk,
+        case_id=slide.case_id,
+        lab=slide.case.lab,
+        scanner=slide.case.scanner,
+        split=split,
+        label="" if slide.label == DISPUTED else slide.label,
+        mpp=slide.mpp,
+        stain=slide.stain,
+        cell_px=slide.cell_px,
+        revisions=revision_ids,
+        tally=[(kind, class_id, count) for (kind, class_id), count in shape_counts.items()],
+    )
+
+
+def with_class_names(snapshot: Snapshot, class_ids: Mapping[str, int]) -> Snapshot:
+    """The snapshot with the names that a version knows the classes by. They may have been renamed since."""
     names = {pk: name for name, pk in class_ids.items()}
-    classes = [replace(record, name=names.get(record.id, record.name)) for record in snapshot.classes]
+    classes = []
+    for shape_class in snapshot.classes:
+        classes.append(replace(shape_class, name=names.get(shape_class.id, shape_class.name)))
     return replace(snapshot, classes=classes)
+
+
+def with_target_order(snapshot: Snapshot, target_ids: list[int]) -> Snapshot:
+    """The snapshot with its targets in this order, if they are the same targets.
+
+    An imported version may have the project's targets in another order, which its descendants then keep.
+    """
+    if sorted(snapshot.target_ids) != sorted(target_ids):
+        return snapshot
+    class_by_id = {shape_class.id: shape_class for shape_class in snapshot.classes}
+    replacement_ids = dict(zip(snapshot.target_ids, target_ids, strict=True))
+    classes = [class_by_id[replacement_ids.get(pk, pk)] for pk in class_by_id]
+    return replace(snapshot, classes=classes)
+
+
+def validation_key(snapshot: Snapshot) -> str:
+    """A hash that is the same for two snapshots exactly when their validation scores can be compared."""
+    entries = snapshot.slides_in(Split.VALIDATION)
+    content = sorted([entry.id, entry.label, entry.mpp, entry.cell_px, entry.revisions] for entry in entries)
+    return hashlib.sha256(json.dumps([snapshot.target_ids, content]).encode()).hexdigest()[:16]
 
 
 def dataset_of(
     snapshot: Snapshot, project: Project, earlier: Snapshot | None = None, *, at_once: bool = False
 ) -> Dataset:
-    """With an `earlier` snapshot, each example can tell where it has changed since.
+    """The snapshot as a data set, whose examples load their marks when first asked.
 
-    `at_once` is for a few thousand shapes: the first example that needs its marks reads everybody's.
+    With an `earlier` snapshot, each example can tell where it has changed since. With `at_once`, which suits a few
+    thousand shapes, the marks of all examples are loaded in one query.
     """
-    before = {entry.id: entry for entry in earlier.slides} if earlier else {}
-    names = {None: None} | {each.id: each.name for each in snapshot.classes}
+    earlier_entries = {entry.id: entry for entry in earlier.slides} if earlier else {}
+    names = _class_names(snapshot.classes)
     slides = project.slides.in_bulk()
-    splits: dict[str, list[Example]] = defaultdict(list)
 
     @cache
     def all_marks() -> dict[int, Mark]:
-        return _marks_by_id([pk for entry in snapshot.slides for pk in entry.revisions], names)
+        revision_ids = []
+        for entry in snapshot.slides:
+            revision_ids += entry.revisions
+        return _marks_by_id(revision_ids, names)
 
-    def marks_of(revision_ids: list[int]) -> list[Mark]:
-        return [all_marks()[pk] for pk in revision_ids] if at_once else _marks(revision_ids, names)
+    def load_marks(revision_ids: list[int]) -> list[Mark]:
+        if at_once:
+            return [all_marks()[pk] for pk in revision_ids]
+        return _load_marks(revision_ids, names)
 
+    examples_by_split: dict[str, list[Example]] = defaultdict(list)
     for entry in snapshot.slides:
         slide = slides[entry.id]
+        load_changes = partial(_changed_areas, slide, entry, earlier_entries.get(slide.pk), names)
         example = Example(
             id=slide.pk,
             name=slide.reference,
             image=replace(image_of(slide), mpp=entry.mpp, stain=entry.stain, cell_px=entry.cell_px),
             tally=Counter({(kind, names[class_id]): count for kind, class_id, count in entry.tally}),
-            load_marks=partial(marks_of, entry.revisions),
-            load_changes=partial(_changes, slide, entry, before.get(slide.pk), names) if earlier else tuple,
+            load_marks=partial(load_marks, entry.revisions),
+            load_changes=load_changes if earlier else tuple,
             state=(slide.path, entry.mpp, entry.cell_px, entry.label, *entry.revisions),
             case=entry.case,
             label=entry.label,
             lab=entry.lab,
             scanner=entry.scanner,
         )
-        splits[entry.split].append(example)
-    return replace(
-        _empty_dataset(snapshot.classes),
-        train=splits[Split.TRAIN],
-        validation=splits[Split.VALIDATION],
-        calibration=splits[Split.CALIBRATION] or splits[Split.VALIDATION],
-        answers=snapshot.asked.answers,
-        sensitivity=snapshot.asked.sensitivity,
-        incidence=snapshot.asked.incidence,
-    )
-
-
-def _empty_dataset(classes: list[ClassRecord]) -> Dataset:
-    return Dataset(
-        classes=[each.name for each in classes],
-        targets=[each.name for each in classes if each.is_target],
-        train=(),
-        provisional=next((each.name for each in classes if each.provisional), ""),
-        groups={each.name: each.group for each in classes if each.group},
-    )
-
-
-def _changes(
-    slide: Slide, entry: SnapshotSlide, before: SnapshotSlide | None, names: dict[int | None, Any]
-) -> list[BaseGeometry]:
-    """What was drawn, moved or deleted; the whole slide if it has become negative."""
-    revisions_before = before.revisions if before else []
-    label_before = before.label if before else ""
-    changed = sorted(set(entry.revisions) ^ set(revisions_before))
-    whole = [shapely.box(0, 0, slide.width, slide.height)] if entry.label == NEGATIVE != label_before else []
-    return whole + [mark.geometry for mark in _marks(changed, names)]
+        examples_by_split[entry.split].append(example)
+    return _with_examples(snapshot, examples_by_split)
 
 
 def example_as_it_is(slide: Slide, classes: list[ClassRecord]) -> tuple[Example, Dataset]:
-    """One slide's present marks, in the terms of a snapshot's classes. Classes made since count as no target."""
-    names = {None: None} | {each.id: each.name for each in classes}
-    marks = _marks(list(Revision.objects.live().filter(slide=slide).values_list("id", flat=True)), names)
+    """One slide with its current marks, and a data set of it alone. Marks of other classes count as no target."""
+    revision_ids = list(Revision.objects.live().filter(slide=slide).values_list("id", flat=True))
+    marks = _load_marks(revision_ids, _class_names(classes))
     tally = Counter((mark.kind, mark.name) for mark in marks)
     example = Example(
         slide.pk, slide.reference, "", image_of(slide), slide.label, tally=tally, load_marks=lambda: marks
@@ -167,28 +184,78 @@ def example_as_it_is(slide: Slide, classes: list[ClassRecord]) -> tuple[Example,
     return example, replace(_empty_dataset(classes), train=[example])
 
 
-def _marks(revision_ids: list[int], names: dict[int | None, Any]) -> list[Mark]:
-    return [mark for ids in pieces(revision_ids) for mark in _marks_by_id(ids, names).values()]
+def _class_names(classes: list[ClassRecord]) -> ClassNames:
+    names: ClassNames = {None: None}
+    for shape_class in classes:
+        names[shape_class.id] = shape_class.name
+    return names
 
 
-def _marks_by_id(revision_ids: Sequence[int], names: dict[int | None, Any]) -> dict[int, Mark]:
-    first = Revision.objects.filter(shape=OuterRef("shape"), version=1).values_list(GEOMETRY_TEXT)
-    as_found = Case(When(version__gt=1, shape__model_version__isnull=False, then=Subquery(first)))
-    columns = ("id", "kind", "shape_class", LAST_CHANGED_BY, "shape", "plane", "tied", "shape__model_version", DRAWN_BY)
-    rows = list(
-        Revision.objects.filter(pk__in=revision_ids).order_by("id").values_list(GEOMETRY_TEXT, as_found, *columns)
+def _empty_dataset(classes: list[ClassRecord]) -> Dataset:
+    return Dataset(
+        classes=[shape_class.name for shape_class in classes],
+        targets=[shape_class.name for shape_class in classes if shape_class.is_target],
+        train=(),
+        provisional=next((shape_class.name for shape_class in classes if shape_class.provisional), ""),
+        groups={shape_class.name: shape_class.group for shape_class in classes if shape_class.group},
     )
-    marks = {}
-    for geometry, row in zip(from_stored(row[0] for row in rows), rows, strict=True):
-        now, found, pk, kind, class_id, editor, shape, plane, tied, version, drawn_by = row
-        from_model = version is not None and (found is None or json.loads(found) == json.loads(now))
-        about = (str(shape), plane, tuple(map(names.get, tied or ())), from_model, drawn_by)
-        marks[pk] = Mark(kind, names.get(class_id), geometry, editor, *about)
+
+
+def _with_examples(snapshot: Snapshot, examples_by_split: Mapping[str, list[Example]]) -> Dataset:
+    validation = examples_by_split.get(Split.VALIDATION, [])
+    return replace(
+        _empty_dataset(snapshot.classes),
+        train=examples_by_split.get(Split.TRAIN, []),
+        validation=validation,
+        calibration=examples_by_split.get(Split.CALIBRATION, validation),
+        answers=snapshot.asked.answers,
+        sensitivity=snapshot.asked.sensitivity,
+        incidence=snapshot.asked.incidence,
+    )
+
+
+def _changed_areas(
+    slide: Slide, entry: SnapshotSlide, before: SnapshotSlide | None, names: ClassNames
+) -> list[BaseGeometry]:
+    """The shapes that were drawn, moved or deleted, and the whole slide if it has become negative."""
+    revisions_before = before.revisions if before else []
+    label_before = before.label if before else ""
+    areas: list[BaseGeometry] = []
+    if entry.label == NEGATIVE and label_before != NEGATIVE:
+        areas.append(shapely.box(0, 0, slide.width, slide.height))
+    changed_ids = sorted(set(entry.revisions) ^ set(revisions_before))
+    areas += [mark.geometry for mark in _load_marks(changed_ids, names)]
+    return areas
+
+
+def _load_marks(revision_ids: list[int], names: ClassNames) -> list[Mark]:
+    marks: list[Mark] = []
+    for batch in pieces(revision_ids):
+        marks += _marks_by_id(batch, names).values()
     return marks
 
 
-def validation_key(snapshot: Snapshot) -> str:
-    """The same for two snapshots exactly when their validation scores can be compared."""
-    entries = [entry for entry in snapshot.slides if entry.split == Split.VALIDATION]
-    content = sorted([entry.id, entry.label, entry.mpp, entry.cell_px, entry.revisions] for entry in entries)
-    return hashlib.sha256(json.dumps([snapshot.target_ids, content]).encode()).hexdigest()[:16]
+def _marks_by_id(revision_ids: Sequence[int], names: ClassNames) -> dict[int, Mark]:
+    first_geometry = Revision.objects.filter(shape=OuterRef("shape"), version=1).values_list(GEOMETRY_TEXT)
+    # Only a model's finding that has been saved again can differ from what was found.
+    found_geometry = Case(When(version__gt=1, shape__model_version__isnull=False, then=Subquery(first_geometry)))
+    columns = ("id", "kind", "shape_class", LAST_CHANGED_BY, "shape", "plane", "tied", "shape__model_version", DRAWN_BY)
+    revisions = Revision.objects.filter(pk__in=revision_ids).order_by("id")
+    rows = list(revisions.values_list(GEOMETRY_TEXT, found_geometry, *columns))
+    geometries = from_stored(row[0] for row in rows)
+    marks = {}
+    for geometry, row in zip(geometries, rows, strict=True):
+        geometry_text, found_text, pk, kind, class_id, editor, shape_id, plane, tied, model_version, drawn_by = row
+        unedited = found_text is None or json.loads(found_text) == json.loads(geometry_text)
+        marks[pk] = Mark(
+            kind=kind,
+            name=names.get(class_id),
+            geometry=geometry,
+            author=editor,
+            id=str(shape_id),
+            plane=plane,
+            tied=tuple(map(names.get, tied or ())),
+            from_model=model_version is not None and unedited,
+            drawn_by=drawn_by,
+        )
+    return marks

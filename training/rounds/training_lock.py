@@ -1,4 +1,4 @@
-"""One training runs on a machine at a time."""
+"""The lock that lets only one training run on a machine at a time."""
 
 import socket
 from collections.abc import Iterator
@@ -15,32 +15,40 @@ from coverslip.storage.files import read_json, write_json
 
 @contextmanager
 def machine_training_lock(run: Run) -> Iterator[None]:
-    """A job that pauses for a more urgent one lends it its turn, and the pieces of one job share theirs."""
+    """Wait until no other training runs on this machine.
+
+    A job that pauses for a more urgent one lends it the lock, and the pieces of one job share it.
+    """
     path = settings.HOME / f"training-{socket.gethostname()}.lock"
-    turn, holder = filelock.FileLock(path, is_singleton=True), path.with_suffix(".json")
-    with ExitStack() as held:
-        while not _take_turn(turn, held):
-            if _may_join(run.job, holder):
+    file_lock = filelock.FileLock(path, is_singleton=True)
+    holder_file = path.with_suffix(".json")
+    with ExitStack() as stack:
+        while True:
+            if _try_acquire(file_lock, stack):
+                if file_lock.lock_counter > 1:  # it is lent, so the lender is the holder again afterwards
+                    stack.callback(write_json, holder_file, read_json(holder_file))
+                write_json(holder_file, {"pk": run.job.pk, "attempt": run.job.attempt})
+                break
+            if _may_join(run.job, holder_file):
                 break
             run.report(0, "Waiting for another training on this machine")
-        else:
-            if turn.lock_counter > 1:  # lent, so the lender's name goes back afterwards
-                held.callback(write_json, holder, read_json(holder))
-            write_json(holder, {"pk": run.job.pk, "attempt": run.job.attempt})
         yield
 
 
-def _take_turn(turn: filelock.BaseFileLock, held: ExitStack) -> bool:
+def _try_acquire(file_lock: filelock.BaseFileLock, stack: ExitStack) -> bool:
     try:
-        held.enter_context(turn.acquire(timeout=1))
+        stack.enter_context(file_lock.acquire(timeout=1))
     except filelock.Timeout:
         return False
     return True
 
 
-def _may_join(job: Job, holder: Path) -> bool:
-    """A stalled worker still has the lock, but not its job."""
-    if not holder.exists():
+def _may_join(job: Job, holder_file: Path) -> bool:
+    """Whether a job may train without the lock: its holder has lost its job, or is a piece of the same job."""
+    if not holder_file.exists():
         return False
-    training = Job.objects.filter(state=State.RUNNING, **read_json(holder)).first()
-    return training is None or (None not in (job.share, training.share) and job.parent_id == training.parent_id)
+    holder = Job.objects.filter(state=State.RUNNING, **read_json(holder_file)).first()
+    if holder is None:  # a stalled worker still has the lock
+        return True
+    both_are_pieces = job.share is not None and holder.share is not None
+    return both_are_pieces and job.parent_id == holder.parent_id

@@ -1,3 +1,5 @@
+"""The URLs of rounds."""
+
 from django.urls import path
 
 from training.rounds import api, views

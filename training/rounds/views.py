@@ -1,3 +1,5 @@
+"""The page of all rounds, and the page of one."""
+
 from collections import defaultdict
 from typing import Any
 
@@ -5,21 +7,25 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
 
-from coverslip.jobs.models import ACTIVE, State
+from coverslip.accounts.models import User
+from coverslip.jobs.models import ACTIVE, Job, State
 from coverslip.jobs.stalls import lacks_worker
 from coverslip.projects.access import fetch, is_admin
 from coverslip.projects.models import Project
 from coverslip.web.pages import page_of, project_page, user_of
 from training.methods.registry import get_method
+from training.methods.results import Mistake
 from training.predictions.calls import why_no_negatives
 from training.predictions.failures import failed_slides
-from training.rounds.charts import curve, effort_chart
+from training.rounds.charts import effort_chart, training_curve
 from training.rounds.corrections import corrections_since_last_round
 from training.rounds.draft_withdrawal import is_withdrawing, stranded_drafts
-from training.rounds.forecast import forecast
+from training.rounds.forecast import get_forecast
 from training.rounds.lifecycle import round_under_way, training_round
 from training.rounds.models import Round
 from training.splits.reservation import spends_test_cases
+from training.versions.gate_records import StoredComparison
+from training.versions.models import ModelVersion
 from training.versions.promotion import promotion_key
 from training.versions.redaction import redact_rounds, redact_versions
 from training.versions.version_comparison import judged_versions, since_the_start
@@ -29,79 +35,120 @@ PRESET_NOTES = {
     "quick": "To see soon what your corrections changed.",
     "paper": "The method as published. Only for comparing with its paper.",
 }
-ROUNDS_BESIDE = 12
-
-
-def _rounds_of(project: Project) -> QuerySet[Round]:
-    return project.rounds.defer(
-        "snapshot", "curves", "job__result", "version__card", "version__gate_scores"
-    ).select_related("job", "version")
+SHORT_LIST_LENGTH = 12
 
 
 @require_safe
 def rounds(request: HttpRequest, pk: int) -> HttpResponse:
-    project = fetch(user_of(request), Project, pk)
+    user = user_of(request)
+    project = fetch(user, Project, pk)
     under_way = round_under_way(project)
     busy = under_way is not None or is_withdrawing(project)
-    running, page = training_round(project), page_of(request, _rounds_of(project))
-    redact_rounds(page, project, user_of(request))
-    context: dict[str, Any] = {"page": page, "running": running, "busy": busy, "effort": effort_chart(project)}
-    context["under_way"] = running or under_way
-    if promoted := project.versions.filter(promoted=True).defer("evaluation").first():
-        context |= {"promoted": promoted, "no_negatives": why_no_negatives(promoted)}
-    if judged := judged_versions(project).defer("card").first():
-        redact_versions([judged], project, user_of(request))
-        context |= {"judged": judged, "since_the_start": since_the_start(judged)}
-        context["corrections"] = corrections_since_last_round(project)
-    context["imported"] = project.versions.filter(round=None).defer("evaluation", "gate_scores")
-    context["tried"] = project.cross_validations.defer("snapshot", "guesses").select_related("job")[:ROUNDS_BESIDE]
-    context["usual_folds"] = get_method(project.method).default_folds
-    if not running and is_admin(user_of(request), project):
-        context["forecast"] = coming = forecast(project, user_of(request))
-        context["spends_test_cases"] = spends_test_cases(project)
-        context["presets"] = [(name, note, coming["seconds"].get(name)) for name, note in PRESET_NOTES.items()]
-        context["method_options"] = get_method(project.method).options
-    no_worker = lacks_worker(under_way.job if under_way else None)
-    return project_page(request, project, "rounds/rounds.html", "rounds", no_worker=no_worker, **context)
+    running = training_round(project)
+    page = page_of(request, _listed_rounds(project))
+    redact_rounds(page, project, user)
+    cross_validations = project.cross_validations.defer("snapshot", "guesses").select_related("job")
+    context: dict[str, Any] = {
+        "page": page,
+        "running": running,
+        "under_way": running or under_way,
+        "busy": busy,
+        "effort": effort_chart(project),
+        "imported": project.versions.filter(round=None).defer("evaluation", "gate_scores"),
+        "tried": cross_validations[:SHORT_LIST_LENGTH],
+        "usual_folds": get_method(project.method).default_folds,
+    }
+    context |= _current_model_context(project, user)
+    if not running and is_admin(user, project):
+        context |= _start_form_context(project, user)
+    context["no_worker"] = lacks_worker(under_way.job if under_way else None)
+    return project_page(request, project, "rounds/rounds.html", "rounds", **context)
 
 
 @require_safe
 def one_round(request: HttpRequest, pk: int) -> HttpResponse:
-    this = fetch(user_of(request), Round, pk)
-    entries = this.snapshot.slides
-    predicting = this.job.children.filter(state__in=ACTIVE).count()
-    others = list(_rounds_of(this.project)[:ROUNDS_BESIDE])
-    version = getattr(this, "version", None)
-    withdrawing = bool(version and not this.job.active and stranded_drafts().filter(pk=version.pk).exists())
+    user = user_of(request)
+    round_ = fetch(user, Round, pk)
+    predicting = round_.job.children.filter(state__in=ACTIVE).count()
+    others = list(_listed_rounds(round_.project)[:SHORT_LIST_LENGTH])
+    version = getattr(round_, "version", None)
+    withdrawing = version is not None and not round_.job.active and stranded_drafts().filter(pk=version.pk).exists()
     if withdrawing:
         version = None
-    redact_rounds([this, *others], this.project, user_of(request))
-    promoting = this.project.jobs.filter(merge_key=promotion_key(version)).first() if version else None
-    slide_of = {entry.case: entry.id for entry in reversed(entries)}
-    comparisons = version.gate.get("comparisons", []) if version else []
+    redact_rounds([round_, *others], round_.project, user)
+    promoting = _unfinished_promotion(round_.project, version) if version else None
+    context: dict[str, Any] = {
+        "round": round_,
+        "version": version,
+        "promoting": promoting,
+        "curves": [training_curve(title, points) for title, points in round_.curves.items()],
+        "others": others,
+        "predicting": predicting,
+    }
+    if version:
+        context |= _version_context(round_, version)
+    context["busy"] = round_.job.active or withdrawing or predicting or (promoting and promoting.active)
+    context["no_worker"] = lacks_worker(round_.job)
+    return project_page(request, round_.project, "rounds/round.html", "rounds", **context)
+
+
+def _listed_rounds(project: Project) -> QuerySet[Round]:
+    large_columns = ("snapshot", "curves", "job__result", "version__card", "version__gate_scores")
+    return project.rounds.defer(*large_columns).select_related("job", "version")
+
+
+def _current_model_context(project: Project, user: User) -> dict[str, Any]:
+    context: dict[str, Any] = {}
+    if promoted := project.versions.filter(promoted=True).defer("evaluation").first():
+        context["promoted"] = promoted
+        context["no_negatives"] = why_no_negatives(promoted)
+    if judged := judged_versions(project).defer("card").first():
+        redact_versions([judged], project, user)
+        context["judged"] = judged
+        context["since_the_start"] = since_the_start(judged)
+        context["corrections"] = corrections_since_last_round(project)
+    return context
+
+
+def _start_form_context(project: Project, user: User) -> dict[str, Any]:
+    forecast = get_forecast(project, user)
+    return {
+        "forecast": forecast,
+        "spends_test_cases": spends_test_cases(project),
+        "presets": [(name, text, forecast["seconds"].get(name)) for name, text in PRESET_NOTES.items()],
+        "method_options": get_method(project.method).options,
+    }
+
+
+def _unfinished_promotion(project: Project, version: ModelVersion) -> Job | None:
+    job = project.jobs.filter(merge_key=promotion_key(version)).first()
+    return job if job and job.state != State.DONE else None
+
+
+def _version_context(round_: Round, version: ModelVersion) -> dict[str, Any]:
+    return {
+        "no_negatives": "" if round_.job.active else why_no_negatives(version),
+        "comparisons": _comparisons_with_slides(round_, version),
+        "since_the_start": since_the_start(version),
+        "pictures": _pictures_by_heading(version),
+        "failed": len(failed_slides(version)) if version.promoted else 0,
+    }
+
+
+def _comparisons_with_slides(round_: Round, version: ModelVersion) -> list[StoredComparison]:
+    """The gate's comparisons, where each case that got worse has its first slide, for a link."""
+    first_slide_by_case = {entry.case: entry.id for entry in reversed(round_.snapshot.slides)}
+    comparisons = version.gate.get("comparisons", [])
     for comparison in comparisons:
-        comparison["worse"] = [
-            each | {"slide": slide_of[each["case"]]} for each in comparison["worse"] if each["case"] in slide_of
-        ]
+        comparison["worse"] = [worse for worse in comparison["worse"] if worse["case"] in first_slide_by_case]
+        for worse in comparison["worse"]:
+            worse["slide"] = first_slide_by_case[worse["case"]]
+    return comparisons
+
+
+def _pictures_by_heading(version: ModelVersion) -> dict[str, list[tuple[int, Mistake]]]:
+    """The version's mistakes, each with the index that its picture is fetched by."""
     pictures = defaultdict(list)
-    for index, picture in enumerate(version.evaluation.mistakes if version else ()):
-        pictures[picture.heading].append((index, picture))
-    return project_page(
-        request,
-        this.project,
-        "rounds/round.html",
-        "rounds",
-        round=this,
-        version=version,
-        no_negatives=why_no_negatives(version) if version and not this.job.active else "",
-        comparisons=comparisons,
-        since_the_start=since_the_start(version) if version else [],
-        pictures=dict(pictures),
-        promoting=promoting if promoting and promoting.state != State.DONE else None,
-        curves=[curve(title, points) for title, points in this.curves.items()],
-        others=others,
-        predicting=predicting,
-        failed=len(failed_slides(version)) if version and version.promoted else 0,
-        busy=this.job.active or withdrawing or predicting or (promoting and promoting.active),
-        no_worker=lacks_worker(this.job),
-    )
+    for index, mistake in enumerate(version.evaluation.mistakes):
+        pictures[mistake.heading].append((index, mistake))
+    return dict(pictures)

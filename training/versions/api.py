@@ -1,3 +1,5 @@
+"""The REST API of model versions."""
+
 from django.http import Http404, HttpResponse
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
@@ -19,7 +21,8 @@ class Versions(Endpoint):
     @extend_schema(responses=VersionSerializer(many=True))
     def get(self, request: Request, pk: int) -> Response:
         """Trained and imported ones, newest first."""
-        project, pages = self.fetch(Project, pk), Pages()
+        project = self.fetch(Project, pk)
+        pages = Pages()
         versions = pages.paginate_queryset(project.versions.all(), request) or []
         redact_versions(versions, project, self.user)
         return pages.get_paginated_response(VersionSerializer(versions, many=True).data)
@@ -31,14 +34,18 @@ class Promote(Endpoint):
         """Overrule the gate, or go back to an older version. An automatic draft is calibrated first, by a job."""
         version = self.fetch(ModelVersion, pk, admin=True)
         job = promote(version=version, by=self.user)
-        return Response(JobSerializer(job).data, 202) if job else Response(VersionSerializer(version).data)
+        if job:
+            return Response(JobSerializer(job).data, 202)
+        return Response(VersionSerializer(version).data)
 
 
 class MistakePicture(Endpoint):
     @extend_schema(responses={(200, "image/png"): bytes})
     def get(self, request: Request, pk: int, index: int) -> HttpResponse:
         version = self.fetch(ModelVersion, pk)
-        if index >= len(mistakes := version.evaluation.mistakes):
+        if index >= len(version.evaluation.mistakes):
             raise Http404
-        note(self.user, "viewed crops", self.fetch(Slide, mistakes[index].slide_id))
-        return picture_response((version.folder / "pictures" / mistakes[index].picture).read_bytes(), "image/png")
+        mistake = version.evaluation.mistakes[index]
+        note(self.user, "viewed crops", self.fetch(Slide, mistake.slide_id))
+        path = version.folder / "pictures" / mistake.picture
+        return picture_response(path.read_bytes(), "image/png")

@@ -1,6 +1,6 @@
-"""Working out a version's rule for calls from its training slides and its held-out cases."""
+"""Calibration: finding a version's rule for calls from its training slides and its held-out cases."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -10,10 +10,10 @@ from training.methods.calls.rule import GUESSED, CallRule, screens
 from training.methods.calls.thresholds import HeldOutSlide, calibrate
 from training.methods.data import NEGATIVE, Dataset, Example
 from training.methods.inference.card import CARD_FILE, CARD_FORMAT, write_card
-from training.methods.inference.scan import Summary
+from training.methods.inference.scan import Model, Summary
 from training.methods.interface import Reporter
 from training.methods.progress import stage
-from training.methods.quality.reference import learn_reference
+from training.methods.quality.reference import Reference, learn_reference
 from training.predictions.calls import recompute_calls
 from training.rounds.proposal import data_for
 from training.screening.triage import vouching_slides
@@ -22,23 +22,31 @@ from training.versions.models import ModelVersion
 
 
 def uncalibrated_rule(version: ModelVersion, data: Dataset, report: Reporter) -> CallRule:
-    """A slide that has a label but taught the first part nothing makes no other slide familiar."""
+    """The rule with a guessed threshold, how the training slides look, and the targets that were not taught."""
     part = version.card.trained_method.calling_part
     model = load_version(version)
-    own = data_for(part, data)
-    taught = own.train if part.finds else ()
+    part_data = data_for(part, data)
+    # A slide that has a label but taught this part nothing makes no other slide familiar.
+    examples = part_data.train if part.finds else ()
     return CallRule(
         part.starting_threshold,
         explanation=f"{GUESSED}.",
         untrained=version.untrained,
         validated=any(part.name in scores for scores in version.gate_scores.values()),
-        reference=learn_reference(taught, own.targets, model.predictors[0], report, scaled=bool(model.mpp)),
-        unknown_targets=part.untaught(own) if taught else [],
+        reference=measure_reference(model, examples, part_data.targets, report),
+        unknown_targets=part.untaught(part_data) if examples else [],
     )
 
 
+def measure_reference(
+    model: Model, examples: Sequence[Example], targets: Sequence[str], report: Reporter
+) -> Reference | None:
+    """How these slides usually look to the model. Slides that look different are not called negative."""
+    return learn_reference(examples, targets, model.predictors[0], report, scaled=bool(model.mpp))
+
+
 def find_call_rule(version: ModelVersion, start: CallRule, data: Dataset, report: Reporter) -> CallRule:
-    """From the uncalibrated one. Scans the slides into the folders where their predictions will find the work done."""
+    """Calibrate the rule `start` on the held-out slides. Their scans are kept, so that predictions can reuse them."""
     if not screens(data.answers):
         explanation = "Slides are called by their likeliest label."
         return replace(start, calibrated=True, supported=True, explanation=explanation)
@@ -49,17 +57,18 @@ def find_call_rule(version: ModelVersion, start: CallRule, data: Dataset, report
 
 def _held_out_slides(version: ModelVersion, data: Dataset, report: Reporter) -> Iterator[HeldOutSlide]:
     examples = data.diagnosed_held_out
-    vouching = set(vouching_slides(version).values_list("pk", flat=True))
+    vouching_ids = set(vouching_slides(version).values_list("pk", flat=True))
     for done, example in enumerate(examples):
-        of_slide = stage(report, done / len(examples), 1 / len(examples))
+        report_slide = stage(report, done / len(examples), 1 / len(examples))
+        message = f"Calibrating on slide {done + 1} of {len(examples)}"
         with suppress(UnreadableSlide):  # its own prediction will say so
-            summary = _scanned(version, example, of_slide, f"Calibrating on slide {done + 1} of {len(examples)}")
+            summary = _scan_slide(version, example, report_slide, message)
             if summary.score is not None:
                 positive = example.label != NEGATIVE or example.has_marks_of(data.targets)
-                yield HeldOutSlide(example.case, positive, summary, vouches=example.id in vouching)
+                yield HeldOutSlide(example.case, positive, summary, vouches=example.id in vouching_ids)
 
 
-def _scanned(version: ModelVersion, example: Example, report: Reporter, message: str) -> Summary:
+def _scan_slide(version: ModelVersion, example: Example, report: Reporter, message: str) -> Summary:
     scan = scan_of(version, example.id, example.image)
     for index, _ in enumerate(scan.regions(scan.cells)):
         report(index / len(scan.cells), message)

@@ -14,7 +14,7 @@ from training.versions.promotion import calibrate_version
 
 
 def queue_upgrades() -> None:
-    """Workers call this now and then. Each promoted version gets one job, which an admin can try again."""
+    """Queue one job for each promoted version of format 1, which an admin can try again. Workers call this."""
     outdated = ModelVersion.objects.filter(promoted=True, has_call_rule=False, card__format=1)
     for version in outdated.filter(project__state=ProjectState.READY).select_related("project"):
         merge_key = f"upgrade:{version.pk}"
@@ -36,6 +36,7 @@ def run_upgrade_calls(run: Run, arguments: VersionArguments) -> dict[str, Any]:
 
 
 def upgrade(version: ModelVersion, run: Run) -> None:
+    """Calibrate the version again, if its card is of format 1."""
     if version.card.format == 1:
         calibrate_version(version, run)
         request_predictions(version.project, parent=None)

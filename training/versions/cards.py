@@ -1,4 +1,4 @@
-"""Model cards, and loading what they describe."""
+"""Building a version's card, and loading, evaluating and finding versions."""
 
 import json
 from collections.abc import Iterable
@@ -29,9 +29,8 @@ from training.methods.results import Evaluation
 from training.methods.resume_checks import FITTED_FILE, discard_damaged_scan
 from training.predictions.models import prediction_folder
 from training.rounds.models import Round
-from training.rounds.proposal import data_for
-from training.rounds.usage import used_entries
-from training.versions.integrity import blaming_the_model, require_intact
+from training.rounds.proposal import data_for, used_slides
+from training.versions.integrity import explain_load_failure, require_intact
 from training.versions.models import ModelVersion
 
 SCANS_TO_TAKE_OVER = 5
@@ -41,9 +40,9 @@ STORED_EVALUATIONS = "evaluations/by-id"  # those of 0.1.0 lie one folder up, an
 def build_card(round_: Round, data: Dataset) -> Card:
     """The card of the version that a round is about to train. Its rule for calls is only a first guess."""
     method = get_method(round_.method)
-    first_part = next(part for part in method.parts if part.name in round_.plans)
-    first_part_data = data_for(first_part, data)
-    entries = used_entries(round_.snapshot, data, method, round_.plans)
+    calling_part = next(part for part in method.parts if part.name in round_.plans)
+    calling_data = data_for(calling_part, data)
+    entries = used_slides(round_.snapshot, data, method, round_.plans)
     card = Card(
         format=CARD_FORMAT,
         method=round_.method,
@@ -53,7 +52,7 @@ def build_card(round_: Round, data: Dataset) -> Card:
         classes=round_.snapshot.classes,
         targets=list(data.targets),
         answers=list(data.answers),
-        maps=list(first_part_data.targets),
+        maps=list(calling_data.targets),
         finds_like=[],
         mpp=next((plan.mpp for plan in round_.plans.values() if plan.mpp), None),
         colour=COLOUR_HANDLING,
@@ -61,7 +60,7 @@ def build_card(round_: Round, data: Dataset) -> Card:
         call_rule=CallRule(method.starting_threshold, explanation=f"{GUESSED}.", untrained=not entries),
         libraries={name: metadata.version(name) for name in ("coverslip", *method.libraries)},
         synthetic=round_.project.synthetic,
-        stains=sorted({example.image.stain for example in first_part_data.train} - {""}),
+        stains=sorted({example.image.stain for example in calling_data.train} - {""}),
         learnt_from=_union(entry.case for entry in entries if entry.split == Split.TRAIN),
         tuned_on=_union(entry.case for entry in entries if entry.split != Split.TRAIN),
         seen_cases=sorted({entry.case_id for entry in entries}),
@@ -71,7 +70,7 @@ def build_card(round_: Round, data: Dataset) -> Card:
 
 
 def _with_ancestor(card: Card, earlier: ModelVersion) -> Card:
-    """A version that continues from another has seen all that the other saw."""
+    """The card with the cases, slides and stains that the version it continues from has seen."""
     ancestor = earlier.card
     keeps_first_part = card.plans[card.trained_method.calling_part.name].keeps
     finds_like = [*ancestor.finds_like, earlier.number] if keeps_first_part else []
@@ -91,43 +90,48 @@ def _with_ancestor(card: Card, earlier: ModelVersion) -> Card:
 
 
 def _union(*cases: Iterable[str]) -> list[str]:
+    """All of them once, in the order in which they first occur."""
     return list(dict.fromkeys(chain(*cases)))
 
 
 def next_number(project: Project) -> int:
-    """Rounds and imported versions share their numbers. Call with the project locked."""
-    return 1 + max(rows.aggregate(last=Max("number", default=0))["last"] for rows in (project.rounds, project.versions))
+    """The number of the next round or imported version, which share one sequence. Call with the project locked."""
+    rounds = project.rounds.aggregate(last=Max("number", default=0))
+    versions = project.versions.aggregate(last=Max("number", default=0))
+    return 1 + max(rounds["last"], versions["last"])
 
 
 def load_version(version: ModelVersion) -> Model:
-    """Imports the method's libraries, so it is for workers alone."""
+    """The version's model, checked against its hashes and cached. It imports torch, so only workers may call it."""
     stamps = require_intact(version)
-    with blaming_the_model(version):
+    with explain_load_failure(version):
         uncalibrated = replace(version.card, call_rule=CallRule(0))  # so that calibrating does not load it anew
-        return _kept_model(json.dumps(to_json(uncalibrated), sort_keys=True), version.folder, stamps)
+        card_json = json.dumps(to_json(uncalibrated), sort_keys=True)
+        return _kept_model(card_json, version.folder, stamps)
 
 
 @lru_cache(maxsize=2)
 def _kept_model(card_json: str, folder: Path, stamps: Stamps) -> Model:
-    """With other `stamps`, as after a repair, it is loaded anew."""
+    """`stamps` is only part of the cache key, so that files that have been repaired are loaded anew."""
     return load_model(from_json(json.loads(card_json), Card), folder)
 
 
 def scan_of(version: ModelVersion, slide_id: int, image: SlideImage) -> Scan:
-    """In the folder of that slide's prediction, whether or not it has a row yet."""
-    numbers = [version.number, *version.card.finds_like[::-1]]
-    own, *alike = (prediction_folder(version.project_id, number, slide_id, image.mpp) for number in numbers)
-    discard_damaged_scan(own)
-    scan = Scan(load_version(version), image, own)
-    for folder in alike:
-        scan.take_over(folder)
+    """The version's scan of a slide, in the folder of its prediction. It reuses earlier scans by the same part."""
+    folder = prediction_folder(version.project_id, version.number, slide_id, image.mpp)
+    discard_damaged_scan(folder)
+    scan = Scan(load_version(version), image, folder)
+    for number in reversed(version.card.finds_like):
+        scan.take_over(prediction_folder(version.project_id, number, slide_id, image.mpp))
     return scan
 
 
 def keep_part(part: Part, earlier: ModelVersion, version: ModelVersion) -> None:
-    """Its scores come along too, so that it is not validated again on the same cases."""
-    scores = ("pictures", f"{STORED_EVALUATIONS}/{part.name}")
-    for name in (part.name,) if damaged_files(earlier.folder, *scores) else (*scores, part.name):
+    """Copy a part from the earlier version, with its evaluations if they are intact, so that they are not repeated."""
+    evaluation_folders = ["pictures", f"{STORED_EVALUATIONS}/{part.name}"]
+    if damaged_files(earlier.folder, *evaluation_folders):
+        evaluation_folders = []
+    for name in [*evaluation_folders, part.name]:
         if (earlier.folder / name).exists():
             copy_folder(earlier.folder / name, version.folder / name, without=[FITTED_FILE])
 
@@ -135,19 +139,23 @@ def keep_part(part: Part, earlier: ModelVersion, version: ModelVersion) -> None:
 def evaluate(
     version: ModelVersion, data: Dataset, key: str, report: Reporter, with_pictures: bool = True
 ) -> Evaluation:
-    """What all its parts have to show, on the validation slides that `key` stands for."""
+    """Evaluate all its parts on the validation slides that `key` stands for, or read their stored evaluations.
+
+    Without pictures, nothing is written to the version's folder.
+    """
     evaluation = Evaluation([])
     pictures = version.folder / "pictures"
     for part, predictor in zip(version.card.parts, load_version(version).predictors, strict=True):
         part_data = data_for(part, data)
         path = version.folder / STORED_EVALUATIONS / part.name / f"{key}.json"
         if part_data.validation:
-            scores = read_sealed_json(path)
-            if not scores:
-                scores = to_json(part.evaluate(predictor, part_data, pictures if with_pictures else None, report))
+            document = read_sealed_json(path)
+            if not document:
+                part_evaluation = part.evaluate(predictor, part_data, pictures if with_pictures else None, report)
+                document = to_json(part_evaluation)
                 if with_pictures:
-                    write_sealed_json(path, scores)
-            evaluation += from_json(scores, Evaluation)
+                    write_sealed_json(path, document)
+            evaluation += from_json(document, Evaluation)
         if with_pictures:
             evaluation += part.describe(predictor, pictures)
     if with_pictures:
@@ -156,14 +164,16 @@ def evaluate(
 
 
 def find_version(project: Project, number: int | None = None) -> ModelVersion:
-    """The version with that number, or else the promoted one."""
-    found = project.versions.filter(**{"promoted": True} if number is None else {"number": number}).first()
-    if found is not None:
-        return found
-    numbers = ", ".join(str(each) for each in project.versions.order_by("number").values_list("number", flat=True))
+    """The version with that number or, without a number, the promoted one."""
+    if number is None:
+        version = project.versions.filter(promoted=True).first()
+        problem = "No version is promoted yet; promote one, or choose one"
+    else:
+        version = project.versions.filter(number=number).first()
+        problem = f"There is no version {number}"
+    if version is not None:
+        return version
+    numbers = project.versions.order_by("number").values_list("number", flat=True)
     if not numbers:
         raise CoverslipError(f"{project} has no model yet. Train one.")
-    missing = (
-        "No version is promoted yet; promote one, or choose one" if number is None else f"There is no version {number}"
-    )
-    raise CoverslipError(f"{missing}. Versions: {numbers}.")
+    raise CoverslipError(f"{problem}. Versions: {', '.join(map(str, numbers))}.")

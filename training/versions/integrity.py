@@ -1,4 +1,4 @@
-"""A version's files against their hashes, before they are loaded, built upon or exported."""
+"""Checking a version's files against their hashes, before they are loaded, built upon or exported."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -13,17 +13,20 @@ from training.versions.models import ModelVersion
 
 
 class DamagedModel(InstallationFault):
-    pass
+    """A file of a version has changed or is missing."""
 
 
 def require_intact(version: ModelVersion) -> Stamps:
-    """Returns the stamps of its parts' files. A process hashes them again only when these change."""
+    """Raise `DamagedModel`, or return the stamps of its parts' files. They are hashed again only when these change."""
     parts = tuple(sorted(version.card.plans))
-    stamps = tuple(stamp for part in parts for stamp in file_stamps(version.folder / part))
+    stamps: Stamps = ()
+    for part in parts:
+        stamps += file_stamps(version.folder / part)
     if not lists_a_part(read_checksums(version.folder) or {}):
-        raise DamagedModel(_sentence(version, f"its list of hashes, {CHECKSUMS_FILE}, is lost"))
-    if damaged := _damage(version.folder, parts, stamps, file_stamps(version.folder / CHECKSUMS_FILE)):
-        raise DamagedModel(_sentence(version, f"changed or missing: {listed(damaged)}"))
+        raise DamagedModel(_damage_message(version, f"its list of hashes, {CHECKSUMS_FILE}, is lost"))
+    damaged = _damaged_part_files(version.folder, parts, stamps, file_stamps(version.folder / CHECKSUMS_FILE))
+    if damaged:
+        raise DamagedModel(_damage_message(version, f"changed or missing: {listed(damaged)}"))
     return stamps
 
 
@@ -36,17 +39,17 @@ def is_intact(version: ModelVersion) -> bool:
 
 
 def lists_a_part(checksums: Mapping[str, str]) -> bool:
-    """False where a version's list of hashes was lost, and rewriting its card has begun a new one."""
+    """Whether the hashes cover a trained part. A list that was lost, and begun anew for the card, does not."""
     return any(name.endswith(f"/{FITTED_FILE}") for name in checksums)
 
 
 @lru_cache(maxsize=64)
-def _damage(folder: Path, parts: tuple[str, ...], *stamps: Stamps) -> list[str]:
-    """Pictures, which an erasure deletes, have no part in a result."""
+def _damaged_part_files(folder: Path, parts: tuple[str, ...], *stamps: Stamps) -> list[str]:
+    """`stamps` is only part of the cache key. Pictures are ignored: an erasure deletes them."""
     return [name for name in damaged_files(folder, *parts) if not name.endswith(".png")]
 
 
-def _sentence(version: ModelVersion, damage: str) -> str:
+def _damage_message(version: ModelVersion, damage: str) -> str:
     return (
         f"{version} of {version.project} is damaged ({damage}), so it is not used. `coverslip doctor --repair` takes "
         "its files from the last backup. Without one, train a new version or import this one's model file."
@@ -54,13 +57,13 @@ def _sentence(version: ModelVersion, damage: str) -> str:
 
 
 @contextmanager
-def blaming_the_model(version: ModelVersion) -> Iterator[None]:
-    """For loading it. No slide has been looked at yet, so none is at fault."""
+def explain_load_failure(version: ModelVersion) -> Iterator[None]:
+    """Report any error while a version loads as a fault of the installation, so that no slide is marked as failed."""
     try:
         yield
     except InstallationFault:
         raise
     except Exception as error:
         cause = " ".join(str(error).split())[:300].rstrip(".") or type(error).__name__
-        way_out = "Run `coverslip doctor`, or use another version."
-        raise InstallationFault(f"{version} of {version.project} cannot be loaded: {cause}. {way_out}") from error
+        advice = "Run `coverslip doctor`, or use another version."
+        raise InstallationFault(f"{version} of {version.project} cannot be loaded: {cause}. {advice}") from error

@@ -1,3 +1,5 @@
+"""The kinds of job that belong to model versions."""
+
 from typing import TypedDict
 
 from coverslip.jobs.kinds import JobKind

@@ -45,8 +45,9 @@ class LegacyNames:
 
     def _link_row(self, row: list[Any]) -> list[Any]:
         """A table by case begins with the case, and may go on with a slide."""
-        first_cells = [self._cases.get(cell, cell) for cell in row[:1]]
-        return first_cells + [self._slides.get(cell, cell) for cell in row[1:]]
+        case_cells = [self._cases.get(cell, cell) for cell in row[:1]]
+        other_cells = [self._slides.get(cell, cell) for cell in row[1:]]
+        return case_cells + other_cells
 
 
 def former_case_names(snapshots: Iterable[dict[str, Any]]) -> dict[str, int]:

@@ -1,26 +1,31 @@
+"""The `ModelVersion` model."""
+
 from pathlib import Path
 
 from django.conf import settings
 from django.db import models
 
-from coverslip.projects.models import Project, Scoped
+from coverslip.projects.models import Project, Scoped, ShapeClass
 from coverslip.record_fields import RecordField
 from training.methods.inference.card import Card
 from training.methods.results import Evaluation
 from training.rounds.models import Round
+from training.versions.gate_records import GateResult, Scores
 
 
 class ModelVersion(Scoped):
-    """What a round made, with the round's number, or an imported model, which has no round."""
+    """A trained model. It comes from a round, whose number it shares, or from an import."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="versions")
     round = models.OneToOneField(Round, models.RESTRICT, null=True, related_name="version")
     number = models.PositiveIntegerField()
     card = RecordField(Card)
     evaluation = RecordField(Evaluation, help_text="Metrics, tables and mistakes on the validation cases.")
-    gate_scores = models.JSONField(default=dict, help_text="Gate metrics for each validation set it was scored on.")
+    gate_scores: "models.JSONField[dict[str, Scores], dict[str, Scores]]" = models.JSONField(
+        default=dict, help_text="Gate metrics for each validation set it was scored on."
+    )
     verdict = models.CharField(max_length=400, blank=True, help_text="Why the gate did or did not promote it.")
-    gate = models.JSONField(
+    gate: "models.JSONField[GateResult, GateResult]" = models.JSONField(
         default=dict, help_text="The gate's outcome, its comparisons, and the cases that got worse."
     )
     has_call_rule = models.BooleanField(default=False, help_text="Calibration has run, whatever came of it.")
@@ -58,20 +63,29 @@ class ModelVersion(Scoped):
     @property
     def seen_cases(self) -> set[int]:
         """The cases that it or its ancestors learnt from or were tuned on, and any that those slides have moved to."""
-        seen = {*self.card.seen_slides, *self.card.seen_files}
-        now = self.project.slides.values_list("id", "sha256", "case")
-        return {*self.card.seen_cases, *(case for slide, digest, case in now if slide in seen or digest in seen)}
+        seen_slides = set(self.card.seen_slides)
+        seen_files = set(self.card.seen_files)
+        case_ids = set(self.card.seen_cases)
+        for slide_id, sha256, case_id in self.project.slides.values_list("id", "sha256", "case"):
+            if slide_id in seen_slides or sha256 in seen_files:
+                case_ids.add(case_id)
+        return case_ids
 
     @property
     def target_ids(self) -> list[int]:
-        return [each.id for each in self.card.classes if each.is_target]
+        return [shape_class.id for shape_class in self.card.classes if shape_class.is_target]
 
     @property
     def class_ids(self) -> dict[str, int]:
-        """By the names on the card, as classes may have been renamed or deleted since the round."""
+        """The ids of its classes that still exist, by the names on its card. They may have been renamed since."""
         existing = set(self.project.classes.values_list("id", flat=True))
-        return {each.name: each.id for each in self.card.classes if each.id in existing}
+        return {shape_class.name: shape_class.id for shape_class in self.card.classes if shape_class.id in existing}
 
     @property
     def map_ids(self) -> list[int]:
-        return [each.id for each in self.card.classes if each.name in self.card.maps]
+        """The ids of the classes that it makes a probability map of."""
+        return [shape_class.id for shape_class in self.card.classes if shape_class.name in self.card.maps]
+
+    def missing_targets(self) -> models.QuerySet[ShapeClass]:
+        """The project's targets of today that are not targets of this version."""
+        return self.project.classes.filter(is_target=True).exclude(pk__in=self.target_ids)

@@ -1,4 +1,4 @@
-"""Which version makes the calls."""
+"""Promoting a version, which then makes the project's calls."""
 
 from typing import Any
 
@@ -14,9 +14,9 @@ from coverslip.jobs.queue import submit
 from coverslip.jobs.runner import Run
 from coverslip.projects.access import lock
 from training import priorities
-from training.import_export.held_out import local_call_rule, local_cases
 from training.import_export.jobs import IMPORT_MODEL
-from training.job_progress import reporter_of
+from training.import_export.local_calibration import claim_held_out_cases, local_call_rule
+from training.job_progress import job_reporter
 from training.predictions.scheduling import request_predictions
 from training.rounds.snapshots import dataset_of
 from training.versions.calibration import adopt_call_rule, find_call_rule, uncalibrated_rule
@@ -26,11 +26,13 @@ from training.versions.models import ModelVersion
 
 @transaction.atomic
 def promote(*, version: ModelVersion, by: User | None) -> Job | None:
-    """An admin's choice, over the gate or back to an older version. One without a rule for calls gets it first."""
+    """Promote a version by an admin's choice, over the gate or back to an older one.
+
+    If it has to be calibrated first, the job that will calibrate and promote it is returned.
+    """
     lock(version.project)
     version.refresh_from_db()
-    importing = jobs_judging(version).filter(kind=IMPORT_MODEL.name, state__in=ACTIVE)
-    if version.round.job.active if version.round else importing.exists():
+    if _is_being_validated(version):
         raise CoverslipError(f"{version} is still being validated.")
     if not version.has_call_rule:
         return submit(
@@ -49,18 +51,27 @@ def promote(*, version: ModelVersion, by: User | None) -> Job | None:
     return None
 
 
+def _is_being_validated(version: ModelVersion) -> bool:
+    if version.round:
+        return version.round.job.active
+    return import_and_calibration_jobs(version).filter(kind=IMPORT_MODEL.name, state__in=ACTIVE).exists()
+
+
 def promotion_key(version: ModelVersion) -> str:
+    """The merge key of the job that calibrates and promotes it."""
     return f"promote:{version.pk}"
 
 
-def jobs_judging(version: ModelVersion) -> QuerySet[Job]:
-    """Those that import or calibrate it, newest first."""
+def import_and_calibration_jobs(version: ModelVersion) -> QuerySet[Job]:
+    """The jobs that import or calibrate it, newest first."""
     return version.project.jobs.filter(kind__in=[IMPORT_MODEL.name, CALIBRATE.name], arguments__version=version.pk)
 
 
 def make_promoted(version: ModelVersion, *, by: User | None) -> None:
+    """Store it as the promoted version, without any check. Call with the project locked."""
     version.project.versions.filter(promoted=True).update(promoted=False)
-    version.promoted, version.promoted_at = True, timezone.now()
+    version.promoted = True
+    version.promoted_at = timezone.now()
     version.save(update_fields=["promoted", "promoted_at"])
     record(by, "promoted version", version, number=version.number)
 
@@ -74,14 +85,15 @@ def run_calibrate(run: Run, arguments: VersionArguments) -> dict[str, Any]:
 
 
 def calibrate_version(version: ModelVersion, run: Run) -> None:
-    """On the held-out cases of its round or, if it was imported, on those of the project."""
-    report = reporter_of(run)
+    """Calibrate it on the held-out cases of its round or, if it was imported, on those of the project."""
+    report = job_reporter(run)
     if version.round:
         data = dataset_of(version.round.snapshot, version.project)
-        rule = find_call_rule(version, uncalibrated_rule(version, data, report), data, report)
+        uncalibrated = uncalibrated_rule(version, data, report)
+        rule = find_call_rule(version, uncalibrated, data, report)
     else:
         with run.fenced(exclusive=True):
-            data, _ = local_cases(version)
+            data, _ = claim_held_out_cases(version)
         rule = local_call_rule(version, data, report)
     with run.fenced(exclusive=True):
         version.refresh_from_db(fields=["card"])  # an erasure may have changed it meanwhile

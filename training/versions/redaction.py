@@ -23,7 +23,9 @@ class HiddenSlides:
     """The slides of a project that are hidden from a user who is reading them blind. False if there are none."""
 
     def __init__(self, user: User | None, project: Project) -> None:
-        case_by_slide = dict(project.slides.filter(embargoes__user=user).values_list("pk", "case")) if user else {}
+        case_by_slide = {}
+        if user:
+            case_by_slide = dict(project.slides.filter(embargoes__user=user).values_list("pk", "case"))
         self._slide_ids = set(case_by_slide)
         case_ids = set(case_by_slide.values()) | former_case_ids(self._slide_ids)
         self._references = {Reference("slide", pk) for pk in self._slide_ids}
@@ -33,7 +35,7 @@ class HiddenSlides:
         return bool(self._slide_ids)
 
     def sentence(self, text: str) -> str:
-        """The whole sentence is withheld, as it would tell that the slide has a label, and often which."""
+        """The text, or `WITHHELD` if it is about a hidden slide: it would tell that the slide has a label."""
         return WITHHELD if references_in(text) & self._references else text
 
     def sentences(self, texts: Iterable[str]) -> list[str]:

@@ -1,3 +1,5 @@
+"""The serializer of model versions."""
+
 from rest_framework import serializers
 
 from coverslip.record_fields import RecordSerializerField

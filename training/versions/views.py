@@ -1,3 +1,5 @@
+"""The page of an imported version."""
+
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_safe
@@ -8,27 +10,31 @@ from coverslip.projects.access import fetch
 from coverslip.web.pages import project_page, user_of
 from training.methods.registry import get_method
 from training.versions.models import ModelVersion
-from training.versions.promotion import jobs_judging
+from training.versions.promotion import import_and_calibration_jobs
 from training.versions.redaction import redact_versions
 
 
 @require_safe
-def version(request: HttpRequest, pk: int) -> HttpResponse:
-    """A trained version is shown with its round, so this is the page of an imported one."""
-    this = fetch(user_of(request), ModelVersion, pk)
-    if this.round_id:
-        return redirect("round", this.round_id)
-    counts = {"learnt_from": len(this.card.learnt_from), "tuned_on": len(this.card.tuned_on)}
-    redact_versions([this], this.project, user_of(request))
-    job = jobs_judging(this).first()
+def imported_version(request: HttpRequest, pk: int) -> HttpResponse:
+    """A trained version has no page of its own, and redirects to its round."""
+    user = user_of(request)
+    version = fetch(user, ModelVersion, pk)
+    if version.round_id:
+        return redirect("round", version.round_id)
+    # Counted before redaction, which empties the lists.
+    training_cases = len(version.card.learnt_from)
+    tuning_cases = len(version.card.tuned_on)
+    redact_versions([version], version.project, user)
+    job = import_and_calibration_jobs(version).first()
     return project_page(
         request,
-        this.project,
+        version.project,
         "versions/version.html",
         "rounds",
-        version=this,
-        method=get_method(this.card.method).title,
+        version=version,
+        method=get_method(version.card.method).title,
         job=job if job and job.state != State.DONE else None,
         no_worker=lacks_worker(job),
-        **counts,
+        learnt_from=training_cases,
+        tuned_on=tuning_cases,
     )

@@ -14,7 +14,7 @@ from training.rounds.lifecycle import start_round
 
 
 def test_a_large_projects_forecast_is_a_jobs_and_is_renewed(project, cast, signed_in, monkeypatch):
-    monkeypatch.setattr(forecast, "MOST_SLIDES", 0)
+    monkeypatch.setattr(forecast, "MAX_SLIDES", 0)
     add_slide(project, "bare", picture(400, 300))
     client, url, page = (
         signed_in(cast.admin),

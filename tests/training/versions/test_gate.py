@@ -11,7 +11,7 @@ from training.predictions.models import prediction_folder
 from training.predictions.pruning import prune_overlays
 from training.predictions.scheduling import pin_predictions
 from training.rounds.lifecycle import start_round
-from training.versions.gate import Comparison
+from training.versions.paired_comparison import Comparison
 from training.versions.promotion import promote
 
 

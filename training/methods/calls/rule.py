@@ -28,21 +28,29 @@ NOT_INSPECTED = "It has yet to be checked for blur, ink and other flaws."
 
 
 def screens(answers: Collection[str]) -> bool:
-    """Whether the question is if anything is there, and not merely which of several things."""
+    """Whether these answers ask if anything is there at all, and not merely which of several things it is."""
     return NEGATIVE in answers or set(answers) <= {POSITIVE}
 
 
 def call_of_case(slides: Sequence[tuple[str, Mapping[str, float]]]) -> str:
-    """From each slide's call and class scores. A case is negative only if all are; of several finds, the likeliest."""
+    """A case's call from each slide's call and class scores.
+
+    It is negative only if all its slides are. Of several positive calls, the one with the highest total score wins.
+    """
+
+    def total_score(name: str) -> float:
+        return sum(scores.get(name, 0) for _, scores in slides)
+
     calls = {call for call, _ in slides}
-    if found := sorted(calls - {NEGATIVE, UNDETERMINED}):
-        return max(found, key=lambda name: sum(scores.get(name, 0) for _, scores in slides))
+    positive_calls = sorted(calls - {NEGATIVE, UNDETERMINED})
+    if positive_calls:
+        return max(positive_calls, key=total_score)
     return UNDETERMINED if UNDETERMINED in calls else NEGATIVE
 
 
 @dataclass(frozen=True)
 class CallRule:
-    """Positive from `threshold` up. The rest says what a negative call takes."""
+    """How a version calls a slide: positive from `threshold` up. The other fields say what a negative call takes."""
 
     threshold: float
     calibrated: bool = False
@@ -64,26 +72,39 @@ class CallRule:
             return UNDETERMINED, summary.objection
         if self.untrained:
             return UNDETERMINED, UNTRAINED
-        finds = {name: score for name, score in summary.class_scores.items() if name != NEGATIVE}
-        if summary.score >= self.threshold or (finds and not screens(summary.class_scores)):
-            if former := [name for name in self.former_targets if summary.counts[name]]:
-                return UNDETERMINED, f"It has findings of {listed(former)}, which is no longer a target. Train again."
-            return max(finds, key=finds.__getitem__, default=POSITIVE), " ".join(summary.flaws)
-        doubts = [self.doubt_about_evidence(summary), *summary.flaws, self.doubt_about_version(bool(finds))]
+        positive_scores = {name: score for name, score in summary.class_scores.items() if name != NEGATIVE}
+        has_no_negative_answer = bool(positive_scores) and not screens(summary.class_scores)
+        if summary.score >= self.threshold or has_no_negative_answer:
+            return self._positive_call(summary, positive_scores)
+        return self._negative_call(summary, scores_slides=bool(positive_scores))
+
+    def _positive_call(self, summary: Summary, positive_scores: Mapping[str, float]) -> tuple[str, str]:
+        former = [name for name in self.former_targets if summary.counts[name]]
+        if former:
+            return UNDETERMINED, f"It has findings of {listed(former)}, which is no longer a target. Train again."
+        likeliest = max(positive_scores, key=lambda name: positive_scores[name], default=POSITIVE)
+        return likeliest, " ".join(summary.flaws)
+
+    def _negative_call(self, summary: Summary, scores_slides: bool) -> tuple[str, str]:
+        doubts = [self.doubt_about_evidence(summary), *summary.flaws, self.doubt_about_version(scores_slides)]
         if any(doubts):
             return UNDETERMINED, " ".join(filter(None, doubts))
-        return (NEGATIVE, "") if summary.inspected else (UNDETERMINED, NOT_INSPECTED)
+        if not summary.inspected:
+            return UNDETERMINED, NOT_INSPECTED
+        return NEGATIVE, ""
 
     def inspect(self, summary: Summary, slide: SlideImage, predictor: Predictor, report: Progress) -> None:
         """Put the slide's flaws in its summary. Only a negative call takes a look at all the tissue."""
         if self.reference is None or summary.score is None:
             return
         _, reason = self.call(summary)
-        appearance = appearance_of(slide, predictor, report, complete=reason == NOT_INSPECTED)
+        may_be_negative = reason == NOT_INSPECTED
+        appearance = appearance_of(slide, predictor, report, complete=may_be_negative)
         summary.flaws = find_flaws(slide, appearance, self.reference)
         summary.inspected = appearance.complete
 
     def doubt_about_evidence(self, summary: Summary) -> str:
+        """Why what was found on the slide rules out a negative call, or empty if it does not."""
         limit = self.negative_evidence
         if self.supported and limit:
             return SUSPICIOUS if summary.evidence.exceeds(limit) else ""

@@ -27,6 +27,8 @@ class ClassRecord:
 
 @dataclass(frozen=True)
 class OriginMetric:
+    """A metric of an imported model, as measured in the project that exported it."""
+
     title: str
     value: Estimate
     key: str = ""
@@ -45,6 +47,8 @@ class ModelOrigin:
 
 @dataclass(frozen=True, kw_only=True)
 class Card:
+    """It is stored on the version's row, and as `card.json` beside its weights."""
+
     format: int
     method: str
     preset: str = ""
