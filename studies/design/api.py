@@ -1,3 +1,5 @@
+"""An admin's endpoints for studies: the draft, its cases and readers, and opening and closing it."""
+
 from collections.abc import Sized
 from typing import Any, cast
 
@@ -10,7 +12,7 @@ from rest_framework.response import Response
 from coverslip.projects.models import Project
 from coverslip.web.api import Endpoint
 from studies.design import candidates, cases, drafts, readers, serializers, stages
-from studies.design.blinding import flags_of
+from studies.design.blinding import blinding_flags
 from studies.design.checklist import check_draft
 from studies.design.models import Item, Reader, Stage, Study
 from studies.design.power_estimate import estimate_power
@@ -22,7 +24,7 @@ class StudyEndpoint(Endpoint):
     def study(self, pk: int) -> Study:
         return self.fetch(Study, pk, admin=True)
 
-    def listed(self, rows: Sized, serializer: Any) -> Response:
+    def page_of_list(self, rows: Sized, serializer: Any) -> Response:
         return self.page(cast(Any, rows), serializer)
 
 
@@ -43,8 +45,9 @@ class SecondOpinions(Endpoint):
     @extend_schema(request=serializers.SecondOpinionSerializer, responses={201: StudySerializer})
     def post(self, request: Request, pk: int) -> Response:
         """Send a subset of the labelled objects, balanced by class, to a second expert. The study opens by itself."""
-        project, body = self.fetch(Project, pk, admin=True), self.body(serializers.SecondOpinionSerializer)
-        return Response(StudySerializer(ask_second_expert(project=project, by=self.user, **body)).data, 201)
+        project = self.fetch(Project, pk, admin=True)
+        study = ask_second_expert(project=project, by=self.user, **self.body(serializers.SecondOpinionSerializer))
+        return Response(StudySerializer(study).data, 201)
 
 
 class OneStudy(StudyEndpoint):
@@ -65,7 +68,7 @@ class OneStudy(StudyEndpoint):
         return Response(status=204)
 
 
-class Candidates(StudyEndpoint):
+class StudyCandidates(StudyEndpoint):
     @extend_schema(
         parameters=[serializers.CandidateQuerySerializer], responses=serializers.CandidateSerializer(many=True)
     )
@@ -73,16 +76,16 @@ class Candidates(StudyEndpoint):
         """The slides or objects that can be picked."""
         study = self.study(pk)
         found = candidates.Candidates(study, self.user, **self.query(serializers.CandidateQuerySerializer))
-        response = self.listed(found, serializers.CandidateSerializer)
-        candidates.note_shown(study, self.user, (row["slide"] for row in response.data["results"]))
+        response = self.page_of_list(found, serializers.CandidateSerializer)
+        candidates.note_findings_shown(study, self.user, (row["slide"] for row in response.data["results"]))
         return response
 
 
-class Cases(StudyEndpoint):
+class StudyCases(StudyEndpoint):
     @extend_schema(responses=serializers.ItemSerializer(many=True))
     def get(self, request: Request, pk: int) -> Response:
         """Cases and teaching examples, except those that you are reading yourself."""
-        return self.listed(check_draft(self.study(pk)).items_for(self.user), serializers.ItemSerializer)
+        return self.page_of_list(check_draft(self.study(pk)).items_for(self.user), serializers.ItemSerializer)
 
     @extend_schema(request=serializers.PickSerializer, responses={204: None})
     def post(self, request: Request, pk: int) -> Response:
@@ -113,16 +116,16 @@ class Samples(StudyEndpoint):
         return Response(status=204)
 
 
-class Readers(StudyEndpoint):
+class StudyReaders(StudyEndpoint):
     @extend_schema(responses=serializers.ReaderSerializer(many=True))
     def get(self, request: Request, pk: int) -> Response:
         """Who reads, and how far each has come."""
-        return self.listed(check_draft(self.study(pk)).readers, serializers.ReaderSerializer)
+        return self.page_of_list(check_draft(self.study(pk)).readers, serializers.ReaderSerializer)
 
     @extend_schema(request=serializers.NewReaderSerializer, responses={201: serializers.ReaderSerializer})
     def post(self, request: Request, pk: int) -> Response:
         reader = readers.add_reader(study=self.study(pk), by=self.user, **self.body(serializers.NewReaderSerializer))
-        reader.flags = flags_of(reader)
+        reader.flags = blinding_flags(reader)
         return Response(serializers.ReaderSerializer(reader).data, 201)
 
 
@@ -133,7 +136,7 @@ class OneReader(Endpoint):
         return Response(status=204)
 
 
-class Link(Endpoint):
+class ReaderLink(Endpoint):
     @extend_schema(request=serializers.LinkRequestSerializer, responses=serializers.LinkSerializer)
     def post(self, request: Request, pk: int) -> Response:
         """A new link for a reader from outside. It replaces her earlier one; her votes stay."""
@@ -148,17 +151,17 @@ class Link(Endpoint):
         return Response(status=204)
 
 
-class Review(StudyEndpoint):
+class DraftChecklist(StudyEndpoint):
     @extend_schema(responses=serializers.ReviewSerializer)
     def get(self, request: Request, pk: int) -> Response:
         """What keeps a draft from opening, what to think twice about, and its power."""
-        review = check_draft(self.study(pk))
-        outlook = estimate_power(review) if review.study.stage == Stage.DRAFT else None
-        state = {"problems": review.problems, "warnings": review.warnings, "outlook": outlook}
+        check = check_draft(self.study(pk))
+        power_estimate = estimate_power(check) if check.study.stage == Stage.DRAFT else None
+        state = {"problems": check.problems, "warnings": check.warnings, "outlook": power_estimate}
         return Response(serializers.ReviewSerializer(state).data)
 
 
-class Predict(StudyEndpoint):
+class PredictCases(StudyEndpoint):
     @extend_schema(request=None, responses={202: None})
     def post(self, request: Request, pk: int) -> Response:
         """Have the draft's model version predict the slides that it has not yet."""
@@ -166,17 +169,19 @@ class Predict(StudyEndpoint):
         return Response(status=202)
 
 
-class Open(StudyEndpoint):
+class OpenStudy(StudyEndpoint):
     @extend_schema(request=None, responses=StudySerializer)
     def post(self, request: Request, pk: int) -> Response:
         """Freeze the design, cases, truth, model answers and readers, and let the reading begin."""
-        stages.open_study(study=(study := self.study(pk)), by=self.user)
+        study = self.study(pk)
+        stages.open_study(study=study, by=self.user)
         return Response(StudySerializer(study).data)
 
 
-class Close(StudyEndpoint):
+class CloseStudy(StudyEndpoint):
     @extend_schema(request=None, responses=StudySerializer)
     def post(self, request: Request, pk: int) -> Response:
         """End the voting. If the stage is then `adjudicating`, call it again once the ties are settled."""
-        stages.close_study(study=(study := self.study(pk)), by=self.user)
+        study = self.study(pk)
+        stages.close_study(study=study, by=self.user)
         return Response(StudySerializer(study).data)

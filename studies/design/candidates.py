@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, zip_longest
-from typing import Any
+from itertools import zip_longest
+from typing import Any, NamedTuple
 
 from django.db.models import Count, Q, QuerySet
 
@@ -16,8 +16,10 @@ from coverslip.projects.access import visible
 from coverslip.slides.exposure import note_exposure
 from coverslip.slides.models import DISPUTED, HIDES_PREDICTIONS, Slide
 from coverslip.slides.search import slides_matching
-from studies.design.evidence import NOTHING, PredictionStatus, finished_predictions, meanings_of, truths
+from studies.design.model_answers import ModelCoverage, finished_predictions
 from studies.design.models import Study, Unit
+from studies.design.truth import BACKGROUND, answer_meanings, known_truths
+from training.gallery.source import ids_from_keys
 from training.predictions.models import Finding
 
 BALANCES = {"label": "label", "class": "class", "lab": "laboratory"}
@@ -26,6 +28,7 @@ BALANCES = {"label": "label", "class": "class", "lab": "laboratory"}
 @dataclass(frozen=True, slots=True)
 class Candidate:
     source: str
+    """Its key, such as `slide-7` or `finding-12`."""
     slide: Slide
     name: str
     """Its label or class in the project."""
@@ -33,18 +36,21 @@ class Candidate:
     """What that stands for in the study."""
     truth: str
     seen: bool
+    """Whether it would be left out of the figures about the model."""
 
     def stratum(self, balance: str) -> str:
         return {"label": self.truth or self.answer, "class": self.name, "lab": self.slide.case.lab}[balance]
 
 
-def slides_for(study: Study, user: User | None) -> QuerySet[Slide]:
-    slides = (visible(user, Slide) if user else Slide.objects.all()).filter(project=study.project_id)
+def eligible_slides(study: Study, user: User | None) -> QuerySet[Slide]:
+    """The slides from which this user may take the study's cases."""
+    slides = visible(user, Slide) if user else Slide.objects.all()
+    slides = slides.filter(project=study.project_id)
     return slides.exclude(HIDES_PREDICTIONS) if study.unit == Unit.FINDINGS else slides
 
 
-def note_shown(study: Study, user: User, slide_ids: Iterable[int]) -> None:
-    """To be shown findings is to see a prediction."""
+def note_findings_shown(study: Study, user: User, slide_ids: Iterable[int]) -> None:
+    """In a study of findings, note that the user has seen the predictions of these slides."""
     if study.unit == Unit.FINDINGS:
         note_exposure(user, slide_ids)
 
@@ -57,90 +63,154 @@ def _findings(study: Study, slides: QuerySet[Slide]) -> QuerySet[Finding]:
     return Finding.objects.filter(prediction__in=finished_predictions(study).filter(slide__in=slides), faint=False)
 
 
-class Candidates:
-    """In an order that rests on the data alone, so that a seed draws the same sample again.
+def _source_prefix(study: Study) -> str:
+    return f"{study.unit.removesuffix('s')}-"
 
-    There may be a million, so a slice reads only the slides that it covers.
+
+class _Columns(NamedTuple):
+    """Where the rows of a unit keep their id, their slide's id and their label or class, and how they are sorted."""
+
+    id: str
+    slide: str
+    name: str
+    order: tuple[str, ...]
+
+
+_COLUMNS = {
+    Unit.SLIDES: _Columns("pk", "pk", "label", ("id",)),
+    Unit.SHAPES: _Columns("shape", "slide", "shape_class__name", ("id",)),
+    Unit.FINDINGS: _Columns("pk", "prediction__slide", "shape_class__name", ("y0", "x0", "id")),
+}
+
+
+class Candidates:
+    """A lazy list of what can be added to a draft. There may be a million, so a slice reads only its own slides.
+
+    The order rests on the data alone, so that a seed draws the same sample again.
     """
 
     def __init__(
         self, study: Study, user: User | None, *, q: str = "", split: str = "", name: str = "", unseen: bool = False
     ) -> None:
-        self._study, self._standing, self._unseen = study, PredictionStatus(study), unseen
-        self._name, self._prefix = name.replace("\0", "\ufffd"), f"{study.unit.removesuffix('s')}-"
+        self._study = study
+        self._coverage = ModelCoverage(study)
+        self._unseen_only = unseen
+        self._name = name.replace("\0", "\ufffd")
+        self._prefix = _source_prefix(study)
+        self._columns = _COLUMNS[Unit(study.unit)]
         self._taken = set(study.items.values_list("source", flat=True))
-        slides = slides_for(study, user).filter(slides_matching(q))
-        self._slides = slides.filter(case__split=split) if split else slides
+        self._slides = eligible_slides(study, user).filter(slides_matching(q))
+        if split:
+            self._slides = self._slides.filter(case__split=split)
 
     def __len__(self) -> int:
-        return sum(self._sizes.values())
+        return sum(self._counts_by_slide.values())
 
     def __iter__(self) -> Iterator[Candidate]:
-        return iter(self._on(self._slides))
+        return iter(self._load(self._slides))
 
     def __getitem__(self, part: slice) -> list[Candidate]:
         start, stop, _ = part.indices(len(self))
-        covered, before, passed = [], 0, 0
-        for pk, size in self._sizes.items():
-            if passed + size <= start:
-                before += size
-            elif size and passed < stop:
-                covered.append(pk)
-            passed += size
-        return self._on(self._slides.filter(pk__in=covered))[start - before : stop - before]
+        slide_ids = []
+        skipped = 0
+        position = 0
+        for slide_id, count in self._counts_by_slide.items():
+            if position + count <= start:
+                skipped += count
+            elif count and position < stop:
+                slide_ids.append(slide_id)
+            position += count
+        candidates = self._load(self._slides.filter(pk__in=slide_ids))
+        return candidates[start - skipped : stop - skipped]
 
-    def _rows(self, slides: QuerySet[Slide]) -> tuple[QuerySet[Any], str, str]:
-        """Those of the wanted name, with the columns that give their source and their slide."""
-        study, name = self._study, self._name
+    def _rows(self, slides: QuerySet[Slide]) -> QuerySet[Any]:
+        """These slides, or the shapes or findings on them, as far as they have the wanted label or class."""
+        study = self._study
+        name = self._name
         if study.unit == Unit.SLIDES:
-            return (slides.filter(label=name).exclude(label=DISPUTED) if name else slides), "pk", "pk"
-        classed = Q(shape_class__in=list(study.project.classes.filter(name=name))) if name else Q()
-        if study.unit == Unit.SHAPES:
-            return _shapes(slides).filter(Q(shape_class=None) if name == NOTHING else classed), "shape", "slide"
-        return _findings(study, slides).filter(classed), "pk", "prediction__slide"
+            return slides.filter(label=name).exclude(label=DISPUTED) if name else slides
+        rows = _shapes(slides) if study.unit == Unit.SHAPES else _findings(study, slides)
+        if not name:
+            return rows
+        if study.unit == Unit.SHAPES and name == BACKGROUND:
+            return rows.filter(shape_class=None)
+        return rows.filter(shape_class__in=list(study.project.classes.filter(name=name)))
 
-    def _wanted(self, source: str, case: int) -> bool:
-        return source not in self._taken and not (self._unseen and self._standing.left_out(source, case))
+    def _is_wanted(self, source: str, case_id: int) -> bool:
+        if source in self._taken:
+            return False
+        return not (self._unseen_only and self._coverage.is_left_out(source, case_id))
 
     @cached_property
-    def _sizes(self) -> dict[int, int]:
-        """How many each slide has, in the slides' order."""
-        cases = {pk: case for *_, pk, case in sorted(self._slides.values_list("name", "sha256", "pk", "case"))}
-        rows, source, slide = self._rows(self._slides)
-        if self._unseen and self._study.cross_validation_id:  # then it is not the same for all on a slide
-            pairs = rows.values_list(source, slide)
-            sizes = Counter(on for pk, on in pairs if on in cases and self._wanted(f"{self._prefix}{pk}", cases[on]))
-            return {pk: sizes[pk] for pk in cases}
-        taken = [each.removeprefix(self._prefix) for each in self._taken if each.startswith(self._prefix)]
-        sizes, gone = (
-            Counter(dict(some.order_by().values_list(slide).annotate(count=Count("*"))))
-            for some in (rows, self._rows(self._study.project.slides.all())[0].filter(**{f"{source}__in": taken}))
-        )
-        return {pk: sizes[pk] - gone[pk] for pk, case in cases.items() if self._wanted("", case)}
+    def _counts_by_slide(self) -> dict[int, int]:
+        """How many candidates each slide has, in the slides' order."""
+        slides = sorted(self._slides.values_list("name", "sha256", "pk", "case"))
+        case_ids = {slide_id: case_id for _, _, slide_id, case_id in slides}
+        if self._unseen_only and self._study.cross_validation_id:
+            return self._count_one_by_one(case_ids)
+        return self._count_in_database(case_ids)
 
-    def _on(self, slides: QuerySet[Slide]) -> list[Candidate]:
-        study, by_id, (rows, source_column, slide_column) = (
-            self._study,
-            slides.select_related("case").in_bulk(),
-            self._rows(slides),
-        )
-        known, meanings, found = truths(study, slides), meanings_of(study), []
-        order = ("y0", "x0", "id") if study.unit == Unit.FINDINGS else ("id",)
-        name_column = "label" if study.unit == Unit.SLIDES else "shape_class__name"
-        for pk, slide_id, classed in rows.order_by(*order).values_list(source_column, slide_column, name_column):
-            source, slide = f"{self._prefix}{pk}", by_id.get(slide_id)
-            own = NOTHING if classed is None else classed  # a rejected finding has no class
-            own = "" if study.unit == Unit.SLIDES and own == DISPUTED else own
-            if slide and self._wanted(source, slide.case_id):
-                seen = self._standing.left_out(source, slide.case_id)
-                found.append(Candidate(source, slide, own, meanings.get(own, ""), known.get(source, ""), seen))
-        return sorted(found, key=lambda each: (each.slide.name, each.slide.sha256))
+    def _count_one_by_one(self, case_ids: dict[int, int]) -> dict[int, int]:
+        """Folds may have an answer for some objects on a slide, and none for others."""
+        counts = dict.fromkeys(case_ids, 0)
+        for row_id, slide_id in self._rows(self._slides).values_list(self._columns.id, self._columns.slide):
+            if slide_id in case_ids and self._is_wanted(f"{self._prefix}{row_id}", case_ids[slide_id]):
+                counts[slide_id] += 1
+        return counts
+
+    def _count_in_database(self, case_ids: dict[int, int]) -> dict[int, int]:
+        is_taken = Q((f"{self._columns.id}__in", _source_ids(self._study, self._taken)))
+        all_counts = self._count_rows(self._rows(self._slides))
+        taken_counts = self._count_rows(self._rows(self._study.project.slides.all()).filter(is_taken))
+        counts = {}
+        for slide_id, case_id in case_ids.items():
+            if self._is_wanted("", case_id):
+                counts[slide_id] = all_counts.get(slide_id, 0) - taken_counts.get(slide_id, 0)
+        return counts
+
+    def _count_rows(self, rows: QuerySet[Any]) -> dict[int, int]:
+        return dict(rows.order_by().values_list(self._columns.slide).annotate(count=Count("*")))
+
+    def _load(self, slides: QuerySet[Slide]) -> list[Candidate]:
+        """All candidates on these slides, in order."""
+        columns = self._columns
+        slides_by_id = slides.select_related("case").in_bulk()
+        truths = known_truths(self._study, slides)
+        meanings = answer_meanings(self._study)
+        rows = self._rows(slides).order_by(*columns.order)
+        candidates = []
+        for row_id, slide_id, stored_name in rows.values_list(columns.id, columns.slide, columns.name):
+            source = f"{self._prefix}{row_id}"
+            slide = slides_by_id.get(slide_id)
+            if slide is None or not self._is_wanted(source, slide.case_id):
+                continue
+            name = self._candidate_name(stored_name)
+            seen = self._coverage.is_left_out(source, slide.case_id)
+            candidates.append(Candidate(source, slide, name, meanings.get(name, ""), truths.get(source, ""), seen))
+        return sorted(candidates, key=lambda candidate: (candidate.slide.name, candidate.slide.sha256))
+
+    def _candidate_name(self, stored_name: str | None) -> str:
+        if stored_name is None:  # a rejected finding has no class
+            return BACKGROUND
+        if self._study.unit == Unit.SLIDES and stored_name == DISPUTED:
+            return ""
+        return stored_name
 
 
-def locate(study: Study, slides: QuerySet[Slide], sources: Iterable[str]) -> dict[str, tuple[int, Any]]:
-    """The slide id and geometry of each of these sources that exists on these slides."""
-    prefix = f"{study.unit.removesuffix('s')}-"
-    ids: list[Any] = [source.removeprefix(prefix) for source in sources if source.startswith(prefix)]
+def _source_ids(study: Study, sources: Iterable[str]) -> list[Any]:
+    """The ids in those of the sources that are of the study's unit."""
+    return ids_from_keys(sources, study.unit.removesuffix("s"))
+
+
+class Location(NamedTuple):
+    slide_id: int
+    geometry: Any
+    """None for a whole slide."""
+
+
+def locate_sources(study: Study, slides: QuerySet[Slide], sources: Iterable[str]) -> dict[str, Location]:
+    """The location of each of these sources that exists on these slides."""
+    ids = _source_ids(study, sources)
     rows: Iterable[tuple[Any, int, Any]]
     if study.unit == Unit.SLIDES:
         rows = ((pk, pk, None) for pk in slides.filter(pk__in=ids).values_list("pk", flat=True))
@@ -148,17 +218,28 @@ def locate(study: Study, slides: QuerySet[Slide], sources: Iterable[str]) -> dic
         rows = _shapes(slides).filter(shape__in=ids).values_list("shape", "slide", "geometry")
     else:
         rows = _findings(study, slides).filter(pk__in=ids).values_list("pk", "prediction__slide", "geometry")
-    return {f"{prefix}{pk}": (slide_id, geometry) for pk, slide_id, geometry in rows}
+    prefix = _source_prefix(study)
+    return {f"{prefix}{pk}": Location(slide_id, geometry) for pk, slide_id, geometry in rows}
 
 
-def draw(candidates: Sequence[Candidate], count: int, balance: str, seed: int) -> list[Candidate]:
-    """The strata take turns until they run out. Within one, no patient comes twice before all have come once."""
-    shuffled = random.Random(seed).sample(candidates, len(candidates))
-    strata: dict[str, list[tuple[int, Candidate]]] = defaultdict(list)
-    turns = Counter[tuple[str, int]]()
-    for each in shuffled:
-        stratum = each.stratum(balance) if balance else ""
-        turns[stratum, each.slide.case_id] += 1
-        strata[stratum].append((turns[stratum, each.slide.case_id], each))
-    queues = [sorted(queue, key=lambda entry: entry[0]) for queue in strata.values()]
-    return [entry[1] for entry in chain.from_iterable(zip_longest(*queues)) if entry][:count]
+def draw_sample(candidates: Sequence[Candidate], count: int, balance: str, seed: int) -> list[Candidate]:
+    """A seeded random sample, in which the strata of `balance` take turns until they run out."""
+    strata = defaultdict(list)
+    for candidate in random.Random(seed).sample(candidates, len(candidates)):
+        stratum = candidate.stratum(balance) if balance else ""
+        strata[stratum].append(candidate)
+    queues = [_spread_over_patients(members) for members in strata.values()]
+    sample: list[Candidate] = []
+    for turn in zip_longest(*queues):
+        sample += filter(None, turn)
+    return sample[:count]
+
+
+def _spread_over_patients(candidates: list[Candidate]) -> list[Candidate]:
+    """The same candidates, reordered so that no patient comes twice before all have come once."""
+    appearances = Counter[int]()
+    turns = {}
+    for candidate in candidates:
+        turns[candidate.source] = appearances[candidate.slide.case_id]
+        appearances[candidate.slide.case_id] += 1
+    return sorted(candidates, key=lambda candidate: turns[candidate.source])

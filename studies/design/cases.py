@@ -9,12 +9,12 @@ from coverslip.audit.events import record
 from coverslip.errors import CoverslipError
 from coverslip.projects.models import Split
 from coverslip.slides.models import Slide
-from studies.design.candidates import BALANCES, Candidate, Candidates, draw, locate, slides_for
+from studies.design.candidates import BALANCES, Candidate, Candidates, draw_sample, eligible_slides, locate_sources
 from studies.design.drafts import lock_draft
-from studies.design.evidence import release_predictions
+from studies.design.model_answers import unpin_unused_predictions
 from studies.design.models import Item, Study, Unit
 
-MOST_CASES = 5000
+MAX_CASES = 5000
 
 
 @transaction.atomic
@@ -22,62 +22,93 @@ def add_cases(*, study: Study, sources: Sequence[str], by: User | None, teaching
     lock_draft(study)
     taken = set(study.items.values_list("source", flat=True))
     new = [source for source in dict.fromkeys(sources) if source not in taken]
-    if len(taken) + len(new) > MOST_CASES:
-        raise CoverslipError(f"A study holds {MOST_CASES:,} cases at most.")
-    found = locate(study, slides_for(study, by), new)
-    if missing := [source for source in new if source not in found]:
-        raise CoverslipError(f"{missing[0]} is not among this project's {study.unit}. Reload the list.")
-    Item.objects.bulk_create(
-        Item(study=study, source=source, slide_id=found[source][0], geometry=found[source][1], teaching=teaching)
-        for source in new
-    )
+    if len(taken) + len(new) > MAX_CASES:
+        raise CoverslipError(f"A study holds {MAX_CASES:,} cases at most.")
+    locations = locate_sources(study, eligible_slides(study, by), new)
+    items = []
+    for source in new:
+        if source not in locations:
+            raise CoverslipError(f"{source} is not among this project's {study.unit}. Reload the list.")
+        slide_id, geometry = locations[source]
+        items.append(Item(study=study, source=source, slide_id=slide_id, geometry=geometry, teaching=teaching))
+    Item.objects.bulk_create(items)
     record(by, "added study cases", study, count=len(new), teaching=teaching)
+
+
+class _SamplePool:
+    """The candidates to draw from. `steps` says in words how many were left after each condition that removed some."""
+
+    def __init__(self, study: Study, user: User | None, split: str) -> None:
+        self.candidates = list(iter(Candidates(study, user, split=split)))  # `iter` spares the queries of `len`
+        in_split = f"in {split} and " if split else ""
+        self.steps = [f"{len(self.candidates):,} are {in_split}not in the study yet"]
+
+    def keep(self, description: str, condition: Callable[[Candidate], object]) -> None:
+        kept = list(filter(condition, self.candidates))
+        if len(kept) < len(self.candidates):
+            self.steps.append(f"of those, {len(kept):,} {description}")
+        self.candidates = kept
 
 
 @transaction.atomic
 def add_sample(
-    *, study: Study, count: int, by: User | None, seed: int = 1, balance: str = "", teaching: bool = False,
-    split: str = "", unseen: bool = True,
-) -> None:  # fmt: skip
-    """`unseen` keeps to cases that count for the model. Teaching examples count for nothing, so it passes them by."""
+    *,
+    study: Study,
+    count: int,
+    by: User | None,
+    seed: int = 1,
+    balance: str = "",
+    teaching: bool = False,
+    split: str = "",
+    unseen: bool = True,
+) -> None:
+    """Add a seeded random sample. `unseen` keeps to cases that are new to the model; teaching examples ignore it."""
     lock_draft(study)
     if study.unit == Unit.FINDINGS and not study.version:
         raise CoverslipError("Choose the model version whose findings are to be read.")
     unseen = unseen and not teaching and bool(study.model)
-    pool = list(iter(Candidates(study, by, split=split)))
-    steps = [f"{len(pool):,} are {f'in {split} and ' if split else ''}not in the study yet"]
-    apart = set(study.items.exclude(teaching=teaching).values_list("slide__case", flat=True))
-    conditions: list[tuple[bool, str, Callable[[Candidate], object]]] = [
-        (unseen, "are new to the model", lambda each: not each.seen),
-        (teaching or study.needs_labels, "have a known truth", lambda each: each.truth),
-        (bool(balance), f"have a {BALANCES.get(balance)} to balance by", lambda each: each.stratum(balance)),
-        (study.unit == Unit.SLIDES, "keep examples and cases apart", lambda each: each.slide.case_id not in apart),
-    ]
-    for applies, text, holds in conditions:
-        if applies and len(left := list(filter(holds, pool))) < len(pool):
-            pool = left
-            steps.append(f"of those, {len(pool):,} {text}")
-    if count > len(pool):
-        way_out = " You can reserve more test cases under Slides → Cases." if split == Split.TEST else ""
-        raise CoverslipError(f"That is too many {study.unit}: {'; '.join(steps)}.{way_out}")
-    add_cases(study=study, sources=[each.source for each in draw(pool, count, balance, seed)], by=by, teaching=teaching)
-    drawn = {"count": count, "balance": balance, "seed": seed, "teaching": teaching, "split": split, "unseen": unseen}
-    study.samples.append(drawn | {"pool": len(pool)})
+    pool = _SamplePool(study, by, split)
+    if unseen:
+        pool.keep("are new to the model", lambda candidate: not candidate.seen)
+    if teaching or study.needs_labels:
+        pool.keep("have a known truth", lambda candidate: candidate.truth)
+    if balance:
+        pool.keep(f"have a {BALANCES[balance]} to balance by", lambda candidate: candidate.stratum(balance))
+    if study.unit == Unit.SLIDES:
+        used_patients = set(study.items.exclude(teaching=teaching).values_list("slide__case", flat=True))
+        pool.keep("keep examples and cases apart", lambda candidate: candidate.slide.case_id not in used_patients)
+    if count > len(pool.candidates):
+        advice = " You can reserve more test cases under Slides → Cases." if split == Split.TEST else ""
+        raise CoverslipError(f"That is too many {study.unit}: {'; '.join(pool.steps)}.{advice}")
+    sample = draw_sample(pool.candidates, count, balance, seed)
+    add_cases(study=study, sources=[candidate.source for candidate in sample], by=by, teaching=teaching)
+    description = {
+        "count": count,
+        "balance": balance,
+        "seed": seed,
+        "teaching": teaching,
+        "split": split,
+        "unseen": unseen,
+        "pool": len(pool.candidates),
+    }
+    study.samples.append(description)
     study.save(update_fields=["samples"])
 
 
 @transaction.atomic
 def remove_cases(*, study: Study, by: User | None, cases: Sequence[int] | None = None) -> None:
-    """The items with these ids, or else all."""
+    """Remove the items with these ids, or else all."""
     lock_draft(study)
-    removed, _ = (study.items.all() if cases is None else study.items.filter(pk__in=cases)).delete()
-    left = set(study.items.values_list("teaching", flat=True))
-    study.samples = [sample for sample in study.samples if sample["teaching"] in left]
+    items = study.items.all() if cases is None else study.items.filter(pk__in=cases)
+    removed, _ = items.delete()
+    remaining_kinds = set(study.items.values_list("teaching", flat=True))
+    study.samples = [sample for sample in study.samples if sample["teaching"] in remaining_kinds]
     study.save(update_fields=["samples"])
-    release_predictions(study.project)
+    unpin_unused_predictions(study.project)
     record(by, "removed study cases", study, count=removed)
 
 
 def require_outside_studies(slide: Slide) -> None:
-    if study := Study.objects.filter(items__slide=slide).first():
+    study = Study.objects.filter(items__slide=slide).first()
+    if study:
         raise CoverslipError(f"{slide.name} is in the study '{study}', so the slide stays.")

@@ -11,11 +11,12 @@ from coverslip.audit.events import record
 from coverslip.errors import CoverslipError
 from coverslip.projects.models import Project
 from coverslip.stats.study import NOT_CLASSIFIABLE
-from studies.design.evidence import OTHER, release_predictions, usual_meanings, vocabulary
+from studies.design.model_answers import model_vocabulary, unpin_unused_predictions
 from studies.design.models import Consensus, Reference, Scale, Stage, Study, Unit
+from studies.design.truth import OTHER, default_meanings
 from training.methods.data import NEGATIVE, POSITIVE
 
-MOST_ANSWERS = 19  # with "not classifiable", one for each digit and each digit with Shift
+MAX_ANSWERS = 19  # with "not classifiable", one for each digit and each digit with Shift
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,8 @@ def create_study(*, project: Project, name: str, by: User | None, design: str = 
     elif study.answers[1:] == [OTHER]:
         study.positive = study.answers[0]
     else:
-        study.scale, study.consensus = Scale.NOMINAL, Consensus.MAJORITY
+        study.scale = Scale.NOMINAL
+        study.consensus = Consensus.MAJORITY
     if study.unit == Unit.SHAPES:
         follow_class_order(study)
     study.save()
@@ -75,19 +77,25 @@ def create_study(*, project: Project, name: str, by: User | None, design: str = 
 
 def follow_class_order(study: Study) -> None:
     """Where the answers are steps of a scale, such as life stages, agreement is weighted by how far apart they are."""
-    steps = set(study.project.classes.filter(ordered=True).values_list("name", flat=True)) & set(study.answers)
+    ordered_names = study.project.classes.filter(ordered=True).values_list("name", flat=True)
+    steps = set(ordered_names) & set(study.answers)
     if len(steps) > 2:
-        study.scale, study.unordered = Scale.ORDINAL, [each for each in study.answers if each not in steps]
+        study.scale = Scale.ORDINAL
+        study.unordered = [answer for answer in study.answers if answer not in steps]
 
 
 def _object_answers(study: Study) -> list[str]:
     """The classes that have been drawn. Those that the model cannot name become one answer, to be fair to it."""
-    shapes = Revision.objects.live().filter(slide__project=study.project).values("shape_class")
+    drawn_class_ids = Revision.objects.live().filter(slide__project=study.project).values("shape_class")
     classes = study.project.classes.filter(provisional=False)
-    drawn = [each.name for each in classes.filter(pk__in=shapes) or classes]
-    known = vocabulary(study) or drawn
-    named = [name for name in drawn if name in known and name.casefold() != OTHER][: MOST_ANSWERS - 1] or known[:1]
-    return named if named == drawn and len(named) > 1 else [*named, OTHER]
+    drawn_classes = classes.filter(pk__in=drawn_class_ids) or classes
+    drawn = [shape_class.name for shape_class in drawn_classes]
+    known = model_vocabulary(study) or drawn
+    answers = [name for name in drawn if name in known and name.casefold() != OTHER]
+    answers = answers[: MAX_ANSWERS - 1] or known[:1]
+    if answers != drawn or len(answers) < 2:
+        answers.append(OTHER)
+    return answers
 
 
 @transaction.atomic
@@ -98,34 +106,48 @@ def update_study(*, study: Study, by: User | None, **changes: Any) -> Study:
         raise CoverslipError("The study has cases of another kind. Remove them first.")
     if "version" in changes and study.unit == Unit.FINDINGS and study.items.exists():
         raise CoverslipError("The cases are findings of the version chosen so far. Remove them first.")
-    if answers := changes.get("answers"):  # what refers to an answer that has been taken out goes with it
-        study.meanings = {name: each for name, each in study.meanings.items() if each in ("", *answers)}
-        study.unordered = [each for each in study.unordered if each in answers]
-        study.positive = study.positive if study.positive in answers else ""
+    if changes.get("answers"):
+        _forget_other_answers(study, changes["answers"])
     for field, value in changes.items():
         setattr(study, field, value)
     if study.scale != Scale.ORDINAL:
         study.unordered = []
     if study.scale == Scale.NOMINAL and study.consensus == Consensus.MEDIAN:
         study.consensus = Consensus.MAJORITY
-    _check(study)
-    if "meanings" in changes:  # only the exceptions are kept, so that the rest follows later changes of the answers
-        usual = usual_meanings(study)
-        if unknown := study.meanings.keys() - usual.keys():
-            raise CoverslipError(f"'{min(unknown)}' is not one of: {', '.join(usual)}.")
-        study.meanings = {name: answer for name, answer in study.meanings.items() if answer != usual[name]}
+    _validate_answers(study)
+    _validate_model(study)
+    if "meanings" in changes:
+        _drop_default_meanings(study)
     study.save()
-    release_predictions(study.project)
+    unpin_unused_predictions(study.project)
     record(by, "changed study", study, fields=sorted(changes))
     return study
 
 
-def _check(study: Study) -> None:
+def _forget_other_answers(study: Study, answers: list[str]) -> None:
+    """Clear whatever refers to an answer that is not among these."""
+    study.meanings = {name: answer for name, answer in study.meanings.items() if not answer or answer in answers}
+    study.unordered = [answer for answer in study.unordered if answer in answers]
+    if study.positive not in answers:
+        study.positive = ""
+
+
+def _drop_default_meanings(study: Study) -> None:
+    """Keep only the exceptions, so that the other meanings follow later changes of the answers."""
+    defaults = default_meanings(study)
+    unknown = study.meanings.keys() - defaults.keys()
+    if unknown:
+        raise CoverslipError(f"'{min(unknown)}' is not one of: {', '.join(defaults)}.")
+    study.meanings = {name: answer for name, answer in study.meanings.items() if answer != defaults[name]}
+
+
+def _validate_answers(study: Study) -> None:
     folded = [answer.casefold() for answer in study.answers]
-    if not 2 <= len(folded) <= MOST_ANSWERS:
-        raise CoverslipError(f"A question needs 2 to {MOST_ANSWERS} answers; this one has {len(folded)}.")
-    if twice := [answer for answer in folded if folded.count(answer) > 1]:
-        raise CoverslipError(f"The answer '{twice[0]}' is there twice.")
+    if not 2 <= len(folded) <= MAX_ANSWERS:
+        raise CoverslipError(f"A question needs 2 to {MAX_ANSWERS} answers; this one has {len(folded)}.")
+    for answer in folded:
+        if folded.count(answer) > 1:
+            raise CoverslipError(f"The answer '{answer}' is there twice.")
     if NOT_CLASSIFIABLE in folded:
         raise CoverslipError(f"Take '{NOT_CLASSIFIABLE}' out of the answers: it has a tick box of its own.")
     if study.scale == Scale.BINARY and len(folded) != 2:
@@ -135,9 +157,13 @@ def _check(study: Study) -> None:
             raise CoverslipError(f"'{named}' is not one of the answers: {', '.join(study.answers)}.")
     if study.positive in study.unordered:
         raise CoverslipError(f"'{study.positive}' stands outside the order, so positives cannot start there.")
+
+
+def _validate_model(study: Study) -> None:
     if study.version and study.version.project_id != study.project_id:
         raise CoverslipError("There is no such model version in this project.")
-    if (tried := study.cross_validation) and (tried.project_id != study.project_id or not tried.done):
+    cross_validation = study.cross_validation
+    if cross_validation and (cross_validation.project_id != study.project_id or not cross_validation.done):
         raise CoverslipError("There is no such finished cross-validation in this project.")
 
 
@@ -148,4 +174,4 @@ def delete_study(*, study: Study, by: User | None) -> None:
         raise CoverslipError("A study that has been opened stays on record.")
     record(by, "deleted study", study)
     study.delete()
-    release_predictions(study.project)
+    unpin_unused_predictions(study.project)

@@ -1,3 +1,5 @@
+"""The job that cross-validates the model and then opens a second-opinion study."""
+
 from typing import TypedDict
 
 from coverslip.jobs.kinds import JobKind

@@ -1,3 +1,5 @@
+"""A reader study, its cases and its readers."""
+
 from functools import cached_property
 from typing import Any
 
@@ -82,9 +84,13 @@ class Study(Scoped):
     teach_experts = models.BooleanField(default=False, help_text="Experts see the teaching examples too.")
     version = models.ForeignKey(ModelVersion, models.PROTECT, null=True, blank=True, related_name="studies")
     cross_validation = models.ForeignKey(
-        CrossValidation, models.PROTECT, null=True, blank=True, related_name="studies",
+        CrossValidation,
+        models.PROTECT,
+        null=True,
+        blank=True,
+        related_name="studies",
         help_text="Its out-of-fold answers stand in on the cases that the version has seen, or on all without one.",
-    )  # fmt: skip
+    )
     reference = models.CharField(max_length=10, choices=Reference, default=Reference.CONSENSUS)
     consensus = models.CharField(max_length=12, choices=Consensus, default=Consensus.MEDIAN)
     endpoint = models.CharField(max_length=12, choices=Measure, default=Measure.BOTH)
@@ -112,8 +118,10 @@ class Study(Scoped):
     @property
     def model(self) -> str:
         """What the readers are compared with, if anything."""
+        if self.version and self.cross_validation_id:
+            return f"Model version {self.version.number} or out of fold"
         if self.version:
-            return f"Model version {self.version.number}" + " or out of fold" * bool(self.cross_validation_id)
+            return f"Model version {self.version.number}"
         return "Out-of-fold model" if self.cross_validation_id else ""
 
     @property
@@ -122,9 +130,13 @@ class Study(Scoped):
 
     @property
     def positives(self) -> list[str]:
-        if self.scale != Scale.ORDINAL or not self.positive:
-            return [self.positive] if self.positive else []
-        return [each for each in self.answers[self.answers.index(self.positive) :] if each not in self.unordered]
+        """The answers that count as positive."""
+        if not self.positive:
+            return []
+        if self.scale != Scale.ORDINAL:
+            return [self.positive]
+        lowest = self.answers.index(self.positive)
+        return [answer for answer in self.answers[lowest:] if answer not in self.unordered]
 
 
 class Item(Scoped):

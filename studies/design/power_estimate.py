@@ -1,4 +1,4 @@
-"""What a draft can hope to show about its model."""
+"""A draft's statistical power to show that its model is non-inferior, and what would raise it."""
 
 from bisect import bisect_left
 from collections.abc import Callable
@@ -9,11 +9,13 @@ from typing import cast
 from coverslip.stats.power import power
 from coverslip.stats.study import Endpoint
 from studies.design.checklist import DraftCheck
-from studies.design.models import Unit
+from studies.design.models import Item, Study, Unit
 
 WANTED_POWER = 0.8
-SIZES, MARGINS = range(10, 5001, 10), range(1, 31)
-PANELS, LARGE_STUDY = range(2, 31), 2000
+CASE_COUNTS = range(10, 5001, 10)
+EXPERT_COUNTS = range(2, 31)
+MARGINS_POINTS = range(1, 31)
+LARGE_STUDY_CASES = 2000
 
 
 @dataclass(frozen=True)
@@ -31,39 +33,52 @@ class PowerEstimate:
     patients_repeat: bool
 
 
-def _first_enough(values: range, chance: Callable[[int], float]) -> int | None:
-    index = bisect_left(values, WANTED_POWER, key=chance)
+def _smallest_sufficient(values: range, power_at: Callable[[int], float]) -> int | None:
+    """The first value that gives `WANTED_POWER`, if any does."""
+    index = bisect_left(values, WANTED_POWER, key=power_at)
     return values[index] if index < len(values) else None
 
 
-def estimate_power(review: DraftCheck) -> PowerEstimate | None:
-    study, cases = review.study, [item for item in review.cases if not item.seen]
-    if not (study.model and cases and review.experts) or study.unit == Unit.FINDINGS:
-        return None
-    known = [item.truth in study.positives for item in cases if item.truth]
-    share = sum(known) / len(known) if 2 * len(known) >= len(cases) else 0.5
+def _positive_share(study: Study, cases: list[Item]) -> float:
+    """The share of positives among the cases with a known truth. One half is assumed if most have none."""
+    known = [item for item in cases if item.truth]
+    if 2 * len(known) < len(cases):
+        return 0.5
+    return sum(item.truth in study.positives for item in known) / len(known)
 
-    def chance(
-        size: int = len(cases), margin_points: float = study.margin_points, experts: int = review.experts
+
+def estimate_power(check: DraftCheck) -> PowerEstimate | None:
+    """None if the study gives no verdict on a model."""
+    study = check.study
+    cases = [item for item in check.cases if not item.seen]
+    if not (study.model and cases and check.experts) or study.unit == Unit.FINDINGS:
+        return None
+    positive_share = _positive_share(study, cases)
+
+    def power_with(
+        case_count: int = len(cases), margin_points: float = study.margin_points, experts: int = check.experts
     ) -> float:
         return power(
-            cases=size,
+            cases=case_count,
             readers=experts,
-            positives=round(size * share),
+            positives=round(case_count * positive_share),
             endpoint=cast(Endpoint, study.endpoint) if study.positive else "accuracy",
             margin=margin_points / 100,
             accuracy=study.expected_percent / 100,
         )
 
-    cases_needed, experts_needed = _first_enough(SIZES, chance), None
-    if cases_needed is None and (experts_needed := _first_enough(PANELS, lambda n: chance(LARGE_STUDY, experts=n))):
-        cases_needed = _first_enough(SIZES, partial(chance, experts=experts_needed))
+    cases_needed = _smallest_sufficient(CASE_COUNTS, power_with)
+    experts_needed = None
+    if cases_needed is None:
+        experts_needed = _smallest_sufficient(EXPERT_COUNTS, lambda count: power_with(LARGE_STUDY_CASES, experts=count))
+    if experts_needed:
+        cases_needed = _smallest_sufficient(CASE_COUNTS, partial(power_with, experts=experts_needed))
     return PowerEstimate(
         cases=len(cases),
-        experts=review.experts,
-        power=chance(),
+        experts=check.experts,
+        power=power_with(),
         cases_needed=cases_needed,
         experts_needed=experts_needed,
-        margin_needed=_first_enough(MARGINS, lambda points: chance(margin_points=points)),
+        margin_needed=_smallest_sufficient(MARGINS_POINTS, lambda points: power_with(margin_points=points)),
         patients_repeat=len({item.patient for item in cases}) < len(cases),
     )

@@ -1,4 +1,4 @@
-"""What admins send and get. Readers get none of these."""
+"""Serializers of the admin's endpoints for studies. Readers get none of these."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ from rest_framework import serializers
 from coverslip.projects.models import Split
 from coverslip.web.api import FiniteFloat
 from studies.design.candidates import BALANCES
-from studies.design.cases import MOST_CASES
+from studies.design.cases import MAX_CASES
 from studies.design.drafts import DESIGNS
 from studies.design.models import Arm, Group, Item, Reader, Study
 from studies.reading.models import Reading
@@ -15,20 +15,21 @@ from studies.reading.models import Reading
 SOURCE = r"\A((slide|finding)-[0-9]{1,18}|shape-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})\Z"
 
 
-class Answers(serializers.ListField):
+class AnswersField(serializers.ListField):
     """A list, whose entries may also be the lines of a text box."""
 
     child = serializers.CharField(max_length=60)
 
     def to_internal_value(self, data: Any) -> list[Any]:
         if isinstance(data, list) and all(isinstance(entry, str) for entry in data):
-            data = [" ".join(line.split()) for entry in data for line in entry.splitlines() if line.strip()]
+            lines = "\n".join(data).splitlines()
+            data = [" ".join(line.split()) for line in lines if line.strip()]
         return super().to_internal_value(data)
 
 
 class StudySerializer(serializers.ModelSerializer):
-    answers = Answers(help_text="In the order of their keys, and of an ordinal scale.")
-    unordered = Answers(help_text="Answers that stand outside an ordinal scale.")
+    answers = AnswersField(help_text="In the order of their keys, and of an ordinal scale.")
+    unordered = AnswersField(help_text="Answers that stand outside an ordinal scale.")
     meanings = serializers.DictField(
         child=serializers.CharField(allow_blank=True),
         help_text="The answer that a label or class stands for, where that is not the answer of the same name.",
@@ -53,7 +54,7 @@ class SecondOpinionSerializer(serializers.Serializer):
     name = serializers.CharField(
         required=False, allow_blank=True, max_length=150, help_text="Or somebody from outside."
     )
-    count = serializers.IntegerField(default=100, min_value=1, max_value=MOST_CASES, help_text="At most.")
+    count = serializers.IntegerField(default=100, min_value=1, max_value=MAX_CASES, help_text="At most.")
 
 
 class CandidateQuerySerializer(serializers.Serializer):
@@ -78,12 +79,12 @@ class ItemSerializer(serializers.ModelSerializer):
 
 
 class PickSerializer(serializers.Serializer):
-    sources = serializers.ListField(child=serializers.RegexField(SOURCE), allow_empty=False, max_length=MOST_CASES)
+    sources = serializers.ListField(child=serializers.RegexField(SOURCE), allow_empty=False, max_length=MAX_CASES)
     teaching = serializers.BooleanField(required=False)
 
 
 class SampleSerializer(serializers.Serializer):
-    count = serializers.IntegerField(min_value=1, max_value=MOST_CASES)
+    count = serializers.IntegerField(min_value=1, max_value=MAX_CASES)
     seed = serializers.IntegerField(required=False, min_value=0, max_value=2**31 - 1)
     balance = serializers.ChoiceField(list(BALANCES), required=False, allow_blank=True)
     split = serializers.ChoiceField(Split.choices, required=False, allow_blank=True)

@@ -11,15 +11,27 @@ from coverslip.slides.models import Slide
 from studies.design.blinding import impose_embargo, lift_embargo, note_admin
 from studies.design.checklist import DraftCheck, check_draft
 from studies.design.drafts import lock_draft, lock_study
-from studies.design.evidence import meanings_of, opinions
+from studies.design.model_answers import model_answers
 from studies.design.models import UNDER_WAY, Arm, Group, Item, Stage, Study
+from studies.design.truth import answer_meanings
 from studies.reading.pictures import common_field, view_of
 from studies.reading.voting import start_reading
 from studies.reports.study_data import tied_items
 from training.predictions.scheduling import pin_predictions
 
-MOST_FINDINGS = 300
-FROZEN = ["geometry", "number", "patient", "lab", "view", "truth", "seen", "model_answer", "model_score", "findings"]
+MAX_FINDINGS = 300
+FROZEN_FIELDS = [
+    "geometry",
+    "number",
+    "patient",
+    "lab",
+    "view",
+    "truth",
+    "seen",
+    "model_answer",
+    "model_score",
+    "findings",
+]
 
 
 @transaction.atomic
@@ -27,42 +39,49 @@ def predict_cases(*, study: Study) -> None:
     lock_draft(study)
     if study.version is None:
         raise CoverslipError("The study has no model version.")
-    pin_predictions(
-        study.version, list(Slide.objects.filter(pk__in=study.items.filter(teaching=False).values("slide")))
-    )
+    slides = Slide.objects.filter(pk__in=study.items.filter(teaching=False).values("slide"))
+    pin_predictions(study.version, list(slides))
 
 
 @transaction.atomic
 def open_study(*, study: Study, by: User | None) -> None:
     lock(study.project)
     lock_draft(study)
-    review = check_draft(study)
-    if review.problems:
-        raise CoverslipError(" ".join(review.problems))
-    _freeze_items(review)
-    cases, examples = [item.pk for item in review.cases], [item.pk for item in review.examples]
-    for reader in review.readers:
+    check = check_draft(study)
+    if check.problems:
+        raise CoverslipError(" ".join(check.problems))
+    _freeze_items(check)
+    case_ids = [item.pk for item in check.cases]
+    example_ids = [item.pk for item in check.examples]
+    for reader in check.readers:
         reader.save(update_fields=["flags"])
         if reader.group != Group.ADJUDICATOR:
             taught = study.teach_experts or reader.group == Group.BEGINNERS
-            start_reading(reader, Arm.UNAIDED, cases, examples if taught else ())
+            start_reading(reader, Arm.UNAIDED, case_ids, example_ids if taught else ())
     impose_embargo(study)
-    study.stage, study.opened_at, study.meanings = Stage.OPEN, timezone.now(), meanings_of(study)
+    study.stage = Stage.OPEN
+    study.opened_at = timezone.now()
+    study.meanings = answer_meanings(study)
     study.save()
-    record(by, "opened study", study, cases=len(cases), readers=len(review.readers))
+    record(by, "opened study", study, cases=len(case_ids), readers=len(check.readers))
 
 
-def _freeze_items(review: DraftCheck) -> None:
-    study, field = review.study, common_field([item.geometry for item in review.items])
-    for item in review.items:
-        item.view, item.findings = view_of(item.slide, item.geometry, field), []
+def _freeze_items(check: DraftCheck) -> None:
+    """Store all that readers and the report need of each item, so that later work in the project cannot change it."""
+    study = check.study
+    field = common_field([item.geometry for item in check.items])
+    for item in check.items:
+        item.view = view_of(item.slide, item.geometry, field)
+        item.findings = []
     if study.version:
         predict_cases(study=study)  # all is predicted by now; this keeps it
     if study.model:
-        for item, opinion in opinions(study, review.cases, MOST_FINDINGS if study.second_arm else 0):
-            item.model_answer, item.model_score = opinion.answer, opinion.score
-            item.findings = [finding.geometry for finding in opinion.findings]
-    Item.objects.bulk_update(review.items, FROZEN, batch_size=50)
+        max_findings = MAX_FINDINGS if study.second_arm else 0
+        for item, model_answer in model_answers(study, check.cases, max_findings):
+            item.model_answer = model_answer.answer
+            item.model_score = model_answer.score
+            item.findings = [finding.geometry for finding in model_answer.findings]
+    Item.objects.bulk_update(check.items, FROZEN_FIELDS, batch_size=50)
 
 
 @transaction.atomic
@@ -72,7 +91,8 @@ def close_study(*, study: Study, by: User | None) -> None:
     if study.stage not in UNDER_WAY:
         raise CoverslipError("The study is not open.")
     adjudicator = study.readers.filter(group=Group.ADJUDICATOR).first()
-    if study.stage == Stage.OPEN and adjudicator and (ties := tied_items(study)):
+    ties = tied_items(study) if adjudicator and study.stage == Stage.OPEN else []
+    if adjudicator and ties:
         start_reading(adjudicator, Arm.ADJUDICATION, ties)
         study.stage = Stage.ADJUDICATING
         record(by, "sent ties to adjudicator", study, ties=len(ties))
@@ -80,6 +100,7 @@ def close_study(*, study: Study, by: User | None) -> None:
         for reader in study.readers.all():
             note_admin(reader)
         lift_embargo(study)
-        study.stage, study.closed_at = Stage.CLOSED, timezone.now()
+        study.stage = Stage.CLOSED
+        study.closed_at = timezone.now()
         record(by, "closed study", study)
     study.save(update_fields=["stage", "closed_at"])

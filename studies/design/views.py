@@ -1,6 +1,6 @@
 """An admin's pages for studies: the list, and one study as a draft, under way, or as its report."""
 
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 from django.conf import settings
 from django.db.models import Count, Q
@@ -17,15 +17,24 @@ from coverslip.projects.models import Project, Split
 from coverslip.slides.crops import Frame
 from coverslip.slides.models import Slide
 from coverslip.web.pages import page_of, project_page, user_of
-from studies.design.candidates import Candidates, locate, note_shown, slides_for
+from studies.design.candidates import Candidates, eligible_slides, locate_sources, note_findings_shown
 from studies.design.checklist import DraftCheck, check_draft
 from studies.design.drafts import DESIGNS
-from studies.design.evidence import meanings_of
 from studies.design.models import Arm, Consensus, Group, Measure, Reference, Scale, Stage, Study, Unit
 from studies.design.power_estimate import estimate_power
+from studies.design.truth import answer_meanings
 from studies.reports.report import Report
 from studies.reports.study_data import results_of, unblind
 from training.splits.summary import reservation_of
+
+FORM_CHOICES = {
+    "scale": Scale.choices,
+    "unit": Unit.choices,
+    "reference": Reference.choices,
+    "consensus": Consensus.choices,
+    "measure": Measure.choices,
+    "group": Group.choices,
+}
 
 
 @require_safe
@@ -42,32 +51,39 @@ def studies(request: HttpRequest, pk: int) -> HttpResponse:
 @require_safe
 def one_study(request: HttpRequest, pk: int) -> HttpResponse:
     study = fetch(user_of(request), Study, pk, admin=True, related="cross_validation__job")
-    review, folds = check_draft(study), study.cross_validation
-    if study.stage == Stage.DRAFT and folds and (folds.job.active or not folds.done):
-        return _page(request, review, "design/study_waiting.html", job=folds.job, no_worker=lacks_worker(folds.job))
-    return {Stage.DRAFT: _draft, Stage.CLOSED: _report}.get(Stage(study.stage), _progress)(request, review)
+    check = check_draft(study)
+    if study.stage == Stage.CLOSED:
+        return _report_page(request, check)
+    if study.stage != Stage.DRAFT:
+        return _progress_page(request, check)
+    folds = study.cross_validation
+    if folds and (folds.job.active or not folds.done):
+        return _render(request, check, "design/study_waiting.html", job=folds.job, no_worker=lacks_worker(folds.job))
+    return _draft_page(request, check)
 
 
-def _page(request: HttpRequest, review: DraftCheck, template: str, **context: Any) -> HttpResponse:
-    study = review.study
-    return project_page(request, study.project, template, "studies", study=study, review=review, **context)
+def _render(request: HttpRequest, check: DraftCheck, template: str, **context: Any) -> HttpResponse:
+    study = check.study
+    return project_page(request, study.project, template, "studies", study=study, review=check, **context)
 
 
-def _draft(request: HttpRequest, review: DraftCheck) -> HttpResponse:
-    study, project = review.study, review.study.project
-    people = {each.user for each in project.memberships.select_related("user")} | {user_of(request)}
+def _draft_page(request: HttpRequest, check: DraftCheck) -> HttpResponse:
+    study = check.study
+    project = study.project
+    people = {membership.user for membership in project.memberships.select_related("user")}
+    people.add(user_of(request))
     predicting = project.jobs.filter(queue=Queue.PREDICT, arguments__version=study.version_id)
-    busy = predicting.filter(state__in=ACTIVE).first() if review.unpredicted else None
-    return _page(
+    busy = predicting.filter(state__in=ACTIVE).first() if check.unpredicted else None
+    return _render(
         request,
-        review,
+        check,
         "design/study_draft.html",
-        outlook=estimate_power(review),
-        meanings=meanings_of(study),
-        people=sorted(people - {reader.user for reader in review.readers}, key=str),
+        outlook=estimate_power(check),
+        meanings=answer_meanings(study),
+        people=sorted(people - {reader.user for reader in check.readers}, key=str),
         versions=project.versions.only("project", "number", "promoted"),
         tried=project.cross_validations.filter(done=True).exclude(guesses={}).only("project", "number", "request"),
-        choices={each.__name__.lower(): each.choices for each in (Scale, Unit, Reference, Consensus, Measure, Group)},
+        choices=FORM_CHOICES,
         splits=Split.choices,
         busy=busy,
         calibrating=study.version and project.rounds.filter(version=study.version, job__state__in=ACTIVE).exists(),
@@ -75,63 +91,97 @@ def _draft(request: HttpRequest, review: DraftCheck) -> HttpResponse:
     )
 
 
-def _progress(request: HttpRequest, review: DraftCheck) -> HttpResponse:
-    study, own = review.study, [reader for reader in review.readers if reader.user == request.user]
-    readings = [reading for reader in review.readers for reading in reader.progress]
+def _progress_page(request: HttpRequest, check: DraftCheck) -> HttpResponse:
+    study = check.study
+    readings = _all_readings(check)
+    own_open = [reading for reading in readings if reading.reader.user == request.user and reading.state == "open"]
     unfinished = {reading.reader_id for reading in readings if reading.state in ("open", "waiting")}
-    return _page(
+    return _render(
         request,
-        review,
+        check,
         "design/study_progress.html",
         unfinished=len(unfinished),
-        own_reading=next((each for reader in own for each in reader.progress if each.state == "open"), None),
-        blinded=bool(own),
+        own_reading=own_open[0] if own_open else None,
+        blinded=any(reader.user == request.user for reader in check.readers),
         members=set(study.project.memberships.values_list("user", flat=True)),
-        local_links=not settings.PUBLIC_URL and any(reader.by_link for reader in review.readers),
+        local_links=not settings.PUBLIC_URL and any(reader.by_link for reader in check.readers),
         adjudicator=study.readers.filter(group=Group.ADJUDICATOR).first(),
     )
 
 
-def _report(request: HttpRequest, review: DraftCheck) -> HttpResponse:
-    study = review.study
-    unblind(study, user_of(request))
-    links = {str(item): _picture_and_link(item.slide, item.geometry)[1] for item in review.items_for(user_of(request))}
+def _report_page(request: HttpRequest, check: DraftCheck) -> HttpResponse:
+    study = check.study
+    user = user_of(request)
+    unblind(study, user)
+    links = {str(item): _preview(item.slide, item.geometry).link for item in check.items_for(user)}
     report = Report(results_of(study)).fragment(
         case_url=links.get, figure_url=lambda name: f"/api/studies/{study.pk}/figures/{name}/"
     )
-    arms = {reading.arm for reader in review.readers for reading in reader.progress if reading.answered}
-    return _page(request, review, "reports/study_report.html", report=report, assisted=Arm.ASSISTED in arms)
+    assisted = any(reading.arm == Arm.ASSISTED and reading.answered for reading in _all_readings(check))
+    return _render(request, check, "reports/study_report.html", report=report, assisted=assisted)
 
 
-def _picture_and_link(slide: Slide, geometry: Any) -> tuple[str, str]:
+def _all_readings(check: DraftCheck) -> list[Any]:
+    readings = []
+    for reader in check.readers:
+        readings += reader.progress
+    return readings
+
+
+class _Preview(NamedTuple):
+    """The addresses of a case's picture, and of the viewer that shows it."""
+
+    picture: str
+    link: str
+
+
+def _preview(slide: Slide, geometry: Any) -> _Preview:
     if geometry is None:
-        return f"/api/slides/{slide.pk}/thumbnail/", reverse("viewer", args=[slide.pk])
+        return _Preview(f"/api/slides/{slide.pk}/thumbnail/", reverse("viewer", args=[slide.pk]))
     frame = Frame.around(slide, from_geojson(geometry).bounds)
-    return frame.picture, frame.link
+    return _Preview(frame.picture, frame.link)
 
 
 @require_safe
 def study_cases(request: HttpRequest, pk: int) -> HttpResponse:
-    review = check_draft(fetch(user_of(request), Study, pk, admin=True))
-    page = page_of(request, cast(Any, review.items_for(user_of(request))))
-    note_shown(review.study, user_of(request), (item.slide_id for item in page))
-    rows = [(item, *_picture_and_link(item.slide, item.geometry)) for item in page]
-    return _page(request, review, "design/study_cases.html", page=page, rows=rows)
+    user = user_of(request)
+    check = check_draft(fetch(user, Study, pk, admin=True))
+    page = page_of(request, cast(Any, check.items_for(user)))
+    note_findings_shown(check.study, user, (item.slide_id for item in page))
+    rows = [(item, *_preview(item.slide, item.geometry)) for item in page]
+    return _render(request, check, "design/study_cases.html", page=page, rows=rows)
 
 
 @require_safe
 def pick_cases(request: HttpRequest, pk: int) -> HttpResponse:
-    user, asked = user_of(request), request.GET
+    user = user_of(request)
     study = fetch(user, Study, pk, admin=True)
     if study.stage != Stage.DRAFT:
         return redirect("study", pk)
-    split = asked.get("split") if asked.get("split") in Split.values else None
-    found = Candidates(
-        study, user, q=asked.get("q", ""), split=split or "", name=asked.get("name", ""), unseen="unseen" in asked
+    query = request.GET
+    split = query.get("split", "")
+    if split not in Split.values:
+        split = ""
+    candidates = Candidates(
+        study, user, q=query.get("q", ""), split=split, name=query.get("name", ""), unseen="unseen" in query
     )
-    page = page_of(request, cast(Any, found))
-    note_shown(study, user, (each.slide.pk for each in page))
-    places = locate(study, slides_for(study, user), (each.source for each in page))
-    rows = [(each, _picture_and_link(each.slide, places[each.source][1])[0]) for each in page if each.source in places]
-    context = {"page": page, "names": meanings_of(study), "splits": Split.choices, "picked": study.items.count()}
-    return project_page(request, study.project, "design/study_pick.html", "studies", study=study, rows=rows, **context)
+    page = page_of(request, cast(Any, candidates))
+    note_findings_shown(study, user, (candidate.slide.pk for candidate in page))
+    locations = locate_sources(study, eligible_slides(study, user), (candidate.source for candidate in page))
+    rows = []
+    for candidate in page:
+        if candidate.source in locations:
+            preview = _preview(candidate.slide, locations[candidate.source].geometry)
+            rows.append((candidate, preview.picture))
+    return project_page(
+        request,
+        study.project,
+        "design/study_pick.html",
+        "studies",
+        study=study,
+        rows=rows,
+        page=page,
+        names=answer_meanings(study),
+        splits=Split.choices,
+        picked=study.items.count(),
+    )

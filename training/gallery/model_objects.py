@@ -1,6 +1,6 @@
 """Keeping the gallery's objects, and the model's opinion of each, in step with the newest prediction."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -55,7 +55,7 @@ def classify_shapes(prediction: Prediction) -> dict[str, tuple[int, float] | Non
     if model.namer is None:
         return {}
     rows = list(Revision.objects.classed().filter(slide=prediction.slide_id).values_list("shape", "geometry"))
-    objects = [Found("", from_geojson(geometry), 1.0) for _, geometry in rows]
+    objects: Sequence[Found] = [Found("", from_geojson(geometry), 1.0) for _, geometry in rows]
     if not model.mismatch(image):
         objects = model.name(image, objects)
     class_ids = prediction.version.class_ids

@@ -1,6 +1,6 @@
 """Endpoints for a slide's predictions, their findings and probability maps, and for batch inference."""
 
-from contextlib import nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -118,9 +118,10 @@ class BatchInference(Endpoint):
         body = self.body(OutsideFilesSerializer)
         if body.get("manifest"):
             body["manifest"] = Path(body["manifest"].temporary_file_path())
-        object_files = body.pop("objects", [])
-        receiving_objects = receiving(object_files) if object_files else nullcontext([])
-        with receiving(body.pop("files")) as paths, receiving_objects as objects:
+        object_files = body.pop("objects", None)
+        with ExitStack() as uploads:
+            paths = uploads.enter_context(receiving(body.pop("files")))
+            objects = uploads.enter_context(receiving(object_files)) if object_files else []
             job = start_batch_inference(version=version, paths=paths, objects=objects, by=self.user, **body)
         return Response(JobSerializer(job).data, 202)
 

@@ -33,9 +33,9 @@ def write_case_table(
         if row.case:
             case_names.setdefault(name_key(row.case), row.case)
     missing_by_name = Counter({name: missing[key] for key, name in case_names.items()})
-    results_by_case = defaultdict(list)
+    results_by_case = defaultdict[str, list[ResultRow]](list)
     for slide, result in zip(slides, results, strict=True):
-        case_name = case_names.get(name_key(slide.case), result["file"])
+        case_name = case_names.get(name_key(slide.case)) or result["file"]
         results_by_case[case_name].append(result)
     table = []
     for case_name, case_results in results_by_case.items():

@@ -11,8 +11,8 @@ from coverslip.stats.power import power
 from studies.design.cases import add_cases, add_sample, remove_cases
 from studies.design.checklist import check_draft
 from studies.design.drafts import update_study
-from studies.design.evidence import meanings_of
 from studies.design.stages import open_study
+from studies.design.truth import answer_meanings
 from tests.support.helpers import annotated_slide, draw, train, work
 from tests.support.studies import BOX, draft, labelled_slide, labelled_slides, opened, refusal, send, sources, trained
 
@@ -76,7 +76,7 @@ def test_objects_are_balanced_by_class_and_several_classes_can_be_one_answer(pro
     ],
 )
 def test_a_binary_question_about_objects_guesses_no_meaning(project, answers, tinea, serum, nothing):
-    meanings = meanings_of(draft(project, design="objects", scale="binary", answers=answers, positive=answers[0]))
+    meanings = answer_meanings(draft(project, design="objects", scale="binary", answers=answers, positive=answers[0]))
     assert [meanings[name] for name in ("tinea", "serum", "background")] == [tinea, serum, nothing]
 
 

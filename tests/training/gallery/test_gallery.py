@@ -12,8 +12,8 @@ from annotations.shapes.geometry import to_geojson
 from annotations.shapes.models import Revision
 from coverslip.accounts.models import User
 from coverslip.slides.models import Embargo
-from studies.design.evidence import truths
 from studies.design.models import Study
+from studies.design.truth import known_truths
 from tests.support.films import add_film, film_project
 from tests.support.helpers import add_slide, annotated_slide, at_once, class_id, draw, picture, train, work
 from training.gallery.models import GalleryObject
@@ -237,9 +237,9 @@ def test_a_stage_given_with_the_models_in_view_is_an_opinion_but_no_truth(films,
     people[0].groups()
     people[0].label(f"shape-{drawn.shape_id}", "ring")
     study = Study(project=films, unit="shapes", answers=["ring", "debris"], scale="nominal", reference="truth")
-    assert truths(study, [field.pk]) == {}
+    assert known_truths(study, [field.pk]) == {}
     study.reference = "opinion"
-    assert truths(study, [field.pk]) == {f"shape-{drawn.shape_id}": "ring"}
+    assert known_truths(study, [field.pk]) == {f"shape-{drawn.shape_id}": "ring"}
 
 
 def test_many_images_get_their_label_at_once(project, cast, signed_in):

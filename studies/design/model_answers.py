@@ -1,0 +1,187 @@
+"""The model's answer on each case of a study, from stored predictions or from the folds of a cross-validation."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import shapely
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from shapely.geometry.base import BaseGeometry
+
+from annotations.shapes.geometry import from_geojson
+from coverslip.projects.models import Project
+from coverslip.stats.study import NOT_CLASSIFIABLE
+from studies.design.models import Item, Study, Unit
+from studies.design.truth import BACKGROUND, answer_meanings
+from training.gallery.models import GalleryObject
+from training.methods.data import POSITIVE
+from training.methods.sameness import SAME_OBJECT, shared
+from training.predictions.models import Finding, PinnedPrediction, Prediction
+
+REACH_PX = 10  # of a point or a line, which has no area to overlap with
+
+
+@dataclass(frozen=True)
+class ModelAnswer:
+    """The model's answer on one case, and the findings behind it, most confident first."""
+
+    answer: str
+    score: float | None = None
+    findings: Sequence[Finding] = ()
+
+
+@dataclass(frozen=True)
+class FoldGuess:
+    """The label or class that a fold gave a case that it never saw, and its score for each."""
+
+    name: str
+    scores: dict[str, float]
+
+
+def model_vocabulary(study: Study) -> list[str]:
+    """The labels or classes that the study's model can name, going by its targets and by what it has found."""
+    if not study.model:
+        return []
+    if study.unit == Unit.SLIDES:
+        return list(study.project.answers)
+    scored_names = set[str]()
+    for guess in _fold_guesses(study).values():
+        scored_names.update(guess.scores)
+    can_name = Q(name__in=scored_names)
+    if study.version:
+        found = Finding.objects.filter(prediction__version=study.version, shape_class=OuterRef("pk"))
+        guessed = GalleryObject.objects.filter(version=study.version.number, shape_class=OuterRef("pk"))
+        can_name |= Q(pk__in=study.version.target_ids, provisional=False) | Exists(found) | Exists(guessed)
+    names = [shape_class.name for shape_class in study.project.classes.filter(can_name)]
+    if study.version and study.unit == Unit.SHAPES:
+        names.append(BACKGROUND)
+    return names
+
+
+def _fold_guesses(study: Study) -> dict[str, FoldGuess]:
+    """The out-of-fold guesses by source. Classes go by their current names."""
+    if study.cross_validation is None:
+        return {}
+    names_by_id = dict(study.project.classes.values_list("id", "name")) if study.unit == Unit.SHAPES else {}
+    trained_classes = study.cross_validation.snapshot.classes
+    renamed = {trained.name: names_by_id.get(trained.id, trained.name) for trained in trained_classes}
+    guesses = {}
+    for source, guess in study.cross_validation.guesses.items():
+        scores = {renamed.get(name, name): score for name, score in guess["scores"].items()}
+        guesses[source] = FoldGuess(renamed.get(guess["answer"], guess["answer"]), scores)
+    return guesses
+
+
+class ModelCoverage:
+    """Which model answers on a case: the version if the patient is new to it, or else a fold that never saw her."""
+
+    def __init__(self, study: Study) -> None:
+        self._study = study
+        self._seen_cases = study.version.seen_cases if study.version else set()
+        self._fold_guesses = _fold_guesses(study)
+
+    def _version_answers(self, case_id: int) -> bool:
+        return self._study.version_id is not None and case_id not in self._seen_cases
+
+    def fold_guess(self, source: str, case_id: int) -> FoldGuess | None:
+        """The guess that stands in for the version's answer, if one is needed and exists."""
+        return None if self._version_answers(case_id) else self._fold_guesses.get(source)
+
+    def is_left_out(self, source: str, case_id: int) -> bool:
+        """Whether the study has a model, but neither the version nor a fold can give a fair answer here."""
+        return bool(self._study.model) and not self._version_answers(case_id) and source not in self._fold_guesses
+
+
+def finished_predictions(study: Study) -> QuerySet[Prediction]:
+    return Prediction.objects.filter(version=study.version_id).exclude(call="")
+
+
+def model_answers(study: Study, items: Sequence[Item], max_findings: int) -> Iterator[tuple[Item, ModelAnswer]]:
+    """Each item that a fold answers for, or whose slide the study's version has predicted, with the answer."""
+    translator = _AnswerTranslator(study, max_findings)
+    coverage = ModelCoverage(study)
+    items_by_slide = defaultdict(list)
+    for item in items:
+        guess = coverage.fold_guess(item.source, item.slide.case_id)
+        if guess:
+            yield item, translator.from_fold(guess)
+        else:
+            items_by_slide[item.slide_id].append(item)
+    for prediction in finished_predictions(study).filter(slide__in=list(items_by_slide)):
+        for item in items_by_slide[prediction.slide_id]:
+            yield item, translator.from_prediction(prediction, item)
+
+
+class _AnswerTranslator:
+    """Turns what a model says, in the project's labels and classes, into the study's answers."""
+
+    def __init__(self, study: Study, max_findings: int) -> None:
+        self._study = study
+        self._max_findings = max_findings
+        self._meanings = answer_meanings(study)
+        self._class_names = dict(study.project.classes.values_list("id", "name"))
+
+    def from_fold(self, guess: FoldGuess) -> ModelAnswer:
+        return ModelAnswer(self._answer(guess.name), self._positive_score(guess.scores.items()))
+
+    def from_prediction(self, prediction: Prediction, item: Item) -> ModelAnswer:
+        classified = prediction.named.get(item.source.removeprefix("shape-"))
+        if classified:
+            class_id, _ = classified
+            return self._from_classifier(prediction, item, class_id)
+        if prediction.score is None:
+            return ModelAnswer(NOT_CLASSIFIABLE)
+        if item.geometry is None:
+            return self._from_call(prediction)
+        return self._from_findings(prediction, item)
+
+    def _from_classifier(self, prediction: Prediction, item: Item, class_id: int) -> ModelAnswer:
+        findings = [finding for finding in _findings_at(prediction, item) if not finding.faint]
+        name = self._class_names.get(class_id, "")
+        return ModelAnswer(self._answer(name), None, findings[: self._max_findings])
+
+    def _from_call(self, prediction: Prediction) -> ModelAnswer:
+        findings = list(prediction.findings.filter(faint=False)[: self._max_findings])
+        scores = prediction.class_scores or {POSITIVE: prediction.score}
+        return ModelAnswer(self._answer(prediction.call), self._positive_score(scores.items()), findings)
+
+    def _from_findings(self, prediction: Prediction, item: Item) -> ModelAnswer:
+        """The class of the most confident finding on the object. Faint findings count only for the score."""
+        overlapping = _findings_at(prediction, item)
+        findings = [finding for finding in overlapping if not finding.faint]
+        name = findings[0].shape_class.name if findings else BACKGROUND
+        scores = [(finding.shape_class.name, finding.score) for finding in overlapping]
+        return ModelAnswer(self._answer(name), self._positive_score(scores), findings[: self._max_findings])
+
+    def _answer(self, name: str) -> str:
+        return self._meanings.get(name) or NOT_CLASSIFIABLE
+
+    def _positive_score(self, scores: Iterable[tuple[str, float]]) -> float | None:
+        """The highest score of a name that stands for a positive answer. None if the study has no such answer."""
+        if not self._study.positive:
+            return None
+        positive = [score for name, score in scores if self._meanings.get(name) in self._study.positives]
+        return max(positive, default=0.0)
+
+
+def _findings_at(prediction: Prediction, item: Item) -> list[Finding]:
+    """The findings that share half of the smaller one's area with the item's object."""
+    area = _with_area(from_geojson(item.geometry))
+    x0, y0, x1, y1 = area.buffer(REACH_PX).bounds
+    near = prediction.findings.filter(x0__lte=x1, x1__gte=x0, y0__lte=y1, y1__gte=y0).select_related("shape_class")
+    findings = []
+    for finding in near:
+        outline = _with_area(from_geojson(finding.geometry))
+        if shared(area, outline) >= SAME_OBJECT:
+            findings.append(finding)
+    return findings
+
+
+def _with_area(geometry: BaseGeometry) -> BaseGeometry:
+    return shapely.make_valid(geometry) if geometry.area else geometry.buffer(REACH_PX)
+
+
+def unpin_unused_predictions(project: Project) -> None:
+    """Let go of the predictions that a draft had asked for and no study needs any more."""
+    needed = Item.objects.filter(slide=OuterRef("slide"), study__version=OuterRef("version"))
+    PinnedPrediction.objects.filter(version__project=project).exclude(Exists(needed)).delete()
