@@ -41,10 +41,14 @@ def fill(home: Path, findings: int, tiles: int) -> None:
     from coverslip.storage.checksums import record_checksums
     from tests.support.cards import synthetic_card
     from training.methods.results import Evaluation
+    from training.methods.resume_checks import FITTED_FILE
 
     slide = Slide.objects.get()
     rng = random.Random(0)
     version = slide.project.versions.create(number=1, card=synthetic_card(slide.project), evaluation=Evaluation([]))
+    part_folder = version.folder / "segmenter"
+    part_folder.mkdir(parents=True)
+    (part_folder / FITTED_FILE).touch()  # doctor takes a version without a finished part for damaged
     prediction = version.predictions.create(slide=slide, scale=1, levels=1, regions=1, call="positive")
     prediction.folder.mkdir(parents=True)
     for number in range(tiles):
