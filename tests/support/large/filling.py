@@ -46,6 +46,7 @@ from training.rounds.snapshot_records import Snapshot
 from training.rounds.snapshots import dataset_of, take_snapshot
 from training.versions.cards import build_card
 
+MISTAKE_PICTURE = "missed.png"
 Names = dict[str, dict[str, Any]]
 """The values for the placeholders of routes. A key is the word before `<pk>`, or else the whole placeholder.
 
@@ -109,26 +110,16 @@ def _rounds(project: Project) -> Names:
     slide = project.slides.exclude(label="").filter(edits__gt=0).earliest("id")
     assert version.round
     card = build_card(version.round, dataset_of(snapshot, project))
-    card = replace(card, call_rule=replace(card.call_rule, threshold=0.3))
-    cases = _validation_cases(snapshot)
-    counts = {case: (70 + index % 20, 100) for index, case in enumerate(cases)}
-    rows = [[case, "0.80"] for case in cases]
-    table = Table("Cases", "", ["Case", "Dice"], rows, by_case=True)
-    metric = Metric("dice", "Dice", pooled_ratio(counts, undefined="no cases"), counts=counts)
-    evaluation = Evaluation([metric], [table], [Mistake(slide.pk, "Missed", "missed.png", 1, 1)])
-    project.versions.update(
-        card=card, evaluation=evaluation, gate_scores={"key": {"dice": counts}}, verdict="Synthetic."
-    )
-    Job.objects.filter(round__project=project).update(result={"summary": "Synthetic.", "tables": [asdict(table)]})
+    project.versions.update(card=replace(card, call_rule=replace(card.call_rule, threshold=0.3)))
+    evaluation = _score_versions(project, snapshot, missed=slide)
     (version.folder / "pictures").mkdir(parents=True)
-    Image.new("RGB", (256, 256)).save(version.folder / "pictures" / "missed.png")
+    Image.new("RGB", (256, 256)).save(version.folder / "pictures" / MISTAKE_PICTURE)
     export = project.jobs.create(kind="export", title="Export", state=State.DONE, result={"download": "export.zip"})
     export.folder.mkdir(parents=True)
     (export.folder / "export.zip").touch()
-    folds_job = project.jobs.create(kind="cross-validate", title="Folds", state=State.DONE)
     cross_validation = project.cross_validations.create(
         number=1,
-        job=folds_job,
+        job=project.jobs.create(kind="cross-validate", title="Folds", state=State.DONE),
         done=True,
         method=project.method,
         request={"preset": "quick"},
@@ -152,9 +143,17 @@ def _rounds(project: Project) -> Names:
     }
 
 
-def _validation_cases(snapshot: Snapshot) -> list[str]:
-    """References to them."""
-    return sorted({entry.case for entry in snapshot.slides if entry.split == Split.VALIDATION})
+def _score_versions(project: Project, snapshot: Snapshot, missed: Slide) -> Evaluation:
+    """Give all versions one synthetic evaluation, with a row for each validation case, and return it."""
+    cases = sorted({entry.case for entry in snapshot.slides if entry.split == Split.VALIDATION})
+    counts = {case: (70 + index % 20, 100) for index, case in enumerate(cases)}
+    rows = [[case, "0.80"] for case in cases]
+    table = Table("Cases", "", ["Case", "Dice"], rows, by_case=True)
+    metric = Metric("dice", "Dice", pooled_ratio(counts, undefined="no cases"), counts=counts)
+    evaluation = Evaluation([metric], [table], [Mistake(missed.pk, "Missed", MISTAKE_PICTURE, 1, 1)])
+    project.versions.update(evaluation=evaluation, gate_scores={"key": {"dice": counts}}, verdict="Synthetic.")
+    Job.objects.filter(round__project=project).update(result={"summary": "Synthetic.", "tables": [asdict(table)]})
+    return evaluation
 
 
 def _studies(project: Project, size: Size, admin: User, reader: User) -> Names:
