@@ -39,6 +39,7 @@ from studies.design.stages import close_study, open_study
 from studies.reading.models import Vote
 from tests.support.large.copying import multiply
 from tests.support.large.seed import Seed, Size, link_picture
+from training.evaluation.models import CrossValidationRequest
 from training.measurements.count_cache import refresh_object_counts
 from training.methods.results import Evaluation, Metric, Mistake, Table
 from training.predictions.models import Finding
@@ -122,7 +123,7 @@ def _rounds(project: Project) -> Names:
         job=project.jobs.create(kind="cross-validate", title="Folds", state=State.DONE),
         done=True,
         method=project.method,
-        request={"preset": "quick"},
+        request=CrossValidationRequest(preset="quick"),
         design={"folds": 5, "repeats": 1},
         parts={},
         snapshot=snapshot,
