@@ -155,8 +155,7 @@ def carry_out(run: Run) -> CrossValidation:
 
 def _add_part_results(cross_validation: CrossValidation, part: Part, run: Run, report: Reporter) -> None:
     data = _pooled_dataset(part, cross_validation.snapshot, cross_validation.project)
-    stored_request: CrossValidationRequest = cross_validation.request
-    request = Request(**stored_request)
+    request = Request(**cross_validation.request)
     folds = make_folds(part, data, Design(**cross_validation.design), request.seed)
     with machine_training_lock(run):
         evaluation, guesses = cross_validate(part, data, folds, request, run.job.folder / part.name, report)

@@ -11,7 +11,7 @@ from training.methods.results import Evaluation
 from training.rounds.snapshot_records import Snapshot
 
 
-class CrossValidationRequest(TypedDict):
+class CrossValidationRequest(TypedDict, total=False):
     """The fields of the `Request` that each fold is planned with."""
 
     preset: str
@@ -27,7 +27,9 @@ class CrossValidation(Scoped):
     number = models.PositiveIntegerField()
     job = models.OneToOneField(Job, models.RESTRICT, related_name="cross_validation")
     method = models.CharField(max_length=40)
-    request = models.JSONField(help_text="The preset, the seed and any limit of time.")
+    request: "models.JSONField[CrossValidationRequest, CrossValidationRequest]" = models.JSONField(
+        help_text="The preset, the seed and any limit of time."
+    )
     design = models.JSONField(help_text="Folds, repeats, and whether there is a learning curve.")
     snapshot = RecordField(Snapshot)
     parts = models.JSONField(help_text="For each part that is tried, a sentence on its folds.")
