@@ -28,6 +28,7 @@ from coverslip_ops.backup.backup import LAST_BACKUP_FILE
 from coverslip_ops.backup.inventory import TOP_FOLDERS
 from coverslip_ops.erasure.jobs import ERASE
 from training.predictions.failures import unresolved_failures
+from training.predictions.jobs import PREDICT_SLIDE
 
 LITTLE_ROOM_BYTES = 10 * 10**9
 OLD_BACKUP = timedelta(days=7)
@@ -136,7 +137,8 @@ def check_jobs() -> Check:
 def check_predictions() -> Check:
     check = Check("Predictions")
     failed = 0
-    for project in Project.objects.order_by("pk"):
+    failures = Job.objects.filter(kind=PREDICT_SLIDE.name, state=State.FAILED)
+    for project in Project.objects.filter(pk__in=failures.values("project")).order_by("pk"):
         slides_by_cause = defaultdict[tuple[str, str], list[str]](list)
         for version, slide, job in unresolved_failures(project):
             slides_by_cause[str(version), job.cause.rstrip(".")].append(slide.name)

@@ -13,7 +13,7 @@ from annotations.shapes.models import Revision
 from coverslip.jobs.models import State
 from coverslip.projects.models import Project
 from coverslip.records import from_json, to_json
-from coverslip.references import references_in, references_in_json
+from coverslip.references import map_values, references_in, references_in_json
 from coverslip.slides.name_matching import NameMatcher
 from coverslip_ops.erasure.target import Target
 from training.evaluation.models import CrossValidation
@@ -75,9 +75,12 @@ def forget_import_titles(project: Project, target: Target) -> None:
 
 def remove_typed_names(project: Project, matcher: NameMatcher) -> None:
     """Take the target's names out of titles and instructions, where people typed them and no id stands for them."""
-    for batch in project.annotation_imports.only("project", "title"):
+    for batch in project.annotation_imports.only("project", "title", "preview"):
         if matcher.occurs_in(batch.title):
             project.annotation_imports.filter(pk=batch.pk).update(title=ERASED_FILES)
+        if batch.preview:  # its notes name the other images of a COCO file
+            notes = {key: map_values(batch.preview[key], matcher.replace) for key in ("notes", "failed")}
+            project.annotation_imports.filter(pk=batch.pk).update(preview=batch.preview | notes)
     rows: list[Any] = [*project.studies.all(), *project.assignments.all()]
     for row in rows:
         if matcher.occurs_in(row.name) or matcher.occurs_in(row.instructions):

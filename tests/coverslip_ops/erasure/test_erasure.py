@@ -279,6 +279,20 @@ def learnt(project, cast):
     return slide
 
 
+def test_a_preview_for_another_slide_stays_without_her_name(learnt, project, home):
+    images = [{"id": pk, "file_name": name} for pk, name in enumerate(["other.png", "Mueller.png"])]
+    boxes = [{"id": pk, "image_id": pk, "category_id": 1, "bbox": [1, 1, 9, 9]} for pk in range(2)]
+    (file := home / "uploads" / "sent" / "all.json").parent.mkdir()
+    file.write_text(json.dumps({"images": images, "annotations": boxes, "categories": [{"id": 1, "name": "serum"}]}))
+    batch = start_preview(project=project, paths=[str(file)], by=None, slide="other.png")
+    work()
+    assert "annotations.annotationimport" in traces_of(home)
+    erase(subject=learnt.case, by=None)
+    work()
+    batch.refresh_from_db()
+    assert (traces_of(home) - {"uploads"}, len(batch.preview["views"])) == (set(), 1)
+
+
 def test_a_round_that_is_learning_from_it_stops_and_what_it_still_writes_goes_too(learnt, project, home, monkeypatch):
     def fit(self, data, plan, folder, report):
         job = erase(subject=learnt.case, by=None)
