@@ -20,7 +20,7 @@ import pyvips
 import shapely
 
 from annotations.formats import coco, file_writer
-from annotations.formats.items import Item, Report, Sheet
+from annotations.formats.records import AnnotationItem, AnnotationSet, ShapeReport
 from benchmarks.harness import coverslip, coverslip_with_capped_memory, processor_seconds, report
 
 PROJECT = "cells"
@@ -36,11 +36,11 @@ def write_shapes(path: Path, file_format: str, count: int) -> None:
     radii = rng.uniform(6, 12, (count, VERTICES, 1))
     centres = rng.uniform(20, SIDE_PX - 20, (count, 1, 2))
     rings = (radii * directions + centres).round(2)
-    items = [Item("outline", "tinea", polygon) for polygon in np.atleast_1d(shapely.polygons(rings))]
+    items = [AnnotationItem("outline", "tinea", polygon) for polygon in np.atleast_1d(shapely.polygons(rings))]
     if file_format == "coco":
-        coco.write(path, [Sheet(items, "slide.png", (SIDE_PX, SIDE_PX))])
+        coco.write(path, [AnnotationSet(items, "slide.png", (SIDE_PX, SIDE_PX))])
     else:
-        file_writer.write(path, file_format, items, (0, 0), Report())
+        file_writer.write(path, file_format, items, (0, 0), ShapeReport())
 
 
 def write_slide(path: Path) -> None:

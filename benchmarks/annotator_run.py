@@ -24,14 +24,16 @@ from benchmarks.harness import FUNGI
 from coverslip.accounts.models import User
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.raster import trace
+from coverslip.jobs.claiming import claim
 from coverslip.jobs.models import Job
-from coverslip.jobs.runner import Run, claim, wait_for
+from coverslip.jobs.runner import Run
+from coverslip.jobs.waiting import wait_for
 from coverslip.projects.models import Project
 from coverslip.slides.models import Slide
-from training.review.answers import answer_spots
-from training.review.handout import take_spots
+from training.review.answers import answer_review_items
+from training.review.handout import take_review_items
 from training.rounds.lifecycle import start_round
-from training.rounds.snapshots import example_as_it_is
+from training.rounds.snapshots import current_example
 from training.versions.cards import evaluate
 
 SIDE_PX = 128
@@ -69,15 +71,15 @@ def reveal(slide: Slide, square: BaseGeometry) -> None:
 
 def answer_the_queue() -> None:
     fill_the_queue()
-    for spot in take_spots(project=project, by=annotator):
+    for spot in take_review_items(project=project, by=annotator):
         x, y = from_geojson(spot.geometry).centroid.coords[0]
         square = square_at(spot.slide, x - SIDE_PX / 2, y - SIDE_PX / 2)
         for outline in fungi_in(spot.slide, square):
             draw(spot.slide, "outline", outline)
         if spot.kind == "place":
-            answer_spots(project=project, spots=[spot.pk], answer="drawn", by=annotator)
+            answer_review_items(project=project, spots=[spot.pk], answer="drawn", by=annotator)
         else:
-            answer_spots(project=project, spots=[spot.pk], answer="skip", by=annotator)
+            answer_review_items(project=project, spots=[spot.pk], answer="skip", by=annotator)
             draw(spot.slide, "reviewed", square)
 
 
@@ -123,7 +125,7 @@ def train(seed: int, answers: int) -> dict[str, float]:
     round_ = start_round(project=project, by=None, preset="quick", seed=seed, minutes=NO_TIME_LIMIT, automatic=True)
     validation = wait_for(round_.job).result["metrics"]["dice"]["estimate"]
     version = project.versions.get(round=round_)
-    tested = [example_as_it_is(slide, version.card.classes) for slide in project.slides.filter(case__split="test")]
+    tested = [current_example(slide, version.card.classes) for slide in project.slides.filter(case__split="test")]
     examples, datasets = zip(*tested, strict=True)
     data = replace(datasets[0], validation=list(examples))
     evaluation = evaluate(version, data, "", lambda *_, **__: None, with_pictures=False)

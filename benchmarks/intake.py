@@ -28,7 +28,7 @@ import tifffile
 
 from benchmarks.harness import coverslip, coverslip_with_capped_memory, report
 from benchmarks.served import Site, serving
-from coverslip.storage.files import sha256_of
+from coverslip.storage.files import file_sha256
 
 PIECE = 8 * 2**20  # as much as the browser sends at once
 TILE = 256
@@ -125,7 +125,7 @@ def upload(folder: Path, home: Path, gigabytes: float) -> None:
             time.sleep(0.5)
         imported = time.perf_counter()
         slide = client.ask("GET", "projects/1/slides/")["results"][0]
-        whole = slide["sha256"] == sha256_of(scan)
+        whole = slide["sha256"] == file_sha256(scan)
     seconds = {"upload_seconds": round(sent - started), "import_seconds": round(imported - sent)}
     web = max(web_mb for web_mb, _ in samples)
     together = max(together_mb for _, together_mb in samples)

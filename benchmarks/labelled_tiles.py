@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from benchmarks.harness import FUNGI, NOMINAL_MPP, PROJECT, SHARED, coverslip
-from coverslip.imaging.reader import RGB
+from coverslip.imaging.colour import RGB
 
 DATA = SHARED / "data"
 TILES_ACROSS = 4

@@ -179,9 +179,9 @@ def main() -> None:
         from coverslip_ops.backup.schema import migrate
 
         migrate()
-        from coverslip_site.processes.web import settle_in
+        from coverslip_site.processes.web import preload_views
 
-        settle_in()
+        preload_views()
         results = {template: measure(folder, template, options) for template in templates}
     report(database=folder.name, **results)
 

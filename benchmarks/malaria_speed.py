@@ -21,10 +21,10 @@ from benchmarks.harness import Measured, coverslip, environment_for, report
 from benchmarks.malaria import MASKS, PROJECT, STAGES, import_masks, import_stages
 from coverslip.imaging.coordinates import Window
 from coverslip_site.startup import set_up_django
-from training.methods.blood_film import pixels
-from training.methods.blood_film.film import film_of
-from training.methods.blood_film.pixel_features import paper_features
+from training.methods.blood_film.film import measure_film
 from training.methods.blood_film.recipes import PixelRecipe
+from training.methods.blood_film.segmenter import trainer
+from training.methods.blood_film.segmenter.features import paper_features
 from training.methods.forests import CORES, Forest
 from training.methods.inference.scan import Scan
 
@@ -44,22 +44,24 @@ def seconds_and_memory(run: Measured) -> list[float]:
 
 def paper_against_every_pixel(project: Any) -> dict[str, Any]:
     """One forest, grown as `paper` grows it, on the last specimen's first field. Both sides read and blur it."""
-    from training.rounds.proposal import data_for, propose_round
+    from training.rounds.proposal import dataset_for_part, propose_round
 
     proposal = propose_round(project)
     segmenter = next(part for part in proposal.parts if part.name == "segmenter")
-    data = data_for(segmenter, proposal.data)
+    data = dataset_for_part(segmenter, proposal.data)
     plan = proposal.plans("paper")[segmenter.name]
     recipe = PixelRecipe(**plan.settings["recipe"])
-    x, y, weights = pixels.paper_rows(data, recipe, np.random.default_rng(0), lambda *_, **__: None)
-    fitted = RandomForestClassifier(recipe.trees, random_state=0, n_jobs=CORES, **pixels.PAPER_TREES).fit(x, y, weights)
-    finder = pixels.ColourFinder(recipe, Forest.of(fitted))
+    x, y, weights = trainer.paper_rows(data, recipe, np.random.default_rng(0), lambda *_, **__: None)
+    fitted = RandomForestClassifier(recipe.trees, random_state=0, n_jobs=CORES, **trainer.PAPER_TREES).fit(
+        x, y, weights
+    )
+    finder = trainer.ColourPredictor(recipe, Forest.of(fitted))
     image = data.train[-1].image
     window = Window(0, 0, image.width, image.height)
     cell_px = finder.cell_px(image)
 
     def every_pixel() -> Any:
-        rows = paper_features(pixels.blurred_colours(image, window, recipe).ravel(), film_of(image).mean)
+        rows = paper_features(trainer.blurred_colours(image, window, recipe).ravel(), measure_film(image).mean)
         return fitted.predict_proba(rows)[:, 1].reshape(image.height, image.width)
 
     slow, slow_seconds = timed(lambda: finder.mask(every_pixel(), cell_px))
@@ -75,14 +77,14 @@ def paper_against_every_pixel(project: Any) -> dict[str, Any]:
 
 def seconds_a_field(project: Any, number: int) -> list[float]:
     """All that a prediction job computes, with nothing cached: cell size, tissue, map, outlines and stages."""
-    from training.rounds.snapshots import image_of
+    from training.rounds.snapshots import to_slide_image
     from training.versions.cards import load_version
 
     model = load_version(project.versions.get(number=number))
 
     def scan(slide: Any) -> None:
         with tempfile.TemporaryDirectory() as folder:
-            whole = Scan(model, replace(image_of(slide), cache=None), Path(folder))
+            whole = Scan(model, replace(to_slide_image(slide), cache=None), Path(folder))
             list(whole.regions(whole.cells))
             whole.finish()
 

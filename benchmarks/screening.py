@@ -17,8 +17,8 @@ from PIL import Image, ImageOps
 from benchmarks.harness import PROJECT, SHARED, coverslip, report
 from coverslip.stats.estimates import Estimate
 from training.methods.confusion import Answer, accuracy_metrics
+from training.methods.ensemble.auc import area_counts, area_estimate
 from training.methods.ensemble.recipes import MEMBERS, short_name
-from training.methods.ensemble.roc_area import area_counts, area_estimate
 
 NEW_LABELS = 20
 STEPS = ("quick", "test", "member")

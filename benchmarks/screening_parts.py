@@ -25,10 +25,10 @@ from coverslip.references import case_reference
 from coverslip_site.startup import set_up_django
 from training.methods.data import NEGATIVE, POSITIVE, Dataset, Example
 from training.methods.ensemble import finetuning
+from training.methods.ensemble.features import FeatureExtractor
 from training.methods.ensemble.frozen import train_head
 from training.methods.ensemble.pixels import working_pixels
 from training.methods.ensemble.recipes import AUGMENTATIONS, EFFICIENTNET, Recipe, make_plan
-from training.methods.ensemble.trunks import Trunk
 from training.methods.interface import Request
 
 SEEDS = 5
@@ -43,10 +43,10 @@ def quietly(*arguments: Any, **options: Any) -> None:
 
 def dataset() -> Dataset:
     from coverslip.projects.lifecycle import find_project
-    from training.rounds.snapshots import dataset_of, take_snapshot
+    from training.rounds.snapshots import build_dataset, take_snapshot
 
     project = find_project(PROJECT)
-    return dataset_of(take_snapshot(project), project)
+    return build_dataset(take_snapshot(project), project)
 
 
 def case_names() -> dict[str, str]:
@@ -81,7 +81,7 @@ def small_set(data: Dataset, seed: int) -> Dataset:
 def gain(scratch: Path) -> dict[str, Any]:
     data = dataset()
     usual = Recipe.of(make_plan(data, Request()).settings)
-    trunks = [Trunk(member, usual, scratch) for member in usual.members]
+    trunks = [FeatureExtractor(member, usual, scratch) for member in usual.members]
     aucs: dict[str, list[float]] = {name: [] for name in AUGMENTATIONS}
     for seed, augmentation in itertools.product(range(SEEDS), AUGMENTATIONS):
         small = small_set(data, seed)
@@ -89,7 +89,7 @@ def gain(scratch: Path) -> dict[str, Any]:
         for trunk in trunks:
             trunk.recipe = replace(usual, seed=seed, augmentation=augmentation)
             member = train_head(replace(small, validation=()), trunk, scratch, quietly)
-            scores.append([member.opinion(example.image).probabilities[0] for example in small.validation])
+            scores.append([member.predict(example.image).probabilities[0] for example in small.validation])
         is_positive = [example.label == POSITIVE for example in small.validation]
         auc = roc_auc_score(is_positive, np.sum(scores, axis=0))
         aucs[augmentation].append(round(auc, 4))
@@ -103,7 +103,7 @@ def seconds_of(work: Callable[[], object]) -> float:
     return time.process_time() - started
 
 
-def seconds_of_a_pass(trunk: Trunk, recipe: Recipe, examples: Sequence[Example]) -> float:
+def seconds_of_a_pass(trunk: FeatureExtractor, recipe: Recipe, examples: Sequence[Example]) -> float:
     """The time that a frozen network takes for all examples, estimated from every twentieth."""
     network = trunk.network
     sample = examples[::20]
@@ -122,7 +122,7 @@ def cost_when_frozen(data: Dataset, usual: Recipe, scratch: Path) -> dict[str, f
     pass_seconds = 0.0
     added_seconds = 0.0
     for member in usual.members:
-        trunk = Trunk(member, usual, scratch)
+        trunk = FeatureExtractor(member, usual, scratch)
         pass_seconds += seconds_of_a_pass(trunk, usual, data.train)
         train = partial(train_head, data, trunk, scratch, quietly)
         trunk.recipe = replace(usual, augmentation="poisson")
@@ -157,7 +157,7 @@ def peaks(scratch: Path) -> dict[str, Any]:
     """Where the peak falls on the positive test images. `chance` is the fungi's share of the area."""
     from coverslip.imaging.coordinates import Window
     from coverslip.projects.lifecycle import find_project
-    from training.rounds.snapshots import image_of
+    from training.rounds.snapshots import to_slide_image
     from training.versions.cards import load_version
 
     project = find_project(PROJECT)
@@ -166,7 +166,7 @@ def peaks(scratch: Path) -> dict[str, Any]:
     rows = []
     for slide in project.slides.filter(case__split="test").exclude(label=NEGATIVE):
         distance = distance_to_fungi(slide)
-        heat = predictor.predict(image_of(slide), Window(0, 0, slide.width, slide.height)).map
+        heat = predictor.predict(to_slide_image(slide), Window(0, 0, slide.width, slide.height)).map
         assert heat is not None
         at_peak = distance.flat[heat[0].argmax()]
         rows.append([at_peak == 0, at_peak <= NEAR_PX, np.mean(distance == 0)])

@@ -77,15 +77,15 @@ def main() -> None:
     from django.contrib.auth.decorators import login_not_required
     from django.urls import path
 
-    from coverslip_site.processes.supervisor import interrupt_on_signals, keeping_alive, workers
-    from coverslip_site.processes.web import listen, waitress_on
+    from coverslip_site.processes.supervisor import interrupt_on_signals, supervise, worker_processes
+    from coverslip_site.processes.web import create_waitress_server, listen
     from coverslip_site.urls import urlpatterns
 
     route = "bare/<int:pk>/<int:tile_px>/<int:level>/<int:column>/<int:row>/"
     urlpatterns.insert(0, path(route, login_not_required(bare_tile)))
     interrupt_on_signals()
-    server = waitress_on(listen("127.0.0.1", 0))
-    with suppress(KeyboardInterrupt), keeping_alive(workers()):
+    server = create_waitress_server(listen("127.0.0.1", 0))
+    with suppress(KeyboardInterrupt), supervise(worker_processes()):
         print(json.dumps({"port": int(server.effective_port), "session": sign_in()}), flush=True)
         server.run()
 

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import distance_transform_edt
 
-from coverslip.imaging.reader import RGB
+from coverslip.imaging.colour import RGB
 
 Mask = NDArray[np.bool_]
 Floats = NDArray[np.float32]

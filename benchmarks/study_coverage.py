@@ -14,7 +14,7 @@ import numpy as np
 
 from benchmarks.harness import report
 from coverslip.stats.analysis import analyse
-from coverslip.stats.comparison import verdict_on
+from coverslip.stats.comparison import measure_verdict
 from coverslip.stats.estimates import LEVEL
 from coverslip.stats.intervals import Statistic
 from coverslip.stats.power import power
@@ -72,7 +72,7 @@ def outcomes(population: Population, missing: float, random: np.random.Generator
             f"model minus one reader, {name}",
             covers(with_first.difference, true_model - true_first_reader),
         )
-        yield "non_inferior", name, verdict_on(with_mean, MARGIN)[0] == "non-inferior"
+        yield "non_inferior", name, measure_verdict(with_mean, MARGIN)[0] == "non-inferior"
         symmetric = with_mean.obuchowski_rockette
         yield "non_inferior_by_symmetric_interval", name, symmetric is not None and symmetric.low > -MARGIN
     yield "non_inferior", "both", model.non_inferiority.verdict == "non-inferior"

@@ -11,7 +11,7 @@ import numpy as np
 import shapely
 
 from annotations.formats import geojson
-from annotations.formats.items import Item
+from annotations.formats.records import AnnotationItem
 from annotations.shapes.geometry import to_geojson
 from coverslip.imaging.coordinates import Window
 from coverslip_site.startup import set_up_django
@@ -39,7 +39,7 @@ def blobs(block: dict[str, int], count: int, vertices: int, radius: float) -> It
 
 def write_shapes(path: Path, block: dict[str, int], classes: list[str]) -> None:
     outlines = blobs(block, SHAPES, SHAPE_VERTICES, SHAPE_RADIUS_PX)
-    items = (Item("outline", name, outline) for name, outline in zip(itertools.cycle(classes), outlines))
+    items = (AnnotationItem("outline", name, outline) for name, outline in zip(itertools.cycle(classes), outlines))
     geojson.write(path, items)
 
 

@@ -22,7 +22,7 @@ from coverslip.imaging.reader import open_slide
 from training.methods.data import SlideImage
 from training.methods.inference.card import read_card
 from training.methods.inference.loader import load_model
-from training.methods.quality.appearance import appearance_of
+from training.methods.quality.appearance import measure_appearance
 
 SIZES = ((12, 7), (30, 28))
 CANVAS = (100_000, 60_000)
@@ -59,7 +59,7 @@ def inspection_seconds(folder: Path, slide: Path) -> float:
     reader = open_slide(slide)
     image = SlideImage(slide, reader.width, reader.height, reader.mpp)
     started = time.perf_counter()
-    appearance_of(image, model.predictors[0], lambda _: None, complete=True)
+    measure_appearance(image, model.predictors[0], lambda _: None, complete=True)
     return round(time.perf_counter() - started, 1)
 
 

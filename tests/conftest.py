@@ -10,7 +10,7 @@ from django.db.models.signals import post_migrate
 from django.test import Client
 
 from coverslip.accounts.models import User
-from coverslip.audit.events import sittings
+from coverslip.audit.events import recent_activity
 from coverslip.projects.lifecycle import create_project
 from coverslip_ops.backup.home_marker import mark_in_use
 from coverslip_site.startup import YOUNG_OBJECTS
@@ -85,7 +85,7 @@ def home(transactional_db, settings, tmp_path, plugin_folder, monkeypatch):
     mark_in_use()
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)  # only a power cut would tell
     monkeypatch.syspath_prepend(plugin_folder)
-    sittings.clear()
+    recent_activity.clear()
     registry.installed.cache_clear()
     yield (folder := settings.HOME)
     shutil.rmtree(folder, ignore_errors=True)  # before it has been written to the disk

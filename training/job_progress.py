@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from coverslip.errors import CoverslipError
-from coverslip.imaging.reader import UnreadableSlide
+from coverslip.imaging.errors import UnreadableSlide
 from coverslip.jobs.runner import Run
 from coverslip.projects.models import Project
 from training.methods.interface import Reporter
@@ -17,7 +17,7 @@ def job_reporter(run: Run, title: str = "") -> Reporter:
     """
 
     def report(fraction: float, message: str = "", curves: Mapping[str, float] | None = None) -> None:
-        run.let_through()
+        run.run_urgent_jobs()
         run.report(fraction, message or title)
 
     return report

@@ -2,11 +2,11 @@
 
 IN_VIEW = 20  # the few regions that somebody is looking at
 TRAINING = 10
-OPEN = 8  # the rest of a slide that somebody has open
+OPEN_SLIDE = 8  # the rest of a slide that somebody has open
 JUDGING = 5  # validating a version and running the gate
-OUTSIDE = 5  # predicting files that are in no project
+BATCH_INFERENCE = 5  # predicting files that are in no project
 SCREENING = 3  # the promoted version on slides without a label
 CALIBRATING = 2
-KEPT = 1  # predictions pinned for a study, and cross-validations
+PINNED = 1  # predictions pinned for a study, and cross-validations
 BACKGROUND = 0
 IDLE = -1

@@ -43,7 +43,7 @@ def run_compare_outlines(run: Run, arguments: AssignmentArguments) -> dict[str, 
             with run.fenced():
                 Patch.objects.bulk_create(patches, batch_size=500)
                 assigned.save(update_fields=["tally"])
-            run.give_way()
+            run.postpone_for_urgent_jobs()
     compared = [assigned for assigned in slides if available_rules(assigned)]
     return {"summary": f"Compared the outlines on {counted(len(compared), 'slide')}."}
 

@@ -17,9 +17,9 @@ from annotations.shapes.editing import append_revisions, lock_slide
 from annotations.shapes.geometry import GRID_PX, from_geojson, to_geojson
 from annotations.shapes.models import Origin, Revision, Shape, ShapeKind
 from coverslip.accounts.models import User
-from coverslip.audit.events import record
+from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
-from coverslip.imaging.raster import polygons_of
+from coverslip.imaging.raster import valid_polygons
 from coverslip.jobs.queue import submit
 from coverslip.jobs.runner import Run
 from coverslip.slides.models import Slide
@@ -52,7 +52,7 @@ def adopt_consensus(*, assignment: Assignment, rule: str, by: User) -> None:
     )
     assignment.rule = rule
     assignment.save()
-    record(by, "adopted consensus", assignment, rule=rule)
+    record_event(by, "adopted consensus", assignment, rule=rule)
 
 
 def run_adopt_consensus(run: Run, arguments: AssignmentArguments) -> dict[str, Any]:
@@ -81,7 +81,7 @@ def _adopt_slide(assigned: AssignedSlide, run: Run) -> None:
             changed = _store_revisions(slide, revisions)
             assigned.adopted = True
             assigned.save(update_fields=["adopted"])
-            record(by, "wrote consensus", slide, shapes=len(consensus_revisions), changed=changed)
+            record_event(by, "wrote consensus", slide, shapes=len(consensus_revisions), changed=changed)
 
 
 def _load_consensus(assigned: AssignedSlide) -> tuple[list[Outline], shapely.STRtree]:
@@ -199,7 +199,7 @@ def _subtract_ties(geometry: BaseGeometry, ties: shapely.STRtree) -> BaseGeometr
 
 def _storable_pieces(geometry: BaseGeometry) -> Iterator[BaseGeometry]:
     """The area on the grid of stored shapes, halved until each piece keeps to their limit of vertices."""
-    area = shapely.set_precision(shapely.MultiPolygon(polygons_of(geometry)), GRID_PX)
+    area = shapely.set_precision(shapely.MultiPolygon(valid_polygons(geometry)), GRID_PX)
     if area.is_empty:
         return
     if shapely.get_num_coordinates(area) <= settings.MAX_SHAPE_VERTICES:

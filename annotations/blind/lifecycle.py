@@ -14,10 +14,10 @@ from annotations.shapes.editing import fit_to_slide, lock_layer
 from annotations.shapes.geometry import from_geojson, to_geojson
 from annotations.shapes.models import Revision, ShapeKind
 from coverslip.accounts.models import User
-from coverslip.audit.events import record
+from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
 from coverslip.jobs.queue import submit
-from coverslip.projects.access import lock, visible
+from coverslip.projects.access import lock_project, visible
 from coverslip.projects.models import Membership, Project, Role
 from coverslip.slides.models import Embargo, Exposure, Slide
 from coverslip.wording import listed
@@ -44,7 +44,7 @@ def draft_assignment(
     assignment = project.assignments.create(name=name, instructions=instructions)
     assignment.people.set(people)
     assignment.classes.set(classes)
-    record(by, "drafted assignment", assignment, people=sorted(set(people)))
+    record_event(by, "drafted assignment", assignment, people=sorted(set(people)))
     return assignment
 
 
@@ -62,7 +62,7 @@ def assign_slides(
     for pk in slides:
         slide = visible_slides[pk]
         _add_areas(assignment, slide, _requested_areas(slide, box, reviewed))
-    record(by, "assigned slides", assignment, slides=list(slides))
+    record_event(by, "assigned slides", assignment, slides=list(slides))
 
 
 def _requested_areas(slide: Slide, box: Sequence[float], reviewed: bool) -> list[BaseGeometry]:
@@ -91,14 +91,14 @@ def _reviewed_regions(slide: Slide) -> list[BaseGeometry]:
 @transaction.atomic
 def unassign_slide(*, assigned: AssignedSlide, by: User) -> None:
     require_stage(assigned.assignment, AssignmentStage.DRAFT)
-    record(by, "unassigned slide", assigned.assignment, slide=assigned.slide_id)
+    record_event(by, "unassigned slide", assigned.assignment, slide=assigned.slide_id)
     assigned.delete()
 
 
 @transaction.atomic
 def discard_draft(*, assignment: Assignment, by: User) -> None:
     require_stage(assignment, AssignmentStage.DRAFT)
-    record(by, "discarded assignment", assignment)
+    record_event(by, "discarded assignment", assignment)
     assignment.delete()
 
 
@@ -122,7 +122,7 @@ def open_assignment(*, assignment: Assignment, by: User) -> None:
     Embargo.objects.bulk_create(embargoes)
     assignment.stage = AssignmentStage.OPEN
     assignment.save()
-    record(by, "opened assignment", assignment)
+    record_event(by, "opened assignment", assignment)
 
 
 def _require_project_access(assignment: Assignment, people: list[User]) -> None:
@@ -153,7 +153,7 @@ def finish_layer(*, layer: Layer, finished: bool) -> None:
     layer.finished = finished
     layer.save(update_fields=["finished"])
     action = "finished blind slide" if finished else "reopened blind slide"
-    record(layer.user, action, layer.assigned.assignment, slide=layer.assigned.slide_id)
+    record_event(layer.user, action, layer.assigned.assignment, slide=layer.assigned.slide_id)
 
 
 @transaction.atomic
@@ -172,12 +172,12 @@ def close_assignment(*, assignment: Assignment, by: User) -> None:
     )
     assignment.stage = AssignmentStage.CLOSED
     assignment.save()
-    record(by, "closed assignment", assignment, unfinished=unfinished)
+    record_event(by, "closed assignment", assignment, unfinished=unfinished)
 
 
 def require_stage(assignment: Assignment, stage: AssignmentStage) -> None:
     """Raise unless the assignment is at this stage. The project's lock keeps it there until the transaction ends."""
-    lock(assignment.project)
+    lock_project(assignment.project)
     assignment.refresh_from_db()
     if assignment.stage != stage:
         actual = "still a draft" if assignment.stage == AssignmentStage.DRAFT else assignment.stage

@@ -5,7 +5,7 @@ from rest_framework import serializers
 from annotations.blind.agreement import disputed_share
 from annotations.blind.models import DIFFERENCES, AssignedSlide, Assignment, ConsensusRule, Layer, Patch
 from annotations.shapes.serializers import MAX_INTEGER
-from coverslip.web.api import FiniteFloat
+from coverslip.web.api import FiniteFloatField
 
 
 def _id_list_field() -> serializers.ListField:
@@ -28,7 +28,7 @@ class AssignmentSerializer(serializers.ModelSerializer):
 class AssignSlidesSerializer(serializers.Serializer):
     slides = serializers.ListField(child=serializers.IntegerField(), allow_empty=False)
     box = serializers.ListField(
-        child=FiniteFloat(min_value=-1e9, max_value=1e9),
+        child=FiniteFloatField(min_value=-1e9, max_value=1e9),
         min_length=4,
         max_length=4,
         required=False,

@@ -24,29 +24,29 @@ from annotations.blind.consensus import covers_targets
 from annotations.blind.lifecycle import assignable_users
 from annotations.blind.models import DIFFERENCES, AssignedSlide, Assignment, AssignmentStage, ConsensusRule, Layer
 from annotations.shapes.geometry import from_geojson
-from annotations.shapes.viewer_setup import TOOLS, setup_of, steps
+from annotations.shapes.viewer_setup import DRAWING_TOOLS, step_context, viewer_settings
 from coverslip.accounts.models import User
-from coverslip.audit.events import note
+from coverslip.audit.events import record_activity
 from coverslip.jobs.stalls import lacks_worker
 from coverslip.projects.access import fetch, visible
 from coverslip.projects.models import Project
 from coverslip.slides.models import Slide
 from coverslip.slides.search import slides_matching
-from coverslip.web.pages import page_of, project_page, user_of
+from coverslip.web.pages import paginate, render_project_page, request_user
 from coverslip.wording import counted
 
-OUTLINING_TOOLS = [tool for tool in TOOLS if tool[0] not in ("rectangle", "point", "reviewed")]
+OUTLINING_TOOLS = [tool for tool in DRAWING_TOOLS if tool[0] not in ("rectangle", "point", "reviewed")]
 
 
 @require_safe
 def assignment_list(request: HttpRequest, pk: int) -> HttpResponse:
-    user = user_of(request)
+    user = request_user(request)
     project = fetch(user, Project, pk)
     assignments = visible_assignments(user).filter(project=project).prefetch_related("people").order_by("-id")
-    page = page_of(request, assignments.annotate(slide_count=Count("slides")))
+    page = paginate(request, assignments.annotate(slide_count=Count("slides")))
     unfinished = own_layers(user).filter(finished=False, assigned__assignment__stage=AssignmentStage.OPEN)
     slides_left = dict(unfinished.values_list("assigned__assignment").annotate(Count("id")).order_by())
-    return project_page(
+    return render_project_page(
         request,
         project,
         "blind/assignments.html",
@@ -59,7 +59,7 @@ def assignment_list(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_safe
 def assignment_detail(request: HttpRequest, pk: int) -> HttpResponse:
-    user = user_of(request)
+    user = request_user(request)
     assignment = get_object_or_404(visible_assignments(user).select_related("job"), pk=pk)
     total = assignment.slides.count()
     progress = progress_by_person(assignment)
@@ -71,18 +71,18 @@ def assignment_detail(request: HttpRequest, pk: int) -> HttpResponse:
     elif assignment.compared:
         context |= _results_context(user, assignment, total)
     context["no_worker"] = lacks_worker(assignment.job)
-    return project_page(request, assignment.project, "blind/assignment.html", "assignments", **context)
+    return render_project_page(request, assignment.project, "blind/assignment.html", "assignments", **context)
 
 
 def _draft_context(request: HttpRequest, assignment: Assignment) -> dict[str, Any]:
-    user = user_of(request)
+    user = request_user(request)
     slides = visible(user, Slide).filter(project=assignment.project)
     unassigned = slides.exclude(pk__in=assignment.slides.values("slide"))
     matches = unassigned.filter(slides_matching(request.GET.get("q", "")))
     chosen = visible(user, AssignedSlide).filter(assignment=assignment).select_related("slide")
     return {
         "chosen": [(assigned, _describe_area(assigned)) for assigned in chosen],
-        "page": page_of(request, matches.select_related("case")),
+        "page": paginate(request, matches.select_related("case")),
     }
 
 
@@ -146,19 +146,19 @@ def _describe_area(assigned: AssignedSlide) -> str:
 @ensure_csrf_cookie
 def blind_viewer(request: HttpRequest, pk: int) -> HttpResponse:
     """The page on which a person outlines in her layer. It hides the slide's name, which may tell the diagnosis."""
-    user = user_of(request)
+    user = request_user(request)
     layer = fetch_own_layer(user, pk)
     slide = layer.assigned.slide
     assignment = layer.assigned.assignment
     if assignment.stage != AssignmentStage.OPEN:
         return redirect("assignment", assignment.pk)
-    note(user, "viewed slide", slide)
+    record_activity(user, "viewed slide", slide)
     layers = list(own_layers(user).filter(assigned__assignment=assignment))
     layer_ids = [sibling.pk for sibling in layers]
     place = layers.index(layer)
-    setup = setup_of(slide, "", user, assignment.classes.all())
+    setup = viewer_settings(slide, "", user, assignment.classes.all())
     setup |= {"layerId": pk, "area": layer.assigned.area}
-    return project_page(
+    return render_project_page(
         request,
         assignment.project,
         "blind/blind_viewer.html",
@@ -168,26 +168,26 @@ def blind_viewer(request: HttpRequest, pk: int) -> HttpResponse:
         then=_first_unfinished(layers[place + 1 :] + layers[:place]),
         tools=OUTLINING_TOOLS,
         setup=setup,
-        **steps(layer_ids, pk),
+        **step_context(layer_ids, pk),
     )
 
 
 @require_safe
 def differences(request: HttpRequest, pk: int) -> HttpResponse:
     """The page that shows where people's outlines of one slide differ, and their consensus."""
-    user = user_of(request)
+    user = request_user(request)
     assigned = get_object_or_404(compared_slides(user), pk=pk)
     slide = assigned.slide
     assignment = assigned.assignment
     rules = available_rules(assigned)
     if not rules:
         raise Http404
-    note(user, "viewed slide", slide)
-    setup = setup_of(slide, slide.name, user, assignment.classes.all())
+    record_activity(user, "viewed slide", slide)
+    setup = viewer_settings(slide, slide.name, user, assignment.classes.all())
     setup |= {"assignedId": pk, "area": assigned.area, "people": _compared_people(assigned)}
     siblings = compared_slides(user).filter(assignment=assignment)
     sibling_ids = [sibling.pk for sibling in siblings if available_rules(sibling)]
-    return project_page(
+    return render_project_page(
         request,
         assignment.project,
         "blind/differences.html",
@@ -196,7 +196,7 @@ def differences(request: HttpRequest, pk: int) -> HttpResponse:
         slide=slide,
         rules=[ConsensusRule(rule) for rule in rules],
         setup=setup,
-        **steps(sibling_ids, pk),
+        **step_context(sibling_ids, pk),
     )
 
 

@@ -6,11 +6,11 @@ from xml.etree.ElementTree import Element
 import shapely
 
 from annotations.formats import rings
-from annotations.formats.documents import iter_xml, located, parse_name, parse_number, parse_xy_attributes
-from annotations.formats.items import NO_GEOMETRY, Item, Report, Sheet
+from annotations.formats.documents import iter_xml, parse_name, parse_number, parse_xy_attributes, prefix_errors
 from annotations.formats.limits import Limits
+from annotations.formats.records import NO_GEOMETRY, AnnotationItem, AnnotationSet, ShapeReport
 from annotations.formats.repair import CROSSING
-from annotations.shapes.geometry import joined
+from annotations.shapes.geometry import valid_area
 from coverslip.errors import CoverslipError
 
 ROOT = "Annotations"
@@ -20,17 +20,17 @@ ELLIPSE = "2"
 COUNTER = "5"
 
 
-def parse(data: bytes, limits: Limits) -> list[Sheet]:
+def parse(data: bytes, limits: Limits) -> list[AnnotationSet]:
     limits.prescan_xml(data, shape_tag=b"<Region ", vertex_tag=b"<Vertex ")
-    annotation_set = Sheet()
+    annotation_set = AnnotationSet()
     region_number = 0
     # The regions of the layer that is being read.
-    positive: list[Item] = []
-    negative: list[Item] = []
+    positive: list[AnnotationItem] = []
+    negative: list[AnnotationItem] = []
     for element in iter_xml(data, "end"):
         if element.tag == "Region":
             region_number += 1
-            with located(f"region {region_number}"):
+            with prefix_errors(f"region {region_number}"):
                 items = _parse_region(element, annotation_set.report)
             if element.get("NegativeROA") == "1":
                 negative += items
@@ -53,7 +53,7 @@ def parse(data: bytes, limits: Limits) -> list[Sheet]:
     return [annotation_set]
 
 
-def _parse_region(region: Element, report: Report) -> list[Item]:
+def _parse_region(region: Element, report: ShapeReport) -> list[AnnotationItem]:
     """The vertices decide the kind: a rectangle that has been drawn on is still called one."""
     _refuse_other_dialects(region)
     vertices = rings.parse_vertices([parse_xy_attributes(vertex) for vertex in region.iter("Vertex")])
@@ -63,16 +63,16 @@ def _parse_region(region: Element, report: Report) -> list[Item]:
         report.add(NO_GEOMETRY)
         return []
     if len(vertices) == 1 or region_type == COUNTER:
-        return [Item("point", text, point) for point in rings.points(vertices)]
+        return [AnnotationItem("point", text, point) for point in rings.points(vertices)]
     if len(vertices) > 2:
         polygon = rings.polygon(vertices)
         is_box = region_type == RECTANGLE and shapely.get_num_coordinates(polygon) == 5
-        return [Item("box" if is_box else "outline", text, polygon)]
+        return [AnnotationItem("box" if is_box else "outline", text, polygon)]
     if region_type == ELLIPSE:
-        return [Item("outline", text, rings.ellipse(vertices))]
+        return [AnnotationItem("outline", text, rings.ellipse(vertices))]
     if region_type == RECTANGLE:
-        return [Item("box", text, rings.box(vertices))]
-    return [Item("line", text, rings.line(vertices))]
+        return [AnnotationItem("box", text, rings.box(vertices))]
+    return [AnnotationItem("line", text, rings.line(vertices))]
 
 
 def _refuse_other_dialects(region: Element) -> None:
@@ -89,20 +89,22 @@ def _refuse_other_dialects(region: Element) -> None:
         )
 
 
-def _subtract_negative_regions(positive: list[Item], negative: list[Item], report: Report) -> list[Item]:
+def _subtract_negative_regions(
+    positive: list[AnnotationItem], negative: list[AnnotationItem], report: ShapeReport
+) -> list[AnnotationItem]:
     """A negative region is a hole in every area of its layer. A box with a hole was meant as an area."""
     if not negative:
         return positive
-    holes = shapely.STRtree([joined(item.geometry) for item in negative])
+    holes = shapely.STRtree([valid_area(item.geometry) for item in negative])
     used_holes = set()
     items = []
     for item in positive:
-        area = joined(item.geometry)
+        area = valid_area(item.geometry)
         hole_indices = holes.query(area, "intersects").tolist()
         if hole_indices:
             if not item.geometry.is_valid:
                 report.add(CROSSING, area)
-            rest = joined(area - shapely.union_all(holes.geometries[hole_indices]))
+            rest = valid_area(area - shapely.union_all(holes.geometries[hole_indices]))
             item = replace(item, kind="outline", geometry=rest)
         used_holes.update(hole_indices)
         items.append(item)
@@ -114,7 +116,7 @@ def _subtract_negative_regions(positive: list[Item], negative: list[Item], repor
     return items
 
 
-def _apply_layer_class(layer: Element, items: list[Item]) -> list[Item]:
+def _apply_layer_class(layer: Element, items: list[AnnotationItem]) -> list[AnnotationItem]:
     """The class is the layer's name or, as that is often empty, the region's text or else the layer's number."""
     layer_name = parse_name(layer.get("Name"))
     colour = _parse_windows_colour(layer.get("LineColor", ""))

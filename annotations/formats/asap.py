@@ -17,17 +17,17 @@ from shapely.geometry.base import BaseGeometry
 from annotations.formats import rings
 from annotations.formats.documents import (
     iter_xml,
-    located,
     parse_colour,
     parse_name,
     parse_number,
     parse_plane,
     parse_xy_attributes,
+    prefix_errors,
 )
-from annotations.formats.items import NO_GEOMETRY, Item, Report, Sheet
 from annotations.formats.limits import Limits
+from annotations.formats.records import NO_GEOMETRY, AnnotationItem, AnnotationSet, ShapeReport
 from coverslip.errors import CoverslipError
-from coverslip.storage.files import replacing
+from coverslip.storage.files import atomic_write
 
 ROOT = "ASAP_Annotations"
 NO_GROUP = "None"
@@ -35,9 +35,9 @@ DEFAULT_COLOUR = "#f4fa58"
 NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
-def parse(data: bytes, limits: Limits) -> list[Sheet]:
+def parse(data: bytes, limits: Limits) -> list[AnnotationSet]:
     limits.prescan_xml(data, shape_tag=b"<Annotation ", vertex_tag=b"<Coordinate ")
-    annotation_set = Sheet()
+    annotation_set = AnnotationSet()
     group_colours = {}
     count = 0
     for element in iter_xml(data, "end"):
@@ -46,7 +46,7 @@ def parse(data: bytes, limits: Limits) -> list[Sheet]:
             group_colours[group_name] = parse_colour(element.get("Color"))
         elif element.tag == "Annotation":
             count += 1
-            with located(f"annotation {count}"):
+            with prefix_errors(f"annotation {count}"):
                 _add_annotation(element, annotation_set)
             limits.check_shapes(len(annotation_set.items))
             element.clear()
@@ -54,7 +54,7 @@ def parse(data: bytes, limits: Limits) -> list[Sheet]:
     return [annotation_set]
 
 
-def _add_annotation(annotation: Element, annotation_set: Sheet) -> None:
+def _add_annotation(annotation: Element, annotation_set: AnnotationSet) -> None:
     coordinates = sorted(annotation.iter("Coordinate"), key=lambda element: parse_number(element.get("Order", "0")))
     vertices = rings.parse_vertices([parse_xy_attributes(element) for element in coordinates])
     group = parse_name(annotation.get("PartOfGroup"))
@@ -67,7 +67,7 @@ def _add_annotation(annotation: Element, annotation_set: Sheet) -> None:
         annotation_set.report.add("read as several points, being a dot with several positions", rings.box(vertices))
     items = annotation_set.items
     for kind, geometry in _parse_shapes(annotation.get("Type", "Polygon"), vertices):
-        item = Item(kind, name, geometry, plane=plane)
+        item = AnnotationItem(kind, name, geometry, plane=plane)
         if annotation.get("Continues") and items and _are_outlines_of_one_class(items[-1], item):
             parts = shapely.get_parts([items[-1].geometry, geometry]).tolist()
             items[-1] = replace(items[-1], geometry=shapely.MultiPolygon(parts))
@@ -75,7 +75,7 @@ def _add_annotation(annotation: Element, annotation_set: Sheet) -> None:
             items.append(item)
 
 
-def _are_outlines_of_one_class(first: Item, second: Item) -> bool:
+def _are_outlines_of_one_class(first: AnnotationItem, second: AnnotationItem) -> bool:
     return first.kind == second.kind == "outline" and first.name == second.name
 
 
@@ -95,8 +95,8 @@ def _parse_shapes(asap_type: str, vertices: rings.Vertices) -> list[tuple[str, B
     raise CoverslipError(f"ASAP has no type '{asap_type[:30]}'")
 
 
-def write(path: Path, items: Sequence[Item], report: Report) -> None:
-    with replacing(path) as scratch, scratch.open("w", encoding="utf-8") as file:
+def write(path: Path, items: Sequence[AnnotationItem], report: ShapeReport) -> None:
+    with atomic_write(path) as scratch, scratch.open("w", encoding="utf-8") as file:
         file.write(f'<?xml version="1.0" encoding="UTF-8"?>\n<{ROOT}>\n\t<Annotations>\n')
         for index, item in enumerate(items):
             _write_item(file, index, item, report)
@@ -109,7 +109,7 @@ def write(path: Path, items: Sequence[Item], report: Report) -> None:
         file.write(f"\t</AnnotationGroups>\n</{ROOT}>\n")
 
 
-def _write_item(file: TextIO, index: int, item: Item, report: Report) -> None:
+def _write_item(file: TextIO, index: int, item: AnnotationItem, report: ShapeReport) -> None:
     for part, (asap_type, vertices) in enumerate(_to_annotations(item, report)):
         title = f"Annotation {index}.{part}" if part else f"Annotation {index}"
         if item.remark:
@@ -128,7 +128,7 @@ def _write_item(file: TextIO, index: int, item: Item, report: Report) -> None:
         file.write("\t\t\t</Coordinates>\n\t\t</Annotation>\n")
 
 
-def _to_annotations(item: Item, report: Report) -> Iterator[tuple[str, rings.Vertices]]:
+def _to_annotations(item: AnnotationItem, report: ShapeReport) -> Iterator[tuple[str, rings.Vertices]]:
     """ASAP's type and the vertices of each annotation that an item becomes."""
     vertices = shapely.get_coordinates(item.geometry)
     if item.plane is not None:

@@ -12,12 +12,12 @@ import shapely
 from shapely.geometry.base import BaseGeometry
 
 from annotations.formats import rings, run_lengths
-from annotations.formats.documents import get_object, load_json, located, parse_colour, parse_name, parse_plane
-from annotations.formats.items import IGNORE, UNCLASSIFIED, Item, Sheet
+from annotations.formats.documents import get_object, load_json, parse_colour, parse_name, parse_plane, prefix_errors
 from annotations.formats.limits import Limits
+from annotations.formats.records import IGNORE, UNCLASSIFIED, AnnotationItem, AnnotationSet
 from annotations.formats.repair import EXACT_DECIMALS
 from coverslip.errors import CoverslipError
-from coverslip.storage.files import replacing
+from coverslip.storage.files import atomic_write
 
 SIZE_IS_GUESSED = "size_is_guessed"
 SEGMENTATION_NUMBERS = re.compile(rb'"(?:segmentation|counts)"([^"}]*)')
@@ -37,7 +37,7 @@ def recognises(data: bytes) -> bool:
     return has_key("images") and not has_key("geometry") and not has_key("features")
 
 
-def parse(data: bytes, limits: Limits) -> list[Sheet]:
+def parse(data: bytes, limits: Limits) -> list[AnnotationSet]:
     limits.prescan(data, shape_marker=b'"category_id"', separator=b"{", count_vertices=_count_vertices)
     document = load_json(data, _segmentation_to_arrays)
     categories = _parse_categories(document)
@@ -45,12 +45,12 @@ def parse(data: bytes, limits: Limits) -> list[Sheet]:
     annotations = _get_records(document, "annotations", "image_id", "category_id")
     limits.check_shapes(len(annotations))
     for number, annotation in enumerate(annotations, 1):
-        with located(f"annotation {number}"):
+        with prefix_errors(f"annotation {number}"):
             annotation_set = _look_up(annotation, "image_id", sets_by_image_id)
             name, colour = _look_up(annotation, "category_id", categories)
             kind, geometry = _parse_shape(annotation, annotation_set, limits)
             plane = parse_plane(get_object(annotation, "attributes").get("plane"))
-            annotation_set.items.append(Item(kind, name, geometry, colour=colour, plane=plane))
+            annotation_set.items.append(AnnotationItem(kind, name, geometry, colour=colour, plane=plane))
     return list(sets_by_image_id.values())
 
 
@@ -94,7 +94,7 @@ def _parse_categories(document: Any) -> dict[str, tuple[str, str]]:
     return categories
 
 
-def _parse_images(document: Any) -> dict[str, Sheet]:
+def _parse_images(document: Any) -> dict[str, AnnotationSet]:
     """An empty set of annotations for each image, by its id."""
     annotation_sets = {}
     for image in _get_records(document, "images", "id", "file_name"):
@@ -102,7 +102,7 @@ def _parse_images(document: Any) -> dict[str, Sheet]:
         if image_id in annotation_sets:
             raise CoverslipError(f"two of its images have the id {image['id']!r}")
         file_name = PureWindowsPath(parse_name(image["file_name"])).name  # which takes either kind of slash
-        annotation_sets[image_id] = Sheet(image=file_name or f"image {image_id}", size=_parse_size(image))
+        annotation_sets[image_id] = AnnotationSet(image=file_name or f"image {image_id}", size=_parse_size(image))
     return annotation_sets
 
 
@@ -123,7 +123,7 @@ def _look_up(annotation: dict[str, Any], key: str, by_id: dict[str, Record]) -> 
     return by_id[record_id]
 
 
-def _parse_shape(annotation: dict[str, Any], annotation_set: Sheet, limits: Limits) -> tuple[str, BaseGeometry]:
+def _parse_shape(annotation: dict[str, Any], annotation_set: AnnotationSet, limits: Limits) -> tuple[str, BaseGeometry]:
     parts = annotation.get("segmentation")
     if isinstance(parts, dict) and parts:
         return "outline", run_lengths.decode(parts, annotation_set.size, limits)
@@ -150,12 +150,12 @@ def _merge_parts(parts: list[shapely.Polygon]) -> BaseGeometry:
     return shapely.union_all(parts) if parts_overlap else multi_polygon
 
 
-def write(path: Path, annotation_sets: Iterable[Sheet], names: Iterable[str] = ()) -> None:
+def write(path: Path, annotation_sets: Iterable[AnnotationSet], names: Iterable[str] = ()) -> None:
     """Write image by image. Categories are numbered from 1, `names` first, so that exports of a project agree."""
     category_ids = {name: number for number, name in enumerate(names, 1)}
     images = []
     annotation_id = 0
-    with replacing(path) as scratch, scratch.open("w", encoding="utf-8") as file:
+    with atomic_write(path) as scratch, scratch.open("w", encoding="utf-8") as file:
         file.write('{"info": {}, "licenses": [], "annotations": [')
         for image_id, annotation_set in enumerate(annotation_sets, 1):
             images.append({"id": image_id, "file_name": annotation_set.image, **_size_fields(annotation_set)})
@@ -169,7 +169,7 @@ def write(path: Path, annotation_sets: Iterable[Sheet], names: Iterable[str] = (
         file.write(f'\n],\n"images": {json.dumps(images)},\n"categories": {json.dumps(categories)}}}\n')
 
 
-def _writable_items(annotation_set: Sheet) -> Iterator[Item]:
+def _writable_items(annotation_set: AnnotationSet) -> Iterator[AnnotationItem]:
     for item in annotation_set.items:
         if item.kind == "line":
             annotation_set.report.add("left out, as COCO has no lines", item.geometry)
@@ -177,7 +177,7 @@ def _writable_items(annotation_set: Sheet) -> Iterator[Item]:
             yield item
 
 
-def _size_fields(annotation_set: Sheet) -> dict[str, int]:
+def _size_fields(annotation_set: AnnotationSet) -> dict[str, int]:
     """Other programs need a size. A guessed one is marked, so that it is not held against the slide later."""
     if annotation_set.size:
         width, height = annotation_set.size
@@ -190,7 +190,7 @@ def _size_fields(annotation_set: Sheet) -> dict[str, int]:
     return {"width": int(right), "height": int(bottom), SIZE_IS_GUESSED: True}
 
 
-def _shape_fields(item: Item) -> dict[str, Any]:
+def _shape_fields(item: AnnotationItem) -> dict[str, Any]:
     left, top, right, bottom = item.geometry.bounds
     segmentation = []
     if item.kind not in ("box", "point"):

@@ -12,7 +12,7 @@ from xml.etree.ElementTree import Element
 from defusedxml import DefusedXmlException, ElementTree
 
 from coverslip.errors import CoverslipError
-from coverslip.storage.files import printable
+from coverslip.storage.files import storable_text
 
 OTHER_ENCODING = re.compile(rb"<\?xml[^>]*encoding\s*=\s*.(?!utf-8)\w", re.IGNORECASE)
 
@@ -40,12 +40,12 @@ def iter_xml(data: bytes, *events: str) -> Iterator[Element]:
 
 
 @contextmanager
-def located(where: str) -> Iterator[None]:
+def prefix_errors(where: str) -> Iterator[None]:
     """Put `where` before the text of any refusal that is raised in the block."""
     try:
         yield
     except CoverslipError as error:
-        raise CoverslipError(printable(f"{where}: {error}")) from error
+        raise CoverslipError(storable_text(f"{where}: {error}")) from error
 
 
 def parse_number(text: str | None) -> float:
@@ -74,7 +74,7 @@ def parse_name(value: Any) -> str:
     """A class name or other text from a file, trimmed and fit to be stored."""
     if value is None:
         return ""
-    name = printable(str(value).strip("\0")).strip()
+    name = storable_text(str(value).strip("\0")).strip()
     if "\N{REPLACEMENT CHARACTER}" in name:
         raise CoverslipError(f"the class name '{name}' is not in UTF-8. Save the file in that encoding")
     return name

@@ -9,8 +9,8 @@ import shapely
 
 from annotations.formats import aperio, asap, coco, geojson, masks, ndpa
 from annotations.formats.documents import iter_xml
-from annotations.formats.items import Frame, Item, Sheet, Zero
 from annotations.formats.limits import Limits
+from annotations.formats.records import AnnotationItem, AnnotationSet, CoordinateOrigin, SlideFrame
 from annotations.formats.repair import OUTSIDE, STORED_DECIMALS, Transform, repair_items
 from coverslip.errors import CoverslipError
 from coverslip.wording import counted
@@ -26,7 +26,7 @@ def is_mask(path: Path) -> bool:
     return path.suffix.lower() in masks.SUFFIXES
 
 
-def names_its_images(path: Path, limits: Limits) -> bool:
+def is_coco(path: Path, limits: Limits) -> bool:
     """Whether it is a COCO file, the one format that names the images it is for."""
     if path.suffix.lower() not in JSON_SUFFIXES:
         return False
@@ -34,7 +34,7 @@ def names_its_images(path: Path, limits: Limits) -> bool:
     return coco.recognises(path.read_bytes())
 
 
-def read(path: Path, limits: Limits, meanings: Mapping[str, str] | None = None) -> list[Sheet]:
+def read(path: Path, limits: Limits, meanings: Mapping[str, str] | None = None) -> list[AnnotationSet]:
     """The annotations of each image that the file is for. Only a mask needs `meanings`, to tell which values join."""
     if not path.is_file():
         raise CoverslipError("there is no such file")
@@ -53,13 +53,13 @@ def read(path: Path, limits: Limits, meanings: Mapping[str, str] | None = None) 
     return annotation_sets
 
 
-def _parse_json(data: bytes, limits: Limits) -> list[Sheet]:
+def _parse_json(data: bytes, limits: Limits) -> list[AnnotationSet]:
     if coco.recognises(data):
         return coco.parse(data, limits)
     return geojson.parse(data, limits)
 
 
-def _parse_xml(data: bytes, limits: Limits) -> list[Sheet]:
+def _parse_xml(data: bytes, limits: Limits) -> list[AnnotationSet]:
     data = data.lstrip(b" \t\r\n")
     root = next(iter_xml(data, "start")).tag
     if root not in XML_PARSERS:
@@ -67,9 +67,13 @@ def _parse_xml(data: bytes, limits: Limits) -> list[Sheet]:
     return XML_PARSERS[root](data, limits)
 
 
-def place(
-    annotation_set: Sheet, frame: Frame | None, *, skip_outside: bool = False, decimals: int = STORED_DECIMALS
-) -> list[Item]:
+def place_on_slide(
+    annotation_set: AnnotationSet,
+    frame: SlideFrame | None,
+    *,
+    skip_outside: bool = False,
+    decimals: int = STORED_DECIMALS,
+) -> list[AnnotationItem]:
     """The shapes, repaired, in the level-0 pixels of the slide. Without a slide they keep the file's own origin."""
     if frame:
         _check_fit(annotation_set, frame)
@@ -84,14 +88,14 @@ def place(
     return items
 
 
-def _transform_to_level0(annotation_set: Sheet, frame: Frame | None) -> Transform:
-    if annotation_set.zero == Zero.GLASS_CENTRE:
+def _transform_to_level0(annotation_set: AnnotationSet, frame: SlideFrame | None) -> Transform:
+    if annotation_set.origin == CoordinateOrigin.GLASS_CENTRE:
         return ndpa.transform_to_level0(frame)
-    corner = frame.corner if frame and annotation_set.zero == Zero.SCANNED_AREA else (0, 0)
+    corner = frame.corner if frame and annotation_set.origin == CoordinateOrigin.SCANNED_AREA else (0, 0)
     return lambda xy: np.add(xy, corner)
 
 
-def _outside_error(annotation_set: Sheet, frame: Frame, to_level0: Transform) -> CoverslipError:
+def _outside_error(annotation_set: AnnotationSet, frame: SlideFrame, to_level0: Transform) -> CoverslipError:
     outside = annotation_set.report.counts[OUTSIDE]
     verb = "lies" if outside == 1 else "lie"
     corners = shapely.total_bounds([item.geometry for item in annotation_set.items]).reshape(2, 2)
@@ -104,7 +108,7 @@ def _outside_error(annotation_set: Sheet, frame: Frame, to_level0: Transform) ->
     )
 
 
-def _check_fit(annotation_set: Sheet, frame: Frame) -> None:
+def _check_fit(annotation_set: AnnotationSet, frame: SlideFrame) -> None:
     if annotation_set.size and annotation_set.size != (frame.width, frame.height):
         width, height = annotation_set.size
         raise CoverslipError(

@@ -6,14 +6,19 @@ from pathlib import Path
 import numpy as np
 
 from annotations.formats import asap, geojson
-from annotations.formats.items import Item, Report
+from annotations.formats.records import AnnotationItem, ShapeReport
 from annotations.formats.repair import EXACT_DECIMALS, repair_items
 
 SUFFIXES = {"geojson": ".geojson", "asap": ".xml", "coco": ".coco.json"}
 
 
 def write(
-    path: Path, file_format: str, items: Sequence[Item], corner: tuple[float, float], report: Report, planes: int = 1
+    path: Path,
+    file_format: str,
+    items: Sequence[AnnotationItem],
+    corner: tuple[float, float],
+    report: ShapeReport,
+    planes: int = 1,
 ) -> None:
     """Write GeoJSON or ASAP's XML. `corner` is that of the scanned area."""
     if file_format == "asap":

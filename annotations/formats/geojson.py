@@ -12,12 +12,12 @@ import shapely
 from shapely.geometry.base import BaseGeometry
 
 from annotations.formats import qupath, rings
-from annotations.formats.documents import get_object, load_json, located, parse_colour, parse_name, parse_plane
-from annotations.formats.items import NO_GEOMETRY, Item, Sheet, Zero
+from annotations.formats.documents import get_object, load_json, parse_colour, parse_name, parse_plane, prefix_errors
 from annotations.formats.limits import Limits
+from annotations.formats.records import NO_GEOMETRY, AnnotationItem, AnnotationSet, CoordinateOrigin
 from annotations.shapes.geometry import to_geojson
 from coverslip.errors import CoverslipError
-from coverslip.storage.files import replacing
+from coverslip.storage.files import atomic_write
 
 ALL_PLANES = "all"
 # Stands for `ALL_PLANES` while a file is read, when None still means that a feature names no plane.
@@ -27,9 +27,9 @@ BOX_OBJECT_TYPES = ("annotation", "detection", "PathAnnotationObject", "PathDete
 UUID_LENGTH = 36
 
 
-def parse(data: bytes, limits: Limits) -> list[Sheet]:
+def parse(data: bytes, limits: Limits) -> list[AnnotationSet]:
     limits.prescan(data, shape_marker=b'"geometry"', separator=b"{", count_vertices=_count_vertices)
-    annotation_set = Sheet(zero=Zero.SCANNED_AREA)
+    annotation_set = AnnotationSet(origin=CoordinateOrigin.SCANNED_AREA)
     parser = _FeatureParser(annotation_set, limits)
     document = load_json(data, parser.object_hook)
     items = parser.parse_features(_top_level_features(document))
@@ -53,7 +53,7 @@ def _top_level_features(document: Any) -> list[Any]:
     return document
 
 
-def _resolve_planes(items: list[Item]) -> list[Item]:
+def _resolve_planes(items: list[AnnotationItem]) -> list[AnnotationItem]:
     """QuPath names every plane but the first. So where a file names a later one, a shape without is on the first."""
     stated = {item.plane for item in items} - {None}
     if not stated:
@@ -66,7 +66,7 @@ def _resolve_planes(items: list[Item]) -> list[Item]:
 class _FeatureParser:
     """Turns each feature into a tuple of items while the JSON is decoded. JSON itself never yields a tuple."""
 
-    def __init__(self, annotation_set: Sheet, limits: Limits) -> None:
+    def __init__(self, annotation_set: AnnotationSet, limits: Limits) -> None:
         self._report = annotation_set.report
         self._limits = limits
         self._feature_count = 0
@@ -75,17 +75,17 @@ class _FeatureParser:
     def object_hook(self, json_object: dict[str, Any]) -> Any:
         return self._parse_feature(json_object) if json_object.get("type") == "Feature" else json_object
 
-    def parse_features(self, features: list[Any]) -> list[Item]:
-        items: list[Item] = []
+    def parse_features(self, features: list[Any]) -> list[AnnotationItem]:
+        items: list[AnnotationItem] = []
         for feature in features:
             is_parsed = isinstance(feature, tuple)
             items += feature if is_parsed else self._parse_feature(feature)
         return items
 
-    def _parse_feature(self, feature: Any) -> tuple[Item, ...]:
+    def _parse_feature(self, feature: Any) -> tuple[AnnotationItem, ...]:
         """The items of a feature and of its children."""
         self._feature_count += 1
-        with located(f"feature {self._feature_count}"):
+        with prefix_errors(f"feature {self._feature_count}"):
             if isinstance(feature, dict) and "coordinates" in feature:
                 feature = {"geometry": feature}
             if not isinstance(feature, dict) or "geometry" not in feature:
@@ -99,7 +99,7 @@ class _FeatureParser:
             items += self.parse_features(children)
         return tuple(items)
 
-    def _own_items(self, feature: dict[str, Any], properties: dict[str, Any]) -> list[Item]:
+    def _own_items(self, feature: dict[str, Any], properties: dict[str, Any]) -> list[AnnotationItem]:
         geometry = feature["geometry"]
         if geometry is None or geometry == {}:
             if "childObjects" not in properties:  # the root of QuPath's hierarchy has none
@@ -121,7 +121,7 @@ class _FeatureParser:
         for kind, part in parts:
             if kind == "outline" and is_single and _is_box(feature, part):
                 kind = "box"
-            items.append(Item(kind, name, part, uuid, colour, plane=plane))
+            items.append(AnnotationItem(kind, name, part, uuid, colour, plane=plane))
         return items
 
 
@@ -215,14 +215,19 @@ def _parse_polygon(coordinates: Any) -> shapely.Polygon:
 
 
 def write(
-    path: Path, items: Iterable[Item], *, object_type: str = "annotation", stacked: bool = False, **members: Any
+    path: Path,
+    items: Iterable[AnnotationItem],
+    *,
+    object_type: str = "annotation",
+    stacked: bool = False,
+    **members: Any,
 ) -> None:
     """Write a FeatureCollection with any further `members`. `stacked` says that the slide has focal planes.
 
     It goes feature by feature, so that a whole slide's findings are never one string.
     """
     opening = json.dumps({"type": "FeatureCollection", **members}).removesuffix("}")
-    with replacing(path) as scratch, scratch.open("w", encoding="utf-8") as file:
+    with atomic_write(path) as scratch, scratch.open("w", encoding="utf-8") as file:
         file.write(opening + ', "features": [')
         separator = "\n"
         for item in items:
@@ -232,7 +237,7 @@ def write(
         file.write("\n]}\n")
 
 
-def _to_feature(item: Item, object_type: str, stacked: bool) -> dict[str, Any]:
+def _to_feature(item: AnnotationItem, object_type: str, stacked: bool) -> dict[str, Any]:
     item = replace(item, geometry=qupath.loadable_geometry(item.geometry))
     geometry = to_geojson(item.geometry)
     if item.plane is not None:
@@ -245,7 +250,7 @@ def _to_feature(item: Item, object_type: str, stacked: bool) -> dict[str, Any]:
     return feature
 
 
-def _properties(item: Item, object_type: str, stacked: bool) -> dict[str, Any]:
+def _properties(item: AnnotationItem, object_type: str, stacked: bool) -> dict[str, Any]:
     properties: dict[str, Any] = {"objectType": object_type}
     if item.name:
         properties["classification"] = qupath.classification(item.name, item.colour)
@@ -259,7 +264,7 @@ def _properties(item: Item, object_type: str, stacked: bool) -> dict[str, Any]:
     return properties
 
 
-def _metadata(item: Item, stacked: bool) -> dict[str, str]:
+def _metadata(item: AnnotationItem, stacked: bool) -> dict[str, str]:
     """What would be lost in QuPath: it has no word for a box or for all planes, and respells some classes."""
     metadata = {}
     if item.kind == "box":

@@ -12,12 +12,12 @@ import shapely
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
-from annotations.formats.items import BACKGROUND, IGNORE, REVIEWED, Item, Report, Sheet
 from annotations.formats.limits import Limits
+from annotations.formats.records import BACKGROUND, IGNORE, REVIEWED, AnnotationItem, AnnotationSet, ShapeReport
 from coverslip.errors import CoverslipError
 from coverslip.imaging.conversion.camera import damaged_image_error, load_image
 from coverslip.imaging.coordinates import Window
-from coverslip.imaging.raster import polygons_of, simplified, trace, write_mask
+from coverslip.imaging.raster import simplified, trace, valid_polygons, write_mask
 
 SUFFIXES = frozenset({".png", ".tif", ".tiff"})
 BLOCK_PX = 2048
@@ -35,7 +35,7 @@ class _MaskClass(NamedTuple):
     mapped: bool
 
 
-def read(path: Path, meanings: Mapping[str, str], limits: Limits) -> Sheet:
+def read(path: Path, meanings: Mapping[str, str], limits: Limits) -> AnnotationSet:
     """Values with the same meaning join. Any other but 0 gives outlines of its own, which are named by their value."""
     values = _load_values(path, limits.mask_pixels)
     height, width = values.shape
@@ -44,16 +44,16 @@ def read(path: Path, meanings: Mapping[str, str], limits: Limits) -> Sheet:
     items = []
     for mask_class in sorted(pieces, key=_class_order):
         merged = shapely.disjoint_subset_union_all(pieces[mask_class])
-        for outline in polygons_of(merged):
-            items.append(Item("outline", mask_class.name, simplified(outline), mapped=mask_class.mapped))
+        for outline in valid_polygons(merged):
+            items.append(AnnotationItem("outline", mask_class.name, simplified(outline), mapped=mask_class.mapped))
     names_background = any(value.isdigit() and name == BACKGROUND for value, name in meanings.items())
     if names_background:
-        items.append(Item(REVIEWED, BACKGROUND, whole.box, mapped=True))
+        items.append(AnnotationItem(REVIEWED, BACKGROUND, whole.box, mapped=True))
         if "0" not in meanings and not values.all():
             raise CoverslipError(
                 f"the mask has the value 0, which has no meaning yet. Add 0={IGNORE} or 0={BACKGROUND}"
             )
-    return Sheet(items, size=(width, height))
+    return AnnotationSet(items, size=(width, height))
 
 
 def _class_order(mask_class: _MaskClass) -> tuple[int, str]:
@@ -145,7 +145,9 @@ def legend(classes: Sequence[str]) -> dict[str, int]:
     return {IGNORE: UNKNOWN_VALUE, **class_values, BACKGROUND: BACKGROUND_VALUE}
 
 
-def write(path: Path, items: Sequence[Item], size: tuple[int, int], values: Mapping[str, int], report: Report) -> None:
+def write(
+    path: Path, items: Sequence[AnnotationItem], size: tuple[int, int], values: Mapping[str, int], report: ShapeReport
+) -> None:
     """Where shapes overlap, the smaller wins. A box is painted as unknown, as its object is somewhere inside."""
     for item in items:
         if item.kind not in ("outline", REVIEWED):

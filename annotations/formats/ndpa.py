@@ -7,9 +7,9 @@ import shapely
 from shapely.geometry.base import BaseGeometry
 
 from annotations.formats import rings
-from annotations.formats.documents import iter_xml, located, parse_colour, parse_name, parse_number
-from annotations.formats.items import Frame, Item, Sheet, Zero
+from annotations.formats.documents import iter_xml, parse_colour, parse_name, parse_number, prefix_errors
 from annotations.formats.limits import Limits
+from annotations.formats.records import AnnotationItem, AnnotationSet, CoordinateOrigin, SlideFrame
 from annotations.formats.repair import Transform
 from coverslip.errors import CoverslipError
 from coverslip.imaging.backends.openslide_backend import read_properties
@@ -18,14 +18,14 @@ from coverslip.imaging.errors import UnreadableSlide
 ROOT = "annotations"
 
 
-def parse(data: bytes, limits: Limits) -> list[Sheet]:
+def parse(data: bytes, limits: Limits) -> list[AnnotationSet]:
     limits.prescan_xml(data, shape_tag=b"<annotation ", vertex_tag=b"<point>")
-    annotation_set = Sheet(zero=Zero.GLASS_CENTRE)
+    annotation_set = AnnotationSet(origin=CoordinateOrigin.GLASS_CENTRE)
     count = 0
     for element in iter_xml(data, "end"):
         if element.tag == "ndpviewstate":
             count += 1
-            with located(f"annotation {count}"):
+            with prefix_errors(f"annotation {count}"):
                 _add_view(element, annotation_set)
             limits.check_shapes(len(annotation_set.items))
             element.clear()
@@ -34,7 +34,7 @@ def parse(data: bytes, limits: Limits) -> list[Sheet]:
     return [annotation_set]
 
 
-def _add_view(view: Element, annotation_set: Sheet) -> None:
+def _add_view(view: Element, annotation_set: AnnotationSet) -> None:
     """Add the annotation of a saved view. The x and y of the view itself are only where the screen was."""
     unit = view.findtext("coordformat", "nanometers").strip()
     if unit != "nanometers":
@@ -47,7 +47,7 @@ def _add_view(view: Element, annotation_set: Sheet) -> None:
     kind, geometry = shape
     colour = parse_colour(annotation.get("color"))
     title = parse_name(view.findtext("title"))
-    annotation_set.items.append(Item(kind, name=colour, geometry=geometry, colour=colour, remark=title))
+    annotation_set.items.append(AnnotationItem(kind, name=colour, geometry=geometry, colour=colour, remark=title))
 
 
 def _parse_shape(annotation: Element) -> tuple[str, BaseGeometry] | None:
@@ -78,7 +78,7 @@ def _parse_position(element: Element, suffix: str = "") -> tuple[float, float]:
     return parse_number(element.findtext(f"x{suffix}")), parse_number(element.findtext(f"y{suffix}"))
 
 
-def transform_to_level0(frame: Frame | None) -> Transform:
+def transform_to_level0(frame: SlideFrame | None) -> Transform:
     """From nanometres to pixels, by the scanner's own pixel size, whatever has been entered for the slide since."""
     if frame is None or frame.path is None:
         raise CoverslipError("NDPA counts in nanometres on the glass, so it needs its slide. Give it with --slide")

@@ -9,8 +9,8 @@ import shapely
 from PIL import ImageColor
 from shapely.geometry.base import BaseGeometry
 
-from annotations.formats.items import BACKGROUND, IGNORE, REJECTED, REVIEWED
-from annotations.shapes.geometry import AREAS, joined
+from annotations.formats.records import BACKGROUND, IGNORE, REJECTED, REVIEWED
+from annotations.shapes.geometry import AREA_TYPES, valid_area
 
 SPECIAL_COLOURS = {REVIEWED: "#6dffb3", BACKGROUND: "#6dffb3", REJECTED: "#e8e8e8", IGNORE: "#808080"}
 HUES = range(30, 240)  # from orange to blue, which stand out on a magenta stain
@@ -37,14 +37,14 @@ def loadable_geometry(geometry: BaseGeometry) -> BaseGeometry:
 
     Far into a slide, that precision is about a hundredth of a pixel, so edges that nearly touch come to cross.
     """
-    if geometry.geom_type not in (*AREAS, "GeometryCollection"):
+    if geometry.geom_type not in (*AREA_TYPES, "GeometryCollection"):
         return geometry
     as_read = shapely.transform(geometry, lambda xy: xy.astype(np.float32).astype(float))
-    if geometry.geom_type in AREAS and geometry.is_valid and as_read.is_valid:
+    if geometry.geom_type in AREA_TYPES and geometry.is_valid and as_read.is_valid:
         return geometry
     farthest = np.abs(geometry.bounds).max() + 1  # a pixel more, for the widening below
     grid_px = max(FINEST_GRID_PX, float(np.spacing(np.float32(farthest))))
-    snapped = shapely.set_precision(joined(geometry), grid_px)
+    snapped = shapely.set_precision(valid_area(geometry), grid_px)
     if snapped.is_empty:  # a sliver is widened, so that no shape goes missing
         snapped = shapely.set_precision(geometry.convex_hull.buffer(2 * grid_px, quad_segs=1), grid_px)
     return snapped

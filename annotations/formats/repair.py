@@ -7,9 +7,9 @@ import numpy as np
 import shapely
 from shapely.geometry.base import BaseGeometry
 
-from annotations.formats.items import Frame, Item, Report
+from annotations.formats.records import AnnotationItem, ShapeReport, SlideFrame
 from annotations.formats.rings import Vertices
-from annotations.shapes.geometry import AREAS, joined
+from annotations.shapes.geometry import AREA_TYPES, valid_area
 
 BATCH_SIZE = 10_000
 # Of a pixel: what a project stores, and what is as good as no rounding at all.
@@ -21,8 +21,12 @@ Transform = Callable[[Vertices], Vertices]
 
 
 def repair_items(
-    items: Sequence[Item], transform: Transform, frame: Frame | None, report: Report, decimals: int = STORED_DECIMALS
-) -> list[Item]:
+    items: Sequence[AnnotationItem],
+    transform: Transform,
+    frame: SlideFrame | None,
+    report: ShapeReport,
+    decimals: int = STORED_DECIMALS,
+) -> list[AnnotationItem]:
     """The items in their order: transformed, rounded, valid and, with a frame, on the slide. Changes are reported."""
 
     def transform_and_round(xy: Vertices) -> Vertices:
@@ -45,18 +49,18 @@ def repair_items(
 
 
 def _repair_geometry(
-    geometry: BaseGeometry, frame: Frame | None, report: Report, grid_px: float
+    geometry: BaseGeometry, frame: SlideFrame | None, report: ShapeReport, grid_px: float
 ) -> BaseGeometry | None:
     """None if it has to be left out."""
-    is_area = geometry.geom_type in AREAS
-    repaired = shapely.set_precision(joined(geometry), grid_px) if is_area else geometry
+    is_area = geometry.geom_type in AREA_TYPES
+    repaired = shapely.set_precision(valid_area(geometry), grid_px) if is_area else geometry
     if repaired.is_empty or not repaired.is_valid:
         report.add(f"left out, for having no {'area' if is_area else 'length'}", geometry)
         return None
     slide = shapely.box(0, 0, frame.width, frame.height) if frame else None
     if slide is not None and not slide.covers(repaired):
         if is_area:
-            repaired = shapely.set_precision(joined(repaired & slide), grid_px)
+            repaired = shapely.set_precision(valid_area(repaired & slide), grid_px)
         if not repaired.intersects(slide):
             report.add(OUTSIDE, geometry)
             return None

@@ -11,14 +11,14 @@ from annotations.import_export.exporter import FORMATS, start_annotation_export
 from annotations.import_export.importer import confirm_import, discard_import, start_annotation_import
 from annotations.import_export.models import AnnotationImport
 from annotations.import_export.previews import has_preview, preview_file, start_preview
-from annotations.import_export.undo import start_undoing
-from coverslip.audit.events import note, record
+from annotations.import_export.undo import start_import_undo
+from coverslip.audit.events import record_activity, record_event
 from coverslip.jobs.api import JobSerializer
-from coverslip.jobs.transfer import receiving
+from coverslip.jobs.transfer import saved_uploads
 from coverslip.projects.access import visible
 from coverslip.projects.models import Project
 from coverslip.slides.models import Slide
-from coverslip.slides.tiles import layout_of
+from coverslip.slides.tiles import tile_layout
 from coverslip.storage.files import read_json
 from coverslip.web.api import Endpoint
 
@@ -84,7 +84,7 @@ class AnnotationImports(Endpoint):
         """Import at once, without a preview. The job's result has the `import`, by which it can be undone."""
         project = self.fetch(Project, pk, admin=True)
         body = self.body(NewImportSerializer)
-        with receiving(body.pop("files")) as paths:
+        with saved_uploads(body.pop("files")) as paths:
             job = start_annotation_import(project=project, paths=paths, by=self.user, **body)
         return Response(JobSerializer(job).data, 202)
 
@@ -97,7 +97,7 @@ class AnnotationPreviews(Endpoint):
         """Begin an import that saves nothing until it is confirmed. Its `preview` is there once its job is done."""
         project = self.fetch(Project, pk, admin=True)
         body = self.body(AnnotationFilesSerializer)
-        with receiving(body.pop("files")) as paths:
+        with saved_uploads(body.pop("files")) as paths:
             batch = start_preview(project=project, paths=paths, by=self.user, **body)
         return Response(AnnotationImportSerializer(batch).data, 202)
 
@@ -113,7 +113,7 @@ class AnnotationImportDetail(Endpoint):
         """Discard one that has not been saved, with its files."""
         batch = self.fetch(AnnotationImport, pk, admin=True)
         discard_import(batch)
-        record(self.user, "discarded import", batch.project)
+        record_event(self.user, "discarded import", batch.project)
         return Response(status=204)
 
 
@@ -126,8 +126,8 @@ class PreviewedShapes(Endpoint):
         if not has_preview(batch) or index >= len(views):
             raise Http404
         slide = self.fetch(Slide, views[index]["slide_id"])
-        note(self.user, "viewed slide", slide)
-        layout = {"id": slide.pk, "name": slide.name, **layout_of(slide)}
+        record_activity(self.user, "viewed slide", slide)
+        layout = {"id": slide.pk, "name": slide.name, **tile_layout(slide)}
         return Response({"slide": layout, "shapes": read_json(preview_file(batch, index))})
 
 
@@ -146,7 +146,7 @@ class UndoImport(Endpoint):
     def post(self, request: Request, pk: int) -> Response:
         """Delete the shapes that it added, except those that people have changed or labelled since."""
         batch = self.fetch(AnnotationImport, pk, admin=True)
-        job = start_undoing(batch=batch, by=self.user)
+        job = start_import_undo(batch=batch, by=self.user)
         return Response(JobSerializer(job).data, 202)
 
 
@@ -165,6 +165,6 @@ class AnnotationConversions(Endpoint):
         project = self.fetch(Project, pk, admin=True)
         body = self.body(ConversionSerializer)
         file_format = body.pop("to")
-        with receiving([body.pop("file")]) as [path]:
+        with saved_uploads([body.pop("file")]) as [path]:
             job = converter.start_conversion(project=project, path=path, file_format=file_format, by=self.user, **body)
         return Response(JobSerializer(job).data, 202)

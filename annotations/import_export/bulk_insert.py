@@ -14,7 +14,7 @@ VALUES_IN_A_QUERY = 900
 TURN_SECONDS = 0.12
 
 
-def pieces(sequence: Sequence[Element], size: int = VALUES_IN_A_QUERY) -> Iterator[Sequence[Element]]:
+def chunks(sequence: Sequence[Element], size: int = VALUES_IN_A_QUERY) -> Iterator[Sequence[Element]]:
     """Consecutive slices of this size. The last may be shorter."""
     for start in range(0, len(sequence), size):
         yield sequence[start : start + size]
@@ -46,5 +46,5 @@ def insert(template: Model, **columns: Sequence[Any]) -> None:
     statement = f"INSERT INTO {quote(template._meta.db_table)} ({column_names}) VALUES "
     placeholders = f"({', '.join(['%s'] * len(fields))})"
     with connection.cursor() as cursor:
-        for chunk in pieces(rows, VALUES_IN_A_QUERY // len(fields)):
+        for chunk in chunks(rows, VALUES_IN_A_QUERY // len(fields)):
             cursor.execute(statement + ", ".join([placeholders] * len(chunk)), list(chain.from_iterable(chunk)))

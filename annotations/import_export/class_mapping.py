@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import cache
 
-from annotations.formats.items import BACKGROUND, IGNORE, REJECTED, REVIEWED, UNCLASSIFIED, Item
+from annotations.formats.records import BACKGROUND, IGNORE, REJECTED, REVIEWED, UNCLASSIFIED, AnnotationItem
 from coverslip.errors import CoverslipError
 from coverslip.projects.models import Project
 from coverslip.slides.manifest import name_key
@@ -14,7 +14,7 @@ SKIP = "skip"
 ALL_OTHERS = "*"
 
 
-def parse_pairs(text: str) -> dict[str, str]:
+def parse_mapping(text: str) -> dict[str, str]:
     """Parse `FROM=TO,...`. A FROM may have commas in it."""
     pairs = {}
     pending = ""
@@ -48,7 +48,7 @@ def build_class_map(project: Project, pairs: Mapping[str, str]) -> dict[str, str
     return class_map
 
 
-def map_names(items: Sequence[Item], class_map: Mapping[str, str], *, of_mask: bool = False) -> list[str]:
+def map_names(items: Sequence[AnnotationItem], class_map: Mapping[str, str], *, of_mask: bool = False) -> list[str]:
     """The project's name for each item. Names that the map lacks are refused."""
 
     @cache

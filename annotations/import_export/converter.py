@@ -9,10 +9,10 @@ from typing import Any
 from django.conf import settings
 
 from annotations.formats import coco, file_reader, file_writer
-from annotations.formats.documents import located
-from annotations.formats.items import Frame, Item, Report, Sheet, Zero
+from annotations.formats.documents import prefix_errors
+from annotations.formats.records import AnnotationItem, AnnotationSet, CoordinateOrigin, ShapeReport, SlideFrame
 from annotations.formats.repair import EXACT_DECIMALS
-from annotations.import_export.class_mapping import ALL_OTHERS, SKIP, class_key, parse_pairs
+from annotations.import_export.class_mapping import ALL_OTHERS, SKIP, class_key, parse_mapping
 from annotations.import_export.jobs import CONVERT_ANNOTATIONS, ConversionArguments
 from annotations.import_export.slide_matching import (
     SlideFinder,
@@ -23,7 +23,7 @@ from annotations.import_export.slide_matching import (
     slide_frame,
 )
 from coverslip.accounts.models import User
-from coverslip.audit.events import record
+from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
 from coverslip.imaging.sources import find_sources
 from coverslip.jobs.models import Job
@@ -48,17 +48,17 @@ def convert(
     out: Path,
     file_format: str,
     *,
-    frame: Frame | None = None,
+    frame: SlideFrame | None = None,
     image: str = "",
     mapping: str = "",
     skip_outside: bool = False,
 ) -> dict[str, Any]:
     """Write `file` as `out`. `image` picks one image of a COCO file, or names the image in one that is written."""
     _refuse_to_overwrite_inputs(out, file, frame)
-    class_map = {class_key(source): target for source, target in parse_pairs(mapping).items()}
+    class_map = {class_key(source): target for source, target in parse_mapping(mapping).items()}
     image_name = image or (frame.name if frame else "")
     try:
-        with located(file.name):
+        with prefix_errors(file.name):
             annotation_sets = file_reader.read(file, file_limits(), class_map)
             if _needs_choice(annotation_sets, image, file_format):
                 annotation_sets = _choose_image(annotation_sets, image_name, file_format)
@@ -66,7 +66,9 @@ def convert(
             if origin_assumed:
                 _refuse_if_cropped(file, image_name, annotation_sets)
             for annotation_set in annotation_sets:
-                items = file_reader.place(annotation_set, frame, skip_outside=skip_outside, decimals=EXACT_DECIMALS)
+                items = file_reader.place_on_slide(
+                    annotation_set, frame, skip_outside=skip_outside, decimals=EXACT_DECIMALS
+                )
                 annotation_set.items = _rename_classes(items, class_map, annotation_set.report)
         shape_count = _write(annotation_sets, file, out, file_format, frame, image_name)
     except OSError as error:
@@ -80,7 +82,7 @@ def convert(
     return {"summary": summary, "shapes": shape_count, "notes": notes}
 
 
-def _refuse_to_overwrite_inputs(out: Path, file: Path, frame: Frame | None) -> None:
+def _refuse_to_overwrite_inputs(out: Path, file: Path, frame: SlideFrame | None) -> None:
     inputs = [file.resolve()]
     if frame and frame.path:
         inputs.append(frame.path.resolve())
@@ -88,14 +90,14 @@ def _refuse_to_overwrite_inputs(out: Path, file: Path, frame: Frame | None) -> N
         raise CoverslipError(f"The result would replace {out.name}, which it is made from. Give it another name.")
 
 
-def _needs_choice(annotation_sets: list[Sheet], image: str, file_format: str) -> bool:
+def _needs_choice(annotation_sets: list[AnnotationSet], image: str, file_format: str) -> bool:
     """A file about one image needs none, but a name that is given must fit, unless it is for a new COCO file."""
     if len(annotation_sets) != 1:
         return True
     return bool(image and annotation_sets[0].image) and file_format != "coco"
 
 
-def _choose_image(annotation_sets: list[Sheet], image: str, file_format: str) -> list[Sheet]:
+def _choose_image(annotation_sets: list[AnnotationSet], image: str, file_format: str) -> list[AnnotationSet]:
     if not image and file_format == "coco":
         return annotation_sets
     names = listed(annotation_set.image for annotation_set in annotation_sets) or "none"
@@ -108,17 +110,17 @@ def _choose_image(annotation_sets: list[Sheet], image: str, file_format: str) ->
     raise CoverslipError(f"not exactly one of its images ({names}) is named '{image}'. Choose one with --image")
 
 
-def _changes_origin(annotation_sets: list[Sheet], file_format: str) -> bool:
+def _changes_origin(annotation_sets: list[AnnotationSet], file_format: str) -> bool:
     """Whether just one of the two formats counts from the corner of the scanned area, as QuPath's GeoJSON does."""
     output_is_cropped = file_format == "geojson"
     for annotation_set in annotation_sets:
-        input_is_cropped = annotation_set.zero == Zero.SCANNED_AREA
+        input_is_cropped = annotation_set.origin == CoordinateOrigin.SCANNED_AREA
         if input_is_cropped != output_is_cropped:
             return True
     return False
 
 
-def _refuse_if_cropped(file: Path, image_name: str, annotation_sets: list[Sheet]) -> None:
+def _refuse_if_cropped(file: Path, image_name: str, annotation_sets: list[AnnotationSet]) -> None:
     """No format says what it was drawn on, so this goes by the names of images and by the files beside it."""
     names_in_file = [annotation_set.image for annotation_set in annotation_sets]
     for name in (image_name, *names_in_file, file.stem, *_cropped_slides_beside(file)):
@@ -136,7 +138,9 @@ def _cropped_slides_beside(file: Path) -> list[str]:
     return [path.name for path in candidates if path.exists()]
 
 
-def _rename_classes(items: list[Item], class_map: Mapping[str, str], report: Report) -> list[Item]:
+def _rename_classes(
+    items: list[AnnotationItem], class_map: Mapping[str, str], report: ShapeReport
+) -> list[AnnotationItem]:
     """The items under their mapped names, without those that are mapped to `skip`."""
     kept = []
     for item in items:
@@ -153,7 +157,12 @@ def _rename_classes(items: list[Item], class_map: Mapping[str, str], report: Rep
 
 
 def _write(
-    annotation_sets: list[Sheet], file: Path, out: Path, file_format: str, frame: Frame | None, image_name: str
+    annotation_sets: list[AnnotationSet],
+    file: Path,
+    out: Path,
+    file_format: str,
+    frame: SlideFrame | None,
+    image_name: str,
 ) -> int:
     """Returns the number of shapes written. A writer leaves out, and reports, those that its format cannot hold."""
     item_count = sum(len(annotation_set.items) for annotation_set in annotation_sets)
@@ -172,12 +181,12 @@ def _write(
     return item_count - left_out_by_writer
 
 
-def _count_left_out(annotation_sets: list[Sheet]) -> int:
+def _count_left_out(annotation_sets: list[AnnotationSet]) -> int:
     return sum(annotation_set.report.left_out for annotation_set in annotation_sets)
 
 
-def frame_of_slide_file(path: Path) -> Frame:
-    with located(path.name), tempfile.TemporaryDirectory(dir=settings.HOME / "uploads") as scratch:
+def read_slide_frame(path: Path) -> SlideFrame:
+    with prefix_errors(path.name), tempfile.TemporaryDirectory(dir=settings.HOME / "uploads") as scratch:
         [source] = find_sources([path])
         return reader_frame(path, open_source(source, Path(scratch) / "pyramid.tif"))
 
@@ -186,7 +195,7 @@ def start_conversion(
     *, project: Project, path: str, file_format: str, by: User | None, slide: str = "", image: str = ""
 ) -> Job:
     """Convert an uploaded file. `slide` names one of the project's; without it, the file's own name may do so."""
-    record(by, "converted annotations", project)
+    record_event(by, "converted annotations", project)
     arguments = ConversionArguments(path=path, format=file_format, slide=slide, image=image)
     return submit(CONVERT_ANNOTATIONS, project=project, title="Convert annotations", arguments=arguments, by=by)
 

@@ -11,7 +11,7 @@ from django.db.models import Q
 from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
-from annotations.import_export.bulk_insert import pieces
+from annotations.import_export.bulk_insert import chunks
 from annotations.import_export.models import AnnotationImport
 from annotations.import_export.shape_building import IncomingShape
 from annotations.shapes.models import GEOMETRY_TEXT, Revision
@@ -32,7 +32,7 @@ def new_shapes(incoming: Sequence[IncomingShape], slide: Slide, batch: Annotatio
         return distinct
     index = _ShapeIndex(distinct)
     is_known = np.zeros(len(distinct), np.bool_)
-    for ids in pieces(revision_ids):
+    for ids in chunks(revision_ids):
         revisions = Revision.objects.filter(pk__in=ids).annotate(text=GEOMETRY_TEXT)
         rows = list(revisions.values_list("kind", "shape_class", "plane", "text"))
         groups = [row[:3] for row in rows]
@@ -50,7 +50,7 @@ def _earlier_revision_ids(slide: Slide, batch: AnnotationImport, kinds: set[str]
 
 def _distinct(shapes: Sequence[IncomingShape]) -> Iterator[IncomingShape]:
     seen = set()
-    for chunk in pieces(shapes, SHAPES_HASHED_AT_ONCE):
+    for chunk in chunks(shapes, SHAPES_HASHED_AT_ONCE):
         normalized = shapely.normalize([shape.geometry for shape in chunk])
         for shape, wkb in zip(chunk, shapely.to_wkb(normalized), strict=True):
             digest = hashlib.sha256(f"{shape.kind} {shape.class_id} {shape.plane} ".encode() + wkb).digest()

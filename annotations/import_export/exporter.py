@@ -10,21 +10,21 @@ from typing import Any
 import shapely
 
 from annotations.formats import coco, file_writer, masks
-from annotations.formats.items import IGNORE, REJECTED, REVIEWED, Item, Report, Sheet
+from annotations.formats.records import IGNORE, REJECTED, REVIEWED, AnnotationItem, AnnotationSet, ShapeReport
 from annotations.import_export.jobs import EXPORT_ANNOTATIONS, AnnotationExportArguments
 from annotations.import_export.slide_matching import image_keys
 from annotations.shapes.models import GEOMETRY_TEXT, Revision, ShapeKind
 from coverslip.accounts.models import User
-from coverslip.audit.events import record
+from coverslip.audit.events import record_event
 from coverslip.jobs.batches import Batch
 from coverslip.jobs.models import Job
 from coverslip.jobs.queue import submit
 from coverslip.jobs.runner import Run
 from coverslip.jobs.transfer import offer_download, output_folder
 from coverslip.projects.models import Project
-from coverslip.slides.embargoes import notes_on_hidden, slides_open_to
+from coverslip.slides.embargoes import hidden_slide_notes, slides_open_to
 from coverslip.slides.models import Slide
-from coverslip.storage.files import OutputNames, sha256_of
+from coverslip.storage.files import OutputNames, file_sha256
 from coverslip.wording import counted, listed
 
 SUFFIXES = file_writer.SUFFIXES | {"mask": ".mask.png"}
@@ -33,7 +33,7 @@ COCO_FILE = "annotations.coco.json"
 
 
 def start_annotation_export(*, project: Project, file_format: str, by: User | None, out: Path | None = None) -> Job:
-    record(by, "exported annotations", project, format=file_format)
+    record_event(by, "exported annotations", project, format=file_format)
     arguments = AnnotationExportArguments(format=file_format, out=str(out.absolute()) if out else None)
     return submit(EXPORT_ANNOTATIONS, project=project, title="Export annotations", arguments=arguments, by=by)
 
@@ -46,7 +46,7 @@ def run_export_annotations(run: Run, arguments: AnnotationExportArguments) -> di
     annotated = Revision.objects.live().values("slide")
     slides = list(slides_open_to(run.job.created_by, project).filter(pk__in=annotated))
     progress = Batch(run, len(slides))
-    progress.notes += notes_on_hidden(run.job.created_by, project)
+    progress.notes += hidden_slide_notes(run.job.created_by, project)
     backups: list[str] = []
     if file_format == "coco":
         with _back_up_existing(folder / COCO_FILE, backups):
@@ -92,26 +92,26 @@ def _back_up_existing(path: Path, backups: list[str]) -> Iterator[None]:
     if not path.is_file():
         yield
         return
-    digest = sha256_of(path)
+    digest = file_sha256(path)
     copy = path.with_name(f"{path.name}.before-{digest[:8]}")
     shutil.copy2(path, copy)
     yield
-    if sha256_of(path) == digest:
+    if file_sha256(path) == digest:
         copy.unlink()
     else:
         backups.append(copy.name)
 
 
-def _coco_images(slides: list[Slide], run: Run, notes: list[str]) -> Iterator[Sheet]:
+def _coco_images(slides: list[Slide], run: Run, notes: list[str]) -> Iterator[AnnotationSet]:
     for index, slide in enumerate(slides):
         run.report(index / len(slides), slide.name)
-        report = Report()
-        yield Sheet(_slide_items(slide, report), slide.name, (slide.width, slide.height), report=report)
+        report = ShapeReport()
+        yield AnnotationSet(_slide_items(slide, report), slide.name, (slide.width, slide.height), report=report)
         notes += _slide_notes(slide, report)
 
 
 def _write_slide(slide: Slide, path: Path, file_format: str, mask_values: dict[str, int], notes: list[str]) -> None:
-    report = Report()
+    report = ShapeReport()
     items = _slide_items(slide, report)
     if file_format == "mask":
         masks.write(path, items, (slide.width, slide.height), mask_values, report)
@@ -121,11 +121,11 @@ def _write_slide(slide: Slide, path: Path, file_format: str, mask_values: dict[s
     notes += _slide_notes(slide, report)
 
 
-def _slide_notes(slide: Slide, report: Report) -> list[str]:
+def _slide_notes(slide: Slide, report: ShapeReport) -> list[str]:
     return [f"{slide.name}: {sentence}" for sentence in report.sentences()]
 
 
-def _slide_items(slide: Slide, report: Report) -> list[Item]:
+def _slide_items(slide: Slide, report: ShapeReport) -> list[AnnotationItem]:
     """The slide's shared shapes, in level-0 pixels. One whose class is tied is `ignore`, with a remark that says so."""
     names: dict[int | None, str] = {}
     colours: dict[int | None, str] = {}
@@ -146,5 +146,5 @@ def _slide_items(slide: Slide, report: Report) -> list[Item]:
             colour = ""
             remark = "Disputed: " + " or ".join(names.get(tied_id, REJECTED) for tied_id in tied)
             report.add(f"exported as '{IGNORE}', as people are evenly split about the class", geometry)
-        items.append(Item(kind, name, geometry, str(shape_id), colour, plane=plane, remark=remark))
+        items.append(AnnotationItem(kind, name, geometry, str(shape_id), colour, plane=plane, remark=remark))
     return items

@@ -10,8 +10,8 @@ from django.utils import timezone
 from shapely import Polygon
 
 from annotations.formats import file_reader
-from annotations.formats.items import Sheet
-from annotations.import_export.class_mapping import build_class_map, parse_pairs
+from annotations.formats.records import AnnotationSet
+from annotations.import_export.class_mapping import build_class_map, parse_mapping
 from annotations.import_export.duplicates import new_shapes
 from annotations.import_export.jobs import IMPORT_ANNOTATIONS, AnnotationImportArguments, ImportIdArguments
 from annotations.import_export.models import AnnotationImport, ImportState
@@ -27,15 +27,16 @@ from annotations.import_export.staging import ConcurrentImport, StagedImport, di
 from coverslip.accounts.models import User
 from coverslip.errors import CoverslipError
 from coverslip.jobs.batches import Batch
-from coverslip.jobs.models import ACTIVE, Job
+from coverslip.jobs.interruptions import Postponed, Stopped
+from coverslip.jobs.models import ACTIVE_STATES, Job
 from coverslip.jobs.queue import submit
-from coverslip.jobs.runner import Postponed, Run, Stopped
+from coverslip.jobs.runner import Run
 from coverslip.jobs.transfer import discard_uploads
-from coverslip.projects.access import lock
+from coverslip.projects.access import lock_project
 from coverslip.projects.models import Project
 from coverslip.slides.models import Slide
 from coverslip.slides.uploads import KEPT_FOR
-from coverslip.storage.files import printable
+from coverslip.storage.files import storable_text
 from coverslip.wording import counted, listed
 
 
@@ -44,17 +45,17 @@ def start_annotation_import(
     *, project: Project, paths: list[str], by: User | None, slide: str = "", mapping: str = "", **options: bool
 ) -> Job:
     """Import without a preview. `options` are those of `confirm_import`."""
-    batch = new_import(project=project, paths=paths, by=by, slide=slide)
-    return confirm_import(batch=batch, by=by, mapping=parse_pairs(mapping), **options)
+    batch = create_import(project=project, paths=paths, by=by, slide=slide)
+    return confirm_import(batch=batch, by=by, mapping=parse_mapping(mapping), **options)
 
 
-def new_import(*, project: Project, paths: list[str], by: User | None, slide: str = "") -> AnnotationImport:
+def create_import(*, project: Project, paths: list[str], by: User | None, slide: str = "") -> AnnotationImport:
     try:
         SlideFinder(project, slide)
     except CoverslipError as error:
         raise CoverslipError(f"The slide was not found: {error}.") from error
     file_names = [Path(path).name for path in paths]
-    title = printable(listed(file_names, 2))[:300]
+    title = storable_text(listed(file_names, 2))[:300]
     return project.annotation_imports.create(title=title, paths=paths, slide_name=slide, created_by=by)
 
 
@@ -86,7 +87,7 @@ def confirm_import(
 
 def require_idle(batch: AnnotationImport, state: ImportState) -> None:
     """Lock the project, and refuse an import that has an active job or is in another state. Call in a transaction."""
-    lock(batch.project)
+    lock_project(batch.project)
     batch.refresh_from_db()
     if batch.busy:
         raise CoverslipError("This import is being worked on. Wait until that has ended.")
@@ -113,7 +114,7 @@ def discard_import(batch: AnnotationImport) -> None:
 
 
 def _discard_abandoned_imports(project: Project) -> None:
-    idle = project.annotation_imports.filter(state=ImportState.PENDING).exclude(job__state__in=ACTIVE)
+    idle = project.annotation_imports.filter(state=ImportState.PENDING).exclude(job__state__in=ACTIVE_STATES)
     for batch in idle.filter(created_at__lt=timezone.now() - KEPT_FOR):
         discard_import(batch)
 
@@ -156,7 +157,7 @@ class _Importer:
         self._arguments = arguments
         self._bad_in_preview = {failure["file"] for failure in (batch.preview or {}).get("failed", ())}
         all_files = annotation_files(map(Path, batch.paths))
-        self._files = [file for file in all_files if printable(file.name) not in self._bad_in_preview]
+        self._files = [file for file in all_files if storable_text(file.name) not in self._bad_in_preview]
         self._staged = StagedImport(batch, run, run.job.created_by)
         self._finder = SlideFinder(batch.project, batch.slide_name)
         self._progress = Batch(run, len(self._files))
@@ -218,11 +219,13 @@ class _Importer:
                 self._progress.slide_id = slide.pk
         return contents
 
-    def _build_shapes(self, file: Path, slide: Slide, annotation_set: Sheet) -> _SlideContent:
+    def _build_shapes(self, file: Path, slide: Slide, annotation_set: AnnotationSet) -> _SlideContent:
         skip_outside = self._arguments["skip_outside"]
         class_map = self._arguments["meanings"]
         try:
-            annotation_set.items = file_reader.place(annotation_set, slide_frame(slide), skip_outside=skip_outside)
+            annotation_set.items = file_reader.place_on_slide(
+                annotation_set, slide_frame(slide), skip_outside=skip_outside
+            )
             shapes, ignored = to_shapes(
                 annotation_set.items, slide, class_map, annotation_set.report, of_mask=file_reader.is_mask(file)
             )

@@ -8,9 +8,9 @@ from pathlib import Path
 import shapely
 
 from annotations.formats import file_reader
-from annotations.formats.documents import located
-from annotations.formats.items import BACKGROUND, IGNORE, REVIEWED, Item, Report, Sheet
-from annotations.import_export.class_mapping import SKIP, class_key, parse_pairs
+from annotations.formats.documents import prefix_errors
+from annotations.formats.records import BACKGROUND, IGNORE, REVIEWED, AnnotationItem, AnnotationSet, ShapeReport
+from annotations.import_export.class_mapping import SKIP, class_key, parse_mapping
 from annotations.import_export.slide_matching import (
     annotation_files,
     file_keys,
@@ -19,7 +19,7 @@ from annotations.import_export.slide_matching import (
     reader_frame,
     report_notes,
 )
-from annotations.shapes.geometry import joined
+from annotations.shapes.geometry import valid_area
 from coverslip.errors import CoverslipError
 from coverslip.imaging.reader import SlideReader
 from coverslip.imaging.sources import Source
@@ -35,11 +35,11 @@ class MarkedObjects:
         self._given_paths = list(paths)
         self._files = annotation_files(self._given_paths)
         self._left_out = {REVIEWED}
-        for source, target in parse_pairs(mapping).items():
+        for source, target in parse_mapping(mapping).items():
             if class_key(target) in NO_OBJECTS:
                 self._left_out.add(class_key(source))
         # By image key: the files about that image, each with its content if that has been read already.
-        self._files_by_image: dict[str, list[tuple[Path, Sheet | None]]] = defaultdict(list)
+        self._files_by_image: dict[str, list[tuple[Path, AnnotationSet | None]]] = defaultdict(list)
 
     def choose_images(self, sources: list[Source]) -> list[Source]:
         """The sources that are images and no masks. Call this first, as it matches the annotation files to them.
@@ -55,8 +55,8 @@ class MarkedObjects:
         return images
 
     def _match_file(self, file: Path, images: list[Source]) -> None:
-        with located(file.name):
-            if file_reader.names_its_images(file, file_limits()):
+        with prefix_errors(file.name):
+            if file_reader.is_coco(file, file_limits()):
                 for annotation_set in file_reader.read(file, file_limits()):
                     for key in image_keys(annotation_set.image):
                         self._files_by_image[key].append((file, annotation_set))
@@ -66,18 +66,18 @@ class MarkedObjects:
         for key in keys:
             self._files_by_image[key].append((file, None))
 
-    def on(self, image: Path, reader: SlideReader, notes: list[str]) -> list[Item]:
+    def on(self, image: Path, reader: SlideReader, notes: list[str]) -> list[AnnotationItem]:
         """The objects that are marked on the image, in the file's order and in level-0 pixels."""
         file, annotation_set = self._find_file(image)
-        with located(file.name):
+        with prefix_errors(file.name):
             annotation_set = annotation_set or file_reader.read(file, file_limits())[0]
             objects = [self._as_object(item, annotation_set.report) for item in annotation_set.items]
             annotation_set.items = list(filter(None, objects))
-            items = file_reader.place(annotation_set, reader_frame(image, reader))
+            items = file_reader.place_on_slide(annotation_set, reader_frame(image, reader))
         notes += report_notes(file, annotation_set)
         return items
 
-    def _find_file(self, image: Path) -> tuple[Path, Sheet | None]:
+    def _find_file(self, image: Path) -> tuple[Path, AnnotationSet | None]:
         for key in image_keys(image.name):
             matches = self._files_by_image.get(key, [])
             if len(matches) > 1:
@@ -87,11 +87,11 @@ class MarkedObjects:
                 return matches[0]
         raise CoverslipError("none of the files with objects is about it")
 
-    def _as_object(self, item: Item, report: Report) -> Item | None:
+    def _as_object(self, item: AnnotationItem, report: ShapeReport) -> AnnotationItem | None:
         if item.kind == "line" or class_key(item.name) in self._left_out:
             report.add("not classified, being a line, a reviewed region or mapped away")
             return None
-        if item.kind != "point" and not item.geometry.is_empty and joined(item.geometry).is_empty:
+        if item.kind != "point" and not item.geometry.is_empty and valid_area(item.geometry).is_empty:
             report.add("without area, and so classified as a point", item.geometry)
             return replace(item, kind="point", geometry=shapely.centroid(item.geometry.envelope))
         return item

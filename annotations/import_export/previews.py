@@ -9,10 +9,10 @@ import shapely
 from django.db import transaction
 
 from annotations.formats import file_reader
-from annotations.formats.items import UNCLASSIFIED, Item, Sheet
+from annotations.formats.records import UNCLASSIFIED, AnnotationItem, AnnotationSet
 from annotations.formats.repair import OUTSIDE
 from annotations.import_export.class_mapping import class_key
-from annotations.import_export.importer import fetch_import, new_import
+from annotations.import_export.importer import create_import, fetch_import
 from annotations.import_export.jobs import PREVIEW_ANNOTATIONS, ImportIdArguments
 from annotations.import_export.models import AnnotationImport
 from annotations.import_export.slide_matching import SlideFinder, annotation_files, report_notes, slide_frame
@@ -24,7 +24,7 @@ from coverslip.jobs.queue import submit
 from coverslip.jobs.runner import Run
 from coverslip.projects.models import Project
 from coverslip.slides.models import Slide
-from coverslip.storage.files import printable, write_json
+from coverslip.storage.files import storable_text, write_json
 from coverslip.wording import counted
 
 # A browser draws about so many without lagging.
@@ -35,7 +35,7 @@ VERTICES_SHOWN = 1_000_000
 @transaction.atomic
 def start_preview(*, project: Project, paths: list[str], by: User | None, slide: str = "") -> AnnotationImport:
     """`paths` are uploads, in one folder."""
-    batch = new_import(project=project, paths=paths, by=by, slide=slide)
+    batch = create_import(project=project, paths=paths, by=by, slide=slide)
     arguments = ImportIdArguments({"import": batch.pk})
     batch.job = submit(PREVIEW_ANNOTATIONS, project=project, title="Preview annotations", arguments=arguments, by=by)
     batch.save(update_fields=["job"])
@@ -72,22 +72,24 @@ def run_preview_annotations(run: Run, arguments: ImportIdArguments) -> dict[str,
     return progress.result(f"Read {counted(shape_count, 'shape')}.") | {"import": batch.pk}
 
 
-def _read_and_place(file: Path, finder: SlideFinder, notes: list[str]) -> list[tuple[Slide, Sheet]]:
+def _read_and_place(file: Path, finder: SlideFinder, notes: list[str]) -> list[tuple[Slide, AnnotationSet]]:
     matches = finder.read_file(file, {}, notes)
     if not matches:
         raise CoverslipError("it is the slide itself")
     for slide, annotation_set in matches:
-        annotation_set.items = file_reader.place(annotation_set, slide_frame(slide), skip_outside=True)
+        annotation_set.items = file_reader.place_on_slide(annotation_set, slide_frame(slide), skip_outside=True)
     return matches
 
 
-def _write_view(batch: AnnotationImport, index: int, file: Path, slide: Slide, annotation_set: Sheet) -> dict[str, Any]:
+def _write_view(
+    batch: AnnotationImport, index: int, file: Path, slide: Slide, annotation_set: AnnotationSet
+) -> dict[str, Any]:
     """Store the shapes that the page draws for one file on one slide. Returns the view's entry in the preview."""
     sample = _sample(annotation_set.items)
     write_json(preview_file(batch, index), [_as_json(item) for item in sample])
     return {
         "index": index,
-        "file": printable(file.name),
+        "file": storable_text(file.name),
         "slide_id": slide.pk,
         "shapes": len(annotation_set.items),
         "shown": len(sample),
@@ -95,14 +97,14 @@ def _write_view(batch: AnnotationImport, index: int, file: Path, slide: Slide, a
     }
 
 
-def _sample(items: list[Item]) -> list[Item]:
+def _sample(items: list[AnnotationItem]) -> list[AnnotationItem]:
     """Every nth item, so that no more are left than a browser draws smoothly."""
     vertices = shapely.get_num_coordinates([item.geometry for item in items]).sum()
     step = math.ceil(max(1, len(items) / SHAPES_SHOWN, vertices / VERTICES_SHOWN))
     return items[::step]
 
 
-def _as_json(item: Item) -> dict[str, Any]:
+def _as_json(item: AnnotationItem) -> dict[str, Any]:
     return {"key": class_key(item.name), "kind": item.kind, "geometry": to_geojson(item.geometry)}
 
 
@@ -113,7 +115,7 @@ class _ClassNames:
         self._rows: dict[str, dict[str, Any]] = {}
         self._kinds: dict[str, Counter[str]] = defaultdict(Counter)
 
-    def add(self, items: list[Item], *, of_mask: bool) -> None:
+    def add(self, items: list[AnnotationItem], *, of_mask: bool) -> None:
         if of_mask:  # the value 0 has no outlines, being all the rest
             self._rows.setdefault("0", {"name": "0", "colour": "", "mask_value": True})
         counts = Counter((item.name, item.colour, item.kind) for item in items)

@@ -8,13 +8,13 @@ import shapely
 from django.conf import settings
 from shapely.geometry.base import BaseGeometry
 
-from annotations.formats.documents import located
-from annotations.formats.items import BACKGROUND, IGNORE, REVIEWED, Item, Report
+from annotations.formats.documents import prefix_errors
+from annotations.formats.records import BACKGROUND, IGNORE, REVIEWED, AnnotationItem, ShapeReport
 from annotations.import_export.class_mapping import SKIP, SPECIAL_NAMES, map_names
-from annotations.shapes.geometry import AREAS, GRID_PX, joined
+from annotations.shapes.geometry import AREA_TYPES, GRID_PX, valid_area
 from annotations.shapes.models import ShapeKind
 from coverslip.errors import CoverslipError
-from coverslip.imaging.raster import polygons_of
+from coverslip.imaging.raster import valid_polygons
 from coverslip.projects.models import ShapeClass
 from coverslip.slides.models import Slide
 
@@ -31,7 +31,7 @@ class IncomingShape:
 
 
 def to_shapes(
-    items: Sequence[Item], slide: Slide, class_map: Mapping[str, str], report: Report, *, of_mask: bool
+    items: Sequence[AnnotationItem], slide: Slide, class_map: Mapping[str, str], report: ShapeReport, *, of_mask: bool
 ) -> tuple[list[IncomingShape], list[shapely.Polygon]]:
     """The project's shapes for items that have been placed and repaired, and the areas that are to be ignored."""
     names = map_names(items, class_map, of_mask=of_mask)
@@ -40,7 +40,7 @@ def to_shapes(
     ignored = []
     for item, name in named_items:
         if name == IGNORE:
-            ignored.extend(polygons_of(item.geometry))
+            ignored.extend(valid_polygons(item.geometry))
     ignored_tree = shapely.STRtree(ignored)
 
     @cache
@@ -53,7 +53,7 @@ def to_shapes(
         if name not in classes and name in (IGNORE, SKIP):
             if not (of_mask and name == IGNORE):  # there it is a region's label, and no omission
                 report.add(f"left out, being marked '{name}'")
-        elif name == REVIEWED and item.geometry.geom_type not in AREAS:
+        elif name == REVIEWED and item.geometry.geom_type not in AREA_TYPES:
             report.add("left out, as a reviewed region needs an area", item.geometry)
         elif _is_reviewed_region(item, name, target_tree):
             region = IncomingShape(ShapeKind.REVIEWED, None, item.plane, item.geometry)
@@ -80,21 +80,21 @@ def _project_classes(slide: Slide, needed_names: Sequence[str]) -> dict[str, Sha
 def whole_slide_region(slide: Slide, ignored: Sequence[shapely.Polygon]) -> list[IncomingShape]:
     """A reviewed region over all of the slide that is not ignored. There is none if all of it is."""
     region = IncomingShape(ShapeKind.REVIEWED, None, None, shapely.box(0, 0, slide.width, slide.height))
-    with located(slide.name):
-        return _cut_out_ignored(region, shapely.STRtree(ignored), Report())
+    with prefix_errors(slide.name):
+        return _cut_out_ignored(region, shapely.STRtree(ignored), ShapeReport())
 
 
-def _is_reviewed_region(item: Item, name: str, target_tree: Callable[[], shapely.STRtree]) -> bool:
+def _is_reviewed_region(item: AnnotationItem, name: str, target_tree: Callable[[], shapely.STRtree]) -> bool:
     """A reviewed region lies under every outline, so background drawn inside a target has to be an outline itself."""
     if name == REVIEWED or item.kind == ShapeKind.REVIEWED:
         return True
-    if name != BACKGROUND or item.geometry.geom_type not in AREAS:
+    if name != BACKGROUND or item.geometry.geom_type not in AREA_TYPES:
         return False
     enclosing_targets = target_tree().query(item.geometry, "within")
     return len(enclosing_targets) == 0
 
 
-def _cut_out_ignored(shape: IncomingShape, ignored: shapely.STRtree, report: Report) -> list[IncomingShape]:
+def _cut_out_ignored(shape: IncomingShape, ignored: shapely.STRtree, report: ShapeReport) -> list[IncomingShape]:
     """What is left of the shape, if anything.
 
     A reviewed region loses every ignored area. An outline loses only those inside it, since the smaller shape wins.
@@ -104,7 +104,7 @@ def _cut_out_ignored(shape: IncomingShape, ignored: shapely.STRtree, report: Rep
     if len(hits) == 0:
         return [shape]
     difference = shape.geometry - shapely.union_all(ignored.geometries[hits])
-    rest = shapely.set_precision(joined(difference), GRID_PX)
+    rest = shapely.set_precision(valid_area(difference), GRID_PX)
     if rest.is_empty:
         report.add("left out, being ignored all over", shape.geometry)
         return []

@@ -7,14 +7,14 @@ from pathlib import Path
 from django.conf import settings
 
 from annotations.formats import file_reader
-from annotations.formats.items import Frame, Sheet
 from annotations.formats.limits import Limits
+from annotations.formats.records import AnnotationSet, SlideFrame
 from coverslip.errors import CoverslipError
 from coverslip.imaging.reader import SlideReader
 from coverslip.projects.models import Project
 from coverslip.slides.manifest import name_key
 from coverslip.slides.models import Slide
-from coverslip.storage.files import files_under, printable, sha256_of
+from coverslip.storage.files import file_sha256, files_under, storable_text
 from coverslip.wording import counted, listed
 
 MASK_ENDINGS = (".mask", "_mask", "-mask")
@@ -33,14 +33,14 @@ def file_limits() -> Limits:
     )
 
 
-def slide_frame(slide: Slide) -> Frame:
+def slide_frame(slide: Slide) -> SlideFrame:
     x, y = slide.bounds[:2]
     original = slide.folder / "original" / slide.name
-    return Frame(slide.name, slide.width, slide.height, (x, y), slide.mpp, slide.planes, original)
+    return SlideFrame(slide.name, slide.width, slide.height, (x, y), slide.mpp, slide.planes, original)
 
 
-def reader_frame(path: Path, reader: SlideReader) -> Frame:
-    return Frame(printable(path.name), reader.width, reader.height, reader.bounds[:2], reader.mpp, path=path)
+def reader_frame(path: Path, reader: SlideReader) -> SlideFrame:
+    return SlideFrame(storable_text(path.name), reader.width, reader.height, reader.bounds[:2], reader.mpp, path=path)
 
 
 def annotation_files(paths: Iterable[Path]) -> list[Path]:
@@ -77,14 +77,16 @@ class SlideFinder:
                 self._slides[key].append(slide)
         self.given = self._find([name_key(slide_name)], slide_name) if slide_name else None
 
-    def read_file(self, file: Path, class_map: Mapping[str, str], notes: list[str]) -> list[tuple[Slide, Sheet]]:
+    def read_file(
+        self, file: Path, class_map: Mapping[str, str], notes: list[str]
+    ) -> list[tuple[Slide, AnnotationSet]]:
         """Each slide that the file is about, with its annotations."""
         if not file.is_file():
             raise CoverslipError("there is no such file")
-        if file_reader.names_its_images(file, file_limits()):
+        if file_reader.is_coco(file, file_limits()):
             return self._read_coco(file, notes)
         slide = self.given or self._find(file_keys(file), file.stem)
-        if name_key(file.name) == name_key(slide.name) and sha256_of(file) == slide.sha256:
+        if name_key(file.name) == name_key(slide.name) and file_sha256(file) == slide.sha256:
             return []  # the slide itself, which lies in one folder with its annotations
         return [(slide, annotation_set) for annotation_set in file_reader.read(file, file_limits(), class_map)]
 
@@ -97,11 +99,11 @@ class SlideFinder:
             slides += self._slides.get(key, [])
         return slides
 
-    def _read_coco(self, file: Path, notes: list[str]) -> list[tuple[Slide, Sheet]]:
+    def _read_coco(self, file: Path, notes: list[str]) -> list[tuple[Slide, AnnotationSet]]:
         annotation_sets = file_reader.read(file, file_limits())
         if self.given and len(annotation_sets) == 1:
             return [(self.given, annotation_sets[0])]
-        matched: dict[Slide, Sheet] = {}
+        matched: dict[Slide, AnnotationSet] = {}
         unmatched = []
         for annotation_set in annotation_sets:
             slide = self._slide_for_image(annotation_set.image)
@@ -141,7 +143,7 @@ class SlideFinder:
         raise NoSuchSlide(f"no slide in the project is named '{name}'")
 
 
-def report_notes(file: Path, annotation_set: Sheet) -> list[str]:
+def report_notes(file: Path, annotation_set: AnnotationSet) -> list[str]:
     """Sentences on what was repaired or left out, each starting with the file's name."""
     where = f"{file.name}, {annotation_set.image}" if annotation_set.image else file.name
-    return [printable(f"{where}: {sentence}") for sentence in annotation_set.report.sentences()]
+    return [storable_text(f"{where}: {sentence}") for sentence in annotation_set.report.sentences()]

@@ -13,13 +13,13 @@ import shapely
 from django.db import connection, transaction
 from django.db.models import F
 
-from annotations.import_export.bulk_insert import TURN_SECONDS, insert, let_others_write, pieces
+from annotations.import_export.bulk_insert import TURN_SECONDS, chunks, insert, let_others_write
 from annotations.import_export.models import AnnotationImport, ImportState
 from annotations.import_export.shape_building import IncomingShape
 from annotations.shapes.editing import lock_slide
 from annotations.shapes.models import Origin, Revision, Shape, ShapeKind
 from coverslip.accounts.models import User
-from coverslip.audit.events import record
+from coverslip.audit.events import record_event
 from coverslip.jobs.runner import Run
 from coverslip.slides.models import Slide
 
@@ -48,7 +48,7 @@ class StagedImport:
         """Write the shapes that one file has for the slide. Yields the share that is written."""
         self._edits_before.setdefault(slide, slide.edits)
         source = self._next_sequence(slide)
-        for number, chunk in enumerate(pieces(shapes, SHAPES_IN_A_TRANSACTION), 1):
+        for number, chunk in enumerate(chunks(shapes, SHAPES_IN_A_TRANSACTION), 1):
             self._write(slide, chunk, source)
             yield min(1, number * SHAPES_IN_A_TRANSACTION / len(shapes))
 
@@ -109,7 +109,7 @@ class StagedImport:
         else:
             staged.update(current=True)
         Slide.objects.filter(pk=slide.pk).update(edits=edits + self.added[slide])
-        record(self._by, "imported annotations", slide, shapes=self.added[slide])
+        record_event(self._by, "imported annotations", slide, shapes=self.added[slide])
 
     def _saved_import_ids(self) -> set[int]:
         saved = self._batch.project.annotation_imports.exclude(state=ImportState.PENDING)
@@ -126,11 +126,11 @@ def discard_staged(batch: AnnotationImport, run: Run | None = None) -> None:
 
     Its own job gives its `run`: once that has lost the job, the rows may be a later attempt's.
     """
-    guard = run.clearing_away if run else transaction.atomic
+    guard = run.fenced_cleanup if run else transaction.atomic
     staged = Revision.objects.filter(batch=batch, batch__state=ImportState.PENDING)
-    for chunk in pieces(list(staged.values_list("id", "shape")), SHAPES_IN_A_TRANSACTION):
+    for chunk in chunks(list(staged.values_list("id", "shape")), SHAPES_IN_A_TRANSACTION):
         with guard():
-            for rows in pieces(chunk):
+            for rows in chunks(chunk):
                 revision_ids, shape_ids = zip(*rows, strict=True)
                 # `delete` would first load every row, to look for others that refer to it.
                 Revision.objects.filter(pk__in=revision_ids)._raw_delete(connection.alias)

@@ -7,14 +7,14 @@ from typing import Any
 from django.db import transaction
 from django.db.models import F, Q, QuerySet
 
-from annotations.import_export.bulk_insert import insert, let_others_write, pieces
+from annotations.import_export.bulk_insert import chunks, insert, let_others_write
 from annotations.import_export.importer import fetch_import, require_idle
 from annotations.import_export.jobs import UNDO_IMPORT, ImportIdArguments
 from annotations.import_export.models import AnnotationImport, ImportState
 from annotations.shapes.editing import lock_slide
 from annotations.shapes.models import GEOMETRY_TEXT, Revision, ShapeKind
 from coverslip.accounts.models import User
-from coverslip.audit.events import record
+from coverslip.audit.events import record_event
 from coverslip.jobs.models import Job
 from coverslip.jobs.queue import submit
 from coverslip.jobs.runner import Run
@@ -26,9 +26,9 @@ SHAPES_IN_A_TRANSACTION = 20_000
 
 
 @transaction.atomic
-def start_undoing(*, batch: AnnotationImport, by: User | None) -> Job:
+def start_import_undo(*, batch: AnnotationImport, by: User | None) -> Job:
     require_idle(batch, ImportState.SAVED)
-    record(by, "undid import", batch)
+    record_event(by, "undid import", batch)
     arguments = ImportIdArguments({"import": batch.pk})
     batch.job = submit(UNDO_IMPORT, project=batch.project, title="Undo an import", arguments=arguments, by=by)
     batch.save(update_fields=["job"])
@@ -46,12 +46,12 @@ def run_undo_import(run: Run, arguments: ImportIdArguments) -> dict[str, Any]:
     # Reviewed regions go first: without their outlines, they would call every object in them background.
     ordered = untouched.alias(later=~Q(kind=ShapeKind.REVIEWED)).order_by("later", "slide", "id")
     rows = list(ordered.values_list("slide", "id"))
-    for number, chunk in enumerate(pieces(rows, SHAPES_IN_A_TRANSACTION)):
+    for number, chunk in enumerate(chunks(rows, SHAPES_IN_A_TRANSACTION)):
         run.report(number * SHAPES_IN_A_TRANSACTION / len(rows))
         with run.fenced(exclusive=True):
             for slide_id, slide_rows in groupby(sorted(chunk), key=lambda row: row[0]):
                 revision_ids = [revision_id for _, revision_id in slide_rows]
-                for ids in pieces(revision_ids):
+                for ids in chunks(revision_ids):
                     _delete_shapes(Slide(pk=slide_id), ids, batch, run.job.created_by)
         let_others_write()
     batch.state = ImportState.UNDONE

@@ -15,7 +15,7 @@ from coverslip.jobs.stalls import lacks_worker
 from coverslip.projects.access import fetch, visible
 from coverslip.projects.models import Project
 from coverslip.slides.models import Slide
-from coverslip.web.pages import page_of, project_page, user_of
+from coverslip.web.pages import paginate, render_project_page, request_user
 from coverslip.wording import counted
 
 NAMES_LISTED = 40
@@ -23,23 +23,23 @@ NAMES_LISTED = 40
 
 @require_safe
 def import_list(request: HttpRequest, pk: int) -> HttpResponse:
-    project = fetch(user_of(request), Project, pk, admin=True)
-    imports = visible(user_of(request), AnnotationImport, admin=True).filter(project=project)
-    page = page_of(request, imports.select_related("job", "created_by"))
-    return project_page(request, project, "import_export/annotation_imports.html", "files", page=page)
+    project = fetch(request_user(request), Project, pk, admin=True)
+    imports = visible(request_user(request), AnnotationImport, admin=True).filter(project=project)
+    page = paginate(request, imports.select_related("job", "created_by"))
+    return render_project_page(request, project, "import_export/annotation_imports.html", "files", page=page)
 
 
 @require_safe
 @ensure_csrf_cookie
 def import_detail(request: HttpRequest, pk: int) -> HttpResponse:
-    batch = fetch(user_of(request), AnnotationImport, pk, admin=True, related="job")
+    batch = fetch(request_user(request), AnnotationImport, pk, admin=True, related="job")
     context: dict[str, Any] = {"batch": batch, "job": batch.job}
     if has_preview(batch) and not batch.busy:
-        context |= _preview_context(batch, user_of(request))
+        context |= _preview_context(batch, request_user(request))
         template = "import_export/annotation_preview.html"
-        return project_page(request, batch.project, template, "annotation_preview", **context)
+        return render_project_page(request, batch.project, template, "annotation_preview", **context)
     context["no_worker"] = lacks_worker(batch.job)
-    return project_page(request, batch.project, "import_export/annotation_import.html", "files", **context)
+    return render_project_page(request, batch.project, "import_export/annotation_import.html", "files", **context)
 
 
 def _preview_context(batch: AnnotationImport, user: User) -> dict[str, Any]:
@@ -47,7 +47,7 @@ def _preview_context(batch: AnnotationImport, user: User) -> dict[str, Any]:
     views = _visible_views(preview["views"], batch.project, user)
     last_attempt = None
     if batch.job and batch.job.kind == IMPORT_ANNOTATIONS.name:
-        last_attempt = IMPORT_ANNOTATIONS.arguments_of(batch.job)
+        last_attempt = IMPORT_ANNOTATIONS.typed_arguments(batch.job)
     class_map = last_attempt["meanings"] if last_attempt else build_class_map(batch.project, {})
     classes = list(batch.project.classes.values("name", "colour"))
     return {

@@ -13,13 +13,13 @@ from annotations.shapes.editing import append_revisions, lock_slide
 from annotations.shapes.geometry import from_geojson
 from annotations.shapes.models import Revision, Shape, ShapeKind
 from coverslip.accounts.models import User
-from coverslip.audit.events import note, record
+from coverslip.audit.events import record_activity, record_event
 from coverslip.errors import CoverslipError
 from coverslip.projects.models import ShapeClass
 from coverslip.slides.models import DISPUTED, Slide
 
 
-def consensus(answers: Iterable[str]) -> str:
+def majority_answer(answers: Iterable[str]) -> str:
     """The most frequent answer, `disputed` for a tie, or an empty string if there is no answer."""
     counts = Counter(answer for answer in answers if answer)
     if not counts:
@@ -60,10 +60,10 @@ def label_slide(*, slide: Slide, answer: str, by: User | None, request_id: UUID 
     assisted = by is not None and slide.exposures.filter(user=by).exists()
     labels.filter(author=by, current=True).update(current=False)
     slide.labels.create(author=by, answer=answer, assisted=assisted, request_id=request_id)
-    slide.label = consensus(current_labels(slide).values_list("answer", flat=True))
+    slide.label = majority_answer(current_labels(slide).values_list("answer", flat=True))
     slide.save(update_fields=["label"])
     if by:  # otherwise the import says who it was
-        record(by, "labelled slide", slide)
+        record_event(by, "labelled slide", slide)
 
 
 @transaction.atomic
@@ -86,7 +86,7 @@ def label_shape(
     current = shape.revisions.select_related("shape_class").get(current=True)
     record_first_opinion(current)
     record_opinion(shape, shape_class, by, withdrawn=withdrawn, request_id=request_id)
-    note(by, "labelled objects", shape.slide)
+    record_activity(by, "labelled objects", shape.slide)
     revision = Revision(
         shape=shape,
         version=current.version + 1,
@@ -138,10 +138,10 @@ def _is_repeated_or_outdated(request_id: UUID | None, own_labels: QuerySet[Label
     if request_id is None:
         return False
     stored_id = own_labels.filter(current=True).values_list("request_id", flat=True).first()
-    return is_overtaken(request_id, stored_id) or Label.objects.filter(request_id=request_id).exists()
+    return is_older_request(request_id, stored_id) or Label.objects.filter(request_id=request_id).exists()
 
 
-def is_overtaken(request_id: UUID | None, stored: UUID | None) -> bool:
+def is_older_request(request_id: UUID | None, stored: UUID | None) -> bool:
     """Whether a request is older than the stored one, as when it has waited in a closed tab.
 
     Only version 7 UUIDs tell, since they sort by time.

@@ -6,7 +6,7 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 
-from annotations.formats.items import REJECTED
+from annotations.formats.records import REJECTED
 from annotations.labels.models import Label
 from annotations.shapes.models import Revision, Shape
 from coverslip.accounts.models import User

@@ -17,7 +17,7 @@ from annotations.shapes.serializers import (
     ShapeEditSerializer,
     ShapeSerializer,
 )
-from coverslip.audit.events import note
+from coverslip.audit.events import record_activity
 from coverslip.slides.models import Slide
 from coverslip.web.api import Endpoint
 
@@ -48,7 +48,7 @@ class Shapes(ShapeEndpoint):
     def get(self, request: Request, pk: int) -> Response:
         """The slide's shapes, in the order of their last change."""
         slide = self.fetch(Slide, pk)
-        note(self.user, "viewed slide", slide)
+        record_activity(self.user, "viewed slide", slide)
         return self.changes_response(Revision.objects.shared().filter(slide=slide))
 
 

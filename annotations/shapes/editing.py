@@ -15,7 +15,7 @@ from annotations.labels.opinions import apply_consensus, record_opinion
 from annotations.shapes.geometry import clean_geometry, from_geojson, to_geojson
 from annotations.shapes.models import Origin, Revision, Shape, ShapeKind
 from coverslip.accounts.models import User
-from coverslip.audit.events import note
+from coverslip.audit.events import record_activity
 from coverslip.errors import CoverslipError
 from coverslip.slides.models import Slide
 from coverslip.wording import counted, listed
@@ -99,7 +99,7 @@ def save_shape(
         revision.shape.revisions.filter(current=True).update(current=False)
         _reconcile_with_opinions(revision, previous)
         append_revisions(slide, [revision], edits, layer)
-        note(by, "changed blind shapes" if layer else "changed shapes", slide)
+        record_activity(by, "changed blind shapes" if layer else "changed shapes", slide)
     return revision
 
 

@@ -11,11 +11,17 @@ from shapely.errors import ShapelyError
 from shapely.geometry.base import BaseGeometry
 
 from coverslip.errors import CoverslipError
-from coverslip.imaging.raster import polygons_of
+from coverslip.imaging.raster import valid_polygons
 
 GRID_PX = 0.001
-AREAS = ("Polygon", "MultiPolygon")
-TYPES = {"outline": AREAS, "box": AREAS, "reviewed": AREAS, "point": ("Point",), "line": ("LineString",)}
+AREA_TYPES = ("Polygon", "MultiPolygon")
+GEOMETRY_TYPES_BY_KIND = {
+    "outline": AREA_TYPES,
+    "box": AREA_TYPES,
+    "reviewed": AREA_TYPES,
+    "point": ("Point",),
+    "line": ("LineString",),
+}
 
 
 def from_geojson(document: Any) -> BaseGeometry:
@@ -43,25 +49,27 @@ def clean_geometry(geometry: BaseGeometry, kind: str, *, width: int, height: int
 
     A self-crossing outline keeps all its area.
     """
-    if geometry.geom_type not in TYPES[kind]:
-        raise CoverslipError(f"A shape of kind '{kind}' is a {' or '.join(TYPES[kind])}, not a {geometry.geom_type}.")
+    if geometry.geom_type not in GEOMETRY_TYPES_BY_KIND[kind]:
+        raise CoverslipError(
+            f"A shape of kind '{kind}' is a {' or '.join(GEOMETRY_TYPES_BY_KIND[kind])}, not a {geometry.geom_type}."
+        )
     vertices = shapely.get_num_coordinates(geometry)
     if vertices > max_vertices:
         raise CoverslipError(f"The shape has {vertices:,} vertices; the limit is {max_vertices:,}.")
     slide = shapely.box(0, 0, width, height)
-    if geometry.geom_type in AREAS:
-        geometry = joined(geometry)
+    if geometry.geom_type in AREA_TYPES:
+        geometry = valid_area(geometry)
         if geometry.is_empty:
             raise CoverslipError("The shape has no area.")
         if not slide.covers(geometry):
-            geometry = joined(geometry.intersection(slide))
+            geometry = valid_area(geometry.intersection(slide))
         geometry = shapely.set_precision(geometry, GRID_PX)
     if geometry.is_empty or not geometry.intersects(slide):
         raise CoverslipError(f"The shape lies outside the slide, which is {width:,} x {height:,} pixels.")
     return geometry
 
 
-def joined(geometry: BaseGeometry) -> BaseGeometry:
+def valid_area(geometry: BaseGeometry) -> BaseGeometry:
     """The geometry's area as one valid Polygon or MultiPolygon."""
-    parts = polygons_of(geometry)
+    parts = valid_polygons(geometry)
     return parts[0] if len(parts) == 1 else shapely.MultiPolygon(parts)

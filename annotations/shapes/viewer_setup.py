@@ -8,10 +8,10 @@ from coverslip.accounts.models import User
 from coverslip.projects.models import ShapeClass
 from coverslip.projects.serializers import ClassSerializer
 from coverslip.slides.models import Slide
-from coverslip.slides.tiles import layout_of
+from coverslip.slides.tiles import tile_layout
 
 # Name, key and tooltip.
-TOOLS = [
+DRAWING_TOOLS = [
     ("move", "M", "Move and edit"),
     ("polygon", "P", "Polygon: click for vertices, drag for freehand"),
     ("brush", "B", "Brush"),
@@ -24,17 +24,17 @@ TOOLS = [
 ]
 
 
-def setup_of(slide: Slide, name: str, user: User, classes: QuerySet[ShapeClass]) -> dict[str, Any]:
+def viewer_settings(slide: Slide, name: str, user: User, classes: QuerySet[ShapeClass]) -> dict[str, Any]:
     """The settings of the viewer's script. `name` is what the page calls the slide."""
     return {
-        "slide": {"id": slide.pk, "name": name, **layout_of(slide)},
+        "slide": {"id": slide.pk, "name": name, **tile_layout(slide)},
         "projectId": slide.project_id,
         "user": {"id": user.pk, "name": str(user)},
         "classes": ClassSerializer(classes, many=True).data,
     }
 
 
-def steps(order: list[int], current: int) -> dict[str, Any]:
+def step_context(order: list[int], current: int) -> dict[str, Any]:
     """The template context for stepping through `order`: the place of `current`, and the ids on either side."""
     place = order.index(current)
     return {

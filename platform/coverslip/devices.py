@@ -26,7 +26,7 @@ class Device:
 _in_use: Device | None = None
 
 
-def wanted_device() -> str:
+def device_setting() -> str:
     """The value of COVERSLIP_DEVICE: auto, cpu, cuda or cuda:N."""
     setting = os.environ.get("COVERSLIP_DEVICE", "").strip().lower() or AUTO
     if not _VALID_SETTING.fullmatch(setting):
@@ -34,7 +34,7 @@ def wanted_device() -> str:
     return setting
 
 
-def note_device(device: Device) -> None:
+def set_device_in_use(device: Device) -> None:
     global _in_use
     _in_use = device
 

@@ -2,7 +2,7 @@ class CoverslipError(Exception):
     """A refusal whose text is written for the user: the cause and, where there is one, the way out."""
 
 
-class Damaged(CoverslipError):
+class DamagedFile(CoverslipError):
     """An archive or a model file is damaged. The text follows "the file is damaged:"."""
 
 

@@ -47,6 +47,6 @@ def _compile(make_queryset: Callable[..., QuerySet[Any]], *arguments: Hashable) 
     return _CompiledQuery(queryset.model, compiler, sql, parameters, compiler.get_converters(columns))
 
 
-def with_key(model: type[Row], pk: Hashable) -> QuerySet[Row]:
+def filter_by_pk(model: type[Row], pk: Hashable) -> QuerySet[Row]:
     """A queryset of the row with this primary key, to pass to `first_row`."""
     return model._default_manager.filter(pk=pk)

@@ -16,7 +16,7 @@ def listed(names: Iterable[str], most: int = 4) -> str:
     return f"{shown} and {len(items) - most} more" if len(items) > most else shown
 
 
-def in_bytes(size: float) -> str:
+def format_bytes(size: float) -> str:
     """Such as "1.5 GB"."""
     for unit, unit_bytes in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6)):
         if size >= unit_bytes:

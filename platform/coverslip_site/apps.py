@@ -10,7 +10,7 @@ class SiteConfig(AppConfig):
     name = "coverslip_site"
 
     def ready(self) -> None:
-        from coverslip_ops.erasure.traces import let_go_of_erased_slides
+        from coverslip_ops.erasure.file_cleanup import close_erased_slides
 
         import_module("coverslip_site.celery")  # the app that jobs wake workers through
-        request_finished.connect(let_go_of_erased_slides)
+        request_finished.connect(close_erased_slides)

@@ -10,23 +10,31 @@ from django.utils.safestring import SafeString, mark_safe
 
 from coverslip import wording
 from coverslip.charts.line_chart import line_chart
+from coverslip.projects.lifecycle import project_templates
 from coverslip.projects.models import Project
 from coverslip.records import to_json
 from coverslip_site.navigation import navigation
-from training.methods.registry import get_method
+from training.methods.registry import get_method, plugin_titles
 from training.methods.results import Chart
-from training.versions.version_comparison import change_of
+from training.versions.version_comparison import overall_change
 
 register = template.Library()
 register.filter("counted", wording.counted)
 register.filter("duration", wording.duration)
-register.filter("change", change_of)
+register.filter("change", overall_change)
 register.simple_tag(navigation, name="project_navigation")
 
 
 @register.filter
 def names_objects(project: Project) -> bool:
     return get_method(project.method).names_objects
+
+
+@register.filter
+def method_choices(project: Project) -> dict[str, str]:
+    """The titles of its template's method, of its present one and of the plug-ins, by their names."""
+    template_method = project_templates().get(project.template, {}).get("method", project.method)
+    return {name: get_method(name).title for name in (template_method, project.method)} | plugin_titles()
 
 
 @register.filter

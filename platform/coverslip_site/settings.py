@@ -16,7 +16,7 @@ import platformdirs
 from csp.constants import NONE, SELF
 
 from coverslip.features import template_folders
-from coverslip.storage.files import replacing
+from coverslip.storage.files import atomic_write
 from coverslip_site.sign_in.settings import *  # noqa: F403
 
 django_stubs_ext.monkeypatch()
@@ -46,7 +46,7 @@ def _secret_key() -> str:
     path = HOME / "secret-key"
     with filelock.FileLock(HOME / "secret-key.lock"):
         if not path.exists():
-            with replacing(path) as scratch:
+            with atomic_write(path) as scratch:
                 scratch.touch(mode=0o600)
                 scratch.write_text(secrets.token_urlsafe(50))
     return path.read_text()
@@ -142,7 +142,7 @@ MIDDLEWARE = [
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.http.ConditionalGetMiddleware",  # answers 304 only after the view has checked access
-    "coverslip.web.middleware.note_arrival",
+    "coverslip.web.middleware.stamp_arrival_time",
     "coverslip.web.middleware.keep_out_of_caches",
     "coverslip.web.middleware.refuse_large_bodies",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -199,7 +199,7 @@ REST_FRAMEWORK = {
     ],
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
-    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "coverslip.web.negotiation.AnyAccept",
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "coverslip.web.negotiation.AnyAcceptNegotiation",
     "DEFAULT_METADATA_CLASS": None,
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
     "EXCEPTION_HANDLER": "coverslip.web.api.handle_exception",
@@ -223,7 +223,7 @@ _quiet_loggers = ("django", "waitress.queue", "pyvips", "tifffile", "timm", "hug
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"json": {"()": "coverslip_site.monitoring.logs.JsonLines"}},
+    "formatters": {"json": {"()": "coverslip_site.monitoring.logs.JsonLogFormatter"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {

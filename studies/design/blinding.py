@@ -75,7 +75,7 @@ def _used_by_model(study: Study) -> Q:
     return used
 
 
-def note_admin(reader: Reader) -> None:
+def flag_if_admin(reader: Reader) -> None:
     """Flag a reader who has become an admin since the study opened."""
     if reader.user and ADMIN_FLAG not in reader.flags and is_admin(reader.user, reader.study.project):
         reader.flags.append(ADMIN_FLAG)

@@ -13,7 +13,7 @@ from django.db.models import Count, Q, QuerySet
 from annotations.shapes.models import Revision, ShapeKind
 from coverslip.accounts.models import User
 from coverslip.projects.access import visible
-from coverslip.slides.exposure import note_exposure
+from coverslip.slides.exposure import record_exposure
 from coverslip.slides.models import DISPUTED, HIDES_PREDICTIONS, Slide
 from coverslip.slides.search import slides_matching
 from studies.design.model_answers import ModelCoverage, finished_predictions
@@ -52,7 +52,7 @@ def eligible_slides(study: Study, user: User | None) -> QuerySet[Slide]:
 def note_findings_shown(study: Study, user: User, slide_ids: Iterable[int]) -> None:
     """In a study of findings, note that the user has seen the predictions of these slides."""
     if study.unit == Unit.FINDINGS:
-        note_exposure(user, slide_ids)
+        record_exposure(user, slide_ids)
 
 
 def _shapes(slides: QuerySet[Slide]) -> QuerySet[Revision]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from django.db import transaction
 
 from coverslip.accounts.models import User
-from coverslip.audit.events import record
+from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
 from coverslip.projects.models import Split
 from coverslip.slides.models import Slide
@@ -32,7 +32,7 @@ def add_cases(*, study: Study, sources: Sequence[str], by: User | None, teaching
         slide_id, geometry = locations[source]
         items.append(Item(study=study, source=source, slide_id=slide_id, geometry=geometry, teaching=teaching))
     Item.objects.bulk_create(items)
-    record(by, "added study cases", study, count=len(new), teaching=teaching)
+    record_event(by, "added study cases", study, count=len(new), teaching=teaching)
 
 
 class _SamplePool:
@@ -105,10 +105,10 @@ def remove_cases(*, study: Study, by: User | None, cases: Sequence[int] | None =
     study.samples = [sample for sample in study.samples if sample["teaching"] in remaining_kinds]
     study.save(update_fields=["samples"])
     unpin_unused_predictions(study.project)
-    record(by, "removed study cases", study, count=removed)
+    record_event(by, "removed study cases", study, count=removed)
 
 
-def require_outside_studies(slide: Slide) -> None:
+def require_unused_by_studies(slide: Slide) -> None:
     study = Study.objects.filter(items__slide=slide).first()
     if study:
         raise CoverslipError(f"{slide.name} is in the study '{study}', so the slide stays.")

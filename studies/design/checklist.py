@@ -13,13 +13,13 @@ from studies.design.models import ANSWERED, Group, Item, Measure, Reader, Refere
 from studies.design.truth import answer_meanings, known_truths
 from studies.reading.models import Reading
 from studies.reading.pictures import LOCKED_PX
-from training.predictions.scheduling import unpredicted
+from training.predictions.scheduling import unpredicted_slide_ids
 from training.versions.models import ModelVersion
 
 
 @dataclass
 class DraftCheck:
-    """`problems` keep the study from opening, `warnings` do not. `unpredicted` counts slides."""
+    """`problems` keep the study from opening, `warnings` do not. `unpredicted_slide_ids` counts slides."""
 
     study: Study
     items: list[Item]
@@ -191,7 +191,7 @@ def _check_model(check: DraftCheck) -> None:
 def _check_version(check: DraftCheck, version: ModelVersion) -> None:
     if not version.has_call_rule:
         check.problems.append(f"{version} has no final threshold yet. Wait for its round to finish, or promote it.")
-    check.unpredicted = len(unpredicted(version, {item.slide_id for item in check.cases}))
+    check.unpredicted = len(unpredicted_slide_ids(version, {item.slide_id for item in check.cases}))
     if check.unpredicted:
         check.problems.append(f"{version} has yet to predict {counted(check.unpredicted, 'slide')}.")
 

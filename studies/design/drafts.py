@@ -7,7 +7,7 @@ from django.db import transaction
 
 from annotations.shapes.models import Revision
 from coverslip.accounts.models import User
-from coverslip.audit.events import record
+from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
 from coverslip.projects.models import Project
 from coverslip.stats.study import NOT_CLASSIFIABLE
@@ -71,7 +71,7 @@ def create_study(*, project: Project, name: str, by: User | None, design: str = 
     if study.unit == Unit.SHAPES:
         follow_class_order(study)
     study.save()
-    record(by, "created study", study, design=design)
+    record_event(by, "created study", study, design=design)
     return study
 
 
@@ -120,7 +120,7 @@ def update_study(*, study: Study, by: User | None, **changes: Any) -> Study:
         _drop_default_meanings(study)
     study.save()
     unpin_unused_predictions(study.project)
-    record(by, "changed study", study, fields=sorted(changes))
+    record_event(by, "changed study", study, fields=sorted(changes))
     return study
 
 
@@ -172,6 +172,6 @@ def delete_study(*, study: Study, by: User | None) -> None:
     lock_study(study)
     if study.stage != Stage.DRAFT:
         raise CoverslipError("A study that has been opened stays on record.")
-    record(by, "deleted study", study)
+    record_event(by, "deleted study", study)
     study.delete()
     unpin_unused_predictions(study.project)

@@ -8,7 +8,7 @@ from django.core.validators import MaxValueValidator
 from django.db import models
 from django.utils import timezone
 
-from coverslip.projects.access import still_vouched_for
+from coverslip.projects.access import made_by_current_admin
 from coverslip.projects.models import Project, Scoped
 from coverslip.slides.models import Slide
 from coverslip.stats.study import EXPERT, NOT_CLASSIFIABLE
@@ -207,7 +207,7 @@ class Reader(Scoped):
 
 
 def working_links() -> models.QuerySet[Reader]:
-    return Reader.objects.filter(still_vouched_for("linked_by", "study__project"), expires_at__gt=timezone.now())
+    return Reader.objects.filter(made_by_current_admin("linked_by", "study__project"), expires_at__gt=timezone.now())
 
 
 class Arm(models.TextChoices):

@@ -7,8 +7,8 @@ from django.db import transaction
 from django.utils import timezone
 
 from coverslip.accounts.models import User
-from coverslip.accounts.users import create_guest, digest_of
-from coverslip.audit.events import record
+from coverslip.accounts.users import create_guest, hash_secret
+from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
 from coverslip.projects.access import is_admin
 from coverslip.projects.models import Role
@@ -48,7 +48,7 @@ def add_reader(
         if adjudicator:
             raise CoverslipError(f"{adjudicator} is the adjudicator, and a study has only one.")
     reader = study.readers.create(name=name, group=group, user=user, simulated=simulated)
-    record(by, "added reader", study, reader=reader.pk, group=group)
+    record_event(by, "added reader", study, reader=reader.pk, group=group)
     return reader
 
 
@@ -62,7 +62,7 @@ def _find_member(study: Study, username: str, by: User | None) -> User:
 @transaction.atomic
 def remove_reader(*, reader: Reader, by: User | None) -> None:
     lock_draft(reader.study)
-    record(by, "removed reader", reader.study, reader=reader.pk)
+    record_event(by, "removed reader", reader.study, reader=reader.pk)
     reader.delete()
 
 
@@ -76,18 +76,18 @@ def issue_link(*, reader: Reader, by: User | None, days: int | None = None) -> s
     secret = secrets.token_urlsafe(32)
     if not days:
         days = LINK_DAYS + study.washout_days if study.second_arm else LINK_DAYS
-    reader.digest = digest_of(secret)
+    reader.digest = hash_secret(secret)
     reader.linked_by = by
     reader.expires_at = timezone.now() + timedelta(days=days)
     reader.save(update_fields=["digest", "linked_by", "expires_at"])
-    record(by, "created reader link", study, reader=reader.pk)
+    record_event(by, "created reader link", study, reader=reader.pk)
     return secret
 
 
 @transaction.atomic
 def withdraw_link(*, reader: Reader, by: User | None) -> None:
     _invalidate_link(reader)
-    record(by, "withdrew reader link", reader.study, reader=reader.pk)
+    record_event(by, "withdrew reader link", reader.study, reader=reader.pk)
 
 
 def _invalidate_link(reader: Reader) -> None:
@@ -104,7 +104,7 @@ def _invalidate_link(reader: Reader) -> None:
 
 
 @transaction.atomic
-def take_seat(*, reader: Reader, account: User | None) -> User:
+def redeem_link(*, reader: Reader, account: User | None) -> User:
     """The user who reads by this reader's link. On the first visit that is `account`, or else a new guest.
 
     Somebody with an account reads under it, so that the slides can be hidden from her elsewhere.
@@ -127,5 +127,5 @@ def take_seat(*, reader: Reader, account: User | None) -> User:
             impose_embargo(study)
     if not reader.user.guest and reader.user != account:
         raise CoverslipError(f"{reader} reads under an account. Sign in to it.")
-    record(reader.user, "opened reader link", study, reader=reader.pk)
+    record_event(reader.user, "opened reader link", study, reader=reader.pk)
     return reader.user

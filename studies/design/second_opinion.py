@@ -18,7 +18,7 @@ from studies.design.jobs import SECOND_OPINION, SecondOpinionArguments
 from studies.design.models import Consensus, Scale, Stage, Study
 from studies.design.readers import add_reader
 from studies.design.stages import open_study
-from training.evaluation.cross_validation import carry_out, start_cross_validation
+from training.evaluation.cross_validation import run_folds, start_cross_validation
 from training.evaluation.models import CrossValidation
 from training.methods.registry import get_method
 
@@ -70,7 +70,7 @@ def _start_folds(study: Study, by: User, count: int, labelled: list[Candidate]) 
 
 
 def run_second_opinion(run: Run, arguments: SecondOpinionArguments) -> dict[str, Any]:
-    carry_out(run)
+    run_folds(run)
     with run.fenced(exclusive=True):
         study = Study.objects.filter(pk=arguments["study"], stage=Stage.DRAFT).first()
         if study:

@@ -5,7 +5,7 @@ from typing import Any
 from rest_framework import serializers
 
 from coverslip.projects.models import Split
-from coverslip.web.api import FiniteFloat
+from coverslip.web.api import FiniteFloatField
 from studies.design.candidates import BALANCES
 from studies.design.cases import MAX_CASES
 from studies.design.drafts import DESIGNS
@@ -34,9 +34,13 @@ class StudySerializer(serializers.ModelSerializer):
         child=serializers.CharField(allow_blank=True),
         help_text="The answer that a label or class stands for, where that is not the answer of the same name.",
     )
-    margin_points = FiniteFloat(min_value=0.5, max_value=30, help_text="The non-inferiority margin.")
-    expected_percent = FiniteFloat(min_value=55, max_value=99, help_text="How often experts are right, for the power.")
-    prevalence_percent = FiniteFloat(min_value=0.01, max_value=99.99, allow_null=True, help_text="In daily practice.")
+    margin_points = FiniteFloatField(min_value=0.5, max_value=30, help_text="The non-inferiority margin.")
+    expected_percent = FiniteFloatField(
+        min_value=55, max_value=99, help_text="How often experts are right, for the power."
+    )
+    prevalence_percent = FiniteFloatField(
+        min_value=0.01, max_value=99.99, allow_null=True, help_text="In daily practice."
+    )
 
     class Meta:
         model = Study

@@ -4,17 +4,17 @@ from django.db import transaction
 from django.utils import timezone
 
 from coverslip.accounts.models import User
-from coverslip.audit.events import record
+from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
-from coverslip.projects.access import lock
+from coverslip.projects.access import lock_project
 from coverslip.slides.models import Slide
-from studies.design.blinding import impose_embargo, lift_embargo, note_admin
+from studies.design.blinding import flag_if_admin, impose_embargo, lift_embargo
 from studies.design.checklist import DraftCheck, check_draft
 from studies.design.drafts import lock_draft, lock_study
 from studies.design.model_answers import model_answers
 from studies.design.models import UNDER_WAY, Arm, Group, Item, Stage, Study
 from studies.design.truth import answer_meanings
-from studies.reading.pictures import common_field, view_of
+from studies.reading.pictures import common_field_px, initial_view
 from studies.reading.voting import start_reading
 from studies.reports.study_data import tied_items
 from training.predictions.scheduling import pin_predictions
@@ -45,7 +45,7 @@ def predict_cases(*, study: Study) -> None:
 
 @transaction.atomic
 def open_study(*, study: Study, by: User | None) -> None:
-    lock(study.project)
+    lock_project(study.project)
     lock_draft(study)
     check = check_draft(study)
     if check.problems:
@@ -63,15 +63,15 @@ def open_study(*, study: Study, by: User | None) -> None:
     study.opened_at = timezone.now()
     study.meanings = answer_meanings(study)
     study.save()
-    record(by, "opened study", study, cases=len(case_ids), readers=len(check.readers))
+    record_event(by, "opened study", study, cases=len(case_ids), readers=len(check.readers))
 
 
 def _freeze_items(check: DraftCheck) -> None:
     """Store all that readers and the report need of each item, so that later work in the project cannot change it."""
     study = check.study
-    field = common_field([item.geometry for item in check.items])
+    field = common_field_px([item.geometry for item in check.items])
     for item in check.items:
-        item.view = view_of(item.slide, item.geometry, field)
+        item.view = initial_view(item.slide, item.geometry, field)
         item.findings = []
     if study.version:
         predict_cases(study=study)  # all is predicted by now; this keeps it
@@ -95,12 +95,12 @@ def close_study(*, study: Study, by: User | None) -> None:
     if adjudicator and ties:
         start_reading(adjudicator, Arm.ADJUDICATION, ties)
         study.stage = Stage.ADJUDICATING
-        record(by, "sent ties to adjudicator", study, ties=len(ties))
+        record_event(by, "sent ties to adjudicator", study, ties=len(ties))
     else:
         for reader in study.readers.all():
-            note_admin(reader)
+            flag_if_admin(reader)
         lift_embargo(study)
         study.stage = Stage.CLOSED
         study.closed_at = timezone.now()
-        record(by, "closed study", study)
+        record_event(by, "closed study", study)
     study.save(update_fields=["stage", "closed_at"])

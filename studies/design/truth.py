@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from annotations.labels.answers import consensus
+from annotations.labels.answers import majority_answer
 from annotations.labels.models import Label
 from annotations.shapes.models import Origin, Revision
 from coverslip.slides.models import Slide
@@ -82,7 +82,7 @@ def _slide_labels(slides: Slides, unassisted_only: bool) -> dict[str, str]:
     answers_by_slide = defaultdict(list)
     for slide_id, answer in labels.values_list("slide", "answer"):
         answers_by_slide[slide_id].append(answer)
-    return {f"slide-{slide_id}": consensus(answers) for slide_id, answers in answers_by_slide.items()}
+    return {f"slide-{slide_id}": majority_answer(answers) for slide_id, answers in answers_by_slide.items()}
 
 
 def _shape_classes(slides: Slides, only: Collection[str] | None, unassisted_only: bool) -> dict[str, str]:

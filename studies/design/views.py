@@ -10,13 +10,13 @@ from django.urls import reverse
 from django.views.decorators.http import require_safe
 
 from annotations.shapes.geometry import from_geojson
-from coverslip.jobs.models import ACTIVE, Queue
+from coverslip.jobs.models import ACTIVE_STATES, Queue
 from coverslip.jobs.stalls import lacks_worker
 from coverslip.projects.access import fetch
 from coverslip.projects.models import Project, Split
-from coverslip.slides.crops import Frame
+from coverslip.slides.crops import CropSquare
 from coverslip.slides.models import Slide
-from coverslip.web.pages import page_of, project_page, user_of
+from coverslip.web.pages import paginate, render_project_page, request_user
 from studies.design.candidates import Candidates, eligible_slides, locate_sources, note_findings_shown
 from studies.design.checklist import DraftCheck, check_draft
 from studies.design.drafts import DESIGNS
@@ -24,8 +24,8 @@ from studies.design.models import Arm, Consensus, Group, Measure, Reference, Sca
 from studies.design.power_estimate import estimate_power
 from studies.design.truth import answer_meanings
 from studies.reports.report import Report
-from studies.reports.study_data import results_of, unblind
-from training.splits.summary import reservation_of
+from studies.reports.study_data import study_results, unblind
+from training.splits.summary import summarise_reservation
 
 FORM_CHOICES = {
     "scale": Scale.choices,
@@ -39,18 +39,18 @@ FORM_CHOICES = {
 
 @require_safe
 def studies(request: HttpRequest, pk: int) -> HttpResponse:
-    project = fetch(user_of(request), Project, pk, admin=True)
+    project = fetch(request_user(request), Project, pk, admin=True)
     rows = project.studies.annotate(case_count=Count("items", filter=Q(items__teaching=False))).order_by("-id")
-    page = page_of(request, rows.select_related("version").prefetch_related("readers"))
-    reservation = reservation_of(project, user_of(request))
-    return project_page(
+    page = paginate(request, rows.select_related("version").prefetch_related("readers"))
+    reservation = summarise_reservation(project, request_user(request))
+    return render_project_page(
         request, project, "design/studies.html", "studies", page=page, designs=DESIGNS, reservation=reservation
     )
 
 
 @require_safe
 def one_study(request: HttpRequest, pk: int) -> HttpResponse:
-    study = fetch(user_of(request), Study, pk, admin=True, related="cross_validation__job")
+    study = fetch(request_user(request), Study, pk, admin=True, related="cross_validation__job")
     check = check_draft(study)
     if study.stage == Stage.CLOSED:
         return _report_page(request, check)
@@ -64,16 +64,16 @@ def one_study(request: HttpRequest, pk: int) -> HttpResponse:
 
 def _render(request: HttpRequest, check: DraftCheck, template: str, **context: Any) -> HttpResponse:
     study = check.study
-    return project_page(request, study.project, template, "studies", study=study, review=check, **context)
+    return render_project_page(request, study.project, template, "studies", study=study, review=check, **context)
 
 
 def _draft_page(request: HttpRequest, check: DraftCheck) -> HttpResponse:
     study = check.study
     project = study.project
     people = {membership.user for membership in project.memberships.select_related("user")}
-    people.add(user_of(request))
+    people.add(request_user(request))
     predicting = project.jobs.filter(queue=Queue.PREDICT, arguments__version=study.version_id)
-    busy = predicting.filter(state__in=ACTIVE).first() if check.unpredicted else None
+    busy = predicting.filter(state__in=ACTIVE_STATES).first() if check.unpredicted else None
     return _render(
         request,
         check,
@@ -86,7 +86,8 @@ def _draft_page(request: HttpRequest, check: DraftCheck) -> HttpResponse:
         choices=FORM_CHOICES,
         splits=Split.choices,
         busy=busy,
-        calibrating=study.version and project.rounds.filter(version=study.version, job__state__in=ACTIVE).exists(),
+        calibrating=study.version
+        and project.rounds.filter(version=study.version, job__state__in=ACTIVE_STATES).exists(),
         no_worker=lacks_worker(busy),
     )
 
@@ -111,10 +112,10 @@ def _progress_page(request: HttpRequest, check: DraftCheck) -> HttpResponse:
 
 def _report_page(request: HttpRequest, check: DraftCheck) -> HttpResponse:
     study = check.study
-    user = user_of(request)
+    user = request_user(request)
     unblind(study, user)
     links = {str(item): _preview(item.slide, item.geometry).link for item in check.items_for(user)}
-    report = Report(results_of(study)).fragment(
+    report = Report(study_results(study)).fragment(
         case_url=links.get, figure_url=lambda name: f"/api/studies/{study.pk}/figures/{name}/"
     )
     assisted = any(reading.arm == Arm.ASSISTED and reading.answered for reading in _all_readings(check))
@@ -138,15 +139,15 @@ class _Preview(NamedTuple):
 def _preview(slide: Slide, geometry: Any) -> _Preview:
     if geometry is None:
         return _Preview(f"/api/slides/{slide.pk}/thumbnail/", reverse("viewer", args=[slide.pk]))
-    frame = Frame.around(slide, from_geojson(geometry).bounds)
+    frame = CropSquare.around(slide, from_geojson(geometry).bounds)
     return _Preview(frame.picture, frame.link)
 
 
 @require_safe
 def study_cases(request: HttpRequest, pk: int) -> HttpResponse:
-    user = user_of(request)
+    user = request_user(request)
     check = check_draft(fetch(user, Study, pk, admin=True))
-    page = page_of(request, cast(Any, check.items_for(user)))
+    page = paginate(request, cast(Any, check.items_for(user)))
     note_findings_shown(check.study, user, (item.slide_id for item in page))
     rows = [(item, *_preview(item.slide, item.geometry)) for item in page]
     return _render(request, check, "design/study_cases.html", page=page, rows=rows)
@@ -154,7 +155,7 @@ def study_cases(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_safe
 def pick_cases(request: HttpRequest, pk: int) -> HttpResponse:
-    user = user_of(request)
+    user = request_user(request)
     study = fetch(user, Study, pk, admin=True)
     if study.stage != Stage.DRAFT:
         return redirect("study", pk)
@@ -165,7 +166,7 @@ def pick_cases(request: HttpRequest, pk: int) -> HttpResponse:
     candidates = Candidates(
         study, user, q=query.get("q", ""), split=split, name=query.get("name", ""), unseen="unseen" in query
     )
-    page = page_of(request, cast(Any, candidates))
+    page = paginate(request, cast(Any, candidates))
     note_findings_shown(study, user, (candidate.slide.pk for candidate in page))
     locations = locate_sources(study, eligible_slides(study, user), (candidate.source for candidate in page))
     rows = []
@@ -173,7 +174,7 @@ def pick_cases(request: HttpRequest, pk: int) -> HttpResponse:
         if candidate.source in locations:
             preview = _preview(candidate.slide, locations[candidate.source].geometry)
             rows.append((candidate, preview.picture))
-    return project_page(
+    return render_project_page(
         request,
         study.project,
         "design/study_pick.html",

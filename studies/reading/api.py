@@ -10,14 +10,14 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from coverslip.audit.events import note
-from coverslip.slides.exposure import note_exposure
-from coverslip.slides.tiles import PLANE, layout_of, nameless_errors, picture_file, tile_response
-from coverslip.web.api import Endpoint, FiniteFloat
+from coverslip.audit.events import record_activity
+from coverslip.slides.exposure import record_exposure
+from coverslip.slides.tiles import PLANE_PARAMETER, hide_file_names_in_errors, picture_file, tile_layout, tile_response
+from coverslip.web.api import Endpoint, FiniteFloatField
 from studies.design.models import Arm
 from studies.reading.models import Reading
 from studies.reading.pictures import locked_view_response, object_frame
-from studies.reading.voting import cast_vote, current_answers, hand_in, item_at, readings_of
+from studies.reading.voting import cast_vote, current_answers, hand_in, item_at, visible_readings
 
 MAX_VOTE_SECONDS = 24 * 3600
 
@@ -68,20 +68,20 @@ class ShownCaseSerializer(serializers.Serializer):
 
 class VoteSerializer(serializers.Serializer):
     answer = serializers.CharField()
-    seconds = FiniteFloat(min_value=0, max_value=MAX_VOTE_SECONDS, help_text="Since your last vote on the case.")
+    seconds = FiniteFloatField(min_value=0, max_value=MAX_VOTE_SECONDS, help_text="Since your last vote on the case.")
     request_id = serializers.UUIDField(required=False, help_text="Makes it safe to send the vote again.")
 
 
 class ReadingEndpoint(Endpoint):
     def reading(self, pk: UUID) -> Any:
-        return get_object_or_404(readings_of(self.user), pk=pk)
+        return get_object_or_404(visible_readings(self.user), pk=pk)
 
 
 class ReadingList(Endpoint):
     @extend_schema(responses=ReadingSerializer(many=True))
     def get(self, request: Request) -> Response:
         """What you have been asked to read."""
-        return self.page(readings_of(self.user), ReadingSerializer)
+        return self.page(visible_readings(self.user), ReadingSerializer)
 
 
 class ReadingDetail(ReadingEndpoint):
@@ -98,9 +98,9 @@ class ShownCase(ReadingEndpoint):
         item = item_at(reading, place)
         assisted = reading.arm == Arm.ASSISTED
         if assisted and not self.user.guest:
-            note_exposure(self.user, [item.slide_id])
-        with nameless_errors():
-            layout = None if reading.reader.study.locked else layout_of(item.slide)
+            record_exposure(self.user, [item.slide_id])
+        with hide_file_names_in_errors():
+            layout = None if reading.reader.study.locked else tile_layout(item.slide)
         shown = {
             "layout": layout,
             "planes": item.slide.planes,
@@ -114,17 +114,17 @@ class ShownCase(ReadingEndpoint):
 
 
 class CasePicture(ReadingEndpoint):
-    @extend_schema(parameters=[PLANE], responses={(200, "image/jpeg"): bytes})
+    @extend_schema(parameters=[PLANE_PARAMETER], responses={(200, "image/jpeg"): bytes})
     def get(self, request: Request, pk: UUID, place: int) -> HttpResponse:
         """The case's `view`, which is all that a locked study shows."""
         item = item_at(self.reading(pk), place)
-        note(self.user, "viewed slide", item.slide)
-        with nameless_errors():
+        record_activity(self.user, "viewed slide", item.slide)
+        with hide_file_names_in_errors():
             return locked_view_response(picture_file(request, item.slide), item.view or ())
 
 
 class CaseTile(ReadingEndpoint):
-    @extend_schema(parameters=[PLANE], responses={(200, "image/jpeg"): bytes})
+    @extend_schema(parameters=[PLANE_PARAMETER], responses={(200, "image/jpeg"): bytes})
     def get(self, request: Request, pk: UUID, place: int, level: int, column: int, row: int) -> HttpResponse:
         """Like a slide's tiles. A locked study has none."""
         reading = self.reading(pk)

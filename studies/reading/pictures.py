@@ -41,7 +41,7 @@ def _frame_side(geometry: Any) -> float:
     return max(width, height)
 
 
-def common_field(geometries: Sequence[Any]) -> float:
+def common_field_px(geometries: Sequence[Any]) -> float:
     """The side in pixels of one field of view for nearly all objects of a study, so that their sizes compare."""
     sides = [_frame_side(geometry) for geometry in geometries if geometry]
     if not sides:
@@ -49,7 +49,7 @@ def common_field(geometries: Sequence[Any]) -> float:
     return max(MIN_FIELD_PX, 2 * float(np.quantile(sides, 0.9)))
 
 
-def view_of(slide: Slide, geometry: Any, field: float) -> list[int]:
+def initial_view(slide: Slide, geometry: Any, field: float) -> list[int]:
     """x, y, width and height of a case's first view.
 
     It stays on the slide, since the picture beyond the edge is a mirror image.

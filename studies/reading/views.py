@@ -9,15 +9,15 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.csrf import ensure_csrf_cookie
 from django.views.decorators.http import require_http_methods, require_safe
 
-from coverslip.accounts.users import digest_of
-from coverslip.accounts.views import account_of
+from coverslip.accounts.users import hash_secret
+from coverslip.accounts.views import signed_in_account
 from coverslip.errors import CoverslipError
 from coverslip.projects.access import is_admin
-from coverslip.web.pages import user_of
+from coverslip.web.pages import request_user
 from studies.design.models import UNDER_WAY, Reader, Stage, working_links
-from studies.design.readers import take_seat
+from studies.design.readers import redeem_link
 from studies.reading.api import ReadingSerializer
-from studies.reading.voting import readings_of
+from studies.reading.voting import visible_readings
 
 
 def _message_page(request: HttpRequest, title: str, text: str, status: int = 200) -> HttpResponse:
@@ -28,7 +28,7 @@ def _message_page(request: HttpRequest, title: str, text: str, status: int = 200
 @require_http_methods(["GET", "POST"])
 def reader_link(request: HttpRequest, key: str) -> HttpResponse:
     """The page behind a reader's link. Only its button signs in, since mail programs open links unasked."""
-    reader = working_links().filter(digest=digest_of(key)).select_related("study", "user").first()
+    reader = working_links().filter(digest=hash_secret(key)).select_related("study", "user").first()
     if reader is None:
         text = "It has expired or been replaced. Ask the study's organisers for a new one; your answers are kept."
         return _message_page(request, "The link no longer works", text, 404)
@@ -41,11 +41,11 @@ def reader_link(request: HttpRequest, key: str) -> HttpResponse:
         return _message_page(request, study.name, "The study has ended. Thank you for your time.")
     if reader.user == request.user:
         return _go_to_reading(request, reader)
-    account = account_of(request)
+    account = signed_in_account(request)
     problem = ""
     if request.method == "POST":
         try:
-            user = take_seat(reader=reader, account=account)
+            user = redeem_link(reader=reader, account=account)
         except CoverslipError as error:
             problem = str(error)
         else:
@@ -72,7 +72,7 @@ def _go_to_reading(request: HttpRequest, reader: Reader) -> HttpResponse:
 @require_safe
 @ensure_csrf_cookie
 def reading_page(request: HttpRequest, pk: UUID) -> HttpResponse:
-    reading = get_object_or_404(readings_of(user_of(request)), pk=pk)
+    reading = get_object_or_404(visible_readings(request_user(request)), pk=pk)
     study = reading.reader.study
     context = {"reading": reading, "study": study, "synthetic": study.project.synthetic}
     if reading.state == "open":

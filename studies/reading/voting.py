@@ -11,13 +11,13 @@ from django.db.models import QuerySet
 from django.http import Http404
 from django.utils import timezone
 
-from annotations.labels.answers import is_overtaken
+from annotations.labels.answers import is_older_request
 from coverslip.accounts.models import User
-from coverslip.audit.events import note, record
+from coverslip.audit.events import record_activity, record_event
 from coverslip.errors import CoverslipError
 from coverslip.projects.models import Membership
 from coverslip.wording import counted
-from studies.design.blinding import note_admin
+from studies.design.blinding import flag_if_admin
 from studies.design.drafts import lock_study
 from studies.design.models import Arm, Item, Reader, working_links
 from studies.reading.models import Reading
@@ -29,7 +29,7 @@ REFUSALS = {
 }
 
 
-def readings_of(user: User) -> QuerySet[Any]:
+def visible_readings(user: User) -> QuerySet[Any]:
     """The user's own readings, for as long as a guest's link works or a member is in the project."""
     readings = Reading.objects.filter(reader__user=user)
     if user.guest:
@@ -84,13 +84,13 @@ def cast_vote(*, reading: Reading, place: int, answer: str, seconds: float, requ
     item_id = reading.order[place]
     current = reading.votes.filter(item=item_id, current=True)
     current_request_id = current.values_list("request_id", flat=True).first()
-    late = is_overtaken(request_id, current_request_id)
+    late = is_older_request(request_id, current_request_id)
     if not late:
         current.update(current=False)
     reading.votes.create(item_id=item_id, answer=answer, seconds=seconds, request_id=request_id, current=not late)
-    note_admin(reading.reader)
+    flag_if_admin(reading.reader)
     if voter := reading.reader.user:
-        note(voter, "voted", reading.reader.study)
+        record_activity(voter, "voted", reading.reader.study)
 
 
 @transaction.atomic
@@ -111,4 +111,4 @@ def hand_in(*, reading: Reading) -> None:
     if reading.arm == Arm.UNAIDED and study.second_arm:
         opens_at = reading.handed_in_at + timedelta(days=study.washout_days)
         start_reading(reader, Arm.ASSISTED, reading.order[reading.examples :], opens_at=opens_at)
-    record(reader.user, "handed in reading", study, reader=reader.pk, arm=reading.arm)
+    record_event(reader.user, "handed in reading", study, reader=reader.pk, arm=reading.arm)

@@ -13,9 +13,9 @@ from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from coverslip.audit.events import record
+from coverslip.audit.events import record_event
 from coverslip.jobs.api import JobSerializer
-from coverslip.jobs.transfer import receiving
+from coverslip.jobs.transfer import saved_uploads
 from coverslip.projects.models import Project
 from coverslip.web.api import Endpoint
 from studies.design.models import Arm, Study
@@ -23,8 +23,8 @@ from studies.design.serializers import VotesQuerySerializer
 from studies.reports.csv_export import write_cases, write_history, write_votes
 from studies.reports.report import Report
 from studies.reports.serializers import VoteTableSerializer
-from studies.reports.study_data import results_of, unblind
-from studies.reports.vote_table_analysis import Analysis, start_analysis
+from studies.reports.study_data import study_results, unblind
+from studies.reports.vote_table_analysis import AnalysisOptions, start_analysis
 
 CSV = {(200, "text/csv"): bytes}
 
@@ -36,7 +36,7 @@ class ClosedStudyEndpoint(Endpoint):
         return study
 
     def download(self, study: Study, name: str, content: str, content_type: str) -> HttpResponse:
-        record(self.user, "downloaded study file", study, file=name)
+        record_event(self.user, "downloaded study file", study, file=name)
         disposition = content_disposition_header(True, f"{slugify(study.name) or 'study'}-{name}")
         return HttpResponse(content, f"{content_type}; charset=utf-8", headers={"Content-Disposition": disposition})
 
@@ -51,7 +51,7 @@ class StudyResults(ClosedStudyEndpoint):
     @extend_schema(responses=OpenApiTypes.OBJECT)
     def get(self, request: Request, pk: int) -> Response:
         """Every figure of the report, laid out as by `coverslip agreement --json`."""
-        return Response(results_of(self.closed_study(pk)).as_json())
+        return Response(study_results(self.closed_study(pk)).as_json())
 
 
 class ReportFile(ClosedStudyEndpoint):
@@ -59,14 +59,14 @@ class ReportFile(ClosedStudyEndpoint):
     def get(self, request: Request, pk: int) -> HttpResponse:
         """One file that needs no other. It numbers the cases and names no slide."""
         study = self.closed_study(pk)
-        return self.download(study, "report.html", Report(results_of(study)).document(), "text/html")
+        return self.download(study, "report.html", Report(study_results(study)).document(), "text/html")
 
 
 class FigureFile(ClosedStudyEndpoint):
     @extend_schema(responses={(200, "image/svg+xml"): bytes})
     def get(self, request: Request, pk: int, figure: str) -> HttpResponse:
         study = self.closed_study(pk)
-        report = Report(results_of(study))
+        report = Report(study_results(study))
         if figure not in report.figures:
             raise Http404
         return self.download(study, f"{figure}.svg", report.svg(figure), "image/svg+xml")
@@ -103,7 +103,7 @@ class VoteTables(Endpoint):
         project = self.fetch(Project, pk, admin=True)
         options = self.body(VoteTableSerializer)
         files = {name: options[name] for name in ("votes", "truth", "scores") if name in options}
-        with receiving(files.values()) as paths:
+        with saved_uploads(files.values()) as paths:
             options.update(zip(files, paths, strict=True))
-            job = start_analysis(project=project, analysis=Analysis(**options), by=self.user)
+            job = start_analysis(project=project, analysis=AnalysisOptions(**options), by=self.user)
         return Response(JobSerializer(job).data, 202)

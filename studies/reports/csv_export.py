@@ -8,12 +8,12 @@ from coverslip.tables.writer import write_table
 from studies.design.models import Arm, Group, Item, Study
 from studies.reading.models import Reading, Vote
 from studies.reading.pictures import object_centre
-from studies.reports.study_data import final_votes, patient_labels, plain_data, study_cases
+from studies.reports.study_data import final_votes, patient_labels, study_cases, to_stats_study
 
 
 def write_votes(file: TextIO, study: Study, arm: str) -> None:
     """The final votes of one arm, in the layout that `coverslip agreement` reads."""
-    data = plain_data(study)
+    data = to_stats_study(study)
     votes = data.votes if arm == Arm.UNAIDED else final_votes(study, arm)
     groups = {reader.name: reader.group for reader in data.readers}
     rows = ([*vote, data.patients[vote.case], groups.get(vote.reader, Group.ADJUDICATOR)] for vote in votes)

@@ -146,8 +146,8 @@ def _point_trace(label: str, tone: str, name: str, performance: Performance) -> 
 def _empty_plot(title: str, x_title: str, y_title: str, traces: list[Trace], *, x_low: float) -> Plot:
     """Two axes of shares, with room for the traces' legend."""
     plot = Plot(title, Axis(x_low, 1, LEFT, RIGHT), Axis(0, 1, BOTTOM, TOP), len(_legend_traces(traces)))
-    plot.across(x_title, percent_labels(plot.x))
-    plot.up(y_title, percent_labels(plot.y))
+    plot.draw_x_axis(x_title, percent_labels(plot.x))
+    plot.draw_y_axis(y_title, percent_labels(plot.y))
     return plot
 
 

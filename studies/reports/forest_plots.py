@@ -54,7 +54,7 @@ def accuracy_figure(results: Results) -> Figure | None:
         measure = "accuracy"
         ticks = percent_labels(x_axis)
     plot = Plot(title, x_axis, y_axis, margin=60)
-    plot.across(MEASURES[measure], ticks)
+    plot.draw_x_axis(MEASURES[measure], ticks)
     for index, row in enumerate(rows):
         _draw_row(plot, row, TOP + ROW_HEIGHT * (index + 0.5), measure_format(measure))
     return Figure(plot, _accuracy_caption(results, rows))

@@ -1,7 +1,7 @@
 """The sentences that lead a report: its result, the effect of the model's help, and its scope."""
 
 from coverslip.stats.analysis import Results
-from coverslip.stats.comparison import Difference, NonInferiority, verdict_on
+from coverslip.stats.comparison import Difference, NonInferiority, measure_verdict
 from coverslip.stats.intervals import ONE_CASE, Statistic
 from coverslip.wording import counted
 from studies.reports.formatting import (
@@ -98,7 +98,7 @@ def _deciding_measure(comparison: NonInferiority) -> str:
     lows = {}
     for measure in comparison.endpoint:
         difference = comparison.measures[measure]
-        verdict, _ = verdict_on(difference, comparison.margin)
+        verdict, _ = measure_verdict(difference, comparison.margin)
         if verdict == comparison.verdict:
             lows[measure] = difference.difference.low or 0
     return min(lows, key=lambda measure: lows[measure])

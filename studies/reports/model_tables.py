@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from coverslip.stats.analysis import Results
 from coverslip.stats.assistance import Assistance, Change
-from coverslip.stats.comparison import Difference, NonInferiority, verdict_on
+from coverslip.stats.comparison import Difference, NonInferiority, measure_verdict
 from coverslip.stats.model_performance import AreaDifference, ModelResults
 from coverslip.stats.screening import USUAL_PREVALENCE, BestThreshold
 from coverslip.wording import counted
@@ -67,7 +67,7 @@ def _measure_row(measure: str, difference: Difference) -> Row:
 def _verdict_cell(comparison: NonInferiority, measure: str) -> Cell:
     if measure not in comparison.endpoint:
         return Cell("–", "not an endpoint")
-    verdict, reason = verdict_on(comparison.measures[measure], comparison.margin)
+    verdict, reason = measure_verdict(comparison.measures[measure], comparison.margin)
     return Cell(verdict, because_clause(reason))
 
 

@@ -3,7 +3,7 @@ from typing import get_args
 from rest_framework import serializers
 
 from coverslip.stats import study as stats
-from coverslip.web.api import FiniteFloat
+from coverslip.web.api import FiniteFloatField
 
 
 def _optional_text() -> serializers.CharField:
@@ -25,10 +25,10 @@ class VoteTableSerializer(serializers.Serializer):
     flagged = _optional_text()
     title = _optional_text()
     ratings = serializers.BooleanField(required=False)
-    threshold = FiniteFloat(required=False)
+    threshold = FiniteFloatField(required=False)
     consensus = serializers.ChoiceField(get_args(stats.ConsensusMethod), required=False)
     reference = serializers.ChoiceField(get_args(stats.Reference), required=False)
     endpoint = serializers.ChoiceField(get_args(stats.Endpoint), required=False)
-    margin = FiniteFloat(required=False, min_value=0, max_value=0.99)
-    prevalence = FiniteFloat(required=False, min_value=0, max_value=1)
+    margin = FiniteFloatField(required=False, min_value=0, max_value=0.99)
+    prevalence = FiniteFloatField(required=False, min_value=0, max_value=1)
     balanced = serializers.BooleanField(required=False)

@@ -6,9 +6,9 @@ from functools import lru_cache
 from typing import cast
 
 from coverslip.accounts.models import User
-from coverslip.audit.events import note
+from coverslip.audit.events import record_activity
 from coverslip.errors import CoverslipError
-from coverslip.slides.exposure import note_exposure
+from coverslip.slides.exposure import record_exposure
 from coverslip.stats import study as stats
 from coverslip.stats.analysis import Results, analyse
 from coverslip.stats.consensus import find_consensus
@@ -84,7 +84,7 @@ def _is_balanced_by_label(study: Study) -> bool:
     return any(sample["balance"] in ("label", "class") and not sample["teaching"] for sample in study.samples)
 
 
-def plain_data(study: Study) -> stats.Study:
+def to_stats_study(study: Study) -> stats.Study:
     """A stored study as the input of `analyse`."""
     cases = study_cases(study)
     readers, adjudicator = _readers_and_adjudicator(study)
@@ -120,7 +120,7 @@ def plain_data(study: Study) -> stats.Study:
 
 def tied_items(study: Study) -> list[int]:
     """The ids of the cases on which the experts are evenly split."""
-    ties = find_consensus(plain_data(study)).ties
+    ties = find_consensus(to_stats_study(study)).ties
     return [item.pk for item in study_cases(study) if str(item) in ties]
 
 
@@ -128,12 +128,12 @@ def unblind(study: Study, user: User) -> None:
     """Refuse unless the study is closed, and record that the user saw it. Call it before showing votes or results."""
     if study.stage != Stage.CLOSED:
         raise CoverslipError("Votes and results are shown once the study is closed.")
-    note(user, "viewed results", study)
+    record_activity(user, "viewed results", study)
     if study.model:
-        note_exposure(user, study.items.filter(teaching=False).values_list("slide", flat=True))
+        record_exposure(user, study.items.filter(teaching=False).values_list("slide", flat=True))
 
 
-def results_of(study: Study) -> Results:
+def study_results(study: Study) -> Results:
     """The statistics of a closed study."""
     return _cached_results(study, study.closed_at, study.erased_cases)
 
@@ -141,4 +141,4 @@ def results_of(study: Study) -> Results:
 @lru_cache(maxsize=8)
 def _cached_results(study: Study, closed_at: datetime | None, erased_cases: int) -> Results:
     """Only an erasure changes a closed study, so its page and each of its downloads share one analysis."""
-    return analyse(plain_data(study))
+    return analyse(to_stats_study(study))

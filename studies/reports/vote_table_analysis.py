@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, cast
 from django.conf import settings
 
 from coverslip.accounts.models import User
-from coverslip.audit.events import record
+from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
 from coverslip.jobs.models import Job
 from coverslip.jobs.queue import submit
@@ -16,7 +16,7 @@ from coverslip.jobs.runner import Run
 from coverslip.jobs.transfer import discard_uploads, offer_download, output_folder
 from coverslip.projects.models import Project
 from coverslip.stats.study import ConsensusMethod, Endpoint, Reference
-from coverslip.storage.files import replacing, write_json
+from coverslip.storage.files import atomic_write, write_json
 from studies.reports.jobs import ANALYSE_VOTE_TABLE, VoteTableArguments
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ FIELD_LABELS = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class Analysis:
+class AnalysisOptions:
     """What to analyse, and how. Lists are as people type them: `a,b,c`, and `NAME=GROUP,...` for groups."""
 
     votes: str
@@ -56,11 +56,12 @@ class Analysis:
     title: str = ""
 
 
-def report_on(analysis: Analysis) -> tuple["Report", list[str]]:
+def build_report(analysis: AnalysisOptions) -> tuple["Report", list[str]]:
     """The report, and notes on what was assumed or passed over."""
     # SciPy would add a third of a second to the start of every command.
     from coverslip.stats.analysis import analyse
-    from coverslip.stats.loading import Layout, load_study
+    from coverslip.stats.answer_scale import Layout
+    from coverslip.stats.loading import load_study
     from studies.reports.report import Report
 
     layout = Layout(
@@ -116,7 +117,7 @@ def _parse_groups(text: str) -> dict[str, str]:
 
 def write_text(path: Path, text: str) -> None:
     try:
-        with replacing(path) as scratch:
+        with atomic_write(path) as scratch:
             scratch.write_text(text, encoding="utf-8", errors="replace")
     except OSError as error:
         raise CoverslipError(f"{path} cannot be written: {error.strerror}.") from error
@@ -127,18 +128,18 @@ def write_figures(report: "Report", folder: Path) -> None:
         write_text(folder / f"{name}.svg", report.svg(name))
 
 
-def start_analysis(*, project: Project, analysis: Analysis, by: User | None) -> Job:
-    record(by, "analysed a vote table", project)
+def start_analysis(*, project: Project, analysis: AnalysisOptions, by: User | None) -> Job:
+    record_event(by, "analysed a vote table", project)
     title = "Statistics of a table of votes"
     arguments = cast(VoteTableArguments, asdict(analysis))
     return submit(ANALYSE_VOTE_TABLE, project=project, title=title, arguments=arguments, by=by)
 
 
 def run_analyse_vote_table(run: Run, arguments: VoteTableArguments) -> dict[str, Any]:
-    analysis = Analysis(**arguments)
+    analysis = AnalysisOptions(**arguments)
     folder = output_folder(run.job)
     try:
-        report, notes = report_on(analysis)
+        report, notes = build_report(analysis)
     except CoverslipError as error:
         raise CoverslipError(_use_field_labels(str(error))) from error
     write_text(folder / "report.html", report.document())

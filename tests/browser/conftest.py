@@ -10,7 +10,8 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.browser.driving import Viewer, sign_in
 from tests.support.helpers import CHROMIUM, SHORT_TRAINING, picture, save_png
-from tests.support.installation import PASSWORD, Installation, eventually
+from tests.support.installation import PASSWORD, Installation
+from tests.support.rig.services import eventually
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 WITHOUT_GPU = ["--disable-gpu", "--disable-software-rasterizer"]  # emulating one is slower than having none

@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 
 from tests.support.annotation_files import feature, write
 from tests.support.helpers import picture
-from tests.support.installation import eventually
+from tests.support.rig.services import eventually
 
 pytestmark = pytest.mark.browser
 DARK_BOX = (600, 300, 660, 320)

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from tests.browser.driving import Viewer
 from tests.support.helpers import PINK, picture
-from tests.support.installation import eventually
+from tests.support.rig.services import eventually
 
 pytestmark = pytest.mark.browser
 

@@ -8,7 +8,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from tests.browser.driving import Viewer
-from tests.support.installation import eventually
+from tests.support.rig.services import eventually
 from tests.support.stacks import flat_planes, save_imagej
 
 pytestmark = pytest.mark.browser

@@ -6,10 +6,10 @@ import shapely
 from playwright.sync_api import expect
 
 from annotations.formats import geojson
-from annotations.formats.items import REVIEWED, Item
+from annotations.formats.records import REVIEWED, AnnotationItem
 from tests.support.films import SIZE, small_film
 from tests.support.helpers import save_png
-from tests.support.installation import eventually
+from tests.support.rig.services import eventually
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
 OBJECTS, KEYS = ("ring",) * 7 + ("late schizont",) * 7, {"ring": "1", "late schizont": "6"}
@@ -23,8 +23,10 @@ def films(site, tmp_path):
     for patient in range(1, 6):
         film = small_film(patient, OBJECTS)
         truth[save_png(tmp_path / "images" / f"film-{patient}.png", film.pixels).name] = film.items
-    outlines = [Item("outline", "parasite", item.geometry) for item in truth["film-1.png"]]
-    geojson.write(tmp_path / "film-1.geojson", [Item("reviewed", REVIEWED, shapely.box(0, 0, *SIZE)), *outlines])
+    outlines = [AnnotationItem("outline", "parasite", item.geometry) for item in truth["film-1.png"]]
+    geojson.write(
+        tmp_path / "film-1.geojson", [AnnotationItem("reviewed", REVIEWED, shapely.box(0, 0, *SIZE)), *outlines]
+    )
     site.run("import-slides", name, tmp_path / "images")
     site.run("import-annotations", name, tmp_path / "film-1.geojson")
     return project, truth

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from tests.browser.driving import Viewer
 from tests.support.helpers import picture
-from tests.support.installation import eventually
+from tests.support.rig.services import eventually
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
 DRAWN = [((150, 120), (250, 150)), ((180, 300), (260, 230)), ((320, 140), (340, 250)), ((250, 400), (360, 380))]

@@ -6,11 +6,11 @@ import shapely
 from playwright.sync_api import expect
 
 from annotations.formats import geojson
-from annotations.formats.items import Item
+from annotations.formats.records import AnnotationItem
 from annotations.shapes.geometry import to_geojson
 from tests.browser.driving import Viewer
 from tests.support.helpers import DARK, PINK, picture
-from tests.support.installation import eventually
+from tests.support.rig.services import eventually
 from tests.support.scans import save_svs
 
 pytestmark = pytest.mark.browser
@@ -168,7 +168,7 @@ def test_one_of_thousands_of_shapes_shows_from_afar_and_can_be_edited(site, page
     boxes = [(x, y, x + 20, y + 20) for x in range(100, 2100, 40) for y in range(100, 2100, 40)]
     viewer = Viewer(site, page, upload(picture(3000, 3000)))
     boxes.append((2800, 2800, 2820, 2820))
-    geojson.write(tmp_path / "slide.geojson", (Item("outline", "tinea", shapely.box(*box)) for box in boxes))
+    geojson.write(tmp_path / "slide.geojson", (AnnotationItem("outline", "tinea", shapely.box(*box)) for box in boxes))
     site.run("import-annotations", site.api(f"projects/{project_id}/")["name"], tmp_path / "slide.geojson")
     viewer.open(1500, 1500, 14)
 

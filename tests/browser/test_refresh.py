@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from coverslip_site.demo import fluorescence
-from tests.support.installation import eventually
+from tests.support.rig.services import eventually
 
 pytestmark = pytest.mark.browser
 PART = '<div id="rounds" class="stack" data-fresh'
@@ -17,7 +17,7 @@ FORM = re.compile(r'<form class="card stack".*?</form>', re.DOTALL)
 def test_a_refresh_keeps_what_is_ticked_typed_and_opened(site, page, tmp_path):
     name = uuid.uuid4().hex
     project = site.api("projects/", {"name": name, "template": "fungal-screening"})["id"]
-    fluorescence.fill(tmp_path)
+    fluorescence.write_slides(tmp_path)
     site.run("import-slides", name, tmp_path, "--manifest", tmp_path / "manifest.csv")
     path = f"/projects/{project}/rounds/"
     eventually(lambda: "Start a round" in page.request.get(path).text())

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.driving import Viewer, sign_in
-from tests.support.installation import eventually
+from tests.support.rig.services import eventually
 
 pytestmark = pytest.mark.browser
 BOX = (200, 100, 300, 200)

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from coverslip_site.demo import fluorescence
 from tests.browser.driving import Viewer
 from tests.support.helpers import save_png
-from tests.support.installation import eventually
+from tests.support.rig.services import eventually
 from training.methods.ensemble.recipes import MOBILENET
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
@@ -19,11 +19,11 @@ ROUND_SECONDS, YEAST = 240, (250, 100)
 def test_labels_lead_to_an_overlay_and_a_split_worklist(site, page, tmp_path):
     name, random = uuid.uuid4().hex, np.random.default_rng(1)
     project = site.api("projects/", {"name": name, "template": "fungal-screening"})["id"]
-    fluorescence.fill(tmp_path)
-    glow = fluorescence.clutter(random, 384, 288)
-    fluorescence.yeast(glow, np.array(YEAST, float), random)
+    fluorescence.write_slides(tmp_path)
+    glow = fluorescence.make_background(random, 384, 288)
+    fluorescence.draw_yeast(glow, np.array(YEAST, float), random)
     save_png(tmp_path / "new.png", fluorescence.photograph(glow, random))
-    save_png(tmp_path / "by-key.png", fluorescence.field(random, positive=True))
+    save_png(tmp_path / "by-key.png", fluorescence.make_field(random, positive=True))
     site.run("import-slides", name, tmp_path, "--manifest", tmp_path / "manifest.csv")
     new, by_key = (site.api(f"projects/{project}/slides/?q={stem}.png")[0]["id"] for stem in ("new", "by-key"))
 

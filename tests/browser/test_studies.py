@@ -12,7 +12,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from tests.support.helpers import picture
-from tests.support.installation import eventually
+from tests.support.rig.services import eventually
 
 pytestmark = pytest.mark.browser
 BOX = (380, 250, 520, 350)

@@ -8,7 +8,8 @@ from playwright.sync_api import expect
 
 from tests.browser.driving import Viewer, sign_in
 from tests.support.helpers import picture, save_png
-from tests.support.installation import Installation, eventually
+from tests.support.installation import Installation
+from tests.support.rig.services import eventually
 from tests.support.stacks import flat_planes, save_pages
 
 pytestmark = pytest.mark.browser

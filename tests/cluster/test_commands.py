@@ -9,7 +9,8 @@ import psutil
 import pytest
 
 from tests.support.helpers import ROOT, picture, save_png
-from tests.support.installation import Installation, eventually
+from tests.support.installation import Installation
+from tests.support.rig.services import eventually
 
 pytestmark = pytest.mark.slow
 

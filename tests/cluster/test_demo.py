@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from coverslip.projects.lifecycle import templates
+from coverslip.projects.lifecycle import project_templates
 from tests.support.helpers import ROOT
 from tests.support.installation import Installation
 
@@ -68,5 +68,5 @@ def test_the_demo_has_a_trained_model_and_a_new_password_on_every_start(installe
             assert [reading["answers"] for reading in installed.api("readings/")] == [[None] * 10]
             assert urllib.request.urlopen(f"{installed.url}/static/app/viewer.js").status == 200
             projects = installed.api("projects/")
-            assert sorted(each["template"] for each in projects) == sorted(templates())
+            assert sorted(each["template"] for each in projects) == sorted(project_templates())
             assert all(is_learning(installed, each["id"]) for each in projects)

@@ -15,7 +15,7 @@ def test_an_answer_far_larger_than_the_buffer_reaches_a_slow_client_whole(home, 
 
     monkeypatch.setattr(web, "application", lambda: download)
     monkeypatch.setattr("tempfile.tempdir", None)  # the server sets it
-    server = web.waitress_on(web.listen("127.0.0.1", 0))
+    server = web.create_waitress_server(web.listen("127.0.0.1", 0))
     loop = threading.Thread(target=server.run, daemon=True)
     loop.start()
     with urllib.request.urlopen(f"http://127.0.0.1:{server.effective_port}/", timeout=20) as answer:

@@ -14,7 +14,7 @@ from tests.support.helpers import add_slide, annotated_slide, picture, train, wo
 from training.rounds.first_steps import first_steps
 from training.rounds.lifecycle import start_round
 from training.versions.models import ModelVersion
-from training.versions.version_comparison import change_of, since_the_start
+from training.versions.version_comparison import overall_change, since_the_start
 
 
 def titles(tabs):
@@ -60,7 +60,7 @@ def test_the_first_steps_lead_to_a_measured_model_and_then_go_away(project, cast
 )
 def test_only_an_interval_makes_a_change_sure(parts, words):
     comparisons = [{"before": 0.5, "after": 0.5 + gain, "low": low, "high": high} for gain, low, high in parts]
-    assert change_of(ModelVersion(gate={"comparisons": comparisons})).words == words
+    assert overall_change(ModelVersion(gate={"comparisons": comparisons})).words == words
 
 
 def test_the_model_page_says_whether_the_newest_round_helped(project, cast, signed_in):

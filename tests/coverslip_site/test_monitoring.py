@@ -6,7 +6,7 @@ import pytest
 from django.db import OperationalError
 from django.test import Client
 
-from coverslip_site.monitoring.logs import JsonLines
+from coverslip_site.monitoring.logs import JsonLogFormatter
 
 PATIENT = "Zebedee-Quartz"
 
@@ -15,7 +15,7 @@ PATIENT = "Zebedee-Quartz"
 def log(caplog):
     caplog.set_level(logging.INFO, "coverslip")
     handler = logging.StreamHandler(io.StringIO())
-    handler.setFormatter(JsonLines())
+    handler.setFormatter(JsonLogFormatter())
     logging.root.addHandler(handler)
     yield handler.stream
     logging.root.removeHandler(handler)

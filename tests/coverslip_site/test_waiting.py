@@ -4,7 +4,8 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from coverslip.jobs.runner import Run, claim
+from coverslip.jobs.claiming import claim
+from coverslip.jobs.runner import Run
 from coverslip_ops.catalog import views as project_pages
 from tests.support.helpers import annotated_slide, train, work
 from training.rounds.lifecycle import start_round
@@ -16,7 +17,7 @@ def test_a_page_says_when_a_job_has_ended_while_it_was_made(project, cast, signe
     train(project)
     client, url = signed_in(cast.admin), f"/projects/{project.pk}/"
     with monkeypatch.context() as slow:
-        slow.setattr(project_pages, "note_exposure", lambda *_: work())  # after it has read the slides
+        slow.setattr(project_pages, "record_exposure", lambda *_: work())  # after it has read the slides
         page = client.get(url).text
     assert ("data-busy" in page, 'id="overtaken"' in page) == (False, True)
     project.jobs.update(finished_at=timezone.now() - timedelta(seconds=5))

@@ -1,6 +1,6 @@
 from annotations.labels.answers import label_slide
 from coverslip_site.demo.studies import add_studies, study_fields
-from studies.reports.study_data import plain_data
+from studies.reports.study_data import to_stats_study
 from tests.support.helpers import add_slide
 
 
@@ -11,7 +11,7 @@ def test_the_demo_has_a_closed_study_of_simulated_readers_and_an_open_one_for_th
         label_slide(slide=slide, answer="positive" if positive else "negative", by=None)
     add_studies(project, cast.admin)
     ongoing, closed = project.studies.all()
-    data = plain_data(closed)
+    data = to_stats_study(closed)
     assert (closed.stage, len(data.votes), sorted(set(data.truth.values()))) == (
         "closed",
         210,

@@ -8,7 +8,7 @@ from annotations.import_export.exporter import start_annotation_export
 from annotations.import_export.importer import start_annotation_import
 from annotations.shapes.geometry import from_geojson, to_geojson
 from annotations.shapes.models import Revision
-from coverslip.jobs.runner import wait_for
+from coverslip.jobs.waiting import wait_for
 
 
 def bring_in(project, path, **options):

@@ -5,7 +5,7 @@ import zipfile
 
 import pytest
 
-from coverslip.jobs.runner import wait_for
+from coverslip.jobs.waiting import wait_for
 from coverslip_ops.archive import importer
 from coverslip_ops.archive.exporter import start_project_export
 from training.import_export import model_import
@@ -47,4 +47,4 @@ def repacked(path, changes):
 def no_trial(monkeypatch):
     """A trial starts a process, which tests of other things need not wait for."""
     for module in (importer, model_import):
-        monkeypatch.setattr(module, "try_models", lambda folders: None)
+        monkeypatch.setattr(module, "check_models_in_sandbox", lambda folders: None)

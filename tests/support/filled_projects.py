@@ -13,9 +13,9 @@ from annotations.labels.answers import label_shape, label_slide
 from annotations.shapes.editing import save_shape
 from annotations.shapes.geometry import to_geojson
 from coverslip.accounts.users import create_token
-from coverslip.jobs.runner import wait_for
+from coverslip.jobs.waiting import wait_for
 from coverslip.projects.members import invite
-from coverslip.slides.exposure import note_exposure
+from coverslip.slides.exposure import record_exposure
 from studies.design.cases import add_cases
 from studies.design.readers import issue_link
 from studies.design.stages import close_study
@@ -24,7 +24,7 @@ from tests.support.studies import draft, labelled_slides, opened, vote
 from training.evaluation.cross_validation import start_cross_validation
 from training.gallery.models import GalleryObject
 from training.predictions.models import Finding
-from training.review.answers import answer_spots
+from training.review.answers import answer_review_items
 from training.review.models import ReviewItem
 
 
@@ -72,7 +72,7 @@ def busy(telling_ids, small, cast, tmp_path):
     }
     (path := tmp_path / "disputed.geojson").write_text(json.dumps(feature))
     wait_for(start_annotation_import(project=project, paths=[str(path)], by=cast.admin))
-    note_exposure(cast.annotator, [slide.pk])
+    record_exposure(cast.annotator, [slide.pk])
     add_slide(project, "untouched", picture(400, 300, [(50, 50, 120, 90)]), split="train")
     tests = labelled_slides(project, "pn")
 
@@ -88,7 +88,7 @@ def busy(telling_ids, small, cast, tmp_path):
     GalleryObject.objects.create(slide=slide, shape=shape, version=2, edits=1, shape_class_id=tinea, sureness=0.8)
     spot = ReviewItem.objects.filter(slide__name="untouched.png", kind="finding").first()
     ReviewItem.objects.filter(pk=spot.pk).update(holder=cast.annotator, held_at=second.created_at)
-    answer_spots(project=project, spots=[spot.pk], answer="accept", by=cast.annotator)
+    answer_review_items(project=project, spots=[spot.pk], answer="accept", by=cast.annotator)
 
     closed = opened(project, tests, ["A", "B"], version=second)
     vote(closed, "A", "pn")

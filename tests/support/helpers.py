@@ -19,11 +19,13 @@ from PIL import Image
 from annotations.shapes.editing import save_shape
 from annotations.shapes.geometry import to_geojson
 from coverslip.imaging.sources import Source
+from coverslip.jobs.claiming import claim
 from coverslip.jobs.models import Job
-from coverslip.jobs.runner import Run, claim, wait_for
+from coverslip.jobs.runner import Run
+from coverslip.jobs.waiting import wait_for
 from coverslip.records import to_json
 from coverslip.slides.importer import import_slide
-from coverslip.slides.manifest import Row
+from coverslip.slides.manifest import ManifestRow
 from coverslip.slides.names import with_names
 from training.rounds.lifecycle import start_round
 
@@ -60,7 +62,7 @@ def save_pyramid(path, pixels, mpp=0.25):
 def add_slide(project, name, pixels, **row):
     with tempfile.TemporaryDirectory() as folder:
         source = Source(save_png(Path(folder) / f"{name}.png", pixels))
-        return import_slide(project=project, source=source, row=Row(**row), by=None)[0]
+        return import_slide(project=project, source=source, row=ManifestRow(**row), by=None)[0]
 
 
 def class_id(project, name):

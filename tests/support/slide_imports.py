@@ -1,4 +1,4 @@
-from coverslip.jobs.runner import wait_for
+from coverslip.jobs.waiting import wait_for
 from coverslip_ops.ingest.slide_import import start_slide_import
 
 

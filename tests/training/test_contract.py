@@ -13,18 +13,18 @@ import pytest
 
 from annotations.labels.answers import label_slide
 from coverslip.imaging.sources import Source
-from coverslip.jobs.runner import wait_for
+from coverslip.jobs.waiting import wait_for
 from coverslip.projects.lifecycle import create_project
 from coverslip.slides.importer import import_slide
-from coverslip.slides.manifest import Row
+from coverslip.slides.manifest import ManifestRow
 from coverslip_ops.archive import importer
-from coverslip_ops.archive.contents import CARRIED, rows_of
+from coverslip_ops.archive.contents import CARRIED, project_rows
 from coverslip_ops.erasure.eraser import erase
 from coverslip_site.demo import fluorescence
 from coverslip_site.demo.stacks import make_stack
 from studies.design.stages import close_study, open_study, predict_cases
 from studies.reading.voting import hand_in
-from studies.reports.study_data import results_of
+from studies.reports.study_data import study_results
 from tests.support.archives import archive_of, import_archive, members_of
 from tests.support.films import add_film
 from tests.support.helpers import add_slide, annotated_slide, draw, named, picture, train, work
@@ -32,14 +32,14 @@ from tests.support.studies import draft, reading_of, vote
 from tests.training.import_export.test_models import exported, imported
 from tests.training.methods.ensemble.test_ensemble import LIGHT
 from training.import_export import model_import
-from training.methods.inference.sandbox import try_here
+from training.methods.inference.sandbox import check_models_in_process
 from training.methods.inference.scan import Scan
 from training.methods.registry import get_method, installed
 from training.methods.unet import recipes
-from training.review.answers import answer_spots
-from training.review.handout import take_spots
+from training.review.answers import answer_review_items
+from training.review.handout import take_review_items
 from training.rounds.proposal import propose_round
-from training.rounds.snapshots import image_of
+from training.rounds.snapshots import to_slide_image
 from training.versions.cards import load_version
 
 BOX = (100, 100, 160, 130)
@@ -59,7 +59,7 @@ def stack(project, number, split, by):
     made = make_stack(number, fungi=8, debris=3, width=400, height=300)
     with tempfile.TemporaryDirectory() as folder:
         made.save(path := Path(folder) / f"stack-{number}.tif")
-        slide, _ = import_slide(project=project, source=Source(path), row=Row(split=split), by=None)
+        slide, _ = import_slide(project=project, source=Source(path), row=ManifestRow(split=split), by=None)
     for item in made.fungi if by else ():
         draw(slide, by, item.name, item.geometry.bounds, kind="box")
     if by:
@@ -83,9 +83,9 @@ def shaded(number, positive):
 
 
 def glowing(number, positive):
-    glow = fluorescence.clutter(random := np.random.default_rng(number), 224, 160)
+    glow = fluorescence.make_background(random := np.random.default_rng(number), 224, 160)
     for place in [(50, 50), (170, 60), (110, 120)] * positive:
-        fluorescence.yeast(glow, np.array(place, float), random)
+        fluorescence.draw_yeast(glow, np.array(place, float), random)
     return fluorescence.photograph(glow, random)
 
 
@@ -116,8 +116,8 @@ def brief(monkeypatch):
     short = {"batch": 6, "crop_px": 48, "max_seconds": None}
     monkeypatch.setitem(recipes.RECIPES, "quick", replace(recipes.RECIPES["quick"], steps=30, checks=1, **short))
     monkeypatch.setattr(recipes, "CONTINUED", replace(recipes.CONTINUED, steps=2, **short))
-    monkeypatch.setattr(importer, "try_models", lambda folders: None)
-    monkeypatch.setattr(model_import, "try_models", try_here)
+    monkeypatch.setattr(importer, "check_models_in_sandbox", lambda folders: None)
+    monkeypatch.setattr(model_import, "check_models_in_sandbox", check_models_in_process)
 
 
 def test_no_method_is_left_out(home):
@@ -172,14 +172,14 @@ def the_model_is_compared_with_readers(version, slide):
         hand_in(reading=reading_of(study, reader))
     close_study(study=study, by=None)
     assert (study.version, study.items.get().model_answer) == (version, "positive")
-    assert results_of(study).models[0].cases == 1
+    assert study_results(study).models[0].cases == 1
 
 
 def the_queue_asks_and_the_next_round_meets_the_gate(first, slide, by):
     project, method = first.project, first.card.method
-    spot = next(each for each in take_spots(project=project, by=by, count=99) if each.slide == slide)
+    spot = next(each for each in take_review_items(project=project, by=by, count=99) if each.slide == slide)
     answer = {"answer": "label", "label": "positive"} if spot.kind == "slide" else {"answer": "accept"}
-    answer_spots(project=project, spots=[spot.pk], by=by, **answer)
+    answer_review_items(project=project, spots=[spot.pk], by=by, **answer)
     second = train(project, method, preset="quick")
     assert set(named(second.card.learnt_from)) - set(named(first.card.learnt_from)) == {slide.case.name}
     assert [each["rival"] for each in second.gate["comparisons"]] == [first.number] * len(get_method(method).parts)
@@ -189,7 +189,7 @@ def the_queue_asks_and_the_next_round_meets_the_gate(first, slide, by):
 def it_judges_the_same_wherever_it_goes_and_can_go_on(there, folder):
     def judged(version):
         scan = Scan(
-            load_version(version), image_of(version.project.slides.get(name=name)), folder / f"scan-{version.pk}"
+            load_version(version), to_slide_image(version.project.slides.get(name=name)), folder / f"scan-{version.pk}"
         )
         return list(scan.regions(scan.cells)), scan.finish()
 
@@ -209,7 +209,7 @@ def it_judges_the_same_wherever_it_goes_and_can_go_on(there, folder):
 
 def it_forgets_the_names_of_erased_cases(project, client):
     def named():
-        rows = (str(list(rows_of(table, project, every=True).values_list())) for table in CARRIED)
+        rows = (str(list(project_rows(table, project, every=True).values_list())) for table in CARRIED)
         files = (each.read_text() for version in project.versions.all() for each in version.folder.rglob("*.json"))
         text = "".join([*rows, *files])
         return [case.name for case in cases if case.name in text]

@@ -9,12 +9,12 @@ from django.db import transaction
 from django.db.models import Max
 
 from coverslip.accounts.models import User
-from coverslip.audit.events import record
+from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
 from coverslip.jobs.kinds import JobKind, NoArguments
 from coverslip.jobs.queue import submit
 from coverslip.jobs.runner import Run
-from coverslip.projects.access import lock
+from coverslip.projects.access import lock_project
 from coverslip.projects.models import Project
 from coverslip.records import to_json
 from coverslip.wording import counted
@@ -28,10 +28,9 @@ from training.methods.interface import Part, Reporter, Request
 from training.methods.progress import stage
 from training.methods.registry import get_method, resolve_method_name
 from training.methods.results import Evaluation
-from training.rounds.patient_caveats import caveats_on_patients
-from training.rounds.proposal import data_for
+from training.rounds.proposal import caveats_on_patients, dataset_for_part
 from training.rounds.snapshot_records import Snapshot
-from training.rounds.snapshots import dataset_of, take_snapshot
+from training.rounds.snapshots import build_dataset, take_snapshot
 from training.rounds.training_lock import machine_training_lock
 from training.versions.redaction import HiddenSlides
 
@@ -91,7 +90,7 @@ def start_cross_validation(
     arguments: Mapping[str, Any] | None = None,
 ) -> CrossValidation:
     """Store a cross-validation and queue its job. Another `kind` of job may run it as one step of its own work."""
-    lock(project)
+    lock_project(project)
     design = Design(folds, repeats, learning_curve)
     try:
         request = Request(preset, seed, minutes, options=options or {})
@@ -106,7 +105,7 @@ def start_cross_validation(
         by=by,
         title=f"Cross-validation {number}",
         arguments=arguments or {},
-        priority=priorities.KEPT,
+        priority=priorities.PINNED,
         wants_gpu=chosen_method.wants_gpu(preset),
     )
     checked_options = chosen_method.checked(options)
@@ -120,13 +119,13 @@ def start_cross_validation(
         parts=proposal.parts,
         evaluation=Evaluation([], caveats=proposal.caveats),
     )
-    record(by, "started cross-validation", cross_validation, preset=preset, method=proposal.method)
+    record_event(by, "started cross-validation", cross_validation, preset=preset, method=proposal.method)
     return cross_validation
 
 
 def run_cross_validate(run: Run, arguments: NoArguments) -> dict[str, Any]:
     with explain_unreadable_slides(run.job.project):
-        cross_validation = carry_out(run)
+        cross_validation = run_folds(run)
     evaluation = cross_validation.evaluation
     return {
         "summary": " ".join(f"The {part}: {folds}" for part, folds in cross_validation.parts.items()),
@@ -138,7 +137,7 @@ def run_cross_validate(run: Run, arguments: NoArguments) -> dict[str, Any]:
     }
 
 
-def carry_out(run: Run) -> CrossValidation:
+def run_folds(run: Run) -> CrossValidation:
     """Train and score the folds of the job's cross-validation, unless that is done, and save the results."""
     cross_validation = CrossValidation.objects.get(job=run.job)
     if not cross_validation.done:
@@ -177,9 +176,9 @@ def _labelled_parts(
 
 def _pooled_dataset(part: Part, snapshot: Snapshot, project: Project) -> Dataset:
     """A part's data with the slides of all splits in `train`, from where the folds take them."""
-    data = dataset_of(snapshot, project)
+    data = build_dataset(snapshot, project)
     examples = {example.id: example for example in (*data.train, *data.validation, *data.calibration)}
-    return data_for(part, replace(data, train=list(examples.values()), validation=(), calibration=()))
+    return dataset_for_part(part, replace(data, train=list(examples.values()), validation=(), calibration=()))
 
 
 def _describe_folds(data: Dataset, folds: list[Fold]) -> str:

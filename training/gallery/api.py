@@ -6,7 +6,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from coverslip.accounts.models import User
-from coverslip.audit.events import note
+from coverslip.audit.events import record_activity
 from coverslip.projects.models import Project
 from coverslip.web.api import Endpoint
 from training.gallery.image_source import ImageSource
@@ -91,7 +91,7 @@ class GalleryItems(Endpoint):
         """Pictures, labels and the model's answers for some keys."""
         source = gallery_source(self.fetch(Project, pk), self.user)
         items = source.items(**self.body(GalleryKeysSerializer))
-        note(self.user, "viewed crops", *(item.slide for item in items))
+        record_activity(self.user, "viewed crops", *(item.slide for item in items))
         return Response(GalleryItemsSerializer({"items": items}).data)
 
 

@@ -10,8 +10,8 @@ from django.db.models import Exists, OuterRef, QuerySet
 
 from annotations.labels.answers import label_slide
 from annotations.labels.models import Label
-from coverslip.projects.classes import KEYS
-from coverslip.slides.exposure import note_exposure
+from coverslip.projects.classes import CLASS_KEYS
+from coverslip.slides.exposure import record_exposure
 from coverslip.slides.models import HIDES_PREDICTIONS, Slide
 from training.gallery.source import (
     Cursor,
@@ -47,7 +47,7 @@ class ImageSource(GallerySource):
     def choices(self) -> list[LabelChoice]:
         choices = []
         for index, name in enumerate(self.project.answers):
-            key = KEYS[index] if index < len(KEYS) else ""
+            key = CLASS_KEYS[index] if index < len(CLASS_KEYS) else ""
             choices.append(LabelChoice(name, key))
         return choices
 
@@ -90,7 +90,7 @@ class ImageSource(GallerySource):
         for label in labels.select_related("author").order_by("id"):
             labels_by_slide[label.slide_id].append(label)
         guesses = _newest_guesses(slides)
-        note_exposure(self.user, guesses)
+        record_exposure(self.user, guesses)
         items = []
         for slide in slides:
             guess = guesses.get(slide.pk, _Guess("", None))

@@ -15,7 +15,7 @@ from training.methods.interface import Found
 from training.methods.registry import get_method
 from training.methods.sameness import Objects
 from training.predictions.models import Prediction
-from training.rounds.snapshots import image_of
+from training.rounds.snapshots import to_slide_image
 from training.versions.cards import load_version
 
 VERSIONS_REMEMBERED = 20
@@ -51,7 +51,7 @@ class SettledAreas:
 def classify_shapes(prediction: Prediction) -> dict[str, tuple[int, float] | None]:
     """For the id of each drawn object, the class id that the version gives it and its probability, or None."""
     model = load_version(prediction.version)
-    image = image_of(prediction.slide)
+    image = to_slide_image(prediction.slide)
     if model.namer is None:
         return {}
     rows = list(Revision.objects.classed().filter(slide=prediction.slide_id).values_list("shape", "geometry"))

@@ -10,15 +10,15 @@ from uuid import UUID
 from django.db.models import Q, QuerySet
 from shapely.geometry.base import BaseGeometry
 
-from annotations.formats.items import REJECTED
+from annotations.formats.records import REJECTED
 from annotations.labels.answers import label_shape
 from annotations.labels.models import Label
 from annotations.shapes.editing import save_shape
 from annotations.shapes.geometry import from_geojson
 from annotations.shapes.models import OBJECT_KINDS, Origin, Revision, Shape, ShapeKind
 from coverslip.projects.models import ShapeClass
-from coverslip.slides.crops import Frame
-from coverslip.slides.exposure import note_exposure
+from coverslip.slides.crops import CropSquare
+from coverslip.slides.exposure import record_exposure
 from coverslip.slides.models import DISPUTED, HIDES_PREDICTIONS, Slide
 from training.gallery.index import ObjectIndex
 from training.gallery.models import GalleryObject
@@ -34,7 +34,7 @@ from training.gallery.source import (
 )
 from training.measurements.cell_size import cell_size
 from training.methods.sameness import Objects
-from training.predictions.scheduling import note_predicted
+from training.predictions.scheduling import invalidate_object_counts
 
 CELLS_ACROSS = 1.9  # the side of an object's picture, in cell diameters
 
@@ -101,7 +101,7 @@ class ObjectSource(GallerySource):
             if row is None or row.geometry is None:
                 continue
             slide = slides[row.slide_id]
-            frame = Frame.around(slide, from_geojson(row.geometry).bounds, picture_sides[slide.pk])
+            frame = CropSquare.around(slide, from_geojson(row.geometry).bounds, picture_sides[slide.pk])
             item = GalleryItem(key, slide, frame.picture, frame.link, label="", frame=frame, geometry=row.geometry)
             if gallery_object and gallery_object.current:
                 item.guess = self._classes[gallery_object.shape_class_id].name
@@ -109,7 +109,7 @@ class ObjectSource(GallerySource):
             if revision:
                 self._add_labels(item, revision, labels_by_shape[revision.shape_id])
             items.append(item)
-        note_exposure(self.user, (item.slide.pk for item in items if item.guess))
+        record_exposure(self.user, (item.slide.pk for item in items if item.guess))
         return items
 
     def _model_objects_by_key(self, keys: Sequence[str]) -> dict[str, GalleryObject]:
@@ -181,7 +181,7 @@ class ObjectSource(GallerySource):
         if shape:
             GalleryObject.objects.filter(shape=shape).delete()
             GalleryObject.objects.filter(pk=gallery_object.pk).update(geometry=None)
-            note_predicted(gallery_object.slide)
+            invalidate_object_counts(gallery_object.slide)
         else:
             revision = save_shape(
                 slide=gallery_object.slide,

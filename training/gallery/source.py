@@ -13,10 +13,10 @@ from django.db import models, transaction
 from annotations.labels.models import Label
 from coverslip.accounts.models import User
 from coverslip.errors import CoverslipError
-from coverslip.projects.access import lock, visible
+from coverslip.projects.access import lock_project, visible
 from coverslip.projects.models import Project
-from coverslip.slides.crops import Frame
-from coverslip.slides.exposure import note_exposure
+from coverslip.slides.crops import CropSquare
+from coverslip.slides.exposure import record_exposure
 from coverslip.slides.models import DISPUTED, Slide
 
 
@@ -130,7 +130,7 @@ class GalleryItem:
     label: str
     guess: str = ""
     sureness: float | None = None
-    frame: Frame | None = None
+    frame: CropSquare | None = None
     geometry: Any = None
     mine: str = ""
     others: list[str] = field(default_factory=list)
@@ -181,7 +181,7 @@ class GallerySource(ABC):
         layout = GalleryLayout(show, order, self._group_names(counts))
         entries = self.entries(layout, Cursor.parse(after), limit + 1)
         shown = entries[:limit]
-        note_exposure(self.user, (entry.exposed_slide_id for entry in shown if entry.exposed_slide_id))
+        record_exposure(self.user, (entry.exposed_slide_id for entry in shown if entry.exposed_slide_id))
         next_cursor = None
         if len(entries) > limit:
             last = shown[-1]
@@ -202,7 +202,7 @@ class GallerySource(ABC):
                 raise CoverslipError(f"The label '{answer}' is not one of: {', '.join(names)}.")
         gone = []
         with transaction.atomic():
-            lock(self.project)
+            lock_project(self.project)
             for index, key in enumerate(keys):
                 # Each label gets an id of its own, which sorts by time as the request's does.
                 label_request_id = UUID(int=request_id.int ^ index) if request_id else None

@@ -8,7 +8,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from coverslip.jobs.api import JobSerializer
-from coverslip.jobs.transfer import receiving
+from coverslip.jobs.transfer import saved_uploads
 from coverslip.projects.models import Project
 from coverslip.web.api import Endpoint
 from training.import_export.model_export import start_model_export
@@ -48,7 +48,7 @@ class ModelImports(Endpoint):
     def post(self, request: Request, pk: int) -> Response:
         project = self.fetch(Project, pk, admin=True)
         body = self.body(ModelImportSerializer)
-        with receiving([body.pop("file")]) as paths:
+        with saved_uploads([body.pop("file")]) as paths:
             job = start_model_import(project=project, path=Path(paths[0]), by=self.user, **body)
         return Response(JobSerializer(job).data, 202)
 

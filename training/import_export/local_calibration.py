@@ -4,12 +4,12 @@ from dataclasses import replace
 
 from coverslip.projects.models import Split
 from training.methods.calls.rule import CallRule
-from training.methods.calls.thresholds import unsupported
+from training.methods.calls.thresholds import explain_unsupported
 from training.methods.data import Dataset
 from training.methods.interface import Reporter
 from training.methods.quality.reference import Reference
 from training.rounds.snapshot_records import SnapshotSlide
-from training.rounds.snapshots import dataset_of, take_snapshot, validation_key, with_class_names, with_target_order
+from training.rounds.snapshots import build_dataset, take_snapshot, validation_key, with_class_names, with_target_order
 from training.versions.calibration import find_call_rule, measure_reference, uncalibrated_rule
 from training.versions.cards import load_version
 from training.versions.models import ModelVersion
@@ -32,7 +32,7 @@ def claim_held_out_cases(version: ModelVersion) -> tuple[Dataset, str]:
     held_out.filter(pk__in={entry.case_id for entry in entries}).update(split_fixed=True)
     _add_to_card(version, entries)
     snapshot = replace(with_class_names(snapshot, version.class_ids), slides=entries)
-    return dataset_of(snapshot, project), validation_key(snapshot)
+    return build_dataset(snapshot, project), validation_key(snapshot)
 
 
 def _add_to_card(version: ModelVersion, entries: list[SnapshotSlide]) -> None:
@@ -69,7 +69,7 @@ def local_call_rule(version: ModelVersion, data: Dataset, report: Reporter) -> C
     )
     if local.calibrated and (not imported.calibrated or local.threshold < imported.threshold):
         return local
-    explanation = f"That came with the model. {unsupported(version.project.sensitivity)}"
+    explanation = f"That came with the model. {explain_unsupported(version.project.sensitivity)}"
     return replace(local, threshold=imported.threshold, calibrated=imported.calibrated, explanation=explanation)
 
 

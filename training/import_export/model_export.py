@@ -7,7 +7,7 @@ from typing import Any
 from django.utils.text import slugify
 
 from coverslip.accounts.models import User
-from coverslip.audit.events import record
+from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
 from coverslip.jobs.models import Job
 from coverslip.jobs.queue import submit
@@ -18,7 +18,7 @@ from coverslip.slides.models import Slide
 from coverslip.storage.files import read_json
 from coverslip.storage.safe_zip import write_zip
 from training.import_export.jobs import EXPORT_MODEL, VersionExportArguments
-from training.import_export.validation import leaves, part_files
+from training.import_export.validation import json_leaves, part_files
 from training.methods.inference.card import CARD_FILE, Card, ModelOrigin, OriginMetric
 from training.versions.integrity import require_intact
 from training.versions.models import ModelVersion
@@ -27,7 +27,7 @@ MODEL_FORMAT = 1
 
 
 def start_model_export(*, version: ModelVersion, by: User | None, out: Path | None = None) -> Job:
-    record(by, "exported model", version)
+    record_event(by, "exported model", version)
     arguments = VersionExportArguments(version=version.pk, out=str(out.absolute()) if out else None)
     return submit(
         EXPORT_MODEL, project=version.project, title=f"Export version {version.number}", arguments=arguments, by=by
@@ -69,7 +69,7 @@ def _write_model_file(version: ModelVersion, destination: Path) -> None:
 
 def _require_no_slide_names(document: Any, slides: list[Slide], where: str) -> None:
     """A method may store what it likes, so each of its documents is searched."""
-    text = "\n".join({value for value in leaves(document) if isinstance(value, str)})
+    text = "\n".join({value for value in json_leaves(document) if isinstance(value, str)})
     named = [str(reference) for reference in references_in(text) if reference.subject == "slide"]
     named += [slide.reference for slide in slides if "." in slide.name and slide.name in text]
     if named:

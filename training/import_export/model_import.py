@@ -8,9 +8,9 @@ from typing import Any
 
 from django.conf import settings
 
-from annotations.import_export.class_mapping import parse_pairs
+from annotations.import_export.class_mapping import parse_mapping
 from coverslip.accounts.models import User
-from coverslip.audit.events import record
+from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
 from coverslip.jobs.models import Job
 from coverslip.jobs.queue import submit
@@ -25,17 +25,17 @@ from training import priorities
 from training.import_export.jobs import IMPORT_MODEL, ModelImportArguments
 from training.import_export.local_calibration import claim_held_out_cases, local_call_rule
 from training.import_export.model_export import MODEL_FORMAT
-from training.import_export.validation import PART_SUFFIXES, admit_part_files, check_origin, checked_card
+from training.import_export.validation import PART_SUFFIXES, admit_part_files, check_origin, parse_card
 from training.job_progress import job_reporter
 from training.methods.inference.card import CARD_FILE, Card, write_card
-from training.methods.inference.sandbox import try_models
+from training.methods.inference.sandbox import check_models_in_sandbox
 from training.methods.interface import Reporter
 from training.methods.results import Evaluation
 from training.methods.resume_checks import FITTED_FILE
 from training.predictions.scheduling import request_predictions
 from training.versions import gate
 from training.versions.calibration import adopt_call_rule
-from training.versions.cards import evaluate, next_number
+from training.versions.cards import evaluate, next_version_number
 from training.versions.models import ModelVersion
 from training.versions.promotion import make_promoted
 
@@ -72,7 +72,7 @@ def run_import_model(run: Run, arguments: ModelImportArguments) -> dict[str, Any
 def _read_card(archive: SafeZipReader, project: Project, mapping: str) -> Card:
     """The file's card, checked, and with the ids of this project's classes."""
     document = archive.json(CARD_FILE)
-    card = checked_card(document)
+    card = parse_card(document)
     check_origin(document)
     scores_slides = any(part.scores_slides for part in card.parts)
     if scores_slides and not set(card.answers) <= set(project.answers):
@@ -114,7 +114,7 @@ def _parse_mapping(
 ) -> dict[str, ShapeClass]:
     """The project's class for each model class in the mapping. Both dicts are keyed by case-folded names."""
     mapped = {}
-    for source, target in parse_pairs(mapping).items():
+    for source, target in parse_mapping(mapping).items():
         if source.casefold() not in model_names or target.casefold() not in project_classes:
             raise CoverslipError(
                 f"'{source}={target}' is not FROM=TO, with one of the model's classes "
@@ -139,10 +139,10 @@ def _install(run: Run, arguments: ModelImportArguments) -> ModelVersion:
         staging = Path(scratch) / "model"
         _unpack_and_check(archive, card, staging, run)
         with run.fenced(exclusive=True):
-            version = project.versions.create(number=next_number(project), card=card, evaluation=Evaluation([]))
+            version = project.versions.create(number=next_version_number(project), card=card, evaluation=Evaluation([]))
             job.arguments["version"] = version.pk
             job.save(update_fields=["arguments"])
-            record(job.created_by, "imported model", version)
+            record_event(job.created_by, "imported model", version)
             shutil.rmtree(version.folder, ignore_errors=True)  # left by an import that died just here
             version.folder.parent.mkdir(parents=True, exist_ok=True)
             staging.rename(version.folder)
@@ -159,7 +159,7 @@ def _unpack_and_check(archive: SafeZipReader, card: Card, staging: Path, run: Ru
     archive.unpack(is_part_file, staging, lambda _: run.report(0, "Checking the model"))
     admit_part_files(card, staging)
     write_card(staging, card)
-    try_models([staging])
+    check_models_in_sandbox([staging])
     for part_name in card.plans:
         (staging / part_name / FITTED_FILE).touch()
     record_checksums(staging)

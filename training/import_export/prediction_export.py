@@ -5,18 +5,18 @@ from pathlib import Path
 from typing import Any
 
 from annotations.formats import geojson
-from annotations.formats.items import Item
+from annotations.formats.records import AnnotationItem
 from annotations.shapes.geometry import from_geojson
 from coverslip.accounts.models import User
-from coverslip.audit.events import record
+from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
 from coverslip.jobs.batches import Batch
 from coverslip.jobs.models import Job
 from coverslip.jobs.queue import submit
 from coverslip.jobs.runner import Run
 from coverslip.jobs.transfer import offer_download, output_folder
-from coverslip.slides.embargoes import notes_on_hidden, slides_open_to
-from coverslip.slides.exposure import note_exposure
+from coverslip.slides.embargoes import hidden_slide_notes, slides_open_to
+from coverslip.slides.exposure import record_exposure
 from coverslip.slides.models import HIDES_PREDICTIONS
 from coverslip.storage.files import OutputNames
 from coverslip.tables.writer import save_table
@@ -29,7 +29,7 @@ HEADER = ["file", "case", "call", "score", "count", "note", "model_version", "ge
 
 
 def start_prediction_export(*, version: ModelVersion, by: User | None, out: Path | None = None) -> Job:
-    record(by, "exported predictions", version)
+    record_event(by, "exported predictions", version)
     arguments = VersionExportArguments(version=version.pk, out=str(out.absolute()) if out else None)
     title = f"Export the predictions of version {version.number}"
     return submit(EXPORT_PREDICTIONS, project=version.project, title=title, arguments=arguments, by=by)
@@ -47,12 +47,12 @@ def run_export_predictions(run: Run, arguments: VersionExportArguments) -> dict[
             f"{version} has no finished prediction to show yet. Its jobs run while Coverslip is served."
         )
     if by:
-        note_exposure(by, (prediction.slide_id for prediction in predictions))
+        record_exposure(by, (prediction.slide_id for prediction in predictions))
     folder = output_folder(run.job)
     batch = Batch(run, len(predictions))
     exported = _write_files(version, predictions, folder, batch)
 
-    batch.notes += notes_on_hidden(by, version.project)
+    batch.notes += hidden_slide_notes(by, version.project)
     if hidden_count := allowed.filter(HIDES_PREDICTIONS).count():
         left_out = counted(hidden_count, "test or calibration slide")
         batch.notes.append(f"{left_out} left out: they show no prediction until they are labelled.")
@@ -78,12 +78,12 @@ def _write_files(version: ModelVersion, predictions: list[Prediction], folder: P
     return len(rows)
 
 
-def _findings(prediction: Prediction) -> Iterator[Item]:
+def _findings(prediction: Prediction) -> Iterator[AnnotationItem]:
     left, top = prediction.slide.bounds[:2]  # QuPath counts from the corner of the scanned area
     findings = prediction.findings.filter(faint=False)
     rows = findings.values_list("shape_class__name", "shape_class__colour", "score", "geometry")
     for name, colour, score, geometry in rows.iterator():
-        item = Item("outline", name, from_geojson(geometry), colour=colour, score=score)
+        item = AnnotationItem("outline", name, from_geojson(geometry), colour=colour, score=score)
         yield item.shifted(-left, -top)
 
 

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from annotations.formats import geojson
-from annotations.formats.items import BACKGROUND, IGNORE, Item
+from annotations.formats.records import BACKGROUND, IGNORE, AnnotationItem
 from annotations.shapes.models import Revision
 from coverslip.accounts.models import User
-from coverslip.audit.events import record
+from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
 from coverslip.imaging.coordinates import Window
 from coverslip.jobs.batches import Batch
@@ -24,16 +24,16 @@ from coverslip.jobs.queue import submit
 from coverslip.jobs.runner import Run
 from coverslip.jobs.transfer import offer_download, output_folder
 from coverslip.projects.models import Project
-from coverslip.slides.embargoes import notes_on_hidden, slides_open_to
+from coverslip.slides.embargoes import hidden_slide_notes, slides_open_to
 from coverslip.slides.models import DISPUTED, Slide
 from coverslip.storage.disk_space import require_disk_space
-from coverslip.storage.files import OutputNames, replacing
+from coverslip.storage.files import OutputNames, atomic_write
 from coverslip.tables.writer import save_table
 from coverslip.wording import counted
 from training.import_export.jobs import EXPORT_TRAINING_SET, TrainingSetArguments
 from training.methods.inference.card import ClassRecord
 from training.methods.truth import FIRST_CLASS, Truth
-from training.rounds.snapshots import current_classes, example_as_it_is
+from training.rounds.snapshots import current_classes, current_example
 
 TILE_PX = 1024
 TILE_RANGE = (128, 4096)
@@ -60,7 +60,7 @@ def start_training_set_export(
         )
     if project.classes.count() >= UNKNOWN_VALUE:
         raise CoverslipError(f"A mask holds {UNKNOWN_VALUE - 1} classes at most.")
-    record(by, "exported training set", project)
+    record_event(by, "exported training set", project)
     arguments = TrainingSetArguments(
         out=str(out.absolute()) if out else None, tile_px=tile_px, background_tiles=background_tiles
     )
@@ -75,7 +75,7 @@ def run_export_training_set(run: Run, arguments: TrainingSetArguments) -> dict[s
         raise CoverslipError("No slide has shapes or a label yet.")
     writer = _TrainingSetWriter(project, output_folder(run.job), arguments)
     batch = Batch(run, len(slides))
-    batch.notes += notes_on_hidden(run.job.created_by, project)
+    batch.notes += hidden_slide_notes(run.job.created_by, project)
     for slide in slides:
         with batch.item(slide.name, slide.pk):
             writer.write_slide(slide, batch)
@@ -103,7 +103,7 @@ class _TrainingSetWriter:
         self._skipped_slides = 0
 
     def write_slide(self, slide: Slide, batch: Batch) -> None:
-        example, data = example_as_it_is(slide, self._classes)
+        example, data = current_example(slide, self._classes)
         truth = Truth(example, data)
         stem = self._names.stem_for(slide.name)
         grid = Window(0, 0, slide.width, slide.height)
@@ -144,7 +144,9 @@ class _TrainingSetWriter:
         pixels = sum(window.width * window.height for window in windows)
         require_disk_space(self._bytes_written + 2 * BYTES_PER_PIXEL * pixels)  # the download is a second copy of all
 
-    def _write_window(self, slide: Slide, truth: Truth, window: Window, name: str, objects: Iterator[Item]) -> None:
+    def _write_window(
+        self, slide: Slide, truth: Truth, window: Window, name: str, objects: Iterator[AnnotationItem]
+    ) -> None:
         split = slide.case.split or UNASSIGNED
         image_file = f"{split}/images/{name}.png"
         mask_file = f"{split}/masks/{name}.png"
@@ -191,14 +193,18 @@ def _legend(classes: list[ClassRecord]) -> list[list[Any]]:
 
 
 def _save_png(path: Path, pixels: NDArray[np.uint8]) -> None:
-    with replacing(path) as scratch:
+    with atomic_write(path) as scratch:
         Image.fromarray(pixels).save(scratch, compress_level=3)
 
 
-def _objects(truth: Truth, mark_index: shapely.STRtree, window: Window, colours: dict[str, str]) -> Iterator[Item]:
+def _objects(
+    truth: Truth, mark_index: shapely.STRtree, window: Window, colours: dict[str, str]
+) -> Iterator[AnnotationItem]:
     """The marks in a window that have an undisputed class, in the window's coordinates."""
     for position in sorted(mark_index.query(window.box, "intersects")):
         mark = truth.example.marks[position]
         if mark.name and not mark.tied:
-            item = Item(mark.kind, mark.name, mark.geometry, colour=colours.get(mark.name, ""), plane=mark.plane)
+            item = AnnotationItem(
+                mark.kind, mark.name, mark.geometry, colour=colours.get(mark.name, ""), plane=mark.plane
+            )
             yield item.shifted(-window.x, -window.y)

@@ -14,11 +14,11 @@ from urllib.parse import urlsplit
 from rest_framework import serializers
 from safetensors import SafetensorError, safe_open
 
-from coverslip.errors import CoverslipError, Damaged
+from coverslip.errors import CoverslipError, DamagedFile
 from coverslip.records import from_json, to_json
 from coverslip.storage.files import write_json
-from coverslip.storage.safe_zip import MOST_DOCUMENT_BYTES, parse_json
-from coverslip.web.api import FiniteFloat
+from coverslip.storage.safe_zip import MAX_DOCUMENT_BYTES, parse_json
+from coverslip.web.api import FiniteFloatField
 from coverslip.wording import listed
 from training.methods.inference.card import CARD_FORMAT, Card
 from training.methods.interface import Plan
@@ -41,12 +41,12 @@ def _text(max_length: int = 2000) -> serializers.CharField:
     return serializers.CharField(max_length=max_length, allow_blank=True, trim_whitespace=False)
 
 
-def _mpp() -> FiniteFloat:
-    return FiniteFloat(allow_null=True, min_value=0.001, max_value=1000)
+def _mpp() -> FiniteFloatField:
+    return FiniteFloatField(allow_null=True, min_value=0.001, max_value=1000)
 
 
 def _numbers(count: int) -> serializers.ListField:
-    return _list_of(FiniteFloat(), min_length=count, max_length=count)
+    return _list_of(FiniteFloatField(), min_length=count, max_length=count)
 
 
 class _Class(serializers.Serializer):
@@ -68,7 +68,7 @@ class _UsualFocus(serializers.Serializer):
 
 
 class _Reference(serializers.Serializer):
-    area = FiniteFloat(min_value=1)
+    area = FiniteFloatField(min_value=1)
     colours = _list_of(
         serializers.IntegerField(min_value=0, max_value=COLOUR_BINS**3 - 1),
         max_length=COLOUR_BINS**3,
@@ -77,11 +77,11 @@ class _Reference(serializers.Serializer):
     foreign_areas = _numbers(COLOUR_DISTANCES)
     focus = _list_of(_UsualFocus(), min_length=len(FOCUS_MARGIN_BINS), max_length=len(FOCUS_MARGIN_BINS))
     sharpness = _list_of(_numbers(OCTAVES - 1), max_length=10_000)
-    pixel_sizes = _list_of(FiniteFloat(), max_length=2)
+    pixel_sizes = _list_of(FiniteFloatField(), max_length=2)
 
 
 class _CallRule(serializers.Serializer):
-    threshold = FiniteFloat(min_value=0, max_value=1)
+    threshold = FiniteFloatField(min_value=0, max_value=1)
     explanation = _text()
     reference = _Reference(required=False, allow_null=True)
     unknown_targets = _list_of(_text(60), required=False, max_length=MAX_CLASSES)
@@ -107,10 +107,10 @@ class _Card(serializers.Serializer):
 
 
 class _Estimate(serializers.Serializer):
-    estimate = FiniteFloat(allow_null=True)
-    low = FiniteFloat(allow_null=True)
-    high = FiniteFloat(allow_null=True)
-    cases = serializers.DictField(child=FiniteFloat(allow_null=True))
+    estimate = FiniteFloatField(allow_null=True)
+    low = FiniteFloatField(allow_null=True)
+    high = FiniteFloatField(allow_null=True)
+    cases = serializers.DictField(child=FiniteFloatField(allow_null=True))
 
 
 class _Metric(serializers.Serializer):
@@ -123,7 +123,7 @@ class _Origin(serializers.Serializer):
     metrics = _list_of(_Metric(), max_length=2000)
 
 
-def checked_card(document: Any) -> Card:
+def parse_card(document: Any) -> Card:
     """The card in a JSON document. Raises a `CoverslipError` that says why it cannot be used."""
     card_format = document.get("format") if isinstance(document, dict) else None
     if isinstance(card_format, int) and card_format > CARD_FORMAT:
@@ -133,9 +133,11 @@ def checked_card(document: Any) -> Card:
     try:
         card = from_json(document, Card)
     except ValueError as error:
-        raise Damaged(f"a model's card has a missing or wrong member ({error})") from error
-    if any(_is_non_finite(value) for value in leaves(to_json(card.call_rule))):
-        raise Damaged("a model's card has a missing or wrong call_rule")
+        raise DamagedFile(f"a model's card has a missing or wrong member ({error})") from error
+    if card.format > CARD_FORMAT:  # it was not written as a number
+        raise DamagedFile("a model's card has a missing or wrong format")
+    if any(_is_non_finite(value) for value in json_leaves(to_json(card.call_rule))):
+        raise DamagedFile("a model's card has a missing or wrong call_rule")
     _check_parts_and_targets(card)
     _refuse_unsafe_values([plan.settings for plan in card.plans.values()], "a model's plan")
     return card
@@ -163,7 +165,7 @@ def part_files(folder: Path) -> list[Path]:
     return sorted(path for path in folder.rglob("[!.]*") if path.suffix in PART_SUFFIXES and path.is_file())
 
 
-def leaves(document: Any) -> Iterator[Any]:
+def json_leaves(document: Any) -> Iterator[Any]:
     """Every key and every plain value in a JSON document, however deeply it is nested."""
     waiting = [document]
     while waiting:
@@ -180,14 +182,14 @@ def leaves(document: Any) -> Iterator[Any]:
 def _check_limits(serializer_class: type[serializers.Serializer], document: Any, where: str) -> None:
     serializer = serializer_class(data=document)
     if not serializer.is_valid():
-        raise Damaged(f"{where} has a missing or wrong {listed(serializer.errors)}")
+        raise DamagedFile(f"{where} has a missing or wrong {listed(serializer.errors)}")
 
 
 def _refuse_unknown_plan_members(plans: dict[str, dict[str, Any]]) -> None:
     known = {field.name for field in fields(Plan)}
     for plan in plans.values():
         if unknown := plan.keys() - known:
-            raise Damaged(f"a model's card has unknown members ({listed(unknown)})")
+            raise DamagedFile(f"a model's card has unknown members ({listed(unknown)})")
 
 
 def _check_parts_and_targets(card: Card) -> None:
@@ -196,14 +198,14 @@ def _check_parts_and_targets(card: Card) -> None:
     except CoverslipError as error:
         raise CoverslipError(f"The model needs a method that is not installed here. {error}") from error
     if {part.name for part in parts} != card.plans.keys():
-        raise Damaged(f"a model's card has parts that the method {card.method} lacks")
+        raise DamagedFile(f"a model's card has parts that the method {card.method} lacks")
     if card.targets != [shape_class.name for shape_class in card.classes if shape_class.is_target]:
-        raise Damaged("a model's targets are not those among its classes")
+        raise DamagedFile("a model's targets are not those among its classes")
 
 
 def _check_json_file(path: Path) -> None:
-    if path.stat().st_size > MOST_DOCUMENT_BYTES:
-        raise Damaged(f"{path.name} is over {MOST_DOCUMENT_BYTES // 10**6} MB")
+    if path.stat().st_size > MAX_DOCUMENT_BYTES:
+        raise DamagedFile(f"{path.name} is over {MAX_DOCUMENT_BYTES // 10**6} MB")
     _refuse_unsafe_values(parse_json(path.read_bytes(), path.name), path.name)
 
 
@@ -212,15 +214,15 @@ def _check_weights_file(path: Path) -> None:
         with safe_open(path, "numpy"):
             pass
     except SafetensorError as error:
-        raise Damaged(f"{path.name} holds no weights ({error})") from error
+        raise DamagedFile(f"{path.name} holds no weights ({error})") from error
 
 
 def _refuse_unsafe_values(document: Any, where: str) -> None:
-    for value in leaves(document):
+    for value in json_leaves(document):
         if _is_non_finite(value):
-            raise Damaged(f"{where} has an endless number")
+            raise DamagedFile(f"{where} has an endless number")
         if isinstance(value, str) and (PATH_OR_URL.search(value) or _has_fetching_scheme(value)):
-            raise Damaged(f"{where} points to a file or an address outside the model: {value[:80]!r}")
+            raise DamagedFile(f"{where} points to a file or an address outside the model: {value[:80]!r}")
 
 
 def _is_non_finite(value: Any) -> bool:

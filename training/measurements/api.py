@@ -8,10 +8,10 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from coverslip.audit.events import record
+from coverslip.audit.events import record_event
 from coverslip.projects.models import Project
 from coverslip.slides.models import Slide
-from coverslip.web.api import Endpoint, FiniteFloat
+from coverslip.web.api import Endpoint, FiniteFloatField
 from training.measurements.cell_size import enter_cell_size, measured_cell_size
 from training.measurements.counts import Counts
 
@@ -22,7 +22,7 @@ class CountsQuerySerializer(serializers.Serializer):
 
 
 class CellSizeSerializer(serializers.Serializer):
-    cell_px = FiniteFloat(allow_null=True, min_value=8, max_value=2000, help_text="Null: use the measured one.")
+    cell_px = FiniteFloatField(allow_null=True, min_value=8, max_value=2000, help_text="Null: use the measured one.")
     alike = serializers.BooleanField(write_only=True, required=False, help_text="For all slides of this size.")
     measured_px = serializers.FloatField(read_only=True, allow_null=True)
 
@@ -37,7 +37,7 @@ class CountsTable(Endpoint):
         response = HttpResponse(BOM_UTF8, "text/csv; charset=utf-8", headers=attachment)  # or Excel misreads accents
         counts = Counts(project, self.user, corrected=not query["model_only"])
         counts.write(response, by_slide=query["by"] == "slide")  # type: ignore[arg-type]
-        record(self.user, "exported counts", project)
+        record_event(self.user, "exported counts", project)
         return response
 
 

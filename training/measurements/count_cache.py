@@ -67,7 +67,7 @@ def refresh_object_counts(project: Project, slides: QuerySet[Slide], *, seconds:
             return
 
 
-def catch_up() -> None:
+def refresh_outdated_counts() -> None:
     """Refresh some outdated counts. Workers call this every few seconds, so that pages seldom wait."""
     for project in Project.objects.ready().filter(pk__in=_outdated_project_ids()):
         open_slides = active_presences().values("slide")  # they would only change again

@@ -12,7 +12,7 @@ from django.db.models.functions import Cast
 from coverslip.accounts.models import User
 from coverslip.projects.access import visible
 from coverslip.projects.models import Project
-from coverslip.slides.exposure import note_exposure
+from coverslip.slides.exposure import record_exposure
 from coverslip.slides.models import HIDES_PREDICTIONS, Slide
 from coverslip.tables.writer import write_table
 from training.measurements.count_cache import refresh_object_counts
@@ -68,7 +68,7 @@ class Counts:
             slides = self.slides
         predictions = Prediction.objects.filter(slide__in=slides.exclude(HIDES_PREDICTIONS), version=self.version)
         model_counts = dict(predictions.exclude(score=None).values_list("slide", _json_text("counts")))
-        note_exposure(self.user, model_counts)
+        record_exposure(self.user, model_counts)
         slide_rows = list(slides.values_list("pk", "name", "label", "case__name"))
         corrections = self._corrections(slides) if self.corrected else {}
         for slide_id, name, label, case_name in slide_rows:

@@ -5,10 +5,10 @@ from itertools import compress
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
 
-from coverslip.jobs.models import ACTIVE
+from coverslip.jobs.models import ACTIVE_STATES
 from coverslip.projects.access import fetch
 from coverslip.projects.models import Project
-from coverslip.web.pages import page_of, project_page, user_of
+from coverslip.web.pages import paginate, render_project_page, request_user
 from training.measurements.counts import Counts, sum_by_case
 from training.predictions.jobs import PREDICT_SLIDE
 from training.rounds.jobs import ROUND
@@ -16,17 +16,17 @@ from training.rounds.jobs import ROUND
 
 @require_safe
 def counts_page(request: HttpRequest, pk: int) -> HttpResponse:
-    user = user_of(request)
+    user = request_user(request)
     project = fetch(user, Project, pk)
     by_slide = request.GET.get("by") == "slide"
     model_only = bool(request.GET.get("model_only"))
     counts = Counts(project, user, corrected=not model_only)
     if by_slide:
-        page = page_of(request, counts.slides.values_list("pk", flat=True))
+        page = paginate(request, counts.slides.values_list("pk", flat=True))
         rows = list(counts.of_slides(counts.slides.filter(pk__in=list(page))))
     else:
         case_ids = counts.slides.values_list("case", flat=True).order_by("case__name", "case").distinct()
-        page = page_of(request, case_ids)
+        page = paginate(request, case_ids)
         rows = sum_by_case(counts.of_slides(counts.slides.filter(case__in=list(page))))
     columns = _columns(counts)
     numbers = [counts.numbers(row) for row in rows]
@@ -34,7 +34,7 @@ def counts_page(request: HttpRequest, pk: int) -> HttpResponse:
     for index in range(1, len(columns)):
         is_shown.append(any(line[index] for line in numbers))
     shown_numbers = [list(compress(line, is_shown)) for line in numbers]
-    return project_page(
+    return render_project_page(
         request,
         project,
         "measurements/counts.html",
@@ -46,7 +46,7 @@ def counts_page(request: HttpRequest, pk: int) -> HttpResponse:
         model_only=model_only,
         titles=list(compress(columns, is_shown)),
         rows=list(zip(rows, shown_numbers, strict=True)),
-        busy=project.jobs.filter(kind__in=[PREDICT_SLIDE.name, ROUND.name], state__in=ACTIVE).exists(),
+        busy=project.jobs.filter(kind__in=[PREDICT_SLIDE.name, ROUND.name], state__in=ACTIVE_STATES).exists(),
     )
 
 

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
-from coverslip.storage.files import replacing
-from coverslip.storage.seals import BLANK_SEAL, fill_in_seal, seal_holds
+from coverslip.storage.files import atomic_write
+from coverslip.storage.seals import BLANK_SEAL, fill_in_seal, verify_seal
 
 Values = NDArray[Any]
 Mask = NDArray[np.bool_]
@@ -23,7 +23,7 @@ Arrays = dict[str, Values]
 def save_arrays(path: Path, arrays: Arrays) -> None:
     """Write a safetensors file that carries its own hash."""
     contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
-    with replacing(path) as scratch:
+    with atomic_write(path) as scratch:
         save_file(contiguous, scratch, BLANK_SEAL)
         fill_in_seal(scratch)
 
@@ -31,6 +31,6 @@ def save_arrays(path: Path, arrays: Arrays) -> None:
 def load_sealed_arrays(path: Path) -> Arrays | None:
     """None if the file is missing, damaged or without a seal."""
     try:
-        return load_file(path) if seal_holds(path) else None
+        return load_file(path) if verify_seal(path) else None
     except (OSError, SafetensorError):
         return None

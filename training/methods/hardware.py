@@ -13,7 +13,7 @@ from functools import cache
 import torch
 from torch.nn import functional
 
-from coverslip.devices import AUTO, CPU, Device, note_device, wanted_device
+from coverslip.devices import AUTO, CPU, Device, device_setting, set_device_in_use
 
 logger = logging.getLogger(__name__)
 # Parameters of glibc's mallopt.
@@ -42,7 +42,7 @@ class Hardware:
 @cache
 def best_hardware() -> Hardware:
     hardware, device = choose_hardware()
-    note_device(device)
+    set_device_in_use(device)
     if device.fallback:
         logger.warning("The graphics card cannot be used, so networks run on the processor")
     if not device.card:
@@ -52,7 +52,7 @@ def best_hardware() -> Hardware:
 
 def choose_hardware() -> tuple[Hardware, Device]:
     """The graphics card if it passes a trial, or else the processor."""
-    wanted = wanted_device()
+    wanted = device_setting()
     if wanted == CPU:
         return _processor(), Device()
     with warnings.catch_warnings(record=True) as complaints:  # all that torch says about a driver that is too old

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
 from coverslip.errors import CoverslipError
+from coverslip.imaging.colour import RGB
 from coverslip.imaging.coordinates import Window
-from coverslip.imaging.reader import RGB
 from coverslip.stats.estimates import never_certain, over_cases
 from coverslip.wording import listed
 from training.methods.data import Dataset, Example, SlideImage

@@ -9,8 +9,8 @@ import torch
 from safetensors.torch import save_file
 from torch import Tensor
 
-from coverslip.imaging.reader import RGB
-from coverslip.storage.files import replacing
+from coverslip.imaging.colour import RGB
+from coverslip.storage.files import atomic_write
 from coverslip.storage.seals import BLANK_SEAL, fill_in_seal
 from training.methods.hardware import best_hardware
 
@@ -31,7 +31,7 @@ def normalised(images: RGB, mean: Sequence[float], spread: Sequence[float]) -> T
 def save_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
     """Write a safetensors file that carries its own hash."""
     contiguous = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-    with replacing(path) as scratch:
+    with atomic_write(path) as scratch:
         save_file(contiguous, scratch, BLANK_SEAL)
         fill_in_seal(scratch)
 
@@ -63,7 +63,7 @@ class Learner:
             "optimizer": self.optimizer.state_dict(),
             "progress": asdict(progress),
         }
-        with replacing(path) as scratch, scratch.open("wb") as file:
+        with atomic_write(path) as scratch, scratch.open("wb") as file:
             torch.save(state, file)
 
     def resume(self, path: Path) -> dict[str, Any]:

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from coverslip.imaging.reader import RGB
-from coverslip.storage.files import replacing
+from coverslip.imaging.colour import RGB
+from coverslip.storage.files import atomic_write
 from training.methods.arrays import Mask, Values
 
 MISTAKES_OF_A_KIND = 6
@@ -22,5 +22,5 @@ def draw_outline(pixels: RGB, mask: Mask, colour: tuple[int, int, int]) -> None:
 
 
 def save_picture(path: Path, pixels: Values) -> None:
-    with replacing(path) as scratch:
+    with atomic_write(path) as scratch:
         Image.fromarray(pixels).save(scratch)

@@ -16,6 +16,10 @@ BUILT_IN = {
 }
 
 
+class UnknownMethod(CoverslipError):
+    """Also raised for a project whose plug-in has been removed."""
+
+
 @cache
 def installed() -> dict[str, str]:
     """The import path of each method, by its name."""
@@ -68,7 +72,7 @@ def get_method(name: str) -> Method:
     if "+" in name:
         return _combine(*name.split("+", 1))
     if name not in installed():
-        raise CoverslipError(
+        raise UnknownMethod(
             f"There is no method '{name}'. Install the package that adds it, or choose from: "
             f"{', '.join(sorted(installed()))}."
         )

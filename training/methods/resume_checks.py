@@ -10,7 +10,7 @@ from safetensors import SafetensorError, safe_open
 
 from coverslip.storage.checksums import CHECKSUMS_FILE, stored_files
 from coverslip.storage.files import read_json
-from coverslip.storage.seals import seal_holds
+from coverslip.storage.seals import verify_seal
 
 FITTED_FILE = "fitted"  # written last, to tell a resumed round that the part is complete
 
@@ -21,10 +21,10 @@ def is_damaged(path: Path) -> bool:
         match path.suffix:
             case ".safetensors":
                 with safe_open(path, "numpy"):
-                    return seal_holds(path) is False
+                    return verify_seal(path) is False
             case ".json":
                 read_json(path)
-                return seal_holds(path) is False
+                return verify_seal(path) is False
             case ".png":
                 with Image.open(path) as picture:
                     picture.verify()

@@ -13,11 +13,11 @@ from coverslip.stats.intervals import Statistic
 from coverslip.stats.readers import Reads
 from coverslip.stats.screening import (
     SENSITIVITIES,
+    leave_group_out_thresholds,
     positives_needed,
     saved_time,
-    saved_time_of,
-    threshold_for,
-    thresholds_from_others,
+    saved_time_statistic,
+    threshold_at_sensitivity,
     vouched_sensitivity,
 )
 from coverslip.wording import counted
@@ -68,7 +68,7 @@ class Scored:
     def saved(self, called: Mask, incidence: float) -> Estimate:
         """The share of images that these calls spare a laboratory."""
         sensitivity, specificity = self.rates(called)
-        return self.over_cases(saved_time_of(sensitivity, specificity, incidence))
+        return self.over_cases(saved_time_statistic(sensitivity, specificity, incidence))
 
     def over_cases(self, figure: Statistic) -> Estimate:
         """The figure with its number of cases.
@@ -82,14 +82,14 @@ class Scored:
 
     def best_calls(self, sensitivity: float) -> Mask:
         """The images called positive at a threshold that is picked on these very images."""
-        return self.scores >= threshold_for(self.scores[self.positive], sensitivity)
+        return self.scores >= threshold_at_sensitivity(self.scores[self.positive], sensitivity)
 
     def fixed_calls(self, sensitivity: float, earlier: NDArray[np.float64] | None) -> Mask:
         """The images called positive at a threshold from the `earlier` scores, or else from the other groups."""
         if earlier is not None:
-            return self.scores >= min(self.ceiling, threshold_for(earlier, sensitivity))
+            return self.scores >= min(self.ceiling, threshold_at_sensitivity(earlier, sensitivity))
         groups = case_numbers(self.groups) if self.groups else self.case_codes
-        thresholds = thresholds_from_others(self.scores, self.positive, groups, sensitivity)
+        thresholds = leave_group_out_thresholds(self.scores, self.positive, groups, sensitivity)
         return self.scores >= np.minimum(self.ceiling, thresholds)
 
 

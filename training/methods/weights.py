@@ -7,7 +7,7 @@ from pathlib import Path
 
 from coverslip.errors import InstallationFault
 from coverslip.storage.checksums import Stamps, file_stamps
-from coverslip.storage.files import sha256_of
+from coverslip.storage.files import file_sha256
 from training.methods.resume_checks import is_damaged
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # read when the library is imported
@@ -56,5 +56,5 @@ def _is_intact(path: Path, stamps: Stamps) -> bool:
     `stamps` only keeps the cache from answering for a file that has changed.
     """
     if SHA256.fullmatch(path.name):
-        return sha256_of(path) == path.name
+        return file_sha256(path) == path.name
     return not is_damaged(path)

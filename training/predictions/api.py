@@ -14,11 +14,11 @@ from rest_framework.response import Response
 from annotations.shapes.geometry import from_geojson
 from coverslip.errors import CoverslipError
 from coverslip.jobs.api import JobSerializer
-from coverslip.jobs.transfer import receiving
-from coverslip.slides.exposure import note_exposure
+from coverslip.jobs.transfer import saved_uploads
+from coverslip.slides.exposure import record_exposure
 from coverslip.slides.models import Slide
 from coverslip.slides.tiles import picture_response
-from coverslip.web.api import Endpoint, FiniteFloat
+from coverslip.web.api import Endpoint, FiniteFloatField
 from training.methods.inference.maps import tile_path
 from training.predictions.batch_inference import start_batch_inference
 from training.predictions.models import Finding, Prediction
@@ -47,10 +47,10 @@ class FindingSerializer(serializers.ModelSerializer):
 
 
 class FindingQuerySerializer(serializers.Serializer):
-    x0 = FiniteFloat(default=-1e9)
-    y0 = FiniteFloat(default=-1e9)
-    x1 = FiniteFloat(default=1e9)
-    y1 = FiniteFloat(default=1e9)
+    x0 = FiniteFloatField(default=-1e9)
+    y0 = FiniteFloatField(default=-1e9)
+    x1 = FiniteFloatField(default=1e9)
+    y1 = FiniteFloatField(default=1e9)
     id = serializers.ListField(
         child=serializers.IntegerField(min_value=0, max_value=MAX_ID),
         max_length=500,
@@ -69,7 +69,7 @@ class PredictionEndpoint(Endpoint):
         prediction = self.fetch(Prediction, pk)
         if prediction.slide.hides_predictions:
             raise Http404
-        note_exposure(self.user, [prediction.slide_id])
+        record_exposure(self.user, [prediction.slide_id])
         return prediction
 
 
@@ -120,8 +120,8 @@ class BatchInference(Endpoint):
             body["manifest"] = Path(body["manifest"].temporary_file_path())
         object_files = body.pop("objects", None)
         with ExitStack() as uploads:
-            paths = uploads.enter_context(receiving(body.pop("files")))
-            objects = uploads.enter_context(receiving(object_files)) if object_files else []
+            paths = uploads.enter_context(saved_uploads(body.pop("files")))
+            objects = uploads.enter_context(saved_uploads(object_files)) if object_files else []
             job = start_batch_inference(version=version, paths=paths, objects=objects, by=self.user, **body)
         return Response(JobSerializer(job).data, 202)
 
@@ -132,7 +132,7 @@ class SlidePredictions(Endpoint):
         """Newest version first. A test or calibration slide has none until it is labelled."""
         slide = self.fetch(Slide, pk)
         predictions = slide.predictions.none() if slide.hides_predictions else slide.predictions.all()
-        note_exposure(self.user, predictions.values_list("slide", flat=True))
+        record_exposure(self.user, predictions.values_list("slide", flat=True))
         return self.page(predictions.select_related("version").order_by("-version__number"), PredictionSerializer)
 
     @extend_schema(request=OverlayRequestSerializer, responses={200: PredictionSerializer, 204: None})
@@ -143,7 +143,7 @@ class SlidePredictions(Endpoint):
         if slide.hides_predictions:
             raise CoverslipError("This is a test or calibration slide. It shows no prediction until it is labelled.")
         request_overlay(version, slide)
-        note_exposure(self.user, [pk])
+        record_exposure(self.user, [pk])
         prediction = slide.predictions.filter(version=version).first()
         if prediction is None:
             return Response(status=204)

@@ -10,10 +10,10 @@ from django.conf import settings
 
 from annotations.import_export.marked_objects import MarkedObjects
 from coverslip.accounts.models import User
-from coverslip.audit.events import record
+from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
+from coverslip.imaging.conversion.tiff_pages import parse_pages_option
 from coverslip.imaging.sources import Source, find_sources
-from coverslip.imaging.tiff_planes import check_answer
 from coverslip.jobs.batches import Batch
 from coverslip.jobs.crash_guard import crash_guard
 from coverslip.jobs.models import Job
@@ -22,9 +22,9 @@ from coverslip.jobs.runner import Run
 from coverslip.jobs.transfer import discard_uploads, offer_download, output_folder
 from coverslip.projects.lifecycle import expects_stacks
 from coverslip.slides.importer import open_source
-from coverslip.slides.manifest import Row, check_mpp
+from coverslip.slides.manifest import ManifestRow, check_mpp
 from coverslip.slides.pixel_size import SharedNotes, choose_pixel_size
-from coverslip.storage.files import OutputNames, printable
+from coverslip.storage.files import OutputNames, storable_text
 from coverslip.wording import counted
 from training import priorities
 from training.methods.calls.rule import UNDETERMINED
@@ -33,7 +33,7 @@ from training.predictions.batch_inputs import InputSlide, match_manifest, read_m
 from training.predictions.batch_output import OpenedFile, predict_file, refuse_to_replace_annotations
 from training.predictions.batch_tables import ResultRow, write_case_table, write_file_table
 from training.predictions.jobs import PREDICT_FILES, PredictFilesArguments
-from training.versions.card_upgrade import upgrade
+from training.versions.card_upgrade import upgrade_card
 from training.versions.models import ModelVersion
 
 
@@ -71,24 +71,29 @@ def start_batch_inference(
         mpp=None if mpp is None else check_mpp(mpp),
         stain=stain.strip(),
         cell_px=cell_px,
-        pages=check_answer(pages),
+        pages=parse_pages_option(pages),
         objects=list(objects),
         mapping=mapping,
         rows=[],
     )
     if manifest:
         arguments["rows"] = [asdict(row) for row in read_manifest_rows(manifest)]
-    record(by, "predicted outside files", version)
+    record_event(by, "predicted outside files", version)
     title = f"{version} on outside files"
     return submit(
-        PREDICT_FILES, project=version.project, title=title, arguments=arguments, by=by, priority=priorities.OUTSIDE
+        PREDICT_FILES,
+        project=version.project,
+        title=title,
+        arguments=arguments,
+        by=by,
+        priority=priorities.BATCH_INFERENCE,
     )
 
 
 def run_predict_files(run: Run, arguments: PredictFilesArguments) -> dict[str, Any]:
     version = ModelVersion.objects.get(pk=arguments["version"])
     out = output_folder(run.job)
-    upgrade(version, run)
+    upgrade_card(version, run)
     sources = _find_images(arguments["paths"], out)
     marked = None
     if arguments["objects"]:
@@ -96,7 +101,7 @@ def run_predict_files(run: Run, arguments: PredictFilesArguments) -> dict[str, A
         sources = marked.choose_images(sources)
     if not sources:
         raise CoverslipError("There are no slides or images to predict.")
-    manifest = [Row(**fields) for fields in arguments["rows"]]
+    manifest = [ManifestRow(**fields) for fields in arguments["rows"]]
     slides, missing = match_manifest(sources, manifest)
 
     batch = Batch(run, len(slides))
@@ -144,7 +149,7 @@ class _BatchPredictor:
     def predict_all(self, slides: list[InputSlide]) -> list[ResultRow]:
         results = []
         for slide in slides:
-            result: ResultRow = {"file": printable(slide.name), "call": UNDETERMINED}
+            result: ResultRow = {"file": storable_text(slide.name), "call": UNDETERMINED}
             failures_before = len(self._batch.failed)
             with self._batch.item(slide.name), tempfile.TemporaryDirectory(dir=settings.HOME / "uploads") as scratch:
                 result |= self._predict(slide, Path(scratch))
@@ -174,5 +179,5 @@ class _BatchPredictor:
         )
         result = predict_file(self._version, file, self._batch, marked=self._marked, with_mask=arguments["masks"])
         result["note"] = f"{result['note']} {pixel_size.note}".strip()
-        self._pixel_size_notes.add(printable(slide.name), pixel_size.note)
+        self._pixel_size_notes.add(storable_text(slide.name), pixel_size.note)
         return result

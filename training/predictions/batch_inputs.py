@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from coverslip.errors import CoverslipError
 from coverslip.imaging.sources import Source
-from coverslip.slides.manifest import Row, name_key, read_manifest
+from coverslip.slides.manifest import ManifestRow, name_key, read_manifest
 from coverslip.slides.numbered_planes import find_stacks, paths_by_name
 
 
@@ -17,17 +17,17 @@ class InputSlide(NamedTuple):
 
     name: str
     case: str
-    resolve: Callable[[], tuple[Source, Row]]
+    resolve: Callable[[], tuple[Source, ManifestRow]]
 
 
-def read_manifest_rows(manifest: Path) -> list[Row]:
+def read_manifest_rows(manifest: Path) -> list[ManifestRow]:
     rows = list(read_manifest(manifest, (), ignoring=("label", "split")).values())
     if not any(row.case or row.plane is not None or row.mpp or row.stain for row in rows):
         raise CoverslipError(f"{manifest.name} names no case. It needs the column file, and case, plane, mpp or stain.")
     return rows
 
 
-def match_manifest(sources: list[Source], manifest: list[Row]) -> tuple[list[InputSlide], Counter[str]]:
+def match_manifest(sources: list[Source], manifest: list[ManifestRow]) -> tuple[list[InputSlide], Counter[str]]:
     """The slides to predict, and how many listed slides are missing from each case, by the case's `name_key`."""
     paths = paths_by_name(sources)
     rows_by_name = {name_key(row.file): row for row in manifest}
@@ -39,7 +39,7 @@ def match_manifest(sources: list[Source], manifest: list[Row]) -> tuple[list[Inp
         else:
             missing[name_key(stack.case)] += 1
     for source in sources:
-        row = rows_by_name.get(name_key(source.name), Row())
+        row = rows_by_name.get(name_key(source.name), ManifestRow())
         if row.plane is None:
             namesakes = paths.get(name_key(source.path.name), [])
             slides.append(InputSlide(source.name, row.case, partial(_resolve_file, source, row, namesakes)))
@@ -49,7 +49,7 @@ def match_manifest(sources: list[Source], manifest: list[Row]) -> tuple[list[Inp
     return slides, missing
 
 
-def _resolve_file(source: Source, row: Row, namesakes: Sequence[Path]) -> tuple[Source, Row]:
+def _resolve_file(source: Source, row: ManifestRow, namesakes: Sequence[Path]) -> tuple[Source, ManifestRow]:
     if row.mpp and len(namesakes) > 1:
         raise CoverslipError("several files have this name, so the manifest's pixel size could mean any of them")
     return source, row

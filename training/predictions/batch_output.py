@@ -8,7 +8,7 @@ from pathlib import Path
 from shapely.geometry.base import BaseGeometry
 
 from annotations.formats import geojson
-from annotations.formats.items import Item
+from annotations.formats.records import AnnotationItem
 from annotations.import_export.marked_objects import MarkedObjects
 from annotations.shapes.geometry import to_geojson
 from coverslip.errors import CoverslipError
@@ -21,7 +21,7 @@ from training.methods.data import POSITIVE, SlideImage
 from training.methods.inference.scan import Model, Scan, Summary
 from training.methods.interface import Found
 from training.predictions.batch_tables import ResultRow
-from training.predictions.calls import call_rule_of
+from training.predictions.calls import current_call_rule
 from training.versions.cards import load_version
 from training.versions.models import ModelVersion
 
@@ -65,15 +65,15 @@ def predict_file(
         if note:
             batch.notes.append(f"{file.path.name}: {note}")
 
-    rule = call_rule_of(version)
-    marked_items: Sequence[Item] = ()
+    rule = current_call_rule(version)
+    marked_items: Sequence[AnnotationItem] = ()
     if marked:
         marked_items = marked.on(file.path, file.reader, batch.notes)
         output = _classify(model, file.image, marked_items)
         call, reason = _call_by_marked_objects(rule, output.summary)
     else:
         output = _scan(model, file, batch)
-        rule.inspect(output.summary, file.image, model.predictors[0], lambda _: batch.report(1))
+        rule.inspect(output.summary, file.image, model.finder, lambda _: batch.report(1))
         call, reason = rule.call(output.summary)
 
     classes = _current_classes(version)
@@ -104,7 +104,7 @@ def _scan(model: Model, file: OpenedFile, batch: Batch) -> _ModelOutput:
     return _ModelOutput(summary, findings, faint_spots)
 
 
-def _classify(model: Model, image: SlideImage, items: Sequence[Item]) -> _ModelOutput:
+def _classify(model: Model, image: SlideImage, items: Sequence[AnnotationItem]) -> _ModelOutput:
     """Classify marked objects. The score is the highest confidence in a target, as a box's area says nothing."""
     objection = model.mismatch(image)
     if objection:
@@ -136,13 +136,15 @@ def _current_classes(version: ModelVersion) -> dict[str, ShapeClass]:
 
 
 def _write_geojson(
-    file: OpenedFile, output: _ModelOutput, marked_items: Sequence[Item], classes: dict[str, ShapeClass]
+    file: OpenedFile, output: _ModelOutput, marked_items: Sequence[AnnotationItem], classes: dict[str, ShapeClass]
 ) -> None:
     left, top = file.reader.bounds[:2]  # QuPath counts from the corner of the scanned area
 
-    def to_item(found: Found, marked_item: Item | None = None) -> Item:
+    def to_item(found: Found, marked_item: AnnotationItem | None = None) -> AnnotationItem:
         kind = "point" if found.geometry.geom_type == "Point" else "outline"
-        item = replace(marked_item or Item(kind, "", found.geometry), name=found.name, colour="", score=found.score)
+        item = replace(
+            marked_item or AnnotationItem(kind, "", found.geometry), name=found.name, colour="", score=found.score
+        )
         shape_class = classes.get(found.name)
         if shape_class:
             item = replace(item, name=shape_class.name, colour=shape_class.colour)

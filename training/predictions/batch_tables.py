@@ -4,10 +4,10 @@ from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
 
-from coverslip.slides.manifest import Row, name_key
-from coverslip.storage.files import replacing
+from coverslip.slides.manifest import ManifestRow, name_key
+from coverslip.storage.files import atomic_write
 from coverslip.tables.writer import write_table
-from training.methods.calls.rule import UNDETERMINED, call_of_case
+from training.methods.calls.rule import UNDETERMINED, combine_slide_calls
 from training.predictions.batch_inputs import InputSlide
 
 ResultRow = dict[str, Any]
@@ -25,7 +25,7 @@ def write_file_table(path: Path, results: list[ResultRow]) -> None:
 
 
 def write_case_table(
-    path: Path, slides: list[InputSlide], results: list[ResultRow], manifest: list[Row], missing: Counter[str]
+    path: Path, slides: list[InputSlide], results: list[ResultRow], manifest: list[ManifestRow], missing: Counter[str]
 ) -> None:
     """An unlisted file is its own case. A listed file that is missing keeps its case from being called negative."""
     case_names: dict[str, str] = {}
@@ -48,7 +48,7 @@ def _case_row(name: str, results: list[ResultRow], missing_count: int) -> list[A
     if missing_count:
         calls.append((UNDETERMINED, {}))
     scores = [result["score"] for result in results if result.get("score") is not None]
-    return [name, call_of_case(calls), max(scores, default=None), len(results), missing_count]
+    return [name, combine_slide_calls(calls), max(scores, default=None), len(results), missing_count]
 
 
 def _class_scores(result: ResultRow) -> dict[str, float]:
@@ -61,5 +61,5 @@ def _class_scores(result: ResultRow) -> dict[str, float]:
 
 def _write_csv(path: Path, header: list[str], rows: list[list[Any]]) -> None:
     """Without the byte order mark of `save_table`, which scripts would take for part of the first column's name."""
-    with replacing(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as file:
+    with atomic_write(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as file:
         write_table(file, header, rows)

@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from django.db.models import Q
 
 from training.methods.calls.evidence import Evidence
-from training.methods.calls.rule import NOT_INSPECTED, UNTRAINED, CallRule, screens
+from training.methods.calls.rule import NOT_INSPECTED, UNTRAINED, CallRule, is_screening_task
 from training.methods.inference.scan import Summary
 from training.predictions.models import Prediction
 from training.versions.models import ModelVersion
@@ -20,7 +20,7 @@ def awaits_inspection(prediction: Prediction) -> bool:
     return prediction.reason == NOT_INSPECTED
 
 
-def call_rule_of(version: ModelVersion) -> CallRule:
+def current_call_rule(version: ModelVersion) -> CallRule:
     """The version's call rule, told which targets the project has added or dropped since its training."""
     rule = version.card.call_rule
     current_targets = dict(version.project.classes.filter(is_target=True).values_list("id", "name"))
@@ -31,11 +31,11 @@ def call_rule_of(version: ModelVersion) -> CallRule:
     return replace(rule, unknown_targets=[*never_learnt, *added], former_targets=dropped)
 
 
-def why_no_negatives(version: ModelVersion) -> str:
+def explain_no_negatives(version: ModelVersion) -> str:
     """Why the version calls no slide negative. Empty if it may, or if the project has no such answer."""
-    if not screens(version.project.answers):
+    if not is_screening_task(version.project.answers):
         return ""
-    rule = call_rule_of(version)
+    rule = current_call_rule(version)
     if rule.untrained:
         return UNTRAINED
     return rule.doubt_about_version(version.card.trained_method.scores_slides)
@@ -55,7 +55,7 @@ def recompute_calls(version: ModelVersion) -> None:
 
     Call with the project locked, and request predictions next.
     """
-    rule = call_rule_of(version)
+    rule = current_call_rule(version)
     changed = []
     for prediction in version.predictions.exclude(score=None).defer("named"):
         call, reason = rule.call(_stored_summary(prediction))

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from coverslip.accounts.models import User
 from coverslip.projects.access import visible
-from coverslip.slides.exposure import note_exposure
+from coverslip.slides.exposure import record_exposure
 from coverslip.slides.models import HIDES_PREDICTIONS, Slide
-from training.methods.calls.rule import call_of_case
+from training.methods.calls.rule import combine_slide_calls
 from training.predictions.models import Prediction
 
 
@@ -50,11 +50,11 @@ def case_calls(cases: Iterable[int], user: User) -> dict[int, CaseCall]:
         if slide_calls.keys() >= set(slide_ids):
             calls[case_id] = _combine([slide_calls[slide_id] for slide_id in slide_ids])
             exposed_slide_ids += slide_ids
-    note_exposure(user, exposed_slide_ids)
+    record_exposure(user, exposed_slide_ids)
     return calls
 
 
 def _combine(slides: list[_SlideCall]) -> CaseCall:
-    call = call_of_case([(slide.call, slide.class_scores) for slide in slides])
+    call = combine_slide_calls([(slide.call, slide.class_scores) for slide in slides])
     scores = [slide.score for slide in slides if slide.score is not None]
     return CaseCall(call, max(scores, default=None), len(slides))

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from coverslip.jobs.models import ACTIVE, Job, State
+from coverslip.jobs.models import ACTIVE_STATES, Job, JobState
 from coverslip.projects.models import Project
 from coverslip.slides.models import Slide
 from coverslip.storage.checksums import file_stamps, read_checksums
@@ -25,7 +25,7 @@ def inputs_stamp(version: ModelVersion, slide: Slide) -> str:
 
 
 def failed_jobs(project: Project) -> QuerySet[Job]:
-    return project.jobs.filter(kind=PREDICT_SLIDE.name, state=State.FAILED)
+    return project.jobs.filter(kind=PREDICT_SLIDE.name, state=JobState.FAILED)
 
 
 def last_failures(project: Project) -> QuerySet[Job]:
@@ -65,12 +65,12 @@ def _argument_values(jobs: Iterable[Job], argument: str) -> set[int]:
     return {job.arguments[argument] for job in jobs}
 
 
-def failed_slides(version: ModelVersion) -> set[int]:
+def failed_slide_ids(version: ModelVersion) -> set[int]:
     """The ids of the slides that the version could not predict, unless a later try has worked or is under way."""
     jobs = Job.objects.filter(project=version.project_id, kind=PREDICT_SLIDE.name, arguments__version=version.pk)
     slide_ids = jobs.values_list("arguments__slide", flat=True)
-    failed = set(slide_ids.filter(state=State.FAILED))
+    failed = set(slide_ids.filter(state=JobState.FAILED))
     if failed:
-        failed -= set(slide_ids.filter(state__in=ACTIVE))
+        failed -= set(slide_ids.filter(state__in=ACTIVE_STATES))
         failed -= set(version.predictions.exclude(call="").values_list("slide", flat=True))
     return failed

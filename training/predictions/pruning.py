@@ -8,8 +8,8 @@ from pathlib import Path
 from django.db import transaction
 from django.db.models import Q
 
-from coverslip.jobs.models import ACTIVE
-from coverslip.projects.access import lock
+from coverslip.jobs.models import ACTIVE_STATES
+from coverslip.projects.access import lock_project
 from coverslip.slides.models import Slide
 from training.predictions.models import slide_predictions_folder
 
@@ -31,7 +31,7 @@ def _versions_to_keep(slide: Slide) -> set[int]:
     versions = slide.project.versions
     finished = slide.predictions.exclude(call="").order_by("-version__number")
     once_promoted = versions.exclude(promoted_at=None).order_by("-promoted_at")
-    in_use = versions.filter(Q(pk__in=_version_ids_of_active_jobs(slide)) | Q(round__job__state__in=ACTIVE))
+    in_use = versions.filter(Q(pk__in=_version_ids_of_active_jobs(slide)) | Q(round__job__state__in=ACTIVE_STATES))
     return {
         *finished.values_list("version__number", flat=True)[:NEWEST_KEPT],
         *once_promoted.values_list("number", flat=True)[:PROMOTED_KEPT],
@@ -43,7 +43,7 @@ def _versions_to_keep(slide: Slide) -> set[int]:
 
 def _version_ids_of_active_jobs(slide: Slide) -> list[int]:
     """Jobs for another slide do not count. Jobs for no slide in particular do."""
-    jobs = slide.project.jobs.filter(state__in=ACTIVE, arguments__has_key="version")
+    jobs = slide.project.jobs.filter(state__in=ACTIVE_STATES, arguments__has_key="version")
     jobs = jobs.filter(Q(arguments__slide=slide.pk) | ~Q(arguments__has_key="slide"))
     return [arguments["version"] for arguments in jobs.values_list("arguments", flat=True)]
 
@@ -69,7 +69,7 @@ def _obsolete_folders(slide: Slide, kept_numbers: set[int]) -> list[Path]:
 
 def _remove_folders(slide: Slide) -> None:
     with transaction.atomic():
-        lock(slide.project)
+        lock_project(slide.project)
         # Somebody may have asked for one of them again since.
         kept_numbers = _versions_to_keep(slide)
         kept_numbers.update(slide.predictions.values_list("version__number", flat=True))

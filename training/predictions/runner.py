@@ -14,15 +14,15 @@ from training.methods.calls.rule import CallRule
 from training.methods.inference.maps import level_count
 from training.methods.inference.scan import Cell, Scan, Summary
 from training.methods.interface import Found
-from training.predictions.calls import awaits_inspection, call_rule_of, set_call
+from training.predictions.calls import awaits_inspection, current_call_rule, set_call
 from training.predictions.failures import inputs_stamp
 from training.predictions.jobs import PredictSlideArguments
 from training.predictions.models import Finding, Prediction
 from training.predictions.pruning import prune_overlays
-from training.predictions.scheduling import active_presences, note_predicted
-from training.review.selection import choose_spots, replace_spots
-from training.rounds.snapshots import image_of
-from training.versions.cards import scan_of
+from training.predictions.scheduling import active_presences, invalidate_object_counts
+from training.review.selection import choose_review_items, replace_review_items
+from training.rounds.snapshots import to_slide_image
+from training.versions.cards import open_scan
 from training.versions.models import ModelVersion
 
 REGIONS_IN_VIEW = 4  # after so many, the job drops from the priority IN_VIEW to OPEN
@@ -55,11 +55,11 @@ def _update_finished(run: Run, prediction: Prediction, version: ModelVersion, sl
     with run.fenced():
         version.predictions.filter(slide=slide).update(named=named)
     if awaits_inspection(prediction):
-        _inspect_and_call_again(run, scan_of(version, slide.pk, image_of(slide)), prediction)
+        _inspect_and_call_again(run, open_scan(version, slide.pk, to_slide_image(slide)), prediction)
 
 
 def _predict(run: Run, version: ModelVersion, slide: Slide) -> None:
-    scan = scan_of(version, slide.pk, image_of(slide))
+    scan = open_scan(version, slide.pk, to_slide_image(slide))
     layout = {"scale": scan.grid.scale, "levels": level_count(scan.grid), "regions": len(scan.cells)}
     with run.fenced():
         prediction, _ = Prediction.objects.get_or_create(slide=slide, version=version, defaults=layout)
@@ -80,30 +80,30 @@ def _finish(run: Run, prediction: Prediction, summary: Summary, version: ModelVe
     """Store the call. The slide's newest prediction also fills the review queue and the gallery."""
     newer_predictions = slide.predictions.filter(version__number__gt=version.number)
     is_newest = not newer_predictions.exists()
-    review_items = choose_spots(prediction, summary) if is_newest else []
+    review_items = choose_review_items(prediction, summary) if is_newest else []
     prediction.named = classify_shapes(prediction)
     measured_cell_size(slide.project, slide)  # it is cached, so that pages with many slides need not wait for it
     with run.fenced(exclusive=True):
         set_call(prediction, summary, _latest_rule(version))
         prediction.uncertainty = summary.uncertainty
         prediction.save()
-        note_predicted(slide)
+        invalidate_object_counts(slide)
         if is_newest and not newer_predictions.exists():  # another worker may have overtaken this one meanwhile
-            replace_spots(slide, review_items)
+            replace_review_items(slide, review_items)
             replace_gallery_objects(prediction)
             prune_overlays(slide)
 
 
 def _latest_rule(version: ModelVersion) -> CallRule:
     version.refresh_from_db(fields=["card"])  # it may have been calibrated meanwhile
-    return call_rule_of(version)
+    return current_call_rule(version)
 
 
 def _inspect(run: Run, scan: Scan, summary: Summary, version: ModelVersion) -> None:
     def report(fraction: float) -> None:
         run.report(1, "Checking for blur, ink and other flaws")
 
-    _latest_rule(version).inspect(summary, scan.slide, scan.model.predictors[0], report)
+    _latest_rule(version).inspect(summary, scan.slide, scan.model.finder, report)
 
 
 def _inspect_and_call_again(run: Run, scan: Scan, prediction: Prediction) -> None:
@@ -129,9 +129,9 @@ def _predict_regions(run: Run, scan: Scan, prediction: Prediction) -> None:
             prediction.save(update_fields=["regions_done"])
         run.report(prediction.regions_done / len(scan.cells))
         if done >= REGIONS_IN_VIEW and run.priority == priorities.IN_VIEW:
-            run.set_priority(priorities.OPEN)
+            run.set_priority(priorities.OPEN_SLIDE)
         if waiting:
-            run.give_way()
+            run.postpone_for_urgent_jobs()
 
 
 def _nearest_first(scan: Scan, cells: list[Cell], slide: Slide) -> Iterator[Cell]:

@@ -12,7 +12,7 @@ from django.utils import timezone
 from annotations.shapes.models import Revision
 from coverslip.accounts.models import User
 from coverslip.errors import CoverslipError
-from coverslip.jobs.models import ACTIVE, Job, State
+from coverslip.jobs.models import ACTIVE_STATES, Job, JobState
 from coverslip.jobs.queue import stop_jobs, submit_many
 from coverslip.projects.models import Project
 from coverslip.slides.models import Slide
@@ -21,7 +21,7 @@ from training.predictions.calls import AWAITS_INSPECTION
 from training.predictions.failures import failed_jobs, last_failures, would_fail_again
 from training.predictions.jobs import PREDICT_SLIDE, PredictSlideArguments
 from training.predictions.models import PinnedPrediction, Prediction, Presence, slide_predictions_folder
-from training.review.selection import open_to_review
+from training.review.selection import reviewable_slides
 from training.versions.models import ModelVersion
 
 PRESENCE_TIMEOUT = timedelta(seconds=30)
@@ -46,7 +46,7 @@ def record_presence(*, slide: Slide, user: User, x: float, y: float) -> None:
 def request_overlay(version: ModelVersion, slide: Slide) -> None:
     """Queue a prediction that somebody is waiting to see. Safe to repeat. Raises if it would fail as it did before."""
     job = last_job_for(version, slide)
-    if job and job.state == State.FAILED and would_fail_again(job, version, slide):
+    if job and job.state == JobState.FAILED and would_fail_again(job, version, slide):
         raise CoverslipError(f"{version} could not predict this slide. {job.cause}")
     has_begun = job and job.active and job.attempt
     if not has_begun:
@@ -77,14 +77,14 @@ def request_predictions(project: Project, *, parent: Job | None, only_open: bool
     slides = project.slides.only("project", "name", "sha256", "mpp", "stain", "cell_px")
     for version in versions:
         missing = slides.exclude(pk__in=_complete_predictions(version).values("slide"))
-        priority = priorities.IN_VIEW if version == versions[0] else priorities.OPEN
+        priority = priorities.IN_VIEW if version == versions[0] else priorities.OPEN_SLIDE
         _request(version, missing.filter(pk__in=open_slides), priority, parent)
         if only_open:
             continue
         if version.promoted:
             _request(version, missing.filter(label=""), priorities.SCREENING, parent)
         elif project.rounds.filter(version=version, automatic=True).exists():
-            missing = open_to_review(missing)
+            missing = reviewable_slides(missing)
         # Rounds may come faster than all slides are predicted, so those that have waited longest go first.
         stalest = missing.annotate(last=Max("predictions__version__number", default=0)).order_by("last", "id")
         _request(version, stalest, priorities.BACKGROUND, parent)
@@ -95,9 +95,9 @@ def _stop_other_predictions(project: Project, versions: list[ModelVersion]) -> N
     pins = PinnedPrediction.objects.filter(version__project=project).exclude(version__in=versions)
     pinned_keys = [_merge_key(pin.version_id, pin.slide) for pin in pins.select_related("slide")]
     version_ids = [version.pk for version in versions]
-    active = project.jobs.filter(kind=PREDICT_SLIDE.name, state__in=ACTIVE)
+    active = project.jobs.filter(kind=PREDICT_SLIDE.name, state__in=ACTIVE_STATES)
     unwanted = active.exclude(arguments__version__in=version_ids).exclude(merge_key__in=pinned_keys)
-    unwanted.filter(state=State.QUEUED, attempt=0).delete()  # or every quick round would leave a row for each slide
+    unwanted.filter(state=JobState.QUEUED, attempt=0).delete()  # or every quick round would leave a row for each slide
     stop_jobs(unwanted)
 
 
@@ -117,12 +117,12 @@ def pin_predictions(version: ModelVersion, slides: Sequence[Slide]) -> None:
     """
     pins = [PinnedPrediction(version=version, slide=slide) for slide in slides]
     PinnedPrediction.objects.bulk_create(pins, ignore_conflicts=True)
-    missing_ids = unpredicted(version, {slide.pk for slide in slides})
+    missing_ids = unpredicted_slide_ids(version, {slide.pk for slide in slides})
     missing = [slide for slide in slides if slide.pk in missing_ids]
-    _submit(version, missing, priorities.KEPT, None)
+    _submit(version, missing, priorities.PINNED, None)
 
 
-def unpredicted(version: ModelVersion, slides: set[int]) -> set[int]:
+def unpredicted_slide_ids(version: ModelVersion, slides: set[int]) -> set[int]:
     """The ids of those slides that lack a finished prediction, or have shapes that the version has yet to classify."""
     classified_shapes = dict(_complete_predictions(version).filter(slide__in=slides).values_list("slide", "named"))
     missing = slides - classified_shapes.keys()
@@ -180,7 +180,7 @@ def last_job_for(version: ModelVersion, slide: Slide) -> Job | None:
     return Job.objects.filter(merge_key=_merge_key(version.pk, slide)).first()
 
 
-def note_predicted(slide: Slide) -> None:
+def invalidate_object_counts(slide: Slide) -> None:
     """Mark the slide's cached object counts as outdated.
 
     Call in the transaction that finishes or removes a prediction, or that changes the slide's gallery objects.
@@ -193,9 +193,9 @@ def delete_predictions(slide: Slide) -> None:
     """Delete all predictions of a slide that is erased, or whose pixel size, cell size or stain is corrected."""
     if slide.pinned_predictions.exists():
         raise CoverslipError(f"A study uses a prediction of {slide.name}, so the slide must stay as it is.")
-    stop_jobs(slide.project.jobs.filter(kind=PREDICT_SLIDE.name, state__in=ACTIVE, arguments__slide=slide.pk))
+    stop_jobs(slide.project.jobs.filter(kind=PREDICT_SLIDE.name, state__in=ACTIVE_STATES, arguments__slide=slide.pk))
     slide.predictions.all().delete()
-    note_predicted(slide)
+    invalidate_object_counts(slide)
     slide.review_items.filter(answer="").delete()
     slide.gallery_objects.update(current=False)
     folder = slide_predictions_folder(slide.project_id, slide.pk)

@@ -2,7 +2,7 @@
 
 from rest_framework import serializers
 
-from coverslip.web.api import FiniteFloat
+from coverslip.web.api import FiniteFloatField
 from training.predictions.models import Prediction
 
 
@@ -46,12 +46,16 @@ class PredictionSerializer(serializers.ModelSerializer):
 
 class OutsideFilesSerializer(serializers.Serializer):
     files = serializers.ListField(child=serializers.FileField(allow_empty_file=True), allow_empty=False)
-    mpp = FiniteFloat(required=False, allow_null=True, help_text="Micrometres per pixel, for files that state none.")
+    mpp = FiniteFloatField(
+        required=False, allow_null=True, help_text="Micrometres per pixel, for files that state none."
+    )
     stain = serializers.CharField(required=False, allow_blank=True)
     pages = serializers.CharField(required=False, allow_blank=True, help_text="As when importing slides.")
     masks = serializers.BooleanField(required=False)
     manifest = serializers.FileField(required=False, help_text="Files and their cases, for one call for each case.")
-    cell_px = FiniteFloat(required=False, allow_null=True, min_value=8, max_value=2000, help_text="A cell's diameter.")
+    cell_px = FiniteFloatField(
+        required=False, allow_null=True, min_value=8, max_value=2000, help_text="A cell's diameter."
+    )
     objects = serializers.ListField(
         child=serializers.FileField(allow_empty_file=True),
         required=False,

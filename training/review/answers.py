@@ -15,8 +15,8 @@ from annotations.shapes.geometry import from_geojson, to_geojson
 from annotations.shapes.models import Origin, Revision, ShapeKind
 from coverslip.accounts.models import User
 from coverslip.errors import CoverslipError
-from coverslip.imaging.raster import polygons_of
-from coverslip.projects.access import lock
+from coverslip.imaging.raster import valid_polygons
+from coverslip.projects.access import lock_project
 from coverslip.projects.models import Project
 from training.methods.truth import NESTED_SIZE
 from training.review.handout import assign_to_training, visible_review_items
@@ -48,14 +48,14 @@ class _DrawnShape(NamedTuple):
 
 
 @transaction.atomic
-def answer_spots(
+def answer_review_items(
     *, project: Project, spots: Sequence[int], answer: str, by: User, class_id: int | None = None, label: str = ""
 ) -> None:
     """Give one answer to the review items with the ids `spots`: to all of them, or to none.
 
     Giving the same answer twice changes nothing. `class_id` says what the proposals really are.
     """
-    lock(project)
+    lock_project(project)
     items = list(visible_review_items(project, by).filter(pk__in=spots, holder=by).order_by("slide"))
     if len(items) < len(set(spots)):
         raise CoverslipError("This is not in your hands any more: it lay unanswered too long, or has left the queue.")
@@ -120,7 +120,7 @@ def _undrawn_proposals(item: ReviewItem, accepting: bool) -> Iterator[dict[str, 
         if not covering:
             yield proposal
             continue
-        for part in polygons_of(outline.difference(shapely.union_all(covering))):
+        for part in valid_polygons(outline.difference(shapely.union_all(covering))):
             if not part.buffer(-RIM_PX).is_empty:
                 yield proposal | {"geometry": to_geojson(part)}
 

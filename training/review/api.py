@@ -9,10 +9,10 @@ from rest_framework.response import Response
 
 from annotations.shapes.geometry import from_geojson
 from coverslip.projects.models import Project
-from coverslip.slides.crops import Frame
+from coverslip.slides.crops import CropSquare
 from coverslip.web.api import Endpoint
-from training.review.answers import Answer, answer_spots
-from training.review.handout import take_spots
+from training.review.answers import Answer, answer_review_items
+from training.review.handout import take_review_items
 from training.review.models import ReviewItem
 
 MAX_ITEMS = 200
@@ -38,7 +38,7 @@ class SpotSerializer(serializers.ModelSerializer):
 
     @extend_schema_field(FrameSerializer)
     def get_frame(self, item: ReviewItem) -> Any:
-        frame = Frame.around(item.slide, from_geojson(item.geometry).bounds)
+        frame = CropSquare.around(item.slide, from_geojson(item.geometry).bounds)
         return FrameSerializer(frame).data
 
 
@@ -62,7 +62,7 @@ class TakeReviewItems(Endpoint):
     @extend_schema(request=TakeSerializer, responses=SpotsSerializer)
     def post(self, request: Request, pk: int) -> Response:
         """The next spots of the review queue. They are yours alone for 20 minutes; asking again returns the same."""
-        items = take_spots(project=self.fetch(Project, pk), by=self.user, **self.body(TakeSerializer))
+        items = take_review_items(project=self.fetch(Project, pk), by=self.user, **self.body(TakeSerializer))
         return Response(SpotsSerializer({"spots": items}).data)
 
 
@@ -70,5 +70,5 @@ class AnswerReviewItems(Endpoint):
     @extend_schema(request=SpotAnswerSerializer, responses={204: None})
     def post(self, request: Request, pk: int) -> Response:
         """One answer for spots that you hold. Answering a place also marks it as reviewed."""
-        answer_spots(project=self.fetch(Project, pk), by=self.user, **self.body(SpotAnswerSerializer))
+        answer_review_items(project=self.fetch(Project, pk), by=self.user, **self.body(SpotAnswerSerializer))
         return Response(status=204)

@@ -11,13 +11,13 @@ from django.utils import timezone
 from annotations.shapes.geometry import from_geojson
 from annotations.shapes.models import Revision, ShapeKind
 from coverslip.accounts.models import User
-from coverslip.projects.access import lock, visible
+from coverslip.projects.access import lock_project, visible
 from coverslip.projects.models import Case, Project, Split, SplitSource
-from coverslip.slides.exposure import note_exposure
+from coverslip.slides.exposure import record_exposure
 from coverslip.slides.models import Slide
 from training.methods.sameness import overlap
 from training.review.models import ReviewItem
-from training.review.selection import open_to_review, unclaimed
+from training.review.selection import reviewable_slides, unclaimed
 
 MAX_CANDIDATES = 3000
 RECENT_ITEMS = 60
@@ -27,16 +27,16 @@ CROWDING_WEIGHTS = {"slide": 1.0, "slide__case": 0.15, "slide__case__lab": 0.05}
 
 def visible_review_items(project: Project, user: User) -> QuerySet[ReviewItem]:
     slides = visible(user, Slide).filter(project=project)
-    return ReviewItem.objects.filter(slide__in=open_to_review(slides))
+    return ReviewItem.objects.filter(slide__in=reviewable_slides(slides))
 
 
 @transaction.atomic
-def take_spots(*, project: Project, by: User, count: int = 1, gallery: bool = False) -> list[ReviewItem]:
+def take_review_items(*, project: Project, by: User, count: int = 1, gallery: bool = False) -> list[ReviewItem]:
     """Reserve the next review items for the user, starting with those that she holds and has not answered.
 
     With `gallery` she gets single findings only. Otherwise those come when no place or slide is left.
     """
-    lock(project)
+    lock_project(project)
     items = visible_review_items(project, by).select_related("slide", "version")
     taken = []
     if not gallery:
@@ -49,7 +49,7 @@ def take_spots(*, project: Project, by: User, count: int = 1, gallery: bool = Fa
     if not gallery:
         for item in taken:  # she may draw there, and a round may give the case a split, before she answers
             assign_to_training(item)
-    note_exposure(by, (item.slide_id for item in taken))
+    record_exposure(by, (item.slide_id for item in taken))
     return taken
 
 

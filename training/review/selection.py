@@ -12,7 +12,7 @@ from shapely.geometry.base import BaseGeometry
 
 from annotations.shapes.geometry import from_geojson, to_geojson
 from coverslip.imaging.coordinates import Window
-from coverslip.imaging.raster import polygons_of
+from coverslip.imaging.raster import valid_polygons
 from coverslip.projects.models import Split
 from coverslip.slides.models import Slide
 from training.methods.data import NEGATIVE, POSITIVE
@@ -23,7 +23,7 @@ from training.methods.sameness import overlap
 from training.methods.truth import counts_as_negative
 from training.predictions.models import Finding, Prediction
 from training.review.models import ReviewItem
-from training.rounds.snapshots import example_as_it_is
+from training.rounds.snapshots import current_example
 from training.splits.assignment import VALIDATION_SHARE
 from training.versions.cards import load_version
 
@@ -43,7 +43,7 @@ REASONS = {
 }
 
 
-def open_to_review(slides: QuerySet[Slide]) -> QuerySet[Slide]:
+def reviewable_slides(slides: QuerySet[Slide]) -> QuerySet[Slide]:
     """Those of the slides that the queue may ask about: training slides, and those without a split.
 
     A fifth of the latter is left alone to become validation cases, and another where test cases are being reserved.
@@ -58,15 +58,15 @@ def unclaimed() -> Q:
     return Q(answer="") & (Q(held_at=None) | Q(held_at__lt=timezone.now() - HOLD_TIMEOUT))
 
 
-def replace_spots(slide: Slide, items: Sequence[ReviewItem]) -> None:
+def replace_review_items(slide: Slide, items: Sequence[ReviewItem]) -> None:
     """Replace the slide's unclaimed review items. Call with the project locked."""
     slide.review_items.filter(unclaimed()).delete()
     ReviewItem.objects.bulk_create(items)
 
 
-def choose_spots(prediction: Prediction, summary: Summary) -> list[ReviewItem]:
+def choose_review_items(prediction: Prediction, summary: Summary) -> list[ReviewItem]:
     """Unsaved review items for the prediction's slide, ranked by worth within each kind."""
-    slide = open_to_review(Slide.objects.filter(pk=prediction.slide_id)).first()
+    slide = reviewable_slides(Slide.objects.filter(pk=prediction.slide_id)).first()
     if slide is None or summary.score is None:
         return []
     chooser = _ItemChooser(slide, prediction)
@@ -92,7 +92,7 @@ class _ItemChooser:
         self.slide = slide
         self.prediction = prediction
         card = prediction.version.card
-        _, dataset = example_as_it_is(slide, card.classes)
+        _, dataset = current_example(slide, card.classes)
         self.data = card.trained_method.calling_part.view(dataset)
         self.example = self.data.train[0]
         self.is_negative = counts_as_negative(self.example, self.data.targets)
@@ -130,7 +130,7 @@ class _ItemChooser:
             outline = from_geojson(finding.geometry)
             if not outline.intersects(square):
                 continue
-            for part in polygons_of(outline & in_view):
+            for part in valid_polygons(outline & in_view):
                 if part.area >= 1:
                     proposals.append(_proposal(finding, part))
         return proposals
@@ -189,7 +189,7 @@ class _ItemChooser:
 
     def _label_scores(self, summary: Summary) -> dict[str, float]:
         """A model tends to repeat the labels that it learnt, so a labelled slide gets its out-of-fold scores."""
-        predictor = load_version(self.prediction.version).predictors[0]
+        predictor = load_version(self.prediction.version).finder
         out_of_fold = predictor.out_of_fold_scores(self.slide.pk) if self.slide.label else None
         scores = dict(out_of_fold or summary.class_scores)
         if POSITIVE in scores:

@@ -5,26 +5,26 @@ from django.http import HttpRequest, HttpResponse
 from django.views.decorators.csrf import ensure_csrf_cookie
 from django.views.decorators.http import require_safe
 
-from coverslip.jobs.models import ACTIVE
+from coverslip.jobs.models import ACTIVE_STATES
 from coverslip.projects.access import fetch
 from coverslip.projects.models import Project
 from coverslip.projects.serializers import ClassSerializer
-from coverslip.web.pages import project_page, user_of
+from coverslip.web.pages import render_project_page, request_user
 from training.review.handout import visible_review_items
 from training.rounds.automatic import is_due
 from training.rounds.corrections import corrections_since_last_round
-from training.rounds.lifecycle import training_round
+from training.rounds.lifecycle import round_in_training
 
 
 @require_safe
 @ensure_csrf_cookie
 def review(request: HttpRequest, pk: int) -> HttpResponse:
-    user = user_of(request)
+    user = request_user(request)
     project = fetch(user, Project, pk)
     corrections = corrections_since_last_round(project)
     unanswered = visible_review_items(project, user).filter(answer="")
     counts_by_kind = unanswered.order_by().values_list("kind").annotate(count=Count("*"))
-    return project_page(
+    return render_project_page(
         request,
         project,
         "review/review.html",
@@ -33,7 +33,7 @@ def review(request: HttpRequest, pk: int) -> HttpResponse:
         has_model=project.versions.exists(),
         corrections=corrections,
         due=is_due(project, corrections),
-        running=training_round(project),
-        busy=project.jobs.filter(state__in=ACTIVE).exists(),
+        running=round_in_training(project),
+        busy=project.jobs.filter(state__in=ACTIVE_STATES).exists(),
         setup={"projectId": project.pk, "classes": ClassSerializer(project.classes.all(), many=True).data},
     )

@@ -7,7 +7,7 @@ from rest_framework.response import Response
 
 from coverslip.projects.access import visible
 from coverslip.projects.models import Project
-from coverslip.web.api import Endpoint, Pages
+from coverslip.web.api import ApiPagination, Endpoint
 from training.rounds.forecast import get_forecast
 from training.rounds.lifecycle import request_round
 from training.rounds.models import Round
@@ -20,7 +20,7 @@ class Rounds(Endpoint):
     def get(self, request: Request, pk: int) -> Response:
         project = self.fetch(Project, pk)
         rows = project.rounds.defer("snapshot", "job__result", "version__gate_scores").select_related("job", "version")
-        pages = Pages()
+        pages = ApiPagination()
         rounds = pages.paginate_queryset(rows, request)
         redact_rounds(rounds or [], project, self.user)
         return pages.get_paginated_response(RoundSerializer(rounds, many=True).data)

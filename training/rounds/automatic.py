@@ -1,11 +1,18 @@
 """Rounds that a project starts by itself after enough corrections."""
 
 from coverslip.errors import CoverslipError
-from coverslip.jobs.models import ACTIVE
+from coverslip.jobs.models import ACTIVE_STATES
 from coverslip.projects.models import Project
 from training.rounds.corrections import corrections_since, corrections_since_last_round
 from training.rounds.draft_withdrawal import withdraw_stranded_drafts
-from training.rounds.lifecycle import LatestIds, StillTraining, latest_ids, start_follow_up, start_round, training_round
+from training.rounds.lifecycle import (
+    LatestIds,
+    StillTraining,
+    latest_ids,
+    round_in_training,
+    start_follow_up,
+    start_round,
+)
 from training.rounds.models import STOPPED_STATES, Round
 
 # By project id. A round that could not start is not planned again until some shape or label has changed.
@@ -25,7 +32,7 @@ def is_due(project: Project, corrections: int) -> bool:
 def start_due_rounds() -> None:
     """Start the follow-ups and automatic rounds that are due. Workers call this every few seconds."""
     withdraw_stranded_drafts()
-    for ended in Round.objects.filter(followed_by__isnull=False).exclude(job__state__in=ACTIVE):
+    for ended in Round.objects.filter(followed_by__isnull=False).exclude(job__state__in=ACTIVE_STATES):
         start_follow_up(ended)  # it was cancelled or failed before it could
     for project in Project.objects.ready().filter(round_after__gt=0):
         _start_if_due(project)
@@ -33,7 +40,7 @@ def start_due_rounds() -> None:
 
 def _start_if_due(project: Project) -> None:
     latest = latest_ids()
-    if training_round(project) or _not_ready_at.get(project.pk) == latest:
+    if round_in_training(project) or _not_ready_at.get(project.pk) == latest:
         return
     if not is_due(project, corrections_since_last_round(project)):
         return

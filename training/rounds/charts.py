@@ -75,8 +75,8 @@ def _line_chart(title: str, x_title: str, x_ticks: dict[float, str], points: Seq
     values = [value for _, value in points]
     y_axis, y_ticks = round_axis([0, 1, *values], None, BOTTOM, TOP)
     plot = Plot(f"{title} against {x_title.lower()}", Axis(0, max(x_ticks), LEFT, RIGHT), y_axis)
-    plot.across(x_title, x_ticks)
-    plot.up("", y_ticks)
+    plot.draw_x_axis(x_title, x_ticks)
+    plot.draw_y_axis("", y_ticks)
     plot.line([(plot.x(x), plot.y(y)) for x, y in points], "model", 2)
     return Curve(title, values[-1], plot)
 

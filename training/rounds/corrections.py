@@ -6,7 +6,7 @@ import shapely
 from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery, Value
 from django.db.models.functions import Coalesce
 
-from annotations.import_export.bulk_insert import pieces
+from annotations.import_export.bulk_insert import chunks
 from annotations.labels.models import Label
 from annotations.shapes.geometry import from_stored
 from annotations.shapes.models import GEOMETRY_TEXT, Revision
@@ -51,7 +51,7 @@ def _edited_shapes(changes: list[tuple[UUID, int, int]]) -> set[UUID]:
     for _, old_id, new_id in changes:
         revision_ids += [old_id, new_id]
     contents = {}
-    for batch in pieces(revision_ids):
+    for batch in chunks(revision_ids):
         revisions = Revision.objects.filter(pk__in=batch)
         rows = revisions.values_list("id", "kind", "shape_class", "plane", "tied", GEOMETRY_TEXT)
         geometries = shapely.normalize(from_stored(row[-1] for row in rows))  # a save may start a ring at any vertex

@@ -5,11 +5,11 @@ from typing import Any
 from django.db import transaction
 from django.db.models import QuerySet
 
-from coverslip.audit.events import record
-from coverslip.jobs.models import ACTIVE, Job
+from coverslip.audit.events import record_event
+from coverslip.jobs.models import ACTIVE_STATES, Job
 from coverslip.jobs.queue import submit
 from coverslip.jobs.runner import Run
-from coverslip.projects.access import lock
+from coverslip.projects.access import lock_project
 from coverslip.projects.models import Project
 from coverslip.slides.models import Slide
 from training import priorities
@@ -17,8 +17,8 @@ from training.gallery.model_objects import replace_gallery_objects
 from training.methods.inference.scan import Summary
 from training.predictions.jobs import PREDICT_SLIDE
 from training.predictions.pruning import prune_overlays
-from training.predictions.scheduling import note_predicted, request_predictions
-from training.review.selection import choose_spots, replace_spots
+from training.predictions.scheduling import invalidate_object_counts, request_predictions
+from training.review.selection import choose_review_items, replace_review_items
 from training.rounds.jobs import RESTORE_OVERLAYS, ROUND, RestoreOverlaysArguments
 from training.rounds.models import STOPPED_STATES
 from training.splits.locks import unlock_splits
@@ -37,7 +37,7 @@ def is_withdrawing(project: Project) -> bool:
     """Whether the gallery and the queue may still hold the answers of a stopped round's draft."""
     if stranded_drafts().filter(project=project).exists():
         return True
-    return project.jobs.filter(kind=RESTORE_OVERLAYS.name, state__in=ACTIVE).exists()
+    return project.jobs.filter(kind=RESTORE_OVERLAYS.name, state__in=ACTIVE_STATES).exists()
 
 
 def withdraw_stranded_drafts(project: Project | None = None) -> None:
@@ -52,7 +52,7 @@ def withdraw_stranded_drafts(project: Project | None = None) -> None:
 @transaction.atomic
 def _withdraw(draft: ModelVersion) -> None:
     project = draft.project
-    lock(project)
+    lock_project(project)
     assert draft.round is not None
     Job.objects.select_for_update(no_key=True).get(pk=draft.round.job_id)  # keeps "Try again" out meanwhile
     if not stranded_drafts().filter(pk=draft.pk).exists():
@@ -66,7 +66,7 @@ def _withdraw(draft: ModelVersion) -> None:
     project.jobs.filter(kind=PREDICT_SLIDE.name, arguments__version=draft.pk).delete()
     Job.objects.filter(pk=draft.round.job_id).update(priority=priorities.TRAINING)  # for when it is tried again
     unlock_splits(draft)
-    record(None, "withdrew draft", draft.round)
+    record_event(None, "withdrew draft", draft.round)
     title = f"Take back the overlays of version {draft.number}"
     draft.delete()
     if slide_ids:
@@ -75,7 +75,7 @@ def _withdraw(draft: ModelVersion) -> None:
             project=project,
             title=title,
             arguments=RestoreOverlaysArguments(slides=slide_ids),
-            priority=priorities.OPEN,
+            priority=priorities.OPEN_SLIDE,
         )
     request_predictions(project, parent=None)
 
@@ -114,13 +114,13 @@ def _restore_slide(slide: Slide, run: Run) -> None:
             uncertainty=prediction.uncertainty,
             has_map=any(prediction.folder.glob("map-*")),
         )
-        spots = choose_spots(prediction, summary)
+        spots = choose_review_items(prediction, summary)
     with run.fenced(exclusive=True):
         if finished.first() != prediction:  # a newer prediction has replaced them already
             return
         slide.gallery_objects.update(current=False)
         if prediction:
             replace_gallery_objects(prediction)
-        replace_spots(slide, spots)
-        note_predicted(slide)
+        replace_review_items(slide, spots)
+        invalidate_object_counts(slide)
         prune_overlays(slide)

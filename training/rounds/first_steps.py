@@ -7,7 +7,7 @@ from django.db.models import Exists, OuterRef
 from annotations.shapes.models import Revision
 from coverslip.projects.models import Project, Split
 from training.methods.registry import get_method
-from training.splits.assignment import CASES_TO_MEASURE
+from training.splits.assignment import MIN_CASES_FOR_VALIDATION
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class FirstSteps:
     trained: bool
     teaching: str
     """The method's `annotation_style`."""
-    cases_wanted: int = CASES_TO_MEASURE
+    cases_wanted: int = MIN_CASES_FOR_VALIDATION
 
     @property
     def taught(self) -> bool:
@@ -50,7 +50,7 @@ def first_steps(project: Project) -> FirstSteps | None:
     return FirstSteps(
         slides=project.slides.exists(),
         colleagues=project.memberships.count() > 1,
-        cases=cases[:CASES_TO_MEASURE].count(),
+        cases=cases[:MIN_CASES_FOR_VALIDATION].count(),
         trained=bool(trained),
         teaching=method.annotation_style,
     )

@@ -11,14 +11,14 @@ from django.utils import timezone
 from annotations.shapes.models import Revision
 from coverslip.accounts.models import User
 from coverslip.jobs.kinds import NoArguments
-from coverslip.jobs.models import Job, State
+from coverslip.jobs.models import Job, JobState
 from coverslip.jobs.queue import submit
 from coverslip.jobs.runner import Run
 from coverslip.projects.models import Project
 from coverslip.records import from_json, to_json
 from training.methods.interface import PRESETS, Problem
 from training.rounds.jobs import FORECAST
-from training.rounds.proposal import data_for, propose_round
+from training.rounds.proposal import dataset_for_part, propose_round
 from training.versions.redaction import HiddenSlides
 
 # Planning reads every label, and for some methods every outline. Above these, a request would wait too long.
@@ -77,7 +77,7 @@ def _make_forecast(project: Project, *, at_once: bool) -> Forecast:
     forecast = _empty_forecast()
     forecast["problems"] = proposal.problems
     forecast["test_cases"] = len(proposal.test_cases)
-    forecast["measured"] = any(data_for(part, proposal.data).validation for part in proposal.parts)
+    forecast["measured"] = any(dataset_for_part(part, proposal.data).validation for part in proposal.parts)
     if proposal.problems:
         return forecast
     forecast["summary"] = proposal.summary
@@ -95,7 +95,7 @@ def _stored_forecast(project: Project) -> Forecast:
     merge_key = f"forecast:{project.pk}"
     jobs = project.jobs.filter(merge_key=merge_key)
     newest_job = jobs.first()
-    done_job = jobs.filter(state=State.DONE).first()
+    done_job = jobs.filter(state=JobState.DONE).first()
     forecast = _empty_forecast()
     if done_job:
         forecast = from_json(forecast | done_job.result["forecast"], Forecast)

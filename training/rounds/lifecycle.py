@@ -12,12 +12,12 @@ from django.db.models import Max
 from annotations.labels.models import Label
 from annotations.shapes.models import Revision
 from coverslip.accounts.models import User
-from coverslip.audit.events import record
+from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
 from coverslip.jobs.kinds import NoArguments
-from coverslip.jobs.models import ACTIVE
+from coverslip.jobs.models import ACTIVE_STATES
 from coverslip.jobs.queue import submit
-from coverslip.projects.access import lock
+from coverslip.projects.access import lock_project
 from coverslip.projects.models import Project
 from training import priorities
 from training.methods.interface import PRESETS, Plan
@@ -27,7 +27,7 @@ from training.rounds.jobs import ROUND
 from training.rounds.models import Round
 from training.rounds.proposal import NotReady, Proposal, is_still_valid, propose_round
 from training.splits.reservation import store_test_cases
-from training.versions.cards import next_number
+from training.versions.cards import next_version_number
 from training.versions.redaction import HiddenSlides
 
 PLANNING_ATTEMPTS = 3
@@ -62,20 +62,20 @@ class _RoundSettings:
     automatic: bool
 
 
-def training_round(project: Project) -> Round | None:
+def round_in_training(project: Project) -> Round | None:
     """The active round that has no version yet. Once it has one, the next round may start."""
-    return project.rounds.filter(job__state__in=ACTIVE, version=None).defer("snapshot").first()
+    return project.rounds.filter(job__state__in=ACTIVE_STATES, version=None).defer("snapshot").first()
 
 
 def round_under_way(project: Project) -> Round | None:
     """The newest round whose job is active, at any stage."""
-    under_way = project.rounds.filter(job__state__in=ACTIVE).select_related("job")
+    under_way = project.rounds.filter(job__state__in=ACTIVE_STATES).select_related("job")
     return under_way.defer("snapshot", "curves").first()
 
 
-def round_before_predictions(project: Project) -> Round | None:
+def round_delaying_predictions(project: Project) -> Round | None:
     """The round that is training or being judged. Until it is through, only open slides are predicted."""
-    under_way = project.rounds.filter(job__state__in=ACTIVE, job__priority__gte=priorities.JUDGING)
+    under_way = project.rounds.filter(job__state__in=ACTIVE_STATES, job__priority__gte=priorities.JUDGING)
     return under_way.defer("snapshot").first()
 
 
@@ -97,8 +97,8 @@ def request_round(
     proposal = _ready_proposal(project, by, choices.get("method", ""))
     proposal.plans(preset, options=choices.get("options"))
     with transaction.atomic():
-        lock(project)
-        if running := training_round(project):
+        lock_project(project)
+        if running := round_in_training(project):
             _merge_follow_up(running, by, preset, choices)
             return running
     return request_round(project=project, by=by, preset=preset, **choices)  # the training has ended meanwhile
@@ -130,7 +130,7 @@ def start_round(
         proposal = _ready_proposal(project, by, method, untrained=untrained)
         plans = proposal.plans(preset, seed=seed, minutes=minutes, options=options)
         with transaction.atomic():
-            lock(project)
+            lock_project(project)
             _require_none_training(project)
             if versions_before == _versions_fingerprint(project) and is_still_valid(proposal, project):
                 return _create_round(project, by, proposal, plans, settings, latest)
@@ -138,10 +138,10 @@ def start_round(
 
 
 @transaction.atomic
-def suggest_from_the_start(project: Project) -> None:
+def start_untrained_round(project: Project) -> None:
     """Start a first round without labels, if the project has slides and its method finds things untrained."""
-    lock(project)
-    if get_method(project.method).starts_untrained and project.slides.exists() and next_number(project) == 1:
+    lock_project(project)
+    if get_method(project.method).starts_untrained and project.slides.exists() and next_version_number(project) == 1:
         start_round(project=project, by=None, untrained=True)
 
 
@@ -157,7 +157,7 @@ def latest_ids() -> LatestIds:
 
 
 def _require_none_training(project: Project) -> None:
-    if running := training_round(project):
+    if running := round_in_training(project):
         raise StillTraining(f"{running} is still under way. Wait for it, or cancel it.")
 
 
@@ -171,7 +171,7 @@ def _ready_proposal(project: Project, by: User | None, method: str, *, untrained
 def _versions_fingerprint(project: Project) -> tuple[int, int, datetime | None]:
     """A value that changes when a version is added, deleted or rolled back to."""
     chosen = project.versions.filter(promoted=True, gate__chosen=True)
-    return next_number(project), project.versions.count(), chosen.values_list("promoted_at", flat=True).first()
+    return next_version_number(project), project.versions.count(), chosen.values_list("promoted_at", flat=True).first()
 
 
 def _create_round(
@@ -183,7 +183,7 @@ def _create_round(
     latest: LatestIds,
 ) -> Round:
     store_test_cases(project, proposal.test_cases, by)
-    number = next_number(project)
+    number = next_version_number(project)
     job = submit(
         ROUND,
         project=project,
@@ -213,7 +213,7 @@ def _create_round(
         last_revision=latest.revision,
         last_label=latest.label,
     )
-    record(by, "started round", round_, preset=round_.preset, method=proposal.method)
+    record_event(by, "started round", round_, preset=round_.preset, method=proposal.method)
     return round_
 
 

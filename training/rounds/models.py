@@ -2,14 +2,14 @@
 
 from django.db import models
 
-from coverslip.jobs.models import Job, State
+from coverslip.jobs.models import Job, JobState
 from coverslip.projects.models import Project, Scoped
 from coverslip.record_fields import RecordField
 from training import priorities
 from training.methods.interface import Plan
 from training.rounds.snapshot_records import Snapshot
 
-STOPPED_STATES = (State.CANCELLED, State.FAILED)
+STOPPED_STATES = (JobState.CANCELLED, JobState.FAILED)
 
 
 class Round(Scoped):

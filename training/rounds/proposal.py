@@ -10,12 +10,17 @@ from coverslip.wording import counted
 from training.methods.data import Dataset
 from training.methods.interface import Method, Part, Plan, Problem, Request
 from training.methods.registry import get_method, resolve_method_name
-from training.rounds.patient_caveats import PATIENTS_UNKNOWN, caveats_on_patients
 from training.rounds.snapshot_records import Snapshot, SnapshotSlide
-from training.rounds.snapshots import current_classes, dataset_of, take_snapshot, with_target_order
-from training.splits.reservation import propose_test_cases, reserves_by_itself
+from training.rounds.snapshots import build_dataset, current_classes, take_snapshot, with_target_order
+from training.splits.reservation import propose_test_cases, reserves_automatically
 from training.versions.integrity import is_intact
 from training.versions.models import ModelVersion
+
+PATIENTS_UNKNOWN = (
+    "Some slides came without a case, so each counts as a patient of its own. If a patient has several, the model may "
+    "be measured on somebody it has learnt from, and will look better than it is. Before a round uses them, say whose "
+    "they are: join them under Cases, or import a spreadsheet with the columns file and case."
+)
 
 
 class NotReady(CoverslipError):
@@ -75,13 +80,13 @@ class Proposal:
         reasons = []
         for part in get_method(self.method).parts:
             if part not in self.parts:
-                for problem in part.problems(data_for(part, self.data)):
+                for problem in part.problems(dataset_for_part(part, self.data)):
                     reasons.append(f"The {part.name} was skipped. {problem.message}")
         return reasons
 
     @cached_property
     def _data_by_part(self) -> dict[str, Dataset]:
-        return {part.name: data_for(part, self.data) for part in self.parts}
+        return {part.name: dataset_for_part(part, self.data) for part in self.parts}
 
     def plans(
         self, preset: str, *, seed: int = 0, minutes: float | None = None, options: dict[str, str] | None = None
@@ -103,7 +108,7 @@ class Proposal:
 
 
 def propose_round(project: Project, method: str = "", *, untrained: bool = False, at_once: bool = False) -> Proposal:
-    """What a round would be with today's labels. An `untrained` one uses none. `dataset_of` explains `at_once`."""
+    """What a round would be with today's labels. An `untrained` one uses none. `build_dataset` explains `at_once`."""
     method_name = resolve_method_name(method, project.method)
     chosen_method = get_method(method_name)
     test_cases = [] if untrained else propose_test_cases(project)
@@ -112,7 +117,7 @@ def propose_round(project: Project, method: str = "", *, untrained: bool = False
         snapshot = replace(snapshot, slides=[])
     if newest := project.versions.first():
         snapshot = with_target_order(snapshot, newest.target_ids)
-    data = dataset_of(snapshot, project, at_once=at_once)
+    data = build_dataset(snapshot, project, at_once=at_once)
     parts = _parts_to_train(chosen_method, data)
     part_names = [part.name for part in parts]
     snapshot = replace(snapshot, slides=used_slides(snapshot, data, chosen_method, part_names))
@@ -132,7 +137,7 @@ def is_still_valid(proposal: Proposal, project: Project) -> bool:
     """Whether its slides, splits and classes are unchanged. New shapes and labels just wait for the next round."""
     if proposal.test_cases:
         still_free = project.cases.filter(pk__in=proposal.test_cases, split="").count()
-        if still_free < len(proposal.test_cases) or not reserves_by_itself(project):
+        if still_free < len(proposal.test_cases) or not reserves_automatically(project):
             return False
     rows = project.slides.order_by().values_list("case__split", "id", "case_id", "mpp", "stain", "cell_px")
     split_by_slide = {tuple(slide): split for split, *slide in rows}
@@ -144,7 +149,7 @@ def is_still_valid(proposal: Proposal, project: Project) -> bool:
     return all(shape_class in classes for shape_class in proposal.snapshot.classes)
 
 
-def data_for(part: Part, data: Dataset) -> Dataset:
+def dataset_for_part(part: Part, data: Dataset) -> Dataset:
     """The data set as one part sees it: only slides with the kind of labels that it needs, in its own terms."""
     train = [example for example in data.train if part.has_labels(example)]
     validation = [example for example in data.validation if part.has_labels(example)]
@@ -169,12 +174,12 @@ def used_slides(
 
 def _parts_to_train(method: Method, data: Dataset) -> list[Part]:
     """The parts that have labels and no problems. If there is none, one part stays, to say what it needs."""
-    labelled = [part for part in method.parts if data_for(part, data).train]
+    labelled = [part for part in method.parts if dataset_for_part(part, data).train]
     if not labelled:
         return [method.calling_part]
     if len(labelled) == 1:
         return labelled
-    ready = [part for part in labelled if not part.problems(data_for(part, data))]
+    ready = [part for part in labelled if not part.problems(dataset_for_part(part, data))]
     return ready or labelled[:1]
 
 
@@ -220,3 +225,11 @@ def _describe_slides(entries: Sequence[SnapshotSlide]) -> str:
         phrases.append(f"{counted(len(only_labelled), 'slide')} without shapes, labelled {labels}")
     cases = {entry.case_id for entry in entries}
     return f"{counted(len(cases), 'case')}: {', and '.join(phrases)}"
+
+
+def caveats_on_patients(project: Project, snapshot: Snapshot) -> list[str]:
+    """A warning if a slide came without a case, so that one patient may be in both training and validation."""
+    assumed_case_ids = set(project.cases.filter(assumed=True).order_by().values_list("pk", flat=True))
+    if any(entry.case_id in assumed_case_ids for entry in snapshot.slides):
+        return [PATIENTS_UNKNOWN]
+    return []

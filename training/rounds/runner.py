@@ -26,9 +26,9 @@ from training.predictions.scheduling import request_predictions
 from training.rounds.jobs import ROUND_PIECE, RoundPieceArguments
 from training.rounds.lifecycle import start_follow_up
 from training.rounds.models import Round
-from training.rounds.proposal import data_for, used_slides
+from training.rounds.proposal import dataset_for_part, used_slides
 from training.rounds.snapshot_records import SnapshotSlide
-from training.rounds.snapshots import dataset_of, validation_key
+from training.rounds.snapshots import build_dataset, validation_key
 from training.rounds.training_lock import machine_training_lock
 from training.splits.locks import lock_splits, splits_by_case
 from training.versions import gate
@@ -77,7 +77,7 @@ def run_round(run: Run, arguments: NoArguments) -> dict[str, Any]:
         if version is None:
             version = _train_draft(round_, data, run)
         if "outcome" not in version.gate:
-            run.give_way()
+            run.postpone_for_urgent_jobs()
             try:
                 _judge_draft(round_, version, data, run)
             except _Overtaken:
@@ -102,7 +102,7 @@ def run_round_piece(run: Run, arguments: RoundPieceArguments) -> dict[str, Any]:
 def _load_dataset(round_: Round) -> Dataset:
     earlier_round = round_.earlier.round if round_.earlier else None
     earlier_snapshot = earlier_round.snapshot if earlier_round else None
-    return dataset_of(round_.snapshot, round_.project, earlier_snapshot)
+    return build_dataset(round_.snapshot, round_.project, earlier_snapshot)
 
 
 def _used_slides(round_: Round, data: Dataset) -> list[SnapshotSlide]:
@@ -160,7 +160,7 @@ def _train_pieces(round_: Round, parts: Sequence[Part], run: Run) -> None:
             arguments = RoundPieceArguments(part=part.name, piece=name)
             pieces.append(Piece(f"{round_}: {name}", arguments, TRAINING.share * seconds / total_seconds))
     pieces.sort(key=lambda piece: -piece.share)  # longest first, so that the workers end at about the same time
-    run.share_out(ROUND_PIECE, pieces)
+    run.run_pieces(ROUND_PIECE, pieces)
 
 
 def _train_part(round_: Round, version: ModelVersion, part: Part, data: Dataset, run: Run, step: _Step) -> None:
@@ -178,7 +178,7 @@ def _train_part(round_: Round, version: ModelVersion, part: Part, data: Dataset,
 
 def _training_inputs(round_: Round, part: Part, data: Dataset) -> _TrainingInputs:
     plan = round_.plans[part.name]
-    part_data = data_for(part, data)
+    part_data = dataset_for_part(part, data)
     if round_.earlier:
         require_intact(round_.earlier)
         if plan.continues:
@@ -211,7 +211,7 @@ def _judge_draft(round_: Round, version: ModelVersion, data: Dataset, run: Run) 
             version.save(update_fields=["verdict", "gate"])
             return
         run.set_priority(priorities.IDLE if _is_disposable(round_) else priorities.CALIBRATING)
-    run.give_way()
+    run.postpone_for_urgent_jobs()
 
     rule = find_call_rule(version, rule, data, _calibration_reporter(round_, run))
     with run.fenced(exclusive=True):

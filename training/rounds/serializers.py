@@ -4,7 +4,7 @@ from rest_framework import serializers
 
 from coverslip.jobs.api import JobSerializer
 from coverslip.record_fields import RecordSerializerField
-from coverslip.web.api import FiniteFloat
+from coverslip.web.api import FiniteFloatField
 from training.methods.interface import PRESETS
 from training.rounds.models import Round
 from training.versions.serializers import VersionSerializer
@@ -51,7 +51,7 @@ class NewRoundSerializer(serializers.Serializer):
     preset = serializers.ChoiceField(PRESETS, required=False)
     method = serializers.CharField(required=False)
     seed = serializers.IntegerField(required=False, min_value=0, max_value=2**31 - 1)
-    minutes = FiniteFloat(
+    minutes = FiniteFloatField(
         required=False, min_value=0.01, max_value=10**6, help_text="Fit a network's training into this time."
     )
     options = serializers.DictField(

@@ -11,7 +11,7 @@ import shapely
 from django.db.models import Case, OuterRef, Subquery, When
 from shapely.geometry.base import BaseGeometry
 
-from annotations.import_export.bulk_insert import pieces
+from annotations.import_export.bulk_insert import chunks
 from annotations.labels.answers import case_label
 from annotations.shapes.geometry import from_stored
 from annotations.shapes.models import DRAWN_BY, GEOMETRY_TEXT, LAST_CHANGED_BY, Revision, ShapeKind
@@ -33,7 +33,7 @@ def current_classes(project: Project) -> list[ClassRecord]:
     return [ClassRecord(**row) for row in rows]
 
 
-def image_of(slide: Slide) -> SlideImage:
+def to_slide_image(slide: Slide) -> SlideImage:
     return SlideImage(
         slide.path, slide.width, slide.height, slide.mpp, slide.stain, slide.cell_px, slide.folder / "cache"
     )
@@ -128,7 +128,7 @@ def validation_key(snapshot: Snapshot) -> str:
     return hashlib.sha256(json.dumps([snapshot.target_ids, content]).encode()).hexdigest()[:16]
 
 
-def dataset_of(
+def build_dataset(
     snapshot: Snapshot, project: Project, earlier: Snapshot | None = None, *, at_once: bool = False
 ) -> Dataset:
     """The snapshot as a data set, whose examples load their marks when first asked.
@@ -159,7 +159,7 @@ def dataset_of(
         example = Example(
             id=slide.pk,
             name=slide.reference,
-            image=replace(image_of(slide), mpp=entry.mpp, stain=entry.stain, cell_px=entry.cell_px),
+            image=replace(to_slide_image(slide), mpp=entry.mpp, stain=entry.stain, cell_px=entry.cell_px),
             tally=Counter({(kind, names[class_id]): count for kind, class_id, count in entry.tally}),
             load_marks=partial(load_marks, entry.revisions),
             load_changes=load_changes if earlier else tuple,
@@ -173,13 +173,13 @@ def dataset_of(
     return _with_examples(snapshot, examples_by_split)
 
 
-def example_as_it_is(slide: Slide, classes: list[ClassRecord]) -> tuple[Example, Dataset]:
+def current_example(slide: Slide, classes: list[ClassRecord]) -> tuple[Example, Dataset]:
     """One slide with its current marks, and a data set of it alone. Marks of other classes count as no target."""
     revision_ids = list(Revision.objects.live().filter(slide=slide).values_list("id", flat=True))
     marks = _load_marks(revision_ids, _class_names(classes))
     tally = Counter((mark.kind, mark.name) for mark in marks)
     example = Example(
-        slide.pk, slide.reference, "", image_of(slide), slide.label, tally=tally, load_marks=lambda: marks
+        slide.pk, slide.reference, "", to_slide_image(slide), slide.label, tally=tally, load_marks=lambda: marks
     )
     return example, replace(_empty_dataset(classes), train=[example])
 
@@ -230,7 +230,7 @@ def _changed_areas(
 
 def _load_marks(revision_ids: list[int], names: ClassNames) -> list[Mark]:
     marks: list[Mark] = []
-    for batch in pieces(revision_ids):
+    for batch in chunks(revision_ids):
         marks += _marks_by_id(batch, names).values()
     return marks
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import filelock
 from django.conf import settings
 
-from coverslip.jobs.models import Job, State
+from coverslip.jobs.models import Job, JobState
 from coverslip.jobs.runner import Run
 from coverslip.storage.files import read_json, write_json
 
@@ -47,7 +47,7 @@ def _may_join(job: Job, holder_file: Path) -> bool:
     """Whether a job may train without the lock: its holder has lost its job, or is a piece of the same job."""
     if not holder_file.exists():
         return False
-    holder = Job.objects.filter(state=State.RUNNING, **read_json(holder_file)).first()
+    holder = Job.objects.filter(state=JobState.RUNNING, **read_json(holder_file)).first()
     if holder is None:  # a stalled worker still has the lock
         return True
     both_are_pieces = job.share is not None and holder.share is not None

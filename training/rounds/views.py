@@ -8,22 +8,22 @@ from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
 
 from coverslip.accounts.models import User
-from coverslip.jobs.models import ACTIVE, Job, State
+from coverslip.jobs.models import ACTIVE_STATES, Job, JobState
 from coverslip.jobs.stalls import lacks_worker
 from coverslip.projects.access import fetch, is_admin
 from coverslip.projects.models import Project
-from coverslip.web.pages import page_of, project_page, user_of
+from coverslip.web.pages import paginate, render_project_page, request_user
 from training.methods.registry import get_method
 from training.methods.results import Mistake
-from training.predictions.calls import why_no_negatives
-from training.predictions.failures import failed_slides
+from training.predictions.calls import explain_no_negatives
+from training.predictions.failures import failed_slide_ids
 from training.rounds.charts import effort_chart, training_curve
 from training.rounds.corrections import corrections_since_last_round
 from training.rounds.draft_withdrawal import is_withdrawing, stranded_drafts
 from training.rounds.forecast import get_forecast
-from training.rounds.lifecycle import round_under_way, training_round
+from training.rounds.lifecycle import round_in_training, round_under_way
 from training.rounds.models import Round
-from training.splits.reservation import spends_test_cases
+from training.splits.reservation import would_use_up_test_cases
 from training.versions.gate_records import StoredComparison
 from training.versions.models import ModelVersion
 from training.versions.promotion import promotion_key
@@ -40,12 +40,12 @@ SHORT_LIST_LENGTH = 12
 
 @require_safe
 def rounds(request: HttpRequest, pk: int) -> HttpResponse:
-    user = user_of(request)
+    user = request_user(request)
     project = fetch(user, Project, pk)
     under_way = round_under_way(project)
     busy = under_way is not None or is_withdrawing(project)
-    running = training_round(project)
-    page = page_of(request, _listed_rounds(project))
+    running = round_in_training(project)
+    page = paginate(request, _listed_rounds(project))
     redact_rounds(page, project, user)
     cross_validations = project.cross_validations.defer("snapshot", "guesses").select_related("job")
     context: dict[str, Any] = {
@@ -62,14 +62,14 @@ def rounds(request: HttpRequest, pk: int) -> HttpResponse:
     if not running and is_admin(user, project):
         context |= _start_form_context(project, user)
     context["no_worker"] = lacks_worker(under_way.job if under_way else None)
-    return project_page(request, project, "rounds/rounds.html", "rounds", **context)
+    return render_project_page(request, project, "rounds/rounds.html", "rounds", **context)
 
 
 @require_safe
 def one_round(request: HttpRequest, pk: int) -> HttpResponse:
-    user = user_of(request)
+    user = request_user(request)
     round_ = fetch(user, Round, pk)
-    predicting = round_.job.children.filter(state__in=ACTIVE).count()
+    predicting = round_.job.children.filter(state__in=ACTIVE_STATES).count()
     others = list(_listed_rounds(round_.project)[:SHORT_LIST_LENGTH])
     version = getattr(round_, "version", None)
     withdrawing = version is not None and not round_.job.active and stranded_drafts().filter(pk=version.pk).exists()
@@ -89,7 +89,7 @@ def one_round(request: HttpRequest, pk: int) -> HttpResponse:
         context |= _version_context(round_, version)
     context["busy"] = round_.job.active or withdrawing or predicting or (promoting and promoting.active)
     context["no_worker"] = lacks_worker(round_.job)
-    return project_page(request, round_.project, "rounds/round.html", "rounds", **context)
+    return render_project_page(request, round_.project, "rounds/round.html", "rounds", **context)
 
 
 def _listed_rounds(project: Project) -> QuerySet[Round]:
@@ -101,7 +101,7 @@ def _current_model_context(project: Project, user: User) -> dict[str, Any]:
     context: dict[str, Any] = {}
     if promoted := project.versions.filter(promoted=True).defer("evaluation").first():
         context["promoted"] = promoted
-        context["no_negatives"] = why_no_negatives(promoted)
+        context["no_negatives"] = explain_no_negatives(promoted)
     if judged := judged_versions(project).defer("card").first():
         redact_versions([judged], project, user)
         context["judged"] = judged
@@ -114,7 +114,7 @@ def _start_form_context(project: Project, user: User) -> dict[str, Any]:
     forecast = get_forecast(project, user)
     return {
         "forecast": forecast,
-        "spends_test_cases": spends_test_cases(project),
+        "spends_test_cases": would_use_up_test_cases(project),
         "presets": [(name, text, forecast["seconds"].get(name)) for name, text in PRESET_NOTES.items()],
         "method_options": get_method(project.method).options,
     }
@@ -122,16 +122,16 @@ def _start_form_context(project: Project, user: User) -> dict[str, Any]:
 
 def _unfinished_promotion(project: Project, version: ModelVersion) -> Job | None:
     job = project.jobs.filter(merge_key=promotion_key(version)).first()
-    return job if job and job.state != State.DONE else None
+    return job if job and job.state != JobState.DONE else None
 
 
 def _version_context(round_: Round, version: ModelVersion) -> dict[str, Any]:
     return {
-        "no_negatives": "" if round_.job.active else why_no_negatives(version),
+        "no_negatives": "" if round_.job.active else explain_no_negatives(version),
         "comparisons": _comparisons_with_slides(round_, version),
         "since_the_start": since_the_start(version),
         "pictures": _pictures_by_heading(version),
-        "failed": len(failed_slides(version)) if version.promoted else 0,
+        "failed": len(failed_slide_ids(version)) if version.promoted else 0,
     }
 
 

@@ -10,8 +10,8 @@ from rest_framework.response import Response
 
 from coverslip.projects.access import visible
 from coverslip.projects.models import Case, Project
-from coverslip.slides.exposure import note_exposure
-from coverslip.web.api import Endpoint, Pages
+from coverslip.slides.exposure import record_exposure
+from coverslip.web.api import ApiPagination, Endpoint
 from training.predictions.case_calls import case_calls
 from training.predictions.models import Prediction
 from training.review.api import FrameSerializer
@@ -46,7 +46,7 @@ class CaseCalls(Endpoint):
     def get(self, request: Request, pk: int) -> Response:
         """One call for each case, by the promoted version."""
         project = self.fetch(Project, pk)
-        paginator = Pages()
+        paginator = ApiPagination()
         cases = paginator.paginate_queryset(visible(self.user, Case).filter(project=project), request) or []
         calls = case_calls([case.pk for case in cases], self.user)
         rows = []
@@ -95,5 +95,5 @@ class Worklist(Endpoint):
         project = self.fetch(Project, pk)
         threshold = screening_support(project).threshold
         response = self.page(worklist(project, self.user, threshold), WorkSerializer)
-        note_exposure(self.user, (row["slide"] for row in response.data["results"]))
+        record_exposure(self.user, (row["slide"] for row in response.data["results"]))
         return response

@@ -5,14 +5,14 @@ from django.http import HttpRequest, HttpResponse
 from django.views.decorators.csrf import ensure_csrf_cookie
 from django.views.decorators.http import require_safe
 
-from coverslip.jobs.models import ACTIVE
-from coverslip.jobs.stalls import stalled
+from coverslip.jobs.models import ACTIVE_STATES
+from coverslip.jobs.stalls import any_stalled
 from coverslip.projects.access import fetch
 from coverslip.projects.models import Project
-from coverslip.slides.exposure import note_exposure
-from coverslip.web.pages import page_of, project_page, user_of
+from coverslip.slides.exposure import record_exposure
+from coverslip.web.pages import paginate, render_project_page, request_user
 from training.methods.data import NEGATIVE
-from training.predictions.calls import why_no_negatives
+from training.predictions.calls import explain_no_negatives
 from training.predictions.case_calls import case_calls
 from training.screening.saved_time import saved_time_of_promoted
 from training.screening.triage import screening_support
@@ -24,19 +24,19 @@ SLIDES_PER_PAGE = 20
 @require_safe
 @ensure_csrf_cookie
 def worklist_page(request: HttpRequest, pk: int) -> HttpResponse:
-    user = user_of(request)
+    user = request_user(request)
     project = fetch(user, Project, pk)
     promoted = project.versions.filter(promoted=True).first()
     support = screening_support(project)
     predictions = worklist(project, user, support.threshold)
     shows_aside = request.GET.get("pile") == "aside"
-    page = page_of(request, predictions.filter(Q(likely_negative=shows_aside)), SLIDES_PER_PAGE)
+    page = paginate(request, predictions.filter(Q(likely_negative=shows_aside)), SLIDES_PER_PAGE)
     listed = predictions.count()
     aside_count = page.paginator.count if shows_aside else listed - page.paginator.count
     calls = case_calls({prediction.slide.case_id for prediction in page}, user)
-    note_exposure(user, (prediction.slide_id for prediction in page))
+    record_exposure(user, (prediction.slide_id for prediction in page))
     rows = [(prediction, top_suspects(prediction), calls.get(prediction.slide.case_id)) for prediction in page]
-    return project_page(
+    return render_project_page(
         request,
         project,
         "screening/worklist.html",
@@ -49,17 +49,17 @@ def worklist_page(request: HttpRequest, pk: int) -> HttpResponse:
         listed=listed,
         unpredicted=awaiting_label(project, user).count() - listed,
         promoted=promoted,
-        no_negatives=why_no_negatives(promoted) if promoted else "",
-        busy=project.jobs.filter(state__in=ACTIVE).exists(),
-        no_worker=stalled(project.jobs.all()),
+        no_negatives=explain_no_negatives(promoted) if promoted else "",
+        busy=project.jobs.filter(state__in=ACTIVE_STATES).exists(),
+        no_worker=any_stalled(project.jobs.all()),
     )
 
 
 @require_safe
 def saved_time(request: HttpRequest, pk: int) -> HttpResponse:
-    project = fetch(user_of(request), Project, pk)
+    project = fetch(request_user(request), Project, pk)
     split, report = saved_time_of_promoted(project)
-    return project_page(
+    return render_project_page(
         request,
         project,
         "screening/saved_time.html",

@@ -10,7 +10,7 @@ from django.db.models import Case, F, Prefetch, Q, QuerySet, When
 from coverslip.accounts.models import User
 from coverslip.projects.access import visible
 from coverslip.projects.models import Project
-from coverslip.slides.crops import Frame
+from coverslip.slides.crops import CropSquare
 from coverslip.slides.models import DISPUTED, LABELLED_BLIND, Slide
 from training.methods.calls.rule import UNDETERMINED
 from training.methods.data import NEGATIVE, POSITIVE
@@ -23,7 +23,7 @@ MAX_SUSPECTS = 10
 class Suspect:
     """A finding that the worklist shows a picture of."""
 
-    frame: Frame
+    frame: CropSquare
     score: float
     faint: bool
 
@@ -62,6 +62,6 @@ def top_suspects(prediction: Prediction) -> list[Suspect]:
     """The most suspicious findings of a prediction that came from `worklist`."""
     suspects = []
     for finding in prediction.strongest:  # type: ignore[attr-defined]
-        frame = Frame.around(prediction.slide, (finding.x0, finding.y0, finding.x1, finding.y1))
+        frame = CropSquare.around(prediction.slide, (finding.x0, finding.y0, finding.x1, finding.y1))
         suspects.append(Suspect(frame, finding.score, finding.faint))
     return suspects

@@ -5,7 +5,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from coverslip.audit.events import note
+from coverslip.audit.events import record_activity
 from coverslip.projects.access import visible
 from coverslip.projects.models import Case, Project
 from coverslip.projects.serializers import CaseSerializer
@@ -22,7 +22,7 @@ class ProposedTestCases(Endpoint):
     def get(self, request: Request, pk: int) -> Response:
         """The cases that the next round would reserve as test cases."""
         project = self.fetch(Project, pk, admin=True)
-        note(self.user, "viewed list", project)
+        record_activity(self.user, "viewed list", project)
         return self.page(visible(self.user, Case).filter(pk__in=propose_test_cases(project)), CaseSerializer)
 
     @extend_schema(request=ReservationSerializer, responses={204: None})

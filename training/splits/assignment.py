@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 FIRST_TO_TRAIN = 5  # so many cases go to training before any goes to validation
-CASES_TO_MEASURE = FIRST_TO_TRAIN + 1
+MIN_CASES_FOR_VALIDATION = FIRST_TO_TRAIN + 1
 VALIDATION_SHARE = 0.2
 MARKED_TO_TRAIN = 2  # so many cases with a target or a label stay in training
 

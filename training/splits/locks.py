@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from coverslip.errors import CoverslipError
-from coverslip.jobs.models import ACTIVE
+from coverslip.jobs.models import ACTIVE_STATES
 from coverslip.projects.models import Project, Split, SplitSource
 from training.rounds.snapshot_records import SnapshotSlide
 from training.versions.models import ModelVersion
@@ -17,7 +17,7 @@ CASE_MOVED = (
 
 def cases_in_training(project: Project) -> set[int]:
     """The ids of cases in rounds that have yet to make a version. They are not locked; moving one stops the round."""
-    snapshots = project.rounds.filter(job__state__in=ACTIVE, version=None).values_list("snapshot", flat=True)
+    snapshots = project.rounds.filter(job__state__in=ACTIVE_STATES, version=None).values_list("snapshot", flat=True)
     case_ids = set[int]()
     for snapshot in snapshots:
         case_ids.update(entry.case_id for entry in snapshot.slides)

@@ -12,12 +12,12 @@ from annotations.labels.answers import case_label
 from annotations.labels.models import Label
 from annotations.shapes.models import Revision
 from coverslip.accounts.models import User
-from coverslip.audit.events import record
+from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
-from coverslip.projects.access import lock, visible
+from coverslip.projects.access import lock_project, visible
 from coverslip.projects.models import Case, Project, Split, SplitSource
 from coverslip.slides.models import DISPUTED, Exposure
-from training.splits.assignment import CASES_TO_MEASURE, MARKED_TO_TRAIN
+from training.splits.assignment import MARKED_TO_TRAIN, MIN_CASES_FOR_VALIDATION
 from training.splits.locks import cases_in_training
 
 TEST_SHARE = 0.2
@@ -49,7 +49,7 @@ class Candidate:
     digest: str
 
 
-def reserves_by_itself(project: Project) -> bool:
+def reserves_automatically(project: Project) -> bool:
     """Whether rounds reserve test cases. Unless the admin has decided, they do not add to a test set of her own."""
     decision = Project.objects.values_list("reserves_test_cases", flat=True).get(pk=project.pk)
     if decision is not None:
@@ -57,14 +57,14 @@ def reserves_by_itself(project: Project) -> bool:
     return not project.cases.filter(split=Split.TEST).exists()
 
 
-def spends_test_cases(project: Project) -> bool:
+def would_use_up_test_cases(project: Project) -> bool:
     """Whether a round would use cases of which it could have reserved some."""
-    return project.cases.filter(split="").count() >= CASES_TO_RESERVE and not reserves_by_itself(project)
+    return project.cases.filter(split="").count() >= CASES_TO_RESERVE and not reserves_automatically(project)
 
 
 def propose_test_cases(project: Project) -> list[int]:
     """The ids of the cases that the next round would reserve. Writes nothing."""
-    if not reserves_by_itself(project):
+    if not reserves_automatically(project):
         return []
     candidates = _candidates(project)
     if len(candidates) < CASES_TO_RESERVE:
@@ -82,7 +82,7 @@ def propose_test_cases(project: Project) -> list[int]:
 @transaction.atomic
 def reserve_proposed_cases(*, project: Project, cases: Collection[int], by: User) -> None:
     """Reserves them without waiting for a round. `cases` is the proposal as this person was shown it."""
-    lock(project)
+    lock_project(project)
     proposed = propose_test_cases(project)
     shown = visible(by, Case).filter(pk__in=proposed).values_list("pk", flat=True)
     if set(shown) != set(cases):
@@ -96,7 +96,7 @@ def store_test_cases(project: Project, case_ids: Sequence[int], by: User | None)
         return
     project.cases.filter(pk__in=case_ids).update(split=Split.TEST, split_source=SplitSource.RESERVED)
     Project.objects.filter(pk=project.pk).update(reserves_test_cases=True)
-    record(by, "reserved test cases", project, count=len(case_ids))
+    record_event(by, "reserved test cases", project, count=len(case_ids))
 
 
 def _candidates(project: Project) -> list[Candidate]:
@@ -153,7 +153,7 @@ class _AnnotatedCases:
         if not self._classes:
             self._load()
         classes = self._classes[case_id]
-        if len(self._classes) <= CASES_TO_MEASURE:
+        if len(self._classes) <= MIN_CASES_FOR_VALIDATION:
             return False
         if any(self._cases_of_class[class_id] <= MARKED_TO_TRAIN for class_id in classes):
             return False

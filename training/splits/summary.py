@@ -7,7 +7,7 @@ from annotations.labels.answers import case_label
 from coverslip.accounts.models import User
 from coverslip.projects.access import visible
 from coverslip.projects.models import Case, Project, Split
-from training.splits.reservation import CASES_TO_RESERVE, propose_test_cases, reserves_by_itself
+from training.splits.reservation import CASES_TO_RESERVE, propose_test_cases, reserves_automatically
 
 
 @dataclass(frozen=True)
@@ -29,10 +29,10 @@ class Reservation:
         return ", ".join(f"{count} {label}" for label, count in labels.most_common())
 
 
-def reservation_of(project: Project, user: User) -> Reservation:
+def summarise_reservation(project: Project, user: User) -> Reservation:
     proposed = visible(user, Case).filter(pk__in=propose_test_cases(project))
     return Reservation(
         reserved=project.cases.filter(split=Split.TEST).count(),
         proposed=list(proposed.prefetch_related("slides")),
-        automatic=reserves_by_itself(project),
+        automatic=reserves_automatically(project),
     )

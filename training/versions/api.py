@@ -5,12 +5,12 @@ from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from coverslip.audit.events import note
+from coverslip.audit.events import record_activity
 from coverslip.jobs.api import JobSerializer
 from coverslip.projects.models import Project
 from coverslip.slides.models import Slide
 from coverslip.slides.tiles import picture_response
-from coverslip.web.api import Endpoint, Pages
+from coverslip.web.api import ApiPagination, Endpoint
 from training.versions.models import ModelVersion
 from training.versions.promotion import promote
 from training.versions.redaction import redact_versions
@@ -22,7 +22,7 @@ class Versions(Endpoint):
     def get(self, request: Request, pk: int) -> Response:
         """Trained and imported ones, newest first."""
         project = self.fetch(Project, pk)
-        pages = Pages()
+        pages = ApiPagination()
         versions = pages.paginate_queryset(project.versions.all(), request) or []
         redact_versions(versions, project, self.user)
         return pages.get_paginated_response(VersionSerializer(versions, many=True).data)
@@ -46,6 +46,6 @@ class MistakePicture(Endpoint):
         if index >= len(version.evaluation.mistakes):
             raise Http404
         mistake = version.evaluation.mistakes[index]
-        note(self.user, "viewed crops", self.fetch(Slide, mistake.slide_id))
+        record_activity(self.user, "viewed crops", self.fetch(Slide, mistake.slide_id))
         path = version.folder / "pictures" / mistake.picture
         return picture_response(path.read_bytes(), "image/png")

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from coverslip.imaging.reader import UnreadableSlide
+from coverslip.imaging.errors import UnreadableSlide
 from coverslip.storage.checksums import record_checksums
-from training.methods.calls.rule import GUESSED, CallRule, screens
+from training.methods.calls.rule import GUESSED, CallRule, is_screening_task
 from training.methods.calls.thresholds import HeldOutSlide, calibrate
 from training.methods.data import NEGATIVE, Dataset, Example
 from training.methods.inference.card import CARD_FILE, CARD_FORMAT, write_card
@@ -15,9 +15,9 @@ from training.methods.interface import Reporter
 from training.methods.progress import stage
 from training.methods.quality.reference import Reference, learn_reference
 from training.predictions.calls import recompute_calls
-from training.rounds.proposal import data_for
+from training.rounds.proposal import dataset_for_part
 from training.screening.triage import vouching_slides
-from training.versions.cards import load_version, scan_of
+from training.versions.cards import load_version, open_scan
 from training.versions.models import ModelVersion
 
 
@@ -25,7 +25,7 @@ def uncalibrated_rule(version: ModelVersion, data: Dataset, report: Reporter) ->
     """The rule with a guessed threshold, how the training slides look, and the targets that were not taught."""
     part = version.card.trained_method.calling_part
     model = load_version(version)
-    part_data = data_for(part, data)
+    part_data = dataset_for_part(part, data)
     # A slide that has a label but taught this part nothing makes no other slide familiar.
     examples = part_data.train if part.finds else ()
     return CallRule(
@@ -42,12 +42,12 @@ def measure_reference(
     model: Model, examples: Sequence[Example], targets: Sequence[str], report: Reporter
 ) -> Reference | None:
     """How these slides usually look to the model. Slides that look different are not called negative."""
-    return learn_reference(examples, targets, model.predictors[0], report, scaled=bool(model.mpp))
+    return learn_reference(examples, targets, model.finder, report, scaled=bool(model.mpp))
 
 
 def find_call_rule(version: ModelVersion, start: CallRule, data: Dataset, report: Reporter) -> CallRule:
     """Calibrate the rule `start` on the held-out slides. Their scans are kept, so that predictions can reuse them."""
-    if not screens(data.answers):
+    if not is_screening_task(data.answers):
         explanation = "Slides are called by their likeliest label."
         return replace(start, calibrated=True, supported=True, explanation=explanation)
     slides = list(_held_out_slides(version, data, report))
@@ -69,7 +69,7 @@ def _held_out_slides(version: ModelVersion, data: Dataset, report: Reporter) -> 
 
 
 def _scan_slide(version: ModelVersion, example: Example, report: Reporter, message: str) -> Summary:
-    scan = scan_of(version, example.id, example.image)
+    scan = open_scan(version, example.id, example.image)
     for index, _ in enumerate(scan.regions(scan.cells)):
         report(index / len(scan.cells), message)
     return scan.finish()[0]

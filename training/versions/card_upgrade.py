@@ -31,11 +31,11 @@ def queue_upgrades() -> None:
 
 def run_upgrade_calls(run: Run, arguments: VersionArguments) -> dict[str, Any]:
     version = ModelVersion.objects.get(pk=arguments["version"])
-    upgrade(version, run)
+    upgrade_card(version, run)
     return {"summary": f"{version} is calibrated again."}
 
 
-def upgrade(version: ModelVersion, run: Run) -> None:
+def upgrade_card(version: ModelVersion, run: Run) -> None:
     """Calibrate the version again, if its card is of format 1."""
     if version.card.format == 1:
         calibrate_version(version, run)

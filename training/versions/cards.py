@@ -29,7 +29,7 @@ from training.methods.results import Evaluation
 from training.methods.resume_checks import FITTED_FILE, discard_damaged_scan
 from training.predictions.models import prediction_folder
 from training.rounds.models import Round
-from training.rounds.proposal import data_for, used_slides
+from training.rounds.proposal import dataset_for_part, used_slides
 from training.versions.integrity import explain_load_failure, require_intact
 from training.versions.models import ModelVersion
 
@@ -41,7 +41,7 @@ def build_card(round_: Round, data: Dataset) -> Card:
     """The card of the version that a round is about to train. Its rule for calls is only a first guess."""
     method = get_method(round_.method)
     calling_part = next(part for part in method.parts if part.name in round_.plans)
-    calling_data = data_for(calling_part, data)
+    calling_data = dataset_for_part(calling_part, data)
     entries = used_slides(round_.snapshot, data, method, round_.plans)
     card = Card(
         format=CARD_FORMAT,
@@ -94,7 +94,7 @@ def _union(*cases: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(chain(*cases)))
 
 
-def next_number(project: Project) -> int:
+def next_version_number(project: Project) -> int:
     """The number of the next round or imported version, which share one sequence. Call with the project locked."""
     rounds = project.rounds.aggregate(last=Max("number", default=0))
     versions = project.versions.aggregate(last=Max("number", default=0))
@@ -107,16 +107,16 @@ def load_version(version: ModelVersion) -> Model:
     with explain_load_failure(version):
         uncalibrated = replace(version.card, call_rule=CallRule(0))  # so that calibrating does not load it anew
         card_json = json.dumps(to_json(uncalibrated), sort_keys=True)
-        return _kept_model(card_json, version.folder, stamps)
+        return _load_cached_model(card_json, version.folder, stamps)
 
 
 @lru_cache(maxsize=2)
-def _kept_model(card_json: str, folder: Path, stamps: Stamps) -> Model:
+def _load_cached_model(card_json: str, folder: Path, stamps: Stamps) -> Model:
     """`stamps` is only part of the cache key, so that files that have been repaired are loaded anew."""
     return load_model(from_json(json.loads(card_json), Card), folder)
 
 
-def scan_of(version: ModelVersion, slide_id: int, image: SlideImage) -> Scan:
+def open_scan(version: ModelVersion, slide_id: int, image: SlideImage) -> Scan:
     """The version's scan of a slide, in the folder of its prediction. It reuses earlier scans by the same part."""
     folder = prediction_folder(version.project_id, version.number, slide_id, image.mpp)
     discard_damaged_scan(folder)
@@ -146,7 +146,7 @@ def evaluate(
     evaluation = Evaluation([])
     pictures = version.folder / "pictures"
     for part, predictor in zip(version.card.parts, load_version(version).predictors, strict=True):
-        part_data = data_for(part, data)
+        part_data = dataset_for_part(part, data)
         path = version.folder / STORED_EVALUATIONS / part.name / f"{key}.json"
         if part_data.validation:
             document = read_sealed_json(path)

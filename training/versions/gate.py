@@ -11,7 +11,7 @@ from coverslip.wording import listed
 from training.methods.data import Dataset
 from training.methods.interface import Reporter
 from training.methods.results import Evaluation
-from training.rounds.snapshots import dataset_of, with_class_names
+from training.rounds.snapshots import build_dataset, with_class_names
 from training.versions.cards import evaluate
 from training.versions.gate_records import GateResult, Scores
 from training.versions.integrity import is_intact
@@ -113,7 +113,7 @@ def _in_rival_class_names(data: Dataset, version: ModelVersion, rival: ModelVers
     renamed = with_class_names(version.round.snapshot, rival.class_ids)
     if renamed == version.round.snapshot:
         return data
-    return dataset_of(renamed, rival.project)
+    return build_dataset(renamed, rival.project)
 
 
 def _assess(version: ModelVersion, earlier: list[ModelVersion], key: str) -> _Assessment:

@@ -22,7 +22,7 @@ def require_intact(version: ModelVersion) -> Stamps:
     stamps: Stamps = ()
     for part in parts:
         stamps += file_stamps(version.folder / part)
-    if not lists_a_part(read_checksums(version.folder) or {}):
+    if not has_part_checksums(read_checksums(version.folder) or {}):
         raise DamagedModel(_damage_message(version, f"its list of hashes, {CHECKSUMS_FILE}, is lost"))
     damaged = _damaged_part_files(version.folder, parts, stamps, file_stamps(version.folder / CHECKSUMS_FILE))
     if damaged:
@@ -38,7 +38,7 @@ def is_intact(version: ModelVersion) -> bool:
     return True
 
 
-def lists_a_part(checksums: Mapping[str, str]) -> bool:
+def has_part_checksums(checksums: Mapping[str, str]) -> bool:
     """Whether the hashes cover a trained part. A list that was lost, and begun anew for the card, does not."""
     return any(name.endswith(f"/{FITTED_FILE}") for name in checksums)
 

@@ -7,18 +7,18 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from coverslip.accounts.models import User
-from coverslip.audit.events import record
+from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
-from coverslip.jobs.models import ACTIVE, Job
+from coverslip.jobs.models import ACTIVE_STATES, Job
 from coverslip.jobs.queue import submit
 from coverslip.jobs.runner import Run
-from coverslip.projects.access import lock
+from coverslip.projects.access import lock_project
 from training import priorities
 from training.import_export.jobs import IMPORT_MODEL
 from training.import_export.local_calibration import claim_held_out_cases, local_call_rule
 from training.job_progress import job_reporter
 from training.predictions.scheduling import request_predictions
-from training.rounds.snapshots import dataset_of
+from training.rounds.snapshots import build_dataset
 from training.versions.calibration import adopt_call_rule, find_call_rule, uncalibrated_rule
 from training.versions.jobs import CALIBRATE, VersionArguments
 from training.versions.models import ModelVersion
@@ -30,7 +30,7 @@ def promote(*, version: ModelVersion, by: User | None) -> Job | None:
 
     If it has to be calibrated first, the job that will calibrate and promote it is returned.
     """
-    lock(version.project)
+    lock_project(version.project)
     version.refresh_from_db()
     if _is_being_validated(version):
         raise CoverslipError(f"{version} is still being validated.")
@@ -54,7 +54,7 @@ def promote(*, version: ModelVersion, by: User | None) -> Job | None:
 def _is_being_validated(version: ModelVersion) -> bool:
     if version.round:
         return version.round.job.active
-    return import_and_calibration_jobs(version).filter(kind=IMPORT_MODEL.name, state__in=ACTIVE).exists()
+    return import_and_calibration_jobs(version).filter(kind=IMPORT_MODEL.name, state__in=ACTIVE_STATES).exists()
 
 
 def promotion_key(version: ModelVersion) -> str:
@@ -73,7 +73,7 @@ def make_promoted(version: ModelVersion, *, by: User | None) -> None:
     version.promoted = True
     version.promoted_at = timezone.now()
     version.save(update_fields=["promoted", "promoted_at"])
-    record(by, "promoted version", version, number=version.number)
+    record_event(by, "promoted version", version, number=version.number)
 
 
 def run_calibrate(run: Run, arguments: VersionArguments) -> dict[str, Any]:
@@ -88,7 +88,7 @@ def calibrate_version(version: ModelVersion, run: Run) -> None:
     """Calibrate it on the held-out cases of its round or, if it was imported, on those of the project."""
     report = job_reporter(run)
     if version.round:
-        data = dataset_of(version.round.snapshot, version.project)
+        data = build_dataset(version.round.snapshot, version.project)
         uncalibrated = uncalibrated_rule(version, data, report)
         rule = find_call_rule(version, uncalibrated, data, report)
     else:

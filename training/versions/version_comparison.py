@@ -37,7 +37,7 @@ SAME = Change("About the same")
 PRECEDENCE = (WORSE, LOOKS_WORSE, BETTER, LOOKS_BETTER, UNCLEAR, SAME)
 
 
-def change_of(version: ModelVersion) -> Change | None:
+def overall_change(version: ModelVersion) -> Change | None:
     """How the version differs from its rival as a whole. A loss in one part outweighs a gain in another."""
     changes = [_part_change(comparison) for comparison in version.gate.get("comparisons", [])]
     return min(changes, key=PRECEDENCE.index, default=None)

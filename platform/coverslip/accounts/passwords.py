@@ -11,10 +11,10 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from coverslip.accounts.models import ResetLink, User
-from coverslip.accounts.people import shut_out
+from coverslip.accounts.people import revoke_access
 from coverslip.accounts.throttling import lift_lockouts, limited_attempt
-from coverslip.accounts.users import digest_of, revoke_tokens
-from coverslip.audit.events import record
+from coverslip.accounts.users import hash_secret, revoke_tokens
+from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
 
 RESET_LIFETIME = timedelta(hours=24)
@@ -32,14 +32,14 @@ def change_password(*, user: User, password: str) -> None:
     """Set the user's own password and revoke her tokens, which anyone who knew the old one could have made."""
     _set_password(user, password)
     revoke_tokens(user=user, by=user)
-    record(user, "changed password", user)
+    record_event(user, "changed password", user)
 
 
 @transaction.atomic
 def reset_password(*, user: User, password: str, by: User | None) -> None:
     _remove_credentials(user, by)
     _set_password(user, password)
-    record(by, "reset password", user)
+    record_event(by, "reset password", user)
 
 
 @transaction.atomic
@@ -48,8 +48,8 @@ def issue_reset_link(*, user: User, by: User | None) -> str:
     _remove_credentials(user, by)
     secret = secrets.token_urlsafe(32)
     expires_at = timezone.now() + RESET_LIFETIME
-    ResetLink.objects.create(user=user, digest=digest_of(secret), created_by=by, expires_at=expires_at)
-    record(by, "created reset link", user)
+    ResetLink.objects.create(user=user, digest=hash_secret(secret), created_by=by, expires_at=expires_at)
+    record_event(by, "created reset link", user)
     return secret
 
 
@@ -65,7 +65,7 @@ def use_reset_link(*, link: ResetLink, password: str) -> None:
     if not deleted:
         raise CoverslipError("This link has just been used or replaced. Ask a site admin for a new one.")
     _set_password(link.user, password)
-    record(link.user, "used reset link", link.user)
+    record_event(link.user, "used reset link", link.user)
 
 
 def _remove_credentials(user: User, by: User | None) -> None:
@@ -76,7 +76,7 @@ def _remove_credentials(user: User, by: User | None) -> None:
         raise CoverslipError(f"The account of {user} is deactivated. Reactivate it first.")
     user.set_unusable_password()
     user.save(update_fields=["password"])
-    shut_out(user, by)
+    revoke_access(user, by)
     SocialAccount.objects.filter(user=user).delete()
 
 

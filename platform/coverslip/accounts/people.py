@@ -10,11 +10,11 @@ from django.db.models.functions import Lower
 from coverslip.accounts.models import ResetLink, User
 from coverslip.accounts.sessions import end_sessions
 from coverslip.accounts.users import revoke_tokens
-from coverslip.audit.events import record
+from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
 
 
-def people(search: str = "") -> QuerySet[User]:
+def search_accounts(search: str = "") -> QuerySet[User]:
     """Accounts whose name contains `search`. Guests are left out, since their study's links manage their access."""
     search = search.replace("\0", "").strip()
     return (
@@ -31,7 +31,7 @@ def people_managed_by(user: User, search: str = "") -> QuerySet[User]:
     """All accounts, for a site admin. A project's admin is refused, since an account may open other projects."""
     if not user.is_superuser:
         raise PermissionDenied("Only a site admin can manage people's accounts.")
-    return people(search)
+    return search_accounts(search)
 
 
 @transaction.atomic
@@ -45,16 +45,16 @@ def update_person(*, user: User, by: User | None, active: bool | None = None, si
     if site_admin is not None and site_admin != user.is_superuser:
         user.is_superuser = site_admin
         user.save(update_fields=["is_superuser"])
-        record(by, "granted site admin" if site_admin else "withdrew site admin", user)
+        record_event(by, "granted site admin" if site_admin else "withdrew site admin", user)
     if active is not None and active != user.is_active:
         user.is_active = active
         user.save(update_fields=["is_active"])
-        record(by, "reactivated user" if active else "deactivated user", user)
+        record_event(by, "reactivated user" if active else "deactivated user", user)
         if not active:
-            shut_out(user, by)
+            revoke_access(user, by)
 
 
-def shut_out(user: User, by: User | None) -> None:
+def revoke_access(user: User, by: User | None) -> None:
     """End the user's sessions, and delete her reset link and tokens."""
     end_sessions(user)
     ResetLink.objects.filter(user=user).delete()

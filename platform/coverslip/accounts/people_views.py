@@ -7,18 +7,18 @@ from django.views.decorators.http import require_safe
 from coverslip.accounts.identity_provider import provider_name
 from coverslip.accounts.passwords import working_reset_links
 from coverslip.accounts.people import people_managed_by
-from coverslip.web.pages import page_of, user_of
+from coverslip.web.pages import paginate, request_user
 
 
 @require_safe
 def people_list(request: HttpRequest) -> HttpResponse:
-    people = people_managed_by(user_of(request), request.GET.get("q", ""))
-    return render(request, "accounts/people.html", {"page": page_of(request, people), "provider": provider_name()})
+    people = people_managed_by(request_user(request), request.GET.get("q", ""))
+    return render(request, "accounts/people.html", {"page": paginate(request, people), "provider": provider_name()})
 
 
 @require_safe
 def person_detail(request: HttpRequest, pk: int) -> HttpResponse:
-    person = get_object_or_404(people_managed_by(user_of(request)), pk=pk)
+    person = get_object_or_404(people_managed_by(request_user(request)), pk=pk)
     context = {
         "person": person,
         "memberships": person.memberships.select_related("project"),

@@ -14,7 +14,7 @@ from django.utils.crypto import salted_hmac
 from coverslip.accounts.models import User
 from coverslip.accounts.sessions import end_sessions
 from coverslip.accounts.throttling import claim_code, lift_lockouts, limited_attempt
-from coverslip.audit.events import record
+from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
 
 WRONG_CODE = "That code is wrong or has been used. Enter the next one that your app shows."
@@ -55,7 +55,7 @@ def add_second_factor(*, user: User, secret: str, code: str) -> list[str]:
         raise CoverslipError("That code is wrong. Enter the one that the app shows now, and check the phone's clock.")
     TOTP.activate(user, secret)
     end_sessions(user)
-    record(user, "added second factor", user)
+    record_event(user, "added second factor", user)
     return RecoveryCodes.activate(user).get_unused_codes()
 
 
@@ -68,7 +68,7 @@ def check_code(user: User, code: str) -> None:
         if authenticator is None or not claim_code(user.username, code):
             raise CoverslipError(WRONG_CODE)
     if isinstance(authenticator, RecoveryCodes):
-        record(user, "used recovery code", user)
+        record_event(user, "used recovery code", user)
 
 
 def recovery_codes_left(user: User) -> int:
@@ -81,7 +81,7 @@ def recovery_codes_left(user: User) -> int:
 @transaction.atomic
 def renew_recovery_codes(*, user: User) -> list[str]:
     Authenticator.objects.filter(user=user, type=Authenticator.Type.RECOVERY_CODES).delete()
-    record(user, "renewed recovery codes", user)
+    record_event(user, "renewed recovery codes", user)
     return RecoveryCodes.activate(user).get_unused_codes()
 
 
@@ -93,7 +93,7 @@ def remove_second_factor(*, user: User, by: User | None) -> None:
         raise CoverslipError(f"{user} has no second factor.")
     end_sessions(user)
     lift_lockouts(user)
-    record(by, "removed second factor", user)
+    record_event(by, "removed second factor", user)
 
 
 def _accepting_authenticator(user: User, code: str) -> TOTP | RecoveryCodes | None:

@@ -10,14 +10,14 @@ from django.db.models import F
 from django.utils import timezone
 
 from coverslip.accounts.models import User
-from coverslip.queries import first_row, with_key
+from coverslip.queries import filter_by_pk, first_row
 
 ENDS_AT = "ends_at"
 
 
 class SessionStore(db.SessionStore):
     def load(self) -> dict[str, Any]:
-        session = first_row(with_key, Session, self.session_key) if self.session_key else None
+        session = first_row(filter_by_pk, Session, self.session_key) if self.session_key else None
         if session and session.expire_date > timezone.now():
             return self.decode(session.session_data)
         return super().load()
@@ -31,7 +31,7 @@ class SessionStore(db.SessionStore):
 
 class ModelBackend(backends.ModelBackend):
     def get_user(self, user_id: int) -> User | None:
-        user = first_row(with_key, User, user_id)
+        user = first_row(filter_by_pk, User, user_id)
         return user if user and self.user_can_authenticate(user) else None
 
 

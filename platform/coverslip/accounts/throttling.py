@@ -12,7 +12,7 @@ from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
 from coverslip.accounts.models import RateLimitCounter, User
-from coverslip.audit.events import record
+from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
 from coverslip.wording import duration
 
@@ -74,7 +74,7 @@ def lift_lockouts(user: User) -> None:
 def _record_lockout(username: str, kind: str, address: str) -> None:
     user = User.objects.filter(username=username).first()
     if user:
-        record(user, "was locked out", user, at=f"{kind} from {address}" if address else kind)
+        record_event(user, "was locked out", user, at=f"{kind} from {address}" if address else kind)
 
 
 def _increment(username: str, what: str, limit: int) -> RateLimitCounter:

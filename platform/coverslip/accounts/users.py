@@ -9,7 +9,7 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from coverslip.accounts.models import Token, User
-from coverslip.audit.events import record
+from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
 
 DEMO_USERNAME = "demo"
@@ -31,7 +31,7 @@ def create_user(
     except ValidationError as error:
         raise CoverslipError(" ".join(error.messages)) from error
     user.save()
-    record(user if by_herself else None, "created user", user, site_admin=admin)
+    record_event(user if by_herself else None, "created user", user, site_admin=admin)
     return user
 
 
@@ -39,7 +39,7 @@ def create_user(
 def create_provider_user(*, wanted_name: str, full_name: str) -> User:
     """Create an account without a password, for somebody who signs in through the identity provider."""
     user = User.objects.create_user(_free_username(wanted_name), first_name=full_name[:150])
-    record(user, "created user", user, site_admin=False)
+    record_event(user, "created user", user, site_admin=False)
     return user
 
 
@@ -61,7 +61,7 @@ def create_guest(*, name: str) -> User:
     return User.objects.create_user(f"guest-{secrets.token_hex(8)}", first_name=name, guest=True)
 
 
-def digest_of(secret: str) -> str:
+def hash_secret(secret: str) -> str:
     """The hash that is stored in place of a token's or a link's secret."""
     return hashlib.sha256(secret.encode()).hexdigest()
 
@@ -74,14 +74,14 @@ def create_token(*, user: User, name: str) -> tuple[Token, str]:
     if not user.is_active:
         raise CoverslipError(f"The account of {user} is deactivated. Reactivate it first.")
     secret = secrets.token_urlsafe(32)
-    token = Token.objects.create(user=user, name=name, digest=digest_of(secret))
-    record(user, "created token", token)
+    token = Token.objects.create(user=user, name=name, digest=hash_secret(secret))
+    record_event(user, "created token", token)
     return token, secret
 
 
 @transaction.atomic
 def revoke_token(*, token: Token, by: User | None) -> None:
-    record(by, "revoked token", token, user=token.user_id)
+    record_event(by, "revoked token", token, user=token.user_id)
     token.delete()
 
 

@@ -15,10 +15,10 @@ from coverslip.accounts.identity_provider import is_connected, provider_name
 from coverslip.accounts.models import User
 from coverslip.accounts.passwords import change_password, confirm_password, use_reset_link, working_reset_links
 from coverslip.accounts.second_factor import has_second_factor
-from coverslip.accounts.users import create_user, digest_of
+from coverslip.accounts.users import create_user, hash_secret
 from coverslip.errors import CoverslipError
 from coverslip.projects.members import accept_invitation, open_invitations
-from coverslip.web.pages import render_message, user_of
+from coverslip.web.pages import render_message, request_user
 
 
 class JoinForm(forms.Form):
@@ -32,12 +32,12 @@ class JoinForm(forms.Form):
 @require_http_methods(["GET", "POST"])
 def join(request: HttpRequest, secret: str) -> HttpResponse:
     """Accept an invitation, with the account that is signed in or with a new one."""
-    invitation = open_invitations().filter(digest=digest_of(secret)).first()
+    invitation = open_invitations().filter(digest=hash_secret(secret)).first()
     if invitation is None:
         text = "This invitation has been used or has expired. Ask the project's admin for a new link."
         return render_message(request, "The link no longer works", text, 404)
     form = JoinForm(request.POST or None)
-    account = account_of(request)
+    account = signed_in_account(request)
     problem = ""
     if request.method == "POST" and (account or form.is_valid()):
         try:
@@ -58,11 +58,11 @@ def join(request: HttpRequest, secret: str) -> HttpResponse:
     return render(request, "accounts/join.html", context)
 
 
-def account_of(request: HttpRequest) -> User | None:
+def signed_in_account(request: HttpRequest) -> User | None:
     """The signed-in user, or None. A guest counts as None, since a reader's link must open only its study."""
     if not request.user.is_authenticated:
         return None
-    user = user_of(request)
+    user = request_user(request)
     return None if user.guest else user
 
 
@@ -83,7 +83,7 @@ class ChangePasswordForm(PasswordChangeForm):
 
 @require_http_methods(["GET", "POST"])
 def account(request: HttpRequest) -> HttpResponse:
-    user = user_of(request)
+    user = request_user(request)
     form = ChangePasswordForm(user, request.POST or None)
     form.fields["old_password"].widget.attrs.pop("autofocus")
     if form.is_valid():
@@ -103,7 +103,7 @@ def account(request: HttpRequest) -> HttpResponse:
 @require_http_methods(["GET", "POST"])
 def choose_password(request: HttpRequest, reset_secret: str) -> HttpResponse:
     """The page of a reset link. It does not sign the user in, so her second factor is still asked for."""
-    link = working_reset_links().filter(digest=digest_of(reset_secret)).first()
+    link = working_reset_links().filter(digest=hash_secret(reset_secret)).first()
     if link is None:
         text = "It has been used, replaced or has expired. Ask a site admin for a new one."
         return render_message(request, "The link no longer works", text, 404)

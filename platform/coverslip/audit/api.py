@@ -9,7 +9,7 @@ from rest_framework.utils.urls import replace_query_param
 
 from coverslip.audit.access import fetch_audited_project
 from coverslip.audit.csv_export import stream_csv
-from coverslip.audit.events import record
+from coverslip.audit.events import record_event
 from coverslip.audit.sentences import describe_events
 from coverslip.audit.serializers import EventPageSerializer, EventQuerySerializer, TrailQuerySerializer
 from coverslip.audit.trail import AuditTrail
@@ -38,6 +38,6 @@ class AuditTable(Endpoint):
         """All events that fit, as CSV."""
         project = fetch_audited_project(self.user, pk)
         trail = AuditTrail(self.user, project, **self.query(TrailQuerySerializer))
-        record(self.user, "exported audit", project or self.user)
+        record_event(self.user, "exported audit", project or self.user)
         headers = {"Content-Disposition": f'attachment; filename="audit-{timezone.localdate()}.csv"'}
         return StreamingHttpResponse(stream_csv(trail), content_type="text/csv; charset=utf-8", headers=headers)

@@ -13,15 +13,15 @@ from coverslip.accounts.models import User
 from coverslip.audit.models import Event, event_kind
 
 ACTIVITY_INTERVAL = timedelta(minutes=15)
-sittings = LocMemCache("sittings", {"OPTIONS": {"MAX_ENTRIES": 100_000}})
+recent_activity = LocMemCache("sittings", {"OPTIONS": {"MAX_ENTRIES": 100_000}})
 
 
-def record(actor: User | None, action: str, subject: Model, **details: Any) -> None:
+def record_event(actor: User | None, action: str, subject: Model, **details: Any) -> None:
     """Add an event to the audit trail. The action begins with its verb, as in "changed role"."""
     _new_event(actor, action, subject, details).save()
 
 
-def note(actor: Any, action: str, *subjects: Model) -> None:
+def record_activity(actor: Any, action: str, *subjects: Model) -> None:
     """Record a repeated action, such as viewing tiles or drawing, once in `ACTIVITY_INTERVAL` for each subject.
 
     The repeats in between cost no query.
@@ -29,7 +29,7 @@ def note(actor: Any, action: str, *subjects: Model) -> None:
     events_by_key = {}
     for subject in subjects:
         key = _activity_key(actor, action, subject)
-        if key not in sittings:
+        if key not in recent_activity:
             events_by_key[key] = _new_event(actor, action, subject, {})
     if not events_by_key:
         return
@@ -54,7 +54,7 @@ def _activity_key(actor: Any, action: str, subject: Model) -> str:
 
 def _remember_activity(time_left: dict[str, timedelta]) -> None:
     for key, timeout in time_left.items():
-        sittings.set(key, True, timeout.total_seconds())
+        recent_activity.set(key, True, timeout.total_seconds())
 
 
 def _new_event(actor: User | None, action: str, subject: Model, details: dict[str, Any]) -> Event:

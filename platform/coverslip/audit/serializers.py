@@ -6,7 +6,7 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from rest_framework import serializers
 
 from coverslip.audit.models import EventKind
-from coverslip.web.api import Pages
+from coverslip.web.api import ApiPagination
 
 
 def _id_field(help_text: str) -> serializers.IntegerField:
@@ -29,7 +29,9 @@ class TrailQuerySerializer(serializers.Serializer):
 
 class EventQuerySerializer(TrailQuerySerializer):
     before = _id_field("Only events older than the one with this id.")
-    page_size = serializers.IntegerField(default=Pages.page_size, min_value=1, max_value=Pages.max_page_size)
+    page_size = serializers.IntegerField(
+        default=ApiPagination.page_size, min_value=1, max_value=ApiPagination.max_page_size
+    )
 
 
 class EventSerializer(serializers.Serializer):

@@ -14,12 +14,12 @@ from coverslip.audit.sentences import NO_ACTOR, describe_events
 from coverslip.audit.serializers import EventQuerySerializer
 from coverslip.audit.trail import AuditTrail
 from coverslip.projects.models import Project
-from coverslip.web.pages import ROWS_PER_PAGE, project_page, user_of
+from coverslip.web.pages import ROWS_PER_PAGE, render_project_page, request_user
 
 
 @require_safe
 def audit_trail(request: HttpRequest, pk: int | None = None) -> HttpResponse:
-    user = user_of(request)
+    user = request_user(request)
     project = fetch_audited_project(user, pk)
     context: dict[str, Any] = {"people": _actor_choices(project), "kinds": EventKind.choices, "nobody": NO_ACTOR}
     query = EventQuerySerializer(data=request.GET)
@@ -32,7 +32,7 @@ def audit_trail(request: HttpRequest, pk: int | None = None) -> HttpResponse:
         context["older"] = next_before
     context["problems"] = query.errors
     if project:
-        return project_page(request, project, "audit/audit.html", "audit", **context)
+        return render_project_page(request, project, "audit/audit.html", "audit", **context)
     return render(request, "audit/audit.html", context)
 
 

@@ -47,8 +47,8 @@ def line_chart(chart: dict[str, Any]) -> str:
     y_axis, y_ticks = round_axis([point[1] for point in points], chart["y_range"], BOTTOM, TOP)
     names = list(dict.fromkeys(series["name"] for series in chart["series"]))
     plot = Plot(chart["title"], x_axis, y_axis, len(names))
-    plot.across(chart["x_title"], x_ticks)
-    plot.up(chart["y_title"], y_ticks)
+    plot.draw_x_axis(chart["x_title"], x_ticks)
+    plot.draw_y_axis(chart["y_title"], y_ticks)
     dashes_by_name = {}
     for series in reversed(chart["series"]):  # the first is drawn on top
         dashes_by_name[series["name"]] = _draw_series(plot, series, names.index(series["name"]))

@@ -150,14 +150,14 @@ class Plot(Drawing):
         self.x = x
         self.y = y
 
-    def across(self, title: str, ticks: Mapping[float, str]) -> None:
+    def draw_x_axis(self, title: str, ticks: Mapping[float, str]) -> None:
         """Draw the x axis: its grid lines, their labels and its title."""
         for tick, label in ticks.items():
             self.line([(self.x(tick), self.y.end), (self.x(tick), self.y.start)], "faint")
             self.text(self.x(tick), self.y.start + 14, label, "middle", "muted")
         self.text((self.x.start + self.x.end) / 2, self.y.start + 34, title, "middle")
 
-    def up(self, title: str, ticks: Mapping[float, str]) -> None:
+    def draw_y_axis(self, title: str, ticks: Mapping[float, str]) -> None:
         """Draw the y axis: its grid lines, their labels and its title."""
         for tick, label in ticks.items():
             self.line([(self.x.start, self.y(tick)), (self.x.end, self.y(tick))], "faint")

@@ -6,12 +6,12 @@ The size and time of each target are recorded, so that shapes never lie on other
 from collections.abc import Mapping
 from pathlib import Path
 
-from coverslip.storage.files import read_json, replacing, write_json
+from coverslip.storage.files import atomic_write, read_json, write_json
 
 STAMPS_FILE = "linked.json"
 
 
-def stamp_of(file: Path) -> list[int]:
+def file_stamp(file: Path) -> list[int]:
     """The file's size and modification time."""
     status = file.stat()
     return [status.st_size, status.st_mtime_ns]
@@ -22,9 +22,9 @@ def link_files(folder: Path, targets: Mapping[Path, Path]) -> None:
     stamps = {}
     for name, target in targets.items():
         link = folder / name
-        with replacing(link) as scratch:
+        with atomic_write(link) as scratch:
             scratch.symlink_to(target.resolve())
-        stamps[name.as_posix()] = stamp_of(link)
+        stamps[name.as_posix()] = file_stamp(link)
     write_json(folder.with_name(STAMPS_FILE), stamps)
 
 
@@ -37,6 +37,6 @@ def altered_file(path: Path) -> str | None:
         return None
     for name, stamp in read_json(stamps_file).items():
         file = path.parent / name
-        if not file.is_file() or stamp_of(file) != stamp:
+        if not file.is_file() or file_stamp(file) != stamp:
             return name
     return None

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
 from coverslip.imaging.coordinates import Window
-from coverslip.storage.files import replacing
+from coverslip.storage.files import atomic_write
 
 Area = tuple[slice, slice]
 # A traced mask's edge passes no closer than 0.35 px to a pixel centre, so this much never moves a pixel across it.
@@ -72,7 +72,7 @@ def trace(values: NDArray[np.generic], level: float, window: Window) -> list[sha
     outlines = []
     for points, offsets in zip(*generator.filled(level, np.inf), strict=True):
         shell, *holes = np.split(np.asarray(points), np.asarray(offsets)[1:-1])
-        outlines += polygons_of(shapely.Polygon(shell, holes))
+        outlines += valid_polygons(shapely.Polygon(shell, holes))
     return outlines
 
 
@@ -81,7 +81,7 @@ def simplified(outline: BaseGeometry, scale: float = 1.0) -> BaseGeometry:
     return shapely.set_precision(outline.simplify(SIMPLIFY_PX * scale), 0.01)
 
 
-def polygons_of(geometry: BaseGeometry) -> list[shapely.Polygon]:
+def valid_polygons(geometry: BaseGeometry) -> list[shapely.Polygon]:
     """The valid polygons that cover the same area. The loops of a self-crossing outline are all kept."""
     if not geometry.is_valid:
         geometry = shapely.make_valid(geometry, method="structure", keep_collapsed=False)
@@ -92,7 +92,7 @@ def polygons_of(geometry: BaseGeometry) -> list[shapely.Polygon]:
 def write_mask(path: Path, width: int, height: int, outlines: Iterable[tuple[BaseGeometry, int]]) -> None:
     """Paint outlines with their values, in order, into an 8-bit PNG. The canvas is on disk, so any size works."""
     whole = Window(0, 0, width, height)
-    with replacing(path) as scratch, tempfile.TemporaryDirectory(dir=path.parent) as folder:
+    with atomic_write(path) as scratch, tempfile.TemporaryDirectory(dir=path.parent) as folder:
         raw = Path(folder) / "mask.raw"
         canvas = np.memmap(raw, np.uint8, "w+", shape=(height, width))
         for geometry, value in outlines:

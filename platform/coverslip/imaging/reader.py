@@ -13,7 +13,6 @@ from PIL import Image, ImageColor
 
 from coverslip.imaging.backends.protocol import FastPlaneSource, Level, SlideBackend
 from coverslip.imaging.backends.registry import open_backend
-from coverslip.imaging.backends.stack_backend import plane_file as plane_file
 from coverslip.imaging.colour import RGB, apply_transform, flatten_alpha, srgb_transform
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.errors import UnreadableSlide

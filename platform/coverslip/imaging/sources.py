@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from coverslip.imaging.errors import UnreadableSlide
-from coverslip.imaging.parts import CompanionFinder, check_complete
-from coverslip.storage.files import files_under, printable, sha256_of
+from coverslip.imaging.multi_file import CompanionFinder, check_complete
+from coverslip.storage.files import file_sha256, files_under, storable_text
 
 TIFF_SUFFIXES = frozenset({".tif", ".tiff", ".svs", ".ndpi", ".scn", ".bif", ".btf"})
 SLIDE_SUFFIXES = TIFF_SUFFIXES | {".png", ".jpg", ".jpeg", ".mrxs", ".vms", ".vmu", ".svslide", ".dcm", ".czi", ".avs"}
@@ -45,7 +45,7 @@ class Source:
         """Refuse a slide that is missing, empty, incomplete or too large."""
         if not self.path.is_file():
             raise UnreadableSlide("there is no such file")
-        if printable(str(self.path)) != str(self.path):
+        if storable_text(str(self.path)) != str(self.path):
             raise UnreadableSlide("its name is in an old encoding; rename it")
         size = sum(file.stat().st_size for file in self.files)
         if not size:
@@ -56,7 +56,7 @@ class Source:
 
     def sha256(self) -> str:
         """One hash of all its files. The same planes in another order are another slide."""
-        digests = [sha256_of(file) for file in self.files]
+        digests = [file_sha256(file) for file in self.files]
         if len(digests) == 1:
             return digests[0]
         if not self.planes:
@@ -64,7 +64,7 @@ class Source:
         return hashlib.sha256("".join(digests).encode()).hexdigest()
 
 
-def passed_over(paths: Iterable[Path]) -> list[Path]:
+def find_unsupported_files(paths: Iterable[Path]) -> list[Path]:
     """The images and zips in these folders that `find_sources` does not take."""
     unsupported = []
     for path in paths:

@@ -122,7 +122,7 @@ def open_pyramid(path: Path) -> TilePyramid:
     return _cached_pyramid(open_slide(path))
 
 
-def close_vanished() -> None:
+def close_deleted_slides() -> None:
     """Release the files of slides that have been deleted."""
     if evict_deleted_slides():
         _cached_pyramid.cache_clear()

@@ -9,7 +9,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from coverslip.accounts.models import User
-from coverslip.audit.events import record
+from coverslip.audit.events import record_event
 from coverslip.jobs import queue
 from coverslip.jobs.models import Job
 from coverslip.projects.access import visible
@@ -77,6 +77,6 @@ class Download(Endpoint):
         job = self.fetch(Job, pk, admin=True)
         if "download" not in job.result:
             raise Http404
-        record(self.user, "downloaded export", job)
+        record_event(self.user, "downloaded export", job)
         path = job.folder / job.result["download"]
         return FileResponse(path.open("rb"), as_attachment=True)

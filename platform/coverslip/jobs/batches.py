@@ -8,7 +8,7 @@ from typing import Any
 from coverslip.errors import CoverslipError
 from coverslip.jobs.runner import Run
 from coverslip.outages import DATABASE_FAULTS, installation_fault
-from coverslip.storage.files import printable
+from coverslip.storage.files import storable_text
 
 logger = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ class Batch:
     @contextmanager
     def item(self, name: str, slide_id: int | None = None) -> Iterator[None]:
         """Work on one file. Its name and the notes added meanwhile belong to `slide_id`, which may be set later."""
-        self._name = printable(name)
+        self._name = storable_text(name)
         self.slide_id = slide_id
         notes_before = len(self.notes)
         self.report(0)
@@ -37,7 +37,7 @@ class Batch:
         except Exception as error:
             if isinstance(error, DATABASE_FAULTS) or installation_fault(error):
                 raise  # the file is not at fault, and has to stay for another attempt
-            cause = printable(self._describe_error(error)).rstrip(".")
+            cause = storable_text(self._describe_error(error)).rstrip(".")
             self.failed.append({"file": self._name, "cause": cause})
             self.slide_id = slide_id
         for text in (self._name, *self.notes[notes_before:]):

@@ -13,18 +13,18 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from coverslip.jobs.interruptions import Stopped
-from coverslip.jobs.models import Job, State
+from coverslip.jobs.models import Job, JobState
 
 HEARTBEAT_SECONDS = 3
 
 
 def claim(candidates: QuerySet[Job]) -> Job | None:
     """Mark the most urgent queued job among the candidates as running, and return it. None if there is none."""
-    while job := candidates.filter(state=State.QUEUED).order_by("-priority", "id").first():
+    while job := candidates.filter(state=JobState.QUEUED).order_by("-priority", "id").first():
         attempt = job.attempt + 1
-        unclaimed = Job.objects.filter(pk=job.pk, state=State.QUEUED, attempt=job.attempt)
-        if unclaimed.update(state=State.RUNNING, attempt=attempt, started_at=timezone.now(), heartbeat_at=Now()):
-            job.state = State.RUNNING
+        unclaimed = Job.objects.filter(pk=job.pk, state=JobState.QUEUED, attempt=job.attempt)
+        if unclaimed.update(state=JobState.RUNNING, attempt=attempt, started_at=timezone.now(), heartbeat_at=Now()):
+            job.state = JobState.RUNNING
             job.attempt = attempt
             return job
     return None
@@ -40,7 +40,7 @@ class Lease:
     @property
     def row(self) -> QuerySet[Job]:
         """The job's row while this attempt owns it, and nothing afterwards."""
-        return Job.objects.filter(pk=self.job.pk, attempt=self.job.attempt, state=State.RUNNING)
+        return Job.objects.filter(pk=self.job.pk, attempt=self.job.attempt, state=JobState.RUNNING)
 
     @property
     def seconds_since_renewal(self) -> float:

@@ -9,7 +9,7 @@ from pathlib import Path
 from django.conf import settings
 
 from coverslip.errors import CoverslipError
-from coverslip.imaging.links import stamp_of
+from coverslip.imaging.links import file_stamp
 from coverslip.imaging.sources import Source
 from coverslip.jobs.models import Job
 from coverslip.jobs.runner import Run
@@ -22,7 +22,7 @@ def crash_guard(source: Source, run: Run) -> Iterator[None]:
     """Refuse a source that has crashed a process before, and leave a trace file if it crashes this one.
 
     Only a fault writes to the trace, so a shutdown or a power cut blames no file.
-    `clear_abandoned` removes old traces.
+    `delete_abandoned_uploads` removes old traces.
     """
     trace = _trace_path(source)
     crash_marker = trace.with_suffix(".crashed")
@@ -37,7 +37,7 @@ def crash_guard(source: Source, run: Run) -> Iterator[None]:
 
 
 def _trace_path(source: Source) -> Path:
-    stamps = [(file.name, stamp_of(file)) for file in source.files if file.is_file()]
+    stamps = [(file.name, file_stamp(file)) for file in source.files if file.is_file()]
     digest = hashlib.sha256(ascii(stamps).encode()).hexdigest()
     return settings.HOME / "slides" / f".{digest}.opening"
 

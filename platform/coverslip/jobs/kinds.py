@@ -40,7 +40,7 @@ class JobKind(Generic[Arguments]):
     def without_file_arguments(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         return {name: value for name, value in arguments.items() if name not in self.file_arguments}
 
-    def arguments_of(self, job: Job) -> Arguments:
+    def typed_arguments(self, job: Job) -> Arguments:
         return cast(Arguments, job.arguments)
 
 

@@ -17,7 +17,7 @@ class Queue(models.TextChoices):
     TRAIN = "train"
 
 
-class State(models.TextChoices):
+class JobState(models.TextChoices):
     QUEUED = "queued", "Waiting"
     RUNNING = "running"
     DONE = "done"
@@ -25,7 +25,7 @@ class State(models.TextChoices):
     CANCELLED = "cancelled"
 
 
-ACTIVE = [State.QUEUED, State.RUNNING]
+ACTIVE_STATES = [JobState.QUEUED, JobState.RUNNING]
 
 
 class Job(Scoped):
@@ -43,7 +43,7 @@ class Job(Scoped):
     parent = models.ForeignKey("self", models.CASCADE, null=True, related_name="children")
     share = models.FloatField(null=True, help_text="Set if its parent waits for it: its part of the parent's progress.")
     merge_key = models.CharField(max_length=100, blank=True, db_index=True)
-    state = models.CharField(max_length=10, choices=State, default=State.QUEUED)
+    state = models.CharField(max_length=10, choices=JobState, default=JobState.QUEUED)
     attempt = models.PositiveIntegerField(default=0, help_text="Rises with every claim, and fences off older ones.")
     crashes = models.PositiveIntegerField(default=0)
     outages = models.PositiveIntegerField(default=0, help_text="How often the database has failed it.")
@@ -65,7 +65,7 @@ class Job(Scoped):
         constraints = [
             models.UniqueConstraint(
                 fields=["merge_key"],
-                condition=models.Q(state__in=ACTIVE) & ~models.Q(merge_key=""),
+                condition=models.Q(state__in=ACTIVE_STATES) & ~models.Q(merge_key=""),
                 name="one_active_job_for_a_merge_key",
             )
         ]
@@ -79,7 +79,7 @@ class Job(Scoped):
 
     @property
     def active(self) -> bool:
-        return self.state in ACTIVE
+        return self.state in ACTIVE_STATES
 
     @property
     def is_piece(self) -> bool:
@@ -98,7 +98,7 @@ class Job(Scoped):
     @property
     def seconds_left(self) -> float | None:
         """An estimate from the progress so far. None at the very start and end, where work goes at another pace."""
-        if self.state != State.RUNNING or self.started_at is None or not 0.06 <= self.progress < 0.9:
+        if self.state != JobState.RUNNING or self.started_at is None or not 0.06 <= self.progress < 0.9:
             return None
         elapsed = (timezone.now() - self.started_at).total_seconds()
         return elapsed * (1 - self.progress) / self.progress

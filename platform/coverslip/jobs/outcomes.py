@@ -11,7 +11,7 @@ from coverslip.errors import CoverslipError
 from coverslip.jobs.claiming import Lease
 from coverslip.jobs.interruptions import Postponed, Stopped, Waiting
 from coverslip.jobs.kinds import job_kinds
-from coverslip.jobs.models import Job, Queue, State
+from coverslip.jobs.models import Job, JobState, Queue
 from coverslip.jobs.queue import settle_waiting_parents
 from coverslip.outages import DATABASE_FAULTS, installation_fault
 from coverslip.slides.file_notes import store_file_notes
@@ -48,19 +48,19 @@ class OutcomeRecorder:
         if device_fields:
             notes = [*result.get("notes", ()), device_fields["device_note"]]
             result = result | {"notes": notes}
-        self._end(State.DONE, result=result, arguments=arguments, progress=1, **device_fields)
+        self._end(JobState.DONE, result=result, arguments=arguments, progress=1, **device_fields)
 
     def record_error(self, error: BaseException, release: Callable[[], None]) -> None:
         """The handler has raised `error`. `release` is called where the job is to be tried again."""
         if isinstance(error, Stopped | KeyboardInterrupt):
-            self._end(State.CANCELLED)
+            self._end(JobState.CANCELLED)
         elif isinstance(error, Postponed):
             release()
         elif isinstance(error, Waiting):
             self._lease.row.update(heartbeat_at=None, attempt=F("attempt") + 1)
             settle_waiting_parents()
         elif fault := installation_fault(error):
-            self._end(State.FAILED, cause=fault)
+            self._end(JobState.FAILED, cause=fault)
         elif isinstance(error, CoverslipError):
             self._fail(str(error))
         elif isinstance(error, DATABASE_FAULTS) and self._job.outages < MAX_OUTAGES:
@@ -71,18 +71,18 @@ class OutcomeRecorder:
 
     def requeue(self) -> None:
         """Put the job back into the queue, or end it if somebody has cancelled it."""
-        self._lease.row.filter(cancel_requested=False).update(state=State.QUEUED, message="")
-        self._end(State.CANCELLED)  # finds no row if the job was queued just now
+        self._lease.row.filter(cancel_requested=False).update(state=JobState.QUEUED, message="")
+        self._end(JobState.CANCELLED)  # finds no row if the job was queued just now
 
     def _fail(self, cause: str) -> None:
         kind = job_kinds().get(self._job.kind)
         if kind and kind.names_files:
             cause = store_file_notes(self._job.project, cause, {})
-        self._end(State.FAILED, cause=cause)
+        self._end(JobState.FAILED, cause=cause)
 
-    def _end(self, state: State, **fields: Any) -> None:
+    def _end(self, state: JobState, **fields: Any) -> None:
         ended = self._lease.row.update(state=state, message="", finished_at=timezone.now(), **fields)
-        if ended and state == State.DONE:
+        if ended and state == JobState.DONE:
             for action in self.actions_when_done:
                 action()
         if self._job.is_piece:

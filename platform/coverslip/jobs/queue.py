@@ -15,10 +15,10 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from coverslip.accounts.models import User
-from coverslip.audit.events import record
+from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
 from coverslip.jobs.kinds import Arguments, JobKind
-from coverslip.jobs.models import ACTIVE, Job, Queue, State, Worker
+from coverslip.jobs.models import ACTIVE_STATES, Job, JobState, Queue, Worker
 from coverslip.projects.models import Project
 
 logger = logging.getLogger(__name__)
@@ -51,7 +51,7 @@ def submit(
         "wants_gpu": wants_gpu,
     }
     if merge_key:
-        job, created = Job.objects.get_or_create(merge_key=merge_key, state__in=ACTIVE, defaults=fields)
+        job, created = Job.objects.get_or_create(merge_key=merge_key, state__in=ACTIVE_STATES, defaults=fields)
         if job.priority < priority:
             Job.objects.filter(pk=job.pk, priority__lt=priority).update(priority=priority)
     else:
@@ -66,7 +66,7 @@ def submit_many(
     kind: JobKind[Any], drafts: Sequence[Job], *, project: Project, priority: int = 0, parent: Job | None = None
 ) -> None:
     """Queue thousands of jobs, to run in this order. Each draft is unsaved, with a title, arguments and a merge key."""
-    active = project.jobs.filter(kind=kind.name, state__in=ACTIVE)
+    active = project.jobs.filter(kind=kind.name, state__in=ACTIVE_STATES)
     active_priorities = dict(active.values_list("merge_key", "priority"))
     new_jobs = []
     for job in drafts:
@@ -115,7 +115,7 @@ def worker_alive(queue: str) -> bool:
     return living_workers().filter(queue=queue).exists()
 
 
-def jobs_for(queues: Sequence[str], *, gpu: bool = False) -> QuerySet[Job]:
+def claimable_jobs(queues: Sequence[str], *, gpu: bool = False) -> QuerySet[Job]:
     """The jobs that a worker may take. One without a GPU leaves jobs that want one to any living worker with one."""
     jobs = Job.objects.filter(queue__in=queues)
     return jobs if gpu else jobs.exclude(Exists(_gpu_workers()), wants_gpu=True)
@@ -123,26 +123,28 @@ def jobs_for(queues: Sequence[str], *, gpu: bool = False) -> QuerySet[Job]:
 
 def stop_jobs(jobs: QuerySet[Job]) -> None:
     """Cancel these jobs. Queued ones end now, and running ones at their next report of progress."""
-    jobs.filter(state=State.QUEUED).update(state=State.CANCELLED, cancel_requested=True, finished_at=timezone.now())
-    jobs.filter(state=State.RUNNING).update(cancel_requested=True)
+    jobs.filter(state=JobState.QUEUED).update(
+        state=JobState.CANCELLED, cancel_requested=True, finished_at=timezone.now()
+    )
+    jobs.filter(state=JobState.RUNNING).update(cancel_requested=True)
 
 
 def settle_waiting_parents() -> None:
     """Queue the jobs whose pieces are all done, and end those of which a piece has failed or was cancelled."""
-    for parent in Job.objects.filter(state=State.RUNNING, heartbeat_at=None):
+    for parent in Job.objects.filter(state=JobState.RUNNING, heartbeat_at=None):
         pieces = list(parent.pieces)
         states = {piece.state for piece in pieces}
-        if State.FAILED in states:
-            failed_piece = next(piece for piece in pieces if piece.state == State.FAILED)
-            _end_parent(parent, state=State.FAILED, cause=failed_piece.cause)
-        elif parent.cancel_requested or State.CANCELLED in states:
-            _end_parent(parent, state=State.CANCELLED)
-        elif states.isdisjoint(ACTIVE):
+        if JobState.FAILED in states:
+            failed_piece = next(piece for piece in pieces if piece.state == JobState.FAILED)
+            _end_parent(parent, state=JobState.FAILED, cause=failed_piece.cause)
+        elif parent.cancel_requested or JobState.CANCELLED in states:
+            _end_parent(parent, state=JobState.CANCELLED)
+        elif states.isdisjoint(ACTIVE_STATES):
             _resume_parent(parent)
 
 
 def _still_waiting(parent: Job) -> QuerySet[Job]:
-    return Job.objects.filter(pk=parent.pk, attempt=parent.attempt, state=State.RUNNING)
+    return Job.objects.filter(pk=parent.pk, attempt=parent.attempt, state=JobState.RUNNING)
 
 
 @transaction.atomic
@@ -152,7 +154,7 @@ def _end_parent(parent: Job, **fields: Any) -> None:
 
 
 def _resume_parent(parent: Job) -> None:
-    if _still_waiting(parent).update(state=State.QUEUED, message=""):
+    if _still_waiting(parent).update(state=JobState.QUEUED, message=""):
         wake_for(parent)
 
 
@@ -164,31 +166,31 @@ def _with_children(job: Job) -> QuerySet[Job]:
 def cancel(*, job: Job, by: User | None) -> None:
     stop_jobs(_with_children(job))
     settle_waiting_parents()
-    record(by, "cancelled job", job)
+    record_event(by, "cancelled job", job)
 
 
 @transaction.atomic
 def retry(*, job: Job, by: User | None) -> None:
     """Queue the job and its children again, as far as they failed or were cancelled."""
-    ended = _with_children(job).filter(state__in=[State.FAILED, State.CANCELLED])
+    ended = _with_children(job).filter(state__in=[JobState.FAILED, JobState.CANCELLED])
     queues = set(ended.values_list("queue", flat=True))
     if not queues:
         raise CoverslipError("Only a job that failed or was cancelled can be tried again.")
     if not _requeue(ended):
         raise CoverslipError("Work of the same kind is already waiting or running. Try again when it has ended.")
-    record(by, "retried job", job)
+    record_event(by, "retried job", job)
     for queue in queues:
         transaction.on_commit(partial(wake, queue))
 
 
 def _requeue(ended: QuerySet[Job]) -> int:
     """Returns how many were queued. Of jobs with one merge key only the newest is, and none if another is active."""
-    active_merge_keys = Job.objects.filter(state__in=ACTIVE).exclude(merge_key="").values("merge_key")
+    active_merge_keys = Job.objects.filter(state__in=ACTIVE_STATES).exclude(merge_key="").values("merge_key")
     newer_duplicates = ended.exclude(merge_key="").filter(merge_key=OuterRef("merge_key"), pk__gt=OuterRef("pk"))
     to_queue = ended.exclude(merge_key__in=active_merge_keys).exclude(Exists(newer_duplicates))
     try:
         return to_queue.update(
-            state=State.QUEUED,
+            state=JobState.QUEUED,
             cancel_requested=False,
             crashes=0,
             outages=0,

@@ -4,16 +4,16 @@ from django.db import transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
-from coverslip.jobs.models import Job, State
+from coverslip.jobs.models import Job, JobState
 from coverslip.jobs.queue import settle_waiting_parents, stale_before
 
 MAX_RESTARTS = 1
 WORKER_DIED = "Its worker died twice while running it. The machine may have too little memory."
 
 
-def sweep() -> None:
+def recover_stale_jobs() -> None:
     """Queue or end the running jobs whose heartbeat has stopped, and settle those that wait for their pieces."""
-    stale = Job.objects.filter(state=State.RUNNING, heartbeat_at__lt=stale_before())
+    stale = Job.objects.filter(state=JobState.RUNNING, heartbeat_at__lt=stale_before())
     if stale.exists():
         _take_back(stale)
     settle_waiting_parents()
@@ -26,6 +26,6 @@ def _take_back(stale: QuerySet[Job]) -> None:
     abandoned = stale.filter(pk__in=unlocked_ids)
     now = timezone.now()
     # Each update finds only the jobs that those before it have left running.
-    abandoned.filter(cancel_requested=True).update(state=State.CANCELLED, finished_at=now)
-    abandoned.filter(crashes__lt=MAX_RESTARTS).update(state=State.QUEUED, crashes=F("crashes") + 1, message="")
-    abandoned.update(state=State.FAILED, finished_at=now, cause=WORKER_DIED)
+    abandoned.filter(cancel_requested=True).update(state=JobState.CANCELLED, finished_at=now)
+    abandoned.filter(crashes__lt=MAX_RESTARTS).update(state=JobState.QUEUED, crashes=F("crashes") + 1, message="")
+    abandoned.update(state=JobState.FAILED, finished_at=now, cause=WORKER_DIED)

@@ -11,27 +11,24 @@ from functools import partial
 from typing import Any, Generic
 
 from django.db import transaction
-from django.db.models import F, Q, QuerySet, Sum
+from django.db.models import F, QuerySet, Sum
 from django.db.models.functions import Now
 
 from coverslip.errors import CoverslipError
 from coverslip.jobs.claiming import HEARTBEAT_SECONDS, Lease, claim
 from coverslip.jobs.interruptions import Postponed, Stopped, Waiting
 from coverslip.jobs.kinds import Arguments, JobKind, job_kinds
-from coverslip.jobs.models import Job, State
+from coverslip.jobs.models import Job, JobState
 from coverslip.jobs.outcomes import OutcomeRecorder, device_note_fields
-from coverslip.jobs.queue import cancel, wake_for, worker_alive
-from coverslip.jobs.recovery import sweep
+from coverslip.jobs.queue import wake_for
 from coverslip.jobs.retries import repeating, retry_during_outage
-from coverslip.projects.access import lock
-from coverslip.slides.names import with_names
+from coverslip.projects.access import lock_project
 from coverslip.storage.files import guarding_writes
 
 logger = logging.getLogger(__name__)
 REPORT_EVERY_SECONDS = 0.5
 MAX_POSTPONEMENTS = 100
 COMMAND_OUTAGE_SECONDS = 10  # how long a command waits for the database; a worker waits for ever
-POLL_SECONDS = 0.3
 
 
 @dataclass(frozen=True)
@@ -109,7 +106,7 @@ class Run:
     def _report_to_parent(self, parent_id: int, message: str) -> None:
         pieces = Job.objects.filter(parent=parent_id, share__isnull=False)
         progress = pieces.aggregate(done=Sum(F("share") * F("progress")))["done"]
-        parent = Job.objects.filter(pk=parent_id, state=State.RUNNING)
+        parent = Job.objects.filter(pk=parent_id, state=JobState.RUNNING)
         parent.update(progress=progress, message=message[:300], **device_note_fields(self.job))
 
     @contextmanager
@@ -120,21 +117,21 @@ class Run:
         """
         with transaction.atomic():
             if exclusive:
-                lock(self.job.project)
+                lock_project(self.job.project)
             self._lease.renew_or_stop()
             yield
             if self._lease.seconds_since_renewal > HEARTBEAT_SECONDS:  # the row's lock has blocked the heartbeat
                 self._lease.heartbeat()
 
     @contextmanager
-    def clearing_away(self) -> Iterator[None]:
+    def fenced_cleanup(self) -> Iterator[None]:
         """A transaction for cleaning up: like `fenced`, but also allowed after the job has been cancelled."""
         with transaction.atomic():
             if not self._lease.row.update(heartbeat_at=Now()):
                 raise Stopped
             yield
 
-    def share_out(self, kind: JobKind[Arguments], pieces: Sequence[Piece[Arguments]]) -> None:
+    def run_pieces(self, kind: JobKind[Arguments], pieces: Sequence[Piece[Arguments]]) -> None:
         """Queue the pieces as child jobs. Until all are done the handler ends here; then it is called again."""
         with self.fenced():
             state_by_title = dict(self.job.pieces.values_list("title", "state"))
@@ -142,7 +139,7 @@ class Run:
             for piece in pieces:
                 if piece.title not in state_by_title:
                     self._queue_piece(kind, piece, priority)
-        if any(state_by_title.get(piece.title) != State.DONE for piece in pieces):
+        if any(state_by_title.get(piece.title) != JobState.DONE for piece in pieces):
             raise Waiting
 
     def _queue_piece(self, kind: JobKind[Arguments], piece: Piece[Arguments], priority: int) -> None:
@@ -181,17 +178,17 @@ class Run:
     def set_priority(self, priority: int) -> None:
         self._lease.renew_or_stop(priority=priority)
 
-    def give_way(self) -> None:
+    def postpone_for_urgent_jobs(self) -> None:
         """Go back into the queue if this worker has more urgent work. For handlers that resume cheaply.
 
         A job that has done so very often pauses instead, so that it ends even if each attempt brings new urgent work.
         """
         if self.job.attempt > MAX_POSTPONEMENTS:
-            self.let_through()
+            self.run_urgent_jobs()
         elif self._more_urgent_jobs().exists() or self._delays_paused_run():
             raise Postponed
 
-    def let_through(self) -> None:
+    def run_urgent_jobs(self) -> None:
         """Pause, and run the more urgent jobs in this process. For handlers that cannot resume cheaply."""
         if time.monotonic() - self._urgent_jobs_checked_at < REPORT_EVERY_SECONDS:
             return
@@ -202,42 +199,8 @@ class Run:
         self._urgent_jobs_checked_at = time.monotonic()
 
     def _more_urgent_jobs(self) -> QuerySet[Job]:
-        return self._worker_jobs.filter(state=State.QUEUED, priority__gt=self.priority)
+        return self._worker_jobs.filter(state=JobState.QUEUED, priority__gt=self.priority)
 
     def _delays_paused_run(self) -> bool:
         """Whether this job is no longer more urgent than the one that has paused for it."""
         return self._paused_run is not None and self._paused_run.priority >= self.priority
-
-
-def wait_for(job: Job, show: Callable[[Job], None] = lambda job: None) -> Job:
-    """Wait until the job ends, running it and its pieces here when no worker is alive. Raises unless it was done.
-
-    `show` gets the job's current row again and again. The job that is returned has all names put into its result, for
-    a command to print. Do not save it.
-    """
-    try:
-        job = _poll_until_ended(job.pk, show)
-    except KeyboardInterrupt:
-        cancel(job=job, by=None)
-        raise
-    if job.state != State.DONE:
-        raise CoverslipError(with_names(job.cause, None) or "The job was cancelled.")
-    job.result = with_names(job.result, None)
-    return job
-
-
-def _poll_until_ended(job_id: int, show: Callable[[Job], None]) -> Job:
-    job_and_pieces = Job.objects.filter(Q(pk=job_id) | Q(parent=job_id, share__isnull=False))
-    while True:
-        job = Job.objects.get(pk=job_id)
-        if not job.active:
-            return job
-        show(job)
-        if worker_alive(job.queue):
-            time.sleep(POLL_SECONDS)
-        elif claimed := claim(job_and_pieces):
-            with repeating(lambda: show(Job.objects.get(pk=job_id)), REPORT_EVERY_SECONDS):
-                Run(claimed).execute()
-        else:
-            sweep()
-            time.sleep(POLL_SECONDS)

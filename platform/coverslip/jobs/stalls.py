@@ -2,16 +2,16 @@
 
 from django.db.models import Q, QuerySet
 
-from coverslip.jobs.models import Job, State
+from coverslip.jobs.models import Job, JobState
 from coverslip.jobs.queue import living_workers, stale_before
 
 
-def stalled(jobs: QuerySet[Job]) -> bool:
+def any_stalled(jobs: QuerySet[Job]) -> bool:
     """Whether any of the jobs is queued or has lost its heartbeat, and no living worker serves its queue."""
-    idle = jobs.filter(Q(state=State.QUEUED) | Q(state=State.RUNNING, heartbeat_at__lt=stale_before()))
+    idle = jobs.filter(Q(state=JobState.QUEUED) | Q(state=JobState.RUNNING, heartbeat_at__lt=stale_before()))
     return idle.exclude(queue__in=living_workers().values("queue")).exists()
 
 
 def lacks_worker(job: Job | None) -> bool:
     """Whether this job or one of its children is stalled."""
-    return job is not None and stalled(Job.objects.filter(Q(pk=job.pk) | Q(parent=job)))
+    return job is not None and any_stalled(Job.objects.filter(Q(pk=job.pk) | Q(parent=job)))

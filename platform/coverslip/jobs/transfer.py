@@ -12,11 +12,11 @@ from django.core.files.uploadedfile import TemporaryUploadedFile
 
 from coverslip.errors import CoverslipError
 from coverslip.jobs.models import Job
-from coverslip.storage.files import replacing
+from coverslip.storage.files import atomic_write
 
 
 @contextmanager
-def receiving(files: Iterable[TemporaryUploadedFile]) -> Iterator[list[str]]:
+def saved_uploads(files: Iterable[TemporaryUploadedFile]) -> Iterator[list[str]]:
     """Move uploads to a new folder for a worker, and yield their paths. They are deleted if the block fails."""
     folder = settings.HOME / "uploads" / uuid.uuid4().hex
     folder.mkdir(parents=True)
@@ -59,7 +59,7 @@ def offer_download(job: Job, name: str) -> dict[str, str]:
         return {}
     folder = _attempt_folder(job, job.attempt)
     try:
-        with replacing(job.folder / f"{name}.zip") as scratch:
+        with atomic_write(job.folder / f"{name}.zip") as scratch:
             shutil.make_archive(str(scratch.with_suffix("")), "zip", folder)
     finally:
         shutil.rmtree(folder, ignore_errors=True)

@@ -14,9 +14,9 @@ from django.db.models.functions import Now
 
 from coverslip.devices import device_in_use
 from coverslip.jobs.claiming import HEARTBEAT_SECONDS, claim
-from coverslip.jobs.models import Job, State, Worker
-from coverslip.jobs.queue import GPU_WORKERS, jobs_for, living_workers, wake
-from coverslip.jobs.recovery import sweep
+from coverslip.jobs.models import Job, JobState, Worker
+from coverslip.jobs.queue import GPU_WORKERS, claimable_jobs, living_workers, wake
+from coverslip.jobs.recovery import recover_stale_jobs
 from coverslip.jobs.runner import Run
 
 FORGOTTEN_AFTER = timedelta(days=1)
@@ -42,7 +42,7 @@ class WorkerLoop:
 
     @property
     def jobs(self) -> QuerySet[Job]:
-        return jobs_for(self.queues, gpu=self.gpu)
+        return claimable_jobs(self.queues, gpu=self.gpu)
 
     def drain(self) -> None:
         """Run jobs until none is left."""
@@ -63,7 +63,7 @@ class WorkerLoop:
             wake(queued.queue)
 
     def _first_queued_job(self) -> Job | None:
-        return self.jobs.filter(state=State.QUEUED).first()
+        return self.jobs.filter(state=JobState.QUEUED).first()
 
     def _claim_next(self) -> Run | None:
         close_old_connections()
@@ -72,7 +72,7 @@ class WorkerLoop:
             self._run = Run(job, self.jobs) if job else None
             return self._run
 
-    def show_life(self) -> None:
+    def send_heartbeat(self) -> None:
         """Send this worker's heartbeat, and take jobs back from dead workers. Call it every few seconds."""
         self._update_worker_rows()
         now = time.time()
@@ -81,7 +81,7 @@ class WorkerLoop:
         self._last_heartbeat_at = now
         # After an outage of the database every heartbeat is old, so living workers first get time to renew theirs.
         if now - self._connected_since >= 2 * HEARTBEAT_SECONDS:
-            sweep()
+            recover_stale_jobs()
         if not self._run:
             self._wake_itself()
 

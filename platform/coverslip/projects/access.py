@@ -52,7 +52,7 @@ def is_admin(user: User, project: Project) -> bool:
     return visible(user, Project, admin=True).filter(pk=project.pk).exists()
 
 
-def still_vouched_for(maker: str, project: str) -> Q:
+def made_by_current_admin(maker: str, project: str) -> Q:
     """A filter for links that were made by a command, or by somebody who is still an admin.
 
     `maker` and `project` are lookups from the link's model. A former admin may have kept her links, so they must end.
@@ -64,6 +64,6 @@ def still_vouched_for(maker: str, project: str) -> Q:
     return made_by_command | (maker_is_active & maker_is_admin)
 
 
-def lock(project: Project) -> None:
+def lock_project(project: Project) -> None:
     """Make the rest of this transaction exclusive within the project. SQLite's transactions already are."""
     Project.objects.select_for_update(no_key=True).get(pk=project.pk)

@@ -5,7 +5,7 @@ from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from coverslip.audit.events import note
+from coverslip.audit.events import record_activity
 from coverslip.projects import cases, members
 from coverslip.projects.access import visible
 from coverslip.projects.models import Case, Invitation, Membership, Project
@@ -72,7 +72,7 @@ class Cases(Endpoint):
     @extend_schema(responses=CaseSerializer(many=True))
     def get(self, request: Request, pk: int) -> Response:
         project = self.fetch(Project, pk)
-        note(self.user, "viewed list", project)
+        record_activity(self.user, "viewed list", project)
         return self.page(visible(self.user, Case).filter(project=project), CaseSerializer)
 
 

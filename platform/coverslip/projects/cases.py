@@ -6,15 +6,15 @@ from typing import Any
 from django.db import transaction
 
 from coverslip.accounts.models import User
-from coverslip.audit.events import record
+from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
-from coverslip.projects.access import lock
+from coverslip.projects.access import lock_project
 from coverslip.projects.models import Case, Project, SplitSource
 
 
 @transaction.atomic
 def update_case(*, case: Case, by: User | None, **changes: Any) -> Case:
-    lock(case.project)
+    lock_project(case.project)
     case.refresh_from_db()
     changes = {field: value for field, value in changes.items() if getattr(case, field) != value}
     if not changes:
@@ -24,7 +24,7 @@ def update_case(*, case: Case, by: User | None, **changes: Any) -> Case:
     for field, value in changes.items():
         setattr(case, field, value)
     case.save(update_fields=[*changes, "split_source"])
-    record(by, "changed case", case, **changes)
+    record_event(by, "changed case", case, **changes)
     return case
 
 

@@ -8,13 +8,13 @@ from django.db import transaction
 from django.db.models import ProtectedError
 
 from coverslip.accounts.models import User
-from coverslip.audit.events import record
+from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
-from coverslip.projects.access import lock
+from coverslip.projects.access import lock_project
 from coverslip.projects.models import Project, ShapeClass
 
 DIGITS = "1234567890"
-KEYS = [*DIGITS, *(f"Shift+{digit}" for digit in DIGITS)]
+CLASS_KEYS = [*DIGITS, *(f"Shift+{digit}" for digit in DIGITS)]
 RESERVED_NAMES = ("background", "ignore", "reviewed", "rejected")  # they have a meaning in imports and exports
 RESERVED_ANSWERS = ("positive", "negative", "disputed", "undetermined")
 # Why a class cannot be deleted, by the name of the model that refers to it. Those live in the packages above this one.
@@ -31,7 +31,7 @@ def add_class(*, project: Project, by: User | None, **fields: Any) -> ShapeClass
 
 @transaction.atomic
 def add_classes(*, project: Project, by: User | None, rows: Sequence[dict[str, Any]]) -> list[ShapeClass]:
-    lock(project)
+    lock_project(project)
     existing = list(project.classes.all())
     added: list[ShapeClass] = []
     for fields in rows:
@@ -42,13 +42,13 @@ def add_classes(*, project: Project, by: User | None, rows: Sequence[dict[str, A
     for shape_class, fields in zip(added, rows, strict=True):
         if shape_class.is_target:
             _add_answer(project, shape_class.name)
-        record(by, "added class", shape_class, **fields)
+        record_event(by, "added class", shape_class, **fields)
     return added
 
 
 @transaction.atomic
 def update_class(*, shape_class: ShapeClass, by: User | None, **changes: Any) -> ShapeClass:
-    lock(shape_class.project)
+    lock_project(shape_class.project)
     was_target = shape_class.is_target
     if changes.get("name", shape_class.name) != shape_class.name:
         _refuse_if_answer(shape_class)
@@ -58,7 +58,7 @@ def update_class(*, shape_class: ShapeClass, by: User | None, **changes: Any) ->
     if was_target and not shape_class.is_target:
         _require_another_target(shape_class)
     shape_class.save()
-    record(by, "changed class", shape_class, **changes)
+    record_event(by, "changed class", shape_class, **changes)
     return shape_class
 
 
@@ -84,11 +84,11 @@ def _validate(shape_class: ShapeClass, others: Sequence[ShapeClass]) -> None:
 
 @transaction.atomic
 def delete_class(*, shape_class: ShapeClass, by: User | None) -> None:
-    lock(shape_class.project)
+    lock_project(shape_class.project)
     _refuse_if_answer(shape_class)
     if shape_class.is_target:
         _require_another_target(shape_class)
-    record(by, "deleted class", shape_class, name=shape_class.name)
+    record_event(by, "deleted class", shape_class, name=shape_class.name)
     try:
         shape_class.delete()
     except ProtectedError as error:

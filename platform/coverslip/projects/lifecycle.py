@@ -10,9 +10,9 @@ from typing import Any
 from django.db import transaction
 
 from coverslip.accounts.models import User
-from coverslip.audit.events import record
+from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
-from coverslip.projects.classes import KEYS, add_classes
+from coverslip.projects.classes import CLASS_KEYS, add_classes
 from coverslip.projects.models import Project, Role
 
 NAME_LENGTH = 100
@@ -23,7 +23,7 @@ Template = dict[str, Any]
 
 
 @cache
-def templates() -> dict[str, Template]:
+def project_templates() -> dict[str, Template]:
     """The project templates by name, in the order in which they are offered."""
     by_name = {}
     for file in sorted(TEMPLATE_FOLDER.glob("*.toml")):
@@ -34,7 +34,7 @@ def templates() -> dict[str, Template]:
 
 def expects_stacks(project: Project) -> bool:
     """Whether the pages of a file count as focal planes in this project, so that nobody has to be asked."""
-    template = templates().get(project.template, {})
+    template = project_templates().get(project.template, {})
     return bool(template.get("stacks"))
 
 
@@ -49,9 +49,9 @@ def create_project(
     method: str = "",
 ) -> Project:
     """Create a project with `by` as its admin. `classes`, `targets` and `method` replace the template's, if given."""
-    if template not in templates():
-        raise CoverslipError(f"There is no template '{template}'. Choose from: {', '.join(templates())}.")
-    defaults = templates()[template]
+    if template not in project_templates():
+        raise CoverslipError(f"There is no template '{template}'. Choose from: {', '.join(project_templates())}.")
+    defaults = project_templates()[template]
     check_name(name.strip())
     answers = defaults["answers"]
     if classes and defaults.get("classes_are_answers"):
@@ -70,7 +70,7 @@ def create_project(
     if "sensitivity" in defaults:
         project.sensitivity = defaults["sensitivity"]
     project.save()
-    record(by, "created project", project)
+    record_event(by, "created project", project)
     add_classes(project=project, by=by, rows=class_fields)
     if by:
         project.memberships.create(user=by, role=Role.ADMIN)
@@ -111,7 +111,7 @@ def _class_fields(template: Template, classes: Sequence[str], targets: Sequence[
     ordered_names = _ordered_names(template)
     colours = [entry["colour"] for entry in entries.values()]
     colours += template.get("more_colours", ())
-    free_keys = iter(KEYS)
+    free_keys = iter(CLASS_KEYS)
     rows = []
     for name, colour in zip(names, itertools.cycle(colours)):
         entry = entries.get(name.casefold(), {})
@@ -157,7 +157,7 @@ def update_project(*, project: Project, by: User | None, **changes: Any) -> Proj
     for field, value in changes.items():
         setattr(project, field, value)
     project.save(update_fields=changes)
-    record(by, "changed project", project, **changes)
+    record_event(by, "changed project", project, **changes)
     return project
 
 

@@ -8,10 +8,10 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from coverslip.accounts.models import User
-from coverslip.accounts.users import digest_of
-from coverslip.audit.events import record
+from coverslip.accounts.users import hash_secret
+from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
-from coverslip.projects.access import lock, still_vouched_for
+from coverslip.projects.access import lock_project, made_by_current_admin
 from coverslip.projects.models import Invitation, Membership, Project, Role
 
 INVITATION_LIFETIME = timedelta(days=7)
@@ -27,7 +27,7 @@ def add_member(*, project: Project, username: str, role: str, by: User | None) -
     membership, created = project.memberships.get_or_create(user=user, defaults={"role": role})
     if not created:
         raise CoverslipError(f"{user} is a member already.")
-    record(by, "added member", membership, user=user.pk, role=role)
+    record_event(by, "added member", membership, user=user.pk, role=role)
     return membership
 
 
@@ -37,19 +37,19 @@ def change_role(*, membership: Membership, role: str, by: User | None) -> Member
         _require_another_admin(membership)
     membership.role = role
     membership.save()
-    record(by, "changed role", membership, user=membership.user_id, role=role)
+    record_event(by, "changed role", membership, user=membership.user_id, role=role)
     return membership
 
 
 @transaction.atomic
 def remove_member(*, membership: Membership, by: User | None) -> None:
     _require_another_admin(membership)
-    record(by, "removed member", membership, user=membership.user_id)
+    record_event(by, "removed member", membership, user=membership.user_id)
     membership.delete()
 
 
 def _require_another_admin(membership: Membership) -> None:
-    lock(membership.project)
+    lock_project(membership.project)
     admins = membership.project.memberships.filter(role=Role.ADMIN, user__is_active=True)
     if list(admins) == [membership]:
         raise CoverslipError("A project needs an admin. Make somebody else an admin first.")
@@ -61,19 +61,19 @@ def invite(*, project: Project, role: str, by: User | None, note: str = "") -> t
     secret = secrets.token_urlsafe(32)
     expires_at = timezone.now() + INVITATION_LIFETIME
     invitation = project.invitations.create(
-        role=role, note=note, digest=digest_of(secret), expires_at=expires_at, created_by=by
+        role=role, note=note, digest=hash_secret(secret), expires_at=expires_at, created_by=by
     )
-    record(by, "created invitation", invitation, role=role)
+    record_event(by, "created invitation", invitation, role=role)
     return invitation, secret
 
 
 def open_invitations() -> QuerySet[Invitation]:
-    return Invitation.objects.filter(still_vouched_for("created_by", "project"), expires_at__gt=timezone.now())
+    return Invitation.objects.filter(made_by_current_admin("created_by", "project"), expires_at__gt=timezone.now())
 
 
 @transaction.atomic
 def revoke_invitation(*, invitation: Invitation, by: User | None) -> None:
-    record(by, "revoked invitation", invitation)
+    record_event(by, "revoked invitation", invitation)
     invitation.delete()
 
 
@@ -84,7 +84,7 @@ def accept_invitation(*, invitation: Invitation, user: User) -> Membership:
     if created:
         if not _use_up(invitation):
             raise CoverslipError("This invitation has just been used or has expired. Ask for a new link.")
-        record(user, "accepted invitation", membership, role=invitation.role)
+        record_event(user, "accepted invitation", membership, role=invitation.role)
     return membership
 
 

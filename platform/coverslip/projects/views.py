@@ -6,19 +6,19 @@ from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
 
 from coverslip.projects.access import fetch
-from coverslip.projects.classes import KEYS
+from coverslip.projects.classes import CLASS_KEYS
 from coverslip.projects.members import open_invitations
 from coverslip.projects.models import Project, Role
-from coverslip.web.pages import project_page, user_of
+from coverslip.web.pages import render_project_page, request_user
 
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 @require_safe
 def members(request: HttpRequest, pk: int) -> HttpResponse:
-    project = fetch(user_of(request), Project, pk, admin=True)
+    project = fetch(request_user(request), Project, pk, admin=True)
     hostname = urlsplit(request.build_absolute_uri()).hostname
-    return project_page(
+    return render_project_page(
         request,
         project,
         "projects/members.html",
@@ -32,5 +32,5 @@ def members(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_safe
 def project_settings(request: HttpRequest, pk: int) -> HttpResponse:
-    project = fetch(user_of(request), Project, pk, admin=True)
-    return project_page(request, project, "projects/settings.html", "settings", keys=KEYS)
+    project = fetch(request_user(request), Project, pk, admin=True)
+    return render_project_page(request, project, "projects/settings.html", "settings", keys=CLASS_KEYS)

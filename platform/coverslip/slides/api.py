@@ -8,7 +8,7 @@ from rest_framework.renderers import BaseRenderer, JSONRenderer
 from rest_framework.request import Request
 
 from coverslip.accounts.models import User
-from coverslip.audit.events import note
+from coverslip.audit.events import record_activity
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.jpeg import to_jpeg
 from coverslip.imaging.reader import open_slide
@@ -18,7 +18,7 @@ from coverslip.queries import first_row
 from coverslip.slides.crops import MAX_SIDE_PX
 from coverslip.slides.importer import THUMBNAIL_FILE
 from coverslip.slides.models import Slide
-from coverslip.slides.tiles import PLANE, picture_response, tile_response
+from coverslip.slides.tiles import PLANE_PARAMETER, picture_response, tile_response
 from coverslip.web.api import Endpoint
 
 CROP_PX = 224
@@ -34,7 +34,7 @@ class Tile(Endpoint):
         """There is nothing to choose, and parsing a browser's Accept header takes as long as reading the tile."""
         return JSONRenderer(), JSONRenderer.media_type
 
-    @extend_schema(parameters=[PLANE], responses={(200, "image/jpeg"): bytes})
+    @extend_schema(parameters=[PLANE_PARAMETER], responses={(200, "image/jpeg"): bytes})
     def get(self, request: Request, pk: int, level: int, column: int, row: int) -> HttpResponse:
         """A square whose pixels are each 2^level level-0 pixels wide. What lies beyond the slide's edge means nothing.
 
@@ -50,7 +50,7 @@ class Thumbnail(Endpoint):
     @extend_schema(responses={(200, "image/jpeg"): bytes})
     def get(self, request: Request, pk: int) -> HttpResponse:
         slide = self.fetch(Slide, pk)
-        note(self.user, "viewed list", Project(pk=slide.project_id))
+        record_activity(self.user, "viewed list", Project(pk=slide.project_id))
         return picture_response((slide.folder / THUMBNAIL_FILE).read_bytes(), "image/jpeg")
 
 
@@ -66,7 +66,7 @@ class Crop(Endpoint):
         """A square of level-0 pixels, given by its corner and side, as a picture of 224 x 224."""
         slide = self.fetch(Slide, pk)
         square = self.query(CropQuerySerializer)
-        note(self.user, "viewed crops", slide)
+        record_activity(self.user, "viewed crops", slide)
         window = Window(square["x"], square["y"], CROP_PX, CROP_PX, square["side"] / CROP_PX)
         pixels = open_slide(slide.path).read(window)
         return picture_response(to_jpeg(pixels), "image/jpeg")

@@ -13,7 +13,7 @@ MARGIN_FACTOR = 1.2
 
 
 @dataclass(frozen=True)
-class Frame:
+class CropSquare:
     """A square of level-0 pixels."""
 
     slide_id: int
@@ -22,7 +22,7 @@ class Frame:
     side: int
 
     @classmethod
-    def around(cls, slide: Slide, bounds: Bounds, usual: float | None = None) -> "Frame":
+    def around(cls, slide: Slide, bounds: Bounds, usual: float | None = None) -> "CropSquare":
         """The square around the bounds. Its side is the `usual` one in pixels, unless the bounds need more."""
         x0, y0, x1, y1 = bounds
         if not usual:

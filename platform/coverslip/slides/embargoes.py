@@ -15,7 +15,7 @@ def slides_open_to(by: User | None, project: Project) -> QuerySet[Slide]:
     return project.slides.exclude(embargoes__user=by)
 
 
-def notes_on_hidden(by: User | None, project: Project) -> list[str]:
+def hidden_slide_notes(by: User | None, project: Project) -> list[str]:
     """A note for a job's result on how many slides it has left out, if any.
 
     It counts all slides hidden from the user, or the number would tell her which of them have shapes or labels.

@@ -8,7 +8,7 @@ from coverslip.accounts.models import User
 from coverslip.slides.models import Exposure
 
 
-def note_exposure(user: User, slide_ids: Iterable[int]) -> None:
+def record_exposure(user: User, slide_ids: Iterable[int]) -> None:
     shown_ids = set(slide_ids)
     if not shown_ids:
         return

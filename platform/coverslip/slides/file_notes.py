@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db import transaction
 
-from coverslip.projects.access import lock
+from coverslip.projects.access import lock_project
 from coverslip.projects.models import Project
 from coverslip.references import Reference, map_values
 from coverslip.slides.models import FileNote
@@ -15,7 +15,7 @@ from coverslip.slides.names import with_names
 @transaction.atomic
 def store_file_notes(project: Project, document: Any, slide_ids: Mapping[str, int | None]) -> Any:
     """A copy of a JSON document with a reference in place of each string. `slide_ids` says whose a string is."""
-    lock(project)
+    lock_project(project)
     texts: list[str] = []
     map_values(document, texts.append)
     existing_slide_ids = set(project.slides.values_list("pk", flat=True))

@@ -8,7 +8,7 @@ from django.conf import settings
 from django.db import transaction
 
 from coverslip.accounts.models import User
-from coverslip.audit.events import record
+from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
 from coverslip.projects.models import Project
 from coverslip.slides.models import Folder
@@ -22,14 +22,14 @@ def allow_folder(*, project: Project, path: Path, by: User | None, watched: bool
     if path.resolve().is_relative_to(settings.HOME.resolve()):
         raise CoverslipError(f"{path} is Coverslip's own folder.")
     folder, _ = project.folders.update_or_create(path=str(path.resolve()), defaults={"watched": watched})
-    record(by, "allowed folder", folder, watched=watched)
+    record_event(by, "allowed folder", folder, watched=watched)
     return folder
 
 
 @transaction.atomic
 def forbid_folder(*, folder: Folder, by: User | None) -> None:
     """Take the permission back. Slides that came from the folder stay."""
-    record(by, "forbade folder", folder)
+    record_event(by, "forbade folder", folder)
     folder.delete()
 
 

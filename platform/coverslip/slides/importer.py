@@ -6,33 +6,31 @@ import tempfile
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from django.conf import settings
 from django.db import transaction
 from PIL import Image
 
 from coverslip.accounts.models import User
-from coverslip.audit.events import record
+from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
+from coverslip.imaging.conversion.preparation import check_headers, prepare
+from coverslip.imaging.conversion.stack_writer import Progress
+from coverslip.imaging.conversion.tiff_pages import UnclearPages
 from coverslip.imaging.coordinates import Window
-from coverslip.imaging.links import altered_file, link_files, stamp_of
-from coverslip.imaging.preparation import look_over, prepare
+from coverslip.imaging.links import altered_file, file_stamp, link_files
 from coverslip.imaging.reader import SlideReader
 from coverslip.imaging.sources import Source
-from coverslip.imaging.stacks import Progress
-from coverslip.imaging.tiff_planes import UnclearPages
-from coverslip.projects.access import lock
-from coverslip.projects.cases import update_case
-from coverslip.projects.models import Case, Project
-from coverslip.slides.details import create_assumed_case, get_or_create_named_case, update_case_from_row
-from coverslip.slides.manifest import Row, check_mpp
+from coverslip.projects.access import lock_project
+from coverslip.projects.models import Project
+from coverslip.slides.details import create_assumed_case, get_or_create_named_case
+from coverslip.slides.manifest import ManifestRow
 from coverslip.slides.models import Slide
 from coverslip.slides.pixel_size import choose_pixel_size
 from coverslip.slides.uploads import link_or_copy
 from coverslip.storage.checksums import record_checksums
 from coverslip.storage.disk_space import require_disk_space
-from coverslip.storage.files import replacing
+from coverslip.storage.files import atomic_write
 from coverslip.wording import counted
 
 THUMBNAIL_FILE = "thumbnail.jpg"
@@ -62,7 +60,7 @@ def import_slide(
     *,
     project: Project,
     source: Source,
-    row: Row,
+    row: ManifestRow,
     by: User | None,
     in_place: bool = False,
     fallback_mpp: float | None = None,
@@ -75,7 +73,7 @@ def import_slide(
     """
     findings = findings or FileFindings()
     _check_before_hashing(source)
-    stamps = list(map(stamp_of, source.files))
+    stamps = list(map(file_stamp, source.files))
     slide = Slide(project=project, name=source.name, sha256=source.sha256())
     existing = project.slides.filter(sha256=slide.sha256).first()
     if existing and _has_pixels(existing):
@@ -86,7 +84,7 @@ def import_slide(
         staging = Path(scratch) / "slide"
         reader = _stage_pictures(source, staging, progress)
         _stage_originals(source, staging, in_place)
-        if stamps != list(map(stamp_of, source.files)):
+        if stamps != list(map(file_stamp, source.files)):
             raise CoverslipError("it changed while it was read; import it again when it is complete")
         known_checksums = {} if source.companions else {f"original/{source.path.name}": slide.sha256}
         record_checksums(staging, known=known_checksums)
@@ -105,7 +103,7 @@ def _check_before_hashing(source: Source) -> None:
     """Refuse what can be refused quickly, since hashing a large file takes long."""
     source.check(max_bytes=settings.MAX_SLIDE_BYTES)
     with suppress(UnclearPages):  # a slide that is there already needs no answer
-        look_over(source, max_pixels=settings.MAX_UNTILED_PIXELS)
+        check_headers(source, max_pixels=settings.MAX_UNTILED_PIXELS)
 
 
 def _copy_image_fields(slide: Slide, reader: SlideReader, source: Source, staging: Path) -> None:
@@ -122,15 +120,17 @@ def _copy_image_fields(slide: Slide, reader: SlideReader, source: Source, stagin
 
 
 @transaction.atomic
-def _save_staged(slide: Slide, staging: Path, row: Row, by: User | None, findings: FileFindings) -> tuple[Slide, bool]:
+def _save_staged(
+    slide: Slide, staging: Path, row: ManifestRow, by: User | None, findings: FileFindings
+) -> tuple[Slide, bool]:
     """Save the slide and move its files in. Another import may have been faster, so the hash is looked up again."""
     project = slide.project
-    lock(project)
+    lock_project(project)
     existing = project.slides.filter(sha256=slide.sha256).first()
     if existing:
         if not _has_pixels(existing):
             _restore_pixels(existing, slide, staging)
-            record(by, "restored slide", existing)
+            record_event(by, "restored slide", existing)
             findings.notes.append(f"{existing.name} has its picture again.")
         return existing, False
     if row.case:
@@ -138,7 +138,7 @@ def _save_staged(slide: Slide, staging: Path, row: Row, by: User | None, finding
     else:
         slide.case = create_assumed_case(slide, row, by)
     slide.save()
-    record(by, "imported slide", slide)
+    record_event(by, "imported slide", slide)
     _move_in(staging, slide)
     return slide, True
 
@@ -166,7 +166,7 @@ def _stage_originals(source: Source, staging: Path, in_place: bool) -> None:
         link_files(staging / "original", files)
         return
     for name, file in files.items():
-        with replacing(staging / "original" / name) as copy:
+        with atomic_write(staging / "original" / name) as copy:
             if file.is_relative_to(settings.HOME / "uploads"):
                 link_or_copy(file, copy)
             else:
@@ -191,51 +191,3 @@ def _restore_pixels(slide: Slide, staged: Slide, staging: Path) -> None:
 def _move_in(staging: Path, slide: Slide) -> None:
     shutil.rmtree(slide.folder, ignore_errors=True)  # an import may have died just here
     staging.rename(slide.folder)
-
-
-@transaction.atomic
-def describe_slide(*, slide: Slide, row: Row, by: User | None) -> Slide:
-    """Store whatever the row states: case, split, laboratory, scanner, stain and pixel size."""
-    lock(slide.project)
-    slide.refresh_from_db()
-    former_case = slide.case
-    if row.case:
-        case = get_or_create_named_case(slide.project, row, by)
-    else:
-        case = former_case
-        update_case_from_row(case, row, by)
-    if case != former_case:
-        _inherit_from_former_case(case, slide, by)
-    changes = _changed_fields(slide, case, row)
-    if changes:
-        Slide.objects.filter(pk=slide.pk).update(**changes)
-        record(by, "changed slide", slide, **changes)
-        Case.objects.filter(pk=former_case.pk, slides=None).delete()
-    slide.refresh_from_db()
-    return slide
-
-
-def _inherit_from_former_case(case: Case, slide: Slide, by: User | None) -> None:
-    """Fill in what `case` leaves open from the case that the slide is leaving."""
-    former = slide.case
-    if former.split_fixed:
-        # A round has used the slide, so the case that it joins can never be in another split.
-        if case.split not in ("", former.split):
-            raise CoverslipError(f"A round has used {slide.name} in {former.split}, but {case} is in {case.split}.")
-        Case.objects.filter(pk=case.pk).update(split=former.split, split_fixed=True)
-    elif not case.split:
-        update_case(case=case, by=by, split=former.split)
-    update_case(case=case, by=by, lab=case.lab or former.lab, scanner=case.scanner or former.scanner)
-
-
-def _changed_fields(slide: Slide, case: Case, row: Row) -> dict[str, Any]:
-    changes: dict[str, Any] = {}
-    if case.pk != slide.case_id:
-        changes["case_id"] = case.pk
-    if row.stain and row.stain != slide.stain:
-        changes["stain"] = row.stain
-    if row.mpp:
-        check_mpp(row.mpp)
-        if row.mpp != slide.mpp:
-            changes["mpp"] = row.mpp
-    return changes

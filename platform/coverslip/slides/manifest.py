@@ -32,7 +32,7 @@ MAX_LENGTHS = {"case": 255, "lab": 100, "scanner": 100, "stain": 40, "stack": 24
 
 
 @dataclass(frozen=True)
-class Row:
+class ManifestRow:
     """What a manifest says about one file. Empty values say nothing."""
 
     file: str = ""
@@ -59,7 +59,7 @@ def check_mpp(mpp: float) -> float:
     return mpp
 
 
-def read_manifest(path: Path, answers: Sequence[str], *, ignoring: Sequence[str] = ()) -> dict[str, Row]:
+def read_manifest(path: Path, answers: Sequence[str], *, ignoring: Sequence[str] = ()) -> dict[str, ManifestRow]:
     """Rows by `name_key` of their file. The whole table is checked before any slide is imported."""
     rows = read_rows(path, answers, ignoring=ignoring)
     return {name_key(row.file): row for row in rows.values()}
@@ -67,7 +67,7 @@ def read_manifest(path: Path, answers: Sequence[str], *, ignoring: Sequence[str]
 
 def read_rows(
     path: Path, answers: Sequence[str], *, by_case: bool = False, ignoring: Sequence[str] = ()
-) -> dict[int, Row]:
+) -> dict[int, ManifestRow]:
     """Rows by their line, without repeats. With `by_case`, a row may name a case and no file."""
     key_titles = COLUMN_TITLES["file"]
     if by_case:
@@ -89,11 +89,11 @@ class _RowCollector:
     """Drops repeated rows, and refuses a row that contradicts an earlier one."""
 
     def __init__(self) -> None:
-        self.rows_by_line: dict[int, Row] = {}
-        self._rows_by_subject: dict[tuple[str, str], Row] = {}
+        self.rows_by_line: dict[int, ManifestRow] = {}
+        self._rows_by_subject: dict[tuple[str, str], ManifestRow] = {}
         self._splits_by_case: dict[str, str] = {}
 
-    def add(self, line: int, row: Row) -> None:
+    def add(self, line: int, row: ManifestRow) -> None:
         subject = ("file", name_key(row.file)) if row.file else ("case", name_key(row.case))
         if subject not in self._rows_by_subject:
             self._rows_by_subject[subject] = row
@@ -115,13 +115,13 @@ def _require_subject(cells: dict[str, str], by_case: bool) -> None:
         raise CoverslipError("The row names no file or case.")
 
 
-def _parse_row(cells: dict[str, str], answers: Sequence[str]) -> Row:
+def _parse_row(cells: dict[str, str], answers: Sequence[str]) -> ManifestRow:
     for column, max_length in MAX_LENGTHS.items():
         if len(cells[column]) > max_length:
             raise CoverslipError(f"The {column} is longer than {max_length} characters.")
         if spelling.key(cells[column]) in spelling.FAULTS:
             raise CoverslipError(f"The {column} is a spreadsheet's error, {cells[column]}.")
-    return Row(
+    return ManifestRow(
         file=PureWindowsPath(cells["file"]).name,
         split=_parse_split(_stated(cells["split"])),
         label=_parse_label(cells["label"], answers),
@@ -163,7 +163,7 @@ def _parse_mpp(cell: str) -> float | None:
     if not cell:
         return None
     # No pixel size reaches 1,000, so a comma can only be a decimal comma.
-    mpp = spelling.number(MICROMETRES.sub("", cell))
+    mpp = spelling.number_in_cell(MICROMETRES.sub("", cell))
     if mpp is None or "%" in cell:
         raise CoverslipError(f"The mpp '{cell}' is not a number.")
     return check_mpp(mpp)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from coverslip.errors import CoverslipError
 from coverslip.imaging.sources import Source
-from coverslip.slides.manifest import Row, name_key
+from coverslip.slides.manifest import ManifestRow, name_key
 from coverslip.wording import listed
 
 PLANE_WORD = re.compile(r"([\W_]+(z|p|f|plane|slice|focus|layer)|(?<=\d)z)?[\W_]*$", re.IGNORECASE)
@@ -22,7 +22,7 @@ SHARED_COLUMNS = ("case", "split", "label", "lab", "scanner", "stain", "mpp")
 class Stack:
     """The manifest's rows for one focal stack, in the order of their planes."""
 
-    rows: list[Row]
+    rows: list[ManifestRow]
 
     @property
     def name(self) -> str:
@@ -47,7 +47,7 @@ class Stack:
         """Whether any of its files was given."""
         return any(name_key(row.file) in paths for row in self.rows)
 
-    def source_and_row(self, paths: Mapping[str, list[Path]]) -> tuple[Source, Row]:
+    def source_and_row(self, paths: Mapping[str, list[Path]]) -> tuple[Source, ManifestRow]:
         """Its files as one source, and one row for all of them. Raises if a plane is missing or ambiguous."""
         self._require_consecutive_planes()
         files = tuple(_find_plane_file(row, paths) for row in self.rows)
@@ -65,7 +65,7 @@ class Stack:
             if row.plane != expected:
                 raise CoverslipError(f"plane {expected} is missing: the manifest lists no file for it")
 
-    def _merged_row(self) -> Row:
+    def _merged_row(self) -> ManifestRow:
         """A value needs to stand in only one of the rows."""
         merged = {}
         conflicting = []
@@ -80,7 +80,7 @@ class Stack:
         return replace(self.rows[0], **merged)
 
 
-def _find_plane_file(row: Row, paths: Mapping[str, list[Path]]) -> Path:
+def _find_plane_file(row: ManifestRow, paths: Mapping[str, list[Path]]) -> Path:
     found = paths.get(name_key(row.file))
     if not found:
         raise CoverslipError(f"plane {row.plane} is missing: there is no file {row.file}")
@@ -89,7 +89,7 @@ def _find_plane_file(row: Row, paths: Mapping[str, list[Path]]) -> Path:
     return found[0]
 
 
-def _stem_without_number(row: Row) -> str:
+def _stem_without_number(row: ManifestRow) -> str:
     return Path(row.file).stem.rstrip("0123456789")
 
 
@@ -101,7 +101,7 @@ def paths_by_name(sources: Iterable[Source]) -> dict[str, list[Path]]:
     return dict(paths)
 
 
-def find_stacks(rows: Iterable[Row]) -> list[Stack]:
+def find_stacks(rows: Iterable[ManifestRow]) -> list[Stack]:
     """Files belong together by their `stack`; failing that by their case and, where it has several, their names."""
     numbered = [row for row in rows if row.plane is not None]
     case_keys = _infer_case_keys(numbered)
@@ -114,7 +114,7 @@ def find_stacks(rows: Iterable[Row]) -> list[Stack]:
     return [Stack(sorted(group, key=lambda row: row.plane or 0)) for group in groups]
 
 
-def _infer_case_keys(rows: list[Row]) -> dict[Row, str]:
+def _infer_case_keys(rows: list[ManifestRow]) -> dict[ManifestRow, str]:
     """The key of each row's case. A row that names none takes it from rows of a like name, if those agree."""
     case_keys = {}
     for similar_rows in _group_by(rows, lambda row: name_key(row.stack or _stem_without_number(row))):
@@ -125,7 +125,7 @@ def _infer_case_keys(rows: list[Row]) -> dict[Row, str]:
     return case_keys
 
 
-def _split_by_name(rows: list[Row]) -> list[list[Row]]:
+def _split_by_name(rows: list[ManifestRow]) -> list[list[ManifestRow]]:
     """Group rows whose file names differ in one number only, so that each group has every plane once.
 
     The last number in the names is tried first.
@@ -138,18 +138,18 @@ def _split_by_name(rows: list[Row]) -> list[list[Row]]:
     return [rows]
 
 
-def _name_without_number(row: Row, position_from_end: int) -> tuple[str, ...]:
+def _name_without_number(row: ManifestRow, position_from_end: int) -> tuple[str, ...]:
     parts = NUMBER.split(name_key(row.file))  # text and numbers by turns, with text at both ends
     del parts[-2 * position_from_end]
     return tuple(parts)
 
 
-def _group_by(rows: Iterable[Row], key: Callable[[Row], Hashable]) -> list[list[Row]]:
+def _group_by(rows: Iterable[ManifestRow], key: Callable[[ManifestRow], Hashable]) -> list[list[ManifestRow]]:
     groups = defaultdict(list)
     for row in rows:
         groups[key(row)].append(row)
     return list(groups.values())
 
 
-def _has_distinct_planes(rows: list[Row]) -> bool:
+def _has_distinct_planes(rows: list[ManifestRow]) -> bool:
     return len({row.plane for row in rows}) == len(rows)

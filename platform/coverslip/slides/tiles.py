@@ -9,12 +9,13 @@ from django.http import Http404, HttpResponse
 from drf_spectacular.utils import OpenApiParameter
 from rest_framework.request import Request
 
-from coverslip.audit.events import note
-from coverslip.imaging.reader import UnreadableSlide, plane_file
+from coverslip.audit.events import record_activity
+from coverslip.imaging.backends.stack_backend import plane_file
+from coverslip.imaging.errors import UnreadableSlide
 from coverslip.imaging.tile_pyramid import open_pyramid
 from coverslip.slides.models import Slide
 
-PLANE = OpenApiParameter("plane", int, description="A focal plane, from 0. Without it, all in focus.")
+PLANE_PARAMETER = OpenApiParameter("plane", int, description="A focal plane, from 0. Without it, all in focus.")
 
 
 def picture_response(content: bytes, content_type: str) -> HttpResponse:
@@ -22,7 +23,7 @@ def picture_response(content: bytes, content_type: str) -> HttpResponse:
     return HttpResponse(content, content_type, headers={"Cache-Control": "private, max-age=60, must-revalidate"})
 
 
-def layout_of(slide: Slide) -> dict[str, Any]:
+def tile_layout(slide: Slide) -> dict[str, Any]:
     """What a browser needs to show the slide's tiles. It holds nothing that names the slide."""
     return {
         "width": slide.width,
@@ -36,7 +37,7 @@ def layout_of(slide: Slide) -> dict[str, Any]:
 
 
 @contextmanager
-def nameless_errors() -> Iterator[None]:
+def hide_file_names_in_errors() -> Iterator[None]:
     """Replace the message of a reading error, which may name the slide's file to a user who reads it blind."""
     try:
         yield
@@ -55,8 +56,8 @@ def picture_file(request: Request, slide: Slide) -> Path:
 
 
 def tile_response(request: Request, slide: Slide, level: int, column: int, row: int) -> HttpResponse:
-    note(request.user, "viewed slide", slide)
-    with nameless_errors():
+    record_activity(request.user, "viewed slide", slide)
+    with hide_file_names_in_errors():
         pyramid = open_pyramid(picture_file(request, slide))
         if not pyramid.has(level, column, row):
             raise Http404

@@ -24,7 +24,7 @@ from filelock import FileLock
 
 from coverslip.accounts.models import User
 from coverslip.errors import CoverslipError
-from coverslip.projects.access import lock
+from coverslip.projects.access import lock_project
 from coverslip.projects.models import Project
 from coverslip.slides.models import Upload
 from coverslip.slides.zips import safe_relative_path
@@ -123,7 +123,7 @@ def moved_to_job_folder(project: Project, uploads: Sequence[Upload]) -> Iterator
     folder = settings.HOME / "uploads" / uuid.uuid4().hex
     try:
         with transaction.atomic():
-            lock(project)
+            lock_project(project)
             for upload in uploads:
                 if not Upload.objects.filter(pk=upload.pk).exists():
                     raise CoverslipError(f"{upload} is being imported already.")
@@ -146,7 +146,7 @@ def link_or_copy(source: Path, target: Path) -> None:
         shutil.copyfile(source, target)
 
 
-def clear_abandoned() -> None:
+def delete_abandoned_uploads() -> None:
     """Delete the uploads that nobody has continued, and the files that failed or killed imports have left."""
     for upload in Upload.objects.filter(touched_at__lt=timezone.now() - KEPT_FOR):
         discard_upload(upload)

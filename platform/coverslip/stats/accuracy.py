@@ -9,7 +9,7 @@ import scipy
 from coverslip.stats.intervals import Array, Statistic, combine_independent, undefined
 from coverslip.stats.panel import MISSING, Panel
 from coverslip.stats.readers import Reads
-from coverslip.stats.screening import USUAL_PREVALENCE, saved_time_of
+from coverslip.stats.screening import USUAL_PREVALENCE, saved_time_statistic
 from coverslip.stats.study import NOT_CLASSIFIABLE
 
 MAX_ANSWERS_IN_DETAIL = 20
@@ -118,7 +118,7 @@ def measure_performance(judged: JudgedReads) -> Performance:
         ppv=_predictive_value(classified, sensitivity, specificity, positive=True),
         npv=_predictive_value(classified, specificity, sensitivity, positive=False),
         odds_ratio=odds_ratio(sensitivity, specificity),
-        saved_time=saved_time_of(sensitivity, specificity, panel.study.prevalence or USUAL_PREVALENCE),
+        saved_time=saved_time_statistic(sensitivity, specificity, panel.study.prevalence or USUAL_PREVALENCE),
     )
 
 

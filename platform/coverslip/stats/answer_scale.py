@@ -174,11 +174,11 @@ class AnswerScale:
         """The keys that the layout does not list: numbers by value, no before yes, and other words by name."""
         keys = [key for key in given if key not in self.answers]
         if _are_numbers(keys):
-            return sorted(keys, key=lambda key: spelling.number(key) or 0)
+            return sorted(keys, key=lambda key: spelling.number_in_cell(key) or 0)
         if positive := spelling.guess_positive(keys):
             return sorted(keys, key=lambda key: key == positive)
         if len(keys) > 2 and self._is_ordinal:
-            word = next(key for key in keys if spelling.number(key) is None)
+            word = next(key for key in keys if spelling.number_in_cell(key) is None)
             raise CoverslipError(
                 f"{self._first_location(word)}: '{given[word]}' is no number, "
                 f"so give the order (--order) of: {listed(given.values(), 12)}."
@@ -194,14 +194,14 @@ def _are_yes_or_no(keys: Collection[str]) -> bool:
 
 
 def _are_numbers(keys: Collection[str]) -> bool:
-    return None not in map(spelling.number, keys)
+    return None not in map(spelling.number_in_cell, keys)
 
 
 def _numeric_values(keys: Collection[str]) -> list[float]:
     """The answers as numbers, or nothing unless all are."""
     if not _are_numbers(keys):
         return []
-    return [spelling.number(key) or 0.0 for key in keys]
+    return [spelling.number_in_cell(key) or 0.0 for key in keys]
 
 
 def _merge_yes_no_spellings(answers: dict[str, str]) -> dict[str, str]:

@@ -74,7 +74,7 @@ def _mcnemar_test(first_right: Array, second_right: Array) -> McNemar:
     return McNemar(only_first, only_second, mcnemar(only_first, only_second))
 
 
-def verdict_on(difference: Difference, margin: float) -> tuple[Verdict, str]:
+def measure_verdict(difference: Difference, margin: float) -> tuple[Verdict, str]:
     """The verdict on one measure and, if it is undefined, the reason."""
     gap = difference.difference
     if gap.low is None or gap.high is None:
@@ -90,6 +90,6 @@ def verdict_on(difference: Difference, margin: float) -> tuple[Verdict, str]:
 
 def non_inferiority(measures: dict[str, Difference], endpoint: Collection[str], margin: float) -> NonInferiority:
     """The overall verdict is the worst of those on the `endpoint` measures."""
-    reasons = dict(verdict_on(measures[measure], margin) for measure in endpoint)
+    reasons = dict(measure_verdict(measures[measure], margin) for measure in endpoint)
     verdict = min(reasons, key=WORST_FIRST.index)
     return NonInferiority(verdict, reasons[verdict], margin, list(endpoint), measures)

@@ -263,7 +263,7 @@ def _parse_rating_truth(cell: _Cell) -> str:
 
 def _parse_score(row: CaseRow) -> float | None:
     cell = row.cells["score"]
-    score = spelling.number(cell)
+    score = spelling.number_in_cell(cell)
     if score is None and spelling.key(cell) not in spelling.EMPTY:
         raise CoverslipError(f"{row.location}: the score '{cell}' is not a number.")
     return score

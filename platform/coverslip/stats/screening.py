@@ -19,7 +19,7 @@ def saved_time(sensitivity: Any, specificity: Any, prevalence: float = USUAL_PRE
     return (1 - prevalence) * specificity + prevalence * (1 - sensitivity)
 
 
-def saved_time_of(sensitivity: Statistic, specificity: Statistic, prevalence: float) -> Statistic:
+def saved_time_statistic(sensitivity: Statistic, specificity: Statistic, prevalence: float) -> Statistic:
     """The saved time with its interval."""
     return combine_independent(partial(saved_time, prevalence=prevalence), sensitivity, specificity)
 
@@ -34,7 +34,7 @@ def vouched_sensitivity(found: int, positives: int) -> float:
     return clopper_pearson(found, positives, ONE_SIDED)[0]
 
 
-def threshold_for(positives: Array, sensitivity: float) -> float:
+def threshold_at_sensitivity(positives: Array, sensitivity: float) -> float:
     """The highest threshold that this share of the positives' scores reach. Without any, everything is called."""
     if not len(positives):
         return -math.inf
@@ -42,13 +42,13 @@ def threshold_for(positives: Array, sensitivity: float) -> float:
     return float(np.sort(positives)[-to_find])
 
 
-def thresholds_from_others(scores: Array, positive: Array, groups: Array, sensitivity: float) -> Array:
+def leave_group_out_thresholds(scores: Array, positive: Array, groups: Array, sensitivity: float) -> Array:
     """For each score, the threshold that the positives outside its group give. Groups are numbered from 0."""
     positives = scores[positive]
     positive_groups = groups[positive]
-    thresholds = np.full(groups.max() + 1, threshold_for(positives, sensitivity))
+    thresholds = np.full(groups.max() + 1, threshold_at_sensitivity(positives, sensitivity))
     for group in np.unique(positive_groups):
-        thresholds[group] = threshold_for(positives[positive_groups != group], sensitivity)
+        thresholds[group] = threshold_at_sensitivity(positives[positive_groups != group], sensitivity)
     return thresholds[groups]
 
 
@@ -78,14 +78,14 @@ class BestThreshold:
 def best_thresholds(scores: Array, positive: Array, reads: Reads, prevalence: float) -> list[BestThreshold]:
     thresholds = []
     for wanted in SENSITIVITIES:
-        threshold = threshold_for(scores[positive], wanted)
+        threshold = threshold_at_sensitivity(scores[positive], wanted)
         right = (scores >= threshold) == positive
         sensitivity = reads[positive].rate(right[positive], otherwise="")
         specificity = reads[~positive].rate(right[~positive], otherwise="")
         best = BestThreshold(
             sensitivity=wanted,
             threshold=threshold,
-            saved_time=saved_time_of(sensitivity, specificity, prevalence),
+            saved_time=saved_time_statistic(sensitivity, specificity, prevalence),
             bound=saved_time(wanted, 1, prevalence),
             positives_needed=positives_needed(wanted),
         )

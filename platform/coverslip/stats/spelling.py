@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Collection, Mapping
 from difflib import SequenceMatcher
 
-from coverslip.tables.reader import as_typed
+from coverslip.tables.cells import as_typed
 
 EMPTY = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "-", "–", "—"})
 FAULTS = frozenset({"#div/0!", "#ref!", "#value!", "#name?", "#num!", "#null!", "#spill!"})
@@ -32,7 +32,7 @@ def key(cell: str) -> str:
     return whole_number[1] if whole_number else text
 
 
-def number(cell: str) -> float | None:
+def number_in_cell(cell: str) -> float | None:
     """The finite number in a cell, or None. It may have a decimal point or comma, and be a percentage."""
     text = key(cell).replace(",", ".").replace("−", "-")
     try:

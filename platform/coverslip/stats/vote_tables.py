@@ -10,7 +10,8 @@ import numpy as np
 
 from coverslip.errors import CoverslipError
 from coverslip.stats import spelling
-from coverslip.tables.reader import InputTable, open_table
+from coverslip.tables.reader import open_table
+from coverslip.tables.table import InputTable
 from coverslip.wording import counted
 
 MAX_BYTES_PER_VOTE = 400
@@ -164,7 +165,7 @@ def _read_long_rows(table: InputTable, votes: VoteTable) -> Iterator[None]:
 
 
 def _parse_seconds(votes: VoteTable, line: int, cell: str) -> float | None:
-    seconds = spelling.number(cell)
+    seconds = spelling.number_in_cell(cell)
     if seconds is None and spelling.key(cell) not in spelling.EMPTY:
         raise votes.error(line, f"the seconds, '{cell}', are not a number.")
     return seconds

@@ -10,10 +10,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from coverslip.storage.files import read_json, sha256_of, write_json
+from coverslip.storage.files import file_sha256, read_json, write_json
 
 CHECKSUMS_FILE = ".checksums.json"
-CACHE = "cache"
+CACHE_FOLDER = "cache"
 SCRATCH_NAME = re.compile(r"\.[0-9a-f]{32}(\.[^.]*)?")
 """The names under which files and folders are written or removed."""
 Stamps = tuple[tuple[str | int, ...], ...]
@@ -27,8 +27,8 @@ def stored_files(path: Path) -> Iterator[Path]:
     if path.is_symlink() or path.is_file():
         yield path
     for folder, subfolders, file_names in os.walk(path, onerror=_raise_unless_gone):
-        if folder == str(path) and CACHE in subfolders:
-            subfolders.remove(CACHE)
+        if folder == str(path) and CACHE_FOLDER in subfolders:
+            subfolders.remove(CACHE_FOLDER)
         subfolders[:] = _reversed_without_scratch(subfolders)
         for name in _reversed_without_scratch(file_names):
             yield Path(folder, name)
@@ -66,7 +66,7 @@ def _hash_files(folder: Path, paths: list[Path], known: Mapping[str, str]) -> di
             name = file.relative_to(folder).as_posix()
             if name != CHECKSUMS_FILE:
                 _flush_to_disk(file)
-                checksums[name] = known.get(name) or sha256_of(file)
+                checksums[name] = known.get(name) or file_sha256(file)
     return checksums
 
 
@@ -100,7 +100,7 @@ def damaged_files(folder: Path, *names: str) -> list[str]:
         if names and not _is_under_any(Path(name), names):
             continue
         file = folder / name
-        if not file.is_file() or sha256_of(file) != digest:
+        if not file.is_file() or file_sha256(file) != digest:
             damaged.append(name)
     return damaged
 

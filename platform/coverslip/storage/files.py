@@ -15,7 +15,7 @@ _before_replacing: ContextVar[Callable[[], None]] = ContextVar("before_replacing
 
 @contextmanager
 def guarding_writes(check: Callable[[], None]) -> Iterator[None]:
-    """Within the block, `replacing` calls `check` just before a file takes its place. It may raise."""
+    """Within the block, `atomic_write` calls `check` just before a file takes its place. It may raise."""
     token = _before_replacing.set(check)
     try:
         yield
@@ -24,7 +24,7 @@ def guarding_writes(check: Callable[[], None]) -> Iterator[None]:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def atomic_write(path: Path) -> Iterator[Path]:
     """Yield a scratch path with the same suffix, which becomes `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
@@ -41,7 +41,7 @@ def copy_folder(source: Path, target: Path, *, without: Sequence[str] = ()) -> N
     """Copy each file atomically, except hidden ones and those with the given names."""
 
     def copy_file(file: str, destination: str) -> None:
-        with replacing(Path(destination)) as scratch:
+        with atomic_write(Path(destination)) as scratch:
             shutil.copy2(file, scratch)
 
     ignore = shutil.ignore_patterns(".*", *without)
@@ -49,7 +49,7 @@ def copy_folder(source: Path, target: Path, *, without: Sequence[str] = ()) -> N
 
 
 def write_json(path: Path, document: Any) -> None:
-    with replacing(path) as scratch:
+    with atomic_write(path) as scratch:
         scratch.write_text(json.dumps(document, allow_nan=False), encoding="utf-8")
 
 
@@ -57,12 +57,12 @@ def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
 
 
-def sha256_of(path: Path) -> str:
+def file_sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def printable(name: str) -> str:
+def storable_text(name: str) -> str:
     """Text from a file or its name that any database can store, even if it is not valid Unicode."""
     return name.encode(errors="replace").decode().replace("\0", "?")
 

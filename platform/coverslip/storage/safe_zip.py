@@ -11,14 +11,14 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any, NoReturn
 
-from coverslip.errors import CoverslipError, Damaged
+from coverslip.errors import CoverslipError, DamagedFile
 from coverslip.storage.disk_space import require_disk_space
-from coverslip.storage.files import replacing
+from coverslip.storage.files import atomic_write
 
 LABEL_FILE = "coverslip.json"
 KIND_NAMES = {"project": "project archive", "model": "model file"}
 TEXT_SUFFIXES = (".json", ".jsonl")
-MOST_DOCUMENT_BYTES = 200 * 10**6
+MAX_DOCUMENT_BYTES = 200 * 10**6
 # Outlines shrink to about a fifth and nothing else of any size is deflated, so only a bomb comes near this.
 MAX_COMPRESSION_RATIO = 100
 ALWAYS_ALLOWED_BYTES = 10**8
@@ -53,7 +53,7 @@ def write_zip(path: Path, kind: str, format_number: int, **label_fields: Any) ->
     """Write a zip atomically. Its label has the kind, the format, Coverslip's version and any further fields."""
     label = {"kind": kind, "format": format_number, "coverslip": metadata.version("coverslip"), **label_fields}
     try:
-        with replacing(path) as scratch, zipfile.ZipFile(scratch, "w", strict_timestamps=False) as archive:
+        with atomic_write(path) as scratch, zipfile.ZipFile(scratch, "w", strict_timestamps=False) as archive:
             writer = SafeZipWriter(archive)
             writer.add_json(LABEL_FILE, label)
             yield writer
@@ -71,16 +71,16 @@ class SafeZipReader:
 
     def json(self, name: str) -> Any:
         if name not in self.sizes:
-            raise Damaged(f"{name} is missing")
-        if self.sizes[name] > MOST_DOCUMENT_BYTES:
-            raise Damaged(f"{name} is over {MOST_DOCUMENT_BYTES // 10**6} MB")
+            raise DamagedFile(f"{name} is missing")
+        if self.sizes[name] > MAX_DOCUMENT_BYTES:
+            raise DamagedFile(f"{name} is over {MAX_DOCUMENT_BYTES // 10**6} MB")
         with self._archive.open(name) as file:
             return parse_json(file.read(self.sizes[name] + 1), name)
 
     def lines(self, name: str) -> Iterator[Any]:
         """The documents of a file that has one on each line."""
         with self._archive.open(name) as file:
-            while line := file.readline(MOST_DOCUMENT_BYTES):
+            while line := file.readline(MAX_DOCUMENT_BYTES):
                 yield parse_json(line, name)
 
     def unpack(self, wanted: Callable[[str], bool], folder: Path, report: Callable[[float], None]) -> None:
@@ -106,7 +106,7 @@ def parse_json(text: bytes, name: str) -> Any:
     try:
         return json.loads(text, parse_constant=refuse)
     except (ValueError, RecursionError) as error:
-        raise Damaged(f"{name} is not valid JSON") from error
+        raise DamagedFile(f"{name} is not valid JSON") from error
 
 
 @contextmanager
@@ -129,7 +129,7 @@ def open_zip(path: Path, kind: str, newest_format: int) -> Iterator[SafeZipReade
             _check_label(label, path, kind, newest_format)
             reader.label = label
             yield reader
-    except Damaged as error:
+    except DamagedFile as error:
         raise CoverslipError(f"{path.name} is damaged: {str(error).rstrip('.')}. Nothing was imported.") from error
     except (zipfile.BadZipFile, zlib.error, EOFError, FileExistsError, NotADirectoryError) as error:
         raise CoverslipError(f"{path.name} is damaged. Copy it again. Nothing was imported.") from error
@@ -139,14 +139,14 @@ def _check_members(archive: zipfile.ZipFile, path: Path) -> None:
     needed = 0
     for member in archive.infolist():
         if not is_inner_path(member.filename.removesuffix("/")):
-            raise Damaged(f"{member.filename[:100]!r} would lie outside its folder")
+            raise DamagedFile(f"{member.filename[:100]!r} would lie outside its folder")
         is_encrypted = member.flag_bits & 1
         # zipfile stops deflated data at the stated size, but inflates the other kinds without any bound.
         if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) or is_encrypted:
-            raise Damaged("it is encrypted, or packed otherwise than by Coverslip")
+            raise DamagedFile("it is encrypted, or packed otherwise than by Coverslip")
         needed += member.file_size + DISK_BLOCK_BYTES * (1 + member.filename.count("/"))
     if needed > ALWAYS_ALLOWED_BYTES + MAX_COMPRESSION_RATIO * path.stat().st_size:
-        raise Damaged(f"it would unpack to {needed / 1e9:,.1f} GB, over {MAX_COMPRESSION_RATIO} times its size")
+        raise DamagedFile(f"it would unpack to {needed / 1e9:,.1f} GB, over {MAX_COMPRESSION_RATIO} times its size")
     try:
         require_disk_space(needed)
     except CoverslipError as error:
@@ -161,4 +161,4 @@ def _check_label(label: Any, path: Path, kind: str, newest_format: int) -> None:
             if format_number > newest_format:
                 raise CoverslipError(f"{path.name} was made by a newer Coverslip. Update this installation first.")
         case _:
-            raise Damaged(f"{LABEL_FILE} does not say what it holds")
+            raise DamagedFile(f"{LABEL_FILE} does not say what it holds")

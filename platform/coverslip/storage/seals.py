@@ -10,7 +10,7 @@ from io import BufferedIOBase
 from pathlib import Path
 from typing import Any
 
-from coverslip.storage.files import read_json, replacing
+from coverslip.storage.files import atomic_write, read_json
 
 BLANK_SEAL = {"coverslip_seal": "0" * 64}
 _SEAL = re.compile(rb'(?:.{8}\{"__metadata__":)?\{"coverslip_seal": ?"([0-9a-f]{64})', re.DOTALL)
@@ -28,7 +28,7 @@ def fill_in_seal(path: Path) -> None:
         file.write(digest)
 
 
-def seal_holds(path: Path) -> bool | None:
+def verify_seal(path: Path) -> bool | None:
     """Whether the file matches its hash. None if it has no seal, as those of release 0.1.0 and of other programs."""
     with path.open("rb") as file:
         seal = _SEAL.match(file.read(_SEAL_WITHIN_BYTES))
@@ -43,7 +43,7 @@ def _hash_from(file: BufferedIOBase, offset: int) -> bytes:
 
 
 def write_sealed_json(path: Path, content: Any) -> None:
-    with replacing(path) as scratch:
+    with atomic_write(path) as scratch:
         scratch.write_text(json.dumps(BLANK_SEAL | {"content": content}, allow_nan=False), encoding="utf-8")
         fill_in_seal(scratch)
 
@@ -51,6 +51,6 @@ def write_sealed_json(path: Path, content: Any) -> None:
 def read_sealed_json(path: Path) -> Any:
     """None if the file is missing, damaged or without a seal, and so has to be worked out again."""
     try:
-        return read_json(path)["content"] if seal_holds(path) else None
+        return read_json(path)["content"] if verify_seal(path) else None
     except OSError:
         return None

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TextIO
 
-from coverslip.storage.files import replacing
+from coverslip.storage.files import atomic_write
 
 # Also after whatever a spreadsheet set to another separator would take for the start of a cell.
 FORMULA_START = re.compile(r"\A(?=[\t\r])|(?:\A|(?<=[;\t\r\n]))(?=[ \"]*[-=+@＝＋－＠])")
@@ -14,7 +14,7 @@ FORMULA_START = re.compile(r"\A(?=[\t\r])|(?:\A|(?<=[;\t\r\n]))(?=[ \"]*[-=+@＝
 
 def save_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Write a CSV file with a byte order mark, without which Excel misreads accents."""
-    with replacing(path) as scratch, scratch.open("w", newline="", encoding="utf-8-sig") as file:
+    with atomic_write(path) as scratch, scratch.open("w", newline="", encoding="utf-8-sig") as file:
         write_table(file, header, rows)
 
 

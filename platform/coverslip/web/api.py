@@ -21,13 +21,13 @@ TOO_DEEP = f"The JSON is nested more than {MAX_DEPTH} levels deep."
 UNSTORABLE_CHARACTER = re.compile(r"[\0\ud800-\udfff]")
 
 
-class Pages(PageNumberPagination):
+class ApiPagination(PageNumberPagination):
     page_size = 100
     page_size_query_param = "page_size"
     max_page_size = 2000
 
 
-class FiniteFloat(FloatField):
+class FiniteFloatField(FloatField):
     """A float field that refuses NaN and infinity."""
 
     def to_internal_value(self, data: Any) -> float:
@@ -79,7 +79,7 @@ def _require_storable_scalar(value: Any) -> None:
 
 # It has no docstring, which the API schema would show for every endpoint that lacks its own.
 class Endpoint(views.APIView):
-    pagination_class = Pages
+    pagination_class = ApiPagination
     parser_classes = (StorableJSONParser, parsers.FormParser, parsers.MultiPartParser)
 
     @property
@@ -107,7 +107,7 @@ class Endpoint(views.APIView):
 
     def page(self, rows: QuerySet[Model], serializer: type[BaseSerializer[Any]]) -> Response:
         """A response with the requested page of the rows."""
-        paginator = Pages()
+        paginator = ApiPagination()
         page = paginator.paginate_queryset(rows, self.request)
         return paginator.get_paginated_response(serializer(page, many=True).data)
 

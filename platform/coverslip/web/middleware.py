@@ -11,7 +11,7 @@ View = Callable[[HttpRequest], HttpResponse]
 ARRIVED_AT = "coverslip.arrived_at"
 
 
-def note_arrival(get_response: View) -> View:
+def stamp_arrival_time(get_response: View) -> View:
     """Store the time at which the request arrived in `request.META`."""
 
     def middleware(request: HttpRequest) -> HttpResponse:

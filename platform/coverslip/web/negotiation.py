@@ -7,7 +7,7 @@ from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.request import Request
 
 
-class AnyAccept(DefaultContentNegotiation):
+class AnyAcceptNegotiation(DefaultContentNegotiation):
     """Allows any Accept header, since some endpoints answer with a picture or a file and not through a renderer."""
 
     def select_renderer(self, request: Request, renderers: Any, format_suffix: str | None = None) -> Any:

@@ -17,12 +17,12 @@ ROWS_PER_PAGE = 50
 CLOCK_LEEWAY = timedelta(seconds=1)  # a job's end is stamped before it is committed, and by its worker's clock
 
 
-def user_of(request: HttpRequest) -> User:
+def request_user(request: HttpRequest) -> User:
     """The signed-in user, in a view that requires one."""
     return cast(User, request.user)
 
 
-def page_of(request: HttpRequest, rows: QuerySet[Any], size: int = ROWS_PER_PAGE) -> Page[Any]:
+def paginate(request: HttpRequest, rows: QuerySet[Any], size: int = ROWS_PER_PAGE) -> Page[Any]:
     """The page of the rows that the query parameter `page` asks for."""
     return Paginator(rows, size).get_page(request.GET.get("page"))
 
@@ -31,9 +31,11 @@ def render_message(request: HttpRequest, title: str, text: str, status: int = 20
     return render(request, "message.html", {"title": title, "text": text}, status=status)
 
 
-def project_page(request: HttpRequest, project: Project, template: str, tab: str, /, **context: Any) -> HttpResponse:
+def render_project_page(
+    request: HttpRequest, project: Project, template: str, tab: str, /, **context: Any
+) -> HttpResponse:
     """Render a page inside a project. `tab` is the name of the route that the navigation marks as current."""
-    context |= {"project": project, "admin": is_admin(user_of(request), project), "tab": tab}
+    context |= {"project": project, "admin": is_admin(request_user(request), project), "tab": tab}
     # The template runs this query last. If a job has ended since the request arrived, the page may be out of date.
     just_finished = project.jobs.filter(finished_at__gt=request.META[ARRIVED_AT] - CLOCK_LEEWAY)
     context["overtaken"] = just_finished.exists

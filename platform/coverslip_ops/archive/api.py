@@ -9,7 +9,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from coverslip.jobs.api import JobSerializer
-from coverslip.jobs.transfer import receiving
+from coverslip.jobs.transfer import saved_uploads
 from coverslip.projects.models import Project
 from coverslip.web.api import Endpoint
 from coverslip_ops.archive.exporter import start_project_export
@@ -43,6 +43,6 @@ class ProjectImports(Endpoint):
         if not self.user.is_superuser:
             raise PermissionDenied("Only a site admin can create projects.")
         body = self.body(ProjectImportSerializer)
-        with receiving([body.pop("file")]) as [path]:
+        with saved_uploads([body.pop("file")]) as [path]:
             job = start_project_import(path=Path(path), by=self.user, **body)
         return Response(JobSerializer(job).data, 202)

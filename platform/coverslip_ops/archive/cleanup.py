@@ -12,8 +12,8 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from coverslip.accounts.models import User
-from coverslip.jobs.models import ACTIVE, Job
-from coverslip.jobs.runner import Stopped
+from coverslip.jobs.interruptions import Stopped
+from coverslip.jobs.models import ACTIVE_STATES, Job
 from coverslip.projects.models import ProjectState
 from coverslip_ops.archive.contents import (
     FOLDERS,
@@ -30,7 +30,7 @@ def discard_imported_data(job: Job, guard: Guard) -> None:
             if folder.exists():
                 shutil.move(folder, Path(trash, name))
     remove_rows(job, guard)
-    guest_ids = IMPORT_PROJECT.arguments_of(job).get("guests", [])
+    guest_ids = IMPORT_PROJECT.typed_arguments(job).get("guests", [])
     with guard():
         User.objects.filter(pk__in=guest_ids, guest=True).delete()
 
@@ -43,7 +43,7 @@ def discard_abandoned_imports() -> None:
 
 
 def _abandoned_imports() -> QuerySet[Job]:
-    return project_imports().filter(project__state=ProjectState.IMPORTING).exclude(state__in=ACTIVE)
+    return project_imports().filter(project__state=ProjectState.IMPORTING).exclude(state__in=ACTIVE_STATES)
 
 
 @contextmanager

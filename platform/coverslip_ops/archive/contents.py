@@ -188,7 +188,7 @@ def _is_carried(table: str, field: "Field[Any, Any]") -> bool:
     return field.name not in OMITTED_COLUMNS.get(table, ())
 
 
-def rows_of(table: str, project: Project, *, every: bool = False) -> QuerySet[Any]:
+def project_rows(table: str, project: Project, *, every: bool = False) -> QuerySet[Any]:
     """The project's rows that an archive holds or, with `every`, all of its rows in the table."""
     rows = table_model(table)._base_manager.order_by("pk")
     if not every:
@@ -198,7 +198,7 @@ def rows_of(table: str, project: Project, *, every: bool = False) -> QuerySet[An
     if table == JOB and not every:
         return rows.filter(_referenced_jobs(project))
     owner_key = _owner_key(table)
-    owners = rows_of(related_table(owner_key), project, every=every).order_by()
+    owners = project_rows(related_table(owner_key), project, every=every).order_by()
     return rows.filter(**{f"{owner_key.name}__in": owners})
 
 
@@ -208,7 +208,7 @@ def _referenced_jobs(project: Project) -> Q:
     for table in CARRIED:
         for name, field in carried_columns(table).items():
             if related_table(field) == JOB:
-                referenced |= Q(pk__in=rows_of(table, project).values(name))
+                referenced |= Q(pk__in=project_rows(table, project).values(name))
     return referenced
 
 

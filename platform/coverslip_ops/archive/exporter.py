@@ -14,9 +14,9 @@ from django.utils.text import slugify
 
 from annotations.blind.models import AssignmentStage
 from coverslip.accounts.models import User
-from coverslip.audit.events import record
+from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
-from coverslip.jobs.models import ACTIVE, Job
+from coverslip.jobs.models import ACTIVE_STATES, Job
 from coverslip.jobs.queue import submit
 from coverslip.jobs.runner import Run
 from coverslip.projects.models import Project
@@ -31,8 +31,8 @@ from coverslip_ops.archive.contents import (
     PERSON,
     SLIDE,
     carried_columns,
+    project_rows,
     related_table,
-    rows_of,
     table_file,
 )
 from coverslip_ops.archive.folders import archived_files, has_pixels
@@ -63,7 +63,7 @@ class TableDumps:
 
 def start_project_export(*, project: Project, by: User | None, slides: bool = False, out: Path | None = None) -> Job:
     _refuse_if_blind(project, by)
-    record(by, "archived project", project, slides=slides)
+    record_event(by, "archived project", project, slides=slides)
     arguments = ProjectExportArguments(slides=slides, out=str(out.absolute()) if out else None)
     return submit(EXPORT_PROJECT, project=project, title="Archive the project", arguments=arguments, by=by)
 
@@ -120,7 +120,7 @@ def run_export_project(run: Run, arguments: ProjectExportArguments) -> dict[str,
 
 
 def _refuse_if_busy(project: Project) -> None:
-    busy = project.assignments.filter(job__state__in=ACTIVE).first()
+    busy = project.assignments.filter(job__state__in=ACTIVE_STATES).first()
     if busy:
         raise CoverslipError(f"The outlines of {busy} are being compared or adopted. Try again when that is done.")
 
@@ -177,12 +177,12 @@ def _dump_tables(project: Project, folder: Path) -> TableDumps:
         columns = carried_columns(table)
         user_columns = [name for name, field in columns.items() if related_table(field) == PERSON]
         with (folder / table).open("w", encoding="ascii") as file:
-            for row in rows_of(table, project).values(*columns).iterator():
+            for row in project_rows(table, project).values(*columns).iterator():
                 file.write(json.dumps(row, default=_as_json, separators=(",", ":"), allow_nan=False) + "\n")
                 row_counts[table] += 1
                 for name in user_columns:
                     user_ids.add(row[name])
-    folder_owners = {table: list(rows_of(table, project)) for table in FOLDERS}
+    folder_owners = {table: list(project_rows(table, project)) for table in FOLDERS}
     return TableDumps(folder, row_counts, user_ids, folder_owners)
 
 

@@ -8,16 +8,16 @@ from typing import Any
 
 from PIL import Image, UnidentifiedImageError
 
-from coverslip.errors import CoverslipError, Damaged
+from coverslip.errors import CoverslipError, DamagedFile
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.links import STAMPS_FILE, altered_file
-from coverslip.imaging.parts import MRXS_INDEX
+from coverslip.imaging.multi_file import MRXS_INDEX
 from coverslip.imaging.reader import SlideReader
 from coverslip.records import from_json
 from coverslip.slides.importer import THUMBNAIL_FILE
 from coverslip.slides.models import Slide
 from coverslip.storage.checksums import record_checksums
-from coverslip.storage.files import replacing
+from coverslip.storage.files import atomic_write
 from coverslip_ops.archive.contents import FOLDERS, PREDICTION, SLIDE
 from coverslip_ops.archive.row_reader import Row
 from training.import_export.validation import PART_SUFFIXES, admit_part_files
@@ -58,7 +58,7 @@ def has_pixels(slide: Slide) -> bool:
 
 def write_blank_thumbnail(slide: Slide) -> None:
     """Lists show it for a slide that came without its files."""
-    with replacing(slide.folder / THUMBNAIL_FILE) as scratch:
+    with atomic_write(slide.folder / THUMBNAIL_FILE) as scratch:
         Image.new("RGB", (4, 3), "lightgrey").save(scratch)
     record_checksums(slide.folder, THUMBNAIL_FILE)
 
@@ -81,14 +81,14 @@ def staged_folder(staging: Path, table: str, old_id: Any) -> Path:
 def check_slide(row: Row, folder: Path) -> None:
     for file in folder.rglob("*"):
         if file.is_file() and _names_outside_files(file):
-            raise Damaged(f"{row['name']} names files outside its folder")
+            raise DamagedFile(f"{row['name']} names files outside its folder")
     try:
         reader = SlideReader(folder / row["pixels_file"])
         reader.read(Window(reader.width - 1, reader.height - 1, 1, 1))
     except CoverslipError as error:
-        raise Damaged(f"{row['name']}: {error}") from error
+        raise DamagedFile(f"{row['name']}: {error}") from error
     if (reader.width, reader.height) != (row["width"], row["height"]):
-        raise Damaged(f"{row['name']} has another size than its row says")
+        raise DamagedFile(f"{row['name']} has another size than its row says")
 
 
 def _names_outside_files(file: Path) -> bool:
@@ -117,7 +117,7 @@ def prepare_model(row: Row, folder: Path) -> None:
 def check_maps(staging: Path) -> None:
     for path in (staging / FOLDERS[PREDICTION]).rglob("*.png"):
         if not _is_map_tile(path):
-            raise Damaged("a prediction's map has a tile that is none")
+            raise DamagedFile("a prediction's map has a tile that is none")
 
 
 def _is_map_tile(path: Path) -> bool:

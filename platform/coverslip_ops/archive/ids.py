@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-from coverslip.errors import Damaged
+from coverslip.errors import DamagedFile
 from coverslip.references import Reference, map_text, replace_references
 from coverslip_ops.archive.contents import CASE, SHAPE, SLIDE, TAGGED, TAGS, UP_TO
 
@@ -25,7 +25,7 @@ class IdMap:
     def foreign_key(self, table: str, old_id: Any) -> Any:
         """The new id of a row that has to be there."""
         if old_id not in self.new_ids[table]:
-            raise Damaged(f"it refers to a row that {table} lacks")
+            raise DamagedFile(f"it refers to a row that {table} lacks")
         return self.new_ids[table][old_id]
 
     def translate_json(self, value: Any, paths: Mapping[str, str]) -> Any:
@@ -68,7 +68,7 @@ class IdMap:
                 id_text = text.removeprefix(tag)
                 old_id = id_text if table == SHAPE else int(id_text)
                 return f"{tag}{self._embedded_id(table, old_id)}"
-        raise Damaged(f"it refers to something unknown, {text[:50]!r}")
+        raise DamagedFile(f"it refers to something unknown, {text[:50]!r}")
 
     def _last_id_up_to(self, table: str, old_id: int) -> int:
         """The new id of the last row whose old id was at most this one, or 0 if there is none."""
@@ -90,7 +90,7 @@ def _replace_at(value: Any, steps: list[str], change: Callable[[Any], Any]) -> A
     step, *rest = steps
     expected: type[Any] = list if step == "*" or step.isdigit() else dict
     if not isinstance(value, expected):
-        raise Damaged("a stored document has the wrong shape")
+        raise DamagedFile("a stored document has the wrong shape")
     if step == "*":
         return [_replace_at(item, rest, change) for item in value]
     if step == "{}":

@@ -14,12 +14,13 @@ from django.db import transaction
 
 from annotations.shapes.models import Revision
 from coverslip.accounts.models import User
-from coverslip.audit.events import record
+from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
+from coverslip.jobs.interruptions import Stopped
 from coverslip.jobs.kinds import NoArguments
 from coverslip.jobs.models import Job
 from coverslip.jobs.queue import submit
-from coverslip.jobs.runner import Run, Stopped
+from coverslip.jobs.runner import Run
 from coverslip.jobs.transfer import discard_uploads
 from coverslip.projects.lifecycle import check_name
 from coverslip.projects.models import Project, ProjectState, Role
@@ -48,7 +49,7 @@ from coverslip_ops.archive.row_reader import check_tables, legacy_names, read_ro
 from coverslip_ops.archive.row_writer import RowWriter
 from studies.design.models import UNDER_WAY
 from training.methods.inference.card import write_card
-from training.methods.inference.sandbox import try_models
+from training.methods.inference.sandbox import check_models_in_sandbox
 from training.predictions.scheduling import request_predictions
 
 
@@ -70,7 +71,7 @@ def run_import_project(run: Run, arguments: ProjectImportArguments) -> dict[str,
     job = run.job
     if job.project.state == ProjectState.IMPORTING:
         discard_abandoned_imports()
-        discard_imported_data(job, run.clearing_away)  # what an earlier attempt has left
+        discard_imported_data(job, run.fenced_cleanup)  # what an earlier attempt has left
         try:
             _import_archive(run, arguments)
         except BaseException:
@@ -84,7 +85,7 @@ def _discard_unless_published(run: Run) -> None:
     """An error can come after the last transaction, when the project is complete and people may be using it."""
     if Project.objects.filter(pk=run.job.project_id, state=ProjectState.IMPORTING).exists():
         with suppress(Stopped):  # the rows are a later attempt's
-            discard_imported_data(run.job, run.clearing_away)
+            discard_imported_data(run.job, run.fenced_cleanup)
 
 
 def _import_archive(run: Run, arguments: ProjectImportArguments) -> None:
@@ -113,7 +114,7 @@ def _check_files(archive: SafeZipReader, staging: Path, run: Run) -> None:
             folders.prepare_model(row, folder)
             model_folders.append(folder)
     folders.check_maps(staging)
-    try_models(model_folders)
+    check_models_in_sandbox(model_folders)
 
 
 def _build_project(archive: SafeZipReader, staging: Path, run: Run, arguments: ProjectImportArguments) -> None:
@@ -180,7 +181,7 @@ def _publish(
         project.save()
         if job.created_by:
             project.memberships.create(user=job.created_by, role=Role.ADMIN)
-        record(job.created_by, "imported project", project, credited=credited)
+        record_event(job.created_by, "imported project", project, credited=credited)
         if not missing:
             request_predictions(project, parent=None)
         job.result = {

@@ -6,7 +6,7 @@ from typing import Any
 
 from coverslip.accounts.models import User
 from coverslip.accounts.users import create_guest
-from coverslip.errors import CoverslipError, Damaged
+from coverslip.errors import CoverslipError, DamagedFile
 from coverslip.storage.safe_zip import SafeZipReader
 from coverslip.wording import listed
 from coverslip_ops.archive.contents import PEOPLE_FILE
@@ -40,7 +40,7 @@ def read_people(archive: SafeZipReader, mapping: str) -> list[Person]:
     with report_as_damage(PEOPLE_FILE):
         people = [_parse_person(entry) for entry in archive.json(PEOPLE_FILE)]
     if len(people) > MAX_PEOPLE:
-        raise Damaged(f"it names more than {MAX_PEOPLE:,} people")
+        raise DamagedFile(f"it names more than {MAX_PEOPLE:,} people")
     usernames = [person.username for person in people if person.username]
     accounts = _find_accounts(usernames, mapping)
     for person in people:

@@ -12,9 +12,9 @@ from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.db.models import CharField, Field, JSONField
 
-from annotations.shapes.geometry import TYPES, from_geojson
-from coverslip.errors import CoverslipError, Damaged
-from coverslip.jobs.models import ACTIVE, Queue, State
+from annotations.shapes.geometry import GEOMETRY_TYPES_BY_KIND, from_geojson
+from coverslip.errors import CoverslipError, DamagedFile
+from coverslip.jobs.models import ACTIVE_STATES, JobState, Queue
 from coverslip.record_fields import RecordField
 from coverslip.records import from_json, to_json
 from coverslip.slides.manifest import check_mpp, name_key
@@ -22,7 +22,7 @@ from coverslip.storage.safe_zip import SafeZipReader, is_inner_path, is_plain_na
 from coverslip_ops.archive import contents
 from coverslip_ops.archive.contents import CARRIED, GEOMETRIES, carried_columns, related_table, table_file
 from coverslip_ops.archive.jobs import ARCHIVED
-from training.import_export.validation import checked_card
+from training.import_export.validation import parse_card
 from training.methods.calls.evidence import Evidence
 from training.methods.calls.rule import NOT_INSPECTED, UNDETERMINED
 from training.methods.data import NEGATIVE
@@ -41,9 +41,9 @@ def report_as_damage(table: str) -> Iterator[None]:
     try:
         yield
     except ValidationError as error:
-        raise Damaged(f"{table} has a wrong value ({error.messages[0][:200]})") from error
+        raise DamagedFile(f"{table} has a wrong value ({error.messages[0][:200]})") from error
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
-        raise Damaged(f"{table} has a wrong value ({type(error).__name__}: {str(error)[:100]})") from error
+        raise DamagedFile(f"{table} has a wrong value ({type(error).__name__}: {str(error)[:100]})") from error
 
 
 def check_tables(archive: SafeZipReader) -> None:
@@ -54,7 +54,7 @@ def check_tables(archive: SafeZipReader) -> None:
         raise _too_new_error(min(unknown))
     counts = archive.label.get("rows")
     if not isinstance(counts, dict) or set(map(table_file, counts)) != stored or counts.get(contents.PROJECT) != 1:
-        raise Damaged("it has not the tables that it lists")
+        raise DamagedFile("it has not the tables that it lists")
 
 
 def legacy_names(archive: SafeZipReader) -> LegacyNames:
@@ -95,7 +95,7 @@ def read_rows(archive: SafeZipReader, table: str) -> Iterator[Row]:
             count += 1
             yield row
     if count != stated_count:
-        raise Damaged(f"rows of {table} are missing")
+        raise DamagedFile(f"rows of {table} are missing")
 
 
 def _clean_value(field: "Field[Any, Any]", value: Any) -> Any:
@@ -123,7 +123,7 @@ def _clean_value(field: "Field[Any, Any]", value: Any) -> Any:
 def _check_json(field: JSONField, value: Any) -> None:
     expected = type(field.get_default()) if field.has_default() else dict | list
     _require(isinstance(value, expected), field.name)
-    if isinstance(field, RecordField) and field.record_type is not Card:  # `checked_card` says more about a card
+    if isinstance(field, RecordField) and field.record_type is not Card:  # `parse_card` says more about a card
         from_json(value, field.record_type)
     if field.name in GEOMETRIES:
         _check_geometry(value, limited=field.model._meta.label_lower == contents.REVISION)
@@ -157,8 +157,8 @@ def _clean_project(row: Row) -> None:
 
 def _clean_job(row: Row) -> None:
     row |= {"kind": ARCHIVED.name, "queue": Queue.SHORT}
-    if row["state"] in ACTIVE:
-        row |= {"state": State.CANCELLED, "cause": "It was still under way when the project was archived."}
+    if row["state"] in ACTIVE_STATES:
+        row |= {"state": JobState.CANCELLED, "cause": "It was still under way when the project was archived."}
 
 
 def _clean_case(row: Row) -> None:
@@ -180,11 +180,11 @@ def _clean_slide(row: Row) -> None:
 
 
 def _clean_revision(row: Row) -> None:
-    _require(row["geometry"]["type"] in TYPES[row["kind"]], "geometry")
+    _require(row["geometry"]["type"] in GEOMETRY_TYPES_BY_KIND[row["kind"]], "geometry")
 
 
 def _clean_version(row: Row) -> None:
-    row["card"] = to_json(checked_card(row["card"]))
+    row["card"] = to_json(parse_card(row["card"]))
     if row["card"]["format"] == 1:
         row["has_call_rule"] = False
     for mistake in row["evaluation"]["mistakes"]:

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from django.db import DataError, IntegrityError, connection
 from django.db.models import Model, UUIDField
 
-from annotations.import_export.bulk_insert import pieces
-from coverslip.errors import Damaged
+from annotations.import_export.bulk_insert import chunks
+from coverslip.errors import DamagedFile
 from coverslip.jobs.models import Job
 from coverslip.jobs.runner import Run
 from coverslip.projects.models import Project
@@ -21,8 +21,8 @@ from coverslip_ops.archive.contents import (
     PROJECT,
     WITH_REFERENCES,
     carried_columns,
+    project_rows,
     related_table,
-    rows_of,
     table_model,
 )
 from coverslip_ops.archive.ids import IdMap
@@ -73,7 +73,7 @@ class RowWriter:
                 with self._run.fenced():
                     new_ids.update(zip(old_ids, _insert(model, batch), strict=True))
                 if len(new_ids) != expected_count:
-                    raise Damaged(f"{table} has an id twice")
+                    raise DamagedFile(f"{table} has an id twice")
 
     def _defer_keys(self, table: str, old_id: Any, row: Row, columns: list[str]) -> None:
         for column in columns:
@@ -119,12 +119,12 @@ def remove_rows(job: Job, guard: Guard) -> None:
         forward_keys = _forward_keys(table)
         if forward_keys:
             with guard():
-                rows_of(table, job.project, every=True).update(**dict.fromkeys(forward_keys, None))
+                project_rows(table, job.project, every=True).update(**dict.fromkeys(forward_keys, None))
     for table in reversed(CARRIED[1:]):
-        rows = rows_of(table, job.project, every=True)
+        rows = project_rows(table, job.project, every=True)
         if table == JOB:
             rows = rows.exclude(pk=job.pk)
-        for ids in pieces(list(rows.values_list("pk", flat=True)), BATCH_SIZE):
+        for ids in chunks(list(rows.values_list("pk", flat=True)), BATCH_SIZE):
             with guard():
                 table_model(table)._base_manager.filter(pk__in=ids)._raw_delete(connection.alias)
 
@@ -140,12 +140,12 @@ def _insert(model: type[Model], rows: list[Row]) -> list[Any]:
     batch_size = max(1, connection.ops.bulk_batch_size(fields, objects))
     returned = []
     try:
-        for batch in pieces(objects, batch_size):
+        for batch in chunks(objects, batch_size):
             returned += model._base_manager._insert(  # type: ignore[attr-defined]
                 batch, fields, returning_fields=[model._meta.pk], raw=True
             )
     except (IntegrityError, DataError) as error:
-        raise Damaged(f"the rows of {model._meta.label_lower} contradict each other or lack something") from error
+        raise DamagedFile(f"the rows of {model._meta.label_lower} contradict each other or lack something") from error
     if has_uuids:
         return [row["id"] for row in rows]
     return [pk for (pk,) in returned]

@@ -6,13 +6,13 @@ from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
 
 from coverslip.jobs.stalls import lacks_worker
-from coverslip.web.pages import user_of
+from coverslip.web.pages import request_user
 from coverslip_ops.archive.jobs import project_imports
 
 
 @require_safe
 def project_import(request: HttpRequest, pk: int) -> HttpResponse:
-    if not user_of(request).is_superuser:
+    if not request_user(request).is_superuser:
         raise PermissionDenied("Only a site admin can create projects.")
     job = get_object_or_404(project_imports(), pk=pk)
     return render(request, "archive/project_import.html", {"job": job, "no_worker": lacks_worker(job)})

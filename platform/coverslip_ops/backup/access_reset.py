@@ -4,8 +4,8 @@ from django.contrib.sessions.models import Session
 from django.db import transaction
 
 from coverslip.accounts.models import User
-from coverslip.accounts.people import people, shut_out
-from coverslip.audit.events import record
+from coverslip.accounts.people import revoke_access, search_accounts
+from coverslip.audit.events import record_event
 from coverslip.projects.models import Invitation
 from coverslip.wording import counted, listed
 from studies.design.models import UNDER_WAY, Reader
@@ -14,14 +14,14 @@ from studies.design.models import UNDER_WAY, Reader
 @transaction.atomic
 def close_all_access() -> list[str]:
     """Deactivate every account, and end all links, invitations and sessions. Returns notes on how to reopen them."""
-    accounts = list(people().filter(is_active=True))
+    accounts = list(search_accounts().filter(is_active=True))
     linked_readers = Reader.objects.exclude(digest="")
     open_studies = set(linked_readers.filter(study__stage__in=UNDER_WAY).values_list("study__name", flat=True))
     for user in accounts:
         user.is_active = False
         user.save(update_fields=["is_active"])
-        record(None, "deactivated user", user)
-        shut_out(user, None)
+        record_event(None, "deactivated user", user)
+        revoke_access(user, None)
     linked_readers.update(digest="", expires_at=None)
     Invitation.objects.all().delete()
     Session.objects.all().delete()

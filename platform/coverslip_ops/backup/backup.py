@@ -17,12 +17,12 @@ from django.db.migrations.loader import MigrationLoader
 from django.db.models import Max
 from django.utils import timezone
 
-from coverslip.audit.events import record
+from coverslip.audit.events import record_event
 from coverslip.audit.models import Event
 from coverslip.errors import CoverslipError
 from coverslip.projects.models import Project
 from coverslip.storage.files import write_json
-from coverslip.wording import counted, in_bytes, listed
+from coverslip.wording import counted, format_bytes, listed
 from coverslip_ops.backup.database_snapshot import snapshot
 from coverslip_ops.backup.errors import describe_os_error
 from coverslip_ops.backup.file_copier import FileCopier, FolderCopy
@@ -52,7 +52,7 @@ def back_up(folder: Path, *, verify: bool = False) -> dict[str, Any]:
         _require_room(store, copier, folders, earlier)
         with suppress(DatabaseError):  # a full disk must not stand in the way of a backup
             for project in Project.objects.all():
-                record(None, "exported backup", project)
+                record_event(None, "exported backup", project)
         flawed, _ = _copy_folders(copier, folders)
         manifest, copies = _take_consistent_snapshot(store, copier, flawed)
         store.complete(manifest)
@@ -143,7 +143,9 @@ def _require_room(
             needed += store.size_of(table["sha256"]) or 0
     free = shutil.disk_usage(store.folder).free
     if needed > free:
-        raise CoverslipError(f"The backup needs {in_bytes(needed)} more, but {store.folder} has {in_bytes(free)} free.")
+        raise CoverslipError(
+            f"The backup needs {format_bytes(needed)} more, but {store.folder} has {format_bytes(free)} free."
+        )
 
 
 def _copy_folders(copier: FileCopier, folders: Sequence[StoredFolder]) -> tuple[set[StoredFolder], bool]:
@@ -197,7 +199,7 @@ def _result(
         notes.append(f"{counted(linked_slides, 'slide')} imported in place: the backup has the links, not the files.")
     amount = f"{counted(manifest.row_count, 'row')} and {counted(file_count, 'file')}"
     return {
-        "summary": f"Backed up {amount} into {store.folder}; {in_bytes(new_bytes)} of the files were new.",
+        "summary": f"Backed up {amount} into {store.folder}; {format_bytes(new_bytes)} of the files were new.",
         "notes": notes,
         "failed": failed,
         "folder": str(store.folder),

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from coverslip.errors import CoverslipError
 from coverslip.storage.checksums import CHECKSUMS_FILE, read_checksums, stored_files
-from coverslip.storage.files import sha256_of
+from coverslip.storage.files import file_sha256
 from coverslip_ops.backup.inventory import StoredFolder
 from coverslip_ops.backup.store import BackupStore, FileEntry, Listing
 
@@ -71,7 +71,7 @@ class FileCopier:
             self.copied[folder] = self._copy_folder(folder)
             return False
         with suppress(OSError):  # it has been pruned or erased since, and the copy is what the snapshot needs
-            if sha256_of(folder.path / CHECKSUMS_FILE) != before.checksums:
+            if file_sha256(folder.path / CHECKSUMS_FILE) != before.checksums:
                 self.copied[folder] = self._copy_folder(folder)
                 return True
         return False

@@ -9,7 +9,7 @@ from django.conf import settings
 from django.db import connection
 
 from coverslip.slides.uploads import link_or_copy
-from coverslip.storage.files import replacing, sha256_of
+from coverslip.storage.files import atomic_write, file_sha256
 from coverslip_ops.backup.inventory import TOP_FOLDERS, progress_bar
 from coverslip_ops.backup.store import BackupStore, FileEntry, Listing, Manifest
 
@@ -84,13 +84,13 @@ def read_listings(store: BackupStore, manifest: Manifest, description: str) -> I
 def _identical_file_aside(folder: str, name: str, entry: FileEntry) -> Path | None:
     """The file that the home folder had there, if it has the same content. Uploads still grow, so none is shared."""
     path = settings.HOME / ASIDE / folder / name
-    if not folder.startswith("uploads/") and path.is_file() and sha256_of(path) == entry["sha256"]:
+    if not folder.startswith("uploads/") and path.is_file() and file_sha256(path) == entry["sha256"]:
         return path
     return None
 
 
 def place_file(store: BackupStore, entry: FileEntry, path: Path) -> None:
     """Restore one file with its time of change, by which the next backup knows a file that has no recorded hash."""
-    with replacing(path) as scratch:
+    with atomic_write(path) as scratch:
         shutil.copyfile(store.path(entry["sha256"]), scratch)
         os.utime(scratch, ns=(entry["modified_ns"], entry["modified_ns"]))

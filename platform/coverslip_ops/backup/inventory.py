@@ -12,7 +12,7 @@ from django.db import DEFAULT_DB_ALIAS
 from tqdm import tqdm
 
 from annotations.import_export.models import AnnotationImport, ImportState
-from coverslip.jobs.models import ACTIVE, Job, State
+from coverslip.jobs.models import ACTIVE_STATES, Job, JobState
 from coverslip.projects.models import Project
 from coverslip.slides.models import Slide, Upload
 from training.predictions.models import Prediction, prediction_folder
@@ -74,7 +74,7 @@ def _prediction_folders(database: str, project: Project, slides: dict[int, Slide
 
 def _download_folders(database: str) -> Iterator[StoredFolder]:
     ids = [int(folder.name) for folder in (settings.HOME / "jobs").glob("*") if folder.name.isdecimal()]
-    for job in Job.objects.using(database).filter(state=State.DONE).only("title").in_bulk(ids).values():
+    for job in Job.objects.using(database).filter(state=JobState.DONE).only("title").in_bulk(ids).values():
         yield StoredFolder("work", job.pk, job.folder, f"The download of '{job}'")
 
 
@@ -82,14 +82,14 @@ def _upload_folders(database: str) -> Iterator[StoredFolder]:
     """Unfinished uploads, and the uploaded files that a job or a pending import has yet to read."""
     for upload in Upload.objects.using(database).all():
         yield StoredFolder("work", upload.pk, upload.path, f"The upload of {upload}")
-    jobs = Job.objects.using(database).filter(state__in=[*ACTIVE, State.FAILED, State.CANCELLED])
+    jobs = Job.objects.using(database).filter(state__in=[*ACTIVE_STATES, JobState.FAILED, JobState.CANCELLED])
     imports = AnnotationImport.objects.using(database).filter(state=ImportState.PENDING)
     rows = [*jobs.values_list("title", "state", "arguments"), *imports.values_list("title", "job__state", "paths")]
     folder_name = re.compile(re.escape(uploads_prefix_in_json(str(settings.HOME))) + "([0-9a-f]{32})")
     for title, state, document in rows:
         for name in set(folder_name.findall(json.dumps(document))):
             folder = settings.HOME / "uploads" / name
-            if folder.exists() or state in ACTIVE:  # the uploads of ended jobs are cleared away in time
+            if folder.exists() or state in ACTIVE_STATES:  # the uploads of ended jobs are cleared away in time
                 yield StoredFolder("work", name, folder, f"The upload for '{title}'")
 
 

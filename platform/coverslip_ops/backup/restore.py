@@ -12,11 +12,11 @@ from django.conf import settings
 from django.db import DataError, IntegrityError, connection, transaction
 from django.utils import timezone
 
-from coverslip.audit.events import record
+from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
-from coverslip.jobs.models import Job, State, Worker
+from coverslip.jobs.models import Job, JobState, Worker
 from coverslip.projects.models import Project
-from coverslip.storage.files import read_json, replacing, write_json
+from coverslip.storage.files import atomic_write, read_json, write_json
 from coverslip.wording import counted, listed
 from coverslip_ops.backup import schema
 from coverslip_ops.backup.access_reset import close_all_access
@@ -74,7 +74,7 @@ def restore(folder: Path, *, in_place: bool = False, close_access: bool = False)
             schema.apply_migrations()
         _requeue_running_jobs()
         for project in Project.objects.all():  # its trail lacks whatever happened after the backup
-            record(None, "restored backup", project, made=_local_time(manifest))
+            record_event(None, "restored backup", project, made=_local_time(manifest))
         access_notes = close_all_access() if close_access else [ACCESS_IS_BACK]
         mark_in_use()
         record_last_backup(store, manifest)
@@ -129,7 +129,7 @@ def _load_tables(store: BackupStore, manifest: Manifest) -> None:
 
 
 def _write_secret_key(secret_key: str) -> None:
-    with replacing(settings.HOME / "secret-key") as scratch:
+    with atomic_write(settings.HOME / "secret-key") as scratch:
         scratch.touch(mode=0o600)
         scratch.write_text(secret_key)
 
@@ -137,9 +137,9 @@ def _write_secret_key(secret_key: str) -> None:
 def _requeue_running_jobs() -> None:
     """The workers that ran them at the time of the backup are gone."""
     Worker.objects.all().delete()
-    interrupted = Job.objects.filter(state=State.RUNNING).exclude(heartbeat_at=None)
-    interrupted.filter(cancel_requested=True).update(state=State.CANCELLED, finished_at=timezone.now())
-    interrupted.update(state=State.QUEUED, message="")
+    interrupted = Job.objects.filter(state=JobState.RUNNING).exclude(heartbeat_at=None)
+    interrupted.filter(cancel_requested=True).update(state=JobState.CANCELLED, finished_at=timezone.now())
+    interrupted.update(state=JobState.QUEUED, message="")
 
 
 def _remove_empty_aside_folders() -> None:

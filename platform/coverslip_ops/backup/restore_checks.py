@@ -10,7 +10,7 @@ from django.db import connection
 from coverslip.errors import CoverslipError
 from coverslip.jobs.models import Worker
 from coverslip.jobs.queue import living_workers
-from coverslip.wording import in_bytes, listed
+from coverslip.wording import format_bytes, listed
 from coverslip_ops.backup.file_restore import (
     ASIDE,
     read_listings,
@@ -71,7 +71,9 @@ def require_room(store: BackupStore, manifest: Manifest) -> None:
         needed += DATABASE_BYTES_PER_DUMP_BYTE * sum(table["bytes"] for table in manifest.tables.values())
     free = shutil.disk_usage(settings.HOME).free
     if needed > free:
-        raise CoverslipError(f"The restore needs {in_bytes(needed)}, but {settings.HOME} has {in_bytes(free)} free.")
+        raise CoverslipError(
+            f"The restore needs {format_bytes(needed)}, but {settings.HOME} has {format_bytes(free)} free."
+        )
 
 
 def _bytes_to_place(store: BackupStore, manifest: Manifest) -> int:

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import IO, Any, TypedDict
 
 from coverslip.errors import CoverslipError
-from coverslip.storage.files import read_json, sha256_of
+from coverslip.storage.files import file_sha256, read_json
 
 FORMAT = 1
 LABEL_FILE = "backup.json"
@@ -71,7 +71,7 @@ class BackupStore:
             return None
 
     def is_whole(self, digest: str) -> bool:
-        return self.path(digest).is_file() and sha256_of(self.path(digest)) == digest
+        return self.path(digest).is_file() and file_sha256(self.path(digest)) == digest
 
     def manifest(self) -> Manifest | None:
         """None until the first backup is complete."""
@@ -124,7 +124,7 @@ class BackupStore:
         """Turn a scratch file into an object. It is on the disk before it has the name that later backups trust."""
         file.flush()
         os.fsync(file.fileno())
-        digest = digest or sha256_of(Path(file.name))
+        digest = digest or file_sha256(Path(file.name))
         self.path(digest).parent.mkdir(mode=0o700, exist_ok=True)
         Path(file.name).replace(self.path(digest))
         return digest

@@ -8,17 +8,17 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from coverslip.audit.events import note
+from coverslip.audit.events import record_activity
 from coverslip.jobs.api import JobSerializer
-from coverslip.jobs.transfer import receiving
+from coverslip.jobs.transfer import saved_uploads
 from coverslip.projects.models import Project
 from coverslip.projects.serializers import CaseSerializer
-from coverslip.slides.exposure import note_exposure
-from coverslip.slides.manifest import Row
+from coverslip.slides.exposure import record_exposure
+from coverslip.slides.manifest import ManifestRow
 from coverslip.slides.models import Slide
-from coverslip.web.api import Endpoint, FiniteFloat, Pages
+from coverslip.web.api import ApiPagination, Endpoint, FiniteFloatField
 from coverslip_ops.catalog.corrections import correct_slides, join_cases
-from coverslip_ops.catalog.slide_list import STATES, describe_slides, slide_ids, sort_choices
+from coverslip_ops.catalog.slide_list import STATES, load_slides_with_status, slide_ids, sort_choices
 from coverslip_ops.erasure.eraser import remove_slide
 from coverslip_ops.ingest.api import ImportOptionsSerializer
 from coverslip_ops.ingest.slide_import import start_slide_import
@@ -56,11 +56,11 @@ class UploadSerializer(ImportOptionsSerializer):
 class SlideEditSerializer(serializers.Serializer):
     case = serializers.CharField(required=False, max_length=255)
     stain = serializers.CharField(required=False, allow_blank=True, max_length=40)
-    mpp = FiniteFloat(required=False, allow_null=True)
+    mpp = FiniteFloatField(required=False, allow_null=True)
 
 
 class PixelSizeSerializer(serializers.Serializer):
-    mpp = FiniteFloat()
+    mpp = FiniteFloatField()
 
 
 class JoinSerializer(serializers.Serializer):
@@ -73,11 +73,11 @@ class Slides(Endpoint):
     def get(self, request: Request, pk: int) -> Response:
         project = self.fetch(Project, pk)
         matching_ids = slide_ids(project, self.user, self.query(SlideQuerySerializer))
-        paginator = Pages()
+        paginator = ApiPagination()
         page_ids = paginator.paginate_queryset(matching_ids, request) or []
-        slides = describe_slides(project, self.user, page_ids)
-        note(self.user, "viewed list", project)
-        note_exposure(self.user, (slide.pk for slide in slides if slide.call))
+        slides = load_slides_with_status(project, self.user, page_ids)
+        record_activity(self.user, "viewed list", project)
+        record_exposure(self.user, (slide.pk for slide in slides if slide.call))
         return paginator.get_paginated_response(SlideSerializer(slides, many=True).data)
 
     @extend_schema(request={"multipart/form-data": UploadSerializer}, responses={202: JobSerializer})
@@ -89,7 +89,7 @@ class Slides(Endpoint):
         has_manifest = "manifest" in body
         if has_manifest:
             files.append(body.pop("manifest"))
-        with receiving(files) as paths:
+        with saved_uploads(files) as paths:
             manifest = Path(paths.pop()) if has_manifest else None
             job = start_slide_import(project=project, paths=paths, by=self.user, manifest=manifest, **body)
         return Response(JobSerializer(job).data, 202)
@@ -99,12 +99,12 @@ class OneSlide(Endpoint):
     @extend_schema(responses=SlideSerializer)
     def get(self, request: Request, pk: int) -> Response:
         project = self.fetch(Slide, pk).project
-        slides = describe_slides(project, self.user, [pk])
+        slides = load_slides_with_status(project, self.user, [pk])
         if not slides:
             raise Http404
         slide = slides[0]
         if slide.call:
-            note_exposure(self.user, [pk])
+            record_exposure(self.user, [pk])
         return Response(SlideSerializer(slide).data)
 
     @extend_schema(request=SlideEditSerializer, responses=SlideSerializer)
@@ -113,7 +113,7 @@ class OneSlide(Endpoint):
         changes = self.body(SlideEditSerializer)
         if changes.get("case") == slide.case.name:  # the form sends it along, which says nothing about the patient
             del changes["case"]
-        correct_slides(slides=[slide], row=Row(**changes), by=self.user)
+        correct_slides(slides=[slide], row=ManifestRow(**changes), by=self.user)
         return self.get(request, pk)
 
     @extend_schema(responses={204: None})
@@ -129,7 +129,7 @@ class MissingPixelSizes(Endpoint):
         """Give one pixel size to all slides that have none."""
         project = self.fetch(Project, pk, admin=True)
         slides = list(project.slides.filter(mpp=None))
-        correct_slides(slides=slides, row=Row(**self.body(PixelSizeSerializer)), by=self.user)
+        correct_slides(slides=slides, row=ManifestRow(**self.body(PixelSizeSerializer)), by=self.user)
         return Response(status=204)
 
 

@@ -7,12 +7,12 @@ from django.db import transaction
 
 from annotations.labels.answers import label_slide
 from coverslip.accounts.models import User
-from coverslip.audit.events import record
+from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
-from coverslip.projects.access import lock, visible
+from coverslip.projects.access import lock_project, visible
 from coverslip.projects.models import Case, Project
-from coverslip.slides.importer import describe_slide
-from coverslip.slides.manifest import Row, name_key
+from coverslip.slides.details import update_slide_from_row
+from coverslip.slides.manifest import ManifestRow, name_key
 from coverslip.slides.models import Slide
 from coverslip.wording import listed
 from studies.design.blinding import extend_embargoes
@@ -20,20 +20,20 @@ from training.predictions.calls import recompute_calls
 from training.predictions.scheduling import delete_predictions, request_predictions
 
 
-def apply_row(slide: Slide, row: Row, by: User | None) -> None:
+def apply_row(slide: Slide, row: ManifestRow, by: User | None) -> None:
     """Store a manifest's row for a slide, with its label. Importing a slide again is how people fill in its details."""
     _update_slide(slide, row, by)
     imported_labels = slide.labels.filter(shape=None, author=None, current=True)
     if row.label and not imported_labels.filter(answer=row.label).exists():
         label_slide(slide=slide, answer=row.label, by=None)
-        record(by, "labelled slide", slide)
+        record_event(by, "labelled slide", slide)
 
 
 @transaction.atomic
-def _update_slide(slide: Slide, row: Row, by: User | None) -> bool:
+def _update_slide(slide: Slide, row: ManifestRow, by: User | None) -> bool:
     """Returns whether its predictions were deleted, because its pixel size or stain has changed."""
     before = (slide.mpp, slide.stain)
-    describe_slide(slide=slide, row=row, by=by)
+    update_slide_from_row(slide=slide, row=row, by=by)
     extend_embargoes(slide)
     outdated = before != (slide.mpp, slide.stain)
     if outdated:
@@ -42,7 +42,7 @@ def _update_slide(slide: Slide, row: Row, by: User | None) -> bool:
 
 
 @transaction.atomic
-def correct_slides(*, slides: list[Slide], row: Row, by: User) -> None:
+def correct_slides(*, slides: list[Slide], row: ManifestRow, by: User) -> None:
     """Change case, stain or pixel size; predictions that rested on the old values are made again."""
     any_outdated = False
     for slide in slides:
@@ -55,7 +55,7 @@ def correct_slides(*, slides: list[Slide], row: Row, by: User) -> None:
 @transaction.atomic
 def join_cases(*, project: Project, case_ids: Sequence[int], by: User, name: str = "") -> Case:
     """Join the cases into one, under a name that is new or one of theirs: by default the first."""
-    lock(project)
+    lock_project(project)
     chosen = list(visible(by, Case).filter(project=project, pk__in=case_ids))
     if len(chosen) != len(set(case_ids)):
         raise CoverslipError("One of the cases is not in this project.")
@@ -65,7 +65,7 @@ def join_cases(*, project: Project, case_ids: Sequence[int], by: User, name: str
     name = " ".join(name.split()) or chosen[0].name
     if project.cases.filter(key=name_key(name)).exclude(pk__in=case_ids).exists():
         raise CoverslipError(f"Another case is named {name}. Choose it too, or give another name.")
-    correct_slides(slides=list(project.slides.filter(case__in=chosen)), row=Row(case=name), by=by)
+    correct_slides(slides=list(project.slides.filter(case__in=chosen)), row=ManifestRow(case=name), by=by)
     return project.cases.get(key=name_key(name))
 
 
@@ -87,7 +87,7 @@ def changing_classes(project: Project) -> Iterator[None]:
     """A transaction at whose end all calls are made again, if it has changed the targets or their names."""
     targets = project.classes.filter(is_target=True).values_list("id", "name")
     with transaction.atomic():
-        lock(project)
+        lock_project(project)
         before = set(targets.all())
         yield
         if set(targets.all()) != before:

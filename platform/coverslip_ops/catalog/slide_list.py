@@ -66,7 +66,7 @@ def _slides_with_status(project: Project, user: User) -> QuerySet[Any]:
     )
 
 
-def describe_slides(project: Project, user: User, ids: Sequence[int]) -> list[Any]:
+def load_slides_with_status(project: Project, user: User, ids: Sequence[int]) -> list[Any]:
     """These slides in this order, each with the `STATUS_FIELDS` as attributes."""
     status = {name: F(name) for name in STATUS_FIELDS}
     slides = _slides_with_status(project, user).filter(pk__in=ids).select_related("case").annotate(**status).in_bulk()

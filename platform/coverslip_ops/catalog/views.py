@@ -11,41 +11,41 @@ from django.utils import timezone
 from django.views.decorators.http import require_safe
 
 from annotations.labels.answers import case_label
-from coverslip.audit.events import note
-from coverslip.jobs.models import ACTIVE, Job
-from coverslip.jobs.stalls import stalled
+from coverslip.audit.events import record_activity
+from coverslip.jobs.models import ACTIVE_STATES, Job
+from coverslip.jobs.stalls import any_stalled
 from coverslip.projects.access import fetch, is_admin, visible
-from coverslip.projects.lifecycle import templates
+from coverslip.projects.lifecycle import project_templates
 from coverslip.projects.models import Case, Project, ProjectState, Role, Split
-from coverslip.slides.exposure import note_exposure
+from coverslip.slides.exposure import record_exposure
 from coverslip.slides.models import Slide
-from coverslip.web.pages import page_of, project_page, user_of
+from coverslip.web.pages import paginate, render_project_page, request_user
 from coverslip_ops.catalog.activity import project_activity
-from coverslip_ops.catalog.slide_list import FILTERS, NONE, STATES, describe_slides, slide_ids
+from coverslip_ops.catalog.slide_list import FILTERS, NONE, STATES, load_slides_with_status, slide_ids
 from studies.design.models import ANSWERED, UNDER_WAY
-from studies.reading.voting import readings_of
+from studies.reading.voting import visible_readings
 from training.methods.registry import get_method, plugin_titles
-from training.predictions.calls import why_no_negatives
+from training.predictions.calls import explain_no_negatives
 from training.predictions.case_calls import case_calls
-from training.predictions.failures import failed_slides
+from training.predictions.failures import failed_slide_ids
 from training.rounds.first_steps import first_steps
 from training.splits.locks import cases_in_training
-from training.splits.summary import reservation_of
+from training.splits.summary import summarise_reservation
 from training.versions.version_comparison import judged_versions
 
 
 @require_safe
 def projects(request: HttpRequest) -> HttpResponse:
-    user = user_of(request)
+    user = request_user(request)
     project_slides = visible(user, Slide).filter(project=OuterRef("pk")).order_by().values("project")
     slide_count = Coalesce(Subquery(project_slides.annotate(count=Count("*")).values("count")), 0)
     a_day_ago = timezone.now() - timedelta(days=1)
-    readings = readings_of(user).filter(reader__study__stage__in=UNDER_WAY).annotate(answered=ANSWERED)
+    readings = visible_readings(user).filter(reader__study__stage__in=UNDER_WAY).annotate(answered=ANSWERED)
     context = {
         "projects": visible(user, Project).annotate(slide_count=slide_count).order_by("name"),
         "readings": readings.order_by("opens_at"),
         "reading": Project.objects.filter(memberships__user=user, memberships__role=Role.READER),
-        "templates": templates(),
+        "templates": project_templates(),
         "plugins": plugin_titles(),
         "imports": Job.objects.filter(project__state=ProjectState.IMPORTING, created_at__gt=a_day_ago),
     }
@@ -54,15 +54,15 @@ def projects(request: HttpRequest) -> HttpResponse:
 
 @require_safe
 def slides(request: HttpRequest, pk: int) -> HttpResponse:
-    user = user_of(request)
+    user = request_user(request)
     project = fetch(user, Project, pk)
-    page = page_of(request, slide_ids(project, user, request.GET))
-    page.object_list = describe_slides(project, user, list(page))
-    note_exposure(user, (slide.pk for slide in page if slide.call))
+    page = paginate(request, slide_ids(project, user, request.GET))
+    page.object_list = load_slides_with_status(project, user, list(page))
+    record_exposure(user, (slide.pk for slide in page if slide.call))
     promoted = project.versions.filter(promoted=True).first()
     shows_first_steps = is_admin(user, project) and not request.GET
     next_to_annotate = min(page, key=_annotation_order, default=None)
-    return project_page(
+    return render_project_page(
         request,
         project,
         "catalog/slides.html",
@@ -76,11 +76,11 @@ def slides(request: HttpRequest, pk: int) -> HttpResponse:
         any_slides=project.slides.exists(),
         blinded_by=project.studies.filter(stage__in=UNDER_WAY, readers__user=user),
         promoted=promoted,
-        no_negatives=why_no_negatives(promoted) if promoted else "",
-        failed=failed_slides(promoted) if promoted else (),
+        no_negatives=explain_no_negatives(promoted) if promoted else "",
+        failed=failed_slide_ids(promoted) if promoted else (),
         activity=project_activity(project, user),
-        busy=project.jobs.filter(state__in=ACTIVE).exists(),
-        no_worker=stalled(project.jobs.all()),
+        busy=project.jobs.filter(state__in=ACTIVE_STATES).exists(),
+        no_worker=any_stalled(project.jobs.all()),
     )
 
 
@@ -103,10 +103,10 @@ def _annotation_order(slide: Any) -> tuple[bool, bool]:
 
 @require_safe
 def cases(request: HttpRequest, pk: int) -> HttpResponse:
-    user = user_of(request)
+    user = request_user(request)
     project = fetch(user, Project, pk)
-    page = page_of(request, visible(user, Case).filter(project=project).prefetch_related("slides"))
-    note(user, "viewed list", project)
+    page = paginate(request, visible(user, Case).filter(project=project).prefetch_related("slides"))
+    record_activity(user, "viewed list", project)
     calls = case_calls((case.pk for case in page), user)
     rows = []
     for case in page:
@@ -114,6 +114,6 @@ def cases(request: HttpRequest, pk: int) -> HttpResponse:
         rows.append((case, label, calls.get(case.pk)))
     context: dict[str, Any] = {"page": page, "rows": rows, "splits": Split.choices}
     if is_admin(user, project):
-        context["reservation"] = reservation_of(project, user)
+        context["reservation"] = summarise_reservation(project, user)
         context["in_training"] = cases_in_training(project)
-    return project_page(request, project, "catalog/cases.html", "cases", **context)
+    return render_project_page(request, project, "catalog/cases.html", "cases", **context)

@@ -16,13 +16,13 @@ from django.core import checks
 from django.db import connection
 from django.utils import timezone
 
-from coverslip.devices import wanted_device
+from coverslip.devices import device_setting
 from coverslip.errors import CoverslipError
-from coverslip.jobs.models import Job, Queue, State
+from coverslip.jobs.models import Job, JobState, Queue
 from coverslip.jobs.queue import living_workers, stale_before
 from coverslip.projects.models import Project
 from coverslip.storage.files import read_json
-from coverslip.wording import counted, duration, in_bytes, listed
+from coverslip.wording import counted, duration, format_bytes, listed
 from coverslip_ops.backup import schema
 from coverslip_ops.backup.backup import LAST_BACKUP_FILE
 from coverslip_ops.backup.inventory import TOP_FOLDERS
@@ -86,7 +86,7 @@ def check_broker() -> Check:
 def check_disk() -> Check:
     home = settings.HOME
     usage = shutil.disk_usage(home)
-    check = Check("Disk", f"{in_bytes(usage.free)} of {in_bytes(usage.total)} are free in {home}.")
+    check = Check("Disk", f"{format_bytes(usage.free)} of {format_bytes(usage.total)} are free in {home}.")
     top_folders = [home / top for top in TOP_FOLDERS]
     for folder in filter(Path.exists, [home, *top_folders]):
         try:
@@ -119,8 +119,8 @@ def check_workers() -> Check:
 
 
 def check_jobs() -> Check:
-    running = Job.objects.filter(state=State.RUNNING)
-    waiting = Job.objects.filter(state=State.QUEUED)
+    running = Job.objects.filter(state=JobState.RUNNING)
+    waiting = Job.objects.filter(state=JobState.QUEUED)
     check = Check("Jobs", f"{running.count():,} running, {waiting.count():,} waiting.")
     silent = running.filter(heartbeat_at__lt=stale_before() - SWEPT_WITHIN).select_related("project")
     if silent:
@@ -129,7 +129,7 @@ def check_jobs() -> Check:
             check.problems.append(f"Stuck, and no worker has taken over: {names}. Restart the workers.")
         else:
             check.notes.append(f"Interrupted: {names}. Work goes on when a worker starts.")
-    for job in Job.objects.filter(kind=ERASE.name, state=State.FAILED).select_related("project"):
+    for job in Job.objects.filter(kind=ERASE.name, state=JobState.FAILED).select_related("project"):
         check.problems.append(f"An erasure in {job.project} is unfinished. {job.cause} Choose Try again under Jobs.")
     return check
 
@@ -137,7 +137,7 @@ def check_jobs() -> Check:
 def check_predictions() -> Check:
     check = Check("Predictions")
     failed = 0
-    failures = Job.objects.filter(kind=PREDICT_SLIDE.name, state=State.FAILED)
+    failures = Job.objects.filter(kind=PREDICT_SLIDE.name, state=JobState.FAILED)
     for project in Project.objects.filter(pk__in=failures.values("project")).order_by("pk"):
         slides_by_cause = defaultdict[tuple[str, str], list[str]](list)
         for version, slide, job in unresolved_failures(project):
@@ -160,7 +160,7 @@ def check_device() -> Check:
     check = Check("Device", f"Workers run networks on {listed(in_use)}." if in_use else "No worker has run a network.")
     check.problems = [f"Worker {name}: {note}" for name, _, note in devices if note]
     try:
-        wanted_device()
+        device_setting()
     except CoverslipError as error:
         check.problems.append(str(error))
     return check

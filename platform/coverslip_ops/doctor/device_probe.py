@@ -5,7 +5,7 @@ import subprocess
 import sys
 from functools import cache
 
-from coverslip.devices import Device, wanted_device
+from coverslip.devices import Device, device_setting
 from coverslip.errors import CoverslipError
 
 PROBE_SECONDS = 120
@@ -13,7 +13,7 @@ PROBE_SECONDS = 120
 
 @cache
 def probe_device() -> Device:
-    wanted_device()  # a wrong setting is refused here, in its own words
+    device_setting()  # a wrong setting is refused here, in its own words
     command = [sys.executable, "-P", "-m", "training.methods.hardware"]
     try:
         process = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=PROBE_SECONDS)

@@ -11,11 +11,11 @@ from django.conf import settings
 from coverslip.imaging.links import altered_file
 from coverslip.slides.importer import THUMBNAIL_FILE
 from coverslip.storage.checksums import CHECKSUMS_FILE, read_checksums
-from coverslip.storage.files import sha256_of
+from coverslip.storage.files import file_sha256
 from coverslip.wording import counted, listed
 from coverslip_ops.backup.inventory import StoredFolder, progress_bar, stored_folders
 from coverslip_ops.doctor.checks import Check
-from training.versions.integrity import lists_a_part
+from training.versions.integrity import has_part_checksums
 
 SETTLING_SECONDS = 0.5
 ABANDONED_SECONDS = 24 * 3600
@@ -49,7 +49,7 @@ def inspect_folder(folder: StoredFolder, *, hashing: bool) -> FolderCondition:
     if not folder.finished:
         return FolderCondition(missing=[] if folder.path.exists() else [folder.path.name])
     recorded = read_checksums(folder.path)
-    if recorded is None or (folder.kind == "version" and not lists_a_part(recorded)):
+    if recorded is None or (folder.kind == "version" and not has_part_checksums(recorded)):
         return FolderCondition(missing=[CHECKSUMS_FILE])
     condition = FolderCondition(files=len(recorded), without_picture=list(recorded) == [THUMBNAIL_FILE])
     for name, digest in recorded.items():
@@ -72,7 +72,7 @@ def inspect_folder(folder: StoredFolder, *, hashing: bool) -> FolderCondition:
 
 def _is_intact(path: Path, digest: str, *, hashing: bool) -> bool:
     try:
-        return sha256_of(path) == digest if hashing else path.is_file()
+        return file_sha256(path) == digest if hashing else path.is_file()
     except OSError:
         return False
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from django.db import transaction
 
 from coverslip.errors import CoverslipError
-from coverslip.projects.access import lock
+from coverslip.projects.access import lock_project
 from coverslip.projects.models import Project
 from coverslip.slides.models import Slide
 from coverslip.storage.checksums import CHECKSUMS_FILE, read_checksums
@@ -70,7 +70,7 @@ def _retry_failed_predictions(repaired: StoredFolder) -> None:
     else:
         return
     if project and failed_jobs(project).exists():
-        lock(project)
+        lock_project(project)
         request_predictions(project, parent=None)
 
 
@@ -93,6 +93,6 @@ def _drop_damaged_predictions(conditions: dict[StoredFolder, FolderCondition]) -
 def _predict_again(folder: StoredFolder) -> None:
     slide = Slide.objects.filter(predictions=folder.pk).first()
     if slide:
-        lock(slide.project)
+        lock_project(slide.project)
         delete_predictions(slide)
         request_predictions(slide.project, parent=None)

@@ -8,12 +8,12 @@ from django.db.models import Q
 
 from coverslip.errors import CoverslipError
 from coverslip.jobs.kinds import NoArguments
-from coverslip.jobs.models import ACTIVE, Job, State
+from coverslip.jobs.models import ACTIVE_STATES, Job, JobState
 from coverslip.jobs.queue import settle_waiting_parents, stop_jobs
 from coverslip.jobs.runner import Run
 from coverslip.projects.models import Project
 from coverslip_ops.erasure.jobs import ERASE, STOPPED_BY_ERASURE
-from coverslip_ops.erasure.target import Target
+from coverslip_ops.erasure.target import ErasureTarget
 from training.evaluation.models import CrossValidation
 from training.import_export.jobs import IMPORT_MODEL
 from training.predictions.jobs import PREDICT_SLIDE
@@ -29,9 +29,9 @@ def run_stopped_by_erasure(run: Run, arguments: NoArguments) -> dict[str, Any]:
     raise CoverslipError(STOPPED_CAUSE)
 
 
-def unfinished_trainings(project: Project, target: Target, *, active: bool = False) -> list[Training]:
+def unfinished_trainings(project: Project, target: ErasureTarget, *, active: bool = False) -> list[Training]:
     """The rounds and cross-validations that use the target and are not done, or only the `active` ones."""
-    unfinished = Q(job__state__in=ACTIVE) if active else ~Q(job__state=State.DONE)
+    unfinished = Q(job__state__in=ACTIVE_STATES) if active else ~Q(job__state=JobState.DONE)
     trainings: list[Training] = [
         *project.rounds.filter(unfinished),
         *project.cross_validations.filter(unfinished, done=False),
@@ -39,7 +39,7 @@ def unfinished_trainings(project: Project, target: Target, *, active: bool = Fal
     return [training for training in trainings if _uses_target(training, target)]
 
 
-def _uses_target(training: Training, target: Target) -> bool:
+def _uses_target(training: Training, target: ErasureTarget) -> bool:
     if any(entry.id in target.slides for entry in training.snapshot.slides):
         return True
     if isinstance(training, Round) and training.earlier:
@@ -47,7 +47,7 @@ def _uses_target(training: Training, target: Target) -> bool:
     return False
 
 
-def stop_affected_jobs(project: Project, target: Target) -> list[Path]:
+def stop_affected_jobs(project: Project, target: ErasureTarget) -> list[Path]:
     """Stop trainings, predictions and exports. Returns the folders that hold the trainings' checkpoints."""
     folders = []
     for training in unfinished_trainings(project, target):
@@ -56,9 +56,9 @@ def stop_affected_jobs(project: Project, target: Target) -> list[Path]:
         if not hasattr(training, "version"):
             jobs.update(kind=STOPPED_BY_ERASURE.name, queue=STOPPED_BY_ERASURE.queue, cause=STOPPED_CAUSE)
             folders.append(_checkpoint_folder(training))
-    stop_jobs(project.jobs.filter(kind=PREDICT_SLIDE.name, state__in=ACTIVE, arguments__slide__in=target.slides))
+    stop_jobs(project.jobs.filter(kind=PREDICT_SLIDE.name, state__in=ACTIVE_STATES, arguments__slide__in=target.slides))
     may_hold_target = Q(kind__startswith="export-") | Q(kind__in=[IMPORT_MODEL.name, CALIBRATE.name])
-    stop_jobs(project.jobs.filter(may_hold_target, state=State.RUNNING))
+    stop_jobs(project.jobs.filter(may_hold_target, state=JobState.RUNNING))
     settle_waiting_parents()
     return folders
 
@@ -69,10 +69,10 @@ def _checkpoint_folder(training: Training) -> Path:
     return training.job.folder
 
 
-def running_writers(project: Project, target: Target) -> list[int]:
+def running_writers(project: Project, target: ErasureTarget) -> list[int]:
     """The ids of the running jobs that may still write the target's name or pixels somewhere."""
     job_ids = []
-    for job in project.jobs.filter(state=State.RUNNING).exclude(kind=ERASE.name):
+    for job in project.jobs.filter(state=JobState.RUNNING).exclude(kind=ERASE.name):
         predicts_other_slide = job.kind == PREDICT_SLIDE.name and job.arguments["slide"] not in target.slides
         if not predicts_other_slide:
             job_ids.append(job.pk)
@@ -81,7 +81,7 @@ def running_writers(project: Project, target: Target) -> list[int]:
 
 def withdraw_downloads(project: Project) -> list[Path]:
     """Stop offering the project's exports and reports. Returns their folders, also those of unfinished ones."""
-    started_export = Q(kind__startswith="export-") & ~Q(state=State.QUEUED)
+    started_export = Q(kind__startswith="export-") & ~Q(state=JobState.QUEUED)
     folders = []
     for job in project.jobs.filter(Q(result__has_key="download") | started_export):
         download = job.result.pop("download", None)

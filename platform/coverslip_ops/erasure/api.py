@@ -14,9 +14,9 @@ from coverslip.slides.manifest import name_key
 from coverslip.slides.models import Slide
 from coverslip.web.api import Endpoint
 from coverslip_ops.erasure.eraser import erase
-from coverslip_ops.erasure.preview import preview_of
+from coverslip_ops.erasure.preview import preview_erasure
 from coverslip_ops.erasure.projects import delete_project
-from coverslip_ops.erasure.target import Target
+from coverslip_ops.erasure.target import ErasureTarget
 
 
 class VersionUseSerializer(serializers.Serializer):
@@ -54,7 +54,7 @@ class CaseErasure(Endpoint):
     def get(self, request: Request, pk: int) -> Response:
         """What would go, which model versions have seen it, and which studies would change."""
         subject = self.fetch_subject(pk)
-        preview = preview_of(subject.project, Target.of(subject))
+        preview = preview_erasure(subject.project, ErasureTarget.of(subject))
         return Response(ErasurePreviewSerializer(preview).data)
 
     @extend_schema(request=ErasureSerializer, responses={202: JobSerializer})

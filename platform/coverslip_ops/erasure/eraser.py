@@ -11,27 +11,27 @@ from django.db import transaction
 from django.db.models import Q
 
 from coverslip.accounts.models import User
-from coverslip.audit.events import record
+from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
-from coverslip.imaging.tile_pyramid import close_vanished
-from coverslip.jobs.models import Job, Queue, State
+from coverslip.imaging.tile_pyramid import close_deleted_slides
+from coverslip.jobs.models import Job, JobState, Queue
 from coverslip.jobs.queue import stale_before, submit, wake
 from coverslip.jobs.runner import Run
-from coverslip.projects.access import lock
+from coverslip.projects.access import lock_project
 from coverslip.projects.models import Case
 from coverslip.slides.models import Slide
 from coverslip.slides.name_matching import NameMatcher
-from coverslip_ops.erasure import affected_jobs, incoming_files, traces
+from coverslip_ops.erasure import affected_jobs, file_cleanup, incoming_files
 from coverslip_ops.erasure.jobs import ERASE, EraseArguments, FileCleanup
 from coverslip_ops.erasure.mentions import forget_import_titles, remove_mentions, remove_typed_names
-from coverslip_ops.erasure.preview import Preview, preview_of
+from coverslip_ops.erasure.preview import ErasurePreview, preview_erasure
 from coverslip_ops.erasure.rows import delete_rows
-from coverslip_ops.erasure.target import Target
-from studies.design.cases import require_outside_studies
+from coverslip_ops.erasure.target import ErasureTarget
+from studies.design.cases import require_unused_by_studies
 from training.predictions.models import prediction_folder
 from training.splits.locks import cases_in_training
 
-MOST_ATTEMPTS = 100
+MAX_ATTEMPTS = 100
 PRIORITY = 100  # ahead of any export
 PATIENCE_SECONDS = 15
 
@@ -40,13 +40,13 @@ PATIENCE_SECONDS = 15
 def erase(*, subject: Case | Slide, by: User | None) -> Job:
     """Delete the rows of a case or slide for good, and queue the job that removes its files."""
     project = subject.project
-    lock(project)
+    lock_project(project)
     if not type(subject).objects.filter(pk=subject.pk).exists():
         raise CoverslipError("It has been erased already.")
     subject.refresh_from_db()
-    target = Target.of(subject)
-    preview = preview_of(project, target)
-    record(by, f"erased {target.noun}", subject, outcome=preview.models)
+    target = ErasureTarget.of(subject)
+    preview = preview_erasure(project, target)
+    record_event(by, f"erased {target.noun}", subject, outcome=preview.models)
 
     paths = affected_jobs.stop_affected_jobs(project, target)
     paths += affected_jobs.withdraw_downloads(project)
@@ -72,7 +72,7 @@ def erase(*, subject: Case | Slide, by: User | None) -> Job:
     return submit(ERASE, project=project, title=title, arguments=arguments, by=by, priority=PRIORITY)
 
 
-def _result(target: Target, preview: Preview, matcher: NameMatcher) -> dict[str, Any]:
+def _result(target: ErasureTarget, preview: ErasurePreview, matcher: NameMatcher) -> dict[str, Any]:
     """The job's result. The name of a study may hold the target's, which is taken out."""
     studies = [replace(study, name=matcher.replace(study.name)) for study in preview.studies]
     return {
@@ -86,8 +86,8 @@ def _result(target: Target, preview: Preview, matcher: NameMatcher) -> dict[str,
 @transaction.atomic
 def remove_slide(*, slide: Slide, by: User) -> None:
     """Erase a slide that was imported by mistake. It needs no preview, as nobody's work goes with it."""
-    lock(slide.project)
-    require_outside_studies(slide)
+    lock_project(slide.project)
+    require_unused_by_studies(slide)
     if Case.objects.get(pk=slide.case_id).split_fixed:
         raise CoverslipError(f"A round has used the case of {slide.name}, so only an erasure removes the slide.")
     if slide.case_id in cases_in_training(slide.project):
@@ -107,7 +107,7 @@ def run_erase(run: Run, arguments: EraseArguments) -> dict[str, Any]:
     result = arguments["result"]
     cleanup = arguments.get("to_do")
     if cleanup:
-        target = Target(**cleanup["target"])
+        target = ErasureTarget(**cleanup["target"])
         _remove_files(run, target, cleanup)
         if cleanup["writers"]:
             _wait_for_jobs(cleanup["writers"], run)
@@ -118,8 +118,8 @@ def run_erase(run: Run, arguments: EraseArguments) -> dict[str, Any]:
             _remove_files(run, target, cleanup)
         with run.fenced():
             _save_arguments(run.job, EraseArguments(result=result))
-    close_vanished()
-    traces.compact_database()
+    close_deleted_slides()
+    file_cleanup.compact_database()
     return dict(result)
 
 
@@ -128,24 +128,24 @@ def _save_arguments(job: Job, arguments: EraseArguments) -> None:
     job.save(update_fields=["arguments"])
 
 
-def _remove_files(run: Run, target: Target, cleanup: FileCleanup) -> None:
+def _remove_files(run: Run, target: ErasureTarget, cleanup: FileCleanup) -> None:
     project = run.job.project
     run.report(0.1, "Removing files")
     for digest in target.digests:
-        traces.remove_slide_folder(project, digest)
+        file_cleanup.remove_slide_folder(project, digest)
     for path in cleanup["paths"]:
-        traces.remove(settings.HOME / path)
+        file_cleanup.remove(settings.HOME / path)
     matcher = target.name_matcher(project)
     for folder in cleanup["uploads"]:
-        traces.clean_uploads(settings.HOME / folder, matcher)
+        file_cleanup.clean_uploads(settings.HOME / folder, matcher)
     for version in project.versions.filter(pk__in=cleanup["versions"]).iterator(1):
-        traces.clean_version(version)
+        file_cleanup.clean_version(version)
 
 
 def _wait_for_jobs(job_ids: list[int], run: Run) -> None:
     """Wait briefly for the jobs to stop. One of them may be paused in this very worker, and so never would."""
     deadline = time.monotonic() + PATIENCE_SECONDS
-    while Job.objects.filter(pk__in=job_ids, state=State.RUNNING, heartbeat_at__gt=stale_before()).exists():
+    while Job.objects.filter(pk__in=job_ids, state=JobState.RUNNING, heartbeat_at__gt=stale_before()).exists():
         if time.monotonic() > deadline:
             raise CoverslipError(
                 "Its rows and files are gone, but work that began earlier is still running and may yet mention it. "
@@ -160,8 +160,8 @@ def resume_erasures() -> None:
 
     One that keeps failing waits for a person, and `doctor` names it.
     """
-    unfinished = Q(state=State.CANCELLED) | Q(state=State.FAILED, attempt__lt=MOST_ATTEMPTS)
+    unfinished = Q(state=JobState.CANCELLED) | Q(state=JobState.FAILED, attempt__lt=MAX_ATTEMPTS)
     ended = Job.objects.filter(unfinished, kind=ERASE.name)
     if ended.exists():
-        ended.update(state=State.QUEUED, cancel_requested=False, crashes=0, cause="", finished_at=None)
+        ended.update(state=JobState.QUEUED, cancel_requested=False, crashes=0, cause="", finished_at=None)
         wake(Queue.SHORT)

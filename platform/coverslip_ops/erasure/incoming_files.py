@@ -14,12 +14,12 @@ from coverslip.slides.manifest import name_key
 from coverslip.slides.models import Arrival
 from coverslip.slides.name_matching import NameMatcher
 from coverslip_ops.erasure.mentions import ERASED_FILES
-from coverslip_ops.erasure.target import Target
+from coverslip_ops.erasure.target import ErasureTarget
 from coverslip_ops.ingest.watched_folders import ERASED
-from training.import_export.validation import leaves
+from training.import_export.validation import json_leaves
 
 
-def drop_files_from_jobs(project: Project, target: Target, matcher: NameMatcher) -> list[Path]:
+def drop_files_from_jobs(project: Project, target: ErasureTarget, matcher: NameMatcher) -> list[Path]:
     """Stop the jobs that have yet to read the target's files, and take those out of their arguments.
 
     Returns the upload folders that no job is about to read.
@@ -39,7 +39,7 @@ def drop_files_from_jobs(project: Project, target: Target, matcher: NameMatcher)
     return sorted(filter(Path.is_dir, folders))
 
 
-def _argument_without(value: Any, target: Target, matcher: NameMatcher) -> Any:
+def _argument_without(value: Any, target: ErasureTarget, matcher: NameMatcher) -> Any:
     """The value is a path, a list of paths, or a list of a table's rows."""
     if isinstance(value, list):
         return [item for item in value if not _names_target(item, target, matcher)]
@@ -48,7 +48,7 @@ def _argument_without(value: Any, target: Target, matcher: NameMatcher) -> Any:
     return value
 
 
-def _names_target(item: Any, target: Target, matcher: NameMatcher) -> bool:
+def _names_target(item: Any, target: ErasureTarget, matcher: NameMatcher) -> bool:
     if isinstance(item, str):
         return matcher.occurs_in(item)
     row = item[-1] if isinstance(item, list) else item  # a table of labels has the number of each line before it
@@ -65,7 +65,7 @@ def drop_uploads(project: Project, matcher: NameMatcher) -> list[Path]:
     return paths
 
 
-def drop_pending_imports(project: Project, target: Target, matcher: NameMatcher) -> list[Path]:
+def drop_pending_imports(project: Project, target: ErasureTarget, matcher: NameMatcher) -> list[Path]:
     """Empty the unsaved annotation imports that are about the target. Returns the folders to remove."""
     folders: list[Path] = []
     for batch in project.annotation_imports.filter(state=ImportState.PENDING):
@@ -79,7 +79,7 @@ def drop_pending_imports(project: Project, target: Target, matcher: NameMatcher)
     return folders
 
 
-def _is_about_target(batch: AnnotationImport, target: Target, matcher: NameMatcher) -> bool:
+def _is_about_target(batch: AnnotationImport, target: ErasureTarget, matcher: NameMatcher) -> bool:
     views = (batch.preview or {}).get("views", [])
     if any(view["slide_id"] in target.slides for view in views):
         return True
@@ -89,20 +89,20 @@ def _is_about_target(batch: AnnotationImport, target: Target, matcher: NameMatch
 def _upload_folders(document: Any) -> set[Path]:
     """The folders of the uploaded files whose paths are in a JSON document."""
     folders = set()
-    for value in leaves(document):
+    for value in json_leaves(document):
         if isinstance(value, str) and Path(value).parent.parent == settings.HOME / "uploads":
             folders.add(Path(value).parent)
     return folders
 
 
-def find_arrivals(project: Project, target: Target) -> list[Arrival]:
+def find_arrivals(project: Project, target: ErasureTarget) -> list[Arrival]:
     """The files in watched folders from which the target's slides were imported."""
     names = set(map(name_key, target.slide_names))
     taken = Arrival.objects.filter(folder__project=project, taken=True)
     return [arrival for arrival in taken.iterator() if name_key(PurePath(arrival.name).name) in names]
 
 
-def forget_arrivals(project: Project, target: Target) -> None:
+def forget_arrivals(project: Project, target: ErasureTarget) -> None:
     """Keep only each file's stamp, by which a watched folder knows not to import it again."""
     for arrival in find_arrivals(project, target):
         Arrival.objects.get_or_create(

@@ -10,12 +10,12 @@ from django.db.models import Exists, OuterRef
 
 from annotations.import_export.models import ImportState
 from annotations.shapes.models import Revision
-from coverslip.jobs.models import State
+from coverslip.jobs.models import JobState
 from coverslip.projects.models import Project
 from coverslip.records import from_json, to_json
 from coverslip.references import map_values, references_in, references_in_json
 from coverslip.slides.name_matching import NameMatcher
-from coverslip_ops.erasure.target import Target
+from coverslip_ops.erasure.target import ErasureTarget
 from training.evaluation.models import CrossValidation
 from training.methods.inference.card import Card
 from training.methods.results import Evaluation
@@ -26,7 +26,7 @@ from training.versions.models import ModelVersion
 ERASED_FILES = "[files deleted by an erasure]"
 
 
-def remove_mentions(project: Project, target: Target) -> list[int]:
+def remove_mentions(project: Project, target: ErasureTarget) -> list[int]:
     """Take the target out of rounds, cross-validations, jobs and model versions. Call with the project locked.
 
     Returns the ids of the versions that have changed, whose files then have to follow.
@@ -47,7 +47,7 @@ def remove_mentions(project: Project, target: Target) -> list[int]:
     return changed_versions
 
 
-def _clean_cross_validation(cross_validation: CrossValidation, target: Target) -> None:
+def _clean_cross_validation(cross_validation: CrossValidation, target: ErasureTarget) -> None:
     """One that never used the target is not written, as its job may be saving its evaluation at this moment."""
     snapshot = _snapshot_without(cross_validation.snapshot, target)
     evaluation = _evaluation_without(cross_validation.evaluation, target)
@@ -55,16 +55,16 @@ def _clean_cross_validation(cross_validation: CrossValidation, target: Target) -
         CrossValidation.objects.filter(pk=cross_validation.pk).update(snapshot=snapshot, evaluation=evaluation)
 
 
-def _clean_jobs(project: Project, target: Target) -> None:
+def _clean_jobs(project: Project, target: ErasureTarget) -> None:
     predictions = project.jobs.filter(kind=PREDICT_SLIDE.name, arguments__slide__in=target.slides)
-    predictions.exclude(state=State.RUNNING).delete()
+    predictions.exclude(state=JobState.RUNNING).delete()
     for job in project.jobs.exclude(kind=PREDICT_SLIDE.name).only("project", "result").iterator():
         result = _json_without(job.result, target)
         if result != job.result:
             project.jobs.filter(pk=job.pk).update(result=result)
 
 
-def forget_import_titles(project: Project, target: Target) -> None:
+def forget_import_titles(project: Project, target: ErasureTarget) -> None:
     """Blank the titles of imports that added shapes to the target's slides or to none. Call before deleting shapes."""
     revisions = Revision.objects.filter(batch=OuterRef("pk"))
     finished = project.annotation_imports.exclude(state=ImportState.PENDING)
@@ -90,14 +90,14 @@ def remove_typed_names(project: Project, matcher: NameMatcher) -> None:
             row.save(update_fields=["name", "instructions"])
 
 
-def _version_mentions(version: ModelVersion, target: Target) -> bool:
+def _version_mentions(version: ModelVersion, target: ErasureTarget) -> bool:
     if target.use_by(version.card):
         return True
     stored = to_json([version.card, version.evaluation, version.gate_scores, version.gate])
     return not references_in_json(stored).isdisjoint(target.references)
 
 
-def _clean_version(version: ModelVersion, target: Target) -> None:
+def _clean_version(version: ModelVersion, target: ErasureTarget) -> None:
     version.card = _card_without(version.card, target)
     version.evaluation = _evaluation_without(version.evaluation, target)
     version.gate_scores = _json_without(version.gate_scores, target)
@@ -105,17 +105,17 @@ def _clean_version(version: ModelVersion, target: Target) -> None:
     version.save(update_fields=["card", "evaluation", "gate_scores", "gate"])
 
 
-def _snapshot_without(snapshot: Snapshot, target: Target) -> Snapshot:
+def _snapshot_without(snapshot: Snapshot, target: ErasureTarget) -> Snapshot:
     return replace(snapshot, slides=[entry for entry in snapshot.slides if entry.id not in target.slides])
 
 
-def _evaluation_without(evaluation: Evaluation, target: Target) -> Evaluation:
+def _evaluation_without(evaluation: Evaluation, target: ErasureTarget) -> Evaluation:
     mistakes = [mistake for mistake in evaluation.mistakes if mistake.slide_id not in target.slides]
     document = to_json(replace(evaluation, mistakes=mistakes))
     return from_json(_json_without(document, target), Evaluation)
 
 
-def _card_without(card: Card, target: Target) -> Card:
+def _card_without(card: Card, target: ErasureTarget) -> Card:
     erased = list(card.erased)
     use = target.use_by(card)
     if use:
@@ -129,7 +129,7 @@ def _card_without(card: Card, target: Target) -> Card:
     )
 
 
-def _json_without(document: Any, target: Target) -> Any:
+def _json_without(document: Any, target: ErasureTarget) -> Any:
     """A copy without the figures that are keyed by the target, and the rows and pictures that refer to it."""
     if isinstance(document, dict):
         return {key: _json_without(value, target) for key, value in document.items() if not _refers_to(key, target)}
@@ -138,11 +138,11 @@ def _json_without(document: Any, target: Target) -> Any:
     return document
 
 
-def _is_row_about(item: Any, target: Target) -> bool:
+def _is_row_about(item: Any, target: ErasureTarget) -> bool:
     if isinstance(item, dict):
         return _refers_to(item.get("case"), target) or _refers_to(item.get("caption"), target)
     return isinstance(item, list) and any(_refers_to(cell, target) for cell in item)
 
 
-def _refers_to(value: Any, target: Target) -> bool:
+def _refers_to(value: Any, target: ErasureTarget) -> bool:
     return isinstance(value, str) and not references_in(value).isdisjoint(target.references)

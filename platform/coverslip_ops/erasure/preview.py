@@ -13,7 +13,7 @@ from coverslip.slides.models import Slide
 from coverslip.wording import counted, listed
 from coverslip_ops.erasure.affected_jobs import unfinished_trainings
 from coverslip_ops.erasure.incoming_files import find_arrivals
-from coverslip_ops.erasure.target import Target
+from coverslip_ops.erasure.target import ErasureTarget
 from studies.design.models import UNDER_WAY, Stage, Study
 from studies.reading.models import Vote
 from training.predictions.models import Prediction
@@ -36,7 +36,7 @@ class StudyLoss:
 
 
 @dataclass(frozen=True)
-class Preview:
+class ErasurePreview:
     """`goes` counts rows. `models`, `changes` and `remains` are sentences."""
 
     goes: dict[str, int]
@@ -60,7 +60,7 @@ class Preview:
         return [self.models, *self.changes, *self.remains]
 
 
-def preview_of(project: Project, target: Target) -> Preview:
+def preview_erasure(project: Project, target: ErasureTarget) -> ErasurePreview:
     row_counts = _count_rows(target)
     versions = _versions_using(project, target)
     studies = affected_studies(project, target)
@@ -70,7 +70,7 @@ def preview_of(project: Project, target: Target) -> Preview:
     downloads = project.jobs.filter(result__has_key="download").count()
     if downloads:
         changes.append(f"Exports may hold it, so the project loses {counted(downloads, 'file')} kept for download.")
-    return Preview(
+    return ErasurePreview(
         goes=row_counts,
         versions=versions,
         studies=[loss for _, loss in studies],
@@ -80,7 +80,7 @@ def preview_of(project: Project, target: Target) -> Preview:
     )
 
 
-def _count_rows(target: Target) -> dict[str, int]:
+def _count_rows(target: ErasureTarget) -> dict[str, int]:
     return {
         "slide": len(target.slides),
         "shape": Shape.objects.filter(slide__in=target.slides).count(),
@@ -90,7 +90,7 @@ def _count_rows(target: Target) -> dict[str, int]:
     }
 
 
-def _versions_using(project: Project, target: Target) -> list[VersionUse]:
+def _versions_using(project: Project, target: ErasureTarget) -> list[VersionUse]:
     uses = []
     for version in project.versions.order_by("number").only("project", "number", "promoted", "card").iterator(20):
         use = target.use_by(version.card)
@@ -99,7 +99,7 @@ def _versions_using(project: Project, target: Target) -> list[VersionUse]:
     return uses
 
 
-def affected_studies(project: Project, target: Target) -> list[tuple[Study, StudyLoss]]:
+def affected_studies(project: Project, target: ErasureTarget) -> list[tuple[Study, StudyLoss]]:
     """The studies that show the target. One that has been opened is deleted if it has no other case."""
     on_target = Q(items__slide__in=target.slides)
     is_case = Q(items__teaching=False)
@@ -143,7 +143,7 @@ def _describe_versions(versions: list[VersionUse]) -> str:
     return " ".join(sentences)
 
 
-def _describe_remaining_copies(project: Project, target: Target) -> list[str]:
+def _describe_remaining_copies(project: Project, target: ErasureTarget) -> list[str]:
     slides = Slide.objects.filter(pk__in=target.slides)
     sentences = []
     if find_arrivals(project, target) or any(map(_was_imported_in_place, slides)):

@@ -9,27 +9,27 @@ from django.db import transaction
 from annotations.labels.models import Label
 from annotations.shapes.models import Shape
 from coverslip.accounts.models import User
-from coverslip.audit.events import record
+from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
-from coverslip.jobs.models import ACTIVE
-from coverslip.projects.access import lock
+from coverslip.jobs.models import ACTIVE_STATES
+from coverslip.projects.access import lock_project
 from coverslip.projects.models import Project
 from coverslip.wording import listed
 from coverslip_ops.archive.contents import FOLDERS
-from coverslip_ops.erasure import traces
+from coverslip_ops.erasure import file_cleanup
 
 
 @transaction.atomic
 def delete_project(*, project: Project, by: User | None) -> None:
     """Delete a project with its slides. One that holds anybody's work is refused."""
-    lock(project)
+    lock_project(project)
     _require_no_work(project)
-    if project.jobs.filter(state__in=ACTIVE).exists():
+    if project.jobs.filter(state__in=ACTIVE_STATES).exists():
         raise CoverslipError("Some of its jobs have not ended. Wait for them, or cancel them under Jobs.")
     paths = [settings.HOME / top / str(project.pk) for top in FOLDERS.values()]
     paths += [job.folder for job in project.jobs.only("project")]
     paths += [upload.path for upload in project.uploads.all()]
-    record(by, "deleted project", project, name=project.name)
+    record_event(by, "deleted project", project, name=project.name)
     project.delete()
     transaction.on_commit(partial(_remove_paths, paths))
 
@@ -49,4 +49,4 @@ def _require_no_work(project: Project) -> None:
 
 def _remove_paths(paths: list[Path]) -> None:
     for path in paths:
-        traces.remove(path)
+        file_cleanup.remove(path)

@@ -10,7 +10,7 @@ from coverslip.audit.models import Event
 from coverslip.projects.models import Case, Project
 from coverslip.slides.models import Slide
 from coverslip_ops.erasure.preview import StudyLoss, affected_studies
-from coverslip_ops.erasure.target import Target
+from coverslip_ops.erasure.target import ErasureTarget
 from studies.design.blinding import lift_embargo
 from studies.design.drafts import lock_study
 from studies.design.models import Stage, Study
@@ -18,7 +18,7 @@ from studies.reading.models import Reading, Vote
 from training.predictions.models import PinnedPrediction
 
 
-def delete_rows(project: Project, target: Target) -> None:
+def delete_rows(project: Project, target: ErasureTarget) -> None:
     """Call with the project locked. Whatever is not named here follows its slide by a cascade."""
     for study, loss in affected_studies(project, target):
         _remove_from_study(study, loss, target)
@@ -32,7 +32,7 @@ def delete_rows(project: Project, target: Target) -> None:
     Event.objects.filter(case_id__in=target.cases, action="changed case").update(details={})
 
 
-def _remove_guesses(project: Project, target: Target) -> None:
+def _remove_guesses(project: Project, target: ErasureTarget) -> None:
     """Remove what cross-validations guessed about the target's slides and shapes."""
     shape_ids = Shape.objects.filter(slide__in=target.slides).values_list("pk", flat=True)
     sources = {f"slide-{pk}" for pk in target.slides}
@@ -45,7 +45,7 @@ def _remove_guesses(project: Project, target: Target) -> None:
             cross_validation.save(update_fields=["guesses"])
 
 
-def _remove_from_study(study: Study, loss: StudyLoss, target: Target) -> None:
+def _remove_from_study(study: Study, loss: StudyLoss, target: ErasureTarget) -> None:
     lock_study(study)
     _delete_items(study, target)
     if loss.deleted:
@@ -55,7 +55,7 @@ def _remove_from_study(study: Study, loss: StudyLoss, target: Target) -> None:
         Study.objects.filter(pk=study.pk).update(erased_cases=F("erased_cases") + loss.cases)
 
 
-def _delete_items(study: Study, target: Target) -> None:
+def _delete_items(study: Study, target: ErasureTarget) -> None:
     items = study.items.filter(slide__in=target.slides)
     item_ids = set(items.values_list("pk", flat=True))
     Vote.objects.filter(item__in=items).delete()

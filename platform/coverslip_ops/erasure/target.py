@@ -19,7 +19,7 @@ from training.methods.inference.card import Card
 
 
 @dataclass(frozen=True)
-class Target:
+class ErasureTarget:
     """A case with all its slides, or one slide. A case's last slide takes the case along."""
 
     noun: str
@@ -35,7 +35,7 @@ class Target:
     """The ids that the case had before it was renamed or joined."""
 
     @classmethod
-    def of(cls, subject: Case | Slide) -> "Target":
+    def of(cls, subject: Case | Slide) -> "ErasureTarget":
         case = subject.case if isinstance(subject, Slide) else subject
         slides = [subject] if isinstance(subject, Slide) else list(case.slides.all())
         slide_ids = [slide.pk for slide in slides]

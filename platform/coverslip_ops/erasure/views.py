@@ -6,24 +6,24 @@ from django.views.decorators.http import require_safe
 from coverslip.projects.access import fetch
 from coverslip.projects.models import Case
 from coverslip.slides.models import Slide
-from coverslip.web.pages import project_page, user_of
-from coverslip_ops.erasure.preview import preview_of
-from coverslip_ops.erasure.target import Target
+from coverslip.web.pages import render_project_page, request_user
+from coverslip_ops.erasure.preview import preview_erasure
+from coverslip_ops.erasure.target import ErasureTarget
 
 
 @require_safe
 def erase_case(request: HttpRequest, pk: int) -> HttpResponse:
-    return _confirmation_page(request, fetch(user_of(request), Case, pk, admin=True))
+    return _confirmation_page(request, fetch(request_user(request), Case, pk, admin=True))
 
 
 @require_safe
 def erase_slide(request: HttpRequest, pk: int) -> HttpResponse:
-    return _confirmation_page(request, fetch(user_of(request), Slide, pk, admin=True))
+    return _confirmation_page(request, fetch(request_user(request), Slide, pk, admin=True))
 
 
 def _confirmation_page(request: HttpRequest, subject: Case | Slide) -> HttpResponse:
-    target = Target.of(subject)
-    preview = preview_of(subject.project, target)
-    return project_page(
+    target = ErasureTarget.of(subject)
+    preview = preview_erasure(subject.project, target)
+    return render_project_page(
         request, subject.project, "erasure/erasure.html", "cases", subject=subject, target=target, preview=preview
     )

@@ -14,14 +14,14 @@ from rest_framework.response import Response
 from coverslip.errors import CoverslipError
 from coverslip.jobs.api import JobSerializer
 from coverslip.jobs.models import Job
-from coverslip.jobs.transfer import discard_uploads, receiving
+from coverslip.jobs.transfer import discard_uploads, saved_uploads
 from coverslip.projects.models import Project
 from coverslip.slides.folders import allow_folder, forbid_folder, list_entries, require_allowed
 from coverslip.slides.models import Folder
 from coverslip.slides.uploads import moved_to_job_folder
 from coverslip.slides.zips import safe_relative_path
-from coverslip.storage.files import printable
-from coverslip.web.api import Endpoint, FiniteFloat
+from coverslip.storage.files import storable_text
+from coverslip.web.api import Endpoint, FiniteFloatField
 from coverslip_ops.ingest.label_import import start_label_import
 from coverslip_ops.ingest.slide_import import import_unclear_files, start_slide_import
 
@@ -32,7 +32,7 @@ STAIN_HELP = "For slides whose stain is not known and not in the manifest. Defau
 
 class ImportOptionsSerializer(serializers.Serializer):
     stain = serializers.CharField(required=False, allow_blank=True, max_length=40, help_text=STAIN_HELP)
-    mpp = FiniteFloat(required=False, allow_null=True, help_text=MPP_HELP)
+    mpp = FiniteFloatField(required=False, allow_null=True, help_text=MPP_HELP)
     pages = serializers.CharField(required=False, allow_blank=True, help_text=PAGES_HELP)
 
 
@@ -109,7 +109,7 @@ class OneFolder(Endpoint):
     @extend_schema(responses=FolderEntriesSerializer)
     def get(self, request: Request, pk: int) -> Response:
         folder = self.fetch(Folder, pk, admin=True)
-        entries = [printable(name) for name in list_entries(folder)]
+        entries = [storable_text(name) for name in list_entries(folder)]
         return Response({"entries": entries})
 
     @extend_schema(responses={204: None})
@@ -145,7 +145,7 @@ def _saved_manifest(table: TemporaryUploadedFile | None) -> Iterator[Path | None
     if table is None:
         yield None
         return
-    with receiving([table]) as paths:
+    with saved_uploads([table]) as paths:
         yield Path(paths[0])
     discard_uploads(paths)
 
@@ -159,7 +159,7 @@ class LabelImports(Endpoint):
     def post(self, request: Request, pk: int) -> Response:
         project = self.fetch(Project, pk, admin=True)
         table = self.body(LabelTableSerializer)["table"]
-        with receiving([table]) as paths:
+        with saved_uploads([table]) as paths:
             job = start_label_import(project=project, path=Path(paths[0]), by=self.user)
         discard_uploads(paths)
         return Response(JobSerializer(job).data, 202)

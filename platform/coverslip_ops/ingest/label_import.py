@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from coverslip.accounts.models import User
-from coverslip.audit.events import record
+from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
 from coverslip.jobs.models import Job
 from coverslip.jobs.queue import submit
 from coverslip.jobs.runner import Run
 from coverslip.projects.models import Project
 from coverslip.slides.embargoes import slides_open_to
-from coverslip.slides.manifest import Row, name_key, read_rows
+from coverslip.slides.manifest import ManifestRow, name_key, read_rows
 from coverslip.slides.models import Slide
 from coverslip.slides.pixel_size import SharedNotes, choose_pixel_size
 from coverslip.wording import counted, listed
@@ -32,8 +32,8 @@ def start_label_import(*, project: Project, path: Path, by: User | None) -> Job:
     return submit(IMPORT_LABELS, project=project, title="Import labels", arguments=arguments, by=by)
 
 
-def _only_names_its_subject(row: Row) -> bool:
-    return row in (Row(file=row.file), Row(case=row.case))
+def _only_names_its_subject(row: ManifestRow) -> bool:
+    return row in (ManifestRow(file=row.file), ManifestRow(case=row.case))
 
 
 def run_import_labels(run: Run, arguments: ImportLabelsArguments) -> dict[str, Any]:
@@ -44,14 +44,14 @@ def run_import_labels(run: Run, arguments: ImportLabelsArguments) -> dict[str, A
     with run.fenced(exclusive=True):
         for line, fields in arguments["rows"]:
             try:
-                importer.apply(Row(**fields))
+                importer.apply(ManifestRow(**fields))
             except CoverslipError as error:
                 cause = str(error).rstrip(".")
                 raise CoverslipError(f"{name}, line {line}: {cause}. Nothing was changed.") from error
         if not importer.slide_ids:
             unmatched = listed(importer.unmatched)
             raise CoverslipError(f"{name} names none of the project's slides or cases, but {unmatched}.")
-        record(by, "imported labels", project, slides=len(importer.slide_ids))
+        record_event(by, "imported labels", project, slides=len(importer.slide_ids))
         request_predictions(project, parent=run.job)
     return importer.result()
 
@@ -68,14 +68,14 @@ class _LabelImporter:
         self.slide_ids: set[int] = set()
         self.unmatched: list[str] = []
 
-    def apply(self, row: Row) -> None:
+    def apply(self, row: ManifestRow) -> None:
         slides = self._index.find_slides(row)
         if not slides:
             self.unmatched.append(row.file or row.case)
         for slide in slides:
             self._apply_to_slide(slide, row)
 
-    def _apply_to_slide(self, slide: Slide, row: Row) -> None:
+    def _apply_to_slide(self, slide: Slide, row: ManifestRow) -> None:
         if row.label:
             first_label = self._labels_by_slide_id.setdefault(slide.pk, row.label)
             if first_label != row.label:
@@ -127,10 +127,10 @@ class _SlideIndex:
             self._by_stem[name_key(Path(slide.name).stem)].append(slide)
             self._by_case[slide.case.key].append(slide)
 
-    def find_slides(self, row: Row) -> list[Slide]:
+    def find_slides(self, row: ManifestRow) -> list[Slide]:
         return self._find_by_file(row) if row.file else self._find_by_case(row)
 
-    def _find_by_file(self, row: Row) -> list[Slide]:
+    def _find_by_file(self, row: ManifestRow) -> list[Slide]:
         key = name_key(row.file)
         slides = self._by_name[key] or self._by_stem[key]
         if len(slides) > 1:
@@ -138,7 +138,7 @@ class _SlideIndex:
             raise CoverslipError(f"{row.file} fits several slides ({names})")
         return slides
 
-    def _find_by_case(self, row: Row) -> list[Slide]:
+    def _find_by_case(self, row: ManifestRow) -> list[Slide]:
         slides = self._by_case[name_key(row.case)]
         if slides and row.label and slides[0].case_id in self._partly_hidden_case_ids:
             raise CoverslipError(f"you are judging a slide of case {row.case} blind, so another admin has to label it")

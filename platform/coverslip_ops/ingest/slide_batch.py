@@ -7,21 +7,21 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from coverslip.errors import CoverslipError
+from coverslip.imaging.conversion.tiff_pages import UnclearPages
 from coverslip.imaging.reader import SlideReader
-from coverslip.imaging.sources import Source, find_sources, passed_over
-from coverslip.imaging.tiff_planes import UnclearPages
+from coverslip.imaging.sources import Source, find_sources, find_unsupported_files
 from coverslip.jobs.batches import Batch
 from coverslip.jobs.crash_guard import crash_guard
 from coverslip.jobs.runner import Run
 from coverslip.projects.lifecycle import expects_stacks
 from coverslip.slides.folders import allowed_roots, require_allowed
 from coverslip.slides.importer import FileFindings, import_slide
-from coverslip.slides.manifest import Row, name_key
+from coverslip.slides.manifest import ManifestRow, name_key
 from coverslip.slides.models import Slide
 from coverslip.slides.numbered_planes import Stack, find_stacks, paths_by_name
 from coverslip.slides.pixel_size import SharedNotes, choose_pixel_size
 from coverslip.slides.zips import unpack
-from coverslip.storage.files import printable
+from coverslip.storage.files import storable_text
 from coverslip.wording import counted, listed
 from coverslip_ops.catalog.corrections import apply_row
 from coverslip_ops.ingest.jobs import ImportSlidesArguments
@@ -31,7 +31,7 @@ class PendingSlide(NamedTuple):
     """A slide to import. `resolve` returns its files and its row, or raises the reason why it cannot be imported."""
 
     name: str
-    resolve: Callable[[], tuple[Source, Row]]
+    resolve: Callable[[], tuple[Source, ManifestRow]]
 
 
 class SlideBatchImporter:
@@ -44,7 +44,7 @@ class SlideBatchImporter:
         self.project = run.job.project
         self.by = run.job.created_by
         self.allowed_roots = allowed_roots(self.project)
-        self.rows = {name_key(fields["file"]): Row(**fields) for fields in arguments["rows"]}
+        self.rows = {name_key(fields["file"]): ManifestRow(**fields) for fields in arguments["rows"]}
         self.unmatched_rows = dict(self.rows)
         self.imported: list[str] = []
         self.skipped: list[str] = []
@@ -96,7 +96,7 @@ class SlideBatchImporter:
         folder.mkdir()
         failures = unpack(path, folder, batch.report)
         for name, cause in failures.items():
-            batch.failed.append({"file": printable(name), "cause": cause})
+            batch.failed.append({"file": storable_text(name), "cause": cause})
         if not failures and not find_sources([folder]):
             raise CoverslipError("it holds no slides or images")
 
@@ -120,7 +120,7 @@ class SlideBatchImporter:
                 pending.append(PendingSlide(source.name, resolve))
         return pending
 
-    def _match_row(self, source: Source, *, is_name_unique: bool) -> tuple[Source, Row]:
+    def _match_row(self, source: Source, *, is_name_unique: bool) -> tuple[Source, ManifestRow]:
         """The source with the first row that names one of its files, or with an empty row."""
         rows = []
         for file in source.files:
@@ -129,7 +129,7 @@ class SlideBatchImporter:
                 rows.append(self.rows[key])
                 self.unmatched_rows.pop(key, None)
         if not rows:
-            return source, Row()
+            return source, ManifestRow()
         if not is_name_unique:
             raise CoverslipError("several files have this name, so the manifest's row could mean any of them")
         return source, rows[0]
@@ -142,7 +142,7 @@ class SlideBatchImporter:
             server_files = [file for file in files if not self._is_from_zip(file)]
             require_allowed(server_files, self.allowed_roots)
 
-    def _import_one(self, source: Source, row: Row, batch: Batch) -> None:
+    def _import_one(self, source: Source, row: ManifestRow, batch: Batch) -> None:
         self._require_allowed(list(source.files))
         source = replace(source, pages=self.arguments["pages"], presume_planes=expects_stacks(self.project))
         try:
@@ -166,7 +166,7 @@ class SlideBatchImporter:
             if slide.caveat:
                 self.notes.append(f"{slide.name} was there already, and stays as it is. {slide.caveat}")
 
-    def _store(self, source: Source, row: Row, batch: Batch) -> tuple[Slide, bool, float | None]:
+    def _store(self, source: Source, row: ManifestRow, batch: Batch) -> tuple[Slide, bool, float | None]:
         """The slide, whether it is new, and the pixel size that its file states."""
         findings = FileFindings()
         slide, created = import_slide(
@@ -183,7 +183,7 @@ class SlideBatchImporter:
         mpp_in_file = findings.mpp if created else SlideReader(slide.path).mpp
         return slide, created, mpp_in_file
 
-    def _apply_row_and_defaults(self, slide: Slide, row: Row, mpp_in_file: float | None, created: bool) -> None:
+    def _apply_row_and_defaults(self, slide: Slide, row: ManifestRow, mpp_in_file: float | None, created: bool) -> None:
         """Apply the manifest's row, fill in what is still missing from the arguments, and note what was overruled."""
         stored_mpp = None if created else slide.mpp
         pixel_size = choose_pixel_size(
@@ -206,7 +206,7 @@ class SlideBatchImporter:
             )
 
     def _note_unsupported_files(self, paths: list[Path]) -> None:
-        names = [printable(file.name) for file in passed_over(paths)]
+        names = [storable_text(file.name) for file in find_unsupported_files(paths)]
         if names:
             advice = "Give a zip by itself, and save other pictures as OME-TIFF or PNG"
             self.notes.append(f"Left out: {listed(names, most=20)}. {advice}.")

@@ -10,19 +10,19 @@ from django.db import transaction
 
 from coverslip.accounts.models import User
 from coverslip.errors import CoverslipError
-from coverslip.imaging.tiff_planes import check_answer
+from coverslip.imaging.conversion.tiff_pages import parse_pages_option
 from coverslip.jobs.models import Job
 from coverslip.jobs.queue import submit
 from coverslip.jobs.runner import Run
 from coverslip.jobs.transfer import discard_uploads
-from coverslip.projects.access import lock
+from coverslip.projects.access import lock_project
 from coverslip.projects.models import Project
 from coverslip.slides.folders import allowed_roots, require_allowed
 from coverslip.slides.manifest import check_mpp, read_manifest
 from coverslip_ops.ingest.jobs import IMPORT_SLIDES, ImportSlidesArguments
 from coverslip_ops.ingest.slide_batch import SlideBatchImporter
 from training.predictions.scheduling import request_predictions
-from training.rounds.lifecycle import suggest_from_the_start
+from training.rounds.lifecycle import start_untrained_round
 
 
 def start_slide_import(
@@ -49,7 +49,7 @@ def start_slide_import(
     arguments = ImportSlidesArguments(
         paths=paths,
         rows=[asdict(row) for row in rows.values()],
-        pages=check_answer(pages),
+        pages=parse_pages_option(pages),
         mpp=None if mpp is None else check_mpp(mpp),
         stain=stain.strip()[:40],
         in_place=in_place,
@@ -61,12 +61,12 @@ def start_slide_import(
 @transaction.atomic
 def import_unclear_files(*, job: Job, pages: str, by: User) -> Job:
     """Queue another import for the files that `job` has listed as `unclear`. `pages` says what their pages are."""
-    lock(job.project)
+    lock_project(job.project)
     job.refresh_from_db()
     if job.kind != IMPORT_SLIDES.name or not job.result.get("unclear") or job.result.get("answered"):
         raise CoverslipError("This job has no open question.")
-    arguments = IMPORT_SLIDES.arguments_of(job).copy()
-    arguments["pages"] = check_answer(pages)
+    arguments = IMPORT_SLIDES.typed_arguments(job).copy()
+    arguments["pages"] = parse_pages_option(pages)
     job.arguments = IMPORT_SLIDES.without_file_arguments(job.arguments)
     job.result["answered"] = True
     job.save(update_fields=["arguments", "result"])
@@ -77,7 +77,7 @@ def run_import_slides(run: Run, arguments: ImportSlidesArguments) -> dict[str, A
     with tempfile.TemporaryDirectory(dir=settings.HOME / "uploads") as scratch:
         result = SlideBatchImporter(run, arguments, Path(scratch)).import_all()
     request_predictions(run.job.project, parent=run.job)
-    suggest_from_the_start(run.job.project)
+    start_untrained_round(run.job.project)
     if result["unclear"]:
         run.keep_arguments({**arguments, "only": result["unclear"]})  # for `import_unclear_files`
     else:

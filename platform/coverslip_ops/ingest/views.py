@@ -5,13 +5,13 @@ from django.views.decorators.http import require_safe
 
 from coverslip.projects.access import fetch
 from coverslip.projects.models import Project
-from coverslip.web.pages import project_page, user_of
+from coverslip.web.pages import render_project_page, request_user
 
 
 @require_safe
 def files(request: HttpRequest, pk: int) -> HttpResponse:
-    project = fetch(user_of(request), Project, pk, admin=True)
-    return project_page(
+    project = fetch(request_user(request), Project, pk, admin=True)
+    return render_project_page(
         request,
         project,
         "ingest/files.html",

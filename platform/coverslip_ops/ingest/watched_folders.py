@@ -11,11 +11,11 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from coverslip.errors import CoverslipError
-from coverslip.imaging.links import stamp_of
+from coverslip.imaging.links import file_stamp
 from coverslip.imaging.sources import Source, find_sources
-from coverslip.projects.access import lock
+from coverslip.projects.access import lock_project
 from coverslip.slides.models import Arrival, Folder
-from coverslip.storage.files import printable
+from coverslip.storage.files import storable_text
 from coverslip_ops.ingest.slide_import import start_slide_import
 
 logger = logging.getLogger(__name__)
@@ -23,7 +23,7 @@ ERASED = "/erased/"
 """An arrival whose slide has been erased is renamed to this and its stamp. No path within a folder begins so."""
 
 
-def look_at_watched_folders() -> None:
+def scan_watched_folders() -> None:
     for folder in Folder.objects.filter(watched=True).select_related("project"):
         try:
             _scan_folder(folder)
@@ -46,7 +46,7 @@ def _sources_by_name(root: Path) -> dict[str, Source]:
         return {}
     sources = {}
     for source in find_sources([root]):
-        name = printable(str(source.path.relative_to(root)))
+        name = storable_text(str(source.path.relative_to(root)))
         sources[name[-1000:]] = source
     return sources
 
@@ -67,7 +67,7 @@ def _record_arrivals(folder: Folder, sources: dict[str, Source], now: datetime) 
 
 @transaction.atomic
 def _import_settled(folder: Folder, settled: QuerySet[Arrival], sources: dict[str, Source]) -> None:
-    lock(folder.project)
+    lock_project(folder.project)
     names = list(settled.values_list("name", flat=True))
     settled.update(taken=True)
     vanished = [name for name in names if name not in sources]
@@ -81,5 +81,5 @@ def _import_settled(folder: Folder, settled: QuerySet[Arrival], sources: dict[st
 
 def _stamp(source: Source) -> str:
     """A hash that changes when any of the source's files does."""
-    file_stamps = [(file.name, stamp_of(file)) for file in source.files]
+    file_stamps = [(file.name, file_stamp(file)) for file in source.files]
     return hashlib.sha256(repr(file_stamps).encode()).hexdigest()

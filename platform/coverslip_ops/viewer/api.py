@@ -17,9 +17,9 @@ from coverslip.jobs.models import Job
 from coverslip.jobs.stalls import lacks_worker
 from coverslip.projects.access import visible
 from coverslip.projects.serializers import ClassSerializer
-from coverslip.slides.exposure import note_exposure
+from coverslip.slides.exposure import record_exposure
 from coverslip.slides.models import Slide
-from coverslip.web.api import Endpoint, FiniteFloat
+from coverslip.web.api import Endpoint, FiniteFloatField
 from training.predictions.models import Prediction
 from training.predictions.scheduling import active_presences, last_job_for, record_presence, shown_predictions
 from training.predictions.serializers import PredictionSerializer
@@ -30,8 +30,8 @@ VERSIONS_OFFERED = 10
 
 
 class LookSerializer(serializers.Serializer):
-    x = FiniteFloat()
-    y = FiniteFloat()
+    x = FiniteFloatField()
+    y = FiniteFloatField()
 
 
 class RoundStatusSerializer(serializers.Serializer):
@@ -65,7 +65,7 @@ class Live(Endpoint):
         record_presence(slide=slide, user=self.user, **self.body(LookSerializer))
         state = _live_state(slide, self.user)
         if state["overlay"]:
-            note_exposure(self.user, [pk])
+            record_exposure(self.user, [pk])
         return Response(LiveSerializer(state).data)
 
 

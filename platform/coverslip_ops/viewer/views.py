@@ -10,13 +10,13 @@ from django.views.decorators.http import require_safe
 
 from annotations.blind.access import own_layers
 from annotations.blind.models import Assignment, AssignmentStage
-from annotations.shapes.viewer_setup import TOOLS, setup_of, steps
-from coverslip.audit.events import note
-from coverslip.imaging.reader import UnreadableSlide
+from annotations.shapes.viewer_setup import DRAWING_TOOLS, step_context, viewer_settings
+from coverslip.audit.events import record_activity
+from coverslip.imaging.errors import UnreadableSlide
 from coverslip.projects.access import fetch, visible
 from coverslip.projects.models import Project
 from coverslip.slides.models import Slide
-from coverslip.web.pages import project_page, user_of
+from coverslip.web.pages import render_project_page, request_user
 from coverslip_ops.catalog.slide_list import FILTERS, slide_ids
 from training.measurements.cell_size import measured_cell_size
 from training.methods.registry import get_method
@@ -50,7 +50,7 @@ def _free_key_row(count: int, class_keys: set[str]) -> list[str]:
 
 def _list_navigation(request: HttpRequest, slide: Slide) -> dict[str, Any]:
     """The context for Next and Previous, which follow the list of slides that the user came from."""
-    user = user_of(request)
+    user = request_user(request)
     order = list(slide_ids(slide.project, user, request.GET))
     if slide.pk not in order:  # her work has just taken it off the filtered list, so put it back in its place
         listed_ids = {slide.pk, *order}
@@ -59,13 +59,13 @@ def _list_navigation(request: HttpRequest, slide: Slide) -> dict[str, Any]:
     query = request.GET.copy()
     for name in set(query) - {"q", "sort", *FILTERS}:
         del query[name]
-    return steps(order, slide.pk) | {"query": query.urlencode()}
+    return step_context(order, slide.pk) | {"query": query.urlencode()}
 
 
 @require_safe
 @ensure_csrf_cookie
 def viewer(request: HttpRequest, pk: int) -> HttpResponse:
-    user = user_of(request)
+    user = request_user(request)
     # A link to a slide that she is to outline blind, from a colleague or for her unsaved edits, leads to her layer.
     layer = own_layers(user).filter(assigned__slide=pk, assigned__assignment__stage=AssignmentStage.OPEN).first()
     if layer:
@@ -73,9 +73,9 @@ def viewer(request: HttpRequest, pk: int) -> HttpResponse:
     slide = fetch(user, Slide, pk)
     list_navigation = _list_navigation(request, slide)
     try:
-        setup = setup_of(slide, slide.name, user, slide.project.classes.all())
+        setup = viewer_settings(slide, slide.name, user, slide.project.classes.all())
     except UnreadableSlide as error:
-        return project_page(
+        return render_project_page(
             request,
             slide.project,
             "viewer/unreadable_slide.html",
@@ -84,15 +84,15 @@ def viewer(request: HttpRequest, pk: int) -> HttpResponse:
             cause=str(error),
             **list_navigation,
         )
-    note(user, "viewed slide", slide)
-    return project_page(
+    record_activity(user, "viewed slide", slide)
+    return render_project_page(
         request,
         slide.project,
         "viewer/viewer.html",
         "viewer",
         slide=slide,
         setup=setup,
-        tools=TOOLS,
+        tools=DRAWING_TOOLS,
         answers=answer_keys(slide.project),
         cell=get_method(slide.project.method).cell_size,
         measured_cell_px=measured_cell_size(slide.project, slide),

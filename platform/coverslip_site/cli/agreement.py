@@ -8,7 +8,7 @@ import click
 from coverslip.errors import CoverslipError
 from coverslip.stats.study import ConsensusMethod, Endpoint, Reference
 from coverslip_site.cli.base import Result, command
-from studies.reports.vote_table_analysis import Analysis, report_on, write_figures, write_text
+from studies.reports.vote_table_analysis import AnalysisOptions, build_report, write_figures, write_text
 
 
 def _choice(*choices: str) -> click.Choice[str]:
@@ -42,10 +42,10 @@ def agreement(report: Path | None, figures: Path | None, **options: Any) -> Resu
 
     VOTES has the columns case, reader and answer, or case and a column for each reader. A column patient is optional.
     """
-    analysis = Analysis(**options)
+    analysis = AnalysisOptions(**options)
     if report:
         _refuse_to_overwrite_input(report, analysis)
-    built_report, notes = report_on(analysis)
+    built_report, notes = build_report(analysis)
     if report:
         write_text(report, built_report.document())
     if figures:
@@ -55,7 +55,7 @@ def agreement(report: Path | None, figures: Path | None, **options: Any) -> Resu
     return {"summary": built_report.text(), "notes": notes}
 
 
-def _refuse_to_overwrite_input(report: Path, analysis: Analysis) -> None:
+def _refuse_to_overwrite_input(report: Path, analysis: AnalysisOptions) -> None:
     for table in (analysis.votes, analysis.truth, analysis.scores):
         if table and Path(table).resolve() == report.resolve():
             raise CoverslipError(f"The report would replace the table {report.name}. Give it another name.")

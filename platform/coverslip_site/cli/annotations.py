@@ -11,11 +11,11 @@ from annotations.import_export import converter
 from annotations.import_export.exporter import FORMATS, start_annotation_export
 from annotations.import_export.importer import start_annotation_import
 from annotations.import_export.models import AnnotationImport, ImportState
-from annotations.import_export.undo import start_undoing
+from annotations.import_export.undo import start_import_undo
 from coverslip.errors import CoverslipError
 from coverslip.projects.lifecycle import find_project
 from coverslip.wording import counted
-from coverslip_site.cli.base import OUT, PATHS, Result, absolute, command, finish
+from coverslip_site.cli.base import OUT, PATHS, Result, absolute_paths, command, wait_for_result
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 MAP = click.option("--map", "mappings", multiple=True, help="FROM=TO,... for class names or mask values.")
@@ -33,9 +33,9 @@ SKIP_OUTSIDE = click.option("--skip-outside", is_flag=True, help="Leave out shap
 def import_annotations(project: str, paths: tuple[Path, ...], mappings: tuple[str, ...], **options: Any) -> Result:
     """Import GeoJSON, COCO, ASAP or ImageScope XML, NDPA and masks, or folders of them: all or nothing."""
     job = start_annotation_import(
-        project=find_project(project), paths=absolute(paths), by=None, mapping=",".join(mappings), **options
+        project=find_project(project), paths=absolute_paths(paths), by=None, mapping=",".join(mappings), **options
     )
-    result = finish(job)
+    result = wait_for_result(job)
     if result["shapes"]:
         result["summary"] += f" To undo: coverslip undo-import {shlex.quote(project)} {result['import']}"
     return result
@@ -52,7 +52,7 @@ def undo_import(project: str, number: int | None) -> Result:
     batch = imports.filter(pk=number).first()
     if batch is None:
         raise CoverslipError(f"The project has no import {number}. Leave the number out to list them.")
-    return finish(start_undoing(batch=batch, by=None))
+    return wait_for_result(start_import_undo(batch=batch, by=None))
 
 
 def _list_imports(imports: QuerySet[AnnotationImport]) -> Result:
@@ -69,7 +69,9 @@ def _list_imports(imports: QuerySet[AnnotationImport]) -> Result:
 @click.option("--format", "file_format", type=click.Choice(FORMATS), default="geojson", show_default=True)
 def export_annotations(project: str, out: Path, file_format: str) -> Result:
     """Write one file for each annotated slide or, in COCO, one for all."""
-    return finish(start_annotation_export(project=find_project(project), file_format=file_format, by=None, out=out))
+    return wait_for_result(
+        start_annotation_export(project=find_project(project), file_format=file_format, by=None, out=out)
+    )
 
 
 @command("convert")
@@ -82,5 +84,5 @@ def export_annotations(project: str, out: Path, file_format: str) -> Result:
 @SKIP_OUTSIDE
 def convert(slide: Path | None, mappings: tuple[str, ...], **options: Any) -> Result:
     """Convert an annotation file into another format, without a project."""
-    frame = converter.frame_of_slide_file(slide) if slide else None
+    frame = converter.read_slide_frame(slide) if slide else None
     return converter.convert(frame=frame, mapping=",".join(mappings), **options)

@@ -7,12 +7,12 @@ from typing import Any
 import click
 
 from coverslip.errors import CoverslipError
-from coverslip.jobs.models import ACTIVE, Job
+from coverslip.jobs.models import ACTIVE_STATES, Job
 from coverslip.projects.lifecycle import find_project
 from coverslip_ops.archive.exporter import start_project_export
 from coverslip_ops.archive.importer import start_project_import
 from coverslip_ops.ingest.label_import import start_label_import
-from coverslip_site.cli.base import MODEL, OUT, Result, command, finish
+from coverslip_site.cli.base import MODEL, OUT, Result, command, wait_for_result
 from training.import_export.model_export import start_model_export
 from training.import_export.model_import import start_model_import
 from training.import_export.prediction_export import start_prediction_export
@@ -32,7 +32,7 @@ OUT_FILE = click.option(
 @click.option("--slides", is_flag=True, help="Also the slides' files, with whatever their labels show.")
 def export_project(project: str, **options: Any) -> Result:
     """Write a project as one archive: shapes, labels, splits, studies, models and predictions."""
-    return finish(start_project_export(project=find_project(project), by=None, **options))
+    return wait_for_result(start_project_export(project=find_project(project), by=None, **options))
 
 
 @command("import-project")
@@ -41,7 +41,7 @@ def export_project(project: str, **options: Any) -> Result:
 @click.option("--people", default="", help="THERE=HERE,... for its people who have an account here.")
 def import_project(**options: Any) -> Result:
     """Make a new project from an archive."""
-    return finish(start_project_import(by=None, **options))
+    return wait_for_result(start_project_import(by=None, **options))
 
 
 @command("import-labels")
@@ -49,7 +49,7 @@ def import_project(**options: Any) -> Result:
 @click.argument("table", type=click.Path(dir_okay=False, path_type=Path))
 def import_labels(project: str, table: Path) -> Result:
     """Apply a CSV, TSV or xlsx table of labels, cases and splits to slides that are there already."""
-    return finish(start_label_import(project=find_project(project), path=table, by=None))
+    return wait_for_result(start_label_import(project=find_project(project), path=table, by=None))
 
 
 @command("export-model")
@@ -59,7 +59,7 @@ def import_labels(project: str, table: Path) -> Result:
 def export_model(project: str, out: Path, model: int | None) -> Result:
     """Write a version with its card as one file, which names no case or slide."""
     version = find_version(find_project(project), model)
-    return finish(start_model_export(version=version, by=None, out=out))
+    return wait_for_result(start_model_export(version=version, by=None, out=out))
 
 
 @command("import-model")
@@ -68,7 +68,9 @@ def export_model(project: str, out: Path, model: int | None) -> Result:
 @click.option("--map", "mappings", multiple=True, help="FROM=TO,... for its classes that have another name here.")
 def import_model(project: str, path: Path, mappings: tuple[str, ...]) -> Result:
     """Make a model file the project's newest version, to predict with and to train on from."""
-    return finish(start_model_import(project=find_project(project), path=path, by=None, mapping=",".join(mappings)))
+    return wait_for_result(
+        start_model_import(project=find_project(project), path=path, by=None, mapping=",".join(mappings))
+    )
 
 
 @command("export-training-set")
@@ -84,7 +86,7 @@ def import_model(project: str, path: Path, mappings: tuple[str, ...]) -> Result:
 )
 def export_training_set(project: str, **options: Any) -> Result:
     """Write images and masks, in a folder for each split."""
-    return finish(start_training_set_export(project=find_project(project), by=None, **options))
+    return wait_for_result(start_training_set_export(project=find_project(project), by=None, **options))
 
 
 @command("export-predictions")
@@ -94,8 +96,10 @@ def export_training_set(project: str, **options: Any) -> Result:
 def export_predictions(project: str, out: Path, model: int | None) -> Result:
     """Write a version's findings on the project's slides as GeoJSON for QuPath, after any that are under way."""
     version = find_version(find_project(project), model)
-    under_way = version.project.jobs.filter(kind=PREDICT_SLIDE.name, state__in=ACTIVE, arguments__version=version.pk)
+    under_way = version.project.jobs.filter(
+        kind=PREDICT_SLIDE.name, state__in=ACTIVE_STATES, arguments__version=version.pk
+    )
     for job in under_way:
         with suppress(CoverslipError, Job.DoesNotExist):  # the export names the slides that it lacks
-            finish(job)
-    return finish(start_prediction_export(version=version, by=None, out=out))
+            wait_for_result(job)
+    return wait_for_result(start_prediction_export(version=version, by=None, out=out))

@@ -6,7 +6,7 @@ import click
 
 from coverslip_ops.backup.backup import back_up
 from coverslip_ops.backup.restore import check_backup, restore
-from coverslip_ops.doctor.examination import examine
+from coverslip_ops.doctor.diagnosis import examine
 from coverslip_site.cli.base import Result, command
 
 FOLDER = click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))

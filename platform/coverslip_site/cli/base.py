@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from coverslip.errors import CoverslipError
 from coverslip.jobs.models import Job
-from coverslip.jobs.runner import wait_for
+from coverslip.jobs.waiting import wait_for
 from coverslip.slides.names import with_names
 from coverslip_ops.backup.schema import migrate
 from coverslip_site.processes.supervisor import interrupt_on_signals
@@ -69,11 +69,11 @@ def _print_result(result: Result, as_json: bool) -> None:
         raise SystemExit(1)
 
 
-def absolute(paths: tuple[Path, ...]) -> list[str]:
+def absolute_paths(paths: tuple[Path, ...]) -> list[str]:
     return [str(path.absolute()) for path in paths]
 
 
-def finish(job: Job) -> Result:
+def wait_for_result(job: Job) -> Result:
     """Wait for the job with a progress bar, and return its result."""
     title = with_names(job.title, None)
     with tqdm(total=1, desc=title, leave=False, delay=1, bar_format="{l_bar}{bar}| {elapsed}{postfix}") as bar:

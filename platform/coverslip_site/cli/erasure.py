@@ -10,9 +10,9 @@ from coverslip.projects.models import Case
 from coverslip.slides.manifest import name_key
 from coverslip.slides.models import Slide
 from coverslip_ops.erasure.eraser import erase
-from coverslip_ops.erasure.preview import preview_of
-from coverslip_ops.erasure.target import Target
-from coverslip_site.cli.base import Result, command, finish
+from coverslip_ops.erasure.preview import preview_erasure
+from coverslip_ops.erasure.target import ErasureTarget
+from coverslip_site.cli.base import Result, command, wait_for_result
 
 
 @command("erase-case")
@@ -24,8 +24,8 @@ def erase_case(project: str, case: str, slide: str | None, yes: bool) -> Result:
     """Erase a case for good, with its files and all that derives from them."""
     subject = _find_subject(project, case, slide)
     if yes:
-        return finish(erase(subject=subject, by=None))
-    preview = preview_of(subject.project, Target.of(subject))
+        return wait_for_result(erase(subject=subject, by=None))
+    preview = preview_erasure(subject.project, ErasureTarget.of(subject))
     details = asdict(preview)
     return {
         "summary": f"Nothing is erased yet. With --yes these go: {preview.amount}.",

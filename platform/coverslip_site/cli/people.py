@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from coverslip.accounts import passwords, users
 from coverslip.accounts.models import User
-from coverslip.accounts.people import people, update_person
+from coverslip.accounts.people import search_accounts, update_person
 from coverslip.errors import CoverslipError
 from coverslip_site.cli.base import Result, command
 
@@ -43,7 +43,7 @@ def list_users() -> Result:
     """List the accounts."""
     from coverslip.accounts.people_api import AccountSerializer
 
-    rows = AccountSerializer(people(), many=True).data
+    rows = AccountSerializer(search_accounts(), many=True).data
     lines = [f"{row['username']:24} {_describe_account(row)}".rstrip() for row in rows]
     return {"summary": "\n".join(lines) or "There are no users yet.", "users": rows}
 
@@ -88,7 +88,7 @@ def change_user(
 
 
 def _find_user(name: str) -> User:
-    user = people().filter(username__iexact=name).first()
+    user = search_accounts().filter(username__iexact=name).first()
     if user is None:
         raise CoverslipError(f"There is no user '{name}'. `coverslip list-users` lists them.")
     return user

@@ -9,7 +9,7 @@ from training.methods.registry import require_installed
 
 @command("create-project")
 @click.argument("name")
-@click.option("--template", required=True, help=f"One of: {', '.join(lifecycle.templates())}.")
+@click.option("--template", required=True, help=f"One of: {', '.join(lifecycle.project_templates())}.")
 @click.option("--classes", default="", help="Names, with commas between, in place of the template's.")
 @click.option("--targets", default="", help="The classes to find. With --classes, all of them by default.")
 @click.option("--method", default="", help="An installed method, such as a plug-in, in place of the template's.")

@@ -13,8 +13,8 @@ from coverslip.jobs.models import Queue
 from coverslip.jobs.workers import queues_served_here
 from coverslip.wording import listed
 from coverslip_ops.doctor.device_probe import require_gpu
-from coverslip_site.cli.base import Result, command, finish
-from coverslip_site.processes.supervisor import Child, keeping_alive, workers
+from coverslip_site.cli.base import Result, command, wait_for_result
+from coverslip_site.processes.supervisor import ChildProcess, supervise, worker_processes
 from coverslip_site.processes.web import listen, serve_on
 
 LOOPBACK = "127.0.0.1"
@@ -28,7 +28,7 @@ PORT = click.option("--port", type=click.IntRange(0, 65535), default=8000, show_
 def serve(host: str, port: int, no_workers: bool) -> None:
     """Run the web server and its workers."""
     listener = listen(host, port)
-    children = [] if no_workers else workers()
+    children = [] if no_workers else worker_processes()
     _serve_until_interrupted(listener, children)
 
 
@@ -36,12 +36,15 @@ def serve(host: str, port: int, no_workers: bool) -> None:
 @PORT
 def demo(port: int) -> None:
     """Set up a project for each template, with synthetic slides, models and reader studies, then serve them."""
-    from coverslip_site.demo.project import build_demo, new_demo_password  # no other command should wait for it
+    from coverslip_site.demo.builder import (
+        build_demo,
+        new_demo_password,  # no other command should wait for it
+    )
 
     listener = listen(LOOPBACK, port)
-    project = build_demo(finish, lambda text: click.echo(text, err=True))
+    project = build_demo(wait_for_result, lambda text: click.echo(text, err=True))
     how_to_sign_in = f"  User name: {DEMO_USERNAME}\n  Password:  {new_demo_password(project)}\n"
-    _serve_until_interrupted(listener, workers(), how_to_sign_in)
+    _serve_until_interrupted(listener, worker_processes(), how_to_sign_in)
 
 
 @command("worker")
@@ -57,7 +60,7 @@ def worker(queues: str, gpu: bool, check: bool) -> Result | None:
         raise CoverslipError("--gpu is for a worker that takes the queue 'train'.")
     if gpu:
         require_gpu()
-    with suppress(KeyboardInterrupt), keeping_alive(workers(wanted, gpu=gpu)):
+    with suppress(KeyboardInterrupt), supervise(worker_processes(wanted, gpu=gpu)):
         click.echo("Workers are running. Ctrl+C stops them.")
         threading.Event().wait()
     return None
@@ -81,12 +84,12 @@ def _check_workers(queues: list[str]) -> Result:
     return {"summary": "This machine's workers are alive."}
 
 
-def _serve_until_interrupted(listener: socket.socket, children: list[Child], how_to_sign_in: str = "") -> None:
+def _serve_until_interrupted(listener: socket.socket, children: list[ChildProcess], how_to_sign_in: str = "") -> None:
     host, port = listener.getsockname()[:2]
     if ":" in host:  # IPv6
         host = f"[{host}]"
     address = settings.PUBLIC_URL or f"http://{host}:{port}"
-    with suppress(KeyboardInterrupt), keeping_alive(children):
+    with suppress(KeyboardInterrupt), supervise(children):
         click.echo(
             f"\nCoverslip is ready at {address}/\n{how_to_sign_in}Its data is in {settings.HOME}. Ctrl+C stops it."
         )

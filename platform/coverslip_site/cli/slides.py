@@ -10,7 +10,7 @@ from coverslip.projects.lifecycle import find_project
 from coverslip.projects.models import Project
 from coverslip.slides import folders
 from coverslip_ops.ingest.slide_import import start_slide_import
-from coverslip_site.cli.base import MPP, PATHS, Result, absolute, command, finish
+from coverslip_site.cli.base import MPP, PATHS, Result, absolute_paths, command, wait_for_result
 
 PAGES = click.option(
     "--pages",
@@ -30,7 +30,9 @@ PAGES = click.option(
 @click.option("--in-place", is_flag=True, help="Read the files where they are, in an allowed folder; copy nothing.")
 def import_slides(project: str, paths: tuple[Path, ...], **options: Any) -> Result:
     """Import scans, camera images and focal stacks, or folders and zips of them."""
-    return finish(start_slide_import(project=find_project(project), paths=absolute(paths), by=None, **options))
+    return wait_for_result(
+        start_slide_import(project=find_project(project), paths=absolute_paths(paths), by=None, **options)
+    )
 
 
 @command("allow-folder")

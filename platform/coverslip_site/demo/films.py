@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from annotations.formats import geojson
-from annotations.formats.items import REVIEWED, Item
+from annotations.formats.records import REVIEWED, AnnotationItem
 from coverslip.tables.writer import save_table
 
 # What each structure adds to the optical density of red, green and blue.
@@ -29,7 +29,7 @@ PATIENTS = [("train", 2), ("train", 1), ("train", 1), ("validation", 1), ("", 0)
 @dataclass(frozen=True)
 class Film:
     pixels: NDArray[np.uint8]
-    items: list[Item]
+    items: list[AnnotationItem]
 
 
 def make_film(
@@ -74,7 +74,7 @@ class _FilmPainter:
     def __init__(self, rng: np.random.Generator, size: tuple[int, int], cell_px: float) -> None:
         self.rng = rng
         self.cell_px = cell_px
-        self.items: list[Item] = []
+        self.items: list[AnnotationItem] = []
         width, height = size
         self.density = np.zeros((height, width, 3), np.float32)
 
@@ -133,10 +133,10 @@ class _FilmPainter:
                 self._scatter(place, 0.07, 5, 0.06, DEBRIS)
             case _:
                 return
-        self.items.append(Item("outline", name, shapely.Point(place).buffer(radius * self.cell_px, 6)))
+        self.items.append(AnnotationItem("outline", name, shapely.Point(place).buffer(radius * self.cell_px, 6)))
 
 
-def fill(folder: Path) -> None:
+def write_slides(folder: Path) -> None:
     """Write the fields, their `manifest.csv`, and `shapes/STEM.geojson` for the outlined ones.
 
     One outlined field has no stages yet, and most fields have no outlines, for the visitor to work on.
@@ -155,7 +155,7 @@ def fill(folder: Path) -> None:
 
 def _write_shapes(path: Path, film: Film, *, with_stages: bool) -> None:
     height, width = film.pixels.shape[:2]
-    items = [Item("reviewed", REVIEWED, shapely.box(0, 0, width, height))]
+    items = [AnnotationItem("reviewed", REVIEWED, shapely.box(0, 0, width, height))]
     for item in film.items:
         if item.name in PARASITES and not with_stages:
             items.append(replace(item, name="parasite"))

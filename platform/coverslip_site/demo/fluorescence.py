@@ -17,7 +17,7 @@ DYE = np.array([0.45, 0.8, 1.0])  # the blue-white of an optical brightener
 Glow = NDArray[np.float32]
 
 
-def fill(folder: Path) -> None:
+def write_slides(folder: Path) -> None:
     """Write the images and their `manifest.csv`."""
     rng = np.random.default_rng(0)
     folder.mkdir(parents=True, exist_ok=True)
@@ -30,7 +30,7 @@ def fill(folder: Path) -> None:
             positive = _shows_fungi(number, view)
             name = f"sputum-{number:02}-{view}.png"
             label = "positive" if positive else "negative"
-            Image.fromarray(field(rng, positive=positive)).save(folder / name, compress_level=1)
+            Image.fromarray(make_field(rng, positive=positive)).save(folder / name, compress_level=1)
             rows.append([name, f"Sputum {number:02}", split, label if split else ""])
     save_table(folder / "manifest.csv", ["file", "case", "split", "label"], rows)
 
@@ -42,14 +42,14 @@ def _shows_fungi(case_number: int, view: int) -> bool:
     return view == 1 or case_number % 8 != 1
 
 
-def field(rng: np.random.Generator, *, positive: bool) -> NDArray[np.uint8]:
+def make_field(rng: np.random.Generator, *, positive: bool) -> NDArray[np.uint8]:
     """One RGB image. A positive one has a hypha or a few yeasts."""
-    glow = clutter(rng, WIDTH, HEIGHT)
+    glow = make_background(rng, WIDTH, HEIGHT)
     if positive and rng.random() < 0.4:
         _draw_hypha(glow, _random_point(glow, rng), rng)
     elif positive:
         for _ in range(rng.integers(1, 4)):
-            yeast(glow, _random_point(glow, rng), rng)
+            draw_yeast(glow, _random_point(glow, rng), rng)
     return photograph(glow, rng)
 
 
@@ -67,7 +67,7 @@ def _random_walk(start: NDArray[np.float64], steps: int, bend: float, rng: np.ra
     return np.asarray(start + 10 * unit_steps.cumsum(axis=0), np.int32)
 
 
-def clutter(rng: np.random.Generator, width: int, height: int) -> Glow:
+def make_background(rng: np.random.Generator, width: int, height: int) -> Glow:
     """A background of mucus, faint cells, dust and now and then a fibre."""
     mucus = cv2.resize(rng.uniform(0.08, 0.17, (5, 6)), (width, height), interpolation=cv2.INTER_CUBIC)
     glow = np.asarray(mucus, np.float32)
@@ -84,7 +84,7 @@ def clutter(rng: np.random.Generator, width: int, height: int) -> Glow:
     return glow
 
 
-def yeast(glow: Glow, centre: NDArray[np.float64], rng: np.random.Generator) -> None:
+def draw_yeast(glow: Glow, centre: NDArray[np.float64], rng: np.random.Generator) -> None:
     """Draw a mother cell with its bud. The dye binds to the wall, which is brighter than the inside."""
     angle = rng.uniform(0, 2 * np.pi)
     brightness = rng.uniform(0.7, 1)

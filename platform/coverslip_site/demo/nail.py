@@ -10,9 +10,9 @@ import shapely
 from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
-from annotations.formats.items import Item
+from annotations.formats.records import AnnotationItem
 from coverslip.imaging.coordinates import Window
-from coverslip.imaging.raster import polygons_of, rasterize
+from coverslip.imaging.raster import rasterize, valid_polygons
 
 MPP = 0.2743
 GLASS = np.array([243, 242, 240], np.float32)
@@ -29,7 +29,7 @@ PIXELS_PER_LOOK_ALIKE = 160_000
 @dataclass(frozen=True)
 class Section:
     pixels: NDArray[np.uint8]
-    items: list[Item]
+    items: list[AnnotationItem]
 
     def save(self, path: Path) -> None:
         pyvips.Image.new_from_array(self.pixels, interpretation="srgb").tiffsave(
@@ -63,7 +63,7 @@ class _SectionPainter:
     def __init__(self, rng: np.random.Generator, width: int, height: int) -> None:
         self.rng = rng
         self.window = Window(0, 0, width, height)
-        self.items: list[Item] = []
+        self.items: list[AnnotationItem] = []
         self.density = np.zeros((height, width, 3), np.float32)
 
         xs = np.linspace(0.16 * width, 0.84 * width, 40)
@@ -135,7 +135,7 @@ class _SectionPainter:
             return False
         if any(item.geometry.dwithin(outline, 8) for item in self.items):
             return False
-        self.items.append(Item("outline", name, polygons_of(outline)[0].simplify(0.4)))
+        self.items.append(AnnotationItem("outline", name, valid_polygons(outline)[0].simplify(0.4)))
         return True
 
     def _stain(self, geometry: BaseGeometry, colour: tuple[float, ...], strength: float = 1.0) -> None:
@@ -158,7 +158,7 @@ class _SectionPainter:
 
     def _ragged(self, outline: shapely.Polygon, roughness: float) -> shapely.Polygon:
         points = shapely.get_coordinates(outline.segmentize(8 * roughness))[:-1]
-        parts = polygons_of(shapely.Polygon(points + self.rng.normal(0, roughness, points.shape)))
+        parts = valid_polygons(shapely.Polygon(points + self.rng.normal(0, roughness, points.shape)))
         return max(parts, key=lambda part: part.area).buffer(2 * roughness).buffer(-2 * roughness)
 
     def _noise(self, grain_x: int, grain_y: int) -> NDArray[np.float32]:

@@ -6,7 +6,7 @@ from pathlib import Path
 import shapely
 
 from annotations.formats import geojson
-from annotations.formats.items import REVIEWED, Item
+from annotations.formats.records import REVIEWED, AnnotationItem
 from coverslip.tables.writer import save_table
 from coverslip_site.demo.nail import Section, make_section
 from coverslip_site.demo.studies import make_small_field, study_fields
@@ -27,7 +27,7 @@ SMALL_FIELDS = [("train", 0), ("train", 0), ("train", 0), ("train", 3), ("train"
 REVIEWED_AREA = shapely.box(700, 300, 2400, 1600)
 
 
-def fill(folder: Path) -> None:
+def write_slides(folder: Path) -> None:
     """Write the slides, their `manifest.csv`, and `shapes/STEM.geojson` for those that have a split."""
     rows = []
     for number, (split, hyphae) in enumerate(SECTIONS, 1):
@@ -49,8 +49,8 @@ def fill(folder: Path) -> None:
     save_table(folder / "manifest.csv", ["file", "case", "split", "label"], rows)
 
 
-def _write_shapes(folder: Path, name: str, reviewed_area: shapely.Polygon, items: list[Item]) -> None:
-    geojson.write(folder / "shapes" / f"{name}.geojson", [Item("reviewed", REVIEWED, reviewed_area), *items])
+def _write_shapes(folder: Path, name: str, reviewed_area: shapely.Polygon, items: list[AnnotationItem]) -> None:
+    geojson.write(folder / "shapes" / f"{name}.geojson", [AnnotationItem("reviewed", REVIEWED, reviewed_area), *items])
 
 
 def _small_fields() -> Iterator[tuple[str, str, Section]]:

@@ -14,7 +14,7 @@ from shapely import affinity
 from shapely.geometry.base import BaseGeometry
 
 from annotations.formats import geojson
-from annotations.formats.items import REVIEWED, Item
+from annotations.formats.records import REVIEWED, AnnotationItem
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.raster import rasterize
 from coverslip.tables.writer import save_table
@@ -22,7 +22,7 @@ from coverslip.tables.writer import save_table
 PLANES = 5
 RADIUS_PX = 14.5
 # The relative radii of the circles that make up each type of yeast.
-TYPES = {"budding": (1, 0.56), "two-circle": (1, 0.92), "three-circle": (0.9, 0.95, 0.85)}
+YEAST_TYPES = {"budding": (1, 0.56), "two-circle": (1, 0.92), "three-circle": (0.9, 0.95, 0.85)}
 DEBRIS = ("crumb", "crumb", "droplet", "fibre", "flake", "dust")
 BLUR_IN_FOCUS = 0.7
 BLUR_PER_PLANE = 1.2
@@ -35,14 +35,14 @@ CASES = [("", (14, 9)), ("", (0,)), ("train", (20, 16)), ("train", (18, 0)), ("t
 @dataclass(frozen=True)
 class Stack:
     planes: NDArray[np.uint8]
-    fungi: list[Item]
+    fungi: list[AnnotationItem]
 
     def save(self, path: Path) -> None:
         tifffile.imwrite(path, self.planes, imagej=True, metadata={"axes": "ZYX"})
 
     def save_shapes(self, path: Path) -> None:
         height, width = self.planes.shape[1:]
-        geojson.write(path, [Item("reviewed", REVIEWED, shapely.box(0, 0, width, height)), *self.fungi])
+        geojson.write(path, [AnnotationItem("reviewed", REVIEWED, shapely.box(0, 0, width, height)), *self.fungi])
 
 
 def make_stack(
@@ -51,7 +51,7 @@ def make_stack(
     """A stack with up to this many fungi and pieces of debris. `radius` is a mother cell's, in pixels."""
     rng = np.random.default_rng(seed)
     zoom = radius / RADIUS_PX
-    kinds = rng.choice(list(TYPES), fungi).tolist()
+    kinds = rng.choice(list(YEAST_TYPES), fungi).tolist()
     kinds += rng.choice(DEBRIS, debris).tolist()
     absorbed = np.zeros((PLANES, height, width), np.float32)
     placed: list[BaseGeometry] = []
@@ -65,8 +65,8 @@ def make_stack(
             continue
         placed.append(outline)
         _draw(absorbed, outline, kind, zoom, rng)
-        if kind in TYPES:
-            fungus_items.append(Item("outline", kind, outline.simplify(0.2)))
+        if kind in YEAST_TYPES:
+            fungus_items.append(AnnotationItem("outline", kind, outline.simplify(0.2)))
     return Stack(_photograph(absorbed, rng), fungus_items)
 
 
@@ -102,8 +102,8 @@ def _chain_of_circles(radii: NDArray[np.float64], rng: np.random.Generator) -> B
 
 
 def _random_form(kind: str, rng: np.random.Generator) -> BaseGeometry:
-    if kind in TYPES:
-        sizes = np.array(TYPES[kind]) * rng.normal(1, 0.04, len(TYPES[kind]))
+    if kind in YEAST_TYPES:
+        sizes = np.array(YEAST_TYPES[kind]) * rng.normal(1, 0.04, len(YEAST_TYPES[kind]))
         return _chain_of_circles(RADIUS_PX * rng.uniform(0.88, 1.1) * sizes, rng)
     if kind == "dust":  # on the camera: it has a yeast's form, but never goes out of focus
         return _chain_of_circles(RADIUS_PX * rng.uniform(0.55, 1.05, 2), rng)
@@ -155,7 +155,7 @@ def _blur_by_plane(kind: str, zoom: float, rng: np.random.Generator) -> list[flo
 
 def _sharp_density(mask: NDArray[np.uint8], kind: str, zoom: float, rng: np.random.Generator) -> NDArray[np.float32]:
     """An object's optical density in focus. Yeasts, droplets and half of the other debris have a dark wall."""
-    is_yeast = kind in TYPES
+    is_yeast = kind in YEAST_TYPES
     wall = np.exp(-((cv2.distanceTransform(mask, cv2.DIST_L2, 5) / (4 * zoom)) ** 2))
     grain = cv2.GaussianBlur(rng.standard_normal(mask.shape, np.float32), (0, 0), 1.5 * zoom) * 5 * zoom
     has_wall = is_yeast or kind == "droplet" or rng.random() < 0.5
@@ -165,7 +165,7 @@ def _sharp_density(mask: NDArray[np.uint8], kind: str, zoom: float, rng: np.rand
     return np.asarray((body + grain * graininess) * mask * contrast, np.float32)
 
 
-def fill(folder: Path) -> None:
+def write_slides(folder: Path) -> None:
     """Write the stacks, their `manifest.csv`, and `shapes/STEM.geojson` for those that have a split."""
     folder.mkdir(parents=True, exist_ok=True)
     rows = []

@@ -16,7 +16,7 @@ EXTRA_FIELDS = ("route", "method", "status", "seconds", "user", "job", "kind", "
 TRUSTED_LOGGERS = ("coverslip", "annotations", "training", "studies", "gunicorn", "celery.worker")
 
 
-class JsonLines(logging.Formatter):
+class JsonLogFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         line: dict[str, Any] = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),

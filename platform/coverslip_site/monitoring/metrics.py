@@ -15,7 +15,7 @@ from prometheus_client import CollectorRegistry, Histogram, generate_latest, mul
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from coverslip.jobs.models import ACTIVE, Job, Queue, State
+from coverslip.jobs.models import ACTIVE_STATES, Job, JobState, Queue
 from coverslip.jobs.queue import living_workers
 from coverslip.web.middleware import View
 
@@ -79,9 +79,9 @@ def _queue_metrics() -> Iterator[GaugeMetricFamily]:
     age = GaugeMetricFamily("coverslip_queue_oldest_seconds", "Age of the oldest waiting job", labels=["queue"])
     alive = GaugeMetricFamily("coverslip_workers", "Living workers", labels=["queue"])
     for queue in Queue.values:
-        for state in ACTIVE:
+        for state in ACTIVE_STATES:
             depth.add_metric([queue, state], Job.objects.filter(queue=queue, state=state).count())
-        oldest = Job.objects.filter(queue=queue, state=State.QUEUED).aggregate(at=Min("created_at"))["at"]
+        oldest = Job.objects.filter(queue=queue, state=JobState.QUEUED).aggregate(at=Min("created_at"))["at"]
         age.add_metric([queue], (timezone.now() - oldest).total_seconds() if oldest else 0)
         alive.add_metric([queue], living_workers().filter(queue=queue).count())
     yield from (depth, age, alive)
@@ -92,7 +92,7 @@ def _ended_job_metrics() -> Iterator[GaugeMetricFamily]:
     jobs = GaugeMetricFamily("coverslip_ended_jobs", "Jobs on record", labels=labels)
     seconds = GaugeMetricFamily("coverslip_ended_job_seconds", "Time that their last attempts took", labels=labels)
     crashes = GaugeMetricFamily("coverslip_ended_job_crashes", "Restarts after their worker died", labels=labels)
-    groups = Job.objects.exclude(state__in=ACTIVE).order_by().values_list("kind", "state")
+    groups = Job.objects.exclude(state__in=ACTIVE_STATES).order_by().values_list("kind", "state")
     totals = groups.annotate(
         job_count=Count("id"),
         total_time=Sum(F("finished_at") - F("started_at")),

@@ -12,8 +12,9 @@ from prometheus_client import CONTENT_TYPE_LATEST
 
 from coverslip.jobs.models import Queue
 from coverslip.jobs.queue import living_workers
-from coverslip.outages import DATABASE_FAULTS, DATABASE_IS_AWAY, DISK_IS_FULL, is_full_disk
+from coverslip.outages import DATABASE_FAULTS, DATABASE_UNREACHABLE, DISK_IS_FULL, is_full_disk
 from coverslip_site.monitoring.metrics import current_metrics
+from training.methods.registry import UnknownMethod
 
 
 @login_not_required
@@ -48,5 +49,7 @@ def _status_and_text(error: BaseException | None) -> tuple[int, str]:
     if is_full_disk(error):
         return 507, DISK_IS_FULL
     if isinstance(error, DATABASE_FAULTS):
-        return 503, DATABASE_IS_AWAY
+        return 503, DATABASE_UNREACHABLE
+    if isinstance(error, UnknownMethod):
+        return 503, str(error)
     return 500, "The server has logged the cause. Your saved work is safe."

@@ -23,7 +23,7 @@ POLL_SECONDS = 2
 
 
 @dataclass(frozen=True)
-class Child:
+class ChildProcess:
     """A process to keep alive: a module of this package, its arguments, and the file descriptors it inherits."""
 
     module: str
@@ -37,7 +37,7 @@ class Child:
         return subprocess.Popen(command, stdin=subprocess.PIPE, process_group=0, pass_fds=self.descriptors)
 
 
-def workers(queues: Collection[str] = tuple(Queue.values), *, gpu: bool = False) -> list[Child]:
+def worker_processes(queues: Collection[str] = tuple(Queue.values), *, gpu: bool = False) -> list[ChildProcess]:
     """The worker processes for these queues.
 
     Short jobs get their own, so that they never wait behind training. Training and prediction share the other, and
@@ -46,12 +46,12 @@ def workers(queues: Collection[str] = tuple(Queue.values), *, gpu: bool = False)
     _declare_queues()
     children = []
     if Queue.SHORT in queues:
-        children.append(Child("worker", (Queue.SHORT.value,)))
+        children.append(ChildProcess("worker", (Queue.SHORT.value,)))
     long_queues = [queue for queue in queues if queue != Queue.SHORT]
     if long_queues:
         if gpu:
             long_queues.append(GPU_WORKERS)
-        children.append(Child("worker", tuple(long_queues)))
+        children.append(ChildProcess("worker", tuple(long_queues)))
     return children
 
 
@@ -72,7 +72,7 @@ def interrupt_on_signals() -> None:
 
 
 @contextmanager
-def keeping_alive(children: Sequence[Child]) -> Iterator[None]:
+def supervise(children: Sequence[ChildProcess]) -> Iterator[None]:
     """Run the children for as long as the block runs, and restart any that ends."""
     processes = {child: child.spawn() for child in children}
     stopping = threading.Event()
@@ -91,7 +91,7 @@ def keeping_alive(children: Sequence[Child]) -> Iterator[None]:
         _stop(processes.values())
 
 
-def _restart_ended(processes: dict[Child, subprocess.Popen[bytes]]) -> None:
+def _restart_ended(processes: dict[ChildProcess, subprocess.Popen[bytes]]) -> None:
     for child, process in processes.items():
         if process.poll() is None:
             continue

@@ -16,7 +16,7 @@ from waitress.channel import HTTPChannel
 from waitress.server import create_server
 
 from coverslip.errors import CoverslipError
-from coverslip_site.processes.supervisor import Child, keeping_alive
+from coverslip_site.processes.supervisor import ChildProcess, supervise
 
 THREADS = 8
 
@@ -58,16 +58,16 @@ def _is_loopback(host: str) -> bool:
 def serve_on(listener: socket.socket) -> None:
     """Serve requests until Ctrl+C."""
     if connection.vendor == "sqlite":
-        waitress_on(listener).run()
+        create_waitress_server(listener).run()
     else:
         connection.close()
         descriptor = listener.fileno()
-        gunicorn = Child("gunicorn", arguments=(str(descriptor),), descriptors=(descriptor,))
-        with keeping_alive([gunicorn]):
+        gunicorn = ChildProcess("gunicorn", arguments=(str(descriptor),), descriptors=(descriptor,))
+        with supervise([gunicorn]):
             threading.Event().wait()
 
 
-def settle_in() -> None:
+def preload_views() -> None:
     """Import all views, and keep the garbage collector from going through their libraries during a request."""
     for module in (settings.ROOT_URLCONF, "scipy.sparse", "scipy.special"):  # SciPy would wait until it is first used
         import_module(module)
@@ -78,11 +78,11 @@ def application() -> Any:
     """The WSGI application, with all views imported."""
     warnings.filterwarnings("ignore", "No directory at", UserWarning)
     handler = WSGIHandler()
-    settle_in()
+    preload_views()
     return handler
 
 
-def waitress_on(listener: socket.socket) -> Any:
+def create_waitress_server(listener: socket.socket) -> Any:
     """A waitress server for the socket, ready to `run()`."""
     tempfile.tempdir = str(settings.FILE_UPLOAD_TEMP_DIR)  # waitress spools uploads there, and /tmp is often small
     server: Any = create_server(

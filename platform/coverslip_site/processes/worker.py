@@ -23,10 +23,10 @@ ABANDONED_UPLOADS_SECONDS = 3600
 def main(broker_queues: list[str]) -> None:
     from celery.exceptions import SecurityWarning
 
+    from coverslip.jobs.claiming import HEARTBEAT_SECONDS
     from coverslip.jobs.models import Queue
     from coverslip.jobs.queue import GPU_WORKERS, WAKE_TASK
     from coverslip.jobs.retries import repeating, retry_during_outage
-    from coverslip.jobs.runner import HEARTBEAT_SECONDS
     from coverslip.jobs.workers import WorkerLoop
     from coverslip_site.celery import app
 
@@ -50,8 +50,8 @@ def main(broker_queues: list[str]) -> None:
     warnings.simplefilter("ignore", SecurityWarning)  # about running as root; a message here carries nothing
     limit_idle_transactions()
     on_stdin_closed(stop)
-    retry_during_outage(loop.show_life, math.inf)
-    with repeating(loop.show_life, HEARTBEAT_SECONDS), ExitStack() as stack:
+    retry_during_outage(loop.send_heartbeat, math.inf)
+    with repeating(loop.send_heartbeat, HEARTBEAT_SECONDS), ExitStack() as stack:
         for task, seconds in periodic_tasks:
             stack.enter_context(repeating(task, seconds))
         _run_celery_worker(loop.name, broker_queues)
@@ -61,11 +61,11 @@ def _periodic_tasks(runs_short_jobs: bool) -> list[tuple[Callable[[], object], f
     """The functions that a worker calls in the background, each with its interval in seconds."""
     from django.conf import settings
 
-    from coverslip.slides.uploads import clear_abandoned
+    from coverslip.slides.uploads import delete_abandoned_uploads
     from coverslip_ops.erasure.eraser import resume_erasures
-    from coverslip_ops.erasure.traces import CLOSING_SECONDS, let_go_of_erased_slides
-    from coverslip_ops.ingest.watched_folders import look_at_watched_folders
-    from training.measurements.count_cache import catch_up
+    from coverslip_ops.erasure.file_cleanup import CLOSE_INTERVAL_SECONDS, close_erased_slides
+    from coverslip_ops.ingest.watched_folders import scan_watched_folders
+    from training.measurements.count_cache import refresh_outdated_counts
     from training.rounds.automatic import start_due_rounds
     from training.versions.card_upgrade import queue_upgrades
 
@@ -73,13 +73,13 @@ def _periodic_tasks(runs_short_jobs: bool) -> list[tuple[Callable[[], object], f
     if runs_short_jobs:
         tasks += [
             (start_due_rounds, DUE_ROUNDS_SECONDS),
-            (catch_up, OBJECT_COUNTS_SECONDS),
+            (refresh_outdated_counts, OBJECT_COUNTS_SECONDS),
             (queue_upgrades, UPGRADES_SECONDS),
-            (look_at_watched_folders, settings.WATCH_SECONDS / 3),
-            (clear_abandoned, ABANDONED_UPLOADS_SECONDS),
-            (resume_erasures, CLOSING_SECONDS),
+            (scan_watched_folders, settings.WATCH_SECONDS / 3),
+            (delete_abandoned_uploads, ABANDONED_UPLOADS_SECONDS),
+            (resume_erasures, CLOSE_INTERVAL_SECONDS),
         ]
-    tasks.append((let_go_of_erased_slides, CLOSING_SECONDS))
+    tasks.append((close_erased_slides, CLOSE_INTERVAL_SECONDS))
     return tasks
 
 

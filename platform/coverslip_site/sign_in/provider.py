@@ -21,11 +21,11 @@ from django.views.decorators.http import require_GET, require_POST
 from coverslip.accounts.identity_provider import provider_name
 from coverslip.accounts.models import User
 from coverslip.accounts.passwords import confirm_password
-from coverslip.accounts.users import create_provider_user, digest_of
-from coverslip.audit.events import record
+from coverslip.accounts.users import create_provider_user, hash_secret
+from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
 from coverslip.projects.members import accept_invitation, open_invitations
-from coverslip.web.pages import render_message, user_of
+from coverslip.web.pages import render_message, request_user
 
 logger = logging.getLogger(__name__)
 # Raised when the provider is down or does not speak OpenID Connect. The errors of `requests` are OSErrors.
@@ -38,7 +38,7 @@ def start_sign_in(request: HttpRequest) -> HttpResponse:
     next_url: str | None = request.POST.get("next", "")
     if not url_has_allowed_host_and_scheme(next_url, request.get_host()):
         next_url = None
-    invitation_digest = digest_of(request.POST.get("invitation", ""))
+    invitation_digest = hash_secret(request.POST.get("invitation", ""))
     return _send_to_provider(request, AuthProcess.LOGIN, next_url, invitation=invitation_digest)
 
 
@@ -48,7 +48,7 @@ def change_connection(request: HttpRequest) -> HttpResponse:
 
     It asks for her password, which rules out guests and anybody who would be left with no way to sign in.
     """
-    user = user_of(request)
+    user = request_user(request)
     try:
         confirm_password(user, request.POST.get("password", ""))
     except CoverslipError as error:
@@ -58,7 +58,7 @@ def change_connection(request: HttpRequest) -> HttpResponse:
     with transaction.atomic():
         deleted, _ = SocialAccount.objects.filter(user=user).delete()
         if deleted:
-            record(user, "disconnected identity provider", user)
+            record_event(user, "disconnected identity provider", user)
     return redirect("account")
 
 
@@ -99,7 +99,7 @@ class ProviderAdapter(DefaultSocialAccountAdapter):
         token = sociallogin.account.extra_data.get("id_token", {})
         if token.get("sub") != sociallogin.account.uid:
             raise OAuth2Error("The ID token is missing, or is about somebody else than the user info.")
-        sociallogin.account.uid = digest_of(f"{token['iss']} {token['sub']}")
+        sociallogin.account.uid = hash_secret(f"{token['iss']} {token['sub']}")
         return sociallogin.user
 
     def pre_social_login(self, request: HttpRequest, sociallogin: SocialLogin) -> None:
@@ -126,9 +126,9 @@ def _connect_account(request: HttpRequest, sociallogin: SocialLogin) -> None:
     if request.user.pk != sociallogin.state["data"]["user"]:
         raise CoverslipError("You have been signed out meanwhile. Sign in and try again.")
     if not sociallogin.is_existing:
-        user = user_of(request)
+        user = request_user(request)
         sociallogin.connect(request, user)
-        record(user, "connected identity provider", user)
+        record_event(user, "connected identity provider", user)
     elif sociallogin.user != request.user:
         raise CoverslipError(f"That identity at {provider_name()} belongs to another account here. Ask a site admin.")
 

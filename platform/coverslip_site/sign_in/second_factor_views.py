@@ -20,7 +20,7 @@ from coverslip.accounts.models import User
 from coverslip.accounts.passwords import confirm_password
 from coverslip.accounts.throttling import LockedOut
 from coverslip.errors import CoverslipError
-from coverslip.web.pages import user_of
+from coverslip.web.pages import request_user
 from coverslip_site.sign_in.stages import SecondFactorSetUpStage
 
 
@@ -61,7 +61,7 @@ def set_up_required_factor(request: HttpRequest) -> HttpResponse:
 @require_http_methods(["GET", "POST"])
 def manage_second_factor(request: HttpRequest) -> HttpResponse:
     """The page on which a signed-in user adds or removes her second factor, or renews her recovery codes."""
-    user = user_of(request)
+    user = request_user(request)
     if not user.has_usable_password():
         return redirect("account")
     has_factor = second_factor.has_second_factor(user)

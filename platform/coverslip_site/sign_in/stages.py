@@ -14,7 +14,7 @@ from coverslip.accounts.models import User
 from coverslip.accounts.second_factor import has_second_factor
 from coverslip.accounts.sessions import ENDS_AT
 from coverslip.accounts.throttling import client_address
-from coverslip.audit.events import record
+from coverslip.audit.events import record_event
 from coverslip.web.pages import render_message
 
 
@@ -45,7 +45,9 @@ class AccountAdapter(DefaultAccountAdapter):
         """Record the sign-in and fix the time at which its session ends."""
         signal_kwargs = login["signal_kwargs"] or {}
         way = "identity provider" if "sociallogin" in signal_kwargs else "password"
-        record(user, "signed in", user, way=way, second_factor=has_second_factor(user), address=client_address(request))
+        record_event(
+            user, "signed in", user, way=way, second_factor=has_second_factor(user), address=client_address(request)
+        )
         ends_at = timezone.now() + timedelta(seconds=settings.SESSION_COOKIE_AGE)
         request.session[ENDS_AT] = ends_at.isoformat()
         request.session.clear_expired()

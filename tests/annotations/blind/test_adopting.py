@@ -8,14 +8,14 @@ from coverslip.imaging.raster import rasterize
 from coverslip.jobs.models import Job
 from tests.support.helpers import draw, train, work
 from training.methods.truth import UNKNOWN, Truth, to_targets
-from training.rounds.snapshots import dataset_of, take_snapshot
+from training.rounds.snapshots import build_dataset, take_snapshot
 
 REGION = [0, 0, 200, 100]
 
 
 def learnt(project):
     """What a round would take each pixel for."""
-    data = dataset_of(take_snapshot(project), project)
+    data = build_dataset(take_snapshot(project), project)
     return to_targets(Truth(data.train[0], data).codes(Window(0, 0, 400, 300)), data)
 
 

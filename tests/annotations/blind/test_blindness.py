@@ -3,7 +3,7 @@ import uuid
 
 from annotations.import_export.exporter import start_annotation_export
 from annotations.shapes.models import Revision
-from coverslip.jobs.runner import wait_for
+from coverslip.jobs.waiting import wait_for
 from coverslip.slides.models import Embargo
 from tests.support.helpers import add_slide, annotated_slide, at_once, draw, named, picture, train, work
 from training.rounds.snapshots import take_snapshot

@@ -5,8 +5,8 @@ import pytest
 import shapely
 
 from annotations.formats import coco, file_reader, file_writer, masks
-from annotations.formats.items import Frame, Item, Report, Sheet
 from annotations.formats.limits import Limits
+from annotations.formats.records import AnnotationItem, AnnotationSet, ShapeReport, SlideFrame
 from annotations.formats.repair import repair_items
 from coverslip.errors import CoverslipError
 from coverslip.imaging.coordinates import Window
@@ -15,7 +15,7 @@ from tests.annotations.formats.samples import NAME, SAMPLES, saved
 from tests.support.annotations.qupath_rules import load_as_qupath
 
 SQUARE = [[10, 10], [30.5, 10], [30.5, 30], [10, 30]]
-FRAME = Frame("slide.png", 700, 500, corner=(37, 61), planes=5)
+FRAME = SlideFrame("slide.png", 700, 500, corner=(37, 61), planes=5)
 NAMES = ["tinea", "Tumor: Positive", 'Hyphä "& <Co>', "菌丝", "007", ""]
 every_reader = pytest.mark.parametrize("name", SAMPLES)
 
@@ -105,24 +105,24 @@ def random_items(seed):
             ("line", shapely.LineString([(x, y), (x + 30, y + 9)])),
         ][random.integers(5)]
         plane = [None, 0, 1, 4][random.integers(4)] if seed % 2 else None
-        items.append(Item(kind, NAMES[random.integers(len(NAMES))], geometry, plane=plane))
-    return repair_items(items, lambda xy: xy, FRAME, Report())
+        items.append(AnnotationItem(kind, NAMES[random.integers(len(NAMES))], geometry, plane=plane))
+    return repair_items(items, lambda xy: xy, FRAME, ShapeReport())
 
 
 @pytest.mark.parametrize("file_format", file_writer.SUFFIXES)
 def test_what_is_written_is_read_back_the_same(tmp_path, file_format):
     path = tmp_path / f"slide{file_writer.SUFFIXES[file_format]}"
     for seed in range(40):
-        items, report = random_items(seed), Report()
+        items, report = random_items(seed), ShapeReport()
         if file_format == "coco":
-            coco.write(path, [Sheet(items, FRAME.name, (FRAME.width, FRAME.height), report=report)])
+            coco.write(path, [AnnotationSet(items, FRAME.name, (FRAME.width, FRAME.height), report=report)])
             lines, items = len(items), [item for item in items if item.kind != "line"]
             assert report.counts.total() == lines - len(items)
         else:
             file_writer.write(path, file_format, items, FRAME.corner, report)
         if file_format == "geojson":
             assert len(load_as_qupath(path)) == len(items), seed
-        back = file_reader.place(sheet := read(path), FRAME)
+        back = file_reader.place_on_slide(sheet := read(path), FRAME)
         assert [(each.kind, each.name, each.plane) for each in back] == [(e.kind, e.name, e.plane) for e in items], seed
         assert all(a.geometry.equals(b.geometry) for a, b in zip(items, back, strict=True)), seed
         assert sheet.report.sentences() == [], seed
@@ -138,7 +138,9 @@ def test_a_mask_is_read_back_with_every_pixel_in_its_class(tmp_path):
 
     for seed in range(6):
         random = np.random.default_rng(seed)
-        items = [Item("outline", name, random_area(random)) for name in ("tinea", "serum") * 3]
-        masks.write(tmp_path / "a.png", items, (FRAME.width, FRAME.height), masks.legend(["tinea", "serum"]), Report())
+        items = [AnnotationItem("outline", name, random_area(random)) for name in ("tinea", "serum") * 3]
+        masks.write(
+            tmp_path / "a.png", items, (FRAME.width, FRAME.height), masks.legend(["tinea", "serum"]), ShapeReport()
+        )
         [sheet] = file_reader.read(tmp_path / "a.png", Limits(), {"1": "tinea", "2": "serum"})
-        assert (painted(file_reader.place(sheet, FRAME)) == painted(items)).all(), seed
+        assert (painted(file_reader.place_on_slide(sheet, FRAME)) == painted(items)).all(), seed

@@ -8,8 +8,8 @@ import pytest
 import shapely
 
 from annotations.formats import file_reader, geojson
-from annotations.formats.items import Item
 from annotations.formats.limits import Limits
+from annotations.formats.records import AnnotationItem
 from annotations.import_export.converter import convert
 from annotations.shapes.geometry import to_geojson
 from coverslip_site.demo.stacks import make_stack
@@ -56,8 +56,8 @@ def test_the_rules_refuse_what_qupath_refuses(path, fault, rule):
 
 
 def test_a_class_keeps_its_colour_and_one_without_gets_the_same_in_every_file(path):
-    items = [Item("outline", name, TRIANGLE) for name in ("reviewed", "rejected", "ignore", "hypha", "spore")]
-    geojson.write(path, [Item("outline", "tinea", TRIANGLE, colour="#ffeb00"), *items])
+    items = [AnnotationItem("outline", name, TRIANGLE) for name in ("reviewed", "rejected", "ignore", "hypha", "spore")]
+    geojson.write(path, [AnnotationItem("outline", "tinea", TRIANGLE, colour="#ffeb00"), *items])
     own, *made_up = (loaded.colour for loaded in load_as_qupath(path))
     assert own == "#ffeb00"
     assert len(set(made_up)) == len(items)
@@ -79,7 +79,7 @@ def test_a_class_keeps_its_colour_and_one_without_gets_the_same_in_every_file(pa
     ],
 )
 def test_any_class_name_loads_and_comes_back_as_it_was(path, name, in_qupath):
-    geojson.write(path, [Item("outline", name, TRIANGLE)])
+    geojson.write(path, [AnnotationItem("outline", name, TRIANGLE)])
     assert [loaded.name for loaded in load_as_qupath(path)] == [in_qupath]
     assert [item.name for item in read_back(path)] == [name]
 
@@ -105,7 +105,7 @@ def test_a_class_without_a_colour_as_in_files_of_the_first_release_is_still_read
     ],
 )
 def test_an_area_that_qupath_would_refuse_is_mended_in_place(path, geometry, area):
-    geojson.write(path, [Item("outline", "tinea", geometry)])
+    geojson.write(path, [AnnotationItem("outline", "tinea", geometry)])
     [loaded] = load_as_qupath(path)
     assert loaded.geometry.area == pytest.approx(area, abs=0.1)
     assert geometry.convex_hull.buffer(0.05).covers(loaded.geometry)
@@ -113,16 +113,16 @@ def test_an_area_that_qupath_would_refuse_is_mended_in_place(path, geometry, are
 
 def test_a_sound_area_keeps_its_coordinates(path):
     outline = shapely.Polygon([(90_000.123, 50_000.456), (90_010.789, 50_000.001), (90_005, 50_020.5)])
-    geojson.write(path, [Item("outline", "tinea", outline)])
+    geojson.write(path, [AnnotationItem("outline", "tinea", outline)])
     assert load_as_qupath(path)[0].geometry == outline
 
 
 def test_odd_scores_planes_remarks_and_empty_shapes_load(path):
     items = [
-        Item("point", "tinea", shapely.Point(1, 2), score=math.nan, plane=0),
-        Item("line", "", shapely.LineString([(0, 0), (5, 5)]), score=np.float32(0.5), plane=3),
-        Item("box", "ignore", shapely.box(0, 0, 5, 5), remark="Disputed: tinea or serum"),
-        Item("point", "tinea", shapely.Point()),
+        AnnotationItem("point", "tinea", shapely.Point(1, 2), score=math.nan, plane=0),
+        AnnotationItem("line", "", shapely.LineString([(0, 0), (5, 5)]), score=np.float32(0.5), plane=3),
+        AnnotationItem("box", "ignore", shapely.box(0, 0, 5, 5), remark="Disputed: tinea or serum"),
+        AnnotationItem("point", "tinea", shapely.Point()),
     ]
     geojson.write(path, items, stacked=True, faint_spots=[{"score": 0.1, "geometry": to_geojson(TRIANGLE)}])
     assert [loaded.name for loaded in load_as_qupath(path)] == ["tinea", None, "ignore"]

@@ -9,11 +9,11 @@ import shapely
 from annotations.formats import file_reader, file_writer
 from annotations.formats.limits import Limits
 from annotations.formats.repair import EXACT_DECIMALS, repair_items
-from annotations.import_export.converter import convert, frame_of_slide_file
+from annotations.import_export.converter import convert, read_slide_frame
 from coverslip.errors import CoverslipError
 from coverslip.imaging.sources import Source
 from coverslip.slides.importer import import_slide
-from coverslip.slides.manifest import Row
+from coverslip.slides.manifest import ManifestRow
 from tests.annotations.formats.samples import ndpa_views, saved
 from tests.support.annotation_files import bring_in, shapes_of
 from tests.support.annotations.qupath_rules import load_as_qupath
@@ -77,7 +77,7 @@ def test_converting_keeps_the_areas(tmp_path, folder, file_format):
 
 
 def test_the_lookalike_and_ndpa_without_its_slide_are_refused(tmp_path, home):
-    aperio = frame_of_slide_file(next((SHARED / "slides").glob("*.svs")))
+    aperio = read_slide_frame(next((SHARED / "slides").glob("*.svs")))
     for path, frame, cause in [
         (LOOKALIKE, None, "a script wrote it"),
         (NDPA, None, "--slide"),
@@ -89,7 +89,7 @@ def test_the_lookalike_and_ndpa_without_its_slide_are_refused(tmp_path, home):
 
 
 def test_ndpa_lands_on_a_real_scan_by_its_offset_from_the_centre(tmp_path, home):
-    frame = frame_of_slide_file(SHARED / "slides" / "test3-DAPI-2-(387).ndpi")
+    frame = read_slide_frame(SHARED / "slides" / "test3-DAPI-2-(387).ndpi")
     pin = f'<annotation type="pin"><x>{12_538_720 + 228_175}</x><y>{-96_063 - 456_350}</y></annotation>'
     convert(saved(tmp_path, "a.ndpa", ndpa_views(pin)), tmp_path / "a.xml", "asap", frame=frame)
     assert items_in(tmp_path / "a.xml")[0].geometry.coords[0] == pytest.approx((1984 + 1000, 2432 - 2000), abs=0.01)
@@ -97,7 +97,7 @@ def test_ndpa_lands_on_a_real_scan_by_its_offset_from_the_centre(tmp_path, home)
 
 def test_ndpa_lands_on_a_scan_that_is_kept_as_a_stack_of_planes(project, tmp_path):
     scan = SHARED / "slides" / "test3-DAPI-2-(387).ndpi"
-    slide = import_slide(project=project, source=Source(scan), row=Row(), by=None)[0]
+    slide = import_slide(project=project, source=Source(scan), row=ManifestRow(), by=None)[0]
     project.slides.update(planes=3, pixels_file="pyramid.stack")
     pin = '<annotation type="pin"><x>12538720</x><y>-96063</y></annotation>'
     bring_in(project, saved(tmp_path, f"{scan.name}.ndpa", ndpa_views(pin)), mapping="*=tinea")

@@ -10,8 +10,8 @@ import shapely
 from PIL import ExifTags, Image
 
 from annotations.formats import file_reader
-from annotations.formats.items import Frame
 from annotations.formats.limits import Limits
+from annotations.formats.records import SlideFrame
 from annotations.import_export.converter import convert
 from coverslip.errors import CoverslipError
 from tests.annotations.formats import samples
@@ -114,7 +114,7 @@ def test_a_negative_region_cuts_only_its_own_layer(read):
 
 def test_a_file_drawn_at_another_pixel_size_is_remarked_on(read):
     sheet = read("a.xml", samples.aperio([SQUARE]))
-    file_reader.place(sheet, Frame("a.svs", 500, 500, mpp=0.5))
+    file_reader.place_on_slide(sheet, SlideFrame("a.svs", 500, 500, mpp=0.5))
     assert "drawn at 0.25 µm to a pixel and a.svs has 0.5" in sheet.report.sentences()[0]
 
 

@@ -9,7 +9,7 @@ from PIL import Image
 
 from annotations.formats import file_reader
 from annotations.formats.limits import Limits
-from annotations.import_export.converter import convert, frame_of_slide_file, start_conversion
+from annotations.import_export.converter import convert, read_slide_frame, start_conversion
 from annotations.import_export.exporter import start_annotation_export
 from annotations.import_export.importer import start_annotation_import
 from annotations.labels.answers import label_shape
@@ -17,7 +17,7 @@ from annotations.shapes.editing import save_shape
 from annotations.shapes.models import Revision
 from coverslip.errors import CoverslipError
 from coverslip.imaging.reader import SlideReader
-from coverslip.jobs.runner import wait_for
+from coverslip.jobs.waiting import wait_for
 from coverslip.projects.lifecycle import create_project
 from coverslip.slides.models import Slide
 from tests.support.annotation_files import areas, bring_in, feature, send_out, shapes_of, write
@@ -322,7 +322,7 @@ def test_an_export_keeps_what_somebody_had_under_its_name(project, slide, cast, 
 
 def test_converting_moves_between_qupaths_corner_and_the_images(home, tmp_path, monkeypatch):
     monkeypatch.setattr(SlideReader, "bounds", (20, 30, 380, 270))  # as of an MRXS scan
-    frame = frame_of_slide_file(save_png(tmp_path / "a.png", picture(400, 300)))
+    frame = read_slide_frame(save_png(tmp_path / "a.png", picture(400, 300)))
     write(tmp_path / "a.json", feature("tinea", shapely.box(1, 2, 50, 60)))
     for source, out, file_format, corner in (
         ("a.json", "b.xml", "asap", (21, 32)),
@@ -335,7 +335,7 @@ def test_converting_moves_between_qupaths_corner_and_the_images(home, tmp_path, 
 def test_converting_never_replaces_a_camera_image_that_is_its_slide(home, tmp_path):
     image = save_png(tmp_path / "a.png", picture(400, 300))
     with pytest.raises(CoverslipError, match="would replace"):
-        convert(write(tmp_path / "a.json"), image, "asap", frame=frame_of_slide_file(image))
+        convert(write(tmp_path / "a.json"), image, "asap", frame=read_slide_frame(image))
 
 
 def test_converting_without_its_slide_does_not_shift_the_shapes_of_an_mrxs_silently(tmp_path):

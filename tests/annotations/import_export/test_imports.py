@@ -15,20 +15,22 @@ from annotations.import_export import staging
 from annotations.import_export import undo as undoing
 from annotations.import_export.importer import start_annotation_import
 from annotations.import_export.models import AnnotationImport
-from annotations.import_export.undo import start_undoing
+from annotations.import_export.undo import start_import_undo
 from annotations.labels.answers import label_shape
 from annotations.shapes.editing import save_shape
 from annotations.shapes.models import Revision, Shape
 from coverslip.errors import CoverslipError
+from coverslip.jobs.claiming import claim
 from coverslip.jobs.models import Job
 from coverslip.jobs.queue import cancel, retry
-from coverslip.jobs.recovery import sweep
-from coverslip.jobs.runner import Run, claim, wait_for
+from coverslip.jobs.recovery import recover_stale_jobs
+from coverslip.jobs.runner import Run
+from coverslip.jobs.waiting import wait_for
 from coverslip_ops.erasure.eraser import erase
 from tests.support.annotation_files import areas, bring_in, feature, write
 from tests.support.helpers import add_slide, draw, picture, work
 from training.methods.sameness import once_each
-from training.rounds.snapshots import dataset_of, take_snapshot
+from training.rounds.snapshots import build_dataset, take_snapshot
 
 
 @pytest.fixture
@@ -58,7 +60,7 @@ def meanwhile(monkeypatch):
 
 
 def undo(result):
-    return wait_for(start_undoing(batch=AnnotationImport.objects.get(pk=result["import"]), by=None)).result
+    return wait_for(start_import_undo(batch=AnnotationImport.objects.get(pk=result["import"]), by=None)).result
 
 
 def test_others_draw_during_an_import_and_then_get_all_of_it(project, slide, five, cast, signed_in, meanwhile):
@@ -196,7 +198,7 @@ def test_a_stalled_worker_that_wakes_leaves_its_replacements_shapes_alone(projec
     start_annotation_import(project=project, paths=[str(five)], by=None)
     stalled = Run(claim(Job.objects.all()))
     Job.objects.update(heartbeat_at=timezone.now() - timedelta(hours=1))
-    sweep()
+    recover_stale_jobs()
     meanwhile(stalled.execute)
     work()
     assert len(areas(slide)) == 5
@@ -208,6 +210,6 @@ def test_an_object_in_several_peoples_files_counts_once_whoever_imports_them(pro
         neighbours = (shapely.box(left + shift, 0, left + shift + 20, 20) for left in (0, 8))
         write(tmp_path / folder / "first.geojson", *(feature("tinea", each) for each in neighbours))
     assert [bring_in(project, tmp_path / folder)["shapes"] for folder in ("together", "later")] == [4, 2]
-    marks = dataset_of(take_snapshot(project), project).train[0].marks
+    marks = build_dataset(take_snapshot(project), project).train[0].marks
     assert len(once_each(marks, ["tinea"], "")) == 2
     assert len({mark.author for mark in marks}) == 3  # so that where they disagree, it is unknown

@@ -8,12 +8,12 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from annotations.import_export.exporter import start_annotation_export
-from annotations.import_export.importer import new_import
+from annotations.import_export.importer import create_import
 from annotations.labels.answers import label_slide
 from coverslip.accounts.models import User
 from coverslip.accounts.users import create_token
 from coverslip.audit import trail
-from coverslip.audit.events import ACTIVITY_INTERVAL, note, record, sittings
+from coverslip.audit.events import ACTIVITY_INTERVAL, recent_activity, record_activity, record_event
 from coverslip.audit.models import Event
 from studies.design.stages import close_study
 from tests.support.helpers import add_slide, annotated_slide, draw, picture, train, work
@@ -60,8 +60,8 @@ def test_it_says_who_viewed_changed_exported_and_promoted_what(project, cast, si
 
 def test_a_stream_without_a_person_is_noted_once_too(project, cast, slide, signed_in):
     for _ in range(2):
-        sittings.clear()
-        note(None, "viewed slide", slide)
+        recent_activity.clear()
+        record_activity(None, "viewed slide", slide)
     assert told(signed_in(cast.admin), project, kind="viewed") == [(None, "Viewed the slide first.png.")]
 
 
@@ -75,9 +75,9 @@ def test_tiles_through_a_token_are_noted_once_a_sitting(project, cast, slide):
         return views.count(), any("audit_event" in each["sql"] for each in made)
 
     assert [fetch_a_tile(), fetch_a_tile()] == [(1, True), (1, False)]
-    sittings.clear()  # as in another process
+    recent_activity.clear()  # as in another process
     assert fetch_a_tile() == (1, True)
-    sittings.clear()
+    recent_activity.clear()
     views.update(at=timezone.now() - ACTIVITY_INTERVAL)
     assert fetch_a_tile() == (2, True)
 
@@ -87,7 +87,7 @@ def test_pages_and_the_table_hold_each_event_once_even_at_the_same_instant(proje
     slides, admin = [add_slide(project, f"s{at}", picture(30, 30)) for at in range(3)], signed_in(cast.admin)
     for action in ("viewed slide", "changed slide") * 2:
         for slide in slides:
-            record(cast.annotator, action, slide)
+            record_event(cast.annotator, action, slide)
     Event.objects.update(at=timezone.now())
     ids, counts, url = [], set(), f"/api/projects/{project.pk}/audit/?person={cast.annotator.pk}&page_size=5"
     while url:
@@ -118,7 +118,7 @@ def test_an_admin_who_reads_blind_learns_nothing_from_the_trail_from_jobs_or_fro
     draw(slide, cast.annotator, "tinea", (100, 100, 160, 130))
     admin, colleague = signed_in(cast.admin), User.objects.create_superuser("root")
     earlier = [start_annotation_export(project=project, file_format="geojson", by=cast.admin)]
-    new_import(project=project, paths=["MARK-file.geojson"], by=colleague)
+    create_import(project=project, paths=["MARK-file.geojson"], by=colleague)
     study = opened(project, [slide], [cast.admin, "Outside"])
     earlier.append(start_annotation_export(project=project, file_format="geojson", by=colleague))
     own = start_annotation_export(project=project, file_format="geojson", by=cast.admin)

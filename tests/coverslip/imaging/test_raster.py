@@ -4,7 +4,7 @@ import shapely
 from PIL import Image
 
 from coverslip.imaging.coordinates import Window, resample
-from coverslip.imaging.raster import polygons_of, rasterize, simplified, trace, write_mask
+from coverslip.imaging.raster import rasterize, simplified, trace, valid_polygons, write_mask
 
 
 def painted(geometries, window):
@@ -18,7 +18,7 @@ def painted(geometries, window):
 @pytest.mark.parametrize("seed", range(5))
 def test_a_pixel_is_inside_exactly_when_its_centre_is(seed):
     rng = np.random.default_rng(seed)
-    outline = shapely.MultiPolygon(polygons_of(shapely.Polygon(rng.uniform(-20, 140, (12, 2)))))
+    outline = shapely.MultiPolygon(valid_polygons(shapely.Polygon(rng.uniform(-20, 140, (12, 2)))))
     outline -= shapely.Point(60, 50).buffer(9)
     window = Window(3.3, -7.1, 61, 47, 1.7)
     x, y = np.meshgrid(3.3 + 1.7 * (np.arange(61) + 0.5), -7.1 + 1.7 * (np.arange(47) + 0.5))

@@ -4,9 +4,10 @@ import pyvips
 import tifffile
 from PIL import Image
 
+from coverslip.imaging.conversion.preparation import prepare
 from coverslip.imaging.coordinates import Window
-from coverslip.imaging.preparation import prepare
-from coverslip.imaging.reader import SlideReader, UnreadableSlide, open_slide
+from coverslip.imaging.errors import UnreadableSlide
+from coverslip.imaging.reader import SlideReader, open_slide
 from coverslip.imaging.sources import Source, find_sources
 from coverslip.imaging.tissue import detect_tissue
 from coverslip.slides.importer import open_source

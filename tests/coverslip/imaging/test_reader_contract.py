@@ -12,9 +12,9 @@ from PIL import Image
 from coverslip.imaging.backends.protocol import FastPlaneSource, JpegTileSource, Level, SlideBackend
 from coverslip.imaging.backends.registry import open_backend
 from coverslip.imaging.conversion.pyramid_writer import write_pyramid
+from coverslip.imaging.conversion.stack_writer import Plane, all_in_focus, write_stack
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.reader import SlideReader
-from coverslip.imaging.stacks import Plane, all_in_focus, write_stack
 from coverslip.imaging.tile_pyramid import TilePyramid
 from coverslip.imaging.tissue import detect_tissue
 from tests.support.helpers import DARK, GLASS, PINK, picture

@@ -3,13 +3,13 @@ import pytest
 import tifffile
 from PIL import Image
 
-from coverslip.imaging import stacks
-from coverslip.imaging.conversion import pyramid_writer
+from coverslip.imaging.conversion import pyramid_writer, stack_writer
+from coverslip.imaging.conversion.preparation import prepare
+from coverslip.imaging.conversion.tiff_pages import UnclearPages
 from coverslip.imaging.coordinates import Window
-from coverslip.imaging.preparation import prepare
-from coverslip.imaging.reader import UnreadableSlide, open_slide
+from coverslip.imaging.errors import UnreadableSlide
+from coverslip.imaging.reader import open_slide
 from coverslip.imaging.sources import Source
-from coverslip.imaging.tiff_planes import UnclearPages
 from tests.support.helpers import PINK, SHARED, picture, save_png, save_pyramid
 from tests.support.scans import DESCRIPTION
 from tests.support.stacks import flat_planes, focal_series, save_imagej, save_ndpi, save_pages
@@ -90,12 +90,12 @@ def test_what_is_read_of_a_stack_is_sharp_everywhere(tmp_path, opened):
 
 
 def test_a_large_stack_has_no_seams_and_gets_levels(tmp_path, opened, monkeypatch):
-    monkeypatch.setattr(stacks, "BLOCK_PX", 256)
+    monkeypatch.setattr(stack_writer, "BLOCK_PX", 256)
     monkeypatch.setattr(pyramid_writer, "OVERVIEW_PX", 100)
     monkeypatch.setattr(pyramid_writer, "UNCOMPRESSED_PIXELS", 100)
     stack = focal_series(703, 601)[1]
     reader = opened(save_imagej(tmp_path / "a.tif", stack))
-    assert np.abs(reader.read(Window(0, 0, 703, 601))[..., 0].astype(int) - stacks.all_in_focus(stack)).max() <= 1
+    assert np.abs(reader.read(Window(0, 0, 703, 601))[..., 0].astype(int) - stack_writer.all_in_focus(stack)).max() <= 1
     shrunk = stack[:, :592, :688].reshape(3, 37, 16, 43, 16).mean(axis=(2, 4))
     assert reader.size_at(16) == (43, 37)
     assert np.abs(reader.read_planes(Window(0, 0, 43, 37, 16)) - shrunk).max() <= 1

@@ -7,9 +7,10 @@ import pyvips
 import tifffile
 from PIL import Image, ImageCms
 
+from coverslip.imaging.conversion.preparation import prepare
 from coverslip.imaging.coordinates import Window
-from coverslip.imaging.preparation import prepare
-from coverslip.imaging.reader import SlideReader, UnreadableSlide
+from coverslip.imaging.errors import UnreadableSlide
+from coverslip.imaging.reader import SlideReader
 from coverslip.imaging.sources import Source
 from coverslip.imaging.tile_pyramid import TilePyramid, open_pyramid
 from tests.support.helpers import DARK, PINK, SHARED, picture, save_pyramid

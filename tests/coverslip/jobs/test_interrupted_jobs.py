@@ -9,11 +9,12 @@ import pytest
 from django.utils import timezone
 
 from annotations.import_export.jobs import CONVERT_ANNOTATIONS
+from coverslip.jobs.claiming import claim
 from coverslip.jobs.kinds import JobKind
 from coverslip.jobs.models import Job, Queue
 from coverslip.jobs.queue import submit
-from coverslip.jobs.recovery import sweep
-from coverslip.jobs.runner import Run, claim
+from coverslip.jobs.recovery import recover_stale_jobs
+from coverslip.jobs.runner import Run
 from coverslip.jobs.transfer import offer_download, output_folder
 from coverslip.storage.files import guarding_writes
 from tests.support.helpers import work
@@ -32,7 +33,7 @@ def die(*given, **options):
 
 def take_back_all_jobs():
     Job.objects.update(heartbeat_at=timezone.now() - timedelta(minutes=5))
-    sweep()
+    recover_stale_jobs()
 
 
 def downloaded(job):

@@ -8,11 +8,14 @@ from django.utils import timezone
 
 from coverslip.errors import CoverslipError
 from coverslip.jobs.batches import Batch
+from coverslip.jobs.claiming import claim
+from coverslip.jobs.interruptions import Stopped
 from coverslip.jobs.kinds import JobKind
 from coverslip.jobs.models import Job, Queue, Worker
-from coverslip.jobs.queue import cancel, jobs_for, retry, submit
-from coverslip.jobs.recovery import sweep
-from coverslip.jobs.runner import Piece, Run, Stopped, claim, wait_for
+from coverslip.jobs.queue import cancel, claimable_jobs, retry, submit
+from coverslip.jobs.recovery import recover_stale_jobs
+from coverslip.jobs.runner import Piece, Run
+from coverslip.jobs.waiting import wait_for
 from coverslip.jobs.workers import WorkerLoop
 from coverslip.storage.files import write_json
 from tests.support.helpers import at_once, work
@@ -46,12 +49,12 @@ def run_steps(run, arguments):
             case "write":
                 write_json(run.job.folder / "result.json", {})
             case "give way":
-                run.give_way()
+                run.postpone_for_urgent_jobs()
             case "report":
                 run.report(0.5, "Half way")
             case "share out":
                 pieces = enumerate(arguments["pieces"])
-                run.share_out(STEPS, [Piece(f"Piece {at}", {"steps": [each]}, 0.4) for at, each in pieces])
+                run.run_pieces(STEPS, [Piece(f"Piece {at}", {"steps": [each]}, 0.4) for at, each in pieces])
     return {"finished": True}
 
 
@@ -67,7 +70,7 @@ def state_of(job):
 
 def lose_heartbeat():
     Job.objects.update(heartbeat_at=timezone.now() - timedelta(minutes=5))
-    sweep()
+    recover_stale_jobs()
 
 
 def test_a_command_runs_its_own_job_when_no_worker_is_alive(ask):
@@ -158,7 +161,7 @@ def test_after_an_outage_living_workers_get_time_to_renew_their_heartbeats(ask, 
     states = []
     for second in (1000, 1003, 1300, 1303, 1306):
         monkeypatch.setattr("coverslip.jobs.workers.time", SimpleNamespace(time=lambda now=second: now))
-        lane.show_life()
+        lane.send_heartbeat()
         states.append(state_of(job))
     assert states == ["running"] * 4 + ["queued"]
 
@@ -166,11 +169,14 @@ def test_after_an_outage_living_workers_get_time_to_renew_their_heartbeats(ask, 
 def test_a_job_that_wants_a_gpu_is_left_to_such_a_worker_only_while_one_is_alive(ask, monkeypatch):
     monkeypatch.setattr("coverslip.devices._in_use", None)  # an earlier test may have run a network in this process
     network, forest = ask(wants_gpu=True), ask()
-    assert set(jobs_for([Queue.SHORT])) == {network, forest}
-    WorkerLoop([Queue.TRAIN], gpu=True).show_life()
-    assert (set(jobs_for([Queue.SHORT])), set(jobs_for([Queue.SHORT], gpu=True))) == ({forest}, {network, forest})
+    assert set(claimable_jobs([Queue.SHORT])) == {network, forest}
+    WorkerLoop([Queue.TRAIN], gpu=True).send_heartbeat()
+    assert (set(claimable_jobs([Queue.SHORT])), set(claimable_jobs([Queue.SHORT], gpu=True))) == (
+        {forest},
+        {network, forest},
+    )
     Worker.objects.update(seen_at=timezone.now() - timedelta(minutes=5))
-    assert set(jobs_for([Queue.SHORT])) == {network, forest}
+    assert set(claimable_jobs([Queue.SHORT])) == {network, forest}
 
 
 def test_long_work_steps_back_for_urgent_work(ask):

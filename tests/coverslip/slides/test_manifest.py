@@ -6,13 +6,13 @@ import openpyxl
 import pytest
 
 from coverslip.errors import CoverslipError
-from coverslip.slides.manifest import Row, read_manifest
+from coverslip.slides.manifest import ManifestRow, read_manifest
 from coverslip.tables.writer import write_table
 
 CLEAN = "file,case,split,label,lab,mpp\na.png,007,train,positive,Münster,0.25\nb.png,008,test,,,\n"
 EXPECTED = {
-    "a.png": Row("a.png", "007", "train", "positive", "Münster", mpp=0.25),
-    "b.png": Row("b.png", "008", "test"),
+    "a.png": ManifestRow("a.png", "007", "train", "positive", "Münster", mpp=0.25),
+    "b.png": ManifestRow("b.png", "008", "test"),
 }
 
 

@@ -2,8 +2,8 @@
 
 from coverslip.jobs.models import Job
 from coverslip.references import slide_reference
-from coverslip.slides.importer import describe_slide
-from coverslip.slides.manifest import Row
+from coverslip.slides.details import update_slide_from_row
+from coverslip.slides.manifest import ManifestRow
 from coverslip.slides.models import Embargo
 from coverslip.slides.names import with_names
 
@@ -28,6 +28,6 @@ def test_only_those_who_may_see_a_slide_read_its_name(slide, cast):
 
 def test_a_renamed_case_has_its_new_name_and_an_erased_slide_only_its_number(slide, cast):
     former = slide.case.reference
-    describe_slide(slide=slide, row=Row(case="P1"), by=cast.admin)
+    update_slide_from_row(slide=slide, row=ManifestRow(case="P1"), by=cast.admin)
     assert with_names({former: [slide_reference(0)]}, cast.admin) == {"P1": ["[erased slide 0]"]}
     assert with_names(former, cast.outsider) == "[hidden case]"

@@ -11,8 +11,8 @@ from PIL import Image
 from coverslip.accounts.models import User
 from coverslip.imaging.sources import Source
 from coverslip.slides.importer import import_slide
-from coverslip.slides.manifest import Row
-from coverslip.slides.tiles import layout_of
+from coverslip.slides.manifest import ManifestRow
+from coverslip.slides.tiles import tile_layout
 from tests.support.helpers import PINK, picture
 from tests.support.scans import save_svs
 
@@ -20,7 +20,7 @@ from tests.support.scans import save_svs
 @pytest.fixture
 def scan(project, tmp_path):
     source = Source(save_svs(tmp_path / "a.svs", picture(1000, 700)))
-    return import_slide(project=project, source=source, row=Row(), by=None)[0]
+    return import_slide(project=project, source=source, row=ManifestRow(), by=None)[0]
 
 
 def change_password(user, scan):
@@ -66,7 +66,7 @@ def test_one_persons_access_is_not_anothers(scan, cast, signed_in):
 
 def test_tiles_have_the_size_that_the_layout_states_and_end_with_the_slide(scan, cast, signed_in):
     client, tiles = signed_in(cast.annotator), f"/api/slides/{scan.pk}/tiles/"
-    assert layout_of(scan)["tileSize"] == 240
+    assert tile_layout(scan)["tileSize"] == 240
     for tile in ("0/1/1/", "0/4/2/", "3/0/0/"):
         image = Image.open(io.BytesIO(client.get(tiles + tile).content))
         assert (image.size, image.getpixel((20, 20))) == ((240, 240), pytest.approx(PINK, abs=2))

@@ -9,10 +9,11 @@ import pytest
 
 from coverslip.stats import roc
 from coverslip.stats.analysis import analyse
+from coverslip.stats.answer_scale import Layout
 from coverslip.stats.consensus import median, plurality
 from coverslip.stats.dawid_skene import dawid_skene
 from coverslip.stats.intervals import clopper_pearson
-from coverslip.stats.loading import Layout, load_study
+from coverslip.stats.loading import load_study
 from coverslip.stats.readers import wald
 from coverslip.stats.study import Question, Study, Vote
 from tests.support.helpers import SHARED

@@ -6,7 +6,7 @@ import pytest
 from coverslip.stats import roc
 from coverslip.stats.accuracy import JudgedReads
 from coverslip.stats.coefficients import krippendorff_alpha
-from coverslip.stats.comparison import paired_differences, verdict_on
+from coverslip.stats.comparison import measure_verdict, paired_differences
 from coverslip.stats.model_performance import ModelOutput
 from coverslip.stats.panel import Panel
 from coverslip.stats.power import power
@@ -66,7 +66,7 @@ def test_the_predicted_power_is_how_often_the_verdict_passes(random):
         gaps = paired_differences(
             JudgedReads(panel, reads, model, truth), JudgedReads(panel, reads, panel.votes.answer, truth)
         )
-        passed += verdict_on(gaps["accuracy"], 0.05)[0] == "non-inferior"
+        passed += measure_verdict(gaps["accuracy"], 0.05)[0] == "non-inferior"
     assert power(cases=200, readers=5, endpoint="accuracy") == pytest.approx(passed / 300, abs=0.08)
 
 

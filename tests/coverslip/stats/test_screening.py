@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from coverslip.stats.screening import supported_threshold, thresholds_from_others
+from coverslip.stats.screening import leave_group_out_thresholds, supported_threshold
 
 
 @pytest.mark.parametrize(("sensitivity", "needed"), [(0.98, 149), (0.99, 299), (0.995, 598)])
@@ -18,7 +18,7 @@ def test_more_positives_allow_as_many_misses_as_the_binomial_does():
 
 def test_a_threshold_fixed_beforehand_knows_nothing_of_its_own_case():
     scores, positive = np.array([0.2, 0.3, 0.6, 0.9, 0.1]), np.array([True, True, True, True, False])
-    assert thresholds_from_others(scores, positive, np.array([0, 0, 1, 2, 3]), 0.99).tolist() == [
+    assert leave_group_out_thresholds(scores, positive, np.array([0, 0, 1, 2, 3]), 0.99).tolist() == [
         0.6,
         0.6,
         0.2,

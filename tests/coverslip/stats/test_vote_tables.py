@@ -5,7 +5,8 @@ import openpyxl
 import pytest
 
 from coverslip.errors import CoverslipError
-from coverslip.stats.loading import Layout, load_study
+from coverslip.stats.answer_scale import Layout
+from coverslip.stats.loading import load_study
 from coverslip.stats.study import NOT_CLASSIFIABLE
 
 LONG = """case,reader,answer

@@ -1,5 +1,5 @@
 from coverslip.storage.checksums import read_checksums, record_checksums
-from coverslip.storage.files import sha256_of
+from coverslip.storage.files import file_sha256
 
 
 def fill(folder, *names):
@@ -13,7 +13,7 @@ def test_caches_and_scratch_files_get_no_hash(tmp_path):
     record_checksums(tmp_path)
     record_checksums(tmp_path)
     assert read_checksums(tmp_path) == {
-        name: sha256_of(tmp_path / name) for name in ("original/.scan.svs", "original/cache/part")
+        name: file_sha256(tmp_path / name) for name in ("original/.scan.svs", "original/cache/part")
     }
 
 
@@ -28,6 +28,6 @@ def test_renewing_some_hashes_does_not_accept_damage_to_the_rest(tmp_path):
     assert read_checksums(tmp_path) == {
         "weights": before["weights"],
         "pictures-too": before["pictures-too"],
-        "card": sha256_of(tmp_path / "card"),
+        "card": file_sha256(tmp_path / "card"),
         "pictures/1": before["pictures/0"],
     }

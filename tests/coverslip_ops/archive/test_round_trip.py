@@ -12,15 +12,15 @@ from annotations.shapes.models import Revision
 from coverslip.accounts.models import Token, User
 from coverslip.errors import CoverslipError
 from coverslip.jobs.queue import retry
-from coverslip.jobs.runner import wait_for
+from coverslip.jobs.waiting import wait_for
 from coverslip.projects.models import Invitation
-from coverslip_ops.archive.contents import CARRIED, FOLDERS, carried_columns, rows_of, table_model
+from coverslip_ops.archive.contents import CARRIED, FOLDERS, carried_columns, project_rows, table_model
 from coverslip_ops.archive.exporter import start_project_export
 from coverslip_ops.archive.folders import archived_files
 from coverslip_ops.ingest.slide_import import start_slide_import
 from studies.design.models import Reader
 from studies.design.stages import close_study
-from studies.reports.study_data import plain_data
+from studies.reports.study_data import to_stats_study
 from tests.support.archives import archive_of, import_archive, members_of
 from tests.support.helpers import add_slide, annotated_slide, class_id, draw, named, picture, train, work
 from tests.support.studies import by_link, labelled_slides, opened, reading_of, vote
@@ -36,7 +36,7 @@ ID = re.compile(
 
 def without_ids(project):
     """All rows and stored JSON, with each id in them replaced by its row's place among the project's own."""
-    rows = {table: list(rows_of(table, project).values(*carried_columns(table))) for table in CARRIED}
+    rows = {table: list(project_rows(table, project).values(*carried_columns(table))) for table in CARRIED}
     rows["projects.project"][0]["name"] = ""
     first_revisions = {row["shape"]: place for place, row in reversed(list(enumerate(rows["annotations.revision"])))}
     rows["annotations.shape"].sort(key=lambda row: first_revisions[row["id"]])
@@ -46,7 +46,7 @@ def without_ids(project):
     rows["files"] = [
         [name, json.loads(path.read_bytes()) if path.suffix == ".json" else path.stat().st_size]
         for table in FOLDERS
-        for row in rows_of(table, project)
+        for row in project_rows(table, project)
         for name, path in sorted(archived_files(table, row))
     ]
     text = {table: json.dumps(own, default=str, indent=0, sort_keys=True) for table, own in rows.items()}
@@ -56,14 +56,14 @@ def without_ids(project):
 
 
 def test_a_copy_in_the_same_installation_has_everything_under_ids_of_its_own(busy, cast, signed_in, tmp_path):
-    assert [table for table in CARRIED if not rows_of(table, busy).exists()] == []
+    assert [table for table in CARRIED if not project_rows(table, busy).exists()] == []
     before, archive = without_ids(busy), archive_of(busy, tmp_path / "a.zip")
     copy = import_archive(archive)
     again = import_archive(archive_of(copy, tmp_path / "b.zip"), "Copy of the copy")
     for each in (busy, copy, again):
         for table, lines in without_ids(each).items():
             assert lines == before[table], table
-    assert plain_data(copy.studies.last()).votes == plain_data(busy.studies.last()).votes != []
+    assert to_stats_study(copy.studies.last()).votes == to_stats_study(busy.studies.last()).votes != []
     blind = Revision.objects.filter(slide__project=copy, shape__layer__isnull=False)
     assert (blind.count(), blind.shared().count()) == (2, 0)
     assert corrections_since_last_round(copy) == corrections_since_last_round(busy) > 0
@@ -89,7 +89,7 @@ def test_a_copy_in_the_same_installation_has_everything_under_ids_of_its_own(bus
         "studies": "studies.study",
         "assignments": "annotations.assignment",
     }.items():
-        pages += [f"/{kind}/{row.pk}/" for row in rows_of(table, copy)]
+        pages += [f"/{kind}/{row.pk}/" for row in project_rows(table, copy)]
     pages += [f"/slides/{copy.slides.first().pk}/", f"/api/versions/{copy.versions.last().pk}/mistakes/0/"]
     assert [page for page in pages if boss.get(page).status_code != 200] == []
     third = train(copy)
@@ -206,11 +206,13 @@ def test_no_admin_gets_at_hidden_votes_or_blind_outlines_through_an_archive(proj
 def test_an_archive_of_the_first_format_still_opens(home):
     """If a change to the models breaks this, raise the format and convert the older rows. The file stays."""
     copy = import_archive(Path(__file__).with_name("format-1.zip"))
-    assert [table for table in CARRIED if not rows_of(table, copy).exists()] == []
+    assert [table for table in CARRIED if not project_rows(table, copy).exists()] == []
     assert Revision.objects.live().filter(slide__project=copy).count() == 9
-    assert not rows_of("training.prediction", copy).filter(call="negative").exists(), "until they are checked again"
+    assert not project_rows("training.prediction", copy).filter(call="negative").exists(), (
+        "until they are checked again"
+    )
     assert not copy.versions.filter(has_call_rule=True).exists()
-    assert [vote.answer[0] for vote in plain_data(copy.studies.last()).votes] == list("ppnp")
+    assert [vote.answer[0] for vote in to_stats_study(copy.studies.last()).votes] == list("ppnp")
     assert train(copy).gate["comparisons"][0]["before"] > 0.9
 
 

@@ -10,8 +10,10 @@ import pytest
 from annotations.shapes.models import Revision
 from coverslip.accounts.models import User
 from coverslip.errors import CoverslipError
+from coverslip.jobs.claiming import claim
 from coverslip.jobs.models import Job
-from coverslip.jobs.runner import Run, claim, wait_for
+from coverslip.jobs.runner import Run
+from coverslip.jobs.waiting import wait_for
 from coverslip.projects.models import Project, ShapeClass
 from coverslip_ops.archive import importer
 from tests.support.archives import archive_of, import_archive, members_of, repacked

@@ -12,7 +12,7 @@ import pytest
 from coverslip.audit.models import Event
 from coverslip.errors import CoverslipError
 from coverslip.storage.checksums import record_checksums
-from coverslip.storage.files import sha256_of
+from coverslip.storage.files import file_sha256
 from coverslip_ops.backup import backup, database_snapshot
 from coverslip_ops.backup.backup import back_up
 from coverslip_ops.backup.restore import check_backup
@@ -96,7 +96,7 @@ def test_a_copy_of_sqlite_is_whole_and_has_what_was_saved_meanwhile(tmp_path, mo
 
 def test_a_prediction_that_goes_after_the_snapshot_is_in_the_backup(small, target, monkeypatch):
     prediction = small.slides.first().predictions.get()
-    hashes = {sha256_of(path) for path in prediction.folder.rglob("*") if path.is_file()}
+    hashes = {file_sha256(path) for path in prediction.folder.rglob("*") if path.is_file()}
     around_snapshots(monkeypatch, after=lambda: delete_predictions(prediction.slide))
     assert back_up(target)["failed"] == []
     assert not prediction.folder.exists()
@@ -123,7 +123,7 @@ def test_a_second_backup_copies_what_is_new_and_drops_what_is_gone(small, target
     assert doomed.sha256 in kept(target)
     assert not [path for path in (target, *target.rglob("*")) if path.stat().st_mode & 0o077]
 
-    old_card = sha256_of(version.folder / "card.json")
+    old_card = file_sha256(version.folder / "card.json")
     (version.folder / "card.json").write_text("{}")
     record_checksums(version.folder, "card.json")
     (cache / "tissue").write_text("Not worth keeping")
@@ -138,7 +138,7 @@ def test_a_second_backup_copies_what_is_new_and_drops_what_is_gone(small, target
     "mishap", [lambda path: path.write_text("cut"), os.unlink, lambda path: shutil.rmtree(path.parent)]
 )
 def test_damage_at_home_is_named_and_does_not_cost_the_good_copy(slide, target, mishap):
-    good = sha256_of(slide.path)
+    good = file_sha256(slide.path)
     back_up(target)
     mishap(slide.path)
     for _ in range(2):

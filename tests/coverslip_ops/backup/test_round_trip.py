@@ -9,13 +9,13 @@ from django.db.models import JSONField, Value
 from django.utils import timezone
 
 from coverslip.imaging.sources import Source
+from coverslip.jobs.claiming import claim
 from coverslip.jobs.models import Job, Worker
-from coverslip.jobs.runner import claim
-from coverslip.jobs.transfer import receiving
+from coverslip.jobs.transfer import saved_uploads
 from coverslip.projects.lifecycle import create_project
 from coverslip.projects.models import Project
 from coverslip.slides.importer import import_slide
-from coverslip.slides.manifest import Row
+from coverslip.slides.manifest import ManifestRow
 from coverslip.slides.uploads import add_piece, begin_upload
 from coverslip.storage.checksums import record_checksums
 from coverslip_ops.backup.backup import back_up
@@ -33,7 +33,7 @@ def add_what_is_easily_lost(project, cast, folder):
     project.rounds.filter(number=1).update(followed_by=Value(None, JSONField()))
     project.slides.update(created_at=datetime(1999, 12, 31, 23, 59, 59, 999_999, UTC), caveat="%s 'ü' \\n\n\t🍄")
     source = Source(save_png(folder / "elsewhere" / "linked.png", picture(64, 48)))
-    import_slide(project=project, source=source, row=Row(), by=None, in_place=True)
+    import_slide(project=project, source=source, row=ManifestRow(), by=None, in_place=True)
     first, second = (version.folder for version in project.versions.all())
     (first / "trunk.safetensors").write_bytes(b"weights")
     (second / "trunk.safetensors").hardlink_to(first / "trunk.safetensors")
@@ -45,7 +45,7 @@ def add_what_is_easily_lost(project, cast, folder):
     with TemporaryUploadedFile("late.png", "image/png", 0, None) as file:
         file.write(save_png(folder / "late.png", picture(64, 48)).read_bytes())
         file.flush()
-        with receiving([file]) as paths:
+        with saved_uploads([file]) as paths:
             job = start_slide_import(project=project, paths=paths, by=None)
     Worker.objects.create(name="there:1", queue="short", seen_at=timezone.now())
     gone = create_project(name="Gone", template="focal-stack", by=None).pk

@@ -3,11 +3,10 @@
 import pytest
 
 from coverslip.projects.models import Case
-from coverslip.slides.manifest import Row
+from coverslip.slides.manifest import ManifestRow
 from coverslip_ops.catalog.corrections import apply_row
 from tests.support.helpers import add_slide, annotated_slide, picture
-from training.rounds.patient_caveats import PATIENTS_UNKNOWN
-from training.rounds.proposal import propose_round
+from training.rounds.proposal import PATIENTS_UNKNOWN, propose_round
 
 
 @pytest.fixture
@@ -49,5 +48,5 @@ def test_joining_moves_no_slide_out_of_its_split_nor_out_of_hiding(project, cast
 def test_a_table_confirms_a_case_but_saving_other_details_does_not(project, slide, cast, signed_in):
     signed_in(cast.admin).patch(f"/api/slides/{slide.pk}/", {"case": "first", "mpp": 0.5}, "application/json")
     assert project.cases.filter(assumed=True, slides__mpp=0.5).exists()
-    apply_row(slide, Row(case="first"), None)
+    apply_row(slide, ManifestRow(case="first"), None)
     assert not project.cases.get().assumed

@@ -59,3 +59,13 @@ def test_a_project_takes_another_method_only_if_it_is_installed(client, project)
     assert client.patch(url, {"method": "absent"}, "application/json").status_code == 400
     assert client.patch(url, {"method": "darkness"}, "application/json").json()["method"] == "darkness"
     assert client.get(f"/projects/{project.pk}/counts/").status_code == 200
+    settings_page = client.get(f"/projects/{project.pk}/settings/").text
+    assert '<option value="darkness" selected>' in settings_page
+    assert '<option value="unet">' in settings_page
+
+
+def test_a_project_whose_plugin_was_removed_says_so(client, project):
+    Project.objects.filter(pk=project.pk).update(method="removed")
+    client.raise_request_exception = False
+    page = client.get(f"/projects/{project.pk}/")
+    assert (page.status_code, "Install the package that adds it" in page.text) == (503, True)

@@ -10,10 +10,10 @@ from django.utils import timezone
 from coverslip.imaging.sources import Source
 from coverslip.jobs.models import Job, Worker
 from coverslip.slides.importer import import_slide
-from coverslip.slides.manifest import Row
+from coverslip.slides.manifest import ManifestRow
 from coverslip_ops.backup import database_snapshot
 from coverslip_ops.backup.backup import back_up
-from coverslip_ops.doctor.examination import examine
+from coverslip_ops.doctor.diagnosis import examine
 from tests.coverslip_ops.backup.comparing import damage, files_in, installation_in
 from tests.support.archives import (
     archive_of,
@@ -66,7 +66,7 @@ def test_without_a_backup_a_prediction_is_made_again_and_a_slide_imported_again(
     (problem,) = found("Files", repairing=True)
     assert f"move {slide.folder} away and import" in problem
     moved = slide.folder.rename(tmp_path / "moved")
-    import_slide(project=small, source=Source(moved / "original" / slide.name), row=Row(), by=None)
+    import_slide(project=small, source=Source(moved / "original" / slide.name), row=ManifestRow(), by=None)
     work()
     assert slide.predictions.get().call
     assert examine()["ok"]
@@ -74,7 +74,7 @@ def test_without_a_backup_a_prediction_is_made_again_and_a_slide_imported_again(
 
 def test_a_changed_file_in_place_is_a_problem_and_old_leftovers_are_a_note(project, home, tmp_path):
     file = save_png(tmp_path / "outside.png", picture(64, 48))
-    import_slide(project=project, source=Source(file), row=Row(), by=None, in_place=True)
+    import_slide(project=project, source=Source(file), row=ManifestRow(), by=None, in_place=True)
     for name in ("slides/.crashed", "models/7/1", "models/7/2"):
         (home / name).mkdir(parents=True)
     for path in (home / "slides/.crashed", home / "models/7/1", *home.glob("slides/*/*")):

@@ -4,7 +4,7 @@ from annotations.labels.answers import label_slide
 from coverslip.projects.lifecycle import create_project
 from coverslip.projects.models import Project
 from tests.support.helpers import add_slide, draw, picture, work
-from training.rounds.lifecycle import suggest_from_the_start
+from training.rounds.lifecycle import start_untrained_round
 
 
 @pytest.fixture
@@ -18,7 +18,7 @@ def delete(signed_in):
 def test_a_project_made_by_mistake_goes_with_its_files_and_no_others(slide, cast, home, delete):
     mistake = create_project(name="Mistake", template="focal-stack", by=cast.admin)
     add_slide(mistake, "field", picture(64, 64, [(20, 20, 32, 32)]))
-    suggest_from_the_start(mistake)
+    start_untrained_round(mistake)
     assert "have not ended" in delete(mistake, cast.admin, "Mistake").json()["detail"]
     work()
     assert len(list(home.glob(f"*/{mistake.pk}/*"))) >= 2

@@ -24,22 +24,23 @@ from annotations.import_export.importer import start_annotation_import
 from annotations.import_export.previews import start_preview
 from annotations.labels.answers import label_slide
 from coverslip.errors import CoverslipError
+from coverslip.jobs.claiming import claim
 from coverslip.jobs.models import Job
 from coverslip.jobs.queue import retry
-from coverslip.jobs.runner import Run, claim
+from coverslip.jobs.runner import Run
 from coverslip.projects.models import Case
+from coverslip.slides.details import update_slide_from_row
 from coverslip.slides.folders import allow_folder
-from coverslip.slides.importer import describe_slide
-from coverslip.slides.manifest import Row
+from coverslip.slides.manifest import ManifestRow
 from coverslip.slides.models import Slide
 from coverslip.slides.uploads import begin_upload
 from coverslip_ops.archive.exporter import start_project_export
-from coverslip_ops.erasure import eraser, traces
+from coverslip_ops.erasure import eraser, file_cleanup
 from coverslip_ops.erasure.eraser import erase, resume_erasures
-from coverslip_ops.erasure.target import Target
+from coverslip_ops.erasure.target import ErasureTarget
 from coverslip_ops.ingest.label_import import start_label_import
 from coverslip_ops.ingest.slide_import import start_slide_import
-from coverslip_ops.ingest.watched_folders import look_at_watched_folders
+from coverslip_ops.ingest.watched_folders import scan_watched_folders
 from coverslip_site.cli import base
 from coverslip_site.cli.erasure import erase_case
 from studies.design.cases import add_cases
@@ -52,7 +53,8 @@ from training.evaluation.cross_validation import start_cross_validation
 from training.gallery.models import GalleryObject
 from training.import_export.model_export import start_model_export
 from training.import_export.training_set_export import start_training_set_export
-from training.methods.ensemble.pictures import EXAMPLES_FILE, shown_examples, store_examples
+from training.methods.ensemble.pictures import shown_examples, store_examples
+from training.methods.ensemble.recipes import EXAMPLES_FILE
 from training.methods.results import Evaluation, Mistake
 from training.rounds.lifecycle import start_round
 from training.rounds.models import Round
@@ -124,8 +126,8 @@ def patient(project, cast, home, settings, tmp_path, monkeypatch):
     settings.WATCH_SECONDS, admin = 0, cast.admin
     save_png(tmp_path / "scanner" / "Mueller-a.png", marked_pixels())
     allow_folder(project=project, path=tmp_path / "scanner", watched=True, by=None)
-    look_at_watched_folders()
-    look_at_watched_folders()
+    scan_watched_folders()
+    scan_watched_folders()
     upload = save_png(home / "uploads" / "kept" / "Mueller-b.png", marked_pixels())
     work()
     (table := tmp_path / "list.csv").write_text(
@@ -213,8 +215,8 @@ def test_nothing_of_an_erased_case_is_left_and_all_else_goes_on(patient, project
     assert "Nothing was erased" in refusal(send(admin, "post", url, name="Hans"))
     job = send(admin, "post", url, name="hans mueller").json()["id"]
     work()
-    look_at_watched_folders()
-    look_at_watched_folders()
+    scan_watched_folders()
+    scan_watched_folders()
     work()
 
     assert traces_of(home, markers) == set()
@@ -258,7 +260,7 @@ def test_files_that_never_became_her_slides_and_her_former_name_go_too(project, 
     work()
     draw(slide, cast.annotator, "tinea", BOX)
     train(project)
-    describe_slide(slide=slide, row=Row(case="P1"), by=cast.admin)
+    update_slide_from_row(slide=slide, row=ManifestRow(case="P1"), by=cast.admin)
     assert named(project.versions.get().card.learnt_from) == ["P1"]
     assert "scan of Mueller.png was skipped" in signed_in(cast.admin).get(f"/jobs/{job.pk}/").text
 
@@ -335,7 +337,7 @@ def test_a_crash_is_made_good_and_spares_the_same_file_imported_again(learnt, pr
     first = train(project)
     again = add_slide(project, "again", pixels := picture(60, 60))
     with monkeypatch.context() as patched:
-        patched.setattr(traces, "remove", lambda path: 1 / 0)
+        patched.setattr(file_cleanup, "remove", lambda path: 1 / 0)
         jobs = [erase(subject=each, by=None) for each in (learnt.case, again)]
         work()
     assert ([Job.objects.get(pk=each.pk).state for each in jobs], learnt.folder.exists()) == (["failed"] * 2, True)
@@ -400,7 +402,7 @@ def test_the_command_previews_first_and_can_take_one_slide_of_a_case(project, ca
 )
 def test_names_go_as_whole_words_and_those_of_others_stay(project, name, text, expected):
     add_slide(project, "P7-2", picture(20, 20))
-    target = Target("case", 7, "", "", [], [f"{name}.png"], [], [], [name])
+    target = ErasureTarget("case", 7, "", "", [], [f"{name}.png"], [], [], [name])
     once = target.name_matcher(project).replace(text)
     assert (once.replace(target.stand_in, "X"), target.name_matcher(project).replace(once)) == (expected, once)
 

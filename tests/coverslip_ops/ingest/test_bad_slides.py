@@ -192,14 +192,14 @@ from coverslip_site.startup import set_up_django
 set_up_django()
 from django.conf import settings
 from coverslip.jobs.models import Job
-from coverslip.jobs.runner import wait_for
+from coverslip.jobs.waiting import wait_for
 from coverslip.projects.lifecycle import create_project
 from coverslip.slides import importer
 from coverslip_ops.ingest.slide_import import start_slide_import
 
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-settings.JOB_STALE_SECONDS, look_over = 0, importer.look_over
-importer.look_over = lambda file, **limit: ctypes.string_at(0) if "bad" in file.name else look_over(file, **limit)
+settings.JOB_STALE_SECONDS, look_over = 0, importer.check_headers
+importer.check_headers = lambda file, **limit: ctypes.string_at(0) if "bad" in file.name else look_over(file, **limit)
 job = Job.objects.first() or start_slide_import(
     project=create_project(name="p", template="nail-histology", by=None), paths=sys.argv[1:], by=None
 )

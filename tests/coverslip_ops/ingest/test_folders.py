@@ -5,9 +5,10 @@ import pytest
 
 from coverslip.accounts.models import User
 from coverslip.errors import CoverslipError
-from coverslip.imaging.reader import UnreadableSlide, open_slide
+from coverslip.imaging.errors import UnreadableSlide
+from coverslip.imaging.reader import open_slide
 from coverslip.slides.folders import allow_folder
-from coverslip_ops.ingest.watched_folders import look_at_watched_folders
+from coverslip_ops.ingest.watched_folders import scan_watched_folders
 from tests.support.helpers import add_slide, named, picture, save_png, save_pyramid, work
 from tests.support.slide_imports import bring_in, causes
 from tests.support.studies import by_link, opened, reading_of
@@ -86,7 +87,7 @@ def test_a_watched_folder_imports_each_slide_once_when_it_has_stopped_growing(pr
     whole = save_png(share / "b.png", picture(50, 50)).read_bytes()
 
     def look():
-        look_at_watched_folders()
+        scan_watched_folders()
         work()
         return sorted(project.slides.values_list("name", flat=True))
 

@@ -5,7 +5,7 @@ import zipfile
 
 import pytest
 
-from coverslip.jobs.runner import wait_for
+from coverslip.jobs.waiting import wait_for
 from tests.plugins import DarknessPredictor
 from tests.support.helpers import annotated_slide, named, picture, save_png, train, work
 from tests.support.scans import save_svs

@@ -7,8 +7,8 @@ from PIL import Image
 
 from coverslip.imaging.sources import Source
 from coverslip.slides.importer import import_slide
-from coverslip.slides.manifest import Row
-from coverslip.slides.tiles import layout_of
+from coverslip.slides.manifest import ManifestRow
+from coverslip.slides.tiles import tile_layout
 from tests.support.helpers import SHARED, annotated_slide, at_once, draw, picture, save_png, save_pyramid, train, work
 from tests.support.slide_imports import bring_in
 
@@ -50,7 +50,7 @@ def test_importing_twice_makes_one_slide_and_can_add_the_manifest_later(project,
 
 def test_simultaneous_imports_of_one_file_make_one_slide(project, folder):
     outcomes = at_once(
-        *[lambda: import_slide(project=project, source=Source(folder / "a.png"), row=Row(), by=None)] * 4
+        *[lambda: import_slide(project=project, source=Source(folder / "a.png"), row=ManifestRow(), by=None)] * 4
     )
     assert sorted(created for _, created in outcomes) == [False, False, False, True]
     assert project.slides.get().path.exists()
@@ -128,7 +128,7 @@ def test_every_real_scan_imports_and_serves_tiles(project, cast, signed_in):
     assert len(bring_in(project, SHARED / "slides")["imported"]) == 5
     for slide in project.slides.all():
         tile = signed_in(cast.annotator).get(f"/api/slides/{slide.pk}/tiles/0/0/0/", headers={"Accept": "image/jpeg"})
-        side = layout_of(slide)["tileSize"]
+        side = tile_layout(slide)["tileSize"]
         assert (Image.open(io.BytesIO(tile.content)).size, slide.planes) == ((side, side), 1)
 
 

@@ -8,7 +8,7 @@ import pytest
 from django.utils import timezone
 
 from coverslip.slides.models import Upload
-from coverslip.slides.uploads import clear_abandoned
+from coverslip.slides.uploads import delete_abandoned_uploads
 from tests.support.helpers import picture, save_png, work
 
 TUS = {"Tus-Resumable": "1.0.0"}
@@ -109,5 +109,5 @@ def test_only_abandoned_uploads_are_cleared(sender, content, home):
     Upload.objects.filter(pk=old).update(touched_at=timezone.now() - timedelta(days=8))
     (home / "uploads" / "left").mkdir()
     os.utime(home / "uploads" / "left", (0, 0))
-    clear_abandoned()
+    delete_abandoned_uploads()
     assert {path.stem for path in (home / "uploads").iterdir()} == {fresh}

@@ -2,7 +2,7 @@ import shapely
 from django.conf import settings
 
 from annotations.formats import geojson
-from annotations.formats.items import Item
+from annotations.formats.records import AnnotationItem
 from annotations.import_export.previews import start_preview
 from tests.coverslip_site.routes.roles import ADMIN, MARKUP
 from tests.support.helpers import work
@@ -23,7 +23,7 @@ ROUTES = {
 
 def objects(project, cast, made):
     path = settings.HOME / "uploads" / "annotations" / "shapes.geojson"
-    geojson.write(path, [Item("outline", MARKUP, shapely.box(0, 0, 9, 9))])
+    geojson.write(path, [AnnotationItem("outline", MARKUP, shapely.box(0, 0, 9, 9))])
     batch = start_preview(project=project, paths=[str(path)], by=cast.admin, slide=made["slides"].name)
     work()
     return {"annotation-imports": batch}

@@ -10,7 +10,7 @@ from coverslip.accounts.people import update_person
 from coverslip.accounts.users import create_guest
 from coverslip.audit.models import Event
 from coverslip.projects.members import invite
-from coverslip_site.monitoring.logs import JsonLines
+from coverslip_site.monitoring.logs import JsonLogFormatter
 from coverslip_site.sign_in.settings import read_providers
 from tests.coverslip_site.sign_in.mock_provider import MockProvider
 from tests.support.installation import PASSWORD
@@ -126,7 +126,7 @@ def test_a_provider_that_is_down_is_named_as_the_cause(provider, caplog):
     provider.server_close()
     for answer in (client.get(back), client.post("/sign-in/oidc/")):
         assert "no usable answer from hospital sign-in" in answer.text
-    logged = [JsonLines().format(each) for each in caplog.records if each.name.endswith("provider")]
+    logged = [JsonLogFormatter().format(each) for each in caplog.records if each.name.endswith("provider")]
     assert ["ConnectionError" in line for line in logged] == [True, True]
 
 

@@ -21,7 +21,7 @@ from coverslip.accounts.models import User
 from coverslip.imaging.sources import Source
 from coverslip.projects.models import Project, Scoped, ShapeClass
 from coverslip.slides.importer import import_slide
-from coverslip.slides.manifest import Row
+from coverslip.slides.manifest import ManifestRow
 from coverslip.slides.models import Embargo
 from studies.design.cases import add_cases
 from studies.design.models import Study
@@ -42,7 +42,7 @@ def marked_slide(project, folder, split, case, by):
     path = folder / f"MARK-file-{uuid.uuid4().hex[:6]}.tif"
     pixels = picture(400, 300, [BOX, (300, 200, 340, 240)])
     tifffile.imwrite(path, pixels, tile=(256, 256), compression="deflate", description="MARK-metadata")
-    row = Row(case=f"MARK-case-{case}", lab="MARK-lab", scanner="MARK-scanner", split=split)
+    row = ManifestRow(case=f"MARK-case-{case}", lab="MARK-lab", scanner="MARK-scanner", split=split)
     slide = import_slide(project=project, source=Source(path), row=row, by=None)[0]
     assert b"MARK-metadata" in slide.path.read_bytes()
     draw(slide, by, "tinea", BOX)

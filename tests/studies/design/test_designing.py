@@ -5,7 +5,7 @@ import pytest
 from annotations.labels.answers import label_slide
 from annotations.shapes.editing import save_shape
 from annotations.shapes.geometry import from_geojson
-from coverslip.slides.exposure import note_exposure
+from coverslip.slides.exposure import record_exposure
 from coverslip.slides.models import Slide
 from coverslip.stats.power import power
 from studies.design.cases import add_cases, add_sample, remove_cases
@@ -117,7 +117,7 @@ def test_a_draft_says_all_that_keeps_it_from_opening(project, admin):
 
 def test_what_was_decided_with_a_prediction_in_view_is_no_truth(project, cast):
     slide = labelled_slide(project, "helped", "")
-    note_exposure(cast.annotator, [slide.pk])
+    record_exposure(cast.annotator, [slide.pk])
     label_slide(slide=slide, answer="positive", by=cast.annotator)
     assert (
         "truth is unknown for 1 case (helped.png)"

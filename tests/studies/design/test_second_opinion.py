@@ -4,7 +4,7 @@ import pytest
 
 from studies.design.stages import close_study
 from studies.reading.voting import hand_in
-from studies.reports.study_data import plain_data, results_of
+from studies.reports.study_data import study_results, to_stats_study
 from tests.support.films import add_film, film_project
 from tests.support.helpers import annotated_slide, draw, work
 
@@ -42,8 +42,8 @@ def test_a_balanced_subset_opens_with_answers_from_folds_and_is_weighted_over_th
         reading.votes.create(item=item, answer=answer, seconds=1)
     hand_in(reading=reading)
     close_study(study=study, by=None)
-    assert plain_data(study).models[0].name == "Out-of-fold model"
-    assert results_of(study).models[0].cases == 8
+    assert to_stats_study(study).models[0].name == "Out-of-fold model"
+    assert study_results(study).models[0].cases == 8
     report = signed_in(cast.admin).get(f"/studies/{study.pk}/").content.decode()
     assert "without that patient" in report
     assert "eighted" in report

@@ -7,8 +7,8 @@ from annotations.shapes.editing import save_shape
 from studies.design.cases import add_cases, add_sample
 from studies.design.stages import close_study, open_study
 from studies.reading.voting import hand_in
-from studies.reports.study_data import plain_data
-from studies.reports.vote_table_analysis import Analysis, report_on
+from studies.reports.study_data import to_stats_study
+from studies.reports.vote_table_analysis import AnalysisOptions, build_report
 from tests.support.helpers import draw
 from tests.support.studies import (
     BOX,
@@ -86,7 +86,7 @@ def test_the_report_leaves_out_what_the_model_knows_and_names_no_slide(project, 
     vote(study, "=A", "ppnnp", "assisted")
     close_study(study=study, by=None)
 
-    data, url = plain_data(study), f"/api/studies/{study.pk}/"
+    data, url = to_stats_study(study), f"/api/studies/{study.pk}/"
     assert (data.models[0].left_out, data.margin, len(data.assisted)) == (["Case 5"], 0.05, 5)
     key = rows_of(admin.get(f"{url}key/"))
     assert [row["model_answer"] for row in key] == ["positive", "positive", "negative", "negative", ""]
@@ -119,7 +119,7 @@ def test_the_downloaded_tables_give_the_same_figures_outside_the_study(project, 
     for path in (votes, key):
         path.write_bytes(admin.get(f"{url}{path.stem}/").content)
     inside = admin.get(f"{url}results/").json()
-    outside = report_on(Analysis(votes=str(votes), truth=str(key), scores=str(key)))[0].results.as_json()
+    outside = build_report(AnalysisOptions(votes=str(votes), truth=str(key), scores=str(key)))[0].results.as_json()
     assert outside["consensus"] == inside["consensus"]
     assert outside["fleiss_kappa"]["estimate"] == pytest.approx(inside["fleiss_kappa"]["estimate"])
     assert outside["models"][0]["auc"]["estimate"] == inside["models"][0]["auc"]["estimate"] == 1
@@ -163,7 +163,7 @@ def test_a_study_outlives_changes_to_its_shapes_classes_cases_and_members(projec
     open_study(study=study, by=None)
     vote(study, "annotator", ["tinea", "tinea"])
     reader, case = signed_in(cast.annotator), f"/api/readings/{reading_of(study, 'annotator').pk}/cases/0/"
-    before = plain_data(study), reader.get(case).json()
+    before = to_stats_study(study), reader.get(case).json()
     assert before[0].models[0].answers == {"Case 1": "tinea", "Case 2": "serum"}
 
     for shape in shapes:
@@ -174,7 +174,7 @@ def test_a_study_outlives_changes_to_its_shapes_classes_cases_and_members(projec
     assert reader.get(case).json() == before[1]
     admin.delete(f"/api/members/{cast.annotator.memberships.get().pk}/")
     close_study(study=study, by=None)
-    assert plain_data(study) == before[0]
+    assert to_stats_study(study) == before[0]
     assert admin.get(f"/studies/{study.pk}/cases/").status_code == 200
 
 

@@ -14,7 +14,7 @@ from PIL import Image
 from annotations.blind.lifecycle import assign_slides, close_assignment, draft_assignment, open_assignment
 from annotations.blind.models import Assignment, Layer
 from annotations.formats import geojson
-from annotations.formats.items import Item
+from annotations.formats.records import AnnotationItem
 from annotations.import_export.previews import start_preview
 from annotations.labels.models import Label
 from annotations.shapes.editing import save_shape
@@ -22,8 +22,9 @@ from annotations.shapes.geometry import to_geojson
 from annotations.shapes.models import Revision
 from coverslip.accounts.models import User
 from coverslip.accounts.passwords import issue_reset_link
-from coverslip.jobs.models import Job, State
-from coverslip.jobs.runner import Run, claim
+from coverslip.jobs.claiming import claim
+from coverslip.jobs.models import Job, JobState
+from coverslip.jobs.runner import Run
 from coverslip.projects.lifecycle import create_project
 from coverslip.projects.members import invite
 from coverslip.projects.models import Project, Role, Split
@@ -44,7 +45,7 @@ from training.measurements.count_cache import refresh_object_counts
 from training.methods.results import Evaluation, Metric, Mistake, Table
 from training.predictions.models import Finding
 from training.rounds.snapshot_records import Snapshot
-from training.rounds.snapshots import dataset_of, take_snapshot
+from training.rounds.snapshots import build_dataset, take_snapshot
 from training.versions.cards import build_card
 
 MISTAKE_PICTURE = "missed.png"
@@ -110,17 +111,17 @@ def _rounds(project: Project) -> Names:
     version = project.versions.get(promoted=True)
     slide = project.slides.exclude(label="").filter(edits__gt=0).earliest("id")
     assert version.round
-    card = build_card(version.round, dataset_of(snapshot, project))
+    card = build_card(version.round, build_dataset(snapshot, project))
     project.versions.update(card=replace(card, call_rule=replace(card.call_rule, threshold=0.3)))
     evaluation = _score_versions(project, snapshot, missed=slide)
     (version.folder / "pictures").mkdir(parents=True)
     Image.new("RGB", (256, 256)).save(version.folder / "pictures" / MISTAKE_PICTURE)
-    export = project.jobs.create(kind="export", title="Export", state=State.DONE, result={"download": "export.zip"})
+    export = project.jobs.create(kind="export", title="Export", state=JobState.DONE, result={"download": "export.zip"})
     export.folder.mkdir(parents=True)
     (export.folder / "export.zip").touch()
     cross_validation = project.cross_validations.create(
         number=1,
-        job=project.jobs.create(kind="cross-validate", title="Folds", state=State.DONE),
+        job=project.jobs.create(kind="cross-validate", title="Folds", state=JobState.DONE),
         done=True,
         method=project.method,
         request=CrossValidationRequest(preset="quick"),
@@ -129,7 +130,7 @@ def _rounds(project: Project) -> Names:
         snapshot=snapshot,
         evaluation=evaluation,
     )
-    project_import = project.jobs.create(kind="import-project", title="Import", state=State.DONE)
+    project_import = project.jobs.create(kind="import-project", title="Import", state=JobState.DONE)
     return {
         "projects": {"": project.pk},
         "slides": {"": slide.pk},
@@ -242,7 +243,7 @@ def _assignments(project: Project, size: Size, admin: User, annotators: list[Use
 
 def _imports_and_links(project: Project, admin: User) -> Names:
     path = settings.HOME / "uploads" / uuid.uuid4().hex / "shapes.geojson"
-    geojson.write(path, [Item("outline", project.classes.earliest("id").name, shapely.box(0, 0, 9, 9))])
+    geojson.write(path, [AnnotationItem("outline", project.classes.earliest("id").name, shapely.box(0, 0, 9, 9))])
     batch = start_preview(project=project, paths=[str(path)], by=admin, slide=project.slides.earliest("id").name)
     _run_jobs(project)
     folder = settings.HOME.parent / "scanner"

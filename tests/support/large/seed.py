@@ -20,10 +20,10 @@ from annotations.shapes.models import Revision, Shape, ShapeKind
 from coverslip.accounts.models import User
 from coverslip.audit.models import Event
 from coverslip.imaging.sources import Source
-from coverslip.jobs.models import Job, Queue, State
+from coverslip.jobs.models import Job, JobState, Queue
 from coverslip.projects.models import Project
 from coverslip.slides.importer import import_slide
-from coverslip.slides.manifest import Row
+from coverslip.slides.manifest import ManifestRow
 from coverslip.slides.models import Slide
 from training.gallery.models import GalleryObject
 from training.methods.registry import get_method
@@ -32,7 +32,7 @@ from training.predictions.jobs import PREDICT_SLIDE
 from training.predictions.models import Finding, Prediction
 from training.review.models import ReviewItem
 from training.rounds.lifecycle import start_round
-from training.rounds.snapshots import dataset_of
+from training.rounds.snapshots import build_dataset
 from training.versions.cards import build_card
 from training.versions.models import ModelVersion
 
@@ -103,7 +103,7 @@ class Seed:
             path = Path(folder) / "picture.jpg"
             pixels = np.random.default_rng(0).integers(180, 230, (HEIGHT // 20, WIDTH // 20, 3), np.uint8)
             Image.fromarray(pixels).resize((WIDTH, HEIGHT)).save(path)
-            slide = import_slide(project=self.project, source=Source(path), row=Row(mpp=0.25), by=None)[0]
+            slide = import_slide(project=self.project, source=Source(path), row=ManifestRow(mpp=0.25), by=None)[0]
         slide.folder.rename(slide.folder.with_name("picture"))
         fields = {name: getattr(slide, name) for name in ("pixels_file", "width", "height", "bounds", "mpp", "stain")}
         slide.delete()
@@ -192,11 +192,11 @@ class Seed:
     def _add_versions(self) -> list[ModelVersion]:
         """Rounds are really planned, but nothing trains. The last but one version is promoted."""
         round_ = start_round(project=self.project, by=None, preset="quick")
-        card = build_card(round_, dataset_of(round_.snapshot, self.project))
+        card = build_card(round_, build_dataset(round_.snapshot, self.project))
         job = round_.job
         versions = []
         for number in range(1, self.size.rounds + 1):
-            job.state = State.DONE
+            job.state = JobState.DONE
             job.title = f"Round {number}"
             job.finished_at = timezone.now()
             job.save()
@@ -268,7 +268,7 @@ class Seed:
                 project=self.project,
                 kind=PREDICT_SLIDE.name,
                 queue=Queue.PREDICT,
-                state=State.DONE,
+                state=JobState.DONE,
                 title=f"Version {version.number} on {slide.reference}",
                 parent=version.round.job if version.round else None,
                 arguments={"version": version.pk, "slide": slide.pk},

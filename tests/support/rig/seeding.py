@@ -25,7 +25,7 @@ from coverslip.imaging.sources import Source  # noqa: E402
 from coverslip.projects.lifecycle import create_project  # noqa: E402
 from coverslip.projects.models import Project, Role  # noqa: E402
 from coverslip.slides.importer import import_slide  # noqa: E402
-from coverslip.slides.manifest import Row  # noqa: E402
+from coverslip.slides.manifest import ManifestRow  # noqa: E402
 from coverslip.slides.models import Slide  # noqa: E402
 from coverslip_ops.backup.schema import migrate  # noqa: E402
 from coverslip_site.demo.nail import Section, make_section  # noqa: E402
@@ -81,7 +81,7 @@ def _add_slide(project: Project, section: Section, split: str) -> Slide:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / f"synthetic-{number}.tif"
         section.save(path)
-        return import_slide(project=project, source=Source(path), row=Row(split=split), by=None)[0]
+        return import_slide(project=project, source=Source(path), row=ManifestRow(split=split), by=None)[0]
 
 
 def _open_study(project: Project, slides: list[Slide], readers: list[User]) -> dict[int, str]:

@@ -17,11 +17,11 @@ from studies.design.truth import known_truths
 from tests.support.films import add_film, film_project
 from tests.support.helpers import add_slide, annotated_slide, at_once, class_id, draw, picture, train, work
 from training.gallery.models import GalleryObject
-from training.measurements.count_cache import catch_up
+from training.measurements.count_cache import refresh_outdated_counts
 from training.measurements.counts import Counts
 from training.measurements.models import SlideObjectCounts
 from training.methods.sameness import once_each
-from training.predictions.scheduling import delete_predictions, note_predicted
+from training.predictions.scheduling import delete_predictions, invalidate_object_counts
 from training.rounds.proposal import propose_round
 
 BOX = (100, 100, 130, 130)
@@ -72,7 +72,7 @@ def sight(slide, box=BOX, name="ring", sureness=0.8):
     x0, y0, x1, y1 = box
     geometry = {"type": "Polygon", "coordinates": [[[x0, y0], [x1, y0], [x1, y1], [x0, y1], [x0, y0]]]}
     seen = {"version": 1, "edits": 0, "shape_class_id": class_id(slide.project, name), "sureness": sureness}
-    note_predicted(slide)
+    invalidate_object_counts(slide)
     return f"sighting-{GalleryObject.objects.create(slide=slide, geometry=geometry, **seen).pk}"
 
 
@@ -201,7 +201,7 @@ def test_a_census_follows_shapes_classes_and_predictions_and_workers_take_it(fil
 
     key = sight(field, (10, 10, 40, 40))
     draw(field, cast.annotator, "debris", BOX)
-    catch_up()
+    refresh_outdated_counts()
     assert SlideObjectCounts.objects.get().marked == {str(class_id(films, "debris")): 1}
     assert (total(), people[0].groups()) == (0, {"ring": [key]})
     draw(field, cast.annotator, "ring", (200, 200, 230, 230))

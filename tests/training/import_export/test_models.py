@@ -8,10 +8,10 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from annotations.labels.answers import label_slide
 from coverslip.errors import CoverslipError
 from coverslip.imaging.sources import Source
-from coverslip.jobs.runner import wait_for
+from coverslip.jobs.waiting import wait_for
 from coverslip.projects.lifecycle import create_project
 from coverslip.slides.importer import import_slide
-from coverslip.slides.manifest import Row
+from coverslip.slides.manifest import ManifestRow
 from tests.plugins import DarknessSegmenter
 from tests.support.archives import members_of, no_trial, repacked  # noqa: F401
 from tests.support.helpers import add_slide, annotated_slide, draw, named, picture, train, work
@@ -132,7 +132,7 @@ class TestOnceItIsIn:
         version, seen = imported(other, model_file), project.slides.first()
         add_slide(other, "unseen", picture(400, 300))
         source = Source(shutil.copy(seen.folder / "original" / seen.name, tmp_path / "renamed.png"))
-        slide, _ = import_slide(project=other, source=source, row=Row(split="test"), by=None)
+        slide, _ = import_slide(project=other, source=source, row=ManifestRow(split="test"), by=None)
         assert version.seen_cases == {slide.case_id}
         assert "already seen 1 held-out case" in imported(other, model_file).evaluation.caveats[-1]
 

@@ -12,7 +12,7 @@ from PIL import Image
 
 from annotations.labels.answers import label_slide
 from coverslip.errors import CoverslipError
-from coverslip.jobs.runner import wait_for
+from coverslip.jobs.waiting import wait_for
 from tests.support.archives import members_of
 from tests.support.helpers import DARK, add_slide, annotated_slide, draw, named, picture, train, work
 from training.import_export.prediction_export import start_prediction_export

@@ -3,7 +3,7 @@
 import pytest
 
 from annotations.labels.answers import label_shape
-from coverslip.jobs.runner import wait_for
+from coverslip.jobs.waiting import wait_for
 from tests.support.annotation_files import send_out
 from tests.support.annotations.qupath_rules import load_as_qupath
 from tests.support.helpers import annotated_slide, draw, picture, save_png, train, work

@@ -65,5 +65,5 @@ def test_workers_catch_up_with_new_slides_edits_and_targets(project, cast):
     ):
         change()
         assert count_cache._outdated_project_ids() == {project.pk}
-        count_cache.catch_up()
+        count_cache.refresh_outdated_counts()
         assert count_cache._outdated_project_ids() == set()

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from training.methods.data import Dataset, Example, SlideImage
+from training.methods.ensemble.auc import area_counts, area_estimate
 from training.methods.ensemble.frozen import assign_folds
 from training.methods.ensemble.method import METHOD
-from training.methods.ensemble.roc_area import area_counts, area_estimate
 from training.methods.folds import Design, make_folds
 
 RISING = [f"case {number:02}" for number in range(24)]

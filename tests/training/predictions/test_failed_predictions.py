@@ -6,14 +6,15 @@ import pytest
 
 from coverslip.errors import CoverslipError
 from coverslip.imaging.sources import Source
+from coverslip.jobs.claiming import claim
 from coverslip.jobs.models import Job, Queue
-from coverslip.jobs.queue import jobs_for, retry
-from coverslip.jobs.runner import Run, claim
+from coverslip.jobs.queue import claimable_jobs, retry
+from coverslip.jobs.runner import Run
 from coverslip.slides.importer import import_slide
-from coverslip.slides.manifest import Row
+from coverslip.slides.manifest import ManifestRow
 from coverslip_ops.backup.backup import back_up
 from coverslip_ops.doctor import file_checks
-from coverslip_ops.doctor.examination import examine
+from coverslip_ops.doctor.diagnosis import examine
 from coverslip_ops.ingest.slide_import import start_slide_import
 from tests.support.helpers import annotated_slide, picture, save_png, save_pyramid, train, work
 from training.predictions.jobs import PREDICT_SLIDE
@@ -32,7 +33,7 @@ def vanished(project, cast, scan, monkeypatch):
     monkeypatch.setattr(file_checks, "SETTLING_SECONDS", 0)
     annotated_slide(project, cast.annotator, "judged", "validation", mpp=0.5)
     annotated_slide(project, cast.annotator, "learnt", "train", mpp=0.5)
-    slide, _ = import_slide(project=project, source=Source(scan), row=Row(), by=None, in_place=True)
+    slide, _ = import_slide(project=project, source=Source(scan), row=ManifestRow(), by=None, in_place=True)
     scan.rename(scan.with_name("moved.tif"))
     return slide
 
@@ -47,7 +48,7 @@ def problems(name, **options):
 
 def test_a_quick_round_ends_although_one_slide_always_fails(project, vanished):
     started = start_round(project=project, by=None, method="darkness", preset="quick")
-    worker_jobs = jobs_for(Queue.values)
+    worker_jobs = claimable_jobs(Queue.values)
     for _ in range(30):
         if job := claim(worker_jobs):
             Run(job, worker_jobs).execute()
@@ -105,7 +106,7 @@ def test_a_repair_has_the_slide_predicted(project, cast, tmp_path, monkeypatch):
     monkeypatch.setattr(file_checks, "SETTLING_SECONDS", 0)
     annotated_slide(project, cast.annotator, "learnt", "train")
     source = Source(save_png(tmp_path / "new.png", picture(400, 300)))
-    slide, _ = import_slide(project=project, source=source, row=Row(), by=None)
+    slide, _ = import_slide(project=project, source=source, row=ManifestRow(), by=None)
     back_up(tmp_path / "backup")
     shutil.rmtree(slide.folder)
     train(project)

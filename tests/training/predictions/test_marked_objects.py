@@ -7,16 +7,16 @@ import pytest
 import shapely
 
 from annotations.formats import geojson
-from annotations.formats.items import Item
+from annotations.formats.records import AnnotationItem
 from coverslip.errors import CoverslipError
 from coverslip.imaging.coordinates import Window
 from coverslip.jobs.models import Job
-from coverslip.jobs.runner import wait_for
+from coverslip.jobs.waiting import wait_for
 from tests.plugins import DarknessPredictor, DarknessSegmenter
 from tests.support.annotations.qupath_rules import load_as_qupath
 from tests.support.helpers import annotated_slide, named, picture, save_png, train, work
 from training.predictions.batch_inference import start_batch_inference
-from training.versions.cards import _kept_model
+from training.versions.cards import _load_cached_model
 
 DARK_BOX = (100, 100, 160, 130)
 
@@ -38,7 +38,7 @@ def finder(project, cast):
 def namer(finder, monkeypatch):
     monkeypatch.setattr(DarknessSegmenter, "classifies", True)
     monkeypatch.setattr(DarknessPredictor, "classify", by_darkness)
-    _kept_model.cache_clear()
+    _load_cached_model.cache_clear()
     return finder
 
 
@@ -70,7 +70,7 @@ def test_boxes_of_one_coco_file_are_classified_in_their_order(namer, tmp_path):
 
 
 def test_points_stay_points_and_an_image_without_objects_gets_no_call(namer, tmp_path):
-    geojson.write(tmp_path / "marks" / "A.geojson", [Item("point", "?", shapely.Point(110, 110))])
+    geojson.write(tmp_path / "marks" / "A.geojson", [AnnotationItem("point", "?", shapely.Point(110, 110))])
     result, rows = classify(namer, tmp_path, tmp_path / "marks")
     assert features(tmp_path / "out" / "a.geojson") == [("tinea", (110, 110, 110, 110))]
     assert ([each["file"] for each in result["failed"]], rows[1][0]) == (["b.png"], "undetermined")

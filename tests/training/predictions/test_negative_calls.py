@@ -6,8 +6,10 @@ import io
 import pytest
 
 from annotations.labels.answers import label_slide
+from coverslip.jobs.claiming import claim
 from coverslip.jobs.models import Job
-from coverslip.jobs.runner import Run, claim, wait_for
+from coverslip.jobs.runner import Run
+from coverslip.jobs.waiting import wait_for
 from coverslip.projects.lifecycle import create_project
 from tests.support.archives import no_trial, repacked  # noqa: F401
 from tests.support.helpers import add_slide, annotated_slide, class_id, draw, picture, save_png, train, work

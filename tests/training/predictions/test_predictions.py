@@ -8,10 +8,13 @@ from PIL import Image
 
 from annotations.labels.answers import label_slide
 from coverslip.imaging.reader import SlideReader
+from coverslip.jobs.claiming import claim
+from coverslip.jobs.interruptions import Postponed
 from coverslip.jobs.models import Job
-from coverslip.jobs.runner import Postponed, Run, claim, wait_for
+from coverslip.jobs.runner import Run
+from coverslip.jobs.waiting import wait_for
 from coverslip.projects.cases import set_splits
-from coverslip_ops.catalog.slide_list import describe_slides
+from coverslip_ops.catalog.slide_list import load_slides_with_status
 from tests.support.helpers import GLASS, add_slide, annotated_slide, picture, save_png, train, work
 from tests.support.stacks import save_pages
 from training.predictions.batch_inference import start_batch_inference
@@ -32,7 +35,10 @@ def test_a_draft_gives_the_overlay_while_the_promoted_version_gives_the_call(pro
     promoted, draft = train(project), train(project, seed=300)
     work()
     assert shown_predictions(taught)[0].version == draft
-    assert describe_slides(project, cast.admin, [taught.pk])[0].score == promoted.predictions.get(slide=taught).score
+    assert (
+        load_slides_with_status(project, cast.admin, [taught.pk])[0].score
+        == promoted.predictions.get(slide=taught).score
+    )
     assert promoted.predictions.get(slide=taught).score != draft.predictions.get(slide=taught).score
 
 
@@ -52,7 +58,7 @@ def test_what_somebody_is_looking_at_is_predicted_first_and_resumes_without_doub
         raise Postponed
 
     with monkeypatch.context() as patch:
-        patch.setattr(Run, "give_way", step_back)
+        patch.setattr(Run, "postpone_for_urgent_jobs", step_back)
         Run(claim(Job.objects.all())).execute()
     assert (shown_predictions(wide)[0].regions_done, shown_predictions(wide)[0].call, Finding.objects.get().x0) == (
         1,

@@ -10,8 +10,8 @@ from annotations.shapes.models import Revision
 from coverslip.errors import CoverslipError
 from coverslip.slides.models import Embargo
 from tests.support.helpers import DARK, PINK, add_slide, annotated_slide, at_once, class_id, draw, picture, train, work
-from training.review.answers import answer_spots
-from training.review.handout import take_spots
+from training.review.answers import answer_review_items
+from training.review.handout import take_review_items
 from training.review.models import ReviewItem
 
 BOX, HALF_DARK = (200, 100, 240, 130), (PINK[0], 90, PINK[2])  # the darkness method gives that green 53%
@@ -34,11 +34,11 @@ def shapes_on(slide):
 
 
 def take(project, by, count=1, **options):
-    return take_spots(project=project, by=by, count=count, **options)
+    return take_review_items(project=project, by=by, count=count, **options)
 
 
 def answer(project, by, spots, what, **options):
-    answer_spots(project=project, spots=[spot.pk for spot in spots], answer=what, by=by, **options)
+    answer_review_items(project=project, spots=[spot.pk for spot in spots], answer=what, by=by, **options)
 
 
 def test_an_unsure_place_comes_before_a_sure_one_and_what_is_known_is_not_asked(project, taught, cast):

@@ -10,10 +10,10 @@ from coverslip import devices
 from coverslip.devices import Device
 from coverslip.errors import CoverslipError
 from coverslip.jobs.models import Job, Queue, Worker
-from coverslip.jobs.queue import jobs_for
-from coverslip.jobs.runner import wait_for
+from coverslip.jobs.queue import claimable_jobs
+from coverslip.jobs.waiting import wait_for
 from coverslip.jobs.workers import WorkerLoop
-from coverslip_ops.doctor import device_probe, examination
+from coverslip_ops.doctor import device_probe, diagnosis
 from tests.plugins import DarknessSegmenter
 from tests.support.helpers import annotated_slide
 from training.methods import hardware
@@ -102,10 +102,10 @@ def test_the_round_and_the_system_page_say_so_and_no_gpu_is_offered(project, cas
     assert TOO_OLD in wait_for(started.job).result["notes"][-1]
 
     lane = WorkerLoop([Queue.TRAIN], gpu=True)
-    lane.show_life()
+    lane.send_heartbeat()
     waiting = Job.objects.create(project=project, queue=Queue.TRAIN, wants_gpu=True)
     assert not Worker.objects.get().gpu
-    assert waiting in jobs_for([Queue.TRAIN])
+    assert waiting in claimable_jobs([Queue.TRAIN])
     pages += [client.get(address).text for address in (f"/jobs/{started.job.pk}/", "/system/")]
     assert [TOO_OLD in page for page in pages] == [True, True, True]
 
@@ -114,9 +114,9 @@ def test_doctor_and_the_gpu_worker_try_the_device_in_another_process(project, mo
     monkeypatch.setenv("COVERSLIP_DEVICE", "cuda")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     device = device_probe.probe_device.__wrapped__()
-    for module in (examination, device_probe):
+    for module in (diagnosis, device_probe):
         monkeypatch.setattr(module, "probe_device", lambda: device)
-    (failure,) = examination.examine()["failed"]
+    (failure,) = diagnosis.examine()["failed"]
     assert (failure["file"], "run on the processor" in failure["cause"]) == ("Device", True)
     with pytest.raises(CoverslipError, match="cannot be used"):
         device_probe.require_gpu()

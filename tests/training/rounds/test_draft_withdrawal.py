@@ -11,11 +11,12 @@ from django.db import connection
 
 from annotations.labels.answers import label_slide
 from coverslip.errors import CoverslipError
+from coverslip.jobs.claiming import claim
 from coverslip.jobs.models import Job
 from coverslip.jobs.queue import cancel, retry
-from coverslip.jobs.runner import Run, claim
+from coverslip.jobs.runner import Run
 from coverslip_ops.erasure.eraser import erase
-from coverslip_site.cli import models as commands
+from coverslip_site.cli import training as commands
 from studies.design.drafts import create_study
 from tests.plugins import DarknessSegmenter
 from tests.support.helpers import add_slide, annotated_slide, draw, picture, train, work

@@ -4,9 +4,10 @@ import pytest
 
 from annotations.labels.answers import label_slide
 from coverslip.errors import CoverslipError
+from coverslip.jobs.claiming import claim
 from coverslip.jobs.models import Job
 from coverslip.jobs.queue import cancel
-from coverslip.jobs.runner import Run, claim
+from coverslip.jobs.runner import Run
 from tests.plugins import DarknessSegmenter
 from tests.support.helpers import add_slide, annotated_slide, draw, named, picture, train, work
 from training.predictions.scheduling import record_presence, shown_predictions

@@ -7,12 +7,12 @@ from coverslip.audit.models import Event
 from coverslip.errors import CoverslipError
 from coverslip.jobs.queue import cancel, retry
 from coverslip.projects.cases import set_splits
-from coverslip.slides.importer import describe_slide
-from coverslip.slides.manifest import Row
+from coverslip.slides.details import update_slide_from_row
+from coverslip.slides.manifest import ManifestRow
 from tests.support.helpers import add_slide, annotated_slide, at_once, draw, named, picture, train, work
 from training.rounds.lifecycle import start_round
 from training.rounds.proposal import propose_round
-from training.rounds.snapshots import dataset_of
+from training.rounds.snapshots import build_dataset
 from training.versions.promotion import promote
 
 
@@ -113,8 +113,8 @@ def test_a_used_case_keeps_its_split_even_if_its_slide_moves(project, ready, cas
         set_splits(project=project, cases=[unused.case_id, ready.case_id], split="test", by=cast.admin)
     assert project.cases.get(pk=unused.case_id).split == ""
     with pytest.raises(CoverslipError, match="but learnt is in train"):
-        describe_slide(slide=ready, row=Row(case="learnt"), by=cast.admin)
-    moved = describe_slide(slide=ready, row=Row(case="renamed"), by=cast.admin)
+        update_slide_from_row(slide=ready, row=ManifestRow(case="learnt"), by=cast.admin)
+    moved = update_slide_from_row(slide=ready, row=ManifestRow(case="renamed"), by=cast.admin)
     assert (moved.case.split, moved.case.split_fixed) == ("validation", True)
 
 
@@ -125,7 +125,7 @@ def test_a_snapshot_is_not_changed_by_later_edits(project, cast, slide):
     state = {"kind": "outline", "class_id": outline.shape_class_id, "geometry": outline.geometry, "deleted": True}
     save_shape(slide=slide, shape_id=outline.shape_id, base_version=1, by=cast.annotator, **state)
     project.classes.filter(name="tinea").update(name="fungus")
-    mark = dataset_of(started.snapshot, project).train[0].marks[0]
+    mark = build_dataset(started.snapshot, project).train[0].marks[0]
     assert (mark.name, to_geojson(mark.geometry)) == ("tinea", outline.geometry)
 
 

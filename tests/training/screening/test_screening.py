@@ -8,13 +8,15 @@ import pytest
 
 from annotations.labels.answers import label_slide
 from coverslip.errors import CoverslipError
+from coverslip.jobs.claiming import claim
 from coverslip.jobs.models import Job
-from coverslip.jobs.runner import Run, claim, wait_for
+from coverslip.jobs.runner import Run
+from coverslip.jobs.waiting import wait_for
 from coverslip.projects.classes import add_class, update_class
 from coverslip.projects.lifecycle import create_project, update_project
-from coverslip.slides.exposure import note_exposure
+from coverslip.slides.exposure import record_exposure
 from coverslip_ops.erasure.eraser import erase
-from coverslip_site.demo.fluorescence import field
+from coverslip_site.demo.fluorescence import make_field
 from tests.plugins import BrightnessScorer
 from tests.support.helpers import add_slide, at_once, named, picture, save_png, train, work
 from tests.support.studies import opened
@@ -23,7 +25,7 @@ from training.evaluation.cross_validation import start_cross_validation
 from training.methods.ensemble.recipes import EFFICIENTNET, MOBILENET
 from training.predictions.batch_inference import start_batch_inference
 from training.predictions.scheduling import request_predictions
-from training.review.handout import take_spots
+from training.review.handout import take_review_items
 from training.rounds.lifecycle import start_round
 from training.screening.saved_time import saved_time_of_promoted
 from training.screening.triage import screening_support
@@ -45,7 +47,7 @@ def labelled(project, name, pixels, label, **row):
 def fields(project, count, split="train", seed=0):
     random, labels = np.random.default_rng(seed), ["positive", "negative"] * (count // 2)
     return [
-        labelled(project, f"{split}-{at}", field(random, positive=label == "positive"), label, split=split)
+        labelled(project, f"{split}-{at}", make_field(random, positive=label == "positive"), label, split=split)
         for at, label in enumerate(labels)
     ]
 
@@ -125,7 +127,7 @@ def test_two_workers_share_a_round_whose_page_and_queue_show_the_ensemble(cast, 
     assert len(examples) == 8
     assert not any(slide.name in each["caption"] for each in examples for slide in held)
     work()
-    [first] = take_spots(project=project, by=cast.admin)
+    [first] = take_review_items(project=project, by=cast.admin)
     assert (first.slide, "labelled negative, but the model gives positive" in first.reason) == (taught[0], True)
 
     version, source = project.versions.get(), project.slides.get(pk=examples[0]["slide_id"])
@@ -228,7 +230,7 @@ def test_the_worklist_sets_whole_cases_aside_once_enough_positives_support_it(pr
         late.predictions.count(),
         signed_in(cast.admin).get(f"/api/slides/{late.pk}/predictions/").json()["count"],
     ) == (1, 0)
-    note_exposure(cast.annotator, [late.pk])
+    record_exposure(cast.annotator, [late.pk])
     label_slide(slide=late, answer="positive", by=cast.annotator)
     add("unscored", 60, "positive", split="calibration", stain="GMS")
     request_predictions(project, parent=None)

@@ -3,12 +3,12 @@ from dataclasses import replace
 import pytest
 from django.core.management import call_command
 
-from coverslip.audit.events import record
+from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
 from coverslip.jobs.queue import cancel, retry
 from coverslip.projects.cases import set_splits, update_case
-from coverslip.slides.importer import describe_slide
-from coverslip.slides.manifest import Row
+from coverslip.slides.details import update_slide_from_row
+from coverslip.slides.manifest import ManifestRow
 from coverslip_ops.catalog.corrections import join_cases
 from coverslip_ops.erasure.eraser import remove_slide
 from tests.plugins import DarknessSegmenter
@@ -106,7 +106,7 @@ def joined_across_splits(started, by):
 
 def slide_into_a_test_case(started, by):
     test_case = started.project.cases.filter(split="test").first()
-    describe_slide(slide=case_in(started, "train").slides.get(), row=Row(case=test_case.name), by=by)
+    update_slide_from_row(slide=case_in(started, "train").slides.get(), row=ManifestRow(case=test_case.name), by=by)
 
 
 @pytest.mark.parametrize(
@@ -161,7 +161,7 @@ def test_harmless_changes_during_a_round_keep_it_and_the_lock_follows_the_slide(
     page = signed_in(cast.admin).get(f"/projects/{project.pk}/cases/").text
     assert page.count("(in the round)") == len(started.snapshot.slides)
     slide, asked_about = case_in(started, "train").slides.get(), case_in(started, "validation")
-    describe_slide(slide=slide, row=Row(case="renamed"), by=cast.admin)
+    update_slide_from_row(slide=slide, row=ManifestRow(case="renamed"), by=cast.admin)
     update_case(case=asked_about, by=cast.admin, split="train")
     work()
     assert locked(project).get(name="renamed").split == locked(project).get(pk=asked_about.pk).split == "train"
@@ -190,7 +190,7 @@ def upgrade():
 def test_upgrading_frees_the_cases_that_only_a_cancelled_round_had_locked(project, cast):
     taught = annotated_slide(project, cast.annotator, "taught")
     train(project)
-    describe_slide(slide=taught, row=Row(case="moved"), by=cast.admin)
+    update_slide_from_row(slide=taught, row=ManifestRow(case="moved"), by=cast.admin)
     diagnosed(project, "dealt", "negative")
     diagnosed(project, "given", "negative", split="validation")
     cancelled_as_in_the_first_release(project)
@@ -215,7 +215,7 @@ def test_upgrading_changes_nothing_that_it_cannot_prove(project, cast, doubt, le
     elif doubt == "erased":
         project.versions.update(card=replace(version.card, erased=["It learnt from slide no. 9, which was erased."]))
     else:
-        record(None, "imported project", project)
+        record_event(None, "imported project", project)
     upgrade()
     case.refresh_from_db()
     assert (case.split, case.split_fixed) == left

@@ -8,13 +8,13 @@ from click.testing import CliRunner
 from annotations.labels.answers import label_slide
 from coverslip.projects.cases import set_splits
 from coverslip.projects.lifecycle import update_project
-from coverslip.slides.exposure import note_exposure
-from coverslip_site.cli import models as commands
+from coverslip.slides.exposure import record_exposure
+from coverslip_site.cli import training as commands
 from studies.design.cases import add_sample
 from studies.design.drafts import create_study
 from tests.support.helpers import add_slide, picture, train
 from tests.support.training.cohorts import diagnosed, kinds, outlined, thirty_cases
-from training.review.selection import open_to_review
+from training.review.selection import reviewable_slides
 from training.rounds.lifecycle import start_round
 from training.splits.reservation import Candidate, Contact, choose_test_cases, propose_test_cases
 
@@ -99,10 +99,10 @@ def test_later_cases_give_their_fifth_too_but_no_correction_is_taken_away(projec
     train(project)
     first = set(in_test(project))
     corrected = [outlined(project, cast.annotator, f"corrected {number}") for number in range(5)]
-    note_exposure(cast.annotator, [slide.pk for slide in corrected])
+    record_exposure(cast.annotator, [slide.pk for slide in corrected])
     for number in range(10):
         diagnosed(project, f"later {number}", "negative")
-    assert open_to_review(project.slides.filter(name__startswith="later")).count() == 6
+    assert reviewable_slides(project.slides.filter(name__startswith="later")).count() == 6
     train(project)
     added = kinds(set(in_test(project)) - first)
     assert added == {"later": 2, "positive": 1}
@@ -110,7 +110,7 @@ def test_later_cases_give_their_fifth_too_but_no_correction_is_taken_away(projec
 
 def test_cases_whose_prediction_nobody_has_seen_come_first(project, cast):
     slides = [diagnosed(project, f"negative {number}", "negative") for number in range(15)]
-    note_exposure(cast.admin, [slide.pk for slide in slides[3:]])
+    record_exposure(cast.admin, [slide.pk for slide in slides[3:]])
     assert set(proposed(project)) == {slide.case for slide in slides[:3]}
 
 

@@ -4,12 +4,12 @@ import pytest
 from click.testing import CliRunner
 
 from coverslip.errors import CoverslipError
-from coverslip.jobs.runner import wait_for
+from coverslip.jobs.waiting import wait_for
 from coverslip.storage.checksums import CHECKSUMS_FILE, record_checksums
 from coverslip_ops.backup.backup import back_up
 from coverslip_ops.doctor import file_checks
-from coverslip_ops.doctor.examination import examine
-from coverslip_site.cli import base, models
+from coverslip_ops.doctor.diagnosis import examine
+from coverslip_site.cli import base, training
 from tests.plugins import DarknessPredictor, DarknessSegmenter
 from tests.support.archives import archive_of
 from tests.support.damaging import DAMAGES, zero_the_end
@@ -21,8 +21,8 @@ from training.methods.interface import Plan
 from training.methods.networks import WEIGHTS_FILE
 from training.methods.resume_checks import FITTED_FILE
 from training.rounds.lifecycle import start_round
-from training.rounds.snapshots import dataset_of, validation_key
-from training.versions.cards import _kept_model, evaluate, load_version
+from training.rounds.snapshots import build_dataset, validation_key
+from training.versions.cards import _load_cached_model, evaluate, load_version
 from training.versions.integrity import DamagedModel
 
 DAMAGED = r"Version 1 of Nails is damaged \(changed or missing: segmenter/weights.safetensors\)"
@@ -55,7 +55,7 @@ def weights_of(version):
 
 def predict(tmp_path):
     files = [str(save_png(tmp_path / f"{name}.png", picture(400, 300, [(100, 100, 160, 130)]))) for name in "ab"]
-    return CliRunner().invoke(models.predict, ["Nails", *files, "--out", str(tmp_path / "out")])
+    return CliRunner().invoke(training.predict, ["Nails", *files, "--out", str(tmp_path / "out")])
 
 
 @pytest.mark.parametrize("damage", [*DAMAGES, lambda path: path.unlink()])
@@ -70,7 +70,7 @@ def test_predict_names_the_model_and_the_way_out_even_if_it_was_loaded_before(ve
 
 
 def test_a_model_that_cannot_be_loaded_is_not_blamed_on_a_slide(version, tmp_path, monkeypatch):
-    _kept_model.cache_clear()
+    _load_cached_model.cache_clear()
     monkeypatch.setattr(DarknessSegmenter, "load", lambda *_: {}["head"])
     done = predict(tmp_path)
     assert done.exit_code == 1
@@ -139,7 +139,7 @@ def change_a_figure(path):
 @pytest.mark.parametrize("damage", [*DAMAGES, change_a_figure])
 def test_a_damaged_evaluation_is_made_again(version, project, damage, monkeypatch):
     snapshot = version.round.snapshot
-    arguments = version, dataset_of(snapshot, project), validation_key(snapshot), quietly
+    arguments = version, build_dataset(snapshot, project), validation_key(snapshot), quietly
     (stored,) = version.folder.glob("evaluations/*/*/*.json")
     before = stored.read_bytes()
     damage(stored)

@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from coverslip.imaging.colour import RGB
 from coverslip.imaging.coordinates import Window
-from coverslip.imaging.reader import RGB
 from training.methods.arrays import Arrays, Mask
 from training.methods.blood_film.red_cells import red_cell_diameter
 from training.methods.caching import remembered
@@ -74,7 +74,7 @@ class Film:
 
 
 @lru_cache(4096)
-def film_of(image: SlideImage) -> Film:
+def measure_film(image: SlideImage) -> Film:
     """The field's measurements, which are cached in memory and beside the slide."""
     stored = remembered(image, "film-1", lambda: _measure_pixels(image))
     cell_px, is_grey = stored["cell_px and grey"].tolist()
@@ -83,7 +83,7 @@ def film_of(image: SlideImage) -> Film:
 
 def measured_cell_px(image: SlideImage) -> float | None:
     """The measured red-cell diameter in level-0 pixels, or None if the field has too few cells."""
-    return film_of(image).cell_px
+    return measure_film(image).cell_px
 
 
 def resolve_cell_px(image: SlideImage, training_cell_px: float | None) -> float:
@@ -117,7 +117,7 @@ def typical_cell_px(images: Sequence[SlideImage], previous: float | None = None)
 
 def mostly_in_colour(images: Sequence[SlideImage]) -> bool:
     """Whether at least half of the fields are in colour. Blank fields are always grey, and do not count."""
-    films = [film_of(image) for image in _sample_images(images)]
+    films = [measure_film(image) for image in _sample_images(images)]
     with_cells = [film for film in films if film.cell_px]
     deciding = with_cells or films
     grey_count = sum(film.is_grey for film in deciding)
@@ -126,7 +126,7 @@ def mostly_in_colour(images: Sequence[SlideImage]) -> bool:
 
 def colour_objection(image: SlideImage, trained_in_colour: bool) -> str:
     """The message that refuses a grey field for a colour model, or the reverse. Empty if they agree."""
-    is_grey = film_of(image).is_grey
+    is_grey = measure_film(image).is_grey
     if is_grey and trained_in_colour:
         return "It is grey, but the fields that the model learnt from were in colour."
     if not is_grey and not trained_in_colour:

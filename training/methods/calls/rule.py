@@ -3,12 +3,13 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
+from coverslip.imaging.conversion.stack_writer import Progress
 from coverslip.wording import listed
 from training.methods.calls.evidence import Evidence
 from training.methods.data import NEGATIVE, POSITIVE, SlideImage
 from training.methods.inference.scan import Summary
 from training.methods.interface import Predictor
-from training.methods.quality.appearance import Progress, appearance_of
+from training.methods.quality.appearance import measure_appearance
 from training.methods.quality.flaws import find_flaws
 from training.methods.quality.reference import Reference
 
@@ -27,12 +28,12 @@ NO_REFERENCE = "This version has no record of how its training slides look, so i
 NOT_INSPECTED = "It has yet to be checked for blur, ink and other flaws."
 
 
-def screens(answers: Collection[str]) -> bool:
+def is_screening_task(answers: Collection[str]) -> bool:
     """Whether these answers ask if anything is there at all, and not merely which of several things it is."""
     return NEGATIVE in answers or set(answers) <= {POSITIVE}
 
 
-def call_of_case(slides: Sequence[tuple[str, Mapping[str, float]]]) -> str:
+def combine_slide_calls(slides: Sequence[tuple[str, Mapping[str, float]]]) -> str:
     """A case's call from each slide's call and class scores.
 
     It is negative only if all its slides are. Of several positive calls, the one with the highest total score wins.
@@ -73,7 +74,7 @@ class CallRule:
         if self.untrained:
             return UNDETERMINED, UNTRAINED
         positive_scores = {name: score for name, score in summary.class_scores.items() if name != NEGATIVE}
-        has_no_negative_answer = bool(positive_scores) and not screens(summary.class_scores)
+        has_no_negative_answer = bool(positive_scores) and not is_screening_task(summary.class_scores)
         if summary.score >= self.threshold or has_no_negative_answer:
             return self._positive_call(summary, positive_scores)
         return self._negative_call(summary, scores_slides=bool(positive_scores))
@@ -99,7 +100,7 @@ class CallRule:
             return
         _, reason = self.call(summary)
         may_be_negative = reason == NOT_INSPECTED
-        appearance = appearance_of(slide, predictor, report, complete=may_be_negative)
+        appearance = measure_appearance(slide, predictor, report, complete=may_be_negative)
         summary.flaws = find_flaws(slide, appearance, self.reference)
         summary.inspected = appearance.complete
 

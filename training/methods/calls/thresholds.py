@@ -9,7 +9,7 @@ from itertools import chain
 import numpy as np
 import scipy
 
-from coverslip.stats.screening import ONE_SIDED, positives_needed, threshold_for, vouched_sensitivity
+from coverslip.stats.screening import ONE_SIDED, positives_needed, threshold_at_sensitivity, vouched_sensitivity
 from coverslip.wording import counted
 from training.methods.calls.evidence import Evidence
 from training.methods.calls.rule import GUESSED, CallRule
@@ -80,7 +80,7 @@ def _choose_threshold(positives: Cases, negatives: Cases, sensitivity: float, st
     if not lightest:
         return None
     above_negatives = math.nextafter(_usual_maximum(negatives, lambda slide: slide.score), math.inf)
-    return min(threshold_for(np.array(lightest), sensitivity), max(start, above_negatives))
+    return min(threshold_at_sensitivity(np.array(lightest), sensitivity), max(start, above_negatives))
 
 
 def _usual_maximum(cases: Cases, measure: Callable[[HeldOutSlide], float]) -> float:
@@ -140,10 +140,10 @@ def _explain_negative_calls(rule: CallRule, positives: Cases, negatives: Cases, 
         return f"It missed {missed} of {counted(len(positives), 'positive case')}, so it calls nothing negative."
     if rule.negative_evidence and (rule.supported or _scores_whole_slides(negatives)):
         return "A slide is negative only if it shows no more than the held-out negative cases do."
-    return unsupported(sensitivity)
+    return explain_unsupported(sensitivity)
 
 
-def unsupported(sensitivity: float) -> str:
+def explain_unsupported(sensitivity: float) -> str:
     """The explanation of a rule that too few cases support."""
     return (
         "A slide with a finding is never called negative. To pass over small findings, it would need negative cases "

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from coverslip.stats import roc
 from coverslip.stats.screening import SENSITIVITIES
-from training.methods.calls.rule import call_of_case
+from training.methods.calls.rule import combine_slide_calls
 from training.methods.confusion import Answer, accuracy_metrics, confusion_table
 from training.methods.data import NEGATIVE, Dataset, Example
-from training.methods.ensemble.roc_area import area_estimate, mean_area
+from training.methods.ensemble.auc import area_estimate, mean_area
 from training.methods.ensemble.scores import ENSEMBLE, HeldOutScores, concatenate, score_examples
 from training.methods.interface import Reporter
 from training.methods.results import Chart, Evaluation, Metric, Mistake, Series, Table, percent, written
@@ -114,7 +114,7 @@ def _case_answers(scores: HeldOutScores) -> list[Answer]:
         diagnoses = case_labels - {NEGATIVE}
         if len(diagnoses) <= 1:
             truth = diagnoses.pop() if diagnoses else NEGATIVE
-            answers.append(Answer(case, truth, call_of_case(calls[case])))
+            answers.append(Answer(case, truth, combine_slide_calls(calls[case])))
     return answers
 
 

@@ -15,10 +15,11 @@ from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn import functional
 
-from coverslip.imaging.reader import RGB
+from coverslip.imaging.colour import RGB
 from training.methods.arrays import Arrays
 from training.methods.caching import remembered
 from training.methods.data import Dataset, Example, SlideImage
+from training.methods.ensemble.features import FeatureExtractor
 from training.methods.ensemble.frozen import train_head
 from training.methods.ensemble.gradcam import MemberOutput, explain_logits
 from training.methods.ensemble.heads import append_zero_logit
@@ -27,7 +28,6 @@ from training.methods.ensemble.pictures import EXAMPLES_SHOWN, store_examples
 from training.methods.ensemble.pixels import uniform_pixels
 from training.methods.ensemble.recipes import LOCATOR, Recipe, short_name
 from training.methods.ensemble.synthesis import Sizes, Synthesizer, SyntheticImage
-from training.methods.ensemble.trunks import Trunk
 from training.methods.hardware import best_hardware
 from training.methods.interface import Reporter
 from training.methods.networks import CHECKPOINT_FILE, WEIGHTS_FILE, Learner, save_tensors
@@ -77,7 +77,7 @@ class TunedMember:
         with best_hardware().autocast():
             return append_zero_logit(self.network(as_input(images, self.network)).float())
 
-    def opinion(self, image: SlideImage, explained: Sequence[int] = ()) -> MemberOutput:
+    def predict(self, image: SlideImage, explained: Sequence[int] = ()) -> MemberOutput:
         """Always in fp32."""
         pixels = self.pixels(image)
         self.network.eval()
@@ -208,7 +208,7 @@ def _validation_loss(examples: Sequence[Example], member: TunedMember, tick: Cal
     losses = []
     for example in examples:
         tick()
-        probabilities = member.opinion(example.image).probabilities
+        probabilities = member.predict(example.image).probabilities
         losses.append(-np.log(probabilities[member.recipe.labels.index(example.label)] + 1e-9))
     return float(np.mean(losses))
 
@@ -218,7 +218,7 @@ def synthetic_images(
 ) -> Iterator[SyntheticImage]:
     """A light frozen network gives the Grad-CAM, so that both labels have synthetic images from the first epoch on."""
     recipe = member.recipe
-    extractor = Trunk(LOCATOR, replace(recipe, members=(LOCATOR,), augmentation="none"), folder)
+    extractor = FeatureExtractor(LOCATOR, replace(recipe, members=(LOCATOR,), augmentation="none"), folder)
     # It is trained even without augmentation, as it also writes the member's out-of-fold scores.
     locator = train_head(replace(data, validation=()), extractor, folder, stage(report, 0, 0))
     if not recipe.augments:

@@ -12,18 +12,18 @@ import numpy as np
 import torch
 from safetensors.torch import load_file
 
-from coverslip.imaging.reader import RGB
+from coverslip.imaging.colour import RGB
 from coverslip.storage.files import write_json
 from training.methods.arrays import Plane
 from training.methods.cases import shuffled_cases
 from training.methods.data import Dataset, Example, SlideImage
+from training.methods.ensemble.features import BACKBONE_FILE, FeatureExtractor, most_distinct_cells
 from training.methods.ensemble.gradcam import MemberOutput, explain_logits
 from training.methods.ensemble.heads import FOLDS, Head, Samples, fit_kernel_head, fit_spot_head
 from training.methods.ensemble.pictures import store_examples
 from training.methods.ensemble.pixels import working_pixels
 from training.methods.ensemble.recipes import OUT_OF_FOLD_FILE, Recipe, short_name
 from training.methods.ensemble.synthesis import Sizes, Synthesizer, SyntheticImage
-from training.methods.ensemble.trunks import BACKBONE_FILE, Trunk, most_distinct_cells
 from training.methods.interface import Reporter
 from training.methods.networks import save_tensors
 from training.methods.progress import stage, stepping
@@ -39,35 +39,35 @@ FEATURES_SHARE = 0.85  # of the progress
 
 
 class FrozenMember:
-    def __init__(self, extractor: Trunk, head: Head) -> None:
+    def __init__(self, extractor: FeatureExtractor, head: Head) -> None:
         self.extractor = extractor
         self.head = head
 
     @classmethod
     def load(cls, member: str, recipe: Recipe, folder: Path) -> "FrozenMember":
-        return cls(Trunk(member, recipe, folder), Head(**load_file(folder / HEAD_FILE)))
+        return cls(FeatureExtractor(member, recipe, folder), Head(**load_file(folder / HEAD_FILE)))
 
-    def opinion(self, image: SlideImage, explained: Sequence[int] = ()) -> MemberOutput:
+    def predict(self, image: SlideImage, explained: Sequence[int] = ()) -> MemberOutput:
         cells = torch.from_numpy(self.extractor.cells(image))
         activations = self.head.activations(cells).requires_grad_(bool(explained))
         return explain_logits(self.head.logits(activations), activations, explained)
 
     def heat_map(self, example: Example, label: str) -> Plane:
         index = self.extractor.recipe.labels.index(label)
-        return self.opinion(example.image, [index]).heat[0]
+        return self.predict(example.image, [index]).heat[0]
 
 
 def fit(data: Dataset, recipe: Recipe, member: str, folder: Path, report: Reporter) -> None:
     if data.earlier:
         with suppress(OSError):  # the very same weights; where they cannot be linked, they are stored again
             os.link(data.earlier / member / BACKBONE_FILE, folder / BACKBONE_FILE)
-    extractor = Trunk(member, recipe, folder)
+    extractor = FeatureExtractor(member, recipe, folder)
     trained = train_head(data, extractor, folder, report)
     extractor.store()
     save_tensors(folder / HEAD_FILE, trained.head.tensors())
 
 
-def train_head(data: Dataset, extractor: Trunk, folder: Path, report: Reporter) -> FrozenMember:
+def train_head(data: Dataset, extractor: FeatureExtractor, folder: Path, report: Reporter) -> FrozenMember:
     """Train a head and store its out-of-fold scores. After an interruption, the cached features are all it needs."""
     recipe = extractor.recipe
     classes = len(recipe.labels)
@@ -112,7 +112,7 @@ def _out_of_fold_probabilities(
     return probabilities
 
 
-def _real_samples(data: Dataset, extractor: Trunk, folds: dict[str, int], report: Reporter) -> Samples:
+def _real_samples(data: Dataset, extractor: FeatureExtractor, folds: dict[str, int], report: Reporter) -> Samples:
     """The training images. The validation images' features are cached here too, so that workers share that work."""
     message = short_name(extractor.member) + ": image {} of {}"
     examples = stepping([*data.train, *data.validation], report, message)

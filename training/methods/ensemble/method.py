@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from coverslip.wording import listed
 from training.methods.data import Dataset
+from training.methods.ensemble.auc import mean_area
 from training.methods.ensemble.evaluation import evaluate, evaluate_scores
 from training.methods.ensemble.recipes import (
     AUGMENTATIONS,
@@ -22,7 +23,6 @@ from training.methods.ensemble.recipes import (
     too_large,
     training_labels,
 )
-from training.methods.ensemble.roc_area import mean_area
 from training.methods.ensemble.scores import HeldOutScores, score_examples
 from training.methods.interface import Method, Option, Part, Plan, Problem, Reporter, Request
 from training.methods.progress import stage

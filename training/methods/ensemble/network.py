@@ -14,7 +14,7 @@ from safetensors.torch import load_file
 from torch.nn import functional
 
 from coverslip.errors import CoverslipError
-from coverslip.imaging.reader import RGB
+from coverslip.imaging.colour import RGB
 from training.methods.networks import normalised, on_device
 from training.methods.weights import pretrained_file
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from coverslip.storage.files import read_json, replacing, write_json
+from coverslip.storage.files import atomic_write, read_json, write_json
 from training.methods.arrays import Plane
 from training.methods.data import NEGATIVE, Example
 from training.methods.ensemble.recipes import AUGMENTATION_PHRASES, EXAMPLES_FILE
@@ -49,7 +49,7 @@ def shown_examples(folder: Path, pictures: Path) -> list[Mistake]:
         return []
     examples = [Mistake(**record) for record in read_json(folder / EXAMPLES_FILE)]
     for example in examples:
-        with replacing(pictures / example.picture) as scratch:
+        with atomic_write(pictures / example.picture) as scratch:
             shutil.copyfile(folder / example.picture, scratch)
     return examples
 

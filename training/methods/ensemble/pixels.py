@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from coverslip.imaging.reader import RGB
+from coverslip.imaging.colour import RGB
 from training.methods.data import SlideImage
 from training.methods.ensemble.recipes import Recipe
 

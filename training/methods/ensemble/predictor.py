@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from coverslip.imaging.colour import RGB
 from coverslip.imaging.coordinates import Window
-from coverslip.imaging.reader import RGB
 from coverslip.storage.files import read_json
 from training.methods.data import SlideImage
 from training.methods.ensemble.finetuning import TunedMember
@@ -46,14 +46,14 @@ class EnsemblePredictor(Predictor):
 
     def probabilities(self, slide: SlideImage) -> NDArray[np.float64]:
         """The probabilities (member, label)."""
-        return np.array([member.opinion(slide).probabilities for member in self.members])
+        return np.array([member.predict(slide).probabilities for member in self.members])
 
     def explain(
         self, slide: SlideImage, labels: Sequence[str], size: tuple[int, int]
     ) -> tuple[NDArray[np.float64], NDArray[np.float32]]:
         """The probabilities (member, label), and a map of each of these labels that peaks at its mean score."""
         columns = [self.recipe.labels.index(label) for label in labels]
-        outputs = [member.opinion(slide, columns) for member in self.members]
+        outputs = [member.predict(slide, columns) for member in self.members]
         probabilities = np.array([output.probabilities for output in outputs])
         width, height = size
         maps = np.zeros((len(labels), height, width), np.float32)

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from training.methods.confusion import Answer
 from training.methods.data import NEGATIVE, Dataset, Example
+from training.methods.ensemble.auc import Counts, area_counts
 from training.methods.ensemble.recipes import short_name
-from training.methods.ensemble.roc_area import Counts, area_counts
 from training.methods.interface import Part, Reporter
 from training.methods.progress import stepping
 from training.methods.saved_time import Scored

@@ -8,9 +8,9 @@ import numpy as np
 from shapely import affinity
 from skimage.filters import threshold_yen
 
+from coverslip.imaging.colour import RGB
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.raster import rasterize
-from coverslip.imaging.reader import RGB
 from training.methods.arrays import Mask, Plane, Values
 from training.methods.data import NEGATIVE, Dataset, Example, Mark
 from training.methods.ensemble.poisson import blend

@@ -11,7 +11,7 @@ import shapely
 from numpy.typing import NDArray
 
 from coverslip.imaging.coordinates import Window
-from coverslip.imaging.raster import polygons_of
+from coverslip.imaging.raster import valid_polygons
 from training.methods.arrays import Geometries, Values
 from training.methods.focal_stack.contrast import Image
 
@@ -104,7 +104,7 @@ def to_polygons(outlines: Outlines, window: Window) -> Geometries:
     points_level0 = np.round(points * window.scale + (window.x, window.y), 2)
     polygons = np.asarray(shapely.polygons(points_level0), object)
     for index in np.flatnonzero(~shapely.is_valid(polygons)):
-        parts = polygons_of(polygons[index]) or [polygons[index].envelope.buffer(0.5)]
+        parts = valid_polygons(polygons[index]) or [polygons[index].envelope.buffer(0.5)]
         polygons[index] = max(parts, key=lambda part: part.area)
     return polygons
 

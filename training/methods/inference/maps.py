@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from coverslip.imaging.coordinates import Window, resample
-from coverslip.storage.files import replacing
+from coverslip.storage.files import atomic_write
 
 TILE_PX = 512
 FLOOR = 12  # of 255; lower values are stored as 0, which leaves most tiles empty
@@ -78,7 +78,7 @@ def _store_block(folder: Path, target: int, levels: int, column: int, row: int, 
         height, width = block.shape
         covered = tile[top : top + height, left : left + width]
         np.maximum(covered, block, out=covered)
-        with replacing(path) as scratch:
+        with atomic_write(path) as scratch:
             Image.fromarray(tile).save(scratch, compress_level=1)
         block = _halve_by_maximum(block)
 

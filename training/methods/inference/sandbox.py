@@ -14,7 +14,7 @@ import shapely
 from PIL import Image
 
 from coverslip.errors import CoverslipError
-from coverslip.imaging.preparation import prepare
+from coverslip.imaging.conversion.preparation import prepare
 from coverslip.imaging.sources import Source
 from training.methods.data import SlideImage
 from training.methods.inference.card import read_card
@@ -27,7 +27,7 @@ MAX_MEMORY_BYTES = 6 * 2**30
 MAX_CPU_SECONDS = 120  # for each model
 
 
-def try_models(folders: Sequence[Path]) -> None:
+def check_models_in_sandbox(folders: Sequence[Path]) -> None:
     """Raise unless each model loads and predicts a small image within the limits.
 
     Only a method knows what the sizes in its plans mean, so this is the one check of them that holds for all methods.
@@ -52,7 +52,7 @@ def try_models(folders: Sequence[Path]) -> None:
     raise CoverslipError(f"Nothing was imported, as a model in the file does not work here: {cause}.")
 
 
-def try_here(folders: Sequence[Path]) -> None:
+def check_models_in_process(folders: Sequence[Path]) -> None:
     """Run each model on a synthetic image, in this process and without limits."""
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
@@ -90,7 +90,7 @@ def _main() -> None:
         folders = [Path(path) for path in json.load(sys.stdin)]
         _lower_limit(resource.RLIMIT_DATA, MAX_MEMORY_BYTES)
         _lower_limit(resource.RLIMIT_CPU, MAX_CPU_SECONDS * len(folders))
-        try_here(folders)
+        check_models_in_process(folders)
     except CoverslipError as error:
         sys.exit(str(error))
     except Exception as error:

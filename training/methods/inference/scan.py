@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.raster import simplified
 from coverslip.imaging.tissue import Tissue
-from coverslip.storage.checksums import CACHE, CHECKSUMS_FILE, damaged_files, record_checksums
+from coverslip.storage.checksums import CACHE_FOLDER, CHECKSUMS_FILE, damaged_files, record_checksums
 from coverslip.storage.files import copy_folder
 from coverslip.storage.seals import read_sealed_json, write_sealed_json
 from training.methods.calls.evidence import FIELD_PX, Coverage, Evidence
@@ -114,7 +114,7 @@ class Summary:
 
 @contextmanager
 def _folder_lock(folder: Path) -> Iterator[None]:
-    path = folder / CACHE / "storing.lock"
+    path = folder / CACHE_FOLDER / "storing.lock"
     try:
         lock = filelock.FileLock(path).acquire(timeout=STALLED_SECONDS)
     except filelock.Timeout:  # its holder has stalled and lost its job, so it will write nothing more
@@ -169,7 +169,7 @@ class Scan:
         with suppress(OSError):  # it has just been pruned; then the regions are predicted as usual
             if damaged_files(earlier):
                 return
-            copy_folder(earlier, self.folder, without=["regions", CACHE])
+            copy_folder(earlier, self.folder, without=["regions", CACHE_FOLDER])
             for cell in waiting:
                 if result := _read_region(earlier, cell):
                     self._store(cell, replace(result, whole=self._classify(result.whole)), None)

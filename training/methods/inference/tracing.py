@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
 from coverslip.imaging.coordinates import Window
-from coverslip.imaging.raster import polygons_of, rasterize, simplified, trace
+from coverslip.imaging.raster import rasterize, simplified, trace, valid_polygons
 from training.methods.interface import THRESHOLD, Found
 
 MIN_FINDING_PX = 3
@@ -28,7 +28,7 @@ def trace_findings(
             area, inside = rasterize(outline, window)
             score = float(plane[area][inside].max(initial=THRESHOLD))
             clipped = outline if slide_box.covers(outline) else outline.intersection(slide_box)
-            for polygon in polygons_of(shapely.set_precision(clipped, 0.01)):
+            for polygon in valid_polygons(shapely.set_precision(clipped, 0.01)):
                 yield Found(name, polygon, score)
 
 
@@ -58,7 +58,7 @@ def _polygon_at(pixel: Window, outlines: Iterable[BaseGeometry], slide_box: shap
     """The first outline that touches the pixel, clipped to the slide."""
     for outline in outlines:
         if outline.intersects(pixel.box):
-            for polygon in polygons_of(simplified(outline & slide_box, pixel.scale)):
+            for polygon in valid_polygons(simplified(outline & slide_box, pixel.scale)):
                 return polygon
     return None
 
@@ -68,7 +68,7 @@ def join_pieces(pieces: list[Found], scale: float) -> Iterator[Found]:
     for name in sorted({piece.name for piece in pieces}):
         of_class = [piece for piece in pieces if piece.name == name]
         tree = shapely.STRtree([piece.geometry for piece in of_class])
-        for outline in polygons_of(shapely.disjoint_subset_union_all(tree.geometries)):
+        for outline in valid_polygons(shapely.disjoint_subset_union_all(tree.geometries)):
             if outline.area >= MIN_FINDING_PX * scale**2:
                 score = max(of_class[index].score for index in tree.query(outline, "intersects"))
                 yield Found(name, simplified(outline, scale), score)

@@ -8,9 +8,9 @@ from functools import partial
 import cv2
 import numpy as np
 
+from coverslip.imaging.colour import RGB
+from coverslip.imaging.conversion.stack_writer import Progress
 from coverslip.imaging.coordinates import Window
-from coverslip.imaging.reader import RGB
-from coverslip.imaging.stacks import Progress
 from training.methods.arrays import Arrays, Values
 from training.methods.caching import remembered
 from training.methods.data import SlideImage
@@ -88,7 +88,7 @@ class Appearance:
         return [LocalFocus(*areas) for areas in self.focus_areas]
 
 
-def appearance_of(slide: SlideImage, predictor: Predictor, report: Progress, *, complete: bool) -> Appearance:
+def measure_appearance(slide: SlideImage, predictor: Predictor, report: Progress, *, complete: bool) -> Appearance:
     """Measure all of the slide's tissue if `complete`, and otherwise a sample of it. The measures are cached."""
     working_scale = predictor.scale(slide)
     octaves_up = math.ceil(math.log2(working_scale / MOST_PIXELS_PER_WORKING_PIXEL))

@@ -12,12 +12,12 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from coverslip.imaging.reader import UnreadableSlide
+from coverslip.imaging.errors import UnreadableSlide
 from training.methods.arrays import Values
 from training.methods.data import NEGATIVE, Example, SlideImage
 from training.methods.interface import Predictor, Reporter
 from training.methods.progress import stage
-from training.methods.quality.appearance import COLOUR_BINS, Appearance, appearance_of
+from training.methods.quality.appearance import COLOUR_BINS, Appearance, measure_appearance
 from training.methods.quality.focus import LocalFocus
 
 MOST_SLIDES = 80
@@ -77,7 +77,7 @@ def learn_reference(
     for done, example in enumerate(sample):
         slide_report = stage(report, done / len(sample), 1 / len(sample))
         with suppress(UnreadableSlide):  # its own prediction will say so
-            appearance = appearance_of(example.image, predictor, slide_report, complete=False)
+            appearance = measure_appearance(example.image, predictor, slide_report, complete=False)
             by_case[example.case].append(appearance)
             if example.label in ("", NEGATIVE) and not example.has_marks_of(targets):
                 negatives.append(appearance)

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from coverslip.imaging.reader import RGB
+from coverslip.imaging.colour import RGB
 from training.methods.arrays import Values
 from training.methods.truth import Codes
 from training.methods.unet.recipes import Recipe

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from safetensors.torch import load_file
 
 from coverslip.errors import CoverslipError
-from coverslip.imaging.reader import RGB
+from coverslip.imaging.colour import RGB
 from training.methods.hardware import Hardware, best_hardware
 from training.methods.networks import on_device
 from training.methods.unet.recipes import Recipe

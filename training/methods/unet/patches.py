@@ -10,8 +10,8 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from coverslip.imaging.colour import RGB
 from coverslip.imaging.coordinates import Window
-from coverslip.imaging.reader import RGB
 from training.methods.arrays import Mask
 from training.methods.data import Dataset, Example, SlideImage
 from training.methods.interface import Reporter

@@ -9,8 +9,8 @@ import torch
 from numpy.typing import NDArray
 from safetensors.torch import load_file
 
+from coverslip.imaging.colour import RGB
 from coverslip.imaging.coordinates import Window
-from coverslip.imaging.reader import RGB
 from training.methods.data import SlideImage
 from training.methods.hardware import best_hardware
 from training.methods.interface import THRESHOLD, Output, Predictor

@@ -12,7 +12,7 @@ import torch
 from safetensors.torch import load_file
 
 from coverslip.errors import CoverslipError
-from coverslip.imaging.reader import RGB
+from coverslip.imaging.colour import RGB
 from training.methods.data import Dataset
 from training.methods.interface import Reporter
 from training.methods.networks import CHECKPOINT_FILE, WEIGHTS_FILE, Learner, save_tensors

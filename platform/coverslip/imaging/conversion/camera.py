@@ -11,10 +11,10 @@ import pyvips
 
 from coverslip.imaging.conversion.limits import check_untiled_size
 from coverslip.imaging.conversion.pyramid_writer import TILE_PX, Band
+from coverslip.imaging.conversion.stack_writer import Plane, Progress, camera_bit_depth
 from coverslip.imaging.errors import UnreadableSlide
 from coverslip.imaging.reader import plausible_mpp
-from coverslip.imaging.stacks import Plane, Progress, camera_bit_depth
-from coverslip.storage.files import replacing
+from coverslip.storage.files import atomic_write
 
 # Only these loaders see users' files; libvips would otherwise pick any it has, SVG included.
 LOADERS = {b"\x89P": "pngload", b"\xff\xd8": "jpegload", b"II": "tiffload", b"MM": "tiffload"}
@@ -49,7 +49,7 @@ def convert_to_pyramid(path: Path, pyramid: Path, *, max_pixels: int, progress: 
     image.set_progress(True)
     image.signal_connect("eval", record_progress)
     # On a thread, so that this one can report progress, and be told to stop.
-    with replacing(pyramid) as scratch, ThreadPoolExecutor(1) as pool:
+    with atomic_write(pyramid) as scratch, ThreadPoolExecutor(1) as pool:
         saving = pool.submit(_save_pyramid, image, scratch)
         try:
             while not wait([saving], 0.5).done:

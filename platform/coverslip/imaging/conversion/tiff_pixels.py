@@ -11,9 +11,9 @@ from tifffile import COMPRESSION, PHOTOMETRIC, TiffPage, TiffPageSeries
 from coverslip.imaging.colour import apply_transform, srgb_transform
 from coverslip.imaging.conversion.limits import check_untiled_size
 from coverslip.imaging.conversion.pyramid_writer import TILE_PX, Band
+from coverslip.imaging.conversion.stack_writer import Plane
+from coverslip.imaging.conversion.tiff_pages import PageRef, PageSelection
 from coverslip.imaging.errors import UnreadableSlide
-from coverslip.imaging.stacks import Plane
-from coverslip.imaging.tiff_planes import PageRef, PageSelection
 
 READABLE_PHOTOMETRICS = {
     PHOTOMETRIC.MINISBLACK,

@@ -13,7 +13,7 @@ from safetensors.torch import save_file
 from annotations.blind.lifecycle import assign_slides, close_assignment, draft_assignment, open_assignment
 from annotations.blind.models import Layer
 from annotations.formats import geojson
-from annotations.formats.items import REVIEWED, Item
+from annotations.formats.records import REVIEWED, AnnotationItem
 from annotations.import_export.exporter import start_annotation_export
 from annotations.import_export.importer import start_annotation_import
 from annotations.labels.answers import label_shape, label_slide
@@ -22,13 +22,13 @@ from annotations.shapes.geometry import to_geojson
 from annotations.shapes.models import Revision
 from coverslip.accounts.users import create_token, create_user
 from coverslip.imaging.sources import Source
-from coverslip.jobs.models import Job, State
-from coverslip.jobs.runner import wait_for
+from coverslip.jobs.models import Job, JobState
+from coverslip.jobs.waiting import wait_for
 from coverslip.projects.lifecycle import create_project
 from coverslip.slides.importer import import_slide
-from coverslip.slides.manifest import Row
+from coverslip.slides.manifest import ManifestRow
 from coverslip_site.demo.films import make_film
-from coverslip_site.demo.fluorescence import field
+from coverslip_site.demo.fluorescence import make_field
 from coverslip_site.demo.stacks import make_stack
 from studies.design.stages import close_study
 from tests.support.helpers import class_id, draw, picture, save_pyramid, train, work
@@ -60,9 +60,9 @@ def fill(scratch):
         (scratch / template).mkdir()
         add(project, scratch / template, *people)
         work()
-    assert not (failed := list(Job.objects.exclude(state=State.DONE).exclude(state=State.CANCELLED).values("cause"))), (
-        failed
-    )
+    assert not (
+        failed := list(Job.objects.exclude(state=JobState.DONE).exclude(state=JobState.CANCELLED).values("cause"))
+    ), failed
     return {
         "passwords": {user.username: PASSWORD for user in people},
         "token": create_token(user=people[0], name="Script")[1],
@@ -92,11 +92,11 @@ def shrink_the_methods(weights):
 def bring(project, path, pixels=None, **row):
     if pixels is not None:
         Image.fromarray(pixels).save(path)
-    return import_slide(project=project, source=Source(path), row=Row(**row), by=None)[0]
+    return import_slide(project=project, source=Source(path), row=ManifestRow(**row), by=None)[0]
 
 
 def mark(slide, items, folder, by):
-    whole = Item("reviewed", REVIEWED, shapely.box(0, 0, slide.width, slide.height))
+    whole = AnnotationItem("reviewed", REVIEWED, shapely.box(0, 0, slide.width, slide.height))
     geojson.write(path := (folder / slide.name).with_suffix(".geojson"), [whole, *items])
     wait_for(start_annotation_import(project=slide.project, paths=[str(path)], by=by))
 
@@ -159,7 +159,7 @@ def films(project, folder, admin, annotator, reader):
 def fields(project, folder, admin, annotator, reader):
     random = np.random.default_rng(0)
     for at, label in enumerate(["positive", "negative"] * 3):
-        pixels = np.asarray(Image.fromarray(field(random, positive=label == "positive")).resize((128, 96)))
+        pixels = np.asarray(Image.fromarray(make_field(random, positive=label == "positive")).resize((128, 96)))
         slide = bring(project, folder / f"field-{at}.jpg", pixels, split="train" if at < 4 else "validation")
         label_slide(slide=slide, answer=label, by=annotator)
     train(project, "", preset="quick", options={"members": MEMBER})

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from training.methods.blood_film.scoring import DICE_THRESHOLDS
 from training.methods.blood_film.segmenter.evaluation import summarise_fields
+from training.methods.blood_film.segmenter.scoring import DICE_THRESHOLDS
 from training.methods.data import Dataset, Example, SlideImage
 
 

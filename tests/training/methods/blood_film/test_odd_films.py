@@ -7,16 +7,17 @@ import pytest
 import shapely
 
 from annotations.labels.answers import label_slide
-from coverslip.jobs.runner import wait_for
+from coverslip.jobs.waiting import wait_for
 from coverslip.projects.classes import update_class
 from tests.support.films import CELL_PX, add_film, film_project
 from tests.support.helpers import add_slide, draw, quietly, train
 from training.evaluation.cross_validation import start_cross_validation
-from training.methods.blood_film import objects, pixels, scoring
+from training.methods.blood_film.classifier import features
 from training.methods.blood_film.recipes import PIXEL_RECIPES, STAGE_RECIPES
+from training.methods.blood_film.segmenter import scoring, trainer
 from training.methods.truth import Truth
-from training.rounds.proposal import data_for, propose_round
-from training.rounds.snapshots import image_of
+from training.rounds.proposal import dataset_for_part, propose_round
+from training.rounds.snapshots import to_slide_image
 from training.versions.cards import load_version
 
 
@@ -33,7 +34,7 @@ def negative(slide):
 def segmenters_data(project):
     proposal = propose_round(project)
     assert "segmenter" not in proposal.skipped
-    return data_for(proposal.parts[0], proposal.data)
+    return dataset_for_part(proposal.parts[0], proposal.data)
 
 
 def test_a_blank_field_says_nothing_about_colour_or_cell_size(films, cast):
@@ -48,9 +49,9 @@ def test_many_negative_fields_do_not_crowd_out_the_outlined_one(films, cast, mon
     negative(add_film(films, 1, (), field=1))
     data = segmenters_data(films)
     many = replace(data, train=[data.train[0], *[data.train[1]] * 50])
-    monkeypatch.setattr(pixels, "WINDOWS_CONSIDERED", 2)
+    monkeypatch.setattr(trainer, "WINDOWS_CONSIDERED", 2)
     recipe = replace(PIXEL_RECIPES["paper"], cell_px=CELL_PX, windows=2)
-    _, is_parasite, _ = pixels.paper_rows(many, recipe, np.random.default_rng(0), quietly)
+    _, is_parasite, _ = trainer.paper_rows(many, recipe, np.random.default_rng(0), quietly)
     assert is_parasite.any()
 
 
@@ -64,7 +65,7 @@ def test_a_boxed_white_cell_leaves_a_negative_field_as_background(films, cast):
 def test_a_large_field_is_scored_region_by_region(films, cast, monkeypatch):
     add_film(films, 1, by=cast.annotator, name="parasite")
     finder, data = load_version(train(films, "", preset="quick")).predictors[0], segmenters_data(films)
-    (field,) = scoring.fields_of(replace(data, validation=data.train), finder, quietly)
+    (field,) = scoring.held_out_fields(replace(data, validation=data.train), finder, quietly)
     at_once, asked, probabilities = field.overlap(finder), [], finder.probabilities
     monkeypatch.setattr(finder, "region_px", 160)
     monkeypatch.setattr(finder, "probabilities", lambda *place: asked.append(place[1]) or probabilities(*place))
@@ -73,11 +74,11 @@ def test_a_large_field_is_scored_region_by_region(films, cast, monkeypatch):
 
 
 def test_the_features_of_a_scan_keep_their_order_across_its_files(films, monkeypatch):
-    image, recipe = image_of(add_film(films, 1)), replace(STAGE_RECIPES["paper"], cell_px=CELL_PX)
+    image, recipe = to_slide_image(add_film(films, 1)), replace(STAGE_RECIPES["paper"], cell_px=CELL_PX)
     boxes = [shapely.box(x, 20, x + 30, 50) for x in (250, 10, 120, 260, 40)]
-    expected = objects.features_of(replace(image, cache=None), boxes, recipe)
-    monkeypatch.setattr(objects, "LARGEST_FIELD_PX", 100)
-    assert np.array_equal(objects.features_of(image, boxes, recipe), expected)
+    expected = features.object_features(replace(image, cache=None), boxes, recipe)
+    monkeypatch.setattr(features, "LARGEST_FIELD_PX", 100)
+    assert np.array_equal(features.object_features(image, boxes, recipe), expected)
     assert len(list(image.cache.glob("paper-stage-*"))) == 3
 
 

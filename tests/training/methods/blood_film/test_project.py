@@ -15,22 +15,22 @@ from annotations.formats import geojson
 from annotations.labels.answers import label_slide
 from coverslip.errors import CoverslipError
 from coverslip.imaging.coordinates import Window
-from coverslip.jobs.runner import wait_for
+from coverslip.jobs.waiting import wait_for
 from coverslip_site.demo.films import make_film
 from tests.support.films import CELL_PX, SIZE, STAGES, add_film, film_project, small_film, true_name
 from tests.support.helpers import add_slide, draw, named, quietly, save_png, train, work
 from training.evaluation.cross_validation import start_cross_validation
-from training.methods.blood_film import pixels
 from training.methods.blood_film.film import measured_cell_px
-from training.methods.blood_film.pixel_features import paper_features
 from training.methods.blood_film.recipes import PIXEL_RECIPES
+from training.methods.blood_film.segmenter import trainer
+from training.methods.blood_film.segmenter.features import paper_features
 from training.methods.calls.rule import NOT_VALIDATED
 from training.methods.forests import Forest
 from training.methods.quality.flaws import OTHER_COLOURS
 from training.methods.truth import Truth
 from training.predictions.batch_inference import start_batch_inference
-from training.rounds.proposal import data_for, propose_round
-from training.rounds.snapshots import image_of
+from training.rounds.proposal import dataset_for_part, propose_round
+from training.rounds.snapshots import to_slide_image
 from training.versions.cards import load_version
 
 
@@ -58,7 +58,7 @@ def predict(version, folder, pixels, **options):
 @pytest.mark.parametrize("cell_px", [30, 70, 124])
 def test_the_red_cell_is_measured_whatever_the_magnification(films, cell_px):
     film = make_film(0, patient=cell_px, cell_px=cell_px, size=(9 * cell_px, 7 * cell_px))
-    assert measured_cell_px(image_of(add_slide(films, "a", film.pixels))) == pytest.approx(cell_px, rel=0.07)
+    assert measured_cell_px(to_slide_image(add_slide(films, "a", film.pixels))) == pytest.approx(cell_px, rel=0.07)
 
 
 def test_outlines_of_one_field_find_the_parasites_of_another_stain_and_scale(films, cast, tmp_path):
@@ -101,16 +101,20 @@ def test_heavy_infections_of_one_case_do_not_make_light_ones_negative(films, cas
 def test_the_papers_forest_gives_the_mask_that_asking_about_every_pixel_gives(films, cast):
     slide = add_film(films, 1, by=cast.annotator)
     proposal, recipe = propose_round(films), replace(PIXEL_RECIPES["paper"], cell_px=CELL_PX)
-    x, y, weights = pixels.paper_rows(
-        data_for(proposal.parts[0], proposal.data), recipe, np.random.default_rng(0), quietly
+    x, y, weights = trainer.paper_rows(
+        dataset_for_part(proposal.parts[0], proposal.data), recipe, np.random.default_rng(0), quietly
     )
     assert weights[y].sum() == weights[~y].sum()
-    fitted, image, window = RandomForestClassifier(20, random_state=0).fit(x, y), image_of(slide), Window(0, 0, *SIZE)
-    every_pixel = paper_features(pixels.blurred_colours(image, window, recipe).ravel(), x[0, 3:])
+    fitted, image, window = (
+        RandomForestClassifier(20, random_state=0).fit(x, y),
+        to_slide_image(slide),
+        Window(0, 0, *SIZE),
+    )
+    every_pixel = paper_features(trainer.blurred_colours(image, window, recipe).ravel(), x[0, 3:])
     expected = fitted.predict_proba(every_pixel)[:, 1].reshape(SIZE[::-1])
     assert (expected >= 0.98).any()
     assert np.array_equal(
-        pixels.ColourFinder(recipe, Forest.of(fitted)).probabilities(image, window), expected.astype("f")
+        trainer.ColourPredictor(recipe, Forest.of(fitted)).probabilities(image, window), expected.astype("f")
     )
 
 
@@ -159,10 +163,10 @@ def test_a_box_inside_a_reviewed_region_is_neither_parasite_nor_background(films
     draw(slide, cast.annotator, "ring", (100, 100, 140, 140), kind="box")
     draw(slide, cast.annotator, "white blood cell", (200, 200, 260, 260), kind="box")
     proposal = propose_round(films)
-    data = data_for(proposal.parts[0], proposal.data)
+    data = dataset_for_part(proposal.parts[0], proposal.data)
     piece = Truth(data.train[0], data), Window(0, 0, *SIZE)
     for preset in ("paper", "standard"):
-        front, back, _ = pixels.sides_of(piece, data, PIXEL_RECIPES[preset])
+        front, back, _ = trainer.label_masks(piece, data, PIXEL_RECIPES[preset])
         assert (front.sum(), (~front & ~back).sum()) == (20 * 20, 40 * 40 + 60 * 60)
 
 
@@ -174,7 +178,7 @@ def test_labelling_stages_retrains_only_the_stage_forest(films, cast, signed_in,
         body = {"keys": [f"sighting-{sighting.pk}"], "answer": true_name(slides[0], sighting.geometry)}
         assert client.put(f"{url}labels/", body, "application/json").json() == {"gone": []}
     before = set(slides[1].gallery_objects.values_list("pk", flat=True))
-    monkeypatch.setattr(pixels.StainFinder, "probabilities", None)
+    monkeypatch.setattr(trainer.StainPredictor, "probabilities", None)
     second = quick(films)
     assert second.round.plans["segmenter"].keeps
     assert found_on(slides[1], second) == {("ring", "ring"): 3, ("late schizont", "late schizont"): 3}
@@ -301,5 +305,5 @@ def test_a_unet_takes_the_segmenters_place_and_the_stage_forest_stays(films, cas
     assert (version.card.method, version.card.mpp) == ("unet+forest", None)
     assert (version.folder / "segmenter" / "weights.safetensors").exists()
     assert {"dice", "balanced_accuracy"} <= {each["key"] for each in named(version.evaluation)["metrics"]}
-    window = Window(0, 0, 100, 80, load_version(version).predictors[0].scale(image_of(other)))
-    assert load_version(version).predictors[0].predict(image_of(other), window).map.shape == (1, 80, 100)
+    window = Window(0, 0, 100, 80, load_version(version).predictors[0].scale(to_slide_image(other)))
+    assert load_version(version).predictors[0].predict(to_slide_image(other), window).map.shape == (1, 80, 100)

@@ -16,9 +16,9 @@ from tests.support.damaging import zero_the_end
 from tests.support.helpers import quietly
 from training.methods.data import Dataset, Example, SlideImage
 from training.methods.ensemble import finetuning
+from training.methods.ensemble.features import BACKBONE_FILE, FeatureExtractor
 from training.methods.ensemble.method import METHOD
 from training.methods.ensemble.recipes import MOBILENET, PAPER_MEMBERS, Recipe
-from training.methods.ensemble.trunks import BACKBONE_FILE, Trunk
 from training.methods.hardware import best_hardware
 from training.methods.interface import Request
 from training.methods.networks import CHECKPOINT_FILE, WEIGHTS_FILE, save_tensors
@@ -36,9 +36,9 @@ def image_of(folder, name, pixels):
 
 
 def field(random, size=(256, 192), yeast_at=None):
-    glow = fluorescence.clutter(random, *size)
+    glow = fluorescence.make_background(random, *size)
     if yeast_at:
-        fluorescence.yeast(glow, np.array(yeast_at, float), random)
+        fluorescence.draw_yeast(glow, np.array(yeast_at, float), random)
     return fluorescence.photograph(glow, random)
 
 
@@ -109,7 +109,7 @@ def test_each_published_architecture_takes_a_step_and_gives_a_heat_map(name, dat
     before = first.detach().clone()
     assert np.isfinite(finetuning.Trainer(member).step(images, [0, 1], 0))
     assert not torch.equal(first, before)
-    opinion = member.opinion(data.train[0].image, [0, 1])
+    opinion = member.predict(data.train[0].image, [0, 1])
     assert (opinion.probabilities.sum(), opinion.heat[0].shape) == (pytest.approx(1), (3, 4))
     assert max(each.max() for each in opinion.heat) == 1
 
@@ -158,7 +158,9 @@ def test_a_processor_with_bf16_gives_the_same_features_and_opinions(data, tmp_pa
             monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda has_bf16=has_bf16: has_bf16)
             best_hardware.cache_clear()
             assert (best_hardware().dtype == torch.bfloat16) == has_bf16
-            outcomes.append((Trunk(MOBILENET, recipe, tmp_path).cells(image), tuned.opinion(image).probabilities))
+            outcomes.append(
+                (FeatureExtractor(MOBILENET, recipe, tmp_path).cells(image), tuned.predict(image).probabilities)
+            )
     finally:
         best_hardware.cache_clear()
     for full, with_bf16 in zip(*outcomes, strict=True):
@@ -167,17 +169,17 @@ def test_a_processor_with_bf16_gives_the_same_features_and_opinions(data, tmp_pa
 
 def test_features_of_unknown_precision_or_of_other_weights_are_not_used(data, tmp_path):
     image, recipe = replace(data.train[0].image, cache=tmp_path), Recipe((MOBILENET,), ("positive", "negative"))
-    trunk = Trunk(MOBILENET, recipe, tmp_path / "ours")
+    trunk = FeatureExtractor(MOBILENET, recipe, tmp_path / "ours")
     fresh = trunk.cells(replace(image, cache=None))
     of_the_release = {"levels": np.zeros(fresh.shape, np.uint8), "low": fresh[0, 0], "step": fresh[0, 0]}
     save_file(of_the_release, tmp_path / f"{MOBILENET}-shallow-0-1-cells-1.safetensors")
     assert np.array_equal(trunk.cells(image), fresh)
 
     trunk.store()
-    assert Trunk(MOBILENET, recipe, tmp_path / "ours").weights_hash == trunk.weights_hash
+    assert FeatureExtractor(MOBILENET, recipe, tmp_path / "ours").weights_hash == trunk.weights_hash
     weights = trunk.network.module.state_dict()
     save_tensors(tmp_path / "theirs" / BACKBONE_FILE, weights | {"conv_stem.weight": -weights["conv_stem.weight"]})
-    assert not np.array_equal(Trunk(MOBILENET, recipe, tmp_path / "theirs").cells(image), fresh)
+    assert not np.array_equal(FeatureExtractor(MOBILENET, recipe, tmp_path / "theirs").cells(image), fresh)
     assert np.array_equal(trunk.cells(image), fresh)
 
 

@@ -5,11 +5,11 @@ import pytest
 from scipy.stats import binomtest
 from sklearn.metrics import roc_auc_score
 
-from training.methods.calls.rule import call_of_case
+from training.methods.calls.rule import combine_slide_calls
 from training.methods.confusion import Answer, accuracy_metrics
 from training.methods.data import Dataset, Example, SlideImage
+from training.methods.ensemble.auc import area_counts, area_estimate
 from training.methods.ensemble.evaluation import evaluate_scores
-from training.methods.ensemble.roc_area import area_counts, area_estimate
 from training.methods.ensemble.scores import HeldOutScores
 from training.methods.saved_time import Scored, saved_time_report
 from training.methods.shortcuts import shortcut_warnings
@@ -81,7 +81,7 @@ def test_held_out_images_of_one_label_give_no_area_and_no_error(answers):
     ],
 )
 def test_a_case_gets_one_call(slides, expected):
-    assert call_of_case(slides) == expected
+    assert combine_slide_calls(slides) == expected
 
 
 def examples(*groups, case=None):

@@ -10,9 +10,9 @@ import pytest
 import shapely
 
 from coverslip.errors import CoverslipError
+from coverslip.imaging.conversion.stack_writer import Plane, write_stack
 from coverslip.imaging.coordinates import Window
-from coverslip.imaging.stacks import Plane, write_stack
-from coverslip_site.demo.stacks import TYPES, make_stack
+from coverslip_site.demo.stacks import YEAST_TYPES, make_stack
 from tests.support.helpers import quietly
 from training.methods.data import Dataset, Example, Mark, SlideImage
 from training.methods.focal_stack.labels import SlideLabels, agreed_type
@@ -22,7 +22,7 @@ from training.methods.focal_stack.sizes import estimate_sizes, measure_cell
 from training.methods.interface import Found, Request
 
 (PART,) = METHOD.parts
-TARGETS = [*TYPES, "fungus"]
+TARGETS = [*YEAST_TYPES, "fungus"]
 _numbers = itertools.count()
 
 

@@ -8,15 +8,15 @@ import pytest
 
 from annotations.import_export.importer import start_annotation_import
 from annotations.shapes.models import Revision
-from coverslip.jobs.runner import wait_for
+from coverslip.jobs.waiting import wait_for
 from coverslip.projects.lifecycle import create_project
 from coverslip_ops.ingest.slide_import import start_slide_import
-from coverslip_site.demo.stacks import TYPES, fill, make_stack
+from coverslip_site.demo.stacks import YEAST_TYPES, make_stack, write_slides
 from studies.design.cases import add_sample
 from studies.design.second_opinion import ask_second_expert
 from studies.design.stages import close_study, open_study, predict_cases
 from studies.reading.voting import hand_in
-from studies.reports.study_data import results_of
+from studies.reports.study_data import study_results
 from tests.support.helpers import named, train, work
 from tests.support.studies import draft, reading_of, vote
 from tests.training.gallery.test_gallery import Gallery
@@ -28,7 +28,7 @@ from training.versions.promotion import promote
 
 @pytest.fixture(scope="module")
 def files(tmp_path_factory):
-    fill(folder := tmp_path_factory.mktemp("stacks"))
+    write_slides(folder := tmp_path_factory.mktemp("stacks"))
     return folder
 
 
@@ -73,7 +73,7 @@ def test_the_demo_is_counted_by_type_for_each_field_and_case(cast, files, signed
 
     Counts(project, cast.admin).write(table := io.StringIO(), by_slide=False)
     cases = {row["case"]: row for row in csv.DictReader(io.StringIO(table.getvalue().lstrip("\ufeff")))}
-    assert int(cases["synthetic-1"]["count"]) == sum(int(cases["synthetic-1"][f"count_{name}"]) for name in TYPES)
+    assert int(cases["synthetic-1"]["count"]) == sum(int(cases["synthetic-1"][f"count_{name}"]) for name in YEAST_TYPES)
     assert int(cases["synthetic-1"]["count"]) == pytest.approx(23, abs=4)
 
     make_stack(1, fungi=0, debris=0).save(blank := tmp_path / "blank.tif")
@@ -118,5 +118,5 @@ def test_experts_and_the_counter_are_compared_on_the_same_objects(cast, signed_i
         vote(study, "A", [item.truth for item in items])
         hand_in(reading=reading_of(study, "A"))
         close_study(study=study, by=None)
-        assert results_of(study).models[0].cases == 9
+        assert study_results(study).models[0].cases == 9
         assert "three-circle" in signed_in(cast.admin).get(f"/studies/{study.pk}/").content.decode()

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from training.methods.arrays import Features
-from training.methods.blood_film.objects import features_of
+from training.methods.blood_film.classifier.features import object_features
 from training.methods.blood_film.recipes import StageRecipe
 from training.methods.data import Dataset, Example, Mark
 from training.methods.interface import Reporter
@@ -61,7 +61,7 @@ def measure_labelled_objects(
         if has_stages:
             objects = [mark for mark in objects if mark.name != data.provisional]
         if objects:
-            tables.append(features_of(example.image, [mark.geometry for mark in objects], recipe))
+            tables.append(object_features(example.image, [mark.geometry for mark in objects], recipe))
             cases += [example.case] * len(objects)
             marks += objects
 

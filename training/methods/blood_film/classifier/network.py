@@ -15,7 +15,7 @@ from torch.nn import functional
 from torch.nn.utils import fuse_conv_bn_weights
 
 from coverslip.errors import CoverslipError
-from coverslip.imaging.reader import RGB
+from coverslip.imaging.colour import RGB
 from training.methods.hardware import best_hardware
 from training.methods.networks import normalised, on_device
 from training.methods.weights import pretrained_file

@@ -11,8 +11,8 @@ from safetensors.numpy import load_file
 from coverslip.errors import CoverslipError
 from training.methods.arrays import Features, save_arrays
 from training.methods.blood_film.classifier import measures
+from training.methods.blood_film.classifier.features import object_features
 from training.methods.blood_film.film import colour_objection
-from training.methods.blood_film.objects import features_of
 from training.methods.blood_film.recipes import StageRecipe
 from training.methods.data import SlideImage
 from training.methods.forests import Forest
@@ -55,7 +55,7 @@ class StagePredictor(Predictor):
         return colour_objection(slide, self.recipe.in_colour)
 
     def classify(self, slide: SlideImage, objects: Sequence[Found]) -> Sequence[Found]:
-        features = features_of(slide, [found.geometry for found in objects], self.recipe)
+        features = object_features(slide, [found.geometry for found in objects], self.recipe)
         classified = []
         for found, probabilities in zip(objects, self.probabilities(features), strict=True):
             name = self.recipe.classes[int(probabilities.argmax())]

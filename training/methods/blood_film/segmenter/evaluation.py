@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coverslip.stats.estimates import over_cases, pooled_ratio
-from training.methods.blood_film.scoring import DICE_THRESHOLDS, FieldRecord
 from training.methods.blood_film.segmenter import froc
+from training.methods.blood_film.segmenter.scoring import DICE_THRESHOLDS, FieldRecord
 from training.methods.confusion import detection
 from training.methods.data import Dataset
 from training.methods.results import Chart, Evaluation, Metric, Series, Table

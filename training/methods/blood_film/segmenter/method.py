@@ -9,7 +9,6 @@ from typing import Any
 
 from training.methods.blood_film.importances import importance_tables
 from training.methods.blood_film.recipes import PixelRecipe, plan_segmenter, wrapped_plan
-from training.methods.blood_film.scoring import FieldRecord, fields_of
 from training.methods.blood_film.segmenter.evaluation import summarise_fields
 from training.methods.blood_film.segmenter.predictor import (
     FOREST_FILE,
@@ -18,6 +17,7 @@ from training.methods.blood_film.segmenter.predictor import (
     load_forest_predictor,
 )
 from training.methods.blood_film.segmenter.restaining import restain_dataset
+from training.methods.blood_film.segmenter.scoring import FieldRecord, held_out_fields
 from training.methods.data import NEGATIVE, Dataset, Example, Mark
 from training.methods.interface import Part, Plan, Problem, Reporter, Request
 from training.methods.results import Evaluation, HeldOut, repeated
@@ -63,7 +63,7 @@ class ParasiteSegmenter(Segmenter[ParasitePredictor]):
             restained = restain_dataset(data, plan.settings["cell_px"])
             self.wrapped.fit(restained, wrapped_plan(plan), folder, report)
             return
-        from training.methods.blood_film.pixels import fit_pixel_forest
+        from training.methods.blood_film.segmenter.trainer import fit_pixel_forest
 
         forest = fit_pixel_forest(data, PixelRecipe(**plan.settings["recipe"]), report)
         forest.save(folder / FOREST_FILE)
@@ -82,7 +82,7 @@ class ParasiteSegmenter(Segmenter[ParasitePredictor]):
     ) -> Evaluation:
         records = []
         errors: list[Error] = []
-        for field in fields_of(data, predictor, report):
+        for field in held_out_fields(data, predictor, report):
             record, field_errors = field.score(predictor)
             records.append(record)
             errors += field_errors
@@ -92,16 +92,16 @@ class ParasiteSegmenter(Segmenter[ParasitePredictor]):
         return Evaluation([], importance_tables("pixel", [predictor.importances()]))
 
     def held_out(self, predictor: ParasitePredictor, fold: Dataset, report: Reporter) -> HeldOut:
-        from training.methods.blood_film.pixels import blur_variants
+        from training.methods.blood_film.segmenter.trainer import blur_variants
 
         records: list[FieldRecord] = []
-        for field in fields_of(fold, predictor, report):
+        for field in held_out_fields(fold, predictor, report):
             record, _ = field.score(predictor)
             record["blurs"] = []
             record["by_blur"] = []
             records.append(record)
         for curve_name, blur, variant in blur_variants(predictor, fold, report):
-            for record, field in zip(records, fields_of(fold, predictor, report), strict=True):
+            for record, field in zip(records, held_out_fields(fold, predictor, report), strict=True):
                 record["blurs"].append((curve_name, blur))
                 record["by_blur"].append(field.overlap(variant))
         return HeldOut({"fields": records, "importances": predictor.importances()})

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from coverslip.imaging.colour import RGB
 from coverslip.imaging.coordinates import Window
-from coverslip.imaging.reader import RGB
 from training.methods.arrays import Mask, Plane
-from training.methods.blood_film.film import PAPER_CELL_PX, colour_objection, film_of, resolve_cell_px
-from training.methods.blood_film.pixel_features import (
+from training.methods.blood_film.film import PAPER_CELL_PX, colour_objection, measure_film, resolve_cell_px
+from training.methods.blood_film.recipes import PixelRecipe
+from training.methods.blood_film.segmenter.features import (
     PAPER_FEATURE_NAMES,
     STAIN_FEATURE_NAMES,
     WORKING_CELL_PX,
@@ -25,7 +26,6 @@ from training.methods.blood_film.pixel_features import (
     stain_features,
     working_scale,
 )
-from training.methods.blood_film.recipes import PixelRecipe
 from training.methods.blood_film.segmenter.postprocessing import clean_mask
 from training.methods.blood_film.segmenter.restaining import restain_image
 from training.methods.data import SlideImage
@@ -61,10 +61,10 @@ class ParasitePredictor(Predictor, ABC):
         return colour_objection(slide, self.trained_in_colour)
 
     def as_seen(self, slide: SlideImage, pixels: RGB) -> RGB:
-        return film_of(slide).restain(pixels)
+        return measure_film(slide).restain(pixels)
 
     def off_colour(self, slide: SlideImage) -> float:
-        return film_of(slide).off_colour
+        return measure_film(slide).off_colour
 
     @abstractmethod
     def probabilities(self, slide: SlideImage, window: Window) -> Plane:
@@ -123,7 +123,7 @@ class _ForestPredictor(ParasitePredictor):
         return dict(zip(names, self.forest.importances.tolist(), strict=False))
 
 
-class ColourFinder(_ForestPredictor):
+class ColourPredictor(_ForestPredictor):
     """The paper's forest, on each pixel's blurred colour and the field's mean colour."""
 
     region_px = PAPER_REGION_PX
@@ -147,7 +147,7 @@ class ColourFinder(_ForestPredictor):
         return by_colour.take(packed)
 
 
-class StainFinder(_ForestPredictor):
+class StainPredictor(_ForestPredictor):
     """Our forest, on stain-normalised features. `votes` stands in for `forest_votes`, to share a cache of them."""
 
     region_px = WORKING_REGION_PX
@@ -195,5 +195,5 @@ def load_forest_predictor(recipe: PixelRecipe, folder: Path) -> ParasitePredicto
 
     forest = Forest.load(folder / FOREST_FILE)
     if recipe.published:
-        return ColourFinder(recipe, forest)
-    return StainFinder(recipe, forest)
+        return ColourPredictor(recipe, forest)
+    return StainPredictor(recipe, forest)

@@ -3,10 +3,11 @@
 from dataclasses import dataclass, replace
 from typing import cast
 
+from coverslip.imaging.colour import RGB
 from coverslip.imaging.coordinates import Window
-from coverslip.imaging.reader import RGB, SlideReader
+from coverslip.imaging.reader import SlideReader
 from coverslip.imaging.tissue import Tissue
-from training.methods.blood_film.film import film_of, resolve_cell_px
+from training.methods.blood_film.film import measure_film, resolve_cell_px
 from training.methods.data import Dataset, Example, SlideImage
 
 # Far more than the true 7.5: a method for tissue shrinks its pictures to about a micrometre a pixel, and no dot of
@@ -19,7 +20,7 @@ class _RestainingReader:
     image: SlideImage
 
     def read(self, window: Window) -> RGB:
-        return film_of(self.image).restain(self.image.reader.read(window))
+        return measure_film(self.image).restain(self.image.reader.read(window))
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from coverslip.imaging.coordinates import Window
 from training.methods.arrays import Plane
-from training.methods.blood_film.film import PAPER_CELL_PX, film_of, resolve_cell_px
+from training.methods.blood_film.film import PAPER_CELL_PX, measure_film, resolve_cell_px
 from training.methods.blood_film.recipes import PixelRecipe
 from training.methods.data import SlideImage
 from training.methods.masks import disc
@@ -62,7 +62,7 @@ def blurred_colours(slide: SlideImage, window: Window, recipe: PixelRecipe) -> N
 
 def mean_colour(slide: SlideImage, recipe: PixelRecipe) -> Plane | None:
     """The field's mean colour, if the recipe uses it."""
-    return film_of(slide).mean if recipe.with_means else None
+    return measure_film(slide).mean if recipe.with_means else None
 
 
 def paper_features(packed: NDArray[np.integer], mean: Plane | None) -> Plane:
@@ -81,7 +81,7 @@ def working_scale(slide: SlideImage, recipe: PixelRecipe) -> float:
 
 def read_stains(slide: SlideImage, window: Window) -> Plane:
     """The separated stains of the window and of `CONTEXT_PX` around it."""
-    return film_of(slide).separate_stains(slide.reader.read(_pad_window(window, CONTEXT_PX)))
+    return measure_film(slide).separate_stains(slide.reader.read(_pad_window(window, CONTEXT_PX)))
 
 
 def crop_context(planes: Plane) -> Plane:

@@ -8,8 +8,8 @@ import numpy as np
 
 from coverslip.imaging.coordinates import Window, resample
 from training.methods.arrays import Mask, Plane
-from training.methods.blood_film.pixel_features import WORKING_CELL_PX
 from training.methods.blood_film.segmenter import froc
+from training.methods.blood_film.segmenter.features import WORKING_CELL_PX
 from training.methods.blood_film.segmenter.postprocessing import two_step_otsu
 from training.methods.blood_film.segmenter.predictor import ParasitePredictor
 from training.methods.data import Dataset, Example
@@ -154,7 +154,7 @@ def _count_hits(matching: froc.Matching) -> Hits:
     return [matching.found, len(matching.false)]
 
 
-def fields_of(data: Dataset, predictor: ParasitePredictor, report: Reporter) -> Iterator[Field]:
+def held_out_fields(data: Dataset, predictor: ParasitePredictor, report: Reporter) -> Iterator[Field]:
     """The annotated fields of the validation slides."""
     for example in stepping(data.validation, report):
         truth = Truth(example, data)

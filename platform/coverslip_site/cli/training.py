@@ -7,18 +7,18 @@ from typing import Any
 import click
 
 from coverslip.errors import CoverslipError
-from coverslip.jobs.models import State
+from coverslip.jobs.models import JobState
 from coverslip.projects.lifecycle import find_project, update_project
 from coverslip.projects.models import Project
 from coverslip.wording import counted
-from coverslip_site.cli.base import MODEL, MPP, OUT, PATHS, Result, absolute, command, finish
+from coverslip_site.cli.base import MODEL, MPP, OUT, PATHS, Result, absolute_paths, command, wait_for_result
 from coverslip_site.cli.slides import PAGES
 from training.evaluation.cross_validation import propose_cross_validation, start_cross_validation
 from training.methods.folds import MOST_FOLDS, MOST_REPEATS, Design
 from training.methods.interface import PRESETS, Request
 from training.predictions.batch_inference import start_batch_inference
 from training.rounds.draft_withdrawal import withdraw_stranded_drafts
-from training.rounds.lifecycle import start_round, training_round
+from training.rounds.lifecycle import round_in_training, start_round
 from training.rounds.models import Round
 from training.rounds.proposal import NotReady, propose_round
 from training.versions.cards import find_version
@@ -90,7 +90,7 @@ def train(project: str, cross_validate: bool, reserve_test_cases: bool | None, d
     result = _finish_round(started)
     result["summary"] = f"Version {result['version']}. {_summary_with_metrics(result, 'validation case')}"
     if cross_validate:
-        cross_validation = finish(start_cross_validation(project=found, by=None, **options, **design).job)
+        cross_validation = wait_for_result(start_cross_validation(project=found, by=None, **options, **design).job)
         result["cross_validation"] = cross_validation
         result["summary"] += f"\nCross-validation. {_summary_with_metrics(cross_validation, 'held-out case')}"
         result["notes"] += cross_validation["notes"]
@@ -120,7 +120,7 @@ def _dry_run(project: Project, method: str, reserve_test_cases: bool | None) -> 
 
 
 def _finish_earlier_rounds(project: Project) -> None:
-    while under_way := training_round(project):
+    while under_way := round_in_training(project):
         click.echo(f"Finishing {under_way} first.", err=True)
         try:
             _finish_round(under_way)
@@ -130,10 +130,10 @@ def _finish_earlier_rounds(project: Project) -> None:
 
 def _finish_round(started: Round) -> Result:
     try:
-        return finish(started.job)
+        return wait_for_result(started.job)
     except CoverslipError as error:
         started.job.refresh_from_db()
-        ending = f"failed. {error}" if started.job.state == State.FAILED else "was cancelled."
+        ending = f"failed. {error}" if started.job.state == JobState.FAILED else "was cancelled."
         raise CoverslipError(f"{started} {ending}") from error
     except KeyboardInterrupt:
         click.echo(f"{started} was cancelled.", err=True)
@@ -146,7 +146,7 @@ def _finish_round(started: Round) -> Result:
 @training_options
 def cross_validate(project: str, **options: Any) -> Result:
     """Cross-validate by case, without making a version."""
-    result = finish(start_cross_validation(project=find_project(project), by=None, **options).job)
+    result = wait_for_result(start_cross_validation(project=find_project(project), by=None, **options).job)
     return result | {"summary": _summary_with_metrics(result, "held-out case")}
 
 
@@ -202,9 +202,11 @@ def predict(
     """Run a model on files that need not be in the project."""
     found = find_project(project)
     if not found.versions.exists():
-        first_round = training_round(found)
+        first_round = round_in_training(found)
         if first_round:
-            finish(first_round.job)
+            wait_for_result(first_round.job)
     version = find_version(found, model)
-    job = start_batch_inference(version=version, paths=absolute(paths), objects=absolute(objects), by=None, **options)
-    return finish(job)
+    job = start_batch_inference(
+        version=version, paths=absolute_paths(paths), objects=absolute_paths(objects), by=None, **options
+    )
+    return wait_for_result(job)

@@ -23,7 +23,7 @@ MAX_REPORTED_POSITIONS = 3
 
 
 @dataclass(frozen=True, slots=True)
-class Item:
+class AnnotationItem:
     """One shape of an annotation file.
 
     `name` is the class as the file spells it: empty where there is none. Once `mapped`, it is the project's name.
@@ -40,14 +40,14 @@ class Item:
     plane: int | None = None
     remark: str = ""
 
-    def shifted(self, x: float, y: float) -> "Item":
+    def shifted(self, x: float, y: float) -> "AnnotationItem":
         if x == 0 and y == 0:
             return self
         geometry = shapely.transform(self.geometry, lambda xy: np.add(xy, (x, y)))
         return replace(self, geometry=geometry)
 
 
-class Report:
+class ShapeReport:
     """Counts the shapes that were repaired or left out, by outcome, and keeps the first few positions of each."""
 
     def __init__(self) -> None:
@@ -80,7 +80,7 @@ class Report:
         return f"{sentence} (at {'; '.join(positions)}{ellipsis})."
 
 
-class Zero(Enum):
+class CoordinateOrigin(Enum):
     """Where a format's coordinates begin."""
 
     SLIDE = auto()
@@ -89,19 +89,19 @@ class Zero(Enum):
 
 
 @dataclass
-class Sheet:
+class AnnotationSet:
     """The annotations of one image, in the file's own coordinates. Only COCO names the `image`."""
 
-    items: list[Item] = field(default_factory=list)
+    items: list[AnnotationItem] = field(default_factory=list)
     image: str = ""
     size: tuple[int, int] | None = None
     mpp: float | None = None
-    zero: Zero = Zero.SLIDE
-    report: Report = field(default_factory=Report)
+    origin: CoordinateOrigin = CoordinateOrigin.SLIDE
+    report: ShapeReport = field(default_factory=ShapeReport)
 
 
 @dataclass(frozen=True)
-class Frame:
+class SlideFrame:
     """The slide that shapes are placed on. `corner` is that of its scanned area, and `path` its original file."""
 
     name: str

@@ -15,6 +15,8 @@ from coverslip.imaging.backends.stack_backend import STACK_SUFFIX
 from coverslip.imaging.conversion import camera
 from coverslip.imaging.conversion.limits import check_side_lengths
 from coverslip.imaging.conversion.pyramid_writer import TILE_PX, Band
+from coverslip.imaging.conversion.stack_writer import Plane, Progress, write_stack
+from coverslip.imaging.conversion.tiff_pages import PLANES, check_page_count, select_pages
 from coverslip.imaging.conversion.tiff_pixels import load_planes
 from coverslip.imaging.conversion.tiff_resolution import read_mpp
 from coverslip.imaging.conversion.tiff_series import main_series
@@ -23,8 +25,6 @@ from coverslip.imaging.coordinates import Window
 from coverslip.imaging.errors import UnreadableSlide
 from coverslip.imaging.reader import SlideReader
 from coverslip.imaging.sources import Source
-from coverslip.imaging.stacks import Plane, Progress, write_stack
-from coverslip.imaging.tiff_planes import PLANES, check_page_count, select_pages
 
 CAMERA_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".tif", ".tiff", ".btf"})
 # A tiled TIFF whose smallest level is larger than this is too slow to view without a pyramid.
@@ -43,7 +43,7 @@ class SourceContent:
     caveat: str = ""
 
 
-def look_over(source: Source, *, max_pixels: int) -> None:
+def check_headers(source: Source, *, max_pixels: int) -> None:
     """Refuse a source whose headers show that it cannot be read, before any time goes into a large file."""
     with ExitStack() as open_files:
         content = _inspect(source, open_files, max_pixels)

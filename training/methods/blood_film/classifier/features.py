@@ -9,12 +9,12 @@ import cv2
 import numpy as np
 from shapely.geometry.base import BaseGeometry
 
+from coverslip.imaging.colour import RGB
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.raster import rasterize
-from coverslip.imaging.reader import RGB
 from training.methods.arrays import Features, Mask
 from training.methods.blood_film.classifier.measures import measure_object
-from training.methods.blood_film.film import LARGEST_FIELD_PX, PAPER_CELL_PX, film_of, resolve_cell_px
+from training.methods.blood_film.film import LARGEST_FIELD_PX, PAPER_CELL_PX, measure_film, resolve_cell_px
 from training.methods.blood_film.recipes import StageRecipe
 from training.methods.blood_film.segmenter.postprocessing import OTSU_DILATION_PX
 from training.methods.caching import remembered_rows
@@ -28,7 +28,7 @@ _DISTANCE_FROM_CENTRE = np.hypot(*(np.indices((CROP_PX, CROP_PX)) - (CROP_PX - 1
 CENTRE_CELL_MASK = _DISTANCE_FROM_CENTRE <= CROP_CELL_PX / 2 + 1
 
 
-def features_of(image: SlideImage, objects: Sequence[BaseGeometry], recipe: StageRecipe) -> Features:
+def object_features(image: SlideImage, objects: Sequence[BaseGeometry], recipe: StageRecipe) -> Features:
     """A row for each object: `measures.NAMES` and then, unless the recipe is the paper's, the network's features."""
     # A cache file is rewritten whole, so a scan has one for each square.
     indices_by_square = defaultdict[str, list[int]](list)
@@ -68,7 +68,7 @@ def _crop_features(image: SlideImage, centres: Sequence[tuple[int, int]], cell_p
     """Our features, from a crop around each centre, so that outlines, boxes and points give the same."""
     from training.methods.blood_film.classifier.network import embed
 
-    film = film_of(image)
+    film = measure_film(image)
     scale = cell_px / CROP_CELL_PX
     half_side = CROP_PX * scale / 2
     crops = []

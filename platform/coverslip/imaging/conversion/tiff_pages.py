@@ -60,7 +60,7 @@ class _PageGrid(NamedTuple):
         return self.pages.shape[self.axes.index(axis)]
 
 
-def check_answer(answer: str) -> str:
+def parse_pages_option(answer: str) -> str:
     """The value of --pages in its normal form: "planes", the number of a page, or empty."""
     option = answer.strip().lower()
     if not PAGES_OPTION.fullmatch(option):

@@ -9,7 +9,7 @@ from django.db import transaction
 from coverslip.accounts.models import User
 from coverslip.accounts.users import DEMO_USERNAME
 from coverslip.errors import CoverslipError
-from coverslip.jobs.models import ACTIVE
+from coverslip.jobs.models import ACTIVE_STATES
 from coverslip.projects.models import Project, Role
 from coverslip_site.demo import films, fluorescence, nail_slides, stacks
 from coverslip_site.demo.seeding import FinishJob, WriteSlides, get_or_create_demo_project, import_synthetic_slides
@@ -19,9 +19,9 @@ from training.rounds.lifecycle import request_round, start_round
 NAIL_PROJECT_NAME = "Nail demo (synthetic)"
 # By template: the project's name, and the function that writes its slides.
 SMALL_PROJECTS: dict[str, tuple[str, WriteSlides]] = {
-    "malaria-film": ("Malaria demo (synthetic)", films.fill),
-    "fungal-screening": ("Screening demo (synthetic)", fluorescence.fill),
-    "focal-stack": ("Focal stack demo (synthetic)", stacks.fill),
+    "malaria-film": ("Malaria demo (synthetic)", films.write_slides),
+    "fungal-screening": ("Screening demo (synthetic)", fluorescence.write_slides),
+    "focal-stack": ("Focal stack demo (synthetic)", stacks.write_slides),
 }
 
 
@@ -30,7 +30,7 @@ def build_demo(finish: FinishJob, say: Callable[[str], None]) -> Project:
     project = get_or_create_demo_project(NAIL_PROJECT_NAME, "nail-histology")
     if not project.rounds.exists():
         say("Making synthetic slides ...")
-        import_synthetic_slides(project, nail_slides.fill, finish)
+        import_synthetic_slides(project, nail_slides.write_slides, finish)
     if not project.versions.filter(promoted=True).exists():
         try:
             _train_first_model(project, finish, say)
@@ -47,7 +47,7 @@ def build_demo(finish: FinishJob, say: Callable[[str], None]) -> Project:
 
 def _train_first_model(project: Project, finish: FinishJob, say: Callable[[str], None]) -> None:
     say("Training a first model ...")
-    round_ = project.rounds.filter(job__state__in=ACTIVE).first()
+    round_ = project.rounds.filter(job__state__in=ACTIVE_STATES).first()
     if round_ is None:
         round_ = start_round(project=project, by=None, preset="quick")
     finish(round_.job)

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from coverslip.errors import CoverslipError
 from coverslip.imaging.coordinates import Window
 from training.methods.arrays import Mask, Plane
-from training.methods.blood_film.pixel_features import (
+from training.methods.blood_film.recipes import PixelRecipe
+from training.methods.blood_film.segmenter.features import (
     STAIN_FEATURE_NAMES,
     WORKING_CELL_PX,
     blurred_colours,
@@ -25,13 +26,12 @@ from training.methods.blood_film.pixel_features import (
     stain_features,
     working_scale,
 )
-from training.methods.blood_film.recipes import PixelRecipe
 from training.methods.blood_film.segmenter.predictor import (
     PAPER_REGION_PX,
     WORKING_REGION_PX,
-    ColourFinder,
+    ColourPredictor,
     ParasitePredictor,
-    StainFinder,
+    StainPredictor,
 )
 from training.methods.data import Dataset
 from training.methods.forests import Forest
@@ -83,21 +83,21 @@ def blur_variants(
 ) -> Iterator[tuple[str, float, ParasitePredictor]]:
     """The predictor with other blurs, for the chart of Dice against blur: the curve's name, the blur, the variant."""
 
-    def refit(recipe: PixelRecipe) -> ColourFinder:
+    def refit(recipe: PixelRecipe) -> ColourPredictor:
         smaller = replace(recipe, rows=VARIANT_ROWS)
-        return ColourFinder(smaller, fit_pixel_forest(fold, smaller, report))
+        return ColourPredictor(smaller, fit_pixel_forest(fold, smaller, report))
 
-    if isinstance(predictor, ColourFinder):
+    if isinstance(predictor, ColourPredictor):
         for blur in VARIANT_BLURS:
             yield "Six features", blur, refit(replace(predictor.recipe, blur=blur, with_means=True))
         yield "Three features", predictor.recipe.blur, refit(replace(predictor.recipe, with_means=False))
-    elif isinstance(predictor, StainFinder):
+    elif isinstance(predictor, StainPredictor):
         votes = lru_cache(CACHED_FIELDS)(predictor.forest_votes)
         for blur in VARIANT_BLURS:
-            yield "This forest", blur, StainFinder(replace(predictor.recipe, blur=blur), predictor.forest, votes)
+            yield "This forest", blur, StainPredictor(replace(predictor.recipe, blur=blur), predictor.forest, votes)
 
 
-def sides_of(tile: Tile, data: Dataset, recipe: PixelRecipe) -> tuple[Mask, Mask, Mask]:
+def label_masks(tile: Tile, data: Dataset, recipe: PixelRecipe) -> tuple[Mask, Mask, Mask]:
     """The foreground, the background, and the objects of other classes within the background.
 
     The paper's foreground has the objects of every class.
@@ -148,7 +148,7 @@ def _choose_tiles(data: Dataset, recipe: PixelRecipe, rng: np.random.Generator) 
     """At most `recipe.windows` tiles. They are grouped by the labels they hold, and taken from the groups in turn."""
     groups = defaultdict[tuple[bool, bool, bool], list[TrainingTile]](list)
     for tile in _candidate_tiles(data, recipe, rng):
-        foreground, background, other_objects = (int(mask.sum()) for mask in sides_of(tile, data, recipe))
+        foreground, background, other_objects = (int(mask.sum()) for mask in label_masks(tile, data, recipe))
         if foreground or background:
             groups[foreground > 0, background > 0, other_objects > 0].append(TrainingTile(tile, foreground, background))
     richest_first = [groups[key] for key in sorted(groups, reverse=True)]
@@ -188,7 +188,7 @@ def paper_rows(
         truth, window = chosen.tile
         image = truth.example.image
         packed = blurred_colours(image, window, recipe)
-        foreground, background, _ = sides_of(chosen.tile, data, recipe)
+        foreground, background, _ = label_masks(chosen.tile, data, recipe)
         for label, mask, count in ((True, foreground, quota[0]), (False, background, quota[1])):
             sample = rng.choice(packed[mask], count, replace=False)
             colours, repeats = np.unique(sample, return_counts=True)
@@ -210,7 +210,7 @@ def _stain_rows(
         report(0.5 * index / len(tiles), "Sampling pixels")
         truth, window = chosen.tile
         stains = read_stains(truth.example.image, window)
-        foreground, background, other_objects = sides_of(chosen.tile, data, recipe)
+        foreground, background, other_objects = label_masks(chosen.tile, data, recipe)
         rim = background & (cv2.dilate(foreground.view(np.uint8), disc(6)) > 0)
         for view in range(index * recipe.views, (index + 1) * recipe.views):
             features = crop_context(stain_features(_augment_stains(stains, view, rng)))

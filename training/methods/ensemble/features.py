@@ -20,7 +20,7 @@ BACKBONE_FILE = "trunk.safetensors"
 DISTINCT_CELLS = 64
 
 
-class Trunk:
+class FeatureExtractor:
     """One member's features. Its network is built only when an image's features are not cached."""
 
     def __init__(self, member: str, recipe: Recipe, folder: Path) -> None:

@@ -10,8 +10,8 @@ from typing import Any
 from django.db import connection, transaction
 
 from coverslip.errors import CoverslipError
-from coverslip.imaging.tile_pyramid import close_vanished
-from coverslip.projects.access import lock
+from coverslip.imaging.tile_pyramid import close_deleted_slides
+from coverslip.projects.access import lock_project
 from coverslip.projects.models import Project
 from coverslip.slides.models import Slide
 from coverslip.slides.name_matching import NameMatcher
@@ -22,7 +22,7 @@ from training.versions.models import ModelVersion
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".json")
 MAX_VACUUM_BYTES = 250 * 10**6  # the database is locked meanwhile
-CLOSING_SECONDS = 30
+CLOSE_INTERVAL_SECONDS = 30
 _closed_at = time.monotonic()
 
 
@@ -41,7 +41,7 @@ def remove_slide_folder(project: Project, digest: str) -> None:
     aside = folder.with_name(f".{digest[:32]}")
     remove(aside)
     with transaction.atomic():
-        lock(project)
+        lock_project(project)
         if folder.exists() and not project.slides.filter(sha256=digest).exists():
             folder.rename(aside)
     remove(aside)
@@ -103,9 +103,9 @@ def compact_database() -> None:
             cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
-def let_go_of_erased_slides(**signal: Any) -> None:
+def close_erased_slides(**signal: Any) -> None:
     """Close deleted slides. Every process calls this now and then, as a file lives on while any has it open."""
     global _closed_at
-    if time.monotonic() - _closed_at > CLOSING_SECONDS:
+    if time.monotonic() - _closed_at > CLOSE_INTERVAL_SECONDS:
         _closed_at = time.monotonic()
-        close_vanished()
+        close_deleted_slides()
