@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-from coverslip.features import feature_modules
+from coverslip.discovery import feature_modules
 
 for module in feature_modules("models", packages=["training"]):
     import_module(module)

@@ -14,7 +14,7 @@ from annotations.import_export.previews import has_preview, preview_file, start_
 from annotations.import_export.undo import start_import_undo
 from coverslip.audit.events import record_activity, record_event
 from coverslip.jobs.api import JobSerializer
-from coverslip.jobs.transfer import saved_uploads
+from coverslip.jobs.files import saved_uploads
 from coverslip.projects.access import visible
 from coverslip.projects.models import Project
 from coverslip.slides.models import Slide

@@ -26,10 +26,10 @@ from coverslip.accounts.models import User
 from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
 from coverslip.imaging.sources import find_sources
+from coverslip.jobs.files import discard_uploads, offer_download, output_folder
 from coverslip.jobs.models import Job
 from coverslip.jobs.queue import submit
 from coverslip.jobs.runner import Run
-from coverslip.jobs.transfer import discard_uploads, offer_download, output_folder
 from coverslip.projects.models import Project
 from coverslip.slides.importer import open_source
 from coverslip.slides.models import Slide

@@ -17,10 +17,10 @@ from annotations.shapes.models import GEOMETRY_TEXT, Revision, ShapeKind
 from coverslip.accounts.models import User
 from coverslip.audit.events import record_event
 from coverslip.jobs.batches import Batch
+from coverslip.jobs.files import offer_download, output_folder
 from coverslip.jobs.models import Job
 from coverslip.jobs.queue import submit
 from coverslip.jobs.runner import Run
-from coverslip.jobs.transfer import offer_download, output_folder
 from coverslip.projects.models import Project
 from coverslip.slides.embargoes import hidden_slide_notes, slides_open_to
 from coverslip.slides.models import Slide

@@ -27,11 +27,11 @@ from annotations.import_export.staging import ConcurrentImport, StagedImport, di
 from coverslip.accounts.models import User
 from coverslip.errors import CoverslipError
 from coverslip.jobs.batches import Batch
+from coverslip.jobs.files import discard_uploads
 from coverslip.jobs.interruptions import Postponed, Stopped
 from coverslip.jobs.models import ACTIVE_STATES, Job
 from coverslip.jobs.queue import submit
 from coverslip.jobs.runner import Run
-from coverslip.jobs.transfer import discard_uploads
 from coverslip.projects.access import lock_project
 from coverslip.projects.models import Project
 from coverslip.slides.models import Slide

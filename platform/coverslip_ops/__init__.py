@@ -1,1 +1,1 @@
-"""Features that span all the others."""
+"""Features that draw on slides, annotations, training and studies together."""

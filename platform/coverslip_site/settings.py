@@ -15,7 +15,7 @@ import filelock
 import platformdirs
 from csp.constants import NONE, SELF
 
-from coverslip.features import template_folders
+from coverslip.discovery import template_folders
 from coverslip.storage.files import atomic_write
 from coverslip_site.sign_in.settings import *  # noqa: F403
 

@@ -4,7 +4,7 @@ from django.urls import include, path
 from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 
-from coverslip.features import feature_modules
+from coverslip.discovery import feature_modules
 
 urlpatterns = [
     *(path("", include(module)) for module in feature_modules("urls")),

@@ -13,8 +13,8 @@ from django.db.models import Count, Q, QuerySet
 from annotations.shapes.models import Revision, ShapeKind
 from coverslip.accounts.models import User
 from coverslip.projects.access import visible
-from coverslip.slides.exposure import record_exposure
 from coverslip.slides.models import DISPUTED, HIDES_PREDICTIONS, Slide
+from coverslip.slides.prediction_exposure import record_exposure
 from coverslip.slides.search import slides_matching
 from studies.design.model_answers import ModelCoverage, finished_predictions
 from studies.design.models import Study, Unit

@@ -93,7 +93,7 @@ class ModelCoverage:
 
 
 def finished_predictions(study: Study) -> QuerySet[Prediction]:
-    return Prediction.objects.filter(version=study.version_id).exclude(call="")
+    return Prediction.objects.filter(version=study.version_id).finished()
 
 
 def model_answers(study: Study, items: Sequence[Item], max_findings: int) -> Iterator[tuple[Item, ModelAnswer]]:

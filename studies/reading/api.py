@@ -11,7 +11,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from coverslip.audit.events import record_activity
-from coverslip.slides.exposure import record_exposure
+from coverslip.slides.prediction_exposure import record_exposure
 from coverslip.slides.tiles import PLANE_PARAMETER, hide_file_names_in_errors, picture_file, tile_layout, tile_response
 from coverslip.web.api import Endpoint, FiniteFloatField
 from studies.design.models import Arm

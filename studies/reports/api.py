@@ -15,7 +15,7 @@ from rest_framework.response import Response
 
 from coverslip.audit.events import record_event
 from coverslip.jobs.api import JobSerializer
-from coverslip.jobs.transfer import saved_uploads
+from coverslip.jobs.files import saved_uploads
 from coverslip.projects.models import Project
 from coverslip.web.api import Endpoint
 from studies.design.models import Arm, Study

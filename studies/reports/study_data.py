@@ -8,7 +8,7 @@ from typing import cast
 from coverslip.accounts.models import User
 from coverslip.audit.events import record_activity
 from coverslip.errors import CoverslipError
-from coverslip.slides.exposure import record_exposure
+from coverslip.slides.prediction_exposure import record_exposure
 from coverslip.stats import study as stats
 from coverslip.stats.analysis import Results, analyse
 from coverslip.stats.consensus import find_consensus

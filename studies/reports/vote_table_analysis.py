@@ -10,10 +10,10 @@ from django.conf import settings
 from coverslip.accounts.models import User
 from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
+from coverslip.jobs.files import discard_uploads, offer_download, output_folder
 from coverslip.jobs.models import Job
 from coverslip.jobs.queue import submit
 from coverslip.jobs.runner import Run
-from coverslip.jobs.transfer import discard_uploads, offer_download, output_folder
 from coverslip.projects.models import Project
 from coverslip.stats.study import ConsensusMethod, Endpoint, Reference
 from coverslip.storage.files import atomic_write, write_json

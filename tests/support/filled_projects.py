@@ -15,7 +15,7 @@ from annotations.shapes.geometry import to_geojson
 from coverslip.accounts.users import create_token
 from coverslip.jobs.waiting import wait_for
 from coverslip.projects.members import invite
-from coverslip.slides.exposure import record_exposure
+from coverslip.slides.prediction_exposure import record_exposure
 from studies.design.cases import add_cases
 from studies.design.readers import issue_link
 from studies.design.stages import close_study

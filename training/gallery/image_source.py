@@ -11,8 +11,8 @@ from django.db.models import Exists, OuterRef, QuerySet
 from annotations.labels.answers import label_slide
 from annotations.labels.models import Label
 from coverslip.projects.classes import CLASS_KEYS
-from coverslip.slides.exposure import record_exposure
 from coverslip.slides.models import HIDES_PREDICTIONS, Slide
+from coverslip.slides.prediction_exposure import record_exposure
 from training.gallery.source import (
     Cursor,
     GalleryEntry,
@@ -117,7 +117,7 @@ class ImageSource(GallerySource):
 
 def _newest_guesses(slides: QuerySet[Slide]) -> dict[int, _Guess]:
     """By slide id, the call of its newest prediction or, where that is undetermined, the likeliest label."""
-    called = Prediction.objects.exclude(call="")
+    called = Prediction.objects.finished()
     newer = called.filter(slide=OuterRef("slide"), version__number__gt=OuterRef("version__number"))
     shown = called.filter(~Exists(newer), slide__in=slides.exclude(HIDES_PREDICTIONS))
     guesses = {}

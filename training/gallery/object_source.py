@@ -18,8 +18,8 @@ from annotations.shapes.geometry import from_geojson
 from annotations.shapes.models import OBJECT_KINDS, Origin, Revision, Shape, ShapeKind
 from coverslip.projects.models import ShapeClass
 from coverslip.slides.crops import CropSquare
-from coverslip.slides.exposure import record_exposure
 from coverslip.slides.models import DISPUTED, HIDES_PREDICTIONS, Slide
+from coverslip.slides.prediction_exposure import record_exposure
 from training.gallery.index import ObjectIndex
 from training.gallery.models import GalleryObject
 from training.gallery.source import (

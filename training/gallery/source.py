@@ -16,8 +16,8 @@ from coverslip.errors import CoverslipError
 from coverslip.projects.access import lock_project, visible
 from coverslip.projects.models import Project
 from coverslip.slides.crops import CropSquare
-from coverslip.slides.exposure import record_exposure
 from coverslip.slides.models import DISPUTED, Slide
+from coverslip.slides.prediction_exposure import record_exposure
 
 
 class Show(models.TextChoices):

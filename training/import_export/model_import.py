@@ -12,10 +12,10 @@ from annotations.import_export.class_mapping import parse_mapping
 from coverslip.accounts.models import User
 from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
+from coverslip.jobs.files import discard_uploads
 from coverslip.jobs.models import Job
 from coverslip.jobs.queue import submit
 from coverslip.jobs.runner import Run
-from coverslip.jobs.transfer import discard_uploads
 from coverslip.projects.models import Project, ShapeClass, Split
 from coverslip.records import to_json
 from coverslip.storage.checksums import record_checksums

@@ -11,13 +11,13 @@ from coverslip.accounts.models import User
 from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
 from coverslip.jobs.batches import Batch
+from coverslip.jobs.files import offer_download, output_folder
 from coverslip.jobs.models import Job
 from coverslip.jobs.queue import submit
 from coverslip.jobs.runner import Run
-from coverslip.jobs.transfer import offer_download, output_folder
 from coverslip.slides.embargoes import hidden_slide_notes, slides_open_to
-from coverslip.slides.exposure import record_exposure
 from coverslip.slides.models import HIDES_PREDICTIONS
+from coverslip.slides.prediction_exposure import record_exposure
 from coverslip.storage.files import OutputNames
 from coverslip.tables.writer import save_table
 from coverslip.wording import counted, listed
@@ -40,7 +40,7 @@ def run_export_predictions(run: Run, arguments: VersionExportArguments) -> dict[
     by = run.job.created_by
     allowed = slides_open_to(by, version.project)
     shown = allowed.exclude(HIDES_PREDICTIONS)
-    finished = version.predictions.filter(slide__in=shown).exclude(call="").select_related("slide__case")
+    finished = version.predictions.filter(slide__in=shown).finished().select_related("slide__case")
     predictions = list(finished.defer("grounds", "named").order_by("slide__name", "slide"))
     if not predictions:
         raise CoverslipError(

@@ -19,10 +19,10 @@ from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
 from coverslip.imaging.coordinates import Window
 from coverslip.jobs.batches import Batch
+from coverslip.jobs.files import offer_download, output_folder
 from coverslip.jobs.models import Job
 from coverslip.jobs.queue import submit
 from coverslip.jobs.runner import Run
-from coverslip.jobs.transfer import offer_download, output_folder
 from coverslip.projects.models import Project
 from coverslip.slides.embargoes import hidden_slide_notes, slides_open_to
 from coverslip.slides.models import DISPUTED, Slide

@@ -12,8 +12,8 @@ from django.db.models.functions import Cast
 from coverslip.accounts.models import User
 from coverslip.projects.access import visible
 from coverslip.projects.models import Project
-from coverslip.slides.exposure import record_exposure
 from coverslip.slides.models import HIDES_PREDICTIONS, Slide
+from coverslip.slides.prediction_exposure import record_exposure
 from coverslip.tables.writer import write_table
 from training.measurements.count_cache import refresh_object_counts
 from training.measurements.models import SlideObjectCounts

@@ -14,9 +14,9 @@ from rest_framework.response import Response
 from annotations.shapes.geometry import from_geojson
 from coverslip.errors import CoverslipError
 from coverslip.jobs.api import JobSerializer
-from coverslip.jobs.transfer import saved_uploads
-from coverslip.slides.exposure import record_exposure
+from coverslip.jobs.files import saved_uploads
 from coverslip.slides.models import Slide
+from coverslip.slides.prediction_exposure import record_exposure
 from coverslip.slides.tiles import picture_response
 from coverslip.web.api import Endpoint, FiniteFloatField
 from training.methods.inference.maps import tile_path

@@ -16,10 +16,10 @@ from coverslip.imaging.conversion.tiff_pages import parse_pages_option
 from coverslip.imaging.sources import Source, find_sources
 from coverslip.jobs.batches import Batch
 from coverslip.jobs.crash_guard import crash_guard
+from coverslip.jobs.files import discard_uploads, offer_download, output_folder
 from coverslip.jobs.models import Job
 from coverslip.jobs.queue import submit
 from coverslip.jobs.runner import Run
-from coverslip.jobs.transfer import discard_uploads, offer_download, output_folder
 from coverslip.projects.lifecycle import expects_stacks
 from coverslip.slides.importer import open_source
 from coverslip.slides.manifest import ManifestRow, check_mpp

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from coverslip.accounts.models import User
 from coverslip.projects.access import visible
-from coverslip.slides.exposure import record_exposure
 from coverslip.slides.models import HIDES_PREDICTIONS, Slide
+from coverslip.slides.prediction_exposure import record_exposure
 from training.methods.calls.rule import combine_slide_calls
 from training.predictions.models import Prediction
 
@@ -39,7 +39,7 @@ def case_calls(cases: Iterable[int], user: User) -> dict[int, CaseCall]:
         slide_ids_by_case[case_id].append(slide_id)
 
     shown = visible(user, Slide).filter(pk__in=slides).exclude(HIDES_PREDICTIONS)
-    called = Prediction.objects.filter(slide__in=shown, version__promoted=True).exclude(call="")
+    called = Prediction.objects.filter(slide__in=shown, version__promoted=True).finished()
     slide_calls = {}
     for slide_id, call, class_scores, score in called.values_list("slide", "call", "class_scores", "score"):
         slide_calls[slide_id] = _SlideCall(call, class_scores, score)

@@ -49,7 +49,7 @@ def unresolved_failures(project: Project) -> list[tuple[ModelVersion, Slide, Job
     pinned = set(PinnedPrediction.objects.filter(version__project=project).values_list("version", "slide"))
     versions = project.versions.only("project", "number").in_bulk(_argument_values(failures, "version"))
     slides = project.slides.only("project", "name").in_bulk(_argument_values(failures, "slide"))
-    finished = Prediction.objects.filter(version__in=list(versions)).exclude(call="")
+    finished = Prediction.objects.filter(version__in=list(versions)).finished()
     predicted = set(finished.values_list("version", "slide"))
     unresolved = []
     for job in failures:
@@ -72,5 +72,5 @@ def failed_slide_ids(version: ModelVersion) -> set[int]:
     failed = set(slide_ids.filter(state=JobState.FAILED))
     if failed:
         failed -= set(slide_ids.filter(state__in=ACTIVE_STATES))
-        failed -= set(version.predictions.exclude(call="").values_list("slide", flat=True))
+        failed -= set(version.predictions.finished().values_list("slide", flat=True))
     return failed

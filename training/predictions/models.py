@@ -20,6 +20,12 @@ def prediction_folder(project_id: int, number: int, slide_id: int, mpp: float | 
     return slide_predictions_folder(project_id, slide_id) / f"{number}-{mpp}"
 
 
+class PredictionQuerySet(models.QuerySet["Prediction"]):
+    def finished(self) -> "PredictionQuerySet":
+        """Those that have all their regions, and so a call."""
+        return self.exclude(call="")
+
+
 class Prediction(Scoped):
     """One version on one slide. Regions arrive one by one; the call comes when all are done."""
 
@@ -42,6 +48,8 @@ class Prediction(Scoped):
         default=dict, help_text="For each shape that it classified, a class id and its probability."
     )
     grounds = models.JSONField(default=dict, help_text="The evidence and the flaws that its call rests on.")
+
+    objects = PredictionQuerySet.as_manager()
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["slide", "version"], name="one_prediction_for_a_version")]

@@ -29,7 +29,7 @@ def prune_overlays(slide: Slide) -> None:
 def _versions_to_keep(slide: Slide) -> set[int]:
     """The numbers of the newest versions, the last promoted ones, and those that studies or active jobs use."""
     versions = slide.project.versions
-    finished = slide.predictions.exclude(call="").order_by("-version__number")
+    finished = slide.predictions.finished().order_by("-version__number")
     once_promoted = versions.exclude(promoted_at=None).order_by("-promoted_at")
     in_use = versions.filter(Q(pk__in=_version_ids_of_active_jobs(slide)) | Q(round__job__state__in=ACTIVE_STATES))
     return {

@@ -25,7 +25,7 @@ from training.rounds.snapshots import to_slide_image
 from training.versions.cards import open_scan
 from training.versions.models import ModelVersion
 
-REGIONS_IN_VIEW = 4  # after so many, the job drops from the priority IN_VIEW to OPEN
+REGIONS_IN_VIEW = 4  # after so many, the job drops from the priority IN_VIEW to OPEN_SLIDE
 
 
 def run_predict_slide(run: Run, arguments: PredictSlideArguments) -> dict[str, Any]:
@@ -34,7 +34,7 @@ def run_predict_slide(run: Run, arguments: PredictSlideArguments) -> dict[str, A
     if slide is None:
         return {}
     _note_inputs(run, version, slide)
-    finished = version.predictions.filter(slide=slide).exclude(call="").first()
+    finished = version.predictions.filter(slide=slide).finished().first()
     if finished:
         _update_finished(run, finished, version, slide)
     else:
@@ -107,7 +107,7 @@ def _inspect(run: Run, scan: Scan, summary: Summary, version: ModelVersion) -> N
 
 
 def _inspect_and_call_again(run: Run, scan: Scan, prediction: Prediction) -> None:
-    """For a finished prediction that a new rule would call negative, were its slide known to be flawless."""
+    """Check the slide for flaws and call it again. The current rule needs that check before a negative call."""
     summary, _ = scan.finish()
     _inspect(run, scan, summary, prediction.version)
     with run.fenced(exclusive=True):

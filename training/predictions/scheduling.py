@@ -54,7 +54,7 @@ def request_overlay(version: ModelVersion, slide: Slide) -> None:
 
 
 def _request_urgently(version: ModelVersion, slide: Slide) -> None:
-    finished = version.predictions.filter(slide=slide).exclude(call="")
+    finished = version.predictions.filter(slide=slide).finished()
     if finished.exists():  # as is usual, and then no write lock is needed
         return
     with transaction.atomic():
@@ -103,7 +103,7 @@ def _stop_other_predictions(project: Project, versions: list[ModelVersion]) -> N
 
 def _complete_predictions(version: ModelVersion) -> QuerySet[Prediction]:
     """The finished predictions, less those whose call waits for an inspection that the version is able to make."""
-    finished = version.predictions.exclude(call="")
+    finished = version.predictions.finished()
     if version.card.call_rule.reference:
         return finished.exclude(AWAITS_INSPECTION)
     return finished

@@ -13,8 +13,8 @@ from annotations.shapes.models import Revision, ShapeKind
 from coverslip.accounts.models import User
 from coverslip.projects.access import lock_project, visible
 from coverslip.projects.models import Case, Project, Split, SplitSource
-from coverslip.slides.exposure import record_exposure
 from coverslip.slides.models import Slide
+from coverslip.slides.prediction_exposure import record_exposure
 from training.methods.sameness import overlap
 from training.review.models import ReviewItem
 from training.review.selection import reviewable_slides, unclaimed

@@ -104,7 +104,7 @@ def run_restore_overlays(run: Run, arguments: RestoreOverlaysArguments) -> dict[
 
 def _restore_slide(slide: Slide, run: Run) -> None:
     """Fill the gallery and the review queue from the slide's newest remaining prediction."""
-    finished = slide.predictions.exclude(call="").order_by("-version__number")
+    finished = slide.predictions.finished().order_by("-version__number")
     prediction = finished.first()
     spots = []
     if prediction:

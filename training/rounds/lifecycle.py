@@ -93,7 +93,7 @@ def request_round(
     if duplicate := _find_duplicate(project, preset, **choices):  # two clicks were planned at the same time
         return duplicate
 
-    # Planning raises now what would otherwise stop the follow-up in silence.
+    # Plan now and discard the result, so that the user sees any error. The follow-up starts without anybody watching.
     proposal = _ready_proposal(project, by, choices.get("method", ""))
     proposal.plans(preset, options=choices.get("options"))
     with transaction.atomic():

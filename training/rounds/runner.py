@@ -30,7 +30,7 @@ from training.rounds.proposal import dataset_for_part, used_slides
 from training.rounds.snapshot_records import SnapshotSlide
 from training.rounds.snapshots import build_dataset, validation_key
 from training.rounds.training_lock import machine_training_lock
-from training.splits.locks import lock_splits, splits_by_case
+from training.splits.locks import lock_splits, require_unchanged_splits
 from training.versions import gate
 from training.versions.calibration import adopt_call_rule, find_call_rule, uncalibrated_rule
 from training.versions.cards import build_card, evaluate, keep_part
@@ -128,7 +128,7 @@ def _train_draft(round_: Round, data: Dataset, run: Run) -> ModelVersion:
     """Train every part and save the version. Only then are splits locked, so a failed round leaves its cases free."""
     project = round_.project
     slides = _used_slides(round_, data)
-    splits_by_case(project, slides)  # raises if a case has been moved since the round was planned
+    require_unchanged_splits(project, slides)
     card = build_card(round_, data)
     version = ModelVersion(project=project, round=round_, number=round_.number, card=card, evaluation=Evaluation([]))
     _train_pieces(round_, card.parts, run)
@@ -255,7 +255,7 @@ def _add_curve_points(round_: Round, fraction: float, values: Mapping[str, float
 
 
 def _training_reporter(round_: Round, data: Dataset, run: Run, step: _Step) -> Reporter:
-    """It also ends the round soon after one of its cases has been moved, and not only after hours of training."""
+    """A progress reporter that also fails the round soon after one of its cases has moved to another split."""
     report_step = _reporter(round_, run, step)
     slides = _used_slides(round_, data)
     checked_at = time.monotonic()
@@ -264,14 +264,14 @@ def _training_reporter(round_: Round, data: Dataset, run: Run, step: _Step) -> R
         nonlocal checked_at
         report_step(fraction, message, curves)
         if time.monotonic() - checked_at >= CHECK_SPLITS_SECONDS:
-            splits_by_case(round_.project, slides)
+            require_unchanged_splits(round_.project, slides)
             checked_at = time.monotonic()
 
     return report
 
 
 def _calibration_reporter(round_: Round, run: Run) -> Reporter:
-    """It also stops calibrating once the draft has been overtaken."""
+    """A progress reporter that also stops calibrating once a newer version exists."""
     report_step = _reporter(round_, run, CALIBRATING)
 
     def report(fraction: float, message: str = "", curves: Mapping[str, float] | None = None) -> None:

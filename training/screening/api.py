@@ -10,7 +10,7 @@ from rest_framework.response import Response
 
 from coverslip.projects.access import visible
 from coverslip.projects.models import Case, Project
-from coverslip.slides.exposure import record_exposure
+from coverslip.slides.prediction_exposure import record_exposure
 from coverslip.web.api import ApiPagination, Endpoint
 from training.predictions.case_calls import case_calls
 from training.predictions.models import Prediction

@@ -46,7 +46,7 @@ def slide_scores(version: ModelVersion | None, slides: QuerySet[Slide], *, as_ev
 
     An undetermined slide is never set aside, so it scores 1. `as_evidence` takes its real score, if it has one.
     """
-    called = Prediction.objects.filter(slide__in=slides, version=version).exclude(call="")
+    called = Prediction.objects.filter(slide__in=slides, version=version).finished()
     if as_evidence:
         called = called.exclude(score=None)
     scores = []

@@ -9,7 +9,7 @@ from coverslip.jobs.models import ACTIVE_STATES
 from coverslip.jobs.stalls import any_stalled
 from coverslip.projects.access import fetch
 from coverslip.projects.models import Project
-from coverslip.slides.exposure import record_exposure
+from coverslip.slides.prediction_exposure import record_exposure
 from coverslip.web.pages import paginate, render_project_page, request_user
 from training.methods.data import NEGATIVE
 from training.predictions.calls import explain_no_negatives

@@ -48,7 +48,7 @@ def worklist(project: Project, user: User, threshold: float | None) -> QuerySet[
 
     Each says whether it is `likely_negative` at the `threshold` of the project's `Support`. Those come last.
     """
-    called = Prediction.objects.filter(slide__in=awaiting_label(project, user), version__promoted=True).exclude(call="")
+    called = Prediction.objects.filter(slide__in=awaiting_label(project, user), version__promoted=True).finished()
     likely_negative = Case(When(_likely_negative(project, user, threshold), then=True), default=False)
     called = called.annotate(likely_negative=likely_negative)
     urgency = Case(When(call=POSITIVE, then=0), When(call=UNDETERMINED, then=1), When(call=NEGATIVE, then=3), default=2)

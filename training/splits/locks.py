@@ -24,7 +24,12 @@ def cases_in_training(project: Project) -> set[int]:
     return case_ids
 
 
-def splits_by_case(project: Project, entries: Sequence[SnapshotSlide]) -> dict[int, str]:
+def require_unchanged_splits(project: Project, entries: Sequence[SnapshotSlide]) -> None:
+    """Raise if one of a round's cases has been moved or joined since the round was planned."""
+    _splits_by_case(project, entries)
+
+
+def _splits_by_case(project: Project, entries: Sequence[SnapshotSlide]) -> dict[int, str]:
     """How a round uses each case that its slides are in now. Raises if that contradicts a case's present split."""
     rows = project.slides.order_by().values_list("pk", "case", "case__split", "case__split_fixed")
     cases_by_slide = {slide_id: (case_id, split, locked) for slide_id, case_id, split, locked in rows}
@@ -45,7 +50,7 @@ def splits_by_case(project: Project, entries: Sequence[SnapshotSlide]) -> dict[i
 def lock_splits(project: Project, entries: Sequence[SnapshotSlide]) -> None:
     """Lock the splits of a round's cases. Call with the project locked, in the transaction that stores the version."""
     cases_by_split = defaultdict(list)
-    for case_id, split in splits_by_case(project, entries).items():
+    for case_id, split in _splits_by_case(project, entries).items():
         cases_by_split[split].append(case_id)
     for split, case_ids in cases_by_split.items():
         cases = project.cases.filter(pk__in=case_ids)

@@ -12,7 +12,7 @@ import { toMap } from "../shared/slide/frame";
 import { PAGING, panAndZoom, toggle } from "../shared/slide/navigation";
 import { SlideMap } from "../shared/slide/slideMap";
 import { styleFor } from "../shared/slide/styles";
-import { Meanings } from "./meanings";
+import { Meanings } from "./classMappingForm";
 
 interface View {
   index: number;

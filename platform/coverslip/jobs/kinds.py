@@ -6,7 +6,7 @@ from functools import cache
 from importlib import import_module
 from typing import Any, Generic, TypedDict, TypeVar, cast
 
-from coverslip.features import feature_modules
+from coverslip.discovery import feature_modules
 from coverslip.jobs.models import Job, Queue
 
 Arguments = TypeVar("Arguments", bound=Mapping[str, Any])

@@ -43,8 +43,8 @@ class Piece(Generic[Arguments]):
 class Run:
     """One attempt at a job that has been claimed.
 
-    `worker_jobs` are the jobs that its worker may take instead; a command has none. `paused_run` is the attempt that
-    has paused in this process to run this one.
+    `worker_jobs` are the jobs that its worker may claim, among which it looks for more urgent ones. It is None in a
+    command. `paused_run` is the attempt that has paused in this process to run this one.
     """
 
     def __init__(self, job: Job, worker_jobs: QuerySet[Job] | None = None, paused_run: "Run | None" = None) -> None:
@@ -113,7 +113,7 @@ class Run:
     def fenced(self, *, exclusive: bool = False) -> Iterator[None]:
         """A transaction that happens only while this attempt still owns the job.
 
-        An `exclusive` one locks the project, and does so first: whoever holds a project goes on to change its jobs.
+        An `exclusive` one locks the project before the job's row. All other code locks in that order, so none deadlocks.
         """
         with transaction.atomic():
             if exclusive:

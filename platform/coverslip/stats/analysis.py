@@ -22,7 +22,7 @@ from coverslip.stats.intervals import Array, Statistic
 from coverslip.stats.model_performance import AreaDifference, ModelOutput, ModelResults, compare_areas, evaluate_model
 from coverslip.stats.panel import Panel
 from coverslip.stats.ratings import Ratings, evaluate_ratings
-from coverslip.stats.references import References
+from coverslip.stats.reference_standard import References
 from coverslip.stats.study import Reader, Study
 
 

@@ -14,7 +14,7 @@ from coverslip.stats.comparison import Difference, NonInferiority, non_inferiori
 from coverslip.stats.intervals import Array, Statistic, undefined
 from coverslip.stats.panel import MISSING, Panel
 from coverslip.stats.readers import Reads, Test
-from coverslip.stats.references import References
+from coverslip.stats.reference_standard import References
 from coverslip.stats.screening import USUAL_PREVALENCE, BestThreshold, best_thresholds, vouched_sensitivity
 from coverslip.stats.study import EXPERT, NOT_CLASSIFIABLE, Model
 

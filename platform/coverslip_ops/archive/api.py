@@ -9,7 +9,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from coverslip.jobs.api import JobSerializer
-from coverslip.jobs.transfer import saved_uploads
+from coverslip.jobs.files import saved_uploads
 from coverslip.projects.models import Project
 from coverslip.web.api import Endpoint
 from coverslip_ops.archive.exporter import start_project_export

@@ -16,12 +16,12 @@ from annotations.shapes.models import Revision
 from coverslip.accounts.models import User
 from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
+from coverslip.jobs.files import discard_uploads
 from coverslip.jobs.interruptions import Stopped
 from coverslip.jobs.kinds import NoArguments
 from coverslip.jobs.models import Job
 from coverslip.jobs.queue import submit
 from coverslip.jobs.runner import Run
-from coverslip.jobs.transfer import discard_uploads
 from coverslip.projects.lifecycle import check_name
 from coverslip.projects.models import Project, ProjectState, Role
 from coverslip.slides.models import Slide

@@ -10,12 +10,12 @@ from rest_framework.response import Response
 
 from coverslip.audit.events import record_activity
 from coverslip.jobs.api import JobSerializer
-from coverslip.jobs.transfer import saved_uploads
+from coverslip.jobs.files import saved_uploads
 from coverslip.projects.models import Project
 from coverslip.projects.serializers import CaseSerializer
-from coverslip.slides.exposure import record_exposure
 from coverslip.slides.manifest import ManifestRow
 from coverslip.slides.models import Slide
+from coverslip.slides.prediction_exposure import record_exposure
 from coverslip.web.api import ApiPagination, Endpoint, FiniteFloatField
 from coverslip_ops.catalog.corrections import correct_slides, join_cases
 from coverslip_ops.catalog.slide_list import STATES, load_slides_with_status, slide_ids, sort_choices

@@ -17,8 +17,8 @@ from coverslip.jobs.stalls import any_stalled
 from coverslip.projects.access import fetch, is_admin, visible
 from coverslip.projects.lifecycle import project_templates
 from coverslip.projects.models import Case, Project, ProjectState, Role, Split
-from coverslip.slides.exposure import record_exposure
 from coverslip.slides.models import Slide
+from coverslip.slides.prediction_exposure import record_exposure
 from coverslip.web.pages import paginate, render_project_page, request_user
 from coverslip_ops.catalog.activity import project_activity
 from coverslip_ops.catalog.slide_list import FILTERS, NONE, STATES, load_slides_with_status, slide_ids

@@ -13,8 +13,8 @@ from rest_framework.response import Response
 
 from coverslip.errors import CoverslipError
 from coverslip.jobs.api import JobSerializer
+from coverslip.jobs.files import discard_uploads, saved_uploads
 from coverslip.jobs.models import Job
-from coverslip.jobs.transfer import discard_uploads, saved_uploads
 from coverslip.projects.models import Project
 from coverslip.slides.folders import allow_folder, forbid_folder, list_entries, require_allowed
 from coverslip.slides.models import Folder

@@ -11,10 +11,10 @@ from django.db import transaction
 from coverslip.accounts.models import User
 from coverslip.errors import CoverslipError
 from coverslip.imaging.conversion.tiff_pages import parse_pages_option
+from coverslip.jobs.files import discard_uploads
 from coverslip.jobs.models import Job
 from coverslip.jobs.queue import submit
 from coverslip.jobs.runner import Run
-from coverslip.jobs.transfer import discard_uploads
 from coverslip.projects.access import lock_project
 from coverslip.projects.models import Project
 from coverslip.slides.folders import allowed_roots, require_allowed

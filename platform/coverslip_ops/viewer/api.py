@@ -17,8 +17,8 @@ from coverslip.jobs.models import Job
 from coverslip.jobs.stalls import lacks_worker
 from coverslip.projects.access import visible
 from coverslip.projects.serializers import ClassSerializer
-from coverslip.slides.exposure import record_exposure
 from coverslip.slides.models import Slide
+from coverslip.slides.prediction_exposure import record_exposure
 from coverslip.web.api import Endpoint, FiniteFloatField
 from training.predictions.models import Prediction
 from training.predictions.scheduling import active_presences, last_job_for, record_presence, shown_predictions

@@ -10,12 +10,12 @@ from django.utils import timezone
 
 from annotations.import_export.jobs import CONVERT_ANNOTATIONS
 from coverslip.jobs.claiming import claim
+from coverslip.jobs.files import offer_download, output_folder
 from coverslip.jobs.kinds import JobKind
 from coverslip.jobs.models import Job, Queue
 from coverslip.jobs.queue import submit
 from coverslip.jobs.recovery import recover_stale_jobs
 from coverslip.jobs.runner import Run
-from coverslip.jobs.transfer import offer_download, output_folder
 from coverslip.storage.files import guarding_writes
 from tests.support.helpers import work
 from training.methods.resume_checks import FITTED_FILE

@@ -2,7 +2,7 @@ import pkgutil
 from importlib import import_module
 from typing import get_args, get_type_hints
 
-from coverslip.features import feature_modules
+from coverslip.discovery import feature_modules
 from coverslip.jobs.kinds import JobKind
 
 

@@ -10,8 +10,8 @@ from django.utils import timezone
 
 from coverslip.imaging.sources import Source
 from coverslip.jobs.claiming import claim
+from coverslip.jobs.files import saved_uploads
 from coverslip.jobs.models import Job, Worker
-from coverslip.jobs.transfer import saved_uploads
 from coverslip.projects.lifecycle import create_project
 from coverslip.projects.models import Project
 from coverslip.slides.importer import import_slide

@@ -5,8 +5,8 @@ import pytest
 from annotations.labels.answers import label_slide
 from annotations.shapes.editing import save_shape
 from annotations.shapes.geometry import from_geojson
-from coverslip.slides.exposure import record_exposure
 from coverslip.slides.models import Slide
+from coverslip.slides.prediction_exposure import record_exposure
 from coverslip.stats.power import power
 from studies.design.cases import add_cases, add_sample, remove_cases
 from studies.design.checklist import check_draft

@@ -14,7 +14,7 @@ from coverslip.jobs.runner import Run
 from coverslip.jobs.waiting import wait_for
 from coverslip.projects.classes import add_class, update_class
 from coverslip.projects.lifecycle import create_project, update_project
-from coverslip.slides.exposure import record_exposure
+from coverslip.slides.prediction_exposure import record_exposure
 from coverslip_ops.erasure.eraser import erase
 from coverslip_site.demo.fluorescence import make_field
 from tests.plugins import BrightnessScorer

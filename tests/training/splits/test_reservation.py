@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from annotations.labels.answers import label_slide
 from coverslip.projects.cases import set_splits
 from coverslip.projects.lifecycle import update_project
-from coverslip.slides.exposure import record_exposure
+from coverslip.slides.prediction_exposure import record_exposure
 from coverslip_site.cli import training as commands
 from studies.design.cases import add_sample
 from studies.design.drafts import create_study

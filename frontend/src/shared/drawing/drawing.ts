@@ -8,7 +8,7 @@ import { type Bindings, listenToKeys } from "../keys";
 import type { Setup } from "../setup";
 import { flip } from "../slide/frame";
 import { PAGING, panAndZoom, toggle } from "../slide/navigation";
-import { REACH_PX } from "../slide/reach";
+import { REACH_PX } from "../slide/pointerTolerance";
 import { SlideMap } from "../slide/slideMap";
 import { editOutbox } from "../userOutboxes";
 import { Classes } from "./classes";

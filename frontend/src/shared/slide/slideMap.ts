@@ -12,7 +12,7 @@ import type { Box, Geometry, SlideLayout, XY } from "../geometry";
 import { Focus } from "./focus";
 import { flip, flipBox, toMap } from "./frame";
 import { objectives } from "./objectives";
-import { REACH_PX } from "./reach";
+import { REACH_PX } from "./pointerTolerance";
 import { SlideTiles } from "./slideTiles";
 
 const FINEST_SCALE = 1 / 16;

@@ -1,7 +1,7 @@
 import { byId } from "../../dom";
 import type { XY } from "../../geometry";
 import { enclosed } from "../../slide/clipping";
-import { REACH_PX } from "../../slide/reach";
+import { REACH_PX } from "../../slide/pointerTolerance";
 import type { Mode } from "../editor";
 import { distance, type Pointer, type Tool, type ToolContext } from "./tool";
 

@@ -6,7 +6,7 @@ import type { Shape } from "../../apiTypes";
 import type { Geometry, XY } from "../../geometry";
 import { rectangle } from "../../slide/clipping";
 import { fromMap, toMap } from "../../slide/frame";
-import { REACH_PX } from "../../slide/reach";
+import { REACH_PX } from "../../slide/pointerTolerance";
 import type { Editor } from "../editor";
 import type { ShapeLayer } from "../shapeLayer";
 import { distance } from "./tool";
