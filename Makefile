@@ -18,7 +18,7 @@ demo: setup
 
 check: lint
 	npm --prefix frontend test
-	$(BIN)/pytest $(PARALLEL) -m "not slow and not browser" $(ARGS)
+	$(BIN)/pytest $(PARALLEL) -m "not slow and not long and not browser" $(ARGS)
 
 test: setup $(API_GENERATOR)
 	npm --prefix frontend test

@@ -1,6 +1,9 @@
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.installation import PASSWORD
+
+pytestmark = pytest.mark.browser
 
 
 def test_an_open_viewer_stops_showing_the_slide_when_her_access_ends(site, viewer, project_id, new_page):

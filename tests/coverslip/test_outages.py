@@ -24,7 +24,9 @@ def with_vips():
 
 @pytest.fixture
 def batch():
-    return Batch(SimpleNamespace(report=lambda *_: None, job=SimpleNamespace(pk=1)), 1)
+    return Batch(
+        SimpleNamespace(report=lambda *_: None, attribute_to_slide=lambda *_: None, job=SimpleNamespace(pk=1)), 1
+    )
 
 
 @pytest.mark.parametrize(

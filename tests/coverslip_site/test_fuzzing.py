@@ -180,6 +180,7 @@ def awkward(target, operation, document):
         target.attempt((operation.label, query, changed), lambda query=query, changed=changed: send(query, changed))
 
 
+@pytest.mark.long
 def test_no_request_ends_in_a_server_error(target):
     headers = {"Authorization": f"Token {target.tokens[target.site_admin]}"}
     schema = schemathesis.openapi.from_wsgi("/api/schema/?format=json", get_wsgi_application(), headers=headers)

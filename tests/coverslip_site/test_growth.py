@@ -12,7 +12,7 @@ SMALL = Size(slides=20, shapes_a_slide=3, findings_a_prediction=4, rounds=2, peo
 LARGER = replace(SMALL, shapes_a_slide=4, findings_a_prediction=6, rounds=3, people=3, copies=2)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("template", "only"), [("malaria-film", "^(?!api.schema)"), ("nail-histology", "gallery|counts|rounds|readiness")]
 )

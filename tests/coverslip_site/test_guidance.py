@@ -63,6 +63,7 @@ def test_only_an_interval_makes_a_change_sure(parts, words):
     assert overall_change(ModelVersion(gate={"comparisons": comparisons})).words == words
 
 
+@pytest.mark.long
 def test_the_model_page_says_whether_the_newest_round_helped(project, cast, signed_in):
     def said():
         work()

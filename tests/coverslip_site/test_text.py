@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 from html.parser import HTMLParser
 
+import pytest
 from django.apps import apps
 from django.db.models import CharField, TextField
 
@@ -47,6 +48,7 @@ def plant(project):
         version.save()
 
 
+@pytest.mark.long
 def test_no_page_download_or_header_takes_words_for_markup(address, project, signed_in):  # noqa: F811
     plant(project)
     client, showing = signed_in(User.objects.create_superuser(MARKUP)), set()

@@ -1,9 +1,12 @@
+import pytest
+
 from annotations.labels.answers import label_slide
 from coverslip_site.demo.studies import add_studies, study_fields
 from studies.reports.study_data import to_stats_study
 from tests.support.helpers import add_slide
 
 
+@pytest.mark.long
 def test_the_demo_has_a_closed_study_of_simulated_readers_and_an_open_one_for_the_visitor(project, cast):
     for name, section in study_fields():
         positive = any(item.name == "tinea" for item in section.items)

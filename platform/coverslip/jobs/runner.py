@@ -113,7 +113,7 @@ class Run:
     def fenced(self, *, exclusive: bool = False) -> Iterator[None]:
         """A transaction that happens only while this attempt still owns the job.
 
-        An `exclusive` one locks the project before the job's row. All other code locks in that order, so none deadlocks.
+        An `exclusive` one locks the project before the job's row. All code locks in that order, to avoid deadlock.
         """
         with transaction.atomic():
             if exclusive:

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 import shapely
 
 from annotations.shapes.geometry import from_geojson, to_geojson
@@ -26,6 +27,7 @@ def painted(*boxes):
     return truth
 
 
+@pytest.mark.long
 def test_a_round_learns_the_majority_and_nothing_outside_the_region(team, project, slide):
     team.start(slide, box=REGION)
     team.outline(

@@ -14,6 +14,7 @@ def dice_of(team):
     return {(row["class_name"], row["a"], row["b"]): row["dice"] for row in rows}
 
 
+@pytest.mark.long
 def test_regions_of_a_slide_add_up_and_stop_at_its_edge(team, slide, cast):
     draw(slide, cast.admin, None, (200, 200, 300, 250))
     team.draft()

@@ -1,6 +1,8 @@
 import json
 import uuid
 
+import pytest
+
 from annotations.import_export.exporter import start_annotation_export
 from annotations.shapes.models import Revision
 from coverslip.jobs.waiting import wait_for
@@ -11,6 +13,7 @@ from training.rounds.snapshots import take_snapshot
 BOX = (10, 10, 50, 30)
 
 
+@pytest.mark.long
 def test_a_person_meets_neither_shared_shapes_nor_the_model_until_closing(team, project, cast):
     slide = annotated_slide(project, cast.admin, "diagnosis-in-name", "train")
     train(project)

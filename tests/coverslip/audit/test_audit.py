@@ -2,6 +2,7 @@ import csv
 import io
 from datetime import timedelta
 
+import pytest
 from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
@@ -112,6 +113,7 @@ def test_only_the_site_trail_has_accounts_and_other_projects(project, cast, sign
         assert (sentence in of_site, sentence in of_project) == (True, False)
 
 
+@pytest.mark.long
 def test_an_admin_who_reads_blind_learns_nothing_from_the_trail_from_jobs_or_from_exports(project, cast, signed_in):
     annotated_slide(project, cast.annotator, "learnt", "train")
     slide = labelled_slide(project, "MARK-file", "positive", split="validation", case="MARK-case", lab="MARK-lab")

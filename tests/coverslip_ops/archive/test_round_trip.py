@@ -55,6 +55,7 @@ def without_ids(project):
     }
 
 
+@pytest.mark.long
 def test_a_copy_in_the_same_installation_has_everything_under_ids_of_its_own(busy, cast, signed_in, tmp_path):
     assert [table for table in CARRIED if not project_rows(table, busy).exists()] == []
     before, archive = without_ids(busy), archive_of(busy, tmp_path / "a.zip")
@@ -173,6 +174,7 @@ def test_a_round_under_way_arrives_cancelled_and_cannot_be_run(project, cast, tm
         wait_for(job)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("split", ["test", "calibration"])
 def test_slides_still_to_be_labelled_blind_bring_no_prediction_along(small, tmp_path, split):
     add_slide(small, "held", picture(400, 300, [(9, 9, 99, 99)]), split=split)

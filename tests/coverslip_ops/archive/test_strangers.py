@@ -38,6 +38,7 @@ def state_of(home):
     return files, rows, User.objects.count(), Revision.objects.count()
 
 
+@pytest.mark.long
 def test_each_is_refused_with_its_cause_and_nothing_stays(small, home, tmp_path, no_trial):
     archive, version = archive_of(small, tmp_path / "a.zip"), small.versions.get().pk
     pyramid = next(name for name in members_of(archive) if name.endswith("pyramid.tif"))
@@ -88,6 +89,7 @@ def test_each_is_refused_with_its_cause_and_nothing_stays(small, home, tmp_path,
         import_archive(squeezed)
 
 
+@pytest.mark.long
 def test_a_failure_at_the_very_end_leaves_nothing_either(busy, home, tmp_path, monkeypatch, no_trial):
     archive = archive_of(busy, tmp_path / "a.zip")
     before = state_of(home)

@@ -104,6 +104,7 @@ def test_a_prediction_that_goes_after_the_snapshot_is_in_the_backup(small, targe
     assert hashes <= kept(target)
 
 
+@pytest.mark.long
 def test_a_slide_that_comes_and_goes_around_the_snapshot_costs_another(small, home, target, monkeypatch):
     def bring():
         train(small)
@@ -116,6 +117,7 @@ def test_a_slide_that_comes_and_goes_around_the_snapshot_costs_another(small, ho
     assert f"models/{small.pk}/2" in BackupStore(target).manifest().folders
 
 
+@pytest.mark.long
 def test_a_second_backup_copies_what_is_new_and_drops_what_is_gone(small, target):
     doomed, version = add_slide(small, "doomed", picture(64, 48)), small.versions.get()
     (cache := doomed.folder / "cache").mkdir(exist_ok=True)

@@ -29,6 +29,7 @@ def found(name, what="problems", **options):
     return next(check[what] for check in examine(**options)["checks"] if check["name"] == name)
 
 
+@pytest.mark.long
 @pytest.mark.usefixtures("no_trial")
 def test_every_stored_file_has_a_hash_however_it_came(small, home, tmp_path):
     imported(small, exported(small.versions.get(), tmp_path / "model.zip"))

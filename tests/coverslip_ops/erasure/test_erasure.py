@@ -196,6 +196,7 @@ def every_page(project):
             yield from ("/" + route.replace("<int:pk>", str(each.pk)) for each in rows.get(named[1], ()))
 
 
+@pytest.mark.long
 def test_nothing_of_an_erased_case_is_left_and_all_else_goes_on(patient, project, cast, home, signed_in, tmp_path):
     admin, url, slides = signed_in(cast.admin), f"/api/cases/{patient.pk}/erasure/", list(patient.slides.all())
     markers = [each.sha256 for each in slides] + [str(pk) for pk in slides[0].shapes.values_list("pk", flat=True)]

@@ -126,6 +126,7 @@ def markers_in(content, planted):
     return {marker for marker in planted.markers if marker.encode() in content}
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("who", ["outside reader", "annotator"])
 def test_a_reader_finds_no_marker_on_any_route(who, planted, cast, signed_in):
     clients = (
@@ -145,6 +146,7 @@ def test_a_reader_finds_no_marker_on_any_route(who, planted, cast, signed_in):
     assert [url for url in pictures - own if not url.startswith(allowed)] == []
 
 
+@pytest.mark.long
 def test_the_same_walk_finds_the_markers_for_somebody_who_is_not_blinded(planted, signed_in):
     close_study(study=planted.studies[0], by=None)
     client = signed_in(User.objects.create_superuser("site admin"))

@@ -161,6 +161,7 @@ def test_cases_that_the_model_knows_and_readers_who_annotated_are_flagged_at_onc
     assert admin.post(f"{url}samples/", {"count": 2, "unseen": "false"}).status_code == 204
 
 
+@pytest.mark.long
 def test_power_grows_with_the_margin(project, cast, admin):
     slides = labelled_slides(project, "pn" * 10)
     trained(project, cast.annotator)

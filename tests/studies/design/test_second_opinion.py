@@ -20,6 +20,7 @@ def ask(cast, signed_in):
     return send
 
 
+@pytest.mark.long
 def test_a_balanced_subset_opens_with_answers_from_folds_and_is_weighted_over_the_stages(cast, ask, signed_in):
     films = film_project(cast)
     for patient in (1, 2):

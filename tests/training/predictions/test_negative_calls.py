@@ -151,6 +151,7 @@ def test_a_held_out_slide_that_has_vanished_does_not_stop_calibration(project, c
     assert call_on(clean) == ("negative", "")
 
 
+@pytest.mark.long
 def test_a_model_file_brings_what_its_negative_calls_rest_on(project, clean, tmp_path):
     def as_format_1(card):
         rule = card["call_rule"]

@@ -110,6 +110,7 @@ def test_the_round_and_the_system_page_say_so_and_no_gpu_is_offered(project, cas
     assert [TOO_OLD in page for page in pages] == [True, True, True]
 
 
+@pytest.mark.long
 def test_doctor_and_the_gpu_worker_try_the_device_in_another_process(project, monkeypatch):
     monkeypatch.setenv("COVERSLIP_DEVICE", "cuda")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")

@@ -96,6 +96,7 @@ def test_the_gallery_gets_the_answers_of_the_version_before_again(project, cast,
     assert list(GalleryObject.objects.values_list("version", "current")) == [(1, True)]
 
 
+@pytest.mark.long
 def test_trying_it_again_does_not_train_again(project, cast, first, monkeypatch):
     started = until_calibrating(project)
     cancel(job=started.job, by=cast.admin)

@@ -198,6 +198,7 @@ def test_empty_fields_are_not_taken_for_blurred_ones(project):
     assert new.predictions.get().call == "negative"
 
 
+@pytest.mark.long
 def test_the_worklist_sets_whole_cases_aside_once_enough_positives_support_it(project, cast, signed_in, monkeypatch):
     """At a sensitivity of 50%, five held-out positive cases are enough."""
 

@@ -65,6 +65,7 @@ def test_her_answer_is_a_label_and_takes_the_slide_off_and_test_slides_are_never
     assert (label.answer, label.assisted, screen()) == ("positive", True, {})
 
 
+@pytest.mark.long
 def test_labelling_doubtful_slides_does_not_make_the_next_ones_pass(project, screen, cast):
     blue, blurred = {"ground": (150, 200, 235)}, {"blur": 2.5}
     for name, looks, label in (("blue", blue, "positive"), ("blurred", blurred, "negative")):

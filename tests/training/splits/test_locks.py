@@ -156,6 +156,7 @@ def test_a_cancelled_round_cannot_be_tried_again_on_what_has_become_a_test_case(
     assert not project.versions.exists()
 
 
+@pytest.mark.long
 def test_harmless_changes_during_a_round_keep_it_and_the_lock_follows_the_slide(project, cast, cohort, signed_in):
     started = start_round(project=project, by=None)
     page = signed_in(cast.admin).get(f"/projects/{project.pk}/cases/").text
@@ -187,6 +188,7 @@ def upgrade():
     call_command("migrate", verbosity=0)
 
 
+@pytest.mark.long
 def test_upgrading_frees_the_cases_that_only_a_cancelled_round_had_locked(project, cast):
     taught = annotated_slide(project, cast.annotator, "taught")
     train(project)
@@ -202,6 +204,7 @@ def test_upgrading_frees_the_cases_that_only_a_cancelled_round_had_locked(projec
     ]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("doubt", "left"), [("under way", ("train", True)), ("erased", ("train", True)), ("archive", ("train", False))]
 )
@@ -221,6 +224,7 @@ def test_upgrading_changes_nothing_that_it_cannot_prove(project, cast, doubt, le
     assert (case.split, case.split_fixed) == left
 
 
+@pytest.mark.long
 def test_an_old_round_that_is_tried_again_locks_only_what_it_uses(project, cast):
     annotated_slide(project, cast.annotator, "taught")
     diagnosed(project, "positive", "positive")

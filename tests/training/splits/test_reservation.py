@@ -32,6 +32,7 @@ def in_test(project):
     return project.cases.filter(split="test")
 
 
+@pytest.mark.long
 def test_the_first_round_reserves_the_proposed_fifth_which_a_study_can_use(project, cast, cohort):
     shown = set(proposed(project))
     assert kinds(shown) == {"positive": 3, "negative": 3}
@@ -95,6 +96,7 @@ def test_trying_out_a_test_case_of_ones_own_does_not_end_reserving(project, cast
     assert (len(proposed(project)), warns()) == (6, False)
 
 
+@pytest.mark.long
 def test_later_cases_give_their_fifth_too_but_no_correction_is_taken_away(project, cast, cohort):
     train(project)
     first = set(in_test(project))
@@ -145,6 +147,7 @@ def test_the_pages_and_the_api_show_the_proposal_and_store_only_what_was_shown(p
     assert {case.pk for case in in_test(project)} == set(shown)
 
 
+@pytest.mark.long
 def test_the_command_says_what_it_reserves_and_can_be_told_not_to(project, cohort, monkeypatch):
     monkeypatch.setattr("coverslip_site.cli.base.interrupt_on_signals", lambda: None)
 

@@ -24,6 +24,7 @@ def validation_cases(project, by, widths):
     ]
 
 
+@pytest.mark.long
 def test_from_ten_cases_on_the_gate_goes_by_a_paired_interval(project, cast, signed_in):
     # The cases differ far more than the versions do, so only a paired interval can be this narrow.
     validation_cases(project, cast.annotator, range(100, 200, 10))
@@ -63,6 +64,7 @@ def test_a_version_for_other_targets_is_left_to_the_admin_however_well_it_scores
     assert (other.promoted, "other targets" in other.verdict) == (False, True)
 
 
+@pytest.mark.long
 def test_rolling_back_brings_the_old_calls_back_even_after_they_were_pruned(project, cast):
     [slide] = validation_cases(project, cast.annotator, [300])
     versions = []
@@ -75,6 +77,7 @@ def test_rolling_back_brings_the_old_calls_back_even_after_they_were_pruned(proj
     assert slide.predictions.get(version__promoted=True).version == versions[0]
 
 
+@pytest.mark.long
 def test_old_overlays_are_pruned_but_never_those_of_a_study(project, cast, signed_in):
     [slide] = validation_cases(project, cast.annotator, [300])
     for shift in (0, 50, 60, 70, 80, 90):

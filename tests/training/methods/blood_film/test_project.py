@@ -61,6 +61,7 @@ def test_the_red_cell_is_measured_whatever_the_magnification(films, cell_px):
     assert measured_cell_px(to_slide_image(add_slide(films, "a", film.pixels))) == pytest.approx(cell_px, rel=0.07)
 
 
+@pytest.mark.long
 def test_outlines_of_one_field_find_the_parasites_of_another_stain_and_scale(films, cast, tmp_path):
     add_film(films, 1, by=cast.annotator, name="parasite")
     other, clean = add_film(films, 2), add_film(films, 1, (), field=1)
@@ -81,6 +82,7 @@ def test_outlines_of_one_field_find_the_parasites_of_another_stain_and_scale(fil
     assert predict(version, tmp_path, np.full((300, 300, 3), (230, 225, 235), np.uint8))["files"][0]["count"] == 0
 
 
+@pytest.mark.long
 def test_heavy_infections_of_one_case_do_not_make_light_ones_negative(films, cast, tmp_path):
     add_film(films, 1, by=cast.annotator, name="parasite", split="train")
     add_film(films, 2, by=cast.annotator, name="parasite", split="validation")
@@ -118,6 +120,7 @@ def test_the_papers_forest_gives_the_mask_that_asking_about_every_pixel_gives(fi
     )
 
 
+@pytest.mark.long
 def test_the_paper_finds_white_cells_too_but_does_not_count_them(films, cast, signed_in, tmp_path):
     objects = (*STAGES, "white blood cell", "white blood cell")
     for field in (0, 1):
@@ -136,6 +139,7 @@ def test_the_paper_finds_white_cells_too_but_does_not_count_them(films, cast, si
     assert int(row["count_white blood cell"]) == 4 + prediction.counts["white blood cell"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("kind", "preset"), [("box", "quick"), ("point", "quick"), ("box", "paper"), ("point", "paper")]
 )
@@ -170,6 +174,7 @@ def test_a_box_inside_a_reviewed_region_is_neither_parasite_nor_background(films
         assert (front.sum(), (~front & ~back).sum()) == (20 * 20, 40 * 40 + 60 * 60)
 
 
+@pytest.mark.long
 def test_labelling_stages_retrains_only_the_stage_forest(films, cast, signed_in, monkeypatch):
     add_film(films, 1, by=cast.annotator, name="parasite")
     slides = [add_film(films, patient) for patient in (2, 3)]
@@ -192,6 +197,7 @@ def test_labelling_stages_retrains_only_the_stage_forest(films, cast, signed_in,
     assert not propose_round(films).plans("quick")["segmenter"].keeps
 
 
+@pytest.mark.long
 def test_stages_that_no_validation_case_has_do_not_ride_on_the_segmenters_gate(films, cast):
     add_film(films, 1, by=cast.annotator, split="train")
     add_film(films, 2, by=cast.annotator, name="parasite", split="validation")
@@ -201,6 +207,7 @@ def test_stages_that_no_validation_case_has_do_not_ride_on_the_segmenters_gate(f
     assert second.verdict.startswith("Its classifier is not validated")
 
 
+@pytest.mark.long
 def test_a_part_without_validation_labels_may_stay_as_it_is_in_the_promoted_version(films, cast):
     add_film(films, 1, by=cast.annotator, split="train")
     add_film(films, 2, by=cast.annotator, kind="point", split="validation")
@@ -211,6 +218,7 @@ def test_a_part_without_validation_labels_may_stay_as_it_is_in_the_promoted_vers
     assert all(each.verdict.startswith("Its segmenter is not validated") for each in (retrained, keeping_that))
 
 
+@pytest.mark.long
 def test_a_version_that_has_lost_its_segmenter_is_left_to_the_admin(films, cast):
     slide = add_film(films, 1, by=cast.annotator, split="train")
     add_film(films, 2, by=cast.annotator, kind="point", split="validation")
@@ -258,6 +266,7 @@ def test_what_cannot_be_learnt_is_said_before_training(films, cast):
         start_cross_validation(project=films, by=None)
 
 
+@pytest.mark.long
 def test_leaving_each_patient_out_gives_the_papers_reports(films, cast, signed_in):
     for patient in (1, 2):
         add_film(films, patient, by=cast.annotator)

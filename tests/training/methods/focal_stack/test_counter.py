@@ -109,6 +109,7 @@ def unseen(folder):
     return [field(folder, seed) for seed in (50, 51)]
 
 
+@pytest.mark.long
 def test_outlines_teach_it_to_find_fungi_among_debris_and_tell_their_types(counter, unseen):
     scores = metrics(counter, *unseen)
     assert min(scores["recall"], scores["precision"], scores["accuracy_of_types"]) >= 0.85

@@ -39,6 +39,7 @@ def imported(cast, paths, manifest=None, **classes):
     return project
 
 
+@pytest.mark.long
 def test_labelling_starts_from_suggestions_which_teach_the_first_round(cast, files, signed_in, tmp_path):
     # A fifth of the cases without a split, going by their ids, stay out of the queue.
     (manifest := tmp_path / "manifest.csv").write_text("file,split\nsynthetic-stack-3-1.tif,train\n")
@@ -61,6 +62,7 @@ def test_labelling_starts_from_suggestions_which_teach_the_first_round(cast, fil
     assert (version.promoted, slide.predictions.get(version=version).call) == (True, "positive")
 
 
+@pytest.mark.long
 def test_the_demo_is_counted_by_type_for_each_field_and_case(cast, files, signed_in, tmp_path):
     project = imported(cast, sorted(files.glob("*.tif")), files / "manifest.csv")
     wait_for(start_annotation_import(project=project, paths=[str(files / "shapes")], by=None))
@@ -86,6 +88,7 @@ def test_the_demo_is_counted_by_type_for_each_field_and_case(cast, files, signed
     assert len(features) == rows["synthetic-stack-1-1.tif"]["count"] == pytest.approx(14, abs=3)
 
 
+@pytest.mark.long
 def test_experts_and_the_counter_are_compared_on_the_same_objects(cast, signed_in, tmp_path):
     rows = ["file,split"]
     for seed, split in enumerate(("train", "train", "test")):

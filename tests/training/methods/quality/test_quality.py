@@ -141,6 +141,7 @@ def test_a_field_that_is_blurred_to_nothing_is_not_taken_for_an_empty_one(tmp_pa
     assert call(rule, tmp_path, field(20, sigma=8)) == ("undetermined", flaws.NOTHING_SHARP)
 
 
+@pytest.mark.long
 def test_a_negative_call_on_a_large_slide_takes_a_look_at_every_part_of_it(tmp_path):
     def section(seed):
         return make_section(seed, hyphae=0, width=4608, height=3072).pixels

@@ -118,6 +118,7 @@ def test_overstaining_darkens_a_faint_fibre_where_it_lies():
     assert green[10] - green[41] > 30
 
 
+@pytest.mark.long
 def test_the_paper_preset_is_the_published_one_and_takes_a_step(data, tmp_path):
     recipe = recipe_for(data, "paper", steps=1, batch=1)
     assert (recipe.encoder, recipe.mpp, recipe.patch_px, recipe.crop_px) == ("resnet50.a1_in1k", 0.2743, 340, 224)
