@@ -68,7 +68,7 @@ def test_the_model_page_says_whether_the_newest_round_helped(project, cast, sign
     def said():
         work()
         page = signed_in(cast.admin).get(f"/projects/{project.pk}/rounds/").text
-        return " ".join(re.sub("<.+?>", "", re.search('standing">(.+?)</section>', page, re.S)[1]).split())
+        return " ".join(re.sub("<.+?>", "", re.search('version-comparison">(.+?)</section>', page, re.S)[1]).split())
 
     annotated_slide(project, cast.annotator, "learnt", "train")
     train(project, seed=30)  # the seed is how far off this method is

@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from coverslip.audit.sentences import NO_ACTOR, EventDescription, describe_events
 from coverslip.audit.trail import AuditTrail
+from coverslip.slides.names import with_names
 from coverslip.tables.writer import write_table
 
 COLUMNS = ["time", "person", "user name", "project", "kind", "what", "action", "subject", "subject no.", "case no."]
@@ -18,6 +19,7 @@ def stream_csv(trail: AuditTrail) -> Iterator[str]:
     yield "\ufeff"  # without it, Excel misreads accents
     for number, events in enumerate(trail.batches()):
         rows = [_row(event) for event in describe_events(events, trail.viewer)]
+        rows = with_names(rows, trail.viewer)  # the title of a job may refer to a slide
         if number == 0:
             rows.insert(0, COLUMNS)
         text = io.StringIO()

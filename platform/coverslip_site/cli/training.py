@@ -10,6 +10,7 @@ from coverslip.errors import CoverslipError
 from coverslip.jobs.models import JobState
 from coverslip.projects.lifecycle import find_project, update_project
 from coverslip.projects.models import Project
+from coverslip.slides.names import with_names
 from coverslip.wording import counted
 from coverslip_site.cli.base import MODEL, MPP, OUT, PATHS, Result, absolute_paths, command, wait_for_result
 from coverslip_site.cli.slides import PAGES
@@ -102,7 +103,7 @@ def _print_plan(started: Round) -> None:
         click.echo(f"Reserved {counted(started.reserved, 'case')} as test cases. {CHANGING_TEST_CASES}", err=True)
     click.echo(started.summary, err=True)
     for plan in started.plans.values():
-        click.echo(plan.summary, err=True)
+        click.echo(with_names(plan.summary, None), err=True)
 
 
 def _dry_run(project: Project, method: str, reserve_test_cases: bool | None) -> Result:
@@ -125,7 +126,7 @@ def _finish_earlier_rounds(project: Project) -> None:
         try:
             _finish_round(under_way)
         except CoverslipError as error:
-            click.echo(error, err=True)
+            click.echo(with_names(str(error), None), err=True)
 
 
 def _finish_round(started: Round) -> Result:

@@ -1,6 +1,7 @@
 """Stored text holds references, and each person reads the names that she may see."""
 
 from coverslip.jobs.models import Job
+from coverslip.jobs.queue import cancel
 from coverslip.references import slide_reference
 from coverslip.slides.details import update_slide_from_row
 from coverslip.slides.manifest import ManifestRow
@@ -31,3 +32,9 @@ def test_a_renamed_case_has_its_new_name_and_an_erased_slide_only_its_number(sli
     update_slide_from_row(slide=slide, row=ManifestRow(case="P1"), by=cast.admin)
     assert with_names({former: [slide_reference(0)]}, cast.admin) == {"P1": ["[erased slide 0]"]}
     assert with_names(former, cast.outsider) == "[hidden case]"
+
+
+def test_the_audits_table_has_the_names_too(project, slide, cast, signed_in):
+    cancel(job=Job.objects.create(project=project, title=f"Version 1 on {slide.reference}"), by=cast.admin)
+    table = signed_in(cast.admin).get(f"/api/projects/{project.pk}/audit/table/")
+    assert "Version 1 on first.png" in b"".join(table.streaming_content).decode()
