@@ -22,7 +22,6 @@ FILE_JOBS = {
     "predict-files": ("paths", "objects", "rows", "out"),
     "agreement": ("votes", "truth", "scores", "title"),
 }
-SUMMARY_NAMES_FILE = ("import-labels", "convert-annotations")
 TITLES = {
     "agreement": "Statistics of a table of votes",
     "compare-outlines": "Compare blind outlines",
@@ -87,11 +86,20 @@ def _move_to_file_notes(project: Any, job: Any, slide_ids: dict[str, int]) -> No
         job.arguments["only"] = job.result["unclear"]
     elif job.state == "done":
         job.arguments = {name: value for name, value in job.arguments.items() if name not in FILE_JOBS[job.kind]}
-    nameless = ("download",) if job.kind in SUMMARY_NAMES_FILE else ("download", "summary")
-    for key in sorted(job.result.keys() - nameless):
+    if "summary" in job.result:
+        job.result["summary"] = _without_file_name(job.kind, job.result["summary"])
+    for key in sorted(job.result.keys() - {"download", "summary"}):
         job.result[key] = map_values(job.result[key], note)
     job.cause = note(job.cause)
     job.save(update_fields=["arguments", "result", "cause"])
+
+
+def _without_file_name(kind: str, summary: str) -> str:
+    if kind == "import-labels":  # Applied NAME to 3 slides, 3 of them with a label.
+        return f"Applied the table to {summary.rpartition(' to ')[2]}"
+    if kind == "convert-annotations":  # Converted 3 shapes into NAME.
+        return f"{summary.partition(' into ')[0].rstrip('.')}."
+    return summary
 
 
 class Migration(migrations.Migration):

@@ -15,6 +15,11 @@ from training.versions.models import ModelVersion
 # lacks the doubts about the version, and is empty in rows of 0.1.0. So rewording the sentence takes a migration.
 AWAITS_INSPECTION = Q(reason=NOT_INSPECTED)
 
+NOT_YET_RECALIBRATED = (
+    "This version is from an earlier release, and calls nothing negative until it has been calibrated again. "
+    "That happens by itself when it makes the calls."
+)
+
 
 def awaits_inspection(prediction: Prediction) -> bool:
     return prediction.reason == NOT_INSPECTED
@@ -38,6 +43,8 @@ def explain_no_negatives(version: ModelVersion) -> str:
     rule = current_call_rule(version)
     if rule.untrained:
         return UNTRAINED
+    if version.card.format == 1:
+        return NOT_YET_RECALIBRATED
     return rule.doubt_about_version(version.card.trained_method.scores_slides)
 
 

@@ -50,7 +50,7 @@ class Proposal:
     @property
     def summary(self) -> str:
         """Sentences on what it learns from, is measured on, and leaves out."""
-        summary = _describe_splits(self.snapshot)
+        summary = describe_splits(self.snapshot)
         used_ids = {entry.id for entry in self.snapshot.slides}
         unused_ids = {example.id for example in self.data.train} - used_ids
         if unused_ids:
@@ -200,7 +200,7 @@ def _version_to_continue(project: Project, method: str, snapshot: Snapshot) -> M
     return None
 
 
-def _describe_splits(snapshot: Snapshot) -> str:
+def describe_splits(snapshot: Snapshot) -> str:
     train = snapshot.slides_in(Split.TRAIN)
     if not train:
         return "It learns from no labels."

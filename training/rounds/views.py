@@ -23,6 +23,7 @@ from training.rounds.draft_withdrawal import is_withdrawing, stranded_drafts
 from training.rounds.forecast import get_forecast
 from training.rounds.lifecycle import round_in_training, round_under_way
 from training.rounds.models import Round
+from training.rounds.proposal import describe_splits
 from training.splits.reservation import would_use_up_test_cases
 from training.versions.gate_records import StoredComparison
 from training.versions.models import ModelVersion
@@ -79,6 +80,7 @@ def one_round(request: HttpRequest, pk: int) -> HttpResponse:
     promoting = _unfinished_promotion(round_.project, version) if version else None
     context: dict[str, Any] = {
         "round": round_,
+        "summary": round_.summary or describe_splits(round_.snapshot),  # 0.1.0 stored none
         "version": version,
         "promoting": promoting,
         "curves": [training_curve(title, points) for title, points in round_.curves.items()],

@@ -17,6 +17,7 @@ from training.rounds.models import Round
 from training.versions.models import ModelVersion
 
 WITHHELD = "A slide that you are to judge blind stands in the way. Another admin can see what it needs."
+CAVEAT_WITHHELD = "A caveat is about a slide that you are to judge blind. Another admin can read it."
 
 
 class HiddenSlides:
@@ -39,7 +40,9 @@ class HiddenSlides:
         return WITHHELD if references_in(text) & self._references else text
 
     def sentences(self, texts: Iterable[str]) -> list[str]:
-        return list(dict.fromkeys(map(self.sentence, texts)))
+        """The caveats, with one sentence in place of all that are about hidden slides."""
+        shown = [CAVEAT_WITHHELD if references_in(text) & self._references else text for text in texts]
+        return list(dict.fromkeys(shown))
 
     def problems(self, problems: Iterable[Problem]) -> list[Problem]:
         return list(dict.fromkeys(map(self._problem, problems)))

@@ -26,6 +26,10 @@ DISK_BLOCK_BYTES = 4096
 PLAIN_NAME = re.compile(r"(?!\.\.?\Z)[^/\\\x00]{1,255}\Z")
 
 
+class DamagedZip(CoverslipError):
+    """The file itself is at fault, so reading it again cannot help."""
+
+
 def is_plain_name(name: object) -> bool:
     """Whether it names something inside a folder, and no path."""
     return isinstance(name, str) and bool(PLAIN_NAME.match(name))
@@ -130,9 +134,9 @@ def open_zip(path: Path, kind: str, newest_format: int) -> Iterator[SafeZipReade
             reader.label = label
             yield reader
     except DamagedFile as error:
-        raise CoverslipError(f"{path.name} is damaged: {str(error).rstrip('.')}. Nothing was imported.") from error
+        raise DamagedZip(f"{path.name} is damaged: {str(error).rstrip('.')}. Nothing was imported.") from error
     except (zipfile.BadZipFile, zlib.error, EOFError, FileExistsError, NotADirectoryError) as error:
-        raise CoverslipError(f"{path.name} is damaged. Copy it again. Nothing was imported.") from error
+        raise DamagedZip(f"{path.name} is damaged. Copy it again. Nothing was imported.") from error
 
 
 def _check_members(archive: zipfile.ZipFile, path: Path) -> None:

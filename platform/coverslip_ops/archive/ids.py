@@ -19,6 +19,8 @@ class IdMap:
 
     def __init__(self) -> None:
         self.new_ids: dict[str, dict[Any, Any]] = defaultdict(dict)
+        self.successor_cases: dict[int, int] = {}
+        """By the id of a case that was renamed or joined, the case that its slides are in. Both are old ids."""
         self._placeholders: dict[str, dict[Any, Any]] = defaultdict(dict)
         self._sorted_old_ids: dict[str, list[int]] = {}
 
@@ -39,7 +41,8 @@ class IdMap:
         return map_text(value, lambda text: replace_references(text, self._new_reference))
 
     def _new_reference(self, old: Reference) -> str:
-        new_id = self._embedded_id(REFERENCE_TABLES[old.subject], old.id)
+        old_id = self.successor_cases.get(old.id, old.id) if old.subject == "case" else old.id
+        new_id = self._embedded_id(REFERENCE_TABLES[old.subject], old_id)
         return str(Reference(old.subject, new_id))
 
     def _translator(self, table: str) -> Callable[[Any], Any]:

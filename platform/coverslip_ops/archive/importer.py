@@ -26,7 +26,7 @@ from coverslip.projects.lifecycle import check_name
 from coverslip.projects.models import Project, ProjectState, Role
 from coverslip.slides.models import Slide
 from coverslip.storage.checksums import record_checksums
-from coverslip.storage.safe_zip import SafeZipReader, open_zip
+from coverslip.storage.safe_zip import DamagedZip, SafeZipReader, open_zip
 from coverslip.wording import counted, listed
 from coverslip_ops.archive import folders
 from coverslip_ops.archive.cleanup import discard_abandoned_imports, discard_imported_data
@@ -45,7 +45,7 @@ from coverslip_ops.archive.exporter import describe_counts
 from coverslip_ops.archive.ids import IdMap
 from coverslip_ops.archive.jobs import IMPORT_PROJECT, ProjectImportArguments
 from coverslip_ops.archive.people import Person, create_guests, read_people
-from coverslip_ops.archive.row_reader import check_tables, legacy_names, read_rows, report_as_damage
+from coverslip_ops.archive.row_reader import check_tables, legacy_names, read_rows, report_as_damage, successor_cases
 from coverslip_ops.archive.row_writer import RowWriter
 from studies.design.models import UNDER_WAY
 from training.methods.inference.card import write_card
@@ -74,8 +74,10 @@ def run_import_project(run: Run, arguments: ProjectImportArguments) -> dict[str,
         discard_imported_data(job, run.fenced_cleanup)  # what an earlier attempt has left
         try:
             _import_archive(run, arguments)
-        except BaseException:
+        except BaseException as error:
             _discard_unless_published(run)
+            if isinstance(error, DamagedZip):
+                discard_uploads([arguments["path"]])  # another try cannot help, and no erasure would find it
             raise
     discard_uploads([arguments["path"]])
     return job.result
@@ -129,6 +131,7 @@ def _build_project(archive: SafeZipReader, staging: Path, run: Run, arguments: P
         job.save(update_fields=["arguments"])
     (project_row,) = read_rows(archive, PROJECT)
     writer.fill_project(project_row | {"name": arguments["name"]})
+    writer.ids.successor_cases = successor_cases(archive)
     _store_tables(archive, writer, run)
 
     project = Project.objects.get(pk=job.project_id)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from itertools import chain
 from typing import Any
 
 import shapely
@@ -68,6 +69,19 @@ def legacy_names(archive: SafeZipReader) -> LegacyNames:
         for row in read_rows(archive, contents.PROJECT):
             other_words += row["answers"]
     return LegacyNames(slide_ids, case_ids, other_words)
+
+
+def successor_cases(archive: SafeZipReader) -> dict[int, int]:
+    """For each case in a snapshot that has been renamed or joined since, the case that its slides are in now."""
+    successors = {}
+    with report_as_damage(contents.CASE):
+        case_by_slide = {row["id"]: row["case"] for row in read_rows(archive, contents.SLIDE)}
+        existing = set(case_by_slide.values())
+        for row in chain(read_rows(archive, "training.round"), read_rows(archive, "training.crossvalidation")):
+            for entry in row["snapshot"]["slides"]:
+                if entry["case_id"] not in existing and entry["id"] in case_by_slide:
+                    successors[entry["case_id"]] = case_by_slide[entry["id"]]
+    return successors
 
 
 def _too_new_error(what: str) -> CoverslipError:

@@ -34,6 +34,8 @@ def drop_files_from_jobs(project: Project, target: ErasureTarget, matcher: NameM
         if changed:
             Job.objects.filter(pk=job.pk).update(arguments=arguments)
             stop_jobs(Job.objects.filter(pk=job.pk))
+        if changed and arguments.get("only") == []:  # its open question was about the target's files alone
+            Job.objects.filter(pk=job.pk).update(result=job.result | {"answered": True})
         if changed or not job.active:
             folders |= _upload_folders(job.arguments)
     return sorted(filter(Path.is_dir, folders))

@@ -15,6 +15,7 @@ from coverslip.projects.models import Project
 from coverslip.records import from_json, to_json
 from coverslip.references import map_values, references_in, references_in_json
 from coverslip.slides.name_matching import NameMatcher
+from coverslip_ops.erasure.jobs import ERASE
 from coverslip_ops.erasure.target import ErasureTarget
 from training.evaluation.models import CrossValidation
 from training.methods.inference.card import Card
@@ -81,6 +82,10 @@ def remove_typed_names(project: Project, matcher: NameMatcher) -> None:
         if batch.preview:  # its notes name the other images of a COCO file
             notes = {key: map_values(batch.preview[key], matcher.replace) for key in ("notes", "failed")}
             project.annotation_imports.filter(pk=batch.pk).update(preview=batch.preview | notes)
+    for job in project.jobs.filter(kind=ERASE.name):  # earlier erasures list the studies that they changed
+        job.arguments["result"] = map_values(job.arguments["result"], matcher.replace)
+        job.result = map_values(job.result, matcher.replace)
+        job.save(update_fields=["arguments", "result"])
     rows: list[Any] = [*project.studies.all(), *project.assignments.all()]
     for row in rows:
         if matcher.occurs_in(row.name) or matcher.occurs_in(row.instructions):

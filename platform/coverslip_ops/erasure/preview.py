@@ -70,6 +70,8 @@ def preview_erasure(project: Project, target: ErasureTarget) -> ErasurePreview:
     downloads = project.jobs.filter(result__has_key="download").count()
     if downloads:
         changes.append(f"Exports may hold it, so the project loses {counted(downloads, 'file')} kept for download.")
+    if project.file_notes.filter(slide=None).exists():
+        changes.append("Past jobs lose what they say about files that belong to no slide, as those may be about it.")
     return ErasurePreview(
         goes=row_counts,
         versions=versions,

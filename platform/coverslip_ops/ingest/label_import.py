@@ -50,7 +50,8 @@ def run_import_labels(run: Run, arguments: ImportLabelsArguments) -> dict[str, A
                 raise CoverslipError(f"{name}, line {line}: {cause}. Nothing was changed.") from error
         if not importer.slide_ids:
             unmatched = listed(importer.unmatched)
-            raise CoverslipError(f"{name} names none of the project's slides or cases, but {unmatched}.")
+            instead = f", but {unmatched}" if unmatched else ""
+            raise CoverslipError(f"{name} names none of the project's slides or cases{instead}.")
         record_event(by, "imported labels", project, slides=len(importer.slide_ids))
         request_predictions(project, parent=run.job)
     return importer.result()

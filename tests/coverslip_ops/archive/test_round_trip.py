@@ -14,6 +14,8 @@ from coverslip.errors import CoverslipError
 from coverslip.jobs.queue import retry
 from coverslip.jobs.waiting import wait_for
 from coverslip.projects.models import Invitation
+from coverslip.slides.details import update_slide_from_row
+from coverslip.slides.manifest import ManifestRow
 from coverslip_ops.archive.contents import CARRIED, FOLDERS, carried_columns, project_rows, table_model
 from coverslip_ops.archive.exporter import start_project_export
 from coverslip_ops.archive.folders import archived_files
@@ -216,6 +218,20 @@ def test_an_archive_of_the_first_format_still_opens(home):
     assert not copy.versions.filter(has_call_rule=True).exists()
     assert [vote.answer[0] for vote in to_stats_study(copy.studies.last()).votes] == list("ppnp")
     assert train(copy).gate["comparisons"][0]["before"] > 0.9
+
+
+def test_a_case_that_was_renamed_after_a_round_has_its_new_name(project, cast, tmp_path, no_trial):
+    slide = annotated_slide(project, cast.annotator, "taught", "train")
+    train(project)
+    update_slide_from_row(slide=slide, row=ManifestRow(case="P1"), by=None)
+    copy = import_archive(archive_of(project, tmp_path / "a.zip"))
+    assert copy.versions.get().card.learnt_from == [copy.cases.get(name="P1").reference]
+
+
+def test_an_old_version_says_what_it_learnt_from_and_why_it_calls_nothing_negative(home, signed_in):
+    version = import_archive(Path(__file__).with_name("format-1.zip")).versions.earliest("number")
+    page = signed_in(User.objects.create_superuser("lead")).get(f"/rounds/{version.round_id}/").text
+    assert ("It learns from" in page, "earlier release" in page, "without a validation" in page) == (True, True, False)
 
 
 def test_the_names_in_an_archive_of_the_first_format_become_references(home):

@@ -3,6 +3,7 @@
 import json
 import shutil
 import zipfile
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -111,6 +112,14 @@ def test_nobody_sees_half_a_project_and_what_a_dead_worker_left_goes(small, sign
     assert [each["name"] for each in boss.get("/api/projects/").json()["results"]] == ["Elsewhere", "Nails"]
     import_archive(archive)
     assert (Revision.objects.count(), User.objects.count()) == (8, people + 1)
+
+
+def test_the_upload_of_a_damaged_archive_is_not_kept(small, home, tmp_path):
+    damaged = repacked(archive_of(small, tmp_path / "a.zip"), {"tables/slides.slide.jsonl": b"{"})
+    (upload := home / "uploads" / "sent").mkdir()
+    with pytest.raises(CoverslipError, match="is damaged"):
+        import_archive(Path(shutil.copy(damaged, upload)))
+    assert not upload.exists()
 
 
 def test_an_archive_that_would_fill_the_disk_is_not_begun(project, tmp_path, monkeypatch):

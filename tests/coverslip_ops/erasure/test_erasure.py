@@ -44,6 +44,7 @@ from coverslip_ops.ingest.watched_folders import scan_watched_folders
 from coverslip_site.cli import base
 from coverslip_site.cli.erasure import erase_case
 from studies.design.cases import add_cases
+from studies.design.models import Study
 from studies.design.stages import close_study
 from tests.coverslip_site.test_routes import routes_of
 from tests.plugins import DarknessPredictor, DarknessSegmenter
@@ -280,6 +281,17 @@ def learnt(project, cast):
     slide = add_slide(project, "Mueller", marked_pixels(), split="train")
     draw(slide, cast.annotator, "tinea", BOX)
     return slide
+
+
+def test_her_name_in_a_studys_title_also_goes_from_an_earlier_erasure(learnt, project, home):
+    other, *_ = slides = labelled_slides(project, "pn")
+    Study.objects.filter(pk=opened(project, slides).pk).update(name="Second look at Mueller")
+    erase(subject=other.case, by=None)
+    work()
+    assert "Mueller" in str(project.jobs.get(kind="erase").result)
+    erase(subject=learnt.case, by=None)
+    work()
+    assert traces_of(home) == set()
 
 
 def test_a_preview_for_another_slide_stays_without_her_name(learnt, project, home):

@@ -5,7 +5,7 @@ import pytest
 from coverslip.slides.models import Embargo
 from tests.support.helpers import add_slide, annotated_slide, draw, picture, train
 from training.rounds import proposal
-from training.versions.redaction import WITHHELD
+from training.versions.redaction import CAVEAT_WITHHELD
 
 BOX = (10, 10, 30, 30)
 
@@ -66,4 +66,4 @@ def test_a_hidden_case_called_1_withholds_only_what_is_about_it(project, cast, s
 
     assert shown() == ["Only 1 case is annotated.", "Case 1 is grey."]
     Embargo.objects.create(slide=hidden, user=cast.admin, holder="study:1")
-    assert shown() == ["Only 1 case is annotated.", WITHHELD]
+    assert shown() == ["Only 1 case is annotated.", CAVEAT_WITHHELD]
