@@ -44,26 +44,19 @@ def references_in_json(document: Any) -> set[Reference]:
     return references_in(json.dumps(document, ensure_ascii=False, default=str))
 
 
-def map_text(document: Any, change: Callable[[str], str]) -> Any:
-    """A copy of a JSON document with `change` applied to every string in it, keys included."""
+def map_text(document: Any, change: Callable[[str], Any], *, in_keys: bool = False) -> Any:
+    """A copy of a JSON document with `change` applied to every string among its values and, if asked, its keys."""
     if isinstance(document, str):
         return change(document)
     if isinstance(document, list | tuple):
-        return [map_text(item, change) for item in document]
-    if isinstance(document, dict):
-        return {map_text(key, change): map_text(value, change) for key, value in document.items()}
-    return document
-
-
-def map_values(document: Any, change: Callable[[str], Any]) -> Any:
-    """As `map_text`, but the keys stay."""
-    if isinstance(document, str):
-        return change(document)
-    if isinstance(document, list | tuple):
-        return [map_values(item, change) for item in document]
-    if isinstance(document, dict):
-        return {key: map_values(value, change) for key, value in document.items()}
-    return document
+        return [map_text(item, change, in_keys=in_keys) for item in document]
+    if not isinstance(document, dict):
+        return document
+    changed = {}
+    for key, value in document.items():
+        new_key = map_text(key, change) if in_keys else key
+        changed[new_key] = map_text(value, change, in_keys=in_keys)
+    return changed
 
 
 def _reference_of(match: re.Match[str]) -> Reference:

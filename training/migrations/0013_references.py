@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db import migrations
 
-from coverslip.references import PATTERN, Reference, map_values, slide_reference
+from coverslip.references import PATTERN, Reference, map_text, slide_reference
 from training.versions.legacy_names import LegacyNames, former_case_names
 
 # The kinds of job whose results name files, each with the arguments that do.
@@ -89,7 +89,7 @@ def _move_to_file_notes(project: Any, job: Any, slide_ids: dict[str, int]) -> No
     if "summary" in job.result:
         job.result["summary"] = _without_file_name(job.kind, job.result["summary"])
     for key in sorted(job.result.keys() - {"download", "summary"}):
-        job.result[key] = map_values(job.result[key], note)
+        job.result[key] = map_text(job.result[key], note)
     job.cause = note(job.cause)
     job.save(update_fields=["arguments", "result", "cause"])
 

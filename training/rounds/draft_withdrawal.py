@@ -106,7 +106,7 @@ def _restore_slide(slide: Slide, run: Run) -> None:
     """Fill the gallery and the review queue from the slide's newest remaining prediction."""
     finished = slide.predictions.finished().order_by("-version__number")
     prediction = finished.first()
-    spots = []
+    review_items = []
     if prediction:
         summary = Summary(
             score=prediction.score,
@@ -114,13 +114,13 @@ def _restore_slide(slide: Slide, run: Run) -> None:
             uncertainty=prediction.uncertainty,
             has_map=any(prediction.folder.glob("map-*")),
         )
-        spots = choose_review_items(prediction, summary)
+        review_items = choose_review_items(prediction, summary)
     with run.fenced(exclusive=True):
         if finished.first() != prediction:  # a newer prediction has replaced them already
             return
         slide.gallery_objects.update(current=False)
         if prediction:
             replace_gallery_objects(prediction)
-        replace_review_items(slide, spots)
+        replace_review_items(slide, review_items)
         invalidate_object_counts(slide)
         prune_overlays(slide)

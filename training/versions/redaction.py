@@ -37,18 +37,21 @@ class HiddenSlides:
 
     def sentence(self, text: str) -> str:
         """The text, or `WITHHELD` if it is about a hidden slide: it would tell that the slide has a label."""
-        return WITHHELD if references_in(text) & self._references else text
+        return WITHHELD if self._is_about_hidden(text) else text
 
     def sentences(self, texts: Iterable[str]) -> list[str]:
         """The caveats, with one sentence in place of all that are about hidden slides."""
-        shown = [CAVEAT_WITHHELD if references_in(text) & self._references else text for text in texts]
+        shown = [CAVEAT_WITHHELD if self._is_about_hidden(text) else text for text in texts]
         return list(dict.fromkeys(shown))
 
     def problems(self, problems: Iterable[Problem]) -> list[Problem]:
         return list(dict.fromkeys(map(self._problem, problems)))
 
+    def _is_about_hidden(self, text: str) -> bool:
+        return not references_in(text).isdisjoint(self._references)
+
     def _problem(self, problem: Problem) -> Problem:
-        if self.sentence(problem.message) == WITHHELD:
+        if self._is_about_hidden(problem.message):
             return Problem(WITHHELD)
         if problem.slide_id in self._slide_ids:
             return replace(problem, slide_id=None)

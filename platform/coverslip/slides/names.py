@@ -22,6 +22,7 @@ from coverslip.references import (
 )
 from coverslip.slides.former_cases import successor_case_ids
 from coverslip.slides.models import FileNote, Slide
+from coverslip.web.middleware import View
 
 COLUMNS: dict[Subject, tuple[Any, str]] = {"slide": (Slide, "name"), "case": (Case, "name"), "file": (FileNote, "text")}
 IDS_PER_QUERY = 10_000
@@ -32,10 +33,10 @@ def with_names(document: Any, user: User | None) -> Any:
     names = _resolve(references_in_json(document), user)
     if not names:
         return document
-    return map_text(document, lambda text: replace_references(text, names.__getitem__))
+    return map_text(document, lambda text: replace_references(text, names.__getitem__), in_keys=True)
 
 
-def insert_names(get_response: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
+def insert_names(get_response: View) -> View:
     """Middleware that puts the names into every page and every JSON answer, so that no view can forget it."""
 
     def middleware(request: HttpRequest) -> HttpResponse:

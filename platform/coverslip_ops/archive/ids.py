@@ -38,7 +38,7 @@ class IdMap:
         return value
 
     def translate_references(self, value: Any) -> Any:
-        return map_text(value, lambda text: replace_references(text, self._new_reference))
+        return map_text(value, lambda text: replace_references(text, self._new_reference), in_keys=True)
 
     def _new_reference(self, old: Reference) -> str:
         old_id = self.successor_cases.get(old.id, old.id) if old.subject == "case" else old.id

@@ -13,7 +13,7 @@ from annotations.shapes.models import Revision
 from coverslip.jobs.models import JobState
 from coverslip.projects.models import Project
 from coverslip.records import from_json, to_json
-from coverslip.references import map_values, references_in, references_in_json
+from coverslip.references import map_text, references_in, references_in_json
 from coverslip.slides.name_matching import NameMatcher
 from coverslip_ops.erasure.jobs import ERASE
 from coverslip_ops.erasure.target import ErasureTarget
@@ -80,11 +80,11 @@ def remove_typed_names(project: Project, matcher: NameMatcher) -> None:
         if matcher.occurs_in(batch.title):
             project.annotation_imports.filter(pk=batch.pk).update(title=ERASED_FILES)
         if batch.preview:  # its notes name the other images of a COCO file
-            notes = {key: map_values(batch.preview[key], matcher.replace) for key in ("notes", "failed")}
+            notes = {key: map_text(batch.preview[key], matcher.replace) for key in ("notes", "failed")}
             project.annotation_imports.filter(pk=batch.pk).update(preview=batch.preview | notes)
     for job in project.jobs.filter(kind=ERASE.name):  # earlier erasures list the studies that they changed
-        job.arguments["result"] = map_values(job.arguments["result"], matcher.replace)
-        job.result = map_values(job.result, matcher.replace)
+        job.arguments["result"] = map_text(job.arguments["result"], matcher.replace)
+        job.result = map_text(job.result, matcher.replace)
         job.save(update_fields=["arguments", "result"])
     rows: list[Any] = [*project.studies.all(), *project.assignments.all()]
     for row in rows:
