@@ -6,6 +6,7 @@
 import { ApiError, headers } from "../shared/api";
 import { button, element, roughly } from "../shared/dom";
 import { refresh } from "../shared/refresh";
+import { leaving, whileBusy } from "./singleSubmission";
 
 type Answer = Record<string, string>;
 
@@ -42,7 +43,7 @@ function dataOf(form: HTMLFormElement): FormData {
 /** Forms that save themselves are sent in order. Any other form waits for them, and is not sent if they fail. */
 function submitInOrder(form: HTMLFormElement, data: FormData): void {
   if (!form.hasAttribute("data-submit-on-change")) {
-    void Promise.resolve(saving ?? true).then((saved) => saved && submit(form, data));
+    void whileBusy(form, async () => (await (saving ?? true)) && submit(form, data));
     return;
   }
   const submission = Promise.resolve(saving).then(() => submit(form, data));
@@ -61,8 +62,6 @@ async function submit(form: HTMLFormElement, data: FormData): Promise<boolean> {
     showOutcome(form, "notice bad", needsMessage ?? "");
     return false;
   }
-  const buttons = form.querySelectorAll("button");
-  for (const control of buttons) control.disabled = true;
   try {
     const answer = await send(form, data);
     if (show) {
@@ -73,15 +72,18 @@ async function submit(form: HTMLFormElement, data: FormData): Promise<boolean> {
       if (form.hasAttribute("data-clear")) form.reset();
       await refresh();
     } else if (then === "stay") showOutcome(form, "unseen", "Saved");
-    else if (then) location.assign(then.replace("{id}", answer.id ?? ""));
-    else location.reload();
+    else await goOn(then?.replace("{id}", answer.id ?? ""));
     return true;
   } catch (error) {
     showOutcome(form, "notice bad", (error as Error).message);
     return false;
-  } finally {
-    for (const control of buttons) control.disabled = false;
   }
+}
+
+function goOn(address?: string): Promise<void> {
+  if (address) location.assign(address);
+  else location.reload();
+  return leaving();
 }
 
 /** XMLHttpRequest, because fetch cannot report how an upload is going. */

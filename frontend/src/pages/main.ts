@@ -9,6 +9,8 @@ import { counted, element } from "../shared/dom";
 import { refreshWhileBusy } from "../shared/refresh";
 import { editOutbox, labelOutbox, voteOutbox } from "../shared/userOutboxes";
 import { sendFormsToApi } from "./forms";
+import { ignoreSecondClicks } from "./secondClick";
+import { ignoreSecondSubmissions } from "./singleSubmission";
 
 /** Sends the edits that a closed tab left behind, from whichever page the user opens next. */
 async function sendLeftovers(notice: HTMLElement): Promise<void> {
@@ -40,6 +42,8 @@ async function sendLeftoverLabels(): Promise<void> {
   await labels.flush();
 }
 
+ignoreSecondClicks();
+ignoreSecondSubmissions();
 sendFormsToApi();
 refreshWhileBusy();
 watchAccess();
