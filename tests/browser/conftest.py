@@ -25,6 +25,14 @@ def browser():
         yield playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET + WITHOUT_GPU)
 
 
+@pytest.fixture(scope="module")
+def database_beside_playwright():
+    """Django takes Playwright's event loop for asynchronous code."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
+        yield
+
+
 @pytest.fixture(scope="package")
 def serve_site(tmp_path_factory, plugin_folder):
     """Starts a real server with real workers. Whatever they train, the server never loads torch itself."""

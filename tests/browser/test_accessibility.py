@@ -14,7 +14,7 @@ from tests.coverslip_site.test_routes import (
 )
 from tests.support.helpers import ROOT
 
-pytestmark = [pytest.mark.browser, pytest.mark.slow]
+pytestmark = [pytest.mark.browser, pytest.mark.slow, pytest.mark.usefixtures("database_beside_playwright")]
 AXE = ROOT / "frontend/node_modules/axe-core/axe.min.js"
 SCHEMES = {"light": {}, "dark": {"runOnly": ["color-contrast", "link-in-text-block"]}}
 # axe passes over whatever is folded away.
@@ -24,14 +24,6 @@ CHECK = """async (options) => {
   const grave = violations.filter(({ impact }) => ["serious", "critical"].includes(impact));
   return grave.map(({ id, nodes }) => `${id} in ${nodes[0].html.slice(0, 200)}`);
 }"""
-
-
-@pytest.fixture(scope="module", autouse=True)
-def database_beside_playwright():
-    """Django takes Playwright's event loop for asynchronous code."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
-        yield
 
 
 @pytest.fixture
