@@ -44,6 +44,8 @@ METRICS_TOKEN = os.environ.get("COVERSLIP_METRICS_TOKEN", "")
 
 def _secret_key() -> str:
     path = HOME / "secret-key"
+    if path.exists():  # without the lock, which a home folder that has turned read-only would refuse
+        return path.read_text()
     with filelock.FileLock(HOME / "secret-key.lock"):
         if not path.exists():
             with atomic_write(path) as scratch:

@@ -41,17 +41,24 @@ def update_person(*, user: User, by: User | None, active: bool | None = None, si
     is_last_admin = list(admins) == [user]
     if is_last_admin and (active is False or site_admin is False):
         raise CoverslipError(f"{user} is the last site admin. Make somebody else a site admin first.")
-    user.refresh_from_db(fields=["is_active", "is_superuser"])
+    user.refresh_from_db(fields=["is_active", "is_superuser", "unconfirmed"])
     if site_admin is not None and site_admin != user.is_superuser:
         user.is_superuser = site_admin
         user.save(update_fields=["is_superuser"])
         record_event(by, "granted site admin" if site_admin else "withdrew site admin", user)
-    if active is not None and active != user.is_active:
-        user.is_active = active
-        user.save(update_fields=["is_active"])
-        record_event(by, "reactivated user" if active else "deactivated user", user)
-        if not active:
-            revoke_access(user, by)
+    if active is not None and (active != user.is_active or user.unconfirmed):
+        _set_active(user, active, by)
+
+
+def _set_active(user: User, active: bool, by: User | None) -> None:
+    if active:
+        record_event(by, "confirmed user" if user.unconfirmed else "reactivated user", user)
+    else:
+        record_event(by, "deactivated user", user)
+        revoke_access(user, by)
+    user.is_active = active
+    user.unconfirmed = False
+    user.save(update_fields=["is_active", "unconfirmed"])
 
 
 def revoke_access(user: User, by: User | None) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 from django.core.cache.backends.locmem import LocMemCache
 from django.db import transaction
 from django.db.models import Model
+from django.dispatch import Signal
 from django.utils import timezone
 
 from coverslip.accounts.models import User
@@ -14,11 +15,15 @@ from coverslip.audit.models import Event, event_kind
 
 ACTIVITY_INTERVAL = timedelta(minutes=15)
 recent_activity = LocMemCache("sittings", {"OPTIONS": {"MAX_ENTRIES": 100_000}})
+event_recorded = Signal()
+"""Sent with the `event` and its `subject`, inside the transaction of the change."""
 
 
 def record_event(actor: User | None, action: str, subject: Model, **details: Any) -> None:
     """Add an event to the audit trail. The action begins with its verb, as in "changed role"."""
-    _new_event(actor, action, subject, details).save()
+    event = _new_event(actor, action, subject, details)
+    event.save()
+    event_recorded.send(Event, event=event, subject=subject)
 
 
 def record_activity(actor: Any, action: str, *subjects: Model) -> None:

@@ -1,4 +1,4 @@
-"""The events of the audit trail."""
+"""The events of the audit trail, and the receipts of those that the ledger of removals keeps too."""
 
 from django.conf import settings
 from django.db import models
@@ -50,3 +50,13 @@ class Event(models.Model):
 
     def __str__(self) -> str:
         return f"{self.action} {self.subject_id}"
+
+
+class LedgerReceipt(models.Model):
+    """Says that this database has carried out an entry of the ledger, which itself lies outside the database."""
+
+    id = models.CharField(max_length=32, primary_key=True)
+    action = models.CharField(max_length=60)
+
+    def __str__(self) -> str:
+        return f"{self.action} {self.id}"

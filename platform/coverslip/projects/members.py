@@ -84,7 +84,7 @@ def accept_invitation(*, invitation: Invitation, user: User) -> Membership:
     if created:
         if not _use_up(invitation):
             raise CoverslipError("This invitation has just been used or has expired. Ask for a new link.")
-        record_event(user, "accepted invitation", membership, role=invitation.role)
+        record_event(user, "accepted invitation", membership, role=invitation.role, invitation=invitation.pk)
     return membership
 
 

@@ -80,7 +80,7 @@ LEFT_OUT = {
     ),
     "they lead to files on this machine": ("slides.upload", "slides.folder", "slides.arrival"),
     "only the results of jobs refer to them, which stay behind": ("slides.filenote",),
-    "an archive must not be able to write into the audit trail": ("audit.event",),
+    "an archive must not be able to write into the audit trail": ("audit.event", "audit.ledgerreceipt"),
     "they are worked out again from the rest": ("training.slideobjectcounts", "training.galleryindexrow"),
     "they describe the running installation": ("jobs.worker", "training.presence", "contenttypes.contenttype"),
 }

@@ -460,7 +460,7 @@ def test_erasure_knows_every_model():
     }  # fmt: skip
     of_no_patient = {
         "projects.project", "projects.shapeclass", "projects.membership", "projects.invitation", "slides.folder",
-        "jobs.worker", "annotations.assignedclass", "studies.reader",
+        "jobs.worker", "annotations.assignedclass", "studies.reader", "audit.ledgerreceipt",
     }  # fmt: skip
     apps_with_cases = ("projects", "slides", "jobs", "audit", "annotations", "training", "studies", "coverslip_site")
 
