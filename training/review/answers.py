@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import shapely
-from django.db import models, transaction
+from django.db import transaction
 from django.utils import timezone
 from shapely.geometry.base import BaseGeometry
 
@@ -20,18 +20,9 @@ from coverslip.projects.access import lock_project
 from coverslip.projects.models import Project
 from training.methods.truth import NESTED_SIZE
 from training.review.handout import assign_to_training, visible_review_items
-from training.review.models import ReviewItem
+from training.review.models import Answer, ReviewItem
 
 RIM_PX = 3  # what is left of a proposal is dropped unless it is thicker than twice this
-
-
-class Answer(models.TextChoices):
-    ACCEPT = "accept", "The proposals are right, and a place holds no other target"
-    REJECT = "reject", "The proposals are wrong, and a place holds no target that is not outlined"
-    DRAWN = "drawn", "Every target in the place is outlined"
-    LABEL = "label", "The slide has this label"
-    SKIP = "skip", "Do not ask again"
-    UNDO = "undo", "Take the answer back"
 
 
 ALLOWED_ANSWERS = {

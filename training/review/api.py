@@ -11,9 +11,9 @@ from annotations.shapes.geometry import from_geojson
 from coverslip.projects.models import Project
 from coverslip.slides.crops import CropSquare
 from coverslip.web.api import Endpoint
-from training.review.answers import Answer, answer_review_items
+from training.review.answers import answer_review_items
 from training.review.handout import take_review_items
-from training.review.models import ReviewItem
+from training.review.models import Answer, ReviewItem
 
 MAX_ITEMS = 200
 

@@ -8,6 +8,15 @@ from coverslip.slides.models import Slide
 from training.versions.models import ModelVersion
 
 
+class Answer(models.TextChoices):
+    ACCEPT = "accept", "The proposals are right, and a place holds no other target"
+    REJECT = "reject", "The proposals are wrong, and a place holds no target that is not outlined"
+    DRAWN = "drawn", "Every target in the place is outlined"
+    LABEL = "label", "The slide has this label"
+    SKIP = "skip", "Do not ask again"
+    UNDO = "undo", "Take the answer back"
+
+
 class ReviewItem(Scoped):
     """An item of the review queue. It holds what the model proposed, so it outlives the prediction."""
 
@@ -30,7 +39,9 @@ class ReviewItem(Scoped):
     edits = models.PositiveBigIntegerField(help_text="The slide's count of edits when it was chosen.")
     holder = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="+")
     held_at = models.DateTimeField(null=True, db_index=True)
+    reserved = models.BooleanField(default=True, help_text="If not, others get it when nothing else is left.")
     answer = models.CharField(max_length=10, blank=True)
+    turns = models.PositiveIntegerField(default=0, help_text="How often an answer was given or taken back.")
     shapes = models.JSONField(default=list, help_text="The ids of the shapes that the answer made.")
 
     class Meta:
