@@ -90,8 +90,9 @@ def _start_curve_at(x_low: float, x: Array, y: Array) -> tuple[Array, Array]:
 
 
 def _reference_sentence(results: Results) -> str:
-    if results.lead == "truth" or results.ratings:
-        return f"All are judged by {REFERENCES['truth']}."
+    reference = "truth" if results.ratings else results.lead
+    if reference != "others":
+        return f"All are judged by {REFERENCES[reference]}."
     text = f"Each reader is judged by {REFERENCES['others']}"
     if results.models and not results.study.models[0].chose_cases:
         text += f", the model by {REFERENCES['consensus']}"

@@ -8,6 +8,7 @@ from coverslip.stats.study import Reader
 from coverslip.wording import counted
 
 Format = Callable[[float], str]
+MAX_NAMES = 5
 REFERENCES = {
     "truth": "the known truth",
     "consensus": "the experts’ consensus",
@@ -81,6 +82,10 @@ def format_statistic(statistic: Statistic, number_format: Format = format_share)
 def because_clause(reason: str) -> str:
     """The part of an undefined figure's reason that starts with "because"."""
     return reason.removeprefix("undefined, ")
+
+
+def as_sentence(clause: str) -> str:
+    return f"{clause[0].upper()}{clause[1:]}."
 
 
 def join_with_and(items: list[str]) -> str:

@@ -1,11 +1,12 @@
-"""The sentences that lead a report: its result, the effect of the model's help, and its scope."""
+"""The sentences that lead a report: its result and its scope."""
 
 from coverslip.stats.analysis import Results
 from coverslip.stats.comparison import Difference, NonInferiority, measure_verdict
-from coverslip.stats.intervals import ONE_CASE, Statistic
+from coverslip.stats.intervals import ONE_CASE
 from coverslip.wording import counted
 from studies.reports.formatting import (
     REFERENCES,
+    as_sentence,
     because_clause,
     format_area,
     format_decimal,
@@ -32,9 +33,12 @@ def leading_comparison(results: Results) -> NonInferiority | None:
 def headline(results: Results) -> str:
     comparison = leading_comparison(results)
     clause = _model_clause(results, comparison) if comparison else agreement_clause(results)
+    conditions = []
     if any(reader.simulated for reader in results.panel.readers):
-        return f"With simulated readers, {clause}."
-    return f"{clause[0].upper()}{clause[1:]}."
+        conditions.append("with simulated readers")
+    if results.study.synthetic:
+        conditions.append("on synthetic slides")
+    return as_sentence(f"{' '.join(conditions)}, {clause}" if conditions else clause)
 
 
 def agreement_clause(results: Results) -> str:
@@ -44,7 +48,7 @@ def agreement_clause(results: Results) -> str:
     alpha = results.agreement.krippendorff_alpha
     if same.estimate is None:
         return f"agreement is {same.reason}"
-    readers = "the two readers" if len(results.panel.readers) == 2 else "two readers"
+    readers = "the two readers" if results.panel.voters == 2 else "two readers"
     opening = f"{readers} gave the same answer to a case {format_share(same.estimate)} of the time"
     if kappa.estimate is None:
         return f"{opening}; kappa is {kappa.reason}"
@@ -61,7 +65,9 @@ def _model_clause(results: Results, comparison: NonInferiority) -> str:
     if results.study.models[0].chose_cases:
         return _own_findings_clause(results, name)
     if comparison.verdict != "undefined":
-        return _verdict_clause(comparison, name)
+        by_consensus = results.lead == "consensus" and not results.ratings
+        opening = "by the adjudicated consensus, " if by_consensus else ""
+        return opening + _verdict_clause(comparison, name)
     clause = f"this study cannot tell whether {name} is as good as the experts, {_why_undefined(comparison)}"
     if model.auc and model.auc.estimate is not None:
         clause += f"; its area under the ROC curve is {format_statistic(model.auc, format_area)}"
@@ -70,7 +76,13 @@ def _model_clause(results: Results, comparison: NonInferiority) -> str:
 
 def _verdict_clause(comparison: NonInferiority, name: str) -> str:
     margin = f"{100 * comparison.margin:g}"
-    claims = _claims(comparison)
+    claims = claims_clause(comparison)
+    expert = "the average expert"
+    if comparison.endpoint in (["sensitivity"], ["specificity"]):
+        expert += f" in {comparison.endpoint[0]}"
+    cannot_tell = f"this study cannot tell whether {name} is as good as {expert}: it {claims}, but"
+    if comparison.reason:
+        return f"{cannot_tell} {comparison.reason}"
     deciding = _deciding_measure(comparison)
     measure = "area" if deciding == "auc" else deciding
     gap = comparison.measures[deciding].difference
@@ -78,17 +90,14 @@ def _verdict_clause(comparison: NonInferiority, name: str) -> str:
     high = 100 * (gap.high or 0)
     if comparison.verdict == "inferior":
         return (
-            f"{name} is worse than the average expert, by more than the {margin} points allowed: "
+            f"{name} is worse than {expert}, by more than the {margin} points allowed: "
             f"it {claims}, and with 97.5% confidence its {measure} is at least {-high:.1f} points lower"
         )
     if comparison.verdict == "inconclusive":
-        return (
-            f"this study cannot tell whether {name} is as good as the average expert: "
-            f"it {claims}, but its {measure} may be up to {-low:.1f} points lower, past the {margin} allowed"
-        )
+        return f"{cannot_tell} its {measure} may be up to {-low:.1f} points lower, past the {margin} allowed"
     bound = f"at most {-low:.1f} points worse" if low < 0 else f"at least {low:.1f} points better"
     return (
-        f"{name} is as good as the average expert, to within the {margin} points allowed: "
+        f"{name} is as good as {expert}, to within the {margin} points allowed: "
         f"it {claims}, and with 97.5% confidence it is {bound}"
     )
 
@@ -104,20 +113,31 @@ def _deciding_measure(comparison: NonInferiority) -> str:
     return min(lows, key=lambda measure: lows[measure])
 
 
-def _claims(comparison: NonInferiority) -> str:
+def claims_clause(comparison: NonInferiority) -> str:
     """What the model achieved in each endpoint, beside the experts."""
     claims = []
     for measure in comparison.endpoint:
         difference = comparison.measures[measure]
         if difference.first.estimate is None:
             continue
-        model, experts = _format_both_sides(measure, difference)
-        cases = counted(difference.first.n, CASE_KINDS.get(measure, "case"))
+        model, experts = format_both_sides(measure, difference)
+        kind = CASE_KINDS.get(measure, "case")
+        cases = counted(difference.first.n, kind)
+        if measure in CASE_KINDS and cases_of_both_kinds(comparison):
+            cases = f"the {kind}s"
         claims.append(f"{CLAIMS[measure].format(model, cases)} (experts {experts})")
     return join_with_and(claims)
 
 
-def _format_both_sides(measure: str, difference: Difference) -> tuple[str, str]:
+def cases_of_both_kinds(comparison: NonInferiority) -> int:
+    """How many cases are positive beside one expert and negative beside another, since each has her own reference."""
+    if "sensitivity" not in comparison.measures:
+        return 0
+    counts = {measure: difference.first.n for measure, difference in comparison.measures.items()}
+    return counts["sensitivity"] + counts["specificity"] - counts["accuracy"]
+
+
+def format_both_sides(measure: str, difference: Difference) -> tuple[str, str]:
     number_format = measure_format(measure)
     return number_format(difference.first.estimate or 0), number_format(difference.second.estimate or 0)
 
@@ -150,42 +170,39 @@ def _own_findings_clause(results: Results, name: str) -> str:
 def scope_sentences(results: Results) -> str:
     """The size of the study, what counts as positive, and the reference."""
     panel = results.panel
-    readers = counted(int((panel.vote_counts > 0).sum()), "reader")
+    readers = counted(panel.voters, "reader")
     text = f"{counted(len(panel.cases), 'case')}, {readers}, {counted(len(panel.votes), 'vote')}."
     positive = panel.question.positive
     if positive is not None and positive.casefold() != "positive":
         or_higher = " or higher" if panel.question.scale == "ordinal" else ""
         text += f" Positive means “{positive}”{or_higher}."
     reference = "truth" if results.ratings else results.lead
-    return f"{text} Judged by {REFERENCES[reference]}."
+    text += f" Judged by {REFERENCES[reference]}"
+    if reference == "consensus":
+        text += f", with ties settled by {results.study.adjudicator or 'the adjudicator'}"
+    return f"{text}. {_coverage_sentence(results)}".strip()
 
 
-def assistance_sentence(results: Results) -> str:
-    """What the model's help changed. It is empty for a study without a second arm."""
-    if not results.assistance:
+def _coverage_sentence(results: Results) -> str:
+    """What became of the cases that the headline does not count. It is empty if there are none."""
+    total = len(results.panel.cases)
+    comparison = leading_comparison(results)
+    if not comparison:
+        covered = results.agreement.percent_agreement.n
+        reasons = {"that fewer than two readers classified": total - covered}
+    else:
+        model = results.models[0]
+        covered = comparison.measures["auc" if results.ratings else "accuracy"].first.n
+        lacking = "without a reference or an expert’s answer"
+        if results.study.models[0].chose_cases:
+            covered = model.performance.accuracy.n
+            lacking = "without a reference or the model’s answer"
+        reasons = {
+            "that the model learnt from or was tuned on": model.left_out,
+            "for which the model has no result": total - model.left_out - model.cases,
+            lacking: model.cases - covered,
+        }
+    if covered in (0, total):
         return ""
-    change = results.assistance.overall
-    gap = results.ratings.assisted if results.ratings else change.differences["accuracy"]
-    clauses = []
-    if gap and gap.difference.estimate is not None:
-        title = "area under the ROC curve" if results.ratings else "accuracy"
-        after, before = _format_both_sides("auc" if results.ratings else "accuracy", gap)
-        significance = _significance(gap.difference, 0, above="gain", below="loss")
-        clauses.append(f"readers’ {title} went from {before} to {after} ({significance})")
-    time_ratio = change.time_ratio.estimate
-    if time_ratio is not None:
-        direction = "more" if time_ratio > 1 else "less"
-        significance = _significance(change.time_ratio, 1, above="rise", below="saving")
-        clauses.append(f"a case took {abs(time_ratio - 1):.0%} {direction} time ({significance})")
-    if not clauses:
-        return "The effect of the model’s help is undefined, because too few cases were read in both arms."
-    return f"With the model’s help, {join_with_and(clauses)}."
-
-
-def _significance(statistic: Statistic, no_effect: float, *, above: str, below: str) -> str:
-    """Words for whether the interval lies above the value of no effect, below it, or around it."""
-    if (statistic.low or 0) > no_effect:
-        return f"a clear {above}"
-    if (statistic.high or 0) < no_effect:
-        return f"a clear {below}"
-    return "which may be chance"
+    parts = [f"{count:,} {reason}" for reason, count in reasons.items() if count]
+    return f"The result rests on {counted(covered, 'case')}, and leaves out {join_with_and(parts)}."

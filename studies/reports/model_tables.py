@@ -11,6 +11,7 @@ from coverslip.wording import counted
 from studies.reports.agreement_tables import pair_table
 from studies.reports.formatting import (
     MEASURES,
+    REFERENCES,
     because_clause,
     format_area,
     format_decimal,
@@ -49,7 +50,7 @@ def _verdict_table(model: ModelResults, comparison: NonInferiority, *, folded: b
     header = ["Measure", "Model", "Experts", DIFFERENCE_TITLE, "Verdict"]
     note = (
         f"The model is non-inferior where the whole interval lies above {format_points(-comparison.margin)} points. "
-        "“Inconclusive” means that the study is too small to say, not that the two are equal."
+        "“Inconclusive” means that the study cannot say, not that the two are equal."
     )
     return build_table(f"{model.name} and the average expert", header, rows, note, folded=folded)
 
@@ -68,6 +69,8 @@ def _verdict_cell(comparison: NonInferiority, measure: str) -> Cell:
     if measure not in comparison.endpoint:
         return Cell("–", "not an endpoint")
     verdict, reason = measure_verdict(comparison.measures[measure], comparison.margin)
+    if verdict == "inferior" and comparison.verdict != verdict:
+        return Cell(comparison.verdict, comparison.reason)
     return Cell(verdict, because_clause(reason))
 
 
@@ -168,7 +171,9 @@ def assistance_tables(results: Results) -> Iterator[ReportTable]:
         f"Of {counted(overall.reads, 'vote')} given again, {overall.changed:,} changed. "
         "“Not classifiable” counts as an error."
     )
-    yield _arms_table("The average reader", differences, note)
+    if results.independent != results.lead and not results.ratings:
+        note += f" Both arms are judged by {REFERENCES[results.independent]}, so that the first is not flattered."
+    yield _arms_table("The average reader" if overall.readers > 1 else "The one reader", differences, note)
     if overall.classified_both_times != overall.differences:
         yield _arms_table("Without “not classifiable”", overall.classified_both_times, folded=True)
     yield _changes_table(results.assistance)
@@ -180,10 +185,11 @@ def _arms_table(title: str, differences: dict[str, Difference], note: str = "", 
 
 
 def _changes_table(assistance: Assistance) -> ReportTable:
-    changes = [("All readers", assistance.overall)]
+    changes = [("All who read again", assistance.overall)] if assistance.overall.readers > 1 else []
     if len(assistance.groups) > 1:
         for name, change in assistance.groups.items():
-            changes.append((group_label(name), change))
+            if change.readers > 1:
+                changes.append((group_label(name), change))
     changes.extend(assistance.readers.items())
     rows = [_change_row(who, change) for who, change in changes if change.reads]
     header = ["Who", *_measure_titles(assistance.overall.differences), "Median seconds", "Time, as a multiple"]

@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from django.utils import timezone
 from django.utils.dateformat import format as format_date
 
 from coverslip.wording import counted
-from studies.design.models import FIRST_OPINION, Item, Reference, Study, Unit
+from studies.design.models import FIRST_OPINION, Arm, Item, Reference, Study, Unit
+from studies.reading.models import Reading
 
 UNITS = {
     Unit.SLIDES: "a whole slide or image",
@@ -26,7 +28,9 @@ def describe_protocol(study: Study, cases: Sequence[Item]) -> Iterator[str]:
         yield "Cases were also added or removed by hand." if samples else "The cases were picked by hand."
     if erased := study.erased_cases:
         yield f"After the study had opened, it lost {counted(erased, 'case')} to erasure, with all votes on them."
-    if examples := study.items.filter(teaching=True).count():
+    readings = Reading.objects.filter(reader__study=study)
+    examples = study.items.filter(teaching=True).count()
+    if examples and readings.filter(examples__gt=0).exists():
         who = "All readers" if study.teach_experts else "Beginners"
         yield f"{who} first saw {counted(examples, 'teaching example')} with the answer."
     viewer = "a locked view" if study.locked else "a free viewer"
@@ -42,8 +46,31 @@ def describe_protocol(study: Study, cases: Sequence[Item]) -> Iterator[str]:
             f"{where} answers came from cross-validation by patient: each from a model trained the same way, but "
             "without that patient."
         )
+    if adjudication := readings.filter(arm=Arm.ADJUDICATION).first():
+        yield _describe_adjudication(adjudication)
     if study.second_arm:
-        yield f"A second reading, in a new order, was offered after a washout of {counted(study.washout_days, 'day')}."
+        yield _describe_second_arm(study, adjudication)
+
+
+def _describe_adjudication(reading: Reading) -> str:
+    text = f"After the voting, {counted(reading.total, 'tied case')} went to an adjudicator, who saw no votes"
+    if reading.reader.simulated:
+        text += " and was simulated"
+    if reading.reader.flags:
+        text += f", but {'; '.join(reading.reader.flags)}"
+    return f"{text}."
+
+
+def _describe_second_arm(study: Study, adjudication: Reading | None) -> str:
+    voting_ended_at = adjudication.opens_at if adjudication else study.closed_at or timezone.now()
+    opened = Reading.objects.filter(reader__study=study, arm=Arm.ASSISTED, opens_at__lte=voting_ended_at)
+    washout = f"after a washout of {counted(study.washout_days, 'day')}"
+    if not opened.exists():
+        return f"A second reading was planned {washout}, but the voting ended before it opened for any reader."
+    text = f"A second reading, in a new order, opened for {counted(opened.count(), 'reader')} {washout}"
+    if not opened.filter(votes__isnull=False).exists():
+        return f"{text}, but nobody voted in it."
+    return f"{text}. It always came second, so memory and practice cannot be told from the model’s help."
 
 
 def _describe_sample(sample: dict[str, Any]) -> str:

@@ -19,10 +19,11 @@ from studies.reports.cautions import cautions
 from studies.reports.curves import roc_figure, saved_time_figure
 from studies.reports.disputes import disputed_table
 from studies.reports.forest_plots import accuracy_figure, margin_figure
-from studies.reports.headline import assistance_sentence, headline, leading_comparison, scope_sentences
+from studies.reports.headline import headline, leading_comparison, scope_sentences
 from studies.reports.kappa_heat_map import kappa_figure
 from studies.reports.methods_paragraph import methods_paragraph
 from studies.reports.model_tables import assistance_tables, model_tables
+from studies.reports.second_arm import assistance_sentence
 from studies.reports.tables import Cell, ReportTable
 from studies.reports.vote_grid import CaseUrl, votes_figure
 
@@ -40,6 +41,7 @@ SECTIONS = {
     "Agreement": agreement_tables,
     "Accuracy": accuracy_tables,
 }
+FOOTER_HEIGHT = 22
 VERDICT_STYLES = {"non-inferior": "good", "inferior": "bad", "inconclusive": "warn"}
 
 FigureUrl = Callable[[str], str]
@@ -111,8 +113,16 @@ class Report:
         figures = {}
         for name, draw in FIGURES.items():
             if figure := draw(self.results):
-                figures[name] = figure
+                figures[name] = self._labelled(figure)
         return figures
+
+    def _labelled(self, figure: Figure) -> Figure:
+        """A figure travels without its report, so it says itself if the slides are synthetic."""
+        if self.results.study.synthetic:
+            drawing = figure.drawing
+            drawing.height += FOOTER_HEIGHT
+            drawing.text(8, drawing.height - FOOTER_HEIGHT / 2, "Synthetic slides", tone="muted")
+        return figure
 
     @cached_property
     def _sections(self) -> list[tuple[str, list[ReportTable]]]:
@@ -130,7 +140,7 @@ class Report:
         figures = dict(self._figures)
         linked_votes = votes_figure(self.results, case_url) if case_url else None
         if linked_votes:
-            figures["votes"] = linked_votes
+            figures["votes"] = self._labelled(linked_votes)
         inline = []
         for name, figure in figures.items():
             url = figure_url(name) if figure_url else None

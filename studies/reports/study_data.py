@@ -115,6 +115,7 @@ def to_stats_study(study: Study) -> stats.Study:
         margin=study.margin_points / 100,
         prevalence=None if study.prevalence_percent is None else study.prevalence_percent / 100,
         balanced=_is_balanced_by_label(study),
+        synthetic=study.project.synthetic,
     )
 
 

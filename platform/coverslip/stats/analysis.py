@@ -47,9 +47,11 @@ class GroupResults:
 class Results:
     panel: Panel
     lead: str
-    """The reference that readers and models are compared by: "truth" or "others"."""
+    """The reference that readers and models are compared by: "truth", the adjudicated "consensus", or "others"."""
+    independent: str
+    """The reference that the two arms are compared by. It is `lead`, unless the first arm's votes helped to form that."""
     reference: Array
-    """The code of each case's truth or, where "others" leads, of its consensus."""
+    """The code of each case's truth or, where that does not lead, of its consensus."""
     consensus: Consensus
     agreement: Agreement
     by_answer: dict[str, AnswerAgreement]
@@ -100,6 +102,7 @@ class Results:
             "assisted": _to_json(self.assistance),
             "ratings": _to_json(self.ratings),
             "reference": self.lead,
+            "synthetic": self.study.synthetic,
             "answers": panel.answers,
             "positive": panel.question.positive,
             "counts": {
@@ -123,6 +126,7 @@ def analyse(study: Study) -> Results:
     return Results(
         panel=panel,
         lead=references.lead,
+        independent=references.independent,
         reference=references.lead_by_case,
         consensus=experts.summary(),
         agreement=agreement,
@@ -133,7 +137,7 @@ def analyse(study: Study) -> Results:
         outputs=outputs,
         models=[evaluate_model(output, references, pairwise) for output in outputs],
         area_differences=compare_areas(panel, outputs, references.for_scores),
-        assistance=compare_arms(references.lead_votes, left_out) if study.assisted else None,
+        assistance=compare_arms(references.votes[references.independent], left_out) if study.assisted else None,
         ratings=evaluate_ratings(panel, outputs) if study.question.rating else None,
     )
 

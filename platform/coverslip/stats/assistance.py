@@ -20,12 +20,15 @@ class Change:
     """With help minus without, on the cases read in both arms."""
 
     reads: int
+    readers: int
     changed: int
     differences: dict[str, Difference]
     """A vote of "not classifiable" is an error here, so that help which settles a case counts."""
     classified_both_times: dict[str, Difference]
     time_ratio: Statistic
     """The geometric mean of time with help over time without. One long pause barely moves it."""
+    timed_readers: int
+    timed_units: int
     median_seconds: float | None
     median_seconds_assisted: float | None
 
@@ -67,10 +70,13 @@ def _change(unassisted: JudgedReads, unassisted_seconds: Array, assisted: VoteAr
     seconds_after = assisted.seconds[timed]
     return Change(
         reads=len(assisted),
+        readers=unassisted.reads.readers,
         changed=int((unassisted.answer != assisted.answer).sum()),
         differences=paired_differences(second, first),
         classified_both_times=paired_differences(second[classified], first[classified]),
         time_ratio=_time_ratio(unassisted.reads[timed], seconds_after / seconds_before),
+        timed_readers=unassisted.reads[timed].readers,
+        timed_units=unassisted.reads[timed].units,
         median_seconds=float(np.median(seconds_before)) if timed.any() else None,
         median_seconds_assisted=float(np.median(seconds_after)) if timed.any() else None,
     )

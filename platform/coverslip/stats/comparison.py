@@ -10,6 +10,9 @@ from coverslip.stats.readers import Test, mcnemar
 
 Verdict = Literal["non-inferior", "inferior", "inconclusive", "undefined"]
 WORST_FIRST: tuple[Verdict, ...] = ("inferior", "undefined", "inconclusive", "non-inferior")
+MIN_UNITS_FOR_CLAIM = 6
+"""Five cases all fall one way by chance once in 32 times, which is more often than the level of 0.025 allows."""
+TOO_FEW_UNITS = f"cases of fewer than {MIN_UNITS_FOR_CLAIM} patients cannot rule out chance"
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,8 @@ class Difference:
     second: Statistic
     difference: Statistic
     readers: int
+    units: int = 0
+    """The number of patients, or of cases if each has its own."""
     obuchowski_rockette: Test | None = None
     mcnemar: McNemar | None = None
 
@@ -63,9 +68,9 @@ def _difference(first: JudgedReads, second: JudgedReads, measure: str) -> Differ
         return Difference(first_rate, second_rate, undefined(first.undefined_reason(measure)), readers=0)
     difference, test = reads.difference(first_right, second_right)
     if not reads.by_one_reader:
-        return Difference(first_rate, second_rate, difference, reads.readers, obuchowski_rockette=test)
+        return Difference(first_rate, second_rate, difference, reads.readers, reads.units, obuchowski_rockette=test)
     exact_test = _mcnemar_test(first_right, second_right) if reads.patient is None else None
-    return Difference(first_rate, second_rate, difference, readers=1, mcnemar=exact_test)
+    return Difference(first_rate, second_rate, difference, readers=1, units=reads.units, mcnemar=exact_test)
 
 
 def _mcnemar_test(first_right: Array, second_right: Array) -> McNemar:
@@ -75,17 +80,17 @@ def _mcnemar_test(first_right: Array, second_right: Array) -> McNemar:
 
 
 def measure_verdict(difference: Difference, margin: float) -> tuple[Verdict, str]:
-    """The verdict on one measure and, if it is undefined, the reason."""
+    """The verdict on one measure and, unless its interval alone decides it, the reason."""
     gap = difference.difference
     if gap.low is None or gap.high is None:
         return "undefined", gap.reason
     if difference.readers < 2:
         return "undefined", "undefined, because one reader cannot show how much readers differ"
-    if gap.low > -margin:
-        return "non-inferior", ""
-    if gap.high < -margin:
-        return "inferior", ""
-    return "inconclusive", ""
+    if gap.low <= -margin <= gap.high:
+        return "inconclusive", ""
+    if difference.units < MIN_UNITS_FOR_CLAIM:
+        return "inconclusive", TOO_FEW_UNITS
+    return ("non-inferior" if gap.low > -margin else "inferior"), ""
 
 
 def non_inferiority(measures: dict[str, Difference], endpoint: Collection[str], margin: float) -> NonInferiority:

@@ -9,7 +9,7 @@ import scipy
 from coverslip.stats.dawid_skene import dawid_skene
 from coverslip.stats.intervals import Array
 from coverslip.stats.panel import MISSING, Panel, VoteArrays
-from coverslip.stats.study import ConsensusMethod, Study
+from coverslip.stats.study import NOT_CLASSIFIABLE, ConsensusMethod, Study
 
 CELLS_PER_BLOCK = 2_000_000
 MAX_REFITS = 20
@@ -81,9 +81,17 @@ class ExpertConsensus:
         self._tied = self._winners.sum(axis=1) > 1
         self._settled_by_weights = (by_count.sum(axis=1) > 1) & ~self._tied
         self._unadjudicated = _sole_winner(self._winners)
-        adjudications = panel.encode_by_case(panel.study.adjudications, panel.answers)
+        adjudications = panel.encode_by_case(panel.study.adjudications, [*panel.answers, NOT_CLASSIFIABLE])
+        adjudications[adjudications == panel.unclassifiable] = MISSING
         self.answer = np.where(self._tied, adjudications, self._unadjudicated)
         """The code of each case's consensus."""
+        self.adjudicated = self._tied & (self.answer != MISSING)
+        """A mask of the cases that the adjudicator settled."""
+
+    def shared_answer(self) -> Array:
+        """`answer`, but `MISSING` where it is one expert's vote alone, by which she could never be wrong."""
+        experts = np.bincount(self._votes.case, minlength=len(self.panel.cases))
+        return np.where(experts > 1, self.answer, MISSING)
 
     def summary(self) -> Consensus:
         """The consensus by the names of cases and answers."""
@@ -94,8 +102,7 @@ class ExpertConsensus:
         ties: dict[str, list[str]] = {}
         for case_code, code in np.argwhere(self._winners & self._tied[:, None]).tolist():
             ties.setdefault(panel.cases[case_code], []).append(panel.answers[code])
-        adjudicated = self._tied & (self.answer != MISSING)
-        return Consensus(answers, ties, self.method, int(adjudicated.sum()), int(self._settled_by_weights.sum()))
+        return Consensus(answers, ties, self.method, int(self.adjudicated.sum()), int(self._settled_by_weights.sum()))
 
     def leave_one_out(self, votes: VoteArrays) -> Array:
         """For each of the votes, the consensus on its case without that reader.

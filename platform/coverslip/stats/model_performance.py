@@ -19,6 +19,9 @@ from coverslip.stats.screening import USUAL_PREVALENCE, BestThreshold, best_thre
 from coverslip.stats.study import EXPERT, NOT_CLASSIFIABLE, Model
 
 OWN_FINDINGS = undefined("the cases are the model’s own findings")
+WITHOUT_OWN_VOTE = "Experts, each judged by the other experts alone"
+"""The title of the comparison that checks a verdict by the adjudicated consensus."""
+FLATTERED = "the experts helped to make this reference, and without that advantage the model is not shown to be worse"
 
 
 class ModelOutput:
@@ -113,9 +116,22 @@ def evaluate_model(output: ModelOutput, references: References, pairwise: Pairwi
     )
     if output.model.chose_cases:
         return _limit_to_own_findings(results, panel)
+    if references.lead == "consensus":
+        others = references.votes["others"]
+        fair = _compare_with_mean_reader(output, others[shared_expert_votes & others.classified])
+        results = _add_fair_comparison(results, fair)
     if panel.is_positive is None and not panel.question.rating:
         return results
     return _add_screening_figures(results, panel, output, references.for_scores)
+
+
+def _add_fair_comparison(results: ModelResults, fair: NonInferiority) -> ModelResults:
+    """A consensus flatters its members, so a model is inferior by it only if the `fair` comparison says so too."""
+    comparison = results.non_inferiority
+    if comparison.verdict == "inferior" and fair.verdict != "inferior":
+        comparison = replace(comparison, verdict="inconclusive", reason=FLATTERED)
+    others = {WITHOUT_OWN_VOTE: fair, **results.other_comparisons}
+    return replace(results, non_inferiority=comparison, other_comparisons=others)
 
 
 def _single_reader_reads(panel: Panel, cases: Array) -> Reads:

@@ -92,6 +92,8 @@ class Panel:
         self.patients = self._encode_patients()
 
         self.vote_counts = np.bincount(self.votes.reader, minlength=len(self.readers))
+        self.voters = int(np.count_nonzero(self.vote_counts))
+        """How many of the readers voted in the first arm."""
         most_active = np.argsort(-self.vote_counts, kind="stable")[:MAX_READERS_IN_DETAIL]
         self.detailed_readers: list[int] = sorted(most_active.tolist())
         """The readers who get figures of their own."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from coverslip.stats import roc
 from coverslip.stats.comparison import Difference, NonInferiority, non_inferiority
+from coverslip.stats.estimates import TINY, wilson
 from coverslip.stats.intervals import Array, Statistic, undefined
 from coverslip.stats.model_performance import ModelOutput
 from coverslip.stats.panel import MISSING, Panel, VoteArrays
@@ -74,7 +75,8 @@ class _CasesWithTruth:
         first_mean = roc.areas(firsts, self._positive, self._patients)
         second_mean = roc.areas(seconds, self._positive, self._patients)
         gap = roc.areas(firsts, self._positive, self._patients, minus=seconds)
-        n = int((~np.isnan(firsts)).any(axis=0).sum())
+        compared = (~np.isnan(firsts)).any(axis=0)
+        n = int(compared.sum())
         test = gap.test()
         low, high = score_interval(first_mean, second_mean, gap, most=n * len(firsts))
         return Difference(
@@ -82,6 +84,7 @@ class _CasesWithTruth:
             second=_mean_area(second_mean, n),
             difference=Statistic(gap.estimate, n, low, high, se=test.se),
             readers=len(firsts),
+            units=n if self._patients is None else len(np.unique(self._patients[compared])),
             obuchowski_rockette=test,
         )
 
@@ -99,4 +102,8 @@ def _compare_arms(cases: _CasesWithTruth, unassisted: dict[int, Array], outputs:
 
 def _mean_area(mean: ReaderMean, cases: int) -> Statistic:
     test = mean.test()
-    return Statistic(test.estimate, cases, max(test.low, 0), min(test.high, 1), se=test.se)
+    low = max(test.low, 0)
+    high = min(test.high, 1)
+    if test.se < TINY:  # as when no reader errs, which so few cases do not make certain
+        low, high = map(float, wilson(test.estimate, mean.units))
+    return Statistic(test.estimate, cases, low, high, se=test.se)

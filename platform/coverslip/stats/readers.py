@@ -136,6 +136,11 @@ class Reads:
         return int(dense_codes(self.case).max()) + 1 if len(self) else 0
 
     @property
+    def units(self) -> int:
+        """The number of independent cases or, if patients repeat, of patients."""
+        return self.cases if self.patient is None else len(np.unique(self.patient))
+
+    @property
     def readers(self) -> int:
         return len(np.unique(self.reader))
 

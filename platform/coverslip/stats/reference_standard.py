@@ -19,7 +19,11 @@ class References:
 
         self.lead = "truth" if truth_leads else "others"
         """The name of the reference that readers and models are compared by."""
-        self.lead_by_case = panel.truth if truth_leads else experts.answer
+        consensus = experts.answer
+        if not truth_leads and experts.adjudicated.any():
+            self.lead = "consensus"
+            consensus = experts.shared_answer()
+        self.lead_by_case = panel.truth if truth_leads else consensus
         self.for_scores = panel.truth if study.question.rating else self.lead_by_case
         """The code for each case that ROC curves are drawn against."""
 
@@ -27,7 +31,7 @@ class References:
         """The code for each case, by reference. The one that leads comes first."""
         if truth_leads:
             self.by_case["truth"] = panel.truth
-        self.by_case["consensus"] = experts.answer
+        self.by_case["consensus"] = consensus
         if has_truth:
             self.by_case["truth"] = panel.truth
 
@@ -42,3 +46,8 @@ class References:
     @property
     def lead_votes(self) -> JudgedReads:
         return self.votes[self.lead]
+
+    @property
+    def independent(self) -> str:
+        """The name of the best reference that owes nothing to the vote that it judges."""
+        return "others" if self.lead == "consensus" else self.lead

@@ -103,7 +103,8 @@ class Study:
     consensus: ConsensusMethod | None = None
     """By default the median, or for a nominal question the majority."""
     adjudications: Mapping[str, str] = field(default_factory=dict)
-    """Case to the adjudicator's answer. It counts only where the experts are tied."""
+    """Case to the adjudicator's answer. It counts only where the experts are tied, and `NOT_CLASSIFIABLE` settles
+    nothing. Once a tie is settled, the consensus leads in place of that of the other experts."""
     adjudicator: str = ""
     models: Sequence[Model] = ()
     """The first one leads the report."""
@@ -117,3 +118,5 @@ class Study:
     """The sample was balanced by label, so that without `prevalence` PPV and NPV are undefined."""
     assisted: Sequence[Vote] = ()
     """The second arm: the same readers on the same cases, with the model's findings in view."""
+    synthetic: bool = False
+    """The slides were generated, which the report, its figures and the JSON then say."""
