@@ -34,7 +34,10 @@ export function ignoreSecondClicks(): void {
   }
 
   for (const type of EVENTS_OF_A_PRESS) addEventListener(type, follow, { capture: true });
-  addEventListener("keydown", () => sessionStorage.removeItem(LAST_PRESS), { capture: true });
+  // Nobody types in the middle of a double click.
+  for (const type of ["keydown", "beforeinput"]) {
+    addEventListener(type, () => sessionStorage.removeItem(LAST_PRESS), { capture: true });
+  }
 }
 
 function pressOf(event: PointerEvent): Press {
