@@ -7,7 +7,7 @@ import stat
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import dj_database_url
 import django_stubs_ext
@@ -75,13 +75,33 @@ def _sqlite_database() -> dict[str, Any]:
     }
 
 
+def _postgres_options(from_url: dict[str, Any]) -> dict[str, Any]:
+    """Both ends drop a connection that has gone silent, well before a job counts as lost.
+
+    Otherwise a client would wait for a quarter of an hour, and the server would keep that client's locks for two hours.
+    """
+    probe_seconds = max(1, JOB_STALE_SECONDS // 6)
+    silence_ms = max(2000, 1000 * JOB_STALE_SECONDS // 2)
+    client = {
+        "connect_timeout": 5,
+        "keepalives_idle": probe_seconds,
+        "keepalives_interval": probe_seconds,
+        "tcp_user_timeout": silence_ms,
+    }
+    server = [
+        f"-c tcp_keepalives_idle={probe_seconds}",
+        f"-c tcp_keepalives_interval={probe_seconds}",
+        f"-c tcp_user_timeout={silence_ms}",
+        "-c jit=off",  # compiling a page's query takes longer than running it
+        from_url.get("options", ""),
+    ]
+    return client | from_url | {"options": " ".join(server)}
+
+
 def _database_from_url(url: str) -> dict[str, Any]:
     database: dict[str, Any] = dict(dj_database_url.parse(url, conn_max_age=600, conn_health_checks=True))
     if "postgresql" in database["ENGINE"]:
-        # Without these, a server that has vanished is waited for a quarter of an hour.
-        timeouts = {"connect_timeout": 5, "keepalives_idle": 20, "keepalives_interval": 5, "tcp_user_timeout": 60_000}
-        planner = {"options": "-c jit=off"}  # compiling a page's query takes longer than running it
-        database["OPTIONS"] = timeouts | planner | database.get("OPTIONS", {})
+        database["OPTIONS"] = _postgres_options(database.get("OPTIONS", {}))
     return database
 
 
@@ -105,15 +125,19 @@ _database_url = os.environ.get("DATABASE_URL")
 DATABASES = {"default": _database_from_url(_database_url) if _database_url else _sqlite_database()}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
-CELERY_BROKER_URL = os.environ.get("BROKER_URL") or f"sqla+sqlite:///{HOME / 'broker.sqlite3'}"
+CELERY_BROKER_URL = os.environ.get("BROKER_URL") or f"sqla+sqlite:///{quote(str(HOME / 'broker.sqlite3'))}"
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
-CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 if CELERY_BROKER_URL.startswith("redis"):  # a request must not wait for it: workers find a job without its message too
-    CELERY_BROKER_TRANSPORT_OPTIONS = {"max_retries": 0, "socket_connect_timeout": 2, "socket_timeout": 5}
+    CELERY_BROKER_TRANSPORT_OPTIONS = {
+        "max_retries": 0,
+        "socket_connect_timeout": 2,
+        "socket_timeout": 5,
+        "health_check_interval": 5,
+    }
 
 INSTALLED_APPS = [
     "django.contrib.auth",

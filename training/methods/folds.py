@@ -1,7 +1,6 @@
 """Cross-validation of one part by case, with throw-away models. It resumes after the last finished fold."""
 
 import itertools
-import shutil
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
@@ -11,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from coverslip.errors import CoverslipError
+from coverslip.storage.files import remove_folder
 from coverslip.storage.seals import read_sealed_json, write_sealed_json
 from coverslip.wording import counted, listed
 from training.methods.cases import distinct_cases, shuffled_cases
@@ -129,7 +129,7 @@ def cross_validate(
             fold_report = stage(report, index / len(folds), 1 / len(folds), title)
             held_out = _fit_and_score(part, fold.data, fold_request, model_folder, fold_report)
             write_sealed_json(result_path, asdict(held_out))
-            shutil.rmtree(model_folder)
+            remove_folder(model_folder)
         result = read_sealed_json(result_path)
         records[fold.share, fold.repeat].append(result["record"])
         if fold.share == 1 and fold.repeat == 0:

@@ -1,6 +1,5 @@
 """Checks of the files that an interrupted training or scan has left. A power cut may have damaged them."""
 
-import shutil
 import zipfile
 import zlib
 from pathlib import Path
@@ -9,7 +8,7 @@ from PIL import Image
 from safetensors import SafetensorError, safe_open
 
 from coverslip.storage.checksums import CHECKSUMS_FILE, stored_files
-from coverslip.storage.files import read_json
+from coverslip.storage.files import read_json, remove_file, remove_folder
 from coverslip.storage.seals import verify_seal
 
 FITTED_FILE = "fitted"  # written last, to tell a resumed round that the part is complete
@@ -49,7 +48,7 @@ def has_checkpoint(path: Path) -> bool:
     except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, OSError, ValueError):
         intact = False
     if not intact:
-        path.unlink()
+        remove_file(path)
     return intact
 
 
@@ -57,8 +56,8 @@ def discard_damaged_training(folder: Path) -> None:
     """Empty each of a part's folders that holds a damaged file, so that what was in it is trained again."""
     damaged_folders = {path.parent for path in stored_files(folder) if is_damaged(path)}
     for damaged_folder in damaged_folders:
-        (folder / FITTED_FILE).unlink(missing_ok=True)
-        shutil.rmtree(damaged_folder, ignore_errors=True)
+        remove_file(folder / FITTED_FILE)
+        remove_folder(damaged_folder)
         folder.mkdir(exist_ok=True)
 
 
@@ -68,4 +67,4 @@ def discard_damaged_scan(folder: Path) -> None:
         return
     if any(is_damaged(tile) for tile in folder.glob("map-*/*/[0-9]*.png")):
         for stale in (folder / "regions", *folder.glob("map-*")):
-            shutil.rmtree(stale, ignore_errors=True)
+            remove_folder(stale)

@@ -15,6 +15,7 @@ from coverslip.errors import CoverslipError
 from coverslip.jobs.models import ACTIVE_STATES, Job, JobState
 from coverslip.jobs.queue import stop_jobs, submit_many
 from coverslip.projects.models import Project
+from coverslip.recency import recent
 from coverslip.slides.models import Slide
 from training import priorities
 from training.predictions.calls import AWAITS_INSPECTION
@@ -28,7 +29,7 @@ PRESENCE_TIMEOUT = timedelta(seconds=30)
 
 
 def active_presences() -> QuerySet[Presence]:
-    return Presence.objects.filter(seen_at__gt=timezone.now() - PRESENCE_TIMEOUT)
+    return Presence.objects.filter(recent("seen_at", PRESENCE_TIMEOUT))
 
 
 def record_presence(*, slide: Slide, user: User, x: float, y: float) -> None:

@@ -7,13 +7,13 @@ from typing import Any
 
 import shapely
 from django.db.models import F, Q, QuerySet
-from django.utils import timezone
 from shapely.geometry.base import BaseGeometry
 
 from annotations.shapes.geometry import from_geojson, to_geojson
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.raster import valid_polygons
 from coverslip.projects.models import Split
+from coverslip.recency import outdated
 from coverslip.slides.models import Slide
 from training.methods.data import NEGATIVE, POSITIVE
 from training.methods.inference.maps import StoredMap
@@ -55,7 +55,7 @@ def reviewable_slides(slides: QuerySet[Slide]) -> QuerySet[Slide]:
 
 def unclaimed() -> Q:
     """Matches the unanswered items that nobody holds, or whose hold has run out."""
-    return Q(answer="") & (Q(held_at=None) | Q(held_at__lt=timezone.now() - HOLD_TIMEOUT))
+    return Q(answer="") & (Q(held_at=None) | outdated("held_at", HOLD_TIMEOUT))
 
 
 def replace_review_items(slide: Slide, items: Sequence[ReviewItem]) -> None:

@@ -6,8 +6,6 @@ Starting a round always plans afresh.
 from datetime import datetime, timedelta
 from typing import Any, NotRequired, TypedDict
 
-from django.utils import timezone
-
 from annotations.shapes.models import Revision
 from coverslip.accounts.models import User
 from coverslip.jobs.kinds import NoArguments
@@ -15,6 +13,7 @@ from coverslip.jobs.models import Job, JobState
 from coverslip.jobs.queue import submit
 from coverslip.jobs.runner import Run
 from coverslip.projects.models import Project
+from coverslip.recency import is_recent
 from coverslip.records import from_json, to_json
 from training.methods.interface import PRESETS, Problem
 from training.rounds.jobs import FORECAST
@@ -109,4 +108,4 @@ def _stored_forecast(project: Project) -> Forecast:
 
 def _has_expired(job: Job, forecast: Forecast) -> bool:
     max_age = MAX_AGE_WITH_PROBLEMS if forecast["problems"] else MAX_AGE
-    return job.finished_at is not None and job.finished_at < timezone.now() - max_age
+    return job.finished_at is not None and not is_recent(job.finished_at, max_age)

@@ -13,6 +13,7 @@ from coverslip.jobs.kinds import NoArguments
 from coverslip.jobs.runner import Piece, Run
 from coverslip.records import to_json
 from coverslip.storage.checksums import record_checksums
+from coverslip.storage.files import atomic_write
 from training import priorities
 from training.job_progress import explain_unreadable_slides, job_reporter
 from training.methods.data import Dataset
@@ -173,7 +174,8 @@ def _train_part(round_: Round, version: ModelVersion, part: Part, data: Dataset,
         keep_part(part, round_.earlier, version)
     else:
         part.fit(inputs.data, inputs.plan, inputs.folder, _training_reporter(round_, data, run, step))
-    fitted_marker.touch()
+    with atomic_write(fitted_marker) as scratch:
+        scratch.touch()
 
 
 def _training_inputs(round_: Round, part: Part, data: Dataset) -> _TrainingInputs:

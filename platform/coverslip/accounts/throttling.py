@@ -80,6 +80,8 @@ def _record_lockout(username: str, kind: str, address: str) -> None:
 def _increment(username: str, what: str, limit: int) -> RateLimitCounter:
     now = timezone.now()
     RateLimitCounter.objects.filter(ends_at__lte=now).delete()
+    # Otherwise a lock-out would last as much longer as the clock has been set back. Used codes stay used.
+    RateLimitCounter.objects.filter(ends_at__gt=now + 2 * LOCKOUT).exclude(what__startswith="used ").delete()
     with transaction.atomic():
         counters = RateLimitCounter.objects.select_for_update()
         counter, _ = counters.get_or_create(name=_keyed_hash(username), what=what, defaults={"ends_at": now + LOCKOUT})

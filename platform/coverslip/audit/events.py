@@ -12,6 +12,7 @@ from django.utils import timezone
 
 from coverslip.accounts.models import User
 from coverslip.audit.models import Event, event_kind
+from coverslip.recency import recent
 
 ACTIVITY_INTERVAL = timedelta(minutes=15)
 recent_activity = LocMemCache("sittings", {"OPTIONS": {"MAX_ENTRIES": 100_000}})
@@ -42,8 +43,10 @@ def record_activity(actor: Any, action: str, *subjects: Model) -> None:
     now = timezone.now()
     events = list(events_by_key.values())
     # Another process, with a cache of its own, may have recorded some of them.
-    recent = Event.objects.filter(actor=actor, kind=events[0].kind, at__gt=now - ACTIVITY_INTERVAL, action=action)
-    recorded_at = dict(recent.order_by().values_list("subject_id", "at"))
+    recorded = Event.objects.filter(
+        recent("at", ACTIVITY_INTERVAL, now), actor=actor, kind=events[0].kind, action=action
+    )
+    recorded_at = dict(recorded.order_by().values_list("subject_id", "at"))
     Event.objects.bulk_create(event for event in events if event.subject_id not in recorded_at)
 
     time_left = {}

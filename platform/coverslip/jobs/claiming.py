@@ -1,13 +1,15 @@
 """How an attempt comes to own a job, and how it finds out that it no longer does.
 
 Each claim raises `Job.attempt`, and an attempt updates the row only while it holds that number. This fences off a
-worker that wakes from a stall after another has taken its job over.
+worker that comes back from a stall or a network fault after another has taken its job over.
 """
 
+import math
 import time
 from typing import Any
 
 from django.conf import settings
+from django.db import transaction
 from django.db.models import QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
@@ -30,12 +32,24 @@ def claim(candidates: QuerySet[Job]) -> Job | None:
     return None
 
 
+class Stopwatch:
+    """The time since it was made, or more: the monotonic clock misses a sleep, and the other one can be set back."""
+
+    def __init__(self) -> None:
+        self._wall_start = time.time()
+        self._monotonic_start = time.monotonic()
+
+    @property
+    def seconds(self) -> float:
+        return max(abs(time.time() - self._wall_start), time.monotonic() - self._monotonic_start)
+
+
 class Lease:
     """One attempt's ownership of a job that it has claimed. Heartbeats renew it."""
 
     def __init__(self, job: Job) -> None:
         self.job = job
-        self._renewed_at = time.time()  # not the monotonic clock, which stands still while the machine sleeps
+        self._since_renewal: Stopwatch | None = None  # the answer to its claim may have been long on its way
 
     @property
     def row(self) -> QuerySet[Job]:
@@ -44,22 +58,29 @@ class Lease:
 
     @property
     def seconds_since_renewal(self) -> float:
-        return time.time() - self._renewed_at
+        return self._since_renewal.seconds if self._since_renewal else math.inf
 
-    def heartbeat(self) -> None:
-        """Renew the lease if it is still held, even for a job that is being cancelled."""
-        sent_at = time.time()
-        if self.row.update(heartbeat_at=Now()):
-            self._renewed_at = sent_at
+    def heartbeat(self) -> bool:
+        """Renew the lease, even for a job that is being cancelled. False if it is no longer held."""
+        return self._renew(self.row)
 
     def renew_or_stop(self, **fields: Any) -> None:
         """Renew the lease and store the fields. Raises `Stopped` if the job was cancelled or taken over."""
-        sent_at = time.time()
-        if not self.row.filter(cancel_requested=False).update(heartbeat_at=Now(), **fields):
+        if not self._renew(self.row.filter(cancel_requested=False), **fields):
             raise Stopped
-        self._renewed_at = sent_at
 
     def require_ownership(self) -> None:
-        """Called before a file is written: a worker that has stalled must not overwrite its replacement's files."""
+        """Called before a file is changed: a worker that is stalled or cut off must leave its replacement's alone."""
         if self.seconds_since_renewal > settings.JOB_STALE_SECONDS / 2:
             self.renew_or_stop()
+
+    def _renew(self, row: QuerySet[Job], **fields: Any) -> bool:
+        since_sending = Stopwatch()
+        if not row.update(heartbeat_at=Now(), **fields):
+            return False
+
+        def note_renewal() -> None:
+            self._since_renewal = since_sending
+
+        transaction.on_commit(note_renewal)  # other workers never see a heartbeat that is rolled back
+        return True

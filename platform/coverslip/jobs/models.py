@@ -101,6 +101,8 @@ class Job(Scoped):
         if self.state != JobState.RUNNING or self.started_at is None or not 0.06 <= self.progress < 0.9:
             return None
         elapsed = (timezone.now() - self.started_at).total_seconds()
+        if elapsed < 0:  # the clock has been set back
+            return None
         return elapsed * (1 - self.progress) / self.progress
 
 

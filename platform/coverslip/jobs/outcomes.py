@@ -38,7 +38,14 @@ class OutcomeRecorder:
         self.slide_id_by_text: dict[str, int | None] = {}
 
     def record_result(self, result: dict[str, Any]) -> None:
-        """The handler has returned."""
+        """The handler has returned. This may be called again, if the database's answer was lost."""
+        if self._lease.heartbeat():
+            self._store_result(result)
+        if Job.objects.filter(pk=self._job.pk, attempt=self._job.attempt, state=JobState.DONE).exists():
+            for action in self.actions_when_done:
+                action()
+
+    def _store_result(self, result: dict[str, Any]) -> None:
         kind = job_kinds()[self._job.kind]
         if kind.names_files:
             details = {key: value for key, value in result.items() if key not in RESULT_KEYS_WITHOUT_NAMES}
@@ -52,6 +59,8 @@ class OutcomeRecorder:
 
     def record_error(self, error: BaseException, release: Callable[[], None]) -> None:
         """The handler has raised `error`. `release` is called where the job is to be tried again."""
+        if not self._lease.heartbeat():
+            return
         if isinstance(error, Stopped | KeyboardInterrupt):
             self._end(JobState.CANCELLED)
         elif isinstance(error, Postponed):
@@ -81,10 +90,7 @@ class OutcomeRecorder:
         self._end(JobState.FAILED, cause=cause)
 
     def _end(self, state: JobState, **fields: Any) -> None:
-        ended = self._lease.row.update(state=state, message="", finished_at=timezone.now(), **fields)
-        if ended and state == JobState.DONE:
-            for action in self.actions_when_done:
-                action()
+        self._lease.row.update(state=state, message="", finished_at=timezone.now(), **fields)
         if self._job.is_piece:
             settle_waiting_parents()
 

@@ -10,9 +10,9 @@ from celery import current_app
 from django.conf import settings
 from django.db import IntegrityError, transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
-from django.db.models.expressions import Combinable
 from django.db.models.functions import Now
 from django.utils import timezone
+from kombu import Queue as BrokerQueue
 
 from coverslip.accounts.models import User
 from coverslip.audit.events import record_event
@@ -20,6 +20,7 @@ from coverslip.errors import CoverslipError
 from coverslip.jobs.kinds import Arguments, JobKind
 from coverslip.jobs.models import ACTIVE_STATES, Job, JobState, Queue, Worker
 from coverslip.projects.models import Project
+from coverslip.recency import outdated, recent
 
 logger = logging.getLogger(__name__)
 WAKE_TASK = "coverslip.wake"
@@ -57,7 +58,7 @@ def submit(
     else:
         job = Job.objects.create(**fields)
         created = True
-    if created and parent is None:  # a parent's worker goes on to its children, and the sweeper wakes the others
+    if created and parent is None:  # a parent's worker goes on to its children, and the others look by themselves
         wake_for(job)
     return job
 
@@ -95,16 +96,28 @@ def wake(queue: str) -> None:
     try:
         current_app.send_task(WAKE_TASK, queue=queue, retry=False)
     except Exception:
-        logger.warning("The broker could not be reached; the sweeper will wake a worker later.", exc_info=True)
+        logger.warning("The broker could not be reached; workers will find the job by themselves.", exc_info=True)
 
 
-def stale_before() -> Combinable:
-    """The time before which a heartbeat is too old. It uses the database's clock, since machines' clocks differ."""
-    return Now() - timedelta(seconds=settings.JOB_STALE_SECONDS)
+def purge_broker() -> None:
+    """Delete all messages, of which the SQLite broker keeps even the delivered ones. Workers find jobs without them."""
+    with current_app.connection_for_write() as broker:
+        for queue in (*Queue.values, GPU_WORKERS):
+            BrokerQueue(queue, channel=broker.default_channel).purge()
+
+
+def fresh_heartbeat(field: str = "heartbeat_at") -> Q:
+    """Matches the rows whose worker is alive. Heartbeats go by the database's clock, since machines' clocks differ."""
+    return recent(field, timedelta(seconds=settings.JOB_STALE_SECONDS), Now())
+
+
+def lost_heartbeat(grace: timedelta = timedelta()) -> Q:
+    """Matches the jobs whose heartbeat has stopped, but not those that have none as they wait for their pieces."""
+    return outdated("heartbeat_at", timedelta(seconds=settings.JOB_STALE_SECONDS) + grace, Now())
 
 
 def living_workers() -> QuerySet[Worker]:
-    return Worker.objects.filter(seen_at__gt=stale_before())
+    return Worker.objects.filter(fresh_heartbeat("seen_at"))
 
 
 def _gpu_workers() -> QuerySet[Worker]:

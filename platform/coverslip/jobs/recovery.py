@@ -1,19 +1,22 @@
-"""Taking jobs back from workers that have died or stalled."""
+"""Taking jobs back from workers that have died, stalled or been cut off."""
 
 from django.db import transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from coverslip.jobs.models import Job, JobState
-from coverslip.jobs.queue import settle_waiting_parents, stale_before
+from coverslip.jobs.queue import lost_heartbeat, settle_waiting_parents
 
 MAX_RESTARTS = 1
-WORKER_DIED = "Its worker died twice while running it. The machine may have too little memory."
+WORKER_DIED = (
+    "Its worker died twice while running it, or was cut off from the database. The machine may have too little memory, "
+    "or a bad network."
+)
 
 
 def recover_stale_jobs() -> None:
     """Queue or end the running jobs whose heartbeat has stopped, and settle those that wait for their pieces."""
-    stale = Job.objects.filter(state=JobState.RUNNING, heartbeat_at__lt=stale_before())
+    stale = Job.objects.filter(lost_heartbeat(), state=JobState.RUNNING)
     if stale.exists():
         _take_back(stale)
     settle_waiting_parents()

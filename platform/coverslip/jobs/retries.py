@@ -30,25 +30,26 @@ def retry_during_outage(action: Callable[[], object], seconds: float) -> None:
             time.sleep(min(attempt, 2))
 
 
+def repeat(action: Callable[[], object], until: Callable[[], bool]) -> None:
+    """Call `action` again and again, even after it has failed. `until` is asked before each call, and may wait."""
+    failing = False
+    while not until():
+        try:
+            action()
+            failing = False
+        except Exception:
+            if not failing:
+                logger.warning("A recurring task failed, and will be repeated", exc_info=True)
+            failing = True
+            connection.close()
+    connection.close()
+
+
 @contextmanager
 def repeating(action: Callable[[], object], seconds: float) -> Iterator[None]:
     """Call `action` at this interval on another thread while the block runs, even after it has failed."""
     done = threading.Event()
-
-    def loop() -> None:
-        failing = False
-        while not done.wait(seconds):
-            try:
-                action()
-                failing = False
-            except Exception:
-                if not failing:
-                    logger.warning("A recurring task failed, and will be repeated", exc_info=True)
-                failing = True
-                connection.close()
-        connection.close()
-
-    thread = threading.Thread(target=loop, daemon=True)
+    thread = threading.Thread(target=repeat, args=(action, lambda: done.wait(seconds)), daemon=True)
     thread.start()
     try:
         yield

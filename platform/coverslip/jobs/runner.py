@@ -12,7 +12,6 @@ from typing import Any, Generic
 
 from django.db import transaction
 from django.db.models import F, QuerySet, Sum
-from django.db.models.functions import Now
 
 from coverslip.errors import CoverslipError
 from coverslip.jobs.claiming import HEARTBEAT_SECONDS, Lease, claim
@@ -127,7 +126,7 @@ class Run:
     def fenced_cleanup(self) -> Iterator[None]:
         """A transaction for cleaning up: like `fenced`, but also allowed after the job has been cancelled."""
         with transaction.atomic():
-            if not self._lease.row.update(heartbeat_at=Now()):
+            if not self._lease.heartbeat():
                 raise Stopped
             yield
 

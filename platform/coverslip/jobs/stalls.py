@@ -3,12 +3,12 @@
 from django.db.models import Q, QuerySet
 
 from coverslip.jobs.models import Job, JobState
-from coverslip.jobs.queue import living_workers, stale_before
+from coverslip.jobs.queue import living_workers, lost_heartbeat
 
 
 def any_stalled(jobs: QuerySet[Job]) -> bool:
     """Whether any of the jobs is queued or has lost its heartbeat, and no living worker serves its queue."""
-    idle = jobs.filter(Q(state=JobState.QUEUED) | Q(state=JobState.RUNNING, heartbeat_at__lt=stale_before()))
+    idle = jobs.filter(Q(state=JobState.QUEUED) | Q(lost_heartbeat(), state=JobState.RUNNING))
     return idle.exclude(queue__in=living_workers().values("queue")).exists()
 
 

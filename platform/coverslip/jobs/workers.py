@@ -1,11 +1,11 @@
-"""The loop of a worker process: it takes jobs when it is woken, and sends heartbeats."""
+"""The loop of a worker process: it takes jobs and sends heartbeats."""
 
 import os
 import socket
 import threading
-import time
 from collections.abc import Sequence
 from datetime import timedelta
+from queue import Empty, Queue
 from typing import Any
 
 from django.db import close_old_connections
@@ -15,11 +15,15 @@ from django.db.models.functions import Now
 from coverslip.devices import device_in_use
 from coverslip.jobs.claiming import HEARTBEAT_SECONDS, claim
 from coverslip.jobs.models import Job, JobState, Worker
-from coverslip.jobs.queue import GPU_WORKERS, claimable_jobs, living_workers, wake
+from coverslip.jobs.queue import claimable_jobs, living_workers, wake
 from coverslip.jobs.recovery import recover_stale_jobs
+from coverslip.jobs.retries import repeat
 from coverslip.jobs.runner import Run
+from coverslip.recency import outdated, recent
 
 FORGOTTEN_AFTER = timedelta(days=1)
+ON_TIME_WITHIN = timedelta(seconds=3 * HEARTBEAT_SECONDS)
+POLL_SECONDS = 3
 
 
 class WorkerLoop:
@@ -31,8 +35,8 @@ class WorkerLoop:
         self._offers_gpu = gpu
         self._run: Run | None = None
         self._claiming = threading.Lock()
-        self._last_heartbeat_at = 0.0
-        self._connected_since = 0.0
+        self._wakeups = Queue[None]()
+        self._heartbeats_on_time = 0
 
     @property
     def gpu(self) -> bool:
@@ -44,7 +48,28 @@ class WorkerLoop:
     def jobs(self) -> QuerySet[Job]:
         return claimable_jobs(self.queues, gpu=self.gpu)
 
-    def drain(self) -> None:
+    def run_forever(self) -> None:
+        """Run jobs when woken, and look for them every few seconds, so that none waits for a broker that is away."""
+        self._wakeups.put(None)
+        repeat(self._wait_and_drain, until=lambda: False)
+
+    def wake(self) -> None:
+        """From another thread. It returns once no job is left, so that a busy worker takes no messages from others."""
+        self._wakeups.put(None)
+        self._wakeups.join()
+
+    def _wait_and_drain(self) -> None:
+        try:
+            self._wakeups.get(timeout=POLL_SECONDS)
+        except Empty:
+            self._drain()
+            return
+        try:
+            self._drain()
+        finally:
+            self._wakeups.task_done()
+
+    def _drain(self) -> None:
         """Run jobs until none is left."""
         is_first = True
         while run := self._claim_next():
@@ -58,12 +83,9 @@ class WorkerLoop:
 
     def _wake_another_worker(self) -> None:
         """One message from the broker may stand for a thousand jobs."""
-        queued = self._first_queued_job()
+        queued = self.jobs.filter(state=JobState.QUEUED).first()
         if queued:
             wake(queued.queue)
-
-    def _first_queued_job(self) -> Job | None:
-        return self.jobs.filter(state=JobState.QUEUED).first()
 
     def _claim_next(self) -> Run | None:
         close_old_connections()
@@ -74,16 +96,14 @@ class WorkerLoop:
 
     def send_heartbeat(self) -> None:
         """Send this worker's heartbeat, and take jobs back from dead workers. Call it every few seconds."""
+        own_rows = Worker.objects.filter(name=self.name)
+        is_on_time = own_rows.filter(recent("seen_at", ON_TIME_WITHIN, Now())).exists()
+        self._heartbeats_on_time = self._heartbeats_on_time + 1 if is_on_time else 0
         self._update_worker_rows()
-        now = time.time()
-        if now - self._last_heartbeat_at > 3 * HEARTBEAT_SECONDS:
-            self._connected_since = now
-        self._last_heartbeat_at = now
-        # After an outage of the database every heartbeat is old, so living workers first get time to renew theirs.
-        if now - self._connected_since >= 2 * HEARTBEAT_SECONDS:
+        # After an outage of the database, or a jump of its clock, every heartbeat looks lost. So living workers first
+        # get time to renew theirs.
+        if self._heartbeats_on_time >= 2:
             recover_stale_jobs()
-        if not self._run:
-            self._wake_itself()
 
     def _update_worker_rows(self) -> None:
         fields: dict[str, Any] = {"seen_at": Now(), "gpu": self.gpu}
@@ -91,14 +111,8 @@ class WorkerLoop:
         if device:
             fields |= {"device": device.name, "device_note": device.fallback}
         if not Worker.objects.filter(name=self.name).update(**fields):
-            Worker.objects.filter(seen_at__lt=Now() - FORGOTTEN_AFTER).delete()
+            Worker.objects.filter(outdated("seen_at", FORGOTTEN_AFTER, Now())).delete()
             Worker.objects.bulk_create(Worker(name=self.name, queue=queue, **fields) for queue in self.queues)
-
-    def _wake_itself(self) -> None:
-        """A job's message may have been lost."""
-        queued = self._first_queued_job()
-        if queued:
-            wake(GPU_WORKERS if self.gpu else queued.queue)
 
     def retire(self) -> None:
         """Take no more jobs, and put the running one back into the queue. The process has to end next."""

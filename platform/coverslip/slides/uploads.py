@@ -26,6 +26,7 @@ from coverslip.accounts.models import User
 from coverslip.errors import CoverslipError
 from coverslip.projects.access import lock_project
 from coverslip.projects.models import Project
+from coverslip.recency import recent
 from coverslip.slides.models import Upload
 from coverslip.slides.zips import safe_relative_path
 from coverslip.storage.disk_space import require_disk_space
@@ -62,7 +63,7 @@ def begin_upload(*, project: Project, by: User, name: str, size: int, stamp: str
 
 def _bytes_still_expected() -> int:
     """What the uploads of the last hour have yet to send."""
-    under_way = Upload.objects.filter(touched_at__gt=timezone.now() - timedelta(hours=1))
+    under_way = Upload.objects.filter(recent("touched_at", timedelta(hours=1)))
     return under_way.aggregate(left=Sum(F("size") - F("received")))["left"] or 0
 
 

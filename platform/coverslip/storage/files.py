@@ -10,17 +10,17 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
-_before_replacing: ContextVar[Callable[[], None]] = ContextVar("before_replacing", default=lambda: None)
+_before_changing: ContextVar[Callable[[], None]] = ContextVar("before_changing", default=lambda: None)
 
 
 @contextmanager
 def guarding_writes(check: Callable[[], None]) -> Iterator[None]:
-    """Within the block, `atomic_write` calls `check` just before a file takes its place. It may raise."""
-    token = _before_replacing.set(check)
+    """Within the block, this module calls `check` just before it replaces or removes a file. It may raise."""
+    token = _before_changing.set(check)
     try:
         yield
     finally:
-        _before_replacing.reset(token)
+        _before_changing.reset(token)
 
 
 @contextmanager
@@ -30,11 +30,29 @@ def atomic_write(path: Path) -> Iterator[Path]:
     scratch = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
     try:
         yield scratch
-        check = _before_replacing.get()
-        check()
-        scratch.replace(path)
+        move_file(scratch, path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def move_file(source: Path, target: Path) -> None:
+    _check_guard()
+    source.replace(target)
+
+
+def remove_file(path: Path) -> None:
+    _check_guard()
+    path.unlink(missing_ok=True)
+
+
+def remove_folder(path: Path) -> None:
+    _check_guard()
+    shutil.rmtree(path, ignore_errors=True)
+
+
+def _check_guard() -> None:
+    check = _before_changing.get()
+    check()
 
 
 def copy_folder(source: Path, target: Path, *, without: Sequence[str] = ()) -> None:

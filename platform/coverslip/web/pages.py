@@ -11,6 +11,7 @@ from django.shortcuts import render
 from coverslip.accounts.models import User
 from coverslip.projects.access import is_admin
 from coverslip.projects.models import Project
+from coverslip.recency import MAX_CLOCK_SKEW
 from coverslip.web.middleware import ARRIVED_AT
 
 ROWS_PER_PAGE = 50
@@ -37,6 +38,7 @@ def render_project_page(
     """Render a page inside a project. `tab` is the name of the route that the navigation marks as current."""
     context |= {"project": project, "admin": is_admin(request_user(request), project), "tab": tab}
     # The template runs this query last. If a job has ended since the request arrived, the page may be out of date.
-    just_finished = project.jobs.filter(finished_at__gt=request.META[ARRIVED_AT] - CLOCK_LEEWAY)
+    arrived_at = request.META[ARRIVED_AT]
+    just_finished = project.jobs.filter(finished_at__range=(arrived_at - CLOCK_LEEWAY, arrived_at + MAX_CLOCK_SKEW))
     context["overtaken"] = just_finished.exists
     return render(request, template, context)

@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
-from django.utils import timezone
-
 from coverslip.accounts.models import User
 from coverslip.jobs.models import ACTIVE_STATES, Job, JobState
 from coverslip.projects.access import visible
 from coverslip.projects.models import Project
+from coverslip.recency import is_recent
 from coverslip_ops.ingest.jobs import IMPORT_SLIDES
 from training.predictions.jobs import PREDICT_SLIDE
 from training.rounds.models import Round
@@ -42,5 +41,4 @@ def project_activity(project: Project, user: User) -> Activity:
 
 def _is_active_or_just_failed(job: Job) -> bool:
     went_wrong = job.state == JobState.FAILED or bool(job.result.get("failed"))
-    age = timezone.now() - (job.finished_at or job.created_at)
-    return job.active or (went_wrong and age < FAILURES_SHOWN_FOR)
+    return job.active or (went_wrong and is_recent(job.finished_at or job.created_at, FAILURES_SHOWN_FOR))

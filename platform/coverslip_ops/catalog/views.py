@@ -7,7 +7,6 @@ from django.db.models import Count, OuterRef, Subquery
 from django.db.models.functions import Coalesce
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
-from django.utils import timezone
 from django.views.decorators.http import require_safe
 
 from annotations.labels.answers import case_label
@@ -17,6 +16,7 @@ from coverslip.jobs.stalls import any_stalled
 from coverslip.projects.access import fetch, is_admin, visible
 from coverslip.projects.lifecycle import project_templates
 from coverslip.projects.models import Case, Project, ProjectState, Role, Split
+from coverslip.recency import recent
 from coverslip.slides.models import Slide
 from coverslip.slides.prediction_exposure import record_exposure
 from coverslip.web.pages import paginate, render_project_page, request_user
@@ -39,7 +39,6 @@ def projects(request: HttpRequest) -> HttpResponse:
     user = request_user(request)
     project_slides = visible(user, Slide).filter(project=OuterRef("pk")).order_by().values("project")
     slide_count = Coalesce(Subquery(project_slides.annotate(count=Count("*")).values("count")), 0)
-    a_day_ago = timezone.now() - timedelta(days=1)
     readings = visible_readings(user).filter(reader__study__stage__in=UNDER_WAY).annotate(answered=ANSWERED)
     context = {
         "projects": visible(user, Project).annotate(slide_count=slide_count).order_by("name"),
@@ -47,7 +46,7 @@ def projects(request: HttpRequest) -> HttpResponse:
         "reading": Project.objects.filter(memberships__user=user, memberships__role=Role.READER),
         "templates": project_templates(),
         "plugins": plugin_titles(),
-        "imports": Job.objects.filter(project__state=ProjectState.IMPORTING, created_at__gt=a_day_ago),
+        "imports": Job.objects.filter(recent("created_at", timedelta(days=1)), project__state=ProjectState.IMPORTING),
     }
     return render(request, "catalog/projects.html", context)
 

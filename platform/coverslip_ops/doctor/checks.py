@@ -19,8 +19,9 @@ from django.utils import timezone
 from coverslip.devices import device_setting
 from coverslip.errors import CoverslipError
 from coverslip.jobs.models import Job, JobState, Queue
-from coverslip.jobs.queue import living_workers, stale_before
+from coverslip.jobs.queue import living_workers, lost_heartbeat
 from coverslip.projects.models import Project
+from coverslip.recency import MAX_CLOCK_SKEW
 from coverslip.storage.files import read_json
 from coverslip.wording import counted, duration, format_bytes, listed
 from coverslip_ops.backup import schema
@@ -122,7 +123,7 @@ def check_jobs() -> Check:
     running = Job.objects.filter(state=JobState.RUNNING)
     waiting = Job.objects.filter(state=JobState.QUEUED)
     check = Check("Jobs", f"{running.count():,} running, {waiting.count():,} waiting.")
-    silent = running.filter(heartbeat_at__lt=stale_before() - SWEPT_WITHIN).select_related("project")
+    silent = running.filter(lost_heartbeat(SWEPT_WITHIN)).select_related("project")
     if silent:
         names = listed(f"'{job}' in {job.project}" for job in silent)
         if living_workers().exists():
@@ -179,7 +180,10 @@ def check_backups() -> Check:
     if not last:
         return Check("Backup", "None has been made.", notes=["Run `coverslip backup DIR`, with DIR on another disk."])
     age = timezone.now() - last.made_at
-    check = Check("Backup", f"The last was made {duration(age.total_seconds())} ago, into {last.folder}.")
+    if age < -MAX_CLOCK_SKEW:
+        note = "The clock has been set back, so its age is unknown. Run `coverslip backup` again."
+        return Check("Backup", f"The last was made into {last.folder}.", notes=[note])
+    check = Check("Backup", f"The last was made {duration(abs(age.total_seconds()))} ago, into {last.folder}.")
     if age > OLD_BACKUP:
         days = counted(OLD_BACKUP.days, "day")
         check.notes.append(f"That is more than {days} ago. Run `coverslip backup` every night.")

@@ -15,7 +15,7 @@ from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
 from coverslip.imaging.tile_pyramid import close_deleted_slides
 from coverslip.jobs.models import Job, JobState, Queue
-from coverslip.jobs.queue import stale_before, submit, wake
+from coverslip.jobs.queue import fresh_heartbeat, submit, wake
 from coverslip.jobs.runner import Run
 from coverslip.projects.access import lock_project
 from coverslip.projects.models import Case
@@ -145,7 +145,7 @@ def _remove_files(run: Run, target: ErasureTarget, cleanup: FileCleanup) -> None
 def _wait_for_jobs(job_ids: list[int], run: Run) -> None:
     """Wait briefly for the jobs to stop. One of them may be paused in this very worker, and so never would."""
     deadline = time.monotonic() + PATIENCE_SECONDS
-    while Job.objects.filter(pk__in=job_ids, state=JobState.RUNNING, heartbeat_at__gt=stale_before()).exists():
+    while Job.objects.filter(fresh_heartbeat(), pk__in=job_ids, state=JobState.RUNNING).exists():
         if time.monotonic() > deadline:
             raise CoverslipError(
                 "Its rows and files are gone, but work that began earlier is still running and may yet mention it. "

@@ -14,6 +14,7 @@ from coverslip.errors import CoverslipError
 from coverslip.imaging.links import file_stamp
 from coverslip.imaging.sources import Source, find_sources
 from coverslip.projects.access import lock_project
+from coverslip.recency import outdated
 from coverslip.slides.models import Arrival, Folder
 from coverslip.storage.files import storable_text
 from coverslip_ops.ingest.slide_import import start_slide_import
@@ -35,7 +36,7 @@ def _scan_folder(folder: Folder) -> None:
     now = timezone.now()
     sources = _sources_by_name(Path(folder.path))
     _record_arrivals(folder, sources, now)
-    settled = folder.arrivals.filter(taken=False, since__lt=now - timedelta(seconds=settings.WATCH_SECONDS))
+    settled = folder.arrivals.filter(outdated("since", timedelta(seconds=settings.WATCH_SECONDS), now), taken=False)
     if settled.exists():
         _import_settled(folder, settled, sources)
 

@@ -1,12 +1,13 @@
-"""One Celery worker for some queues: `python -m coverslip_site.processes.worker QUEUE... [gpu]`.
+"""One worker for some queues: `python -m coverslip_site.processes.worker QUEUE... [gpu]`.
 
 Most imports are inside the functions, since they need Django to be set up first.
 """
 
 import math
 import os
+import signal
 import sys
-import warnings
+import threading
 from collections.abc import Callable
 from contextlib import ExitStack
 
@@ -18,11 +19,10 @@ DUE_ROUNDS_SECONDS = 2
 OBJECT_COUNTS_SECONDS = 3
 UPGRADES_SECONDS = 5
 ABANDONED_UPLOADS_SECONDS = 3600
+PURGE_BROKER_SECONDS = 60
 
 
 def main(broker_queues: list[str]) -> None:
-    from celery.exceptions import SecurityWarning
-
     from coverslip.jobs.claiming import HEARTBEAT_SECONDS
     from coverslip.jobs.models import Queue
     from coverslip.jobs.queue import GPU_WORKERS, WAKE_TASK
@@ -37,7 +37,7 @@ def main(broker_queues: list[str]) -> None:
 
     @app.task(name=WAKE_TASK)
     def wake() -> None:
-        loop.drain()
+        loop.wake()
 
     def stop() -> None:
         try:
@@ -47,20 +47,22 @@ def main(broker_queues: list[str]) -> None:
 
     if not runs_short_jobs:
         os.nice(NICENESS)
-    warnings.simplefilter("ignore", SecurityWarning)  # about running as root; a message here carries nothing
     limit_idle_transactions()
     on_stdin_closed(stop)
+    signal.signal(signal.SIGTERM, lambda *_: threading.Thread(target=stop).start())
     retry_during_outage(loop.send_heartbeat, math.inf)
     with repeating(loop.send_heartbeat, HEARTBEAT_SECONDS), ExitStack() as stack:
         for task, seconds in periodic_tasks:
             stack.enter_context(repeating(task, seconds))
-        _run_celery_worker(loop.name, broker_queues)
+        _listen_to_broker(loop.name, broker_queues)
+        loop.run_forever()
 
 
 def _periodic_tasks(runs_short_jobs: bool) -> list[tuple[Callable[[], object], float]]:
     """The functions that a worker calls in the background, each with its interval in seconds."""
     from django.conf import settings
 
+    from coverslip.jobs.queue import purge_broker
     from coverslip.slides.uploads import delete_abandoned_uploads
     from coverslip_ops.erasure.eraser import resume_erasures
     from coverslip_ops.erasure.file_cleanup import CLOSE_INTERVAL_SECONDS, close_erased_slides
@@ -77,26 +79,26 @@ def _periodic_tasks(runs_short_jobs: bool) -> list[tuple[Callable[[], object], f
             (queue_upgrades, UPGRADES_SECONDS),
             (scan_watched_folders, settings.WATCH_SECONDS / 3),
             (delete_abandoned_uploads, ABANDONED_UPLOADS_SECONDS),
+            (purge_broker, PURGE_BROKER_SECONDS),
             (resume_erasures, CLOSE_INTERVAL_SECONDS),
         ]
     tasks.append((close_erased_slides, CLOSE_INTERVAL_SECONDS))
     return tasks
 
 
-def _run_celery_worker(name: str, broker_queues: list[str]) -> None:
+def _listen_to_broker(name: str, broker_queues: list[str]) -> None:
+    """Celery gets a thread, since jobs need the main one: glibc reuses large blocks of memory only there."""
     from coverslip_site.celery import app
 
-    worker = app.Worker(
+    worker = app.WorkController(
         queues=broker_queues,
         hostname=name,
         pool_cls="solo",
-        redirect_stdouts=False,
         without_gossip=True,
         without_mingle=True,
         without_heartbeat=True,
-        quiet=True,
     )
-    worker.start()
+    threading.Thread(target=worker.start, daemon=True).start()
 
 
 if __name__ == "__main__":

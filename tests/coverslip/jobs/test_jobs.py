@@ -1,14 +1,16 @@
+import time
+from contextlib import suppress
 from datetime import timedelta
-from types import SimpleNamespace
+from unittest.mock import patch
 
 import pytest
 from django.conf import settings
-from django.db import OperationalError
+from django.db import OperationalError, connection, transaction
 from django.utils import timezone
 
 from coverslip.errors import CoverslipError
 from coverslip.jobs.batches import Batch
-from coverslip.jobs.claiming import claim
+from coverslip.jobs.claiming import Lease, claim
 from coverslip.jobs.interruptions import Stopped
 from coverslip.jobs.kinds import JobKind
 from coverslip.jobs.models import Job, Queue, Worker
@@ -17,7 +19,7 @@ from coverslip.jobs.recovery import recover_stale_jobs
 from coverslip.jobs.runner import Piece, Run
 from coverslip.jobs.waiting import wait_for
 from coverslip.jobs.workers import WorkerLoop
-from coverslip.storage.files import write_json
+from coverslip.storage.files import remove_file, remove_folder, write_json
 from tests.support.helpers import at_once, work
 
 STEPS = JobKind("test-steps", Queue.SHORT, f"{__name__}:run_steps")
@@ -43,9 +45,15 @@ def run_steps(run, arguments):
                 submit(STEPS, project=run.job.project, title="Urgent", arguments={"steps": []}, priority=1)
             case "be cancelled":
                 cancel(job=run.job, by=None)
-            case "stall":  # for just as long as it takes to lose the job
-                run._lease._renewed_at -= settings.JOB_STALE_SECONDS
+            case "stall" | "miss a jump of the clock":  # for just as long as it takes to lose the job
+                offset = -settings.JOB_STALE_SECONDS if step == "stall" else 3600
+                with patch("coverslip.jobs.claiming.time.time", return_value=time.time() + offset):
+                    run.report(0)
                 lose_heartbeat()
+            case "remove a file":
+                remove_file(run.job.folder / "result.json")
+            case "remove a folder":
+                remove_folder(run.job.folder)
             case "write":
                 write_json(run.job.folder / "result.json", {})
             case "give way":
@@ -132,8 +140,19 @@ def test_a_worker_that_wakes_after_its_replacement_writes_nothing(ask):
     assert (state_of(job), job.attempt) == ("running", 2)
 
 
-@pytest.mark.parametrize(("what", "written"), [(["write"], True), (["stall", "write"], False)])
-def test_a_worker_that_wakes_just_too_late_replaces_no_file(ask, what, written):
+@pytest.mark.parametrize(
+    ("what", "written"),
+    [
+        (["write"], True),
+        (["stall", "write"], False),
+        (["miss a jump of the clock", "write"], False),
+        (["write", "remove a file"], False),
+        (["write", "remove a folder"], False),
+        (["write", "stall", "remove a file"], True),
+        (["write", "stall", "remove a folder"], True),
+    ],
+)
+def test_a_worker_that_wakes_just_too_late_changes_no_file(ask, what, written):
     job = ask(*what)
     Run(claim(Job.objects.all())).execute()
     assert (job.folder / "result.json").exists() == written
@@ -154,16 +173,60 @@ def test_a_fault_of_the_installation_is_not_blamed_on_a_file_or_a_worker(ask, st
     assert (state_of(job), cause in job.cause, job.crashes, job.attempt > 1) == (state, True, 0, "database" in step)
 
 
-def test_after_an_outage_living_workers_get_time_to_renew_their_heartbeats(ask, monkeypatch):
-    job, lane = ask(), WorkerLoop([Queue.SHORT])
+@pytest.mark.parametrize("minutes", [-5, 5], ids=["outage", "clock set back"])
+def test_when_all_heartbeats_look_lost_living_workers_get_time_to_renew_theirs(ask, minutes):
+    job = ask()
+    worker = WorkerLoop([Queue.SHORT])
     claim(Job.objects.all())
-    Job.objects.update(heartbeat_at=timezone.now() - timedelta(minutes=5))
+    for _ in range(3):
+        worker.send_heartbeat()
+    Job.objects.update(heartbeat_at=timezone.now() + timedelta(minutes=minutes))
+    Worker.objects.update(seen_at=timezone.now() + timedelta(minutes=minutes))
     states = []
-    for second in (1000, 1003, 1300, 1303, 1306):
-        monkeypatch.setattr("coverslip.jobs.workers.time", SimpleNamespace(time=lambda now=second: now))
-        lane.send_heartbeat()
+    for _ in range(3):
+        worker.send_heartbeat()
         states.append(state_of(job))
-    assert states == ["running"] * 4 + ["queued"]
+    assert states == ["running", "running", "queued"]
+
+
+def test_a_command_does_not_wait_for_a_worker_from_before_the_clock_was_set_back(ask):
+    job = ask()
+    claim(Job.objects.all())
+    tomorrow = timezone.now() + timedelta(days=1)
+    Job.objects.update(heartbeat_at=tomorrow)
+    Worker.objects.create(name="gone", queue=Queue.SHORT, seen_at=tomorrow)
+    looks = iter(range(10))
+    assert wait_for(job, lambda job: next(looks)).result == {"finished": True}
+
+
+def test_a_heartbeat_that_was_rolled_back_does_not_renew_the_lease(ask):
+    ask()
+    lease = Lease(claim(Job.objects.all()))
+    with suppress(ZeroDivisionError), transaction.atomic():
+        lease.renew_or_stop()
+        raise ZeroDivisionError
+    lose_heartbeat()
+    with pytest.raises(Stopped):
+        lease.require_ownership()
+
+
+def test_inputs_are_deleted_even_if_the_answer_to_a_jobs_last_update_is_lost(ask):
+    job = ask()
+    run = Run(claim(Job.objects.all()))
+    deleted = []
+    run.when_done(lambda: deleted.append(True))
+    lost = []
+
+    def lose_the_answer(execute, sql, params, *rest):
+        result = execute(sql, params, *rest)
+        if sql.startswith("UPDATE") and "done" in params:
+            lost.append(sql)
+            raise OperationalError("connection timed out")
+        return result
+
+    with connection.execute_wrapper(lose_the_answer):
+        run.execute()
+    assert (state_of(job), len(lost), deleted) == ("done", 1, [True])
 
 
 def test_a_job_that_wants_a_gpu_is_left_to_such_a_worker_only_while_one_is_alive(ask, monkeypatch):

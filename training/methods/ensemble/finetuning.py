@@ -16,6 +16,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from coverslip.imaging.colour import RGB
+from coverslip.storage.files import move_file, remove_file
 from training.methods.arrays import Arrays
 from training.methods.caching import remembered
 from training.methods.data import Dataset, Example, SlideImage
@@ -158,15 +159,15 @@ def fit(data: Dataset, recipe: Recipe, name: str, folder: Path, report: Reporter
     best_weights = folder / BEST_WEIGHTS_FILE
     resumes = has_checkpoint(checkpoint) and not is_damaged(best_weights)
     if not resumes:
-        best_weights.unlink(missing_ok=True)
+        remove_file(best_weights)
     member = TunedMember(name, recipe, pretrained=not resumes)
     trainer = Trainer(member)
     state = TrainingState(**trainer.resume(checkpoint)) if resumes else TrainingState()
     _run_schedule(data, trainer, state, folder, report)
     if not best_weights.exists():
         save_tensors(best_weights, member.network.state_dict())
-    best_weights.replace(folder / WEIGHTS_FILE)
-    checkpoint.unlink(missing_ok=True)
+    move_file(best_weights, folder / WEIGHTS_FILE)
+    remove_file(checkpoint)
 
 
 def _run_schedule(data: Dataset, trainer: Trainer, state: TrainingState, folder: Path, report: Reporter) -> None:

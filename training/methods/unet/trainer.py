@@ -13,6 +13,7 @@ from safetensors.torch import load_file
 
 from coverslip.errors import CoverslipError
 from coverslip.imaging.colour import RGB
+from coverslip.storage.files import remove_file
 from training.methods.data import Dataset
 from training.methods.interface import Reporter
 from training.methods.networks import CHECKPOINT_FILE, WEIGHTS_FILE, Learner, save_tensors
@@ -123,7 +124,7 @@ def fit(data: Dataset, recipe: Recipe, folder: Path, report: Reporter) -> None:
     _run_schedule(trainer, state, sampler, validate, folder, stage(report, PREPARING, 1 - PREPARING))
     if not checked:
         save_tensors(folder / WEIGHTS_FILE, trainer.network.state_dict())
-    (folder / CHECKPOINT_FILE).unlink(missing_ok=True)
+    remove_file(folder / CHECKPOINT_FILE)
 
 
 def _load_start(trainer: Trainer, data: Dataset, folder: Path) -> TrainingState:
