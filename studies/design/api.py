@@ -3,15 +3,14 @@
 from collections.abc import Sized
 from typing import Any, cast
 
-from django.conf import settings
-from django.urls import reverse
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from coverslip.projects.models import Project
 from coverslip.web.api import Endpoint
-from studies.design import candidates, cases, drafts, readers, serializers, stages
+from coverslip.web.links import link_to_send
+from studies.design import candidates, cases, drafts, links, readers, serializers, stages
 from studies.design.blinding import blinding_flags
 from studies.design.checklist import check_draft
 from studies.design.models import Item, Reader, Stage, Study
@@ -139,15 +138,15 @@ class OneReader(Endpoint):
 class ReaderLink(Endpoint):
     @extend_schema(request=serializers.LinkRequestSerializer, responses=serializers.LinkSerializer)
     def post(self, request: Request, pk: int) -> Response:
-        """A new link for a reader from outside. It replaces her earlier one; her votes stay."""
+        """A new link for a reader from outside. It replaces her earlier one, even if an account has taken that."""
         reader = self.fetch(Reader, pk, admin=True)
-        secret = readers.issue_link(reader=reader, by=self.user, **self.body(serializers.LinkRequestSerializer))
-        link = request.build_absolute_uri(settings.PUBLIC_URL + reverse("reader-link", args=[secret]))
+        secret = links.issue_link(reader=reader, by=self.user, **self.body(serializers.LinkRequestSerializer))
+        link = link_to_send(request, "reader-link", secret)
         return Response(serializers.LinkSerializer({"link": link, "expires_at": reader.expires_at}).data)
 
     @extend_schema(responses={204: None})
     def delete(self, request: Request, pk: int) -> Response:
-        readers.withdraw_link(reader=self.fetch(Reader, pk, admin=True), by=self.user)
+        links.withdraw_link(reader=self.fetch(Reader, pk, admin=True), by=self.user)
         return Response(status=204)
 
 
@@ -181,7 +180,7 @@ class OpenStudy(StudyEndpoint):
 class CloseStudy(StudyEndpoint):
     @extend_schema(request=None, responses=StudySerializer)
     def post(self, request: Request, pk: int) -> Response:
-        """End the voting. If the stage is then `adjudicating`, call it again once the ties are settled."""
+        """End the voting, in both arms. If the stage is then `adjudicating`, call it again once ties are settled."""
         study = self.study(pk)
         stages.close_study(study=study, by=self.user)
         return Response(StudySerializer(study).data)

@@ -4,6 +4,7 @@ from django.db.models import Q
 
 from annotations.labels.models import Label
 from annotations.shapes.models import Revision
+from coverslip.accounts.models import User
 from coverslip.projects.access import is_admin
 from coverslip.slides.models import Embargo, Exposure, Slide
 from coverslip.wording import counted
@@ -36,8 +37,12 @@ def extend_embargoes(slide: Slide) -> None:
             impose_embargo(study)
 
 
-def lift_embargo(study: Study) -> None:
-    Embargo.objects.filter(holder=_embargo_holder(study)).delete()
+def lift_embargo(study: Study, user: User | None = None) -> None:
+    """Show the study's slides again to one user, or to all."""
+    embargoes = Embargo.objects.filter(holder=_embargo_holder(study))
+    if user:
+        embargoes = embargoes.filter(user=user)
+    embargoes.delete()
 
 
 def blinding_flags(reader: Reader) -> list[str]:

@@ -43,6 +43,10 @@ class DraftCheck:
         return count + 1 if self.study.reference == Reference.OPINION else count
 
     @property
+    def has_adjudicator(self) -> bool:
+        return any(reader.group == Group.ADJUDICATOR for reader in self.readers)
+
+    @property
     def composition(self) -> list[tuple[str, int]]:
         counts = Counter(item.truth for item in self.cases)
         return [(answer, counts[answer]) for answer in (*self.study.answers, "") if counts[answer]]
@@ -179,6 +183,12 @@ def _check_model(check: DraftCheck) -> None:
         )
     if check.experts == 1 and study.reference == Reference.TRUTH and study.unit != Unit.FINDINGS:
         check.warnings.append("With one expert the report compares the two, but gives no verdict on non-inferiority.")
+    adjudicated = study.reference != Reference.TRUTH and check.has_adjudicator
+    if adjudicated and study.unit != Unit.FINDINGS:
+        check.warnings.append(
+            "Once the adjudicator settles a tie, all are judged by the consensus. That favours the experts, who help "
+            "to make it, so the model passes less often than the power says. The report also has a fair comparison."
+        )
     if study.unit == Unit.FINDINGS:
         check.warnings.append(
             "The cases are the model's own findings. The study shows how many of them are right, but not what it "

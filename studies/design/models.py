@@ -18,6 +18,7 @@ from training.versions.models import ModelVersion
 ANSWERED = models.Count("votes", filter=models.Q(votes__current=True))
 
 FIRST_OPINION = "First opinion"  # the name under which the project's labels vote
+LINK_DAYS = 30
 
 
 class Stage(models.TextChoices):
@@ -183,6 +184,8 @@ class Reader(Scoped):
     digest = models.CharField(max_length=64, blank=True, db_index=True, help_text="The hash of her link.")
     expires_at = models.DateTimeField(null=True)
     linked_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
+    bound_by_link = models.BooleanField(default=False, help_text="Her link was opened under the account `user`.")
+    discarded_votes = models.PositiveIntegerField(default=0, help_text="Votes that somebody else gave in her name.")
     flags = models.JSONField(default=list, help_text="Why she may not be blind. Each follows her name in a sentence.")
 
     class Meta:
@@ -196,6 +199,10 @@ class Reader(Scoped):
     def progress(self) -> list[Any]:
         """Her readings, each with the number of cases `answered`."""
         return list(self.readings.annotate(answered=ANSWERED).order_by("opens_at"))
+
+    @property
+    def has_answers(self) -> bool:
+        return any(reading.answered for reading in self.progress)
 
     @property
     def by_link(self) -> bool:

@@ -9,6 +9,7 @@ from coverslip.web.api import FiniteFloatField
 from studies.design.candidates import BALANCES
 from studies.design.cases import MAX_CASES
 from studies.design.drafts import DESIGNS
+from studies.design.links import DISCARD, KEEP
 from studies.design.models import Arm, Group, Item, Reader, Study
 from studies.reading.models import Reading
 
@@ -116,7 +117,7 @@ class ReaderSerializer(serializers.ModelSerializer):
 
     class Meta:
         model = Reader
-        fields = ["id", "name", "group", "simulated", "flags", "by_link", "expires_at", "readings"]
+        fields = ["id", "name", "group", "simulated", "flags", "by_link", "bound_by_link", "expires_at", "readings"]
 
 
 class NewReaderSerializer(serializers.Serializer):
@@ -127,6 +128,11 @@ class NewReaderSerializer(serializers.Serializer):
 
 class LinkRequestSerializer(serializers.Serializer):
     days = serializers.IntegerField(required=False, min_value=1, max_value=730, help_text="Usually 30 and the washout.")
+    votes = serializers.ChoiceField(
+        [KEEP, DISCARD],
+        required=False,
+        help_text="`discard` deletes the votes so far, if somebody else gave them. Needed where an account has voted.",
+    )
 
 
 class LinkSerializer(serializers.Serializer):

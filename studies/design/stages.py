@@ -1,5 +1,7 @@
 """Opening a study, which freezes it, and closing it, by way of the adjudicator if there are ties."""
 
+from collections.abc import Sequence
+
 from django.db import transaction
 from django.utils import timezone
 
@@ -8,12 +10,14 @@ from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
 from coverslip.projects.access import lock_project
 from coverslip.slides.models import Slide
+from coverslip.wording import listed
 from studies.design.blinding import flag_if_admin, impose_embargo, lift_embargo
 from studies.design.checklist import DraftCheck, check_draft
 from studies.design.drafts import lock_draft, lock_study
 from studies.design.model_answers import model_answers
 from studies.design.models import UNDER_WAY, Arm, Group, Item, Stage, Study
 from studies.design.truth import answer_meanings
+from studies.reading.models import Reading
 from studies.reading.pictures import common_field_px, initial_view
 from studies.reading.voting import start_reading
 from studies.reports.study_data import tied_items
@@ -82,6 +86,19 @@ def _freeze_items(check: DraftCheck) -> None:
             item.model_score = model_answer.score
             item.findings = [finding.geometry for finding in model_answer.findings]
     Item.objects.bulk_update(check.items, FROZEN_FIELDS, batch_size=50)
+
+
+def second_arm_warning(study: Study, readings: Sequence[Reading]) -> str:
+    """What closing now would do to the second arm. It is empty if it would do nothing."""
+    if not study.second_arm or study.stage != Stage.OPEN:
+        return ""
+    second = [reading for reading in readings if reading.arm == Arm.ASSISTED]
+    if all(reading.state == "waiting" for reading in second):
+        return "Closing cancels the second arm, which has not begun for anybody."
+    finished = {reading.reader_id for reading in second if reading.handed_in_at}
+    first = [reading for reading in readings if reading.arm == Arm.UNAIDED]
+    unfinished = [reading.reader.name for reading in first if reading.reader_id not in finished]
+    return f"Closing cancels the rest of the second arm for {listed(unfinished)}." if unfinished else ""
 
 
 @transaction.atomic

@@ -9,13 +9,14 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.csrf import ensure_csrf_cookie
 from django.views.decorators.http import require_http_methods, require_safe
 
+from coverslip.accounts.models import User
 from coverslip.accounts.users import hash_secret
 from coverslip.accounts.views import signed_in_account
 from coverslip.errors import CoverslipError
 from coverslip.projects.access import is_admin
 from coverslip.web.pages import request_user
+from studies.design.links import redeem_link
 from studies.design.models import UNDER_WAY, Reader, Stage, working_links
-from studies.design.readers import redeem_link
 from studies.reading.api import ReadingSerializer
 from studies.reading.voting import visible_readings
 
@@ -42,10 +43,11 @@ def reader_link(request: HttpRequest, key: str) -> HttpResponse:
     if reader.user == request.user:
         return _go_to_reading(request, reader)
     account = signed_in_account(request)
+    trying = account is not None and is_admin(account, study.project)
     problem = ""
-    if request.method == "POST":
+    if request.method == "POST" and not trying:
         try:
-            user = redeem_link(reader=reader, account=account)
+            user = redeem_link(reader=reader, account=_chosen_account(request, account))
         except CoverslipError as error:
             problem = str(error)
         else:
@@ -57,9 +59,17 @@ def reader_link(request: HttpRequest, key: str) -> HttpResponse:
         "reader": reader,
         "problem": problem,
         "account": account,
-        "trying": account is not None and is_admin(account, study.project),
+        "trying": trying,
+        "may_use_account": account and not reader.user and not study.readers.filter(user=account).exists(),
     }
     return render(request, "reading/reader_link.html", context)
+
+
+def _chosen_account(request: HttpRequest, account: User | None) -> User | None:
+    """The signed-in account if the visitor has said that it is hers, and None if she is to read without one."""
+    if request.POST.get("asked_about", "") != (str(account.pk) if account else ""):
+        raise CoverslipError("Somebody has signed in or out here since this page was opened. Please choose again.")
+    return account if "own_account" in request.POST else None
 
 
 def _go_to_reading(request: HttpRequest, reader: Reader) -> HttpResponse:

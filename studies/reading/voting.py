@@ -19,7 +19,7 @@ from coverslip.projects.models import Membership
 from coverslip.wording import counted
 from studies.design.blinding import flag_if_admin
 from studies.design.drafts import lock_study
-from studies.design.models import Arm, Item, Reader, working_links
+from studies.design.models import LINK_DAYS, Arm, Item, Reader, working_links
 from studies.reading.models import Reading
 
 REFUSALS = {
@@ -45,6 +45,15 @@ def start_reading(reader: Reader, arm: str, cases: Iterable[int], examples: Iter
     reader.readings.create(arm=arm, order=example_order + _shuffled(cases), examples=len(example_order), **fields)
 
 
+def restart_readings(reader: Reader) -> None:
+    """Delete her votes, and let her start afresh. The reading gets a new id, so that no vote on its way finds it."""
+    first = reader.readings.exclude(arm=Arm.ASSISTED).first()
+    reader.readings.all().delete()
+    if first:
+        examples = first.order[: first.examples]
+        start_reading(reader, first.arm, first.order[first.examples :], examples, opens_at=first.opens_at)
+
+
 def _shuffled(item_ids: Iterable[int]) -> list[int]:
     order = list(item_ids)
     random.SystemRandom().shuffle(order)
@@ -65,6 +74,8 @@ def current_answers(reading: Reading) -> list[str | None]:
 
 def _lock(reading: Reading) -> None:
     lock_study(reading.reader.study)
+    if not Reading.objects.filter(pk=reading.pk, reader__user=reading.reader.user).exists():
+        raise Http404  # her link has been reissued since the request arrived
     reading.refresh_from_db(fields=["handed_in_at"])
 
 
@@ -111,4 +122,7 @@ def hand_in(*, reading: Reading) -> None:
     if reading.arm == Arm.UNAIDED and study.second_arm:
         opens_at = reading.handed_in_at + timedelta(days=study.washout_days)
         start_reading(reader, Arm.ASSISTED, reading.order[reading.examples :], opens_at=opens_at)
+        # She is told to open her link again then, however late she has handed in.
+        needed_until = opens_at + timedelta(days=LINK_DAYS)
+        working_links().filter(pk=reader.pk, expires_at__lt=needed_until).update(expires_at=needed_until)
     record_event(reader.user, "handed in reading", study, reader=reader.pk, arm=reading.arm)

@@ -38,6 +38,8 @@ def describe_protocol(study: Study, cases: Sequence[Item]) -> Iterator[str]:
         f"Each reader saw the cases in {viewer}, in a random order of their own, "
         "without file names, annotations, predictions or others’ votes."
     )
+    if discarded := sum(study.readers.values_list("discarded_votes", flat=True)):
+        yield f"The organisers discarded {counted(discarded, 'vote')} unseen, as given by the wrong person."
     if study.reference == Reference.OPINION:
         yield f"The project’s own labels, which were not given blind, counted as the expert “{FIRST_OPINION}”."
     if study.cross_validation:

@@ -12,6 +12,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from tests.support.helpers import picture
+from tests.support.installation import PASSWORD
 from tests.support.rig.services import eventually
 
 pytestmark = pytest.mark.browser
@@ -270,3 +271,30 @@ def test_an_adjudicator_settles_a_tie_with_the_link_that_she_got_at_the_start(pa
     expect(page.locator("#close")).to_contain_text("Everybody has handed in")
     page.get_by_role("button", name="Close the study").click()
     expect(page.locator(".report")).to_contain_text("evenly split on 1 case; Judge settled 1.")
+    expect(page.locator(".report")).to_contain_text("with ties settled by Judge")
+
+
+def test_a_link_that_a_colleague_took_is_reissued_without_her_answers(site, page, new_page, project_id, prepare):
+    prepare(["positive", "negative"])
+    site.run("create-user", "neighbour", stdin=PASSWORD)
+    start_draft(page, project_id, "A panel of experts")
+    draw_sample(page, 2)
+    add_readers(page, First="expert", Second="expert")
+    [link] = open_and_get_links(page, "First")
+    colleague = new_page("neighbour")
+    colleague.goto(link)
+    colleague.get_by_role("button", name="this account is mine").click()
+    colleague.get_by_role("button", name="Start reading").click()
+    colleague.locator("#choices button").first.click()
+
+    row = page.get_by_role("row", name="First")
+    expect(row).to_contain_text("1 of 2 answered")
+    expect(row).to_contain_text("opened under the account of neighbour")
+    row.get_by_label("Who gave the answers").select_option("discard")
+    row.get_by_role("button", name="New link").click()
+    expect(row).to_contain_text("0 of 2 answered")
+    expect(row.get_by_label("Copy this")).not_to_have_value(link)
+    colleague.goto(row.get_by_label("Copy this").input_value())
+    colleague.get_by_role("button", name="read without this account").click()
+    expect(colleague.get_by_role("button", name="Start reading")).to_be_visible()
+    expect(row).to_contain_text("Opened; works until")

@@ -17,7 +17,7 @@ from coverslip.jobs.waiting import wait_for
 from coverslip.projects.members import invite
 from coverslip.slides.prediction_exposure import record_exposure
 from studies.design.cases import add_cases
-from studies.design.readers import issue_link
+from studies.design.links import issue_link
 from studies.design.stages import close_study
 from tests.support.helpers import add_slide, annotated_slide, class_id, draw, picture, train, work
 from tests.support.studies import draft, labelled_slides, opened, vote

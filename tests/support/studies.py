@@ -8,8 +8,9 @@ from django.test import Client
 from annotations.labels.answers import label_slide
 from studies.design.cases import add_cases
 from studies.design.drafts import create_study, update_study
+from studies.design.links import issue_link
 from studies.design.models import Item
-from studies.design.readers import add_reader, issue_link
+from studies.design.readers import add_reader
 from studies.design.stages import open_study
 from studies.reading.voting import cast_vote
 from tests.support.helpers import add_slide, annotated_slide, picture, train, work

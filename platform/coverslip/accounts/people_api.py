@@ -1,7 +1,6 @@
 """Endpoints with which site admins manage accounts."""
 
 from django.shortcuts import get_object_or_404
-from django.urls import reverse
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -15,6 +14,7 @@ from coverslip.accounts.second_factor import remove_second_factor
 from coverslip.accounts.users import revoke_token
 from coverslip.errors import CoverslipError
 from coverslip.web.api import Endpoint
+from coverslip.web.links import link_to_send
 
 
 class AccountSerializer(serializers.Serializer):
@@ -69,7 +69,7 @@ class PersonResetLink(PersonEndpoint):
     def post(self, request: Request, pk: int) -> Response:
         """Ends her password, sessions, tokens and connection to the identity provider. Her second factor stays."""
         secret = issue_reset_link(user=self.person(pk), by=self.user)
-        link = request.build_absolute_uri(reverse("reset", args=[secret]))
+        link = link_to_send(request, "reset", secret)
         return Response({"link": link}, 201)
 
 

@@ -91,6 +91,7 @@ DETAIL_LABELS = {
     "format": "format",
     "count": "cases",
     "shapes": "shapes",
+    "discarded_votes": "votes deleted",
     "name": "name",
     "colour": "colour",
     "key": "key",

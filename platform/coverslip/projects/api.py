@@ -1,6 +1,5 @@
 """Endpoints for a project's members, invitations and cases."""
 
-from django.urls import reverse
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -18,6 +17,7 @@ from coverslip.projects.serializers import (
     SplitsSerializer,
 )
 from coverslip.web.api import Endpoint
+from coverslip.web.links import link_to_send
 
 
 class Members(Endpoint):
@@ -57,7 +57,7 @@ class Invitations(Endpoint):
     def post(self, request: Request, pk: int) -> Response:
         project = self.fetch(Project, pk, admin=True)
         invitation, secret = members.invite(project=project, by=self.user, **self.body(InvitationSerializer))
-        link = request.build_absolute_uri(reverse("join", args=[secret]))
+        link = link_to_send(request, "join", secret)
         return Response({"id": invitation.pk, "link": link}, 201)
 
 

@@ -9,6 +9,7 @@ from coverslip.projects.access import fetch
 from coverslip.projects.classes import CLASS_KEYS
 from coverslip.projects.members import open_invitations
 from coverslip.projects.models import Project, Role
+from coverslip.web.links import site_address
 from coverslip.web.pages import render_project_page, request_user
 
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
@@ -17,7 +18,7 @@ LOOPBACK = ("localhost", "127.0.0.1", "::1")
 @require_safe
 def members(request: HttpRequest, pk: int) -> HttpResponse:
     project = fetch(request_user(request), Project, pk, admin=True)
-    hostname = urlsplit(request.build_absolute_uri()).hostname
+    hostname = urlsplit(site_address(request)).hostname
     return render_project_page(
         request,
         project,

@@ -49,7 +49,7 @@ class Results:
     lead: str
     """The reference that readers and models are compared by: "truth", the adjudicated "consensus", or "others"."""
     independent: str
-    """The reference that the two arms are compared by. It is `lead`, unless the first arm's votes helped to form that."""
+    """The reference that the two arms are compared by: `lead`, unless the first arm's votes helped to form that."""
     reference: Array
     """The code of each case's truth or, where that does not lead, of its consensus."""
     consensus: Consensus

@@ -23,8 +23,8 @@ from coverslip_ops.backup import schema
 from coverslip_ops.backup.backup import back_up
 from coverslip_ops.backup.restore import restore
 from coverslip_ops.backup.store import BackupStore
+from studies.design.links import issue_link
 from studies.design.models import Study, working_links
-from studies.design.readers import issue_link
 from tests.coverslip_ops.backup.comparing import damage
 
 

@@ -1,4 +1,4 @@
-from studies.design.readers import issue_link
+from studies.design.links import issue_link
 from studies.design.stages import close_study
 from tests.coverslip_site.routes.roles import ADMIN, ANYONE, MARKUP, READER, SIGNED_IN
 from tests.support.studies import draft, labelled_slide, opened, reading_of, vote

@@ -12,7 +12,7 @@ from coverslip.accounts.people import update_person
 from coverslip.errors import CoverslipError
 from coverslip.projects.members import change_role, invite, remove_member
 from studies.design.cases import add_cases
-from studies.design.readers import issue_link
+from studies.design.links import issue_link
 from studies.design.stages import close_study, open_study
 from studies.reading.models import Reading, Vote
 from studies.reading.voting import cast_vote, hand_in
@@ -210,12 +210,6 @@ def test_a_link_opens_nothing_but_its_study(project, study, admin):
     assert not guest.memberships.exists()
 
 
-def test_a_link_has_the_public_address(study, admin, settings):
-    settings.PUBLIC_URL = "https://slides.example.org"
-    link = admin.post(f"/api/study-readers/{study.readers.first().pk}/link/").json()["link"]
-    assert link.startswith("https://slides.example.org/read/")
-
-
 def test_an_admin_who_tries_a_link_does_not_use_it(study, admin):
     assert b"Send it on" in admin.post(link_for(study, "A")).content
     assert study.readers.get(name="A").user is None
@@ -224,7 +218,7 @@ def test_an_admin_who_tries_a_link_does_not_use_it(study, admin):
 def test_a_colleague_who_follows_a_link_is_blinded_and_it_never_signs_in_as_her(study, cast, signed_in):
     link, client, slide = link_for(study, "A"), signed_in(cast.annotator), study.items.first().slide
     draw(slide, cast.annotator, "tinea", BOX)
-    assert client.post(link).status_code == 302
+    assert client.post(link, {"asked_about": cast.annotator.pk, "own_account": "yes"}).status_code == 302
     assert client.get(f"/api/slides/{slide.pk}/").status_code == 404
     assert study.readers.get(name="A").flags == ["annotated or labelled the slide of 1 case"]
     stranger = Client()

@@ -34,8 +34,9 @@ from coverslip.slides.uploads import begin_upload
 from coverslip.stats.estimates import pooled_ratio
 from studies.design.cases import add_cases
 from studies.design.drafts import create_study, update_study
+from studies.design.links import issue_link
 from studies.design.models import Study, Unit
-from studies.design.readers import add_reader, issue_link
+from studies.design.readers import add_reader
 from studies.design.stages import close_study, open_study
 from studies.reading.models import Vote
 from tests.support.large.copying import multiply
