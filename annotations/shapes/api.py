@@ -38,7 +38,7 @@ class ShapeEndpoint(Endpoint):
         try:
             revision = save_shape(slide=slide, layer=layer, shape_id=shape_id, by=self.user, **edit)
         except StaleEdit as stale:
-            conflict = {"detail": "The shape has been changed in the meantime.", "current": stale.current}
+            conflict = {"detail": str(stale), "current": stale.current}
             return Response(ConflictSerializer(conflict).data, 409)
         return Response(ShapeSerializer(revision).data)
 

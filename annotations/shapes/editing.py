@@ -1,6 +1,7 @@
 """Changing shapes. Every change is one idempotent request that appends a revision."""
 
 from collections.abc import Sequence
+from enum import StrEnum
 from types import EllipsisType
 from typing import Any
 from uuid import UUID
@@ -14,6 +15,7 @@ from annotations.blind.models import AssignmentStage, Layer
 from annotations.labels.opinions import apply_consensus, record_opinion
 from annotations.shapes.geometry import clean_geometry, from_geojson, to_geojson
 from annotations.shapes.models import Origin, Revision, Shape, ShapeKind
+from annotations.shapes.repeats import repeated_by
 from coverslip.accounts.models import User
 from coverslip.audit.events import record_activity
 from coverslip.errors import CoverslipError
@@ -21,10 +23,18 @@ from coverslip.slides.models import Slide
 from coverslip.wording import counted, listed
 
 
-class StaleEdit(Exception):
-    """The edit was made to a version that somebody has replaced since."""
+class Opinion(StrEnum):
+    """What an edit's class is meant as, on a shape that people have labelled."""
 
-    def __init__(self, current: Revision) -> None:
+    GIVEN = "given"
+    UNDONE = "undone"
+
+
+class StaleEdit(Exception):
+    """The edit was made without knowing `current`: a later version of its shape, or another shape that it repeats."""
+
+    def __init__(self, message: str, current: Revision) -> None:
+        super().__init__(message)
         self.current = current
 
 
@@ -70,6 +80,8 @@ def save_shape(
     origin: str = Origin.DRAWN,
     model_version: int | None = None,
     layer: Layer | None = None,
+    known_sequence: int | None = None,
+    opinion: str = "",
 ) -> Revision:
     """Create (`base_version` 0), change, delete or restore a shape, among the shared ones or in a blind layer.
 
@@ -95,9 +107,11 @@ def save_shape(
         revision.shape = _get_or_create_shape(shape_id, slide, layer, by, origin, model_version)
         previous = _edited_revision(revision.shape, base_version)
         _check_class(slide, revision, previous)
+        if known_sequence is not None and layer is None:
+            _refuse_repeat(revision, previous, known_sequence)
         revision.plane = _resolve_plane(plane, previous)
         revision.shape.revisions.filter(current=True).update(current=False)
-        _reconcile_with_opinions(revision, previous)
+        _reconcile_with_opinions(revision, previous, opinion)
         append_revisions(slide, [revision], edits, layer)
         record_activity(by, "changed blind shapes" if layer else "changed shapes", slide)
     return revision
@@ -144,8 +158,17 @@ def _edited_revision(shape: Shape, base_version: int) -> Revision | None:
     if current is None and base_version:
         raise CoverslipError("There is no such shape yet. Create it with a base_version of 0.")
     if current and current.version != base_version:
-        raise StaleEdit(current)
+        raise StaleEdit("The shape has been changed in the meantime.", current)
     return current
+
+
+def _refuse_repeat(revision: Revision, previous: Revision | None, known_sequence: int) -> None:
+    comes_into_being = not revision.deleted and (previous is None or previous.deleted)
+    repeated = repeated_by(revision, known_sequence) if comes_into_being else None
+    if repeated and revision.kind == ShapeKind.REVIEWED:
+        raise StaleEdit("The region has been marked as reviewed in the meantime.", repeated)
+    if repeated:
+        raise StaleEdit("The finding has been settled in the meantime.", repeated)
 
 
 def _resolve_plane(plane: int | EllipsisType | None, previous: Revision | None) -> int | None:
@@ -154,11 +177,16 @@ def _resolve_plane(plane: int | EllipsisType | None, previous: Revision | None) 
     return previous.plane if previous else None
 
 
-def _reconcile_with_opinions(revision: Revision, previous: Revision | None) -> None:
+def _reconcile_with_opinions(revision: Revision, previous: Revision | None, opinion: str) -> None:
     """On a shape that people have labelled, a new class is only the editor's opinion, and the consensus decides."""
     if previous is None or revision.kind == ShapeKind.REVIEWED or not revision.shape.labels.exists():
         return
-    if revision.shape_class_id != previous.shape_class_id:
+    if opinion == Opinion.UNDONE:
+        # The class that undoing returns to may have been the others' consensus, and never her own answer.
+        was_her_answer = revision.shape.labels.filter(author=revision.editor, shape_class=revision.shape_class)
+        withdrawn = not was_her_answer.exclude(answer="").exists()
+        record_opinion(revision.shape, revision.shape_class, revision.editor, withdrawn=withdrawn)
+    elif opinion == Opinion.GIVEN or revision.shape_class_id != previous.shape_class_id:
         record_opinion(revision.shape, revision.shape_class, revision.editor)
     apply_consensus(revision)
 

@@ -2,6 +2,7 @@
 
 from rest_framework import serializers
 
+from annotations.shapes.editing import Opinion
 from annotations.shapes.models import Origin, Revision, ShapeKind
 
 MAX_INTEGER = 2**31 - 1
@@ -12,6 +13,11 @@ class ShapeSerializer(serializers.ModelSerializer):
 
     id = serializers.UUIDField(source="shape_id")
     class_id = serializers.IntegerField(source="shape_class_id", allow_null=True)
+    tied = serializers.ListField(
+        child=serializers.IntegerField(allow_null=True),
+        allow_null=True,
+        help_text="The classes between which people's labels are evenly split. A null among them is 'no object'.",
+    )
     origin = serializers.ChoiceField(Origin.choices, source="shape.origin")
     model_version = serializers.IntegerField(source="shape.model_version", allow_null=True)
     author = serializers.CharField(source="shape.author", allow_null=True)
@@ -26,6 +32,7 @@ class ShapeSerializer(serializers.ModelSerializer):
             "sequence",
             "kind",
             "class_id",
+            "tied",
             "geometry",
             "plane",
             "deleted",
@@ -49,11 +56,22 @@ class ShapeEditSerializer(serializers.Serializer):
     deleted = serializers.BooleanField(required=False)
     origin = serializers.ChoiceField(Origin.choices, required=False, help_text="Fixed when the shape is created.")
     model_version = serializers.IntegerField(allow_null=True, required=False, min_value=1, max_value=MAX_INTEGER)
+    known_sequence = serializers.IntegerField(
+        min_value=0,
+        max_value=MAX_INTEGER,
+        required=False,
+        help_text="The last change that you know of. A finding or region that a later one has stored is refused.",
+    )
+    opinion = serializers.ChoiceField(
+        [opinion.value for opinion in Opinion],
+        required=False,
+        help_text="On a labelled shape: the class is your label even if the shape has it, or your last one is undone.",
+    )
 
 
 class ConflictSerializer(serializers.Serializer):
     detail = serializers.CharField()
-    current = ShapeSerializer()
+    current = ShapeSerializer(help_text="The shape as it is now, or the other shape that the edit would repeat.")
 
 
 class ChangesQuerySerializer(serializers.Serializer):

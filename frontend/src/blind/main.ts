@@ -76,8 +76,18 @@ function finish(): void {
 byId("finish").onclick = finish;
 byId("reopen").onclick = () => void setFinished(false);
 
+/** The keys of the tools that this page lacks say why. */
+function withoutTool(tool: string): () => void {
+  return () =>
+    toast(`Blind outlining compares outlines only, so it has no ${tool}. Use Polygon (P), Brush (B) or Wand (W).`);
+}
+
 await drawing.start({
   keys: {
+    R: withoutTool("rectangle"),
+    O: withoutTool("point"),
+    V: () =>
+      toast("Blind outlining needs no reviewed regions. Finishing the slide (Shift+V) says that all is outlined."),
     N: () => showRegion(current + 1),
     "Shift+N": () => showRegion(current - 1),
     "Shift+V": finish,

@@ -31,9 +31,14 @@ type ShapePage = Get<"/api/slides/{id}/shapes/">;
 export type Page<Item> = Omit<ShapePage, "results"> & { results: Item[] };
 export type Shape = Narrow<ShapePage["results"][number], { geometry: Geometry }>;
 export type Kind = Shape["kind"];
-export type ShapeEdit = Narrow<Complete<Omit<BodyOf<ShapeRoute>, "request_id">>, { geometry: Geometry }>;
+/** What an edit says beside the shape's state. */
+export type EditContext = Pick<BodyOf<ShapeRoute>, "base_version" | "known_sequence" | "opinion">;
 /** The fields of a shape that an edit sets. */
-export type ShapeState = Omit<ShapeEdit, "base_version">;
+export type ShapeState = Narrow<
+  Complete<Omit<BodyOf<ShapeRoute>, "request_id" | keyof EditContext>>,
+  { geometry: Geometry }
+>;
+export type ShapeEdit = ShapeState & EditContext;
 export type ShapeConflict = Narrow<ShapeRoute["responses"][409]["content"]["application/json"], { current: Shape }>;
 export type ShapeClass = Get<"/api/projects/{id}/classes/">["results"][number];
 export type Label = Get<"/api/slides/{id}/label/">["results"][number];

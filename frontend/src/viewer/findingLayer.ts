@@ -11,6 +11,7 @@ import { flip, toMap } from "../shared/slide/frame";
 import { type Appearance, MODEL_COLOUR } from "../shared/slide/styles";
 import { FindingDecisions } from "./findingDecisions";
 import { FindingSet, type Mark } from "./findingSet";
+import type { OpenFindings } from "./findingWalk";
 
 /** Where more than this are in view, the largest get outlines and the others dots. */
 const MOST_OUTLINES = 1500;
@@ -19,7 +20,7 @@ const SETS_KEPT = 2;
 const APPEARANCE: Appearance = { colour: MODEL_COLOUR, width: 1.25 };
 const FAINT_APPEARANCE: Appearance = { ...APPEARANCE, dash: [3, 5] };
 
-export class FindingLayer {
+export class FindingLayer implements OpenFindings {
   readonly layer = new PaintedLayer("painted-findings", (canvas) => this.paint(canvas));
   /** The findings of the prediction that is shown. */
   set: FindingSet | null = null;
@@ -61,12 +62,15 @@ export class FindingLayer {
     return this.passesThreshold(finding) && !this.decisions.isDecided(finding);
   }
 
-  /** False if the mark alone shows that the finding is decided or below the threshold. */
+  isDecided(finding: Finding): boolean {
+    return this.decisions.isDecided(finding);
+  }
+
   mayBeOpen(mark: Mark): boolean {
     return this.passesThreshold(mark) && !this.decisions.isStored(mark);
   }
 
-  private passesThreshold({ score, faint }: Mark | Finding): boolean {
+  passesThreshold({ score, faint }: Mark | Finding): boolean {
     return Math.fround(score) > Math.fround(this.threshold) || (faint && this.threshold <= 0.5);
   }
 

@@ -1,16 +1,19 @@
 /** The project's viewer: shared shapes, labels and the model. */
 import { api } from "../shared/api";
-import type { Label, Live, Page } from "../shared/apiTypes";
+import type { Live } from "../shared/apiTypes";
 import { byId } from "../shared/dom";
 import { Drawing } from "../shared/drawing/drawing";
+import { messages } from "../shared/drawing/messages";
 import { readSetup, type Setup } from "../shared/setup";
 import { toggle } from "../shared/slide/navigation";
+import { FindingCard } from "./findingCard";
 import { FindingLayer } from "./findingLayer";
+import { FindingWalk } from "./findingWalk";
 import { LabelPanel } from "./labelPanel";
 import { ModelPanel } from "./modelPanel";
 import { Overlay } from "./overlay";
+import { OwnLabel } from "./ownLabel";
 import { QueuePanel } from "./queuePanel";
-import { Review } from "./review";
 import { ReviewedView } from "./reviewedView";
 import { VersionFlip } from "./versionFlip";
 
@@ -20,13 +23,15 @@ const drawing = new Drawing(setup, `/api/slides/${slide.id}/`, "/api/shapes/");
 const { outbox, classes, slideMap, shapes, shapeLayer } = drawing;
 const overlay = new Overlay(slide, slideMap, classes);
 const findings = new FindingLayer(shapes, shapeLayer, classes);
-const review = new Review(slideMap, findings, shapes, shapeLayer, classes);
+const walk = new FindingWalk(findings, shapes, classes, messages);
+const findingCard = new FindingCard(walk, drawing);
 for (const layer of [overlay.group, findings.layer, shapeLayer.layer]) slideMap.map.addLayer(layer);
-const labels = new LabelPanel(setup, outbox);
-const reviewedView = new ReviewedView(slideMap, shapes, drawing.editor, classes);
+const ownLabel = new OwnLabel(setup, outbox, messages);
+const labels = new LabelPanel(ownLabel);
+const reviewedView = new ReviewedView(slideMap, shapes, drawing.regions, classes);
 const queue = new QueuePanel(setup, drawing);
 const versions = new VersionFlip(slide.id);
-const model = new ModelPanel(setup, overlay, versions, [findings, review], reviewedView, {
+const model = new ModelPanel(setup, overlay, versions, [findings, walk], reviewedView, {
   takeBrush: () => drawing.toolbox.choose("brush"),
   saved: () => outbox.flush().then(() => outbox.edits.length === 0),
   poll: () => void drawing.poll(),
@@ -34,11 +39,11 @@ const model = new ModelPanel(setup, overlay, versions, [findings, review], revie
 
 /** The overlay is hidden while a finding is being judged, because it would cover the tissue. */
 function showOverlay(): void {
-  const judging = review.focused || (queue.item && queue.item.kind !== "slide");
+  const judging = walk.focused || (queue.item && queue.item.kind !== "slide");
   overlay.group.setVisible(byId<HTMLInputElement>("show-overlay").checked && !judging);
-  byId("review-item").hidden = !queue.item || review.focused !== null;
+  byId("review-item").hidden = !queue.item || walk.focused !== null;
 }
-review.onFocus = showOverlay;
+findingCard.onFocus = showOverlay;
 queue.onShow = showOverlay;
 byId("mark-reviewed").onclick = () => reviewedView.mark();
 for (const form of document.querySelectorAll<HTMLFormElement>("form[data-sends-view]")) {
@@ -49,13 +54,11 @@ for (const form of document.querySelectorAll<HTMLFormElement>("form[data-sends-v
 
 function answerSlide(key: string, index: number): void {
   // On a finding, Shift is only left over from stepping back.
-  if (review.focused && key === "Shift+Y") review.accept();
-  else if (review.focused && key === "Shift+X") review.decide(null);
+  if (walk.focused && key === "Shift+Y") void walk.accept();
+  else if (walk.focused && key === "Shift+X") void walk.decide(null);
   else if (queue.item?.kind === "slide") queue.label(index);
   else labels.answer(index);
 }
-
-let labelsSaved = 0;
 
 await drawing.start({
   keys: {
@@ -64,15 +67,15 @@ await drawing.start({
       queue.layer.setVisible(on);
     }),
     C: toggle("show-overlay", showOverlay),
-    N: () => void review.step(1),
-    "Shift+N": () => void review.step(-1),
-    Y: () => (review.focused ? review.accept() : queue.decide(true)),
-    X: () => (review.focused ? review.decide(null) : queue.decide(false)),
+    N: () => void walk.step(1),
+    "Shift+N": () => void walk.step(-1),
+    Y: () => (walk.focused ? walk.accept() : queue.decide(true)),
+    X: () => (walk.focused ? walk.decide(null) : queue.decide(false)),
     Q: () => queue.next(),
     S: () => queue.answer({ answer: "skip" }),
     U: () => queue.undo(),
     Enter: () => {
-      if (!review.focused) queue.answer({ answer: "drawn" });
+      if (!walk.focused) queue.answer({ answer: "drawn" });
     },
     T: () => versions.flip(),
     ...Object.fromEntries(labels.keys.map((key, index) => [key, () => answerSlide(key, index)])),
@@ -80,27 +83,24 @@ await drawing.start({
   },
   async fetchChanges() {
     const [x, y] = slideMap.centre;
-    const labelsBefore = labelsSaved;
+    const receiveLabels = ownLabel.startPoll();
     const live = await api<Live>("POST", `/api/slides/${slide.id}/live/`, { x, y });
     classes.update(live.classes);
-    if (labelsBefore === labelsSaved) labels.show(live.labels);
+    receiveLabels(live.labels, live.consensus);
     byId("colleagues").textContent = live.colleagues.length ? `Also here: ${live.colleagues.join(", ")}` : "";
     await shapes.catchUp(live.edits);
     await versions.update(live);
     model.update(live);
   },
   takeClass(picked) {
-    if (review.focused) review.decide(picked.id);
+    if (walk.focused) void walk.decide(picked.id);
     else if (queue.item?.kind !== "finding") return false;
     else queue.answer({ answer: picked.is_target ? "accept" : "reject", class_id: picked.id });
     return true;
   },
-  clicked: (at) => review.focus(findings.at(at) ?? null),
-  dismiss: () => review.focus(null),
-  saved(url, answer) {
-    if (url !== labels.url) return;
-    labelsSaved++;
-    labels.show((answer as Page<Label>).results);
-  },
+  clicked: (at) => walk.focus(findings.at(at) ?? null),
+  dismiss: () => walk.focus(null),
+  saved: (edit, answer) => ownLabel.saved(edit, answer),
+  waitingChanged: () => labels.show(),
 });
 if (new URLSearchParams(location.search).has("queue")) queue.next();

@@ -1,7 +1,7 @@
 /** Marking the view as reviewed. Done carelessly, it teaches the model that unseen targets are background. */
 import type { Classes } from "../shared/drawing/classes";
-import type { Editor } from "../shared/drawing/editor";
-import { advise, toast } from "../shared/drawing/messages";
+import { advise } from "../shared/drawing/messages";
+import type { ReviewedRegions } from "../shared/drawing/reviewedRegions";
 import type { Shapes } from "../shared/drawing/shapes";
 import type { Area } from "../shared/geometry";
 import { rectangle } from "../shared/slide/clipping";
@@ -14,18 +14,15 @@ export class ReviewedView {
   constructor(
     private readonly slideMap: SlideMap,
     private readonly shapes: Shapes,
-    private readonly editor: Editor,
+    private readonly regions: ReviewedRegions,
     private readonly classes: Classes,
   ) {}
 
   mark(): void {
-    const markIt = () => {
-      this.editor.draw(this.area, "new", "reviewed");
-      toast("Marked as reviewed: whatever is not outlined in here now counts as background.");
-    };
+    const markIt = () => this.regions.mark(this.area);
     const doubt =
       "At this magnification small targets cannot be seen. Any that are not outlined would count as background.";
-    if (this.tooCoarse) advise(doubt, { "Mark it anyway": markIt });
+    if (this.tooCoarse && !this.regions.covers(this.area)) advise(doubt, { "Mark it anyway": markIt });
     else markIt();
   }
 

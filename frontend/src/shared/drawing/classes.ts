@@ -1,18 +1,19 @@
-/** The list of classes, and the selected one, which new shapes get. */
-
-import type { ShapeClass, ShapeState } from "../apiTypes";
-import { byId, element } from "../dom";
+/** The list of classes, and the active one, which new shapes get. */
+import type { Shape, ShapeClass, ShapeState } from "../apiTypes";
 
 const STORAGE_KEY = "coverslip-class";
 
 export class Classes {
-  list: ShapeClass[] = [];
-  onPick: (picked: ShapeClass) => void = () => {};
-  onEdited: () => void = () => {};
-  private activeId = Number(sessionStorage.getItem(STORAGE_KEY));
+  onActivate: () => void = () => {};
+  private readonly listeners: (() => void)[] = [];
+  private activeId: number;
 
-  constructor(list: ShapeClass[]) {
-    this.update(list);
+  /** `storage` carries the active class from slide to slide. */
+  constructor(
+    public list: ShapeClass[],
+    private readonly storage: Pick<Storage, "getItem" | "setItem">,
+  ) {
+    this.activeId = Number(storage.getItem(STORAGE_KEY));
   }
 
   get active(): ShapeClass {
@@ -24,40 +25,33 @@ export class Classes {
     return this.list.find((shapeClass) => shapeClass.id === id);
   }
 
+  nameOf(id: number | null): string {
+    return this.get(id)?.name ?? "rejected finding";
+  }
+
   describe({ kind, class_id }: ShapeState): string {
-    return kind === "reviewed" ? "reviewed region" : (this.get(class_id)?.name ?? "rejected finding");
+    return kind === "reviewed" ? "reviewed region" : this.nameOf(class_id);
+  }
+
+  /** As `describe`, but a shape on which people's labels are evenly split has no one class. */
+  describeStored(shape: Shape): string {
+    if (!shape.tied) return this.describe(shape);
+    return `disputed between ${shape.tied.map((id) => this.nameOf(id)).join(" and ")}`;
   }
 
   activate({ id }: ShapeClass): void {
     this.activeId = id;
-    sessionStorage.setItem(STORAGE_KEY, String(id));
-    for (const row of byId("classes").querySelectorAll("button")) row.ariaPressed = String(row.value === String(id));
+    this.storage.setItem(STORAGE_KEY, String(id));
+    this.onActivate();
+  }
+
+  onEdited(listener: () => void): void {
+    this.listeners.push(listener);
   }
 
   update(list: ShapeClass[]): void {
     if (JSON.stringify(list) === JSON.stringify(this.list)) return;
     this.list = list;
-    byId("classes").replaceChildren(...list.map((shapeClass) => this.row(shapeClass)));
-    this.activate(this.active);
-    this.onEdited();
-  }
-
-  options(wanted: (shapeClass: ShapeClass) => boolean = () => true): HTMLOptionElement[] {
-    return this.list.filter(wanted).map((shapeClass) => new Option(shapeClass.name, String(shapeClass.id)));
-  }
-
-  private row(shapeClass: ShapeClass): HTMLButtonElement {
-    const swatch = element("span", { className: "swatch" });
-    swatch.style.background = shapeClass.colour;
-    const name = element("span", { className: shapeClass.is_target ? "name target" : "name" }, shapeClass.name);
-    const key = shapeClass.key ? [element("kbd", {}, shapeClass.key.replace("Shift+", "⇧"))] : [];
-    const title = shapeClass.is_target ? "A target: the model learns to find it" : "";
-    return element(
-      "button",
-      { value: String(shapeClass.id), title, onclick: () => this.onPick(shapeClass) },
-      swatch,
-      name,
-      ...key,
-    );
+    for (const listener of this.listeners) listener();
   }
 }

@@ -1,10 +1,11 @@
 /** A slide to draw on: its shapes, tools and keys, kept in step with the server. */
 import { checkAccess } from "../access";
 import { ApiError } from "../api";
-import type { Shape, ShapeClass } from "../apiTypes";
+import type { ShapeClass } from "../apiTypes";
 import { byId } from "../dom";
 import type { XY } from "../geometry";
 import { type Bindings, listenToKeys } from "../keys";
+import type { Edit } from "../outbox";
 import type { Setup } from "../setup";
 import { flip } from "../slide/frame";
 import { PAGING, panAndZoom, toggle } from "../slide/navigation";
@@ -12,9 +13,16 @@ import { REACH_PX } from "../slide/pointerTolerance";
 import { SlideMap } from "../slide/slideMap";
 import { editOutbox } from "../userOutboxes";
 import { Classes } from "./classes";
+import { showClassList } from "./classList";
+import { ConflictView } from "./conflictView";
 import { Editor } from "./editor";
-import { toast } from "./messages";
+import { EditReports } from "./editReports";
+import { messages, toast } from "./messages";
+import { Refusals } from "./refusals";
+import { ReviewedRegions } from "./reviewedRegions";
+import { SavePanel } from "./savePanel";
 import { SaveState } from "./saveState";
+import { Selection } from "./selection";
 import { SelectionPanel } from "./selectionPanel";
 import { ShapeLayer } from "./shapeLayer";
 import { Shapes } from "./shapes";
@@ -28,13 +36,15 @@ export interface PageHooks {
   keys: Bindings;
   /** Asks the server what has changed. */
   fetchChanges(): Promise<void>;
-  /** True where the page has used the class for something else than drawing. */
+  /** A class's key. True where the page has used it for something else than drawing. */
   takeClass?(picked: ShapeClass): boolean;
   /** A click with the Move tool. */
   clicked?(at: XY): void;
   /** Called on Escape, and when a drawing tool is selected. */
   dismiss?(): void;
-  saved?(url: string, answer: unknown): void;
+  saved?(edit: Edit, answer: unknown): void;
+  /** Called whenever an edit joins or leaves the outbox, or is refused. */
+  waitingChanged?(): void;
 }
 
 export class Drawing {
@@ -46,22 +56,31 @@ export class Drawing {
   readonly shapeLayer: ShapeLayer;
   readonly editor: Editor;
   readonly toolbox: Toolbox;
-  private readonly selection: SelectionPanel;
+  readonly selection: Selection;
+  readonly regions: ReviewedRegions;
+  readonly reports: EditReports;
+  private readonly refusals: Refusals;
   private readonly saveState: SaveState;
+  private readonly savePanel: SavePanel;
   private fetchChanges: PageHooks["fetchChanges"] = async () => {};
   private timer: ReturnType<typeof setTimeout> | undefined;
 
   /** `tiles/` and `shapes/` lie under `root`; `ID/history/` lies under `histories`. */
   constructor(setup: Setup, root: string, histories: string) {
     const { slide } = setup;
-    this.classes = new Classes(setup.classes);
+    this.classes = new Classes(setup.classes, sessionStorage);
     this.slideMap = new SlideMap(slide, `${root}tiles/`);
     this.shapes = new Shapes(setup, this.outbox, `${root}shapes/`);
-    this.shapeLayer = new ShapeLayer(this.shapes, this.classes, this.slideMap.focus);
-    this.editor = new Editor(slide, this.shapes, this.shapeLayer, this.classes);
+    this.reports = new EditReports(this.shapes, this.classes, messages);
+    this.selection = new Selection(this.shapes, this.classes, this.reports, messages);
+    this.regions = new ReviewedRegions(slide, this.shapes, this.selection, this.reports, messages);
+    this.shapeLayer = new ShapeLayer(this.shapes, this.classes, this.selection, this.slideMap.focus);
+    this.editor = new Editor(slide, this.shapes, this.shapeLayer, this.classes, this.regions);
     this.toolbox = new Toolbox(this.slideMap, this.editor, this.shapeLayer, this.classes, slide.mpp);
-    this.selection = new SelectionPanel(this.shapes, this.shapeLayer, this.classes, slide.mpp, histories);
-    this.saveState = new SaveState(this.outbox, this.shapes, this.classes);
+    this.refusals = new Refusals(this.outbox, this.shapes, this.classes, messages);
+    this.saveState = new SaveState(this.outbox);
+    this.savePanel = new SavePanel(this.saveState, this.refusals, new ConflictView(this.slideMap, this.classes));
+    new SelectionPanel(this.shapes, this.selection, this.classes, slide, histories).listen();
   }
 
   async start(page: PageHooks): Promise<void> {
@@ -70,10 +89,14 @@ export class Drawing {
     this.listen(page);
     await outbox.load();
     shapes.showWaiting();
-    outbox.onChange = () => this.saveState.show();
-    outbox.onSaved = ({ url }, answer) => {
-      if (shapes.idOf(url)) shapes.receive([answer as Shape]);
-      page.saved?.(url, answer);
+    page.waitingChanged?.();
+    outbox.onChange = () => {
+      this.showSaving();
+      page.waitingChanged?.();
+    };
+    outbox.onSaved = (edit, answer) => {
+      this.reports.saved(edit, answer);
+      page.saved?.(edit, answer);
     };
     void outbox.flush();
     void this.poll();
@@ -91,15 +114,53 @@ export class Drawing {
       this.saveState.connection = [401, 403, 404].includes(error.status) ? "signed-out" : "offline";
       if (this.saveState.connection === "signed-out") await checkAccess();
     } finally {
-      this.saveState.show();
+      this.showSaving();
       clearTimeout(this.timer);
       this.timer = setTimeout(() => void this.poll(), POLL_MS);
     }
   }
 
+  private showSaving(): void {
+    this.refusals.update();
+    this.savePanel.show();
+  }
+
   private listen(page: PageHooks): void {
-    const { classes, slideMap, shapes, shapeLayer, toolbox } = this;
+    const { classes, slideMap, shapes, shapeLayer, toolbox, selection } = this;
     const bindings = { ...this.keys(page), ...page.keys };
+    this.listenToKeys(page, bindings);
+    // A button only ever chooses a class. It never answers a question that stands elsewhere on the page.
+    showClassList(classes, (picked) => this.pickClass(picked));
+    classes.onEdited(() => shapeLayer.layer.changed());
+    toolbox.onUse = () => {
+      page.dismiss?.();
+      selection.release();
+      if (!shapeLayer.layer.getVisible() && toolbox.name !== "ruler") bindings.A?.();
+    };
+    slideMap.map.on("click", ({ coordinate, originalEvent }) => {
+      if (toolbox.name !== "move" || originalEvent.altKey || toolbox.mode === "erase") return;
+      const at = flip(coordinate);
+      const met = shapeLayer.layer.getVisible() ? shapeLayer.at(at, REACH_PX.shape * slideMap.scale) : [];
+      const shape = met.find(({ plane }) => slideMap.focus.shows(plane)) ?? met[0];
+      selection.choose(shape?.id ?? null);
+      page.clicked?.(at);
+    });
+    shapes.onChange(() => {
+      byId<HTMLButtonElement>("undo").disabled = !shapes.canUndo;
+      byId<HTMLButtonElement>("redo").disabled = !shapes.canRedo;
+    });
+  }
+
+  private pickClass(picked: ShapeClass): void {
+    const isShown = this.shapeLayer.layer.getVisible();
+    this.selection.pickClass(picked, ({ geometry }) => isShown && this.slideMap.isInView(geometry));
+  }
+
+  private listenToKeys(page: PageHooks, bindings: Bindings): void {
+    const { classes, slideMap, toolbox } = this;
+    const classKey = (picked: ShapeClass) => {
+      if (!page.takeClass?.(picked)) this.pickClass(picked);
+    };
     /** These may be held down. A held Y or X would decide findings that the user has never seen. */
     const repeatable: Bindings = {
       "[": () => toolbox.resize(0.85),
@@ -114,36 +175,12 @@ export class Drawing {
       (name, repeated) => {
         if (toolbox.tool?.key?.(name)) return true;
         const picked = classes.list.find((shapeClass) => shapeClass.key === name);
-        const action = picked ? () => classes.onPick(picked) : (repeatable[name] ?? bindings[name]);
+        const action = picked ? () => classKey(picked) : (repeatable[name] ?? bindings[name]);
         if (!repeated || name in repeatable) action?.();
         return action !== undefined;
       },
       (panning) => toolbox.setPanning(panning),
     );
-
-    classes.onEdited = () => shapeLayer.layer.changed();
-    classes.onPick = (picked) => {
-      if (page.takeClass?.(picked)) return;
-      classes.activate(picked);
-      // With a drawing tool, the class is meant for the next shape, even though the last one is still selected.
-      if (toolbox.name === "move") this.selection.reclassify(picked.id);
-    };
-    toolbox.onUse = () => {
-      page.dismiss?.();
-      if (!shapeLayer.layer.getVisible() && toolbox.name !== "ruler") bindings.A?.();
-    };
-    slideMap.map.on("click", ({ coordinate, originalEvent }) => {
-      if (toolbox.name !== "move" || originalEvent.altKey || toolbox.mode === "erase") return;
-      const at = flip(coordinate);
-      const met = shapeLayer.layer.getVisible() ? shapeLayer.at(at, REACH_PX.shape * slideMap.scale) : [];
-      const shape = met.find(({ plane }) => slideMap.focus.shows(plane)) ?? met[0];
-      shapeLayer.select(shape?.id ?? null);
-      page.clicked?.(at);
-    });
-    shapes.onChange(() => {
-      byId<HTMLButtonElement>("undo").disabled = !shapes.canUndo;
-      byId<HTMLButtonElement>("redo").disabled = !shapes.canRedo;
-    });
   }
 
   private keys(page: PageHooks): Bindings {
@@ -170,7 +207,7 @@ export class Drawing {
         toolbox.tool?.end(false);
         toolbox.setMode("new");
         page.dismiss?.();
-        shapeLayer.select(null);
+        selection.choose(null);
       },
       Home: () => this.slideMap.fit(),
       "?": () => byId<HTMLDialogElement>("keys").showModal(),

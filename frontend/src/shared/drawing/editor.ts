@@ -5,6 +5,7 @@ import type { Area, Geometry, SlideInfo, XY } from "../geometry";
 import { difference, intersection, isArea, rectangle, union } from "../slide/clipping";
 import type { Classes } from "./classes";
 import { toast } from "./messages";
+import type { ReviewedRegions } from "./reviewedRegions";
 import type { ShapeLayer } from "./shapeLayer";
 import { type Change, type Shapes, stateOf } from "./shapes";
 
@@ -18,6 +19,7 @@ export class Editor {
     private readonly shapes: Shapes,
     private readonly layer: ShapeLayer,
     private readonly classes: Classes,
+    private readonly regions: ReviewedRegions,
   ) {
     this.slideArea = rectangle([0, 0], [slide.width, slide.height]);
   }
@@ -30,12 +32,16 @@ export class Editor {
       this.erase(area, kind);
       return;
     }
-    const classId = kind === "reviewed" ? null : this.classes.active.id;
+    if (kind === "reviewed") {
+      this.regions.mark(area, mode === "add");
+      return;
+    }
+    const classId = this.classes.active.id;
     const alike = (shape: Shape) => shape.kind === kind && shape.class_id === classId && this.inFocus(shape);
     const extended = mode === "add" ? this.layer.selected : start && this.layer.at(start).find(alike);
     if (extended && alike(extended) && kind !== "box" && isArea(extended.geometry)) {
       this.shapes.update(extended, { geometry: union(extended.geometry, area) ?? area });
-      this.layer.select(extended.id);
+      this.layer.selection.follow(extended.id);
     } else {
       this.create(kind, area);
     }
@@ -58,10 +64,8 @@ export class Editor {
   }
 
   private create(kind: Kind, geometry: Geometry): void {
-    const class_id = kind === "reviewed" ? null : this.classes.active.id;
-    // What counts as background is learnt from all planes at once.
-    const plane = kind === "reviewed" ? null : this.layer.focus.plane;
-    this.layer.select(this.shapes.create({ kind, class_id, geometry, plane }));
+    const id = this.shapes.create({ kind, class_id: this.classes.active.id, geometry, plane: this.layer.focus.plane });
+    this.layer.selection.follow(id);
   }
 
   private inFocus({ plane }: Shape): boolean {

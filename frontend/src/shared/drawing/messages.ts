@@ -26,6 +26,10 @@ export function advise(text: string, actions: Record<string, () => void> = {}): 
   box.hidden = false;
 }
 
+/** How a class without DOM speaks to the user. */
+export const messages = { toast, advise };
+export type Messages = typeof messages;
+
 export function showDialog(title: string, ...content: Node[]): HTMLDialogElement {
   const dialog = byId<HTMLDialogElement>("dialog");
   byId("dialog-title").textContent = title;

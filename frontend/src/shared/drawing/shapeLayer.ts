@@ -1,4 +1,4 @@
-/** Shapes on the map, and which of them is selected. */
+/** Shapes on the map, with the selected one ready for editing. */
 import Collection from "ol/Collection";
 import { buffer } from "ol/extent";
 import Feature from "ol/Feature";
@@ -15,12 +15,15 @@ import { boxOf, flip, toMap } from "../slide/frame";
 import { type Appearance, REJECTED_COLOUR, REVIEWED_COLOUR, styleFor } from "../slide/styles";
 import type { Classes } from "./classes";
 import { PaintedLayer } from "./paintedLayer";
+import type { Selection } from "./selection";
 import type { Shapes } from "./shapes";
 import type { SlideCanvas } from "./slideCanvas";
 
 const WIDTH_PX = 1.5;
 const SELECTED_WIDTH_PX = 3;
 const FILL = 0.4;
+/** More numbers than this would hide the slide. */
+const MOST_NUMBERED_POINTS = 400;
 
 export interface IndexedShape {
   shape: Shape;
@@ -35,41 +38,39 @@ export class ShapeLayer {
   /** The selected shape's feature, for vertex editing. */
   readonly editable = new Collection<Feature>();
   filled = false;
-  onSelect: () => void = () => {};
   private readonly entries = new Map<string, IndexedShape>();
   private readonly index = new RBush<IndexedShape>();
   private readonly painted = new PaintedLayer("painted-shapes", (canvas) => this.paint(canvas));
-  private selectedId: string | null = null;
 
   constructor(
     private readonly shapes: Shapes,
     private readonly classes: Classes,
+    readonly selection: Selection,
     readonly focus: Focus,
   ) {
-    const selection = new VectorLayer({
+    const selectedLayer = new VectorLayer({
       source: new VectorSource({ features: this.editable }),
       style: (feature, scale) => styleFor(this.appearanceOf(feature.get("shape"), SELECTED_WIDTH_PX), feature, scale),
     });
-    this.layer = new LayerGroup({ layers: [this.painted, selection] });
+    this.layer = new LayerGroup({ layers: [this.painted, selectedLayer] });
     let paintedAs = "";
     this.layer.on("change", () => {
       const appearances = JSON.stringify([this.filled, classes.list, focus.plane]);
       if (appearances === paintedAs) return;
       paintedAs = appearances;
       this.painted.repaint();
-      selection.changed();
+      selectedLayer.changed();
     });
     focus.onChange(() => this.layer.changed());
     shapes.onChange((ids) => this.redraw(ids));
+    selection.onChange(() => this.showSelected());
   }
 
   get selected(): Shape | undefined {
-    const shape = this.shapes.all.get(this.selectedId ?? "");
-    return shape?.deleted ? undefined : shape;
+    return this.selection.shape;
   }
 
-  select(id: string | null): void {
-    this.selectedId = id;
+  private showSelected(): void {
     const shape = this.selected;
     const feature = this.editable.getArray()[0];
     const before: Shape | undefined = feature?.get("shape");
@@ -81,7 +82,6 @@ export class ShapeLayer {
       const moved = JSON.stringify(before.geometry) !== JSON.stringify(shape.geometry);
       if (moved && !feature.get("held")) feature.setGeometry(toMap(shape.geometry));
     }
-    this.onSelect();
   }
 
   /** The shapes at a point, smallest first. A reviewed region counts only at its edge, as it lies under everything. */
@@ -124,14 +124,14 @@ export class ShapeLayer {
       added,
     );
     this.painted.repaint();
-    this.select(this.selectedId);
   }
 
   private *paint(canvas: SlideCanvas): Iterator<void> {
     const appearances = new Map<string, Appearance>();
     // The largest first, so that nothing small is painted over.
     const span = ({ box: [x0, y0, x1, y1] }: IndexedShape) => x1 - x0 + y1 - y0;
-    for (const { shape, box } of this.meeting(canvas.box).sort((a, b) => span(b) - span(a))) {
+    const inView = this.meeting(canvas.box).sort((a, b) => span(b) - span(a));
+    for (const { shape, box } of inView) {
       const inFocus = this.focus.shows(shape.plane);
       const key = `${shape.kind === "reviewed" ? shape.kind : shape.class_id} ${inFocus}`;
       const fill = this.filled && inFocus && shape.kind !== "reviewed" ? FILL : undefined;
@@ -139,13 +139,16 @@ export class ShapeLayer {
       appearances.set(key, appearance);
       yield canvas.draw(shape.geometry, box, appearance);
     }
+    const points = inView.filter(({ shape }) => shape.kind === "point" && shape.plane !== null);
+    if (points.length > MOST_NUMBERED_POINTS) return;
+    for (const { shape, box } of points) yield canvas.caption(box, String((shape.plane ?? 0) + 1));
   }
 
   private appearanceOf({ kind, class_id, plane }: Shape, width: number): Appearance {
     if (kind === "reviewed") return { colour: REVIEWED_COLOUR, width: width + 0.5, dash: [10, 7] };
     const colour = this.classes.get(class_id)?.colour ?? REJECTED_COLOUR;
     // Faint rather than hidden, or the same cell would be outlined again on the next plane.
-    if (!this.focus.shows(plane)) return { colour, width: width / 2, dash: [1, 7] };
+    if (!this.focus.shows(plane)) return { colour, width: width / 2, dash: [1, 7], hollow: true };
     return { colour, width, dash: class_id === null ? [2, 5] : undefined };
   }
 }

@@ -1,12 +1,12 @@
 /** The slide's shapes as this tab knows them: the server's, with the edits that are still on their way on top. */
 import { v4 as randomId } from "uuid";
 import { api } from "../api";
-import type { Page, Shape, ShapeEdit, ShapeState } from "../apiTypes";
+import type { EditContext, Page, Shape, ShapeEdit, ShapeState } from "../apiTypes";
 import type { Edit, Outbox } from "../outbox";
 import type { Setup } from "../setup";
 
 export type NewShape = Pick<ShapeState, "kind" | "class_id" | "geometry"> & Partial<ShapeState>;
-export type Change = [id: string, state: ShapeState, baseVersion?: number];
+export type Change = [id: string, state: ShapeState, context?: Partial<EditContext>];
 type Step = { id: string; before: ShapeState; after: ShapeState }[];
 
 export function stateOf({ kind, class_id, geometry, plane, deleted, origin, model_version }: ShapeState): ShapeState {
@@ -24,7 +24,7 @@ export class Shapes {
   private sequence = 0;
 
   constructor(
-    private readonly setup: Setup,
+    private readonly setup: Pick<Setup, "slide" | "user">,
     private readonly outbox: Outbox,
     private readonly base: string,
   ) {}
@@ -47,6 +47,15 @@ export class Shapes {
 
   idOf(url: string): string | null {
     return url.startsWith(this.base) ? url.slice(this.base.length, -1) : null;
+  }
+
+  /** The shape as the server has it, without the edits that are waiting. */
+  stored(id: string): Shape | undefined {
+    return this.saved.get(id);
+  }
+
+  isWaiting(id: string): boolean {
+    return this.outbox.waitingFor(this.urlOf(id)).length > 0;
   }
 
   /** Show what an earlier tab drew but could not save. */
@@ -81,7 +90,13 @@ export class Shapes {
   }
 
   update(shape: Shape, changes: Partial<ShapeState>): void {
-    this.apply([[shape.id, { ...stateOf(shape), ...changes }, shape.version]]);
+    this.apply([[shape.id, { ...stateOf(shape), ...changes }, { base_version: shape.version }]]);
+  }
+
+  /** Where people have labelled the shape, the class is her label, and their majority decides. */
+  reclassify(shape: Shape, classId: number): void {
+    const context = { base_version: shape.version, opinion: "given" } as const;
+    this.apply([[shape.id, { ...stateOf(shape), class_id: classId }, context]]);
   }
 
   /** Several changes that undo as one. */
@@ -107,15 +122,15 @@ export class Shapes {
     return this.replay(this.undone, this.done, "after");
   }
 
-  /** Resolves edits that the server refused. `mine` saves this tab's state on top, and `both` as a new shape. */
-  resolveRefusal(id: string, keep: "mine" | "theirs" | "both"): void {
-    const mine = this.all.get(id);
-    this.outbox.discard(this.urlOf(id), () => {
-      if (!mine || keep === "theirs") return;
-      if (keep === "both") this.create(stateOf(mine));
-      else this.post(id, stateOf(mine), this.saved.get(id)?.version ?? 0);
-    });
+  /** Drops a shape's refused edits. `instead` goes out in their place, and can be undone to what the server has. */
+  replaceRefused(id: string, instead: Change[] = []): void {
     this.dropHistory(id);
+    const stored = this.saved.get(id);
+    if (stored) this.all.set(id, stored);
+    else this.all.delete(id);
+    this.outbox.discard(this.urlOf(id), () => {
+      if (instead.length) this.apply(instead);
+    });
     this.rebuild([id]);
   }
 
@@ -123,7 +138,12 @@ export class Shapes {
     const step = from.pop() ?? [];
     const blocked = step.some(({ id }) => this.changedByOthers.has(id));
     if (step.length && !blocked) to.push(step);
-    this.send(blocked ? [] : step.map((change) => [change.id, change[side]]));
+    const changes = step.map((change): Change => {
+      const changesClass = change.before.class_id !== change.after.class_id;
+      const opinion = side === "before" ? "undone" : "given";
+      return [change.id, change[side], changesClass ? { opinion } : {}];
+    });
+    this.send(blocked ? [] : changes);
     return !blocked;
   }
 
@@ -134,12 +154,15 @@ export class Shapes {
   }
 
   private send(changes: Change[]): void {
-    for (const [id, state, base] of changes) this.post(id, state, base ?? this.all.get(id)?.version ?? 0);
+    for (const change of changes) this.post(change);
     this.rebuild(changes.map(([id]) => id));
   }
 
-  private post(id: string, state: ShapeState, baseVersion: number): void {
-    const body: ShapeEdit = { ...state, base_version: baseVersion };
+  private post([id, state, context]: Change): void {
+    const version = this.all.get(id)?.version ?? 0;
+    // A shape that comes back has not been compared with those that were stored while it was gone.
+    const knownSequence = version ? 0 : this.sequence;
+    const body: ShapeEdit = { ...state, base_version: version, known_sequence: knownSequence, ...context };
     this.outbox.add(this.setup.slide.id, this.urlOf(id), body);
   }
 
@@ -159,6 +182,7 @@ export class Shapes {
     const me = this.setup.user.name;
     const author = this.saved.has(id) ? (this.saved.get(id)?.author ?? null) : me;
     const edited_at = new Date().toISOString();
-    return { ...stateOf(body), id, version: body.base_version + 1, sequence: 0, author, editor: me, edited_at };
+    const version = body.base_version + 1;
+    return { ...stateOf(body), id, version, sequence: 0, tied: null, author, editor: me, edited_at };
   }
 }

@@ -4,12 +4,14 @@ import { buffer, containsExtent, getHeight, getWidth } from "ol/extent";
 import type { Area, Box, Geometry } from "../geometry";
 import { intersection, isArea, rectangle } from "../slide/clipping";
 import { linesOf } from "../slide/frame";
-import { type Appearance, CASING, CASING_PX, DOT_PX, POINT_PX, SMALLEST_PX } from "../slide/styles";
+import { type Appearance, CASING, CASING_PX, DOT_PX, POINT_PX, RING_PX, SMALLEST_PX } from "../slide/styles";
 
 /** One dot stands for all in a square of this side. It is less than a dot's width, so no place stays bare. */
 const DOT_SPACING_PX = 3;
 const VERTEX_SPACING_PX = 0.7;
 const DASHED_REACH_PX = 2000;
+const CAPTION_PX = 12;
+const CAPTION_OFFSET_PX = 6;
 
 /** Dots are stamped from a small picture, which is far faster than drawing circles. */
 interface Stamp {
@@ -88,11 +90,27 @@ export class SlideCanvas {
     this.unflushed = true;
   }
 
+  /** A few characters above and to the right of a box. */
+  caption([, top, right]: Box, text: string): void {
+    const { context, box, scale, ratio } = this;
+    const x = ((right - box[0]) / scale + CAPTION_OFFSET_PX) * ratio;
+    const y = ((top - box[1]) / scale - CAPTION_OFFSET_PX) * ratio;
+    context.font = `bold ${CAPTION_PX * ratio}px system-ui, sans-serif`;
+    context.setLineDash([]);
+    context.lineWidth = 2 * CASING_PX * ratio;
+    context.strokeStyle = "#000000";
+    context.strokeText(text, x, y);
+    context.fillStyle = "#ffffff";
+    context.fillText(text, x, y);
+    this.unflushed = true;
+  }
+
   private stamp(appearance: Appearance, isPoint: boolean): Stamp {
     const stamps = isPoint ? this.points : this.dots;
     let stamp = stamps.get(appearance);
     if (!stamp) {
-      const picture = disc(appearance.colour, (isPoint ? POINT_PX : DOT_PX) + appearance.width, this.ratio);
+      const radius = (isPoint ? POINT_PX : DOT_PX) + appearance.width;
+      const picture = (appearance.hollow ? ring : disc)(appearance.colour, radius, this.ratio);
       stamp = { picture, taken: new Uint8Array(this.columns * this.rows) };
       stamps.set(appearance, stamp);
     }
@@ -143,6 +161,19 @@ export class SlideCanvas {
       lastY = y;
     }
   }
+}
+
+function ring(colour: string, innerRadius: number, ratio: number): OffscreenCanvas {
+  const radius = innerRadius + RING_PX;
+  const side = Math.ceil((2 * radius + RING_PX + CASING_PX) * ratio);
+  const picture = new OffscreenCanvas(side, side);
+  const context = picture.getContext("2d", { willReadFrequently: true }) as OffscreenCanvasRenderingContext2D;
+  context.arc(side / 2, side / 2, radius * ratio, 0, 2 * Math.PI);
+  Object.assign(context, { strokeStyle: CASING, lineWidth: (RING_PX + CASING_PX) * ratio });
+  context.stroke();
+  Object.assign(context, { strokeStyle: colour, lineWidth: RING_PX * ratio });
+  context.stroke();
+  return picture;
 }
 
 function disc(colour: string, radius: number, ratio: number): OffscreenCanvas {

@@ -70,6 +70,13 @@ export function swept(points: XY[], radius: number): Area | null {
   return combine(ClipType.Union, Clipper.inflatePaths([path], size, JoinType.Round, EndType.Round, 2, tolerance), []);
 }
 
+/** Whether the others together cover the area, but for a rim or cracks of at most `reach` pixels. */
+export function isCovered(area: Area, others: Area[], reach: number): boolean {
+  const joined = toPaths(combine(ClipType.Union, others.flatMap(toPaths), []));
+  const grown = Clipper.inflatePaths(joined, reach * UNITS, JoinType.Miter, EndType.Polygon);
+  return combine(ClipType.Difference, toPaths(area), grown) === null;
+}
+
 export function simplified(area: Area, tolerance: number): Area | null {
   const paths = toPaths(area).map((path) => Clipper.simplifyPath(path, tolerance * UNITS, true));
   return combine(ClipType.Union, paths, []);

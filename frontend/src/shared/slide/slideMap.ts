@@ -1,6 +1,6 @@
 /** The slide on the screen: tiles, focus, overview, scale bar, and the view kept in the address. */
 import { OverviewMap, ScaleLine, Zoom } from "ol/control";
-import { type Extent, getCenter, getHeight, getIntersection, getWidth, isEmpty } from "ol/extent";
+import { type Extent, getCenter, getHeight, getIntersection, getWidth, intersects, isEmpty } from "ol/extent";
 import { DragPan, MouseWheelZoom, PinchZoom } from "ol/interaction";
 import TileLayer from "ol/layer/Tile";
 import OlMap from "ol/Map";
@@ -10,7 +10,7 @@ import View from "ol/View";
 import { byId } from "../dom";
 import type { Box, Geometry, SlideLayout, XY } from "../geometry";
 import { Focus } from "./focus";
-import { flip, flipBox, toMap } from "./frame";
+import { boxOf, flip, flipBox, toMap } from "./frame";
 import { objectives } from "./objectives";
 import { REACH_PX } from "./pointerTolerance";
 import { SlideTiles } from "./slideTiles";
@@ -141,7 +141,12 @@ export class SlideMap {
     const [width = 1, height = 1] = this.map.getSize() ?? [];
     const fitting = 2 * Math.max(getWidth(extent) / width, getHeight(extent) / height);
     const resolution = Math.max(Math.min(this.scale, this.closeScale), fitting);
-    this.view.animate({ center: getCenter(extent), resolution, duration: 150 });
+    // What is out of view comes at once, so that no key can answer about it while it is still on its way.
+    this.view.animate({ center: getCenter(extent), resolution, duration: this.isInView(geometry) ? 150 : 0 });
+  }
+
+  isInView(geometry: Geometry): boolean {
+    return intersects(boxOf(geometry), this.visibleBox);
   }
 
   fit([x, y, width, height] = this.slide.bounds): void {

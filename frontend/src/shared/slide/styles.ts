@@ -14,12 +14,15 @@ export const SMALLEST_PX = 4;
 /** The radii of a point, and of the dot for something too small to draw, less the line's width. */
 export const POINT_PX = 2.5;
 export const DOT_PX = 1;
+export const RING_PX = 1.5;
 
 export interface Appearance {
   colour: string;
   width: number;
   dash?: number[];
   fill?: number;
+  /** A point or dot is a ring. That is what a dash is to a line. */
+  hollow?: boolean;
 }
 
 const made = new Map<string, { full: Style[]; dot: Style[] }>();
@@ -35,9 +38,11 @@ export function styleFor(appearance: Appearance, feature: FeatureLike, resolutio
   return tiny && geometry?.getType() !== "Point" ? styles.dot : styles.full;
 }
 
-function build({ colour, width, dash, fill }: Appearance): { full: Style[]; dot: Style[] } {
+function build({ colour, width, dash, fill, hollow }: Appearance): { full: Style[]; dot: Style[] } {
   const marker = (radius: number) =>
-    new Circle({ radius, fill: new Fill({ color: colour }), stroke: new Stroke({ color: CASING }) });
+    hollow
+      ? new Circle({ radius: radius + RING_PX, stroke: new Stroke({ color: colour, width: RING_PX }) })
+      : new Circle({ radius, fill: new Fill({ color: colour }), stroke: new Stroke({ color: CASING }) });
   const full = [
     new Style({ stroke: new Stroke({ color: CASING, width: width + CASING_PX, lineDash: dash }) }),
     new Style({

@@ -1,0 +1,32 @@
+/** The classes on the page: as buttons in the side panel, and as the options of a menu. */
+import type { ShapeClass } from "../apiTypes";
+import { byId, element } from "../dom";
+import type { Classes } from "./classes";
+
+export function showClassList(classes: Classes, pick: (picked: ShapeClass) => void): void {
+  const list = byId("classes");
+  const markActive = () => {
+    for (const row of list.querySelectorAll("button"))
+      row.ariaPressed = String(row.value === String(classes.active.id));
+  };
+  const show = () => {
+    list.replaceChildren(...classes.list.map((shapeClass) => classButton(shapeClass, () => pick(shapeClass))));
+    markActive();
+  };
+  classes.onActivate = markActive;
+  classes.onEdited(show);
+  show();
+}
+
+export function classOptions(list: ShapeClass[]): HTMLOptionElement[] {
+  return list.map((shapeClass) => new Option(shapeClass.name, String(shapeClass.id)));
+}
+
+function classButton(shapeClass: ShapeClass, onclick: () => void): HTMLButtonElement {
+  const swatch = element("span", { className: "swatch" });
+  swatch.style.background = shapeClass.colour;
+  const name = element("span", { className: shapeClass.is_target ? "name target" : "name" }, shapeClass.name);
+  const key = shapeClass.key ? [element("kbd", {}, shapeClass.key.replace("Shift+", "⇧"))] : [];
+  const title = shapeClass.is_target ? "A target: the model learns to find it" : "";
+  return element("button", { value: String(shapeClass.id), title, onclick }, swatch, name, ...key);
+}

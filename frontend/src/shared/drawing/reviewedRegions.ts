@@ -1,0 +1,60 @@
+/** Marking regions as reviewed. What is marked already is not stored again. */
+import type { Shape } from "../apiTypes";
+import type { Area, SlideInfo } from "../geometry";
+import { intersection, isArea, isCovered, rectangle, union } from "../slide/clipping";
+import type { EditReports } from "./editReports";
+import type { Messages } from "./messages";
+import type { Selection } from "./selection";
+import type { Shapes } from "./shapes";
+
+/** A view that is opened again from its address lies within this of where it was. */
+const REACH_PX = 1;
+
+export class ReviewedRegions {
+  private readonly slideArea: Area;
+
+  constructor(
+    slide: Pick<SlideInfo, "width" | "height">,
+    private readonly shapes: Shapes,
+    private readonly selection: Selection,
+    private readonly reports: EditReports,
+    private readonly messages: Messages,
+  ) {
+    this.slideArea = rectangle([0, 0], [slide.width, slide.height]);
+  }
+
+  covers(area: Area): boolean {
+    return coveredBy(intersection(area, this.slideArea), this.regions);
+  }
+
+  /** With `adding`, the area joins the selected region, if one is selected. */
+  mark(drawn: Area, adding = false): void {
+    const area = intersection(drawn, this.slideArea);
+    const stored = this.regions.filter(({ id }) => !this.shapes.isWaiting(id));
+    if (!area) this.messages.toast("No part of the slide is in there, so nothing was marked.");
+    else if (coveredBy(area, stored)) this.messages.toast("This is already marked as reviewed. Nothing was added.");
+    else if (this.covers(area)) this.messages.toast("You have already marked this. It is waiting to be saved …");
+    else this.store(area, adding ? this.selection.shape : undefined);
+  }
+
+  private get regions(): Shape[] {
+    return [...this.shapes.all.values()].filter(({ kind, deleted }) => kind === "reviewed" && !deleted);
+  }
+
+  private store(area: Area, extended: Shape | undefined): void {
+    if (extended?.kind === "reviewed" && isArea(extended.geometry)) {
+      this.shapes.update(extended, { geometry: union(extended.geometry, area) ?? area });
+      this.reports.follow(extended.id, "The reviewed region");
+      return;
+    }
+    // It has no plane, because what counts as background is learnt from all planes at once.
+    const id = this.shapes.create({ kind: "reviewed", class_id: null, geometry: area });
+    this.selection.follow(id);
+    this.reports.follow(id, "The reviewed region");
+  }
+}
+
+function coveredBy(area: Area | null, regions: Shape[]): boolean {
+  const marked = regions.map(({ geometry }) => geometry).filter(isArea);
+  return area !== null && isCovered(area, marked, REACH_PX);
+}
