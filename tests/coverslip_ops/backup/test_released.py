@@ -25,6 +25,7 @@ from training.versions.integrity import is_intact
 
 pytestmark = pytest.mark.slow
 RELEASES = sorted(path.parent for path in Path(__file__).with_name("released").glob("*/description.json"))
+RECOLOURED_PARASITE = ("#00e5ff", "#ff1f4b")
 
 
 @pytest.fixture(scope="module", params=RELEASES, ids=lambda folder: folder.name)
@@ -141,6 +142,7 @@ def test_stored_names_become_references_and_read_as_before(folder, tmp_path):
 
 def test_people_sign_in_and_find_everything(release):
     site, description, _ = release
+    answers = json.loads(json.dumps(description["answers"]).replace(*RECOLOURED_PARASITE))
     with site.serving():
         eventually(lambda: calls_are_checked_again(site), 120)
         browsers = {name: browser_of(site, name, password) for name, password in description["passwords"].items()}
@@ -149,7 +151,7 @@ def test_people_sign_in_and_find_everything(release):
             assert text.encode() in browsers["admin"](address), address
         for address, mean in description["pictures"].items():
             assert mean_of(browsers["admin"](f"api/{address}")) == pytest.approx(mean, abs=0.5), address
-        for address, answer in description["answers"].items():
+        for address, answer in answers.items():
             assert_holds(json.loads(browsers["admin"](f"api/{address}")), without_unearned_calls(answer), address)
         site.token = description["token"]
         assert "negative" in {slide["call"] for pk in range(1, 5) for slide in site.api(f"projects/{pk}/slides/")}
