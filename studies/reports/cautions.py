@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from coverslip.stats.analysis import Results
 from coverslip.stats.comparison import MIN_UNITS_FOR_CLAIM, NonInferiority
-from coverslip.stats.model_performance import WITHOUT_OWN_VOTE
+from coverslip.stats.model_performance import FLATTERED, WITHOUT_OWN_VOTE
 from coverslip.stats.panel import MISSING
 from coverslip.wording import counted, listed
 from studies.reports.formatting import MAX_NAMES, because_clause, join_with_and
@@ -129,12 +129,12 @@ def _verdict_cautions(results: Results) -> Iterator[str]:
         if results.agreement.percent_agreement.estimate is not None:
             yield f"What the study does show: {agreement_clause(results)}."
         return
-    if comparison.verdict == "inconclusive":
+    if comparison.verdict == "inconclusive" and comparison.reason != FLATTERED:
         yield f"{_doubt_sentence(results, comparison)} More cases or experts would narrow the doubt."
     if disputed := cases_of_both_kinds(comparison):
         yield (
-            "Each expert, and the model beside her, is judged by the other experts. The numbers of positive and "
-            f"negative cases therefore overlap: {counted(disputed, 'case')} on which they disagree can be either."
+            "Each expert, and the model beside her, is judged by the other experts. So the tables count "
+            f"{counted(disputed, 'disputed case')} among both the positive and the negative cases."
         )
         return
     shares = [comparison.measures[measure].first for measure in comparison.endpoint if measure != "auc"]

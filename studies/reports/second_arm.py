@@ -41,6 +41,8 @@ def _accuracy_clauses(results: Results, change: Change) -> Iterator[str]:
     after, before = format_both_sides("auc" if results.ratings else "accuracy", gap)
     course = f"stayed at {after}" if after == before else f"went from {before} to {after}"
     clause = f"{title} on {counted(gap.difference.n, 'case')} {course}"
+    if results.independent != results.lead and not results.ratings:
+        clause += " by the other experts’ answers"
     if gap.readers < change.readers:
         clause += f" in the {counted(gap.readers, 'reader')} who could be judged"
     if gap.readers < 2 or after == before:

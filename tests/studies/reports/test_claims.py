@@ -15,6 +15,7 @@ from studies.reports.methods_paragraph import methods_paragraph
 from studies.reports.report import Report
 from studies.reports.second_arm import assistance_sentence
 from tests.coverslip.stats.building import by_case, study_of, votes_of
+from tests.support.studies import labelled_slides, opened, vote
 
 TRUTH = "+++++-----"
 TWO_EXPERTS = {"a": "++++-+----", "b": "+++-+-+---"}
@@ -66,6 +67,7 @@ def test_a_model_is_not_called_worse_for_the_experts_advantage_alone(model, verd
     assert results.models[0].non_inferiority.measures["accuracy"].difference.high < -0.05
     assert results.models[0].non_inferiority.verdict == verdict
     assert ("is worse than" in headline(results)) == (verdict == "inferior")
+    assert "would narrow the doubt" not in said(results)
     assert (">inferior<" in Report(results).fragment().replace(" ", "")) == (verdict == "inferior")
 
 
@@ -77,7 +79,7 @@ def test_the_second_arm_is_not_judged_by_a_reference_that_the_first_made():
 def test_without_an_adjudicator_disputed_cases_are_not_counted_twice():
     results = with_model(TWO_EXPERTS, TRUTH)
     assert "found 80% of the positive cases (experts 60%) and cleared 80% of the negative" in headline(results)
-    assert "4 cases on which they disagree can be either" in said(results)
+    assert "count 4 disputed cases among both" in said(results)
 
 
 def test_the_counts_of_a_headline_add_up_in_every_design():
@@ -190,3 +192,16 @@ def test_every_form_of_a_report_on_synthetic_slides_says_so():
         forms = [report.headline, report.text(), methods_paragraph(report.results), *map(report.svg, report.figures)]
         assert {"synthetic" in form.lower() for form in forms} == {synthetic}
         assert report.results.as_json()["synthetic"] is synthetic
+
+
+def test_the_downloads_of_a_study_on_synthetic_slides_say_so(project, admin):
+    project.synthetic = True
+    project.save()
+    study = opened(project, labelled_slides(project, "pn"))
+    for name in "AB":
+        vote(study, name, "pn")
+    url = f"/api/studies/{study.pk}/"
+    admin.post(f"{url}close/")
+    assert "On synthetic slides, the two readers" in admin.get(f"{url}report/").text
+    assert "Synthetic slides" in admin.get(f"{url}figures/votes/").text
+    assert admin.get(f"{url}results/").json()["synthetic"] is True
