@@ -1,29 +1,23 @@
 """Answers to review items, which become ordinary shapes and labels."""
 
 import uuid
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-import shapely
 from django.db import transaction
 from django.utils import timezone
-from shapely.geometry.base import BaseGeometry
 
-from annotations.labels.answers import label_slide
-from annotations.shapes.editing import save_shape
-from annotations.shapes.geometry import from_geojson, to_geojson
+from annotations.labels.answers import current_labels, label_slide
+from annotations.shapes.editing import lock_slide, save_shape
 from annotations.shapes.models import Origin, Revision, ShapeKind
 from coverslip.accounts.models import User
 from coverslip.errors import CoverslipError
-from coverslip.imaging.raster import valid_polygons
 from coverslip.projects.access import lock_project
 from coverslip.projects.models import Project
-from training.methods.truth import NESTED_SIZE
-from training.review.handout import assign_to_training, visible_review_items
+from training.review.handout import assign_to_training, handed_out_items
 from training.review.models import Answer, ReviewItem
-
-RIM_PX = 3  # what is left of a proposal is dropped unless it is thicker than twice this
-
+from training.review.proposals import DrawnShapes, accepted_classes, as_asked, undrawn
+from training.review.spots import Spot, Spots, SpotState
 
 ALLOWED_ANSWERS = {
     ReviewItem.Kind.PLACE: {Answer.ACCEPT, Answer.REJECT, Answer.DRAWN},
@@ -32,36 +26,81 @@ ALLOWED_ANSWERS = {
 }
 
 
-class _DrawnShape(NamedTuple):
-    geometry: BaseGeometry
-    kind: str
-    is_target: bool | None
+class StaleAnswer(Exception):
+    """The review items with these ids are not what the user saw any more."""
+
+    def __init__(self, changed: list[int]) -> None:
+        self.changed = changed
 
 
 @transaction.atomic
 def answer_review_items(
-    *, project: Project, spots: Sequence[int], answer: str, by: User, class_id: int | None = None, label: str = ""
+    *,
+    project: Project,
+    spots: Sequence[int],
+    answer: str,
+    by: User,
+    class_id: int | None = None,
+    label: str = "",
+    seen: Mapping[str, str] | None = None,
 ) -> None:
     """Give one answer to the review items with the ids `spots`: to all of them, or to none.
 
-    Giving the same answer twice changes nothing. `class_id` says what the proposals really are.
+    Giving the same answer twice changes nothing. `class_id` says what the proposals really are. `seen` has the
+    `Spot.seen` that the user was shown for each id. Without it she must hold the items, and answers them as they are.
     """
     lock_project(project)
-    items = list(visible_review_items(project, by).filter(pk__in=spots, holder=by).order_by("slide"))
-    if len(items) < len(set(spots)):
-        raise CoverslipError("This is not in your hands any more: it lay unanswered too long, or has left the queue.")
+    items = list(handed_out_items(project, by).filter(pk__in=spots).order_by("slide", "id"))
     for item in items:
+        lock_slide(item.slide)  # so that no shape arrives between the check and the answer
+    if not seen:
+        _require_held(items, spots, answer, by)
+    else:
+        changed = set(spots)
+        for spot in map(Spots(project, by).of, items):
+            if _is_stored(spot, answer, class_id, label) or _was_seen(spot, answer, seen.get(str(spot.item.pk), "")):
+                changed.remove(spot.item.pk)
+        if changed:
+            raise StaleAnswer(sorted(changed))
+    for item in items:
+        if item.answer == ("" if answer == Answer.UNDO else answer):
+            continue
         if answer == Answer.UNDO:
             _undo(item, by)
-        elif not item.answer:
+        else:
             _apply_answer(item, answer, by, class_id, label)
-        elif item.answer != answer:
-            raise CoverslipError("This has been answered differently already. Undo that first.")
-        item.save(update_fields=["answer", "shapes", "held_at"])
+        item.turns += 1
+        item.save(update_fields=["answer", "shapes", "holder", "held_at", "turns"])
+
+
+def _require_held(items: list[ReviewItem], ids: Sequence[int], answer: str, by: User) -> None:
+    if sum(item.holder_id == by.pk for item in items) < len(set(ids)):
+        raise CoverslipError("This is not in your hands any more: it lay unanswered too long, or has left the queue.")
+    if answer != Answer.UNDO and any(item.answer not in ("", answer) for item in items):
+        raise CoverslipError("This has been answered differently already. Undo that first.")
+
+
+def _is_stored(spot: Spot, answer: str, class_id: int | None, label: str) -> bool:
+    """Whether the user has given this very answer, as when a request is sent again because its response was lost."""
+    if answer == Answer.UNDO:
+        return not spot.item.answer
+    if spot.state != SpotState.ANSWERED or spot.item.answer != answer:
+        return False
+    if answer == Answer.LABEL:
+        return current_labels(spot.item.slide).filter(author=spot.item.holder, answer=label).exists()
+    of_other_classes = Revision.objects.live().filter(shape__in=spot.item.shapes).exclude(shape_class=class_id)
+    return not class_id or not of_other_classes.exclude(kind=ShapeKind.REVIEWED).exists()
+
+
+def _was_seen(spot: Spot, answer: str, seen: str) -> bool:
+    fitting_state = SpotState.ANSWERED if answer == Answer.UNDO else SpotState.OPEN
+    return spot.state == fitting_state and spot.is_unchanged(seen, answer)
 
 
 def _apply_answer(item: ReviewItem, answer: str, by: User, class_id: int | None, label: str) -> None:
     item.answer = answer
+    item.holder = by
+    item.held_at = timezone.now()
     if answer == Answer.SKIP:
         return
     allowed = ALLOWED_ANSWERS[ReviewItem.Kind(item.kind)]
@@ -77,9 +116,10 @@ def _apply_answer(item: ReviewItem, answer: str, by: User, class_id: int | None,
 
 
 def _save_proposals(item: ReviewItem, by: User, chosen_class_id: int | None, *, accepting: bool) -> None:
-    """Store the proposals as shapes: of the chosen class, or else of the proposed one if they are accepted."""
-    target_ids = set(item.slide.project.classes.filter(is_target=True).values_list("id", flat=True))
-    for proposal in list(_undrawn_proposals(item, accepting)):
+    """Store the open proposals as shapes: of the chosen class, or else of the proposed one if they are accepted."""
+    classes = accepted_classes(item.slide.project)
+    shapes = DrawnShapes(Revision.objects.live().filter(slide=item.slide))
+    for proposal in undrawn(as_asked(item.proposals, classes), shapes, accepting=accepting):
         class_id = chosen_class_id or None
         if accepting and class_id is None:
             class_id = proposal["class_id"]
@@ -89,38 +129,9 @@ def _save_proposals(item: ReviewItem, by: User, chosen_class_id: int | None, *, 
             kind=ShapeKind.POINT if proposal["geometry"]["type"] == "Point" else ShapeKind.OUTLINE,
             geometry=proposal["geometry"],
             class_id=class_id,
-            origin=Origin.ACCEPTED if class_id in target_ids else Origin.REJECTED,
+            origin=Origin.ACCEPTED if class_id in classes else Origin.REJECTED,
             model_version=item.version.number,
         )
-
-
-def _undrawn_proposals(item: ReviewItem, accepting: bool) -> Iterator[dict[str, Any]]:
-    """The proposals less what has been drawn there, as one key must never overrule a shape. Thin rims are dropped."""
-    revisions = Revision.objects.live().filter(slide=item.slide).exclude(kind=ShapeKind.REVIEWED)
-    shapes = []
-    for geometry, kind, is_target in revisions.values_list("geometry", "kind", "shape_class__is_target"):
-        shapes.append(_DrawnShape(from_geojson(geometry), kind, is_target))
-    tree = shapely.STRtree([shape.geometry for shape in shapes])
-    for proposal in item.proposals:
-        outline = from_geojson(proposal["geometry"])
-        covering = []
-        for index in tree.query(outline, "intersects"):
-            shape = shapes[index]
-            if shape.geometry.area and not (accepting and _may_contain_target(shape, outline)):
-                covering.append(shape.geometry)
-        if not covering:
-            yield proposal
-            continue
-        for part in valid_polygons(outline.difference(shapely.union_all(covering))):
-            if not part.buffer(-RIM_PX).is_empty:
-                yield proposal | {"geometry": to_geojson(part)}
-
-
-def _may_contain_target(shape: _DrawnShape, outline: BaseGeometry) -> bool:
-    """A target may lie inside its own box, or inside a much larger shape of another class."""
-    if shape.is_target:
-        return shape.kind != ShapeKind.OUTLINE
-    return outline.area <= NESTED_SIZE * shape.geometry.area
 
 
 def _add_shape(item: ReviewItem, by: User, **fields: Any) -> None:
@@ -142,9 +153,16 @@ def _undo(item: ReviewItem, by: User) -> None:
             deleted=True,
         )
     if item.answer == Answer.LABEL:
-        earlier_labels = item.slide.labels.filter(shape=None, author=by, current=False).order_by("-id")
-        earlier_answer = earlier_labels.values_list("answer", flat=True).first()
-        label_slide(slide=item.slide, answer=earlier_answer or "", by=by)
+        _restore_label(item, by)
     item.answer = ""
     item.shapes = []
     item.held_at = timezone.now()
+
+
+def _restore_label(item: ReviewItem, by: User) -> None:
+    """A label that she has given since the answer stays."""
+    own_labels = item.slide.labels.filter(shape=None, author=by)
+    if own_labels.filter(created_at__gte=item.held_at).count() > 1:
+        return
+    earlier_answer = own_labels.filter(current=False).order_by("-id").values_list("answer", flat=True).first()
+    label_slide(slide=item.slide, answer=earlier_answer or "", by=by)

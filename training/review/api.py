@@ -11,9 +11,10 @@ from annotations.shapes.geometry import from_geojson
 from coverslip.projects.models import Project
 from coverslip.slides.crops import CropSquare
 from coverslip.web.api import Endpoint
-from training.review.answers import answer_review_items
-from training.review.handout import take_review_items
-from training.review.models import Answer, ReviewItem
+from training.review.answers import StaleAnswer, answer_review_items
+from training.review.handout import count_reserved_by_others, handed_out_items, present_spots, take_review_items
+from training.review.models import Answer
+from training.review.spots import Spot
 
 MAX_ITEMS = 200
 
@@ -26,19 +27,24 @@ class FrameSerializer(serializers.Serializer):
     link = serializers.CharField(help_text="The address of the viewer, showing it.")
 
 
-class SpotSerializer(serializers.ModelSerializer):
-    kind = serializers.CharField(help_text="place, finding or slide")
-    slide_name = serializers.CharField(source="slide.name")
-    version = serializers.IntegerField(source="version.number")
+class SpotSerializer(serializers.Serializer):
+    id = serializers.IntegerField(source="item.pk")
+    slide = serializers.IntegerField(source="item.slide_id")
+    slide_name = serializers.CharField(source="item.slide.name")
+    version = serializers.IntegerField(source="item.version.number")
+    kind = serializers.CharField(source="item.kind", help_text="place, finding or slide")
+    reason = serializers.CharField()
+    geometry = serializers.JSONField(source="item.geometry")
+    proposals = serializers.JSONField(help_text="The open findings there. `class_id` is what accepting stores.")
     frame = serializers.SerializerMethodField()
-
-    class Meta:
-        model = ReviewItem
-        fields = ["id", "slide", "slide_name", "version", "kind", "reason", "geometry", "proposals", "frame"]
+    state = serializers.CharField(help_text="open, answered (by you), settled (otherwise) or reserved (by a colleague)")
+    outcome = serializers.CharField(help_text="What is stored there, if it is not open.")
+    outcome_class_id = serializers.IntegerField(allow_null=True)
+    seen = serializers.CharField(help_text="Send it back with the answer.")
 
     @extend_schema_field(FrameSerializer)
-    def get_frame(self, item: ReviewItem) -> Any:
-        frame = CropSquare.around(item.slide, from_geojson(item.geometry).bounds)
+    def get_frame(self, spot: Spot) -> Any:
+        frame = CropSquare.around(spot.item.slide, from_geojson(spot.item.geometry).bounds)
         return FrameSerializer(frame).data
 
 
@@ -46,9 +52,23 @@ class SpotsSerializer(serializers.Serializer):
     spots = SpotSerializer(many=True)
 
 
+class TakenSpotsSerializer(SpotsSerializer):
+    with_colleagues = serializers.IntegerField(help_text="How many spots others have reserved.")
+
+
+class SpotConflictSerializer(SpotsSerializer):
+    detail = serializers.CharField()
+    changed = serializers.ListField(child=serializers.IntegerField(), help_text="Any not in `spots` left the queue.")
+
+
+class SpotQuerySerializer(serializers.Serializer):
+    id = serializers.ListField(child=serializers.IntegerField(), max_length=MAX_ITEMS, default=list)
+
+
 class TakeSerializer(serializers.Serializer):
     count = serializers.IntegerField(default=1, min_value=1, max_value=MAX_ITEMS)
     gallery = serializers.BooleanField(default=False, help_text="Single findings only.")
+    share = serializers.BooleanField(default=False, help_text="Colleagues get them too when nothing else is left.")
 
 
 class SpotAnswerSerializer(serializers.Serializer):
@@ -56,19 +76,50 @@ class SpotAnswerSerializer(serializers.Serializer):
     answer = serializers.ChoiceField(Answer.choices)
     class_id = serializers.IntegerField(required=False, allow_null=True, help_text="What the proposals really are.")
     label = serializers.CharField(required=False)  # type: ignore[assignment]
+    seen = serializers.DictField(child=serializers.CharField(), required=False, help_text="Each spot's `seen`, by id.")
 
 
-class TakeReviewItems(Endpoint):
-    @extend_schema(request=TakeSerializer, responses=SpotsSerializer)
+class SpotEndpoint(Endpoint):
+    def spots(self, project: Project, ids: list[int]) -> list[Spot]:
+        return present_spots(project, self.user, handed_out_items(project, self.user).filter(pk__in=ids))
+
+
+class ReviewItems(SpotEndpoint):
+    @extend_schema(parameters=[SpotQuerySerializer], responses=SpotsSerializer)
+    def get(self, request: Request, pk: int) -> Response:
+        """Spots that were handed out, as they stand now. Those that have left the queue are missing."""
+        spots = self.spots(self.fetch(Project, pk), self.query(SpotQuerySerializer)["id"])
+        return Response(SpotsSerializer({"spots": spots}).data)
+
+
+class TakeReviewItems(SpotEndpoint):
+    @extend_schema(request=TakeSerializer, responses=TakenSpotsSerializer)
     def post(self, request: Request, pk: int) -> Response:
-        """The next spots of the review queue. They are yours alone for 20 minutes; asking again returns the same."""
-        items = take_review_items(project=self.fetch(Project, pk), by=self.user, **self.body(TakeSerializer))
-        return Response(SpotsSerializer({"spots": items}).data)
+        """The next open spots of the queue. They are yours alone for 20 minutes; asking again returns the same."""
+        project = self.fetch(Project, pk)
+        items = take_review_items(project=project, by=self.user, **self.body(TakeSerializer))
+        spots = present_spots(project, self.user, items)
+        taken = {"spots": spots, "with_colleagues": count_reserved_by_others(project, self.user)}
+        return Response(TakenSpotsSerializer(taken).data)
 
 
-class AnswerReviewItems(Endpoint):
-    @extend_schema(request=SpotAnswerSerializer, responses={204: None})
+class AnswerReviewItems(SpotEndpoint):
+    @extend_schema(
+        request=SpotAnswerSerializer, responses={200: SpotsSerializer, 204: None, 409: SpotConflictSerializer}
+    )
     def post(self, request: Request, pk: int) -> Response:
-        """One answer for spots that you hold. Answering a place also marks it as reviewed."""
-        answer_review_items(project=self.fetch(Project, pk), by=self.user, **self.body(SpotAnswerSerializer))
-        return Response(status=204)
+        """One answer for all of these spots, or for none. Answering a place also marks it as reviewed.
+
+        With `seen`, the response is the spots as stored, or 409 and those that have changed. Without it, it is 204.
+        """
+        project = self.fetch(Project, pk)
+        answer = self.body(SpotAnswerSerializer)
+        try:
+            answer_review_items(project=project, by=self.user, **answer)
+        except StaleAnswer as stale:
+            spots = self.spots(project, stale.changed)
+            conflict = {"detail": "This has changed since you saw it.", "changed": stale.changed, "spots": spots}
+            return Response(SpotConflictSerializer(conflict).data, 409)
+        if not answer.get("seen"):
+            return Response(status=204)
+        return Response(SpotsSerializer({"spots": self.spots(project, answer["spots"])}).data)

@@ -1,7 +1,8 @@
 """Handing review items out: the most instructive first, spread over slides and laboratories, each to one person."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import islice
 
 import numpy as np
 from django.db import transaction
@@ -9,7 +10,6 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from annotations.shapes.geometry import from_geojson
-from annotations.shapes.models import Revision, ShapeKind
 from coverslip.accounts.models import User
 from coverslip.projects.access import lock_project, visible
 from coverslip.projects.models import Case, Project, Split, SplitSource
@@ -17,7 +17,8 @@ from coverslip.slides.models import Slide
 from coverslip.slides.prediction_exposure import record_exposure
 from training.methods.sameness import overlap
 from training.review.models import ReviewItem
-from training.review.selection import reviewable_slides, unclaimed
+from training.review.selection import reserved, reviewable_slides, unclaimed
+from training.review.spots import Spot, Spots
 
 MAX_CANDIDATES = 3000
 RECENT_ITEMS = 60
@@ -30,22 +31,42 @@ def visible_review_items(project: Project, user: User) -> QuerySet[ReviewItem]:
     return ReviewItem.objects.filter(slide__in=reviewable_slides(slides))
 
 
+def handed_out_items(project: Project, user: User) -> QuerySet[ReviewItem]:
+    """The items that the user may have been shown. A colleague may hold them by now."""
+    return visible_review_items(project, user).exclude(holder=None).select_related("slide", "version")
+
+
+def present_spots(project: Project, user: User, items: Iterable[ReviewItem]) -> list[Spot]:
+    """The items as they stand now, to be shown to the user."""
+    spots = list(map(Spots(project, user).of, items))
+    record_exposure(user, (spot.item.slide_id for spot in spots))
+    return spots
+
+
+def count_reserved_by_others(project: Project, user: User) -> int:
+    return visible_review_items(project, user).filter(reserved()).exclude(holder=user).count()
+
+
 @transaction.atomic
-def take_review_items(*, project: Project, by: User, count: int = 1, gallery: bool = False) -> list[ReviewItem]:
-    """Reserve the next review items for the user, starting with those that she holds and has not answered.
+def take_review_items(
+    *, project: Project, by: User, count: int = 1, gallery: bool = False, share: bool = False
+) -> list[ReviewItem]:
+    """Hand the user the next open review items, starting with those that she holds.
 
     With `gallery` she gets single findings only. Otherwise those come when no place or slide is left.
+    With `share` they keep nobody from working: a colleague gets them when nothing else is left.
     """
     lock_project(project)
-    items = visible_review_items(project, by).select_related("slide", "version")
-    taken = []
-    if not gallery:
-        places_and_slides = items.filter(kind__in=[ReviewItem.Kind.PLACE, ReviewItem.Kind.SLIDE])
-        taken += _next_items(places_and_slides, project, by, count)
-    if len(taken) < count:
-        findings = items.filter(kind=ReviewItem.Kind.FINDING)
-        taken += _next_items(findings, project, by, count - len(taken))
-    ReviewItem.objects.filter(pk__in=[item.pk for item in taken]).update(holder=by, held_at=timezone.now())
+    kinds = [ReviewItem.Kind.FINDING] if gallery else ReviewItem.Kind.values
+    items = visible_review_items(project, by).filter(kind__in=kinds).select_related("slide", "version")
+    taken = list(islice(_open_items(items, project, by), count))
+    if not taken:
+        taken = list(islice(_unreserved_items_of_others(items, project, by), count))
+    ReviewItem.objects.filter(pk__in=[item.pk for item in taken]).update(
+        holder=by, held_at=timezone.now(), reserved=not share
+    )
+    for item in taken:
+        item.holder = by
     if not gallery:
         for item in taken:  # she may draw there, and a round may give the case a split, before she answers
             assign_to_training(item)
@@ -58,24 +79,27 @@ def assign_to_training(item: ReviewItem) -> None:
     Case.objects.filter(pk=item.slide.case_id, split="").update(split=Split.TRAIN, split_source=SplitSource.QUEUE)
 
 
-def _next_items(items: QuerySet[ReviewItem], project: Project, user: User, count: int) -> list[ReviewItem]:
-    """Up to `count` of these items: first those that the user holds, then the best unclaimed ones."""
-    chosen = []
-    held = items.filter(holder=user, answer="").exclude(unclaimed()).order_by("-held_at", "id")
-    for item in held:
-        if item.kind != ReviewItem.Kind.FINDING or not _is_outdated(item):
-            chosen.append(item)
-        if len(chosen) == count:
-            return chosen
-    for item_id in _best_first(items.filter(unclaimed()), project):
-        item = items.get(pk=item_id)
-        if _is_outdated(item):
-            item.delete()
-        elif not _overlaps_item_of_another_user(item, user):
-            chosen.append(item)
-        if len(chosen) == count:
-            break
-    return chosen
+def _open_items(items: QuerySet[ReviewItem], project: Project, user: User) -> Iterator[ReviewItem]:
+    """Places and slides, then findings. Of each, first those that the user holds, then the best unclaimed ones."""
+    spots = Spots(project, user)
+    for kinds in ([ReviewItem.Kind.PLACE, ReviewItem.Kind.SLIDE], [ReviewItem.Kind.FINDING]):
+        of_kind = items.filter(kind__in=kinds)
+        for item in of_kind.filter(holder=user, answer="").exclude(unclaimed()).order_by("-held_at", "id"):
+            if not spots.is_settled(item):
+                yield item
+        for item_id in _best_first(of_kind.filter(unclaimed()), project):
+            item = items.get(pk=item_id)
+            if spots.is_settled(item):
+                item.delete()
+            elif not _overlaps_item_of_another_user(item, user):
+                yield item
+
+
+def _unreserved_items_of_others(items: QuerySet[ReviewItem], project: Project, user: User) -> Iterator[ReviewItem]:
+    spots = Spots(project, user)
+    for item in items.filter(answer="", reserved=False).exclude(holder=user).order_by("rank", "-worth"):
+        if not spots.is_settled(item) and not _overlaps_item_of_another_user(item, user):
+            yield item
 
 
 def _best_first(candidates: QuerySet[ReviewItem], project: Project) -> Iterator[int]:
@@ -101,21 +125,8 @@ def _best_first(candidates: QuerySet[ReviewItem], project: Project) -> Iterator[
         crowding += sum(weight * (origin == origin[best]) for weight, origin in zip(weights, origins, strict=True))
 
 
-def _is_outdated(item: ReviewItem) -> bool:
-    """Whether somebody has labelled the slide, drawn the finding or reviewed the place since the item was chosen."""
-    if item.kind == ReviewItem.Kind.SLIDE:
-        return item.slide.labels.filter(created_at__gt=item.version.created_at).exists()
-    area = from_geojson(item.geometry)
-    drawn_since = Revision.objects.live().filter(slide=item.slide, sequence__gt=item.edits)
-    for kind, geometry in drawn_since.values_list("kind", "geometry"):
-        can_answer_it = item.kind == ReviewItem.Kind.FINDING or kind == ShapeKind.REVIEWED
-        if can_answer_it and overlap(area, from_geojson(geometry)):
-            return True
-    return False
-
-
 def _overlaps_item_of_another_user(item: ReviewItem, user: User) -> bool:
     """A place and a finding inside it ask the same question, so they do not go to two people."""
-    held = item.slide.review_items.filter(answer="").exclude(unclaimed()).exclude(holder=user)
+    held = item.slide.review_items.filter(reserved()).exclude(holder=user)
     area = from_geojson(item.geometry)
     return any(overlap(area, from_geojson(geometry)) for geometry in held.values_list("geometry", flat=True))

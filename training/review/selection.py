@@ -13,7 +13,7 @@ from annotations.shapes.geometry import from_geojson, to_geojson
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.raster import valid_polygons
 from coverslip.projects.models import Split
-from coverslip.recency import outdated
+from coverslip.recency import outdated, recent
 from coverslip.slides.models import Slide
 from training.methods.data import NEGATIVE, POSITIVE
 from training.methods.inference.maps import StoredMap
@@ -56,6 +56,15 @@ def reviewable_slides(slides: QuerySet[Slide]) -> QuerySet[Slide]:
 def unclaimed() -> Q:
     """Matches the unanswered items that nobody holds, or whose hold has run out."""
     return Q(answer="") & (Q(held_at=None) | outdated("held_at", HOLD_TIMEOUT))
+
+
+def reserved() -> Q:
+    """Matches the unanswered items that are one person's alone."""
+    return Q(answer="", reserved=True) & recent("held_at", HOLD_TIMEOUT)
+
+
+def is_reserved(item: ReviewItem) -> bool:
+    return ReviewItem.objects.filter(reserved(), pk=item.pk).exists()
 
 
 def replace_review_items(slide: Slide, items: Sequence[ReviewItem]) -> None:
@@ -201,7 +210,8 @@ class _ItemChooser:
         if reason == "contradicted" and self.is_negative:
             reason = "negative"
         previous_number = self.previous.version.number if self.previous else None
-        return REASONS[reason].format(target=" or ".join(self.data.targets), before=previous_number)
+        target = self.data.provisional or " or ".join(self.data.targets)
+        return REASONS[reason].format(target=target, before=previous_number)
 
     def _item(
         self, kind: str, sentence: str, worth: float, area: BaseGeometry, proposals: list[dict[str, Any]]

@@ -11,6 +11,7 @@ ROUTES = {
     "api/slides/<int:pk>/predictions/": {"GET": TEAM, "POST": TEAM},
     "projects/<int:pk>/review/": {"GET": TEAM},
     "projects/<int:pk>/worklist/": {"GET": TEAM},
+    "api/projects/<int:pk>/spots/": {"GET": TEAM},
     "api/projects/<int:pk>/spots/take/": {"POST": TEAM},
     "api/projects/<int:pk>/spots/answer/": {"POST": TEAM},
     "api/projects/<int:pk>/worklist/": {"GET": TEAM},
