@@ -36,6 +36,14 @@ test("the same change on both sides needs no choice", async () => {
   expect(said).toEqual(["colleague made the same change. It is stored once."]);
 });
 
+test("her label still counts when a colleague has just given the same", async () => {
+  const { shapes, refuse, waiting } = openViewer();
+  shapes.receive([theirShape()]);
+  shapes.reclassify(theirShape(), DEBRIS.id);
+  await refuse(409, { current: theirShape({ version: 2, class_id: DEBRIS.id }) });
+  expect(waiting()).toMatchObject([{ base_version: 2, class_id: DEBRIS.id, opinion: "given" }]);
+});
+
 test("keeping mine overwrites only the version that she was shown", async () => {
   const { refusals, shapes, waiting } = await editsCross({ class_id: DEBRIS.id }, {});
   const shown = refusals.first.conflict;

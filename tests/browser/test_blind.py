@@ -58,6 +58,8 @@ def test_two_people_outline_a_view_blind_and_their_consensus_is_adopted(site, pa
         assert "/layers/" in viewer.page.url
         expect(viewer.page.get_by_role("button", name="Move", exact=True)).to_have_attribute("aria-pressed", "true")
         assert_no_shape_shows(viewer)
+        viewer.press("r")
+        expect(viewer.page.locator("#toast")).to_contain_text("it has no rectangle")
         viewer.outline(*box)
         if viewer is mine:
             viewer.open(1201, 801, 1 / 16).outline(1200, 800, 1202, 802)

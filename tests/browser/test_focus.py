@@ -73,6 +73,25 @@ def test_she_focuses_through_a_stack_and_draws_on_two_planes(site, page, stack):
     expect_plane(page, None)
 
 
+def test_a_point_shows_its_plane(site, page, stack):
+    viewer = Viewer(site, page, stack).open(450, 300)
+    viewer.press(".", "o")
+    expect_plane(page, 3)
+    viewer.click((450, 300))
+    expect(page.locator("#selection-title")).to_have_text("Tinea, on plane 3")
+    viewer.press("Escape")
+
+    def marks():
+        """Whether there is yellow at its centre, yellow around it, and a white number beside it."""
+        pixels, _ = viewer.look(20)
+        yellow = pixels[..., 0] - pixels[..., 2] > 120
+        return yellow[20, 20], yellow.any(), (pixels[:16, 24:] > 215).all(axis=2).any()
+
+    eventually(lambda: marks() == (True, True, True))
+    viewer.press(".")
+    eventually(lambda: marks() == (False, True, True))
+
+
 def test_the_plane_before_stays_on_the_screen_until_the_next_has_come(site, page, stack):
     held = []
     page.route("**/?plane=3", lambda route: held.append(route))

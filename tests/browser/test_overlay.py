@@ -111,6 +111,36 @@ def test_one_key_settles_each_finding_and_undo_reopens_it(site, page, upload, te
     assert len(viewer.saved_shapes()) == 2
 
 
+def test_two_people_who_settle_the_same_findings_store_each_once(site, page, new_page, upload, teach):
+    slide_id = upload(picture(900, 600, [(x, 200, x + 40, 230) for x in (100, 300, 500)]))
+    teach()
+    mine = Viewer(site, page, slide_id).open(450, 300)
+    theirs = Viewer(site, new_page("colleague"), slide_id).open(450, 300)
+
+    def answer(viewer, *keys):
+        for number, key in enumerate(keys, 1):
+            expect(viewer.page.locator("#finding-text")).to_contain_text(f"({number} of 3)")
+            viewer.press(key)
+
+    for viewer in (mine, theirs):
+        viewer.wait_for_overlay(1)
+        viewer.press("n")
+        expect(viewer.page.locator("#finding")).to_be_visible()
+    page.context.set_offline(True)
+    answer(mine, "y", "x", "Shift+N")
+    expect(page.locator("#toast")).to_contain_text("No open finding comes before this one")
+    answer(theirs, "y", "y", "y")
+    theirs.expect_state("Saved")
+    page.context.set_offline(False)
+    expect(page.locator("#toast")).to_contain_text("colleague had already settled this finding (tinea)")
+    expect(page.locator("#banner")).to_contain_text("yours is rejected finding, theirs is tinea")
+    expect(page.locator("#accept")).to_be_disabled()
+    mine.press("x")
+    page.get_by_role("button", name="Keep mine").click()
+    settled = sorted((shape["author"], shape["origin"]) for shape in mine.saved_shapes())
+    assert settled == [("admin", "rejected"), ("colleague", "accepted"), ("colleague", "accepted")]
+
+
 def show_only(page, layer):
     for name in ("Overlay", "Findings", "Shapes"):
         page.locator(".toggles").get_by_label(name).set_checked(name == layer)

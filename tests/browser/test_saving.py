@@ -64,6 +64,13 @@ def colleague(viewer, new_page, site):
     return other
 
 
+def shows_theirs(viewer):
+    """Whether the slide has the orange of a colleague's side of a conflict, along the foot of her shape."""
+    pixels, places = viewer.look(260)
+    orange = places[abs(pixels - (255, 122, 0)).max(axis=2) < 30]
+    return (abs(orange[:, 1] - 200) < 3).sum() > 20
+
+
 @pytest.mark.parametrize(
     ("choice", "expected"),
     [
@@ -80,8 +87,12 @@ def test_when_two_people_edit_one_shape_the_later_one_chooses(viewer, colleague,
     colleague.expect_state("Saved")
     viewer.page.context.set_offline(False)
     expect(viewer.page.locator("#banner")).to_contain_text("colleague changed this tinea")
+    expect(viewer.page.locator("#banner")).to_contain_text("The outline differs: yours is")
+    expect(viewer.page.locator("#banner figure svg path")).to_have_count(2)
+    eventually(lambda: shows_theirs(viewer))
     assert colleague.saved_bounds() == [(150, 50, 300, 200)]
     viewer.page.get_by_role("button", name=choice).click()
+    eventually(lambda: not shows_theirs(viewer))
     assert viewer.saved_bounds() == expected
 
 
@@ -91,3 +102,21 @@ def test_undo_never_wipes_a_colleagues_change(viewer, colleague):
     viewer.press("Control+z")
     expect(viewer.page.locator("#toast")).to_contain_text("a colleague has changed the shape")
     assert viewer.saved_bounds() == [(150, 50, 300, 200)]
+
+
+def test_a_view_is_marked_once_by_key_by_button_after_a_reload_and_by_a_colleague(viewer, new_page, site):
+    other = Viewer(site, new_page("colleague"), viewer.slide_id).open(450, 300)
+    other.page.context.set_offline(True)
+    other.press("Shift+V", "Shift+V")
+    expect(other.page.locator("#toast")).to_contain_text("waiting to be saved")
+    viewer.press("Shift+V")
+    expect(viewer.page.locator("#toast")).to_contain_text("Marked as reviewed")
+    viewer.page.locator("#mark-reviewed").click()
+    expect(viewer.page.locator("#toast")).to_contain_text("already marked")
+    viewer.page.reload()
+    viewer.expect_state("Saved")
+    viewer.press("Shift+V")
+    expect(viewer.page.locator("#toast")).to_contain_text("already marked")
+    other.page.context.set_offline(False)
+    expect(other.page.locator("#toast")).to_contain_text("admin had already marked this")
+    assert len(other.saved_shapes()) == 1

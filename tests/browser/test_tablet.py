@@ -68,3 +68,26 @@ def test_the_slide_gets_the_width_and_every_button_fits_a_finger(tablet):
         assert box["x"] + box["width"] <= 820, button.inner_text()
     tablet.push("10×")
     expect(tablet.page.locator("#magnification")).to_have_text("10×")
+
+
+def test_the_next_class_renames_no_outline_unless_she_has_tapped_it(tablet):
+    tablet.push("Polygon")
+    tablet.tap((200, 100), (400, 100), (400, 300))
+    tablet.push("Close the outline", "Move", "serum")
+    assert [shape["version"] for shape in tablet.saved_shapes()] == [1]
+    expect(tablet.page.locator("#selection-title")).to_contain_text("Tinea")
+    tablet.tap((350, 150))
+    tablet.push("bacteria")
+    expect(tablet.page.locator("#toast")).to_have_text("The shape is now bacteria.")
+
+
+def test_a_long_class_name_leaves_every_key_and_button_on_the_screen(site, project_id, tablet, page):
+    tinea = site.api(f"projects/{project_id}/classes/")[0]["id"]
+    site.api(f"classes/{tinea}/", {"name": "Trichophyton_mentagrophytes_var_interdigitale_arthroconidia"}, "PATCH")
+    Viewer(site, page, tablet.slide_id).open(450, 300)
+    for screen, parts in ((page, "#classes kbd"), (tablet.page, "#classes button")):
+        expect(screen.locator("#classes")).to_contain_text("arthroconidia")
+        edges = screen.locator(parts).evaluate_all("parts => parts.map(part => part.getBoundingClientRect().right)")
+        assert len(edges) == 13
+        assert max(edges) <= screen.viewport_size["width"]
+        assert screen.locator(".side").evaluate("side => side.scrollWidth <= side.clientWidth")

@@ -7,7 +7,6 @@ import type { Shapes } from "../shared/drawing/shapes";
 import type { FindingSet, Mark } from "./findingSet";
 
 const OUTLINES_AHEAD = 100;
-const SETTLED_MEANWHILE = "Somebody has just settled this finding, or you have in another tab. N goes on.";
 
 /** The findings that are shown. */
 export interface OpenFindings {
@@ -50,9 +49,9 @@ export class FindingWalk {
   get card(): Card | null {
     const finding = this.focused;
     if (!finding) return null;
-    if (this.findings.isDecided(finding)) return { text: SETTLED_MEANWHILE, takesAnswer: false };
+    if (this.findings.isDecided(finding)) return { text: "This one has just been settled.", takesAnswer: false };
     const name = this.classes.get(finding.class_id)?.name;
-    if (!name) return { text: "This finding's class has been deleted. N goes on.", takesAnswer: false };
+    if (!name) return { text: "This finding's class has been deleted.", takesAnswer: false };
     const what = finding.faint ? `Faint spot of ${name}` : capitalised(name);
     const count = `${(this.position + 1).toLocaleString("en")} of ${this.ranked.length.toLocaleString("en")}`;
     const place = this.isAtPosition ? ` (${count})` : "";

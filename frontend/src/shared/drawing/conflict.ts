@@ -1,6 +1,6 @@
 /** An edit that met somebody else's: what differs between the two, and what each choice stores. */
 import { v4 as randomId } from "uuid";
-import type { Shape } from "../apiTypes";
+import type { EditContext, Shape } from "../apiTypes";
 import type { Geometry } from "../geometry";
 import { isArea, isCovered, sizeOf } from "../slide/clipping";
 import type { Classes } from "./classes";
@@ -15,6 +15,8 @@ export class Conflict {
     readonly mine: Shape,
     readonly theirs: Shape,
     private readonly classes: Classes,
+    /** Set where her edits gave or undid a label. */
+    readonly opinion?: EditContext["opinion"],
   ) {}
 
   get isRepeat(): boolean {
@@ -79,7 +81,7 @@ export class Conflict {
       ];
     }
     const { origin, model_version } = theirs;
-    return [[theirs.id, { ...stateOf(mine), origin, model_version }, onTheirs]];
+    return [[theirs.id, { ...stateOf(mine), origin, model_version }, { ...onTheirs, opinion: this.opinion }]];
   }
 
   private get isInSamePlace(): boolean {

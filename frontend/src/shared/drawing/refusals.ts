@@ -1,6 +1,6 @@
 /** Edits that the server has refused. Those that leave nothing to choose are dropped with a message. */
 import type { ApiError } from "../api";
-import type { Shape, ShapeConflict } from "../apiTypes";
+import type { Shape, ShapeConflict, ShapeEdit } from "../apiTypes";
 import type { Outbox } from "../outbox";
 import type { Classes } from "./classes";
 import { Conflict } from "./conflict";
@@ -70,15 +70,20 @@ export class Refusals {
   private refusalOf(url: string, error: ApiError): Refusal {
     const mine = this.shapes.all.get(this.shapes.idOf(url) ?? "");
     const theirs = this.shapes.stored(currentIn(error)?.id ?? "");
-    const conflict = mine && theirs && new Conflict(mine, theirs, this.classes);
-    return { url, message: error.message, slideId: this.outbox.waitingFor(url)[0]?.slideId ?? null, mine, conflict };
+    const edits = this.outbox.waitingFor(url);
+    const opinion = edits.map(({ body }) => (body as ShapeEdit).opinion).findLast(Boolean);
+    const conflict = mine && theirs && new Conflict(mine, theirs, this.classes, opinion);
+    return { url, message: error.message, slideId: edits[0]?.slideId ?? null, mine, conflict };
   }
 
   private resolveIfPlain(refusal: Refusal, conflict: Conflict): void {
     const { mine, theirs, editor } = conflict;
     const editedSince = this.outbox.waitingFor(refusal.url).length > 1;
     if (!conflict.isRepeat) {
-      if (!conflict.differences.length) this.drop(refusal, `${editor} made the same change. It is stored once.`);
+      if (conflict.differences.length) return;
+      // Her label counts as one more voice, even though the shape already has that class.
+      if (conflict.opinion && !mine.deleted) this.keep(conflict, "mine");
+      else this.drop(refusal, `${editor} made the same change. It is stored once.`);
     } else if (mine.deleted) {
       this.discard(refusal);
     } else if (theirs.deleted || (editedSince && mine.kind === "reviewed")) {
