@@ -1,7 +1,9 @@
+from typing import Any
+
 from django.db import migrations
 
 
-def recolour(apps, schema_editor):
+def recolour(apps: Any, schema_editor: Any) -> None:
     """The malaria template gave its first class the colour of the model's findings."""
     classes = apps.get_model("projects", "ShapeClass").objects.using(schema_editor.connection.alias)
     classes.filter(project__template="malaria-film", colour="#00e5ff").update(colour="#ff1f4b")
