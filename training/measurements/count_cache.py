@@ -29,7 +29,7 @@ from training.methods.sameness import once_each
 from training.predictions.models import Finding, Prediction
 from training.predictions.scheduling import active_presences
 
-FORMAT = 1  # raise it when the cache comes to hold anything else, and all slides are counted again
+FORMAT = 2  # raise it when the cache comes to hold anything else, and all slides are counted again
 SECONDS_PER_PROJECT = 1
 SLIDE_IS_UNCHANGED = Q(object_counts__edits=F("edits"), object_counts__predicted=F("predicted"))
 Targets = dict[int, bool]
@@ -193,10 +193,12 @@ def _distinct_marks(shapes: Iterable[_LiveShape], targets: dict[Any, bool]) -> l
     """One mark for each object, however many people have drawn it. The ids of classes stand in for their names."""
     marks = []
     for shape in shapes:
-        if shape.kind in OBJECT_KINDS and shape.class_id:
+        # In a tie between a class and "no object", the shape itself may carry either.
+        class_id = shape.class_id or next(filter(None, shape.tied or ()), None)
+        if shape.kind in OBJECT_KINDS and class_id:
             mark = Mark(
                 kind=shape.kind,
-                name=shape.class_id,
+                name=class_id,
                 geometry=shape.geometry,
                 author=shape.editor,
                 plane=shape.plane,

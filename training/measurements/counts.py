@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, TextIO
+from typing import Any, NamedTuple, TextIO
 
 from django.db.models import QuerySet, TextField
 from django.db.models.functions import Cast
@@ -18,6 +18,7 @@ from coverslip.tables.writer import write_table
 from training.measurements.count_cache import refresh_object_counts
 from training.measurements.models import SlideObjectCounts
 from training.methods.data import NEGATIVE
+from training.predictions.class_names import lacking_class_name
 from training.predictions.models import Prediction
 
 
@@ -36,7 +37,17 @@ class CountRow:
     by_people: int = 0
     undecided: int = 0
     """Targets about whose class the experts are split."""
+    disputed: int = 0
+    """Objects about which the experts are split, and that some of them take for no target."""
+    contradictory: int = 0
+    """Slides that are labelled negative, although people have marked a target on them."""
     by_class: dict[int, int] = field(default_factory=dict)
+
+
+class Column(NamedTuple):
+    title: str
+    csv_name: str
+    in_total: bool = True
 
 
 class Counts:
@@ -53,8 +64,12 @@ class Counts:
         self.targets = [shape_class for shape_class in classes if shape_class.is_target]
         self.others = [shape_class for shape_class in classes if not shape_class.is_target]
         self._target_ids = [shape_class.pk for shape_class in self.targets]
-        self._other_ids = [shape_class.pk for shape_class in self.others]
-        self._class_ids_by_name = self.version.class_ids if self.version else {}
+        card_classes = self.version.card.classes if self.version else []
+        existing_ids = {shape_class.pk for shape_class in classes}
+        self.lacking = [record for record in card_classes if record.id not in existing_ids]
+        """The version's classes that the project does not have, or no longer has."""
+        self._class_ids_by_name = {record.name: record.id for record in card_classes}
+        self._other_ids = [shape_class.pk for shape_class in self.others] + [record.id for record in self.lacking]
         self._version_key = str(self.version.number) if self.version else ""
         self._parse_key = cache(json.loads)  # the same few keys come on every slide
 
@@ -75,6 +90,8 @@ class Counts:
             marked, unsettled = corrections.get(slide_id, ("{}", "{}"))
             row = CountRow(case_name, slide_id, name, slides=1)
             self._add_marks(row, marked)
+            if label == NEGATIVE and self.total(row):
+                row.contradictory = 1
             if slide_id in model_counts:
                 self._add_findings(row, label, model_counts[slide_id], unsettled)
             else:
@@ -96,10 +113,12 @@ class Counts:
                 row.by_class[class_or_tie] = count
             elif set(class_or_tie).issubset(self._target_ids):
                 row.undecided += count
+            else:
+                row.disputed += count
 
     def _add_findings(self, row: CountRow, label: str, counts_json: str, unsettled_json: str) -> None:
         """Add the findings that people's shapes leave open. A negative label overrules all findings of targets."""
-        is_negative = self.corrected and label == NEGATIVE and not self.total(row)
+        is_negative = self.corrected and label == NEGATIVE
         overruled_ids = self._target_ids if is_negative else ()
         class_id_for: Callable[[str], Any] = self._parse_key
         counts = json.loads(unsettled_json).get(self._version_key)
@@ -110,21 +129,33 @@ class Counts:
             class_id = class_id_for(key)
             if class_id and class_id not in overruled_ids:
                 row.by_class[class_id] = row.by_class.get(class_id, 0) + count
+        for record in self.lacking:  # they have no stored findings, which people's shapes could settle
+            row.by_class[record.id] = json.loads(counts_json).get(record.name, 0)
+
+    def columns(self) -> list[Column]:
+        """What each of `numbers` is."""
+        other_names = [shape_class.name for shape_class in self.others]
+        other_names += [lacking_class_name(record.name) for record in self.lacking]
+        return [
+            Column("Total", "count"),
+            *(Column(shape_class.name, f"count_{shape_class.name}") for shape_class in self.targets),
+            Column("experts split", "count_undecided"),
+            *(Column(name, f"count_{name}", in_total=False) for name in other_names),
+            Column("experts split, maybe no target", "count_disputed", in_total=False),
+        ]
 
     def numbers(self, row: CountRow) -> Sequence[int | None]:
-        """The total, each target, the undecided, and each other class. None where nothing has been counted."""
+        """The row's number in each of `columns`. None where nothing has been counted."""
         targets = [row.by_class.get(class_id, 0) for class_id in self._target_ids]
         others = [row.by_class.get(class_id, 0) for class_id in self._other_ids]
-        numbers = [row.undecided + sum(targets), *targets, row.undecided, *others]
+        numbers = [row.undecided + sum(targets), *targets, row.undecided, *others, row.disputed]
         if row.uncounted == row.slides and not row.by_people:
             return [None] * len(numbers)
         return numbers
 
     def write(self, file: TextIO, *, by_slide: bool) -> None:
         """Write a CSV table with a row for each slide, or for each case."""
-        target_columns = [f"count_{shape_class.name}" for shape_class in self.targets]
-        other_columns = [f"count_{shape_class.name}" for shape_class in self.others]
-        header = ["case", "file" if by_slide else "slides", "count", *target_columns, "count_undecided", *other_columns]
+        header = ["case", "file" if by_slide else "slides", *(column.csv_name for column in self.columns())]
         header += ["marked_by_people", "slides_without_model", "model_version"]
         version_number = self.version.number if self.version else None
 
@@ -153,4 +184,6 @@ def sum_by_case(slide_rows: Iterable[CountRow]) -> list[CountRow]:
         case.uncounted += row.uncounted
         case.by_people += row.by_people
         case.undecided += row.undecided
+        case.disputed += row.disputed
+        case.contradictory += row.contradictory
     return list(cases.values())

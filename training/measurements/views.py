@@ -9,7 +9,7 @@ from coverslip.jobs.models import ACTIVE_STATES
 from coverslip.projects.access import fetch
 from coverslip.projects.models import Project
 from coverslip.web.pages import paginate, render_project_page, request_user
-from training.measurements.counts import Counts, sum_by_case
+from training.measurements.counts import CountRow, Counts, sum_by_case
 from training.predictions.jobs import PREDICT_SLIDE
 from training.rounds.jobs import ROUND
 
@@ -28,7 +28,7 @@ def counts_page(request: HttpRequest, pk: int) -> HttpResponse:
         case_ids = counts.slides.values_list("case", flat=True).order_by("case__name", "case").distinct()
         page = paginate(request, case_ids)
         rows = sum_by_case(counts.of_slides(counts.slides.filter(case__in=list(page))))
-    columns = _columns(counts)
+    columns = counts.columns()
     numbers = [counts.numbers(row) for row in rows]
     is_shown = [True]  # the total always is, the others only where they have a count
     for index in range(1, len(columns)):
@@ -42,16 +42,19 @@ def counts_page(request: HttpRequest, pk: int) -> HttpResponse:
         page=page,
         version=counts.version,
         others=counts.others,
+        lacking=_lacking_but_found(counts, rows),
         by_slide=by_slide,
         model_only=model_only,
-        titles=list(compress(columns, is_shown)),
+        columns=list(compress(columns, is_shown)),
         rows=list(zip(rows, shown_numbers, strict=True)),
         busy=project.jobs.filter(kind__in=[PREDICT_SLIDE.name, ROUND.name], state__in=ACTIVE_STATES).exists(),
     )
 
 
-def _columns(counts: Counts) -> list[tuple[str, bool]]:
-    """For each of `Counts.numbers`, its title and whether it is left out of the total."""
-    targets = [(shape_class.name, False) for shape_class in counts.targets]
-    others = [(shape_class.name, True) for shape_class in counts.others]
-    return [("Total", False), *targets, ("experts split", False), *others]
+def _lacking_but_found(counts: Counts, rows: list[CountRow]) -> list[str]:
+    """The names of the classes that the version finds in these rows, but that the project does not have."""
+    names = []
+    for record in counts.lacking:
+        if any(row.by_class.get(record.id) for row in rows):
+            names.append(record.name)
+    return names

@@ -1,13 +1,15 @@
 """Calling slides by a version's rule, adjusted to the project's current targets."""
 
 from collections import Counter
-from dataclasses import asdict, replace
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
 
 from django.db.models import Q
 
 from training.methods.calls.evidence import Evidence
 from training.methods.calls.rule import NOT_INSPECTED, UNTRAINED, CallRule, is_screening_task
 from training.methods.inference.scan import Summary
+from training.predictions.class_names import current_names
 from training.predictions.models import Prediction
 from training.versions.models import ModelVersion
 
@@ -21,19 +23,31 @@ NOT_YET_RECALIBRATED = (
 )
 
 
+@dataclass(frozen=True)
+class _CurrentCallRule(CallRule):
+    """It also knows today's names of the classes, which have no place on a card."""
+
+    names: Mapping[str, str] = field(default_factory=dict)
+
+    def name_today(self, card_name: str) -> str:
+        return self.names.get(card_name, card_name)
+
+
 def awaits_inspection(prediction: Prediction) -> bool:
     return prediction.reason == NOT_INSPECTED
 
 
 def current_call_rule(version: ModelVersion) -> CallRule:
-    """The version's call rule, told which targets the project has added or dropped since its training."""
+    """The version's call rule, told which targets the project has added, dropped or renamed since its training."""
     rule = version.card.call_rule
     current_targets = dict(version.project.classes.filter(is_target=True).values_list("id", "name"))
     trained_targets = {record.id: record.name for record in version.card.classes if record.is_target}
     added = [name for class_id, name in current_targets.items() if class_id not in trained_targets]
     dropped = [name for class_id, name in trained_targets.items() if class_id not in current_targets]
-    never_learnt = [name for name in rule.unknown_targets if name not in dropped]
-    return replace(rule, unknown_targets=[*never_learnt, *added], former_targets=dropped)
+    names = current_names(version)
+    never_learnt = [names.get(name, name) for name in rule.unknown_targets if name not in dropped]
+    adjusted = replace(rule, unknown_targets=[*never_learnt, *added], former_targets=dropped)
+    return _CurrentCallRule(**vars(adjusted), names=names)
 
 
 def explain_no_negatives(version: ModelVersion) -> str:

@@ -3,6 +3,7 @@
 from rest_framework import serializers
 
 from coverslip.web.api import FiniteFloatField
+from training.predictions.class_names import current_names, renamed_counts
 from training.predictions.models import Prediction
 
 
@@ -21,6 +22,7 @@ class PredictionSerializer(serializers.ModelSerializer):
     targets = serializers.ListField(
         child=serializers.IntegerField(), source="version.map_ids", help_text="The class ids of its maps, in order."
     )
+    counts = serializers.SerializerMethodField()
 
     class Meta:
         model = Prediction
@@ -42,6 +44,11 @@ class PredictionSerializer(serializers.ModelSerializer):
             "class_scores",
             "counts",
         ]
+
+    def get_counts(self, prediction: Prediction) -> dict[str, int]:
+        if not prediction.counts:
+            return {}
+        return renamed_counts(prediction.counts, current_names(prediction.version))
 
 
 class OutsideFilesSerializer(serializers.Serializer):

@@ -9,6 +9,7 @@ from coverslip.projects.models import Project, ShapeClass
 from coverslip.projects.serializers import ClassSerializer
 from coverslip.web.api import Endpoint
 from coverslip_ops.catalog.corrections import changing_classes
+from training.predictions.class_names import refuse_if_found
 
 
 class Classes(Endpoint):
@@ -38,5 +39,6 @@ class OneClass(Endpoint):
     def delete(self, request: Request, pk: int) -> Response:
         shape_class = self.fetch(ShapeClass, pk, admin=True)
         with changing_classes(shape_class.project):
+            refuse_if_found(shape_class)
             delete_class(shape_class=shape_class, by=self.user)
         return Response(status=204)

@@ -84,13 +84,13 @@ def _require_one_split(cases: Sequence[Case]) -> None:
 
 @contextmanager
 def changing_classes(project: Project) -> Iterator[None]:
-    """A transaction at whose end all calls are made again, if it has changed the targets or their names."""
-    targets = project.classes.filter(is_target=True).values_list("id", "name")
+    """A transaction at whose end all calls are made again, if it has changed the targets or any class's name."""
+    classes = project.classes.values_list("id", "name", "is_target")
     with transaction.atomic():
         lock_project(project)
-        before = set(targets.all())
+        before = set(classes.all())
         yield
-        if set(targets.all()) != before:
+        if set(classes.all()) != before:
             for version in project.versions.filter(predictions__isnull=False).distinct():
                 recompute_calls(version)
             request_predictions(project, parent=None)

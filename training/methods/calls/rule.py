@@ -67,6 +67,10 @@ class CallRule:
     unknown_targets: Sequence[str] = ()
     former_targets: Sequence[str] = ()
 
+    def name_today(self, card_name: str) -> str:
+        """What a reason calls one of the version's classes."""
+        return card_name
+
     def call(self, summary: Summary) -> tuple[str, str]:
         """The call and any reason to doubt it."""
         if summary.score is None:
@@ -80,7 +84,7 @@ class CallRule:
         return self._negative_call(summary, scores_slides=bool(positive_scores))
 
     def _positive_call(self, summary: Summary, positive_scores: Mapping[str, float]) -> tuple[str, str]:
-        former = [name for name in self.former_targets if summary.counts[name]]
+        former = [self.name_today(name) for name in self.former_targets if summary.counts[name]]
         if former:
             return UNDETERMINED, f"It has findings of {listed(former)}, which is no longer a target. Train again."
         likeliest = max(positive_scores, key=lambda name: positive_scores[name], default=POSITIVE)
