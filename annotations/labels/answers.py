@@ -8,7 +8,14 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from annotations.labels.models import Label
-from annotations.labels.opinions import apply_consensus, current_opinions, record_first_opinion, record_opinion
+from annotations.labels.opinions import (
+    apply_consensus,
+    current_opinions,
+    implied_opinion,
+    opinion_name,
+    record_first_opinion,
+    record_opinion,
+)
 from annotations.shapes.editing import append_revisions, lock_slide
 from annotations.shapes.geometry import from_geojson
 from annotations.shapes.models import Revision, Shape, ShapeKind
@@ -48,15 +55,23 @@ def current_labels(slide: Slide) -> QuerySet[Label]:
 
 
 @transaction.atomic
-def label_slide(*, slide: Slide, answer: str, by: User | None, request_id: UUID | None = None) -> None:
-    """Set one person's answer; `by` None stands for the manifest."""
+def label_slide(
+    *, slide: Slide, answer: str, by: User | None, request_id: UUID | None = None, replaces: str | None = None
+) -> bool:
+    """Set one person's answer; `by` None stands for the manifest.
+
+    `replaces` is the answer of hers that she saw. Returns False if a newer one of hers stands, and so stays.
+    """
     if answer and answer not in slide.project.answers:
         raise CoverslipError(f"The label '{answer}' is not one of: {', '.join(slide.project.answers)}.")
     lock_slide(slide)
     slide.refresh_from_db()
     labels = slide.labels.filter(shape=None)
-    if _is_repeated_or_outdated(request_id, labels.filter(author=by)):
-        return
+    if is_repeated(request_id):
+        return True
+    own = labels.filter(author=by, current=True).first() or Label()
+    if _is_outdated(own, request_id, replaces):
+        return own.answer == answer
     assisted = by is not None and slide.exposures.filter(user=by).exists()
     labels.filter(author=by, current=True).update(current=False)
     slide.labels.create(author=by, answer=answer, assisted=assisted, request_id=request_id)
@@ -64,6 +79,7 @@ def label_slide(*, slide: Slide, answer: str, by: User | None, request_id: UUID 
     slide.save(update_fields=["label"])
     if by:  # otherwise the import says who it was
         record_event(by, "labelled slide", slide)
+    return True
 
 
 @transaction.atomic
@@ -74,21 +90,47 @@ def label_shape(
     by: User,
     withdrawn: bool = False,
     request_id: UUID | None = None,
+    replaces: str | None = None,
     made_by_label: bool = False,
-) -> None:
+) -> bool:
     """Set one person's opinion of what an object is. No class means that it is no object.
 
+    `replaces` and the result are those of `label_slide`.
     `made_by_label`: the shape is a finding that was stored only because somebody labelled it.
     """
     edits = lock_slide(shape.slide)
-    if _is_repeated_or_outdated(request_id, shape.labels.filter(author=by)):
-        return
+    if is_repeated(request_id):
+        return True
     current = shape.revisions.select_related("shape_class").get(current=True)
+    own = _own_opinion(current, by)
+    if _is_outdated(own, request_id, replaces):
+        return own.current_name == opinion_name(shape_class, withdrawn=withdrawn)
     record_first_opinion(current)
     record_opinion(shape, shape_class, by, withdrawn=withdrawn, request_id=request_id)
     record_activity(by, "labelled objects", shape.slide)
-    revision = Revision(
-        shape=shape,
+    revision = _next_revision(current, by)
+    apply_consensus(revision)
+    if not current_opinions(shape).exists():
+        _reset_unlabelled_shape(revision, withdrawn, made_by_label)
+    class_changed = revision.shape_class_id != current.shape_class_id
+    if class_changed or revision.tied != current.tied or revision.deleted != current.deleted:
+        shape.revisions.filter(current=True).update(current=False)
+        append_revisions(shape.slide, [revision], edits)
+    return True
+
+
+def _own_opinion(current: Revision, user: User) -> Label:
+    """The user's present label of the shape, or an empty one."""
+    labels = current.shape.labels
+    if labels.exists():
+        return labels.filter(author=user, current=True).first() or Label()
+    implied = implied_opinion(current)
+    return implied if implied.author == user else Label()
+
+
+def _next_revision(current: Revision, by: User) -> Revision:
+    return Revision(
+        shape=current.shape,
         version=current.version + 1,
         editor=by,
         kind=current.kind,
@@ -97,13 +139,6 @@ def label_shape(
         shape_class_id=current.shape_class_id,
         deleted=current.deleted,
     )
-    apply_consensus(revision)
-    if not current_opinions(shape).exists():
-        _reset_unlabelled_shape(revision, withdrawn, made_by_label)
-    class_changed = revision.shape_class_id != current.shape_class_id
-    if class_changed or revision.tied != current.tied or revision.deleted != current.deleted:
-        shape.revisions.filter(current=True).update(current=False)
-        append_revisions(shape.slide, [revision], edits)
 
 
 def _reset_unlabelled_shape(revision: Revision, withdrawn: bool, made_by_label: bool) -> None:
@@ -134,11 +169,14 @@ def _is_reviewed_target(revision: Revision) -> bool:
     return any(from_geojson(region.geometry).intersects(point) for region in regions)
 
 
-def _is_repeated_or_outdated(request_id: UUID | None, own_labels: QuerySet[Label]) -> bool:
-    if request_id is None:
-        return False
-    stored_id = own_labels.filter(current=True).values_list("request_id", flat=True).first()
-    return is_older_request(request_id, stored_id) or Label.objects.filter(request_id=request_id).exists()
+def is_repeated(request_id: UUID | None) -> bool:
+    return request_id is not None and Label.objects.filter(request_id=request_id).exists()
+
+
+def _is_outdated(own: Label, request_id: UUID | None, replaces: str | None) -> bool:
+    """Whether a request was made before the user's present label, or on a page that did not show it."""
+    is_unseen = replaces is not None and replaces != own.current_name
+    return is_unseen or is_older_request(request_id, own.request_id)
 
 
 def is_older_request(request_id: UUID | None, stored: UUID | None) -> bool:

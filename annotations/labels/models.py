@@ -26,4 +26,9 @@ class Label(models.Model):
     created_at = models.DateTimeField(auto_now_add=True)
 
     def __str__(self) -> str:
-        return self.answer
+        return self.current_name
+
+    @property
+    def current_name(self) -> str:
+        """The answer as it is called today. `answer` has the name that a class had when the label was given."""
+        return self.shape_class.name if self.shape_class else self.answer

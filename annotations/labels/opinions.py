@@ -29,6 +29,13 @@ def leading_classes(votes: Iterable[tuple[int | None, int | None]]) -> list[int 
     return [class_id for class_id, weight in weights.items() if weight == top_weight]
 
 
+def opinion_name(shape_class: ShapeClass | None, *, withdrawn: bool = False) -> str:
+    """The answer that an opinion is stored as. A provisional class leaves the class open, so it is no answer."""
+    if withdrawn or (shape_class and shape_class.provisional):
+        return ""
+    return shape_class.name if shape_class else REJECTED
+
+
 def record_opinion(
     shape: Shape,
     shape_class: ShapeClass | None,
@@ -41,35 +48,38 @@ def record_opinion(
 
     No class means that it is no object at all. A provisional class withdraws the opinion.
     """
-    if withdrawn or (shape_class and shape_class.provisional):
-        answer = ""
-        shape_class = None
-    elif shape_class:
-        answer = shape_class.name
-    else:
-        answer = REJECTED
+    answer = opinion_name(shape_class, withdrawn=withdrawn)
     shape.labels.filter(author=by, current=True).update(current=False)
     shape.labels.create(
         slide_id=shape.slide_id,
         author=by,
         answer=answer,
-        shape_class=shape_class,
+        shape_class=shape_class if answer else None,
         assisted=by is not None and shape.slide.exposures.filter(user=by).exists(),
         request_id=request_id,
     )
 
 
+def implied_opinion(current: Revision) -> Label:
+    """The unsaved label that stands for a shape without any: its class, as the opinion of whoever gave it."""
+    author = _revision_that_set_class(current).editor
+    answer = opinion_name(current.shape_class)
+    return Label(author=author, answer=answer, shape_class=current.shape_class if answer else None)
+
+
 def record_first_opinion(current: Revision) -> None:
-    """If a shape has no labels yet, store its class as the opinion of whoever gave it that class."""
+    """If a shape has no labels yet, store its implied opinion."""
     shape = current.shape
-    if shape.labels.exists() or (current.shape_class and current.shape_class.provisional):
+    if shape.labels.exists() or not opinion_name(current.shape_class):
         return
-    record_opinion(shape, current.shape_class, _revision_that_set_class(current).editor)
+    record_opinion(shape, current.shape_class, implied_opinion(current).author)
     # What counts is whether she had seen a prediction at that time, and only the shape's origin shows that.
     shape.labels.update(assisted=shape.model_version is not None)
 
 
 def _revision_that_set_class(current: Revision) -> Revision:
+    if current.version == 1:
+        return current
     earliest = current
     for revision in current.shape.revisions.order_by("-version"):
         if revision.shape_class_id != current.shape_class_id:

@@ -8,12 +8,32 @@ from annotations.labels.models import Label
 class LabelSerializer(serializers.ModelSerializer):
     author = serializers.CharField(allow_null=True)
     author_id = serializers.IntegerField(allow_null=True)
+    consensus = serializers.CharField(
+        source="slide.label", help_text="The slide's label: the majority's, or `disputed`."
+    )
 
     class Meta:
         model = Label
-        fields = ["author", "author_id", "answer", "assisted", "created_at"]
+        fields = ["slide", "author", "author_id", "answer", "assisted", "created_at", "consensus"]
 
 
 class LabelEditSerializer(serializers.Serializer):
     request_id = serializers.UUIDField(required=False)
     answer = serializers.CharField(allow_blank=True, help_text="One of the project's answers; empty withdraws yours.")
+    replaces = serializers.CharField(
+        required=False, allow_blank=True, help_text="Your answer as you last saw it. If it has changed, you get a 409."
+    )
+
+
+class LabelConflictSerializer(serializers.Serializer):
+    detail = serializers.CharField()
+    labels = LabelSerializer(many=True)
+
+
+class LabelQuerySerializer(serializers.Serializer):
+    slide = serializers.ListField(
+        child=serializers.IntegerField(min_value=1, max_value=2**63 - 1),
+        required=False,
+        max_length=100,
+        help_text="Only those of these slides.",
+    )

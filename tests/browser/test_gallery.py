@@ -72,7 +72,7 @@ def test_fifty_objects_labelled_by_keyboard_change_the_predictions(site, page, f
     page.locator("#tile-3").click(modifiers=["Shift"])
     expect(page.locator("#selected")).to_have_text("3 selected")
     page.keyboard.press("y")
-    expect(page.locator("#grid .tag:visible")).to_have_text(["Ring"] * 3)
+    expect(page.locator("#grid .tag:visible:not(.provisional)")).to_have_text(["Ring"] * 3)
     page.keyboard.press("ArrowLeft")
     expect(page.locator("#notes")).to_contain_text("You: Ring · Model: Ring")
     page.keyboard.press("a")  # it leaves out what she has just labelled
@@ -86,3 +86,39 @@ def test_fifty_objects_labelled_by_keyboard_change_the_predictions(site, page, f
     page.get_by_role("button", name="Send").click()
     eventually(lambda: [study for study in site.api(f"projects/{project}/studies/") if study["stage"] == "open"], 90)
     expect(page.get_by_role("button", name="Create link")).to_be_visible()
+
+
+def test_tiles_show_what_is_stored_and_a_stale_tab_overwrites_nothing(site, page, new_page, tmp_path):
+    name = uuid.uuid4().hex
+    project = site.api("projects/", {"name": name, "template": "malaria-film"})["id"]
+    film = small_film(1, ("ring",) * 3)
+    site.run("import-slides", name, save_png(tmp_path / "film.png", film.pixels))
+    geojson.write(tmp_path / "film.geojson", [AnnotationItem("outline", "ring", item.geometry) for item in film.items])
+    site.run("import-annotations", name, tmp_path / "film.geojson")
+    stale = new_page()
+    for tab in (page, stale):
+        tab.goto(f"/projects/{project}/gallery/?show=all")
+        expect(tab.locator("#grid .tag")).to_have_text(["Ring"] * 3)
+
+    first_place = page.locator("#tile-0").bounding_box()
+    page.locator("#answers").get_by_role("button", name="Parasite").click()
+    expect(page.locator("#remark")).to_have_text("Parasite leaves the class open, so Ring stays (Imported: ring).")
+    expect(page.locator("#tile-0 .tag")).to_have_text("Ring")
+    assert page.locator("#tile-0").bounding_box() == first_place
+
+    page.route("**/gallery/labels/", lambda route: route.abort())
+    page.keyboard.press("0")
+    expect(page.locator("#save-state")).to_have_text("Offline: 1 edit kept on this computer")
+    page.reload()
+    expect(page.locator("#tile-1 .tag.waiting")).to_have_text("Debris")
+    page.unroute("**/gallery/labels/")
+    expect(page.locator("#save-state")).to_have_text("Saved")
+
+    stale.keyboard.press("ArrowRight")
+    stale.keyboard.press("6")
+    stale.keyboard.press("6")
+    expect(stale.locator("#grid .tag:not(.waiting)")).to_have_text(["Ring", "Debris", "Late schizont"])
+    expect(stale.locator("#tile-1 .guess")).to_have_text("Not saved")
+    expect(stale.locator("#unsaved")).to_contain_text("your label from elsewhere stays")
+    groups = site.api(f"projects/{project}/gallery/?show=all&order=label")["groups"]
+    assert {group["name"]: group["count"] for group in groups} == {"ring": 1, "late schizont": 1, "debris": 1}

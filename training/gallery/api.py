@@ -49,19 +49,23 @@ class GalleryKeysSerializer(serializers.Serializer):
     keys = serializers.ListField(child=serializers.RegexField(rf"\A{KEY}\Z"), allow_empty=False, max_length=MAX_KEYS)
 
 
-class GalleryItemSerializer(serializers.Serializer):
+class StoredLabelsSerializer(serializers.Serializer):
     key = serializers.CharField()
+    label = serializers.CharField(help_text="The consensus, `disputed`, or empty.")  # type: ignore[assignment]
+    provisional = serializers.CharField(help_text="Without a label: the provisional class that its shape has, if any.")
+    mine = serializers.CharField()
+    others = serializers.ListField(child=serializers.CharField())
+
+
+class GalleryItemSerializer(StoredLabelsSerializer):
     slide = serializers.IntegerField(source="slide.pk")
     slide_name = serializers.CharField(source="slide.name")
     picture = serializers.CharField(help_text="The address of its picture.")
     link = serializers.CharField(help_text="The address of the viewer, showing it.")
     frame = FrameSerializer(allow_null=True)
     geometry = serializers.JSONField(allow_null=True)
-    label = serializers.CharField(help_text="The consensus, `disputed`, or empty.")  # type: ignore[assignment]
     guess = serializers.CharField(help_text="The newest version's answer, or empty.")
     sureness = serializers.FloatField(allow_null=True)
-    mine = serializers.CharField()
-    others = serializers.ListField(child=serializers.CharField())
 
 
 class GalleryItemsSerializer(serializers.Serializer):
@@ -71,10 +75,20 @@ class GalleryItemsSerializer(serializers.Serializer):
 class GalleryLabelSerializer(GalleryKeysSerializer):
     answer = serializers.CharField(allow_blank=True, help_text="A class, `rejected` or an answer; empty withdraws.")
     request_id = serializers.UUIDField(required=False, help_text="Repeating a request with this id changes nothing.")
+    class_id = serializers.IntegerField(
+        required=False, allow_null=True, help_text="The answer's class, in case that has been renamed."
+    )
+    replaces = serializers.DictField(
+        child=serializers.CharField(allow_blank=True),
+        required=False,
+        help_text="By key, your label as you last saw it. One that has changed since is left as it is.",
+    )
 
 
-class GoneSerializer(serializers.Serializer):
+class LabelResultSerializer(serializers.Serializer):
     gone = serializers.ListField(child=serializers.CharField(), help_text="These no longer exist, so got no label.")
+    superseded = serializers.ListField(child=serializers.CharField(), help_text="These keep a newer label of yours.")
+    items = StoredLabelsSerializer(many=True, help_text="What is stored now.")
 
 
 class Gallery(Endpoint):
@@ -96,9 +110,9 @@ class GalleryItems(Endpoint):
 
 
 class GalleryLabels(Endpoint):
-    @extend_schema(request=GalleryLabelSerializer, responses=GoneSerializer)
+    @extend_schema(request=GalleryLabelSerializer, responses=LabelResultSerializer)
     def put(self, request: Request, pk: int) -> Response:
         """Give your own opinion on each. Everybody's is kept, and training takes the consensus."""
         source = gallery_source(self.fetch(Project, pk), self.user)
-        gone = source.label(**self.body(GalleryLabelSerializer))
-        return Response({"gone": gone})
+        result = source.label(**self.body(GalleryLabelSerializer))
+        return Response(LabelResultSerializer(result).data)

@@ -12,15 +12,13 @@ from annotations.labels.answers import label_slide
 from annotations.labels.models import Label
 from coverslip.projects.classes import CLASS_KEYS
 from coverslip.slides.models import HIDES_PREDICTIONS, Slide
-from coverslip.slides.prediction_exposure import record_exposure
+from training.gallery.records import GalleryItem, LabelChoice, Outcome
 from training.gallery.source import (
     Cursor,
     GalleryEntry,
-    GalleryItem,
     GalleryLayout,
     GallerySource,
     LabelAndGuess,
-    LabelChoice,
     ids_from_keys,
 )
 from training.methods.calls.rule import UNDETERMINED
@@ -83,14 +81,13 @@ class ImageSource(GallerySource):
         following = [entry for entry in entries if sort_key(entry) > start]
         return sorted(following, key=sort_key)[:limit]
 
-    def items(self, keys: Sequence[str]) -> list[GalleryItem]:
+    def _describe(self, keys: Sequence[str]) -> list[GalleryItem]:
         slides = self.slides.filter(pk__in=ids_from_keys(keys, "slide"))
         labels = Label.objects.filter(slide__in=slides, shape=None, current=True).exclude(answer="")
         labels_by_slide = defaultdict(list)
         for label in labels.select_related("author").order_by("id"):
             labels_by_slide[label.slide_id].append(label)
         guesses = _newest_guesses(slides)
-        record_exposure(self.user, guesses)
         items = []
         for slide in slides:
             guess = guesses.get(slide.pk, _Guess("", None))
@@ -107,12 +104,12 @@ class ImageSource(GallerySource):
             items.append(item)
         return items
 
-    def _label_item(self, key: str, answer: str, request_id: UUID | None) -> bool:
+    def _label_item(self, key: str, answer: str, request_id: UUID | None, replaces: str | None) -> Outcome:
         slide = self.slides.filter(pk__in=ids_from_keys([key], "slide")).first()
         if slide is None:
-            return False
-        label_slide(slide=slide, answer=answer, by=self.user, request_id=request_id)
-        return True
+            return Outcome.GONE
+        is_stored = label_slide(slide=slide, answer=answer, by=self.user, request_id=request_id, replaces=replaces)
+        return Outcome.STORED if is_stored else Outcome.SUPERSEDED
 
 
 def _newest_guesses(slides: QuerySet[Slide]) -> dict[int, _Guess]:

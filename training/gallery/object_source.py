@@ -8,28 +8,26 @@ from typing import Any
 from uuid import UUID
 
 from django.db.models import Q, QuerySet
-from shapely.geometry.base import BaseGeometry
 
 from annotations.formats.records import REJECTED
-from annotations.labels.answers import label_shape
+from annotations.labels.answers import is_repeated, label_shape
 from annotations.labels.models import Label
+from annotations.labels.opinions import implied_opinion
 from annotations.shapes.editing import save_shape
 from annotations.shapes.geometry import from_geojson
 from annotations.shapes.models import OBJECT_KINDS, Origin, Revision, Shape, ShapeKind
 from coverslip.projects.models import ShapeClass
 from coverslip.slides.crops import CropSquare
 from coverslip.slides.models import DISPUTED, HIDES_PREDICTIONS, Slide
-from coverslip.slides.prediction_exposure import record_exposure
 from training.gallery.index import ObjectIndex
 from training.gallery.models import GalleryObject
+from training.gallery.records import GalleryItem, LabelChoice, Outcome
 from training.gallery.source import (
     Cursor,
     GalleryEntry,
-    GalleryItem,
     GalleryLayout,
     GallerySource,
     LabelAndGuess,
-    LabelChoice,
     ids_from_keys,
 )
 from training.measurements.cell_size import cell_size
@@ -56,7 +54,7 @@ class ObjectSource(GallerySource):
 
     def choices(self) -> list[LabelChoice]:
         classes = sorted(self._classes.values(), key=lambda shape_class: (shape_class.provisional, shape_class.pk))
-        choices = [LabelChoice(shape_class.name, shape_class.key, shape_class.colour) for shape_class in classes]
+        choices = [LabelChoice(row.name, row.key, row.colour, row.pk, row.provisional) for row in classes]
         return [*choices, LabelChoice(REJECTED, "X")]
 
     def _label_name(self, class_id: int | None, tied: Any) -> str:
@@ -80,11 +78,12 @@ class ObjectSource(GallerySource):
     def entries(self, layout: GalleryLayout, after: Cursor, limit: int) -> list[GalleryEntry]:
         return self._index.entries(layout, after, limit)
 
-    def items(self, keys: Sequence[str]) -> list[GalleryItem]:
+    def _describe(self, keys: Sequence[str]) -> list[GalleryItem]:
         gallery_objects = self._model_objects_by_key(keys)
         shape_ids = ids_from_keys(keys, "shape")
         shape_ids += [row.shape_id for row in gallery_objects.values() if row.shape_id]
-        revisions = {f"shape-{row.shape_id}": row for row in self._drawn_objects.filter(shape__in=shape_ids)}
+        drawn = self._drawn_objects.filter(shape__in=shape_ids).select_related("shape_class", "editor")
+        revisions = {f"shape-{row.shape_id}": row for row in drawn}
         labels_by_shape = defaultdict(list)
         for label in Label.objects.filter(shape__in=shape_ids, current=True).select_related("author", "shape_class"):
             labels_by_shape[label.shape_id].append(label)
@@ -98,7 +97,8 @@ class ObjectSource(GallerySource):
             gallery_object = gallery_objects.get(key)
             revision = revisions.get(f"shape-{gallery_object.shape_id}" if gallery_object else key)
             row: Revision | GalleryObject | None = revision or gallery_object
-            if row is None or row.geometry is None:
+            is_deleted = revision is None and _names_its_shape(key, gallery_object)
+            if row is None or row.geometry is None or is_deleted:
                 continue
             slide = slides[row.slide_id]
             frame = CropSquare.around(slide, from_geojson(row.geometry).bounds, picture_sides[slide.pk])
@@ -109,7 +109,6 @@ class ObjectSource(GallerySource):
             if revision:
                 self._add_labels(item, revision, labels_by_shape[revision.shape_id])
             items.append(item)
-        record_exposure(self.user, (item.slide.pk for item in items if item.guess))
         return items
 
     def _model_objects_by_key(self, keys: Sequence[str]) -> dict[str, GalleryObject]:
@@ -120,6 +119,18 @@ class ObjectSource(GallerySource):
             by_key[f"sighting-{gallery_object.pk}"] = gallery_object
             if gallery_object.shape_id:
                 by_key[f"shape-{gallery_object.shape_id}"] = gallery_object
+        return by_key | self._findings_of_withdrawn_shapes(keys)
+
+    def _findings_of_withdrawn_shapes(self, keys: Sequence[str]) -> dict[str, GalleryObject]:
+        """A shape that went with its last label is a finding again, which an open page still knows by the old key."""
+        deleted = Revision.objects.shared().filter(shape__in=ids_from_keys(keys, "shape"), deleted=True)
+        by_key = {}
+        for revision in deleted.filter(shape__model_version__isnull=False, shape__gallery_object=None):
+            found = [row for row in self._model_objects.filter(slide=revision.slide_id) if row.geometry]
+            outlines = Objects(from_geojson(row.geometry) for row in found)
+            index = outlines.same_as(from_geojson(revision.geometry))
+            if index is not None:
+                by_key[f"shape-{revision.shape_id}"] = found[index]
         return by_key
 
     def _picture_side(self, slide: Slide) -> float | None:
@@ -127,28 +138,37 @@ class ObjectSource(GallerySource):
         return CELLS_ACROSS * cell_px if cell_px else None
 
     def _add_labels(self, item: GalleryItem, revision: Revision, labels: list[Label]) -> None:
-        """Until somebody labels a shape, its class counts as the answer of whoever drew it."""
         item.label = self._label_name(revision.shape_class_id, revision.tied)
-        item.add_labels([label for label in labels if label.answer], self.user)
-        if not labels and revision.editor_id == self.user.pk:
-            item.mine = item.label
+        if revision.shape_class and not item.label:
+            item.provisional = revision.shape_class.name
+        opinions = labels or [implied_opinion(revision)]
+        item.add_labels([label for label in opinions if label.answer], self.user)
 
-    def _label_item(self, key: str, answer: str, request_id: UUID | None) -> bool:
-        if request_id and Label.objects.filter(request_id=request_id).exists():
-            return True
+    def _label_item(self, key: str, answer: str, request_id: UUID | None, replaces: str | None) -> Outcome:
+        if is_repeated(request_id):
+            return Outcome.STORED
         classes_by_name = {shape_class.name: shape_class for shape_class in self._classes.values()}
         chosen = classes_by_name.get(answer)
-        gallery_object = self._model_objects.filter(pk__in=ids_from_keys([key], "sighting")).first()
+        gallery_object = self._model_objects_by_key([key]).get(key)
         shape = self._live_shape(key, gallery_object)
-        if shape is None and gallery_object and gallery_object.geometry and answer:
-            shape = self._store_as_shape(gallery_object, chosen)
         if shape is None:
-            return gallery_object is not None and not answer  # it has no label to withdraw, but it exists
+            if gallery_object is None or not gallery_object.geometry or _names_its_shape(key, gallery_object):
+                return Outcome.GONE
+            if not answer:
+                return Outcome.STORED  # a finding has no label to withdraw
+            if replaces:
+                return Outcome.SUPERSEDED  # she has withdrawn the label that she saw
+            shape = self._adopt_drawn_shape(gallery_object)
+            if shape is None:
+                shape = self._store_as_shape(gallery_object, chosen)
+                replaces = None  # the new shape already has her class
         if answer:
-            label_shape(shape=shape, shape_class=chosen, by=self.user, request_id=request_id)
+            is_stored = label_shape(
+                shape=shape, shape_class=chosen, by=self.user, request_id=request_id, replaces=replaces
+            )
         else:
-            self._withdraw_label(shape, request_id)
-        return True
+            is_stored = self._withdraw_label(shape, request_id, replaces)
+        return Outcome.STORED if is_stored else Outcome.SUPERSEDED
 
     def _live_shape(self, key: str, gallery_object: GalleryObject | None) -> Shape | None:
         if gallery_object is None:
@@ -160,48 +180,54 @@ class ObjectSource(GallerySource):
         revisions = list(self._drawn_objects.filter(shape__in=shape_ids))
         return revisions[0].shape if revisions else None
 
-    def _withdraw_label(self, shape: Shape, request_id: UUID | None) -> None:
+    def _withdraw_label(self, shape: Shape, request_id: UUID | None, replaces: str | None) -> bool:
         """A shape that only labels had made of a finding goes with the last of them, and is a finding again."""
         found = GalleryObject.objects.filter(shape=shape, geometry__isnull=False)
-        label_shape(
+        is_stored = label_shape(
             shape=shape,
             shape_class=None,
             by=self.user,
             withdrawn=True,
             request_id=request_id,
+            replaces=replaces,
             made_by_label=found.exists(),
         )
         if shape.revisions.filter(current=True, deleted=True).exists():
             found.update(shape=None)
+        return is_stored
 
     def _store_as_shape(self, gallery_object: GalleryObject, chosen: ShapeClass | None) -> Shape:
-        """Make a shape of a found object. If somebody has drawn it meanwhile, that shape is used instead."""
-        outline = from_geojson(gallery_object.geometry)
-        shape = self._drawn_meanwhile(gallery_object, outline)
-        if shape:
-            GalleryObject.objects.filter(shape=shape).delete()
-            GalleryObject.objects.filter(pk=gallery_object.pk).update(geometry=None)
-            invalidate_object_counts(gallery_object.slide)
-        else:
-            revision = save_shape(
-                slide=gallery_object.slide,
-                shape_id=uuid.uuid4(),
-                base_version=0,
-                geometry=gallery_object.geometry,
-                by=self.user,
-                kind=ShapeKind.OUTLINE if outline.area else ShapeKind.POINT,
-                class_id=chosen.pk if chosen else None,
-                origin=Origin.ACCEPTED if chosen and chosen.is_target else Origin.REJECTED,
-                model_version=gallery_object.version,
-            )
-            shape = revision.shape
-        GalleryObject.objects.filter(pk=gallery_object.pk).update(shape=shape)
-        return shape
+        revision = save_shape(
+            slide=gallery_object.slide,
+            shape_id=uuid.uuid4(),
+            base_version=0,
+            geometry=gallery_object.geometry,
+            by=self.user,
+            kind=ShapeKind.OUTLINE if from_geojson(gallery_object.geometry).area else ShapeKind.POINT,
+            class_id=chosen.pk if chosen else None,
+            origin=Origin.ACCEPTED if chosen and chosen.is_target else Origin.REJECTED,
+            model_version=gallery_object.version,
+        )
+        GalleryObject.objects.filter(pk=gallery_object.pk).update(shape=revision.shape)
+        return revision.shape
 
-    def _drawn_meanwhile(self, gallery_object: GalleryObject, outline: BaseGeometry) -> Shape | None:
+    def _adopt_drawn_shape(self, gallery_object: GalleryObject) -> Shape | None:
+        """If somebody has drawn the found object meanwhile, make that shape the gallery object's."""
         candidates = self._drawn_objects.filter(slide=gallery_object.slide_id)
         if gallery_object.current:
             candidates = candidates.filter(sequence__gt=gallery_object.edits, shape__gallery_object=None)
         revisions = list(candidates)
-        index = Objects(from_geojson(revision.geometry) for revision in revisions).same_as(outline)
-        return None if index is None else revisions[index].shape
+        outlines = Objects(from_geojson(revision.geometry) for revision in revisions)
+        index = outlines.same_as(from_geojson(gallery_object.geometry))
+        if index is None:
+            return None
+        shape = revisions[index].shape
+        GalleryObject.objects.filter(shape=shape).delete()
+        GalleryObject.objects.filter(pk=gallery_object.pk).update(shape=shape, geometry=None)
+        invalidate_object_counts(gallery_object.slide)
+        return shape
+
+
+def _names_its_shape(key: str, gallery_object: GalleryObject | None) -> bool:
+    """Such a key stands for the shape alone, and so for nothing once somebody has deleted that."""
+    return gallery_object is not None and key == f"shape-{gallery_object.shape_id}"

@@ -3,21 +3,20 @@
 import math
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.db import models, transaction
 
-from annotations.labels.models import Label
 from coverslip.accounts.models import User
 from coverslip.errors import CoverslipError
 from coverslip.projects.access import lock_project, visible
 from coverslip.projects.models import Project
-from coverslip.slides.crops import CropSquare
 from coverslip.slides.models import DISPUTED, Slide
 from coverslip.slides.prediction_exposure import record_exposure
+from training.gallery.records import GalleryItem, LabelChoice, LabelResult, Outcome
 
 
 class Show(models.TextChoices):
@@ -110,41 +109,6 @@ class GalleryLayout:
                 return True
 
 
-@dataclass(frozen=True)
-class LabelChoice:
-    """A label that can be given, with its key on the keyboard."""
-
-    name: str
-    key: str
-    colour: str = ""
-
-
-@dataclass
-class GalleryItem:
-    """All that the gallery shows of one object or image."""
-
-    key: str
-    slide: Slide
-    picture: str
-    link: str
-    label: str
-    guess: str = ""
-    sureness: float | None = None
-    frame: CropSquare | None = None
-    geometry: Any = None
-    mine: str = ""
-    others: list[str] = field(default_factory=list)
-
-    def add_labels(self, labels: Iterable[Label], user: User) -> None:
-        """Put the user's own answer in `mine`, and everybody else's in `others`."""
-        for label in labels:
-            answer = label.shape_class.name if label.shape_class else label.answer
-            if label.author_id == user.pk:
-                self.mine = answer
-            else:
-                self.others.append(f"{label.author or 'Imported'}: {answer}")
-
-
 class GallerySource(ABC):
     """Lists, describes and labels the gallery's items of one project, for one user."""
 
@@ -168,12 +132,18 @@ class GallerySource(ABC):
         """The next `limit` entries after the cursor, in order."""
 
     @abstractmethod
-    def items(self, keys: Sequence[str]) -> list[GalleryItem]:
+    def _describe(self, keys: Sequence[str]) -> list[GalleryItem]:
         """The items with these keys, as far as they still exist."""
 
     @abstractmethod
-    def _label_item(self, key: str, answer: str, request_id: UUID | None) -> bool:
-        """Store the user's label of one item. Returns False if the item is gone."""
+    def _label_item(self, key: str, answer: str, request_id: UUID | None, replaces: str | None) -> Outcome:
+        """Store the user's label of one item."""
+
+    def items(self, keys: Sequence[str]) -> list[GalleryItem]:
+        """The items with these keys, for showing them with the model's guesses."""
+        items = self._describe(keys)
+        record_exposure(self.user, (item.slide.pk for item in items if item.guess))
+        return items
 
     def part(self, show: str, order: str, after: str = "0", limit: int = PART_SIZE) -> dict[str, Any]:
         """Every group with its size, the keys of the next `limit` items, and the cursor at which to go on."""
@@ -194,21 +164,42 @@ class GallerySource(ABC):
         occurring = set[str]().union(*counts)
         return list(dict.fromkeys([*usual, DISPUTED, "", *sorted(occurring)]))
 
-    def label(self, *, keys: Sequence[str], answer: str, request_id: UUID | None = None) -> list[str]:
-        """Store the user's label of these items; an empty one withdraws it. Returns the keys of those that are gone."""
-        if answer:
-            names = [choice.name for choice in self.choices()]
-            if answer not in names:
-                raise CoverslipError(f"The label '{answer}' is not one of: {', '.join(names)}.")
-        gone = []
+    def label(
+        self,
+        *,
+        keys: Sequence[str],
+        answer: str,
+        class_id: int | None = None,
+        request_id: UUID | None = None,
+        replaces: Mapping[str, str] | None = None,
+    ) -> LabelResult:
+        """Store the user's label of these items; an empty one withdraws it.
+
+        `replaces` has, by key, the label of hers that she saw.
+        """
+        keys_by_outcome = defaultdict(list)
         with transaction.atomic():
             lock_project(self.project)
+            answer = self._checked_answer(answer, class_id)
             for index, key in enumerate(keys):
                 # Each label gets an id of its own, which sorts by time as the request's does.
                 label_request_id = UUID(int=request_id.int ^ index) if request_id else None
-                if not self._label_item(key, answer, label_request_id):
-                    gone.append(key)
-        return gone
+                seen = replaces.get(key) if replaces else None
+                outcome = self._label_item(key, answer, label_request_id, seen)
+                keys_by_outcome[outcome].append(key)
+        return LabelResult(keys_by_outcome[Outcome.GONE], keys_by_outcome[Outcome.SUPERSEDED], self._describe(keys))
+
+    def _checked_answer(self, answer: str, class_id: int | None) -> str:
+        """The answer's name today. A class goes by its id, as it may have been renamed while the label waited."""
+        choices = self.choices()
+        for choice in choices:
+            is_meant = choice.class_id == class_id if class_id else choice.name == answer
+            if is_meant:
+                return choice.name
+        if answer or class_id:
+            names = ", ".join(choice.name for choice in choices)
+            raise CoverslipError(f"The label '{answer}' is not one of: {names}.")
+        return ""
 
 
 def _describe_groups(

@@ -1,6 +1,7 @@
 """Endpoints for the worklist, the calls of cases, and the time that screening saves."""
 
 from dataclasses import asdict
+from functools import cached_property
 from typing import Any
 
 from drf_spectacular.utils import extend_schema, extend_schema_field
@@ -17,7 +18,7 @@ from training.predictions.models import Prediction
 from training.review.api import FrameSerializer
 from training.screening.saved_time import saved_time_of_promoted
 from training.screening.triage import screening_support
-from training.screening.worklist import top_suspects, worklist
+from training.screening.worklist import FindingCounts, top_suspects, worklist
 
 
 class CaseCallSerializer(serializers.Serializer):
@@ -77,11 +78,22 @@ class WorkSerializer(serializers.ModelSerializer):
     slide_name = serializers.CharField(source="slide.name")
     case = serializers.IntegerField(source="slide.case_id")
     likely_negative = serializers.BooleanField(help_text="Its whole case is set aside. All others need a look.")
+    counts = serializers.SerializerMethodField(help_text="Findings by class. Empty if the model scores whole slides.")
     spots = serializers.SerializerMethodField()
 
     class Meta:
         model = Prediction
         fields = ["slide", "slide_name", "case", "likely_negative", "call", "reason", "score", "counts", "spots"]
+
+    def get_counts(self, prediction: Prediction) -> dict[str, int]:
+        if prediction.version_id not in self._finding_counts:
+            self._finding_counts[prediction.version_id] = FindingCounts(prediction.version)
+        return self._finding_counts[prediction.version_id].of(prediction)
+
+    @cached_property
+    def _finding_counts(self) -> dict[int, FindingCounts]:
+        """By version id, so that the names are read once for all rows."""
+        return {}
 
     @extend_schema_field(SuspectSerializer(many=True))
     def get_spots(self, prediction: Prediction) -> Any:

@@ -14,7 +14,9 @@ from coverslip.slides.crops import CropSquare
 from coverslip.slides.models import DISPUTED, LABELLED_BLIND, Slide
 from training.methods.calls.rule import UNDETERMINED
 from training.methods.data import NEGATIVE, POSITIVE
+from training.predictions.class_names import current_names, renamed_counts
 from training.predictions.models import Finding, Prediction
+from training.versions.models import ModelVersion
 
 MAX_SUSPECTS = 10
 
@@ -65,3 +67,17 @@ def top_suspects(prediction: Prediction) -> list[Suspect]:
         frame = CropSquare.around(prediction.slide, (finding.x0, finding.y0, finding.x1, finding.y1))
         suspects.append(Suspect(frame, finding.score, finding.faint))
     return suspects
+
+
+class FindingCounts:
+    """A version's findings on a slide, by today's class names."""
+
+    def __init__(self, version: ModelVersion) -> None:
+        self._names = current_names(version)
+        self._untrained = version.untrained
+
+    def of(self, prediction: Prediction) -> dict[str, int]:
+        """Empty for mere suggestions, and where the whole slide is scored: its spots show where the model looked."""
+        if self._untrained or prediction.class_scores:
+            return {}
+        return renamed_counts(prediction.counts, self._names)

@@ -1,11 +1,11 @@
-/** The gallery's items, fetched as they come into view, and the user's labels that are not saved yet. */
-import { api } from "../shared/api";
-import type { GalleryItem, GalleryItems } from "../shared/apiTypes";
-import type { Outbox } from "../shared/outbox";
+/** What the server has told of the gallery's items. They are fetched as they come into view. */
+import type { GalleryItem, GalleryLabelResult } from "../shared/apiTypes";
+
+export type StoredLabels = GalleryLabelResult["items"][number];
 
 const BATCH_SIZE = 100;
 
-function inBatches(keys: string[]): string[][] {
+export function inBatches(keys: string[]): string[][] {
   const batches: string[][] = [];
   for (let start = 0; start < keys.length; start += BATCH_SIZE) batches.push(keys.slice(start, start + BATCH_SIZE));
   return batches;
@@ -14,24 +14,25 @@ function inBatches(keys: string[]): string[][] {
 export class ItemStore {
   onChange: () => void = () => {};
   private readonly known = new Map<string, GalleryItem>();
+  /** Apart from the items, because a label may be saved before its item has arrived. Null: the item is gone. */
+  private readonly labels = new Map<string, StoredLabels | null>();
   private readonly requests = new Map<string, Promise<void>>();
-  /** The user's answers since the page opened. They are newer than the server's `mine`. */
-  private readonly ownAnswers = new Map<string, string>();
 
-  constructor(
-    private readonly url: string,
-    private readonly outbox: Outbox,
-  ) {}
+  constructor(private readonly fetchItems: (keys: string[]) => Promise<GalleryItem[]>) {}
 
   get(key: string): GalleryItem | undefined {
     return this.known.get(key);
   }
 
-  mine(key: string): string {
-    return this.ownAnswers.get(key) ?? this.known.get(key)?.mine ?? "";
+  stored(key: string): StoredLabels {
+    return this.labels.get(key) ?? { key, label: "", provisional: "", mine: "", others: [] };
   }
 
-  /** Makes `load` fetch these items, or all items, again. */
+  isGone(key: string): boolean {
+    return this.labels.get(key) === null;
+  }
+
+  /** Makes `load` fetch these items, or all items, again. An answer that is still on its way no longer counts. */
   invalidate(keys: string[] = [...this.requests.keys()]): void {
     for (const key of keys) this.requests.delete(key);
   }
@@ -39,10 +40,12 @@ export class ItemStore {
   async load(keys: string[]): Promise<void> {
     const missing = keys.filter((key) => !this.requests.has(key));
     for (const batch of inBatches(missing)) {
-      const request: Promise<void> = api<GalleryItems>("POST", `${this.url}items/`, { keys: batch }).then(
-        ({ items }) => {
+      const request: Promise<void> = this.fetchItems(batch).then(
+        (items) => {
+          const awaited = batch.filter((key) => this.requests.get(key) === request);
+          this.setLabels(awaited, items);
           for (const item of items) {
-            if (this.requests.get(item.key) === request) this.known.set(item.key, item);
+            if (awaited.includes(item.key)) this.known.set(item.key, item);
           }
           this.onChange();
         },
@@ -56,18 +59,13 @@ export class ItemStore {
     await Promise.all(keys.map((key) => this.requests.get(key)));
   }
 
-  label(answers: Map<string, string>): void {
-    for (const answer of new Set(answers.values())) {
-      const keys = [...answers.keys()].filter((key) => answers.get(key) === answer);
-      for (const key of keys) this.ownAnswers.set(key, answer);
-      for (const batch of inBatches(keys)) this.outbox.add(null, `${this.url}labels/`, { keys: batch, answer });
-    }
-    this.onChange();
+  /** Takes the server's answer to a label. The items are fetched again, as a labelled test slide may show a guess. */
+  receiveSaved(keys: string[], labels: StoredLabels[]): void {
+    this.invalidate(keys);
+    this.setLabels(keys, labels);
   }
 
-  /** Forgets the user's answers that the server refused. */
-  forget(keys: string[]): void {
-    for (const key of keys) this.ownAnswers.delete(key);
-    this.onChange();
+  private setLabels(keys: string[], labels: StoredLabels[]): void {
+    for (const key of keys) this.labels.set(key, labels.find((stored) => stored.key === key) ?? null);
   }
 }

@@ -1,17 +1,21 @@
 /** The gallery: one key gives the marked object or image its label, and moves on. */
 
 import { api } from "../shared/api";
-import type { GalleryLabelResult, GalleryPage } from "../shared/apiTypes";
+import type { GalleryItems, GalleryPage } from "../shared/apiTypes";
 import { button, byId, counted, element, showNotice } from "../shared/dom";
 import { bindControls, enqueue } from "../shared/grid/controls";
 import { ThumbnailGrid } from "../shared/grid/thumbnailGrid";
 import { swatch } from "../shared/grid/tile";
 import type { Bindings } from "../shared/keys";
 import { refresh } from "../shared/refresh";
+import { showSavingStatus } from "../shared/savingStatus";
 import { readSetup } from "../shared/setup";
 import { labelOutbox } from "../shared/userOutboxes";
+import { type Choice, titleOf } from "./choices";
 import { ItemStore } from "./itemStore";
-import { type Choice, tileContentOf, titleOf } from "./tileContent";
+import { Labelling } from "./labelling";
+import { Parts, type Trail } from "./parts";
+import { tileContentOf } from "./tileContent";
 
 interface GallerySetup {
   projectId: number;
@@ -29,40 +33,37 @@ const show = byId<HTMLSelectElement>("show");
 const order = byId<HTMLSelectElement>("order");
 const jump = byId<HTMLSelectElement>("jump");
 const outbox = labelOutbox();
-const items = new ItemStore(url, outbox);
+const items = new ItemStore(async (keys) => (await api<GalleryItems>("POST", `${url}items/`, { keys })).items);
+const labelling = new Labelling(`${url}labels/`, choices, items, outbox);
+const parts = new Parts();
 const grid = new ThumbnailGrid((key) => {
   const item = items.get(key);
-  return item && tileContentOf(item, items.mine(key), choices);
+  return item && tileContentOf(item, labelling.state(key), choices);
 });
-/** For each answer, the user's earlier labels of the same items. */
-const undoable: Map<string, string>[] = [];
 let fetchTimer: ReturnType<typeof setTimeout> | undefined;
 let refreshTimer: ReturnType<typeof setTimeout> | undefined;
 let workedSinceRound = false;
-let page: GalleryPage = { groups: [], next: null };
-/** The cursors that have led to this page. The last is its own; the first page has none. */
-let pageCursors: string[] = [];
 
-/** Loads and shows the page at the last of the cursors. An `automatic` load never moves tiles under a working user. */
-async function load(cursors: string[] = [], automatic = false): Promise<void> {
+/** Loads and shows the part at the end of the trail. An `automatic` load never moves tiles under a working user. */
+async function load(trail: Trail | null = [], automatic = false): Promise<void> {
+  if (!trail) return;
   await outbox.flush();
   const query = new URLSearchParams({ show: show.value, order: order.value });
   history.replaceState(null, "", `?${query}`);
-  if (cursors.length) query.set("after", cursors.at(-1) ?? "");
+  if (trail.length) query.set("after", trail.at(-1) ?? "");
   const loaded = await api<GalleryPage>("GET", `${url}?${query}`);
   if (automatic && isAtWork()) {
     offerToRegroup();
     return;
   }
-  page = loaded;
-  pageCursors = cursors;
+  parts.enter(trail, loaded);
   items.invalidate();
-  undoable.length = 0;
+  labelling.forgetUndo();
   showPage();
 }
 
 function showPage(): void {
-  const { groups } = page;
+  const { groups } = parts;
   const unnamed = { unsure: "Least sure first", label: "No label" }[order.value] ?? "Not classified";
   const titled = groups.map(({ name, count, keys }) => ({
     keys,
@@ -79,17 +80,9 @@ function showPage(): void {
     const isForOpen = Boolean(text.dataset.show);
     text.hidden = isForOpen !== showsOpen;
   }
-  byId("earlier").hidden = !pageCursors.length;
-  byId("later").hidden = !page.next;
+  byId("earlier").hidden = !parts.previous;
+  byId("later").hidden = !parts.next;
   grid.show(titled.filter(({ keys }) => keys.length));
-}
-
-async function loadNextPage(): Promise<void> {
-  if (page.next) await load([...pageCursors, page.next]);
-}
-
-async function loadPreviousPage(): Promise<void> {
-  if (pageCursors.length) await load(pageCursors.slice(0, -1));
 }
 
 /** Labels the selected items. Without an answer, each item gets the model's guess, if it has one. */
@@ -97,27 +90,18 @@ function label(answer?: string): void {
   const keys = grid.answer();
   if (!keys.length) return;
   workedSinceRound = true;
-  enqueue(async () => {
-    await items.load(keys.filter((key) => !items.get(key))).catch(() => {}); // to know what an undo goes back to
-    const answers = new Map<string, string>();
-    const previous = new Map<string, string>();
-    for (const key of keys) {
-      const guess = items.get(key)?.guess ?? "";
-      if (answer === undefined && !guess) continue;
-      answers.set(key, answer ?? guess);
-      previous.set(key, items.mine(key));
-    }
-    grid.reopen(keys.filter((key) => !answers.get(key)));
-    if (answers.size) undoable.push(previous);
-    items.label(answers);
-  });
+  if (answer === undefined) {
+    const confirmed = new Set(labelling.confirm(keys));
+    grid.reopen(keys.filter((key) => !confirmed.has(key)));
+    return;
+  }
+  labelling.label(keys, answer);
+  if (!answer) grid.reopen(keys);
 }
 
 function undo(): void {
-  const before = undoable.pop();
-  if (!before) return;
-  const keys = [...before.keys()];
-  items.label(before);
+  const keys = labelling.undo();
+  if (!keys.length) return;
   grid.reopen(keys);
   grid.moveToKey(keys[0]);
 }
@@ -133,9 +117,13 @@ async function retrain(): Promise<void> {
 const isAtWork = () => workedSinceRound || grid.selected.size > 0;
 
 function offerToRegroup(): void {
+  refreshTiles();
+  byId("regroup").hidden = false;
+}
+
+function refreshTiles(): void {
   items.invalidate();
   grid.repaint();
-  byId("regroup").hidden = false;
 }
 
 /** The newest version, once it has predicted all slides. A round that is merely due changes nothing yet. */
@@ -152,29 +140,12 @@ function watchModel(seen?: string): void {
   setTimeout(() => watchModel(version), WATCH_MS);
 }
 
-function dropRefusedLabels(): void {
-  for (const [address, refusal] of outbox.refused) {
-    const [edit, ...later] = outbox.waitingFor(address);
-    items.forget((edit?.body.keys ?? []) as string[]);
-    showNotice("problem", `A label could not be saved. ${refusal.message}`);
-    outbox.discard(address, () => {
-      outbox.refused.delete(address);
-      for (const laterEdit of later) outbox.add(null, address, laterEdit.body);
-    });
-  }
-}
-
-function saveState(): { text: string; style: string } {
-  if (!outbox.edits.length) return { text: "Saved", style: "good" };
-  if (outbox.connection === "online") return { text: "Saving …", style: "" };
-  const problem = outbox.connection === "offline" ? "Offline" : "Signed out";
-  return { text: outbox.atRisk ? problem : `${problem}: your labels are kept on this computer`, style: "warn" };
-}
-
-function showSaving(): void {
-  dropRefusedLabels();
-  const { text, style } = saveState();
-  Object.assign(byId("save-state"), { textContent: text, className: `tag ${style}`, hidden: false });
+function showLabelling(): void {
+  showSavingStatus(byId("save-state"), labelling.status());
+  byId("unsaved").hidden = !labelling.problems.length;
+  byId("unsaved-text").textContent = labelling.problems.join(" ");
+  showNotice("remark", labelling.remark);
+  grid.repaint();
 }
 
 const choiceKeys: Bindings = {};
@@ -183,15 +154,22 @@ for (const choice of choices) {
 }
 bindControls(grid, undo, {
   ...choiceKeys,
+  // A label does not wait in the queue of requests, so neither may its undo.
+  U: undo,
+  "Ctrl+Z": undo,
   Y: () => label(),
   Backspace: () => label(""),
   G: () => enqueue(load),
-  N: () => enqueue(loadNextPage),
-  P: () => enqueue(loadPreviousPage),
+  N: () => enqueue(() => load(parts.next)),
+  P: () => enqueue(() => load(parts.previous)),
   ...(document.querySelector("[data-key=R]") ? { R: () => enqueue(retrain) } : {}),
 });
 document.getElementById("ask")?.addEventListener("click", () => byId<HTMLDialogElement>("asking").showModal());
 document.getElementById("ask-not")?.addEventListener("click", () => byId<HTMLDialogElement>("asking").close());
+byId("dismiss").onclick = () => labelling.dismissProblems();
+// The user may have labelled on another page meanwhile, and tiles that were asked for offline are still missing.
+document.addEventListener("visibilitychange", () => document.hidden || refreshTiles());
+addEventListener("online", refreshTiles);
 addEventListener("beforeunload", (event) => {
   if (outbox.atRisk) event.preventDefault();
 });
@@ -208,17 +186,14 @@ for (const control of [show, order]) {
   control.onchange = () => enqueue(load);
 }
 jump.onchange = () => {
-  const chosen = page.groups[Number(jump.value)];
-  const shown = page.groups.filter(({ keys }) => keys.length);
-  // The first group of a later page may have begun on an earlier one.
-  const mayBeginEarlier = pageCursors.length > 0 && chosen === shown[0];
-  if (chosen?.keys.length && !mayBeginEarlier) grid.goToGroup(shown.indexOf(chosen));
-  else if (chosen) enqueue(() => load([...pageCursors, chosen.start]));
+  const start = jump.value ? parts.startOf(Number(jump.value)) : null;
+  if (start && "place" in start) grid.goToGroup(start.place);
+  else if (start) enqueue(() => load(start.trail));
   jump.value = "";
   grid.focus();
 };
 grid.onChange = () => {
-  const total = page.groups.reduce((sum, { count }) => sum + count, 0);
+  const { total } = parts;
   const some = total > grid.keys.length ? `${grid.keys.length.toLocaleString("en")} of ` : "";
   byId("selected").textContent = grid.selected.size ? `${grid.selected.size} selected` : some + counted(total, noun);
 };
@@ -228,13 +203,8 @@ grid.onShown = (keys) => {
   fetchTimer = setTimeout(() => items.load(keys).catch(() => {}), FETCH_DELAY_MS);
 };
 items.onChange = () => grid.repaint();
-outbox.onChange = showSaving;
-outbox.onSaved = (edit, answer) => {
-  const { gone } = answer as GalleryLabelResult;
-  if (gone.length)
-    showNotice("problem", `${counted(gone.length, noun)} got no label, as somebody has removed them meanwhile.`);
-  items.invalidate(edit.body.keys as string[]);
-  items.forget(gone);
+labelling.onChange = showLabelling;
+labelling.onSaved = () => {
   clearTimeout(refreshTimer);
   refreshTimer = setTimeout(() => refresh().catch(() => {}), REFRESH_DELAY_MS); // for the count of corrections
 };

@@ -23,6 +23,7 @@ export class Outbox {
   connection: Connection = "online";
   onChange: () => void = () => {};
   onSaved: (edit: Edit, answer: unknown) => void = () => {};
+  onRefused: (edit: Edit, error: ApiError) => void = () => {};
   private readonly unstored = new Set<string>();
   private readonly store: UseStore;
   private sending: Promise<void> | null = null;
@@ -78,6 +79,12 @@ export class Outbox {
     void this.flush();
   }
 
+  /** Drops one refused edit, and lets the later ones of its URL go on. They keep their ids, which tell their age. */
+  skip(edit: Edit): void {
+    this.forget(edit);
+    this.refused.delete(edit.url);
+  }
+
   /** Resolves when all that can be sent now has been. */
   flush(): Promise<void> {
     this.sending ??= this.sendAll();
@@ -111,6 +118,7 @@ export class Outbox {
       if ([400, 404, 409, 413].includes(error.status)) {
         this.connection = "online";
         this.refused.set(edit.url, error);
+        this.onRefused(edit, error);
       } else {
         this.connection = [401, 403].includes(error.status) ? "signed-out" : "offline";
       }

@@ -9,75 +9,20 @@ from annotations.labels.answers import label_slide
 from annotations.labels.models import Label
 from annotations.shapes.editing import save_shape
 from annotations.shapes.geometry import to_geojson
-from annotations.shapes.models import Revision
 from coverslip.accounts.models import User
 from coverslip.slides.models import Embargo
 from studies.design.models import Study
 from studies.design.truth import known_truths
-from tests.support.films import add_film, film_project
+from tests.support.films import add_film
+from tests.support.galleries import BOX, Gallery, classes_on, sight
 from tests.support.helpers import add_slide, annotated_slide, at_once, class_id, draw, picture, train, work
 from training.gallery.models import GalleryObject
 from training.measurements.count_cache import refresh_outdated_counts
 from training.measurements.counts import Counts
 from training.measurements.models import SlideObjectCounts
 from training.methods.sameness import once_each
-from training.predictions.scheduling import delete_predictions, invalidate_object_counts
+from training.predictions.scheduling import delete_predictions
 from training.rounds.proposal import propose_round
-
-BOX = (100, 100, 130, 130)
-
-
-class Gallery:
-    def __init__(self, client, project):
-        self.client, self.url = client, f"/api/projects/{project.pk}/gallery/"
-
-    def groups(self, **query):
-        return {each["name"]: each["keys"] for each in self.client.get(self.url, query).json()["groups"]}
-
-    def part(self, **query):
-        return self.client.get(self.url, query).json()
-
-    def keys_by_parts(self, **query):
-        part = self.part(**query)
-        later = self.keys_by_parts(**query | {"after": part["next"]}) if part["next"] else []
-        return [key for each in part["groups"] for key in each["keys"]] + later
-
-    def item(self, key):
-        items = self.client.post(f"{self.url}items/", {"keys": [key]}, "application/json").json()["items"]
-        return items[0] if items else None
-
-    def label(self, keys, answer, **more):
-        keys = [keys] if isinstance(keys, str) else keys
-        return self.client.put(f"{self.url}labels/", {"keys": keys, "answer": answer, **more}, "application/json")
-
-
-@pytest.fixture
-def films(cast):
-    return film_project(cast)
-
-
-@pytest.fixture
-def field(films):
-    return add_film(films, 1, ())
-
-
-@pytest.fixture
-def people(films, cast, signed_in):
-    third = User.objects.create_user("third")
-    films.memberships.create(user=third, role="annotator")
-    return [Gallery(signed_in(each), films) for each in (cast.annotator, cast.admin, third)]
-
-
-def sight(slide, box=BOX, name="ring", sureness=0.8):
-    x0, y0, x1, y1 = box
-    geometry = {"type": "Polygon", "coordinates": [[[x0, y0], [x1, y0], [x1, y1], [x0, y1], [x0, y0]]]}
-    seen = {"version": 1, "edits": 0, "shape_class_id": class_id(slide.project, name), "sureness": sureness}
-    invalidate_object_counts(slide)
-    return f"sighting-{GalleryObject.objects.create(slide=slide, geometry=geometry, **seen).pk}"
-
-
-def classes_on(slide):
-    return [each.shape_class and each.shape_class.name for each in Revision.objects.live().filter(slide=slide)]
 
 
 def test_all_opinions_are_kept_and_training_leaves_a_tie_out(films, field, cast, people):
@@ -225,7 +170,7 @@ def test_test_fields_show_no_guess_and_others_slides_nothing(films, project, cas
     assert people[0].groups(show="all") == {"": [f"shape-{shape.pk}"]}
     assert people[0].item(f"shape-{shape.pk}")["guess"] == ""
     assert [people[0].item(key) for key in keys] == [None, None]
-    assert people[0].label(keys, "ring").json() == {"gone": keys}
+    assert people[0].label(keys, "ring").json() == {"gone": keys, "superseded": [], "items": []}
     assert Gallery(signed_in(cast.admin), project).label(f"slide-{hidden.pk}", "positive").json()["gone"]
     assert not held_out.exposures.exists()
     assert "not one of" in people[0].label(keys, "fungus").json()["detail"]

@@ -27,7 +27,6 @@ export function enqueue(work: () => unknown, failed: () => void = () => {}): voi
 /** A button with `data-key` does what that key does. */
 export function bindControls(grid: ThumbnailGrid, undo: () => unknown, pageKeys: Bindings): void {
   const bindings: Bindings = {
-    ...pageKeys,
     U: () => enqueue(undo),
     "Ctrl+Z": () => enqueue(undo),
     A: () => grid.selectInView(),
@@ -37,6 +36,7 @@ export function bindControls(grid: ThumbnailGrid, undo: () => unknown, pageKeys:
     D: () => grid.toggleOutlines(),
     "+": () => grid.zoom(1.25),
     "-": () => grid.zoom(0.8),
+    ...pageKeys,
   };
   addEventListener("keydown", (event) => {
     const target = event.target as Element;

@@ -12,6 +12,8 @@ export interface TileContent {
   frame: Frame | null;
   geometry: Geometry | null;
   caption: string;
+  /** Whether the caption is a warning. */
+  warns?: boolean;
   /** The user's answer or the consensus. A tag without text is hidden. */
   tag: { text: string; style?: string; colour?: string };
   /** Details for the tooltip and the line under the grid. */
@@ -47,6 +49,7 @@ export function fillTile(tile: HTMLElement, content: TileContent): void {
   const [, caption, , tag] = tile.children as unknown as HTMLElement[];
   if (!caption || !tag) return;
   caption.textContent = content.caption;
+  caption.classList.toggle("warn", Boolean(content.warns));
   tag.replaceChildren(swatch(content.tag.colour), content.tag.text);
   Object.assign(tag, { hidden: !content.tag.text, className: `tag ${content.tag.style ?? ""}` });
   tile.title = content.notes.join("\n");

@@ -181,7 +181,7 @@ def test_labelling_stages_retrains_only_the_stage_forest(films, cast, signed_in,
     first, client, url = quick(films), signed_in(cast.annotator), f"/api/projects/{films.pk}/gallery/"
     for sighting in slides[0].gallery_objects.all():
         body = {"keys": [f"sighting-{sighting.pk}"], "answer": true_name(slides[0], sighting.geometry)}
-        assert client.put(f"{url}labels/", body, "application/json").json() == {"gone": []}
+        assert client.put(f"{url}labels/", body, "application/json").json()["gone"] == []
     before = set(slides[1].gallery_objects.values_list("pk", flat=True))
     monkeypatch.setattr(trainer.StainPredictor, "probabilities", None)
     second = quick(films)
