@@ -1,35 +1,19 @@
 """Works out a vote table's answers and their order, and which answer each cell stands for."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
 from coverslip.errors import CoverslipError
 from coverslip.stats import spelling
+from coverslip.stats.layout import ANSWER, MISSING_VOTE, Layout
 from coverslip.stats.study import NOT_CLASSIFIABLE, Question, Scale
-from coverslip.stats.vote_tables import VoteTable
+from coverslip.stats.vote_table import VoteTable
 from coverslip.wording import listed
 
 MAX_ANSWERS = 200
 LONE_ANSWER_VOTES = 20
 """From this many votes to an answer on average, an answer with a single vote is worth a note."""
-
-
-@dataclass(frozen=True)
-class Layout:
-    """What the tables do not say themselves. Answers and readers may be spelt in any letter case."""
-
-    scale: str = "nominal"
-    order: Sequence[str] = ()
-    unordered: Sequence[str] = ()
-    positive: str | None = None
-    not_classifiable: Sequence[str] = ()
-    ratings: bool = False
-    groups: Mapping[str, str] = field(default_factory=dict)
-    """Reader to group."""
-    flagged: Sequence[str] = ()
-    threshold: float | None = None
 
 
 class AnswerScale:
@@ -47,18 +31,50 @@ class AnswerScale:
         self.unclassifiable_keys = spelling.UNCLASSIFIABLE.union(map(spelling.key, layout.not_classifiable)) - {""}
         self.answers: dict[str, str] = {}
         for name in (*layout.order, *layout.unordered):
-            if spelling.key(name) not in self.unclassifiable_keys:
+            if spelling.key(name) not in self.unclassifiable_keys or layout.meanings.get(name) == ANSWER:
                 self.answers[spelling.key(name)] = spelling.tidy(name)
         self.empty_keys = spelling.EMPTY - set(self.answers) - self.unclassifiable_keys
         self.allow_minus(table.answers.by_key)
+        self.stated_keys = set(self.answers)
+        """The answers that the user has named, so that they are not questioned."""
+        if layout.positive:
+            self.stated_keys.add(spelling.key(layout.positive))
+        self.aliases: dict[str, str] = {}
+        """The name of the answer that a key stands for."""
+        for cell, meaning in layout.meanings.items():
+            self._add_meaning(spelling.key(cell), meaning)
+
+    def _add_meaning(self, key: str, meaning: str) -> None:
+        meaning_key = spelling.key(meaning)
+        if key == NOT_CLASSIFIABLE and meaning_key == ANSWER:
+            return
+        self.empty_keys -= {key}
+        self.unclassifiable_keys -= {key}
+        if meaning_key in (MISSING_VOTE, ""):
+            self.empty_keys |= {key}
+        elif meaning_key in spelling.UNCLASSIFIABLE:
+            self.unclassifiable_keys |= {key}
+        elif meaning_key in (ANSWER, key):
+            self.stated_keys.add(key)
+        else:
+            self.aliases[key] = spelling.tidy(meaning)
+            self.stated_keys.add(meaning_key)
 
     @property
     def non_answer_keys(self) -> frozenset[str]:
         return self.empty_keys | self.unclassifiable_keys
 
+    def meaning(self, key: str) -> str:
+        """What a key stands for, as a value of `Layout.meanings`."""
+        if key in self.empty_keys:
+            return MISSING_VOTE
+        if key in self.unclassifiable_keys:
+            return NOT_CLASSIFIABLE
+        return self.aliases.get(key, ANSWER)
+
     def allow_minus(self, cells: Collection[str]) -> None:
         """Where "+" is among the cells, "-" is an answer and not a missing one."""
-        if "+" in cells:
+        if "+" in cells and "-" not in self.layout.meanings:
             self.empty_keys -= {"-"}
 
     def is_empty(self, cell: str) -> bool:
@@ -66,16 +82,20 @@ class AnswerScale:
 
     def parse(self, cell: str, location: str) -> str:
         """The answer that a cell stands for, once `infer_question` has run. An unknown one is named by `location`."""
-        key = spelling.key(cell)
-        if key in self.unclassifiable_keys:
-            return NOT_CLASSIFIABLE
-        answer = self.answers.get(key) or self.answers.get(_find_synonym(key, self.answers, self.layout.positive))
+        answer = self.find(cell)
         if answer is None:
             raise CoverslipError(
                 f"{location}: '{cell}' is unknown. The answers are: {listed(self.answers.values(), 12)}. "
                 "If there are others, name them all (--order)."
             )
         return answer
+
+    def find(self, cell: str) -> str | None:
+        """Like `parse`, but None for an unknown answer."""
+        key = spelling.key(self.aliases.get(spelling.key(cell), cell))
+        if key in self.unclassifiable_keys:
+            return NOT_CLASSIFIABLE
+        return self.answers.get(key) or self.answers.get(_find_synonym(key, self.answers, self.layout.positive))
 
     def infer_question(self, truth_cells: Collection[str]) -> Question:
         """Settle the answers, from the layout or else from the votes and the truth."""
@@ -121,7 +141,13 @@ class AnswerScale:
 
     def _only_answers(self, names: dict[str, str]) -> dict[str, str]:
         non_answers = self.non_answer_keys
-        return {key: name for key, name in names.items() if key not in non_answers}
+        answers = {}
+        for key, name in names.items():
+            if key in self.aliases:
+                answers.setdefault(spelling.key(self.aliases[key]), self.aliases[key])
+            else:
+                answers[key] = name
+        return {key: name for key, name in answers.items() if key not in non_answers}
 
     def _infer_answers(self, truths: dict[str, str]) -> dict[str, str]:
         """The answers of a table for which nobody has listed them."""
@@ -129,12 +155,12 @@ class AnswerScale:
         given = self._only_answers(dict(zip(cells.by_key, cells.names, strict=True)))
         if len(given) > MAX_ANSWERS:
             raise CoverslipError(f"{self.table.name} has {len(given):,} different answers; the limit is {MAX_ANSWERS}.")
-        self._check_spelling(given)
+        self._note_lone_answers(given)
         if _are_yes_or_no(given):
             given = _merge_yes_no_spellings(given)
         if len(given) < 2:
             return self._add_missing_answer(given, truths)
-        if self.layout.scale == "nominal" and _are_yes_or_no(truths) and spelling.guess_positive(truths):
+        if not self._is_ordinal and _are_yes_or_no(truths) and spelling.guess_positive(truths):
             in_truth = {key: name for key, name in given.items() if key in truths}
             if len(in_truth) == 2 and not _are_numbers(given):
                 return in_truth  # any other answer is then refused as unknown
@@ -152,17 +178,10 @@ class AnswerScale:
                 answers[key] = name
         return answers
 
-    def _check_spelling(self, given: dict[str, str]) -> None:
-        """Refuse a likely typo, which would pass for one more answer, and note answers that were given once."""
+    def _note_lone_answers(self, given: dict[str, str]) -> None:
         codes = self.table.answers.by_key
         totals = np.bincount(self.table.columns().answer)
-        counts = {key: int(totals[codes[key]]) for key in given if key not in self.answers}
-        if typo := spelling.find_typo(counts):
-            typed, meant = typo
-            raise CoverslipError(
-                f"{self._first_location(typed)}: '{given[typed]}' is unknown, and looks like a misspelling of "
-                f"'{given.get(meant, meant)}'. Correct it or, if it is meant, name all answers (--order)."
-            )
+        counts = {key: int(totals[codes[key]]) for key in given if key not in self.stated_keys}
         if len(counts) <= 2 or totals.sum() < LONE_ANSWER_VOTES * len(counts):
             return
         for key, count in counts.items():
@@ -186,7 +205,8 @@ class AnswerScale:
         return sorted(keys, key=spelling.natural_sort_key)
 
     def _first_location(self, key: str) -> str:
-        return self.table.first_location(self.table.answers.by_key[key])
+        code = self.table.answers.by_key.get(key)
+        return self.table.name if code is None else self.table.first_location(code)
 
 
 def _are_yes_or_no(keys: Collection[str]) -> bool:

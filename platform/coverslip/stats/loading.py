@@ -1,31 +1,44 @@
 """Loads a study from tables of votes, truth and scores, made anywhere."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from coverslip.errors import CoverslipError
 from coverslip.stats import spelling
-from coverslip.stats.answer_scale import AnswerScale, Layout
-from coverslip.stats.study import BINARY, EXPERT, NOT_CLASSIFIABLE, Model, Question, Reader, Study, Vote
-from coverslip.stats.vote_tables import (
-    CaseRow,
-    VoteTable,
-    read_by_case,
-    read_votes,
-    refuse_duplicates,
-    refuse_strange_columns,
-)
-from coverslip.wording import counted, listed
+from coverslip.stats.answer_checks import found_answers
+from coverslip.stats.answer_scale import AnswerScale
+from coverslip.stats.case_tables import CaseFacts
+from coverslip.stats.column_roles import assign_roles, parse_roles
+from coverslip.stats.layout import ANSWER, READER, Layout
+from coverslip.stats.study import EXPERT, Question, Reader, Study, Vote
+from coverslip.stats.study_key import FIRST_OPINION, StudyKey, read_key
+from coverslip.stats.table_contents import TableContents
+from coverslip.stats.vote_reader import read_votes
+from coverslip.stats.vote_table import VoteTable, refuse_duplicates
+from coverslip.wording import listed
 
-__all__ = ["Layout", "load_study"]
+__all__ = ["Layout", "StudyLoader", "Tables", "load_study"]
 
-MAX_MODELS = 30
 MAX_GROUPS = 20
-DEFAULT_THRESHOLD = 0.5
+MAX_VOTES = 5_000_000
+ADJUDICATOR = "adjudicator"
+KEY_WITHOUT_DESIGN = (
+    "This key does not hold its study's design, so the defaults apply. To get the study's own report, download the key "
+    "again, or give the study's choices as options."
+)
+
+
+@dataclass(frozen=True)
+class Tables:
+    """`assisted` and `adjudications` are tables of votes too."""
+
+    votes: Path
+    truth: Path | None = None
+    scores: Path | None = None
+    assisted: Path | None = None
+    adjudications: Path | None = None
 
 
 def load_study(
@@ -34,67 +47,81 @@ def load_study(
     truth: Path | None = None,
     scores: Path | None = None,
     layout: Layout | None = None,
-    limit: int = 5_000_000,
+    limit: int = MAX_VOTES,
 ) -> tuple[Study, list[str]]:
     """The study, and notes on what was assumed or passed over."""
-    loader = _StudyLoader(read_votes(votes, limit), layout or Layout())
-    study = loader.load(truth, scores)
-    return study, loader.notes
+    loader = StudyLoader(Tables(votes, truth, scores), layout or Layout(), limit)
+    return loader.study(), loader.notes
 
 
-class _Cell(NamedTuple):
-    location: str
-    text: str
+class StudyLoader:
+    """Making one reads the votes, and `contents` then says what they hold. `study` refuses while a doubt is open."""
 
-
-@dataclass
-class _ModelRows:
-    """What a score table says about one model, by case."""
-
-    name: str
-    lines: dict[str, int] = field(default_factory=dict)
-    scores: dict[str, float] = field(default_factory=dict)
-    answers: dict[str, str] = field(default_factory=dict)
-
-
-class _StudyLoader:
-    def __init__(self, table: VoteTable, layout: Layout) -> None:
-        self.table = table
-        self.layout = layout
+    def __init__(self, tables: Tables, layout: Layout, limit: int = MAX_VOTES) -> None:
+        self.tables = tables
+        self.limit = limit
         self.notes: list[str] = []
-        self.scale = AnswerScale(table, layout, self.notes)
+        roles = parse_roles(layout.roles)
+        whole_table = read_votes(tables.votes, limit, roles)
+        self.key = self._find_key()
+        self.design = self.key.design if self.key else None
+        self._keeps_question = not (layout.scale or layout.order or layout.unordered or layout.positive)
+        self.layout = _with_design(layout, self.design.question) if self.design else layout
+        if self.key:  # Coverslip wrote the votes, so whoever is in them is a reader
+            roles = dict.fromkeys(whole_table.readers.by_key, READER) | roles
+        self.table, columns = assign_roles(AnswerScale(whole_table, self.layout, self.notes), roles)
+        self.scale = AnswerScale(self.table, self.layout, self.notes)
+        self.contents = TableContents(self.table.name, columns, found_answers(self.scale))
 
-    def load(self, truth_path: Path | None, scores_path: Path | None) -> Study:
-        table = self.table
-        self._refuse_spreadsheet_errors()
-        if table.wide and not self.layout.order:
-            refuse_strange_columns(table, self.scale.non_answer_keys)
-        truth_cells = self._truth_cells(truth_path)
+    def _find_key(self) -> StudyKey | None:
+        for path in dict.fromkeys([self.tables.scores, self.tables.truth]):
+            if path and (key := read_key(path)):
+                return key
+        return None
+
+    def study(self) -> Study:
+        self._refuse_open_questions()
+        for case in self.key.cases if self.key else ():
+            self.table.cases[case]  # looking it up adds it: the study's report counts cases that nobody read
+        facts = CaseFacts(self.scale, from_key=self.key is not None)
+        truth_cells = facts.truth_cells(self.tables.truth)
         question = self.scale.infer_question([cell.text for cell in truth_cells.values()])
-        unassisted, assisted = self._votes_by_arm()
-        return Study(
-            title=Path(table.name).stem,
+        if self.design and self._keeps_question and not self.layout.ratings:
+            question = self.design.question
+        unassisted, assisted = self._votes_by_arm(self.table)
+        study = replace(
+            self.design or Study(question=question, votes=(), title=Path(self.table.name).stem),
             question=question,
             votes=unassisted,
-            assisted=assisted,
-            truth=self._parse_truth(truth_cells, question),
-            cases=self._cases_with_votes(unassisted + assisted),
+            assisted=assisted + self._further_votes(self.tables.assisted),
+            truth=facts.parse_truth(truth_cells, question),
+            cases=self._cases(unassisted + assisted, facts),
             readers=self._readers(),
-            patients={table.cases.names[case]: patient for case, patient in table.patients.items()},
-            models=self._read_models(scores_path, question) if scores_path else (),
+            patients=facts.patients,
+            models=facts.models(self.tables.scores, question),
         )
+        study = self._with_adjudications(study)
+        return self._as_in_key(study) if self.key else study
 
-    def _refuse_spreadsheet_errors(self) -> None:
-        codes = self.table.answers.by_key
-        if faults := spelling.FAULTS & codes.keys():
-            fault = min(faults)
-            location = self.table.first_location(codes[fault])
-            raise CoverslipError(f"{location}: {fault.upper()} is a spreadsheet's error, and no answer.")
-
-    def _votes_by_arm(self) -> tuple[list[Vote], list[Vote]]:
-        """The unassisted and the assisted votes."""
+    def _refuse_open_questions(self) -> None:
         table = self.table
-        answers = self._parse_answers()
+        known = {spelling.key(column.name) for column in self.contents.columns}
+        for name in self.layout.roles:
+            if spelling.key(name) not in known:
+                names = listed([column.name for column in self.contents.columns], 12)
+                raise CoverslipError(f"{table.name} has no column or reader '{name}'. It has: {names}.")
+        if faults := (spelling.FAULTS & table.answers.by_key.keys()) - self.scale.non_answer_keys:
+            fault = min(faults)
+            location = table.first_location(table.answers.by_key[fault])
+            raise CoverslipError(f"{location}: {fault.upper()} is a spreadsheet's error, and no answer.")
+        if question := self.contents.question():
+            raise CoverslipError(question)
+        if not table.rows:
+            raise CoverslipError(f"Nobody in {table.name} is left as a reader.")
+
+    def _votes_by_arm(self, table: VoteTable) -> tuple[list[Vote], list[Vote]]:
+        """The unassisted and the assisted votes."""
+        answers = self._parse_answers(table)
         columns = table.columns()
         kept = np.array([bool(answer) for answer in answers])[columns.answer]
         if not kept.any():
@@ -113,157 +140,102 @@ class _StudyLoader:
 
         return votes_in(0), votes_in(1)
 
-    def _parse_answers(self) -> list[str]:
+    def _parse_answers(self, table: VoteTable) -> list[str]:
         """The answer for each code of the table's answers, and empty text for a missing vote."""
         answers = []
-        for key, code in self.table.answers.by_key.items():
+        for key, code in table.answers.by_key.items():
+            name = table.answers.names[code]
             if key in self.scale.empty_keys:
                 answers.append("")
             else:
-                answers.append(self.scale.parse(self.table.answers.names[code], self.table.first_location(code)))
+                answers.append(self.scale.find(name) or self.scale.parse(name, table.first_location(code)))
         return answers
 
-    def _cases_with_votes(self, votes: list[Vote]) -> list[str]:
-        """The other cases get a note."""
-        cases = self.table.cases.names
-        voted = {vote.case for vote in votes}
-        self._note_cases_without_votes(self.table.name, [case for case in cases if case not in voted])
-        return [case for case in cases if case in voted]
+    def _further_votes(self, path: Path | None) -> list[Vote]:
+        """The votes of a second table, with cases and readers spelt as in the first."""
+        if path is None:
+            return []
+        table = read_votes(path, self.limit, {})
+        for names, first_names in ((table.cases, self.table.cases), (table.readers, self.table.readers)):
+            for key in names.by_key.keys() & first_names.by_key.keys():
+                names.names[names.by_key[key]] = first_names.names[first_names.by_key[key]]
+        if unknown := table.cases.by_key.keys() - self.table.cases.by_key.keys():
+            raise CoverslipError(f"{path.name} has cases that {self.table.name} lacks: {listed(sorted(unknown))}.")
+        unassisted, assisted = self._votes_by_arm(table)
+        return unassisted + assisted
 
-    def _note_cases_without_votes(self, file_name: str, cases: list[str]) -> None:
-        if cases:
-            self.notes.append(f"{file_name}: {counted(len(cases), 'case')} without votes: {listed(cases)}.")
+    def _cases(self, votes: list[Vote], facts: CaseFacts) -> list[str]:
+        """Those of the key in its order, or else those with votes. The others get a note."""
+        names = self.table.cases.names
+        if self.key:
+            return [names[self.table.cases[case]] for case in self.key.cases]
+        voted = {vote.case for vote in votes}
+        facts.note_cases_without_votes(self.table.name, [case for case in names if case not in voted])
+        return [case for case in names if case in voted]
 
     def _readers(self) -> list[Reader]:
-        """The experts first, then by group and name."""
-        groups = self._reader_groups()
-        flagged = set(map(self._reader_code, self.layout.flagged))
-        readers = []
-        for code, name in enumerate(self.table.readers.names):
-            flag = "supplied training labels" if code in flagged else ""
-            readers.append(Reader(name, groups.get(code, EXPERT), flag))
-        if all(reader.group != EXPERT for reader in readers):
-            raise CoverslipError(f"No reader is in the group '{EXPERT}', which forms the consensus. Name its readers.")
-        readers.sort(key=lambda reader: (reader.group != EXPERT, reader.group, spelling.natural_sort_key(reader.name)))
-        return readers
-
-    def _reader_groups(self) -> dict[int, str]:
-        """The group by reader's code. The layout overrides the table."""
-        stated = dict(self.table.groups)
-        for name, group in self.layout.groups.items():
-            stated[self._reader_code(name)] = group
-        groups = {code: spelling.key(group).replace("experts", EXPERT) for code, group in stated.items()}
-        if len(set(groups.values())) > MAX_GROUPS:
+        """In the order of the key's design, or else the experts first, and then by group and name."""
+        readers = {spelling.key(reader.name): reader for reader in (self.design.readers if self.design else ())}
+        for column in self.contents.columns:
+            if column.role != READER:
+                readers.pop(spelling.key(column.name), None)
+        groups = self.table.groups | {self._reader_name(name): group for name, group in self.layout.groups.items()}
+        flagged = set(map(self._reader_name, self.layout.flagged))
+        for key, name in zip(self.table.readers.by_key, self.table.readers.names, strict=True):
+            reader = readers.get(key, Reader(name))
+            group = spelling.key(groups.get(name, reader.group)).replace("experts", EXPERT)
+            flag = "supplied training labels" if name in flagged else reader.flag
+            readers[key] = replace(reader, name=name, group=group, flag=flag)
+        found = list(readers.values())
+        if len({reader.group for reader in found}) > MAX_GROUPS:
             raise CoverslipError(f"{self.table.name} has more than the limit of {MAX_GROUPS} groups of readers.")
-        return groups
+        if all(reader.group != EXPERT for reader in found):
+            raise CoverslipError(f"No reader is in the group '{EXPERT}', which forms the consensus. Name its readers.")
+        if not self.design:
+            found.sort(key=lambda reader: (reader.group != EXPERT, reader.group, spelling.natural_sort_key(reader.name)))
+        return found
 
-    def _reader_code(self, name: str) -> int:
+    def _reader_name(self, name: str) -> str:
         readers = self.table.readers
         code = readers.by_key.get(spelling.key(name))
         if code is None:
             raise CoverslipError(f"{self.table.name} has no reader '{name}'. It has: {listed(readers.names, 12)}.")
-        return code
+        return readers.names[code]
 
-    def _match_cases(self, path: Path, rows: Iterator[CaseRow]) -> Iterator[tuple[int, CaseRow]]:
-        """The rows about cases of the vote table, each with its case's code. The other rows get a note."""
-        unknown_cases: dict[str, None] = {}
-        any_matched = False
-        for row in rows:
-            code = self.table.cases.by_key.get(spelling.key(row.case))
-            if code is None:
-                unknown_cases[row.case] = None
-            else:
-                any_matched = True
-                yield code, row
-        if not any_matched:
-            known = listed(self.table.cases.names, 3)
-            raise CoverslipError(f"{path.name} names none of the cases in {self.table.name}, which are {known}.")
-        self._note_cases_without_votes(path.name, list(unknown_cases))
+    def _with_adjudications(self, study: Study) -> Study:
+        """They come from the key, from a table of their own, or from a reader in the group `ADJUDICATOR`."""
+        adjudications = {}
+        for case, (location, cell) in self.key.adjudications.items() if self.key else ():
+            adjudications[self.table.cases.names[self.table.cases[case]]] = self.scale.parse(cell, location)
+        votes = self._further_votes(self.tables.adjudications)
+        names = {reader.name for reader in study.readers if reader.group == ADJUDICATOR}
+        if names:
+            votes += [vote for vote in study.votes if vote.reader in names]
+            readers = [reader for reader in study.readers if reader.name not in names]
+            study = replace(study, readers=readers, votes=[vote for vote in study.votes if vote.reader not in names])
+        names |= {vote.reader for vote in votes}
+        if len(names) > 1:
+            raise CoverslipError(f"A study has one adjudicator, not {listed(sorted(names))}.")
+        adjudications |= {vote.case: vote.answer for vote in votes}
+        return replace(study, adjudications=adjudications, adjudicator=min(names, default=study.adjudicator))
 
-    def _truth_cells(self, path: Path | None) -> dict[str, _Cell]:
-        """The filled cells of the truth by case: from its own table, or else from the vote table."""
-        cells = self._read_truth_table(path) if path else self._truth_in_vote_table()
-        self.scale.allow_minus([cell.text for cell in cells.values()])
-        filled = {case: cell for case, cell in cells.items() if not self.scale.is_empty(cell.text)}
-        if path and not filled:
-            raise CoverslipError(f"{path.name} has nothing in its column 'truth'.")
-        return filled
-
-    def _truth_in_vote_table(self) -> dict[str, _Cell]:
-        cells = {}
-        for code, (line, text) in self.table.truth.items():
-            cells[self.table.cases.names[code]] = _Cell(f"{self.table.name}, line {line}", text)
-        return cells
-
-    def _read_truth_table(self, path: Path) -> dict[str, _Cell]:
-        """Its patients are added to those of the vote table."""
-        cells: dict[str, _Cell] = {}
-        for code, row in self._match_cases(path, read_by_case(path, needs=("truth",), optional=("patient",))):
-            case = self.table.cases.names[code]
-            if case in cells:
-                raise CoverslipError(f"{row.location}: a duplicate: case {row.case} is also in {cells[case].location}.")
-            cells[case] = _Cell(row.location, row.cells["truth"])
-            patient = spelling.key(row.cells["patient"])
-            if patient not in spelling.EMPTY:
-                self.table.patients.setdefault(code, patient)
-        return cells
-
-    def _parse_truth(self, cells: dict[str, _Cell], question: Question) -> dict[str, str]:
-        truth = {}
-        for case, cell in cells.items():
-            answer = _parse_rating_truth(cell) if question.rating else self.scale.parse(cell.text, cell.location)
-            if answer != NOT_CLASSIFIABLE:
-                truth[case] = answer
-        return truth
-
-    def _read_models(self, path: Path, question: Question) -> list[Model]:
-        models: dict[str, _ModelRows] = {}
-        for code, row in self._match_cases(path, read_by_case(path, needs=("score", "answer"), optional=("model",))):
-            name = spelling.tidy(row.cells["model"]) or "model"
-            model = models.setdefault(spelling.key(name), _ModelRows(name))
-            if len(models) > MAX_MODELS:
-                raise CoverslipError(f"{row.location}: more than the limit of {MAX_MODELS} models.")
-            case = self.table.cases.names[code]
-            first_line = model.lines.setdefault(case, row.line)
-            if first_line != row.line:
-                problem = f"a duplicate: {name} already has case {case} in line {first_line}"
-                raise CoverslipError(f"{row.location}: {problem}.")
-            score = _parse_score(row)
-            if score is not None:
-                model.scores[case] = score
-            if not self.scale.is_empty(row.cells["answer"]):
-                model.answers[case] = self.scale.parse(row.cells["answer"], row.location)
-        return [self._add_threshold(Model(rows.name, rows.answers, rows.scores), question) for rows in models.values()]
-
-    def _add_threshold(self, model: Model, question: Question) -> Model:
-        """Give a model that has only scores its threshold."""
-        if model.answers or question.rating or len(question.answers) < 2:
-            return model
-        if question.positive is None:
-            names = listed(question.answers, 12)
-            raise CoverslipError(f"Say which answer a high score stands for (--positive): one of {names}.")
-        if self.layout.threshold is not None:
-            return replace(model, threshold=self.layout.threshold)
-        if len(question.answers) == 2 and all(0 <= score <= 1 for score in model.scores.values()):
-            self.notes.append(
-                f"{model.name} calls scores from {DEFAULT_THRESHOLD} up positive. You can change that (--threshold)."
-            )
-            return replace(model, threshold=DEFAULT_THRESHOLD)
-        self.notes.append(f"{model.name} has scores but no answers, so it gets a ROC curve and no verdict.")
-        return model
+    def _as_in_key(self, study: Study) -> Study:
+        if any(reader.name == FIRST_OPINION for reader in study.readers):
+            study = replace(study, truth={})  # the labels vote, so they are not also the truth
+        if self.design is None:
+            self.notes.append(KEY_WITHOUT_DESIGN)
+            return study
+        choosers = {model.name for model in self.design.models if model.chose_cases}
+        return replace(study, models=[replace(model, chose_cases=model.name in choosers) for model in study.models])
 
 
-def _parse_rating_truth(cell: _Cell) -> str:
-    key = spelling.key(cell.text)
-    if key not in spelling.YES_OR_NO:
-        raise CoverslipError(f"{cell.location}: the truth of a rating is positive or negative, not '{cell.text}'.")
-    negative, positive = BINARY
-    return positive if key in spelling.YES else negative
-
-
-def _parse_score(row: CaseRow) -> float | None:
-    cell = row.cells["score"]
-    score = spelling.number_in_cell(cell)
-    if score is None and spelling.key(cell) not in spelling.EMPTY:
-        raise CoverslipError(f"{row.location}: the score '{cell}' is not a number.")
-    return score
+def _with_design(layout: Layout, question: Question) -> Layout:
+    """What the user states goes before the study's own question."""
+    return replace(
+        layout,
+        scale=layout.scale or question.scale,
+        order=layout.order or question.answers,
+        unordered=layout.unordered or list(question.unordered),
+        positive=layout.positive or question.positive,
+        meanings=dict.fromkeys(question.answers, ANSWER) | dict(layout.meanings),
+    )

@@ -50,17 +50,18 @@ def natural_sort_key(name: str) -> list[tuple[int, int, str]]:
     return parts
 
 
-def find_typo(counts: Mapping[str, int]) -> tuple[str, str] | None:
-    """Among keys and how often each was given, one that looks like a typo, and the one that was meant."""
+def find_typos(counts: Mapping[str, int]) -> dict[str, str]:
+    """Among keys and how often each was given, those that look like typos, each with the one that was meant."""
     known = YES_OR_NO | UNCLASSIFIABLE
+    typos: dict[str, str] = {}
     for typed, typed_count in counts.items():
         if typed in known:
             continue
         common = [answer for answer in counts if answer in known or counts[answer] >= TYPO_RARITY * typed_count]
         for meant in [*common, *sorted(UNCLASSIFIABLE)]:
             if _is_typo(typed, meant):
-                return typed, meant
-    return None
+                typos.setdefault(typed, meant)
+    return typos
 
 
 def _is_typo(typed: str, meant: str) -> bool:
