@@ -17,7 +17,6 @@ from training.versions.models import ModelVersion
 
 ANSWERED = models.Count("votes", filter=models.Q(votes__current=True))
 
-FIRST_OPINION = "First opinion"  # the name under which the project's labels vote
 LINK_DAYS = 30
 
 

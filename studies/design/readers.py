@@ -6,7 +6,8 @@ from coverslip.accounts.models import User
 from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
 from studies.design.drafts import lock_draft
-from studies.design.models import FIRST_OPINION, Group, Reader, Study
+from coverslip.stats.study import FIRST_OPINION
+from studies.design.models import Group, Reader, Study
 
 
 @transaction.atomic

@@ -26,6 +26,7 @@ from studies.design.stages import second_arm_warning
 from studies.design.truth import answer_meanings
 from studies.reports.report import Report
 from studies.reports.study_data import study_results, unblind
+from studies.reports.views import analyses_page
 from training.splits.summary import summarise_reservation
 
 FORM_CHOICES = {
@@ -44,9 +45,8 @@ def studies(request: HttpRequest, pk: int) -> HttpResponse:
     rows = project.studies.annotate(case_count=Count("items", filter=Q(items__teaching=False))).order_by("-id")
     page = paginate(request, rows.select_related("version").prefetch_related("readers"))
     reservation = summarise_reservation(project, request_user(request))
-    return render_project_page(
-        request, project, "design/studies.html", "studies", page=page, designs=DESIGNS, reservation=reservation
-    )
+    context = {"page": page, "analyses": analyses_page(request, project), "reservation": reservation}
+    return render_project_page(request, project, "design/studies.html", "studies", designs=DESIGNS, **context)
 
 
 @require_safe

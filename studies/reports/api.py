@@ -3,7 +3,7 @@
 import io
 from collections.abc import Callable
 from functools import partial
-from typing import TextIO
+from typing import Any, TextIO
 
 from django.http import Http404, HttpResponse
 from django.utils.http import content_disposition_header
@@ -15,16 +15,16 @@ from rest_framework.response import Response
 
 from coverslip.audit.events import record_event
 from coverslip.jobs.api import JobSerializer
-from coverslip.jobs.files import saved_uploads
 from coverslip.projects.models import Project
 from coverslip.web.api import Endpoint
 from studies.design.models import Arm, Study
 from studies.design.serializers import VotesQuerySerializer
+from studies.reports.analysis_options import TABLES
 from studies.reports.csv_export import write_cases, write_history, write_votes
 from studies.reports.report import Report
-from studies.reports.serializers import VoteTableSerializer
+from studies.reports.serializers import VoteTableRevisionSerializer, VoteTableSerializer
 from studies.reports.study_data import study_results, unblind
-from studies.reports.vote_table_analysis import AnalysisOptions, start_analysis
+from studies.reports.vote_table_uploads import delete_analysis, fetch_analysis, revise_analysis, start_analysis
 
 CSV = {(200, "text/csv"): bytes}
 
@@ -75,7 +75,7 @@ class FigureFile(ClosedStudyEndpoint):
 class VotesFile(ClosedStudyEndpoint):
     @extend_schema(parameters=[VotesQuerySerializer], responses=CSV)
     def get(self, request: Request, pk: int) -> HttpResponse:
-        """The final votes of one arm."""
+        """The final votes of one arm. Those of the first arm have the second arm's beside them."""
         study = self.closed_study(pk)
         arm = self.query(VotesQuerySerializer)["arm"]
         name = "votes" if arm == Arm.UNAIDED else f"votes-{arm}"
@@ -92,7 +92,7 @@ class VoteHistoryFile(ClosedStudyEndpoint):
 class CaseKeyFile(ClosedStudyEndpoint):
     @extend_schema(responses=CSV)
     def get(self, request: Request, pk: int) -> HttpResponse:
-        """Each case's slide, truth and model answer."""
+        """Each case's slide, truth, model answer and adjudication, and the study's design."""
         return self.download_csv(self.closed_study(pk), "cases", write_cases)
 
 
@@ -101,9 +101,28 @@ class VoteTables(Endpoint):
     def post(self, request: Request, pk: int) -> Response:
         """The job's download holds the report, its figures as SVG, and all results as JSON."""
         project = self.fetch(Project, pk, admin=True)
-        options = self.body(VoteTableSerializer)
-        files = {name: options[name] for name in ("votes", "truth", "scores") if name in options}
-        with saved_uploads(files.values()) as paths:
-            options.update(zip(files, paths, strict=True))
-            job = start_analysis(project=project, analysis=AnalysisOptions(**options), by=self.user)
+        job = start_analysis(project=project, by=self.user, **_split_body(self.body(VoteTableSerializer)))
         return Response(JobSerializer(job).data, 202)
+
+
+class OneVoteTable(Endpoint):
+    @extend_schema(request={"multipart/form-data": VoteTableRevisionSerializer}, responses={202: JobSerializer})
+    def post(self, request: Request, pk: int) -> Response:
+        """Run the job of an analysis again that has failed or waits for confirmation. New votes are only read."""
+        job = fetch_analysis(self.user, pk)
+        body = self.body(VoteTableRevisionSerializer)
+        left_out = body.pop("left_out")
+        revise_analysis(job=job, left_out=left_out, by=self.user, **_split_body(body))
+        return Response(JobSerializer(job).data, 202)
+
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, pk: int) -> Response:
+        """Delete the job of an analysis, with its tables and its report."""
+        delete_analysis(job=fetch_analysis(self.user, pk), by=self.user)
+        return Response(status=204)
+
+
+def _split_body(body: dict[str, Any]) -> dict[str, Any]:
+    files = {name: body.pop(name) for name in TABLES if name in body}
+    confirm = body.pop("confirm")
+    return {"files": files, "confirm": confirm, "choices": body}

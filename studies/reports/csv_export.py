@@ -4,20 +4,38 @@ from collections.abc import Iterator
 from typing import Any, TextIO
 from uuid import UUID
 
+from coverslip.stats import study as stats
+from coverslip.stats.study_key import encode_design
 from coverslip.tables.writer import write_table
 from studies.design.models import Arm, Group, Item, Study
 from studies.reading.models import Reading, Vote
 from studies.reading.pictures import object_centre
-from studies.reports.study_data import final_votes, patient_labels, study_cases, to_stats_study
+from studies.reports.study_data import final_votes, study_cases, to_stats_study
 
 
 def write_votes(file: TextIO, study: Study, arm: str) -> None:
-    """The final votes of one arm, in the layout that `coverslip agreement` reads."""
+    """The final votes of one arm, as `coverslip agreement` reads them. The first has the second's beside its own."""
     data = to_stats_study(study)
     votes = data.votes if arm == Arm.UNAIDED else final_votes(study, arm)
     groups = {reader.name: reader.group for reader in data.readers}
-    rows = ([*vote, data.patients[vote.case], groups.get(vote.reader, Group.ADJUDICATOR)] for vote in votes)
-    write_table(file, ["case", "reader", "answer", "seconds", "patient", "group"], rows)
+    header = ["case", "reader", "answer", "seconds", "patient", "group"]
+    assisted = {}
+    if arm == Arm.UNAIDED and data.assisted:
+        header += ["assisted_answer", "assisted_seconds"]
+        assisted = {(vote.case, vote.reader): vote for vote in data.assisted}
+    first = {(vote.case, vote.reader): vote for vote in votes}
+    rows = []
+    for case, reader in first | assisted:
+        row = [case, reader, *_answer_and_seconds(first.get((case, reader)))]
+        row += [data.patients[case], groups.get(reader, Group.ADJUDICATOR)]
+        if assisted:
+            row += _answer_and_seconds(assisted.get((case, reader)))
+        rows.append(row)
+    write_table(file, header, rows)
+
+
+def _answer_and_seconds(vote: stats.Vote | None) -> list[Any]:
+    return [vote.answer, vote.seconds] if vote else ["", ""]
 
 
 def write_history(file: TextIO, study: Study) -> None:
@@ -53,11 +71,15 @@ def _case_places(study: Study) -> dict[tuple[UUID, int], int]:
 
 
 def write_cases(file: TextIO, study: Study) -> None:
-    """The key from the report's case numbers to slides. It also serves as `--truth` and `--scores`."""
-    cases = study_cases(study)
-    patients = patient_labels(cases)
+    """The key from the report's case numbers to slides. As `--truth` and `--scores` it gives the study's report."""
+    data = to_stats_study(study)
     header = ["case", "patient", "slide", "x", "y", "lab", "truth", "model", "model_answer", "score", "seen_by_model"]
-    write_table(file, header, (_case_row(item, patients[str(item)], study.model) for item in cases))
+    rows: list[list[Any]] = []
+    for item in study_cases(study):
+        case = str(item)
+        design = "" if rows else encode_design(data)
+        rows.append([*_case_row(item, data.patients[case], study.model), data.adjudications.get(case, ""), design])
+    write_table(file, [*header, "adjudication", "design"], rows)
 
 
 def _case_row(item: Item, patient: str, model: str) -> list[Any]:

@@ -7,7 +7,8 @@ from django.utils import timezone
 from django.utils.dateformat import format as format_date
 
 from coverslip.wording import counted
-from studies.design.models import FIRST_OPINION, Arm, Item, Reference, Study, Unit
+from coverslip.stats.study import FIRST_OPINION
+from studies.design.models import Arm, Item, Reference, Study, Unit
 from studies.reading.models import Reading
 
 UNITS = {

@@ -1,13 +1,23 @@
-from typing import get_args
+from typing import Any, get_args
 
 from rest_framework import serializers
 
 from coverslip.stats import study as stats
 from coverslip.web.api import FiniteFloatField
+from studies.reports.analysis_options import TABLES
 
 
 def _optional_text() -> serializers.CharField:
     return serializers.CharField(required=False, allow_blank=True, max_length=5000)
+
+
+class PairsField(serializers.ListField):
+    """`NAME=VALUE,...` as one text or as several, such as one from each menu of a form."""
+
+    child = serializers.CharField(allow_blank=True, max_length=5000)
+
+    def to_internal_value(self, data: Any) -> Any:
+        return ",".join(super().to_internal_value(data))
 
 
 class VoteTableSerializer(serializers.Serializer):
@@ -16,6 +26,13 @@ class VoteTableSerializer(serializers.Serializer):
     votes = serializers.FileField()
     truth = serializers.FileField(required=False)
     scores = serializers.FileField(required=False)
+    assisted = serializers.FileField(required=False)
+    adjudications = serializers.FileField(required=False)
+    confirm = serializers.BooleanField(
+        default=False, help_text="Only read the votes. The job's result then has their `contents`, and no report."
+    )
+    roles = PairsField(required=False)
+    meanings = PairsField(required=False)
     scale = serializers.ChoiceField(["nominal", "ordinal"], required=False)
     order = _optional_text()
     unordered = _optional_text()
@@ -32,3 +49,10 @@ class VoteTableSerializer(serializers.Serializer):
     margin = FiniteFloatField(required=False, min_value=0, max_value=0.99)
     prevalence = FiniteFloatField(required=False, min_value=0, max_value=1)
     balanced = serializers.BooleanField(required=False)
+
+
+class VoteTableRevisionSerializer(VoteTableSerializer):
+    """All options again, and the tables that are to be added or replaced."""
+
+    votes = serializers.FileField(required=False)
+    left_out = serializers.ListField(child=serializers.ChoiceField(TABLES[1:]), default=list)

@@ -12,7 +12,8 @@ from coverslip.slides.prediction_exposure import record_exposure
 from coverslip.stats import study as stats
 from coverslip.stats.analysis import Results, analyse
 from coverslip.stats.consensus import find_consensus
-from studies.design.models import FIRST_OPINION, Arm, Group, Item, Reference, Stage, Study, Unit
+from coverslip.stats.study import FIRST_OPINION
+from studies.design.models import Arm, Group, Item, Reference, Stage, Study, Unit
 from studies.reading.models import Vote
 from studies.reports.protocol import describe_protocol
 

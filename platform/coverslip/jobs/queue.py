@@ -1,7 +1,7 @@
 """Submitting, cancelling and retrying jobs, and waking the workers that may take them."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from functools import partial
 from typing import Any
@@ -194,6 +194,15 @@ def retry(*, job: Job, by: User | None) -> None:
     record_event(by, "retried job", job)
     for queue in queues:
         transaction.on_commit(partial(wake, queue))
+
+
+def resubmit(job: Job, arguments: Mapping[str, Any]) -> None:
+    """Queue a job that has ended again, with other arguments and without its result."""
+    ended = Job.objects.filter(pk=job.pk).exclude(state__in=ACTIVE_STATES)
+    ended.update(arguments=arguments, result={})
+    _requeue(ended)
+    job.refresh_from_db()
+    wake_for(job)
 
 
 def _requeue(ended: QuerySet[Job]) -> int:

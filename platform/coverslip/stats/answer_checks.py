@@ -15,7 +15,7 @@ NO_DECISION = frozenset(
     not available|not applicable|not assessed|not assessable|not evaluable|unevaluable|unreadable|undefined|unknown|
     unsure|not sure|uncertain|unclear|undecided|undetermined|indeterminate|inconclusive|equivocal|maybe|don't know|
     don’t know|dont know|do not know|idk|cannot tell|can't tell|cannot say|cannot determine|cannot be determined|
-    abstain|k.a|unklar|unsicher|unbekannt|fraglich|fehlt|nicht beurteilbar
+    --|---|abstain|k.a|unklar|unsicher|unbekannt|fraglich|fehlt|nicht beurteilbar
     """.replace("\n    ", "").split("|")
 )
 GRADES_ABOVE_NONE = frozenset({"mild", "moderate", "severe", "marked", "few", "many", "low", "high", "weak", "strong"})
@@ -24,7 +24,7 @@ MISSING_CODES = frozenset({"9", "88", "98", "99", "999", "9999", "-9", "-99", "-
 
 def is_no_decision(key: str) -> bool:
     """Whether a cell, on its own, reads as if the reader had not decided."""
-    return key in NO_DECISION or not key.strip("?.-_/* ")
+    return key in NO_DECISION or not key.strip("?._/ ")
 
 
 def found_answers(scale: AnswerScale) -> list[FoundAnswer]:
@@ -63,7 +63,7 @@ def _is_minority(keys: Collection[str], counts: Mapping[str, int]) -> bool:
 def _words_among_numbers(counts: Mapping[str, int]) -> list[str]:
     """Grades such as 2a and 3+ are no words."""
     words = [key for key in counts if not any(map(str.isdigit, key))]
-    numbers = counts.keys() - set(words)
+    numbers = {key for key in counts if spelling.number_in_cell(key) is not None}
     if numbers <= spelling.YES_OR_NO:
         words = [word for word in words if word not in spelling.YES_OR_NO]
     return words if len(numbers) > 1 and _is_minority(words, counts) else []

@@ -182,7 +182,7 @@ class AnswerScale:
         codes = self.table.answers.by_key
         totals = np.bincount(self.table.columns().answer)
         counts = {key: int(totals[codes[key]]) for key in given if key not in self.stated_keys}
-        if len(counts) <= 2 or totals.sum() < LONE_ANSWER_VOTES * len(counts):
+        if len(given) <= 2 or totals.sum() < LONE_ANSWER_VOTES * len(given):
             return
         for key, count in counts.items():
             if count == 1:

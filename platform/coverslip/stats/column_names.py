@@ -31,6 +31,7 @@ NOT_A_PERSON_IF_ALONE = frozenset(
 )
 TITLES_OF_PEOPLE = frozenset({"dr", "prof"})
 WORD = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*")
+SERIAL = re.compile(r"\d+|(?<![^\W_])[a-z]\Z")
 
 
 def role_by_title(title: str) -> str | None:
@@ -49,3 +50,12 @@ def unlike_readers(names: Collection[str]) -> list[str]:
         if words & telling and not words & TITLES_OF_PEOPLE:
             found.append(name)
     return found
+
+
+def odd_name(names: Collection[str]) -> str | None:
+    """The one name that breaks the others' pattern, as "Panel" does beside "Reader 1" and "Reader 2"."""
+    patterns = {name: SERIAL.sub("#", name.casefold()) for name in names}
+    ranked = Counter(patterns.values()).most_common()
+    if len(ranked) != 2 or not ranked[0][1] > ranked[1][1] == 1:
+        return None
+    return next(name for name, pattern in patterns.items() if pattern == ranked[1][0])

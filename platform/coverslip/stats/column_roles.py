@@ -65,7 +65,7 @@ def _add_doubts(scale: AnswerScale, columns: list[Column], suspects: np.ndarray)
     doubts = {}
     for name in column_names.unlike_readers(names):
         if suspects[names[name]]:
-            doubts[names[name]] = "is not named like a person"
+            doubts[names[name]] = "has a name that suggests something else"
     for _ in range(MAX_ROUNDS):
         in_panel[list(doubts)] = False
         found = _doubts_by_value(scale, in_panel, suspects & in_panel)
@@ -88,7 +88,9 @@ def _doubts_by_value(scale: AnswerScale, in_panel: np.ndarray, suspects: np.ndar
         votes = table.columns(counted)
     if foreign := find_foreign(table, votes, suspects, scale.stated_keys | scale.aliases.keys()):
         return foreign
-    derived = find_derived(votes, answer_values(table), suspects)
+    codes = {table.readers.names[code]: code for code in np.flatnonzero(in_panel).tolist()}
+    oddly_named = codes.get(column_names.odd_name(codes) or "")
+    derived = find_derived(votes, answer_values(table), suspects, oddly_named)
     if derived and derived.is_convincing:
         return {derived.reader: derived.description}
     if derived:

@@ -22,7 +22,8 @@ MAX_TRAILING_COLUMNS = 3
 MIN_COVERAGE = 0.9
 EVIDENCE_IF_LAST = 3.0
 """People add such columns on the right. Elsewhere the bar is higher, and rises with the number of readers."""
-EVIDENCE_FOR_A_NOTE = 1.0
+LEAST_EVIDENCE = 1.0
+"""Enough for a note, and for a question about a name that is unlike all others."""
 EVIDENCE_PER_SLIP = 15
 """A consensus that was typed by hand may have slips."""
 
@@ -82,7 +83,7 @@ RULES_FOR_NUMBERS: dict[str, Rule] = {
 }
 
 
-def find_derived(votes: VoteColumns, values: Array, suspects: Array) -> Derivation | None:
+def find_derived(votes: VoteColumns, values: Array, suspects: Array, oddly_named: int | None) -> Derivation | None:
     """The likeliest one. `values` are the answers as numbers or NaN, and `suspects` masks who may be doubted."""
     sample = _sample(votes, values)
     if sample is None:
@@ -93,10 +94,11 @@ def find_derived(votes: VoteColumns, values: Array, suspects: Array) -> Derivati
         last = voters[-1 - trailing]
         candidates = suspects & (np.arange(len(suspects)) == last) if trailing else suspects
         for reader, description, evidence in _derivations(sample.up_to(last), candidates):
-            needed = EVIDENCE_IF_LAST if reader == voters[-1] else EVIDENCE_IF_LAST + math.log(2 * len(voters))
-            if evidence >= needed:
+            for_note = LEAST_EVIDENCE if reader == voters[-1] else EVIDENCE_IF_LAST
+            for_question = EVIDENCE_IF_LAST + (0 if reader == voters[-1] else math.log(2 * len(voters)))
+            if evidence >= (LEAST_EVIDENCE if reader == oddly_named else for_question):
                 return Derivation(reader, description, True)
-            if not trailing and not unconvincing and reader == last and evidence >= EVIDENCE_FOR_A_NOTE:
+            if evidence >= for_note and not unconvincing:
                 unconvincing = Derivation(reader, description, False)
     return unconvincing
 
@@ -152,7 +154,7 @@ def _derivations(sample: _Sample, candidates: Array) -> Iterator[tuple[int, str,
     for name, follows in rules.items():
         misses = np.bincount(readers, ~follows(others)[row_of_vote], len(candidates))
         for reader in covering[misses[covering] * EVIDENCE_PER_SLIP <= totals[covering]].tolist():
-            evidence = totals[reader] * _rate_of_others(misses, totals, reader)
+            evidence = round(totals[reader] * _rate_of_others(misses, totals, reader), 6)
             if name == MAJORITY:
                 evidence += _skipped_ties(sample, reader, is_tied, panel_sizes)
             if misses[reader] * EVIDENCE_PER_SLIP <= evidence:

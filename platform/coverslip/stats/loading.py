@@ -12,8 +12,8 @@ from coverslip.stats.answer_scale import AnswerScale
 from coverslip.stats.case_tables import CaseFacts
 from coverslip.stats.column_roles import assign_roles, parse_roles
 from coverslip.stats.layout import ANSWER, READER, Layout
-from coverslip.stats.study import EXPERT, Question, Reader, Study, Vote
-from coverslip.stats.study_key import FIRST_OPINION, StudyKey, read_key
+from coverslip.stats.study import EXPERT, FIRST_OPINION, Question, Reader, Study, Vote
+from coverslip.stats.study_key import StudyKey, read_key
 from coverslip.stats.table_contents import TableContents
 from coverslip.stats.vote_reader import read_votes
 from coverslip.stats.vote_table import VoteTable, refuse_duplicates
@@ -220,7 +220,8 @@ class StudyLoader:
         return replace(study, adjudications=adjudications, adjudicator=min(names, default=study.adjudicator))
 
     def _as_in_key(self, study: Study) -> Study:
-        if any(reader.name == FIRST_OPINION for reader in study.readers):
+        labels_vote = any(reader.name == FIRST_OPINION for reader in study.readers)
+        if labels_vote and self.tables.truth and read_key(self.tables.truth):
             study = replace(study, truth={})  # the labels vote, so they are not also the truth
         if self.design is None:
             self.notes.append(KEY_WITHOUT_DESIGN)

@@ -17,6 +17,7 @@ from typing import Literal, NamedTuple
 
 NOT_CLASSIFIABLE = "not classifiable"
 EXPERT = "expert"
+FIRST_OPINION = "First opinion"  # the name under which a project's own labels vote
 BINARY = ("negative", "positive")
 
 Scale = Literal["binary", "nominal", "ordinal"]

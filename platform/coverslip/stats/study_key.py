@@ -11,8 +11,6 @@ from coverslip.stats.study import Study
 from coverslip.tables.cells import as_typed
 from coverslip.tables.reader import open_table
 
-FIRST_OPINION = "First opinion"
-"""The name under which a project's own labels vote."""
 MARK = "seen_by_model"
 """The column by which a key is known."""
 

@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeVar
 
 from django.conf import settings
 from django.db import DEFAULT_DB_ALIAS
+from django.db.models import Q
 from tqdm import tqdm
 
 from annotations.import_export.models import AnnotationImport, ImportState
@@ -82,7 +83,8 @@ def _upload_folders(database: str) -> Iterator[StoredFolder]:
     """Unfinished uploads, and the uploaded files that a job or a pending import has yet to read."""
     for upload in Upload.objects.using(database).all():
         yield StoredFolder("work", upload.pk, upload.path, f"The upload of {upload}")
-    jobs = Job.objects.using(database).filter(state__in=[*ACTIVE_STATES, JobState.FAILED, JobState.CANCELLED])
+    awaits_confirmation = Q(arguments__confirm=True)
+    jobs = Job.objects.using(database).filter(~Q(state=JobState.DONE) | awaits_confirmation)
     imports = AnnotationImport.objects.using(database).filter(state=ImportState.PENDING)
     rows = [*jobs.values_list("title", "state", "arguments"), *imports.values_list("title", "job__state", "paths")]
     folder_name = re.compile(re.escape(uploads_prefix_in_json(str(settings.HOME))) + "([0-9a-f]{32})")

@@ -8,7 +8,7 @@ import click
 from coverslip.errors import CoverslipError
 from coverslip.stats.study import ConsensusMethod, Endpoint, Reference
 from coverslip_site.cli.base import Result, command
-from studies.reports.vote_table_analysis import AnalysisOptions, build_report, write_figures, write_text
+from studies.reports.analysis_options import AnalysisOptions
 
 
 def _choice(*choices: str) -> click.Choice[str]:
@@ -21,6 +21,12 @@ def _choice(*choices: str) -> click.Choice[str]:
 @click.option("--order", default="", help="All answers, lowest first: a,b,c. Any other is then an error.")
 @click.option("--truth", type=click.Path(), help="A table of case, truth.")
 @click.option("--scores", type=click.Path(), help="A table of case, model, score and optionally answer.")
+@click.option("--assisted", type=click.Path(), help="A table of the second arm's votes.")
+@click.option("--adjudications", type=click.Path(), help="A table of the adjudicator's votes.")
+@click.option("--roles", multiple=True, help="NAME=ROLE,...: a column is a reader, truth, model, patient, or to ignore.")
+@click.option(
+    "--meanings", multiple=True, help="TEXT=MEANING,...: missing, not classifiable, answer, or the answer meant."
+)
 @click.option("--report", type=click.Path(dir_okay=False, path_type=Path), help="Write the report as one HTML file.")
 @click.option("--figures", type=click.Path(file_okay=False, path_type=Path), help="A folder for the figures as SVG.")
 @click.option("--title", default="", help="Of the report.")
@@ -33,29 +39,34 @@ def _choice(*choices: str) -> click.Choice[str]:
 @click.option("--consensus", type=_choice(*get_args(ConsensusMethod)), help="[default: majority; for grades, median]")
 @click.option("--reference", type=_choice(*get_args(Reference)), help="[default: the truth, if there is one]")
 @click.option("--threshold", type=float, help="The lowest positive score.  [default: 0.5, for scores from 0 to 1]")
-@click.option("--endpoint", type=_choice(*get_args(Endpoint)), default="both", show_default=True)
-@click.option("--margin", type=float, default=0.05, show_default=True, help="For non-inferiority, as a share.")
+@click.option("--endpoint", type=_choice(*get_args(Endpoint)), help="[default: both]")
+@click.option("--margin", type=float, help="For non-inferiority, as a share.  [default: 0.05]")
 @click.option("--prevalence", type=float, help="The share of positives in practice, for PPV, NPV and saved time.")
 @click.option("--balanced", is_flag=True, help="Cases were picked by their label, so PPV and NPV need --prevalence.")
-def agreement(report: Path | None, figures: Path | None, **options: Any) -> Result:
+def agreement(
+    report: Path | None, figures: Path | None, roles: tuple[str, ...], meanings: tuple[str, ...], **options: Any
+) -> Result:
     """Agreement, consensus and accuracy from a CSV or xlsx table of votes.
 
     VOTES has the columns case, reader and answer, or case and a column for each reader. A column patient is optional.
     """
-    analysis = AnalysisOptions(**options)
+    # SciPy would add a third of a second to the start of every command.
+    from studies.reports.vote_table_analysis import build_report, write_text
+
+    analysis = AnalysisOptions(roles=",".join(roles), meanings=",".join(meanings), **options)
     if report:
         _refuse_to_overwrite_input(report, analysis)
-    built_report, notes = build_report(analysis)
+    built_report = build_report(analysis)
     if report:
         write_text(report, built_report.document())
     if figures:
-        write_figures(built_report, figures)
+        built_report.write_figures(figures)
     if click.get_current_context().params["as_json"]:
-        return {**built_report.results.as_json(), "summary": built_report.headline, "notes": notes}
-    return {"summary": built_report.text(), "notes": notes}
+        return {**built_report.as_json(), "summary": built_report.headline, "notes": built_report.notes}
+    return {"summary": built_report.text(), "notes": built_report.notes}
 
 
 def _refuse_to_overwrite_input(report: Path, analysis: AnalysisOptions) -> None:
-    for table in (analysis.votes, analysis.truth, analysis.scores):
-        if table and Path(table).resolve() == report.resolve():
+    for table in analysis.paths().values():
+        if table.resolve() == report.resolve():
             raise CoverslipError(f"The report would replace the table {report.name}. Give it another name.")

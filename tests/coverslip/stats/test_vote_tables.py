@@ -5,7 +5,7 @@ import openpyxl
 import pytest
 
 from coverslip.errors import CoverslipError
-from coverslip.stats.answer_scale import Layout
+from coverslip.stats.layout import Layout
 from coverslip.stats.loading import load_study
 from coverslip.stats.study import NOT_CLASSIFIABLE
 
@@ -98,7 +98,7 @@ def test_votes_read_the_same_however_they_were_saved(load, content):
         ({"votes": "case,reader,answer\n"}, "no votes"),
         ({"votes": "case,a,A\n1,2,2\n"}, "two columns named 'a'"),
         ({"votes": "case,a,,b\n1,2,2,2\n"}, "line 2: a column without a reader's name"),
-        ({"votes": "case,a,b,lab\n1,1,1,North\n2,2,2,North\n3,1,2,North\n"}, "'lab' shares no answer"),
+        ({"votes": "case,a,b,lab\n1,1,1,North\n2,2,2,North\n3,1,2,North\n"}, "is 'lab' a reader"),
         ({"votes": "case,reader,answer,patient\n1,a,2,p\n1,b,2,q\n"}, "line 3: case 1 has two patients"),
         ({"votes": "case,a,b\n1,mild,severe\n2,none,mild\n", "scale": "ordinal"}, "line 2: 'mild' is no number"),
         ({"votes": workbook(LONG, LONG)}, "could both be meant"),
@@ -139,7 +139,8 @@ def test_a_wrong_table_is_refused_with_its_line_and_cause(load, files, message):
 def test_a_rare_answer_that_is_merely_like_another_counts_with_a_note(load, pair):
     common, rare = pair.split(",")
     study = load(
-        "case,a,b\n" + "".join(f"{at},{common},{common}\n" for at in range(40)) + f"x,other,other\ny,other,{rare}\n"
+        "case,a,b\n" + "".join(f"{at},{common},{common}\n" for at in range(40)) + f"x,other,other\ny,other,{rare}\n",
+        meanings={"other": "answer"},
     )
     assert {*study.question.answers} == {common, rare, "other"}
     assert load.notes == [f"votes.csv, line 43: '{rare}' was given only once, and counts as an answer."]

@@ -19,6 +19,7 @@ from tests.coverslip.stats.building import BINARY, by_case, study_of, votes_of
 from tests.coverslip_site.routes.roles import MARKUP
 from tests.support.helpers import work
 from tests.support.simulated_studies import Population
+from tests.support.vote_tables import panel, table_text
 
 VOTES = "case,a,b,c\n" + "".join(f"{n},{n % 2},{n % 2},{int(n % 2 or n < 4)}\n" for n in range(12))
 TRUTH = "case,truth\n" + "".join(f"{n},{n % 2}\n" for n in range(12))
@@ -196,6 +197,12 @@ def test_the_command_prints_the_fields_that_scripts_rely_on(run, tmp_path):
     assert found["consensus"] == {str(n): str(n % 2) for n in range(12)}
     assert [reader["against"]["truth"]["specificity"]["hits"] for reader in found["readers"]] == [6, 6, 4]
     assert [(model["name"], model["auc"]["estimate"]) for model in found["models"]] == [("net", 1)]
+    assert [(column["name"], column["role"]) for column in found["table"]["columns"]] == [
+        *((name, "reader") for name in "abc"),
+        ("case", "case"),
+    ]
+    assert [(answer["name"], answer["votes"]) for answer in found["table"]["answers"]] == [("0", 16), ("1", 20)]
+    assert "Taken as 3 readers: a, b, c." in (tmp_path / "out" / "r.html").read_text()
     assert found["summary"] in (tmp_path / "out" / "r.html").read_text()
     assert (tmp_path / "out" / "roc.svg").is_file()
 
@@ -206,6 +213,20 @@ def test_the_command_speaks_plainly_and_follows_its_options(run):
     ).stdout
     assert said.startswith("The model is as good as the average expert, to within the 60 points allowed")
     assert "Group: beginner" in said
+    assert "Taken as 3 readers: a, b, c.\nAnswers found: 0 (16 votes), 1 (20 votes)." in said
+
+
+def test_the_command_asks_and_takes_the_answer_that_it_names(run, tmp_path):
+    _, readers = panel()
+    (tmp_path / "clean.csv").write_text(table_text(readers | {"r3": ["", *readers["r3"][1:]]}))
+    untidy = readers | {"r3": ["None", *readers["r3"][1:]], "Sum": sum(readers.values())}
+    (tmp_path / "untidy.csv").write_text(table_text(untidy))
+    asked = run("untidy.csv")
+    assert (asked.exit_code, asked.stdout) == (1, "")
+    options = re.findall(r"--\w+ \S+=\w+", asked.stderr)
+    assert options == ["--roles Sum=ignore", "--meanings None=missing"]
+    answered = json.loads(run(f"untidy.csv {' '.join(options)} --json").stdout)
+    assert answered["fleiss_kappa"] == json.loads(run("clean.csv --json").stdout)["fleiss_kappa"]
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,6 @@ from studies.design.cases import add_cases, add_sample
 from studies.design.stages import close_study, open_study
 from studies.reading.voting import hand_in
 from studies.reports.study_data import to_stats_study
-from studies.reports.vote_table_analysis import AnalysisOptions, build_report
 from tests.support.helpers import draw
 from tests.support.studies import (
     BOX,
@@ -106,23 +105,6 @@ def test_the_report_leaves_out_what_the_model_knows_and_names_no_slide(project, 
     assert b"supplied labels that the model" in report.content
     assert not re.search(rb"s0\d\.png|learnt\.png", report.content)
     assert slides[0].exposures.filter(user=cast.admin).exists()
-
-
-def test_the_downloaded_tables_give_the_same_figures_outside_the_study(project, cast, admin, tmp_path):
-    slides = labelled_slides(project, "pppnnn")
-    trained(project, cast.annotator)
-    study = opened(project, slides, ["Ärztin", "B", ("C", "beginner")], reference="truth")
-    for name, answers in (("Ärztin", "ppnnn?"), ("B", "pppnp-"), ("C", "npnnpn")):
-        vote(study, name, answers)
-    close_study(study=study, by=None)
-    url, (votes, key) = f"/api/studies/{study.pk}/", (tmp_path / "votes.csv", tmp_path / "key.csv")
-    for path in (votes, key):
-        path.write_bytes(admin.get(f"{url}{path.stem}/").content)
-    inside = admin.get(f"{url}results/").json()
-    outside = build_report(AnalysisOptions(votes=str(votes), truth=str(key), scores=str(key)))[0].results.as_json()
-    assert outside["consensus"] == inside["consensus"]
-    assert outside["fleiss_kappa"]["estimate"] == pytest.approx(inside["fleiss_kappa"]["estimate"])
-    assert outside["models"][0]["auc"]["estimate"] == inside["models"][0]["auc"]["estimate"] == 1
 
 
 def test_a_second_opinion_gives_the_agreement_of_two_experts_and_of_the_model_with_each(project, cast, admin):
