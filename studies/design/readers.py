@@ -5,8 +5,8 @@ from django.db import transaction
 from coverslip.accounts.models import User
 from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
-from studies.design.drafts import lock_draft
 from coverslip.stats.study import FIRST_OPINION
+from studies.design.drafts import lock_draft
 from studies.design.models import Group, Reader, Study
 
 

@@ -6,8 +6,8 @@ from typing import Any
 from django.utils import timezone
 from django.utils.dateformat import format as format_date
 
-from coverslip.wording import counted
 from coverslip.stats.study import FIRST_OPINION
+from coverslip.wording import counted
 from studies.design.models import Arm, Item, Reference, Study, Unit
 from studies.reading.models import Reading
 

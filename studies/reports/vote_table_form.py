@@ -25,7 +25,11 @@ MEANING_LABELS = {
     layout.MISSING_VOTE: "No vote was given",
 }
 OPTION_CHOICES = {
-    "consensus_choices": {"median": "median", "majority": "majority", "dawid-skene": "weighted by reliability (Dawid-Skene)"},
+    "consensus_choices": {
+        "median": "median",
+        "majority": "majority",
+        "dawid-skene": "weighted by reliability (Dawid-Skene)",
+    },
     "reference_choices": {"truth": "the truth", "consensus": "the consensus"},
     "endpoint_choices": {
         "both": "sensitivity and specificity",

@@ -80,7 +80,8 @@ def _saved_tables(files: Files) -> Iterator[dict[str, str]]:
         yield paths
 
 
-def _arguments(options: AnalysisOptions, confirm: bool) -> VoteTableArguments:
+def _arguments(choices: dict[str, Any], confirm: bool) -> VoteTableArguments:
+    options = AnalysisOptions(**choices)
     options.layout()  # a list that cannot be read is refused while her form is still open
     return cast(VoteTableArguments, {**asdict(options), "confirm": confirm})
 
@@ -88,8 +89,10 @@ def _arguments(options: AnalysisOptions, confirm: bool) -> VoteTableArguments:
 def start_analysis(*, project: Project, files: Files, choices: dict[str, Any], confirm: bool, by: User) -> Job:
     """With `confirm`, the job only reads the table and says what it holds."""
     with _saved_tables(files) as paths, transaction.atomic():
-        arguments = _arguments(AnalysisOptions(**choices | paths), confirm)
-        job = submit(ANALYSE_VOTE_TABLE, project=project, title="Statistics of a table of votes", arguments=arguments, by=by)
+        arguments = _arguments(choices | paths, confirm)
+        job = submit(
+            ANALYSE_VOTE_TABLE, project=project, title="Statistics of a table of votes", arguments=arguments, by=by
+        )
         record_event(by, "analysed a vote table", project, job=job.pk)
     return job
 
@@ -109,7 +112,7 @@ def revise_analysis(
             if not path.is_file():
                 raise CoverslipError(f"{path.name} is no longer on the server. Choose the file again.")
         paths = {name: str(path) for name, path in kept.items()} | new_paths
-        arguments = _arguments(AnalysisOptions(**choices | paths), confirm or "votes" in new_paths)
+        arguments = _arguments(choices | paths, confirm or "votes" in new_paths)
         file_notes_of(job).delete()
         resubmit(job, arguments)
         record_event(by, "analysed a vote table", job.project, job=job.pk)

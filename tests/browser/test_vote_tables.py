@@ -15,11 +15,9 @@ def test_an_admin_confirms_her_table_mends_a_failure_and_opens_the_report_here_a
     page.goto(f"/projects/{project_id}/files/")
     page.get_by_role("link", name="Analyse a table of votes").click()
     page.locator("[name=votes]").set_input_files(tmp_path / "trial.csv")
-    page.screenshot(path="/tmp/w/shot/votes-1.png", full_page=True)
     page.get_by_role("button", name="Read the table").click()
 
     expect(page.get_by_role("row", name="Panel")).to_contain_text("gives the majority of the others")
-    page.screenshot(path="/tmp/w/shot/votes-2.png", full_page=True)
     page.get_by_role("button", name="Make the report").click()
     expect(page.get_by_label("What Panel is")).to_be_focused()
     page.get_by_label("What Panel is").select_option(label="Leave it out")
@@ -32,17 +30,14 @@ def test_an_admin_confirms_her_table_mends_a_failure_and_opens_the_report_here_a
     size = page.viewport_size
     page.set_viewport_size({"width": 375, "height": 700})
     assert page.evaluate("document.querySelector('main').scrollWidth") <= 375
-    page.screenshot(path="/tmp/w/shot/votes-3.png", full_page=True)
     page.set_viewport_size(size)
     page.get_by_label("Readers who taught the model").fill("r1")
     page.get_by_role("button", name="Make the report").click()
     expect(page.locator("main")).to_contain_text("Taken as 3 readers: r1, r2, r3.")
 
     page.goto(f"/projects/{project_id}/studies/")
-    page.screenshot(path="/tmp/w/shot/votes-4.png", full_page=True)
     page.get_by_role("link", name="trial").click()
     expect(page.get_by_role("img", name="Agreement of each pair")).to_be_visible()
-    page.screenshot(path="/tmp/w/shot/votes-5.png")
     with page.expect_download() as figure:
         page.get_by_role("link", name="Download as SVG: Every vote").click()
     assert figure.value.path().read_text().startswith("<svg")

@@ -1,5 +1,6 @@
 """Finds the cells of a table of votes that would pass for one more answer, but may mean something else."""
 
+import re
 from collections.abc import Collection, Mapping
 
 import numpy as np
@@ -19,6 +20,7 @@ NO_DECISION = frozenset(
     """.replace("\n    ", "").split("|")
 )
 GRADES_ABOVE_NONE = frozenset({"mild", "moderate", "severe", "marked", "few", "many", "low", "high", "weak", "strong"})
+GRADE = re.compile(r"[<>≤≥]=? ?[\d.,]+ ?%?|\d+ ?[a-d+]")  # such as <1, 2a and 3+
 MISSING_CODES = frozenset({"9", "88", "98", "99", "999", "9999", "-9", "-99", "-999"})
 
 
@@ -45,7 +47,7 @@ def found_answers(scale: AnswerScale) -> list[FoundAnswer]:
 
 def _doubts(counts: Mapping[str, int]) -> dict[str, str]:
     """A later reason replaces an earlier one, as it says more."""
-    doubts = dict.fromkeys(_words_among_numbers(counts), "is a word among numbers")
+    doubts = dict.fromkeys(_words_among_numbers(counts), "is no number, unlike the other answers")
     doubts |= dict.fromkeys(_beside_yes_and_no(counts), "is neither yes nor no, unlike the other answers")
     doubts |= dict.fromkeys(_missing_codes(counts), "is far from the other numbers, like a code for a missing vote")
     for key in filter(is_no_decision, counts):
@@ -61,9 +63,9 @@ def _is_minority(keys: Collection[str], counts: Mapping[str, int]) -> bool:
 
 
 def _words_among_numbers(counts: Mapping[str, int]) -> list[str]:
-    """Grades such as 2a and 3+ are no words."""
-    words = [key for key in counts if not any(map(str.isdigit, key))]
+    """Such as "lost", "about 2" and "2-3"."""
     numbers = {key for key in counts if spelling.number_in_cell(key) is not None}
+    words = [key for key in counts if key not in numbers and not GRADE.fullmatch(key)]
     if numbers <= spelling.YES_OR_NO:
         words = [word for word in words if word not in spelling.YES_OR_NO]
     return words if len(numbers) > 1 and _is_minority(words, counts) else []

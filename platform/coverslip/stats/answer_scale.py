@@ -141,7 +141,7 @@ class AnswerScale:
 
     def _only_answers(self, names: dict[str, str]) -> dict[str, str]:
         non_answers = self.non_answer_keys
-        answers = {}
+        answers: dict[str, str] = {}
         for key, name in names.items():
             if key in self.aliases:
                 answers.setdefault(spelling.key(self.aliases[key]), self.aliases[key])

@@ -163,7 +163,9 @@ class CaseFacts:
         texts = {cell.text for cell in cells.values()}
         unknown = [text for text in texts if question.rating or self.scale.find(text) is None]
         if all(spelling.number_in_cell(text) is None for text in unknown):
-            return Model(column.name, {case: self.scale.parse(cell.text, cell.location) for case, cell in cells.items()})
+            return Model(
+                column.name, {case: self.scale.parse(cell.text, cell.location) for case, cell in cells.items()}
+            )
         return Model(column.name, scores={case: _parse_score(cell) for case, cell in cells.items()})
 
     def _read_score_table(self, path: Path) -> list[Model]:

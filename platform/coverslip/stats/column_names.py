@@ -13,7 +13,7 @@ ANSWER = ("answer", "vote", "rating", "response", "label")
 TITLES_BY_ROLE = {
     layout.PATIENT: ("patient", "patient id"),
     layout.TRUTH: ("truth", "ground truth", "gold standard", "reference standard"),
-    layout.IGNORE: ("note", "notes", "comment", "comments", *CASE),
+    layout.IGNORE: ("note", "notes", "comment", "comments", "remark", "remarks", *CASE),
 }
 ROLE_BY_TITLE = {title_key(title): role for role, titles in TITLES_BY_ROLE.items() for title in titles}
 

@@ -16,6 +16,7 @@ FINE_SCALE = 10
 MAX_SHARERS = 3
 """So many columns of one foreign kind, such as two dates, may share their values."""
 MIN_CORRELATION = 0.3
+MAX_DOUBTS = 50
 
 
 def find_foreign(table: VoteTable, votes: VoteColumns, suspects: Array, listed_keys: Collection[str]) -> dict[int, str]:
@@ -24,7 +25,7 @@ def find_foreign(table: VoteTable, votes: VoteColumns, suspects: Array, listed_k
     reader_count = int((usage.totals > 0).sum())
     for sharers in range(1, min(MAX_SHARERS, max(1, (reader_count - 1) // 2)) + 1):
         doubts = {}
-        for reader in np.flatnonzero(usage.foreign_readers(sharers) & suspects).tolist():
+        for reader in np.flatnonzero(usage.foreign_readers(sharers) & suspects)[:MAX_DOUBTS].tolist():
             if not _spells_yes_and_no_otherwise(table, votes, reader):
                 doubts[reader] = f"has values that the readers do not give, such as {usage.examples(reader, sharers)}"
         if doubts:
@@ -113,7 +114,7 @@ def _running_numbers(usage: _AnswerUsage, votes: VoteColumns, suspects: Array) -
     """Beside percentages, the numbers 1, 2, 3 and so on are no foreign values."""
     never_repeats = suspects & (usage.distinct == usage.totals) & (usage.totals >= FEW_VOTES)
     found = []
-    for reader in np.flatnonzero(never_repeats)[:FINE_SCALE].tolist():
+    for reader in np.flatnonzero(never_repeats)[:MAX_DOUBTS].tolist():
         if (np.diff(usage.values[votes.answer[votes.reader == reader]]) == 1).all():
             found.append(reader)
     return found if len(found) == 1 else []

@@ -192,7 +192,9 @@ class StudyLoader:
         if all(reader.group != EXPERT for reader in found):
             raise CoverslipError(f"No reader is in the group '{EXPERT}', which forms the consensus. Name its readers.")
         if not self.design:
-            found.sort(key=lambda reader: (reader.group != EXPERT, reader.group, spelling.natural_sort_key(reader.name)))
+            found.sort(
+                key=lambda reader: (reader.group != EXPERT, reader.group, spelling.natural_sort_key(reader.name))
+            )
         return found
 
     def _reader_name(self, name: str) -> str:

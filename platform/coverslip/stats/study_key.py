@@ -33,9 +33,8 @@ def encode_design(study: Study) -> str:
 
 def read_key(path: Path) -> StudyKey | None:
     """None for any other table of truth or scores."""
-    with open_table(path, MARK, "truth", "score", "answer", "model answer", "case") as table:
-        if table.column(MARK) is None or table.column("model answer") is None:
-            return None
+    if not _is_key(path):
+        return None
     key = StudyKey()
     for row in read_by_case(path, needs=(MARK,), optional=("adjudication", "design")):
         key.cases.append(row.case)
@@ -47,3 +46,11 @@ def read_key(path: Path) -> StudyKey | None:
             except msgspec.DecodeError as error:
                 raise CoverslipError(f"{row.location}: the design was changed. Download the key again.") from error
     return key
+
+
+def _is_key(path: Path) -> bool:
+    try:
+        with open_table(path, MARK) as table:
+            return table.column("model answer") is not None
+    except CoverslipError:  # it has no such column, or another fault that reading it as truth or scores will name
+        return False

@@ -23,7 +23,9 @@ def _choice(*choices: str) -> click.Choice[str]:
 @click.option("--scores", type=click.Path(), help="A table of case, model, score and optionally answer.")
 @click.option("--assisted", type=click.Path(), help="A table of the second arm's votes.")
 @click.option("--adjudications", type=click.Path(), help="A table of the adjudicator's votes.")
-@click.option("--roles", multiple=True, help="NAME=ROLE,...: a column is a reader, truth, model, patient, or to ignore.")
+@click.option(
+    "--roles", multiple=True, help="NAME=ROLE,...: a column is a reader, truth, model, patient, or to ignore."
+)
 @click.option(
     "--meanings", multiple=True, help="TEXT=MEANING,...: missing, not classifiable, answer, or the answer meant."
 )

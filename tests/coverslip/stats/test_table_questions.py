@@ -116,6 +116,7 @@ def test_little_disagreement_gives_a_note_unless_the_name_stands_out_too(read):
         panel(accuracy=[0.5, 0.97, 0.97])[1],
         PERCENTS,
         GRADES,
+        GRADES | {"r4": ["2a", *np.roll(GRADES["r1"], 4)[1:]]},
     ],
 )
 def test_true_readers_are_not_asked_about(read, columns):
@@ -161,6 +162,8 @@ def with_answer(readers, word):
         (GRADES, "None"),
         (GRADES, "tissue lost"),
         (GRADES, "99"),
+        (GRADES, "about 2"),
+        (GRADES, "2-3"),
         (WORDS, "None"),
         (WORDS, "unsure"),
         (WORDS, "?"),
@@ -173,7 +176,10 @@ def test_a_cell_that_may_be_no_answer_is_asked_about_and_means_what_she_says(rea
     columns = with_answer(readers, word)
     with pytest.raises(CoverslipError, match=f"line 2: '{re.escape(word)}' .* --meanings") as question:
         read(columns).study()
-    assert shlex.split(str(question.value).partition("--meanings")[2].partition(" if ")[0])[0].strip('"') == f"{word}=missing"
+    assert (
+        shlex.split(str(question.value).partition("--meanings")[2].partition(" if ")[0])[0].strip('"')
+        == f"{word}=missing"
+    )
     usual = str(readers["r1"][0])
     for meaning, same_as in {"missing": "", NOT_CLASSIFIABLE: NOT_CLASSIFIABLE, usual: usual}.items():
         assert read(columns, meanings={word: meaning}).study() == read(with_answer(readers, same_as)).study()

@@ -156,6 +156,17 @@ def test_a_file_that_is_no_workbook_is_named(tmp_path):
         load_study(tmp_path / "votes.xlsx")
 
 
+def test_one_workbook_may_hold_truth_and_scores_on_sheets_of_their_own(load):
+    book = workbook("case,truth\n8,negative\n", "case,score\n8,0.25\n")
+    study = load(LONG, book, book)
+    assert (study.truth, study.models[0].scores) == ({"8": "negative"}, {"8": 0.25})
+
+
+def test_an_adjudicator_settles_ties_and_is_no_reader(load):
+    study = load("case,a,b,c\n1,yes,no,yes\n2,no,no,\n", groups={"c": "Adjudicator"})
+    assert (study.adjudicator, study.adjudications, len(study.readers), len(study.votes)) == ("c", {"1": "yes"}, 2, 4)
+
+
 def test_a_table_at_the_limit_is_read(load):
     assert len(load(LONG, limit=6).votes) == 6
 

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import zipfile
+from pathlib import Path
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
@@ -204,9 +205,6 @@ def test_one_key_can_be_uploaded_as_truth_and_scores_and_options_go_before_it(pr
     options = AnalysisOptions(votes=download(study, "votes"), truth=key, margin=0.3, positive="negative")
     changed = build_report(options).results.study
     assert (changed.margin, changed.question.positive, changed.endpoint) == (0.3, "negative", "sensitivity")
-    with open(key, "r+") as file:
-        text = file.read().replace("margin", "question")
-        file.seek(0)
-        file.write(text)
+    Path(key).write_text(Path(key).read_text().replace("margin", "question"))
     with pytest.raises(CoverslipError, match=r"key\.csv, line 2: the design was changed"):
         build_report(options)

@@ -150,9 +150,9 @@ def test_whoever_judges_slides_blind_does_not_see_a_colleagues_analysis(upload, 
 
 def test_an_erasure_leaves_nothing_of_the_patient(upload, listed, project, home):
     slide = labelled_slide(project, "H-4711", "")
-    text = table_text(READERS | {"remark": ["see H-4711"] * 40}).replace("s1,", "H-4711,")
+    text = table_text(READERS | {"see also": ["see H-4711"] * 40}).replace("s1,", "H-4711,")
     waiting = upload(text, confirm=True, title="H-4711")
-    done = upload(text, roles="remark=ignore", title="H-4711")
+    done = upload(text, roles="see also=ignore", title="H-4711")
     assert "see H-4711" in waiting.page
     erase(subject=slide.case, by=None)
     work()

@@ -41,6 +41,7 @@ from studies.design.stages import close_study, open_study
 from studies.reading.models import Vote
 from tests.support.large.copying import multiply
 from tests.support.large.seed import Seed, Size, link_picture
+from tests.support.vote_tables import stored_analysis
 from training.evaluation.models import CrossValidationRequest
 from training.measurements.count_cache import refresh_object_counts
 from training.methods.results import Evaluation, Metric, Mistake, Table
@@ -254,6 +255,7 @@ def _imports_and_links(project: Project, admin: User) -> Names:
         "annotation-imports": {"": batch.pk},
         "uploads": {"": begin_upload(project=project, by=admin, name="scan.svs", size=9).pk},
         "folders": {"": allow_folder(project=project, path=folder, by=None).pk},
+        "vote-tables": {"": stored_analysis(project, admin).pk},
         "people": {"": admin.pk},
         "<str:reset_secret>": {"": issue_reset_link(user=guest, by=None)},
         "<str:secret>": {"": invite(project=project, role=Role.READER, by=admin)[1]},
