@@ -10,6 +10,7 @@ from django.utils.http import content_disposition_header
 from django.utils.text import slugify
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
+from rest_framework.exceptions import ValidationError
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -22,7 +23,7 @@ from studies.design.serializers import VotesQuerySerializer
 from studies.reports.analysis_options import TABLES
 from studies.reports.csv_export import write_cases, write_history, write_votes
 from studies.reports.report import Report
-from studies.reports.serializers import VoteTableRevisionSerializer, VoteTableSerializer
+from studies.reports.serializers import VoteTableSerializer
 from studies.reports.study_data import study_results, unblind
 from studies.reports.vote_table_uploads import delete_analysis, fetch_analysis, revise_analysis, start_analysis
 
@@ -101,16 +102,20 @@ class VoteTables(Endpoint):
     def post(self, request: Request, pk: int) -> Response:
         """The job's download holds the report, its figures as SVG, and all results as JSON."""
         project = self.fetch(Project, pk, admin=True)
-        job = start_analysis(project=project, by=self.user, **_split_body(self.body(VoteTableSerializer)))
+        body = self.body(VoteTableSerializer)
+        if "votes" not in body:
+            raise ValidationError({"votes": ["No file was submitted."]})
+        del body["left_out"]
+        job = start_analysis(project=project, by=self.user, **_split_body(body))
         return Response(JobSerializer(job).data, 202)
 
 
 class OneVoteTable(Endpoint):
-    @extend_schema(request={"multipart/form-data": VoteTableRevisionSerializer}, responses={202: JobSerializer})
+    @extend_schema(request={"multipart/form-data": VoteTableSerializer}, responses={202: JobSerializer})
     def post(self, request: Request, pk: int) -> Response:
         """Run the job of an analysis again that has failed or waits for confirmation. New votes are only read."""
         job = fetch_analysis(self.user, pk)
-        body = self.body(VoteTableRevisionSerializer)
+        body = self.body(VoteTableSerializer)
         left_out = body.pop("left_out")
         revise_analysis(job=job, left_out=left_out, by=self.user, **_split_body(body))
         return Response(JobSerializer(job).data, 202)

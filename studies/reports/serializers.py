@@ -23,11 +23,14 @@ class PairsField(serializers.ListField):
 class VoteTableSerializer(serializers.Serializer):
     """The options of `coverslip agreement`."""
 
-    votes = serializers.FileField()
+    votes = serializers.FileField(required=False, help_text="A new analysis needs it.")
     truth = serializers.FileField(required=False)
     scores = serializers.FileField(required=False)
     assisted = serializers.FileField(required=False)
     adjudications = serializers.FileField(required=False)
+    left_out = serializers.ListField(
+        child=serializers.ChoiceField(TABLES[1:]), default=list, help_text="Tables to go on without, when run again."
+    )
     confirm = serializers.BooleanField(
         default=False, help_text="Only read the votes. The job's result then has their `contents`, and no report."
     )
@@ -49,10 +52,3 @@ class VoteTableSerializer(serializers.Serializer):
     margin = FiniteFloatField(required=False, min_value=0, max_value=0.99)
     prevalence = FiniteFloatField(required=False, min_value=0, max_value=1)
     balanced = serializers.BooleanField(required=False)
-
-
-class VoteTableRevisionSerializer(VoteTableSerializer):
-    """All options again, and the tables that are to be added or replaced."""
-
-    votes = serializers.FileField(required=False)
-    left_out = serializers.ListField(child=serializers.ChoiceField(TABLES[1:]), default=list)
