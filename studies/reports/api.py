@@ -38,7 +38,8 @@ class ClosedStudyEndpoint(Endpoint):
 
     def download(self, study: Study, name: str, content: str, content_type: str) -> HttpResponse:
         record_event(self.user, "downloaded study file", study, file=name)
-        disposition = content_disposition_header(True, f"{slugify(study.name) or 'study'}-{name}")
+        prefix = "synthetic-" if study.project.synthetic else ""
+        disposition = content_disposition_header(True, f"{prefix}{slugify(study.name) or 'study'}-{name}")
         return HttpResponse(content, f"{content_type}; charset=utf-8", headers={"Content-Disposition": disposition})
 
     def download_csv(self, study: Study, name: str, write: Callable[[TextIO, Study], None]) -> HttpResponse:

@@ -205,3 +205,5 @@ def test_the_downloads_of_a_study_on_synthetic_slides_say_so(project, admin):
     assert "On synthetic slides, the two readers" in admin.get(f"{url}report/").text
     assert "Synthetic slides" in admin.get(f"{url}figures/votes/").text
     assert admin.get(f"{url}results/").json()["synthetic"] is True
+    for part in ("report/", "figures/votes/", "votes/", "key/", "history/"):
+        assert 'filename="synthetic-trial-' in admin.get(url + part)["Content-Disposition"]
