@@ -11,6 +11,7 @@ from tests.support.rig.site import site_in
 METHODS = """[coverslip.methods]
 darkness = tests.plugins:DARKNESS
 slowness = tests.cluster.slowness:SLOWNESS
+carelessness = tests.cluster.slowness:CARELESSNESS
 """
 
 

@@ -1,7 +1,9 @@
-"""A method that trains long enough to be interrupted, and signs its file with the process that wrote it."""
+"""Methods that train long enough to be interrupted, and sign their files with the process that wrote them."""
 
 import os
 import time
+
+from django.apps import apps
 
 from coverslip.storage.files import write_json
 from tests.plugins import DarknessSegmenter
@@ -15,7 +17,19 @@ class SlowSegmenter(DarknessSegmenter):
             time.sleep(0.1)
         while os.path.exists(os.environ.get("TRAIN_WHILE_THERE_IS", "")):  # noqa: PTH110
             time.sleep(0.1)
-        write_json(folder / "weights.json", os.getpid())
+        self.save(folder / "weights.json")
+
+    def save(self, path):
+        write_json(path, os.getpid())
+
+
+class CarelessSegmenter(SlowSegmenter):
+    """Writes a row and a file without asking whether it still has its job."""
+
+    def save(self, path):
+        apps.get_model("projects", "Project").objects.update(round_after=0)
+        path.write_text(str(os.getpid()))
 
 
 SLOWNESS = Method("Slowness", (SlowSegmenter(),))
+CARELESSNESS = Method("Carelessness", (CarelessSegmenter(),))

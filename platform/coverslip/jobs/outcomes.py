@@ -18,6 +18,10 @@ from coverslip.slides.file_notes import store_file_notes
 
 MAX_OUTAGES = 10
 RESULT_KEYS_WITHOUT_NAMES = ("summary", "download")
+LOST_DATABASE = (
+    "It lost its database again and again. Your slides, shapes and labels are safe, so try again once the database and "
+    "the network are steady. Whoever runs the server may need this: {}"
+)
 UNEXPECTED_ERROR = (
     "Something unexpected went wrong. Your slides, shapes and labels are safe, so try again. If it fails again, "
     "whoever runs the server needs the worker's log and this: {}"
@@ -75,6 +79,8 @@ class OutcomeRecorder:
         elif isinstance(error, DATABASE_FAULTS) and self._job.outages < MAX_OUTAGES:
             self._lease.row.update(outages=self._job.outages + 1)
             release()
+        elif isinstance(error, DATABASE_FAULTS):
+            self._fail(LOST_DATABASE.format(repr(error)[:300]))
         else:
             self._fail(_describe_unexpected_error(error))
 

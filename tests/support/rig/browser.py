@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+LOOPBACK = "127.0.0.1"
 CSRF = "x" * 32  # Django only asks that cookie and header agree
 FINAL_STATUSES = range(200, 500)  # the request was accepted or refused, so it is not sent again
 
@@ -15,15 +16,18 @@ FINAL_STATUSES = range(200, 500)  # the request was accepted or refused, so it i
 class Browser:
     """Each thread keeps a connection of its own open."""
 
-    def __init__(self, port: int, session: str) -> None:
+    def __init__(self, port: int, session: str, address: str = LOOPBACK) -> None:
         self.port = port
+        self.address = address
         self._local = threading.local()
         self._headers = {"Cookie": f"sessionid={session}; csrftoken={CSRF}", "X-CSRFToken": CSRF}
+        if address != LOOPBACK:  # such a server expects what a TLS proxy would pass on
+            self._headers |= {"X-Forwarded-Proto": "https", "Origin": f"https://{address}"}
 
     def send(self, method: str, path: str, body: object = None) -> tuple[int, Any]:
         """The status and content of the response. The status is 0 if no whole response came."""
         if not hasattr(self._local, "connection"):
-            self._local.connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=30)
+            self._local.connection = http.client.HTTPConnection(self.address, self.port, timeout=30)
         connection = self._local.connection
         headers = dict(self._headers)
         payload = None

@@ -3,6 +3,7 @@
 import itertools
 import random
 import threading
+import time
 import uuid
 from collections import Counter
 from collections.abc import Iterator
@@ -30,6 +31,7 @@ class Ledger:
     acknowledged: dict[str, list[Entry]] = field(default_factory=lambda: {"edits": [], "votes": []})
     refused: list[object] = field(default_factory=list)
     repeated: list[str] = field(default_factory=list)
+    waits: list[float] = field(default_factory=list)
 
     def audit(self, site: Site) -> dict[str, Any]:
         """Count the writes that were acknowledged but not stored (`lost`), and the reverse (`extra`)."""
@@ -45,10 +47,12 @@ class Ledger:
     def put(self, browser: Browser, kind: str, path: str, body: dict[str, Any], *expected: object) -> None:
         request_id = str(uuid.uuid4())
         body = body | {"request_id": request_id}
+        sent_at = time.monotonic()
         status, content = browser.send("PUT", path, body)
         if status not in FINAL_STATUSES:
             self.repeated.append(request_id)
             status, content = browser.insist("PUT", path, body)
+        self.waits.append(time.monotonic() - sent_at)
         if status in (200, 204):
             self.acknowledged[kind].append(_entry(request_id, *expected))
         else:
@@ -65,7 +69,7 @@ def annotating(site: Site, seeded: dict[str, Any], pause: float) -> Iterator[Led
         person = seeded["people"][number]
         slide = seeded["slides"][number % len(seeded["slides"])]
         rng = random.Random(number)
-        browser = Browser(site.port, person["session"])
+        browser = site.browser(person["session"])
         shape_id = uuid.uuid4()
         version = 0
         for step in itertools.count(1):

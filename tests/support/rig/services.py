@@ -1,4 +1,4 @@
-"""PostgreSQL and Redis on free loopback ports, which can be killed and started again."""
+"""PostgreSQL and Redis on free ports, which can be killed and started again."""
 
 import os
 import shutil
@@ -8,9 +8,9 @@ import tempfile
 import time
 import uuid
 from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Protocol, Self, TypeVar
 
 import psutil
 import psycopg2
@@ -62,10 +62,21 @@ def postgres_program(name: str) -> str | None:
     return shutil.which(name) or fallback
 
 
+class Machine(Protocol):
+    """Where a service runs, if not on loopback: a `network.Host`."""
+
+    @property
+    def address(self) -> str: ...
+
+    def entered(self) -> AbstractContextManager[None]: ...
+
+
 class Service:
     """Runs from entering its block to leaving it, with its data in a temporary folder."""
 
-    def __init__(self, *, port: int = 0, under: Path | None = None) -> None:
+    def __init__(self, *, port: int = 0, under: Path | None = None, host: Machine | None = None) -> None:
+        self.host = host
+        self.address = host.address if host else "127.0.0.1"
         self.port = port or free_port()
         self.folder = Path(tempfile.mkdtemp(prefix="coverslip-service-", dir=under))
         self.user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
@@ -77,10 +88,10 @@ class Service:
 
     def answers(self) -> bool:
         with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+            return probe.connect_ex((self.address, self.port)) == 0
 
     def start(self) -> None:
-        with (self.folder / "log").open("a") as log:
+        with (self.folder / "log").open("a") as log, self.host.entered() if self.host else nullcontext():
             self.process = subprocess.Popen(self.command(), stdout=log, stderr=log, cwd=self.folder, user=self.user)
         eventually(lambda: self.process.poll() is not None or self.answers(), 120)
         assert self.process.poll() is None, (self.folder / "log").read_text()
@@ -101,11 +112,11 @@ class Service:
 class Postgres(Service):
     """With PostgreSQL's own defaults, but for `settings` such as `fsync=off`."""
 
-    def __init__(self, *settings: str, under: Path | None = None) -> None:
-        super().__init__(under=under)
+    def __init__(self, *settings: str, under: Path | None = None, host: Machine | None = None) -> None:
+        super().__init__(under=under, host=host)
         self.settings = [
             f"port={self.port}",
-            "listen_addresses=127.0.0.1",
+            f"listen_addresses={self.address}",
             "unix_socket_directories=",
             "timezone=UTC",
             *settings,
@@ -114,13 +125,14 @@ class Postgres(Service):
         options = ["-D", "data", "-U", "coverslip", "-A", "trust", "-E", "UTF8", "--locale", "C.UTF-8", "--no-sync"]
         command = [str(postgres_program("initdb")), *options]
         subprocess.run(command, cwd=self.folder, user=self.user, check=True, stdout=subprocess.DEVNULL)
+        (self.folder / "data" / "pg_hba.conf").write_text("host all all samenet trust\n")
 
     def command(self) -> Sequence[str]:
         options = [f"--{setting}" for setting in self.settings]
         return [str(postgres_program("postgres")), "-D", "data", *options]
 
     def url(self, database: str = "postgres") -> str:
-        return f"postgres://coverslip@127.0.0.1:{self.port}/{database}"
+        return f"postgres://coverslip@{self.address}:{self.port}/{database}"
 
     def answers(self) -> bool:
         try:
@@ -140,7 +152,17 @@ class Postgres(Service):
 
 class Redis(Service):
     def command(self) -> Sequence[str]:
-        return ["redis-server", "--port", str(self.port), "--bind", "127.0.0.1", "--save", ""]
+        return [
+            "redis-server",
+            "--port",
+            str(self.port),
+            "--bind",
+            self.address,
+            "--protected-mode",
+            "no",
+            "--save",
+            "",
+        ]
 
     def url(self) -> str:
-        return f"redis://127.0.0.1:{self.port}/0"
+        return f"redis://{self.address}:{self.port}/0"

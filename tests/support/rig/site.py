@@ -9,10 +9,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import sqlalchemy
 
 from benchmarks.harness import COVERSLIP, environment_for
+from tests.support.rig.browser import LOOPBACK, Browser
 from tests.support.rig.services import Postgres, Redis, eventually, free_port, kill_tree
 
 ROOT = Path(__file__).parents[3]
@@ -46,6 +48,7 @@ class Site:
     def __init__(self, folder: Path, home: Path | None = None, **environment: str) -> None:
         self.folder = folder.absolute()
         self.home = (home or folder / "home").absolute()
+        self.address = LOOPBACK
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.environment = environment_for(self.home) | environment
@@ -69,14 +72,21 @@ class Site:
         process = self.call("-m", "tests.support.rig.seeding", json.dumps(options), program=sys.executable)
         return _json_output(process)
 
-    def start(self, *arguments: object, before: Sequence[object] = ()) -> Process:
+    def start(self, *arguments: object, before: Sequence[object] = (), **environment: str) -> Process:
         log = self.folder / f"{arguments[0]}-{len(self.processes)}.log"
-        process = Process([*before, self.executable, *arguments], self.environment, log)
+        process = Process([*before, self.executable, *arguments], self.environment | environment, log)
         self.processes.append(process)
         return process
 
     def start_web(self) -> Process:
         return self.start("serve", "--no-workers", "--port", self.port)
+
+    def kill_all(self) -> None:
+        for process in self.processes:
+            process.kill()
+
+    def browser(self, session: str) -> Browser:
+        return Browser(self.port, session, self.address)
 
     def health(self) -> dict[str, Any]:
         """Empty unless the server answers."""
@@ -89,11 +99,17 @@ class Site:
 
     def rows(self, query: str) -> list[Any]:
         """Run a query directly on the database."""
-        postgres_url = self.environment["DATABASE_URL"].replace("postgres:", "postgresql+psycopg2:")
-        sqlite_url = f"sqlite:///{self.home / 'coverslip.sqlite3'}?timeout=60"
-        engine = sqlalchemy.create_engine(postgres_url or sqlite_url, poolclass=sqlalchemy.NullPool)
-        with engine.connect() as connection:
+        with self._engine().connect() as connection:
             return list(connection.execute(sqlalchemy.text(query)))
+
+    def execute(self, script: str) -> None:
+        with self._engine().begin() as connection:
+            connection.exec_driver_sql(script)
+
+    def _engine(self) -> sqlalchemy.Engine:
+        postgres_url = self.environment["DATABASE_URL"].replace("postgres:", "postgresql+psycopg2:")
+        sqlite_url = f"sqlite:///{quote(str(self.home / 'coverslip.sqlite3'))}?timeout=60"
+        return sqlalchemy.create_engine(postgres_url or sqlite_url, poolclass=sqlalchemy.NullPool)
 
     def wait_for_jobs(self, seconds: float) -> None:
         eventually(lambda: not self.rows("SELECT id FROM jobs_job WHERE state IN ('queued', 'running')"), seconds)
@@ -113,8 +129,5 @@ def site_in(folder: Path, *, cluster: bool, home: Path | None = None, **environm
             redis = running.enter_context(Redis())
             site.services = {"postgres": postgres, "redis": redis}
             site.environment |= {"DATABASE_URL": postgres.url(), "BROKER_URL": redis.url()}
-        try:
-            yield site
-        finally:
-            for process in site.processes:
-                process.kill()
+        running.callback(site.kill_all)
+        yield site

@@ -1,0 +1,1 @@
+"""Several hosts at work, while their processes are killed and their links are cut and delayed."""
