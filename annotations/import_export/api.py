@@ -144,7 +144,7 @@ class ConfirmImport(Endpoint):
 class UndoImport(Endpoint):
     @extend_schema(request=None, responses={202: JobSerializer})
     def post(self, request: Request, pk: int) -> Response:
-        """Delete the shapes that it added, except those that people have changed or labelled since."""
+        """Delete its shapes, except those that another import also brought or people have changed or labelled since."""
         batch = self.fetch(AnnotationImport, pk, admin=True)
         job = start_import_undo(batch=batch, by=self.user)
         return Response(JobSerializer(job).data, 202)

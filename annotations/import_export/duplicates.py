@@ -1,8 +1,12 @@
 """Finding the incoming shapes that a slide has or once had, so that a second import undoes nobody's correction."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from itertools import chain
+from dataclasses import dataclass, field
+from itertools import chain, starmap
+from typing import NamedTuple
+from uuid import UUID
 
 import numpy as np
 import scipy
@@ -22,23 +26,72 @@ SAME_WITHIN_PX = 0.05
 SHAPES_HASHED_AT_ONCE = 10_000
 
 
-def new_shapes(incoming: Sequence[IncomingShape], slide: Slide, batch: AnnotationImport) -> list[IncomingShape]:
-    """The shapes that are new to the slide, in their order and each once. Those of an undone import are new again."""
+@dataclass
+class SortedShapes:
+    """Incoming shapes, sorted by whether their slide has them."""
+
+    new: list[IncomingShape] = field(default_factory=list)
+    # The ids of the stored shapes, from other imports, that came in again.
+    imported_before: set[UUID] = field(default_factory=set)
+    # For each shape that the slide has only under another class, that class. None stands for a rejected finding.
+    other_classes: list[int | None] = field(default_factory=list)
+
+
+class _Stored(NamedTuple):
+    kind: str
+    plane: int | None
+    text: str
+    class_id: int | None
+    shape_id: UUID
+    batch_id: int | None
+
+
+def sort_shapes(incoming: Sequence[IncomingShape], slide: Slide, batch: AnnotationImport) -> SortedShapes:
+    """The new shapes keep their order, and each is there once. Those of an undone import are new again."""
     distinct = list(_distinct(incoming))
-    if not distinct:
-        return []
-    revision_ids = _earlier_revision_ids(slide, batch, {shape.kind for shape in distinct})
+    result = SortedShapes()
+    known: set[int] = set()
+    lookalikes: dict[int, list[UUID]] = defaultdict(list)
+    for position, stored in _matches(distinct, slide, batch):
+        if stored.class_id != distinct[position].class_id:
+            lookalikes[position].append(stored.shape_id)
+            continue
+        known.add(position)
+        if stored.batch_id not in (None, batch.pk):
+            result.imported_before.add(stored.shape_id)
+    live_classes = _live_classes(list(chain.from_iterable(lookalikes.values())))
+    for position, shape in enumerate(distinct):
+        if position in known:
+            continue
+        classes = [live_classes[shape_id] for shape_id in lookalikes.get(position, ()) if shape_id in live_classes]
+        if classes:
+            result.other_classes.append(classes[0])
+        else:
+            result.new.append(shape)
+    return result
+
+
+def _matches(shapes: Sequence[IncomingShape], slide: Slide, batch: AnnotationImport) -> Iterator[tuple[int, _Stored]]:
+    """Each position of a shape with each stored revision of the same form, whatever their classes."""
+    revision_ids = _earlier_revision_ids(slide, batch, {shape.kind for shape in shapes})
     if not revision_ids:
-        return distinct
-    index = _ShapeIndex(distinct)
-    is_known = np.zeros(len(distinct), np.bool_)
+        return
+    index = _ShapeIndex(shapes)
     for ids in chunks(revision_ids):
         revisions = Revision.objects.filter(pk__in=ids).annotate(text=GEOMETRY_TEXT)
-        rows = list(revisions.values_list("kind", "shape_class", "plane", "text"))
-        groups = [row[:3] for row in rows]
-        geometries = shapely.from_geojson([row[3] for row in rows])
-        is_known[index.find_matches(groups, geometries)] = True
-    return [shape for shape, known in zip(distinct, is_known, strict=True) if not known]
+        rows = list(starmap(_Stored, revisions.values_list("kind", "plane", "text", "shape_class", "shape", "batch")))
+        groups = [(row.kind, row.plane) for row in rows]
+        geometries = shapely.from_geojson([row.text for row in rows])
+        for position, row_index in index.find_matches(groups, geometries):
+            yield position, rows[row_index]
+
+
+def _live_classes(shape_ids: Sequence[UUID]) -> dict[UUID, int | None]:
+    """The class of each of these shapes that is on its slide now."""
+    classes: dict[UUID, int | None] = {}
+    for ids in chunks(shape_ids):
+        classes.update(Revision.objects.live().filter(shape__in=ids).values_list("shape", "shape_class"))
+    return classes
 
 
 def _earlier_revision_ids(slide: Slide, batch: AnnotationImport, kinds: set[str]) -> list[int]:
@@ -60,7 +113,7 @@ def _distinct(shapes: Sequence[IncomingShape]) -> Iterator[IncomingShape]:
 
 
 class _ShapeIndex:
-    """A k-d tree of incoming shapes. Shapes only match within a group, which is a kind, a class and a plane.
+    """A k-d tree of incoming shapes. Shapes only match within a group, which is a kind and a plane.
 
     A shape from which something was cut out is in it twice: as it is, and as it was drawn.
     """
@@ -68,7 +121,7 @@ class _ShapeIndex:
     def __init__(self, shapes: Sequence[IncomingShape]) -> None:
         positions = list(range(len(shapes)))
         geometries = [shape.geometry for shape in shapes]
-        groups = [(shape.kind, shape.class_id, shape.plane) for shape in shapes]
+        groups = [(shape.kind, shape.plane) for shape in shapes]
         for position, shape in enumerate(shapes):
             if shape.as_drawn:
                 positions.append(position)
@@ -79,13 +132,13 @@ class _ShapeIndex:
         self._group_numbers: dict[Hashable, int] = {}
         self._tree = scipy.spatial.KDTree(self._points(groups, self._geometries))
 
-    def find_matches(self, groups: Sequence[Hashable], stored: NDArray[np.object_]) -> NDArray[np.intp]:
-        """The positions of the incoming shapes that are the same as one of the stored ones."""
+    def find_matches(self, groups: Sequence[Hashable], stored: NDArray[np.object_]) -> Iterator[tuple[int, int]]:
+        """The pairs that are the same: the position of an incoming shape, and that of a stored one."""
         neighbours = self._tree.query_ball_point(self._points(groups, stored), SAME_WITHIN_PX, np.inf)
         stored_indices = np.repeat(np.arange(len(neighbours)), list(map(len, neighbours)))
         own_indices = np.fromiter(chain.from_iterable(neighbours), int)
         same = _are_same(stored[stored_indices], self._geometries[own_indices])
-        return self._positions[own_indices[same]]
+        return zip(self._positions[own_indices[same]].tolist(), stored_indices[same].tolist(), strict=True)
 
     def _points(self, groups: Sequence[Hashable], geometries: NDArray[np.object_]) -> NDArray[np.float64]:
         """Points that are close for shapes of one group with nearly the same bounding box."""

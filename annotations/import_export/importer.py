@@ -1,5 +1,6 @@
 """Importing annotation files into a project. It saves all of them or none, and a second time adds nothing."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,9 +11,9 @@ from django.utils import timezone
 from shapely import Polygon
 
 from annotations.formats import file_reader
-from annotations.formats.records import AnnotationSet
+from annotations.formats.records import REJECTED, AnnotationSet
 from annotations.import_export.class_mapping import build_class_map, parse_mapping
-from annotations.import_export.duplicates import new_shapes
+from annotations.import_export.duplicates import sort_shapes
 from annotations.import_export.jobs import IMPORT_ANNOTATIONS, AnnotationImportArguments, ImportIdArguments
 from annotations.import_export.models import AnnotationImport, ImportState
 from annotations.import_export.shape_building import IncomingShape, to_shapes, whole_slide_region
@@ -165,6 +166,7 @@ class _Importer:
         self._good_files = 0
         self._files_without_slide = 0
         self._repeated_shapes = 0
+        self._other_classes = Counter[int | None]()
 
     @property
     def _bad_files(self) -> int:
@@ -236,11 +238,13 @@ class _Importer:
         return _SlideContent(slide, shapes, ignored)
 
     def _stage(self, slide: Slide, shapes: list[IncomingShape], files_done: int) -> None:
-        new = new_shapes(shapes, slide, self._batch)
-        for share_written in self._staged.add(slide, new):
+        found = sort_shapes(shapes, slide, self._batch)
+        self._staged.add_repeats(found.imported_before)
+        for share_written in self._staged.add(slide, found.new):
             share_of_file = 0.5 + share_written / 2  # reading it was the first half
             self._run.report((files_done + share_of_file) / len(self._files))
-        self._repeated_shapes += len(shapes) - len(new)
+        self._repeated_shapes += len(shapes) - len(found.new) - len(found.other_classes)
+        self._other_classes.update(found.other_classes)
 
     def _stage_whole_slide_regions(self) -> None:
         failed_names = {failure["file"] for failure in self._progress.failed}
@@ -261,5 +265,15 @@ class _Importer:
             summary = f"Added {counted(batch.shapes, 'shape')} to {counted(len(self._staged.added), 'slide')}."
         if self._repeated_shapes:
             summary += f" {counted(self._repeated_shapes, 'shape')} had been there before."
-        result = self._progress.result(summary, shapes=batch.shapes, repeated=self._repeated_shapes)
-        return result | {"import": batch.pk}
+        if self._other_classes:
+            summary += f" {self._describe_other_classes()}"
+        counts = {"repeated": self._repeated_shapes, "of_another_class": self._other_classes.total()}
+        return self._progress.result(summary, shapes=batch.shapes, **counts) | {"import": batch.pk}
+
+    def _describe_other_classes(self) -> str:
+        names: dict[int | None, str] = dict(self._batch.project.classes.values_list("pk", "name"))
+        classes = listed(f"{count:,} as {names.get(pk, REJECTED)}" for pk, count in self._other_classes.most_common())
+        return (
+            f"Left out {counted(self._other_classes.total(), 'shape')} that the slides have under another class "
+            f"({classes}). To replace those, undo the import that brought them, and then import this again."
+        )

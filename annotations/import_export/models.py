@@ -43,3 +43,13 @@ class AnnotationImport(Scoped):
     @property
     def busy(self) -> bool:
         return self.job is not None and self.job.active
+
+
+class RepeatedShape(models.Model):
+    """A shape of an earlier import that this one brought too. It stays until both are undone."""
+
+    batch = models.ForeignKey(AnnotationImport, models.CASCADE, related_name="repeated_shapes")
+    shape = models.ForeignKey("annotations.Shape", models.CASCADE, related_name="repeats")
+
+    def __str__(self) -> str:
+        return f"{self.shape_id} in import {self.batch_id}"

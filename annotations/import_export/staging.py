@@ -7,14 +7,15 @@ transaction makes them current.
 import time
 import uuid
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
+from contextlib import contextmanager
 
 import shapely
 from django.db import connection, transaction
 from django.db.models import F
 
 from annotations.import_export.bulk_insert import TURN_SECONDS, chunks, insert, let_others_write
-from annotations.import_export.models import AnnotationImport, ImportState
+from annotations.import_export.models import AnnotationImport, ImportState, RepeatedShape
 from annotations.import_export.shape_building import IncomingShape
 from annotations.shapes.editing import lock_slide
 from annotations.shapes.models import Origin, Revision, Shape, ShapeKind
@@ -27,7 +28,7 @@ SHAPES_IN_A_TRANSACTION = 5000
 
 
 class ConcurrentImport(Exception):
-    """Another import has put shapes on one of the slides meanwhile, and they may be the same."""
+    """Meanwhile another import may have added the same shapes, or an undo has removed some that this one repeats."""
 
 
 class StagedImport:
@@ -40,6 +41,7 @@ class StagedImport:
         self._imports_saved_before = self._saved_import_ids()
         self._edits_before: dict[Slide, int] = {}
         self.added = Counter[Slide]()
+        self._repeated: set[uuid.UUID] = set()
         # Ids that count up go to one end of each index; random ones would touch all its pages in every transaction.
         self._next_id = uuid.uuid4().int >> 32 << 32
         self._seconds_writing = 0.0
@@ -51,6 +53,24 @@ class StagedImport:
         for number, chunk in enumerate(chunks(shapes, SHAPES_IN_A_TRANSACTION), 1):
             self._write(slide, chunk, source)
             yield min(1, number * SHAPES_IN_A_TRANSACTION / len(shapes))
+
+    def add_repeats(self, shape_ids: Set[uuid.UUID]) -> None:
+        """Record that the import also brings these shapes of earlier ones."""
+        unrecorded = sorted(shape_id.hex for shape_id in shape_ids - self._repeated)
+        self._repeated |= shape_ids
+        for chunk in chunks(unrecorded, SHAPES_IN_A_TRANSACTION):
+            with self._writing():
+                insert(RepeatedShape(batch=self._batch), shape=chunk)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        started = time.monotonic()
+        with self._run.fenced():
+            yield
+        self._seconds_writing += time.monotonic() - started
+        if self._seconds_writing > TURN_SECONDS:
+            self._seconds_writing = 0
+            let_others_write()
 
     def _next_sequence(self, slide: Slide) -> int:
         return self._edits_before[slide] + self.added[slide] + 1
@@ -68,17 +88,12 @@ class StagedImport:
             "geometry": shapely.to_geojson([shape.geometry for shape in shapes]).tolist(),
             "sequence": range(first_sequence, first_sequence + len(shapes)),
         }
-        started = time.monotonic()
-        with self._run.fenced():
+        with self._writing():
             insert(Shape(slide=slide, author=self._by, source=source), id=ids, origin=origins)
             template = Revision(slide=slide, version=1, current=False, editor=self._by, batch=self._batch)
             insert(template, **revision_columns)
         self._next_id += len(shapes)
         self.added[slide] += len(shapes)
-        self._seconds_writing += time.monotonic() - started
-        if self._seconds_writing > TURN_SECONDS:
-            self._seconds_writing = 0
-            let_others_write()
 
     def publish(self) -> None:
         """Make all written shapes current and mark the import as saved, in one transaction."""
@@ -99,6 +114,9 @@ class StagedImport:
             their_slides = Slide.objects.filter(revisions__batch__in=saved_since).distinct()
             if set(self.added) & set(their_slides):
                 raise ConcurrentImport
+        undone = Revision.objects.shared().filter(deleted=True, batch__isnull=False, shape__repeats__batch=self._batch)
+        if self._repeated and undone.exists():
+            raise ConcurrentImport
 
     def _publish_slide(self, slide: Slide) -> None:
         edits = lock_slide(slide)
@@ -127,6 +145,8 @@ def discard_staged(batch: AnnotationImport, run: Run | None = None) -> None:
     Its own job gives its `run`: once that has lost the job, the rows may be a later attempt's.
     """
     guard = run.fenced_cleanup if run else transaction.atomic
+    with guard():
+        RepeatedShape.objects.filter(batch=batch, batch__state=ImportState.PENDING).delete()
     staged = Revision.objects.filter(batch=batch, batch__state=ImportState.PENDING)
     for chunk in chunks(list(staged.values_list("id", "shape")), SHAPES_IN_A_TRANSACTION):
         with guard():

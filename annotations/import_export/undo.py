@@ -5,12 +5,12 @@ from itertools import groupby
 from typing import Any
 
 from django.db import transaction
-from django.db.models import F, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from annotations.import_export.bulk_insert import chunks, insert, let_others_write
 from annotations.import_export.importer import fetch_import, require_idle
 from annotations.import_export.jobs import UNDO_IMPORT, ImportIdArguments
-from annotations.import_export.models import AnnotationImport, ImportState
+from annotations.import_export.models import AnnotationImport, ImportState, RepeatedShape
 from annotations.shapes.editing import lock_slide
 from annotations.shapes.models import GEOMETRY_TEXT, Revision, ShapeKind
 from coverslip.accounts.models import User
@@ -35,16 +35,29 @@ def start_import_undo(*, batch: AnnotationImport, by: User | None) -> Job:
     return batch.job
 
 
+def _brought_by(batch: AnnotationImport) -> QuerySet[Revision]:
+    """The first revisions of the shapes that the import added, and of those that an earlier one had added for it."""
+    repeated = Revision.objects.filter(shape__repeats__batch=batch, version=1)
+    return Revision.objects.filter(Q(batch=batch, version=1) | Q(pk__in=repeated.values("pk")))
+
+
 def _untouched(revisions: QuerySet[Revision]) -> QuerySet[Revision]:
     """The revisions of shapes that nobody has changed or labelled since. The others are people's work now."""
     return revisions.filter(current=True, deleted=False, shape__labels=None)
 
 
+def _removable(revisions: QuerySet[Revision]) -> QuerySet[Revision]:
+    """The untouched revisions that no other import needs. One whose undoing has begun needs none."""
+    standing = AnnotationImport.objects.filter(state=ImportState.SAVED).exclude(job__kind=UNDO_IMPORT.name)
+    repeats = RepeatedShape.objects.filter(shape=OuterRef("shape"), batch__in=standing)
+    return _untouched(revisions).exclude(batch__in=standing).exclude(Exists(repeats))
+
+
 def run_undo_import(run: Run, arguments: ImportIdArguments) -> dict[str, Any]:
     batch = fetch_import(run, arguments)
-    untouched = _untouched(Revision.objects.filter(batch=batch))
+    removable = _removable(_brought_by(batch))
     # Reviewed regions go first: without their outlines, they would call every object in them background.
-    ordered = untouched.alias(later=~Q(kind=ShapeKind.REVIEWED)).order_by("later", "slide", "id")
+    ordered = removable.alias(later=~Q(kind=ShapeKind.REVIEWED)).order_by("later", "slide", "id")
     rows = list(ordered.values_list("slide", "id"))
     for number, chunk in enumerate(chunks(rows, SHAPES_IN_A_TRANSACTION)):
         run.report(number * SHAPES_IN_A_TRANSACTION / len(rows))
@@ -60,10 +73,10 @@ def run_undo_import(run: Run, arguments: ImportIdArguments) -> dict[str, Any]:
 
 
 def _delete_shapes(slide: Slide, revision_ids: Sequence[int], batch: AnnotationImport, by: User | None) -> None:
-    """Add a deleting revision after each of these that is still untouched."""
+    """Add a deleting revision after each of these that can still be removed."""
     edits = lock_slide(slide)
-    untouched = _untouched(Revision.objects.filter(pk__in=revision_ids)).annotate(text=GEOMETRY_TEXT)
-    rows = list(untouched.values_list("id", "shape", "kind", "shape_class", "plane", "text"))
+    removable = _removable(Revision.objects.filter(pk__in=revision_ids)).annotate(text=GEOMETRY_TEXT)
+    rows = list(removable.values_list("id", "shape", "kind", "shape_class", "plane", "text"))
     if not rows:
         return
     old_ids, shape_ids, kinds, class_ids, planes, geometries = zip(*rows, strict=True)
@@ -81,12 +94,15 @@ def _delete_shapes(slide: Slide, revision_ids: Sequence[int], batch: AnnotationI
 
 
 def _result(batch: AnnotationImport, by: User | None) -> dict[str, Any]:
-    revisions = Revision.objects.filter(batch=batch)
-    removed = revisions.filter(current=True, deleted=True).count()
+    revisions = _brought_by(batch)
+    removed = Revision.objects.filter(batch=batch, current=True, deleted=True).count()
     kept = Revision.objects.live().filter(shape__in=revisions.values("shape")).count()
+    shared = _untouched(revisions).count()
     notes = []
-    if kept:
-        notes.append(f"{counted(kept, 'shape')} stayed, which people have changed or labelled since.")
+    if shared:
+        notes.append(f"{counted(shared, 'shape')} stayed, which another import also brought. They go with that one.")
+    if kept > shared:
+        notes.append(f"{counted(kept - shared, 'shape')} stayed, which people have changed or labelled since.")
     regions = Revision.objects.live().filter(kind=ShapeKind.REVIEWED, slide__in=revisions.values("slide"))
     if by:
         regions = regions.exclude(slide__embargoes__user=by)

@@ -71,7 +71,8 @@ def busy(telling_ids, small, cast, tmp_path):
         "properties": {"name": "serum"},
     }
     (path := tmp_path / "disputed.geojson").write_text(json.dumps(feature))
-    wait_for(start_annotation_import(project=project, paths=[str(path)], by=cast.admin))
+    for _ in range(2):  # the second repeats the shape
+        wait_for(start_annotation_import(project=project, paths=[str(path)], by=cast.admin))
     record_exposure(cast.annotator, [slide.pk])
     add_slide(project, "untouched", picture(400, 300, [(50, 50, 120, 90)]), split="train")
     tests = labelled_slides(project, "pn")

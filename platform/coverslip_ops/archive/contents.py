@@ -41,6 +41,7 @@ CARRIED = (
     "annotations.patch",
     SHAPE,
     REVISION,
+    "annotations.repeatedshape",
     LABEL,
     "training.round",
     VERSION,

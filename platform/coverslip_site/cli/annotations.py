@@ -48,7 +48,7 @@ def undo_import(project: str, number: int | None) -> Result:
     """Remove the shapes that an import of annotations added. Without a NUMBER, list the imports."""
     imports = find_project(project).annotation_imports.all()
     if number is None:
-        return _list_imports(imports.filter(state=ImportState.SAVED, shapes__gt=0))
+        return _list_imports(imports.filter(state=ImportState.SAVED))
     batch = imports.filter(pk=number).first()
     if batch is None:
         raise CoverslipError(f"The project has no import {number}. Leave the number out to list them.")

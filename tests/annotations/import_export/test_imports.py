@@ -28,7 +28,7 @@ from coverslip.jobs.runner import Run
 from coverslip.jobs.waiting import wait_for
 from coverslip_ops.erasure.eraser import erase
 from tests.support.annotation_files import areas, bring_in, feature, write
-from tests.support.helpers import add_slide, draw, picture, work
+from tests.support.helpers import add_slide, draw, named, picture, work
 from training.methods.sameness import once_each
 from training.rounds.snapshots import build_dataset, take_snapshot
 
@@ -213,3 +213,66 @@ def test_an_object_in_several_peoples_files_counts_once_whoever_imports_them(pro
     marks = build_dataset(take_snapshot(project), project).train[0].marks
     assert len(once_each(marks, ["tinea"], "")) == 2
     assert len({mark.author for mark in marks}) == 3  # so that where they disagree, it is unknown
+
+
+@pytest.fixture
+def overlapping(project, five, tmp_path):
+    """Two imports. The later one brings two shapes of the earlier one, and one of its own."""
+    (tmp_path / "later").mkdir()
+    later = write(tmp_path / "later/first.geojson", *(feature("tinea", shapely.box(0, 0, n, n)) for n in (4, 5, 6)))
+    return bring_in(project, five), bring_in(project, later)
+
+
+def sizes(slide):
+    return sorted(area for _, _, area in areas(slide))
+
+
+def test_a_shape_that_two_imports_brought_stays_until_both_are_undone(slide, overlapping):
+    earlier, later = overlapping
+    result = undo(earlier)
+    assert sizes(slide) == [16, 25, 36]
+    assert "2 shapes stayed, which another import also brought" in str(named(result["notes"]))
+    assert undo(later)["removed"] == 3
+    assert sizes(slide) == []
+
+
+def test_undoing_the_later_import_leaves_the_earlier_one_whole(slide, overlapping):
+    earlier, later = overlapping
+    undo(later)
+    assert sizes(slide) == [1, 4, 9, 16, 25]
+    undo(earlier)
+    assert sizes(slide) == []
+
+
+def test_two_undos_that_wait_together_leave_nothing(project, slide, overlapping):
+    for batch in project.annotation_imports.all():
+        start_import_undo(batch=batch, by=None)
+    work()
+    assert sizes(slide) == []
+
+
+def test_an_import_brings_back_what_an_undo_removes_while_it_runs(project, slide, five, tmp_path, meanwhile):
+    (tmp_path / "earlier").mkdir()
+    earlier = bring_in(project, write(tmp_path / "earlier/first.geojson", feature("tinea", shapely.box(0, 0, 1, 1))))
+    meanwhile(lambda: undo(earlier))
+    bring_in(project, five)
+    assert sizes(slide) == [1, 4, 9, 16, 25]
+
+
+def test_a_file_imported_again_under_another_class_doubles_nothing_and_says_the_way_out(project, slide, five):
+    first = bring_in(project, five)
+    again = bring_in(project, five, mapping="tinea=serum")
+    assert (again["shapes"], again["repeated"], again["of_another_class"]) == (0, 0, 5)
+    assert "another class (5 as tinea). To replace those, undo the import" in again["summary"]
+    assert [name for _, name, _ in areas(slide)] == ["tinea"] * 5
+    undo(first)
+    bring_in(project, five, mapping="tinea=serum")
+    assert [name for _, name, _ in areas(slide)] == ["serum"] * 5
+
+
+def test_a_shape_that_was_deleted_comes_in_under_another_class(project, slide, five, cast):
+    bring_in(project, five)
+    old = Revision.objects.order_by("sequence").first()
+    state = {"kind": old.kind, "geometry": old.geometry, "class_id": old.shape_class_id, "deleted": True}
+    save_shape(slide=slide, shape_id=old.shape_id, base_version=1, by=cast.annotator, **state)
+    assert bring_in(project, five, mapping="tinea=serum")["shapes"] == 1
