@@ -8,7 +8,6 @@ from typing import Any
 
 from django.conf import settings
 
-from annotations.import_export.class_mapping import parse_mapping
 from coverslip.accounts.models import User
 from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
@@ -16,12 +15,13 @@ from coverslip.jobs.files import discard_uploads
 from coverslip.jobs.models import Job
 from coverslip.jobs.queue import submit
 from coverslip.jobs.runner import Run
-from coverslip.projects.models import Project, ShapeClass, Split
+from coverslip.projects.models import Project, Split
 from coverslip.records import to_json
 from coverslip.storage.checksums import record_checksums
 from coverslip.storage.safe_zip import SafeZipReader, open_zip
 from coverslip.wording import counted, listed
 from training import priorities
+from training.import_export.class_matching import match_classes
 from training.import_export.jobs import IMPORT_MODEL, ModelImportArguments
 from training.import_export.local_calibration import claim_held_out_cases, local_call_rule
 from training.import_export.model_export import MODEL_FORMAT
@@ -80,51 +80,12 @@ def _read_card(archive: SafeZipReader, project: Project, mapping: str) -> Card:
             f"The model calls slides {listed(card.answers, 20)}, "
             f"but the project's labels are {listed(project.answers, 20)}."
         )
-    class_ids = _match_classes(card, project, mapping)
+    class_ids = match_classes(card, project, mapping)
     classes = []
     for number, model_class in enumerate(card.classes, 1):
         # A class that the project lacks gets an id that no class has, as if it had been deleted since.
         classes.append(replace(model_class, id=class_ids.get(model_class.name, -number)))
     return replace(card, classes=classes, seen_cases=[], seen_slides=[], finds_like=[])
-
-
-def _match_classes(card: Card, project: Project, mapping: str) -> dict[str, int]:
-    """The project's class id for each of the model's class names: by the mapping, or else by the same name."""
-    project_classes = {shape_class.name.casefold(): shape_class for shape_class in project.classes.all()}
-    model_names = {model_class.name.casefold(): model_class.name for model_class in card.classes}
-    mapped = _parse_mapping(mapping, model_names, project_classes)
-    matched = dict(mapped)
-    for folded_name, name in model_names.items():
-        namesake = project_classes.get(folded_name)
-        if namesake and namesake not in mapped.values():
-            matched.setdefault(name, namesake)
-
-    lacking = [name for name in card.targets if name not in matched or not matched[name].is_target]
-    if lacking:
-        example = next(shape_class for shape_class in project_classes.values() if shape_class.is_target)
-        raise CoverslipError(
-            f"The model finds {listed(lacking)}, which the project has not as a target. Add that under Classes and "
-            f"settings, or map it, as in {lacking[0]}={example}."
-        )
-    return {name: shape_class.pk for name, shape_class in matched.items()}
-
-
-def _parse_mapping(
-    mapping: str, model_names: dict[str, str], project_classes: dict[str, ShapeClass]
-) -> dict[str, ShapeClass]:
-    """The project's class for each model class in the mapping. Both dicts are keyed by case-folded names."""
-    mapped = {}
-    for source, target in parse_mapping(mapping).items():
-        if source.casefold() not in model_names or target.casefold() not in project_classes:
-            raise CoverslipError(
-                f"'{source}={target}' is not FROM=TO, with one of the model's classes "
-                f"({listed(model_names.values(), 20)}) "
-                f"and one of the project's ({listed(map(str, project_classes.values()), 20)})."
-            )
-        mapped[model_names[source.casefold()]] = project_classes[target.casefold()]
-    if len(set(mapped.values())) < len(mapped):
-        raise CoverslipError("The mapping gives two of the model's classes the same class of the project.")
-    return mapped
 
 
 def _install(run: Run, arguments: ModelImportArguments) -> ModelVersion:
