@@ -1,28 +1,54 @@
 """Template filters and tags, available in every template."""
 
+import json
 import re
 from datetime import datetime
 
 from django import template
+from django.db.models import Model
 from django.utils import timezone
 from django.utils.html import escape
 from django.utils.safestring import SafeString, mark_safe
+from rest_framework.serializers import Serializer
 
 from coverslip import wording
 from coverslip.charts.line_chart import line_chart
-from coverslip.projects.lifecycle import project_templates
-from coverslip.projects.models import Project
+from coverslip.projects.models import Membership, Project, ShapeClass
+from coverslip.projects.serializers import ClassSerializer, ProjectSerializer, RoleSerializer
+from coverslip.projects.template_files import project_templates
 from coverslip.records import to_json
+from coverslip.slides.models import Slide
+from coverslip_ops.catalog.api import SlideEditSerializer
 from coverslip_site.navigation import navigation
+from studies.design.models import Study
+from studies.design.serializers import StudySerializer
+from training.measurements.api import CellSizeSerializer
 from training.methods.registry import get_method, plugin_titles
 from training.methods.results import Chart
 from training.versions.version_comparison import overall_change
+
+EDIT_SERIALIZERS: dict[type[Model], list[type[Serializer]]] = {
+    Project: [ProjectSerializer],
+    ShapeClass: [ClassSerializer],
+    Membership: [RoleSerializer],
+    Slide: [SlideEditSerializer, CellSizeSerializer],
+    Study: [StudySerializer],
+}
 
 register = template.Library()
 register.filter("counted", wording.counted)
 register.filter("duration", wording.duration)
 register.filter("change", overall_change)
 register.simple_tag(navigation, name="project_navigation")
+
+
+@register.filter
+def seen(row: Model) -> str:
+    """Its editable fields as the API shows them, in JSON, for the `data-seen` of a form that edits it."""
+    values: dict[str, object] = {}
+    for serializer in EDIT_SERIALIZERS[type(row)]:
+        values.update(serializer(row).data)
+    return json.dumps(values)
 
 
 @register.filter

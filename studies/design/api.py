@@ -57,7 +57,9 @@ class OneStudy(StudyEndpoint):
     @extend_schema(request=StudySerializer, responses=StudySerializer)
     def patch(self, request: Request, pk: int) -> Response:
         """Only a draft."""
-        study = drafts.update_study(study=self.study(pk), by=self.user, **self.body(StudySerializer, partial=True))
+        study = self.study(pk)
+        with self.editing(study, StudySerializer, lock=drafts.lock_draft) as changes:
+            drafts.update_study(study=study, by=self.user, **changes)
         return Response(StudySerializer(study).data)
 
     @extend_schema(responses={204: None})

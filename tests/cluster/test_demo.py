@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from coverslip.projects.lifecycle import project_templates
+from coverslip.projects.template_files import project_templates
 from tests.support.helpers import ROOT
 from tests.support.installation import Installation
 

@@ -50,5 +50,7 @@ class CellSize(Endpoint):
 
     @extend_schema(request=CellSizeSerializer, responses=CellSizeSerializer)
     def put(self, request: Request, pk: int) -> Response:
-        enter_cell_size(slide=self.fetch(Slide, pk, admin=True), by=self.user, **self.body(CellSizeSerializer))
+        slide = self.fetch(Slide, pk, admin=True)
+        with self.editing(slide, CellSizeSerializer) as changes:
+            enter_cell_size(slide=slide, by=self.user, **changes)
         return self.get(request, pk)

@@ -1,11 +1,13 @@
 /**
  * A form with `data-api="METHOD URL"` goes to the REST API. Afterwards the page reloads, unless `data-then` gives an
- * address (`{id}` is filled in) or says `stay` or `refresh`, or `data-show` names a field of the answer to show for
- * copying. A field marked `data-percent` is typed in percent and sent as a fraction.
+ * address (`{id}` is filled in) or says `refresh`, or `data-show` names a field of the answer to show for
+ * copying. A field marked `data-percent` is typed in percent and sent as a fraction. `editForm.ts` tells what
+ * a form with `data-seen` sends.
  */
 import { ApiError, headers } from "../shared/api";
 import { button, element, roughly } from "../shared/dom";
 import { refresh } from "../shared/refresh";
+import { type EditForm, editFormOf, showStored, type Values, watchEditForms } from "./editForm";
 import { leaving, whileBusy } from "./singleSubmission";
 
 type Answer = Record<string, string>;
@@ -14,16 +16,17 @@ type Answer = Record<string, string>;
 let saving: Promise<boolean> | null = null;
 
 export function sendFormsToApi(): void {
+  watchEditForms();
   document.addEventListener("submit", (event) => {
     const form = event.target as HTMLFormElement;
     if (!form.dataset.api) return;
     event.preventDefault();
     const question = event.submitter?.dataset.confirm ?? form.dataset.confirm;
-    if (!question || confirm(question)) submitInOrder(form, dataOf(form));
+    if (!question || confirm(question)) submitInOrder(form);
   });
   document.addEventListener("change", (event) => {
     const input = event.target as HTMLInputElement;
-    if (input.form?.hasAttribute("data-submit-on-change")) input.form.requestSubmit();
+    if (input.form && savesItself(input.form)) input.form.requestSubmit();
     if (!input.dataset.tickAll) return;
     for (const box of document.getElementsByName(input.dataset.tickAll)) {
       (box as HTMLInputElement).checked = input.checked;
@@ -31,8 +34,15 @@ export function sendFormsToApi(): void {
   });
 }
 
+function savesItself(form: HTMLFormElement): boolean {
+  return form.hasAttribute("data-submit-on-change");
+}
+
 function dataOf(form: HTMLFormElement): FormData {
   const data = new FormData(form);
+  for (const [name, value] of [...data]) {
+    if (value instanceof File && !value.name) data.delete(name);
+  }
   for (const { name, value } of form.querySelectorAll<HTMLInputElement>("[data-percent]")) {
     // Rounded, or 99.9 / 100 would come out above the limit of 0.999.
     if (value) data.set(name, (Number(value) / 100).toPrecision(12));
@@ -41,43 +51,68 @@ function dataOf(form: HTMLFormElement): FormData {
 }
 
 /** Forms that save themselves are sent in order. Any other form waits for them, and is not sent if they fail. */
-function submitInOrder(form: HTMLFormElement, data: FormData): void {
-  if (!form.hasAttribute("data-submit-on-change")) {
-    void whileBusy(form, async () => (await (saving ?? true)) && submit(form, data));
+function submitInOrder(form: HTMLFormElement): void {
+  if (!savesItself(form)) {
+    void whileBusy(form, async () => (await (saving ?? true)) && submit(form));
     return;
   }
-  const submission = Promise.resolve(saving).then(() => submit(form, data));
+  const submission = Promise.resolve(saving ?? true).then((saved) => {
+    const hasNothingNew = editFormOf(form)?.changes().size === 0;
+    return hasNothingNew ? saved : submit(form);
+  });
   saving = submission;
   void submission.then(() => {
     if (saving === submission) saving = null;
   });
 }
 
-async function submit(form: HTMLFormElement, data: FormData): Promise<boolean> {
+async function submit(form: HTMLFormElement): Promise<boolean> {
+  const data = dataOf(form);
   const { then, show, needs, needsMessage } = form.dataset;
-  for (const [name, value] of [...data]) {
-    if (value instanceof File && !value.name) data.delete(name);
-  }
   if (needs && !data.has(needs)) {
     showOutcome(form, "notice bad", needsMessage ?? "");
     return false;
   }
+  const edit = editFormOf(form);
+  const changes: Values = edit?.changes() ?? new Map();
+  edit?.prepare(data, changes);
   try {
     const answer = await send(form, data);
+    if (savesItself(form)) edit?.markSaved(changes);
     if (show) {
       showOutcome(form, "stack tight", ...copyable(answer[show] ?? ""));
       await refresh();
     } else if (then === "refresh") {
       showOutcome(form, "unseen", "Saved");
       if (form.hasAttribute("data-clear")) form.reset();
-      await refresh();
-    } else if (then === "stay") showOutcome(form, "unseen", "Saved");
-    else await goOn(then?.replace("{id}", answer.id ?? ""));
+      await refreshForms();
+    } else await goOn(then?.replace("{id}", answer.id ?? ""));
     return true;
   } catch (error) {
-    showOutcome(form, "notice bad", (error as Error).message);
+    const typed = edit ? await afterRefusal(edit, refusedAmong(changes, form, error)) : "";
+    showOutcome(form, "notice bad", (error as Error).message, typed);
     return false;
   }
+}
+
+/** A form with a button keeps what she has entered, for another try, except where a colleague's value stands now. */
+function refusedAmong(changes: Values, form: HTMLFormElement, error: unknown): Values {
+  if (savesItself(form)) return changes;
+  const isConflict = error instanceof ApiError && error.status === 409;
+  const current = isConflict ? (error.body as { current: object }).current : {};
+  return new Map([...changes].filter(([field]) => field in current));
+}
+
+/** Shows what the server holds. Returns a sentence with the text that this has replaced, so that it is not lost. */
+async function afterRefusal(edit: EditForm, refused: Values): Promise<string> {
+  const typed = edit.takeBack(refused);
+  await refreshForms();
+  return typed.length ? ` You had typed: ${typed.join("; ")}` : "";
+}
+
+/** If the page cannot be fetched, the forms keep the values that the server last confirmed. */
+function refreshForms(): Promise<void> {
+  return refresh().then(showStored, () => {});
 }
 
 function goOn(address?: string): Promise<void> {

@@ -20,14 +20,15 @@ function isOvertaken(page: Document): boolean {
 /**
  * Morphs each part marked `data-fresh` into what the server sends now.
  * If a part marked `data-fresh="waiting"` is no longer sent, the whole page reloads.
+ * Resolves to the fetched page.
  */
-export async function refresh(): Promise<void> {
+export async function refresh(): Promise<Document> {
   const request = ++lastRequested;
   const response = await fetch(location.href);
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   // A change between a press and its release could swallow the click, or give it to another control.
   while (document.querySelector("main :active")) await new Promise((resolve) => setTimeout(resolve, PRESS_WAIT_MS));
-  if (response.status >= 500 || request < lastShown) return; // an older answer may say that nothing is busy yet
+  if (response.status >= 500 || request < lastShown) return page; // an older answer may say that nothing is busy yet
   lastShown = request;
   overtaken = isOvertaken(page);
   for (const part of document.querySelectorAll<HTMLElement>("[data-fresh]")) {
@@ -35,6 +36,7 @@ export async function refresh(): Promise<void> {
     if (fresh) Idiomorph.morph(part, fresh, { callbacks: { beforeNodeMorphed: needsMorphing } });
     else if (part.dataset.fresh === "waiting") location.reload();
   }
+  return page;
 }
 
 /** An unchanged node is left alone, so that it keeps what the user has opened, ticked or typed. */

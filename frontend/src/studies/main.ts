@@ -1,4 +1,5 @@
 /** The draft's page. Its forms save themselves; this keeps the fields that depend on others in step. */
+import { SHOWS_STORED } from "../pages/editForm";
 import { byId, element } from "../shared/dom";
 
 const question = byId<HTMLFormElement>("question");
@@ -50,14 +51,18 @@ function showWhatApplies(): void {
 
 // These run before the form is sent, which happens when the event reaches the document.
 field<HTMLTextAreaElement>(question, "answers").addEventListener("change", followAnswers);
-for (const form of [question, analysis]) form.addEventListener("change", showWhatApplies);
+for (const form of [question, analysis]) {
+  form.addEventListener("change", showWhatApplies);
+  form.addEventListener(SHOWS_STORED, showWhatApplies);
+}
 showWhatApplies();
 
-// Opening a study freezes its stored settings, so it is stopped while the page shows any that were not saved.
+// Opening a study freezes its stored settings, so it is stopped by an invalid field, and once by a refused change.
 byId("open").addEventListener("submit", (event) => {
   const refused = document.querySelector("[data-submit-on-change] .outcome.bad");
   if (!refused && question.reportValidity() && analysis.reportValidity()) return;
   event.preventDefault();
   event.stopPropagation();
+  refused?.classList.replace("bad", "warn");
   refused?.scrollIntoView({ block: "center" });
 });

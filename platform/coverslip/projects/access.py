@@ -3,13 +3,14 @@
 Outsiders and readers get 404. Annotators get 403 on what is for admins.
 """
 
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from django.core.exceptions import PermissionDenied
+from django.core.exceptions import ObjectDoesNotExist, PermissionDenied
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.shortcuts import get_object_or_404
 
 from coverslip.accounts.models import User
+from coverslip.errors import CoverslipError
 from coverslip.projects.models import Membership, Project, ProjectState, Role, Scoped
 
 ScopedModel = TypeVar("ScopedModel", bound=Scoped)
@@ -67,3 +68,12 @@ def made_by_current_admin(maker: str, project: str) -> Q:
 def lock_project(project: Project) -> None:
     """Make the rest of this transaction exclusive within the project. SQLite's transactions already are."""
     Project.objects.select_for_update(no_key=True).get(pk=project.pk)
+
+
+def lock_row(row: Any) -> None:
+    """Lock a project, or the project of a row, and read the row afresh, so that a change starts from what is stored."""
+    try:
+        lock_project(row if isinstance(row, Project) else row.project)
+        row.refresh_from_db()
+    except ObjectDoesNotExist as error:
+        raise CoverslipError("Somebody has just deleted this.") from error

@@ -1,12 +1,13 @@
 """Endpoints for a project's members, invitations and cases."""
 
+from django.db import transaction
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from coverslip.audit.events import record_activity
 from coverslip.projects import cases, members
-from coverslip.projects.access import visible
+from coverslip.projects.access import lock_project, visible
 from coverslip.projects.models import Case, Invitation, Membership, Project
 from coverslip.projects.serializers import (
     CaseSerializer,
@@ -17,6 +18,7 @@ from coverslip.projects.serializers import (
     SplitsSerializer,
 )
 from coverslip.web.api import Endpoint
+from coverslip.web.edits import StaleEdit, conflicts
 from coverslip.web.links import link_to_send
 
 
@@ -38,7 +40,8 @@ class OneMember(Endpoint):
     @extend_schema(request=RoleSerializer, responses=MemberSerializer)
     def put(self, request: Request, pk: int) -> Response:
         membership = self.fetch(Membership, pk, admin=True)
-        members.change_role(membership=membership, by=self.user, **self.body(RoleSerializer))
+        with self.editing(membership, RoleSerializer) as changes:
+            members.change_role(membership=membership, by=self.user, **changes)
         return Response(MemberSerializer(membership).data)
 
     @extend_schema(responses={204: None})
@@ -81,13 +84,27 @@ class Splits(Endpoint):
     def post(self, request: Request, pk: int) -> Response:
         """Put a batch of cases into a split, for instance to reserve them as test cases."""
         project = self.fetch(Project, pk, admin=True)
-        cases.set_splits(project=project, by=self.user, **self.body(SplitsSerializer))
+        body = self.body(SplitsSerializer)
+        with transaction.atomic():
+            lock_project(project)
+            self._refuse_stale_splits(project, body["cases"], body["split"])
+            cases.set_splits(project=project, by=self.user, **body)
         return Response(status=204)
+
+    def _refuse_stale_splits(self, project: Project, case_ids: list[int], split: str) -> None:
+        """Here, `seen` has each case's split by its id."""
+        chosen = {str(case.pk): case for case in visible(self.user, Case).filter(project=project, pk__in=case_ids)}
+        stored = {key: case.split for key, case in chosen.items()}
+        current = conflicts(dict.fromkeys(chosen, split), self.seen(), stored)
+        if current:
+            phrases = [f"{chosen[key].reference} is now in {current[key] or 'no split'}" for key in current]
+            raise StaleEdit(current, phrases)
 
 
 class OneCase(Endpoint):
     @extend_schema(request=CaseSerializer, responses=CaseSerializer)
     def patch(self, request: Request, pk: int) -> Response:
         case = self.fetch(Case, pk, admin=True)
-        cases.update_case(case=case, by=self.user, **self.body(CaseSerializer, partial=True))
+        with self.editing(case, CaseSerializer) as changes:
+            cases.update_case(case=case, by=self.user, **changes)
         return Response(CaseSerializer(case).data)

@@ -8,14 +8,13 @@ from django.db import transaction
 from coverslip.accounts.models import User
 from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
-from coverslip.projects.access import lock_project
+from coverslip.projects.access import lock_row
 from coverslip.projects.models import Case, Project, SplitSource
 
 
 @transaction.atomic
 def update_case(*, case: Case, by: User | None, **changes: Any) -> Case:
-    lock_project(case.project)
-    case.refresh_from_db()
+    lock_row(case)
     changes = {field: value for field, value in changes.items() if getattr(case, field) != value}
     if not changes:
         return case

@@ -10,8 +10,9 @@ from django.db.models import ProtectedError
 from coverslip.accounts.models import User
 from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
-from coverslip.projects.access import lock_project
+from coverslip.projects.access import lock_project, lock_row
 from coverslip.projects.models import Project, ShapeClass
+from coverslip.projects.questions import question_following_targets
 
 DIGITS = "1234567890"
 CLASS_KEYS = [*DIGITS, *(f"Shift+{digit}" for digit in DIGITS)]
@@ -38,7 +39,8 @@ def add_classes(*, project: Project, by: User | None, rows: Sequence[dict[str, A
         shape_class = ShapeClass(project=project, **fields)
         _validate(shape_class, [*existing, *added])
         added.append(shape_class)
-    ShapeClass.objects.bulk_create(added)
+    with question_following_targets(project):
+        ShapeClass.objects.bulk_create(added)
     for shape_class, fields in zip(added, rows, strict=True):
         if shape_class.is_target:
             _add_answer(project, shape_class.name)
@@ -48,7 +50,7 @@ def add_classes(*, project: Project, by: User | None, rows: Sequence[dict[str, A
 
 @transaction.atomic
 def update_class(*, shape_class: ShapeClass, by: User | None, **changes: Any) -> ShapeClass:
-    lock_project(shape_class.project)
+    lock_row(shape_class)
     was_target = shape_class.is_target
     if changes.get("name", shape_class.name) != shape_class.name:
         _refuse_if_answer(shape_class)
@@ -57,7 +59,8 @@ def update_class(*, shape_class: ShapeClass, by: User | None, **changes: Any) ->
     _validate(shape_class, list(shape_class.project.classes.exclude(pk=shape_class.pk)))
     if was_target and not shape_class.is_target:
         _require_another_target(shape_class)
-    shape_class.save()
+    with question_following_targets(shape_class.project):
+        shape_class.save(update_fields=changes)
     record_event(by, "changed class", shape_class, **changes)
     return shape_class
 
@@ -84,13 +87,14 @@ def _validate(shape_class: ShapeClass, others: Sequence[ShapeClass]) -> None:
 
 @transaction.atomic
 def delete_class(*, shape_class: ShapeClass, by: User | None) -> None:
-    lock_project(shape_class.project)
+    lock_row(shape_class)
     _refuse_if_answer(shape_class)
     if shape_class.is_target:
         _require_another_target(shape_class)
     record_event(by, "deleted class", shape_class, name=shape_class.name)
     try:
-        shape_class.delete()
+        with question_following_targets(shape_class.project):
+            shape_class.delete()
     except ProtectedError as error:
         raise CoverslipError(f"{_describe_use(error)} {shape_class.name}, so it stays. You can rename it.") from error
 

@@ -1,10 +1,7 @@
 """Creating a project from a template, changing it, and finding it by name."""
 
 import itertools
-import tomllib
 from collections.abc import Sequence
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 from django.db import transaction
@@ -12,24 +9,14 @@ from django.db import transaction
 from coverslip.accounts.models import User
 from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
+from coverslip.projects.access import lock_row
 from coverslip.projects.classes import CLASS_KEYS, add_classes
 from coverslip.projects.models import Project, Role
+from coverslip.projects.questions import question_about
+from coverslip.projects.template_files import Template, project_templates
 
 NAME_LENGTH = 100
 YES_NO_ANSWERS = ("positive", "negative")
-TEMPLATE_FOLDER = Path(__file__).parent / "project_templates"
-
-Template = dict[str, Any]
-
-
-@cache
-def project_templates() -> dict[str, Template]:
-    """The project templates by name, in the order in which they are offered."""
-    by_name = {}
-    for file in sorted(TEMPLATE_FOLDER.glob("*.toml")):
-        by_name[file.stem] = tomllib.loads(file.read_text(encoding="utf-8"))
-    names = sorted(by_name, key=lambda name: not by_name[name].get("offered_first"))
-    return {name: by_name[name] for name in names}
 
 
 def expects_stacks(project: Project) -> bool:
@@ -99,7 +86,7 @@ def _question(template: Template, answers: Sequence[str], own_targets: Sequence[
     if set(answers) != set(YES_NO_ANSWERS):
         return "What does this image show?"
     if own_targets:
-        return f"Is there {' or '.join(own_targets)} on this slide?"[:200]
+        return question_about(own_targets)
     return template["question"]
 
 
@@ -152,6 +139,7 @@ def _ordered_names(template: Template) -> set[str | None]:
 
 @transaction.atomic
 def update_project(*, project: Project, by: User | None, **changes: Any) -> Project:
+    lock_row(project)
     if changes.get("name", project.name).casefold() != project.name.casefold():
         check_name(changes["name"])
     for field, value in changes.items():

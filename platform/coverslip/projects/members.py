@@ -11,10 +11,11 @@ from coverslip.accounts.models import User
 from coverslip.accounts.users import hash_secret
 from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
-from coverslip.projects.access import lock_project, made_by_current_admin
+from coverslip.projects.access import lock_project, lock_row, made_by_current_admin
 from coverslip.projects.models import Invitation, Membership, Project, Role
 
 INVITATION_LIFETIME = timedelta(days=7)
+ROLES_BY_RIGHTS: list[str] = [Role.READER, Role.ANNOTATOR, Role.ADMIN]
 
 
 @transaction.atomic
@@ -33,10 +34,11 @@ def add_member(*, project: Project, username: str, role: str, by: User | None) -
 
 @transaction.atomic
 def change_role(*, membership: Membership, role: str, by: User | None) -> Membership:
+    lock_row(membership)
     if role != Role.ADMIN:
         _require_another_admin(membership)
     membership.role = role
-    membership.save()
+    membership.save(update_fields=["role"])
     record_event(by, "changed role", membership, user=membership.user_id, role=role)
     return membership
 
@@ -79,12 +81,19 @@ def revoke_invitation(*, invitation: Invitation, by: User | None) -> None:
 
 @transaction.atomic
 def accept_invitation(*, invitation: Invitation, user: User) -> Membership:
-    """Make the user a member and use up the link. A member does not use it up, since admins try their own links."""
-    membership, created = invitation.project.memberships.get_or_create(user=user, defaults={"role": invitation.role})
-    if created:
-        if not _use_up(invitation):
-            raise CoverslipError("This invitation has just been used or has expired. Ask for a new link.")
-        record_event(user, "accepted invitation", membership, role=invitation.role, invitation=invitation.pk)
+    """Give the user the invitation's role, and use up the link.
+
+    A member to whom it gives no more rights keeps her role and does not use it up, since admins try their own links.
+    """
+    lock_project(invitation.project)
+    memberships = invitation.project.memberships
+    membership = memberships.filter(user=user).first()
+    if membership and ROLES_BY_RIGHTS.index(membership.role) >= ROLES_BY_RIGHTS.index(invitation.role):
+        return membership
+    if not _use_up(invitation):
+        raise CoverslipError("This invitation has just been used or has expired. Ask for a new link.")
+    membership, _ = memberships.update_or_create(user=user, defaults={"role": invitation.role})
+    record_event(user, "accepted invitation", membership, role=invitation.role, invitation=invitation.pk)
     return membership
 
 

@@ -2,19 +2,23 @@
 
 import math
 import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, cast
 
 from django.core.exceptions import RequestDataTooBig, TooManyFilesSent
+from django.db import transaction
 from django.db.models import Model, QuerySet
 from rest_framework import exceptions, parsers, views
 from rest_framework.pagination import PageNumberPagination
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.serializers import BaseSerializer, FloatField
+from rest_framework.serializers import BaseSerializer, FloatField, Serializer
 
 from coverslip.accounts.models import User
 from coverslip.errors import CoverslipError
-from coverslip.projects.access import ScopedModel, fetch
+from coverslip.projects.access import ScopedModel, fetch, lock_row
+from coverslip.web.edits import SeenSerializer, refuse_stale_edit
 
 MAX_DEPTH = 32
 TOO_DEEP = f"The JSON is nested more than {MAX_DEPTH} levels deep."
@@ -100,6 +104,25 @@ class Endpoint(views.APIView):
     def body(self, serializer: type[BaseSerializer[Any]], **options: Any) -> dict[str, Any]:
         """The validated body of the request."""
         return self._validated(serializer(data=self.request.data, **options))
+
+    def seen(self) -> dict[str, Any]:
+        """The values that the user says she saw, by field."""
+        return self.body(SeenSerializer).get("seen", {})
+
+    @contextmanager
+    def editing(
+        self, row: Model, serializer: type[Serializer], *, lock: Callable[[Any], None] = lock_row
+    ) -> Iterator[dict[str, Any]]:
+        """A transaction for changing a row, which `lock` locks and reads afresh. It yields the request's changes.
+
+        They are refused if they would replace a value that the user has not seen.
+        """
+        changes = self.body(serializer, partial=self.request.method == "PATCH")
+        seen = self.seen()
+        with transaction.atomic():
+            lock(row)
+            refuse_stale_edit(row, serializer, changes, seen)
+            yield changes
 
     def query(self, serializer: type[BaseSerializer[Any]]) -> dict[str, Any]:
         """The validated query parameters."""

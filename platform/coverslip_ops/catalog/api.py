@@ -41,6 +41,7 @@ class SlideSerializer(serializers.ModelSerializer):
 
 class SlideQuerySerializer(serializers.Serializer):
     q = serializers.CharField(required=False, help_text="Part of the name of the slide, its case or its laboratory.")
+    case = serializers.CharField(required=False, help_text="The whole name of one case.")
     state = serializers.CharField(required=False, help_text=", ".join(STATES))
     split = serializers.CharField(required=False, help_text="`none` finds the empty value, as for label and call.")
     label = serializers.CharField(required=False)  # type: ignore[assignment]
@@ -110,10 +111,10 @@ class OneSlide(Endpoint):
     @extend_schema(request=SlideEditSerializer, responses=SlideSerializer)
     def patch(self, request: Request, pk: int) -> Response:
         slide = self.fetch(Slide, pk, admin=True)
-        changes = self.body(SlideEditSerializer)
-        if changes.get("case") == slide.case.name:  # the form sends it along, which says nothing about the patient
-            del changes["case"]
-        correct_slides(slides=[slide], row=ManifestRow(**changes), by=self.user)
+        with self.editing(slide, SlideEditSerializer) as changes:
+            if changes.get("case") == slide.case.name:  # sent along unchanged, it says nothing about the patient
+                del changes["case"]
+            correct_slides(slides=[slide], row=ManifestRow(**changes), by=self.user)
         return self.get(request, pk)
 
     @extend_schema(responses={204: None})

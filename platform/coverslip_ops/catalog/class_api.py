@@ -30,8 +30,7 @@ class OneClass(Endpoint):
     @extend_schema(request=ClassSerializer, responses=ClassSerializer)
     def patch(self, request: Request, pk: int) -> Response:
         shape_class = self.fetch(ShapeClass, pk, admin=True)
-        changes = self.body(ClassSerializer, partial=True)
-        with changing_classes(shape_class.project):
+        with self.editing(shape_class, ClassSerializer) as changes, changing_classes(shape_class.project):
             update_class(shape_class=shape_class, by=self.user, **changes)
         return Response(ClassSerializer(shape_class).data)
 

@@ -36,7 +36,7 @@ class OneProject(Endpoint):
     @extend_schema(request=ProjectSerializer, responses=ProjectSerializer)
     def patch(self, request: Request, pk: int) -> Response:
         project = self.fetch(Project, pk, admin=True)
-        changes = self.body(ProjectSerializer, partial=True)
-        require_installed(changes.get("method", ""))
-        lifecycle.update_project(project=project, by=self.user, **changes)
+        with self.editing(project, ProjectSerializer) as changes:
+            require_installed(changes.get("method", ""))
+            lifecycle.update_project(project=project, by=self.user, **changes)
         return Response(ProjectSerializer(project).data)

@@ -120,3 +120,21 @@ def test_invitations_end_with_their_makers_right_to_invite(project, cast, ending
 def test_unusable_user_names_are_refused(cast, name, message):
     with pytest.raises(CoverslipError, match=message):
         create_user(username=name, password="lens-and-lamp")
+
+
+@pytest.mark.parametrize(
+    ("person", "offered", "role", "still_open"),
+    [
+        ("annotator", "admin", "admin", False),
+        ("reader", "annotator", "annotator", False),
+        ("annotator", "annotator", "annotator", True),
+        ("annotator", "reader", "annotator", True),
+    ],
+)
+def test_an_invitation_raises_a_members_role_and_never_lowers_it(
+    project, cast, signed_in, person, offered, role, still_open
+):
+    _, secret = members.invite(project=project, role=offered, by=cast.admin)
+    signed_in(getattr(cast, person)).post(f"/join/{secret}/")
+    assert project.memberships.get(user__username=person).role == role
+    assert members.open_invitations().exists() == still_open

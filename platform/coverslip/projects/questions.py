@@ -1,0 +1,43 @@
+"""The question that a slide's label answers. It follows the project's targets, unless somebody has typed her own."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from coverslip.projects.models import Project
+from coverslip.projects.template_files import project_templates
+
+QUESTION_LENGTH = 200
+
+
+def question_about(targets: Sequence[str]) -> str:
+    return f"Is there {' or '.join(targets)} on this slide?"[:QUESTION_LENGTH]
+
+
+@contextmanager
+def question_following_targets(project: Project) -> Iterator[None]:
+    """Write the question anew if the block outdates it. Call with the project locked."""
+    before = _target_names(project)
+    yield
+    after = _target_names(project)
+    project.refresh_from_db(fields=["question"])
+    if before != after and _is_outdated(project, before, after):
+        project.question = question_about(after)
+        project.save(update_fields=["question"])
+
+
+def _target_names(project: Project) -> list[str]:
+    return list(project.classes.filter(is_target=True).values_list("name", flat=True))
+
+
+def _is_outdated(project: Project, before: Sequence[str], after: Sequence[str]) -> bool:
+    words = _words(project.question)
+    if words == _words(question_about(before)):
+        return True
+    is_the_templates = project.question == project_templates().get(project.template, {}).get("question")
+    return is_the_templates and any(name in words for name in set(before) - set(after))
+
+
+def _words(question: str) -> list[str]:
+    """Without order and letter case, since a new project's question has the targets as they were typed."""
+    return sorted(re.findall(r"\w+", question.casefold()))

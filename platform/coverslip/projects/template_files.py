@@ -1,0 +1,20 @@
+"""The templates from which projects are made."""
+
+import tomllib
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+TEMPLATE_FOLDER = Path(__file__).parent / "project_templates"
+
+Template = dict[str, Any]
+
+
+@cache
+def project_templates() -> dict[str, Template]:
+    """The project templates by name, in the order in which they are offered."""
+    by_name = {}
+    for file in sorted(TEMPLATE_FOLDER.glob("*.toml")):
+        by_name[file.stem] = tomllib.loads(file.read_text(encoding="utf-8"))
+    names = sorted(by_name, key=lambda name: not by_name[name].get("offered_first"))
+    return {name: by_name[name] for name in names}
