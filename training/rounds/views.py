@@ -29,7 +29,7 @@ from training.versions.gate_records import StoredComparison
 from training.versions.models import ModelVersion
 from training.versions.promotion import promotion_key
 from training.versions.redaction import redact_rounds, redact_versions
-from training.versions.version_comparison import judged_versions, since_the_start
+from training.versions.version_comparison import is_passed_over, judged_versions, since_the_start
 
 PRESET_NOTES = {
     "standard": "The best model within minutes.",
@@ -107,6 +107,7 @@ def _current_model_context(project: Project, user: User) -> dict[str, Any]:
     if judged := judged_versions(project).defer("card").first():
         redact_versions([judged], project, user)
         context["judged"] = judged
+        context["passed_over"] = is_passed_over(judged, promoted)
         context["since_the_start"] = since_the_start(judged)
         context["corrections"] = corrections_since_last_round(project)
     return context

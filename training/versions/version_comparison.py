@@ -60,6 +60,13 @@ def judged_versions(project: Project) -> QuerySet[ModelVersion]:
     return project.versions.filter(round__effort__gt=0, gate__has_key="outcome")
 
 
+def is_passed_over(version: ModelVersion, promoted: ModelVersion | None) -> bool:
+    """Whether another version has been promoted since this one was made, as by a roll back."""
+    if promoted is None or promoted.promoted_at is None:
+        return False
+    return promoted != version and promoted.promoted_at > version.created_at
+
+
 def since_the_start(version: ModelVersion) -> list[ScoreChange]:
     """Its scores against the oldest version scored on the same labels. Empty unless that is older than its rivals."""
     rival_numbers = [comparison["rival"] for comparison in version.gate.get("comparisons", [])]

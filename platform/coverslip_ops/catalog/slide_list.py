@@ -10,6 +10,7 @@ from annotations.shapes.models import Revision, ShapeKind
 from coverslip.accounts.models import User
 from coverslip.projects.access import visible
 from coverslip.projects.models import Project
+from coverslip.slides.manifest import name_key
 from coverslip.slides.models import HIDES_PREDICTIONS, Slide
 from coverslip.slides.search import slides_matching
 
@@ -23,7 +24,7 @@ SORTS: dict[str, F | Lower] = {
     "score": F("score"),
     "added": F("id"),
 }
-FILTERS = {"state": "state", "label": "label", "call": "call", "split": "case__split"}
+FILTERS = {"state": "state", "label": "label", "call": "call", "split": "case__split", "case": "case__key"}
 NONE = "none"  # as a filter's value, it finds the slides where the field is empty
 STATUS_FIELDS = ("shape_count", "state", "call", "reason", "score")
 
@@ -81,7 +82,9 @@ def slide_ids(project: Project, user: User, query: Mapping[str, Any]) -> QuerySe
     slides = _slides_with_status(project, user).filter(slides_matching(query.get("q", ""))).values_list("pk", flat=True)
     for parameter, field in FILTERS.items():
         value = query.get(parameter, "").replace("\0", "")
-        if value == NONE:
+        if value and parameter == "case":  # "none" is a name like any other
+            slides = slides.filter(**{field: name_key(value)})
+        elif value == NONE:
             slides = slides.filter(**{field: ""})
         elif value:
             slides = slides.filter(**{field: value})

@@ -1,5 +1,6 @@
 """The pages that list projects, a project's slides and its cases."""
 
+import json
 from datetime import timedelta
 from typing import Any
 
@@ -14,14 +15,14 @@ from coverslip.audit.events import record_activity
 from coverslip.jobs.models import ACTIVE_STATES, Job
 from coverslip.jobs.stalls import any_stalled
 from coverslip.projects.access import fetch, is_admin, visible
-from coverslip.projects.lifecycle import project_templates
 from coverslip.projects.models import Case, Project, ProjectState, Role, Split
+from coverslip.projects.template_files import project_templates
 from coverslip.recency import recent
 from coverslip.slides.models import Slide
 from coverslip.slides.prediction_exposure import record_exposure
 from coverslip.web.pages import paginate, render_project_page, request_user
 from coverslip_ops.catalog.activity import project_activity
-from coverslip_ops.catalog.slide_list import FILTERS, NONE, STATES, load_slides_with_status, slide_ids
+from coverslip_ops.catalog.slide_list import NONE, STATES, load_slides_with_status, slide_ids
 from studies.design.models import ANSWERED, UNDER_WAY
 from studies.reading.voting import visible_readings
 from training.methods.registry import get_method, plugin_titles
@@ -31,7 +32,7 @@ from training.predictions.failures import failed_slide_ids
 from training.rounds.first_steps import first_steps
 from training.splits.locks import cases_in_training
 from training.splits.summary import summarise_reservation
-from training.versions.version_comparison import judged_versions
+from training.versions.version_comparison import is_passed_over, judged_versions
 
 
 @require_safe
@@ -59,6 +60,7 @@ def slides(request: HttpRequest, pk: int) -> HttpResponse:
     page.object_list = load_slides_with_status(project, user, list(page))
     record_exposure(user, (slide.pk for slide in page if slide.call))
     promoted = project.versions.filter(promoted=True).first()
+    judged = judged_versions(project).only("project", "number", "gate", "created_at").first()
     shows_first_steps = is_admin(user, project) and not request.GET
     next_to_annotate = min(page, key=_annotation_order, default=None)
     return render_project_page(
@@ -70,7 +72,8 @@ def slides(request: HttpRequest, pk: int) -> HttpResponse:
         filters=_filter_menus(request, project),
         steps=first_steps(project) if shows_first_steps else None,
         first_untouched=next_to_annotate.pk if next_to_annotate else None,
-        judged=judged_versions(project).only("project", "number", "gate").first(),
+        judged=judged,
+        passed_over=judged and is_passed_over(judged, promoted),
         labels_suffice=get_method(project.method).scores_slides,
         any_slides=project.slides.exists(),
         blinded_by=project.studies.filter(stage__in=UNDER_WAY, readers__user=user),
@@ -92,7 +95,7 @@ def _filter_menus(request: HttpRequest, project: Project) -> list[tuple[str, dic
         "call": answers | {"undetermined": "Undetermined", NONE: "No call"},
         "split": dict(Split.choices) | {NONE: "No split yet"},
     }
-    return [(name, choices[name], request.GET.get(name, "")) for name in FILTERS]
+    return [(name, menu, request.GET.get(name, "")) for name, menu in choices.items()]
 
 
 def _annotation_order(slide: Any) -> tuple[bool, bool]:
@@ -114,5 +117,6 @@ def cases(request: HttpRequest, pk: int) -> HttpResponse:
     context: dict[str, Any] = {"page": page, "rows": rows, "splits": Split.choices}
     if is_admin(user, project):
         context["reservation"] = summarise_reservation(project, user)
+        context["seen_splits"] = json.dumps({case.pk: case.split for case in page})
         context["in_training"] = cases_in_training(project)
     return render_project_page(request, project, "catalog/cases.html", "cases", **context)
