@@ -12,8 +12,10 @@ from coverslip.errors import CoverslipError
 from coverslip.jobs.models import Queue
 from coverslip.jobs.workers import queues_served_here
 from coverslip.wording import listed
+from coverslip_ops.backup.schema import migrate
 from coverslip_ops.doctor.device_probe import require_gpu
 from coverslip_site.cli.base import Result, command, wait_for_result
+from coverslip_site.demo import location
 from coverslip_site.processes.supervisor import ChildProcess, supervise, worker_processes
 from coverslip_site.processes.web import listen, serve_on
 
@@ -32,15 +34,21 @@ def serve(host: str, port: int, no_workers: bool) -> None:
     _serve_until_interrupted(listener, children)
 
 
-@command("demo")
+@command("demo", migrates=False)
 @PORT
 def demo(port: int) -> None:
-    """Set up a project for each template, with synthetic slides, models and reader studies, then serve them."""
+    """Set up a project for each template, with synthetic slides, models and reader studies, then serve them.
+
+    The demo has a home folder of its own, unless COVERSLIP_HOME names an empty one or an earlier demo's.
+    """
     from coverslip_site.demo.builder import (
         build_demo,
         new_demo_password,  # no other command should wait for it
     )
 
+    if not location.may_run_here():
+        location.restart_in_own_folder()
+    migrate()
     listener = listen(LOOPBACK, port)
     project = build_demo(wait_for_result, lambda text: click.echo(text, err=True))
     how_to_sign_in = f"  User name: {DEMO_USERNAME}\n  Password:  {new_demo_password(project)}\n"

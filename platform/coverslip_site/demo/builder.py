@@ -68,13 +68,11 @@ def _add_small_projects(finish: FinishJob) -> None:
 
 @transaction.atomic
 def _get_or_create_demo_user(main_project: Project) -> User:
-    """The admin of all demo projects. She is a site admin only in an installation that holds nothing but the demo."""
+    """The site admin, and the admin of all demo projects."""
     projects = [main_project]
     for template, (name, _) in SMALL_PROJECTS.items():
         projects.append(get_or_create_demo_project(name, template))
-    has_other_users = User.objects.exclude(username=DEMO_USERNAME).exists()
-    holds_only_demo = not has_other_users and Project.objects.count() == len(projects)
-    user, _ = User.objects.get_or_create(username=DEMO_USERNAME, defaults={"is_superuser": holds_only_demo})
+    user, _ = User.objects.get_or_create(username=DEMO_USERNAME, defaults={"is_superuser": True})
     for project in projects:
         project.memberships.get_or_create(user=user, defaults={"role": Role.ADMIN})
     return user
