@@ -24,7 +24,7 @@ from coverslip.jobs.runner import Run
 from coverslip.projects.models import Project
 from coverslip.slides.embargoes import hidden_slide_notes, slides_open_to
 from coverslip.slides.models import Slide
-from coverslip.storage.files import OutputNames, file_sha256
+from coverslip.storage.files import OutputNames, file_sha256, fitting_stem
 from coverslip.wording import counted, listed
 
 SUFFIXES = file_writer.SUFFIXES | {"mask": ".mask.png"}
@@ -56,7 +56,7 @@ def run_export_annotations(run: Run, arguments: AnnotationExportArguments) -> di
         if file_format == "mask":
             mask_values = masks.legend(classes)
             _write_mask_legend(folder, mask_values)
-        for slide, stem in _file_stems(project, slides).items():
+        for slide, stem in _file_stems(project, slides, SUFFIXES[file_format]).items():
             path = folder / f"{stem}{SUFFIXES[file_format]}"
             with progress.item(slide.name, slide.pk), _back_up_existing(path, backups):
                 _write_slide(slide, path, file_format, mask_values, progress.notes)
@@ -71,10 +71,10 @@ def _write_mask_legend(folder: Path, mask_values: dict[str, int]) -> None:
     (folder / "mask-values.txt").write_text(mapping + "\n", encoding="utf-8")
 
 
-def _file_stems(project: Project, slides: list[Slide]) -> dict[Slide, str]:
+def _file_stems(project: Project, slides: list[Slide], suffix: str) -> dict[Slide, str]:
     """Where several of the project's slides have one stem, their files keep the slide's ending to tell them apart."""
     stem_counts = Counter(map(_stem_key, project.slides.values_list("name", flat=True)))
-    output_names = OutputNames()
+    output_names = OutputNames(suffix)
     stems = {}
     for slide in slides:
         is_ambiguous = stem_counts[_stem_key(slide.name)] > 1
@@ -93,7 +93,8 @@ def _back_up_existing(path: Path, backups: list[str]) -> Iterator[None]:
         yield
         return
     digest = file_sha256(path)
-    copy = path.with_name(f"{path.name}.before-{digest[:8]}")
+    ending = f".before-{digest[:8]}"
+    copy = path.with_name(fitting_stem(path.name, ending) + ending)
     shutil.copy2(path, copy)
     yield
     if file_sha256(path) == digest:

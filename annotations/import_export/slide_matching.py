@@ -14,7 +14,7 @@ from coverslip.imaging.reader import SlideReader
 from coverslip.projects.models import Project
 from coverslip.slides.manifest import name_key
 from coverslip.slides.models import Slide
-from coverslip.storage.files import file_sha256, files_under, storable_text
+from coverslip.storage.files import file_sha256, files_under, shortened_stem, storable_text
 from coverslip.wording import counted, listed
 
 MASK_ENDINGS = (".mask", "_mask", "-mask")
@@ -75,6 +75,8 @@ class SlideFinder:
         for slide in project.slides.all():
             for key in image_keys(slide.name):
                 self._slides[key].append(slide)
+            for stem in {slide.name, Path(slide.name).stem}:  # as exports name the file of a very long name
+                self._slides[name_key(shortened_stem(stem))].append(slide)
         self.given = self._find([name_key(slide_name)], slide_name) if slide_name else None
 
     def read_file(

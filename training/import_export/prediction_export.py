@@ -65,7 +65,7 @@ def run_export_predictions(run: Run, arguments: VersionExportArguments) -> dict[
 
 def _write_files(version: ModelVersion, predictions: list[Prediction], folder: Path, batch: Batch) -> int:
     """Write a GeoJSON file for each prediction, and the table of them all. Returns how many were written."""
-    names = OutputNames()
+    names = OutputNames(".predictions.geojson")
     rows = []
     for prediction in predictions:
         slide = prediction.slide

@@ -97,7 +97,7 @@ class _TrainingSetWriter:
         self._arguments = arguments
         self._classes = current_classes(project)
         self._colours = dict(project.classes.values_list("name", "colour"))
-        self._names = OutputNames()
+        self._names = OutputNames("_x1000000_y1000000.geojson")
         self._bytes_written = 0
         self._tiled_slides = 0
         self._skipped_slides = 0

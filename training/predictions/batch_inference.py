@@ -143,7 +143,7 @@ class _BatchPredictor:
         self._arguments = arguments
         self._marked = marked
         self._out = out
-        self._output_names = OutputNames()
+        self._output_names = OutputNames(".mask.png")
         self._pixel_size_notes = SharedNotes()
 
     def predict_all(self, slides: list[InputSlide]) -> list[ResultRow]:

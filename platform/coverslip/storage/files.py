@@ -1,7 +1,9 @@
 """Atomic writes, which leave a file whole or absent, and small helpers for files and their names."""
 
 import hashlib
+import itertools
 import json
+import os
 import shutil
 import uuid
 from collections.abc import Callable, Iterator, Sequence
@@ -9,6 +11,9 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
+
+MAX_NAME_BYTES = 255
+SHORTENED_STEM_BYTES = 200
 
 _before_changing: ContextVar[Callable[[], None]] = ContextVar("before_changing", default=lambda: None)
 
@@ -100,19 +105,30 @@ def _is_hidden(path: Path) -> bool:
     return any(part.startswith(".") for part in path.parts)
 
 
-class OutputNames:
-    """Gives each input a stem for its output files: its own, unless an earlier input already has that one."""
+def shortened_stem(stem: str) -> str:
+    """A stem that leaves room for any ending, and is still told from others that begin alike."""
+    start = stem.encode(errors="replace")[:SHORTENED_STEM_BYTES].decode(errors="ignore")
+    digest = hashlib.sha256(stem.encode(errors="replace")).hexdigest()
+    return f"{start}~{digest[:8]}"
 
-    def __init__(self) -> None:
+
+def fitting_stem(stem: str, ending: str) -> str:
+    """The stem itself, if a file's name has room for it and the ending."""
+    fits = len(os.fsencode(stem + ending)) <= MAX_NAME_BYTES
+    return stem if fits else shortened_stem(stem)
+
+
+class OutputNames:
+    """Gives each input a stem for its output files: its own, unless that is taken or leaves no room for the ending."""
+
+    def __init__(self, longest_ending: str) -> None:
+        self._longest_ending = longest_ending
         self._taken: set[str] = set()
 
     def stem_for(self, name: str) -> str:
-        stem = Path(name).stem
-        if stem.casefold() in self._taken:
-            stem = name
-        number = 2
-        while stem.casefold() in self._taken:
-            stem = f"{name} ({number})"
-            number += 1
-        self._taken.add(stem.casefold())
-        return stem
+        numbered = (f"{name} ({number})" for number in itertools.count(2))
+        candidates = itertools.chain([Path(name).stem, name], numbered)
+        stems = (fitting_stem(candidate, self._longest_ending) for candidate in candidates)
+        free_stem = next(stem for stem in stems if stem.casefold() not in self._taken)
+        self._taken.add(free_stem.casefold())
+        return free_stem
