@@ -18,6 +18,7 @@ from coverslip.jobs.files import saved_uploads
 from coverslip.slides.models import Slide
 from coverslip.slides.prediction_exposure import record_exposure
 from coverslip.slides.tiles import picture_response
+from coverslip.storage.checksums import should_hold
 from coverslip.web.api import Endpoint, FiniteFloatField
 from training.methods.inference.maps import tile_path
 from training.predictions.batch_inference import start_batch_inference
@@ -31,6 +32,11 @@ MARK_DTYPE = np.dtype(
     [("id", "<u8"), ("x0", "<f4"), ("y0", "<f4"), ("x1", "<f4"), ("y1", "<f4"), ("score", "<f4"), ("faint", "<u4")]
 )
 MAX_ID = 2**63 - 1
+
+OVERLAY_IS_LOST = (
+    "Part of this overlay is lost from the server's disk, so do not rely on its empty places. Whoever runs the server "
+    "can have it made again with `coverslip doctor --repair`."
+)
 
 
 class FindingSerializer(serializers.ModelSerializer):
@@ -101,13 +107,19 @@ class Marks(PredictionEndpoint):
 
 
 class MapTile(PredictionEndpoint):
-    @extend_schema(responses={(200, "image/png"): bytes, 204: None})
+    @extend_schema(responses={(200, "image/png"): bytes, 204: None, 410: None})
     def get(self, request: Request, pk: int, target: int, level: int, column: int, row: int) -> HttpResponse:
-        """512 x 512 probabilities from 0 to 255, each `scale` x 2^level level-0 pixels wide. 204 where all are 0."""
-        path = tile_path(self.prediction(pk).folder, target, level, column, row)
-        if not path.exists():
-            return HttpResponse(status=204)
-        return picture_response(path.read_bytes(), "image/png")
+        """512 x 512 probabilities from 0 to 255, each `scale` x 2^level level-0 pixels wide. 204 where all are 0.
+
+        410 where the tile has been lost from the disk.
+        """
+        prediction = self.prediction(pk)
+        path = tile_path(prediction.folder, target, level, column, row)
+        if path.exists():
+            return picture_response(path.read_bytes(), "image/png")
+        if prediction.call and should_hold(prediction.folder, path):
+            return Response({"detail": OVERLAY_IS_LOST}, 410)
+        return HttpResponse(status=204)
 
 
 class BatchInference(Endpoint):

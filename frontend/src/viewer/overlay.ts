@@ -6,11 +6,13 @@ import ImageTile from "ol/source/ImageTile";
 import type { Prediction } from "../shared/apiTypes";
 import { element } from "../shared/dom";
 import type { Classes } from "../shared/drawing/classes";
+import { advise } from "../shared/drawing/messages";
 import type { SlideInfo } from "../shared/geometry";
 import { pyramid, type SlideMap } from "../shared/slide/slideMap";
 import { MODEL_COLOUR } from "../shared/slide/styles";
 
 const TILE_PX = 512;
+const HATCH_PX = 16;
 
 /** Changes whenever there is more of a prediction to show. */
 export function stageOf(prediction: Prediction | null): string {
@@ -82,6 +84,7 @@ class MapSource extends ImageTile {
 
 async function colouredTile(url: string, colour: string, threshold: number): Promise<HTMLCanvasElement> {
   const response = await fetch(url);
+  if (response.status === 410) return lostTile((await response.json()).detail);
   if (!response.ok) throw new Error(`The overlay could not be loaded (${response.status})`);
   const canvas = element("canvas", { width: TILE_PX, height: TILE_PX });
   const context = canvas.getContext("2d", { willReadFrequently: true });
@@ -97,5 +100,14 @@ async function colouredTile(url: string, colour: string, threshold: number): Pro
     data[index + 2] = blue;
   }
   context.putImageData(image, 0, 0);
+  return canvas;
+}
+
+/** Hatched, so that it never looks like a place where the model has found nothing. */
+function lostTile(explanation: string): HTMLCanvasElement {
+  advise(explanation);
+  const canvas = element("canvas", { width: TILE_PX, height: TILE_PX });
+  const context = canvas.getContext("2d");
+  for (let y = 0; y < TILE_PX; y += HATCH_PX) context?.fillRect(0, y, TILE_PX, HATCH_PX / 4);
   return canvas;
 }

@@ -8,6 +8,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from coverslip.storage.files import file_sha256, read_json, write_json
@@ -103,6 +104,21 @@ def damaged_files(folder: Path, *names: str) -> list[str]:
         if not file.is_file() or file_sha256(file) != digest:
             damaged.append(name)
     return damaged
+
+
+def should_hold(folder: Path, file: Path) -> bool:
+    """Whether a finished folder had this file. Where its list of hashes is lost too, it may have had any."""
+    try:
+        names = _recorded_names(folder, (folder / CHECKSUMS_FILE).stat().st_mtime_ns)
+    except FileNotFoundError:
+        return True
+    return names is None or file.relative_to(folder).as_posix() in names
+
+
+@lru_cache(maxsize=16)
+def _recorded_names(folder: Path, written_at_ns: int) -> frozenset[str] | None:
+    recorded = read_checksums(folder)
+    return None if recorded is None else frozenset(recorded)
 
 
 def file_stamps(path: Path) -> Stamps:

@@ -25,6 +25,7 @@ from coverslip.projects.models import Project
 from coverslip.slides.importer import import_slide
 from coverslip.slides.manifest import ManifestRow
 from coverslip.slides.models import Slide
+from coverslip.storage.checksums import record_checksums
 from training.gallery.models import GalleryObject
 from training.methods.registry import get_method
 from training.methods.results import Evaluation
@@ -240,6 +241,8 @@ class Seed:
             named={str(shape.pk): list(guess) for shape, guess in guesses.items()},
             counts={shape_class.name: counts[shape_class.pk] for shape_class in self.classes},
         )
+        prediction.folder.mkdir(parents=True)
+        record_checksums(prediction.folder)
         for finding in findings:
             finding.prediction = prediction
         Finding.objects.bulk_create(findings)

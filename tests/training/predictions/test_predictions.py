@@ -1,5 +1,6 @@
 import csv
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -225,3 +226,18 @@ def test_predicting_replaces_an_earlier_prediction_but_never_somebodys_annotatio
         job = start_batch_inference(version=version, paths=paths, by=None, out=tmp_path, mpp=0.5)
         assert [failure["file"] for failure in wait_for(job).result["failed"]] == ["b.png"]
     assert (tmp_path / "b.geojson").read_text() == "[]"
+
+
+def test_a_lost_overlay_tile_is_not_served_as_an_empty_one(project, cast, taught, signed_in):
+    train(project)
+    work()
+    client, prediction = signed_in(cast.annotator), taught.predictions.get()
+
+    def statuses():
+        return [client.get(f"/api/predictions/{prediction.pk}/maps/0/0/{x}/0/").status_code for x in (0, 7)]
+
+    assert statuses() == [200, 204]
+    (prediction.folder / "map-0/0/0_0.png").unlink()
+    assert statuses() == [410, 204]
+    shutil.rmtree(prediction.folder)
+    assert statuses() == [410, 410]
