@@ -4,6 +4,7 @@ import ipaddress
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.db import transaction
@@ -28,15 +29,23 @@ def client_address(request: HttpRequest) -> str:
     """The client's IP address. For IPv6 it is the /64 network, all of which one connection can use."""
     forwarded = request.headers.get("X-Forwarded-For", "") if settings.BEHIND_TLS else ""
     added_by_proxy = forwarded.rpartition(",")[2].strip()  # the client may have written the entries before it
-    try:
-        address = ipaddress.ip_address(added_by_proxy or request.META["REMOTE_ADDR"])
-    except ValueError:
+    address = _parse_address(added_by_proxy) or _parse_address(request.META["REMOTE_ADDR"])
+    if address is None:
         return "unknown"
     if isinstance(address, ipaddress.IPv4Address):
         return str(address)
     if address.ipv4_mapped:
         return str(address.ipv4_mapped)
     return str(ipaddress.IPv6Network((int(address), 64), strict=False))
+
+
+def _parse_address(text: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    """Some proxies add the client's port, as in `192.0.2.1:50123` and `[2001:db8::1]:50123`."""
+    is_bare_ipv6 = text.count(":") > 1 and not text.startswith("[")
+    try:
+        return ipaddress.ip_address(text if is_bare_ipv6 else urlsplit(f"//{text}").hostname or "")
+    except ValueError:
+        return None
 
 
 @contextmanager
