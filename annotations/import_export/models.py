@@ -8,6 +8,7 @@ from django.db import models
 from coverslip.jobs.models import Job
 from coverslip.projects.models import Project, Scoped
 from coverslip.slides.models import may_name_hidden_slides
+from coverslip.storage.path_fields import UploadPathsField
 
 
 class ImportState(models.TextChoices):
@@ -21,7 +22,7 @@ class AnnotationImport(Scoped):
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="annotation_imports")
     title = models.CharField(max_length=300, help_text="The names of its first files.")
-    paths = models.JSONField()
+    paths = UploadPathsField()
     slide_name = models.CharField(max_length=255, blank=True, help_text="Where the files' names do not say.")
     state = models.CharField(max_length=10, choices=ImportState, default=ImportState.PENDING)
     preview = models.JSONField(null=True, help_text="What the files hold, while it waits for a person to confirm it.")

@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from coverslip.projects.models import Project, Scoped
 from coverslip.slides.models import may_name_hidden_slides
+from coverslip.storage.path_fields import UploadPathsField
 
 
 class Queue(models.TextChoices):
@@ -34,7 +35,7 @@ class Job(Scoped):
     project = models.ForeignKey(Project, models.CASCADE, related_name="jobs")
     kind = models.CharField(max_length=40)
     title = models.CharField(max_length=300)
-    arguments = models.JSONField(default=dict)
+    arguments = UploadPathsField(default=dict)
     queue = models.CharField(max_length=10, choices=Queue)
     priority = models.IntegerField(default=0)
     wants_gpu = models.BooleanField(
