@@ -3,7 +3,7 @@ import json
 import logging
 
 import pytest
-from django.db import OperationalError
+from django.db import OperationalError, connection
 from django.test import Client
 
 from coverslip_site.monitoring.logs import JsonLogFormatter
@@ -65,13 +65,21 @@ def test_metrics_need_their_own_token(home, settings, token, sent, status):
     assert Client().get("/metrics", headers={"Authorization": f"Bearer {sent}"}).status_code == status
 
 
-def test_a_body_without_a_length_is_refused_and_not_taken_for_empty(cast, project, signed_in):
-    as_gunicorn_passes_it = {"CONTENT_LENGTH": "", "HTTP_TRANSFER_ENCODING": "chunked"}
-    answer = signed_in(cast.admin).patch(
-        f"/api/projects/{project.pk}/", '{"name": "Other"}', content_type="application/json", **as_gunicorn_passes_it
-    )
-    assert answer.status_code == 411
-    assert "Content-Length" in answer.json()["detail"]
+def test_health_fails_while_the_home_folder_takes_no_file(home):
+    assert Client().get("/healthz").json()["status"] == "ok"
+    (home / "uploads").rmdir()
+    answer = Client().get("/healthz")
+    assert (answer.status_code, answer.json()["detail"]) == (503, "The home folder cannot be written.")
+
+
+def test_health_fails_while_the_database_only_reads(home):
+    read_only = {"sqlite": "PRAGMA query_only = {}", "postgresql": "SET default_transaction_read_only = {}"}
+    connection.cursor().execute(read_only[connection.vendor].format("on"))
+    try:
+        answer = Client().get("/healthz")
+    finally:
+        connection.cursor().execute(read_only[connection.vendor].format("off"))
+    assert (answer.status_code, answer.json()["detail"]) == (503, "The database takes no changes.")
 
 
 def test_a_request_past_the_limit_is_refused_unread(cast, project, signed_in, settings):

@@ -5,11 +5,14 @@ import shutil
 from django.conf import settings
 
 from coverslip.errors import CoverslipError
+from coverslip.wording import format_bytes
 
 
 def require_disk_space(size: int = 0) -> None:
     """Refuse if writing `size` bytes would leave less than `MIN_FREE_BYTES` free."""
-    usable = shutil.disk_usage(settings.HOME).free - settings.MIN_FREE_BYTES
-    if size > usable:
-        needed = f"{size / 1e9:,.2f} GB are needed, and " if size else ""
-        raise CoverslipError(f"the server's disk is too full: {needed}{max(0, usable) / 1e9:,.2f} GB can be used")
+    free = shutil.disk_usage(settings.HOME).free
+    if size > free - settings.MIN_FREE_BYTES:
+        shortage = f"it has {format_bytes(free)} free, and {format_bytes(settings.MIN_FREE_BYTES)} must stay free"
+        if free > settings.MIN_FREE_BYTES:
+            shortage = f"{format_bytes(size)} are needed, {shortage}"
+        raise CoverslipError(f"the server's disk is too full: {shortage}")

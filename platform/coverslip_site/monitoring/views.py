@@ -5,7 +5,7 @@ import sys
 
 from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest, HttpResponse, JsonResponse, UnreadablePostError
 from django.template.loader import render_to_string
 from django.views.decorators.http import require_safe
 from prometheus_client import CONTENT_TYPE_LATEST
@@ -13,6 +13,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from coverslip.jobs.models import Queue
 from coverslip.jobs.queue import living_workers
 from coverslip.outages import DATABASE_FAULTS, DATABASE_UNREACHABLE, DISK_IS_FULL, is_full_disk
+from coverslip_site.monitoring.health import obstacle_to_saving
 from coverslip_site.monitoring.metrics import current_metrics
 from training.methods.registry import UnknownMethod
 
@@ -20,6 +21,8 @@ from training.methods.registry import UnknownMethod
 @login_not_required
 @require_safe
 def health(request: HttpRequest) -> JsonResponse:
+    if obstacle := obstacle_to_saving():
+        return JsonResponse({"status": "failing", "detail": obstacle}, status=503)
     served_queues = set(living_workers().values_list("queue", flat=True))
     return JsonResponse({"status": "ok", "workers": served_queues >= set(Queue.values)})
 
@@ -46,6 +49,8 @@ def server_error(request: HttpRequest) -> HttpResponse:
 
 
 def _status_and_text(error: BaseException | None) -> tuple[int, str]:
+    if isinstance(error, UnreadablePostError):
+        return 400, "The request was cut off. Send it again."
     if is_full_disk(error):
         return 507, DISK_IS_FULL
     if isinstance(error, DATABASE_FAULTS):
