@@ -9,8 +9,6 @@ import http.client
 import itertools
 import json
 import math
-import os
-import signal
 import tempfile
 import threading
 import time
@@ -71,14 +69,15 @@ def watched(home: Path, samples: list[tuple[int, int]]) -> Iterator[Site]:
     """Samples the web process's resident memory, and that of all processes with what they share counted once."""
     done = threading.Event()
 
-    def sample(web: psutil.Process) -> None:
+    def sample(command: psutil.Process, web: psutil.Process) -> None:
         while not done.wait(0.5):
             with suppress(psutil.Error):
-                together = sum(process.memory_full_info().pss for process in (web, *web.children()))
+                processes = [command, *command.children(recursive=True)]
+                together = sum(process.memory_full_info().pss for process in processes)
                 samples.append((web.memory_info().rss // 10**6, together // 10**6))
 
     with serving(home) as site:
-        threading.Thread(target=sample, args=[psutil.Process(site.pid)], daemon=True).start()
+        threading.Thread(target=sample, args=[psutil.Process(site.pid), site.web_process()], daemon=True).start()
         yield site
         done.set()
 
@@ -113,7 +112,7 @@ def upload(folder: Path, home: Path, gigabytes: float) -> None:
         client.send(scan, key, until=1 / 3)
         client.connection.close()
         client.send(scan, key, until=2 / 3)
-        os.kill(site.pid, signal.SIGKILL)
+        site.web_process().kill()
     with watched(home, samples) as site:
         client = Client(site, token)
         client.send(scan, key, until=1)

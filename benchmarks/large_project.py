@@ -179,7 +179,7 @@ def main() -> None:
         from coverslip_ops.backup.schema import migrate
 
         migrate()
-        from coverslip_site.processes.web import preload_views
+        from coverslip_site.processes.wsgi import preload_views
 
         preload_views()
         results = {template: measure(folder, template, options) for template in templates}

@@ -19,7 +19,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import psutil
 import pyvips
 from PIL import Image
 
@@ -76,7 +75,7 @@ class Timings:
 
     def fetch(self, site: Site, urls: list[str]) -> None:
         waiting = iter(urls)
-        server = psutil.Process(site.pid)
+        server = site.web_process()
 
         def keep_fetching(connection: Connection) -> bytes:
             content = b""

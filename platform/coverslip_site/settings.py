@@ -38,7 +38,8 @@ MAX_VOTES = int(os.environ.get("COVERSLIP_MAX_VOTES", 5 * 10**6))
 MIN_FREE_BYTES = int(os.environ.get("COVERSLIP_MIN_FREE_BYTES", 500 * 10**6))
 WATCH_SECONDS = float(os.environ.get("COVERSLIP_WATCH_SECONDS", 60))
 JOB_STALE_SECONDS = int(os.environ.get("COVERSLIP_JOB_STALE_SECONDS", 30))
-WEB_PROCESSES = int(os.environ.get("COVERSLIP_WEB_PROCESSES") or min(4, os.cpu_count() or 1))
+_web_processes = min(4, os.cpu_count() or 1) if os.environ.get("DATABASE_URL") else 1
+WEB_PROCESSES = int(os.environ.get("COVERSLIP_WEB_PROCESSES") or _web_processes)
 METRICS_TOKEN = os.environ.get("COVERSLIP_METRICS_TOKEN", "")
 
 
@@ -213,7 +214,7 @@ CONTENT_SECURITY_POLICY = {
     }
 }
 
-FILE_UPLOAD_HANDLERS = ["django.core.files.uploadhandler.TemporaryFileUploadHandler"]
+FILE_UPLOAD_HANDLERS = ["coverslip.web.upload_handler.AdminsUploadHandler"]
 FILE_UPLOAD_TEMP_DIR = HOME / "uploads"
 DATA_UPLOAD_MAX_NUMBER_FILES = 501  # each is an open file; one more for the manifest
 DATA_UPLOAD_MAX_MEMORY_SIZE = 2**20 + 60 * MAX_SHAPE_VERTICES
@@ -245,7 +246,7 @@ SPECTACULAR_SETTINGS = {
 TIME_ZONE = os.environ.get("COVERSLIP_TIME_ZONE", "UTC")
 USE_I18N = False
 _log_level = os.environ.get("COVERSLIP_LOG_LEVEL", "warning").upper()
-_quiet_loggers = ("django", "waitress.queue", "pyvips", "tifffile", "timm", "huggingface_hub")
+_quiet_loggers = ("django", "pyvips", "tifffile", "timm", "huggingface_hub")
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,

@@ -4,13 +4,12 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
-import psutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.browser.driving import Viewer, sign_in
 from tests.support.helpers import CHROMIUM, SHORT_TRAINING, picture, save_png
-from tests.support.installation import PASSWORD, Installation
+from tests.support.installation import PASSWORD, Installation, web_has_loaded_torch
 from tests.support.rig.services import eventually
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
@@ -48,7 +47,7 @@ def serve_site(tmp_path_factory, plugin_folder):
             installation.environment["PYTHONPATH"] += f"{os.pathsep}{SHORT_TRAINING}"
         with installation.serving() as server:
             yield installation
-            assert not any("libtorch" in mapping.path for mapping in psutil.Process(server.pid).memory_maps())
+            assert not web_has_loaded_torch(server)
 
     return serve
 

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from tests.support.helpers import ROOT, picture, save_png
-from tests.support.installation import Installation
+from tests.support.installation import Installation, web_has_loaded_torch
 from tests.support.rig.services import eventually
 
 pytestmark = pytest.mark.slow
@@ -70,8 +70,8 @@ def test_a_round_survives_its_workers_death(lab):
         eventually(lambda: all(slide["call"] for slide in lab.api("projects/1/slides/")), 180)
         assert lab.api(f"rounds/{started['id']}/")["job"]["state"] == "done"
         assert "A process has ended; starting another" in lab.log.read_text()
-        workers = workers_of(server)
-        assert sorted(worker.nice() - psutil.Process().nice() for worker in workers) == [0, 10]
+        workers = workers_of(server)  # with the web server
+        assert sorted(worker.nice() - psutil.Process().nice() for worker in workers) == [0, 0, 10]
     assert (server.returncode, psutil.wait_procs(workers, 1)[1]) == (0, [])
 
 
@@ -84,7 +84,7 @@ def test_a_networks_round_survives_its_workers_death_and_the_web_process_never_l
         next(worker for worker in workers_of(server) if "train" in worker.cmdline()).kill()
         eventually(lambda: all(slide["call"] for slide in lab.api("projects/1/slides/")), 180)
         assert lab.api(f"rounds/{started['id']}/")["job"]["state"] == "done"
-        assert not any("libtorch" in each.path for each in psutil.Process(server.pid).memory_maps())
+        assert not web_has_loaded_torch(server)
 
 
 def test_workers_end_when_the_server_is_killed_and_a_taken_port_is_named(tmp_path):

@@ -9,6 +9,7 @@ import urllib.request
 from contextlib import contextmanager
 from pathlib import Path
 
+import psutil
 from filelock import FileLock
 
 from tests.support.rig.services import eventually
@@ -27,6 +28,14 @@ def start_migrated(home):
     if not (home / DATABASE).exists():
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         shutil.copy(empty, home)
+
+
+def web_has_loaded_torch(server):
+    """Of gunicorn's processes, under a running `serve`."""
+    family = psutil.Process(server.pid).children(recursive=True)
+    web = [process for process in family if "coverslip_site.processes.gunicorn" in process.cmdline()]
+    assert web
+    return any("libtorch" in mapping.path for process in web for mapping in process.memory_maps())
 
 
 class Installation(Site):

@@ -6,7 +6,7 @@ from typing import Any
 from uuid import UUID
 
 from django.conf import settings
-from django.http import Http404
+from django.http import Http404, HttpRequest, HttpResponseBase
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -52,6 +52,12 @@ class MetadataSerializer(serializers.Serializer):
 
 
 class TusEndpoint(Endpoint):
+    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        # For clients and proxies that know no PATCH. A GET must stay one, as it is not checked for CSRF.
+        if request.method == "POST":
+            request.method = request.headers.get("X-HTTP-Method-Override", "POST").upper()
+        return super().dispatch(request, *args, **kwargs)
+
     @property
     def default_response_headers(self) -> dict[str, str]:
         return {**super().default_response_headers, "Tus-Resumable": VERSION, "Tus-Version": VERSION}

@@ -14,11 +14,12 @@ from datetime import timedelta
 from functools import partial
 from os import fsync
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from django.conf import settings
 from django.db import transaction
 from django.db.models import F, Sum
+from django.http import UnreadablePostError
 from django.utils import timezone
 from filelock import FileLock
 
@@ -32,6 +33,7 @@ from coverslip.slides.zips import safe_relative_path
 from coverslip.storage.disk_space import require_disk_space
 
 KEPT_FOR = timedelta(days=7)
+PROGRESS_BYTES = 32 * 2**20  # at most this much of one large piece is lost with the server
 
 
 class WrongOffset(Exception):
@@ -68,28 +70,56 @@ def _bytes_still_expected() -> int:
 
 
 def add_piece(*, upload: Upload, offset: int, blocks: Iterable[bytes], checksum: Checksum | None) -> Upload:
-    """Append a piece at `offset`. It counts as received only once it is on the disk and fits its checksum."""
-    hasher = hashlib.new(checksum.algorithm) if checksum else None
+    """Append a piece at `offset`. Bytes count as received once they are on the disk and fit the piece's checksum.
+
+    Without a checksum they count as they come, so that a client who sends all in one piece can resume too.
+    """
     with FileLock(upload.path.with_suffix(".lock")), upload.path.open("r+b") as file:
         upload.refresh_from_db()
         if offset != upload.received:
             raise WrongOffset
         file.truncate(offset)
         file.seek(offset)
-        for block in blocks:
-            if file.tell() + len(block) > upload.size:
-                raise CoverslipError("That is more than the length that the upload began with.")
-            require_disk_space(len(block))
-            file.write(block)
-            if hasher:
-                hasher.update(block)
-        if checksum and hasher and hasher.digest() != checksum.digest:
-            raise WrongChecksum
-        file.flush()
-        fsync(file.fileno())
-        upload.received = file.tell()
-        upload.save(update_fields=["received", "touched_at"])
+        if checksum:
+            _write_checked(upload, file, blocks, checksum)
+        else:
+            _write_unchecked(upload, file, blocks)
+        _record_progress(upload, file)
     return upload
+
+
+def _write_checked(upload: Upload, file: BinaryIO, blocks: Iterable[bytes], checksum: Checksum) -> None:
+    hasher = hashlib.new(checksum.algorithm)
+    for block in blocks:
+        _write_block(upload, file, block)
+        hasher.update(block)
+    if hasher.digest() != checksum.digest:
+        raise WrongChecksum
+
+
+def _write_unchecked(upload: Upload, file: BinaryIO, blocks: Iterable[bytes]) -> None:
+    try:
+        for block in blocks:
+            _write_block(upload, file, block)
+            if file.tell() - upload.received >= PROGRESS_BYTES:
+                _record_progress(upload, file)
+    except UnreadablePostError:
+        _record_progress(upload, file)
+        raise
+
+
+def _write_block(upload: Upload, file: BinaryIO, block: bytes) -> None:
+    if file.tell() + len(block) > upload.size:
+        raise CoverslipError("That is more than the length that the upload began with.")
+    require_disk_space(len(block))
+    file.write(block)
+
+
+def _record_progress(upload: Upload, file: BinaryIO) -> None:
+    file.flush()
+    fsync(file.fileno())
+    upload.received = file.tell()
+    upload.save(update_fields=["received", "touched_at"])
 
 
 def discard_upload(upload: Upload) -> None:

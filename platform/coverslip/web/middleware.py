@@ -33,15 +33,10 @@ def keep_out_of_caches(get_response: View) -> View:
 
 
 def refuse_large_bodies(get_response: View) -> View:
-    """Refuse a body that is too large before storing any of it.
-
-    A body of unknown length is refused too, since Django under gunicorn would take it for empty.
-    """
+    """Refuse a body that is too large before reading any of it."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
         length = request.META.get("CONTENT_LENGTH", "")
-        if not length and "Transfer-Encoding" in request.headers:
-            return JsonResponse({"detail": "A request with a body needs the header Content-Length."}, status=411)
         if str(length).isdecimal() and int(length) > settings.MAX_SLIDE_BYTES:
             detail = f"The request is larger than the limit of {settings.MAX_SLIDE_BYTES / 1e9:g} GB."
             return JsonResponse({"detail": detail}, status=413)

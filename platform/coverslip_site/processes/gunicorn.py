@@ -13,6 +13,8 @@ from gunicorn.glogging import Logger
 from coverslip_site.processes.child import limit_idle_transactions, on_stdin_closed
 from coverslip_site.startup import set_up_django
 
+THREADS = 16  # an upload or a download keeps one for as long as it lasts
+
 
 class _PropagatingLogger(Logger):
     """Hands gunicorn's messages to Django's logging, and sets up no handlers of its own."""
@@ -29,8 +31,6 @@ class GunicornServer(BaseApplication):
     def load_config(self) -> None:
         from django.conf import settings
 
-        from coverslip_site.processes.web import THREADS
-
         options = {
             "bind": f"fd://{self.descriptor}",
             "workers": settings.WEB_PROCESSES,
@@ -38,6 +38,8 @@ class GunicornServer(BaseApplication):
             "threads": THREADS,
             "preload_app": True,
             "keepalive": 130,  # longer than a proxy keeps an idle connection, or it would send into a closed one
+            "limit_request_line": 8190,  # the viewer asks for 300 findings by their ids
+            "forwarded_allow_ips": "",  # the settings alone say whether a proxy's headers count
             "graceful_timeout": 5,
             "logger_class": _PropagatingLogger,
             "control_socket_disable": True,
@@ -47,9 +49,9 @@ class GunicornServer(BaseApplication):
             self.cfg.set(name, value)
 
     def load(self) -> Any:
-        from coverslip_site.processes.web import application
+        from coverslip_site.processes.wsgi import load_application
 
-        return application()
+        return load_application()
 
 
 def _stop_with_parent(arbiter: Any) -> None:

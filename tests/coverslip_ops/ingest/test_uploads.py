@@ -1,10 +1,15 @@
 import hashlib
 import io
 import os
+import re
 from base64 import b64encode
 from datetime import timedelta
+from importlib import import_module
+from types import SimpleNamespace
 
 import pytest
+from django.db import connection
+from django.db.migrations.loader import MigrationLoader
 from django.utils import timezone
 
 from coverslip.slides.models import Upload
@@ -111,3 +116,32 @@ def test_only_abandoned_uploads_are_cleared(sender, content, home):
     os.utime(home / "uploads" / "left", (0, 0))
     delete_abandoned_uploads()
     assert {path.stem for path in (home / "uploads").iterdir()} == {fresh}
+
+
+def test_a_disk_below_its_reserve_says_how_much_it_has(sender, settings):
+    settings.MIN_FREE_BYTES = 10**15
+    assert re.search(r"it has [\d,.]+ .B free, and 1,000.0 TB must stay free", sender.begin("a", 9).json()["detail"])
+
+
+def test_only_an_admins_files_reach_the_disk(project, cast, signed_in, slide):
+    answer = signed_in(cast.annotator).post(f"/api/slides/{slide.pk}/live/", {"x": 1, "y": 1, "a": io.BytesIO(b"a")})
+    assert (answer.status_code, answer.json()["detail"]) == (403, "Only a project's admins can upload files.")
+
+
+def test_a_get_stays_a_get_whatever_its_header_says(sender, content):
+    key = sender.whole("a.png", content)
+    sender.client.get(f"/api/uploads/{key}/", headers={"X-HTTP-Method-Override": "DELETE"})
+    assert Upload.objects.count() == 1
+
+
+@pytest.mark.parametrize("stored_by_the_release", [False, True])
+def test_a_waiting_upload_moves_with_the_home_folder(sender, project, content, home, settings, stored_by_the_release):
+    sender.finish(sender.whole("a.png", content))
+    arguments = project.jobs.get().arguments
+    settings.HOME = home.rename(home.with_name("moved"))
+    if stored_by_the_release:
+        project.jobs.update(arguments=arguments)
+        migration = import_module("coverslip.jobs.migrations.0007_movable_uploads")
+        migration.take_out_home(MigrationLoader(None).project_state().apps, SimpleNamespace(connection=connection))
+    work()
+    assert (project.slides.get().name, list((settings.HOME / "uploads").iterdir())) == ("a.png", [])
