@@ -42,7 +42,7 @@ def issue_link(*, reader: Reader, by: User | None, days: int | None = None, vote
                 "(`votes`: `keep`) or somebody else (`discard`). On the study's page, reload to get this choice."
             )
         votes = votes or DISCARD  # or votes that wait in that account's browser could still arrive as hers
-        _release_account(reader)
+        release_account(reader)
     _invalidate_link(reader)
     discarded = given if votes == DISCARD else 0
     if votes == DISCARD:
@@ -60,7 +60,7 @@ def issue_link(*, reader: Reader, by: User | None, days: int | None = None, vote
     return secret
 
 
-def _release_account(reader: Reader) -> None:
+def release_account(reader: Reader) -> None:
     """Part the seat from the account that took it, with the flags and the embargo that came of that."""
     lift_embargo(reader.study, reader.user)
     reader.user = None

@@ -9,55 +9,94 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-import filelock
 from django.apps import apps
 from django.conf import settings
-from django.db import DEFAULT_DB_ALIAS, DatabaseError, connections
-from django.db.migrations.loader import MigrationLoader
+from django.db import DEFAULT_DB_ALIAS, DatabaseError, connection, connections
 from django.db.models import Max
 from django.utils import timezone
 
 from coverslip.audit.events import record_event
-from coverslip.audit.models import Event
+from coverslip.audit.models import Event, LedgerReceipt
 from coverslip.errors import CoverslipError
+from coverslip.jobs.models import Job
 from coverslip.projects.models import Project
-from coverslip.storage.files import write_json
+from coverslip.storage.checksums import SCRATCH_NAME
 from coverslip.wording import counted, format_bytes, listed
 from coverslip_ops.backup.database_snapshot import snapshot
 from coverslip_ops.backup.errors import describe_os_error
 from coverslip_ops.backup.file_copier import FileCopier, FolderCopy
+from coverslip_ops.backup.generations import prune
 from coverslip_ops.backup.inventory import StoredFolder, progress_bar, stored_folders
-from coverslip_ops.backup.schema import unknown_migrations
+from coverslip_ops.backup.last_backup import record_last_backup
+from coverslip_ops.backup.manifest import Manifest
+from coverslip_ops.backup.objects import OBJECTS
+from coverslip_ops.backup.read_only import why_read_only
+from coverslip_ops.backup.schema import readable_database
 from coverslip_ops.backup.sequences import highest_ids
-from coverslip_ops.backup.store import LABEL_FILE, OBJECTS, BackupStore, Manifest, TableDump
-from coverslip_ops.backup.table_dumps import dump_table, models_by_table
+from coverslip_ops.backup.store import KEY_FILE, LABEL_FILE, LOCK_FILE, BackupStore
+from coverslip_ops.backup.table_dumps import applied_migrations, dump_tables
+from coverslip_ops.erasure.jobs import ERASE
+from coverslip_ops.ledger.files import LEDGER, Ledger, home_ledger
+from coverslip_ops.ledger.kinds import ERASURES
+from coverslip_ops.ledger.mirrors import copy_whole_ledger
+from coverslip_ops.ledger.recording import settle_pending_entries
 
-LAST_BACKUP_FILE = "last-backup.json"
 MAX_SNAPSHOTS = 6
 SETTLING_SECONDS = 0.5
 SPARE_BYTES = 10 * 10**6
-ALLOWED_IN_BACKUP_FOLDER = {LABEL_FILE, OBJECTS, "lost+found", ".DS_Store"}
+ALLOWED_IN_BACKUP_FOLDER = {LABEL_FILE, KEY_FILE, LOCK_FILE, OBJECTS, LEDGER, "lost+found", ".DS_Store"}
 
 
-def back_up(folder: Path, *, verify: bool = False) -> dict[str, Any]:
-    """With `verify`, what the folder already holds is read again, and copied anew where it has decayed."""
+def back_up(
+    folder: Path,
+    *,
+    verify: bool = False,
+    passphrase: str | None = None,
+    keep: int | None = None,
+    keep_erased: bool = False,
+) -> dict[str, Any]:
+    """Add a generation. With `verify`, what the folder holds is read again, and copied anew where it has decayed."""
     store = BackupStore(folder.absolute())
-    with _explain_errors(store), filelock.FileLock(settings.HOME / "backup.lock", timeout=0):
+    with _explain_errors(store):
         _require_suitable_folder(store.folder)
-        earlier = _replaceable_manifest(store)
         store.prepare()
-        store.clear_scratch()
-        copier = FileCopier(store, earlier.folders if earlier else {}, verify=verify)
-        folders = stored_folders()
-        _require_room(store, copier, folders, earlier)
+        with store.locked():
+            store.unlock(passphrase)
+            if passphrase is not None and not store.cipher:
+                store.begin_encrypting(passphrase)
+            store.clear_scratch()
+            scratch = None if store.cipher else store.folder / OBJECTS  # no plain copy may touch an encrypted backup
+            with readable_database(scratch):
+                result = _add_generation(store, verify=verify)
+            result["notes"] += prune(store, keep=keep, keep_erased=keep_erased)
+    return result
+
+
+def _add_generation(store: BackupStore, *, verify: bool) -> dict[str, Any]:
+    read_only_cause = why_read_only()
+    earlier = _earlier_manifest(store)
+    copier = FileCopier(store, earlier.folders if earlier else {}, verify=verify)
+    folders = stored_folders()
+    _require_room(store, copier, folders, earlier)
+    if not read_only_cause or connection.vendor != "sqlite":
         with suppress(DatabaseError):  # a full disk must not stand in the way of a backup
             for project in Project.objects.all():
                 record_event(None, "exported backup", project)
-        flawed, _ = _copy_folders(copier, folders)
-        manifest, copies = _take_consistent_snapshot(store, copier, flawed)
-        store.complete(manifest)
-        record_last_backup(store, manifest)
-    return _result(store, manifest, copies, copier.new_bytes)
+    if not read_only_cause:
+        with suppress(DatabaseError):
+            settle_pending_entries()
+    flawed, _ = _copy_folders(copier, folders)
+    manifest, copies = _take_consistent_snapshot(store, copier, flawed)
+    generation = store.complete(manifest)
+    result = _result(store, manifest, copies, copier.new_bytes)
+    result["generation"] = generation.number
+    if read_only_cause:
+        result["notes"].append(f"The home folder cannot be written: {read_only_cause}. Run `coverslip doctor`.")
+    else:
+        with suppress(OSError):
+            record_last_backup(store.folder, manifest.made_at)
+    copy_whole_ledger(store.folder)  # last, as later entries find the folder by that record
+    return result
 
 
 def _take_consistent_snapshot(
@@ -79,16 +118,10 @@ def _take_consistent_snapshot(
     raise CoverslipError("Files kept changing faster than they were copied. Run the backup again.")
 
 
-def record_last_backup(store: BackupStore, manifest: Manifest) -> None:
-    write_json(settings.HOME / LAST_BACKUP_FILE, {"made_at": manifest.made_at, "folder": str(store.folder)})
-
-
 @contextmanager
 def _explain_errors(store: BackupStore) -> Iterator[None]:
     try:
         yield
-    except filelock.Timeout as error:
-        raise CoverslipError("Another backup of this installation is running. Wait for it.") from error
     except DatabaseError as error:
         raise CoverslipError(
             f"The backup failed: {error}. Any earlier one is whole. Run `coverslip doctor`."
@@ -104,23 +137,31 @@ def _require_suitable_folder(folder: Path) -> None:
         raise CoverslipError(f"{folder} is inside the home folder and would be lost with it. Choose one elsewhere.")
     if not folder.exists():
         return
-    foreign = sorted({path.name for path in folder.iterdir()} - ALLOWED_IN_BACKUP_FOLDER)
+    names = {path.name for path in folder.iterdir() if not SCRATCH_NAME.fullmatch(path.name)}
+    foreign = sorted(names - ALLOWED_IN_BACKUP_FOLDER)
     if foreign:
         raise CoverslipError(f"{folder} holds other things ({listed(foreign)}). Choose an empty folder or a new one.")
 
 
-def _replaceable_manifest(store: BackupStore) -> Manifest | None:
-    """The backup that this one will replace, if any. A forgotten COVERSLIP_HOME or DATABASE_URL must not destroy it."""
+def _earlier_manifest(store: BackupStore) -> Manifest | None:
+    """That of the newest generation, if any. A forgotten COVERSLIP_HOME or DATABASE_URL must not push it out."""
     folder = store.folder
-    if unknown_migrations():
-        raise CoverslipError("A newer Coverslip has used this database. Make the backup with that version.")
     earlier = store.manifest()
-    if earlier and earlier.secret_key != settings.SECRET_KEY:
+    if not earlier:
+        return None
+    if earlier.secret_key != settings.SECRET_KEY:
         raise CoverslipError(
             f"{folder} holds the backup of another installation than the one in {settings.HOME}. "
             "Check COVERSLIP_HOME, or choose another folder."
         )
-    if earlier and earlier.last_event > _last_event_id(DEFAULT_DB_ALIAS):
+    ledger = home_ledger().read()
+    if ledger.line != earlier.line and ledger.line in (*earlier.known_lines, *earlier.side_lines):
+        raise CoverslipError(
+            f"A restore has made two installations of one, and {folder} is used by the other, in {earlier.home}. "
+            "Check COVERSLIP_HOME, or choose another folder."
+        )
+    was_restored_since = earlier.line != ledger.line and earlier.line in ledger.known_lines
+    if not was_restored_since and earlier.last_event > _last_event_id(DEFAULT_DB_ALIAS):
         raise CoverslipError(
             f"The backup in {folder} holds later work than this database. Check DATABASE_URL, or choose another folder."
         )
@@ -144,7 +185,8 @@ def _require_room(
     free = shutil.disk_usage(store.folder).free
     if needed > free:
         raise CoverslipError(
-            f"The backup needs {format_bytes(needed)} more, but {store.folder} has {format_bytes(free)} free."
+            f"The backup needs {format_bytes(needed)} more, but {store.folder} has {format_bytes(free)} free. "
+            "Make room, or delete earlier generations with `coverslip prune-backups`."
         )
 
 
@@ -163,22 +205,31 @@ def _copy_folders(copier: FileCopier, folders: Sequence[StoredFolder]) -> tuple[
 def _dump_database(
     store: BackupStore, database: str, copies: dict[StoredFolder, FolderCopy], made_at: datetime
 ) -> Manifest:
-    tables = {}
-    for name, model in progress_bar(sorted(models_by_table(apps).items()), "Copying tables"):
-        with store.scratch() as file:
-            rows, size = dump_table(model, database, file)
-            tables[name] = TableDump(sha256=store.adopt(file), rows=rows, bytes=size)
-    loader = MigrationLoader(connections[database])
+    tables = dump_tables(store, apps, database)
+    ledger = home_ledger().read()
+    restored_lines = {entry.line for entry in Ledger(store.folder, settings.SECRET_KEY).read().restores}
     return Manifest(
         version=metadata.version("coverslip"),
         made_at=made_at.isoformat(),
         secret_key=settings.SECRET_KEY,
         last_event=_last_event_id(database),
-        migrations=sorted(".".join(key) for key in loader.applied_migrations if key in loader.graph.nodes),
+        migrations=applied_migrations(database),
         tables=tables,
         highest_ids=highest_ids(connections[database], tables),
         folders={folder.name: copy.listing for folder, copy in copies.items()},
+        home=str(settings.HOME),
+        line=ledger.line,
+        known_lines=sorted(ledger.known_lines),
+        side_lines=sorted(restored_lines - ledger.known_lines),
+        erasures=_finished_erasures(database),
     )
+
+
+def _finished_erasures(database: str) -> list[str] | None:
+    """None while one is unfinished, since its job still holds the names."""
+    if Job.objects.using(database).filter(kind=ERASE.name, arguments__has_key="to_do").exists():
+        return None
+    return sorted(LedgerReceipt.objects.using(database).filter(action__in=ERASURES).values_list("pk", flat=True))
 
 
 def _result(

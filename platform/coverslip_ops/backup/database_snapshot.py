@@ -7,26 +7,31 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from django.conf import settings
-from django.db import connection, connections, transaction
+from django.db import DEFAULT_DB_ALIAS, connection, connections, transaction
 from filelock import FileLock
 
 from coverslip.errors import CoverslipError
 from coverslip.storage.disk_space import require_disk_space
+from coverslip_ops.backup.read_only import why_read_only
 
 ALIAS = "snapshot"
 COPY_FILE = ".snapshot.sqlite3"
+SNAPSHOT_LOCK = "snapshot.lock"
 BLOCK_BYTES = 2**18
 
 
 @contextmanager
 def snapshot() -> Iterator[str]:
     """Yields the alias of a connection that sees no later change."""
+    if connection.vendor == "sqlite" and why_read_only():  # it is on `stand_in_database`, which nobody else writes
+        yield DEFAULT_DB_ALIAS
+        return
     with ExitStack() as stack:
         frozen = connection.copy(ALIAS)
         connections[ALIAS] = frozen
         stack.callback(connections.__delitem__, ALIAS)
         if connection.vendor == "sqlite":
-            stack.enter_context(FileLock(settings.HOME / "snapshot.lock"))
+            stack.enter_context(FileLock(settings.HOME / SNAPSHOT_LOCK))
             copy = settings.HOME / COPY_FILE  # always the same, so that killed runs do not pile up copies
             stack.callback(copy.unlink, missing_ok=True)
             copy_sqlite(Path(connection.settings_dict["NAME"]), copy)

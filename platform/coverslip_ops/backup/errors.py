@@ -1,4 +1,17 @@
-"""System errors as parts of a sentence, without a full stop."""
+"""System errors in words. A description is part of a sentence, without a full stop."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from coverslip.errors import CoverslipError
+
+
+@contextmanager
+def explain_os_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise CoverslipError(f"{describe_os_error(error)}. Put that right and run the command again.") from error
 
 
 def describe_os_error(error: OSError) -> str:

@@ -12,7 +12,8 @@ from coverslip.errors import CoverslipError
 from coverslip.storage.checksums import CHECKSUMS_FILE, read_checksums, stored_files
 from coverslip.storage.files import file_sha256
 from coverslip_ops.backup.inventory import StoredFolder
-from coverslip_ops.backup.store import BackupStore, FileEntry, Listing
+from coverslip_ops.backup.manifest import FileEntry, Listing
+from coverslip_ops.backup.store import BackupStore
 
 BLOCK_BYTES = 2**20
 THREADS = 8
@@ -135,7 +136,7 @@ class FileCopier:
         return FileEntry(sha256=digest, bytes=size, modified_ns=status.st_mtime_ns)
 
     def _is_stored(self, digest: str, size: int) -> bool:
-        if self._store.size_of(digest) != size:
+        if not self._store.has(digest, size):
             return False
         return not self._verify or self._store.is_whole(digest)
 

@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from django.conf import settings
@@ -11,7 +12,8 @@ from django.db import connection
 from coverslip.slides.uploads import link_or_copy
 from coverslip.storage.files import atomic_write, file_sha256
 from coverslip_ops.backup.inventory import TOP_FOLDERS, progress_bar
-from coverslip_ops.backup.store import BackupStore, FileEntry, Listing, Manifest
+from coverslip_ops.backup.manifest import FileEntry, Listing, Manifest
+from coverslip_ops.backup.store import BackupStore
 
 ASIDE = "before-restore"
 SQLITE_FILES = ("coverslip.sqlite3", "coverslip.sqlite3-wal", "coverslip.sqlite3-shm", "coverslip.sqlite3-journal")
@@ -50,6 +52,12 @@ def _set_folder_aside(top: str) -> None:
     moving.rename(aside)
 
 
+def remove_empty_aside_folders() -> None:
+    for folder, _, _ in os.walk(settings.HOME / ASIDE, topdown=False):
+        with suppress(OSError):
+            Path(folder).rmdir()
+
+
 def place_files(store: BackupStore, manifest: Manifest) -> tuple[int, list[str]]:
     """Returns the number of files, and the targets of links that lead nowhere."""
     placed_weights: dict[str, Path] = {}
@@ -62,11 +70,14 @@ def place_files(store: BackupStore, manifest: Manifest) -> tuple[int, list[str]]
             if isinstance(entry, str):
                 links[path] = entry
                 continue
-            identical = placed_weights.get(entry["sha256"]) or _identical_file_aside(folder, name, entry)
+            aside = _identical_file_aside(folder, name, entry)
+            identical = placed_weights.get(entry["sha256"]) or aside
             if identical:
                 link_or_copy(identical, path)
             else:
                 place_file(store, entry, path)
+            if aside:  # or an erasure would miss this copy
+                aside.unlink()
             if folder.startswith("models/") and path.suffix == ".safetensors":
                 placed_weights.setdefault(entry["sha256"], path)
             count += 1
@@ -82,9 +93,9 @@ def read_listings(store: BackupStore, manifest: Manifest, description: str) -> I
 
 
 def _identical_file_aside(folder: str, name: str, entry: FileEntry) -> Path | None:
-    """The file that the home folder had there, if it has the same content. Uploads still grow, so none is shared."""
+    """The file that the home folder had there, if it has the same content."""
     path = settings.HOME / ASIDE / folder / name
-    if not folder.startswith("uploads/") and path.is_file() and file_sha256(path) == entry["sha256"]:
+    if path.is_file() and file_sha256(path) == entry["sha256"]:
         return path
     return None
 
@@ -92,5 +103,6 @@ def _identical_file_aside(folder: str, name: str, entry: FileEntry) -> Path | No
 def place_file(store: BackupStore, entry: FileEntry, path: Path) -> None:
     """Restore one file with its time of change, by which the next backup knows a file that has no recorded hash."""
     with atomic_write(path) as scratch:
-        shutil.copyfile(store.path(entry["sha256"]), scratch)
+        with scratch.open("wb") as file:
+            file.writelines(store.blocks(entry["sha256"]))
         os.utime(scratch, ns=(entry["modified_ns"], entry["modified_ns"]))

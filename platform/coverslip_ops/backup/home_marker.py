@@ -31,7 +31,6 @@ def require_matching_home() -> None:
             f"The database is in use, but {home} is not its home folder. Mount the shared folder, and set "
             "COVERSLIP_HOME to it."
         )
-    mark_in_use()
 
 
 def mark_in_use() -> None:

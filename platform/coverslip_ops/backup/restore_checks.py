@@ -18,15 +18,20 @@ from coverslip_ops.backup.file_restore import (
 )
 from coverslip_ops.backup.home_marker import database_has_data
 from coverslip_ops.backup.inventory import TOP_FOLDERS
-from coverslip_ops.backup.store import BackupStore, Manifest
+from coverslip_ops.backup.manifest import Manifest
+from coverslip_ops.backup.store import BackupStore
 
 DATABASE_BYTES_PER_DUMP_BYTE = 1.5
 
 
-def require_empty_database() -> None:
+def require_stopped() -> None:
     tables = connection.introspection.table_names()
     if Worker._meta.db_table in tables and living_workers().exists():
         raise CoverslipError("This installation is running. Stop its server and its workers first.")
+
+
+def require_empty_database() -> None:
+    require_stopped()
     if database_has_data():
         way_out = "Set COVERSLIP_HOME to a new folder"
         if connection.vendor != "sqlite":

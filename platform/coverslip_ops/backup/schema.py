@@ -1,6 +1,8 @@
 """Migrating the database, either to this version or to the schema that a backup had."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from pathlib import Path
 
 import filelock
 from django.apps.registry import Apps
@@ -12,8 +14,11 @@ from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.recorder import MigrationRecorder
 
 from coverslip.errors import CoverslipError
-from coverslip_ops.backup.home_marker import require_matching_home
+from coverslip_ops.backup.home_marker import database_has_data, mark_in_use, require_matching_home
+from coverslip_ops.backup.read_only import stand_in_database, why_read_only
 from coverslip_ops.backup.sequences import continue_after, highest_ids
+from coverslip_ops.backup.upgrade_copy import UNDOING_FILE, keeping_a_copy, upgrade_copy
+from coverslip_ops.ledger.files import home_ledger
 
 MIGRATE_LOCK = "migrate.lock"
 RESTORING_FILE = "restoring.json"
@@ -57,14 +62,54 @@ def rebuild(migrations: Collection[str], tables: Collection[str]) -> Apps:
 
 
 def migrate() -> None:
-    """Bring the database up to date, one process at a time."""
+    """Bring the database up to date, one process at a time, after keeping a copy of it."""
+    cause = why_read_only()
+    if cause:
+        raise CoverslipError(
+            f"The home folder {settings.HOME} cannot be written: {cause}. `coverslip backup` and `coverslip doctor` "
+            "still work."
+        )
+    _require_nothing_unfinished()
+    with filelock.FileLock(settings.HOME / MIGRATE_LOCK):
+        _require_usable_database()
+        mark_in_use()
+        if is_behind():
+            with keeping_a_copy() if database_has_data() else nullcontext():
+                apply_migrations()
+        with suppress(OSError):  # on a full disk, the first entry begins the line
+            home_ledger().ensure_line()
+
+
+@contextmanager
+def readable_database(scratch: Path | None = None) -> Iterator[None]:
+    """Like `migrate`, for a command that also works if the home folder is read-only. See `stand_in_database`."""
+    if not why_read_only():
+        migrate()
+        yield
+        return
+    _require_nothing_unfinished()
+    with stand_in_database(scratch):
+        _require_usable_database()
+        if is_behind():
+            if connection.vendor != "sqlite":
+                raise CoverslipError(
+                    f"The database needs an upgrade, but no copy of it can be kept in {settings.HOME}, which is "
+                    "read-only. Copy the home folder to a sound disk, and set COVERSLIP_HOME to that."
+                )
+            apply_migrations()
+        yield
+
+
+def _require_nothing_unfinished() -> None:
     if (settings.HOME / RESTORING_FILE).exists():
         raise CoverslipError(
             f"A restore into {settings.HOME} has not finished. Wait for it, or run `coverslip restore` again."
         )
-    with filelock.FileLock(settings.HOME / MIGRATE_LOCK):
-        require_matching_home()
-        if unknown_migrations():
-            raise CoverslipError("A newer Coverslip has used this database. Install that version here too.")
-        if is_behind():
-            apply_migrations()
+    if (upgrade_copy().folder / UNDOING_FILE).exists():
+        raise CoverslipError("Going back has not finished. Wait for it, or run `coverslip undo-upgrade --yes` again.")
+
+
+def _require_usable_database() -> None:
+    require_matching_home()
+    if unknown_migrations():
+        raise CoverslipError("A newer Coverslip has used this database. Install that version here too.")

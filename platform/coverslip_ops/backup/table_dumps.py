@@ -9,16 +9,18 @@ import itertools
 import json
 from collections.abc import Callable
 from datetime import timedelta
-from pathlib import Path
 from typing import IO, Any
 
 from django.apps.registry import Apps
 from django.conf import settings
-from django.db import connection, models
+from django.db import connection, connections, models
+from django.db.migrations.loader import MigrationLoader
 from django.db.models.functions import Cast
 from django.utils.duration import duration_iso_string
 
-from coverslip_ops.backup.inventory import uploads_prefix_in_json
+from coverslip_ops.backup.inventory import progress_bar, uploads_prefix_in_json
+from coverslip_ops.backup.manifest import TableDump
+from coverslip_ops.backup.objects import ObjectStore, ObjectWriter
 
 HOME = "COVERSLIP_HOME"
 """Stands for the home folder in the paths of uploads, since a backup may be restored into another."""
@@ -44,7 +46,22 @@ def models_by_table(apps: Apps) -> dict[str, type[models.Model]]:
     return tables
 
 
-def dump_table(model: type[models.Model], database: str, file: IO[bytes]) -> tuple[int, int]:
+def applied_migrations(database: str) -> list[str]:
+    """Each as APP.NAME."""
+    loader = MigrationLoader(connections[database])
+    return sorted(".".join(key) for key in loader.applied_migrations if key in loader.graph.nodes)
+
+
+def dump_tables(store: ObjectStore, apps: Apps, database: str) -> dict[str, TableDump]:
+    tables = {}
+    for name, model in progress_bar(sorted(models_by_table(apps).items()), "Copying tables"):
+        with store.new_object() as writer:
+            rows, size = dump_table(model, database, writer)
+        tables[name] = TableDump(sha256=writer.digest, rows=rows, bytes=size)
+    return tables
+
+
+def dump_table(model: type[models.Model], database: str, file: ObjectWriter) -> tuple[int, int]:
     """Returns the number of rows, and of their bytes before compression."""
     fields = model._meta.local_concrete_fields
     selected = map(_select_expression, fields)
@@ -71,12 +88,12 @@ def _select_expression(field: Any) -> Any:
     return field.attname
 
 
-def load_table(model: type[models.Model], path: Path) -> None:
+def load_table(model: type[models.Model], file: IO[bytes]) -> None:
     """`model` is the table as it was when it was dumped."""
     table = model._meta.db_table
     quote = connection.ops.quote_name
     fields = {field.column: field for field in model._meta.local_concrete_fields}
-    with gzip.open(path) as dump, connection.cursor() as cursor:
+    with gzip.open(file) as dump, connection.cursor() as cursor:
         columns = json.loads(dump.readline())
         converters = {}
         for index, column in enumerate(columns):

@@ -11,6 +11,7 @@ from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from annotations.labels.answers import case_label
+from coverslip.accounts.models import User
 from coverslip.audit.events import record_activity
 from coverslip.jobs.models import ACTIVE_STATES, Job
 from coverslip.jobs.stalls import any_stalled
@@ -45,6 +46,7 @@ def projects(request: HttpRequest) -> HttpResponse:
         "projects": visible(user, Project).annotate(slide_count=slide_count).order_by("name"),
         "readings": readings.order_by("opens_at"),
         "reading": Project.objects.filter(memberships__user=user, memberships__role=Role.READER),
+        "unconfirmed": User.objects.filter(unconfirmed=True).count() if user.is_superuser else 0,
         "templates": project_templates(),
         "plugins": plugin_titles(),
         "imports": Job.objects.filter(recent("created_at", timedelta(days=1)), project__state=ProjectState.IMPORTING),

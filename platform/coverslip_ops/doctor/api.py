@@ -8,7 +8,8 @@ from rest_framework.response import Response
 
 from coverslip.accounts.models import User
 from coverslip.web.api import Endpoint
-from coverslip_ops.doctor.checks import Check, last_backup, quick_checks
+from coverslip_ops.backup.last_backup import last_backup
+from coverslip_ops.doctor.checks import Check, quick_checks
 
 
 class CheckSerializer(serializers.Serializer):

@@ -1,14 +1,14 @@
 """The checks that are quick enough for a page: settings, database, broker, disk, workers, jobs and backups."""
 
+import errno
 import shutil
 import stat
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import timedelta
 from pathlib import Path
-from typing import NamedTuple
 
 from celery import current_app
 from django.conf import settings
@@ -22,17 +22,23 @@ from coverslip.jobs.models import Job, JobState, Queue
 from coverslip.jobs.queue import living_workers, lost_heartbeat
 from coverslip.projects.models import Project
 from coverslip.recency import MAX_CLOCK_SKEW
-from coverslip.storage.files import read_json
 from coverslip.wording import counted, duration, format_bytes, listed
 from coverslip_ops.backup import schema
-from coverslip_ops.backup.backup import LAST_BACKUP_FILE
 from coverslip_ops.backup.inventory import TOP_FOLDERS
+from coverslip_ops.backup.last_backup import last_backup
 from coverslip_ops.erasure.jobs import ERASE
+from coverslip_ops.ledger.closure import unconfirmed_people
+from coverslip_ops.ledger.files import home_ledger
+from coverslip_ops.ledger.mirrors import count_uncopied
 from training.predictions.failures import unresolved_failures
 from training.predictions.jobs import PREDICT_SLIDE
 
 LITTLE_ROOM_BYTES = 10 * 10**9
 OLD_BACKUP = timedelta(days=7)
+FAILING_DISK = (
+    "A system does that to a disk that is failing. Run `coverslip backup DIR` at once, and then look at the system's "
+    "log and at how the disk is mounted."
+)
 SWEPT_WITHIN = timedelta(seconds=30)
 
 
@@ -44,11 +50,6 @@ class Check:
     summary: str = ""
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-
-
-class LastBackup(NamedTuple):
-    made_at: datetime
-    folder: Path
 
 
 def check_settings() -> Check:
@@ -94,7 +95,11 @@ def check_disk() -> Check:
             with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
                 probe.write(b"probe")
         except OSError as error:
-            check.problems.append(f"{folder} cannot be written: {error.strerror}. Check its owner and its disk.")
+            is_disk_at_fault = error.errno in (errno.EROFS, errno.EIO)
+            way_out = FAILING_DISK if is_disk_at_fault else "Check its owner and its disk."
+            check.problems.append(f"{folder} cannot be written: {error.strerror}. {way_out}")
+            if folder == home:  # the others would only say the same
+                break
     if usage.free < settings.MIN_FREE_BYTES:
         check.problems.append("It is too full to take another slide. Make room.")
     elif usage.free < LITTLE_ROOM_BYTES:
@@ -167,14 +172,6 @@ def check_device() -> Check:
     return check
 
 
-def last_backup() -> LastBackup | None:
-    try:
-        last = read_json(settings.HOME / LAST_BACKUP_FILE)
-    except (OSError, ValueError):
-        return None
-    return LastBackup(datetime.fromisoformat(last["made_at"]), Path(last["folder"]))
-
-
 def check_backups() -> Check:
     last = last_backup()
     if not last:
@@ -190,9 +187,26 @@ def check_backups() -> Check:
     return check
 
 
+def check_ledger() -> Check:
+    contents = home_ledger().read()
+    removals = len(contents.entries) - len(contents.restores)
+    check = Check("Ledger", f"It holds {counted(removals, 'removal')}, which a restore would repeat.")
+    if contents.damaged:
+        check.notes.append(f"{len(contents.damaged)} cannot be read, so after a restore members need confirming.")
+    last = last_backup()
+    uncopied = count_uncopied(last.folder) if last else 0
+    if last and uncopied:
+        check.notes.append(f"{uncopied} could not be copied to {last.folder}. Let the server reach that folder.")
+    waiting = unconfirmed_people().count()
+    if waiting:
+        check.notes.append(f"A restore has closed {counted(waiting, 'account')}. Run `coverslip confirm-members`.")
+    return check
+
+
 WITHOUT_DATABASE: tuple[Callable[[], Check], ...] = (check_settings, check_disk, check_broker, check_backups)
 WITH_DATABASE: tuple[Callable[[], Check], ...] = (
     check_database,
+    check_ledger,
     check_workers,
     check_device,
     check_jobs,

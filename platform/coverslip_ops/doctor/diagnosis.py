@@ -11,28 +11,36 @@ from coverslip.wording import counted
 from coverslip_ops.backup.database_snapshot import snapshot
 from coverslip_ops.backup.errors import describe_database_error
 from coverslip_ops.backup.inventory import StoredFolder
-from coverslip_ops.backup.schema import migrate
-from coverslip_ops.doctor.checks import WITH_DATABASE, WITHOUT_DATABASE, Check, check_predictions, last_backup
+from coverslip_ops.backup.last_backup import last_backup
+from coverslip_ops.backup.read_only import why_read_only
+from coverslip_ops.backup.schema import readable_database
+from coverslip_ops.doctor.checks import WITH_DATABASE, WITHOUT_DATABASE, Check, check_predictions
 from coverslip_ops.doctor.device_probe import probe_device
 from coverslip_ops.doctor.file_checks import FolderCondition, check_files, inspect_folders
 from coverslip_ops.doctor.repair import repair
 
 
-def examine(*, quick: bool = False, repairing: bool = False, backup: Path | None = None) -> dict[str, Any]:
+def examine(
+    *, quick: bool = False, repairing: bool = False, backup: Path | None = None, passphrase: str | None = None
+) -> dict[str, Any]:
     """`repairing` uses the last backup, unless another is given."""
     checks = [check() for check in WITHOUT_DATABASE]
     try:
-        migrate()
-        checks += [check() for check in WITH_DATABASE]
-        if not quick:
-            _run_slow_checks({check.name: check for check in checks})
-        conditions = inspect_folders(hashing=not quick)
+        with readable_database():
+            checks += [check() for check in WITH_DATABASE]
+            if not quick:
+                _run_slow_checks({check.name: check for check in checks})
+            conditions = inspect_folders(hashing=not quick)
     except CoverslipError as error:
         return _result([*checks, Check("Database", "It is not ready.", [str(error)])])
     except DatabaseError as error:
         return _result([*checks, _unusable_database(error)])
-    repair_notes = _repair(conditions, backup) if repairing else []
-    if repair_notes:  # a repair may have queued failed predictions again
+    repair_notes = []
+    if repairing and why_read_only():
+        repair_notes = ["Nothing was repaired, as the home folder cannot be written."]
+    elif repairing:
+        repair_notes = _repair(conditions, backup, passphrase)
+        # A repair may have queued failed predictions again.
         checks = [check_predictions() if check.name == "Predictions" else check for check in checks]
     files_check = check_files(conditions, hashing=not quick)
     files_check.notes += repair_notes
@@ -51,12 +59,12 @@ def _unusable_database(error: DatabaseError) -> Check:
     return Check("Database", "It cannot be used.", [f"{describe_database_error(error)}. {way_out}"])
 
 
-def _repair(conditions: dict[StoredFolder, FolderCondition], backup: Path | None) -> list[str]:
+def _repair(conditions: dict[StoredFolder, FolderCondition], backup: Path | None, passphrase: str | None) -> list[str]:
     last = last_backup()
     if last and not backup:
         backup = last.folder
     try:
-        return repair(conditions, backup)
+        return repair(conditions, backup, passphrase)
     except OSError as error:
         raise CoverslipError(f"The repair broke off: {error}.") from error
 

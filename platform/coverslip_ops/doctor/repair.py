@@ -12,17 +12,18 @@ from coverslip.slides.models import Slide
 from coverslip.storage.checksums import CHECKSUMS_FILE, read_checksums
 from coverslip_ops.backup.file_restore import place_file
 from coverslip_ops.backup.inventory import StoredFolder
-from coverslip_ops.backup.store import BackupStore, Listing
+from coverslip_ops.backup.manifest import Listing
+from coverslip_ops.backup.store import BackupStore, open_store
 from coverslip_ops.doctor.file_checks import FolderCondition, flawed_folders, inspect_folder
 from training.predictions.failures import failed_jobs
 from training.predictions.scheduling import delete_predictions, request_predictions
 
 
-def repair(conditions: dict[StoredFolder, FolderCondition], backup: Path | None) -> list[str]:
+def repair(conditions: dict[StoredFolder, FolderCondition], backup: Path | None, passphrase: str | None) -> list[str]:
     """Updates `conditions`, and returns a sentence for each thing that it did or could not do."""
     notes = []
     if backup:
-        notes += _repair_from_backup(conditions, BackupStore(backup))
+        notes += _repair_from_backup(conditions, open_store(backup, passphrase))
     notes += _drop_damaged_predictions(conditions)
     return notes
 

@@ -21,6 +21,7 @@ from coverslip.projects.access import lock_project
 from coverslip.projects.models import Case
 from coverslip.slides.models import Slide
 from coverslip.slides.name_matching import NameMatcher
+from coverslip_ops.backup.leftovers import remove_leftover_copies
 from coverslip_ops.erasure import affected_jobs, file_cleanup, incoming_files
 from coverslip_ops.erasure.jobs import ERASE, EraseArguments, FileCleanup
 from coverslip_ops.erasure.mentions import forget_import_titles, remove_mentions, remove_typed_names
@@ -133,6 +134,7 @@ def _remove_files(run: Run, target: ErasureTarget, cleanup: FileCleanup) -> None
     run.report(0.1, "Removing files")
     for digest in target.digests:
         file_cleanup.remove_slide_folder(project, digest)
+    remove_leftover_copies(target.digests)
     for path in cleanup["paths"]:
         file_cleanup.remove(settings.HOME / path)
     matcher = target.name_matcher(project)

@@ -154,7 +154,7 @@ def _describe_remaining_copies(project: Project, target: ErasureTarget) -> list[
     imported_at = slides.aggregate(first=Min("created_at", default=project.created_at))["first"]
     if Event.objects.filter(project_id=project.pk, kind=EventKind.EXPORTED, at__gte=imported_at).exists():
         sentences.append("Exports were made after it came in. The audit says by whom; their copies are out of reach.")
-    sentences.append("Backups keep it until they are deleted.")
+    sentences.append("A backup keeps it until the next one into the same folder. A restore erases it again.")
     return sentences
 
 

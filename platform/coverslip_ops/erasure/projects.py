@@ -16,6 +16,7 @@ from coverslip.projects.access import lock_project
 from coverslip.projects.models import Project
 from coverslip.wording import listed
 from coverslip_ops.archive.contents import FOLDERS
+from coverslip_ops.backup.leftovers import remove_leftover_copies
 from coverslip_ops.erasure import file_cleanup
 
 
@@ -26,11 +27,19 @@ def delete_project(*, project: Project, by: User | None) -> None:
     _require_no_work(project)
     if project.jobs.filter(state__in=ACTIVE_STATES).exists():
         raise CoverslipError("Some of its jobs have not ended. Wait for them, or cancel them under Jobs.")
+    remove_project(project=project, by=by)
+
+
+@transaction.atomic
+def remove_project(*, project: Project, by: User | None) -> None:
+    """Delete a project, whatever it holds."""
     paths = [settings.HOME / top / str(project.pk) for top in FOLDERS.values()]
     paths += [job.folder for job in project.jobs.only("project")]
     paths += [upload.path for upload in project.uploads.all()]
     record_event(by, "deleted project", project, name=project.name)
+    digests = list(project.slides.values_list("sha256", flat=True))
     project.delete()
+    transaction.on_commit(partial(remove_leftover_copies, digests))
     transaction.on_commit(partial(_remove_paths, paths))
 
 

@@ -67,6 +67,7 @@ def _periodic_tasks(runs_short_jobs: bool) -> list[tuple[Callable[[], object], f
     from coverslip_ops.erasure.eraser import resume_erasures
     from coverslip_ops.erasure.file_cleanup import CLOSE_INTERVAL_SECONDS, close_erased_slides
     from coverslip_ops.ingest.watched_folders import scan_watched_folders
+    from coverslip_ops.ledger.recording import CATCH_UP_SECONDS, keep_ledger
     from training.measurements.count_cache import refresh_outdated_counts
     from training.rounds.automatic import start_due_rounds
     from training.versions.card_upgrade import queue_upgrades
@@ -81,6 +82,7 @@ def _periodic_tasks(runs_short_jobs: bool) -> list[tuple[Callable[[], object], f
             (delete_abandoned_uploads, ABANDONED_UPLOADS_SECONDS),
             (purge_broker, PURGE_BROKER_SECONDS),
             (resume_erasures, CLOSE_INTERVAL_SECONDS),
+            (keep_ledger, CATCH_UP_SECONDS),
         ]
     tasks.append((close_erased_slides, CLOSE_INTERVAL_SECONDS))
     return tasks

@@ -9,6 +9,7 @@ from django.contrib.auth.views import LoginView
 from django.http import HttpResponse
 
 from coverslip.accounts.identity_provider import provider_name
+from coverslip.accounts.models import User
 from coverslip.accounts.throttling import LockedOut, client_address, limited_attempt
 
 
@@ -31,7 +32,8 @@ class SignInView(LoginView):
     template_name = "sign_in/sign_in.html"
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
-        return super().get_context_data(**context) | {"provider": provider_name()}
+        restored = User.objects.filter(unconfirmed=True).exists()
+        return super().get_context_data(**context) | {"provider": provider_name(), "restored": restored}
 
     def form_valid(self, form: AuthenticationForm) -> HttpResponse:
         return perform_login(self.request, form.get_user(), redirect_url=self.get_success_url())

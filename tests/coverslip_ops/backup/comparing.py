@@ -1,7 +1,9 @@
 """What an installation holds, read without any of the backup's code."""
 
+import gzip
 import hashlib
 from contextlib import contextmanager
+from pathlib import Path
 
 import dj_database_url
 from django.apps import apps
@@ -71,3 +73,15 @@ def damage(path):
     content = bytearray(path.read_bytes())
     content[len(content) // 2] ^= 1
     path.write_bytes(content)
+
+
+def files_with(folder, text):
+    """The files that hold the text in their names or in any byte, also when gzipped."""
+    found = []
+    for path in filter(Path.is_file, folder.rglob("*")):
+        content = path.read_bytes()
+        if content.startswith(b"\x1f\x8b"):
+            content = gzip.decompress(content)
+        if text.encode() in content or text in str(path.relative_to(folder)):
+            found.append(path)
+    return found

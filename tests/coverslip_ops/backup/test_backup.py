@@ -13,7 +13,7 @@ from coverslip.audit.models import Event
 from coverslip.errors import CoverslipError
 from coverslip.storage.checksums import record_checksums
 from coverslip.storage.files import file_sha256
-from coverslip_ops.backup import backup, database_snapshot
+from coverslip_ops.backup import backup, database_snapshot, table_dumps
 from coverslip_ops.backup.backup import back_up
 from coverslip_ops.backup.restore import check_backup
 from coverslip_ops.backup.store import BackupStore
@@ -167,7 +167,7 @@ def test_a_disk_that_fills_up_leaves_the_earlier_backup_whole(slide, project, ta
     def full(*_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    monkeypatch.setattr(backup, "dump_table", full)
+    monkeypatch.setattr(table_dumps, "dump_table", full)
     for folder in (target, first := target.with_name("first")):
         with pytest.raises(CoverslipError, match="No space left on device"):
             back_up(folder)

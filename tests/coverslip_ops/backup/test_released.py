@@ -86,6 +86,17 @@ def browser_of(site, name, password):
     return get
 
 
+def with_access_closed(before, after):
+    """A backup from before the ledger cannot tell who has been removed since."""
+    users = {pk: row | {"is_active": row["guest"]} for pk, row in before["accounts.user"].items()}
+    readers = {pk: row | {"digest": "", "expires_at": None} for pk, row in before["studies.reader"].items()}
+    ended = {table: {} for table in ("sessions.session", "accounts.token", "accounts.resetlink", "projects.invitation")}
+    suspensions = {pk: row for pk, row in after["audit.event"].items() if row["action"] == "suspended user"}
+    assert len(suspensions) == sum(not row["guest"] for row in users.values())
+    closed = {"accounts.user": users, "studies.reader": readers, "audit.event": before["audit.event"] | suspensions}
+    return with_its_restore(before | closed | ended, after)
+
+
 def test_its_backup_restores_to_the_same_after_a_first_try_broke_off(release, tmp_path, settings, django_db_blocker):
     (site, _, columns), restored = release, installation_in(tmp_path)
     (tmp_path / "home").mkdir()
@@ -98,7 +109,7 @@ def test_its_backup_restores_to_the_same_after_a_first_try_broke_off(release, tm
     restored.run("restore", site.folder / "backup")
     with django_db_blocker.unblock():
         rows = rows_of(restored, columns)  # a new column may be filled with the time
-        assert rows == with_its_restore(rows_of(site, columns), rows)
+        assert rows == with_access_closed(rows_of(site, columns), rows)
     assert files_in(tmp_path / "home") == files_in(site.folder / "home")
     assert (tmp_path / "home/secret-key").read_text() == (site.folder / "home/secret-key").read_text()
     assert not (tmp_path / "home/before-restore").exists()

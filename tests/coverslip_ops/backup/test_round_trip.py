@@ -64,11 +64,11 @@ def test_an_installation_is_the_same_after_every_move(busy, cast, home, tmp_path
         arguments = json.loads(json.dumps(job.arguments).replace(str(home), str(installation.folder / "home")))
         resumed = rows["jobs.job"][job.pk] | {"state": "queued", "arguments": arguments}
         assert arguments != job.arguments
-        jobs = {"jobs.worker": {}, "jobs.job": rows["jobs.job"] | {job.pk: resumed}}
+        jobs = {"sessions.session": {}, "jobs.worker": {}, "jobs.job": rows["jobs.job"] | {job.pk: resumed}}
         return with_its_restore(rows, rows_of(installation)) | jobs
 
     there = installation_in(tmp_path / "thère")
-    there.run("restore", target)
+    there.run("restore", target, "--old-home", home)
     assert rows_of(there) == as_restored(there)
     assert files_in(there.folder / "home") == files
     assert (there.folder / "home/secret-key").stat().st_mode & 0o077 == 0
@@ -87,7 +87,7 @@ def test_an_installation_is_the_same_after_every_move(busy, cast, home, tmp_path
     there.run("backup", target)
     rows["audit.event"] = rows_of(there)["audit.event"]  # which tell of that backup
     again = installation_in(tmp_path / "again", DATABASE_URL=postgres.new_database())
-    again.run("restore", target)
+    again.run("restore", target, "--old-home", there.home)
     assert rows_of(again) == as_restored(again)
     assert files_in(again.folder / "home") == files
     assert again.run("create-project", "New", "--template", "focal-stack")["id"] == gone + 1

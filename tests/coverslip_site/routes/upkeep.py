@@ -1,6 +1,11 @@
 from tests.coverslip_site.routes.roles import NOBODY
 
-ROUTES = {"system/": {"GET": NOBODY}, "api/system/": {"GET": NOBODY}}  # site admins alone
+ROUTES = {  # for site admins alone
+    "system/": {"GET": NOBODY},
+    "api/system/": {"GET": NOBODY},
+    "confirm-members/": {"GET": NOBODY},
+    "api/unconfirmed-people/": {"GET": NOBODY, "POST": NOBODY},
+}
 
 
 def objects(project, cast, made):
