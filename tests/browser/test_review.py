@@ -65,13 +65,74 @@ def test_the_queue_leads_across_slides_with_one_key_for_each_answer(site, page, 
     middle = page.locator("#map").bounding_box()
     page.mouse.click(middle["x"] + middle["width"] / 2, middle["y"] + middle["height"] / 2)
     page.keyboard.press("Enter")
-    expect(page.locator("#advice")).to_contain_text("The queue is empty")
+    expect(page.locator("#review-item")).to_contain_text("The queue is empty")
     assert sorted(visited[2:]) == slides
     assert [origins(site, slide) for slide in visited[2:]] == [
         ["accepted outline", "drawn reviewed"],
         ["drawn reviewed", "rejected outline"],
         ["drawn outline", "drawn reviewed"],
     ]
+
+
+def test_the_queue_shows_what_is_open_and_neither_back_nor_u_surprises(
+    site, page, project_id, upload, to_train, retrain
+):
+    for name in "ab":
+        upload(picture(500, 400, [(200, 150, 225, 170), (200, 180, 225, 200)]), name)
+    to_train()
+    retrain()
+    card = page.locator("#review-item")
+    page.goto(f"/projects/{project_id}/review/")
+    page.get_by_role("button", name="Go to the next spot").click()
+    expect(card).to_contain_text("Y stores 2 bold cyan outlines as tinea.")
+    first = int(re.search(r"/slides/(\d+)", page.url)[1])
+    expect(page.locator("#overlay-controls")).to_be_visible()
+    page.keyboard.press("n")
+    page.locator("#reject-as").select_option(label="serum")
+    expect(page.locator("#finding-text")).to_contain_text("2 of 2")
+    page.keyboard.press("Escape")
+    expect(card).to_contain_text("Y stores 1 bold cyan outline as tinea.")
+    page.keyboard.press("y")
+    page.wait_for_url(lambda url: f"/slides/{first}/" not in url)
+    expect(card).to_contain_text("Y stores 2")
+    page.go_back()
+    expect(card).to_contain_text("You have answered this: Marked as reviewed.")
+    card.get_by_role("button", name="Leave").click()
+    page.keyboard.press("u")
+    expect(page.locator("#toast")).to_contain_text("while you are in the queue")
+    assert f"/slides/{first}/#" in page.url
+    assert origins(site, first) == ["accepted outline", "drawn reviewed", "rejected outline"]
+
+
+def test_an_answer_outlives_a_lost_response_and_a_class_key_is_no_answer(
+    site, page, project_id, upload, to_train, retrain
+):
+    slide = upload(picture(500, 400, [BOX, (400, 300, 440, 330)]), "new")
+    to_train()
+    retrain()
+    page.goto(f"/projects/{project_id}/review/")
+    expect(page.locator(".tile")).to_have_count(2)
+    page.route("**/spots/answer/", lambda route: (route.fetch(), route.abort()))
+    page.keyboard.press("y")
+    expect(page.get_by_text("Not saved yet", exact=True)).to_have_count(1)
+    page.keyboard.press("x")
+    expect(page.locator("#problem")).to_contain_text("kept on this computer")
+    page.goto("about:blank")
+    page.unroute_all(behavior="ignoreErrors")
+    page.goto("/")
+    eventually(lambda: origins(site, slide) == ["accepted outline", "rejected outline"])
+
+    other = upload(picture(500, 400, [BOX]), "other")
+    to_train()
+    retrain()
+    [finding] = site.api(f"projects/{project_id}/spots/take/", {"gallery": True})["spots"]
+    page.goto(f"/slides/{other}/?queue={finding['id']}")
+    expect(page.locator("#review-item")).to_contain_text("Y stores the finding in the white ring as tinea.")
+    serum = page.locator("#classes").get_by_role("button", name="serum")
+    serum.click()
+    expect(serum).to_have_attribute("aria-pressed", "true")
+    page.keyboard.press("y")
+    eventually(lambda: origins(site, other) == ["accepted outline"])
 
 
 def test_the_gallery_settles_dozens_at_once(site, page, project_id, upload, to_train, retrain):

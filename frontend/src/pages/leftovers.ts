@@ -2,6 +2,7 @@
 import { describeRefusal, describeUnsaved } from "../gallery/unsavedLabels";
 import type { GalleryLabelResult } from "../shared/apiTypes";
 import { counted, element } from "../shared/dom";
+import { answerOutbox, describeEarlierRefusal, type Receipt } from "../shared/reviewQueue";
 import { editOutbox, labelOutbox, voteOutbox } from "../shared/userOutboxes";
 
 async function sendEdits(notice: HTMLElement): Promise<void> {
@@ -27,8 +28,19 @@ async function sendVotes(): Promise<void> {
   }
 }
 
-async function sendLabels(notice: HTMLElement): Promise<void> {
-  const tell = (problem: string) => notice.after(element("p", { className: "notice bad", role: "alert" }, problem));
+type Tell = (problem: string) => void;
+
+async function sendAnswers(user: string, tell: Tell): Promise<void> {
+  const answers = answerOutbox(user);
+  answers.onSaved = (_edit, response) => {
+    const receipt = response as Receipt;
+    if (receipt.refused.length) tell(describeEarlierRefusal(receipt));
+  };
+  await answers.load();
+  await answers.flush();
+}
+
+async function sendLabels(tell: Tell): Promise<void> {
   const labels = labelOutbox();
   labels.onSaved = (_edit, answer) => describeUnsaved(answer as GalleryLabelResult).forEach(tell);
   labels.onRefused = (edit, error) => {
@@ -43,8 +55,10 @@ async function sendLabels(notice: HTMLElement): Promise<void> {
 export function sendLeftovers(): void {
   const notice = document.getElementById("unsent");
   if (!notice || !document.body.dataset.user) return;
+  const tell: Tell = (problem) => notice.after(element("p", { className: "notice bad", role: "alert" }, problem));
   const own = document.querySelector<HTMLElement>("[data-outbox]")?.dataset.outbox;
   if (own !== "edits") void sendEdits(notice);
-  if (own !== "labels") void sendLabels(notice);
+  if (own !== "labels") void sendLabels(tell);
+  if (own !== "answers") void sendAnswers(document.body.dataset.user, tell);
   void sendVotes();
 }

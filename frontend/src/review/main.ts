@@ -1,28 +1,35 @@
 /** The review page: a link into the queue, and a grid in which many findings are accepted or rejected at once. */
 
-import type { ReviewAnswer, ReviewItem, ShapeClass } from "../shared/apiTypes";
+import type { ReviewAnswer, ShapeClass } from "../shared/apiTypes";
 import { byId, capitalised, counted, showNotice } from "../shared/dom";
 import { bindControls, enqueue } from "../shared/grid/controls";
 import { ThumbnailGrid } from "../shared/grid/thumbnailGrid";
 import { type TileContent, withScore } from "../shared/grid/tile";
 import type { Bindings } from "../shared/keys";
 import { refresh } from "../shared/refresh";
-import { addressOf, answerReviewItems, takeReviewItems } from "../shared/reviewQueue";
+import { addressOf, ReviewQueue, whyEmpty } from "../shared/reviewQueue";
 import { readSetup } from "../shared/setup";
+import { ReviewBoard } from "./board";
 
-const BATCH_SIZE = 42;
 const RELOAD_MS = 4000;
+const CATCH_UP_MS = 5000;
+const TAG_STYLES: Record<string, string> = { Accepted: "done", Rejected: "failed", "Not saved yet": "warn" };
 const { projectId, classes } = readSetup<{ projectId: number; classes: ShapeClass[] }>();
-const items = new Map<string, ReviewItem>();
-const outcomes = new Map<string, TileContent["tag"]>();
-const undoable: string[][] = [];
+const queue = new ReviewQueue(projectId, document.body.dataset.user ?? "");
+const board = new ReviewBoard(queue);
 const grid = new ThumbnailGrid(contentOf, { answerOnce: true });
 
+function classOf(id: number | null | undefined): ShapeClass | undefined {
+  return classes.find((shapeClass) => shapeClass.id === id);
+}
+
 function contentOf(key: string): TileContent | undefined {
-  const item = items.get(key);
+  const item = board.items.get(Number(key));
   if (!item) return undefined;
   const { frame, geometry, slide_name: slideName, proposals } = item;
-  const name = classes.find((shapeClass) => shapeClass.id === proposals[0]?.class_id)?.name ?? "finding";
+  const name = classOf(proposals[0]?.class_id)?.name ?? "finding";
+  const text = capitalised(board.status(item.id));
+  const style = TAG_STYLES[text];
   return {
     picture: frame.picture,
     link: frame.link,
@@ -30,72 +37,52 @@ function contentOf(key: string): TileContent | undefined {
     frame,
     geometry,
     caption: withScore(capitalised(name), proposals[0]?.score ?? null),
-    tag: outcomes.get(key) ?? { text: "" },
+    tag: { text, style, colour: style ? undefined : classOf(item.outcome_class_id)?.colour },
     notes: [item.reason, slideName],
   };
+}
+
+function render(): void {
+  showNotice("problem", board.problem);
+  grid.reopen(board.openIds.map(String));
+  grid.repaint();
 }
 
 async function load(): Promise<void> {
   // Read before the request, because a job that ends meanwhile may still add findings.
   const busy = document.querySelector("[data-busy]");
-  const taken = await takeReviewItems(projectId, BATCH_SIZE, true);
-  showNotice("problem");
-  items.clear();
-  outcomes.clear();
-  undoable.length = 0;
-  for (const item of taken) items.set(String(item.id), item);
-  byId("findings").hidden = !taken.length;
-  grid.show([{ title: `To settle · ${counted(taken.length, "finding")}`, keys: [...items.keys()] }]);
-  if (!taken.length && busy) setTimeout(() => enqueue(load), RELOAD_MS);
+  await board.load();
+  const keys = [...board.items.keys()].map(String);
+  byId("findings").hidden = !keys.length;
+  grid.show([{ title: `To settle · ${counted(keys.length, "finding")}`, keys }]);
+  render();
+  if (!keys.length && busy) setTimeout(() => enqueue(load), RELOAD_MS);
 }
 
-function mark(keys: string[], tag: TileContent["tag"]): void {
-  for (const key of keys) outcomes.set(key, tag);
-  grid.repaint();
+function catchUp(): void {
+  if (!document.hidden) board.refresh().catch(() => {});
 }
 
-function reopen(keys: string[]): void {
-  mark(keys, { text: "" });
-  grid.reopen(keys);
-}
-
-async function send(keys: string[], reply: ReviewAnswer): Promise<void> {
-  await answerReviewItems(projectId, keys.map(Number), reply);
-  showNotice("problem");
-  refresh().catch(() => {});
-}
-
-function answer(reply: ReviewAnswer, tag: TileContent["tag"]): void {
+function answer(reply: ReviewAnswer): void {
   const keys = grid.answer();
-  if (!keys.length) return;
-  mark(keys, { text: "Saving" });
-  enqueue(
-    async () => {
-      await send(keys, reply);
-      undoable.push(keys);
-      mark(keys, tag);
-    },
-    () => reopen(keys),
-  );
+  if (keys.length) void board.answer(keys.map(Number), reply);
 }
 
-function answerAs({ id, name, colour, is_target }: ShapeClass): void {
-  answer({ answer: is_target ? "accept" : "reject", class_id: id }, { text: capitalised(name), colour });
+function answerAs({ id, is_target }: ShapeClass): void {
+  answer({ answer: is_target ? "accept" : "reject", class_id: id });
 }
 
-async function undo(): Promise<void> {
-  const keys = undoable.at(-1);
-  if (!keys) return;
-  await send(keys, { answer: "undo" });
-  undoable.pop();
-  reopen(keys);
-  grid.moveToKey(keys[0]);
+function undo(): void {
+  void board.undo().then(([first]) => {
+    if (first) grid.moveToKey(String(first));
+  });
 }
 
 async function openNextItem(): Promise<void> {
-  const [item] = await takeReviewItems(projectId);
-  if (!item) throw new Error("Your colleagues have the remaining spots.");
-  location.assign(addressOf(item));
+  await queue.outbox.flush();
+  const taken = await queue.take();
+  if (!taken.spots[0]) throw new Error(whyEmpty(taken));
+  location.assign(addressOf(taken.spots[0]));
 }
 
 const classKeys: Bindings = {};
@@ -104,9 +91,9 @@ for (const shapeClass of classes) {
 }
 bindControls(grid, undo, {
   ...classKeys,
-  Y: () => answer({ answer: "accept" }, { text: "Accepted", style: "done" }),
-  X: () => answer({ answer: "reject" }, { text: "Rejected", style: "failed" }),
-  S: () => answer({ answer: "skip" }, { text: "Skipped" }),
+  Y: () => answer({ answer: "accept" }),
+  X: () => answer({ answer: "reject" }),
+  S: () => answer({ answer: "skip" }),
   N: () => enqueue(load),
   Q: () => enqueue(openNextItem),
 });
@@ -114,13 +101,22 @@ const classChoice = byId<HTMLSelectElement>("really");
 const classOptions = classes.map(({ id, name }) => new Option(name, String(id)));
 classChoice.append(new Option("It is really …", ""), ...classOptions);
 classChoice.onchange = () => {
-  const picked = classes.find((shapeClass) => String(shapeClass.id) === classChoice.value);
+  const picked = classOf(Number(classChoice.value));
   if (picked) answerAs(picked);
   classChoice.value = "";
   grid.focus();
 };
 grid.onChange = () => {
-  byId("selected").textContent = grid.selected.size ? `${grid.selected.size} selected` : `${grid.waiting} to go`;
-  byId("more").classList.toggle("primary", !grid.waiting);
+  const waiting = board.openIds.length;
+  byId("selected").textContent = grid.selected.size ? `${grid.selected.size} selected` : `${waiting} to go`;
+  byId("more").classList.toggle("primary", !waiting);
 };
+board.onChange = render;
+board.onReceipt = () => refresh().catch(() => {});
+setInterval(catchUp, CATCH_UP_MS);
+document.addEventListener("visibilitychange", catchUp);
+addEventListener("beforeunload", (event) => {
+  if (queue.outbox.atRisk) event.preventDefault();
+});
+enqueue(() => queue.resume());
 enqueue(load);

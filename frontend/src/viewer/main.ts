@@ -13,7 +13,7 @@ import { LabelPanel } from "./labelPanel";
 import { ModelPanel } from "./modelPanel";
 import { Overlay } from "./overlay";
 import { OwnLabel } from "./ownLabel";
-import { QueuePanel } from "./queuePanel";
+import { QueuePanel } from "./queue/panel";
 import { ReviewedView } from "./reviewedView";
 import { VersionFlip } from "./versionFlip";
 
@@ -41,7 +41,7 @@ const model = new ModelPanel(setup, overlay, versions, [findings, walk], reviewe
 function showOverlay(): void {
   const judging = walk.focused || (queue.item && queue.item.kind !== "slide");
   overlay.group.setVisible(byId<HTMLInputElement>("show-overlay").checked && !judging);
-  byId("review-item").hidden = !queue.item || walk.focused !== null;
+  queue.cover(walk.focused !== null);
 }
 findingCard.onFocus = showOverlay;
 queue.onShow = showOverlay;
@@ -74,9 +74,7 @@ await drawing.start({
     Q: () => queue.next(),
     S: () => queue.answer({ answer: "skip" }),
     U: () => queue.undo(),
-    Enter: () => {
-      if (!walk.focused) queue.answer({ answer: "drawn" });
-    },
+    Enter: () => queue.answer({ answer: "drawn" }),
     T: () => versions.flip(),
     ...Object.fromEntries(labels.keys.map((key, index) => [key, () => answerSlide(key, index)])),
     "Shift+V": () => reviewedView.mark(),
@@ -93,9 +91,8 @@ await drawing.start({
     model.update(live);
   },
   takeClass(picked) {
-    if (walk.focused) void walk.decide(picked.id);
-    else if (queue.item?.kind !== "finding") return false;
-    else queue.answer({ answer: picked.is_target ? "accept" : "reject", class_id: picked.id });
+    if (!walk.focused) return false;
+    void walk.decide(picked.id);
     return true;
   },
   clicked: (at) => walk.focus(findings.at(at) ?? null),
@@ -103,4 +100,4 @@ await drawing.start({
   saved: (edit, answer) => ownLabel.saved(edit, answer),
   waitingChanged: () => labels.show(),
 });
-if (new URLSearchParams(location.search).has("queue")) queue.next();
+queue.start();

@@ -1,0 +1,159 @@
+/** The queue's card in the viewer. It shows a `QueueSession`, and passes keys and clicks on to it. */
+import { intersects } from "ol/extent";
+import type { ReviewAnswer, ReviewItem } from "../../shared/apiTypes";
+import { byId, showNotice } from "../../shared/dom";
+import { classOptions } from "../../shared/drawing/classList";
+import type { Drawing } from "../../shared/drawing/drawing";
+import { advise, toast } from "../../shared/drawing/messages";
+import { queryOf, ReviewQueue } from "../../shared/reviewQueue";
+import type { Setup } from "../../shared/setup";
+import { toMap } from "../../shared/slide/frame";
+import { QueueMarks } from "./marks";
+import { QueueSession } from "./session";
+import { headline, whatAcceptingStores } from "./wording";
+
+export class QueuePanel {
+  onShow: () => void = () => {};
+  private readonly session: QueueSession;
+  private readonly card = byId("review-item");
+  private readonly labels = this.card.querySelectorAll<HTMLElement>("[data-reply=label]");
+  private readonly classChoice = byId<HTMLSelectElement>("review-item-class");
+  private readonly nameOf = (classId: number) => this.drawing.classes.get(classId)?.name ?? "target";
+  private readonly marks = new QueueMarks(this.nameOf);
+  readonly layer = this.marks.layer;
+  private covered = false;
+
+  constructor(
+    setup: Setup,
+    private readonly drawing: Drawing,
+  ) {
+    const queue = new ReviewQueue(setup.projectId, String(setup.user.id));
+    this.session = new QueueSession(queue, {
+      slideId: setup.slide.id,
+      saveEdits: () => this.saveEdits(),
+      isInView: (item) => intersects(toMap(item.geometry).getExtent(), drawing.slideMap.view.calculateExtent()),
+      bringIntoView: (item) => this.bringIntoView(item),
+      goTo: (address) => location.assign(address),
+      hint: toast,
+      warn: advise,
+    });
+    this.session.onChange = () => this.render();
+    drawing.slideMap.map.addLayer(this.layer);
+    drawing.shapes.onChange(() => void this.session.refresh());
+    addEventListener("beforeunload", (event) => {
+      if (queue.outbox.atRisk) event.preventDefault();
+    });
+    this.bindControls();
+  }
+
+  /** The item that waits for her answer. */
+  get item(): ReviewItem | null {
+    return this.session.question;
+  }
+
+  /** Shows the item that the address names, also when Back brings this page out of the browser's cache. */
+  start(): void {
+    const open = () => {
+      const query = new URLSearchParams(location.search);
+      void this.session.open(Number(query.get("queue")) || null, Number(query.get("last")) || null);
+    };
+    addEventListener("pageshow", ({ persisted }) => persisted && open());
+    open();
+  }
+
+  /** While another card takes its place, its keys do nothing. */
+  cover(covered: boolean): void {
+    this.covered = covered;
+    this.card.hidden = covered || !this.session.active;
+  }
+
+  next(): void {
+    void this.session.next();
+  }
+
+  /** Y and X, which on a whole slide are its first and second label, where there are only two. */
+  decide(yes: boolean): void {
+    if (this.item?.kind !== "slide") this.answer({ answer: yes ? "accept" : "reject" });
+    else if (this.labels.length <= 2) this.label(yes ? 0 : 1);
+  }
+
+  label(index: number): void {
+    this.labels[index]?.click();
+  }
+
+  answer(reply: ReviewAnswer): void {
+    if (!this.card.hidden) void this.session.answer(reply).then(() => this.drawing.poll());
+  }
+
+  undo(): void {
+    if (this.card.hidden) toast("U takes back an answer while you are in the queue. Ctrl+Z undoes an edit.");
+    else void this.session.undo().then(() => this.drawing.poll());
+  }
+
+  private bindControls(): void {
+    byId("next-review-item").onclick = () => this.next();
+    byId("review-item-next").onclick = () => this.next();
+    byId("review-item-undo").onclick = () => this.undo();
+    byId("review-item-leave").onclick = () => {
+      this.session.leave();
+      this.setQuery("");
+    };
+    for (const control of this.card.querySelectorAll<HTMLButtonElement>("[data-reply]")) {
+      control.onclick = () =>
+        this.answer({ answer: control.dataset.reply as ReviewAnswer["answer"], label: control.dataset.label });
+    }
+    this.classChoice.onchange = () => {
+      const picked = this.drawing.classes.get(Number(this.classChoice.value));
+      this.classChoice.value = "";
+      this.classChoice.blur();
+      if (picked) this.answer({ answer: picked.is_target ? "accept" : "reject", class_id: picked.id });
+    };
+  }
+
+  private async saveEdits(): Promise<boolean> {
+    const { outbox, toolbox } = this.drawing;
+    toolbox.tool?.end(true);
+    await outbox.flush();
+    return outbox.edits.length === 0;
+  }
+
+  private bringIntoView(item: ReviewItem): void {
+    const { slideMap } = this.drawing;
+    if (item.kind === "slide") {
+      slideMap.fit();
+      return;
+    }
+    const [width = 1, height = 1] = slideMap.map.getSize() ?? [];
+    const padding = Array(4).fill(0.3 * Math.min(width, height));
+    slideMap.view.fit(toMap(item.geometry).getExtent(), { padding, minResolution: slideMap.closeScale / 2 });
+  }
+
+  private render(): void {
+    const { item, question, note, lastId, undoableId } = this.session;
+    const isWaiting = item?.state === "open" && !question;
+    if (item) this.setQuery(queryOf(item, lastId));
+    this.card.dataset.id = String(item?.id ?? "");
+    this.cover(this.covered);
+    this.marks.show(item);
+    showNotice("review-item-reason", item ? headline(item) : "");
+    showNotice("review-item-stores", question ? whatAcceptingStores(question, this.nameOf) : "");
+    showNotice("review-item-note", note);
+    // The buttons stay in place while an answer is on its way.
+    const asked = question || isWaiting ? item : null;
+    for (const control of this.card.querySelectorAll<HTMLButtonElement>("[data-for]")) {
+      const lacksProposals = "proposed" in control.dataset && !asked?.proposals.length;
+      control.hidden = !asked || !control.dataset.for?.includes(asked.kind) || lacksProposals;
+      control.disabled = isWaiting;
+    }
+    byId("review-item-next").hidden = asked !== null;
+    byId<HTMLButtonElement>("review-item-undo").disabled = !undoableId;
+    if (document.activeElement !== this.classChoice) {
+      this.classChoice.replaceChildren(new Option("It is really …", ""), ...classOptions(this.drawing.classes.list));
+    }
+    this.onShow();
+  }
+
+  private setQuery(query: string): void {
+    if (query !== location.search) history.replaceState(null, "", `${location.pathname}${query}${location.hash}`);
+  }
+}
