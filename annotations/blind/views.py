@@ -23,6 +23,7 @@ from annotations.blind.comparison import available_rules, compared_user_ids
 from annotations.blind.consensus import covers_targets
 from annotations.blind.lifecycle import assignable_users
 from annotations.blind.models import DIFFERENCES, AssignedSlide, Assignment, AssignmentStage, ConsensusRule, Layer
+from annotations.blind.waiting import waiting_work
 from annotations.shapes.geometry import from_geojson
 from annotations.shapes.viewer_setup import DRAWING_TOOLS, step_context, viewer_settings
 from coverslip.accounts.models import User
@@ -44,8 +45,7 @@ def assignment_list(request: HttpRequest, pk: int) -> HttpResponse:
     project = fetch(user, Project, pk)
     assignments = visible_assignments(user).filter(project=project).prefetch_related("people").order_by("-id")
     page = paginate(request, assignments.annotate(slide_count=Count("slides")))
-    unfinished = own_layers(user).filter(finished=False, assigned__assignment__stage=AssignmentStage.OPEN)
-    slides_left = dict(unfinished.values_list("assigned__assignment").annotate(Count("id")).order_by())
+    slides_left = {work.assignment.pk: work.slides_left for work in waiting_work(user, project)}
     return render_project_page(
         request,
         project,

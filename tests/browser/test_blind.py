@@ -53,6 +53,10 @@ def test_two_people_outline_a_view_blind_and_their_consensus_is_adopted(site, pa
     page.get_by_role("link", name="Start outlining").wait_for()
 
     theirs = Viewer(site, new_page("colleague"), mine.slide_id)
+    theirs.page.goto(f"/projects/{project_id}/")
+    theirs.page.get_by_role("link", name="Outline", exact=True).click()
+    theirs.page.wait_for_url("**/layers/**")
+    theirs.page.goto("/")
     for viewer, box in ((mine, (800, 500, 900, 560)), (theirs, (820, 500, 920, 560))):
         viewer.open(900, 600)
         assert "/layers/" in viewer.page.url

@@ -10,6 +10,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
+from annotations.blind.waiting import waiting_work
 from annotations.labels.answers import case_label
 from coverslip.accounts.models import User
 from coverslip.audit.events import record_activity
@@ -47,6 +48,7 @@ def projects(request: HttpRequest) -> HttpResponse:
         "readings": readings.order_by("opens_at"),
         "reading": Project.objects.filter(memberships__user=user, memberships__role=Role.READER),
         "unconfirmed": User.objects.filter(unconfirmed=True).count() if user.is_superuser else 0,
+        "outlining": waiting_work(user),
         "templates": project_templates(),
         "plugins": plugin_titles(),
         "imports": Job.objects.filter(recent("created_at", timedelta(days=1)), project__state=ProjectState.IMPORTING),
@@ -79,6 +81,7 @@ def slides(request: HttpRequest, pk: int) -> HttpResponse:
         labels_suffice=get_method(project.method).scores_slides,
         any_slides=project.slides.exists(),
         blinded_by=project.studies.filter(stage__in=UNDER_WAY, readers__user=user),
+        outlining=waiting_work(user, project),
         promoted=promoted,
         no_negatives=explain_no_negatives(promoted) if promoted else "",
         failed=failed_slide_ids(promoted) if promoted else (),

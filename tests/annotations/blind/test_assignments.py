@@ -1,3 +1,5 @@
+import re
+
 import pytest
 import shapely
 
@@ -108,3 +110,26 @@ def test_a_class_that_only_an_assignment_uses_stays_and_says_why(team, project):
     team.draft()
     with pytest.raises(CoverslipError, match="A blind outlining assignment asks for tinea"):
         delete_class(shape_class=project.classes.get(name="tinea"), by=None)
+
+
+def test_an_annotator_is_told_where_she_lands_for_as_long_as_outlining_waits(team, project, slide):
+    second = add_slide(project, "second", picture(400, 300))
+    addresses = ("/", f"/projects/{project.pk}/")
+
+    def notices(client):
+        return [re.findall(r"(?s)Blind outlining waits.*?</p>", client.get(address).text) for address in addresses]
+
+    team.draft()
+    assert notices(team.clients[0]) == [[], []]
+    team.start(slide, second)
+    team.outline(slide, [])
+    next_layer = team.layer(0, second).removeprefix("/api")
+    for [notice] in notices(team.clients[0]):
+        assert "with 1 slide left" in notice
+        assert f'href="{next_layer}"' in notice
+    assert notices(team.admin) == [[], []]
+    team.outline(second, [])
+    assert notices(team.clients[0]) == [[], []]
+    assert "with 2 slides left" in notices(team.clients[1])[0][0]
+    team.close()
+    assert notices(team.clients[1]) == [[], []]
