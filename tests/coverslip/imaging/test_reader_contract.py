@@ -12,7 +12,8 @@ from PIL import Image
 from coverslip.imaging.backends.protocol import FastPlaneSource, JpegTileSource, Level, SlideBackend
 from coverslip.imaging.backends.registry import open_backend
 from coverslip.imaging.conversion.pyramid_writer import write_pyramid
-from coverslip.imaging.conversion.stack_writer import Plane, all_in_focus, write_stack
+from coverslip.imaging.conversion.source_image import SourceImage
+from coverslip.imaging.conversion.stack_writer import all_in_focus, write_stack
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.reader import SlideReader
 from coverslip.imaging.tile_pyramid import TilePyramid
@@ -64,8 +65,10 @@ def open_with_openslide(folder, planes, mpp, icc_profile):
     height, width, _ = planes[0].shape
     path = folder / "slide.tif"
     if len(planes) > 1:
-        stack = [Plane("plane", (width, height), lambda pixels=pixels: iter([pixels])) for pixels in planes]
-        path = write_stack(stack, folder / "slide.stack", mpp=mpp, progress=lambda _: None)
+        stack = SourceImage(
+            width, height, planes[0].dtype, lambda plane, _: iter([planes[plane]]), len(planes), mpp=mpp
+        )
+        path = write_stack(stack, folder / "slide.stack", progress=lambda _: None)
     elif icc_profile or planes[0].shape[2] == 4:
         image = pyvips.Image.new_from_array(planes[0], interpretation="srgb").copy()
         if icc_profile:

@@ -10,8 +10,9 @@ import numpy as np
 import pyvips
 
 from coverslip.imaging.conversion.limits import check_untiled_size
-from coverslip.imaging.conversion.pyramid_writer import TILE_PX, Band
-from coverslip.imaging.conversion.stack_writer import Plane, Progress, camera_bit_depth
+from coverslip.imaging.conversion.pyramid_writer import TILE_PX
+from coverslip.imaging.conversion.source_image import Band, SourceImage
+from coverslip.imaging.conversion.stack_writer import Progress, camera_bit_depth
 from coverslip.imaging.errors import UnreadableSlide
 from coverslip.imaging.reader import plausible_mpp
 from coverslip.storage.files import atomic_write
@@ -76,18 +77,22 @@ def _save_pyramid(image: pyvips.Image, path: Path) -> None:
     )
 
 
-def load_plane(path: Path, *, max_pixels: int) -> tuple[Plane, float | None]:
-    """One file of a stack, and its pixel size. 16-bit values stay as they are, to be scaled with the other planes."""
+def load_plane(path: Path, *, max_pixels: int) -> SourceImage:
+    """One file of a stack. 16-bit values stay as they are, to be scaled with the other planes."""
     image = _load_upright(path, max_pixels)
     deep = image.format == "ushort" and image.interpretation != "cmyk"
-    bands = partial(_read_bands, path, max_pixels, deep)
-    plane = Plane(path.name, (image.width, image.height), bands, deep)
     pixels_per_mm = image.xres or 1
     mpp = 1000 / pixels_per_mm
-    return plane, mpp if plausible_mpp(mpp) else None
+    return SourceImage(
+        width=image.width,
+        height=image.height,
+        dtype=np.dtype(np.uint16 if deep else np.uint8),
+        read_bands=partial(_read_bands, path, max_pixels, deep),
+        mpp=mpp if plausible_mpp(mpp) else None,
+    )
 
 
-def _read_bands(path: Path, max_pixels: int, deep: bool) -> Iterator[Band]:
+def _read_bands(path: Path, max_pixels: int, deep: bool, _plane: int, _channel: int) -> Iterator[Band]:
     image = _load_upright(path, max_pixels)
     samples = 3 if image.bands >= 3 else 1
     if not deep:

@@ -1,12 +1,13 @@
 """Makes a source readable by `SlideReader`: a scan stays as it is, and anything else is converted to pyramids."""
 
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pyvips
 import tifffile
 
@@ -14,10 +15,11 @@ from coverslip.imaging.backends.openslide_backend import GENERIC_TIFF, detect_ve
 from coverslip.imaging.backends.stack_backend import STACK_SUFFIX
 from coverslip.imaging.conversion import camera
 from coverslip.imaging.conversion.limits import check_side_lengths
-from coverslip.imaging.conversion.pyramid_writer import TILE_PX, Band
-from coverslip.imaging.conversion.stack_writer import Plane, Progress, write_stack
+from coverslip.imaging.conversion.pyramid_writer import TILE_PX
+from coverslip.imaging.conversion.source_image import Band, SourceImage, join_planes
+from coverslip.imaging.conversion.stack_writer import Progress, write_stack
 from coverslip.imaging.conversion.tiff_pages import PLANES, check_page_count, select_pages
-from coverslip.imaging.conversion.tiff_pixels import load_planes
+from coverslip.imaging.conversion.tiff_pixels import load_pages
 from coverslip.imaging.conversion.tiff_resolution import read_mpp
 from coverslip.imaging.conversion.tiff_series import main_series
 from coverslip.imaging.conversion.unsupported_planes import count_unsupported_planes
@@ -35,19 +37,17 @@ PLAIN_PAGE_VENDORS = frozenset({None, GENERIC_TIFF, "aperio", "hamamatsu"})
 
 @dataclass(frozen=True)
 class SourceContent:
-    """What a source holds. Without planes it is one plain image, which OpenSlide or libvips reads."""
+    """What a source holds. Without an `image` to convert, it is one plain picture, which OpenSlide or libvips reads."""
 
-    planes: Sequence[Plane] = ()
-    mpp: float | None = None
-    note: str = ""
-    caveat: str = ""
+    image: SourceImage | None = None
+    caveat: str = ""  # of the plain picture
 
 
 def check_headers(source: Source, *, max_pixels: int) -> None:
     """Refuse a source whose headers show that it cannot be read, before any time goes into a large file."""
     with ExitStack() as open_files:
         content = _inspect(source, open_files, max_pixels)
-    if not content.planes and _needs_libvips(source.path):
+    if not content.image and _needs_libvips(source.path):
         with suppress(pyvips.Error):
             camera.load_image(source.path, max_pixels=max_pixels)
 
@@ -57,15 +57,15 @@ def prepare(source: Source, pyramid: Path, *, max_pixels: int, progress: Progres
     try:
         with ExitStack() as open_files:
             content = _inspect(source, open_files, max_pixels)
-            if content.planes:
+            if content.image:
                 folder = pyramid.with_suffix(STACK_SUFFIX)
-                reader = SlideReader(write_stack(content.planes, folder, mpp=content.mpp, progress=progress))
+                reader = SlideReader(write_stack(content.image, folder, progress=progress))
             else:
                 reader = _prepare_plain_image(source.path, pyramid, max_pixels, progress)
     except pyvips.Error as error:
         raise camera.damaged_image_error(error) from error
-    reader.note = content.note
-    reader.caveat = content.caveat
+    reader.note = content.image.note if content.image else ""
+    reader.caveat = content.image.caveat if content.image else content.caveat
     return reader
 
 
@@ -124,12 +124,7 @@ def _inspect_pages(source: Source, open_files: ExitStack, max_pixels: int) -> So
     else:
         first_page = selection.planes[0][0]
         mpp = read_mpp(tiff, first_page.series)
-    return SourceContent(
-        planes=load_planes(selection, max_pixels=max_pixels),
-        mpp=mpp,
-        note=" ".join(selection.notes),
-        caveat=" ".join(selection.caveats),
-    )
+    return SourceContent(replace(load_pages(selection, max_pixels=max_pixels), mpp=mpp))
 
 
 def _open_tiff(path: Path, open_files: ExitStack) -> tifffile.TiffFile | None:
@@ -163,39 +158,41 @@ def _is_cut_off(tiff: tifffile.TiffFile) -> bool:
 
 
 def _inspect_plane_files(source: Source, open_files: ExitStack, max_pixels: int) -> SourceContent:
-    """A stack with a file for each plane. It has the first pixel size that one of them states."""
-    planes = []
-    stack_mpp = None
-    for path in source.planes:
+    """A stack with a file for each plane."""
+    planes = {}
+    for number, path in enumerate(source.planes, 1):
+        name = f"{path.name} (plane {number})" if path.name in planes else path.name
         try:
-            plane, mpp = _load_plane_file(path, open_files, max_pixels)
+            planes[name] = _load_plane_file(path, open_files, max_pixels)
         except pyvips.Error as error:
             raise UnreadableSlide(f"{path.name}: {camera.damaged_image_error(error)}") from error
         except UnreadableSlide as error:
             raise UnreadableSlide(f"{path.name}: {error}") from error
-        planes.append(replace(plane, name=path.name))
-        stack_mpp = stack_mpp or mpp
-    return SourceContent(planes, stack_mpp)
+    return SourceContent(replace(join_planes(planes), note="", caveat=""))
 
 
-def _load_plane_file(path: Path, open_files: ExitStack, max_pixels: int) -> tuple[Plane, float | None]:
+def _load_plane_file(path: Path, open_files: ExitStack, max_pixels: int) -> SourceImage:
     content = _inspect(Source(path, pages=PLANES), open_files, max_pixels)
-    has_unsupported_planes = content.caveat and not content.planes
-    if len(content.planes) > 1 or has_unsupported_planes:
+    if content.caveat or (content.image and content.image.planes > 1):
         raise UnreadableSlide("it holds several pictures, but the manifest lists it as one plane")
-    if content.planes:
-        return content.planes[0], content.mpp
+    if content.image:
+        return content.image
     if _needs_libvips(path):
         return camera.load_plane(path, max_pixels=max_pixels)
     scan = open_files.enter_context(closing(SlideReader(path)))
     if scan.vendor == GENERIC_TIFF and not _is_8_bit_rgb(path):
         return camera.load_plane(path, max_pixels=max_pixels)
-    bands = partial(_read_scan_bands, scan)
-    plane = Plane(path.name, (scan.width, scan.height), bands, lossy=scan.vendor != GENERIC_TIFF)
-    return plane, scan.mpp
+    return SourceImage(
+        width=scan.width,
+        height=scan.height,
+        dtype=np.dtype(np.uint8),
+        read_bands=partial(_read_scan_bands, scan),
+        mpp=scan.mpp,
+        lossy=scan.vendor != GENERIC_TIFF,
+    )
 
 
-def _read_scan_bands(scan: SlideReader) -> Iterator[Band]:
+def _read_scan_bands(scan: SlideReader, _plane: int, _channel: int) -> Iterator[Band]:
     for top in range(0, scan.height, TILE_PX):
         rows = min(TILE_PX, scan.height - top)
         yield scan.read(Window(0, top, scan.width, rows))

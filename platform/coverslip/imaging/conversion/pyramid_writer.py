@@ -9,9 +9,9 @@ from typing import IO, Any
 import cv2
 import numpy as np
 import tifffile
-from numpy.typing import NDArray
 
-Band = NDArray[Any]  # whole rows of an image: (rows, width, samples)
+from coverslip.imaging.conversion.source_image import Band
+
 TILE_PX = 256
 LEVEL_SHRINK = 4
 OVERVIEW_PX = 2048  # a level of at most this size is the last

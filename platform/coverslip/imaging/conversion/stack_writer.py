@@ -1,7 +1,6 @@
 """Writes a focal stack as a folder with a pyramid for each plane, and an all-in-focus one."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
@@ -10,8 +9,10 @@ import pyvips
 from numpy.typing import NDArray
 
 from coverslip.imaging.backends.stack_backend import IN_FOCUS_FILE, plane_file
+from coverslip.imaging.colour import apply_transform, srgb_transform
 from coverslip.imaging.conversion.limits import check_plane_count, check_side_lengths
-from coverslip.imaging.conversion.pyramid_writer import TILE_PX, Band, write_pyramid
+from coverslip.imaging.conversion.pyramid_writer import TILE_PX, write_pyramid
+from coverslip.imaging.conversion.source_image import Band, SourceImage
 from coverslip.imaging.errors import UnreadableSlide
 
 Progress = Callable[[float], None]
@@ -20,77 +21,62 @@ MARGIN_PX = SHARPNESS_PX // 2 + 3  # as far as the filters reach
 BLOCK_PX = 2048
 
 
-@dataclass(frozen=True)
-class Plane:
-    """A focal plane to be written. `bands` streams its rows from the top: grey or RGB, 8-bit unless `deep`."""
-
-    name: str
-    size: tuple[int, int]
-    bands: Callable[[], Iterator[Band]]
-    deep: bool = False
-    lossy: bool = False
-
-
 def camera_bit_depth(brightest: int) -> int:
     """Cameras store 10, 12 or 14 bits in 16; taken as 16-bit, their images would be nearly black."""
     bits = brightest.bit_length()
     return max(8, bits + bits % 2)
 
 
-def write_stack(planes: Sequence[Plane], folder: Path, *, mpp: float | None, progress: Progress) -> Path:
+def write_stack(image: SourceImage, folder: Path, *, progress: Progress) -> Path:
     """Returns the file to open. A single plane is its own all-in-focus image."""
-    _check_planes(planes)
-    first = planes[0]
-    width, height = first.size
+    check_plane_count(image.planes)
+    check_side_lengths(image.width, image.height)
+    width = image.width
+    height = image.height
     folder.mkdir(parents=True)
     in_focus_file = folder / IN_FOCUS_FILE
-    to_8_bits = _shared_8_bit_scaling(planes, progress)
+    to_8_bits = _shared_8_bit_scaling(image, progress)
 
     def report_progress(step: int, bands: Iterable[Band]) -> Iterator[Band]:
         rows_done = 0
         for band in bands:
-            progress((step + rows_done / height) / (len(planes) + 1))
+            progress((step + rows_done / height) / (image.planes + 1))
             rows_done += len(band)
             yield band
 
     def write(step: int, file: Path, bands: Iterable[Band]) -> None:
-        write_pyramid(file, report_progress(step, bands), first.size, mpp=mpp, lossy=first.lossy)
+        write_pyramid(file, report_progress(step, bands), (width, height), mpp=image.mpp, lossy=image.lossy)
 
-    if len(planes) == 1:
-        write(0, in_focus_file, map(to_8_bits, first.bands()))
+    if image.planes == 1:
+        write(0, in_focus_file, map(to_8_bits, _picture_bands(image, 0)))
         return in_focus_file
-    plane_files = [plane_file(in_focus_file, index) for index in range(len(planes))]
-    for index, plane in enumerate(planes):
-        write(index, plane_files[index], map(to_8_bits, plane.bands()))
-    write(len(planes), in_focus_file, _in_focus_bands(plane_files, width, height))
+    plane_files = [plane_file(in_focus_file, index) for index in range(image.planes)]
+    for index, file in enumerate(plane_files):
+        write(index, file, map(to_8_bits, _picture_bands(image, index)))
+    write(image.planes, in_focus_file, _in_focus_bands(plane_files, width, height))
     return in_focus_file
 
 
-def _check_planes(planes: Sequence[Plane]) -> None:
-    first = planes[0]
-    check_plane_count(len(planes))
-    check_side_lengths(*first.size)
-    for plane in planes:
-        if plane.size != first.size:
-            raise UnreadableSlide(f"its planes differ in size: {_describe_size(first)}, but {_describe_size(plane)}")
-        if plane.deep != first.deep:
-            raise UnreadableSlide(f"its planes differ in bit depth: compare {first.name} and {plane.name}")
+def _picture_bands(image: SourceImage, plane: int) -> Iterator[Band]:
+    """Three channels are red, green and blue. Of any other number, the first is grey."""
+    if len(image.channels) == 3:
+        for bands in zip(*(image.read_bands(plane, channel) for channel in range(3)), strict=True):
+            yield np.concatenate(bands, axis=2)
+        return
+    transform = srgb_transform(image.icc_profile) if image.icc_profile and image.dtype == np.uint8 else None
+    for band in image.read_bands(plane, 0):
+        yield apply_transform(transform, band)
 
 
-def _describe_size(plane: Plane) -> str:
-    width, height = plane.size
-    return f"{plane.name} has {width} x {height} pixels"
-
-
-def _shared_8_bit_scaling(planes: Sequence[Plane], progress: Progress) -> Callable[[Band], Band]:
+def _shared_8_bit_scaling(image: SourceImage, progress: Progress) -> Callable[[Band], Band]:
     """A function that turns a band into 8 bits. All planes share it, or focusing would change the brightness."""
-    if not planes[0].deep:
+    if image.dtype == np.uint8:
         return lambda band: band
     low = 0.0
     high = 0.0
     is_unsigned = True
-    for plane in planes:
-        for band in plane.bands():
+    for plane in range(image.planes):
+        for band in _picture_bands(image, plane):
             progress(0)
             is_unsigned = band.dtype.kind == "u"
             values = band if is_unsigned else _to_finite_floats(band)

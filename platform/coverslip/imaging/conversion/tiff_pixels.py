@@ -8,10 +8,10 @@ import numpy as np
 import tifffile
 from tifffile import COMPRESSION, PHOTOMETRIC, TiffPage, TiffPageSeries
 
-from coverslip.imaging.colour import apply_transform, srgb_transform
+from coverslip.imaging.channels import Channel
 from coverslip.imaging.conversion.limits import check_untiled_size
-from coverslip.imaging.conversion.pyramid_writer import TILE_PX, Band
-from coverslip.imaging.conversion.stack_writer import Plane
+from coverslip.imaging.conversion.pyramid_writer import TILE_PX
+from coverslip.imaging.conversion.source_image import Band, SourceImage, join_planes
 from coverslip.imaging.conversion.tiff_pages import PageRef, PageSelection
 from coverslip.imaging.errors import UnreadableSlide
 
@@ -24,23 +24,26 @@ READABLE_PHOTOMETRICS = {
 }
 
 
-def load_planes(selection: PageSelection, *, max_pixels: int) -> list[Plane]:
-    """The selected pages as planes whose pixels are not decoded yet."""
-    planes = []
-    for number, channels in enumerate(selection.planes, 1):
-        if any(map(_is_missing, channels)):
+def load_pages(selection: PageSelection, *, max_pixels: int) -> SourceImage:
+    """The selected pages as an image whose pixels are not decoded yet."""
+    planes = {}
+    for number, pages in enumerate(selection.planes, 1):
+        if any(map(_is_missing, pages)):
             raise UnreadableSlide(f"plane {number} of its {len(selection.planes)} is missing")
-        page = channels[0].series.keyframe
+        page = pages[0].series.keyframe
         _check_decodable(page, max_pixels)
-        plane = Plane(
-            name=f"plane {number}",
-            size=(page.imagewidth, page.imagelength),
-            bands=partial(_read_plane_bands, channels, number),
-            deep=page.dtype != np.uint8,
+        planes[f"plane {number}"] = SourceImage(
+            width=page.imagewidth,
+            height=page.imagelength,
+            dtype=np.dtype(page.dtype),
+            read_bands=partial(_read_plane_bands, pages, number),
+            channels=(Channel(),) * len(pages) if len(pages) > 1 else (),
             lossy=page.compression in tifffile.TIFF.IMAGE_COMPRESSIONS - {COMPRESSION.PNG},
+            icc_profile=page.iccprofile if page.samplesperpixel >= 3 else None,
+            note=" ".join(selection.notes),
+            caveat=" ".join(selection.caveats),
         )
-        planes.append(plane)
-    return planes
+    return join_planes(planes)
 
 
 def _is_missing(page: PageRef) -> bool:
@@ -56,17 +59,11 @@ def _check_decodable(page: TiffPage, max_pixels: int) -> None:
         check_untiled_size(page.imagewidth, page.imagelength, max_pixels=max_pixels)
 
 
-def _read_plane_bands(channels: Sequence[PageRef], number: int) -> Iterator[Band]:
-    page = channels[0].series.keyframe
-    profile = page.iccprofile if _is_8_bit_colour(page) else None
-    transform = srgb_transform(profile) if profile else None
+def _read_plane_bands(pages: Sequence[PageRef], number: int, _plane: int, channel: int) -> Iterator[Band]:
+    page = pages[channel]
     try:
-        for channel_bands in zip(*map(_read_page_bands, channels), strict=True):
-            if len(channel_bands) > 1:
-                band = np.concatenate(channel_bands, axis=2)
-            else:
-                band = _to_grey_or_rgb(channel_bands[0], page)
-            yield apply_transform(transform, band)
+        for band in _read_page_bands(page):
+            yield band if len(pages) > 1 else _to_grey_or_rgb(band, page.series.keyframe)
     except (ValueError, RuntimeError, IndexError) as error:
         raise UnreadableSlide(f"plane {number} is damaged or cut off ({error})") from error
 

@@ -10,7 +10,8 @@ import pytest
 import shapely
 
 from coverslip.errors import CoverslipError
-from coverslip.imaging.conversion.stack_writer import Plane, write_stack
+from coverslip.imaging.conversion.source_image import SourceImage
+from coverslip.imaging.conversion.stack_writer import write_stack
 from coverslip.imaging.coordinates import Window
 from coverslip_site.demo.stacks import YEAST_TYPES, make_stack
 from tests.support.helpers import quietly
@@ -28,8 +29,8 @@ _numbers = itertools.count()
 
 def example(folder, planes, marks=(), reviewed=True, **image):
     number, (height, width) = next(_numbers), planes.shape[1:]
-    stack = [Plane("", (width, height), lambda plane=plane: iter([plane[..., None]])) for plane in planes]
-    path = write_stack(stack, folder / str(number), mpp=None, progress=lambda _: None)
+    stack = SourceImage(width, height, planes.dtype, lambda plane, _: iter([planes[plane, ..., None]]), len(planes))
+    path = write_stack(stack, folder / str(number), progress=lambda _: None)
     marks = [*marks, *[Mark("reviewed", None, shapely.box(0, 0, width, height))] * reviewed]
     tally = Counter((mark.kind, mark.name) for mark in marks)
     slide = SlideImage(path, width, height, cache=path.parent / "cache", **image)
