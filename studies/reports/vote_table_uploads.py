@@ -122,7 +122,7 @@ def revise_analysis(
 
 
 @transaction.atomic
-def delete_analysis(*, job: Job, by: User) -> None:
+def delete_analysis(*, job: Job, by: User | None) -> None:
     """Delete it with its tables and its report."""
     lock_project(job.project)
     if not Job.objects.filter(pk=job.pk).exists():

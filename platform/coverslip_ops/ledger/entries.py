@@ -12,6 +12,7 @@ RESTORED = "restored"
 CREATION_TIMES = {
     "accounts.user": "date_joined",
     "accounts.token": "created_at",
+    "jobs.job": "created_at",
     "projects.project": "created_at",
     "projects.invitation": "project__created_at",
     "slides.slide": "created_at",

@@ -11,6 +11,8 @@ from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
+from coverslip.jobs.models import Job
+from coverslip.jobs.queue import stop_jobs
 from coverslip.jobs.waiting import wait_for
 from coverslip.projects.models import Case, Project
 from coverslip.slides.models import Folder, Slide
@@ -22,6 +24,7 @@ from coverslip_ops.erasure.target import ErasureTarget
 from coverslip_ops.ingest.watched_folders import ERASED
 from coverslip_ops.ledger.entries import Entry, Row
 from coverslip_ops.ledger.files import home_ledger
+from studies.reports.vote_table_uploads import delete_analysis
 
 
 def describe(subject: Case | Slide) -> tuple[list[Row], dict[str, Any]]:
@@ -95,3 +98,11 @@ def delete_project(entry: Entry) -> bool:
     if project:
         remove_project(project=project, by=None)
     return project is not None
+
+
+def delete_vote_analysis(entry: Entry) -> bool:
+    stop_jobs(entry.find(Job))
+    job = entry.find(Job).first()
+    if job:
+        delete_analysis(job=job, by=None)
+    return job is not None

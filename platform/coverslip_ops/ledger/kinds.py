@@ -6,6 +6,7 @@ from typing import Any
 from django.db.models import Model
 
 from coverslip.audit.models import Event
+from coverslip.jobs.models import Job
 from coverslip.projects.models import Case, Invitation, Membership
 from coverslip.slides.models import Slide
 from coverslip_ops.ledger import access_removals as access
@@ -22,6 +23,7 @@ ERASURES: dict[str, Repeat] = {
     "deleted project": erasures.delete_project,
 }
 REMOVALS: dict[str, Repeat] = ERASURES | {
+    "deleted a vote table's analysis": erasures.delete_vote_analysis,
     "removed member": access.remove_member,
     "changed role": access.lower_role,
     "revoked invitation": access.delete_invitation,
@@ -58,4 +60,6 @@ def describe(event: Event, subject: Model) -> tuple[list[Row], dict[str, Any]]:
     if isinstance(subject, Study) and "reader" in event.details:
         reader = Reader(pk=event.details["reader"], study=subject)
         return [Row.of(reader)], {"discards_votes": "discarded_votes" in event.details}
+    if "job" in event.details:
+        return [Row.of(subject), Row.of(Job.objects.get(pk=event.details["job"]))], {}
     return [Row.of(subject)], {}

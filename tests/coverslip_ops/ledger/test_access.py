@@ -138,7 +138,7 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("action", sorted(REMOVALS.keys() - ERASURES))
+@pytest.mark.parametrize("action", sorted(REMOVALS.keys() - {*ERASURES, "deleted a vote table's analysis"}))
 def test_a_restore_takes_away_just_what_was_taken_away(site, action, target, restore_anew):
     take_away, lost = CASES[action]
     back_up(target)

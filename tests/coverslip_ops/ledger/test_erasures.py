@@ -1,8 +1,9 @@
 """What was erased after a backup stays erased after its restore, and nothing else is."""
 
-from django.core.files.uploadedfile import TemporaryUploadedFile
+from django.core.files.uploadedfile import SimpleUploadedFile, TemporaryUploadedFile
 
 from coverslip.jobs.files import saved_uploads
+from coverslip.jobs.models import Job
 from coverslip.projects.lifecycle import create_project
 from coverslip.projects.models import Project
 from coverslip.slides.details import update_slide_from_row
@@ -17,6 +18,7 @@ from coverslip_ops.ingest.slide_import import start_slide_import
 from coverslip_ops.ingest.watched_folders import scan_watched_folders
 from tests.coverslip_ops.backup.comparing import files_with, rows_in
 from tests.support.helpers import add_slide, picture, save_png, work
+from tests.support.vote_tables import panel, table_text
 
 NAME = "Planted_Name"
 
@@ -138,4 +140,18 @@ def test_a_watched_folder_does_not_bring_it_in_again(project, target, tmp_path, 
     restore_anew()
     watch()
     assert slide_names() == {"other.png"}
+    assert_no_trace(settings.HOME)
+
+
+def test_a_deleted_table_of_votes_stays_deleted(project, cast, signed_in, target, restore_anew, settings):
+    admin = signed_in(cast.admin)
+    _, readers = panel()
+    table = SimpleUploadedFile(f"{NAME}.csv", table_text(readers).encode())
+    job = admin.post(f"/api/projects/{project.pk}/vote-tables/", {"votes": table, "confirm": True}).json()
+    work()
+    back_up(target)
+    assert files_with(target, NAME)
+    assert admin.delete(f"/api/vote-tables/{job['id']}/").status_code == 204
+    restore_anew()
+    assert not Job.objects.exists()
     assert_no_trace(settings.HOME)
