@@ -56,3 +56,18 @@ test("the same person's next tab sends what was left, and nobody else's does", a
   for (const { outbox } of [stranger, next]) await outbox.load().then(() => outbox.flush());
   expect([next.server.received, stranger.server.received]).toEqual([steps, []]);
 });
+
+test("the browser is asked once to keep its storage, when an edit first has to wait", async () => {
+  const persist = vi.fn();
+  vi.stubGlobal("navigator", { storage: { persist } });
+  const { outbox, server } = setUp();
+  outbox.add(1, "/1", { step: 1 });
+  await outbox.flush();
+  expect(persist).not.toHaveBeenCalled();
+  server.refuse = () => 0;
+  outbox.add(1, "/1", { step: 2 });
+  await outbox.flush();
+  await outbox.flush();
+  expect(persist).toHaveBeenCalledOnce();
+  vi.unstubAllGlobals();
+});

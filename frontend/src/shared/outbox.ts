@@ -27,6 +27,7 @@ export class Outbox {
   private readonly unstored = new Set<string>();
   private readonly store: UseStore;
   private sending: Promise<void> | null = null;
+  private hasAskedToKeep = false;
   private timer: ReturnType<typeof setTimeout> | undefined;
 
   constructor(
@@ -96,11 +97,19 @@ export class Outbox {
     clearTimeout(this.timer);
     for (let edit = this.next(); edit; edit = this.next()) {
       if (!(await this.deliver(edit))) {
+        this.askToKeepStorage();
         this.timer = setTimeout(() => void this.flush(), RETRY_MS);
         break;
       }
     }
     this.sending = null;
+  }
+
+  /** A browser that is short of space may empty its database otherwise. Firefox asks her, so not before it matters. */
+  private askToKeepStorage(): void {
+    if (this.hasAskedToKeep) return;
+    this.hasAskedToKeep = true;
+    void globalThis.navigator?.storage?.persist();
   }
 
   private next(): Edit | undefined {
