@@ -4,6 +4,7 @@ INSTALLED := .venv/installed
 BUNDLE := platform/coverslip_site/static/app/viewer.js
 NODE_MODULES := frontend/node_modules/.package-lock.json
 API_GENERATOR := frontend/openapi/node_modules/.package-lock.json
+TEST_PROVIDER := tests/coverslip_site/sign_in/real_provider
 DJANGO := DJANGO_SETTINGS_MODULE=tests.settings $(BIN)/python -m django
 # Three on two cores, as many tests wait for a server. In their own order, the long browser tests start early.
 PARALLEL ?= --numprocesses 3 --dist loadgroup --no-loadscope-reorder
@@ -20,7 +21,7 @@ check: lint
 	npm --prefix frontend test
 	$(BIN)/pytest $(PARALLEL) -m "not slow and not long and not browser" $(ARGS)
 
-test: setup $(API_GENERATOR)
+test: setup $(API_GENERATOR) $(TEST_PROVIDER)/node_modules/.package-lock.json
 	npm --prefix frontend test
 	$(BIN)/pytest $(PARALLEL) $(ARGS)
 
@@ -59,11 +60,8 @@ $(INSTALLED): requirements.txt pyproject.toml
 	$(BIN)/python -m pip install --quiet --no-deps --editable .
 	touch $@
 
-$(NODE_MODULES): frontend/package-lock.json
-	npm --prefix frontend ci
-
-$(API_GENERATOR): frontend/openapi/package-lock.json
-	npm --prefix frontend/openapi ci
+%/node_modules/.package-lock.json: %/package-lock.json
+	npm --prefix $* ci
 
 $(BUNDLE): $(NODE_MODULES) frontend/vite.config.ts $(shell find frontend/src frontend/public -type f)
 	npm --prefix frontend run build

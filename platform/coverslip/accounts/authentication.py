@@ -4,6 +4,7 @@ from allauth.mfa.models import Authenticator
 from rest_framework import authentication
 from rest_framework.exceptions import AuthenticationFailed
 
+from coverslip.accounts.identity_provider import needs_new_sign_in, provider_name
 from coverslip.accounts.models import Token, User
 from coverslip.accounts.users import hash_secret
 
@@ -19,6 +20,11 @@ class TokenAuthentication(authentication.TokenAuthentication):
             raise AuthenticationFailed(
                 "A second factor is required here, and this token was made before its owner had her present one. "
                 "Sign in and create a new token on your account page."
+            )
+        if needs_new_sign_in(token.user):
+            raise AuthenticationFailed(
+                f"This token is paused, because {provider_name()} no longer confirms its owner. It works again once "
+                "she has signed in."
             )
         return token.user, token
 

@@ -50,6 +50,19 @@ class Token(models.Model):
         return self.expires_at <= timezone.now()
 
 
+class ProviderGrant(models.Model):
+    """What the identity provider has last said about a connected account, and the means to ask it again."""
+
+    account = models.OneToOneField("socialaccount.SocialAccount", models.CASCADE, related_name="+")
+    refresh_token = models.TextField(blank=True, help_text="Encrypted.")
+    checked_at = models.DateTimeField()
+    confirmed_at = models.DateTimeField()
+    refused_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return f"Grant {self.pk}"
+
+
 class ResetLink(models.Model):
     """Lets one person choose a new password, once. Only its hash is stored."""
 

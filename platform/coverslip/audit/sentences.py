@@ -38,6 +38,7 @@ SENTENCES = {
     "accepted invitation": "Joined as {role}",
     "created user": "Made an account for {subject}",
     "signed in": "Signed in by {way}, from {address}",
+    "was refused by identity provider": "Signed out {subject}, whom the identity provider no longer confirms",
     "was locked out": "Was locked out after too many wrong tries ({at})",
     "reset password": "Set a new password for {subject}",
     "created reset link": "Made a link for {subject} to choose a new password",

@@ -71,6 +71,7 @@ LEFT_OUT = {
         "auth.group_permissions",
         "sessions.session",
         "accounts.resetlink",
+        "accounts.providergrant",
         "accounts.ratelimitcounter",
         "account.emailaddress",
         "account.emailconfirmation",

@@ -68,6 +68,7 @@ def _periodic_tasks(runs_short_jobs: bool) -> list[tuple[Callable[[], object], f
     from coverslip_ops.erasure.file_cleanup import CLOSE_INTERVAL_SECONDS, close_erased_slides
     from coverslip_ops.ingest.watched_folders import scan_watched_folders
     from coverslip_ops.ledger.recording import CATCH_UP_SECONDS, keep_ledger
+    from coverslip_site.sign_in.rechecking import LOOK_SECONDS, recheck_provider_grants
     from training.measurements.count_cache import refresh_outdated_counts
     from training.rounds.automatic import start_due_rounds
     from training.versions.card_upgrade import queue_upgrades
@@ -80,6 +81,7 @@ def _periodic_tasks(runs_short_jobs: bool) -> list[tuple[Callable[[], object], f
             (queue_upgrades, UPGRADES_SECONDS),
             (scan_watched_folders, settings.WATCH_SECONDS / 3),
             (delete_abandoned_uploads, ABANDONED_UPLOADS_SECONDS),
+            (recheck_provider_grants, LOOK_SECONDS),
             (purge_broker, PURGE_BROKER_SECONDS),
             (resume_erasures, CLOSE_INTERVAL_SECONDS),
             (keep_ledger, CATCH_UP_SECONDS),

@@ -18,7 +18,7 @@ from django.urls import reverse
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_GET, require_POST
 
-from coverslip.accounts.identity_provider import provider_name
+from coverslip.accounts.identity_provider import PROVIDER_ERRORS, provider_name
 from coverslip.accounts.models import User
 from coverslip.accounts.passwords import confirm_password
 from coverslip.accounts.users import create_provider_user, hash_secret
@@ -26,10 +26,9 @@ from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
 from coverslip.projects.members import accept_invitation, open_invitations
 from coverslip.web.pages import render_message, request_user
+from coverslip_site.sign_in.rechecking import keep_grant
 
 logger = logging.getLogger(__name__)
-# Raised when the provider is down or does not speak OpenID Connect. The errors of `requests` are OSErrors.
-PROVIDER_ERRORS = (OSError, KeyError, ValueError)
 
 
 @login_not_required
@@ -68,12 +67,21 @@ def _send_to_provider(request: HttpRequest, process: str, next_url: str | None, 
         return redirect("sign-in")
     try:
         provider = get_adapter().get_provider(request, settings.OIDC_ID)
-        url = provider.redirect(request, process, next_url, data).url
+        url = provider.redirect(request, process, next_url, data, scope=_scopes(request, provider)).url
     except PROVIDER_ERRORS as error:
         return _render_failure(request, error)
     page = render(request, "sign_in/leaving.html", {"url": url, "provider": provider_name()})
     page.headers["Refresh"] = f"0; url={url}"
     return page
+
+
+def _scopes(request: HttpRequest, provider: Any) -> list[str]:
+    """`offline_access` asks for a refresh token that outlives her session at the provider."""
+    offered = provider.get_oauth2_adapter(request).openid_config.get("scopes_supported", [])
+    scopes: list[str] = provider.get_scope()
+    if "offline_access" in offered and not settings.OIDC_WITHOUT_OFFLINE_ACCESS:
+        scopes.append("offline_access")
+    return scopes
 
 
 @login_not_required
@@ -106,9 +114,11 @@ class ProviderAdapter(DefaultSocialAccountAdapter):
         try:
             if sociallogin.state["process"] == AuthProcess.CONNECT:
                 _connect_account(request, sociallogin)
+                keep_grant(sociallogin)
                 raise ImmediateHttpResponse(redirect("account"))
             if not sociallogin.is_existing:
                 _create_account(request, sociallogin)
+            keep_grant(sociallogin)
         except CoverslipError as error:
             raise ImmediateHttpResponse(render_message(request, "That did not work", str(error), 403)) from error
 

@@ -20,6 +20,7 @@ class MockProvider(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.claims = {"sub": "1001", "preferred_username": "visitor", "name": "A Visitor"}
         self.token_claims, self.grants = {}, {}
+        self.refusal = "invalid_grant"
         self.environment = {
             "COVERSLIP_OIDC_ISSUER": self.url,
             "COVERSLIP_OIDC_CLIENT_ID": CLIENT_ID,
@@ -50,6 +51,8 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         sent = dict(parse_qsl(self.rfile.read(int(self.headers["Content-Length"])).decode()))
+        if sent["grant_type"] == "refresh_token":
+            return self.answer(400, {"error": self.server.refusal})
         grant = self.server.grants.pop(sent["code"], {})
         challenge = urlsafe_b64encode(hashlib.sha256(sent["code_verifier"].encode()).digest()).decode().rstrip("=")
         expected = (CLIENT_SECRET, grant.get("code_challenge"), grant.get("redirect_uri"))
@@ -57,7 +60,9 @@ class Handler(BaseHTTPRequestHandler):
             return self.answer(400, {"error": "invalid_grant"})
         claims = {"iss": self.server.url, "aud": CLIENT_ID, "exp": time.time() + 60, "sub": self.server.claims["sub"]}
         token = jwt.encode(claims | self.server.token_claims, CLIENT_SECRET)
-        return self.answer(200, {"access_token": "granted", "token_type": "Bearer", "id_token": token})
+        return self.answer(
+            200, {"access_token": "granted", "token_type": "Bearer", "id_token": token, "refresh_token": "renewable"}
+        )
 
     def answer(self, status, document, location=None):
         self.send_response(status)

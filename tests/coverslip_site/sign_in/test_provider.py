@@ -1,20 +1,24 @@
 """OpenID Connect, against a provider on loopback."""
 
+from datetime import timedelta
+
 import pytest
 import requests
 from django.test import Client
+from django.utils import timezone
 
-from coverslip.accounts.models import User
+from coverslip.accounts.models import ProviderGrant, User
 from coverslip.accounts.passwords import issue_reset_link
 from coverslip.accounts.people import update_person
 from coverslip.accounts.users import create_guest
 from coverslip.audit.models import Event
 from coverslip.projects.members import invite
 from coverslip_site.monitoring.logs import JsonLogFormatter
+from coverslip_site.sign_in.rechecking import recheck_provider_grants
 from coverslip_site.sign_in.settings import read_providers
 from tests.coverslip_site.sign_in.mock_provider import MockProvider
 from tests.support.installation import PASSWORD
-from tests.support.sign_in import browser_of, is_in, with_second_factor
+from tests.support.sign_in import browser_of, is_in, script_of, with_second_factor
 
 CONNECT = {"action": "connect", "password": PASSWORD}
 
@@ -136,3 +140,35 @@ def test_a_provider_that_is_down_is_named_as_the_cause(provider, caplog):
 def test_unsafe_or_partial_settings_are_refused(provider, slip, message):
     with pytest.raises(SystemExit, match=message):
         read_providers(provider.environment | {f"COVERSLIP_OIDC_{name}": value for name, value in slip.items()})
+
+
+def recheck_after(hours):
+    then = timezone.now() - timedelta(hours=hours)
+    ProviderGrant.objects.update(checked_at=then, confirmed_at=then)
+    recheck_provider_grants()
+
+
+def test_a_refusal_pauses_her_tokens_until_she_signs_in_even_with_her_password(user):
+    connect()
+    script = script_of(user)
+    assert "renewable" not in ProviderGrant.objects.get().refresh_token
+    recheck_after(hours=0)
+    assert is_in(script)
+    recheck_after(hours=1)
+    assert "hospital sign-in no longer confirms" in script.get("/api/projects/").json()["detail"]
+    browser_of()
+    assert is_in(script)
+
+
+@pytest.mark.parametrize("is_down", [False, True])
+def test_without_a_verdict_her_tokens_last_a_day(provider, settings, is_down):
+    settings.OIDC_WITHOUT_INVITATION = True
+    visit(browser := Client())
+    script = script_of(User.objects.get())
+    provider.refusal = "temporarily_unavailable"
+    if is_down:
+        provider.server_close()
+    recheck_after(hours=23)
+    assert (is_in(browser), is_in(script)) == (True, True)
+    recheck_after(hours=25)
+    assert not is_in(script)
