@@ -87,14 +87,10 @@ def _upload_folders(database: str) -> Iterator[StoredFolder]:
     jobs = Job.objects.using(database).filter(~Q(state=JobState.DONE) | awaits_confirmation)
     imports = AnnotationImport.objects.using(database).filter(state=ImportState.PENDING)
     rows = [*jobs.values_list("title", "state", "arguments"), *imports.values_list("title", "job__state", "paths")]
-    folder_name = re.compile(re.escape(uploads_prefix_in_json(str(settings.HOME))) + "([0-9a-f]{32})")
+    start_in_json = json.dumps(f"{settings.HOME}/uploads/").removesuffix('"')
+    folder_name = re.compile(re.escape(start_in_json) + "([0-9a-f]{32})")
     for title, state, document in rows:
         for name in set(folder_name.findall(json.dumps(document))):
             folder = settings.HOME / "uploads" / name
             if folder.exists() or state in ACTIVE_STATES:  # the uploads of ended jobs are cleared away in time
                 yield StoredFolder("work", name, folder, f"The upload for '{title}'")
-
-
-def uploads_prefix_in_json(home: str) -> str:
-    """How the path of an uploaded file starts in JSON text, with its opening quote."""
-    return json.dumps(f"{home}/uploads/").removesuffix('"')

@@ -12,19 +12,15 @@ from datetime import timedelta
 from typing import IO, Any
 
 from django.apps.registry import Apps
-from django.conf import settings
 from django.db import connection, connections, models
 from django.db.migrations.loader import MigrationLoader
 from django.db.models.functions import Cast
 from django.utils.duration import duration_iso_string
 
-from coverslip_ops.backup.inventory import progress_bar, uploads_prefix_in_json
+from coverslip_ops.backup.inventory import progress_bar
 from coverslip_ops.backup.manifest import TableDump
 from coverslip_ops.backup.objects import ObjectStore, ObjectWriter
 
-HOME = "COVERSLIP_HOME"
-"""Stands for the home folder in the paths of uploads, since a backup may be restored into another."""
-COLUMNS_WITH_PATHS = {("jobs_job", "arguments"), ("annotations_annotationimport", "paths")}
 FIELDS_WITHOUT_CONVERSION = (
     models.IntegerField,
     models.FloatField,
@@ -66,17 +62,13 @@ def dump_table(model: type[models.Model], database: str, file: ObjectWriter) -> 
     fields = model._meta.local_concrete_fields
     selected = map(_select_expression, fields)
     rows = model._base_manager.using(database).order_by("pk").values_list(*selected).iterator(ROWS_AT_ONCE)
-    converters = {}
-    for index, field in enumerate(fields):
-        if (model._meta.db_table, field.column) in COLUMNS_WITH_PATHS:
-            converters[index] = _home_converter(str(settings.HOME), HOME)
     encode = json.JSONEncoder(separators=(",", ":"), default=_as_text).encode
     column_names = [field.column for field in fields]
     row_count = 0
     with gzip.GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0) as dump:
         dump.write(f"{encode(column_names)}\n".encode())
         while batch := list(itertools.islice(rows, ROWS_AT_ONCE)):
-            lines = [encode(_convert_row(row, converters)) + "\n" for row in batch]
+            lines = [encode(row) + "\n" for row in batch]
             dump.write("".join(lines).encode())
             row_count += len(batch)
         return row_count, dump.tell()
@@ -97,7 +89,7 @@ def load_table(model: type[models.Model], file: IO[bytes]) -> None:
         columns = json.loads(dump.readline())
         converters = {}
         for index, column in enumerate(columns):
-            converter = _load_converter(table, fields[column])
+            converter = _load_converter(fields[column])
             if converter:
                 converters[index] = converter
         insert = f"INSERT INTO {quote(table)} ({', '.join(map(quote, columns))}) VALUES "
@@ -110,10 +102,8 @@ def load_table(model: type[models.Model], file: IO[bytes]) -> None:
                 cursor.execute(insert + ", ".join([placeholders] * len(rows)), list(itertools.chain(*rows)))
 
 
-def _load_converter(table: str, field: Any) -> Converter | None:
+def _load_converter(field: Any) -> Converter | None:
     """The function that turns a dumped value into the database's, if the column needs one."""
-    if (table, field.column) in COLUMNS_WITH_PATHS:
-        return _home_converter(HOME, str(settings.HOME))
     while field.is_relation:
         field = field.target_field
     if isinstance(field, FIELDS_WITHOUT_CONVERSION):
@@ -129,13 +119,6 @@ def _convert_row(row: Any, converters: dict[int, Converter]) -> Any:
         if values[index] is not None:
             values[index] = convert(values[index])
     return values
-
-
-def _home_converter(old_home: str, new_home: str) -> Converter:
-    """A function that moves the paths of uploads in JSON text to another home folder."""
-    old_prefix = uploads_prefix_in_json(old_home)
-    new_prefix = uploads_prefix_in_json(new_home)
-    return lambda text: json.dumps(json.loads(text)).replace(old_prefix, new_prefix)
 
 
 def _as_text(value: object) -> str:

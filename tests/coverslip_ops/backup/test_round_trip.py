@@ -1,6 +1,5 @@
 """Backup, restore and compare, from engine to engine."""
 
-import json
 from datetime import UTC, datetime
 
 import pytest
@@ -60,16 +59,16 @@ def test_an_installation_is_the_same_after_every_move(busy, cast, home, tmp_path
     assert {row["no_followed_by"] for row in rows["training.round"].values()} == {True, False}
 
     def as_restored(installation):
-        """No worker has come along, and the job that one had waits for the next, with its upload in the new home."""
-        arguments = json.loads(json.dumps(job.arguments).replace(str(home), str(installation.folder / "home")))
-        resumed = rows["jobs.job"][job.pk] | {"state": "queued", "arguments": arguments}
-        assert arguments != job.arguments
+        """No worker has come along, and the job that one had waits for the next."""
+        resumed = rows["jobs.job"][job.pk] | {"state": "queued"}
         jobs = {"sessions.session": {}, "jobs.worker": {}, "jobs.job": rows["jobs.job"] | {job.pk: resumed}}
         return with_its_restore(rows, rows_of(installation)) | jobs
 
     there = installation_in(tmp_path / "thère")
     there.run("restore", target, "--old-home", home)
     assert rows_of(there) == as_restored(there)
+    [[stored_arguments]] = there.rows(f"SELECT arguments FROM jobs_job WHERE id = {job.pk}")
+    assert ('"COVERSLIP_HOME/uploads/' in stored_arguments, str(home) in stored_arguments) == (True, False)
     assert files_in(there.folder / "home") == files
     assert (there.folder / "home/secret-key").stat().st_mode & 0o077 == 0
     assert len({path.stat().st_ino for path in there.folder.glob("home/models/*/*/trunk.safetensors")}) == 1
