@@ -2,22 +2,24 @@
 
 import csv
 import itertools
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-import charset_normalizer
-
 from coverslip.errors import CoverslipError
-from coverslip.tables.table import HEADER_WITHIN_LINES, InputTable, data_rows, find_header
+from coverslip.tables.table import HEADER_WITHIN_LINES, InputTable, MissingHeader, data_rows, find_header
 
 SEPARATORS = ",;\t|"
 ENCODING_SAMPLE_BYTES = 2**24
+WESTERN = "windows-1252"
+# Almost any bytes pass for Windows-1252. No Western text has these, but that of other code pages is full of them.
+NOT_WESTERN = re.compile(r"[À-ÿ]{3}|[^\0-\x7f]{4}|[¹¥¨¯¸¦¬¤ˆ˜ƒ]|[£³¾¼ª¿](?=[a-zà-ÿ])|[ÂÃ][\x80-¿]")
 
 
 @contextmanager
 def open_csv(path: Path, keys: Sequence[str]) -> Iterator[InputTable]:
-    encoding = _detect_encoding(path)
+    encoding = _read_encoding(path)
 
     def holds_more(columns: Sequence[int], limit: int) -> bool:
         if path.stat().st_size < 2 * limit:  # a filled cell has a character and a separator
@@ -37,24 +39,36 @@ def open_csv(path: Path, keys: Sequence[str]) -> Iterator[InputTable]:
     except csv.Error as error:
         raise CoverslipError(f"{path.name} is not a readable table: {error}. Check its quotation marks.") from error
     except UnicodeError as error:
-        raise CoverslipError(f"{path.name} has characters in an unexpected encoding. Save it as CSV UTF-8.") from error
+        raise _encoding_error(path) from error
 
 
-def _detect_encoding(path: Path) -> str:
+def _read_encoding(path: Path) -> str:
+    """What a byte order mark says, else UTF-8 if the text is valid in it, else Windows-1252."""
+    from bs4 import UnicodeDammit  # slow to import
+
     with path.open("rb") as file:
         sample = file.read(ENCODING_SAMPLE_BYTES)
         sample += file.readline(2**16).removesuffix(b"\n")  # so that no character is cut in two
-    match = charset_normalizer.from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if match is None:
-        raise CoverslipError(f"{path.name} is not a text table. Save it as CSV or xlsx.")
-    return match.encoding
+    decoded = UnicodeDammit(sample, user_encodings=["utf-8", WESTERN])
+    encoding = decoded.original_encoding or "utf-8"
+    is_western = encoding == WESTERN and not NOT_WESTERN.search(decoded.unicode_markup or "")
+    if not (is_western or encoding.startswith("utf")):
+        raise _encoding_error(path)
+    return encoding
+
+
+def _encoding_error(path: Path) -> CoverslipError:
+    return CoverslipError(
+        f"{path.name} is not text in UTF-8, UTF-16 or Windows-1252, so its letters could be misread. "
+        "Save it as xlsx or as CSV UTF-8."
+    )
 
 
 def _find_header_and_separator(path: Path, lines: list[str], keys: Sequence[str]) -> tuple[int, str, list[str]]:
     """The header's line number, separator and titles. Each line is tried with each separator."""
     found = find_header(_split_by_every_separator(lines), keys)
     if found is None:
-        raise CoverslipError(f"{path.name} has no column named '{keys[0]}'.")
+        raise MissingHeader(path.name, keys)
     index, titles = found
     line_index, separator_index = divmod(index, len(SEPARATORS))
     return line_index + 1, SEPARATORS[separator_index], titles

@@ -13,6 +13,12 @@ FOOTER_CELLS = frozenset({"total", "totals", "total:", "grand total", "gesamt", 
 NumberedRow = tuple[int, list[str]]
 
 
+class MissingHeader(CoverslipError):
+    def __init__(self, file_name: str, keys: Sequence[str]) -> None:
+        lack = f"has no column named '{keys[0]}'" if keys else "holds no table"
+        super().__init__(f"{file_name} {lack}.")
+
+
 @dataclass(frozen=True)
 class InputTable:
     """`rows` gives, once, the line number and trimmed cells of each row that is not empty: one cell for each title."""
@@ -36,7 +42,12 @@ class InputTable:
 
 
 def find_header(rows: Iterable[list[str]], keys: Sequence[str]) -> tuple[int, list[str]] | None:
-    """The index and titles of the first row that names a key. A key alone is only a caption if a header follows."""
+    """The index and titles of the first row that names a key. A key alone is only a caption if a header follows.
+
+    Without keys, the header is the first of the rows that have the most cells.
+    """
+    if not keys:
+        return _first_fullest_row(rows)
     wanted = {title_key(key) for key in keys}
     first_lone_key = None
     for index, cells in enumerate(rows):
@@ -48,6 +59,15 @@ def find_header(rows: Iterable[list[str]], keys: Sequence[str]) -> tuple[int, li
         if first_lone_key is None:
             first_lone_key = (index, titles)
     return first_lone_key
+
+
+def _first_fullest_row(rows: Iterable[list[str]]) -> tuple[int, list[str]] | None:
+    trimmed_rows = [list(map(str.strip, cells)) for cells in rows]
+    filled = [sum(map(bool, cells)) for cells in trimmed_rows]
+    if not any(filled):
+        return None
+    index = filled.index(max(filled))
+    return index, trimmed_rows[index]
 
 
 def data_rows(file_name: str, titles: list[str], rows: Iterable[NumberedRow]) -> Iterator[NumberedRow]:

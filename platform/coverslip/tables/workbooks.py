@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from coverslip.errors import CoverslipError
-from coverslip.tables.table import HEADER_WITHIN_LINES, InputTable, data_rows, find_header
+from coverslip.tables.table import HEADER_WITHIN_LINES, InputTable, MissingHeader, data_rows, find_header
 
 MAX_COMPRESSION_RATIO = 200
 ALWAYS_ALLOWED_BYTES = 10**8
@@ -55,7 +55,7 @@ def _only_table(workbook: Any, path: Path, keys: Sequence[str]) -> InputTable:
                 tables[sheet.title] = table
     titles = list(tables)
     if not titles:
-        raise CoverslipError(f"{path.name} has no column named '{keys[0]}'.")
+        raise MissingHeader(path.name, keys)
     if len(titles) > 1:
         raise CoverslipError(
             f"{path.name}: the sheets '{titles[0]}' and '{titles[1]}' could both be meant. Save one as its own file."
