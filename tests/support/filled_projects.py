@@ -74,6 +74,7 @@ def busy(telling_ids, small, cast, tmp_path):
     for _ in range(2):  # the second repeats the shape
         wait_for(start_annotation_import(project=project, paths=[str(path)], by=cast.admin))
     record_exposure(cast.annotator, [slide.pk])
+    slide.case_details.create(title="Age", value="61", private=False)
     add_slide(project, "untouched", picture(400, 300, [(50, 50, 120, 90)]), split="train")
     tests = labelled_slides(project, "pn")
 

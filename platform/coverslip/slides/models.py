@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from coverslip.projects.models import Case, Project, Scoped, Split
 from coverslip.references import slide_reference
+from coverslip.storage.path_fields import UploadPathsField
 
 DISPUTED = "disputed"
 LABELLED_BLIND = (Split.TEST, Split.CALIBRATION)
@@ -65,6 +66,28 @@ class Slide(Scoped):
     def hides_predictions(self) -> bool:
         """A test or calibration slide shows no prediction until it has a label."""
         return self.case.split in LABELLED_BLIND and not self.label
+
+
+class CaseDetail(Scoped):
+    """A cell of a manifest's further column, such as the age. A case has the details of all its slides.
+
+    It is stored with the slide whose row gave it, and so follows that slide when cases are corrected or joined.
+    """
+
+    project_path = "slide__project"
+    embargo_path = "slide__case__slides__embargoes"
+
+    slide = models.ForeignKey(Slide, models.CASCADE, related_name="case_details")
+    title = models.CharField(max_length=200)
+    value = models.TextField()
+    private = models.BooleanField(help_text="It may identify the patient, so only admins see it.")
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [models.UniqueConstraint(fields=["slide", "title"], name="one_detail_of_a_title")]
+
+    def __str__(self) -> str:
+        return self.title
 
 
 class Exposure(models.Model):
@@ -143,6 +166,30 @@ class Upload(Scoped):
     @property
     def path(self) -> Path:
         return settings.HOME / "uploads" / f"{self.pk}.part"
+
+
+class ImportPreview(Scoped):
+    """An import that waits for its maker to confirm it. What it will do is worked out anew from its files."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="import_previews")
+    paths = UploadPathsField(default=list, help_text="Files and folders. A table of labels has none.")
+    manifests = UploadPathsField(default=list, help_text="The table that was given apart from the files, if any.")
+    labels_only = models.BooleanField(default=False, help_text="Its table is about slides that are there already.")
+    options = models.JSONField(default=dict, help_text="The options of the import, such as its stain.")
+    choices = models.JSONField(default=dict, help_text="What she has changed, as the fields of `Choices`.")
+    erased = models.BooleanField(default=False, help_text="An erasure may have taken files and choices out of it.")
+    created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return f"Preview {self.pk}"
+
+    @classmethod
+    def withheld_from(cls, user: Any) -> models.Q:
+        return may_name_hidden_slides(user)
 
 
 class Folder(Scoped):

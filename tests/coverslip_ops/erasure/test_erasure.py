@@ -456,7 +456,7 @@ def test_erasure_knows_every_model():
     cleaned = {
         "jobs.job", "slides.upload", "slides.arrival", "audit.event", "annotations.annotationimport",
         "annotations.assignment", "training.round", "training.modelversion", "training.crossvalidation",
-        "studies.study", "studies.reading", "slides.filenote",
+        "studies.study", "studies.reading", "slides.filenote", "slides.importpreview",
     }  # fmt: skip
     of_no_patient = {
         "projects.project", "projects.shapeclass", "projects.membership", "projects.invitation", "slides.folder",
