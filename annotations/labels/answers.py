@@ -174,9 +174,13 @@ def is_repeated(request_id: UUID | None) -> bool:
 
 
 def _is_outdated(own: Label, request_id: UUID | None, replaces: str | None) -> bool:
-    """Whether a request was made before the user's present label, or on a page that did not show it."""
-    is_unseen = replaces is not None and replaces != own.current_name
-    return is_unseen or is_older_request(request_id, own.request_id)
+    """Whether a request was made without knowing the user's present label.
+
+    Devices' clocks differ, so the request's time counts only if it does not say what it replaces.
+    """
+    if replaces is None:
+        return is_older_request(request_id, own.request_id)
+    return replaces != own.current_name
 
 
 def is_older_request(request_id: UUID | None, stored: UUID | None) -> bool:

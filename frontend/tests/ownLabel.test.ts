@@ -25,6 +25,18 @@ test("where a later answer of hers stands, that one is shown", async () => {
   expect(said.at(-1)).toBe("A later answer of yours, from another tab, stands. You have labelled this slide negative.");
 });
 
+test("a stale viewer names the label that it showed, and learns of the newer one that stays", async () => {
+  const { label, said, refuse, waiting } = openViewer();
+  label.give("positive");
+  expect(waiting()).toMatchObject([{ answer: "positive", replaces: "" }]);
+  await refuse(409, { detail: "Meanwhile you have labelled it negative.", labels: [mine("negative")] });
+  expect([label.answer, waiting()]).toEqual(["negative", []]);
+  expect(said.at(-1)).toBe("Your label positive was not saved. Meanwhile you have labelled it negative.");
+  label.give("positive");
+  label.give("");
+  expect(waiting()).toMatchObject([{ replaces: "negative" }, { replaces: "positive" }]);
+});
+
 test("a refused label is not shown as hers, and does not hold up the next", async () => {
   const { label, refuse, reply } = openViewer();
   label.startPoll()([mine("negative")], "negative");

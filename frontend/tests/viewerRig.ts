@@ -47,6 +47,7 @@ export function openViewer() {
   const refusals = new Refusals(outbox, shapes, classes, messages);
   const label = new OwnLabel(setup, outbox, messages);
   outbox.onChange = () => refusals.update();
+  outbox.onRefused = (edit, error) => label.refused(edit, error);
   outbox.onSaved = (edit, answer) => {
     reports.saved(edit, answer);
     label.saved(edit, answer);

@@ -70,6 +70,7 @@ class VoteSerializer(serializers.Serializer):
     answer = serializers.CharField()
     seconds = FiniteFloatField(min_value=0, max_value=MAX_VOTE_SECONDS, help_text="Since your last vote on the case.")
     request_id = serializers.UUIDField(required=False, help_text="Makes it safe to send the vote again.")
+    replaces = serializers.CharField(required=False, help_text="Your vote as you last saw it, if you had one.")
 
 
 class ReadingEndpoint(Endpoint):

@@ -80,8 +80,13 @@ def _lock(reading: Reading) -> None:
 
 
 @transaction.atomic
-def cast_vote(*, reading: Reading, place: int, answer: str, seconds: float, request_id: UUID | None = None) -> None:
-    """Store a vote. A repeated request is ignored, and one that arrives after a newer vote is kept as history."""
+def cast_vote(
+    *, reading: Reading, place: int, answer: str, seconds: float, request_id: UUID | None = None, replaces: str = ""
+) -> None:
+    """Store a vote. A repeated request is ignored, and one that arrives after a newer vote is kept as history.
+
+    `replaces` is the vote that her page showed. If that one stands, this one is newer whatever her clock says.
+    """
     _lock(reading)
     if request_id and reading.votes.filter(request_id=request_id).exists():
         return
@@ -94,8 +99,8 @@ def cast_vote(*, reading: Reading, place: int, answer: str, seconds: float, requ
         raise CoverslipError(f"'{answer}' is not one of: {', '.join(choices)}.")
     item_id = reading.order[place]
     current = reading.votes.filter(item=item_id, current=True)
-    current_request_id = current.values_list("request_id", flat=True).first()
-    late = is_older_request(request_id, current_request_id)
+    unseen_request_id = current.exclude(answer=replaces).values_list("request_id", flat=True).first()
+    late = is_older_request(request_id, unseen_request_id)
     if not late:
         current.update(current=False)
     reading.votes.create(item_id=item_id, answer=answer, seconds=seconds, request_id=request_id, current=not late)

@@ -41,8 +41,9 @@ export class Votes {
   }
 
   vote(place: number, answer: string, seconds: number): void {
+    const replaces = this.answers[place] ?? undefined;
     this.answers[place] = answer;
-    this.outbox.add(null, this.voteUrl(place), { answer, seconds });
+    this.outbox.add(null, this.voteUrl(place), { answer, seconds, replaces });
   }
 
   async handIn(): Promise<void> {

@@ -60,6 +60,7 @@ function answerSlide(key: string, index: number): void {
   else labels.answer(index);
 }
 
+outbox.onRefused = (edit, error) => ownLabel.refused(edit, error);
 await drawing.start({
   keys: {
     D: toggle("show-findings", (on) => {

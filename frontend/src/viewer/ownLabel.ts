@@ -1,4 +1,5 @@
 /** The user's answer to the project's question about the slide, and what others have answered. */
+import type { ApiError } from "../shared/api";
 import type { Label, Page } from "../shared/apiTypes";
 import type { Messages } from "../shared/drawing/messages";
 import type { Edit, Outbox } from "../shared/outbox";
@@ -41,12 +42,12 @@ export class OwnLabel {
 
   /** An empty answer withdraws her label. */
   give(answer: string): void {
-    const add = () => this.outbox.add(this.setup.slide.id, this.url, { answer });
+    const replaces = this.answer;
+    const add = () => this.outbox.add(this.setup.slide.id, this.url, { answer, replaces });
     // Behind a refused answer, the new one would wait for ever.
     if (this.outbox.refused.has(this.url)) this.outbox.discard(this.url, add);
     else add();
-    const what = answer ? `Your label ${answer}` : "The withdrawal of your label";
-    this.messages.toast(`${what} is waiting to be saved …`);
+    this.messages.toast(`${describe(answer)} is waiting to be saved …`);
     this.onChange();
   }
 
@@ -64,9 +65,25 @@ export class OwnLabel {
     this.saves++;
     this.receive((answer as Page<Label>).results, "");
     if (this.isWaiting) return;
-    const state = this.stored ? `You have labelled this slide ${this.stored}.` : "You have no label on this slide.";
     const overtaken = body.answer === this.stored ? "" : "A later answer of yours, from another tab, stands. ";
-    this.messages.toast(overtaken + state);
+    this.messages.toast(overtaken + this.outcome);
+  }
+
+  /** Takes in a refusal of any edit of the outbox. A label of hers that she had not seen stays, unless she insists. */
+  refused({ url }: Edit, { status, body, message }: ApiError): void {
+    if (url !== this.url || status !== 409) return;
+    const wanted = this.outbox.waitingFor(url).at(-1)?.body.answer as string;
+    this.saves++;
+    this.outbox.discard(url);
+    this.receive((body as { labels: Label[] }).labels, "");
+    this.messages.toast(this.outcome);
+    if (wanted === this.stored) return;
+    const insist = { [wanted ? `Change to ${wanted}` : "Withdraw it"]: () => this.give(wanted) };
+    this.messages.advise(`${describe(wanted)} was not saved. ${message}`, insist);
+  }
+
+  private get outcome(): string {
+    return this.stored ? `You have labelled this slide ${this.stored}.` : "You have no label on this slide.";
   }
 
   private get waiting(): string | undefined {
@@ -87,4 +104,8 @@ export class OwnLabel {
     this.consensus = consensus;
     this.onChange();
   }
+}
+
+function describe(answer: string): string {
+  return answer ? `Your label ${answer}` : "The withdrawal of your label";
 }

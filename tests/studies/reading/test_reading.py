@@ -86,6 +86,13 @@ def test_changes_are_kept_and_a_repeated_or_late_vote_changes_nothing(study):
     assert [(each.answer, each.seconds) for each in final_votes(study, "unaided")] == [("negative", 9)]
 
 
+def test_a_device_whose_clock_is_slow_changes_the_vote_that_it_shows(study):
+    client, url = by_link(study, "A"), url_of(study, "A")
+    put_vote(client, url, 0, "positive", request_id=ordered_id(3_600_000))
+    put_vote(client, url, 0, "negative", request_id=ordered_id(10), replaces="positive")
+    assert client.get(url).json()["answers"][0] == "negative"
+
+
 def test_a_vote_must_be_one_of_the_answers_with_a_real_time(project):
     study = opened(project, labelled_slides(project, "p"), unclassifiable=False)
     client, url = by_link(study, "A"), url_of(study, "A")

@@ -73,11 +73,18 @@ def test_a_label_that_waited_offline_is_reported_as_superseded(project, cast, si
     key = f"slide-{add_slide(project, 'image', picture(99, 99)).pk}"
     first = {"replaces": {key: ""}, **made_at(2)}
     gallery.label(key, "negative", **first)
-    gallery.label(key, "", replaces={key: "negative"}, **made_at(3))
-    late = gallery.label(key, "positive", replaces={key: ""}, **made_at(1))
-    assert (late.json()["superseded"], stored(late)) == ([key], ("", "", "", []))
+    gallery.label(key, "positive", replaces={key: "negative"}, **made_at(3))
+    late = gallery.label(key, "negative", replaces={key: ""}, **made_at(1))
+    assert (late.json()["superseded"], stored(late)) == ([key], ("positive", "", "positive", []))
     assert gallery.label(key, "negative", **first).json()["superseded"] == [], "a repeat is no conflict"
     assert Label.objects.count() == 2
+
+
+def test_a_device_whose_clock_is_slow_changes_the_label_that_it_shows(field, people):
+    key = sight(field)
+    people[0].label(key, "ring", replaces={key: ""}, **made_at(3600))
+    slow = people[0].label(key, "debris", replaces={key: "ring"}, **made_at(1))
+    assert (slow.json()["superseded"], classes_on(field)) == ([], ["debris"])
 
 
 def test_a_label_finds_its_class_after_that_has_been_renamed(films, field, people):
