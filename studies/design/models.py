@@ -8,8 +8,10 @@ from django.core.validators import MaxValueValidator
 from django.db import models
 from django.utils import timezone
 
+from coverslip.imaging.display import ChannelWindow
 from coverslip.projects.access import made_by_current_admin
 from coverslip.projects.models import Project, Scoped
+from coverslip.record_fields import RecordField
 from coverslip.slides.models import Slide
 from coverslip.stats.study import EXPERT, NOT_CLASSIFIABLE
 from training.evaluation.models import CrossValidation
@@ -100,6 +102,7 @@ class Study(Scoped):
     second_arm = models.BooleanField(default=False, help_text="Readers read again, with the model's findings.")
     washout_days = models.PositiveIntegerField(default=14, validators=[MaxValueValidator(365)])
     samples = models.JSONField(default=list, help_text="How each sample was drawn.")
+    windows = RecordField(list[ChannelWindow], default=list, help_text="The project's, as they were when it opened.")
     erased_cases = models.PositiveIntegerField(default=0, help_text="How many it has lost since it opened.")
     created_at = models.DateTimeField(auto_now_add=True)
     opened_at = models.DateTimeField(null=True)

@@ -10,6 +10,7 @@ from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
 from coverslip.projects.access import lock_project
 from coverslip.slides.models import Slide
+from coverslip.slides.windows import current_windows
 from coverslip.wording import listed
 from studies.design.blinding import flag_if_admin, impose_embargo, lift_embargo
 from studies.design.checklist import DraftCheck, check_draft
@@ -66,6 +67,7 @@ def open_study(*, study: Study, by: User | None) -> None:
     study.stage = Stage.OPEN
     study.opened_at = timezone.now()
     study.meanings = answer_meanings(study)
+    study.windows = current_windows(study.project)
     study.save()
     record_event(by, "opened study", study, cases=len(case_ids), readers=len(check.readers))
 

@@ -12,7 +12,7 @@ from rest_framework.response import Response
 
 from coverslip.audit.events import record_activity
 from coverslip.slides.prediction_exposure import record_exposure
-from coverslip.slides.tiles import PLANE_PARAMETER, hide_file_names_in_errors, picture_file, tile_layout, tile_response
+from coverslip.slides.tiles import PLANE_PARAMETER, hide_file_names_in_errors, open_picture, tile_layout, tile_response
 from coverslip.web.api import Endpoint, FiniteFloatField
 from studies.design.models import Arm
 from studies.reading.models import Reading
@@ -118,10 +118,12 @@ class CasePicture(ReadingEndpoint):
     @extend_schema(parameters=[PLANE_PARAMETER], responses={(200, "image/jpeg"): bytes})
     def get(self, request: Request, pk: UUID, place: int) -> HttpResponse:
         """The case's `view`, which is all that a locked study shows."""
-        item = item_at(self.reading(pk), place)
+        reading = self.reading(pk)
+        item = item_at(reading, place)
         record_activity(self.user, "viewed slide", item.slide)
         with hide_file_names_in_errors():
-            return locked_view_response(picture_file(request, item.slide), item.view or ())
+            reader = open_picture(request, item.slide, reading.reader.study.windows)
+            return locked_view_response(reader, item.view or ())
 
 
 class CaseTile(ReadingEndpoint):
@@ -131,7 +133,8 @@ class CaseTile(ReadingEndpoint):
         reading = self.reading(pk)
         if reading.reader.study.locked:
             raise Http404
-        return tile_response(request, item_at(reading, place).slide, level, column, row)
+        slide = item_at(reading, place).slide
+        return tile_response(request, slide, level, column, row, fixed_windows=reading.reader.study.windows)
 
 
 class CastVote(ReadingEndpoint):

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from django.http import HttpResponse
 from annotations.shapes.geometry import from_geojson
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.jpeg import to_jpeg
-from coverslip.imaging.reader import open_slide
+from coverslip.imaging.reader import SlideReader
 from coverslip.slides.models import Slide
 from coverslip.slides.tiles import picture_response
 
@@ -65,10 +64,10 @@ def initial_view(slide: Slide, geometry: Any, field: float) -> list[int]:
     return [left, top, width, height]
 
 
-def locked_view_response(file: Path, view: Sequence[int]) -> HttpResponse:
+def locked_view_response(reader: SlideReader, view: Sequence[int]) -> HttpResponse:
     """The view as a JPEG. It is encoded afresh from pixels, so that none of the file's metadata comes along."""
     x, y, width, height = view
     scale = max(1.0, max(width, height) / LOCKED_PX)
     window = Window(x, y, max(1, int(width / scale)), max(1, int(height / scale)), scale)
-    pixels = open_slide(file).read(window)
+    pixels = reader.read(window)
     return picture_response(to_jpeg(pixels, quality=95), "image/jpeg")

@@ -24,6 +24,7 @@ SENTENCES = {
     "imported labels": "Imported a table of labels",
     "discarded import": "Discarded an import of annotations",
     "restored slide": "Gave {subject} its files again",
+    "changed display windows": "Changed the display windows of {subject}",
     "wrote consensus": "Stored the consensus on {subject}",
     "adopted consensus": "Adopted the consensus of {subject}",
     "assigned slides": "Added slides to {subject}",

@@ -4,6 +4,8 @@ import math
 import os
 import threading
 from collections import OrderedDict
+from collections.abc import Iterable
+from functools import lru_cache, partial
 from pathlib import Path
 
 import cv2
@@ -11,10 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageColor
 
-from coverslip.imaging.backends.protocol import FastPlaneSource, Level, SlideBackend
+from coverslip.imaging.backends.protocol import ChannelSource, FastPlaneSource, Level, SlideBackend
 from coverslip.imaging.backends.registry import open_backend
 from coverslip.imaging.colour import RGB, apply_transform, flatten_alpha, srgb_transform
 from coverslip.imaging.coordinates import Window
+from coverslip.imaging.display import ChannelWindow, Display, display_for
 from coverslip.imaging.errors import UnreadableSlide
 from coverslip.imaging.links import altered_file
 
@@ -23,6 +26,7 @@ MPP_RANGE = (0.02, 10.0)
 LEVEL_TOLERANCE = 1.02  # a level may be this much coarser than the window that is read from it
 MAX_SOURCE_PIXELS = 4096**2
 MAX_OPEN_SLIDES = 64
+MAX_DISPLAYS = 8  # of one slide: the project's, those of a few versions, and those that people are trying
 
 _open_readers: OrderedDict[tuple[object, ...], "SlideReader"] = OrderedDict()
 _open_readers_lock = threading.Lock()
@@ -37,6 +41,7 @@ class SlideReader:
     """Reads a slide file, or a backend that is already open.
 
     Of a focal stack, `read` gives the all-in-focus image. Its planes count from 0.
+    An image with `channels` is shown through windows that suit it alone, unless `through` or `showing` gives others.
     """
 
     note = ""  # how the file was understood, where that took a choice
@@ -52,6 +57,9 @@ class SlideReader:
         self._scales = [self._exact_scale(level) for level in backend.levels]
         self._srgb_transform = srgb_transform(backend.icc_profile) if backend.icc_profile else None
         self._plane_readers: dict[int, SlideReader] = {}
+        self.channels = backend.channels if isinstance(backend, ChannelSource) else ()
+        self.display = backend.display if isinstance(backend, ChannelSource) else ()
+        self._cached_showing = lru_cache(MAX_DISPLAYS)(partial(_reader_showing, backend))
 
     @property
     def vendor(self) -> str:
@@ -106,6 +114,14 @@ class SlideReader:
         inside = self._read_inside(window.part(left, top, right - left, bottom - top), colour)
         overhang = ((top, window.height - bottom), (left, window.width - right), (0, 0))
         return np.pad(inside, overhang, "symmetric")
+
+    def through(self, windows: Iterable[ChannelWindow]) -> "SlideReader":
+        """A reader that shows each channel through its shared window. An ordinary picture needs none."""
+        return self.showing(display_for(self.channels, windows))
+
+    def showing(self, display: Display) -> "SlideReader":
+        """A reader with exactly these windows, one for each channel."""
+        return self._cached_showing(display) if self.channels else self
 
     def plane(self, index: int) -> "SlideReader":
         """A reader of one focal plane."""
@@ -202,6 +218,11 @@ class SlideReader:
             if abs(self.width / scale - level.width) < 1 and abs(self.height / scale - level.height) < 1:
                 return float(scale)
         return level.downsample
+
+
+def _reader_showing(backend: SlideBackend, display: Display) -> SlideReader:
+    assert isinstance(backend, ChannelSource)
+    return SlideReader(backend.through(display))
 
 
 def _open_unaltered(path: Path) -> SlideBackend:

@@ -118,8 +118,12 @@ class TilePyramid:
 
 
 def open_pyramid(path: Path) -> TilePyramid:
-    """A cached pyramid, shared between threads as its reader is."""
-    return _cached_pyramid(open_slide(path))
+    return pyramid_of(open_slide(path))
+
+
+def pyramid_of(reader: SlideReader) -> TilePyramid:
+    """A pyramid that has to look through stored tiles is cached, and shared between threads as its reader is."""
+    return TilePyramid(reader) if reader.channels else _cached_pyramid(reader)
 
 
 def close_deleted_slides() -> None:

@@ -61,7 +61,10 @@ def detect_tissue(reader: SlideReader) -> Tissue:
     longer_side = max(reader.width, reader.height)
     halvings = math.ceil(math.log2(longer_side / OVERVIEW_PX))
     window = Window.covering(reader.width, reader.height, max(FINEST_SCALE, 2**halvings))
-    mask = tissue_mask(reader.read(window, background="#000000"))
+    if not all(channel.has_bright_ground for channel in reader.display):
+        mask = np.ones((window.height, window.width), np.bool_)  # in fluorescence, unstained tissue is as dark as glass
+    else:
+        mask = tissue_mask(reader.read(window, background="#000000"))
     return Tissue(mask, window, float(mask.mean()) * reader.width * reader.height)
 
 

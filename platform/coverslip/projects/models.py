@@ -6,6 +6,8 @@ from django.conf import settings
 from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
 from django.db import models
 
+from coverslip.imaging.display import ChannelWindow
+from coverslip.record_fields import RecordField
 from coverslip.references import case_reference
 
 
@@ -91,6 +93,7 @@ class Project(Scoped):
     reserves_test_cases = models.BooleanField(
         null=True, help_text="Whether rounds reserve a fifth of the cases as test. Empty: unless there are test cases."
     )
+    windows = RecordField(list[ChannelWindow], default=list, help_text="How its images with channels are shown.")
     synthetic = models.BooleanField(default=False, help_text="Its slides and labels are generated.")
     created_at = models.DateTimeField(auto_now_add=True)
 

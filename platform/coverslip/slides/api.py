@@ -1,5 +1,7 @@
 """Endpoints for a slide's pictures: tiles, the thumbnail and crops."""
 
+from contextlib import suppress
+
 from django.db.models import QuerySet
 from django.http import HttpResponse
 from drf_spectacular.utils import extend_schema
@@ -10,15 +12,23 @@ from rest_framework.request import Request
 from coverslip.accounts.models import User
 from coverslip.audit.events import record_activity
 from coverslip.imaging.coordinates import Window
+from coverslip.imaging.errors import UnreadableSlide
 from coverslip.imaging.jpeg import to_jpeg
 from coverslip.imaging.reader import open_slide
 from coverslip.projects.access import visible
 from coverslip.projects.models import Project
 from coverslip.queries import first_row
 from coverslip.slides.crops import MAX_SIDE_PX
-from coverslip.slides.importer import THUMBNAIL_FILE
+from coverslip.slides.importer import THUMBNAIL_FILE, read_thumbnail
 from coverslip.slides.models import Slide
-from coverslip.slides.tiles import PLANE_PARAMETER, picture_response, tile_response
+from coverslip.slides.tiles import (
+    PLANE_PARAMETER,
+    WINDOWS_PARAMETER,
+    open_picture,
+    picture_response,
+    slide_picture_response,
+    tile_response,
+)
 from coverslip.web.api import Endpoint
 
 CROP_PX = 224
@@ -34,7 +44,7 @@ class Tile(Endpoint):
         """There is nothing to choose, and parsing a browser's Accept header takes as long as reading the tile."""
         return JSONRenderer(), JSONRenderer.media_type
 
-    @extend_schema(parameters=[PLANE_PARAMETER], responses={(200, "image/jpeg"): bytes})
+    @extend_schema(parameters=[PLANE_PARAMETER, WINDOWS_PARAMETER], responses={(200, "image/jpeg"): bytes})
     def get(self, request: Request, pk: int, level: int, column: int, row: int) -> HttpResponse:
         """A square whose pixels are each 2^level level-0 pixels wide. What lies beyond the slide's edge means nothing.
 
@@ -51,6 +61,10 @@ class Thumbnail(Endpoint):
     def get(self, request: Request, pk: int) -> HttpResponse:
         slide = self.fetch(Slide, pk)
         record_activity(self.user, "viewed list", Project(pk=slide.project_id))
+        if slide.channels:
+            with suppress(UnreadableSlide):  # it may have come in an archive without its files
+                reader = open_slide(slide.path).through(slide.project.windows)
+                return slide_picture_response(request, slide, lambda: to_jpeg(read_thumbnail(reader)))
         return picture_response((slide.folder / THUMBNAIL_FILE).read_bytes(), "image/jpeg")
 
 
@@ -68,5 +82,5 @@ class Crop(Endpoint):
         square = self.query(CropQuerySerializer)
         record_activity(self.user, "viewed crops", slide)
         window = Window(square["x"], square["y"], CROP_PX, CROP_PX, square["side"] / CROP_PX)
-        pixels = open_slide(slide.path).read(window)
-        return picture_response(to_jpeg(pixels), "image/jpeg")
+        reader = open_picture(request, slide)
+        return slide_picture_response(request, slide, lambda: to_jpeg(reader.read(window)))

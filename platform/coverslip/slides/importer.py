@@ -14,6 +14,9 @@ from PIL import Image
 from coverslip.accounts.models import User
 from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
+from coverslip.imaging.backends.stack_backend import STACK_SUFFIX
+from coverslip.imaging.colour import RGB
+from coverslip.imaging.conversion.eight_bits import write_8_bit_copy
 from coverslip.imaging.conversion.preparation import check_headers, prepare
 from coverslip.imaging.conversion.stack_writer import Progress
 from coverslip.imaging.conversion.tiff_pages import UnclearPages
@@ -35,6 +38,7 @@ from coverslip.wording import counted
 
 THUMBNAIL_FILE = "thumbnail.jpg"
 THUMBNAIL_PX = 320
+FROZEN_FACTS = ("width", "height", "planes", "caveat")
 
 
 @dataclass
@@ -82,7 +86,7 @@ def import_slide(
     (settings.HOME / "slides" / str(project.pk)).mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=settings.HOME / "slides", prefix=".") as scratch:
         staging = Path(scratch) / "slide"
-        reader = _stage_pictures(source, staging, progress)
+        reader = _stage_pictures(source, staging, progress, in_8_bits=bool(existing and not existing.channels))
         _stage_originals(source, staging, in_place)
         if stamps != list(map(file_stamp, source.files)):
             raise CoverslipError("it changed while it was read; import it again when it is complete")
@@ -116,6 +120,7 @@ def _copy_image_fields(slide: Slide, reader: SlideReader, source: Source, stagin
     slide.height = reader.height
     slide.bounds = list(reader.bounds)
     slide.planes = reader.planes
+    slide.channels = list(reader.channels)
     slide.caveat = reader.caveat
 
 
@@ -143,19 +148,35 @@ def _save_staged(
     return slide, True
 
 
-def _stage_pictures(source: Source, staging: Path, progress: Progress) -> SlideReader:
-    """Write the thumbnail and any converted pyramid to the staging folder."""
-    staging.mkdir()
-    reader = open_source(source, staging / "pyramid.tif", progress)
+def read_thumbnail(reader: SlideReader) -> RGB:
     x, y, width, height = reader.bounds
     scale = max(1.0, max(width, height) / THUMBNAIL_PX)
-    thumbnail_width = max(1, int(width / scale))
-    thumbnail_height = max(1, int(height / scale))
-    thumbnail = reader.read(Window(x, y, thumbnail_width, thumbnail_height, scale))
+    return reader.read(Window(x, y, max(1, int(width / scale)), max(1, int(height / scale)), scale))
+
+
+def _stage_pictures(source: Source, staging: Path, progress: Progress, *, in_8_bits: bool) -> SlideReader:
+    """Write the thumbnail and any converted pyramid to the staging folder.
+
+    `in_8_bits` is for a slide that has lost its files: it gets the very pixels back that its shapes were drawn on.
+    """
+    staging.mkdir()
+    reader = open_source(source, staging / "pyramid.tif", progress)
+    if in_8_bits and reader.channels:
+        reader = _replace_by_8_bit_copy(reader)
+    x, y, width, height = reader.bounds
+    thumbnail = read_thumbnail(reader)
     for fraction in (0, 0.5, 1):  # a cut-off file may still have a whole overview
         reader.read(Window(x + int((width - 1) * fraction), y + int((height - 1) * fraction), 1, 1))
     Image.fromarray(thumbnail).save(staging / THUMBNAIL_FILE, quality=85)
     return reader
+
+
+def _replace_by_8_bit_copy(reader: SlideReader) -> SlideReader:
+    folder = reader.path.parent
+    copy = SlideReader(write_8_bit_copy(reader.path, folder.with_suffix(STACK_SUFFIX)))
+    copy.caveat = reader.caveat
+    shutil.rmtree(folder)
+    return copy
 
 
 def _stage_originals(source: Source, staging: Path, in_place: bool) -> None:
@@ -180,7 +201,8 @@ def _has_pixels(slide: Slide) -> bool:
 
 def _restore_pixels(slide: Slide, staged: Slide, staging: Path) -> None:
     """For a slide that came in an archive without its files, or whose files in place have gone."""
-    if any(getattr(slide, fact) != getattr(staged, fact) for fact in ("width", "height", "planes", "caveat")):
+    is_read_otherwise = any(getattr(slide, fact) != getattr(staged, fact) for fact in FROZEN_FACTS)
+    if is_read_otherwise or len(slide.channels) != len(staged.channels):
         earlier_reading = slide.caveat or f"It has {counted(slide.planes, 'plane')}."
         raise CoverslipError(f"it is the file of {slide.name}, but has to be read as it was before. {earlier_reading}")
     slide.pixels_file = staged.pixels_file

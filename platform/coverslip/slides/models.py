@@ -8,7 +8,9 @@ from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
+from coverslip.imaging.channels import StoredChannel
 from coverslip.projects.models import Case, Project, Scoped, Split
+from coverslip.record_fields import RecordField
 from coverslip.references import slide_reference
 from coverslip.storage.path_fields import UploadPathsField
 
@@ -18,7 +20,7 @@ HIDES_PREDICTIONS = models.Q(case__split__in=LABELLED_BLIND, label="")  # `Slide
 
 
 class Slide(Scoped):
-    """Any image. Its hash, size, bounds and planes are frozen at import."""
+    """Any image. Its hash, size, bounds, planes and channels are frozen at import."""
 
     embargo_path = "embargoes"
 
@@ -31,6 +33,7 @@ class Slide(Scoped):
     height = models.PositiveIntegerField()
     bounds = models.JSONField(help_text="x, y, width and height of the scanned area.")
     planes = models.PositiveIntegerField(default=1)
+    channels = RecordField(list[StoredChannel], default=list, help_text="Empty for an ordinary 8-bit picture.")
     caveat = models.CharField(max_length=200, blank=True, help_text="What the file holds that is not shown.")
     mpp = models.FloatField(null=True, help_text="Micrometres per level-0 pixel.")
     cell_px = models.FloatField(null=True, help_text="A cell's diameter, entered in place of the measured one.")

@@ -155,13 +155,13 @@ EMBEDDED_IDS: dict[str, dict[str, dict[str, str]]] = {
 WITH_REFERENCES = (JOB, "training.round", VERSION, "training.crossvalidation")
 GEOMETRIES = ("geometry", "area")
 FREE_OF_IDS = {
-    PROJECT: ("answers",),
-    SLIDE: ("bounds",),
+    PROJECT: ("answers", "windows"),
+    SLIDE: ("bounds", "channels"),
     "training.round": ("options", "plans", "skipped", "curves"),
     VERSION: ("gate_scores", "gate"),
     "training.crossvalidation": ("request", "design", "parts"),
     PREDICTION: ("class_scores", "counts", "grounds"),
-    "studies.study": ("answers", "unordered", "meanings", "samples"),
+    "studies.study": ("answers", "unordered", "meanings", "samples", "windows"),
     "studies.item": ("view", "findings"),
     "studies.reader": ("flags",),
 }

@@ -19,6 +19,7 @@ from coverslip.projects.access import lock_project
 from coverslip.projects.models import Project
 from coverslip.slides.folders import allowed_roots, require_allowed
 from coverslip.slides.manifest import check_mpp, read_manifest
+from coverslip.slides.windows import refit_windows
 from coverslip_ops.ingest.jobs import IMPORT_SLIDES, ImportSlidesArguments
 from coverslip_ops.ingest.slide_batch import SlideBatchImporter
 from training.predictions.scheduling import request_predictions
@@ -76,6 +77,8 @@ def import_unclear_files(*, job: Job, pages: str, by: User) -> Job:
 def run_import_slides(run: Run, arguments: ImportSlidesArguments) -> dict[str, Any]:
     with tempfile.TemporaryDirectory(dir=settings.HOME / "uploads") as scratch:
         result = SlideBatchImporter(run, arguments, Path(scratch)).import_all()
+    with run.fenced(exclusive=True):
+        result["notes"] += refit_windows(run.job.project, run.job.created_by)
     request_predictions(run.job.project, parent=run.job)
     start_untrained_round(run.job.project)
     if result["unclear"]:

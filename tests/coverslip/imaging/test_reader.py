@@ -10,7 +10,7 @@ from coverslip.imaging.errors import UnreadableSlide
 from coverslip.imaging.reader import SlideReader, open_slide
 from coverslip.imaging.sources import Source, find_sources
 from coverslip.imaging.tissue import detect_tissue
-from coverslip.slides.importer import open_source
+from tests.support.fluorescence import stored_values
 from tests.support.helpers import DARK, GLASS, PINK, SHARED, picture, save_png, save_pyramid
 
 
@@ -64,8 +64,6 @@ def test_a_photograph_is_turned_upright(tmp_path):
     [
         (Image.new("RGBA", (20, 20), (0, 0, 0, 0)), (255, 255, 255)),
         (Image.new("L", (20, 20), 77), (77, 77, 77)),
-        (Image.new("I;16", (20, 20), 4095), (255, 255, 255)),
-        (Image.new("I;16", (20, 20), 40000), (156, 156, 156)),
         (Image.new("RGB", (20, 20), PINK).quantize(), PINK),
     ],
 )
@@ -87,8 +85,10 @@ def test_transparency_is_white_in_grey_and_deep_images_too(tmp_path):
     deep = np.full((20, 20, 4), 40000, np.uint16)
     deep[..., 3], deep[:, 10:, 3] = 65535, 0
     for name, pixels, kind in (("rgba.png", deep, "rgb16"), ("grey.png", deep[..., 2:].copy(), "grey16")):
-        pyvips.Image.new_from_array(pixels, interpretation=kind).pngsave(str(tmp_path / name), bitdepth=16)
-        assert whole(opened(tmp_path / name))[5, [5, 15], 0] == pytest.approx([156, 255], abs=1)
+        path = tmp_path / kind / name
+        path.parent.mkdir()
+        pyvips.Image.new_from_array(pixels, interpretation=kind).pngsave(str(path), bitdepth=16)
+        assert stored_values(opened(path))[0, 5, [5, 15], 0].tolist() == [40000, 65535]
 
 
 @pytest.mark.parametrize("kind", ["png", "jpg", "tif", "tiled", "stack"])
@@ -174,11 +174,3 @@ def test_a_new_scan_under_an_old_name_is_read_anew(tmp_path):
     for ground in (PINK, DARK):
         path = save_pyramid(tmp_path / "scan.tif", picture(300, 300, ground=ground))
         assert (open_slide(path).read(Window(100, 100, 5, 5)) == ground).all()
-
-
-def test_a_hot_pixel_does_not_darken_a_twelve_bit_image(tmp_path):
-    pixels = np.full((40, 60), 3200, np.uint16)
-    pixels[20, 30] = 65535
-    Image.fromarray(pixels).save(tmp_path / "camera.png")
-    read = open_source(Source(tmp_path / "camera.png"), tmp_path / "pyramid.tif").read(Window(0, 0, 60, 40))
-    assert (read[0, 0, 0], read[20, 30, 0]) == (pytest.approx(200, abs=1), 255)

@@ -11,9 +11,10 @@ from PIL import Image
 
 from coverslip.imaging.backends.protocol import FastPlaneSource, JpegTileSource, Level, SlideBackend
 from coverslip.imaging.backends.registry import open_backend
+from coverslip.imaging.conversion.in_focus import all_in_focus
 from coverslip.imaging.conversion.pyramid_writer import write_pyramid
 from coverslip.imaging.conversion.source_image import SourceImage
-from coverslip.imaging.conversion.stack_writer import all_in_focus, write_stack
+from coverslip.imaging.conversion.stack_writer import write_stack
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.reader import SlideReader
 from coverslip.imaging.tile_pyramid import TilePyramid

@@ -3,13 +3,14 @@ import pytest
 import tifffile
 from PIL import Image
 
-from coverslip.imaging.conversion import pyramid_writer, stack_writer
+from coverslip.imaging.conversion import in_focus, pyramid_writer
 from coverslip.imaging.conversion.preparation import prepare
 from coverslip.imaging.conversion.tiff_pages import UnclearPages
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.errors import UnreadableSlide
 from coverslip.imaging.reader import open_slide
 from coverslip.imaging.sources import Source
+from tests.support.fluorescence import stored_values
 from tests.support.helpers import PINK, SHARED, picture, save_png, save_pyramid
 from tests.support.scans import DESCRIPTION
 from tests.support.stacks import flat_planes, focal_series, save_imagej, save_ndpi, save_pages
@@ -61,7 +62,6 @@ def save_svs_stack(path, stack):
     [
         lambda path, stack: save_imagej(path, stack, resolution=(4, 4)),
         lambda path, stack: save_imagej(path, stack, resolution=(4, 4), truncate=True),
-        lambda path, stack: save_imagej(path, stack.astype(">u2") << 4, resolution=(4, 4), byteorder=">"),
         lambda path, stack: save_imagej(path, np.stack([stack] * 3, -1), "ZYXS", resolution=(4, 4)),
         lambda path, stack: save_imagej(path, np.stack([stack] * 3, 1), "ZCYX", resolution=(4, 4)),
         save_ome_pyramid,
@@ -90,12 +90,12 @@ def test_what_is_read_of_a_stack_is_sharp_everywhere(tmp_path, opened):
 
 
 def test_a_large_stack_has_no_seams_and_gets_levels(tmp_path, opened, monkeypatch):
-    monkeypatch.setattr(stack_writer, "BLOCK_PX", 256)
+    monkeypatch.setattr(in_focus, "BLOCK_PX", 256)
     monkeypatch.setattr(pyramid_writer, "OVERVIEW_PX", 100)
     monkeypatch.setattr(pyramid_writer, "UNCOMPRESSED_PIXELS", 100)
     stack = focal_series(703, 601)[1]
     reader = opened(save_imagej(tmp_path / "a.tif", stack))
-    assert np.abs(reader.read(Window(0, 0, 703, 601))[..., 0].astype(int) - stack_writer.all_in_focus(stack)).max() <= 1
+    assert np.abs(reader.read(Window(0, 0, 703, 601))[..., 0].astype(int) - in_focus.all_in_focus(stack)).max() <= 1
     shrunk = stack[:, :592, :688].reshape(3, 37, 16, 43, 16).mean(axis=(2, 4))
     assert reader.size_at(16) == (43, 37)
     assert np.abs(reader.read_planes(Window(0, 0, 43, 37, 16)) - shrunk).max() <= 1
@@ -130,9 +130,9 @@ def test_deep_planes_share_one_scaling_in_one_file_or_in_many(tmp_path, opened):
     files = tuple(tmp_path / f"{number}.png" for number in range(3))
     for file, plane in zip(files, deep, strict=True):
         Image.fromarray(plane).save(file)
-    assert greys(opened(save_imagej(tmp_path / "a.tif", deep))) == [10, 60, 250]
-    assert greys(opened(files[0], planes=files)) == [10, 60, 250]
-    assert greys(opened(save_imagej(tmp_path / "f.tif", (deep / 4000).astype(np.float32)))) == [10, 61, 255]
+    in_one_file = opened(save_imagej(tmp_path / "a.tif", deep.astype(">u2"), byteorder=">"))
+    assert greys(in_one_file) == greys(opened(files[0], planes=files)) == [0, 50, 239]
+    assert [stored_values(in_one_file, plane)[0, 9, 9, 0] for plane in range(3)] == [160, 960, 4000]
 
 
 @pytest.mark.parametrize(
@@ -140,7 +140,6 @@ def test_deep_planes_share_one_scaling_in_one_file_or_in_many(tmp_path, opened):
     [
         (save_pages, "4 pages and does not say what they are"),
         (lambda path, pages: save_imagej(path, pages, "TYX"), "4 time points"),
-        (lambda path, pages: save_imagej(path, pages, "CYX"), "4 channels"),
     ],
 )
 def test_pages_that_are_not_called_planes_are_asked_about(tmp_path, opened, save, question):
@@ -201,7 +200,7 @@ def test_a_file_of_an_ome_set_says_so_and_opens_no_other(tmp_path, opened):
 @pytest.mark.parametrize("level", [0, 200])
 def test_a_blank_field_stays_blank(tmp_path, opened, level):
     reader = opened(save_imagej(tmp_path / "a.tif", flat_planes([level] * 5).astype(np.uint16)))
-    assert (reader.read(Window(0, 0, 300, 200)) == level).all()
+    assert (reader.read(Window(0, 0, 300, 200)) == 0).all()
 
 
 @pytest.mark.shared
@@ -238,10 +237,3 @@ def test_a_smaller_second_region_is_owned_up_to_but_levels_and_labels_are_not(tm
 def test_a_label_that_comes_first_is_never_the_slide(tmp_path, opened):
     reader = opened(save_ome_images(tmp_path / "a.tif", ("label", 90, 90, 9), ("20x", 600, 400, 0.5)))
     assert (greys(reader), reader.mpp, reader.caveat) == ([20], pytest.approx(0.5), "")
-
-
-@pytest.mark.parametrize("layout", ["contig", "separate"])
-def test_channels_inside_one_page_are_owned_up_to(tmp_path, opened, layout):
-    channels = np.moveaxis(flat_planes([10, 20, 30, 40, 50]), 0, 2 if layout == "contig" else 0)
-    tifffile.imwrite(tmp_path / "a.tif", channels, photometric="minisblack", planarconfig=layout, metadata=None)
-    assert "Only the first 3 of its 5 channels" in opened(tmp_path / "a.tif").caveat

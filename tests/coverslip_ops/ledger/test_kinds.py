@@ -13,7 +13,8 @@ TAKES_NOTHING_AWAY = (
     "reactivated", "reopened", "reserved", "restored", "retried", "sent", "signed in", "started", "wrote",
     "added class", "added member", "added reader", "added study cases",
     "created invitation", "created project", "created study", "created token", "created user",
-    "changed case", "changed class", "changed project", "changed slide", "changed study",
+    "changed case", "changed class", "changed display windows",
+    "changed project", "changed slide", "changed study",
     "cancelled job", "closed assignment", "deleted class", "discarded assignment", "discarded import",
     "removed study cases", "unassigned slide", "undid import", "withdrew draft",
     "was locked out",  # for a quarter of an hour

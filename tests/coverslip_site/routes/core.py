@@ -38,6 +38,7 @@ ROUTES = {
     "api/slides/<int:pk>/": {"GET": TEAM, "PATCH": ADMIN, "DELETE": ADMIN},
     "api/slides/<int:pk>/live/": {"POST": TEAM},
     "api/slides/<int:pk>/thumbnail/": {"GET": TEAM},
+    "api/slides/<int:pk>/windows/": {"GET": TEAM, "PUT": ADMIN, "DELETE": ADMIN},
     "api/slides/<int:pk>/tiles/<int:level>/<int:column>/<int:row>/": {"GET": TEAM},
     "api/slides/<int:pk>/shapes/": {"GET": TEAM},
     "api/slides/<int:pk>/shapes/<uuid:shape_id>/": {"PUT": TEAM},

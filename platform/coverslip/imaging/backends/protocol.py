@@ -8,7 +8,9 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
+from coverslip.imaging.channels import StoredChannel
 from coverslip.imaging.colour import IccProfile
+from coverslip.imaging.display import Display
 from coverslip.imaging.stored_tiles import StoredLevel
 
 
@@ -51,6 +53,17 @@ class SlideBackend(Protocol):
         """A backend for one focal plane, counted from 0. It is called only if there are several."""
 
     def close(self) -> None: ...
+
+
+@runtime_checkable
+class ChannelSource(Protocol):
+    """A backend that keeps the image's own values, and needs display windows to make a picture of them."""
+
+    channels: tuple[StoredChannel, ...]
+    display: Display
+
+    def through(self, display: Display) -> SlideBackend:
+        """A backend that shows the same image through these windows."""
 
 
 @runtime_checkable

@@ -12,7 +12,7 @@ import pyvips
 from coverslip.imaging.conversion.limits import check_untiled_size
 from coverslip.imaging.conversion.pyramid_writer import TILE_PX
 from coverslip.imaging.conversion.source_image import Band, SourceImage
-from coverslip.imaging.conversion.stack_writer import Progress, camera_bit_depth
+from coverslip.imaging.conversion.stack_writer import Progress
 from coverslip.imaging.errors import UnreadableSlide
 from coverslip.imaging.reader import plausible_mpp
 from coverslip.storage.files import atomic_write
@@ -77,10 +77,15 @@ def _save_pyramid(image: pyvips.Image, path: Path) -> None:
     )
 
 
+def has_deep_values(image: pyvips.Image) -> bool:
+    """Whether it has more than 8 bits. Those of CMYK mean nothing until they are converted."""
+    return image.format == "ushort" and image.interpretation != "cmyk"
+
+
 def load_plane(path: Path, *, max_pixels: int) -> SourceImage:
-    """One file of a stack. 16-bit values stay as they are, to be scaled with the other planes."""
+    """An image by itself, or one file of a stack. 16-bit values stay as they are."""
     image = _load_upright(path, max_pixels)
-    deep = image.format == "ushort" and image.interpretation != "cmyk"
+    deep = has_deep_values(image)
     pixels_per_mm = image.xres or 1
     mpp = 1000 / pixels_per_mm
     return SourceImage(
@@ -89,6 +94,7 @@ def load_plane(path: Path, *, max_pixels: int) -> SourceImage:
         dtype=np.dtype(np.uint16 if deep else np.uint8),
         read_bands=partial(_read_bands, path, max_pixels, deep),
         mpp=mpp if plausible_mpp(mpp) else None,
+        icc_profile=image.get("icc-profile-data") if deep and image.get_typeof("icc-profile-data") else None,
     )
 
 
@@ -97,6 +103,8 @@ def _read_bands(path: Path, max_pixels: int, deep: bool, _plane: int, _channel: 
     samples = 3 if image.bands >= 3 else 1
     if not deep:
         image = _to_srgb(image)
+    elif image.hasalpha():
+        image = image.flatten(background=65535, max_alpha=65535)
     image = image[:samples]
     for top in range(0, image.height, TILE_PX):
         rows = min(TILE_PX, image.height - top)
@@ -109,6 +117,12 @@ def _load_upright(path: Path, max_pixels: int) -> pyvips.Image:
     if image.format not in ("uchar", "ushort"):
         raise UnreadableSlide(f"its pixels are of type {image.format}; save it with 8 or 16 bits a channel")
     return image.autorot()
+
+
+def camera_bit_depth(brightest: int) -> int:
+    """Cameras store 10, 12 or 14 bits in 16; taken as 16-bit, their images would be nearly black."""
+    bits = brightest.bit_length()
+    return max(8, bits + bits % 2)
 
 
 def _to_srgb(image: pyvips.Image) -> pyvips.Image:

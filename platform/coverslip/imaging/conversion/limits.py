@@ -3,6 +3,7 @@
 from coverslip.imaging.errors import UnreadableSlide
 
 MAX_PLANES = 1000
+MAX_CHANNELS = 100
 MAX_SIDE_PX = 400_000
 
 
@@ -20,6 +21,11 @@ def check_side_lengths(width: int, height: int) -> None:
         raise UnreadableSlide(
             f"it has {width:,} x {height:,} pixels; the limit for converting is {MAX_SIDE_PX:,} a side"
         )
+
+
+def check_channel_count(count: int) -> None:
+    if count > MAX_CHANNELS:
+        raise UnreadableSlide(f"it has {count:,} channels; the limit is {MAX_CHANNELS}")
 
 
 def check_plane_count(count: int) -> None:

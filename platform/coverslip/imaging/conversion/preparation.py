@@ -11,15 +11,17 @@ import numpy as np
 import pyvips
 import tifffile
 
+from coverslip.imaging.backends.channel_backend import CHANNELS_SUFFIX
 from coverslip.imaging.backends.openslide_backend import GENERIC_TIFF, detect_vendor
 from coverslip.imaging.backends.stack_backend import STACK_SUFFIX
 from coverslip.imaging.conversion import camera
+from coverslip.imaging.conversion.channel_writer import write_channels
 from coverslip.imaging.conversion.limits import check_side_lengths
 from coverslip.imaging.conversion.pyramid_writer import TILE_PX
 from coverslip.imaging.conversion.source_image import Band, SourceImage, join_planes
 from coverslip.imaging.conversion.stack_writer import Progress, write_stack
 from coverslip.imaging.conversion.tiff_pages import PLANES, check_page_count, select_pages
-from coverslip.imaging.conversion.tiff_pixels import load_pages
+from coverslip.imaging.conversion.tiff_pixels import is_plain_picture, load_pages
 from coverslip.imaging.conversion.tiff_resolution import read_mpp
 from coverslip.imaging.conversion.tiff_series import main_series
 from coverslip.imaging.conversion.unsupported_planes import count_unsupported_planes
@@ -53,13 +55,12 @@ def check_headers(source: Source, *, max_pixels: int) -> None:
 
 
 def prepare(source: Source, pyramid: Path, *, max_pixels: int, progress: Progress = lambda _: None) -> SlideReader:
-    """A reader of the source. What has to be converted is written to `pyramid`, or for a stack beside it."""
+    """A reader of the source. What has to be converted is written to `pyramid`, or to a folder beside it."""
     try:
         with ExitStack() as open_files:
             content = _inspect(source, open_files, max_pixels)
             if content.image:
-                folder = pyramid.with_suffix(STACK_SUFFIX)
-                reader = SlideReader(write_stack(content.image, folder, progress=progress))
+                reader = SlideReader(_write_image(content.image, pyramid, progress))
             else:
                 reader = _prepare_plain_image(source.path, pyramid, max_pixels, progress)
     except pyvips.Error as error:
@@ -67,6 +68,12 @@ def prepare(source: Source, pyramid: Path, *, max_pixels: int, progress: Progres
     reader.note = content.image.note if content.image else ""
     reader.caveat = content.image.caveat if content.image else content.caveat
     return reader
+
+
+def _write_image(image: SourceImage, pyramid: Path, progress: Progress) -> Path:
+    if image.keeps_values:
+        return write_channels(image, pyramid.with_suffix(CHANNELS_SUFFIX), progress=progress)
+    return write_stack(image, pyramid.with_suffix(STACK_SUFFIX), progress=progress)
 
 
 def _prepare_plain_image(path: Path, pyramid: Path, max_pixels: int, progress: Progress) -> SlideReader:
@@ -79,6 +86,10 @@ def _prepare_plain_image(path: Path, pyramid: Path, max_pixels: int, progress: P
         reader.close()
         check_side_lengths(reader.width, reader.height)
         max_pixels = reader.width * reader.height  # tiled, so converting it takes little memory
+    if camera.has_deep_values(camera.load_image(path, max_pixels=max_pixels)):
+        image = camera.load_plane(path, max_pixels=max_pixels)
+        folder = pyramid.with_suffix(CHANNELS_SUFFIX)
+        return SlideReader(write_channels(image, folder, progress=progress, is_plain_picture=True))
     camera.convert_to_pyramid(path, pyramid, max_pixels=max_pixels, progress=progress)
     return SlideReader(pyramid)
 
@@ -116,7 +127,7 @@ def _inspect_pages(source: Source, open_files: ExitStack, max_pixels: int) -> So
         return SourceContent()
     selection = select_pages(tiff, source.pages, presume_planes=source.presume_planes)
     needs_conversion = selection.notes or selection.caveats or tiff.is_ome or tiff.is_imagej
-    if len(selection.planes) == 1 and not needs_conversion:
+    if is_plain_picture(selection) and not needs_conversion:
         return SourceContent()
     if vendor == "aperio":
         with closing(SlideReader(source.path)) as reader:

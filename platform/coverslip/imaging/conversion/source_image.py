@@ -1,4 +1,4 @@
-"""An image to convert. The reader of a format only describes its file as one; `write_stack` does the rest."""
+"""An image to convert. The reader of a format only describes its file as one; the writers do the rest."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -39,6 +39,11 @@ class SourceImage:
     """How the file was understood, where that took a choice."""
     caveat: str = ""
     """What the file holds that is left out."""
+
+    @property
+    def keeps_values(self) -> bool:
+        """Whether it is stored with its own values and shown through display windows, and not as an 8-bit picture."""
+        return bool(self.channels) or self.dtype != np.uint8
 
 
 def join_planes(images_by_name: Mapping[str, SourceImage]) -> SourceImage:

@@ -17,7 +17,6 @@ PLANES = "planes"
 PAGES_OPTION = re.compile(f"{PLANES}|[1-9][0-9]{{0,5}}|")
 # tifffile's letters for axes. Besides these, Z is the focal plane and I an axis that the file does not explain.
 AXIS_NAMES = {"T": "time point", "C": "channel", "R": "picture"}
-RGB_NOTE = "Its three channels are shown as red, green and blue."
 NDPI_Z_OFFSET_TAG = 65424
 MAX_PAGES = 1_000_000
 
@@ -40,7 +39,7 @@ class PageRef:
 
 @dataclass
 class PageSelection:
-    """For each plane, one page or those of its red, green and blue.
+    """For each plane, one page or those of its channels.
 
     `notes` say how the file was understood, and `caveats` what is left out.
     """
@@ -86,7 +85,10 @@ def select_pages(tiff: TiffFile, option: str, *, presume_planes: bool = False) -
     all_series = full_size_series(tiff)
     grid = _file_grid(tiff, all_series)
     selection = PageSelection(caveats=_unused_image_caveats(tiff))
-    grid = _group_channels(grid, all_series[0].keyframe, selection)
+    first_page = all_series[0].keyframe
+    if first_page.photometric == PHOTOMETRIC.RGB and EXTRASAMPLE.UNSPECIFIED in first_page.extrasamples:
+        selection.caveats.append("Of its channels, only red, green and blue are shown and used.")
+    grid = _group_channels(grid, first_page, option)
     for axis in grid.axes.replace("Z", ""):
         grid = _resolve_axis(grid, axis, option, presume_planes, selection)
     pages_per_plane = grid.pages.shape[-1]
@@ -106,18 +108,13 @@ def _unused_image_caveats(tiff: TiffFile) -> list[str]:
     return caveats
 
 
-def _group_channels(grid: _PageGrid, first_page: TiffPage, selection: PageSelection) -> _PageGrid:
-    """Give the grid a last axis, without a letter, for the pages of one plane: three channels, or a single page."""
-    channels = _count_grey_channels(first_page)
-    if channels == 2:
-        selection.caveats.append("Only the first of its 2 channels can be shown and used.")
-    elif channels == 3:
-        selection.notes.append(RGB_NOTE)
-    elif channels > 3:
-        selection.caveats.append(f"Only the first 3 of its {channels} channels can be shown and used.")
-    if "C" in grid.axes and grid.length("C") == 3 and first_page.samplesperpixel == 1:
-        selection.notes.append(RGB_NOTE)
-        return _PageGrid(np.moveaxis(grid.pages, grid.axes.index("C"), -1), grid.axes.replace("C", ""))
+def _group_channels(grid: _PageGrid, first_page: TiffPage, option: str) -> _PageGrid:
+    """Give the grid a last axis, without a letter, for the pages of one plane: its channels, or a single page."""
+    if "C" in grid.axes and first_page.samplesperpixel == 1:
+        # Three are always kept, since they may be the red, green and blue of one picture.
+        is_about_channels = option and set(grid.axes) <= {"C", "Z"} and grid.length("C") != 3
+        if not is_about_channels:
+            return _PageGrid(np.moveaxis(grid.pages, grid.axes.index("C"), -1), grid.axes.replace("C", ""))
     return _PageGrid(grid.pages[..., np.newaxis], grid.axes)
 
 
@@ -186,7 +183,7 @@ def _series_grid(series: TiffPageSeries) -> _PageGrid:
     return _PageGrid(pages.reshape(shape), axes)
 
 
-def _count_grey_channels(page: TiffPage) -> int:
+def count_grey_channels(page: TiffPage) -> int:
     """The samples of a page that calls itself grey, without alpha. 1 for any other page."""
     if page.photometric != PHOTOMETRIC.MINISBLACK:
         return 1

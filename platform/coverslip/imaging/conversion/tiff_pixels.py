@@ -1,4 +1,4 @@
-"""Streams the pixels of the pages of a TIFF that are focal planes."""
+"""Streams the pixels of the pages of a TIFF that are focal planes and channels."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -9,10 +9,11 @@ import tifffile
 from tifffile import COMPRESSION, PHOTOMETRIC, TiffPage, TiffPageSeries
 
 from coverslip.imaging.channels import Channel
-from coverslip.imaging.conversion.limits import check_untiled_size
+from coverslip.imaging.conversion.limits import check_channel_count, check_untiled_size
 from coverslip.imaging.conversion.pyramid_writer import TILE_PX
 from coverslip.imaging.conversion.source_image import Band, SourceImage, join_planes
-from coverslip.imaging.conversion.tiff_pages import PageRef, PageSelection
+from coverslip.imaging.conversion.tiff_channels import is_fluorescence, read_channels
+from coverslip.imaging.conversion.tiff_pages import PageRef, PageSelection, count_grey_channels
 from coverslip.imaging.errors import UnreadableSlide
 
 READABLE_PHOTOMETRICS = {
@@ -24,9 +25,18 @@ READABLE_PHOTOMETRICS = {
 }
 
 
+def is_plain_picture(selection: PageSelection) -> bool:
+    """Whether it is one grey or colour picture, of a type that OpenSlide or libvips reads as well."""
+    pages = selection.planes[0]
+    page = pages[0].series.keyframe
+    has_usual_type = page.dtype == np.uint16 if page.bitspersample == 16 else page.bitspersample <= 8
+    return len(selection.planes) == 1 and has_usual_type and page.dtype != np.int8 and not _channels(pages)
+
+
 def load_pages(selection: PageSelection, *, max_pixels: int) -> SourceImage:
     """The selected pages as an image whose pixels are not decoded yet."""
     planes = {}
+    channels = _channels(selection.planes[0])
     for number, pages in enumerate(selection.planes, 1):
         if any(map(_is_missing, pages)):
             raise UnreadableSlide(f"plane {number} of its {len(selection.planes)} is missing")
@@ -36,8 +46,8 @@ def load_pages(selection: PageSelection, *, max_pixels: int) -> SourceImage:
             width=page.imagewidth,
             height=page.imagelength,
             dtype=np.dtype(page.dtype),
-            read_bands=partial(_read_plane_bands, pages, number),
-            channels=(Channel(),) * len(pages) if len(pages) > 1 else (),
+            read_bands=partial(_read_plane_bands, pages, number, bool(channels)),
+            channels=channels,
             lossy=page.compression in tifffile.TIFF.IMAGE_COMPRESSIONS - {COMPRESSION.PNG},
             icc_profile=page.iccprofile if page.samplesperpixel >= 3 else None,
             note=" ".join(selection.notes),
@@ -46,30 +56,46 @@ def load_pages(selection: PageSelection, *, max_pixels: int) -> SourceImage:
     return join_planes(planes)
 
 
+def _channels(pages: Sequence[PageRef]) -> tuple[Channel, ...]:
+    """The channels of a plane, which lie on a page each or all in one page. An ordinary picture has none."""
+    series = pages[0].series
+    count = max(len(pages), count_grey_channels(series.keyframe))
+    if count > 1:
+        check_channel_count(count)
+        return read_channels(series, count)
+    if series.keyframe.photometric != PHOTOMETRIC.MINISBLACK:
+        return ()
+    channels = read_channels(series, 1)
+    return channels if is_fluorescence(channels[0]) else ()
+
+
 def _is_missing(page: PageRef) -> bool:
     return page.series.dataoffset is None and page.series[page.index] is None
 
 
 def _check_decodable(page: TiffPage, max_pixels: int) -> None:
     if page.photometric not in READABLE_PHOTOMETRICS or page.dtype is None or page.dtype.kind not in "uif":
-        raise UnreadableSlide("its kind of pixel cannot be read in a stack; save it as grey or RGB")
+        raise UnreadableSlide("its kind of pixel cannot be read; save it as grey or RGB")
     if page.is_tiled:
         check_untiled_size(page.tilewidth, page.tilelength, max_pixels=max_pixels)
     else:
         check_untiled_size(page.imagewidth, page.imagelength, max_pixels=max_pixels)
 
 
-def _read_plane_bands(pages: Sequence[PageRef], number: int, _plane: int, channel: int) -> Iterator[Band]:
-    page = pages[channel]
+def _read_plane_bands(
+    pages: Sequence[PageRef], number: int, has_channels: bool, _plane: int, channel: int
+) -> Iterator[Band]:
+    page = pages[channel % len(pages)]
+    sample = channel // len(pages)
     try:
         for band in _read_page_bands(page):
-            yield band if len(pages) > 1 else _to_grey_or_rgb(band, page.series.keyframe)
+            yield band[..., sample : sample + 1] if has_channels else _to_grey_or_rgb(band, page.series.keyframe)
     except (ValueError, RuntimeError, IndexError) as error:
         raise UnreadableSlide(f"plane {number} is damaged or cut off ({error})") from error
 
 
 def _is_8_bit_colour(page: TiffPage) -> bool:
-    return page.samplesperpixel >= 3 and page.dtype == np.uint8
+    return page.samplesperpixel >= 3 and page.photometric != PHOTOMETRIC.MINISBLACK and page.dtype == np.uint8
 
 
 def _to_grey_or_rgb(band: Band, page: TiffPage) -> Band:
