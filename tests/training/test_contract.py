@@ -140,6 +140,7 @@ def test_it_goes_the_whole_circle(method, cast, signed_in, tmp_path):
     the_queue_asks_and_the_next_round_meets_the_gate(first, new, by)
     it_judges_the_same_wherever_it_goes_and_can_go_on(first, tmp_path)
     it_forgets_the_names_of_erased_cases(project, client)
+    the_round_after_an_erasure_starts_afresh(project, method, row, by)
 
 
 def the_round_reports_each_parts_gate_metric(version, client):
@@ -205,6 +206,15 @@ def it_judges_the_same_wherever_it_goes_and_can_go_on(there, folder):
     assert figures(here) == figures(there)
     proposal = propose_round(copy, there.card.method)
     assert (proposal.earlier, proposal.plans("quick").keys()) == (here, there.card.plans.keys())
+
+
+def the_round_after_an_erasure_starts_afresh(project, method, row, by):
+    row.add(project, 5, "train", by)
+    newest = project.versions.first()
+    proposal = propose_round(project, method)
+    plans = proposal.plans("quick", options=row.options)
+    assert (proposal.earlier, proposal.passed_over) == (None, newest)
+    assert not [name for name, plan in plans.items() if plan.continues or plan.keeps]
 
 
 def it_forgets_the_names_of_erased_cases(project, client):

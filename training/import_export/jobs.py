@@ -25,10 +25,10 @@ class TrainingSetArguments(TypedDict):
 
 
 EXPORT_MODEL = JobKind[VersionExportArguments](
-    "export-model", Queue.SHORT, "training.import_export.model_export:run_export_model"
+    "export-model", Queue.SHORT, "training.import_export.model_export:run_export_model", file_arguments=("out",)
 )
 IMPORT_MODEL = JobKind[ModelImportArguments](
-    "import-model", Queue.PREDICT, "training.import_export.model_import:run_import_model"
+    "import-model", Queue.PREDICT, "training.import_export.model_import:run_import_model", file_arguments=("path",)
 )
 EXPORT_PREDICTIONS = JobKind[VersionExportArguments](
     "export-predictions",

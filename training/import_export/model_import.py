@@ -36,6 +36,7 @@ from training.predictions.scheduling import request_predictions
 from training.versions import gate
 from training.versions.calibration import adopt_call_rule
 from training.versions.cards import evaluate, next_version_number
+from training.versions.erased_files import lock_known_slides, with_local_erasures
 from training.versions.models import ModelVersion
 from training.versions.promotion import make_promoted
 
@@ -100,6 +101,10 @@ def _install(run: Run, arguments: ModelImportArguments) -> ModelVersion:
         staging = Path(scratch) / "model"
         _unpack_and_check(archive, card, staging, run)
         with run.fenced(exclusive=True):
+            card = with_local_erasures(card, project)
+            write_card(staging, card)
+            record_checksums(staging, CARD_FILE)
+            lock_known_slides(project, card)
             version = project.versions.create(number=next_version_number(project), card=card, evaluation=Evaluation([]))
             job.arguments["version"] = version.pk
             job.save(update_fields=["arguments"])
@@ -157,6 +162,8 @@ def _caveats(version: ModelVersion) -> list[str]:
         caveats.append(
             f"It does not find {listed(map(str, missing))}, so it is not scored here and no round goes on from it."
         )
+    elif card.erased:
+        caveats.append("It saw a case that has been erased, so no round goes on from it.")
     elif card.method != version.project.method:
         caveats.append(f"Its method is {card.method}, so only a round of that method goes on from it.")
     unmatched = [model_class.name for model_class in card.classes if model_class.id < 0]
@@ -170,6 +177,5 @@ def _caveats(version: ModelVersion) -> list[str]:
 
 
 def _count_seen_held_out_cases(version: ModelVersion) -> int:
-    seen_files = set(version.card.seen_files)
-    held_out = version.project.slides.exclude(case__split__in=["", Split.TRAIN]).values_list("case", "sha256")
-    return len({case_id for case_id, sha256 in held_out if sha256 in seen_files})
+    known = version.project.cases.filter(pk__in=version.cases_known_by_file)
+    return known.exclude(split__in=["", Split.TRAIN]).count()

@@ -15,6 +15,7 @@ from rest_framework import serializers
 from safetensors import SafetensorError, safe_open
 
 from coverslip.errors import CoverslipError, DamagedFile
+from coverslip.projects.models import Split
 from coverslip.records import from_json, to_json
 from coverslip.storage.files import write_json
 from coverslip.storage.safe_zip import MAX_DOCUMENT_BYTES, parse_json
@@ -87,6 +88,12 @@ class _CallRule(serializers.Serializer):
     unknown_targets = _list_of(_text(60), required=False, max_length=MAX_CLASSES)
 
 
+class _ErasedFile(serializers.Serializer):
+    key = _text(64)
+    fingerprint = _text(64)
+    split = serializers.ChoiceField([Split.TRAIN, Split.VALIDATION, Split.CALIBRATION])
+
+
 class _Card(serializers.Serializer):
     method = _text(40)
     plans = serializers.DictField(child=_Plan(), allow_empty=False)
@@ -104,6 +111,7 @@ class _Card(serializers.Serializer):
     tuned_on = _list_of(_text(255))
     seen_files = _list_of(_text(64), required=False)
     erased = _list_of(_text(200), required=False)
+    erased_files = _list_of(_ErasedFile(), required=False)
 
 
 class _Estimate(serializers.Serializer):

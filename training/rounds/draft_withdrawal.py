@@ -82,11 +82,9 @@ def _withdraw(draft: ModelVersion) -> None:
 
 def _is_relied_on(draft: ModelVersion) -> bool:
     """Whether other work rests on the draft, or its card is the record that it learnt from an erased case."""
-    earlier = draft.round.earlier if draft.round else None
-    erased_before = earlier.card.erased if earlier else []
     return bool(
         draft.promoted_at
-        or draft.card.erased != erased_before
+        or draft.card.erased
         or draft.project.rounds.filter(earlier=draft).exists()
         or draft.studies.exists()
         or draft.pinned_predictions.exists()

@@ -43,6 +43,8 @@ class Proposal:
     skipped: list[str]
     earlier: ModelVersion | None
     """The version that its parts may continue from."""
+    passed_over: ModelVersion | None
+    """The version that they would have continued from, had it not seen a case that has been erased."""
     caveats: list[str]
     test_cases: list[int]
     """The ids of the cases that it reserves for testing as it starts."""
@@ -56,6 +58,8 @@ class Proposal:
         if unused_ids:
             left_out = counted(len(unused_ids), "slide")
             summary += f" It leaves out {left_out} on which nothing is drawn that it can learn from."
+        if self.passed_over:
+            summary += f" It starts afresh, because version {self.passed_over.number} saw a case that has been erased."
         return summary
 
     @property
@@ -121,13 +125,16 @@ def propose_round(project: Project, method: str = "", *, untrained: bool = False
     parts = _parts_to_train(chosen_method, data)
     part_names = [part.name for part in parts]
     snapshot = replace(snapshot, slides=used_slides(snapshot, data, chosen_method, part_names))
+    parent = _version_to_continue(project, method_name, snapshot)
+    passed_over = parent if parent and parent.card.erased else None
     return Proposal(
         method=method_name,
         snapshot=snapshot,
         data=data,
         parts=parts,
         skipped=[part.name for part in chosen_method.parts if part not in parts],
-        earlier=_version_to_continue(project, method_name, snapshot),
+        earlier=None if passed_over else parent,
+        passed_over=passed_over,
         caveats=caveats_on_patients(project, snapshot),
         test_cases=test_cases,
     )
@@ -135,6 +142,8 @@ def propose_round(project: Project, method: str = "", *, untrained: bool = False
 
 def is_still_valid(proposal: Proposal, project: Project) -> bool:
     """Whether its slides, splits and classes are unchanged. New shapes and labels just wait for the next round."""
+    if proposal.earlier and project.versions.filter(pk=proposal.earlier.pk, card__erased__0__isnull=False).exists():
+        return False
     if proposal.test_cases:
         still_free = project.cases.filter(pk__in=proposal.test_cases, split="").count()
         if still_free < len(proposal.test_cases) or not reserves_automatically(project):

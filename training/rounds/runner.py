@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from coverslip.errors import CoverslipError
 from coverslip.jobs.kinds import NoArguments
 from coverslip.jobs.runner import Piece, Run
 from coverslip.records import to_json
@@ -130,6 +131,7 @@ def _train_draft(round_: Round, data: Dataset, run: Run) -> ModelVersion:
     project = round_.project
     slides = _used_slides(round_, data)
     require_unchanged_splits(project, slides)
+    _require_clean_parent(round_)
     card = build_card(round_, data)
     version = ModelVersion(project=project, round=round_, number=round_.number, card=card, evaluation=Evaluation([]))
     _train_pieces(round_, card.parts, run)
@@ -141,12 +143,19 @@ def _train_draft(round_: Round, data: Dataset, run: Run) -> ModelVersion:
     write_card(version.folder, card)
     record_checksums(version.folder, CARD_FILE, *card.plans)
     with run.fenced(exclusive=True):
+        _require_clean_parent(round_)
         lock_splits(project, slides)
         version.save()
         request_predictions(project, parent=run.job, only_open=True)
         run.set_priority(priorities.JUDGING)
         start_follow_up(round_)
     return version
+
+
+def _require_clean_parent(round_: Round) -> None:
+    if round_.earlier and ModelVersion.objects.get(pk=round_.earlier.pk).card.erased:
+        number = round_.earlier.number
+        raise CoverslipError(f"It builds on version {number}, which saw a case that has been erased. Start a new one.")
 
 
 def _train_pieces(round_: Round, parts: Sequence[Part], run: Run) -> None:

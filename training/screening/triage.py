@@ -67,7 +67,7 @@ def _held_out_slides(project: Project, version: ModelVersion | None) -> QuerySet
     if version is None:
         return slides
     card = version.card
-    slides = slides.exclude(case__in=project.slides.filter(sha256__in=card.seen_files).values("case"))
+    slides = slides.exclude(case__in=version.cases_known_by_file)
     if any(part.is_tuned_on_validation(card.plans[part.name]) for part in card.parts):
         slides = slides.exclude(case__split=Split.VALIDATION, case__in=version.seen_cases)
     return slides

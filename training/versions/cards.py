@@ -79,7 +79,6 @@ def _with_ancestor(card: Card, earlier: ModelVersion) -> Card:
         continues=earlier.number,
         finds_like=finds_like[-SCANS_TO_TAKE_OVER:],
         synthetic=card.synthetic or ancestor.synthetic,
-        erased=ancestor.erased,
         stains=sorted({*card.stains, *ancestor.stains}),
         learnt_from=_union(ancestor.learnt_from, card.learnt_from),
         tuned_on=_union(ancestor.tuned_on, card.tuned_on),

@@ -10,6 +10,7 @@ from coverslip.record_fields import RecordField
 from training.methods.inference.card import Card
 from training.methods.results import Evaluation
 from training.rounds.models import Round
+from training.versions.erased_files import ErasedFiles
 from training.versions.gate_records import GateResult, Scores
 
 
@@ -64,12 +65,21 @@ class ModelVersion(Scoped):
     def seen_cases(self) -> set[int]:
         """The cases that it or its ancestors learnt from or were tuned on, and any that those slides have moved to."""
         seen_slides = set(self.card.seen_slides)
-        seen_files = set(self.card.seen_files)
-        case_ids = set(self.card.seen_cases)
-        for slide_id, sha256, case_id in self.project.slides.values_list("id", "sha256", "case"):
-            if slide_id in seen_slides or sha256 in seen_files:
+        case_ids = set(self.card.seen_cases) | self.cases_known_by_file
+        for slide_id, case_id in self.project.slides.values_list("id", "case"):
+            if slide_id in seen_slides:
                 case_ids.add(case_id)
         return case_ids
+
+    @property
+    def cases_known_by_file(self) -> set[int]:
+        """The cases with a file that it saw in another project, or before that file was erased."""
+        if not (self.card.seen_files or self.card.erased_files):
+            return set()
+        seen_files = set(self.card.seen_files)
+        erased_files = ErasedFiles(self.card.erased_files)
+        slides = self.project.slides.values_list("sha256", "case")
+        return {case_id for sha256, case_id in slides if sha256 in seen_files or erased_files.split_of(sha256)}
 
     @property
     def target_ids(self) -> list[int]:

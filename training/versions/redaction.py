@@ -85,7 +85,14 @@ def _redact_version(version: ModelVersion, hidden: HiddenSlides) -> None:
     if "card" not in version.get_deferred_fields():  # lists leave it in the database
         plans = _redacted_plans(version.card.plans, hidden)
         version.card = replace(
-            version.card, plans=plans, learnt_from=[], tuned_on=[], seen_cases=[], seen_slides=[], seen_files=[]
+            version.card,
+            plans=plans,
+            learnt_from=[],
+            tuned_on=[],
+            seen_cases=[],
+            seen_slides=[],
+            seen_files=[],
+            erased_files=[],
         )
     version.evaluation = _redacted_evaluation(version.evaluation, hidden)
     for comparison in version.gate.get("comparisons", []):

@@ -11,6 +11,7 @@ from coverslip.errors import CoverslipError
 from coverslip.projects.access import lock_project
 from coverslip.projects.cases import update_case
 from coverslip.projects.models import Case, Project
+from coverslip.slides.former_cases import remember_former_name
 from coverslip.slides.manifest import ManifestRow, check_mpp, name_key
 from coverslip.slides.models import Slide
 
@@ -57,6 +58,7 @@ def update_slide_from_row(*, slide: Slide, row: ManifestRow, by: User | None) ->
         update_case_from_row(case, row, by)
     if case != former_case:
         _inherit_from_former_case(case, slide, by)
+        remember_former_name(slide, former_case)
     changes = _changed_fields(slide, case, row)
     if changes:
         Slide.objects.filter(pk=slide.pk).update(**changes)

@@ -9,7 +9,12 @@ from typing import Any
 
 from coverslip.audit.models import Event
 from coverslip.projects.models import Case
-from coverslip.slides.models import Slide
+from coverslip.slides.models import FileNote, Slide
+
+
+def remember_former_name(slide: Slide, former_case: Case) -> None:
+    """Files and tables that wait to be imported may still use it, so an erasure has to know it. It is never shown."""
+    FileNote.objects.create(project=slide.project, slide=slide, text=former_case.name)
 
 
 def former_case_ids(slide_ids: Collection[int]) -> set[int]:

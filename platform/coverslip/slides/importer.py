@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -70,10 +71,12 @@ def import_slide(
     fallback_mpp: float | None = None,
     progress: Progress = lambda _: None,
     findings: FileFindings | None = None,
+    admit: Callable[[Slide], None] = lambda _: None,
 ) -> tuple[Slide, bool]:
     """The slide with these bytes, and whether it is new. Its files are in place before its row exists.
 
     `findings` is filled in, unless the project has the slide with its pixels already: then the file is not read.
+    `admit` is given a new slide in the transaction that stores it, and refuses it by raising.
     """
     findings = findings or FileFindings()
     _check_before_hashing(source)
@@ -96,7 +99,7 @@ def import_slide(
         findings.mpp = reader.mpp
         slide.mpp = choose_pixel_size(manifest=row.mpp, in_file=reader.mpp, fallback=fallback_mpp).mpp
         slide.stain = row.stain or project.stain
-        slide, created = _save_staged(slide, staging, row, by, findings)
+        slide, created = _save_staged(slide, staging, row, by, findings, admit)
     reading_note = f"{reader.note} {reader.caveat}".strip()
     if created and reading_note:
         findings.notes.append(f"{slide.name}: {reading_note}")
@@ -126,7 +129,12 @@ def _copy_image_fields(slide: Slide, reader: SlideReader, source: Source, stagin
 
 @transaction.atomic
 def _save_staged(
-    slide: Slide, staging: Path, row: ManifestRow, by: User | None, findings: FileFindings
+    slide: Slide,
+    staging: Path,
+    row: ManifestRow,
+    by: User | None,
+    findings: FileFindings,
+    admit: Callable[[Slide], None],
 ) -> tuple[Slide, bool]:
     """Save the slide and move its files in. Another import may have been faster, so the hash is looked up again."""
     project = slide.project
@@ -143,6 +151,7 @@ def _save_staged(
     else:
         slide.case = create_assumed_case(slide, row, by)
     slide.save()
+    admit(slide)
     record_event(by, "imported slide", slide)
     _move_in(staging, slide)
     return slide, True

@@ -19,6 +19,38 @@ ORDINARY_WORDS = """
     test the thumbnail tile tissue train training two unknown untitled upload validation version
 """.split()  # noqa: SIM905
 LIKE_ANY_WORD = re.compile(rf"\d{{1,3}}|.|(?:{'|'.join(ORDINARY_WORDS)})(?:e?s)?", re.IGNORECASE)
+GAP_BETWEEN_WORDS = re.compile(r"(?<=[^\W\d_]{2})[\s_.,-]+(?=[^\W\d_]{2})")
+GAPS = (" ", "_", "-", ".", ",", ", ", ",_", "")
+UMLAUTS_SPELT_OUT = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "Ä": "Ae", "Ö": "Oe", "Ü": "Ue", "ß": "ss"})
+
+
+def spellings(names: Iterable[str]) -> list[str]:
+    """Each name, also as file names spell it: Anna Müller as Anna_Mueller, AnnaMuller or "Müller, Anna"."""
+    found = []
+    for name in names:
+        composed = unicodedata.normalize("NFC", name)
+        found.append(name)
+        for lettering in dict.fromkeys([composed, composed.translate(UMLAUTS_SPELT_OUT), _without_accents(name)]):
+            found += _arrangements(lettering)
+    return list(dict.fromkeys(found))
+
+
+def _without_accents(name: str) -> str:
+    return "".join(letter for letter in unicodedata.normalize("NFD", name) if not unicodedata.combining(letter))
+
+
+def _arrangements(name: str) -> list[str]:
+    """With any gap between its words, and with the surname first. Codes such as P7-2 and file names stay."""
+    words = GAP_BETWEEN_WORDS.split(name)
+    if len(words) == 1 or PurePath(name).suffix.islower():
+        return [name]
+    orders = [words]
+    if all(map(str.isalpha, words)):
+        orders += [[words[-1], *words[:-1]], [*words[1:], words[0]]]
+    arrangements = [name]
+    for order in orders:
+        arrangements += [gap.join(order) for gap in GAPS]
+    return arrangements
 
 
 class NameMatcher:
@@ -38,16 +70,19 @@ class NameMatcher:
             return text
         return self._pattern.sub(lambda match: self._replacements.get(name_key(match[0]), match[0]), text)
 
+    def is_one_of_them(self, name: str) -> bool:
+        return name_key(name) in self._replacements
+
     def occurs_in(self, text: str) -> bool:
         return self.replace(text) != text
 
     @cached_property
     def _pattern(self) -> re.Pattern[str]:
-        spellings = set()
+        forms = set()
         for name in self._names:
-            spellings.add(unicodedata.normalize("NFC", name))
-            spellings.add(unicodedata.normalize("NFD", name))
-        choices = "|".join(map(_name_pattern, sorted(spellings, key=len, reverse=True)))
+            forms.add(unicodedata.normalize("NFC", name))
+            forms.add(unicodedata.normalize("NFD", name))
+        choices = "|".join(map(_name_pattern, sorted(forms, key=len, reverse=True)))
         outside_references = f"(?<!{START})(?<!{START}case:)(?<!{START}slide:)"
         return re.compile(rf"(?<![^\W_])(?<!\d[.,]){outside_references}(?:{choices})(?![^\W_])", re.IGNORECASE)
 

@@ -29,7 +29,7 @@ EXPORT_PROJECT = JobKind[ProjectExportArguments](
     file_arguments=("out",),
 )
 IMPORT_PROJECT = JobKind[ProjectImportArguments](
-    "import-project", Queue.SHORT, "coverslip_ops.archive.importer:run_import_project"
+    "import-project", Queue.SHORT, "coverslip_ops.archive.importer:run_import_project", file_arguments=("path",)
 )
 ARCHIVED = JobKind[NoArguments]("archived", Queue.SHORT, "coverslip_ops.archive.importer:run_archived")
 

@@ -7,7 +7,7 @@ from django.conf import settings
 from django.db.models import Q
 
 from coverslip.errors import CoverslipError
-from coverslip.jobs.kinds import NoArguments
+from coverslip.jobs.kinds import NoArguments, job_kinds
 from coverslip.jobs.models import ACTIVE_STATES, Job, JobState
 from coverslip.jobs.queue import settle_waiting_parents, stop_jobs
 from coverslip.jobs.runner import Run
@@ -82,8 +82,10 @@ def running_writers(project: Project, target: ErasureTarget) -> list[int]:
 def withdraw_downloads(project: Project) -> list[Path]:
     """Stop offering the project's exports and reports. Returns their folders, also those of unfinished ones."""
     started_export = Q(kind__startswith="export-") & ~Q(state=JobState.QUEUED)
+    file_kinds = [name for name, kind in job_kinds().items() if kind.names_files]
+    broken_off = Q(kind__in=file_kinds, state__in=[JobState.FAILED, JobState.CANCELLED])
     folders = []
-    for job in project.jobs.filter(Q(result__has_key="download") | started_export):
+    for job in project.jobs.filter(Q(result__has_key="download") | started_export | broken_off):
         download = job.result.pop("download", None)
         if download:
             job.result["notes"] = [*job.result.get("notes", ()), "Its file was deleted when a case was erased."]

@@ -23,11 +23,14 @@ from coverslip.slides.models import Slide
 from coverslip.slides.name_matching import NameMatcher
 from coverslip_ops.backup.leftovers import remove_leftover_copies
 from coverslip_ops.erasure import affected_jobs, file_cleanup, incoming_files
+from coverslip_ops.erasure.archive_imports import drop_archive_imports
+from coverslip_ops.erasure.file_search import FileSearch
 from coverslip_ops.erasure.jobs import ERASE, EraseArguments, FileCleanup
 from coverslip_ops.erasure.mentions import forget_import_titles, remove_mentions, remove_typed_names
 from coverslip_ops.erasure.preview import ErasurePreview, preview_erasure
 from coverslip_ops.erasure.rows import delete_rows
 from coverslip_ops.erasure.target import ErasureTarget
+from coverslip_ops.erasure.waiting_files import remove_matches, remove_waiting_files
 from studies.design.cases import require_unused_by_studies
 from training.predictions.models import prediction_folder
 from training.splits.locks import cases_in_training
@@ -52,10 +55,10 @@ def erase(*, subject: Case | Slide, by: User | None) -> Job:
     paths = affected_jobs.stop_affected_jobs(project, target)
     paths += affected_jobs.withdraw_downloads(project)
     paths += [prediction_folder(project.pk, 0, slide_id, None).parent for slide_id in target.slides]
-    incoming_files.forget_arrivals(project, target)
+    matcher = target.name_matcher(project)
+    incoming_files.forget_arrivals(project, target, matcher)
     forget_import_titles(project, target)
     delete_rows(project, target)
-    matcher = target.name_matcher(project)
     remove_typed_names(project, matcher)
     paths += incoming_files.drop_uploads(project, matcher)
     paths += incoming_files.drop_pending_imports(project, target, matcher)
@@ -113,11 +116,12 @@ def run_erase(run: Run, arguments: EraseArguments) -> dict[str, Any]:
         if cleanup["writers"]:
             _wait_for_jobs(cleanup["writers"], run)
             with run.fenced(exclusive=True):
+                remove_typed_names(run.job.project, target.name_matcher(run.job.project))
                 cleanup["versions"] += remove_mentions(run.job.project, target)
                 cleanup["paths"] += _relative_to_home(affected_jobs.withdraw_downloads(run.job.project))
                 _save_arguments(run.job, arguments)
             _remove_files(run, target, cleanup)
-        with run.fenced():
+        with run.fenced(exclusive=True):  # another erasure may be rewriting this row
             _save_arguments(run.job, EraseArguments(result=result))
     close_deleted_slides()
     file_cleanup.compact_database()
@@ -138,10 +142,16 @@ def _remove_files(run: Run, target: ErasureTarget, cleanup: FileCleanup) -> None
     for path in cleanup["paths"]:
         file_cleanup.remove(settings.HOME / path)
     matcher = target.name_matcher(project)
+    search = FileSearch(matcher, target.digests, target.sizes)
     for folder in cleanup["uploads"]:
-        file_cleanup.clean_uploads(settings.HOME / folder, matcher)
-    for version in project.versions.filter(pk__in=cleanup["versions"]).iterator(1):
-        file_cleanup.clean_version(version)
+        remove_matches(settings.HOME / folder, search)
+    remove_waiting_files(project, search)
+    drop_archive_imports(target, matcher)
+    for version in project.versions.iterator(1):
+        if version.pk in cleanup["versions"]:
+            file_cleanup.clean_version(version)
+        else:
+            file_cleanup.remove_legacy_names(version)
 
 
 def _wait_for_jobs(job_ids: list[int], run: Run) -> None:

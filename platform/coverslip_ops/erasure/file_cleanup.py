@@ -2,7 +2,6 @@
 
 import shutil
 import time
-import zipfile
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -14,13 +13,12 @@ from coverslip.imaging.tile_pyramid import close_deleted_slides
 from coverslip.projects.access import lock_project
 from coverslip.projects.models import Project
 from coverslip.slides.models import Slide
-from coverslip.slides.name_matching import NameMatcher
 from coverslip.storage.checksums import record_checksums
 from coverslip.storage.files import write_json
 from training.methods.inference.card import CARD_FILE, write_card
+from training.versions.cards import STORED_EVALUATIONS
 from training.versions.models import ModelVersion
 
-TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".json")
 MAX_VACUUM_BYTES = 250 * 10**6  # the database is locked meanwhile
 CLOSE_INTERVAL_SECONDS = 30
 _closed_at = time.monotonic()
@@ -59,6 +57,21 @@ def clean_version(version: ModelVersion) -> None:
     record_checksums(folder, CARD_FILE, *changed_names)
 
 
+def remove_legacy_names(version: ModelVersion) -> None:
+    """The card and evaluations that 0.1.0 wrote hold names, also those that their cases have lost since."""
+    folder = version.folder
+    by_id = folder / STORED_EVALUATIONS
+    legacy_evaluations = [path for path in by_id.parent.glob("*") if path != by_id]
+    changed_names = [path.relative_to(folder).as_posix() for path in legacy_evaluations]
+    for path in legacy_evaluations:
+        remove(path)
+    if version.card.format == 1 and folder.exists():
+        write_card(folder, version.card)
+        changed_names.append(CARD_FILE)
+    if changed_names:
+        record_checksums(folder, *changed_names)
+
+
 def _unused_pictures(version: ModelVersion) -> list[Path]:
     """All pictures but those of the mistakes that the version's evaluation still lists."""
     shown = {version.folder / "pictures" / mistake.picture for mistake in version.evaluation.mistakes}
@@ -75,23 +88,6 @@ def _blank_files_about_slides(version: ModelVersion) -> list[Path]:
                     write_json(path, blank)
                     blanked.append(path)
     return blanked
-
-
-def clean_uploads(folder: Path, matcher: NameMatcher) -> None:
-    """Remove the uploaded files that name the target. Others stay, so that their import can be tried again."""
-    for path in sorted(folder.rglob("*")):
-        if matcher.occurs_in(path.name) or (path.is_file() and _content_may_match(path, matcher)):
-            remove(path)
-
-
-def _content_may_match(file: Path, matcher: NameMatcher) -> bool:
-    suffix = file.suffix.lower()
-    if suffix == ".zip" and zipfile.is_zipfile(file):
-        with zipfile.ZipFile(file) as archive:
-            return any(map(matcher.occurs_in, archive.namelist()))
-    if suffix in TEXT_SUFFIXES:
-        return matcher.occurs_in(file.read_bytes().replace(b"\0", b"").decode(errors="replace"))
-    return suffix == ".xlsx"  # a manifest, whose rows are in its job
 
 
 def compact_database() -> None:

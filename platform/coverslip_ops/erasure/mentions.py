@@ -8,7 +8,7 @@ from typing import Any
 
 from django.db.models import Exists, OuterRef
 
-from annotations.import_export.models import ImportState
+from annotations.import_export.models import ImportState, RepeatedShape
 from annotations.shapes.models import Revision
 from coverslip.jobs.models import JobState
 from coverslip.projects.models import Project
@@ -22,6 +22,7 @@ from training.methods.inference.card import Card
 from training.methods.results import Evaluation
 from training.predictions.jobs import PREDICT_SLIDE
 from training.rounds.snapshot_records import Snapshot
+from training.versions.erased_files import erased_file
 from training.versions.models import ModelVersion
 
 ERASED_FILES = "[files deleted by an erasure]"
@@ -70,19 +71,20 @@ def forget_import_titles(project: Project, target: ErasureTarget) -> None:
     revisions = Revision.objects.filter(batch=OuterRef("pk"))
     finished = project.annotation_imports.exclude(state=ImportState.PENDING)
     added_to_target = Exists(revisions.filter(slide__in=target.slides))
+    repeated_on_target = Exists(RepeatedShape.objects.filter(batch=OuterRef("pk"), shape__slide__in=target.slides))
     added_nothing = ~Exists(revisions)
-    finished.filter(added_to_target | added_nothing).update(title=ERASED_FILES)
+    finished.filter(added_to_target | repeated_on_target | added_nothing).update(title=ERASED_FILES)
 
 
 def remove_typed_names(project: Project, matcher: NameMatcher) -> None:
     """Take the target's names out of titles and instructions, where people typed them and no id stands for them."""
-    for batch in project.annotation_imports.only("project", "title", "preview"):
+    for batch in project.annotation_imports.only("project", "title"):
         if matcher.occurs_in(batch.title):
             project.annotation_imports.filter(pk=batch.pk).update(title=ERASED_FILES)
-        if batch.preview:  # its notes name the other images of a COCO file
-            notes = {key: map_text(batch.preview[key], matcher.replace) for key in ("notes", "failed")}
-            project.annotation_imports.filter(pk=batch.pk).update(preview=batch.preview | notes)
-    for job in project.jobs.filter(kind=ERASE.name):  # earlier erasures list the studies that they changed
+    for pk, text in project.file_notes.values_list("pk", "text"):  # another slide's, such as a case that it has left
+        if matcher.occurs_in(text):
+            project.file_notes.filter(pk=pk).delete()
+    for job in project.jobs.filter(kind=ERASE.name):  # erasures list the studies that they changed
         job.arguments["result"] = map_text(job.arguments["result"], matcher.replace)
         job.result = map_text(job.result, matcher.replace)
         job.save(update_fields=["arguments", "result"])
@@ -103,7 +105,7 @@ def _version_mentions(version: ModelVersion, target: ErasureTarget) -> bool:
 
 
 def _clean_version(version: ModelVersion, target: ErasureTarget) -> None:
-    version.card = _card_without(version.card, target)
+    version.card = _card_without(version, target)
     version.evaluation = _evaluation_without(version.evaluation, target)
     version.gate_scores = _json_without(version.gate_scores, target)
     version.gate = _json_without(version.gate, target)
@@ -120,14 +122,18 @@ def _evaluation_without(evaluation: Evaluation, target: ErasureTarget) -> Evalua
     return from_json(_json_without(document, target), Evaluation)
 
 
-def _card_without(card: Card, target: ErasureTarget) -> Card:
+def _card_without(version: ModelVersion, target: ErasureTarget) -> Card:
+    card = version.card
     erased = list(card.erased)
+    erased_files = list(card.erased_files)
     use = target.use_by(card)
     if use:
         erased.append(f"It {use} {target.noun} no. {target.number}, which was erased on {target.day}.")
+        erased_files += [erased_file(version.project, digest, target.split_for(card)) for digest in target.digests]
     return replace(
         card,
         erased=erased,
+        erased_files=erased_files,
         seen_cases=[pk for pk in card.seen_cases if pk not in target.cases],
         seen_slides=[pk for pk in card.seen_slides if pk not in target.slides],
         seen_files=[digest for digest in card.seen_files if digest not in target.digests],

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from django.db.models import Count, Min, Q
 
+from annotations.import_export.models import ImportState
 from annotations.labels.models import Label
 from annotations.shapes.models import Shape
 from coverslip.audit.models import Event, EventKind
@@ -13,6 +14,7 @@ from coverslip.slides.models import Slide
 from coverslip.wording import counted, listed
 from coverslip_ops.erasure.affected_jobs import unfinished_trainings
 from coverslip_ops.erasure.incoming_files import find_arrivals
+from coverslip_ops.erasure.mentions import ERASED_FILES
 from coverslip_ops.erasure.target import ErasureTarget
 from studies.design.models import UNDER_WAY, Stage, Study
 from studies.reading.models import Vote
@@ -72,6 +74,8 @@ def preview_erasure(project: Project, target: ErasureTarget) -> ErasurePreview:
         changes.append(f"Exports may hold it, so the project loses {counted(downloads, 'file')} kept for download.")
     if project.file_notes.filter(slide=None).exists():
         changes.append("Past jobs lose what they say about files that belong to no slide, as those may be about it.")
+    if project.annotation_imports.filter(state=ImportState.PENDING).exclude(title=ERASED_FILES).exists():
+        changes.append("An unsaved import of annotations goes if it names it, or has a file that fits no slide.")
     return ErasurePreview(
         goes=row_counts,
         versions=versions,

@@ -18,6 +18,7 @@ from coverslip.wording import listed
 from coverslip_ops.archive.contents import FOLDERS
 from coverslip_ops.backup.leftovers import remove_leftover_copies
 from coverslip_ops.erasure import file_cleanup
+from coverslip_ops.erasure.incoming_files import upload_folders_of
 
 
 @transaction.atomic
@@ -36,6 +37,7 @@ def remove_project(*, project: Project, by: User | None) -> None:
     paths = [settings.HOME / top / str(project.pk) for top in FOLDERS.values()]
     paths += [job.folder for job in project.jobs.only("project")]
     paths += [upload.path for upload in project.uploads.all()]
+    paths += upload_folders_of(project.jobs.all(), project.annotation_imports.all())
     record_event(by, "deleted project", project, name=project.name)
     digests = list(project.slides.values_list("sha256", flat=True))
     project.delete()

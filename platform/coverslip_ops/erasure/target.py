@@ -14,7 +14,8 @@ from coverslip.references import Reference
 from coverslip.slides.former_cases import former_case_ids
 from coverslip.slides.manifest import name_key
 from coverslip.slides.models import Slide
-from coverslip.slides.name_matching import NameMatcher
+from coverslip.slides.name_matching import NameMatcher, spellings
+from coverslip_ops.erasure.aliases import find_aliases
 from training.methods.inference.card import Card
 
 
@@ -33,6 +34,9 @@ class ErasureTarget:
     case_names: list[str] = field(default_factory=list)
     former_cases: list[int] = field(default_factory=list)
     """The ids that the case had before it was renamed or joined."""
+    aliases: list[str] = field(default_factory=list)
+    sizes: list[int] = field(default_factory=list)
+    """Of its files, in bytes."""
 
     @classmethod
     def of(cls, subject: Case | Slide) -> "ErasureTarget":
@@ -51,6 +55,8 @@ class ErasureTarget:
             cases=[case.pk] if takes_case else [],
             case_names=[case.name] if takes_case else [],
             former_cases=sorted(former_case_ids(slide_ids)) if takes_case else [],
+            aliases=find_aliases(case) if takes_case else [],
+            sizes=_file_sizes(slides),
         )
 
     @property
@@ -67,16 +73,20 @@ class ErasureTarget:
         return name_key(name) in map(name_key, self.case_names)
 
     def name_matcher(self, project: Project) -> NameMatcher:
-        """Finds its names in those of files and studies. Call once its rows are deleted, as other rows' names win."""
+        """Finds its names in those of files and studies. The names of the project's other rows win."""
         own_names = [*self.case_names, *_with_stems(self.slide_names)]
+        other_cases = list(project.cases.exclude(pk__in=self.cases).values_list("name", flat=True))
+        own_keys = set(map(name_key, own_names))
         other_names = [
-            *_with_stems(project.slides.values_list("name", flat=True)),
-            *project.cases.values_list("name", flat=True),
+            *_with_stems(project.slides.exclude(pk__in=self.slides).values_list("name", flat=True)),
+            *other_cases,
+            *(name for name in spellings(other_cases) if name_key(name) not in own_keys),
             *project.classes.values_list("name", flat=True),
             *project.answers,
             str(settings.HOME),
             self.stand_in,
         ]
+        own_names += spellings([*self.case_names, *self.aliases])
         return NameMatcher(dict.fromkeys(own_names, self.stand_in), other_names)
 
     def use_by(self, card: Card) -> str:
@@ -86,6 +96,17 @@ class ErasureTarget:
         if set(self.digests) & set(card.seen_files):
             return "learnt from or was tuned on"
         return ""
+
+    def split_for(self, card: Card) -> str:
+        """The split in which the model used the target. What it saw in another project, it may have learnt from."""
+        if set(self.digests) & set(card.seen_files) or self.split in ("", Split.TEST):
+            return Split.TRAIN
+        return self.split
+
+
+def _file_sizes(slides: Iterable[Slide]) -> list[int]:
+    originals = [slide.folder / "original" / slide.name for slide in slides]
+    return [path.stat().st_size for path in originals if path.is_file()]
 
 
 def _with_stems(file_names: Iterable[str]) -> list[str]:

@@ -25,6 +25,7 @@ from coverslip.storage.files import storable_text
 from coverslip.wording import counted, listed
 from coverslip_ops.catalog.corrections import apply_row
 from coverslip_ops.ingest.jobs import ImportSlidesArguments
+from training.versions.erased_files import lock_returning_slide
 
 
 class PendingSlide(NamedTuple):
@@ -178,10 +179,15 @@ class SlideBatchImporter:
             fallback_mpp=self.arguments["mpp"],
             progress=batch.report,
             findings=findings,
+            admit=self._admit,
         )
         self.notes += findings.notes
         mpp_in_file = findings.mpp if created else SlideReader(slide.path).mpp
         return slide, created, mpp_in_file
+
+    def _admit(self, slide: Slide) -> None:
+        if split := lock_returning_slide(slide):
+            self.notes.append(f"A model used {slide.name} before it was erased, so its case stays in {split}.")
 
     def _apply_row_and_defaults(self, slide: Slide, row: ManifestRow, mpp_in_file: float | None, created: bool) -> None:
         """Apply the manifest's row, fill in what is still missing from the arguments, and note what was overruled."""

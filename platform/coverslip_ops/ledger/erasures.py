@@ -19,8 +19,10 @@ from coverslip.slides.models import Folder, Slide
 from coverslip.storage.files import file_sha256
 from coverslip_ops.erasure import file_cleanup, incoming_files
 from coverslip_ops.erasure.eraser import erase
+from coverslip_ops.erasure.file_search import FileSearch
 from coverslip_ops.erasure.projects import remove_project
 from coverslip_ops.erasure.target import ErasureTarget
+from coverslip_ops.erasure.waiting_files import remove_matches
 from coverslip_ops.ingest.watched_folders import ERASED
 from coverslip_ops.ledger.entries import Entry, Row
 from coverslip_ops.ledger.files import home_ledger
@@ -78,8 +80,9 @@ def _drop_waiting_uploads(project: Project, file_hashes: Collection[str]) -> boo
         folders = incoming_files.drop_files_from_jobs(project, target, matcher)
     for path in dropped_paths:
         file_cleanup.remove(path)
+    search = FileSearch(matcher, digests=[], sizes=[])
     for folder in folders:
-        file_cleanup.clean_uploads(folder, matcher)
+        remove_matches(folder, search)
     return bool(dropped_paths or folders)
 
 

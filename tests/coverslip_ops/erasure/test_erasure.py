@@ -58,7 +58,6 @@ from training.methods.ensemble.pictures import shown_examples, store_examples
 from training.methods.ensemble.recipes import EXAMPLES_FILE
 from training.methods.results import Evaluation, Mistake
 from training.rounds.lifecycle import start_round
-from training.rounds.models import Round
 
 GROUND, CORNER = (120, 200, 130), 21.737  # only its pixels are green
 
@@ -294,20 +293,6 @@ def test_her_name_in_a_studys_title_also_goes_from_an_earlier_erasure(learnt, pr
     assert traces_of(home) == set()
 
 
-def test_a_preview_for_another_slide_stays_without_her_name(learnt, project, home):
-    images = [{"id": pk, "file_name": name} for pk, name in enumerate(["other.png", "Mueller.png"])]
-    boxes = [{"id": pk, "image_id": pk, "category_id": 1, "bbox": [1, 1, 9, 9]} for pk in range(2)]
-    (file := home / "uploads" / "sent" / "all.json").parent.mkdir()
-    file.write_text(json.dumps({"images": images, "annotations": boxes, "categories": [{"id": 1, "name": "serum"}]}))
-    batch = start_preview(project=project, paths=[str(file)], by=None, slide="other.png")
-    work()
-    assert "annotations.annotationimport" in traces_of(home)
-    erase(subject=learnt.case, by=None)
-    work()
-    batch.refresh_from_db()
-    assert (traces_of(home) - {"uploads"}, len(batch.preview["views"])) == (set(), 1)
-
-
 def test_a_round_that_is_learning_from_it_stops_and_what_it_still_writes_goes_too(learnt, project, home, monkeypatch):
     def fit(self, data, plan, folder, report):
         job = erase(subject=learnt.case, by=None)
@@ -347,7 +332,7 @@ def test_a_prediction_or_a_stroke_under_way_leaves_nothing(learnt, project, cast
 
 
 def test_a_crash_is_made_good_and_spares_the_same_file_imported_again(learnt, project, home, monkeypatch, tmp_path):
-    first = train(project)
+    train(project)
     again = add_slide(project, "again", pixels := picture(60, 60))
     with monkeypatch.context() as patched:
         patched.setattr(file_cleanup, "remove", lambda path: 1 / 0)
@@ -358,12 +343,6 @@ def test_a_crash_is_made_good_and_spares_the_same_file_imported_again(learnt, pr
     resume_erasures()
     work()
     assert (traces_of(home), anew.folder, anew.path.exists()) == (set(), again.folder, True)
-
-    Round.objects.filter(pk=(second := start_round(project=project, by=None, method="darkness")).pk).update(
-        earlier=first
-    )
-    work()
-    assert project.versions.get(round=second).card.erased[0].startswith(f"It learnt from case no. {learnt.case_id},")
 
 
 def test_an_open_page_of_a_reader_cannot_vote_on_the_wrong_case(project, cast, signed_in):

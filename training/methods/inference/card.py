@@ -45,6 +45,15 @@ class ModelOrigin:
     date: str = ""
 
 
+@dataclass(frozen=True)
+class ErasedFile:
+    """A keyed hash of an erased file that a model saw, and the split that the file was in."""
+
+    key: str
+    fingerprint: str
+    split: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class Card:
     """It is stored on the version's row, and as `card.json` beside its weights."""
@@ -71,7 +80,8 @@ class Card:
     libraries: dict[str, str]
     synthetic: bool = False
     erased: list[str] = field(default_factory=list)
-    """A sentence for each case that it saw and that has been erased since."""
+    """A sentence for each case that it saw and that has been erased since. No round goes on from such a version."""
+    erased_files: list[ErasedFile] = field(default_factory=list)
     continues: int | None = None
     stains: list[str]
     learnt_from: list[str]
