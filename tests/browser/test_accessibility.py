@@ -66,3 +66,16 @@ def test_no_page_has_a_serious_or_critical_violation(browser, live_server, visit
                 found += [f"{path}, {scheme}: {violation}" for violation in page.evaluate(CHECK, options)]
     assert not found, "\n".join(found)
     assert len(checked) > 45
+
+
+def test_buttons_are_readable_in_every_kind_of_notice(browser, live_server):
+    buttons = '<button>Plain</button> <button class="primary">Main</button> <a class="button primary" href="/">Link</a>'
+    notices = "".join(f'<p class="notice {kind}">{buttons}</p>' for kind in ("", "good", "warn", "bad"))
+    with browser.new_context(base_url=live_server.url) as context:
+        context.add_init_script(path=AXE)
+        page = context.new_page()
+        page.goto("/sign-in/")
+        page.locator("main").evaluate("(main, notices) => (main.innerHTML = notices)", notices)
+        for scheme in SCHEMES:
+            page.emulate_media(color_scheme=scheme)
+            assert page.evaluate(CHECK, {"runOnly": ["color-contrast"]}) == []

@@ -5,7 +5,7 @@ from django.conf import settings
 from playwright.sync_api import expect
 
 from coverslip.accounts.models import User
-from coverslip.projects.models import Case
+from coverslip.projects.models import Case, Project
 from coverslip.slides.models import Slide
 from tests.browser.test_accessibility import visits  # noqa: F401
 from tests.coverslip_site.test_routes import address  # noqa: F401
@@ -21,14 +21,22 @@ STICKING_OUT = """() => {
   const parts = [...document.querySelectorAll("body *:not(#map *, .unseen, svg *)")];
   const sticksOut = (part) => part.getBoundingClientRect().right > innerWidth + 1 && !scrolls(part.parentElement);
   const outside = parts.filter(sticksOut);
+  const spills = (part) => part.scrollWidth > part.clientWidth + 1;
+  outside.push(...[...document.querySelectorAll(".cards > .card")].filter(spills));
   const found = outside.slice(0, 3).map((part) => part.outerHTML.slice(0, 90));
   return document.documentElement.scrollWidth > innerWidth ? ["the page", ...found] : found;
 }"""
 SCROLLING_TABLES = "[...document.querySelectorAll('table')].some((table) => table.scrollWidth > table.clientWidth + 1)"
 
 
+def expect_a_whole_picture(page):
+    page.wait_for_selector(".tile img", state="attached")
+    page.locator(".thumbnail-grid").evaluate("grid => grid.scrollIntoView()")
+    expect(page.locator(".tile").first).to_be_in_viewport(ratio=0.99)
+
+
 def test_every_page_fits_a_phone(browser, live_server, visits, signed_in, project):  # noqa: F811
-    for model in (Slide, Case):
+    for model in (Slide, Case, Project):
         for row in model.objects.all():
             model.objects.filter(pk=row.pk).update(name=f"{LONG_NAME}-{row.pk}")
     User.objects.update(first_name="A Colleague With A Long Name")
@@ -46,6 +54,8 @@ def test_every_page_fits_a_phone(browser, live_server, visits, signed_in, projec
             found += [f"{path}: {part}" for part in page.evaluate(STICKING_OUT)]
             if path in lists and page.evaluate(SCROLLING_TABLES):
                 found.append(f"{path}: its list scrolls sideways")
+            if path.endswith("/gallery/"):
+                expect_a_whole_picture(page)
             if page.locator(".reading").count():
                 expect(page.get_by_label("Next case")).to_be_in_viewport(ratio=1)
                 arrows += 1
