@@ -9,6 +9,7 @@ from annotations.formats import geojson
 from annotations.formats.records import REVIEWED, AnnotationItem
 from tests.support.films import SIZE, small_film
 from tests.support.helpers import save_png
+from tests.support.installation import PASSWORD
 from tests.support.rig.services import eventually
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
@@ -122,3 +123,26 @@ def test_tiles_show_what_is_stored_and_a_stale_tab_overwrites_nothing(site, page
     expect(stale.locator("#unsaved")).to_contain_text("your label from elsewhere stays")
     groups = site.api(f"projects/{project}/gallery/?show=all&order=label")["groups"]
     assert {group["name"]: group["count"] for group in groups} == {"ring": 1, "late schizont": 1, "debris": 1}
+
+
+def test_an_annotator_is_told_why_r_starts_no_round(site, new_page, project_id):
+    username = f"annotator-{project_id}"
+    site.run("create-user", username, stdin=PASSWORD)
+    site.api(f"projects/{project_id}/members/", {"username": username, "role": "annotator"})
+    page = new_page(username)
+    page.goto(f"/projects/{project_id}/gallery/")
+    expect(page.locator("#nothing")).to_be_visible()
+    page.keyboard.press("r")
+    expect(page.locator("#remark")).to_have_text("Only an admin of the project can start a round.")
+    assert site.api(f"projects/{project_id}/rounds/") == []
+
+
+def test_a_long_class_name_wraps_on_a_phone(site, new_page):
+    project = site.api("projects/", {"name": uuid.uuid4().hex, "template": "malaria-film"})["id"]
+    name = "ring form with a very long descriptive name that goes on"
+    [ring] = [entry for entry in site.api(f"projects/{project}/classes/") if entry["name"] == "ring"]
+    site.api(f"classes/{ring['id']}/", {"name": name}, "PATCH")
+    page = new_page(viewport={"width": 390, "height": 844})
+    page.goto(f"/projects/{project}/gallery/")
+    expect(page.locator("#answers").get_by_role("button", name=name)).to_be_visible()
+    assert page.evaluate("document.documentElement.scrollWidth") == 390

@@ -32,6 +32,7 @@ const url = `/api/projects/${projectId}/gallery/`;
 const show = byId<HTMLSelectElement>("show");
 const order = byId<HTMLSelectElement>("order");
 const jump = byId<HTMLSelectElement>("jump");
+const mayRetrain = document.querySelector("[data-key=R]") !== null;
 const outbox = labelOutbox();
 const items = new ItemStore(async (keys) => (await api<GalleryItems>("POST", `${url}items/`, { keys })).items);
 const labelling = new Labelling(`${url}labels/`, choices, items, outbox);
@@ -162,7 +163,7 @@ bindControls(grid, undo, {
   G: () => enqueue(load),
   N: () => enqueue(() => load(parts.next)),
   P: () => enqueue(() => load(parts.previous)),
-  ...(document.querySelector("[data-key=R]") ? { R: () => enqueue(retrain) } : {}),
+  R: () => (mayRetrain ? enqueue(retrain) : showNotice("remark", "Only an admin of the project can start a round.")),
 });
 document.getElementById("ask")?.addEventListener("click", () => byId<HTMLDialogElement>("asking").showModal());
 document.getElementById("ask-not")?.addEventListener("click", () => byId<HTMLDialogElement>("asking").close());
