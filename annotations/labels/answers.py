@@ -72,6 +72,8 @@ def label_slide(
     own = labels.filter(author=by, current=True).first() or Label()
     if _is_outdated(own, request_id, replaces):
         return own.answer == answer
+    if replaces == answer:
+        return True
     assisted = by is not None and slide.exposures.filter(user=by).exists()
     labels.filter(author=by, current=True).update(current=False)
     slide.labels.create(author=by, answer=answer, assisted=assisted, request_id=request_id)
@@ -105,6 +107,8 @@ def label_shape(
     own = _own_opinion(current, by)
     if _is_outdated(own, request_id, replaces):
         return own.current_name == opinion_name(shape_class, withdrawn=withdrawn)
+    if withdrawn and own.author_id is None and shape.author_id != by.pk:
+        return True  # she has said nothing here, and a colleague's provisional class is not hers to withdraw
     record_first_opinion(current)
     record_opinion(shape, shape_class, by, withdrawn=withdrawn, request_id=request_id)
     record_activity(by, "labelled objects", shape.slide)

@@ -106,6 +106,8 @@ def save_shape(
             _check_assignment_allows(layer, revision)
         revision.shape = _get_or_create_shape(shape_id, slide, layer, by, origin, model_version)
         previous = _edited_revision(revision.shape, base_version)
+        if previous and deleted and opinion == Opinion.UNDONE and _is_labelled_since(previous, by):
+            return previous
         _check_class(slide, revision, previous)
         if known_sequence is not None and layer is None:
             _refuse_repeat(revision, previous, known_sequence)
@@ -162,6 +164,11 @@ def _edited_revision(shape: Shape, base_version: int) -> Revision | None:
     return current
 
 
+def _is_labelled_since(current: Revision, user: User) -> bool:
+    """By a colleague, whose label an undo must not take away. One that agrees leaves no revision to conflict with."""
+    return current.shape.labels.filter(current=True, created_at__gte=current.created_at).exclude(author=user).exists()
+
+
 def _refuse_repeat(revision: Revision, previous: Revision | None, known_sequence: int) -> None:
     comes_into_being = not revision.deleted and (previous is None or previous.deleted)
     repeated = repeated_by(revision, known_sequence) if comes_into_being else None
@@ -181,7 +188,7 @@ def _reconcile_with_opinions(revision: Revision, previous: Revision | None, opin
     """On a shape that people have labelled, a new class is only the editor's opinion, and the consensus decides."""
     if previous is None or revision.kind == ShapeKind.REVIEWED or not revision.shape.labels.exists():
         return
-    if opinion == Opinion.UNDONE:
+    if opinion == Opinion.UNDONE and not revision.deleted:
         # The class that undoing returns to may have been the others' consensus, and never her own answer.
         was_her_answer = revision.shape.labels.filter(author=revision.editor, shape_class=revision.shape_class)
         withdrawn = not was_her_answer.exclude(answer="").exists()

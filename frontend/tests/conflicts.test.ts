@@ -99,3 +99,14 @@ test("her answer goes out after all when theirs is taken back", async () => {
   refusals.update();
   expect([refusals.first, waiting()]).toMatchObject([undefined, [{ base_version: 0, class_id: RING.id }]]);
 });
+
+test("an undo that would take a colleague's label away leaves the shape, and says so", async () => {
+  const { shapes, store, waiting, said } = openViewer();
+  const id = shapes.create({ kind: "outline", class_id: RING.id, geometry: box(0, 0, 10, 10) });
+  await store();
+  shapes.undo();
+  expect(waiting()).toMatchObject([{ deleted: true, opinion: "undone" }]);
+  await store({ deleted: false, version: 1 });
+  expect(shapes.all.get(id)?.deleted).toBe(false);
+  expect(said).toEqual(["That step stays, because a colleague has labelled the shape since."]);
+});

@@ -28,7 +28,7 @@ class Server {
     if (replaces !== (this.answers.get(slide) ?? ""))
       throw new ApiError(409, { detail: "Newer.", labels: this.labels(slide) });
     this.answers.set(slide, answer as string);
-    this.writes++;
+    if (answer !== replaces) this.writes++;
     return { results: this.labels(slide) };
   }
 }
@@ -99,6 +99,16 @@ test("a stale tab shows the newer answer, and replaces it only when she chooses 
   labels.insist(1, "positive");
   await outbox.flush();
   expect([server.answers.get(1), labels.refusals()]).toEqual(["positive", []]);
+});
+
+test("confirming what a stale row shows does not pass for saved", async () => {
+  const { server, outbox, labels } = await open();
+  labels.answer(1, "positive");
+  await outbox.flush();
+  server.answers.set(1, "negative");
+  labels.answer(1, "positive");
+  await outbox.flush();
+  expect(labels.refusals()[0]?.conflict).toEqual({ stored: "negative", wanted: "positive" });
 });
 
 test.each([

@@ -154,12 +154,12 @@ class ObjectSource(GallerySource):
         if shape is None:
             if gallery_object is None or not gallery_object.geometry or _names_its_shape(key, gallery_object):
                 return Outcome.GONE
-            if not answer:
-                return Outcome.STORED  # a finding has no label to withdraw
-            if replaces:
-                return Outcome.SUPERSEDED  # she has withdrawn the label that she saw
             shape = self._adopt_drawn_shape(gallery_object)
             if shape is None:
+                if not answer:
+                    return Outcome.STORED  # a finding has no label to withdraw
+                if replaces:
+                    return Outcome.SUPERSEDED  # she has withdrawn the label that she saw
                 shape = self._store_as_shape(gallery_object, chosen)
                 replaces = None  # the new shape already has her class
         if answer:

@@ -8,7 +8,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from annotations.labels.answers import current_labels, label_slide
-from annotations.shapes.editing import lock_slide, save_shape
+from annotations.shapes.editing import Opinion, lock_slide, save_shape
 from annotations.shapes.models import Origin, Revision, ShapeKind
 from coverslip.accounts.models import User
 from coverslip.errors import CoverslipError
@@ -88,7 +88,8 @@ def _is_stored(spot: Spot, answer: str, class_id: int | None, label: str) -> boo
         return False
     if answer == Answer.LABEL:
         return current_labels(spot.item.slide).filter(author=spot.item.holder, answer=label).exists()
-    of_other_classes = Revision.objects.live().filter(shape__in=spot.item.shapes).exclude(shape_class=class_id)
+    as_answered = Revision.objects.filter(shape__in=spot.item.shapes, version=1)  # others may have changed them since
+    of_other_classes = as_answered.exclude(shape_class=class_id)
     return not class_id or not of_other_classes.exclude(kind=ShapeKind.REVIEWED).exists()
 
 
@@ -140,7 +141,7 @@ def _add_shape(item: ReviewItem, by: User, **fields: Any) -> None:
 
 
 def _undo(item: ReviewItem, by: User) -> None:
-    """Delete the answer's shapes, unless somebody has edited them since, and put the user's earlier label back."""
+    """Delete the answer's shapes, unless somebody has edited or labelled them since, and put her earlier label back."""
     for revision in Revision.objects.live().filter(shape__in=item.shapes, version=1):
         save_shape(
             slide=item.slide,
@@ -151,6 +152,7 @@ def _undo(item: ReviewItem, by: User) -> None:
             class_id=revision.shape_class_id,
             by=by,
             deleted=True,
+            opinion=Opinion.UNDONE,
         )
     if item.answer == Answer.LABEL:
         _restore_label(item, by)

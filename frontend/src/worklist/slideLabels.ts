@@ -64,9 +64,8 @@ export class SlideLabels {
   insist(slideId: number, answer: string): void {
     const url = labelUrl(slideId);
     const { mine } = this.row(slideId);
-    const send = () => {
-      if (answer !== mine) this.outbox.add(slideId, url, { answer, replaces: mine });
-    };
+    // Also if the row shows this answer already, as she may have changed it elsewhere.
+    const send = () => this.outbox.add(slideId, url, { answer, replaces: mine });
     if (this.outbox.refused.has(url)) this.outbox.discard(url, send);
     else send();
   }

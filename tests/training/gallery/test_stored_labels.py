@@ -109,3 +109,36 @@ def test_a_shape_that_a_colleague_has_deleted_is_gone(field, cast, people):
     edit = {"kind": "outline", "geometry": last.geometry, "class_id": last.shape_class_id, "deleted": True}
     save_shape(slide=field, shape_id=last.shape_id, base_version=last.version, by=cast.admin, **edit)
     assert people[0].label(key, "debris").json() == {"gone": [key], "superseded": [], "items": []}
+
+
+def test_the_label_that_a_page_shows_is_not_stored_again(project, cast, signed_in):
+    gallery = Gallery(signed_in(cast.annotator), project)
+    key = f"slide-{add_slide(project, 'image', picture(99, 99)).pk}"
+    for replaces in ("", "negative"):
+        assert gallery.label(key, "negative", replaces={key: replaces}).json()["superseded"] == []
+    assert Label.objects.count() == 1
+
+
+def test_a_stale_tile_learns_of_the_shape_that_was_stored_in_the_viewer(field, cast, people):
+    key = sight(field)
+    draw(field, cast.annotator, "debris", BOX)
+    withdrawal = people[0].label(key, "", replaces={key: ""})
+    assert (withdrawal.json()["superseded"], stored(withdrawal)) == ([key], ("debris", "", "debris", []))
+
+
+def test_withdrawing_leaves_the_provisional_class_that_a_colleague_gave(field, people):
+    key = sight(field)
+    people[0].label(key, "parasite")
+    assert stored(people[1].label(key, "", replaces={key: ""})) == ("", "parasite", "", [])
+    people[0].label(key, "", replaces={key: ""})
+    assert classes_on(field) == []
+
+
+def test_undoing_a_shape_does_not_take_away_a_colleagues_label_that_agrees(field, cast, people):
+    drawn = draw(field, cast.annotator, "ring", BOX)
+    people[1].label(f"shape-{drawn.shape_id}", "ring")
+    undo = {"kind": "outline", "geometry": drawn.geometry, "class_id": drawn.shape_class_id, "deleted": True}
+    save_shape(slide=field, shape_id=drawn.shape_id, base_version=1, by=cast.annotator, opinion="undone", **undo)
+    assert classes_on(field) == ["ring"]
+    save_shape(slide=field, shape_id=drawn.shape_id, base_version=1, by=cast.annotator, **undo)
+    assert classes_on(field) == [], "she can still delete it on purpose"

@@ -5,7 +5,7 @@ import uuid
 import pytest
 import shapely
 
-from annotations.labels.answers import label_slide
+from annotations.labels.answers import label_shape, label_slide
 from annotations.shapes.editing import save_shape
 from annotations.shapes.geometry import to_geojson
 from annotations.shapes.models import Revision
@@ -169,6 +169,24 @@ def test_a_request_that_arrives_again_neither_doubles_an_answer_nor_brings_it_ba
     hers.answer(reopened, "reject")
     assert hers.answer(reopened, "reject", class_id=class_id(project, "serum")).status_code == 409
     assert (hers.answer(answered, "undo").status_code, stored(slide)) == (409, ["outline"])
+
+
+def test_a_repeated_answer_counts_as_stored_although_a_colleague_has_relabelled_it(project, slide, ask, hers, cast):
+    ask("finding", FIRST)
+    asked = hers.grid()
+    serum = class_id(project, "serum")
+    hers.answer(asked, "reject", class_id=serum)
+    edit = {"kind": "outline", "geometry": asked[0]["geometry"], "class_id": class_id(project, "tinea")}
+    save_shape(slide=slide, shape_id=slide.shapes.get().pk, base_version=1, by=cast.admin, **edit)
+    assert hers.answer(asked, "reject", class_id=serum).status_code == 200
+
+
+def test_undo_leaves_a_shape_that_a_colleague_has_labelled_alike(project, slide, ask, hers, cast):
+    ask("finding", FIRST)
+    answered = hers.answer(hers.grid(), "accept").json()["spots"]
+    label_shape(shape=slide.shapes.get(), shape_class=project.classes.get(name="tinea"), by=cast.admin)
+    [spot] = hers.answer(answered, "undo").json()["spots"]
+    assert (spot["state"], stored(slide)) == ("settled", ["tinea"])
 
 
 def test_accepting_confirms_the_object_and_not_the_guessed_stage(project, slide, ask, hers):

@@ -5,6 +5,8 @@ import type { Classes } from "./classes";
 import type { Messages } from "./messages";
 import type { Shapes } from "./shapes";
 
+const LABELLED_SINCE = "That step stays, because a colleague has labelled the shape since.";
+
 export class EditReports {
   /** The shape that the last message was about. An earlier one gets a message only if it came out otherwise. */
   private followed: string | null = null;
@@ -44,6 +46,7 @@ export class EditReports {
     // The answer to a request that was sent before may be older than what this tab knows.
     const now = this.shapes.stored(stored.id) ?? stored;
     if (lost) this.messages.toast(this.describeOutvoted(sent, now));
+    else if (sent.deleted && !stored.deleted) this.messages.toast(LABELLED_SINCE);
     else if (isFollowed) this.messages.toast(this.describe(now));
   }
 

@@ -140,8 +140,9 @@ export class Shapes {
     if (step.length && !blocked) to.push(step);
     const changes = step.map((change): Change => {
       const changesClass = change.before.class_id !== change.after.class_id;
+      const takesBackShape = side === "before" && change.before.deleted;
       const opinion = side === "before" ? "undone" : "given";
-      return [change.id, change[side], changesClass ? { opinion } : {}];
+      return [change.id, change[side], changesClass || takesBackShape ? { opinion } : {}];
     });
     this.send(blocked ? [] : changes);
     return !blocked;
