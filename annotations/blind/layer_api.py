@@ -19,7 +19,7 @@ from annotations.shapes.serializers import (
     ShapeEditSerializer,
     ShapeSerializer,
 )
-from coverslip.slides.tiles import PLANE_PARAMETER, tile_response
+from coverslip.slides.tiles import PLANE_PARAMETER, WINDOWS_PARAMETER, tile_response
 from coverslip.web.api import Endpoint
 
 
@@ -46,7 +46,7 @@ class OneLayer(Endpoint):
 
 
 class LayerTile(Endpoint):
-    @extend_schema(parameters=[PLANE_PARAMETER], responses={(200, "image/jpeg"): bytes})
+    @extend_schema(parameters=[PLANE_PARAMETER, WINDOWS_PARAMETER], responses={(200, "image/jpeg"): bytes})
     def get(self, request: Request, pk: int, level: int, column: int, row: int) -> HttpResponse:
         layer = fetch_own_layer(self.user, pk)
         return tile_response(request, layer.assigned.slide, level, column, row)

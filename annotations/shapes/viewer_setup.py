@@ -9,6 +9,7 @@ from coverslip.projects.models import ShapeClass
 from coverslip.projects.serializers import ClassSerializer
 from coverslip.slides.models import Slide
 from coverslip.slides.tiles import tile_layout
+from coverslip.slides.window_api import shown_channels
 
 # Name, key and tooltip.
 DRAWING_TOOLS = [
@@ -31,6 +32,7 @@ def viewer_settings(slide: Slide, name: str, user: User, classes: QuerySet[Shape
         "projectId": slide.project_id,
         "user": {"id": user.pk, "name": str(user)},
         "classes": ClassSerializer(classes, many=True).data,
+        "channels": shown_channels(slide),
     }
 
 

@@ -103,6 +103,12 @@ export type ShownCase = Narrow<
   { layout: SlideLayout | null; view: Rect; frame: Rect | null; model: ModelOpinion | null }
 >;
 
+// Channels
+
+export type SlideWindows = Get<"/api/slides/{id}/windows/">;
+export type ShownChannel = SlideWindows["channels"][number];
+export type ChannelWindow = BodyOf<paths["/api/slides/{id}/windows/"]["put"]>["channels"][number];
+
 // Uploads and imports
 
 export type StoredUpload = Get<"/api/uploads/{id}/">;

@@ -1,5 +1,5 @@
 /** The data that a page's template hands to its script, as JSON in the element `#setup`. */
-import type { ShapeClass } from "./apiTypes";
+import type { ShapeClass, ShownChannel } from "./apiTypes";
 import { byId } from "./dom";
 import type { SlideInfo } from "./geometry";
 
@@ -9,6 +9,7 @@ export interface Setup {
   projectId: number;
   user: { id: number; name: string };
   classes: ShapeClass[];
+  channels: ShownChannel[];
 }
 
 export function readSetup<T>(): T {

@@ -84,6 +84,8 @@ class SlideWindows(Endpoint):
         for window in body["channels"]:
             if window["key"] not in keys:
                 raise CoverslipError(f"The slide has no channel {window['key'][:100]}.")
+        if not any(window["shown"] for window in body["channels"]):
+            raise CoverslipError("Show at least one channel, or all slides would be black.")
         with transaction.atomic():
             lock_project(slide.project)
             _refuse_stale_choice(slide, body["channels"], body.get("seen", ()))

@@ -13,7 +13,7 @@ from annotations.blind.models import Assignment, AssignmentStage
 from annotations.shapes.viewer_setup import DRAWING_TOOLS, step_context, viewer_settings
 from coverslip.audit.events import record_activity
 from coverslip.imaging.errors import UnreadableSlide
-from coverslip.projects.access import fetch, visible
+from coverslip.projects.access import fetch, is_admin, visible
 from coverslip.projects.models import Project
 from coverslip.slides.models import Slide
 from coverslip.web.pages import render_project_page, request_user
@@ -93,6 +93,7 @@ def viewer(request: HttpRequest, pk: int) -> HttpResponse:
         slide=slide,
         setup=setup,
         tools=DRAWING_TOOLS,
+        shares_windows=is_admin(user, slide.project),
         answers=answer_keys(slide.project),
         cell=get_method(slide.project.method).cell_size,
         measured_cell_px=measured_cell_size(slide.project, slide),

@@ -2,6 +2,7 @@
 import { checkAccess } from "../access";
 import { ApiError } from "../api";
 import type { ShapeClass } from "../apiTypes";
+import { ChannelPanel } from "../channels/channelPanel";
 import { byId } from "../dom";
 import type { XY } from "../geometry";
 import { type Bindings, listenToKeys } from "../keys";
@@ -70,6 +71,7 @@ export class Drawing {
     const { slide } = setup;
     this.classes = new Classes(setup.classes, sessionStorage);
     this.slideMap = new SlideMap(slide, `${root}tiles/`);
+    new ChannelPanel(setup, this.slideMap).start();
     this.shapes = new Shapes(setup, this.outbox, `${root}shapes/`);
     this.reports = new EditReports(this.shapes, this.classes, messages);
     this.selection = new Selection(this.shapes, this.classes, this.reports, messages);

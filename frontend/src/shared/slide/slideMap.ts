@@ -103,7 +103,7 @@ export class SlideMap {
       this.map.addControl(objectives((power) => this.zoom((this.scale * mpp * power) / MAGNIFICATION_AT_1_MPP)));
     }
     this.focus = new Focus(slide, pane ?? byId("map"));
-    this.focus.onChange(() => this.tiles.showPlane(this.focus.plane));
+    this.focus.onChange(() => this.tiles.show(this.focus.plane));
     if (this.focus.count > 1) this.fetchPlanesAhead();
     if (pane) return;
     this.focus.onChange(() => this.writeAddress());
@@ -164,6 +164,11 @@ export class SlideMap {
 
   zoom(factor: number): void {
     this.view.animate({ resolution: this.view.getConstrainedResolution(this.scale / factor), duration: 120 });
+  }
+
+  /** Shows the slide's channels through these windows, as `ChannelWindows.parameter` writes them. */
+  showWindows(windows: string): void {
+    this.tiles.show(this.focus.plane, windows);
   }
 
   /** Fetch again what could not be loaded while the connection was down, and say whether there was any. */

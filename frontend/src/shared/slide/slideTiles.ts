@@ -10,19 +10,23 @@ export function onPlane(url: string, plane: Plane): string {
 }
 
 export class SlideTiles extends ImageTile {
+  /** They are part of each address, so that a browser never shows a cached tile of other windows. */
+  private windows = "";
+
   constructor(
     private readonly root: string,
     private readonly grid: TileGrid,
     projection: Projection,
   ) {
     super({ tileGrid: grid, projection, transition: 0, zDirection: -1 });
-    this.showPlane(null);
+    this.show(null);
   }
 
   /** OpenLayers draws the former key's tiles until the new ones are there, and keeps each key's in its cache. */
-  showPlane(plane: Plane): void {
-    this.setUrl((z, x, y) => this.address(z, x, y, plane));
-    this.setKey(`plane-${plane}`);
+  show(plane: Plane, windows = this.windows): void {
+    this.windows = windows;
+    this.setUrl((z, x, y) => this.address(z, x, y, plane, windows));
+    this.setKey(`plane-${plane}-${windows}`);
   }
 
   /** Loads a plane's tiles into the browser's cache, so that the whole view changes focus at once. */
@@ -32,7 +36,8 @@ export class SlideTiles extends ImageTile {
     });
   }
 
-  private address(z: number, x: number, y: number, plane: Plane): string {
-    return onPlane(`${this.root}${this.grid.getMaxZoom() - z}/${x}/${y}/`, plane);
+  private address(z: number, x: number, y: number, plane: Plane, windows = this.windows): string {
+    const url = onPlane(`${this.root}${this.grid.getMaxZoom() - z}/${x}/${y}/`, plane);
+    return windows ? `${url}${plane === null ? "?" : "&"}windows=${encodeURIComponent(windows)}` : url;
   }
 }
