@@ -1,10 +1,22 @@
-"""One file for each way in which version 0.1.0 made 8 bits of more. It imports nothing, so that it runs there too."""
+"""One file for each way in which version 0.1.0 made 8 bits of more. This module runs on that version too."""
 
 import hashlib
 
 import numpy as np
 import tifffile
 from PIL import Image
+
+# The `fingerprint` of each file as version 0.1.0 imported it.
+RELEASED = {
+    "dim.tif": "e8939eb2fd7ec00d",
+    "floats.tif": "336b4593fb269176",
+    "grey.tif": "440f50f41ed1614d",
+    "hot-pixel.png": "9087add55d8bd2f5",
+    "one.ome.tif": "9af595d07a8aafcc",
+    "rgb.tif": "f7ed3a6dd0dfe5d4",
+    "stack.tif": "48cd3a5fa4c544f9",
+    "three.ome.tif": "bf13691f0da46304",
+}
 
 
 def texture(top, planes=1):

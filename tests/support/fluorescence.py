@@ -4,6 +4,12 @@ import cv2
 import numpy as np
 import tifffile
 
+from coverslip.imaging.display import ChannelWindow
+from coverslip.imaging.sources import Source
+from coverslip.slides.importer import import_slide
+from coverslip.slides.manifest import ManifestRow
+from coverslip.slides.windows import choose_windows, refit_windows
+
 HYPHA = (slice(99, 102), slice(60, 240))
 GROUND = (slice(220, 290), slice(20, 380))
 
@@ -52,3 +58,18 @@ def stored_values(reader, plane=None):
     """What an import has kept: (channels, height, width, samples)."""
     pyramids = [reader.backend.image.pyramid(index, plane) for index in range(len(reader.channels))]
     return np.stack([pyramid.read(0, 0, 0, reader.width, reader.height) for pyramid in pyramids])
+
+
+def add_field(project, path, values=None, **row):
+    """Import a file, or values to be saved there, and fit the project's windows as an import job does."""
+    if values is not None:
+        save_tiff(path, values)
+    slide, _ = import_slide(project=project, source=Source(path), row=ManifestRow(**row), by=None)
+    refit_windows(project, None)
+    return slide
+
+
+def choose(slide, by, low, high):
+    """Set the project's window for the slide's first channel."""
+    channel = slide.channels[0]
+    choose_windows(project=slide.project, chosen=[ChannelWindow(channel.key, low, high, channel.colour)], by=by)

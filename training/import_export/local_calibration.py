@@ -32,6 +32,7 @@ def claim_held_out_cases(version: ModelVersion) -> tuple[Dataset, str]:
     held_out.filter(pk__in={entry.case_id for entry in entries}).update(split_fixed=True)
     _add_to_card(version, entries)
     snapshot = replace(with_class_names(snapshot, version.class_ids), slides=entries)
+    snapshot = replace(snapshot, model_input=version.card.model_input)
     return build_dataset(snapshot, project), validation_key(snapshot)
 
 

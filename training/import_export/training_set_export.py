@@ -26,6 +26,7 @@ from coverslip.jobs.runner import Run
 from coverslip.projects.models import Project
 from coverslip.slides.embargoes import hidden_slide_notes, slides_open_to
 from coverslip.slides.models import DISPUTED, Slide
+from coverslip.slides.windows import current_windows
 from coverslip.storage.disk_space import require_disk_space
 from coverslip.storage.files import OutputNames, atomic_write
 from coverslip.tables.writer import save_table
@@ -97,6 +98,7 @@ class _TrainingSetWriter:
         self._arguments = arguments
         self._classes = current_classes(project)
         self._colours = dict(project.classes.values_list("name", "colour"))
+        self._windows = current_windows(project)
         self._names = OutputNames("_x1000000_y1000000.geojson")
         self._bytes_written = 0
         self._tiled_slides = 0
@@ -137,6 +139,9 @@ class _TrainingSetWriter:
     def write_tables(self) -> None:
         save_table(self._folder / INDEX_FILE, HEADER, self.rows)
         save_table(self._folder / "classes.csv", ["value", "class", "target"], _legend(self._classes))
+        if self._windows:
+            rows = [[window.key, window.low, window.high, window.colour] for window in self._windows if window.shown]
+            save_table(self._folder / "windows.csv", ["channel", "low", "high", "colour"], rows)
 
     def _require_disk_space(self, windows: list[Window]) -> None:
         if self._arguments["out"]:
@@ -152,7 +157,7 @@ class _TrainingSetWriter:
         mask_file = f"{split}/masks/{name}.png"
         objects_file = f"{split}/objects/{name}.geojson"
         mask = _mask(truth, window)
-        _save_png(self._folder / image_file, truth.example.image.reader.read(window))
+        _save_png(self._folder / image_file, truth.example.image.reader.through(self._windows).read(window))
         _save_png(self._folder / mask_file, mask)
         geojson.write(self._folder / objects_file, objects, stacked=slide.planes > 1)
 

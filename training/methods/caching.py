@@ -3,6 +3,7 @@
 A file that does not match its own hash is computed again.
 """
 
+import hashlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -47,7 +48,12 @@ def remembered_rows(
 
 
 def _cache_path(image: SlideImage, name: str) -> Path | None:
-    return image.cache / f"{name}.safetensors" if image.cache else None
+    if image.cache is None:
+        return None
+    folder = image.cache
+    if image.model_input:  # other windows give other pixels
+        folder /= hashlib.sha256(repr(image.model_input.windows).encode()).hexdigest()[:16]
+    return folder / f"{name}.safetensors"
 
 
 def _load(image: SlideImage, name: str, source: bytes = b"") -> Arrays | None:

@@ -2,15 +2,17 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 from shapely.geometry.base import BaseGeometry
 
+from coverslip.imaging.backends.channel_backend import has_channels
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.reader import SlideReader, open_slide
 from coverslip.imaging.tissue import Tissue, detect_tissue
+from training.methods.model_input import ModelInput
 
 POSITIVE = "positive"
 NEGATIVE = "negative"
@@ -47,6 +49,7 @@ class SlideImage:
     """A slide's image file, with its size in level-0 pixels.
 
     `cell_px` is a cell's diameter, if somebody has entered it. `cache` is a folder that is deleted with the slide.
+    An image with channels has the `model_input` of the model that looks at it, through which its `reader` shows it.
     """
 
     path: Path
@@ -56,10 +59,14 @@ class SlideImage:
     stain: str = ""
     cell_px: float | None = None
     cache: Path | None = None
+    model_input: ModelInput | None = None
 
     @property
     def reader(self) -> SlideReader:
-        return open_slide(self.path)
+        return self.model_input.open(self.path) if self.model_input else open_slide(self.path)
+
+    def seen_through(self, model_input: ModelInput) -> "SlideImage":
+        return replace(self, model_input=model_input) if has_channels(self.path) else self
 
     def grid(self, scale: float = 1.0) -> Window:
         """A window over the whole slide, with `scale` level-0 pixels to a pixel."""
@@ -96,6 +103,10 @@ class Example:
     def marks(self) -> Sequence[Mark]:
         return self.load_marks()
 
+    def seen_through(self, model_input: ModelInput) -> "Example":
+        image = self.image.seen_through(model_input)
+        return self if image == self.image else replace(self, image=image, state=(self.state, model_input))
+
     def outlines(self, names: Sequence[str]) -> int:
         return sum(self.tally["outline", name] for name in names)
 
@@ -123,6 +134,14 @@ class Dataset:
     answers: Sequence[str] = (POSITIVE, NEGATIVE)
     sensitivity: float = 0.95
     incidence: float = 0.1
+
+    def seen_through(self, model_input: ModelInput) -> "Dataset":
+        def seen(examples: Sequence[Example]) -> list[Example]:
+            return [example.seen_through(model_input) for example in examples]
+
+        return replace(
+            self, train=seen(self.train), validation=seen(self.validation), calibration=seen(self.calibration)
+        )
 
     @property
     def diagnosed_held_out(self) -> list[Example]:

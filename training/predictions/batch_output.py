@@ -73,7 +73,8 @@ def predict_file(
         call, reason = _call_by_marked_objects(rule, output.summary)
     else:
         output = _scan(model, file, batch)
-        rule.inspect(output.summary, file.image, model.finder, lambda _: batch.report(1))
+        image = file.image.seen_through(model.model_input)
+        rule.inspect(output.summary, image, model.finder, lambda _: batch.report(1))
         call, reason = rule.call(output.summary)
 
     classes = _current_classes(version)

@@ -11,7 +11,14 @@ from training.methods.data import Dataset
 from training.methods.interface import Method, Part, Plan, Problem, Request
 from training.methods.registry import get_method, resolve_method_name
 from training.rounds.snapshot_records import Snapshot, SnapshotSlide
-from training.rounds.snapshots import build_dataset, current_classes, take_snapshot, with_target_order
+from training.rounds.snapshots import (
+    build_dataset,
+    current_classes,
+    take_snapshot,
+    with_fitted_input,
+    with_target_order,
+    with_untrained_input,
+)
 from training.splits.reservation import propose_test_cases, reserves_automatically
 from training.versions.integrity import is_intact
 from training.versions.models import ModelVersion
@@ -103,6 +110,8 @@ class Proposal:
         plans = {}
         for part in self.parts:
             plan = part.plan(self._data_by_part[part.name], replace(request, earlier=earlier_plans.get(part.name)))
+            if plan.keeps and self.earlier and self.earlier.card.model_input != self.snapshot.model_input:
+                plan = part.plan(self._data_by_part[part.name], request)  # it has learnt through other windows
             # A part that is kept brings its old plan along, with a caveat that may no longer hold.
             caveats = [caveat for caveat in plan.caveats if caveat != PATIENTS_UNKNOWN]
             if part is self.parts[-1]:
@@ -125,15 +134,19 @@ def propose_round(project: Project, method: str = "", *, untrained: bool = False
     parts = _parts_to_train(chosen_method, data)
     part_names = [part.name for part in parts]
     snapshot = replace(snapshot, slides=used_slides(snapshot, data, chosen_method, part_names))
+    snapshot = with_untrained_input(snapshot, project) if untrained else with_fitted_input(snapshot, project)
     parent = _version_to_continue(project, method_name, snapshot)
     passed_over = parent if parent and parent.card.erased else None
+    earlier = None if passed_over else parent
+    if earlier and earlier.card.model_input.is_similar(snapshot.model_input):
+        snapshot = replace(snapshot, model_input=earlier.card.model_input)  # so that cached features stay valid
     return Proposal(
         method=method_name,
         snapshot=snapshot,
-        data=data,
+        data=data.seen_through(snapshot.model_input),
         parts=parts,
         skipped=[part.name for part in chosen_method.parts if part not in parts],
-        earlier=None if passed_over else parent,
+        earlier=earlier,
         passed_over=passed_over,
         caveats=caveats_on_patients(project, snapshot),
         test_cases=test_cases,

@@ -1,9 +1,10 @@
 """The records of a snapshot. `training.rounds.snapshots` takes one, and turns it into a data set."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from coverslip.references import case_reference
 from training.methods.inference.card import ClassRecord
+from training.methods.model_input import ModelInput
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class Snapshot:
     classes: list[ClassRecord]
     slides: list[SnapshotSlide]
     asked: SlideQuestion
+    model_input: ModelInput = field(default_factory=ModelInput)
 
     @property
     def target_ids(self) -> list[int]:

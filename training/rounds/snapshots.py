@@ -17,8 +17,10 @@ from annotations.shapes.geometry import from_stored
 from annotations.shapes.models import DRAWN_BY, GEOMETRY_TEXT, LAST_CHANGED_BY, Revision, ShapeKind
 from coverslip.projects.models import Project, Split
 from coverslip.slides.models import DISPUTED, Slide
+from coverslip.slides.windows import current_windows
 from training.methods.data import NEGATIVE, Dataset, Example, Mark, SlideImage
 from training.methods.inference.card import ClassRecord
+from training.methods.model_input import ModelInput
 from training.rounds.snapshot_records import SlideQuestion, Snapshot, SnapshotSlide
 from training.splits.assignment import CaseSummary, assign_splits
 
@@ -59,7 +61,23 @@ def take_snapshot(project: Project, reserved: Sequence[int] = ()) -> Snapshot:
     for slide in labelled:
         split = slide.case.split or new_splits[slide.case_id]
         entries.append(_snapshot_slide(slide, split, revision_ids[slide.pk], shape_counts[slide.pk]))
-    return Snapshot(classes, entries, SlideQuestion(project.answers, project.sensitivity, project.incidence))
+    snapshot = Snapshot(classes, entries, SlideQuestion(project.answers, project.sensitivity, project.incidence))
+    return with_fitted_input(snapshot, project)
+
+
+def with_fitted_input(snapshot: Snapshot, project: Project) -> Snapshot:
+    """The snapshot with windows that suit its training slides. No held-out slide has a say in them."""
+    train_ids = {entry.id for entry in snapshot.slides_in(Split.TRAIN)}
+    rows = project.slides.exclude(channels=[]).order_by("pk").values_list("pk", "channels")
+    images = [channels for pk, channels in rows if pk in train_ids]
+    return replace(snapshot, model_input=ModelInput.fitted(images, current_windows(project)))
+
+
+def with_untrained_input(snapshot: Snapshot, project: Project) -> Snapshot:
+    """A version that learns from no slide gets windows that suit all but the test cases, and takes any channels."""
+    images = project.slides.exclude(case__split=Split.TEST).order_by("pk").values_list("channels", flat=True)
+    windows = ModelInput.fitted(list(images), current_windows(project)).windows
+    return replace(snapshot, model_input=ModelInput(windows))
 
 
 def _case_summaries(
@@ -169,7 +187,7 @@ def build_dataset(
             lab=entry.lab,
             scanner=entry.scanner,
         )
-        examples_by_split[entry.split].append(example)
+        examples_by_split[entry.split].append(example.seen_through(snapshot.model_input))
     return _with_examples(snapshot, examples_by_split)
 
 

@@ -25,7 +25,7 @@ def uncalibrated_rule(version: ModelVersion, data: Dataset, report: Reporter) ->
     """The rule with a guessed threshold, how the training slides look, and the targets that were not taught."""
     part = version.card.trained_method.calling_part
     model = load_version(version)
-    part_data = dataset_for_part(part, data)
+    part_data = dataset_for_part(part, data.seen_through(model.model_input))
     # A slide that has a label but taught this part nothing makes no other slide familiar.
     examples = part_data.train if part.finds else ()
     return CallRule(

@@ -56,6 +56,7 @@ def build_card(round_: Round, data: Dataset) -> Card:
         finds_like=[],
         mpp=next((plan.mpp for plan in round_.plans.values() if plan.mpp), None),
         colour=COLOUR_HANDLING,
+        model_input=round_.snapshot.model_input,
         field_px=None if round_.preset == "paper" else FIELD_PX,  # the published score is of all the tissue
         call_rule=CallRule(method.starting_threshold, explanation=f"{GUESSED}.", untrained=not entries),
         libraries={name: metadata.version(name) for name in ("coverslip", *method.libraries)},
@@ -142,6 +143,7 @@ def evaluate(
 
     Without pictures, nothing is written to the version's folder.
     """
+    data = data.seen_through(version.card.model_input)
     evaluation = Evaluation([])
     pictures = version.folder / "pictures"
     for part, predictor in zip(version.card.parts, load_version(version).predictors, strict=True):

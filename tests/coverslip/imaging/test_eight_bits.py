@@ -7,19 +7,7 @@ from coverslip.imaging.conversion.preparation import prepare
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.reader import SlideReader
 from coverslip.imaging.sources import Source
-from tests.support.deep_files import fingerprint, write_deep_files
-
-# As version 0.1.0 read each file.
-RELEASED = {
-    "dim.tif": "e8939eb2fd7ec00d",
-    "floats.tif": "336b4593fb269176",
-    "grey.tif": "440f50f41ed1614d",
-    "hot-pixel.png": "9087add55d8bd2f5",
-    "one.ome.tif": "9af595d07a8aafcc",
-    "rgb.tif": "f7ed3a6dd0dfe5d4",
-    "stack.tif": "48cd3a5fa4c544f9",
-    "three.ome.tif": "bf13691f0da46304",
-}
+from tests.support.deep_files import RELEASED, fingerprint, write_deep_files
 
 
 @pytest.fixture(scope="module")

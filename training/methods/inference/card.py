@@ -8,6 +8,7 @@ from coverslip.stats.estimates import Estimate
 from coverslip.storage.files import read_json, write_json
 from training.methods.calls.rule import CallRule
 from training.methods.interface import THRESHOLD, Method, Part, Plan
+from training.methods.model_input import ModelInput
 from training.methods.registry import get_method
 
 CARD_FILE = "card.json"
@@ -73,6 +74,7 @@ class Card:
     """The numbers of earlier versions with the same first part, whose scans it can reuse."""
     mpp: float | None
     colour: str = ""
+    model_input: ModelInput = field(default_factory=ModelInput)
     pixel_threshold: float = THRESHOLD
     field_px: int | None = None
     """A slide's score is that of its densest field of this size, or else of all its tissue."""

@@ -18,4 +18,5 @@ def load_model(card: Card, folder: Path) -> Model:
         mpp=card.mpp,
         stains=card.stains,
         maps=card.maps,
+        model_input=card.model_input,
     )

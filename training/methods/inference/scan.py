@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.raster import simplified
+from coverslip.imaging.reader import open_slide
 from coverslip.imaging.tissue import Tissue
 from coverslip.storage.checksums import CACHE_FOLDER, CHECKSUMS_FILE, damaged_files, record_checksums
 from coverslip.storage.files import copy_folder
@@ -28,6 +29,7 @@ from training.methods.inference.maps import store_map
 from training.methods.inference.regions import RegionResult
 from training.methods.inference.tracing import MIN_FINDING_PX, faint_spots, join_pieces, trace_findings
 from training.methods.interface import Found, Output, Predictor
+from training.methods.model_input import ModelInput
 
 Cell = tuple[int, int]
 SPOTS_AT_LEAST = 5  # a slide with fewer findings also lists its most suspicious spots
@@ -50,6 +52,7 @@ class Model:
     namer: Predictor | None = None
     finds: bool = True
     field_px: int | None = None
+    model_input: ModelInput = field(default_factory=ModelInput)
 
     @property
     def finder(self) -> Predictor:
@@ -58,6 +61,7 @@ class Model:
 
     def name(self, slide: SlideImage, objects: Sequence[Found]) -> Sequence[Found]:
         """The objects with the classes that the `namer` gives them."""
+        slide = slide.seen_through(self.model_input)
         return self.namer.classify(slide, objects) if self.namer and objects else objects
 
     def objection(self, slide: SlideImage) -> str:
@@ -74,6 +78,9 @@ class Model:
             return "Its pixel size is unknown, and the model needs one."
         if slide.stain and self.stains and slide.stain.casefold() not in map(str.casefold, self.stains):
             return f"It is stained with {slide.stain}; the model has only seen {', '.join(self.stains)}."
+        slide = slide.seen_through(self.model_input)
+        if slide.model_input and (objection := slide.model_input.objection(open_slide(slide.path).channels)):
+            return objection
         for predictor in self.predictors:
             if objection := predictor.objection(slide):
                 return objection
@@ -129,11 +136,11 @@ class Scan:
 
     def __init__(self, model: Model, slide: SlideImage, folder: Path) -> None:
         self.model = model
-        self.slide = slide
+        self.slide = slide.seen_through(model.model_input)
         self.folder = folder
         self.objection = model.objection(slide)
         self._finder = model.finder
-        self.grid = slide.grid(1.0 if self.objection else self._finder.scale(slide))
+        self.grid = slide.grid(1.0 if self.objection else self._finder.scale(self.slide))
         self._region_px = self._finder.region_px or max(self.grid.width, self.grid.height)
         self._tissue_only = bool(self._finder.region_px and self._finder.skips_glass)
         self._thread_lock = threading.Lock()
