@@ -37,7 +37,7 @@ def test_she_changes_the_windows_for_herself_and_then_for_the_project(site, page
     expect_colour(viewer, (0, 255, 255))
     page.get_by_role("checkbox", name="FITC").uncheck()
     expect_colour(viewer, (0, 0, 255))
-    page.get_by_label("DAPI: brightest, as a value").fill("4100")
+    page.get_by_label("DAPI: max, as a value").fill("4100")
     page.keyboard.press("Enter")
     expect_colour(viewer, (0, 0, 127))
     assert not site.api(f"slides/{first}/windows/")["channels"][0]["chosen"]
@@ -49,5 +49,5 @@ def test_she_changes_the_windows_for_herself_and_then_for_the_project(site, page
     expect(page.locator("#windows-state")).to_contain_text("as an admin has set it")
     dapi, fitc = site.api(f"slides/{first}/windows/")["channels"]
     assert (dapi["high"], fitc["shown"]) == (4100, False)
-    page.get_by_role("button", name="Fit to all slides").click()
+    page.get_by_role("button", name="Fit to all slides").press("Enter")  # a click in that place would be a second one
     expect_colour(viewer, (0, 255, 127))

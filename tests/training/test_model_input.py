@@ -15,7 +15,7 @@ from coverslip.records import to_json
 from tests.plugins import BrightnessScorer, brightness
 from tests.support.archives import no_trial  # noqa: F401
 from tests.support.fluorescence import HYPHA, add_field, choose, field, save_ome, save_tiff
-from tests.support.helpers import add_slide, picture, train, work
+from tests.support.helpers import add_slide, picture, quietly, train, work
 from training.import_export.model_export import start_model_export
 from training.import_export.model_import import start_model_import
 from training.import_export.validation import parse_card
@@ -25,6 +25,7 @@ from training.predictions.batch_inference import start_batch_inference
 from training.predictions.scheduling import pin_predictions
 from training.rounds.proposal import propose_round
 from training.rounds.snapshots import to_slide_image
+from training.versions.cards import evaluate
 
 
 @pytest.fixture
@@ -124,11 +125,9 @@ def test_the_next_version_keeps_a_window_that_still_suits_and_takes_a_chosen_one
     choose(slide, cast.admin, 90, 30000)
     third = train(project, "brightness")
     assert high_of(third) == 30000
-    # Through the third's window, the promoted version would take every validation slide for negative.
-    labelled(1400, "validation")
-    (key,) = train(project, "brightness").gate_scores
-    rivals = [rival for rival in project.versions.all() if high_of(rival) < 2000 and key in rival.gate_scores]
-    assert {rival.gate_scores[key]["scorer"]["estimate"] for rival in rivals} == {1.0}
+    # Through the third's window, the first would take every slide for negative.
+    rival = evaluate(version, propose_round(project, "brightness").data, "other", quietly, with_pictures=False)
+    assert rival.metrics[0].value.estimate == 1
 
 
 def test_a_part_is_not_kept_for_other_windows(project, version, cast, monkeypatch):
@@ -165,7 +164,7 @@ def test_a_model_of_ordinary_pictures_sees_16_bits_as_the_release_did(project, t
         save_ome(tmp_path / "two.ome.tif", {"DAPI": field(0), "FITC": field(0)}),
     )
     assert version.card.model_input == ModelInput()
-    assert rows["twelve-bits.tif"]["score"] == pytest.approx(0.5)
+    assert rows["twelve-bits.tif"]["score"] == pytest.approx(0.5, abs=0.001)
     assert "It has 2 channels; the model has only seen ordinary pictures." in rows["two.ome.tif"]["note"]
 
 

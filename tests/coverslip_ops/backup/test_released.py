@@ -12,12 +12,16 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+import tifffile
 
 from coverslip.errors import CoverslipError
+from coverslip.imaging.conversion.preparation import prepare
+from coverslip.imaging.sources import Source
 from coverslip_ops.backup.schema import migrate
 from tests.coverslip_ops.backup.comparing import damage, files_in, installation_in, rows_of, with_its_restore
 from tests.coverslip_ops.backup.released.describing import judgement, mean_of
 from tests.support.rig.services import eventually
+from tests.support.stacks import save_imagej
 from training.import_export.validation import part_files
 from training.methods.calls.rule import NOT_INSPECTED
 from training.methods.inference.card import read_card
@@ -175,6 +179,18 @@ def test_the_models_of_all_methods_say_what_they_said(release, tmp_path):
         said = judgement(site.folder / "home", **model["given"], scratch=tmp_path / str(at))
         assert said["counts"] == model["said"]["counts"], model
         assert said["score"] == pytest.approx(model["said"]["score"], rel=0.02), model  # processors round differently
+
+
+def test_a_model_says_the_same_of_its_stack_when_that_comes_in_12_bits(release, tmp_path):
+    site, description, _ = release
+    home = site.folder / "home"
+    (given,) = [model["given"] for model in description["models"] if ".stack" in model["given"]["slide"]]
+    planes = tifffile.imread((home / given["slide"]).parents[1] / "original" / "stack.tif")
+    deep = Source(save_imagej(tmp_path / "deep.tif", planes.astype("uint16") << 4))
+    stored = prepare(deep, tmp_path / "pyramid.tif", max_pixels=10**8)
+    assert stored.channels
+    said = judgement(home, **given | {"slide": stored.path}, scratch=tmp_path / "new")
+    assert said == judgement(home, **given, scratch=tmp_path / "old")
 
 
 def test_the_models_of_all_methods_are_intact_until_any_of_their_files_is_damaged(release, tmp_path):

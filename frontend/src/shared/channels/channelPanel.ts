@@ -9,7 +9,7 @@ import { ChannelWindows } from "./channelWindows";
 
 /** While a slider moves, tiles are asked for this often. */
 const REDRAW_MS = 150;
-const ENDS = { low: "Black", high: "Brightest" } as const;
+const ENDS = { low: "Min", high: "Max" } as const;
 
 export class ChannelPanel {
   private readonly windows: ChannelWindows;
