@@ -56,7 +56,8 @@ def test_a_project_and_its_model_move_by_browser_and_by_command(page, trained, p
         return path
 
     (tmp_path / "labels.csv").write_text("file;label\nsick;yes\n")
-    press("Import labels", table=tmp_path / "labels.csv")
+    press("Preview labels", table=tmp_path / "labels.csv")
+    page.get_by_role("button", name="Apply the table").click()
     expect(page.locator("#job")).to_contain_text("1 of them with a label")
     archive, model = download("Make the archive"), download("Export the model")
 

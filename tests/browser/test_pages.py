@@ -22,6 +22,7 @@ def test_an_admin_sets_up_a_project_and_a_colleague_joins(page, new_page, tmp_pa
         [save_png(tmp_path / "good.png", picture(200, 200)), tmp_path / "broken.svs", tmp_path / "list.csv"]
     )
     page.get_by_role("button", name="Upload slides").click()
+    page.get_by_role("button", name="Import the slides").click()
     expect(page.locator(".notice.bad")).to_contain_text("broken.svs: it is damaged")
     page.get_by_role("link", name="Go to the slides").click()
     expect(page.get_by_role("row", name="good.png")).to_contain_text("Negative")

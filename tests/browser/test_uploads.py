@@ -33,8 +33,9 @@ def test_a_dropped_folder_and_zip_arrive_with_their_manifest_and_questions(site,
         archive.write(save_png(tmp_path / "c.png", picture(99, 99)), "deep/c.png")
     page.goto(f"/projects/{project_id}/files/")
     drop(page, tmp_path / "lab", tmp_path / "more.zip")
-    expect(page.locator("#chosen")).to_contain_text("3 files")
+    expect(page.locator("#chosen")).to_contain_text("4 files")
     page.get_by_role("button", name="Upload slides").click()
+    page.get_by_role("button", name="Import the slides").click()
     expect(page.get_by_text("2 slides came without a usable pixel size")).to_be_visible()
     page.get_by_role("button", name="They are focal planes").click()
     expect(page.get_by_text("Imported 1 slide.")).to_be_visible()
@@ -44,21 +45,53 @@ def test_a_dropped_folder_and_zip_arrive_with_their_manifest_and_questions(site,
     assert slides == [("a.png", "007", 1), ("b.tif", "008", 2), ("c.png", "009", 1)]
 
 
-def test_a_second_drop_loses_no_file_or_manifest_unsaid(page, project_id, tmp_path):
+def test_a_second_drop_loses_no_file_unsaid(page, project_id, tmp_path):
     for name, side in (("one", 50), ("other", 99)):
         save_png(tmp_path / name / "a.png", picture(side, side))
-        (tmp_path / name / "manifest.csv").write_text(f"file,case\na.png,{name}\n")
     page.goto(f"/projects/{project_id}/files/")
     drop(page, tmp_path / "one", tmp_path / "one" / "a.png")
     expect(page.locator("#chosen")).to_contain_text("2 files")
     drop(page, tmp_path / "other" / "a.png")
     expect(page.locator("#upload-problem")).to_contain_text("Another a.png is chosen already")
-    drop(page, tmp_path / "other")
-    expect(page.locator("#upload-problem")).to_contain_text("other/manifest.csv is a second manifest")
     page.locator("#chosen").get_by_role("button", name="Clear").click()
     drop(page, tmp_path / "other")
     expect(page.locator("#chosen")).to_contain_text("other/a.png")
-    assert "other" in page.locator("#upload [name=manifest]").evaluate("input => input.files[0].text()")
+
+
+def test_the_preview_shows_what_a_table_will_do_and_takes_her_changes(site, page, project_id, tmp_path):
+    for side, name in enumerate(("p1/IMG_0001.png", "p2/IMG_0001.png", "c.png", "d.png"), 50):
+        save_png(tmp_path / "lab" / name, picture(side, side))
+    (tmp_path / "lab" / "patients.csv").write_text(
+        "Foto;Spender;Diagnosis;Age;Born\n"
+        "p1/IMG_0001;7;Tinea;61;1.2.1965\np2/IMG_0001;8;negative;47;3.4.1979\ncc.png;7;Tinea;62;1.2.1965\n"
+    )
+    page.goto(f"/projects/{project_id}/files/")
+    drop(page, tmp_path / "lab")
+    expect(page.locator("#chosen")).to_contain_text("5 files")
+    page.get_by_role("button", name="Upload slides").click()
+    confirm = page.get_by_role("button", name="Import the slides")
+    expect(confirm).to_be_disabled()
+    page.get_by_label("Meaning of Tinea").select_option("positive")
+    page.get_by_label("Use of Spender").select_option("case")
+    expect(confirm).to_be_enabled()
+    expect(page.get_by_label("Case of p2/IMG_0001")).to_have_value("8")
+    expect(page.locator("#manifest-outcome")).to_contain_text("No file was found for 1 row")
+    page.get_by_label("File of cc.png").fill("c.png")
+    page.keyboard.press("Enter")
+    expect(page.locator("#manifest-outcome")).to_contain_text("4 files, 3 with a label")
+    assert site.api(f"projects/{project_id}/slides/") == []
+    page.get_by_label("Case of d.png").fill("8")
+    confirm.click()  # while the field is still being edited
+    expect(page.get_by_text("Imported 4 slides.")).to_be_visible()
+    slides = site.api(f"projects/{project_id}/slides/")
+    assert sorted((slide["case"]["name"], slide["name"], slide["label"]) for slide in slides) == [
+        ("7", "IMG_0001.png", "positive"),
+        ("7", "c.png", "positive"),
+        ("8", "IMG_0001.png", "negative"),
+        ("8", "d.png", ""),
+    ]
+    page.goto(f"/projects/{project_id}/cases/")
+    expect(page.get_by_text("Born (admins only): 1.2.1965")).to_be_visible()
 
 
 def test_a_site_admin_allows_a_folder_which_is_then_watched(site, page, project_id, tmp_path):

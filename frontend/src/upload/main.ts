@@ -7,8 +7,8 @@ import { earlierUploads, identity, send, stampOf } from "./sending";
 
 const PARALLEL_UPLOADS = 3;
 const NAMES_SHOWN = 3;
-/** A table that is picked alone may have any name. In a folder, only one called `manifest` counts. */
-const MANIFEST = /(^[^/]+|\/manifest)\.(csv|tsv|xlsx)$/i;
+/** The server looks for a manifest in these, so an import with any of them begins with a preview. */
+const TABLE_OR_ZIP = /\.(csv|tsv|txt|xls[xmb]?|ods|numbers|zip)$/i;
 
 const form = byId<HTMLFormElement>("upload");
 const project = `/api/projects/${form.dataset.project}/`;
@@ -16,10 +16,6 @@ const endpoint = `${project}uploads/`;
 const manifest = form.elements.namedItem("manifest") as HTMLInputElement;
 const chosen = new Map<string, File>();
 let busy = false;
-let manifestWasAmongFiles = false;
-manifest.addEventListener("change", () => {
-  manifestWasAmongFiles = false;
-});
 
 function show(id: string, ...content: (Node | string)[]): void {
   byId(id).hidden = !content.length;
@@ -43,36 +39,19 @@ function sum(numbers: Iterable<number>): number {
   return [...numbers].reduce((total, number) => total + number, 0);
 }
 
-/** The reason to refuse these files, if adding them would silently replace a chosen file or drop a manifest. */
-function reasonToRefuse(picked: Picked[], tables: Picked[]): string | undefined {
-  const differs = (file: File, other?: File) =>
-    other && (other.size !== file.size || other.lastModified !== file.lastModified);
-  const [duplicate] = picked.find(([name, file]) => differs(file, chosen.get(name))) ?? [];
-  if (duplicate) return `Another ${duplicate} is chosen already. Upload that first, or add the folders that hold them.`;
-  const first = manifest.files?.[0] ?? tables[0]?.[1];
-  const [second] = tables.find(([, file]) => differs(file, first)) ?? [];
-  const chosenByUser = manifest.files?.length && !manifestWasAmongFiles;
-  if (second && !chosenByUser)
-    return `${second} is a second manifest. Upload one folder at a time, or first choose a manifest for all.`;
+function differs(file: File, other?: File): boolean {
+  return other !== undefined && (other.size !== file.size || other.lastModified !== file.lastModified);
 }
 
 function add(picked: Picked[]): void {
   if (busy) return;
-  const tables = picked.filter(([name]) => MANIFEST.test(name));
-  const refusal = reasonToRefuse(picked, tables);
-  if (refusal) {
-    show("upload-problem", refusal);
+  const [duplicate] = picked.find(([name, file]) => differs(file, chosen.get(name))) ?? [];
+  if (duplicate) {
+    const advice = "Upload that first, or add the folders that hold them.";
+    show("upload-problem", `Another ${duplicate} is chosen already. ${advice}`);
     return;
   }
-  if (tables[0] && !manifest.files?.length) {
-    const transfer = new DataTransfer();
-    transfer.items.add(tables[0][1]);
-    manifest.files = transfer.files;
-    manifestWasAmongFiles = true;
-  }
-  for (const [name, file] of picked) {
-    if (!MANIFEST.test(name)) chosen.set(name, file);
-  }
+  for (const [name, file] of picked) chosen.set(name, file);
   const size = formatBytes(sum([...chosen.values()].map((file) => file.size)));
   const text = element(
     "span",
@@ -82,7 +61,6 @@ function add(picked: Picked[]): void {
   const clear = button("Clear", () => {
     if (busy) return;
     chosen.clear();
-    if (manifestWasAmongFiles) manifest.value = "";
     add([]);
   });
   show("chosen", ...(chosen.size ? [text, clear] : []));
@@ -157,12 +135,12 @@ async function upload(): Promise<string> {
   const body = new FormData(form);
   if (!manifest.files?.length) body.delete("manifest");
   body.set("uploads", ids.join(","));
-  const response = await fetch(`${project}slide-imports/`, { method: "POST", headers: headers(), body }).catch(
-    () => null,
-  );
+  const needsPreview = body.has("manifest") || [...chosen.keys()].some((name) => TABLE_OR_ZIP.test(name));
+  const address = `${project}${needsPreview ? "slide-previews" : "slide-imports"}/`;
+  const response = await fetch(address, { method: "POST", headers: headers(), body }).catch(() => null);
   const answer = await response?.json().catch(() => null);
   if (!response?.ok) throw new ApiError(response?.status ?? 0, answer);
-  return `/jobs/${answer.id}/`;
+  return `/${needsPreview ? "import-previews" : "jobs"}/${answer.id}/`;
 }
 
 form.onsubmit = async (event) => {
@@ -170,9 +148,9 @@ form.onsubmit = async (event) => {
   if (busy) return;
   busy = true;
   for (const id of ["upload-problem", "unfinished"]) show(id);
-  const jobAddress = await upload().catch(showError);
+  const nextPage = await upload().catch(showError);
   busy = false;
-  if (jobAddress) location.assign(jobAddress);
+  if (nextPage) location.assign(nextPage);
   else show("upload-progress");
 };
 addEventListener("beforeunload", (event) => {

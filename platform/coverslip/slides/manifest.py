@@ -1,34 +1,24 @@
-"""Reading a manifest: the table that gives the case, split, label and pixel size of each file."""
+"""A row of a manifest: the table that gives the case, split, label and pixel size of each file."""
 
 import re
 import unicodedata
-from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path, PureWindowsPath
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from coverslip.errors import CoverslipError
 from coverslip.imaging.reader import MPP_RANGE, plausible_mpp
 from coverslip.projects.models import Split
 from coverslip.stats import spelling
-from coverslip.tables.reader import read_table
 
-COLUMN_TITLES: dict[str, tuple[str, ...]] = {
-    "file": ("file", "file name", "files", "slide", "slide name", "slide id", "image", "image name", "path"),
-    "case": ("case", "case id", "case number", "case no", "patient", "patient id"),
-    "split": ("split",),
-    "label": ("label", "labels"),
-    "lab": ("lab", "laboratory"),
-    "scanner": ("scanner",),
-    "stain": ("stain", "staining"),
-    "mpp": ("mpp", "pixel size", "microns per pixel"),
-    "plane": ("plane",),
-    "stack": ("stack",),
-}
+PATIENT_NAME = "Patient name"
+"""The title of the private detail that has it, whatever the table called its columns."""
+VALUE_COLUMNS = ("case", "split", "label", "lab", "scanner", "stain", "mpp", "plane", "stack")
 SIGNS = ("+", "-", "–", "—")
 MICROMETRES = re.compile(r"\s*([µμu]m|microns?)(\s*/\s*(px|pixel))?\Z", re.IGNORECASE)
 PLANE_NUMBER = re.compile(r"[zZ]?([+-]?[0-9]{1,6})([.,]0*)?")
 SPLIT_SPELLINGS = {"training": "train", "val": "validation", "valid": "validation", "testing": "test"}
 MAX_LENGTHS = {"case": 255, "lab": 100, "scanner": 100, "stain": 40, "stack": 240}
+MAX_DETAIL_LENGTH = 10_000
 
 
 @dataclass(frozen=True)
@@ -45,6 +35,11 @@ class ManifestRow:
     mpp: float | None = None
     plane: int | None = None
     stack: str = ""
+    path: str = ""
+    """Of the file that it was found to mean. Without one, `file` is what the table says."""
+    details: dict[str, str] = field(default_factory=dict, hash=False)
+    """Its further cells, by title."""
+    private_details: dict[str, str] = field(default_factory=dict, hash=False)
 
 
 def name_key(name: str) -> str:
@@ -59,89 +54,71 @@ def check_mpp(mpp: float) -> float:
     return mpp
 
 
-def read_manifest(path: Path, answers: Sequence[str], *, ignoring: Sequence[str] = ()) -> dict[str, ManifestRow]:
-    """Rows by `name_key` of their file. The whole table is checked before any slide is imported."""
-    rows = read_rows(path, answers, ignoring=ignoring)
-    return {name_key(row.file): row for row in rows.values()}
-
-
-def read_rows(
-    path: Path, answers: Sequence[str], *, by_case: bool = False, ignoring: Sequence[str] = ()
-) -> dict[int, ManifestRow]:
-    """Rows by their line, without repeats. With `by_case`, a row may name a case and no file."""
-    key_titles = COLUMN_TITLES["file"]
-    if by_case:
-        key_titles += COLUMN_TITLES["case"]
-    blank_cells = dict.fromkeys(ignoring, "")
-    collector = _RowCollector()
-    for line, cells in read_table(path, keys=key_titles, columns=COLUMN_TITLES):
-        try:
-            _require_subject(cells, by_case)
-            collector.add(line, _parse_row(cells | blank_cells, answers))
-        except CoverslipError as error:
-            raise CoverslipError(f"{path.name}, line {line}: {error}") from error
-    if not collector.rows_by_line:
-        raise CoverslipError(f"{path.name} has no rows below its header.")
-    return collector.rows_by_line
-
-
-class _RowCollector:
-    """Drops repeated rows, and refuses a row that contradicts an earlier one."""
-
-    def __init__(self) -> None:
-        self.rows_by_line: dict[int, ManifestRow] = {}
-        self._rows_by_subject: dict[tuple[str, str], ManifestRow] = {}
-        self._splits_by_case: dict[str, str] = {}
-
-    def add(self, line: int, row: ManifestRow) -> None:
-        subject = ("file", name_key(row.file)) if row.file else ("case", name_key(row.case))
-        if subject not in self._rows_by_subject:
-            self._rows_by_subject[subject] = row
-            self.rows_by_line[line] = row
-        elif self._rows_by_subject[subject] != row:
-            raise CoverslipError(f"{row.file or row.case} is listed twice, with different values.")
-        if row.case and row.split:
-            first_split = self._splits_by_case.setdefault(name_key(row.case), row.split)
-            if first_split != row.split:
-                raise CoverslipError(f"Case {row.case} is in both {first_split} and {row.split}.")
-
-
-def _require_subject(cells: dict[str, str], by_case: bool) -> None:
-    if cells["file"]:
-        return
-    if not by_case:
-        raise CoverslipError("The row names no file.")
-    if not cells["case"]:
-        raise CoverslipError("The row names no file or case.")
-
-
-def _parse_row(cells: dict[str, str], answers: Sequence[str]) -> ManifestRow:
+def parse_row(row: ManifestRow, cells: Mapping[str, str], answers: Sequence[str]) -> ManifestRow:
+    """The row with the values of its cells, which are given by their use."""
+    values = dict.fromkeys(VALUE_COLUMNS, "") | dict(cells)
     for column, max_length in MAX_LENGTHS.items():
-        if len(cells[column]) > max_length:
+        if len(values[column]) > max_length:
             raise CoverslipError(f"The {column} is longer than {max_length} characters.")
-        if spelling.key(cells[column]) in spelling.FAULTS:
-            raise CoverslipError(f"The {column} is a spreadsheet's error, {cells[column]}.")
-    return ManifestRow(
-        file=PureWindowsPath(cells["file"]).name,
-        split=_parse_split(_stated(cells["split"])),
-        label=_parse_label(cells["label"], answers),
-        plane=_parse_plane(_stated(cells["plane"])),
-        mpp=_parse_mpp(_stated(cells["mpp"])),
-        case=_parse_text(cells["case"]),
-        lab=_parse_text(cells["lab"]),
-        scanner=_parse_text(cells["scanner"]),
-        stain=_parse_text(cells["stain"]),
-        stack=_parse_text(cells["stack"]),
+        if spelling.key(values[column]) in spelling.FAULTS:
+            raise CoverslipError(f"The {column} is a spreadsheet's error, {values[column]}.")
+    for title, value in (row.details | row.private_details).items():
+        if len(value) > MAX_DETAIL_LENGTH:
+            raise CoverslipError(f"The cell under '{title}' is longer than {MAX_DETAIL_LENGTH:,} characters.")
+    return replace(
+        row,
+        split=_parse_split(stated(values["split"])),
+        label=parse_label(values["label"], answers),
+        plane=_parse_plane(stated(values["plane"])),
+        mpp=_parse_mpp(stated(values["mpp"])),
+        case=parse_text(values["case"]),
+        lab=parse_text(values["lab"]),
+        scanner=parse_text(values["scanner"]),
+        stain=parse_text(values["stain"]),
+        stack=parse_text(values["stack"]),
     )
 
 
-def _stated(cell: str) -> str:
+def merge_rows(first: ManifestRow, second: ManifestRow) -> ManifestRow:
+    """What two rows say about the same file or case. They must not contradict each other."""
+    values = {}
+    for column in VALUE_COLUMNS:
+        earlier = getattr(first, column)
+        later = getattr(second, column)
+        if earlier in ("", None):
+            values[column] = later
+        elif later not in ("", None) and name_key(str(earlier)) != name_key(str(later)):
+            raise CoverslipError(
+                f"{first.file or first.case} is listed twice, with the {column} {earlier} and {later}."
+            )
+    return merge_details(replace(first, **values), second)
+
+
+def merge_details(first: ManifestRow, second: ManifestRow) -> ManifestRow:
+    """The first row with the further cells of both. Where they differ, it has both values."""
+    return replace(
+        first,
+        details=_both(first.details, second.details),
+        private_details=_both(first.private_details, second.private_details),
+    )
+
+
+def _both(first: dict[str, str], second: dict[str, str]) -> dict[str, str]:
+    cells = dict(first)
+    for title, value in second.items():
+        earlier = cells.setdefault(title, value)
+        if name_key(value) not in map(name_key, [earlier, *earlier.split("; ")]):
+            cells[title] = f"{earlier}; {value}"
+    return cells
+
+
+def stated(cell: str) -> str:
     """Empty for a word such as N/A. Otherwise all the slides of unknown patients would become one case."""
     return "" if spelling.key(cell) in spelling.EMPTY else cell
 
 
-def _parse_text(cell: str) -> str:
-    return " ".join(_stated(cell).split())
+def parse_text(cell: str) -> str:
+    return " ".join(stated(cell).split())
 
 
 def _parse_split(cell: str) -> str:
@@ -149,7 +126,7 @@ def _parse_split(cell: str) -> str:
     return _one_of("split", split, Split.values)
 
 
-def _parse_label(cell: str, answers: Sequence[str]) -> str:
+def parse_label(cell: str, answers: Sequence[str]) -> str:
     key = spelling.key(cell)
     answer_keys = set(map(spelling.key, answers))
     if key in answer_keys or key in SIGNS:  # a dash may mean negative or unknown

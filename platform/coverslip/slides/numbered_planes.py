@@ -2,15 +2,15 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from itertools import pairwise
 from pathlib import Path
 
 from coverslip.errors import CoverslipError
 from coverslip.imaging.sources import Source
-from coverslip.slides.manifest import ManifestRow, name_key
+from coverslip.slides.manifest import ManifestRow, merge_details, name_key
 from coverslip.wording import listed
 
 PLANE_WORD = re.compile(r"([\W_]+(z|p|f|plane|slice|focus|layer)|(?<=\d)z)?[\W_]*$", re.IGNORECASE)
@@ -43,14 +43,14 @@ class Stack:
     def case(self) -> str:
         return next((row.case for row in self.rows if row.case), "")
 
-    def is_among(self, paths: Mapping[str, list[Path]]) -> bool:
-        """Whether any of its files was given."""
-        return any(name_key(row.file) in paths for row in self.rows)
+    @property
+    def has_files(self) -> bool:
+        return any(row.path for row in self.rows)
 
-    def source_and_row(self, paths: Mapping[str, list[Path]]) -> tuple[Source, ManifestRow]:
-        """Its files as one source, and one row for all of them. Raises if a plane is missing or ambiguous."""
+    def source_and_row(self) -> tuple[Source, ManifestRow]:
+        """Its files as one source, and one row for all of them. Raises if a plane is missing."""
         self._require_consecutive_planes()
-        files = tuple(_find_plane_file(row, paths) for row in self.rows)
+        files = tuple(map(_plane_file, self.rows))
         source = Source(files[0], files[1:], planes=files, title=self.name)
         return source, self._merged_row()
 
@@ -77,28 +77,17 @@ class Stack:
                 merged[column] = values.pop()
         if conflicting:
             raise CoverslipError(f"the rows of its planes differ in {listed(conflicting)}")
-        return replace(self.rows[0], **merged)
+        return replace(reduce(merge_details, self.rows), **merged)
 
 
-def _find_plane_file(row: ManifestRow, paths: Mapping[str, list[Path]]) -> Path:
-    found = paths.get(name_key(row.file))
-    if not found:
+def _plane_file(row: ManifestRow) -> Path:
+    if not row.path:
         raise CoverslipError(f"plane {row.plane} is missing: there is no file {row.file}")
-    if len(found) > 1:
-        raise CoverslipError(f"several files are named {row.file}, so its row could mean any of them")
-    return found[0]
+    return Path(row.path)
 
 
 def _stem_without_number(row: ManifestRow) -> str:
     return Path(row.file).stem.rstrip("0123456789")
-
-
-def paths_by_name(sources: Iterable[Source]) -> dict[str, list[Path]]:
-    """The paths of the sources by the `name_key` of their file names."""
-    paths = defaultdict(list)
-    for source in sources:
-        paths[name_key(source.path.name)].append(source.path)
-    return dict(paths)
 
 
 def find_stacks(rows: Iterable[ManifestRow]) -> list[Stack]:

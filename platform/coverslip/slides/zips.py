@@ -5,7 +5,7 @@ import shutil
 import zipfile
 import zlib
 from collections.abc import Callable
-from pathlib import Path, PurePosixPath, PureWindowsPath
+from pathlib import Path, PurePath, PurePosixPath, PureWindowsPath
 
 from django.conf import settings
 
@@ -47,6 +47,26 @@ def unpack(path: Path, folder: Path, progress: Callable[[float], None]) -> dict[
             except CoverslipError as error:
                 failures[f"{name} in {path.name}"] = str(error)
     return failures
+
+
+def member_names(path: Path) -> list[PurePosixPath]:
+    """The files that `unpack` would write."""
+    with _open_zip(path) as archive:
+        files = _visible_files(archive)
+    _checked_size(list(files), path)
+    return list(files.values())
+
+
+def unpack_member(path: Path, name: PurePath, target: Path, max_bytes: int) -> None:
+    with _open_zip(path) as archive:
+        members = {member_name: member for member, member_name in _visible_files(archive).items()}
+        member = members[PurePosixPath(name)]
+        try:
+            if member.file_size > max_bytes:
+                raise CoverslipError(f"it has more than {max_bytes / 1e6:g} MB")
+            _extract(archive, member, target)
+        except CoverslipError as error:
+            raise CoverslipError(f"{name} in {path.name} cannot be read: {error}.") from error
 
 
 def _visible_files(archive: zipfile.ZipFile) -> dict[zipfile.ZipInfo, PurePosixPath]:

@@ -49,6 +49,8 @@ def _read_encoding(path: Path) -> str:
     with path.open("rb") as file:
         sample = file.read(ENCODING_SAMPLE_BYTES)
         sample += file.readline(2**16).removesuffix(b"\n")  # so that no character is cut in two
+    if not sample:  # the library would log a warning
+        return "utf-8"
     decoded = UnicodeDammit(sample, user_encodings=["utf-8", WESTERN])
     encoding = decoded.original_encoding or "utf-8"
     is_western = encoding == WESTERN and not NOT_WESTERN.search(decoded.unicode_markup or "")

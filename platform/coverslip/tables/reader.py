@@ -1,32 +1,16 @@
 """Opens CSV and xlsx tables as people save them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from coverslip.errors import CoverslipError
-from coverslip.tables.cells import as_typed
 from coverslip.tables.csv_files import open_csv
 from coverslip.tables.table import InputTable
 from coverslip.tables.workbooks import open_workbook
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
 UNSUPPORTED_SUFFIXES = (".xls", ".xlsb", ".ods", ".numbers")
-
-
-def read_table(
-    path: Path, *, keys: Sequence[str], columns: Mapping[str, Sequence[str]]
-) -> list[tuple[int, dict[str, str]]]:
-    """The line number and named cells of each row. `columns` has the titles that each name may go by."""
-    rows = []
-    with open_table(path, *keys) as table:
-        indices = {name: table.column(*titles) for name, titles in columns.items()}
-        for line, cells in table.rows:
-            named_cells = {}
-            for name, index in indices.items():
-                named_cells[name] = "" if index is None else as_typed(cells[index])
-            rows.append((line, named_cells))
-    return rows
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from tqdm import tqdm
 from annotations.import_export.models import AnnotationImport, ImportState
 from coverslip.jobs.models import ACTIVE_STATES, Job, JobState
 from coverslip.projects.models import Project
-from coverslip.slides.models import Slide, Upload
+from coverslip.slides.models import ImportPreview, Slide, Upload
 from training.predictions.models import Prediction, prediction_folder
 from training.rounds.models import Round
 from training.versions.models import ModelVersion
@@ -87,6 +87,8 @@ def _upload_folders(database: str) -> Iterator[StoredFolder]:
     jobs = Job.objects.using(database).filter(~Q(state=JobState.DONE) | awaits_confirmation)
     imports = AnnotationImport.objects.using(database).filter(state=ImportState.PENDING)
     rows = [*jobs.values_list("title", "state", "arguments"), *imports.values_list("title", "job__state", "paths")]
+    for preview in ImportPreview.objects.using(database).all():
+        rows.append((str(preview), "", [preview.paths, preview.manifests]))
     start_in_json = json.dumps(f"{settings.HOME}/uploads/").removesuffix('"')
     folder_name = re.compile(re.escape(start_in_json) + "([0-9a-f]{32})")
     for title, state, document in rows:

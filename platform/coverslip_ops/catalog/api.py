@@ -11,9 +11,11 @@ from rest_framework.response import Response
 from coverslip.audit.events import record_activity
 from coverslip.jobs.api import JobSerializer
 from coverslip.jobs.files import saved_uploads
-from coverslip.projects.models import Project
+from coverslip.projects.models import Case, Project
 from coverslip.projects.serializers import CaseSerializer
+from coverslip.slides.case_details import details_by_case
 from coverslip.slides.manifest import ManifestRow
+from coverslip.slides.manifest_choices import Choices
 from coverslip.slides.models import Slide
 from coverslip.slides.prediction_exposure import record_exposure
 from coverslip.web.api import ApiPagination, Endpoint, FiniteFloatField
@@ -69,6 +71,16 @@ class JoinSerializer(serializers.Serializer):
     name = serializers.CharField(required=False, allow_blank=True, max_length=255, help_text="Default: the first's.")
 
 
+class CaseDetailSerializer(serializers.Serializer):
+    title = serializers.CharField()
+    values = serializers.ListField(child=serializers.CharField(), help_text="Several, where its slides' rows differ.")
+    private = serializers.BooleanField(help_text="Only admins are sent such a detail.")
+
+
+class CaseDetailsSerializer(serializers.Serializer):
+    details = CaseDetailSerializer(many=True)
+
+
 class Slides(Endpoint):
     @extend_schema(parameters=[SlideQuerySerializer], responses=SlideSerializer(many=True))
     def get(self, request: Request, pk: int) -> Response:
@@ -87,6 +99,7 @@ class Slides(Endpoint):
         project = self.fetch(Project, pk, admin=True)
         body = self.body(UploadSerializer)
         files = body.pop("files")
+        body["choices"] = Choices.pop_from(body)
         has_manifest = "manifest" in body
         if has_manifest:
             files.append(body.pop("manifest"))
@@ -141,3 +154,13 @@ class JoinedCases(Endpoint):
         project = self.fetch(Project, pk, admin=True)
         case = join_cases(project=project, by=self.user, **self.body(JoinSerializer))
         return Response(CaseSerializer(case).data)
+
+
+class CaseDetails(Endpoint):
+    @extend_schema(responses=CaseDetailsSerializer)
+    def get(self, request: Request, pk: int) -> Response:
+        """The further columns that manifests have given for the case's slides, such as age and site."""
+        case = self.fetch(Case, pk)
+        details = details_by_case(self.user, case.project, [case.pk]).get(case.pk, [])
+        record_activity(self.user, "viewed list", case.project)
+        return Response(CaseDetailsSerializer({"details": details}).data)

@@ -20,6 +20,7 @@ from coverslip.projects.access import fetch, is_admin, visible
 from coverslip.projects.models import Case, Project, ProjectState, Role, Split
 from coverslip.projects.template_files import project_templates
 from coverslip.recency import recent
+from coverslip.slides.case_details import details_by_case
 from coverslip.slides.models import Slide
 from coverslip.slides.prediction_exposure import record_exposure
 from coverslip.web.pages import paginate, render_project_page, request_user
@@ -115,11 +116,12 @@ def cases(request: HttpRequest, pk: int) -> HttpResponse:
     page = paginate(request, visible(user, Case).filter(project=project).prefetch_related("slides"))
     record_activity(user, "viewed list", project)
     calls = case_calls((case.pk for case in page), user)
+    details = details_by_case(user, project, (case.pk for case in page))
     rows = []
     for case in page:
         label = case_label(slide.label for slide in case.slides.all())
-        rows.append((case, label, calls.get(case.pk)))
-    context: dict[str, Any] = {"page": page, "rows": rows, "splits": Split.choices}
+        rows.append((case, label, calls.get(case.pk), details.get(case.pk, [])))
+    context: dict[str, Any] = {"page": page, "rows": rows, "splits": Split.choices, "any_details": bool(details)}
     if is_admin(user, project):
         context["reservation"] = summarise_reservation(project, user)
         context["seen_splits"] = json.dumps({case.pk: case.split for case in page})

@@ -5,6 +5,7 @@ from typing import Any
 
 from coverslip.jobs.kinds import job_kinds
 from coverslip.projects.models import Case
+from coverslip.slides.case_details import patient_names
 from coverslip.slides.manifest import name_key
 from coverslip.slides.name_matching import spellings
 
@@ -15,6 +16,7 @@ def find_aliases(case: Case) -> list[str]:
     """Its former names, the files that were imported onto its slides, and what waiting tables join with these."""
     notes = case.project.file_notes.filter(slide__case=case).values_list("text", flat=True)
     names = {text for text in notes if len(text) <= MAX_NAME_LENGTH and not text.endswith(".")}
+    names |= patient_names(case)
     rows = [row for row in _waiting_rows(case) if row["file"] and row["case"]]
     file_keys = set(map(name_key, case.slides.values_list("name", flat=True)))
     names |= {row["case"] for row in rows if name_key(row["file"]) in file_keys}

@@ -12,7 +12,7 @@ from coverslip.jobs.models import ACTIVE_STATES, Job
 from coverslip.jobs.queue import stop_jobs
 from coverslip.projects.models import Project
 from coverslip.slides.manifest import name_key
-from coverslip.slides.models import Arrival
+from coverslip.slides.models import Arrival, ImportPreview
 from coverslip.slides.name_matching import NameMatcher
 from coverslip_ops.erasure.aliases import row_fields
 from coverslip_ops.erasure.mentions import ERASED_FILES
@@ -28,7 +28,7 @@ def drop_files_from_jobs(project: Project, target: ErasureTarget, matcher: NameM
 
     Returns the upload folders that no job is about to read.
     """
-    folders: set[Path] = set()
+    folders = _strip_previews(project, matcher)
     kinds = {name: kind for name, kind in job_kinds().items() if kind.file_arguments}
     for job in project.jobs.filter(kind__in=kinds).only("project", "kind", "state", "arguments").iterator():
         arguments = dict(job.arguments)
@@ -45,6 +45,25 @@ def drop_files_from_jobs(project: Project, target: ErasureTarget, matcher: NameM
         if changed or not job.active:
             folders |= upload_folders(job.arguments)
     return sorted(filter(Path.is_dir, folders))
+
+
+def _strip_previews(project: Project, matcher: NameMatcher) -> set[Path]:
+    """Take the target's names out of the slide imports that wait in a preview. Returns their upload folders.
+
+    All that was typed goes, as a changed row may be the target's under any name.
+    """
+    folders = preview_folders(project.import_previews.all())
+    for preview in project.import_previews.all():
+        preview.paths = list(map(matcher.replace, preview.paths))
+        preview.manifests = list(map(matcher.replace, preview.manifests))
+        preview.choices |= {"cells": {}, "labels": {}}
+        preview.erased = True
+        preview.save()
+    return folders
+
+
+def preview_folders(previews: QuerySet[ImportPreview]) -> set[Path]:
+    return upload_folders([[preview.paths, preview.manifests] for preview in previews])
 
 
 def _has_lost_its_uploads(job: Job) -> bool:
@@ -67,7 +86,8 @@ def _names_target(item: Any, target: ErasureTarget, matcher: NameMatcher) -> boo
         return matcher.occurs_in(item)
     row = row_fields(item)
     is_its_case = target.is_case(row["case"]) or (bool(target.cases) and matcher.is_one_of_them(row["case"]))
-    return is_its_case or matcher.occurs_in(row["file"])
+    texts = [row["file"], row.get("path", ""), *row.get("private_details", {}).values()]
+    return is_its_case or any(map(matcher.occurs_in, texts))
 
 
 def drop_uploads(project: Project, matcher: NameMatcher) -> list[Path]:

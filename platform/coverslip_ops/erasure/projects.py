@@ -18,7 +18,7 @@ from coverslip.wording import listed
 from coverslip_ops.archive.contents import FOLDERS
 from coverslip_ops.backup.leftovers import remove_leftover_copies
 from coverslip_ops.erasure import file_cleanup
-from coverslip_ops.erasure.incoming_files import upload_folders_of
+from coverslip_ops.erasure.incoming_files import preview_folders, upload_folders_of
 
 
 @transaction.atomic
@@ -38,6 +38,7 @@ def remove_project(*, project: Project, by: User | None) -> None:
     paths += [job.folder for job in project.jobs.only("project")]
     paths += [upload.path for upload in project.uploads.all()]
     paths += upload_folders_of(project.jobs.all(), project.annotation_imports.all())
+    paths += preview_folders(project.import_previews.all())
     record_event(by, "deleted project", project, name=project.name)
     digests = list(project.slides.values_list("sha256", flat=True))
     project.delete()

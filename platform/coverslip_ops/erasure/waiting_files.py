@@ -13,11 +13,11 @@ from coverslip.jobs.models import Job, JobState, Queue
 from coverslip.jobs.queue import fresh_heartbeat
 from coverslip.projects.access import lock_project
 from coverslip.projects.models import Project
-from coverslip.slides.models import Upload
+from coverslip.slides.models import ImportPreview, Upload
 from coverslip.slides.uploads import discard_upload
 from coverslip_ops.erasure.file_cleanup import remove
 from coverslip_ops.erasure.file_search import FileSearch
-from coverslip_ops.erasure.incoming_files import empty_import, upload_folders, upload_folders_of
+from coverslip_ops.erasure.incoming_files import empty_import, preview_folders, upload_folders, upload_folders_of
 from coverslip_ops.erasure.jobs import ERASE
 
 REQUEST_IDLE_SECONDS = 60
@@ -57,6 +57,7 @@ def _leftovers() -> list[Path]:
     """What killed jobs and requests have left: no row leads to it, and no running job can have made it."""
     paths = [*(settings.HOME / "uploads").iterdir(), *(settings.HOME / "slides").glob(".*")]
     owned = upload_folders_of(Job.objects.all(), AnnotationImport.objects.all())
+    owned |= preview_folders(ImportPreview.objects.all())
     owned |= {upload.path for upload in Upload.objects.all()}
     running = Job.objects.filter(fresh_heartbeat(), state=JobState.RUNNING).exclude(queue=Queue.TRAIN)
     first_start = running.exclude(kind=ERASE.name).aggregate(first=Min("started_at"))["first"]

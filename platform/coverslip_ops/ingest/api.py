@@ -11,13 +11,16 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from coverslip.accounts.models import User
 from coverslip.errors import CoverslipError
 from coverslip.jobs.api import JobSerializer
 from coverslip.jobs.files import discard_uploads, saved_uploads
 from coverslip.jobs.models import Job
 from coverslip.projects.models import Project
 from coverslip.slides.folders import allow_folder, forbid_folder, list_entries, require_allowed
-from coverslip.slides.models import Folder
+from coverslip.slides.manifest_choices import Choices
+from coverslip.slides.manifest_columns import USES
+from coverslip.slides.models import Folder, Upload
 from coverslip.slides.uploads import moved_to_job_folder
 from coverslip.slides.zips import safe_relative_path
 from coverslip.storage.files import storable_text
@@ -30,7 +33,18 @@ MPP_HELP = "Micrometres per pixel, for files that state none. Only a manifest ov
 STAIN_HELP = "For slides whose stain is not known and not in the manifest. Default: the project's usual one."
 
 
-class ImportOptionsSerializer(serializers.Serializer):
+def _text_by_name(help_text: str) -> serializers.DictField:
+    return serializers.DictField(child=serializers.CharField(allow_blank=True), required=False, help_text=help_text)
+
+
+class ChoicesSerializer(serializers.Serializer):
+    columns = _text_by_name(f"The use of a table's column, by its title: {', '.join(USES)}.")
+    labels = _text_by_name("The answer that a value of the label column stands for. An empty one gives no label.")
+    cells = _text_by_name("Another file, case or label for a row or file, under a key such as `a.png:case`.")
+    no_manifest = serializers.BooleanField(required=False, help_text="Read none of the tables among the files.")
+
+
+class ImportOptionsSerializer(ChoicesSerializer):
     stain = serializers.CharField(required=False, allow_blank=True, max_length=40, help_text=STAIN_HELP)
     mpp = FiniteFloatField(required=False, allow_null=True, help_text=MPP_HELP)
     pages = serializers.CharField(required=False, allow_blank=True, help_text=PAGES_HELP)
@@ -67,15 +81,20 @@ class UploadsImport(Endpoint):
         """Import your finished tus uploads. If the manifest is refused, they stay for another try."""
         project = self.fetch(Project, pk, admin=True)
         body = self.body(UploadsImportSerializer)
-        own_uploads = {str(upload.pk): upload for upload in project.uploads.filter(user=self.user)}
-        upload_ids = set(body.pop("uploads").split(","))
-        if not upload_ids.issubset(own_uploads):
-            raise CoverslipError("Some of the uploads are gone: imported already, discarded or a week old.")
-        uploads = [own_uploads[upload_id] for upload_id in upload_ids]
+        uploads = own_uploads(project, self.user, body.pop("uploads"))
+        body["choices"] = Choices.pop_from(body)
         table = body.pop("manifest", None)
         with _saved_manifest(table) as manifest, moved_to_job_folder(project, uploads) as paths:
             job = start_slide_import(project=project, paths=paths, by=self.user, manifest=manifest, **body)
         return Response(JobSerializer(job).data, 202)
+
+
+def own_uploads(project: Project, user: User, ids: str) -> list[Upload]:
+    uploads = {str(upload.pk): upload for upload in project.uploads.filter(user=user)}
+    upload_ids = set(ids.split(","))
+    if not upload_ids.issubset(uploads):
+        raise CoverslipError("Some of the uploads are gone: imported already, discarded or a week old.")
+    return [uploads[upload_id] for upload_id in upload_ids]
 
 
 class UnclearFilesImport(Endpoint):
@@ -127,16 +146,20 @@ class FolderImport(Endpoint):
     def post(self, request: Request, pk: int) -> Response:
         folder = self.fetch(Folder, pk, admin=True)
         body = self.body(FolderImportSerializer)
-        root = Path(folder.path)
-        inside = body.pop("inside", "")
-        path = root / safe_relative_path(inside) if inside else root
-        require_allowed([path], [root])
+        path = path_inside(Path(folder.path), body.pop("inside", ""))
+        body["choices"] = Choices.pop_from(body)
         table = body.pop("manifest", None)
         with _saved_manifest(table) as manifest:
             job = start_slide_import(
                 project=folder.project, paths=[str(path)], by=self.user, manifest=manifest, confined=True, **body
             )
         return Response(JobSerializer(job).data, 202)
+
+
+def path_inside(root: Path, inside: str) -> Path:
+    path = root / safe_relative_path(inside) if inside else root
+    require_allowed([path], [root])
+    return path
 
 
 @contextmanager
@@ -150,7 +173,7 @@ def _saved_manifest(table: TemporaryUploadedFile | None) -> Iterator[Path | None
     discard_uploads(paths)
 
 
-class LabelTableSerializer(serializers.Serializer):
+class LabelTableSerializer(ChoicesSerializer):
     table = serializers.FileField(allow_empty_file=True, help_text="A manifest, whose rows name a file or a case.")
 
 
@@ -158,8 +181,8 @@ class LabelImports(Endpoint):
     @extend_schema(request={"multipart/form-data": LabelTableSerializer}, responses={202: JobSerializer})
     def post(self, request: Request, pk: int) -> Response:
         project = self.fetch(Project, pk, admin=True)
-        table = self.body(LabelTableSerializer)["table"]
-        with saved_uploads([table]) as paths:
-            job = start_label_import(project=project, path=Path(paths[0]), by=self.user)
+        body = self.body(LabelTableSerializer)
+        with saved_uploads([body["table"]]) as paths:
+            job = start_label_import(project=project, path=Path(paths[0]), by=self.user, choices=Choices.pop_from(body))
         discard_uploads(paths)
         return Response(JobSerializer(job).data, 202)

@@ -12,28 +12,40 @@ from coverslip.jobs.models import Job
 from coverslip.jobs.queue import submit
 from coverslip.jobs.runner import Run
 from coverslip.projects.models import Project
+from coverslip.slides.case_details import CaseCodes, store_details
 from coverslip.slides.embargoes import slides_open_to
-from coverslip.slides.manifest import ManifestRow, name_key, read_rows
+from coverslip.slides.manifest import PATIENT_NAME, ManifestRow, name_key
+from coverslip.slides.manifest_choices import Choices
+from coverslip.slides.manifest_notes import plan_notes
+from coverslip.slides.manifest_plan import Plan
 from coverslip.slides.models import Slide
 from coverslip.slides.pixel_size import SharedNotes, choose_pixel_size
 from coverslip.wording import counted, listed
 from coverslip_ops.catalog.corrections import apply_row
 from coverslip_ops.ingest.jobs import IMPORT_LABELS, ImportLabelsArguments
+from coverslip_ops.ingest.planning import plan_label_import, slide_path
 from training.methods.data import NEGATIVE
 from training.predictions.scheduling import request_predictions
 
 
-def start_label_import(*, project: Project, path: Path, by: User | None) -> Job:
+def start_label_import(*, project: Project, path: Path, by: User | None, choices: Choices | None = None) -> Job:
     """Check the table, and queue its import."""
-    rows = read_rows(path, project.answers, by_case=True)
-    if all(map(_only_names_its_subject, rows.values())):
-        raise CoverslipError(f"{path.name} says nothing about its slides. Name the column with the answers 'label'.")
-    arguments = ImportLabelsArguments(name=path.name, rows=[(line, asdict(row)) for line, row in rows.items()])
+    plan = plan_label_import(project, path, choices or Choices(), by)
+    plan.check()
+    return submit_label_import(project=project, name=path.name, plan=plan, by=by)
+
+
+def submit_label_import(*, project: Project, name: str, plan: Plan, by: User | None) -> Job:
+    if all(_only_names_its_subject(row) for _, row in plan.merged_rows):
+        raise CoverslipError(f"{name} says nothing about its slides. Name the column with the answers 'label'.")
+    codes = CaseCodes(project)
+    rows = [(line, asdict(codes.without_name(row))) for line, row in plan.merged_rows]
+    arguments = ImportLabelsArguments(name=name, rows=rows, notes=plan_notes(plan, by_case=True))
     return submit(IMPORT_LABELS, project=project, title="Import labels", arguments=arguments, by=by)
 
 
 def _only_names_its_subject(row: ManifestRow) -> bool:
-    return row in (ManifestRow(file=row.file), ManifestRow(case=row.case))
+    return row in (ManifestRow(file=row.file, path=row.path), ManifestRow(case=row.case))
 
 
 def run_import_labels(run: Run, arguments: ImportLabelsArguments) -> dict[str, Any]:
@@ -54,7 +66,7 @@ def run_import_labels(run: Run, arguments: ImportLabelsArguments) -> dict[str, A
             raise CoverslipError(f"{name} names none of the project's slides or cases{instead}.")
         record_event(by, "imported labels", project, slides=len(importer.slide_ids))
         request_predictions(project, parent=run.job)
-    return importer.result()
+    return importer.result(arguments.get("notes", []))
 
 
 class _LabelImporter:
@@ -65,14 +77,14 @@ class _LabelImporter:
         self._by = by
         self._index = _SlideIndex(project, by)
         self._labels_by_slide_id: dict[int, str] = {}
-        self._pixel_size_notes = SharedNotes()
+        self._shared_notes = SharedNotes()
         self.slide_ids: set[int] = set()
         self.unmatched: list[str] = []
 
     def apply(self, row: ManifestRow) -> None:
         slides = self._index.find_slides(row)
         if not slides:
-            self.unmatched.append(row.file or row.case)
+            self.unmatched.append(row.file or row.private_details.get(PATIENT_NAME) or row.case)
         for slide in slides:
             self._apply_to_slide(slide, row)
 
@@ -82,16 +94,17 @@ class _LabelImporter:
             if first_label != row.label:
                 raise CoverslipError(f"{slide.name} is both {first_label} and {row.label}")
         pixel_size = choose_pixel_size(manifest=row.mpp, stored=slide.mpp, in_file=None, fallback=None)
-        self._pixel_size_notes.add(slide.name, pixel_size.note)
+        self._shared_notes.add(slide.name, pixel_size.note)
         apply_row(slide, row, self._by)
+        self._shared_notes.add(slide.name, store_details(slide, row))
         self.slide_ids.add(slide.pk)
 
-    def result(self) -> dict[str, Any]:
+    def result(self, table_notes: list[str]) -> dict[str, Any]:
         slides = len(self.slide_ids)
         labelled = len(self._labels_by_slide_id)
         return {
             "summary": f"Applied the table to {counted(slides, 'slide')}, {labelled:,} of them with a label.",
-            "notes": self._notes(),
+            "notes": [*self._notes(), *table_notes],
             "slides": slides,
             "labelled": labelled,
             "unmatched": self.unmatched,
@@ -101,7 +114,7 @@ class _LabelImporter:
         notes = []
         if self.unmatched:
             notes.append(f"No slide fits {counted(len(self.unmatched), 'row')}: {listed(self.unmatched, 20)}.")
-        notes += self._pixel_size_notes.sentences()
+        notes += self._shared_notes.sentences()
         differing = []
         for slide in self._project.slides.all():
             table_label = self._labels_by_slide_id.get(slide.pk)
@@ -119,6 +132,7 @@ class _SlideIndex:
     def __init__(self, project: Project, by: User | None) -> None:
         self._by_name: dict[str, list[Slide]] = defaultdict(list)
         self._by_stem: dict[str, list[Slide]] = defaultdict(list)
+        self._by_path: dict[str, list[Slide]] = {}
         self._by_case: dict[str, list[Slide]] = defaultdict(list)
         slides = slides_open_to(by, project)
         hidden_slides = project.slides.exclude(pk__in=slides)
@@ -126,6 +140,7 @@ class _SlideIndex:
         for slide in slides.select_related("case"):
             self._by_name[name_key(slide.name)].append(slide)
             self._by_stem[name_key(Path(slide.name).stem)].append(slide)
+            self._by_path[str(slide_path(slide))] = [slide]
             self._by_case[slide.case.key].append(slide)
 
     def find_slides(self, row: ManifestRow) -> list[Slide]:
@@ -133,7 +148,7 @@ class _SlideIndex:
 
     def _find_by_file(self, row: ManifestRow) -> list[Slide]:
         key = name_key(row.file)
-        slides = self._by_name[key] or self._by_stem[key]
+        slides = self._by_path.get(row.path) or self._by_name[key] or self._by_stem[key]
         if len(slides) > 1:
             names = listed(slide.name for slide in slides)
             raise CoverslipError(f"{row.file} fits several slides ({names})")

@@ -1,10 +1,8 @@
 """The work of one job that imports slides: unpack zips, pair files with the manifest's rows, and import each slide."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from coverslip.errors import CoverslipError
 from coverslip.imaging.conversion.tiff_pages import UnclearPages
@@ -14,25 +12,20 @@ from coverslip.jobs.batches import Batch
 from coverslip.jobs.crash_guard import crash_guard
 from coverslip.jobs.runner import Run
 from coverslip.projects.lifecycle import expects_stacks
+from coverslip.slides.case_details import store_details
 from coverslip.slides.folders import allowed_roots, require_allowed
 from coverslip.slides.importer import FileFindings, import_slide
 from coverslip.slides.manifest import ManifestRow, name_key
 from coverslip.slides.models import Slide
-from coverslip.slides.numbered_planes import Stack, find_stacks, paths_by_name
 from coverslip.slides.pixel_size import SharedNotes, choose_pixel_size
 from coverslip.slides.zips import unpack
 from coverslip.storage.files import storable_text
 from coverslip.wording import counted, listed
 from coverslip_ops.catalog.corrections import apply_row
 from coverslip_ops.ingest.jobs import ImportSlidesArguments
+from coverslip_ops.ingest.listing import is_given_table, is_zip
+from coverslip_ops.ingest.row_pairing import RowPairing
 from training.versions.erased_files import lock_returning_slide
-
-
-class PendingSlide(NamedTuple):
-    """A slide to import. `resolve` returns its files and its row, or raises the reason why it cannot be imported."""
-
-    name: str
-    resolve: Callable[[], tuple[Source, ManifestRow]]
 
 
 class SlideBatchImporter:
@@ -45,8 +38,7 @@ class SlideBatchImporter:
         self.project = run.job.project
         self.by = run.job.created_by
         self.allowed_roots = allowed_roots(self.project)
-        self.rows = {name_key(fields["file"]): ManifestRow(**fields) for fields in arguments["rows"]}
-        self.unmatched_rows = dict(self.rows)
+        self.zip_folders: dict[Path, Path] = {}
         self.imported: list[str] = []
         self.skipped: list[str] = []
         self.unclear: list[str] = []
@@ -57,11 +49,12 @@ class SlideBatchImporter:
     def import_all(self) -> dict[str, Any]:
         """Returns the job's result."""
         paths, failures = self._unpack_zips()
-        pending = self._pending_slides(find_sources(paths))
-        if "only" in self.arguments:  # the first job has reported on everything else
+        pairing = RowPairing(self.arguments, find_sources(paths), self.zip_folders)
+        pending = pairing.pending_slides()
+        is_repeat = "only" in self.arguments  # the first job has reported on everything else
+        if is_repeat:
             pending = [slide for slide in pending if slide.name in self.arguments["only"]]
             failures = []
-            self.unmatched_rows = {}
         else:
             self._note_unsupported_files(paths)
         if not pending and not failures:
@@ -73,16 +66,16 @@ class SlideBatchImporter:
             with batch.item(pending_slide.name):
                 source, row = pending_slide.resolve()
                 self._import_one(source, row, batch)
-        return self._result(batch)
+        return self._result(batch, None if is_repeat else pairing)
 
     def _unpack_zips(self) -> tuple[list[Path], list[dict[str, str]]]:
         """The job's paths with folders in place of zips, and the files that could not be unpacked."""
         paths = []
         zips = []
         for path in map(Path, self.arguments["paths"]):
-            if path.suffix.lower() == ".zip" and path.is_file():
+            if is_zip(path):
                 zips.append(path)
-            else:
+            elif not is_given_table(path):
                 paths.append(path)
         batch = Batch(self.run, len(zips))
         for number, path in enumerate(zips):
@@ -90,6 +83,7 @@ class SlideBatchImporter:
             with batch.item(path.name):
                 self._unpack_zip(path, folder, batch)
                 paths.append(folder)
+                self.zip_folders[path] = folder
         return paths, batch.failed
 
     def _unpack_zip(self, path: Path, folder: Path, batch: Batch) -> None:
@@ -100,40 +94,6 @@ class SlideBatchImporter:
             batch.failed.append({"file": storable_text(name), "cause": cause})
         if not failures and not find_sources([folder]):
             raise CoverslipError("it holds no slides or images")
-
-    def _pending_slides(self, sources: list[Source]) -> list[PendingSlide]:
-        """First the stacks that have a file for each plane, then all other sources."""
-        paths = paths_by_name(sources)
-        stacks = find_stacks(self.rows.values())
-        self._note_short_stacks(stacks)
-        pending = []
-        for stack in stacks:
-            if stack.is_among(paths):
-                for row in stack.rows:
-                    del self.unmatched_rows[name_key(row.file)]
-                pending.append(PendingSlide(stack.name, partial(stack.source_and_row, paths)))
-        # Listed files go first, so that an unlisted file's own case never takes a name that the manifest uses.
-        for source in sorted(sources, key=lambda source: name_key(source.path.name) not in self.rows):
-            key = name_key(source.path.name)
-            is_plane_of_stack = key in self.rows and self.rows[key].plane is not None
-            if not is_plane_of_stack:
-                resolve = partial(self._match_row, source, is_name_unique=len(paths[key]) == 1)
-                pending.append(PendingSlide(source.name, resolve))
-        return pending
-
-    def _match_row(self, source: Source, *, is_name_unique: bool) -> tuple[Source, ManifestRow]:
-        """The source with the first row that names one of its files, or with an empty row."""
-        rows = []
-        for file in source.files:
-            key = name_key(file.name)
-            if key in self.rows:
-                rows.append(self.rows[key])
-                self.unmatched_rows.pop(key, None)
-        if not rows:
-            return source, ManifestRow()
-        if not is_name_unique:
-            raise CoverslipError("several files have this name, so the manifest's row could mean any of them")
-        return source, rows[0]
 
     def _is_from_zip(self, file: Path) -> bool:
         return file.is_relative_to(self.scratch)
@@ -199,17 +159,10 @@ class SlideBatchImporter:
         stain = row.stain or slide.stain or batch_stain
         apply_row(slide, replace(row, mpp=pixel_size.mpp, stain=stain), self.by)
         self.shared_notes.add(slide.name, pixel_size.note)
+        self.shared_notes.add(slide.name, store_details(slide, row))
         if batch_stain and not row.stain and name_key(stain) != name_key(batch_stain):
             kept = f"The slide was there already and keeps its stain {stain}, not {batch_stain}"
             self.shared_notes.add(slide.name, f"{kept}. Change it with a manifest, or in the viewer under Details.")
-
-    def _note_short_stacks(self, stacks: list[Stack]) -> None:
-        most_planes = max((len(stack.rows) for stack in stacks), default=0)
-        short = [stack.name for stack in stacks if len(stack.rows) < most_planes]
-        if short:
-            self.notes.append(
-                f"The manifest lists {most_planes} planes for some stacks, but fewer for {listed(short)}."
-            )
 
     def _note_unsupported_files(self, paths: list[Path]) -> None:
         names = [storable_text(file.name) for file in find_unsupported_files(paths)]
@@ -217,12 +170,10 @@ class SlideBatchImporter:
             advice = "Give a zip by itself, and save other pictures as OME-TIFF or PNG"
             self.notes.append(f"Left out: {listed(names, most=20)}. {advice}.")
 
-    def _result(self, batch: Batch) -> dict[str, Any]:
+    def _result(self, batch: Batch, pairing: RowPairing | None) -> dict[str, Any]:
         self.notes += self.shared_notes.sentences()
-        unmatched = [row.file for row in self.unmatched_rows.values()]
-        if unmatched:
-            rows = counted(len(unmatched), "row")
-            self.notes.append(f"No file was given for {rows} of the manifest: {listed(unmatched, most=20)}.")
+        if pairing:
+            self.notes += [*pairing.notes(), *self.arguments.get("notes", ())]
         if self.without_pixel_size and self.by is None:  # a job's page asks for it by itself
             slides = counted(self.without_pixel_size, "slide")
             advice = "Give it with --mpp or in the manifest, or enter it on the page Import and export"
@@ -234,7 +185,8 @@ class SlideBatchImporter:
             f"{summary}.",
             imported=self.imported,
             skipped=self.skipped,
-            unmatched=unmatched,
+            unmatched=pairing.unmatched() if pairing else [],
+            unlisted=pairing.unlisted() if pairing else [],
             unclear=self.unclear,
             unscaled=self.without_pixel_size,
         )

@@ -17,10 +17,16 @@ from coverslip.jobs.queue import submit
 from coverslip.jobs.runner import Run
 from coverslip.projects.access import lock_project
 from coverslip.projects.models import Project
+from coverslip.slides.case_details import CaseCodes
 from coverslip.slides.folders import allowed_roots, require_allowed
-from coverslip.slides.manifest import check_mpp, read_manifest
+from coverslip.slides.manifest import check_mpp
+from coverslip.slides.manifest_choices import Choices
+from coverslip.slides.manifest_notes import plan_notes
+from coverslip.slides.manifest_plan import Plan
 from coverslip.slides.windows import refit_windows
 from coverslip_ops.ingest.jobs import IMPORT_SLIDES, ImportSlidesArguments
+from coverslip_ops.ingest.listing import Listing
+from coverslip_ops.ingest.planning import plan_slide_import
 from coverslip_ops.ingest.slide_batch import SlideBatchImporter
 from training.predictions.scheduling import request_predictions
 from training.rounds.lifecycle import start_untrained_round
@@ -32,6 +38,30 @@ def start_slide_import(
     paths: list[str],
     by: User | None,
     manifest: Path | None = None,
+    choices: Choices | None = None,
+    in_place: bool = False,
+    confined: bool = False,
+    **options: Any,
+) -> Job:
+    """Check the manifest, or the tables among the files, and queue the import. See `submit_slide_import`."""
+    choices = choices or Choices()
+    listing = Listing(roots=allowed_roots(project) if confined or in_place else None)
+    listing.add(map(Path, paths))
+    plan = Plan()
+    if manifest or listing.tables or choices != Choices():
+        plan = plan_slide_import(project, listing, manifest, choices)
+        plan.check()
+    return submit_slide_import(
+        project=project, paths=paths, plan=plan, by=by, in_place=in_place, confined=confined, **options
+    )
+
+
+def submit_slide_import(
+    *,
+    project: Project,
+    paths: list[str],
+    plan: Plan,
+    by: User | None,
     mpp: float | None = None,
     stain: str = "",
     pages: str = "",
@@ -39,24 +69,33 @@ def start_slide_import(
     confined: bool = False,
     title: str = "Import slides",
 ) -> Job:
-    """Check the manifest and the options, and queue the import.
+    """`mpp` and `stain` only fill in what the manifest, the file and a slide that is there already leave open.
 
-    `mpp` and `stain` only fill in what the manifest, the file and a slide that is there already leave open.
     A `confined` import, like one in place, reads nothing outside the project's allowed folders.
     """
     if in_place:
         require_allowed(map(Path, paths), allowed_roots(project))
-    rows = read_manifest(manifest, project.answers) if manifest else {}
+    check_options(mpp=mpp, pages=pages)
+    codes = CaseCodes(project)
     arguments = ImportSlidesArguments(
         paths=paths,
-        rows=[asdict(row) for row in rows.values()],
+        rows=[asdict(codes.without_name(row)) for _, row in plan.merged_rows],
+        notes=plan_notes(plan, by_case=False),
         pages=parse_pages_option(pages),
-        mpp=None if mpp is None else check_mpp(mpp),
+        mpp=mpp,
         stain=stain.strip()[:40],
         in_place=in_place,
         confined=confined or in_place,
     )
+    if plan.problems:
+        arguments["refusal"] = plan.problems[0]
     return submit(IMPORT_SLIDES, project=project, title=title, arguments=arguments, by=by)
+
+
+def check_options(*, mpp: float | None, pages: str) -> None:
+    parse_pages_option(pages)
+    if mpp is not None:
+        check_mpp(mpp)
 
 
 @transaction.atomic
@@ -75,6 +114,8 @@ def import_unclear_files(*, job: Job, pages: str, by: User) -> Job:
 
 
 def run_import_slides(run: Run, arguments: ImportSlidesArguments) -> dict[str, Any]:
+    if "refusal" in arguments:
+        raise CoverslipError(arguments["refusal"])
     with tempfile.TemporaryDirectory(dir=settings.HOME / "uploads") as scratch:
         result = SlideBatchImporter(run, arguments, Path(scratch)).import_all()
     with run.fenced(exclusive=True):

@@ -11,7 +11,6 @@ from coverslip.jobs.models import ACTIVE_STATES, Job
 from coverslip.projects.lifecycle import find_project
 from coverslip_ops.archive.exporter import start_project_export
 from coverslip_ops.archive.importer import start_project_import
-from coverslip_ops.ingest.label_import import start_label_import
 from coverslip_site.cli.base import MODEL, OUT, Result, command, wait_for_result
 from training.import_export.model_export import start_model_export
 from training.import_export.model_import import start_model_import
@@ -42,14 +41,6 @@ def export_project(project: str, **options: Any) -> Result:
 def import_project(**options: Any) -> Result:
     """Make a new project from an archive."""
     return wait_for_result(start_project_import(by=None, **options))
-
-
-@command("import-labels")
-@click.argument("project")
-@click.argument("table", type=click.Path(dir_okay=False, path_type=Path))
-def import_labels(project: str, table: Path) -> Result:
-    """Apply a CSV, TSV or xlsx table of labels, cases and splits to slides that are there already."""
-    return wait_for_result(start_label_import(project=find_project(project), path=table, by=None))
 
 
 @command("export-model")

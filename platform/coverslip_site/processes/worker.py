@@ -66,6 +66,7 @@ def _periodic_tasks(runs_short_jobs: bool) -> list[tuple[Callable[[], object], f
     from coverslip.slides.uploads import delete_abandoned_uploads
     from coverslip_ops.erasure.eraser import resume_erasures
     from coverslip_ops.erasure.file_cleanup import CLOSE_INTERVAL_SECONDS, close_erased_slides
+    from coverslip_ops.ingest.previews import delete_abandoned_previews
     from coverslip_ops.ingest.watched_folders import scan_watched_folders
     from coverslip_ops.ledger.recording import CATCH_UP_SECONDS, keep_ledger
     from coverslip_site.sign_in.rechecking import LOOK_SECONDS, recheck_provider_grants
@@ -80,6 +81,7 @@ def _periodic_tasks(runs_short_jobs: bool) -> list[tuple[Callable[[], object], f
             (refresh_outdated_counts, OBJECT_COUNTS_SECONDS),
             (queue_upgrades, UPGRADES_SECONDS),
             (scan_watched_folders, settings.WATCH_SECONDS / 3),
+            (delete_abandoned_previews, ABANDONED_UPLOADS_SECONDS),
             (delete_abandoned_uploads, ABANDONED_UPLOADS_SECONDS),
             (recheck_provider_grants, LOOK_SECONDS),
             (purge_broker, PURGE_BROKER_SECONDS),

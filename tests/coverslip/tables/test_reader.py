@@ -4,7 +4,7 @@ import openpyxl
 import pytest
 
 from coverslip.errors import CoverslipError
-from coverslip.tables.reader import open_table, read_table
+from coverslip.tables.reader import open_table
 
 CAPTION = [["case"], []]
 HEADER = ["Case", "Reader A", "Reader B", "Remark"]
@@ -25,10 +25,9 @@ def save(path, rows):
 @pytest.mark.parametrize("name", ["a.csv", "a.xlsx"])
 def test_rows_keep_their_line_numbers_below_a_caption(tmp_path, name):
     path = save(tmp_path / name, [*CAPTION, HEADER, ["1", "yes"], [], HEADER, ["2", " no "], ["Total", "1"]])
-    assert read_table(path, keys=["case"], columns={"answer": ["reader_a"], "absent": ["age"]}) == [
-        (4, {"answer": "yes", "absent": ""}),
-        (7, {"answer": "no", "absent": ""}),
-    ]
+    with open_table(path, "case") as table:
+        assert (table.column("reader_a"), table.column("age")) == (1, None)
+        assert list(table.rows) == [(4, ["1", "yes", "", ""]), (7, ["2", "no", "", ""])]
 
 
 def test_the_filled_cells_of_a_csv_file_are_counted_exactly_in_the_given_columns(tmp_path):

@@ -60,10 +60,11 @@ def test_a_case_is_not_labelled_by_half_for_somebody_who_judges_the_rest_blind(p
     ("table", "cause"),
     [
         ("case,label\n008,negative\n007,positive\n", "line 3: case 007 has 2 slides"),
-        ("file,label\na.png,negative\na,positive\n", "line 3: a.png is both negative and positive"),
+        ("file,label\na.png,negative\na,positive\n", "line 3: a.png is listed twice, with the label negative and"),
+        ("file,case,label\na.png,,positive\n,007,negative\n", "line 3: a.png is both positive and negative"),
         ("file,label,split\na,negative,test\nb,negative,train\n", "line 3: its case 007 is in test"),
         ("file,label\nx.png,negative\n", "names none of the project's slides"),
-        ("file,diagnosis\na.png,negative\n", "Name the column with the answers 'label'"),
+        ("file,label\na.png,\n", "Name the column with the answers 'label'"),
     ],
 )
 def test_a_table_that_cannot_be_right_changes_nothing(project, send, table, cause):
@@ -76,3 +77,17 @@ def test_a_table_that_changes_a_pixel_size_says_so(project, send):
     assert send("file,mpp\na,0.25\n")["result"]["notes"] == []
     [note] = send("file,mpp\na,0.5\n")["result"]["notes"]
     assert note == "a.png: The manifest changed the pixel size from 0.25 to 0.5 µm."
+
+
+def test_a_table_of_labels_is_read_like_a_manifest_and_names_its_columns(project, send):
+    [note] = send("Patient no;Diagnosis;Age\n007;negative;61\n008;positive;\n")["result"]["notes"]
+    assert labels(project) == "nn-p"
+    assert note == "t.csv: 'Patient no' gives the case. 'Diagnosis' gives the label. Kept with the cases: 'Age'."
+    assert list(project.slides.filter(case_details__value="61").values_list("name", flat=True)) == ["a.png", "b.png"]
+
+
+def test_slides_of_one_name_are_told_apart_by_their_case(project, send):
+    project.slides.filter(name="d.png").update(name="c.png")
+    assert "c.png fits several files (7/c.png, 008/c.png)" in send("file,label\nc.png,positive\n")["cause"]
+    send("file,case,label\nc.png,008,positive\nc.png,7,negative\n")
+    assert labels(project) == "--np"

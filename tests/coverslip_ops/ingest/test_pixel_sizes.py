@@ -67,7 +67,8 @@ def test_importing_again_fills_in_what_is_missing_and_only_a_manifest_changes_th
     assert sizes(project) == {"photo.png": 0.4, "scan.svs": 0.25}
     assert note.startswith("scan.svs: The slide was there already and keeps its pixel size of 0.25 µm, not the 0.4")
 
-    [note] = bring_in(project, mixed, manifest="file,mpp\nscan.svs,0.5\n")["notes"]
+    [note, unlisted] = bring_in(project, mixed, manifest="file,mpp\nscan.svs,0.5\n")["notes"]
+    assert unlisted == "The manifest has no row for 1 file: photo.png."
     assert sizes(project) == {"photo.png": 0.4, "scan.svs": 0.5}
     assert note == "scan.svs: The manifest changed the pixel size from 0.25 to 0.5 µm."
 

@@ -253,6 +253,7 @@ def _imports_and_links(project: Project, admin: User) -> Names:
     guest = User.objects.create(username=f"{project} guest")
     return {
         "annotation-imports": {"": batch.pk},
+        "import-previews": {"": project.import_previews.create(paths=[str(folder)], created_by=admin).pk},
         "uploads": {"": begin_upload(project=project, by=admin, name="scan.svs", size=9).pk},
         "folders": {"": allow_folder(project=project, path=folder, by=None).pk},
         "vote-tables": {"": stored_analysis(project, admin).pk},

@@ -6,44 +6,74 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('projects', '0010_questions'),
-        ('slides', '0007_file_notes'),
+        ("projects", "0010_questions"),
+        ("slides", "0007_file_notes"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
     operations = [
         migrations.CreateModel(
-            name='ImportPreview',
+            name="ImportPreview",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('paths', models.JSONField(default=list, help_text='Files and folders. A table of labels has none.')),
-                ('manifests', models.JSONField(default=list, help_text='The table that was given apart from the files, if any.')),
-                ('labels_only', models.BooleanField(default=False, help_text='Its table is about slides that are there already.')),
-                ('options', models.JSONField(default=dict, help_text='The options of the import, such as its stain.')),
-                ('choices', models.JSONField(default=dict, help_text='What she has changed, as the fields of `Choices`.')),
-                ('erased', models.BooleanField(default=False, help_text='An erasure may have taken files and choices out of it.')),
-                ('created_at', models.DateTimeField(auto_now_add=True)),
-                ('created_by', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to=settings.AUTH_USER_MODEL)),
-                ('project', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='import_previews', to='projects.project')),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("paths", models.JSONField(default=list, help_text="Files and folders. A table of labels has none.")),
+                (
+                    "manifests",
+                    models.JSONField(default=list, help_text="The table that was given apart from the files, if any."),
+                ),
+                (
+                    "labels_only",
+                    models.BooleanField(default=False, help_text="Its table is about slides that are there already."),
+                ),
+                ("options", models.JSONField(default=dict, help_text="The options of the import, such as its stain.")),
+                (
+                    "choices",
+                    models.JSONField(default=dict, help_text="What she has changed, as the fields of `Choices`."),
+                ),
+                (
+                    "erased",
+                    models.BooleanField(
+                        default=False, help_text="An erasure may have taken files and choices out of it."
+                    ),
+                ),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                (
+                    "created_by",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to=settings.AUTH_USER_MODEL
+                    ),
+                ),
+                (
+                    "project",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="import_previews",
+                        to="projects.project",
+                    ),
+                ),
             ],
             options={
-                'ordering': ['-id'],
+                "ordering": ["-id"],
             },
         ),
         migrations.CreateModel(
-            name='CaseDetail',
+            name="CaseDetail",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('title', models.CharField(max_length=200)),
-                ('value', models.TextField()),
-                ('private', models.BooleanField(help_text='It may identify the patient, so only admins see it.')),
-                ('slide', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='case_details', to='slides.slide')),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("title", models.CharField(max_length=200)),
+                ("value", models.TextField()),
+                ("private", models.BooleanField(help_text="It may identify the patient, so only admins see it.")),
+                (
+                    "slide",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="case_details", to="slides.slide"
+                    ),
+                ),
             ],
             options={
-                'ordering': ['id'],
-                'constraints': [models.UniqueConstraint(fields=('slide', 'title'), name='one_detail_of_a_title')],
+                "ordering": ["id"],
+                "constraints": [models.UniqueConstraint(fields=("slide", "title"), name="one_detail_of_a_title")],
             },
         ),
     ]
