@@ -6,11 +6,17 @@ from xml.etree.ElementTree import Element
 import shapely
 
 from annotations.formats import rings
-from annotations.formats.documents import iter_xml, parse_name, parse_number, parse_xy_attributes, prefix_errors
+from annotations.formats.documents import (
+    iter_xml,
+    parse_name,
+    parse_number,
+    parse_windows_colour,
+    parse_xy_attributes,
+    prefix_errors,
+)
 from annotations.formats.limits import Limits
-from annotations.formats.records import NO_GEOMETRY, AnnotationItem, AnnotationSet, ShapeReport
-from annotations.formats.repair import CROSSING
-from annotations.shapes.geometry import valid_area
+from annotations.formats.negative_regions import subtract_negative_regions
+from annotations.formats.records import NO_GEOMETRY, AnnotationItem, AnnotationSet, CoordinateOrigin, ShapeReport
 from coverslip.errors import CoverslipError
 
 ROOT = "Annotations"
@@ -18,11 +24,12 @@ ROOT = "Annotations"
 RECTANGLE = "1"
 ELLIPSE = "2"
 COUNTER = "5"
+DEFAULT_ATTRIBUTE = "Description"
 
 
 def parse(data: bytes, limits: Limits) -> list[AnnotationSet]:
     limits.prescan_xml(data, shape_tag=b"<Region ", vertex_tag=b"<Vertex ")
-    annotation_set = AnnotationSet()
+    annotation_set = AnnotationSet(origin=CoordinateOrigin.IMAGESCOPE_VIEW)
     region_number = 0
     # The regions of the layer that is being read.
     positive: list[AnnotationItem] = []
@@ -41,8 +48,8 @@ def parse(data: bytes, limits: Limits) -> list[AnnotationSet]:
         elif element.tag == "Annotation":
             if element.find(".//Coordinate") is not None:
                 raise CoverslipError("it has ASAP's annotations, but no ASAP_Annotations around them")
-            items = _subtract_negative_regions(positive, negative, annotation_set.report)
-            annotation_set.items += _apply_layer_class(element, items)
+            items = subtract_negative_regions(positive, negative, annotation_set.report)
+            annotation_set.items += _apply_layer_class(element, items, annotation_set.report)
             positive = []
             negative = []
             element.clear()
@@ -57,7 +64,10 @@ def _parse_region(region: Element, report: ShapeReport) -> list[AnnotationItem]:
     """The vertices decide the kind: a rectangle that has been drawn on is still called one."""
     _refuse_other_dialects(region)
     vertices = rings.parse_vertices([parse_xy_attributes(vertex) for vertex in region.iter("Vertex")])
-    text = region.get("Text", "")
+    text = region.get("Text", "").strip()
+    text += _attribute_text(region, report, is_needed=not text)
+    if region.get("Analyze") == "0" and len(vertices) > 2:
+        report.unused.add("Analyze")
     region_type = region.get("Type")
     if not len(vertices):
         report.add(NO_GEOMETRY)
@@ -89,46 +99,31 @@ def _refuse_other_dialects(region: Element) -> None:
         )
 
 
-def _subtract_negative_regions(
-    positive: list[AnnotationItem], negative: list[AnnotationItem], report: ShapeReport
-) -> list[AnnotationItem]:
-    """A negative region is a hole in every area of its layer. A box with a hole was meant as an area."""
-    if not negative:
-        return positive
-    holes = shapely.STRtree([valid_area(item.geometry) for item in negative])
-    used_holes = set()
-    items = []
-    for item in positive:
-        area = valid_area(item.geometry)
-        hole_indices = holes.query(area, "intersects").tolist()
-        if hole_indices:
-            if not item.geometry.is_valid:
-                report.add(CROSSING, area)
-            rest = valid_area(area - shapely.union_all(holes.geometries[hole_indices]))
-            item = replace(item, kind="outline", geometry=rest)
-        used_holes.update(hole_indices)
-        items.append(item)
-    for index, item in enumerate(negative):
-        if index in used_holes:
-            report.add("cut out of the layer's other regions, being negative", item.geometry)
-        else:
-            report.add("left out, being negative with nothing to cut out of", item.geometry)
-    return items
-
-
-def _apply_layer_class(layer: Element, items: list[AnnotationItem]) -> list[AnnotationItem]:
-    """The class is the layer's name or, as that is often empty, the region's text or else the layer's number."""
+def _apply_layer_class(layer: Element, items: list[AnnotationItem], report: ShapeReport) -> list[AnnotationItem]:
+    """The class is the layer's name, else the region's own text, else the layer's attribute or its number."""
     layer_name = parse_name(layer.get("Name"))
-    colour = _parse_windows_colour(layer.get("LineColor", ""))
+    fallback = _attribute_text(layer, report, is_needed=not layer_name) or f"layer {layer.get('Id', '1')}"
+    colour = parse_windows_colour(layer.get("LineColor", ""))
     classified = []
     for item in items:
-        name = layer_name or parse_name(item.name) or f"layer {layer.get('Id', '1')}"
+        if layer_name and item.name.strip() not in ("", layer_name):
+            report.add_unused({"Text": item.name})
+        name = layer_name or parse_name(item.name) or fallback
         classified.append(replace(item, name=name, colour=colour))
     return classified
 
 
-def _parse_windows_colour(text: str) -> str:
-    """#rrggbb from a number with red in its lowest byte. Empty for anything else."""
-    if not (text.isascii() and text.isdigit() and len(text) < 10):
-        return ""
-    return "#" + int(text).to_bytes(4, "little")[:3].hex()
+def _attribute_text(element: Element, report: ShapeReport, *, is_needed: bool) -> str:
+    """The text of a layer's or region's first attribute that has any, if it is needed as a class.
+
+    People type the class as the value or over the name, which is "Description" at first.
+    """
+    text = ""
+    for attribute in element.iterfind("Attributes/Attribute"):
+        name = attribute.get("Name", "").strip()
+        typed = attribute.get("Value", "").strip() or ("" if name == DEFAULT_ATTRIBUTE else name)
+        if is_needed and not text:
+            text = parse_name(typed)
+        else:
+            report.add_unused({name: typed})
+    return text

@@ -1,6 +1,6 @@
 """ASAP's XML, in level-0 pixels. An annotation's group is its class.
 
-ASAP passes over attributes that it does not know, so `Plane` and `Continues` keep what it has no word for.
+ASAP passes over attributes that it does not know, so `Plane`, `Flag` and `Continues` keep what it has no word for.
 """
 
 import re
@@ -25,13 +25,15 @@ from annotations.formats.documents import (
     prefix_errors,
 )
 from annotations.formats.limits import Limits
-from annotations.formats.records import NO_GEOMETRY, AnnotationItem, AnnotationSet, ShapeReport
+from annotations.formats.records import FLAGS, NO_GEOMETRY, AnnotationItem, AnnotationSet, ShapeReport
 from coverslip.errors import CoverslipError
 from coverslip.storage.files import atomic_write
 
 ROOT = "ASAP_Annotations"
 NO_GROUP = "None"
 DEFAULT_COLOUR = "#f4fa58"
+AUTOMATIC_NAME = re.compile(r"(Annotation)?[ _.\d]*")
+USED_ATTRIBUTES = {"Name", "Type", "PartOfGroup", "Color", "Plane", "Flag", "Continues"}
 NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
@@ -65,9 +67,13 @@ def _add_annotation(annotation: Element, annotation_set: AnnotationSet) -> None:
         return
     if annotation.get("Type") == "Dot" and len(vertices) > 1:
         annotation_set.report.add("read as several points, being a dot with several positions", rings.box(vertices))
+    if not AUTOMATIC_NAME.fullmatch(annotation.get("Name", "Annotation")) and annotation.get("Name") != group:
+        annotation_set.report.add_unused({"Name": annotation.get("Name")})
+    annotation_set.report.add_unused(annotation.attrib, USED_ATTRIBUTES)
+    flag = annotation.get("Flag", "") if annotation.get("Flag") in FLAGS else ""
     items = annotation_set.items
     for kind, geometry in _parse_shapes(annotation.get("Type", "Polygon"), vertices):
-        item = AnnotationItem(kind, name, geometry, plane=plane)
+        item = AnnotationItem(kind, name, geometry, plane=plane, flag=flag)
         if annotation.get("Continues") and items and _are_outlines_of_one_class(items[-1], item):
             parts = shapely.get_parts([items[-1].geometry, geometry]).tolist()
             items[-1] = replace(items[-1], geometry=shapely.MultiPolygon(parts))
@@ -120,6 +126,7 @@ def _write_item(file: TextIO, index: int, item: AnnotationItem, report: ShapeRep
             PartOfGroup=item.name or NO_GROUP,
             Color=item.colour or DEFAULT_COLOUR,
             Plane=item.plane,
+            Flag=item.flag or None,
             Continues="true" if part else None,
         )
         file.write(f"\t\t<Annotation {attributes}>\n\t\t\t<Coordinates>\n")

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,29 +12,31 @@ import shapely
 from shapely.geometry.base import BaseGeometry
 
 from annotations.formats import rings, run_lengths
-from annotations.formats.documents import get_object, load_json, parse_colour, parse_name, parse_plane, prefix_errors
+from annotations.formats.documents import (
+    FLAG_ATTRIBUTES,
+    get_object,
+    load_json,
+    parse_colour,
+    parse_flag,
+    parse_image_name,
+    parse_name,
+    parse_plane,
+    parse_size,
+    prefix_errors,
+)
 from annotations.formats.limits import Limits
-from annotations.formats.records import IGNORE, UNCLASSIFIED, AnnotationItem, AnnotationSet
+from annotations.formats.records import CROWD, DIFFICULT, IGNORE, UNCLASSIFIED, AnnotationItem, AnnotationSet
 from annotations.formats.repair import EXACT_DECIMALS
 from coverslip.errors import CoverslipError
 from coverslip.storage.files import atomic_write
 
 SIZE_IS_GUESSED = "size_is_guessed"
 SEGMENTATION_NUMBERS = re.compile(rb'"(?:segmentation|counts)"([^"}]*)')
-SIDE_LENGTH = re.compile(r"[1-9][0-9]{0,8}")
+# With those that only repeat what the geometry says.
+USED_KEYS = {"id", "image_id", "category_id", "segmentation", "bbox", "area", "attributes", *FLAG_ATTRIBUTES}
+USED_ATTRIBUTES = {"plane", "rotation", *FLAG_ATTRIBUTES}
 
 Record = TypeVar("Record")
-
-
-def recognises(data: bytes) -> bool:
-    """Whether unparsed JSON is COCO rather than GeoJSON."""
-    encoding = json.detect_encoding(data)
-    byte_order_mark = "".encode(encoding)
-
-    def has_key(key: str) -> bool:
-        return f'"{key}"'.encode(encoding).removeprefix(byte_order_mark) in data
-
-    return has_key("images") and not has_key("geometry") and not has_key("features")
 
 
 def parse(data: bytes, limits: Limits) -> list[AnnotationSet]:
@@ -49,9 +51,21 @@ def parse(data: bytes, limits: Limits) -> list[AnnotationSet]:
             annotation_set = _look_up(annotation, "image_id", sets_by_image_id)
             name, colour = _look_up(annotation, "category_id", categories)
             kind, geometry = _parse_shape(annotation, annotation_set, limits)
-            plane = parse_plane(get_object(annotation, "attributes").get("plane"))
-            annotation_set.items.append(AnnotationItem(kind, name, geometry, colour=colour, plane=plane))
+            attributes = get_object(annotation, "attributes")
+            plane = parse_plane(attributes.get("plane"))
+        flag = "" if name == IGNORE else _parse_flag(annotation, attributes)
+        annotation_set.items.append(AnnotationItem(kind, name, geometry, colour=colour, plane=plane, flag=flag))
+        annotation_set.report.add_unused(annotation, USED_KEYS)
+        annotation_set.report.add_unused(attributes, USED_ATTRIBUTES)
     return list(sets_by_image_id.values())
+
+
+def _parse_flag(annotation: dict[str, Any], attributes: dict[str, Any]) -> str:
+    """CVAT, which gives every annotation the attribute `occluded`, calls every painted mask a crowd."""
+    is_cvat_mask = "occluded" in attributes and isinstance(annotation.get("segmentation"), dict)
+    if is_cvat_mask:
+        return parse_flag(attributes)
+    return parse_flag(annotation) or parse_flag(attributes)
 
 
 def _count_vertices(data: bytes) -> int:
@@ -101,19 +115,10 @@ def _parse_images(document: Any) -> dict[str, AnnotationSet]:
         image_id = str(image["id"])
         if image_id in annotation_sets:
             raise CoverslipError(f"two of its images have the id {image['id']!r}")
-        file_name = PureWindowsPath(parse_name(image["file_name"])).name  # which takes either kind of slash
-        annotation_sets[image_id] = AnnotationSet(image=file_name or f"image {image_id}", size=_parse_size(image))
+        file_name = parse_image_name(image["file_name"])
+        size = None if image.get(SIZE_IS_GUESSED) else parse_size(image.get("width"), image.get("height"))
+        annotation_sets[image_id] = AnnotationSet(image=file_name or f"image {image_id}", size=size)
     return annotation_sets
-
-
-def _parse_size(image: dict[str, Any]) -> tuple[int, int] | None:
-    if image.get(SIZE_IS_GUESSED):
-        return None
-    width = str(image.get("width")).removesuffix(".0")
-    height = str(image.get("height")).removesuffix(".0")
-    if SIDE_LENGTH.fullmatch(width) and SIDE_LENGTH.fullmatch(height):
-        return int(width), int(height)
-    return None
 
 
 def _look_up(annotation: dict[str, Any], key: str, by_id: dict[str, Record]) -> Record:
@@ -129,25 +134,18 @@ def _parse_shape(annotation: dict[str, Any], annotation_set: AnnotationSet, limi
         return "outline", run_lengths.decode(parts, annotation_set.size, limits)
     if isinstance(parts, tuple) and parts:
         polygons = [rings.unbridge_holes(rings.parse_vertices(part)) for part in parts]
-        return "outline", _merge_parts(polygons)
+        return "outline", rings.merge_parts(polygons)
     if parts:
         raise CoverslipError("its segmentation is not made of lists of x and y")
     match annotation.get("bbox"):
         case [x, y, width, height]:
             corner, size = rings.parse_vertices([[x, y], [width, height]])
             if size.any():
-                return "box", rings.box(np.array([corner, corner + size]))
+                upright = rings.box(np.array([corner, corner + size]))
+                degrees = get_object(annotation, "attributes").get("rotation")
+                return "box", rings.rotated(upright, degrees, in_radians=False)
             return "point", shapely.Point(corner)
     raise CoverslipError("it has neither a segmentation nor a bbox of four numbers")
-
-
-def _merge_parts(parts: list[shapely.Polygon]) -> BaseGeometry:
-    """Parts may overlap. One that crosses itself is left as it is, so that its repair is reported."""
-    if len(parts) == 1:
-        return parts[0]
-    multi_polygon = shapely.MultiPolygon(parts)
-    parts_overlap = not multi_polygon.is_valid and shapely.is_valid(parts).all()
-    return shapely.union_all(parts) if parts_overlap else multi_polygon
 
 
 def write(path: Path, annotation_sets: Iterable[AnnotationSet], names: Iterable[str] = ()) -> None:
@@ -173,8 +171,10 @@ def _writable_items(annotation_set: AnnotationSet) -> Iterator[AnnotationItem]:
     for item in annotation_set.items:
         if item.kind == "line":
             annotation_set.report.add("left out, as COCO has no lines", item.geometry)
-        else:
-            yield item
+            continue
+        if item.kind == "box" and not item.geometry.equals(item.geometry.envelope):
+            annotation_set.report.add("written as the upright box around it", item.geometry)
+        yield item
 
 
 def _size_fields(annotation_set: AnnotationSet) -> dict[str, int]:
@@ -199,11 +199,13 @@ def _shape_fields(item: AnnotationItem) -> dict[str, Any]:
         "segmentation": segmentation,
         "bbox": [left, top, round(right - left, EXACT_DECIMALS), round(bottom - top, EXACT_DECIMALS)],
         "area": round(item.geometry.area, EXACT_DECIMALS),
-        "iscrowd": int(item.name == IGNORE),  # COCO's own scores leave crowds out
+        "iscrowd": int(item.name == IGNORE or item.flag == CROWD),  # COCO's own scores leave crowds out
     }
     attributes: dict[str, Any] = {}
     if item.plane is not None:
         attributes["plane"] = item.plane
+    if item.flag == DIFFICULT:
+        attributes["difficult"] = True
     if item.remark:
         attributes["remark"] = item.remark
     if attributes:

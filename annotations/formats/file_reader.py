@@ -7,18 +7,15 @@ from pathlib import Path
 import numpy as np
 import shapely
 
-from annotations.formats import aperio, asap, coco, geojson, masks, ndpa
-from annotations.formats.documents import iter_xml
+from annotations.formats import containers, detection, halo, masks, ndpa, yolo
 from annotations.formats.limits import Limits
 from annotations.formats.records import AnnotationItem, AnnotationSet, CoordinateOrigin, SlideFrame
 from annotations.formats.repair import OUTSIDE, STORED_DECIMALS, Transform, repair_items
 from coverslip.errors import CoverslipError
 from coverslip.wording import counted
 
-JSON_SUFFIXES = frozenset({".geojson", ".json"})
-XML_SUFFIXES = frozenset({".xml", ".ndpa"})
-SUFFIXES = JSON_SUFFIXES | XML_SUFFIXES | masks.SUFFIXES
-XML_PARSERS = {asap.ROOT: asap.parse, aperio.ROOT: aperio.parse, ndpa.ROOT: ndpa.parse}
+# A file with one of these is meant as annotations, so it is an error if it cannot be read. Others go by their content.
+SUFFIXES = containers.TEXT_SUFFIXES | masks.SUFFIXES | {".roi"}
 MPP_TOLERANCE = 0.02
 
 
@@ -26,45 +23,47 @@ def is_mask(path: Path) -> bool:
     return path.suffix.lower() in masks.SUFFIXES
 
 
-def is_coco(path: Path, limits: Limits) -> bool:
-    """Whether it is a COCO file, the one format that names the images it is for."""
-    if path.suffix.lower() not in JSON_SUFFIXES:
+def may_name_images(path: Path, limits: Limits) -> bool:
+    """Whether the file's content may tell which images it is about. Raises `UnknownFormat` for what is not read."""
+    if is_mask(path):
         return False
-    limits.check_file(path)
-    return coco.recognises(path.read_bytes())
+    if containers.is_zip(path):
+        with containers.open_zip(path, limits) as zipped:
+            _, file_format, _ = next(zipped.documents())
+        return file_format is not detection.IMAGEJ
+    return detection.identify(containers.read_bytes(path, limits), containers.unpacked_name(path)).names_images
 
 
 def read(path: Path, limits: Limits, meanings: Mapping[str, str] | None = None) -> list[AnnotationSet]:
     """The annotations of each image that the file is for. Only a mask needs `meanings`, to tell which values join."""
     if not path.is_file():
         raise CoverslipError("there is no such file")
-    if path.suffix.lower() not in SUFFIXES:
-        raise CoverslipError(f"annotations are read from files that end in {', '.join(sorted(SUFFIXES))}")
-    limits.check_file(path)
     if is_mask(path):
+        limits.check_file(path)
         annotation_sets = [masks.read(path, meanings or {}, limits)]
-    elif path.suffix.lower() in JSON_SUFFIXES:
-        annotation_sets = _parse_json(path.read_bytes(), limits)
+    elif containers.is_zip(path):
+        limits.check_file(path)
+        with containers.open_zip(path, limits) as zipped:
+            annotation_sets = zipped.read()
     else:
-        annotation_sets = _parse_xml(path.read_bytes(), limits)
+        annotation_sets = _read_document(path, limits)
+    limits.check_shapes(sum(len(annotation_set.items) for annotation_set in annotation_sets))
     for annotation_set in annotation_sets:
         vertex_counts = shapely.get_num_coordinates([item.geometry for item in annotation_set.items])
         limits.check_vertices(vertex_counts.max(initial=0))
     return annotation_sets
 
 
-def _parse_json(data: bytes, limits: Limits) -> list[AnnotationSet]:
-    if coco.recognises(data):
-        return coco.parse(data, limits)
-    return geojson.parse(data, limits)
-
-
-def _parse_xml(data: bytes, limits: Limits) -> list[AnnotationSet]:
-    data = data.lstrip(b" \t\r\n")
-    root = next(iter_xml(data, "start")).tag
-    if root not in XML_PARSERS:
-        raise CoverslipError(f"it is XML, but not that of ASAP, ImageScope or NDP.view: it begins with <{root}>")
-    return XML_PARSERS[root](data, limits)
+def _read_document(path: Path, limits: Limits) -> list[AnnotationSet]:
+    data = containers.read_bytes(path, limits)
+    file_format = detection.identify(data, containers.unpacked_name(path))
+    annotation_sets = file_format.parse(data, limits)
+    class_list = file_format is detection.YOLO and yolo.find_class_list(path.absolute(), Path.is_file)
+    if class_list:
+        with class_list.open("rb") as file:
+            names = yolo.parse_class_list(class_list, file.read(yolo.MAX_CLASS_LIST_BYTES + 1))
+        yolo.name_classes(annotation_sets[0], names)
+    return annotation_sets
 
 
 def place_on_slide(
@@ -91,8 +90,31 @@ def place_on_slide(
 def _transform_to_level0(annotation_set: AnnotationSet, frame: SlideFrame | None) -> Transform:
     if annotation_set.origin == CoordinateOrigin.GLASS_CENTRE:
         return ndpa.transform_to_level0(frame)
-    corner = frame.corner if frame and annotation_set.origin == CoordinateOrigin.SCANNED_AREA else (0, 0)
+    if annotation_set.origin == CoordinateOrigin.FRACTIONS:
+        if frame is None:
+            raise CoverslipError("YOLO counts in fractions of the image, so it needs its slide. Give it with --slide")
+        return lambda xy: np.multiply(xy, (frame.width, frame.height))
+    corner = _origin_on(frame, annotation_set) if frame else (0, 0)
     return lambda xy: np.add(xy, corner)
+
+
+def _origin_on(frame: SlideFrame, annotation_set: AnnotationSet) -> tuple[float, float]:
+    left, top = frame.corner
+    match annotation_set.origin:
+        case CoordinateOrigin.SCANNED_AREA:
+            return left, top
+        case CoordinateOrigin.SCANNED_TILE if left or top:
+            annotation_set.report.remarks.append(
+                "HALO's origin on such a scan is not certain. Check that the shapes lie where they should."
+            )
+            return left - left % halo.TILE_PX, top - top % halo.TILE_PX
+        case CoordinateOrigin.IMAGESCOPE_VIEW if frame.name.lower().endswith(".scn"):
+            raise CoverslipError(
+                f"ImageScope shows the Leica scan {frame.name} cropped and turned, and its file does not say how, "
+                "so the shapes would land in the wrong place. Extract the whole scan as SVS in ImageScope, and "
+                "import the annotations onto that"
+            )
+    return 0, 0
 
 
 def _outside_error(annotation_set: AnnotationSet, frame: SlideFrame, to_level0: Transform) -> CoverslipError:
@@ -100,10 +122,13 @@ def _outside_error(annotation_set: AnnotationSet, frame: SlideFrame, to_level0: 
     verb = "lies" if outside == 1 else "lie"
     corners = shapely.total_bounds([item.geometry for item in annotation_set.items]).reshape(2, 2)
     left, top, right, bottom = to_level0(corners).flat
+    scanned = ""
+    if frame.scanned_area.area < frame.width * frame.height:
+        scanned = ", scanned from x {:,.0f}, y {:,.0f} to x {:,.0f}, y {:,.0f}".format(*frame.scanned_area.bounds)
     return CoverslipError(
         f"{outside:,} of its {counted(len(annotation_set.items), 'shape')} {verb} outside the "
         f"slide, so it may be for another slide or scale: {frame.name} is {frame.width:,} x {frame.height:,} "
-        f"pixels, and the shapes span x {left:,.0f} to {right:,.0f} and y {top:,.0f} to {bottom:,.0f}. "
+        f"pixels{scanned}, and the shapes span x {left:,.0f} to {right:,.0f} and y {top:,.0f} to {bottom:,.0f}. "
         "If they are mere strays, have them left out (--skip-outside)"
     )
 

@@ -11,10 +11,25 @@ import numpy as np
 import shapely
 from shapely.geometry.base import BaseGeometry
 
-from annotations.formats import qupath, rings
-from annotations.formats.documents import get_object, load_json, parse_colour, parse_name, parse_plane, prefix_errors
+from annotations.formats import feature_classes, qupath, rings
+from annotations.formats.documents import (
+    FLAG_ATTRIBUTES,
+    count_json_pairs,
+    get_object,
+    load_json,
+    parse_flag,
+    parse_plane,
+    prefix_errors,
+)
 from annotations.formats.limits import Limits
-from annotations.formats.records import NO_GEOMETRY, AnnotationItem, AnnotationSet, CoordinateOrigin
+from annotations.formats.records import (
+    FLAGS,
+    LATER_TIME_POINT,
+    NO_GEOMETRY,
+    AnnotationItem,
+    AnnotationSet,
+    CoordinateOrigin,
+)
 from annotations.shapes.geometry import to_geojson
 from coverslip.errors import CoverslipError
 from coverslip.storage.files import atomic_write
@@ -25,20 +40,20 @@ ALL_PLANES_INDEX = -1
 # Not tiles and cells, whose rectangles are areas. Version 0.2 has the type in the id.
 BOX_OBJECT_TYPES = ("annotation", "detection", "PathAnnotationObject", "PathDetectionObject")
 UUID_LENGTH = 36
+# With those that only say how it is displayed.
+USED_PROPERTIES = {"objectType", "object_type", "childObjects", "metadata", "color", "isLocked", *FLAG_ATTRIBUTES}
+USED_METADATA = {"kind", "plane", "class", "flag", "version"}
+MAX_BOX_COORDINATES = 9  # of a turned box whose four corners are cut off
 
 
 def parse(data: bytes, limits: Limits) -> list[AnnotationSet]:
-    limits.prescan(data, shape_marker=b'"geometry"', separator=b"{", count_vertices=_count_vertices)
+    limits.prescan(data, shape_marker=b'"geometry"', separator=b"{", count_vertices=count_json_pairs)
     annotation_set = AnnotationSet(origin=CoordinateOrigin.SCANNED_AREA)
     parser = _FeatureParser(annotation_set, limits)
     document = load_json(data, parser.object_hook)
     items = parser.parse_features(_top_level_features(document))
     annotation_set.items = _resolve_planes(items)
     return [annotation_set]
-
-
-def _count_vertices(data: bytes) -> int:
-    return data.translate(None, b" \t\r\n").count(b"],[") + 1
 
 
 def _top_level_features(document: Any) -> list[Any]:
@@ -49,7 +64,7 @@ def _top_level_features(document: Any) -> list[Any]:
     if isinstance(document, tuple):  # a single feature, already parsed
         return [document]
     if not isinstance(document, list):
-        raise CoverslipError("it is neither GeoJSON (a Feature, a list of them or a FeatureCollection) nor COCO")
+        raise CoverslipError("it is not GeoJSON: a Feature, a list of them or a FeatureCollection")
     return document
 
 
@@ -107,13 +122,21 @@ class _FeatureParser:
             return []
         parts = list(_parse_geometry(geometry))
         if get_object(geometry, "plane").get("t"):
-            self._report.add("left out, for belonging to a later time point")
+            self._report.add(LATER_TIME_POINT)
             return []
         if not parts:
             self._report.add(NO_GEOMETRY)
         if feature.get("nucleusGeometry"):
             self._report.add("read as the cell alone, without its nucleus")
-        name, colour = _parse_class(properties)
+        name, colour, class_key = feature_classes.parse(properties)
+        metadata = get_object(properties, "metadata")
+        self._report.add_unused(properties, USED_PROPERTIES | {class_key})
+        self._report.add_unused(metadata, USED_METADATA)
+        flag = metadata["flag"] if metadata.get("flag") in FLAGS else parse_flag(properties)
+        version = _parse_version(metadata)
+        score = get_object(properties, "measurements").get("score")
+        if not isinstance(score, float):
+            score = None
         plane = _parse_feature_plane(geometry, properties)
         is_single = len(parts) == 1
         uuid = _parse_uuid(feature) if is_single else ""
@@ -121,7 +144,7 @@ class _FeatureParser:
         for kind, part in parts:
             if kind == "outline" and is_single and _is_box(feature, part):
                 kind = "box"
-            items.append(AnnotationItem(kind, name, part, uuid, colour, plane=plane))
+            items.append(AnnotationItem(kind, name, part, uuid, colour, score, plane=plane, flag=flag, version=version))
         return items
 
 
@@ -137,12 +160,19 @@ def _parse_uuid(feature: dict[str, Any]) -> str:
     return feature_id if isinstance(feature_id, str) and len(feature_id) == UUID_LENGTH else ""
 
 
+def _parse_version(metadata: dict[str, Any]) -> int | None:
+    text = str(metadata.get("version"))
+    return int(text) if text.isdecimal() and len(text) < 10 else None
+
+
 def _is_box(feature: dict[str, Any], geometry: BaseGeometry) -> bool:
     """QuPath saves a rectangle as its four corners, unmarked, and by them alone knows it again."""
     properties = get_object(feature, "properties")
     stated_kind = get_object(properties, "metadata").get("kind")
-    if stated_kind in ("box", "outline"):
-        return bool(stated_kind == "box")
+    if stated_kind == "outline":
+        return False
+    if stated_kind == "box":  # QuPath keeps the mark when a brush makes an outline of the box
+        return bool(shapely.get_num_coordinates(geometry) <= MAX_BOX_COORDINATES)
     object_type = properties.get("objectType") or properties.get("object_type") or feature.get("id")
     return object_type in BOX_OBJECT_TYPES and _is_upright_rectangle(geometry)
 
@@ -153,32 +183,6 @@ def _is_upright_rectangle(geometry: BaseGeometry) -> bool:
     edges = np.diff(shapely.get_coordinates(geometry), axis=0)
     follows_an_axis = (edges == 0).any(axis=1)
     return bool(follows_an_axis.all())
-
-
-def _parse_class(properties: dict[str, Any]) -> tuple[str, str]:
-    """The name and colour of a feature's class. Some people put the class in the object's name."""
-    classification = properties.get("classification")
-    if not isinstance(classification, dict):
-        return parse_name(classification or properties.get("name")), ""
-    levels = map(parse_name, _class_levels(classification))
-    name = ": ".join(filter(None, levels)) or parse_name(properties.get("name"))
-    exact_name = parse_name(get_object(properties, "metadata").get("class"))
-    if exact_name and qupath.display_name(exact_name) == qupath.display_name(name):  # or somebody changed the class
-        name = exact_name
-    colour = parse_colour(classification.get("color", classification.get("colorRGB")))
-    return name, colour
-
-
-def _class_levels(classification: dict[str, Any]) -> list[Any]:
-    """The names from the base class down. Before QuPath 0.4, a derived class holds the one it is derived from."""
-    names = classification.get("names")
-    if isinstance(names, list):
-        return names
-    names = []
-    while classification:
-        names.insert(0, classification.get("name"))
-        classification = get_object(classification, "parentClass")
-    return names
 
 
 def _parse_geometry(geometry: Any) -> Iterator[tuple[str, BaseGeometry]]:
@@ -277,4 +281,8 @@ def _metadata(item: AnnotationItem, stacked: bool) -> dict[str, str]:
         metadata["plane"] = ALL_PLANES
     if item.name and qupath.display_name(item.name) != item.name:
         metadata["class"] = item.name
+    if item.flag:
+        metadata["flag"] = item.flag
+    if item.version is not None:
+        metadata["version"] = str(item.version)
     return metadata

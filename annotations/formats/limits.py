@@ -19,10 +19,12 @@ class Limits:
 
     def check_file(self, path: Path) -> None:
         size = path.stat().st_size
-        if not size:
-            raise CoverslipError("it is empty")
         if size > self.file_bytes:
             raise CoverslipError(f"it has {size / 1e6:,.0f} MB; the limit is {self.file_bytes / 1e6:,.0f} MB")
+
+    def check_unpacked(self, size: int) -> None:
+        if size > self.file_bytes:
+            raise CoverslipError(f"unpacked, it has more MB than the limit of {self.file_bytes / 1e6:,.0f}")
 
     def check_shapes(self, count: int) -> None:
         if count > self.shapes:

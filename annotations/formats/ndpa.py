@@ -30,7 +30,7 @@ def parse(data: bytes, limits: Limits) -> list[AnnotationSet]:
             limits.check_shapes(len(annotation_set.items))
             element.clear()
         elif element.tag == ROOT and len(element) > count:
-            raise CoverslipError("it is XML, but not that of ASAP, ImageScope or NDP.view")
+            raise CoverslipError("it has elements that NDP.view does not write")
     return [annotation_set]
 
 
@@ -47,6 +47,7 @@ def _add_view(view: Element, annotation_set: AnnotationSet) -> None:
     kind, geometry = shape
     colour = parse_colour(annotation.get("color"))
     title = parse_name(view.findtext("title"))
+    annotation_set.report.add_unused({"title": title, "details": view.findtext("details", "").strip()})
     annotation_set.items.append(AnnotationItem(kind, name=colour, geometry=geometry, colour=colour, remark=title))
 
 

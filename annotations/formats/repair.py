@@ -38,8 +38,9 @@ def repair_items(
         geometries = shapely.transform([item.geometry for item in batch], transform_and_round)
         sound = shapely.is_valid(geometries) & ~shapely.is_empty(geometries)
         if frame:
-            left, top, right, bottom = shapely.bounds(geometries).T
-            sound &= (left >= 0) & (top >= 0) & (right <= frame.width) & (bottom <= frame.height)
+            bounds = shapely.bounds(geometries)
+            scanned = np.minimum(frame.scanned_area.bounds, (frame.width, frame.height) * 2)
+            sound &= (bounds[:, :2] >= scanned[:2]).all(axis=1) & (bounds[:, 2:] <= scanned[2:]).all(axis=1)
         for item, geometry, is_sound in zip(batch, geometries, sound, strict=True):
             if not is_sound:
                 geometry = _repair_geometry(geometry, frame, report, 10**-decimals)
@@ -57,14 +58,15 @@ def _repair_geometry(
     if repaired.is_empty or not repaired.is_valid:
         report.add(f"left out, for having no {'area' if is_area else 'length'}", geometry)
         return None
-    slide = shapely.box(0, 0, frame.width, frame.height) if frame else None
-    if slide is not None and not slide.covers(repaired):
-        if is_area:
+    if frame:
+        slide = shapely.box(0, 0, frame.width, frame.height)
+        overhangs = is_area and not slide.covers(repaired)
+        if overhangs:
             repaired = shapely.set_precision(valid_area(repaired & slide), grid_px)
-        if not repaired.intersects(slide):
+        if not repaired.intersects(frame.scanned_area & slide):
             report.add(OUTSIDE, geometry)
             return None
-        if is_area:
+        if overhangs:
             report.add("cut off at the edge of the slide", geometry)
     if not geometry.is_valid:
         report.add(CROSSING, geometry)

@@ -8,6 +8,7 @@ import scipy
 import shapely
 import shapely.affinity
 from numpy.typing import NDArray
+from shapely.geometry.base import BaseGeometry
 
 from coverslip.errors import CoverslipError
 
@@ -32,6 +33,13 @@ def parse_vertices(values: Any) -> Vertices:
     if not np.abs(vertices).max() < MAX_COORDINATE:  # which refuses NaN too
         raise CoverslipError("it has coordinates that are no positions on a slide")
     return vertices
+
+
+def parse_columns(xs: Any, ys: Any) -> Vertices:
+    """Rows of x and y, from a list of each."""
+    if not isinstance(xs, list) or not isinstance(ys, list) or len(xs) != len(ys):
+        raise CoverslipError("its coordinates are not pairs of numbers")
+    return parse_vertices(list(zip(xs, ys, strict=True)))
 
 
 def polygon(shell: Vertices, *holes: Vertices) -> shapely.Polygon:
@@ -61,6 +69,32 @@ def ellipse(corners: Vertices) -> shapely.Polygon:
     radius_x, radius_y = np.ptp(corners, axis=0) / 2
     centre_x, centre_y = corners.mean(axis=0)
     return shapely.affinity.affine_transform(UNIT_CIRCLE, [radius_x, 0, 0, radius_y, centre_x, centre_y])
+
+
+def corners_around(x: Any, y: Any, radius_x: Any, radius_y: Any) -> Vertices:
+    """Two opposite corners of the box with this centre, which reaches so far to each side."""
+    centre, radii = parse_vertices([[x, y], [radius_x, radius_y]])
+    return np.array([centre - radii, centre + radii])
+
+
+def rotated(shape: shapely.Polygon, angle: Any, *, in_radians: bool) -> shapely.Polygon:
+    """Turned about its middle: clockwise on the screen, where y runs down."""
+    if angle in (None, "", 0):
+        return shape
+    try:
+        [[turn, _]] = parse_vertices([[angle, 0]])
+    except CoverslipError as error:
+        raise CoverslipError(f"its rotation '{str(angle)[:30]}' is not a number") from error
+    return shapely.affinity.rotate(shape, turn, use_radians=in_radians)
+
+
+def merge_parts(parts: list[shapely.Polygon]) -> BaseGeometry:
+    """One object of parts that may overlap. One that crosses itself is left as it is, so its repair is reported."""
+    if len(parts) == 1:
+        return parts[0]
+    multi_polygon = shapely.MultiPolygon(parts)
+    parts_overlap = not multi_polygon.is_valid and shapely.is_valid(parts).all()
+    return shapely.union_all(parts) if parts_overlap else multi_polygon
 
 
 def _pad_to(count: int, vertices: Vertices) -> Vertices:

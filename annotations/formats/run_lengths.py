@@ -1,4 +1,4 @@
-"""COCO's run-length masks. Runs go down the columns, and alternate between outside and inside."""
+"""Run-length masks. Runs alternate between outside and inside, and COCO's go down the columns."""
 
 from typing import Any
 
@@ -22,6 +22,24 @@ def decode(mask: dict[str, Any], image_size: tuple[int, int] | None, limits: Lim
             raise CoverslipError("its run-length mask has no counts or no size")
     if image_size and image_size != (width, height):
         raise CoverslipError(f"its mask is {width} x {height} pixels, its image {image_size[0]} x {image_size[1]}")
+    return _outline(runs, width, height)
+
+
+def decode_rows(runs: list[int], width: int, height: int, limits: Limits) -> BaseGeometry:
+    """The outline of runs that go along the rows."""
+    limits.check_vertices(len(runs) // 2)
+    if sum(runs) != width * height:
+        raise CoverslipError(f"the runs of its mask do not add up to {width} x {height} pixels")
+    transposed = _outline(runs, width=height, height=width)
+    return shapely.transform(transposed, lambda yx: yx[:, ::-1])
+
+
+def encode_rows(inside: NDArray[np.bool_]) -> list[int]:
+    changes = np.flatnonzero(np.diff(inside.ravel(), prepend=False))
+    return list(np.diff(changes, prepend=0, append=inside.size).tolist())
+
+
+def _outline(runs: list[int], width: int, height: int) -> BaseGeometry:
     if not all(isinstance(run, int) and run >= 0 for run in runs) or sum(runs) != width * height:
         raise CoverslipError(f"the runs of its mask do not add up to {width} x {height} pixels")
     boxes = _runs_to_boxes(runs, height)

@@ -69,7 +69,7 @@ class ConversionSerializer(serializers.Serializer):
     file = serializers.FileField(allow_empty_file=True)
     to = serializers.ChoiceField(converter.FORMATS)
     slide = serializers.CharField(required=False, allow_blank=True, help_text="The name of one in the project.")
-    image = serializers.CharField(required=False, allow_blank=True, help_text="The image's name in a COCO file.")
+    image = serializers.CharField(required=False, allow_blank=True, help_text="Its name, in a file about many images.")
 
 
 class AnnotationImports(Endpoint):
@@ -144,7 +144,7 @@ class ConfirmImport(Endpoint):
 class UndoImport(Endpoint):
     @extend_schema(request=None, responses={202: JobSerializer})
     def post(self, request: Request, pk: int) -> Response:
-        """Delete its shapes, except those that another import also brought or people have changed or labelled since."""
+        """Delete its shapes and take back its changes. What another import also brought, or people changed, stays."""
         batch = self.fetch(AnnotationImport, pk, admin=True)
         job = start_import_undo(batch=batch, by=self.user)
         return Response(JobSerializer(job).data, 202)

@@ -49,13 +49,25 @@ def build_class_map(project: Project, pairs: Mapping[str, str]) -> dict[str, str
 
 
 def map_names(items: Sequence[AnnotationItem], class_map: Mapping[str, str], *, of_mask: bool = False) -> list[str]:
-    """The project's name for each item. Names that the map lacks are refused."""
+    """The project's name for each item. Names that the map lacks are refused.
+
+    A crowd or a difficult object is unknown ground, unless the map has its flagged name.
+    """
 
     @cache
     def mapped_name(name: str) -> str:
         return class_map.get(class_key(name)) or class_map.get(ALL_OTHERS, "")
 
-    names = [item.name if item.mapped else mapped_name(item.name) for item in items]
+    def meaning(item: AnnotationItem) -> str:
+        if item.mapped:
+            return item.name
+        if not item.flag:
+            return mapped_name(item.name)
+        unflagged = mapped_name(item.name)
+        default = unflagged if unflagged in (SKIP, *SPECIAL_NAMES) else IGNORE
+        return class_map.get(class_key(item.flagged_name), default)
+
+    names = list(map(meaning, items))
     if not all(names):
         unknown = [item.name or UNCLASSIFIED for item, name in zip(items, names, strict=True) if not name]
         raise _unknown_names_error(list(dict.fromkeys(unknown)), of_mask=of_mask)

@@ -8,7 +8,7 @@ from typing import Any
 
 from django.conf import settings
 
-from annotations.formats import coco, file_reader, file_writer
+from annotations.formats import coco, containers, file_reader, file_writer, yolo
 from annotations.formats.documents import prefix_errors
 from annotations.formats.records import AnnotationItem, AnnotationSet, CoordinateOrigin, ShapeReport, SlideFrame
 from annotations.formats.repair import EXACT_DECIMALS
@@ -21,6 +21,7 @@ from annotations.import_export.slide_matching import (
     reader_frame,
     report_notes,
     slide_frame,
+    unread_member_notes,
 )
 from coverslip.accounts.models import User
 from coverslip.audit.events import record_event
@@ -53,7 +54,7 @@ def convert(
     mapping: str = "",
     skip_outside: bool = False,
 ) -> dict[str, Any]:
-    """Write `file` as `out`. `image` picks one image of a COCO file, or names the image in one that is written."""
+    """Write `file` as `out`. `image` picks one of a file's several images, or names the image in COCO."""
     _refuse_to_overwrite_inputs(out, file, frame)
     class_map = {class_key(source): target for source, target in parse_mapping(mapping).items()}
     image_name = image or (frame.name if frame else "")
@@ -73,7 +74,7 @@ def convert(
         shape_count = _write(annotation_sets, file, out, file_format, frame, image_name)
     except OSError as error:
         raise CoverslipError(f"{file.name} was not converted: {error.strerror} ({error.filename}).") from error
-    notes = []
+    notes = unread_member_notes(file, annotation_sets)
     for annotation_set in annotation_sets:
         notes += report_notes(file, annotation_set)
     if origin_assumed:
@@ -115,14 +116,14 @@ def _changes_origin(annotation_sets: list[AnnotationSet], file_format: str) -> b
     output_is_cropped = file_format == "geojson"
     for annotation_set in annotation_sets:
         input_is_cropped = annotation_set.origin == CoordinateOrigin.SCANNED_AREA
-        if input_is_cropped != output_is_cropped:
+        if input_is_cropped != output_is_cropped or annotation_set.origin == CoordinateOrigin.SCANNED_TILE:
             return True
     return False
 
 
 def _refuse_if_cropped(file: Path, image_name: str, annotation_sets: list[AnnotationSet]) -> None:
     """No format says what it was drawn on, so this goes by the names of images and by the files beside it."""
-    names_in_file = [annotation_set.image for annotation_set in annotation_sets]
+    names_in_file = [annotation_set.image or annotation_set.image_hint for annotation_set in annotation_sets]
     for name in (image_name, *names_in_file, file.stem, *_cropped_slides_beside(file)):
         if name.lower().endswith(CROPPED_BY_QUPATH):
             raise CoverslipError(
@@ -147,6 +148,9 @@ def _rename_classes(
         name = item.name
         if not item.mapped:
             name = class_map.get(class_key(name), class_map.get(ALL_OTHERS, name))
+        if item.flag and class_key(item.flagged_name) in class_map:
+            name = class_map[class_key(item.flagged_name)]
+            item = replace(item, flag="")
         if name == item.name:
             kept.append(item)
         elif class_key(name) == SKIP:
@@ -170,7 +174,7 @@ def _write(
     if file_format == "coco":
         images = []
         for annotation_set in annotation_sets:
-            name = image_name or annotation_set.image or file.stem
+            name = image_name or annotation_set.image or annotation_set.image_hint or file.stem
             size = (frame.width, frame.height) if frame else annotation_set.size
             images.append(replace(annotation_set, image=name, size=size))
         coco.write(out, images)
@@ -203,16 +207,16 @@ def start_conversion(
 def run_convert_annotations(run: Run, arguments: ConversionArguments) -> dict[str, Any]:
     file = Path(arguments["path"])
     finder = SlideFinder(run.job.project, arguments["slide"])
-    slide = finder.given or _only_cropped_slide(finder.candidates_for(file))
+    slide = finder.given or _needed_slide(file, finder.candidates_for(file))
     frame = slide_frame(slide) if slide else None
-    out = output_folder(run.job) / (file.stem + file_writer.SUFFIXES[arguments["format"]])
+    out = output_folder(run.job) / (containers.unpacked_name(file).stem + file_writer.SUFFIXES[arguments["format"]])
     result = convert(file, out, arguments["format"], frame=frame, image=arguments["image"])
     run.when_done(lambda: discard_uploads([str(file)]))
     result["summary"] = f"Converted {counted(result['shapes'], 'shape')}."  # a stored summary names no file
     return result | offer_download(run.job, "converted")
 
 
-def _only_cropped_slide(slides: list[Slide]) -> Slide | None:
-    """The slide whose scanned area starts away from its corner, if there is exactly one."""
-    cropped = [slide for slide in slides if any(slide.bounds[:2])]
-    return cropped[0] if len(cropped) == 1 else None
+def _needed_slide(file: Path, slides: list[Slide]) -> Slide | None:
+    """The one slide that the file is named after, if YOLO's fractions or a scanned area's corner need it."""
+    needed = [slide for slide in slides if any(slide.bounds[:2]) or file.suffix.lower() == yolo.SUFFIX]
+    return needed[0] if len(needed) == 1 else None

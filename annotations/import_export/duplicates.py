@@ -150,11 +150,11 @@ class _ShapeIndex:
 def _are_same(first: NDArray[np.object_], second: NDArray[np.object_]) -> NDArray[np.bool_]:
     same = shapely.equals_exact(first, second, SAME_WITHIN_PX)
     for index in np.flatnonzero(~same):
-        same[index] = _differ_by_slivers(first[index], second[index])
+        same[index] = differ_by_slivers(first[index], second[index])
     return same
 
 
-def _differ_by_slivers(first: BaseGeometry, second: BaseGeometry) -> bool:
+def differ_by_slivers(first: BaseGeometry, second: BaseGeometry) -> bool:
     if not first.area:
         return first.equals_exact(second.reverse(), SAME_WITHIN_PX)
     return first.symmetric_difference(second).buffer(-SAME_WITHIN_PX).is_empty

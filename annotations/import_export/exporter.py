@@ -134,11 +134,13 @@ def _slide_items(slide: Slide, report: ShapeReport) -> list[AnnotationItem]:
         names[class_id] = name
         colours[class_id] = colour
     live = Revision.objects.live().filter(slide=slide).annotate(text=GEOMETRY_TEXT)
-    rows = list(live.order_by("sequence").values_list("text", "shape", "kind", "shape_class", "plane", "tied"))
+    rows = list(
+        live.order_by("sequence").values_list("text", "shape", "kind", "shape_class", "plane", "tied", "version")
+    )
     geometries = shapely.from_geojson([row[0] for row in rows])
     items = []
     for geometry, row in zip(geometries, rows, strict=True):
-        _, shape_id, kind, class_id, plane, tied = row
+        _, shape_id, kind, class_id, plane, tied, version = row
         name = names.get(class_id, REVIEWED if kind == ShapeKind.REVIEWED else REJECTED)
         colour = colours.get(class_id, "")
         remark = ""
@@ -147,5 +149,6 @@ def _slide_items(slide: Slide, report: ShapeReport) -> list[AnnotationItem]:
             colour = ""
             remark = "Disputed: " + " or ".join(names.get(tied_id, REJECTED) for tied_id in tied)
             report.add(f"exported as '{IGNORE}', as people are evenly split about the class", geometry)
-        items.append(AnnotationItem(kind, name, geometry, str(shape_id), colour, plane=plane, remark=remark))
+        item = AnnotationItem(kind, name, geometry, str(shape_id), colour, plane=plane, remark=remark, version=version)
+        items.append(item)
     return items

@@ -1,6 +1,6 @@
 """Importing annotation files into a project. It saves all of them or none, and a second time adds nothing."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,17 +14,19 @@ from annotations.formats import file_reader
 from annotations.formats.records import REJECTED, AnnotationSet
 from annotations.import_export.class_mapping import build_class_map, parse_mapping
 from annotations.import_export.duplicates import sort_shapes
+from annotations.import_export.file_search import find_files, may_hold_annotations
 from annotations.import_export.jobs import IMPORT_ANNOTATIONS, AnnotationImportArguments, ImportIdArguments
 from annotations.import_export.models import AnnotationImport, ImportState
+from annotations.import_export.returning_shapes import Change, find_changes
 from annotations.import_export.shape_building import IncomingShape, to_shapes, whole_slide_region
 from annotations.import_export.slide_matching import (
     NoSuchSlide,
     SlideFinder,
-    annotation_files,
     report_notes,
     slide_frame,
 )
 from annotations.import_export.staging import ConcurrentImport, StagedImport, discard_staged
+from annotations.import_export.unread_files import slides_concerned
 from coverslip.accounts.models import User
 from coverslip.errors import CoverslipError
 from coverslip.jobs.batches import Batch
@@ -146,6 +148,7 @@ class _SlideContent:
 
     slide: Slide
     shapes: list[IncomingShape]
+    changes: list[Change]
     ignored: list[Polygon]
 
 
@@ -157,15 +160,18 @@ class _Importer:
         self._run = run
         self._arguments = arguments
         self._bad_in_preview = {failure["file"] for failure in (batch.preview or {}).get("failed", ())}
-        all_files = annotation_files(map(Path, batch.paths))
-        self._files = [file for file in all_files if storable_text(file.name) not in self._bad_in_preview]
+        self._found = find_files(map(Path, batch.paths))
+        self._files = [file for file in self._found.files if storable_text(file.name) not in self._bad_in_preview]
+        self._unread = [*self._found.unread(), *sorted(set(self._found.files) - set(self._files))]
         self._staged = StagedImport(batch, run, run.job.created_by)
         self._finder = SlideFinder(batch.project, batch.slide_name)
         self._progress = Batch(run, len(self._files))
         self._ignored_areas: dict[Slide, list[Polygon]] = {}
+        self._slides_themselves: list[str] = []
         self._good_files = 0
         self._files_without_slide = 0
         self._repeated_shapes = 0
+        self._conflicts = 0
         self._other_classes = Counter[int | None]()
 
     @property
@@ -178,10 +184,13 @@ class _Importer:
 
     def import_files(self) -> dict[str, Any]:
         """Returns the job's result."""
+        self._progress.notes += self._found.notes()
         for name in sorted(self._bad_in_preview):
             self._progress.notes.append(f"{name}: left out, as the preview said.")
         for index, file in enumerate(self._files):
             self._import_file(file, index)
+        if self._slides_themselves:
+            self._progress.notes.append(f"Not used, being the slides themselves: {', '.join(self._slides_themselves)}.")
         if self._is_refused:
             summary = f"Nothing was imported, because of {counted(self._bad_files, 'file')}."
             if self._good_files:
@@ -196,14 +205,20 @@ class _Importer:
         return self._saved_result()
 
     def _import_file(self, file: Path, index: int) -> None:
-        contents = []
+        contents = None
         with self._progress.item(file.name):
             contents = self._read_file(file)
+        if contents is None:
+            self._unread.append(file)
+            return
         if contents:
             self._good_files += 1
+        else:
+            self._slides_themselves.append(storable_text(file.name))
         if self._is_refused:  # the remaining files are still read, so that the result names all causes
             return
         for content in contents:
+            self._staged.add_changes(content.slide, content.changes)
             self._stage(content.slide, content.shapes, index)
             if self._arguments["complete"]:
                 self._ignored_areas.setdefault(content.slide, []).extend(content.ignored)
@@ -214,6 +229,9 @@ class _Importer:
         except NoSuchSlide:
             self._files_without_slide += 1
             raise
+        if matches:
+            members = [file / name for name in matches[0][1].unread]
+            self._unread += filter(may_hold_annotations, members)
         contents = []
         for slide, annotation_set in matches:
             contents.append(self._build_shapes(file, slide, annotation_set))
@@ -234,8 +252,10 @@ class _Importer:
         except CoverslipError as error:
             prefix = f"{annotation_set.image}: " if annotation_set.image else ""
             raise CoverslipError(f"{prefix}{error}") from error
+        returning = find_changes(shapes, slide, self._staged.changes.get(slide, {}), annotation_set.report)
+        self._conflicts += returning.conflicts
         self._progress.notes += report_notes(file, annotation_set)
-        return _SlideContent(slide, shapes, ignored)
+        return _SlideContent(slide, returning.others, returning.changes, ignored)
 
     def _stage(self, slide: Slide, shapes: list[IncomingShape], files_done: int) -> None:
         found = sort_shapes(shapes, slide, self._batch)
@@ -247,27 +267,36 @@ class _Importer:
         self._other_classes.update(found.other_classes)
 
     def _stage_whole_slide_regions(self) -> None:
-        failed_names = {failure["file"] for failure in self._progress.failed}
-        incomplete: set[Slide] = set()
-        for name in self._bad_in_preview | failed_names:
-            incomplete.update(self._finder.candidates_for(Path(name)))
+        unread_names: dict[Slide, list[str]] = defaultdict(list)
+        for file in self._unread:
+            for slide in slides_concerned(file, self._finder, self._ignored_areas):
+                unread_names[slide].append(storable_text(file.name))
         for slide, ignored in self._ignored_areas.items():
-            if slide in incomplete:
-                note = f"{slide.name} is not marked as reviewed all over, as one of its files is left out."
+            if slide in unread_names:
+                names = listed(unread_names[slide])
+                note = (
+                    f"{slide.name} is not marked as reviewed all over, as what was not read may be about it: {names}."
+                )
                 self._progress.notes.append(note)
             else:
                 self._stage(slide, whole_slide_region(slide, ignored), len(self._files) - 1)
 
     def _saved_result(self) -> dict[str, Any]:
         batch = self._batch
-        summary = "Nothing was added."
+        changed = sum(map(len, self._staged.changes.values()))
+        summary = "" if changed else "Nothing was added."
         if batch.shapes:
             summary = f"Added {counted(batch.shapes, 'shape')} to {counted(len(self._staged.added), 'slide')}."
+        if changed:
+            summary = f"{summary} Changed {counted(changed, 'shape')} that had been edited elsewhere.".strip()
+        if self._conflicts:
+            summary += f" Left out the edits of {counted(self._conflicts, 'shape')}, as they clash with others."
         if self._repeated_shapes:
             summary += f" {counted(self._repeated_shapes, 'shape')} had been there before."
         if self._other_classes:
             summary += f" {self._describe_other_classes()}"
         counts = {"repeated": self._repeated_shapes, "of_another_class": self._other_classes.total()}
+        counts |= {"changed": changed, "conflicts": self._conflicts}
         return self._progress.result(summary, shapes=batch.shapes, **counts) | {"import": batch.pk}
 
     def _describe_other_classes(self) -> str:

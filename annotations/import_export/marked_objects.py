@@ -9,13 +9,15 @@ import shapely
 
 from annotations.formats import file_reader
 from annotations.formats.documents import prefix_errors
+from annotations.formats.other_formats import UnknownFormat
 from annotations.formats.records import BACKGROUND, IGNORE, REVIEWED, AnnotationItem, AnnotationSet, ShapeReport
 from annotations.import_export.class_mapping import SKIP, class_key, parse_mapping
+from annotations.import_export.file_search import find_files
 from annotations.import_export.slide_matching import (
-    annotation_files,
     file_keys,
     file_limits,
     image_keys,
+    is_named_as_mask,
     reader_frame,
     report_notes,
 )
@@ -33,7 +35,7 @@ class MarkedObjects:
 
     def __init__(self, paths: Iterable[Path], mapping: str) -> None:
         self._given_paths = list(paths)
-        self._files = annotation_files(self._given_paths)
+        self._files = find_files(self._given_paths).files
         self._left_out = {REVIEWED}
         for source, target in parse_mapping(mapping).items():
             if class_key(target) in NO_OBJECTS:
@@ -46,7 +48,7 @@ class MarkedObjects:
 
         Where images and masks share a folder, a mask's name has to say that it is one.
         """
-        masks = {file for file in self._files if len(file_keys(file)) > 1}
+        masks = {file for file in self._files if is_named_as_mask(file)}
         images = [source for source in sources if source.path not in masks]
         image_paths = {source.path for source in images}
         for file in self._files:
@@ -56,15 +58,23 @@ class MarkedObjects:
 
     def _match_file(self, file: Path, images: list[Source]) -> None:
         with prefix_errors(file.name):
-            if file_reader.is_coco(file, file_limits()):
-                for annotation_set in file_reader.read(file, file_limits()):
-                    for key in image_keys(annotation_set.image):
-                        self._files_by_image[key].append((file, annotation_set))
-                return
+            annotation_sets = self._read_if_it_names_images(file)
+        if any(annotation_set.image for annotation_set in annotation_sets):
+            for annotation_set in annotation_sets:
+                for key in image_keys(annotation_set.image):
+                    self._files_by_image[key].append((file, annotation_set))
+            return
         is_only_pair = self._given_paths == [file] and len(images) == 1  # then their names need not agree
         keys = image_keys(images[0].path.name) if is_only_pair else file_keys(file)
         for key in keys:
             self._files_by_image[key].append((file, None))
+
+    def _read_if_it_names_images(self, file: Path) -> list[AnnotationSet]:
+        try:
+            names_images = file_reader.may_name_images(file, file_limits())
+        except UnknownFormat:  # which is said if an image needs the file
+            return []
+        return file_reader.read(file, file_limits()) if names_images else []
 
     def on(self, image: Path, reader: SlideReader, notes: list[str]) -> list[AnnotationItem]:
         """The objects that are marked on the image, in the file's order and in level-0 pixels."""
@@ -91,6 +101,7 @@ class MarkedObjects:
         if item.kind == "line" or class_key(item.name) in self._left_out:
             report.add("not classified, being a line, a reviewed region or mapped away")
             return None
+        item = replace(item, flag="", version=None)  # they are about the file's class, not the model's
         if item.kind != "point" and not item.geometry.is_empty and valid_area(item.geometry).is_empty:
             report.add("without area, and so classified as a point", item.geometry)
             return replace(item, kind="point", geometry=shapely.centroid(item.geometry.envelope))

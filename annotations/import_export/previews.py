@@ -12,10 +12,11 @@ from annotations.formats import file_reader
 from annotations.formats.records import UNCLASSIFIED, AnnotationItem, AnnotationSet
 from annotations.formats.repair import OUTSIDE
 from annotations.import_export.class_mapping import class_key
+from annotations.import_export.file_search import find_files
 from annotations.import_export.importer import create_import, fetch_import
 from annotations.import_export.jobs import PREVIEW_ANNOTATIONS, ImportIdArguments
 from annotations.import_export.models import AnnotationImport
-from annotations.import_export.slide_matching import SlideFinder, annotation_files, report_notes, slide_frame
+from annotations.import_export.slide_matching import SlideFinder, report_notes, slide_frame
 from annotations.shapes.geometry import to_geojson
 from coverslip.accounts.models import User
 from coverslip.errors import CoverslipError
@@ -54,12 +55,13 @@ def has_preview(batch: AnnotationImport) -> bool:
 
 def run_preview_annotations(run: Run, arguments: ImportIdArguments) -> dict[str, Any]:
     batch = fetch_import(run, arguments)
-    files = annotation_files(map(Path, batch.paths))
+    found = find_files(map(Path, batch.paths))
     finder = SlideFinder(batch.project, batch.slide_name)
-    progress = Batch(run, len(files))
+    progress = Batch(run, len(found.files))
+    progress.notes += found.notes()
     class_names = _ClassNames()
     views: list[dict[str, Any]] = []
-    for file in files:
+    for file in found.files:
         with progress.item(file.name):
             for slide, annotation_set in _read_and_place(file, finder, progress.notes):
                 views.append(_write_view(batch, len(views), file, slide, annotation_set))
@@ -105,7 +107,7 @@ def _sample(items: list[AnnotationItem]) -> list[AnnotationItem]:
 
 
 def _as_json(item: AnnotationItem) -> dict[str, Any]:
-    return {"key": class_key(item.name), "kind": item.kind, "geometry": to_geojson(item.geometry)}
+    return {"key": class_key(item.flagged_name), "kind": item.kind, "geometry": to_geojson(item.geometry)}
 
 
 class _ClassNames:
@@ -118,10 +120,11 @@ class _ClassNames:
     def add(self, items: list[AnnotationItem], *, of_mask: bool) -> None:
         if of_mask:  # the value 0 has no outlines, being all the rest
             self._rows.setdefault("0", {"name": "0", "colour": "", "mask_value": True})
-        counts = Counter((item.name, item.colour, item.kind) for item in items)
-        for (name, colour, kind), count in counts.items():
+        counts = Counter((item.flagged_name, item.flag, item.colour, item.kind) for item in items)
+        for (name, flag, colour, kind), count in counts.items():
             key = class_key(name)
-            self._rows.setdefault(key, {"name": name or UNCLASSIFIED, "colour": colour, "mask_value": of_mask})
+            row = {"name": name or UNCLASSIFIED, "colour": colour, "mask_value": of_mask, "flag": flag}
+            self._rows.setdefault(key, row)
             self._kinds[key][kind] += count
 
     def rows(self) -> list[dict[str, Any]]:

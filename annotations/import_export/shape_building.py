@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from uuid import UUID
 
 import shapely
 from django.conf import settings
@@ -18,16 +19,26 @@ from coverslip.imaging.raster import valid_polygons
 from coverslip.projects.models import ShapeClass
 from coverslip.slides.models import Slide
 
+# Outlines that were drawn side by side overlap by less than twice this.
+SLIVER_PX = 0.5
+# Background that lies in targets with more than this share of its area was drawn as an exclusion from them.
+EXCLUSION_SHARE = 0.5
+
 
 @dataclass(frozen=True, slots=True)
 class IncomingShape:
-    """A shape that is not saved yet. `as_drawn` is its geometry before ignored areas were cut out of it."""
+    """A shape that is not saved yet. `as_drawn` is its geometry before ignored areas were cut out of it.
+
+    `id` and `version` are those that it has in its file.
+    """
 
     kind: str
     class_id: int | None
     plane: int | None
     geometry: BaseGeometry
     as_drawn: BaseGeometry | None = None
+    id: UUID | None = None
+    version: int | None = None
 
 
 def to_shapes(
@@ -52,20 +63,23 @@ def to_shapes(
     for item, name in named_items:
         if name not in classes and name in (IGNORE, SKIP):
             if not (of_mask and name == IGNORE):  # there it is a region's label, and no omission
-                report.add(f"left out, being marked '{name}'")
+                report.add(_omission(item, name))
         elif name == REVIEWED and item.geometry.geom_type not in AREA_TYPES:
             report.add("left out, as a reviewed region needs an area", item.geometry)
-        elif _is_reviewed_region(item, name, target_tree):
-            region = IncomingShape(ShapeKind.REVIEWED, None, item.plane, item.geometry)
-            shapes += _cut_out_ignored(region, ignored_tree, report)
         else:
             class_id = classes[name].pk if name in classes else None
-            shape = IncomingShape(item.kind, class_id, item.plane, item.geometry)
-            if ignored and item.kind == ShapeKind.OUTLINE:
-                shapes += _cut_out_ignored(shape, ignored_tree, report)
-            else:
-                shapes.append(shape)
+            for shape in _shapes_of(item, name, class_id, target_tree):
+                if ignored and shape.kind in (ShapeKind.OUTLINE, ShapeKind.REVIEWED):
+                    shapes += _cut_out_ignored(shape, ignored_tree, report)
+                else:
+                    shapes.append(shape)
     return shapes, ignored
+
+
+def _omission(item: AnnotationItem, name: str) -> str:
+    if item.flag and name == IGNORE:
+        return f"left out as unknown ground, being marked '{item.flag}'. To use such, map '{item.flagged_name}'"
+    return f"left out, being marked '{name}'"
 
 
 def _project_classes(slide: Slide, needed_names: Sequence[str]) -> dict[str, ShapeClass]:
@@ -84,23 +98,50 @@ def whole_slide_region(slide: Slide, ignored: Sequence[shapely.Polygon]) -> list
         return _cut_out_ignored(region, shapely.STRtree(ignored), ShapeReport())
 
 
-def _is_reviewed_region(item: AnnotationItem, name: str, target_tree: Callable[[], shapely.STRtree]) -> bool:
-    """A reviewed region lies under every outline, so background drawn inside a target has to be an outline itself."""
+def _shapes_of(
+    item: AnnotationItem, name: str, class_id: int | None, target_tree: Callable[[], shapely.STRtree]
+) -> list[IncomingShape]:
+    """A reviewed region lies under every outline, so background drawn into a target has to be an outline itself."""
+    shape = IncomingShape(item.kind, class_id, item.plane, item.geometry, id=_parse_id(item), version=item.version)
     if name == REVIEWED or item.kind == ShapeKind.REVIEWED:
-        return True
+        return [replace(shape, kind=ShapeKind.REVIEWED)]
     if name != BACKGROUND or item.geometry.geom_type not in AREA_TYPES:
-        return False
-    enclosing_targets = target_tree().query(item.geometry, "within")
-    return len(enclosing_targets) == 0
+        return [shape]
+    touched = target_tree().geometries[target_tree().query(item.geometry, "intersects")]
+    around = [target for target in touched if _cuts_into(item.geometry, target)]
+    excluded = valid_area(item.geometry & shapely.union_all(around))
+    if excluded.area > EXCLUSION_SHARE * item.geometry.area:
+        return [shape]
+    region = replace(shape, kind=ShapeKind.REVIEWED)
+    if not around:
+        return [region]
+    return [region, IncomingShape(ShapeKind.OUTLINE, None, item.plane, shapely.set_precision(excluded, GRID_PX))]
+
+
+def _parse_id(item: AnnotationItem) -> UUID | None:
+    """None for a model's answer about a shape, which must not pass for an edit of it."""
+    try:
+        return UUID(item.id) if item.id and item.score is None else None
+    except ValueError:
+        return None
+
+
+def _cuts_into(exclusion: BaseGeometry, outline: BaseGeometry) -> bool:
+    """Whether it lies in the outline, or is smaller and reaches into it by more than a sliver."""
+    if outline.contains(exclusion):
+        return True
+    return exclusion.area < outline.area and not (exclusion & outline).buffer(-SLIVER_PX).is_empty
 
 
 def _cut_out_ignored(shape: IncomingShape, ignored: shapely.STRtree, report: ShapeReport) -> list[IncomingShape]:
     """What is left of the shape, if anything.
 
-    A reviewed region loses every ignored area. An outline loses only those inside it, since the smaller shape wins.
+    A reviewed region loses every ignored area. An outline loses only smaller ones, since the smaller shape wins.
     """
     is_region = shape.kind == ShapeKind.REVIEWED
-    hits = ignored.query(shape.geometry, "intersects" if is_region else "contains")
+    hits = ignored.query(shape.geometry, "intersects").tolist()
+    if not is_region:
+        hits = [index for index in hits if _cuts_into(ignored.geometries[index], shape.geometry)]
     if len(hits) == 0:
         return [shape]
     difference = shape.geometry - shapely.union_all(ignored.geometries[hits])

@@ -1,23 +1,26 @@
-"""Finding annotation files, and matching each to its slide by name."""
+"""Matching each annotation file to its slide by name."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from pathlib import Path
+from collections.abc import Mapping
+from pathlib import Path, PurePath
 
 from django.conf import settings
 
-from annotations.formats import file_reader
+from annotations.formats import containers, file_reader
 from annotations.formats.limits import Limits
+from annotations.formats.other_formats import UnknownFormat
 from annotations.formats.records import AnnotationSet, SlideFrame
 from coverslip.errors import CoverslipError
 from coverslip.imaging.reader import SlideReader
 from coverslip.projects.models import Project
 from coverslip.slides.manifest import name_key
 from coverslip.slides.models import Slide
-from coverslip.storage.files import file_sha256, files_under, shortened_stem, storable_text
+from coverslip.storage.files import file_sha256, shortened_stem, storable_text
 from coverslip.wording import counted, listed
 
 MASK_ENDINGS = (".mask", "_mask", "-mask")
+ROI_SET = "roiset"
+ROI_ENDINGS = ("_roiset", "-roiset", ".roiset", " roiset", "_rois", "-rois", "_roi", "-roi")
 
 
 class NoSuchSlide(CoverslipError):
@@ -34,34 +37,33 @@ def file_limits() -> Limits:
 
 
 def slide_frame(slide: Slide) -> SlideFrame:
-    x, y = slide.bounds[:2]
+    x, y, width, height = slide.bounds
     original = slide.folder / "original" / slide.name
-    return SlideFrame(slide.name, slide.width, slide.height, (x, y), slide.mpp, slide.planes, original)
+    return SlideFrame(slide.name, slide.width, slide.height, (x, y), slide.mpp, slide.planes, original, (width, height))
 
 
 def reader_frame(path: Path, reader: SlideReader) -> SlideFrame:
-    return SlideFrame(storable_text(path.name), reader.width, reader.height, reader.bounds[:2], reader.mpp, path=path)
-
-
-def annotation_files(paths: Iterable[Path]) -> list[Path]:
-    """The given files and the annotation files in the given folders, each once."""
-    files: list[Path] = []
-    for path in paths:
-        files += files_under(path, file_reader.SUFFIXES)
-    if not files:
-        raise CoverslipError("There are no annotation files: GeoJSON, COCO, ASAP or ImageScope XML, NDPA or masks.")
-    return list(dict.fromkeys(files))
+    x, y, width, height = reader.bounds
+    name = storable_text(path.name)
+    return SlideFrame(name, reader.width, reader.height, (x, y), reader.mpp, path=path, scanned_size=(width, height))
 
 
 def image_keys(name: str) -> list[str]:
-    """The keys by which an annotation file may name an image: its whole name, and then its stem."""
-    return list(dict.fromkeys([name_key(name), name_key(Path(name).stem)]))
+    """The keys by which an annotation file may name an image: its whole name, its stem, and that without `.ome`."""
+    stem = name_key(Path(name).stem)
+    return list(dict.fromkeys([name_key(name), stem, stem.removesuffix(".ome")]))
 
 
-def file_keys(path: Path) -> list[str]:
-    """The keys of the images that a file may be named after: its stem, and that without a mask's ending."""
-    key = name_key(path.stem)
-    for ending in MASK_ENDINGS:
+def is_named_as_mask(path: PurePath) -> bool:
+    return name_key(path.stem).endswith(MASK_ENDINGS)
+
+
+def file_keys(path: PurePath) -> list[str]:
+    """The keys of the images that a file may be named after: its stem, and that without an ending such as `_mask`."""
+    key = name_key(containers.unpacked_name(path).stem).removesuffix(".geojson")
+    if key == ROI_SET:  # ImageJ proposes this name for every image, so people keep each in a folder
+        return [key, name_key(path.parent.name)]
+    for ending in (*MASK_ENDINGS, *ROI_ENDINGS):
         if key.endswith(ending):
             return [key, key.removesuffix(ending)]
     return [key]
@@ -85,12 +87,32 @@ class SlideFinder:
         """Each slide that the file is about, with its annotations."""
         if not file.is_file():
             raise CoverslipError("there is no such file")
-        if file_reader.is_coco(file, file_limits()):
-            return self._read_coco(file, notes)
-        slide = self.given or self._find(file_keys(file), file.stem)
-        if name_key(file.name) == name_key(slide.name) and file_sha256(file) == slide.sha256:
-            return []  # the slide itself, which lies in one folder with its annotations
-        return [(slide, annotation_set) for annotation_set in file_reader.read(file, file_limits(), class_map)]
+        if not self._may_name_images(file):  # then it need not be parsed to learn that it has no slide
+            slide = self._slide_for_file(file)
+            if name_key(file.name) == name_key(slide.name) and file_sha256(file) == slide.sha256:
+                return []  # the slide itself, which lies in one folder with its annotations
+        annotation_sets = file_reader.read(file, file_limits(), class_map)
+        notes += unread_member_notes(file, annotation_sets)
+        if len(annotation_sets) != 1 or annotation_sets[0].image:
+            return self._match_images(file, annotation_sets, notes)
+        [annotation_set] = annotation_sets
+        slide = self._slide_for_file(file, annotation_set.image_hint)
+        hinted = self._slides.get(name_key(annotation_set.image_hint), [slide])
+        if slide not in hinted:
+            annotation_set.report.remarks.append("Inside, it names another slide. Check that it is on the right one.")
+        return [(slide, annotation_set)]
+
+    def _may_name_images(self, file: Path) -> bool:
+        try:
+            return file_reader.may_name_images(file, file_limits())
+        except UnknownFormat as error:
+            if self.candidates_for(file):
+                raise
+            raise NoSuchSlide(str(error)) from error
+
+    def _slide_for_file(self, file: Path, image_hint: str = "") -> Slide:
+        hinted_keys = image_keys(image_hint) if image_hint else []
+        return self.given or self._find([*file_keys(file), *hinted_keys], containers.unpacked_name(file).stem)
 
     def candidates_for(self, file: Path) -> list[Slide]:
         """The slides that a file may be about, going by its name alone."""
@@ -101,8 +123,9 @@ class SlideFinder:
             slides += self._slides.get(key, [])
         return slides
 
-    def _read_coco(self, file: Path, notes: list[str]) -> list[tuple[Slide, AnnotationSet]]:
-        annotation_sets = file_reader.read(file, file_limits())
+    def _match_images(
+        self, file: Path, annotation_sets: list[AnnotationSet], notes: list[str]
+    ) -> list[tuple[Slide, AnnotationSet]]:
         if self.given and len(annotation_sets) == 1:
             return [(self.given, annotation_sets[0])]
         matched: dict[Slide, AnnotationSet] = {}
@@ -143,6 +166,13 @@ class SlideFinder:
                 names = listed(slide.name for slide in slides)
                 raise CoverslipError(f"'{name}' fits several slides ({names}); name the one with --slide")
         raise NoSuchSlide(f"no slide in the project is named '{name}'")
+
+
+def unread_member_notes(file: Path, annotation_sets: list[AnnotationSet]) -> list[str]:
+    """A sentence that names the files in a zip that were not read, if there are any."""
+    if not annotation_sets or not annotation_sets[0].unread:
+        return []
+    return [storable_text(f"{file.name}: these files in it are not used: {', '.join(annotation_sets[0].unread)}.")]
 
 
 def report_notes(file: Path, annotation_set: AnnotationSet) -> list[str]:

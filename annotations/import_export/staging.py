@@ -16,8 +16,9 @@ from django.db.models import F
 
 from annotations.import_export.bulk_insert import TURN_SECONDS, chunks, insert, let_others_write
 from annotations.import_export.models import AnnotationImport, ImportState, RepeatedShape
+from annotations.import_export.returning_shapes import Change
 from annotations.import_export.shape_building import IncomingShape
-from annotations.shapes.editing import lock_slide
+from annotations.shapes.editing import append_revisions, lock_slide
 from annotations.shapes.models import Origin, Revision, Shape, ShapeKind
 from coverslip.accounts.models import User
 from coverslip.audit.events import record_event
@@ -28,11 +29,18 @@ SHAPES_IN_A_TRANSACTION = 5000
 
 
 class ConcurrentImport(Exception):
-    """Meanwhile another import may have added the same shapes, or an undo has removed some that this one repeats."""
+    """Meanwhile the slides have changed in a way that bears on this import, so it has to begin again.
+
+    Another import may have added the same shapes, an undo has removed some that this one repeats, or somebody has
+    edited one that it changes.
+    """
 
 
 class StagedImport:
-    """Writes an import's shapes unseen, and then publishes them all at once. `added` counts them by slide."""
+    """Writes an import's shapes unseen, and then publishes them all at once. `added` counts them by slide.
+
+    `changes` has, for each slide, the edits of stored shapes by their id. They are written when it is published.
+    """
 
     def __init__(self, batch: AnnotationImport, run: Run, by: User | None) -> None:
         self._batch = batch
@@ -41,6 +49,7 @@ class StagedImport:
         self._imports_saved_before = self._saved_import_ids()
         self._edits_before: dict[Slide, int] = {}
         self.added = Counter[Slide]()
+        self.changes: dict[Slide, dict[uuid.UUID, Change]] = {}
         self._repeated: set[uuid.UUID] = set()
         # Ids that count up go to one end of each index; random ones would touch all its pages in every transaction.
         self._next_id = uuid.uuid4().int >> 32 << 32
@@ -53,6 +62,10 @@ class StagedImport:
         for number, chunk in enumerate(chunks(shapes, SHAPES_IN_A_TRANSACTION), 1):
             self._write(slide, chunk, source)
             yield min(1, number * SHAPES_IN_A_TRANSACTION / len(shapes))
+
+    def add_changes(self, slide: Slide, changes: Sequence[Change]) -> None:
+        for change in changes:
+            self.changes.setdefault(slide, {})[change.revision.shape_id] = change
 
     def add_repeats(self, shape_ids: Set[uuid.UUID]) -> None:
         """Record that the import also brings these shapes of earlier ones."""
@@ -79,6 +92,7 @@ class StagedImport:
         # All values are prepared first, to keep the transaction short.
         ids = [f"{self._next_id + index:032x}" for index in range(len(shapes))]
         origins = list(map(_origin, shapes))
+        foreign_ids = [shape.id and shape.id.hex for shape in shapes]
         first_sequence = self._next_sequence(slide)
         revision_columns = {
             "shape": ids,
@@ -89,7 +103,7 @@ class StagedImport:
             "sequence": range(first_sequence, first_sequence + len(shapes)),
         }
         with self._writing():
-            insert(Shape(slide=slide, author=self._by, source=source), id=ids, origin=origins)
+            insert(Shape(slide=slide, author=self._by, source=source), id=ids, origin=origins, foreign_id=foreign_ids)
             template = Revision(slide=slide, version=1, current=False, editor=self._by, batch=self._batch)
             insert(template, **revision_columns)
         self._next_id += len(shapes)
@@ -99,8 +113,11 @@ class StagedImport:
         """Make all written shapes current and mark the import as saved, in one transaction."""
         with self._run.fenced(exclusive=True):
             self._require_no_concurrent_import()
-            for slide in sorted(self.added, key=lambda slide: slide.pk):
-                self._publish_slide(slide)
+            for slide in sorted({*self.added, *self.changes}, key=lambda slide: slide.pk):
+                if slide in self.added:
+                    self._publish_slide(slide)
+                if slide in self.changes:
+                    self._publish_changes(slide)
             self._batch.state = ImportState.SAVED
             self._batch.shapes = self.added.total()
             self._batch.preview = None
@@ -128,6 +145,19 @@ class StagedImport:
             staged.update(current=True)
         Slide.objects.filter(pk=slide.pk).update(edits=edits + self.added[slide])
         record_event(self._by, "imported annotations", slide, shapes=self.added[slide])
+
+    def _publish_changes(self, slide: Slide) -> None:
+        edits = lock_slide(slide)
+        changes = list(self.changes[slide].values())
+        for chunk in chunks(changes):
+            replaced = Revision.objects.filter(pk__in=[change.replaces for change in chunk], current=True)
+            if replaced.update(current=False) < len(chunk):
+                raise ConcurrentImport
+        for change in changes:
+            change.revision.editor = self._by
+            change.revision.batch = self._batch
+        append_revisions(slide, [change.revision for change in changes], edits)
+        record_event(self._by, "imported annotations", slide, shapes=len(changes))
 
     def _saved_import_ids(self) -> set[int]:
         saved = self._batch.project.annotation_imports.exclude(state=ImportState.PENDING)

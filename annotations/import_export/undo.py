@@ -1,4 +1,4 @@
-"""Undoing an import. Its shapes are deleted as a person would delete them, so their history stays."""
+"""Undoing an import. Its shapes are deleted and its changes taken back as a person would, so their history stays."""
 
 from collections.abc import Sequence
 from itertools import groupby
@@ -11,7 +11,7 @@ from annotations.import_export.bulk_insert import chunks, insert, let_others_wri
 from annotations.import_export.importer import fetch_import, require_idle
 from annotations.import_export.jobs import UNDO_IMPORT, ImportIdArguments
 from annotations.import_export.models import AnnotationImport, ImportState, RepeatedShape
-from annotations.shapes.editing import lock_slide
+from annotations.shapes.editing import append_revisions, lock_slide
 from annotations.shapes.models import GEOMETRY_TEXT, Revision, ShapeKind
 from coverslip.accounts.models import User
 from coverslip.audit.events import record_event
@@ -37,13 +37,26 @@ def start_import_undo(*, batch: AnnotationImport, by: User | None) -> Job:
 
 def _brought_by(batch: AnnotationImport) -> QuerySet[Revision]:
     """The first revisions of the shapes that the import added, and of those that an earlier one had added for it."""
-    repeated = Revision.objects.filter(shape__repeats__batch=batch, version=1)
+    repeated = Revision.objects.filter(shape__repeats__batch=batch, version=1, batch__isnull=False)
     return Revision.objects.filter(Q(batch=batch, version=1) | Q(pk__in=repeated.values("pk")))
 
 
 def _untouched(revisions: QuerySet[Revision]) -> QuerySet[Revision]:
     """The revisions of shapes that nobody has changed or labelled since. The others are people's work now."""
-    return revisions.filter(current=True, deleted=False, shape__labels=None)
+    return _in_force(revisions).filter(shape__labels=None)
+
+
+def _in_force(revisions: QuerySet[Revision]) -> QuerySet[Revision]:
+    """The revisions that are current, or were followed only by changes of imports that have been undone."""
+    later = Revision.objects.filter(shape=OuterRef("shape"), version__gt=OuterRef("version"))
+    lasting = later.exclude(batch__state=ImportState.UNDONE, deleted=False)
+    return revisions.filter(Q(current=True) | ~Exists(lasting), deleted=False)
+
+
+def _changes_by(batch: AnnotationImport) -> QuerySet[Revision]:
+    """The import's edits of shapes that were there before. Its undoing writes a second revision for each."""
+    own = Revision.objects.filter(batch=batch, version__gt=1, deleted=False)
+    return own.exclude(Exists(own.filter(shape=OuterRef("shape"), version__lt=OuterRef("version"))))
 
 
 def _removable(revisions: QuerySet[Revision]) -> QuerySet[Revision]:
@@ -55,6 +68,9 @@ def _removable(revisions: QuerySet[Revision]) -> QuerySet[Revision]:
 
 def run_undo_import(run: Run, arguments: ImportIdArguments) -> dict[str, Any]:
     batch = fetch_import(run, arguments)
+    for slide in Slide.objects.filter(pk__in=_changes_by(batch).values("slide")):
+        with run.fenced(exclusive=True):
+            _restore_shapes(slide, batch, run.job.created_by)
     removable = _removable(_brought_by(batch))
     # Reviewed regions go first: without their outlines, they would call every object in them background.
     ordered = removable.alias(later=~Q(kind=ShapeKind.REVIEWED)).order_by("later", "slide", "id")
@@ -72,18 +88,54 @@ def run_undo_import(run: Run, arguments: ImportIdArguments) -> dict[str, Any]:
     return _result(batch, run.job.created_by)
 
 
+def _restore_shapes(slide: Slide, batch: AnnotationImport, by: User | None) -> None:
+    """Give each shape that the import changed its earlier state, unless it has been changed again since."""
+    edits = lock_slide(slide)
+    changes = list(_in_force(_changes_by(batch).filter(slide=slide)).values_list("shape", "version"))
+    restored = []
+    for chunk in chunks(changes):
+        changed_versions = dict(chunk)
+        revisions = Revision.objects.filter(shape__in=changed_versions)
+        labelled = set(revisions.filter(shape__labels__isnull=False).values_list("shape", flat=True))
+        current = {revision.shape_id: revision for revision in revisions.filter(current=True)}
+        for earlier in revisions.filter(current=False):
+            if earlier.version == changed_versions[earlier.shape_id] - 1:
+                restored.append(_restored(earlier, current[earlier.shape_id], keep_class=earlier.shape_id in labelled))
+        revisions.filter(current=True).update(current=False)
+    for revision in restored:
+        revision.editor = by
+        revision.batch = batch
+    append_revisions(slide, restored, edits)
+
+
+def _restored(earlier: Revision, current: Revision, *, keep_class: bool) -> Revision:
+    """An unsaved revision like the earlier one. A class that people have voted on stays theirs."""
+    classed = current if keep_class else earlier
+    return Revision(
+        shape_id=current.shape_id,
+        version=current.version + 1,
+        kind=earlier.kind,
+        plane=earlier.plane,
+        geometry=earlier.geometry,
+        shape_class_id=classed.shape_class_id,
+        tied=classed.tied,
+    )
+
+
 def _delete_shapes(slide: Slide, revision_ids: Sequence[int], batch: AnnotationImport, by: User | None) -> None:
     """Add a deleting revision after each of these that can still be removed."""
     edits = lock_slide(slide)
-    removable = _removable(Revision.objects.filter(pk__in=revision_ids)).annotate(text=GEOMETRY_TEXT)
-    rows = list(removable.values_list("id", "shape", "kind", "shape_class", "plane", "text"))
+    removable = _removable(Revision.objects.filter(pk__in=revision_ids))
+    current = Revision.objects.filter(shape__in=removable.values("shape"), current=True).order_by("id")
+    rows = list(current.values_list("id", "shape", "version", "kind", "shape_class", "plane", GEOMETRY_TEXT))
     if not rows:
         return
-    old_ids, shape_ids, kinds, class_ids, planes, geometries = zip(*rows, strict=True)
+    old_ids, shape_ids, versions, kinds, class_ids, planes, geometries = zip(*rows, strict=True)
     Revision.objects.filter(pk__in=old_ids).update(current=False)
     insert(
-        Revision(slide_id=slide.pk, version=2, deleted=True, editor=by, batch=batch),
+        Revision(slide_id=slide.pk, deleted=True, editor=by, batch=batch),
         shape=[shape_id.hex for shape_id in shape_ids],
+        version=[version + 1 for version in versions],
         kind=kinds,
         shape_class=class_ids,
         plane=planes,
@@ -109,4 +161,11 @@ def _result(batch: AnnotationImport, by: User | None) -> dict[str, Any]:
     for slide_id in regions.values_list("slide", flat=True).distinct():
         slide = slide_reference(slide_id)
         notes.append(f"{slide} keeps a reviewed region, in which whatever is no longer outlined counts as background.")
-    return {"summary": f"Removed {counted(removed, 'shape')}.", "removed": removed, "kept": kept, "notes": notes}
+    summary = f"Removed {counted(removed, 'shape')}."
+    changed = _changes_by(batch).count()
+    restored = Revision.objects.filter(batch=batch, version__gt=1, deleted=False).count() - changed
+    if restored:
+        summary += f" Restored {counted(restored, 'shape')} that it had changed."
+    if changed > restored:
+        notes.append(f"{counted(changed - restored, 'shape')} could not be restored, having been changed again since.")
+    return {"summary": summary, "removed": removed, "restored": restored, "kept": kept, "notes": notes}

@@ -6,6 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from django.views.decorators.csrf import ensure_csrf_cookie
 from django.views.decorators.http import require_safe
 
+from annotations.formats.records import IGNORE
 from annotations.import_export.class_mapping import ALL_OTHERS, build_class_map
 from annotations.import_export.jobs import IMPORT_ANNOTATIONS
 from annotations.import_export.models import AnnotationImport
@@ -80,7 +81,7 @@ def _mapping_rows(names: list[dict[str, Any]], class_map: dict[str, str]) -> lis
     if others:
         rows.append({"key": ALL_OTHERS, "name": "All others", "content": counted(len(others), "name")})
     for row in rows:
-        row["mapped_to"] = class_map.get(row["key"], "")
+        row["mapped_to"] = class_map.get(row["key"], IGNORE if row.get("flag") else "")
     return rows
 
 

@@ -46,6 +46,7 @@ class Shape(Scoped):
     origin = models.CharField(max_length=10, choices=Origin, default=Origin.DRAWN)
     model_version = models.PositiveIntegerField(null=True, help_text="The number of the version that found it.")
     source = models.PositiveBigIntegerField(null=True, help_text="The same for a slide's shapes from one file.")
+    foreign_id = models.UUIDField(null=True, help_text="Its id in the file that it was imported from.")
 
     def __str__(self) -> str:
         return str(self.id)

@@ -31,12 +31,16 @@ SKIP_OUTSIDE = click.option("--skip-outside", is_flag=True, help="Leave out shap
 @SKIP_OUTSIDE
 @click.option("--skip-bad", is_flag=True, help="Import the good files even if others are bad.")
 def import_annotations(project: str, paths: tuple[Path, ...], mappings: tuple[str, ...], **options: Any) -> Result:
-    """Import GeoJSON, COCO, ASAP or ImageScope XML, NDPA and masks, or folders of them: all or nothing."""
+    """Import annotation files, or folders of them: all or nothing.
+
+    It reads QuPath's GeoJSON, ASAP, ImageScope, HALO, NDP.view, HistomicsUI, ImageJ's ROIs, CVAT, LabelMe, VIA, COCO,
+    Pascal VOC, YOLO and masks.
+    """
     job = start_annotation_import(
         project=find_project(project), paths=absolute_paths(paths), by=None, mapping=",".join(mappings), **options
     )
     result = wait_for_result(job)
-    if result["shapes"]:
+    if result["shapes"] or result.get("changed"):
         result["summary"] += f" To undo: coverslip undo-import {shlex.quote(project)} {result['import']}"
     return result
 
@@ -45,7 +49,7 @@ def import_annotations(project: str, paths: tuple[Path, ...], mappings: tuple[st
 @click.argument("project")
 @click.argument("number", type=click.IntRange(1, 2**31 - 1), required=False)
 def undo_import(project: str, number: int | None) -> Result:
-    """Remove the shapes that an import of annotations added. Without a NUMBER, list the imports."""
+    """Take back what an import of annotations added or changed. Without a NUMBER, list the imports."""
     imports = find_project(project).annotation_imports.all()
     if number is None:
         return _list_imports(imports.filter(state=ImportState.SAVED))
@@ -78,8 +82,8 @@ def export_annotations(project: str, out: Path, file_format: str) -> Result:
 @click.argument("file", type=FILE)
 @click.option("--to", "file_format", type=click.Choice(converter.FORMATS, case_sensitive=False), required=True)
 @click.option("--out", type=FILE, required=True, help="The file to write.")
-@click.option("--slide", type=FILE, help="The slide they were drawn on. NDPA needs it, and so does GeoJSON of an MRXS.")
-@click.option("--image", default="", help="The image to take from a COCO file, or its name in one that is written.")
+@click.option("--slide", type=FILE, help="The slide they were drawn on. NDPA, YOLO and GeoJSON of an MRXS need it.")
+@click.option("--image", default="", help="The image to take from a file about many, or its name in COCO.")
 @MAP
 @SKIP_OUTSIDE
 def convert(slide: Path | None, mappings: tuple[str, ...], **options: Any) -> Result:

@@ -1,5 +1,7 @@
 """What every format must do."""
 
+import gzip
+
 import numpy as np
 import pytest
 import shapely
@@ -11,7 +13,7 @@ from annotations.formats.repair import repair_items
 from coverslip.errors import CoverslipError
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.raster import rasterize
-from tests.annotations.formats.samples import NAME, SAMPLES, saved
+from tests.annotations.formats.samples import NAME, SAMPLES, roi, roi_set, saved, yolo, zipped
 from tests.support.annotations.qupath_rules import load_as_qupath
 
 SQUARE = [[10, 10], [30.5, 10], [30.5, 30], [10, 30]]
@@ -57,7 +59,7 @@ def test_a_file_that_is_cut_off_anywhere_is_refused(tmp_path, name):
 @every_reader
 @pytest.mark.parametrize("value", [float("nan"), float("inf"), 1e300, "left", None])
 def test_a_coordinate_that_is_no_position_is_refused_with_its_place(tmp_path, name, value):
-    with pytest.raises(CoverslipError, match=r"^(feature|annotation|region) 2: "):
+    with pytest.raises(CoverslipError, match=r"^(feature|annotation|region|object|shape|element) 2( of slide.png)?: "):
         read(saved(tmp_path, name, SAMPLES[name]([SQUARE, [*SQUARE, [5, value]]])))
 
 
@@ -80,6 +82,58 @@ def test_each_limit_is_refused_before_the_file_is_parsed(tmp_path, name, limit, 
     assert len(read(saved(tmp_path, name, text), shapes=3, vertices=102).items) == 3
     with pytest.raises(CoverslipError, match=f"{message}.*limit"):
         read(saved(tmp_path, name, text[:-1]), **limit)  # parsing would find that it is cut off
+
+
+@every_reader
+@pytest.mark.parametrize("packing", ["renamed", "gzip", "zip"])
+def test_it_is_found_by_its_content_also_when_packed(tmp_path, name, packing):
+    data = SAMPLES[name]([SQUARE] * 20).encode()
+    packed = {"renamed": data, "gzip": gzip.compress(data), "zip": zipped({f"in/{name}": data, "__MACOSX/._a": "x"})}
+    path = saved(tmp_path, "export.dat", packed[packing])
+    sheet = read(path)
+    assert ([item.geometry.area for item in sheet.items], sheet.unread) == ([410] * 20, [])
+    with pytest.raises(CoverslipError, match=r"MB.*limit"):
+        read(path, file_bytes=len(data) - 1)
+    with pytest.raises(CoverslipError, match="more shapes"):
+        read(path, shapes=19)
+    with pytest.raises(CoverslipError, match="not valid"):
+        read(saved(tmp_path, "cut.dat", packed[packing][:-9]))
+
+
+# Neither has an encoding or a structure that the tests above could vary.
+PLAIN_SAMPLES = {"slide.txt": yolo, "RoiSet.zip": roi_set}
+plain_reader = pytest.mark.parametrize("name", PLAIN_SAMPLES)
+
+
+@plain_reader
+def test_yolo_and_imagej_read_shapes_and_classes_in_their_order_and_report_repairs(tmp_path, name):
+    saved(tmp_path, "classes.txt", f"{NAME}\r\n", "utf-8-sig")
+    bow_tie = [[0, 0], [20, 20], [20, 0], [0, 20]]
+    sheet = read(saved(tmp_path, name, PLAIN_SAMPLES[name]([SQUARE, SQUARE[:3], bow_tie])))
+    items = file_reader.place_on_slide(sheet, SlideFrame("slide.png", 1000, 1000))
+    assert [(item.kind, item.name, item.geometry.area) for item in items] == [
+        ("outline", NAME, area) for area in (410, 205, 200)
+    ]
+    assert sheet.report.counts == {"repaired, for crossing itself": 1}
+
+
+@plain_reader
+@pytest.mark.parametrize(
+    ("limit", "message"),
+    [({"shapes": 2}, "more shapes"), ({"vertices": 100}, "more vertices"), ({"file_bytes": 999}, "MB")],
+)
+def test_yolo_and_imagej_keep_the_limits(tmp_path, name, limit, message):
+    path = saved(tmp_path, name, PLAIN_SAMPLES[name]([SQUARE, circle(101), SQUARE]))
+    assert len(read(path, shapes=3, vertices=103).items) == 3
+    with pytest.raises(CoverslipError, match=f"{message}.*limit"):
+        read(path, **limit)
+
+
+def test_a_roi_that_is_cut_off_anywhere_is_refused(tmp_path):
+    data = roi(SQUARE)
+    for length in range(4, len(data)):
+        with pytest.raises(CoverslipError, match="not valid"):
+            read(saved(tmp_path, "a.roi", data[:length]))
 
 
 def random_area(random):

@@ -1,10 +1,16 @@
 """Files that other programs saved, against figures that were worked out without Coverslip."""
 
+import base64
+import io
 import json
+import math
+import struct
 from collections import Counter
 
+import numpy as np
 import pytest
 import shapely
+from PIL import Image
 
 from annotations.formats import file_reader, file_writer
 from annotations.formats.limits import Limits
@@ -45,7 +51,8 @@ def check(items, expected, path):
     exact = not expected["invalid_objects"] and "circle" not in expected["by_geometry"]
     by_class = Counter()
     for item in items:
-        by_class[item.name if item.name in expected["by_class"] else "(none)"] += item.geometry.area
+        name = "layer 1" if item.name == "CaP" else item.name  # the reference does not read a layer's attribute
+        by_class[name if name in expected["by_class"] else "(none)"] += item.geometry.area
     areas = expected.get("net_area_by_layer", expected["area_by_class"])
     assert dict(by_class) == pytest.approx(areas, rel=1e-6 if exact else 2e-3, abs=0.001), path
     assert sum(by_class.values()) == pytest.approx(sum(areas.values()), rel=1e-6 if exact else 1e-3, abs=0.001), path
@@ -102,3 +109,43 @@ def test_ndpa_lands_on_a_scan_that_is_kept_as_a_stack_of_planes(project, tmp_pat
     pin = '<annotation type="pin"><x>12538720</x><y>-96063</y></annotation>'
     bring_in(project, saved(tmp_path, f"{scan.name}.ndpa", ndpa_views(pin)), mapping="*=tinea")
     assert shapes_of(slide) == [("point", "tinea", "POINT (1984 2432)")]
+
+
+def kinds_and_areas(name):
+    [sheet] = file_reader.read(SHARED / "other-formats" / name, Limits())
+    return [(item.kind, item.name, item.geometry.area) for item in sheet.items]
+
+
+def test_the_class_in_an_attribute_of_a_real_imagescope_layer_is_found():
+    names = {item.name for item in items_in(FILES / "aperio-xml" / "layers-self-crossing-outlines.xml")}
+    assert names == {"CaP", "layer 3", "layer 4"}
+
+
+def test_the_crowds_of_a_real_coco_file_are_flagged():
+    assert Counter(item.flag for item in items_in(FILES / "coco-json" / "compressed-rle.json")) == {"": 47, "crowd": 3}
+
+
+def test_every_type_of_a_real_halo_file():
+    kinds, names, areas = zip(*kinds_and_areas("test_types.annotations"), strict=True)
+    assert kinds == ("box", "box", "outline", "outline", "line", "line", "outline", "point", "line", "line")
+    assert set(names) == {"Layer 1"}
+    assert areas[:4] == pytest.approx([11779**2, 20839 * 3096, math.pi * 4719**2, math.pi * 5361 * 2190], rel=1e-3)
+
+
+def test_every_type_of_a_real_labelme_file():
+    shapes = json.loads((SHARED / "other-formats" / "labelme-primitives.json").read_text())["shapes"]
+    mask_pixels = np.count_nonzero(Image.open(io.BytesIO(base64.b64decode(shapes[-1]["mask"]))))
+    kinds, names, areas = zip(*kinds_and_areas("labelme-primitives.json"), strict=True)
+    assert kinds == ("box", "outline", "box", "outline", "line", "point", "line", "outline")
+    assert list(names) == [shape["label"] for shape in shapes]
+    assert areas == pytest.approx([10_000, math.pi * 2581, 151 * 102, 10_996, 0, 0, 0, mask_pixels], rel=1e-3)
+
+
+def test_real_files_of_via_histomicsui_and_imagej():
+    assert kinds_and_areas("via_region_data.json") == [("outline", name, 2500) for name in ("More", "Cloud", "Cloud")]
+    layers = [name for _, name, _ in kinds_and_areas("histomicsui-annotation1.json")]
+    assert layers == [f"classify-170630a-nuclei-class-{number}" for number in (0, 1)]
+    roi = SHARED / "other-formats" / "freehand.roi"
+    top, left, bottom, right = struct.unpack_from(">4h", roi.read_bytes(), 8)
+    [item] = items_in(roi)
+    assert (item.kind, item.geometry.bounds) == ("outline", pytest.approx((left, top, right, bottom), abs=1))

@@ -152,15 +152,23 @@ def test_runs_go_down_the_columns(read):
     ("name", "content", "cause"),
     [
         ("a.xml", '<!DOCTYPE a [<!ENTITY b "c">]><Annotations>&b;</Annotations>', "entities"),
-        ("a.xml", "<annotation><object/></annotation>", "not that of ASAP"),
-        ("a.xml", "<annotations><image/></annotations>", "not that of ASAP"),
+        ("a.xml", "<annotation><object/></annotation>", "object 1: it has no bndbox"),
+        ("a.xml", "<annotations><thing/></annotations>", "NDP.view does not write"),
+        ("a.xml", "<things/>", "begins with <things>.*These are read: QuPath"),
+        ("a.xml", '<annotations><version/><track label="a"/></annotations>', "CVAT for video"),
+        ("a.xml", '<session software="PathCore"/>', "Sedeen"),
+        ("a.json", [{"annotations": [{"result": [{"from_name": "label"}]}]}], "Label Studio.*as COCO"),
+        ("a.json", [{"image": "a.png", "annotations": [{"coordinates": {"x": 1}}]}], "Create ML"),
+        ("a.csv", "filename,region_shape_attributes\n", "VIA's CSV"),
+        ("a.txt", "0 10 20 30 40", "line 1: its numbers are not fractions"),
+        ("a.txt", "Seen on Monday", "no known format"),
         ("a.xml", samples.aperio([SQUARE]).replace("<Vertex ", "<V "), "vertices are written as <V>"),
-        ("a.json", {"shapes": []}, "neither GeoJSON"),
+        ("a.json", {"shapes": []}, "JSON, but in no known format"),
         ("a.json", "[" * 100_000, "not valid JSON"),
         ("a.json", coco_with(bbox=[1, 1, 2, 2]) | {"categories": []}, "category_id 1 is not listed"),
         ("a.json", coco_with(segmentation={"size": [4, 9], "counts": [5, 5]}), "do not add up"),
         ("a.json", json.dumps(coco_with(category_id="\ud800")), r"category_id \? is not listed"),  # no valid Unicode
-        ("a.qpdata", "x", "files that end in"),
+        ("a.qpdata", "x", "QuPath's own data file.*Export objects as GeoJSON"),
     ],
 )
 def test_what_is_no_annotation_file_is_refused_with_its_cause(read, name, content, cause):
