@@ -23,6 +23,12 @@ def open_tab(page, *names):
         page.locator("nav.tabs").get_by_role("link", name=name, exact=True).click()
 
 
+def wait_for_pictures(page):
+    """A tile of a grid takes no answer before its picture is there."""
+    expect(page.locator("#grid .tile").first).to_be_visible()
+    expect(page.locator("#grid .tile[aria-busy=true]")).to_have_count(0)
+
+
 class Viewer:
     def __init__(self, site, page, slide_id):
         self.site, self.page, self.slide_id = site, page, slide_id

@@ -7,8 +7,9 @@ from playwright.sync_api import expect
 
 from annotations.formats import geojson
 from annotations.formats.records import REVIEWED, AnnotationItem
+from tests.browser.driving import wait_for_pictures
 from tests.support.films import SIZE, small_film
-from tests.support.helpers import save_png
+from tests.support.helpers import picture, save_png
 from tests.support.installation import PASSWORD
 from tests.support.rig.services import eventually
 
@@ -47,12 +48,14 @@ def test_fifty_objects_labelled_by_keyboard_change_the_predictions(site, page, f
         for item in site.api(f"{url}items/", {"keys": keys})["items"]
         for centre in [shapely.geometry.shape(item["geometry"]).centroid]
     }
+    wait_for_pictures(page)
     page.keyboard.press("0")
     expect(page.locator("#tile-0 .tag")).to_have_text("Debris")
     page.keyboard.press("u")
     expect(page.locator("#tile-0 .tag")).to_be_hidden()
     page.context.set_offline(True)
     for at, key in enumerate(keys[:50]):
+        expect(page.locator(f"#tile-{at}")).to_have_attribute("aria-busy", "false")
         page.keyboard.press(KEYS[stages[key]])
         if at == 10:
             expect(page.locator("#save-state")).to_contain_text("kept on this computer")
@@ -69,6 +72,7 @@ def test_fifty_objects_labelled_by_keyboard_change_the_predictions(site, page, f
     expect(headings).to_have_text([f"Ring · {rings} objects", f"Late schizont · {20 - rings} objects"], timeout=90_000)
     expect(page.locator("#tile-0 .guess")).to_have_text(re.compile(r"Ring \d+%"))
 
+    wait_for_pictures(page)
     page.locator("#tile-1").click()
     page.locator("#tile-3").click(modifiers=["Shift"])
     expect(page.locator("#selected")).to_have_text("3 selected")
@@ -100,6 +104,7 @@ def test_tiles_show_what_is_stored_and_a_stale_tab_overwrites_nothing(site, page
     for tab in (page, stale):
         tab.goto(f"/projects/{project}/gallery/?show=all")
         expect(tab.locator("#grid .tag")).to_have_text(["Ring"] * 3)
+        wait_for_pictures(tab)
 
     first_place = page.locator("#tile-0").bounding_box()
     page.locator("#answers").get_by_role("button", name="Parasite").click()
@@ -123,6 +128,20 @@ def test_tiles_show_what_is_stored_and_a_stale_tab_overwrites_nothing(site, page
     expect(stale.locator("#unsaved")).to_contain_text("your label from elsewhere stays")
     groups = site.api(f"projects/{project}/gallery/?show=all&order=label")["groups"]
     assert {group["name"]: group["count"] for group in groups} == {"ring": 1, "late schizont": 1, "debris": 1}
+
+
+def test_a_picture_that_has_not_loaded_takes_no_answer(site, page, project_id, upload):
+    slide = upload(picture(300, 300))
+    page.route("**/api/slides/*/**", lambda route: route.abort())
+    page.goto(f"/projects/{project_id}/gallery/?show=all")
+    expect(page.locator("#tile-0 img")).to_be_attached()
+    page.keyboard.press("1")
+    expect(page.locator("#notes")).to_have_text("Nothing was stored, because the picture has not loaded yet.")
+    page.unroute("**/api/slides/*/**")
+    wait_for_pictures(page)
+    assert site.api(f"slides/{slide}/label/") == []
+    page.keyboard.press("2")
+    eventually(lambda: site.api(f"slides/{slide}/")["label"] == "negative")
 
 
 def test_an_annotator_is_told_why_r_starts_no_round(site, new_page, project_id):

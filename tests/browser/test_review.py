@@ -3,7 +3,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.driving import Viewer
+from tests.browser.driving import Viewer, wait_for_pictures
 from tests.support.helpers import picture
 from tests.support.rig.services import eventually
 
@@ -112,6 +112,7 @@ def test_an_answer_outlives_a_lost_response_and_a_class_key_is_no_answer(
     retrain()
     page.goto(f"/projects/{project_id}/review/")
     expect(page.locator(".tile")).to_have_count(2)
+    wait_for_pictures(page)
     page.route("**/spots/answer/", lambda route: (route.fetch(), route.abort()))
     page.keyboard.press("y")
     expect(page.get_by_text("Not saved yet", exact=True)).to_have_count(1)
@@ -142,6 +143,7 @@ def test_the_gallery_settles_dozens_at_once(site, page, project_id, upload, to_t
     page.goto(f"/projects/{project_id}/review/")
     tiles = page.locator(".tile")
     expect(tiles).to_have_count(30)
+    wait_for_pictures(page)
     tiles.nth(0).click()
     tiles.nth(4).click(modifiers=["Shift"])
     expect(page.locator("#notes")).to_contain_text("The model found tinea here")

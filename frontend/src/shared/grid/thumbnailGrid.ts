@@ -2,6 +2,7 @@
 import "../../styles/grid.css";
 import { byId, element } from "../dom";
 import { GridLayout, HEADING_PX } from "./layout";
+import { Pictures } from "./pictures";
 import { fillTile, type TileContent } from "./tile";
 
 const SPARE_ROWS = 2;
@@ -27,6 +28,7 @@ export class ThumbnailGrid {
   private width = 0;
   private tilePx = Number(localStorage.getItem(STORAGE_KEY)) || 140;
   private readonly answered = new Set<string>();
+  private readonly pictures = new Pictures();
   private readonly shown = new Map<number, HTMLElement>();
   private readonly viewport = byId("grid");
   private readonly surface = element("div", { role: "presentation" });
@@ -66,7 +68,9 @@ export class ThumbnailGrid {
     const several = this.selected.size > 0;
     const meant = several ? [...this.selected].sort((one, other) => one - other) : [this.cursor];
     const keys = meant.filter((index) => this.takesAnswer(index)).map((index) => this.keyAt(index));
-    if (!keys.length) return [];
+    const objection = this.pictures.objection(keys);
+    if (objection) this.showNotes(objection, "alert");
+    if (objection || !keys.length) return [];
     for (const key of keys) this.answered.add(key);
     this.selected.clear();
     let next = (meant.at(-1) ?? 0) + 1;
@@ -184,9 +188,13 @@ export class ThumbnailGrid {
 
   private changed(): void {
     this.render();
-    byId("notes").textContent = this.contentOf(this.keyAt(this.cursor))?.notes.join(" · ") ?? "";
+    this.showNotes(this.contentOf(this.keyAt(this.cursor))?.notes.join(" · ") ?? "");
     byId<HTMLButtonElement>("select-none").disabled = !this.selected.size;
     this.onChange();
+  }
+
+  private showNotes(text: string, role: "alert" | null = null): void {
+    Object.assign(byId("notes"), { textContent: text, role });
   }
 
   private topmostTile(): number {
@@ -233,6 +241,7 @@ export class ThumbnailGrid {
   private fill(tile: HTMLElement, index: number): void {
     const content = this.contentOf(this.keyAt(index));
     if (content) fillTile(tile, content);
+    this.pictures.watch(tile, this.keyAt(index));
   }
 
   private add(index: number): HTMLElement {
