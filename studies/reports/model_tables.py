@@ -171,6 +171,8 @@ def assistance_tables(results: Results) -> Iterator[ReportTable]:
         f"Of {counted(overall.reads, 'vote')} given again, {overall.changed:,} changed. "
         "“Not classifiable” counts as an error."
     )
+    if overall.readers == 1:
+        note += " The intervals hold for this reader alone, and show no effect on readers in general."
     if results.independent != results.lead and not results.ratings:
         note += f" Both arms are judged by {REFERENCES[results.independent]}, so that the first is not flattered."
     yield _arms_table("The average reader" if overall.readers > 1 else "The one reader", differences, note)

@@ -298,3 +298,19 @@ def test_a_link_that_a_colleague_took_is_reissued_without_her_answers(site, page
     colleague.get_by_role("button", name="read without this account").click()
     expect(colleague.get_by_role("button", name="Start reading")).to_be_visible()
     expect(row).to_contain_text("Opened; works until")
+
+
+def test_a_vote_after_the_study_has_closed_is_not_shown_as_given(site, page, new_page, project_id, prepare):
+    prepare(["positive", "negative", "positive"])
+    start_draft(page, project_id, "A panel of experts")
+    draw_sample(page, 3)
+    add_readers(page, First="expert", Second="expert")
+    reader = Reader(new_page, *open_and_get_links(page, "First")).start()
+    reader.answer(1)
+    reader.wait_for("Case 2 of")
+    expect(reader.page.locator("#save-state")).to_have_text("Saved")
+    reader.page.route("**/cases/*/", lambda route: route.abort())  # or the page would learn of it from the next case
+    site.api(f"studies/{site.api(f'projects/{project_id}/studies/')[0]['id']}/close/", {})
+    reader.page.keyboard.press("1")
+    expect(reader.page.locator("#save-state")).to_have_text("Not saved")
+    expect(reader.page.locator("#last-vote")).to_be_empty()

@@ -47,7 +47,7 @@ function following(at: number): number {
 }
 
 function allowVotes(allowed: boolean): void {
-  for (const control of buttons) control.ariaDisabled = String(!allowed);
+  for (const control of buttons) control.ariaDisabled = String(!allowed || votes.refusal !== "");
 }
 
 function updateStopwatch(): void {
@@ -183,6 +183,10 @@ listenToKeys(
   () => {},
 );
 
+votes.onRefused = () => {
+  byId("last-vote").replaceChildren();
+  allowVotes(false);
+};
 byId("choices").append(...buttons);
 byId("previous").onclick = step(-1);
 byId("next").onclick = step(1);

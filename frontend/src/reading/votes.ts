@@ -7,12 +7,16 @@ import { voteOutbox } from "../shared/userOutboxes";
 export class Votes {
   readonly answers: (string | null)[];
   readonly url: string;
+  onRefused: () => void = () => {};
   private readonly outbox = voteOutbox();
 
   constructor(private readonly reading: Reading) {
     this.answers = reading.answers;
     this.url = `/api/readings/${reading.id}/`;
     this.outbox.onChange = () => this.show();
+    this.outbox.onRefused = () => {
+      if (this.refusal) this.onRefused();
+    };
     addEventListener("beforeunload", (event) => {
       if (this.outbox.atRisk) event.preventDefault();
     });
@@ -31,6 +35,12 @@ export class Votes {
 
   get answered(): number {
     return this.answers.filter(Boolean).length;
+  }
+
+  /** Why the server takes no more votes, as when the study has been closed. */
+  get refusal(): string {
+    const refusals = [...this.outbox.refused].filter(([url]) => url.startsWith(this.url));
+    return refusals.find(([, error]) => error.status === 400)?.[1].message ?? "";
   }
 
   /** The next case without an answer, going round to those that were left for later. */
@@ -61,16 +71,17 @@ export class Votes {
   }
 
   private savingProblem(): string {
-    const refusal = [...this.outbox.refused].find(([url]) => url.startsWith(this.url))?.[1];
+    const isRefused = [...this.outbox.refused.keys()].some((url) => url.startsWith(this.url));
     const stored = `This computer keeps ${counted(this.waiting, "answer")}`;
     const kept = `${this.outbox.atRisk ? "Please keep this page open" : stored} until`;
-    if (refusal?.status === 400) return `${counted(this.waiting, "answer")} could not be saved. ${refusal.message}`;
-    if (!this.waiting || (!refusal && this.outbox.connection === "online")) return "";
+    if (this.refusal) return `${counted(this.waiting, "answer")} could not be saved. ${this.refusal}`;
+    if (!this.waiting || (!isRefused && this.outbox.connection === "online")) return "";
     if (this.outbox.connection === "offline") return `The server cannot be reached. ${kept} it is back.`;
     return `You are signed out. ${kept} you open your link or sign in again.`;
   }
 
   private saveState(): { text: string; style: string } {
+    if (this.refusal) return { text: "Not saved", style: "bad" };
     if (this.savingProblem()) return { text: "Not saved yet", style: "warn" };
     if (this.waiting) return { text: "Saving …", style: "" };
     return { text: "Saved", style: "good" };

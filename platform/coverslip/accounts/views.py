@@ -33,11 +33,14 @@ class JoinForm(forms.Form):
 def join(request: HttpRequest, secret: str) -> HttpResponse:
     """Accept an invitation, with the account that is signed in or with a new one."""
     invitation = open_invitations().filter(digest=hash_secret(secret)).first()
+    account = signed_in_account(request)
+    if invitation is None and account:  # as when she goes back after joining
+        text = f"You are signed in as {account}. If you have just joined with it, the project is on your first page."
+        return render_message(request, "This link has been used or has expired", text, 404)
     if invitation is None:
         text = "This invitation has been used or has expired. Ask the project's admin for a new link."
         return render_message(request, "The link no longer works", text, 404)
     form = JoinForm(request.POST or None)
-    account = signed_in_account(request)
     problem = ""
     if request.method == "POST" and (account or form.is_valid()):
         try:

@@ -144,6 +144,7 @@ def test_one_reader_in_the_second_arm_shows_no_gain():
     assert sentence.startswith("Only 1 of 4 readers read again with the model’s help, which is too few")
     assert "accuracy on 20 cases went from 50% to 100%" in sentence
     assert "clear" not in sentence
+    assert "hold for this reader alone" in Report(results).fragment()
     assert "second arm: b (0 of 20 cases), c (0 of 20 cases), d (0 of 20 cases)." in said(results)
     assert "1 of 4 readers saw the model’s findings" in methods_paragraph(results)
     assert "only cases as a random effect" in methods_paragraph(results)
