@@ -18,6 +18,7 @@ from tests.support.helpers import CHROMIUM, ROOT, SHARED, add_slide, install_met
 from tests.support.rig.services import Postgres, Redis, postgres_program
 from training.methods import registry
 
+BROWSER_ON_THEIR_OWN = ("test_random_walk", "test_second_click")  # they take minutes
 BROWSER_WITH_TORCH = ("test_gallery", "test_loop", "test_screening")
 PLUGINS = """[coverslip.methods]
 brightness = tests.plugins:BRIGHTNESS
@@ -37,8 +38,8 @@ def pytest_collection_finish():
 
 
 def group_of(path):
-    """The tests of a group run in one process. Browser tests form only two, as each starts a server of its own."""
-    if path.parent.name != "browser":
+    """The tests of a group run in one process. Most browser tests form only two, as each starts a server."""
+    if path.parent.name != "browser" or path.stem in BROWSER_ON_THEIR_OWN:
         return str(path.relative_to(ROOT / "tests").with_suffix(""))
     return "browser-with-torch" if path.stem in BROWSER_WITH_TORCH else "browser"
 
