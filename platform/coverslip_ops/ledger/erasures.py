@@ -53,6 +53,7 @@ def erase_slides(entry: Entry) -> bool:
         subjects += [case] if is_whole_case else case.slides.filter(pk__in=slide_ids)
     for subject in subjects:
         wait_for(erase(subject=subject, by=None))
+    project.file_notes.filter(slide=None).delete()  # a file of hers may have failed before her slide came
     _keep_out_of_watched_folders(entry)
     came_later = len(slide_ids) < len(entry.details["files"])
     was_waiting = came_later and _drop_waiting_uploads(project, entry.details["files"])

@@ -123,6 +123,17 @@ def test_an_upload_that_was_waiting_is_not_imported_again(project, target, tmp_p
     assert_no_trace(settings.HOME)
 
 
+def test_a_file_that_failed_before_her_slide_came_leaves_no_name(project, target, tmp_path, restore_anew, settings):
+    (tmp_path / f"{NAME}.png").write_text("cut off")
+    start_slide_import(project=project, paths=[str(tmp_path / f"{NAME}.png")], by=None)
+    work()
+    assert NAME in str(rows_in())
+    back_up(target)
+    erase_now(add_slide(project, NAME, picture(64, 48)))
+    restore_anew()
+    assert_no_trace(settings.HOME)
+
+
 def test_a_watched_folder_does_not_bring_it_in_again(project, target, tmp_path, restore_anew, settings):
     def watch():
         for _ in range(3):
