@@ -12,6 +12,7 @@ from annotations.formats.limits import Limits
 from annotations.formats.records import AnnotationItem, AnnotationSet, CoordinateOrigin, SlideFrame
 from annotations.formats.repair import OUTSIDE, STORED_DECIMALS, Transform, repair_items
 from coverslip.errors import CoverslipError
+from coverslip.imaging.file_grid import FileGrid
 from coverslip.wording import counted
 
 # A file with one of these is meant as annotations, so it is an error if it cannot be read. Others go by their content.
@@ -94,6 +95,9 @@ def _transform_to_level0(annotation_set: AnnotationSet, frame: SlideFrame | None
         if frame is None:
             raise CoverslipError("YOLO counts in fractions of the image, so it needs its slide. Give it with --slide")
         return lambda xy: np.multiply(xy, (frame.width, frame.height))
+    grid = _grid_drawn_on(annotation_set, frame) if frame else None
+    if grid:
+        return grid.to_slide
     corner = _origin_on(frame, annotation_set) if frame else (0, 0)
     return lambda xy: np.add(xy, corner)
 
@@ -117,11 +121,20 @@ def _origin_on(frame: SlideFrame, annotation_set: AnnotationSet) -> tuple[float,
     return 0, 0
 
 
+def _grid_drawn_on(annotation_set: AnnotationSet, frame: SlideFrame) -> FileGrid | None:
+    """None if that is the slide's own. Programs for slides show a file's pixels as they are stored."""
+    if frame.file_grid is None or annotation_set.size == (frame.width, frame.height):
+        return None
+    upright = frame.file_grid.upright()
+    is_upright = annotation_set.size == upright.size if annotation_set.size else annotation_set.is_upright
+    return upright if is_upright else frame.file_grid
+
+
 def _outside_error(annotation_set: AnnotationSet, frame: SlideFrame, to_level0: Transform) -> CoverslipError:
     outside = annotation_set.report.counts[OUTSIDE]
     verb = "lies" if outside == 1 else "lie"
     corners = shapely.total_bounds([item.geometry for item in annotation_set.items]).reshape(2, 2)
-    left, top, right, bottom = to_level0(corners).flat
+    left, top, right, bottom = np.sort(to_level0(corners), axis=0).flat
     scanned = ""
     if frame.scanned_area.area < frame.width * frame.height:
         scanned = ", scanned from x {:,.0f}, y {:,.0f} to x {:,.0f}, y {:,.0f}".format(*frame.scanned_area.bounds)
@@ -134,7 +147,8 @@ def _outside_error(annotation_set: AnnotationSet, frame: SlideFrame, to_level0: 
 
 
 def _check_fit(annotation_set: AnnotationSet, frame: SlideFrame) -> None:
-    if annotation_set.size and annotation_set.size != (frame.width, frame.height):
+    grid = _grid_drawn_on(annotation_set, frame)
+    if annotation_set.size and annotation_set.size != (grid.size if grid else (frame.width, frame.height)):
         width, height = annotation_set.size
         raise CoverslipError(
             f"it is for an image of {width:,} x {height:,} pixels, and {frame.name} has "

@@ -11,6 +11,7 @@ import numpy as np
 import shapely
 from shapely.geometry.base import BaseGeometry
 
+from coverslip.imaging.file_grid import FileGrid
 from coverslip.wording import counted, listed
 
 # Names that mean the same in every project.
@@ -57,6 +58,10 @@ class AnnotationItem:
     def flagged_name(self) -> str:
         """The name under which it is mapped to a class, such as "ring (crowd)"."""
         return f"{self.name or UNCLASSIFIED} ({self.flag})" if self.flag else self.name
+
+    def in_file(self, grid: FileGrid | None) -> "AnnotationItem":
+        """On the picture as its file stores it, which is how QuPath and ASAP show it."""
+        return replace(self, geometry=shapely.transform(self.geometry, grid.from_slide)) if grid else self
 
     def shifted(self, x: float, y: float) -> "AnnotationItem":
         if x == 0 and y == 0:
@@ -138,6 +143,7 @@ class AnnotationSet:
     mpp: float | None = None
     origin: CoordinateOrigin = CoordinateOrigin.SLIDE
     report: ShapeReport = field(default_factory=ShapeReport)
+    is_upright: bool = False  # whether its program turns a photograph by EXIF; a `size` can tell that too
     image_hint: str = ""
     unread: list[str] = field(default_factory=list)
 
@@ -154,6 +160,7 @@ class SlideFrame:
     planes: int | None = None
     path: Path | None = None
     scanned_size: tuple[float, float] | None = None
+    file_grid: FileGrid | None = None
 
     @property
     def scanned_area(self) -> shapely.Polygon:

@@ -63,7 +63,7 @@ def _parse_image(image: dict[str, Any], class_attribute: str) -> AnnotationSet:
     name = parse_image_name(image.get("filename"))
     if not name:
         raise CoverslipError("one of its images has no filename")
-    annotation_set = AnnotationSet(image=name)
+    annotation_set = AnnotationSet(image=name, is_upright=True)
     annotation_set.report.add_unused(get_object(image, "file_attributes"))
     for number, region in enumerate(_entries(image.get("regions"), "regions"), 1):
         attributes = get_object(region, "region_attributes")

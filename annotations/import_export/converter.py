@@ -180,7 +180,9 @@ def _write(
         coco.write(out, images)
     else:
         corner = frame.corner if frame else (0, 0)
-        file_writer.write(out, file_format, annotation_sets[0].items, corner, annotation_sets[0].report)
+        grid = frame.file_grid if frame else None
+        items = [item.in_file(grid) for item in annotation_sets[0].items]
+        file_writer.write(out, file_format, items, corner, annotation_sets[0].report)
     left_out_by_writer = _count_left_out(annotation_sets) - left_out_before
     return item_count - left_out_by_writer
 

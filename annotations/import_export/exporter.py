@@ -118,6 +118,7 @@ def _write_slide(slide: Slide, path: Path, file_format: str, mask_values: dict[s
         masks.write(path, items, (slide.width, slide.height), mask_values, report)
     else:
         x, y = slide.bounds[:2]
+        items = [item.in_file(slide.file_grid) for item in items]
         file_writer.write(path, file_format, items, (x, y), report, slide.planes)
     notes += _slide_notes(slide, report)
 

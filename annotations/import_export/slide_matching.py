@@ -39,13 +39,23 @@ def file_limits() -> Limits:
 def slide_frame(slide: Slide) -> SlideFrame:
     x, y, width, height = slide.bounds
     original = slide.folder / "original" / slide.name
-    return SlideFrame(slide.name, slide.width, slide.height, (x, y), slide.mpp, slide.planes, original, (width, height))
+    size = (slide.width, slide.height)
+    return SlideFrame(slide.name, *size, (x, y), slide.mpp, slide.planes, original, (width, height), slide.file_grid)
 
 
 def reader_frame(path: Path, reader: SlideReader) -> SlideFrame:
     x, y, width, height = reader.bounds
     name = storable_text(path.name)
-    return SlideFrame(name, reader.width, reader.height, (x, y), reader.mpp, path=path, scanned_size=(width, height))
+    return SlideFrame(
+        name,
+        reader.width,
+        reader.height,
+        (x, y),
+        reader.mpp,
+        path=path,
+        scanned_size=(width, height),
+        file_grid=reader.file_grid,
+    )
 
 
 def image_keys(name: str) -> list[str]:

@@ -84,7 +84,7 @@ def _findings(prediction: Prediction) -> Iterator[AnnotationItem]:
     rows = findings.values_list("shape_class__name", "shape_class__colour", "score", "geometry")
     for name, colour, score, geometry in rows.iterator():
         item = AnnotationItem("outline", name, from_geojson(geometry), colour=colour, score=score)
-        yield item.shifted(-left, -top)
+        yield item.shifted(-left, -top).in_file(prediction.slide.file_grid)
 
 
 def _table_row(version: ModelVersion, prediction: Prediction, file_name: str) -> list[Any]:

@@ -149,7 +149,7 @@ def _write_geojson(
         shape_class = classes.get(found.name)
         if shape_class:
             item = replace(item, name=shape_class.name, colour=shape_class.colour)
-        return item.shifted(-left, -top)
+        return item.shifted(-left, -top).in_file(file.reader.file_grid)
 
     faint_spots = []
     for found in output.faint_spots:

@@ -6,12 +6,12 @@ from pathlib import Path
 from coverslip.imaging import dicom
 from coverslip.imaging.backends.openslide_backend import detect_vendor
 from coverslip.imaging.errors import UnreadableSlide
+from coverslip.imaging.formats.detection import TIFF, detect_format
 from coverslip.wording import listed
 
 MRXS_INDEX = "Slidedat.ini"
 FILE_NAME_KEY = re.compile(r"file_\d+|indexfile|imagefile.*|mapfile|optimisationfile|macroimage")
 MAX_INDEX_BYTES = 10**7
-TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
 
 class CompanionFinder:
@@ -34,7 +34,7 @@ class CompanionFinder:
 
     def _dicom_series(self, path: Path) -> set[Path]:
         instance = dicom.read_instance(path)
-        if instance is None:
+        if instance is None or not instance.is_slide:  # a camera's pictures share a series, but no more
             return set()
         folder = path.parent
         if folder not in self._series_by_folder:
@@ -44,7 +44,7 @@ class CompanionFinder:
 
 def check_complete(path: Path, companions: tuple[Path, ...]) -> None:
     """Refuse a slide that lacks some of its files, or names files outside its folder."""
-    if detect_vendor(path) == "hamamatsu" and not _is_tiff(path):
+    if detect_vendor(path) == "hamamatsu" and detect_format(path) != TIFF:
         _check_index(path)  # OpenSlide knows a VMS by its content, whatever it is called
     match _format_suffix(path):
         case ".mrxs":
@@ -55,8 +55,8 @@ def check_complete(path: Path, companions: tuple[Path, ...]) -> None:
             _check_index(index)
         case ".vms" | ".vmu":
             _check_index(path)
-        case ".dcm":
-            dicom.check_series((path, *companions))
+    if detect_format(path) == "DICOM":
+        dicom.check_series((path, *companions))
 
 
 def _group_by_series(folder: Path) -> dict[str, set[Path]]:
@@ -65,19 +65,13 @@ def _group_by_series(folder: Path) -> dict[str, set[Path]]:
         if _format_suffix(file) != ".dcm" or not file.is_file():
             continue
         instance = dicom.read_instance(file)
-        if instance:
+        if instance and instance.is_slide:
             series.setdefault(instance.series_uid, set()).add(file)
     return series
 
 
 def _format_suffix(path: Path) -> str:
-    """The suffix in lower case. DICOM files often have none, or are named by a number with dots in it."""
-    return path.suffix.lower() if path.suffix[1:].isalpha() else ".dcm"
-
-
-def _is_tiff(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(4) in TIFF_SIGNATURES
+    return ".dcm" if dicom.may_be_dicom(path) else path.suffix.lower()
 
 
 def _check_index(index: Path) -> None:

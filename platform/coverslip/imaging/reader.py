@@ -19,6 +19,7 @@ from coverslip.imaging.colour import RGB, apply_transform, flatten_alpha, srgb_t
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.display import ChannelWindow, Display, display_for
 from coverslip.imaging.errors import UnreadableSlide
+from coverslip.imaging.file_grid import FileGrid
 from coverslip.imaging.links import altered_file
 
 COLOUR_HANDLING = "converted to sRGB by the slide's ICC profile, where it has one"
@@ -46,6 +47,7 @@ class SlideReader:
 
     note = ""  # how the file was understood, where that took a choice
     caveat = ""  # what the file holds that is not shown
+    file_grid: FileGrid | None = None  # how the file stores the picture, if it was turned or stretched
 
     def __init__(self, source: Path | SlideBackend) -> None:
         backend = _open_unaltered(source) if isinstance(source, Path) else source

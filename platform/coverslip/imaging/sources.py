@@ -5,25 +5,32 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from coverslip.imaging import dicom
 from coverslip.imaging.errors import UnreadableSlide
+from coverslip.imaging.formats.detection import CAMERA_RAW_SUFFIXES, refuse_foreign_format
+from coverslip.imaging.formats.side_files import SCAN_SUFFIXES, refuse_side_file, scan_of_side_file
 from coverslip.imaging.multi_file import CompanionFinder, check_complete
-from coverslip.storage.files import file_sha256, files_under, storable_text
+from coverslip.storage.files import file_sha256, files_under, storable_text, visible_files
 
-TIFF_SUFFIXES = frozenset({".tif", ".tiff", ".svs", ".ndpi", ".scn", ".bif", ".btf"})
-SLIDE_SUFFIXES = TIFF_SUFFIXES | {".png", ".jpg", ".jpeg", ".mrxs", ".vms", ".vmu", ".svslide", ".dcm", ".czi", ".avs"}
-# Files that people would expect to be imported with their folder.
-UNSUPPORTED_SUFFIXES = frozenset(
-    {".zip", ".jp2", ".bmp", ".heic", ".webp"}
-    | {".vsi", ".isyntax", ".i2syntax", ".kfb", ".sdpc", ".qptiff", ".lif", ".nd2", ".lsm", ".oir"}
+PICTURE_SUFFIXES = frozenset(
+    {".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".heic", ".heif", ".hif", ".webp"}
+    | {".jp2", ".j2k", ".jpf", ".jpx", ".tif", ".tiff", ".btf", ".tf2", ".tf8"}
 )
+# Scans of a foreign format count too, so that each is refused by name and not passed over.
+SLIDE_SUFFIXES = PICTURE_SUFFIXES | SCAN_SUFFIXES | {".nd2", ".lif", *dicom.SUFFIXES}
+# Files that people might expect to be imported with their folder.
+UNSUPPORTED_SUFFIXES = CAMERA_RAW_SUFFIXES | {".zip", ".gif", ".avif", ".jxl", ".jxr", ".psd"}
 
 
 @dataclass(frozen=True)
 class Source:
     """One slide: the file to open and the other files that it needs.
 
-    `planes` are the files of a stack that has one for each plane. `pages` is the user's choice for a TIFF of several
-    pages: "planes", or the number of one page. With `presume_planes`, pages that the file does not explain are planes.
+    `planes` are the files of a stack that has one for each plane. `pages` is the user's choice for a file of several
+    pictures: "planes", or the number of one. With `presume_planes`, pages that a TIFF does not explain are planes.
+
+    A slide that gets its lost files back must have the pixels that its shapes were drawn on. If it was stored with the
+    file's own grid, `keep_grid` is set, and `never_convert` if it was read from the file itself.
     """
 
     path: Path
@@ -32,6 +39,8 @@ class Source:
     title: str = ""
     pages: str = ""
     presume_planes: bool = False
+    keep_grid: bool = False
+    never_convert: bool = False
 
     @property
     def name(self) -> str:
@@ -42,7 +51,7 @@ class Source:
         return (self.path, *self.companions)
 
     def check(self, *, max_bytes: int) -> None:
-        """Refuse a slide that is missing, empty, incomplete or too large."""
+        """Refuse a slide that is missing, empty, incomplete or too large, or of a foreign format, or a label."""
         if not self.path.is_file():
             raise UnreadableSlide("there is no such file")
         if storable_text(str(self.path)) != str(self.path):
@@ -52,6 +61,8 @@ class Source:
             raise UnreadableSlide("the file is empty")
         if size > max_bytes:
             raise UnreadableSlide(f"it has {size / 1e9:.1f} GB; the limit is {max_bytes / 1e9:g} GB")
+        refuse_side_file(self.path)
+        refuse_foreign_format(self.path)
         check_complete(self.path, self.companions)
 
     def sha256(self) -> str:
@@ -65,12 +76,21 @@ class Source:
 
 
 def find_unsupported_files(paths: Iterable[Path]) -> list[Path]:
-    """The images and zips in these folders that `find_sources` does not take."""
+    """The pictures of other kinds and the zips in these folders, which `find_sources` does not take."""
     unsupported = []
     for path in paths:
         if path.is_dir():
             unsupported += files_under(path, UNSUPPORTED_SUFFIXES)
     return unsupported
+
+
+def find_side_files(paths: Iterable[Path]) -> list[Path]:
+    """The labels and overviews in these folders, which `find_sources` does not take."""
+    side_files: list[Path] = []
+    for path in paths:
+        if path.is_dir():
+            side_files += filter(scan_of_side_file, files_under(path, SLIDE_SUFFIXES))
+    return side_files
 
 
 def find_sources(paths: Iterable[Path]) -> list[Source]:
@@ -89,5 +109,10 @@ def find_sources(paths: Iterable[Path]) -> list[Source]:
 
 def _slide_files(paths: Iterable[Path]) -> Iterator[Path]:
     for path in paths:
-        for file in files_under(path, SLIDE_SUFFIXES):
-            yield file.absolute()
+        if not path.is_dir():
+            yield path.absolute()
+            continue
+        for file in visible_files(path):
+            is_image = file.suffix.lower() in SLIDE_SUFFIXES or dicom.is_instance(file)
+            if is_image and not scan_of_side_file(file):
+                yield file.absolute()

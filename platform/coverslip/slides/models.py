@@ -9,6 +9,7 @@ from django.db import models
 from django.utils import timezone
 
 from coverslip.imaging.channels import StoredChannel
+from coverslip.imaging.file_grid import FileGrid
 from coverslip.projects.models import Case, Project, Scoped, Split
 from coverslip.record_fields import RecordField
 from coverslip.references import slide_reference
@@ -34,6 +35,9 @@ class Slide(Scoped):
     bounds = models.JSONField(help_text="x, y, width and height of the scanned area.")
     planes = models.PositiveIntegerField(default=1)
     channels = RecordField(list[StoredChannel], default=list, help_text="Empty for an ordinary 8-bit picture.")
+    file_grid = RecordField[FileGrid | None](
+        FileGrid, null=True, help_text="How its file stores it, if it was turned or stretched."
+    )
     caveat = models.CharField(max_length=200, blank=True, help_text="What the file holds that is not shown.")
     mpp = models.FloatField(null=True, help_text="Micrometres per level-0 pixel.")
     cell_px = models.FloatField(null=True, help_text="A cell's diameter, entered in place of the measured one.")

@@ -94,9 +94,14 @@ def files_under(path: Path, suffixes: frozenset[str]) -> list[Path]:
     """The visible files of a folder tree that have one of the suffixes. For what is no folder, the path itself."""
     if not path.is_dir():
         return [path]
+    return [file for file in visible_files(path) if file.suffix.lower() in suffixes]
+
+
+def visible_files(folder: Path) -> list[Path]:
+    """The files of a folder tree, without hidden ones and those in hidden folders."""
     files = []
-    for file in path.rglob("*"):
-        if file.suffix.lower() in suffixes and file.is_file() and not _is_hidden(file.relative_to(path)):
+    for file in folder.rglob("*"):
+        if file.is_file() and not _is_hidden(file.relative_to(folder)):
             files.append(file)
     return sorted(files)
 

@@ -156,7 +156,7 @@ WITH_REFERENCES = (JOB, "training.round", VERSION, "training.crossvalidation")
 GEOMETRIES = ("geometry", "area")
 FREE_OF_IDS = {
     PROJECT: ("answers", "windows"),
-    SLIDE: ("bounds", "channels"),
+    SLIDE: ("bounds", "channels", "file_grid"),
     "training.round": ("options", "plans", "skipped", "curves"),
     VERSION: ("gate_scores", "gate"),
     "training.crossvalidation": ("request", "design", "parts"),

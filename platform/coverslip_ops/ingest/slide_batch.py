@@ -7,7 +7,7 @@ from typing import Any
 from coverslip.errors import CoverslipError
 from coverslip.imaging.conversion.tiff_pages import UnclearPages
 from coverslip.imaging.reader import SlideReader
-from coverslip.imaging.sources import Source, find_sources, find_unsupported_files
+from coverslip.imaging.sources import Source, find_side_files, find_sources, find_unsupported_files
 from coverslip.jobs.batches import Batch
 from coverslip.jobs.crash_guard import crash_guard
 from coverslip.jobs.runner import Run
@@ -169,6 +169,9 @@ class SlideBatchImporter:
         if names:
             advice = "Give a zip by itself, and save other pictures as OME-TIFF or PNG"
             self.notes.append(f"Left out: {listed(names, most=20)}. {advice}.")
+        side_files = [storable_text(file.name) for file in find_side_files(paths)]
+        if side_files:
+            self.notes.append(f"Left out, as labels, overviews or other parts of scans: {listed(side_files, most=20)}.")
 
     def _result(self, batch: Batch, pairing: RowPairing | None) -> dict[str, Any]:
         self.notes += self.shared_notes.sentences()

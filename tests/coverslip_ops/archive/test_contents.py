@@ -30,4 +30,4 @@ def test_every_json_column_is_known_to_hold_ids_or_none():
 def test_no_column_that_sounds_like_a_secret_or_a_path_is_carried_unchecked():
     suspect = re.compile("digest|secret|token|password|path|folder|file|url")
     found = {(table, name) for table in CARRIED for name in carried_columns(table) if suspect.search(name)}
-    assert found == {("slides.slide", "pixels_file")}
+    assert found == {("slides.slide", "pixels_file"), ("slides.slide", "file_grid")}  # the grid has only numbers

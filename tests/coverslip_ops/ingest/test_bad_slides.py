@@ -90,9 +90,7 @@ def test_the_missing_parts_of_a_slide_are_named(project, tmp_path):
     ("changes", "cause"),
     [
         ({"ImageType": ["ORIGINAL", "PRIMARY", "LABEL", "NONE"]}, "the scan itself are missing"),
-        ({"ImageType": ["DERIVED", "PRIMARY", "VOLUME", "RESAMPLED"]}, "full resolution is missing"),
         ({"ConcatenationUID": "1.2", "InConcatenationNumber": 1, "InConcatenationTotalNumber": 2}, "2 is missing"),
-        ({"TotalPixelMatrixFocalPlanes": 3}, "it has 3 focal planes"),
     ],
 )
 def test_a_dicom_series_is_refused_with_what_it_lacks(project, tmp_path, changes, cause):
@@ -181,9 +179,12 @@ def test_dicom_files_without_a_suffix_are_one_slide(project, tmp_path):
 
 def test_a_folder_says_which_of_its_pictures_and_zips_are_left_out(project, tmp_path):
     save_png(tmp_path / "in" / "a.png", picture(50, 50))
-    for name in ("b.vsi", "c.zip", "notes.txt"):
+    for name in ("b.vsi", "b_label.jpg", "c.gif", "c.zip", "notes.txt"):
         (tmp_path / "in" / name).write_text("x")
-    assert [note for note in bring_in(project, tmp_path / "in", mpp=0.5)["notes"] if "b.vsi, c.zip." in note]
+    result = bring_in(project, tmp_path / "in", mpp=0.5)
+    assert (result["imported"], list(causes(result))) == (["a.png"], ["b.vsi"])
+    assert "Left out: c.gif, c.zip." in result["notes"][0]
+    assert result["notes"][1] == "Left out, as labels, overviews or other parts of scans: b_label.jpg."
 
 
 CRASHING = """

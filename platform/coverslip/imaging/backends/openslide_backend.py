@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from coverslip.imaging.backends.protocol import Level, SlideBackend
 from coverslip.imaging.colour import IccProfile
-from coverslip.imaging.errors import UnreadableSlide
+from coverslip.imaging.errors import UnreadableSlide, decoding_error
 from coverslip.imaging.stored_tiles import StoredLevel, mark_missing_tiles, read_stored_levels
 
 GENERIC_TIFF = "generic-tiff"
@@ -40,7 +40,8 @@ class OpenSlideBackend:
         self.bounds = _scanned_bounds(properties, self.levels[0])
         self.mpp = float(properties.get("openslide.mpp-x", 0)) or None
         self.planes = 1
-        self.icc_profile: IccProfile | None = self._slide.color_profile
+        # As bytes, since `color_profile` raises for a profile that it cannot parse.
+        self.icc_profile: IccProfile | None = self._slide.read_region((0, 0), 0, (0, 0)).info.get("icc_profile")
         self.background = "#" + properties.get("openslide.background-color", "FFFFFF")
         self.tile_size = (
             int(properties.get("openslide.level[0].tile-width", 0)),
@@ -79,7 +80,7 @@ def _open(path: Path) -> openslide.OpenSlide:
     try:
         slide = openslide.OpenSlide(path)
     except openslide.OpenSlideError as error:
-        raise UnreadableSlide(f"the slide file is damaged or incomplete ({error})", path) from error
+        raise decoding_error(f"{detect_vendor(path) or 'slide'} file", str(error), path) from error
     slide.set_cache(_tile_cache)
     return slide
 

@@ -54,7 +54,8 @@ def _tiff_options(size: tuple[int, int], mpp: float | None, lossy: bool) -> dict
     if width * height <= UNCOMPRESSED_PIXELS:
         return options
     if lossy:
-        options.update(compression="jpeg", compressionargs={"level": 90})
+        # A hypha is a thin line of another colour, which subsampling would wash out.
+        options.update(compression="jpeg", compressionargs={"level": 90}, subsampling=(1, 1))
     else:
         options.update(compression="deflate", predictor=True, compressionargs={"level": 1})
     return options

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from coverslip.imaging.channels import Channel
 from coverslip.imaging.errors import UnreadableSlide
+from coverslip.imaging.file_grid import UPRIGHT, FileGrid
 
 Band = NDArray[Any]  # whole rows of an image: (rows, width, samples)
 
@@ -22,7 +23,7 @@ class SourceImage:
     dtype: np.dtype[Any]
     """Any type of integer or float. Values are given as the file has them, never scaled."""
     read_bands: Callable[[int, int], Iterator[Band]]
-    """Takes a plane and a channel, both from 0, and streams their rows from the top, upright, in bands of any height.
+    """Takes a plane and a channel, both from 0, and streams their rows from the top, in bands of any height.
 
     A channel has one sample. An ordinary picture is asked for channel 0, and has one sample, or three for RGB.
     It may be called again for the same pixels. What cannot be decoded raises `UnreadableSlide`.
@@ -30,7 +31,13 @@ class SourceImage:
     planes: int = 1
     channels: tuple[Channel, ...] = ()
     mpp: float | None = None
-    """Micrometres per pixel. Pixels are square."""
+    """The width of a pixel in micrometres."""
+    mpp_y: float | None = None
+    """Its height, if the file states that. Pixels are made square before they are written."""
+    orientation: int = UPRIGHT
+    """The tag of TIFF and EXIF, if the rows are not upright yet. They are turned before they are written."""
+    file_grid: FileGrid | None = None
+    """How the file stores the picture, if it has been turned or stretched."""
     lossy: bool = False
     """Whether the file has lost detail to compression already, so that a large 8-bit picture may be stored as JPEG."""
     icc_profile: bytes | None = None
@@ -63,8 +70,9 @@ def join_planes(images_by_name: Mapping[str, SourceImage]) -> SourceImage:
     def read_bands(plane: int, channel: int) -> Iterator[Band]:
         return images[plane].read_bands(0, channel)
 
-    mpp = next((image.mpp for image in images if image.mpp), None)
-    return replace(first, read_bands=read_bands, planes=len(images), mpp=mpp)
+    scaled = next((image for image in images if image.mpp), first)
+    lossy = all(image.lossy for image in images)
+    return replace(first, read_bands=read_bands, planes=len(images), mpp=scaled.mpp, mpp_y=scaled.mpp_y, lossy=lossy)
 
 
 def _describe_size(name: str, image: SourceImage) -> str:

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 import tifffile
-from tifffile import COMPRESSION, PHOTOMETRIC, TiffPage, TiffPageSeries
+from tifffile import PHOTOMETRIC, TiffPage, TiffPageSeries
 
 from coverslip.imaging.channels import Channel
 from coverslip.imaging.conversion.limits import check_channel_count, check_untiled_size
@@ -15,6 +15,7 @@ from coverslip.imaging.conversion.source_image import Band, SourceImage, join_pl
 from coverslip.imaging.conversion.tiff_channels import is_fluorescence, read_channels
 from coverslip.imaging.conversion.tiff_pages import PageRef, PageSelection, count_grey_channels
 from coverslip.imaging.errors import UnreadableSlide
+from coverslip.imaging.formats.compression import is_lossy_page
 
 READABLE_PHOTOMETRICS = {
     PHOTOMETRIC.MINISBLACK,
@@ -48,7 +49,7 @@ def load_pages(selection: PageSelection, *, max_pixels: int) -> SourceImage:
             dtype=np.dtype(page.dtype),
             read_bands=partial(_read_plane_bands, pages, number, bool(channels)),
             channels=channels,
-            lossy=page.compression in tifffile.TIFF.IMAGE_COMPRESSIONS - {COMPRESSION.PNG},
+            lossy=is_lossy_page(page),
             icc_profile=page.iccprofile if page.samplesperpixel >= 3 else None,
             note=" ".join(selection.notes),
             caveat=" ".join(selection.caveats),
@@ -76,6 +77,9 @@ def _is_missing(page: PageRef) -> bool:
 def _check_decodable(page: TiffPage, max_pixels: int) -> None:
     if page.photometric not in READABLE_PHOTOMETRICS or page.dtype is None or page.dtype.kind not in "uif":
         raise UnreadableSlide("its kind of pixel cannot be read; save it as grey or RGB")
+    if page.compression not in tifffile.TIFF.DECOMPRESSORS:
+        name = getattr(page.compression, "name", page.compression)
+        raise UnreadableSlide(f"it is a TIFF whose compression ({name}) is not read; save it with LZW or deflate")
     if page.is_tiled:
         check_untiled_size(page.tilewidth, page.tilelength, max_pixels=max_pixels)
     else:
