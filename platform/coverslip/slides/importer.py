@@ -32,6 +32,7 @@ from coverslip.slides.manifest import ManifestRow
 from coverslip.slides.models import Slide
 from coverslip.slides.pixel_size import choose_pixel_size
 from coverslip.slides.uploads import link_or_copy
+from coverslip.slides.windows import add_missing_windows
 from coverslip.storage.checksums import record_checksums
 from coverslip.storage.disk_space import require_disk_space
 from coverslip.storage.files import atomic_write
@@ -152,6 +153,7 @@ def _save_staged(
         slide.case = create_assumed_case(slide, row, by)
     slide.save()
     admit(slide)
+    add_missing_windows(slide)
     record_event(by, "imported slide", slide)
     _move_in(staging, slide)
     return slide, True

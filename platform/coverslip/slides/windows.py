@@ -22,6 +22,22 @@ def current_windows(project: Project) -> list[ChannelWindow]:
     return Project.objects.values_list("windows", flat=True).get(pk=project.pk)
 
 
+def add_missing_windows(slide: Slide) -> None:
+    """Let a new kind of channel have a shared window at once, as its import may be long or cancelled.
+
+    Call with the project locked.
+    """
+    if not slide.channels:
+        return
+    project = slide.project
+    windows = current_windows(project)
+    known_keys = {window.key for window in windows}
+    missing = [window for window in fit_windows([slide.channels]) if window.key not in known_keys]
+    if missing:
+        project.windows = windows + missing
+        project.save(update_fields=["windows"])
+
+
 @transaction.atomic
 def refit_windows(project: Project, by: User | None) -> list[str]:
     """Fit the windows that nobody has set to today's images. Returns a sentence for each that has changed.
@@ -32,11 +48,8 @@ def refit_windows(project: Project, by: User | None) -> list[str]:
     windows = {window.key: window for window in current_windows(project)}
     notes = []
     for fitted in _fit_to_images(project):
-        before = windows.get(fitted.key)
-        if before is None:
-            windows[fitted.key] = fitted
-            notes.append(f"{fitted.key} is shown {_describe(fitted)} on all slides. Change that in the viewer.")
-        elif not before.chosen and not before.is_similar(fitted):
+        before = windows.setdefault(fitted.key, fitted)
+        if not before.chosen and not before.is_similar(fitted):
             windows[fitted.key] = replace(fitted, colour=before.colour, shown=before.shown)
             notes.append(
                 f"To suit the new images, {fitted.key} is now shown {_describe(fitted)} on all slides, and no longer "

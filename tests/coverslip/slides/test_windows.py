@@ -8,7 +8,10 @@ from PIL import Image
 from coverslip.audit.models import Event
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.reader import open_slide
+from coverslip.imaging.sources import Source
 from coverslip.jobs.waiting import wait_for
+from coverslip.slides.importer import import_slide
+from coverslip.slides.manifest import ManifestRow
 from coverslip.slides.windows import current_windows
 from tests.support.archives import archive_of, import_archive
 from tests.support.deep_files import RELEASED, fingerprint, write_deep_files
@@ -54,9 +57,16 @@ def test_an_empty_first_field_does_not_set_the_window_for_good_and_the_import_sa
     (shared,) = current_windows(project)
     assert shared.high == pytest.approx(3100, abs=10)
     assert f"{KEY} is now shown from {shared.low:g} to {shared.high:g} on all slides" in " ".join(result["notes"])
-    assert Event.objects.filter(action="changed display windows").count() == 2
+    assert Event.objects.filter(action="changed display windows").count() == 1
     empty, positive = project.slides.all()
     assert hypha_grey(admin, tile(empty)) < 3 < 245 < hypha_grey(admin, tile(positive))
+
+
+def test_images_share_a_window_even_if_their_import_never_ends(project, admin, tmp_path):
+    for signal in (1500, 750):
+        source = Source(save_tiff(tmp_path / f"{signal}.tif", field(signal)))
+        slide, _ = import_slide(project=project, source=source, row=ManifestRow(), by=None)
+    assert hypha_grey(admin, tile(slide)) == pytest.approx(127, abs=2)
 
 
 def test_similar_images_leave_the_window_exactly_as_it_is(project, hyphae, tmp_path):
