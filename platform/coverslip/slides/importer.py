@@ -5,7 +5,7 @@ import shutil
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from django.conf import settings
@@ -86,6 +86,8 @@ def import_slide(
     existing = project.slides.filter(sha256=slide.sha256).first()
     if existing and _has_pixels(existing):
         return existing, False
+    if existing:
+        source = _as_read_before(source, existing)
 
     (settings.HOME / "slides" / str(project.pk)).mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=settings.HOME / "slides", prefix=".") as scratch:
@@ -114,6 +116,11 @@ def _check_before_hashing(source: Source) -> None:
         check_headers(source, max_pixels=settings.MAX_UNTILED_PIXELS)
 
 
+def _as_read_before(source: Source, slide: Slide) -> Source:
+    was_read_directly = slide.pixels_file.startswith("original/")
+    return replace(source, keep_grid=slide.file_grid is None, never_convert=was_read_directly)
+
+
 def _copy_image_fields(slide: Slide, reader: SlideReader, source: Source, staging: Path) -> None:
     was_converted = reader.path != source.path
     if was_converted:
@@ -126,6 +133,7 @@ def _copy_image_fields(slide: Slide, reader: SlideReader, source: Source, stagin
     slide.planes = reader.planes
     slide.channels = list(reader.channels)
     slide.caveat = reader.caveat
+    slide.file_grid = reader.file_grid
 
 
 @transaction.atomic
