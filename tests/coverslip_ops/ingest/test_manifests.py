@@ -1,6 +1,7 @@
 import zipfile
 
 import pytest
+from click.testing import CliRunner
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from coverslip.errors import CoverslipError
@@ -9,6 +10,7 @@ from coverslip.slides.folders import allow_folder
 from coverslip.slides.manifest_choices import Choices
 from coverslip_ops.ingest.slide_import import start_slide_import
 from coverslip_ops.ingest.watched_folders import scan_watched_folders
+from coverslip_site.cli.slides import import_labels, import_slides
 from tests.support.helpers import named, picture, save_png, work
 from tests.support.slide_imports import bring_in
 
@@ -108,6 +110,16 @@ def test_a_request_has_the_same_choices(project, cast, signed_in, folder):
     }
     assert signed_in(cast.admin).post(f"/api/projects/{project.pk}/slides/", body).status_code == 202
     work()
+    assert slides(project) == ONE_PATIENT
+
+
+def test_the_commands_have_the_same_choices(project, folder):
+    (table := folder / "t.csv").write_text("Foto,Spender,Diagnosis\ncam11,P1,Tinea\ncam12,P2,Tinea\n")
+    choices = ["--column", "Spender=case", "--set", "cam12:case=P1"]
+    printed = CliRunner().invoke(import_slides, [project.name, str(folder), *choices, "--label", "Tinea="]).output
+    assert "'Spender' gives the case" in printed
+    assert slides(project) == [(name, case, "") for name, case, _ in ONE_PATIENT]
+    CliRunner().invoke(import_labels, [project.name, str(table), *choices, "--label", "Tinea=positive"])
     assert slides(project) == ONE_PATIENT
 
 
