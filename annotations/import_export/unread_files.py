@@ -11,6 +11,12 @@ from coverslip.errors import CoverslipError
 from coverslip.slides.manifest import name_key
 from coverslip.slides.models import Slide
 
+# What programs propose, and people type, for a file whose name is to say nothing about its image.
+GENERIC_NAME = re.compile(
+    r"(annotation|object|detection|label|mask|shape|region|roi|roiset|selection|export|untitled)s?( \(\d+\))?"
+    r"(\.\w+)+|[-\d]+\.roi"
+)
+
 
 def slides_concerned(file: Path, finder: SlideFinder, slides: Collection[Slide]) -> set[Slide]:
     """Those of the slides that the file's name, its folder's name or its content points to."""
@@ -21,7 +27,9 @@ def slides_concerned(file: Path, finder: SlideFinder, slides: Collection[Slide])
     if not file.is_file():  # it is inside a zip
         return named
     try:
-        return named | _named_in_content(file, slides)
+        if file_reader.may_name_images(file, file_limits()):
+            return named | _named_in_content(file, slides)
+        return named or (set(slides) if GENERIC_NAME.fullmatch(name_key(file.name)) else set())
     except OtherFormat:
         return named or set(slides)
     except UnknownFormat:
@@ -36,8 +44,6 @@ def _words(name: str) -> str:
 
 
 def _named_in_content(file: Path, slides: Collection[Slide]) -> set[Slide]:
-    if not file_reader.may_name_images(file, file_limits()):
-        return set()
     keys = set()
     for annotation_set in file_reader.read(file, file_limits()):
         keys.update(image_keys(annotation_set.image or annotation_set.image_hint))

@@ -75,6 +75,8 @@ COCO = samples.coco([RING], "tinea")
         ("first.zip", samples.zipped({"a.geojson": GEOJSON, "more.qpdata": "x"}), ["first2"]),
         ("all.json", COCO[:-20], []),
         ("project.json", '[{"result": [{"from_name": "label"}]}]', []),
+        ("Annotations.geojson", GEOJSON, []),
+        ("0150-0150.roi", samples.roi(RING), []),
         ("boxes.csv", "file,xmin,ymin,xmax,ymax\n", []),
         ("all.json", COCO, ["first", "first2"]),
         ("third.geojson", GEOJSON, ["first", "first2"]),
