@@ -57,6 +57,10 @@ class StoredChannel:
         check_colour(self.colour)
 
     @property
+    def is_integer(self) -> bool:
+        return "int" in self.dtype
+
+    @property
     def key(self) -> str:
         """Channels with the same key share a window. Values of different types have different scales."""
         return f"{self.name} ({self.dtype})"

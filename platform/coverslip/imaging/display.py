@@ -113,7 +113,8 @@ def with_room_for_overlap(channels: Sequence[StoredChannel]) -> tuple[StoredChan
         own = channel.brightness
         overlap = float(np.clip((total * colour).max(), 1, MOST_OVERLAP))
         if overlap > 1 and not own.has_bright_ground and not own.is_empty:
-            own = replace(own, high=own.low + overlap * (own.high - own.low))
+            high = own.low + overlap * (own.high - own.low)
+            own = replace(own, high=round(high) if channel.is_integer else high)
         widened.append(replace(channel, brightness=own))
     return tuple(widened)
 

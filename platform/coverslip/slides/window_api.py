@@ -61,7 +61,7 @@ def shown_channels(slide: Slide) -> list[dict[str, Any]]:
     for channel, window in zip(slide.channels, display_for(slide.channels, windows), strict=True):
         about_channel = {
             "name": channel.name,
-            "is_integer": "int" in channel.dtype,
+            "is_integer": channel.is_integer,
             "outside": channel in outside,
             "own_low": channel.brightness.low,
             "own_high": channel.brightness.high,

@@ -166,6 +166,12 @@ def test_ome_channels_have_their_names_and_colours(tmp_path, opened):
     assert (reader.mpp, red < 20, green < 20, blue > 120) == (0.5, True, True, True)
 
 
+def test_colours_that_add_up_get_wider_windows_and_do_not_glare(tmp_path, opened):
+    green_and_orange = [0x00FF00FF, 0xFF7E00FF - 2**32]
+    reader = opened(save_ome(tmp_path / "a.ome.tif", {"a": field(noise=0), "b": field(noise=0)}, green_and_orange))
+    assert [channel.brightness.high for channel in reader.channels] == [2341, 1600]
+
+
 def test_dyes_without_a_colour_get_their_usual_one_and_others_a_free_one(tmp_path, opened):
     reader = opened(save_ome(tmp_path / "a.ome.tif", dict.fromkeys(["CD3", "FITC", "Hoechst 33342", ""], field())))
     assert [channel.colour for channel in reader.channels] == ["#ff00ff", "#00ff00", "#0000ff", "#ffff00"]
