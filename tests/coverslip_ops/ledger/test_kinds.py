@@ -18,6 +18,7 @@ TAKES_NOTHING_AWAY = (
     "cancelled job", "closed assignment", "deleted class", "discarded assignment", "discarded import",
     "removed study cases", "unassigned slide", "undid import", "withdrew draft",
     "was locked out",  # for a quarter of an hour
+    "was refused by identity provider",  # which is asked again after a restore
     "repeated removal", "suspended user",  # a restore's own
 )  # fmt: skip
 # The actions of the calls that work theirs out, by the expression.
