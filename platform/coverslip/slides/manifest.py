@@ -16,6 +16,8 @@ VALUE_COLUMNS = ("case", "split", "label", "lab", "scanner", "stain", "mpp", "pl
 SIGNS = ("+", "-", "–", "—")
 MICROMETRES = re.compile(r"\s*([µμu]m|microns?)(\s*/\s*(px|pixel))?\Z", re.IGNORECASE)
 PLANE_NUMBER = re.compile(r"[zZ]?([+-]?[0-9]{1,6})([.,]0*)?")
+DITTO = re.compile(r"""["'“”„‘’′″〃,\s-]*["'“”„‘’′″〃][\s-]*|ditt?o|dto|idem|(same as|as|see) above|s\. ?o|同上""")
+NOT_KNOWN = re.compile(r"\?+|unknown|not known|missing|unbekannt|inconnu|k\. ?a|n\. ?a")
 SPLIT_SPELLINGS = {"training": "train", "val": "validation", "valid": "validation", "testing": "test"}
 MAX_LENGTHS = {"case": 255, "lab": 100, "scanner": 100, "stain": 40, "stack": 240}
 MAX_DETAIL_LENGTH = 10_000
@@ -62,6 +64,8 @@ def parse_row(row: ManifestRow, cells: Mapping[str, str], answers: Sequence[str]
             raise CoverslipError(f"The {column} is longer than {max_length} characters.")
         if spelling.key(values[column]) in spelling.FAULTS:
             raise CoverslipError(f"The {column} is a spreadsheet's error, {values[column]}.")
+        if DITTO.fullmatch(spelling.key(values[column])):
+            raise CoverslipError(f"The {column} is a ditto mark, {values[column]}. Write it out in each row.")
     for title, value in (row.details | row.private_details).items():
         if len(value) > MAX_DETAIL_LENGTH:
             raise CoverslipError(f"The cell under '{title}' is longer than {MAX_DETAIL_LENGTH:,} characters.")
@@ -71,7 +75,7 @@ def parse_row(row: ManifestRow, cells: Mapping[str, str], answers: Sequence[str]
         label=parse_label(values["label"], answers),
         plane=_parse_plane(stated(values["plane"])),
         mpp=_parse_mpp(stated(values["mpp"])),
-        case=parse_text(values["case"]),
+        case=parse_case(values["case"]),
         lab=parse_text(values["lab"]),
         scanner=parse_text(values["scanner"]),
         stain=parse_text(values["stain"]),
@@ -119,6 +123,11 @@ def stated(cell: str) -> str:
 
 def parse_text(cell: str) -> str:
     return " ".join(stated(cell).split())
+
+
+def parse_case(cell: str) -> str:
+    """Patients who are not known are not one patient."""
+    return "" if NOT_KNOWN.fullmatch(spelling.key(cell)) else parse_text(cell)
 
 
 def _parse_split(cell: str) -> str:

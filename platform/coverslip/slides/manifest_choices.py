@@ -8,6 +8,7 @@ from typing import Any
 from coverslip.errors import CoverslipError
 from coverslip.slides.manifest import name_key
 from coverslip.slides.manifest_columns import REPEATABLE_USES, USES
+from coverslip.stats import spelling
 from coverslip.tables.cells import title_key
 
 CHANGEABLE_CELLS = ("file", "case", "label")
@@ -60,4 +61,6 @@ class Choices:
         """Both sets of choices. A column loses its use to one that is chosen for it later."""
         taken = set(later.columns.values()) - set(REPEATABLE_USES)
         columns = {title: use for title, use in self.columns.items() if use not in taken}
-        return Choices(columns | later.columns, self.labels | later.labels, self.cells | later.cells, self.no_manifest)
+        explained = set(map(spelling.key, later.labels))
+        labels = {value: answer for value, answer in self.labels.items() if spelling.key(value) not in explained}
+        return Choices(columns | later.columns, labels | later.labels, self.cells | later.cells, self.no_manifest)

@@ -145,7 +145,7 @@ class ColumnReader:
         with_answers = [title for title in self._free() if self._holds_answers(title)]
         candidates = diagnoses or [title for title in with_answers if titles.RESULT.fullmatch(title_key(title))]
         unclear = [title for title in with_answers if not titles.CLINICAL.fullmatch(title_key(title))]
-        if len(candidates) == 1:
+        if len(candidates) == 1 and not titles.SUSPICION.search(title_key(candidates[0])):
             self._take("label", candidates)
         elif candidates or unclear:
             quoted = " or ".join(f"'{title}'" for title in candidates or unclear)

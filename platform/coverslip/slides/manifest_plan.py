@@ -49,7 +49,7 @@ class Plan:
     columns: dict[str, list[Column]] = field(default_factory=dict)
     """By the name of their table."""
     labels: dict[str, str | None] = field(default_factory=dict)
-    """The answer that each value of the label column stands for, or None where that is not known."""
+    """The answer that each value of the label column stands for, by its first spelling. None if it is not known."""
     rows: list[PlannedRow] = field(default_factory=list)
     merged_rows: list[tuple[int, ManifestRow]] = field(default_factory=list)
     """One row for each file or case, with its first line."""
@@ -91,6 +91,7 @@ class Planner:
         self._private_titles = private_titles
         self._changes = choices.changes_by_subject()
         self._meanings = {spelling.key(value): answer for value, answer in choices.labels.items()}
+        self._first_spellings: dict[str, str] = {}
         self._plan = Plan()
 
     def plan(self, tables: Sequence[ManifestTable]) -> Plan:
@@ -163,12 +164,13 @@ class Planner:
     def _read_label(self, cell: str) -> str:
         if not cell:
             return ""
-        self._plan.labels.setdefault(cell, None)
+        value = self._first_spellings.setdefault(spelling.key(cell), cell)
+        self._plan.labels.setdefault(value, None)
         try:
             answer = parse_label(self._meanings.get(spelling.key(cell), cell), self._answers)
         except CoverslipError as error:
             raise CoverslipError(f"{error} {LABEL_ADVICE}") from error
-        self._plan.labels[cell] = answer
+        self._plan.labels[value] = answer
         return answer
 
     def _add_files_without_row(self) -> None:

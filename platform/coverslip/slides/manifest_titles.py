@@ -41,6 +41,8 @@ DIAGNOSIS = re.compile(
     r"(?!.*(date|datum|year|ageat|ageof)).*(diagnos|diagnós|диагноз|诊断).*"
     "|dx|befund|(ground)?truth|class|klasse|(slide|true|class|image|case)label"
 )
+# What the sender suspected is often not what the slide shows.
+SUSPICION = re.compile("clinical|klinisch|clinique|cl[ií]nic[oa]|suspect|verdacht|referr|provisional|differential|临床")
 RESULT = re.compile("result|ergebnis|finding|outcome|status|category|group|type|target|histology|pathology|answer")
 CLINICAL = re.compile(
     r"(patient)?(age|alter|sex|gender|geschlecht)(at\w+|in\w+|\(\w+\)|years)?|(body|biopsy|anatomic(al)?|tumou?r)?"

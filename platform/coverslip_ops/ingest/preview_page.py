@@ -3,7 +3,7 @@
 from typing import Any
 
 from coverslip.slides.case_details import needs_code
-from coverslip.slides.manifest import name_key
+from coverslip.slides.manifest import name_key, parse_case
 from coverslip.slides.manifest_columns import USES
 from coverslip.slides.manifest_plan import CHOICE_ADVICE, LABEL_ADVICE, Plan, PlannedRow
 from coverslip.slides.models import ImportPreview
@@ -81,7 +81,7 @@ def _warnings(plan: Plan, labels_only: bool) -> list[str]:
     without_file = sum(_remark(planned, labels_only) == NO_FILE for planned in plan.rows)
     if without_file:
         warnings.append(f"No file was found for {counted(without_file, 'row')}.")
-    in_a_case = {planned.file for planned in plan.rows if planned.cells["case"]}
+    in_a_case = {planned.file for planned in plan.rows if parse_case(planned.cells["case"])}
     without_case = {planned.file for planned in plan.rows if planned.file} - in_a_case
     if without_case and not labels_only:
         warnings.append(

@@ -80,6 +80,11 @@ def test_a_manifest_reads_the_same_however_it_was_saved(tmp_path, content):
         ('file,case\na.png,"1\nb.png,2\n', "quotation marks"),
         ("file,Diagnosis\na.png,Psoriasis\n", "line 2: The label 'Psoriasis' .* --label VALUE=ANSWER"),
         ("file,Clinical diagnosis,Final diagnosis\na.png,pos,neg\n", "'Clinical diagnosis' or 'Final diagnosis'"),
+        ("file,Clinical diagnosis,Histology\na.png,positive,negative\n", "The label may be in 'Clinical diagnosis'"),
+        ("file,Verdachtsdiagnose\na.png,positiv\n", "The label may be in 'Verdachtsdiagnose'"),
+        ('file,case\na.png,7\nb.png,""""\n', "line 3: The case is a ditto mark"),
+        ("file,Last name,First name\na.png,Aaa,Bbb\nb.png,”,”\n", "line 3: The case is a ditto mark"),
+        ("file,case,lab\na.png,7,North\nb.png,8,dto.\n", "line 3: The lab is a ditto mark"),
         ("file,case,Fungi\na.png,1,positive\n", "The label may be in 'Fungi'"),
         ("file,Case ID,Patient ID\na.png,H1,7\nb.png,H2,7\n", "One 'Patient ID' has several values of 'Case ID'"),
     ],
@@ -203,3 +208,21 @@ def test_choices_overrule_columns_values_and_cells(tmp_path):
 def test_a_choice_that_would_do_nothing_is_refused(tmp_path, choices, message):
     with pytest.raises(CoverslipError, match=message):
         read(tmp_path, CLEAN, **choices)
+
+
+@pytest.mark.parametrize("word", ["?", "???", "Unknown", "k.A."])
+def test_patients_who_are_not_known_do_not_become_one_case(tmp_path, word):
+    rows = read(tmp_path, f"file,case,PCR\na.png,{word},{word}\nb.png,{word},\n")
+    assert [row.case for row in rows.values()] == ["", ""]
+    assert rows["a.png"].details == {"PCR": word}
+
+
+def test_all_spellings_of_a_value_have_one_meaning_which_the_last_choice_gives(tmp_path):
+    (tmp_path / "m.csv").write_text("file,label\na.png,Tinea\nb.png,tinea.\n")
+    assert plan_of(tmp_path / "m.csv").labels == {"Tinea": None}
+    choices = Choices()
+    for value, answer in (("Tinea", "positive"), ("tinea", "negative"), ("Tinea", "positive")):
+        choices = choices.followed_by(Choices(labels={value: answer}))
+    plan = plan_of(tmp_path / "m.csv", labels=choices.labels)
+    assert plan.labels == {"Tinea": "positive"}
+    assert [planned.row.label for planned in plan.rows] == ["positive", "positive"]
