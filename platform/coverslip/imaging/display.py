@@ -35,6 +35,8 @@ class ChannelWindow:
     """A person has set it, so it no longer follows the images."""
     has_bright_ground: bool = False
     """The images are in transmitted light, where the brightness of the ground only tells the exposure."""
+    fitted_low: float | None = None
+    """The images' background when a person set it. She may raise `low` far above that, to hide a weak glow."""
 
     def __post_init__(self) -> None:
         check_range(self.low, self.high)
@@ -44,13 +46,17 @@ class ChannelWindow:
     def width(self) -> float:
         return self.high - self.low
 
+    @property
+    def background(self) -> float:
+        return self.low if self.fitted_low is None else self.fitted_low
+
     def suits(self, channel: StoredChannel) -> bool:
         """Whether it can show the image. It cannot show one with another offset or, in transmitted light, exposure."""
         own = channel.brightness
         if self.is_transmitted_light(channel):
             least, most = CHOSEN_EXPOSURE_RANGE if self.chosen else EXPOSURE_RANGE
             return least * self.width <= own.high - self.low <= most * self.width
-        return own.darkest < self.high and own.high > self.low - self.width
+        return own.darkest < self.high and own.high > min(self.low, self.background) - self.width
 
     def is_transmitted_light(self, channel: StoredChannel) -> bool:
         """One image alone cannot tell: a negative field with some mucus looks much the same."""

@@ -40,22 +40,25 @@ def add_missing_windows(slide: Slide) -> None:
 
 @transaction.atomic
 def refit_windows(project: Project, by: User | None) -> list[str]:
-    """Fit the windows that nobody has set to today's images. Returns a sentence for each that has changed.
+    """Fit the windows that nobody has set to today's images. Returns a sentence for each that has moved.
 
     A window that is still about right stays exactly as it is.
     """
     lock_project(project)
-    windows = {window.key: window for window in current_windows(project)}
+    stored = current_windows(project)
+    windows = {window.key: window for window in stored}
     notes = []
     for fitted in _fit_to_images(project):
         before = windows.setdefault(fitted.key, fitted)
-        if not before.chosen and not before.is_similar(fitted):
-            windows[fitted.key] = replace(fitted, colour=before.colour, shown=before.shown)
+        if before.chosen or before.is_similar(fitted):
+            continue
+        windows[fitted.key] = replace(fitted, colour=before.colour, shown=before.shown)
+        if _describe(fitted) != _describe(before):
             notes.append(
                 f"To suit the new images, {fitted.key} is now shown {_describe(fitted)} on all slides, and no longer "
                 f"{_describe(before)}. Trained models and open studies keep their own windows."
             )
-    if notes:
+    if list(windows.values()) != stored:
         _store(project, list(windows.values()), by)
     return notes
 
@@ -66,8 +69,10 @@ def choose_windows(*, project: Project, chosen: Sequence[ChannelWindow], by: Use
     lock_project(project)
     windows = {window.key: window for window in current_windows(project)}
     for window in chosen:
-        has_bright_ground = windows.get(window.key, window).has_bright_ground
-        windows[window.key] = replace(window, chosen=True, has_bright_ground=has_bright_ground)
+        before = windows.get(window.key, window)
+        windows[window.key] = replace(
+            window, chosen=True, has_bright_ground=before.has_bright_ground, fitted_low=before.background
+        )
     _store(project, list(windows.values()), by)
 
 

@@ -1,5 +1,6 @@
 import io
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from coverslip.imaging.sources import Source
 from coverslip.jobs.waiting import wait_for
 from coverslip.slides.importer import import_slide
 from coverslip.slides.manifest import ManifestRow
-from coverslip.slides.windows import current_windows
+from coverslip.slides.windows import current_windows, refit_windows
 from tests.support.archives import archive_of, import_archive
 from tests.support.deep_files import RELEASED, fingerprint, write_deep_files
 from tests.support.fluorescence import HYPHA, add_field, choose, field, save_ome, save_tiff
@@ -83,6 +84,27 @@ def test_a_chosen_window_stays_until_it_is_released(project, hyphae, admin, tmp_
     assert hypha_grey(admin, tile(hyphae)) == pytest.approx(127, abs=2)
     assert not admin.delete(url).json()["channels"][0]["chosen"]
     assert hypha_grey(admin, tile(hyphae)) == pytest.approx(26, abs=2)
+
+
+def test_a_window_that_is_raised_over_a_weak_glow_hides_it(project, hyphae, admin, cast, tmp_path):
+    weak = add_field(project, tmp_path / "weak.tif", field(300))
+    for low in (1000, 1300):
+        choose(hyphae, cast.admin, low, 1600)
+        assert hypha_grey(admin, tile(weak)) < 3 < 245 < hypha_grey(admin, tile(hyphae))
+
+
+def test_a_chosen_window_still_leaves_a_camera_with_a_lower_offset_its_own(project, admin, cast, tmp_path):
+    choose(add_field(project, tmp_path / "a.tif", field(ground=32868)), cast.admin, 33500, 34400)
+    other = add_field(project, tmp_path / "b.tif", field())
+    assert hypha_grey(admin, tile(other)) > 245
+
+
+def test_a_window_whose_ends_stay_is_not_said_to_have_moved(project, hyphae):
+    (fitted,) = current_windows(project)
+    project.windows = [replace(fitted, has_bright_ground=True)]
+    project.save()
+    assert refit_windows(project, None) == []
+    assert current_windows(project) == [fitted]
 
 
 def test_channels_share_their_window_by_name_in_any_order(project, admin, tmp_path):
