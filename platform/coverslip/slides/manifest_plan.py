@@ -92,12 +92,14 @@ class Planner:
         self._changes = choices.changes_by_subject()
         self._meanings = {spelling.key(value): answer for value, answer in choices.labels.items()}
         self._first_spellings: dict[str, str] = {}
+        self._names_as_cases: set[str] = set()
         self._plan = Plan()
 
     def plan(self, tables: Sequence[ManifestTable]) -> Plan:
         for table in tables:
             self._add_table(table)
         self._add_files_without_row()
+        self._take_typed_cases_as_names()
         self._merge_rows()
         subjects = [row.subject for row in self._plan.rows]
         titles = [title for table in tables for title in table.titles]
@@ -133,7 +135,9 @@ class Planner:
         name = " ".join(details["name"].values())
         if name:
             details["private"][PATIENT_NAME] = name
-            by_use["case"] = by_use["case"] or name
+        if name and not by_use["case"]:
+            by_use["case"] = name
+            self._names_as_cases.add(name_key(name))
         if by_use["file"] and by_use.get("folder"):
             by_use["file"] = f"{by_use['folder']}/{by_use['file']}"
         subject = by_use["file"] or by_use["case"] or f"line {line}"
@@ -180,6 +184,18 @@ class Planner:
                 name = self._index.short_name(path)
                 cells = {"case": "", "label": ""} | self._changes.get(name_key(name), {}) | {"file": name}
                 self._finish_row(PlannedRow("", 0, name, cells), [path])
+
+    def _take_typed_cases_as_names(self) -> None:
+        """Where the cases are names, so is one that the user types, unless it is a new number. It gets a code too."""
+        if not self._names_as_cases:
+            return
+        for planned in self._plan.rows:
+            case = planned.row.case
+            if not case or "case" not in self._changes.get(name_key(planned.subject), {}):
+                continue
+            if name_key(case) in self._names_as_cases or not any(map(str.isdecimal, case)):
+                private_details = planned.row.private_details | {PATIENT_NAME: case}
+                planned.row = replace(planned.row, private_details=private_details)
 
     def _merge_rows(self) -> None:
         """Rows about the same file or case may add to each other, but not contradict."""

@@ -157,3 +157,25 @@ def test_a_watched_folder_follows_its_table_whenever_that_comes(project, folder,
     save_png(folder / "cam14.png", picture(53, 53))
     assert named(look().result)["skipped"] == []
     assert slides(project)[-1] == ("cam14.png", "P1", "negative")
+
+
+@pytest.mark.parametrize(
+    ("rows", "typed"),
+    [
+        ("cam11;Aaa Bbb\ncam12.png;Bbb, Aaa\n", {"cam12.png:case": "Aaa Bbb"}),
+        ("cam11;Aaa Bbb\n", {"cam12.png:case": "aaa bbb"}),
+        ("cam11;0012345\n", {"cam12.png:case": "0012345"}),
+        ("cam11;Aab\ncam12;Aac\n", {"cam11:case": "Aaa", "cam12:case": "Aaa"}),
+    ],
+)
+def test_a_name_that_is_typed_as_a_case_gets_the_patients_code(project, folder, rows, typed):
+    (folder / "patients.csv").write_text(f"File;Patient name\n{rows}")
+    bring_in(project, folder, choices=Choices(cells=typed))
+    (case,) = project.cases.all()
+    assert (case.name[:2], case.slides.count()) == ("P-", 2)
+
+
+def test_a_number_that_is_typed_in_place_of_a_name_is_the_case(project, folder):
+    (folder / "patients.csv").write_text("File;Patient name\ncam11;Aaa Bbb\n")
+    bring_in(project, folder, choices=Choices(cells={"cam11:case": "H24-0101"}))
+    assert slides(project)[0] == ("cam11.png", "H24-0101", "")
