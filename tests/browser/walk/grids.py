@@ -47,7 +47,7 @@ class Grid(Screen):
         self.device.click(self.page.locator(f"#{tile.id} .picture"))
 
     def has_tiles(self):
-        return self.page.locator(".tile").count() and not self.page.locator(".tile:not(:has(path))").count()
+        return self.page.locator(".tile").count() and not self.page.locator(".tile[aria-busy=true]").count()
 
 
 class Gallery(Grid):
