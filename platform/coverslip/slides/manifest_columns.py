@@ -66,6 +66,7 @@ class ColumnReader:
         self._check_repeats()
         if needs_files and self._has("file"):
             self._ask_for_case()
+            self._ask_about_shared_identifiers()
         columns = []
         for title, use in self._uses.items():
             values = self._values(title)
@@ -165,6 +166,16 @@ class ColumnReader:
             unknown = [title for title in unknown if self._has_repeats(title)]
         if unknown and title_key(label) not in titles.LABEL_TITLES:
             self._ask(f"No column is named 'case'. Say what these are: {listed(unknown, 20)}.", unknown)
+
+    def _ask_about_shared_identifiers(self) -> None:
+        """Rows that share a number or a date of birth may be one patient's, whatever the column is called."""
+        if self._has("case") or self._has("name") or self.questions:
+            return
+        identifiers = [title for title in self._free() if titles.IDENTITY.search(title_key(title))]
+        shared = [title for title in identifiers if self._has_repeats(title) and len(self._values(title)) > 1]
+        if shared:
+            cause = f"No column is named 'case', but several slides have the same '{shared[0]}'."
+            self._ask(f"{cause} Say if it is the patient, or only kept.", shared)
 
     def _may_name_patients(self, title: str) -> bool:
         keys = set(map(spelling.key, self._values(title)))

@@ -226,3 +226,13 @@ def test_all_spellings_of_a_value_have_one_meaning_which_the_last_choice_gives(t
     plan = plan_of(tmp_path / "m.csv", labels=choices.labels)
     assert plan.labels == {"Tinea": "positive"}
     assert [planned.row.label for planned in plan.rows] == ["positive", "positive"]
+
+
+@pytest.mark.parametrize("title", ["Study ID", "Initials", "DOB"])
+def test_an_identifier_that_slides_share_is_asked_about(tmp_path, title):
+    table = f"Filename,{title},Age,Label\na.png,S1,61,\nb.png,S1,61,\nc.png,S2,40,\n"
+    files = ["a.png", "b.png", "c.png"]
+    with pytest.raises(CoverslipError, match=f"several slides have the same '{title}'"):
+        read(tmp_path, table, files)
+    assert [row.case for row in read(tmp_path, table, files, columns={title: "case"}).values()] == ["S1", "S1", "S2"]
+    assert len(read(tmp_path, table, files, columns={title: "keep"})) == 3
