@@ -33,7 +33,8 @@ SIZE = Size(slides=20, shapes_a_slide=3, findings_a_prediction=4, rounds=2, peop
 ROUTES_BY_TEMPLATE = {"malaria-film": "^(slides/<int:pk>|projects/.*/gallery)/$", "nail-histology": "^(?!api/)"}
 # Only so that the search cannot go blind unnoticed.
 CONTROLS_WITHOUT_A_FORM = [
-    *(f"/slides/N/ {name}" for name in ("accept", "reject", "mark-reviewed", "Right as shown", "Positive", "undo")),
+    *(f"/slides/N/ {name}" for name in ("accept", "reject", "Right as shown", "Positive", "undo")),
+    "/slides/N/ (mark-reviewed|Mark it anyway)",
     *(f"/projects/N/{name}" for name in ("worklist/ Confirm", "gallery/ The model", "review/ Accept", "files/ upload")),
     "/readings/N/ (Positive|Negative)",
     "/layers/N/ finish",
@@ -77,7 +78,7 @@ def add_rarer_states(names):
         slide = add_slide(fresh, f"slide {number}", picture(20 + number, 20))
         label_slide(slide=slide, answer=fresh.answers[number % 2], by=person)
     in_fresh = [f"/projects/{fresh.pk}/cases/", f"/projects/{fresh.pk}/files/"]
-    return [f"/jobs/{question.pk}/", f"/rounds/{draft.round_id}/", f"/slides/{names['slides']['']}/?queue", *in_fresh]
+    return [f"/jobs/{question.pk}/", f"/rounds/{draft.round_id}/", *in_fresh]
 
 
 def forms_in_templates():
@@ -94,15 +95,18 @@ def test_no_control_of_any_page_writes_twice(browser, live_server, client, signe
     for template, only in ROUTES_BY_TEMPLATE.items():
         names = fill(template, template, SIZE)
         people = {name: signed_in(User.objects.get(pk=pk)) for name, pk in names["walkers"].items()}
-        pages += pages_of(names, only, [client, people["site admin"], people["annotator"], people["reader"]])
+        pages += pages_of(names, only, [client, people["site admin"], *people.values()])
     pages += [(address, people["site admin"]) for address in add_rarer_states(names)]
+    take = f"/api/projects/{names['projects']['']}/spots/take/"
+    [spot] = people["annotator"].post(take, {"count": 1}).json()["spots"]
+    pages.append((f"/slides/{spot['slide']}/?queue={spot['id']}", people["annotator"]))
     with browser.new_context(base_url=live_server.url, viewport={"width": 1366, "height": 768}) as context:
         clicker = DoubleClicker(context, live_server.url)
         for address, visitor in pages:
             clicker.explore(address, session_cookies(visitor, live_server))
     assert not clicker.faults, "\n".join(clicker.faults)
     expected = forms_in_templates() | set(CONTROLS_WITHOUT_A_FORM)
-    print(len(pages), len(clicker.tried), len(clicker.writers), sorted(clicker.writers))
+    print(f"{len(pages)} pages, {len(clicker.tried)} kinds of control, of which {len(clicker.writers)} write")
     unreached = [pattern for pattern in expected if not any(re.match(pattern, kind) for kind in clicker.writers)]
     assert not unreached, f"Add the state in which these show: {unreached}"
 
