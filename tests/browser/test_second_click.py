@@ -30,7 +30,7 @@ from training.splits.reservation import CASES_TO_RESERVE
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow, pytest.mark.usefixtures("database_beside_playwright", "home")]
 SIZE = Size(slides=20, shapes_a_slide=3, findings_a_prediction=4, rounds=2, people=2, copies=1)
-ROUTES_BY_TEMPLATE = {"malaria-film": "^(slides/<int:pk>|projects/.*/gallery)/$", "nail-histology": "^(?!api/)"}
+MALARIA_PAGES = "^(slides/<int:pk>|projects/.*/gallery)/$"  # the others have no further controls
 # Only so that the search cannot go blind unnoticed.
 CONTROLS_WITHOUT_A_FORM = [
     *(f"/slides/N/ {name}" for name in ("accept", "reject", "Right as shown", "Positive", "undo")),
@@ -90,16 +90,22 @@ def forms_in_templates():
     return {re.sub(r"{{.*?}}", r"\\w+", form) + " " for form in forms}
 
 
-def test_no_control_of_any_page_writes_twice(browser, live_server, client, signed_in):
-    pages = []
-    for template, only in ROUTES_BY_TEMPLATE.items():
-        names = fill(template, template, SIZE)
-        people = {name: signed_in(User.objects.get(pk=pk)) for name, pk in names["walkers"].items()}
-        pages += pages_of(names, only, [client, people["site admin"], *people.values()])
-    pages += [(address, people["site admin"]) for address in add_rarer_states(names)]
-    take = f"/api/projects/{names['projects']['']}/spots/take/"
-    [spot] = people["annotator"].post(take, {"count": 1}).json()["spots"]
-    pages.append((f"/slides/{spot['slide']}/?queue={spot['id']}", people["annotator"]))
+@pytest.fixture
+def pages(client, signed_in):
+    malaria, nail = (fill(template, template, SIZE) for template in ("malaria-film", "nail-histology"))
+    rarer_pages = add_rarer_states(nail)
+    people = {name: signed_in(User.objects.get(pk=pk)) for name, pk in nail["walkers"].items()}
+    site_admin, annotator = people["site admin"], people["annotator"]
+    [spot] = annotator.post(f"/api/projects/{nail['projects']['']}/spots/take/", {"count": 1}).json()["spots"]
+    return [
+        *pages_of(nail, "^(?!api/)", [client, site_admin, *people.values()]),
+        *pages_of(malaria, MALARIA_PAGES, [site_admin]),
+        *((address, site_admin) for address in rarer_pages),
+        (f"/slides/{spot['slide']}/?queue={spot['id']}", annotator),
+    ]
+
+
+def test_no_control_of_any_page_writes_twice(browser, live_server, pages):
     with browser.new_context(base_url=live_server.url, viewport={"width": 1366, "height": 768}) as context:
         clicker = DoubleClicker(context, live_server.url)
         for address, visitor in pages:
