@@ -147,9 +147,12 @@ def test_the_gallery_settles_dozens_at_once(site, page, project_id, upload, to_t
     tiles.nth(0).click()
     tiles.nth(4).click(modifiers=["Shift"])
     expect(page.locator("#notes")).to_contain_text("The model found tinea here")
-    for key in ("x", "u", "ArrowRight"):
-        page.keyboard.press(key)
-        expect(page.get_by_text("Rejected")).to_have_count(5 if key == "x" else 0)
+    page.keyboard.press("x")
+    expect(page.get_by_text("Rejected")).to_have_count(5)
+    page.keyboard.press("u")
+    expect(page.locator("#selected")).to_have_text("30 to go")
+    expect(page.get_by_text("Rejected")).to_have_count(0)
+    page.keyboard.press("ArrowRight")
     for key in "44-ay":
         page.keyboard.press(key)
     expect(page.get_by_text("Accepted", exact=True)).to_have_count(28)

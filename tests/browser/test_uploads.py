@@ -69,6 +69,7 @@ def test_the_preview_shows_what_a_table_will_do_and_takes_her_changes(site, page
     drop(page, tmp_path / "lab")
     expect(page.locator("#chosen")).to_contain_text("5 files")
     page.get_by_role("button", name="Upload slides").click()
+    page.wait_for_url("**/import-previews/*/")  # and so for its script
     confirm = page.get_by_role("button", name="Import the slides")
     expect(confirm).to_be_disabled()
     page.get_by_label("Meaning of Tinea").select_option("positive")
