@@ -12,6 +12,7 @@ from coverslip.errors import CoverslipError, InstallationFault
 DATABASE_FAULTS = (OperationalError, InterfaceError)
 DISK_IS_FULL = "The server's disk is full. When there is room again, try once more."
 DATABASE_UNREACHABLE = "The server cannot reach its database just now. Try again in a moment."
+CUT_OFF = "The request was cut off. Send it again."
 OUT_OF_MEMORY = "The machine ran out of memory. Close other programs, then try again."
 TOO_MANY_OPEN_FILES = "The machine allows no more open files. Raise its limit (ulimit -n), then try again."
 CARD_OUT_OF_MEMORY = (

@@ -9,6 +9,7 @@ from typing import Any, cast
 from django.core.exceptions import RequestDataTooBig, TooManyFilesSent
 from django.db import transaction
 from django.db.models import Model, QuerySet
+from django.http import UnreadablePostError
 from rest_framework import exceptions, parsers, views
 from rest_framework.pagination import PageNumberPagination
 from rest_framework.request import Request
@@ -17,6 +18,7 @@ from rest_framework.serializers import BaseSerializer, FloatField, Serializer
 
 from coverslip.accounts.models import User
 from coverslip.errors import CoverslipError
+from coverslip.outages import CUT_OFF
 from coverslip.projects.access import ScopedModel, fetch, lock_row
 from coverslip.web.edits import SeenSerializer, refuse_stale_edit
 
@@ -148,6 +150,8 @@ def handle_exception(error: Exception, context: dict[str, Any]) -> Response | No
         error = exceptions.ParseError(str(error))
     elif isinstance(error, TooManyFilesSent):
         error = exceptions.ParseError("Too many files at once. Send them in batches of up to 500.")
+    elif isinstance(error, UnreadablePostError):
+        error = exceptions.ParseError(CUT_OFF)
     elif isinstance(error, RequestDataTooBig):
         error = exceptions.ParseError("The request is too large.")
     return views.exception_handler(error, context)

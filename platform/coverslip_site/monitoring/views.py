@@ -12,7 +12,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 
 from coverslip.jobs.models import Queue
 from coverslip.jobs.queue import living_workers
-from coverslip.outages import DATABASE_FAULTS, DATABASE_UNREACHABLE, DISK_IS_FULL, is_full_disk
+from coverslip.outages import CUT_OFF, DATABASE_FAULTS, DATABASE_UNREACHABLE, DISK_IS_FULL, is_full_disk
 from coverslip_site.monitoring.health import obstacle_to_saving
 from coverslip_site.monitoring.metrics import current_metrics
 from training.methods.registry import UnknownMethod
@@ -50,7 +50,7 @@ def server_error(request: HttpRequest) -> HttpResponse:
 
 def _status_and_text(error: BaseException | None) -> tuple[int, str]:
     if isinstance(error, UnreadablePostError):
-        return 400, "The request was cut off. Send it again."
+        return 400, CUT_OFF
     if is_full_disk(error):
         return 507, DISK_IS_FULL
     if isinstance(error, DATABASE_FAULTS):
