@@ -29,7 +29,10 @@ window.controls = {
   /** Fills in the control's form, and returns what is needed to click it. */
   prepare(kind) {
     const control = this.find().get(kind);
-    if (!control) return null;
+    // A case or a tile takes no answer before she can have seen it.
+    if (!control || control.matches("button[aria-disabled=true]") || document.querySelector(".tile[aria-busy=true]")) {
+      return null;
+    }
     const form = control.type === "submit" ? control.form : null;
     for (const field of form?.elements ?? []) this.fill(field, form);
     control.scrollIntoView({ block: "nearest" });
