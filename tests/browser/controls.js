@@ -44,12 +44,13 @@ window.controls = {
   fill(field, form) {
     if (field.type === "checkbox" || field.type === "radio") {
       field.checked ||= field.required || field.name === form.dataset.needs;
-    } else if (field.type === "file") {
+    } else if (field.type === "file" && !field.dataset.filled) {
+      field.dataset.filled = "true";
       const files = new DataTransfer();
       files.items.add(new File(["case,A,B\n1,yes,no\n"], "twice.csv"));
       field.files = files.files;
       field.dispatchEvent(new Event("change"));
-    } else if (field.required && !field.value) {
+    } else if (field.required && !field.value && field.type !== "file") {
       if (field.options) field.selectedIndex = field.options.length - 1;
       else field.value = { number: field.min || "1" }[field.type] ?? "Twice";
     }

@@ -26,6 +26,7 @@ class DoubleClicker:
         self.database = sqlite3.connect(":memory:")
         connection.connection.backup(self.database)
         self.tried, self.writers, self.faults = set(), set(), []
+        self.latest_ways = {}
         self.writes, self.pending, self.last_traffic = [], set(), 0
         self.page.on("dialog", lambda dialog: dialog.accept())
         self.page.on("request", self.note_request)
@@ -64,6 +65,8 @@ class DoubleClicker:
     def explore(self, address, cookies):
         self.address, self.cookies = address, cookies
         self.reset()
+        self.page.wait_for_timeout(200)  # a page may open a dialogue once it has read its outbox
+        self.settle()
         ways = self.ways_to_new_controls()
         while ways:
             way, *others = ways
@@ -71,17 +74,16 @@ class DoubleClicker:
 
     def ways_to_new_controls(self):
         """The way to a control is the list of the controls to click, with itself at the end."""
-        if not self.is_on_its_page():
-            return []
-        fresh = [kind for kind in self.visible_controls() if kind not in self.tried]
+        visible = self.visible_controls()
+        self.latest_ways |= {kind: [*self.clicked, kind] for kind in visible}
+        fresh = [kind for kind in visible if kind not in self.tried]
         self.tried.update(fresh)
-        return [[*self.clicked, kind] for kind in fresh]
+        return [self.latest_ways[kind] for kind in fresh]
 
     def visible_controls(self):
-        return self.page.evaluate("[...controls.find().keys()]")
-
-    def is_on_its_page(self):
-        return urlsplit(self.page.url).path == self.path
+        """None once a control has led to another page, which has a turn of its own."""
+        script = "path => location.pathname === path ? [...controls.find().keys()] : []"
+        return self.page.wait_for_function(script, arg=self.path).json_value()
 
     def reset(self):
         if self.page.url != "about:blank":
@@ -105,8 +107,10 @@ class DoubleClicker:
     def try_control(self, way):
         """Returns the ways to the controls that it has uncovered."""
         kind = way[-1]
-        is_at_hand = self.is_on_its_page() and kind in self.visible_controls()
-        if not is_at_hand or (self.writes and self.clicked != way[:-1]):
+        if kind not in self.visible_controls() or (self.writes and self.clicked != way[:-1]):
+            self.walk(way)
+        if not self.wait_for(kind):  # it was first seen while the page was loading, before a dialogue covered it
+            way = self.latest_ways[kind]
             self.walk(way)
         posts, writes = self.click(kind, clicks=3)
         uncovered = self.ways_to_new_controls()
@@ -120,6 +124,13 @@ class DoubleClicker:
                 self.faults.append(f"{self.address}: {way} wrote again: {writes}")
         return uncovered
 
+    def wait_for(self, kind):
+        """The control, ready to be clicked. None if it does not show."""
+        try:
+            return self.page.wait_for_function("kind => controls.prepare(kind)", arg=kind, timeout=5000).json_value()
+        except TimeoutError:
+            return None
+
     def click(self, kind, clicks):
         """The second click comes at once, and the third when the first has had its effect on the page.
 
@@ -127,9 +138,8 @@ class DoubleClicker:
         """
         self.page.keyboard.press("Control")  # so this is a new intention, however soon it follows the last
         writes_before = len(self.writes)
-        try:
-            control = self.page.wait_for_function("kind => controls.prepare(kind)", arg=kind, timeout=5000).json_value()
-        except TimeoutError:  # it was there only while the page was loading
+        control = self.wait_for(kind)
+        if not control:
             return False, []
         self.clicked.append(kind)
         self.page.mouse.move(control["x"], control["y"])
