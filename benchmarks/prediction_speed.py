@@ -22,12 +22,12 @@ from coverslip.imaging.coordinates import Window
 from coverslip.imaging.raster import rasterize
 from coverslip.imaging.reader import open_slide
 from training.methods.data import SlideImage
+from training.methods.dense.network import as_input, build_network
 from training.methods.hardware import best_hardware
 from training.methods.inference.card import read_card
 from training.methods.inference.scan import Model, Scan
 from training.methods.interface import THRESHOLD
 from training.methods.networks import WEIGHTS_FILE
-from training.methods.unet.network import as_input, build_network
 from training.methods.unet.predictor import UNetPredictor
 from training.methods.unet.recipes import Recipe
 

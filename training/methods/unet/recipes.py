@@ -1,14 +1,12 @@
 """The three presets, and the plan that a round derives from one of them and the data."""
 
-import math
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
-from coverslip.wording import duration
-from training.methods.data import Dataset, SlideImage
-from training.methods.interface import Plan, Request, Settings
-from training.methods.speed import gflop_per_second
+from training.methods.data import Dataset
+from training.methods.dense.recipe import NetworkRecipe, median_mpp
+from training.methods.interface import Plan, Request
 
 PAPER_MPP = 0.2743
 PAPER_EPOCHS = 30
@@ -19,40 +17,13 @@ SHRINK_FACTORS = (1.0, 1.5, 2.0, 3.0, 4.0, 6.0, 8.0)
 COARSEST_MPP = 0.85
 SLIDES_MEASURED = 30
 FEWEST_TYPICAL_OUTLINES = 30
-# The share of a processor's matrix speed that training reaches, measured on two AVX2 cores.
-TRAINING_EFFICIENCY = 0.7
 
 
-@dataclass(frozen=True)
-class Recipe(Settings):
-    encoder: str
-    decoder: tuple[int, ...]
-    patch_px: int
-    crop_px: int
-    batch: int
-    steps: int
-    learning_rate: float
-    encoder_rate: float
-    """The share of the learning rate that the pretrained encoder gets."""
+@dataclass(frozen=True, kw_only=True)
+class Recipe(NetworkRecipe):
     dice_weight: float
     sampling: str
-    halo_px: int
-    gflop_per_crop: float
-    checks: int
-    """How often the validation patches are scored."""
-    blocks: int | None = None
-    """Keep only this many residual blocks of each of the encoder's stages."""
-    max_seconds: float | None = None
-    """The schedule runs faster where the steps would take longer than this."""
-    min_steps: int = 1
-    """The fewest steps under that limit, or a busy machine would deliver a useless model on time."""
-    mpp: float | None = None
-    shrink: float = 1.0
-    """Level-0 pixels to a working pixel, where the slides have no pixel size."""
-    seed: int = 0
     targets: int = 1
-    generation: int = 0
-    """How many rounds have passed since one started from the pretrained weights."""
 
     @property
     def as_published(self) -> bool:
@@ -60,15 +31,9 @@ class Recipe(Settings):
         return self.sampling == "paper"
 
     @property
-    def stride(self) -> int:
-        """The side of a cell of the encoder's coarsest stage, in working pixels."""
-        return 2 ** len(self.decoder)
-
-    def round_up_to_stride(self, pixels: int) -> int:
-        return math.ceil(pixels / self.stride) * self.stride
-
-    def scale(self, slide: SlideImage) -> float:
-        return round(self.mpp / slide.mpp, 6) if self.mpp and slide.mpp else self.shrink
+    def outputs(self) -> int:
+        """The first is everything that is no target."""
+        return self.targets + 1
 
 
 STANDARD = Recipe(
@@ -113,7 +78,7 @@ CONTINUED = replace(RECIPES["quick"], steps=120, learning_rate=1.5e-3, checks=0,
 
 
 def make_plan(data: Dataset, request: Request) -> Plan:
-    native_mpp = _median_mpp(data)
+    native_mpp = median_mpp(data)
     earlier = _recipe_to_continue(request, native_mpp)
     if earlier:
         recipe = replace(CONTINUED, mpp=earlier.mpp, shrink=earlier.shrink, generation=earlier.generation + 1)
@@ -126,13 +91,8 @@ def make_plan(data: Dataset, request: Request) -> Plan:
     recipe = replace(recipe, seed=request.seed, targets=len(data.targets))
     if request.minutes:
         recipe = replace(recipe, max_seconds=request.minutes * 60, min_steps=1)
-    seconds = _estimate_seconds(recipe)
-    return Plan(_summary(recipe, seconds), seconds, recipe.mpp, asdict(recipe), continues=earlier is not None)
-
-
-def _median_mpp(data: Dataset) -> float | None:
-    mpps = [example.image.mpp for example in data.train if example.image.mpp]
-    return float(np.median(mpps)) if mpps else None
+    summary = f"A U-Net on {recipe.description}"
+    return Plan(summary, recipe.estimated_seconds, recipe.mpp, asdict(recipe), continues=earlier is not None)
 
 
 def _recipe_to_continue(request: Request, native_mpp: float | None) -> Recipe | None:
@@ -140,13 +100,9 @@ def _recipe_to_continue(request: Request, native_mpp: float | None) -> Recipe | 
     if request.preset != "quick" or request.earlier is None:
         return None
     earlier = Recipe.of(request.earlier.settings)
-    if _architecture(earlier) != _architecture(CONTINUED) or bool(earlier.mpp) != bool(native_mpp):
+    if earlier.architecture != CONTINUED.architecture or bool(earlier.mpp) != bool(native_mpp):
         return None
     return earlier
-
-
-def _architecture(recipe: Recipe) -> tuple[object, ...]:
-    return recipe.encoder, recipe.blocks, recipe.decoder
 
 
 def _paper_recipe(data: Dataset, native_mpp: float | None) -> Recipe:
@@ -189,17 +145,3 @@ def _target_width(data: Dataset, native_mpp: float | None) -> float:
     if len(areas) < FEWEST_TYPICAL_OUTLINES:
         return 2 * float(np.divide(areas, perimeters).max())
     return 2 * float(np.sum(areas) / np.sum(perimeters))
-
-
-def _estimate_seconds(recipe: Recipe) -> float:
-    gflop = recipe.steps * recipe.batch * recipe.gflop_per_crop
-    seconds = gflop / (gflop_per_second() * TRAINING_EFFICIENCY)
-    return min(seconds, recipe.max_seconds or seconds)
-
-
-def _summary(recipe: Recipe, seconds: float) -> str:
-    scale = f"{recipe.mpp:.3g} µm a pixel" if recipe.mpp else f"1/{recipe.shrink:g} of full size"
-    return (
-        f"A U-Net on {recipe.encoder.split('.')[0]} at {scale}, up to {recipe.steps:,} steps: "
-        f"about {duration(seconds)} on this machine's processor, less on a graphics card."
-    )

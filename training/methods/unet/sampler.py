@@ -10,9 +10,9 @@ from shapely.geometry.base import BaseGeometry
 
 from training.methods.arrays import Mask
 from training.methods.data import Dataset, Example
+from training.methods.dense.patches import Patches
 from training.methods.truth import BACKGROUND, FIRST_CLASS, REJECTED, Codes, to_targets
 from training.methods.unet.augmentation import augment
-from training.methods.unet.patches import Patches
 from training.methods.unet.recipes import Recipe
 
 Weights = NDArray[np.float64]

@@ -12,15 +12,15 @@ from coverslip.errors import CoverslipError
 from coverslip.imaging.coordinates import Window
 from tests.support.helpers import DARK, picture, quietly, save_pyramid
 from training.methods.data import Dataset, Example, Mark, SlideImage
+from training.methods.dense.loss import masked_loss
+from training.methods.dense.network import build_network
+from training.methods.dense.patches import Patches
 from training.methods.hardware import Hardware
 from training.methods.interface import Request
 from training.methods.networks import WEIGHTS_FILE
 from training.methods.truth import UNKNOWN
 from training.methods.unet.augmentation import _overstain, augment
-from training.methods.unet.loss import masked_loss
 from training.methods.unet.method import UNet
-from training.methods.unet.network import build_network
-from training.methods.unet.patches import Patches
 from training.methods.unet.predictor import UNetPredictor
 from training.methods.unet.recipes import RECIPES, Recipe
 from training.methods.unet.sampler import Sampler, paper_weights
@@ -137,7 +137,7 @@ def test_mixed_precision_trains_and_predicts_as_full_precision_does(data, tmp_pa
     recipe, window = recipe_for(data, steps=2, batch=2, crop_px=32, halo_px=16), Window(0, 0, 32, 32)
 
     def predict_with(precision):
-        for module in ("networks", "unet.network", "unet.predictor"):
+        for module in ("networks", "dense.network", "dense.predictor"):
             hardware = Hardware(torch.device("cpu"), precision)
             monkeypatch.setattr(f"training.methods.{module}.best_hardware", lambda hardware=hardware: hardware)
         if precision == dtype:
@@ -145,8 +145,8 @@ def test_mixed_precision_trains_and_predicts_as_full_precision_does(data, tmp_pa
         return UNetPredictor(recipe, tmp_path).predict(data.train[0].image, window).map
 
     assert 0 < np.abs(predict_with(dtype) - predict_with(torch.float32)).max() < 0.05
-    monkeypatch.setattr("training.methods.unet.predictor.CHECK_TOLERANCE", 1e-7)
-    monkeypatch.setattr("training.methods.unet.predictor.best_hardware", lambda: Hardware(torch.device("cpu"), dtype))
+    monkeypatch.setattr("training.methods.dense.predictor.CHECK_TOLERANCE", 1e-7)
+    monkeypatch.setattr("training.methods.dense.predictor.best_hardware", lambda: Hardware(torch.device("cpu"), dtype))
     failing_its_check = UNetPredictor(recipe, tmp_path).predict(data.train[0].image, window).map
     assert np.array_equal(failing_its_check, predict_with(torch.float32))
 

@@ -14,10 +14,10 @@ from coverslip.imaging.colour import RGB
 from coverslip.imaging.coordinates import Window
 from training.methods.arrays import Mask
 from training.methods.data import Dataset, Example, SlideImage
+from training.methods.dense.recipe import NetworkRecipe
 from training.methods.interface import Reporter
 from training.methods.progress import stepping
 from training.methods.truth import UNKNOWN, Codes, Truth, code_names, to_targets
-from training.methods.unet.recipes import Recipe
 
 PLAIN_PATCHES_PER_SLIDE = 150
 CACHED_SLIDES = 8192
@@ -48,7 +48,7 @@ class _CutKey:
 class Patches:
     """The patches of some slides. `counts[patch, code]` is known up front; pixels are read when first asked for."""
 
-    def __init__(self, examples: Sequence[Example], data: Dataset, recipe: Recipe, report: Reporter) -> None:
+    def __init__(self, examples: Sequence[Example], data: Dataset, recipe: NetworkRecipe, report: Reporter) -> None:
         self._patches: list[Patch] = []
         self.by_example: dict[Example, range] = {}
         classes_only = Dataset(data.classes, data.targets, train=())  # so that the cache keeps no other slide alive
