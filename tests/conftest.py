@@ -23,6 +23,8 @@ BROWSER_WITH_TORCH = ("test_gallery", "test_loop", "test_screening")
 PLUGINS = """[coverslip.methods]
 brightness = tests.plugins:BRIGHTNESS
 darkness = tests.plugins:DARKNESS
+dots = tests.plugins:DOTS
+palette = tests.plugins:PALETTE
 """
 
 

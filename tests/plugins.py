@@ -1,11 +1,13 @@
-"""Two methods from outside the product, which know nothing but the public interface."""
+"""Methods from outside the product, which know nothing but the public interface."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 
 from coverslip.imaging.coordinates import Window
 from coverslip.stats.estimates import pooled_ratio
+from training.methods.inference.tracing import trace_findings
 from training.methods.interface import Method, Output, Part, Plan, Predictor, Problem
 from training.methods.results import Evaluation, Metric
 from training.methods.segmenter import Segmenter
@@ -86,5 +88,87 @@ class DarknessPredictor(Predictor):
         return Output(map=planes)
 
 
+class PaletteMapper(Segmenter):
+    """Maps every class by the colour in the middle of its first shape, without a target and without torch."""
+
+    learns_further_classes = True
+    needs_target = False
+
+    def has_labels(self, example):
+        return bool(example.tally)
+
+    def view(self, data):
+        return data.without_call()
+
+    def problems(self, data):
+        marked = any(example.has_marks_of(data.targets) for example in data.train)
+        return [] if marked else [Problem("Draw something.", "draw")]
+
+    def plan(self, data, request):
+        return Plan("Compares colours.", 1, regions=list(data.targets))
+
+    def fit(self, data, plan, folder, report):
+        colours = {}
+        for example in data.train:
+            for mark in example.marks:
+                x, y = mark.geometry.representative_point().coords[0]
+                colours.setdefault(mark.name, example.image.reader.read(Window(int(x), int(y), 1, 1))[0, 0].tolist())
+        (folder / "colours.json").write_text(json.dumps({name: colours.get(name) for name in data.targets}))
+
+    def load(self, plan, folder):
+        return PalettePredictor(json.loads((folder / "colours.json").read_text()))
+
+
+class PalettePredictor(Predictor):
+    region_px = 512
+
+    def __init__(self, colours):
+        self.colours = colours
+
+    def planes(self, slide, region):
+        pixels = slide.reader.read(region).astype(np.float32)
+        distances = [np.abs(pixels - (colour or [999] * 3)).max(axis=2) for colour in self.colours.values()]
+        return (1 - np.stack(distances) / 30).clip(0, 1).astype(np.float32)
+
+    def predict(self, slide, region):
+        return Output(map=self.planes(slide, region))
+
+
+class DotFinder(PaletteMapper):
+    """Finds and names objects of one colour each, and gives findings without a map, as the cell method does."""
+
+    name = "finder"
+    needs = frozenset({"point", "box", "outline", "reviewed"})
+    classifies = True
+    starting_threshold = 1e-12
+
+    def plan(self, data, request):
+        return Plan("Compares colours.", 1)
+
+    def load(self, plan, folder):
+        return DotPredictor(super().load(plan, folder).colours)
+
+    def evaluate(self, predictor, data, pictures, report):
+        return super().evaluate(PalettePredictor(predictor.colours), data, pictures, report)
+
+
+class DotPredictor(PalettePredictor):
+    def predict(self, slide, region):
+        wider = region.part(-32, -32, region.width + 64, region.height + 64)
+        findings = trace_findings(self.planes(slide, wider), list(self.colours), wider, slide.grid().box)
+        inside = [found for found in findings if region.box.contains(found.geometry.centroid)]
+        return Output(findings=[replace(found, sureness=found.score) for found in inside])
+
+    def classify(self, slide, objects):
+        named = []
+        for found in objects:
+            x, y = found.geometry.representative_point().coords[0]
+            scores = self.planes(slide, Window(int(x), int(y), 1, 1)).ravel()
+            named.append(replace(found, name=list(self.colours)[scores.argmax()], sureness=float(scores.max())))
+        return named
+
+
+PALETTE = Method("Palette", (PaletteMapper(),))
+DOTS = Method("Dots", (DotFinder(),))
 BRIGHTNESS = Method("Brightness", (BrightnessScorer(),))
 DARKNESS = Method("Darkness", (DarknessSegmenter(),))

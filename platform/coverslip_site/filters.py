@@ -15,7 +15,7 @@ from coverslip import wording
 from coverslip.charts.line_chart import line_chart
 from coverslip.projects.models import Membership, Project, ShapeClass
 from coverslip.projects.serializers import ClassSerializer, ProjectSerializer, RoleSerializer
-from coverslip.projects.template_files import project_templates
+from coverslip.projects.template_files import template_of
 from coverslip.records import to_json
 from coverslip.slides.models import Slide
 from coverslip_ops.catalog.api import SlideEditSerializer
@@ -59,7 +59,7 @@ def names_objects(project: Project) -> bool:
 @register.filter
 def method_choices(project: Project) -> dict[str, str]:
     """The titles of its template's method, of its present one and of the plug-ins, by their names."""
-    template_method = project_templates().get(project.template, {}).get("method", project.method)
+    template_method = template_of(project).get("method", project.method)
     return {name: get_method(name).title for name in (template_method, project.method)} | plugin_titles()
 
 

@@ -103,6 +103,8 @@ class Trial:
 METHODS = {
     "darkness": Trial("nail-histology", section),
     "brightness": Trial("nail-histology", labelled(shaded), has_map=False, has_findings=False),
+    "palette": Trial("nail-histology", section),
+    "dots": Trial("nail-histology", section, has_map=False),
     "unet": Trial("nail-histology", section),
     "forest": Trial("malaria-film", film),
     "focal-stack": Trial("focal-stack", stack, has_map=False),

@@ -118,6 +118,9 @@ class Example:
 class Dataset:
     """The labelled slides of a project, by split. Test cases are never in here.
 
+    `targets` count towards a positive call, and a project without calls has none. The `further` classes are to be
+    found as well, by a part that `learns_further_classes`.
+
     `calibration` holds the validation slides where no case is set aside for it.
     `provisional` is the target that stands for any other until its class is given; `groups` merge classes in reports.
     `answers` are the labels that a slide can have, and `incidence` is the share of positives in the daily work.
@@ -134,6 +137,25 @@ class Dataset:
     answers: Sequence[str] = (POSITIVE, NEGATIVE)
     sensitivity: float = 0.95
     incidence: float = 0.1
+    further: Sequence[str] = ()
+
+    @property
+    def learnt(self) -> list[str]:
+        """The targets and the further classes, in the order of `classes`."""
+        return [name for name in self.classes if name in self.targets or name in self.further]
+
+    def without_call(self) -> "Dataset":
+        """The view of a part that finds all its classes alike: they are all targets, and no slide has a label.
+
+        A negative label says only that a slide has no true target, and nothing about the other classes.
+        """
+
+        def unlabelled(examples: Sequence[Example]) -> list[Example]:
+            return [replace(example, label="") if example.label else example for example in examples]
+
+        train = unlabelled(self.train)
+        validation = unlabelled(self.validation)
+        return replace(self, targets=self.learnt, further=(), train=train, validation=validation, calibration=())
 
     def seen_through(self, model_input: ModelInput) -> "Dataset":
         def seen(examples: Sequence[Example]) -> list[Example]:

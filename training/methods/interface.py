@@ -62,6 +62,7 @@ class Request:
     """What a part is asked to plan for.
 
     `earlier` is the plan of a version with the same targets, which the part may choose to continue from.
+    `earlier_names` has today's name of each of that version's classes that still exists.
     """
 
     preset: str = "standard"
@@ -69,6 +70,7 @@ class Request:
     minutes: float | None = None
     earlier: "Plan | None" = None
     options: Mapping[str, str] = field(default_factory=dict)
+    earlier_names: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.preset not in PRESETS:
@@ -82,6 +84,9 @@ class Plan:
     If it `continues` the request's earlier plan, `fit` finds that version's files in `Dataset.earlier`. If it
     `keeps` that plan, the part is taken over as it is and `fit` is not called. Its `pieces`, each with its seconds,
     can be trained at the same time, and a round makes a job of each.
+
+    `regions` are the classes that it maps as stretches of tissue, which are measured by area and not counted. Its maps
+    are of the targets, and then of the regions that are no targets.
     """
 
     summary: str
@@ -92,6 +97,7 @@ class Plan:
     keeps: bool = False
     caveats: Sequence[str] = ()
     pieces: Mapping[str, float] = field(default_factory=dict)
+    regions: Sequence[str] = ()
 
 
 class Settings:
@@ -192,6 +198,10 @@ class Part(ABC, Generic[P]):
     """Whether its predictor has `predict`."""
     classifies: ClassVar[bool] = False
     """Whether its predictor has `classify`."""
+    learns_further_classes: ClassVar[bool] = False
+    """Whether it also finds the classes in `Dataset.further`."""
+    needs_target: ClassVar[bool] = True
+    """False if it also works in a project that makes no calls."""
     folds: ClassVar[int | None] = 5
     """The default number of folds in a cross-validation. None: each case is left out in turn."""
     about_slides: Mapping[str, Any] = {}
@@ -367,6 +377,10 @@ class Method:
         if self.scores_slides:
             return "label"
         return "mark" if self.calling_part.classifies else "outline"
+
+    @property
+    def learns_further_classes(self) -> bool:
+        return self.calling_part.learns_further_classes
 
     @property
     def names_objects(self) -> bool:

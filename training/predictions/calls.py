@@ -46,7 +46,9 @@ def current_call_rule(version: ModelVersion) -> CallRule:
     dropped = [name for class_id, name in trained_targets.items() if class_id not in current_targets]
     names = current_names(version)
     never_learnt = [names.get(name, name) for name in rule.unknown_targets if name not in dropped]
-    adjusted = replace(rule, unknown_targets=[*never_learnt, *added], former_targets=dropped)
+    adjusted = replace(
+        rule, unknown_targets=[*never_learnt, *added], former_targets=dropped, asked=bool(current_targets)
+    )
     return _CurrentCallRule(**vars(adjusted), names=names)
 
 

@@ -81,6 +81,10 @@ class Proposal:
 
     @cached_property
     def problems(self) -> list[Problem]:
+        if not self.data.targets and any(part.needs_target for part in self.parts):
+            return [Problem(f"The method {get_method(self.method).title} needs a target. Make a class a target first.")]
+        if not self.data.learnt:
+            return [Problem("No class is to be learnt. Choose at least one under Classes and settings.")]
         problems = []
         for part in self.parts:
             problems += part.problems(self._data_by_part[part.name])
@@ -99,11 +103,18 @@ class Proposal:
     def _data_by_part(self) -> dict[str, Dataset]:
         return {part.name: dataset_for_part(part, self.data) for part in self.parts}
 
+    @property
+    def _earlier_names(self) -> dict[str, str]:
+        names = {shape_class.id: shape_class.name for shape_class in self.snapshot.classes}
+        earlier_classes = self.earlier.card.classes if self.earlier else []
+        return {record.name: names[record.id] for record in earlier_classes if record.id in names}
+
     def plans(
         self, preset: str, *, seed: int = 0, minutes: float | None = None, options: dict[str, str] | None = None
     ) -> dict[str, Plan]:
         """Each part's plan, by its name. The last one also carries the caveats of the round as a whole."""
-        request = Request(preset, seed, minutes, options=get_method(self.method).checked(options))
+        options = get_method(self.method).checked(options)
+        request = Request(preset, seed, minutes, options=options, earlier_names=self._earlier_names)
         if self.problems:
             raise NotReady(self.problems)
         earlier_plans = self.earlier.card.plans if self.earlier else {}

@@ -31,7 +31,7 @@ ShapeCounts = Counter[tuple[str, int | None]]
 
 
 def current_classes(project: Project) -> list[ClassRecord]:
-    rows = project.classes.values("id", "name", "is_target", "provisional", "group")
+    rows = project.classes.values("id", "name", "is_target", "is_learnt", "provisional", "group")
     return [ClassRecord(**row) for row in rows]
 
 
@@ -83,7 +83,9 @@ def with_untrained_input(snapshot: Snapshot, project: Project) -> Snapshot:
 def _case_summaries(
     slides: list[Slide], shape_counts: Mapping[int, ShapeCounts], classes: list[ClassRecord]
 ) -> list[CaseSummary]:
-    target_names = {shape_class.id: shape_class.name for shape_class in classes if shape_class.is_target}
+    targets = [shape_class for shape_class in classes if shape_class.is_target]
+    further = [shape_class for shape_class in classes if shape_class.is_further]
+    target_names = {shape_class.id: shape_class.name for shape_class in targets or further}
     slides_by_case = defaultdict(list)
     for slide in slides:
         slides_by_case[slide.case].append(slide)
@@ -143,7 +145,8 @@ def validation_key(snapshot: Snapshot) -> str:
     """A hash that is the same for two snapshots exactly when their validation scores can be compared."""
     entries = snapshot.slides_in(Split.VALIDATION)
     content = sorted([entry.id, entry.label, entry.mpp, entry.cell_px, entry.revisions] for entry in entries)
-    return hashlib.sha256(json.dumps([snapshot.target_ids, content]).encode()).hexdigest()[:16]
+    further_ids = [shape_class.id for shape_class in snapshot.classes if shape_class.is_further]
+    return hashlib.sha256(json.dumps([snapshot.target_ids, content, *further_ids]).encode()).hexdigest()[:16]
 
 
 def build_dataset(
@@ -213,6 +216,7 @@ def _empty_dataset(classes: list[ClassRecord]) -> Dataset:
     return Dataset(
         classes=[shape_class.name for shape_class in classes],
         targets=[shape_class.name for shape_class in classes if shape_class.is_target],
+        further=[shape_class.name for shape_class in classes if shape_class.is_further],
         train=(),
         provisional=next((shape_class.name for shape_class in classes if shape_class.provisional), ""),
         groups={shape_class.name: shape_class.group for shape_class in classes if shape_class.group},

@@ -28,13 +28,15 @@ def uncalibrated_rule(version: ModelVersion, data: Dataset, report: Reporter) ->
     part_data = dataset_for_part(part, data.seen_through(model.model_input))
     # A slide that has a label but taught this part nothing makes no other slide familiar.
     examples = part_data.train if part.finds else ()
+    untaught = part.untaught(part_data) if examples else []
     return CallRule(
         part.starting_threshold,
         explanation=f"{GUESSED}.",
         untrained=version.untrained,
         validated=any(part.name in scores for scores in version.gate_scores.values()),
         reference=measure_reference(model, examples, part_data.targets, report),
-        unknown_targets=part.untaught(part_data) if examples else [],
+        unknown_targets=[name for name in untaught if name not in data.further],
+        asked=bool(data.targets),
     )
 
 
@@ -47,6 +49,8 @@ def measure_reference(
 
 def find_call_rule(version: ModelVersion, start: CallRule, data: Dataset, report: Reporter) -> CallRule:
     """Calibrate the rule `start` on the held-out slides. Their scans are kept, so that predictions can reuse them."""
+    if not data.targets:
+        return replace(start, calibrated=True, explanation="It has no target, and so makes no calls.")
     if not is_screening_task(data.answers):
         explanation = "Slides are called by their likeliest label."
         return replace(start, calibrated=True, supported=True, explanation=explanation)

@@ -52,7 +52,7 @@ def build_card(round_: Round, data: Dataset) -> Card:
         classes=round_.snapshot.classes,
         targets=list(data.targets),
         answers=list(data.answers),
-        maps=list(calling_data.targets),
+        maps=_union(calling_data.targets, round_.plans[calling_part.name].regions),
         finds_like=[],
         mpp=next((plan.mpp for plan in round_.plans.values() if plan.mpp), None),
         colour=COLOUR_HANDLING,
@@ -89,9 +89,9 @@ def _with_ancestor(card: Card, earlier: ModelVersion) -> Card:
     )
 
 
-def _union(*cases: Iterable[str]) -> list[str]:
+def _union(*groups: Iterable[str]) -> list[str]:
     """All of them once, in the order in which they first occur."""
-    return list(dict.fromkeys(chain(*cases)))
+    return list(dict.fromkeys(chain(*groups)))
 
 
 def next_version_number(project: Project) -> int:

@@ -93,8 +93,15 @@ class ModelVersion(Scoped):
 
     @property
     def map_ids(self) -> list[int]:
-        """The ids of the classes that it makes a probability map of."""
-        return [shape_class.id for shape_class in self.card.classes if shape_class.name in self.card.maps]
+        """The ids of the classes that it makes a probability map of, in the order of the maps."""
+        ids = {shape_class.name: shape_class.id for shape_class in self.card.classes}
+        return [ids[name] for name in self.card.maps if name in ids]
+
+    @property
+    def region_ids(self) -> list[int]:
+        """The ids of the classes whose findings are stretches of tissue, and not objects."""
+        regions = self.card.regions
+        return [shape_class.id for shape_class in self.card.classes if shape_class.name in regions]
 
     def missing_targets(self) -> models.QuerySet[ShapeClass]:
         """The project's targets of today that are not targets of this version."""

@@ -13,11 +13,12 @@ from coverslip.errors import CoverslipError
 from coverslip.projects.access import lock_project, lock_row
 from coverslip.projects.models import Project, ShapeClass
 from coverslip.projects.questions import question_following_targets
+from coverslip.projects.template_files import template_of
 
 DIGITS = "1234567890"
 CLASS_KEYS = [*DIGITS, *(f"Shift+{digit}" for digit in DIGITS)]
 RESERVED_NAMES = ("background", "ignore", "reviewed", "rejected")  # they have a meaning in imports and exports
-RESERVED_ANSWERS = ("positive", "negative", "disputed", "undetermined")
+RESERVED_ANSWERS = ("positive", "negative", "disputed", "undetermined", "not asked")
 # Why a class cannot be deleted, by the name of the model that refers to it. Those live in the packages above this one.
 USES_BY_MODEL = {
     "Revision": "Shapes have been drawn as",
@@ -34,9 +35,10 @@ def add_class(*, project: Project, by: User | None, **fields: Any) -> ShapeClass
 def add_classes(*, project: Project, by: User | None, rows: Sequence[dict[str, Any]]) -> list[ShapeClass]:
     lock_project(project)
     existing = list(project.classes.all())
+    learnt_by_default = template_of(project).get("learns_all_classes", False)
     added: list[ShapeClass] = []
     for fields in rows:
-        shape_class = ShapeClass(project=project, **fields)
+        shape_class = ShapeClass(project=project, **{"is_learnt": learnt_by_default} | fields)
         _validate(shape_class, [*existing, *added])
         added.append(shape_class)
     with question_following_targets(project):
@@ -131,5 +133,7 @@ def _add_answer(project: Project, name: str) -> None:
 
 
 def _require_another_target(shape_class: ShapeClass) -> None:
+    if template_of(shape_class.project).get("call_is_optional"):
+        return
     if not shape_class.project.classes.filter(is_target=True).exclude(pk=shape_class.pk).exists():
         raise CoverslipError("A project needs a target for the model to find. Make another class a target first.")

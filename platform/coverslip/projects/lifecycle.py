@@ -12,17 +12,15 @@ from coverslip.errors import CoverslipError
 from coverslip.projects.access import lock_row
 from coverslip.projects.classes import CLASS_KEYS, add_classes
 from coverslip.projects.models import Project, Role
-from coverslip.projects.questions import question_about
-from coverslip.projects.template_files import Template, project_templates
+from coverslip.projects.questions import YES_NO_ANSWERS, question_about
+from coverslip.projects.template_files import Template, project_templates, template_of
 
 NAME_LENGTH = 100
-YES_NO_ANSWERS = ("positive", "negative")
 
 
 def expects_stacks(project: Project) -> bool:
     """Whether the pages of a file count as focal planes in this project, so that nobody has to be asked."""
-    template = project_templates().get(project.template, {})
-    return bool(template.get("stacks"))
+    return bool(template_of(project).get("stacks"))
 
 
 @transaction.atomic
@@ -40,16 +38,20 @@ def create_project(
         raise CoverslipError(f"There is no template '{template}'. Choose from: {', '.join(project_templates())}.")
     defaults = project_templates()[template]
     check_name(name.strip())
+    if not classes and not defaults["classes"]:
+        raise CoverslipError(f"Name your classes, with commas between, such as {defaults['example_classes']}.")
     answers = defaults["answers"]
     if classes and defaults.get("classes_are_answers"):
         answers = _classes_as_answers(classes)
         classes = _without_yes_and_no(classes)
         targets = _without_yes_and_no(targets)
+    if not defaults.get("call_is_optional"):
+        targets = targets or classes
     class_fields = _class_fields(defaults, classes, targets)
     project = Project(
         name=name.strip(),
         template=template,
-        question=_question(defaults, answers, targets or classes),
+        question=_question(defaults, answers, targets),
         answers=answers,
         method=method or defaults["method"],
         stain=defaults["stain"],
@@ -83,6 +85,8 @@ def _without_yes_and_no(names: Sequence[str]) -> list[str]:
 
 def _question(template: Template, answers: Sequence[str], own_targets: Sequence[str]) -> str:
     """The question that a slide's label answers."""
+    if not answers:
+        return ""
     if set(answers) != set(YES_NO_ANSWERS):
         return "What does this image show?"
     if own_targets:
@@ -94,7 +98,7 @@ def _class_fields(template: Template, classes: Sequence[str], targets: Sequence[
     """The fields of a new project's classes. One that the template also has takes its group from there."""
     entries = {entry["name"]: entry for entry in template["classes"]}
     names = list(classes or entries)
-    target_names = _target_names(template, names, targets or classes)
+    target_names = _target_names(template, names, targets)
     ordered_names = _ordered_names(template)
     colours = [entry["colour"] for entry in entries.values()]
     colours += template.get("more_colours", ())

@@ -68,7 +68,7 @@ class Project(Scoped):
     name = models.CharField(max_length=100)
     state = models.CharField(max_length=10, choices=ProjectState, default=ProjectState.READY)
     template = models.CharField(max_length=40)
-    question = models.CharField(max_length=200)
+    question = models.CharField(max_length=200, blank=True)
     answers = models.JSONField(help_text="The labels that a slide can have.")
     method = models.CharField(max_length=40)
     stain = models.CharField(max_length=40, blank=True, help_text="Given to slides that name none.")
@@ -108,6 +108,17 @@ class Project(Scoped):
     def __str__(self) -> str:
         return self.name
 
+    @property
+    def makes_calls(self) -> bool:
+        """Whether its slides get labels and calls. Without a target they get none, and are only measured."""
+        return bool(self.answers)
+
+
+class ShapeClassQuerySet(models.QuerySet["ShapeClass"]):
+    def learnt(self) -> "ShapeClassQuerySet":
+        """The classes that the model learns to find: the targets, and any further ones."""
+        return self.filter(models.Q(is_target=True) | models.Q(is_learnt=True))
+
 
 class ShapeClass(Scoped):
     project = models.ForeignKey(Project, models.CASCADE, related_name="classes")
@@ -116,10 +127,13 @@ class ShapeClass(Scoped):
     key = models.CharField(
         max_length=7, blank=True, validators=[RegexValidator(r"\A(Shift\+)?[0-9]\Z", "Use 0 to 9, or Shift+0 to 9.")]
     )
-    is_target = models.BooleanField(default=False)
+    is_target = models.BooleanField(default=False, help_text="The model learns it, and it counts towards positive.")
+    is_learnt = models.BooleanField(default=False, help_text="The model learns it even if it is no target.")
     provisional = models.BooleanField(default=False, help_text="It stands for a target whose class is not given yet.")
     ordered = models.BooleanField(default=False, help_text="It is a step of a scale, such as a life stage.")
     group = models.CharField(max_length=60, blank=True, help_text="Reports also merge the classes of one group.")
+
+    objects = ShapeClassQuerySet.as_manager()
 
     class Meta:
         ordering = ["id"]

@@ -5,25 +5,34 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from coverslip.projects.models import Project
-from coverslip.projects.template_files import project_templates
+from coverslip.projects.template_files import template_of
 
 QUESTION_LENGTH = 200
+YES_NO_ANSWERS = ("positive", "negative")
 
 
 def question_about(targets: Sequence[str]) -> str:
-    return f"Is there {' or '.join(targets)} on this slide?"[:QUESTION_LENGTH]
+    return f"Is there {' or '.join(targets)} on this slide?"[:QUESTION_LENGTH] if targets else ""
 
 
 @contextmanager
 def question_following_targets(project: Project) -> Iterator[None]:
-    """Write the question anew if the block outdates it. Call with the project locked."""
+    """Write the question anew if the block outdates it. Call with the project locked.
+
+    The first target gives the project its question and answers, and they go with the last.
+    """
     before = _target_names(project)
     yield
     after = _target_names(project)
-    project.refresh_from_db(fields=["question"])
-    if before != after and _is_outdated(project, before, after):
+    if before == after:
+        return
+    project.refresh_from_db(fields=["question", "answers"])
+    if not (project.answers and after):
+        project.answers = list(YES_NO_ANSWERS) if after else []
         project.question = question_about(after)
-        project.save(update_fields=["question"])
+    elif before and _is_outdated(project, before, after):
+        project.question = question_about(after)
+    project.save(update_fields=["question", "answers"])
 
 
 def _target_names(project: Project) -> list[str]:
@@ -34,7 +43,7 @@ def _is_outdated(project: Project, before: Sequence[str], after: Sequence[str]) 
     words = _words(project.question)
     if words == _words(question_about(before)):
         return True
-    is_the_templates = project.question == project_templates().get(project.template, {}).get("question")
+    is_the_templates = project.question == template_of(project).get("question")
     return is_the_templates and any(name in words for name in set(before) - set(after))
 
 

@@ -8,7 +8,7 @@ from coverslip.projects.models import Case, Invitation, Membership, Project, Sha
 class ClassSerializer(serializers.ModelSerializer):
     class Meta:
         model = ShapeClass
-        fields = ["id", "name", "colour", "key", "is_target", "provisional", "ordered", "group"]
+        fields = ["id", "name", "colour", "key", "is_target", "is_learnt", "provisional", "ordered", "group"]
 
 
 class ProjectSerializer(serializers.ModelSerializer):

@@ -5,6 +5,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from coverslip.projects.models import Project
+
 TEMPLATE_FOLDER = Path(__file__).parent / "project_templates"
 
 Template = dict[str, Any]
@@ -18,3 +20,8 @@ def project_templates() -> dict[str, Template]:
         by_name[file.stem] = tomllib.loads(file.read_text(encoding="utf-8"))
     names = sorted(by_name, key=lambda name: not by_name[name].get("offered_first"))
     return {name: by_name[name] for name in names}
+
+
+def template_of(project: Project) -> Template:
+    """Empty if the project comes from an archive whose template does not exist here."""
+    return project_templates().get(project.template, {})

@@ -14,6 +14,7 @@ from training.methods.quality.flaws import find_flaws
 from training.methods.quality.reference import Reference
 
 UNDETERMINED = "undetermined"
+NOT_ASKED = "not asked"  # stands for the call where a project makes none
 GUESSED = "The threshold for a positive call is still a first guess"
 # A spot that is dropped only for being too small scores just under one half.
 NEARLY_A_FINDING = 0.45
@@ -30,7 +31,7 @@ NOT_INSPECTED = "It has yet to be checked for blur, ink and other flaws."
 
 def is_screening_task(answers: Collection[str]) -> bool:
     """Whether these answers ask if anything is there at all, and not merely which of several things it is."""
-    return NEGATIVE in answers or set(answers) <= {POSITIVE}
+    return NEGATIVE in answers or set(answers) == {POSITIVE}
 
 
 def combine_slide_calls(slides: Sequence[tuple[str, Mapping[str, float]]]) -> str:
@@ -43,6 +44,8 @@ def combine_slide_calls(slides: Sequence[tuple[str, Mapping[str, float]]]) -> st
         return sum(scores.get(name, 0) for _, scores in slides)
 
     calls = {call for call, _ in slides}
+    if NOT_ASKED in calls:
+        return NOT_ASKED
     positive_calls = sorted(calls - {NEGATIVE, UNDETERMINED})
     if positive_calls:
         return max(positive_calls, key=total_score)
@@ -66,6 +69,8 @@ class CallRule:
     reference: Reference | None = None
     unknown_targets: Sequence[str] = ()
     former_targets: Sequence[str] = ()
+    asked: bool = True
+    """False where there is no target, so that slides are only measured."""
 
     def name_today(self, card_name: str) -> str:
         """What a reason calls one of the version's classes."""
@@ -73,6 +78,8 @@ class CallRule:
 
     def call(self, summary: Summary) -> tuple[str, str]:
         """The call and any reason to doubt it."""
+        if not self.asked:
+            return NOT_ASKED, summary.objection or " ".join(summary.flaws)
         if summary.score is None:
             return UNDETERMINED, summary.objection
         if self.untrained:

@@ -24,6 +24,12 @@ class ClassRecord:
     is_target: bool
     provisional: bool
     group: str
+    is_learnt: bool = False
+
+    @property
+    def is_further(self) -> bool:
+        """Whether the model is to find it although it is no target."""
+        return self.is_learnt and not self.is_target
 
 
 @dataclass(frozen=True)
@@ -69,7 +75,7 @@ class Card:
     targets: list[str]
     answers: list[str] = field(default_factory=list)
     maps: list[str]
-    """The targets that it makes a probability map of."""
+    """The classes that it makes a probability map of."""
     finds_like: list[int]
     """The numbers of earlier versions with the same first part, whose scans it can reuse."""
     mpp: float | None
@@ -98,6 +104,11 @@ class Card:
     @property
     def parts(self) -> list[Part]:
         return [part for part in get_method(self.method).parts if part.name in self.plans]
+
+    @property
+    def regions(self) -> list[str]:
+        """The classes whose findings are stretches of tissue, and not objects."""
+        return list(self.plans[self.parts[0].name].regions)
 
     @property
     def trained_method(self) -> Method:
