@@ -18,13 +18,16 @@ from annotations.formats.documents import (
     get_object,
     load_json,
     parse_flag,
+    parse_name,
     parse_plane,
     prefix_errors,
 )
 from annotations.formats.limits import Limits
 from annotations.formats.records import (
+    DISTANCE,
     FLAGS,
     LATER_TIME_POINT,
+    MEASURING,
     NO_GEOMETRY,
     AnnotationItem,
     AnnotationSet,
@@ -43,6 +46,7 @@ UUID_LENGTH = 36
 # With those that only say how it is displayed.
 USED_PROPERTIES = {"objectType", "object_type", "childObjects", "metadata", "color", "isLocked", *FLAG_ATTRIBUTES}
 USED_METADATA = {"kind", "plane", "class", "flag", "version"}
+MEASUREMENT_KIND_OF = {"line": DISTANCE, "outline": MEASURING}
 MAX_BOX_COORDINATES = 9  # of a turned box whose four corners are cut off
 
 
@@ -142,10 +146,21 @@ class _FeatureParser:
         uuid = _parse_uuid(feature) if is_single else ""
         items = []
         for kind, part in parts:
-            if kind == "outline" and is_single and _is_box(feature, part):
-                kind = "box"
-            items.append(AnnotationItem(kind, name, part, uuid, colour, score, plane=plane, flag=flag, version=version))
+            item = AnnotationItem(kind, name, part, uuid, colour, score, plane=plane, flag=flag, version=version)
+            items.append(_with_exact_kind(item, feature, is_single))
         return items
+
+
+def _with_exact_kind(item: AnnotationItem, feature: dict[str, Any], is_single: bool) -> AnnotationItem:
+    """A line or an outline may be a measurement, and an outline a box."""
+    properties = get_object(feature, "properties")
+    stated_kind = get_object(properties, "metadata").get("kind")
+    if stated_kind in (DISTANCE, MEASURING) and item.kind in MEASUREMENT_KIND_OF:
+        kind = MEASUREMENT_KIND_OF[item.kind]
+        return replace(item, kind=kind, name="", colour="", flag="", remark=parse_name(properties.get("name")))
+    if item.kind == "outline" and is_single and _is_box(feature, item.geometry):
+        return replace(item, kind="box")
+    return item
 
 
 def _parse_feature_plane(geometry: dict[str, Any], properties: dict[str, Any]) -> int | None:
@@ -269,10 +284,10 @@ def _properties(item: AnnotationItem, object_type: str, stacked: bool) -> dict[s
 
 
 def _metadata(item: AnnotationItem, stacked: bool) -> dict[str, str]:
-    """What would be lost in QuPath: it has no word for a box or for all planes, and respells some classes."""
+    """What QuPath would lose: it has no word for a box, a measurement or all planes, and respells some classes."""
     metadata = {}
-    if item.kind == "box":
-        metadata["kind"] = "box"
+    if item.kind == "box" or item.is_measurement:
+        metadata["kind"] = item.kind
     elif _is_upright_rectangle(item.geometry):
         metadata["kind"] = "outline"
     if item.plane == 0:  # QuPath drops the first plane's number

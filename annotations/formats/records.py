@@ -1,7 +1,7 @@
 """The records that every format is read into and written from."""
 
 from collections import Counter, defaultdict
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from pathlib import Path
@@ -20,6 +20,10 @@ IGNORE = "ignore"
 REVIEWED = "reviewed"
 REJECTED = "rejected"
 UNCLASSIFIED = "unclassified"
+
+# Kinds of item that only serve to measure. They have no class, and their name is the item's `remark`.
+DISTANCE = "distance"
+MEASURING = "measuring"
 
 # Flags by which a file says that a shape is no sure, single object of its class.
 CROWD = "crowd"
@@ -53,6 +57,10 @@ class AnnotationItem:
     remark: str = ""
     flag: str = ""
     version: int | None = None
+
+    @property
+    def is_measurement(self) -> bool:
+        return self.kind in (DISTANCE, MEASURING)
 
     @property
     def flagged_name(self) -> str:
@@ -116,6 +124,17 @@ class ShapeReport:
             return f"{sentence}."
         ellipsis = "; ..." if count > len(positions) else ""
         return f"{sentence} (at {'; '.join(positions)}{ellipsis})."
+
+
+def without_measurements(items: Iterable[AnnotationItem], report: ShapeReport) -> list[AnnotationItem]:
+    """The items for a format in which distances and measuring regions would pass for annotations."""
+    annotations = []
+    for item in items:
+        if item.is_measurement:
+            report.add("left out, as only GeoJSON holds distances and measuring regions", item.geometry)
+        else:
+            annotations.append(item)
+    return annotations
 
 
 class CoordinateOrigin(Enum):

@@ -10,7 +10,14 @@ from django.conf import settings
 
 from annotations.formats import coco, containers, file_reader, file_writer, yolo
 from annotations.formats.documents import prefix_errors
-from annotations.formats.records import AnnotationItem, AnnotationSet, CoordinateOrigin, ShapeReport, SlideFrame
+from annotations.formats.records import (
+    AnnotationItem,
+    AnnotationSet,
+    CoordinateOrigin,
+    ShapeReport,
+    SlideFrame,
+    without_measurements,
+)
 from annotations.formats.repair import EXACT_DECIMALS
 from annotations.import_export.class_mapping import ALL_OTHERS, SKIP, class_key, parse_mapping
 from annotations.import_export.jobs import CONVERT_ANNOTATIONS, ConversionArguments
@@ -146,7 +153,7 @@ def _rename_classes(
     kept = []
     for item in items:
         name = item.name
-        if not item.mapped:
+        if not item.mapped and not item.is_measurement:
             name = class_map.get(class_key(name), class_map.get(ALL_OTHERS, name))
         if item.flag and class_key(item.flagged_name) in class_map:
             name = class_map[class_key(item.flagged_name)]
@@ -171,6 +178,9 @@ def _write(
     """Returns the number of shapes written. A writer leaves out, and reports, those that its format cannot hold."""
     item_count = sum(len(annotation_set.items) for annotation_set in annotation_sets)
     left_out_before = _count_left_out(annotation_sets)
+    if file_format != "geojson":
+        for annotation_set in annotation_sets:
+            annotation_set.items = without_measurements(annotation_set.items, annotation_set.report)
     if file_format == "coco":
         images = []
         for annotation_set in annotation_sets:

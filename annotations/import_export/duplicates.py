@@ -96,7 +96,7 @@ def _live_classes(shape_ids: Sequence[UUID]) -> dict[UUID, int | None]:
 
 def _earlier_revision_ids(slide: Slide, batch: AnnotationImport, kinds: set[str]) -> list[int]:
     """All revisions of the slide's shapes, except of those that an undo deleted, and what this import has written."""
-    not_undone = Revision.objects.shared().filter(slide=slide).exclude(batch__isnull=False, deleted=True)
+    not_undone = Revision.objects.with_measurements().filter(slide=slide).exclude(batch__isnull=False, deleted=True)
     earlier = Revision.objects.filter(Q(shape__in=not_undone.values("shape")) | Q(batch=batch), slide=slide)
     return list(earlier.filter(kind__in=kinds).values_list("id", flat=True))
 

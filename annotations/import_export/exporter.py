@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any
 
 import shapely
+from django.db.models import QuerySet
 
 from annotations.formats import coco, file_writer, masks
 from annotations.formats.records import IGNORE, REJECTED, REVIEWED, AnnotationItem, AnnotationSet, ShapeReport
 from annotations.import_export.jobs import EXPORT_ANNOTATIONS, AnnotationExportArguments
 from annotations.import_export.slide_matching import image_keys
-from annotations.shapes.models import GEOMETRY_TEXT, Revision, ShapeKind
+from annotations.shapes.models import GEOMETRY_TEXT, MEASUREMENT_KINDS, Revision, RevisionQuerySet, ShapeKind
 from coverslip.accounts.models import User
 from coverslip.audit.events import record_event
 from coverslip.jobs.batches import Batch
@@ -43,10 +44,11 @@ def run_export_annotations(run: Run, arguments: AnnotationExportArguments) -> di
     folder = output_folder(run.job)
     file_format = arguments["format"]
     classes = list(project.classes.values_list("name", flat=True))
-    annotated = Revision.objects.live().values("slide")
-    slides = list(slides_open_to(run.job.created_by, project).filter(pk__in=annotated))
+    open_slides = slides_open_to(run.job.created_by, project)
+    slides = list(open_slides.filter(pk__in=_exported(file_format).values("slide")))
     progress = Batch(run, len(slides))
     progress.notes += hidden_slide_notes(run.job.created_by, project)
+    progress.notes += _measurement_notes(open_slides, file_format)
     backups: list[str] = []
     if file_format == "coco":
         with _back_up_existing(folder / COCO_FILE, backups):
@@ -64,6 +66,20 @@ def run_export_annotations(run: Run, arguments: AnnotationExportArguments) -> di
         progress.notes.append(f"Files that were there already and held something else are kept as {listed(backups)}.")
     summary = f"Exported the shapes of {counted(len(slides) - len(progress.failed), 'slide')}."
     return progress.result(summary, **offer_download(run.job, "annotations"))
+
+
+def _exported(file_format: str) -> RevisionQuerySet:
+    """In other formats than GeoJSON, distances and measuring regions would pass for annotations."""
+    if file_format == "geojson":
+        return Revision.objects.with_measurements().filter(deleted=False)
+    return Revision.objects.live()
+
+
+def _measurement_notes(slides: QuerySet[Slide], file_format: str) -> list[str]:
+    count = Revision.objects.measurements().filter(slide__in=slides).count()
+    if file_format == "geojson" or not count:
+        return []
+    return [f"{counted(count, 'shape')} left out, as only GeoJSON holds distances and measuring regions."]
 
 
 def _write_mask_legend(folder: Path, mask_values: dict[str, int]) -> None:
@@ -107,13 +123,13 @@ def _coco_images(slides: list[Slide], run: Run, notes: list[str]) -> Iterator[An
     for index, slide in enumerate(slides):
         run.report(index / len(slides), slide.name)
         report = ShapeReport()
-        yield AnnotationSet(_slide_items(slide, report), slide.name, (slide.width, slide.height), report=report)
+        yield AnnotationSet(_slide_items(slide, "coco", report), slide.name, (slide.width, slide.height), report=report)
         notes += _slide_notes(slide, report)
 
 
 def _write_slide(slide: Slide, path: Path, file_format: str, mask_values: dict[str, int], notes: list[str]) -> None:
     report = ShapeReport()
-    items = _slide_items(slide, report)
+    items = _slide_items(slide, file_format, report)
     if file_format == "mask":
         masks.write(path, items, (slide.width, slide.height), mask_values, report)
     else:
@@ -127,25 +143,24 @@ def _slide_notes(slide: Slide, report: ShapeReport) -> list[str]:
     return [f"{slide.name}: {sentence}" for sentence in report.sentences()]
 
 
-def _slide_items(slide: Slide, report: ShapeReport) -> list[AnnotationItem]:
+def _slide_items(slide: Slide, file_format: str, report: ShapeReport) -> list[AnnotationItem]:
     """The slide's shared shapes, in level-0 pixels. One whose class is tied is `ignore`, with a remark that says so."""
     names: dict[int | None, str] = {}
     colours: dict[int | None, str] = {}
     for class_id, name, colour in slide.project.classes.values_list("pk", "name", "colour"):
         names[class_id] = name
         colours[class_id] = colour
-    live = Revision.objects.live().filter(slide=slide).annotate(text=GEOMETRY_TEXT)
-    rows = list(
-        live.order_by("sequence").values_list("text", "shape", "kind", "shape_class", "plane", "tied", "version")
-    )
+    live = _exported(file_format).filter(slide=slide).order_by("sequence")
+    rows = list(live.values_list(GEOMETRY_TEXT, "shape", "kind", "shape_class", "plane", "tied", "version", "name"))
     geometries = shapely.from_geojson([row[0] for row in rows])
     items = []
     for geometry, row in zip(geometries, rows, strict=True):
-        _, shape_id, kind, class_id, plane, tied, version = row
+        _, shape_id, kind, class_id, plane, tied, version, remark = row
         name = names.get(class_id, REVIEWED if kind == ShapeKind.REVIEWED else REJECTED)
         colour = colours.get(class_id, "")
-        remark = ""
-        if tied:
+        if kind in MEASUREMENT_KINDS:
+            name = ""
+        elif tied:
             name = IGNORE
             colour = ""
             remark = "Disputed: " + " or ".join(names.get(tied_id, REJECTED) for tied_id in tied)

@@ -107,7 +107,8 @@ def _sample(items: list[AnnotationItem]) -> list[AnnotationItem]:
 
 
 def _as_json(item: AnnotationItem) -> dict[str, Any]:
-    return {"key": class_key(item.flagged_name), "kind": item.kind, "geometry": to_geojson(item.geometry)}
+    key = "" if item.is_measurement else class_key(item.flagged_name)
+    return {"key": key, "kind": item.kind, "geometry": to_geojson(item.geometry)}
 
 
 class _ClassNames:
@@ -120,7 +121,8 @@ class _ClassNames:
     def add(self, items: list[AnnotationItem], *, of_mask: bool) -> None:
         if of_mask:  # the value 0 has no outlines, being all the rest
             self._rows.setdefault("0", {"name": "0", "colour": "", "mask_value": True})
-        counts = Counter((item.flagged_name, item.flag, item.colour, item.kind) for item in items)
+        annotations = [item for item in items if not item.is_measurement]
+        counts = Counter((item.flagged_name, item.flag, item.colour, item.kind) for item in annotations)
         for (name, flag, colour, kind), count in counts.items():
             key = class_key(name)
             row = {"name": name or UNCLASSIFIED, "colour": colour, "mask_value": of_mask, "flag": flag}

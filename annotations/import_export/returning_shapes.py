@@ -21,12 +21,13 @@ from annotations.import_export.models import ImportState
 from annotations.import_export.shape_building import IncomingShape
 from annotations.labels.models import Label
 from annotations.shapes.geometry import from_stored, to_geojson
-from annotations.shapes.models import GEOMETRY_TEXT, Revision, ShapeKind
+from annotations.shapes.models import GEOMETRY_TEXT, MEASUREMENT_KINDS, Revision, ShapeKind
 from coverslip.slides.models import Slide
 
 CHANGED_HERE = "left out, for having been changed or deleted here too. Export again, and edit that"
 LABELLED_HERE = "left out, for having another class than people have given it here. Change that in the viewer"
 CHANGED_TWICE = "left out, for being changed differently by another file of this import"
+WAS_MEASUREMENT = "left out, for having left as a measurement and come back as an annotation, or the reverse"
 CHANGED_AGAIN = "changed again, in place of the edit that an earlier import brought"
 
 
@@ -41,6 +42,7 @@ class _State(NamedTuple):
     plane: int | None
     class_id: int | None
     tied: list[int | None] | None
+    name: str
     import_state: str | None
     is_labelled: bool
     geometry: BaseGeometry
@@ -98,7 +100,7 @@ def _originals(slide: Slide) -> dict[UUID, UUID | None]:
 
     A shape that went with its undone import is none any more.
     """
-    not_undone = Revision.objects.shared().filter(slide=slide).exclude(batch__isnull=False, deleted=True)
+    not_undone = Revision.objects.with_measurements().filter(slide=slide).exclude(batch__isnull=False, deleted=True)
     own: dict[UUID, UUID | None] = {}
     foreign: dict[UUID, UUID | None] = {}
     for shape_id, foreign_id in not_undone.values_list("shape", "shape__foreign_id"):
@@ -112,7 +114,7 @@ def _histories(shape_ids: list[UUID]) -> dict[UUID, list[_State]]:
     """The revisions of each shape, oldest first."""
     revisions = Revision.objects.filter(shape__in=shape_ids).order_by("version")
     is_labelled = Exists(Label.objects.filter(shape=OuterRef("shape")))
-    columns = ("pk", "shape", "version", "deleted", "kind", "plane", "shape_class", "tied", "batch__state")
+    columns = ("pk", "shape", "version", "deleted", "kind", "plane", "shape_class", "tied", "name", "batch__state")
     rows = list(revisions.values_list(GEOMETRY_TEXT, *columns, is_labelled))
     histories = defaultdict(list)
     for row, geometry in zip(rows, from_stored(row[0] for row in rows), strict=True):
@@ -124,6 +126,8 @@ def _histories(shape_ids: list[UUID]) -> dict[UUID, list[_State]]:
 def _compare(shape: IncomingShape, history: list[_State], report: ShapeReport) -> Change | str | None:
     """The change that the file makes, or why it cannot be made. None if the file has not edited the shape."""
     current = history[-1]
+    if (shape.kind in MEASUREMENT_KINDS) != (current.kind in MEASUREMENT_KINDS):
+        return WAS_MEASUREMENT
     versions = [state.version for state in history]
     if shape.version in versions and shape.id == current.shape_id:
         since_export = history[versions.index(shape.version) :]
@@ -165,13 +169,14 @@ def _change(current: _State, form: IncomingShape | _State, class_id: int | None)
         geometry=to_geojson(form.geometry),
         shape_class_id=None if form.kind == ShapeKind.REVIEWED else class_id,
         tied=current.tied,
+        name=form.name,
     )
     return Change(current.pk, revision)
 
 
 def _has_form(shape: IncomingShape | _State, state: _State) -> bool:
-    """Whether it has the state's kind, plane and outline."""
-    if (shape.kind, shape.plane) != (state.kind, state.plane):
+    """Whether it has the state's kind, plane, name and outline."""
+    if (shape.kind, shape.plane, shape.name) != (state.kind, state.plane, state.name):
         return False
     as_drawn = shape.as_drawn if isinstance(shape, IncomingShape) else None
     for geometry in filter(None, [shape.geometry, as_drawn]):
@@ -185,5 +190,5 @@ def _has_class(shape: IncomingShape | _State, state: _State) -> bool:
 
 
 def _differ(first: Change, second: Change) -> bool:
-    fields = ("kind", "plane", "geometry", "shape_class_id")
+    fields = ("kind", "plane", "name", "geometry", "shape_class_id")
     return any(getattr(first.revision, name) != getattr(second.revision, name) for name in fields)

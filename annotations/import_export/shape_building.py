@@ -13,7 +13,7 @@ from annotations.formats.documents import prefix_errors
 from annotations.formats.records import BACKGROUND, IGNORE, REVIEWED, AnnotationItem, ShapeReport
 from annotations.import_export.class_mapping import SKIP, SPECIAL_NAMES, map_names
 from annotations.shapes.geometry import AREA_TYPES, GRID_PX, valid_area
-from annotations.shapes.models import ShapeKind
+from annotations.shapes.models import MAX_NAME_LENGTH, ShapeKind
 from coverslip.errors import CoverslipError
 from coverslip.imaging.raster import valid_polygons
 from coverslip.projects.models import ShapeClass
@@ -39,12 +39,15 @@ class IncomingShape:
     as_drawn: BaseGeometry | None = None
     id: UUID | None = None
     version: int | None = None
+    name: str = ""
 
 
 def to_shapes(
     items: Sequence[AnnotationItem], slide: Slide, class_map: Mapping[str, str], report: ShapeReport, *, of_mask: bool
 ) -> tuple[list[IncomingShape], list[shapely.Polygon]]:
     """The project's shapes for items that have been placed and repaired, and the areas that are to be ignored."""
+    shapes = [_as_measurement(item) for item in items if item.is_measurement]
+    items = [item for item in items if not item.is_measurement]
     names = map_names(items, class_map, of_mask=of_mask)
     named_items = list(zip(items, names, strict=True))
     classes = _project_classes(slide, names)
@@ -59,7 +62,6 @@ def to_shapes(
         targets = {name for name, shape_class in classes.items() if shape_class.is_target}
         return shapely.STRtree([item.geometry for item, name in named_items if name in targets])
 
-    shapes = []
     for item, name in named_items:
         if name not in classes and name in (IGNORE, SKIP):
             if not (of_mask and name == IGNORE):  # there it is a region's label, and no omission
@@ -74,6 +76,13 @@ def to_shapes(
                 else:
                     shapes.append(shape)
     return shapes, ignored
+
+
+def _as_measurement(item: AnnotationItem) -> IncomingShape:
+    name = item.remark[:MAX_NAME_LENGTH]
+    return IncomingShape(
+        item.kind, None, item.plane, item.geometry, id=_parse_id(item), version=item.version, name=name
+    )
 
 
 def _omission(item: AnnotationItem, name: str) -> str:

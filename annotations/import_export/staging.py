@@ -19,7 +19,7 @@ from annotations.import_export.models import AnnotationImport, ImportState, Repe
 from annotations.import_export.returning_shapes import Change
 from annotations.import_export.shape_building import IncomingShape
 from annotations.shapes.editing import append_revisions, lock_slide
-from annotations.shapes.models import Origin, Revision, Shape, ShapeKind
+from annotations.shapes.models import MEASUREMENT_KINDS, Origin, Revision, Shape, ShapeKind
 from coverslip.accounts.models import User
 from coverslip.audit.events import record_event
 from coverslip.jobs.runner import Run
@@ -99,6 +99,7 @@ class StagedImport:
             "kind": [str(shape.kind) for shape in shapes],
             "shape_class": [shape.class_id for shape in shapes],
             "plane": [shape.plane for shape in shapes],
+            "name": [shape.name for shape in shapes],
             "geometry": shapely.to_geojson([shape.geometry for shape in shapes]).tolist(),
             "sequence": range(first_sequence, first_sequence + len(shapes)),
         }
@@ -131,7 +132,9 @@ class StagedImport:
             their_slides = Slide.objects.filter(revisions__batch__in=saved_since).distinct()
             if set(self.added) & set(their_slides):
                 raise ConcurrentImport
-        undone = Revision.objects.shared().filter(deleted=True, batch__isnull=False, shape__repeats__batch=self._batch)
+        undone = Revision.objects.with_measurements().filter(
+            deleted=True, batch__isnull=False, shape__repeats__batch=self._batch
+        )
         if self._repeated and undone.exists():
             raise ConcurrentImport
 
@@ -165,7 +168,7 @@ class StagedImport:
 
 
 def _origin(shape: IncomingShape) -> str:
-    is_rejected = shape.class_id is None and shape.kind != ShapeKind.REVIEWED
+    is_rejected = shape.class_id is None and shape.kind not in (ShapeKind.REVIEWED, *MEASUREMENT_KINDS)
     return Origin.REJECTED.value if is_rejected else Origin.IMPORTED.value
 
 

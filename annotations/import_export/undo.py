@@ -117,6 +117,7 @@ def _restored(earlier: Revision, current: Revision, *, keep_class: bool) -> Revi
         kind=earlier.kind,
         plane=earlier.plane,
         geometry=earlier.geometry,
+        name=earlier.name,
         shape_class_id=classed.shape_class_id,
         tied=classed.tied,
     )
@@ -148,7 +149,7 @@ def _delete_shapes(slide: Slide, revision_ids: Sequence[int], batch: AnnotationI
 def _result(batch: AnnotationImport, by: User | None) -> dict[str, Any]:
     revisions = _brought_by(batch)
     removed = Revision.objects.filter(batch=batch, current=True, deleted=True).count()
-    kept = Revision.objects.live().filter(shape__in=revisions.values("shape")).count()
+    kept = Revision.objects.with_measurements().filter(shape__in=revisions.values("shape"), deleted=False).count()
     shared = _untouched(revisions).count()
     notes = []
     if shared:

@@ -46,10 +46,10 @@ class ShapeEndpoint(Endpoint):
 class Shapes(ShapeEndpoint):
     @extend_schema(parameters=[ChangesQuerySerializer], responses=ShapeSerializer(many=True))
     def get(self, request: Request, pk: int) -> Response:
-        """The slide's shapes, in the order of their last change."""
+        """The slide's shapes, with its distances and measuring regions, in the order of their last change."""
         slide = self.fetch(Slide, pk)
         record_activity(self.user, "viewed slide", slide)
-        return self.changes_response(Revision.objects.shared().filter(slide=slide))
+        return self.changes_response(Revision.objects.with_measurements().filter(slide=slide))
 
 
 class OneShape(ShapeEndpoint):

@@ -14,7 +14,7 @@ from shapely.geometry.base import BaseGeometry
 from annotations.blind.models import AssignmentStage, Layer
 from annotations.labels.opinions import apply_consensus, record_opinion
 from annotations.shapes.geometry import clean_geometry, from_geojson, to_geojson
-from annotations.shapes.models import Origin, Revision, Shape, ShapeKind
+from annotations.shapes.models import MEASUREMENT_KINDS, Origin, Revision, Shape, ShapeKind
 from annotations.shapes.repeats import repeated_by
 from coverslip.accounts.models import User
 from coverslip.audit.events import record_activity
@@ -75,6 +75,7 @@ def save_shape(
     by: User,
     class_id: int | None = None,
     plane: int | EllipsisType | None = ...,
+    name: str = "",
     request_id: UUID | None = None,
     deleted: bool = False,
     origin: str = Origin.DRAWN,
@@ -94,6 +95,7 @@ def save_shape(
         kind=kind,
         geometry=to_geojson(fit_to_slide(from_geojson(geometry), kind, slide)),
         shape_class_id=class_id,
+        name=name,
         deleted=deleted,
         editor=by,
     )
@@ -108,6 +110,7 @@ def save_shape(
         previous = _edited_revision(revision.shape, base_version)
         if previous and deleted and opinion == Opinion.UNDONE and _is_labelled_since(previous, by):
             return previous
+        _check_measurement(revision, previous)
         _check_class(slide, revision, previous)
         if known_sequence is not None and layer is None:
             _refuse_repeat(revision, previous, known_sequence)
@@ -209,6 +212,18 @@ def _check_assignment_allows(layer: Layer, revision: Revision) -> None:
         raise CoverslipError(f"This assignment takes only outlines of {listed(class_names.values())}.")
 
 
+def _check_measurement(revision: Revision, previous: Revision | None) -> None:
+    is_measurement = revision.kind in MEASUREMENT_KINDS
+    if previous and is_measurement != (previous.kind in MEASUREMENT_KINDS):
+        raise CoverslipError("A measurement cannot become an annotation, or the reverse. Make a new shape.")
+    if is_measurement and revision.shape_class_id is not None:
+        raise CoverslipError("A distance or measuring region has no class. Give it a name instead.")
+    if is_measurement and (revision.shape.model_version or revision.shape.origin in (Origin.ACCEPTED, Origin.REJECTED)):
+        raise CoverslipError("A distance or measuring region is no finding of a model.")
+    if revision.name and not is_measurement:
+        raise CoverslipError("Only a distance or a measuring region has a name.")
+
+
 def _check_class(slide: Slide, revision: Revision, previous: Revision | None) -> None:
     if revision.shape_class_id is None:
         if _needs_class(revision, previous):
@@ -220,8 +235,8 @@ def _check_class(slide: Slide, revision: Revision, previous: Revision | None) ->
 
 
 def _needs_class(revision: Revision, previous: Revision | None) -> bool:
-    """All shapes do, except reviewed regions, rejected findings, and those that were labelled as no object."""
-    if revision.kind == ShapeKind.REVIEWED or revision.shape.origin == Origin.REJECTED:
+    """All shapes do, except reviewed regions, measurements, rejected findings, and those labelled as no object."""
+    if revision.kind in (ShapeKind.REVIEWED, *MEASUREMENT_KINDS) or revision.shape.origin == Origin.REJECTED:
         return False
     had_no_class = previous is not None and previous.kind == revision.kind and not previous.shape_class_id
     return not had_no_class

@@ -19,8 +19,10 @@ GEOMETRY_TYPES_BY_KIND = {
     "outline": AREA_TYPES,
     "box": AREA_TYPES,
     "reviewed": AREA_TYPES,
+    "measuring": AREA_TYPES,
     "point": ("Point",),
     "line": ("LineString",),
+    "distance": ("LineString",),
 }
 
 
@@ -64,6 +66,8 @@ def clean_geometry(geometry: BaseGeometry, kind: str, *, width: int, height: int
         if not slide.covers(geometry):
             geometry = valid_area(geometry.intersection(slide))
         geometry = shapely.set_precision(geometry, GRID_PX)
+    if kind == "distance" and not geometry.length:
+        raise CoverslipError("The distance has no length.")
     if geometry.is_empty or not geometry.intersects(slide):
         raise CoverslipError(f"The shape lies outside the slide, which is {width:,} x {height:,} pixels.")
     return geometry

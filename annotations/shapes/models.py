@@ -20,9 +20,14 @@ class ShapeKind(models.TextChoices):
     POINT = "point"
     LINE = "line"
     REVIEWED = "reviewed", "Reviewed region"
+    DISTANCE = "distance"
+    MEASURING = "measuring", "Measuring region"
 
 
 OBJECT_KINDS = [ShapeKind.OUTLINE, ShapeKind.BOX, ShapeKind.POINT]
+# They say nothing about the tissue, so they have no class and are no annotations.
+MEASUREMENT_KINDS = [ShapeKind.DISTANCE, ShapeKind.MEASURING]
+MAX_NAME_LENGTH = 60
 
 
 class Origin(models.TextChoices):
@@ -61,12 +66,24 @@ LAST_CHANGED_BY = models.Case(
 
 
 class RevisionQuerySet(models.QuerySet["Revision"]):
-    def shared(self) -> "RevisionQuerySet":
-        """The current revisions of the shapes outside blind layers, deleted ones included."""
+    def annotations(self) -> "RevisionQuerySet":
+        """Without distances and measuring regions."""
+        return self.exclude(kind__in=MEASUREMENT_KINDS)
+
+    def with_measurements(self) -> "RevisionQuerySet":
+        """The current revisions of all shapes outside blind layers, deleted ones included."""
         return self.filter(current=True, in_layer=False)
 
+    def measurements(self) -> "RevisionQuerySet":
+        """The current revisions of the distances and measuring regions that are not deleted."""
+        return self.with_measurements().filter(kind__in=MEASUREMENT_KINDS, deleted=False)
+
+    def shared(self) -> "RevisionQuerySet":
+        """The current revisions of the annotations outside blind layers, deleted ones included."""
+        return self.with_measurements().annotations()
+
     def live(self) -> "RevisionQuerySet":
-        """The current revisions of the shared shapes that are not deleted."""
+        """The current revisions of the shared annotations that are not deleted."""
         return self.shared().filter(deleted=False)
 
     def classed(self) -> "RevisionQuerySet":
@@ -96,6 +113,7 @@ class Revision(models.Model):
     plane = models.PositiveIntegerField(null=True, help_text="Empty: all planes.")
     shape_class = models.ForeignKey(ShapeClass, models.PROTECT, null=True, related_name="+")
     tied = models.JSONField(null=True, help_text="The ids of the classes between which people are evenly split.")
+    name = models.CharField(max_length=MAX_NAME_LENGTH, blank=True, default="", help_text="Of a measurement.")
     deleted = models.BooleanField(default=False)
     editor = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
     created_at = models.DateTimeField(auto_now_add=True)

@@ -3,7 +3,7 @@
 from rest_framework import serializers
 
 from annotations.shapes.editing import Opinion
-from annotations.shapes.models import Origin, Revision, ShapeKind
+from annotations.shapes.models import MAX_NAME_LENGTH, Origin, Revision, ShapeKind
 
 MAX_INTEGER = 2**31 - 1
 
@@ -18,6 +18,7 @@ class ShapeSerializer(serializers.ModelSerializer):
         allow_null=True,
         help_text="The classes between which people's labels are evenly split. A null among them is 'no object'.",
     )
+    name = serializers.CharField(allow_blank=True, help_text="Of a distance or a measuring region.")
     origin = serializers.ChoiceField(Origin.choices, source="shape.origin")
     model_version = serializers.IntegerField(source="shape.model_version", allow_null=True)
     author = serializers.CharField(source="shape.author", allow_null=True)
@@ -33,6 +34,7 @@ class ShapeSerializer(serializers.ModelSerializer):
             "kind",
             "class_id",
             "tied",
+            "name",
             "geometry",
             "plane",
             "deleted",
@@ -52,6 +54,9 @@ class ShapeEditSerializer(serializers.Serializer):
     geometry = serializers.JSONField(help_text="GeoJSON, in level-0 pixels with y down.")
     plane = serializers.IntegerField(
         allow_null=True, required=False, min_value=0, help_text="From 0; null for all. Left out, it stays as it is."
+    )
+    name = serializers.CharField(
+        max_length=MAX_NAME_LENGTH, allow_blank=True, required=False, help_text="Of a distance or a measuring region."
     )
     deleted = serializers.BooleanField(required=False)
     origin = serializers.ChoiceField(Origin.choices, required=False, help_text="Fixed when the shape is created.")

@@ -51,7 +51,7 @@ def blinding_flags(reader: Reader) -> list[str]:
     study = reader.study
     if user is None or user.guest:
         return []
-    revisions = Revision.objects.filter(editor=user)
+    revisions = Revision.objects.annotations().filter(editor=user)
     labels = Label.objects.filter(author=user)
     cases = study.items.filter(teaching=False)
     flags = []

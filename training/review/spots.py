@@ -100,7 +100,7 @@ class Spots:
         if asked:
             proposals = list(undrawn(asked, DrawnShapes(_live(item)), accepting=True))
         settled_since = asked and not proposals and self._shapes_since(item).at(square)
-        edits = Revision.objects.filter(slide=item.slide, in_layer=False, sequence__gt=item.edits)
+        edits = Revision.objects.annotations().filter(slide=item.slide, in_layer=False, sequence__gt=item.edits)
         edits_by_others = DrawnShapes(edits.exclude(editor=self._user)).at(square)
         last_edit = max((shape.sequence for shape in edits_by_others), default=0)
         reason = ALL_SETTLED if settled_since else item.reason

@@ -9,8 +9,9 @@ export type NewShape = Pick<ShapeState, "kind" | "class_id" | "geometry"> & Part
 export type Change = [id: string, state: ShapeState, context?: Partial<EditContext>];
 type Step = { id: string; before: ShapeState; after: ShapeState }[];
 
-export function stateOf({ kind, class_id, geometry, plane, deleted, origin, model_version }: ShapeState): ShapeState {
-  return { kind, class_id, geometry, plane, deleted, origin, model_version };
+export function stateOf(shape: ShapeState): ShapeState {
+  const { kind, class_id, geometry, plane, name, deleted, origin, model_version } = shape;
+  return { kind, class_id, geometry, plane, name, deleted, origin, model_version };
 }
 
 export class Shapes {
@@ -85,7 +86,7 @@ export class Shapes {
 
   create(shape: NewShape): string {
     const id = randomId();
-    this.apply([[id, { plane: null, deleted: false, origin: "drawn", model_version: null, ...shape }]]);
+    this.apply([[id, { plane: null, name: "", deleted: false, origin: "drawn", model_version: null, ...shape }]]);
     return id;
   }
 
