@@ -3,9 +3,12 @@
 from dataclasses import replace
 
 from training.methods.blood_film.recipes import STAGE_RECIPES
+from training.methods.regions import recipes as region_recipes
 from training.methods.unet import recipes
 
 FIXED = {"steps": 60, "batch": 8, "checks": 0, "max_seconds": None}  # the same on a busy machine
 recipes.RECIPES["quick"] = replace(recipes.RECIPES["quick"], **FIXED)
 recipes.CONTINUED = replace(recipes.CONTINUED, **FIXED)
+region_recipes.RECIPES["quick"] = replace(region_recipes.QUICK, crop_px=64, **FIXED)
+region_recipes.CONTINUED = replace(region_recipes.CONTINUED, crop_px=64, **FIXED)
 STAGE_RECIPES["quick"] = replace(STAGE_RECIPES["quick"], trees=60)

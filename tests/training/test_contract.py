@@ -34,6 +34,7 @@ from tests.training.methods.ensemble.test_ensemble import LIGHT
 from training.import_export import model_import
 from training.methods.inference.sandbox import check_models_in_process
 from training.methods.inference.scan import Scan
+from training.methods.regions import recipes as region_recipes
 from training.methods.registry import get_method, installed
 from training.methods.unet import recipes
 from training.review.answers import answer_review_items
@@ -106,6 +107,7 @@ METHODS = {
     "palette": Trial("nail-histology", section),
     "dots": Trial("nail-histology", section, has_map=False),
     "unet": Trial("nail-histology", section),
+    "regions": Trial("nail-histology", section),
     "forest": Trial("malaria-film", film),
     "focal-stack": Trial("focal-stack", stack, has_map=False),
     "ensemble": Trial("fungal-screening", labelled(glowing), options=LIGHT),
@@ -118,6 +120,9 @@ def brief(monkeypatch):
     short = {"batch": 6, "crop_px": 48, "max_seconds": None}
     monkeypatch.setitem(recipes.RECIPES, "quick", replace(recipes.RECIPES["quick"], steps=30, checks=1, **short))
     monkeypatch.setattr(recipes, "CONTINUED", replace(recipes.CONTINUED, steps=2, **short))
+    short = {"batch": 4, "crop_px": 64, "max_seconds": None}
+    monkeypatch.setitem(region_recipes.RECIPES, "quick", replace(region_recipes.QUICK, steps=40, checks=1, **short))
+    monkeypatch.setattr(region_recipes, "CONTINUED", replace(region_recipes.CONTINUED, steps=2, **short))
     monkeypatch.setattr(importer, "check_models_in_sandbox", lambda folders: None)
     monkeypatch.setattr(model_import, "check_models_in_sandbox", check_models_in_process)
 

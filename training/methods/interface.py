@@ -198,6 +198,8 @@ class Part(ABC, Generic[P]):
     """Whether its predictor has `predict`."""
     classifies: ClassVar[bool] = False
     """Whether its predictor has `classify`."""
+    annotation_style: ClassVar[Literal["mark", "outline"] | None] = None
+    """What people do to teach it. By default they mark objects if it `classifies`, and else outline areas."""
     learns_further_classes: ClassVar[bool] = False
     """Whether it also finds the classes in `Dataset.further`."""
     needs_target: ClassVar[bool] = True
@@ -376,7 +378,7 @@ class Method:
         """What people do to teach it: label whole slides, mark objects, or outline areas."""
         if self.scores_slides:
             return "label"
-        return "mark" if self.calling_part.classifies else "outline"
+        return self.calling_part.annotation_style or ("mark" if self.calling_part.classifies else "outline")
 
     @property
     def learns_further_classes(self) -> bool:

@@ -13,6 +13,7 @@ BUILT_IN = {
     "forest": "training.methods.blood_film.method:METHOD",
     "ensemble": "training.methods.ensemble.method:METHOD",
     "focal-stack": "training.methods.focal_stack.method:METHOD",
+    "regions": "training.methods.regions.method:METHOD",
 }
 
 
