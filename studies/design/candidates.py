@@ -60,7 +60,10 @@ def _shapes(slides: QuerySet[Slide]) -> QuerySet[Revision]:
 
 
 def _findings(study: Study, slides: QuerySet[Slide]) -> QuerySet[Finding]:
-    return Finding.objects.filter(prediction__in=finished_predictions(study).filter(slide__in=slides), faint=False)
+    """A stretch of tissue is no object to point a reader to."""
+    predictions = finished_predictions(study).filter(slide__in=slides)
+    region_ids = study.version.region_ids if study.version else []
+    return Finding.objects.filter(prediction__in=predictions, faint=False).exclude(shape_class__in=region_ids)
 
 
 def _source_prefix(study: Study) -> str:

@@ -200,7 +200,7 @@ def _check_model(check: DraftCheck) -> None:
 
 def _check_version(check: DraftCheck, version: ModelVersion) -> None:
     if not version.has_call_rule:
-        check.problems.append(f"{version} has no final threshold yet. Wait for its round to finish, or promote it.")
+        check.problems.append(f"{version} is not final yet. Wait for its round to finish, or promote it.")
     check.unpredicted = len(unpredicted_slide_ids(version, {item.slide_id for item in check.cases}))
     if check.unpredicted:
         check.problems.append(f"{version} has yet to predict {counted(check.unpredicted, 'slide')}.")
@@ -221,8 +221,8 @@ def _check_vocabulary(check: DraftCheck) -> None:
     if unreachable and (not reaches_both_sides or study.endpoint == Measure.ACCURACY):
         check.problems.append(
             f"{study.version or study.cross_validation} can say only {listed(names)}, so it could never answer "
-            f"{listed(unreachable)}. Change the answers, say under the question what its calls count as, or leave the "
-            "model out."
+            f"{listed(unreachable)}. Change the answers, say under the question what its answers count as, or leave "
+            "the model out."
         )
     elif meaningless:
         check.warnings.append(

@@ -13,10 +13,11 @@ from coverslip.projects.models import Project
 from coverslip.stats.study import NOT_CLASSIFIABLE
 from studies.design.model_answers import model_vocabulary, unpin_unused_predictions
 from studies.design.models import Consensus, Reference, Scale, Stage, Study, Unit
-from studies.design.truth import OTHER, default_meanings
+from studies.design.truth import OTHER, asks_for_main_class, default_meanings
 from training.methods.data import NEGATIVE, POSITIVE
 
 MAX_ANSWERS = 19  # with "not classifiable", one for each digit and each digit with Shift
+MAIN_CLASS_QUESTION = "Which of these is there most of on this slide?"
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,13 @@ DESIGNS = {
 }
 
 
+def designs_for(project: Project) -> dict[str, Design]:
+    """Slides have no known truth in a project without calls."""
+    if project.makes_calls:
+        return DESIGNS
+    return {name: DESIGNS[name] for name in ("objects", "panel")}
+
+
 def lock_study(study: Study) -> None:
     """Keep other changes of the study and its votes out until this transaction ends, and read it afresh."""
     study.refresh_from_db(from_queryset=Study.objects.select_for_update(no_key=True))
@@ -58,9 +66,11 @@ def lock_draft(study: Study) -> None:
 
 @transaction.atomic
 def create_study(*, project: Project, name: str, by: User | None, design: str = "panel") -> Study:
-    settings = {"question": project.question} | DESIGNS[design].settings
+    if design not in designs_for(project):
+        raise CoverslipError("This design needs labelled slides, and this project gives its slides no labels.")
+    settings = {"question": project.question or MAIN_CLASS_QUESTION} | DESIGNS[design].settings
     study = Study(project=project, name=name, version=project.versions.filter(promoted=True).first(), **settings)
-    study.answers = _object_answers(study) if study.unit == Unit.SHAPES else list(project.answers)
+    study.answers = _object_answers(study) if study.unit == Unit.SHAPES else _slide_answers(study)
     if sorted(study.answers) == [NEGATIVE, POSITIVE]:
         study.positive = POSITIVE
     elif study.answers[1:] == [OTHER]:
@@ -82,6 +92,13 @@ def follow_class_order(study: Study) -> None:
     if len(steps) > 2:
         study.scale = Scale.ORDINAL
         study.unordered = [answer for answer in study.answers if answer not in steps]
+
+
+def _slide_answers(study: Study) -> list[str]:
+    if not asks_for_main_class(study):
+        return list(study.project.answers)
+    names = list(default_meanings(study))
+    return names if 2 <= len(names) <= MAX_ANSWERS else [*names[: MAX_ANSWERS - 1], OTHER]
 
 
 def _object_answers(study: Study) -> list[str]:

@@ -1,18 +1,19 @@
 """The model's answer on each case of a study, from stored predictions or from the folds of a cross-validation."""
 
-from collections import defaultdict
+import math
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import shapely
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 from shapely.geometry.base import BaseGeometry
 
 from annotations.shapes.geometry import from_geojson
 from coverslip.projects.models import Project
 from coverslip.stats.study import NOT_CLASSIFIABLE
 from studies.design.models import Item, Study, Unit
-from studies.design.truth import BACKGROUND, answer_meanings
+from studies.design.truth import BACKGROUND, answer_meanings, asks_for_main_class
 from training.gallery.models import GalleryObject
 from training.methods.data import POSITIVE
 from training.methods.sameness import SAME_OBJECT, shared
@@ -39,11 +40,11 @@ class FoldGuess:
 
 
 def model_vocabulary(study: Study) -> list[str]:
-    """The labels or classes that the study's model can name, going by its targets and by what it has found."""
+    """The labels or classes that the study's model can name, going by what it has learnt and found."""
     if not study.model:
         return []
     if study.unit == Unit.SLIDES:
-        return list(study.project.answers)
+        return list(answer_meanings(study))
     scored_names = set[str]()
     for guess in _fold_guesses(study).values():
         scored_names.update(guess.scores)
@@ -51,7 +52,8 @@ def model_vocabulary(study: Study) -> list[str]:
     if study.version:
         found = Finding.objects.filter(prediction__version=study.version, shape_class=OuterRef("pk"))
         guessed = GalleryObject.objects.filter(version=study.version.number, shape_class=OuterRef("pk"))
-        can_name |= Q(pk__in=study.version.target_ids, provisional=False) | Exists(found) | Exists(guessed)
+        learnt_ids = [*study.version.target_ids, *study.version.map_ids]
+        can_name |= Q(pk__in=learnt_ids, provisional=False) | Exists(found) | Exists(guessed)
     names = [shape_class.name for shape_class in study.project.classes.filter(can_name)]
     if study.version and study.unit == Unit.SHAPES:
         names.append(BACKGROUND)
@@ -107,7 +109,7 @@ def model_answers(study: Study, items: Sequence[Item], max_findings: int) -> Ite
             yield item, translator.from_fold(guess)
         else:
             items_by_slide[item.slide_id].append(item)
-    for prediction in finished_predictions(study).filter(slide__in=list(items_by_slide)):
+    for prediction in finished_predictions(study).filter(slide__in=list(items_by_slide)).prefetch_related("version"):
         for item in items_by_slide[prediction.slide_id]:
             yield item, translator.from_prediction(prediction, item)
 
@@ -131,6 +133,8 @@ class _AnswerTranslator:
             return self._from_classifier(prediction, item, class_id)
         if prediction.score is None:
             return ModelAnswer(NOT_CLASSIFIABLE)
+        if asks_for_main_class(self._study):
+            return self._from_main_class(prediction)
         if item.geometry is None:
             return self._from_call(prediction)
         return self._from_findings(prediction, item)
@@ -140,8 +144,19 @@ class _AnswerTranslator:
         name = self._class_names.get(class_id, "")
         return ModelAnswer(self._answer(name), None, findings[: self._max_findings])
 
+    def _from_main_class(self, prediction: Prediction) -> ModelAnswer:
+        amounts = _amounts_by_class(prediction)
+        if not amounts:
+            return ModelAnswer(self._answer(BACKGROUND))
+        [(class_id, _)] = amounts.most_common(1)
+        shares = [(self._class_names[pk], amount / amounts.total()) for pk, amount in amounts.items()]
+        findings = list(prediction.findings.filter(faint=False, shape_class=class_id)[: self._max_findings])
+        return ModelAnswer(self._answer(self._class_names[class_id]), self._positive_score(shares), findings)
+
     def _from_call(self, prediction: Prediction) -> ModelAnswer:
-        findings = list(prediction.findings.filter(faint=False)[: self._max_findings])
+        further_ids = [record.id for record in prediction.version.card.classes if record.is_further]
+        behind_call = prediction.findings.filter(faint=False).exclude(shape_class__in=further_ids)
+        findings = list(behind_call[: self._max_findings])
         scores = prediction.class_scores or {POSITIVE: prediction.score}
         return ModelAnswer(self._answer(prediction.call), self._positive_score(scores.items()), findings)
 
@@ -164,8 +179,19 @@ class _AnswerTranslator:
         return max(positive, default=0.0)
 
 
+def _amounts_by_class(prediction: Prediction) -> Counter[int]:
+    """By class id, the area in whole pixels if the version maps regions, and otherwise the number of objects."""
+    findings = prediction.findings.filter(faint=False).order_by()
+    if not prediction.version.region_ids:
+        return Counter(dict(findings.values_list("shape_class").annotate(count=Count("*"))))
+    areas = Counter[int]()
+    for class_id, geometry in findings.values_list("shape_class", "geometry").iterator(100):
+        areas[class_id] += math.ceil(from_geojson(geometry).area)
+    return areas
+
+
 def _findings_at(prediction: Prediction, item: Item) -> list[Finding]:
-    """The findings that share half of the smaller one's area with the item's object."""
+    """The findings that share half of the smaller one's area with the item's object. Objects come before regions."""
     area = _with_area(from_geojson(item.geometry))
     x0, y0, x1, y1 = area.buffer(REACH_PX).bounds
     near = prediction.findings.filter(x0__lte=x1, x1__gte=x0, y0__lte=y1, y1__gte=y0).select_related("shape_class")
@@ -174,7 +200,8 @@ def _findings_at(prediction: Prediction, item: Item) -> list[Finding]:
         outline = _with_area(from_geojson(finding.geometry))
         if shared(area, outline) >= SAME_OBJECT:
             findings.append(finding)
-    return findings
+    region_ids = prediction.version.region_ids
+    return sorted(findings, key=lambda finding: finding.shape_class_id in region_ids)
 
 
 def _with_area(geometry: BaseGeometry) -> BaseGeometry:

@@ -18,6 +18,11 @@ OTHER = "other"  # an answer of this name stands for all that no other answer na
 Slides = Collection[int] | QuerySet[Slide]
 
 
+def asks_for_main_class(study: Study) -> bool:
+    """Slides have no labels in a project without calls. What its model can say of one is which class predominates."""
+    return study.unit == Unit.SLIDES and not study.project.makes_calls
+
+
 def answer_meanings(study: Study) -> dict[str, str]:
     """For each of the project's labels or classes, the answer that it stands for, or an empty string."""
     return {name: study.meanings.get(name, default) for name, default in default_meanings(study).items()}
@@ -37,6 +42,8 @@ def default_meanings(study: Study) -> dict[str, str]:
 
 def _project_names(study: Study) -> dict[str, bool]:
     """The project's labels or, in a study of objects, its classes, each with whether it is a target."""
+    if asks_for_main_class(study):
+        return dict.fromkeys(study.project.classes.learnt().values_list("name", flat=True), False)
     if study.unit == Unit.SLIDES:
         return {label: label == POSITIVE for label in study.project.answers}
     is_target = dict(study.project.classes.values_list("name", "is_target"))
@@ -67,7 +74,7 @@ def known_truths(study: Study, slides: Slides, only: Collection[str] | None = No
     """
     unassisted_only = study.reference != Reference.OPINION
     names = {}
-    if study.unit == Unit.SLIDES:
+    if study.unit == Unit.SLIDES and study.project.makes_calls:
         names = _slide_labels(slides, unassisted_only)
     elif study.unit == Unit.SHAPES:
         names = _shape_classes(slides, only, unassisted_only)

@@ -19,7 +19,7 @@ from coverslip.slides.models import Slide
 from coverslip.web.pages import paginate, render_project_page, request_user
 from studies.design.candidates import Candidates, eligible_slides, locate_sources, note_findings_shown
 from studies.design.checklist import DraftCheck, check_draft
-from studies.design.drafts import DESIGNS
+from studies.design.drafts import designs_for
 from studies.design.models import Arm, Consensus, Group, Measure, Reference, Scale, Stage, Study, Unit
 from studies.design.power_estimate import estimate_power
 from studies.design.stages import second_arm_warning
@@ -46,7 +46,9 @@ def studies(request: HttpRequest, pk: int) -> HttpResponse:
     page = paginate(request, rows.select_related("version").prefetch_related("readers"))
     reservation = summarise_reservation(project, request_user(request))
     context = {"page": page, "analyses": analyses_page(request, project), "reservation": reservation}
-    return render_project_page(request, project, "design/studies.html", "studies", designs=DESIGNS, **context)
+    return render_project_page(
+        request, project, "design/studies.html", "studies", designs=designs_for(project), **context
+    )
 
 
 @require_safe
