@@ -1,5 +1,6 @@
 """Comparing the finished layers of a closed assignment, one slide at a time."""
 
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,12 @@ from annotations.blind.models import DIFFERENCES, AssignedSlide, ConsensusRule, 
 from annotations.shapes.geometry import from_geojson, to_geojson
 from annotations.shapes.models import Revision
 from coverslip.jobs.runner import Run
+from coverslip.stats.marks import MarkComparison
 from coverslip.stats.outlines import STAPLE_MIN_PEOPLE, UNDECIDED, Comparison, Outline, Tally
 from coverslip.wording import counted
 
 PEOPLE_NEEDED = {ConsensusRule.MAJORITY.value: 2, ConsensusRule.STAPLE.value: STAPLE_MIN_PEOPLE}
+ASSUMED_MPP = 0.4  # for the reach of points on a slide without a pixel size
 
 
 def compared_user_ids(assigned: AssignedSlide) -> list[int]:
@@ -23,9 +26,28 @@ def compared_user_ids(assigned: AssignedSlide) -> list[int]:
 
 
 def load_tally(assigned: AssignedSlide) -> Tally:
-    """How much of a compared slide's area got each combination of votes."""
+    """How much of a compared slide's area, or how many of its objects, got each combination of votes."""
     assert assigned.tally
-    return Tally(np.array(assigned.tally["votes"], np.int64), np.array(assigned.tally["areas"]))
+    return _from_json(assigned.tally, len(compared_user_ids(assigned)))
+
+
+def load_pair_tallies(assigned: AssignedSlide) -> dict[tuple[int, int], Tally]:
+    """The tally of each two people who finished the slide, by their ids."""
+    user_ids = compared_user_ids(assigned)
+    pairs = list(combinations(user_ids, 2))
+    if assigned.pair_tallies:
+        return {pair: _from_json(stored, 2) for pair, stored in zip(pairs, assigned.pair_tallies, strict=True)}
+    tally = load_tally(assigned)
+    return {(a, b): Tally(tally.votes[:, [user_ids.index(a), user_ids.index(b)]], tally.areas) for a, b in pairs}
+
+
+def _to_json(tally: Tally) -> dict[str, Any]:
+    return {"votes": tally.votes.tolist(), "areas": tally.areas.tolist()}
+
+
+def _from_json(stored: dict[str, Any], people: int) -> Tally:
+    areas = np.array(stored["areas"])
+    return Tally(np.array(stored["votes"], np.int64).reshape(len(areas), people), areas)
 
 
 def available_rules(assigned: AssignedSlide) -> list[str]:
@@ -42,7 +64,7 @@ def run_compare_outlines(run: Run, arguments: AssignmentArguments) -> dict[str, 
             patches = _compare(assigned)
             with run.fenced():
                 Patch.objects.bulk_create(patches, batch_size=500)
-                assigned.save(update_fields=["tally"])
+                assigned.save(update_fields=["tally", "pair_tallies"])
             run.postpone_for_urgent_jobs()
     compared = [assigned for assigned in slides if available_rules(assigned)]
     return {"summary": f"Compared the outlines on {counted(len(compared), 'slide')}."}
@@ -59,10 +81,16 @@ def _compare(assigned: AssignedSlide) -> list[Patch]:
     if not rules:
         return []
     outlines = [_layer_outlines(layer) for layer in layers]
-    comparison = Comparison(outlines, from_geojson(assigned.area))
+    area = from_geojson(assigned.area)
+    comparison: Comparison | MarkComparison
+    if assigned.assignment.matches_objects:
+        reach_px = assigned.assignment.reach_um / (assigned.slide.mpp or ASSUMED_MPP)
+        comparison = MarkComparison(outlines, area, reach_px)
+        assigned.pair_tallies = [_to_json(tally) for tally in comparison.pair_tallies()]
+    else:
+        comparison = Comparison(outlines, area)
     tally = comparison.tally
-    assigned.tally["votes"] = tally.votes.tolist()
-    assigned.tally["areas"] = tally.areas.tolist()
+    assigned.tally |= _to_json(tally)
 
     patches = []
     for difference in comparison.differences():

@@ -4,6 +4,7 @@ import uuid
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import shapely
 from django.conf import settings
 from django.db import transaction
@@ -15,21 +16,23 @@ from annotations.blind.lifecycle import require_stage
 from annotations.blind.models import AssignedSlide, Assignment, AssignmentStage, ConsensusRule
 from annotations.shapes.editing import append_revisions, lock_slide
 from annotations.shapes.geometry import GRID_PX, from_geojson, to_geojson
-from annotations.shapes.models import Origin, Revision, Shape, ShapeKind
+from annotations.shapes.models import OBJECT_KINDS, Origin, Revision, Shape, ShapeKind
 from coverslip.accounts.models import User
 from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
 from coverslip.imaging.raster import valid_polygons
 from coverslip.jobs.queue import submit
 from coverslip.jobs.runner import Run
+from coverslip.projects.classes import classes_to_complete
 from coverslip.slides.models import Slide
+from coverslip.stats.marks import is_box
 from coverslip.stats.outlines import SPECK_PX2, Outline
 from coverslip.wording import counted
 
 
-def covers_targets(assignment: Assignment) -> bool:
-    """Whether all of the project's target classes are assigned. Only then does the area count as reviewed."""
-    return not assignment.project.classes.filter(is_target=True).exclude(pk__in=assignment.classes.all()).exists()
+def covers_all_classes(assignment: Assignment) -> bool:
+    """Whether every class that a reviewed region speaks for is assigned. Only then does the area become one."""
+    return not classes_to_complete(assignment.project).exclude(pk__in=assignment.classes.all()).exists()
 
 
 @transaction.atomic
@@ -98,14 +101,24 @@ def _load_consensus(assigned: AssignedSlide) -> tuple[list[Outline], shapely.STR
 
 
 def _consensus_revisions(assigned: AssignedSlide, outlines: list[Outline], ties: shapely.STRtree) -> list[Revision]:
-    """Unsaved new shapes: the agreed outlines and, if all targets were assigned, a reviewed region without the ties."""
+    """Unsaved new shapes: the agreed outlines and, if all classes were assigned, a reviewed region without the ties."""
     revisions: list[Revision] = []
     for geometry, class_id in outlines:
-        revisions += _consensus_pieces(assigned.slide, geometry, ShapeKind.OUTLINE, class_id)
-    if covers_targets(assigned.assignment):
+        if assigned.assignment.matches_objects:
+            revisions.append(_consensus_object(assigned.slide, geometry, class_id))
+        else:
+            revisions += _consensus_pieces(assigned.slide, geometry, ShapeKind.OUTLINE, class_id)
+    if covers_all_classes(assigned.assignment):
         reviewed_area = _subtract_ties(from_geojson(assigned.area), ties)
         revisions += _consensus_pieces(assigned.slide, reviewed_area, ShapeKind.REVIEWED, None)
     return revisions
+
+
+def _consensus_object(slide: Slide, mark: BaseGeometry, class_id: int) -> Revision:
+    kind = ShapeKind.OUTLINE if mark.area else ShapeKind.POINT
+    if is_box(np.array([mark]))[0]:
+        kind = ShapeKind.BOX
+    return _first_revision(Shape(id=uuid.uuid4(), slide=slide, origin=Origin.CONSENSUS), mark, kind, class_id)
 
 
 def _consensus_pieces(slide: Slide, geometry: BaseGeometry, kind: str, class_id: int | None) -> Iterator[Revision]:
@@ -136,14 +149,17 @@ def _trim_existing_shapes(assigned: AssignedSlide, ties: shapely.STRtree, by: Us
     area = from_geojson(assigned.area)
     assigned_class_ids = set(assignment.classes.values_list("pk", flat=True))
     target_class_ids = set(assignment.project.classes.filter(is_target=True).values_list("pk", flat=True))
-    replaces_reviewed = covers_targets(assignment)
+    replaces_reviewed = covers_all_classes(assignment)
     revisions: list[Revision] = []
     for old in Revision.objects.live().filter(slide=assigned.slide).select_related("shape").order_by("sequence"):
         geometry = from_geojson(old.geometry)
         is_replaced = replaces_reviewed if old.kind == ShapeKind.REVIEWED else old.shape_class_id in assigned_class_ids
         # A box of a class that is no target trains as an area, like an outline.
         is_area_box = old.kind == ShapeKind.BOX and old.shape_class_id not in target_class_ids
-        if is_area_box or old.kind in (ShapeKind.OUTLINE, ShapeKind.REVIEWED):
+        if assignment.matches_objects and old.kind in OBJECT_KINDS:
+            if is_replaced and area.intersects(geometry.centroid):  # an object is never cut
+                revisions.append(_deletion(old, by))
+        elif is_area_box or old.kind in (ShapeKind.OUTLINE, ShapeKind.REVIEWED):
             rest = geometry - area if is_replaced else _subtract_ties(geometry, ties)
             if geometry.area - rest.area >= SPECK_PX2:
                 revisions += _shrink(old, rest, by)

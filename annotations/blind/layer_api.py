@@ -62,7 +62,7 @@ class LayerShapes(ShapeEndpoint):
 class LayerShape(ShapeEndpoint):
     @extend_schema(request=ShapeEditSerializer, responses={200: ShapeSerializer, 409: ConflictSerializer})
     def put(self, request: Request, pk: int, blind_id: UUID) -> Response:
-        """As for a shared shape, but only outlines of the assigned classes."""
+        """As for a shared shape, but only of the assigned classes, and only outlines where areas are compared."""
         layer = fetch_own_layer(self.user, pk)
         return self.save_edit(layer.assigned.slide, blind_id, layer)
 

@@ -1,6 +1,7 @@
 """An assignment from its draft to its closing."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import shapely
 from django.db import transaction
@@ -33,15 +34,16 @@ def assignable_users(project: Project, by: User) -> QuerySet[User]:
 
 @transaction.atomic
 def draft_assignment(
-    *, project: Project, name: str, people: Sequence[int], classes: Sequence[int], by: User, instructions: str = ""
+    *, project: Project, name: str, people: Sequence[int], classes: Sequence[int], by: User, **settings: Any
 ) -> Assignment:
+    """`settings` are any of `instructions`, `compares` and `reach_um`."""
     if len(set(people)) < MIN_PEOPLE:
         raise CoverslipError("Choose at least two people, so that there is something to compare.")
     if not set(people) <= set(assignable_users(project, by).values_list("pk", flat=True)):
         raise CoverslipError("Only the project's annotators and admins can be assigned.")
     if not classes or not set(classes) <= set(project.classes.values_list("pk", flat=True)):
         raise CoverslipError("Choose at least one of the project's classes.")
-    assignment = project.assignments.create(name=name, instructions=instructions)
+    assignment = project.assignments.create(name=name, **settings)
     assignment.people.set(people)
     assignment.classes.set(classes)
     record_event(by, "drafted assignment", assignment, people=sorted(set(people)))

@@ -1,6 +1,7 @@
 """Assignments for blind outlining, each person's layers, and what comparing them found."""
 
 from django.conf import settings
+from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
 from coverslip.jobs.models import Job
@@ -21,6 +22,11 @@ class ConsensusRule(models.TextChoices):
     STAPLE = "staple", "STAPLE"
 
 
+class Compared(models.TextChoices):
+    AREAS = "areas", "Areas, outlined"
+    OBJECTS = "objects", "Single objects such as cells, marked with points, boxes or outlines"
+
+
 class Assignment(Scoped):
     """Several people outline the same slides or regions, each without seeing anybody else's shapes."""
 
@@ -29,6 +35,12 @@ class Assignment(Scoped):
     instructions = models.TextField(blank=True)
     people = models.ManyToManyField(settings.AUTH_USER_MODEL, related_name="+")
     classes = models.ManyToManyField(ShapeClass, through="AssignedClass", related_name="+")
+    compares = models.CharField(max_length=10, choices=Compared, default=Compared.AREAS)
+    reach_um = models.FloatField(
+        default=5,
+        validators=[MinValueValidator(0.1), MaxValueValidator(1000)],
+        help_text="Two people's points this far apart may still mark one object.",
+    )
     stage = models.CharField(max_length=10, choices=AssignmentStage, default=AssignmentStage.DRAFT)
     rule = models.CharField(
         max_length=10, choices=ConsensusRule, blank=True, help_text="Of the consensus that is adopted."
@@ -41,6 +53,10 @@ class Assignment(Scoped):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def matches_objects(self) -> bool:
+        return self.compares == Compared.OBJECTS
 
     @property
     def compared(self) -> bool:
@@ -66,6 +82,9 @@ class AssignedSlide(Scoped):
     slide = models.ForeignKey(Slide, models.CASCADE, related_name="+")
     area = models.JSONField(help_text="What is to be outlined, as GeoJSON.")
     tally = models.JSONField(null=True, help_text="Once compared: `people`, and the `areas` that got their `votes`.")
+    pair_tallies = models.JSONField(
+        default=list, help_text="Where objects are compared: the `votes` and their counts, as `areas`, for each pair."
+    )
     adopted = models.BooleanField(default=False)
 
     class Meta:

@@ -3,7 +3,7 @@
 from rest_framework import serializers
 
 from annotations.blind.agreement import disputed_share
-from annotations.blind.models import DIFFERENCES, AssignedSlide, Assignment, ConsensusRule, Layer, Patch
+from annotations.blind.models import DIFFERENCES, AssignedSlide, Assignment, Compared, ConsensusRule, Layer, Patch
 from annotations.shapes.serializers import MAX_INTEGER
 from coverslip.web.api import FiniteFloatField
 
@@ -17,12 +17,17 @@ class NewAssignmentSerializer(serializers.Serializer):
     instructions = serializers.CharField(required=False, allow_blank=True, max_length=2000)
     people = _id_list_field()
     classes = _id_list_field()
+    compares = serializers.ChoiceField(Compared.choices, required=False, help_text="Default: areas.")
+    reach_um = FiniteFloatField(min_value=0.1, max_value=1000, required=False, help_text="For objects. Default: 5.")
 
 
 class AssignmentSerializer(serializers.ModelSerializer):
     class Meta:
         model = Assignment
-        fields = ["id", "project", "name", "instructions", "people", "classes", "stage", "rule", "job", "created_at"]
+        fields = [
+            "id", "project", "name", "instructions", "people", "classes", "compares", "reach_um", "stage", "rule",
+            "job", "created_at",
+        ]  # fmt: skip
 
 
 class AssignSlidesSerializer(serializers.Serializer):
@@ -66,11 +71,12 @@ class DiceSerializer(serializers.Serializer):
 
 
 class PairAgreementSerializer(serializers.Serializer):
-    class_id = serializers.IntegerField(source="shape_class.pk")
-    class_name = serializers.CharField(source="shape_class")
+    class_id = serializers.IntegerField(source="shape_class.pk", allow_null=True, help_text="Empty: any class.")
+    class_name = serializers.CharField(source="shape_class", allow_null=True)
     a = serializers.CharField(allow_null=True, help_text="Empty: all pairs together.")
     b = serializers.CharField(allow_null=True)
-    dice = DiceSerializer()
+    dice = DiceSerializer(help_text="Where objects are compared, the F1 score.")
+    same_class = DiceSerializer(allow_null=True, help_text="For any class: the share of matched objects classed alike.")
 
 
 class AdoptionSerializer(serializers.Serializer):

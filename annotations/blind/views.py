@@ -20,7 +20,7 @@ from annotations.blind.agreement import (
     progress_by_person,
 )
 from annotations.blind.comparison import available_rules, compared_user_ids
-from annotations.blind.consensus import covers_targets
+from annotations.blind.consensus import covers_all_classes
 from annotations.blind.lifecycle import assignable_users
 from annotations.blind.models import DIFFERENCES, AssignedSlide, Assignment, AssignmentStage, ConsensusRule, Layer
 from annotations.blind.waiting import waiting_work
@@ -30,13 +30,15 @@ from coverslip.accounts.models import User
 from coverslip.audit.events import record_activity
 from coverslip.jobs.stalls import lacks_worker
 from coverslip.projects.access import fetch, visible
+from coverslip.projects.classes import classes_to_complete
 from coverslip.projects.models import Project
 from coverslip.slides.models import Slide
 from coverslip.slides.search import slides_matching
 from coverslip.web.pages import paginate, render_project_page, request_user
 from coverslip.wording import counted
 
-OUTLINING_TOOLS = [tool for tool in DRAWING_TOOLS if tool[0] not in ("rectangle", "point", "reviewed")]
+OUTLINING_TOOLS = ("move", "polygon", "brush", "wand", "eraser", "ruler")
+MARKING_TOOLS = (*OUTLINING_TOOLS, "rectangle", "point")
 
 
 @require_safe
@@ -54,6 +56,7 @@ def assignment_list(request: HttpRequest, pk: int) -> HttpResponse:
         page=page,
         rows=[(assignment, slides_left.get(assignment.pk)) for assignment in page],
         people=assignable_users(project, user),
+        usual_classes=classes_to_complete(project),
     )
 
 
@@ -109,7 +112,8 @@ def _results_context(user: User, assignment: Assignment, total: int) -> dict[str
         "rows": rows,
         "hidden": total - len(slides),
         "slides_by_rule": _count_slides_by_rule(assignment),
-        "covers_targets": covers_targets(assignment),
+        "usual_classes": classes_to_complete(assignment.project),
+        "covers_all_classes": covers_all_classes(assignment),
     }
 
 
@@ -157,7 +161,8 @@ def blind_viewer(request: HttpRequest, pk: int) -> HttpResponse:
     layer_ids = [sibling.pk for sibling in layers]
     place = layers.index(layer)
     setup = viewer_settings(slide, "", user, assignment.classes.all())
-    setup |= {"layerId": pk, "area": layer.assigned.area}
+    setup |= {"layerId": pk, "area": layer.assigned.area, "marksObjects": assignment.matches_objects}
+    tool_names = MARKING_TOOLS if assignment.matches_objects else OUTLINING_TOOLS
     return render_project_page(
         request,
         assignment.project,
@@ -166,7 +171,7 @@ def blind_viewer(request: HttpRequest, pk: int) -> HttpResponse:
         assignment=assignment,
         layer=layer,
         then=_first_unfinished(layers[place + 1 :] + layers[:place]),
-        tools=OUTLINING_TOOLS,
+        tools=[tool for tool in DRAWING_TOOLS if tool[0] in tool_names],
         setup=setup,
         **step_context(layer_ids, pk),
     )
@@ -185,6 +190,7 @@ def differences(request: HttpRequest, pk: int) -> HttpResponse:
     record_activity(user, "viewed slide", slide)
     setup = viewer_settings(slide, slide.name, user, assignment.classes.all())
     setup |= {"assignedId": pk, "area": assigned.area, "people": _compared_people(assigned)}
+    setup["marksObjects"] = assignment.matches_objects
     siblings = compared_slides(user).filter(assignment=assignment)
     sibling_ids = [sibling.pk for sibling in siblings if available_rules(sibling)]
     return render_project_page(

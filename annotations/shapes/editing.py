@@ -14,7 +14,7 @@ from shapely.geometry.base import BaseGeometry
 from annotations.blind.models import AssignmentStage, Layer
 from annotations.labels.opinions import apply_consensus, record_opinion
 from annotations.shapes.geometry import clean_geometry, from_geojson, to_geojson
-from annotations.shapes.models import MEASUREMENT_KINDS, Origin, Revision, Shape, ShapeKind
+from annotations.shapes.models import MEASUREMENT_KINDS, OBJECT_KINDS, Origin, Revision, Shape, ShapeKind
 from annotations.shapes.repeats import repeated_by
 from coverslip.accounts.models import User
 from coverslip.audit.events import record_activity
@@ -207,9 +207,12 @@ def _check_plane(slide: Slide, plane: int | EllipsisType | None) -> None:
 
 
 def _check_assignment_allows(layer: Layer, revision: Revision) -> None:
-    class_names = dict(layer.assigned.assignment.classes.values_list("pk", "name"))
-    if revision.kind != ShapeKind.OUTLINE or revision.shape_class_id not in class_names:
-        raise CoverslipError(f"This assignment takes only outlines of {listed(class_names.values())}.")
+    assignment = layer.assigned.assignment
+    class_names = dict(assignment.classes.values_list("pk", "name"))
+    kinds = OBJECT_KINDS if assignment.matches_objects else [ShapeKind.OUTLINE]
+    if revision.kind not in kinds or revision.shape_class_id not in class_names:
+        marks = "points, boxes and outlines" if assignment.matches_objects else "outlines"
+        raise CoverslipError(f"This assignment takes only {marks} of {listed(class_names.values())}.")
 
 
 def _check_measurement(revision: Revision, previous: Revision | None) -> None:

@@ -95,3 +95,35 @@ def test_two_people_outline_a_view_blind_and_their_consensus_is_adopted(site, pa
         ("reviewed", "consensus"),
     ]
     assert shapes[0]["geometry"].bounds == pytest.approx((820, 500, 900, 560), abs=1)
+
+
+def test_two_people_mark_cells_blind_and_are_matched_one_to_one(site, page, new_page, upload, project_id):
+    site.api(f"projects/{project_id}/members/", {"username": "colleague", "role": "annotator"})
+    mine = Viewer(site, page, upload(picture(1200, 900)))
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.goto(f"/projects/{project_id}/assignments/")
+    page.get_by_label("Name").fill("Yeasts")
+    for name in ("admin", "colleague", "Single objects"):
+        page.get_by_label(name).check()
+    page.get_by_role("button", name="Next: choose slides").click()
+    page.get_by_label("slide.png").check()
+    page.get_by_role("button", name="Add", exact=True).click()
+    page.get_by_role("button", name="Start the assignment").click()
+    page.get_by_role("link", name="Start outlining").wait_for()
+
+    mine.open(600, 450).press("o")
+    mine.click((500, 400), (700, 400))
+    theirs = Viewer(site, new_page("colleague"), mine.slide_id).open(600, 450)
+    theirs.press("r")
+    theirs.drag((480, 380), (530, 430))
+    for viewer in (theirs, mine):
+        viewer.expect_state("Saved")
+        viewer.press("Shift+V")
+        expect(viewer.page.get_by_text("You have finished.")).to_be_visible()
+
+    page.get_by_role("button", name="Close and compare").click()
+    expect(page.locator("#dice tbody")).to_contain_text("0.67")
+    page.get_by_role("link", name="Show the map").click()
+    expect(page.locator("#place")).to_have_text("1 object.")
+    mine.press("n")
+    expect(page.locator("#people")).to_contain_text("colleague: nothing")

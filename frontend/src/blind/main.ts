@@ -8,7 +8,7 @@ import type { Area } from "../shared/geometry";
 import { readSetup, type Setup } from "../shared/setup";
 import { AssignedArea } from "../shared/slide/assignedArea";
 
-const setup = readSetup<Setup & { layerId: number; area: Area }>();
+const setup = readSetup<Setup & { layerId: number; area: Area; marksObjects: boolean }>();
 const root = `/api/layers/${setup.layerId}/`;
 const drawing = new Drawing(setup, root, `${root}shapes/`);
 const { outbox, slideMap, shapes } = drawing;
@@ -84,8 +84,7 @@ function withoutTool(tool: string): () => void {
 
 await drawing.start({
   keys: {
-    R: withoutTool("rectangle"),
-    O: withoutTool("point"),
+    ...(setup.marksObjects ? {} : { R: withoutTool("rectangle"), O: withoutTool("point") }),
     V: () =>
       toast("Blind outlining needs no reviewed regions. Finishing the slide (Shift+V) says that all is outlined."),
     N: () => showRegion(current + 1),

@@ -1,14 +1,16 @@
+import { boundingExtent, buffer } from "ol/extent";
 import Feature, { type FeatureLike } from "ol/Feature";
+import Point from "ol/geom/Point";
 import VectorImageLayer from "ol/layer/VectorImage";
 import VectorSource from "ol/source/Vector";
 import { api } from "../shared/api";
 import type { Page } from "../shared/apiTypes";
-import type { Area, XY } from "../shared/geometry";
+import type { Geometry, XY } from "../shared/geometry";
 import { flip, toMap } from "../shared/slide/frame";
 import { type Appearance, styleFor } from "../shared/slide/styles";
 
-/** A read-only layer of the areas in a paged list. They are fetched when they are first needed. */
-export class FetchedLayer<Item extends { geometry: Area }> {
+/** A read-only layer of the shapes in a paged list. They are fetched when they are first needed. */
+export class FetchedLayer<Item extends { geometry: Geometry }> {
   readonly layer: VectorImageLayer;
   private readonly source = new VectorSource();
   private items: Promise<Item[]> | undefined;
@@ -31,8 +33,11 @@ export class FetchedLayer<Item extends { geometry: Area }> {
     if (on) void this.load();
   }
 
-  at(point: XY): Item[] {
-    return this.source.getFeaturesAtCoordinate(flip(point)).map((feature) => feature.get("item"));
+  /** The areas that contain the point, and the points within `reach` of it. */
+  at(point: XY, reach: number): Item[] {
+    const around = buffer(boundingExtent([flip(point)]), reach);
+    const points = this.source.getFeaturesInExtent(around).filter((feature) => feature.getGeometry() instanceof Point);
+    return [...points, ...this.source.getFeaturesAtCoordinate(flip(point))].map((feature) => feature.get("item"));
   }
 
   private async fetchAll(): Promise<Item[]> {

@@ -6,7 +6,7 @@ import type { Area } from "../shared/geometry";
 import { type Bindings, listenToKeys } from "../shared/keys";
 import { readSetup, type Setup } from "../shared/setup";
 import { AssignedArea } from "../shared/slide/assignedArea";
-import { sizeOf } from "../shared/slide/clipping";
+import { isArea, sizeOf } from "../shared/slide/clipping";
 import { flip } from "../shared/slide/frame";
 import { PAGING, panAndZoom, toggle } from "../shared/slide/navigation";
 import { SlideMap } from "../shared/slide/slideMap";
@@ -16,12 +16,14 @@ import { FetchedLayer } from "./fetchedLayer";
 interface DifferencesSetup extends Setup {
   assignedId: number;
   area: Area;
+  marksObjects: boolean;
   people: { id: number; name: string }[];
 }
 
 const DIFFERENCE: Appearance = { colour: "#ff9500", width: 1.5, fill: 0.45 };
 const TIE: Appearance = { colour: "#ffffff", width: 1.5, dash: [2, 5], fill: 0.3 };
 const COLOURS = ["#00e5ff", "#ffeb00", "#7cff4f", "#ffffff", "#3d7bff"];
+const CLICK_REACH_PX = 12;
 const DASHES = [[], [9, 6], [2, 5], [12, 5, 2, 5]];
 
 const setup = readSetup<DifferencesSetup>();
@@ -93,12 +95,16 @@ function showVotes(votes: (number | null | undefined)[], where: string): void {
 }
 
 function classOfSmallest(outlines: BlindOutline[]): number | null | undefined {
-  const [smallest] = outlines.toSorted((a, b) => sizeOf(a.geometry) - sizeOf(b.geometry));
+  const size = ({ geometry }: BlindOutline) => (isArea(geometry) ? sizeOf(geometry) : 0);
+  const [smallest] = outlines.toSorted((a, b) => size(a) - size(b));
   return smallest?.class_id;
 }
 
 slideMap.map.on("click", ({ coordinate }) => {
-  const votes = people.map(({ outlines }) => classOfSmallest(outlines.at(flip(coordinate))));
+  const point = flip(coordinate);
+  const reach = CLICK_REACH_PX * slideMap.scale;
+  const [disputedObject] = setup.marksObjects ? differences.at(point, 0) : [];
+  const votes = disputedObject?.votes ?? people.map(({ outlines }) => classOfSmallest(outlines.at(point, reach)));
   showVotes(votes, "where you clicked");
 });
 
@@ -111,8 +117,10 @@ async function step(by: 1 | -1): Promise<void> {
   current = (current + by + places.length) % places.length;
   const place = places[current] as Patch;
   const size = (place.area_px2 * (slide.mpp ?? 1) ** 2).toLocaleString("en", { maximumSignificantDigits: 3 });
-  byId("place").textContent = `Place ${current + 1} of ${places.length}: ${size} ${slide.mpp ? "µm²" : "px²"}`;
-  showVotes(place.votes, "on the largest part of this place");
+  const position = `${current + 1} of ${places.length}`;
+  const unit = slide.mpp ? "µm²" : "px²";
+  byId("place").textContent = setup.marksObjects ? `Object ${position}` : `Place ${position}: ${size} ${unit}`;
+  showVotes(place.votes, setup.marksObjects ? "of this object" : "on the largest part of this place");
   slideMap.showClosely(place.geometry);
 }
 
@@ -148,4 +156,5 @@ byId("in-viewer").onclick = () => {
 };
 
 const { length } = await differences.load();
-byId("place").textContent = length ? `${counted(length, "place")}, largest first.` : "Nowhere: all agree.";
+const extent = setup.marksObjects ? `${counted(length, "object")}.` : `${counted(length, "place")}, largest first.`;
+byId("place").textContent = length ? extent : "Nowhere: all agree.";

@@ -46,7 +46,10 @@ export type Label = Get<"/api/slides/{id}/label/">["results"][number];
 // Blind outlining
 
 export type BlindLayer = Narrow<Get<"/api/layers/{id}/">, { stage: "open" | "closed" }>;
-export type BlindOutline = Narrow<Get<"/api/assigned-slides/{id}/outlines/">["results"][number], { geometry: Area }>;
+export type BlindOutline = Narrow<
+  Get<"/api/assigned-slides/{id}/outlines/">["results"][number],
+  { geometry: Geometry }
+>;
 export type Patch = Narrow<
   Get<"/api/assigned-slides/{id}/patches/">["results"][number],
   { geometry: Area; votes: number[] }

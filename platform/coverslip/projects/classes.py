@@ -5,7 +5,7 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
-from django.db.models import ProtectedError
+from django.db.models import ProtectedError, QuerySet
 
 from coverslip.accounts.models import User
 from coverslip.audit.events import record_event
@@ -25,6 +25,13 @@ USES_BY_MODEL = {
     "Label": "Objects have been labelled as",
     "AssignedClass": "A blind outlining assignment asks for",
 }
+
+
+def classes_to_complete(project: Project) -> QuerySet[ShapeClass]:
+    """The classes of which a fully annotated region has nothing left to outline."""
+    if template_of(project).get("call_is_optional"):
+        return project.classes.learnt()
+    return project.classes.filter(is_target=True)
 
 
 def add_class(*, project: Project, by: User | None, **fields: Any) -> ShapeClass:

@@ -37,12 +37,19 @@ class Tally:
     votes: Labels
     areas: NDArray[np.float64]
 
-    def overlap(self, first: int, second: int, label: int) -> tuple[float, float]:
-        """Dice's numerator and denominator for two people and a class."""
-        by_first = self.votes[:, first] == label
-        by_second = self.votes[:, second] == label
+    def overlap(self, first: int, second: int, label: int | None) -> tuple[float, float]:
+        """Dice's numerator and denominator for two people and a class or, with None, for any class."""
+        marked = self.votes != NOTHING if label is None else self.votes == label
+        by_first = marked[:, first]
+        by_second = marked[:, second]
         shared_area = float(self.areas[by_first & by_second].sum())
         return 2 * shared_area, float(self.areas[by_first].sum() + self.areas[by_second].sum())
+
+    def same_class(self, first: int, second: int) -> tuple[float, float]:
+        """How much two people gave the same class, and how much both of them marked."""
+        by_both = (self.votes[:, [first, second]] != NOTHING).all(axis=1)
+        alike = by_both & (self.votes[:, first] == self.votes[:, second])
+        return float(self.areas[alike].sum()), float(self.areas[by_both].sum())
 
     def majority(self) -> Labels:
         """For each combination, what more than half of the people say."""
@@ -54,6 +61,8 @@ class Tally:
 
     def staple(self) -> Labels:
         """For each combination, the label that STAPLE holds more likely than all others together."""
+        if not len(self.votes):
+            return self.majority()
         labels, probabilities = self.staple_probabilities()
         decided = probabilities.max(axis=1) > 0.5 + STAPLE_TIE
         return np.where(decided, labels[probabilities.argmax(axis=1)], UNDECIDED)
@@ -81,10 +90,10 @@ class Tally:
         return labels, truth
 
 
-def dice(overlaps: Mapping[str, tuple[float, float]]) -> Estimate:
+def dice(overlaps: Mapping[str, tuple[float, float]], without_any: str = "neither outlined any") -> Estimate:
     """Dice over the cases' summed areas. A case on which neither person drew the class is not counted."""
     drawn = {case: overlap for case, overlap in overlaps.items() if overlap[1]}
-    return pooled_ratio(drawn, undefined="neither outlined any" if overlaps else "they finished no slide in common")
+    return pooled_ratio(drawn, undefined=without_any if overlaps else "they finished no slide in common")
 
 
 @dataclass(frozen=True)

@@ -136,7 +136,10 @@ _SNAPSHOT = {
 _EVALUATION = {"mistakes.*.slide_id": SLIDE}
 EMBEDDED_IDS: dict[str, dict[str, dict[str, str]]] = {
     "slides.embargo": {"holder": {"": TAGGED}},
-    "annotations.assignedslide": {"tally": {"people.*": PERSON, "votes.*.*": CLASS}},
+    "annotations.assignedslide": {
+        "tally": {"people.*": PERSON, "votes.*.*": CLASS},
+        "pair_tallies": {"*.votes.*.*": CLASS},
+    },
     "annotations.patch": {"votes": {"*": CLASS}},
     REVISION: {"tied": {"*": CLASS}},
     "training.round": {

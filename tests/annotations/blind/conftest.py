@@ -22,8 +22,8 @@ class Team:
     def post(self, action, **body):
         return self.admin.post(f"{self.url}{action}/", body, "application/json")
 
-    def draft(self, people=3, classes=("tinea",)):
-        body = {"people": [each.pk for each in self.people[:people]]}
+    def draft(self, people=3, classes=("tinea",), **settings):
+        body = {"people": [each.pk for each in self.people[:people]], **settings}
         body |= {"name": "Hyphae", "classes": [class_id(self.project, name) for name in classes]}
         self.id = self.admin.post(f"/api/projects/{self.project.pk}/assignments/", body).json()["id"]
         self.url = f"/api/assignments/{self.id}/"
