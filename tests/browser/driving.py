@@ -4,6 +4,7 @@ import io
 
 import numpy as np
 import shapely.geometry
+from django.conf import settings
 from PIL import Image
 from playwright.sync_api import expect
 
@@ -15,6 +16,11 @@ def sign_in(page, user):
     page.get_by_label("Password").fill(PASSWORD)
     page.get_by_role("button", name="Sign in").click()
     page.wait_for_url(lambda url: "sign-in" not in url)
+
+
+def session_cookies(client, live_server):
+    session = client.cookies.get(settings.SESSION_COOKIE_NAME)
+    return [{"name": session.key, "value": session.value, "url": live_server.url}] if session else []
 
 
 def open_tab(page, *names):

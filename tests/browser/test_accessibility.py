@@ -4,10 +4,10 @@ The API's reference is left out: it is Swagger UI's page.
 """
 
 import pytest
-from django.conf import settings
 
 from annotations.blind.lifecycle import draft_assignment
 from coverslip.accounts.models import User
+from tests.browser.driving import session_cookies
 from tests.coverslip_site.test_routes import (
     ROUTES,
     address,  # noqa: F401
@@ -52,8 +52,7 @@ def test_no_page_has_a_serious_or_critical_violation(browser, live_server, visit
         for user, path in visits:
             context.clear_cookies()
             if user:
-                session = signed_in(user).cookies[settings.SESSION_COOKIE_NAME]
-                context.add_cookies([{"name": session.key, "value": session.value, "url": live_server.url}])
+                context.add_cookies(session_cookies(signed_in(user), live_server))
             answer = page.goto(path)
             assert answer.status < 500, path
             if (user, page.url) in checked:  # it has led to a page seen before

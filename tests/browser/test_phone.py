@@ -1,12 +1,12 @@
 """Every page on a phone. The pages come from the walk of all routes, so a new one is included."""
 
 import pytest
-from django.conf import settings
 from playwright.sync_api import expect
 
 from coverslip.accounts.models import User
 from coverslip.projects.models import Case, Project
 from coverslip.slides.models import Slide
+from tests.browser.driving import session_cookies
 from tests.browser.test_accessibility import visits  # noqa: F401
 from tests.coverslip_site.test_routes import address  # noqa: F401
 
@@ -48,8 +48,7 @@ def test_every_page_fits_a_phone(browser, live_server, visits, signed_in, projec
         for user, path in visits:
             context.clear_cookies()
             if user:
-                session = signed_in(user).cookies[settings.SESSION_COOKIE_NAME]
-                context.add_cookies([{"name": session.key, "value": session.value, "url": live_server.url}])
+                context.add_cookies(session_cookies(signed_in(user), live_server))
             page.goto(path)
             found += [f"{path}: {part}" for part in page.evaluate(STICKING_OUT)]
             if path in lists and page.evaluate(SCROLLING_TABLES):

@@ -4,8 +4,8 @@ import os
 from contextlib import ExitStack
 
 import pytest
-from django.conf import settings
 
+from tests.browser.driving import session_cookies
 from tests.browser.walk.device import Device
 from tests.browser.walk.scene import Scene
 from tests.browser.walk.walking import Walk
@@ -32,8 +32,7 @@ def devices(browser, live_server, signed_in, scene):
         for name, user in {"first": first, "second": second, "first, on a slow clock": first}.items():
             context = browser.new_context(base_url=live_server.url, viewport={"width": 1366, "height": 768})
             contexts.enter_context(context)
-            session = signed_in(user).cookies[settings.SESSION_COOKIE_NAME]
-            context.add_cookies([{"name": session.key, "value": session.value, "url": live_server.url}])
+            context.add_cookies(session_cookies(signed_in(user), live_server))
             context.add_init_script(SMALL_TILES)
             devices.append(Device(name, str(user), context))
         devices[-1].context.add_init_script(SLOW_CLOCK)

@@ -6,7 +6,6 @@ import time
 from dataclasses import replace
 
 import pytest
-from django.conf import settings
 from django.urls import get_resolver
 from playwright.sync_api import expect
 
@@ -20,6 +19,7 @@ from coverslip.projects.models import Project
 from studies.design.models import Study
 from studies.reading.models import Vote
 from tests.browser.double_clicking import DoubleClicker
+from tests.browser.driving import session_cookies
 from tests.support.helpers import add_slide, picture
 from tests.support.installation import PASSWORD
 from tests.support.large.filling import fill
@@ -39,11 +39,6 @@ CONTROLS_WITHOUT_A_FORM = [
     "/readings/N/ (Positive|Negative)",
     "/layers/N/ finish",
 ]
-
-
-def session_cookies(client, live_server):
-    session = client.cookies.get(settings.SESSION_COOKIE_NAME)
-    return [{"name": session.key, "value": session.value, "url": live_server.url}] if session else []
 
 
 def pages_of(names, only, visitors):
