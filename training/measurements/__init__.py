@@ -1,1 +1,1 @@
-"""Counts of objects, and cell sizes."""
+"""Areas, counts, densities and sizes of what people drew and models found."""

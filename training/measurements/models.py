@@ -19,3 +19,18 @@ class SlideObjectCounts(models.Model):
 
     def __str__(self) -> str:
         return f"Object counts of slide {self.slide_id}"
+
+
+class CachedMeasurement(models.Model):
+    """A slide's areas and counts in pixels, as `cache` has measured them. A row may be deleted at any time."""
+
+    slide = models.ForeignKey(Slide, models.CASCADE, related_name="+", db_index=False)
+    inside = models.PositiveBigIntegerField(help_text="The id of the class in whose regions it was measured, or 0.")
+    state = models.CharField(max_length=64, help_text="A hash of all that it depends on.")
+    totals = models.JSONField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["slide", "inside"], name="one_measurement_of_a_slide")]
+
+    def __str__(self) -> str:
+        return f"Measurement of slide {self.slide_id}"
