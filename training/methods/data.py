@@ -6,12 +6,14 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 from shapely.geometry.base import BaseGeometry
 
 from coverslip.imaging.backends.channel_backend import has_channels
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.reader import SlideReader, open_slide
 from coverslip.imaging.tissue import Tissue, detect_tissue
+from training.methods.arrays import Plane
 from training.methods.model_input import ModelInput
 
 POSITIVE = "positive"
@@ -121,6 +123,9 @@ class Dataset:
     `targets` count towards a positive call, and a project without calls has none. The `further` classes are to be
     found as well, by a part that `learns_further_classes`.
 
+    `mapped` names the maps of the predictor that is being evaluated, if its part learns further classes. An older or
+    an imported version may lack some of today's classes, have others, or have them in another order.
+
     `calibration` holds the validation slides where no case is set aside for it.
     `provisional` is the target that stands for any other until its class is given; `groups` merge classes in reports.
     `answers` are the labels that a slide can have, and `incidence` is the share of positives in the daily work.
@@ -138,11 +143,18 @@ class Dataset:
     sensitivity: float = 0.95
     incidence: float = 0.1
     further: Sequence[str] = ()
+    mapped: Sequence[str] = ()
 
     @property
     def learnt(self) -> list[str]:
         """The targets and the further classes, in the order of `classes`."""
         return [name for name in self.classes if name in self.targets or name in self.further]
+
+    def maps_of(self, planes: Plane, names: Sequence[str]) -> Plane:
+        """The maps of these classes among all that the evaluated predictor gave. One that it lacks is empty."""
+        by_name = dict(zip(self.mapped or self.targets, planes, strict=False))
+        empty = np.zeros_like(planes[0])
+        return np.stack([by_name.get(name, empty) for name in names])
 
     def without_call(self) -> "Dataset":
         """The view of a part that finds all its classes alike: they are all targets, and no slide has a label.

@@ -12,9 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coverslip.imaging.coordinates import Window, resample
-from training.methods.arrays import Mask
+from training.methods.arrays import Mask, Plane
 from training.methods.confusion import detection
 from training.methods.data import NEGATIVE, Dataset, Example
+from training.methods.further_classes import FurtherScores
 from training.methods.interface import THRESHOLD, P, Part, Predictor, Problem, Reporter, mixed_scales
 from training.methods.masks import solid
 from training.methods.pictures import (
@@ -64,14 +65,18 @@ class Segmenter(Part[P]):
     def evaluate(self, predictor: P, data: Dataset, pictures: Path | None, report: Reporter) -> Evaluation:
         """Compares level-0 pixels, so that versions working at different scales are measured alike."""
         scores = _PixelScores(data)
+        further_scores = FurtherScores(data)
         for done, example in enumerate(data.validation):
             truth = Truth(example, data)
+            further_scores.start_slide(example)
             windows = truth.cells(example.image.grid(), WINDOW_PX, most_plain=PLAIN_WINDOWS_PER_SLIDE, seed=0)
             for index, window in enumerate(windows):
                 report((done + index / len(windows)) / len(data.validation))
-                scores.add(example, window, truth.codes(window), _predict_calls(predictor, example, window))
+                planes, region = _predict_maps(predictor, example, window)
+                scores.add(example, window, truth.codes(window), _target_calls(planes, region, window, data))
+                further_scores.add(window, planes, region)
         mistakes = pictures_of(scores.errors, data, predictor, pictures)
-        return Evaluation(scores.metrics(), [scores.table()], mistakes)
+        return Evaluation([*scores.metrics(), *further_scores.metrics()], [scores.table()], mistakes)
 
 
 def _has_background(example: Example, data: Dataset) -> bool:
@@ -86,8 +91,8 @@ def call_pixels(probabilities: NDArray[np.float32]) -> Codes:
     return np.where(probabilities.max(axis=0) > THRESHOLD, probabilities.argmax(axis=0) + 1, 0).astype(np.int16)
 
 
-def _predict_calls(predictor: Predictor, example: Example, window: Window) -> Codes:
-    """The calls on a level-0 window, predicted on the model's own grid."""
+def _predict_maps(predictor: Predictor, example: Example, window: Window) -> tuple[Plane, Window]:
+    """The maps around a level-0 window, and their place on the model's own grid."""
     scale = predictor.scale(example.image)
     x0, y0, x1, y1 = window.bounds
     left = math.floor(x0 / scale)
@@ -97,7 +102,11 @@ def _predict_calls(predictor: Predictor, example: Example, window: Window) -> Co
     region = Window(left * scale, top * scale, right - left, bottom - top, scale)
     probabilities = predictor.predict(example.image, region).map
     assert probabilities is not None, "a segmenter returns a map"
-    return call_pixels(np.stack([resample(plane, region, window) for plane in probabilities]))
+    return probabilities, region
+
+
+def _target_calls(planes: Plane, region: Window, window: Window, data: Dataset) -> Codes:
+    return call_pixels(np.stack([resample(plane, region, window) for plane in data.maps_of(planes, data.targets)]))
 
 
 @dataclass(order=True)
@@ -210,7 +219,8 @@ def _draw_error(error: Error, data: Dataset, predictor: Predictor, folder: Path)
     pixels = image.reader.read(window).copy()
     truth = to_targets(Truth(example, data).codes(window), data)
     draw_outline(pixels, truth > 0, TRUTH_COLOUR)
-    draw_outline(pixels, _predict_calls(predictor, example, window) > 0, MODEL_COLOUR)
+    planes, region = _predict_maps(predictor, example, window)
+    draw_outline(pixels, _target_calls(planes, region, window, data) > 0, MODEL_COLOUR)
     file_name = f"{example.id}-{left}-{top}.png"
     save_picture(folder / file_name, pixels)
     return Mistake(example.id, f"{error.caption} on {example.name}", file_name, error.x, error.y)

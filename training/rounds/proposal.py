@@ -186,7 +186,8 @@ def dataset_for_part(part: Part, data: Dataset) -> Dataset:
     """The data set as one part sees it: only slides with the kind of labels that it needs, in its own terms."""
     train = [example for example in data.train if part.has_labels(example)]
     validation = [example for example in data.validation if part.has_labels(example)]
-    return part.view(replace(data, train=train, validation=validation))
+    further = data.further if part.learns_further_classes else ()
+    return part.view(replace(data, train=train, validation=validation, further=further))
 
 
 def used_slides(

@@ -148,6 +148,8 @@ def evaluate(
     pictures = version.folder / "pictures"
     for part, predictor in zip(version.card.parts, load_version(version).predictors, strict=True):
         part_data = dataset_for_part(part, data)
+        if part.learns_further_classes:
+            part_data = replace(part_data, mapped=version.card.maps)
         path = version.folder / STORED_EVALUATIONS / part.name / f"{key}.json"
         if part_data.validation:
             document = read_sealed_json(path)

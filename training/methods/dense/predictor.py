@@ -29,12 +29,17 @@ CHECK_TOLERANCE = 0.05
 class NetworkPredictor(Predictor):
     region_px = 1024
     threads = 2
+    deciding_planes = slice(None)
+    """The planes on which reduced precision is checked."""
 
-    def __init__(self, recipe: NetworkRecipe, folder: Path, activation: Activation) -> None:
+    def __init__(
+        self, recipe: NetworkRecipe, folder: Path, activation: Activation, network: torch.nn.Module | None = None
+    ) -> None:
+        """`network` is for a method that has more than the recipe's plain U-Net."""
         self.recipe = recipe
         self.activation = activation
         self.hardware = best_hardware()
-        self.network = build_network(recipe).eval()
+        self.network = (network or build_network(recipe)).eval()
         self.network.load_state_dict(load_file(folder / WEIGHTS_FILE))
         fuse_layers(self.network)
         self._checks_passed = 0
@@ -75,12 +80,13 @@ class NetworkPredictor(Predictor):
             return False
         if self._checks_passed >= CHECKS:
             return True
-        peak = np.array(np.unravel_index(probabilities.argmax(), probabilities.shape)[1:])
+        deciding = probabilities[self.deciding_planes]
+        peak = np.array(np.unravel_index(deciding.argmax(), deciding.shape)[1:])
         last_corner = np.array(pixels.shape[:2]) - CHECK_PX
         top, left = np.minimum(peak - CHECK_PX // 2, last_corner).clip(min=0)
         sample = pixels[top : top + CHECK_PX, left : left + CHECK_PX]
-        reduced = run_network(self.network, sample, self.hardware, self.activation)
-        exact = run_network(self.network, sample, self.hardware.full_precision, self.activation)
+        reduced = run_network(self.network, sample, self.hardware, self.activation)[self.deciding_planes]
+        exact = run_network(self.network, sample, self.hardware.full_precision, self.activation)[self.deciding_planes]
         if exact.max() > THRESHOLD:
             self._checks_passed += 1
         return bool(np.abs(reduced - exact).max() <= CHECK_TOLERANCE)

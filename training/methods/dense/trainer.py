@@ -54,9 +54,9 @@ class Validation:
 
 
 class NetworkTrainer(Learner, Generic[R]):
-    def __init__(self, recipe: R) -> None:
+    def __init__(self, recipe: R, build: Callable[[R], torch.nn.Module] = build_network) -> None:
         torch.manual_seed(recipe.seed)
-        network = build_network(recipe)
+        network = build(recipe)
         encoder = []
         decoder = []
         for name, parameter in network.named_parameters():

@@ -1,5 +1,6 @@
 """A U-Net that outlines targets in tissue sections. It inherits its evaluation from `Segmenter`."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from training.methods.data import Dataset
@@ -9,6 +10,8 @@ from training.methods.unet.recipes import Recipe, make_plan
 
 
 class UNet(Segmenter[Predictor]):
+    learns_further_classes = True
+
     def plan(self, data: Dataset, request: Request) -> Plan:
         return make_plan(data, request)
 
@@ -18,7 +21,7 @@ class UNet(Segmenter[Predictor]):
     def fit(self, data: Dataset, plan: Plan, folder: Path, report: Reporter) -> None:
         from training.methods.unet.trainer import fit
 
-        fit(data, Recipe.of(plan.settings), folder, report)
+        fit(replace(data, further=list(plan.regions)), Recipe.of(plan.settings), folder, report)
 
     def load(self, plan: Plan, folder: Path) -> Predictor:
         from training.methods.unet.predictor import UNetPredictor

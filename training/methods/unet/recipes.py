@@ -4,8 +4,10 @@ from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
+from coverslip.wording import listed
 from training.methods.data import Dataset
 from training.methods.dense.recipe import NetworkRecipe, median_mpp
+from training.methods.further_classes import outlined_further_classes
 from training.methods.interface import Plan, Request
 
 PAPER_MPP = 0.2743
@@ -17,6 +19,8 @@ SHRINK_FACTORS = (1.0, 1.5, 2.0, 3.0, 4.0, 6.0, 8.0)
 COARSEST_MPP = 0.85
 SLIDES_MEASURED = 30
 FEWEST_TYPICAL_OUTLINES = 30
+FURTHER_HEAD_WORK = 1.2  # times that of a step without it
+MOST_NAMED = 12
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +28,10 @@ class Recipe(NetworkRecipe):
     dice_weight: float
     sampling: str
     targets: int = 1
+    further: int = 0
+    """The number of further classes, whose names are the plan's `regions`."""
+    earlier_outputs: tuple[int, ...] = ()
+    """For each of them: its number, from 1, in the version that is continued, or 0 if it is new."""
 
     @property
     def as_published(self) -> bool:
@@ -91,8 +99,23 @@ def make_plan(data: Dataset, request: Request) -> Plan:
     recipe = replace(recipe, seed=request.seed, targets=len(data.targets))
     if request.minutes:
         recipe = replace(recipe, max_seconds=request.minutes * 60, min_steps=1)
+    further = [] if recipe.as_published else outlined_further_classes(data)
+    if further:
+        recipe = replace(recipe, further=len(further), gflop_per_crop=recipe.gflop_per_crop * FURTHER_HEAD_WORK)
+    if earlier:
+        recipe = replace(recipe, earlier_outputs=_earlier_outputs(further, request))
     summary = f"A U-Net on {recipe.description}"
-    return Plan(summary, recipe.estimated_seconds, recipe.mpp, asdict(recipe), continues=earlier is not None)
+    if further:
+        summary += f" It also maps {listed(further, MOST_NAMED)}."
+    return Plan(
+        summary, recipe.estimated_seconds, recipe.mpp, asdict(recipe), continues=earlier is not None, regions=further
+    )
+
+
+def _earlier_outputs(further: list[str], request: Request) -> tuple[int, ...]:
+    earlier_further = request.earlier.regions if request.earlier else ()
+    outputs = {request.earlier_names.get(name): output for output, name in enumerate(earlier_further, 1)}
+    return tuple(outputs.get(name, 0) for name in further)
 
 
 def _recipe_to_continue(request: Request, native_mpp: float | None) -> Recipe | None:

@@ -13,6 +13,7 @@ from training.methods.data import Dataset, Example
 from training.methods.dense.patches import Patches
 from training.methods.truth import BACKGROUND, FIRST_CLASS, REJECTED, Codes, to_targets
 from training.methods.unet.augmentation import augment
+from training.methods.unet.further import FurtherLabels
 from training.methods.unet.recipes import Recipe
 
 Weights = NDArray[np.float64]
@@ -47,6 +48,14 @@ class Correction(NamedTuple):
     patch: int
     top_left: NDArray[np.float64]
     bottom_right: NDArray[np.float64]
+
+
+class Batch(NamedTuple):
+    """The crops' pixels, their target numbers and, if there are further classes, the numbers of those."""
+
+    images: NDArray[np.uint8]
+    targets: Codes
+    further: Codes | None
 
 
 def paper_weights(counts: NDArray[np.int64], is_target: Mask) -> Weights:
@@ -97,6 +106,7 @@ class Sampler:
         self.data = data
         self.recipe = recipe
         self.rng = rng
+        self._further_labels = FurtherLabels(patches, data) if recipe.further else None
         self._paper_weights = paper_weights(patches.counts, patches.is_target_code)
         self._code_shares = _balanced_code_shares(patches.counts, patches.is_target_code)
         # The root keeps one crowded patch from outweighing the many with a single hypha.
@@ -109,17 +119,21 @@ class Sampler:
         self._hard_spots: list[CropPosition] = []
         self._last_batch: list[CropPosition] = []
 
-    def batch(self) -> tuple[NDArray[np.uint8], Codes]:
-        """The crops' pixels, and their target numbers."""
+    def batch(self) -> Batch:
         self._last_batch = [self._draw_position() for _ in range(self.recipe.batch)]
         images = []
         labels = []
         for position in self._last_batch:
             pixels, codes = self.patches.load(position.patch)
+            if self._further_labels:
+                codes = np.dstack([codes, self._further_labels.of_patch(position.patch)])
             crop, crop_codes = augment(pixels, codes, position.centre, self.recipe, self.rng)
             images.append(crop)
             labels.append(crop_codes)
-        return np.stack(images), to_targets(np.stack(labels), self.data)
+        layers = np.stack(labels)
+        if self._further_labels:
+            return Batch(np.stack(images), to_targets(layers[..., 0], self.data), layers[..., 1])
+        return Batch(np.stack(images), to_targets(layers, self.data), None)
 
     def note_errors(self, wrong_pixels: NDArray[np.int64]) -> None:
         """Remember the last batch's crop with the most wrong pixels, to come back there."""

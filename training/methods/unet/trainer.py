@@ -14,8 +14,9 @@ from training.methods.dense.trainer import NetworkTrainer, Validation
 from training.methods.interface import Reporter
 from training.methods.progress import stage
 from training.methods.segmenter import call_pixels
-from training.methods.truth import UNKNOWN, to_targets
-from training.methods.unet.network import initialise, to_probabilities
+from training.methods.truth import UNKNOWN, Codes, to_targets
+from training.methods.unet.further import further_loss
+from training.methods.unet.network import build_unet, inherit, initialise, target_probabilities
 from training.methods.unet.recipes import Recipe
 from training.methods.unet.sampler import Sampler
 
@@ -29,14 +30,24 @@ class Trainer(NetworkTrainer[Recipe]):
     def initialise(self) -> None:
         initialise(self.network, self.recipe)
 
+    def inherit(self, weights: dict[str, torch.Tensor]) -> None:
+        inherit(self.network, weights, self.recipe)
+
     def step(self, sampler: Sampler) -> float:
         """Train on one batch, and return its loss."""
-        images, labels = sampler.batch()
-        truth = torch.from_numpy(labels).long().to(self.hardware.device)
-        logits = self.training_logits(images)
+        batch = sampler.batch()
+        truth = self._as_tensor(batch.targets)
+        all_logits = self.training_logits(batch.images)
+        logits = all_logits[:, : self.recipe.outputs]
         false_calls = (logits[:, 1:].amax(1) > logits[:, 0]) & (truth == 0)
         sampler.note_errors(false_calls.sum((1, 2)).cpu().numpy())
-        return self.descend([masked_loss(logits, truth, self.recipe.dice_weight)])
+        loss = masked_loss(logits, truth, self.recipe.dice_weight)
+        if batch.further is not None:
+            loss = loss + further_loss(all_logits[:, self.recipe.outputs :], self._as_tensor(batch.further))
+        return self.descend([loss])
+
+    def _as_tensor(self, numbers: Codes) -> torch.Tensor:
+        return torch.from_numpy(numbers).long().to(self.hardware.device)
 
     def dice(self, patches: Patches, indices: list[int], data: Dataset) -> float:
         """The Dice of the targets, pooled over the known pixels of these patches."""
@@ -44,7 +55,7 @@ class Trainer(NetworkTrainer[Recipe]):
         total = 0
         for index in indices:
             image, codes = patches.load(index)
-            calls = call_pixels(self.planes(image, to_probabilities))
+            calls = call_pixels(self.planes(image, partial(target_probabilities, self.recipe)))
             truth = to_targets(codes, data)
             annotated = truth > 0
             called = (calls > 0) & (truth != UNKNOWN)
@@ -55,7 +66,7 @@ class Trainer(NetworkTrainer[Recipe]):
 
 def fit(data: Dataset, recipe: Recipe, folder: Path, report: Reporter) -> None:
     """Keeps the state with the best validation Dice or, where there is none, the last."""
-    trainer = Trainer(recipe)
+    trainer = Trainer(recipe, build_unet)
     state = trainer.start(folder, data.earlier)
     train = Patches(data.train, data, recipe, stage(report, 0, PREPARING))
     _require_target_and_background(train, data)
