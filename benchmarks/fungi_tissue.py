@@ -1,10 +1,12 @@
 """Trains on fungi-tissue and scores the predicted masks against the data set's own, pixel by pixel.
 
-python -m benchmarks.fungi_tissue HOME [--preset paper --minutes 10]
+python -m benchmarks.fungi_tissue HOME [--preset paper --minutes 10] [--further learnt|outlined]
 """
 
 import argparse
 import csv
+import subprocess
+import sys
 import tempfile
 from collections import Counter, defaultdict
 from pathlib import Path
@@ -12,15 +14,33 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from benchmarks.harness import FUNGI, NOMINAL_MPP, PROJECT, coverslip, report
+from benchmarks import fungi_further_classes
+from benchmarks.harness import FUNGI, NOMINAL_MPP, PROJECT, coverslip, environment_for, report
+
+SET_LEARNT = """
+from coverslip_site.startup import set_up_django
+set_up_django()
+from coverslip.projects.models import ShapeClass
+ShapeClass.objects.update(is_learnt={})
+"""
 
 
-def import_data(home: Path) -> None:
-    coverslip(home, "create-project", PROJECT, "--template", "nail-histology")
+def import_data(home: Path, further: bool = False) -> None:
+    classes = ["--classes", ",".join(["tinea", *fungi_further_classes.CLASSES]), "--targets", "tinea"]
+    coverslip(home, "create-project", PROJECT, "--template", "nail-histology", *(classes if further else []))
     coverslip(
         home, "import-slides", PROJECT, FUNGI / "images", "--manifest", FUNGI / "manifest.csv", "--mpp", NOMINAL_MPP
     )
     coverslip(home, "import-annotations", PROJECT, FUNGI / "masks", "--map", "0=background,128=tinea,255=tinea")
+    if further:
+        with tempfile.TemporaryDirectory() as folder:
+            mapping = fungi_further_classes.write_masks(Path(folder))
+            coverslip(home, "import-annotations", PROJECT, folder, "--map", mapping)
+
+
+def set_learnt(home: Path, is_learnt: bool) -> None:
+    """Tick or untick "learnt" for all classes, for which there is no command."""
+    subprocess.run([sys.executable, "-c", SET_LEARNT.format(is_learnt)], env=environment_for(home), check=True)
 
 
 def score(home: Path, version: int, split: str) -> dict[str, object]:
@@ -58,19 +78,28 @@ def main() -> None:
     parser.add_argument("--seed", default=0)
     parser.add_argument("--minutes")
     parser.add_argument("--splits", nargs="+", default=["validation", "test"], help="leave test out while tuning")
+    parser.add_argument(
+        "--further",
+        choices=["learnt", "outlined"],
+        help="add model-labelled outlines of three further classes, and learn them or not; it needs a home of its own",
+    )
     options = parser.parse_args()
     if not options.home.exists():
-        import_data(options.home)
+        import_data(options.home, further=bool(options.further))
+    if options.further:
+        set_learnt(options.home, options.further == "learnt")
     shortened = ["--minutes", options.minutes] if options.minutes else []
     trained = coverslip(options.home, "train", PROJECT, "--preset", options.preset, "--seed", options.seed, *shortened)
     version = trained.result["version"]
     scores = {split: score(options.home, version, split) for split in options.splits}
+    metrics = trained.result["metrics"]
     report(
         preset=options.preset,
         version=version,
         train_seconds=trained.seconds,
         train_peak_mb=trained.peak_mb,
-        dice_reported_by_the_round=trained.result["metrics"]["dice"]["estimate"],
+        dice_reported_by_the_round=metrics["dice"]["estimate"],
+        dice_of_further_classes={key: metric["estimate"] for key, metric in metrics.items() if key.startswith("dice_")},
         **scores,
     )
 
