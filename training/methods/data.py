@@ -32,7 +32,7 @@ class Mark:
     """A shape. `name` is its class: None for reviewed regions and for findings rejected without a class.
 
     Where people are evenly split about its class, `tied` has their answers. `from_model`: it is a finding, unedited.
-    Its `author` is whoever changed it last, if only its class; `drawn_by` stays.
+    Its `author` is whoever changed it last, if only its class; `drawn_by` stays. An `imported` one came in a file.
     """
 
     kind: str
@@ -44,6 +44,7 @@ class Mark:
     tied: tuple[str | None, ...] = ()
     from_model: bool = False
     drawn_by: int | None = None
+    imported: bool = False
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from shapely.geometry.base import BaseGeometry
 from annotations.import_export.bulk_insert import chunks
 from annotations.labels.answers import case_label
 from annotations.shapes.geometry import from_stored
-from annotations.shapes.models import DRAWN_BY, GEOMETRY_TEXT, LAST_CHANGED_BY, Revision, ShapeKind
+from annotations.shapes.models import DRAWN_BY, GEOMETRY_TEXT, LAST_CHANGED_BY, Origin, Revision, ShapeKind
 from coverslip.projects.models import Project, Split
 from coverslip.slides.models import DISPUTED, Slide
 from coverslip.slides.windows import current_windows
@@ -263,11 +263,12 @@ def _marks_by_id(revision_ids: Sequence[int], names: ClassNames) -> dict[int, Ma
     found_geometry = Case(When(version__gt=1, shape__model_version__isnull=False, then=Subquery(first_geometry)))
     columns = ("id", "kind", "shape_class", LAST_CHANGED_BY, "shape", "plane", "tied", "shape__model_version", DRAWN_BY)
     revisions = Revision.objects.filter(pk__in=revision_ids).order_by("id")
-    rows = list(revisions.values_list(GEOMETRY_TEXT, found_geometry, *columns))
+    rows = list(revisions.values_list(GEOMETRY_TEXT, found_geometry, "shape__origin", *columns))
     geometries = from_stored(row[0] for row in rows)
     marks = {}
     for geometry, row in zip(geometries, rows, strict=True):
-        geometry_text, found_text, pk, kind, class_id, editor, shape_id, plane, tied, model_version, drawn_by = row
+        geometry_text, found_text, origin, *values = row
+        pk, kind, class_id, editor, shape_id, plane, tied, model_version, drawn_by = values
         unedited = found_text is None or json.loads(found_text) == json.loads(geometry_text)
         marks[pk] = Mark(
             kind=kind,
@@ -279,5 +280,6 @@ def _marks_by_id(revision_ids: Sequence[int], names: ClassNames) -> dict[int, Ma
             tied=tuple(map(names.get, tied or ())),
             from_model=model_version is not None and unedited,
             drawn_by=drawn_by,
+            imported=origin == Origin.IMPORTED,
         )
     return marks

@@ -31,6 +31,8 @@ def build_network(recipe: NetworkRecipe) -> torch.nn.Module:
         classes=recipe.outputs,
         **encoder_options,
     )
+    if recipe.halves_output:
+        del network.decoder.blocks[-1]
     return on_device(network)
 
 

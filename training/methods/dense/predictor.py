@@ -51,6 +51,10 @@ class NetworkPredictor(Predictor):
     def predict(self, slide: SlideImage, region: Window) -> Output:
         return Output(map=self.planes(slide, region))
 
+    def read(self, slide: SlideImage, window: Window) -> RGB:
+        """What the network is shown of a window, which may reach past the slide's edge."""
+        return slide.reader.read(window)
+
     def planes(self, slide: SlideImage, region: Window) -> NDArray[np.float32]:
         """Seams are avoided by a halo, and by starting on the stride's grid so that pooling sees the same cells."""
         halo = self.recipe.halo_px
@@ -58,7 +62,7 @@ class NetworkPredictor(Predictor):
         top = halo + round(region.y / region.scale) % self.recipe.stride
         width = self.recipe.round_up_to_stride(left + region.width + halo)
         height = self.recipe.round_up_to_stride(top + region.height + halo)
-        pixels = slide.reader.read(region.part(-left, -top, width, height))
+        pixels = self.read(slide, region.part(-left, -top, width, height))
         with self._network_lock:
             with_halo = self._checked_probabilities(pixels)
         return np.ascontiguousarray(with_halo[:, top : top + region.height, left : left + region.width])

@@ -48,6 +48,11 @@ class NetworkRecipe(Settings):
         raise NotImplementedError
 
     @property
+    def halves_output(self) -> bool:
+        """Whether the decoder's last block, which sees no new detail, is left out. The last two are then as wide."""
+        return False
+
+    @property
     def architecture(self) -> tuple[object, ...]:
         return self.encoder, self.blocks, self.decoder
 
