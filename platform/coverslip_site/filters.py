@@ -22,7 +22,7 @@ from coverslip_ops.catalog.api import SlideEditSerializer
 from coverslip_site.navigation import navigation
 from studies.design.models import Study
 from studies.design.serializers import StudySerializer
-from training.measurements.api import CellSizeSerializer
+from training.measurements.serializers import CellSizeSerializer
 from training.methods.registry import get_method, plugin_titles
 from training.methods.results import Chart
 from training.versions.version_comparison import overall_change

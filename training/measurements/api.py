@@ -1,30 +1,45 @@
-"""Endpoints for counts, and for the size of the cells that they rest on."""
+"""Endpoints for measurements and counts, and for the size of the cells that they rest on."""
 
 from codecs import BOM_UTF8
 
 from django.http import HttpResponse
+from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import extend_schema
-from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from annotations.shapes.geometry import from_geojson
+from annotations.shapes.models import Revision
 from coverslip.audit.events import record_event
 from coverslip.projects.models import Project
 from coverslip.slides.models import Slide
-from coverslip.web.api import Endpoint, FiniteFloatField
+from coverslip.web.api import Endpoint
 from training.measurements.cell_size import enter_cell_size, measured_cell_size
 from training.measurements.counts import Counts
+from training.measurements.selection import measure_selection
+from training.measurements.serializers import (
+    CellSizeSerializer,
+    CountsQuerySerializer,
+    MeasuredRegionSerializer,
+    MeasurementSerializer,
+)
 
 
-class CountsQuerySerializer(serializers.Serializer):
-    by = serializers.ChoiceField(["case", "slide"], default="case")
-    model_only = serializers.BooleanField(default=False, help_text="Without people's corrections.")
+class SlideMeasurements(Endpoint):
+    @extend_schema(responses=MeasurementSerializer)
+    def get(self, request: Request, pk: int) -> Response:
+        """Areas, counts and densities of the whole slide, by the promoted version and people's corrections."""
+        return Response(measure_selection(self.fetch(Slide, pk), self.user))
 
-
-class CellSizeSerializer(serializers.Serializer):
-    cell_px = FiniteFloatField(allow_null=True, min_value=8, max_value=2000, help_text="Null: use the measured one.")
-    alike = serializers.BooleanField(write_only=True, required=False, help_text="For all slides of this size.")
-    measured_px = serializers.FloatField(read_only=True, allow_null=True)
+    @extend_schema(request=MeasuredRegionSerializer, responses=MeasurementSerializer)
+    def post(self, request: Request, pk: int) -> Response:
+        """The size of a geometry or a shape, and the figures inside it. Nothing is stored."""
+        slide = self.fetch(Slide, pk)
+        body = self.body(MeasuredRegionSerializer)
+        if "shape" in body:
+            shapes = Revision.objects.with_measurements().filter(slide=slide, deleted=False)
+            body["geometry"] = get_object_or_404(shapes, shape=body["shape"]).geometry
+        return Response(measure_selection(slide, self.user, from_geojson(body["geometry"])))
 
 
 class CountsTable(Endpoint):

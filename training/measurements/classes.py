@@ -17,7 +17,9 @@ from training.methods.registry import get_method
 from training.versions.models import ModelVersion
 
 
-def measured_classes(project: Project, classes: Sequence[ShapeClass], version: ModelVersion | None) -> list[MeasuredClass]:
+def measured_classes(
+    project: Project, classes: Sequence[ShapeClass], version: ModelVersion | None
+) -> list[MeasuredClass]:
     """Without a version, the project's method says whether its classes are regions."""
     method = get_method(version.card.method if version else project.method)
     paints_regions = method.annotation_style == "paint"

@@ -10,59 +10,54 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import compress
-from typing import Any, NamedTuple
+from typing import Any
 from uuid import UUID
 
+import shapely
 from django.db import transaction
-from django.db.models import Case, F, Q, QuerySet, When
-from shapely.geometry.base import BaseGeometry
+from django.db.models import Case, Count, F, Q, QuerySet, When
 
 from annotations.shapes.geometry import from_stored
-from annotations.shapes.models import DRAWN_BY, GEOMETRY_TEXT, LAST_CHANGED_BY, OBJECT_KINDS, Revision
+from annotations.shapes.models import GEOMETRY_TEXT, OBJECT_KINDS
 from coverslip.projects.models import Project, ShapeClass
 from coverslip.slides.models import Slide
 from training.gallery.model_objects import SettledAreas
 from training.gallery.models import GalleryIndexRow, GalleryObject
+from training.measurements.geometry.corrections import Corrections, CountingRule, distinct_marks
 from training.measurements.models import SlideObjectCounts
+from training.measurements.slide_objects import (
+    LiveShape,
+    as_marks,
+    counted_findings,
+    counting_rule,
+    finding_batches,
+    live_shapes,
+    near,
+)
 from training.methods.data import Mark
-from training.methods.sameness import once_each
-from training.predictions.models import Finding, Prediction
+from training.predictions.models import Prediction
 from training.predictions.scheduling import active_presences
 
-FORMAT = 2  # raise it when the cache comes to hold anything else, and all slides are counted again
+FORMAT = 3  # raise it when the cache comes to hold anything else, and all slides are counted again
 SECONDS_PER_PROJECT = 1
 SLIDE_IS_UNCHANGED = Q(object_counts__edits=F("edits"), object_counts__predicted=F("predicted"))
-Targets = dict[int, bool]
-"""For the id of each target class, whether it is provisional."""
 Guess = tuple[int | None, float]
 """The class id that the model gives a drawn object, and its probability."""
 UNGUESSED: Guess = (None, 0.0)
 
 
-class _LiveShape(NamedTuple):
-    geometry: BaseGeometry
-    shape_id: UUID
-    kind: str
-    class_id: Any
-    tied: Any
-    sequence: int
-    editor: int | None
-    drawn_by: int | None
-    plane: int | None
-
-
 def refresh_object_counts(project: Project, slides: QuerySet[Slide], *, seconds: float = float("inf")) -> None:
     """Count those of the slides whose cached counts are missing or outdated, for about `seconds` at most."""
     deadline = time.monotonic() + seconds
-    targets = dict(project.classes.filter(is_target=True).values_list("id", "provisional"))
-    signature = _signature(targets)
+    rule = counting_rule(project.classes.all())
+    signature = _signature(rule)
     up_to_date = slides.filter(SLIDE_IS_UNCHANGED, object_counts__targets=signature)
     # In random order, so that several processes that catch up at once share the work.
     outdated = slides.exclude(pk__in=up_to_date).order_by("?")
     for slide_id, edits, predicted in outdated.values_list("pk", "edits", "predicted"):
         state = {"slide_id": slide_id, "edits": edits, "predicted": predicted, "targets": signature}
         if not SlideObjectCounts.objects.filter(**state).exists():
-            _count_slide(SlideObjectCounts(**state), targets)
+            _count_slide(SlideObjectCounts(**state), rule)
         if time.monotonic() > deadline:
             return
 
@@ -74,25 +69,29 @@ def refresh_outdated_counts() -> None:
         refresh_object_counts(project, project.slides.exclude(pk__in=open_slides), seconds=SECONDS_PER_PROJECT)
 
 
-def _signature(targets: Targets) -> str:
-    return hashlib.sha256(repr([FORMAT, *sorted(targets.items())]).encode()).hexdigest()
+def _signature(rule: CountingRule) -> str:
+    return hashlib.sha256(repr([FORMAT, rule.targets, rule.provisional]).encode()).hexdigest()
 
 
 def _outdated_project_ids() -> set[int]:
     """The projects that have a slide to count. Takes two queries, however many projects there are."""
-    targets = defaultdict[int, Targets](dict)
-    target_classes = ShapeClass.objects.filter(is_target=True)
-    for project_id, class_id, provisional in target_classes.values_list("project", "id", "provisional"):
-        targets[project_id][class_id] = provisional
+    targets = defaultdict[int, list[ShapeClass]](list)
+    for shape_class in ShapeClass.objects.filter(is_target=True):
+        targets[shape_class.project_id].append(shape_class)
     cached_signature = Case(When(SLIDE_IS_UNCHANGED, then="object_counts__targets"))
     signatures = Slide.objects.values_list("project", cached_signature).order_by().distinct()
-    return {project_id for project_id, signature in signatures if signature != _signature(targets[project_id])}
+    return {
+        project_id
+        for project_id, signature in signatures
+        if signature != _signature(counting_rule(targets[project_id]))
+    }
 
 
-def _count_slide(counts: SlideObjectCounts, targets: Targets) -> None:
+def _count_slide(counts: SlideObjectCounts, rule: CountingRule) -> None:
     """Fill in and store `counts`. The slide's state was read first, so a change since then leaves them outdated."""
     slide_id = counts.slide_id
-    shapes = _live_shapes(slide_id)
+    shapes = live_shapes(slide_id)
+    marks = as_marks(shapes)
     guesses = {}
     found_objects = {}
     # Sorted out here: asked for those without a shape, SQLite would read all that any slide has.
@@ -106,20 +105,12 @@ def _count_slide(counts: SlideObjectCounts, targets: Targets) -> None:
     counts.overtaken = _drawn_over_ids(slide_id, found_objects, unseen_by_model)
     open_ids = found_objects.keys() - counts.overtaken
     counts.loose = Counter(found_objects[object_id].shape_class for object_id in open_ids)
-    counts.marked = Counter(json.dumps(mark.tied or mark.name) for mark in _distinct_marks(shapes, targets))
-    counts.unsettled = _count_unsettled_findings(slide_id, shapes) if shapes else {}
+    counts.marked = Counter(json.dumps(mark.tied or mark.name) for mark in distinct_marks(marks, rule))
+    counts.unsettled = _count_unsettled_findings(slide_id, marks, rule) if marks else {}
     _store(counts, _index_rows(slide_id, shapes, guesses))
 
 
-def _live_shapes(slide_id: int) -> list[_LiveShape]:
-    live = Revision.objects.live().filter(slide=slide_id).order_by("id")
-    columns = (GEOMETRY_TEXT, "shape", "kind", "shape_class", "tied", "sequence", LAST_CHANGED_BY, DRAWN_BY, "plane")
-    rows = list(live.values_list(*columns))
-    geometries = from_stored(row[0] for row in rows)
-    return [_LiveShape(geometry, *row[1:]) for geometry, row in zip(geometries, rows, strict=True)]
-
-
-def _index_rows(slide_id: int, shapes: Iterable[_LiveShape], guesses: dict[UUID, Guess]) -> list[GalleryIndexRow]:
+def _index_rows(slide_id: int, shapes: Iterable[LiveShape], guesses: dict[UUID, Guess]) -> list[GalleryIndexRow]:
     rows = []
     for shape in shapes:
         if shape.kind not in OBJECT_KINDS:
@@ -153,11 +144,11 @@ def _store(counts: SlideObjectCounts, index_rows: list[GalleryIndexRow]) -> None
     GalleryIndexRow.objects.bulk_create(index_rows, 500)
 
 
-def _settled_areas(shapes: Iterable[_LiveShape]) -> SettledAreas:
+def _settled_areas(shapes: Iterable[LiveShape]) -> SettledAreas:
     return SettledAreas((shape.kind, shape.geometry) for shape in shapes)
 
 
-def _drawn_over_ids(slide_id: int, found_objects: dict[int, Any], shapes: Sequence[_LiveShape]) -> list[int]:
+def _drawn_over_ids(slide_id: int, found_objects: dict[int, Any], shapes: Sequence[LiveShape]) -> list[int]:
     """The ids of the found objects that somebody has settled in the viewer or the queue since they were found."""
     if not found_objects:
         return []
@@ -174,37 +165,21 @@ def _drawn_over_ids(slide_id: int, found_objects: dict[int, Any], shapes: Sequen
     return list(compress(geometry_texts, is_settled))
 
 
-def _count_unsettled_findings(slide_id: int, shapes: Sequence[_LiveShape]) -> dict[int, Counter[int]]:
+def _count_unsettled_findings(slide_id: int, marks: Sequence[Mark], rule: CountingRule) -> dict[int, Counter[int]]:
     """By version number and class id, how many findings the slide's shapes leave open."""
-    areas = _settled_areas(shapes)
-    predictions = Prediction.objects.filter(slide=slide_id).exclude(score=None)
+    corrections = Corrections(marks, rule)
+    drawn_bounds = shapely.total_bounds([mark.geometry for mark in marks])
+    predictions = Prediction.objects.filter(slide=slide_id).exclude(score=None).select_related("version")
     by_version = {}
-    for prediction_id, version_number in predictions.values_list("pk", "version__number"):
-        findings = Finding.objects.filter(prediction=prediction_id, faint=False).order_by()
-        rows = list(findings.values_list("shape_class", GEOMETRY_TEXT))
-        is_settled = areas.cover(from_stored(text for _, text in rows))
-        class_counts = Counter(class_id for class_id, _ in rows)
-        settled_counts = Counter(class_id for class_id, _ in compress(rows, is_settled))
-        by_version[version_number] = class_counts - settled_counts
+    for prediction in predictions.only("version__number", "version__card"):
+        findings = counted_findings(prediction.pk, without=prediction.version.region_ids)
+        nearby = near(findings, tuple(drawn_bounds.tolist()))
+        counts = _count_by_class(findings) - _count_by_class(nearby)
+        for batch in corrections.unsettled(finding_batches(nearby)):
+            counts.update(batch.class_ids.tolist())
+        by_version[prediction.version.number] = counts
     return by_version
 
 
-def _distinct_marks(shapes: Iterable[_LiveShape], targets: dict[Any, bool]) -> list[Mark]:
-    """One mark for each object, however many people have drawn it. The ids of classes stand in for their names."""
-    marks = []
-    for shape in shapes:
-        # In a tie between a class and "no object", the shape itself may carry either.
-        class_id = shape.class_id or next(filter(None, shape.tied or ()), None)
-        if shape.kind in OBJECT_KINDS and class_id:
-            mark = Mark(
-                kind=shape.kind,
-                name=class_id,
-                geometry=shape.geometry,
-                author=shape.editor,
-                plane=shape.plane,
-                tied=tuple(shape.tied or ()),
-                drawn_by=shape.drawn_by,
-            )
-            marks.append(mark)
-    provisional_ids = [class_id for class_id, provisional in targets.items() if provisional]
-    return once_each(marks, targets, provisional_ids[0] if provisional_ids else "")
+def _count_by_class(findings: QuerySet[Any]) -> Counter[int]:
+    return Counter(dict(findings.values_list("shape_class").annotate(Count("pk"))))

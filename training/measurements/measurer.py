@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import shapely
 from django.db.models import QuerySet
@@ -98,7 +99,7 @@ class Measurer:
         twins_by_hash = {twin.slide.sha256: twin for twin in twins}
         return [self._with_twin(subject, twins_by_hash.get(subject.slide.sha256), self.host) for subject in subjects]
 
-    def _subject(self, slide: Slide, prediction: list | None) -> Subject:
+    def _subject(self, slide: Slide, prediction: list[Any] | None) -> Subject:
         if not self.version:
             return Subject(slide, None, "No trained model is promoted yet.")
         if slide.hides_predictions:
@@ -117,12 +118,16 @@ class Measurer:
             return replace(subject, problem=f"{host.project.name} has no slide with this file that is open to you.")
         if (twin.slide.width, twin.slide.height, twin.slide.planes) != (slide.width, slide.height, slide.planes):
             return replace(subject, problem=f"{host.project.name} shows another picture of this file.")
-        if twin.prediction_id is None and self._host_finds_inside(host):  # a few strokes are not all of its regions
+        if twin.prediction_id is None and self.predicts_inside:  # a few strokes are not all of its regions
             return replace(subject, problem=f"In {host.project.name}: {twin.note}")
         return replace(subject, inside=twin)
 
-    def _host_finds_inside(self, host: "Measurer") -> bool:
-        return any(measured.is_found for measured in host.classes if self.inside and measured.id == self.inside.pk)
+    @property
+    def predicts_inside(self) -> bool:
+        """Whether a version maps the class that is measured inside, or only people draw it."""
+        if not self.host or not self.inside:
+            return False
+        return any(measured.is_found for measured in self.host.classes if measured.id == self.inside.pk)
 
     def state(self, subject: Subject) -> str:
         """A hash of all that the slide's totals depend on."""

@@ -1,4 +1,4 @@
-"""The cache of each slide's object counts."""
+"""The caches of each slide's object counts and measurements."""
 
 from django.db import models
 

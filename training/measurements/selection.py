@@ -34,7 +34,7 @@ def measure_selection(slide: Slide, user: User, selected: BaseGeometry | None = 
     if selected is None:
         row = slide_row(measurer, subject, current_totals(measurer, subject))
     elif selected.geom_type in AREA_TYPES:
-        row = slide_row(measurer, subject, measurer.measure(subject, Scope(selected, is_itself_drawn=True)))
+        row = slide_row(measurer, subject, measurer.measure(subject, Scope(selected)))
     else:
         row = Row([slide], Figures())
     if row.is_judged:
@@ -45,7 +45,9 @@ def measure_selection(slide: Slide, user: User, selected: BaseGeometry | None = 
 def _cleaned(geometry: BaseGeometry, slide: Slide) -> BaseGeometry:
     """Where the parts of a selection overlap, the place counts once."""
     kind = KINDS_BY_TYPE.get(geometry.geom_type, ShapeKind.OUTLINE)
-    cleaned = clean_geometry(geometry, kind, width=slide.width, height=slide.height, max_vertices=settings.MAX_VERTICES)
+    cleaned = clean_geometry(
+        geometry, kind, width=slide.width, height=slide.height, max_vertices=settings.MAX_SHAPE_VERTICES
+    )
     return shapely.union_all(shapely.get_parts(cleaned)) if cleaned.geom_type == "MultiPolygon" else cleaned
 
 

@@ -5,5 +5,6 @@ from training.measurements import api, views
 urlpatterns = [
     path("projects/<int:pk>/counts/", views.counts_page, name="counts"),
     path("api/projects/<int:pk>/counts/", api.CountsTable.as_view()),
+    path("api/slides/<int:pk>/measurements/", api.SlideMeasurements.as_view()),
     path("api/slides/<int:pk>/cell-size/", api.CellSize.as_view()),
 ]

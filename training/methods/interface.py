@@ -204,6 +204,8 @@ class Part(ABC, Generic[P]):
     """Whether it also finds the classes in `Dataset.further`."""
     needs_target: ClassVar[bool] = True
     """False if it also works in a project that makes no calls."""
+    counts_whole_field: ClassVar[bool] = False
+    """True where densities refer to the whole image and not to its tissue, as in a blood film or a wet mount."""
     folds: ClassVar[int | None] = 5
     """The default number of folds in a cross-validation. None: each case is left out in turn."""
     about_slides: Mapping[str, Any] = {}

@@ -1,6 +1,7 @@
 """Tells tissue from glass. When in doubt it says tissue: that costs time, while the opposite hides findings."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import cv2
@@ -58,14 +59,41 @@ class Tissue:
 
 
 def detect_tissue(reader: SlideReader) -> Tissue:
+    return _tissue(reader, lambda window: tissue_mask(reader.read(window, background="#000000")))
+
+
+def measure_tissue(reader: SlideReader) -> Tissue:
+    """As `detect_tissue`, but with the edge where it lies and not further out, so that its area is right."""
+
+    def find(window: Window) -> NDArray[np.bool_]:
+        # A pixel that reaches past the image would be dark, and take its neighbours for unscanned.
+        width = max(1, int(reader.width // window.scale))
+        height = max(1, int(reader.height // window.scale))
+        overview = reader.read(window.part(0, 0, width, height), background="#000000")
+        mask = _without_halo(tissue_mask(overview), overview)
+        return np.pad(mask, ((0, window.height - height), (0, window.width - width)), mode="edge")
+
+    return _tissue(reader, find)
+
+
+def _tissue(reader: SlideReader, find: Callable[[Window], NDArray[np.bool_]]) -> Tissue:
     longer_side = max(reader.width, reader.height)
     halvings = math.ceil(math.log2(longer_side / OVERVIEW_PX))
     window = Window.covering(reader.width, reader.height, max(FINEST_SCALE, 2**halvings))
     if not all(channel.has_bright_ground for channel in reader.display):
         mask = np.ones((window.height, window.width), np.bool_)  # in fluorescence, unstained tissue is as dark as glass
     else:
-        mask = tissue_mask(reader.read(window, background="#000000"))
+        mask = find(window)
     return Tissue(mask, window, float(mask.mean()) * reader.width * reader.height)
+
+
+def _without_halo(mask: NDArray[np.bool_], overview: RGB) -> NDArray[np.bool_]:
+    """Smoothing has spread the tissue. At its rim, a pixel stays if it is nearer to the tissue's shade than to glass."""
+    around = np.ones((5, 5), np.uint8)
+    shade = overview.min(axis=2)
+    halfway = cv2.erode(shade, around) // 2 + cv2.dilate(shade, around) // 2
+    is_core = cv2.erode(mask.astype(np.uint8), around) > 0
+    return is_core | (mask & (shade <= halfway))
 
 
 def tissue_mask(overview: RGB) -> NDArray[np.bool_]:

@@ -84,7 +84,11 @@ LEFT_OUT = {
     "they lead to files on this machine": ("slides.upload", "slides.folder", "slides.arrival", "slides.importpreview"),
     "only the results of jobs refer to them, which stay behind": ("slides.filenote",),
     "an archive must not be able to write into the audit trail": ("audit.event", "audit.ledgerreceipt"),
-    "they are worked out again from the rest": ("training.slideobjectcounts", "training.galleryindexrow"),
+    "they are worked out again from the rest": (
+        "training.slideobjectcounts",
+        "training.galleryindexrow",
+        "training.cachedmeasurement",
+    ),
     "they describe the running installation": ("jobs.worker", "training.presence", "contenttypes.contenttype"),
 }
 # A job's kind and arguments would be carried out by trying it again, and its result names a file to download.

@@ -8,6 +8,7 @@ ROUTES = {
     "api/projects/<int:pk>/gallery/labels/": {"PUT": TEAM},
     "api/projects/<int:pk>/second-opinions/": {"POST": ADMIN},
     "api/projects/<int:pk>/counts/": {"GET": TEAM},
+    "api/slides/<int:pk>/measurements/": {"GET": TEAM, "POST": TEAM},
     "api/slides/<int:pk>/cell-size/": {"GET": TEAM, "PUT": ADMIN},
 }
 

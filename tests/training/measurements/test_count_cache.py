@@ -11,7 +11,7 @@ BOX = (10, 10, 30, 30)
 
 
 def test_a_slow_census_does_not_replace_a_later_one(project, cast, monkeypatch):
-    slide, count = annotated_slide(project, cast.annotator, "taught"), count_cache._distinct_marks
+    slide, count = annotated_slide(project, cast.annotator, "taught"), count_cache.distinct_marks
 
     def overtaken(*arguments):
         monkeypatch.undo()
@@ -19,7 +19,7 @@ def test_a_slow_census_does_not_replace_a_later_one(project, cast, monkeypatch):
         count_cache.refresh_object_counts(project, project.slides.all())
         return count(*arguments)
 
-    monkeypatch.setattr(count_cache, "_distinct_marks", overtaken)
+    monkeypatch.setattr(count_cache, "distinct_marks", overtaken)
     count_cache.refresh_object_counts(project, project.slides.all())
     assert sum(slide.object_counts.marked.values()) == 2
 

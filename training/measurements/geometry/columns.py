@@ -81,7 +81,9 @@ def parse_ratio(text: str, classes: Sequence[MeasuredClass]) -> Ratio:
     raise CoverslipError(f"'{text}' is no ratio. Write classes over classes, such as a/a,b. The classes are: {names}.")
 
 
-def columns_for(classes: Sequence[MeasuredClass], rows: Collection[Figures], ratios: Sequence[Ratio] = ()) -> list[Column]:
+def columns_for(
+    classes: Sequence[MeasuredClass], rows: Collection[Figures], ratios: Sequence[Ratio] = ()
+) -> list[Column]:
     """The columns of these rows: in the units that they have, and of drawn shapes where a row has nothing more."""
     present = {figures.units for figures in rows}
     units = [option for option in (METRIC, PIXELS) if option in present] or [METRIC]
@@ -130,7 +132,9 @@ def _areas(
     pattern: str, subject: str, quantity: str, units: Sequence[Units], value: Value, ending: str = ""
 ) -> Iterator[Column]:
     for unit in units:
-        yield Column(pattern.format(unit.area_key) + ending, subject, quantity, unit.area, partial(_only_in, unit, value))
+        yield Column(
+            pattern.format(unit.area_key) + ending, subject, quantity, unit.area, partial(_only_in, unit, value)
+        )
 
 
 def _densities(

@@ -159,7 +159,9 @@ class Corrections:
         drawn, found = patches.tree.query(self._outlines.geometries, "intersects")
         is_alike = self._outlines.areas[drawn] <= LARGEST_AROUND * patches.areas[found]
         is_same_class = self._outlines.class_ids[drawn] == patches.class_ids[found]
-        is_repainted = patches.is_of(self._region_ids)[found] & self._outlines.is_of([*self._region_ids, REJECTED])[drawn]
+        is_repainted = (
+            patches.is_of(self._region_ids)[found] & self._outlines.is_of([*self._region_ids, REJECTED])[drawn]
+        )
         covers = is_alike | is_same_class | is_repainted
         reviewed, in_reviewed = patches.tree.query(self.reviewed.pieces, "intersects")
         cutters = np.concatenate([self._outlines.geometries[drawn[covers]], self.reviewed.pieces[reviewed]])

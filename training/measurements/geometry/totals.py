@@ -68,7 +68,7 @@ class Tally:
 
     def add(self, contents: Contents) -> None:
         objects = contents.objects
-        is_inside = self.scope.holds(objects)
+        is_inside = self.scope.holds(objects) & ~self._is_the_scope(objects)
         for class_id in np.unique(objects.class_ids[is_inside]).tolist():
             of_class = is_inside & (objects.class_ids == class_id)
             totals = self._classes.setdefault(class_id, ClassTotals())
@@ -76,6 +76,12 @@ class Tally:
             totals.points += int((objects.areas[of_class] == 0).sum())
             totals.drawn += int(objects.by_people[of_class].sum())
         self._add_patches(contents.patches)
+
+    def _is_the_scope(self, objects: ObjectBatch) -> Mask:
+        """A drawn outline is no object inside itself."""
+        is_it = objects.by_people & np.isclose(objects.areas, self.scope.geometry.area) & (not self.scope.is_whole)
+        is_it[is_it] = shapely.dwithin(shapely.centroid(objects.geometries[is_it]), self.scope.geometry.centroid, 0.1)
+        return is_it
 
     def _add_patches(self, patches: ObjectBatch) -> None:
         areas = self.scope.areas_of(patches)

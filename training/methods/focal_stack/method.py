@@ -42,6 +42,7 @@ class FungusCounter(Part[CounterPredictor]):
     gate_metric = "f1"
     starting_threshold = 1e-12  # of the area: one fungus makes a slide positive
     classifies = True
+    counts_whole_field = True
     folds = None
 
     def has_labels(self, example: Example) -> bool:

@@ -29,6 +29,7 @@ class ParasiteSegmenter(Segmenter[ParasitePredictor]):
 
     needs = frozenset({"outline", "reviewed"})
     starting_threshold = 1e-12  # one parasite makes a field positive
+    counts_whole_field = True
     folds = None
 
     def __init__(self, wrapped: Part | None = None) -> None:
