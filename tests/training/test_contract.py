@@ -1,6 +1,7 @@
 """What every method gets from the product with no line written for it there, and what it owes in return.
 
-To hold a new method to it, add a row to `METHODS`. All images are synthetic.
+To hold a new method to it, add a row to `METHODS`, and to `WITHOUT_CALLS` if it needs no target.
+All images are synthetic.
 """
 
 import tempfile
@@ -12,6 +13,7 @@ import numpy as np
 import pytest
 
 from annotations.labels.answers import label_slide
+from annotations.shapes.models import Revision
 from coverslip.imaging.sources import Source
 from coverslip.jobs.waiting import wait_for
 from coverslip.projects.lifecycle import create_project
@@ -27,11 +29,13 @@ from studies.reading.voting import hand_in
 from studies.reports.study_data import study_results
 from tests.support.archives import archive_of, import_archive, members_of
 from tests.support.films import add_film
+from tests.support.general import layered_slide, slide_of_cells
 from tests.support.helpers import add_slide, annotated_slide, draw, named, picture, train, work
 from tests.support.studies import draft, reading_of, vote
 from tests.training.import_export.test_models import exported, imported
 from tests.training.methods.ensemble.test_ensemble import LIGHT
 from training.import_export import model_import
+from training.methods.calls.rule import NOT_ASKED
 from training.methods.inference.sandbox import check_models_in_process
 from training.methods.inference.scan import Scan
 from training.methods.regions import recipes as region_recipes
@@ -68,6 +72,14 @@ def stack(project, number, split, by):
     return slide
 
 
+def layers(project, number, split, by):
+    return layered_slide(project, f"layers-{number}", by, split=split)
+
+
+def scattered_cells(project, number, split, by):
+    return slide_of_cells(project, f"cells-{number}", by, split=split)
+
+
 def labelled(pixels_of):
     def pair(project, number, split, by):
         for label in ("negative", "positive") if by else ("positive",):
@@ -99,6 +111,7 @@ class Trial:
     has_map: bool = True
     has_findings: bool = True
     options: dict = field(default_factory=dict)
+    classes: tuple = ()
 
 
 METHODS = {
@@ -112,6 +125,13 @@ METHODS = {
     "focal-stack": Trial("focal-stack", stack, has_map=False),
     "ensemble": Trial("fungal-screening", labelled(glowing), options=LIGHT),
 }
+LAYERS = Trial("tissue-regions", layers, classes=("epidermis", "dermis"))
+CELLS = Trial("cells", scattered_cells, has_map=False, classes=("lymphocyte", "mitosis"))
+WITHOUT_CALLS = {
+    "palette": LAYERS,
+    "dots": CELLS,
+}
+TRIALS = [*METHODS.items(), *WITHOUT_CALLS.items()]
 
 
 @pytest.fixture(autouse=True)
@@ -132,10 +152,11 @@ def test_no_method_is_left_out(home):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("method", METHODS)
-def test_it_goes_the_whole_circle(method, cast, signed_in, tmp_path):
-    row, by, client = METHODS[method], cast.admin, signed_in(cast.admin)
-    project = create_project(name="There", template=row.template, by=by)
+@pytest.mark.parametrize(("method", "row"), TRIALS, ids=[f"{method}-{row.template}" for method, row in TRIALS])
+def test_it_goes_the_whole_circle(method, row, cast, signed_in, tmp_path):
+    by = cast.admin
+    client = signed_in(by)
+    project = create_project(name="There", template=row.template, by=by, classes=row.classes)
     splits = [("train", by), ("validation", by), ("train", None), ("test", None)]
     *_, new, tested = (row.add(project, number, *split) for number, split in enumerate(splits, 1))
     first = train(project, method, preset="quick", options=row.options)
@@ -143,7 +164,8 @@ def test_it_goes_the_whole_circle(method, cast, signed_in, tmp_path):
 
     the_round_reports_each_parts_gate_metric(first, client)
     the_viewer_gets_a_call_and_an_overlay(new, row, client)
-    the_model_is_compared_with_readers(first, tested)
+    if project.makes_calls:
+        the_model_is_compared_with_readers(first, tested)
     the_queue_asks_and_the_next_round_meets_the_gate(first, new, by)
     it_judges_the_same_wherever_it_goes_and_can_go_on(first, tmp_path)
     it_forgets_the_names_of_erased_cases(project, client)
@@ -164,7 +186,7 @@ def the_round_reports_each_parts_gate_metric(version, client):
 def the_viewer_gets_a_call_and_an_overlay(slide, row, client):
     live = client.post(f"/api/slides/{slide.pk}/live/", {"x": 0, "y": 0}).json()
     url = f"/api/predictions/{live['overlay']['id']}"
-    assert live["verdict"]["call"] == "positive"
+    assert live["verdict"]["call"] == ("positive" if slide.project.makes_calls else NOT_ASKED)
     assert (client.get(f"{url}/maps/0/0/0/0/").status_code == 200) == row.has_map
     assert (client.get(f"{url}/findings/").json()["count"] > 0) == row.has_findings
 
@@ -188,6 +210,7 @@ def the_queue_asks_and_the_next_round_meets_the_gate(first, slide, by):
     spot = next(each for each in take_review_items(project=project, by=by, count=99) if each.slide == slide)
     answer = {"answer": "label", "label": "positive"} if spot.kind == "slide" else {"answer": "accept"}
     answer_review_items(project=project, spots=[spot.pk], by=by, **answer)
+    assert spot.kind == "slide" or Revision.objects.classed().filter(slide=slide, shape__origin="accepted").exists()
     second = train(project, method, preset="quick")
     assert set(named(second.card.learnt_from)) - set(named(first.card.learnt_from)) == {slide.case.name}
     assert [each["rival"] for each in second.gate["comparisons"]] == [first.number] * len(get_method(method).parts)

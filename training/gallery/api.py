@@ -11,9 +11,11 @@ from coverslip.projects.models import Project
 from coverslip.web.api import Endpoint
 from training.gallery.image_source import ImageSource
 from training.gallery.object_source import ObjectSource
+from training.gallery.sampled_sources import CellSource, RegionSource
 from training.gallery.source import PART_SIZE, GallerySource, Order, Show
 from training.methods.registry import get_method
 from training.review.api import FrameSerializer
+from training.review.subjects import Subject, subject_of
 
 KEY = r"((slide|sighting)-[0-9]{1,18}|shape-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})"
 CURSOR = rf"[0-9]{{1,6}}(_-?[0-9]{{1,3}}(\.[0-9]{{1,25}})?(e-[0-9]{{1,3}})?_{KEY})?"
@@ -21,9 +23,15 @@ MAX_KEYS = 100
 
 
 def gallery_source(project: Project, user: User) -> GallerySource:
-    if get_method(project.method).names_objects:
+    method = get_method(project.method)
+    if not method.names_objects:
+        return ImageSource(project, user)
+    if method.calling_part.needs_target:
         return ObjectSource(project, user)
-    return ImageSource(project, user)
+    newest = project.versions.only("project", "card").first()
+    if newest and subject_of(newest.card) == Subject.REGIONS:
+        return RegionSource(project, user)
+    return CellSource(project, user)
 
 
 class GalleryQuerySerializer(serializers.Serializer):

@@ -129,7 +129,7 @@ class ObjectIndex:
         by_guess = {}
         by_label = {}
         for (label, tied, guess), group in groups.items():
-            if layout.order == Order.GUESS and self._guess_name(guess):
+            if layout.order != Order.LABEL and self._guess_name(guess):
                 by_guess[guess] = When(shown_guess=guess, then=group)
             else:
                 by_label[label, tied] = When(label=label, tied=tied, then=group)
@@ -145,7 +145,7 @@ class ObjectIndex:
         # There is always a bound, as without one SQLite would rather sort all objects that have no shape.
         start_value = after.value if resumes else -NO_GUESS
         last_id = after.key.removeprefix("sighting-")
-        if layout.order == Order.UNSURE:
+        if layout.least_sure_first:
             sign = 1
             objects = objects.filter(sureness__gte=start_value).order_by("sureness", "-id")
             later_in_tie = Q(pk__lt=last_id)
@@ -178,6 +178,6 @@ def _matching_any(kinds: Iterable[_DrawnKind]) -> Q:
 
 def _sort_value_expression(layout: GalleryLayout) -> Case:
     """`GalleryLayout.sort_value` in SQL."""
-    if layout.order == Order.UNSURE:
+    if layout.least_sure_first:
         return Case(When(shown_guess=None, then=NO_GUESS), default=F("sureness"))
     return Case(When(shown_guess=None, then=0.0), default=F("sureness") * -1)

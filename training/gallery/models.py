@@ -19,6 +19,7 @@ class GalleryObject(Scoped):
     slide = models.ForeignKey(Slide, models.CASCADE, related_name="gallery_objects")
     shape = models.OneToOneField(Shape, models.CASCADE, null=True, related_name="gallery_object")
     geometry = models.JSONField(null=True, help_text="What was found; empty for an object that somebody drew.")
+    is_place = models.BooleanField(default=False, help_text="It is a small square out of a region, and no object.")
     version = models.PositiveIntegerField(help_text="The number of the last version that saw it.")
     current = models.BooleanField(default=True, help_text="The slide's newest prediction has it.")
     edits = models.PositiveBigIntegerField(help_text="The slide's count of edits at that time.")

@@ -33,6 +33,7 @@ from training.gallery.source import (
 from training.measurements.cell_size import cell_size
 from training.methods.sameness import Objects
 from training.predictions.scheduling import invalidate_object_counts
+from training.review.proposals import DrawnShapes
 
 CELLS_ACROSS = 1.9  # the side of an object's picture, in cell diameters
 
@@ -90,7 +91,7 @@ class ObjectSource(GallerySource):
         slide_ids = {row.slide_id for row in gallery_objects.values()}
         slide_ids.update(row.slide_id for row in revisions.values())
         slides = Slide.objects.in_bulk(slide_ids)
-        picture_sides = {slide_id: self._picture_side(slide) for slide_id, slide in slides.items()}
+        picture_sides = self._picture_sides(slides)
 
         items = []
         for key in keys:
@@ -133,9 +134,13 @@ class ObjectSource(GallerySource):
                 by_key[f"shape-{revision.shape_id}"] = found[index]
         return by_key
 
-    def _picture_side(self, slide: Slide) -> float | None:
-        cell_px = cell_size(self.project, slide)
-        return CELLS_ACROSS * cell_px if cell_px else None
+    def _picture_sides(self, slides: dict[int, Slide]) -> dict[int, float | None]:
+        """By slide id, the side of a picture in level-0 pixels, or None for the usual one."""
+        sides = {}
+        for slide_id, slide in slides.items():
+            cell_px = cell_size(self.project, slide)
+            sides[slide_id] = CELLS_ACROSS * cell_px if cell_px else None
+        return sides
 
     def _add_labels(self, item: GalleryItem, revision: Revision, labels: list[Label]) -> None:
         item.label = self._label_name(revision.shape_class_id, revision.tied)
@@ -154,7 +159,9 @@ class ObjectSource(GallerySource):
         if shape is None:
             if gallery_object is None or not gallery_object.geometry or _names_its_shape(key, gallery_object):
                 return Outcome.GONE
-            shape = self._adopt_drawn_shape(gallery_object)
+            if gallery_object.is_place and _is_painted_over(gallery_object):
+                return Outcome.GONE
+            shape = None if gallery_object.is_place else self._adopt_drawn_shape(gallery_object)
             if shape is None:
                 if not answer:
                     return Outcome.STORED  # a finding has no label to withdraw
@@ -205,7 +212,7 @@ class ObjectSource(GallerySource):
             by=self.user,
             kind=ShapeKind.OUTLINE if from_geojson(gallery_object.geometry).area else ShapeKind.POINT,
             class_id=chosen.pk if chosen else None,
-            origin=Origin.ACCEPTED if chosen and chosen.is_target else Origin.REJECTED,
+            origin=Origin.ACCEPTED if chosen and (chosen.is_target or chosen.is_learnt) else Origin.REJECTED,
             model_version=gallery_object.version,
         )
         GalleryObject.objects.filter(pk=gallery_object.pk).update(shape=revision.shape)
@@ -226,6 +233,12 @@ class ObjectSource(GallerySource):
         GalleryObject.objects.filter(pk=gallery_object.pk).update(shape=shape, geometry=None)
         invalidate_object_counts(gallery_object.slide)
         return shape
+
+
+def _is_painted_over(place: GalleryObject) -> bool:
+    """Its label would overrule a stroke that the picture did not show, or change one that is larger than the place."""
+    drawn_since = Revision.objects.live().filter(slide=place.slide_id, sequence__gt=place.edits)
+    return any(shape.geometry.area for shape in DrawnShapes(drawn_since).at(from_geojson(place.geometry).buffer(-1)))
 
 
 def _names_its_shape(key: str, gallery_object: GalleryObject | None) -> bool:

@@ -29,6 +29,7 @@ class Show(models.TextChoices):
 
 class Order(models.TextChoices):
     GUESS = "guess", "By the model's class"
+    DOUBT = "doubt", "By the model's class, least sure first"
     UNSURE = "unsure", "Least sure first"
     LABEL = "label", "By label"
 
@@ -80,6 +81,10 @@ class GalleryLayout:
     group_names: list[str]
     """All groups that there can be, in their order."""
 
+    @property
+    def least_sure_first(self) -> bool:
+        return self.order in (Order.DOUBT, Order.UNSURE)
+
     def group_number(self, label: str, guess: str) -> int | None:
         """The group of items with this label and guess, or None if they are not shown."""
         if not self._shows(label, guess):
@@ -91,7 +96,7 @@ class GalleryLayout:
         return self.group_names.index(guess or label)
 
     def sort_value(self, guess: str, sureness: float) -> float:
-        if self.order != Order.UNSURE:
+        if not self.least_sure_first:
             return -sureness
         return sureness if guess else NO_GUESS
 
@@ -113,6 +118,9 @@ class GallerySource(ABC):
     """Lists, describes and labels the gallery's items of one project, for one user."""
 
     noun: str
+    first_order: str = Order.GUESS
+    sample_note = ""
+    """A sentence, if it holds only some of what the model has found."""
 
     def __init__(self, project: Project, user: User) -> None:
         self.project = project

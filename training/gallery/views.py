@@ -47,6 +47,8 @@ def gallery(request: HttpRequest, pk: int) -> HttpResponse:
         },
         shows=Show.choices,
         orders=Order.choices,
+        first_order=source.first_order,
+        sample_note=source.sample_note,
         newest=newest,
         running=running,
         withdrawing=withdrawing,

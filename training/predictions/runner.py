@@ -9,6 +9,7 @@ from coverslip.slides.models import Slide
 from coverslip.storage.checksums import record_checksums
 from training import priorities
 from training.gallery.model_objects import classify_shapes, replace_gallery_objects
+from training.gallery.samples import choose_offers
 from training.measurements.cell_size import measured_cell_size
 from training.methods.calls.rule import CallRule
 from training.methods.inference.maps import level_count
@@ -81,6 +82,7 @@ def _finish(run: Run, prediction: Prediction, summary: Summary, version: ModelVe
     newer_predictions = slide.predictions.filter(version__number__gt=version.number)
     is_newest = not newer_predictions.exists()
     review_items = choose_review_items(prediction, summary) if is_newest else []
+    offers = choose_offers(prediction) if is_newest else []
     prediction.named = classify_shapes(prediction)
     measured_cell_size(slide.project, slide)  # it is cached, so that pages with many slides need not wait for it
     with run.fenced(exclusive=True):
@@ -90,7 +92,7 @@ def _finish(run: Run, prediction: Prediction, summary: Summary, version: ModelVe
         invalidate_object_counts(slide)
         if is_newest and not newer_predictions.exists():  # another worker may have overtaken this one meanwhile
             replace_review_items(slide, review_items)
-            replace_gallery_objects(prediction)
+            replace_gallery_objects(prediction, offers)
             prune_overlays(slide)
 
 

@@ -16,11 +16,13 @@ from coverslip.projects.access import lock_project
 from coverslip.projects.models import Project
 from training.review.handout import assign_to_training, handed_out_items
 from training.review.models import Answer, ReviewItem
-from training.review.proposals import DrawnShapes, accepted_classes, as_asked, undrawn
+from training.review.proposals import DrawnShapes, accepted_classes, open_proposals, unpainted
 from training.review.spots import Spot, Spots, SpotState
 
 ALLOWED_ANSWERS = {
     ReviewItem.Kind.PLACE: {Answer.ACCEPT, Answer.REJECT, Answer.DRAWN},
+    ReviewItem.Kind.TISSUE: {Answer.ACCEPT, Answer.REJECT, Answer.DRAWN},
+    ReviewItem.Kind.CELLS: {Answer.ACCEPT, Answer.REJECT, Answer.DRAWN},
     ReviewItem.Kind.FINDING: {Answer.ACCEPT, Answer.REJECT},
     ReviewItem.Kind.SLIDE: {Answer.LABEL},
 }
@@ -46,8 +48,9 @@ def answer_review_items(
 ) -> None:
     """Give one answer to the review items with the ids `spots`: to all of them, or to none.
 
-    Giving the same answer twice changes nothing. `class_id` says what the proposals really are. `seen` has the
-    `Spot.seen` that the user was shown for each id. Without it she must hold the items, and answers them as they are.
+    Giving the same answer twice changes nothing. `class_id` says what the proposals really are, or what all of a
+    square of tissue is. `seen` has the `Spot.seen` that the user was shown for each id. Without it she must hold the
+    items, and answers them as they are.
     """
     lock_project(project)
     items = list(handed_out_items(project, by).filter(pk__in=spots).order_by("slide", "id"))
@@ -90,6 +93,8 @@ def _is_stored(spot: Spot, answer: str, class_id: int | None, label: str) -> boo
         return current_labels(spot.item.slide).filter(author=spot.item.holder, answer=label).exists()
     as_answered = Revision.objects.filter(shape__in=spot.item.shapes, version=1)  # others may have changed them since
     of_other_classes = as_answered.exclude(shape_class=class_id)
+    if spot.item.kind == ReviewItem.Kind.TISSUE and not class_id:
+        return not as_answered.filter(kind=ShapeKind.OUTLINE, shape__origin=Origin.DRAWN).exists()
     return not class_id or not of_other_classes.exclude(kind=ShapeKind.REVIEWED).exists()
 
 
@@ -106,21 +111,40 @@ def _apply_answer(item: ReviewItem, answer: str, by: User, class_id: int | None,
         return
     allowed = ALLOWED_ANSWERS[ReviewItem.Kind(item.kind)]
     if answer not in allowed or (answer == Answer.LABEL and not label):
-        raise CoverslipError(f"A {item.kind} takes the answer {' or '.join(sorted(allowed))}.")
+        raise CoverslipError(f"A spot of the kind '{item.kind}' takes the answer {' or '.join(sorted(allowed))}.")
     assign_to_training(item)
     if answer == Answer.LABEL:
         label_slide(slide=item.slide, answer=label, by=by)
+    elif item.kind == ReviewItem.Kind.TISSUE:
+        _answer_tissue(item, answer, by, class_id)
+        return
     elif answer != Answer.DRAWN:
         _save_proposals(item, by, class_id, accepting=answer == Answer.ACCEPT)
-    if item.kind == ReviewItem.Kind.PLACE:
+    if item.kind in ReviewItem.SQUARES:
         _add_shape(item, by, kind=ShapeKind.REVIEWED, geometry=item.geometry)
+
+
+def _answer_tissue(item: ReviewItem, answer: str, by: User, class_id: int | None) -> None:
+    """A few strokes say nothing about the tissue between them, so `drawn` does not mark the square."""
+    if answer == Answer.DRAWN:
+        return
+    if class_id:
+        classes = accepted_classes(item.slide.project, item.kind)
+        for area in unpainted([{"geometry": item.geometry}], item, classes, _live_shapes(item)):
+            _add_shape(item, by, kind=ShapeKind.OUTLINE, geometry=area["geometry"], class_id=class_id)
+    elif answer == Answer.ACCEPT:
+        _save_proposals(item, by, None, accepting=True)
+    _add_shape(item, by, kind=ShapeKind.REVIEWED, geometry=item.geometry)
+
+
+def _live_shapes(item: ReviewItem) -> DrawnShapes:
+    return DrawnShapes(Revision.objects.live().filter(slide=item.slide))
 
 
 def _save_proposals(item: ReviewItem, by: User, chosen_class_id: int | None, *, accepting: bool) -> None:
     """Store the open proposals as shapes: of the chosen class, or else of the proposed one if they are accepted."""
-    classes = accepted_classes(item.slide.project)
-    shapes = DrawnShapes(Revision.objects.live().filter(slide=item.slide))
-    for proposal in undrawn(as_asked(item.proposals, classes), shapes, accepting=accepting):
+    classes = accepted_classes(item.slide.project, item.kind)
+    for proposal in open_proposals(item, classes, _live_shapes(item), accepting=accepting):
         class_id = chosen_class_id or None
         if accepting and class_id is None:
             class_id = proposal["class_id"]

@@ -32,9 +32,12 @@ class SpotSerializer(serializers.Serializer):
     slide = serializers.IntegerField(source="item.slide_id")
     slide_name = serializers.CharField(source="item.slide.name")
     version = serializers.IntegerField(source="item.version.number")
-    kind = serializers.CharField(source="item.kind", help_text="place, finding or slide")
+    kind = serializers.CharField(source="item.kind", help_text="place, tissue or cells (all squares), finding or slide")
     reason = serializers.CharField()
     geometry = serializers.JSONField(source="item.geometry")
+    focus = serializers.JSONField(
+        source="item.focus", allow_null=True, help_text="In a square of cells, the one that the reason speaks of."
+    )
     proposals = serializers.JSONField(help_text="The open findings there. `class_id` is what accepting stores.")
     frame = serializers.SerializerMethodField()
     state = serializers.CharField(help_text="open, answered (by you), settled (otherwise) or reserved (by a colleague)")
@@ -108,7 +111,7 @@ class AnswerReviewItems(SpotEndpoint):
         request=SpotAnswerSerializer, responses={200: SpotsSerializer, 204: None, 409: SpotConflictSerializer}
     )
     def post(self, request: Request, pk: int) -> Response:
-        """One answer for all of these spots, or for none. Answering a place also marks it as reviewed.
+        """One answer for all of these spots, or for none. Answering a square also marks it as reviewed.
 
         With `seen`, the response is the spots as stored, or 409 and those that have changed. Without it, it is 204.
         """

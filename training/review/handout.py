@@ -53,7 +53,7 @@ def take_review_items(
 ) -> list[ReviewItem]:
     """Hand the user the next open review items, starting with those that she holds.
 
-    With `gallery` she gets single findings only. Otherwise those come when no place or slide is left.
+    With `gallery` she gets single findings only. Otherwise those come when no square or slide is left.
     With `share` they keep nobody from working: a colleague gets them when nothing else is left.
     """
     lock_project(project)
@@ -80,9 +80,9 @@ def assign_to_training(item: ReviewItem) -> None:
 
 
 def _open_items(items: QuerySet[ReviewItem], project: Project, user: User) -> Iterator[ReviewItem]:
-    """Places and slides, then findings. Of each, first those that the user holds, then the best unclaimed ones."""
+    """Squares and slides, then findings. Of each, first those that the user holds, then the best unclaimed ones."""
     spots = Spots(project, user)
-    for kinds in ([ReviewItem.Kind.PLACE, ReviewItem.Kind.SLIDE], [ReviewItem.Kind.FINDING]):
+    for kinds in ([*ReviewItem.SQUARES, ReviewItem.Kind.SLIDE], [ReviewItem.Kind.FINDING]):
         of_kind = items.filter(kind__in=kinds)
         for item in of_kind.filter(holder=user, answer="").exclude(unclaimed()).order_by("-held_at", "id"):
             if not spots.is_settled(item):

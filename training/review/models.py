@@ -22,8 +22,13 @@ class ReviewItem(Scoped):
 
     class Kind(models.TextChoices):
         PLACE = "place"
+        TISSUE = "tissue"
+        CELLS = "cells"
         FINDING = "finding"
         SLIDE = "slide"
+
+    SQUARES = (Kind.PLACE, Kind.TISSUE, Kind.CELLS)
+    """A place is about the targets alone. A square of tissue or of cells is about all the learnt classes."""
 
     project_path = "slide__project"
     embargo_path = "slide__embargoes"
@@ -35,6 +40,7 @@ class ReviewItem(Scoped):
     worth = models.FloatField(help_text="How much an answer should teach.")
     rank = models.PositiveIntegerField(help_text="Its place among the slide's spots of its kind.")
     geometry = models.JSONField()
+    focus = models.JSONField(null=True, help_text="In a square of cells, where the one is that the reason speaks of.")
     proposals = models.JSONField(default=list, help_text="The model's findings there, each a class id and a geometry.")
     edits = models.PositiveBigIntegerField(help_text="The slide's count of edits when it was chosen.")
     holder = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="+")

@@ -3,26 +3,27 @@
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from functools import cached_property
-from typing import Any
 
 import shapely
 from django.db.models import F, Q, QuerySet
 from shapely.geometry.base import BaseGeometry
 
 from annotations.shapes.geometry import from_geojson, to_geojson
-from coverslip.imaging.coordinates import Window
 from coverslip.imaging.raster import valid_polygons
 from coverslip.projects.models import Split
 from coverslip.recency import outdated, recent
 from coverslip.slides.models import Slide
 from training.methods.data import NEGATIVE, POSITIVE
-from training.methods.inference.maps import StoredMap
 from training.methods.inference.review_places import CONFIDENT, SIDE_PX, best_places
 from training.methods.inference.scan import Summary
 from training.methods.sameness import overlap
 from training.methods.truth import counts_as_negative
 from training.predictions.models import Finding, Prediction
+from training.review.cell_items import cell_items
 from training.review.models import ReviewItem
+from training.review.proposals import Proposal, proposal_of
+from training.review.subjects import Subject, previous_prediction, stored_map, subject_of
+from training.review.tissue_items import tissue_items
 from training.rounds.snapshots import current_example
 from training.splits.assignment import VALIDATION_SHARE
 from training.versions.cards import load_version
@@ -78,9 +79,25 @@ def choose_review_items(prediction: Prediction, summary: Summary) -> list[Review
     slide = reviewable_slides(Slide.objects.filter(pk=prediction.slide_id)).first()
     if slide is None or summary.score is None:
         return []
-    chooser = _ItemChooser(slide, prediction)
+    items = _choose(slide, prediction, summary)
+    for item in items:
+        item.slide = slide
+        item.version = prediction.version
+        item.edits = slide.edits
+        item.reason = item.reason[:300]
+    return items
+
+
+def _choose(slide: Slide, prediction: Prediction, summary: Summary) -> list[ReviewItem]:
     if summary.class_scores:
-        return _rank(chooser.whole_slide(summary))
+        return _rank(_ItemChooser(slide, prediction).whole_slide(summary))
+    subject = subject_of(prediction.version.card)
+    if subject != Subject.TARGETS:
+        claimed = slide.review_items.exclude(unclaimed()).filter(kind__in=ReviewItem.SQUARES)
+        asked = [from_geojson(geometry) for geometry in claimed.values_list("geometry", flat=True)]
+        squares = tissue_items if subject == Subject.REGIONS else cell_items
+        return _rank(squares(prediction, asked))
+    chooser = _ItemChooser(slide, prediction)
     items = _rank(chooser.findings())
     if summary.has_map:
         items += _rank(chooser.places())
@@ -95,7 +112,7 @@ def _rank(items: Iterator[ReviewItem]) -> list[ReviewItem]:
 
 
 class _ItemChooser:
-    """Makes the items of each kind for one prediction, apart from those that somebody holds or has answered."""
+    """Makes the items about a prediction's targets, apart from those that somebody holds or has answered."""
 
     def __init__(self, slide: Slide, prediction: Prediction) -> None:
         self.slide = slide
@@ -110,46 +127,39 @@ class _ItemChooser:
 
     @cached_property
     def previous(self) -> Prediction | None:
-        """The slide's last prediction before this one, if its maps still exist and are of the same classes."""
-        version = self.prediction.version
-        earlier = self.slide.predictions.filter(version__number__lt=version.number).exclude(score=None)
-        previous = earlier.order_by("-version__number").first()
-        if previous and previous.version.map_ids == version.map_ids and previous.folder.exists():
-            return previous
-        return None
+        return previous_prediction(self.prediction, len(self.data.targets))
+
+    @property
+    def _target_findings(self) -> QuerySet[Finding]:
+        return self.prediction.findings.filter(faint=False, shape_class__in=self.prediction.version.target_ids)
 
     def places(self) -> Iterator[ReviewItem]:
         asked = [from_geojson(geometry) for kind, geometry in self.claimed if kind == ReviewItem.Kind.PLACE]
-        current_map = self._stored_map(self.prediction)
-        previous_map = self._stored_map(self.previous) if self.previous else None
+        current_map = stored_map(self.prediction, len(self.data.targets))
+        previous_map = stored_map(self.previous, len(self.data.targets)) if self.previous else None
         for place in best_places(self.example, self.data, current_map, previous_map, asked, MAX_PLACES):
             proposals = self._proposals_in(place.square)
-            yield self._item(ReviewItem.Kind.PLACE, self._sentence(place.reason), place.worth, place.square, proposals)
+            yield _item(ReviewItem.Kind.PLACE, self._sentence(place.reason), place.worth, place.square, proposals)
 
-    def _stored_map(self, prediction: Prediction) -> StoredMap:
-        grid = Window.covering(self.slide.width, self.slide.height, prediction.scale)
-        return StoredMap(prediction.folder, grid, len(self.data.targets))
-
-    def _proposals_in(self, square: BaseGeometry) -> list[dict[str, Any]]:
+    def _proposals_in(self, square: BaseGeometry) -> list[Proposal]:
         """A finding that reaches out of the square is proposed whole, as far as the user will see it."""
         x0, y0, x1, y1 = square.bounds
         in_view = square.buffer(SIDE_PX / 2, join_style="mitre")
         proposals = []
-        for finding in self.prediction.findings.filter(faint=False, x0__lt=x1, x1__gt=x0, y0__lt=y1, y1__gt=y0):
+        for finding in self._target_findings.filter(x0__lt=x1, x1__gt=x0, y0__lt=y1, y1__gt=y0):
             outline = from_geojson(finding.geometry)
             if not outline.intersects(square):
                 continue
             for part in valid_polygons(outline & in_view):
                 if part.area >= 1:
-                    proposals.append(_proposal(finding, part))
+                    proposals.append(proposal_of(finding, part))
         return proposals
 
     def findings(self) -> Iterator[ReviewItem]:
         """The least confident findings or, on a negative slide, the most confident ones."""
         asked = shapely.STRtree([from_geojson(geometry) for _, geometry in self.claimed])
         order = "-score" if self.is_negative else "score"
-        targets = self.prediction.findings.filter(faint=False, shape_class__in=self.prediction.version.target_ids)
-        for finding in targets.order_by(order, "id")[:FINDINGS_CONSIDERED]:
+        for finding in self._target_findings.order_by(order, "id")[:FINDINGS_CONSIDERED]:
             outline = from_geojson(finding.geometry)
             is_marked = len(self.marks.query(outline.representative_point(), "intersects")) > 0
             if is_marked:
@@ -171,8 +181,8 @@ class _ItemChooser:
             reason = "unsure"
         if outline.area:
             worth *= min(1, outline.area / (SPECK_PX * self.prediction.scale**2))
-        proposals = [_proposal(finding, outline)]
-        return self._item(ReviewItem.Kind.FINDING, self._sentence(reason), worth, outline, proposals)
+        proposals = [proposal_of(finding, outline)]
+        return _item(ReviewItem.Kind.FINDING, self._sentence(reason), worth, outline, proposals)
 
     def whole_slide(self, summary: Summary) -> Iterator[ReviewItem]:
         """One item for the slide's label, unless the model agrees with that or it has been asked for already."""
@@ -194,7 +204,7 @@ class _ItemChooser:
             if disagreement >= TOSS_UP_WORTH:
                 sentence += f" Its members disagree by {100 * disagreement:.0f} points."
         whole_slide = shapely.box(0, 0, self.slide.width, self.slide.height)
-        yield self._item(ReviewItem.Kind.SLIDE, sentence, worth, whole_slide, [])
+        yield _item(ReviewItem.Kind.SLIDE, sentence, worth, whole_slide, [])
 
     def _label_scores(self, summary: Summary) -> dict[str, float]:
         """A model tends to repeat the labels that it learnt, so a labelled slide gets its out-of-fold scores."""
@@ -213,20 +223,6 @@ class _ItemChooser:
         target = self.data.provisional or " or ".join(self.data.targets)
         return REASONS[reason].format(target=target, before=previous_number)
 
-    def _item(
-        self, kind: str, sentence: str, worth: float, area: BaseGeometry, proposals: list[dict[str, Any]]
-    ) -> ReviewItem:
-        return ReviewItem(
-            slide=self.slide,
-            version=self.prediction.version,
-            edits=self.slide.edits,
-            kind=kind,
-            reason=sentence[:300],
-            worth=worth,
-            geometry=to_geojson(area),
-            proposals=proposals,
-        )
 
-
-def _proposal(finding: Finding, geometry: BaseGeometry) -> dict[str, Any]:
-    return {"class_id": finding.shape_class_id, "score": finding.score, "geometry": to_geojson(geometry)}
+def _item(kind: str, sentence: str, worth: float, area: BaseGeometry, proposals: list[Proposal]) -> ReviewItem:
+    return ReviewItem(kind=kind, reason=sentence, worth=worth, geometry=to_geojson(area), proposals=proposals)

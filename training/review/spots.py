@@ -3,11 +3,10 @@
 import hashlib
 import json
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import shapely
 from django.db import models
-from django.db.models import QuerySet
 from shapely.geometry.base import BaseGeometry
 
 from annotations.labels.answers import current_labels
@@ -17,7 +16,7 @@ from coverslip.accounts.models import User
 from coverslip.projects.models import Project, ShapeClass
 from training.methods.sameness import RELATED, overlap
 from training.review.models import Answer, ReviewItem
-from training.review.proposals import DrawnShape, DrawnShapes, Proposal, accepted_classes, as_asked, undrawn
+from training.review.proposals import DrawnShape, DrawnShapes, Proposal, accepted_classes, as_asked, open_proposals
 from training.review.selection import is_reserved
 
 WHOLLY_REVIEWED = 0.95  # of a place that was handed out; its holder may be marking it view by view
@@ -70,6 +69,7 @@ class Spots:
         self._project = project
         self._user = user
         self._drawn_since: dict[tuple[int, int], DrawnShapes] = {}
+        self._accepted_classes = cache(partial(accepted_classes, project))
 
     def of(self, item: ReviewItem) -> Spot:
         if item.answer and item.holder_id == self._user.pk:
@@ -78,8 +78,8 @@ class Spots:
             return self._closed(item, SpotState.SETTLED)
         if item.holder_id != self._user.pk and is_reserved(item):
             return Spot(item, SpotState.RESERVED, item.reason, [], outcome="With a colleague")
-        if item.kind == ReviewItem.Kind.PLACE:
-            return self._open_place(item)
+        if item.kind in ReviewItem.SQUARES:
+            return self._open_square(item)
         return Spot(item, SpotState.OPEN, item.reason, self._proposals(item))
 
     def is_settled(self, item: ReviewItem) -> bool:
@@ -89,21 +89,22 @@ class Spots:
         area = from_geojson(item.geometry)
         if item.kind == ReviewItem.Kind.FINDING:
             return not self._proposals(item) or bool(self._shapes_on_finding(item, area))
-        regions = [shape.geometry for shape in self._shapes_since(item).at(area) if shape.kind == ShapeKind.REVIEWED]
+        shapes = self._shapes_since(item.slide_id, item.edits).at(area)
+        regions = [shape.geometry for shape in shapes if shape.kind == ShapeKind.REVIEWED]
         reviewed = area & shapely.union_all(regions)
         return bool(reviewed.area >= (WHOLLY_REVIEWED if item.held_at else RELATED) * area.area)
 
-    def _open_place(self, item: ReviewItem) -> Spot:
+    def _open_square(self, item: ReviewItem) -> Spot:
         square = from_geojson(item.geometry)
         asked = self._proposals(item)
         proposals = []
         if asked:
-            proposals = list(undrawn(asked, DrawnShapes(_live(item)), accepting=True))
-        settled_since = asked and not proposals and self._shapes_since(item).at(square)
+            proposals = open_proposals(item, self._accepted_classes(item.kind), self._shapes_since(item.slide_id, 0))
+        settled_since = asked and not proposals and self._shapes_since(item.slide_id, item.edits).at(square)
         edits = Revision.objects.annotations().filter(slide=item.slide, in_layer=False, sequence__gt=item.edits)
         edits_by_others = DrawnShapes(edits.exclude(editor=self._user)).at(square)
         last_edit = max((shape.sequence for shape in edits_by_others), default=0)
-        reason = ALL_SETTLED if settled_since else item.reason
+        reason = ALL_SETTLED if settled_since and item.kind == ReviewItem.Kind.PLACE else item.reason
         return Spot(item, SpotState.OPEN, reason, proposals, last_edit_by_others=last_edit)
 
     def _closed(self, item: ReviewItem, state: SpotState) -> Spot:
@@ -112,7 +113,9 @@ class Spots:
             self._describe_finding(spot)
         elif item.answer == Answer.SKIP:
             spot.outcome = "Skipped"
-        elif item.kind == ReviewItem.Kind.PLACE:
+        elif item.kind == ReviewItem.Kind.TISSUE and item.answer == Answer.DRAWN:
+            spot.outcome = "Only the strokes count"
+        elif item.kind in ReviewItem.SQUARES:
             spot.outcome = "Marked as reviewed" if self.is_settled(item) else "No longer marked as reviewed"
         else:
             own_label = current_labels(item.slide).filter(author=self._user).values_list("answer", flat=True).first()
@@ -139,26 +142,18 @@ class Spots:
             spot.outcome = self._classes[shape.class_id].name
 
     def _shapes_on_finding(self, item: ReviewItem, outline: BaseGeometry) -> list[DrawnShape]:
-        shapes = self._shapes_since(item).at(outline)
+        shapes = self._shapes_since(item.slide_id, item.edits).at(outline)
         return [shape for shape in shapes if not outline.area or overlap(outline, shape.geometry)]
 
-    def _shapes_since(self, item: ReviewItem) -> DrawnShapes:
-        key = (item.slide_id, item.edits)
+    def _shapes_since(self, slide_id: int, edits: int) -> DrawnShapes:
+        key = (slide_id, edits)
         if key not in self._drawn_since:
-            self._drawn_since[key] = DrawnShapes(_live(item).filter(sequence__gt=item.edits))
+            self._drawn_since[key] = DrawnShapes(Revision.objects.live().filter(slide=slide_id, sequence__gt=edits))
         return self._drawn_since[key]
 
     def _proposals(self, item: ReviewItem) -> list[Proposal]:
-        return list(as_asked(item.proposals, self._accepted_classes))
-
-    @cached_property
-    def _accepted_classes(self) -> dict[int, int]:
-        return accepted_classes(self._project)
+        return list(as_asked(item.proposals, self._accepted_classes(item.kind)))
 
     @cached_property
     def _classes(self) -> dict[int, ShapeClass]:
         return self._project.classes.in_bulk()
-
-
-def _live(item: ReviewItem) -> QuerySet[Revision]:
-    return Revision.objects.live().filter(slide=item.slide_id)

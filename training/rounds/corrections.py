@@ -1,5 +1,6 @@
 """Counting the corrections since a round. A change that has been undone again does not count."""
 
+from datetime import timedelta
 from uuid import UUID
 
 import shapely
@@ -11,8 +12,10 @@ from annotations.labels.models import Label
 from annotations.shapes.geometry import from_stored
 from annotations.shapes.models import GEOMETRY_TEXT, Revision
 from coverslip.projects.models import Project, Split
+from training.review.models import ReviewItem
 from training.rounds.models import STOPPED_STATES, Round
 
+PLANNING_TIME = timedelta(minutes=10)  # a round takes its snapshot at most this long before its job is made
 NO_AUTHOR = Value(0)  # stands in for the missing author of an import, as NULL equals nothing
 
 
@@ -42,7 +45,20 @@ def corrections_since(project: Project, rounds: QuerySet[Round]) -> int:
     new_opinions = _new_opinions(shape_labels, last_revision).exclude(shape__in=added_or_deleted.values("shape"))
     relabelled_shapes = set(new_opinions.values_list("shape", flat=True))
 
-    return added_or_deleted.count() + len(edited_shapes | relabelled_shapes) + slide_labels.count()
+    added_shapes = added_or_deleted.count() - _confirmed_with_squares(project, rounds, added_or_deleted)
+    return added_shapes + len(edited_shapes | relabelled_shapes) + slide_labels.count()
+
+
+def _confirmed_with_squares(project: Project, rounds: QuerySet[Round], added: QuerySet[Revision]) -> int:
+    """How many of these shapes came with an answer about a square of cells or tissue, which is one correction."""
+    kinds = [ReviewItem.Kind.TISSUE, ReviewItem.Kind.CELLS]
+    answered = ReviewItem.objects.filter(slide__project=project, kind__in=kinds).exclude(answer="")
+    if started := rounds.values_list("job__created_at", flat=True).first():
+        answered = answered.filter(held_at__gte=started - PLANNING_TIME)
+    shape_ids = []
+    for shapes in answered.values_list("shapes", flat=True):
+        shape_ids += shapes[:-1]  # the last is the square itself
+    return sum(added.filter(shape__in=batch, version=1).count() for batch in chunks(shape_ids))
 
 
 def _edited_shapes(changes: list[tuple[UUID, int, int]]) -> set[UUID]:

@@ -14,6 +14,7 @@ from coverslip.projects.models import Project
 from coverslip.slides.models import Slide
 from training import priorities
 from training.gallery.model_objects import replace_gallery_objects
+from training.gallery.samples import choose_offers
 from training.methods.inference.scan import Summary
 from training.predictions.jobs import PREDICT_SLIDE
 from training.predictions.pruning import prune_overlays
@@ -105,6 +106,7 @@ def _restore_slide(slide: Slide, run: Run) -> None:
     finished = slide.predictions.finished().order_by("-version__number")
     prediction = finished.first()
     review_items = []
+    offers = []
     if prediction:
         summary = Summary(
             score=prediction.score,
@@ -113,12 +115,13 @@ def _restore_slide(slide: Slide, run: Run) -> None:
             has_map=any(prediction.folder.glob("map-*")),
         )
         review_items = choose_review_items(prediction, summary)
+        offers = choose_offers(prediction)
     with run.fenced(exclusive=True):
         if finished.first() != prediction:  # a newer prediction has replaced them already
             return
         slide.gallery_objects.update(current=False)
         if prediction:
-            replace_gallery_objects(prediction)
+            replace_gallery_objects(prediction, offers)
         replace_review_items(slide, review_items)
         invalidate_object_counts(slide)
         prune_overlays(slide)

@@ -25,10 +25,8 @@ class CropSquare:
     def around(cls, slide: Slide, bounds: Bounds, usual: float | None = None) -> "CropSquare":
         """The square around the bounds. Its side is the `usual` one in pixels, unless the bounds need more."""
         x0, y0, x1, y1 = bounds
-        if not usual:
-            usual = USUAL_SIDE_UM / slide.mpp if slide.mpp else USUAL_SIDE_PX
         needed_side = MARGIN_FACTOR * max(x1 - x0, y1 - y0)
-        wanted_side = max(usual, MIN_SIDE_PX, needed_side)
+        wanted_side = max(usual or usual_side(slide), MIN_SIDE_PX, needed_side)
         side = round(min(wanted_side, slide.width, slide.height, MAX_SIDE_PX))
         x = _centred_start(x0, x1, side, slide.width)
         y = _centred_start(y0, y1, side, slide.height)
@@ -44,6 +42,10 @@ class CropSquare:
         """The URL that opens the viewer at this place."""
         half = self.side // 2
         return f"/slides/{self.slide_id}/#x={self.x + half}&y={self.y + half}&scale={self.side / 400:.3g}"
+
+
+def usual_side(slide: Slide) -> float:
+    return USUAL_SIDE_UM / slide.mpp if slide.mpp else USUAL_SIDE_PX
 
 
 def _centred_start(low: float, high: float, side: int, slide_length: int) -> int:

@@ -31,9 +31,9 @@ class StoredMap:
     grid: Window
     targets: int
 
-    def filled(self) -> Iterator[Window]:
-        """The full-size tiles that hold anything."""
-        for path in self.folder.glob("map-*/0/[0-9]*.png"):
+    def filled(self, target: int) -> Iterator[Window]:
+        """The full-size tiles in which this map holds anything."""
+        for path in self.folder.glob(f"map-{target}/0/[0-9]*.png"):
             column, row = map(int, path.stem.split("_"))
             yield self.grid.cell(column, row, TILE_PX)
 

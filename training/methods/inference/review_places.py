@@ -57,10 +57,12 @@ def best_places(
 
 
 def _tiles_to_search(example: Example, data: Dataset, now: StoredMap, before: StoredMap | None) -> list[Window]:
-    """The tiles in which either map holds anything, or a target is marked."""
-    filled = list(now.filled())
-    if before:
-        filled += before.filled()
+    """The tiles in which either map of a target holds anything, or a target is marked."""
+    filled: list[Window] = []
+    for target in range(now.targets):
+        filled += now.filled(target)
+        if before:
+            filled += before.filled(target)
     areas: list[BaseGeometry] = [tile.box.buffer(-1) for tile in filled]
     areas += [mark.geometry for mark in example.marks if mark.name in data.targets]
     cells: set[tuple[int, int]] = set()
