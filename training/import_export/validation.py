@@ -98,7 +98,7 @@ class _Card(serializers.Serializer):
     method = _text(40)
     plans = serializers.DictField(child=_Plan(), allow_empty=False)
     classes = _list_of(_Class(), max_length=MAX_CLASSES)
-    targets = _list_of(_text(60), max_length=MAX_CLASSES, allow_empty=False)
+    targets = _list_of(_text(60), max_length=MAX_CLASSES)
     maps = _list_of(_text(60), max_length=MAX_CLASSES)
     finds_like = _list_of(serializers.IntegerField(min_value=1), max_length=100)
     mpp = _mpp()
