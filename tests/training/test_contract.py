@@ -156,7 +156,8 @@ def test_no_method_is_left_out(home):
 def test_it_goes_the_whole_circle(method, row, cast, signed_in, tmp_path):
     by = cast.admin
     client = signed_in(by)
-    project = create_project(name="There", template=row.template, by=by, classes=row.classes)
+    own = {"classes": row.classes, "method": method} if row.classes else {}
+    project = create_project(name="There", template=row.template, by=by, **own)
     splits = [("train", by), ("validation", by), ("train", None), ("test", None)]
     *_, new, tested = (row.add(project, number, *split) for number, split in enumerate(splits, 1))
     first = train(project, method, preset="quick", options=row.options)

@@ -88,7 +88,8 @@ def test_a_round_cancelled_there_leaves_everything_as_it_was(project, cast, firs
 
 
 def test_the_gallery_gets_the_answers_of_the_version_before_again(project, cast, first, monkeypatch):
-    monkeypatch.setattr("training.gallery.model_objects.get_method", lambda name: SimpleNamespace(names_objects=True))
+    for module in ("model_objects", "samples"):
+        monkeypatch.setattr(f"training.gallery.{module}.get_method", lambda name: SimpleNamespace(names_objects=True))
     started = until_calibrating(project)
     assert list(GalleryObject.objects.values_list("version", "current")) == [(2, True)]
     cancel(job=started.job, by=cast.admin)
