@@ -1,0 +1,78 @@
+"""Reading objects off the network's planes: where the heat peaks, and what the planes say there."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from scipy.spatial import KDTree
+
+from training.methods.arrays import Mask, Plane, Values
+from training.methods.cells.recipe import FIRST_TYPE, HEAT, OFFSET, SIZE, UNIT_PX, Recipe
+
+LOWEST_HEAT = 0.04
+SMOOTHING_PX = 1.0
+PEAK_WINDOW = np.ones((5, 5), np.uint8)
+# Two peaks are of one object if the centres that they point to are closer than this share of the narrower type.
+SAME_CENTRE = 0.4
+AROUND_PX = np.array([-2, 0, 2])
+
+
+@dataclass(frozen=True)
+class Peaks:
+    """A row for each object, in the planes' pixels, whose centres lie on whole coordinates."""
+
+    centres: Values
+    heat: Values
+    chances: Values
+    """The probability of each type."""
+    sides: Values
+    """The width and height of its box."""
+
+    @property
+    def types(self) -> Values:
+        return self.chances.argmax(axis=1)
+
+    def __getitem__(self, chosen: Values) -> "Peaks":
+        return Peaks(self.centres[chosen], self.heat[chosen], self.chances[chosen], self.sides[chosen])
+
+
+def find_peaks(planes: Plane, recipe: Recipe) -> Peaks:
+    """Each depends only on the planes close to it, so that neighbouring regions agree."""
+    heat = cv2.GaussianBlur(planes[HEAT], (0, 0), SMOOTHING_PX)
+    rows, columns = np.nonzero((heat >= LOWEST_HEAT) & (heat == cv2.dilate(heat, PEAK_WINDOW)))
+    places = np.column_stack([columns, rows])
+    centres = places + UNIT_PX * planes[OFFSET, rows, columns].T
+    sums = _sums_around(planes, places)
+    sides = UNIT_PX * np.exp((sums[:, SIZE] / sums[:, [HEAT]]).clip(-3, 4))
+    peaks = Peaks(centres, heat[rows, columns], _to_chances(sums), sides)
+    return peaks[~_are_repeats(peaks, recipe)]
+
+
+def type_chances(planes: Plane, places: Values) -> Values:
+    """The probability of each type for objects at these places (x, y), whether or not the heat peaks there."""
+    return _to_chances(_sums_around(planes, places.round().astype(int)))
+
+
+def _sums_around(planes: Plane, places: Values) -> Values:
+    """(place, channel)."""
+    _, height, width = planes.shape
+    columns = (places[:, 0, None, None] + AROUND_PX).clip(0, width - 1)
+    rows = (places[:, 1, None, None] + AROUND_PX[:, None]).clip(0, height - 1)
+    return planes[:, rows, columns].sum(axis=(2, 3), dtype=float).T
+
+
+def _to_chances(sums: Values) -> Values:
+    by_type = sums[:, FIRST_TYPE:] + 1e-30
+    return by_type / by_type.sum(axis=1, keepdims=True)
+
+
+def _are_repeats(peaks: Peaks, recipe: Recipe) -> Mask:
+    """Which peaks point to the centre of a hotter one, as those along a rod or on a large cell do."""
+    radii = SAME_CENTRE * np.array(recipe.widths)[peaks.types]
+    first, second = KDTree(peaks.centres).query_pairs(radii.max(initial=0), output_type="ndarray").T
+    distances = np.linalg.norm(peaks.centres[first] - peaks.centres[second], axis=1)
+    is_same = distances <= np.minimum(radii[first], radii[second])
+    cooler = np.where(peaks.heat[first] < peaks.heat[second], first, second)
+    is_repeat = np.zeros(len(radii), bool)
+    is_repeat[cooler[is_same]] = True
+    return is_repeat
