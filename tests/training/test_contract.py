@@ -29,6 +29,7 @@ from studies.reading.voting import hand_in
 from studies.reports.study_data import study_results
 from tests.support.archives import archive_of, import_archive, members_of
 from tests.support.films import add_film
+from tests.support.general import CELLS as CELL_BOXES
 from tests.support.general import layered_slide, slide_of_cells
 from tests.support.helpers import add_slide, annotated_slide, draw, named, picture, train, work
 from tests.support.studies import draft, reading_of, vote
@@ -36,6 +37,7 @@ from tests.training.import_export.test_models import exported, imported
 from tests.training.methods.ensemble.test_ensemble import LIGHT
 from training.import_export import model_import
 from training.methods.calls.rule import NOT_ASKED
+from training.methods.cells import recipe as cell_recipes
 from training.methods.inference.sandbox import check_models_in_process
 from training.methods.inference.scan import Scan
 from training.methods.regions import recipes as region_recipes
@@ -70,6 +72,13 @@ def stack(project, number, split, by):
     if by:
         draw(slide, by, None, (0, 0, 400, 300))
     return slide
+
+
+def dark_cells(project, number, split, by):
+    boxes = [box for _, box in CELL_BOXES]
+    if by:
+        return annotated_slide(project, by, f"cells-{number}", split, boxes)
+    return add_slide(project, f"cells-{number}", picture(400, 300, boxes), split=split)
 
 
 def layers(project, number, split, by):
@@ -121,6 +130,7 @@ METHODS = {
     "dots": Trial("nail-histology", section, has_map=False),
     "unet": Trial("nail-histology", section),
     "regions": Trial("nail-histology", section),
+    "cells": Trial("nail-histology", dark_cells, has_map=False),
     "forest": Trial("malaria-film", film),
     "focal-stack": Trial("focal-stack", stack, has_map=False),
     "ensemble": Trial("fungal-screening", labelled(glowing), options=LIGHT),
@@ -130,6 +140,7 @@ CELLS = Trial("cells", scattered_cells, has_map=False, classes=("lymphocyte", "m
 WITHOUT_CALLS = {
     "palette": LAYERS,
     "dots": CELLS,
+    "cells": CELLS,
 }
 TRIALS = [*METHODS.items(), *WITHOUT_CALLS.items()]
 
@@ -143,6 +154,8 @@ def brief(monkeypatch):
     short = {"batch": 4, "crop_px": 64, "max_seconds": None}
     monkeypatch.setitem(region_recipes.RECIPES, "quick", replace(region_recipes.QUICK, steps=40, checks=1, **short))
     monkeypatch.setattr(region_recipes, "CONTINUED", replace(region_recipes.CONTINUED, steps=2, **short))
+    monkeypatch.setitem(cell_recipes.RECIPES, "quick", replace(cell_recipes.QUICK, steps=80, **short))
+    monkeypatch.setattr(cell_recipes, "CONTINUED", replace(cell_recipes.CONTINUED, steps=2, **short))
     monkeypatch.setattr(importer, "check_models_in_sandbox", lambda folders: None)
     monkeypatch.setattr(model_import, "check_models_in_sandbox", check_models_in_process)
 

@@ -331,6 +331,12 @@ class Method:
     starts_untrained: bool = False
     trains_network: bool = False
     options: tuple[Option, ...] = ()
+    presets: tuple[str, ...] = PRESETS
+    """Only a published method has `paper`."""
+
+    def check_preset(self, preset: str) -> None:
+        if preset in PRESETS and preset not in self.presets:
+            raise CoverslipError(f"{self.title} has no preset '{preset}'. Choose from: {', '.join(self.presets)}.")
 
     def checked(self, options: Mapping[str, str] | None) -> dict[str, str]:
         """The options that have a value. Raises if one is unknown, or its value is not among its choices."""

@@ -14,6 +14,7 @@ BUILT_IN = {
     "ensemble": "training.methods.ensemble.method:METHOD",
     "focal-stack": "training.methods.focal_stack.method:METHOD",
     "regions": "training.methods.regions.method:METHOD",
+    "cells": "training.methods.cells.method:METHOD",
 }
 
 

@@ -15,7 +15,8 @@ from coverslip.jobs.runner import Run
 from coverslip.projects.models import Project
 from coverslip.recency import is_recent
 from coverslip.records import from_json, to_json
-from training.methods.interface import PRESETS, Problem
+from training.methods.interface import Problem
+from training.methods.registry import get_method
 from training.rounds.jobs import FORECAST
 from training.rounds.proposal import dataset_for_part, propose_round
 from training.versions.redaction import HiddenSlides
@@ -80,7 +81,7 @@ def _make_forecast(project: Project, *, at_once: bool) -> Forecast:
     if proposal.problems:
         return forecast
     forecast["summary"] = proposal.summary
-    for preset in PRESETS:
+    for preset in get_method(proposal.method).presets:
         plans = proposal.plans(preset).values()
         forecast["seconds"][preset] = sum(plan.seconds for plan in plans)
         if preset == "standard":

@@ -113,6 +113,7 @@ class Proposal:
         self, preset: str, *, seed: int = 0, minutes: float | None = None, options: dict[str, str] | None = None
     ) -> dict[str, Plan]:
         """Each part's plan, by its name. The last one also carries the caveats of the round as a whole."""
+        get_method(self.method).check_preset(preset)
         options = get_method(self.method).checked(options)
         request = Request(preset, seed, minutes, options=options, earlier_names=self._earlier_names)
         if self.problems:

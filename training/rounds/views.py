@@ -58,6 +58,7 @@ def rounds(request: HttpRequest, pk: int) -> HttpResponse:
         "imported": project.versions.filter(round=None).defer("evaluation", "gate_scores"),
         "tried": cross_validations[:SHORT_LIST_LENGTH],
         "usual_folds": get_method(project.method).default_folds,
+        "has_paper": "paper" in get_method(project.method).presets,
     }
     context |= _current_model_context(project, user)
     if not running and is_admin(user, project):
@@ -115,11 +116,13 @@ def _current_model_context(project: Project, user: User) -> dict[str, Any]:
 
 def _start_form_context(project: Project, user: User) -> dict[str, Any]:
     forecast = get_forecast(project, user)
+    method = get_method(project.method)
+    notes = {name: text for name, text in PRESET_NOTES.items() if name in method.presets}
     return {
         "forecast": forecast,
         "spends_test_cases": would_use_up_test_cases(project),
-        "presets": [(name, text, forecast["seconds"].get(name)) for name, text in PRESET_NOTES.items()],
-        "method_options": get_method(project.method).options,
+        "presets": [(name, text, forecast["seconds"].get(name)) for name, text in notes.items()],
+        "method_options": method.options,
     }
 
 

@@ -2,10 +2,9 @@
 
 import numpy as np
 import shapely
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 from scipy.spatial import KDTree
 
+from coverslip.stats.matching import best_matching
 from training.methods.arrays import Geometries, Values
 
 MIN_TOLERANCE_PX = 4.0
@@ -31,15 +30,8 @@ def match(marks: Values, limits: Values, findings: Values, scores: Values | None
     rows = np.repeat(np.arange(len(marks)), [len(indices) for indices in nearby])
     columns = np.concatenate(nearby).astype(int)
     if scores is None:
-        costs = 1 + np.linalg.norm(marks[rows] - findings[columns], axis=1) / limits[rows]
+        costs = np.linalg.norm(marks[rows] - findings[columns], axis=1) / limits[rows]
     else:
-        costs = 2 - scores[columns]
-    # Each mark may also stay alone, in a column of its own, at a cost that no detour through other pairs reaches.
-    alone = np.arange(len(marks))
-    costs = np.r_[costs, np.full(len(marks), 100.0)]
-    rows = np.r_[rows, alone]
-    columns = np.r_[columns, len(findings) + alone]
-    graph = coo_array((costs, (rows, columns))).tocsr()
-    mark_indices, finding_indices = min_weight_full_bipartite_matching(graph)
-    is_paired = finding_indices < len(findings)
-    return mark_indices[is_paired], finding_indices[is_paired]
+        costs = 1 - scores[columns]
+    chosen = best_matching(rows, columns, costs)
+    return rows[chosen], columns[chosen]

@@ -30,7 +30,6 @@ SCALE_TOLERANCE = 2.0
 NARROWEST_PX = 4
 WIDEST_PX = 128
 MIN_REACH_PX = 16
-NO_PAPER = "The cell finder follows no published recipe, so it has no preset 'paper'. Choose standard or quick."
 PRESUMED = (
     "Some slides have imported objects and no fully annotated view. They count as fully annotated where those objects "
     "lie. If objects there lack a mark, mark the finished views as fully annotated: then only those count."
@@ -57,8 +56,6 @@ def find_problems(data: Dataset) -> list[Problem]:
 
 
 def make_plan(data: Dataset, request: Request) -> Plan:
-    if request.preset not in presets.RECIPES:
-        raise CoverslipError(NO_PAPER)
     native_mpp = median_mpp(data)
     slides = [SlideMarks(example, data) for example in _slides_to_measure(data)]
     if not any((slide.types != UNTYPED).any() for slide in slides):

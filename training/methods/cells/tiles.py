@@ -9,7 +9,6 @@ import numpy as np
 import shapely
 
 from coverslip.imaging.colour import RGB
-from coverslip.imaging.coordinates import Window
 from coverslip.imaging.raster import rasterize
 from training.methods.arrays import Geometries, Mask, Values
 from training.methods.cells.annotated import AnnotatedArea

@@ -49,7 +49,7 @@ class Trainer(NetworkTrainer[Recipe]):
     def threshold(self, tiles: Sequence[Tile], report: Reporter) -> float:
         """The one with the best F1 on these tiles."""
         self.network.eval()
-        trials = [self._try_tile(tile) for tile in stepping(tiles, report, "Setting the threshold")]
+        trials = [self._try_tile(tile) for tile in stepping(tiles, report, "Trying it out")]
         heat, is_right, marked = zip(*trials, strict=True)
         return choose_threshold(np.concatenate(heat), np.concatenate(is_right), sum(marked))
 

@@ -109,4 +109,5 @@ METHOD = Method(
     libraries=("torch", "timm", "segmentation-models-pytorch"),
     trains_network=True,
     options=(MAGNIFICATION,),
+    presets=("quick", "standard"),
 )
