@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from training.methods.blood_film.recipes import STAGE_RECIPES
-from training.methods.cells import recipe as cell_recipes
+from training.methods.cells import recipes as cell_recipes
 from training.methods.regions import recipes as region_recipes
 from training.methods.unet import recipes
 

@@ -37,7 +37,7 @@ from tests.training.import_export.test_models import exported, imported
 from tests.training.methods.ensemble.test_ensemble import LIGHT
 from training.import_export import model_import
 from training.methods.calls.rule import NOT_ASKED
-from training.methods.cells import recipe as cell_recipes
+from training.methods.cells import recipes as cell_recipes
 from training.methods.inference.sandbox import check_models_in_process
 from training.methods.inference.scan import Scan
 from training.methods.regions import recipes as region_recipes

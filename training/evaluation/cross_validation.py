@@ -52,6 +52,7 @@ def propose_cross_validation(
 ) -> CrossValidationProposal:
     """Plan one for the parts named in `only`, or for all. Writes nothing, and raises if no part has enough labels."""
     method = resolve_method_name(method, project.method)
+    get_method(method).check_preset(request.preset)
     snapshot = take_snapshot(project)
     request = replace(request, options=get_method(method).checked(request.options))
     descriptions = {}

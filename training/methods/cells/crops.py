@@ -8,7 +8,7 @@ import numpy as np
 from coverslip.imaging.colour import RGB
 from training.methods.arrays import Values
 from training.methods.cells.marks import UNTYPED
-from training.methods.cells.recipe import OUTSIDE_COLOUR, UNIT_PX
+from training.methods.cells.recipes import OUTSIDE_COLOUR, UNIT_PX
 from training.methods.cells.tiles import NOBODY, Tile
 from training.methods.dense.augmentation import restain
 

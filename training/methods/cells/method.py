@@ -13,7 +13,7 @@ from training.methods.cells.evaluation import GATE_METRIC, mean_f1, summarise
 from training.methods.cells.marks import geometries_of
 from training.methods.cells.mistakes import draw_mistakes
 from training.methods.cells.planning import find_problems, make_plan
-from training.methods.cells.recipe import RECIPES, Recipe
+from training.methods.cells.recipes import RECIPES, Recipe
 from training.methods.cells.scoring import SlideScore, score_slides
 from training.methods.data import Dataset, Example
 from training.methods.dense.magnification import MAGNIFICATION

@@ -7,7 +7,7 @@ from torch.nn import functional
 from training.methods.cells import tiles
 from training.methods.cells.crops import Crop
 from training.methods.cells.marks import UNTYPED
-from training.methods.cells.recipe import FIRST_TYPE, HEAT, INSIDE, OFFSET, SIZE
+from training.methods.cells.recipes import FIRST_TYPE, HEAT, INSIDE, OFFSET, SIZE
 
 HEAD_WEIGHT = "segmentation_head.0.weight"
 HEAD_BIAS = "segmentation_head.0.bias"

@@ -7,7 +7,7 @@ import shapely
 
 from training.methods.arrays import Geometries, Plane, Values
 from training.methods.cells.peaks import Peaks
-from training.methods.cells.recipe import INSIDE, OFFSET, UNIT_PX
+from training.methods.cells.recipes import INSIDE, OFFSET, UNIT_PX
 
 LEVEL = 0.5
 # A pixel must point this close to a centre, as a share of that object's longer side.

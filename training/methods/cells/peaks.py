@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from training.methods.arrays import Mask, Plane, Values
-from training.methods.cells.recipe import FIRST_TYPE, HEAT, OFFSET, SIZE, UNIT_PX, Recipe
+from training.methods.cells.recipes import FIRST_TYPE, HEAT, OFFSET, SIZE, UNIT_PX, Recipe
 
 LOWEST_HEAT = 0.04
 SMOOTHING_PX = 1.0

@@ -8,12 +8,11 @@ from dataclasses import asdict, replace
 import numpy as np
 import shapely
 
-from coverslip.errors import CoverslipError
 from coverslip.wording import counted, listed
-from training.methods.cells import recipe as presets
+from training.methods.cells import recipes
 from training.methods.cells.annotated import is_presumed
 from training.methods.cells.marks import UNTYPED, Form, SlideMarks
-from training.methods.cells.recipe import MAX_REACH_PX, Recipe
+from training.methods.cells.recipes import MAX_REACH_PX, Recipe
 from training.methods.cells.sizes import Widths, choose_shrink, measure_widths
 from training.methods.data import Dataset, Example
 from training.methods.dense.magnification import chosen_shrink, is_left_open, working_mpp
@@ -45,7 +44,10 @@ def find_problems(data: Dataset) -> list[Problem]:
             f"least {MIN_OBJECTS}. Mark some with points, boxes or outlines."
         )
         return [Problem(message, "draw", data.train[0].id if data.train else None)]
-    if any(map(_has_reviewed_region, data.train)) or any(map(_has_imported_marks, marked)):
+    if all((SlideMarks(example, data).types == UNTYPED).all() for example in _slides_to_measure(data)):
+        return [Problem("People disagree about the marked objects. Settle a few of them first.", "draw", marked[0].id)]
+    has_reviewed_region = any(example.tally["reviewed", None] for example in data.train)
+    if has_reviewed_region or any(is_presumed(SlideMarks(example, data)) for example in marked):
         return mixed_scales(data)
     message = (
         "No view is marked as fully annotated, so the model cannot tell an empty place from an object that nobody has "
@@ -58,17 +60,15 @@ def find_problems(data: Dataset) -> list[Problem]:
 def make_plan(data: Dataset, request: Request) -> Plan:
     native_mpp = median_mpp(data)
     slides = [SlideMarks(example, data) for example in _slides_to_measure(data)]
-    if not any((slide.types != UNTYPED).any() for slide in slides):
-        raise CoverslipError("People disagree about the class of every marked object. Settle a few of them first.")
     widths = measure_widths(slides, native_mpp)
     chosen = chosen_shrink(request, native_mpp)
     shrink = chosen or choose_shrink(widths)
     earlier = _recipe_to_continue(request, shrink, native_mpp)
     if earlier:
         shrink = _shrink_of(earlier, native_mpp)
-        recipe = replace(presets.CONTINUED, generation=earlier.generation + 1)
+        recipe = replace(recipes.CONTINUED, generation=earlier.generation + 1)
     else:
-        recipe = presets.RECIPES[request.preset]
+        recipe = recipes.RECIPES[request.preset]
     recipe = replace(recipe, shrink=shrink, mpp=working_mpp(shrink, native_mpp), seed=request.seed)
     keeps_choice = earlier is not None and earlier.is_scale_chosen and is_left_open(request)
     recipe = replace(recipe, is_scale_chosen=chosen is not None or keeps_choice)
@@ -87,14 +87,6 @@ def _count_objects(example: Example, data: Dataset) -> int:
     return sum(count for (_, name), count in example.tally.items() if name in data.targets)
 
 
-def _has_reviewed_region(example: Example) -> bool:
-    return example.tally["reviewed", None] > 0
-
-
-def _has_imported_marks(example: Example) -> bool:
-    return any(mark.imported and mark.name for mark in example.marks)
-
-
 def _slides_to_measure(data: Dataset) -> list[Example]:
     """A sample of the training slides, with the one that has most of each class in each kind of shape."""
     marked = [example for example in data.train if example.has_marks_of(data.targets)]
@@ -111,7 +103,7 @@ def _recipe_to_continue(request: Request, shrink: float, native_mpp: float | Non
     if request.preset != "quick" or request.earlier is None:
         return None
     earlier = Recipe.of(request.earlier.settings)
-    if earlier.architecture != presets.CONTINUED.architecture or bool(earlier.mpp) != bool(native_mpp):
+    if earlier.architecture != recipes.CONTINUED.architecture or bool(earlier.mpp) != bool(native_mpp):
         return None
     if earlier.is_scale_chosen and is_left_open(request):
         return earlier

@@ -19,7 +19,7 @@ from training.methods.cells.marks import Form, centres_of
 from training.methods.cells.network import to_planes
 from training.methods.cells.outlines import trace_outlines
 from training.methods.cells.peaks import Peaks, find_peaks, type_chances
-from training.methods.cells.recipe import HEAT, OUTSIDE_COLOUR, Recipe
+from training.methods.cells.recipes import HEAT, OUTSIDE_COLOUR, Recipe
 from training.methods.cells.threshold import THRESHOLD_FILE, to_scores
 from training.methods.data import SlideImage
 from training.methods.dense.predictor import NetworkPredictor

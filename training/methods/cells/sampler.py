@@ -10,7 +10,7 @@ import shapely
 from training.methods.arrays import Values
 from training.methods.cells.crops import Crop, cut_crop
 from training.methods.cells.marks import centres_of
-from training.methods.cells.recipe import Recipe
+from training.methods.cells.recipes import Recipe
 from training.methods.cells.tiles import Tile, TrainingSlide
 
 # How the crops are divided. A share with nothing to draw from goes to the others.

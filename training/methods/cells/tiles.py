@@ -13,7 +13,7 @@ from coverslip.imaging.raster import rasterize
 from training.methods.arrays import Geometries, Mask, Values
 from training.methods.cells.annotated import AnnotatedArea
 from training.methods.cells.marks import UNTYPED, Form, SlideMarks
-from training.methods.cells.recipe import Recipe
+from training.methods.cells.recipes import Recipe
 from training.methods.data import Dataset, Example
 
 # The planes of `Lesson.planes`.

@@ -14,7 +14,7 @@ from training.methods.cells.matching import match, tolerances
 from training.methods.cells.network import Targets, initialise_head, to_planes, with_types_reordered
 from training.methods.cells.peaks import find_peaks
 from training.methods.cells.predictor import read_padded, to_level0
-from training.methods.cells.recipe import Recipe
+from training.methods.cells.recipes import Recipe
 from training.methods.cells.sampler import Sampler
 from training.methods.cells.threshold import THRESHOLD_FILE, choose_threshold
 from training.methods.cells.tiles import Tile, TrainingSlide
