@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { FindingWalk } from "../src/viewer/findingWalk";
+import { tableOf } from "./markTables";
 import { box, DEBRIS, openViewer, RING, theirShape } from "./viewerRig";
 
 function withFindings(count: number) {
@@ -9,14 +10,16 @@ function withFindings(count: number) {
   });
   const findings = {
     threshold: 0.5,
-    set: { marks, catchUp: async () => {}, outlineOf: (mark) => mark, fetchOutlines: async () => {} },
-    passesThreshold: ({ score }) => score > findings.threshold,
+    marks: tableOf(marks),
+    hiddenCount: 0,
+    set: { catchUp: async () => {}, outlineOf: ({ id }) => marks[id], fetchOutlines: async () => {} },
+    passesThreshold: (score) => score > findings.threshold,
     isDecided: ({ geometry }) => [...viewer.shapes.all.values()].some((s) => s.geometry === geometry && !s.deleted),
-    isOpen: (finding) => findings.passesThreshold(finding) && !findings.isDecided(finding),
+    isOpen: (finding) => findings.passesThreshold(finding.score) && !findings.isDecided(finding),
     mayBeOpen: () => true,
   };
   const walk = new FindingWalk(findings, viewer.shapes, viewer.classes, viewer.messages);
-  walk.show({ id: 1, version: 3, call: "positive" });
+  walk.show({ id: 1, version: 3, call: "positive", class_ids: [RING.id], map_only_ids: [] });
   return { ...viewer, walk, findings, marks };
 }
 
@@ -25,7 +28,7 @@ test("Back from the first open finding stays there, and does not claim that none
   await walk.step(1);
   await walk.accept();
   await walk.step(-1);
-  expect(walk.card?.text).toBe("Ring? Score 89% (2 of 15)");
+  expect(walk.card?.text).toBe("Ring? Confidence 89% (2 of 15)");
   expect(said).toEqual(["No open finding comes before this one. Undo takes back your last answer."]);
 });
 
@@ -55,7 +58,7 @@ test("findings that the threshold hides are not called settled", async () => {
   const { walk, findings, said } = withFindings(3);
   findings.threshold = 0.95;
   await walk.step(1);
-  expect(said).toEqual(["No more findings above the threshold. It hides 3 findings."]);
+  expect(said).toEqual(["No more findings of this confidence. The slider hides 3 findings."]);
 });
 
 test("Y stores the class, outline and version on the card, once", async () => {
@@ -86,5 +89,39 @@ test("a step that is still loading does not take the card from a finding that sh
   const step = walk.step(1);
   walk.focus(marks[2]);
   await step;
-  expect(walk.card?.text).toBe("Ring? Score 88%");
+  expect(walk.card?.text).toBe("Ring? Confidence 88%");
+});
+
+test("a hidden class drops out of the walk, which goes on after what she has seen", async () => {
+  const { walk, findings, said } = withFindings(6);
+  const all = findings.marks;
+  for (let step = 0; step < 3; step++) await walk.step(1);
+  findings.marks = all.filter((row) => all.id(row) % 2 === 0);
+  await walk.step(1);
+  expect([walk.focused?.id, walk.card?.text]).toEqual([4, "Ring? Confidence 86% (3 of 3)"]);
+  Object.assign(findings, { marks: tableOf([]), hiddenCount: 6 });
+  await walk.step(1);
+  expect(said).toEqual(["No more findings are shown. The legend hides 6 findings."]);
+});
+
+test("another type of cell is accepted, but a class that is only mapped says that the finding is wrong", async () => {
+  const origins = [];
+  for (const map_only_ids of [[], [DEBRIS.id]]) {
+    const { walk, waiting } = withFindings(1);
+    walk.show({ id: 1, version: 3, call: "not asked", class_ids: [RING.id, DEBRIS.id], map_only_ids });
+    await walk.step(1);
+    await walk.decide(DEBRIS.id);
+    origins.push(waiting()[0]?.origin);
+  }
+  expect(origins).toEqual(["accepted", "rejected"]);
+});
+
+test("while a clicked finding is on its way no key answers, and a later click wins", async () => {
+  const { walk, marks, waiting } = withFindings(3);
+  await walk.step(1);
+  const slow = walk.pick(new Promise((resolve) => setTimeout(() => resolve(marks[1]), 5)));
+  await walk.accept();
+  await walk.pick(Promise.resolve(marks[2]));
+  await slow;
+  expect([walk.focused?.id, waiting()]).toEqual([2, []]);
 });

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from django.http import Http404, HttpResponse
 from drf_spectacular.utils import extend_schema, extend_schema_field
-from rest_framework import serializers
+from rest_framework import exceptions, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -28,15 +28,25 @@ from training.predictions.serializers import OutsideFilesSerializer, OverlayRequ
 from training.versions.cards import find_version
 from training.versions.models import ModelVersion
 
-MARK_DTYPE = np.dtype(
-    [("id", "<u8"), ("x0", "<f4"), ("y0", "<f4"), ("x1", "<f4"), ("y1", "<f4"), ("score", "<f4"), ("faint", "<u4")]
-)
+MARK_FIELDS = [
+    ("id", "<u8"),
+    ("x0", "<f4"),
+    ("y0", "<f4"),
+    ("x1", "<f4"),
+    ("y1", "<f4"),
+    ("score", "<f4"),
+    ("faint", "<u4"),
+]
+MARK_CLASS_FIELD = ("shape_class", "<u4")
 MAX_ID = 2**63 - 1
 
-OVERLAY_IS_LOST = (
-    "Part of this overlay is lost from the server's disk, so do not rely on its empty places. Whoever runs the server "
-    "can have it made again with `coverslip doctor --repair`."
-)
+
+class LostOverlay(exceptions.APIException):
+    status_code = 410
+    default_detail = (
+        "Part of this overlay is lost from the server's disk, so do not rely on its empty places. Whoever runs the "
+        "server can have it made again with `coverslip doctor --repair`."
+    )
 
 
 class FindingSerializer(serializers.ModelSerializer):
@@ -67,6 +77,13 @@ class FindingQuerySerializer(serializers.Serializer):
 
 class MarkQuerySerializer(serializers.Serializer):
     after = serializers.IntegerField(min_value=0, max_value=MAX_ID, default=0, help_text="Only ids above this one.")
+    with_class = serializers.BooleanField(default=False, help_text="End each with its class id, in 4 more bytes.")
+    without = serializers.ListField(
+        child=serializers.IntegerField(min_value=0, max_value=MAX_ID),
+        max_length=500,
+        default=list,
+        help_text="Leave out the findings of these classes.",
+    )
 
 
 class PredictionEndpoint(Endpoint):
@@ -97,11 +114,14 @@ class Marks(PredictionEndpoint):
         """Where all findings are, most confident first, in 32 little-endian bytes each.
 
         They hold the id (uint64); x0, y0, x1, y1 and the score (float32); and 1 for a faint one, else 0 (uint32).
+        `with_class` adds the class id (uint32).
         """
         prediction = self.prediction(pk)
-        findings = prediction.findings.filter(pk__gt=self.query(MarkQuerySerializer)["after"])
-        columns = MARK_DTYPE.names or ()
-        marks = np.fromiter(findings.order_by().values_list(*columns).iterator(), MARK_DTYPE)
+        query = self.query(MarkQuerySerializer)
+        findings = prediction.findings.filter(pk__gt=query["after"]).exclude(shape_class__in=query["without"])
+        fields = [*MARK_FIELDS, MARK_CLASS_FIELD] if query["with_class"] else MARK_FIELDS
+        rows = findings.order_by().values_list(*(name for name, _ in fields))
+        marks = np.fromiter(rows.iterator(), np.dtype(fields))
         ranked = marks[np.lexsort((marks["id"], -marks["score"]))]
         return HttpResponse(ranked.tobytes(), "application/octet-stream")
 
@@ -113,13 +133,34 @@ class MapTile(PredictionEndpoint):
 
         410 where the tile has been lost from the disk.
         """
+        picture = _read_tile(self.prediction(pk), target, level, column, row)
+        return picture_response(picture, "image/png") if picture else HttpResponse(status=204)
+
+
+class OverlayTile(PredictionEndpoint):
+    @extend_schema(responses={(200, "application/octet-stream"): bytes, 204: None, 410: None})
+    def get(self, request: Request, pk: int, level: int, column: int, row: int) -> HttpResponse:
+        """One tile of all maps, in the order of `targets`: for each, a length (little-endian uint32) and its PNG.
+
+        A map that is empty there has the length 0. 204 where all are; 410 where any has been lost from the disk.
+        """
         prediction = self.prediction(pk)
-        path = tile_path(prediction.folder, target, level, column, row)
-        if path.exists():
-            return picture_response(path.read_bytes(), "image/png")
-        if prediction.call and should_hold(prediction.folder, path):
-            return Response({"detail": OVERLAY_IS_LOST}, 410)
-        return HttpResponse(status=204)
+        maps = range(len(prediction.version.map_ids))
+        pictures = [_read_tile(prediction, target, level, column, row) for target in maps]
+        if not any(pictures):
+            return HttpResponse(status=204)
+        content = b"".join(len(picture).to_bytes(4, "little") + picture for picture in pictures)
+        return picture_response(content, "application/octet-stream")
+
+
+def _read_tile(prediction: Prediction, target: int, level: int, column: int, row: int) -> bytes:
+    """The tile's PNG, or no bytes where the map is empty."""
+    path = tile_path(prediction.folder, target, level, column, row)
+    if path.exists():
+        return path.read_bytes()
+    if prediction.call and should_hold(prediction.folder, path):
+        raise LostOverlay
+    return b""
 
 
 class BatchInference(Endpoint):

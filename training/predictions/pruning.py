@@ -8,10 +8,12 @@ from pathlib import Path
 from django.db import transaction
 from django.db.models import Q
 
+from annotations.import_export.bulk_insert import let_others_write
 from coverslip.jobs.models import ACTIVE_STATES
 from coverslip.projects.access import lock_project
 from coverslip.slides.models import Slide
-from training.predictions.models import slide_predictions_folder
+from training.predictions.finding_rows import deletion_steps, has_many_findings
+from training.predictions.models import Prediction, slide_predictions_folder
 
 NEWEST_KEPT = 2
 PROMOTED_KEPT = 2
@@ -21,9 +23,35 @@ TRASH_PREFIX = ".pruned-"
 def prune_overlays(slide: Slide) -> None:
     """Delete the slide's predictions that nothing needs, and their files on commit. Call with the project locked."""
     kept_numbers = _versions_to_keep(slide)
-    slide.predictions.exclude(version__number__in=kept_numbers).delete()
+    for prediction in slide.predictions.exclude(version__number__in=kept_numbers).only("slide", "version"):
+        if has_many_findings(prediction):
+            # Unfinished, nothing shows or counts it while its findings go.
+            slide.predictions.filter(pk=prediction.pk).update(call="", reason="", score=None, regions_done=0)
+            transaction.on_commit(partial(_delete_in_steps, slide, prediction))
+        else:
+            prediction.delete()
     if _obsolete_folders(slide, kept_numbers) or _trash_folders(slide):
         transaction.on_commit(partial(_remove_folders, slide))
+
+
+def _delete_in_steps(slide: Slide, prediction: Prediction) -> None:
+    """Stops if somebody asks for the prediction again. What a crash leaves goes with the slide's next pruning."""
+    for step in deletion_steps(prediction):
+        with transaction.atomic():
+            if not _is_still_unwanted(slide, prediction):
+                return
+            prediction.findings.filter(step).delete()
+        let_others_write()
+    with transaction.atomic():
+        if _is_still_unwanted(slide, prediction):
+            prediction.delete()
+
+
+def _is_still_unwanted(slide: Slide, prediction: Prediction) -> bool:
+    """Locks the project."""
+    lock_project(slide.project)
+    untouched = slide.predictions.filter(pk=prediction.pk, call="", regions_done=0)
+    return untouched.exclude(version__number__in=_versions_to_keep(slide)).exists()
 
 
 def _versions_to_keep(slide: Slide) -> set[int]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from annotations.shapes.geometry import to_geojson
+from annotations.import_export.bulk_insert import chunks
 from coverslip.jobs.runner import Run
 from coverslip.slides.models import Slide
 from coverslip.storage.checksums import record_checksums
@@ -13,10 +13,12 @@ from training.gallery.samples import choose_offers
 from training.measurements.cell_size import measured_cell_size
 from training.methods.calls.rule import CallRule
 from training.methods.inference.maps import level_count
-from training.methods.inference.scan import Cell, Scan, Summary
+from training.methods.inference.regions import Cell
+from training.methods.inference.scan import Scan, Summary
 from training.methods.interface import Found
 from training.predictions.calls import awaits_inspection, current_call_rule, set_call
 from training.predictions.failures import inputs_stamp
+from training.predictions.finding_rows import FindingRows, in_batches
 from training.predictions.jobs import PredictSlideArguments
 from training.predictions.models import Finding, Prediction
 from training.predictions.pruning import prune_overlays
@@ -69,9 +71,7 @@ def _predict(run: Run, version: ModelVersion, slide: Slide) -> None:
     summary, remaining = scan.finish()
     record_checksums(scan.folder)
     _inspect(run, scan, summary, version)
-    with run.fenced():
-        prediction.findings.filter(region=None).delete()
-        _store_findings(prediction, remaining, None)
+    _replace_remaining(run, prediction, remaining)
     _finish(run, prediction, summary, version, slide)
     if awaits_inspection(prediction):  # its rule has changed since the inspection
         _inspect_and_call_again(run, scan, prediction)
@@ -124,9 +124,9 @@ def _predict_regions(run: Run, scan: Scan, prediction: Prediction) -> None:
     waiting = {cell: region for region, cell in enumerate(scan.cells) if region not in stored_regions}
     cells = _nearest_first(scan, list(waiting), prediction.slide)
     for done, (cell, objects) in enumerate(scan.regions(cells), 1):
-        region = waiting.pop(cell)
+        rows = FindingRows(prediction, objects, waiting.pop(cell))
         with run.fenced():
-            _store_findings(prediction, objects, region)
+            rows.store()
             prediction.regions_done = max(prediction.regions_done, len(scan.cells) - len(waiting))
             prediction.save(update_fields=["regions_done"])
         run.report(prediction.regions_done / len(scan.cells))
@@ -148,25 +148,13 @@ def _nearest_first(scan: Scan, cells: list[Cell], slide: Slide) -> Iterator[Cell
         yield stack.pop()
 
 
-def _store_findings(prediction: Prediction, objects: Sequence[Found], region: int | None) -> None:
-    class_ids = prediction.version.class_ids
-    findings = []
-    for found in objects:
-        if found.name not in class_ids:
-            continue
-        x0, y0, x1, y1 = found.geometry.bounds
-        finding = Finding(
-            prediction=prediction,
-            region=region,
-            shape_class_id=class_ids[found.name],
-            score=found.score,
-            faint=found.faint,
-            sureness=found.sureness,
-            geometry=to_geojson(found.geometry),
-            x0=x0,
-            y0=y0,
-            x1=x1,
-            y1=y1,
-        )
-        findings.append(finding)
-    Finding.objects.bulk_create(findings, batch_size=500)
+def _replace_remaining(run: Run, prediction: Prediction, remaining: Sequence[Found]) -> None:
+    """Store the findings that belong to no one region, in place of any that an earlier attempt has stored."""
+    earlier = list(prediction.findings.filter(region=None).order_by().values_list("pk", flat=True))
+    for ids in chunks(earlier):
+        with run.fenced():
+            Finding.objects.filter(pk__in=ids).delete()
+    for batch in in_batches(remaining):
+        rows = FindingRows(prediction, batch, None)
+        with run.fenced():
+            rows.store()

@@ -22,6 +22,15 @@ class PredictionSerializer(serializers.ModelSerializer):
     targets = serializers.ListField(
         child=serializers.IntegerField(), source="version.map_ids", help_text="The class ids of its maps, in order."
     )
+    class_ids = serializers.SerializerMethodField(help_text="The classes that it has learnt to find.")
+    map_only_ids = serializers.ListField(
+        child=serializers.IntegerField(),
+        source="version.map_only_ids",
+        help_text="Those that are stretches of tissue and no targets. They are not counted.",
+    )
+    finds_marks = serializers.BooleanField(
+        source="version.card.finds_marks", help_text="A point or a box stands for one of its objects."
+    )
     counts = serializers.SerializerMethodField()
 
     class Meta:
@@ -34,6 +43,9 @@ class PredictionSerializer(serializers.ModelSerializer):
             "calibrated",
             "by_field",
             "targets",
+            "class_ids",
+            "map_only_ids",
+            "finds_marks",
             "scale",
             "levels",
             "regions",
@@ -44,6 +56,10 @@ class PredictionSerializer(serializers.ModelSerializer):
             "class_scores",
             "counts",
         ]
+
+    def get_class_ids(self, prediction: Prediction) -> list[int]:
+        version = prediction.version
+        return list(dict.fromkeys([*version.target_ids, *version.map_ids]))
 
     def get_counts(self, prediction: Prediction) -> dict[str, int]:
         if not prediction.counts:

@@ -8,4 +8,5 @@ urlpatterns = [
     path("api/predictions/<int:pk>/findings/", api.Findings.as_view()),
     path("api/predictions/<int:pk>/marks/", api.Marks.as_view()),
     path("api/predictions/<int:pk>/maps/<int:target>/<int:level>/<int:column>/<int:row>/", api.MapTile.as_view()),
+    path("api/predictions/<int:pk>/maps/all/<int:level>/<int:column>/<int:row>/", api.OverlayTile.as_view()),
 ]

@@ -8,6 +8,7 @@ from importlib import metadata
 from itertools import chain
 from pathlib import Path
 
+from django.conf import settings
 from django.db.models import Max
 
 from coverslip.errors import CoverslipError
@@ -120,7 +121,7 @@ def open_scan(version: ModelVersion, slide_id: int, image: SlideImage) -> Scan:
     """The version's scan of a slide, in the folder of its prediction. It reuses earlier scans by the same part."""
     folder = prediction_folder(version.project_id, version.number, slide_id, image.mpp)
     discard_damaged_scan(folder)
-    scan = Scan(load_version(version), image, folder)
+    scan = Scan(load_version(version), image, folder, settings.MAX_SHAPE_VERTICES)
     for number in reversed(version.card.finds_like):
         scan.take_over(prediction_folder(version.project_id, number, slide_id, image.mpp))
     return scan

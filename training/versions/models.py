@@ -103,6 +103,12 @@ class ModelVersion(Scoped):
         regions = self.card.regions
         return [shape_class.id for shape_class in self.card.classes if shape_class.name in regions]
 
+    @property
+    def map_only_ids(self) -> list[int]:
+        """Those of `region_ids` that are no targets. Their findings are neither listed nor counted."""
+        map_only = self.card.map_only
+        return [shape_class.id for shape_class in self.card.classes if shape_class.name in map_only]
+
     def missing_targets(self) -> models.QuerySet[ShapeClass]:
         """The project's targets of today that are not targets of this version."""
         return self.project.classes.filter(is_target=True).exclude(pk__in=self.target_ids)

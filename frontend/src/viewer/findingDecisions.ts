@@ -1,13 +1,14 @@
 /** Tells which findings are decided: outlined by somebody, or accepted or rejected under any version of the model. */
-import { getArea, getCenter, getIntersectionArea } from "ol/extent";
-import type { Finding, Shape } from "../shared/apiTypes";
+import { buffer, getArea, getCenter, getIntersectionArea } from "ol/extent";
+import type { Finding, Prediction, Shape } from "../shared/apiTypes";
 import type { Classes } from "../shared/drawing/classes";
 import type { IndexedShape, ShapeLayer } from "../shared/drawing/shapeLayer";
 import type { Shapes } from "../shared/drawing/shapes";
-import type { XY } from "../shared/geometry";
+import type { Area, Box, XY } from "../shared/geometry";
 import { intersection, isArea, sizeOf } from "../shared/slide/clipping";
-import { boxOf } from "../shared/slide/frame";
-import type { Mark } from "./findingSet";
+import { boxOf, flip, toMap } from "../shared/slide/frame";
+import type { Mark } from "./markTable";
+import { isSought } from "./shownClasses";
 
 const DECIDED_SHARE = 0.5;
 const DECIDED_SHARE_OF_BOX = 0.8;
@@ -15,9 +16,12 @@ const DECIDED_SHARE_OF_BOX = 0.8;
 const MUCH_LARGER = 5;
 /** A mark's box has single precision. */
 const SAME_EDGE_PX = 0.05;
+/** How far a person's point may lie from the model's, in the model's working pixels. */
+const SLIP_PX = 4;
 
 export class FindingDecisions {
   private cache = new WeakMap<Finding, boolean>();
+  private prediction: Prediction | null = null;
 
   constructor(
     shapes: Shapes,
@@ -27,6 +31,10 @@ export class FindingDecisions {
     shapes.onChange(() => {
       this.cache = new WeakMap();
     });
+  }
+
+  show(prediction: Prediction | null): void {
+    this.prediction = prediction;
   }
 
   isDecided(finding: Finding): boolean {
@@ -43,14 +51,13 @@ export class FindingDecisions {
 
   /** An estimate from the box alone. That is enough for a dot, because where it errs a shape marks the place. */
   seemsDecided({ box }: Mark): boolean {
-    const near = this.layer.meeting(box);
     const size = getArea(box);
-    if (!near.length) return false;
     const middle = getCenter(box) as XY;
     if (!size) return this.isDecidedAt(middle);
-    return near.some((entry) => {
-      const { kind, geometry } = entry.shape;
-      if (kind !== "outline" || !isArea(geometry)) return false;
+    return this.layer.meeting(box).some((entry) => {
+      const { geometry } = entry.shape;
+      if (this.isMarkingPoint(entry.shape)) return true;
+      if (!this.showsExtent(entry.shape) || !isArea(geometry)) return false;
       if (sizeOf(geometry) > MUCH_LARGER * size) return this.encloses(entry, middle);
       return getIntersectionArea(box, entry.box) >= DECIDED_SHARE_OF_BOX * size;
     });
@@ -60,8 +67,9 @@ export class FindingDecisions {
     if (!isArea(geometry)) return this.isDecidedAt(point);
     let covered = 0;
     for (const entry of this.layer.meeting(boxOf(geometry))) {
-      const { kind, geometry: drawn } = entry.shape;
-      if (kind !== "outline" || !isArea(drawn)) continue;
+      const drawn = entry.shape.geometry;
+      if (this.isMarkingPoint(entry.shape) && liesIn(geometry, entry.box)) return true;
+      if (!this.showsExtent(entry.shape) || !isArea(drawn)) continue;
       if (sizeOf(drawn) <= MUCH_LARGER * sizeOf(geometry)) {
         const shared = intersection(drawn, geometry);
         covered += shared ? sizeOf(shared) : 0;
@@ -73,16 +81,34 @@ export class FindingDecisions {
   }
 
   private isDecidedAt(point: XY): boolean {
-    return this.layer.at(point, 1).some((shape) => this.isTargetOrDecision(shape));
+    const near = this.layer.meeting(
+      buffer([...point, ...point], SLIP_PX * Math.max(1, this.prediction?.scale ?? 1)) as Box,
+    );
+    if (!near.length) return false;
+    // A stored finding lies exactly on its own place, and says nothing about a neighbour.
+    if (near.some(({ shape }) => this.isMarkingPoint(shape) && !isDecision(shape))) return true;
+    return this.layer.at(point, 1).some((shape) => this.isSoughtOrDecision(shape));
+  }
+
+  private isMarkingPoint({ kind }: Shape): boolean {
+    return kind === "point" && Boolean(this.prediction?.finds_marks);
+  }
+
+  private showsExtent({ kind }: Shape): boolean {
+    return kind === "outline" || (kind === "box" && Boolean(this.prediction?.finds_marks));
   }
 
   private encloses(entry: IndexedShape, point: XY): boolean {
-    return this.isTargetOrDecision(entry.shape) && this.layer.contains(entry, point);
+    return this.isSoughtOrDecision(entry.shape) && this.layer.contains(entry, point);
   }
 
-  private isTargetOrDecision(shape: Shape): boolean {
-    return isDecision(shape) || (this.classes.get(shape.class_id)?.is_target ?? false);
+  private isSoughtOrDecision(shape: Shape): boolean {
+    return isDecision(shape) || isSought(this.classes.get(shape.class_id), this.prediction);
   }
+}
+
+function liesIn(area: Area, [x, y]: Box): boolean {
+  return toMap(area).intersectsCoordinate(flip([x, y]));
 }
 
 function isDecision({ model_version, origin }: Shape): boolean {

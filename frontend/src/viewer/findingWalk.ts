@@ -4,14 +4,20 @@ import { capitalised, counted } from "../shared/dom";
 import type { Classes } from "../shared/drawing/classes";
 import type { Messages } from "../shared/drawing/messages";
 import type { Shapes } from "../shared/drawing/shapes";
-import type { FindingSet, Mark } from "./findingSet";
+import type { FindingSet } from "./findingSet";
+import { type Mark, MarkTable } from "./markTable";
+import { isSought, onlyMaps } from "./shownClasses";
 
 const OUTLINES_AHEAD = 100;
 
 /** The findings that are shown. */
 export interface OpenFindings {
-  set: Pick<FindingSet, "marks" | "catchUp" | "outlineOf" | "fetchOutlines"> | null;
-  passesThreshold(mark: Mark): boolean;
+  set: Pick<FindingSet, "catchUp" | "outlineOf" | "fetchOutlines"> | null;
+  /** Most confident first, without those of hidden classes. */
+  marks: MarkTable;
+  /** How many findings belong to hidden classes. */
+  hiddenCount: number;
+  passesThreshold(score: number): boolean;
   /** False if the mark alone shows that the finding is decided or below the threshold. */
   mayBeOpen(mark: Mark): boolean;
   isOpen(finding: Finding): boolean;
@@ -32,8 +38,8 @@ export class FindingWalk {
   /** Called with the new shape, after an answer about a finding that she had clicked. */
   onSettled: (shapeId: string) => void = () => {};
   private prediction: Prediction | null = null;
-  private ranked: Mark[] = [];
-  private rankedFrom: Mark[] = [];
+  private ranked = new MarkTable();
+  private rankedFrom = this.ranked;
   private position = -1;
   private stepping = false;
   /** Counts changes of the focus, so that a step which she has overtaken changes nothing when it ends. */
@@ -55,14 +61,14 @@ export class FindingWalk {
     const what = finding.faint ? `Faint spot of ${name}` : capitalised(name);
     const count = `${(this.position + 1).toLocaleString("en")} of ${this.ranked.length.toLocaleString("en")}`;
     const place = this.isAtPosition ? ` (${count})` : "";
-    return { text: `${what}? Score ${Math.round(100 * finding.score)}%${place}`, takesAnswer: true };
+    return { text: `${what}? Confidence ${Math.round(100 * finding.score)}%${place}`, takesAnswer: true };
   }
 
   show(prediction: Prediction | null): void {
     if (prediction?.id !== this.prediction?.id) {
       this.focus(null); // the next key was meant for the old version's finding
-      this.ranked = [];
-      this.rankedFrom = [];
+      this.ranked = new MarkTable();
+      this.rankedFrom = this.ranked;
       this.position = -1;
     }
     this.prediction = prediction;
@@ -72,6 +78,18 @@ export class FindingWalk {
     this.moves++;
     this.focused = finding;
     this.onChange();
+  }
+
+  /** Turns to the finding that she has clicked. Its outline may be on its way, and no key answers until it is there. */
+  async pick(clicked: Promise<Finding | undefined>): Promise<void> {
+    this.focus(null);
+    const { moves } = this;
+    try {
+      const finding = await clicked;
+      if (finding && moves === this.moves) this.focus(finding);
+    } catch (error) {
+      this.messages.toast((error as Error).message);
+    }
   }
 
   async step(direction: 1 | -1): Promise<void> {
@@ -92,7 +110,7 @@ export class FindingWalk {
     if (this.focused) await this.decide(this.focused.class_id);
   }
 
-  /** Stores the finding as a shape of its true class; null says only that it is no target. */
+  /** Stores the finding as a shape of its true class; null says only that it is none of the things sought. */
   async decide(classId: number | null): Promise<void> {
     const { focused, prediction, card } = this;
     if (!focused || !prediction || !card) return;
@@ -106,7 +124,7 @@ export class FindingWalk {
       kind: focused.geometry.type === "Point" ? "point" : "outline",
       class_id: classId,
       geometry: focused.geometry,
-      origin: this.classes.get(classId)?.is_target ? "accepted" : "rejected",
+      origin: isSought(this.classes.get(classId), prediction) ? "accepted" : "rejected",
       model_version: prediction.version,
     });
     if (wasStepping) await this.step(1);
@@ -114,7 +132,7 @@ export class FindingWalk {
   }
 
   private get isAtPosition(): boolean {
-    return this.focused !== null && this.focused.id === this.ranked[this.position]?.id;
+    return this.position >= 0 && this.focused?.id === this.ranked.id(this.position);
   }
 
   private async stepOnce(direction: 1 | -1): Promise<void> {
@@ -122,7 +140,7 @@ export class FindingWalk {
     const { set } = this.findings;
     await set?.catchUp();
     if (!set || moves !== this.moves) return;
-    this.rank(set.marks);
+    this.rank(this.findings.marks);
     const from = this.position;
     const wasShown = this.isAtPosition;
     // The finding at which she stopped is still unanswered, so it comes first when she goes on.
@@ -131,8 +149,7 @@ export class FindingWalk {
     const place = ahead ?? (await this.firstOpen(set, 0, 1));
     if (moves !== this.moves) return;
     this.position = place ?? -1;
-    const mark = this.ranked[this.position];
-    this.focus((mark && set.outlineOf(mark)) ?? null);
+    this.focus(place === undefined ? null : (set.outlineOf(this.ranked.at(place)) ?? null));
     if (!this.focused) {
       this.messages.toast(this.whyNoneIsLeft());
       return;
@@ -148,11 +165,11 @@ export class FindingWalk {
   ): Promise<number | undefined> {
     const { ranked } = this;
     for (let place = start; place >= 0 && place < ranked.length; place += by) {
-      const mark = ranked[place] as Mark;
+      const mark = ranked.at(place);
       if (!this.findings.mayBeOpen(mark)) continue;
       if (!set.outlineOf(mark)) {
-        const ahead = Array.from({ length: OUTLINES_AHEAD }, (_, step) => ranked[place + by * step] ?? []);
-        await set.fetchOutlines(ahead.flat());
+        const ahead = Array.from({ length: OUTLINES_AHEAD }, (_, step) => place + by * step);
+        await set.fetchOutlines(ahead.filter((row) => row >= 0 && row < ranked.length).map((row) => ranked.at(row)));
         if (ranked !== this.ranked) return undefined;
       }
       const finding = set.outlineOf(mark);
@@ -163,19 +180,32 @@ export class FindingWalk {
 
   private whyNoneIsLeft(): string {
     if (!this.prediction?.call) return "No more findings so far. The slide is still being predicted.";
-    if (!this.ranked.length) return "The model found nothing on this slide.";
-    const hidden = this.ranked.filter((mark) => !this.findings.passesThreshold(mark)).length;
-    if (hidden) return `No more findings above the threshold. It hides ${counted(hidden, "finding")}.`;
+    const { ranked, findings } = this;
+    if (findings.hiddenCount)
+      return `No more findings are shown. The legend hides ${counted(findings.hiddenCount, "finding")}.`;
+    if (onlyMaps(this.prediction)) return "This model maps tissue, so it has no single findings.";
+    if (!ranked.length) return "The model found nothing on this slide.";
+    const hidden = ranked.rowsWhere((row) => !findings.passesThreshold(ranked.score(row))).length;
+    if (hidden) return `No more findings of this confidence. The slider hides ${counted(hidden, "finding")}.`;
     return "No more findings to settle on this slide.";
   }
 
-  /** When more regions have arrived, the findings already visited keep their places, and the rest is ranked again. */
-  private rank(marks: Mark[]): void {
+  /** When regions have arrived or classes been hidden, the findings already visited stay in front, in their order. */
+  private rank(marks: MarkTable): void {
     if (marks === this.rankedFrom) return;
-    const passed = this.ranked.slice(0, this.position + 1);
-    const passedIds = new Set(passed.map((mark) => mark.id));
-    this.ranked = passed.concat(marks.filter((mark) => !passedIds.has(mark.id)));
+    const visitOf = new Map<number, number>();
+    for (let place = 0; place <= this.position; place++) visitOf.set(this.ranked.id(place), place);
+    const visit = (row: number) => visitOf.get(marks.id(row)) ?? -1;
+    const visited = marks.rowsWhere((row) => visit(row) >= 0).sort((a, b) => visit(a) - visit(b));
+    const rows = new Uint32Array(marks.length);
+    rows.set(visited);
+    rows.set(
+      marks.rowsWhere((row) => visit(row) < 0),
+      visited.length,
+    );
+    this.ranked = marks.select(rows);
     this.rankedFrom = marks;
+    this.position = visited.length - 1;
   }
 }
 

@@ -24,7 +24,9 @@ export class LabelPanel {
     if (answer) this.label.give(answer);
   }
 
+  /** A project that makes no calls has no question, and so no panel. */
   show(): void {
+    if (!this.buttons.length) return;
     const { answer, isWaiting, note } = this.label;
     for (const control of this.buttons) {
       const isHers = control.dataset.answer === answer;

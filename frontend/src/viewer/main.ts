@@ -6,10 +6,13 @@ import { Drawing } from "../shared/drawing/drawing";
 import { messages } from "../shared/drawing/messages";
 import { readSetup, type Setup } from "../shared/setup";
 import { toggle } from "../shared/slide/navigation";
+import { REACH_PX } from "../shared/slide/pointerTolerance";
 import { FindingCard } from "./findingCard";
 import { FindingLayer } from "./findingLayer";
 import { FindingWalk } from "./findingWalk";
 import { LabelPanel } from "./labelPanel";
+import { Legend } from "./legend";
+import { LegendPanel } from "./legendPanel";
 import { ModelPanel } from "./modelPanel";
 import { Overlay } from "./overlay";
 import { OwnLabel } from "./ownLabel";
@@ -21,17 +24,23 @@ const setup = readSetup<Setup>();
 const { slide } = setup;
 const drawing = new Drawing(setup, `/api/slides/${slide.id}/`, "/api/shapes/");
 const { outbox, classes, slideMap, shapes, shapeLayer } = drawing;
-const overlay = new Overlay(slide, slideMap, classes);
-const findings = new FindingLayer(shapes, shapeLayer, classes);
+const legend = new Legend(setup.projectId, classes, localStorage);
+const overlay = new Overlay(slide, slideMap, legend);
+const findings = new FindingLayer(shapes, shapeLayer, classes, legend);
 const walk = new FindingWalk(findings, shapes, classes, messages);
 const findingCard = new FindingCard(walk, drawing);
-for (const layer of [overlay.group, findings.layer, shapeLayer.layer]) slideMap.map.addLayer(layer);
+for (const layer of [overlay.layer, findings.layer, shapeLayer.layer]) slideMap.map.addLayer(layer);
+const reach = () => REACH_PX.shape * slideMap.scale;
+new LegendPanel(legend, slideMap, (point, pixel) => findings.classAt(point, reach()) ?? overlay.classAt(pixel));
+legend.onChange(() => {
+  if (walk.focused && legend.isHidden(walk.focused.class_id)) walk.focus(null);
+});
 const ownLabel = new OwnLabel(setup, outbox, messages);
 const labels = new LabelPanel(ownLabel);
 const reviewedView = new ReviewedView(slideMap, shapes, drawing.regions, classes);
 const queue = new QueuePanel(setup, drawing);
 const versions = new VersionFlip(slide.id);
-const model = new ModelPanel(setup, overlay, versions, [findings, walk], reviewedView, {
+const model = new ModelPanel(setup, overlay, versions, [legend, findings, walk], reviewedView, {
   takeBrush: () => drawing.toolbox.choose("brush"),
   saved: () => outbox.flush().then(() => outbox.edits.length === 0),
   poll: () => void drawing.poll(),
@@ -40,7 +49,7 @@ const model = new ModelPanel(setup, overlay, versions, [findings, walk], reviewe
 /** The overlay is hidden while a finding is being judged, because it would cover the tissue. */
 function showOverlay(): void {
   const judging = walk.focused || (queue.item && queue.item.kind !== "slide");
-  overlay.group.setVisible(byId<HTMLInputElement>("show-overlay").checked && !judging);
+  overlay.layer.setVisible(byId<HTMLInputElement>("show-overlay").checked && !judging);
   queue.cover(walk.focused !== null);
 }
 findingCard.onFocus = showOverlay;
@@ -96,7 +105,7 @@ await drawing.start({
     void walk.decide(picked.id);
     return true;
   },
-  clicked: (at) => walk.focus(findings.at(at) ?? null),
+  clicked: (at) => void walk.pick(findings.at(at, reach())),
   dismiss: () => walk.focus(null),
   saved: (edit, answer) => ownLabel.saved(edit, answer),
   waitingChanged: () => labels.show(),

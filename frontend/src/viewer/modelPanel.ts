@@ -1,11 +1,13 @@
 /** What the model says about this slide, the overlay's controls, and starting a round without leaving. */
 import { api } from "../shared/api";
 import type { Live, Prediction, Readiness } from "../shared/apiTypes";
-import { byId, capitalised, counted, element, roughly } from "../shared/dom";
+import { byId, element, roughly } from "../shared/dom";
 import { advise, toast } from "../shared/drawing/messages";
 import type { Setup } from "../shared/setup";
 import type { Overlay } from "./overlay";
 import type { ReviewedView } from "./reviewedView";
+import { onlyMaps } from "./shownClasses";
+import { evidence, verdictOf } from "./verdict";
 import type { VersionFlip } from "./versionFlip";
 
 const STORAGE_KEY = "coverslip-opacity";
@@ -60,10 +62,10 @@ export class ModelPanel {
     localStorage.setItem(STORAGE_KEY, this.opacity.value);
     byId("opacity-value").textContent = `${this.opacity.value}%`;
     byId("threshold-value").textContent = `${this.threshold.value}%`;
-    this.overlay.group.setOpacity(this.opacity.valueAsNumber / 100);
-    for (const display of [this.overlay, ...this.others]) {
-      display.show(this.versions.prediction, this.threshold.valueAsNumber / 100);
-    }
+    this.overlay.layer.setOpacity(this.opacity.valueAsNumber / 100);
+    const { prediction } = this.versions;
+    byId("review-findings").hidden = prediction !== null && onlyMaps(prediction);
+    for (const display of [...this.others, this.overlay]) display.show(prediction, this.threshold.valueAsNumber / 100);
   }
 
   private async startRound(preset: string): Promise<void> {
@@ -111,28 +113,6 @@ function isTraining({ round }: Live): boolean {
   return ["queued", "running"].includes(round?.job.state ?? "");
 }
 
-function verdictOf({ verdict, withheld, newest_version }: Live): (Node | string)[] {
-  if (withheld) return ["This is a test or calibration slide. The model's view stays hidden until it is labelled."];
-  if (!verdict) return newest_version ? [] : ["No model yet. Outline a few examples; a round then learns from them."];
-  const tag = element("span", { className: `tag ${verdict.call}` }, capitalised(verdict.call));
-  const source = `By model version ${verdict.version}. ${caveatOn(verdict)}${verdict.reason}`;
-  return [tag, ` ${evidence(verdict)} `, element("small", {}, source)];
-}
-
-function caveatOn({ validated, calibrated }: Prediction): string {
-  if (!validated) return "It has not been tried on new cases, so do not rely on it. ";
-  return calibrated ? "" : "Its threshold for a positive call is still a first guess. ";
-}
-
-function evidence({ score, counts, class_scores, by_field }: Prediction): string {
-  if (score === null) return "";
-  const percent = `${Number((100 * score).toPrecision(2))}%`;
-  const found = Object.values(counts).reduce((sum, count) => sum + count, 0);
-  if (Object.keys(class_scores).length) return `Score ${percent}.`;
-  const whole = by_field ? "the densest field" : "the tissue";
-  return found ? `${counted(found, "finding")}, ${percent} of ${whole}.` : "No findings.";
-}
-
 function overlayState({ overlay, newest_version, withheld, predicting }: Live): string[] {
   if (!withheld && predicting && ["failed", "cancelled"].includes(predicting.state)) {
     return [`Version ${newest_version} did not finish this slide. ${predicting.cause || "It was cancelled."} `];
@@ -140,7 +120,7 @@ function overlayState({ overlay, newest_version, withheld, predicting }: Live): 
   const coming = newest_version && newest_version !== overlay?.version && !withheld;
   const notes = coming ? [`Version ${newest_version} is on its way. `] : [];
   if (overlay && !overlay.promoted)
-    notes.push(`This overlay is by version ${overlay.version}, which does not make the calls. ${evidence(overlay)} `);
+    notes.push(`This overlay is by version ${overlay.version}, which is not in use. ${evidence(overlay)} `);
   if (overlay && !overlay.call)
     notes.push(`It covers ${Math.floor((100 * overlay.regions_done) / overlay.regions)}% of the slide so far. `);
   return notes;

@@ -1,64 +1,70 @@
-/** The probability map on top of the slide. It is coloured here, so that the threshold needs no round trip. */
-import { asArray } from "ol/color";
-import LayerGroup from "ol/layer/Group";
+/** The maps of all classes as one layer on the slide. It is coloured here, so that threshold and legend act at once. */
 import TileLayer from "ol/layer/Tile";
+import type { Pixel } from "ol/pixel";
 import ImageTile from "ol/source/ImageTile";
 import type { Prediction } from "../shared/apiTypes";
 import { element } from "../shared/dom";
-import type { Classes } from "../shared/drawing/classes";
 import { advise } from "../shared/drawing/messages";
 import type { SlideInfo } from "../shared/geometry";
 import { pyramid, type SlideMap } from "../shared/slide/slideMap";
-import { MODEL_COLOUR } from "../shared/slide/styles";
+import { stageOf } from "./findingSet";
+import type { Legend } from "./legend";
+import { type Ink, inksFor, pixelOf, splitMaps, TileMixer } from "./overlayTile";
 
 const TILE_PX = 512;
 const HATCH_PX = 16;
 
-/** Changes whenever there is more of a prediction to show. */
-export function stageOf(prediction: Prediction | null): string {
-  if (!prediction) return "";
-  return `${prediction.id}-${prediction.regions_done}-${prediction.call ? "done" : "partial"}`;
-}
-
 export class Overlay {
-  readonly group = new LayerGroup();
+  readonly layer: TileLayer<MapSource>;
   private prediction: Prediction | null = null;
   private threshold = 0.5;
-  private missed = false;
+  private inks: Ink[] = [];
+  private loadedAs = "";
   private loads = 0;
 
   constructor(
     private readonly slide: SlideInfo,
     private readonly slideMap: SlideMap,
-    private readonly classes: Classes,
-  ) {}
+    private readonly legend: Legend,
+  ) {
+    this.layer = new TileLayer({ extent: slideMap.extent, className: "overlay-pixels" });
+    legend.onChange(() => this.load());
+  }
 
   show(prediction: Prediction | null, threshold: number): void {
-    // A tile that failed to load would look like one without findings, so it is asked for again.
-    if (!this.missed && stageOf(prediction) === stageOf(this.prediction) && threshold === this.threshold) return;
-    this.missed = false;
     if (prediction?.id !== this.prediction?.id) {
-      const former = [...this.group.getLayers().getArray()];
-      this.group.getLayers().clear();
-      for (const layer of former) layer.dispose();
-      this.group.getLayers().extend(prediction?.targets.map(() => this.layer(prediction)) ?? []);
+      this.layer.setSource(prediction?.targets.length ? this.sourceFor(prediction) : null);
+      this.layer.clearRenderer(); // or the other version's tiles would stay until these have come
     }
     this.prediction = prediction;
     this.threshold = threshold;
+    this.load();
+  }
+
+  /** The class that is drawn at a pixel of the screen. */
+  classAt(pixel: Pixel): number | undefined {
+    const rgba = this.layer.getVisible() ? this.layer.getData(pixel) : null;
+    if (!(rgba instanceof Uint8ClampedArray)) return undefined;
+    return this.inks.find((ink) => ink.pixel === pixelOf(rgba))?.classId;
+  }
+
+  private load(): void {
+    const { prediction, threshold } = this;
+    const inks = inksFor(prediction?.targets ?? [], this.legend.entries);
+    const wanted = JSON.stringify([stageOf(prediction), threshold, inks]);
+    if (wanted === this.loadedAs) return;
+    this.loadedAs = wanted;
+    this.inks = inks;
     if (!prediction) return;
-    this.group.getLayers().forEach((layer, target) => {
-      const classColour = prediction.targets.length > 1 && this.classes.get(prediction.targets[target] ?? null)?.colour;
-      const source = (layer as TileLayer<MapSource>).getSource();
-      this.loads++;
-      source?.load(String(this.loads), (z, x, y) => {
-        const tile = `${target}/${prediction.levels - 1 - z}/${x}/${y}`;
-        const url = `/api/predictions/${prediction.id}/maps/${tile}/?stage=${stageOf(prediction)}`;
-        return colouredTile(url, classColour || MODEL_COLOUR, threshold);
-      });
+    this.loads++;
+    this.layer.getSource()?.load(String(this.loads), (z, x, y) => {
+      const tile = `${prediction.levels - 1 - z}/${x}/${y}`;
+      const url = `/api/predictions/${prediction.id}/maps/all/${tile}/?stage=${stageOf(prediction)}`;
+      return colouredTile(url, inks, threshold);
     });
   }
 
-  private layer({ levels, scale }: Prediction): TileLayer<MapSource> {
+  private sourceFor({ levels, scale }: Prediction): MapSource {
     const source = new MapSource({
       tileGrid: pyramid(this.slide, TILE_PX, levels, scale),
       projection: this.slideMap.view.getProjection(),
@@ -66,10 +72,11 @@ export class Overlay {
       // The coarser level, so that tiles are only ever enlarged: shrinking them on the screen would drop lone pixels.
       zDirection: 1,
     });
+    // A tile that failed to load would look like one without findings, so the next poll asks for it again.
     source.on("tileloaderror", () => {
-      this.missed = true;
+      this.loadedAs = "";
     });
-    return new TileLayer({ source, extent: this.slideMap.extent, className: "overlay-pixels" });
+    return source;
   }
 }
 
@@ -82,24 +89,24 @@ class MapSource extends ImageTile {
   }
 }
 
-async function colouredTile(url: string, colour: string, threshold: number): Promise<HTMLCanvasElement> {
+async function colouredTile(url: string, inks: Ink[], threshold: number): Promise<HTMLCanvasElement> {
   const response = await fetch(url);
   if (response.status === 410) return lostTile((await response.json()).detail);
   if (!response.ok) throw new Error(`The overlay could not be loaded (${response.status})`);
   const canvas = element("canvas", { width: TILE_PX, height: TILE_PX });
   const context = canvas.getContext("2d", { willReadFrequently: true });
   if (response.status === 204 || !context) return canvas;
-  context.drawImage(await createImageBitmap(await response.blob(), { colorSpaceConversion: "none" }), 0, 0);
-  const image = context.getImageData(0, 0, TILE_PX, TILE_PX);
-  const [red = 0, green = 0, blue = 0] = asArray(colour);
-  const { data } = image;
-  for (let index = 0; index < data.length; index += 4) {
-    data[index + 3] = (data[index] ?? 0) > threshold * 255 ? 255 : 0;
-    data[index] = red;
-    data[index + 1] = green;
-    data[index + 2] = blue;
+  const pictures = splitMaps(await response.arrayBuffer());
+  const mixer = new TileMixer(TILE_PX * TILE_PX, threshold);
+  for (const ink of inks) {
+    const picture = pictures[ink.index];
+    if (!picture?.byteLength) continue;
+    const bitmap = await createImageBitmap(new Blob([picture]), { colorSpaceConversion: "none" });
+    context.drawImage(bitmap, 0, 0);
+    bitmap.close();
+    mixer.add(context.getImageData(0, 0, TILE_PX, TILE_PX).data, ink);
   }
-  context.putImageData(image, 0, 0);
+  context.putImageData(new ImageData(new Uint8ClampedArray(mixer.pixels.buffer), TILE_PX), 0, 0);
   return canvas;
 }
 

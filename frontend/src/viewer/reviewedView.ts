@@ -21,7 +21,7 @@ export class ReviewedView {
   mark(): void {
     const markIt = () => this.regions.mark(this.area);
     const doubt =
-      "At this magnification small targets cannot be seen. Any that are not outlined would count as background.";
+      "At this magnification small things cannot be seen. Any that are not outlined would count as background.";
     if (this.tooCoarse && !this.regions.covers(this.area)) advise(doubt, { "Mark it anyway": markIt });
     else markIt();
   }

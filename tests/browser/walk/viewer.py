@@ -62,7 +62,7 @@ class Findings(Viewer):
             self.device.rest()
         else:
             self.device.press(key)
-        card = re.match(r"(.*)\? Score (\d+)%", self.device.at_press().finding)
+        card = re.match(r"(.*)\? Confidence (\d+)%", self.device.at_press().finding)
         if not card:
             self.did("refusal", self.device.at_press().finding)
             return True

@@ -2,7 +2,9 @@ import struct
 
 import pytest
 
+from tests.support.general import cells_project, layered_slide, regions_project, slide_of_cells
 from tests.support.helpers import PINK, add_slide, annotated_slide, picture, train, work
+from training.methods.inference.maps import tile_path
 
 
 @pytest.fixture
@@ -44,3 +46,33 @@ def test_marks_count_as_seeing_the_prediction_and_stay_hidden_on_an_unlabelled_t
     prediction.slide.case.split = "test"
     prediction.slide.case.save()
     assert signed_in(cast.admin).get(f"/api/predictions/{prediction.pk}/marks/").status_code == 404
+
+
+def test_marks_can_carry_their_class_and_leave_classes_out(cast, signed_in):
+    project = cells_project(cast.admin)
+    slide = slide_of_cells(project, "cells", cast.admin)
+    train(project, "dots")
+    work()
+    lymphocyte, mitosis = project.classes.values_list("pk", flat=True)
+    url = f"/api/predictions/{slide.predictions.get().pk}/marks/?with_class=true"
+
+    def classes(query):
+        return sorted(mark[7] for mark in struct.iter_unpack("<Q5fII", signed_in(cast.admin).get(url + query).content))
+
+    assert classes("") == [lymphocyte] * 3 + [mitosis]
+    assert classes(f"&without={lymphocyte}") == [mitosis]
+
+
+def test_one_request_gives_a_tile_of_all_maps_and_says_if_one_is_lost(cast, signed_in):
+    project = regions_project(cast.admin)
+    slide = layered_slide(project, "skin", cast.admin)
+    train(project, "palette")
+    work()
+    prediction = slide.predictions.get()
+    client = signed_in(cast.admin)
+    url = f"/api/predictions/{prediction.pk}/maps"
+    pictures = [client.get(f"{url}/{index}/0/0/0/").content for index in (0, 1)]
+    assert client.get(f"{url}/all/0/0/0/").content == b"".join(struct.pack("<I", len(png)) + png for png in pictures)
+    assert (all(pictures), client.get(f"{url}/all/0/5/5/").status_code) == (True, 204)
+    tile_path(prediction.folder, 1, 0, 0, 0).unlink()
+    assert client.get(f"{url}/all/0/0/0/").status_code == 410

@@ -108,7 +108,17 @@ class Card:
     @property
     def regions(self) -> list[str]:
         """The classes whose findings are stretches of tissue, and not objects."""
-        return list(self.plans[self.parts[0].name].regions)
+        return list(self.plans[self.parts[0].name].regions) if self.plans else []
+
+    @property
+    def map_only(self) -> list[str]:
+        """The regions that are no targets. They are shown by their map alone, and never one finding at a time."""
+        return [name for name in self.regions if name not in self.targets]
+
+    @property
+    def finds_marks(self) -> bool:
+        """Whether it learns to find objects from points, so that a point on one settles its finding."""
+        return not self.regions and any("point" in part.needs for part in self.parts[:1])
 
     @property
     def trained_method(self) -> Method:

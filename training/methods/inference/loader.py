@@ -18,5 +18,6 @@ def load_model(card: Card, folder: Path) -> Model:
         mpp=card.mpp,
         stains=card.stains,
         maps=card.maps,
+        map_only=card.map_only,
         model_input=card.model_input,
     )

@@ -1,6 +1,10 @@
-"""Probability maps on disk: sparse 8-bit tiles, in a pyramid that shrinks by maximum so that nothing small vanishes."""
+"""Probability maps on disk: sparse 8-bit tiles in a pyramid.
 
-from collections.abc import Iterator
+A target's map shrinks by maximum, so that nothing small vanishes. That would let each kind of tissue flood the others,
+so their maps shrink by taking the middle pixel, and each keeps its share of the picture.
+"""
+
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -55,32 +59,49 @@ class StoredMap:
         return np.stack([resample(plane, source, window) / 255 for plane in planes])
 
 
-def store_map(folder: Path, grid: Window, region: Window, probabilities: NDArray[np.float32]) -> None:
-    """Add one region, which starts on a tile's corner. Doing it twice changes nothing."""
-    first_column = round(region.x / grid.scale) // TILE_PX
-    first_row = round(region.y / grid.scale) // TILE_PX
+def store_map(
+    folder: Path, grid: Window, region: Window, probabilities: NDArray[np.float32], sampled: Collection[int] = ()
+) -> None:
+    """Add one region, which starts on a tile's corner. Doing it twice changes nothing.
+
+    The planes whose indices are `sampled` shrink by their middle pixels, and all others by maximum.
+    """
+    left = round(region.x / grid.scale)
+    top = round(region.y / grid.scale)
     for target, plane in enumerate(probabilities):
         values = np.rint(plane * 255).astype(np.uint8)
         values[values < FLOOR] = 0
-        for column, row in region.cells(TILE_PX):
-            block = values[row * TILE_PX : (row + 1) * TILE_PX, column * TILE_PX : (column + 1) * TILE_PX]
+        shrunk = values
+        for level in range(level_count(grid)):
+            _merge_into_level(folder, target, level, left >> level, top >> level, shrunk)
+            shrunk = _middle_pixels(values, 2 << level) if target in sampled else _halve_by_maximum(shrunk)
+
+
+def _merge_into_level(folder: Path, target: int, level: int, left: int, top: int, values: NDArray[np.uint8]) -> None:
+    """Merge the values, whose corner is at this pixel of the level, into the tiles that they meet."""
+    height, width = values.shape
+    for row in range(top // TILE_PX, (top + height - 1) // TILE_PX + 1):
+        for column in range(left // TILE_PX, (left + width - 1) // TILE_PX + 1):
+            x = left - column * TILE_PX
+            y = top - row * TILE_PX
+            block = values[max(0, -y) : TILE_PX - y, max(0, -x) : TILE_PX - x]
             if block.any():
-                _store_block(folder, target, level_count(grid), first_column + column, first_row + row, block)
+                _merge_into_tile(tile_path(folder, target, level, column, row), max(0, x), max(0, y), block)
 
 
-def _store_block(folder: Path, target: int, levels: int, column: int, row: int, block: NDArray[np.uint8]) -> None:
-    """Merge the values of one full-size tile into every level of the pyramid."""
-    for level in range(levels):
-        tile_column, left = divmod(column * TILE_PX // 2**level, TILE_PX)
-        tile_row, top = divmod(row * TILE_PX // 2**level, TILE_PX)
-        path = tile_path(folder, target, level, tile_column, tile_row)
-        tile = np.array(Image.open(path)) if path.exists() else np.zeros((TILE_PX, TILE_PX), np.uint8)
-        height, width = block.shape
-        covered = tile[top : top + height, left : left + width]
-        np.maximum(covered, block, out=covered)
-        with atomic_write(path) as scratch:
-            Image.fromarray(tile).save(scratch, compress_level=1)
-        block = _halve_by_maximum(block)
+def _merge_into_tile(path: Path, left: int, top: int, block: NDArray[np.uint8]) -> None:
+    tile = np.array(Image.open(path)) if path.exists() else np.zeros((TILE_PX, TILE_PX), np.uint8)
+    height, width = block.shape
+    covered = tile[top : top + height, left : left + width]
+    np.maximum(covered, block, out=covered)
+    with atomic_write(path) as scratch:
+        Image.fromarray(tile).save(scratch, compress_level=1)
+
+
+def _middle_pixels(values: NDArray[np.uint8], side: int) -> NDArray[np.uint8]:
+    """One pixel for each square of this side. Where the edge cuts a square's middle off, the nearest one."""
+    rows, columns = (np.minimum(np.arange(0, size, side) + side // 2, size - 1) for size in values.shape)
+    return values[np.ix_(rows, columns)]
 
 
 def _halve_by_maximum(block: NDArray[np.uint8]) -> NDArray[np.uint8]:

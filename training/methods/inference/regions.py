@@ -2,11 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self
 
 import shapely
 
+from coverslip.storage.seals import read_sealed_json
 from training.methods.interface import Found
+
+Cell = tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -42,9 +46,26 @@ class RegionResult:
         )
 
 
+def read_region(folder: Path, cell: Cell) -> RegionResult | None:
+    """None if the file is missing or damaged."""
+    stored = read_sealed_json(region_path(folder, cell))
+    return RegionResult.from_json(stored) if stored else None
+
+
+def region_path(folder: Path, cell: Cell) -> Path:
+    column, row = cell
+    return folder / "regions" / f"{column}_{row}.json"
+
+
 def _encode(objects: Sequence[Found]) -> list[list[Any]]:
-    return [[found.name, found.geometry.wkb_hex, float(found.score), found.faint, found.sureness] for found in objects]
+    geometries = shapely.to_wkb([found.geometry for found in objects])
+    rows = []
+    for found, wkb in zip(objects, geometries, strict=True):
+        rows.append([found.name, wkb.hex(), float(found.score), found.faint, found.sureness])
+    return rows
 
 
 def _decode(rows: list[list[Any]]) -> list[Found]:
-    return [Found(name, shapely.from_wkb(wkb), *rest) for name, wkb, *rest in rows]
+    # GEOS reads hexadecimal digits several times more slowly than Python does.
+    geometries = shapely.from_wkb([bytes.fromhex(row[1]) for row in rows])
+    return [Found(name, geometry, *rest) for (name, _, *rest), geometry in zip(rows, geometries, strict=True)]

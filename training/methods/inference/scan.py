@@ -1,6 +1,7 @@
 """A model run over a whole slide, one region at a time. Memory does not grow with the slide, and it can resume."""
 
 import heapq
+import itertools
 import math
 import threading
 from collections import Counter, deque
@@ -17,22 +18,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coverslip.imaging.coordinates import Window
-from coverslip.imaging.raster import simplified
 from coverslip.imaging.reader import open_slide
 from coverslip.imaging.tissue import Tissue
 from coverslip.storage.checksums import CACHE_FOLDER, CHECKSUMS_FILE, damaged_files, record_checksums
 from coverslip.storage.files import copy_folder
-from coverslip.storage.seals import read_sealed_json, write_sealed_json
+from coverslip.storage.seals import write_sealed_json
 from training.methods.calls.evidence import FIELD_PX, Coverage, Evidence
 from training.methods.data import SlideImage, overall_score
+from training.methods.inference.joining import Joiner
 from training.methods.inference.maps import store_map
-from training.methods.inference.regions import RegionResult
-from training.methods.inference.tracing import MIN_FINDING_PX, faint_spots, join_pieces, trace_findings
+from training.methods.inference.regions import Cell, RegionResult, read_region, region_path
+from training.methods.inference.tracing import faint_spots, split_at_seams, trace_findings
 from training.methods.interface import Found, Output, Predictor
 from training.methods.model_input import ModelInput
 
-Cell = tuple[int, int]
-SPOTS_AT_LEAST = 5  # a slide with fewer findings also lists its most suspicious spots
+MAX_VERTICES = 100_000  # as for shapes, so that any finding can be accepted
+SPOTS_AT_LEAST = 5  # a slide with fewer findings of targets also lists its most suspicious spots
 STALLED_SECONDS = 60
 
 
@@ -41,6 +42,7 @@ class Model:
     """The loaded parts of a version, with its targets and the slides that it can judge.
 
     `maps` names the maps, where there is not one for each target. `namer` is the part that classifies objects.
+    The classes that are `map_only` are stretches of tissue and no targets: they are traced, but not counted.
     With a `field_px`, a slide is scored by its densest field of that many working pixels, and otherwise as a whole.
     """
 
@@ -53,6 +55,11 @@ class Model:
     finds: bool = True
     field_px: int | None = None
     model_input: ModelInput = field(default_factory=ModelInput)
+    map_only: Sequence[str] = ()
+
+    @property
+    def map_names(self) -> Sequence[str]:
+        return self.maps or self.targets
 
     @property
     def finder(self) -> Predictor:
@@ -91,7 +98,7 @@ class Model:
 class Summary:
     """`score` is the share of a field or of all tissue that targets cover, unless the model gives class scores itself.
 
-    `counts` has every class that was found. `flaws` are of all the tissue if `inspected`, or else of a sample.
+    `counts` has every class of objects found. `flaws` are of all the tissue if `inspected`, or else of a sample.
     """
 
     score: float | None = None
@@ -118,6 +125,14 @@ class Summary:
         self.evidence = replace(self.evidence, confidence=confidence, count=self.count + len(counted))
         return counted
 
+    def add_scores(self, result: RegionResult) -> None:
+        """Take in what a region says besides its findings."""
+        self.has_map |= result.has_map
+        for name, score in result.scores.items():
+            self.class_scores[name] = max(score, self.class_scores.get(name, 0.0))
+        if result.uncertainty is not None:
+            self.uncertainty = max(result.uncertainty, self.uncertainty or 0.0)
+
 
 @contextmanager
 def _folder_lock(folder: Path) -> Iterator[None]:
@@ -134,8 +149,9 @@ def _folder_lock(folder: Path) -> Iterator[None]:
 class Scan:
     """One model on one slide. `cells` are the regions to predict; each one's result is stored in `folder`."""
 
-    def __init__(self, model: Model, slide: SlideImage, folder: Path) -> None:
+    def __init__(self, model: Model, slide: SlideImage, folder: Path, max_vertices: int = MAX_VERTICES) -> None:
         self.model = model
+        self._max_vertices = max_vertices
         self.slide = slide.seen_through(model.model_input)
         self.folder = folder
         self.objection = model.objection(slide)
@@ -168,17 +184,17 @@ class Scan:
 
     def take_over(self, earlier: Path) -> None:
         """Start from a finished scan whose first part was the very same, so that only the classifying is done again."""
-        waiting = [cell for cell in self.cells if not _region_path(self.folder, cell).exists()]
+        waiting = [cell for cell in self.cells if not region_path(self.folder, cell).exists()]
         if len(self.model.predictors) == 1 or not waiting:
             return
-        if not all(_region_path(earlier, cell).exists() for cell in self.cells):
+        if not all(region_path(earlier, cell).exists() for cell in self.cells):
             return
         with suppress(OSError):  # it has just been pruned; then the regions are predicted as usual
             if damaged_files(earlier):
                 return
             copy_folder(earlier, self.folder, without=["regions", CACHE_FOLDER])
             for cell in waiting:
-                if result := _read_region(earlier, cell):
+                if result := read_region(earlier, cell):
                     self._store(cell, replace(result, whole=self._classify(result.whole)), None)
 
     def region(self, cell: Cell) -> list[Found]:
@@ -206,24 +222,25 @@ class Scan:
         """After all regions: the summary, and the remaining objects (joined across regions, or faint)."""
         summary = Summary(objection=self.objection)
         coverage = Coverage((self.model.field_px or FIELD_PX) * self.grid.scale)
-        cut: list[Found] = []
+        joiner = Joiner(self.grid.scale, self._max_vertices)
         faint: list[Found] = []
-        for cell in self.cells:
-            result = self._result(cell)
-            coverage.add(summary.add(result.whole, self.model.targets))
-            summary.has_map |= result.has_map
-            cut += result.cut
-            faint = heapq.nlargest(SPOTS_AT_LEAST, faint + result.faint, key=lambda found: found.score)
-            for name, score in result.scores.items():
-                summary.class_scores[name] = max(score, summary.class_scores.get(name, 0.0))
-            if result.uncertainty is not None:
-                summary.uncertainty = max(result.uncertainty, summary.uncertainty or 0.0)
-        joined = self._classify(list(join_pieces(cut, self.grid.scale)))
-        coverage.add(summary.add(joined + faint, self.model.targets))
+        for row, cells in itertools.groupby(self.cells, key=lambda cell: cell[1]):
+            cut: list[Found] = []
+            for result in map(self._result, cells):
+                coverage.add(summary.add(self._objects(result.whole), self.model.targets))
+                summary.add_scores(result)
+                cut += result.cut
+                faint = heapq.nlargest(SPOTS_AT_LEAST, faint + result.faint, key=lambda found: found.score)
+            joiner.add_row(cut, lower_edge=self.window((0, row)).bounds[3])
+        joined = self._classify(joiner.finish())
+        coverage.add(summary.add(self._objects(joined + faint), self.model.targets))
         if self.cells:
             self._set_score(summary, coverage)
         faint_shown = max(0, SPOTS_AT_LEAST - summary.count)
         return summary, joined + faint[:faint_shown]
+
+    def _objects(self, findings: Sequence[Found]) -> list[Found]:
+        return [found for found in findings if found.name not in self.model.map_only]
 
     def _set_score(self, summary: Summary, coverage: Coverage) -> None:
         summary.evidence = replace(summary.evidence, area=coverage.area / self.grid.scale**2)
@@ -238,7 +255,7 @@ class Scan:
 
     def _result(self, cell: Cell) -> RegionResult:
         """A region whose file is missing or damaged is predicted now."""
-        if stored := _read_region(self.folder, cell):
+        if stored := read_region(self.folder, cell):
             return stored
         window = self.window(cell)
         output = self._predict(window)
@@ -246,16 +263,17 @@ class Scan:
 
     def _store(self, cell: Cell, result: RegionResult, probabilities: NDArray[np.float32] | None) -> RegionResult:
         """Returns what is stored in the end, which is another worker's result if that came first."""
-        path = _region_path(self.folder, cell)
+        path = region_path(self.folder, cell)
         record = result.to_json()
         # Regions share the tiles of coarser levels, and one worker may calibrate on a slide that another predicts.
         # Its own threads queue first: they need not poll, and must never take each other for stalled.
         with self._thread_lock, _folder_lock(self.folder):
-            if stored := _read_region(self.folder, cell):
+            if stored := read_region(self.folder, cell):
                 return stored
             finished = (self.folder / CHECKSUMS_FILE).exists()  # then its map is complete, and has its hashes
             if probabilities is not None and not finished:
-                store_map(self.folder, self.grid, self.window(cell), probabilities)
+                sampled = [index for index, name in enumerate(self.model.maps) if name in self.model.map_only]
+                store_map(self.folder, self.grid, self.window(cell), probabilities, sampled)
             write_sealed_json(path, record)
             if finished:
                 record_checksums(self.folder, path.relative_to(self.folder).as_posix())
@@ -277,7 +295,7 @@ class Scan:
             whole, cut, faint = self._trace_map(output.map, window)
         else:
             whole = [found for found in output.findings if not found.faint]
-            faint = [found for found in output.findings if found.faint]
+            faint = [found for found in output.findings if found.faint and found.name in self.model.targets]
             cut = []
         scores = {name: float(score) for name, score in output.scores.items()}
         has_map = output.map is not None
@@ -286,34 +304,19 @@ class Scan:
     def _trace_map(
         self, probabilities: NDArray[np.float32], window: Window
     ) -> tuple[list[Found], list[Found], list[Found]]:
-        """The whole findings, those that the region's edge cuts, and faint spots."""
+        """The whole findings, those that the region's edge cuts, and faint spots. Only targets have faint spots."""
         slide_box = self.slide.grid().box
-        names = self.model.maps or self.model.targets
-        seam = window.box.boundary.difference(self.grid.box.boundary.buffer(0.01)).buffer(0.01)
-        whole = []
-        cut = []
-        for found in trace_findings(probabilities, names, window, slide_box):
-            if found.geometry.intersects(seam):
-                cut.append(found)
-            elif found.geometry.area >= MIN_FINDING_PX * window.scale**2:
-                whole.append(Found(found.name, simplified(found.geometry, window.scale), found.score))
-        if len(whole) + len(cut) >= SPOTS_AT_LEAST:
+        names = self.model.map_names
+        traced = trace_findings(probabilities, names, window, slide_box)
+        whole, cut = split_at_seams(traced, window, self.grid, self._max_vertices)
+        planes = [index for index, name in enumerate(names) if name not in self.model.map_only]
+        if not (self.model.targets and planes) or len(self._objects(whole + cut)) >= SPOTS_AT_LEAST:
             return whole, cut, []
-        return whole, cut, list(faint_spots(probabilities, names, window, slide_box, SPOTS_AT_LEAST))
+        sought = [names[index] for index in planes]
+        return whole, cut, list(faint_spots(probabilities[planes], sought, window, slide_box, SPOTS_AT_LEAST))
 
     def _classify(self, objects: Sequence[Found]) -> list[Found]:
         if objects:
             for predictor in self.model.predictors[1:]:
                 objects = predictor.classify(self.slide, objects)
         return list(objects)
-
-
-def _region_path(folder: Path, cell: Cell) -> Path:
-    column, row = cell
-    return folder / "regions" / f"{column}_{row}.json"
-
-
-def _read_region(folder: Path, cell: Cell) -> RegionResult | None:
-    """None if the file is missing or damaged."""
-    stored = read_sealed_json(_region_path(folder, cell))
-    return RegionResult.from_json(stored) if stored else None

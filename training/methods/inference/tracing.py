@@ -13,6 +13,7 @@ from coverslip.imaging.raster import rasterize, simplified, trace, valid_polygon
 from training.methods.interface import THRESHOLD, Found
 
 MIN_FINDING_PX = 3
+SEAM_PX = 0.01  # in level-0 pixels: a piece this close to an edge between regions is cut by it
 FAINT_PEAK = 0.001
 FAINT_REACH_PX = 32
 
@@ -30,6 +31,23 @@ def trace_findings(
             clipped = outline if slide_box.covers(outline) else outline.intersection(slide_box)
             for polygon in valid_polygons(shapely.set_precision(clipped, 0.01)):
                 yield Found(name, polygon, score)
+
+
+def split_at_seams(
+    traced: Iterable[Found], window: Window, grid: Window, max_vertices: int
+) -> tuple[list[Found], list[Found]]:
+    """The findings that lie wholly in this region of the grid, simplified, and those that its edge cuts."""
+    seam = window.box.boundary.difference(grid.box.boundary.buffer(SEAM_PX)).buffer(SEAM_PX)
+    shapely.prepare(seam)
+    whole = []
+    cut = []
+    for found in traced:
+        if seam.intersects(found.geometry):
+            cut.append(found)
+        elif found.geometry.area >= MIN_FINDING_PX * window.scale**2:
+            parts = within_vertex_limit(simplified(found.geometry, window.scale), max_vertices)
+            whole += [Found(found.name, part, found.score) for part in parts]
+    return whole, cut
 
 
 def faint_spots(
@@ -63,12 +81,21 @@ def _polygon_at(pixel: Window, outlines: Iterable[BaseGeometry], slide_box: shap
     return None
 
 
-def join_pieces(pieces: list[Found], scale: float) -> Iterator[Found]:
-    """The findings that the edges between regions have cut, put together again."""
-    for name in sorted({piece.name for piece in pieces}):
-        of_class = [piece for piece in pieces if piece.name == name]
-        tree = shapely.STRtree([piece.geometry for piece in of_class])
-        for outline in valid_polygons(shapely.disjoint_subset_union_all(tree.geometries)):
-            if outline.area >= MIN_FINDING_PX * scale**2:
-                score = max(of_class[index].score for index in tree.query(outline, "intersects"))
-                yield Found(name, simplified(outline, scale), score)
+def within_vertex_limit(outline: BaseGeometry, max_vertices: int) -> Iterator[BaseGeometry]:
+    """The outline or, if it has too many vertices to be stored as a shape, adjoining parts of it."""
+    if shapely.get_num_coordinates(outline) <= max_vertices:
+        yield outline
+        return
+    for half in _halves(outline):
+        for part in valid_polygons(outline & half):
+            yield from within_vertex_limit(part, max_vertices)
+
+
+def _halves(outline: BaseGeometry) -> list[shapely.Polygon]:
+    """Its box, cut across the longer side."""
+    x0, y0, x1, y1 = outline.bounds
+    if x1 - x0 > y1 - y0:
+        middle = (x0 + x1) / 2
+        return [shapely.box(x0, y0, middle, y1), shapely.box(middle, y0, x1, y1)]
+    middle = (y0 + y1) / 2
+    return [shapely.box(x0, y0, x1, middle), shapely.box(x0, middle, x1, y1)]

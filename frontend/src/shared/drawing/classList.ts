@@ -27,6 +27,6 @@ function classButton(shapeClass: ShapeClass, onclick: () => void): HTMLButtonEle
   swatch.style.background = shapeClass.colour;
   const name = element("span", { className: shapeClass.is_target ? "name target" : "name" }, shapeClass.name);
   const key = shapeClass.key ? [element("kbd", {}, shapeClass.key.replace("Shift+", "⇧"))] : [];
-  const title = shapeClass.is_target ? "A target: the model learns to find it" : "";
+  const title = shapeClass.is_target ? "A target: it counts towards a positive call" : "";
   return element("button", { value: String(shapeClass.id), title, onclick }, swatch, name, ...key);
 }

@@ -90,6 +90,18 @@ export class SlideCanvas {
     this.unflushed = true;
   }
 
+  /** Stretches a picture over a box, without blurring its pixels. */
+  picture(image: ImageData, [x0, y0, x1, y1]: Box): void {
+    const { context, box } = this;
+    const source = new OffscreenCanvas(image.width, image.height);
+    source.getContext("2d", { willReadFrequently: true })?.putImageData(image, 0, 0);
+    const zoom = this.ratio / this.scale;
+    context.imageSmoothingEnabled = false;
+    context.drawImage(source, (x0 - box[0]) * zoom, (y0 - box[1]) * zoom, (x1 - x0) * zoom, (y1 - y0) * zoom);
+    this.isBlank = false;
+    this.unflushed = true;
+  }
+
   /** A few characters above and to the right of a box. */
   caption([, top, right]: Box, text: string): void {
     const { context, box, scale, ratio } = this;
@@ -110,7 +122,8 @@ export class SlideCanvas {
     let stamp = stamps.get(appearance);
     if (!stamp) {
       const radius = (isPoint ? POINT_PX : DOT_PX) + appearance.width;
-      const picture = (appearance.hollow ? ring : disc)(appearance.colour, radius, this.ratio);
+      const solid = appearance.diamond ? diamond : disc;
+      const picture = (appearance.hollow ? ring : solid)(appearance.colour, radius, this.ratio);
       stamp = { picture, taken: new Uint8Array(this.columns * this.rows) };
       stamps.set(appearance, stamp);
     }
@@ -182,6 +195,20 @@ function disc(colour: string, radius: number, ratio: number): OffscreenCanvas {
   const context = picture.getContext("2d", { willReadFrequently: true }) as OffscreenCanvasRenderingContext2D;
   Object.assign(context, { fillStyle: colour, strokeStyle: CASING, lineWidth: ratio });
   context.arc(side / 2, side / 2, radius * ratio, 0, 2 * Math.PI);
+  context.fill();
+  context.stroke();
+  return picture;
+}
+
+function diamond(colour: string, radius: number, ratio: number): OffscreenCanvas {
+  const side = Math.ceil((2 * radius + 3) * ratio);
+  const picture = new OffscreenCanvas(side, side);
+  const context = picture.getContext("2d", { willReadFrequently: true }) as OffscreenCanvasRenderingContext2D;
+  Object.assign(context, { fillStyle: colour, strokeStyle: CASING, lineWidth: ratio });
+  const edge = (radius + 0.5) * Math.SQRT2 * ratio;
+  context.translate(side / 2, side / 2);
+  context.rotate(Math.PI / 4);
+  context.rect(-edge / 2, -edge / 2, edge, edge);
   context.fill();
   context.stroke();
   return picture;

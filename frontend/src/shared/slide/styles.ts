@@ -23,6 +23,8 @@ export interface Appearance {
   fill?: number;
   /** A point or dot is a ring. That is what a dash is to a line. */
   hollow?: boolean;
+  /** A point or dot is a diamond, which tells a finding from a shape of the same colour. */
+  diamond?: boolean;
 }
 
 const made = new Map<string, { full: Style[]; dot: Style[] }>();
