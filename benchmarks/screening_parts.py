@@ -28,7 +28,8 @@ from training.methods.ensemble import finetuning
 from training.methods.ensemble.features import FeatureExtractor
 from training.methods.ensemble.frozen import train_head
 from training.methods.ensemble.pixels import working_pixels
-from training.methods.ensemble.recipes import AUGMENTATIONS, EFFICIENTNET, Recipe, make_plan
+from training.methods.ensemble.planning import make_plan
+from training.methods.ensemble.recipes import AUGMENTATIONS, EFFICIENTNET, Recipe
 from training.methods.interface import Request
 
 SEEDS = 5

@@ -93,6 +93,7 @@ class PaletteMapper(Segmenter):
 
     learns_further_classes = True
     needs_target = False
+    annotation_style = "paint"
 
     def has_labels(self, example):
         return bool(example.tally)
@@ -138,6 +139,7 @@ class DotFinder(PaletteMapper):
     """Finds and names objects of one colour each, and gives findings without a map, as the cell method does."""
 
     name = "finder"
+    annotation_style = "count"
     needs = frozenset({"point", "box", "outline", "reviewed"})
     classifies = True
     starting_threshold = 1e-12

@@ -22,7 +22,7 @@ from annotations.shapes.models import Revision, Shape, ShapeKind
 from coverslip.accounts.models import User
 from coverslip.audit.events import record_activity, record_event
 from coverslip.errors import CoverslipError
-from coverslip.projects.models import ShapeClass
+from coverslip.projects.models import Project, ShapeClass
 from coverslip.slides.models import DISPUTED, Slide
 
 
@@ -62,10 +62,9 @@ def label_slide(
 
     `replaces` is the answer of hers that she saw. Returns False if a newer one of hers stands, and so stays.
     """
-    if answer and answer not in slide.project.answers:
-        raise CoverslipError(f"The label '{answer}' is not one of: {', '.join(slide.project.answers)}.")
     lock_slide(slide)
     slide.refresh_from_db()
+    _check_answer(slide.project, answer)
     labels = slide.labels.filter(shape=None)
     if is_repeated(request_id):
         return True
@@ -82,6 +81,13 @@ def label_slide(
     if by:  # otherwise the import says who it was
         record_event(by, "labelled slide", slide)
     return True
+
+
+def _check_answer(project: Project, answer: str) -> None:
+    if not project.makes_calls:
+        raise CoverslipError("Slides have no labels in this project. An admin can change that in its settings.")
+    if answer and answer not in project.answers:
+        raise CoverslipError(f"The label '{answer}' is not one of: {', '.join(project.answers)}.")
 
 
 @transaction.atomic

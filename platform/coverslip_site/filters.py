@@ -23,6 +23,8 @@ from coverslip_site.navigation import navigation
 from studies.design.models import Study
 from studies.design.serializers import StudySerializer
 from training.measurements.serializers import CellSizeSerializer
+from training.methods.calls.rule import is_screening_task
+from training.methods.interface import Method
 from training.methods.registry import get_method, plugin_titles
 from training.methods.results import Chart
 from training.versions.version_comparison import overall_change
@@ -52,13 +54,30 @@ def seen(row: Model) -> str:
 
 
 @register.filter
+def method(project: Project) -> Method:
+    return get_method(project.method)
+
+
+@register.filter
+def screens(project: Project) -> bool:
+    """Whether its slides are positive or negative. Only such a project's pages speak of calls."""
+    return is_screening_task(project.answers)
+
+
+@register.filter
+def purpose(project: Project) -> str:
+    """What the project is for, in a few words."""
+    return template_of(project).get("goal", project.question)
+
+
+@register.filter
 def names_objects(project: Project) -> bool:
     return get_method(project.method).names_objects
 
 
 @register.filter
 def marks_objects(project: Project) -> bool:
-    return get_method(project.method).annotation_style == "mark"
+    return get_method(project.method).annotation_style in ("mark", "count")
 
 
 @register.filter

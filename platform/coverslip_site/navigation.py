@@ -56,9 +56,11 @@ def navigation(project: Project, current: str, *, admin: bool) -> Navigation:
 
 
 def _unused_routes(project: Project) -> set[str]:
-    """The pages that would be empty with this project's method."""
+    """The pages that would be empty in this project."""
     method = get_method(project.method)
     routes = set()
+    if not project.makes_calls:
+        routes.add("worklist")
     if not method.names_objects:
         routes.add("counts")
     if all(part.scores_slides for part in method.parts) and not project.assignments.exists():

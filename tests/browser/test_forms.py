@@ -31,9 +31,9 @@ def saved(page, change):
 def test_a_stale_tab_changes_only_what_she_changes_in_a_class(site, project_id, tabs):
     mine, hers = tabs(f"/projects/{project_id}/settings/")
     my_name, her_name = (page.get_by_placeholder("New class").nth(3) for page in (mine, hers))
-    saved(hers, hers.get_by_label("Target", exact=True).nth(3).check)
+    saved(hers, hers.get_by_label("Counts towards positive").nth(3).check)
     saved(mine, lambda: type_in(my_name, "plasma"))
-    expect(mine.get_by_label("Target", exact=True).nth(3)).to_be_checked()
+    expect(mine.get_by_label("Counts towards positive").nth(3)).to_be_checked()
     expect(mine.get_by_label("The question")).to_have_value("Is there tinea or plasma on this slide?")
 
     expect(hers.get_by_label("The question")).not_to_have_value("Is there tinea on this slide?")

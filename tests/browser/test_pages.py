@@ -1,3 +1,4 @@
+import re
 import uuid
 
 import pytest
@@ -13,7 +14,10 @@ pytestmark = pytest.mark.browser
 
 def test_an_admin_sets_up_a_project_and_a_colleague_joins(page, new_page, tmp_path):
     page.goto("/")
-    page.get_by_label("Name", exact=True).fill("Toenails")
+    page.get_by_role("link", name=re.compile("New project|Create your first project")).click()
+    page.get_by_text("Or repeat a published method").click()
+    page.get_by_label("Nail histology").check()
+    page.get_by_label("Name of the project").fill("Toenails")
     page.get_by_role("button", name="Create project").click()
     page.get_by_role("link", name="Add slides").click()
     (tmp_path / "broken.svs").write_text("no slide")
@@ -36,7 +40,7 @@ def test_an_admin_sets_up_a_project_and_a_colleague_joins(page, new_page, tmp_pa
     expect(page.get_by_role("row", name="P7")).to_contain_text("Test")
 
     open_tab(page, "Manage", "Classes and settings")
-    names, targets = page.get_by_placeholder("New class"), page.get_by_label("Target")
+    names, targets = page.get_by_placeholder("New class"), page.get_by_label("Counts towards positive")
     names.nth(3).fill("plasma")
     targets.first.uncheck()
     expect(page.get_by_role("alert")).to_contain_text("needs a target")
@@ -63,6 +67,29 @@ def test_an_admin_sets_up_a_project_and_a_colleague_joins(page, new_page, tmp_pa
     expect(guest.locator("#classes")).to_contain_text("plasma")
     expect(guest.locator("#save-state")).to_have_text("Saved")
     expect(guest.get_by_role("button", name="Quick round")).to_have_count(0)
+
+
+def test_a_new_project_keeps_what_was_typed_and_gets_and_drops_a_call(page):
+    page.goto("/new-project/")
+    page.get_by_label("Cells found and counted by type").check()
+    page.get_by_label("Name of the project").fill("Infiltrate")
+    page.get_by_label("Your classes").fill("1. lymphocyte\n2. mitosis\n3. Lymphocyte")
+    page.get_by_role("button", name="Create project").click()
+    expect(page.get_by_role("alert")).to_contain_text("already is a class named 'Lymphocyte'")
+    expect(page.get_by_label("Your classes")).to_have_value("1. lymphocyte\n2. mitosis\n3. Lymphocyte")
+    page.get_by_label("Your classes").fill("1. lymphocyte\n2. mitosis")
+    page.get_by_role("button", name="Create project").click()
+
+    open_tab(page, "Manage", "Classes and settings")
+    expect(page.get_by_label("Counts towards positive")).to_have_count(0)
+    page.get_by_text("Also call each slide positive or negative").click()
+    page.get_by_role("checkbox", name="mitosis").check()
+    page.get_by_role("button", name="Ask for a call").click()
+    expect(page.get_by_label("The question")).to_have_value("Is there mitosis on this slide?")
+    page.get_by_label("Counts towards positive").nth(1).uncheck()
+    expect(page.get_by_label("The question")).to_have_count(0)
+    expect(page.get_by_label("The model learns it").nth(1)).to_be_checked()
+    expect(page.get_by_text("Also call each slide positive or negative")).to_be_visible()
 
 
 def test_a_chosen_preset_survives_the_page_updating_itself(page, viewer, project_id):

@@ -20,6 +20,7 @@ from studies.design.models import Study
 from studies.reading.models import Vote
 from tests.browser.double_clicking import DoubleClicker
 from tests.browser.driving import session_cookies
+from tests.support.general import regions_project
 from tests.support.helpers import add_slide, picture
 from tests.support.installation import PASSWORD
 from tests.support.large.filling import fill
@@ -73,7 +74,10 @@ def add_rarer_states(names):
         slide = add_slide(fresh, f"slide {number}", picture(20 + number, 20))
         label_slide(slide=slide, answer=fresh.answers[number % 2], by=person)
     in_fresh = [f"/projects/{fresh.pk}/cases/", f"/projects/{fresh.pk}/files/"]
-    return [f"/jobs/{question.pk}/", f"/rounds/{draft.round_id}/", *in_fresh]
+    without_call = regions_project(name="Without a call")
+    with_call = regions_project(name="With a call", targets=["dermis"])
+    about_calls = [f"/projects/{without_call.pk}/settings/", f"/projects/{with_call.pk}/settings/"]
+    return [f"/jobs/{question.pk}/", f"/rounds/{draft.round_id}/", *in_fresh, *about_calls]
 
 
 def forms_in_templates():

@@ -47,6 +47,7 @@ SUBJECTS = (
 ROUTES = {route: allowed for subject in SUBJECTS for route, allowed in subject.ROUTES.items()}
 FOR_SITE_ADMINS = (
     "api/projects/",
+    "new-project/",
     "api/project-imports/",
     "project-imports/<int:pk>/",
     *accounts.MANAGING,

@@ -26,6 +26,7 @@ from training.predictions.models import Prediction
 from training.versions.models import ModelVersion
 
 HEADER = ["file", "case", "call", "score", "count", "note", "model_version", "geojson"]
+ABOUT_THE_CALL = ("call", "score", "count")  # the count is of targets
 
 
 def start_prediction_export(*, version: ModelVersion, by: User | None, out: Path | None = None) -> Job:
@@ -74,7 +75,9 @@ def _write_files(version: ModelVersion, predictions: list[Prediction], folder: P
             file_name = f"{names.stem_for(slide.name)}.predictions.geojson"
             geojson.write(folder / file_name, _findings(prediction), object_type="detection")
             rows.append(_table_row(version, prediction, file_name))
-    save_table(folder / "predictions.csv", HEADER, rows)
+    header = [title for title in HEADER if version.project.makes_calls or title not in ABOUT_THE_CALL]
+    table = [[row[HEADER.index(title)] for title in header] for row in rows]
+    save_table(folder / "predictions.csv", header, table)
     return len(rows)
 
 

@@ -138,7 +138,7 @@ class _TrainingSetWriter:
 
     def write_tables(self) -> None:
         save_table(self._folder / INDEX_FILE, HEADER, self.rows)
-        save_table(self._folder / "classes.csv", ["value", "class", "target"], _legend(self._classes))
+        save_table(self._folder / "classes.csv", *_legend(self._classes))
         if self._windows:
             rows = [[window.key, window.low, window.high, window.colour] for window in self._windows if window.shown]
             save_table(self._folder / "windows.csv", ["channel", "low", "high", "colour"], rows)
@@ -188,13 +188,15 @@ def _mask(truth: Truth, window: Window) -> NDArray[np.uint8]:
     return np.where(codes < 0, UNKNOWN_VALUE, class_values).astype(np.uint8)
 
 
-def _legend(classes: list[ClassRecord]) -> list[list[Any]]:
-    """What each value in a mask stands for."""
+def _legend(classes: list[ClassRecord]) -> tuple[list[str], list[list[Any]]]:
+    """The header and rows of a table that says what each value in a mask stands for."""
     rows = [[0, BACKGROUND, "no"]]
     for value, shape_class in enumerate(classes, 1):
         rows.append([value, shape_class.name, "yes" if shape_class.is_target else "no"])
     rows.append([UNKNOWN_VALUE, IGNORE, ""])
-    return rows
+    if any(shape_class.is_target for shape_class in classes):
+        return ["value", "class", "target"], rows
+    return ["value", "class"], [row[:2] for row in rows]
 
 
 def _save_png(path: Path, pixels: NDArray[np.uint8]) -> None:

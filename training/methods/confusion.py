@@ -96,5 +96,5 @@ def confusion_table(answers: Sequence[Answer], order: Sequence[str], title: str,
         if any(counts):
             cells = [f"{count:,}" for count in counts]
             rows.append([truth, *cells, f"{pairs[truth, truth] / sum(counts):.0%}"])
-    called = [f"Called {name}" for name in names]
+    called = [f"Taken for {name}" for name in names]
     return Table(title, note, ["Labelled as", *called, "Right"], rows)

@@ -24,6 +24,9 @@ from training.methods.results import Evaluation, HeldOut, Metric
 PRESETS = ("quick", "standard", "paper")
 THRESHOLD = 0.5  # a pixel of a map belongs to a finding above this probability
 
+AnnotationStyle = Literal["label", "mark", "outline", "paint", "count"]
+"""Label whole slides, judge suggested objects, outline what is to be found, paint strokes, or mark every object."""
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -49,12 +52,17 @@ def mixed_scales(data: Dataset) -> list[Problem]:
 
 @dataclass(frozen=True)
 class Option:
-    """What an admin may choose for a round. `choices` has the wording of each value; without any, it takes text."""
+    """What an admin may choose for a round. `choices` has the wording of each value; without any, it takes text.
+
+    A `prominent` one is shown openly. One `for_screening` is offered only where images can be negative.
+    """
 
     key: str
     title: str
     note: str
     choices: Mapping[str, str] = field(default_factory=dict)
+    prominent: bool = False
+    for_screening: bool = False
 
 
 @dataclass(frozen=True)
@@ -157,6 +165,14 @@ class Predictor:
         """Level-0 pixels to each pixel of the windows that `predict` is given."""
         return 1.0
 
+    def map_scale(self, slide: SlideImage) -> float:
+        """The scale of the windows instead, for a predictor that reads finer pixels than it maps."""
+        return self.scale(slide)
+
+    def caveat(self, slide: SlideImage) -> str:
+        """What people should know about its result on this slide, if anything."""
+        return ""
+
     def objection(self, slide: SlideImage) -> str:
         """Why it cannot judge this slide, if it cannot."""
         return ""
@@ -198,14 +214,14 @@ class Part(ABC, Generic[P]):
     """Whether its predictor has `predict`."""
     classifies: ClassVar[bool] = False
     """Whether its predictor has `classify`."""
-    annotation_style: ClassVar[Literal["mark", "outline"] | None] = None
-    """What people do to teach it. By default they mark objects if it `classifies`, and else outline areas."""
     learns_further_classes: ClassVar[bool] = False
     """Whether it also finds the classes in `Dataset.further`."""
     needs_target: ClassVar[bool] = True
     """False if it also works in a project that makes no calls."""
     counts_whole_field: ClassVar[bool] = False
     """True where densities refer to the whole image and not to its tissue, as in a blood film or a wet mount."""
+    annotation_style: ClassVar[AnnotationStyle | None] = None
+    """What people do to teach it, unless `Method.annotation_style` can tell."""
     folds: ClassVar[int | None] = 5
     """The default number of folds in a cross-validation. None: each case is left out in turn."""
     about_slides: Mapping[str, Any] = {}
@@ -382,11 +398,15 @@ class Method:
         return self.calling_part.folds
 
     @property
-    def annotation_style(self) -> Literal["label", "mark", "outline"]:
-        """What people do to teach it: label whole slides, mark objects, or outline areas."""
+    def annotation_style(self) -> AnnotationStyle:
+        """What people do to teach it."""
         if self.scores_slides:
             return "label"
         return self.calling_part.annotation_style or ("mark" if self.calling_part.classifies else "outline")
+
+    @property
+    def needs_target(self) -> bool:
+        return any(part.needs_target for part in self.parts)
 
     @property
     def learns_further_classes(self) -> bool:

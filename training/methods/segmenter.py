@@ -170,11 +170,11 @@ class _PixelScores:
         dice, recall, precision, dice_counts = detection(
             {case: table[targets].sum(axis=0).tolist() for case, table in self.by_case.items()},
             unmarked=f"no {name} is outlined on the validation slides",
-            uncalled=f"the model called nothing {name}",
+            uncalled=f"the model found no {name}",
         )
         dice_sentence = f"The model's {name} and yours overlap by {dice.estimate or 0:.0%}"
         recall_sentence = f"It found {recall.estimate or 0:.0%} of the outlined {name}"
-        precision_sentence = f"{precision.estimate or 0:.0%} of what it called {name} really was"
+        precision_sentence = f"{precision.estimate or 0:.0%} of what it took for {name} really was"
         return [
             Metric("dice", "Dice", dice, dice_sentence, dice_counts),
             Metric("recall", "Recall", recall, recall_sentence),
@@ -191,10 +191,10 @@ class _PixelScores:
             if total:
                 cells = [f"{count:,} ({count / total:.1%})" for count in (*by_target, other)]
                 rows.append([self.names[code], *cells])
-        called = [f"Called {target}" for target in self.data.targets]
+        called = [f"Taken for {target}" for target in self.data.targets]
         title = f"What was taken for {' or '.join(self.data.targets)}"
         return Table(
-            title, "Annotated pixels of the validation slides.", ["Annotated as", *called, "Called other"], rows
+            title, "Annotated pixels of the validation slides.", ["Annotated as", *called, "Taken for other"], rows
         )
 
 

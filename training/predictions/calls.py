@@ -80,7 +80,7 @@ def recompute_calls(version: ModelVersion) -> None:
     """
     rule = current_call_rule(version)
     changed = []
-    for prediction in version.predictions.exclude(score=None).defer("named"):
+    for prediction in version.predictions.finished().defer("named"):
         call, reason = rule.call(_stored_summary(prediction))
         if call != prediction.call or reason != prediction.reason:
             prediction.call = call
@@ -93,6 +93,7 @@ def _stored_summary(prediction: Prediction) -> Summary:
     grounds = prediction.grounds
     return Summary(
         score=prediction.score,
+        objection=prediction.reason if prediction.score is None else "",
         class_scores=prediction.class_scores,
         counts=Counter(prediction.counts),
         evidence=Evidence(**grounds.get("evidence", {})),

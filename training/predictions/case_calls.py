@@ -9,7 +9,7 @@ from coverslip.accounts.models import User
 from coverslip.projects.access import visible
 from coverslip.slides.models import HIDES_PREDICTIONS, Slide
 from coverslip.slides.prediction_exposure import record_exposure
-from training.methods.calls.rule import combine_slide_calls
+from training.methods.calls.rule import NOT_ASKED, combine_slide_calls
 from training.predictions.models import Prediction
 
 
@@ -57,4 +57,5 @@ def case_calls(cases: Iterable[int], user: User) -> dict[int, CaseCall]:
 def _combine(slides: list[_SlideCall]) -> CaseCall:
     call = combine_slide_calls([(slide.call, slide.class_scores) for slide in slides])
     scores = [slide.score for slide in slides if slide.score is not None]
-    return CaseCall(call, max(scores, default=None), len(slides))
+    score = None if call == NOT_ASKED else max(scores, default=None)
+    return CaseCall(call, score, len(slides))

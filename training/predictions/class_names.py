@@ -39,5 +39,5 @@ def refuse_if_found(shape_class: ShapeClass) -> None:
     if number is not None:
         raise CoverslipError(
             f"Version {number} has found {shape_class.name} on your slides, and those findings would be lost, so it "
-            "stays. You can rename it, or leave it out of the targets."
+            "stays. You can rename it, or have the model no longer learn it."
         )

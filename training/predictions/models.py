@@ -7,6 +7,7 @@ from django.db import models
 
 from coverslip.projects.models import Scoped, ShapeClass
 from coverslip.slides.models import Slide
+from training.methods.calls.rule import NOT_ASKED
 from training.versions.models import ModelVersion
 
 
@@ -56,6 +57,11 @@ class Prediction(Scoped):
 
     def __str__(self) -> str:
         return f"{self.version} on {self.slide}"
+
+    @property
+    def call_score(self) -> float | None:
+        """Its score, if there is a call for it to be the score of."""
+        return None if self.call == NOT_ASKED else self.score
 
     @property
     def folder(self) -> Path:

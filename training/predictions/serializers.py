@@ -31,6 +31,7 @@ class PredictionSerializer(serializers.ModelSerializer):
     finds_marks = serializers.BooleanField(
         source="version.card.finds_marks", help_text="A point or a box stands for one of its objects."
     )
+    score = serializers.FloatField(source="call_score", allow_null=True, help_text="Null without a call.")
     counts = serializers.SerializerMethodField()
 
     class Meta:

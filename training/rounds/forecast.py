@@ -34,6 +34,8 @@ class Forecast(TypedDict):
     """The expected duration of each preset."""
     caveats: list[str]
     summary: str
+    plan: str
+    """What a standard round would do, such as the scale that it would choose."""
     test_cases: int
     """How many cases the round would reserve for testing."""
     measured: bool
@@ -55,6 +57,7 @@ def get_forecast(project: Project, user: User) -> Forecast:
     hidden = HiddenSlides(user, project)
     forecast["problems"] = hidden.problems(forecast["problems"])
     forecast["caveats"] = hidden.sentences(forecast["caveats"])
+    forecast["plan"] = " ".join(hidden.sentences([forecast["plan"]]))
     return forecast
 
 
@@ -69,7 +72,7 @@ def _is_large(project: Project) -> bool:
 
 
 def _empty_forecast() -> Forecast:
-    return Forecast(problems=[], seconds={}, caveats=[], summary="", test_cases=0, measured=False)
+    return Forecast(problems=[], seconds={}, caveats=[], summary="", plan="", test_cases=0, measured=False)
 
 
 def _make_forecast(project: Project, *, at_once: bool) -> Forecast:
@@ -85,6 +88,7 @@ def _make_forecast(project: Project, *, at_once: bool) -> Forecast:
         plans = proposal.plans(preset).values()
         forecast["seconds"][preset] = sum(plan.seconds for plan in plans)
         if preset == "standard":
+            forecast["plan"] = " ".join(plan.summary for plan in plans)
             for plan in plans:
                 forecast["caveats"] += plan.caveats
     return forecast

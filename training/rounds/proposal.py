@@ -7,6 +7,7 @@ from functools import cached_property
 from coverslip.errors import CoverslipError
 from coverslip.projects.models import Project, Split
 from coverslip.wording import counted
+from training.methods.calls.rule import is_screening_task
 from training.methods.data import Dataset
 from training.methods.interface import Method, Part, Plan, Problem, Request
 from training.methods.registry import get_method, resolve_method_name
@@ -82,7 +83,7 @@ class Proposal:
     @cached_property
     def problems(self) -> list[Problem]:
         if not self.data.targets and any(part.needs_target for part in self.parts):
-            return [Problem(f"The method {get_method(self.method).title} needs a target. Make a class a target first.")]
+            return [Problem(f"The method {get_method(self.method).title} needs a target. Ask for a call first.")]
         if not self.data.learnt:
             return [Problem("No class is to be learnt. Choose at least one under Classes and settings.")]
         problems = []
@@ -243,7 +244,8 @@ def describe_splits(snapshot: Snapshot) -> str:
     if validation := snapshot.slides_in(Split.VALIDATION):
         sentences.append(f"It is validated on {_describe_slides(validation)}.")
     if calibration := snapshot.slides_in(Split.CALIBRATION):
-        sentences.append(f"It sets its threshold for calls on {_describe_slides(calibration)}.")
+        purpose = "sets its threshold for calls on" if is_screening_task(snapshot.asked.answers) else "sets aside"
+        sentences.append(f"It {purpose} {_describe_slides(calibration)}.")
     return " ".join(sentences)
 
 

@@ -12,7 +12,9 @@ from coverslip.jobs.models import ACTIVE_STATES, Job, JobState
 from coverslip.jobs.stalls import lacks_worker
 from coverslip.projects.access import fetch, is_admin
 from coverslip.projects.models import Project
+from coverslip.projects.template_files import is_general, template_of
 from coverslip.web.pages import paginate, render_project_page, request_user
+from training.methods.calls.rule import is_screening_task
 from training.methods.registry import get_method
 from training.methods.results import Mistake
 from training.predictions.calls import explain_no_negatives
@@ -58,7 +60,7 @@ def rounds(request: HttpRequest, pk: int) -> HttpResponse:
         "imported": project.versions.filter(round=None).defer("evaluation", "gate_scores"),
         "tried": cross_validations[:SHORT_LIST_LENGTH],
         "usual_folds": get_method(project.method).default_folds,
-        "has_paper": "paper" in get_method(project.method).presets,
+        "has_paper": "paper" in _offered_presets(project),
     }
     context |= _current_model_context(project, user)
     if not running and is_admin(user, project):
@@ -84,6 +86,7 @@ def one_round(request: HttpRequest, pk: int) -> HttpResponse:
         "summary": round_.summary or describe_splits(round_.snapshot),  # 0.1.0 stored none
         "version": version,
         "promoting": promoting,
+        "shows_plan": is_general(template_of(round_.project)),
         "curves": [training_curve(title, points) for title, points in round_.curves.items()],
         "others": others,
         "predicting": predicting,
@@ -116,14 +119,24 @@ def _current_model_context(project: Project, user: User) -> dict[str, Any]:
 
 def _start_form_context(project: Project, user: User) -> dict[str, Any]:
     forecast = get_forecast(project, user)
-    method = get_method(project.method)
-    notes = {name: text for name, text in PRESET_NOTES.items() if name in method.presets}
+    options = get_method(project.method).options
+    if not is_screening_task(project.answers):
+        options = tuple(option for option in options if not option.for_screening)
     return {
         "forecast": forecast,
         "spends_test_cases": would_use_up_test_cases(project),
-        "presets": [(name, text, forecast["seconds"].get(name)) for name, text in notes.items()],
-        "method_options": method.options,
+        "presets": [(name, PRESET_NOTES[name], forecast["seconds"].get(name)) for name in _offered_presets(project)],
+        "prominent_options": [option for option in options if option.prominent],
+        "further_options": [option for option in options if not option.prominent],
     }
+
+
+def _offered_presets(project: Project) -> list[str]:
+    """A project of a general template has no paper to compare with, even if its method has one."""
+    presets = [name for name in PRESET_NOTES if name in get_method(project.method).presets]
+    if is_general(template_of(project)):
+        return [name for name in presets if name != "paper"]
+    return presets
 
 
 def _unfinished_promotion(project: Project, version: ModelVersion) -> Job | None:

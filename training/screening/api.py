@@ -9,10 +9,12 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from coverslip.errors import CoverslipError
 from coverslip.projects.access import visible
 from coverslip.projects.models import Case, Project
 from coverslip.slides.prediction_exposure import record_exposure
 from coverslip.web.api import ApiPagination, Endpoint
+from training.methods.calls.rule import is_screening_task
 from training.predictions.case_calls import case_calls
 from training.predictions.models import Prediction
 from training.review.api import FrameSerializer
@@ -64,6 +66,8 @@ class Screening(Endpoint):
     def get(self, request: Request, pk: int) -> Response:
         """Whether the worklist may set images aside, and the time that the promoted version would save."""
         project = self.fetch(Project, pk)
+        if not is_screening_task(project.answers):
+            raise CoverslipError("No slide of this project is called negative, so there is nothing to set aside.")
         split, report = saved_time_of_promoted(project)
         return Response({"support": asdict(screening_support(project)), "split": split, "report": asdict(report)})
 

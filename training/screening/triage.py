@@ -10,7 +10,7 @@ from coverslip.projects.models import Project, Split
 from coverslip.slides.models import DISPUTED, Slide
 from coverslip.stats.screening import positives_needed, supported_threshold, vouched_sensitivity
 from coverslip.wording import counted
-from training.methods.calls.rule import UNDETERMINED
+from training.methods.calls.rule import UNDETERMINED, is_screening_task
 from training.methods.data import NEGATIVE
 from training.methods.results import percent
 from training.methods.saved_time import Scored
@@ -87,7 +87,7 @@ def screening_support(project: Project) -> Support:
     Images of one case are not independent, so each case counts once, with its most suspicious positive image.
     """
     version = project.versions.filter(promoted=True).first()
-    if version is None:
+    if version is None or not is_screening_task(project.answers):
         return _insufficient_support(project, None, 0)
     sensitivity = project.sensitivity
     scored = slide_scores(version, vouching_slides(version).exclude(label=NEGATIVE), as_evidence=True)

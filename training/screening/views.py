@@ -5,6 +5,7 @@ from typing import Any
 
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
 from django.views.decorators.csrf import ensure_csrf_cookie
 from django.views.decorators.http import require_safe
 
@@ -15,6 +16,7 @@ from coverslip.projects.access import fetch
 from coverslip.projects.models import Project
 from coverslip.slides.prediction_exposure import record_exposure
 from coverslip.web.pages import render_project_page, request_user
+from training.methods.calls.rule import is_screening_task
 from training.methods.data import NEGATIVE
 from training.predictions.calls import explain_no_negatives
 from training.predictions.case_calls import case_calls
@@ -31,6 +33,8 @@ from training.versions.models import ModelVersion
 def worklist_page(request: HttpRequest, pk: int) -> HttpResponse:
     user = request_user(request)
     project = fetch(user, Project, pk)
+    if not project.makes_calls:
+        return redirect("slides", project.pk)
     promoted = project.versions.filter(promoted=True).first()
     support = screening_support(project)
     predictions = worklist(project, user, support.threshold)
@@ -65,11 +69,12 @@ def _rows(promoted: ModelVersion, predictions: Sequence[Prediction], user: User)
     calls = case_calls({prediction.slide.case_id for prediction in predictions}, user)
     record_exposure(user, (prediction.slide_id for prediction in predictions))
     counts = FindingCounts(promoted)
+    screens = is_screening_task(promoted.project.answers)
     rows = []
     for prediction in predictions:
         row = {
             "prediction": prediction,
-            "suspects": top_suspects(prediction),
+            "suspects": top_suspects(prediction) if screens else [],
             "case": calls.get(prediction.slide.case_id),
             "counts": list(counts.of(prediction).items()),
         }
@@ -80,6 +85,8 @@ def _rows(promoted: ModelVersion, predictions: Sequence[Prediction], user: User)
 @require_safe
 def saved_time(request: HttpRequest, pk: int) -> HttpResponse:
     project = fetch(request_user(request), Project, pk)
+    if not is_screening_task(project.answers):
+        return redirect("slides", project.pk)
     split, report = saved_time_of_promoted(project)
     return render_project_page(
         request,

@@ -12,13 +12,14 @@ from coverslip.projects.access import visible
 from coverslip.projects.models import Project
 from coverslip.slides.crops import CropSquare
 from coverslip.slides.models import DISPUTED, LABELLED_BLIND, Slide
-from training.methods.calls.rule import UNDETERMINED
+from training.methods.calls.rule import UNDETERMINED, is_screening_task
 from training.methods.data import NEGATIVE, POSITIVE
 from training.predictions.class_names import current_names, renamed_counts
 from training.predictions.models import Finding, Prediction
 from training.versions.models import ModelVersion
 
 MAX_SUSPECTS = 10
+URGENCY = Case(When(call=POSITIVE, then=0), When(call=UNDETERMINED, then=1), When(call=NEGATIVE, then=3), default=2)
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class Suspect:
 
 def awaiting_label(project: Project, user: User) -> QuerySet[Slide]:
     """The slides without a label. Test and calibration slides stay out: they must be labelled without the model."""
+    if not project.makes_calls:
+        return Slide.objects.none()
     unlabelled = visible(user, Slide).filter(project=project, label__in=["", DISPUTED])
     return unlabelled.exclude(case__split__in=LABELLED_BLIND)
 
@@ -46,15 +49,17 @@ def _likely_negative(project: Project, user: User, threshold: float | None) -> Q
 
 
 def worklist(project: Project, user: User, threshold: float | None) -> QuerySet[Prediction]:
-    """The promoted version's predictions of unlabelled slides, most urgent first.
+    """The promoted version's predictions of unlabelled slides, most urgent or least sure first.
 
     Each says whether it is `likely_negative` at the `threshold` of the project's `Support`. Those come last.
     """
     called = Prediction.objects.filter(slide__in=awaiting_label(project, user), version__promoted=True).finished()
     likely_negative = Case(When(_likely_negative(project, user, threshold), then=True), default=False)
     called = called.annotate(likely_negative=likely_negative)
-    urgency = Case(When(call=POSITIVE, then=0), When(call=UNDETERMINED, then=1), When(call=NEGATIVE, then=3), default=2)
-    ranked = called.order_by("likely_negative", urgency, F("score").desc(nulls_first=True), "slide")
+    if is_screening_task(project.answers):
+        ranked = called.order_by("likely_negative", URGENCY, F("score").desc(nulls_first=True), "slide")
+    else:
+        ranked = called.order_by(F("score").asc(nulls_first=True), "slide")
     findings = Finding.objects.filter(shape_class__is_target=True).defer("geometry")
     strongest = Prefetch("findings", findings[:MAX_SUSPECTS], to_attr="strongest")
     return ranked.select_related("slide__case").defer("grounds", "named").prefetch_related(strongest)

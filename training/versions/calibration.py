@@ -50,9 +50,9 @@ def measure_reference(
 def find_call_rule(version: ModelVersion, start: CallRule, data: Dataset, report: Reporter) -> CallRule:
     """Calibrate the rule `start` on the held-out slides. Their scans are kept, so that predictions can reuse them."""
     if not data.targets:
-        return replace(start, calibrated=True, explanation="It has no target, and so makes no calls.")
+        return replace(start, calibrated=True, explanation="")
     if not is_screening_task(data.answers):
-        explanation = "Slides are called by their likeliest label."
+        explanation = "Each image gets the label that the model finds likeliest."
         return replace(start, calibrated=True, supported=True, explanation=explanation)
     slides = list(_held_out_slides(version, data, report))
     highest = version.card.trained_method.highest_threshold

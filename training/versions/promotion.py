@@ -81,7 +81,7 @@ def run_calibrate(run: Run, arguments: VersionArguments) -> dict[str, Any]:
     calibrate_version(version, run)
     with run.fenced(exclusive=True):
         promote(version=version, by=run.job.created_by)
-    return {"summary": f"{version} makes the calls now."}
+    return {"summary": f"{version} is in use now."}
 
 
 def calibrate_version(version: ModelVersion, run: Run) -> None:

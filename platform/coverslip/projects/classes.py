@@ -35,7 +35,9 @@ def classes_to_complete(project: Project) -> QuerySet[ShapeClass]:
 
 
 def add_class(*, project: Project, by: User | None, **fields: Any) -> ShapeClass:
-    return add_classes(project=project, by=by, rows=[fields])[0]
+    """Where classes are the labels of images, it is one too, unless `is_target` says otherwise."""
+    defaults = {"is_target": True} if project.classes_are_labels else {}
+    return add_classes(project=project, by=by, rows=[defaults | fields])[0]
 
 
 @transaction.atomic
@@ -61,8 +63,6 @@ def add_classes(*, project: Project, by: User | None, rows: Sequence[dict[str, A
 def update_class(*, shape_class: ShapeClass, by: User | None, **changes: Any) -> ShapeClass:
     lock_row(shape_class)
     was_target = shape_class.is_target
-    if changes.get("name", shape_class.name) != shape_class.name:
-        _refuse_if_answer(shape_class)
     for field, value in changes.items():
         setattr(shape_class, field, value)
     _validate(shape_class, list(shape_class.project.classes.exclude(pk=shape_class.pk)))
@@ -70,12 +70,16 @@ def update_class(*, shape_class: ShapeClass, by: User | None, **changes: Any) ->
         _require_another_target(shape_class)
     with question_following_targets(shape_class.project):
         shape_class.save(update_fields=changes)
+    if shape_class.is_target and not was_target:
+        _add_answer(shape_class.project, shape_class.name)
     record_event(by, "changed class", shape_class, **changes)
     return shape_class
 
 
 def _validate(shape_class: ShapeClass, others: Sequence[ShapeClass]) -> None:
     name = shape_class.name
+    if name.casefold() == "background":
+        raise CoverslipError(f"'{name}' has a meaning of its own: all that is in no class. Leave it out, or rename it.")
     if name.casefold() in RESERVED_NAMES:
         raise CoverslipError(f"'{name}' has a meaning of its own in imports and exports. Choose another class name.")
     if any(other.name.casefold() == name.casefold() for other in others):
@@ -97,7 +101,6 @@ def _validate(shape_class: ShapeClass, others: Sequence[ShapeClass]) -> None:
 @transaction.atomic
 def delete_class(*, shape_class: ShapeClass, by: User | None) -> None:
     lock_row(shape_class)
-    _refuse_if_answer(shape_class)
     if shape_class.is_target:
         _require_another_target(shape_class)
     record_event(by, "deleted class", shape_class, name=shape_class.name)
@@ -116,31 +119,27 @@ def _describe_use(error: ProtectedError) -> str:
     return "Other records refer to"
 
 
-def _refuse_if_answer(shape_class: ShapeClass) -> None:
-    if shape_class.name in shape_class.project.answers and not _asks_yes_or_no(shape_class.project):
-        raise CoverslipError(
-            f"{shape_class.name} is also a label of images, which models know by name. It has to stay."
-        )
-
-
-def _asks_yes_or_no(project: Project) -> bool:
-    return sorted(project.answers) == ["negative", "positive"]
+def check_label_name(name: str) -> None:
+    if name.casefold() in RESERVED_ANSWERS:
+        raise CoverslipError(f"'{name}' has a meaning of its own among labels. Choose another name.")
 
 
 def _add_answer(project: Project, name: str) -> None:
     """In a project whose classes are the labels of images, a new target is also a new label."""
     project.refresh_from_db(fields=["answers"])
-    if _asks_yes_or_no(project):
+    if not project.classes_are_labels:
         return
-    if name.casefold() in RESERVED_ANSWERS:
-        raise CoverslipError(f"'{name}' has a meaning of its own among labels and calls. Choose another name.")
+    check_label_name(name)
     if name not in project.answers:
         project.answers = [*project.answers, name]
         project.save(update_fields=["answers"])
 
 
 def _require_another_target(shape_class: ShapeClass) -> None:
-    if template_of(shape_class.project).get("call_is_optional"):
+    project = shape_class.project
+    if template_of(project).get("call_is_optional"):
         return
-    if not shape_class.project.classes.filter(is_target=True).exclude(pk=shape_class.pk).exists():
-        raise CoverslipError("A project needs a target for the model to find. Make another class a target first.")
+    if project.classes_are_labels and len(project.answers) <= 2 and shape_class.name in project.answers:
+        raise CoverslipError("Images need two or more labels to be told apart. Add another class first.")
+    if not project.classes.filter(is_target=True).exclude(pk=shape_class.pk).exists():
+        raise CoverslipError("The model needs a target to find. First let another class count towards positive.")

@@ -1,7 +1,7 @@
 """Creating a project from a template, changing it, and finding it by name."""
 
-import itertools
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 from django.db import transaction
@@ -11,11 +11,16 @@ from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
 from coverslip.projects.access import lock_row
 from coverslip.projects.classes import CLASS_KEYS, add_classes
+from coverslip.projects.colours import free_colours
 from coverslip.projects.models import Project, Role
-from coverslip.projects.questions import YES_NO_ANSWERS, question_about
-from coverslip.projects.template_files import Template, project_templates, template_of
+from coverslip.projects.questions import POSITIVE, YES_NO_ANSWERS, question_about
+from coverslip.projects.template_files import Template, is_general, project_templates, template_of
 
 NAME_LENGTH = 100
+EVERY_CLASS_IS_A_LABEL = (
+    "Here every class is a label of images, so none can be singled out for a call. "
+    "To sort out the images that show nothing, name one class 'negative'."
+)
 
 
 def expects_stacks(project: Project) -> bool:
@@ -42,12 +47,17 @@ def create_project(
         raise CoverslipError(f"Name your classes, with commas between, such as {defaults['example_classes']}.")
     answers = defaults["answers"]
     if classes and defaults.get("classes_are_answers"):
+        if targets and is_general(defaults):
+            raise CoverslipError(EVERY_CLASS_IS_A_LABEL)
         answers = _classes_as_answers(classes)
         classes = _without_yes_and_no(classes)
         targets = _without_yes_and_no(targets)
     if not defaults.get("call_is_optional"):
         targets = targets or classes
-    class_fields = _class_fields(defaults, classes, targets)
+    if classes or defaults["classes"]:
+        class_fields = _class_fields(defaults, classes, targets)
+    else:  # the labels are only positive and negative, and the overlay needs a class
+        class_fields = _class_fields(defaults, [POSITIVE], [POSITIVE])
     project = Project(
         name=name.strip(),
         template=template,
@@ -73,7 +83,7 @@ def _classes_as_answers(names: Sequence[str]) -> list[str]:
         answers.append(name.casefold() if is_yes_or_no else name)
     distinct = set(map(str.casefold, answers))
     if len(distinct) < 2 or len(distinct) < len(answers):
-        raise CoverslipError("Images need two or more different labels to be told apart, such as yeast,negative.")
+        raise CoverslipError("Name two or more different classes, so that there is something to tell apart.")
     if set(answers) == set(YES_NO_ANSWERS):
         return list(YES_NO_ANSWERS)
     return answers
@@ -104,7 +114,7 @@ def _class_fields(template: Template, classes: Sequence[str], targets: Sequence[
     colours += template.get("more_colours", ())
     free_keys = iter(CLASS_KEYS)
     rows = []
-    for name, colour in zip(names, itertools.cycle(colours)):
+    for name, colour in zip(names, chain(colours, free_colours(colours)), strict=False):
         entry = entries.get(name.casefold(), {})
         is_target = name.casefold() in target_names
         keeps_template_key = "key" in entry and not classes
@@ -127,7 +137,7 @@ def _target_names(template: Template, class_names: Sequence[str], own_targets: S
     targets = set(map(str.casefold, own_targets or template_targets))
     unknown = targets - set(map(str.casefold, class_names))
     if unknown:
-        raise CoverslipError(f"The target '{min(unknown)}' is not among the classes: {', '.join(class_names)}.")
+        raise CoverslipError(f"'{min(unknown)}' is not among the classes: {', '.join(class_names)}.")
     return targets
 
 
@@ -146,11 +156,20 @@ def update_project(*, project: Project, by: User | None, **changes: Any) -> Proj
     lock_row(project)
     if changes.get("name", project.name).casefold() != project.name.casefold():
         check_name(changes["name"])
+    if "question" in changes:
+        _check_question(project, changes["question"])
     for field, value in changes.items():
         setattr(project, field, value)
     project.save(update_fields=changes)
     record_event(by, "changed project", project, **changes)
     return project
+
+
+def _check_question(project: Project, question: str) -> None:
+    if project.makes_calls and not question:
+        raise CoverslipError("The question about each slide cannot be empty.")
+    if question and not project.makes_calls:
+        raise CoverslipError("This project makes no call, so it has no question. Ask for a call first.")
 
 
 def find_project(name: str) -> Project:

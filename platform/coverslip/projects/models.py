@@ -113,6 +113,11 @@ class Project(Scoped):
         """Whether its slides get labels and calls. Without a target they get none, and are only measured."""
         return bool(self.answers)
 
+    @property
+    def classes_are_labels(self) -> bool:
+        """Whether its slides are labelled with the names of its targets, and not just positive or negative."""
+        return self.makes_calls and sorted(self.answers) != ["negative", "positive"]
+
 
 class ShapeClassQuerySet(models.QuerySet["ShapeClass"]):
     def learnt(self) -> "ShapeClassQuerySet":

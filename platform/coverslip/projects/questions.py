@@ -8,7 +8,8 @@ from coverslip.projects.models import Project
 from coverslip.projects.template_files import template_of
 
 QUESTION_LENGTH = 200
-YES_NO_ANSWERS = ("positive", "negative")
+POSITIVE = "positive"
+YES_NO_ANSWERS = (POSITIVE, "negative")
 
 
 def question_about(targets: Sequence[str]) -> str:

@@ -2,6 +2,7 @@
 
 from rest_framework import serializers
 
+from coverslip.projects.class_lists import split_class_names
 from coverslip.projects.models import Case, Invitation, Membership, Project, ShapeClass, Split
 
 
@@ -31,12 +32,18 @@ class NewProjectSerializer(serializers.Serializer):
         required=False, allow_blank=True, max_length=40, help_text="Default: the template's."
     )
     classes = serializers.ListField(child=serializers.CharField(allow_blank=True), required=False)
-    targets = serializers.ListField(child=serializers.CharField(), required=False)
+    targets = serializers.ListField(
+        child=serializers.CharField(allow_blank=True),
+        required=False,
+        help_text="The classes that count towards positive. For tissue regions and cells, this asks for a call.",
+    )
 
     def validate_classes(self, entries: list[str]) -> list[str]:
-        """As on the command line, an entry may hold several names with commas between."""
-        names = ",".join(entries).split(",")
-        return [name.strip() for name in names if name.strip()]
+        """As on the command line, an entry may hold several names one a line or with commas between."""
+        return split_class_names(",".join(entries))
+
+    def validate_targets(self, entries: list[str]) -> list[str]:
+        return split_class_names(",".join(entries))
 
 
 class MemberSerializer(serializers.ModelSerializer):

@@ -18,8 +18,13 @@ def project_templates() -> dict[str, Template]:
     by_name = {}
     for file in sorted(TEMPLATE_FOLDER.glob("*.toml")):
         by_name[file.stem] = tomllib.loads(file.read_text(encoding="utf-8"))
-    names = sorted(by_name, key=lambda name: not by_name[name].get("offered_first"))
+    names = sorted(by_name, key=lambda name: by_name[name].get("place", len(by_name)))
     return {name: by_name[name] for name in names}
+
+
+def is_general(template: Template) -> bool:
+    """Whether it serves any question, with the user's own classes. The others each repeat a published method."""
+    return "goal" in template
 
 
 def template_of(project: Project) -> Template:

@@ -4,7 +4,6 @@ from coverslip.projects import api, views
 
 urlpatterns = [
     path("projects/<int:pk>/members/", views.members, name="members"),
-    path("projects/<int:pk>/settings/", views.project_settings, name="settings"),
     path("api/projects/<int:pk>/members/", api.Members.as_view()),
     path("api/projects/<int:pk>/invitations/", api.Invitations.as_view()),
     path("api/projects/<int:pk>/cases/", api.Cases.as_view()),

@@ -1,4 +1,4 @@
-"""The pages of a project's members and of its settings."""
+"""The page of a project's members."""
 
 from urllib.parse import urlsplit
 
@@ -6,7 +6,6 @@ from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
 
 from coverslip.projects.access import fetch
-from coverslip.projects.classes import CLASS_KEYS
 from coverslip.projects.members import open_invitations
 from coverslip.projects.models import Project, Role
 from coverslip.web.links import site_address
@@ -29,9 +28,3 @@ def members(request: HttpRequest, pk: int) -> HttpResponse:
         invitations=open_invitations().filter(project=project),
         only_here=hostname in LOOPBACK,
     )
-
-
-@require_safe
-def project_settings(request: HttpRequest, pk: int) -> HttpResponse:
-    project = fetch(request_user(request), Project, pk, admin=True)
-    return render_project_page(request, project, "projects/settings.html", "settings", keys=CLASS_KEYS)

@@ -139,8 +139,10 @@ class ColumnReader:
             self._ask(f"{cause} Say which column is the case.", [case, *patient_titles])
 
     def _find_label(self) -> None:
+        if not self._answers:  # a diagnosis is then a further column
+            return
         self._take("label", self._titled(titles.LABEL_TITLES))
-        if self._has("label") or not self._answers:
+        if self._has("label"):
             return
         diagnoses = [title for title in self._matching(titles.DIAGNOSIS) if self._values(title)]
         with_answers = [title for title in self._free() if self._holds_answers(title)]
@@ -160,7 +162,8 @@ class ColumnReader:
         """A column that is not understood may name the patients, if the table says little else."""
         if set(self._uses.values()) - {"", "file", "folder", "label"}:
             return
-        unknown = list(filter(self._may_name_patients, self._free()))
+        diagnoses = [*self._titled(titles.LABEL_TITLES), *self._matching(titles.DIAGNOSIS)] if not self._answers else []
+        unknown = [title for title in self._free() if title not in diagnoses and self._may_name_patients(title)]
         label = next((title for title, use in self._uses.items() if use == "label"), "")
         if label:
             unknown = [title for title in unknown if self._has_repeats(title)]

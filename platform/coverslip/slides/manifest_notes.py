@@ -17,13 +17,13 @@ NAMES_SHOWN = 20
 def plan_notes(plan: Plan, *, by_case: bool) -> list[str]:
     notes = list(plan.table_notes)
     for table, columns in plan.columns.items():
-        sentences = _fates(columns)
+        sentences = _fates(columns, plan.takes_labels)
         if sentences:
             notes.append(f"{table}: {' '.join(sentences)}")
     return notes + _nameless_row_notes(plan, by_case)
 
 
-def _fates(columns: list[Column]) -> list[str]:
+def _fates(columns: list[Column], takes_labels: bool) -> list[str]:
     """A column that has the very name of its use needs no word."""
     sentences = []
     for column in columns:
@@ -38,7 +38,7 @@ def _fates(columns: list[Column]) -> list[str]:
     uses = {column.use for column in columns}
     if uses.intersection(FURTHER_USES) and uses.isdisjoint({"case", "name"}):
         sentences.append("No column gives a case.")
-    if uses.intersection(FURTHER_USES) and "label" not in uses:
+    if takes_labels and uses.intersection(FURTHER_USES) and "label" not in uses:
         sentences.append("No column gives a label.")
     return sentences
 

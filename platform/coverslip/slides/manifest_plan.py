@@ -56,6 +56,8 @@ class Plan:
     questions: list[str] = field(default_factory=list)
     table_notes: list[str] = field(default_factory=list)
     """Which of the tables among the files were taken."""
+    takes_labels: bool = True
+    """False in a project whose slides have no labels. A diagnosis is then kept with the case."""
 
     @property
     def problems(self) -> list[str]:
@@ -93,7 +95,7 @@ class Planner:
         self._meanings = {spelling.key(value): answer for value, answer in choices.labels.items()}
         self._first_spellings: dict[str, str] = {}
         self._names_as_cases: set[str] = set()
-        self._plan = Plan()
+        self._plan = Plan(takes_labels=bool(answers))
 
     def plan(self, tables: Sequence[ManifestTable]) -> Plan:
         for table in tables:
@@ -168,6 +170,8 @@ class Planner:
     def _read_label(self, cell: str) -> str:
         if not cell:
             return ""
+        if not self._answers:
+            raise CoverslipError("Slides have no labels in this project. Keep that column with the case instead.")
         value = self._first_spellings.setdefault(spelling.key(cell), cell)
         self._plan.labels.setdefault(value, None)
         try:

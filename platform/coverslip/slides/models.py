@@ -17,7 +17,15 @@ from coverslip.storage.path_fields import UploadPathsField
 
 DISPUTED = "disputed"
 LABELLED_BLIND = (Split.TEST, Split.CALIBRATION)
-HIDES_PREDICTIONS = models.Q(case__split__in=LABELLED_BLIND, label="")  # `Slide.hides_predictions` as a filter
+
+
+def hides_predictions(prefix: str = "") -> models.Q:
+    """`Slide.hides_predictions` as a filter, on rows that reach a slide through this prefix."""
+    awaits_label = models.Q((f"{prefix}case__split__in", LABELLED_BLIND), (f"{prefix}label", ""))
+    return awaits_label & ~models.Q((f"{prefix}project__answers", []))
+
+
+HIDES_PREDICTIONS = hides_predictions()
 
 
 class Slide(Scoped):
@@ -71,8 +79,8 @@ class Slide(Scoped):
 
     @property
     def hides_predictions(self) -> bool:
-        """A test or calibration slide shows no prediction until it has a label."""
-        return self.case.split in LABELLED_BLIND and not self.label
+        """A test or calibration slide shows no prediction until it has a label, if its project gives labels at all."""
+        return self.case.split in LABELLED_BLIND and not self.label and self.project.makes_calls
 
 
 class CaseDetail(Scoped):

@@ -7,7 +7,7 @@ from django.apps import apps
 from django.db.models import Field, Model, Q, QuerySet
 
 from coverslip.projects.models import Project
-from coverslip.slides.models import LABELLED_BLIND
+from coverslip.slides.models import hides_predictions
 
 FORMAT = 2  # format 1 has names where this has references
 PEOPLE_FILE = "people.json"
@@ -114,7 +114,7 @@ RETIRED_COLUMNS = {PREDICTION: ("looks",)}
 ROW_FILTERS = {
     IMPORT: ~Q(state="pending"),
     SHAPE: Q(revisions__current=True),  # the others belong to an import that is still being written
-    PREDICTION: ~Q(call="") & ~Q(slide__case__split__in=LABELLED_BLIND, slide__label=""),
+    PREDICTION: ~Q(call="") & ~hides_predictions("slide__"),
     "training.reviewitem": ~Q(answer="") | Q(holder=None),
 }
 FOLDERS = {SLIDE: "slides", VERSION: "models", PREDICTION: "predictions"}

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from django.db import transaction
 
 from annotations.labels.answers import label_slide
+from annotations.labels.set_aside import set_labels_aside, slides_labelled_earlier
 from coverslip.accounts.models import User
 from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
@@ -15,9 +16,15 @@ from coverslip.slides.details import update_slide_from_row
 from coverslip.slides.manifest import ManifestRow, name_key
 from coverslip.slides.models import Slide
 from coverslip.wording import listed
+from coverslip_ops.catalog.label_classes import follow_classes
 from studies.design.blinding import extend_embargoes
 from training.predictions.calls import recompute_calls
 from training.predictions.scheduling import delete_predictions, request_predictions
+
+EARLIER_LABELS = (
+    "Slides were labelled for an earlier call, and those labels may not answer the new question. "
+    "Say whether they still hold: reload Classes and settings, and ask for the call there."
+)
 
 
 def apply_row(slide: Slide, row: ManifestRow, by: User | None) -> None:
@@ -84,13 +91,23 @@ def _require_one_split(cases: Sequence[Case]) -> None:
 
 @contextmanager
 def changing_classes(project: Project) -> Iterator[None]:
-    """A transaction at whose end all calls are made again, if it has changed the targets or any class's name."""
+    """A transaction at whose end labels and calls follow, if it has changed the targets or any class's name."""
     classes = project.classes.values_list("id", "name", "is_target")
     with transaction.atomic():
         lock_project(project)
+        project.refresh_from_db(fields=["answers"])
+        made_calls = project.makes_calls
         before = set(classes.all())
         yield
-        if set(classes.all()) != before:
-            for version in project.versions.filter(predictions__isnull=False).distinct():
-                recompute_calls(version)
-            request_predictions(project, parent=None)
+        if set(classes.all()) == before:
+            return
+        project.refresh_from_db(fields=["question", "answers"])
+        if project.classes_are_labels:
+            follow_classes(project, {class_id: name for class_id, name, _ in before})
+        elif made_calls and not project.makes_calls:
+            set_labels_aside(project)
+        elif project.makes_calls and not made_calls and slides_labelled_earlier(project).exists():
+            raise CoverslipError(EARLIER_LABELS)
+        for version in project.versions.filter(predictions__isnull=False).distinct():
+            recompute_calls(version)
+        request_predictions(project, parent=None)

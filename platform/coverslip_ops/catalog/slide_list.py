@@ -13,6 +13,7 @@ from coverslip.projects.models import Project
 from coverslip.slides.manifest import name_key
 from coverslip.slides.models import HIDES_PREDICTIONS, Slide
 from coverslip.slides.search import slides_matching
+from training.methods.calls.rule import NOT_ASKED
 
 STATES = {"new": "Not started", "annotated": "Annotated", "reviewed": "Has reviewed regions"}
 SORTS: dict[str, F | Lower] = {
@@ -26,7 +27,7 @@ SORTS: dict[str, F | Lower] = {
 }
 FILTERS = {"state": "state", "label": "label", "call": "call", "split": "case__split", "case": "case__key"}
 NONE = "none"  # as a filter's value, it finds the slides where the field is empty
-STATUS_FIELDS = ("shape_count", "state", "call", "reason", "score")
+STATUS_FIELDS = ("shape_count", "state", "call", "reason", "score", "judged")
 
 
 def sort_choices() -> list[str]:
@@ -62,7 +63,8 @@ def _slides_with_status(project: Project, user: User) -> QuerySet[Any]:
             ),
             call=Coalesce(predicted("call"), Value("")),
             reason=predicted("reason"),
-            score=predicted("score"),
+            judged=Q(verdict__score__isnull=False),
+            score=Case(When(~HIDES_PREDICTIONS & ~Q(verdict__call=NOT_ASKED), then=F("verdict__score"))),
         )
     )
 
@@ -70,7 +72,8 @@ def _slides_with_status(project: Project, user: User) -> QuerySet[Any]:
 def load_slides_with_status(project: Project, user: User, ids: Sequence[int]) -> list[Any]:
     """These slides in this order, each with the `STATUS_FIELDS` as attributes."""
     status = {name: F(name) for name in STATUS_FIELDS}
-    slides = _slides_with_status(project, user).filter(pk__in=ids).select_related("case").annotate(**status).in_bulk()
+    listed = _slides_with_status(project, user).filter(pk__in=ids).select_related("case", "project")
+    slides = listed.annotate(**status).in_bulk()
     return [slides[pk] for pk in ids if pk in slides]
 
 

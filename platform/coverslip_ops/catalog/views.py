@@ -8,6 +8,7 @@ from django.db.models import Count, OuterRef, Subquery
 from django.db.models.functions import Coalesce
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.utils.text import capfirst
 from django.views.decorators.http import require_safe
 
 from annotations.blind.waiting import waiting_work
@@ -18,7 +19,6 @@ from coverslip.jobs.models import ACTIVE_STATES, Job
 from coverslip.jobs.stalls import any_stalled
 from coverslip.projects.access import fetch, is_admin, visible
 from coverslip.projects.models import Case, Project, ProjectState, Role, Split
-from coverslip.projects.template_files import project_templates
 from coverslip.recency import recent
 from coverslip.slides.case_details import details_by_case
 from coverslip.slides.models import Slide
@@ -28,7 +28,8 @@ from coverslip_ops.catalog.activity import project_activity
 from coverslip_ops.catalog.slide_list import NONE, STATES, load_slides_with_status, slide_ids
 from studies.design.models import ANSWERED, UNDER_WAY
 from studies.reading.voting import visible_readings
-from training.methods.registry import get_method, plugin_titles
+from training.methods.calls.rule import UNDETERMINED, is_screening_task
+from training.methods.registry import get_method
 from training.predictions.calls import explain_no_negatives
 from training.predictions.case_calls import case_calls
 from training.predictions.failures import failed_slide_ids
@@ -50,8 +51,6 @@ def projects(request: HttpRequest) -> HttpResponse:
         "reading": Project.objects.filter(memberships__user=user, memberships__role=Role.READER),
         "unconfirmed": User.objects.filter(unconfirmed=True).count() if user.is_superuser else 0,
         "outlining": waiting_work(user),
-        "templates": project_templates(),
-        "plugins": plugin_titles(),
         "imports": Job.objects.filter(recent("created_at", timedelta(days=1)), project__state=ProjectState.IMPORTING),
     }
     return render(request, "catalog/projects.html", context)
@@ -94,13 +93,15 @@ def slides(request: HttpRequest, pk: int) -> HttpResponse:
 
 def _filter_menus(request: HttpRequest, project: Project) -> list[tuple[str, dict[str, Any], str]]:
     """Each filter's name, its choices, and the one that is selected."""
-    answers = {answer: answer.capitalize() for answer in project.answers}
-    choices: dict[str, dict[str, Any]] = {
-        "state": STATES,
-        "label": answers | {"disputed": "Disputed", NONE: "No label"},
-        "call": answers | {"undetermined": "Undetermined", NONE: "No call"},
-        "split": dict(Split.choices) | {NONE: "No split yet"},
-    }
+    answers = {answer: capfirst(answer) for answer in project.answers}
+    choices: dict[str, dict[str, Any]] = {"state": {"": "Any state"} | STATES}
+    if project.makes_calls:
+        choices["label"] = {"": "Any label"} | answers | {"disputed": "Disputed", NONE: "No label"}
+    if is_screening_task(project.answers):
+        choices["call"] = {"": "Any call"} | answers | {UNDETERMINED: "Undetermined", NONE: "No call"}
+    elif project.makes_calls:
+        choices["call"] = {"": "Any label by the model"} | answers | {UNDETERMINED: "Not judged", NONE: "None yet"}
+    choices["split"] = {"": "Any split"} | dict(Split.choices) | {NONE: "No split yet"}
     return [(name, menu, request.GET.get(name, "")) for name, menu in choices.items()]
 
 
@@ -115,7 +116,7 @@ def cases(request: HttpRequest, pk: int) -> HttpResponse:
     project = fetch(user, Project, pk)
     page = paginate(request, visible(user, Case).filter(project=project).prefetch_related("slides"))
     record_activity(user, "viewed list", project)
-    calls = case_calls((case.pk for case in page), user)
+    calls = case_calls((case.pk for case in page), user) if project.makes_calls else {}
     details = details_by_case(user, project, (case.pk for case in page))
     rows = []
     for case in page:

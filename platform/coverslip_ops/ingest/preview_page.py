@@ -60,7 +60,7 @@ def plan_context(preview: ImportPreview, plan: Plan) -> dict[str, Any]:
         "more_problems": len(problems[PROBLEMS_SHOWN:]),
         "summary": _summary(plan, preview.labels_only),
         "warnings": _warnings(plan, preview.labels_only),
-        "uses": list(USES.items()),
+        "uses": [(use, text) for use, text in USES.items() if use != "label" or plan.takes_labels],
         "labels": sorted(plan.labels.items(), key=lambda item: item[1] is not None)[:LABELS_SHOWN],
         "files_without_row": [planned.file for planned in plan.rows if not planned.table],
     }
@@ -70,10 +70,12 @@ def _summary(plan: Plan, labels_only: bool) -> str:
     rows = [row for _, row in plan.merged_rows if row.path or (labels_only and not row.file)]
     labelled = sum(bool(row.label) for row in rows)
     if labels_only:
-        return f"{counted(len(rows), 'row')} will be applied, {labelled:,} of them with a label."
+        with_label = f", {labelled:,} of them with a label" if plan.takes_labels else ""
+        return f"{counted(len(rows), 'row')} will be applied{with_label}."
     files = {planned.file for planned in plan.rows if planned.file}
     cases = {name_key(row.case) for row in rows if row.case}
-    return f"{counted(len(files), 'file')}, {labelled:,} with a label. The rows name {counted(len(cases), 'case')}."
+    with_label = f", {labelled:,} with a label" if plan.takes_labels else ""
+    return f"{counted(len(files), 'file')}{with_label}. The rows name {counted(len(cases), 'case')}."
 
 
 def _warnings(plan: Plan, labels_only: bool) -> list[str]:

@@ -3,6 +3,7 @@
 import click
 
 from coverslip.projects import lifecycle
+from coverslip.projects.class_lists import split_class_names
 from coverslip_site.cli.base import Result, command
 from training.methods.registry import require_installed
 
@@ -10,18 +11,27 @@ from training.methods.registry import require_installed
 @command("create-project")
 @click.argument("name")
 @click.option("--template", required=True, help=f"One of: {', '.join(lifecycle.project_templates())}.")
-@click.option("--classes", default="", help="Names, with commas between, in place of the template's.")
-@click.option("--targets", default="", help="The classes to find. With --classes, all of them by default.")
+@click.option("--classes", default="", help="Your classes, with commas between. A published method has its own.")
+@click.option(
+    "--targets",
+    default="",
+    help="Also call each slide positive or negative for these classes. A published method always does: "
+    "with --classes, for all of them by default.",
+)
 @click.option("--method", default="", help="An installed method, such as a plug-in, in place of the template's.")
 def create_project(name: str, template: str, classes: str, targets: str, method: str) -> Result:
-    """Create a project from a template."""
+    """Create a project from a template.
+
+    tissue-regions maps regions and measures their areas, cells finds and counts cells by type, and image-labels gives
+    each image one label. The other templates repeat published methods.
+    """
     require_installed(method)
     project = lifecycle.create_project(
         name=name,
         template=template,
         by=None,
-        classes=_split_names(classes),
-        targets=_split_names(targets),
+        classes=split_class_names(classes),
+        targets=split_class_names(targets),
         method=method,
     )
     return {
@@ -31,7 +41,3 @@ def create_project(name: str, template: str, classes: str, targets: str, method:
         "classes": [shape_class.name for shape_class in project.classes.all()],
         "targets": [shape_class.name for shape_class in project.classes.filter(is_target=True)],
     }
-
-
-def _split_names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",") if name.strip()]

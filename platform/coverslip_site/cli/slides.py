@@ -19,7 +19,7 @@ PAGES = click.option(
     "--pages",
     default="",
     metavar="planes|NUMBER",
-    help="For files with several pictures that they do not call focal planes: take them as planes, or take one.",
+    help="For files with several pictures that are not marked as focal planes: take them as planes, or take one.",
 )
 
 

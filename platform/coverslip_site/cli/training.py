@@ -49,7 +49,7 @@ TRAINING_OPTIONS = [
         multiple=True,
         metavar="NAME=VALUE",
         callback=_parse_method_options,
-        help="One of the method's own, such as augmentation=none or members=resnet18.a1_in1k,resnet50.a1_in1k.",
+        help="One of the method's own, such as magnification=10x, augmentation=none or members=resnet18.a1_in1k.",
     ),
     click.option("--folds", type=click.IntRange(2, MOST_FOLDS), help="Of the cross-validation. Default: the method's."),
     click.option("--repeats", type=click.IntRange(1, MOST_REPEATS), default=1, help="Deal the folds this many times."),
@@ -181,7 +181,9 @@ def _format_case_value(value: float | None) -> str:
 @OUT
 @MODEL
 @MPP
-@click.option("--stain", default="", help="Where the manifest names none. A stain new to the model gets no call.")
+@click.option(
+    "--stain", default="", help="Where the manifest names none. A model judges only stains it knows."
+)
 @PAGES
 @click.option("--masks", is_flag=True, help="Also write STEM.mask.png.")
 @click.option("--cell-px", type=click.FloatRange(8, 2000), help="A cell's diameter, in place of the measured one.")
@@ -194,7 +196,7 @@ def _format_case_value(value: float | None) -> str:
 @click.option(
     "--manifest",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="A table of file and any of case, plane, mpp, stain. With cases, cases.csv gets one call for each.",
+    help="A table of file and any of case, plane, mpp, stain. With cases, cases.csv gets a row for each.",
 )
 @click.option("--map", "mapping", default="", help="NAME=ignore,... leaves classes or mask values of --objects out.")
 def predict(

@@ -2,34 +2,42 @@
 
 import re
 from importlib import import_module
+from itertools import combinations, product, starmap
 from types import SimpleNamespace
 
 import numpy as np
 from django.apps import apps
 from django.db import connection
-from django.template.loader import render_to_string
 from PIL.ImageColor import getrgb
 from skimage.color import deltaE_ciede2000, rgb2lab
 
+from coverslip.projects.colours import PALETTE
 from coverslip.projects.lifecycle import create_project, project_templates
 from tests.support.helpers import ROOT
 
 STYLES = (ROOT / "frontend/src/shared/slide/styles.ts").read_text()
 MODEL_COLOUR = re.search(r'MODEL_COLOUR = "(#\w+)"', STYLES)[1]
 LEAST_DIFFERENCE = 25  # in CIEDE2000; white is just beyond it
+H_AND_E = ("#f0f0ee", "#f2c6dc", "#e696be", "#d2609c", "#b07cc0", "#783c96", "#46286e")  # from glass to nuclei
 
 
-def difference_from_the_model(colour):
-    return deltaE_ciede2000(*rgb2lab(np.array([getrgb(colour), getrgb(MODEL_COLOUR)], np.uint8)))
+def difference(first, second):
+    return deltaE_ciede2000(*rgb2lab(np.array([getrgb(first), getrgb(second)], np.uint8)))
 
 
-def test_templates_and_the_form_for_a_new_class_keep_away_from_the_models_colour(project):
-    form = render_to_string("projects/_class_fields.html", {"project": project, "shape_class": None})
-    colours = [re.search(r'name="colour" value="(#\w+)"', form)[1]]
+def test_twenty_classes_stand_apart_from_each_other_and_from_the_stain(home):
+    project = create_project(name="Many", template="tissue-regions", by=None, classes=list("abcdefghijklmnopqrst"))
+    colours = list(project.classes.values_list("colour", flat=True))
+    assert min(starmap(difference, combinations(colours, 2))) > 18
+    assert min(starmap(difference, product(colours, H_AND_E))) > 18
+
+
+def test_templates_and_the_palette_keep_away_from_the_models_colour():
+    colours = list(PALETTE)
     for template in project_templates().values():
         colours += [entry["colour"] for entry in template["classes"]]
         colours += template.get("more_colours", ())
-    assert [colour for colour in colours if difference_from_the_model(colour) < LEAST_DIFFERENCE] == []
+    assert [colour for colour in colours if difference(colour, MODEL_COLOUR) < LEAST_DIFFERENCE] == []
 
 
 def test_the_upgrade_recolours_parasite_unless_somebody_chose_its_colour(project):

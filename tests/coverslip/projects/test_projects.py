@@ -33,7 +33,7 @@ def test_own_classes_are_all_targets_unless_some_are_named(home, targets, expect
     ("options", "message"),
     [
         ({"name": "nails"}, "already is a project"),
-        ({"template": "bone"}, "Choose from: nail-histology"),
+        ({"template": "bone"}, "Choose from: tissue-regions"),
         ({"targets": ["mould"]}, "not among the classes"),
         ({"classes": ["a", "A"]}, "already is a class"),
         ({"classes": ["background"]}, "meaning of its own"),

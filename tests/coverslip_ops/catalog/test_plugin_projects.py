@@ -36,7 +36,7 @@ def create(client, method):
 
 
 def test_one_that_classifies_gives_its_project_the_gallery_of_objects_and_counts(client):
-    assert '<option value="darkness">Naming</option>' in client.get("/").text
+    assert '<option value="darkness">Naming</option>' in client.get("/new-project/").text
     project = Project.objects.get(pk=create(client, "darkness").json()["id"])
     annotated_slide(project, User.objects.get(), "taught", "train")
     add_slide(project, "new", picture(400, 300, [(50, 50, 90, 90), (200, 200, 240, 240)]))

@@ -2,8 +2,10 @@ import pytest
 
 from coverslip.errors import CoverslipError
 from coverslip.slides.manifest_choices import Choices
+from coverslip.slides.models import CaseDetail
 from coverslip_ops.catalog.corrections import join_cases
 from tests.support.archives import archive_of, import_archive
+from tests.support.general import regions_project
 from tests.support.helpers import picture, save_png
 from tests.support.slide_imports import bring_in
 
@@ -76,3 +78,15 @@ def test_a_name_that_two_cases_share_finds_neither(project, folder):
     bring_in(project, folder, manifest="file,Patient ID,Patient name\na,1,Same Name\nb,2,Same Name\n")
     with pytest.raises(CoverslipError, match="line 2: Several cases have a patient named Same Name"):
         bring_in(project, folder, manifest="file,Patient name\nc,Same Name\n")
+
+
+@pytest.mark.parametrize("title", ["label", "Diagnosis"])
+@pytest.mark.parametrize("columns", ["file", "file,case"])
+def test_without_a_call_a_diagnosis_is_kept_with_the_case(home, tmp_path, columns, title):
+    project = regions_project()
+    paths = [save_png(tmp_path / f"{name}.png", picture(30, 30)) for name in "ab"]
+    rows = [",".join([name] * len(columns.split(",")) + ["psoriasis"]) for name in "ab"]
+    result = bring_in(project, *paths, manifest="\n".join([f"{columns},{title}", *rows]))
+    assert list(project.slides.values_list("label", flat=True)) == ["", ""]
+    assert list(CaseDetail.objects.values_list("title", "value")) == [(title, "psoriasis")] * 2
+    assert "gives a label" not in " ".join(result["notes"])

@@ -22,6 +22,8 @@ ROUTES = {
     "api/docs/": {"GET": SIGNED_IN},
     "api/projects/": {"GET": SIGNED_IN, "POST": NOBODY},  # site admins alone
     "api/projects/<int:pk>/": {"GET": TEAM, "PATCH": ADMIN},
+    "new-project/": {"GET": NOBODY},
+    "api/projects/<int:pk>/call/": {"POST": ADMIN, "DELETE": ADMIN},
     "api/projects/<int:pk>/classes/": {"GET": TEAM, "POST": ADMIN},
     "api/projects/<int:pk>/members/": {"GET": ADMIN, "POST": ADMIN},
     "api/projects/<int:pk>/invitations/": {"GET": ADMIN, "POST": ADMIN},

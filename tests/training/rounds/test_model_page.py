@@ -18,6 +18,6 @@ def test_after_a_roll_back_the_pages_lead_with_the_version_in_use(project, cast,
     promote(version=train(project), by=cast.admin)
     assert leads() == ("Did round 2 make it better?", True)
     promote(version=first, by=cast.admin)
-    assert leads() == ("Version 1 makes the calls", False)
+    assert leads() == ("Version 1 is in use", False)
     train(project)
     assert leads() == ("Did round 3 make it better?", True)

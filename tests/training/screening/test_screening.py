@@ -15,6 +15,7 @@ from coverslip.jobs.waiting import wait_for
 from coverslip.projects.classes import add_class, update_class
 from coverslip.projects.lifecycle import create_project, update_project
 from coverslip.slides.prediction_exposure import record_exposure
+from coverslip_ops.catalog.corrections import changing_classes
 from coverslip_ops.erasure.eraser import erase
 from coverslip_site.demo.fluorescence import make_field
 from tests.plugins import BrightnessScorer
@@ -72,8 +73,9 @@ def test_labels_stay_distinct_and_in_step_with_their_classes(home):
     project = screening("yeast", "mould")
     added = add_class(project=project, by=None, name="algae", colour="#00ff00", is_target=True)
     assert project.answers == ["yeast", "mould", "algae"]
-    with pytest.raises(CoverslipError, match="also a label"):
-        update_class(shape_class=added, by=None, name="moss")
+    with changing_classes(project):
+        update_class(shape_class=added, by=None, name="alga")
+    assert project.answers == ["yeast", "mould", "alga"]
 
 
 def test_what_cannot_work_is_said_before_any_training(home, monkeypatch, tmp_path):

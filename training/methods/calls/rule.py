@@ -95,7 +95,10 @@ class CallRule:
         if former:
             return UNDETERMINED, f"It has findings of {listed(former)}, which is no longer a target. Train again."
         likeliest = max(positive_scores, key=lambda name: positive_scores[name], default=POSITIVE)
-        return likeliest, " ".join(summary.flaws)
+        doubts = list(summary.flaws)
+        if self.unknown_targets and positive_scores and not is_screening_task(summary.class_scores):
+            doubts.append(f"This version has not learnt {listed(self.unknown_targets)}, so it never gives that label.")
+        return likeliest, " ".join(doubts)
 
     def _negative_call(self, summary: Summary, scores_slides: bool) -> tuple[str, str]:
         doubts = [self.doubt_about_evidence(summary), *summary.flaws, self.doubt_about_version(scores_slides)]
@@ -113,6 +116,8 @@ class CallRule:
         may_be_negative = reason == NOT_INSPECTED
         appearance = measure_appearance(slide, predictor, report, complete=may_be_negative)
         summary.flaws = find_flaws(slide, appearance, self.reference)
+        if caveat := predictor.caveat(slide):
+            summary.flaws.insert(0, caveat)
         summary.inspected = appearance.complete
 
     def doubt_about_evidence(self, summary: Summary) -> str:

@@ -30,6 +30,7 @@ class CellFinder(Part["CellPredictor"]):
     gate_metric = GATE_METRIC
     starting_threshold = 1e-12  # of the area: one object makes a slide positive
     classifies = True
+    annotation_style = "count"
     learns_further_classes = True
     needs_target = False
 

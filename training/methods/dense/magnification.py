@@ -15,6 +15,7 @@ MAGNIFICATION = Option(
     "the earlier version, and any other takes it from what is drawn. An image without a pixel size counts as 40×.",
     {AUTOMATIC: "From what is drawn"}
     | {f"{power}x": f"{power}× ({MPP_AT_1X / float(power):g} µm a pixel)" for power in MAGNIFICATIONS},
+    prominent=True,
 )
 
 

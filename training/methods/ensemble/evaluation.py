@@ -143,9 +143,10 @@ def _repeats_table(repeats: Sequence[HeldOutScores], incidence: float) -> Table:
         figures = [_repeat_figures(repeat, model, sensitivities, incidence) for repeat in repeats]
         columns = np.array(figures, float).T
         rows.append([model, *map(_mean_and_deviation, columns)])
+    about_saved_time = "; saved time is at the best threshold" if has_saved_time else ""
     note = (
-        f"Mean and standard deviation over {len(repeats)} dealings of the same cases; saved time is at the best "
-        "threshold. The other tables' counts, and the curves, are of the first dealing."
+        f"Mean and standard deviation over {len(repeats)} dealings of the same cases{about_saved_time}. "
+        "The other tables' counts, and the curves, are of the first dealing."
     )
     saved_titles = [f"Saved at {percent(sensitivity)}" for sensitivity in sensitivities]
     return Table("From repeat to repeat", note, ["", "AUC", *saved_titles], rows)
@@ -178,7 +179,8 @@ def _roc_charts(scores: HeldOutScores) -> list[Chart]:
     note = "The closer to the top left corner, the better."
     if not scores.screens:
         note += " Each class against the rest, averaged."
-    return [Chart("ROC curves", note, "share of false alarms", "sensitivity", series, (0, 1))]
+    y_title = "sensitivity" if scores.screens else "share found"
+    return [Chart("ROC curves", note, "share of false alarms", y_title, series, (0, 1))]
 
 
 def _mean_roc_curve(scores: NDArray[np.float64], truth: NDArray[np.bool_]) -> list[list[float]]:

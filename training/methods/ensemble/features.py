@@ -11,6 +11,7 @@ from safetensors.torch import load_file
 from training.methods.arrays import Arrays
 from training.methods.caching import remembered
 from training.methods.data import SlideImage
+from training.methods.ensemble.fields import sample_fields
 from training.methods.ensemble.network import Backbone, Cells
 from training.methods.ensemble.pixels import working_pixels
 from training.methods.ensemble.recipes import Recipe
@@ -64,6 +65,20 @@ class FeatureExtractor:
 
         name = self.recipe.cache_name(self.member, image, "digest")
         return remembered(image, name, compute, source=self.weights_hash)["digest"]
+
+    def pooled_fields(self, image: SlideImage) -> NDArray[np.float32]:
+        """As `pooled`, with a row for each field of an image that is judged in fields, and else with one row."""
+        if not self.recipe.in_fields(image):
+            return self.pooled(image)[None]
+
+        def compute() -> Arrays:
+            rows = []
+            for field in sample_fields(image, self.recipe):
+                rows.append(means_and_deviations(self.network.cells(working_pixels(image, self.recipe, field))))
+            return {"fields": np.stack(rows)}
+
+        name = self.recipe.cache_name(self.member, image, self.recipe.fields_kind)
+        return remembered(image, name, compute, source=self.weights_hash)["fields"]
 
 
 def _quantise(cells: Cells) -> Arrays:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from safetensors.torch import load_file
 
 from coverslip.imaging.colour import RGB
@@ -52,6 +53,11 @@ class FrozenMember:
         activations = self.head.activations(cells).requires_grad_(bool(explained))
         return explain_logits(self.head.logits(activations), activations, explained)
 
+    def field_probabilities(self, image: SlideImage) -> NDArray[np.float64]:
+        """The probabilities (field, label) of an image that is judged in fields."""
+        pooled = torch.from_numpy(self.extractor.pooled_fields(image))
+        return self.head.pooled_logits(pooled).double().softmax(1).numpy()
+
     def heat_map(self, example: Example, label: str) -> Plane:
         index = self.extractor.recipe.labels.index(label)
         return self.predict(example.image, [index]).heat[0]
@@ -72,7 +78,7 @@ def train_head(data: Dataset, extractor: FeatureExtractor, folder: Path, report:
     recipe = extractor.recipe
     classes = len(recipe.labels)
     folds = assign_folds(data.train, recipe.seed)
-    real = _real_samples(data, extractor, folds, stage(report, 0, FEATURES_SHARE))
+    real, row_counts = _real_samples(data, extractor, folds, stage(report, 0, FEATURES_SHARE))
     if recipe.screens:
         tick = partial(report, FEATURES_SHARE, f"{short_name(extractor.member)}: training")
         head, fold_logits = fit_spot_head(real, None, classes, recipe.seed, tick)
@@ -82,7 +88,7 @@ def train_head(data: Dataset, extractor: FeatureExtractor, folder: Path, report:
         synthetic = _synthetic_samples(data, FrozenMember(extractor, head), folds, folder, report)
         if synthetic is not None:
             head, fold_logits = fit_spot_head(real, synthetic, classes, recipe.seed, partial(report, 1))
-    write_json(folder / OUT_OF_FOLD_FILE, _out_of_fold_probabilities(data.train, folds, fold_logits))
+    write_json(folder / OUT_OF_FOLD_FILE, _out_of_fold_probabilities(data.train, folds, fold_logits.split(row_counts)))
     return FrozenMember(extractor, head)
 
 
@@ -98,7 +104,7 @@ def assign_folds(examples: Sequence[Example], seed: int) -> dict[str, int]:
 
 
 def _out_of_fold_probabilities(
-    examples: Sequence[Example], folds: dict[str, int], fold_logits: torch.Tensor
+    examples: Sequence[Example], folds: dict[str, int], fold_logits: Sequence[torch.Tensor]
 ) -> dict[str, list[float]]:
     """By slide id. An image has none unless its fold's head has seen its label and another."""
     labels_seen = []
@@ -108,18 +114,28 @@ def _out_of_fold_probabilities(
     for example, logits in zip(examples, fold_logits, strict=True):
         fold = folds[example.case]
         if example.label in labels_seen[fold] and len(labels_seen[fold]) > 1:
-            probabilities[str(example.id)] = logits[fold].softmax(0).tolist()
+            probabilities[str(example.id)] = logits[:, fold].softmax(1).mean(0).tolist()
     return probabilities
 
 
-def _real_samples(data: Dataset, extractor: FeatureExtractor, folds: dict[str, int], report: Reporter) -> Samples:
-    """The training images. The validation images' features are cached here too, so that workers share that work."""
+def _real_samples(
+    data: Dataset, extractor: FeatureExtractor, folds: dict[str, int], report: Reporter
+) -> tuple[Samples, list[int]]:
+    """The training images or their fields, and how many samples each image gives.
+
+    The validation images' features are cached here too, so that workers share that work.
+    """
     message = short_name(extractor.member) + ": image {} of {}"
     examples = stepping([*data.train, *data.validation], report, message)
-    features = [extractor.pooled(example.image) for example in examples]
-    labels = [extractor.recipe.labels.index(example.label) for example in data.train]
-    allowed = [_allowed_folds(folds[example.case]) for example in data.train]
-    return _as_samples(features[: len(data.train)], labels, allowed)
+    rows_by_image = [extractor.pooled_fields(example.image) for example in examples][: len(data.train)]
+    features: list[np.ndarray] = []
+    labels = []
+    allowed = []
+    for example, rows in zip(data.train, rows_by_image, strict=True):
+        features.extend(rows)
+        labels += [extractor.recipe.labels.index(example.label)] * len(rows)
+        allowed += [_allowed_folds(folds[example.case])] * len(rows)
+    return _as_samples(features, labels, allowed), [len(rows) for rows in rows_by_image]
 
 
 def _synthetic_samples(

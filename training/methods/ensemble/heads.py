@@ -90,6 +90,11 @@ class Head:
         pooled = torch.cat([flat.mean(0), (deviation - self.centre[features:]) / self.spread[features:]])
         return _kernel(pooled[None], self.landmarks)[0] @ self.weight + self.bias
 
+    def pooled_logits(self, pooled: Tensor) -> Tensor:
+        """The logits (field, label) of features that are pooled already. Only for a head with `landmarks`."""
+        assert self.landmarks is not None
+        return _kernel((pooled - self.centre) / self.spread, self.landmarks) @ self.weight + self.bias
+
 
 def append_zero_logit(logits: Tensor) -> Tensor:
     """Add the last label's logit, which is fixed at 0."""

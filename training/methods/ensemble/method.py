@@ -1,6 +1,7 @@
 """An ensemble of networks that labels whole images."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,9 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coverslip.wording import listed
-from training.methods.data import Dataset
+from training.methods.data import NEGATIVE, Dataset
+from training.methods.dense.magnification import AUTOMATIC, MAGNIFICATION
 from training.methods.ensemble.auc import mean_area
 from training.methods.ensemble.evaluation import evaluate, evaluate_scores
+from training.methods.ensemble.planning import make_plan, too_coarse, too_large
 from training.methods.ensemble.recipes import (
     AUGMENTATIONS,
     EXAMPLES_FILE,
@@ -18,13 +21,10 @@ from training.methods.ensemble.recipes import (
     MOST_SHRINK,
     OUT_OF_FOLD_FILE,
     Recipe,
-    make_plan,
-    too_coarse,
-    too_large,
     training_labels,
 )
 from training.methods.ensemble.scores import HeldOutScores, score_examples
-from training.methods.interface import Method, Option, Part, Plan, Problem, Reporter, Request
+from training.methods.interface import Method, Option, Part, Plan, Problem, Reporter, Request, mixed_scales
 from training.methods.progress import stage
 from training.methods.results import Evaluation, Guess, HeldOut
 from training.methods.shortcuts import shortcut_warnings
@@ -117,10 +117,13 @@ def _label_problems(data: Dataset) -> list[Problem]:
 
 def _scale_problems(data: Dataset) -> list[Problem]:
     problems = []
-    if large := too_large([*data.train, *data.validation]):
+    large = too_large([*data.train, *data.validation])
+    if large and NEGATIVE not in data.answers:
+        problems += mixed_scales(data)
+    elif large:
         names = listed(example.name for example in large)
         message = (
-            f"This method is for camera images up to {LONGEST_PX * MOST_SHRINK:,} px wide; single cells "
+            f"Screening is for camera images up to {LONGEST_PX * MOST_SHRINK:,} px wide; single cells "
             f"would vanish from {names}. Withdraw the label, and import single fields instead."
         )
         problems.append(Problem(message, "label", large[0].id))
@@ -138,8 +141,16 @@ OPTIONS = (
     Option(
         "augmentation",
         "Synthetic examples",
-        "Fungi are moved into negative training images, and look-alikes within them.",
+        "What is found in positive training images is moved into negative ones, and look-alikes within them.",
         AUGMENTATIONS,
+        for_screening=True,
+    ),
+    replace(
+        MAGNIFICATION,
+        title="Magnification of whole slides",
+        note="The objective with which you would tell the classes apart. Single images are judged as a whole.",
+        choices=dict(MAGNIFICATION.choices) | {AUTOMATIC: "The usual 5×"},
+        prominent=False,
     ),
     Option("members", "Networks", "Names of timm models with commas between, such as resnet18.a1_in1k."),
 )

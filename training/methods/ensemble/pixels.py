@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from coverslip.imaging.colour import RGB
+from coverslip.imaging.coordinates import Window
 from training.methods.data import SlideImage
 from training.methods.ensemble.recipes import Recipe
 
@@ -11,9 +12,9 @@ GROUND_LEVEL = 32
 MOST_GAIN = 4
 
 
-def working_pixels(image: SlideImage, recipe: Recipe) -> RGB:
-    """The input of a frozen member: the whole image at the working scale."""
-    pixels = image.reader.read(image.grid(recipe.scale(image)))
+def working_pixels(image: SlideImage, recipe: Recipe, field: Window | None = None) -> RGB:
+    """The input of a frozen member: one field, or else the whole image at the working scale."""
+    pixels = image.reader.read(field or image.grid(recipe.scale(image)))
     return level_ground(pixels) if recipe.dark_ground else pixels
 
 

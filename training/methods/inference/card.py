@@ -106,6 +106,12 @@ class Card:
         return [part for part in get_method(self.method).parts if part.name in self.plans]
 
     @property
+    def learnt(self) -> list[str]:
+        """The names of its targets, and of the further classes that it finds."""
+        finds_further = self.trained_method.learns_further_classes
+        return [record.name for record in self.classes if record.is_target or (finds_further and record.is_further)]
+
+    @property
     def regions(self) -> list[str]:
         """The classes whose findings are stretches of tissue, and not objects."""
         return list(self.plans[self.parts[0].name].regions) if self.plans else []

@@ -156,7 +156,7 @@ class Scan:
         self.folder = folder
         self.objection = model.objection(slide)
         self._finder = model.finder
-        self.grid = slide.grid(1.0 if self.objection else self._finder.scale(self.slide))
+        self.grid = slide.grid(1.0 if self.objection else self._finder.map_scale(self.slide))
         self._region_px = self._finder.region_px or max(self.grid.width, self.grid.height)
         self._tissue_only = bool(self._finder.region_px and self._finder.skips_glass)
         self._thread_lock = threading.Lock()

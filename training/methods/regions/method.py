@@ -30,7 +30,7 @@ class RegionMapper(Part["RegionPredictor"]):
     gate_metric = MEAN_DICE
     starting_threshold = Segmenter.starting_threshold
     classifies = True
-    annotation_style = "outline"
+    annotation_style = "paint"
     learns_further_classes = True
     needs_target = False
 
