@@ -85,10 +85,10 @@ def test_two_classes_then_a_third_and_a_model_file(cast, signed_in, tmp_path):
     work()
     assert new.predictions.get(version=version, version__promoted=True).call == "adenoid"
 
-    wait_for(start_model_export(version=version, by=None, out=tmp_path))
+    wait_for(start_model_export(version=version, by=None, out=tmp_path / "model.zip"))
     elsewhere = labels_project(cast.admin, patterns.CLASSES[::-1], "Another laboratory")
     there = add_slide(elsewhere, "there", patterns.make_field(np.random.default_rng(8), "infiltrative"), mpp=2.0)
-    wait_for(start_model_import(project=elsewhere, path=next(tmp_path.glob("*.zip")), by=None))
+    wait_for(start_model_import(project=elsewhere, path=tmp_path / "model.zip", by=None))
     work()
     assert there.predictions.get().call == "infiltrative"
 
