@@ -16,6 +16,7 @@ export function spot(id: number, fields: Partial<ReviewItem> = {}): ReviewItem {
     kind: "finding",
     reason: "The model is unsure here.",
     geometry,
+    focus: null,
     proposals: [{ class_id: 1, score: 0.6, geometry }],
     frame: { x: 0, y: 0, side: 9, picture: "", link: `/slides/${fields.slide ?? 1}/#x=1` },
     state: "open",

@@ -140,3 +140,11 @@ test("the card names the class that Y stores", () => {
     "",
   ]);
 });
+
+test("in a square of cells or tissue, Y also confirms that there is nothing more", async () => {
+  const server = new FakeServer([spot(1, { kind: "cells", proposals: [] }), spot(2, { kind: "tissue" })]);
+  const { session } = await visit(server);
+  await session.answer(ACCEPT);
+  await session.answer({ answer: "drawn" });
+  expect(server.writes).toEqual(["accept 1", "drawn 2"]);
+});

@@ -82,9 +82,10 @@ type LooseGalleryItems = Post<"/api/projects/{id}/gallery/items/">;
 export type ReviewItem = Narrow<
   LooseReviewItems["spots"][number],
   {
-    kind: "place" | "finding" | "slide";
+    kind: "place" | "tissue" | "cells" | "finding" | "slide";
     geometry: Geometry;
-    proposals: { class_id: number; score: number; geometry: Geometry }[];
+    focus: Geometry | null;
+    proposals: { class_id: number; score: number; geometry: Geometry; share?: number }[];
   }
 >;
 export type ReviewItems = Narrow<LooseReviewItems, { spots: ReviewItem[] }>;

@@ -50,6 +50,7 @@ const model = new ModelPanel(setup, overlay, versions, [legend, findings, walk],
 function showOverlay(): void {
   const judging = walk.focused || (queue.item && queue.item.kind !== "slide");
   overlay.layer.setVisible(byId<HTMLInputElement>("show-overlay").checked && !judging);
+  findings.layer.setVisible(byId<HTMLInputElement>("show-findings").checked && !queue.showsAllClasses);
   queue.cover(walk.focused !== null);
 }
 findingCard.onFocus = showOverlay;
@@ -73,12 +74,12 @@ outbox.onRefused = (edit, error) => ownLabel.refused(edit, error);
 await drawing.start({
   keys: {
     D: toggle("show-findings", (on) => {
-      findings.layer.setVisible(on);
+      findings.layer.setVisible(on && !queue.showsAllClasses);
       queue.layer.setVisible(on);
     }),
     C: toggle("show-overlay", showOverlay),
-    N: () => void walk.step(1),
-    "Shift+N": () => void walk.step(-1),
+    N: () => queue.step(1) || void walk.step(1),
+    "Shift+N": () => queue.step(-1) || void walk.step(-1),
     Y: () => (walk.focused ? walk.accept() : queue.decide(true)),
     X: () => (walk.focused ? walk.decide(null) : queue.decide(false)),
     Q: () => queue.next(),
@@ -101,12 +102,15 @@ await drawing.start({
     model.update(live);
   },
   takeClass(picked) {
-    if (!walk.focused) return false;
+    if (!walk.focused) return queue.correctPicked(picked.id);
     void walk.decide(picked.id);
     return true;
   },
-  clicked: (at) => void walk.pick(findings.at(at, reach())),
-  dismiss: () => walk.focus(null),
+  clicked: (at) => queue.click(at) || void walk.pick(findings.at(at, reach())),
+  dismiss() {
+    walk.focus(null);
+    queue.dismiss();
+  },
   saved: (edit, answer) => ownLabel.saved(edit, answer),
   waitingChanged: () => labels.show(),
 });

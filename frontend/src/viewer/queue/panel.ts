@@ -5,12 +5,17 @@ import { byId, showNotice } from "../../shared/dom";
 import { classOptions } from "../../shared/drawing/classList";
 import type { Drawing } from "../../shared/drawing/drawing";
 import { advise, toast } from "../../shared/drawing/messages";
+import type { XY } from "../../shared/geometry";
 import { queryOf, ReviewQueue } from "../../shared/reviewQueue";
 import type { Setup } from "../../shared/setup";
 import { toMap } from "../../shared/slide/frame";
+import { REACH_PX } from "../../shared/slide/pointerTolerance";
+import { CellPicker } from "./cellPicker";
 import { QueueMarks } from "./marks";
-import { QueueSession } from "./session";
-import { headline, whatAcceptingStores } from "./wording";
+import { isAboutAllClasses, QueueSession } from "./session";
+import { headline, howToCorrect, whatAcceptingStores } from "./wording";
+
+const POINT_RADIUS_PX = 8;
 
 export class QueuePanel {
   onShow: () => void = () => {};
@@ -18,15 +23,20 @@ export class QueuePanel {
   private readonly card = byId("review-item");
   private readonly labels = this.card.querySelectorAll<HTMLElement>("[data-reply=label]");
   private readonly classChoice = byId<HTMLSelectElement>("review-item-class");
-  private readonly nameOf = (classId: number) => this.drawing.classes.get(classId)?.name ?? "target";
-  private readonly marks = new QueueMarks(this.nameOf);
-  readonly layer = this.marks.layer;
+  private readonly nameOf = (classId: number) => this.drawing.classes.get(classId)?.name ?? "a deleted class";
+  private readonly marks: QueueMarks;
+  private readonly picker: CellPicker;
+  readonly layer: QueueMarks["layer"];
   private covered = false;
 
   constructor(
     setup: Setup,
     private readonly drawing: Drawing,
   ) {
+    this.marks = new QueueMarks(drawing.classes);
+    this.layer = this.marks.layer;
+    this.picker = new CellPicker(drawing.shapes);
+    this.picker.onChange = () => this.render();
     const queue = new ReviewQueue(setup.projectId, String(setup.user.id));
     this.session = new QueueSession(queue, {
       slideId: setup.slide.id,
@@ -51,6 +61,37 @@ export class QueuePanel {
     return this.session.question;
   }
 
+  /** Whether the square's proposals stand in for the slide's findings. */
+  get showsAllClasses(): boolean {
+    return isAboutAllClasses(this.item);
+  }
+
+  /** A click on the slide. True if it was the queue's. */
+  click(at: XY): boolean {
+    this.picker.pickAt(at, (REACH_PX.shape + POINT_RADIUS_PX) * this.drawing.slideMap.scale);
+    if (this.picker.picked) this.drawing.selection.choose(null);
+    return this.showsAllClasses;
+  }
+
+  /** N and Shift+N. True if they were the queue's. */
+  step(direction: 1 | -1): boolean {
+    this.picker.step(direction);
+    return this.showsAllClasses;
+  }
+
+  /** A class's key, or with null X. True if it was about a picked cell. */
+  correctPicked(classId: number | null): boolean {
+    const { picked } = this.picker;
+    if (!picked) return false;
+    if (this.drawing.slideMap.isInView(picked.geometry)) this.picker.decide(classId);
+    else if (this.item) this.bringIntoView(this.item);
+    return true;
+  }
+
+  dismiss(): void {
+    this.picker.release();
+  }
+
   /** Shows the item that the address names, also when Back brings this page out of the browser's cache. */
   start(): void {
     const open = () => {
@@ -73,7 +114,9 @@ export class QueuePanel {
 
   /** Y and X, which on a whole slide are its first and second label, where there are only two. */
   decide(yes: boolean): void {
-    if (this.item?.kind !== "slide") this.answer({ answer: yes ? "accept" : "reject" });
+    if (!yes && this.correctPicked(null)) return;
+    if (!yes && this.picker.used) toast("Pick the one that is none first. Enter keeps only your own marks.");
+    else if (this.item?.kind !== "slide") this.answer({ answer: yes ? "accept" : "reject" });
     else if (this.labels.length <= 2) this.label(yes ? 0 : 1);
   }
 
@@ -106,8 +149,11 @@ export class QueuePanel {
       const picked = this.drawing.classes.get(Number(this.classChoice.value));
       this.classChoice.value = "";
       this.classChoice.blur();
-      if (picked) this.answer({ answer: picked.is_target ? "accept" : "reject", class_id: picked.id });
+      if (!picked || this.correctPicked(picked.id)) return;
+      const isAccepted = picked.is_target || this.item?.kind === "tissue";
+      if (this.item?.kind !== "cells") this.answer({ answer: isAccepted ? "accept" : "reject", class_id: picked.id });
     };
+    byId("review-item-none").onclick = () => this.correctPicked(null);
   }
 
   private async saveEdits(): Promise<boolean> {
@@ -124,33 +170,46 @@ export class QueuePanel {
       return;
     }
     const [width = 1, height = 1] = slideMap.map.getSize() ?? [];
-    const padding = Array(4).fill(0.3 * Math.min(width, height));
+    const padding = Array(4).fill((isAboutAllClasses(item) ? 0.2 : 0.3) * Math.min(width, height));
     slideMap.view.fit(toMap(item.geometry).getExtent(), { padding, minResolution: slideMap.closeScale / 2 });
   }
 
   private render(): void {
-    const { item, question, note, lastId, undoableId } = this.session;
-    const isWaiting = item?.state === "open" && !question;
+    const { item, question, note, lastId } = this.session;
+    this.picker.show(question);
+    const { picked } = this.picker;
+    const shown = item && this.picker.active ? { ...item, proposals: this.picker.open } : item;
     if (item) this.setQuery(queryOf(item, lastId));
     this.card.dataset.id = String(item?.id ?? "");
     this.cover(this.covered);
-    this.marks.show(item);
+    this.marks.show(shown, picked);
     showNotice("review-item-reason", item ? headline(item) : "");
-    showNotice("review-item-stores", question ? whatAcceptingStores(question, this.nameOf) : "");
+    showNotice("review-item-stores", question && shown ? whatAcceptingStores(shown, this.nameOf) : "");
+    showNotice("review-item-how", question ? howToCorrect(question, picked ? this.nameOf(picked.class_id) : "") : "");
     showNotice("review-item-note", note);
+    this.renderControls();
+    this.onShow();
+  }
+
+  private renderControls(): void {
+    const { item, question, undoableId } = this.session;
+    const isWaiting = item?.state === "open" && !question;
     // The buttons stay in place while an answer is on its way.
     const asked = question || isWaiting ? item : null;
     for (const control of this.card.querySelectorAll<HTMLButtonElement>("[data-for]")) {
-      const lacksProposals = "proposed" in control.dataset && !asked?.proposals.length;
+      const lacksProposals = "proposed" in control.dataset && !asked?.proposals.length && !isAboutAllClasses(asked);
+      const lacksPick = "picked" in control.dataset && asked?.kind === "cells" && !this.picker.picked;
       control.hidden = !asked || !control.dataset.for?.includes(asked.kind) || lacksProposals;
-      control.disabled = isWaiting;
+      control.disabled = isWaiting || lacksPick;
     }
+    byId("review-item-reject-key").hidden = this.picker.used;
+    byId("review-item-none-key").hidden = !this.picker.used;
     byId("review-item-next").hidden = asked !== null;
     byId<HTMLButtonElement>("review-item-undo").disabled = !undoableId;
     if (document.activeElement !== this.classChoice) {
-      this.classChoice.replaceChildren(new Option("It is really …", ""), ...classOptions(this.drawing.classes.list));
+      const prompt = asked?.kind === "tissue" ? "The whole square is …" : "It is really …";
+      this.classChoice.replaceChildren(new Option(prompt, ""), ...classOptions(this.drawing.classes.list));
     }
-    this.onShow();
   }
 
   private setQuery(query: string): void {

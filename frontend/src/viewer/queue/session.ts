@@ -11,6 +11,11 @@ import {
 
 const LEFT_THE_QUEUE = "This spot has left the queue.";
 
+/** In such a square the proposals are all that the model sees, so to have none is a proposal too. */
+export function isAboutAllClasses(item: ReviewItem | null): boolean {
+  return item?.kind === "tissue" || item?.kind === "cells";
+}
+
 /** What a session needs of the page around it. */
 export interface QueuePage {
   slideId: number;
@@ -139,8 +144,8 @@ export class QueueSession {
   }
 
   private takes(item: ReviewItem, { answer }: ReviewAnswer): boolean {
-    if (answer === "drawn" && item.kind !== "place") return false;
-    if (answer === "accept" && !item.proposals.length) {
+    if (answer === "drawn" && (item.kind === "finding" || item.kind === "slide")) return false;
+    if (answer === "accept" && !item.proposals.length && !isAboutAllClasses(item)) {
       this.page.hint("The model proposes nothing here that could be accepted. Outline any target, then press Enter.");
       return false;
     }
