@@ -43,10 +43,12 @@ class Objects:
 
     def __init__(self, geometries: Iterable[BaseGeometry]) -> None:
         self._tree = shapely.STRtree(list(geometries))
+        self._points = shapely.STRtree(_only_points(self._tree.geometries))
 
     def touching(self, geometries: Geometries) -> set[int]:
-        """The indices of the given geometries that touch any of these objects."""
-        return set(self._tree.query(geometries, "intersects")[0].tolist())
+        """The indices of the given geometries that touch any of these objects. Two points touch within a slip."""
+        near_points, _ = self._points.query(_only_points(geometries), "dwithin", SLIP_PX)
+        return {*self._tree.query(geometries, "intersects")[0].tolist(), *near_points.tolist()}
 
     def same_as(self, geometry: BaseGeometry) -> int | None:
         """The index of the object that is the same as this geometry, if there is one."""
@@ -57,7 +59,16 @@ class Objects:
             if likeness >= best_likeness:
                 best_index = int(index)
                 best_likeness = likeness
+        if best_index is None and isinstance(geometry, shapely.Point):
+            nearest = self._points.query_nearest(geometry, max_distance=SLIP_PX)
+            return int(nearest[0]) if len(nearest) else None
         return best_index
+
+
+def _only_points(geometries: Geometries) -> Geometries:
+    """The others become None, which keeps the indices."""
+    is_point = shapely.get_type_id(geometries) == shapely.GeometryType.POINT
+    return np.where(is_point, geometries, np.array(None))
 
 
 def as_objects(geometries: Sequence[BaseGeometry]) -> Geometries:

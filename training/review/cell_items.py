@@ -117,7 +117,7 @@ def _marked_candidates(survey: CellSurvey, asked: Sequence[BaseGeometry]) -> Ite
 
 
 def _square_around(candidate: _Candidate, prediction: Prediction) -> shapely.Polygon:
-    """It is as large as it takes to hold `CELLS_IN_A_SQUARE`, within limits, and lies on the slide."""
+    """It is as large as it takes to hold about `CELLS_IN_A_SQUARE`, within limits, and lies on the slide."""
     centre = np.array(candidate.centre.coords[0])
     x0, y0, x1, y1 = candidate.bounds
     shortest = max(MIN_SIDE_PX * prediction.scale, 1.5 * (x1 - x0), 1.5 * (y1 - y0))
@@ -129,12 +129,12 @@ def _square_around(candidate: _Candidate, prediction: Prediction) -> shapely.Pol
         return (*corner.tolist(), *np.minimum(corner + round(side), slide_size).tolist())
 
     boxes = np.array(_findings_in(prediction, square(longest)).values_list(*BOX_COLUMNS)).reshape(-1, 4)
-    for side in np.geomspace(longest, shortest, 24):
-        bounds = square(side)
+
+    def misfit(bounds: Bounds) -> int:
         meets = (boxes[:, :2] <= bounds[2:]).all(axis=1) & (boxes[:, 2:] >= bounds[:2]).all(axis=1)
-        if meets.sum() <= CELLS_IN_A_SQUARE:
-            break
-    return shapely.box(*bounds)
+        return abs(int(meets.sum()) - CELLS_IN_A_SQUARE)
+
+    return shapely.box(*min(map(square, np.geomspace(longest, shortest, 24)), key=misfit))
 
 
 def _findings_in(prediction: Prediction, bounds: Bounds) -> QuerySet[Finding]:

@@ -108,7 +108,7 @@ def test_a_confirmed_square_is_one_correction_and_each_stroke_another(border, sk
 def test_it_asks_first_where_a_stroke_is_contradicted_or_the_model_is_unsure(skin, by):
     pixels = painted([("dermis", (0, 0, 900, 300))], 900, 300)
     pixels[100:200, 700:800] = np.add(COLOURS["dermis"], 14)
-    slide = add_slide(skin, "new", pixels, split="train")
+    slide = add_slide(skin, "wrongly painted", pixels, split="train")
     draw(slide, by, "epidermis", (100, 100, 160, 160))
     predict(skin)
     first, second, third = spots_on(slide, by)[:3]
