@@ -9,6 +9,7 @@ async function visit(server: FakeServer, id: number | null = 1, lastId: number |
   const page = {
     slideId: 1,
     saveEdits: vi.fn(async () => true),
+    shownProposals: vi.fn((item) => item.proposals),
     isInView: vi.fn(() => true),
     bringIntoView: vi.fn(),
     goTo: vi.fn(),
@@ -147,4 +148,18 @@ test("in a square of cells or tissue, Y also confirms that there is nothing more
   await session.answer(ACCEPT);
   await session.answer({ answer: "drawn" });
   expect(server.writes).toEqual(["accept 1", "drawn 2"]);
+});
+
+test.each([
+  ["her own correction", "0.less", 0, ["accept 1"]],
+  ["a colleague's edit beside it", "1.less", 0, []],
+  ["other proposals than she saw", "0.other", 1, []],
+])("Y right after a correction, when the server has %s", async (_, seen, left, writes) => {
+  const square = spot(1, { kind: "cells", seen: "0.all" });
+  const server = new FakeServer([square]);
+  const { session, page } = await visit(server);
+  page.shownProposals.mockReturnValue([]);
+  server.spots = [{ ...square, seen, proposals: square.proposals.slice(0, left) }];
+  await session.answer(ACCEPT);
+  expect(server.writes).toEqual(writes);
 });

@@ -73,6 +73,9 @@ def run_second_opinion(run: Run, arguments: SecondOpinionArguments) -> dict[str,
     run_folds(run)
     with run.fenced(exclusive=True):
         study = Study.objects.filter(pk=arguments["study"], stage=Stage.DRAFT).first()
+        if study and study.cross_validation and not study.cross_validation.guesses:
+            study.cross_validation = None  # the method's folds name no single objects, so only people are compared
+            study.save(update_fields=["cross_validation"])
         if study:
             _sample_and_open(study, run.job.created_by, arguments["count"])
     return {"summary": f"{study} is open." if study else "The study has been opened or deleted meanwhile."}

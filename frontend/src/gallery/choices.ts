@@ -15,6 +15,11 @@ const TITLES = new Map([
   ["disputed", "Experts are split"],
 ]);
 
+/** Call it before any title is shown. A place in a region is never an object. */
+export function setNoun(noun: string): void {
+  if (noun === "place") TITLES.set("rejected", "None of the classes");
+}
+
 export function titleOf(name: string): string {
   return TITLES.get(name) ?? capitalised(name);
 }

@@ -1,5 +1,6 @@
 """The squares of a slide where an answer would teach a model of tissue regions most, and what it proposes there."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -24,6 +25,7 @@ SQUARES_OF_A_CLASS_IN_A_TILE = 3
 # What a pixel adds to a square's worth, for each reason to ask about it.
 WEIGHTS = {"unsure": 1.0, "changed": 0.7, "contradicted": 3.0, "unconfirmed": 0.03}
 MIN_EVIDENCE = 0.003  # the mean over a square
+MAX_RARITY_BONUS = 1.5
 RIVAL_FROM = 0.2  # a class that scores less where the model is unsure is not named as the other possibility
 SMOOTHING_PX = 1.5
 TOLERANCE_PX = 1.5
@@ -119,14 +121,20 @@ def _square_at(corner: Window, grid: Window) -> Window:
 
 
 def _varied(candidates: list[RegionSquare], asked: Sequence[BaseGeometry], most: int) -> list[RegionSquare]:
-    """Each square that is taken counts against the further ones of its class."""
+    """A class with few candidates goes first, and each square that is taken counts against the others of its class."""
     asked_area = shapely.union_all(asked)
     remaining = [square for square in candidates if not _share_area(square.window, asked_area)]
+    offered = Counter(square.subject for square in remaining)
     taken = Counter[int]()
     chosen: list[RegionSquare] = []
+
+    def worth_now(square: RegionSquare) -> float:
+        rarity = max(offered.values()) / offered[square.subject]
+        return square.worth * min(MAX_RARITY_BONUS, math.sqrt(rarity)) / (1 + taken[square.subject])
+
     while remaining and len(chosen) < most:
-        best = max(remaining, key=lambda square: square.worth / (1 + taken[square.subject]))
-        chosen.append(replace(best, worth=best.worth / (1 + taken[best.subject])))
+        best = max(remaining, key=worth_now)
+        chosen.append(replace(best, worth=worth_now(best)))
         taken[best.subject] += 1
         remaining = [square for square in remaining if not _share_area(square.window, best.window.box)]
     return chosen

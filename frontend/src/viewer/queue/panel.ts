@@ -41,6 +41,7 @@ export class QueuePanel {
     this.session = new QueueSession(queue, {
       slideId: setup.slide.id,
       saveEdits: () => this.saveEdits(),
+      shownProposals: (item) => (this.picker.active ? this.picker.open : item.proposals),
       isInView: (item) => intersects(toMap(item.geometry).getExtent(), drawing.slideMap.view.calculateExtent()),
       bringIntoView: (item) => this.bringIntoView(item),
       goTo: (address) => location.assign(address),

@@ -21,6 +21,8 @@ export interface QueuePage {
   slideId: number;
   /** False if some of the user's edits could not be saved. */
   saveEdits(): Promise<boolean>;
+  /** The proposals on the screen, which lack those that she has only just corrected. */
+  shownProposals(item: ReviewItem): ReviewItem["proposals"];
   isInView(item: ReviewItem): boolean;
   bringIntoView(item: ReviewItem): void;
   goTo(address: string): void;
@@ -106,9 +108,11 @@ export class QueueSession {
       return;
     }
     if (!this.takes(item, reply)) return;
+    const shown = this.page.shownProposals(item);
     await this.run(async () => {
       await this.saveEdits();
-      if (!(await this.send(item, reply)) || !this.active) return;
+      const seen = await this.afterOwnCorrections(item, shown);
+      if (!(await this.send(seen, reply)) || !this.active) return;
       this.lastId = item.id;
       await this.showNext();
     });
@@ -153,6 +157,14 @@ export class QueueSession {
     this.page.bringIntoView(item);
     this.page.hint("This is the spot in question.");
     return false;
+  }
+
+  /** She need not wait for her corrections to come back from the server, if the rest is just what she saw. */
+  private async afterOwnCorrections(item: ReviewItem, shown: ReviewItem["proposals"]): Promise<ReviewItem> {
+    if (shown.length === item.proposals.length) return item;
+    const [present] = await this.queue.look([item.id]);
+    if (!present || contextOf(present) !== contextOf(item)) return item;
+    return JSON.stringify(present.proposals) === JSON.stringify(shown) ? present : item;
   }
 
   /** Marking the square as reviewed before its outlines are saved would make them background. */
@@ -228,6 +240,11 @@ export class QueueSession {
     this.busy = false;
     this.onChange();
   }
+}
+
+/** The part of `seen` that changes with other answers and with colleagues' edits, and not with the proposals. */
+function contextOf({ seen }: ReviewItem): string | undefined {
+  return seen.split(".")[0];
 }
 
 function whyRefused(present: ReviewItem | undefined): string {
