@@ -19,7 +19,6 @@ from PIL import Image
 
 from benchmarks.harness import coverslip, environment_for, report
 from coverslip_site.startup import set_up_django
-from tests.conftest import PLUGINS
 
 WIDTH = 100_000
 HEIGHT = 60_000
@@ -105,6 +104,7 @@ def main() -> None:
     os.environ.update(environment_for(home))
     set_up_django()
     from coverslip.accounts.models import User
+    from tests.conftest import PLUGINS
     from tests.support import general
     from tests.support.helpers import install_methods
 

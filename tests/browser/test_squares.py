@@ -25,7 +25,7 @@ def project_id(site, request):
 
 @pytest.fixture
 def names(site, project_id):
-    return {row["id"]: row["name"] for row in site.api(f"projects/{project_id}/")["classes"]}
+    return {row["id"]: row["name"] for row in site.api(f"projects/{project_id}/classes/")}
 
 
 @pytest.fixture

@@ -40,7 +40,9 @@ def new(project, cast, monkeypatch):
 
 def test_a_confirmed_square_stores_the_target_and_no_unseen_serum(project, cast, new, monkeypatch):
     read = []
-    monkeypatch.setattr(StoredMap, "read", lambda self, tile, real=StoredMap.read: read.append(tile) or real(self, tile))
+    monkeypatch.setattr(
+        StoredMap, "read", lambda self, tile, real=StoredMap.read: read.append(tile) or real(self, tile)
+    )
     train(project, "palette")
     work()
     tinea = class_id(project, "tinea")

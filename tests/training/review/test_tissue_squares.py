@@ -69,7 +69,12 @@ def test_a_stroke_wins_over_the_proposal_and_an_answer_from_before_it_is_refused
     with pytest.raises(StaleAnswer):
         reply(border, by, "accept")
     reply(look_again(border, by), by, "accept")
-    assert areas(slide) == [("epidermis", 128 * 16), ("epidermis", 128 * 32), ("dermis", 128 * 48), ("reviewed", 128**2)]
+    assert areas(slide) == [
+        ("epidermis", 128 * 16),
+        ("epidermis", 128 * 32),
+        ("dermis", 128 * 48),
+        ("reviewed", 128**2),
+    ]
 
 
 def test_the_whole_square_is_one_class_apart_from_strokes(border, skin, by):
@@ -146,7 +151,9 @@ def test_a_rare_class_is_asked_about_although_few_tiles_are_read(skin, by, monke
     assert any(square.covers(shapely.Point(1750, 1250)) for square in squares[:2])
     assert shapely.union_all(squares).area == sum(square.area for square in squares)
     read = []
-    monkeypatch.setattr(StoredMap, "read", lambda self, tile, real=StoredMap.read: read.append(tile) or real(self, tile))
+    monkeypatch.setattr(
+        StoredMap, "read", lambda self, tile, real=StoredMap.read: read.append(tile) or real(self, tile)
+    )
     assert len(list(tissue_items.sampled_tiles(slide.predictions.get(), 3))) == len(read) == 3
 
 
