@@ -107,9 +107,18 @@ def make_plan(data: Dataset, request: Request) -> Plan:
     summary = f"A U-Net on {recipe.description}"
     if further:
         summary += f" It also maps {listed(further, MOST_NAMED)}."
-    return Plan(
-        summary, recipe.estimated_seconds, recipe.mpp, asdict(recipe), continues=earlier is not None, regions=further
-    )
+    plan = Plan(summary, recipe.estimated_seconds, recipe.mpp, asdict(recipe), continues=earlier is not None)
+    return replace(plan, regions=further, caveats=[] if recipe.as_published else _caveats(data, further))
+
+
+def _caveats(data: Dataset, learnt: list[str]) -> list[str]:
+    drawn = set[str | None]()
+    for example in (*data.train, *data.validation):
+        drawn.update(name for _, name in example.tally)
+    left_out = [name for name in data.further if name in drawn and name not in learnt]
+    if not left_out:
+        return []
+    return [f"It does not map {listed(left_out, MOST_NAMED)}: that takes an outline on a training slide."]
 
 
 def _earlier_outputs(further: list[str], request: Request) -> tuple[int, ...]:
