@@ -28,7 +28,7 @@ from training.methods.interface import Part, Reporter, Request
 from training.methods.progress import stage
 from training.methods.registry import get_method, resolve_method_name
 from training.methods.results import Evaluation
-from training.rounds.proposal import caveats_on_patients, dataset_for_part
+from training.rounds.proposal import NotReady, caveats_on_patients, class_problems, dataset_for_part
 from training.rounds.snapshot_records import Snapshot
 from training.rounds.snapshots import build_dataset, take_snapshot
 from training.rounds.training_lock import machine_training_lock
@@ -54,6 +54,8 @@ def propose_cross_validation(
     method = resolve_method_name(method, project.method)
     get_method(method).check_preset(request.preset)
     snapshot = take_snapshot(project)
+    if problems := class_problems(get_method(method), build_dataset(replace(snapshot, slides=[]), project)):
+        raise NotReady(problems)
     request = replace(request, options=get_method(method).checked(request.options))
     descriptions = {}
     caveats = []

@@ -16,7 +16,9 @@ def match_classes(card: Card, project: Project, mapping: str) -> dict[str, int]:
     classes = list(project.classes.all())
     mapped = _read_mapping(mapping, card, classes)
     matched = _with_namesakes(mapped, card, classes)
-    if lacking := _lacking_targets(matched, card):
+    if not card.needs_target:
+        _require_all_learnt(matched, mapped, card, classes)
+    elif lacking := _lacking_targets(matched, card):
         advice = _advice(lacking, mapped, card, classes)
         raise CoverslipError(f"The model finds {listed(lacking, 20)}, which the project has not as a target. {advice}")
     return {name: shape_class.pk for name, shape_class in matched.items()}
@@ -49,6 +51,21 @@ def _with_namesakes(mapped: Matches, card: Card, classes: Sequence[ShapeClass]) 
     return matched
 
 
+def _require_all_learnt(matched: Matches, mapped: Matches, card: Card, classes: Sequence[ShapeClass]) -> None:
+    """For a model that finds all its classes alike. What it finds of a lacking class would be missing from all sums."""
+    lacking = [name for name in card.learnt if name not in matched]
+    if not lacking:
+        return
+    taken_names = {shape_class.name.casefold() for shape_class in mapped.values()}
+    if any(name.casefold() in taken_names for name in lacking):
+        advice = "Add a class for that under Classes and settings, and map it too."
+    else:
+        advice = "Add that under Classes and settings."
+    if example := _working_mapping(lacking, mapped, card, classes):
+        advice += f" Or, if it is the same thing under another name, map it, as in {example}."
+    raise CoverslipError(f"The model finds {listed(lacking, 20)}, for which the project has no class. {advice}")
+
+
 def _lacking_targets(matched: Matches, card: Card) -> list[str]:
     return [name for name in card.targets if name not in matched or not matched[name].is_target]
 
@@ -69,9 +86,10 @@ def _advice(lacking: Sequence[str], mapped: Matches, card: Card, classes: Sequen
 
 
 def _working_mapping(lacking: Sequence[str], mapped: Matches, card: Card, classes: Sequence[ShapeClass]) -> str:
-    """The given mapping, completed with the project's unused targets. It is empty if there are too few of those."""
+    """The given mapping, completed with the project's unused classes that would do. Empty if there are too few."""
     used = _with_namesakes(mapped, card, classes).values()
-    free = [shape_class for shape_class in classes if shape_class.is_target and shape_class not in used]
+    suitable = [shape_class for shape_class in classes if shape_class.is_target or not card.needs_target]
+    free = [shape_class for shape_class in suitable if shape_class not in used]
     writable = [shape_class for shape_class in free if not {",", "="} & set(shape_class.name)]
     if len(writable) < len(lacking) or any("=" in name for name in lacking):
         return ""

@@ -23,7 +23,7 @@ def claim_held_out_cases(version: ModelVersion) -> tuple[Dataset, str]:
     project = version.project
     snapshot = with_target_order(take_snapshot(project), version.target_ids)
     held_out = project.cases.filter(split__in=[Split.VALIDATION, Split.CALIBRATION])
-    if version.target_ids != snapshot.target_ids:
+    if not version.suits_targets(snapshot.target_ids):
         held_out = held_out.none()
     held_out_ids = set(held_out.values_list("id", flat=True))
     entries = [entry for entry in snapshot.slides if entry.case_id in held_out_ids]
@@ -31,7 +31,7 @@ def claim_held_out_cases(version: ModelVersion) -> tuple[Dataset, str]:
         entries = [entry for entry in entries if entry.mpp]
     held_out.filter(pk__in={entry.case_id for entry in entries}).update(split_fixed=True)
     _add_to_card(version, entries)
-    snapshot = replace(with_class_names(snapshot, version.class_ids), slides=entries)
+    snapshot = replace(with_class_names(snapshot, version.card.classes), slides=entries)
     snapshot = replace(snapshot, model_input=version.card.model_input)
     return build_dataset(snapshot, project), validation_key(snapshot)
 
@@ -52,16 +52,20 @@ def _add_to_card(version: ModelVersion, entries: list[SnapshotSlide]) -> None:
 
 def local_call_rule(version: ModelVersion, data: Dataset, report: Reporter) -> CallRule:
     """The imported rule, unless local cases support another threshold or show that it misses positives."""
-    imported = version.card.call_rule
+    card = version.card
+    imported = card.call_rule
+    if list(data.targets) != card.targets:  # the labels here answer another question, or none
+        data = replace(data, targets=card.targets, answers=card.answers or data.answers, validation=(), calibration=())
     start = uncalibrated_rule(version, data, report)
     start = replace(
         start,
         validated=start.validated or imported.validated,
         reference=imported.reference or _local_reference(version, data, report),
         unknown_targets=imported.unknown_targets,
+        untaught_classes=imported.untaught_classes,
     )
     local = find_call_rule(version, start, data, report)
-    if local.supported:
+    if local.supported or not card.targets:
         return local
     local = replace(
         local,

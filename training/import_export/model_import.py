@@ -158,20 +158,36 @@ def _caveats(version: ModelVersion) -> list[str]:
     caveats = []
     if card.synthetic:
         caveats.append("It learnt from synthetic slides.")
-    if missing := version.missing_targets():
-        caveats.append(
-            f"It does not find {listed(map(str, missing))}, so it is not scored here and no round goes on from it."
-        )
+    missing = version.missing_targets()
+    if missing and card.needs_target:
+        names = listed(map(str, missing))
+        lack = f"find {names}" if missing.exclude(pk__in=version.found_ids) else f"count {names} towards positive"
+        caveats.append(f"It does not {lack}, so it is not scored here and no round goes on from it.")
     elif card.erased:
         caveats.append("It saw a case that has been erased, so no round goes on from it.")
     elif card.method != version.project.method:
         caveats.append(f"Its method is {card.method}, so only a round of that method goes on from it.")
-    unmatched = [model_class.name for model_class in card.classes if model_class.id < 0]
-    if unmatched:
-        caveats.append(f"The project lacks its classes {listed(unmatched)}; anything that it calls so is not shown.")
+    caveats += _class_caveats(version)
     if seen := _count_seen_held_out_cases(version):
         caveats.append(
             f"It has already seen {counted(seen, 'held-out case')} of this project, which flatters it there."
+        )
+    return caveats
+
+
+def _class_caveats(version: ModelVersion) -> list[str]:
+    card = version.card
+    caveats = []
+    unmatched = [model_class.name for model_class in card.classes if model_class.id < 0]
+    if unmatched:
+        caveats.append(f"The project lacks its classes {listed(unmatched)}; anything that it names so is not shown.")
+    classes = version.project.classes
+    if not card.needs_target and (lacking := classes.learnt().exclude(pk__in=version.found_ids)):
+        caveats.append(f"It does not find {listed(map(str, lacking))}. Draw some, and a quick round adds that.")
+    if unwanted := classes.filter(pk__in=version.found_ids).exclude(pk__in=classes.learnt()):
+        caveats.append(
+            f"It finds {listed(map(str, unwanted))}, which this project does not learn, so a round would forget that. "
+            "You can have it learnt under Classes and settings."
         )
     return caveats
 

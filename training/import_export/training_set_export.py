@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -32,8 +33,11 @@ from coverslip.storage.files import OutputNames, atomic_write
 from coverslip.tables.writer import save_table
 from coverslip.wording import counted
 from training.import_export.jobs import EXPORT_TRAINING_SET, TrainingSetArguments
+from training.methods.data import Dataset, Example, Mark
 from training.methods.inference.card import ClassRecord
-from training.methods.truth import FIRST_CLASS, Truth
+from training.methods.interface import Method
+from training.methods.registry import get_method
+from training.methods.truth import FIRST_CLASS, Truth, counts_as_negative
 from training.rounds.snapshots import current_classes, current_example
 
 TILE_PX = 1024
@@ -97,6 +101,7 @@ class _TrainingSetWriter:
         self._folder = folder
         self._arguments = arguments
         self._classes = current_classes(project)
+        self._method = get_method(project.method)
         self._colours = dict(project.classes.values_list("name", "colour"))
         self._windows = current_windows(project)
         self._names = OutputNames("_x1000000_y1000000.geojson")
@@ -106,7 +111,7 @@ class _TrainingSetWriter:
 
     def write_slide(self, slide: Slide, batch: Batch) -> None:
         example, data = current_example(slide, self._classes)
-        truth = Truth(example, data)
+        truth = _truth_of_learnt_classes(example, data, self._method)
         stem = self._names.stem_for(slide.name)
         grid = Window(0, 0, slide.width, slide.height)
         tiled = max(slide.width, slide.height) > WHOLE_UP_TO_PX
@@ -123,7 +128,7 @@ class _TrainingSetWriter:
         for done, window in enumerate(windows):
             batch.report(done / len(windows))
             name = f"{stem}_x{window.x:.0f}_y{window.y:.0f}" if tiled else stem
-            self._write_window(slide, truth, window, name, _objects(truth, mark_index, window, self._colours))
+            self._write_window(slide, truth, window, name, _objects(example, mark_index, window, self._colours))
 
     def notes(self) -> list[str]:
         notes = []
@@ -168,6 +173,23 @@ class _TrainingSetWriter:
         self._bytes_written += sum((self._folder / file).stat().st_size for file in files)
 
 
+def _truth_of_learnt_classes(example: Example, data: Dataset, method: Method) -> Truth:
+    """Every learnt class is treated as a target is: where its extent is open or disputed, pixels are unknown."""
+    if not method.learns_further_classes:
+        return Truth(example, data)
+    marks = example.marks
+    if method.annotation_style == "paint":
+        marks = [_box_as_outline(mark) for mark in marks]
+    truth = Truth(replace(example, load_marks=lambda: marks), replace(data, targets=data.learnt))
+    # The label speaks of the true targets. Where all classes are found alike, it makes no background.
+    truth.negative = method.needs_target and counts_as_negative(example, data.targets)
+    return truth
+
+
+def _box_as_outline(mark: Mark) -> Mark:
+    return replace(mark, kind="outline") if mark.kind == "box" else mark
+
+
 def _tiles(truth: Truth, grid: Window, size: int, background_tiles: int) -> list[Window]:
     """The tiles whose mask is partly known, and those with a box or point, which a detector learns from."""
     tiles = set(truth.cells(grid, size, most_plain=background_tiles, seed=0))
@@ -190,12 +212,13 @@ def _mask(truth: Truth, window: Window) -> NDArray[np.uint8]:
 
 def _legend(classes: list[ClassRecord]) -> tuple[list[str], list[list[Any]]]:
     """The header and rows of a table that says what each value in a mask stands for."""
-    rows = [[0, BACKGROUND, "no"]]
+    rows = [[0, BACKGROUND, "no", "no"]]
     for value, shape_class in enumerate(classes, 1):
-        rows.append([value, shape_class.name, "yes" if shape_class.is_target else "no"])
-    rows.append([UNKNOWN_VALUE, IGNORE, ""])
+        is_learnt = shape_class.is_target or shape_class.is_learnt
+        rows.append([value, shape_class.name, "yes" if shape_class.is_target else "no", "yes" if is_learnt else "no"])
+    rows.append([UNKNOWN_VALUE, IGNORE, "", ""])
     if any(shape_class.is_target for shape_class in classes):
-        return ["value", "class", "target"], rows
+        return ["value", "class", "target", "learnt"], rows
     return ["value", "class"], [row[:2] for row in rows]
 
 
@@ -205,11 +228,11 @@ def _save_png(path: Path, pixels: NDArray[np.uint8]) -> None:
 
 
 def _objects(
-    truth: Truth, mark_index: shapely.STRtree, window: Window, colours: dict[str, str]
+    example: Example, mark_index: shapely.STRtree, window: Window, colours: dict[str, str]
 ) -> Iterator[AnnotationItem]:
     """The marks in a window that have an undisputed class, in the window's coordinates."""
     for position in sorted(mark_index.query(window.box, "intersects")):
-        mark = truth.example.marks[position]
+        mark = example.marks[position]
         if mark.name and not mark.tied:
             item = AnnotationItem(
                 mark.kind, mark.name, mark.geometry, colour=colours.get(mark.name, ""), plane=mark.plane

@@ -60,6 +60,7 @@ class _Plan(serializers.Serializer):
     mpp = _mpp()
     settings = serializers.DictField()
     caveats = _list_of(_text())
+    regions = _list_of(_text(60), required=False, max_length=MAX_CLASSES)
 
 
 class _UsualFocus(serializers.Serializer):
@@ -86,6 +87,7 @@ class _CallRule(serializers.Serializer):
     explanation = _text()
     reference = _Reference(required=False, allow_null=True)
     unknown_targets = _list_of(_text(60), required=False, max_length=MAX_CLASSES)
+    untaught_classes = _list_of(_text(60), required=False, max_length=MAX_CLASSES)
 
 
 class _ErasedFile(serializers.Serializer):
@@ -209,6 +211,10 @@ def _check_parts_and_targets(card: Card) -> None:
         raise DamagedFile(f"a model's card has parts that the method {card.method} lacks")
     if card.targets != [shape_class.name for shape_class in card.classes if shape_class.is_target]:
         raise DamagedFile("a model's targets are not those among its classes")
+    if card.needs_target and not card.targets:
+        raise DamagedFile("a model's card has no targets")
+    if not set(card.regions) <= {shape_class.name for shape_class in card.classes}:
+        raise DamagedFile("a model maps regions that are not among its classes")
 
 
 def _check_json_file(path: Path) -> None:

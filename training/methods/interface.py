@@ -69,7 +69,8 @@ class Option:
 class Request:
     """What a part is asked to plan for.
 
-    `earlier` is the plan of a version with the same targets, which the part may choose to continue from.
+    `earlier` is the plan of a version that the part may choose to continue from. If the part `needs_target`, that
+    version has the same targets.
     `earlier_names` has today's name of each of that version's classes that still exists.
     """
 
@@ -217,7 +218,7 @@ class Part(ABC, Generic[P]):
     learns_further_classes: ClassVar[bool] = False
     """Whether it also finds the classes in `Dataset.further`."""
     needs_target: ClassVar[bool] = True
-    """False if it also works in a project that makes no calls."""
+    """False if it finds and scores all learnt classes alike, and so also works in a project that makes no calls."""
     counts_whole_field: ClassVar[bool] = False
     """True where densities refer to the whole image and not to its tissue, as in a blood film or a wet mount."""
     annotation_style: ClassVar[AnnotationStyle | None] = None

@@ -1,11 +1,12 @@
 """Calling slides by a version's rule, adjusted to the project's current targets."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 
 from django.db.models import Q
 
+from coverslip.wording import listed
 from training.methods.calls.evidence import Evidence
 from training.methods.calls.rule import NOT_INSPECTED, UNTRAINED, CallRule, is_screening_task
 from training.methods.inference.scan import Summary
@@ -25,12 +26,24 @@ NOT_YET_RECALIBRATED = (
 
 @dataclass(frozen=True)
 class _CurrentCallRule(CallRule):
-    """It also knows today's names of the classes, which have no place on a card."""
+    """It also knows today's names of the classes, which have no place on a card.
+
+    `uncounted_targets` are classes that it finds, and that have become targets since its training.
+    """
 
     names: Mapping[str, str] = field(default_factory=dict)
+    uncounted_targets: Sequence[str] = ()
 
     def name_today(self, card_name: str) -> str:
         return self.names.get(card_name, card_name)
+
+    def doubt_about_version(self, scores_slides: bool) -> str:
+        if self.uncounted_targets and not self.unknown_targets:
+            return (
+                f"This version finds {listed(self.uncounted_targets)}, but was trained before that counted towards "
+                "positive. Start a new round to call slides by it; that takes no new shapes."
+            )
+        return super().doubt_about_version(scores_slides)
 
 
 def awaits_inspection(prediction: Prediction) -> bool:
@@ -42,14 +55,17 @@ def current_call_rule(version: ModelVersion) -> CallRule:
     rule = version.card.call_rule
     current_targets = dict(version.project.classes.filter(is_target=True).values_list("id", "name"))
     trained_targets = {record.id: record.name for record in version.card.classes if record.is_target}
-    added = [name for class_id, name in current_targets.items() if class_id not in trained_targets]
+    found_ids = version.found_ids
+    added = [name for class_id, name in current_targets.items() if class_id not in found_ids]
+    found_but_uncounted = set(found_ids) - trained_targets.keys()
+    uncounted = [name for class_id, name in current_targets.items() if class_id in found_but_uncounted]
     dropped = [name for class_id, name in trained_targets.items() if class_id not in current_targets]
     names = current_names(version)
     never_learnt = [names.get(name, name) for name in rule.unknown_targets if name not in dropped]
     adjusted = replace(
         rule, unknown_targets=[*never_learnt, *added], former_targets=dropped, asked=bool(current_targets)
     )
-    return _CurrentCallRule(**vars(adjusted), names=names)
+    return _CurrentCallRule(**vars(adjusted), names=names, uncounted_targets=uncounted)
 
 
 def explain_no_negatives(version: ModelVersion) -> str:

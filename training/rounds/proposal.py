@@ -82,11 +82,8 @@ class Proposal:
 
     @cached_property
     def problems(self) -> list[Problem]:
-        if not self.data.targets and any(part.needs_target for part in self.parts):
-            return [Problem(f"The method {get_method(self.method).title} needs a target. Ask for a call first.")]
-        if not self.data.learnt:
-            return [Problem("No class is to be learnt. Choose at least one under Classes and settings.")]
-        problems = []
+        if problems := class_problems(get_method(self.method), self.data):
+            return problems
         for part in self.parts:
             problems += part.problems(self._data_by_part[part.name])
         return problems
@@ -184,6 +181,15 @@ def is_still_valid(proposal: Proposal, project: Project) -> bool:
     return all(shape_class in classes for shape_class in proposal.snapshot.classes)
 
 
+def class_problems(method: Method, data: Dataset) -> list[Problem]:
+    """Why the method has nothing to learn, whatever is drawn."""
+    if not data.targets and method.needs_target:
+        return [Problem(f"The method {method.title} needs a target. Ask for a call first.")]
+    if not data.learnt:
+        return [Problem("No class is to be learnt. Choose at least one under Classes and settings.")]
+    return []
+
+
 def dataset_for_part(part: Part, data: Dataset) -> Dataset:
     """The data set as one part sees it: only slides with the kind of labels that it needs, in its own terms."""
     train = [example for example in data.train if part.has_labels(example)]
@@ -222,7 +228,7 @@ def _parts_to_train(method: Method, data: Dataset) -> list[Part]:
 def _version_to_continue(project: Project, method: str, snapshot: Snapshot) -> ModelVersion | None:
     """The method's newest version, or an older one that an admin has rolled back to since.
 
-    None if that version has other targets or is damaged.
+    None if that version does not suit today's targets, or is damaged.
     """
     versions = project.versions.filter(card__method=method)
     newest = versions.select_related("round__job").first()
@@ -231,7 +237,7 @@ def _version_to_continue(project: Project, method: str, snapshot: Snapshot) -> M
     begun_at = newest.round.job.created_at if newest.round else newest.created_at
     rolled_back_to = versions.filter(promoted=True, promoted_at__gt=begun_at, gate__chosen=True).first()
     version = rolled_back_to or newest
-    if version.target_ids == snapshot.target_ids and is_intact(version):
+    if version.suits_targets(snapshot.target_ids) and is_intact(version):
         return version
     return None
 

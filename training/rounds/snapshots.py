@@ -21,8 +21,9 @@ from coverslip.slides.windows import current_windows
 from training.methods.data import NEGATIVE, Dataset, Example, Mark, SlideImage
 from training.methods.inference.card import ClassRecord
 from training.methods.model_input import ModelInput
+from training.methods.registry import get_method
 from training.rounds.snapshot_records import SlideQuestion, Snapshot, SnapshotSlide
-from training.splits.assignment import CaseSummary, assign_splits
+from training.splits.assignment import CaseSummary, assign_splits, rarest_classes
 
 ClassNames = dict[int | None, str | None]
 """The name of each class by its id, and None for shapes without a class."""
@@ -56,7 +57,10 @@ def take_snapshot(project: Project, reserved: Sequence[int] = ()) -> Snapshot:
     classes = current_classes(project)
 
     labelled = [slide for slide in slides if slide.pk in revision_ids or slide.label not in ("", DISPUTED)]
-    new_splits = assign_splits(_case_summaries(labelled, shape_counts, classes))
+    finds_all_alike = not get_method(project.method).needs_target
+    deciding = [record for record in classes if record.is_target or (finds_all_alike and record.is_learnt)]
+    summaries = _case_summaries(labelled, shape_counts, deciding, by_label=project.makes_calls)
+    new_splits = assign_splits(summaries)
     entries = []
     for slide in labelled:
         split = slide.case.split or new_splits[slide.case_id]
@@ -81,15 +85,15 @@ def with_untrained_input(snapshot: Snapshot, project: Project) -> Snapshot:
 
 
 def _case_summaries(
-    slides: list[Slide], shape_counts: Mapping[int, ShapeCounts], classes: list[ClassRecord]
+    slides: list[Slide], shape_counts: Mapping[int, ShapeCounts], targets: list[ClassRecord], *, by_label: bool
 ) -> list[CaseSummary]:
-    targets = [shape_class for shape_class in classes if shape_class.is_target]
-    further = [shape_class for shape_class in classes if shape_class.is_further]
-    target_names = {shape_class.id: shape_class.name for shape_class in targets or further}
+    """`targets` are the classes that the gate goes by. Without labels, a case's rarest class takes their place."""
+    target_names = {shape_class.id: shape_class.name for shape_class in targets}
     slides_by_case = defaultdict(list)
     for slide in slides:
         slides_by_case[slide.case].append(slide)
     summaries = []
+    drawn = defaultdict[int, set[str]](set)
     for case, case_slides in slides_by_case.items():
         marked_targets = set()
         outlined = False
@@ -97,10 +101,14 @@ def _case_summaries(
             for kind, class_id in shape_counts[slide.pk]:
                 if class_id in target_names:
                     marked_targets.add(f"{kind} of {target_names[class_id]}")
+                    drawn[case.pk].add(target_names[class_id])
                     outlined = outlined or kind == ShapeKind.OUTLINE
         label = case_label(slide.label for slide in case_slides)
         summaries.append(CaseSummary(case.pk, case.split, label, case.lab, frozenset(marked_targets), outlined))
-    return summaries
+    if by_label:
+        return summaries
+    rarest = rarest_classes(drawn)
+    return [replace(summary, label=rarest.get(summary.case_id, "")) for summary in summaries]
 
 
 def _snapshot_slide(slide: Slide, split: str, revision_ids: list[int], shape_counts: ShapeCounts) -> SnapshotSlide:
@@ -119,12 +127,16 @@ def _snapshot_slide(slide: Slide, split: str, revision_ids: list[int], shape_cou
     )
 
 
-def with_class_names(snapshot: Snapshot, class_ids: Mapping[str, int]) -> Snapshot:
-    """The snapshot with the names that a version knows the classes by. They may have been renamed since."""
-    names = {pk: name for name, pk in class_ids.items()}
+def with_class_names(snapshot: Snapshot, known: Sequence[ClassRecord]) -> Snapshot:
+    """The snapshot with the names that a version knows the classes by. They may have been renamed since.
+
+    A class that is new to the version must not be taken for one whose name it has taken over.
+    """
+    names = {record.id: record.name for record in known}
     classes = []
     for shape_class in snapshot.classes:
-        classes.append(replace(shape_class, name=names.get(shape_class.id, shape_class.name)))
+        own_name = f"{shape_class.name} (new)" if shape_class.name in names.values() else shape_class.name
+        classes.append(replace(shape_class, name=names.get(shape_class.id, own_name)))
     return replace(snapshot, classes=classes)
 
 

@@ -1,7 +1,7 @@
 """Assigning newly labelled cases to training or validation."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 FIRST_TO_TRAIN = 5  # so many cases go to training before any goes to validation
@@ -29,6 +29,14 @@ class CaseSummary:
         """The groups of cases that it belongs to, from the widest to the narrowest."""
         kind = (self.label, bool(self.targets))
         return [ALL_CASES, ("kind", kind), ("lab", self.lab), ("both", kind, self.lab)]
+
+
+def rarest_classes(classes_by_case: Mapping[int, set[str]]) -> dict[int, str]:
+    """For each case, the class of its own that the fewest cases have. Cases without labels are balanced by it."""
+    case_counts = Counter[str]()
+    for names in classes_by_case.values():
+        case_counts.update(names)
+    return {case: min(sorted(names), key=case_counts.__getitem__) for case, names in classes_by_case.items()}
 
 
 def assign_splits(cases: Sequence[CaseSummary]) -> dict[int, str]:

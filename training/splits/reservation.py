@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 
 from django.db import transaction
@@ -17,7 +17,7 @@ from coverslip.errors import CoverslipError
 from coverslip.projects.access import lock_project, visible
 from coverslip.projects.models import Case, Project, Split, SplitSource
 from coverslip.slides.models import DISPUTED, Exposure
-from training.splits.assignment import MARKED_TO_TRAIN, MIN_CASES_FOR_VALIDATION
+from training.splits.assignment import MARKED_TO_TRAIN, MIN_CASES_FOR_VALIDATION, rarest_classes
 from training.splits.locks import cases_in_training
 
 TEST_SHARE = 0.2
@@ -69,6 +69,8 @@ def propose_test_cases(project: Project) -> list[int]:
     candidates = _candidates(project)
     if len(candidates) < CASES_TO_RESERVE:
         return []
+    if not project.makes_calls:
+        candidates = _labelled_by_rarest_class(project, candidates)
     used = cases_in_training(project)
     for imported in project.versions.filter(round=None):
         used |= imported.seen_cases
@@ -130,6 +132,15 @@ def _candidates(project: Project) -> list[Candidate]:
         )
         candidates.append(candidate)
     return candidates
+
+
+def _labelled_by_rarest_class(project: Project, candidates: Sequence[Candidate]) -> list[Candidate]:
+    shapes = Revision.objects.live().filter(slide__project=project, shape_class__isnull=False)
+    drawn = defaultdict[int, set[str]](set)
+    for case_id, name in shapes.values_list("slide__case", "shape_class__name").distinct():
+        drawn[case_id].add(name)
+    rarest = rarest_classes(drawn)
+    return [replace(case, label=rarest.get(case.case_id, "")) for case in candidates]
 
 
 def _contact_level(drawn_on: bool, shown: bool, assisted: bool) -> Contact:

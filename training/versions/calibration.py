@@ -36,6 +36,7 @@ def uncalibrated_rule(version: ModelVersion, data: Dataset, report: Reporter) ->
         validated=any(part.name in scores for scores in version.gate_scores.values()),
         reference=measure_reference(model, examples, part_data.targets, report),
         unknown_targets=[name for name in untaught if name not in data.further],
+        untaught_classes=[name for name in untaught if name in data.further],
         asked=bool(data.targets),
     )
 

@@ -58,7 +58,8 @@ def extract_scores(version: ModelVersion, evaluation: Evaluation) -> Scores:
 def score_rivals(version: ModelVersion, data: Dataset, key: str, report: Reporter) -> None:
     """Score the earlier versions that this one will be compared with on its validation set, and save their scores.
 
-    Validation cases come in and get corrected, so their older scores say nothing about today's.
+    Validation cases come in and get corrected, so their older scores say nothing about today's. They are scored on
+    today's classes too, and find nothing of one that they have not learnt.
     """
     scores = version.gate_scores[key]
     if not scores:
@@ -66,7 +67,7 @@ def score_rivals(version: ModelVersion, data: Dataset, key: str, report: Reporte
     has_scales = all(example.image.mpp for example in data.validation)
     few_cases = any(len(part_scores["counts"]) < MIN_CASES_FOR_INTERVAL for part_scores in scores.values())
     for rival in _rivals(version, few_cases):
-        comparable = rival.target_ids == version.target_ids and (has_scales or not rival.card.mpp)
+        comparable = rival.suits_targets(version.target_ids) and (has_scales or not rival.card.mpp)
         if comparable and key not in rival.gate_scores and is_intact(rival):
             rival_data = _in_rival_class_names(data, version, rival)
             evaluation = evaluate(rival, rival_data, key, report, with_pictures=False)
@@ -110,7 +111,7 @@ def _in_rival_class_names(data: Dataset, version: ModelVersion, rival: ModelVers
     """The data with the rival's class names. It would seem wrong wherever it gives a class its former name."""
     if version.round is None:
         return data
-    renamed = with_class_names(version.round.snapshot, rival.class_ids)
+    renamed = with_class_names(version.round.snapshot, rival.card.classes)
     if renamed == version.round.snapshot:
         return data
     return build_dataset(renamed, rival.project)
@@ -155,8 +156,11 @@ def _decide(version: ModelVersion, earlier: list[ModelVersion], assessment: _Ass
     """Whether the version passes, and the verdict that says why. The first rule that applies decides."""
     if version.round and version.round.automatic:
         return False, f"An automatic draft, which only an admin can promote. {assessment.figures}"
-    if version.missing_targets():
-        return False, "Not promoted, as it does not know all of today's targets. Start a new round."
+    if missing := version.missing_targets():
+        if missing.exclude(pk__in=version.found_ids):
+            return False, "Not promoted, as it does not know all of today's targets. Start a new round."
+        names = listed(map(str, missing))
+        return False, f"Not promoted, as it finds {names} but does not count that towards positive. Start a new round."
     if not earlier and assessment.validated:
         return True, "Promoted as the first version."
     if not earlier:
@@ -164,8 +168,22 @@ def _decide(version: ModelVersion, earlier: list[ModelVersion], assessment: _Ass
     if reason := _why_left_to_admin(version, earlier, assessment):
         return False, reason
     if assessment.outcome == PASSED:
-        return True, f"Promoted: {assessment.figures}"
-    return False, f"Held as {assessment.outcome}: {assessment.figures}"
+        return True, f"Promoted: {assessment.figures} {_what_is_new(version, earlier)}"
+    return False, f"Held as {assessment.outcome}: {assessment.figures} {_what_is_new(version, earlier)}"
+
+
+def _what_is_new(version: ModelVersion, earlier: list[ModelVersion]) -> str:
+    """What it can do and the promoted version cannot, for which an admin may want it even if it is held."""
+    promoted = next((rival for rival in earlier if rival.promoted), None)
+    if promoted is None:
+        return ""
+    new_classes = version.project.classes.filter(pk__in=version.found_ids).exclude(pk__in=promoted.found_ids)
+    abilities = []
+    if new_classes:
+        abilities.append(f"finds {listed(map(str, new_classes))}")
+    if new_targets := promoted.missing_targets():
+        abilities.append(f"counts {listed(map(str, new_targets))} towards positive")
+    return f"Unlike version {promoted.number}, it {' and '.join(abilities)}." if abilities else ""
 
 
 def _why_left_to_admin(version: ModelVersion, earlier: list[ModelVersion], assessment: _Assessment) -> str:
@@ -176,7 +194,7 @@ def _why_left_to_admin(version: ModelVersion, earlier: list[ModelVersion], asses
         return "Not promoted, as a later round has been promoted meanwhile."
     if not assessment.validated:
         return "Not validated, as there are no validation cases to score it on. An admin can promote it."
-    if any(rival.promoted and rival.target_ids != version.target_ids for rival in earlier):
+    if any(rival.promoted and not rival.suits_targets(version.target_ids) for rival in earlier):
         return "It cannot be compared with the promoted version, which has other targets. Promote it if it is good."
     if not assessment.comparable:
         return (

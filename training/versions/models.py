@@ -109,6 +109,16 @@ class ModelVersion(Scoped):
         map_only = self.card.map_only
         return [shape_class.id for shape_class in self.card.classes if shape_class.name in map_only]
 
+    @property
+    def found_ids(self) -> list[int]:
+        """The ids of the classes that it finds: its targets, and the further classes that it was taught."""
+        learnt = self.card.learnt
+        return [shape_class.id for shape_class in self.card.classes if shape_class.name in learnt]
+
+    def suits_targets(self, target_ids: list[int]) -> bool:
+        """Whether it can be scored and continued under these targets. One that finds all classes alike always can."""
+        return self.target_ids == target_ids or not self.card.needs_target
+
     def missing_targets(self) -> models.QuerySet[ShapeClass]:
         """The project's targets of today that are not targets of this version."""
         return self.project.classes.filter(is_target=True).exclude(pk__in=self.target_ids)

@@ -69,6 +69,8 @@ class CallRule:
     reference: Reference | None = None
     unknown_targets: Sequence[str] = ()
     former_targets: Sequence[str] = ()
+    untaught_classes: Sequence[str] = ()
+    """The further classes of which it was shown no example."""
     asked: bool = True
     """False where there is no target, so that slides are only measured."""
 

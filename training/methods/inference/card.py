@@ -108,8 +108,13 @@ class Card:
     @property
     def learnt(self) -> list[str]:
         """The names of its targets, and of the further classes that it finds."""
-        finds_further = self.trained_method.learns_further_classes
-        return [record.name for record in self.classes if record.is_target or (finds_further and record.is_further)]
+        taught = set(self.maps) - set(self.call_rule.untaught_classes)
+        return [record.name for record in self.classes if record.is_target or record.name in taught]
+
+    @property
+    def needs_target(self) -> bool:
+        """False if it finds all its classes alike, whichever of them count towards positive."""
+        return get_method(self.method).needs_target
 
     @property
     def regions(self) -> list[str]:
