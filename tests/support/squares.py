@@ -8,6 +8,7 @@ from annotations.shapes.editing import save_shape
 from annotations.shapes.geometry import from_geojson, to_geojson
 from annotations.shapes.models import Revision
 from tests.support.helpers import class_id
+from training.methods.inference.maps import StoredMap
 from training.methods.inference.scan import Summary
 from training.predictions.models import Finding
 from training.review.answers import answer_review_items
@@ -35,6 +36,14 @@ def stored(slide):
     """The name of the class, or else the kind, and the geometry of each shape."""
     live = Revision.objects.live().filter(slide=slide).order_by("id")
     return [(row.shape_class.name if row.shape_class else row.kind, from_geojson(row.geometry)) for row in live]
+
+
+def record_tiles_read(monkeypatch):
+    """A list that gets each window that is read from a stored map."""
+    windows = []
+    real = StoredMap.read
+    monkeypatch.setattr(StoredMap, "read", lambda self, window: windows.append(window) or real(self, window))
+    return windows
 
 
 def click(slide, by, name, x, y):

@@ -4,25 +4,35 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('training', '0015_cached_measurement'),
+        ("training", "0015_cached_measurement"),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='galleryobject',
-            name='is_place',
-            field=models.BooleanField(default=False, help_text='It is a small square out of a region, and no object.'),
+            model_name="galleryobject",
+            name="is_place",
+            field=models.BooleanField(default=False, help_text="It is a small square out of a region, and no object."),
         ),
         migrations.AddField(
-            model_name='reviewitem',
-            name='focus',
-            field=models.JSONField(help_text='In a square of cells, where the one is that the reason speaks of.', null=True),
+            model_name="reviewitem",
+            name="focus",
+            field=models.JSONField(
+                help_text="In a square of cells, where the one is that the reason speaks of.", null=True
+            ),
         ),
         migrations.AlterField(
-            model_name='reviewitem',
-            name='kind',
-            field=models.CharField(choices=[('place', 'Place'), ('tissue', 'Tissue'), ('cells', 'Cells'), ('finding', 'Finding'), ('slide', 'Slide')], max_length=10),
+            model_name="reviewitem",
+            name="kind",
+            field=models.CharField(
+                choices=[
+                    ("place", "Place"),
+                    ("tissue", "Tissue"),
+                    ("cells", "Cells"),
+                    ("finding", "Finding"),
+                    ("slide", "Slide"),
+                ],
+                max_length=10,
+            ),
         ),
     ]

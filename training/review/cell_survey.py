@@ -90,7 +90,8 @@ def _extents(rows: Rows) -> Geometries:
     """The box of each row, or its point."""
     has_area = (rows["x1"] > rows["x0"]) & (rows["y1"] > rows["y0"])
     extents = np.empty(len(rows), object)
-    extents[has_area] = shapely.box(*(rows[name][has_area] for name in BOX_COLUMNS))
+    boxes = rows[has_area]
+    extents[has_area] = shapely.box(boxes["x0"], boxes["y0"], boxes["x1"], boxes["y1"])
     extents[~has_area] = shapely.points(rows["x0"][~has_area], rows["y0"][~has_area])
     return extents
 

@@ -7,7 +7,6 @@ import pytest
 from tests.plugins import DotPredictor, PaletteMapper, PalettePredictor
 from tests.support.helpers import add_slide, class_id, draw, picture, train, work
 from tests.support.squares import reply, spots_on, stored
-from training.methods.inference.maps import StoredMap
 from training.methods.interface import Plan
 
 FURTHER = ["cornified nail", "serum"]
@@ -39,10 +38,7 @@ def new(project, cast, monkeypatch):
 
 
 def test_a_confirmed_square_stores_the_target_and_no_unseen_serum(project, cast, new, monkeypatch):
-    read = []
-    monkeypatch.setattr(
-        StoredMap, "read", lambda self, tile, real=StoredMap.read: read.append(tile) or real(self, tile)
-    )
+    read = record_tiles_read(monkeypatch)
     train(project, "palette")
     work()
     tinea = class_id(project, "tinea")

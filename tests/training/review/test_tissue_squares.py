@@ -10,7 +10,6 @@ from tests.plugins import PalettePredictor
 from tests.support.general import COLOURS, LAYERS, layered_slide, painted, regions_project
 from tests.support.helpers import add_slide, class_id, draw, train, work
 from tests.support.squares import look_again, reply, spots_on, stored
-from training.methods.inference.maps import StoredMap
 from training.methods.inference.region_squares import class_areas
 from training.review import tissue_items
 from training.review.answers import StaleAnswer
@@ -150,10 +149,7 @@ def test_a_rare_class_is_asked_about_although_few_tiles_are_read(skin, by, monke
     squares = [from_geojson(spot.item.geometry) for spot in spots_on(slide, by)]
     assert any(square.covers(shapely.Point(1750, 1250)) for square in squares[:2])
     assert shapely.union_all(squares).area == sum(square.area for square in squares)
-    read = []
-    monkeypatch.setattr(
-        StoredMap, "read", lambda self, tile, real=StoredMap.read: read.append(tile) or real(self, tile)
-    )
+    read = record_tiles_read(monkeypatch)
     assert len(list(tissue_items.sampled_tiles(slide.predictions.get(), 3))) == len(read) == 3
 
 

@@ -24,7 +24,7 @@ class RegionPlace:
 
 def sample_places(tiles: Iterable[MapTile], most: int) -> list[RegionPlace]:
     """At most so many unannotated places of each class: half of them the least sure, and half spread evenly."""
-    by_class = defaultdict(list)
+    by_class = defaultdict[int, list[RegionPlace]](list)
     for tile in tiles:
         for index in range(len(tile.planes)):
             by_class[index] += _least_sure_and_spread(list(_places_in(tile, index)), most)
