@@ -11,6 +11,7 @@ from safetensors.torch import load_file
 
 from coverslip.imaging.coordinates import Window
 from tests.support.helpers import DARK, picture, quietly, save_pyramid
+from training.methods.blood_film.segmenter.method import ParasiteSegmenter
 from training.methods.data import NEGATIVE, Dataset, Example, Mark, SlideImage
 from training.methods.dense.patches import Patches
 from training.methods.interface import Output, Predictor, Request
@@ -20,6 +21,7 @@ from training.methods.unet.further import FurtherLabels
 from training.methods.unet.method import UNet
 from training.methods.unet.network import to_maps
 from training.methods.unet.recipes import RECIPES, Recipe
+from training.rounds.proposal import dataset_for_part
 
 CLASSES = ["tinea", "nail", "serum", "bacteria"]
 WHOLE = (0, 0, 300, 260)
@@ -78,6 +80,17 @@ def test_only_outlined_classes_are_mapped_and_the_paper_maps_none(image):
     )
     regions = {preset: UNet().plan(data, Request(preset)).regions for preset in RECIPES}
     assert regions == {"quick": ["serum"], "standard": ["serum"], "paper": []}
+
+
+def test_the_plan_names_a_class_that_is_drawn_but_cannot_be_learnt(image):
+    data = replace(dataset(example(image, VIEW, *TINEA)), validation=[example(image, outline("serum", SERUM))])
+    (caveat,) = UNet().plan(data, Request()).caveats
+    assert caveat.startswith("It does not map serum:")
+
+
+def test_in_the_place_of_the_pixel_forest_it_is_given_no_further_classes(image):
+    data = dataset(example(image, VIEW, *TINEA, outline("serum", SERUM)))
+    assert UNet().plan(dataset_for_part(ParasiteSegmenter(UNet()), data), Request()).regions == []
 
 
 def test_only_undisputed_outlines_say_which_further_class_a_pixel_has(image):
