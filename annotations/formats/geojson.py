@@ -275,8 +275,11 @@ def _properties(item: AnnotationItem, object_type: str, stacked: bool) -> dict[s
         properties["classification"] = qupath.classification(item.name, item.colour)
     if item.remark:
         properties["name"] = item.remark
-    if item.score is not None and math.isfinite(item.score):  # JSON has no NaN
-        properties["measurements"] = {"score": round(float(item.score), 4)}
+    measurements = {} if item.score is None else {"score": round(float(item.score), 4)}
+    measurements.update(item.measurements or {})
+    finite = {name: value for name, value in measurements.items() if math.isfinite(value)}  # JSON has no NaN
+    if finite:
+        properties["measurements"] = finite
     metadata = _metadata(item, stacked)
     if metadata:
         properties["metadata"] = metadata

@@ -57,6 +57,7 @@ class AnnotationItem:
     remark: str = ""
     flag: str = ""
     version: int | None = None
+    measurements: Mapping[str, float] | None = None
 
     @property
     def is_measurement(self) -> bool:

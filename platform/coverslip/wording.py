@@ -1,5 +1,6 @@
 """Small helpers for sentences shown to people."""
 
+import math
 from collections.abc import Iterable
 
 
@@ -7,6 +8,14 @@ def counted(number: int, noun: str) -> str:
     """Such as "1 slide" or "1,200 slides"."""
     ending = "" if number == 1 else "s"
     return f"{number:,} {noun}{ending}"
+
+
+def written_number(value: float) -> str:
+    """A measured value to three significant digits, and never with an exponent, such as "0.00123" or "12,346"."""
+    if isinstance(value, int) or value == 0:
+        return f"{value:,.0f}"
+    decimals = max(0, 2 - math.floor(math.log10(abs(value))))
+    return f"{value:,.{decimals}f}"
 
 
 def listed(names: Iterable[str], most: int = 4) -> str:

@@ -10,7 +10,7 @@ GROUPS = {
     "Slides": {"slides": "All slides", "cases": "Cases", "files": "Import and export"},
     "Teach": {"review": "Review", "gallery": "Gallery"},
     "Model": {"rounds": "Model"},
-    "Results": {"worklist": "Worklist", "counts": "Counts"},
+    "Results": {"worklist": "Worklist", "measurements": "Measurements", "counts": "Counts"},
     "Studies": {"studies": "Reader studies", "assignments": "Blind outlining"},
     "Manage": {"members": "Members", "settings": "Classes and settings", "jobs": "Jobs", "audit": "Audit"},
 }

@@ -4,9 +4,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from django.db.models import QuerySet
+
 from annotations.formats import geojson
 from annotations.formats.records import AnnotationItem
-from annotations.shapes.geometry import from_geojson
+from annotations.shapes.geometry import from_stored
+from annotations.shapes.models import GEOMETRY_TEXT
 from coverslip.accounts.models import User
 from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
@@ -22,11 +25,15 @@ from coverslip.storage.files import OutputNames
 from coverslip.tables.writer import save_table
 from coverslip.wording import counted, listed
 from training.import_export.jobs import EXPORT_PREDICTIONS, VersionExportArguments
-from training.predictions.models import Prediction
+from training.measurements.geometry.batches import in_batches
+from training.predictions.batch_features import OutputLayer, output_layers, with_measurements
+from training.predictions.calls import current_call_rule
+from training.predictions.models import Finding, Prediction
 from training.versions.models import ModelVersion
 
 HEADER = ["file", "case", "call", "score", "count", "note", "model_version", "geojson"]
 ABOUT_THE_CALL = ("call", "score", "count")  # the count is of targets
+ENDING = ".predictions.geojson"  # STEM.geojson may be somebody's annotations
 
 
 def start_prediction_export(*, version: ModelVersion, by: User | None, out: Path | None = None) -> Job:
@@ -65,36 +72,50 @@ def run_export_predictions(run: Run, arguments: VersionExportArguments) -> dict[
 
 
 def _write_files(version: ModelVersion, predictions: list[Prediction], folder: Path, batch: Batch) -> int:
-    """Write a GeoJSON file for each prediction, and the table of them all. Returns how many were written."""
-    names = OutputNames(".predictions.geojson")
+    """Write GeoJSON for each prediction, and the table of them all. Returns how many were written."""
+    layers = output_layers(version.card)
+    names = OutputNames(f"{layers[-1].ending}{ENDING}")
+    has_calls = current_call_rule(version).asked
+    header = [column for column in HEADER if has_calls or column not in ABOUT_THE_CALL]
     rows = []
     for prediction in predictions:
         slide = prediction.slide
         with batch.item(slide.name, slide.pk):
-            # Not STEM.geojson, which may be somebody's annotations.
-            file_name = f"{names.stem_for(slide.name)}.predictions.geojson"
-            geojson.write(folder / file_name, _findings(prediction), object_type="detection")
-            rows.append(_table_row(version, prediction, file_name))
-    header = [title for title in HEADER if version.project.makes_calls or title not in ABOUT_THE_CALL]
-    table = [[row[HEADER.index(title)] for title in header] for row in rows]
-    save_table(folder / "predictions.csv", header, table)
+            stem = names.stem_for(slide.name)
+            for layer in layers:
+                features = _features(version, prediction, layer, has_calls)
+                geojson.write(folder / f"{stem}{layer.ending}{ENDING}", features, object_type="detection")
+            row = _table_row(version, prediction) | {"geojson": f"{stem}{ENDING}"}
+            rows.append([row[column] for column in header])
+    save_table(folder / "predictions.csv", header, rows)
     return len(rows)
 
 
-def _findings(prediction: Prediction) -> Iterator[AnnotationItem]:
-    left, top = prediction.slide.bounds[:2]  # QuPath counts from the corner of the scanned area
-    findings = prediction.findings.filter(faint=False)
-    rows = findings.values_list("shape_class__name", "shape_class__colour", "score", "geometry")
-    for name, colour, score, geometry in rows.iterator():
-        item = AnnotationItem("outline", name, from_geojson(geometry), colour=colour, score=score)
-        yield item.shifted(-left, -top).in_file(prediction.slide.file_grid)
-
-
-def _table_row(version: ModelVersion, prediction: Prediction, file_name: str) -> list[Any]:
+def _features(
+    version: ModelVersion, prediction: Prediction, layer: OutputLayer, has_calls: bool
+) -> Iterator[AnnotationItem]:
     slide = prediction.slide
-    score = None
-    count = None
+    class_ids = [record.id for record in version.card.classes if record.name in layer.names]
+    findings = prediction.findings.filter(faint=False, shape_class__in=class_ids)
+    region_names = set(version.project.classes.filter(pk__in=version.region_ids).values_list("name", flat=True))
+    left, top = slide.bounds[:2]  # QuPath counts from the corner of the scanned area
+    for item in with_measurements(_items(findings), slide.mpp, region_names, has_calls=has_calls):
+        yield item.shifted(-left, -top).in_file(slide.file_grid)
+
+
+def _items(findings: QuerySet[Finding]) -> Iterator[AnnotationItem]:
+    rows = findings.values_list(GEOMETRY_TEXT, "shape_class__name", "shape_class__colour", "score")
+    for batch in in_batches(rows.iterator()):
+        geometries = from_stored(row[0] for row in batch)
+        for geometry, (_, name, colour, score) in zip(geometries, batch, strict=True):
+            yield AnnotationItem("outline", name, geometry, colour=colour, score=score)
+
+
+def _table_row(version: ModelVersion, prediction: Prediction) -> dict[str, Any]:
+    slide = prediction.slide
+    row: dict[str, Any] = {"file": slide.name, "case": slide.case.name, "call": prediction.call}
+    row |= {"score": None, "count": None, "note": prediction.reason, "model_version": version.number}
     if not version.untrained:  # suggestions are no count
-        score = prediction.score
-        count = prediction.findings.filter(faint=False, shape_class__in=version.target_ids).count()
-    return [slide.name, slide.case.name, prediction.call, score, count, prediction.reason, version.number, file_name]
+        row["score"] = prediction.score
+        row["count"] = prediction.findings.filter(faint=False, shape_class__in=version.target_ids).count()
+    return row

@@ -40,6 +40,25 @@ def measured_classes(
     return measured
 
 
+def classes_of_version(version: ModelVersion) -> list[MeasuredClass]:
+    """Those that it looks for, under today's names, also where the project has them no longer."""
+    card = version.card
+    names = dict(version.project.classes.values_list("id", "name"))
+    found_ids = _found_ids(card)
+    measured = []
+    for record in card.classes:
+        if record.id in found_ids:
+            measured_class = MeasuredClass(
+                id=record.id,
+                name=names.get(record.id, record.name),
+                is_region=record.name in card.regions,
+                is_found=True,
+                is_learnt=record.is_target or record.is_learnt,
+            )
+            measured.append(measured_class)
+    return measured
+
+
 def _found_ids(card: Card) -> set[int]:
     """The classes that a version looks for. One that names objects, and maps no further classes, names any class."""
     method = card.trained_method

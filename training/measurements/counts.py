@@ -15,8 +15,12 @@ from coverslip.projects.models import Project
 from coverslip.slides.models import HIDES_PREDICTIONS, Slide
 from coverslip.slides.prediction_exposure import record_exposure
 from coverslip.tables.writer import write_table
+from training.measurements.classes import measured_classes
 from training.measurements.count_cache import refresh_object_counts
+from training.measurements.geometry.batches import DISPUTED, UNDECIDED
+from training.measurements.geometry.corrections import counted_as
 from training.measurements.models import SlideObjectCounts
+from training.measurements.slide_objects import counting_rule, counting_version
 from training.methods.data import NEGATIVE
 from training.predictions.class_names import lacking_class_name
 from training.predictions.models import Prediction
@@ -57,13 +61,17 @@ class Counts:
         self.project = project
         self.user = user
         self.corrected = corrected
-        promoted = project.versions.filter(promoted=True).only("project", "number", "card").first()
-        self.version = None if promoted is None or promoted.untrained else promoted  # suggestions are no counts
+        self.version = counting_version(project)
         self.slides = visible(user, Slide).filter(project=project).order_by("case__name", "case", "name", "id")
         classes = sorted(project.classes.all(), key=lambda shape_class: shape_class.provisional)
-        self.targets = [shape_class for shape_class in classes if shape_class.is_target]
-        self.others = [shape_class for shape_class in classes if not shape_class.is_target]
+        self._rule = counting_rule(classes)
+        totalled_ids = self._rule.totalled
+        self.targets = [shape_class for shape_class in classes if shape_class.pk in totalled_ids]
+        """The classes in the total. In a project without targets, these are all that are learnt."""
+        self.others = [shape_class for shape_class in classes if shape_class.pk not in totalled_ids]
         self._target_ids = [shape_class.pk for shape_class in self.targets]
+        measured = measured_classes(project, classes, self.version)
+        self._region_ids = {measured_class.id for measured_class in measured if measured_class.is_region}
         card_classes = self.version.card.classes if self.version else []
         existing_ids = {shape_class.pk for shape_class in classes}
         self.lacking = [record for record in card_classes if record.id not in existing_ids]
@@ -108,18 +116,18 @@ class Counts:
     def _add_marks(self, row: CountRow, marked_json: str) -> None:
         for key, count in json.loads(marked_json).items():
             row.by_people += count
-            class_or_tie = self._parse_key(key)
-            if not isinstance(class_or_tie, list):
-                row.by_class[class_or_tie] = count
-            elif set(class_or_tie).issubset(self._target_ids):
+            class_id = counted_as(self._parse_key(key), self._rule)
+            if class_id == UNDECIDED:
                 row.undecided += count
-            else:
+            elif class_id == DISPUTED:
                 row.disputed += count
+            else:
+                row.by_class[class_id] = count
 
     def _add_findings(self, row: CountRow, label: str, counts_json: str, unsettled_json: str) -> None:
         """Add the findings that people's shapes leave open. A negative label overrules all findings of targets."""
         is_negative = self.corrected and label == NEGATIVE
-        overruled_ids = self._target_ids if is_negative else ()
+        overruled_ids = self._rule.targets if is_negative else ()
         class_id_for: Callable[[str], Any] = self._parse_key
         counts = json.loads(unsettled_json).get(self._version_key)
         if counts is None:  # then the prediction's own counts stand, and those go by class name
@@ -141,17 +149,26 @@ class Counts:
             *(Column(shape_class.name, f"count_{shape_class.name}") for shape_class in self.targets),
             Column("experts split", "count_undecided"),
             *(Column(name, f"count_{name}", in_total=False) for name in other_names),
-            Column("experts split, maybe no target", "count_disputed", in_total=False),
+            Column(self._disputed_title, "count_disputed", in_total=False),
         ]
 
+    @property
+    def _disputed_title(self) -> str:
+        return "experts split, maybe no target" if self._rule.targets else "experts split, maybe no object"
+
     def numbers(self, row: CountRow) -> Sequence[int | None]:
-        """The row's number in each of `columns`. None where nothing has been counted."""
-        targets = [row.by_class.get(class_id, 0) for class_id in self._target_ids]
-        others = [row.by_class.get(class_id, 0) for class_id in self._other_ids]
-        numbers = [row.undecided + sum(targets), *targets, row.undecided, *others, row.disputed]
+        """The row's number in each of `columns`. None where nothing has been counted, and for regions."""
+        targets = [self._count(row, class_id) for class_id in self._target_ids]
+        others = [self._count(row, class_id) for class_id in self._other_ids]
+        numbers: list[int | None] = [self.total(row), *targets, row.undecided, *others, row.disputed]
         if row.uncounted == row.slides and not row.by_people:
             return [None] * len(numbers)
+        if self._region_ids.intersection(self._target_ids):
+            numbers[0] = None
         return numbers
+
+    def _count(self, row: CountRow, class_id: int) -> int | None:
+        return None if class_id in self._region_ids else row.by_class.get(class_id, 0)
 
     def write(self, file: TextIO, *, by_slide: bool) -> None:
         """Write a CSV table with a row for each slide, or for each case."""

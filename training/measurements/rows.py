@@ -23,6 +23,8 @@ class Row:
     note: str = ""
     is_judged: bool = False
     is_corrected: bool = False
+    inside: str = ""
+    """The class in whose regions it is measured, and who made those."""
 
     @property
     def case(self) -> Case:
@@ -51,7 +53,16 @@ def slide_row(measurer: Measurer, subject: Subject, measured: SlideTotals | None
         notes.append("Only what people have drawn is measured.")
     if not slide.mpp:
         notes.append(IN_PIXELS)
-    return Row([slide], figures, " ".join(filter(None, notes)), is_judged, measured.is_corrected)
+    note = " ".join(filter(None, notes))
+    return Row([slide], figures, note, is_judged, measured.is_corrected, _inside(measurer))
+
+
+def _inside(measurer: Measurer) -> str:
+    host = measurer.host
+    if not host or not measurer.inside:
+        return ""
+    maker = f"{host.version} and people's corrections" if measurer.predicts_inside else "People"
+    return f"{host.project.name}:{measurer.inside.name} ({maker})"
 
 
 def case_rows(slide_rows: Iterable[Row]) -> list[Row]:
@@ -79,4 +90,5 @@ def _case_row(rows: list[Row]) -> Row:
         note=" ".join(notes),
         is_judged=any(row.is_judged for row in rows),
         is_corrected=any(row.is_corrected for row in rows),
+        inside=max(row.inside for row in rows),
     )

@@ -18,6 +18,31 @@ class CellSizeSerializer(serializers.Serializer):
     measured_px = serializers.FloatField(read_only=True, allow_null=True)
 
 
+class MeasurementChoicesSerializer(serializers.Serializer):
+    inside = serializers.IntegerField(
+        required=False,
+        allow_null=True,
+        help_text="The id of a class, of any project that you may see. Only what lies in its regions is measured.",
+    )
+    numerator = serializers.ListField(
+        child=serializers.IntegerField(), default=list, help_text="With `denominator`, the ids of a ratio's classes."
+    )
+    denominator = serializers.ListField(child=serializers.IntegerField(), default=list)
+
+
+class MeasurementTableSerializer(MeasurementChoicesSerializer):
+    by = serializers.ChoiceField(["case", "slide"], default="slide")
+    file_format = serializers.ChoiceField(["csv", "xlsx"], default="csv", help_text="xlsx has slides and cases.")
+
+
+class MeasurementExportSerializer(MeasurementChoicesSerializer):
+    without_objects = serializers.BooleanField(default=False, help_text="Leave out the row for each object.")
+
+
+class WaitingSerializer(serializers.Serializer):
+    waiting = serializers.IntegerField(help_text="So many slides are still being measured. Ask again.")
+
+
 class MeasuredRegionSerializer(serializers.Serializer):
     geometry = serializers.JSONField(required=False, help_text="GeoJSON, in level-0 pixels.")
     shape = serializers.UUIDField(required=False, help_text="A shape of this slide, in place of a geometry.")

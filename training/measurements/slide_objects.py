@@ -45,7 +45,7 @@ def counting_rule(classes: Iterable[ShapeClass]) -> CountingRule:
     return CountingRule(
         targets=sorted(shape_class.pk for shape_class in targets),
         provisional=next((shape_class.pk for shape_class in targets if shape_class.provisional), ""),
-        totalled=sorted(shape_class.pk for shape_class in learnt),
+        totalled=sorted(shape_class.pk for shape_class in targets or learnt),
     )
 
 

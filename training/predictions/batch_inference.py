@@ -27,11 +27,15 @@ from coverslip.slides.pixel_size import SharedNotes, choose_pixel_size
 from coverslip.storage.files import OutputNames, storable_text
 from coverslip.wording import counted
 from training import priorities
-from training.methods.calls.rule import UNDETERMINED
+from training.measurements.classes import classes_of_version
+from training.methods.calls.rule import NOT_ASKED, UNDETERMINED
 from training.methods.data import SlideImage
+from training.predictions.batch_features import output_layers
 from training.predictions.batch_inputs import InputSlide, match_manifest, read_manifest_rows
 from training.predictions.batch_output import OpenedFile, predict_file, refuse_to_replace_annotations
-from training.predictions.batch_tables import ResultRow, write_case_table, write_file_table
+from training.predictions.batch_tables import FileResult, ResultTables, write_mask_key
+from training.predictions.calls import current_call_rule
+from training.predictions.class_names import current_names
 from training.predictions.jobs import PREDICT_FILES, PredictFilesArguments
 from training.versions.card_upgrade import upgrade_card
 from training.versions.models import ModelVersion
@@ -106,13 +110,28 @@ def run_predict_files(run: Run, arguments: PredictFilesArguments) -> dict[str, A
 
     batch = Batch(run, len(slides))
     results = _BatchPredictor(run, batch, version, arguments, marked, out).predict_all(slides)
-    write_file_table(out / "results.csv", results)
+    tables = ResultTables(results, classes_of_version(version), has_calls=current_call_rule(version).asked)
+    tables.write_files(out / "results.csv")
     if any(row.case for row in manifest):
-        write_case_table(out / "cases.csv", slides, results, manifest, missing)
+        tables.write_cases(out / "cases.csv", slides, manifest, missing)
+    details: dict[str, Any] = {"version": version.number, "files": tables.rows}
+    if arguments["masks"]:
+        details["mask_values"] = _mask_key(version)
+        write_mask_key(out / "mask-values.csv", details["mask_values"])
 
     run.when_done(lambda: discard_uploads(arguments["paths"] + arguments["objects"]))
     summary = f"{version} predicted {counted(len(results) - len(batch.failed), 'file')}."
-    return batch.result(summary, version=version.number, files=results, **offer_download(run.job, "predictions"))
+    return batch.result(summary, **details, **offer_download(run.job, "predictions"))
+
+
+def _mask_key(version: ModelVersion) -> list[dict[str, Any]]:
+    """Which class each grey value of each kind of mask stands for."""
+    names = current_names(version)
+    key = []
+    for layer in output_layers(version.card):
+        for name, value in layer.grey_values.items():
+            key.append({"mask": f"STEM{layer.ending}.mask.png", "value": value, "class": names.get(name, name)})
+    return key
 
 
 def _find_images(paths: list[str], out: Path) -> list[Source]:
@@ -143,23 +162,23 @@ class _BatchPredictor:
         self._arguments = arguments
         self._marked = marked
         self._out = out
-        self._output_names = OutputNames(".mask.png")
+        self._output_names = OutputNames(f"{output_layers(version.card)[-1].ending}.mask.png")
         self._pixel_size_notes = SharedNotes()
 
-    def predict_all(self, slides: list[InputSlide]) -> list[ResultRow]:
+    def predict_all(self, slides: list[InputSlide]) -> list[FileResult]:
+        call_of_failure = UNDETERMINED if current_call_rule(self._version).asked else NOT_ASKED
         results = []
         for slide in slides:
-            result: ResultRow = {"file": storable_text(slide.name), "call": UNDETERMINED}
             failures_before = len(self._batch.failed)
             with self._batch.item(slide.name), tempfile.TemporaryDirectory(dir=settings.HOME / "uploads") as scratch:
-                result |= self._predict(slide, Path(scratch))
+                result = self._predict(slide, Path(scratch))
             if len(self._batch.failed) > failures_before:
-                result["note"] = self._batch.failed[-1]["cause"]
-            results.append(result)
+                result = FileResult({"call": call_of_failure, "note": self._batch.failed[-1]["cause"]})
+            results.append(replace(result, row={"file": storable_text(slide.name), **result.row}))
         self._batch.notes += self._pixel_size_notes.sentences()
         return results
 
-    def _predict(self, slide: InputSlide, scratch: Path) -> ResultRow:
+    def _predict(self, slide: InputSlide, scratch: Path) -> FileResult:
         arguments = self._arguments
         output_stem = self._out / self._output_names.stem_for(slide.name)
         source, manifest_row = slide.resolve()
@@ -178,6 +197,6 @@ class _BatchPredictor:
             output_stem=output_stem,
         )
         result = predict_file(self._version, file, self._batch, marked=self._marked, with_mask=arguments["masks"])
-        result["note"] = f"{result['note']} {pixel_size.note}".strip()
+        result.row["note"] = f"{result.row['note']} {pixel_size.note}".strip()
         self._pixel_size_notes.add(storable_text(slide.name), pixel_size.note)
         return result

@@ -56,6 +56,7 @@ SENTENCES = {
     "forbade folder": "Took back the permission for a folder",
     "exported annotations": "Exported the annotations",
     "exported training set": "Exported the training set",
+    "exported measurements": "Exported the measurements",
     "exported counts": "Downloaded the counts",
     "exported predictions": "Exported the predictions of {subject}",
     "exported backup": "Began to copy {subject} into a backup",

@@ -88,7 +88,7 @@ def _tissue(reader: SlideReader, find: Callable[[Window], NDArray[np.bool_]]) ->
 
 
 def _without_halo(mask: NDArray[np.bool_], overview: RGB) -> NDArray[np.bool_]:
-    """Smoothing has spread the tissue. At its rim, a pixel stays if it is nearer to the tissue's shade than to glass."""
+    """Smoothing has spread the tissue. At its rim, a pixel stays if its shade is nearer to tissue than to glass."""
     around = np.ones((5, 5), np.uint8)
     shade = overview.min(axis=2)
     halfway = cv2.erode(shade, around) // 2 + cv2.dilate(shade, around) // 2

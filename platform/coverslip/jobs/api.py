@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.core.exceptions import PermissionDenied
 from django.http import FileResponse, Http404
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
@@ -77,6 +78,8 @@ class Download(Endpoint):
         job = self.fetch(Job, pk, admin=True)
         if "download" not in job.result:
             raise Http404
+        if job.result.get("is_personal") and job.created_by_id != self.user.pk:
+            raise PermissionDenied("It has figures from another project, so only the person who asked for it gets it.")
         record_event(self.user, "downloaded export", job)
         path = job.folder / job.result["download"]
         return FileResponse(path.open("rb"), as_attachment=True)

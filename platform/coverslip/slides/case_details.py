@@ -57,10 +57,14 @@ def private_titles(project: Project) -> set[str]:
     return set(map(title_key, titles.order_by().distinct()))
 
 
-def details_by_case(user: User, project: Project, case_ids: Iterable[int]) -> dict[int, list[Detail]]:
-    """What the user may see of these cases. Private details are for admins who judge nothing blind."""
-    rows = visible(user, CaseDetail).filter(slide__project=project, slide__case__in=list(case_ids))
-    if not is_admin(user, project) or judges_blind(user, project.pk):
+def details_by_case(user: User | None, project: Project, case_ids: Iterable[int]) -> dict[int, list[Detail]]:
+    """What the user may see of these cases. Private details are for admins who judge nothing blind.
+
+    A command has no user, and gets those that are not private.
+    """
+    rows = visible(user, CaseDetail) if user else CaseDetail.objects.all()
+    rows = rows.filter(slide__project=project, slide__case__in=list(case_ids))
+    if not user or not is_admin(user, project) or judges_blind(user, project.pk):
         rows = rows.filter(private=False)
     grouped: dict[int, dict[tuple[str, bool], Detail]] = defaultdict(dict)
     for case_id, title, value, private in rows.values_list("slide__case", "title", "value", "private"):

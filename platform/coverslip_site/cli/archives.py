@@ -18,6 +18,7 @@ from training.import_export.prediction_export import start_prediction_export
 from training.import_export.training_set_export import BACKGROUND_TILES, TILE_PX, TILE_RANGE, start_training_set_export
 from training.predictions.jobs import PREDICT_SLIDE
 from training.versions.cards import find_version
+from training.versions.models import ModelVersion
 
 FILE = click.argument("path", metavar="FILE", type=click.Path(dir_okay=False, path_type=Path))
 OUT_FILE = click.option(
@@ -87,10 +88,14 @@ def export_training_set(project: str, **options: Any) -> Result:
 def export_predictions(project: str, out: Path, model: int | None) -> Result:
     """Write a version's findings on the project's slides as GeoJSON for QuPath, after any that are under way."""
     version = find_version(find_project(project), model)
+    wait_for_predictions(version)
+    return wait_for_result(start_prediction_export(version=version, by=None, out=out))
+
+
+def wait_for_predictions(version: ModelVersion) -> None:
     under_way = version.project.jobs.filter(
         kind=PREDICT_SLIDE.name, state__in=ACTIVE_STATES, arguments__version=version.pk
     )
     for job in under_way:
-        with suppress(CoverslipError, Job.DoesNotExist):  # the export names the slides that it lacks
+        with suppress(CoverslipError, Job.DoesNotExist):  # an export says which slides it lacks
             wait_for_result(job)
-    return wait_for_result(start_prediction_export(version=version, by=None, out=out))

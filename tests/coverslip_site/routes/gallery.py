@@ -8,6 +8,9 @@ ROUTES = {
     "api/projects/<int:pk>/gallery/labels/": {"PUT": TEAM},
     "api/projects/<int:pk>/second-opinions/": {"POST": ADMIN},
     "api/projects/<int:pk>/counts/": {"GET": TEAM},
+    "projects/<int:pk>/measurements/": {"GET": TEAM},
+    "api/projects/<int:pk>/measurements/": {"GET": TEAM},
+    "api/projects/<int:pk>/measurement-exports/": {"POST": ADMIN},
     "api/slides/<int:pk>/measurements/": {"GET": TEAM, "POST": TEAM},
     "api/slides/<int:pk>/cell-size/": {"GET": TEAM, "PUT": ADMIN},
 }

@@ -8,6 +8,7 @@ import shapely
 from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
+from annotations.shapes.geometry import valid_area
 from coverslip.imaging.raster import valid_polygons
 from training.measurements.geometry.batches import ObjectBatch
 from training.methods.arrays import Geometries, Mask
@@ -27,6 +28,9 @@ class Scope:
     @cached_property
     def pieces(self) -> Geometries:
         return np.array(list(small_pieces(self.geometry)), object)
+
+    def narrowed_to(self, geometry: BaseGeometry) -> "Scope":
+        return Scope(geometry if self.is_whole else valid_area(self.geometry.intersection(geometry)))
 
     def holds(self, objects: ObjectBatch) -> Mask:
         """Whether each object's centre lies in it."""

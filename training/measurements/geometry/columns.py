@@ -28,6 +28,10 @@ class Column:
         unit = f" ({self.unit})" if self.unit else ""
         return f"{self.subject}: {self.quantity}{unit}"
 
+    def as_shown(self, value: float) -> float:
+        """Pages have shares in percent, and files from 0 to 1."""
+        return 100 * value if self.unit == "%" else value
+
     def cell(self, figures: Figures) -> float | None:
         """The value for a file, without the digits that only rounding has put there."""
         value = self.value(figures)
@@ -82,12 +86,15 @@ def parse_ratio(text: str, classes: Sequence[MeasuredClass]) -> Ratio:
 
 
 def columns_for(
-    classes: Sequence[MeasuredClass], rows: Collection[Figures], ratios: Sequence[Ratio] = ()
+    classes: Sequence[MeasuredClass], rows: Collection[Figures], ratios: Sequence[Ratio] = (), whole: str = "Tissue"
 ) -> list[Column]:
-    """The columns of these rows: in the units that they have, and of drawn shapes where a row has nothing more."""
+    """The columns of these rows: in the units that they have, and of drawn shapes where a row has nothing more.
+
+    `whole` is what shares and densities refer to.
+    """
     present = {figures.units for figures in rows}
     units = [option for option in (METRIC, PIXELS) if option in present] or [METRIC]
-    columns = [*_areas("tissue_area_{}", "Tissue", "area", units, lambda figures: figures.tissue_area)]
+    columns = [*_areas("tissue_area_{}", whole, "area", units, lambda figures: figures.tissue_area)]
     for ratio in ratios:
         quantity = "ratio of areas" if ratio.is_of_areas else "ratio of counts"
         columns.append(Column(f"ratio_{ratio.name}", ratio.name, quantity, "", ratio.value))
@@ -115,7 +122,7 @@ def _class_columns(measured: MeasuredClass, units: Sequence[Units], *, has_fract
         yield Column(f"fraction_{name}", name, "of all objects", "%", partial(Figures.fraction, class_id=measured.id))
     yield from _areas("area_{}_", name, "area", units, partial(Figures.class_area, class_id=measured.id), name)
     if not measured.is_glass:
-        yield Column(f"share_{name}", name, "share of tissue", "%", partial(Figures.share, class_id=measured.id))
+        yield Column(f"share_{name}", name, "share", "%", partial(Figures.share, class_id=measured.id))
 
 
 def _drawn_columns(measured: MeasuredClass, units: Sequence[Units], rows: Collection[Figures]) -> Iterator[Column]:

@@ -22,7 +22,7 @@ Indices = NDArray[np.intp]
 
 @dataclass(frozen=True)
 class CountingRule:
-    """What a project's classes mean for counting. `totalled` are those whose objects add up to the total."""
+    """What a project's classes mean for counting. `totalled` are the targets or, without any, all learnt classes."""
 
     targets: Collection[Any] = ()
     provisional: Any = ""
