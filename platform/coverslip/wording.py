@@ -12,7 +12,7 @@ def counted(number: int, noun: str) -> str:
 
 def written_number(value: float) -> str:
     """A measured value to three significant digits, and never with an exponent, such as "0.00123" or "12,346"."""
-    if isinstance(value, int) or value == 0:
+    if value == round(value):
         return f"{value:,.0f}"
     decimals = max(0, 2 - math.floor(math.log10(abs(value))))
     return f"{value:,.{decimals}f}"

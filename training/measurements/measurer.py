@@ -7,8 +7,10 @@ from typing import Any
 
 import shapely
 from django.db.models import QuerySet
+from shapely.geometry.base import BaseGeometry
 
 from annotations.shapes.geometry import valid_area
+from annotations.shapes.models import ShapeKind
 from coverslip.accounts.models import User
 from coverslip.projects.models import Project, ShapeClass
 from coverslip.slides.embargoes import slides_open_to
@@ -160,7 +162,7 @@ class Measurer:
             return Scope(self.host.regions_of(subject.inside, self.inside.pk))
         return whole_slide(subject.slide.bounds)
 
-    def regions_of(self, subject: Subject, class_id: int) -> shapely.Geometry:
+    def regions_of(self, subject: Subject, class_id: int) -> BaseGeometry:
         """All that is drawn or predicted as this class, as one geometry."""
         slide = subject.slide
         corrections = Corrections(as_marks(live_shapes(slide.pk)), self.rule, {*self.region_ids, class_id})
@@ -180,13 +182,13 @@ class SlideWalk:
         # The regions of a class are tissue, all of them.
         tissue = None if measurer.inside else tissue_of(to_slide_image(subject.slide), measurer.method)
         self._tallies = [Tally(scope, measurer.classes, tissue) for scope in scopes]
-        marks = as_marks(live_shapes(subject.slide.pk))
-        self._has_marks = bool(marks)
+        shapes = live_shapes(subject.slide.pk)
+        self._has_marks = any(shape.kind != ShapeKind.LINE for shape in shapes)
         self._overruled_ids = list(overruled_ids(subject.slide, measurer.rule))
         inside = measurer.inside
         if inside and inside.pk not in measurer.region_ids:  # its outlines lie around objects, and replace none
-            marks = [mark for mark in marks if mark.name != inside.pk]
-        self._corrections = Corrections(marks, measurer.rule, measurer.region_ids)
+            shapes = [shape for shape in shapes if shape.class_id != inside.pk]
+        self._corrections = Corrections(as_marks(shapes), measurer.rule, measurer.region_ids)
 
     def contents(self) -> Iterator[Contents]:
         """Each part is added up as it is handed on."""

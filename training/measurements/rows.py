@@ -75,7 +75,7 @@ def case_rows(slide_rows: Iterable[Row]) -> list[Row]:
 def _case_row(rows: list[Row]) -> Row:
     if len(rows) == 1:
         return rows[0]
-    notes = []
+    notes: list[str] = []
     with_figures = sum(bool(row.figures.known) for row in rows)
     if not with_figures:
         notes += dict.fromkeys(row.note for row in rows if row.note)

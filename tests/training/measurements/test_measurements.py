@@ -23,7 +23,7 @@ from coverslip.slides.models import Embargo, Exposure
 from coverslip.tables import writer
 from coverslip_site.cli.measurements import measure
 from tests.support.general import CELLS, COLOURS, LAYERS, layered_slide, painted, regions_project, slide_of_cells
-from tests.support.helpers import add_slide, annotated_slide, class_id, draw, picture, train, work
+from tests.support.helpers import add_slide, annotated_slide, class_id, draw, picture, save_png, train, work
 from training.measurements import filling
 from training.measurements.measurer import Measurer
 from training.measurements.models import CachedMeasurement
@@ -163,14 +163,14 @@ def test_a_test_slide_shows_no_prediction_until_it_is_labelled(project, cast, si
 
 
 @pytest.fixture
-def twins(cells, skin):
+def twins(cells, skin, tmp_path):
     """The same file in both projects: two lymphocytes in epidermis, one in dermis. Only `cells` has predicted it."""
     spots = [("lymphocyte", (x, y, x + 16, y + 16)) for x, y in ((40, 60), (140, 60), (300, 240))]
-    slide = add_slide(cells, "both", painted(LAYERS + spots), mpp=2)
+    source = Source(save_png(tmp_path / "both.png", painted(LAYERS + spots)))
+    slide = import_slide(project=cells, source=source, row=ManifestRow(mpp=2), by=None)[0]
     train(cells, "")
     work()
-    original = next(slide.folder.glob("*.png"))
-    return slide, import_slide(project=skin, source=Source(original), row=ManifestRow(mpp=2), by=None)[0]
+    return slide, import_slide(project=skin, source=source, row=ManifestRow(mpp=2), by=None)[0]
 
 
 def test_cells_are_counted_inside_the_regions_that_another_project_predicts(twins, cells, skin, cast, signed_in):
@@ -245,7 +245,8 @@ def test_a_file_that_cannot_be_read_has_no_figures_and_stops_no_other(cells, cas
 
 
 def test_the_page_sorts_undefined_figures_last_and_plots_cases_by_group(cells, cast, signed_in):
-    add_slide(cells, "few", painted(CELLS[:1], ground=COLOURS["dermis"]), mpp=0.5, details={"Site": "<b>arm"})
+    few = add_slide(cells, "few", painted(CELLS[:1], ground=COLOURS["dermis"]), mpp=0.5)
+    few.case_details.create(title="Site", value="<b>arm", private=False)
     train(cells, "")
     work()
     slide_of_cells(cells, "a-waiting", mpp=0.5)

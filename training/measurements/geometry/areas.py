@@ -61,9 +61,9 @@ def small_pieces(geometry: BaseGeometry) -> Iterator[BaseGeometry]:
             yield polygon
             continue
         if x1 - x0 > y1 - y0:
-            halves = shapely.box([x0, (x0 + x1) / 2], y0, [(x0 + x1) / 2, x1], y1)
+            halves = [shapely.box(x0, y0, (x0 + x1) / 2, y1), shapely.box((x0 + x1) / 2, y0, x1, y1)]
         else:
-            halves = shapely.box(x0, [y0, (y0 + y1) / 2], x1, [(y0 + y1) / 2, y1])
+            halves = [shapely.box(x0, y0, x1, (y0 + y1) / 2), shapely.box(x0, (y0 + y1) / 2, x1, y1)]
         for half in halves:
             yield from small_pieces(polygon.intersection(half))
 

@@ -54,7 +54,8 @@ def _length_and_width(outlines: Geometries) -> tuple[Lengths, Lengths]:
     is_single = shapely.get_type_id(outlines) == shapely.GeometryType.POLYGON
     is_hollow = shapely.area(outlines) < BENT_SOLIDITY * shapely.area(hulls)
     candidates = np.flatnonzero(is_single & is_hollow)
-    filled = shapely.polygons(shapely.get_exterior_ring(outlines[candidates]))  # a ring is as long as its diameter
+    # Without its hole, a ring is as long as its diameter.
+    filled = np.asarray(shapely.polygons(shapely.get_exterior_ring(outlines[candidates])))
     rod_length, rod_width = _rod_sides(filled)
     is_bent = shapely.area(filled) < BENT_SOLIDITY * shapely.area(hulls[candidates])
     is_rod = is_bent & (rod_length >= ROD_ASPECT * rod_width)
