@@ -6,6 +6,7 @@ from uuid import UUID
 
 import numpy as np
 from django.db.models import QuerySet
+from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
 from annotations.shapes.geometry import from_stored
@@ -90,7 +91,10 @@ def near(findings: QuerySet[Finding], bounds: Bounds) -> QuerySet[Finding]:
 
 def finding_batches(findings: QuerySet[Finding]) -> Iterator[ObjectBatch]:
     """By their ids, so that no query stays open while the caller works or writes."""
-    ids = np.sort(np.fromiter(findings.values_list("pk", flat=True).iterator(), np.int64))
+    return read_findings(np.sort(np.fromiter(findings.values_list("pk", flat=True).iterator(), np.int64)))
+
+
+def read_findings(ids: NDArray[np.int64]) -> Iterator[ObjectBatch]:
     for start in range(0, len(ids), BATCH_SIZE):
         batch = Finding.objects.filter(pk__in=ids[start : start + BATCH_SIZE].tolist()).order_by("pk")
         rows = list(batch.values_list(GEOMETRY_TEXT, "shape_class"))

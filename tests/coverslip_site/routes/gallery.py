@@ -12,6 +12,9 @@ ROUTES = {
     "api/projects/<int:pk>/measurements/": {"GET": TEAM},
     "api/projects/<int:pk>/measurement-exports/": {"POST": ADMIN},
     "api/slides/<int:pk>/measurements/": {"GET": TEAM, "POST": TEAM},
+    "api/slides/<int:pk>/density/": {"GET": TEAM},
+    "api/slides/<int:pk>/density/classes/": {"GET": TEAM},
+    "api/slides/<int:pk>/hot-spot/": {"GET": TEAM},
     "api/slides/<int:pk>/cell-size/": {"GET": TEAM, "PUT": ADMIN},
 }
 

@@ -1,0 +1,1 @@
+"""Density maps and hot spots."""
