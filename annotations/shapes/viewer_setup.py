@@ -21,7 +21,8 @@ DRAWING_TOOLS = [
     ("rectangle", "R", "Rectangle"),
     ("point", "O", "Point"),
     ("reviewed", "V", "Reviewed region: whatever is not outlined inside is background"),
-    ("ruler", "L", "Ruler"),
+    ("ruler", "L", "Ruler: drag, or click each end"),
+    ("measure", "K", "Measuring region: an area to measure in, which teaches the model nothing"),
 ]
 
 

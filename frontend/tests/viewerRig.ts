@@ -24,7 +24,7 @@ export const box = (x0: number, y0: number, x1: number, y1: number) => rectangle
 export function theirShape(fields: Partial<Shape> = {}): Shape {
   const state = { kind: "outline", class_id: RING.id, geometry: box(0, 0, 10, 10), plane: null, deleted: false };
   const history = { version: 1, sequence: 1, origin: "drawn", author: "colleague", editor: "colleague" };
-  return { id: "theirs", tied: null, model_version: null, ...state, ...history, ...fields } as Shape;
+  return { id: "theirs", tied: null, name: "", model_version: null, ...state, ...history, ...fields } as Shape;
 }
 
 let users = 0;

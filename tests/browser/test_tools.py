@@ -108,12 +108,12 @@ def test_undo_redo_history_and_restore(viewer):
 def test_ruler_scale_bar_and_magnification_agree_with_the_pixel_size(viewer):
     viewer.press("l")
     viewer.drag((200, 100), (500, 500))
-    expect(viewer.page.locator("#measure")).to_have_text("Length 125.0 µm")
+    expect(viewer.page.locator("#selection-title")).to_have_text("Distance, 125.0 µm")
     expect(viewer.page.locator("#magnification")).to_have_text("40×")
     bar = viewer.page.locator(".ol-scale-line-inner")
     expect(bar).to_have_text(re.compile("50 [µμ]m"))
     assert bar.bounding_box()["width"] == pytest.approx(200, abs=2)
-    assert viewer.saved_shapes() == []
+    assert [shape["kind"] for shape in viewer.saved_shapes()] == ["distance"]
 
 
 def test_space_pans_with_any_tool_and_the_address_holds_the_view(viewer, upload):

@@ -10,7 +10,7 @@ import { AssignedArea } from "../shared/slide/assignedArea";
 
 const setup = readSetup<Setup & { layerId: number; area: Area; marksObjects: boolean }>();
 const root = `/api/layers/${setup.layerId}/`;
-const drawing = new Drawing(setup, root, `${root}shapes/`);
+const drawing = new Drawing(setup, root, `${root}shapes/`, { keepsDistances: false });
 const { outbox, slideMap, shapes } = drawing;
 const area = new AssignedArea(slideMap, setup.slide, setup.area);
 slideMap.map.addLayer(drawing.shapeLayer.layer);
@@ -85,6 +85,7 @@ function withoutTool(tool: string): () => void {
 await drawing.start({
   keys: {
     ...(setup.marksObjects ? {} : { R: withoutTool("rectangle"), O: withoutTool("point") }),
+    K: withoutTool("measuring region"),
     V: () =>
       toast("Blind outlining needs no reviewed regions. Finishing the slide (Shift+V) says that all is outlined."),
     N: () => showRegion(current + 1),

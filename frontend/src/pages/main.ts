@@ -4,6 +4,7 @@ import "../styles/access.css";
 import "../styles/pages.css";
 import "../styles/report.css";
 import "../styles/viewer.css";
+import "../styles/viewerMeasurements.css";
 import { watchAccess } from "../shared/access";
 import { refreshWhileBusy } from "../shared/refresh";
 import { sendFormsToApi } from "./forms";

@@ -1,5 +1,5 @@
 /** The form that says what each of the files' classes is, and so how its shapes look. */
-import { type Appearance, REJECTED_COLOUR, REVIEWED_COLOUR } from "../shared/slide/styles";
+import { type Appearance, MEASUREMENT_COLOUR, REJECTED_COLOUR, REVIEWED_COLOUR } from "../shared/slide/styles";
 
 const ALL_OTHERS = "*";
 const UNDECIDED_COLOURS = ["#00e5ff", "#ffeb00", "#7cff4f", "#ff9500", "#3d7bff", "#ffffff"];
@@ -33,6 +33,7 @@ export class Meanings {
 
   /** Null for a class that the import leaves out. */
   appearanceOf(key: string): Appearance | null {
+    if (!key) return { colour: MEASUREMENT_COLOUR, width: 2 }; // a measurement has no class to map
     return this.appearances.get(this.appearances.has(key) ? key : ALL_OTHERS) ?? null;
   }
 

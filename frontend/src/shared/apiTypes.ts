@@ -74,6 +74,13 @@ export type Live = Narrow<
 >;
 export type Readiness = Get<"/api/projects/{id}/readiness/">;
 
+// Measurements
+
+export type Measurement = Get<"/api/slides/{id}/measurements/">;
+export type DensityClass = Get<"/api/slides/{id}/density/classes/">["classes"][number];
+export type DensityMap = Get<"/api/slides/{id}/density/">;
+export type HotSpot = Narrow<Get<"/api/slides/{id}/hot-spot/">, { geometry: Area | null }>;
+
 // The review queue and the gallery
 
 type LooseReviewItems = Post<"/api/projects/{id}/spots/take/">;

@@ -13,6 +13,7 @@ import { FindingWalk } from "./findingWalk";
 import { LabelPanel } from "./labelPanel";
 import { Legend } from "./legend";
 import { LegendPanel } from "./legendPanel";
+import { Measurements } from "./measurements/measurements";
 import { ModelPanel } from "./modelPanel";
 import { Overlay } from "./overlay";
 import { OwnLabel } from "./ownLabel";
@@ -29,11 +30,13 @@ const overlay = new Overlay(slide, slideMap, legend);
 const findings = new FindingLayer(shapes, shapeLayer, classes, legend);
 const walk = new FindingWalk(findings, shapes, classes, messages);
 const findingCard = new FindingCard(walk, drawing);
-for (const layer of [overlay.layer, findings.layer, shapeLayer.layer]) slideMap.map.addLayer(layer);
+const measurements = new Measurements(slide, drawing, (id) => legend.isHidden(id));
+for (const layer of [overlay.layer, findings.layer, measurements.layer, shapeLayer.layer]) slideMap.map.addLayer(layer);
 const reach = () => REACH_PX.shape * slideMap.scale;
 new LegendPanel(legend, slideMap, (point, pixel) => findings.classAt(point, reach()) ?? overlay.classAt(pixel));
 legend.onChange(() => {
   if (walk.focused && legend.isHidden(walk.focused.class_id)) walk.focus(null);
+  measurements.update();
 });
 const ownLabel = new OwnLabel(setup, outbox, messages);
 const labels = new LabelPanel(ownLabel);
@@ -46,14 +49,18 @@ const model = new ModelPanel(setup, overlay, versions, [legend, findings, walk],
   poll: () => void drawing.poll(),
 });
 
-/** The overlay is hidden while a finding is being judged, because it would cover the tissue. */
+/** The overlay is hidden where it would cover what she looks at: a finding that is judged, or the density map. */
 function showOverlay(): void {
   const judging = walk.focused || (queue.item && queue.item.kind !== "slide");
-  overlay.layer.setVisible(byId<HTMLInputElement>("show-overlay").checked && !judging);
+  overlay.layer.setVisible(byId<HTMLInputElement>("show-overlay").checked && !judging && !measurements.showsDensity);
   findings.layer.setVisible(byId<HTMLInputElement>("show-findings").checked && !queue.showsAllClasses);
   queue.cover(walk.focused !== null);
 }
-findingCard.onFocus = showOverlay;
+findingCard.onFocus = () => {
+  showOverlay();
+  measurements.showFinding(walk.focused);
+};
+measurements.onToggle = showOverlay;
 queue.onShow = showOverlay;
 byId("mark-reviewed").onclick = () => reviewedView.mark();
 for (const form of document.querySelectorAll<HTMLFormElement>("form[data-sends-view]")) {
@@ -87,6 +94,7 @@ await drawing.start({
     U: () => queue.undo(),
     Enter: () => queue.answer({ answer: "drawn" }),
     T: () => versions.flip(),
+    ...measurements.keys,
     ...Object.fromEntries(labels.keys.map((key, index) => [key, () => answerSlide(key, index)])),
     "Shift+V": () => reviewedView.mark(),
   },
@@ -100,17 +108,22 @@ await drawing.start({
     await shapes.catchUp(live.edits);
     await versions.update(live);
     model.update(live);
+    measurements.polled(live, versions.prediction?.version ?? null);
   },
   takeClass(picked) {
     if (!walk.focused) return queue.correctPicked(picked.id);
     void walk.decide(picked.id);
     return true;
   },
-  clicked: (at) => queue.click(at) || void walk.pick(findings.at(at, reach())),
+  clicked(at) {
+    if (!queue.click(at)) void walk.pick(findings.at(at, reach()));
+    measurements.clicked(at);
+  },
   dismiss() {
     walk.focus(null);
     queue.dismiss();
   },
+  escaped: () => measurements.escape(),
   saved: (edit, answer) => ownLabel.saved(edit, answer),
   waitingChanged: () => labels.show(),
 });

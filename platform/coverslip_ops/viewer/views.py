@@ -18,6 +18,7 @@ from coverslip.projects.models import Project
 from coverslip.slides.models import Slide
 from coverslip.web.pages import render_project_page, request_user
 from coverslip_ops.catalog.slide_list import FILTERS, slide_ids
+from training.density.slide_density import RADII
 from training.measurements.cell_size import measured_cell_size
 from training.methods.registry import get_method
 
@@ -93,6 +94,7 @@ def viewer(request: HttpRequest, pk: int) -> HttpResponse:
         slide=slide,
         setup=setup,
         tools=DRAWING_TOOLS,
+        density_radii=RADII,
         shares_windows=is_admin(user, slide.project),
         answers=answer_keys(slide.project),
         cell=get_method(slide.project.method).cell_size,

@@ -12,6 +12,7 @@ from annotations.shapes.geometry import to_geojson
 from annotations.shapes.models import Revision, Shape
 from coverslip.errors import CoverslipError
 from tests.support.annotation_files import bring_in, send_out, write
+from tests.support.archives import archive_of, import_archive
 from tests.support.helpers import add_slide, class_id, draw, picture
 from training.rounds.corrections import corrections_since_last_round
 from training.rounds.snapshots import take_snapshot
@@ -52,6 +53,11 @@ def test_they_take_no_class_and_never_turn_into_annotations(project, measured, c
         save_shape(**edit, kind="outline", geometry=region.geometry, class_id=tinea)
     with pytest.raises(CoverslipError, match="no length"):
         save_shape(**edit, kind="distance", geometry=to_geojson(shapely.LineString([(5, 5), (5, 5)])))
+
+
+def test_an_archive_keeps_them(project, measured, tmp_path):
+    copy = import_archive(archive_of(project, tmp_path / "project.zip"))
+    assert measurements(copy.slides.get()) == [("distance", "Breslow", None), ("measuring", "tinea", None)]
 
 
 def test_geojson_brings_them_back_as_measurements_even_if_named_like_a_class(project, measured, tmp_path):

@@ -1,7 +1,16 @@
 /** The list of classes, and the active one, which new shapes get. */
-import type { Shape, ShapeClass, ShapeState } from "../apiTypes";
+import type { Kind, Shape, ShapeClass, ShapeState } from "../apiTypes";
 
 const STORAGE_KEY = "coverslip-class";
+const CLASSLESS_KINDS: Partial<Record<Kind, string>> = {
+  reviewed: "reviewed region",
+  distance: "distance",
+  measuring: "measuring region",
+};
+
+export function takesClass({ kind }: ShapeState): boolean {
+  return !(kind in CLASSLESS_KINDS);
+}
 
 export class Classes {
   onActivate: () => void = () => {};
@@ -30,7 +39,7 @@ export class Classes {
   }
 
   describe({ kind, class_id }: ShapeState): string {
-    return kind === "reviewed" ? "reviewed region" : this.nameOf(class_id);
+    return CLASSLESS_KINDS[kind] ?? this.nameOf(class_id);
   }
 
   /** As `describe`, but a shape on which people's labels are evenly split has no one class. */

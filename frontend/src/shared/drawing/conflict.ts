@@ -46,6 +46,9 @@ export class Conflict {
       sentences.push(`The class differs: yours is ${classes.describe(mine)}, theirs is ${classes.describe(theirs)}.`);
     }
     if (!this.isInSamePlace) sentences.push(placeDifference(mine.geometry, theirs.geometry));
+    if (mine.name !== theirs.name) {
+      sentences.push(`The name differs: yours is "${mine.name}", theirs is "${theirs.name}".`);
+    }
     if (mine.plane !== theirs.plane) sentences.push(`Yours is on ${planeOf(mine)}, theirs on ${planeOf(theirs)}.`);
     return sentences;
   }

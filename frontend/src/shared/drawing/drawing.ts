@@ -43,6 +43,8 @@ export interface PageHooks {
   clicked?(at: XY): void;
   /** Called on Escape, and when a drawing tool is selected. */
   dismiss?(): void;
+  /** Called on Escape alone. */
+  escaped?(): void;
   saved?(edit: Edit, answer: unknown): void;
   /** Called whenever an edit joins or leaves the outbox, or is refused. */
   waitingChanged?(): void;
@@ -67,7 +69,7 @@ export class Drawing {
   private timer: ReturnType<typeof setTimeout> | undefined;
 
   /** `tiles/` and `shapes/` lie under `root`; `ID/history/` lies under `histories`. */
-  constructor(setup: Setup, root: string, histories: string) {
+  constructor(setup: Setup, root: string, histories: string, { keepsDistances = true } = {}) {
     const { slide } = setup;
     this.classes = new Classes(setup.classes, sessionStorage);
     this.slideMap = new SlideMap(slide, `${root}tiles/`);
@@ -76,9 +78,9 @@ export class Drawing {
     this.reports = new EditReports(this.shapes, this.classes, messages);
     this.selection = new Selection(this.shapes, this.classes, this.reports, messages);
     this.regions = new ReviewedRegions(slide, this.shapes, this.selection, this.reports, messages);
-    this.shapeLayer = new ShapeLayer(this.shapes, this.classes, this.selection, this.slideMap.focus);
+    this.shapeLayer = new ShapeLayer(this.shapes, this.classes, this.selection, this.slideMap.focus, slide.mpp);
     this.editor = new Editor(slide, this.shapes, this.shapeLayer, this.classes, this.regions);
-    this.toolbox = new Toolbox(this.slideMap, this.editor, this.shapeLayer, this.classes, slide.mpp);
+    this.toolbox = new Toolbox(this.slideMap, this.editor, this.shapeLayer, this.classes, slide.mpp, keepsDistances);
     this.refusals = new Refusals(this.outbox, this.shapes, this.classes, messages);
     this.saveState = new SaveState(this.outbox);
     this.savePanel = new SavePanel(this.saveState, this.refusals, new ConflictView(this.slideMap, this.classes));
@@ -122,6 +124,11 @@ export class Drawing {
     }
   }
 
+  /** Turns the shapes on, if she has hidden them. */
+  showShapes(): void {
+    if (!this.shapeLayer.layer.getVisible()) byId("show-shapes").click();
+  }
+
   private showSaving(): void {
     this.refusals.update();
     this.savePanel.show();
@@ -137,7 +144,7 @@ export class Drawing {
     toolbox.onUse = () => {
       page.dismiss?.();
       selection.release();
-      if (!shapeLayer.layer.getVisible() && toolbox.name !== "ruler") bindings.A?.();
+      if (toolbox.name !== "ruler" || toolbox.keepsDistances) this.showShapes();
     };
     slideMap.map.on("click", ({ coordinate, originalEvent }) => {
       if (toolbox.name !== "move" || originalEvent.altKey || toolbox.mode === "erase") return;
@@ -209,6 +216,7 @@ export class Drawing {
         toolbox.tool?.end(false);
         toolbox.setMode("new");
         page.dismiss?.();
+        page.escaped?.();
         selection.choose(null);
       },
       Home: () => this.slideMap.fit(),

@@ -8,6 +8,7 @@ import { toast } from "./messages";
 import type { ReviewedRegions } from "./reviewedRegions";
 import type { ShapeLayer } from "./shapeLayer";
 import { type Change, type Shapes, stateOf } from "./shapes";
+import { lengthOf } from "./sizes";
 
 export type Mode = "new" | "add" | "erase";
 
@@ -36,12 +37,14 @@ export class Editor {
       this.regions.mark(area, mode === "add");
       return;
     }
-    const classId = this.classes.active.id;
+    const classId = kind === "measuring" ? null : this.classes.active.id;
     const alike = (shape: Shape) => shape.kind === kind && shape.class_id === classId && this.inFocus(shape);
     const extended = mode === "add" ? this.layer.selected : start && this.layer.at(start).find(alike);
     if (extended && alike(extended) && kind !== "box" && isArea(extended.geometry)) {
       this.shapes.update(extended, { geometry: union(extended.geometry, area) ?? area });
       this.layer.selection.follow(extended.id);
+    } else if (kind === "measuring") {
+      this.addMeasurement(kind, area);
     } else {
       this.create(kind, area);
     }
@@ -51,12 +54,24 @@ export class Editor {
     if (this.isOnSlide(coordinates)) this.create("point", { type: "Point", coordinates });
   }
 
+  /** It has no plane, because figures are made from all planes at once. */
+  addMeasurement(kind: "distance" | "measuring", geometry: Geometry, name = ""): void {
+    if (this.mayStore(geometry))
+      this.layer.selection.follow(this.shapes.create({ kind, class_id: null, geometry, name }));
+    else toast("Both ends of a distance have to lie on the slide. Nothing was stored.");
+  }
+
   /** After vertex editing. An edit that would leave nothing on the slide is dropped. */
   reshape(shape: Shape, edited: Geometry): void {
     const geometry = isArea(edited) ? intersection(edited, this.slideArea) : edited;
-    if (geometry && (geometry.type !== "Point" || this.isOnSlide(geometry.coordinates))) {
-      this.shapes.update(shape, { geometry });
-    }
+    if (geometry && (shape.kind === "line" || this.mayStore(geometry))) this.shapes.update(shape, { geometry });
+  }
+
+  /** Areas are cut to the slide. A point or a distance cannot be. */
+  private mayStore(geometry: Geometry): boolean {
+    if (geometry.type === "Point") return this.isOnSlide(geometry.coordinates);
+    if (geometry.type !== "LineString") return true;
+    return lengthOf(geometry) > 0 && geometry.coordinates.every((end) => this.isOnSlide(end));
   }
 
   private isOnSlide([x = 0, y = 0]: number[]): boolean {
@@ -75,11 +90,10 @@ export class Editor {
   /** Erases from outlines of the selected class; where it meets none, from the selected shape. */
   private erase(area: Area, kind: Kind): void {
     const met = this.layer.near(area).filter(({ geometry }) => isArea(geometry) && intersection(geometry, area));
-    const erasable = met.filter(
-      (shape) => this.inFocus(shape) && shape.kind === (kind === "reviewed" ? "reviewed" : "outline"),
-    );
+    const isRegion = kind === "reviewed" || kind === "measuring";
+    const erasable = met.filter((shape) => this.inFocus(shape) && shape.kind === (isRegion ? kind : "outline"));
     const selected = erasable.filter((shape) => shape.id === this.layer.selected?.id);
-    const ofActiveClass = erasable.filter((shape) => kind === "reviewed" || shape.class_id === this.classes.active.id);
+    const ofActiveClass = erasable.filter((shape) => isRegion || shape.class_id === this.classes.active.id);
     const chosen = ofActiveClass.length ? ofActiveClass : selected;
     const changes = chosen.map((shape): Change => {
       const geometry = difference(shape.geometry as Area, area);

@@ -3,10 +3,11 @@ import type { Shape, ShapeClass } from "../apiTypes";
 import { capitalised } from "../dom";
 import type { SlideInfo } from "../geometry";
 import { isArea, sizeOf } from "../slide/clipping";
-import type { Classes } from "./classes";
+import { type Classes, takesClass } from "./classes";
 import type { EditReports } from "./editReports";
 import type { Messages } from "./messages";
 import type { Shapes } from "./shapes";
+import { areaText, lengthOf, lengthText } from "./sizes";
 
 export class Selection {
   private id: string | null = null;
@@ -26,6 +27,11 @@ export class Selection {
   get shape(): Shape | undefined {
     const shape = this.shapes.all.get(this.id ?? "");
     return shape?.deleted ? undefined : shape;
+  }
+
+  /** The selected shape, if she has clicked it rather than just drawn it. */
+  get clicked(): Shape | undefined {
+    return this.chosen ? this.shape : undefined;
   }
 
   /** Where the shape comes from, and whether the server has it as it is shown. */
@@ -72,7 +78,7 @@ export class Selection {
 
   reclassify(classId: number): void {
     const { shape } = this;
-    if (!shape || shape.kind === "reviewed" || !this.classes.get(classId)) return;
+    if (!shape || !takesClass(shape) || !this.classes.get(classId)) return;
     const changesHerLabel = shape.tied !== null || this.reports.outvotedLabel(shape.id) !== undefined;
     if (shape.class_id === classId && !changesHerLabel) {
       this.messages.toast(`New shapes will be ${this.classes.nameOf(classId)}, like the selected one.`);
@@ -96,11 +102,10 @@ export class Selection {
 
 /** Such as "Tinea, 2,500 µm²" or "Budding, on plane 3". */
 export function titleOf(shape: Shape, classes: Classes, { mpp }: Pick<SlideInfo, "mpp">): string {
-  const parts = [capitalised(classes.describeStored(shape))];
-  if (isArea(shape.geometry)) {
-    const size = Math.round(sizeOf(shape.geometry) * (mpp ?? 1) ** 2);
-    parts.push(`${size.toLocaleString("en")} ${mpp ? "µm²" : "px²"}`);
-  }
+  const { name, geometry } = shape;
+  const parts = [name || capitalised(classes.describeStored(shape))];
+  if (isArea(geometry)) parts.push(areaText(sizeOf(geometry), mpp));
+  if (geometry.type === "LineString") parts.push(lengthText(lengthOf(geometry), mpp));
   if (shape.plane !== null) parts.push(`on plane ${shape.plane + 1}`);
   return parts.join(", ");
 }

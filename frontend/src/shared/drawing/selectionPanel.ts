@@ -3,18 +3,22 @@ import { api } from "../api";
 import type { Page, Shape } from "../apiTypes";
 import { button, byId, capitalised, counted, element } from "../dom";
 import type { SlideInfo } from "../geometry";
-import type { Classes } from "./classes";
+import { type Classes, takesClass } from "./classes";
 import { classOptions } from "./classList";
 import { showDialog, toast } from "./messages";
 import { type Selection, titleOf } from "./selection";
 import { shapePreview } from "./shapePreview";
 import { type Shapes, stateOf } from "./shapes";
+import { isMeasurement } from "./sizes";
 
 const MOST_DELETED_SHOWN = 100;
 
 export class SelectionPanel {
   private readonly classChoice = byId<HTMLSelectElement>("selection-class");
   private readonly planeChoice = byId<HTMLSelectElement>("selection-plane");
+  private readonly nameField = byId<HTMLInputElement>("selection-name");
+  /** The shape whose name is in the field. */
+  private named: string | undefined;
 
   constructor(
     private readonly shapes: Shapes,
@@ -37,6 +41,11 @@ export class SelectionPanel {
       this.classChoice.blur(); // while it has the focus, it is not brought up to date
       selection.reclassify(Number(value));
     };
+    this.nameField.onchange = () => this.saveName();
+    this.nameField.onkeydown = ({ key }) => {
+      if (key === "Escape") this.nameField.value = selection.shape?.name ?? "";
+      if (key === "Escape" || key === "Enter") this.nameField.blur();
+    };
     const planes = Array.from({ length: this.slide.planes }, (_, at) => new Option(`On plane ${at + 1}`, String(at)));
     this.planeChoice.append(new Option("On all planes", ""), ...planes);
     this.planeChoice.onchange = () => {
@@ -46,23 +55,39 @@ export class SelectionPanel {
     };
   }
 
+  /** By the id, because a click on the slide may select another shape before the field reports its change. */
+  private saveName(): void {
+    const shape = this.shapes.all.get(this.named ?? "");
+    const name = this.nameField.value.trim();
+    if (shape && !shape.deleted && shape.name !== name) this.shapes.update(shape, { name });
+  }
+
+  private showName(shape: Shape | undefined): void {
+    const isTyping = document.activeElement === this.nameField;
+    if (isTyping && shape?.id === this.named) return;
+    if (isTyping) this.nameField.blur();
+    this.named = shape?.id;
+    this.nameField.hidden = !shape || !isMeasurement(shape);
+    this.nameField.value = shape?.name ?? "";
+  }
+
   private deleted(): Shape[] {
-    const gone = [...this.shapes.all.values()].filter((shape) => shape.deleted);
-    return gone.sort((a, b) => Date.parse(b.edited_at) - Date.parse(a.edited_at));
+    return [...this.shapes.deleted.values()].sort((a, b) => Date.parse(b.edited_at) - Date.parse(a.edited_at));
   }
 
   private show(): void {
     const shape = this.selection.shape;
-    const deleted = this.deleted().length;
+    this.showName(shape);
+    const deleted = this.shapes.deleted.size;
     byId("show-deleted").hidden = deleted === 0;
     byId("show-deleted").textContent = `${counted(deleted, "deleted shape")} …`;
     byId("selection").hidden = !shape;
     if (!shape) return;
     byId("selection-title").textContent = titleOf(shape, this.classes, this.slide);
     byId("selection-about").textContent = this.selection.about;
-    this.planeChoice.hidden = shape.kind === "reviewed" || this.slide.planes < 2;
+    this.planeChoice.hidden = !takesClass(shape) || this.slide.planes < 2;
     if (document.activeElement !== this.planeChoice) this.planeChoice.value = String(shape.plane ?? "");
-    this.classChoice.hidden = shape.kind === "reviewed";
+    this.classChoice.hidden = !takesClass(shape);
     if (document.activeElement === this.classChoice) return;
     // In a tie no class is shown as chosen, so that she can give any of them.
     const classId = shape.tied ? null : shape.class_id;

@@ -1,27 +1,31 @@
 /** Shapes on the map, with the selected one ready for editing. */
 import Collection from "ol/Collection";
 import { buffer } from "ol/extent";
-import Feature from "ol/Feature";
+import Feature, { type FeatureLike } from "ol/Feature";
 import type MapGeometry from "ol/geom/Geometry";
 import LayerGroup from "ol/layer/Group";
 import VectorLayer from "ol/layer/Vector";
 import VectorSource from "ol/source/Vector";
 import RBush from "ol/structs/RBush";
+import type { Style } from "ol/style";
 import type { Shape } from "../apiTypes";
 import type { Area, Box, XY } from "../geometry";
 import { isArea, sizeOf } from "../slide/clipping";
 import type { Focus } from "../slide/focus";
 import { boxOf, flip, toMap } from "../slide/frame";
 import { type Appearance, REJECTED_COLOUR, REVIEWED_COLOUR, styleFor } from "../slide/styles";
-import type { Classes } from "./classes";
+import { type Classes, takesClass } from "./classes";
+import { measurementStyle } from "./measurementStyle";
 import { PaintedLayer } from "./paintedLayer";
 import type { Selection } from "./selection";
 import type { Shapes } from "./shapes";
+import { isMeasurement } from "./sizes";
 import type { SlideCanvas } from "./slideCanvas";
 
 const WIDTH_PX = 1.5;
 const SELECTED_WIDTH_PX = 3;
 const FILL = 0.4;
+const LABEL_REACH_PX = 250;
 /** More numbers than this would hide the slide. */
 const MOST_NUMBERED_POINTS = 400;
 
@@ -40,6 +44,8 @@ export class ShapeLayer {
   filled = false;
   private readonly entries = new Map<string, IndexedShape>();
   private readonly index = new RBush<IndexedShape>();
+  /** Distances and measuring regions, which are few and have labels. */
+  private readonly measured = new VectorSource();
   private readonly painted = new PaintedLayer("painted-shapes", (canvas) => this.paint(canvas));
 
   constructor(
@@ -47,12 +53,18 @@ export class ShapeLayer {
     private readonly classes: Classes,
     readonly selection: Selection,
     readonly focus: Focus,
+    private readonly mpp: number | null,
   ) {
     const selectedLayer = new VectorLayer({
       source: new VectorSource({ features: this.editable }),
-      style: (feature, scale) => styleFor(this.appearanceOf(feature.get("shape"), SELECTED_WIDTH_PX), feature, scale),
+      style: (feature, scale) => this.styleOf(feature, scale, SELECTED_WIDTH_PX),
     });
-    this.layer = new LayerGroup({ layers: [this.painted, selectedLayer] });
+    const measurementLayer = new VectorLayer({
+      source: this.measured,
+      renderBuffer: LABEL_REACH_PX,
+      style: (feature, scale) => (feature.getId() === this.selected?.id ? [] : this.styleOf(feature, scale, WIDTH_PX)),
+    });
+    this.layer = new LayerGroup({ layers: [this.painted, measurementLayer, selectedLayer] });
     let paintedAs = "";
     this.layer.on("change", () => {
       const appearances = JSON.stringify([this.filled, classes.list, focus.plane]);
@@ -70,12 +82,18 @@ export class ShapeLayer {
     return this.selection.shape;
   }
 
+  /** The distances and measuring regions. */
+  get measurements(): Shape[] {
+    return this.measured.getFeatures().map((feature) => feature.get("shape"));
+  }
+
   private showSelected(): void {
     const shape = this.selected;
     const feature = this.editable.getArray()[0];
     const before: Shape | undefined = feature?.get("shape");
     if (!shape || !feature || shape.id !== before?.id) {
       this.editable.clear();
+      if (!this.measured.isEmpty()) this.measured.changed();
       if (shape) this.editable.push(new Feature({ geometry: toMap(shape.geometry), shape }));
     } else if (shape !== before) {
       feature.set("shape", shape);
@@ -84,13 +102,13 @@ export class ShapeLayer {
     }
   }
 
-  /** The shapes at a point, smallest first. A reviewed region counts only at its edge, as it lies under everything. */
+  /** The shapes at a point, smallest first. A reviewed or measuring region counts only at its edge. */
   at(point: XY, reach = 0): Shape[] {
     const [x, y] = flip(point);
     const near = this.meeting(buffer([...point, ...point], reach) as Box).filter((entry) => {
       const [closestX = 0, closestY = 0] = onMap(entry).getClosestPoint([x, y]);
       if (Math.hypot(closestX - x, closestY - y) < reach) return true;
-      return entry.shape.kind !== "reviewed" && this.contains(entry, point);
+      return takesClass(entry.shape) && this.contains(entry, point);
     });
     const size = ({ geometry }: Shape) => (isArea(geometry) ? sizeOf(geometry) : 0);
     return near.map(({ shape }) => shape).sort((a, b) => size(a) - size(b));
@@ -117,6 +135,7 @@ export class ShapeLayer {
       if (before) this.index.remove(before);
       this.entries.delete(id);
       if (shape && !shape.deleted) added.push({ shape, box: boxOf(shape.geometry) });
+      this.redrawMeasurement(id, shape);
     }
     for (const entry of added) this.entries.set(entry.shape.id, entry);
     this.index.load(
@@ -126,12 +145,28 @@ export class ShapeLayer {
     this.painted.repaint();
   }
 
+  private redrawMeasurement(id: string, shape: Shape | undefined): void {
+    const before = this.measured.getFeatureById(id);
+    if (before) this.measured.removeFeature(before);
+    if (!shape || shape.deleted || !isMeasurement(shape)) return;
+    const feature = new Feature({ geometry: toMap(shape.geometry), shape });
+    feature.setId(id);
+    this.measured.addFeature(feature);
+  }
+
+  private styleOf(feature: FeatureLike, scale: number, width: number): Style[] {
+    const shape: Shape = feature.get("shape");
+    if (isMeasurement(shape)) return measurementStyle(feature, scale, { name: shape.name, width, mpp: this.mpp });
+    return styleFor(this.appearanceOf(shape, width), feature, scale);
+  }
+
   private *paint(canvas: SlideCanvas): Iterator<void> {
     const appearances = new Map<string, Appearance>();
     // The largest first, so that nothing small is painted over.
     const span = ({ box: [x0, y0, x1, y1] }: IndexedShape) => x1 - x0 + y1 - y0;
     const inView = this.meeting(canvas.box).sort((a, b) => span(b) - span(a));
     for (const { shape, box } of inView) {
+      if (isMeasurement(shape)) continue;
       const inFocus = this.focus.shows(shape.plane);
       const key = `${shape.kind === "reviewed" ? shape.kind : shape.class_id} ${inFocus}`;
       const fill = this.filled && inFocus && shape.kind !== "reviewed" ? FILL : undefined;

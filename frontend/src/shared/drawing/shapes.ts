@@ -4,18 +4,24 @@ import { api } from "../api";
 import type { EditContext, Page, Shape, ShapeEdit, ShapeState } from "../apiTypes";
 import type { Edit, Outbox } from "../outbox";
 import type { Setup } from "../setup";
+import { isMeasurement } from "./sizes";
 
 export type NewShape = Pick<ShapeState, "kind" | "class_id" | "geometry"> & Partial<ShapeState>;
 export type Change = [id: string, state: ShapeState, context?: Partial<EditContext>];
 type Step = { id: string; before: ShapeState; after: ShapeState }[];
 
 export function stateOf(shape: ShapeState): ShapeState {
-  const { kind, class_id, geometry, plane, name, deleted, origin, model_version } = shape;
+  const { kind, class_id, geometry, plane, deleted, origin, model_version } = shape;
+  const name = shape.name ?? ""; // edits that an older page left in the outbox have none
   return { kind, class_id, geometry, plane, name, deleted, origin, model_version };
 }
 
 export class Shapes {
   readonly all = new Map<string, Shape>();
+  /** Those of `all` that are deleted. */
+  readonly deleted = new Map<string, Shape>();
+  /** The number of the last stored change of an annotation that this tab knows of. */
+  lastAnnotationEdit = 0;
   private readonly saved = new Map<string, Shape>();
   private readonly listeners: ((ids: string[]) => void)[] = [];
   private readonly done: Step[] = [];
@@ -36,6 +42,11 @@ export class Shapes {
 
   get canRedo(): boolean {
     return this.undone.length > 0;
+  }
+
+  /** Whether the server lacks an edit of an annotation that this tab shows. */
+  get hasUnsavedAnnotations(): boolean {
+    return this.outbox.edits.some(({ url, body }) => this.idOf(url) && !isMeasurement(body as ShapeEdit));
   }
 
   onChange(listener: (ids: string[]) => void): void {
@@ -80,7 +91,10 @@ export class Shapes {
 
   receive(shapes: Shape[]): void {
     const newer = shapes.filter((shape) => shape.version >= (this.saved.get(shape.id)?.version ?? 0));
-    for (const shape of newer) this.saved.set(shape.id, shape);
+    for (const shape of newer) {
+      this.saved.set(shape.id, shape);
+      if (!isMeasurement(shape)) this.lastAnnotationEdit = Math.max(this.lastAnnotationEdit, shape.sequence);
+    }
     this.rebuild(newer.map((shape) => shape.id));
   }
 
@@ -175,6 +189,8 @@ export class Shapes {
       const shape = edit ? this.asEdited(id, edit) : this.saved.get(id);
       if (shape) this.all.set(id, shape);
       else this.all.delete(id);
+      if (shape?.deleted) this.deleted.set(id, shape);
+      else this.deleted.delete(id);
     }
     for (const listener of this.listeners) listener(ids);
   }

@@ -8,6 +8,7 @@ import { Circle, Fill, Stroke, Style } from "ol/style";
 export const MODEL_COLOUR = "#00e5ff";
 export const REVIEWED_COLOUR = "#6dffb3";
 export const REJECTED_COLOUR = "#e8e8e8";
+export const MEASUREMENT_COLOUR = "#ffffff";
 export const CASING = "rgba(0,0,0,0.55)";
 export const CASING_PX = 1.5;
 export const SMALLEST_PX = 4;

@@ -1,7 +1,6 @@
-/** Rectangle, reviewed region and ruler: tools defined by where a drag starts and ends. */
+/** Rectangle and reviewed region: tools defined by where a drag starts and ends. */
 
 import type { Kind } from "../../apiTypes";
-import { byId } from "../../dom";
 import { rectangle } from "../../slide/clipping";
 import { distance, type Pointer, type Tool, type ToolContext } from "./tool";
 
@@ -33,34 +32,5 @@ export class RectangleTool implements Tool {
   end(): void {
     this.start = null;
     this.context.sketch(null);
-  }
-}
-
-export class Ruler implements Tool {
-  private start: Pointer | null = null;
-
-  constructor(
-    private readonly context: ToolContext,
-    private readonly mpp: number | null,
-  ) {}
-
-  down(pointer: Pointer): void {
-    this.end();
-    this.start = pointer;
-  }
-
-  drag({ at }: Pointer): void {
-    if (!this.start) return;
-    this.context.sketch({ type: "LineString", coordinates: [this.start.at, at] }, "erase");
-    const length = distance(this.start.at, at) * (this.mpp ?? 1);
-    const metric = length >= 1000 ? `${(length / 1000).toFixed(2)} mm` : `${length.toFixed(1)} µm`;
-    const text = this.mpp ? metric : `${length.toFixed(0)} px`;
-    byId("measure").textContent = `Length ${text}`;
-  }
-
-  end(): void {
-    this.start = null;
-    this.context.sketch(null);
-    byId("measure").textContent = "";
   }
 }

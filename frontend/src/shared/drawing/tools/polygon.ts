@@ -1,3 +1,4 @@
+import type { Kind } from "../../apiTypes";
 import { byId } from "../../dom";
 import type { XY } from "../../geometry";
 import { enclosed } from "../../slide/clipping";
@@ -16,11 +17,10 @@ export class PolygonTool implements Tool {
   private freehand = false;
   private pointsBeforePress = 0;
 
-  constructor(private readonly context: ToolContext) {
-    byId("close-polygon").onclick = () => this.end(true);
-    byId("take-back-vertex").onclick = () => this.key("Backspace");
-    byId("drop-polygon").onclick = () => this.end(false);
-  }
+  constructor(
+    private readonly context: ToolContext,
+    private readonly kind: Kind,
+  ) {}
 
   down({ at, pixel, mode }: Pointer): void {
     this.pressed = pixel;
@@ -65,13 +65,16 @@ export class PolygonTool implements Tool {
   end(keep: boolean): void {
     const tolerance = this.freehand ? 0.4 * this.context.slideMap.scale : 0;
     if (keep && this.points.length > 2)
-      this.context.editor.draw(enclosed(this.points, tolerance), this.mode, "outline");
+      this.context.editor.draw(enclosed(this.points, tolerance), this.mode, this.kind);
     this.points = [];
     this.context.sketch(null);
     this.offerButtons();
   }
 
   private offerButtons(): void {
+    byId("close-polygon").onclick = () => this.end(true);
+    byId("take-back-vertex").onclick = () => this.key("Backspace");
+    byId("drop-polygon").onclick = () => this.end(false);
     byId("open-polygon").hidden = !this.points.length;
     byId<HTMLButtonElement>("close-polygon").disabled = this.points.length < 3;
     // The mode cannot change after the first vertex.

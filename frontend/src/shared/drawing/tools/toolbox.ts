@@ -1,4 +1,5 @@
 /** The selected tool, its buttons, and the preview that it shows while drawing. */
+import type { LineString } from "geojson";
 import Feature from "ol/Feature";
 import Circle from "ol/geom/Circle";
 import VectorLayer from "ol/layer/Vector";
@@ -7,18 +8,28 @@ import { byId } from "../../dom";
 import type { Geometry } from "../../geometry";
 import { flip, toMap } from "../../slide/frame";
 import type { SlideMap } from "../../slide/slideMap";
-import { REVIEWED_COLOUR, styleFor } from "../../slide/styles";
+import { MEASUREMENT_COLOUR, REVIEWED_COLOUR, styleFor } from "../../slide/styles";
 import type { Classes } from "../classes";
 import type { Editor, Mode } from "../editor";
+import { measurementStyle } from "../measurementStyle";
 import type { ShapeLayer } from "../shapeLayer";
-import { RectangleTool, Ruler } from "./dragging";
+import { lengthOf, lengthText } from "../sizes";
+import { RectangleTool } from "./dragging";
 import { toolInput } from "./input";
 import { brushDab, PaintingTool, wandDab } from "./painting";
+import { PointTool } from "./point";
 import { PolygonTool } from "./polygon";
+import { Ruler } from "./ruler";
 import type { Tool, ToolContext } from "./tool";
 import { vertexEditing } from "./vertices";
 
 const STORAGE_KEY = "coverslip-tool";
+/** The tools that do not draw in the colour of the active class. */
+const TOOL_COLOURS: Record<string, string> = {
+  reviewed: REVIEWED_COLOUR,
+  ruler: MEASUREMENT_COLOUR,
+  measure: MEASUREMENT_COLOUR,
+};
 
 export class Toolbox implements ToolContext {
   name = "move";
@@ -40,17 +51,21 @@ export class Toolbox implements ToolContext {
     readonly editor: Editor,
     layer: ShapeLayer,
     private readonly classes: Classes,
-    mpp: number | null,
+    private readonly mpp: number | null,
+    readonly keepsDistances: boolean,
   ) {
+    const scale = () => slideMap.scale;
+    const keepDistance = (line: LineString) => editor.addMeasurement("distance", line);
     this.tools = {
-      polygon: new PolygonTool(this),
+      polygon: new PolygonTool(this, "outline"),
       brush: new PaintingTool(this, brushDab),
       wand: new PaintingTool(this, wandDab),
       eraser: new PaintingTool(this, brushDab, "erase"),
       rectangle: new RectangleTool(this, "box"),
       reviewed: new RectangleTool(this, "reviewed"),
-      point: { up: ({ at }) => editor.addPoint(at), end: () => {} },
-      ruler: new Ruler(this, mpp),
+      point: new PointTool(scale, (at) => editor.addPoint(at)),
+      ruler: new Ruler(this, scale, keepsDistances ? keepDistance : undefined),
+      measure: new PolygonTool(this, "measuring"),
     };
     const { map } = slideMap;
     this.tip.setStyle((feature) => styleFor({ colour: "#ffffff", width: 1 }, feature, 0));
@@ -126,13 +141,18 @@ export class Toolbox implements ToolContext {
   }
 
   sketch(geometry: Geometry | null, mode: Mode = "new"): void {
-    const drawing = this.name === "reviewed" ? REVIEWED_COLOUR : this.classes.active.colour;
+    const drawing = TOOL_COLOURS[this.name] ?? this.classes.active.colour;
     const appearance = {
       colour: mode === "erase" ? "#ffffff" : drawing,
       width: 2,
       fill: this.tool?.sized ? 0.3 : undefined,
     };
-    this.drawn.setStyle((feature, resolution) => styleFor(appearance, feature, resolution));
+    const isDistance = this.name === "ruler" && geometry?.type === "LineString";
+    const look = { name: "", width: appearance.width, mpp: this.mpp };
+    this.drawn.setStyle((feature, scale) =>
+      isDistance ? measurementStyle(feature, scale, look) : styleFor(appearance, feature, scale),
+    );
+    byId("measure").textContent = isDistance ? `Length ${lengthText(lengthOf(geometry), this.mpp)}` : "";
     this.drawn.setGeometry(geometry ? toMap(geometry) : undefined);
   }
 }

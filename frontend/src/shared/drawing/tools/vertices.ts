@@ -11,6 +11,8 @@ import type { Editor } from "../editor";
 import type { ShapeLayer } from "../shapeLayer";
 import { distance } from "./tool";
 
+const KINDS_OF_FIXED_FORM = ["box", "distance"];
+
 /** Dragging, adding and removing the vertices of the selected shape. Returns a function that turns it on or off. */
 export function vertexEditing(
   map: OlMap,
@@ -37,7 +39,7 @@ export function vertexEditing(
   const modify: Modify = new Modify({
     features: layer.editable,
     pixelTolerance: REACH_PX.vertex,
-    insertVertexCondition: () => layer.selected?.kind !== "box" && !removing(),
+    insertVertexCondition: () => !KINDS_OF_FIXED_FORM.includes(layer.selected?.kind ?? "") && !removing(),
     deleteCondition: (event) => singleClick(event) && (altKeyOnly(event) || removing()),
     condition: (event) => {
       hold();
