@@ -70,17 +70,26 @@ def map_names(items: Sequence[AnnotationItem], class_map: Mapping[str, str], *, 
     names = list(map(meaning, items))
     if not all(names):
         unknown = [item.name or UNCLASSIFIED for item, name in zip(items, names, strict=True) if not name]
-        raise _unknown_names_error(list(dict.fromkeys(unknown)), of_mask=of_mask)
+        raise _unknown_names_error(list(dict.fromkeys(unknown)), class_map, of_mask=of_mask)
     return names
 
 
-def _unknown_names_error(unknown: list[str], *, of_mask: bool) -> CoverslipError:
+def _unknown_names_error(unknown: list[str], class_map: Mapping[str, str], *, of_mask: bool) -> CoverslipError:
     if of_mask:
         return CoverslipError(
             f"the mask has the values {listed(unknown)}, which have no meaning yet. "
-            f"Map each to a class, background or ignore, as in 0=background,{unknown[0]}=CLASS"
+            f"Map each to a class, background or ignore, as in {_example_for_mask(unknown, class_map)}"
         )
     return CoverslipError(
         f"unknown class {listed(sorted(unknown), 12)}. Map it to one of the project's, as in --map "
         f"'{min(unknown)}=CLASS', or to {SKIP}"
     )
+
+
+def _example_for_mask(values: list[str], class_map: Mapping[str, str]) -> str:
+    """The classes in their order, where the values may count them. A mask cannot say so, so this is never assumed."""
+    classes = [name for name in dict.fromkeys(class_map.values()) if name not in (SKIP, *SPECIAL_NAMES)]
+    in_order = {str(value): name for value, name in enumerate([BACKGROUND, *classes])}
+    if not in_order.keys() >= set(values):
+        return f"0={BACKGROUND},{values[0]}=CLASS"
+    return ",".join(f"{value}={name}" for value, name in in_order.items())

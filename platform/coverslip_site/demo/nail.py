@@ -30,6 +30,7 @@ PIXELS_PER_LOOK_ALIKE = 160_000
 class Section:
     pixels: NDArray[np.uint8]
     items: list[AnnotationItem]
+    mpp: float = MPP
 
     def save(self, path: Path) -> None:
         pyvips.Image.new_from_array(self.pixels, interpretation="srgb").tiffsave(
@@ -40,8 +41,8 @@ class Section:
             pyramid=True,
             compression="jpeg",
             Q=88,
-            xres=1000 / MPP,
-            yres=1000 / MPP,
+            xres=1000 / self.mpp,
+            yres=1000 / self.mpp,
             resunit="cm",
         )
 

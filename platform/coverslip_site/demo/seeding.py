@@ -1,7 +1,7 @@
 """Creating a demo project and importing its synthetic slides."""
 
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from django.conf import settings
@@ -20,10 +20,10 @@ WriteSlides = Callable[[Path], None]
 
 
 @transaction.atomic
-def get_or_create_demo_project(name: str, template: str) -> Project:
+def get_or_create_demo_project(name: str, template: str, classes: Sequence[str] = ()) -> Project:
     project = Project.objects.filter(synthetic=True, template=template).order_by("id").first()
     if project is None:
-        project = create_project(name=name, template=template, by=None)
+        project = create_project(name=name, template=template, by=None, classes=classes)
         project.synthetic = True
         project.save()
     return project

@@ -12,13 +12,12 @@ from coverslip.wording import listed
 from training.methods.confusion import detection
 from training.methods.data import Dataset
 from training.methods.pictures import MODEL_COLOUR, PICTURE_PX, TRUTH_COLOUR, draw_outline, save_picture
-from training.methods.regions.naming import ClassMapper
+from training.methods.regions.naming import BACKGROUND_NAME, ClassMapper
 from training.methods.regions.scoring import Confusion, Error, mapped_classes
 from training.methods.results import Evaluation, Metric, Mistake, Table
 from training.methods.truth import to_targets
 
 MEAN_DICE = "mean_dice"
-BACKGROUND_NAME = "background"
 MOST_PICTURES = 12
 PICTURES_OF_A_CONFUSION = 3
 ONLY_STROKES = (

@@ -30,7 +30,7 @@ CACHED_SLIDES = 4096
 
 @dataclass(frozen=True)
 class Glass:
-    """The glass of each slide that has any. If it `is_a_class`, some class cannot be told from it, and none is given."""
+    """The glass of each slide that has any. If it `is_a_class`, a class looks like it, and none is given."""
 
     by_example: dict[Example, BaseGeometry]
     is_a_class: bool = False

@@ -14,6 +14,7 @@ from coverslip.imaging.raster import rasterize
 from training.methods.data import SlideImage
 from training.methods.results import Guess
 
+BACKGROUND_NAME = "background"
 REGION_PX = 1024
 REACH_PX = 2  # a point, a line or a speck is judged by the working pixels this close to it
 
@@ -28,7 +29,7 @@ class ClassMapper(Protocol):
 
 
 def guess_classes(mapper: ClassMapper, slide: SlideImage, shapes: Sequence[BaseGeometry]) -> list[Guess]:
-    """For each shape, the class whose map is highest under it. What its scores lack of 1 is the background's."""
+    """For each shape, the class whose map is highest under it, or the background."""
     grid = slide.grid(mapper.scale(slide))
     reach = REACH_PX * grid.scale
     areas = [shape if shape.area > reach * shape.length / 2 else shape.buffer(reach) for shape in shapes]
@@ -39,10 +40,8 @@ def guess_classes(mapper: ClassMapper, slide: SlideImage, shapes: Sequence[BaseG
             (rows, columns), inside = rasterize(areas[index], window)
             sums[index] += planes[:, rows, columns][:, inside].sum(axis=1)
     shares = sums / sums.sum(axis=1, keepdims=True).clip(min=1e-9)
-    guesses = []
-    for row in shares[:, 1:]:
-        guesses.append(Guess(mapper.classes[int(row.argmax())], dict(zip(mapper.classes, row.tolist(), strict=True))))
-    return guesses
+    names = [BACKGROUND_NAME, *mapper.classes]
+    return [Guess(names[int(row.argmax())], dict(zip(names, row.tolist(), strict=True))) for row in shares]
 
 
 def _windows_around(areas: Sequence[BaseGeometry], grid: Window) -> Iterator[tuple[Window, list[int]]]:

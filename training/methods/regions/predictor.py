@@ -44,11 +44,8 @@ class RegionPredictor(NetworkPredictor):
         return Output(map=self.planes(slide, region)[1:])
 
     def classify(self, slide: SlideImage, objects: Sequence[Found]) -> Sequence[Found]:
-        """An object that lies on background gets the nearest class and is faint, so that it is not counted."""
         named = []
         guesses = guess_classes(self, slide, [found.geometry for found in objects])
         for found, guess in zip(objects, guesses, strict=True):
-            sureness = guess.scores[guess.answer]
-            background = 1 - sum(guess.scores.values())
-            named.append(replace(found, name=guess.answer, sureness=sureness, faint=background > sureness))
+            named.append(replace(found, name=guess.answer, sureness=guess.scores[guess.answer]))
         return named

@@ -1,7 +1,6 @@
 """Choosing the working scale from what was drawn."""
 
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -20,7 +19,7 @@ THINNEST_WIDTH_PX = 5
 SMALLEST_IMAGE_PX = 128
 # Tissue is taken to be at least this wide, as a share of the length of a stroke through it.
 WIDTH_OF_LENGTH = 0.25
-SLIDES_MEASURED = 30
+SLIDES_MEASURED = 20  # for each class
 MARKS_MEASURED = 40  # the largest of each class on a slide
 
 
@@ -44,18 +43,22 @@ def _to_native(example: Example, native_mpp: float | None) -> float:
 
 def _class_widths(examples: Sequence[Example], classes: Sequence[str], native_mpp: float | None) -> list[float]:
     """How wide the tissue of each drawn class is, in pixels of `native_mpp`. Long shapes count for more."""
-    widths = defaultdict(list)
-    lengths = defaultdict(list)
-    for example in examples[:: 1 + len(examples) // SLIDES_MEASURED]:
-        marks = [mark for mark in example.marks if mark.name and teaches(mark.kind, mark.name)]
-        for name in classes:
+    class_widths = []
+    for name in classes:
+        drawn_on = [example for example in examples if example.has_marks_of([name])]
+        widths = []
+        lengths = []
+        for example in drawn_on[:: 1 + len(drawn_on) // SLIDES_MEASURED]:
+            marks = [mark for mark in example.marks if mark.name and teaches(mark.kind, mark.name)]
             own = [mark for mark in marks if mark.name == name and mark.geometry.length]
             own.sort(key=lambda mark: -mark.geometry.length)
             others = shapely.STRtree([mark.geometry for mark in marks if mark.name != name])
             for mark in own[:MARKS_MEASURED]:
-                widths[name].append(_tissue_width(mark, others) * _to_native(example, native_mpp))
-                lengths[name].append(mark.geometry.length)
-    return [float(np.average(widths[name], weights=lengths[name])) for name in widths]
+                widths.append(_tissue_width(mark, others) * _to_native(example, native_mpp))
+                lengths.append(mark.geometry.length)
+        if widths:
+            class_widths.append(float(np.average(widths, weights=lengths)))
+    return class_widths
 
 
 def _tissue_width(mark: Mark, others: shapely.STRtree) -> float:

@@ -28,7 +28,7 @@ Confusion = NDArray[np.int64]
 
 @dataclass(frozen=True)
 class Error:
-    """A connected area that was `drawn` as one class number and `mapped` as another. Its centre is in level-0 pixels."""
+    """A connected area that was `drawn` as one class number and `mapped` as another. (x, y) is in level-0 pixels."""
 
     pixels: int
     drawn: int
