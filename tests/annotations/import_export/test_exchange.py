@@ -78,6 +78,14 @@ def test_mask_values_with_one_meaning_join_and_ignored_pixels_stay_unknown(proje
     assert bring_in(project, path, mapping=mapping)["shapes"] == 0
 
 
+def test_a_mask_that_may_count_the_classes_is_refused_with_that_mapping(home, tmp_path):
+    project = create_project(name="Skin", template="tissue-regions", by=None, classes=["keratin", "dermis"])
+    add_slide(project, "first", picture(400, 300))
+    path = save_png(tmp_path / "first.png", np.repeat(np.arange(3, dtype=np.uint8), 40_000).reshape(300, 400))
+    (failure,) = bring_in(project, path)["failed"]
+    assert "as in 0=background,1=keratin,2=dermis" in failure["cause"]
+
+
 def test_without_background_a_mask_reviews_nothing(project, slide, mask, tmp_path):
     bring_in(project, save_png(tmp_path / "first.png", mask), mapping="128=tinea,255=tinea,64=serum")
     assert {kind for kind, _, _ in areas(slide)} == {"outline"}

@@ -41,9 +41,13 @@ class NetworkPredictor(Predictor):
         self.hardware = best_hardware()
         self.network = (network or build_network(recipe)).eval()
         self.network.load_state_dict(load_file(folder / WEIGHTS_FILE))
-        fuse_layers(self.network)
+        self.prepare_network()
         self._checks_passed = 0
         self._network_lock = threading.Lock()
+
+    def prepare_network(self) -> None:
+        """Turn the network that was trained into the one that predicts."""
+        fuse_layers(self.network)
 
     def scale(self, slide: SlideImage) -> float:
         return self.recipe.scale(slide)

@@ -106,7 +106,7 @@ class RegionMapper(Part["RegionPredictor"]):
 METHOD = Method(
     "Tissue regions",
     (RegionMapper(),),
-    libraries=("torch", "timm", "segmentation-models-pytorch"),
+    libraries=("torch", "timm"),
     trains_network=True,
     options=(MAGNIFICATION,),
     presets=("quick", "standard"),

@@ -2,7 +2,6 @@
 
 from dataclasses import asdict, dataclass, replace
 
-from coverslip.errors import CoverslipError
 from coverslip.wording import listed
 from training.methods.data import Dataset
 from training.methods.dense.magnification import chosen_shrink, is_left_open, working_mpp
@@ -16,8 +15,6 @@ NEW_CLASS = -1
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe(NetworkRecipe):
-    views: int
-    """How many mirror images of the tissue its prediction is the mean of: 1, 2 or 4."""
     variation: float
     """How strongly the stain of the crops is varied, from 0 to 1. A short schedule cannot learn from much."""
     classes: int = 1
@@ -29,40 +26,40 @@ class Recipe(NetworkRecipe):
         """The first is the background."""
         return self.classes + 1
 
+    @property
+    def stride(self) -> int:
+        """Regions are predicted in tiles of the crops' size, on one grid for the whole slide."""
+        return self.crop_px
+
 
 STANDARD = Recipe(
-    encoder="resnet18.a1_in1k",
-    decoder=(128, 64, 32, 16, 8),
+    encoder="convnext_atto.d2_in1k",
+    decoder=(64, 24),
     patch_px=256,
     crop_px=128,
     batch=8,
     steps=1400,
-    learning_rate=2e-3,
-    encoder_rate=0.2,
+    learning_rate=3e-3,
+    encoder_rate=0.1,
     halo_px=64,
     gflop_per_crop=5.1,
     checks=8,
     max_seconds=480,
     min_steps=300,
-    views=4,
     variation=1.0,
 )
-QUICK = replace(STANDARD, batch=6, steps=240, checks=2, max_seconds=40, min_steps=100, views=1, variation=0.5)
+QUICK = replace(STANDARD, batch=6, steps=240, checks=2, max_seconds=40, min_steps=100, variation=0.5)
 RECIPES = {"quick": QUICK, "standard": STANDARD}
 CONTINUED = replace(QUICK, steps=80, learning_rate=1e-3, checks=0, max_seconds=13, min_steps=40)
 
 
 def make_plan(data: Dataset, request: Request) -> Plan:
-    if request.preset not in RECIPES:
-        raise CoverslipError(
-            f"Tissue regions follow no paper, so they have no preset '{request.preset}'. Choose quick or standard."
-        )
     recipe = _continued_recipe(data, request) or _fresh_recipe(data, request)
     recipe = replace(recipe, seed=request.seed, classes=len(data.targets))
     if request.minutes:
         recipe = replace(recipe, max_seconds=request.minutes * 60, min_steps=1)
     return Plan(
-        f"A map of every class, by a U-Net on {recipe.description}",
+        f"A map of every class, by a network on {recipe.description}",
         recipe.estimated_seconds,
         recipe.mpp,
         asdict(recipe),
@@ -94,7 +91,6 @@ def _continued_recipe(data: Dataset, request: Request) -> Recipe | None:
         CONTINUED,
         mpp=earlier.mpp,
         shrink=earlier.shrink,
-        views=earlier.views,
         generation=earlier.generation + 1,
         inherited=tuple(places.get(name, NEW_CLASS) for name in data.targets),
     )

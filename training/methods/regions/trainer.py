@@ -15,13 +15,14 @@ from training.methods.dense.trainer import NetworkTrainer
 from training.methods.interface import Reporter
 from training.methods.progress import stage
 from training.methods.regions.glass import find_glass
+from training.methods.regions.network import build_network
 from training.methods.regions.recipes import NEW_CLASS, Recipe
 from training.methods.regions.sampler import Sampler
 from training.methods.regions.strokes import with_areas
 
 PREPARING = 0.04  # of the progress
 DICE_WEIGHT = 0.5
-HEAD = ("segmentation_head.0.weight", "segmentation_head.0.bias")
+HEAD = ("head.weight", "head.bias")
 
 
 class Trainer(NetworkTrainer[Recipe]):
@@ -44,7 +45,7 @@ class Trainer(NetworkTrainer[Recipe]):
 
 def fit(data: Dataset, recipe: Recipe, folder: Path, report: Reporter) -> None:
     """Keeps the last state. A few strokes on validation slides would choose a state by chance."""
-    trainer = Trainer(recipe)
+    trainer = Trainer(recipe, build_network)
     state = trainer.start(folder, data.earlier)
     report(0, "Looking for glass")
     data = replace(data, train=[with_areas(example, recipe.scale(example.image)) for example in data.train])

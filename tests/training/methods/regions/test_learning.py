@@ -31,7 +31,9 @@ def fitted(data, folder, request, **changes):
 @pytest.fixture(scope="module")
 def first(tmp_path_factory):
     folder = tmp_path_factory.mktemp("skin")
-    data = dataset(skin_example(folder, 1), skin_example(folder, 2), validation=[skin_example(folder, 3, complete=True)])
+    data = dataset(
+        skin_example(folder, 1), skin_example(folder, 2), validation=[skin_example(folder, 3, complete=True)]
+    )
     return data, fitted(data, folder, Request("quick")), folder
 
 
@@ -56,7 +58,7 @@ def test_marked_places_are_named(first):
 
 def test_regions_meet_without_a_seam(first):
     data, plan, folder = first
-    predictor, slide = PART.load(replace(plan, settings=plan.settings | {"views": 4}), folder), data.train[0].image
+    predictor, slide = PART.load(plan, folder), data.train[0].image
     grid = slide.grid(predictor.scale(slide))
     whole = predictor.predict(slide, grid).map
     part = predictor.predict(slide, grid.part(101, 37, 90, 80)).map
@@ -78,11 +80,10 @@ def test_a_continued_round_keeps_each_class_under_its_new_name_and_place(first, 
     assert ((after.predict(slide, grid).map > 0.5) == expected).mean() > 0.99
 
 
-@pytest.mark.parametrize("changes", [{"views": 3}, {"classes": 2}])
-def test_a_plan_that_does_not_fit_is_refused(first, changes):
+def test_a_plan_with_other_classes_than_its_network_is_refused(first):
     _, plan, folder = first
     with pytest.raises(CoverslipError, match="wrong number"):
-        PART.load(replace(plan, settings=plan.settings | changes), folder)
+        PART.load(replace(plan, regions=["dermis"]), folder)
 
 
 def test_strokes_that_vanish_at_the_chosen_magnification_are_explained(first, tmp_path):

@@ -83,8 +83,8 @@ def test_classes_are_followed_through_new_names_and_places():
 
 
 def test_there_is_no_paper():
-    with pytest.raises(CoverslipError, match="follow no paper"):
-        plan(layers(130), preset="paper")
+    with pytest.raises(CoverslipError, match="no preset 'paper'"):
+        METHOD.check_preset("paper")
 
 
 def test_a_class_that_is_not_drawn_is_named():
