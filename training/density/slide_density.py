@@ -29,7 +29,7 @@ SIGNIFICANT_DIGITS = 4
 
 
 def types_of(classes: Sequence[MeasuredClass]) -> list[MeasuredClass]:
-    """The types of object that add up to the total."""
+    """The learnt classes that are counted."""
     return [measured for measured in classes if measured.is_learnt and not measured.is_region]
 
 
@@ -43,7 +43,7 @@ class SlideDensity:
         self._classes = _chosen(self._measurer.classes, class_ids)
         self._is_share = self._classes[0].is_region
         self._class_ids = [measured.id for measured in self._classes]
-        if self._classes == types_of(self._measurer.classes):
+        if set(self._class_ids).issuperset(self._measurer.rule.totalled):  # whoever is right, these count
             self._class_ids.append(UNDECIDED)
         self._length_px = 1 / (self._slide.mpp or 1)
         self._area_px = (1000 * self._length_px) ** 2  # of a mm², or a megapixel

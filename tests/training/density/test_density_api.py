@@ -25,7 +25,7 @@ def get(cast, signed_in):
 @pytest.fixture
 def cells(cast):
     """A project whose promoted version finds the three lymphocytes and the mitosis of `CELLS`."""
-    project = cells_project(cast.admin)
+    project = cells_project(cast.admin, targets=["mitosis"])
     slide_of_cells(project, "taught", cast.admin, split="train", mpp=1)
     train(project, "")
     return project
