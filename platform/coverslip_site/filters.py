@@ -65,6 +65,12 @@ def screens(project: Project) -> bool:
 
 
 @register.filter
+def labels_images(project: Project) -> bool:
+    """Whether each image gets one of its classes, none of which is negative."""
+    return project.makes_calls and not screens(project)
+
+
+@register.filter
 def purpose(project: Project) -> str:
     """What the project is for, in a few words."""
     return template_of(project).get("goal", project.question)

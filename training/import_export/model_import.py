@@ -78,7 +78,7 @@ def _read_card(archive: SafeZipReader, project: Project, mapping: str) -> Card:
     scores_slides = any(part.scores_slides for part in card.parts)
     if scores_slides and not set(card.answers) <= set(project.answers):
         raise CoverslipError(
-            f"The model calls slides {listed(card.answers, 20)}, "
+            f"The model's labels are {listed(card.answers, 20)}, "
             f"but the project's labels are {listed(project.answers, 20)}."
         )
     class_ids = match_classes(card, project, mapping)

@@ -20,7 +20,7 @@ from training.review.proposals import DrawnShape, DrawnShapes, Proposal, accepte
 from training.review.selection import is_reserved
 
 WHOLLY_REVIEWED = 0.95  # of a place that was handed out; its holder may be marking it view by view
-ALL_SETTLED = "The model's findings here are settled. Is any target missing?"
+ALL_SETTLED = "The model's findings here are settled. Is anything missing?"
 
 
 class SpotState(models.TextChoices):

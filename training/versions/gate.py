@@ -158,7 +158,7 @@ def _decide(version: ModelVersion, earlier: list[ModelVersion], assessment: _Ass
         return False, f"An automatic draft, which only an admin can promote. {assessment.figures}"
     if missing := version.missing_targets():
         if missing.exclude(pk__in=version.found_ids):
-            return False, "Not promoted, as it does not know all of today's targets. Start a new round."
+            return False, "Not promoted, as it does not know all of today's classes. Start a new round."
         names = listed(map(str, missing))
         return False, f"Not promoted, as it finds {names} but does not count that towards positive. Start a new round."
     if not earlier and assessment.validated:
@@ -195,7 +195,7 @@ def _why_left_to_admin(version: ModelVersion, earlier: list[ModelVersion], asses
     if not assessment.validated:
         return "Not validated, as there are no validation cases to score it on. An admin can promote it."
     if any(rival.promoted and not rival.suits_targets(version.target_ids) for rival in earlier):
-        return "It cannot be compared with the promoted version, which has other targets. Promote it if it is good."
+        return "It cannot be compared with the promoted version, which has other classes. Promote it if it is good."
     if not assessment.comparable:
         return (
             "It cannot be compared with the promoted version, which learnt another task or is damaged. "

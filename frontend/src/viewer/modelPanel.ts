@@ -16,6 +16,7 @@ export class ModelPanel {
   private live: Live | null = null;
   private readonly opacity = byId<HTMLInputElement>("opacity");
   private readonly threshold = byId<HTMLInputElement>("threshold");
+  private readonly labelsImages = "labelsImages" in byId("verdict").dataset;
   private readonly roundButtons = document.querySelectorAll<HTMLButtonElement>("button[data-preset]");
 
   constructor(
@@ -49,7 +50,7 @@ export class ModelPanel {
     byId("overlay-controls").dataset.version = live.overlay?.call ? String(live.overlay.version) : "";
     for (const control of this.roundButtons)
       control.disabled = isTraining(live) && live.round?.followed_by?.preset === control.dataset.preset;
-    replaceIfChanged(byId("verdict"), verdictOf(live));
+    replaceIfChanged(byId("verdict"), verdictOf(live, this.labelsImages));
     const hold = live.no_worker ? ["Work is on hold, because no worker is running on the server."] : [];
     const lines = [overlayState(live), roundState(live), hold].filter((line) => line.length);
     replaceIfChanged(
@@ -64,7 +65,7 @@ export class ModelPanel {
     byId("threshold-value").textContent = `${this.threshold.value}%`;
     this.overlay.layer.setOpacity(this.opacity.valueAsNumber / 100);
     const { prediction } = this.versions;
-    byId("review-findings").hidden = prediction !== null && onlyMaps(prediction);
+    byId("review-findings").hidden = this.labelsImages || (prediction !== null && onlyMaps(prediction));
     for (const display of [...this.others, this.overlay]) display.show(prediction, this.threshold.valueAsNumber / 100);
   }
 

@@ -181,9 +181,7 @@ def _format_case_value(value: float | None) -> str:
 @OUT
 @MODEL
 @MPP
-@click.option(
-    "--stain", default="", help="Where the manifest names none. A model judges only stains it knows."
-)
+@click.option("--stain", default="", help="Where the manifest names none. A model judges only stains it knows.")
 @PAGES
 @click.option("--masks", is_flag=True, help="Also write STEM.mask.png.")
 @click.option("--cell-px", type=click.FloatRange(8, 2000), help="A cell's diameter, in place of the measured one.")

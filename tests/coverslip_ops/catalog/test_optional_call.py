@@ -7,8 +7,9 @@ import pytest
 from annotations.labels.answers import label_slide
 from coverslip.errors import CoverslipError
 from coverslip.slides.models import Slide
-from tests.support.general import CELLS, COLOURS, cells_project, painted, slide_of_cells
+from tests.support.general import CELLS, COLOURS, LAYERS, cells_project, layered_slide, painted, regions_project, slide_of_cells
 from tests.support.helpers import add_slide, class_id, draw, train, work
+from tests.support.wording import PageText
 
 
 @pytest.fixture
@@ -114,3 +115,18 @@ def test_after_the_next_round_the_worklist_has_the_slides_with_the_class_first(c
         ("clean.png", "negative"),
     ]
     assert "1 finding of mitosis" in admin.get(f"/projects/{cells.pk}/worklist/").text
+
+
+def test_a_map_of_regions_calls_a_slide_by_the_area_of_the_class(cast, admin):
+    project = regions_project(cast.admin, targets=["epidermis"])
+    for split in ("train", "validation"):
+        layered_slide(project, split, cast.admin, split=split)
+    add_slide(project, "only dermis", painted(LAYERS[1:]))
+    train(project, "")
+    work()
+    assert listed(admin, project, "call")["train.png"] == "positive"
+    scores = listed(admin, project, "score")
+    assert (scores["train.png"], scores["only dermis.png"]) == (pytest.approx(80 / 260, abs=0.05), 0)
+    page = PageText(admin.get(f"/projects/{project.pk}/worklist/").text)
+    assert "only dermis.png" in page.pieces[page.pieces.index("validation.png") :]
+    print(page.pieces, listed(admin, project, "call"), PageText(admin.get(f"/projects/{project.pk}/").text).pieces[-6:])

@@ -123,7 +123,7 @@ def test_a_round_is_not_promoted_if_a_target_was_added_while_it_trained(project,
     started = start_round(project=project, by=None, method="darkness")
     make_target("bacteria")
     result = wait_for(started.job).result
-    assert (result["promoted"], "today's targets" in result["summary"]) == (False, True)
+    assert (result["promoted"], "today's classes" in result["summary"]) == (False, True)
 
 
 def test_a_target_without_any_example_is_not_learnt(project, clean, make_target, cast):

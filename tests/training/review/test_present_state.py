@@ -101,7 +101,7 @@ def test_findings_that_she_has_settled_are_not_proposed_again(slide, ask, hers, 
     assert bounds(spot) == [THIRD]
     decide(slide, cast.annotator, "tinea", THIRD)
     [spot] = hers.take()
-    assert (spot["proposals"], spot["reason"]) == ([], "The model's findings here are settled. Is any target missing?")
+    assert (spot["proposals"], spot["reason"]) == ([], "The model's findings here are settled. Is anything missing?")
 
 
 def test_a_thin_finding_that_an_outline_only_touches_stays_open(slide, ask, hers, cast):

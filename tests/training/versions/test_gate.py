@@ -61,7 +61,7 @@ def test_a_version_for_other_targets_is_left_to_the_admin_however_well_it_scores
     project.classes.update(is_target=False)
     project.classes.filter(name="serum").update(is_target=True)
     other = train(project)
-    assert (other.promoted, "other targets" in other.verdict) == (False, True)
+    assert (other.promoted, "other classes" in other.verdict) == (False, True)
 
 
 @pytest.mark.long

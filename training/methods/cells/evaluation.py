@@ -120,7 +120,7 @@ def _confusion_table(confusion: Values, names: Sequence[str]) -> Table:
     if confusion[UNMARKED].any():
         rows[-1][UNMARKED] = ""
     note = "Each mark is paired with at most one finding. Findings without a mark count only in annotated areas."
-    header = ["Marked as", *(f"Called {name}" for name in names), "Missed"]
+    header = ["Marked as", *(f"Taken for {name}" for name in names), "Missed"]
     return Table("What was taken for what", note, header, rows)
 
 

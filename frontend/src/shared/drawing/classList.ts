@@ -10,7 +10,12 @@ export function showClassList(classes: Classes, pick: (picked: ShapeClass) => vo
       row.ariaPressed = String(row.value === String(classes.active.id));
   };
   const show = () => {
-    list.replaceChildren(...classes.list.map((shapeClass) => classButton(shapeClass, () => pick(shapeClass))));
+    // Where all classes are targets, as among the labels of images, none is singled out.
+    const allAreTargets = classes.list.every((shapeClass) => shapeClass.is_target);
+    const buttons = classes.list.map((shapeClass) =>
+      classButton(shapeClass, shapeClass.is_target && !allAreTargets, () => pick(shapeClass)),
+    );
+    list.replaceChildren(...buttons);
     markActive();
   };
   classes.onActivate = markActive;
@@ -22,11 +27,11 @@ export function classOptions(list: ShapeClass[]): HTMLOptionElement[] {
   return list.map((shapeClass) => new Option(shapeClass.name, String(shapeClass.id)));
 }
 
-function classButton(shapeClass: ShapeClass, onclick: () => void): HTMLButtonElement {
+function classButton(shapeClass: ShapeClass, standsOut: boolean, onclick: () => void): HTMLButtonElement {
   const swatch = element("span", { className: "swatch" });
   swatch.style.background = shapeClass.colour;
-  const name = element("span", { className: shapeClass.is_target ? "name target" : "name" }, shapeClass.name);
+  const name = element("span", { className: standsOut ? "name target" : "name" }, shapeClass.name);
   const key = shapeClass.key ? [element("kbd", {}, shapeClass.key.replace("Shift+", "⇧"))] : [];
-  const title = shapeClass.is_target ? "A target: it counts towards a positive call" : "";
+  const title = standsOut ? "A target: it counts towards a positive call" : "";
   return element("button", { value: String(shapeClass.id), title, onclick }, swatch, name, ...key);
 }

@@ -150,7 +150,7 @@ export class QueueSession {
   private takes(item: ReviewItem, { answer }: ReviewAnswer): boolean {
     if (answer === "drawn" && (item.kind === "finding" || item.kind === "slide")) return false;
     if (answer === "accept" && !item.proposals.length && !isAboutAllClasses(item)) {
-      this.page.hint("The model proposes nothing here that could be accepted. Outline any target, then press Enter.");
+      this.page.hint("The model proposes nothing here to accept. Outline what is missing, then press Enter.");
       return false;
     }
     if (this.page.isInView(item)) return true;

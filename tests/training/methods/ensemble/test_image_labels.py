@@ -121,15 +121,15 @@ def test_a_model_of_single_images_judges_a_whole_slide_by_fields_of_its_tissue(c
     project = labels_project(cast.admin)
     add_patterns(project, patterns.CLASSES)
     train(project, "", **LIGHT)
-    path = save_whole_slide(tmp_path / "whole.tif", "infiltrative")
+    path = save_whole_slide(tmp_path / "whole.tif", "adenoid")
     wait_for(start_slide_import(project=project, paths=[str(path)], by=None))
     work()
     prediction = project.slides.get(name="whole.tif").predictions.get()
-    assert prediction.call == "infiltrative"
+    assert (prediction.call, prediction.score > 0.7) == ("adenoid", True)
     assert "its label is the mean of" in prediction.reason
     shown = prediction.findings.filter(faint=False)
-    assert {finding.shape_class.name for finding in shown} == {"infiltrative"}
-    assert all(finding.x0 > 5700 and finding.x1 < 7500 for finding in shown)
+    assert {finding.shape_class.name for finding in shown} == {"adenoid"}
+    assert all(finding.x0 > 5900 and finding.x1 < 7300 for finding in shown)
 
 
 @pytest.mark.slow
