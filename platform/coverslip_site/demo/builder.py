@@ -1,8 +1,9 @@
 """Builds the demo through the same functions that people use. Each step can be repeated after an interruption."""
 
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 
 from django.db import transaction
 
@@ -11,18 +12,35 @@ from coverslip.accounts.users import DEMO_USERNAME
 from coverslip.errors import CoverslipError
 from coverslip.jobs.models import ACTIVE_STATES
 from coverslip.projects.models import Project, Role
-from coverslip_site.demo import films, fluorescence, nail_slides, stacks
+from coverslip_site.demo import cells, films, fluorescence, nail_slides, patterns, skin, stacks
 from coverslip_site.demo.seeding import FinishJob, WriteSlides, get_or_create_demo_project, import_synthetic_slides
 from coverslip_site.demo.studies import add_studies
 from training.rounds.lifecycle import request_round, start_round
 
 NAIL_PROJECT_NAME = "Nail demo (synthetic)"
-# By template: the project's name, and the function that writes its slides.
-SMALL_PROJECTS: dict[str, tuple[str, WriteSlides]] = {
-    "malaria-film": ("Malaria demo (synthetic)", films.write_slides),
-    "fungal-screening": ("Screening demo (synthetic)", fluorescence.write_slides),
-    "focal-stack": ("Focal stack demo (synthetic)", stacks.write_slides),
-}
+
+
+@dataclass(frozen=True)
+class SmallProject:
+    """Without `classes`, it has those of its template."""
+
+    name: str
+    template: str
+    write_slides: WriteSlides
+    classes: Sequence[str] = ()
+
+    def get_or_create(self) -> Project:
+        return get_or_create_demo_project(self.name, self.template, self.classes)
+
+
+SMALL_PROJECTS = [
+    SmallProject("Skin layers demo (synthetic)", "tissue-regions", skin.write_slides, skin.CLASSES),
+    SmallProject("Cells demo (synthetic)", "cells", cells.write_slides, cells.CLASSES),
+    SmallProject("Growth patterns demo (synthetic)", "image-labels", patterns.write_slides, patterns.CLASSES),
+    SmallProject("Malaria demo (synthetic)", "malaria-film", films.write_slides),
+    SmallProject("Screening demo (synthetic)", "fungal-screening", fluorescence.write_slides),
+    SmallProject("Focal stack demo (synthetic)", "focal-stack", stacks.write_slides),
+]
 
 
 def build_demo(finish: FinishJob, say: Callable[[str], None]) -> Project:
@@ -58,10 +76,10 @@ def _train_first_model(project: Project, finish: FinishJob, say: Callable[[str],
 
 def _add_small_projects(finish: FinishJob) -> None:
     """Add a project for each other template. The workers train their first models while the demo is served."""
-    for template, (name, write_slides) in SMALL_PROJECTS.items():
-        project = get_or_create_demo_project(name, template)
+    for small_project in SMALL_PROJECTS:
+        project = small_project.get_or_create()
         if not project.rounds.filter(effort__gt=0).exists():
-            import_synthetic_slides(project, write_slides, finish)
+            import_synthetic_slides(project, small_project.write_slides, finish)
             with suppress(CoverslipError):  # its page of rounds says what stands in the way
                 request_round(project=project, by=None, preset="quick")
 
@@ -69,9 +87,7 @@ def _add_small_projects(finish: FinishJob) -> None:
 @transaction.atomic
 def _get_or_create_demo_user(main_project: Project) -> User:
     """The site admin, and the admin of all demo projects."""
-    projects = [main_project]
-    for template, (name, _) in SMALL_PROJECTS.items():
-        projects.append(get_or_create_demo_project(name, template))
+    projects = [main_project, *(small_project.get_or_create() for small_project in SMALL_PROJECTS)]
     user, _ = User.objects.get_or_create(username=DEMO_USERNAME, defaults={"is_superuser": True})
     for project in projects:
         project.memberships.get_or_create(user=user, defaults={"role": Role.ADMIN})

@@ -12,12 +12,9 @@ from annotations.formats import geojson
 from annotations.formats.records import REVIEWED, AnnotationItem
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.raster import rasterize
-from coverslip.projects.models import Project
 from coverslip.tables.writer import save_table
 from coverslip_site.demo.nail import GLASS, Section
-from coverslip_site.demo.seeding import FinishJob, get_or_create_demo_project, import_synthetic_slides
 
-PROJECT_NAME = "Skin layers demo (synthetic)"
 CLASSES = ["keratin", "epidermis", "dermis"]
 MPP = 1.0
 # What each structure adds to the optical density of red, green and blue.
@@ -140,11 +137,3 @@ def _annotated_strip(section: Section) -> list[AnnotationItem]:
     strip = shapely.box(0.35 * width, 0, 0.65 * width, height)
     layers = [AnnotationItem("outline", layer.name, layer.geometry & strip) for layer in section.items]
     return [AnnotationItem("reviewed", REVIEWED, strip), *layers]
-
-
-def build_project(finish: FinishJob) -> Project:
-    """The demo's project of tissue regions, with its slides and strokes, ready for a first round."""
-    project = get_or_create_demo_project(PROJECT_NAME, "tissue-regions", CLASSES)
-    if not project.rounds.exists():
-        import_synthetic_slides(project, write_slides, finish)
-    return project

@@ -10,6 +10,7 @@ from coverslip.errors import CoverslipError
 from coverslip.jobs.waiting import wait_for
 from coverslip.projects.classes import add_class, update_class
 from coverslip_site.demo import skin
+from coverslip_site.demo.seeding import get_or_create_demo_project, import_synthetic_slides
 from tests.support.helpers import draw, quietly, train
 from tests.training.methods.regions.slides import box, dataset, example_of, skin_example
 from training.methods.interface import Found, Request
@@ -96,7 +97,8 @@ def test_strokes_that_vanish_at_the_chosen_magnification_are_explained(first, tm
 def test_the_demo_is_learnt_and_goes_on_after_its_classes_have_changed(cast, monkeypatch):
     monkeypatch.setitem(recipes.RECIPES, "quick", replace(recipes.QUICK, **SHORT))
     monkeypatch.setattr(recipes, "CONTINUED", replace(recipes.CONTINUED, **SHORT | {"steps": 3}))
-    project = skin.build_project(wait_for)
+    project = get_or_create_demo_project("Skin", "tissue-regions", skin.CLASSES)
+    import_synthetic_slides(project, skin.write_slides, wait_for)
     first = train(project, "", preset="quick")
     assert first.promoted
     assert first.evaluation.estimates["mean_dice"].estimate > 0.75
