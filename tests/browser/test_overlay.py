@@ -1,3 +1,4 @@
+import re
 import uuid
 
 import numpy as np
@@ -215,6 +216,23 @@ def test_one_of_thousands_of_shapes_shows_from_afar_and_can_be_edited(site, page
     eventually(lambda: is_marked(viewer, 60, [(1120, 1120), (1130, 1130)], is_yellow).tolist() == [False, True])
     [edited] = eventually(lambda: site.api(f"slides/{viewer.slide_id}/shapes/?after={len(boxes)}"))
     assert shapely.geometry.shape(edited["geometry"]).bounds == pytest.approx((1100, 1100, 1130, 1130), abs=1)
+
+
+def test_a_finding_has_its_size_and_leaves_the_figures_when_rejected(site, page, upload, teach):
+    boxes = [(200, 180, 280, 220), (400, 180, 440, 220)]
+    viewer = Viewer(site, page, upload(picture(600, 400, boxes), mpp=0.5)).open(300, 200)
+    teach()
+    viewer.wait_for_overlay(1)
+    viewer.press("i")
+    figures = page.locator("#figures[aria-busy=false]")
+    expect(figures).to_contain_text("Source: Version 1.")
+    count = figures.locator("tbody td").first
+    expect(count).to_have_text("2")
+    viewer.click((240, 200))
+    expect(page.locator("#object-size")).to_contain_text(re.compile(r"Finding of version 1.*length (39|40)"))
+    viewer.press("x")
+    expect(figures).to_contain_text("Version 1, corrected by people")
+    expect(count).to_have_text("1")
 
 
 def test_another_versions_findings_take_the_place_of_those_shown(site, page, upload, teach, project_id):

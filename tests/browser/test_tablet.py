@@ -60,6 +60,17 @@ def test_a_pen_does_all_that_keys_do_to_an_outline(tablet):
     assert tablet.saved_bounds() == [(200, 100, 400, 300)]
 
 
+def test_a_pen_measures_a_distance_and_a_region(tablet):
+    tablet.push("Ruler")
+    tablet.tap((200, 100), (200, 400))
+    tablet.push("Measure")
+    tablet.tap((300, 100), (500, 100), (500, 300))
+    tablet.push("Close the outline")
+    distance, region = tablet.saved_shapes()
+    assert (distance["kind"], distance["geometry"].length) == ("distance", pytest.approx(300, abs=1))
+    assert (region["kind"], region["geometry"].area) == ("measuring", pytest.approx(20_000, rel=0.01))
+
+
 def test_the_slide_gets_the_width_and_every_button_fits_a_finger(tablet):
     assert tablet.box["width"] > 740
     for button in tablet.page.locator("button:visible:not(.ol-overviewmap *)").all():

@@ -40,7 +40,7 @@ function areaTable({ classes, area_unit, complete }: Measurement): Table {
     const cells = [plain(measured.area), percent(measured.share)];
     return rowOf(measured, cells, complete);
   });
-  return { heads: complete ? ["Class", area_unit, "Share"] : ["Class", `Drawn ${area_unit}`], rows };
+  return { heads: complete ? ["Class", area_unit, "Of tissue"] : ["Class", `Drawn ${area_unit}`], rows };
 }
 
 function countTable({ classes, density_unit, complete, count, density }: Measurement): Table {
@@ -54,7 +54,7 @@ function countTable({ classes, density_unit, complete, count, density }: Measure
   const disputed = types.reduce((rest, type) => rest - (type.count ?? 0), count ?? 0);
   if (types.length && disputed > 0) rows.push({ name: "Disputed", colour: "", cells: [plain(disputed), "", ""] });
   if (types.length > 1) rows.push({ name: "All", colour: "", cells: [plain(count), plain(density), ""] });
-  return { heads: complete ? ["Type", "Count", density_unit, "Share"] : ["Type", "Drawn"], rows };
+  return { heads: complete ? ["Type", "Count", density_unit, "Of all"] : ["Type", "Drawn"], rows };
 }
 
 /** Of a class that is not known in full there is only the first figure, which is what people have drawn. */
