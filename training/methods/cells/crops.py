@@ -9,7 +9,7 @@ from coverslip.imaging.colour import RGB
 from training.methods.arrays import Values
 from training.methods.cells.marks import UNTYPED
 from training.methods.cells.recipes import OUTSIDE_COLOUR, UNIT_PX
-from training.methods.cells.tiles import NOBODY, Tile
+from training.methods.cells.tiles import NOBODY, Objects, Tile
 from training.methods.dense.augmentation import restain
 
 MAX_ZOOM = 1.15
@@ -21,7 +21,7 @@ DOUBLING = np.array([[2, 0, 0.5], [0, 2, 0.5], [0, 0, 1]])
 class Crop(NamedTuple):
     """All but `pixels` are (y, x) or (y, x, n) at half size, and tell of the object that each pixel belongs to.
 
-    `offsets` lead to its centre and `sizes` are those of its box, NaN where unknown. `sigmas` are 0 without an object.
+    `offsets` lead to its centre and `sizes` are as in `SIZE`, NaN where unknown. `sigmas` are 0 without an object.
     """
 
     pixels: RGB
@@ -48,7 +48,7 @@ def cut_crop(tile: Tile, centre: Values, side: int, rng: np.random.Generator) ->
     centres = (objects.centres - matrix[:, 2]) @ inverse.T
     places = 2 * np.dstack(np.meshgrid(np.arange(half), np.arange(half))) + 0.5
     offsets = (_of_owners(centres, owners, np.nan) - places) / UNIT_PX
-    sizes = np.log(_box_sides(objects.corners, inverse).clip(min=1) / UNIT_PX)
+    sizes = np.log(_sizes(objects, inverse).clip(min=1) / UNIT_PX)
     return Crop(
         pixels=_recolour(pixels, rng),
         planes=planes,
@@ -84,10 +84,11 @@ def _recolour(with_alpha: Values, rng: np.random.Generator) -> RGB:
     return pixels
 
 
-def _box_sides(corners: Values, linear: Values) -> Values:
-    """The width and height of each box after the transform, taking its object for an ellipse."""
-    sides = corners[:, 1] - corners[:, 0]
-    return np.sqrt(sides**2 @ (linear**2).T)
+def _sizes(objects: Objects, linear: Values) -> Values:
+    """The width and height of each box after the transform, taking its object for an ellipse, and its breadth."""
+    sides = np.sqrt(objects.sides**2 @ (linear**2).T)
+    zoom = np.linalg.norm(linear[0])
+    return np.column_stack([sides, zoom * objects.breadths])
 
 
 def _of_owners(rows: Values, owners: Values, default: float) -> Values:

@@ -1,6 +1,6 @@
 """What people's marks say about the objects on a slide. Points, boxes and outlines all serve."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from enum import StrEnum
 
 import numpy as np
@@ -27,15 +27,16 @@ class SlideMarks:
 
     `types` are indices into the targets. `others` are rejected findings and shapes of classes that are not learnt.
     `unknown` are shapes that may or may not be one object: disputed ones, and those around whole clusters.
+    Shapes of the classes that it goes `without` say nothing at all.
     """
 
-    def __init__(self, example: Example, data: Dataset) -> None:
+    def __init__(self, example: Example, data: Dataset, without: Collection[str] = ()) -> None:
         self.example = example
         self.reviewed = [mark.geometry for mark in example.marks if mark.kind == "reviewed"]
         self.objects: list[Mark] = []
         self.others: list[Mark] = []
         self.unknown: list[Mark] = []
-        shapes = [mark for mark in example.marks if mark.kind != "reviewed"]
+        shapes = [mark for mark in example.marks if mark.kind != "reviewed" and mark.name not in without]
         for mark in once_each(shapes, data.targets, data.provisional):
             verdicts = {name in data.targets for name in mark.tied or [mark.name]}
             if len(verdicts) > 1:

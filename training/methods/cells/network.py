@@ -65,7 +65,7 @@ class Targets:
         near_centres = self.by_object * self.heat
         entropy = functional.cross_entropy(logits[:, FIRST_TYPE:], self.types, ignore_index=UNTYPED, reduction="none")
         types = _weighted_mean(entropy, near_centres * (self.types != UNTYPED))
-        offsets = _distance_loss(logits[:, OFFSET], self.offsets, self.by_object)
+        offsets = _distance_loss(logits[:, OFFSET], self.offsets, self.by_object.sqrt())
         sizes = _distance_loss(logits[:, SIZE], self.sizes, near_centres)
         has_outlines = self.planes[:, tiles.INSIDE].any()
         extent = INSIDE_WEIGHT * inside * has_outlines + OFFSET_WEIGHT * offsets + SIZE_WEIGHT * sizes
@@ -84,8 +84,7 @@ def _plane_loss(logits: Tensor, truth: Tensor, known: Tensor) -> Tensor:
 
 
 def _distance_loss(predicted: Tensor, truth: Tensor, weights: Tensor) -> Tensor:
-    is_known = ~truth[:, 0].isnan()
-    return _weighted_mean((predicted - truth.nan_to_num()).abs().mean(1), weights * is_known)
+    return _weighted_mean((predicted - truth.nan_to_num()).abs(), weights[:, None] * ~truth.isnan())
 
 
 def _weighted_mean(values: Tensor, weights: Tensor) -> Tensor:

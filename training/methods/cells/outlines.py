@@ -11,7 +11,7 @@ from training.methods.cells.recipes import INSIDE, OFFSET, UNIT_PX
 
 LEVEL = 0.5
 # A pixel must point this close to a centre, as a share of that object's longer side.
-MISS_SHARE = 0.4
+MISS_SHARE = 0.6
 MIN_AREA_PX = 4
 SIMPLIFY_PX = 0.3
 ELLIPSE_ANGLES = np.linspace(0, 2 * np.pi, 16, endpoint=False)

@@ -12,8 +12,12 @@ from training.methods.cells.recipes import FIRST_TYPE, HEAT, OFFSET, SIZE, UNIT_
 LOWEST_HEAT = 0.04
 SMOOTHING_PX = 1.0
 PEAK_WINDOW = np.ones((5, 5), np.uint8)
-# Two peaks are of one object if the centres that they point to are closer than this share of the narrower type.
-SAME_CENTRE = 0.4
+# The centres of two objects lie at least a breadth apart. Two peaks are of one object if they point to centres within
+# this share of a breadth, or within the larger share if the heat between them stays above `RIDGE` of the cooler one.
+SAME_CENTRE = 0.45
+SAME_ON_A_RIDGE = 0.9
+RIDGE = 0.7
+ALONG = np.linspace(0, 1, 9)[1:-1]
 AROUND_PX = np.array([-2, 0, 2])
 
 
@@ -25,15 +29,23 @@ class Peaks:
     heat: Values
     chances: Values
     """The probability of each type."""
-    sides: Values
-    """The width and height of its box."""
+    sizes: Values
+
+    @property
+    def sides(self) -> Values:
+        """The width and height of its box."""
+        return self.sizes[:, :2]
+
+    @property
+    def breadths(self) -> Values:
+        return self.sizes[:, 2]
 
     @property
     def types(self) -> Values:
         return self.chances.argmax(axis=1)
 
     def __getitem__(self, chosen: Values) -> "Peaks":
-        return Peaks(self.centres[chosen], self.heat[chosen], self.chances[chosen], self.sides[chosen])
+        return Peaks(self.centres[chosen], self.heat[chosen], self.chances[chosen], self.sizes[chosen])
 
 
 def find_peaks(planes: Plane, recipe: Recipe) -> Peaks:
@@ -43,9 +55,9 @@ def find_peaks(planes: Plane, recipe: Recipe) -> Peaks:
     places = np.column_stack([columns, rows])
     centres = places + UNIT_PX * planes[OFFSET, rows, columns].T
     sums = _sums_around(planes, places)
-    sides = UNIT_PX * np.exp((sums[:, SIZE] / sums[:, [HEAT]]).clip(-3, 4))
-    peaks = Peaks(centres, heat[rows, columns], _to_chances(sums), sides)
-    return peaks[~_are_repeats(peaks, recipe)]
+    sizes = UNIT_PX * np.exp((sums[:, SIZE] / sums[:, [HEAT]]).clip(-3, 4))
+    peaks = Peaks(centres, heat[rows, columns], _to_chances(sums), sizes)
+    return peaks[~_are_repeats(peaks, places, heat, recipe)]
 
 
 def type_chances(planes: Plane, places: Values) -> Values:
@@ -66,13 +78,15 @@ def _to_chances(sums: Values) -> Values:
     return by_type / by_type.sum(axis=1, keepdims=True)
 
 
-def _are_repeats(peaks: Peaks, recipe: Recipe) -> Mask:
-    """Which peaks point to the centre of a hotter one, as those along a rod or on a large cell do."""
-    radii = SAME_CENTRE * np.array(recipe.widths)[peaks.types]
-    first, second = KDTree(peaks.centres).query_pairs(radii.max(initial=0), output_type="ndarray").T
+def _are_repeats(peaks: Peaks, places: Values, heat: Plane, recipe: Recipe) -> Mask:
+    """Which peaks belong to the object of a hotter one, as those along a rod or on a large cell do."""
+    first, second = KDTree(places).query_pairs(recipe.reach_px, output_type="ndarray").T
     distances = np.linalg.norm(peaks.centres[first] - peaks.centres[second], axis=1)
-    is_same = distances <= np.minimum(radii[first], radii[second])
+    apart = distances / np.minimum(peaks.breadths[first], peaks.breadths[second])
     cooler = np.where(peaks.heat[first] < peaks.heat[second], first, second)
-    is_repeat = np.zeros(len(radii), bool)
-    is_repeat[cooler[is_same]] = True
+    between = places[first, None] + ALONG[:, None] * (places[second] - places[first])[:, None]
+    columns, rows = between.round().astype(int).T
+    share_ridge = heat[rows, columns].min(axis=0) >= RIDGE * peaks.heat[cooler]
+    is_repeat = np.zeros(len(places), bool)
+    is_repeat[cooler[apart <= np.where(share_ridge, SAME_ON_A_RIDGE, SAME_CENTRE)]] = True
     return is_repeat

@@ -79,7 +79,7 @@ def make_plan(data: Dataset, request: Request) -> Plan:
     if request.minutes:
         recipe = replace(recipe, max_seconds=request.minutes * 60, min_steps=1)
     summary = f"A cell finder on {recipe.description}"
-    caveats = _caveats(recipe, data, slides)
+    caveats = _caveats(recipe, data, slides, widths)
     return Plan(summary, recipe.estimated_seconds, recipe.mpp, asdict(recipe), earlier is not None, caveats=caveats)
 
 
@@ -118,7 +118,7 @@ def _shrink_of(recipe: Recipe, native_mpp: float | None) -> float:
 
 def _with_types(recipe: Recipe, data: Dataset, slides: Sequence[SlideMarks], widths: Widths) -> Recipe:
     """The recipe with the classes that are marked, and their forms and sizes."""
-    numbers = [number for number in widths.by_type if number != UNTYPED]
+    numbers = list(widths.by_type)
     types = np.concatenate([slide.types for slide in slides])
     forms = np.concatenate([slide.forms for slide in slides])
     return replace(
@@ -127,7 +127,7 @@ def _with_types(recipe: Recipe, data: Dataset, slides: Sequence[SlideMarks], wid
         forms=tuple(_form_to_draw(Counter(forms[types == number].tolist())) for number in numbers),
         widths=tuple(round(widths.by_type[number] / recipe.shrink, 2) for number in numbers),
         typical_px=round(widths.typical / recipe.shrink, 2),
-        reach_px=_reach(recipe, slides),
+        reach_px=_reach(recipe, slides, numbers),
     )
 
 
@@ -140,18 +140,22 @@ def _form_to_draw(counts: Counter[str]) -> str:
     return Form.POINT.value
 
 
-def _reach(recipe: Recipe, slides: Sequence[SlideMarks]) -> int:
-    """Somewhat more than the radius of the largest objects."""
+def _reach(recipe: Recipe, slides: Sequence[SlideMarks], types: list[int]) -> int:
+    """Somewhat more than the radius of the largest objects of these types."""
     radii = []
     for slide in slides:
-        radii.append(shapely.minimum_bounding_radius(slide.geometries) / recipe.scale(slide.example.image))
+        geometries = slide.geometries[np.isin(slide.types, types)]
+        radii.append(shapely.minimum_bounding_radius(geometries) / recipe.scale(slide.example.image))
     largest = np.percentile(np.concatenate(radii), 99.5)
     return int(np.clip(math.ceil(1.25 * largest), MIN_REACH_PX, MAX_REACH_PX))
 
 
-def _caveats(recipe: Recipe, data: Dataset, slides: Sequence[SlideMarks]) -> list[str]:
+def _caveats(recipe: Recipe, data: Dataset, slides: Sequence[SlideMarks], widths: Widths) -> list[str]:
     caveats = []
-    if unmarked := [name for name in data.targets if name not in recipe.names]:
+    regions = [data.targets[number] for number in widths.regions]
+    if regions:
+        caveats.append(f"The shapes of {listed(regions)} are far wider than the other objects, so they are not learnt.")
+    if unmarked := [name for name in data.targets if name not in (*recipe.names, *regions)]:
         caveats.append(f"No {' or '.join(unmarked)} is marked on a training slide, so the model will find none.")
     for name, width in zip(recipe.names, recipe.widths, strict=True):
         if width < NARROWEST_PX:

@@ -10,9 +10,9 @@ from training.methods.dense.recipe import NetworkRecipe
 HEAT = 0
 INSIDE = 1
 OFFSET = slice(2, 4)
-SIZE = slice(4, 6)
-FIRST_TYPE = 6
-# Offsets are given in these many working pixels, and a box's sides as logarithms of them.
+SIZE = slice(4, 7)  # the width and height of an object's box, and its own breadth
+FIRST_TYPE = 7
+# Offsets are given in these many working pixels, and sizes as logarithms of them.
 UNIT_PX = 16.0
 MAX_REACH_PX = 128
 # What lies past a slide's edge. A mirror image there would double the objects that the edge cuts.

@@ -21,7 +21,6 @@ from training.methods.progress import stepping
 SQUARE_WIDTHS = 72
 MARKED_SQUARES = 24
 PLAIN_SQUARES = 8
-DEFAULT_WIDTH_PX = 16.0
 SAME_OUTLINE_IOU = 0.5
 MISSED = "missed"
 FALSE = "false"
@@ -60,8 +59,9 @@ def score_slides(predictor: Predictor, data: Dataset, report: Reporter) -> list[
     slides = [SlideMarks(example, data) for example in data.validation]
     mpps = [example.image.mpp for example in data.validation if example.image.mpp]
     native_mpp = float(np.median(mpps)) if mpps else None
-    has_objects = any(slide.objects for slide in slides)
-    widths = measure_widths(slides, native_mpp) if has_objects else Widths({}, DEFAULT_WIDTH_PX)
+    widths = measure_widths(slides, native_mpp)
+    if regions := [data.targets[number] for number in widths.regions]:
+        slides = [SlideMarks(example, data, without=regions) for example in data.validation]
     scores = []
     for marks in stepping(slides, report):
         ratio = pixel_ratio(marks.example.image, native_mpp)
@@ -77,7 +77,7 @@ class _SlideScorer:
         self.width = widths.typical * ratio
         self.annotated = AnnotatedArea(marks, self.width)
         self.side = math.ceil(SQUARE_WIDTHS * self.width)
-        point_widths = np.array([widths.by_type[number] for number in marks.types.tolist()])
+        point_widths = np.array([widths.by_type.get(number, 0) for number in marks.types.tolist()])
         self.limits = tolerances(marks.geometries, ratio * np.maximum(point_widths, widths.typical))
 
     def score(self, predictor: Predictor) -> SlideScore:

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from coverslip.imaging.coordinates import Window
 from training.methods.arrays import Geometries, Values
-from training.methods.cells.marks import Form, SlideMarks
+from training.methods.cells.marks import UNTYPED, Form, SlideMarks
 from training.methods.data import SlideImage
 
 # In working pixels: the width to aim at, the least for any class, and the most.
@@ -20,6 +20,8 @@ LARGEST_PX = 64
 SHRINK_FACTORS = (0.5, 0.75, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0, 8.0, 12.0, 16.0, 24.0, 32.0, 48.0, 64.0)
 # Enlarging shows nothing new and costs time, so it is only for objects narrower than this.
 ENLARGED_BELOW_PX = 6
+# A class whose shapes are this many times as wide as a typical object marks regions, in which objects lie.
+REGION_WIDTHS = 12
 ENOUGH_SHAPES = 5
 POINTS_LOOKED_AT = 24
 # The picture around a point is read at these scales, and searched for a blob of these radii in each.
@@ -33,26 +35,36 @@ CLEAR_PEAK = 0.6  # of the highest contrast
 
 @dataclass(frozen=True)
 class Widths:
-    """The usual width of each type that is marked, and of all objects, in pixels of the usual size."""
+    """The usual width of each type that is marked, and of all objects, in pixels of the usual size.
+
+    `regions` are the types that are too wide to be objects. They are not in `by_type`.
+    """
 
     by_type: dict[int, float]
     typical: float
+    regions: tuple[int, ...] = ()
 
 
 def measure_widths(slides: Sequence[SlideMarks], native_mpp: float | None) -> Widths:
     """From boxes and outlines or, for a type with too few of them, from the picture around its points."""
     types = np.concatenate([slide.types for slide in slides])
     shape_widths = np.concatenate([_shape_widths(slide, native_mpp) for slide in slides])
+    typed = types[types != UNTYPED].tolist()
+    if not typed:
+        return Widths({}, TYPICAL_PX)
     by_type = {}
-    for number in np.unique(types).tolist():
+    for number in sorted(set(typed)):
         widths = shape_widths[types == number]
         measured = widths[widths > 0]
         if len(measured) >= min(ENOUGH_SHAPES, len(widths) / 2):
             by_type[number] = float(np.median(measured))
         else:
             by_type[number] = _width_at_points(slides, number, native_mpp)
-    typical = np.median([by_type[number] for number in types.tolist()])
-    return Widths(by_type, float(typical))
+    typical = np.median([by_type[number] for number in typed])
+    regions = tuple(number for number, width in by_type.items() if width > REGION_WIDTHS * typical)
+    for number in regions:
+        del by_type[number]
+    return Widths(by_type, float(typical), regions)
 
 
 def choose_shrink(widths: Widths) -> float:

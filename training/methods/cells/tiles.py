@@ -1,6 +1,5 @@
 """The annotated squares of the training slides, with what the network should make of each pixel."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -28,6 +27,10 @@ MIN_SIGMA_PX = 2.0
 # In sigmas of the bell: a point or a box surely reaches this far, and surely no farther than this.
 CORE = 2.0
 RIM = 3.5
+NEIGHBOURHOOD = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (11, 11))
+# Whether an object is there is for the heat to say. Ground far from any outline counts little in where objects end, or
+# a doubtful object would get too small an outline.
+FAR_WEIGHT = 0.25
 OUTSIDE_RIM = np.ones((5, 5), np.uint8)  # an outline also says that the two pixels around it are outside
 
 
@@ -35,7 +38,7 @@ class TrainingSlide:
     """A slide's marks in a recipe's terms. `types` are indices into the recipe's names."""
 
     def __init__(self, example: Example, data: Dataset, recipe: Recipe) -> None:
-        self.marks = SlideMarks(example, data)
+        self.marks = SlideMarks(example, data, without=set(data.targets) - set(recipe.names))
         self.image = example.image
         self.grid = self.image.grid(recipe.scale(self.image))
         self.annotated = AnnotatedArea(self.marks, recipe.typical_px * self.grid.scale)
@@ -51,13 +54,23 @@ class TrainingSlide:
 class Objects:
     """A row for each object on a tile, in the tile's pixels, whose centres lie on whole coordinates.
 
-    `corners` span an object from its centre, and are NaN for a point. `sigmas` measure how wide its bell is.
+    `sides` are those of its box, and NaN for a point. `spreads` are the standard deviations of its pixels: across
+    it, then along it.
     """
 
     centres: Values
     types: Values
-    corners: Values
-    sigmas: Values
+    sides: Values
+    spreads: Values
+
+    @property
+    def sigmas(self) -> Values:
+        """The mean sigma of each one's bell."""
+        return np.sqrt(_bell_sigmas(self.spreads).prod(axis=1))
+
+    @property
+    def breadths(self) -> Values:
+        return 4 * self.spreads[:, 0]
 
 
 @dataclass(frozen=True)
@@ -107,10 +120,11 @@ class _Painter:
         indices = self.slide.index.query(self.window.box)
         indices = indices[np.argsort(-shapely.area(marks.geometries[indices]), kind="stable")]  # the smaller on top
         centres = self.tile.to_pixels(marks.centres[indices])
-        corners = self.tile.to_pixels(shapely.bounds(marks.geometries[indices]).reshape(-1, 2, 2)) - centres[:, None]
-        corners[marks.forms[indices] == Form.POINT] = np.nan
-        sigmas = [self._paint_object(row, index, centres[row]) for row, index in enumerate(indices)]
-        objects = Objects(centres, self.slide.types[indices], corners, np.array(sigmas))
+        bounds = shapely.bounds(marks.geometries[indices])
+        sides = (bounds[:, 2:] - bounds[:, :2]) / self.window.scale
+        sides[marks.forms[indices] == Form.POINT] = np.nan
+        spreads = [self._paint_object(row, index, centres[row]) for row, index in enumerate(indices)]
+        objects = Objects(centres, self.slide.types[indices], sides, np.reshape(spreads, (-1, 2)))
         return Lesson(self.slide.image.reader.read(self.window), self._planes(), self.owners, objects)
 
     def _planes(self) -> Values:
@@ -123,7 +137,8 @@ class _Painter:
         heat = np.exp(-(self.distances**2) / 2)
         heat_known = background | (self.owners != NOBODY)
         inside_known = ((background | near_outline) & ~self.unsure_extent) | self.inside
-        return (255 * np.dstack([heat, heat_known, self.inside, inside_known])).round().astype(np.uint8)
+        inside_weight = inside_known * np.where(cv2.dilate(self.inside.view(np.uint8), NEIGHBOURHOOD), 1, FAR_WEIGHT)
+        return (255 * np.dstack([heat, heat_known, self.inside, inside_weight])).round().astype(np.uint8)
 
     def _mask(self, geometries: Geometries) -> Mask:
         mask = np.zeros(self.owners.shape, bool)
@@ -133,16 +148,17 @@ class _Painter:
                 mask[area] |= inside
         return mask
 
-    def _paint_object(self, row: int, index: int, centre: Values) -> float:
-        """Returns the mean sigma of its bell."""
+    def _paint_object(self, row: int, index: int, centre: Values) -> Values:
+        """Returns its spreads."""
         is_outline = self.slide.marks.forms[index] == Form.OUTLINE
         covariance = self._covariance(index)
         if is_outline:
             outline_area, outlined = rasterize(self.slide.marks.geometries[index], self.window)
             if outlined.sum() > 2:
                 covariance = np.cov(np.nonzero(outlined)[::-1])
-        spreads, axes = np.linalg.eigh(covariance)
-        sigmas = np.maximum(BELL_SHARE * np.sqrt(spreads.clip(min=0)), MIN_SIGMA_PX)
+        variances, axes = np.linalg.eigh(covariance)
+        spreads = np.sqrt(variances.clip(min=0))
+        sigmas = _bell_sigmas(spreads)
         area, offsets = self._surroundings(centre, RIM * sigmas.max())
         distances = np.linalg.norm(offsets @ (axes / sigmas), axis=-1)
         is_nearest = distances < self.distances[area]
@@ -153,7 +169,7 @@ class _Painter:
             self.inside[outline_area] |= outlined
         else:
             self.unsure_extent[area] |= distances <= RIM
-        return math.sqrt(sigmas.prod())
+        return spreads
 
     def _covariance(self, index: int) -> Values:
         """That of the pixels of an ellipse in the object's box or, for a point, of a disc of its type's width."""
@@ -172,3 +188,7 @@ class _Painter:
         offsets[..., 0] = np.arange(left, right) - centre[0]
         offsets[..., 1] = np.arange(top, bottom)[:, None] - centre[1]
         return (slice(top, bottom), slice(left, right)), offsets
+
+
+def _bell_sigmas(spreads: Values) -> Values:
+    return np.maximum(BELL_SHARE * spreads, MIN_SIGMA_PX)

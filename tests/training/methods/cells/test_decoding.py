@@ -10,7 +10,7 @@ from shapely import affinity
 
 from training.methods.cells.outlines import trace_outlines
 from training.methods.cells.peaks import find_peaks
-from training.methods.cells.recipes import FIRST_TYPE, HEAT, INSIDE, OFFSET, QUICK, UNIT_PX
+from training.methods.cells.recipes import FIRST_TYPE, HEAT, INSIDE, OFFSET, QUICK, SIZE, UNIT_PX
 from training.methods.cells.threshold import USUAL, choose_threshold, to_scores
 
 RECIPE = replace(QUICK, names=("a", "b"), forms=("outline", "outline"), widths=(14, 9))
@@ -24,8 +24,12 @@ def planes_of(shapes):
         inside = shapely.contains_xy(shape, COLUMNS, ROWS)
         planes[HEAT] = np.maximum(planes[HEAT], np.exp(-((COLUMNS - x) ** 2 + (ROWS - y) ** 2) / 8))
         planes[INSIDE][inside] = 1
+        x0, y0, x1, y1 = shape.bounds
+        breadth = 2 * shapely.maximum_inscribed_circle(shape).length
+        planes[SIZE, inside] = np.log(np.array([[x1 - x0], [y1 - y0], [breadth]]) / UNIT_PX)
         planes[OFFSET, inside] = np.stack([x - COLUMNS, y - ROWS])[:, inside] / UNIT_PX
     planes[INSIDE] = cv2.GaussianBlur(planes[INSIDE], (0, 0), 0.7)
+    planes[SIZE] *= planes[HEAT]
     planes[FIRST_TYPE + 1] = planes[HEAT]
     return planes
 
@@ -66,7 +70,9 @@ def test_a_lone_outline_has_the_true_area_and_place():
 
 def test_a_second_peak_along_a_rod_is_the_same_object():
     planes = planes_of([rod(40, 40)])
-    planes[HEAT] += 0.6 * np.exp(-((COLUMNS - 49) ** 2 + (ROWS - 48) ** 2) / 8)
+    bump = 0.6 * np.exp(-((COLUMNS - 49) ** 2 + (ROWS - 48) ** 2) / 8)
+    planes[HEAT] += bump
+    planes[SIZE] += planes[SIZE, 40, 40, None, None] * bump
     assert len(find_peaks(planes, RECIPE).centres) == 1
 
 

@@ -81,7 +81,7 @@ def test_the_targets_of_a_crop_follow_its_pixels(image, seed):
     row, column = np.unravel_index(crop.planes[..., tiles.HEAT].argmax(), crop.types.shape)
     centre = 2 * np.array([column, row]) + 0.5 + UNIT_PX * crop.offsets[row, column]
     assert centre == pytest.approx([columns.mean(), rows.mean()], abs=0.5)
-    assert UNIT_PX * np.exp(crop.sizes[row, column]) == pytest.approx([np.ptp(columns) + 1, np.ptp(rows) + 1], abs=1.5)
+    assert UNIT_PX * np.exp(crop.sizes[row, column, :2]) == pytest.approx([np.ptp(columns) + 1, np.ptp(rows) + 1], abs=1.5)
     assert crop.types[row, column] == 1
 
 
@@ -96,7 +96,7 @@ def test_what_is_unknown_gets_no_gradient(image):
     assert gradient[HEAT][is_known].all()
     assert not gradient[:, ~is_known].any()
     assert not gradient[INSIDE].any()
-    assert not gradient[SIZE].any()
+    assert not gradient[SIZE][:2].any()
 
 
 def presumed_area(width, height, places, extra=()):

@@ -74,6 +74,14 @@ def test_a_rare_small_class_is_not_shrunk_out_of_sight(field):
     assert recipe_for(with_marks(field, [*large, *discs("lymphocyte", 33, 3)])).shrink == 4
 
 
+def test_a_class_of_whole_regions_is_left_out_and_does_not_set_the_scale(field):
+    cells = [mark for mark in field.marks if mark.name != "tumour cell"]
+    plan = FINDER.plan(with_marks(field, [*cells, *discs("tumour cell", 400, 2)]), Request())
+    assert (plan.settings["names"], plan.settings["shrink"]) == (("lymphocyte", "spindle cell"), 1)
+    assert plan.settings["reach_px"] < 32
+    assert plan.caveats == ["The shapes of tumour cell are far wider than the other objects, so they are not learnt."]
+
+
 def test_a_class_is_drawn_in_the_best_form_that_it_has_enough_of(field):
     clicks = [point("lymphocyte", 10 * index, 50) for index in range(30)]
     few = recipe_for(with_marks(field, [reviewed(0, 0, 99, 99), *clicks, *discs("lymphocyte", 12, 2)]))

@@ -97,6 +97,12 @@ def test_without_a_finished_view_it_says_that_false_findings_were_not_counted(im
     assert "F1 flatters" in evaluation.caveats[0]
 
 
+def test_a_class_of_whole_regions_is_not_scored_and_makes_no_finding_false(image):
+    marks = [reviewed(0, 0, 100, 100), marked("a", 30), marked("a", 60), Mark("outline", "b", cell(500, radius=150))]
+    scores = figures(evaluate(image, marks, [found("a", 30), found("a", 60), found("a", 500), found("a", 550)]))
+    assert (scores["mean_f1"], scores["precision"]) == (1, 1)
+
+
 def test_objects_along_a_large_slide_count_once_each(image):
     places = np.arange(10, 1590, 18.3)
     marks = [reviewed(0, 0, 1600, 200), *(marked("a", x) for x in places)]
