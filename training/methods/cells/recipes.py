@@ -63,7 +63,7 @@ STANDARD = Recipe(
     patch_px=192,
     crop_px=96,
     batch=8,
-    steps=2000,
+    steps=4000,
     learning_rate=2e-3,
     encoder_rate=0.5,
     halo_px=32,
@@ -78,7 +78,7 @@ QUICK = replace(
     STANDARD,
     crop_px=64,
     gflop_per_crop=1.1,
-    steps=400,
+    steps=500,
     checks=0,
     max_seconds=36,
     min_steps=200,
@@ -86,4 +86,4 @@ QUICK = replace(
     threshold_tiles=48,
 )
 RECIPES = {"quick": QUICK, "standard": STANDARD}
-CONTINUED = replace(QUICK, steps=120, learning_rate=7e-4, max_seconds=11, min_steps=60, tiles=96, threshold_tiles=32)
+CONTINUED = replace(QUICK, steps=150, learning_rate=7e-4, max_seconds=11, min_steps=60, tiles=96, threshold_tiles=32)
