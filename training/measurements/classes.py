@@ -65,8 +65,10 @@ def _found_ids(card: Card) -> set[int]:
     if method.scores_slides:
         return set()
     names_any = method.names_objects and not method.learns_further_classes
-    names = {*card.targets, *card.maps}
-    return {record.id for record in card.classes if names_any or record.name in names}
+    names = {record.name for record in card.classes} if names_any else set(card.learnt)
+    # Of a target that it was shown no example of, it would find none however many there are.
+    names -= set(card.call_rule.unknown_targets)
+    return {record.id for record in card.classes if record.name in names}
 
 
 def tissue_of(image: SlideImage, method: Method) -> Tissue | None:

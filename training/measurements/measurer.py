@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import shapely
 from django.db.models import QuerySet
 from shapely.geometry.base import BaseGeometry
@@ -17,8 +18,9 @@ from coverslip.slides.embargoes import slides_open_to
 from coverslip.slides.models import Slide
 from coverslip.slides.prediction_exposure import record_exposure
 from training.measurements.classes import measured_classes, tissue_of
+from training.measurements.found_summary import found_summary
 from training.measurements.geometry.areas import Scope
-from training.measurements.geometry.batches import Contents, ObjectBatch
+from training.measurements.geometry.batches import BATCH_SIZE, Contents, ObjectBatch
 from training.measurements.geometry.corrections import Corrections
 from training.measurements.geometry.totals import Tally, Totals, ready_to_add, whole_slide
 from training.measurements.slide_objects import (
@@ -30,6 +32,7 @@ from training.measurements.slide_objects import (
     live_shapes,
     near,
     overruled_ids,
+    read_findings,
 )
 from training.methods.calls.rule import NOT_ASKED
 from training.methods.registry import get_method
@@ -153,8 +156,7 @@ class Measurer:
     def measure(self, subject: Subject, region: Scope | None = None) -> SlideTotals:
         """The totals of the whole slide, or of one region."""
         walk = SlideWalk(self, subject, [region or self.scope_of(subject)])
-        for _ in walk.contents():
-            pass
+        walk.add_up()
         return walk.totals()[0]
 
     def scope_of(self, subject: Subject) -> Scope:
@@ -198,7 +200,32 @@ class SlideWalk:
             return
         if not any(scope.is_whole for scope in self._scopes):
             findings = near(findings, shapely.GeometryCollection(areas).bounds)
-        for contents in self._corrections.apply(finding_batches(findings)):
+        yield from self._add(finding_batches(findings))
+
+    def add_up(self) -> None:
+        """In place of `contents`. Of a whole slide, it reads only the outlines that an edit may have changed."""
+        if all(scope.is_whole for scope in self._scopes):
+            parts = self._add(self._findings_to_correct())
+        else:
+            parts = self.contents()
+        for _ in parts:
+            pass
+
+    def _findings_to_correct(self) -> Iterator[ObjectBatch]:
+        """Regions, and objects near a shape. The other objects are added up as they were found."""
+        found = found_summary(self._subject.slide, self._subject.prediction_id)
+        for start in range(0, len(found["ids"]), BATCH_SIZE):
+            part = {name: values[start : start + BATCH_SIZE] for name, values in found.items()}
+            is_counted = ~np.isin(part["class_ids"], self._overruled_ids)
+            is_region = np.isin(part["class_ids"], self._measurer.region_ids)
+            needs_outline = is_region | self._corrections.may_change(part["boxes"])
+            as_found = is_counted & ~needs_outline
+            for tally in self._tallies:
+                tally.add_found_objects(part["class_ids"][as_found], part["areas"][as_found])
+            yield from read_findings(part["ids"][is_counted & needs_outline])
+
+    def _add(self, findings: Iterable[ObjectBatch]) -> Iterator[Contents]:
+        for contents in self._corrections.apply(findings):
             ready = ready_to_add(contents, self._scopes)
             for tally in self._tallies:
                 tally.add(ready)

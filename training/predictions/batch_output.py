@@ -209,7 +209,7 @@ def _result_row(version: ModelVersion, rule: CallRule, summary: Summary, targets
     if rule.untrained or (summary.score is None and not rule.asked):
         return row
     card = version.card
-    counted_names = [name for name in (targets if rule.asked else card.maps) if name not in card.regions]
+    counted_names = [name for name in (targets if rule.asked else card.learnt) if name not in card.regions]
     if rule.asked:
         row = {"score": summary.score, "count": summary.count}
     elif counted_names:

@@ -22,7 +22,16 @@ from coverslip.slides.manifest import ManifestRow
 from coverslip.slides.models import Embargo, Exposure
 from coverslip.tables import writer
 from coverslip_site.cli.measurements import measure
-from tests.support.general import CELLS, COLOURS, LAYERS, layered_slide, painted, regions_project, slide_of_cells
+from tests.support.general import (
+    CELLS,
+    COLOURS,
+    LAYERS,
+    cells_project,
+    layered_slide,
+    painted,
+    regions_project,
+    slide_of_cells,
+)
 from tests.support.helpers import add_slide, annotated_slide, class_id, draw, picture, save_png, train, work
 from training.measurements import filling
 from training.measurements.measurer import Measurer
@@ -306,3 +315,15 @@ def test_a_selection_that_is_none_is_refused(slide, cast, signed_in, body):
         signed_in(cast.annotator).post(f"/api/slides/{slide.pk}/measurements/", body, "application/json").status_code
         == 400
     )
+
+
+def test_a_class_of_which_the_version_saw_no_example_is_undefined_and_not_zero(cast, signed_in):
+    cells = cells_project(cast.admin)
+    slide_of_cells(cells, "taught", cast.admin, split="train")
+    slide_of_cells(cells, "new", split="train")
+    add_class(project=cells, by=None, name="mite", colour="#123456")
+    assert train(cells, "").promoted
+    work()
+    rows = table(signed_in(cast.admin), cells)
+    assert numbers(rows["new.png"], "count_mite", "count_mitosis") == [None, 1]
+    assert numbers(rows["taught.png"], "count_mite", "count_mitosis") == [0, 1]  # it is fully annotated

@@ -50,6 +50,10 @@ class Ratio:
         return f"{_written(self.numerator)}/{_written(self.denominator)}"
 
     @property
+    def title(self) -> str:
+        return f"{_as_sum(self.numerator)} / {_as_sum(self.denominator)}"
+
+    @property
     def is_of_areas(self) -> bool:
         return any(measured.is_region for measured in (*self.numerator, *self.denominator))
 
@@ -67,6 +71,11 @@ class Ratio:
 
 def _written(classes: Sequence[MeasuredClass]) -> str:
     return ",".join(measured.name for measured in classes)
+
+
+def _as_sum(classes: Sequence[MeasuredClass]) -> str:
+    terms = " + ".join(measured.name for measured in classes)
+    return f"({terms})" if len(classes) > 1 else terms
 
 
 def parse_ratio(text: str, classes: Sequence[MeasuredClass]) -> Ratio:
@@ -97,7 +106,7 @@ def columns_for(
     columns = [*_areas("tissue_area_{}", whole, "area", units, lambda figures: figures.tissue_area)]
     for ratio in ratios:
         quantity = "ratio of areas" if ratio.is_of_areas else "ratio of counts"
-        columns.append(Column(f"ratio_{ratio.name}", ratio.name, quantity, "", ratio.value))
+        columns.append(Column(f"ratio_{ratio.name}", ratio.title, quantity, "", ratio.value))
     totalled = [measured for measured in classes if measured.is_learnt and not measured.is_region]
     if len(totalled) > 1:
         columns.append(Column("objects", "All objects", "count", "", partial(Figures.count, class_id=None)))

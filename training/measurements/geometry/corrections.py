@@ -100,6 +100,14 @@ class Corrections:
         held_back = ObjectBatch.joined(near_points)
         yield held_back[self._is_open(held_back)]
 
+    def may_change(self, boxes: NDArray[Any]) -> Mask:
+        """For rows of x0, y0, x1 and y1, whether any shape may bear on a finding with that box."""
+        reach = np.array([-1, -1, 1, 1]) * (SLIP_PX + 1)  # one more, for boxes in single precision
+        around = np.asarray(shapely.box(*(boxes + reach).T))
+        is_near = shapely.intersects(self.reviewed.geometry, around)
+        is_near[self._shapes.tree.query(around)[0]] = True
+        return is_near
+
     def _is_near_a_point(self, findings: ObjectBatch) -> Mask:
         """These are judged together at the end, as a drawn point settles only the nearest found one."""
         near, _ = self._points.tree.query(findings.geometries, "dwithin", SLIP_PX)

@@ -12,7 +12,7 @@ from coverslip.imaging.raster import rasterize
 from coverslip.imaging.tissue import Tissue
 from training.measurements.geometry.areas import Scope, in_small_pieces
 from training.measurements.geometry.batches import Contents, ObjectBatch
-from training.methods.arrays import Mask
+from training.methods.arrays import Mask, Values
 
 GLASS_NAMES = frozenset({"glass", "background", "empty"})
 FULLY_ANNOTATED_SHARE = 0.995  # of the tissue; the mask of it is coarse
@@ -76,6 +76,15 @@ class Tally:
             totals.points += int((objects.areas[of_class] == 0).sum())
             totals.drawn += int(objects.by_people[of_class].sum())
         self._add_patches(contents.patches)
+
+    def add_found_objects(self, class_ids: Values, areas: Values) -> None:
+        """Objects of which only class and area are at hand, and which lie wholly in the scope."""
+        for class_id in np.unique(class_ids).tolist():
+            own_areas = areas[class_ids == class_id]
+            totals = self._classes.setdefault(class_id, ClassTotals())
+            totals.count += len(own_areas)
+            totals.points += int((own_areas == 0).sum())
+            totals.area += float(own_areas.sum())
 
     def _is_the_scope(self, objects: ObjectBatch) -> Mask:
         """A drawn outline is no object inside itself."""
