@@ -65,10 +65,10 @@ def build(home: Path, slide: Path, block: dict[str, int]) -> None:
     subprocess.run(command, env=environment_for(home), check=True)
 
 
-def opened(browser: Browser, site: Site, place: str = "") -> Page:
+def opened(browser: Browser, site: Site, place: str = "", slide_id: int = 1) -> Page:
     page = signed_in_page(browser, site)
     page.add_init_script(WATCH_ARRIVALS)
-    page.goto(f"/slides/1/{place}", wait_until="commit")
+    page.goto(f"/slides/{slide_id}/{place}", wait_until="commit")
     return page
 
 

@@ -49,12 +49,13 @@ export class FindingPainter {
     for (const row of targetsLast) {
       const mark = marks.at(row);
       const { plain, faint } = this.lookOf(mark.classId);
+      const appearance = mark.faint ? faint : plain;
       const finding = outlined.has(row) && set.outlineOf(mark);
       if (!finding) {
-        canvas.dot(mark.box, plain, () => !decisions.seemsDecided(mark));
+        canvas.dot(mark.box, appearance, () => !decisions.seemsDecided(mark));
       } else if (!decisions.isDecided(finding)) {
-        canvas.draw(finding.geometry, mark.box, mark.faint ? faint : plain);
-        if (plain.diamond) canvas.dot([...finding.point, ...finding.point], plain);
+        canvas.draw(finding.geometry, mark.box, appearance);
+        if (plain.diamond) canvas.dot([...finding.point, ...finding.point], appearance);
       }
       yield;
     }
@@ -90,7 +91,7 @@ export class FindingPainter {
       const plain = { colour, width: WIDTH_PX, diamond: colour !== MODEL_COLOUR };
       const pixel = pixelOf([...asArray(colour).slice(0, 3), 255]);
       const isTarget = this.legend.get(classId)?.isTarget ?? false;
-      look = { plain, faint: { ...plain, dash: FAINT_DASH }, pixel, isTarget };
+      look = { plain, faint: { ...plain, dash: FAINT_DASH, hollow: true }, pixel, isTarget };
       this.looks.set(classId, look);
     }
     return look;

@@ -1,7 +1,6 @@
 """A model run over a whole slide, one region at a time. Memory does not grow with the slide, and it can resume."""
 
 import heapq
-import itertools
 import math
 import threading
 from collections import Counter, deque
@@ -65,6 +64,10 @@ class Model:
     def finder(self) -> Predictor:
         """The part that looks at the slide. Any others classify what it finds."""
         return self.predictors[0]
+
+    def seeks(self, name: str) -> bool:
+        """Whether near misses of this class are worth a look: those of targets, or of all objects if it has none."""
+        return name in self.targets if self.targets else name not in self.map_only
 
     def name(self, slide: SlideImage, objects: Sequence[Found]) -> Sequence[Found]:
         """The objects with the classes that the `namer` gives them."""
@@ -224,19 +227,18 @@ class Scan:
         coverage = Coverage((self.model.field_px or FIELD_PX) * self.grid.scale)
         joiner = Joiner(self.grid.scale, self._max_vertices)
         faint: list[Found] = []
-        for row, cells in itertools.groupby(self.cells, key=lambda cell: cell[1]):
-            cut: list[Found] = []
-            for result in map(self._result, cells):
-                coverage.add(summary.add(self._objects(result.whole), self.model.targets))
-                summary.add_scores(result)
-                cut += result.cut
-                faint = heapq.nlargest(SPOTS_AT_LEAST, faint + result.faint, key=lambda found: found.score)
-            joiner.add_row(cut, lower_edge=self.window((0, row)).bounds[3])
+        for cell in self.cells:
+            result = self._result(cell)
+            coverage.add(summary.add(self._objects(result.whole), self.model.targets))
+            summary.add_scores(result)
+            joiner.add(result.cut, self.window(cell))
+            faint = heapq.nlargest(SPOTS_AT_LEAST, faint + result.faint, key=lambda found: found.score)
         joined = self._classify(joiner.finish())
         coverage.add(summary.add(self._objects(joined + faint), self.model.targets))
         if self.cells:
             self._set_score(summary, coverage)
-        faint_shown = max(0, SPOTS_AT_LEAST - summary.count)
+        sought_count = sum(count for name, count in summary.counts.items() if self.model.seeks(name))
+        faint_shown = max(0, SPOTS_AT_LEAST - sought_count)
         return summary, joined + faint[:faint_shown]
 
     def _objects(self, findings: Sequence[Found]) -> list[Found]:
@@ -295,7 +297,7 @@ class Scan:
             whole, cut, faint = self._trace_map(output.map, window)
         else:
             whole = [found for found in output.findings if not found.faint]
-            faint = [found for found in output.findings if found.faint and found.name in self.model.targets]
+            faint = [found for found in output.findings if found.faint and self.model.seeks(found.name)]
             cut = []
         scores = {name: float(score) for name, score in output.scores.items()}
         has_map = output.map is not None

@@ -7,7 +7,7 @@ from tests.support.helpers import picture, save_pyramid
 from training.methods.data import SlideImage
 from training.methods.inference.maps import level_count, tile_path
 from training.methods.inference.scan import Model, Scan
-from training.methods.interface import Output, Predictor
+from training.methods.interface import Found, Output, Predictor
 
 SIDE = 1536
 
@@ -53,9 +53,11 @@ def test_zoomed_out_each_tissue_keeps_its_share_and_a_speck_of_a_target_stays(tm
     assert ((stroma > 127) ^ (tumour > 127))[:384, :384].all()
 
 
-def test_tissue_that_winds_through_all_regions_is_one_finding_and_is_not_counted(tmp_path):
+@pytest.mark.parametrize("max_vertices", [2_000, 100_000])
+def test_tissue_that_winds_through_all_regions_is_one_finding_and_is_not_counted(tmp_path, max_vertices):
+    """With the lower limit it is joined in several batches."""
     arms = [(100, 100, 200, 1400), (1300, 100, 1400, 1400), (100, 1300, 1400, 1400)]
-    _, summary, [found] = scanned(tmp_path, {"epidermis": plane(arms)})
+    _, summary, [found] = scanned(tmp_path, {"epidermis": plane(arms)}, max_vertices=max_vertices)
     assert found.geometry.area == pytest.approx(plane(arms).sum(), rel=1e-4)
     assert summary.counts == {}
 
@@ -81,3 +83,14 @@ def test_other_tissue_neither_hides_a_faint_target_nor_is_suspicious_itself(tmp_
 
 def test_without_a_target_nothing_is_suspicious(tmp_path):
     assert scanned(tmp_path, {"dermis": plane([(900, 900, 920, 920)], 0.45)})[2] == []
+
+
+@pytest.mark.parametrize(("targets", "expected"), [([], ["lymphocyte", "mitosis"]), (["mitosis"], ["mitosis"])])
+def test_a_finders_near_misses_are_those_of_targets_if_there_are_any(tmp_path, targets, expected):
+    class NearMisses(Predictor):
+        def predict(self, slide, region):
+            return Output(findings=[Found(name, shapely.Point(9, 9), 0.4, True) for name in ("lymphocyte", "mitosis")])
+
+    slide = SlideImage(save_pyramid(tmp_path / "s.tif", picture(64, 64)), 64, 64)
+    _, spots = Scan(Model([NearMisses()], targets), slide, tmp_path / "out").finish()
+    assert [spot.name for spot in spots] == expected
