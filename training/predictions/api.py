@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from django.db.models import F
 from django.http import Http404, HttpResponse
 from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import exceptions, serializers
@@ -100,11 +101,13 @@ class Findings(PredictionEndpoint):
     @extend_schema(parameters=[FindingQuerySerializer], responses=FindingSerializer(many=True))
     def get(self, request: Request, pk: int) -> Response:
         """The findings that meet a box of level-0 pixels, most confident first."""
-        findings = self.prediction(pk).findings.all()
+        prediction = self.prediction(pk)
         query = self.query(FindingQuerySerializer)
-        findings = findings.filter(x0__lte=query["x1"], x1__gte=query["x0"], y0__lte=query["y1"], y1__gte=query["y0"])
+        findings = prediction.findings.all()
         if query.get("id"):
-            findings = findings.filter(pk__in=query["id"])
+            # The sum keeps SQLite from walking the index of all the prediction's findings to pick out these few.
+            findings = Finding.objects.alias(owner=F("prediction") + 0).filter(pk__in=query["id"], owner=prediction.pk)
+        findings = findings.filter(x0__lte=query["x1"], x1__gte=query["x0"], y0__lte=query["y1"], y1__gte=query["y0"])
         return self.page(findings, FindingSerializer)
 
 
