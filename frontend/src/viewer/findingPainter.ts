@@ -1,6 +1,8 @@
 /** Draws findings by how many are in view: outlines, then dots, then specks. Every finding shows at every zoom. */
 import { asArray } from "ol/color";
+import { buffer } from "ol/extent";
 import type { SlideCanvas } from "../shared/drawing/slideCanvas";
+import type { Box } from "../shared/geometry";
 import { type Appearance, MODEL_COLOUR, SMALLEST_PX } from "../shared/slide/styles";
 import type { FindingDecisions } from "./findingDecisions";
 import type { FindingSet } from "./findingSet";
@@ -9,8 +11,9 @@ import type { Mark, MarkTable } from "./markTable";
 import { pixelOf } from "./overlayTile";
 import { Specks } from "./specks";
 
-/** Where more than this are in view, the largest get outlines and the others dots. */
+/** Where more than this are in view, only large ones get outlines, or cells of one kind would look like two kinds. */
 const MOST_OUTLINES = 3000;
+const LARGE_PX = 30;
 /** Where more than this are in view, they are specks. */
 const MOST_DOTS = 15_000;
 /** In such a crowd, a class with no more than this in view keeps its dots, so that the rare ones can be found. */
@@ -55,7 +58,7 @@ export class FindingPainter {
         canvas.dot(mark.box, appearance, () => !decisions.seemsDecided(mark));
       } else if (!decisions.isDecided(finding)) {
         canvas.draw(finding.geometry, mark.box, appearance);
-        if (plain.diamond) canvas.dot([...finding.point, ...finding.point], appearance);
+        if (plain.diamond) canvas.dot(buffer([...finding.point, ...finding.point], 1) as Box, appearance);
       }
       yield;
     }
@@ -80,7 +83,8 @@ export class FindingPainter {
 
   private largest(rows: number[]): number[] {
     if (rows.length <= MOST_OUTLINES) return rows;
-    return rows.sort((a, b) => this.marks.span(b) - this.marks.span(a)).slice(0, MOST_OUTLINES);
+    const large = rows.filter((row) => this.marks.span(row) >= LARGE_PX * this.canvas.scale);
+    return large.sort((a, b) => this.marks.span(b) - this.marks.span(a)).slice(0, MOST_OUTLINES);
   }
 
   private lookOf(classId: number): ClassLook {
