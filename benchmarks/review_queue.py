@@ -112,7 +112,7 @@ def main() -> None:
     user = User.objects.create(username="annotator")
     regions = enlarged_prediction(general.regions_project(user), general.layered_slide, user)
     add_maps(regions)
-    of_regions = queue_and_gallery(regions)
+    of_regions = {"queue": queue_and_gallery(regions)["queue"]}  # that plug-in names no places for the gallery
     cells = enlarged_prediction(general.cells_project(user), general.slide_of_cells, user)
     add_cells(cells, user)
     report(regions=of_regions, cells=queue_and_gallery(cells))

@@ -17,9 +17,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="reviewitem",
             name="focus",
-            field=models.JSONField(
-                help_text="In a square of cells, where the one is that the reason speaks of.", null=True
-            ),
+            field=models.JSONField(help_text="Where in its square the thing is that the reason speaks of.", null=True),
         ),
         migrations.AlterField(
             model_name="reviewitem",

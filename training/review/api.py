@@ -36,7 +36,7 @@ class SpotSerializer(serializers.Serializer):
     reason = serializers.CharField()
     geometry = serializers.JSONField(source="item.geometry")
     focus = serializers.JSONField(
-        source="item.focus", allow_null=True, help_text="In a square of cells, the one that the reason speaks of."
+        source="item.focus", allow_null=True, help_text="Where in the square the reason points to, if it does."
     )
     proposals = serializers.JSONField(help_text="The open findings there. `class_id` is what accepting stores.")
     frame = serializers.SerializerMethodField()

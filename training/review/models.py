@@ -40,7 +40,7 @@ class ReviewItem(Scoped):
     worth = models.FloatField(help_text="How much an answer should teach.")
     rank = models.PositiveIntegerField(help_text="Its place among the slide's spots of its kind.")
     geometry = models.JSONField()
-    focus = models.JSONField(null=True, help_text="In a square of cells, where the one is that the reason speaks of.")
+    focus = models.JSONField(null=True, help_text="Where in its square the thing is that the reason speaks of.")
     proposals = models.JSONField(default=list, help_text="The model's findings there, each a class id and a geometry.")
     edits = models.PositiveBigIntegerField(help_text="The slide's count of edits when it was chosen.")
     holder = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="+")

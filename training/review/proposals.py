@@ -1,5 +1,6 @@
 """What is left of the model's proposals among people's shapes. One key must never overrule a shape."""
 
+import math
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -19,6 +20,7 @@ from training.review.cell_marks import CellMarks
 from training.review.models import ReviewItem
 
 RIM_PX = 3  # a small remainder of a proposal is dropped unless it is thicker than twice this
+HAIRLINE = 1 / 128  # of a square's side
 
 Proposal = dict[str, Any]
 
@@ -101,14 +103,17 @@ def open_proposals(
 def unpainted(
     proposals: list[Proposal], item: ReviewItem, classes: dict[int, int], shapes: DrawnShapes
 ) -> list[Proposal]:
-    """The areas less every stroke, each with its `share` of the square. No rim is dropped: it would become a gap."""
+    """The areas less every stroke, each with its `share` of the square.
+
+    An area keeps its rims, which would become gaps. One that is nothing but a hairline is dropped, as nobody sees it.
+    """
     square = from_geojson(item.geometry)
     strokes = [shape.geometry for shape in _marks(shapes.at(square), classes) if shape.kind == ShapeKind.OUTLINE]
     painted = shapely.union_all(strokes)
     remaining = []
     for proposal in proposals:
         area = valid_area(shapely.difference(from_geojson(proposal["geometry"]), painted, grid_size=GRID_PX))
-        if area.area >= 1:
+        if not area.buffer(-HAIRLINE * math.sqrt(square.area) / 2).is_empty:
             remaining.append(proposal | {"geometry": to_geojson(area), "share": area.area / square.area})
     return remaining
 

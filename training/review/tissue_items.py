@@ -48,6 +48,7 @@ def tissue_items(prediction: Prediction, asked: Sequence[BaseGeometry]) -> Itera
             reason=_sentence(square, names, previous),
             worth=square.worth,
             geometry=to_geojson(shapely.intersection(square.window.box, slide_box, grid_size=GRID_PX)),
+            focus=to_geojson(square.focus) if square.reason == "contradicted" else None,
             proposals=proposals,
         )
 
@@ -59,9 +60,9 @@ def _sentence(square: RegionSquare, names: Sequence[str], previous: Prediction |
     if square.reason == "changed" and previous:
         return f"The model has changed its mind here since version {previous.version.number}."
     if square.reason == "contradicted" and square.subject:
-        return f"This is painted as {subject}, but the model sees {rival}."
+        return f"The tissue in the ring is painted as {subject}, but the model sees {rival}."
     if square.reason == "contradicted":
-        return f"The model sees {rival} here, but the annotation says that it is none of the classes."
+        return f"The model sees {rival} in the ring, but the annotation says that it is none of the classes."
     if square.reason == "unsure" and square.rival:
         return f"The model is unsure between {subject} and {rival} here."
     if square.reason == "unsure":

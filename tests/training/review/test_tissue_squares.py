@@ -89,6 +89,12 @@ def test_the_whole_square_is_one_class_apart_from_strokes(border, skin, by):
     assert areas(slide) == [("epidermis", 1280)]
 
 
+def test_a_hairline_between_her_strokes_is_not_proposed(border, skin, by):
+    draw(border.item.slide, by, "dermis", (0, 64, 128, 90))
+    draw(border.item.slide, by, "dermis", (0, 90.5, 128, 128))
+    assert [proposal["class_id"] for proposal in look_again(border, by).proposals] == [class_id(skin, "epidermis")]
+
+
 def test_none_of_the_classes_only_marks_the_square(border, by):
     reply(border, by, "reject")
     assert areas(border.item.slide) == [("reviewed", 128**2)]
@@ -117,9 +123,10 @@ def test_it_asks_first_where_a_stroke_is_contradicted_or_the_model_is_unsure(ski
     predict(skin)
     first, second, third = spots_on(slide, by)[:3]
     assert from_geojson(first.item.geometry).covers(shapely.box(100, 100, 160, 160))
+    assert from_geojson(first.item.focus).within(shapely.box(100, 100, 160, 160))
     assert from_geojson(second.item.geometry).covers(shapely.box(700, 100, 800, 200))
     assert [first.reason, second.reason, third.reason] == [
-        "This is painted as epidermis, but the model sees dermis.",
+        "The tissue in the ring is painted as epidermis, but the model sees dermis.",
         "The model is unsure whether this is dermis.",
         "The model sees dermis here, and nobody has checked it.",
     ]

@@ -36,7 +36,7 @@ class RegionSquare:
     """A square to ask about. `reason` is the key in `WEIGHTS` that adds most to its worth.
 
     `subject` is the class that it was chosen for, and `rival` the one that the model prefers to a stroke, or also
-    thinks of. They number the maps from 1, and 0 is none of the classes.
+    thinks of. They number the maps from 1, and 0 is none of the classes. `focus` is where the evidence is densest.
     """
 
     window: Window
@@ -44,6 +44,7 @@ class RegionSquare:
     worth: float
     subject: int
     rival: int
+    focus: shapely.Point
 
 
 def best_squares(
@@ -91,8 +92,10 @@ def _peaks(tile: MapTile, evidence: Plane, grid: Window) -> Iterator[RegionSquar
                 break
             reason = int(by_reason.argmax())
             rival = _rival(planes[area], own[area][reason], subject)
-            window = _square_at(tile.window.part(left * STRIDE_PX, top * STRIDE_PX, 1, 1), grid)
-            yield RegionSquare(window, list(WEIGHTS)[reason], float(np.sqrt(by_reason.sum())), subject, rival)
+            corner = tile.window.part(left * STRIDE_PX, top * STRIDE_PX, 1, 1)
+            focus = _densest(own[area][reason], corner)
+            worth = float(np.sqrt(by_reason.sum()))
+            yield RegionSquare(_square_at(corner, grid), list(WEIGHTS)[reason], worth, subject, rival, focus)
             own[area] = 0
 
 
@@ -103,6 +106,13 @@ def _best_corner(evidence: Plane, side: int) -> tuple[int, int]:
     around_best = corners[np.abs(corners - np.unravel_index(sums.argmax(), sums.shape)).max(axis=1) <= side]
     top, left = around_best[np.abs(around_best - around_best.mean(axis=0)).sum(axis=1).argmin()]
     return int(top), int(left)
+
+
+def _densest(evidence: Plane, corner: Window) -> shapely.Point:
+    """A pixel that has evidence itself, and the most around it."""
+    around = cv2.GaussianBlur(np.ascontiguousarray(evidence), (0, 0), 3, borderType=cv2.BORDER_CONSTANT)
+    y, x = np.unravel_index((around * (evidence > 0)).argmax(), evidence.shape)
+    return corner.part(int(x) * STRIDE_PX, int(y) * STRIDE_PX, 1, 1).box.centroid
 
 
 def _rival(planes: Plane, weights: Plane, subject: int) -> int:

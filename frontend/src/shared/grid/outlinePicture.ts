@@ -10,6 +10,9 @@ export function outlinePicture({ x, y, side }: Frame, geometry: Geometry): SVGEl
   const outline = document.createElementNS(SVG, "path");
   drawing.setAttribute("viewBox", `${x} ${y} ${side} ${side}`);
   outline.setAttribute("d", pathOf(geometry));
+  // A ring or a box follows no edge in the picture, so it hides none, and is harder to make out.
+  const isBox = geometry.type === "Polygon" && geometry.coordinates[0]?.length === 5;
+  outline.classList.toggle("bold", isBox || geometry.type === "Point");
   drawing.append(outline);
   return drawing;
 }

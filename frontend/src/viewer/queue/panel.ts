@@ -16,6 +16,9 @@ import { isAboutAllClasses, QueueSession } from "./session";
 import { headline, howToCorrect, whatAcceptingStores } from "./wording";
 
 const POINT_RADIUS_PX = 8;
+/** The usual height of the card, which is not filled in yet when a square first comes into view. */
+const CARD_PX = 170;
+const GAP_PX = 40;
 
 export class QueuePanel {
   onShow: () => void = () => {};
@@ -171,7 +174,9 @@ export class QueuePanel {
       return;
     }
     const [width = 1, height = 1] = slideMap.map.getSize() ?? [];
-    const padding = Array(4).fill((isAboutAllClasses(item) ? 0.2 : 0.3) * Math.min(width, height));
+    const padding = Array(4).fill((isAboutAllClasses(item) ? 0.1 : 0.3) * Math.min(width, height));
+    // These squares are shown large, and the card must hide nothing that Y would store.
+    if (isAboutAllClasses(item)) padding[0] = Math.min(0.5 * height, Math.max(this.card.offsetHeight, CARD_PX) + GAP_PX);
     slideMap.view.fit(toMap(item.geometry).getExtent(), { padding, minResolution: slideMap.closeScale / 2 });
   }
 

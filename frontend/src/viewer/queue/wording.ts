@@ -22,7 +22,7 @@ function whatTissueStores({ proposals }: ReviewItem, nameOf: (classId: number) =
   const largestFirst = [...proposals].sort((one, other) => (other.share ?? 0) - (one.share ?? 0));
   const parts = largestFirst.map(({ class_id, share = 0 }) => `${percent(share)} ${nameOf(class_id)}`);
   const stored = parts.length ? `Y stores the dashed areas: ${parts.join(", ")}.` : "The model proposes nothing more.";
-  return `${stored} Whatever has no colour in the square then counts as none of the classes.`;
+  return `${stored} What is not proposed or painted is none of the classes.`;
 }
 
 function percent(share: number): string {
