@@ -6,7 +6,7 @@ import pytest
 
 from tests.plugins import DotPredictor, PaletteMapper, PalettePredictor
 from tests.support.helpers import add_slide, class_id, draw, picture, train, work
-from tests.support.squares import reply, spots_on, stored
+from tests.support.squares import record_tiles_read, reply, spots_on, stored
 from training.methods.interface import Plan
 
 FURTHER = ["cornified nail", "serum"]

@@ -9,7 +9,7 @@ from coverslip.imaging.coordinates import Window
 from tests.plugins import PalettePredictor
 from tests.support.general import COLOURS, LAYERS, layered_slide, painted, regions_project
 from tests.support.helpers import add_slide, class_id, draw, train, work
-from tests.support.squares import look_again, reply, spots_on, stored
+from tests.support.squares import look_again, record_tiles_read, reply, spots_on, stored
 from training.methods.inference.region_squares import class_areas
 from training.review import tissue_items
 from training.review.answers import StaleAnswer

@@ -176,7 +176,8 @@ export class QueuePanel {
     const [width = 1, height = 1] = slideMap.map.getSize() ?? [];
     const padding = Array(4).fill((isAboutAllClasses(item) ? 0.1 : 0.3) * Math.min(width, height));
     // These squares are shown large, and the card must hide nothing that Y would store.
-    if (isAboutAllClasses(item)) padding[0] = Math.min(0.5 * height, Math.max(this.card.offsetHeight, CARD_PX) + GAP_PX);
+    if (isAboutAllClasses(item))
+      padding[0] = Math.min(0.5 * height, Math.max(this.card.offsetHeight, CARD_PX) + GAP_PX);
     slideMap.view.fit(toMap(item.geometry).getExtent(), { padding, minResolution: slideMap.closeScale / 2 });
   }
 
