@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any, NamedTuple, TextIO
 
@@ -27,7 +28,7 @@ def save_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object
 
 def write_table(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     writer = csv.writer(file)
-    for row in (header, *rows):
+    for row in chain([header], rows):
         writer.writerow(map(_escape_formula, row))
 
 

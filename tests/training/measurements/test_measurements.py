@@ -327,3 +327,9 @@ def test_a_class_of_which_the_version_saw_no_example_is_undefined_and_not_zero(c
     rows = table(signed_in(cast.admin), cells)
     assert numbers(rows["new.png"], "count_mite", "count_mitosis") == [None, 1]
     assert numbers(rows["taught.png"], "count_mite", "count_mitosis") == [0, 1]  # it is fully annotated
+
+
+def test_a_table_is_written_as_its_rows_come():
+    file = io.StringIO()
+    writer.write_table(file, ["written"], ([file.tell()] for _ in range(2)))
+    assert file.getvalue().split() == ["written", "9", "12"]
