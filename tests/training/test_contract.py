@@ -121,6 +121,7 @@ class Trial:
     has_findings: bool = True
     options: dict = field(default_factory=dict)
     classes: tuple = ()
+    answer: str = "positive"
 
 
 METHODS = {
@@ -135,8 +136,8 @@ METHODS = {
     "focal-stack": Trial("focal-stack", stack, has_map=False),
     "ensemble": Trial("fungal-screening", labelled(glowing), options=LIGHT),
 }
-LAYERS = Trial("tissue-regions", layers, classes=("epidermis", "dermis"))
-CELLS = Trial("cells", scattered_cells, has_map=False, classes=("lymphocyte", "mitosis"))
+LAYERS = Trial("tissue-regions", layers, classes=("epidermis", "dermis"), answer="dermis")
+CELLS = Trial("cells", scattered_cells, has_map=False, classes=("lymphocyte", "mitosis"), answer="lymphocyte")
 WITHOUT_CALLS = {
     "palette": LAYERS,
     "dots": CELLS,
@@ -178,8 +179,7 @@ def test_it_goes_the_whole_circle(method, row, cast, signed_in, tmp_path):
 
     the_round_reports_each_parts_gate_metric(first, client)
     the_viewer_gets_a_call_and_an_overlay(new, row, client)
-    if project.makes_calls:
-        the_model_is_compared_with_readers(first, tested)
+    the_model_is_compared_with_readers(first, tested, row.answer)
     the_queue_asks_and_the_next_round_meets_the_gate(first, new, by)
     it_judges_the_same_wherever_it_goes_and_can_go_on(first, tmp_path)
     it_forgets_the_names_of_erased_cases(project, client)
@@ -205,17 +205,18 @@ def the_viewer_gets_a_call_and_an_overlay(slide, row, client):
     assert (client.get(f"{url}/findings/").json()["count"] > 0) == row.has_findings
 
 
-def the_model_is_compared_with_readers(version, slide):
-    label_slide(slide=slide, answer="positive", by=None)
+def the_model_is_compared_with_readers(version, slide, answer):
+    if version.project.makes_calls:
+        label_slide(slide=slide, answer=answer, by=None)
     study = draft(version.project, [slide], readers="AB")
     predict_cases(study=study)
     work()
     open_study(study=study, by=None)
     for reader in "AB":
-        vote(study, reader, "p")
+        vote(study, reader, [answer])
         hand_in(reading=reading_of(study, reader))
     close_study(study=study, by=None)
-    assert (study.version, study.items.get().model_answer) == (version, "positive")
+    assert (study.version, study.items.get().model_answer) == (version, answer)
     assert study_results(study).models[0].cases == 1
 
 
