@@ -5,13 +5,13 @@ slide, and only the findings near people's shapes are read whole.
 """
 
 from collections.abc import Collection
-from functools import cached_property
 
 import numpy as np
 import shapely
 
 from training.density.grids import Grid, Values
-from training.measurements.geometry.batches import ObjectBatch, in_batches
+from training.measurements.found_summary import found_summary
+from training.measurements.geometry.batches import ObjectBatch
 from training.measurements.geometry.corrections import Corrections
 from training.measurements.measurer import Measurer, Subject
 from training.measurements.slide_objects import (
@@ -22,10 +22,8 @@ from training.measurements.slide_objects import (
     overruled_ids,
     read_findings,
 )
-from training.methods.arrays import Arrays, Mask
-from training.methods.caching import remembered
+from training.methods.arrays import Mask
 from training.methods.sameness import SLIP_PX
-from training.rounds.snapshots import to_slide_image
 
 
 class Places:
@@ -47,7 +45,7 @@ class Places:
 
     def points(self, class_ids: Collection[int]) -> Values:
         """Rows of x and y, one for each object of these classes."""
-        found = self._found
+        found = found_summary(self._subject.slide, self._subject.prediction_id)
         boxes = found["boxes"]
         counts = ~np.isin(found["class_ids"], self._overruled_ids)
         # Of every class, because a drawn point settles only the nearest found one.
@@ -61,15 +59,6 @@ class Places:
             chosen = objects[objects.is_of(class_ids)]
             points.append(np.column_stack([chosen.x, chosen.y]))
         return np.concatenate(points)
-
-    @cached_property
-    def _found(self) -> Arrays:
-        prediction_id = self._subject.prediction_id
-        if prediction_id is None:
-            return _read_boxes(None)
-        slide = self._subject.slide
-        source = f"{prediction_id} {slide.predicted}".encode()
-        return remembered(to_slide_image(slide), "found-boxes", lambda: _read_boxes(prediction_id), source=source)
 
     def _is_near_a_shape(self, boxes: Values) -> Mask:
         """Whether each box reaches a square of a coarse grid that a shape reaches too."""
@@ -85,14 +74,3 @@ class Places:
         sums = np.pad(is_reached.cumsum(0).cumsum(1), ((1, 0), (1, 0)))
         left, top, right, bottom = grid.spans(boxes).T
         return np.asarray(sums[bottom, right] - sums[top, right] - sums[bottom, left] + sums[top, left] > 0)
-
-
-def _read_boxes(prediction_id: int | None) -> Arrays:
-    rows = counted_findings(prediction_id).values_list("pk", "shape_class", "x0", "y0", "x1", "y1")
-    batches = [np.array(batch, np.float64) for batch in in_batches(rows.iterator())]
-    table = np.concatenate([np.empty((0, 6)), *batches])
-    return {
-        "ids": table[:, 0].astype(np.int64),
-        "class_ids": table[:, 1].astype(np.int64),
-        "boxes": table[:, 2:].astype(np.float32),
-    }
