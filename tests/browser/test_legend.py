@@ -3,6 +3,7 @@ import uuid
 import numpy as np
 import pytest
 import shapely
+from PIL.ImageColor import getrgb
 from playwright.sync_api import expect
 
 from annotations.shapes.geometry import to_geojson
@@ -11,7 +12,6 @@ from tests.support.general import CELLS, COLOURS, LAYERS, painted
 from tests.support.rig.services import eventually
 
 pytestmark = pytest.mark.browser
-YELLOW, BLUE = (255, 235, 0), (0, 71, 214)
 KINDS = {"palette": ("tissue-regions", LAYERS), "dots": ("cells", CELLS)}
 
 
@@ -24,8 +24,13 @@ def project_id(site, method):
 
 
 @pytest.fixture
+def colours(site, project_id):
+    return {entry["name"]: getrgb(entry["colour"]) for entry in site.api(f"projects/{project_id}/classes/")}
+
+
+@pytest.fixture
 def taught(site, page, upload, project_id, method):
-    """The viewer on a slide without shapes, whose two classes the model shows in yellow and blue."""
+    """The viewer on a slide without shapes, whose two classes the model has learnt from another."""
     _, boxes = KINDS[method]
     pixels = painted(boxes, ground=COLOURS["dermis"]) if method == "dots" else painted(boxes)
     teacher = upload(pixels, "teacher")
@@ -48,8 +53,8 @@ def shown(viewer, *places):
 
 
 @pytest.mark.parametrize("method", ["palette"])
-def test_tissues_share_one_layer_are_named_under_the_pointer_and_stay_hidden(taught, page):
-    layers = [((200, 80), YELLOW), ((200, 200), BLUE)]
+def test_tissues_share_one_layer_are_named_under_the_pointer_and_stay_hidden(taught, page, colours):
+    layers = [((200, 80), colours["epidermis"]), ((200, 200), colours["dermis"])]
     page.locator("#opacity").fill("100")
     eventually(lambda: shown(taught, *layers) == [True, True])
     expect(page.locator("#legend button")).to_have_text(["epidermis", "dermis"])
@@ -73,8 +78,8 @@ def test_tissues_share_one_layer_are_named_under_the_pointer_and_stay_hidden(tau
 
 
 @pytest.mark.parametrize("method", ["dots"])
-def test_cells_have_their_types_colours_and_can_be_hidden_and_retyped(taught, page):
-    cells = [((148, 208), YELLOW), ((235, 80), BLUE)]
+def test_cells_have_their_types_colours_and_can_be_hidden_and_retyped(taught, page, colours):
+    cells = [((148, 208), colours["lymphocyte"]), ((235, 80), colours["mitosis"])]
     eventually(lambda: shown(taught, *cells) == [True, True])
     expect(page.locator("#verdict .counts > *")).to_have_text(["lymphocyte", "3", "mitosis", "1"])
     lymphocytes = page.locator("#legend").get_by_role("button", name="lymphocyte")
