@@ -160,7 +160,7 @@ EMBEDDED_IDS: dict[str, dict[str, dict[str, str]]] = {
 }
 # The tables whose text may hold references; see `coverslip.references`.
 WITH_REFERENCES = (JOB, "training.round", VERSION, "training.crossvalidation")
-GEOMETRIES = ("geometry", "area")
+GEOMETRIES = ("geometry", "area", "focus")
 FREE_OF_IDS = {
     PROJECT: ("answers", "windows"),
     SLIDE: ("bounds", "channels", "file_grid"),
