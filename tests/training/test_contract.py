@@ -140,6 +140,7 @@ LAYERS = Trial("tissue-regions", layers, classes=("epidermis", "dermis"), answer
 CELLS = Trial("cells", scattered_cells, has_map=False, classes=("lymphocyte", "mitosis"), answer="lymphocyte")
 WITHOUT_CALLS = {
     "palette": LAYERS,
+    "regions": LAYERS,
     "dots": CELLS,
     "cells": CELLS,
 }

@@ -61,7 +61,8 @@ def _class_dice(name: str, counts: Mapping[str, Sequence[float]]) -> Metric:
 
 def _confusion_table(confusion: Confusion, data: Dataset) -> Table:
     names = [BACKGROUND_NAME, *data.targets]
-    order = [*range(1, len(names)), 0]
+    occurs = confusion.any(axis=0) | confusion.any(axis=1)
+    order = [number for number in (*range(1, len(names)), 0) if occurs[number]]
     rows = []
     for drawn in order:
         if total := confusion[drawn].sum():

@@ -13,6 +13,9 @@ from training.methods.regions.recipes import Recipe
 
 STAGES = 4  # of the encoder, from a quarter of the size to 1/32
 TILES_AT_ONCE = 16
+# The optimiser moves each weight by about the learning rate. Unscaled, a quick round would end before it is sure.
+LOGIT_GAIN = 3.0
+NEVER_LOGIT = -50.0
 
 
 def build_network(recipe: Recipe) -> nn.Module:
@@ -41,6 +44,12 @@ class PyramidNetwork(nn.Module):
         self.detail = _block(3, fine_width, 4, stride=2)
         self.refine = _block(fine_width, fine_width, 3)
         self.head = nn.Conv2d(fine_width, recipe.outputs, 1)
+        for parameter in self.head.parameters():
+            nn.init.zeros_(parameter)
+        offsets = torch.zeros(recipe.outputs)
+        offsets[[place + 1 for place in recipe.untaught]] = NEVER_LOGIT
+        self.offsets: torch.Tensor
+        self.register_buffer("offsets", offsets, persistent=False)
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
         stages = self.encoder["model"].forward_intermediates(images, indices=STAGES, intermediates_only=True)
@@ -48,7 +57,8 @@ class PyramidNetwork(nn.Module):
         for level in reversed(range(STAGES - 1)):
             maps = self.mixers[level](_doubled(maps) + self.laterals[level](stages[level]))
         logits = self.head(self.refine(_doubled(maps) + self.detail(images)))
-        return functional.interpolate(logits.float().contiguous(), scale_factor=2, mode="bilinear")
+        logits = LOGIT_GAIN * logits.float().contiguous() + self.offsets[:, None, None]
+        return functional.interpolate(logits, scale_factor=2, mode="bilinear")
 
 
 class Tiled(nn.Module):

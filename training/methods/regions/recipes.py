@@ -18,6 +18,8 @@ class Recipe(NetworkRecipe):
     variation: float
     """How strongly the stain of the crops is varied, from 0 to 1. A short schedule cannot learn from much."""
     classes: int = 1
+    untaught: tuple[int, ...] = ()
+    """The places of the classes of which nothing is drawn. Their maps stay empty."""
     inherited: tuple[int, ...] = ()
     """In a continued round, each class's place among those of the earlier version, or `NEW_CLASS`."""
 
@@ -38,24 +40,26 @@ STANDARD = Recipe(
     patch_px=256,
     crop_px=128,
     batch=8,
-    steps=1400,
+    steps=2000,
     learning_rate=3e-3,
     encoder_rate=0.1,
     halo_px=64,
-    gflop_per_crop=5.1,
+    gflop_per_crop=2.0,
     checks=8,
     max_seconds=480,
     min_steps=300,
     variation=1.0,
 )
-QUICK = replace(STANDARD, batch=6, steps=240, checks=2, max_seconds=40, min_steps=100, variation=0.5)
+QUICK = replace(STANDARD, batch=6, steps=360, checks=2, max_seconds=40, min_steps=100, variation=0.5)
 RECIPES = {"quick": QUICK, "standard": STANDARD}
-CONTINUED = replace(QUICK, steps=80, learning_rate=1e-3, checks=0, max_seconds=13, min_steps=40)
+CONTINUED = replace(QUICK, steps=120, learning_rate=1.5e-3, checks=0, max_seconds=13, min_steps=40)
 
 
 def make_plan(data: Dataset, request: Request) -> Plan:
     recipe = _continued_recipe(data, request) or _fresh_recipe(data, request)
-    recipe = replace(recipe, seed=request.seed, classes=len(data.targets))
+    drawn = drawn_classes(data.train)
+    untaught = tuple(place for place, name in enumerate(data.targets) if name not in drawn)
+    recipe = replace(recipe, seed=request.seed, classes=len(data.targets), untaught=untaught)
     if request.minutes:
         recipe = replace(recipe, max_seconds=request.minutes * 60, min_steps=1)
     return Plan(
@@ -64,7 +68,7 @@ def make_plan(data: Dataset, request: Request) -> Plan:
         recipe.mpp,
         asdict(recipe),
         continues=recipe.generation > 0,
-        caveats=_caveats(data),
+        caveats=_caveats([data.targets[place] for place in untaught]),
         regions=list(data.targets),
     )
 
@@ -96,9 +100,7 @@ def _continued_recipe(data: Dataset, request: Request) -> Recipe | None:
     )
 
 
-def _caveats(data: Dataset) -> list[str]:
-    drawn = drawn_classes(data.train)
-    missing = [name for name in data.targets if name not in drawn]
-    if not missing:
+def _caveats(untaught: list[str]) -> list[str]:
+    if not untaught:
         return []
-    return [f"Nothing is drawn of {listed(missing)} on a training slide, so such tissue gets another class."]
+    return [f"Nothing is drawn of {listed(untaught)} on a training slide, so such tissue gets another class."]

@@ -27,12 +27,12 @@ HEAD = ("head.weight", "head.bias")
 
 class Trainer(NetworkTrainer[Recipe]):
     def inherit(self, weights: dict[str, torch.Tensor]) -> None:
-        """Each class keeps its own output, wherever it now stands. A new one starts as the mean of them all."""
+        """Each class keeps its own output, wherever it now stands. A new one starts from zero, as at first."""
         for name in HEAD:
             earlier = weights[name]
             rows = [earlier[0]]
             for place in self.recipe.inherited:
-                rows.append(earlier.mean(0) if place == NEW_CLASS else earlier[place + 1])
+                rows.append(torch.zeros_like(earlier[0]) if place == NEW_CLASS else earlier[place + 1])
             weights[name] = torch.stack(rows)
         super().inherit(weights)
 

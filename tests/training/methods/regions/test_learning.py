@@ -19,7 +19,7 @@ from training.methods.regions.method import RegionMapper
 
 pytestmark = pytest.mark.slow
 PART = RegionMapper()
-SHORT = {"steps": 70, "batch": 6, "crop_px": 64, "checks": 0, "max_seconds": None}
+SHORT = {"steps": 60, "batch": 6, "crop_px": 64, "checks": 0, "max_seconds": None}
 
 
 def fitted(data, folder, request, **changes):
@@ -71,14 +71,16 @@ def test_a_continued_round_keeps_each_class_under_its_new_name_and_place(first, 
     names = {"keratin": "keratin", "epidermis": "epidermis", "dermis": "corium"}
     classes = ["corium", "fat", "keratin", "epidermis"]
     slide = data.train[0].image
-    today = dataset(example_of(slide, [box("corium", 200, 380, 400, 400)]), classes=classes)
+    today = dataset(example_of(slide, [box(name, 200, 380, 400, 400) for name in names.values()]), classes=classes)
     request = Request("quick", earlier=plan, earlier_names=names)
     continued = fitted(replace(today, earlier=folder), tmp_path, request, steps=1, learning_rate=0)
     before, after = PART.load(plan, folder), PART.load(continued, tmp_path)
     grid = slide.grid(before.scale(slide))
     keratin, epidermis, dermis = before.predict(slide, grid).map > 0.5
     expected = np.stack([dermis, np.zeros_like(dermis), keratin, epidermis])
-    assert ((after.predict(slide, grid).map > 0.5) == expected).mean() > 0.99
+    maps = after.predict(slide, grid).map
+    assert ((maps > 0.5) == expected).mean() > 0.99
+    assert maps[1].max() < 1e-6  # nothing is drawn of it
 
 
 def test_a_plan_with_other_classes_than_its_network_is_refused(first):

@@ -65,7 +65,7 @@ def test_dice_confusion_and_pictures_of_a_border_in_the_wrong_place(data, tmp_pa
         pytest.approx(dermis, abs=0.005),
     ]
     name, *shares = evaluation.tables[0].rows[1]
-    assert (name, [float(share[:-1]) for share in shares]) == ("dermis", pytest.approx([0, 30, 70, 0], abs=0.5))
+    assert (name, [float(share[:-1]) for share in shares]) == ("dermis", pytest.approx([30, 70, 0], abs=0.5))
     assert "leaves out keratin" in evaluation.caveats[0]
     (mistake,) = evaluation.mistakes
     assert mistake.caption == "Took dermis for epidermis on 1"
