@@ -44,8 +44,6 @@ class PyramidNetwork(nn.Module):
         self.detail = _block(3, fine_width, 4, stride=2)
         self.refine = _block(fine_width, fine_width, 3)
         self.head = nn.Conv2d(fine_width, recipe.outputs, 1)
-        for parameter in self.head.parameters():
-            nn.init.zeros_(parameter)
         offsets = torch.zeros(recipe.outputs)
         offsets[[place + 1 for place in recipe.untaught]] = NEVER_LOGIT
         self.offsets: torch.Tensor

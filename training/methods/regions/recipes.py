@@ -42,7 +42,7 @@ STANDARD = Recipe(
     batch=8,
     steps=2000,
     learning_rate=3e-3,
-    encoder_rate=0.1,
+    encoder_rate=0.05,
     halo_px=64,
     gflop_per_crop=2.0,
     checks=8,
@@ -50,7 +50,7 @@ STANDARD = Recipe(
     min_steps=300,
     variation=1.0,
 )
-QUICK = replace(STANDARD, batch=6, steps=360, checks=2, max_seconds=40, min_steps=100, variation=0.5)
+QUICK = replace(STANDARD, encoder_rate=0.1, batch=6, steps=360, checks=2, max_seconds=40, min_steps=100, variation=0.5)
 RECIPES = {"quick": QUICK, "standard": STANDARD}
 CONTINUED = replace(QUICK, steps=120, learning_rate=1.5e-3, checks=0, max_seconds=13, min_steps=40)
 

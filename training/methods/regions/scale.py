@@ -18,7 +18,7 @@ USUAL_WIDTH_PX = 16
 THINNEST_WIDTH_PX = 5
 SMALLEST_IMAGE_PX = 128
 # Tissue is taken to be at least this wide, as a share of the length of a stroke through it.
-WIDTH_OF_LENGTH = 0.25
+WIDTH_OF_LENGTH = 0.5
 SLIDES_MEASURED = 20  # for each class
 MARKS_MEASURED = 40  # the largest of each class on a slide
 

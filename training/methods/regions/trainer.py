@@ -9,38 +9,39 @@ import torch
 
 from coverslip.errors import CoverslipError
 from training.methods.data import Dataset
-from training.methods.dense.loss import masked_loss
 from training.methods.dense.patches import Patches
 from training.methods.dense.trainer import NetworkTrainer
 from training.methods.interface import Reporter
 from training.methods.progress import stage
 from training.methods.regions.glass import find_glass
+from training.methods.regions.loss import balanced_loss
 from training.methods.regions.network import build_network
 from training.methods.regions.recipes import NEW_CLASS, Recipe
 from training.methods.regions.sampler import Sampler
 from training.methods.regions.strokes import with_areas
 
 PREPARING = 0.04  # of the progress
-DICE_WEIGHT = 0.5
 HEAD = ("head.weight", "head.bias")
 
 
 class Trainer(NetworkTrainer[Recipe]):
     def inherit(self, weights: dict[str, torch.Tensor]) -> None:
-        """Each class keeps its own output, wherever it now stands. A new one starts from zero, as at first."""
+        """Each class keeps its own output, wherever it now stands. A new one starts at random, as all did at first."""
         for name in HEAD:
             earlier = weights[name]
-            rows = [earlier[0]]
-            for place in self.recipe.inherited:
-                rows.append(torch.zeros_like(earlier[0]) if place == NEW_CLASS else earlier[place + 1])
-            weights[name] = torch.stack(rows)
+            rows = self.network.get_parameter(name).detach().cpu().clone()
+            rows[0] = earlier[0]
+            for output, place in enumerate(self.recipe.inherited, 1):
+                if place != NEW_CLASS:
+                    rows[output] = earlier[place + 1]
+            weights[name] = rows
         super().inherit(weights)
 
     def step(self, sampler: Sampler) -> float:
         """Train on one batch, and return its loss."""
         images, labels = sampler.batch()
         truth = torch.from_numpy(labels).long().to(self.hardware.device)
-        return self.descend([masked_loss(self.training_logits(images), truth, DICE_WEIGHT)])
+        return self.descend([balanced_loss(self.training_logits(images), truth)])
 
 
 def fit(data: Dataset, recipe: Recipe, folder: Path, report: Reporter) -> None:
