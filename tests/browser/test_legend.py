@@ -32,7 +32,8 @@ def colours(site, project_id):
 def taught(site, page, upload, project_id, method):
     """The viewer on a slide without shapes, whose two classes the model has learnt from another."""
     _, boxes = KINDS[method]
-    pixels = painted(boxes, ground=COLOURS["dermis"]) if method == "dots" else painted(boxes)
+    # The cells' slide is wide, because a small one cannot be zoomed far out.
+    pixels = painted(boxes, width=1200, ground=COLOURS["dermis"]) if method == "dots" else painted(boxes)
     teacher = upload(pixels, "teacher")
     class_ids = {entry["name"]: entry["id"] for entry in site.api(f"projects/{project_id}/classes/")}
     for name, box in boxes:
