@@ -81,8 +81,8 @@ def _picture(layers: list[AnnotationItem], window: Window, rng: np.random.Genera
     density = np.zeros((window.height, window.width, 3), np.float32)
     for layer in layers:
         area, inside = rasterize(layer.geometry, window)
-        ground = _texture(layer.name, inside.shape, rng)[..., None] * np.float32(GROUNDS[layer.name])
-        nuclei = _nuclei(layer.name, inside.shape, rng)[..., None] * np.float32(NUCLEUS)
+        ground = _texture(layer.name, inside.shape, rng)[..., None] * np.array(GROUNDS[layer.name], np.float32)
+        nuclei = _nuclei(layer.name, inside.shape, rng)[..., None] * np.array(NUCLEUS, np.float32)
         density[area] += inside[..., None] * (ground + nuclei)
     stain = (rng.uniform(0.85, 1.15) * rng.uniform(0.93, 1.07, 3)).astype(np.float32)
     light = GLASS * np.exp(-cv2.GaussianBlur(density, (0, 0), 0.8) * stain)

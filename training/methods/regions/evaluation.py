@@ -61,7 +61,7 @@ def _class_dice(name: str, counts: Mapping[str, Sequence[float]]) -> Metric:
 
 def _confusion_table(confusion: Confusion, data: Dataset) -> Table:
     names = [BACKGROUND_NAME, *data.targets]
-    occurs = confusion.any(axis=0) | confusion.any(axis=1)
+    occurs = confusion.sum(axis=0) + confusion.sum(axis=1) > 0
     order = [number for number in (*range(1, len(names)), 0) if occurs[number]]
     rows = []
     for drawn in order:
@@ -85,7 +85,7 @@ def _caveats(confusion: Confusion, data: Dataset) -> list[str]:
 def draw_mistakes(errors: Sequence[Error], mapper: ClassMapper, data: Dataset, folder: Path) -> list[Mistake]:
     """The largest, with only a few of each confusion, so that a common one does not hide the others."""
     shown = Counter[tuple[int, int]]()
-    mistakes = []
+    mistakes: list[Mistake] = []
     for error in sorted(errors, key=lambda error: -error.pixels):
         if shown[error.drawn, error.mapped] < PICTURES_OF_A_CONFUSION and len(mistakes) < MOST_PICTURES:
             shown[error.drawn, error.mapped] += 1

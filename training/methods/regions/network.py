@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from typing import Any
 
 import timm
 import torch
@@ -37,7 +38,7 @@ class PyramidNetwork(nn.Module):
     def __init__(self, recipe: Recipe) -> None:
         super().__init__()
         width, fine_width = recipe.decoder
-        model = timm.create_model(recipe.encoder.partition(".")[0], num_classes=0)
+        model: Any = timm.create_model(recipe.encoder.partition(".")[0], num_classes=0)
         self.encoder = nn.ModuleDict({"model": model})
         self.laterals = nn.ModuleList(_block(stage["num_chs"], width, 1) for stage in model.feature_info[-STAGES:])
         self.mixers = nn.ModuleList([_block(width, fine_width, 3), _block(width, width, 3), _block(width, width, 3)])
@@ -50,7 +51,8 @@ class PyramidNetwork(nn.Module):
         self.register_buffer("offsets", offsets, persistent=False)
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
-        stages = self.encoder["model"].forward_intermediates(images, indices=STAGES, intermediates_only=True)
+        encoder: Any = self.encoder["model"]
+        stages = encoder.forward_intermediates(images, indices=STAGES, intermediates_only=True)
         maps = self.laterals[-1](stages[-1])
         for level in reversed(range(STAGES - 1)):
             maps = self.mixers[level](_doubled(maps) + self.laterals[level](stages[level]))
