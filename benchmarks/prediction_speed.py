@@ -25,7 +25,8 @@ from training.methods.data import SlideImage
 from training.methods.dense.network import as_input, build_network
 from training.methods.hardware import best_hardware
 from training.methods.inference.card import read_card
-from training.methods.inference.scan import Model, Scan
+from training.methods.inference.model import Model
+from training.methods.inference.scan import Scan
 from training.methods.interface import THRESHOLD
 from training.methods.networks import WEIGHTS_FILE
 from training.methods.unet.predictor import UNetPredictor

@@ -87,7 +87,7 @@ def measured(choose: Callable[[], Sized]) -> dict[str, float]:
 
 def queue_and_gallery(prediction: Any) -> dict[str, dict[str, float]]:
     from training.gallery.samples import choose_offers
-    from training.methods.inference.scan import Summary
+    from training.methods.inference.summary import Summary
     from training.review.selection import choose_review_items
 
     return {

@@ -9,7 +9,7 @@ from annotations.shapes.geometry import from_geojson, to_geojson
 from annotations.shapes.models import Revision
 from tests.support.helpers import class_id
 from training.methods.inference.maps import StoredMap
-from training.methods.inference.scan import Summary
+from training.methods.inference.summary import Summary
 from training.predictions.models import Finding
 from training.review.answers import answer_review_items
 from training.review.handout import present_spots, take_review_items

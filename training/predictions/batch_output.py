@@ -20,7 +20,9 @@ from training.measurements.geometry.figures import Figures, figures_of
 from training.measurements.geometry.totals import Tally, whole_slide
 from training.methods.calls.rule import UNDETERMINED, CallRule
 from training.methods.data import POSITIVE, SlideImage
-from training.methods.inference.scan import Model, Scan, Summary
+from training.methods.inference.model import Model
+from training.methods.inference.scan import Scan
+from training.methods.inference.summary import Summary
 from training.methods.interface import Found
 from training.predictions.batch_features import OutputLayer, output_layers, with_measurements
 from training.predictions.batch_tables import FileResult, ResultRow

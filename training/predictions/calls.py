@@ -9,7 +9,7 @@ from django.db.models import Q
 from coverslip.wording import listed
 from training.methods.calls.evidence import Evidence
 from training.methods.calls.rule import NOT_INSPECTED, UNTRAINED, CallRule, is_screening_task
-from training.methods.inference.scan import Summary
+from training.methods.inference.summary import Summary
 from training.predictions.class_names import current_names
 from training.predictions.models import Prediction
 from training.versions.models import ModelVersion

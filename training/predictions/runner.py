@@ -14,7 +14,8 @@ from training.measurements.cell_size import measured_cell_size
 from training.methods.calls.rule import CallRule
 from training.methods.inference.maps import level_count
 from training.methods.inference.regions import Cell
-from training.methods.inference.scan import Scan, Summary
+from training.methods.inference.scan import Scan
+from training.methods.inference.summary import Summary
 from training.methods.interface import Found
 from training.predictions.calls import awaits_inspection, current_call_rule, set_call
 from training.predictions.failures import inputs_stamp

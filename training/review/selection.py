@@ -15,7 +15,7 @@ from coverslip.recency import outdated, recent
 from coverslip.slides.models import Slide
 from training.methods.data import NEGATIVE, POSITIVE
 from training.methods.inference.review_places import CONFIDENT, SIDE_PX, best_places
-from training.methods.inference.scan import Summary
+from training.methods.inference.summary import Summary
 from training.methods.sameness import overlap
 from training.methods.truth import counts_as_negative
 from training.predictions.models import Finding, Prediction

@@ -15,7 +15,7 @@ from coverslip.slides.models import Slide
 from training import priorities
 from training.gallery.model_objects import replace_gallery_objects
 from training.gallery.samples import choose_offers
-from training.methods.inference.scan import Summary
+from training.methods.inference.summary import Summary
 from training.predictions.jobs import PREDICT_SLIDE
 from training.predictions.pruning import prune_overlays
 from training.predictions.scheduling import invalidate_object_counts, request_predictions

@@ -10,7 +10,8 @@ from training.methods.calls.rule import GUESSED, CallRule, is_screening_task
 from training.methods.calls.thresholds import HeldOutSlide, calibrate
 from training.methods.data import NEGATIVE, Dataset, Example
 from training.methods.inference.card import CARD_FILE, CARD_FORMAT, write_card
-from training.methods.inference.scan import Model, Summary
+from training.methods.inference.model import Model
+from training.methods.inference.summary import Summary
 from training.methods.interface import Reporter
 from training.methods.progress import stage
 from training.methods.quality.reference import Reference, learn_reference

@@ -23,7 +23,8 @@ from training.methods.calls.rule import GUESSED, CallRule
 from training.methods.data import Dataset, SlideImage
 from training.methods.inference.card import CARD_FORMAT, Card
 from training.methods.inference.loader import load_model
-from training.methods.inference.scan import Model, Scan
+from training.methods.inference.model import Model
+from training.methods.inference.scan import Scan
 from training.methods.interface import Part, Reporter
 from training.methods.registry import get_method
 from training.methods.results import Evaluation

@@ -3,7 +3,7 @@
 from training.methods.calls.evidence import Evidence
 from training.methods.calls.rule import CallRule
 from training.methods.data import overall_score
-from training.methods.inference.scan import Summary
+from training.methods.inference.summary import Summary
 
 FINDING_AREA = 100
 EARNING = CallRule(0.0025, validated=True, negative_evidence=Evidence(0.4), reference=object())

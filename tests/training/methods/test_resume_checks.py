@@ -14,7 +14,8 @@ from tests.support.damaging import DAMAGES, truncate, zero_the_end
 from tests.support.helpers import picture, save_pyramid
 from training.methods.caching import remembered, remembered_rows
 from training.methods.data import SlideImage
-from training.methods.inference.scan import Model, Scan
+from training.methods.inference.model import Model
+from training.methods.inference.scan import Scan
 from training.methods.resume_checks import discard_damaged_scan, has_checkpoint
 from training.methods.weights import pretrained_file
 

@@ -7,7 +7,7 @@ from coverslip.imaging.conversion.stack_writer import Progress
 from coverslip.wording import listed
 from training.methods.calls.evidence import Evidence
 from training.methods.data import NEGATIVE, POSITIVE, SlideImage
-from training.methods.inference.scan import Summary
+from training.methods.inference.summary import Summary
 from training.methods.interface import Predictor
 from training.methods.quality.appearance import measure_appearance
 from training.methods.quality.flaws import find_flaws

@@ -13,7 +13,7 @@ from coverslip.stats.screening import ONE_SIDED, positives_needed, threshold_at_
 from coverslip.wording import counted
 from training.methods.calls.evidence import Evidence
 from training.methods.calls.rule import GUESSED, CallRule
-from training.methods.inference.scan import Summary
+from training.methods.inference.summary import Summary
 
 # The highest of the negative cases are left out, at least one of two or more: a wrong label must not excuse infections.
 NEGATIVE_PERCENTILE = 90

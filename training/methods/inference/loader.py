@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from training.methods.inference.card import Card
-from training.methods.inference.scan import Model
+from training.methods.inference.model import Model
 
 
 def load_model(card: Card, folder: Path) -> Model:

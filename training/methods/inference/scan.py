@@ -3,12 +3,12 @@
 import heapq
 import math
 import threading
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import copy_context
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -17,124 +17,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coverslip.imaging.coordinates import Window
-from coverslip.imaging.reader import open_slide
 from coverslip.imaging.tissue import Tissue
 from coverslip.storage.checksums import CACHE_FOLDER, CHECKSUMS_FILE, damaged_files, record_checksums
 from coverslip.storage.files import copy_folder
 from coverslip.storage.seals import write_sealed_json
-from training.methods.calls.evidence import FIELD_PX, Coverage, Evidence
+from training.methods.calls.evidence import FIELD_PX, Coverage
 from training.methods.data import SlideImage, overall_score
 from training.methods.inference.joining import Joiner
 from training.methods.inference.maps import store_map
+from training.methods.inference.model import Model
 from training.methods.inference.regions import Cell, RegionResult, read_region, region_path
+from training.methods.inference.summary import Summary
 from training.methods.inference.tracing import faint_spots, split_at_seams, trace_findings
-from training.methods.interface import Found, Output, Predictor
-from training.methods.model_input import ModelInput
+from training.methods.interface import Found, Output
 
 MAX_VERTICES = 100_000  # as for shapes, so that any finding can be accepted
 SPOTS_AT_LEAST = 5  # a slide with fewer findings of targets also lists its most suspicious spots
 STALLED_SECONDS = 60
-
-
-@dataclass(frozen=True)
-class Model:
-    """The loaded parts of a version, with its targets and the slides that it can judge.
-
-    `maps` names the maps, where there is not one for each target. `namer` is the part that classifies objects.
-    The classes that are `map_only` are stretches of tissue and no targets: they are traced, but not counted.
-    With a `field_px`, a slide is scored by its densest field of that many working pixels, and otherwise as a whole.
-    """
-
-    predictors: Sequence[Predictor]
-    targets: Sequence[str]
-    mpp: float | None = None
-    stains: Sequence[str] = ()
-    maps: Sequence[str] = ()
-    namer: Predictor | None = None
-    finds: bool = True
-    field_px: int | None = None
-    model_input: ModelInput = field(default_factory=ModelInput)
-    map_only: Sequence[str] = ()
-
-    @property
-    def map_names(self) -> Sequence[str]:
-        return self.maps or self.targets
-
-    @property
-    def finder(self) -> Predictor:
-        """The part that looks at the slide. Any others classify what it finds."""
-        return self.predictors[0]
-
-    def seeks(self, name: str) -> bool:
-        """Whether near misses of this class are worth a look: those of targets, or of all objects if it has none."""
-        return name in self.targets if self.targets else name not in self.map_only
-
-    def name(self, slide: SlideImage, objects: Sequence[Found]) -> Sequence[Found]:
-        """The objects with the classes that the `namer` gives them."""
-        slide = slide.seen_through(self.model_input)
-        return self.namer.classify(slide, objects) if self.namer and objects else objects
-
-    def objection(self, slide: SlideImage) -> str:
-        """Why it cannot search this slide, or an empty string."""
-        if mismatch := self.mismatch(slide):
-            return mismatch
-        if not self.finds:
-            return "This version classifies objects that are marked, but finds none: it had no outlines to learn from."
-        return ""
-
-    def mismatch(self, slide: SlideImage) -> str:
-        """Why the slide does not suit it, or an empty string."""
-        if self.mpp and not slide.mpp:
-            return "Its pixel size is unknown, and the model needs one."
-        if slide.stain and self.stains and slide.stain.casefold() not in map(str.casefold, self.stains):
-            return f"It is stained with {slide.stain}; the model has only seen {', '.join(self.stains)}."
-        slide = slide.seen_through(self.model_input)
-        if slide.model_input and (objection := slide.model_input.objection(open_slide(slide.path).channels)):
-            return objection
-        for predictor in self.predictors:
-            if objection := predictor.objection(slide):
-                return objection
-        return ""
-
-
-@dataclass
-class Summary:
-    """`score` is the share of a field or of all tissue that targets cover, unless the model gives class scores itself.
-
-    `counts` has every class of objects found. `flaws` are of all the tissue if `inspected`, or else of a sample.
-    """
-
-    score: float | None = None
-    class_scores: dict[str, float] = field(default_factory=dict)
-    counts: Counter[str] = field(default_factory=Counter)
-    evidence: Evidence = field(default_factory=Evidence)
-    uncertainty: float | None = None
-    objection: str = ""
-    has_map: bool = False
-    flaws: list[str] = field(default_factory=list)
-    inspected: bool = False
-
-    @property
-    def count(self) -> int:
-        """The findings of targets."""
-        return self.evidence.count
-
-    def add(self, objects: Sequence[Found], targets: Sequence[str]) -> list[Found]:
-        """Count the objects in, and return those that are findings of targets."""
-        self.counts.update(found.name for found in objects if not found.faint)
-        of_targets = [found for found in objects if found.name in targets]
-        counted = [found for found in of_targets if not found.faint]
-        confidence = max([self.evidence.confidence, *(found.score for found in of_targets)])
-        self.evidence = replace(self.evidence, confidence=confidence, count=self.count + len(counted))
-        return counted
-
-    def add_scores(self, result: RegionResult) -> None:
-        """Take in what a region says besides its findings."""
-        self.has_map |= result.has_map
-        for name, score in result.scores.items():
-            self.class_scores[name] = max(score, self.class_scores.get(name, 0.0))
-        if result.uncertainty is not None:
-            self.uncertainty = max(result.uncertainty, self.uncertainty or 0.0)
 
 
 @contextmanager

@@ -81,7 +81,9 @@ def test_the_targets_of_a_crop_follow_its_pixels(image, seed):
     row, column = np.unravel_index(crop.planes[..., tiles.HEAT].argmax(), crop.types.shape)
     centre = 2 * np.array([column, row]) + 0.5 + UNIT_PX * crop.offsets[row, column]
     assert centre == pytest.approx([columns.mean(), rows.mean()], abs=0.5)
-    assert UNIT_PX * np.exp(crop.sizes[row, column, :2]) == pytest.approx([np.ptp(columns) + 1, np.ptp(rows) + 1], abs=1.5)
+    assert UNIT_PX * np.exp(crop.sizes[row, column, :2]) == pytest.approx(
+        [np.ptp(columns) + 1, np.ptp(rows) + 1], abs=1.5
+    )
     assert crop.types[row, column] == 1
 
 

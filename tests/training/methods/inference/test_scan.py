@@ -14,7 +14,8 @@ from training.methods.calls.rule import CallRule
 from training.methods.data import SlideImage
 from training.methods.inference import scan as scanning
 from training.methods.inference.maps import level_count, tile_path
-from training.methods.inference.scan import Model, Scan
+from training.methods.inference.model import Model
+from training.methods.inference.scan import Scan
 
 
 def scan_of(tmp_path, pixels, mpp=None, stain=""):

@@ -6,7 +6,8 @@ from PIL import Image
 from tests.support.helpers import picture, save_pyramid
 from training.methods.data import SlideImage
 from training.methods.inference.maps import level_count, tile_path
-from training.methods.inference.scan import Model, Scan
+from training.methods.inference.model import Model
+from training.methods.inference.scan import Scan
 from training.methods.interface import Found, Output, Predictor
 
 SIDE = 1536

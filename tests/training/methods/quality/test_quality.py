@@ -12,7 +12,7 @@ from coverslip_site.demo.nail import make_section
 from tests.support.helpers import quietly, save_pyramid
 from training.methods.calls.rule import NOT_INSPECTED, CallRule
 from training.methods.data import Example, SlideImage
-from training.methods.inference.scan import Summary
+from training.methods.inference.summary import Summary
 from training.methods.interface import Predictor
 from training.methods.quality import flaws
 from training.methods.quality.reference import Reference, learn_reference
