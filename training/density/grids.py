@@ -75,12 +75,6 @@ class Grid:
         """The sums over the area of their circles. What reaches beyond the slide is no part of a circle."""
         return self.sums_within(values, radius) / self.sums_within(self.slide_areas(), radius)
 
-    def spans(self, boxes: Values) -> NDArray[np.intp]:
-        """For each box, the first column and row that it reaches, and those after the last."""
-        rows, columns = self.shape
-        squares = np.clip(np.floor(boxes / self.step), 0, [columns - 1, rows - 1] * 2)
-        return squares.astype(np.intp) + np.array([0, 0, 1, 1])
-
     def middles(self, flat_indices: NDArray[np.intp]) -> Values:
         """Rows of x and y."""
         rows, columns = np.unravel_index(flat_indices, self.shape)

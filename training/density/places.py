@@ -1,17 +1,12 @@
-"""Where a slide's objects and regions lie, after people's corrections.
-
-Reading the outlines of half a million findings takes too long to follow an edit. So their boxes are cached beside the
-slide, and only the findings near people's shapes are read whole.
-"""
+"""Where a slide's objects and regions lie after people's corrections. Only findings near a shape are read whole."""
 
 from collections.abc import Collection
 
 import numpy as np
-import shapely
 
-from training.density.grids import Grid, Values
+from training.density.grids import Values
 from training.measurements.found_summary import found_summary
-from training.measurements.geometry.batches import ObjectBatch
+from training.measurements.geometry.batches import BATCH_SIZE, ObjectBatch
 from training.measurements.geometry.corrections import Corrections
 from training.measurements.measurer import Measurer, Subject
 from training.measurements.slide_objects import (
@@ -22,8 +17,6 @@ from training.measurements.slide_objects import (
     overruled_ids,
     read_findings,
 )
-from training.methods.arrays import Mask
-from training.methods.sameness import SLIP_PX
 
 
 class Places:
@@ -49,28 +42,12 @@ class Places:
         boxes = found["boxes"]
         counts = ~np.isin(found["class_ids"], self._overruled_ids)
         # Of every class, because a drawn point settles only the nearest found one.
-        is_near = counts & self._is_near_a_shape(boxes)
+        batches = np.array_split(boxes, 1 + len(boxes) // BATCH_SIZE)
+        is_near = counts & np.concatenate([self.corrections.may_change(batch) for batch in batches])
         middles = (boxes[:, :2] + boxes[:, 2:]).astype(np.float64) / 2
-        untouched = middles[counts & ~is_near & np.isin(found["class_ids"], list(class_ids))]
-        is_reviewed = shapely.intersects_xy(self.corrections.reviewed.geometry, untouched)
-        points = [untouched[~is_reviewed]]
+        points = [middles[counts & ~is_near & np.isin(found["class_ids"], list(class_ids))]]
         unsettled = self.corrections.unsettled(read_findings(found["ids"][is_near]))
         for objects in (*unsettled, self.corrections.drawn.objects):
             chosen = objects[objects.is_of(class_ids)]
             points.append(np.column_stack([chosen.x, chosen.y]))
         return np.concatenate(points)
-
-    def _is_near_a_shape(self, boxes: Values) -> Mask:
-        """Whether each box reaches a square of a coarse grid that a shape reaches too."""
-        slide = self._subject.slide
-        grid = Grid.for_radius(slide.width, slide.height, SLIP_PX)
-        geometries = [mark.geometry for mark in self._marks if mark.kind != "reviewed"]
-        if not geometries:
-            return np.zeros(len(boxes), np.bool_)
-        reach = np.array([-1, -1, 1, 1]) * (SLIP_PX + 1)  # one more, as the cached boxes have single precision
-        is_reached = np.zeros(grid.shape, np.bool_)
-        for left, top, right, bottom in grid.spans(shapely.bounds(geometries) + reach).tolist():
-            is_reached[top:bottom, left:right] = True
-        sums = np.pad(is_reached.cumsum(0).cumsum(1), ((1, 0), (1, 0)))
-        left, top, right, bottom = grid.spans(boxes).T
-        return np.asarray(sums[bottom, right] - sums[top, right] - sums[bottom, left] + sums[top, left] > 0)
