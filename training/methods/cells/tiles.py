@@ -23,7 +23,9 @@ INSIDE_KNOWN = 3
 NOBODY = -1
 # An object's heat is a bell of its own shape, with this share of the spread of its pixels.
 BELL_SHARE = 0.8
+# No bell is narrower than these pixels, nor than this share of a typical object, beside which it would hardly be learnt.
 MIN_SIGMA_PX = 2.0
+MIN_SIGMA_SHARE = 0.12
 # In sigmas of the bell: a point or a box surely reaches this far, and surely no farther than this.
 CORE = 2.0
 RIM = 3.5
@@ -45,6 +47,7 @@ class TrainingSlide:
         numbers = [recipe.names.index(name) if name in recipe.names else UNTYPED for name in data.targets]
         self.types = np.array([*numbers, UNTYPED])[self.marks.types]
         self.widths = np.array([*recipe.widths, recipe.typical_px])[self.types]
+        self.min_sigma = max(MIN_SIGMA_PX, MIN_SIGMA_SHARE * recipe.typical_px)
         self.index = shapely.STRtree(self.marks.geometries)
         self.look_alike_index = shapely.STRtree(self.annotated.look_alikes)
         self.has_boxes = bool((self.marks.forms == Form.BOX).any())
@@ -54,23 +57,14 @@ class TrainingSlide:
 class Objects:
     """A row for each object on a tile, in the tile's pixels, whose centres lie on whole coordinates.
 
-    `sides` are those of its box, and NaN for a point. `spreads` are the standard deviations of its pixels: across
-    it, then along it.
+    `sides` are those of its box, and NaN for a point. `sigmas` measure how wide its bell is.
     """
 
     centres: Values
     types: Values
     sides: Values
-    spreads: Values
-
-    @property
-    def sigmas(self) -> Values:
-        """The mean sigma of each one's bell."""
-        return np.sqrt(_bell_sigmas(self.spreads).prod(axis=1))
-
-    @property
-    def breadths(self) -> Values:
-        return 4 * self.spreads[:, 0]
+    breadths: Values
+    sigmas: Values
 
 
 @dataclass(frozen=True)
@@ -123,8 +117,9 @@ class _Painter:
         bounds = shapely.bounds(marks.geometries[indices])
         sides = (bounds[:, 2:] - bounds[:, :2]) / self.window.scale
         sides[marks.forms[indices] == Form.POINT] = np.nan
-        spreads = [self._paint_object(row, index, centres[row]) for row, index in enumerate(indices)]
-        objects = Objects(centres, self.slide.types[indices], sides, np.reshape(spreads, (-1, 2)))
+        painted = [self._paint_object(row, index, centres[row]) for row, index in enumerate(indices)]
+        breadths, sigmas = np.reshape(painted, (-1, 2)).T
+        objects = Objects(centres, self.slide.types[indices], sides, breadths, sigmas)
         return Lesson(self.slide.image.reader.read(self.window), self._planes(), self.owners, objects)
 
     def _planes(self) -> Values:
@@ -148,8 +143,8 @@ class _Painter:
                 mask[area] |= inside
         return mask
 
-    def _paint_object(self, row: int, index: int, centre: Values) -> Values:
-        """Returns its spreads."""
+    def _paint_object(self, row: int, index: int, centre: Values) -> tuple[float, float]:
+        """Returns its breadth, and the mean sigma of its bell."""
         is_outline = self.slide.marks.forms[index] == Form.OUTLINE
         covariance = self._covariance(index)
         if is_outline:
@@ -158,7 +153,7 @@ class _Painter:
                 covariance = np.cov(np.nonzero(outlined)[::-1])
         variances, axes = np.linalg.eigh(covariance)
         spreads = np.sqrt(variances.clip(min=0))
-        sigmas = _bell_sigmas(spreads)
+        sigmas = np.maximum(BELL_SHARE * spreads, self.slide.min_sigma)
         area, offsets = self._surroundings(centre, RIM * sigmas.max())
         distances = np.linalg.norm(offsets @ (axes / sigmas), axis=-1)
         is_nearest = distances < self.distances[area]
@@ -169,7 +164,7 @@ class _Painter:
             self.inside[outline_area] |= outlined
         else:
             self.unsure_extent[area] |= distances <= RIM
-        return spreads
+        return 4 * spreads.min(), np.sqrt(sigmas.prod())
 
     def _covariance(self, index: int) -> Values:
         """That of the pixels of an ellipse in the object's box or, for a point, of a disc of its type's width."""
@@ -188,7 +183,3 @@ class _Painter:
         offsets[..., 0] = np.arange(left, right) - centre[0]
         offsets[..., 1] = np.arange(top, bottom)[:, None] - centre[1]
         return (slice(top, bottom), slice(left, right)), offsets
-
-
-def _bell_sigmas(spreads: Values) -> Values:
-    return np.maximum(BELL_SHARE * spreads, MIN_SIGMA_PX)
