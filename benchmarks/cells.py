@@ -117,7 +117,7 @@ def f1_scores(images: list[tuple[Objects, Objects]], classes: list[str], rule: R
             hits += allowed[linear_sum_assignment(allowed, maximize=True)].sum()
             total += sum(allowed.shape)
         scores[name or "detection"] = 2 * hits / total
-    scores["mean of types"] = np.mean([scores[name] for name in classes])
+    scores["mean of types"] = float(np.mean([scores[name] for name in classes]))
     return {name: round(float(value), 4) for name, value in scores.items()}
 
 

@@ -35,7 +35,7 @@ class AnnotatedArea:
     def covers(self, centres: Values) -> Mask:
         """At which of these places (x, y) an object that nobody marked is a false one."""
         points = shapely.points(centres)
-        covered = shapely.intersects(self.area, points)
+        covered = np.asarray(shapely.intersects(self.area, points))
         covered[shapely.STRtree(self.look_alikes).query(points, "intersects")[0]] = True
         covered[shapely.STRtree(self.unknown).query(points, "intersects")[0]] = False
         return covered

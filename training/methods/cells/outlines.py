@@ -41,6 +41,7 @@ def _assign_pixels(planes: Plane, peaks: Peaks) -> Values:
     not_seeds = np.ones((height, width), np.uint8)
     not_seeds[seed_rows, seed_columns] = 0
     misses, nearest = cv2.distanceTransformWithLabels(not_seeds, cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL)
+    nearest = np.asarray(nearest, np.int32)
     peak_by_label = np.zeros(len(seed_rows) + 1, np.int32)
     peak_by_label[nearest[seed_rows, seed_columns]] = np.arange(len(seed_rows))
 
@@ -69,12 +70,12 @@ def _trace(inside: Plane, owners: Values) -> tuple[Geometries, Values]:
     if points is None or starts is None:
         return np.empty(0, object), np.empty(0, int)
     starts = starts.astype(int)
-    rings = shapely.linearrings(points, indices=np.repeat(np.arange(len(starts) - 1), np.diff(starts)))
+    rings = shapely.linearrings(points - 1, indices=np.repeat(np.arange(len(starts) - 1), np.diff(starts)))
     # Each vertex lies between a pixel of its piece and one of no piece.
     low_columns, low_rows = np.floor(points[starts[:-1]] + 1e-9).astype(int).T
     high_columns, high_rows = np.ceil(points[starts[:-1]] - 1e-9).astype(int).T
     ring_owners = np.maximum(owners[low_rows, low_columns], owners[high_rows, high_columns])
-    return shapely.transform(shapely.polygons(rings), lambda places: places - 1), ring_owners
+    return np.asarray(shapely.polygons(rings)), ring_owners
 
 
 def _ellipses(peaks: Peaks) -> Geometries:

@@ -50,10 +50,10 @@ class CellPredictor(NetworkPredictor):
 
     def predict(self, slide: SlideImage, region: Window) -> Output:
         """The objects whose centres lie in the region. They are whole, even where they reach out of it."""
-        if _is_blank(slide, region):
-            return Output(uncertainty=0.0)
         reach = self.recipe.reach_px
         window = region.part(-reach, -reach, region.width + 2 * reach, region.height + 2 * reach)
+        if _is_blank(slide, window):
+            return Output(uncertainty=0.0)
         planes = self.planes(slide, window)
         peaks = find_peaks(planes, self.recipe)
         centres = _onto_slide(to_level0(peaks.centres, window), slide)
@@ -97,7 +97,8 @@ class CellPredictor(NetworkPredictor):
         forms = np.array(self.recipe.forms)[peaks.types]
         if (forms == Form.POINT).all():
             return points
-        shapes = shapely.box(*(peaks.centres - peaks.sides / 2).T, *(peaks.centres + peaks.sides / 2).T)
+        bounds = np.column_stack([peaks.centres - peaks.sides / 2, peaks.centres + peaks.sides / 2])
+        shapes = np.asarray(shapely.box(*bounds.T))
         if (forms == Form.OUTLINE).any():
             shapes = np.where(forms == Form.OUTLINE, trace_outlines(planes, peaks), shapes)
         shapes = shapely.transform(shapes, lambda places: to_level0(places, window).round(DECIMALS))
