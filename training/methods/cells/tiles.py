@@ -23,7 +23,7 @@ INSIDE_KNOWN = 3
 NOBODY = -1
 # An object's heat is a bell of its own shape, with this share of the spread of its pixels.
 BELL_SHARE = 0.8
-# No bell is narrower than these pixels, nor than this share of a typical object, or it would hardly be learnt.
+# No bell is narrower than these pixels, nor than this share of a typical object, so that small types weigh enough.
 MIN_SIGMA_PX = 2.0
 MIN_SIGMA_SHARE = 0.12
 # In sigmas of the bell: a point or a box surely reaches this far, and surely no farther than this.
