@@ -18,8 +18,7 @@ TYPICAL_PX = 13
 SMALLEST_PX = 8
 LARGEST_PX = 64
 SHRINK_FACTORS = (0.5, 0.75, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0, 8.0, 12.0, 16.0, 24.0, 32.0, 48.0, 64.0)
-# Enlarging shows nothing new and costs time, so it is only for objects narrower than this.
-ENLARGED_BELOW_PX = 6
+SQUEEZED_PX = 6  # the least, where a large class leaves no other way
 # A class whose shapes are this many times as wide as a typical object marks regions, in which objects lie.
 REGION_WIDTHS = 12
 ENOUGH_SHAPES = 5
@@ -71,8 +70,8 @@ def choose_shrink(widths: Widths) -> float:
     """The factor that makes the typical object about `TYPICAL_PX` wide, as far as the other types allow."""
     smallest = min(widths.by_type.values())
     wanted = min(widths.typical / TYPICAL_PX, smallest / SMALLEST_PX)
-    wanted = max(wanted, min(max(widths.by_type.values()) / LARGEST_PX, smallest / ENLARGED_BELOW_PX))
-    if widths.typical >= ENLARGED_BELOW_PX:
+    wanted = max(wanted, min(max(widths.by_type.values()) / LARGEST_PX, smallest / SQUEEZED_PX))
+    if widths.typical >= SMALLEST_PX:  # enlarging costs time, and only helps to part very thin objects
         wanted = max(1.0, wanted)
     fitting = [factor for factor in SHRINK_FACTORS if factor <= 1.1 * wanted]
     return max(fitting, default=SHRINK_FACTORS[0])

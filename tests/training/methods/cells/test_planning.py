@@ -74,6 +74,12 @@ def test_a_rare_small_class_is_not_shrunk_out_of_sight(field):
     assert recipe_for(with_marks(field, [*large, *discs("lymphocyte", 33, 3)])).shrink == 4
 
 
+def test_only_thin_objects_are_enlarged(field):
+    rods = [Mark("outline", "lymphocyte", shapely.LineString([(x, 0), (x + 15, 15)]).buffer(2)) for x in (0, 50, 99)]
+    assert recipe_for(with_marks(field, [reviewed(0, 0, 99, 99), *rods])).shrink == 0.5
+    assert recipe_for(with_marks(field, [reviewed(0, 0, 99, 99), *discs("lymphocyte", 9, 3)])).shrink == 1
+
+
 def test_a_class_of_whole_regions_is_left_out_and_does_not_set_the_scale(field):
     cells = [mark for mark in field.marks if mark.name != "tumour cell"]
     plan = FINDER.plan(with_marks(field, [*cells, *discs("tumour cell", 400, 2)]), Request())
