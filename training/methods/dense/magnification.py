@@ -2,7 +2,7 @@
 
 from training.methods.interface import Option, Request
 
-MPP_AT_1X = 10.0  # scanners call 0.25 µm a pixel 40×
+MPP_AT_1X = 10.0  # scanners call 0.25 µm a pixel 40x
 MAGNIFICATIONS = ("40", "20", "10", "5", "2.5", "1.25")
 AUTOMATIC = "auto"
 # What an image without a pixel size is taken for.
