@@ -10,3 +10,4 @@ CALIBRATING = 2
 PINNED = 1  # predictions pinned for a study, and cross-validations
 BACKGROUND = 0
 IDLE = -1
+DEMO = -2  # the first rounds of the demo's smaller projects, which nobody has asked for

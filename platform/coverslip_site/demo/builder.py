@@ -10,11 +10,12 @@ from django.db import transaction
 from coverslip.accounts.models import User
 from coverslip.accounts.users import DEMO_USERNAME
 from coverslip.errors import CoverslipError
-from coverslip.jobs.models import ACTIVE_STATES
+from coverslip.jobs.models import ACTIVE_STATES, Job
 from coverslip.projects.models import Project, Role
 from coverslip_site.demo import cells, films, fluorescence, nail_slides, patterns, skin, stacks
 from coverslip_site.demo.seeding import FinishJob, WriteSlides, get_or_create_demo_project, import_synthetic_slides
 from coverslip_site.demo.studies import add_studies
+from training import priorities
 from training.rounds.lifecycle import request_round, start_round
 
 NAIL_PROJECT_NAME = "Nail demo (synthetic)"
@@ -81,7 +82,13 @@ def _add_small_projects(finish: FinishJob) -> None:
         if not project.rounds.filter(effort__gt=0).exists():
             import_synthetic_slides(project, small_project.write_slides, finish)
             with suppress(CoverslipError):  # its page of rounds says what stands in the way
-                request_round(project=project, by=None, preset="quick")
+                queue_idle_round(project)
+
+
+def queue_idle_round(project: Project) -> None:
+    """Queue a quick round that gives way to all else, or the visitor's own first round would wait for all of these."""
+    round_ = request_round(project=project, by=None, preset="quick")
+    Job.objects.filter(pk=round_.job_id).update(priority=priorities.DEMO)
 
 
 @transaction.atomic
