@@ -3,12 +3,16 @@
 import pytest
 
 from coverslip.errors import CoverslipError
+from coverslip.jobs.claiming import claim
+from coverslip.jobs.models import Job
+from coverslip.jobs.runner import Run
 from coverslip.projects.classes import add_class, update_class
 from coverslip.projects.lifecycle import create_project
 from coverslip_ops.catalog.corrections import changing_classes
 from tests.support.general import cells_project, layered_slide, regions_project, slide_of_cells
 from tests.support.helpers import train, work
 from training.methods.calls.rule import NOT_ASKED, UNDETERMINED
+from training.rounds.lifecycle import start_round
 
 
 def set_target(project, name, is_target):
@@ -45,6 +49,18 @@ def test_regions_are_mapped_and_no_slide_is_called(cast):
     assert (version.promoted, prediction.call) == (True, NOT_ASKED)
     assert version.map_ids == version.region_ids == [each.pk for each in project.classes.all()]
     assert {each.shape_class.name for each in prediction.findings.all()} == {"epidermis", "dermis"}
+
+
+def test_a_quick_round_comes_into_use_before_the_other_slides_are_mapped(cast):
+    project = regions_project(cast.admin)
+    layered_slide(project, "taught", cast.admin, split="train")
+    new = layered_slide(project, "new")
+    start_round(project=project, by=None, preset="quick")
+    while not project.versions.filter(promoted=True).exists():
+        Run(claim(Job.objects.all())).execute()
+    assert not new.predictions.exists()
+    work()
+    assert new.predictions.get().call == NOT_ASKED
 
 
 def test_the_call_comes_with_the_first_target_and_goes_with_the_last(cast):

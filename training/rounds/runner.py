@@ -34,7 +34,7 @@ from training.rounds.snapshots import build_dataset, validation_key
 from training.rounds.training_lock import machine_training_lock
 from training.splits.locks import lock_splits, require_unchanged_splits
 from training.versions import gate
-from training.versions.calibration import adopt_call_rule, find_call_rule, uncalibrated_rule
+from training.versions.calibration import calibration_scans_slides, adopt_call_rule, find_call_rule, uncalibrated_rule
 from training.versions.cards import build_card, evaluate, keep_part
 from training.versions.integrity import require_intact
 from training.versions.models import ModelVersion
@@ -202,7 +202,7 @@ def _training_inputs(round_: Round, part: Part, data: Dataset) -> _TrainingInput
 def _judge_draft(round_: Round, version: ModelVersion, data: Dataset, run: Run) -> None:
     """Validate, calibrate, and promote the version if it passes the gate.
 
-    Calibrating scans whole slides, so a disposable round does it after all other work, and only if it will pass.
+    Where calibrating scans whole slides, a disposable round does it after all other work, and only if it will pass.
     """
     key = validation_key(round_.snapshot)
     _stop_if_overtaken(round_)
@@ -221,7 +221,8 @@ def _judge_draft(round_: Round, version: ModelVersion, data: Dataset, run: Run) 
         if _is_disposable(round_) and not passes:
             version.save(update_fields=["verdict", "gate"])
             return
-        run.set_priority(priorities.IDLE if _is_disposable(round_) else priorities.CALIBRATING)
+        if calibration_scans_slides(data):
+            run.set_priority(priorities.IDLE if _is_disposable(round_) else priorities.CALIBRATING)
     run.postpone_for_urgent_jobs()
 
     rule = find_call_rule(version, rule, data, _calibration_reporter(round_, run))

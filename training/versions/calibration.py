@@ -49,6 +49,11 @@ def measure_reference(
     return learn_reference(examples, targets, model.finder, report, scaled=bool(model.mpp))
 
 
+def calibration_scans_slides(data: Dataset) -> bool:
+    """Whether there is a threshold to find. Without one, `find_call_rule` answers at once."""
+    return bool(data.targets) and is_screening_task(data.answers)
+
+
 def find_call_rule(version: ModelVersion, start: CallRule, data: Dataset, report: Reporter) -> CallRule:
     """Calibrate the rule `start` on the held-out slides. Their scans are kept, so that predictions can reuse them."""
     if not data.targets:
