@@ -167,6 +167,11 @@ export class QueuePanel {
     return outbox.edits.length === 0;
   }
 
+  /** On a phone the card is fixed below the slide. */
+  private get liesOverTheSlide(): boolean {
+    return getComputedStyle(this.card).position !== "fixed";
+  }
+
   private bringIntoView(item: ReviewItem): void {
     const { slideMap } = this.drawing;
     if (item.kind === "slide") {
@@ -176,7 +181,7 @@ export class QueuePanel {
     const [width = 1, height = 1] = slideMap.map.getSize() ?? [];
     const padding = Array(4).fill((isAboutAllClasses(item) ? 0.1 : 0.3) * Math.min(width, height));
     // These squares are shown large, and the card must hide nothing that Y would store.
-    if (isAboutAllClasses(item))
+    if (isAboutAllClasses(item) && this.liesOverTheSlide)
       padding[0] = Math.min(0.5 * height, Math.max(this.card.offsetHeight, CARD_PX) + GAP_PX);
     slideMap.view.fit(toMap(item.geometry).getExtent(), { padding, minResolution: slideMap.closeScale / 2 });
   }
