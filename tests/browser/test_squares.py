@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 from annotations.shapes.geometry import from_geojson, to_geojson
 from tests.browser.driving import Viewer
-from tests.support.general import COLOURS, painted
+from tests.support.general import COLOURS, GLASS, painted
 from tests.support.rig.services import eventually
 
 pytestmark = pytest.mark.browser
@@ -116,3 +116,33 @@ def test_a_square_of_cells_is_corrected_and_stored_as_the_card_said(site, page, 
     }
     centres = {name: (round(area.centroid.x), round(area.centroid.y)) for _, name, area in shapes}
     assert (centres["mitosis"], centres["outline"]) == ((66, 76), (106, 76))
+
+
+@pytest.mark.parametrize("project_id", [REGIONS], indirect=True)
+def test_on_a_phone_no_card_covers_the_slide(site, new_page, project_id, upload, teach):
+    layers = [("epidermis", (0, 32, 128, 64)), ("dermis", (0, 64, 128, 128))]
+    upload(painted(layers, 128, 128), "new")
+    teach(layers, GLASS)
+    page = new_page(viewport={"width": 390, "height": 844}, has_touch=True)
+    viewer = enter_queue(site, page, project_id)
+    slide_bottom = viewer.box["y"] + viewer.box["height"]
+    assert page.locator("#review-item").bounding_box()["y"] >= slide_bottom
+    expect(page.get_by_role("button", name="Right as shown")).to_be_in_viewport(ratio=1)
+    page.get_by_role("button", name="Leave").click()
+    viewer.press("g")
+    expect(page.locator("#hot-spot")).to_be_visible()
+    assert page.locator("#hot-spot").bounding_box()["y"] >= slide_bottom
+    assert page.locator("#map").bounding_box() == viewer.box
+
+
+@pytest.mark.parametrize("project_id", [REGIONS], indirect=True)
+def test_a_view_with_mere_strokes_is_not_marked_as_reviewed_unasked(site, page, upload):
+    viewer = Viewer(site, page, upload(painted([], 400, 300))).open(200, 150)
+    viewer.outline(20, 20, 120, 40)
+    viewer.press("Shift+V")
+    expect(page.locator("#advice")).to_contain_text("Most of this view is not painted")
+    assert [shape["kind"] for shape in viewer.saved_shapes()] == ["outline"]
+    page.locator("#advice").get_by_role("button", name="Close").click()
+    viewer.outline(10, 60, 390, 290)
+    viewer.press("Shift+V")
+    assert sorted(shape["kind"] for shape in viewer.saved_shapes()) == ["outline", "outline", "reviewed"]

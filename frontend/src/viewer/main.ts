@@ -40,7 +40,8 @@ legend.onChange(() => {
 });
 const ownLabel = new OwnLabel(setup, outbox, messages);
 const labels = new LabelPanel(ownLabel);
-const reviewedView = new ReviewedView(slideMap, shapes, drawing.regions, classes);
+const paintsRegions = "paintsRegions" in byId("mark-reviewed").dataset;
+const reviewedView = new ReviewedView(slideMap, shapes, drawing.regions, classes, paintsRegions);
 const queue = new QueuePanel(setup, drawing);
 const versions = new VersionFlip(slide.id);
 const model = new ModelPanel(setup, overlay, versions, [legend, findings, walk], reviewedView, {

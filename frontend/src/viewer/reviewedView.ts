@@ -4,11 +4,14 @@ import { advise } from "../shared/drawing/messages";
 import type { ReviewedRegions } from "../shared/drawing/reviewedRegions";
 import type { Shapes } from "../shared/drawing/shapes";
 import type { Area } from "../shared/geometry";
-import { rectangle } from "../shared/slide/clipping";
+import { intersection, isArea, rectangle, sizeOf } from "../shared/slide/clipping";
+import { flipBox } from "../shared/slide/frame";
 import type { SlideMap } from "../shared/slide/slideMap";
 
 /** Four times coarser than close viewing is about 10x, below which single hyphae are easily missed. */
 const COARSEST = 4;
+/** Where tissue is painted, shapes that fill less of the view than this are taken to be mere strokes. */
+const FILLED_SHARE = 0.5;
 
 export class ReviewedView {
   constructor(
@@ -16,13 +19,13 @@ export class ReviewedView {
     private readonly shapes: Shapes,
     private readonly regions: ReviewedRegions,
     private readonly classes: Classes,
+    private readonly paintsRegions: boolean,
   ) {}
 
   mark(): void {
     const markIt = () => this.regions.mark(this.area);
-    const doubt =
-      "At this magnification small things cannot be seen. Any that are not outlined would count as background.";
-    if (this.tooCoarse && !this.regions.covers(this.area)) advise(doubt, { "Mark it anyway": markIt });
+    const { doubt } = this;
+    if (doubt && !this.regions.covers(this.area)) advise(doubt, { "Mark it anyway": markIt });
     else markIt();
   }
 
@@ -38,7 +41,23 @@ export class ReviewedView {
     return rectangle([x0, y0], [x1, y1]);
   }
 
-  private get tooCoarse(): boolean {
-    return this.slideMap.scale > COARSEST * this.slideMap.closeScale;
+  private get doubt(): string {
+    if (this.paintsRegions && this.isMostlyUnpainted)
+      return "Most of this view is not painted. All of that would count as none of your classes, in training and in the areas. Strokes need no reviewed view.";
+    if (this.slideMap.scale > COARSEST * this.slideMap.closeScale)
+      return "At this magnification small things cannot be seen. Any that are not outlined would count as background.";
+    return "";
+  }
+
+  private get isMostlyUnpainted(): boolean {
+    const [x0, y0, x1, y1] = flipBox(this.slideMap.extent);
+    const seen = intersection(this.area, rectangle([x0, y0], [x1, y1]));
+    if (!seen) return false;
+    let painted = 0;
+    for (const { deleted, class_id, geometry } of this.shapes.all.values()) {
+      const inView = !deleted && class_id !== null && isArea(geometry) && intersection(geometry, seen);
+      if (inView) painted += sizeOf(inView);
+    }
+    return painted < FILLED_SHARE * sizeOf(seen);
   }
 }
