@@ -180,7 +180,7 @@ test("while a draft is shown, the figures say that they are the promoted version
   expect(basis.credit(answer)).toBe("Source: Version 3.");
   basis.update(MODEL, 4);
   expect(basis.credit(answer)).toBe(
-    "Source: Version 3. The overlay shows version 4, but figures use the promoted one.",
+    "Source: Version 3. The overlay shows version 4, but figures come from the one in use.",
   );
 });
 

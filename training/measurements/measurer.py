@@ -106,7 +106,7 @@ class Measurer:
 
     def _subject(self, slide: Slide, prediction: list[Any] | None) -> Subject:
         if not self.version:
-            return Subject(slide, None, "No trained model is promoted yet.")
+            return Subject(slide, None, "No trained model is in use yet.")
         if slide.hides_predictions:
             return Subject(slide, None, HIDDEN)
         if not prediction:

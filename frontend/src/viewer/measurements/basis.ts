@@ -30,7 +30,7 @@ export class Basis {
   credit({ source, version }: { source: string; version: number | null }): string {
     const made = source ? `Source: ${source}.` : "";
     if (this.shownVersion === null || this.shownVersion === version) return made;
-    const used = version === null ? "only a promoted version's findings count" : "figures use the promoted one";
+    const used = version === null ? "only a version that is in use counts" : "figures come from the one in use";
     return `${made} The overlay shows version ${this.shownVersion}, but ${used}.`.trim();
   }
 }
