@@ -61,7 +61,7 @@ def _unused_routes(project: Project) -> set[str]:
     routes = set()
     if not project.makes_calls:
         routes.add("worklist")
-    if not method.names_objects:
+    if not method.names_objects or method.annotation_style == "paint":
         routes.add("counts")
     if all(part.scores_slides for part in method.parts) and not project.assignments.exists():
         routes.add("assignments")

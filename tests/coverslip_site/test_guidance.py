@@ -33,6 +33,12 @@ def test_tabs_leave_out_what_a_person_or_a_template_has_no_use_for(project):
     assert titles(navigation(malaria, "counts", admin=False).pages) == ["Worklist", "Counts"]
 
 
+def test_a_map_of_regions_has_no_page_of_counts(home):
+    layers = create_project(name="Layers", template="tissue-regions", classes=["epidermis", "dermis"], by=None)
+    tabs = navigation(layers, "measurements", admin=False)
+    assert (titles(tabs.groups), tabs.pages) == (["Slides", "Teach", "Model", "Measurements"], [])
+
+
 def test_the_first_steps_lead_to_a_measured_model_and_then_go_away(project, cast):
     assert first_steps(project).next == "slides"
     add_slide(project, "untouched", picture(60, 60))
