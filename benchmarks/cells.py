@@ -177,13 +177,15 @@ def main() -> None:
     parser.add_argument("home", type=Path, help="a folder for the installation; an earlier run's is used again")
     parser.add_argument("--preset", default="standard")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--minutes", help="a longer limit lets a busy machine finish all steps")
     parser.add_argument("--splits", nargs="+", default=["validation", "test"], help="leave test out while tuning")
     options = parser.parse_args()
     folder = SHARED / "data" / options.data
     if not options.home.exists():
         import_data(options.home, folder)
     before = processor_seconds()
-    trained = coverslip(options.home, "train", PROJECT, "--preset", options.preset, "--seed", options.seed)
+    limit = ["--minutes", options.minutes] if options.minutes else []
+    trained = coverslip(options.home, "train", PROJECT, "--preset", options.preset, "--seed", options.seed, *limit)
     train_processor_seconds = round(processor_seconds() - before, 1)
     version = trained.result["version"]
     report(
