@@ -92,6 +92,11 @@ def paints_regions(project: Project) -> bool:
 
 
 @register.filter
+def counts_objects(project: Project) -> bool:
+    return get_method(project.method).annotation_style == "count"
+
+
+@register.filter
 def method_choices(project: Project) -> dict[str, str]:
     """The titles of its template's method, of its present one and of the plug-ins, by their names."""
     template_method = template_of(project).get("method", project.method)

@@ -3,7 +3,7 @@ import shapely
 from playwright.sync_api import expect
 
 from tests.support.annotation_files import feature, write
-from tests.support.helpers import picture
+from tests.support.helpers import picture, save_png
 from tests.support.rig.services import eventually
 
 pytestmark = pytest.mark.browser
@@ -53,3 +53,23 @@ def test_an_admin_previews_maps_imports_and_undoes(site, page, project_id, uploa
     page.get_by_role("button", name="Undo this import").click()
     expect(page.locator("#import")).to_contain_text("Removed 3 shapes")
     assert saved() == [[], []]
+
+
+def test_an_import_of_cells_must_say_whether_all_are_marked(site, page, tmp_path):
+    project = site.api("projects/", {"name": "Imported cells", "template": "cells", "classes": ["lymphocyte"]})["id"]
+    for name, answer, kinds in [("all", "Yes, all", ["point", "reviewed"]), ("some", "No, only some", ["point"])]:
+        image = save_png(tmp_path / f"{name}.png", picture(300 + len(name), 200))
+        page.goto(f"/projects/{project}/files/")
+        page.set_input_files("#pick-files", image)
+        page.get_by_role("button", name="Upload slides").click()
+        expect(page.locator("main")).to_contain_text("Imported 1 slide")
+        page.goto(f"/projects/{project}/files/")
+        marks = write(tmp_path / f"{name}.geojson", feature("lymphocyte", shapely.Point(50, 50)))
+        page.get_by_label("Files from QuPath").set_input_files(marks)
+        page.get_by_role("button", name="Preview annotations").click()
+        expect(page.locator("#confirm input:invalid")).to_have_count(2)
+        page.get_by_label(answer).check()
+        page.get_by_role("button", name="Import into 1 slide").click()
+        expect(page.locator("#import")).to_contain_text("Added")
+        (slide,) = site.api(f"projects/{project}/slides/?q={name}.png")
+        assert sorted(shape["kind"] for shape in site.api(f"slides/{slide['id']}/shapes/")) == kinds

@@ -28,6 +28,10 @@ def cached_totals(measurer: Measurer, subjects: Sequence[Subject]) -> dict[int, 
     for slide_id, state, totals in rows.values_list("slide", "state", "totals"):
         if states.get(slide_id) == state:
             found[slide_id] = from_json(totals, SlideTotals)
+    for subject in subjects:
+        cached = found.get(subject.slide.pk)
+        if cached and not cached.totals and cached.unread_file != _file_stamp(subject.slide):
+            del found[subject.slide.pk]
     return found
 
 
@@ -43,11 +47,12 @@ def current_totals(measurer: Measurer, subject: Subject) -> SlideTotals:
 
 
 def refresh_totals(measurer: Measurer, subject: Subject) -> SlideTotals:
+    stamp = _file_stamp(subject.slide)
     try:
         totals = measurer.measure(subject)
     except (CoverslipError, OSError):
         logger.warning("A slide could not be measured", exc_info=True, extra={"slide": subject.slide.pk})
-        totals = SlideTotals(None)
+        totals = SlideTotals(None, unread_file=stamp)
     store_totals(measurer, subject, totals)
     return totals
 
@@ -58,6 +63,14 @@ def store_totals(measurer: Measurer, subject: Subject, totals: SlideTotals) -> N
     if Slide.objects.select_for_update(no_key=True).filter(pk=subject.slide.pk).values_list("pk"):
         fields = {"state": measurer.state(subject), "totals": to_json(totals)}
         CachedMeasurement.objects.update_or_create(slide=subject.slide, inside=_inside_id(measurer), defaults=fields)
+
+
+def _file_stamp(slide: Slide) -> str:
+    """It changes when the file comes back, as after importing an archive without files, or is replaced."""
+    try:
+        return str(slide.path.stat().st_ctime_ns)
+    except OSError:
+        return ""
 
 
 def _inside_id(measurer: Measurer) -> int:

@@ -38,7 +38,7 @@ from training.methods.data import Mark
 from training.predictions.models import Prediction
 from training.predictions.scheduling import active_presences
 
-FORMAT = 3  # raise it when the cache comes to hold anything else, and all slides are counted again
+FORMAT = 4  # raise it when the cache comes to hold anything else, and all slides are counted again
 SECONDS_PER_PROJECT = 1
 SLIDE_IS_UNCHANGED = Q(object_counts__edits=F("edits"), object_counts__predicted=F("predicted"))
 Guess = tuple[int | None, float]
@@ -49,8 +49,9 @@ UNGUESSED: Guess = (None, 0.0)
 def refresh_object_counts(project: Project, slides: QuerySet[Slide], *, seconds: float = float("inf")) -> None:
     """Count those of the slides whose cached counts are missing or outdated, for about `seconds` at most."""
     deadline = time.monotonic() + seconds
-    rule = counting_rule(project.classes.all())
-    signature = _signature(rule)
+    classes = list(project.classes.all())
+    rule = counting_rule(project, classes)
+    signature = _signature(classes)
     up_to_date = slides.filter(SLIDE_IS_UNCHANGED, object_counts__targets=signature)
     # In random order, so that several processes that catch up at once share the work.
     outdated = slides.exclude(pk__in=up_to_date).order_by("?")
@@ -69,22 +70,23 @@ def refresh_outdated_counts() -> None:
         refresh_object_counts(project, project.slides.exclude(pk__in=open_slides), seconds=SECONDS_PER_PROJECT)
 
 
-def _signature(rule: CountingRule) -> str:
-    return hashlib.sha256(repr([FORMAT, rule.targets, rule.provisional]).encode()).hexdigest()
+def _signature(classes: Iterable[ShapeClass]) -> str:
+    """A hash of all that the counting rule takes from the classes. One that is not learnt changes no count."""
+    roles = []
+    for shape_class in classes:
+        if shape_class.is_target or shape_class.is_learnt:
+            roles.append((shape_class.pk, shape_class.is_target, shape_class.provisional))
+    return hashlib.sha256(repr([FORMAT, sorted(roles)]).encode()).hexdigest()
 
 
 def _outdated_project_ids() -> set[int]:
     """The projects that have a slide to count. Takes two queries, however many projects there are."""
-    targets = defaultdict[int, list[ShapeClass]](list)
-    for shape_class in ShapeClass.objects.filter(is_target=True):
-        targets[shape_class.project_id].append(shape_class)
+    classes = defaultdict[int, list[ShapeClass]](list)
+    for shape_class in ShapeClass.objects.all():
+        classes[shape_class.project_id].append(shape_class)
     cached_signature = Case(When(SLIDE_IS_UNCHANGED, then="object_counts__targets"))
     signatures = Slide.objects.values_list("project", cached_signature).order_by().distinct()
-    return {
-        project_id
-        for project_id, signature in signatures
-        if signature != _signature(counting_rule(targets[project_id]))
-    }
+    return {project_id for project_id, signature in signatures if signature != _signature(classes[project_id])}
 
 
 def _count_slide(counts: SlideObjectCounts, rule: CountingRule) -> None:

@@ -19,6 +19,7 @@ from training.measurements.classes import measured_classes
 from training.measurements.count_cache import refresh_object_counts
 from training.measurements.geometry.batches import DISPUTED, UNDECIDED
 from training.measurements.geometry.corrections import counted_as
+from training.measurements.geometry.totals import MeasuredClass
 from training.measurements.models import SlideObjectCounts
 from training.measurements.slide_objects import counting_rule, counting_version
 from training.methods.data import NEGATIVE
@@ -64,7 +65,7 @@ class Counts:
         self.version = counting_version(project)
         self.slides = visible(user, Slide).filter(project=project).order_by("case__name", "case", "name", "id")
         classes = sorted(project.classes.all(), key=lambda shape_class: shape_class.provisional)
-        self._rule = counting_rule(classes)
+        self._rule = counting_rule(project, classes)
         totalled_ids = self._rule.totalled
         self.targets = [shape_class for shape_class in classes if shape_class.pk in totalled_ids]
         """The classes in the total. In a project without targets, these are all that are learnt."""
@@ -72,6 +73,8 @@ class Counts:
         self._target_ids = [shape_class.pk for shape_class in self.targets]
         measured = measured_classes(project, classes, self.version)
         self._region_ids = {measured_class.id for measured_class in measured if measured_class.is_region}
+        self.unfound = self._unfound_classes(measured)
+        """By id, the names of the classes that the version does not look for."""
         card_classes = self.version.card.classes if self.version else []
         existing_ids = {shape_class.pk for shape_class in classes}
         self.lacking = [record for record in card_classes if record.id not in existing_ids]
@@ -80,6 +83,17 @@ class Counts:
         self._other_ids = [shape_class.pk for shape_class in self.others] + [record.id for record in self.lacking]
         self._version_key = str(self.version.number) if self.version else ""
         self._parse_key = cache(json.loads)  # the same few keys come on every slide
+
+    def _unfound_classes(self, measured: Iterable[MeasuredClass]) -> dict[int, str]:
+        """Beside a model of targets, the other classes are people's own, and are zero until they mark some."""
+        if not self.version:
+            return {}
+        unfound = {}
+        for measured_class in measured:
+            is_expected = measured_class.id in self._target_ids or not self.version.card.needs_target
+            if is_expected and not measured_class.is_found and not measured_class.is_region:
+                unfound[measured_class.id] = measured_class.name
+        return unfound
 
     def total(self, row: CountRow) -> int:
         """The number of targets."""
@@ -157,7 +171,7 @@ class Counts:
         return "experts split, maybe no target" if self._rule.targets else "experts split, maybe no object"
 
     def numbers(self, row: CountRow) -> Sequence[int | None]:
-        """The row's number in each of `columns`. None where nothing has been counted, and for regions."""
+        """The row's number in each of `columns`. None where nothing has been looked for, and for regions."""
         targets = [self._count(row, class_id) for class_id in self._target_ids]
         others = [self._count(row, class_id) for class_id in self._other_ids]
         numbers: list[int | None] = [self.total(row), *targets, row.undecided, *others, row.disputed]
@@ -168,7 +182,9 @@ class Counts:
         return numbers
 
     def _count(self, row: CountRow, class_id: int) -> int | None:
-        return None if class_id in self._region_ids else row.by_class.get(class_id, 0)
+        if class_id in self._region_ids:
+            return None
+        return row.by_class.get(class_id, None if class_id in self.unfound else 0)
 
     def write(self, file: TextIO, *, by_slide: bool) -> None:
         """Write a CSV table with a row for each slide, or for each case."""

@@ -11,7 +11,7 @@ from django.db.models import QuerySet
 from shapely.geometry.base import BaseGeometry
 
 from annotations.shapes.geometry import valid_area
-from annotations.shapes.models import ShapeKind
+from annotations.shapes.models import Origin, Revision, ShapeKind
 from coverslip.accounts.models import User
 from coverslip.projects.models import Project, ShapeClass
 from coverslip.slides.embargoes import slides_open_to
@@ -39,7 +39,7 @@ from training.methods.registry import get_method
 from training.predictions.models import Prediction
 from training.rounds.snapshots import to_slide_image
 
-FORMAT = 1  # raise it when anything is measured otherwise, and all slides are measured again
+FORMAT = 2  # raise it when anything is measured otherwise, and all slides are measured again
 HIDDEN = "It is a test or calibration slide, which shows no prediction until it is labelled."
 
 
@@ -59,10 +59,15 @@ class Subject:
 
 @dataclass(frozen=True)
 class SlideTotals:
-    """`totals` is None if the slide's file cannot be read. `is_corrected` says that people have drawn on it."""
+    """`totals` is None if the slide's file cannot be read. `is_corrected` says that people have drawn on it.
+
+    `has_import` says that some of their objects came in a file. `unread_file` is the stamp of the file that failed.
+    """
 
     totals: Totals | None
     is_corrected: bool = False
+    has_import: bool = False
+    unread_file: str = ""
 
 
 class Measurer:
@@ -79,7 +84,7 @@ class Measurer:
         self.version = counting_version(project)
         self.method = get_method(self.version.card.method if self.version else project.method)
         project_classes = list(project.classes.all())
-        self.rule = counting_rule(project_classes)
+        self.rule = counting_rule(project, project_classes)
         self.all_classes = measured_classes(project, project_classes, self.version)
         self.classes = [measured for measured in self.all_classes if not inside or measured.id != inside.pk]
         self.region_ids = [measured.id for measured in self.all_classes if measured.is_region]
@@ -234,4 +239,7 @@ class SlideWalk:
     def totals(self) -> list[SlideTotals]:
         """For each scope, once `contents` has been gone through."""
         is_corrected = self._has_marks or bool(self._overruled_ids)
-        return [SlideTotals(tally.totals(self._corrections.reviewed), is_corrected) for tally in self._tallies]
+        reviewed = self._corrections.reviewed
+        imported = Revision.objects.classed().filter(slide=self._subject.slide, shape__origin=Origin.IMPORTED)
+        has_import = self._has_marks and imported.exists()
+        return [SlideTotals(tally.totals(reviewed), is_corrected, has_import) for tally in self._tallies]

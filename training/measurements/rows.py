@@ -11,6 +11,9 @@ from training.measurements.measurer import Measurer, SlideTotals, Subject
 
 UNREADABLE = "Its file cannot be read."
 WAITING = "It is being measured."
+ADDED_TO_IMPORT = (
+    "The model's other findings are added to the imported marks. If those are complete, mark the slide as reviewed."
+)
 IN_PIXELS = "Its pixel size is unknown, so its figures are in pixels."
 
 
@@ -51,6 +54,8 @@ def slide_row(measurer: Measurer, subject: Subject, measured: SlideTotals | None
     notes = [subject.note if is_judged or not figures.known else ""]
     if figures.drawn and not figures.known:
         notes.append("Only what people have drawn is measured.")
+    if is_judged and figures.total and measured.has_import and not measured.totals.is_fully_annotated:
+        notes.append(ADDED_TO_IMPORT)
     if not slide.mpp:
         notes.append(IN_PIXELS)
     note = " ".join(filter(None, notes))

@@ -13,6 +13,7 @@ from annotations.shapes.geometry import from_stored
 from annotations.shapes.models import DRAWN_BY, GEOMETRY_TEXT, LAST_CHANGED_BY, OBJECT_KINDS, Revision, ShapeKind
 from coverslip.imaging.coordinates import Bounds
 from coverslip.projects.models import Project, ShapeClass
+from coverslip.projects.template_files import template_of
 from coverslip.slides.models import Slide
 from training.measurements.geometry.batches import BATCH_SIZE, DISPUTED, Contents, ObjectBatch
 from training.measurements.geometry.corrections import Corrections, CountingRule
@@ -40,13 +41,16 @@ def counting_version(project: Project) -> ModelVersion | None:
     return None if promoted is None or promoted.untrained else promoted
 
 
-def counting_rule(classes: Iterable[ShapeClass]) -> CountingRule:
+def counting_rule(project: Project, classes: Collection[ShapeClass]) -> CountingRule:
     learnt = [shape_class for shape_class in classes if shape_class.is_target or shape_class.is_learnt]
     targets = [shape_class for shape_class in learnt if shape_class.is_target]
+    # Where targets are the rule, a shape of another class says what a look-alike really is, however loosely drawn.
+    choosable = classes if template_of(project).get("call_is_optional") else []
     return CountingRule(
         targets=sorted(shape_class.pk for shape_class in targets),
         provisional=next((shape_class.pk for shape_class in targets if shape_class.provisional), ""),
         totalled=sorted(shape_class.pk for shape_class in targets or learnt),
+        unlearnt=sorted(shape_class.pk for shape_class in choosable if shape_class not in learnt),
     )
 
 
@@ -108,7 +112,7 @@ def overruled_ids(slide: Slide, rule: CountingRule) -> Collection[int]:
 
 def corrected_contents(slide: Slide, version: ModelVersion | None) -> Iterator[Contents]:
     """The slide's objects and areas, by people and this version. The caller decides whether the user may see that."""
-    rule = counting_rule(slide.project.classes.all())
+    rule = counting_rule(slide.project, slide.project.classes.all())
     judged = Prediction.objects.filter(slide=slide, version=version).exclude(score=None)
     findings = counted_findings(judged.values_list("pk", flat=True).first(), without=overruled_ids(slide, rule))
     corrections = Corrections(as_marks(live_shapes(slide.pk)), rule, version.region_ids if version else ())

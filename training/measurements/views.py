@@ -106,6 +106,7 @@ def counts_page(request: HttpRequest, pk: int) -> HttpResponse:
         page=page,
         version=counts.version,
         others=counts.others,
+        unfound=counts.unfound.values(),
         lacking=_lacking_but_found(counts, rows),
         by_slide=by_slide,
         model_only=model_only,

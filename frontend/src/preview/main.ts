@@ -100,7 +100,7 @@ listenToKeys(
 
 form.onsubmit = async (event) => {
   event.preventDefault();
-  const ticked = Object.fromEntries([...new FormData(form).keys()].map((name) => [name, true]));
+  const ticked = Object.fromEntries([...new FormData(form)].map(([name, value]) => [name, value !== ""]));
   try {
     await api("POST", `${root}confirm/`, { meanings: meanings.chosen, ...ticked });
     location.reload();

@@ -16,7 +16,7 @@ BOXES = [(20, 20, 60, 60), (200, 200, 240, 240)]
 def counted(client, project, case):
     table = client.get(f"/api/projects/{project.pk}/counts/").content.decode("utf-8-sig")
     (row,) = [row for row in csv.DictReader(io.StringIO(table)) if row["case"] == case]
-    return {name: int(number) for name, number in row.items() if name.startswith("count") and number != "0"}
+    return {name: int(text) for name, text in row.items() if name.startswith("count") and text not in ("0", "")}
 
 
 @pytest.mark.parametrize("opinions", [("ring", "debris"), ("debris", "ring"), ("ring", None), (None, "ring")])

@@ -36,6 +36,7 @@ from tests.support.helpers import add_slide, annotated_slide, class_id, draw, pi
 from training.measurements import filling
 from training.measurements.measurer import Measurer
 from training.measurements.models import CachedMeasurement
+from training.measurements.rows import ADDED_TO_IMPORT
 
 MM2 = 0.5**2 / 1e6  # of a pixel of the slides of cells
 
@@ -100,6 +101,19 @@ def test_strokes_without_a_model_are_a_drawn_area_and_no_share(cast, signed_in):
     keys = ("drawn_area_mm2_dermis", "area_mm2_dermis", "share_dermis")
     assert (numbers(rows["strokes.png"], *keys), rows["strokes.png"]["made_by"]) == ([0.018, None, None], "People")
     assert numbers(rows["bare.png"], *keys) == [None, None, None]
+
+
+def test_one_box_among_clicked_cells_is_not_their_drawn_area(cast, signed_in):
+    project = cells_project(cast.admin)
+    slide = slide_of_cells(project, "clicked", mpp=0.5)
+    draw(slide, cast.admin, *CELLS[0])
+    draw(slide, cast.admin, *CELLS[3])
+    point = {"kind": "point", "geometry": to_geojson(shapely.Point(148, 208))}
+    lymphocyte = class_id(project, "lymphocyte")
+    save_shape(slide=slide, shape_id=uuid.uuid4(), base_version=0, by=cast.admin, class_id=lymphocyte, **point)
+    row = table(signed_in(cast.admin), project)["clicked.png"]
+    keys = ("drawn_count_lymphocyte", "drawn_area_mm2_lymphocyte", "drawn_area_mm2_mitosis")
+    assert numbers(row, *keys) == [2, None, pytest.approx(600 * MM2)]
 
 
 def test_counts_follow_corrections_and_agree_with_the_page_of_counts(cells, cast, signed_in):
@@ -253,6 +267,14 @@ def test_a_file_that_cannot_be_read_has_no_figures_and_stops_no_other(cells, cas
     )
 
 
+def test_a_slide_is_measured_once_its_file_is_back(cells, cast, signed_in):
+    slide = cells.slides.get(name="new.png")
+    cells.slides.filter(pk=slide.pk).update(pixels_file="later.png")
+    assert table(signed_in(cast.admin), cells)["new.png"]["objects"] == ""
+    slide.path.rename(slide.folder / "later.png")
+    assert table(signed_in(cast.admin), cells)["new.png"]["objects"] == "4"
+
+
 def test_the_page_sorts_undefined_figures_last_and_plots_cases_by_group(cells, cast, signed_in):
     few = add_slide(cells, "few", painted(CELLS[:1], ground=COLOURS["dermis"]), mpp=0.5)
     few.case_details.create(title="Site", value="<b>arm", private=False)
@@ -327,6 +349,31 @@ def test_a_class_of_which_the_version_saw_no_example_is_undefined_and_not_zero(c
     rows = table(signed_in(cast.admin), cells)
     assert numbers(rows["new.png"], "count_mite", "count_mitosis") == [None, 1]
     assert numbers(rows["taught.png"], "count_mite", "count_mitosis") == [0, 1]  # it is fully annotated
+    counted = rows_of(signed_in(cast.admin).get(f"/api/projects/{cells.pk}/counts/?by=slide").text, "file")
+    assert numbers(counted["new.png"], "count_mite", "count_mitosis") == [None, 1]
+
+
+def test_an_area_drawn_closely_around_cells_leaves_them_but_one_cell_can_be_retyped(cells, cast, signed_in):
+    client, slide = signed_in(cast.admin), cells.slides.get(name="new.png")
+    area = add_class(project=cells, by=None, name="nest", colour="#123456")
+    cells.classes.filter(pk=area.pk).update(is_learnt=False)
+    for box, expected in [((10, 30, 90, 110), 3), (CELLS[1][1], 2)]:
+        draw(slide, cast.admin, "nest", box)
+        counted = rows_of(client.get(f"/api/projects/{cells.pk}/counts/?by=slide").text, "file")["new.png"]
+        measured = table(client, cells)["new.png"]
+        assert numbers(counted, "count_lymphocyte") == numbers(measured, "count_lymphocyte") == [expected]
+        assert numbers(measured, "area_mm2_lymphocyte") == pytest.approx([expected * 256 * MM2], rel=0.05)
+
+
+def test_a_row_says_that_findings_are_added_to_an_import_until_it_is_called_complete(cells, cast, signed_in):
+    client, slide = signed_in(cast.admin), cells.slides.get(name="new.png")
+    draw(slide, cast.admin, *CELLS[0], origin="imported")
+    draw(slide, cast.admin, None, (0, 0, 100, 100))
+    row = table(client, cells)["new.png"]
+    assert (row["objects"], row["note"]) == ("4", ADDED_TO_IMPORT)
+    draw(slide, cast.admin, None, (0, 0, 400, 300))
+    row = table(client, cells)["new.png"]
+    assert (row["objects"], row["note"]) == ("1", "")
 
 
 def test_a_table_is_written_as_its_rows_come():

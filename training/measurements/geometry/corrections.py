@@ -17,16 +17,21 @@ from training.methods.sameness import LARGEST_AROUND, SAME_OBJECT, SLIP_PX, once
 
 REJECTED = -2  # in place of a class id, for a shape that says that there is no object
 POINT_AREA_PX = np.pi * SLIP_PX**2  # what a found point is taken to cover, to tell its outline from a whole region
+LARGEST_RETYPING = 5  # an outline of an unlearnt class with more times an object's area lies around it
 Indices = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
 class CountingRule:
-    """What a project's classes mean for counting. `totalled` are the targets or, without any, all learnt classes."""
+    """What a project's classes mean for counting. `totalled` are the targets or, without any, all learnt classes.
+
+    `unlearnt` are the classes that people have chosen to keep from the model, such as an area of tumour.
+    """
 
     targets: Collection[Any] = ()
     provisional: Any = ""
     totalled: Collection[int] = ()
+    unlearnt: Collection[int] = ()
 
 
 def distinct_marks(marks: Iterable[Mark], rule: CountingRule) -> list[Mark]:
@@ -60,6 +65,9 @@ class Corrections:
         self._shapes = self._as_batch(self._marks)
         self._points = self._shapes[self._shapes.areas == 0]
         self._outlines = self._shapes[self._shapes.areas > 0]
+        largest_ratios = np.where(self._outlines.is_of(rule.unlearnt), LARGEST_RETYPING, LARGEST_AROUND)
+        self._smallest_meant = self._outlines.areas / largest_ratios
+        """For each outline, the area of the smallest found object that it can stand for."""
         self.reviewed = Scope(shapely.union_all([mark.geometry for mark in marks if mark.kind == "reviewed"]))
 
     def _as_batch(self, marks: Sequence[Mark]) -> ObjectBatch:
@@ -142,7 +150,7 @@ class Corrections:
         drawn_ids = self._outlines.class_ids[drawn]
         is_point = found_areas == 0
         is_meant = is_point & ((drawn_ids == objects.class_ids[found]) | (drawn_ids == REJECTED))
-        is_alike = drawn_areas <= LARGEST_AROUND * np.where(is_point, POINT_AREA_PX, found_areas)
+        is_alike = self._smallest_meant[drawn] <= np.where(is_point, POINT_AREA_PX, found_areas)
         pairs = np.flatnonzero(is_alike | is_meant)
         shared = shapely.intersection(self._outlines.geometries[drawn[pairs]], objects.geometries[found[pairs]])
         is_same = shapely.area(shared) >= SAME_OBJECT * np.minimum(drawn_areas, found_areas)[pairs]
@@ -165,7 +173,7 @@ class Corrections:
     def _uncovered(self, patches: ObjectBatch) -> ObjectBatch:
         """Without the places that people have decided. An outline of a whole structure around one leaves it alone."""
         drawn, found = patches.tree.query(self._outlines.geometries, "intersects")
-        is_alike = self._outlines.areas[drawn] <= LARGEST_AROUND * patches.areas[found]
+        is_alike = self._smallest_meant[drawn] <= patches.areas[found]
         is_same_class = self._outlines.class_ids[drawn] == patches.class_ids[found]
         is_repainted = (
             patches.is_of(self._region_ids)[found] & self._outlines.is_of([*self._region_ids, REJECTED])[drawn]

@@ -123,7 +123,8 @@ def figures_of(totals: Totals, classes: Sequence[MeasuredClass], mpp: float | No
     for measured in classes:
         own = totals_of(measured.id)
         if own.drawn:
-            drawn[measured.id] = (own.drawn, own.drawn_area * scale)
+            are_points = measured.id not in known and own.points > MAX_POINT_SHARE * own.count
+            drawn[measured.id] = (own.drawn, 0.0 if are_points else own.drawn_area * scale)
     return Figures(
         units=units_of(mpp),
         area=totals.area * scale,
