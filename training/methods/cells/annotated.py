@@ -25,7 +25,8 @@ class AnnotatedArea:
     """
 
     def __init__(self, marks: SlideMarks, width: float) -> None:
-        self.area = _presumed_area(marks, width) if is_presumed(marks) else shapely.union_all(marks.reviewed)
+        presumed = [_presumed_area(marks, width)] if is_presumed(marks) else []
+        self.area = shapely.union_all([*marks.reviewed, *presumed])
         shapely.prepare(self.area)
         others = _as_areas(geometries_of(marks.others), width)
         is_rejected = np.array([mark.name is None for mark in marks.others], bool)
@@ -42,8 +43,15 @@ class AnnotatedArea:
 
 
 def is_presumed(marks: SlideMarks) -> bool:
-    """Whether a file brought its objects, and nobody has said where they are complete. Few formats can say that."""
-    return not marks.reviewed and any(mark.imported for mark in marks.objects)
+    """Whether a file brought its objects without saying where they are complete, as few formats can.
+
+    Where people have added more objects in their fully annotated views than the file has there, it was only a sample.
+    """
+    is_imported = np.array([mark.imported for mark in marks.objects], bool)
+    if not is_imported.any() or any(mark.kind == "reviewed" and mark.imported for mark in marks.example.marks):
+        return False
+    in_views = shapely.intersects_xy(shapely.union_all(marks.reviewed), marks.centres)
+    return bool((in_views & ~is_imported).sum() <= (in_views & is_imported).sum())
 
 
 def _presumed_area(marks: SlideMarks, width: float) -> BaseGeometry:

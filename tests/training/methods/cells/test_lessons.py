@@ -112,7 +112,15 @@ def test_imported_objects_vouch_only_for_the_ground_where_they_lie():
     assert presumed_area(500, 500, crowd).area == 500 * 500
     assert presumed_area(500, 500, crowd[crowd[:, 0] < 200]).bounds[2] == pytest.approx(200, abs=5)
     assert presumed_area(50_000, 50_000, crowd + 9000).area == pytest.approx(500 * 500, rel=0.05)
-    assert presumed_area(500, 500, crowd, [reviewed(0, 0, 50, 50)]).area == 50 * 50
+
+
+def test_a_finished_view_ends_the_trust_in_imported_objects_only_if_it_shows_them_to_be_a_sample():
+    crowd = np.mgrid[10:500:20, 10:500:20].reshape(2, -1).T
+    view = reviewed(0, 0, 20, 40)
+    added = [point("a", 1, y) for y in (1, 20, 39)]
+    assert presumed_area(500, 500, crowd, [view, added[0]]).area == 500 * 500
+    assert presumed_area(500, 500, crowd, [view, *added]).area == 20 * 40
+    assert presumed_area(500, 500, crowd, [replace(view, imported=True)]).area == 20 * 40
 
 
 def test_rare_imported_objects_vouch_for_their_field_but_not_for_a_whole_slide():
