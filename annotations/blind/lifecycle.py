@@ -58,7 +58,7 @@ def assign_slides(
     require_stage(assignment, AssignmentStage.DRAFT)
     visible_slides = visible(by, Slide).filter(project=assignment.project).in_bulk()
     if box and reviewed:
-        raise CoverslipError("Assign either a box or the reviewed regions, not both.")
+        raise CoverslipError("Assign either a box or the fully annotated regions, not both.")
     if not set(slides) <= visible_slides.keys():
         raise CoverslipError("One of the slides is not in this project.")
     for pk in slides:
@@ -86,7 +86,9 @@ def _add_areas(assignment: Assignment, slide: Slide, new_areas: list[BaseGeometr
 def _reviewed_regions(slide: Slide) -> list[BaseGeometry]:
     regions = Revision.objects.live().filter(slide=slide, kind=ShapeKind.REVIEWED).values_list("geometry", flat=True)
     if not regions:
-        raise CoverslipError(f"{slide.name} has no reviewed region. Assign it whole, or open it and assign a view.")
+        raise CoverslipError(
+            f"{slide.name} has no fully annotated region. Assign it whole, or open it and assign a view."
+        )
     return [from_geojson(region) for region in regions]
 
 

@@ -39,7 +39,7 @@ class AssignSlidesSerializer(serializers.Serializer):
         required=False,
         help_text="x0, y0, x1, y1. Without it or `reviewed`, the whole slide.",
     )
-    reviewed = serializers.BooleanField(required=False, help_text="Each slide's present reviewed regions.")
+    reviewed = serializers.BooleanField(required=False, help_text="Each slide's present fully annotated regions.")
 
 
 class AssignedSlideSerializer(serializers.ModelSerializer):

@@ -29,7 +29,7 @@ class AnnotationFilesSerializer(serializers.Serializer):
 
 
 class ImportOptionsSerializer(serializers.Serializer):
-    complete = serializers.BooleanField(required=False, help_text="Mark each slide as reviewed all over.")
+    complete = serializers.BooleanField(required=False, help_text="Mark each slide as fully annotated.")
     skip_outside = serializers.BooleanField(required=False, help_text="Leave out shapes that lie outside the slide.")
     skip_bad = serializers.BooleanField(required=False, help_text="Import the good files even if others are bad.")
 

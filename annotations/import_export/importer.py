@@ -274,9 +274,7 @@ class _Importer:
         for slide, ignored in self._ignored_areas.items():
             if slide in unread_names:
                 names = listed(unread_names[slide])
-                note = (
-                    f"{slide.name} is not marked as reviewed all over, as what was not read may be about it: {names}."
-                )
+                note = f"{slide.name} is not marked as fully annotated, as what was not read may be about it: {names}."
                 self._progress.notes.append(note)
             else:
                 self._stage(slide, whole_slide_region(slide, ignored), len(self._files) - 1)

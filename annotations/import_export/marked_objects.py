@@ -99,7 +99,7 @@ class MarkedObjects:
 
     def _as_object(self, item: AnnotationItem, report: ShapeReport) -> AnnotationItem | None:
         if item.kind == "line" or item.is_measurement or class_key(item.name) in self._left_out:
-            report.add("not classified, being a line, a measurement, a reviewed region or mapped away")
+            report.add("not classified, being a line, a measurement, a fully annotated region or mapped away")
             return None
         item = replace(item, flag="", version=None)  # they are about the file's class, not the model's
         if item.kind != "point" and not item.geometry.is_empty and valid_area(item.geometry).is_empty:

@@ -67,7 +67,7 @@ def to_shapes(
             if not (of_mask and name == IGNORE):  # there it is a region's label, and no omission
                 report.add(_omission(item, name))
         elif name == REVIEWED and item.geometry.geom_type not in AREA_TYPES:
-            report.add("left out, as a reviewed region needs an area", item.geometry)
+            report.add("left out, as a fully annotated region needs an area", item.geometry)
         else:
             class_id = classes[name].pk if name in classes else None
             for shape in _shapes_of(item, name, class_id, target_tree):
@@ -145,7 +145,7 @@ def _cuts_into(exclusion: BaseGeometry, outline: BaseGeometry) -> bool:
 def _cut_out_ignored(shape: IncomingShape, ignored: shapely.STRtree, report: ShapeReport) -> list[IncomingShape]:
     """What is left of the shape, if anything.
 
-    A reviewed region loses every ignored area. An outline loses only smaller ones, since the smaller shape wins.
+    A fully annotated region loses every ignored area. An outline loses only smaller ones, since the smaller shape wins.
     """
     is_region = shape.kind == ShapeKind.REVIEWED
     hits = ignored.query(shape.geometry, "intersects").tolist()
@@ -159,7 +159,7 @@ def _cut_out_ignored(shape: IncomingShape, ignored: shapely.STRtree, report: Sha
         report.add("left out, being ignored all over", shape.geometry)
         return []
     if shapely.get_num_coordinates(rest) > settings.MAX_SHAPE_VERTICES:
-        noun = "the reviewed region" if is_region else "an outline"
+        noun = "the fully annotated region" if is_region else "an outline"
         raise CoverslipError(
             f"without what is ignored, {noun} has more vertices than "
             f"the limit of {settings.MAX_SHAPE_VERTICES:,}. Map some of it to background or {SKIP}"

@@ -161,7 +161,9 @@ def _result(batch: AnnotationImport, by: User | None) -> dict[str, Any]:
         regions = regions.exclude(slide__embargoes__user=by)
     for slide_id in regions.values_list("slide", flat=True).distinct():
         slide = slide_reference(slide_id)
-        notes.append(f"{slide} keeps a reviewed region, in which whatever is no longer outlined counts as background.")
+        notes.append(
+            f"{slide} keeps a fully annotated region, in which whatever is no longer outlined counts as background."
+        )
     summary = f"Removed {counted(removed, 'shape')}."
     changed = _changes_by(batch).count()
     restored = Revision.objects.filter(batch=batch, version__gt=1, deleted=False).count() - changed

@@ -176,7 +176,7 @@ def _refuse_repeat(revision: Revision, previous: Revision | None, known_sequence
     comes_into_being = not revision.deleted and (previous is None or previous.deleted)
     repeated = repeated_by(revision, known_sequence) if comes_into_being else None
     if repeated and revision.kind == ShapeKind.REVIEWED:
-        raise StaleEdit("The region has been marked as reviewed in the meantime.", repeated)
+        raise StaleEdit("The region has been marked as fully annotated in the meantime.", repeated)
     if repeated:
         raise StaleEdit("The finding has been settled in the meantime.", repeated)
 
@@ -232,7 +232,7 @@ def _check_class(slide: Slide, revision: Revision, previous: Revision | None) ->
         if _needs_class(revision, previous):
             raise CoverslipError("The shape needs a class.")
     elif revision.kind == ShapeKind.REVIEWED:
-        raise CoverslipError("A reviewed region has no class.")
+        raise CoverslipError("A fully annotated region has no class.")
     elif not slide.project.classes.filter(pk=revision.shape_class_id).exists():
         raise CoverslipError("The shape's class is not in this project any more. Give it another.")
 

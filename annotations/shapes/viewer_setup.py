@@ -20,7 +20,7 @@ DRAWING_TOOLS = [
     ("eraser", "E", "Eraser"),
     ("rectangle", "R", "Rectangle"),
     ("point", "O", "Point"),
-    ("reviewed", "V", "Reviewed region: whatever is not outlined inside is background"),
+    ("reviewed", "V", "Fully annotated region: whatever is not outlined inside is background"),
     ("ruler", "L", "Ruler: drag, or click each end"),
     ("measure", "K", "Measuring region: an area to measure in, which teaches the model nothing"),
 ]

@@ -7,9 +7,9 @@ test("a view that is marked twice is stored once, whether or not the first has a
   regions.mark(box(-50, -50, 400, 300));
   expect([waiting().length, said.at(-1)]).toEqual([1, "You have already marked this. It is waiting to be saved …"]);
   await store();
-  expect(said.at(-1)).toContain("Marked as reviewed");
+  expect(said.at(-1)).toContain("Marked as fully annotated");
   regions.mark(box(-20, -20, 400.4, 300.4));
-  expect([waiting(), said.at(-1)]).toEqual([[], "This is already marked as reviewed. Nothing was added."]);
+  expect([waiting(), said.at(-1)]).toEqual([[], "This is already marked as fully annotated. Nothing was added."]);
 });
 
 test("regions cover a view together, but not a gap between them, and not once they are deleted", () => {
@@ -31,5 +31,5 @@ test("what a colleague marked while she was offline is not added again", async (
   regions.mark(box(0, 0, 100, 100));
   await refuse(409, { current: theirShape({ kind: "reviewed", class_id: null, geometry: box(0, 0, 200, 200) }) });
   expect([waiting(), [...shapes.all.keys()]]).toEqual([[], ["theirs"]]);
-  expect(said.at(-1)).toBe("colleague had already marked this as reviewed. Nothing was added.");
+  expect(said.at(-1)).toBe("colleague had already marked this as fully annotated. Nothing was added.");
 });

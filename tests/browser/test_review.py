@@ -96,7 +96,7 @@ def test_the_queue_shows_what_is_open_and_neither_back_nor_u_surprises(
     page.wait_for_url(lambda url: f"/slides/{first}/" not in url)
     expect(card).to_contain_text("Y stores 2")
     page.go_back()
-    expect(card).to_contain_text("You have answered this: Marked as reviewed.")
+    expect(card).to_contain_text("You have answered this: Marked as fully annotated.")
     card.get_by_role("button", name="Leave").click()
     page.keyboard.press("u")
     expect(page.locator("#toast")).to_contain_text("while you are in the queue")

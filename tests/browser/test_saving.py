@@ -110,7 +110,7 @@ def test_a_view_is_marked_once_by_key_by_button_after_a_reload_and_by_a_colleagu
     other.press("Shift+V", "Shift+V")
     expect(other.page.locator("#toast")).to_contain_text("waiting to be saved")
     viewer.press("Shift+V")
-    expect(viewer.page.locator("#toast")).to_contain_text("Marked as reviewed")
+    expect(viewer.page.locator("#toast")).to_contain_text("Marked as fully annotated")
     viewer.page.locator("#mark-reviewed").click()
     expect(viewer.page.locator("#toast")).to_contain_text("already marked")
     viewer.page.reload()

@@ -12,7 +12,8 @@ from training.measurements.measurer import Measurer, SlideTotals, Subject
 UNREADABLE = "Its file cannot be read."
 WAITING = "It is being measured."
 ADDED_TO_IMPORT = (
-    "The model's other findings are added to the imported marks. If those are complete, mark the slide as reviewed."
+    "The model's other findings are added to the imported marks. "
+    "If those are complete, mark the slide as fully annotated."
 )
 IN_PIXELS = "Its pixel size is unknown, so its figures are in pixels."
 

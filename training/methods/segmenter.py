@@ -58,7 +58,8 @@ class Segmenter(Part[P]):
             return mixed_scales(data)
         message = (
             f"Only {targets} is outlined, so the model cannot learn what is not {targets}. Zoom in on a small area, "
-            f"outline all {targets} in that view, and only then mark it as reviewed. Or label a slide as negative."
+            f"outline all {targets} in that view, and only then mark it as fully annotated. "
+            "Or label a slide as negative."
         )
         return [Problem(message, "review", outlined[0].id), *mixed_scales(data)]
 

@@ -116,7 +116,9 @@ class Spots:
         elif item.kind == ReviewItem.Kind.TISSUE and item.answer == Answer.DRAWN:
             spot.outcome = "Only the strokes count"
         elif item.kind in ReviewItem.SQUARES:
-            spot.outcome = "Marked as reviewed" if self.is_settled(item) else "No longer marked as reviewed"
+            spot.outcome = (
+                "Marked as fully annotated" if self.is_settled(item) else "No longer marked as fully annotated"
+            )
         else:
             own_label = current_labels(item.slide).filter(author=self._user).values_list("answer", flat=True).first()
             label = own_label or item.slide.label
@@ -133,7 +135,7 @@ class Spots:
         shape = min(shapes, key=lambda shape: (shape.kind == ShapeKind.REVIEWED, shape.geometry.area))
         spot.outcome_class_id = shape.class_id
         if shape.kind == ShapeKind.REVIEWED:
-            spot.outcome = "In a reviewed region"
+            spot.outcome = "In a fully annotated region"
         elif shape.class_id is None:
             spot.outcome = "Rejected"
         elif any(proposal["class_id"] == shape.class_id for proposal in self._proposals(item)):

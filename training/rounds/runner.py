@@ -34,7 +34,7 @@ from training.rounds.snapshots import build_dataset, validation_key
 from training.rounds.training_lock import machine_training_lock
 from training.splits.locks import lock_splits, require_unchanged_splits
 from training.versions import gate
-from training.versions.calibration import calibration_scans_slides, adopt_call_rule, find_call_rule, uncalibrated_rule
+from training.versions.calibration import adopt_call_rule, calibration_scans_slides, find_call_rule, uncalibrated_rule
 from training.versions.cards import build_card, evaluate, keep_part
 from training.versions.integrity import require_intact
 from training.versions.models import ModelVersion

@@ -87,7 +87,7 @@ await drawing.start({
     ...(setup.marksObjects ? {} : { R: withoutTool("rectangle"), O: withoutTool("point") }),
     K: withoutTool("measuring region"),
     V: () =>
-      toast("Blind outlining needs no reviewed regions. Finishing the slide (Shift+V) says that all is outlined."),
+      toast("That tool is not needed here. Finishing the slide (Shift+V) says that all is outlined."),
     N: () => showRegion(current + 1),
     "Shift+N": () => showRegion(current - 1),
     "Shift+V": finish,

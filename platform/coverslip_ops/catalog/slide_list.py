@@ -15,7 +15,7 @@ from coverslip.slides.models import HIDES_PREDICTIONS, Slide
 from coverslip.slides.search import slides_matching
 from training.methods.calls.rule import NOT_ASKED
 
-STATES = {"new": "Not started", "annotated": "Annotated", "reviewed": "Has reviewed regions"}
+STATES = {"new": "Not started", "annotated": "Annotated", "reviewed": "Has fully annotated regions"}
 SORTS: dict[str, F | Lower] = {
     "name": Lower("name"),
     "case": Lower("case__name"),

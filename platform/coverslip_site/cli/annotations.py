@@ -27,7 +27,7 @@ SKIP_OUTSIDE = click.option("--skip-outside", is_flag=True, help="Leave out shap
 @PATHS
 @click.option("--slide", default="", help="The slide they belong to, where the file's name does not say.")
 @MAP
-@click.option("--complete", is_flag=True, help="Mark each slide as reviewed all over.")
+@click.option("--complete", is_flag=True, help="Mark each slide as fully annotated.")
 @SKIP_OUTSIDE
 @click.option("--skip-bad", is_flag=True, help="Import the good files even if others are bad.")
 def import_annotations(project: str, paths: tuple[Path, ...], mappings: tuple[str, ...], **options: Any) -> Result:

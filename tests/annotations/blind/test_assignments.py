@@ -42,7 +42,10 @@ def test_bad_input_is_named_and_changes_nothing(team, project, slide, cast):
     foreign = add_slide(elsewhere, "foreign", picture(400, 300))
     assert "not in this project" in team.post("slides", slides=[slide.pk, foreign.pk]).json()["detail"]
     assert "outside the slide" in team.post("slides", slides=[slide.pk], box=[500, 0, 600, 9]).json()["detail"]
-    assert "first.png has no reviewed region" in team.post("slides", slides=[slide.pk], reviewed=True).json()["detail"]
+    assert (
+        "first.png has no fully annotated region"
+        in team.post("slides", slides=[slide.pk], reviewed=True).json()["detail"]
+    )
     assert "still a draft" in team.post("close").json()["detail"]
     assert (project.assignments.count(), team.assigned()) == (1, [])
 

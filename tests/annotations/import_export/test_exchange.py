@@ -264,7 +264,7 @@ def test_a_slide_is_not_complete_if_one_of_its_files_is_skipped(project, slide, 
     for name, of_class in (("first.geojson", "tinea"), ("first.json", "Hyphae"), ("second.json", "tinea")):
         write(folder / name, feature(of_class, shapely.box(0, 0, 9, 9)))
     [note] = bring_in(project, folder, complete=True, skip_bad=True)["notes"]
-    assert note.startswith("first.png is not marked as reviewed")
+    assert note.startswith("first.png is not marked as fully annotated")
     assert (len(areas(slide)), len(areas(second))) == (1, 2)
 
 

@@ -94,7 +94,7 @@ def test_an_unread_file_is_named_and_its_slide_is_not_marked_complete(project, s
     result = bring_in(project, folder, complete=True, skip_bad=True)
     assert name in str([result["failed"], result["notes"]])
     assert [stem for stem in slides if len(areas(slides[stem])) == 2] == complete
-    assert sum("is not marked as reviewed" in note for note in result["notes"]) == 2 - len(complete)
+    assert sum("is not marked as fully annotated" in note for note in result["notes"]) == 2 - len(complete)
 
 
 def test_a_folder_without_annotations_says_what_it_holds(project, slide, folder):

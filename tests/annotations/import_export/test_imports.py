@@ -118,7 +118,7 @@ def test_undoing_keeps_peoples_work_and_lets_the_file_in_again(project, slide, f
     assert areas(slide) == [("outline", "serum", 1), ("outline", "tinea", 9)]
     polled = Revision.objects.shared().filter(sequence__gt=slide.edits).order_by("sequence")
     assert [each.deleted for each in polled] == [True] * 3
-    assert polled.last().kind == "outline"  # the reviewed region went in the first transaction
+    assert polled.last().kind == "outline"  # the fully annotated region went in the first transaction
     with pytest.raises(CoverslipError, match="is undone"):
         undo(result)
     assert bring_in(project, five)["shapes"] == 2
@@ -127,7 +127,7 @@ def test_undoing_keeps_peoples_work_and_lets_the_file_in_again(project, slide, f
 def test_undoing_says_where_another_reviewed_region_now_makes_its_objects_background(project, slide, five, cast):
     result = bring_in(project, five)
     draw(slide, cast.annotator, None, (0, 0, 100, 100))
-    assert "first.png keeps a reviewed region" in str(undo(result)["notes"])
+    assert "first.png keeps a fully annotated region" in str(undo(result)["notes"])
     assert "first.png" not in str(Job.objects.get(kind="undo-import").result)
 
 

@@ -68,7 +68,7 @@ def test_an_undone_answer_frees_the_finding_and_cannot_come_back_beside_the_next
 def test_regions_cover_together_and_a_gap_can_still_be_marked(put, slide, cast):
     for box in ((0, 0, 30, 60), (30, 0, 60, 60), (65, 0, 90, 60)):
         draw(slide, cast.admin, None, box)
-    assert "marked as reviewed in the meantime" in put(**REGION).json()["detail"]
+    assert "marked as fully annotated in the meantime" in put(**REGION).json()["detail"]
     assert put(shapely.box(10, 10, 80, 50), **REGION).status_code == 200
 
 

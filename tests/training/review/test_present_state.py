@@ -119,7 +119,7 @@ def test_an_answer_about_proposals_that_have_changed_is_refused_with_the_open_on
     [present] = refusal.json()["spots"]
     assert (refusal.status_code, bounds(present), stored(slide)) == (409, [SECOND], ["serum"])
     [answered] = hers.answer([present], answer).json()["spots"]
-    assert (answered["state"], answered["outcome"], len(stored(slide))) == ("answered", "Marked as reviewed", 3)
+    assert (answered["state"], answered["outcome"], len(stored(slide))) == ("answered", "Marked as fully annotated", 3)
 
 
 def test_done_outlining_minds_a_colleagues_edit_in_the_square_but_not_her_own(slide, ask, hers, cast):

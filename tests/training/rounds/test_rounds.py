@@ -34,7 +34,7 @@ def test_a_round_that_cannot_work_says_what_to_do_and_fixes_no_split(project, ca
     draw(slide, cast.annotator, "tinea", (10, 10, 40, 40), kind="box")
     assert remedies(project) == ["draw"]
     draw(slide, cast.annotator, "tinea", (10, 10, 40, 40))
-    with pytest.raises(CoverslipError, match="mark it as reviewed"):
+    with pytest.raises(CoverslipError, match="mark it as fully annotated"):
         start_round(project=project, by=None)
     assert (remedies(project), project.cases.get().split_fixed, project.jobs.count()) == (["review"], False, 0)
     draw(slide, cast.annotator, None, (0, 0, 99, 99))

@@ -37,7 +37,7 @@ OUTCOME_TITLES = {
 }
 CELLS_ACROSS_PICTURE = 5
 MAX_FIELDS_LISTED = 200
-NO_BACKGROUND = "no held-out field has a reviewed region, a rejected finding or a negative label"
+NO_BACKGROUND = "no held-out field has a fully annotated region, a rejected finding or a negative label"
 
 
 def summarise_scores(scores: Sequence[SlideScore], data: Dataset) -> Evaluation:

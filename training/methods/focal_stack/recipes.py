@@ -33,7 +33,7 @@ BASELINE = Option(
 )
 ONLY_TARGETS_CAVEAT = (
     "Only targets are marked, so it cannot learn what an impurity looks like, and will count any of their size "
-    "and contrast. Reject some findings, or mark a field as reviewed once all its targets are marked "
+    "and contrast. Reject some findings, or mark a field as fully annotated once all its targets are marked "
     "(import-annotations --complete)."
 )
 ONLY_YEASTS_CAVEAT = (

@@ -84,7 +84,9 @@ def _require_target_and_background(patches: Patches, data: Dataset) -> None:
     if not target_pixels:
         raise CoverslipError(f"The outlines of {targets} are too small, or contradicted by others. Outline a few more.")
     if target_pixels == patches.counts.sum():
-        raise CoverslipError(f"Everything annotated is {targets}. Mark a view with other tissue in it as reviewed.")
+        raise CoverslipError(
+            f"Everything annotated is {targets}. Mark a view with other tissue in it as fully annotated."
+        )
 
 
 def _patches_to_check(patches: Patches, recipe: Recipe) -> list[int]:

@@ -3,7 +3,7 @@ import type { Kind, Shape, ShapeClass, ShapeState } from "../apiTypes";
 
 const STORAGE_KEY = "coverslip-class";
 const CLASSLESS_KINDS: Partial<Record<Kind, string>> = {
-  reviewed: "reviewed region",
+  reviewed: "fully annotated region",
   distance: "distance",
   measuring: "measuring region",
 };

@@ -58,7 +58,7 @@ export class EditReports {
   private describe(stored: Shape): string {
     if (stored.deleted) return `Deleted one ${this.classes.describe(stored)}. Undo brings it back.`;
     if (stored.kind === "reviewed")
-      return "Marked as reviewed: whatever is not outlined in there counts as background.";
+      return "Marked as fully annotated: whatever is not outlined in there counts as background.";
     return `The shape is now ${this.classes.describeStored(stored)}.`;
   }
 }

@@ -89,7 +89,7 @@ export class Refusals {
     } else if (theirs.deleted || (editedSince && mine.kind === "reviewed")) {
       this.retry(refusal);
     } else if (mine.kind === "reviewed") {
-      this.drop(refusal, `${editor} had already marked this as reviewed. Nothing was added.`);
+      this.drop(refusal, `${editor} had already marked this as fully annotated. Nothing was added.`);
     } else if (!conflict.differences.length || (conflict.theirsSaysAsMuch && !editedSince)) {
       const stored = this.classes.describeStored(theirs);
       this.drop(refusal, `${editor} had already settled this finding (${stored}). It is stored once.`);

@@ -32,7 +32,7 @@ export class ReviewedRegions {
     const area = intersection(drawn, this.slideArea);
     const stored = this.regions.filter(({ id }) => !this.shapes.isWaiting(id));
     if (!area) this.messages.toast("No part of the slide is in there, so nothing was marked.");
-    else if (coveredBy(area, stored)) this.messages.toast("This is already marked as reviewed. Nothing was added.");
+    else if (coveredBy(area, stored)) this.messages.toast("This is already marked as fully annotated. Nothing was added.");
     else if (this.covers(area)) this.messages.toast("You have already marked this. It is waiting to be saved …");
     else this.store(area, adding ? this.selection.shape : undefined);
   }
@@ -44,13 +44,13 @@ export class ReviewedRegions {
   private store(area: Area, extended: Shape | undefined): void {
     if (extended?.kind === "reviewed" && isArea(extended.geometry)) {
       this.shapes.update(extended, { geometry: union(extended.geometry, area) ?? area });
-      this.reports.follow(extended.id, "The reviewed region");
+      this.reports.follow(extended.id, "The fully annotated region");
       return;
     }
     // It has no plane, because what counts as background is learnt from all planes at once.
     const id = this.shapes.create({ kind: "reviewed", class_id: null, geometry: area });
     this.selection.follow(id);
-    this.reports.follow(id, "The reviewed region");
+    this.reports.follow(id, "The fully annotated region");
   }
 }
 
