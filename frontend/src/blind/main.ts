@@ -86,8 +86,7 @@ await drawing.start({
   keys: {
     ...(setup.marksObjects ? {} : { R: withoutTool("rectangle"), O: withoutTool("point") }),
     K: withoutTool("measuring region"),
-    V: () =>
-      toast("That tool is not needed here. Finishing the slide (Shift+V) says that all is outlined."),
+    V: () => toast("That tool is not needed here. Finishing the slide (Shift+V) says that all is outlined."),
     N: () => showRegion(current + 1),
     "Shift+N": () => showRegion(current - 1),
     "Shift+V": finish,

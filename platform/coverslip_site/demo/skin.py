@@ -74,7 +74,7 @@ def _stroke(
     start = rng.integers(2, len(xs) - STROKE_POINTS - 2)
     span = slice(start, start + STROKE_POINTS)
     ys = top[span] + rng.uniform(0.35, 0.6) * (bottom[span] - top[span])
-    return shapely.LineString(np.column_stack([xs[span], ys])).buffer(BRUSH_RADIUS_PX, quad_segs=4).simplify(0.4)
+    return shapely.LineString(np.column_stack([xs[span], ys])).buffer(BRUSH_RADIUS_PX, quad_segs=4)
 
 
 def _picture(layers: list[AnnotationItem], window: Window, rng: np.random.Generator) -> NDArray[np.uint8]:

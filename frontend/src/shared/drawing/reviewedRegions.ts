@@ -32,7 +32,8 @@ export class ReviewedRegions {
     const area = intersection(drawn, this.slideArea);
     const stored = this.regions.filter(({ id }) => !this.shapes.isWaiting(id));
     if (!area) this.messages.toast("No part of the slide is in there, so nothing was marked.");
-    else if (coveredBy(area, stored)) this.messages.toast("This is already marked as fully annotated. Nothing was added.");
+    else if (coveredBy(area, stored))
+      this.messages.toast("This is already marked as fully annotated. Nothing was added.");
     else if (this.covers(area)) this.messages.toast("You have already marked this. It is waiting to be saved …");
     else this.store(area, adding ? this.selection.shape : undefined);
   }
