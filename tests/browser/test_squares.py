@@ -128,6 +128,7 @@ def test_on_a_phone_no_card_covers_the_slide(site, new_page, project_id, upload,
     slide_bottom = viewer.box["y"] + viewer.box["height"]
     assert page.locator("#review-item").bounding_box()["y"] >= slide_bottom
     expect(page.get_by_role("button", name="Right as shown")).to_be_in_viewport(ratio=1)
+    expect(page.locator(".ol-overviewmap")).to_be_hidden()
     page.get_by_role("button", name="Leave").click()
     viewer.press("g")
     expect(page.locator("#hot-spot")).to_be_visible()
