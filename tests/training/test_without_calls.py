@@ -12,6 +12,7 @@ from coverslip_ops.catalog.corrections import changing_classes
 from tests.support.general import cells_project, layered_slide, regions_project, slide_of_cells
 from tests.support.helpers import train, work
 from training.methods.calls.rule import NOT_ASKED, UNDETERMINED
+from training.predictions.serializers import PredictionSerializer
 from training.rounds.lifecycle import start_round
 
 
@@ -49,6 +50,17 @@ def test_regions_are_mapped_and_no_slide_is_called(cast):
     assert (version.promoted, prediction.call) == (True, NOT_ASKED)
     assert version.map_ids == version.region_ids == [each.pk for each in project.classes.all()]
     assert {each.shape_class.name for each in prediction.findings.all()} == {"epidermis", "dermis"}
+
+
+def test_the_legend_is_not_offered_a_class_of_which_nothing_was_drawn(cast):
+    project = regions_project(cast.admin)
+    drawn_ids = [shape_class.pk for shape_class in project.classes.all()]
+    add_class(project=project, by=None, name="adnexa", colour="#123456")
+    slide = layered_slide(project, "taught", cast.admin, split="train")
+    version = train(project, "")
+    work()
+    assert len(version.map_ids) == 3
+    assert PredictionSerializer(slide.predictions.get()).data["class_ids"] == drawn_ids
 
 
 def test_a_quick_round_comes_into_use_before_the_other_slides_are_mapped(cast):

@@ -60,7 +60,9 @@ class PredictionSerializer(serializers.ModelSerializer):
 
     def get_class_ids(self, prediction: Prediction) -> list[int]:
         version = prediction.version
-        return list(dict.fromkeys([*version.target_ids, *version.map_ids]))
+        found_ids = version.found_ids
+        taught_map_ids = [class_id for class_id in version.map_ids if class_id in found_ids]
+        return list(dict.fromkeys([*version.target_ids, *taught_map_ids]))
 
     def get_counts(self, prediction: Prediction) -> dict[str, int]:
         if not prediction.counts:
