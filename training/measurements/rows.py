@@ -15,7 +15,7 @@ ADDED_TO_IMPORT = (
     "The model's other findings are added to the imported marks. "
     "If those are complete, mark the slide as fully annotated."
 )
-IN_PIXELS = "Its pixel size is unknown, so its figures are in pixels."
+IN_PIXELS = "Without a pixel size, its figures are in pixels."
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 /** What a prediction says about the slide, in words. */
 import type { Live, Prediction } from "../shared/apiTypes";
 import { capitalised, counted, element } from "../shared/dom";
-import { objectIdsOf } from "./shownClasses";
+import { objectIdsOf, onlyMaps } from "./shownClasses";
 
 /** Stands for the call in a project that makes none. */
 const NOT_ASKED = "not asked";
@@ -37,7 +37,7 @@ export function evidence(prediction: Prediction): string {
   const { score, class_scores, by_field } = prediction;
   const found = totalCount(prediction);
   if (!makesCall(prediction)) return found ? `${counted(found, "object")} found.` : "";
-  if (score === null) return "";
+  if (score === null || onlyMaps(prediction)) return "";
   const percent = `${Number((100 * score).toPrecision(2))}%`;
   if (Object.keys(class_scores).length) return `Score ${percent}.`;
   if (!found) return "No findings.";
