@@ -43,7 +43,7 @@ export class ReviewedView {
 
   private get doubt(): string {
     if (this.paintsRegions && this.isMostlyUnpainted)
-      return "Most of this view is not painted. All of that would count as none of your classes, in training and in the areas. Strokes need no reviewed view.";
+      return "Most of this view is not painted. All of that would count as none of your classes, in training and in the areas. Strokes teach the model without this.";
     if (this.slideMap.scale > COARSEST * this.slideMap.closeScale)
       return "At this magnification small things cannot be seen. Any that are not outlined would count as background.";
     return "";
