@@ -35,6 +35,7 @@ def project_settings(request: HttpRequest, pk: int) -> HttpResponse:
     project = fetch(request_user(request), Project, pk, admin=True)
     classes = list(project.classes.all())
     targets = [shape_class for shape_class in classes if shape_class.is_target]
+    taken_keys = {shape_class.key for shape_class in classes}
     return render_project_page(
         request,
         project,
@@ -42,6 +43,7 @@ def project_settings(request: HttpRequest, pk: int) -> HttpResponse:
         "settings",
         classes=classes,
         keys=CLASS_KEYS,
+        new_key=next((key for key in CLASS_KEYS if key not in taken_keys), ""),
         new_colour=next(free_colours(shape_class.colour for shape_class in classes)),
         call_is_optional=template_of(project).get("call_is_optional"),
         targets=targets,
