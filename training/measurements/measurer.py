@@ -34,7 +34,6 @@ from training.measurements.slide_objects import (
     overruled_ids,
     read_findings,
 )
-from training.methods.calls.rule import NOT_ASKED
 from training.methods.registry import get_method
 from training.predictions.models import Prediction
 from training.rounds.snapshots import to_slide_image
@@ -100,7 +99,7 @@ class Measurer:
     def subjects(self, slides: QuerySet[Slide]) -> list[Subject]:
         predictions = Prediction.objects.filter(slide__in=slides.values("pk"), version=self.version).finished()
         slide_list = list(slides)  # first, so that a prediction that ends meanwhile leaves the cache outdated
-        rows = predictions.values_list("slide", "pk", "score", "call", "reason")
+        rows = predictions.values_list("slide", "pk", "score", "reason", "grounds__flaws")
         by_slide = {slide_id: rest for slide_id, *rest in rows}
         subjects = [self._subject(slide, by_slide.get(slide.pk)) for slide in slide_list]
         if not self.host:
@@ -116,10 +115,10 @@ class Measurer:
             return Subject(slide, None, HIDDEN)
         if not prediction:
             return Subject(slide, None, f"{self.version} has not predicted it yet.")
-        prediction_id, score, call, reason = prediction
+        prediction_id, score, reason, flaws = prediction
         if score is None:
             return Subject(slide, None, f"{self.version} cannot judge it. {reason}".strip())
-        return Subject(slide, prediction_id, reason if call == NOT_ASKED else "")
+        return Subject(slide, prediction_id, " ".join(flaws or ()))
 
     def _with_twin(self, subject: Subject, twin: Subject | None, host: "Measurer") -> Subject:
         """The twin is the same file in the project of `inside`. A hidden one is treated like one that is not there."""

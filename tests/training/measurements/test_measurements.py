@@ -37,6 +37,7 @@ from training.measurements import filling
 from training.measurements.measurer import Measurer
 from training.measurements.models import CachedMeasurement
 from training.measurements.rows import ADDED_TO_IMPORT
+from training.methods.quality.flaws import OTHER_COLOURS
 
 MM2 = 0.5**2 / 1e6  # of a pixel of the slides of cells
 
@@ -68,6 +69,16 @@ def save_measurement(slide, by, kind, geometry, name):
     return save_shape(
         slide=slide, shape_id=uuid.uuid4(), base_version=0, kind=kind, geometry=geometry, by=by, name=name
     )
+
+
+@pytest.mark.parametrize("targets", [[], ["mitosis"]])
+def test_a_slides_flaws_stand_beside_its_figures_with_or_without_a_call(cast, signed_in, targets):
+    project = cells_project(cast.admin, targets=targets)
+    slide_of_cells(project, "taught", cast.admin, split="train", mpp=0.5)
+    add_slide(project, "green", painted(CELLS, ground=(60, 170, 90)), split="train", mpp=0.5)
+    train(project, "")
+    work()
+    assert OTHER_COLOURS in table(signed_in(cast.admin), project)["green.png"]["note"]
 
 
 def test_layers_have_their_known_areas_and_follow_her_strokes(skin, cast, signed_in):
@@ -139,7 +150,7 @@ def test_a_case_pools_sums_over_two_pixel_sizes_and_never_over_pixels(cells, cas
     add_slide(cells, "coarse", painted(CELLS[3:], ground=COLOURS["dermis"]), mpp=1, case="P1")
     keys = ("tissue_area_mm2", "density_per_mm2_mitosis", "fraction_mitosis", "ratio_mitosis/lymphocyte")
     ratio = {"numerator": class_id(cells, "mitosis"), "denominator": class_id(cells, "lymphocyte")}
-    waiting = table(client, cells, **ratio)["coarse.png"]
+    waiting = table(client, cells, **ratio)["green.png"]
     assert (numbers(waiting, "count_mitosis", *keys[1:]), waiting["note"]) == (
         [None] * 4,
         "Version 1 has not predicted it yet.",
@@ -152,7 +163,7 @@ def test_a_case_pools_sums_over_two_pixel_sizes_and_never_over_pixels(cells, cas
 
     cells.slides.filter(name="coarse.png").update(mpp=None)
     assert numbers(table(client, cells, "case", **ratio)["P1"], *keys) == [None, None, 0.4, pytest.approx(2 / 3)]
-    in_pixels = table(client, cells)["coarse.png"]
+    in_pixels = table(client, cells)["green.png"]
     assert numbers(in_pixels, "tissue_area_mm2", "tissue_area_px2") == [None, 120_000]
     assert "in pixels" in in_pixels["note"]
 
