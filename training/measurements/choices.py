@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 
 from coverslip.accounts.models import User
 from coverslip.errors import CoverslipError
@@ -12,14 +12,25 @@ from coverslip.slides.models import Slide
 from coverslip.wording import listed
 from training.measurements.geometry.columns import Ratio
 from training.measurements.geometry.totals import MeasuredClass
+from training.methods.registry import UnknownMethod, get_method
 
 
-def classes_to_measure_inside(project: Project, user: User) -> QuerySet[ShapeClass]:
+def classes_to_measure_inside(project: Project, user: User) -> list[ShapeClass]:
     """The project's own classes, and those of the user's other projects that have any of the same files."""
     slides = visible(user, Slide)
     sharing = slides.filter(sha256__in=slides.filter(project=project).values("sha256")).values("project")
     classes = visible(user, ShapeClass).filter(Q(project=project) | Q(project__in=sharing))
-    return classes.filter(project__in=visible(user, Project)).select_related("project").order_by("project__name", "id")
+    classes = classes.filter(project__in=visible(user, Project)).select_related("project")
+    in_order = classes.order_by("project__name", "id")
+    return [shape_class for shape_class in in_order if _has_places(shape_class.project)]
+
+
+def _has_places(project: Project) -> bool:
+    """Whether its classes lie somewhere on a slide. A label of a whole image does not."""
+    try:
+        return not get_method(project.method).scores_slides
+    except UnknownMethod:
+        return False
 
 
 def find_inside(project: Project, text: str) -> ShapeClass:

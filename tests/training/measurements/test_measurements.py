@@ -16,7 +16,7 @@ from annotations.shapes.geometry import to_geojson
 from coverslip.imaging.sources import Source
 from coverslip.jobs.models import Job
 from coverslip.projects.classes import add_class
-from coverslip.projects.models import Membership, Role
+from coverslip.projects.models import Membership, Project, Role
 from coverslip.slides.importer import import_slide
 from coverslip.slides.manifest import ManifestRow
 from coverslip.slides.models import Embargo, Exposure
@@ -228,6 +228,14 @@ def test_cells_are_counted_inside_the_regions_that_another_project_predicts(twin
 
     Embargo.objects.create(slide=twins[1], user=cast.admin, holder="study:1")
     assert table(client, cells, inside=inside)["both.png"]["note"] == rows["new.png"]["note"]
+
+
+@pytest.mark.parametrize("method", ["ensemble", "a-removed-plugin"])
+def test_classes_that_lie_nowhere_are_not_offered_to_measure_inside(twins, cells, skin, cast, signed_in, method):
+    Project.objects.filter(pk=skin.pk).update(method=method)
+    page = signed_in(cast.admin).get(f"/projects/{cells.pk}/measurements/").text
+    assert "Inside dermis" not in page
+    assert "Inside mitosis" in page
 
 
 def test_another_projects_regions_are_only_for_somebody_who_may_see_both(twins, cells, skin, cast, signed_in):
