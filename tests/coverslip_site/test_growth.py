@@ -4,12 +4,23 @@ from dataclasses import replace
 
 import pytest
 
+from coverslip.projects.models import Project
 from tests.support.large.filling import fill
 from tests.support.large.seed import Size
 from tests.support.large.walking import Walk
+from training.measurements.cache import refresh_totals
+from training.measurements.measurer import Measurer
 
 SMALL = Size(slides=20, shapes_a_slide=3, findings_a_prediction=4, rounds=2, people=2, copies=1)
 LARGER = replace(SMALL, shapes_a_slide=4, findings_a_prediction=6, rounds=3, people=3, copies=2)
+
+
+def measured(names):
+    """The page of measurements would fill its cache for a second, with as many queries as the clock allows."""
+    measurer = Measurer(Project.objects.get(pk=names["projects"][""]), None)
+    for subject in measurer.subjects(measurer.slides):
+        refresh_totals(measurer, subject)
+    return names
 
 
 @pytest.mark.long
@@ -17,8 +28,8 @@ LARGER = replace(SMALL, shapes_a_slide=4, findings_a_prediction=6, rounds=3, peo
     ("template", "only"), [("malaria-film", "^(?!api.schema)"), ("nail-histology", "gallery|counts|rounds|readiness")]
 )
 def test_query_counts_do_not_grow(home, template, only):
-    small = Walk(fill("small", template, SMALL), only=only)
-    larger = Walk(fill("larger", template, LARGER), only=only)
+    small = Walk(measured(fill("small", template, SMALL)), only=only)
+    larger = Walk(measured(fill("larger", template, LARGER)), only=only)
     assert (small.unreached, larger.unreached) == ([], [])
     assert len(larger.visits) > 10
     assert larger.grown_from(small) == {}

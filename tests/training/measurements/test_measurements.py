@@ -150,7 +150,7 @@ def test_a_case_pools_sums_over_two_pixel_sizes_and_never_over_pixels(cells, cas
     add_slide(cells, "coarse", painted(CELLS[3:], ground=COLOURS["dermis"]), mpp=1, case="P1")
     keys = ("tissue_area_mm2", "density_per_mm2_mitosis", "fraction_mitosis", "ratio_mitosis/lymphocyte")
     ratio = {"numerator": class_id(cells, "mitosis"), "denominator": class_id(cells, "lymphocyte")}
-    waiting = table(client, cells, **ratio)["green.png"]
+    waiting = table(client, cells, **ratio)["coarse.png"]
     assert (numbers(waiting, "count_mitosis", *keys[1:]), waiting["note"]) == (
         [None] * 4,
         "Version 1 has not predicted it yet.",
@@ -163,7 +163,7 @@ def test_a_case_pools_sums_over_two_pixel_sizes_and_never_over_pixels(cells, cas
 
     cells.slides.filter(name="coarse.png").update(mpp=None)
     assert numbers(table(client, cells, "case", **ratio)["P1"], *keys) == [None, None, 0.4, pytest.approx(2 / 3)]
-    in_pixels = table(client, cells)["green.png"]
+    in_pixels = table(client, cells)["coarse.png"]
     assert numbers(in_pixels, "tissue_area_mm2", "tissue_area_px2") == [None, 120_000]
     assert "in pixels" in in_pixels["note"]
 
