@@ -48,7 +48,9 @@ def build_class_map(project: Project, pairs: Mapping[str, str]) -> dict[str, str
     return class_map
 
 
-def map_names(items: Sequence[AnnotationItem], class_map: Mapping[str, str], *, of_mask: bool = False) -> list[str]:
+def map_names(
+    items: Sequence[AnnotationItem], class_map: Mapping[str, str], project: Project, *, of_mask: bool
+) -> list[str]:
     """The project's name for each item. Names that the map lacks are refused.
 
     A crowd or a difficult object is unknown ground, unless the map has its flagged name.
@@ -70,15 +72,15 @@ def map_names(items: Sequence[AnnotationItem], class_map: Mapping[str, str], *, 
     names = list(map(meaning, items))
     if not all(names):
         unknown = [item.name or UNCLASSIFIED for item, name in zip(items, names, strict=True) if not name]
-        raise _unknown_names_error(list(dict.fromkeys(unknown)), class_map, of_mask=of_mask)
+        raise _unknown_names_error(list(dict.fromkeys(unknown)), project, of_mask=of_mask)
     return names
 
 
-def _unknown_names_error(unknown: list[str], class_map: Mapping[str, str], *, of_mask: bool) -> CoverslipError:
+def _unknown_names_error(unknown: list[str], project: Project, *, of_mask: bool) -> CoverslipError:
     if of_mask:
         return CoverslipError(
             f"the mask has the values {listed(unknown)}, which have no meaning yet. "
-            f"Map each to a class, background or ignore, as in {_example_for_mask(unknown, class_map)}"
+            f"Map each to a class, background or ignore, as in {_example_for_mask(unknown, project)}"
         )
     return CoverslipError(
         f"unknown class {listed(sorted(unknown), 12)}. Map it to one of the project's, as in --map "
@@ -86,9 +88,10 @@ def _unknown_names_error(unknown: list[str], class_map: Mapping[str, str], *, of
     )
 
 
-def _example_for_mask(values: list[str], class_map: Mapping[str, str]) -> str:
+def _example_for_mask(values: list[str], project: Project) -> str:
     """The classes in their order, where the values may count them. A mask cannot say so, so this is never assumed."""
-    classes = [name for name in dict.fromkeys(class_map.values()) if name not in (SKIP, *SPECIAL_NAMES)]
+    # Not from the class map: it comes from a job's JSON, whose keys PostgreSQL reorders.
+    classes = [shape_class.name for shape_class in project.classes.all() if shape_class.name not in SPECIAL_NAMES]
     in_order = {str(value): name for value, name in enumerate([BACKGROUND, *classes])}
     if not in_order.keys() >= set(values):
         return f"0={BACKGROUND},{values[0]}=CLASS"

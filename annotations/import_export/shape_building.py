@@ -48,7 +48,7 @@ def to_shapes(
     """The project's shapes for items that have been placed and repaired, and the areas that are to be ignored."""
     shapes = [_as_measurement(item) for item in items if item.is_measurement]
     items = [item for item in items if not item.is_measurement]
-    names = map_names(items, class_map, of_mask=of_mask)
+    names = map_names(items, class_map, slide.project, of_mask=of_mask)
     named_items = list(zip(items, names, strict=True))
     classes = _project_classes(slide, names)
     ignored = []
