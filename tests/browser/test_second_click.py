@@ -163,6 +163,7 @@ def test_a_double_tap_settles_one_finding_and_a_later_tap_the_next(browser, live
         page.locator("#review-findings").tap()
         screen = context.new_cdp_session(page)
         for settled, control in enumerate(("#accept", "#reject"), 1):
+            expect(page.locator(control)).to_be_visible()
             box = page.locator(control).bounding_box()
             # With their own times, the taps are as far apart on a busy machine as on an idle one.
             started = time.time() + 2 * settled

@@ -3,20 +3,31 @@
 from dataclasses import replace
 
 import pytest
+import shapely
 
+from annotations.shapes.models import Revision
 from coverslip.projects.models import Project
 from tests.support.large.filling import fill
 from tests.support.large.seed import Size
 from tests.support.large.walking import Walk
 from training.measurements.cache import refresh_totals
 from training.measurements.measurer import Measurer
+from training.predictions.models import Finding
 
 SMALL = Size(slides=20, shapes_a_slide=3, findings_a_prediction=4, rounds=2, people=2, copies=1)
 LARGER = replace(SMALL, shapes_a_slide=4, findings_a_prediction=6, rounds=3, people=3, copies=2)
 
 
 def measured(names):
-    """The page of measurements would fill its cache for a second, with as many queries as the clock allows."""
+    """Takes chance and the clock out of the queries of measurements.
+
+    A finding under a shape costs one query, and the page would fill its cache for as long as a second lasts.
+    """
+    outline = Revision.objects.get(shape=names["shapes"][""], current=True).geometry
+    finding = Finding.objects.filter(prediction=names["predictions"][""], faint=False).earliest("id")
+    finding.geometry = outline
+    finding.x0, finding.y0, finding.x1, finding.y1 = shapely.geometry.shape(outline).bounds
+    finding.save()
     measurer = Measurer(Project.objects.get(pk=names["projects"][""]), None)
     for subject in measurer.subjects(measurer.slides):
         refresh_totals(measurer, subject)

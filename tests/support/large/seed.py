@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import shapely
 from django.utils import timezone
 from PIL import Image
 
@@ -223,8 +222,6 @@ class Seed:
 
     def _predict(self, slide: Slide, version: ModelVersion, outlines: list[Shape], *, newest: bool) -> None:
         findings = self._random_findings(version)
-        if outlines:  # a corrected finding costs a query, which must not depend on chance
-            _lay_onto(findings[0], outlines[0])
         clear_findings = [finding for finding in findings if not finding.faint]
         guesses = {}
         if self.names_objects:
@@ -302,11 +299,6 @@ class Seed:
 
 def _marked(digits: str) -> str:
     return digits[: -len(MARK)] + MARK
-
-
-def _lay_onto(finding: Finding, shape: Shape) -> None:
-    finding.geometry = Revision.objects.get(shape=shape, current=True).geometry
-    finding.x0, finding.y0, finding.x1, finding.y1 = shapely.geometry.shape(finding.geometry).bounds
 
 
 def _add_review_items(slide: Slide, version: ModelVersion, findings: list[Finding]) -> None:
