@@ -35,8 +35,8 @@ def _catch_up(home: Ledger, folder: Path) -> None:
             mirror = Ledger(folder, settings.SECRET_KEY)
             for entry in filter(None, map(home.entry, home.ids() - mirror.ids())):
                 mirror.write(entry)
-    except OSError as error:
-        logger.info("The ledger could not be copied to %s: %s", folder, error)  # `doctor` names it
+    except OSError:
+        logger.info("The ledger could not be copied to a backup's folder, which `doctor` names", exc_info=True)
     finally:
         _locks[folder].release()
 

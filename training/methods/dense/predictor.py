@@ -76,7 +76,7 @@ class NetworkPredictor(Predictor):
         probabilities = run_network(self.network, pixels, self.hardware, self.activation)
         if self._precision_holds(pixels, probabilities):
             return probabilities
-        logger.warning("%s changes this model's results; using full precision.", self.hardware.dtype)
+        logger.warning("Reduced precision changes this model's results, so it predicts in full precision")
         self.hardware = self.hardware.full_precision
         return run_network(self.network, pixels, self.hardware, self.activation)
 
