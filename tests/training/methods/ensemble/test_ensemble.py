@@ -151,6 +151,7 @@ def test_the_published_schedule_resumes_after_a_crash_from_intact_files(data, tm
 def test_a_processor_with_bf16_gives_the_same_features_and_opinions(data, tmp_path, monkeypatch):
     image, recipe = replace(data.train[0].image, cache=None), Recipe((MOBILENET,), ("positive", "negative"))
     tuned = finetuning.TunedMember(MOBILENET, replace(recipe, size_px=(96, 72)), pretrained=True)
+    tuned.network.cpu()
     outcomes = []
     try:
         for has_bf16 in (False, True):

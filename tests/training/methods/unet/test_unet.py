@@ -15,7 +15,7 @@ from training.methods.data import Dataset, Example, Mark, SlideImage
 from training.methods.dense.loss import masked_loss
 from training.methods.dense.network import build_network
 from training.methods.dense.patches import Patches
-from training.methods.hardware import Hardware
+from training.methods.hardware import Hardware, best_hardware
 from training.methods.interface import Request
 from training.methods.networks import WEIGHTS_FILE
 from training.methods.truth import UNKNOWN
@@ -153,7 +153,8 @@ def test_mixed_precision_trains_and_predicts_as_full_precision_does(data, tmp_pa
 
 @pytest.mark.parametrize("preset", ["standard", "paper"])
 def test_streamlining_changes_no_result(data, tmp_path, preset):
-    recipe, images = recipe_for(data, preset), torch.randn(2, 3, 64, 64)
+    recipe = recipe_for(data, preset)
+    images = torch.randn(2, 3, 64, 64, device=best_hardware().device)
     network = build_network(recipe)
     network(3 * images + 1)  # moves the running statistics
     save_file({name: tensor.contiguous() for name, tensor in network.state_dict().items()}, tmp_path / WEIGHTS_FILE)
@@ -269,4 +270,5 @@ def test_training_stops_early_and_keeps_the_best_state(data, tmp_path, monkeypat
 
 def test_reloading_downloads_nothing(data, monkeypatch):
     monkeypatch.setattr("socket.socket.connect", lambda *_: pytest.fail("it went online"))
-    assert build_network(recipe_for(data))(torch.zeros(2, 3, 32, 32)).shape == (2, 3, 32, 32)
+    images = torch.zeros(2, 3, 32, 32, device=best_hardware().device)
+    assert build_network(recipe_for(data))(images).shape == (2, 3, 32, 32)
