@@ -18,6 +18,8 @@ from training.methods.inference.summary import Summary
 # The highest of the negative cases are left out, at least one of two or more: a wrong label must not excuse infections.
 NEGATIVE_PERCENTILE = 90
 FAINTEST_EVIDENCE = 0.2  # a spot with less confidence is no evidence of anything
+# Another device gives a slightly different score. The slide that sets the threshold must reach it there too.
+ROUNDING_MARGIN = 0.001
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,8 @@ def _choose_threshold(positives: Cases, negatives: Cases, sensitivity: float, st
     if not lightest:
         return None
     above_negatives = math.nextafter(_usual_maximum(negatives, lambda slide: slide.score), math.inf)
-    return min(threshold_at_sensitivity(np.array(lightest), sensitivity), max(start, above_negatives))
+    below_positives = threshold_at_sensitivity(np.array(lightest), sensitivity) * (1 - ROUNDING_MARGIN)
+    return min(below_positives, max(start, above_negatives))
 
 
 def _usual_maximum(cases: Cases, measure: Callable[[HeldOutSlide], float]) -> float:

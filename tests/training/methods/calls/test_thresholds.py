@@ -37,7 +37,15 @@ def test_it_rises_just_above_the_negative_cases_but_not_past_a_positive_one():
 
 def test_it_falls_to_the_lightest_slide_of_a_positive_case():
     slides = [HeldOutSlide("one", True, found(count)) for count in (0, 1, 30)]
-    assert rule_from(slides, start=0.5).threshold == found(1).score
+    assert 0.998 * found(1).score < rule_from(slides, start=0.5).threshold < found(1).score
+
+
+def test_the_image_that_sets_the_threshold_is_positive_with_the_rounding_of_another_device():
+    def image(score):
+        return scored(positive=score, negative=1 - score)
+
+    slides = cases(True, image(0.08525727)) + cases(False, image(0.2), image(0.3))
+    assert rule_from(slides, start=0.5, highest=0.5).call(image(0.08525722))[0] == "positive"
 
 
 @pytest.mark.parametrize(
