@@ -97,9 +97,12 @@ def _extents(rows: Rows) -> Geometries:
 
 
 def by_chance(rows: Rows) -> NDArray[np.float64]:
-    """A number from 0 to 1 for each row, unrelated to its place and its scores."""
-    golden_ratio = (5**0.5 - 1) / 2
-    return np.asarray(rows["id"] * golden_ratio % 1)
+    """A number from 0 to 1 for each row, unrelated to its scores and to the numbers of its neighbours.
+
+    It is a hash of its corner and not of its id, so that the same findings give the same choice in every database.
+    """
+    wave = np.sin(rows["x0"] * np.e + rows["y0"] * np.sqrt(2) + 1)
+    return np.asarray(wave * 1e6 % 1)  # the late digits of a sine show no pattern
 
 
 class BestRows:

@@ -10,6 +10,7 @@ from tests.support.helpers import add_slide, draw, train, work
 from tests.support.squares import cell, click, crowd, look_again, pretend_found, reply, spots_on, stored
 from training.review import cell_survey
 from training.review.answers import StaleAnswer
+from training.review.cell_items import cell_items
 from training.rounds.automatic import is_due
 from training.rounds.corrections import corrections_since_last_round
 
@@ -50,6 +51,14 @@ def test_a_square_holds_ten_to_thirty_cells_and_one_key_stores_them_all(slide, b
         assert geometry.equals(from_geojson(proposal["geometry"]))
     inside = [geometry for _, geometry, _ in crowd(1600, 1200, step, radius=radius) if geometry.intersects(square)]
     assert len(cells) == len(inside)
+
+
+def test_the_same_findings_give_the_same_squares_whatever_their_ids(slide):
+    def squares_of(cells):
+        return [item.geometry for item in cell_items(pretend_found(slide, cells), asked=[])]
+
+    cells = crowd(1600, 1200, 40)
+    assert squares_of(cells) == squares_of(cells[::-1])
 
 
 def test_doubts_and_rare_types_come_before_the_crowd(slide, by):
