@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 import pytest
-import shapely
 
+from annotations.shapes.geometry import from_geojson
 from annotations.shapes.models import Revision
 from coverslip.projects.models import Project
 from tests.support.large.filling import fill
@@ -26,7 +26,7 @@ def measured(names):
     outline = Revision.objects.get(shape=names["shapes"][""], current=True).geometry
     finding = Finding.objects.filter(prediction=names["predictions"][""], faint=False).earliest("id")
     finding.geometry = outline
-    finding.x0, finding.y0, finding.x1, finding.y1 = shapely.geometry.shape(outline).bounds
+    finding.x0, finding.y0, finding.x1, finding.y1 = from_geojson(outline).bounds
     finding.save()
     measurer = Measurer(Project.objects.get(pk=names["projects"][""]), None)
     for subject in measurer.subjects(measurer.slides):

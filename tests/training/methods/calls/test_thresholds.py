@@ -17,6 +17,10 @@ def many(count, findings):
     return [found(findings) for _ in range(count)]
 
 
+def image(score):
+    return scored(positive=score, negative=1 - score)
+
+
 def rule_from(slides, start=0.0025, highest=1.0):
     return calibrate(replace(EARNING, threshold=start), slides, sensitivity=0.95, highest=highest)
 
@@ -37,13 +41,10 @@ def test_it_rises_just_above_the_negative_cases_but_not_past_a_positive_one():
 
 def test_it_falls_to_the_lightest_slide_of_a_positive_case():
     slides = [HeldOutSlide("one", True, found(count)) for count in (0, 1, 30)]
-    assert 0.998 * found(1).score < rule_from(slides, start=0.5).threshold < found(1).score
+    assert rule_from(slides, start=0.5).threshold == 0.999 * found(1).score
 
 
 def test_the_image_that_sets_the_threshold_is_positive_with_the_rounding_of_another_device():
-    def image(score):
-        return scored(positive=score, negative=1 - score)
-
     slides = cases(True, image(0.08525727)) + cases(False, image(0.2), image(0.3))
     assert rule_from(slides, start=0.5, highest=0.5).call(image(0.08525722))[0] == "positive"
 
@@ -87,9 +88,6 @@ def test_a_faint_spot_counts_if_the_negative_cases_have_none():
 
 
 def test_an_image_that_scores_above_the_negative_cases_is_never_negative():
-    def image(score):
-        return scored(positive=score, negative=1 - score)
-
     positives = cases(True, image(0.9), image(0.8))
     rule = rule_from(positives + cases(False, image(0.04), image(0.05), image(0.06)), start=0.5, highest=0.5)
     assert [rule.call(image(score))[0] for score in (0.03, 0.07, 0.45, 0.6)] == [
