@@ -101,7 +101,7 @@ def by_chance(rows: Rows) -> NDArray[np.float64]:
 
     It is a hash of its corner and not of its id, so that the same findings give the same choice in every database.
     """
-    wave = np.sin(rows["x0"] * np.e + rows["y0"] * np.sqrt(2) + 1)
+    wave = np.sin(rows["x0"] * np.exp(1) + rows["y0"] * np.sqrt(2) + 1)
     return np.asarray(wave * 1e6 % 1)  # the late digits of a sine show no pattern
 
 
