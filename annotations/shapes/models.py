@@ -36,6 +36,13 @@ class Origin(models.TextChoices):
     ACCEPTED = "accepted", "Accepted finding"
     REJECTED = "rejected", "Rejected finding"
     CONSENSUS = "consensus"
+    CLICKED = "clicked", "Outlined by a click"
+    PREVIEW = "preview", "Accepted from the live preview"
+    SIMILAR = "similar", "Accepted as a similar place"
+
+
+# A model has suggested the class of these shapes. After a click, the class is the person's own choice.
+SUGGESTED_ORIGINS = [Origin.ACCEPTED, Origin.REJECTED, Origin.PREVIEW, Origin.SIMILAR]
 
 
 class Shape(Scoped):

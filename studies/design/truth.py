@@ -7,7 +7,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from annotations.labels.answers import majority_answer
 from annotations.labels.models import Label
-from annotations.shapes.models import Origin, Revision
+from annotations.shapes.models import SUGGESTED_ORIGINS, Revision
 from coverslip.slides.models import Slide
 from studies.design.models import Reference, Scale, Study, Unit
 from training.gallery.source import ids_from_keys
@@ -98,6 +98,6 @@ def _shape_classes(slides: Slides, only: Collection[str] | None, unassisted_only
         shapes = shapes.filter(shape__in=ids_from_keys(only, "shape"))
     if unassisted_only:
         assisted_labels = Label.objects.filter(shape=OuterRef("shape"), current=True, assisted=True)
-        came_from_model = Q(shape__origin__in=[Origin.ACCEPTED, Origin.REJECTED])
+        came_from_model = Q(shape__origin__in=SUGGESTED_ORIGINS)
         shapes = shapes.exclude(came_from_model | Exists(assisted_labels))
     return {f"shape-{shape_id}": name for shape_id, name in shapes.values_list("shape", "shape_class__name")}

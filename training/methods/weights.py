@@ -15,7 +15,7 @@ SHA256 = re.compile(r"[0-9a-f]{64}")
 
 
 def pretrained_file(name: str) -> Path:
-    """The safetensors file of a timm model such as `resnet18.a1_in1k`."""
+    """The safetensors file of a timm model such as `resnet18.a1_in1k`, or of one named with its owner."""
     folder = os.environ.get("COVERSLIP_WEIGHTS")
     path = _in_folder(name, Path(folder).expanduser()) if folder else _from_hub(name)
     if not _is_intact(path.resolve(), file_stamps(path)):
@@ -24,8 +24,12 @@ def pretrained_file(name: str) -> Path:
     return path
 
 
+def _file_name(name: str) -> str:
+    return f"{name.rpartition('/')[2]}.safetensors"
+
+
 def _in_folder(name: str, folder: Path) -> Path:
-    path = folder / f"{name}.safetensors"
+    path = folder / _file_name(name)
     if not path.is_file():
         raise InstallationFault(f"The pretrained weights {path.name} are not in the folder COVERSLIP_WEIGHTS names.")
     return path
@@ -34,7 +38,7 @@ def _in_folder(name: str, folder: Path) -> Path:
 def _from_hub(name: str) -> Path:
     import huggingface_hub
 
-    repository = f"timm/{name}"
+    repository = name if "/" in name else f"timm/{name}"
     file = "model.safetensors"
     cached = huggingface_hub.try_to_load_from_cache(repository, file)
     if isinstance(cached, str):
@@ -44,7 +48,7 @@ def _from_hub(name: str) -> Path:
     except Exception as error:  # the hub's and its HTTP client's errors share no base class
         raise InstallationFault(
             f"The pretrained weights {repository} could not be fetched from huggingface.co ({type(error).__name__}). "
-            f"Connect this machine once, or save that model's {file} as {name}.safetensors in a folder and set "
+            f"Connect this machine once, or save that model's {file} as {_file_name(name)} in a folder and set "
             "COVERSLIP_WEIGHTS to it."
         ) from error
 

@@ -1,6 +1,7 @@
-"""The web server's socket, and the gunicorn that serves it."""
+"""The web server's socket, the gunicorn that serves it, and the assistant beside that."""
 
 import ipaddress
+import os
 import socket
 import threading
 
@@ -9,6 +10,7 @@ from django.db import connection
 
 from coverslip.errors import CoverslipError
 from coverslip_site.processes.supervisor import ChildProcess, supervise
+from training.assist.service import LOOPBACK
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -35,7 +37,15 @@ def _is_loopback(host: str) -> bool:
 def serve_on(listener: socket.socket) -> None:
     """Serve requests until Ctrl+C."""
     connection.close()
+    children = [_child_on("gunicorn", listener)]
+    with socket.create_server((LOOPBACK, 0)) as assistant_listener:
+        if settings.LIVE_HELP:
+            os.environ["COVERSLIP_ASSISTANT_PORT"] = str(assistant_listener.getsockname()[1])
+            children.append(_child_on("assistant", assistant_listener))
+        with supervise(children):
+            threading.Event().wait()
+
+
+def _child_on(module: str, listener: socket.socket) -> ChildProcess:
     descriptor = listener.fileno()
-    gunicorn = ChildProcess("gunicorn", arguments=(str(descriptor),), descriptors=(descriptor,))
-    with supervise([gunicorn]):
-        threading.Event().wait()
+    return ChildProcess(module, arguments=(str(descriptor),), descriptors=(descriptor,))

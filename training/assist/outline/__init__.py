@@ -1,0 +1,1 @@
+"""The outline of the object under a click, or in a box."""

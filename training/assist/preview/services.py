@@ -1,0 +1,3 @@
+"""What the assistant does for this tool."""
+
+SERVICES = ()

@@ -1,0 +1,56 @@
+"""What the assistant's tools share: the cores, and a bounded memory."""
+
+import threading
+from collections.abc import Callable, Hashable
+from typing import Any, Generic, TypeVar
+
+from cachetools import TTLCache
+
+KEEP_SECONDS = 900  # so that nothing of an erased slide stays in memory for longer
+
+Value = TypeVar("Value")
+
+encoder_turn = threading.Lock()
+"""Held while an encoder runs. Two at once would be no faster, and would need twice the memory."""
+
+_memories: list["Memory[Any]"] = []
+
+
+class Memory(Generic[Value]):
+    """Keeps results up to a size in bytes, and for a limited time. Safe between threads."""
+
+    def __init__(self, megabytes: int, size_of: Callable[[Value], int]) -> None:
+        self._values = TTLCache[Hashable, Value](megabytes * 2**20, KEEP_SECONDS, getsizeof=size_of)
+        self._lock = threading.Lock()
+        _memories.append(self)
+
+    def get(self, key: Hashable) -> Value | None:
+        """Using a value starts its time again."""
+        with self._lock:
+            value = self._values.get(key)
+            if value is not None:
+                self._values[key] = value
+            return value
+
+    def put(self, key: Hashable, value: Value) -> Value:
+        with self._lock:
+            self._values[key] = value
+        return value
+
+    def encoded(self, key: Hashable, encode: Callable[[], Value]) -> Value:
+        """The value, made in the `encoder_turn` if it is not there. Whoever waits for the same one gets that one."""
+        value = self.get(key)
+        if value is not None:
+            return value
+        with encoder_turn:
+            value = self.get(key)
+            return self.put(key, encode()) if value is None else value
+
+    def expire(self) -> None:
+        with self._lock:
+            self._values.expire()
+
+
+def forget_unused() -> None:
+    for memory in _memories:
+        memory.expire()
