@@ -1,0 +1,33 @@
+"""What a person tells the tool about an object. All coordinates are level-0 pixels."""
+
+from dataclasses import dataclass
+
+import shapely
+
+from coverslip.imaging.coordinates import Bounds
+
+
+@dataclass(frozen=True)
+class Click:
+    x: float
+    y: float
+    inside: bool = True
+
+    @property
+    def point(self) -> shapely.Point:
+        return shapely.Point(self.x, self.y)
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """It has a box, or at least one click inside the object. The clicks are in the order in which they were made."""
+
+    clicks: tuple[Click, ...] = ()
+    box: Bounds | None = None
+
+    @property
+    def bounds(self) -> Bounds:
+        marks = [click.point for click in self.clicks]
+        if self.box:
+            marks.append(shapely.box(*self.box))
+        return shapely.GeometryCollection(marks).bounds
