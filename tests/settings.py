@@ -11,6 +11,7 @@ os.environ.setdefault("FOLDER_OF_THE_TEST_RUN", os.environ["COVERSLIP_HOME"])  #
 for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM", "VIPS_CONCURRENCY"):
     os.environ.setdefault(name, "1")
 os.environ.setdefault("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=16777216")  # fewer page faults
+os.environ.setdefault("COVERSLIP_ROUND_AFTER", "0")  # the tests of automatic rounds turn them on
 os.environ.setdefault("COVERSLIP_LIVE_HELP", "off")  # the tests of live help turn it on
 atexit.register(shutil.rmtree, os.environ["COVERSLIP_HOME"], ignore_errors=True)
 for name in ("DATABASE_URL", "BROKER_URL", "COVERSLIP_URL"):
