@@ -37,7 +37,7 @@ from coverslip.slides.search import slides_matching
 from coverslip.web.pages import paginate, render_project_page, request_user
 from coverslip.wording import counted
 
-OUTLINING_TOOLS = ("move", "polygon", "brush", "wand", "eraser", "ruler")
+OUTLINING_TOOLS = ("move", "polygon", "brush", "wand", "click", "eraser", "ruler")
 MARKING_TOOLS = (*OUTLINING_TOOLS, "rectangle", "point")
 
 

@@ -17,6 +17,7 @@ DRAWING_TOOLS = [
     ("polygon", "P", "Polygon: click for vertices, drag for freehand"),
     ("brush", "B", "Brush"),
     ("wand", "W", "Wand"),
+    ("click", "J", "Click to outline: click an object, or drag a box around it"),
     ("eraser", "E", "Eraser"),
     ("rectangle", "R", "Rectangle"),
     ("point", "O", "Point"),

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { type Press, repeats } from "../src/pages/doublePress";
+import { type Press, repeats } from "../src/shared/doublePress";
 
 const first: Press = { x: 100, y: 100, time: 5000, byMouse: true };
 

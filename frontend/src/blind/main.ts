@@ -8,7 +8,7 @@ import type { Area } from "../shared/geometry";
 import { readSetup, type Setup } from "../shared/setup";
 import { AssignedArea } from "../shared/slide/assignedArea";
 
-const setup = readSetup<Setup & { layerId: number; area: Area; marksObjects: boolean }>();
+const setup = readSetup<Setup & { layerId: number; area: Area }>();
 const root = `/api/layers/${setup.layerId}/`;
 const drawing = new Drawing(setup, root, `${root}shapes/`, { keepsDistances: false });
 const { outbox, slideMap, shapes } = drawing;
@@ -45,8 +45,8 @@ function showState({ finished, stage }: BlindLayer): void {
 }
 
 async function setFinished(finished: boolean): Promise<void> {
-  await outbox.flush();
-  if (finished && outbox.edits.some((edit) => shapes.idOf(edit.url))) {
+  await drawing.saveAll();
+  if (finished && (drawing.outliner.isWaiting || outbox.edits.some((edit) => shapes.idOf(edit.url)))) {
     toast("Some of your outlines are not saved yet. Finish once the top of the page says Saved.");
     return;
   }
@@ -79,7 +79,9 @@ byId("reopen").onclick = () => void setFinished(false);
 /** The keys of the tools that this page lacks say why. */
 function withoutTool(tool: string): () => void {
   return () =>
-    toast(`Blind outlining compares outlines only, so it has no ${tool}. Use Polygon (P), Brush (B) or Wand (W).`);
+    toast(
+      `Blind outlining compares outlines only, so it has no ${tool}. Use Polygon (P), Brush (B), Wand (W) or Click (J).`,
+    );
 }
 
 await drawing.start({

@@ -5,6 +5,7 @@ import "../styles/pages.css";
 import "../styles/report.css";
 import "../styles/viewer.css";
 import "../styles/viewerMeasurements.css";
+import "../styles/livePreview.css";
 import { watchAccess } from "../shared/access";
 import { refreshWhileBusy } from "../shared/refresh";
 import { sendFormsToApi } from "./forms";

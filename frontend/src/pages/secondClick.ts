@@ -3,7 +3,7 @@
  * next finding, another row, the slide or a new page. So the place of the press counts, and not its target.
  * A control inside `data-repeatable` only changes the view, and may be pressed as fast as she likes.
  */
-import { type Press, repeats } from "./doublePress";
+import { type Press, repeats } from "../shared/doublePress";
 
 const LAST_PRESS = "coverslip-last-press";
 const CONTROLS = "button, a[href], summary, [type=checkbox], label:has([type=checkbox])";

@@ -44,3 +44,13 @@ export async function api<T>(method: string, url: string, body?: unknown): Promi
   if (answer === null && response.status !== 204) throw new ApiError(0, null);
   return answer as T;
 }
+
+/** Whether the same request may well succeed a moment later. */
+export function isPassing({ status }: ApiError): boolean {
+  return [0, 429, 502, 503, 504].includes(status);
+}
+
+/** Of a request for live help: whether that is switched off, or lacks something. The error's message says which. */
+export function isUnavailable({ status }: ApiError): boolean {
+  return status === 409;
+}

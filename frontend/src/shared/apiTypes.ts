@@ -4,7 +4,7 @@
  */
 import type { Point } from "geojson";
 import type { paths } from "../../openapi/schema";
-import type { Area, Geometry, Rect, SlideInfo, SlideLayout, XY } from "./geometry";
+import type { Area, Box, Geometry, Rect, SlideInfo, SlideLayout, XY } from "./geometry";
 
 type Json<Body> = { content: { "application/json": Body } };
 
@@ -73,6 +73,23 @@ export type Live = Narrow<
   { overlay: Prediction | null; verdict: Prediction | null; round: RoundStatus | null }
 >;
 export type Readiness = Get<"/api/projects/{id}/readiness/">;
+
+// Live help
+
+export type OutlineReadiness = Post<"/api/slides/{id}/outline/prepare/">;
+export type ClickedOutline = Narrow<Post<"/api/slides/{id}/outline/">, { geometry: Area | null }>;
+export type DraftShape = { class_id: number; geometry: Area };
+export type Draft = {
+  state: string;
+  unchanged: boolean;
+  pending: boolean;
+  sequence: number;
+  note: string;
+  based_on: number | null;
+  objects: boolean;
+  bounds: Box;
+  shapes: DraftShape[];
+};
 
 // Measurements
 

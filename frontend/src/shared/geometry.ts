@@ -10,6 +10,14 @@ export type Rect = [x: number, y: number, width: number, height: number];
 /** A focal plane, counted from 0. Null is all of them: the all-in-focus picture, or a shape that is on every plane. */
 export type Plane = number | null;
 
+/** The part of the slide that is on the screen. `scale` is the level-0 pixels to a screen pixel. */
+export interface ShownView {
+  bounds: Box;
+  scale: number;
+  plane: Plane;
+  windows: string;
+}
+
 export interface Planes {
   planes: number;
   /** A note on what the file holds that the viewer does not show. */

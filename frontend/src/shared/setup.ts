@@ -10,6 +10,8 @@ export interface Setup {
   user: { id: number; name: string };
   classes: ShapeClass[];
   channels: ShownChannel[];
+  /** Whether each shape stands for one object, so that two which overlap are still two. */
+  marksObjects: boolean;
 }
 
 export function readSetup<T>(): T {

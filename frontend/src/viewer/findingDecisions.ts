@@ -4,9 +4,9 @@ import type { Finding, Prediction, Shape } from "../shared/apiTypes";
 import type { Classes } from "../shared/drawing/classes";
 import type { IndexedShape, ShapeLayer } from "../shared/drawing/shapeLayer";
 import type { Shapes } from "../shared/drawing/shapes";
-import type { Area, Box, XY } from "../shared/geometry";
-import { intersection, isArea, sizeOf } from "../shared/slide/clipping";
-import { boxOf, flip, toMap } from "../shared/slide/frame";
+import type { Box, XY } from "../shared/geometry";
+import { isArea, sharedSize, sizeOf } from "../shared/slide/clipping";
+import { boxOf, liesIn } from "../shared/slide/frame";
 import type { Mark } from "./markTable";
 import { isSought } from "./shownClasses";
 
@@ -71,8 +71,7 @@ export class FindingDecisions {
       if (this.isMarkingPoint(entry.shape) && liesIn(geometry, entry.box)) return true;
       if (!this.showsExtent(entry.shape) || !isArea(drawn)) continue;
       if (sizeOf(drawn) <= MUCH_LARGER * sizeOf(geometry)) {
-        const shared = intersection(drawn, geometry);
-        covered += shared ? sizeOf(shared) : 0;
+        covered += sharedSize(drawn, geometry);
       } else if (this.encloses(entry, point)) {
         return true;
       }
@@ -105,10 +104,6 @@ export class FindingDecisions {
   private isSoughtOrDecision(shape: Shape): boolean {
     return isDecision(shape) || isSought(this.classes.get(shape.class_id), this.prediction);
   }
-}
-
-function liesIn(area: Area, [x, y]: Box): boolean {
-  return toMap(area).intersectsCoordinate(flip([x, y]));
 }
 
 function isDecision({ model_version, origin }: Shape): boolean {

@@ -28,6 +28,8 @@ export class FindingLayer implements OpenFindings {
   set: FindingSet | null = null;
   /** Those of them whose classes are not hidden. */
   marks = new MarkTable();
+  /** Whether the live preview no longer shows a finding. Repaint the layer when that changes. */
+  isDropped: (mark: Mark) => boolean = () => false;
   private allMarks = this.marks;
   private recent: FindingSet[] = [];
   private readonly decisions: FindingDecisions;
@@ -166,7 +168,7 @@ export class FindingLayer implements OpenFindings {
     if (!set) return;
     let rows = marks.rowsMeeting(canvas.box);
     if (this.threshold > MODELS_THRESHOLD) rows = rows.filter((row) => this.passesThreshold(marks.score(row)));
-    const painter = new FindingPainter(canvas, marks, this.legend, this.decisions);
+    const painter = new FindingPainter(canvas, marks, this.legend, this.decisions, this.isDropped);
     yield* painter.paint(rows, set, (wanted) => this.fetchOutlines(set, wanted));
   }
 

@@ -22,6 +22,8 @@ const SPECK_PX = 2;
 const ROWS_IN_A_STEP = 500;
 const WIDTH_PX = 1.25;
 const FAINT_DASH = [3, 5];
+/** A finding that the live preview no longer shows. It still counts, so it must not disappear. */
+const DROPPED: Appearance = { colour: "#b8b8b8", width: 1, hollow: true };
 
 interface ClassLook {
   plain: Appearance;
@@ -39,6 +41,7 @@ export class FindingPainter {
     private readonly marks: MarkTable,
     private readonly legend: Legend,
     private readonly decisions: FindingDecisions,
+    private readonly isDropped: (mark: Mark) => boolean,
   ) {}
 
   /** `request` is told which outlines the picture needs. */
@@ -54,7 +57,9 @@ export class FindingPainter {
       const { plain, faint } = this.lookOf(mark.classId);
       const appearance = mark.faint ? faint : plain;
       const finding = outlined.has(row) && set.outlineOf(mark);
-      if (!finding) {
+      if (this.isDropped(mark)) {
+        canvas.dot(mark.box, DROPPED, () => !decisions.seemsDecided(mark));
+      } else if (!finding) {
         canvas.dot(mark.box, appearance, () => !decisions.seemsDecided(mark));
       } else if (!decisions.isDecided(finding)) {
         canvas.draw(finding.geometry, mark.box, appearance);

@@ -13,15 +13,17 @@ import { FindingWalk } from "./findingWalk";
 import { LabelPanel } from "./labelPanel";
 import { Legend } from "./legend";
 import { LegendPanel } from "./legendPanel";
+import { LivePreview } from "./livePreview/livePreview";
 import { Measurements } from "./measurements/measurements";
 import { ModelPanel } from "./modelPanel";
 import { Overlay } from "./overlay";
 import { OwnLabel } from "./ownLabel";
 import { QueuePanel } from "./queue/panel";
 import { ReviewedView } from "./reviewedView";
+import { SimilarLinks } from "./similarLinks";
 import { VersionFlip } from "./versionFlip";
 
-const setup = readSetup<Setup>();
+const setup = readSetup<Setup & { hasPreview: boolean; findsSimilar: boolean }>();
 const { slide } = setup;
 const drawing = new Drawing(setup, `/api/slides/${slide.id}/`, "/api/shapes/");
 const { outbox, classes, slideMap, shapes, shapeLayer } = drawing;
@@ -31,7 +33,11 @@ const findings = new FindingLayer(shapes, shapeLayer, classes, legend);
 const walk = new FindingWalk(findings, shapes, classes, messages);
 const findingCard = new FindingCard(walk, drawing);
 const measurements = new Measurements(slide, drawing, (id) => legend.isHidden(id));
-for (const layer of [overlay.layer, findings.layer, measurements.layer, shapeLayer.layer]) slideMap.map.addLayer(layer);
+const preview = setup.hasPreview ? new LivePreview(slide, drawing, { legend, overlay, findings }) : null;
+const similar = setup.findsSimilar ? new SimilarLinks(drawing, walk) : null;
+for (const layer of [overlay.layer, findings.layer, preview?.layer, measurements.layer, shapeLayer.layer]) {
+  if (layer) slideMap.map.addLayer(layer);
+}
 const reach = () => REACH_PX.shape * slideMap.scale;
 new LegendPanel(legend, slideMap, (point, pixel) => findings.classAt(point, reach()) ?? overlay.classAt(pixel));
 legend.onChange(() => {
@@ -44,9 +50,10 @@ const paintsRegions = "paintsRegions" in byId("mark-reviewed").dataset;
 const reviewedView = new ReviewedView(slideMap, shapes, drawing.regions, classes, paintsRegions);
 const queue = new QueuePanel(setup, drawing);
 const versions = new VersionFlip(slide.id);
-const model = new ModelPanel(setup, overlay, versions, [legend, findings, walk], reviewedView, {
+const displays = [legend, findings, walk, ...(preview ? [preview] : [])];
+const model = new ModelPanel(setup, overlay, versions, displays, reviewedView, {
   takeBrush: () => drawing.toolbox.choose("brush"),
-  saved: () => outbox.flush().then(() => outbox.edits.length === 0),
+  saved: () => drawing.saveAll(),
   poll: () => void drawing.poll(),
 });
 
@@ -56,10 +63,12 @@ function showOverlay(): void {
   overlay.layer.setVisible(byId<HTMLInputElement>("show-overlay").checked && !judging && !measurements.showsDensity);
   findings.layer.setVisible(byId<HTMLInputElement>("show-findings").checked && !queue.showsAllClasses);
   queue.cover(walk.focused !== null);
+  preview?.cover(Boolean(judging) || measurements.showsDensity);
 }
 findingCard.onFocus = () => {
   showOverlay();
   measurements.showFinding(walk.focused);
+  similar?.show();
 };
 measurements.onToggle = showOverlay;
 queue.onShow = showOverlay;
@@ -96,6 +105,8 @@ await drawing.start({
     Enter: () => queue.answer({ answer: "drawn" }),
     T: () => versions.flip(),
     ...measurements.keys,
+    ...preview?.keys,
+    ...(similar && { "Shift+S": () => similar.follow() }),
     ...Object.fromEntries(labels.keys.map((key, index) => [key, () => answerSlide(key, index)])),
     "Shift+V": () => reviewedView.mark(),
   },
@@ -107,6 +118,7 @@ await drawing.start({
     receiveLabels(live.labels, live.consensus);
     byId("colleagues").textContent = live.colleagues.length ? `Also here: ${live.colleagues.join(", ")}` : "";
     await shapes.catchUp(live.edits);
+    preview?.followEdits();
     await versions.update(live);
     model.update(live);
     measurements.polled(live, versions.prediction?.version ?? null);
@@ -125,7 +137,10 @@ await drawing.start({
     queue.dismiss();
   },
   escaped: () => measurements.escape(),
-  saved: (edit, answer) => ownLabel.saved(edit, answer),
+  saved(edit, answer) {
+    ownLabel.saved(edit, answer);
+    preview?.followEdits();
+  },
   waitingChanged: () => labels.show(),
 });
 queue.start();

@@ -1,11 +1,14 @@
 /** The maps of all classes as one layer on the slide. It is coloured here, so that threshold and legend act at once. */
 import TileLayer from "ol/layer/Tile";
 import type { Pixel } from "ol/pixel";
+import { getRenderPixel } from "ol/render";
+import type RenderEvent from "ol/render/Event";
 import ImageTile from "ol/source/ImageTile";
 import type { Prediction } from "../shared/apiTypes";
 import { element } from "../shared/dom";
 import { advise } from "../shared/drawing/messages";
-import type { SlideInfo } from "../shared/geometry";
+import type { Box, SlideInfo, XY } from "../shared/geometry";
+import { flip } from "../shared/slide/frame";
 import { pyramid, type SlideMap } from "../shared/slide/slideMap";
 import { stageOf } from "./findingSet";
 import type { Legend } from "./legend";
@@ -21,6 +24,7 @@ export class Overlay {
   private inks: Ink[] = [];
   private loadedAs = "";
   private loads = 0;
+  private gap: Box | null = null;
 
   constructor(
     private readonly slide: SlideInfo,
@@ -28,7 +32,14 @@ export class Overlay {
     private readonly legend: Legend,
   ) {
     this.layer = new TileLayer({ extent: slideMap.extent, className: "overlay-pixels" });
+    this.layer.on("postrender", (event) => this.clearGap(event));
     legend.onChange(() => this.load());
+  }
+
+  /** Leaves a box of the slide free, for the live preview. */
+  leaveOut(gap: Box | null): void {
+    this.gap = gap;
+    this.layer.changed();
   }
 
   show(prediction: Prediction | null, threshold: number): void {
@@ -46,6 +57,15 @@ export class Overlay {
     const rgba = this.layer.getVisible() ? this.layer.getData(pixel) : null;
     if (!(rgba instanceof Uint8ClampedArray)) return undefined;
     return this.inks.find((ink) => ink.pixel === pixelOf(rgba))?.classId;
+  }
+
+  private clearGap(event: RenderEvent): void {
+    if (!this.gap) return;
+    const [x0, y0, x1, y1] = this.gap;
+    const onCanvas = (corner: XY) => getRenderPixel(event, this.slideMap.map.getPixelFromCoordinate(flip(corner)));
+    const [left = 0, top = 0] = onCanvas([x0, y0]);
+    const [right = 0, bottom = 0] = onCanvas([x1, y1]);
+    (event.context as CanvasRenderingContext2D).clearRect(left, top, right - left, bottom - top);
   }
 
   private load(): void {

@@ -4,7 +4,7 @@ import { advise } from "../shared/drawing/messages";
 import type { ReviewedRegions } from "../shared/drawing/reviewedRegions";
 import type { Shapes } from "../shared/drawing/shapes";
 import type { Area } from "../shared/geometry";
-import { intersection, isArea, rectangle, sizeOf } from "../shared/slide/clipping";
+import { areaOfBox, intersection, isArea, sizeOf } from "../shared/slide/clipping";
 import { flipBox } from "../shared/slide/frame";
 import type { SlideMap } from "../shared/slide/slideMap";
 
@@ -37,8 +37,7 @@ export class ReviewedView {
   }
 
   private get area(): Area {
-    const [x0, y0, x1, y1] = this.slideMap.visibleBox;
-    return rectangle([x0, y0], [x1, y1]);
+    return areaOfBox(this.slideMap.visibleBox);
   }
 
   private get doubt(): string {
@@ -50,8 +49,7 @@ export class ReviewedView {
   }
 
   private get isMostlyUnpainted(): boolean {
-    const [x0, y0, x1, y1] = flipBox(this.slideMap.extent);
-    const seen = intersection(this.area, rectangle([x0, y0], [x1, y1]));
+    const seen = intersection(this.area, areaOfBox(flipBox(this.slideMap.extent)));
     if (!seen) return false;
     let painted = 0;
     for (const { deleted, class_id, geometry } of this.shapes.all.values()) {

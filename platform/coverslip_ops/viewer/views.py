@@ -3,6 +3,7 @@
 from itertools import zip_longest
 from typing import Any
 
+from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.csrf import ensure_csrf_cookie
@@ -15,7 +16,7 @@ from coverslip.audit.events import record_activity
 from coverslip.imaging.errors import UnreadableSlide
 from coverslip.projects.access import fetch, is_admin, visible
 from coverslip.projects.models import Project
-from coverslip.slides.models import Slide
+from coverslip.slides.models import LABELLED_BLIND, Slide
 from coverslip.web.pages import render_project_page, request_user
 from coverslip_ops.catalog.slide_list import FILTERS, slide_ids
 from training.density.slide_density import RADII
@@ -63,6 +64,16 @@ def _list_navigation(request: HttpRequest, slide: Slide) -> dict[str, Any]:
     return step_context(order, slide.pk) | {"query": query.urlencode()}
 
 
+def _help_settings(slide: Slide) -> dict[str, bool]:
+    """Test and calibration cases steer nothing, and get no suggestions."""
+    is_held_out = slide.case.split in LABELLED_BLIND
+    return {
+        "marksObjects": get_method(slide.project.method).annotation_style in ("mark", "count"),
+        "hasPreview": bool(settings.ASSISTANT_PORT) and not is_held_out and not slide.project.classes_are_labels,
+        "findsSimilar": not is_held_out,
+    }
+
+
 @require_safe
 @ensure_csrf_cookie
 def viewer(request: HttpRequest, pk: int) -> HttpResponse:
@@ -92,7 +103,7 @@ def viewer(request: HttpRequest, pk: int) -> HttpResponse:
         "viewer/viewer.html",
         "viewer",
         slide=slide,
-        setup=setup,
+        setup=setup | _help_settings(slide),
         tools=DRAWING_TOOLS,
         density_radii=RADII,
         shares_windows=is_admin(user, slide.project),

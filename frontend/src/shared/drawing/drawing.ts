@@ -15,9 +15,14 @@ import { SlideMap } from "../slide/slideMap";
 import { editOutbox } from "../userOutboxes";
 import { Classes } from "./classes";
 import { showClassList } from "./classList";
+import { ClickTool } from "./click/clickTool";
+import { ClickOutliner } from "./click/outliner";
+import { ViewPreparation } from "./click/preparation";
+import { outlineServer } from "./click/server";
 import { ConflictView } from "./conflictView";
 import { Editor } from "./editor";
 import { EditReports } from "./editReports";
+import { Joining } from "./joining";
 import { messages, toast } from "./messages";
 import { Refusals } from "./refusals";
 import { ReviewedRegions } from "./reviewedRegions";
@@ -57,7 +62,9 @@ export class Drawing {
   readonly shapes: Shapes;
   /** The page puts it on the map, above its own layers. */
   readonly shapeLayer: ShapeLayer;
+  readonly joining: Joining;
   readonly editor: Editor;
+  readonly outliner: ClickOutliner;
   readonly toolbox: Toolbox;
   readonly selection: Selection;
   readonly regions: ReviewedRegions;
@@ -79,8 +86,12 @@ export class Drawing {
     this.selection = new Selection(this.shapes, this.classes, this.reports, messages);
     this.regions = new ReviewedRegions(slide, this.shapes, this.selection, this.reports, messages);
     this.shapeLayer = new ShapeLayer(this.shapes, this.classes, this.selection, this.slideMap.focus, slide.mpp);
-    this.editor = new Editor(slide, this.shapes, this.shapeLayer, this.classes, this.regions);
+    this.joining = new Joining(this.shapes, this.shapeLayer, setup.marksObjects);
+    this.editor = new Editor(slide, this.shapes, this.shapeLayer, this.classes, this.regions, this.joining, messages);
+    const server = outlineServer(root);
+    this.outliner = new ClickOutliner(server, this, messages);
     this.toolbox = new Toolbox(this.slideMap, this.editor, this.shapeLayer, this.classes, slide.mpp, keepsDistances);
+    this.toolbox.add("click", new ClickTool(this, new ViewPreparation(server)));
     this.refusals = new Refusals(this.outbox, this.shapes, this.classes, messages);
     this.saveState = new SaveState(this.outbox);
     this.savePanel = new SavePanel(this.saveState, this.refusals, new ConflictView(this.slideMap, this.classes));
@@ -90,6 +101,7 @@ export class Drawing {
   async start(page: PageHooks): Promise<void> {
     const { outbox, shapes } = this;
     this.fetchChanges = page.fetchChanges;
+    this.toolbox.start();
     this.listen(page);
     await outbox.load();
     shapes.showWaiting();
@@ -124,6 +136,13 @@ export class Drawing {
     }
   }
 
+  /** Sends what waits. False if a click or an edit is still not stored. */
+  async saveAll(): Promise<boolean> {
+    await this.outliner.finish();
+    await this.outbox.flush();
+    return !this.outliner.isWaiting && this.outbox.edits.length === 0;
+  }
+
   /** Turns the shapes on, if she has hidden them. */
   showShapes(): void {
     if (!this.shapeLayer.layer.getVisible()) byId("show-shapes").click();
@@ -154,10 +173,12 @@ export class Drawing {
       selection.choose(shape?.id ?? null);
       page.clicked?.(at);
     });
-    shapes.onChange(() => {
-      byId<HTMLButtonElement>("undo").disabled = !shapes.canUndo;
+    const showHistory = () => {
+      byId<HTMLButtonElement>("undo").disabled = !shapes.canUndo && !this.outliner.isWaiting;
       byId<HTMLButtonElement>("redo").disabled = !shapes.canRedo;
-    });
+    };
+    shapes.onChange(showHistory);
+    this.outliner.onChange(showHistory);
   }
 
   private pickClass(picked: ShapeClass): void {
@@ -202,7 +223,7 @@ export class Drawing {
       }),
       "Ctrl+Z": () => {
         const removedVertex = toolbox.tool?.key?.("Backspace");
-        if (!removedVertex) explainIfBlocked(shapes.undo());
+        if (!removedVertex && !this.outliner.takeBack()) explainIfBlocked(shapes.undo());
       },
       "Ctrl+Shift+Z": () => explainIfBlocked(shapes.redo()),
       "Ctrl+Y": () => explainIfBlocked(shapes.redo()),

@@ -3,8 +3,10 @@
 import type { Kind, Shape } from "../apiTypes";
 import type { Area, Geometry, SlideInfo, XY } from "../geometry";
 import { difference, intersection, isArea, rectangle, union } from "../slide/clipping";
+import { type Focus, showsPlane } from "../slide/focus";
 import type { Classes } from "./classes";
-import { toast } from "./messages";
+import type { Ink, Joining, Outline } from "./joining";
+import type { Messages } from "./messages";
 import type { ReviewedRegions } from "./reviewedRegions";
 import type { ShapeLayer } from "./shapeLayer";
 import { type Change, type Shapes, stateOf } from "./shapes";
@@ -12,17 +14,26 @@ import { lengthOf } from "./sizes";
 
 export type Mode = "new" | "add" | "erase";
 
+/** What the editor needs of the shapes on the map. */
+type Layer = Pick<ShapeLayer, "at" | "near" | "selected" | "selection"> & { focus: Pick<Focus, "plane"> };
+
 export class Editor {
   private readonly slideArea: Area;
 
   constructor(
     private readonly slide: SlideInfo,
     private readonly shapes: Shapes,
-    private readonly layer: ShapeLayer,
+    private readonly layer: Layer,
     private readonly classes: Classes,
     private readonly regions: ReviewedRegions,
+    private readonly joining: Joining,
+    private readonly messages: Messages,
   ) {
     this.slideArea = rectangle([0, 0], [slide.width, slide.height]);
+  }
+
+  get ink(): Ink {
+    return { classId: this.classes.active.id, plane: this.layer.focus.plane };
   }
 
   /** `start` is where a brush began: inside an outline of the same class, it extends that outline. */
@@ -30,24 +41,16 @@ export class Editor {
     const area = drawn && intersection(drawn, this.slideArea);
     if (!area) return;
     if (mode === "erase") {
-      this.erase(area, kind);
+      this.erase(area, kind, this.ink);
       return;
     }
     if (kind === "reviewed") {
       this.regions.mark(area, mode === "add");
       return;
     }
-    const classId = kind === "measuring" ? null : this.classes.active.id;
-    const alike = (shape: Shape) => shape.kind === kind && shape.class_id === classId && this.inFocus(shape);
-    const extended = mode === "add" ? this.layer.selected : start && this.layer.at(start).find(alike);
-    if (extended && alike(extended) && kind !== "box" && isArea(extended.geometry)) {
-      this.shapes.update(extended, { geometry: union(extended.geometry, area) ?? area });
-      this.layer.selection.follow(extended.id);
-    } else if (kind === "measuring") {
-      this.addMeasurement(kind, area);
-    } else {
-      this.create(kind, area);
-    }
+    if (kind === "outline") this.outline(area, mode, start);
+    else if (kind === "measuring") this.measureIn(area, mode);
+    else this.create(kind, area);
   }
 
   addPoint(coordinates: XY): void {
@@ -58,7 +61,7 @@ export class Editor {
   addMeasurement(kind: "distance" | "measuring", geometry: Geometry, name = ""): void {
     if (this.mayStore(geometry))
       this.layer.selection.follow(this.shapes.create({ kind, class_id: null, geometry, name }));
-    else toast("Both ends of a distance have to lie on the slide. Nothing was stored.");
+    else this.messages.toast("Both ends of a distance have to lie on the slide. Nothing was stored.");
   }
 
   /** After vertex editing. An edit that would leave nothing on the slide is dropped. */
@@ -78,28 +81,47 @@ export class Editor {
     return x >= 0 && y >= 0 && x <= this.slide.width && y <= this.slide.height;
   }
 
+  private outline(area: Area, mode: Mode, start?: XY): void {
+    const { ink, joining, layer } = this;
+    const pointedAt = mode === "add" ? [layer.selected] : start && layer.at(start);
+    const extended = pointedAt?.find((shape) => shape && joining.mayExtend(shape, ink)) as Outline | undefined;
+    const join = joining.join(area, ink, extended ? [extended] : [], joining.crossedBy(area, ink));
+    if (join.addsNothing) this.messages.toast(`That is already outlined as ${this.classes.nameOf(ink.classId)}.`);
+    else this.shapes.join([join]);
+    layer.selection.follow(join.id);
+  }
+
+  private measureIn(area: Area, mode: Mode): void {
+    const { selected } = this.layer;
+    if (mode === "add" && selected?.kind === "measuring" && isArea(selected.geometry)) {
+      this.shapes.update(selected, { geometry: union(selected.geometry, area) ?? area });
+      this.layer.selection.follow(selected.id);
+    } else {
+      this.addMeasurement("measuring", area);
+    }
+  }
+
   private create(kind: Kind, geometry: Geometry): void {
     const id = this.shapes.create({ kind, class_id: this.classes.active.id, geometry, plane: this.layer.focus.plane });
     this.layer.selection.follow(id);
   }
 
-  private inFocus({ plane }: Shape): boolean {
-    return this.layer.focus.shows(plane);
-  }
-
-  /** Erases from outlines of the selected class; where it meets none, from the selected shape. */
-  private erase(area: Area, kind: Kind): void {
+  /** Erases from outlines of the ink's class; where it meets none, from the selected shape. */
+  erase(area: Area, kind: Kind, { classId, plane }: Ink): void {
     const met = this.layer.near(area).filter(({ geometry }) => isArea(geometry) && intersection(geometry, area));
     const isRegion = kind === "reviewed" || kind === "measuring";
-    const erasable = met.filter((shape) => this.inFocus(shape) && shape.kind === (isRegion ? kind : "outline"));
+    const erasable = met.filter(
+      (shape) => showsPlane(plane, shape.plane) && shape.kind === (isRegion ? kind : "outline"),
+    );
     const selected = erasable.filter((shape) => shape.id === this.layer.selected?.id);
-    const ofActiveClass = erasable.filter((shape) => isRegion || shape.class_id === this.classes.active.id);
+    const ofActiveClass = erasable.filter((shape) => isRegion || shape.class_id === classId);
     const chosen = ofActiveClass.length ? ofActiveClass : selected;
     const changes = chosen.map((shape): Change => {
       const geometry = difference(shape.geometry as Area, area);
       return [shape.id, { ...stateOf(shape), ...(geometry ? { geometry } : { deleted: true }) }];
     });
     if (changes.length) this.shapes.apply(changes);
-    else if (erasable.length) toast(`No ${this.classes.active.name} there. To erase another class, choose it first.`);
+    else if (erasable.length)
+      this.messages.toast(`No ${this.classes.nameOf(classId)} there. To erase another class, choose it first.`);
   }
 }

@@ -38,10 +38,9 @@ export class Selection {
   get about(): string {
     const { shape } = this;
     if (!shape) return "";
-    const from = shape.model_version ? ` from version ${shape.model_version}` : "";
     const by = shape.author ? ` by ${shape.author}` : "";
     const changed = shape.editor !== shape.author ? `; changed by ${shape.editor ?? "an import"}` : "";
-    const origin = `${capitalised(shape.origin)}${from}${by}${changed}.`;
+    const origin = `${capitalised(originOf(shape))}${by}${changed}.`;
     if (this.shapes.isWaiting(shape.id)) return `${origin} Waiting to be saved.`;
     const outvoted = this.reports.outvotedLabel(shape.id);
     return outvoted ? `${origin} Your label ${outvoted} is outvoted.` : origin;
@@ -98,6 +97,19 @@ export class Selection {
   private changed(): void {
     for (const listener of this.listeners) listener();
   }
+}
+
+const ORIGIN_WORDS: Partial<Record<Shape["origin"], string>> = {
+  clicked: "outlined with a click",
+  preview: "accepted from the live preview",
+  similar: "accepted as a similar place",
+};
+
+/** How the shape came about, such as "accepted from version 3". */
+export function originOf({ origin, model_version }: Shape): string {
+  const words = ORIGIN_WORDS[origin];
+  if (!model_version) return words ?? origin;
+  return words ? `${words} (version ${model_version})` : `${origin} from version ${model_version}`;
 }
 
 /** Such as "Tinea, 2,500 µm²" or "Budding, on plane 3". */

@@ -6,7 +6,7 @@ import type { SlideInfo } from "../geometry";
 import { type Classes, takesClass } from "./classes";
 import { classOptions } from "./classList";
 import { showDialog, toast } from "./messages";
-import { type Selection, titleOf } from "./selection";
+import { originOf, type Selection, titleOf } from "./selection";
 import { shapePreview } from "./shapePreview";
 import { type Shapes, stateOf } from "./shapes";
 import { isMeasurement } from "./sizes";
@@ -124,5 +124,5 @@ export class SelectionPanel {
 
 function verbFor(revision: Shape): string {
   if (revision.deleted) return "deleted";
-  return revision.version === 1 ? revision.origin : "changed";
+  return revision.version === 1 ? originOf(revision) : "changed";
 }

@@ -8,12 +8,21 @@ import { isMeasurement } from "./sizes";
 
 export type NewShape = Pick<ShapeState, "kind" | "class_id" | "geometry"> & Partial<ShapeState>;
 export type Change = [id: string, state: ShapeState, context?: Partial<EditContext>];
-type Step = { id: string; before: ShapeState; after: ShapeState }[];
+export type Step = { id: string; before: ShapeState; after: ShapeState }[];
+export interface Join {
+  id: string;
+  state: ShapeState;
+  absorbed: Shape[];
+}
 
 export function stateOf(shape: ShapeState): ShapeState {
   const { kind, class_id, geometry, plane, deleted, origin, model_version } = shape;
   const name = shape.name ?? ""; // edits that an older page left in the outbox have none
   return { kind, class_id, geometry, plane, name, deleted, origin, model_version };
+}
+
+export function newState(shape: NewShape): ShapeState {
+  return { plane: null, name: "", deleted: false, origin: "drawn", model_version: null, ...shape };
 }
 
 export class Shapes {
@@ -22,12 +31,16 @@ export class Shapes {
   readonly deleted = new Map<string, Shape>();
   /** The number of the last stored change of an annotation that this tab knows of. */
   lastAnnotationEdit = 0;
+  /** How often she has edited, undone or redone. */
+  moves = 0;
   private readonly saved = new Map<string, Shape>();
   private readonly listeners: ((ids: string[]) => void)[] = [];
   private readonly done: Step[] = [];
   private undone: Step[] = [];
   /** Shapes that somebody else changed after this tab's last edit. Undoing those would erase that person's work. */
   private readonly changedByOthers = new Set<string>();
+  /** The outlines that have gone into another one, by its id, until the server has stored that. */
+  private readonly absorbed = new Map<string, string[]>();
   private sequence = 0;
 
   constructor(
@@ -70,6 +83,18 @@ export class Shapes {
     return this.outbox.waitingFor(this.urlOf(id)).length > 0;
   }
 
+  /** Whether she has made the shape in the viewer, and was the last to change it. */
+  isOwn({ author, editor, origin }: Shape): boolean {
+    const me = this.setup.user.name;
+    return author === me && editor === me && origin !== "imported" && origin !== "consensus";
+  }
+
+  /** Her step that left the shape as it is now. Undo and redo bring earlier and later ones back. */
+  lastStepOf(id: string): Step | undefined {
+    if (this.changedByOthers.has(id)) return undefined;
+    return this.done.findLast((step) => step.some((change) => change.id === id));
+  }
+
   /** Show what an earlier tab drew but could not save. */
   showWaiting(): void {
     this.rebuild(this.outbox.edits.flatMap((edit) => this.idOf(edit.url) ?? []));
@@ -93,6 +118,7 @@ export class Shapes {
     const newer = shapes.filter((shape) => shape.version >= (this.saved.get(shape.id)?.version ?? 0));
     for (const shape of newer) {
       this.saved.set(shape.id, shape);
+      if (this.absorbed.has(shape.id) && !this.isWaiting(shape.id)) this.absorbed.delete(shape.id);
       if (!isMeasurement(shape)) this.lastAnnotationEdit = Math.max(this.lastAnnotationEdit, shape.sequence);
     }
     this.rebuild(newer.map((shape) => shape.id));
@@ -100,7 +126,7 @@ export class Shapes {
 
   create(shape: NewShape): string {
     const id = randomId();
-    this.apply([[id, { plane: null, name: "", deleted: false, origin: "drawn", model_version: null, ...shape }]]);
+    this.apply([[id, newState(shape)]]);
     return id;
   }
 
@@ -125,7 +151,19 @@ export class Shapes {
     }
     this.done.push(step);
     this.undone = [];
+    this.moves++;
     this.send(changes);
+  }
+
+  /** As one step, stores each joined outline and deletes those that have gone into it. */
+  join(joins: Join[]): void {
+    const changes: Change[] = [];
+    for (const { id, state, absorbed } of joins) {
+      changes.push([id, state]);
+      for (const shape of absorbed) changes.push([shape.id, { ...stateOf(shape), deleted: true }]);
+      if (absorbed.length) this.absorbed.set(id, [...(this.absorbed.get(id) ?? []), ...absorbed.map(({ id }) => id)]);
+    }
+    this.apply(changes);
   }
 
   /** False where a colleague's later change stands in the way. */
@@ -137,8 +175,13 @@ export class Shapes {
     return this.replay(this.undone, this.done, "after");
   }
 
-  /** Drops a shape's refused edits. `instead` goes out in their place, and can be undone to what the server has. */
-  replaceRefused(id: string, instead: Change[] = []): void {
+  /**
+   * Drops a shape's refused edits. `replacement` goes out in their place, and can be undone to what the server has.
+   * Where a join is given up, the outlines that had gone into it come back.
+   */
+  replaceRefused(id: string, replacement: Change[] = []): void {
+    const instead = replacement.length ? replacement : this.restorationsOf(id);
+    this.absorbed.delete(id);
     this.dropHistory(id);
     const stored = this.saved.get(id);
     if (stored) this.all.set(id, stored);
@@ -149,7 +192,13 @@ export class Shapes {
     this.rebuild([id]);
   }
 
+  private restorationsOf(joinedId: string): Change[] {
+    const gone = (this.absorbed.get(joinedId) ?? []).flatMap((id) => this.deleted.get(id) ?? []);
+    return gone.map((shape) => [shape.id, { ...stateOf(shape), deleted: false }]);
+  }
+
   private replay(from: Step[], to: Step[], side: "before" | "after"): boolean {
+    this.moves++;
     const step = from.pop() ?? [];
     const blocked = step.some(({ id }) => this.changedByOthers.has(id));
     if (step.length && !blocked) to.push(step);

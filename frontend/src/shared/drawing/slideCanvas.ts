@@ -2,7 +2,7 @@
 import type { Position } from "geojson";
 import { buffer, containsExtent, getHeight, getWidth } from "ol/extent";
 import type { Area, Box, Geometry } from "../geometry";
-import { intersection, isArea, rectangle } from "../slide/clipping";
+import { areaOfBox, intersection, isArea } from "../slide/clipping";
 import { linesOf } from "../slide/frame";
 import { type Appearance, CASING, CASING_PX, DOT_PX, POINT_PX, RING_PX, SMALLEST_PX } from "../slide/styles";
 
@@ -10,6 +10,7 @@ import { type Appearance, CASING, CASING_PX, DOT_PX, POINT_PX, RING_PX, SMALLEST
 const DOT_SPACING_PX = 3;
 const VERTEX_SPACING_PX = 0.7;
 const DASHED_REACH_PX = 2000;
+const HATCH_PX = 9;
 const CAPTION_PX = 12;
 const CAPTION_OFFSET_PX = 6;
 
@@ -24,6 +25,7 @@ export class SlideCanvas {
   private readonly context: CanvasRenderingContext2D;
   private readonly dots = new Map<Appearance, Stamp>();
   private readonly points = new Map<Appearance, Stamp>();
+  private readonly hatchings = new Map<string, CanvasPattern>();
   private readonly columns: number;
   private readonly rows: number;
   private unflushed = false;
@@ -133,10 +135,10 @@ export class SlideCanvas {
   /** Clips the area, because every dash costs time, even far outside the canvas. */
   private nearPart(area: Area, box: Box): Area | null {
     const near = buffer(this.box, DASHED_REACH_PX * this.scale) as Box;
-    return containsExtent(near, box) ? area : intersection(area, rectangle([near[0], near[1]], [near[2], near[3]]));
+    return containsExtent(near, box) ? area : intersection(area, areaOfBox(near));
   }
 
-  private outline(geometry: Geometry | null, { colour, width, dash = [], fill }: Appearance): void {
+  private outline(geometry: Geometry | null, { colour, width, dash = [], fill, hatched }: Appearance): void {
     if (!geometry) return;
     const { context, ratio } = this;
     context.beginPath();
@@ -147,6 +149,10 @@ export class SlideCanvas {
       context.fill("evenodd");
       context.globalAlpha = 1;
     }
+    if (hatched && isArea(geometry)) {
+      context.fillStyle = this.hatching(colour);
+      context.fill("evenodd");
+    }
     context.setLineDash(dash.map((length) => length * ratio));
     context.strokeStyle = CASING;
     context.lineWidth = (width + CASING_PX) * ratio;
@@ -156,6 +162,12 @@ export class SlideCanvas {
     context.stroke();
     this.isBlank = false;
     this.unflushed = true;
+  }
+
+  private hatching(colour: string): CanvasPattern {
+    const pattern = this.hatchings.get(colour) ?? this.context.createPattern(hatch(colour, this.ratio), "repeat");
+    this.hatchings.set(colour, pattern as CanvasPattern);
+    return pattern as CanvasPattern;
   }
 
   private trace(line: Position[]): void {
@@ -174,6 +186,19 @@ export class SlideCanvas {
       lastY = y;
     }
   }
+}
+
+function hatch(colour: string, ratio: number): OffscreenCanvas {
+  const side = Math.round(HATCH_PX * ratio);
+  const picture = new OffscreenCanvas(side, side);
+  const context = picture.getContext("2d", { willReadFrequently: true }) as OffscreenCanvasRenderingContext2D;
+  for (const shift of [-side, 0, side]) {
+    context.moveTo(shift - side, 2 * side);
+    context.lineTo(shift + 2 * side, -side);
+  }
+  Object.assign(context, { strokeStyle: colour, lineWidth: 1.25 * ratio });
+  context.stroke();
+  return picture;
 }
 
 function ring(colour: string, innerRadius: number, ratio: number): OffscreenCanvas {

@@ -11,7 +11,7 @@ import {
   PolyTree64,
 } from "clipper2-ts";
 import type { Position } from "geojson";
-import type { Area, XY } from "../geometry";
+import type { Area, Box, XY } from "../geometry";
 
 const UNITS = 100;
 
@@ -56,6 +56,24 @@ function combine(operation: ClipType, subject: Paths64, clip: Paths64): Area | n
 export const union = (a: Area | null, b: Area | null) => combine(ClipType.Union, toPaths(a), toPaths(b));
 export const difference = (a: Area, b: Area) => combine(ClipType.Difference, toPaths(a), toPaths(b));
 export const intersection = (a: Area, b: Area) => combine(ClipType.Intersection, toPaths(a), toPaths(b));
+export const unionOf = (areas: Area[]) => combine(ClipType.Union, areas.flatMap(toPaths), []);
+export const without = (area: Area, others: Area[]) =>
+  combine(ClipType.Difference, toPaths(area), others.flatMap(toPaths));
+
+export function sharedSize(a: Area, b: Area): number {
+  const shared = intersection(a, b);
+  return shared ? sizeOf(shared) : 0;
+}
+
+/** Whether the area is nowhere as wide as `width`. */
+export function isThinnerThan(area: Area, width: number): boolean {
+  return Clipper.inflatePaths(toPaths(area), (-width / 2) * UNITS, JoinType.Miter, EndType.Polygon).length === 0;
+}
+
+export function partsOf(area: Area | null): Area[] {
+  if (area?.type !== "MultiPolygon") return area ? [area] : [];
+  return area.coordinates.map((coordinates) => ({ type: "Polygon", coordinates }));
+}
 
 /** What a drawn line encloses; all loops count if it crosses itself. */
 export function enclosed(points: Position[], tolerance = 0): Area | null {
@@ -72,7 +90,7 @@ export function swept(points: XY[], radius: number): Area | null {
 
 /** Whether the others together cover the area, but for a rim or cracks of at most `reach` pixels. */
 export function isCovered(area: Area, others: Area[], reach: number): boolean {
-  const joined = toPaths(combine(ClipType.Union, others.flatMap(toPaths), []));
+  const joined = toPaths(unionOf(others));
   const grown = Clipper.inflatePaths(joined, reach * UNITS, JoinType.Miter, EndType.Polygon);
   return combine(ClipType.Difference, toPaths(area), grown) === null;
 }
@@ -91,6 +109,10 @@ export function rectangle([x0, y0]: XY, [x1, y1]: XY): Area {
     [x0, y0],
   ];
   return { type: "Polygon", coordinates: [ring] };
+}
+
+export function areaOfBox([x0, y0, x1, y1]: Box): Area {
+  return rectangle([x0, y0], [x1, y1]);
 }
 
 const sizes = new WeakMap<Area, number>();

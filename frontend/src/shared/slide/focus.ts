@@ -5,6 +5,11 @@ import type { Plane, Planes } from "../geometry";
 /** A mouse's notch is larger, and always makes one step; a touchpad sends many small movements. */
 const WHEEL_STEP = 40;
 
+/** Whether something that belongs to a plane, or to all, is in the picture of the `shown` one. */
+export function showsPlane(shown: Plane, plane: Plane): boolean {
+  return plane === null || shown === null || plane === shown;
+}
+
 export class Focus {
   plane: Plane = null;
   readonly count: number;
@@ -38,9 +43,8 @@ export class Focus {
     return planes.filter((plane) => this.count > 1 && plane >= 0 && plane < this.count);
   }
 
-  /** Whether something that belongs to this plane, or to all, is in the picture. */
   shows(plane: Plane): boolean {
-    return plane === null || this.plane === null || plane === this.plane;
+    return showsPlane(this.plane, plane);
   }
 
   onChange(listener: () => void): void {

@@ -4,7 +4,7 @@ import type { Coordinate } from "ol/coordinate";
 import { createEmpty, type Extent, extendCoordinates } from "ol/extent";
 import GeoJSON from "ol/format/GeoJSON";
 import type MapGeometry from "ol/geom/Geometry";
-import type { Box, Geometry, XY } from "../geometry";
+import type { Area, Box, Geometry, XY } from "../geometry";
 
 const format = new GeoJSON();
 
@@ -27,6 +27,10 @@ export function fromMap(geometry: MapGeometry): Geometry {
   const copy = geometry.clone();
   copy.scale(1, -1, [0, 0]);
   return format.writeGeometryObject(copy) as Geometry;
+}
+
+export function liesIn(area: Area, [x = 0, y = 0]: number[]): boolean {
+  return toMap(area).intersectsCoordinate(flip([x, y]));
 }
 
 /** The rings of an area, the one line of a line, or a point alone. */

@@ -1,6 +1,6 @@
 /** The slide on the screen: tiles, focus, overview, scale bar, and the view kept in the address. */
 import { OverviewMap, ScaleLine, Zoom } from "ol/control";
-import { type Extent, getCenter, getHeight, getIntersection, getWidth, intersects, isEmpty } from "ol/extent";
+import { type Extent, getArea, getCenter, getHeight, getIntersection, getWidth, intersects, isEmpty } from "ol/extent";
 import { DragPan, MouseWheelZoom, PinchZoom } from "ol/interaction";
 import TileLayer from "ol/layer/Tile";
 import OlMap from "ol/Map";
@@ -8,7 +8,7 @@ import Projection from "ol/proj/Projection";
 import TileGrid from "ol/tilegrid/TileGrid";
 import View from "ol/View";
 import { byId } from "../dom";
-import type { Box, Geometry, SlideLayout, XY } from "../geometry";
+import type { Box, Geometry, ShownView, SlideLayout, XY } from "../geometry";
 import { Focus } from "./focus";
 import { boxOf, flip, flipBox, toMap } from "./frame";
 import { objectives } from "./objectives";
@@ -19,6 +19,8 @@ const FINEST_SCALE = 1 / 16;
 // By convention, 10x is 1 µm to a pixel, 20x half of that and 40x a quarter.
 const MAGNIFICATION_AT_1_MPP = 10;
 const CLOSE_MAGNIFICATION = 40;
+/** Longer than the pause between two notches of a wheel. */
+const REST_MS = 120;
 
 /** Level n has pixels of `scale` x 2^n. OpenLayers counts its z the other way, from the coarsest. */
 export function pyramid(slide: SlideLayout, tileSize: number, levels: number, scale = 1): TileGrid {
@@ -37,6 +39,7 @@ export class SlideMap {
   readonly focus: Focus;
   private readonly slide: SlideLayout;
   private readonly tiles: SlideTiles;
+  private readonly restListeners: (() => void)[] = [];
   private missedTiles = false;
   private gotTiles = false;
 
@@ -103,7 +106,7 @@ export class SlideMap {
       this.map.addControl(objectives((power) => this.zoom((this.scale * mpp * power) / MAGNIFICATION_AT_1_MPP)));
     }
     this.focus = new Focus(slide, pane ?? byId("map"));
-    this.focus.onChange(() => this.tiles.show(this.focus.plane));
+    this.focus.onChange(() => this.showWindows(this.tiles.windows));
     if (this.focus.count > 1) this.fetchPlanesAhead();
     if (pane) return;
     this.focus.onChange(() => this.writeAddress());
@@ -128,6 +131,28 @@ export class SlideMap {
 
   get visibleBox(): Box {
     return flipBox(this.view.calculateExtent());
+  }
+
+  /** Null while none of the slide is in view. */
+  get shownView(): ShownView | null {
+    const inside = getIntersection(this.view.calculateExtent(), this.extent);
+    if (!getArea(inside)) return null;
+    return { bounds: flipBox(inside), scale: this.scale, plane: this.focus.plane, windows: this.tiles.windows };
+  }
+
+  /** Called when the view has come to rest, or shows another plane or other windows. */
+  onRest(listener: () => void): void {
+    let timer: ReturnType<typeof setTimeout> | undefined;
+    const wait = () => {
+      clearTimeout(timer);
+      timer = setTimeout(() => (this.isMoving ? wait() : listener()), REST_MS);
+    };
+    this.map.on("moveend", wait);
+    this.restListeners.push(wait);
+  }
+
+  get isMoving(): boolean {
+    return this.view.getInteracting() || this.view.getAnimating();
   }
 
   /** The scale at which single cells are judged. */
@@ -169,6 +194,7 @@ export class SlideMap {
   /** Shows the slide's channels through these windows, as `ChannelWindows.parameter` writes them. */
   showWindows(windows: string): void {
     this.tiles.show(this.focus.plane, windows);
+    for (const listener of this.restListeners) listener();
   }
 
   /** Fetch again what could not be loaded while the connection was down, and say whether there was any. */
@@ -210,7 +236,7 @@ export class SlideMap {
     this.map.on("rendercomplete", () => {
       const extent = getIntersection(this.view.calculateExtent(), this.extent);
       const wanted = String([extent, this.focus.near]);
-      if (wanted === fetched || isEmpty(extent) || this.view.getInteracting() || this.view.getAnimating()) return;
+      if (wanted === fetched || isEmpty(extent) || this.isMoving) return;
       fetched = wanted;
       for (const plane of this.focus.near) this.tiles.fetchAhead(plane, extent, this.scale);
     });

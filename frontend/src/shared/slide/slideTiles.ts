@@ -11,7 +11,7 @@ export function onPlane(url: string, plane: Plane): string {
 
 export class SlideTiles extends ImageTile {
   /** They are part of each address, so that a browser never shows a cached tile of other windows. */
-  private windows = "";
+  windows = "";
 
   constructor(
     private readonly root: string,

@@ -22,6 +22,8 @@ export interface Appearance {
   width: number;
   dash?: number[];
   fill?: number;
+  /** An area is filled with slanting lines, as only the live preview is. A `SlideCanvas` alone draws them. */
+  hatched?: boolean;
   /** A point or dot is a ring. That is what a dash is to a line. */
   hollow?: boolean;
   /** A point or dot is a diamond, which tells a finding from a shape of the same colour. */

@@ -160,11 +160,9 @@ export class QueuePanel {
     byId("review-item-none").onclick = () => this.correctPicked(null);
   }
 
-  private async saveEdits(): Promise<boolean> {
-    const { outbox, toolbox } = this.drawing;
-    toolbox.tool?.end(true);
-    await outbox.flush();
-    return outbox.edits.length === 0;
+  private saveEdits(): Promise<boolean> {
+    this.drawing.toolbox.tool?.end(true);
+    return this.drawing.saveAll();
   }
 
   /** On a phone the card is fixed below the slide. */

@@ -48,7 +48,12 @@ export function toolInput(tools: ToolSource): Interaction {
   function handleEvent({ type, originalEvent, coordinate, pixel }: MapBrowserEvent): boolean {
     if (!type.startsWith("pointer")) return true;
     const event = originalEvent as PointerEvent;
-    const pointer: Pointer = { at: flip(coordinate), pixel, mode: modeOf(event) };
+    const pointer: Pointer = {
+      at: flip(coordinate),
+      pixel,
+      mode: modeOf(event),
+      byFinger: event.pointerType === "touch",
+    };
     if (type === "pointerdown") return down(event, pointer);
     if (press && press.id !== event.pointerId) return type === "pointerup";
     if (type === "pointermove") {

@@ -8,11 +8,13 @@ export interface Pointer {
   /** In screen pixels, from the map's corner. */
   pixel: number[];
   mode: Mode;
+  byFinger?: boolean;
 }
 
 export interface Tool {
   /** Whether it has a round tip whose size can be set. */
   sized?: boolean;
+  setSelected?(selected: boolean): void;
   down?(pointer: Pointer): void;
   drag?(pointer: Pointer): void;
   up?(pointer: Pointer): void;

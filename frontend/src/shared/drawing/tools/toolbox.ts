@@ -29,6 +29,7 @@ const TOOL_COLOURS: Record<string, string> = {
   reviewed: REVIEWED_COLOUR,
   ruler: MEASUREMENT_COLOUR,
   measure: MEASUREMENT_COLOUR,
+  accept: MEASUREMENT_COLOUR,
 };
 
 export class Toolbox implements ToolContext {
@@ -90,8 +91,16 @@ export class Toolbox implements ToolContext {
     }
     this.size.oninput = () => this.resize(1);
     addEventListener("beforeunload", () => this.tool?.end(true));
+  }
+
+  add(name: string, tool: Tool): void {
+    this.tools[name] = tool;
+  }
+
+  /** Selects the tool that she had on the last slide, if it is in this page's toolbar. */
+  start(): void {
     const last = sessionStorage.getItem(STORAGE_KEY);
-    this.choose(last && document.querySelector(`button[data-tool="${last}"]`) ? last : "move");
+    this.choose(last && document.querySelector(`.tools [data-tool="${last}"]`) ? last : "move");
   }
 
   get tool(): Tool | undefined {
@@ -112,6 +121,7 @@ export class Toolbox implements ToolContext {
     if (this.tool) this.onUse();
     byId("brush-size-box").hidden = !this.tool?.sized;
     this.size.valueAsNumber = this.diameters[name] ?? 0;
+    for (const [toolName, tool] of Object.entries(this.tools)) tool.setSelected?.(toolName === name);
   }
 
   setMode(mode: Mode): void {

@@ -1,0 +1,148 @@
+/** What accepting the live preview in a region stores. */
+import { buffer, containsCoordinate, containsExtent, getArea, getCenter, getIntersection, intersects } from "ol/extent";
+import { v4 as randomId } from "uuid";
+import type { DraftShape, Shape } from "../../shared/apiTypes";
+import { counted } from "../../shared/dom";
+import type { Classes } from "../../shared/drawing/classes";
+import { isOutline, type Joining, type Outline } from "../../shared/drawing/joining";
+import { isMarkOf } from "../../shared/drawing/objectMarks";
+import { type Join, newState, type Shapes, stateOf } from "../../shared/drawing/shapes";
+import { isMeasurement } from "../../shared/drawing/sizes";
+import type { Area, Box, SlideInfo } from "../../shared/geometry";
+import * as clipping from "../../shared/slide/clipping";
+import { showsPlane } from "../../shared/slide/focus";
+import { boxOf, liesIn } from "../../shared/slide/frame";
+import type { ShownDraft } from "./draftFeed";
+
+/** Each shape is a request of its own, and more than this could not have been checked by eye. */
+export const MOST_SHAPES = 500;
+/** What is left of a cut shape is dropped if it is thinner than this, in screen pixels. */
+const SLIVER_PX = 2;
+
+/** Parts of the draft and outlines of hers that become one shape. */
+interface Group {
+  classId: number;
+  parts: Area[];
+  partners: Set<Outline>;
+}
+
+interface Workplace {
+  shapes: Shapes;
+  classes: Classes;
+  joining: Pick<Joining, "marksObjects">;
+  shapeLayer: { near(area: Area): Shape[] };
+}
+
+export class Acceptance {
+  constructor(
+    private readonly place: Workplace,
+    private readonly slide: Pick<SlideInfo, "width" | "height">,
+  ) {}
+
+  /** Stores the draft's shapes in the region as one step, and returns the message for her. */
+  accept(draft: ShownDraft, region: Box): string {
+    const { shapes, classes, joining } = this.place;
+    const box = getIntersection(region, draft.bounds) as Box;
+    const isOffered = ({ class_id, geometry }: DraftShape) => classes.get(class_id) && intersects(boxOf(geometry), box);
+    const offered = getArea(box) ? draft.shapes.filter(isOffered) : [];
+    if (!offered.length) return "The preview shows nothing there, so nothing was stored.";
+    const keepsWhole = draft.objects || joining.marksObjects;
+    const groups = keepsWhole ? this.objects(offered, draft, box) : this.areas(offered, draft, box);
+    if (!groups.length)
+      return "All that the preview shows there is annotated already, or cut by the edge. Nothing was stored.";
+    if (groups.length > MOST_SHAPES) {
+      const count = counted(groups.length, "shape");
+      return `That would be ${count}, and at most ${MOST_SHAPES} can be accepted at once. Choose a smaller region.`;
+    }
+    shapes.join(groups.map((group) => joinOf(group, draft)));
+    return this.describe(groups);
+  }
+
+  private objects(offered: DraftShape[], draft: ShownDraft, region: Box): Group[] {
+    const uncut = this.uncutArea(draft);
+    const open = offered.filter(({ geometry }) => {
+      const box = boxOf(geometry);
+      const centre = getCenter(box);
+      if (!containsCoordinate(region, centre) || !containsExtent(uncut, box)) return false;
+      const settles = (shape: Shape) =>
+        shape.kind === "reviewed" ? liesIn(shape.geometry as Area, centre) : isMarkOf(shape, geometry);
+      return !this.place.shapeLayer.near(geometry).some(settles);
+    });
+    return open.map(({ class_id, geometry }) => ({ classId: class_id, parts: [geometry], partners: new Set() }));
+  }
+
+  /** A cell at the edge of the draft may go on beyond it, unless the slide ends there too. */
+  private uncutArea({ bounds, view }: ShownDraft): Box {
+    const [x0, y0, x1, y1] = buffer(bounds, -Math.max(1, view.scale)) as Box;
+    const { width, height } = this.slide;
+    return [
+      bounds[0] > 0 ? x0 : -Infinity,
+      bounds[1] > 0 ? y0 : -Infinity,
+      bounds[2] < width ? x1 : Infinity,
+      bounds[3] < height ? y1 : Infinity,
+    ];
+  }
+
+  private areas(offered: DraftShape[], draft: ShownDraft, region: Box): Group[] {
+    const frame = clipping.areaOfBox(region);
+    let groups: Group[] = [];
+    for (const shape of offered) {
+      for (const group of this.openPartsOf(shape, frame, draft)) {
+        const linked = groups.filter(({ partners }) => [...group.partners].some((partner) => partners.has(partner)));
+        for (const other of linked) {
+          group.parts.push(...other.parts);
+          for (const partner of other.partners) group.partners.add(partner);
+        }
+        groups = [...groups.filter((other) => !linked.includes(other)), group];
+      }
+    }
+    return groups;
+  }
+
+  /** The parts of a draft shape that nobody has annotated, each with her own outlines that it overlaps. */
+  private openPartsOf({ class_id, geometry }: DraftShape, frame: Area, { view }: ShownDraft): Group[] {
+    const inside = clipping.intersection(geometry, frame);
+    if (!inside) return [];
+    const { shapes, shapeLayer } = this.place;
+    const near = shapeLayer
+      .near(inside)
+      .filter((shape) => !isMeasurement(shape) && showsPlane(view.plane, shape.plane));
+    const alike = near.filter((shape) => shape.class_id === class_id && shape.plane === view.plane && !shape.tied);
+    const joinable = alike.filter(isOutline).filter((shape) => shapes.isOwn(shape));
+    const settled = near.filter((shape) => !joinable.includes(shape as Outline));
+    const rejectedPoints = settled.filter(({ kind, class_id }) => kind === "point" && class_id === null);
+    const groups: Group[] = [];
+    for (const part of clipping.partsOf(clipping.without(inside, areasOf(settled)))) {
+      const partners = joinable.filter((shape) => clipping.sharedSize(shape.geometry, part) > 0);
+      const added = clipping.without(part, areasOf(partners));
+      if (!added || rejectedPoints.some((point) => isMarkOf(point, part))) continue;
+      const isCut = clipping.sizeOf(added) < clipping.sizeOf(geometry);
+      if (isCut && clipping.isThinnerThan(added, SLIVER_PX * view.scale)) continue;
+      groups.push({ classId: class_id, parts: [part], partners: new Set(partners) });
+    }
+    return groups;
+  }
+
+  private describe(groups: Group[]): string {
+    const counts = new Map<number, number>();
+    for (const { classId } of groups) counts.set(classId, (counts.get(classId) ?? 0) + 1);
+    const byClass = [...counts].map(([id, count]) => `${count} ${this.place.classes.nameOf(id)}`);
+    const joined = groups.filter(({ partners }) => partners.size).length;
+    const joins = joined ? `, ${joined} of them joined to your outlines` : "";
+    return `Accepted ${counted(groups.length, "shape")} (${byClass.join(", ")})${joins}. One undo takes that back.`;
+  }
+}
+
+function areasOf(shapes: Shape[]): Area[] {
+  return shapes.map(({ geometry }) => geometry).filter(clipping.isArea);
+}
+
+/** A shape's origin never changes. So her outlines go into one that is marked as made with the preview's help. */
+function joinOf({ classId, parts, partners }: Group, { view }: ShownDraft): Join {
+  const geometry = clipping.unionOf([...parts, ...areasOf([...partners])]) as Area;
+  const keeper = [...partners].find(({ origin }) => origin === "preview");
+  const absorbed = [...partners].filter((partner) => partner !== keeper);
+  if (keeper) return { id: keeper.id, state: { ...stateOf(keeper), geometry }, absorbed };
+  const state = newState({ kind: "outline", class_id: classId, plane: view.plane, geometry, origin: "preview" });
+  return { id: randomId(), state, absorbed };
+}
