@@ -23,6 +23,7 @@ from training.predictions.failures import failed_jobs, last_failures, would_fail
 from training.predictions.jobs import PREDICT_SLIDE, PredictSlideArguments
 from training.predictions.models import PinnedPrediction, Prediction, Presence, slide_predictions_folder
 from training.review.selection import reviewable_slides
+from training.versions.integrity import require_kept
 from training.versions.models import ModelVersion
 
 PRESENCE_TIMEOUT = timedelta(seconds=30)
@@ -39,7 +40,7 @@ def record_presence(*, slide: Slide, user: User, x: float, y: float) -> None:
     if was_present:
         return
     Presence.objects.update_or_create(user=user, slide=slide, defaults=fields)
-    newest = slide.project.versions.only("project", "number", "round").first()
+    newest = slide.project.versions.only("project", "number", "round", "gate").first()
     if newest:
         _request_urgently(newest, slide)
 
@@ -58,6 +59,7 @@ def _request_urgently(version: ModelVersion, slide: Slide) -> None:
     finished = version.predictions.filter(slide=slide).finished()
     if finished.exists():  # as is usual, and then no write lock is needed
         return
+    require_kept(version)
     with transaction.atomic():
         if not finished.exists():
             round_job = Job.objects.filter(round__version=version).first()
@@ -116,6 +118,7 @@ def pin_predictions(version: ModelVersion, slides: Sequence[Slide]) -> None:
 
     A person asks for this, so what has failed is tried again.
     """
+    require_kept(version)
     pins = [PinnedPrediction(version=version, slide=slide) for slide in slides]
     PinnedPrediction.objects.bulk_create(pins, ignore_conflicts=True)
     missing_ids = unpredicted_slide_ids(version, {slide.pk for slide in slides})

@@ -13,6 +13,7 @@ from annotations.shapes.geometry import from_stored
 from annotations.shapes.models import GEOMETRY_TEXT, Revision
 from coverslip.projects.models import Project, Split
 from training.review.models import ReviewItem
+from training.rounds.handwork import LABELLED_BY_HAND, REVISED_BY_HAND
 from training.rounds.models import STOPPED_STATES, Round
 
 PLANNING_TIME = timedelta(minutes=10)  # a round takes its snapshot at most this long before its job is made
@@ -20,25 +21,35 @@ NO_AUTHOR = Value(0)  # stands in for the missing author of an import, as NULL e
 
 
 def corrections_since_last_round(project: Project) -> int:
-    """Corrections since the last round that has a version or is under way. A stopped round has learnt nothing."""
-    rounds = project.rounds.exclude(job__state__in=STOPPED_STATES, version=None)
-    return corrections_since(project, rounds)
+    return corrections_since(project, rounds_that_learn(project))
 
 
-def corrections_since(project: Project, rounds: QuerySet[Round]) -> int:
-    """The number of shapes and slide labels for training that differ from what the newest of these rounds had."""
+def rounds_that_learn(project: Project) -> QuerySet[Round]:
+    """The rounds that have a version or are under way. A stopped round has learnt nothing."""
+    return project.rounds.exclude(job__state__in=STOPPED_STATES, version=None)
+
+
+def corrections_since(project: Project, rounds: QuerySet[Round], *, by_hand: bool = False) -> int:
+    """The number of shapes and slide labels for training that differ from what the newest of these rounds had.
+
+    `by_hand` leaves out what imports have changed.
+    """
     last_revision, last_label = rounds.values_list("last_revision", "last_label").first() or (0, 0)
     for_training = Q(slide__project=project, slide__case__split__in=["", Split.TRAIN])
 
     old_revisions = Revision.objects.filter(shape=OuterRef("shape"), id__lte=last_revision).order_by("-version")
     was_absent = Coalesce(Subquery(old_revisions.values("deleted")[:1]), Value(True))
     new_revisions = Revision.objects.shared().filter(for_training, id__gt=last_revision).alias(was_absent=was_absent)
+    if by_hand:
+        new_revisions = new_revisions.filter(REVISED_BY_HAND)
     added_or_deleted = new_revisions.exclude(deleted=F("was_absent"))
     saved_again = new_revisions.filter(deleted=False, was_absent=False)
     changes = saved_again.annotate(before=Subquery(old_revisions.values("id")[:1])).values_list("shape", "before", "id")
     edited_shapes = _edited_shapes(list(changes))
 
     new_labels = Label.objects.filter(for_training, id__gt=last_label, current=True)
+    if by_hand:
+        new_labels = new_labels.filter(LABELLED_BY_HAND)
     new_labels = new_labels.alias(person=Coalesce("author", NO_AUTHOR))
     slide_labels = _changed_labels(new_labels.filter(shape=None), last_label, Q(slide=OuterRef("slide"), shape=None))
     shape_labels = _changed_labels(new_labels.exclude(shape=None), last_label, Q(shape=OuterRef("shape")))

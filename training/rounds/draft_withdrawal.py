@@ -107,7 +107,7 @@ def _restore_slide(slide: Slide, run: Run) -> None:
     prediction = finished.first()
     review_items = []
     offers = []
-    if prediction:
+    if prediction and not prediction.version.discarded:
         summary = Summary(
             score=prediction.score,
             class_scores=prediction.class_scores,

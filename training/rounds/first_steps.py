@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, Q
 
 from annotations.shapes.models import Revision
 from coverslip.projects.models import Project, Split
@@ -37,8 +37,9 @@ class FirstSteps:
 
 
 def first_steps(project: Project) -> FirstSteps | None:
-    """The project's checklist, or None once a second version has learnt from labels."""
-    trained = project.versions.exclude(round__effort=0)[:2].count()
+    """The project's checklist, or None once a second version has learnt from labels. Automatic drafts do not count."""
+    drafts = Q(round__automatic=True, promoted_at=None)
+    trained = project.versions.exclude(round__effort=0).exclude(drafts)[:2].count()
     if trained > 1:
         return None
     method = get_method(project.method)

@@ -127,7 +127,7 @@ def start_round(
         _require_none_training(project)
         latest = latest_ids()
         versions_before = _versions_fingerprint(project)
-        proposal = _ready_proposal(project, by, method, untrained=untrained)
+        proposal = _ready_proposal(project, by, method, untrained=untrained, automatic=automatic)
         plans = proposal.plans(preset, seed=seed, minutes=minutes, options=options)
         with transaction.atomic():
             lock_project(project)
@@ -161,8 +161,10 @@ def _require_none_training(project: Project) -> None:
         raise StillTraining(f"{running} is still under way. Wait for it, or cancel it.")
 
 
-def _ready_proposal(project: Project, by: User | None, method: str, *, untrained: bool = False) -> Proposal:
-    proposal = propose_round(project, method, untrained=untrained)
+def _ready_proposal(
+    project: Project, by: User | None, method: str, *, untrained: bool = False, automatic: bool = False
+) -> Proposal:
+    proposal = propose_round(project, method, untrained=untrained, automatic=automatic)
     if proposal.problems:
         raise NotReady(HiddenSlides(by, project).problems(proposal.problems))
     return proposal

@@ -11,6 +11,7 @@ from training.methods.calls.rule import is_screening_task
 from training.methods.data import Dataset
 from training.methods.interface import Method, Part, Plan, Problem, Request
 from training.methods.registry import get_method, resolve_method_name
+from training.rounds.handwork import cases_left_to_admin, labelled_cases
 from training.rounds.snapshot_records import Snapshot, SnapshotSlide
 from training.rounds.snapshots import (
     build_dataset,
@@ -28,6 +29,9 @@ PATIENTS_UNKNOWN = (
     "Some slides came without a case, so each counts as a patient of its own. If a patient has several, the model may "
     "be measured on somebody it has learnt from, and will look better than it is. Before a round uses them, say whose "
     "they are: join them under Cases, or import a spreadsheet with the columns file and case."
+)
+IMPORTS_LEFT_OUT = (
+    "It leaves out cases that were only imported and have no split, until an admin starts a round or gives them one."
 )
 
 
@@ -56,6 +60,8 @@ class Proposal:
     caveats: list[str]
     test_cases: list[int]
     """The ids of the cases that it reserves for testing as it starts."""
+    leaves_imports: bool
+    """Whether it leaves cases with imported labels or shapes to a round that an admin starts."""
 
     @property
     def summary(self) -> str:
@@ -66,6 +72,8 @@ class Proposal:
         if unused_ids:
             left_out = counted(len(unused_ids), "slide")
             summary += f" It leaves out {left_out} on which nothing is drawn that it can learn from."
+        if self.leaves_imports:
+            summary += f" {IMPORTS_LEFT_OUT}"
         if self.passed_over:
             summary += f" It starts afresh, because version {self.passed_over.number} saw a case that has been erased."
         return summary
@@ -130,12 +138,16 @@ class Proposal:
         return plans
 
 
-def propose_round(project: Project, method: str = "", *, untrained: bool = False, at_once: bool = False) -> Proposal:
+def propose_round(
+    project: Project, method: str = "", *, untrained: bool = False, automatic: bool = False, at_once: bool = False
+) -> Proposal:
     """What a round would be with today's labels. An `untrained` one uses none. `build_dataset` explains `at_once`."""
     method_name = resolve_method_name(method, project.method)
     chosen_method = get_method(method_name)
-    test_cases = [] if untrained else propose_test_cases(project)
-    snapshot = take_snapshot(project, test_cases)
+    left_to_admin = cases_left_to_admin(project) if automatic else set()
+    proposed = [] if untrained else propose_test_cases(project)
+    test_cases = [case_id for case_id in proposed if case_id not in left_to_admin]
+    snapshot = take_snapshot(project, {*test_cases, *left_to_admin})
     if untrained:
         snapshot = replace(snapshot, slides=[])
     if newest := project.versions.first():
@@ -160,6 +172,7 @@ def propose_round(project: Project, method: str = "", *, untrained: bool = False
         passed_over=passed_over,
         caveats=caveats_on_patients(project, snapshot),
         test_cases=test_cases,
+        leaves_imports=automatic and not left_to_admin.isdisjoint(labelled_cases(project)),
     )
 
 

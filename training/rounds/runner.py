@@ -36,6 +36,7 @@ from training.splits.locks import lock_splits, require_unchanged_splits
 from training.versions import gate
 from training.versions.calibration import adopt_call_rule, calibration_scans_slides, find_call_rule, uncalibrated_rule
 from training.versions.cards import build_card, evaluate, keep_part
+from training.versions.discarding import discard_old_drafts
 from training.versions.integrity import require_intact
 from training.versions.models import ModelVersion
 from training.versions.promotion import make_promoted
@@ -148,6 +149,7 @@ def _train_draft(round_: Round, data: Dataset, run: Run) -> ModelVersion:
         version.save()
         request_predictions(project, parent=run.job, only_open=True)
         run.set_priority(priorities.JUDGING)
+        discard_old_drafts(project)
         start_follow_up(round_)
     return version
 
@@ -240,7 +242,11 @@ def _is_disposable(round_: Round) -> bool:
 
 
 def _stop_if_overtaken(round_: Round) -> None:
-    if _is_disposable(round_) and round_.project.versions.filter(number__gt=round_.number).exists():
+    """An automatic draft is never promoted, so it cannot take the place of a round that an admin has asked for."""
+    newer = round_.project.versions.filter(number__gt=round_.number)
+    if not round_.automatic:
+        newer = newer.exclude(round__automatic=True)
+    if _is_disposable(round_) and newer.exists():
         raise _Overtaken
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
@@ -42,12 +42,12 @@ def to_slide_image(slide: Slide) -> SlideImage:
     )
 
 
-def take_snapshot(project: Project, reserved: Sequence[int] = ()) -> Snapshot:
+def take_snapshot(project: Project, left_out: Collection[int] = ()) -> Snapshot:
     """Every labelled slide outside the test cases, with the split that it has or would get. Writes nothing.
 
-    `reserved` are the ids of cases that are about to become test cases.
+    `left_out` are the ids of further cases to do without, such as those that are about to become test cases.
     """
-    slides = project.slides.exclude(case__split=Split.TEST).exclude(case__in=reserved).select_related("case")
+    slides = project.slides.exclude(case__split=Split.TEST).exclude(case__in=left_out).select_related("case")
     revision_ids: dict[int, list[int]] = defaultdict(list)
     shape_counts: dict[int, ShapeCounts] = defaultdict(Counter)
     rows = Revision.objects.live().filter(slide__in=slides).values_list("id", "slide", "kind", "shape_class")

@@ -19,6 +19,7 @@ from training.methods.registry import get_method
 from training.methods.results import Mistake
 from training.predictions.calls import explain_no_negatives
 from training.predictions.failures import failed_slide_ids
+from training.rounds.automatic import describe_next_round
 from training.rounds.charts import effort_chart, training_curve
 from training.rounds.corrections import corrections_since_last_round
 from training.rounds.draft_withdrawal import is_withdrawing, stranded_drafts
@@ -56,6 +57,7 @@ def rounds(request: HttpRequest, pk: int) -> HttpResponse:
         "running": running,
         "under_way": running or under_way,
         "busy": busy,
+        "next_round": describe_next_round(project),
         "effort": effort_chart(project),
         "imported": project.versions.filter(round=None).defer("evaluation", "gate_scores"),
         "tried": cross_validations[:SHORT_LIST_LENGTH],

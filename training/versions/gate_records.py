@@ -48,3 +48,5 @@ class GateResult(TypedDict, total=False):
     comparisons: list[StoredComparison]
     chosen: bool
     """An admin has promoted it."""
+    discarded: bool
+    """It is an old automatic draft, whose model has been deleted."""

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 
-from coverslip.errors import InstallationFault
+from coverslip.errors import CoverslipError, InstallationFault
 from coverslip.storage.checksums import CHECKSUMS_FILE, Stamps, damaged_files, file_stamps, read_checksums
 from coverslip.wording import listed
 from training.methods.resume_checks import FITTED_FILE
@@ -16,8 +16,18 @@ class DamagedModel(InstallationFault):
     """A file of a version has changed or is missing."""
 
 
+class DiscardedModel(CoverslipError):
+    """The version is an old automatic draft, whose model has been deleted."""
+
+
+def require_kept(version: ModelVersion) -> None:
+    if version.discarded:
+        raise DiscardedModel(f"{version} is an old automatic draft, whose model has been deleted. Choose a newer one.")
+
+
 def require_intact(version: ModelVersion) -> Stamps:
     """Raise `DamagedModel`, or return the stamps of its parts' files. They are hashed again only when these change."""
+    require_kept(version)
     parts = tuple(sorted(version.card.plans))
     stamps: Stamps = ()
     for part in parts:
@@ -33,7 +43,7 @@ def require_intact(version: ModelVersion) -> Stamps:
 def is_intact(version: ModelVersion) -> bool:
     try:
         require_intact(version)
-    except DamagedModel:
+    except (DamagedModel, DiscardedModel):
         return False
     return True
 

@@ -53,6 +53,11 @@ class ModelVersion(Scoped):
         return any(self.gate_scores.values())
 
     @property
+    def discarded(self) -> bool:
+        """Its model has been deleted, so it can predict nothing more."""
+        return self.gate.get("discarded", False)
+
+    @property
     def untrained(self) -> bool:
         """It has learnt from no labels, so its findings are only suggestions."""
         return self.card.call_rule.untrained

@@ -20,6 +20,7 @@ from training.job_progress import job_reporter
 from training.predictions.scheduling import request_predictions
 from training.rounds.snapshots import build_dataset
 from training.versions.calibration import adopt_call_rule, find_call_rule, uncalibrated_rule
+from training.versions.integrity import require_kept
 from training.versions.jobs import CALIBRATE, VersionArguments
 from training.versions.models import ModelVersion
 
@@ -32,6 +33,7 @@ def promote(*, version: ModelVersion, by: User | None) -> Job | None:
     """
     lock_project(version.project)
     version.refresh_from_db()
+    require_kept(version)
     if _is_being_validated(version):
         raise CoverslipError(f"{version} is still being validated.")
     if not version.has_call_rule:

@@ -10,6 +10,8 @@ class VersionSerializer(serializers.ModelSerializer):
     card = RecordSerializerField()
     evaluation = RecordSerializerField(help_text="Metrics, tables and mistakes on the validation cases.")
 
+    discarded = serializers.BooleanField(read_only=True, help_text="An old automatic draft, whose model was deleted.")
+
     class Meta:
         model = ModelVersion
-        fields = ["id", "number", "promoted", "verdict", "gate", "card", "evaluation", "created_at"]
+        fields = ["id", "number", "promoted", "discarded", "verdict", "gate", "card", "evaluation", "created_at"]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import chain
 from typing import Any
 
+from django.conf import settings
 from django.db import transaction
 
 from coverslip.accounts.models import User
@@ -65,6 +66,7 @@ def create_project(
         answers=answers,
         method=method or defaults["method"],
         stain=defaults["stain"],
+        round_after=settings.ROUND_AFTER,
     )
     if "sensitivity" in defaults:
         project.sensitivity = defaults["sensitivity"]

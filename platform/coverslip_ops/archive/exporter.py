@@ -99,7 +99,8 @@ def run_export_project(run: Run, arguments: ProjectExportArguments) -> dict[str,
         run.report(0, "Reading the project")
         dumps = _dump_tables(project, Path(scratch))
         for version in dumps.folder_owners[contents.VERSION]:
-            require_intact(version)
+            if not version.discarded:
+                require_intact(version)
         missing = [slide.name for slide in dumps.folder_owners[SLIDE] if with_slides and not has_pixels(slide)]
         files = _files_to_add(dumps, with_slides=with_slides)
         require_disk_space(0 if out else _slide_bytes(files))

@@ -114,7 +114,8 @@ def _check_files(archive: SafeZipReader, staging: Path, run: Run) -> None:
         for row in read_rows(archive, VERSION):
             folder = folders.staged_folder(staging, VERSION, row["id"])
             folders.prepare_model(row, folder)
-            model_folders.append(folder)
+            if not row["gate"].get("discarded"):  # nothing loads such a version
+                model_folders.append(folder)
     folders.check_maps(staging)
     check_models_in_sandbox(model_folders)
 
