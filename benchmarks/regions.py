@@ -7,6 +7,7 @@ import argparse
 import csv
 import json
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
@@ -24,12 +25,18 @@ CLASSES = {
     "skin-layers": ["keratin", "epidermis", "junction", "dermis"],
 }
 SCORED = CLASSES | {"lung-regions": ["tumour", "stroma"]}
-STROKE_RADIUS_PX = 6
-STROKE_STEP_PX = 8
 STROKE_STEPS = 12
 TURNS = np.array([0, 0.3, -0.3, 0.7, -0.7, 1.2, -1.2])
 
 Mask = NDArray[np.uint8]
+
+
+@dataclass(frozen=True)
+class Brush:
+    """In pixels."""
+
+    radius: int = 6
+    step: int = 8
 
 
 def files_of(folder: Path, split: str) -> list[str]:
@@ -59,35 +66,35 @@ def write_strokes(out: Path, folder: Path, count: int, rng: np.random.Generator)
     truths = {file: read_truth(folder, file) for file in files_of(folder, "train")}
     features: dict[str, list[object]] = {}
     for value, name in enumerate(CLASSES[folder.name], 1):
-        rooms = {file: room_for_brush(truth == value) for file, truth in truths.items()}
+        rooms = {file: room_for_brush(truth == value, Brush()) for file, truth in truths.items()}
         files = rng.permutation([file for file, room in rooms.items() if room.any()])
         for file in np.resize(files, count):
-            geometry = shapely.geometry.mapping(simulate_stroke(rooms[file], rng))
+            geometry = shapely.geometry.mapping(simulate_stroke(rooms[file], rng, Brush()))
             feature = {"type": "Feature", "geometry": geometry, "properties": {"classification": name}}
             features.setdefault(Path(file).stem, []).append(feature)
     for stem, drawn in features.items():
         (out / f"{stem}.geojson").write_text(json.dumps({"type": "FeatureCollection", "features": drawn}))
 
 
-def room_for_brush(inside: NDArray[np.bool_]) -> NDArray[np.bool_]:
+def room_for_brush(inside: NDArray[np.bool_], brush: Brush) -> NDArray[np.bool_]:
     depth = cv2.distanceTransform(np.pad(inside, 1).astype(np.uint8), cv2.DIST_L2, 5)
-    return np.asarray(depth[1:-1, 1:-1] > STROKE_RADIUS_PX + 1)
+    return np.asarray(depth[1:-1, 1:-1] > brush.radius + 1)
 
 
-def simulate_stroke(room: NDArray[np.bool_], rng: np.random.Generator) -> shapely.Polygon:
+def simulate_stroke(room: NDArray[np.bool_], rng: np.random.Generator, brush: Brush) -> shapely.Polygon:
     """A walk from a random place, as straight as the tissue allows."""
     points = [rng.choice(np.argwhere(room))[::-1] + 0.5]
     heading = rng.uniform(0, 2 * np.pi)
     for _ in range(STROKE_STEPS):
         for turn in TURNS:
-            x, y = points[-1] + STROKE_STEP_PX * np.array([np.cos(heading + turn), np.sin(heading + turn)])
+            x, y = points[-1] + brush.step * np.array([np.cos(heading + turn), np.sin(heading + turn)])
             if 0 <= x < room.shape[1] and 0 <= y < room.shape[0] and room[int(y), int(x)]:
                 points.append(np.array([x, y]))
                 heading += turn
                 break
         else:
             heading += np.pi
-    return shapely.LineString([points[0], *points]).buffer(STROKE_RADIUS_PX)
+    return shapely.LineString([points[0], *points]).buffer(brush.radius)
 
 
 def score(home: Path, folder: Path, version: int, split: str) -> dict[str, float]:

@@ -37,14 +37,16 @@ class Memory(Generic[Value]):
             self._values[key] = value
         return value
 
-    def encoded(self, key: Hashable, encode: Callable[[], Value]) -> Value:
+    def encoded(self, key: Hashable, encode: Callable[[], Value], *, keep: bool = True) -> Value:
         """The value, made in the `encoder_turn` if it is not there. Whoever waits for the same one gets that one."""
         value = self.get(key)
         if value is not None:
             return value
         with encoder_turn:
             value = self.get(key)
-            return self.put(key, encode()) if value is None else value
+            if value is None:
+                value = encode()
+            return self.put(key, value) if keep else value
 
     def expire(self) -> None:
         with self._lock:

@@ -14,6 +14,7 @@ ROUTES = {
     "api/slides/<int:pk>/measurements/": {"GET": TEAM, "POST": TEAM},
     "api/slides/<int:pk>/density/": {"GET": TEAM},
     "api/slides/<int:pk>/density/classes/": {"GET": TEAM},
+    "api/slides/<int:pk>/preview/": {"POST": TEAM},
     "api/slides/<int:pk>/hot-spot/": {"GET": TEAM},
     "api/slides/<int:pk>/cell-size/": {"GET": TEAM, "PUT": ADMIN},
 }

@@ -1,3 +1,5 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from training.assist.preview import api
+
+urlpatterns = [path("api/slides/<int:pk>/preview/", api.LivePreview.as_view())]

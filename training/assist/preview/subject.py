@@ -1,0 +1,37 @@
+"""What a project's preview is to show."""
+
+from dataclasses import dataclass
+
+from coverslip.projects.models import Project
+from training.methods.registry import get_method
+
+
+@dataclass(frozen=True)
+class Subject:
+    """`class_ids` are the learnt classes, in the order of the preview's scores. All others count as background.
+
+    The `rare_ids` among them are things that lie in the tissue, and the rest are stretches of it. With `objects`,
+    they are counted, so two that touch are told apart.
+    """
+
+    class_ids: tuple[int, ...]
+    rare_ids: frozenset[int]
+    objects: bool
+
+    @property
+    def finest_scale(self) -> float:
+        """Small cells gain from being enlarged, whereas tissue would lose its surroundings."""
+        return 0.5 if self.objects else 1.0
+
+
+def subject_of(project: Project) -> Subject:
+    style = get_method(project.method).annotation_style
+    objects = style in ("count", "mark")
+    is_target = dict(project.classes.learnt().values_list("id", "is_target"))
+    if style == "paint":
+        rare_ids = []
+    elif objects:
+        rare_ids = list(is_target)
+    else:
+        rare_ids = [pk for pk in is_target if is_target[pk]]
+    return Subject(tuple(is_target), frozenset(rare_ids), objects)
