@@ -53,7 +53,7 @@ describe("asking for the draft", () => {
     page.answer = draftOf([], { state: "b", pending: true });
     feed.refresh();
     await vi.advanceTimersByTimeAsync(400);
-    expect([known.length, feed.draft?.shapes.length, feed.isBehind]).toEqual([4, 1, true]);
+    expect([known, feed.draft?.shapes.length, feed.isBehind]).toEqual([["", "a", "b", "b", "b"], 1, true]);
   });
 
   test("nothing is asked while no view is wanted, or after the server has said that it is off", async () => {

@@ -37,9 +37,9 @@ def serve_site(tmp_path_factory, plugin_folder):
     """Starts a real server with real workers. Whatever they train, the server never loads torch itself."""
 
     @contextmanager
-    def serve(*, short_training):
+    def serve(*, short_training, **environment):
         installation = Installation(
-            tmp_path_factory.mktemp("installation"), plugins=plugin_folder, COVERSLIP_WATCH_SECONDS="3"
+            tmp_path_factory.mktemp("installation"), plugins=plugin_folder, COVERSLIP_WATCH_SECONDS="3", **environment
         )
         installation.run("create-user", "colleague", "--admin", stdin=PASSWORD)
         installation.add_admin("admin")

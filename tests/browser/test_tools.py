@@ -59,6 +59,25 @@ def test_brush_adds_and_eraser_and_alt_make_holes(viewer):
     assert covered.tolist() == [True, True, False, False]
 
 
+def test_a_stroke_joins_the_outlines_that_it_crosses_and_one_undo_parts_them(viewer):
+    viewer.outline(200, 100, 260, 200)
+    viewer.outline(300, 100, 360, 200)
+    viewer.press("b")
+    viewer.drag((150, 150), (400, 150))
+    assert viewer.saved_bounds() == [pytest.approx((141, 100, 409, 200), abs=1)]
+    viewer.press("Control+z")
+    assert viewer.saved_bounds() == [(200, 100, 260, 200), (300, 100, 360, 200)]
+
+
+def test_without_live_help_the_click_tool_says_why_and_offers_the_wand(viewer):
+    page = viewer.page
+    expect(page.locator("#show-preview")).to_have_count(0)
+    viewer.press("j")
+    expect(page.locator("#advice")).to_contain_text("Live help is switched off on this server.")
+    page.get_by_role("button", name="Take the wand").click()
+    expect(page.locator("#map")).to_have_attribute("data-tool", "wand")
+
+
 def test_vertices_can_be_moved_and_removed_and_a_box_stays_a_box(viewer):
     viewer.outline(200, 100, 400, 300)
     viewer.press("m")

@@ -79,17 +79,7 @@ export type Readiness = Get<"/api/projects/{id}/readiness/">;
 export type OutlineReadiness = Post<"/api/slides/{id}/outline/prepare/">;
 export type ClickedOutline = Narrow<Post<"/api/slides/{id}/outline/">, { geometry: Area | null }>;
 export type DraftShape = { class_id: number; geometry: Area };
-export type Draft = {
-  state: string;
-  unchanged: boolean;
-  pending: boolean;
-  sequence: number;
-  note: string;
-  based_on: number | null;
-  objects: boolean;
-  bounds: Box;
-  shapes: DraftShape[];
-};
+export type Draft = Narrow<Post<"/api/slides/{id}/preview/">, { bounds: Box; shapes: DraftShape[] }>;
 
 // Measurements
 

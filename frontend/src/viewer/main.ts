@@ -136,7 +136,10 @@ await drawing.start({
     walk.focus(null);
     queue.dismiss();
   },
-  escaped: () => measurements.escape(),
+  escaped() {
+    measurements.escape();
+    preview?.leaveRegionTool();
+  },
   saved(edit, answer) {
     ownLabel.saved(edit, answer);
     preview?.followEdits();

@@ -18,6 +18,9 @@ import type { ShownDraft } from "./draftFeed";
 export const MOST_SHAPES = 500;
 /** What is left of a cut shape is dropped if it is thinner than this, in screen pixels. */
 const SLIVER_PX = 2;
+/** The same, where less than this share of it is left. */
+const RIM_PX = 8;
+const RIM_SHARE = 0.4;
 
 /** Parts of the draft and outlines of hers that become one shape. */
 interface Group {
@@ -116,8 +119,7 @@ export class Acceptance {
       const partners = joinable.filter((shape) => clipping.sharedSize(shape.geometry, part) > 0);
       const added = clipping.without(part, areasOf(partners));
       if (!added || rejectedPoints.some((point) => isMarkOf(point, part))) continue;
-      const isCut = clipping.sizeOf(added) < clipping.sizeOf(geometry);
-      if (isCut && clipping.isThinnerThan(added, SLIVER_PX * view.scale)) continue;
+      if (isLeftover(added, geometry, view.scale)) continue;
       groups.push({ classId: class_id, parts: [part], partners: new Set(partners) });
     }
     return groups;
@@ -131,6 +133,12 @@ export class Acceptance {
     const joins = joined ? `, ${joined} of them joined to your outlines` : "";
     return `Accepted ${counted(groups.length, "shape")} (${byClass.join(", ")})${joins}. One undo takes that back.`;
   }
+}
+
+/** The draft is coarser than a hand, so it has a rim around each of her outlines. That must not blur them. */
+function isLeftover(added: Area, whole: Area, scale: number): boolean {
+  const share = clipping.sizeOf(added) / clipping.sizeOf(whole);
+  return share < 1 && clipping.isThinnerThan(added, (share < RIM_SHARE ? RIM_PX : SLIVER_PX) * scale);
 }
 
 function areasOf(shapes: Shape[]): Area[] {

@@ -4,7 +4,7 @@ import type { Draft } from "../../shared/apiTypes";
 import type { ShownView } from "../../shared/geometry";
 
 const POLL_MS = 2000;
-const PENDING_MS = 50;
+const PENDING_MS = 20;
 const BUSY_MS = 700;
 /** Nobody has looked at a change that came unasked within this time. */
 const NOTICE_MS = 500;
@@ -28,6 +28,8 @@ export class DraftFeed {
   onChange: () => void = () => {};
   private isAsking = false;
   private isDue = false;
+  /** The state of the last answer, which may be newer than the draft. */
+  private known = "";
   private isPending = false;
   private surprisedAt = Number.NEGATIVE_INFINITY;
   private timer: ReturnType<typeof setTimeout> | undefined;
@@ -63,7 +65,7 @@ export class DraftFeed {
     this.isDue = false;
     this.isAsking = true;
     try {
-      if (view) this.receive(await this.source.ask(view, this.isPending ? "" : (this.draft?.state ?? "")), view);
+      if (view) this.receive(await this.source.ask(view, this.draft ? this.known : ""), view);
       if (view && this.isPending) wait = PENDING_MS;
     } catch (error) {
       if (!(error instanceof ApiError)) throw error;
@@ -85,6 +87,7 @@ export class DraftFeed {
     const keepsLast = answer.unchanged || (answer.pending && !answer.shapes.length && this.draft !== null);
     if (!keepsLast) this.draft = { ...answer, view };
     this.problem = "";
+    this.known = answer.state;
     this.isPending = answer.pending;
     if (!answer.pending && !this.isDue) this.isBehind = false;
   }

@@ -91,6 +91,10 @@ export class LivePreview {
     this.feed.refresh({ byHer });
   }
 
+  leaveRegionTool(): void {
+    if (this.drawing.toolbox.name === "accept") this.drawing.toolbox.choose(this.toolBefore);
+  }
+
   private get isWanted(): boolean {
     return this.switch.checked && !this.isCovered;
   }
@@ -131,7 +135,7 @@ export class LivePreview {
   private offerRegion(): void {
     const { toolbox } = this.drawing;
     if (toolbox.name === "accept") {
-      toolbox.choose(this.toolBefore);
+      this.leaveRegionTool();
     } else if (this.mayAccept()) {
       this.toolBefore = toolbox.name;
       toolbox.choose("accept");
@@ -142,8 +146,8 @@ export class LivePreview {
   /** The tool lasts for one region, so that no later drag stores anything by mistake. */
   private acceptDragged(region: Box | null): void {
     if (region) {
-      this.store(region);
-      this.drawing.toolbox.choose(this.toolBefore);
+      if (this.mayAccept()) this.store(region);
+      this.leaveRegionTool();
     }
     this.render();
   }

@@ -21,8 +21,8 @@ export class ViewPreparation {
   prepare(view: ShownView | null): void {
     this.turn++;
     clearTimeout(this.timer);
+    this.show(view && this.state === "preparing" ? "preparing" : "idle");
     if (view) void this.ask(view, this.turn);
-    else this.show("idle");
   }
 
   private async ask(view: ShownView, turn: number): Promise<void> {
