@@ -147,6 +147,7 @@ def test_the_preview_follows_strokes_and_is_accepted_as_one_step(viewer, put):
     viewer.drag(*RODS[1])
     wait_for_draft(viewer)
     eventually(lambda: 0.05 < share_painted(viewer, middle(3), is_hatching) < 0.6)
+    assert share_painted(viewer, middle(0), is_hatching) < 0.05
     before = viewer.saved_bounds()
     assert len(before) == 4
 

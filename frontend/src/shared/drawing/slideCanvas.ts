@@ -10,7 +10,8 @@ import { type Appearance, CASING, CASING_PX, DOT_PX, POINT_PX, RING_PX, SMALLEST
 const DOT_SPACING_PX = 3;
 const VERTEX_SPACING_PX = 0.7;
 const DASHED_REACH_PX = 2000;
-const HATCH_PX = 9;
+const HATCH_PX = 11;
+const ERASED_EDGE_PX = 4;
 const CAPTION_PX = 12;
 const CAPTION_OFFSET_PX = 6;
 
@@ -71,6 +72,21 @@ export class SlideCanvas {
   draw(geometry: Geometry, box: Box, appearance: Appearance): void {
     if (this.isTiny(box)) this.dot(box, appearance);
     else this.outline(appearance.dash && isArea(geometry) ? this.nearPart(geometry, box) : geometry, appearance);
+  }
+
+  /** Removes what has been drawn in an area, and along its edge. */
+  erase(area: Area): void {
+    const { context } = this;
+    context.save();
+    context.globalCompositeOperation = "destination-out";
+    Object.assign(context, { fillStyle: "#000000", strokeStyle: "#000000", lineWidth: ERASED_EDGE_PX * this.ratio });
+    context.setLineDash([]);
+    context.beginPath();
+    for (const line of linesOf(area)) this.trace(line);
+    context.fill("evenodd");
+    context.stroke();
+    context.restore();
+    this.unflushed = true;
   }
 
   /** At the middle of a box, or a larger one for a point. `wanted` is only asked where there is no dot yet. */
@@ -196,7 +212,7 @@ function hatch(colour: string, ratio: number): OffscreenCanvas {
     context.moveTo(shift - side, 2 * side);
     context.lineTo(shift + 2 * side, -side);
   }
-  Object.assign(context, { strokeStyle: colour, lineWidth: 1.25 * ratio });
+  Object.assign(context, { strokeStyle: colour, lineWidth: ratio });
   context.stroke();
   return picture;
 }

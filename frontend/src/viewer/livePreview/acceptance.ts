@@ -8,7 +8,7 @@ import { isOutline, type Joining, type Outline } from "../../shared/drawing/join
 import { isMarkOf } from "../../shared/drawing/objectMarks";
 import { type Join, newState, type Shapes, stateOf } from "../../shared/drawing/shapes";
 import { isMeasurement } from "../../shared/drawing/sizes";
-import type { Area, Box, SlideInfo } from "../../shared/geometry";
+import type { Area, Box, ShownView, SlideInfo } from "../../shared/geometry";
 import * as clipping from "../../shared/slide/clipping";
 import { showsPlane } from "../../shared/slide/focus";
 import { boxOf, liesIn } from "../../shared/slide/frame";
@@ -44,13 +44,12 @@ export class Acceptance {
 
   /** Stores the draft's shapes in the region as one step, and returns the message for her. */
   accept(draft: ShownDraft, region: Box): string {
-    const { shapes, classes, joining } = this.place;
+    const { shapes, classes } = this.place;
     const box = getIntersection(region, draft.bounds) as Box;
     const isOffered = ({ class_id, geometry }: DraftShape) => classes.get(class_id) && intersects(boxOf(geometry), box);
     const offered = getArea(box) ? draft.shapes.filter(isOffered) : [];
     if (!offered.length) return "The preview shows nothing there, so nothing was stored.";
-    const keepsWhole = draft.objects || joining.marksObjects;
-    const groups = keepsWhole ? this.objects(offered, draft, box) : this.areas(offered, draft, box);
+    const groups = this.keepsWhole(draft) ? this.objects(offered, draft, box) : this.areas(offered, draft, box);
     if (!groups.length)
       return "All that the preview shows there is annotated already, or cut by the edge. Nothing was stored.";
     if (groups.length > MOST_SHAPES) {
@@ -61,15 +60,28 @@ export class Acceptance {
     return this.describe(groups);
   }
 
+  /** Whether its shapes are objects, which are taken whole or not at all. */
+  keepsWhole(draft: ShownDraft): boolean {
+    return draft.objects || this.place.joining.marksObjects;
+  }
+
+  /** Whether the object has a mark on any plane, or lies in a fully annotated region. */
+  isSettled(object: Area): boolean {
+    const centre = getCenter(boxOf(object));
+    const settles = (shape: Shape) =>
+      shape.kind === "reviewed" ? liesIn(shape.geometry as Area, centre) : isMarkOf(shape, object);
+    return this.place.shapeLayer.near(object).some(settles);
+  }
+
+  annotationsNear(area: Area, { plane }: ShownView): Shape[] {
+    return this.place.shapeLayer.near(area).filter((shape) => !isMeasurement(shape) && showsPlane(plane, shape.plane));
+  }
+
   private objects(offered: DraftShape[], draft: ShownDraft, region: Box): Group[] {
     const uncut = this.uncutArea(draft);
     const open = offered.filter(({ geometry }) => {
       const box = boxOf(geometry);
-      const centre = getCenter(box);
-      if (!containsCoordinate(region, centre) || !containsExtent(uncut, box)) return false;
-      const settles = (shape: Shape) =>
-        shape.kind === "reviewed" ? liesIn(shape.geometry as Area, centre) : isMarkOf(shape, geometry);
-      return !this.place.shapeLayer.near(geometry).some(settles);
+      return containsCoordinate(region, getCenter(box)) && containsExtent(uncut, box) && !this.isSettled(geometry);
     });
     return open.map(({ class_id, geometry }) => ({ classId: class_id, parts: [geometry], partners: new Set() }));
   }
@@ -106,10 +118,8 @@ export class Acceptance {
   private openPartsOf({ class_id, geometry }: DraftShape, frame: Area, { view }: ShownDraft): Group[] {
     const inside = clipping.intersection(geometry, frame);
     if (!inside) return [];
-    const { shapes, shapeLayer } = this.place;
-    const near = shapeLayer
-      .near(inside)
-      .filter((shape) => !isMeasurement(shape) && showsPlane(view.plane, shape.plane));
+    const { shapes } = this.place;
+    const near = this.annotationsNear(inside, view);
     const alike = near.filter((shape) => shape.class_id === class_id && shape.plane === view.plane && !shape.tied);
     const joinable = alike.filter(isOutline).filter((shape) => shapes.isOwn(shape));
     const settled = near.filter((shape) => !joinable.includes(shape as Outline));

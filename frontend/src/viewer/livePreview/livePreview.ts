@@ -1,32 +1,31 @@
 /** The live preview on the page: its hatched layer, its bar, and when it is asked for. */
-import { intersects } from "ol/extent";
 import { api } from "../../shared/api";
 import type { Draft, Prediction } from "../../shared/apiTypes";
 import { byId } from "../../shared/dom";
 import type { Drawing } from "../../shared/drawing/drawing";
 import { toast } from "../../shared/drawing/messages";
 import { PaintedLayer } from "../../shared/drawing/paintedLayer";
-import type { SlideCanvas } from "../../shared/drawing/slideCanvas";
 import type { Box, ShownView, SlideInfo } from "../../shared/geometry";
 import type { Bindings } from "../../shared/keys";
-import { boxOf } from "../../shared/slide/frame";
 import { toggle } from "../../shared/slide/navigation";
-import type { Appearance } from "../../shared/slide/styles";
 import type { FindingLayer } from "../findingLayer";
 import type { Legend } from "../legend";
 import type { Overlay } from "../overlay";
 import { Acceptance } from "./acceptance";
 import { AcceptTool } from "./acceptTool";
 import { DraftFeed, type ShownDraft } from "./draftFeed";
+import { paintDraft } from "./draftPainter";
 import { StandIn } from "./standIn";
 
 const STORAGE_KEY = "coverslip-live-preview";
 const VERSION_CONTROLS = ["show-overlay", "show-findings", "opacity"];
-const STAND_IN = "It stands in for the overlay here. Findings that it drops are grey rings, and still count.";
+const STAND_IN = "The draft replaces the overlay here. Grey rings are findings that it drops; they still count.";
 
 export class LivePreview {
   /** The page puts it above the model's layers and below the shapes. */
-  readonly layer = new PaintedLayer("painted-preview", (canvas) => this.paint(canvas));
+  readonly layer = new PaintedLayer("painted-preview", (canvas) =>
+    paintDraft(canvas, this.shown, this.drawing.classes, this.acceptance),
+  );
   readonly keys: Bindings;
   private readonly standIn: StandIn;
   private readonly feed: DraftFeed;
@@ -105,7 +104,7 @@ export class LivePreview {
   }
 
   private listen(): void {
-    const { slideMap, classes } = this.drawing;
+    const { slideMap, classes, shapes } = this.drawing;
     const { feed } = this;
     feed.onChange = () => this.render();
     slideMap.onRest(() => feed.refresh());
@@ -113,6 +112,7 @@ export class LivePreview {
     this.version.legend.onChange(() => this.render(true));
     this.version.findings.isDropped = (mark) => this.standIn.drops(mark);
     for (const id of VERSION_CONTROLS) byId(id).addEventListener("input", () => this.giveWay());
+    shapes.onChange(() => this.layer.repaint());
     classes.onEdited(() => this.render(true));
     byId("accept-preview").onclick = () => this.accept(slideMap.visibleBox);
     byId("accept-preview-region").onclick = () => this.offerRegion();
@@ -203,18 +203,6 @@ export class LivePreview {
     setText("preview-note", note);
     setText("preview-basis", shown?.based_on ? `from version ${shown.based_on}` : "");
     byId("preview-actions").hidden = !hasShapes;
-  }
-
-  private *paint(canvas: SlideCanvas): Iterator<void> {
-    const appearances = new Map<number, Appearance>();
-    for (const { id, colour } of this.drawing.classes.list) {
-      appearances.set(id, { colour, width: 1, dash: [3, 3], hatched: true, hollow: true });
-    }
-    for (const { class_id, geometry } of this.shown?.shapes ?? []) {
-      const appearance = appearances.get(class_id);
-      const box = boxOf(geometry);
-      if (appearance && intersects(box, canvas.box)) yield canvas.draw(geometry, box, appearance);
-    }
   }
 }
 
