@@ -23,6 +23,7 @@ from benchmarks.served import serving
 
 ROUNDS = 5
 COPIES = 9
+SIZES = ["once", "tenfold"]
 PATIENCE_MS = 300_000
 
 
@@ -95,12 +96,16 @@ def measure(home: Path) -> dict[str, object]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("home", type=Path)
-    home = parser.parse_args().home
+    parser.add_argument("--sizes", nargs="+", choices=SIZES, default=SIZES)
+    options = parser.parse_args()
+    figures = {}
     with tempfile.TemporaryDirectory() as scratch:
-        once = shutil.copytree(home, Path(scratch) / "once")
-        tenfold = shutil.copytree(home, Path(scratch) / "tenfold")
-        add_copies(tenfold, Path(scratch))
-        report(once=measure(once), tenfold=measure(tenfold))
+        for size in options.sizes:
+            home = shutil.copytree(options.home, Path(scratch) / size)
+            if size == "tenfold":
+                add_copies(home, Path(scratch))
+            figures[size] = measure(home)
+    report(**figures)
 
 
 if __name__ == "__main__":

@@ -1,12 +1,11 @@
 """How many answers a good model takes, through the review queue and in random order. The masks do the answering.
 
-python -m benchmarks.simulated_annotator FOLDER --full-dice X    (X: validation Dice from benchmarks.fungi_tissue)
+python -m benchmarks.simulated_annotator FOLDER
 """
 
 import argparse
 import csv
 import json
-import math
 import os
 import shutil
 import subprocess
@@ -19,7 +18,8 @@ import numpy as np
 from benchmarks.harness import FUNGI, NOMINAL_MPP, PROJECT, coverslip, environment_for, report
 
 ORDERS = ("queue", "random")
-SHARE_OF_FULL_DICE = 0.95
+TARGET_DICE = 0.88
+ROUNDS_TO_STAY = 2
 Curve = list[dict[str, float]]
 """For each round, the number of answers before it and its Dice on the validation and test splits."""
 
@@ -53,17 +53,21 @@ def stage(folder: Path, seed: int, name: str, after: str) -> Curve:
     return json.loads(result.read_text())
 
 
-def answers_needed(curve: Curve, target: float) -> float:
-    """Infinite if the target is never reached."""
-    for point in curve:
-        if point["validation"] >= target:
-            return point["answers"]
-    return math.inf
+def first_lasting_round(curves: list[Curve]) -> int | None:
+    """The index of the first round whose median test Dice reaches the target, and keeps it for `ROUNDS_TO_STAY` more.
+
+    A single crossing of a noisy curve says little.
+    """
+    medians = np.median([[point["test"] for point in curve] for curve in curves], axis=0)
+    for index in range(len(medians) - ROUNDS_TO_STAY):
+        if medians[index : index + ROUNDS_TO_STAY + 1].min() >= TARGET_DICE:
+            return index
+    return None
 
 
-def summarise(curves: list[Curve], target: float) -> dict[str, str]:
-    needed = [answers_needed(curve, target) for curve in curves]
-    figures = {"answers_needed": str(needed), "median_answers": str(np.median(needed))}
+def summarise(curves: list[Curve]) -> dict[str, str]:
+    index = first_lasting_round(curves)
+    figures = {"answers_needed": "not shown within the run" if index is None else str(curves[0][index]["answers"])}
     for split in ("validation", "test"):
         for points in zip(*curves, strict=True):
             median, lowest, highest = np.percentile([point[split] for point in points], [50, 0, 100])
@@ -74,12 +78,10 @@ def summarise(curves: list[Curve], target: float) -> dict[str, str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="finished runs in it are used again")
-    parser.add_argument("--full-dice", type=float, required=True)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2, 3, 4])
     options = parser.parse_args()
     folder = options.folder
     seeds = options.seeds
-    target = SHARE_OF_FULL_DICE * options.full_dice
     if not (folder / "bare").exists():
         prepare(folder / "bare")
     runs = {}
@@ -92,8 +94,8 @@ def main() -> None:
     figures = {}
     for order in ORDERS:
         curves = [starts[seed] + runs[seed, order].result() for seed in seeds]
-        figures[order] = summarise(curves, target)
-    report(target=round(target, 4), **figures)
+        figures[order] = summarise(curves)
+    report(target_test_dice=TARGET_DICE, **figures)
 
 
 if __name__ == "__main__":
