@@ -11,3 +11,4 @@ PINNED = 1  # predictions pinned for a study, and cross-validations
 BACKGROUND = 0
 IDLE = -1
 DEMO = -2  # the first rounds of the demo's smaller projects, which nobody has asked for
+INDEXING = -3  # preparing slides for finding similar places, which takes hours

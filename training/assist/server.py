@@ -14,10 +14,12 @@ from coverslip.errors import CoverslipError, InstallationFault
 from training.assist.outline import services as outline_services
 from training.assist.preview import services as preview_services
 from training.assist.service import TIMEOUT_SECONDS, Service, assistant_key
+from training.assist.similar import services as similar_services
 
 logger = logging.getLogger(__name__)
 SERVICES: dict[str, Service[Any, Any]] = {
-    service.name: service for service in (*outline_services.SERVICES, *preview_services.SERVICES)
+    service.name: service
+    for service in (*outline_services.SERVICES, *preview_services.SERVICES, *similar_services.SERVICES)
 }
 FAILED = "Live help has failed. The server's log has the cause."
 

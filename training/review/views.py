@@ -5,11 +5,11 @@ from django.http import HttpRequest, HttpResponse
 from django.views.decorators.csrf import ensure_csrf_cookie
 from django.views.decorators.http import require_safe
 
-from coverslip.jobs.models import ACTIVE_STATES
 from coverslip.projects.access import fetch
 from coverslip.projects.models import Project
 from coverslip.projects.serializers import ClassSerializer
 from coverslip.web.pages import render_project_page, request_user
+from training.assist.jobs import is_busy
 from training.review.handout import visible_review_items
 from training.rounds.automatic import is_due
 from training.rounds.corrections import corrections_since_last_round
@@ -34,6 +34,6 @@ def review(request: HttpRequest, pk: int) -> HttpResponse:
         corrections=corrections,
         due=is_due(project, corrections),
         running=round_in_training(project),
-        busy=project.jobs.filter(state__in=ACTIVE_STATES).exists(),
+        busy=is_busy(project),
         setup={"projectId": project.pk, "classes": ClassSerializer(project.classes.all(), many=True).data},
     )

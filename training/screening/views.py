@@ -10,12 +10,12 @@ from django.views.decorators.csrf import ensure_csrf_cookie
 from django.views.decorators.http import require_safe
 
 from coverslip.accounts.models import User
-from coverslip.jobs.models import ACTIVE_STATES
 from coverslip.jobs.stalls import any_stalled
 from coverslip.projects.access import fetch
 from coverslip.projects.models import Project
 from coverslip.slides.prediction_exposure import record_exposure
 from coverslip.web.pages import render_project_page, request_user
+from training.assist.jobs import is_busy
 from training.methods.calls.rule import is_screening_task
 from training.methods.data import NEGATIVE
 from training.predictions.calls import explain_no_negatives
@@ -60,7 +60,7 @@ def worklist_page(request: HttpRequest, pk: int) -> HttpResponse:
         unpredicted=awaiting_label(project, user).count() - listed,
         promoted=promoted,
         no_negatives=explain_no_negatives(promoted) if promoted else "",
-        busy=project.jobs.filter(state__in=ACTIVE_STATES).exists(),
+        busy=is_busy(project),
         no_worker=any_stalled(project.jobs.all()),
     )
 

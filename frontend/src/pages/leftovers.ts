@@ -4,6 +4,7 @@ import type { GalleryLabelResult } from "../shared/apiTypes";
 import { counted, element } from "../shared/dom";
 import { answerOutbox, describeEarlierRefusal, type Receipt } from "../shared/reviewQueue";
 import { editOutbox, labelOutbox, voteOutbox } from "../shared/userOutboxes";
+import { describeRefusedPlace, similarOutbox } from "../similar/outbox";
 
 async function sendEdits(notice: HTMLElement): Promise<void> {
   const outbox = editOutbox();
@@ -51,6 +52,16 @@ async function sendLabels(tell: Tell): Promise<void> {
   await labels.flush();
 }
 
+async function sendSimilarPlaces(tell: Tell): Promise<void> {
+  const answers = similarOutbox();
+  answers.onRefused = (edit, error) => {
+    tell(describeRefusedPlace(edit, error));
+    answers.skip(edit);
+  };
+  await answers.load();
+  await answers.flush();
+}
+
 /** A page that works with one of the outboxes names it in `data-outbox`, and sends its leftovers itself. */
 export function sendLeftovers(): void {
   const notice = document.getElementById("unsent");
@@ -60,5 +71,6 @@ export function sendLeftovers(): void {
   if (own !== "edits") void sendEdits(notice);
   if (own !== "labels") void sendLabels(tell);
   if (own !== "answers") void sendAnswers(document.body.dataset.user, tell);
+  if (own !== "similar") void sendSimilarPlaces(tell);
   void sendVotes();
 }

@@ -89,6 +89,7 @@ LEFT_OUT = {
         "training.galleryindexrow",
         "training.cachedmeasurement",
     ),
+    "they only steer searches for similar places; their shapes are carried": ("training.placeanswer",),
     "they describe the running installation": ("jobs.worker", "training.presence", "contenttypes.contenttype"),
 }
 # A job's kind and arguments would be carried out by trying it again, and its result names a file to download.

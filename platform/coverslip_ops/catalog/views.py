@@ -15,7 +15,7 @@ from annotations.blind.waiting import waiting_work
 from annotations.labels.answers import case_label
 from coverslip.accounts.models import User
 from coverslip.audit.events import record_activity
-from coverslip.jobs.models import ACTIVE_STATES, Job
+from coverslip.jobs.models import Job
 from coverslip.jobs.stalls import any_stalled
 from coverslip.projects.access import fetch, is_admin, visible
 from coverslip.projects.models import Case, Project, ProjectState, Role, Split
@@ -28,6 +28,7 @@ from coverslip_ops.catalog.activity import project_activity
 from coverslip_ops.catalog.slide_list import NONE, STATES, load_slides_with_status, slide_ids
 from studies.design.models import ANSWERED, UNDER_WAY
 from studies.reading.voting import visible_readings
+from training.assist.jobs import is_busy
 from training.methods.calls.rule import UNDETERMINED, is_screening_task
 from training.methods.registry import get_method
 from training.predictions.calls import explain_no_negatives
@@ -86,7 +87,7 @@ def slides(request: HttpRequest, pk: int) -> HttpResponse:
         no_negatives=explain_no_negatives(promoted) if promoted else "",
         failed=failed_slide_ids(promoted) if promoted else (),
         activity=project_activity(project, user),
-        busy=project.jobs.filter(state__in=ACTIVE_STATES).exists(),
+        busy=is_busy(project),
         no_worker=any_stalled(project.jobs.all()),
     )
 

@@ -14,6 +14,7 @@ from coverslip.jobs.runner import Run
 from coverslip.projects.models import Project
 from coverslip_ops.erasure.jobs import ERASE, STOPPED_BY_ERASURE
 from coverslip_ops.erasure.target import ErasureTarget
+from training.assist.jobs import INDEX_PLACES
 from training.evaluation.models import CrossValidation
 from training.import_export.jobs import IMPORT_MODEL
 from training.predictions.jobs import PREDICT_SLIDE
@@ -72,7 +73,8 @@ def _checkpoint_folder(training: Training) -> Path:
 def running_writers(project: Project, target: ErasureTarget) -> list[int]:
     """The ids of the running jobs that may still write the target's name or pixels somewhere."""
     job_ids = []
-    for job in project.jobs.filter(state=JobState.RUNNING).exclude(kind=ERASE.name):
+    # Indexing takes hours, and makes sure before each write that its slide is still there.
+    for job in project.jobs.filter(state=JobState.RUNNING).exclude(kind__in=[ERASE.name, INDEX_PLACES.name]):
         predicts_other_slide = job.kind == PREDICT_SLIDE.name and job.arguments["slide"] not in target.slides
         if not predicts_other_slide:
             job_ids.append(job.pk)

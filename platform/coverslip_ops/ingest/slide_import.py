@@ -28,6 +28,7 @@ from coverslip_ops.ingest.jobs import IMPORT_SLIDES, ImportSlidesArguments
 from coverslip_ops.ingest.listing import Listing
 from coverslip_ops.ingest.planning import plan_slide_import
 from coverslip_ops.ingest.slide_batch import SlideBatchImporter
+from training.assist.similar.scheduling import index_new_slides
 from training.predictions.scheduling import request_predictions
 from training.rounds.lifecycle import start_untrained_round
 
@@ -121,6 +122,7 @@ def run_import_slides(run: Run, arguments: ImportSlidesArguments) -> dict[str, A
     with run.fenced(exclusive=True):
         result["notes"] += refit_windows(run.job.project, run.job.created_by)
     request_predictions(run.job.project, parent=run.job)
+    index_new_slides(run.job.project)
     start_untrained_round(run.job.project)
     if result["unclear"]:
         run.keep_arguments({**arguments, "only": result["unclear"]})  # for `import_unclear_files`

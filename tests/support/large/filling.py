@@ -139,6 +139,7 @@ def _rounds(project: Project) -> Names:
         "cases": {"": slide.case_id},
         "shapes": {"": Revision.objects.classed().filter(slide=slide).earliest("id").shape_id},
         "predictions": {"": slide.predictions.get(version=version).pk},
+        "findings": {"": Finding.objects.filter(prediction__slide=slide).earliest("id").pk},
         "rounds": {"": version.round.pk},
         "versions": {"": version.pk},
         "cross-validations": {"": cross_validation.pk},
