@@ -48,6 +48,10 @@ class Memory(Generic[Value]):
                 value = encode()
             return self.put(key, value) if keep else value
 
+    def stored_keys(self) -> list[Any]:
+        with self._lock:
+            return list(self._values)
+
     def expire(self) -> None:
         with self._lock:
             self._values.expire()

@@ -6,6 +6,7 @@ from rest_framework.response import Response
 
 from annotations.blind.access import fetch_own_layer
 from coverslip.slides.models import Slide
+from coverslip.slides.prediction_exposure import record_exposure
 from coverslip.web.api import Endpoint
 from training.assist.outline.serializers import (
     ClickedOutlineSerializer,
@@ -23,9 +24,12 @@ class OutlineEndpoint(Endpoint):
         view = view_of(slide, self.body(OutlinePrepareSerializer)["view"])
         return Response({"ready": PREPARE.ask(ViewToPrepare(self.user.pk, view))})
 
-    def outline(self, slide: Slide) -> Response:
+    def outline(self, slide: Slide, *, is_blind: bool) -> Response:
         fields = self.body(OutlinePromptSerializer)
-        answer = OUTLINE.ask(OutlineQuestion(view_of(slide, fields["view"]), prompt_of(slide, fields)))
+        class_id = None if is_blind else fields.get("class_id")
+        answer = OUTLINE.ask(OutlineQuestion(view_of(slide, fields["view"]), prompt_of(slide, fields), class_id))
+        if answer.model_version:
+            record_exposure(self.user, [slide.pk])
         return Response(ClickedOutlineSerializer(answer).data)
 
 
@@ -40,7 +44,7 @@ class SlideOutline(OutlineEndpoint):
     @extend_schema(request=OutlinePromptSerializer, responses=ClickedOutlineSerializer)
     def post(self, request: Request, pk: int) -> Response:
         """The outline of the object under the clicks, or in the box. It is not stored."""
-        return self.outline(self.fetch(Slide, pk))
+        return self.outline(self.fetch(Slide, pk), is_blind=False)
 
 
 class PrepareLayerOutline(OutlineEndpoint):
@@ -54,4 +58,4 @@ class LayerOutline(OutlineEndpoint):
     @extend_schema(request=OutlinePromptSerializer, responses=ClickedOutlineSerializer)
     def post(self, request: Request, pk: int) -> Response:
         """As for a slide, but the project's model never has a part in it."""
-        return self.outline(fetch_own_layer(self.user, pk).assigned.slide)
+        return self.outline(fetch_own_layer(self.user, pk).assigned.slide, is_blind=True)

@@ -1,92 +1,82 @@
-"""A picture's features, encoded in tiles on a fixed grid and joined for any window."""
+"""A picture with the encoded frames that are kept of it, and the candidates that prompts give in them."""
 
-import math
 from collections.abc import Hashable
 from dataclasses import dataclass
 
-import torch
+import shapely
+from shapely.geometry.base import BaseGeometry
 
 from coverslip.imaging.coordinates import Bounds, Window
 from coverslip.imaging.reader import SlideReader
-from training.assist.outline.sam import STRIDES, Features, Sam
+from training.assist.outline import sam
+from training.assist.outline.candidates import Candidate, candidate_of, mask_of
+from training.assist.outline.frames import Framing, has_scale
+from training.assist.outline.prompts import Prompt
 from training.assist.resources import Memory
 
-# The encoder's attention works in squares of 224 px. So this size needs no padding, and tiles need no overlap.
-TILE_PX = 448
-CELL_PX = STRIDES[-1]
-MEMORY_MB = 200
+MEMORY_MB = 200  # 25 full frames
+NEARBY_CELLS = 20
 
 
-@dataclass(frozen=True)
-class Tile:
-    scale: float
-    column: int
-    row: int
-
-    @property
-    def window(self) -> Window:
-        return Window(0, 0, 0, 0, self.scale).part(self.column * TILE_PX, self.row * TILE_PX, TILE_PX, TILE_PX)
-
-
-def tiles_of(bounds: Bounds, scale: float) -> list[Tile]:
-    x0, y0, x1, y1 = (edge / (TILE_PX * scale) for edge in bounds)
-    tiles = []
-    for row in range(math.floor(y0 + 1e-6), math.ceil(y1 - 1e-6)):
-        for column in range(math.floor(x0 + 1e-6), math.ceil(x1 - 1e-6)):
-            tiles.append(Tile(scale, column, row))
-    return tiles
-
-
-def _bytes_of(features: Features) -> int:
+def _bytes_of(features: sam.Features) -> int:
     return sum(values.nbytes for values in features)
 
 
-_memory = Memory[Features](MEMORY_MB, _bytes_of)
+_memory = Memory[sam.Features](MEMORY_MB, _bytes_of)
 
 
 @dataclass(frozen=True)
-class PictureFeatures:
-    """`key` is the same for the same pixels."""
+class Picture:
+    """`key` is the same for the same pixels. It is not the reader, which would keep an erased slide's file open."""
 
-    sam: Sam
+    network: sam.Sam
     reader: SlideReader
     key: Hashable
 
-    def has(self, tile: Tile) -> bool:
-        return _memory.get((self.key, tile)) is not None
+    @property
+    def framing(self) -> Framing:
+        return Framing(self.reader.width, self.reader.height)
 
-    def of_tile(self, tile: Tile) -> Features:
-        return _memory.encoded((self.key, tile), lambda: self.sam.encode(self.reader.read(tile.window)))
+    def encoded_frame(self, bounds: Bounds, scale: float, size: int, room_px: float) -> Window | None:
+        """Of the kept frames of this size and about this scale, the one with most room around the bounds, if enough."""
+        frames = []
+        for key, frame in _memory.stored_keys():
+            if key == self.key and frame.width == size and has_scale(frame, scale):
+                frames.append(frame)
+        best = max(frames, key=lambda frame: self.framing.room(frame, bounds), default=None)
+        return best if best and self.framing.room(best, bounds) >= room_px else None
 
-    def window_around(self, bounds: Bounds, scale: float) -> Window:
-        """The smallest window of whole cells of the grid that has all that the slide has of these bounds."""
-        cell = CELL_PX * scale
-        left = math.floor(max(0, bounds[0]) / cell)
-        top = math.floor(max(0, bounds[1]) / cell)
-        right = math.ceil(min(self.reader.width, bounds[2]) / cell)
-        bottom = math.ceil(min(self.reader.height, bounds[3]) / cell)
-        return Window(left * cell, top * cell, (right - left) * CELL_PX, (bottom - top) * CELL_PX, scale)
+    def features(self, frame: Window) -> sam.Features:
+        return _memory.encoded((self.key, frame), lambda: self.network.encode(self.reader.read(frame)))
 
-    def of_window(self, window: Window) -> Features:
-        """The window is one from `window_around`."""
-        tiles = tiles_of(window.bounds, window.scale)
-        encoded = [self.of_tile(tile) for tile in tiles]
-        joined = []
-        for index, stride in enumerate(STRIDES):
-            channels = encoded[0][index].shape[-1]
-            values = torch.empty((window.height // stride, window.width // stride, channels), dtype=torch.float16)
-            for tile, features in zip(tiles, encoded, strict=True):
-                left = round((tile.window.x - window.x) / window.scale / stride)
-                top = round((tile.window.y - window.y) / window.scale / stride)
-                _paste(features[index], values, left, top)
-            joined.append(values)
-        return joined
+    def candidates(self, frame: Window, prompt: Prompt, earlier: BaseGeometry | None = None) -> list[Candidate]:
+        return self._decode(self.features(frame), frame, prompt, earlier)
 
+    def nearby_candidates(self, frame: Window, prompt: Prompt) -> list[Candidate]:
+        """From only the cells around the prompt, which takes a tenth of the time."""
+        x, y = shapely.box(*prompt.bounds).centroid.coords[0]
+        last = frame.width // sam.CELL_PX - NEARBY_CELLS
+        column = min(max(0, int((x - frame.x) / frame.scale / sam.CELL_PX) - NEARBY_CELLS // 2), last)
+        row = min(max(0, int((y - frame.y) / frame.scale / sam.CELL_PX) - NEARBY_CELLS // 2), last)
+        side = NEARBY_CELLS * sam.CELL_PX
+        left = column * sam.CELL_PX
+        top = row * sam.CELL_PX
+        features = []
+        for values, stride in zip(self.features(frame), sam.STRIDES, strict=True):
+            features.append(values[top // stride : (top + side) // stride, left // stride : (left + side) // stride])
+        return self._decode(features, frame.part(left, top, side, side), prompt, None)
 
-def _paste(source: torch.Tensor, target: torch.Tensor, left: int, top: int) -> None:
-    """Copy the source to this place in the target, leaving out what overhangs."""
-    source = source[max(0, -top) :, max(0, -left) :]
-    target = target[max(0, top) :, max(0, left) :]
-    height = min(source.shape[0], target.shape[0])
-    width = min(source.shape[1], target.shape[1])
-    target[:height, :width] = source[:height, :width]
+    def _decode(
+        self, features: sam.Features, frame: Window, prompt: Prompt, earlier: BaseGeometry | None
+    ) -> list[Candidate]:
+        points = []
+        if prompt.box:
+            points += [(*prompt.box[:2], sam.TOP_LEFT), (*prompt.box[2:], sam.BOTTOM_RIGHT)]
+        for click in prompt.clicks:
+            points.append((click.x, click.y, sam.INSIDE if click.inside else sam.OUTSIDE))
+        in_frame = [((x - frame.x) / frame.scale, (y - frame.y) / frame.scale, label) for x, y, label in points]
+        cells = frame.width // sam.MASK_STRIDE
+        grid = Window(frame.x, frame.y, cells, cells, frame.scale * sam.MASK_STRIDE)
+        masks = self.network.decode(features, in_frame, None if earlier is None else mask_of(earlier, grid))
+        candidates = [candidate_of(mask.logits, mask.score, grid, prompt) for mask in masks]
+        return [candidate for candidate in candidates if not candidate.area.is_empty]

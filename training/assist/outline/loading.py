@@ -4,7 +4,10 @@ import threading
 import time
 
 from coverslip.errors import InstallationFault
+from coverslip.slides.models import Slide
+from training.assist.outline.features import Picture
 from training.assist.outline.sam import WEIGHTS, Sam
+from training.assist.view import open_picture
 from training.methods.hardware import best_hardware
 from training.methods.weights import pretrained_file
 
@@ -34,3 +37,8 @@ class SamLoader:
 
 
 loader = SamLoader()
+
+
+def slide_picture(slide: Slide, plane: int | None = None, windows: str = "") -> Picture:
+    reader = open_picture(slide, plane, windows)
+    return Picture(loader.load(), reader, (slide.path, plane, reader.display))

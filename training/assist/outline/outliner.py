@@ -1,32 +1,152 @@
-"""From a prompt to an outline."""
+"""From a prompt to an outline. The viewer's tool, bulk outlining and `convert` all come through `Outliner.outline`."""
 
-import math
+from dataclasses import dataclass, replace
 
 import shapely
 from shapely.geometry.base import BaseGeometry
 
-from coverslip.imaging.coordinates import Window
-from coverslip.imaging.raster import trace
-from training.assist.outline import sam
-from training.assist.outline.features import PictureFeatures
-from training.assist.outline.prompts import Prompt
+from annotations.shapes.geometry import valid_area
+from coverslip.imaging.coordinates import Bounds, Window
+from coverslip.imaging.raster import valid_polygons
+from training.assist.outline.candidates import Candidate
+from training.assist.outline.features import Picture
+from training.assist.outline.following import follow
+from training.assist.outline.frames import CLOSE_UP_PX, FULL_PX, MIN_SCALE, extent
+from training.assist.outline.prompts import Click, Prompt
 
-REACH_PX = 224
+# Lengths are in pixels of a frame. The figures were chosen on training and validation tiles of three data sets.
+CONVINCING_QUALITY = 0.6
+GUESSED_BOXES_PX = (28, 48, 80, 140)
+MAX_OBJECT_SHARE = 0.25  # of a frame. A larger mask is usually the ground that the object lies on.
+SMALL_PX = 28
+CLOSE_UP_OBJECT_PX = 64
+ROOM_PX = 16
+SIMPLIFY_PX = 0.5
+SLIVER_PX = 2
+TRUSTED_IOU = 0.8  # more than a click reaches on average
 
 
-def working_scale(view_scale: float) -> float:
-    return 2.0 ** round(math.log2(max(view_scale, 0.25)))
+@dataclass(frozen=True)
+class KnownOutline:
+    """What the project's model has found at the first click, and the IoU that such findings have with people's."""
+
+    area: BaseGeometry
+    expected_iou: float
 
 
-def find_outline(picture: PictureFeatures, prompt: Prompt, scale: float) -> BaseGeometry | None:
-    around = shapely.box(*prompt.bounds).buffer(0).union(shapely.Point(prompt.bounds[:2])).buffer(REACH_PX * scale)
-    window = picture.window_around(around.bounds, scale)
-    points = [(click.x, click.y, sam.INSIDE if click.inside else sam.OUTSIDE) for click in prompt.clicks]
-    if prompt.box:
-        points = [(*prompt.box[:2], sam.TOP_LEFT), (*prompt.box[2:], sam.BOTTOM_RIGHT), *points]
-    points = [((x - window.x) / scale, (y - window.y) / scale, label) for x, y, label in points]
-    masks = picture.sam.decode(picture.of_window(window), points, several=len(points) == 1)
-    logits = masks.logits[masks.scores.argmax()]
-    grid = Window(window.x, window.y, logits.shape[1], logits.shape[0], scale * sam.MASK_STRIDE)
-    parts = trace(logits, 0, grid)
-    return max(parts, key=shapely.area).simplify(scale / 2) if parts else None
+@dataclass(frozen=True)
+class Outline:
+    """`is_cut` says that the object goes on beyond `area`. `quality` is that of the first gesture's candidate."""
+
+    area: BaseGeometry
+    quality: float
+    frame: Window
+    is_cut: bool = False
+    is_known: bool = False
+
+
+@dataclass(frozen=True)
+class Outliner:
+    picture: Picture
+
+    def outline(self, prompt: Prompt, frame: Window, known: KnownOutline | None = None) -> Outline | None:
+        """`frame` is where the first gesture is looked at. None if no object is found."""
+        found = self._first_outline(prompt.first, frame, known)
+        if found and prompt != prompt.first:
+            found = self._corrected(found, prompt)
+        if found is None:
+            return None
+        area = self._finished(found)
+        return None if area.is_empty else replace(found, area=area)
+
+    def frame_for(self, bounds: Bounds, scale: float, size: int = FULL_PX, room_px: float = ROOM_PX) -> Window:
+        """An encoded frame that has the bounds, or else a new one. It is coarser if they would not fit."""
+        scale = max(scale, extent(bounds) / (size - 4 * room_px))
+        encoded = self.picture.encoded_frame(bounds, scale, size, room_px)
+        return encoded or self.picture.framing.around(bounds, scale, size)
+
+    def _first_outline(self, prompt: Prompt, frame: Window, known: KnownOutline | None) -> Outline | None:
+        if known and known.expected_iou >= TRUSTED_IOU:
+            return Outline(known.area, known.expected_iou, frame, is_known=True)
+        best = self._best_candidate(prompt, frame)
+        if known and (best is None or best.quality < max(known.expected_iou, CONVINCING_QUALITY)):
+            return Outline(known.area, known.expected_iou, frame, is_known=True)
+        close_up = self._close_up(prompt, best, frame)
+        if close_up and (closer := self._best_candidate(prompt, close_up)):
+            best = closer
+            frame = close_up
+        if best is None:
+            return None
+        if prompt.box:
+            return Outline(best.area & shapely.box(*prompt.box), best.quality, frame)
+        area, is_cut = follow(self.picture, best.area, frame)
+        return Outline(area, best.quality, frame, is_cut)
+
+    def _best_candidate(self, prompt: Prompt, frame: Window) -> Candidate | None:
+        """Where a click gives nothing convincing, as among crowded nuclei, boxes around it are tried too.
+
+        A box always scores well, so such a candidate keeps the click's quality.
+        """
+        candidates = self.picture.candidates(frame, prompt)
+        best = _most_plausible(candidates, frame)
+        if prompt.box or (best and best.quality >= CONVINCING_QUALITY and _is_object_sized(best, frame)):
+            return best
+        for side in GUESSED_BOXES_PX:
+            box = prompt.inside[0].buffer(side / 2 * frame.scale).bounds
+            candidates += self.picture.nearby_candidates(frame, Prompt(prompt.clicks, box))
+        guessed = _most_plausible(candidates, frame)
+        return guessed and Candidate(guessed.area, min(best.quality if best else 0, CONVINCING_QUALITY / 2))
+
+    def _close_up(self, prompt: Prompt, best: Candidate | None, frame: Window) -> Window | None:
+        """A finer frame for an object that is only a few cells of the mask wide, if the slide has the detail."""
+        bounds = prompt.box or (best.area.bounds if best else prompt.bounds)
+        if extent(bounds) >= SMALL_PX * frame.scale or frame.scale < 1.5 * MIN_SCALE:
+            return None
+        scale = max(MIN_SCALE, frame.scale / 8, extent(bounds) / CLOSE_UP_OBJECT_PX)
+        return self.frame_for(bounds, scale, CLOSE_UP_PX, CLOSE_UP_OBJECT_PX)
+
+    def _corrected(self, first: Outline, prompt: Prompt) -> Outline:
+        """The first outline after further clicks."""
+        frame = first.frame
+        if self.picture.framing.room(frame, prompt.bounds) < ROOM_PX:
+            frame = self.frame_for(prompt.bounds, frame.scale)
+        candidates = self.picture.candidates(frame, prompt, first.area)
+        if not candidates:
+            return self._obeying(first, prompt, frame)
+        area, is_cut = follow(self.picture, candidates[0].area, frame)
+        return self._obeying(replace(first, area=area, is_cut=is_cut), prompt, frame)
+
+    def _obeying(self, outline: Outline, prompt: Prompt, frame: Window) -> Outline:
+        """Where the network has passed over a click, the object under that click is added or cut out."""
+        area = outline.area
+        for click in prompt.clicks:
+            if area.intersects(click.point) == click.inside:
+                continue
+            alone = Prompt((Click(click.x, click.y),))
+            clicked = self._best_candidate(alone, frame)
+            opposed = prompt.outside if click.inside else prompt.inside
+            if clicked and not any(map(clicked.area.intersects, opposed)) and not clicked.area.covers(area.centroid):
+                piece = clicked.area | click.point.buffer(SLIVER_PX * frame.scale)
+            else:
+                piece = click.point.buffer(GUESSED_BOXES_PX[0] / 4 * frame.scale)
+            area = area | piece if click.inside else _without_slivers(area - piece, frame.scale)
+        return replace(outline, area=area)
+
+    def _finished(self, outline: Outline) -> BaseGeometry:
+        """With few vertices, on the slide, and without specks."""
+        on_slide = outline.area & shapely.box(0, 0, self.picture.reader.width, self.picture.reader.height)
+        parts = valid_polygons(on_slide.simplify(SIMPLIFY_PX * outline.frame.scale))
+        large = [part for part in parts if part.area >= (SLIVER_PX * outline.frame.scale) ** 2]
+        return valid_area(shapely.set_precision(shapely.MultiPolygon(large), 0.01))
+
+
+def _is_object_sized(candidate: Candidate, frame: Window) -> bool:
+    return candidate.area.area <= MAX_OBJECT_SHARE * (FULL_PX * frame.scale) ** 2
+
+
+def _most_plausible(candidates: list[Candidate], frame: Window) -> Candidate | None:
+    return max(candidates, key=lambda candidate: (_is_object_sized(candidate, frame), candidate.quality), default=None)
+
+
+def _without_slivers(area: BaseGeometry, scale: float) -> BaseGeometry:
+    return area.buffer(-SLIVER_PX * scale / 2).buffer(SLIVER_PX * scale / 2)

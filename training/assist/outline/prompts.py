@@ -31,3 +31,18 @@ class Prompt:
         if self.box:
             marks.append(shapely.box(*self.box))
         return shapely.GeometryCollection(marks).bounds
+
+    @property
+    def inside(self) -> list[shapely.Point]:
+        return [click.point for click in self.clicks if click.inside]
+
+    @property
+    def outside(self) -> list[shapely.Point]:
+        return [click.point for click in self.clicks if not click.inside]
+
+    @property
+    def first(self) -> "Prompt":
+        """The gesture that began the outline: the box, or the first click inside."""
+        if self.box:
+            return Prompt(box=self.box)
+        return Prompt((next(click for click in self.clicks if click.inside),))

@@ -1,8 +1,8 @@
-"""SAM 2.1 tiny, as an encoder of square tiles and a decoder of prompts on any rectangle of their features."""
+"""SAM 2.1 tiny: a slow encoder of pictures, and a fast decoder of prompts. Imports torch."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from types import MethodType
 from typing import Any
 
 import numpy as np
@@ -13,12 +13,16 @@ from torch.nn import functional
 from transformers import Sam2Config, Sam2Model
 from transformers.models.sam2.modeling_sam2 import do_pool
 
+from coverslip.errors import InstallationFault
 from coverslip.imaging.colour import RGB
+from training.assist.outline.frames import FULL_PX
 from training.methods.hardware import Hardware
 
 WEIGHTS = "facebook/sam2.1-hiera-tiny"
 STRIDES = (4, 8, 16)  # of the three feature maps, in pixels of the picture
 MASK_STRIDE = STRIDES[0]
+CELL_PX = STRIDES[-1]
+SURE = 6.0  # the logit that stands for the inside of an earlier outline
 MEAN = (0.485, 0.456, 0.406)
 DEVIATION = (0.229, 0.224, 0.225)
 # The labels of a prompt's points.
@@ -27,68 +31,84 @@ INSIDE = 1
 TOP_LEFT = 2
 BOTTOM_RIGHT = 3
 
+Point = tuple[float, float, int]  # x and y in pixels of the picture, and the label
 Features = list[torch.Tensor]  # for each stride: (height, width, channels)
 
 
 @dataclass(frozen=True)
-class Masks:
-    """`logits` are positive inside the object. `scores` are the IoUs that the network expects of them."""
+class Mask:
+    """`logits` are positive inside the object. `score` is the IoU that the network expects of it."""
 
     logits: NDArray[np.float32]
-    scores: NDArray[np.float32]
+    score: float
 
 
 class Sam:
+    """A picture of fewer than `FULL_PX` is treated as the middle of one of that size, which the network learnt from."""
+
     def __init__(self, weights: Path, hardware: Hardware) -> None:
         self.hardware = hardware
         with torch.device("meta"):
             model: Any = Sam2Model(Sam2Config())  # the default is the tiny one
         stored = load_file(weights)  # it also has the parts for video
+        if not stored.keys() >= model.state_dict().keys():
+            raise InstallationFault(f"The file {weights.name} does not hold the weights of {WEIGHTS}.")
         model.load_state_dict({name: stored[name] for name in model.state_dict()}, assign=True)
         model.eval().requires_grad_(False).to(hardware.device)
+        self._decoder_positions = model.get_image_wide_positional_embeddings().to(hardware.dtype)
+        backbone = model.vision_encoder.backbone
+        cells = FULL_PX // MASK_STRIDE
+        encoder_positions = backbone._get_pos_embed((cells, cells)).to(hardware.dtype).contiguous()
+        backbone._get_pos_embed = partial(_middle, encoder_positions)
+        for block in backbone.blocks:
+            block.attn.forward = partial(_attend, block.attn)
         model.vision_encoder.to(hardware.dtype)
         model.mask_decoder.to(hardware.dtype)
-        for block in model.vision_encoder.backbone.blocks:
-            block.attn.forward = MethodType(_attend, block.attn)
-        self.model = model
+        self._model = model
 
     @torch.inference_mode()
     def encode(self, pixels: RGB) -> Features:
-        """The sides of the picture are multiples of 32."""
+        """The picture is a square whose side is a multiple of 64."""
         image = (torch.tensor(pixels) / 255 - torch.tensor(MEAN)) / torch.tensor(DEVIATION)
         batch = image[None].permute(0, 3, 1, 2).to(self.hardware.device, self.hardware.dtype)
-        fine, middle, coarse = self.model.vision_encoder(batch).fpn_hidden_states
-        decoder = self.model.mask_decoder
-        maps = [decoder.conv_s0(fine), decoder.conv_s1(middle), coarse + self.model.no_memory_embedding.view(-1, 1, 1)]
-        return [feature_map[0].permute(1, 2, 0).to("cpu", torch.float16).contiguous() for feature_map in maps]
+        fine, middle, coarse = self._model.vision_encoder(batch).fpn_hidden_states
+        decoder = self._model.mask_decoder
+        maps = [decoder.conv_s0(fine), decoder.conv_s1(middle), coarse + self._model.no_memory_embedding.view(-1, 1, 1)]
+        return [values[0].permute(1, 2, 0).to("cpu", torch.float16).contiguous() for values in maps]
 
     @torch.inference_mode()
-    def decode(self, features: Features, points: list[tuple[float, float, int]], *, several: bool) -> Masks:
-        """Each point is x, y and a label. With `several` there are three masks: of a whole, a part and a smaller part."""
+    def decode(self, features: Features, points: list[Point], earlier: NDArray[np.bool_] | None = None) -> list[Mask]:
+        """One mask or, for a single point, three of different sizes. `earlier` is a mask that is to be corrected."""
         device = self.hardware.device
         dtype = self.hardware.dtype
         fine, middle, coarse = (values[None].permute(0, 3, 1, 2).to(device, dtype) for values in features)
-        rows, columns = coarse.shape[2:]
-        side = max(rows, columns)
-        ys, xs = torch.meshgrid(torch.arange(rows), torch.arange(columns), indexing="ij")
-        places = (torch.stack([xs, ys], dim=-1).to(device) + 0.5) / side
-        positions = self.model.shared_image_embedding(places).permute(2, 0, 1)[None]
+        cells = coarse.shape[-1]
+        first_cell = (FULL_PX // CELL_PX - cells) // 2
+        span = slice(first_cell, first_cell + cells)
 
-        encoder = self.model.prompt_encoder
-        table = torch.tensor(points, device=device)[None, None]
-        to_encoder_px = encoder.input_image_size / (side * STRIDES[-1])
-        # The encoder moves each point by half a pixel, to the pixel's centre.
-        prompt = (table[..., :2] * to_encoder_px - 0.5, table[..., 2].long())
-        tokens, _ = encoder(*prompt, None, None)
-        logits, scores, _, _ = self.model.mask_decoder(
+        encoder = self._model.prompt_encoder
+        table = torch.tensor(points, dtype=torch.float32, device=device)[None, None]
+        places = table[..., :2] + first_cell * CELL_PX - 0.5  # the encoder adds half a pixel
+        sparse, _ = encoder(places, table[..., 2].long(), None, None)
+        if earlier is None:
+            dense = encoder.no_mask_embed.weight.view(1, -1, 1, 1)
+        else:
+            dense = encoder.mask_embed(torch.where(torch.tensor(earlier, device=device), SURE, -SURE)[None, None])
+        logits, scores, _, _ = self._model.mask_decoder(
             image_embeddings=coarse,
-            image_positional_embeddings=positions.to(dtype),
-            sparse_prompt_embeddings=tokens.to(dtype),
-            dense_prompt_embeddings=encoder.no_mask_embed.weight.view(1, -1, 1, 1).to(dtype),
-            multimask_output=several,
+            image_positional_embeddings=self._decoder_positions[..., span, span],
+            sparse_prompt_embeddings=sparse.to(dtype),
+            dense_prompt_embeddings=dense.to(dtype),
+            multimask_output=len(points) == 1,
             high_resolution_features=[fine, middle],
         )
-        return Masks(logits[0, 0].float().cpu().numpy(), scores[0, 0].float().cpu().numpy())
+        return list(map(Mask, logits[0, 0].float().cpu().numpy(), scores[0, 0].tolist()))
+
+
+def _middle(positions: torch.Tensor, size: tuple[int, int]) -> torch.Tensor:
+    first = (positions.shape[1] - size[0]) // 2
+    span = slice(first, first + size[0])
+    return positions[:, span, span]
 
 
 def _attend(attention: Any, hidden_states: torch.Tensor, **options: Any) -> torch.Tensor:

@@ -16,8 +16,11 @@ class ViewToPrepare:
 
 @dataclass(frozen=True)
 class OutlineQuestion:
+    """Without a `class_id`, the project's model has no part in the answer."""
+
     view: View
     prompt: Prompt
+    class_id: int | None = None
 
 
 @dataclass(frozen=True)
