@@ -67,6 +67,20 @@ test("further clicks replace the outline, and undo and redo take their prompts a
   expect(asked.at(-1)?.prompts.points.map(({ x }) => x)).toEqual([5, 35, 45]);
 });
 
+test.each([
+  ["ignores the click", SMALL],
+  ["drops the outline so far", ELSEWHERE],
+])("Shift adds a separate object where the joint answer %s, and Alt can cut the first again", async (_, joint) => {
+  const { outliner, answer, sizes, asked } = await withOutline();
+  outliner.click([105, 105], "add", VIEW);
+  await answer(joint);
+  await answer(ELSEWHERE);
+  expect([sizes(), asked.at(-1)?.prompts.points.length]).toEqual([[300], 1]);
+  outliner.click([5, 5], "erase", VIEW);
+  await answer(SMALL);
+  expect(sizes()).toEqual([100]);
+});
+
 test("clicks that wait keep the class and plane of their moment, also while the server is busy", async () => {
   const { outliner, answer, live, classes, shapeLayer } = openTool();
   outliner.click([5, 5], "new", VIEW);

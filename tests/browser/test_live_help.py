@@ -14,6 +14,7 @@ from tests.browser.driving import Viewer
 from tests.browser.test_tablet import Tablet
 from tests.support.helpers import picture
 from tests.support.rig.services import eventually
+from tests.support.stacks import save_imagej
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
 LOADING_MS = 90_000
@@ -133,8 +134,27 @@ def test_a_pen_adds_to_an_outline_and_undoes_that_in_a_blind_layer(site, new_pag
     tablet.tap(middle(1))
     assert shapely.contains_xy(stored(), *np.transpose([middle(0), middle(1)])).all()
     tablet.push("Undo")
-    assert stored() == one_rod
+    assert stored().equals(one_rod)
     expect(page.locator("#preview-bar, #similar-to-shape")).to_have_count(0)
+
+
+def test_a_finger_outlines_on_a_plane_and_two_fingers_only_zoom(site, new_page, upload, tmp_path):
+    planes = np.full((3, HEIGHT, WIDTH), 200, np.uint8)
+    cv2.line(planes[1], *RODS[3], 40, ROD_PX)
+    page = new_page(has_touch=True)
+    viewer = Viewer(site, page, upload(save_imagej(tmp_path / "a.tif", planes))).open(WIDTH / 2, HEIGHT / 2)
+    viewer.press(".", "j")
+    page.touchscreen.tap(*viewer.on_screen(middle(3)))
+    viewer.press(".")
+    screen = page.context.new_cdp_session(page)
+    for kind, spread in (("Start", 40), ("Move", 60), ("Move", 120), ("End", 0)):
+        fingers = [{"x": 580 + side * spread, "y": 450} for side in (-1, 1) if spread]
+        screen.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": fingers})
+    expect(page).to_have_url(re.compile(r"scale=0\."))
+    wait_for_outlines(viewer)
+    [shape] = viewer.saved_shapes()
+    assert shape["plane"] == 1
+    assert iou(shape["geometry"], rod(3)) > 0.75
 
 
 def test_the_preview_follows_strokes_and_is_accepted_as_one_step(viewer, put):

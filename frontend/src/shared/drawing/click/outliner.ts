@@ -3,7 +3,7 @@ import { containsCoordinate } from "ol/extent";
 import { ApiError, isPassing } from "../../api";
 import type { ClickedOutline, Shape } from "../../apiTypes";
 import type { Area, Box, ShownView, XY } from "../../geometry";
-import { unionOf } from "../../slide/clipping";
+import { sharedSize, sizeOf, unionOf } from "../../slide/clipping";
 import { showsPlane } from "../../slide/focus";
 import { liesIn } from "../../slide/frame";
 import type { Classes } from "../classes";
@@ -21,12 +21,13 @@ const RETRY_MS = 700;
 const PATIENCE_MS = 8000;
 /** The outlines of neighbours overlap by up to this, in screen pixels. */
 const TOUCH_PX = 4;
+const KEPT_SHARE = 0.5;
 const OVERTAKEN = "Your click was not used, because the outline has been changed since.";
 
 interface Gesture {
   object: ClickedObject;
-  /** It begins an object, refines it with one more point, or cuts the object out of stored outlines. */
-  purpose: "begin" | "refine" | "cut";
+  /** It begins an object, refines it with one more point, appends another to it, or cuts one out of stored outlines. */
+  purpose: "begin" | "refine" | "append" | "cut";
   prompts: Prompts;
   /** Her other edits until then. */
   otherMoves: number;
@@ -79,7 +80,10 @@ export class ClickOutliner {
     const [x, y] = at;
     const { current } = this;
     const stage = current?.stage;
-    const isAboutCurrent = mode !== "new" || (stage !== undefined && liesIn(stage.outline, at));
+    const isInOutline = stage !== undefined && liesIn(stage.outline, at);
+    // No prompt can take away what the outline has been joined to.
+    const cutsBase = mode === "erase" && stage?.base && liesIn(stage.base, at);
+    const isAboutCurrent = isInOutline || (mode !== "new" && !cutsBase);
     if (current && isAboutCurrent && this.canRefine(current, at)) {
       this.enqueue(current, "refine", { points: [{ x, y, inside: mode !== "erase" }], box: null });
     } else {
@@ -162,6 +166,10 @@ export class ClickOutliner {
     const prompts = { points: [...earlier.points, ...gesture.prompts.points], box: gesture.prompts.box ?? earlier.box };
     const answer = await this.server.outline(object.view, object.ink.classId, prompts);
     this.delay = "";
+    if (purpose === "refine" && failsToAdd(gesture.prompts, object.stage, answer.geometry)) {
+      gesture.purpose = "append"; // it stays first in line, and is asked about alone
+      return;
+    }
     if (!this.leave(gesture)) return;
     const { moves } = this.place.shapes;
     this.isStoring = true;
@@ -184,19 +192,24 @@ export class ClickOutliner {
   private use(gesture: Gesture, prompts: Prompts, { geometry, model_version, note }: ClickedOutline): void {
     if (note || !geometry) this.messages.toast(note || "No object was found there. Try dragging a box around it.");
     if (!geometry) return;
-    const isLatest = gesture.otherMoves === this.otherMoves;
-    if (gesture.purpose !== "cut") this.store(gesture.object, prompts, geometry, model_version, isLatest);
-    else if (isLatest) this.place.editor.erase(geometry, "outline", gesture.object.ink);
+    if (gesture.purpose !== "cut") this.store(gesture, prompts, geometry, model_version);
+    else if (gesture.otherMoves === this.otherMoves) this.place.editor.erase(geometry, "outline", gesture.object.ink);
     else this.messages.toast(OVERTAKEN);
   }
 
-  private store(object: ClickedObject, prompts: Prompts, outline: Area, version: number | null, select: boolean): void {
+  private store(
+    { object, purpose, otherMoves }: Gesture,
+    prompts: Prompts,
+    outline: Area,
+    version: number | null,
+  ): void {
+    const isLatest = otherMoves === this.otherMoves;
     const { shapes, joining, selection } = this.place;
     const { ink, stage } = object;
     const onto = shapes.all.get(stage?.shapeId ?? object.ontoId ?? "");
     const extended: Outline[] = onto && joining.mayExtend(onto, ink) ? [onto] : [];
     // The new outline replaces the last one, so the shape takes part with what it holds besides.
-    if (stage && extended[0]) extended[0] = { ...extended[0], geometry: stage.base ?? outline };
+    if (purpose === "refine" && stage && extended[0]) extended[0] = { ...extended[0], geometry: stage.base ?? outline };
     const crossed = joining.crossedBy(outline, ink, TOUCH_PX * object.view.scale);
     const join = joining.join(outline, ink, extended, crossed, { origin: "clicked", model_version: version });
     const repeated = stage || extended.length ? undefined : this.markOf(outline, ink);
@@ -209,7 +222,7 @@ export class ClickOutliner {
       object.record({ prompts, outline, shapeId: join.id, base: unionOf(held) });
     }
     // A late outline must not take the selection from what she has turned to since.
-    if (select && !selection.clicked) selection.follow(existing?.id ?? join.id);
+    if (isLatest && !selection.clicked) selection.follow(existing?.id ?? join.id);
   }
 
   private markOf(outline: Area, { classId, plane }: Ink): Shape | undefined {
@@ -232,6 +245,13 @@ export class ClickOutliner {
   private changed(): void {
     for (const listener of this.listeners) listener();
   }
+}
+
+/** Whether a click that was to add has been ignored, or has taken the place of the outline so far. */
+function failsToAdd({ points: [point] }: Prompts, last: Stage | undefined, outline: Area | null): boolean {
+  if (!point?.inside || !last) return false;
+  if (!outline || !liesIn(outline, [point.x, point.y])) return true;
+  return sharedSize(outline, last.outline) < KEPT_SHARE * sizeOf(last.outline);
 }
 
 function pause(ms: number): Promise<void> {
