@@ -27,6 +27,9 @@ class AnnotationImport(Scoped):
     state = models.CharField(max_length=10, choices=ImportState, default=ImportState.PENDING)
     preview = models.JSONField(null=True, help_text="What the files hold, while it waits for a person to confirm it.")
     shapes = models.PositiveIntegerField(default=0, help_text="How many it added.")
+    is_outlining = models.BooleanField(
+        default=False, help_text="It has no files: a model outlines the points and boxes that others brought."
+    )
     job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="+", help_text="The latest that works on it.")
     created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
     created_at = models.DateTimeField(auto_now_add=True)
