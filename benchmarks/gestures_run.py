@@ -19,6 +19,7 @@ from benchmarks.annotator_run import Square, fill_the_queue, project, random_squ
 from benchmarks.gestures import BUDGETS, CURVE_FILE, UNFINISHED_FILE, read_curve
 from benchmarks.gestures_hands import Effort, ToolUser, annotate_with_polygons
 from coverslip.storage.files import write_json
+from coverslip_ops.backup.schema import migrate
 
 
 def random_tiles(seed: int) -> list[Square]:
@@ -58,6 +59,7 @@ def _draw_polygons(effort: Effort, squares: list[Square], at_least: int, budget:
 
 
 def main(way: str, seed: int, stop_at: float) -> None:
+    migrate()
     curve = read_curve(settings.HOME)
     effort = Effort(**curve[-1]["effort"]) if curve else Effort()
     annotate_until = way_of_working(way, seed, effort)

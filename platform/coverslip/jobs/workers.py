@@ -8,7 +8,7 @@ from datetime import timedelta
 from queue import Empty, Queue
 from typing import Any
 
-from django.db import close_old_connections
+from django.db import close_old_connections, connection
 from django.db.models import QuerySet
 from django.db.models.functions import Now
 
@@ -24,6 +24,7 @@ from coverslip.recency import outdated, recent
 FORGOTTEN_AFTER = timedelta(days=1)
 ON_TIME_WITHIN = timedelta(seconds=3 * HEARTBEAT_SECONDS)
 POLL_SECONDS = 3
+SQLITE_POLL_SECONDS = 0.2  # that broker hands a message on only once a second, and a look at the jobs costs little
 
 
 class WorkerLoop:
@@ -49,7 +50,7 @@ class WorkerLoop:
         return claimable_jobs(self.queues, gpu=self.gpu)
 
     def run_forever(self) -> None:
-        """Run jobs when woken, and look for them every few seconds, so that none waits for a broker that is away."""
+        """Run jobs when woken, and look for them now and then, so that none waits for a broker that is away."""
         self._wakeups.put(None)
         repeat(self._wait_and_drain, until=lambda: False)
 
@@ -60,7 +61,7 @@ class WorkerLoop:
 
     def _wait_and_drain(self) -> None:
         try:
-            self._wakeups.get(timeout=POLL_SECONDS)
+            self._wakeups.get(timeout=SQLITE_POLL_SECONDS if connection.vendor == "sqlite" else POLL_SECONDS)
         except Empty:
             self._drain()
             return

@@ -24,7 +24,7 @@ class NetworkRecipe(Settings):
     steps: int
     learning_rate: float
     encoder_rate: float
-    """The share of the learning rate that the pretrained encoder gets."""
+    """The share of the learning rate that the pretrained encoder gets. With 0, no gradient is worked out for it."""
     halo_px: int
     gflop_per_crop: float
     checks: int

@@ -61,7 +61,7 @@ class NetworkTrainer(Learner, Generic[R]):
         decoder = []
         for name, parameter in network.named_parameters():
             if name.startswith("encoder."):
-                encoder.append(parameter)
+                encoder.append(parameter.requires_grad_(recipe.encoder_rate > 0))
             else:
                 decoder.append(parameter)
         super().__init__(network, torch.optim.AdamW([{"params": encoder}, {"params": decoder}], fused=True))

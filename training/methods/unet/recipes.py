@@ -1,5 +1,6 @@
 """The three presets, and the plan that a round derives from one of them and the data."""
 
+import math
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
@@ -20,7 +21,12 @@ COARSEST_MPP = 0.85
 SLIDES_MEASURED = 30
 FEWEST_TYPICAL_OUTLINES = 30
 FURTHER_HEAD_WORK = 1.2  # times that of a step without it
+DECODER_WORK = 0.65  # times that of a step in which the encoder learns too
 MOST_NAMED = 12
+# A quick round leaves a well-trained encoder as it is, until this many rounds or this share of new marks have come.
+MOST_DECODER_ROUNDS = 9
+MOST_NEW_MARKS = 0.1
+SETTLING_SECONDS = 120  # a standard round with less time than this leaves no well-trained encoder
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +38,10 @@ class Recipe(NetworkRecipe):
     """The number of further classes, whose names are the plan's `regions`."""
     earlier_outputs: tuple[int, ...] = ()
     """For each of them: its number, from 1, in the version that is continued, or 0 if it is new."""
+    encoder_marks: int = 0
+    """How many marks there were when the encoder last learnt. 0 unless it stems from a standard round."""
+    decoder_rounds: int = 0
+    """For how many rounds, this one included, only the decoder has learnt."""
 
     @property
     def as_published(self) -> bool:
@@ -102,13 +112,35 @@ def make_plan(data: Dataset, request: Request) -> Plan:
     further = [] if recipe.as_published else outlined_further_classes(data)
     if further:
         recipe = replace(recipe, further=len(further), gflop_per_crop=recipe.gflop_per_crop * FURTHER_HEAD_WORK)
+    marks = sum(example.tally.total() + bool(example.label) for example in data.train)
     if earlier:
         recipe = replace(recipe, earlier_outputs=_earlier_outputs(further, request))
+        recipe = _sparing_the_encoder(recipe, earlier, marks)
+    elif request.preset == "standard" and (recipe.max_seconds or math.inf) >= SETTLING_SECONDS:
+        recipe = replace(recipe, encoder_marks=marks)
     summary = f"A U-Net on {recipe.description}"
     if further:
         summary += f" It also maps {listed(further, MOST_NAMED)}."
     plan = Plan(summary, recipe.estimated_seconds, recipe.mpp, asdict(recipe), continues=earlier is not None)
     return replace(plan, regions=further, caveats=[] if recipe.as_published else _caveats(data, further))
+
+
+def _sparing_the_encoder(recipe: Recipe, earlier: Recipe, marks: int) -> Recipe:
+    """After a few corrections to a well-trained network, its decoder alone learns them, with under half the work."""
+    if not earlier.encoder_marks:
+        return recipe
+    has_much_to_learn = abs(marks - earlier.encoder_marks) > MOST_NEW_MARKS * earlier.encoder_marks
+    if has_much_to_learn or recipe.further or earlier.decoder_rounds >= MOST_DECODER_ROUNDS:
+        return replace(recipe, encoder_marks=marks)
+    return replace(
+        recipe,
+        encoder_marks=earlier.encoder_marks,
+        decoder_rounds=earlier.decoder_rounds + 1,
+        encoder_rate=0,
+        learning_rate=STANDARD.learning_rate,
+        steps=recipe.steps * 2 // 3,
+        gflop_per_crop=recipe.gflop_per_crop * DECODER_WORK,
+    )
 
 
 def _caveats(data: Dataset, learnt: list[str]) -> list[str]:

@@ -176,6 +176,19 @@ def test_only_a_quick_round_continues_and_only_its_own_network(data):
     assert not any(UNet().plan(data, request).continues for request in asked)
 
 
+def test_only_the_decoder_learns_a_few_corrections_to_a_well_trained_network(data):
+    def encoder_learns(earlier, dataset=data):
+        return UNet().plan(dataset, Request("quick", earlier=earlier)).settings["encoder_rate"] > 0
+
+    plans = [UNet().plan(data, Request("standard"))]
+    for _ in range(10):
+        plans.append(UNet().plan(data, Request("quick", earlier=plans[-1])))
+    assert [encoder_learns(plan) for plan in plans] == [*[False] * 9, True, False]
+    assert encoder_learns(plans[0], replace(data, train=[*data.train, *data.train]))
+    assert encoder_learns(UNet().plan(data, Request("quick")))
+    assert encoder_learns(UNet().plan(data, Request("standard", minutes=0.5)))
+
+
 def test_a_continued_round_favours_the_corrections_and_rehearses_the_rest(data):
     corrected = replace(data.train[0], load_changes=lambda: [shapely.box(0, 0, 4, 4), shapely.box(2, 2, 6, 6)])
     changed, recipe = replace(data, train=[corrected, data.train[1]]), continued(data)
