@@ -45,7 +45,7 @@ async function search(): Promise<void> {
   if (searching) return;
   searching = true;
   byId("more").ariaBusy = "true";
-  byId("coverage").textContent = "Searching …";
+  if (byId("nothing").hidden) byId("coverage").textContent = "Searching …";
   try {
     await outbox.flush();
     if (outbox.edits.length) throw new Error("Your answers are not saved yet. The next places come after that.");
@@ -112,8 +112,9 @@ function showCoverage(): void {
 async function watchCoverage(): Promise<void> {
   if (!coverage?.working || searching || document.hidden) return;
   coverage = await api<Coverage>("GET", `/api/projects/${projectId}/similar/coverage/?level=${coverage.level}`);
-  if (byId("nothing").hidden) showCoverage();
-  else await search();
+  const mayFindMore = coverage.ready > searched || !searched; // the first slide is searched as far as it is prepared
+  if (mayFindMore && !byId("nothing").hidden) await search();
+  else showCoverage();
 }
 
 function render(): void {

@@ -47,5 +47,5 @@ export function whyEmpty({ slides, ready, working }: Coverage): string {
   if (!slides) return "The project has no training slides that you may search. Import some slides first.";
   if (working) return "The slides are being prepared, which is needed only once. The first places will appear here.";
   if (ready < slides) return "Nothing was found on the slides that are prepared.";
-  return "No further place is open. Start from another shape, or import more slides.";
+  return "No further similar place was found. Start from another shape, or import more slides.";
 }

@@ -16,7 +16,7 @@ from training.methods.arrays import Features, Values, load_sealed_arrays, save_a
 WEIGHTS = "convnext_atto.d2_in1k"
 FORMAT = 1  # raise it with any change to how the vectors are computed
 DIMENSIONS = 128
-MAX_PLACES = 8192
+MAX_PLACES = 32_768
 
 
 @dataclass(frozen=True)

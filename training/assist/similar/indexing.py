@@ -20,9 +20,9 @@ from training.assist.jobs import IndexArguments
 from training.assist.similar.encoder import load_encoder
 from training.assist.similar.index import MAX_PLACES, IndexFile, SlideIndex
 from training.assist.similar.levels import CELL_PX, scale_at
-from training.assist.similar.likeness import most_varied
 from training.assist.similar.scheduling import lacking_index
 from training.assist.similar.scope import training_slides
+from training.assist.similar.thinning import places_to_keep
 from training.assist.view import open_picture
 from training.methods.arrays import Features, Values
 
@@ -95,11 +95,10 @@ def _index_slide(run: Run, slide: Slide, level: int, progress: Progress) -> None
     progress.advance(slide, index.regions_done / len(regions) if regions else 1, timed=not regions)
     saved_at = time.monotonic()
     for region in regions[index.regions_done :]:
-        centres, vectors = _describe_tissue(reader, tissue, region)
         # Regions with little tissue leave some of their share to those that follow.
         share = (MAX_PLACES - len(index.centres)) // (len(regions) - index.regions_done)
-        kept = most_varied(vectors, max(1, share))
-        index = index.with_region(centres[kept], vectors[kept])
+        centres, vectors = _describe_tissue(reader, tissue, region, max(1, share))
+        index = index.with_region(centres, vectors)
         progress.advance(slide, 1 / len(regions))
         try:
             run.postpone_for_urgent_jobs()
@@ -112,8 +111,8 @@ def _index_slide(run: Run, slide: Slide, level: int, progress: Progress) -> None
     _save(run, slide, file, index, complete=True)
 
 
-def _describe_tissue(reader: SlideReader, tissue: Tissue, region: Window) -> tuple[Values, Features]:
-    """The centre and the vector of each of the region's cells that has tissue."""
+def _describe_tissue(reader: SlideReader, tissue: Tissue, region: Window, count: int) -> tuple[Values, Features]:
+    """The centres and vectors of at most `count` of the region's cells that have tissue."""
     left, top, width, height = tissue.part_of(region)
     columns = max(1, math.ceil(width / CELL_PX - 0.5))
     rows = max(1, math.ceil(height / CELL_PX - 0.5))
@@ -121,7 +120,8 @@ def _describe_tissue(reader: SlideReader, tissue: Tissue, region: Window) -> tup
     framed = part.part(-MARGIN_PX, -MARGIN_PX, part.width + 2 * MARGIN_PX, part.height + 2 * MARGIN_PX)
     margin = MARGIN_PX // CELL_PX
     encoder = load_encoder()
-    vectors = encoder.describe(reader.read(framed)[None])[0, margin:-margin, margin:-margin]
+    cells = encoder.describe(reader.read(framed)[None])[0]
+    vectors = encoder.shortened(cells[margin:-margin, margin:-margin])
 
     cell_rows, cell_columns = np.indices((rows, columns))
     centres = (np.stack([cell_columns, cell_rows], axis=-1) + 0.5) * CELL_PX * part.scale + (part.x, part.y)
@@ -130,7 +130,8 @@ def _describe_tissue(reader: SlideReader, tissue: Tissue, region: Window) -> tup
     if not mask.size:
         mask = np.zeros((1, 1), np.float32)
     has_tissue = cv2.resize(mask, (columns, rows), interpolation=cv2.INTER_AREA) > 0
-    return centres[has_tissue], encoder.shortened(vectors[has_tissue])
+    kept = places_to_keep(vectors, has_tissue, count)
+    return centres[kept], vectors[kept]
 
 
 def _save(run: Run, slide: Slide, file: IndexFile, index: SlideIndex, *, complete: bool) -> None:

@@ -18,16 +18,19 @@ def unit(vectors: Values) -> Values:
 class Whitening:
     """Takes away what ordinary tissue has in common, so that places are compared by what sets them apart."""
 
-    def __init__(self, ordinary: Features) -> None:
+    def __init__(self, ordinary: Features, shrinkage: float = SHRINKAGE) -> None:
         self._mean = ordinary.mean(axis=0)
         centred = ordinary - self._mean
         variances, axes = np.linalg.eigh(centred.T @ centred / len(centred))
-        floor = SHRINKAGE * variances.mean() + 1e-6
+        floor = shrinkage * variances.mean() + 1e-6
         self._matrix = (axes / np.sqrt(np.maximum(variances, 0) + floor)).astype(np.float32)
+
+    def whitened(self, vectors: Values) -> Values:
+        return (vectors - self._mean) @ self._matrix
 
     def directions(self, vectors: Values) -> Values:
         """Of length 1, so that the product of two is their likeness, from -1 to 1."""
-        return unit((vectors - self._mean) @ self._matrix)
+        return unit(self.whitened(vectors))
 
     def rough_weights(self, direction: Values) -> Values:
         """A plain vector's product with these is high where its likeness to the direction may be. That is cheap."""
@@ -45,19 +48,3 @@ def agreement(directions: Features, scores: Values) -> Values:
     """A bonus for being like the best matches, which together say more about the kind than one example does."""
     best = np.argsort(-scores)[:NEIGHBOURS]
     return NEIGHBOUR_WEIGHT * directions @ unit(directions[best].mean(axis=0))
-
-
-def most_varied(vectors: Features, count: int) -> Values:
-    """The rows of `count` vectors, each as unlike those before it as can be. So what is rare is kept."""
-    if len(vectors) <= count:
-        return np.arange(len(vectors))
-    centred = vectors - vectors.mean(axis=0)
-    squares = np.einsum("ij,ij->i", centred, centred)
-    rows = [int(squares.argmin())]
-    distances = np.full(len(vectors), np.inf, np.float32)
-    while len(rows) < count:
-        last = rows[-1]
-        distances = np.minimum(distances, squares + squares[last] - 2 * centred @ centred[last])
-        distances[last] = -np.inf
-        rows.append(int(distances.argmax()))
-    return np.array(rows)

@@ -12,6 +12,7 @@ from coverslip.imaging.raster import rasterize
 from coverslip.slides.models import Slide
 from training.assist.resources import Memory, encoder_turn
 from training.assist.similar.encoder import load_encoder
+from training.assist.similar.extent import widest_radius
 from training.assist.similar.levels import CELL_PX
 from training.assist.view import open_picture
 from training.methods.arrays import Features, Values
@@ -45,7 +46,7 @@ def cells_around(slide: Slide, x: float, y: float, scale: float) -> Values:
 
 def look_of(slide: Slide, area: BaseGeometry, scale: float) -> Look:
     """The mean over the area, turned and mirrored in all eight ways, since tissue has no up or down."""
-    centre = area.centroid if area.contains(area.centroid) else _deepest_point(area)
+    centre = area.centroid if area.contains(area.centroid) else shapely.Point(widest_radius(area).coords[0])
     window = window_around(centre.x, centre.y, scale)
     mask = np.zeros((SIDE_PX, SIDE_PX), np.float32)
     part, inside = rasterize(area, window)
@@ -57,10 +58,6 @@ def look_of(slide: Slide, area: BaseGeometry, scale: float) -> Look:
         cells = load_encoder().describe(pictures)
     vectors = cells.reshape(-1, cells.shape[-1])
     return Look(np.average(vectors, axis=0, weights=_all_ways(coverage).ravel() ** 2), vectors)
-
-
-def _deepest_point(area: BaseGeometry) -> shapely.Point:
-    return shapely.get_point(shapely.maximum_inscribed_circle(area), 0)
 
 
 def _all_ways(picture: Values) -> Values:

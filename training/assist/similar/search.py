@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -30,7 +30,8 @@ from training.methods.arrays import Features, Values
 
 CANDIDATES_FOR_A_PLACE = 3
 MIN_CANDIDATES_OF_A_SLIDE = 12  # otherwise one crowded slide would hide all the others
-ROUGH_CANDIDATES = 512  # of each slide
+ROUGH_CANDIDATES = 512  # of each slide, or more where there are few slides
+MAX_CANDIDATES = 50_000
 ORDINARY_SLIDES = 32
 ORDINARY_PLACES = 256  # of each of those
 LATEST_ANSWERS = 48
@@ -112,14 +113,15 @@ class Search:
         whitening = Whitening(np.concatenate([*self._ordinary_places(), encoder.shortened(surroundings[::8])]))
         direction = wanted_direction(whitening.directions(encoder.shortened(vectors)), is_wanted)
         weights = whitening.rough_weights(direction)
+        rough_count = max(ROUGH_CANDIDATES, MAX_CANDIDATES // max(1, len(self._slides)))
         found = [np.empty((0, 4), np.float32)]
         for number, slide in enumerate(self._slides):
             index = IndexFile(slide, self._level).load()
-            rows = np.argsort(index.codes @ weights * index.steps)[-ROUGH_CANDIDATES:]
+            rows = np.argsort(index.codes @ weights * index.steps)[-rough_count:]
             scores = whitening.directions(index.vectors(rows)) @ direction
             found.append(np.column_stack([np.full_like(scores, number), index.centres[rows], scores]))
         table = np.concatenate(found)
-        for number, x, y, score in table[np.argsort(-table[:, -1], kind="stable")]:
+        for number, x, y, score in table[np.argsort(-table[:, -1], kind="stable")[:MAX_CANDIDATES]]:
             yield Candidate(self._slides[int(number)], float(x), float(y), float(score))
 
     def _ordinary_places(self) -> Iterator[Features]:
@@ -153,12 +155,12 @@ class Search:
             scores[number] += score
             x = min(max(0.5, candidate.x + right * scale), candidate.slide.width - 0.5)
             y = min(max(0.5, candidate.y + down * scale), candidate.slide.height - 0.5)
-            moved.append((candidate.slide, x, y))
+            moved.append(replace(candidate, x=x, y=y))
             row = looks.MIDDLE + round(down / CELL_PX)
             spot_directions.append(directions[row, looks.MIDDLE + round(right / CELL_PX)])
         scores += agreement(np.stack(spot_directions), scores)
         for number in np.argsort(-scores, kind="stable"):
-            yield Candidate(*moved[number], float(scores[number]))
+            yield replace(moved[number], score=float(scores[number]))
 
     def _choose(self, candidates: Iterator[Candidate], count: int) -> list[Candidate]:
         """The first that are open and apart. A slide gets more than its share only where the others have too few."""
