@@ -160,7 +160,7 @@ def _with_exact_kind(item: AnnotationItem, feature: dict[str, Any], is_single: b
         return replace(item, kind=kind, name="", colour="", flag="", remark=parse_name(properties.get("name")))
     if item.kind == "outline" and is_single and _is_box(feature, item.geometry):
         return replace(item, kind="box")
-    return item
+    return replace(item, is_stated_outline=True) if stated_kind == "outline" else item
 
 
 def _parse_feature_plane(geometry: dict[str, Any], properties: dict[str, Any]) -> int | None:
@@ -189,10 +189,10 @@ def _is_box(feature: dict[str, Any], geometry: BaseGeometry) -> bool:
     if stated_kind == "box":  # QuPath keeps the mark when a brush makes an outline of the box
         return bool(shapely.get_num_coordinates(geometry) <= MAX_BOX_COORDINATES)
     object_type = properties.get("objectType") or properties.get("object_type") or feature.get("id")
-    return object_type in BOX_OBJECT_TYPES and _is_upright_rectangle(geometry)
+    return object_type in BOX_OBJECT_TYPES and is_upright_rectangle(geometry)
 
 
-def _is_upright_rectangle(geometry: BaseGeometry) -> bool:
+def is_upright_rectangle(geometry: BaseGeometry) -> bool:
     if shapely.get_num_coordinates(geometry) != 5 or geometry.geom_type != "Polygon":
         return False
     edges = np.diff(shapely.get_coordinates(geometry), axis=0)
@@ -291,7 +291,7 @@ def _metadata(item: AnnotationItem, stacked: bool) -> dict[str, str]:
     metadata = {}
     if item.kind == "box" or item.is_measurement:
         metadata["kind"] = item.kind
-    elif _is_upright_rectangle(item.geometry):
+    elif is_upright_rectangle(item.geometry):
         metadata["kind"] = "outline"
     if item.plane == 0:  # QuPath drops the first plane's number
         metadata["plane"] = "0"

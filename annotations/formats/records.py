@@ -58,6 +58,7 @@ class AnnotationItem:
     flag: str = ""
     version: int | None = None
     measurements: Mapping[str, float] | None = None
+    is_stated_outline: bool = field(default=False, compare=False)  # its file says that it is no box
 
     @property
     def is_measurement(self) -> bool:

@@ -6,7 +6,6 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from annotations.import_export import converter
 from annotations.import_export.exporter import FORMATS, start_annotation_export
 from annotations.import_export.importer import confirm_import, discard_import, start_annotation_import
 from annotations.import_export.models import AnnotationImport
@@ -53,7 +52,7 @@ class AnnotationImportSerializer(serializers.ModelSerializer):
 
     class Meta:
         model = AnnotationImport
-        fields = ["id", "title", "state", "shapes", "preview", "job", "created_by", "created_at"]
+        fields = ["id", "title", "state", "is_outlining", "shapes", "preview", "job", "created_by", "created_at"]
 
 
 class PreviewSerializer(serializers.Serializer):
@@ -63,13 +62,6 @@ class PreviewSerializer(serializers.Serializer):
 
 class AnnotationExportSerializer(serializers.Serializer):
     file_format = serializers.ChoiceField(FORMATS, default="geojson")
-
-
-class ConversionSerializer(serializers.Serializer):
-    file = serializers.FileField(allow_empty_file=True)
-    to = serializers.ChoiceField(converter.FORMATS)
-    slide = serializers.CharField(required=False, allow_blank=True, help_text="The name of one in the project.")
-    image = serializers.CharField(required=False, allow_blank=True, help_text="Its name, in a file about many images.")
 
 
 class AnnotationImports(Endpoint):
@@ -155,16 +147,4 @@ class AnnotationExports(Endpoint):
     def post(self, request: Request, pk: int) -> Response:
         project = self.fetch(Project, pk, admin=True)
         job = start_annotation_export(project=project, by=self.user, **self.body(AnnotationExportSerializer))
-        return Response(JobSerializer(job).data, 202)
-
-
-class AnnotationConversions(Endpoint):
-    @extend_schema(request={"multipart/form-data": ConversionSerializer}, responses={202: JobSerializer})
-    def post(self, request: Request, pk: int) -> Response:
-        """Convert a file without importing it. The job ends with a download."""
-        project = self.fetch(Project, pk, admin=True)
-        body = self.body(ConversionSerializer)
-        file_format = body.pop("to")
-        with saved_uploads([body.pop("file")]) as [path]:
-            job = converter.start_conversion(project=project, path=path, file_format=file_format, by=self.user, **body)
         return Response(JobSerializer(job).data, 202)

@@ -1,7 +1,8 @@
 """Converting one annotation file into another format. Nothing is stored."""
 
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -33,8 +34,10 @@ from annotations.import_export.slide_matching import (
 from coverslip.accounts.models import User
 from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
+from coverslip.imaging.reader import SlideReader
 from coverslip.imaging.sources import find_sources
 from coverslip.jobs.files import discard_uploads, offer_download, output_folder
+from coverslip.jobs.kinds import JobKind
 from coverslip.jobs.models import Job
 from coverslip.jobs.queue import submit
 from coverslip.jobs.runner import Run
@@ -50,6 +53,8 @@ ORIGIN_ASSUMED = (
     "than other programs; for those, name the slide (--slide)."
 )
 
+ItemEditor = Callable[[list[AnnotationItem], ShapeReport], list[AnnotationItem]]
+
 
 def convert(
     file: Path,
@@ -60,8 +65,12 @@ def convert(
     image: str = "",
     mapping: str = "",
     skip_outside: bool = False,
+    edit: ItemEditor | None = None,
 ) -> dict[str, Any]:
-    """Write `file` as `out`. `image` picks one of a file's several images, or names the image in COCO."""
+    """Write `file` as `out`. `image` picks one of a file's several images, or names the image in COCO.
+
+    `edit` may change the shapes once they lie on the slide and have their new names.
+    """
     _refuse_to_overwrite_inputs(out, file, frame)
     class_map = {class_key(source): target for source, target in parse_mapping(mapping).items()}
     image_name = image or (frame.name if frame else "")
@@ -78,6 +87,9 @@ def convert(
                     annotation_set, frame, skip_outside=skip_outside, decimals=EXACT_DECIMALS
                 )
                 annotation_set.items = _rename_classes(items, class_map, annotation_set.report)
+        if edit:
+            for annotation_set in annotation_sets:
+                annotation_set.items = edit(annotation_set.items, annotation_set.report)
         shape_count = _write(annotation_sets, file, out, file_format, frame, image_name)
     except OSError as error:
         raise CoverslipError(f"{file.name} was not converted: {error.strerror} ({error.filename}).") from error
@@ -201,28 +213,50 @@ def _count_left_out(annotation_sets: list[AnnotationSet]) -> int:
     return sum(annotation_set.report.left_out for annotation_set in annotation_sets)
 
 
+@contextmanager
+def opened_slide(path: Path) -> Iterator[SlideReader]:
+    """A reader of a file that is in no project."""
+    with tempfile.TemporaryDirectory(dir=settings.HOME / "uploads") as scratch:
+        with prefix_errors(path.name):
+            [source] = find_sources([path])
+            reader = open_source(source, Path(scratch) / "pyramid.tif")
+        yield reader
+
+
 def read_slide_frame(path: Path) -> SlideFrame:
-    with prefix_errors(path.name), tempfile.TemporaryDirectory(dir=settings.HOME / "uploads") as scratch:
-        [source] = find_sources([path])
-        return reader_frame(path, open_source(source, Path(scratch) / "pyramid.tif"))
+    with opened_slide(path) as reader:
+        return reader_frame(path, reader)
 
 
 def start_conversion(
-    *, project: Project, path: str, file_format: str, by: User | None, slide: str = "", image: str = ""
+    *,
+    project: Project,
+    path: str,
+    file_format: str,
+    by: User | None,
+    slide: str = "",
+    image: str = "",
+    kind: JobKind[ConversionArguments] = CONVERT_ANNOTATIONS,
 ) -> Job:
     """Convert an uploaded file. `slide` names one of the project's; without it, the file's own name may do so."""
     record_event(by, "converted annotations", project)
     arguments = ConversionArguments(path=path, format=file_format, slide=slide, image=image)
-    return submit(CONVERT_ANNOTATIONS, project=project, title="Convert annotations", arguments=arguments, by=by)
+    return submit(kind, project=project, title="Convert annotations", arguments=arguments, by=by)
 
 
 def run_convert_annotations(run: Run, arguments: ConversionArguments) -> dict[str, Any]:
     file = Path(arguments["path"])
     finder = SlideFinder(run.job.project, arguments["slide"])
-    slide = finder.given or _needed_slide(file, finder.candidates_for(file))
+    return convert_upload(run, arguments, finder.given or _needed_slide(file, finder.candidates_for(file)))
+
+
+def convert_upload(
+    run: Run, arguments: ConversionArguments, slide: Slide | None, edit: ItemEditor | None = None
+) -> dict[str, Any]:
+    file = Path(arguments["path"])
     frame = slide_frame(slide) if slide else None
     out = output_folder(run.job) / (containers.unpacked_name(file).stem + file_writer.SUFFIXES[arguments["format"]])
-    result = convert(file, out, arguments["format"], frame=frame, image=arguments["image"])
+    result = convert(file, out, arguments["format"], frame=frame, image=arguments["image"], edit=edit)
     run.when_done(lambda: discard_uploads([str(file)]))
     result["summary"] = f"Converted {counted(result['shapes'], 'shape')}."  # a stored summary names no file
     return result | offer_download(run.job, "converted")

@@ -73,6 +73,8 @@ def confirm_import(
     skip_bad: bool = False,
 ) -> Job:
     """Queue the job that saves a pending import. Files that its preview has shown to be bad are left out."""
+    if batch.is_outlining:
+        raise CoverslipError("This import has no files. Confirm it as an outlining.")
     require_idle(batch, ImportState.PENDING)
     arguments: AnnotationImportArguments = {
         "import": batch.pk,

@@ -50,7 +50,7 @@ def preview_file(batch: AnnotationImport, index: int) -> Path:
 
 def has_preview(batch: AnnotationImport) -> bool:
     """False if no file could be read, and once the uploads have been cleared away as abandoned."""
-    return bool(batch.preview) and preview_file(batch, 0).exists()
+    return bool(batch.preview and batch.paths) and preview_file(batch, 0).exists()
 
 
 def run_preview_annotations(run: Run, arguments: ImportIdArguments) -> dict[str, Any]:

@@ -167,7 +167,9 @@ def _result(batch: AnnotationImport, by: User | None) -> dict[str, Any]:
     summary = f"Removed {counted(removed, 'shape')}."
     changed = _changes_by(batch).count()
     restored = Revision.objects.filter(batch=batch, version__gt=1, deleted=False).count() - changed
-    if restored:
+    if batch.is_outlining:
+        summary = f"Turned {counted(restored, 'outline')} back into points and boxes."
+    elif restored:
         summary += f" Restored {counted(restored, 'shape')} that it had changed."
     if changed > restored:
         notes.append(f"{counted(changed - restored, 'shape')} could not be restored, having been changed again since.")

@@ -8,7 +8,6 @@ urlpatterns = [
     path("api/projects/<int:pk>/annotation-imports/", api.AnnotationImports.as_view()),
     path("api/projects/<int:pk>/annotation-previews/", api.AnnotationPreviews.as_view()),
     path("api/projects/<int:pk>/annotation-exports/", api.AnnotationExports.as_view()),
-    path("api/projects/<int:pk>/annotation-conversions/", api.AnnotationConversions.as_view()),
     path("api/annotation-imports/<int:pk>/", api.AnnotationImportDetail.as_view()),
     path("api/annotation-imports/<int:pk>/views/<int:index>/", api.PreviewedShapes.as_view()),
     path("api/annotation-imports/<int:pk>/confirm/", api.ConfirmImport.as_view()),

@@ -3,13 +3,14 @@
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
 from django.views.decorators.csrf import ensure_csrf_cookie
 from django.views.decorators.http import require_safe
 
 from annotations.formats.records import IGNORE
 from annotations.import_export.class_mapping import ALL_OTHERS, build_class_map
 from annotations.import_export.jobs import IMPORT_ANNOTATIONS
-from annotations.import_export.models import AnnotationImport
+from annotations.import_export.models import AnnotationImport, ImportState
 from annotations.import_export.previews import has_preview
 from coverslip.accounts.models import User
 from coverslip.jobs.stalls import lacks_worker
@@ -34,6 +35,8 @@ def import_list(request: HttpRequest, pk: int) -> HttpResponse:
 @ensure_csrf_cookie
 def import_detail(request: HttpRequest, pk: int) -> HttpResponse:
     batch = fetch(request_user(request), AnnotationImport, pk, admin=True, related="job")
+    if batch.is_outlining and batch.state == ImportState.PENDING:
+        return redirect("outlining", pk)
     context: dict[str, Any] = {"batch": batch, "job": batch.job}
     if has_preview(batch) and not batch.busy:
         context |= _preview_context(batch, request_user(request))

@@ -30,7 +30,8 @@ class ShapeEndpoint(Endpoint):
         return self.revisions_response(shapes.order_by("sequence"))
 
     def revisions_response(self, revisions: QuerySet[Revision]) -> Response:
-        return self.page(revisions.select_related("shape__author", "editor"), ShapeSerializer)
+        with_related = revisions.select_related("shape__author", "editor").prefetch_related("batch")
+        return self.page(with_related, ShapeSerializer)
 
     def save_edit(self, slide: Slide, shape_id: UUID, layer: Layer | None = None) -> Response:
         """Store the edit in the request's body. Answers with the new revision, or with 409 and the current one."""

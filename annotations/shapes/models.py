@@ -147,3 +147,8 @@ class Revision(models.Model):
 
     def __str__(self) -> str:
         return f"{self.shape_id} v{self.version}"
+
+    @property
+    def outlined_in_bulk(self) -> bool:
+        """Whether a model has made this outline from the shape's point or box."""
+        return self.kind == ShapeKind.OUTLINE and self.batch is not None and self.batch.is_outlining

@@ -21,6 +21,9 @@ class ShapeSerializer(serializers.ModelSerializer):
     name = serializers.CharField(allow_blank=True, help_text="Of a distance or a measuring region.")
     origin = serializers.ChoiceField(Origin.choices, source="shape.origin")
     model_version = serializers.IntegerField(source="shape.model_version", allow_null=True)
+    outlined_in_bulk = serializers.BooleanField(
+        required=False, help_text="A model has made this revision's outline from an imported point or box."
+    )
     author = serializers.CharField(source="shape.author", allow_null=True)
     editor = serializers.CharField(allow_null=True)
     edited_at = serializers.DateTimeField(source="created_at")
@@ -40,6 +43,7 @@ class ShapeSerializer(serializers.ModelSerializer):
             "deleted",
             "origin",
             "model_version",
+            "outlined_in_bulk",
             "author",
             "editor",
             "edited_at",

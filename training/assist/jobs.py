@@ -1,7 +1,9 @@
-"""The job that prepares a project's slides for finding similar places."""
+"""The jobs that prepare slides for finding similar places, and that outline points and boxes."""
 
+from dataclasses import replace
 from typing import TypedDict
 
+from annotations.import_export.jobs import CONVERT_ANNOTATIONS, ImportIdArguments
 from coverslip.jobs.kinds import JobKind
 from coverslip.jobs.models import ACTIVE_STATES, Queue
 from coverslip.projects.models import Project
@@ -12,7 +14,24 @@ class IndexArguments(TypedDict):
     """The magnification, as in `similar.levels`."""
 
 
+class OutliningArguments(ImportIdArguments):
+    slide_id: int | None
+    class_id: int | None
+
+
 INDEX_PLACES = JobKind[IndexArguments]("index-places", Queue.PREDICT, "training.assist.similar.indexing:run_index")
+PREVIEW_OUTLINING = JobKind[OutliningArguments](
+    "preview-outlining", Queue.PREDICT, "training.assist.outline.bulk_runner:run_preview"
+)
+SAVE_OUTLINING = JobKind[ImportIdArguments](
+    "save-outlining", Queue.PREDICT, "training.assist.outline.bulk_runner:run_outlining"
+)
+CONVERT_WITH_OUTLINES = replace(
+    CONVERT_ANNOTATIONS,
+    name="convert-with-outlines",
+    queue=Queue.PREDICT,
+    handler="training.assist.outline.conversion:run_conversion",
+)
 
 
 def is_busy(project: Project) -> bool:

@@ -52,6 +52,10 @@ class Memory(Generic[Value]):
         with self._lock:
             return list(self._values)
 
+    def clear(self) -> None:
+        with self._lock:
+            self._values.clear()
+
     def expire(self) -> None:
         with self._lock:
             self._values.expire()

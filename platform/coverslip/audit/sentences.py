@@ -23,6 +23,7 @@ SENTENCES = {
     "imported annotations": "Imported annotations for {subject}",
     "imported labels": "Imported a table of labels",
     "discarded import": "Discarded an import of annotations",
+    "confirmed outlining": "Had imported points and boxes turned into outlines",
     "restored slide": "Gave {subject} its files again",
     "changed display windows": "Changed the display windows of {subject}",
     "wrote consensus": "Stored the consensus on {subject}",

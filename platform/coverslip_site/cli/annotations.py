@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 from django.db.models import QuerySet
+from tqdm import tqdm
 
 from annotations.import_export import converter
 from annotations.import_export.exporter import FORMATS, start_annotation_export
@@ -86,7 +87,19 @@ def export_annotations(project: str, out: Path, file_format: str) -> Result:
 @click.option("--image", default="", help="The image to take from a file about many, or its name in COCO.")
 @MAP
 @SKIP_OUTSIDE
-def convert(slide: Path | None, mappings: tuple[str, ...], **options: Any) -> Result:
+@click.option("--outline", is_flag=True, help="Turn each point or box into the outline of its object. Needs --slide.")
+def convert(slide: Path | None, mappings: tuple[str, ...], outline: bool, **options: Any) -> Result:
     """Convert an annotation file into another format, without a project."""
+    if outline:
+        return _convert_with_outlines(slide, mapping=",".join(mappings), **options)
     frame = converter.read_slide_frame(slide) if slide else None
     return converter.convert(frame=frame, mapping=",".join(mappings), **options)
+
+
+def _convert_with_outlines(slide: Path | None, **options: Any) -> Result:
+    if slide is None:
+        raise CoverslipError("--outline needs the slide's pixels. Name its file with --slide.")
+    from training.assist.outline.conversion import convert_with_outlines  # imports torch
+
+    with tqdm(total=1, desc="Outlining", leave=False, delay=1, bar_format="{l_bar}{bar}| {remaining}") as bar:
+        return convert_with_outlines(slide, lambda share: bar.update(share - bar.n), **options)

@@ -16,6 +16,7 @@ TAKES_NOTHING_AWAY = (
     "changed case", "changed class", "changed display windows",
     "changed project", "changed slide", "changed study",
     "cancelled job", "closed assignment", "deleted class", "discarded assignment", "discarded import",
+    "confirmed outlining",
     "removed study cases", "unassigned slide", "undid import", "withdrew draft", "withdrew labels",
     "was locked out",  # for a quarter of an hour
     "was refused by identity provider",  # which is asked again after a restore

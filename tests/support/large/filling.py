@@ -41,6 +41,7 @@ from studies.design.stages import close_study, open_study
 from studies.reading.models import Vote
 from tests.support.large.copying import multiply
 from tests.support.large.seed import Seed, Size, link_picture
+from tests.support.outlinings import previewed_outlining
 from tests.support.vote_tables import stored_analysis
 from training.evaluation.models import CrossValidationRequest
 from training.measurements.count_cache import refresh_object_counts
@@ -254,6 +255,7 @@ def _imports_and_links(project: Project, admin: User) -> Names:
     guest = User.objects.create(username=f"{project} guest")
     return {
         "annotation-imports": {"": batch.pk},
+        "outlinings": {"": previewed_outlining(project.slides.earliest("id"), admin).pk},
         "import-previews": {"": project.import_previews.create(paths=[str(folder)], created_by=admin).pk},
         "uploads": {"": begin_upload(project=project, by=admin, name="scan.svs", size=9).pk},
         "folders": {"": allow_folder(project=project, path=folder, by=None).pk},

@@ -25,6 +25,11 @@ def _bytes_of(features: sam.Features) -> int:
 _memory = Memory[sam.Features](MEMORY_MB, _bytes_of)
 
 
+def forget_frames() -> None:
+    """For the end of a job. Unlike the assistant, a worker does not forget what is unused by itself."""
+    _memory.clear()
+
+
 @dataclass(frozen=True)
 class Picture:
     """`key` is the same for the same pixels. It is not the reader, which would keep an erased slide's file open."""

@@ -14,7 +14,7 @@ from training.assist.outline.services import OutlineAnswer, OutlineQuestion, Vie
 from training.assist.view import View
 
 NOTHING_FOUND = "No object was found there. Drag a box around it, or zoom in."
-CUT = "The object seems to go on beyond this outline. Zoom out and click again, or outline the rest with another click."
+CUT = "The object goes on beyond this outline. Zoom out and click again, or add the rest with another click."
 
 
 def prepare(question: ViewToPrepare) -> bool:

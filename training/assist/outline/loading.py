@@ -1,4 +1,4 @@
-"""The one copy of the network in this process."""
+"""Loading the network, and the assistant's one copy of it."""
 
 import threading
 import time
@@ -14,6 +14,10 @@ from training.methods.weights import pretrained_file
 RETRY_SECONDS = 300  # without a network, each attempt to fetch the weights keeps everybody waiting
 
 
+def load_network() -> Sam:
+    return Sam(pretrained_file(WEIGHTS), best_hardware())
+
+
 class SamLoader:
     """Loads the network at its first use, and remembers for a while why it could not."""
 
@@ -27,7 +31,7 @@ class SamLoader:
         with self._lock:
             if self._sam is None and time.monotonic() >= self._retry_at:
                 try:
-                    self._sam = Sam(pretrained_file(WEIGHTS), best_hardware())
+                    self._sam = load_network()
                 except InstallationFault as fault:
                     self._fault = str(fault)
                     self._retry_at = time.monotonic() + RETRY_SECONDS

@@ -47,7 +47,10 @@ class Outline:
 
 @dataclass(frozen=True)
 class Outliner:
+    """`neighbours` are points that each mark one object, so that an outline should hold no second one."""
+
     picture: Picture
+    neighbours: shapely.STRtree | None = None
 
     def outline(self, prompt: Prompt, frame: Window, known: KnownOutline | None = None) -> Outline | None:
         """`frame` is where the first gesture is looked at. None if no object is found."""
@@ -88,14 +91,25 @@ class Outliner:
         A box always scores well, so such a candidate keeps the click's quality.
         """
         candidates = self.picture.candidates(frame, prompt)
-        best = _most_plausible(candidates, frame)
-        if prompt.box or (best and best.quality >= CONVINCING_QUALITY and _is_object_sized(best, frame)):
+        best = self._most_plausible(candidates, frame)
+        if prompt.box or (best and best.quality >= CONVINCING_QUALITY and self._is_one_object(best, frame)):
             return best
         for side in GUESSED_BOXES_PX:
             box = prompt.inside[0].buffer(side / 2 * frame.scale).bounds
             candidates += self.picture.nearby_candidates(frame, Prompt(prompt.clicks, box))
-        guessed = _most_plausible(candidates, frame)
+        guessed = self._most_plausible(candidates, frame)
         return guessed and Candidate(guessed.area, min(best.quality if best else 0, CONVINCING_QUALITY / 2))
+
+    def _most_plausible(self, candidates: list[Candidate], frame: Window) -> Candidate | None:
+        def plausibility(candidate: Candidate) -> tuple[bool, float]:
+            return self._is_one_object(candidate, frame), candidate.quality
+
+        return max(candidates, key=plausibility, default=None)
+
+    def _is_one_object(self, candidate: Candidate, frame: Window) -> bool:
+        if self.neighbours and len(self.neighbours.query(candidate.area, "contains")) > 1:
+            return False
+        return candidate.area.area <= MAX_OBJECT_SHARE * (FULL_PX * frame.scale) ** 2
 
     def _close_up(self, prompt: Prompt, best: Candidate | None, frame: Window) -> Window | None:
         """A finer frame for an object that is only a few cells of the mask wide, if the slide has the detail."""
@@ -138,14 +152,6 @@ class Outliner:
         parts = valid_polygons(on_slide.simplify(SIMPLIFY_PX * outline.frame.scale))
         large = [part for part in parts if part.area >= (SLIVER_PX * outline.frame.scale) ** 2]
         return valid_area(shapely.set_precision(shapely.MultiPolygon(large), 0.01))
-
-
-def _is_object_sized(candidate: Candidate, frame: Window) -> bool:
-    return candidate.area.area <= MAX_OBJECT_SHARE * (FULL_PX * frame.scale) ** 2
-
-
-def _most_plausible(candidates: list[Candidate], frame: Window) -> Candidate | None:
-    return max(candidates, key=lambda candidate: (_is_object_sized(candidate, frame), candidate.quality), default=None)
 
 
 def _without_slivers(area: BaseGeometry, scale: float) -> BaseGeometry:
