@@ -53,7 +53,8 @@ def after_each_region(indexing, monkeypatch, action):
         (0.25, 120, {}, 1),
         (0.25, 5, {}, -2),
         (0.25, 5, {"whole_slides": True}, -1),
-        (0.25, 50, {"indexed": [-1]}, -1),
+        (0.25, 70, {"indexed": [-1]}, -1),
+        (0.25, 36, {"indexed": [0]}, -1),
         (0.25, 9000, {"indexed": [-1]}, 2),
     ],
 )
