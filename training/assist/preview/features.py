@@ -62,7 +62,7 @@ class TileFeatures:
         return _to_map(patches.permute(2, 0, 1)[None], height, width)
 
 
-_memory = Memory[TileFeatures](200, lambda features: features.nbytes)
+_memory = Memory[TileFeatures](400, lambda features: features.nbytes)  # the views of five people
 
 
 def has_features(tile: Tile) -> bool:
@@ -113,7 +113,7 @@ def _networks() -> tuple[Any, Any]:
     return _pretrained(TRANSFORMER, dynamic_img_size=True), _pretrained(CONVNET)
 
 
-def _pretrained(name: str, **options: bool) -> Any:
+def _pretrained(name: str, **options: Any) -> Any:
     weights = load_file(pretrained_file(name))
     network = timm.create_model(name, **options)
     network.load_state_dict(weights)

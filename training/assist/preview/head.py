@@ -10,16 +10,21 @@ import torch
 from torch import Tensor
 
 from training.assist.preview.features import COARSE_GROUPS, FINE_GROUPS, TileFeatures
+from training.methods.arrays import Plane
 
 CENTRES = 512  # of the Nyström approximation, which keeps the cost of a view the same however much is annotated
 COMPONENTS = 192  # of the coarse features
 COARSE_SHARE = 2 / 3  # of the distance between two pixels
-PRIOR_GAIN = 1.0
-GAMMA = 0.5
-MARKED_WEIGHT = 10.0
-# Unannotated pixels hold rare classes back, with this weight in all for each unit that the marked ones have.
-UNMARKED_SHARE = 0.3
-LOOK_ALIKE = 0.4  # an unannotated pixel that the first fit moves by more is left out of the second
+GAMMA = 0.15
+# Of a marked pixel, against the ridge. Strokes of tissue are noisier, as one kind fades into the next.
+RARE_WEIGHT = 40.0
+COMMON_WEIGHT = 10.0
+# Unannotated pixels hold rare classes back, with up to this weight in all for each unit that the marked ones have.
+UNMARKED_SHARE = 0.8
+MAX_UNMARKED_WEIGHT = 0.2  # of a marked pixel's
+FEW_SAMPLES = 60
+UNMARKED_FITS = 4
+LOOK_ALIKE = 0.3  # an unannotated pixel that one fit moves by more is left out of the next
 JITTER = 1e-4
 
 
@@ -71,16 +76,16 @@ class Head:
         kernel = self._kernel(points).double()
         self._coefficients = _coefficients(kernel, centres, residuals.double(), samples.marked, rare).float()
 
-    def scores(self, features: TileFeatures, prior: Tensor) -> Tensor:
+    def scores(self, features: TileFeatures, prior: Plane) -> Plane:
         """(y, x, class), as the prior is: about 1 where a pixel is of the class, and about 0 where it is not."""
         components = features.on_map((features.coarse.float() - self._coarse_mean) @ self._projection)
-        points = self._points(components, features.fine.float(), prior)
+        points = self._points(components, features.fine.float(), torch.from_numpy(prior))
         corrections = self._kernel(points.flatten(0, 1)) @ self._coefficients
-        return prior + corrections.reshape(prior.shape)
+        return prior + corrections.numpy().reshape(prior.shape)
 
     def _points(self, components: Tensor, fine: Tensor, prior: Tensor) -> Tensor:
         """With the prior among the features, a rejected finding speaks of other findings more than of the tissue."""
-        return torch.cat([components, (fine - self._fine_mean) * self._fine_gains, PRIOR_GAIN * prior], dim=-1)
+        return torch.cat([components, (fine - self._fine_mean) * self._fine_gains, prior], dim=-1)
 
     def _kernel(self, points: Tensor) -> Tensor:
         distances = torch.addmm(self._centres.square().sum(dim=1), points, self._centres.T, alpha=-2)
@@ -110,15 +115,23 @@ def _centres(marked: Tensor, residuals: Tensor) -> Tensor:
 
 
 def _coefficients(kernel: Tensor, centres: Tensor, residuals: Tensor, marked: Tensor, rare: Tensor) -> Tensor:
-    among_centres = kernel[centres] + JITTER * torch.eye(len(centres))
-    system = among_centres + MARKED_WEIGHT * kernel[marked].T @ kernel[marked]
-    moments = MARKED_WEIGHT * kernel.T @ residuals
-    coefficients = torch.linalg.solve(system, moments)
+    ridge = kernel[centres] + JITTER * torch.eye(len(centres))
+    gram = kernel[marked].T @ kernel[marked]
+    moments = kernel.T @ residuals
+    coefficients = torch.linalg.solve(gram + ridge / COMMON_WEIGHT, moments)
+    if not rare.any():
+        return coefficients
     unmarked = kernel[~marked]
-    if rare.any() and len(unmarked):
-        mass = MARKED_WEIGHT * residuals[:, rare].abs().sum()
-        weight = UNMARKED_SHARE * mass / len(unmarked)
-        first_fit = torch.linalg.solve(system + weight * unmarked.T @ unmarked, moments[:, rare])
-        unlike = unmarked[(unmarked @ first_fit).sum(dim=1).abs() < LOOK_ALIKE]
-        coefficients[:, rare] = torch.linalg.solve(system + weight * unlike.T @ unlike, moments[:, rare])
+    weight = _unmarked_weight(float(residuals[:, rare].abs().sum()), len(unmarked))
+    unlike = unmarked
+    for _ in range(UNMARKED_FITS):
+        fit = torch.linalg.solve(gram + ridge / RARE_WEIGHT + weight * unlike.T @ unlike, moments[:, rare])
+        unlike = unmarked[(unmarked @ fit).sum(dim=1).abs() < LOOK_ALIKE]
+    coefficients[:, rare] = fit
     return coefficients
+
+
+def _unmarked_weight(corrected: float, unmarked: int) -> float:
+    """The first strokes show only some of the looks of a class, so much of what is unlike them may still be of it."""
+    share = UNMARKED_SHARE * corrected / (corrected + FEW_SAMPLES)
+    return min(share * corrected / max(unmarked, 1), MAX_UNMARKED_WEIGHT)

@@ -13,16 +13,16 @@ from django.db.models import Q, QuerySet
 
 from annotations.shapes.geometry import to_geojson
 from coverslip.accounts.models import User
-from coverslip.imaging.coordinates import Window
 from coverslip.imaging.raster import valid_polygons
 from coverslip.projects.access import visible
 from coverslip.slides.models import LABELLED_BLIND, Slide
 from training.assist.preview.features import features_of, has_features
 from training.assist.preview.head import Head, Samples
+from training.assist.preview.labels import one_hot
 from training.assist.preview.marks import Place, recent_places
 from training.assist.preview.outlines import outlines
-from training.assist.preview.prior import findings_within, prior_of, start_for
-from training.assist.preview.samples import Sampler, TileSamples, one_hot
+from training.assist.preview.prior import drop_doubted_findings, findings_within, prior_of, start_for
+from training.assist.preview.samples import Sampler, TileSamples
 from training.assist.preview.services import Preview, PreviewQuestion, PreviewShape
 from training.assist.preview.subject import Subject, subject_of
 from training.assist.preview.tiles import Tile, matching_scale, tiles_within, working_scale
@@ -158,9 +158,9 @@ class Previewer:
         if is_alone and not rare[taught].any():
             answer = replace(answer, note=answer.note or ONE_CLASS)
         head = Head(samples, rare | is_alone)
-        scores, window = _stitched({tile: self._scores(head, tile, in_view[tile]) for tile in self._tiles})
+        scores = self._scores(head, in_view, rare.numpy())
         based_on = self._start.number if self._start else None
-        return replace(answer, shapes=self._shapes(scores, window, taught), based_on=based_on)
+        return replace(answer, shapes=self._shapes(scores, taught), based_on=based_on)
 
     def _samples(self, in_view: dict[Tile, TileSamples], others: dict[Tile, TileSamples]) -> Samples:
         """A bounded number. What is marked in the view has the first claim to half of it."""
@@ -173,15 +173,19 @@ class Previewer:
         unmarked = _thinned((~samples.marked).nonzero()[:, 0], MAX_UNMARKED_SAMPLES)
         return samples[torch.cat([near, far, unmarked])]
 
-    def _scores(self, head: Head, tile: Tile, sampled: TileSamples) -> Plane:
-        """Where people have said what a pixel is, that stands."""
-        prior = prior_of(tile, self._subject.class_ids, self._start)
-        scores = head.scores(features_of(tile), torch.from_numpy(prior)).numpy()
-        is_known = sampled.labels != UNKNOWN
-        scores[is_known] = one_hot(sampled.labels[is_known], len(self._subject.class_ids))
+    def _scores(self, head: Head, in_view: dict[Tile, TileSamples], rare: Mask) -> Plane:
+        """Of the whole view. Where people have said what a pixel is, that stands."""
+        priors = {tile: prior_of(tile, self._subject.class_ids, self._start) for tile in self._tiles}
+        scores = _stitched({tile: head.scores(features_of(tile), priors[tile]) for tile in self._tiles})
+        drop_doubted_findings(scores, _stitched(priors), rare)
+        labels = _stitched({tile: sampled.labels for tile, sampled in in_view.items()})
+        is_known = labels != UNKNOWN
+        scores[is_known] = one_hot(labels[is_known], len(self._subject.class_ids))
         return scores
 
-    def _shapes(self, scores: Plane, window: Window, taught: Mask) -> list[PreviewShape]:
+    def _shapes(self, scores: Plane, taught: Mask) -> list[PreviewShape]:
+        height, width, _ = scores.shape
+        window = self._tiles[0].map_window.part(0, 0, width, height)
         view_box = shapely.box(*self._view.bounds)
         shapes = []
         for class_id, outline in outlines(scores, window, self._subject, taught):
@@ -196,10 +200,8 @@ def _thinned(indices: torch.Tensor, most: int) -> torch.Tensor:
     return indices[torch.linspace(0, len(indices) - 1, most).long()]
 
 
-def _stitched(scores: dict[Tile, Plane]) -> tuple[Plane, Window]:
+def _stitched(maps: dict[Tile, Plane]) -> Plane:
     rows: dict[int, list[Plane]] = {}
-    for tile, tile_scores in scores.items():
-        rows.setdefault(tile.row, []).append(tile_scores)
-    whole = np.concatenate([np.concatenate(row, axis=1) for row in rows.values()])
-    first = next(iter(scores)).map_window
-    return whole, first.part(0, 0, whole.shape[1], whole.shape[0])
+    for tile, tile_map in maps.items():
+        rows.setdefault(tile.row, []).append(tile_map)
+    return np.concatenate([np.concatenate(row, axis=1) for row in rows.values()])

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from django.db.models import Max, QuerySet
 
 from annotations.shapes.geometry import from_stored
@@ -13,8 +14,10 @@ from coverslip.imaging.raster import rasterize
 from coverslip.slides.models import Slide
 from training.assist.preview.tiles import STRIDE_PX, Tile
 from training.assist.resources import Memory
-from training.methods.arrays import Plane
+from training.methods.arrays import Mask, Plane
 from training.predictions.models import Finding, Prediction
+
+DOUBT = 0.35
 
 
 @dataclass(frozen=True)
@@ -69,3 +72,12 @@ def _paint(tile: Tile, class_ids: Sequence[int], prediction_id: int) -> Plane:
         covered[class_ids.index(class_id)][area] |= inside
     blocks = covered.reshape(len(class_ids), tile.map_window.height, STRIDE_PX, tile.map_window.width, STRIDE_PX)
     return np.ascontiguousarray(blocks.mean(axis=(2, 4), dtype=np.float32).transpose(1, 2, 0))
+
+
+def drop_doubted_findings(scores: Plane, prior: Plane, rare: Mask) -> None:
+    """Take a finding of a rare class out as a whole if its scores have fallen by `DOUBT`, or shreds would be left."""
+    found = prior[..., rare].sum(axis=2)
+    numbers, count = scipy.ndimage.label(found > 0.5)
+    falls = scipy.ndimage.mean(found - scores[..., rare].sum(axis=2), numbers, np.arange(1, count + 1))
+    doubted = np.isin(numbers, 1 + np.flatnonzero(falls > DOUBT))
+    scores[scipy.ndimage.binary_dilation(doubted)[..., None] & rare] = 0

@@ -1,44 +1,38 @@
 """The pixels of a tile that the preview learns from. They are kept for as long as the tile's shapes stay the same."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy
-import shapely.affinity
 import torch
 
 from coverslip.imaging.raster import rasterize
 from training.assist.preview.features import features_of, features_once
 from training.assist.preview.head import Samples
-from training.assist.preview.marks import class_name, marks_in
+from training.assist.preview.labels import areas_of, labels_of, one_hot
+from training.assist.preview.marks import marks_in
 from training.assist.preview.prior import Start, prior_of
 from training.assist.preview.subject import Subject
 from training.assist.preview.tiles import Tile
 from training.assist.resources import Memory
 from training.methods.arrays import Mask, Values
-from training.methods.data import Dataset, Example, Mark
-from training.methods.truth import BACKGROUND, UNKNOWN, Codes, Truth, to_targets
-from training.rounds.snapshots import to_slide_image
+from training.methods.data import Mark
+from training.methods.truth import BACKGROUND, UNKNOWN, Codes
 
-NEWEST_MARKS = 16  # of a tile, which are sure to be sampled
+NEWEST_MARKS = 24  # of a tile, which are sure to be sampled
 LEAST_OF_A_MARK = 8
 MOST_OF_A_MARK = 32
 OF_A_CLASS = 4
 EDGE_SAMPLES = 16
 MISTAKE_SAMPLES = 24
 UNMARKED_SAMPLES = 32
-BOX_CORE = 0.7  # of a box's width and height: an object fills its middle, but not its corners
-LOCATOR_REACH = 3  # in pixels of the map
+FOUND_SAMPLES = 16
 
 
 @dataclass(frozen=True)
 class TileSamples:
-    """`labels` has 0 for background, a class's place in the subject from 1, or `UNKNOWN`, for each pixel of the map.
-
-    `places` are the samples' indices into the flattened map. The other members tell whether it still holds.
-    """
+    """`places` are the samples' indices into the flattened map. The last three members tell whether it still holds."""
 
     labels: Codes
     places: Values
@@ -82,8 +76,8 @@ class Sampler:
 
     def sample(self, tile: Tile, *, in_view: bool = False) -> TileSamples:
         marks = marks_in(tile)
-        areas = [self._as_area(mark, tile) for mark in marks]
-        labels = self._labels(tile, areas)
+        areas = areas_of(marks, tile, self._subject)
+        labels = labels_of(marks, areas, tile, self._subject)
         prior = prior_of(tile, self._subject.class_ids, self._start)
         truth = one_hot(labels, len(self._subject.class_ids))
         places = _choose_places(tile, areas, labels, is_mistake=(np.abs(truth - prior) > 0.5).any(axis=2))
@@ -108,47 +102,10 @@ class Sampler:
         return replace(samples, prior=samples.truth * is_found)
 
     def _key(self, tile: Tile) -> tuple[object, ...]:
-        return tile.key, tile.slide.label, self._subject
+        return tile.key, self._subject
 
     def _prediction_id(self, tile: Tile) -> int | None:
         return self._start.prediction_ids.get(tile.slide.pk) if self._start else None
-
-    def _as_area(self, mark: Mark, tile: Tile) -> Mark:
-        """The outline of what a shape says for sure. A point or a line says it of about one pixel around it."""
-        if mark.kind == "reviewed":
-            return mark
-        geometry = mark.geometry
-        if not geometry.area:
-            geometry = geometry.buffer(tile.map_window.scale)
-        elif mark.kind == "box" and mark.name in map(class_name, self._subject.rare_ids):
-            geometry = shapely.affinity.scale(geometry, BOX_CORE, BOX_CORE)
-        return replace(mark, kind="outline", geometry=geometry)
-
-    def _labels(self, tile: Tile, areas: list[Mark]) -> Codes:
-        """By the rules that rounds learn by, so that what people contradict each other on is unknown here too."""
-        learnt = [str(pk) for pk in self._subject.class_ids]
-        others = {mark.name for mark in areas if mark.name and mark.name not in learnt}
-        data = Dataset(classes=[*learnt, *others], targets=learnt, train=())
-        tally = Counter((mark.kind, mark.name) for mark in areas)
-        example = Example(tile.slide.pk, "", "", to_slide_image(tile.slide), tally=tally, load_marks=lambda: areas)
-        labels = to_targets(Truth(example, data).codes(tile.map_window), data)
-        labels[(labels == BACKGROUND) & self._beside_locators(tile)] = UNKNOWN
-        return labels
-
-    def _beside_locators(self, tile: Tile) -> Mask:
-        """Where an object may reach that has only a point or a box. In a fully annotated region, that is no ground."""
-        window = tile.map_window
-        beside = np.zeros((window.height, window.width), np.bool_)
-        for mark in marks_in(tile):
-            if mark.name and mark.kind not in ("outline", "reviewed"):
-                reach = mark.geometry if mark.geometry.area else mark.geometry.buffer(LOCATOR_REACH * window.scale)
-                area, inside = rasterize(reach, window)
-                beside[area] |= inside
-        return beside
-
-
-def one_hot(labels: Codes, classes: int) -> Values:
-    return (labels[..., None] == np.arange(1, classes + 1)).astype(np.float32)
 
 
 def _revisions(marks: Sequence[Mark]) -> tuple[str, ...]:
@@ -161,6 +118,7 @@ def _choose_places(tile: Tile, areas: Sequence[Mark], labels: Codes, is_mistake:
     # The same random order serves every choice, so that a new stroke leaves the other samples where they were.
     ranks = np.random.default_rng([tile.column, tile.row]).random(labels.shape)
     places = [_first(~is_known, ranks, UNMARKED_SAMPLES)]
+    places.append(_first(~is_known & is_mistake, ranks, FOUND_SAMPLES))
     for mark in areas[-NEWEST_MARKS:]:
         area, inside = rasterize(mark.geometry, tile.map_window)
         covered = np.zeros_like(is_known)
