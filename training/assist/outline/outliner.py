@@ -18,10 +18,10 @@ from training.assist.outline.prompts import Click, Prompt
 CONVINCING_QUALITY = 0.6
 GUESSED_BOXES_PX = (28, 48, 80, 140)
 MAX_OBJECT_SHARE = 0.25  # of a frame. A larger mask is usually the ground that the object lies on.
-SMALL_PX = 28
+SMALL_PX = 18
 CLOSE_UP_OBJECT_PX = 64
 ROOM_PX = 16
-SIMPLIFY_PX = 0.5
+SIMPLIFY_PX = 0.7
 SLIVER_PX = 2
 TRUSTED_IOU = 0.8  # more than a click reaches on average
 
