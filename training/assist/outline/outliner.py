@@ -8,7 +8,7 @@ from shapely.geometry.base import BaseGeometry
 from annotations.shapes.geometry import valid_area
 from coverslip.imaging.coordinates import Bounds, Window
 from coverslip.imaging.raster import valid_polygons
-from training.assist.outline.candidates import Candidate
+from training.assist.outline.candidates import Candidate, contrast
 from training.assist.outline.features import Picture
 from training.assist.outline.following import follow
 from training.assist.outline.frames import CLOSE_UP_PX, FULL_PX, MIN_SCALE, extent
@@ -16,6 +16,7 @@ from training.assist.outline.prompts import Click, Prompt
 
 # Lengths are in pixels of a frame. The figures were chosen on training and validation tiles of three data sets.
 CONVINCING_QUALITY = 0.6
+CONVINCING_CONTRAST = 1.2
 GUESSED_BOXES_PX = (28, 48, 80, 140)
 MAX_OBJECT_SHARE = 0.25  # of a frame. A larger mask is usually the ground that the object lies on.
 SMALL_PX = 18
@@ -72,7 +73,7 @@ class Outliner:
         if known and known.expected_iou >= TRUSTED_IOU:
             return Outline(known.area, known.expected_iou, frame, is_known=True)
         best = self._best_candidate(prompt, frame)
-        if known and (best is None or best.quality < max(known.expected_iou, CONVINCING_QUALITY)):
+        if known and (best is None or best.quality < known.expected_iou):
             return Outline(known.area, known.expected_iou, frame, is_known=True)
         close_up = self._close_up(prompt, best, frame)
         if close_up and (closer := self._best_candidate(prompt, close_up)):
@@ -88,17 +89,22 @@ class Outliner:
     def _best_candidate(self, prompt: Prompt, frame: Window) -> Candidate | None:
         """Where a click gives nothing convincing, as among crowded nuclei, boxes around it are tried too.
 
-        A box always scores well, so such a candidate keeps the click's quality.
+        A box always scores well, so the quality of such a guess says nothing, and is 0.
         """
         candidates = self.picture.candidates(frame, prompt)
         best = self._most_plausible(candidates, frame)
-        if prompt.box or (best and best.quality >= CONVINCING_QUALITY and self._is_one_object(best, frame)):
+        if prompt.box:
             return best
+        if best and self._is_one_object(best, frame):
+            if best.quality >= CONVINCING_QUALITY:
+                return best
+            if contrast(self.picture.reader, best.area) >= CONVINCING_CONTRAST:
+                return Candidate(best.area, CONVINCING_QUALITY)
         for side in GUESSED_BOXES_PX:
             box = prompt.inside[0].buffer(side / 2 * frame.scale).bounds
             candidates += self.picture.nearby_candidates(frame, Prompt(prompt.clicks, box))
         guessed = self._most_plausible(candidates, frame)
-        return guessed and Candidate(guessed.area, min(best.quality if best else 0, CONVINCING_QUALITY / 2))
+        return guessed and Candidate(guessed.area, 0)
 
     def _most_plausible(self, candidates: list[Candidate], frame: Window) -> Candidate | None:
         def plausibility(candidate: Candidate) -> tuple[bool, float]:
@@ -120,14 +126,19 @@ class Outliner:
         return self.frame_for(bounds, scale, CLOSE_UP_PX, CLOSE_UP_OBJECT_PX)
 
     def _corrected(self, first: Outline, prompt: Prompt) -> Outline:
-        """The first outline after further clicks."""
+        """The first outline after further clicks. Each corrects what the one before has left, as the user saw it."""
         frame = first.frame
         if self.picture.framing.room(frame, prompt.bounds) < ROOM_PX:
             frame = self.frame_for(prompt.bounds, frame.scale)
-        candidates = self.picture.candidates(frame, prompt, first.area)
-        if not candidates:
-            return self._obeying(first, prompt, frame)
-        area, is_cut = follow(self.picture, candidates[0].area, frame)
+        area = first.area
+        for step in prompt.corrections:
+            box = step.box
+            if box is None and first.quality < CONVINCING_QUALITY:  # or it would spread over the neighbours again
+                reached = [point.buffer(ROOM_PX / 2 * frame.scale) for point in step.inside]
+                box = shapely.union_all([area, *reached]).bounds
+            for candidate in self.picture.candidates(frame, Prompt(step.clicks, box), area):
+                area = candidate.area
+        area, is_cut = follow(self.picture, area, frame)
         return self._obeying(replace(first, area=area, is_cut=is_cut), prompt, frame)
 
     def _obeying(self, outline: Outline, prompt: Prompt, frame: Window) -> Outline:

@@ -46,3 +46,10 @@ class Prompt:
         if self.box:
             return Prompt(box=self.box)
         return Prompt((next(click for click in self.clicks if click.inside),))
+
+    @property
+    def corrections(self) -> list["Prompt"]:
+        """The prompt as it stood after each further click."""
+        first = self.first.clicks
+        further = tuple(click for click in self.clicks if click not in first)
+        return [Prompt(first + further[:count], self.box) for count in range(1, len(further) + 1)]
