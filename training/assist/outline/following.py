@@ -53,7 +53,7 @@ def _continuation(
     picture: Picture, area: BaseGeometry, cut: shapely.Polygon, seen: BaseGeometry, frame: Window
 ) -> BaseGeometry | None:
     """The next frame's candidate that agrees best with the area where both frames see, if any does."""
-    near_cut = area & cut.buffer(OVERLAP_PX * frame.scale)
+    near_cut = shapely.MultiPolygon(valid_polygons(area & cut.buffer(OVERLAP_PX * frame.scale)))
     x, y = shapely.maximum_inscribed_circle(near_cut).coords[0]
     overlap = seen & frame.box
     known = area & overlap

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import shapely
+from shapely.geometry.base import BaseGeometry
 
 from coverslip.imaging.coordinates import Bounds
 
@@ -27,7 +28,7 @@ class Prompt:
 
     @property
     def bounds(self) -> Bounds:
-        marks = [click.point for click in self.clicks]
+        marks: list[BaseGeometry] = [click.point for click in self.clicks]
         if self.box:
             marks.append(shapely.box(*self.box))
         return shapely.GeometryCollection(marks).bounds
