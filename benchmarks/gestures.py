@@ -4,6 +4,7 @@ python -m benchmarks.gestures FOLDER [--minutes M]    (the same command goes on 
 """
 
 import argparse
+import itertools
 import json
 import math
 import os
@@ -29,6 +30,10 @@ UNFINISHED_FILE = "unfinished"
 Curve = list[dict[str, Any]]
 
 
+def home_of(folder: Path, way: str, seed: int) -> Path:
+    return folder / f"{way}-{seed}"
+
+
 def read_curve(home: Path) -> Curve:
     path = home / CURVE_FILE
     return json.loads(path.read_text()) if path.exists() else []
@@ -36,7 +41,7 @@ def read_curve(home: Path) -> Curve:
 
 def run(folder: Path, way: str, seed: int, stop_at: float) -> Curve:
     """Each run has a process, one core and an installation. One that was killed within a round begins again."""
-    home = folder / f"{way}-{seed}"
+    home = home_of(folder, way, seed)
     if (home / UNFINISHED_FILE).exists():
         shutil.rmtree(home)
     if not home.exists():
@@ -82,15 +87,17 @@ def main() -> None:
     stop_at = time.time() + 60 * options.minutes
     if not (options.folder / "bare").exists():
         prepare(options.folder / "bare")
-    runs = {}
+    runs = list(itertools.product(options.ways, options.seeds))
+    runs.sort(key=lambda pair: len(read_curve(home_of(options.folder, *pair))))  # so that all seeds get equally far
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        for way in options.ways:
-            runs[way] = [pool.submit(run, options.folder, way, seed, stop_at) for seed in options.seeds]
+        futures = {pair: pool.submit(run, options.folder, *pair, stop_at) for pair in runs}
     figures = {}
-    for way, futures in runs.items():
-        curves = [future.result() for future in futures]
-        is_complete = all(len(curve) == len(BUDGETS[way]) for curve in curves)
-        figures[way] = summarise(curves) if is_complete else "unfinished: run the command again"
+    for way in options.ways:
+        curves = [futures[way, seed].result() for seed in options.seeds]
+        rounds = min(map(len, curves))
+        figures[way] = {"finished": rounds == len(BUDGETS[way])}
+        if rounds:
+            figures[way] |= summarise([curve[:rounds] for curve in curves])
     report(target_test_dice=TARGET_DICE, **figures)
 
 

@@ -6,7 +6,8 @@ import logging
 import platform
 import sys
 import warnings
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict, dataclass, replace
 from functools import cache
 
@@ -48,6 +49,17 @@ def best_hardware() -> Hardware:
     if not device.card:
         _keep_freed_memory()
     return hardware
+
+
+@contextmanager
+def sparing_a_core() -> Iterator[None]:
+    """For small steps while people work. Threads wait for each other at every layer, so one busy core stalls all."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(max(1, threads - 1))
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def choose_hardware() -> tuple[Hardware, Device]:

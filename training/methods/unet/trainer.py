@@ -1,5 +1,6 @@
 """Training the U-Net on crops of the annotated patches."""
 
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from training.methods.data import Dataset
 from training.methods.dense.loss import masked_loss
 from training.methods.dense.patches import Patches
 from training.methods.dense.trainer import NetworkTrainer, Validation
+from training.methods.hardware import sparing_a_core
 from training.methods.interface import Reporter
 from training.methods.progress import stage
 from training.methods.segmenter import call_pixels
@@ -74,7 +76,9 @@ def fit(data: Dataset, recipe: Recipe, folder: Path, report: Reporter) -> None:
     checked = _patches_to_check(held_out, recipe)
     validation = Validation("Validation Dice", partial(trainer.dice, held_out, checked, data)) if checked else None
     sampler = Sampler(train, data, recipe, np.random.default_rng([recipe.seed, recipe.generation, state.step]))
-    trainer.run(state, partial(trainer.step, sampler), validation, folder, stage(report, PREPARING, 1 - PREPARING))
+    report_steps = stage(report, PREPARING, 1 - PREPARING)
+    with sparing_a_core() if recipe.decoder_rounds else nullcontext():
+        trainer.run(state, partial(trainer.step, sampler), validation, folder, report_steps)
 
 
 def _require_target_and_background(patches: Patches, data: Dataset) -> None:
