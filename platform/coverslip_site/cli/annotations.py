@@ -1,7 +1,9 @@
 """Commands that import, export and convert annotations."""
 
 import shlex
+from collections.abc import Callable
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 import click
@@ -18,6 +20,8 @@ from coverslip.projects.lifecycle import find_project
 from coverslip.wording import counted
 from coverslip_site.cli.base import OUT, PATHS, Result, absolute_paths, command, wait_for_result
 
+# By its path, as a job's handler is, because it imports torch.
+OUTLINING_CONVERTER = "training.assist.outline.conversion:convert_with_outlines"
 FILE = click.Path(dir_okay=False, path_type=Path)
 MAP = click.option("--map", "mappings", multiple=True, help="FROM=TO,... for class names or mask values.")
 SKIP_OUTSIDE = click.option("--skip-outside", is_flag=True, help="Leave out shapes that lie outside the slide.")
@@ -99,7 +103,6 @@ def convert(slide: Path | None, mappings: tuple[str, ...], outline: bool, **opti
 def _convert_with_outlines(slide: Path | None, **options: Any) -> Result:
     if slide is None:
         raise CoverslipError("--outline needs the slide's pixels. Name its file with --slide.")
-    from training.assist.outline.conversion import convert_with_outlines  # imports torch
-
+    convert_with_outlines: Callable[..., Result] = resolve_name(OUTLINING_CONVERTER)
     with tqdm(total=1, desc="Outlining", leave=False, delay=1, bar_format="{l_bar}{bar}| {remaining}") as bar:
         return convert_with_outlines(slide, lambda share: bar.update(share - bar.n), **options)

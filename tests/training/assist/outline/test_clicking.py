@@ -14,6 +14,7 @@ from coverslip.imaging.sources import Source
 from coverslip.slides.importer import import_slide
 from coverslip.slides.manifest import ManifestRow
 from coverslip.slides.models import Exposure
+from coverslip.slides.windows import HIDDEN
 from tests.support.helpers import add_slide, annotated_slide, class_id, train, work
 from tests.training.assist.outline.scenes import OTHER, ROD, ROUND, iou, scene
 from training.assist.outline import following, loading
@@ -82,13 +83,20 @@ def test_an_object_of_a_few_screen_pixels_is_outlined_from_the_slides_own_detail
     assert iou(found["geometry"], small) > 0.85
 
 
-def test_each_plane_of_a_stack_shows_its_own_object(project, ask, tmp_path):
-    upright = shapely.LineString([(100, 50), (100, 150)]).buffer(9)
-    planes = np.stack([scene([ROUND])[..., 1], scene([upright])[..., 1]])
-    tifffile.imwrite(tmp_path / "stack.tif", planes, imagej=True, metadata={"axes": "ZYX"})
-    slide, _ = import_slide(project=project, source=Source(tmp_path / "stack.tif"), row=ManifestRow(), by=None)
-    for plane, truth in enumerate([ROUND, upright]):
-        assert iou(ask(slide, (100, 100), view=WHOLE | {"plane": plane})["geometry"], truth) > 0.8
+@pytest.mark.parametrize(
+    ("axes", "pictures"),
+    [
+        ("ZYX", [{"plane": 0}, {"plane": 1}]),
+        ("CYX", [{"windows": f"0_255_ffffff,{HIDDEN}"}, {"windows": f"{HIDDEN},0_255_ffffff"}]),
+    ],
+)
+def test_the_plane_or_channel_that_is_shown_is_the_one_outlined(project, ask, tmp_path, axes, pictures):
+    objects = [ROUND, shapely.LineString([(100, 50), (100, 150)]).buffer(9)]
+    pages = np.stack([255 - scene([area])[..., 1] for area in objects])
+    tifffile.imwrite(tmp_path / "pages.tif", pages, imagej=True, metadata={"axes": axes})
+    slide, _ = import_slide(project=project, source=Source(tmp_path / "pages.tif"), row=ManifestRow(), by=None)
+    for shown, truth in zip(pictures, objects, strict=True):
+        assert iou(ask(slide, (100, 100), view=WHOLE | shown)["geometry"], truth) > 0.8
 
 
 def test_a_validated_model_gives_the_outline_but_never_on_test_cases_or_blind(project, cast, post, ask):
