@@ -42,6 +42,10 @@ class SlideIndex:
             self.regions_done + 1,
         )
 
+    def products(self, weights: Values) -> Values:
+        """Of each place's vector with the weights. Unlike `@`, einsum makes no copy of the codes as floats."""
+        return np.einsum("ij,j->i", self.codes, weights) * self.steps
+
     def vectors(self, rows: Values | slice) -> Features:
         return self.codes[rows] * self.steps[rows, None]
 

@@ -117,7 +117,7 @@ class Search:
         found = [np.empty((0, 4), np.float32)]
         for number, slide in enumerate(self._slides):
             index = IndexFile(slide, self._level).load()
-            rows = np.argsort(index.codes @ weights * index.steps)[-rough_count:]
+            rows = np.argsort(index.products(weights))[-rough_count:]
             scores = whitening.directions(index.vectors(rows)) @ direction
             found.append(np.column_stack([np.full_like(scores, number), index.centres[rows], scores]))
         table = np.concatenate(found)
