@@ -14,6 +14,7 @@ from coverslip.projects.models import Project
 from coverslip.recency import is_recent, recent
 from coverslip.wording import counted
 from training import priorities
+from training.predictions.jobs import PREDICT_SLIDE
 from training.rounds.corrections import corrections_since, rounds_that_learn
 from training.rounds.draft_withdrawal import withdraw_stranded_drafts
 from training.rounds.lifecycle import StillTraining, round_in_training, start_follow_up, start_round
@@ -136,4 +137,4 @@ def _is_resting(project: Project) -> bool:
     automatic, requested_at, trained_at = last
     if not automatic or trained_at is None or not is_recent(trained_at, min(trained_at - requested_at, LONGEST_REST)):
         return False
-    return project.jobs.filter(queue=Queue.PREDICT, state__in=ACTIVE_STATES).exists()
+    return project.jobs.filter(kind=PREDICT_SLIDE.name, state__in=ACTIVE_STATES).exists()
