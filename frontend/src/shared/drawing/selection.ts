@@ -40,7 +40,8 @@ export class Selection {
     if (!shape) return "";
     const by = shape.author ? ` by ${shape.author}` : "";
     const changed = shape.editor !== shape.author ? `; changed by ${shape.editor ?? "an import"}` : "";
-    const origin = `${capitalised(originOf(shape))}${by}${changed}.`;
+    const outlined = shape.outlined_in_bulk ? " A model has drawn its outline." : "";
+    const origin = `${capitalised(originOf(shape))}${by}${changed}.${outlined}`;
     if (this.shapes.isWaiting(shape.id)) return `${origin} Waiting to be saved.`;
     const outvoted = this.reports.outvotedLabel(shape.id);
     return outvoted ? `${origin} Your label ${outvoted} is outvoted.` : origin;

@@ -124,5 +124,6 @@ export class SelectionPanel {
 
 function verbFor(revision: Shape): string {
   if (revision.deleted) return "deleted";
+  if (revision.outlined_in_bulk) return "outlined automatically";
   return revision.version === 1 ? originOf(revision) : "changed";
 }

@@ -250,6 +250,16 @@ export class Shapes {
     const author = this.saved.has(id) ? (this.saved.get(id)?.author ?? null) : me;
     const edited_at = new Date().toISOString();
     const version = body.base_version + 1;
-    return { ...stateOf(body), id, version, sequence: 0, tied: null, author, editor: me, edited_at };
+    return {
+      ...stateOf(body),
+      id,
+      version,
+      sequence: 0,
+      tied: null,
+      outlined_in_bulk: false,
+      author,
+      editor: me,
+      edited_at,
+    };
   }
 }
