@@ -1,5 +1,7 @@
 """A picture with the encoded frames that are kept of it, and the candidates that prompts give in them."""
 
+import ctypes
+import platform
 from collections.abc import Hashable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -26,6 +28,12 @@ def _bytes_of(features: sam.Features) -> int:
 _memory = Memory[sam.Features](MEMORY_MB, _bytes_of)
 # The allocator keeps 200 MB for each thread that has run the encoder, so only this one does.
 _encoder_thread = ThreadPoolExecutor(1, "outline-encoder")
+
+
+def _release_freed_memory() -> None:
+    """Kept features split the heap, so that what the encoder has freed would otherwise add up to a gigabyte."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def forget_frames() -> None:
@@ -75,7 +83,9 @@ class Picture:
         return self._decode(features, frame.part(left, top, side, side), prompt, None)
 
     def _encode(self, frame: Window) -> sam.Features:
-        return _encoder_thread.submit(self.network.encode, self.reader.read(frame)).result()
+        features = _encoder_thread.submit(self.network.encode, self.reader.read(frame)).result()
+        _release_freed_memory()
+        return features
 
     def _decode(
         self, features: sam.Features, frame: Window, prompt: Prompt, earlier: BaseGeometry | None

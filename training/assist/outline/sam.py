@@ -53,7 +53,8 @@ class Sam:
         stored = load_file(weights)  # it also has the parts for video
         if not stored.keys() >= model.state_dict().keys():
             raise InstallationFault(f"The file {weights.name} does not hold the weights of {WEIGHTS}.")
-        model.load_state_dict({name: stored[name] for name in model.state_dict()}, assign=True)
+        copies = {name: stored[name].clone() for name in model.state_dict()}  # or the whole file would stay mapped
+        model.load_state_dict(copies, assign=True)
         model.eval().requires_grad_(False).to(hardware.device)
         self._decoder_positions = model.get_image_wide_positional_embeddings().to(hardware.dtype)
         backbone = model.vision_encoder.backbone
