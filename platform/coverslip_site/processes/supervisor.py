@@ -1,6 +1,7 @@
 """Keeping processes alive for as long as a command runs."""
 
 import logging
+import os
 import signal
 import subprocess
 import sys
@@ -24,17 +25,24 @@ POLL_SECONDS = 2
 
 @dataclass(frozen=True)
 class ChildProcess:
-    """A process to keep alive: a module of this package, its arguments, and the file descriptors it inherits."""
+    """A process to keep alive: a module of this package, its arguments, and the file descriptors it inherits.
+
+    `variables` are the names and values that it gets on top of this process's environment.
+    """
 
     module: str
     arguments: tuple[str, ...]
     descriptors: tuple[int, ...] = ()
+    variables: tuple[tuple[str, str], ...] = ()
 
     def spawn(self) -> subprocess.Popen[bytes]:
         # -P keeps the user's own folders named `training` or `annotations` off the import path.
         command = [sys.executable, "-P", "-m", f"{__package__}.{self.module}", *self.arguments]
+        environment = os.environ | dict(self.variables)
         # Its own group spares it the Ctrl+C. In a session of its own, Linux would ignore its low priority.
-        return subprocess.Popen(command, stdin=subprocess.PIPE, process_group=0, pass_fds=self.descriptors)
+        return subprocess.Popen(
+            command, stdin=subprocess.PIPE, process_group=0, pass_fds=self.descriptors, env=environment
+        )
 
 
 def worker_processes(queues: Collection[str] = tuple(Queue.values), *, gpu: bool = False) -> list[ChildProcess]:

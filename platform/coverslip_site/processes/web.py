@@ -1,7 +1,6 @@
 """The web server's socket, the gunicorn that serves it, and the assistant beside that."""
 
 import ipaddress
-import os
 import socket
 import threading
 
@@ -37,15 +36,21 @@ def _is_loopback(host: str) -> bool:
 def serve_on(listener: socket.socket) -> None:
     """Serve requests until Ctrl+C."""
     connection.close()
-    children = [_child_on("gunicorn", listener)]
-    with socket.create_server((LOOPBACK, 0)) as assistant_listener:
-        if settings.LIVE_HELP:
-            os.environ["COVERSLIP_ASSISTANT_PORT"] = str(assistant_listener.getsockname()[1])
-            children.append(_child_on("assistant", assistant_listener))
-        with supervise(children):
-            threading.Event().wait()
+    with socket.create_server((LOOPBACK, 0)) as assistant_listener, supervise(_children(listener, assistant_listener)):
+        threading.Event().wait()
 
 
-def _child_on(module: str, listener: socket.socket) -> ChildProcess:
+def _children(listener: socket.socket, assistant_listener: socket.socket) -> list[ChildProcess]:
+    if not settings.LIVE_HELP:
+        return [_child_on("gunicorn", listener)]
+    _, port = assistant_listener.getsockname()
+    return [
+        _child_on("gunicorn", listener, COVERSLIP_ASSISTANT_PORT=str(port)),
+        # With an arena for each thread, glibc would keep a network's working memory once for each user.
+        _child_on("assistant", assistant_listener, MALLOC_ARENA_MAX="1"),
+    ]
+
+
+def _child_on(module: str, listener: socket.socket, **variables: str) -> ChildProcess:
     descriptor = listener.fileno()
-    return ChildProcess(module, arguments=(str(descriptor),), descriptors=(descriptor,))
+    return ChildProcess(module, (str(descriptor),), descriptors=(descriptor,), variables=tuple(variables.items()))

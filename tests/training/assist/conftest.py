@@ -11,7 +11,7 @@ from training.assist.service import LOOPBACK
 def assistant(home, settings):
     """The assistant's own server, on a thread of the test's process."""
     for memory in resources._memories:  # unlike a real database, that of the tests gives out its ids again
-        memory._values.clear()
+        memory.clear()
     with AssistantServer(socket.create_server((LOOPBACK, 0))) as server:
         settings.ASSISTANT_PORT = server.server_address[1]
         server.start()
