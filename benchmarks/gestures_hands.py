@@ -139,10 +139,12 @@ class ToolUser:
             self._outline(slide, square, outline)
         mark_as_annotated(slide, square, self.effort)
 
-    def answer_the_queue(self) -> None:
-        """She outlines what the model has worst, until its other proposals will do or nothing is left."""
-        [item] = take_review_items(project=project, by=annotator)
-        assert item.kind == ReviewItem.Kind.PLACE, "the queue has run out of squares"
+    def answer_the_queue(self) -> bool:
+        """She outlines what the model has worst, until its other proposals will do. False if no square is left."""
+        items = take_review_items(project=project, by=annotator)
+        if not items or items[0].kind != ReviewItem.Kind.PLACE:
+            return False
+        [item] = items
         square = from_geojson(item.geometry)
         waiting = objects_in(item.slide, square)
         truth = union(waiting)
@@ -160,6 +162,7 @@ class ToolUser:
         answer_review_items(project=project, spots=[item.pk], answer=answer, by=annotator)
         self.effort.keys += 1
         self.effort.finish(item.slide, square)
+        return True
 
     def _outline(self, slide: Slide, square: BaseGeometry, wanted: shapely.Polygon) -> None:
         """A click into the object, and further ones into the largest error. Only errors in the square matter."""

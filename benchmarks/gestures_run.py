@@ -48,7 +48,8 @@ def _use_the_tools(user: ToolUser, start: list[Square], budget: int) -> None:
     fill_the_queue()
     user.effort.keys += 1  # to enter the queue
     while user.effort.gestures < budget:
-        user.answer_the_queue()
+        if not user.answer_the_queue():
+            return
 
 
 def _draw_polygons(effort: Effort, squares: list[Square], at_least: int, budget: int) -> None:

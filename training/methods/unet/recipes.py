@@ -130,7 +130,8 @@ def _sparing_the_encoder(recipe: Recipe, earlier: Recipe, marks: int) -> Recipe:
     if not earlier.encoder_marks:
         return recipe
     has_much_to_learn = abs(marks - earlier.encoder_marks) > MOST_NEW_MARKS * earlier.encoder_marks
-    if has_much_to_learn or recipe.further or earlier.decoder_rounds >= MOST_DECODER_ROUNDS:
+    has_new_class = 0 in recipe.earlier_outputs
+    if has_much_to_learn or has_new_class or earlier.decoder_rounds >= MOST_DECODER_ROUNDS:
         return replace(recipe, encoder_marks=marks)
     return replace(
         recipe,
