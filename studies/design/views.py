@@ -84,7 +84,7 @@ def _draft_page(request: HttpRequest, check: DraftCheck) -> HttpResponse:
         outlook=estimate_power(check),
         meanings=answer_meanings(study),
         people=sorted(people - {reader.user for reader in check.readers}, key=str),
-        versions=project.versions.only("project", "number", "promoted"),
+        versions=project.versions.exclude(gate__has_key="discarded").only("project", "number", "promoted"),
         tried=project.cross_validations.filter(done=True).exclude(guesses={}).only("project", "number", "request"),
         choices=FORM_CHOICES,
         splits=Split.choices,

@@ -195,3 +195,9 @@ def test_a_round_starts_by_itself_in_a_real_worker(site, project_id, viewer):
     [started] = eventually(lambda: site.api(f"projects/{project_id}/rounds/"))
     assert (started["automatic"], started["preset"]) == (True, "quick")
     site.api(f"jobs/{started['job']['id']}/cancel/", {})
+
+
+def test_the_viewer_says_that_a_round_will_start_by_itself(site, project_id, viewer, page):
+    expect(page.locator("#model-state")).not_to_contain_text("by itself")
+    site.api(f"projects/{project_id}/", {"round_after": 2}, "PATCH")
+    expect(page.locator("#model-state")).to_contain_text("The first round starts by itself")

@@ -1,9 +1,8 @@
 """The jobs that prepare slides for finding similar places, and that outline points and boxes."""
 
-from dataclasses import replace
 from typing import TypedDict
 
-from annotations.import_export.jobs import CONVERT_ANNOTATIONS, ImportIdArguments
+from annotations.import_export.jobs import ConversionArguments, ImportIdArguments
 from coverslip.jobs.kinds import JobKind
 from coverslip.jobs.models import ACTIVE_STATES, Queue
 from coverslip.projects.models import Project
@@ -26,11 +25,12 @@ PREVIEW_OUTLINING = JobKind[OutliningArguments](
 SAVE_OUTLINING = JobKind[ImportIdArguments](
     "save-outlining", Queue.PREDICT, "training.assist.outline.bulk_runner:run_outlining"
 )
-CONVERT_WITH_OUTLINES = replace(
-    CONVERT_ANNOTATIONS,
-    name="convert-with-outlines",
-    queue=Queue.PREDICT,
-    handler="training.assist.outline.conversion:run_conversion",
+CONVERT_WITH_OUTLINES = JobKind[ConversionArguments](
+    "convert-with-outlines",
+    Queue.PREDICT,
+    "training.assist.outline.conversion:run_conversion",
+    names_files=True,
+    file_arguments=("path", "slide", "image"),
 )
 
 

@@ -1,12 +1,16 @@
-"""What the assistant's tools share: the cores, and a bounded memory."""
+"""What the assistant's tools share: the cores, a bounded memory, and a way to load networks."""
 
 import threading
+import time
 from collections.abc import Callable, Hashable
 from typing import Any, Generic, TypeVar
 
 from cachetools import TTLCache
 
+from coverslip.errors import InstallationFault
+
 KEEP_SECONDS = 900  # so that nothing of an erased slide stays in memory for longer
+RETRY_SECONDS = 300  # without a network, each attempt to fetch weights keeps everybody waiting
 
 Value = TypeVar("Value")
 
@@ -20,7 +24,7 @@ class Memory(Generic[Value]):
     """Keeps results up to a size in bytes, and for a limited time. Safe between threads."""
 
     def __init__(self, megabytes: int, size_of: Callable[[Value], int]) -> None:
-        self._values = TTLCache[Hashable, Value](megabytes * 2**20, KEEP_SECONDS, getsizeof=size_of)
+        self._values: TTLCache[Hashable, Value, float] = TTLCache(megabytes * 2**20, KEEP_SECONDS, getsizeof=size_of)
         self._lock = threading.Lock()
         _memories.append(self)
 
@@ -64,3 +68,26 @@ class Memory(Generic[Value]):
 def forget_unused() -> None:
     for memory in _memories:
         memory.expire()
+
+
+class Loader(Generic[Value]):
+    """Loads a network at its first use, and remembers for a while why it could not."""
+
+    def __init__(self, load: Callable[[], Value]) -> None:
+        self._load = load
+        self._lock = threading.Lock()
+        self._network: Value | None = None
+        self._fault = ""
+        self._retry_at = 0.0
+
+    def load(self) -> Value:
+        with self._lock:
+            if self._network is None and time.monotonic() >= self._retry_at:
+                try:
+                    self._network = self._load()
+                except InstallationFault as fault:
+                    self._fault = str(fault)
+                    self._retry_at = time.monotonic() + RETRY_SECONDS
+            if self._network is None:
+                raise InstallationFault(self._fault)
+            return self._network

@@ -6,29 +6,69 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('annotations', '0011_assisted_origins'),
-        ('projects', '0012_learnt_classes'),
-        ('slides', '0010_file_grid'),
-        ('training', '0016_squares_and_places'),
+        ("annotations", "0011_assisted_origins"),
+        ("projects", "0012_learnt_classes"),
+        ("slides", "0010_file_grid"),
+        ("training", "0016_squares_and_places"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
     operations = [
         migrations.CreateModel(
-            name='PlaceAnswer',
+            name="PlaceAnswer",
             fields=[
-                ('id', models.UUIDField(help_text='Made by the client.', primary_key=True, serialize=False)),
-                ('search', models.CharField(db_index=True, help_text='A hash of the example that was searched for.', max_length=32)),
-                ('x', models.FloatField()),
-                ('y', models.FloatField()),
-                ('verdict', models.CharField(choices=[('accept', 'It is of the class'), ('other', 'It is not of the class'), ('background', 'It is of no class at all'), ('skip', 'No answer'), ('undone', 'The answer is taken back')], max_length=10)),
-                ('created_at', models.DateTimeField(auto_now_add=True)),
-                ('author', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to=settings.AUTH_USER_MODEL)),
-                ('shape', models.ForeignKey(help_text='The one that it stored.', null=True, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='annotations.shape')),
-                ('shape_class', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='projects.shapeclass')),
-                ('slide', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='place_answers', to='slides.slide')),
+                ("id", models.UUIDField(help_text="Made by the client.", primary_key=True, serialize=False)),
+                (
+                    "search",
+                    models.CharField(
+                        db_index=True, help_text="A hash of the example that was searched for.", max_length=32
+                    ),
+                ),
+                ("x", models.FloatField()),
+                ("y", models.FloatField()),
+                (
+                    "verdict",
+                    models.CharField(
+                        choices=[
+                            ("accept", "It is of the class"),
+                            ("other", "It is not of the class"),
+                            ("background", "It is of no class at all"),
+                            ("skip", "No answer"),
+                            ("undone", "The answer is taken back"),
+                        ],
+                        max_length=10,
+                    ),
+                ),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                (
+                    "author",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to=settings.AUTH_USER_MODEL
+                    ),
+                ),
+                (
+                    "shape",
+                    models.ForeignKey(
+                        help_text="The one that it stored.",
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="annotations.shape",
+                    ),
+                ),
+                (
+                    "shape_class",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to="projects.shapeclass"
+                    ),
+                ),
+                (
+                    "slide",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="place_answers", to="slides.slide"
+                    ),
+                ),
             ],
         ),
     ]

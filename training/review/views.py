@@ -11,7 +11,7 @@ from coverslip.projects.serializers import ClassSerializer
 from coverslip.web.pages import render_project_page, request_user
 from training.assist.jobs import is_busy
 from training.review.handout import visible_review_items
-from training.rounds.automatic import is_due
+from training.rounds.automatic import describe_next_round, is_due
 from training.rounds.corrections import corrections_since_last_round
 from training.rounds.lifecycle import round_in_training
 
@@ -33,6 +33,7 @@ def review(request: HttpRequest, pk: int) -> HttpResponse:
         has_model=project.versions.exists(),
         corrections=corrections,
         due=is_due(project, corrections),
+        next_round=describe_next_round(project),
         running=round_in_training(project),
         busy=is_busy(project),
         setup={"projectId": project.pk, "classes": ClassSerializer(project.classes.all(), many=True).data},

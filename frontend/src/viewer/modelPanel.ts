@@ -11,9 +11,12 @@ import { evidence, verdictOf } from "./verdict";
 import type { VersionFlip } from "./versionFlip";
 
 const STORAGE_KEY = "coverslip-opacity";
+const EAGER_POLL_MS = 250;
+const EAGER_SECONDS = 3;
 
 export class ModelPanel {
   private live: Live | null = null;
+  private eagerPoll = 0;
   private readonly opacity = byId<HTMLInputElement>("opacity");
   private readonly threshold = byId<HTMLInputElement>("threshold");
   private readonly labelsImages = "labelsImages" in byId("verdict").dataset;
@@ -52,11 +55,14 @@ export class ModelPanel {
       control.disabled = isTraining(live) && live.round?.followed_by?.preset === control.dataset.preset;
     replaceIfChanged(byId("verdict"), verdictOf(live, this.labelsImages));
     const hold = live.no_worker ? ["Work is on hold, because no worker is running on the server."] : [];
-    const lines = [overlayState(live), roundState(live), hold].filter((line) => line.length);
+    const next = live.next_round ? [live.next_round] : [];
+    const lines = [overlayState(live), roundState(live), next, hold].filter((line) => line.length);
     replaceIfChanged(
       byId("model-state"),
       lines.map((line) => element("span", {}, ...line)),
     );
+    clearTimeout(this.eagerPoll);
+    if (isOverlayNear(live)) this.eagerPoll = window.setTimeout(this.actions.poll, EAGER_POLL_MS);
   }
 
   private applyControls(): void {
@@ -112,6 +118,14 @@ function replaceIfChanged(target: HTMLElement, content: (Node | string)[]): void
 
 function isTraining({ round }: Live): boolean {
   return ["queued", "running"].includes(round?.job.state ?? "");
+}
+
+/** Whether a new overlay is only moments away, so that the usual pause between polls would keep it waiting. */
+function isOverlayNear({ round, newest_version, overlay, predicting, withheld }: Live): boolean {
+  if (withheld) return false;
+  if (predicting?.state === "running" && overlay?.version !== newest_version) return true;
+  if (round?.job.state !== "running" || round.number === newest_version) return false;
+  return (round.job.seconds_left ?? Infinity) <= EAGER_SECONDS;
 }
 
 function overlayState({ overlay, newest_version, withheld, predicting }: Live): string[] {

@@ -23,6 +23,7 @@ from coverslip.web.api import Endpoint, FiniteFloatField
 from training.predictions.models import Prediction
 from training.predictions.scheduling import active_presences, last_job_for, record_presence, shown_predictions
 from training.predictions.serializers import PredictionSerializer
+from training.rounds.automatic import describe_next_round
 from training.rounds.serializers import RoundJobSerializer
 from training.versions.models import ModelVersion
 
@@ -54,6 +55,7 @@ class LiveSerializer(serializers.Serializer):
     newest_version = serializers.IntegerField(allow_null=True)
     predicting = JobSerializer(allow_null=True, help_text="The newest version's job for this slide.")
     round = RoundStatusSerializer(allow_null=True)
+    next_round = serializers.CharField(help_text="A sentence on when a round will start by itself, or empty.")
     no_worker = serializers.BooleanField(help_text="That job or the round waits, and no worker is there to take it.")
 
 
@@ -92,6 +94,7 @@ def _live_state(slide: Slide, user: User) -> dict[str, Any]:
         "newest_version": newest_version.number if newest_version else None,
         "predicting": prediction_job,
         "round": latest_round,
+        "next_round": describe_next_round(project),
         "no_worker": _waits_without_worker(prediction_job) or _waits_without_worker(round_job),
     }
 

@@ -1,6 +1,7 @@
 """Commands that train and predict."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from training.methods.folds import MOST_FOLDS, MOST_REPEATS, Design
 from training.methods.interface import PRESETS, Request
 from training.predictions.batch_inference import start_batch_inference
 from training.rounds.draft_withdrawal import withdraw_stranded_drafts
-from training.rounds.lifecycle import round_in_training, start_round
+from training.rounds.lifecycle import StillTraining, round_in_training, start_round
 from training.rounds.models import Round
 from training.rounds.proposal import NotReady, propose_round
 from training.versions.cards import find_version
@@ -85,8 +86,7 @@ def train(project: str, cross_validate: bool, reserve_test_cases: bool | None, d
         propose_cross_validation(found, options["method"], request, Design(**design))
     if reserve_test_cases is not None:
         update_project(project=found, by=None, reserves_test_cases=reserve_test_cases)
-    _finish_earlier_rounds(found)
-    started = start_round(project=found, by=None, **options)
+    started = _start_after_earlier_rounds(found, options)
     _print_plan(started)
     result = _finish_round(started)
     result["summary"] = f"Version {result['version']}. {_summary_with_metrics(result, 'validation case')}"
@@ -118,6 +118,13 @@ def _dry_run(project: Project, method: str, reserve_test_cases: bool | None) -> 
         lines.append(f"First it reserves {counted(len(names), 'case')} as test cases: {', '.join(names)}.")
         lines.append(CHANGING_TEST_CASES)
     return {"summary": "\n".join(lines), "test_cases": names}
+
+
+def _start_after_earlier_rounds(project: Project, options: dict[str, Any]) -> Round:
+    while True:
+        _finish_earlier_rounds(project)
+        with suppress(StillTraining):  # an automatic round has slipped in while this one was planned
+            return start_round(project=project, by=None, **options)
 
 
 def _finish_earlier_rounds(project: Project) -> None:

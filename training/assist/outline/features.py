@@ -1,9 +1,6 @@
 """A picture with the encoded frames that are kept of it, and the candidates that prompts give in them."""
 
-import ctypes
-import platform
 from collections.abc import Hashable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import shapely
@@ -26,14 +23,6 @@ def _bytes_of(features: sam.Features) -> int:
 
 
 _memory = Memory[sam.Features](MEMORY_MB, _bytes_of)
-# The allocator keeps 200 MB for each thread that has run the encoder, so only this one does.
-_encoder_thread = ThreadPoolExecutor(1, "outline-encoder")
-
-
-def _release_freed_memory() -> None:
-    """Kept features split the heap, so that what the encoder has freed would otherwise add up to a gigabyte."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
 
 
 def forget_frames() -> None:
@@ -63,7 +52,7 @@ class Picture:
         return best if best and self.framing.room(best, bounds) >= room_px else None
 
     def features(self, frame: Window) -> sam.Features:
-        return _memory.encoded((self.key, frame), lambda: self._encode(frame))
+        return _memory.encoded((self.key, frame), lambda: self.network.encode(self.reader.read(frame)))
 
     def candidates(self, frame: Window, prompt: Prompt, earlier: BaseGeometry | None = None) -> list[Candidate]:
         return self._decode(self.features(frame), frame, prompt, earlier)
@@ -81,11 +70,6 @@ class Picture:
         for values, stride in zip(self.features(frame), sam.STRIDES, strict=True):
             features.append(values[top // stride : (top + side) // stride, left // stride : (left + side) // stride])
         return self._decode(features, frame.part(left, top, side, side), prompt, None)
-
-    def _encode(self, frame: Window) -> sam.Features:
-        features = _encoder_thread.submit(self.network.encode, self.reader.read(frame)).result()
-        _release_freed_memory()
-        return features
 
     def _decode(
         self, features: sam.Features, frame: Window, prompt: Prompt, earlier: BaseGeometry | None

@@ -1,7 +1,6 @@
 """What frozen networks see in a tile. Imports torch."""
 
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import cv2
@@ -15,7 +14,7 @@ from torch.nn import functional
 
 from coverslip.imaging.colour import RGB
 from training.assist.preview.tiles import MARGIN_PX, STRIDE_PX, Tile
-from training.assist.resources import Memory
+from training.assist.resources import Loader, Memory
 from training.assist.view import open_picture
 from training.methods.hardware import best_hardware
 from training.methods.networks import normalised, on_device
@@ -82,7 +81,7 @@ def _encode(tile: Tile) -> TileFeatures:
     window = tile.window
     padded = window.part(-MARGIN_PX, -MARGIN_PX, window.width + 2 * MARGIN_PX, window.height + 2 * MARGIN_PX)
     pixels = open_picture(tile.slide, tile.plane).read(padded)
-    transformer, convnet = _networks()
+    transformer, convnet = _networks.load()
     with torch.no_grad():
         image = normalised(pixels[None], IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD).to(best_hardware().dtype)
         blocks = transformer.forward_intermediates(image, indices=BLOCKS, norm=True, intermediates_only=True)
@@ -108,8 +107,7 @@ def _colours(pixels: RGB) -> Tensor:
     return torch.from_numpy(np.concatenate([*colours, *contrasts], axis=2)).permute(2, 0, 1)[None]
 
 
-@cache
-def _networks() -> tuple[Any, Any]:
+def _load_networks() -> tuple[Any, Any]:
     return _pretrained(TRANSFORMER, dynamic_img_size=True), _pretrained(CONVNET)
 
 
@@ -118,3 +116,6 @@ def _pretrained(name: str, **options: Any) -> Any:
     network = timm.create_model(name, **options)
     network.load_state_dict(weights)
     return on_device(network.eval()).to(best_hardware().dtype)
+
+
+_networks = Loader(_load_networks)

@@ -41,7 +41,8 @@ def cells_around(slide: Slide, x: float, y: float, scale: float) -> Values:
     """The vectors of a square of cells, the middle one of which lies on the point."""
     reader = open_picture(slide)
     window = window_around(x, y, scale)
-    return _memory.encoded((reader, window), lambda: load_encoder().describe(reader.read(window)[None])[0])
+    key = (slide.path, reader.display, window)  # not the reader, which would keep an erased slide's file open
+    return _memory.encoded(key, lambda: load_encoder().describe(reader.read(window)[None])[0])
 
 
 def look_of(slide: Slide, area: BaseGeometry, scale: float) -> Look:

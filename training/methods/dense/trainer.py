@@ -61,7 +61,8 @@ class NetworkTrainer(Learner, Generic[R]):
         decoder = []
         for name, parameter in network.named_parameters():
             if name.startswith("encoder."):
-                encoder.append(parameter.requires_grad_(recipe.encoder_rate > 0))
+                parameter.requires_grad_(recipe.encoder_rate > 0)
+                encoder.append(parameter)
             else:
                 decoder.append(parameter)
         super().__init__(network, torch.optim.AdamW([{"params": encoder}, {"params": decoder}], fused=True))

@@ -160,9 +160,7 @@ def test_a_prompt_that_means_nothing_is_refused(slide, post, body, cause):
 
 def test_missing_weights_are_named_and_not_looked_for_at_every_request(slide, post, monkeypatch, tmp_path):
     attempts = []
-    load_network = loading.load_network
-    monkeypatch.setattr(loading, "load_network", lambda: attempts.append(1) or load_network())
-    monkeypatch.setattr(loading, "loader", loading.SamLoader())
+    monkeypatch.setattr(loading, "loader", loading.Loader(lambda: attempts.append(1) or loading.load_network()))
     monkeypatch.setenv("COVERSLIP_WEIGHTS", str(tmp_path))
     for address in ("outline/prepare/", "outline/"):
         answer = post(f"/api/slides/{slide.pk}/{address}", view=WHOLE, box=[0, 0, 50, 50])
