@@ -15,6 +15,7 @@ from annotations.shapes.editing import append_revisions, lock_slide
 from annotations.shapes.models import GEOMETRY_TEXT, Revision, ShapeKind
 from coverslip.accounts.models import User
 from coverslip.audit.events import record_event
+from coverslip.errors import CoverslipError
 from coverslip.jobs.models import Job
 from coverslip.jobs.queue import submit
 from coverslip.jobs.runner import Run
@@ -28,6 +29,9 @@ SHAPES_IN_A_TRANSACTION = 20_000
 @transaction.atomic
 def start_import_undo(*, batch: AnnotationImport, by: User | None) -> Job:
     require_idle(batch, ImportState.SAVED)
+    outlined = Revision.objects.filter(current=True, batch__is_outlining=True, batch__state=ImportState.SAVED)
+    if outlined.filter(shape__in=_brought_by(batch).values("shape")).exists():
+        raise CoverslipError("Points or boxes of this import have been turned into outlines. Undo that first.")
     record_event(by, "undid import", batch)
     arguments = ImportIdArguments({"import": batch.pk})
     batch.job = submit(UNDO_IMPORT, project=batch.project, title="Undo an import", arguments=arguments, by=by)

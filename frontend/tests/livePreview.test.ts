@@ -121,12 +121,17 @@ describe("accepting the draft", () => {
   });
 
   test("her outline and the parts that overlap it become one shape that is marked, and only once", () => {
-    const draft = draftOf([box(0, 0, 15, 10), box(25, 0, 40, 10)]);
-    const { sizes, made, acceptance, shapes } = accepted([ownShape({ geometry: box(10, 0, 30, 10) })], draft);
-    expect([sizes(), made.length]).toEqual([[400], 1]);
+    const draft = draftOf([box(0, 0, 35, 10), box(45, 0, 80, 10)]);
+    const { sizes, made, acceptance, shapes } = accepted([ownShape({ geometry: box(30, 0, 50, 10) })], draft);
+    expect([sizes(), made.length]).toEqual([[800], 1]);
     expect(acceptance.accept(draft, VIEW.bounds)).toContain("Nothing was stored");
     shapes.undo();
     expect(sizes()).toEqual([200]);
+  });
+
+  test("a small, exact outline is not made fatter, however much larger the draft of it is", () => {
+    const exact = ownShape({ geometry: box(20, 20, 35, 45) });
+    expect(accepted([exact], draftOf([box(10, 10, 45, 55)])).sizes()).toEqual([375]);
   });
 
   test("a thin rim around an outline is dropped, but a thin object is kept", () => {

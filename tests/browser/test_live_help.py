@@ -110,6 +110,23 @@ def test_clicks_made_before_the_view_is_ready_each_give_one_outline(viewer):
     expect(page).to_have_url(re.compile(f"/shapes/{second['id']}/similar/"))
 
 
+def test_going_to_the_next_slide_waits_for_the_last_click(site, page, upload):
+    first = upload(synthetic_slide(), "a")
+    second = upload(picture(100, 100), "b")
+    viewer = Viewer(site, page, first).open(WIDTH / 2, HEIGHT / 2)
+    viewer.press("j")
+    expect(page.locator("#click-state")).to_have_attribute("data-state", "ready", timeout=LOADING_MS)
+    held = []
+    page.route("**/outline/", lambda route: held.append(route))
+    with page.expect_request("**/outline/"):
+        page.mouse.click(*viewer.on_screen(middle(0)))
+    viewer.press("PageDown")
+    page.wait_for_timeout(100)
+    held[0].continue_()
+    expect(page).to_have_url(re.compile(f"/slides/{second}/"))
+    assert [shape["origin"] for shape in site.api(f"slides/{first}/shapes/")] == ["clicked"]
+
+
 def test_a_pen_adds_to_an_outline_and_undoes_that_in_a_blind_layer(site, new_page, upload, project_id):
     slide_id = upload(synthetic_slide())
     classes = [site.api(f"projects/{project_id}/classes/")[0]["id"]]

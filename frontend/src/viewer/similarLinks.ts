@@ -27,7 +27,9 @@ export class SimilarLinks {
   }
 
   follow(): void {
-    if (this.walk.focused) this.ofFinding.click();
+    // A click on her shape also meets any finding that lies there.
+    const meansShape = this.drawing.selection.clicked && !this.ofShape.hidden;
+    if (this.walk.focused && !meansShape) this.ofFinding.click();
     else if (this.ofShape.hidden) toast("Select a shape or a finding first, to find more like it.");
     else if (this.ofShape.ariaDisabled) toast("The shape has to be saved first.");
     else this.ofShape.click();

@@ -19,6 +19,7 @@ CONVINCING_QUALITY = 0.6
 CONVINCING_CONTRAST = 1.2
 GUESSED_BOXES_PX = (28, 48, 80, 140)
 MAX_OBJECT_SHARE = 0.25  # of a frame. A larger mask is usually the ground that the object lies on.
+MAX_GROWTH = 8  # by one further click. Given two separate objects, the network may answer with their ground.
 SMALL_PX = 18
 CLOSE_UP_OBJECT_PX = 64
 ROOM_PX = 16
@@ -137,7 +138,8 @@ class Outliner:
                 reached = [point.buffer(ROOM_PX / 2 * frame.scale) for point in step.inside]
                 box = shapely.union_all([area, *reached]).bounds
             for candidate in self.picture.candidates(frame, Prompt(step.clicks, box), area):
-                area = candidate.area
+                if candidate.area.area <= MAX_GROWTH * area.area and self._is_one_object(candidate, frame):
+                    area = candidate.area
         area, is_cut = follow(self.picture, area, frame)
         return self._obeying(replace(first, area=area, is_cut=is_cut), prompt, frame)
 

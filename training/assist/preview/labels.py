@@ -9,8 +9,8 @@ import shapely.affinity
 
 from coverslip.imaging.raster import rasterize
 from training.assist.preview.marks import class_name
-from training.assist.preview.subject import Subject
 from training.assist.preview.tiles import Tile
+from training.assist.subject import Subject
 from training.methods.arrays import Values
 from training.methods.data import Dataset, Example, Mark
 from training.methods.truth import BACKGROUND, UNKNOWN, Codes, Truth, to_targets

@@ -11,7 +11,7 @@ from skimage.segmentation import watershed
 
 from coverslip.imaging.coordinates import Window
 from coverslip.imaging.raster import trace, valid_polygons
-from training.assist.preview.subject import Subject
+from training.assist.subject import Subject
 from training.methods.arrays import Mask, Plane
 
 # In pixels of the preview's map.

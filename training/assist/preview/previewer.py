@@ -1,8 +1,10 @@
 """Answers a question for a preview, in the assistant. Imports torch."""
 
 import hashlib
+import math
 import statistics
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -24,8 +26,8 @@ from training.assist.preview.outlines import outlines
 from training.assist.preview.prior import drop_doubted_findings, findings_within, prior_of, start_for
 from training.assist.preview.samples import Sampler, TileSamples
 from training.assist.preview.services import Preview, PreviewQuestion, PreviewShape
-from training.assist.preview.subject import Subject, subject_of
 from training.assist.preview.tiles import Tile, matching_scale, tiles_within, working_scale
+from training.assist.subject import Subject, subject_of
 from training.assist.view import View
 from training.methods.arrays import Mask, Plane
 from training.methods.truth import UNKNOWN
@@ -37,6 +39,7 @@ MAX_MARKED_SAMPLES = 2400
 MAX_UNMARKED_SAMPLES = 1200
 MAX_FINDINGS = 3000
 LEAST_WIDTH_PX = 2  # working pixels
+LEAST_CELL_SHARE = 0.3
 DONE = "done"
 
 NO_STROKES = "Draw a stroke, and the preview shows what else looks like it."
@@ -188,10 +191,23 @@ class Previewer:
         window = self._tiles[0].map_window.part(0, 0, width, height)
         view_box = shapely.box(*self._view.bounds)
         shapes = []
+        least_areas = self._least_areas()
         for class_id, outline in outlines(scores, window, self._subject, taught):
+            if outline.area < least_areas.get(class_id, 0):
+                continue
             for polygon in valid_polygons(outline & view_box):
                 shapes.append(PreviewShape(class_id, to_geojson(polygon)))
         return shapes
+
+    def _least_areas(self) -> dict[int | None, float]:
+        """By class, in level-0 pixels. What is far smaller than the cells that people have marked is a scrap of one."""
+        if not self._subject.objects:
+            return {}
+        radii = defaultdict(list)
+        for place in self._places:
+            if place.width:
+                radii[place.class_id].append(place.width / self._scale_on(place) * self._scale)
+        return {pk: LEAST_CELL_SHARE * math.pi * statistics.median_low(radii[pk]) ** 2 for pk in radii}
 
 
 def _thinned(indices: torch.Tensor, most: int) -> torch.Tensor:

@@ -13,9 +13,9 @@ from training.assist.preview.head import Samples
 from training.assist.preview.labels import areas_of, labels_of, one_hot
 from training.assist.preview.marks import marks_in
 from training.assist.preview.prior import Start, prior_of
-from training.assist.preview.subject import Subject
 from training.assist.preview.tiles import Tile
 from training.assist.resources import Memory
+from training.assist.subject import Subject
 from training.methods.arrays import Mask, Values
 from training.methods.data import Mark
 from training.methods.truth import BACKGROUND, UNKNOWN, Codes

@@ -13,10 +13,11 @@ from training.assist.similar.extent import extent_of, outline_at, size_of
 from training.assist.similar.levels import pixel_size
 from training.assist.similar.services import Proposal, ProposalQuestion
 from training.assist.similar.settled import Annotations
+from training.assist.subject import subject_of
 from training.methods.interface import Method
 from training.methods.registry import get_method
 
-LARGEST_OBJECT_UM = 50  # a thicker example is a stretch of tissue, unless the method counts objects
+LARGEST_OBJECT_UM = 50  # a thicker example is a stretch of tissue, unless it is of a target or of counted objects
 PATCH_UM = (16, 64)  # the least and the most side of the square that stands for such a stretch
 SIZE_RATIO = 3  # an outline that is this much larger or smaller than the example is not of the same kind of thing
 NO_OUTLINE = "No fitting outline was found here."
@@ -35,7 +36,8 @@ def propose(question: ProposalQuestion) -> Proposal:
     point = shapely.Point(question.place.x, question.place.y)
 
     note = ""
-    if _is_stretch_of_tissue(method, size_um):
+    is_rare = example.class_id in subject_of(slide.project).rare_ids
+    if not is_rare and _is_stretch_of_tissue(method, size_um):
         side_um = min(max(size_um, PATCH_UM[0]), PATCH_UM[1])
         area = _square(point, side_um / pixel_size(slide))
         kind = ShapeKind.OUTLINE
@@ -54,8 +56,7 @@ def propose(question: ProposalQuestion) -> Proposal:
 
 
 def _is_stretch_of_tissue(method: Method, size_um: float) -> bool:
-    style = method.annotation_style
-    return style == "paint" or (style != "count" and size_um > LARGEST_OBJECT_UM)
+    return method.annotation_style == "paint" or size_um > LARGEST_OBJECT_UM
 
 
 def _fitting_outline(slide: Slide, point: shapely.Point, size: float) -> tuple[BaseGeometry | None, str]:

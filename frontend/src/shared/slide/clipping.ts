@@ -70,6 +70,12 @@ export function isThinnerThan(area: Area, width: number): boolean {
   return Clipper.inflatePaths(toPaths(area), (-width / 2) * UNITS, JoinType.Miter, EndType.Polygon).length === 0;
 }
 
+/** All that lies within `reach` of one of the areas. */
+export function grown(areas: Area[], reach: number): Area | null {
+  const paths = Clipper.inflatePaths(areas.flatMap(toPaths), reach * UNITS, JoinType.Square, EndType.Polygon);
+  return combine(ClipType.Union, paths, []);
+}
+
 export function partsOf(area: Area | null): Area[] {
   if (area?.type !== "MultiPolygon") return area ? [area] : [];
   return area.coordinates.map((coordinates) => ({ type: "Polygon", coordinates }));

@@ -18,9 +18,8 @@ import type { ShownDraft } from "./draftFeed";
 export const MOST_SHAPES = 500;
 /** What is left of a cut shape is dropped if it is thinner than this, in screen pixels. */
 const SLIVER_PX = 2;
-/** The same, where less than this share of it is left. */
-const RIM_PX = 8;
-const RIM_SHARE = 0.4;
+/** The draft reaches up to this far beyond an exact outline, in pixels of the screen or, if they are larger, the slide. */
+const RIM_PX = 12;
 
 /** Parts of the draft and outlines of hers that become one shape. */
 interface Group {
@@ -124,12 +123,13 @@ export class Acceptance {
     const joinable = alike.filter(isOutline).filter((shape) => shapes.isOwn(shape));
     const settled = near.filter((shape) => !joinable.includes(shape as Outline));
     const rejectedPoints = settled.filter(({ kind, class_id }) => kind === "point" && class_id === null);
+    const overlapped = areasOf(alike).filter((area) => clipping.sharedSize(area, inside) > 0);
     const groups: Group[] = [];
     for (const part of clipping.partsOf(clipping.without(inside, areasOf(settled)))) {
       const partners = joinable.filter((shape) => clipping.sharedSize(shape.geometry, part) > 0);
       const added = clipping.without(part, areasOf(partners));
       if (!added || rejectedPoints.some((point) => isMarkOf(point, part))) continue;
-      if (isLeftover(added, geometry, view.scale)) continue;
+      if (isSliver(added, geometry, view.scale) || isRim(added, overlapped, view.scale)) continue;
       groups.push({ classId: class_id, parts: [part], partners: new Set(partners) });
     }
     return groups;
@@ -145,10 +145,16 @@ export class Acceptance {
   }
 }
 
-/** The draft is coarser than a hand, so it has a rim around each of her outlines. That must not blur them. */
-function isLeftover(added: Area, whole: Area, scale: number): boolean {
-  const share = clipping.sizeOf(added) / clipping.sizeOf(whole);
-  return share < 1 && clipping.isThinnerThan(added, (share < RIM_SHARE ? RIM_PX : SLIVER_PX) * scale);
+function isSliver(added: Area, whole: Area, scale: number): boolean {
+  return clipping.sizeOf(added) < clipping.sizeOf(whole) && clipping.isThinnerThan(added, SLIVER_PX * scale);
+}
+
+/** The draft is coarser than a hand, so it has a rim around each outline. That must neither blur nor ring them. */
+function isRim(added: Area, outlines: Area[], scale: number): boolean {
+  const surroundings = clipping.grown(outlines, RIM_PX * Math.max(1, scale));
+  if (!surroundings) return false;
+  const beyond = clipping.difference(added, surroundings);
+  return !beyond || clipping.isThinnerThan(beyond, SLIVER_PX * scale);
 }
 
 function areasOf(shapes: Shape[]): Area[] {

@@ -76,6 +76,8 @@ def test_an_outlining_is_previewed_spares_what_has_changed_is_marked_and_can_be_
     assert iou(after[0]["geometry"], ROUND) > 0.9
     assert iou(after[1]["geometry"], ROD) > 0.85
 
+    source = marked.project.annotation_imports.get(is_outlining=False)
+    assert "Undo that first" in admin.post(f"/api/annotation-imports/{source.pk}/undo/").json()["detail"]
     admin.post(f"/api/annotation-imports/{batch}/undo/")
     work()
     for undone, original in zip(shapes()[:2], before, strict=False):

@@ -18,6 +18,8 @@ from coverslip.slides.windows import HIDDEN
 from tests.support.helpers import add_slide, annotated_slide, class_id, train, work
 from tests.training.assist.outline.scenes import OTHER, ROD, ROUND, iou, scene
 from training.assist.outline import following, loading
+from training.assist.outline.candidates import Candidate
+from training.assist.outline.features import Picture
 from training.assist.outline.known_outlines import validated_iou
 from training.predictions.models import Finding
 from training.predictions.scheduling import request_overlay
@@ -167,3 +169,16 @@ def test_missing_weights_are_named_and_not_looked_for_at_every_request(slide, po
         assert answer.status_code == 409
         assert "sam2.1-hiera-tiny.safetensors" in answer.json()["detail"]
     assert len(attempts) == 1
+
+
+def test_a_further_click_never_spreads_over_the_ground(project, ask, monkeypatch):
+    candidates = Picture.candidates
+
+    def ground_for_two_clicks(picture, frame, prompt, earlier=None):
+        if len(prompt.clicks) > 1:
+            return [Candidate(shapely.box(0, 0, 400, 300), 0.9)]
+        return candidates(picture, frame, prompt, earlier)
+
+    monkeypatch.setattr(Picture, "candidates", ground_for_two_clicks)
+    both = ask(add_slide(project, "a", scene()), ROUND.centroid.coords[0], OTHER.centroid.coords[0])
+    assert iou(both["geometry"], ROUND | OTHER) > 0.8

@@ -165,3 +165,15 @@ def test_the_preview_ends_at_the_view(project, cast, settled):
     assert preview["bounds"] == [180, 100, 252, 224]
     corners = np.array([from_geojson(shape["geometry"]).bounds for shape in preview["shapes"]])
     assert corners[:, 0].min() == 180
+
+
+def test_a_scrap_of_a_cell_is_not_shown_as_a_cell(cast, settled):
+    project = cells_project(cast.admin)
+    whole = [(20, 20, 68, 68), (140, 30, 188, 78)]
+    scrap = (100, 150, 120, 170)
+    boxes = [("mitosis", box) for box in (*whole, scrap)]
+    slide = add_slide(project, "cells", painted(boxes, 224, 196, ground=COLOURS["dermis"]))
+    draw(slide, cast.admin, "mitosis", whole[0])
+    preview = settled(slide)
+    assert covered(preview, whole[1]) > 0.6
+    assert covered(preview, scrap) == 0

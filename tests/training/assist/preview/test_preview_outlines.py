@@ -5,7 +5,7 @@ import pytest
 
 from coverslip.imaging.coordinates import Window
 from training.assist.preview.outlines import outlines
-from training.assist.preview.subject import Subject
+from training.assist.subject import Subject
 
 WINDOW = Window(1000, 2000, 40, 30, 4)
 BOTH = np.array([True, True])

@@ -5,12 +5,14 @@ import shapely
 
 from annotations.blind.lifecycle import assign_slides, draft_assignment, open_assignment
 from annotations.blind.models import Layer
-from annotations.shapes.geometry import from_geojson
+from annotations.shapes.geometry import from_geojson, to_geojson
 from coverslip.errors import InstallationFault
 from coverslip.slides.models import Embargo
 from tests.support.general import cells_project, regions_project
 from tests.support.helpers import annotated_slide, class_id, draw, train, work
 from tests.support.similar import RINGS, RODS, Searcher, is_on_rod, rods_and_rings
+from training.assist.similar.proposals import propose
+from training.assist.similar.services import Example, Place, ProposalQuestion
 from training.predictions.models import Finding
 
 
@@ -104,6 +106,13 @@ def test_without_the_outline_tool_it_offers_a_point_and_says_what_that_lacks(sea
     assert proposal["geometry"] == {"type": "Point", "coordinates": [258, 190]}
     assert "an admin has to supply" in proposal["note"]
     assert "the model learns from outlines" in proposal["note"]
+
+
+@pytest.mark.parametrize(("name", "kind"), [("tinea", "point"), ("cornified nail", "outline")])
+def test_a_large_example_gives_squares_of_tissue_but_never_of_a_target(project, without_outlines, name, kind):
+    slide = rods_and_rings(project, "train")
+    example = Example(slide.pk, class_id(project, name), "outline", to_geojson(shapely.box(0, 0, 900, 900)))
+    assert propose(ProposalQuestion(example, Place(slide.pk, 100, 100))).kind == kind
 
 
 @pytest.mark.parametrize("split", ["test", "calibration"])

@@ -5,7 +5,7 @@ import { type Press, repeats } from "../../doublePress";
 import type { Box } from "../../geometry";
 import { rectangle } from "../../slide/clipping";
 import type { Drawing } from "../drawing";
-import { advise } from "../messages";
+import { advise, toast } from "../messages";
 import { distance, type Pointer, type Tool } from "../tools/tool";
 import type { ViewPreparation } from "./preparation";
 import { PromptMarks } from "./promptMarks";
@@ -19,9 +19,10 @@ export class ClickTool implements Tool {
   private lastClick: (Press & Pick<Pointer, "mode">) | null = null;
   private isSelected = false;
   private hasExplained = false;
+  private isLeaving = false;
 
   constructor(
-    private readonly drawing: Pick<Drawing, "slideMap" | "outliner" | "toolbox">,
+    private readonly drawing: Pick<Drawing, "slideMap" | "outliner" | "toolbox" | "saveAll">,
     private readonly preparation: ViewPreparation,
   ) {
     const { slideMap, outliner } = drawing;
@@ -32,6 +33,7 @@ export class ClickTool implements Tool {
     addEventListener("beforeunload", (event) => {
       if (outliner.isWaiting) event.preventDefault();
     });
+    addEventListener("click", (event) => void this.finishBeforeLeaving(event));
   }
 
   setSelected(selected: boolean): void {
@@ -69,6 +71,21 @@ export class ClickTool implements Tool {
   end(): void {
     this.cancelPress();
     this.drawing.outliner.release();
+  }
+
+  /** A click has no shape for the outbox until it is answered, so a link, as to the next slide, waits for that. */
+  private async finishBeforeLeaving(event: MouseEvent): Promise<void> {
+    const { outliner } = this.drawing;
+    const link = event.target instanceof Element ? event.target.closest<HTMLAnchorElement>("a[href]") : null;
+    const opensElsewhere = link?.target || event.ctrlKey || event.metaKey || event.shiftKey;
+    if (!link || opensElsewhere || event.defaultPrevented || !outliner.isWaiting) return;
+    event.preventDefault();
+    if (this.isLeaving) return;
+    this.isLeaving = true;
+    await this.drawing.saveAll();
+    this.isLeaving = false;
+    if (outliner.isWaiting) toast("Your last click is still being outlined. Try again in a moment, or undo it.");
+    else location.assign(link.href);
   }
 
   private isSecondClick({ pixel: [x = 0, y = 0], mode, byFinger }: Pointer): boolean {

@@ -1,4 +1,4 @@
-"""What a project's preview is to show."""
+"""What a project's classes are to live help: objects in the tissue, or stretches of it."""
 
 from dataclasses import dataclass
 
