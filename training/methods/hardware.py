@@ -131,12 +131,6 @@ def _keep_freed_memory() -> None:
         libc.mallopt(M_TRIM_THRESHOLD, 2**30)
 
 
-def release_freed_memory() -> None:
-    """For a process that lives on after a large network has run."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
-
-
 if __name__ == "__main__":
     _, chosen_device = choose_hardware()
     json.dump(asdict(chosen_device), sys.stdout)

@@ -8,7 +8,6 @@ import threading
 from coverslip_site.processes.child import limit_idle_transactions, on_stdin_closed
 from coverslip_site.startup import set_up_django
 
-NICENESS = 2  # behind the web server, and well ahead of training
 FORGET_SECONDS = 60
 
 
@@ -18,7 +17,6 @@ def main(descriptor: str) -> None:
     from training.assist.resources import forget_unused
     from training.assist.server import AssistantServer
 
-    os.nice(NICENESS)
     limit_idle_transactions()
     on_stdin_closed(lambda: os._exit(0))
     AssistantServer(socket.socket(fileno=int(descriptor))).start()

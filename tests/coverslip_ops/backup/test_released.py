@@ -197,7 +197,7 @@ def test_the_models_of_all_methods_are_intact_until_any_of_their_files_is_damage
     site, description, _ = release
     for at, model in enumerate(description["models"]):
         folder = shutil.copytree(site.folder / "home" / model["given"]["model"], tmp_path / str(at))
-        version = SimpleNamespace(folder=folder, card=read_card(folder), project="")
+        version = SimpleNamespace(folder=folder, card=read_card(folder), project="", discarded=False)
         assert is_intact(version), model
         for path in (path for part in version.card.plans for path in part_files(folder / part)):
             damage(path)

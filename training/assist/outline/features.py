@@ -13,7 +13,6 @@ from training.assist.outline.candidates import Candidate, candidate_of, mask_of
 from training.assist.outline.frames import Framing, has_scale
 from training.assist.outline.prompts import Prompt
 from training.assist.resources import Memory
-from training.methods.hardware import release_freed_memory
 
 MEMORY_MB = 128  # 16 full frames
 NEARBY_CELLS = 20
@@ -53,7 +52,7 @@ class Picture:
         return best if best and self.framing.room(best, bounds) >= room_px else None
 
     def features(self, frame: Window) -> sam.Features:
-        return _memory.encoded((self.key, frame), lambda: self._encode(frame))
+        return _memory.encoded((self.key, frame), lambda: self.network.encode(self.reader.read(frame)))
 
     def candidates(self, frame: Window, prompt: Prompt, earlier: BaseGeometry | None = None) -> list[Candidate]:
         return self._decode(self.features(frame), frame, prompt, earlier)
@@ -71,11 +70,6 @@ class Picture:
         for values, stride in zip(self.features(frame), sam.STRIDES, strict=True):
             features.append(values[top // stride : (top + side) // stride, left // stride : (left + side) // stride])
         return self._decode(features, frame.part(left, top, side, side), prompt, None)
-
-    def _encode(self, frame: Window) -> sam.Features:
-        features = self.network.encode(self.reader.read(frame))
-        release_freed_memory()  # kept features split the heap, so that the gaps would add up to a gigabyte
-        return features
 
     def _decode(
         self, features: sam.Features, frame: Window, prompt: Prompt, earlier: BaseGeometry | None
