@@ -193,8 +193,7 @@ def _amounts_by_class(prediction: Prediction) -> Counter[int]:
 def _findings_at(prediction: Prediction, item: Item) -> list[Finding]:
     """The findings that share half of the smaller one's area with the item's object. Objects come before regions."""
     area = _with_area(from_geojson(item.geometry))
-    x0, y0, x1, y1 = area.buffer(REACH_PX).bounds
-    near = prediction.findings.filter(x0__lte=x1, x1__gte=x0, y0__lte=y1, y1__gte=y0).select_related("shape_class")
+    near = prediction.findings.meeting(area.buffer(REACH_PX).bounds).select_related("shape_class")
     findings = []
     for finding in near:
         outline = _with_area(from_geojson(finding.geometry))

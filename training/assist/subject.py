@@ -19,6 +19,11 @@ class Subject:
     objects: bool
 
     @property
+    def is_rare(self) -> list[bool]:
+        """For each of the `class_ids`."""
+        return [pk in self.rare_ids for pk in self.class_ids]
+
+    @property
     def finest_scale(self) -> float:
         """Small cells gain from being enlarged, whereas tissue would lose its surroundings."""
         return 0.5 if self.objects else 1.0

@@ -19,7 +19,7 @@ from training.measurements.geometry.batches import BATCH_SIZE, DISPUTED, Content
 from training.measurements.geometry.corrections import Corrections, CountingRule
 from training.methods.data import NEGATIVE, Mark
 from training.methods.sameness import SLIP_PX
-from training.predictions.models import Finding, Prediction
+from training.predictions.models import Finding, FindingQuerySet, Prediction
 from training.versions.models import ModelVersion
 
 
@@ -80,17 +80,17 @@ def as_marks(shapes: Iterable[LiveShape]) -> list[Mark]:
     return marks
 
 
-def counted_findings(prediction_id: int | None, *, without: Collection[int] = ()) -> QuerySet[Finding]:
+def counted_findings(prediction_id: int | None, *, without: Collection[int] = ()) -> FindingQuerySet:
     """Those that are not faint, and of none of these classes."""
     if prediction_id is None:
         return Finding.objects.none()
     return Finding.objects.filter(prediction=prediction_id, faint=False).exclude(shape_class__in=without).order_by()
 
 
-def near(findings: QuerySet[Finding], bounds: Bounds) -> QuerySet[Finding]:
+def near(findings: FindingQuerySet, bounds: Bounds) -> FindingQuerySet:
     """Those that reach into the box, or that a point in it may be meant for."""
     x0, y0, x1, y1 = bounds
-    return findings.filter(x0__lte=x1 + SLIP_PX, y0__lte=y1 + SLIP_PX, x1__gte=x0 - SLIP_PX, y1__gte=y0 - SLIP_PX)
+    return findings.meeting((x0 - SLIP_PX, y0 - SLIP_PX, x1 + SLIP_PX, y1 + SLIP_PX))
 
 
 def finding_batches(findings: QuerySet[Finding]) -> Iterator[ObjectBatch]:

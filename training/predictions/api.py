@@ -107,7 +107,7 @@ class Findings(PredictionEndpoint):
         if query.get("id"):
             # The sum keeps SQLite from walking the index of all the prediction's findings to pick out these few.
             findings = Finding.objects.alias(owner=F("prediction") + 0).filter(pk__in=query["id"], owner=prediction.pk)
-        findings = findings.filter(x0__lte=query["x1"], x1__gte=query["x0"], y0__lte=query["y1"], y1__gte=query["y0"])
+        findings = findings.meeting((query["x0"], query["y0"], query["x1"], query["y1"]))
         return self.page(findings, FindingSerializer)
 
 

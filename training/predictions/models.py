@@ -5,6 +5,7 @@ from pathlib import Path
 from django.conf import settings
 from django.db import models
 
+from coverslip.imaging.coordinates import Bounds
 from coverslip.projects.models import Scoped, ShapeClass
 from coverslip.slides.models import Slide
 from training.methods.calls.rule import NOT_ASKED
@@ -81,6 +82,13 @@ class PinnedPrediction(models.Model):
         return f"{self.version} on {self.slide}"
 
 
+class FindingQuerySet(models.QuerySet["Finding"]):
+    def meeting(self, bounds: Bounds) -> "FindingQuerySet":
+        """Those whose boxes meet this one."""
+        x0, y0, x1, y1 = bounds
+        return self.filter(x0__lte=x1, x1__gte=x0, y0__lte=y1, y1__gte=y0)
+
+
 class Finding(models.Model):
     """An object that a model found. It is no training data until somebody stores it as a shape."""
 
@@ -95,6 +103,8 @@ class Finding(models.Model):
     y0 = models.FloatField()
     x1 = models.FloatField()
     y1 = models.FloatField()
+
+    objects = FindingQuerySet.as_manager()
 
     class Meta:
         ordering = ["-score", "id"]

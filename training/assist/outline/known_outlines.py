@@ -4,7 +4,6 @@ import threading
 
 import shapely
 from cachetools import TTLCache, cached
-from django.db.models import QuerySet
 from shapely.geometry.base import BaseGeometry
 
 from annotations.shapes.geometry import from_stored
@@ -15,7 +14,7 @@ from training.assist.outline.frames import extent
 from training.assist.outline.outliner import KnownOutline
 from training.assist.outline.prompts import Prompt
 from training.assist.view import View
-from training.predictions.models import Finding, Prediction
+from training.predictions.models import Finding, FindingQuerySet, Prediction
 
 MIN_COMPARED = 10
 MAX_COMPARED = 100
@@ -64,7 +63,7 @@ def validated_iou(version_id: int, class_id: int) -> float:
     return sum(ious) / len(ious) if len(ious) >= MIN_COMPARED else 0
 
 
-def _finding_at(findings: QuerySet[Finding], point: shapely.Point) -> BaseGeometry | None:
-    around = findings.filter(faint=False, x0__lte=point.x, x1__gte=point.x, y0__lte=point.y, y1__gte=point.y)
+def _finding_at(findings: FindingQuerySet, point: shapely.Point) -> BaseGeometry | None:
+    around = findings.filter(faint=False).meeting(point.bounds)
     areas = from_stored(around.order_by().values_list(GEOMETRY_TEXT, flat=True))
     return next((area for area in areas if area.area and area.intersects(point)), None)

@@ -24,7 +24,7 @@ LEAST_WAIST = 0.35  # two cells are told apart where the joint is narrower than 
 
 def outlines(scores: Plane, window: Window, subject: Subject, taught: Mask) -> Iterator[tuple[int, BaseGeometry]]:
     """The id of a class with each of its outlines. `scores` are (y, x, class), and only `taught` classes can win."""
-    rare = taught & np.array([pk in subject.rare_ids for pk in subject.class_ids])
+    rare = taught & np.array(subject.is_rare)
     common = taught & ~rare
     class_ids = np.array(subject.class_ids)
     rare_margin = scores[..., rare].sum(axis=2) - 0.5

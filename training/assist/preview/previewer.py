@@ -156,7 +156,7 @@ class Previewer:
             taught |= [pk in self._start.class_ids for pk in self._subject.class_ids]
         if not taught.any():
             return replace(answer, note=answer.note or NO_STROKES)
-        rare = torch.tensor([pk in self._subject.rare_ids for pk in self._subject.class_ids])
+        rare = torch.tensor(self._subject.is_rare)
         is_alone = not self._start and len(samples.truth[samples.marked].unique(dim=0)) == 1
         if is_alone and not rare[taught].any():
             answer = replace(answer, note=answer.note or ONE_CLASS)

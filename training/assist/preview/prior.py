@@ -44,14 +44,16 @@ def start_for(viewed: Slide, others: Iterable[Slide]) -> Start | None:
 
 
 def findings_within(prediction_id: int, bounds: Bounds) -> QuerySet[Finding]:
-    x0, y0, x1, y1 = bounds
-    findings = Finding.objects.filter(prediction=prediction_id, faint=False)
-    return findings.filter(x0__lte=x1, x1__gte=x0, y0__lte=y1, y1__gte=y0).order_by()
+    return Finding.objects.filter(prediction=prediction_id, faint=False).meeting(bounds).order_by()
+
+
+def prediction_id_of(tile: Tile, start: Start | None) -> int | None:
+    return start.prediction_ids.get(tile.slide.pk) if start else None
 
 
 def prior_of(tile: Tile, class_ids: Sequence[int], start: Start | None) -> Plane:
     """(y, x, class) on the tile's map: the share of each pixel that lies in a finding of the class."""
-    prediction_id = start.prediction_ids.get(tile.slide.pk) if start else None
+    prediction_id = prediction_id_of(tile, start)
     if prediction_id is None:
         return np.zeros((tile.map_window.height, tile.map_window.width, len(class_ids)), np.float32)
     key = (tile.key, prediction_id, tuple(class_ids))

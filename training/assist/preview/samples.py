@@ -12,7 +12,7 @@ from training.assist.preview.features import features_of, features_once
 from training.assist.preview.head import Samples
 from training.assist.preview.labels import areas_of, labels_of, one_hot
 from training.assist.preview.marks import marks_in
-from training.assist.preview.prior import Start, prior_of
+from training.assist.preview.prior import Start, prediction_id_of, prior_of
 from training.assist.preview.tiles import Tile
 from training.assist.resources import Memory
 from training.assist.subject import Subject
@@ -105,7 +105,7 @@ class Sampler:
         return tile.key, self._subject
 
     def _prediction_id(self, tile: Tile) -> int | None:
-        return self._start.prediction_ids.get(tile.slide.pk) if self._start else None
+        return prediction_id_of(tile, self._start)
 
 
 def _revisions(marks: Sequence[Mark]) -> tuple[str, ...]:
