@@ -110,6 +110,13 @@ def cast(project):
 
 
 @pytest.fixture
+def trainee(project):
+    user = User.objects.create_user("trainee")
+    project.memberships.create(user=user, role="trainee")
+    return user
+
+
+@pytest.fixture
 def signed_in():
     def client_of(user):
         client = Client()

@@ -19,7 +19,7 @@ from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
 from coverslip.jobs.queue import submit
 from coverslip.projects.access import lock_project, visible
-from coverslip.projects.models import Membership, Project, Role
+from coverslip.projects.models import REVIEWER_ROLES, Membership, Project
 from coverslip.slides.models import Embargo, Exposure, Slide
 from coverslip.wording import listed
 
@@ -28,7 +28,7 @@ MIN_PEOPLE = 2
 
 def assignable_users(project: Project, by: User) -> QuerySet[User]:
     """The people who can be assigned. A site admin who is no member can assign herself."""
-    team = Membership.objects.filter(project=project, role__in=[Role.ADMIN, Role.ANNOTATOR]).values("user")
+    team = Membership.objects.filter(project=project, role__in=REVIEWER_ROLES).values("user")
     return User.objects.filter(Q(pk__in=team) | Q(pk=by.pk)).order_by("pk")
 
 

@@ -3,12 +3,12 @@
 from django.conf import settings
 from django.db import models
 
-from annotations.shapes.models import Shape
+from annotations.shapes.models import Approvable, Shape
 from coverslip.projects.models import ShapeClass
 from coverslip.slides.models import Slide
 
 
-class Label(models.Model):
+class Label(Approvable):
     """One person's answer about a slide, or about a shape on it. A new answer is a new row; an empty one withdraws."""
 
     slide = models.ForeignKey(Slide, models.CASCADE, related_name="labels")

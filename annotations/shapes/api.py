@@ -50,7 +50,7 @@ class Shapes(ShapeEndpoint):
         """The slide's shapes, with its distances and measuring regions, in the order of their last change."""
         slide = self.fetch(Slide, pk)
         record_activity(self.user, "viewed slide", slide)
-        return self.changes_response(Revision.objects.with_measurements().filter(slide=slide))
+        return self.changes_response(Revision.objects.with_unapproved().filter(slide=slide))
 
 
 class OneShape(ShapeEndpoint):

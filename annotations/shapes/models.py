@@ -45,6 +45,30 @@ class Origin(models.TextChoices):
 SUGGESTED_ORIGINS = [Origin.ACCEPTED, Origin.REJECTED, Origin.PREVIEW, Origin.SIMILAR]
 
 
+class Approval(models.TextChoices):
+    """Only a trainee's work is ever anything but approved."""
+
+    APPROVED = "approved"
+    WAITING = "waiting", "Waiting for approval"
+    RETURNED = "returned"
+
+
+class Approvable(models.Model):
+    """Work that a trainee may have done. It counts nowhere until it is approved."""
+
+    approved = models.BooleanField(default=True)
+    returned = models.BooleanField(default=False, help_text="A reviewer has sent it back, so it waits for its author.")
+
+    class Meta:
+        abstract = True
+
+    @property
+    def approval(self) -> Approval:
+        if self.approved:
+            return Approval.APPROVED
+        return Approval.RETURNED if self.returned else Approval.WAITING
+
+
 class Shape(Scoped):
     """What stays the same about a shape through all its revisions."""
 
@@ -77,16 +101,28 @@ class RevisionQuerySet(models.QuerySet["Revision"]):
         """Without distances and measuring regions."""
         return self.exclude(kind__in=MEASUREMENT_KINDS)
 
-    def with_measurements(self) -> "RevisionQuerySet":
-        """The current revisions of all shapes outside blind layers, deleted ones included."""
+    def with_unapproved(self) -> "RevisionQuerySet":
+        """The current revisions of all shapes outside blind layers, deleted ones included: what the viewer shows."""
         return self.filter(current=True, in_layer=False)
+
+    def unapproved(self) -> "RevisionQuerySet":
+        """The current revisions of trainees' shapes that wait or have been returned, and are not deleted."""
+        return self.with_unapproved().filter(approved=False, deleted=False)
+
+    def waiting(self) -> "RevisionQuerySet":
+        """The unapproved shapes that wait for a reviewer."""
+        return self.unapproved().filter(returned=False)
+
+    def with_measurements(self) -> "RevisionQuerySet":
+        """The current revisions of all approved shapes outside blind layers, deleted ones included."""
+        return self.with_unapproved().filter(approved=True)
 
     def measurements(self) -> "RevisionQuerySet":
         """The current revisions of the distances and measuring regions that are not deleted."""
         return self.with_measurements().filter(kind__in=MEASUREMENT_KINDS, deleted=False)
 
     def shared(self) -> "RevisionQuerySet":
-        """The current revisions of the annotations outside blind layers, deleted ones included."""
+        """The current revisions of the approved annotations outside blind layers, deleted ones included."""
         return self.with_measurements().annotations()
 
     def live(self) -> "RevisionQuerySet":
@@ -102,7 +138,7 @@ class RevisionQuerySet(models.QuerySet["Revision"]):
         return self.filter(current=True, shape__layer=layer)
 
 
-class Revision(models.Model):
+class Revision(Approvable):
     """One state of a shape. Once it has been `current`, nothing else in it changes, so snapshots can refer to it.
 
     A shape without a current revision belongs to an import that is still being written, and does not exist yet.
@@ -136,8 +172,13 @@ class Revision(models.Model):
             # Tallies of a whole project read this, and none of the geometries.
             models.Index(
                 fields=["slide", "kind", "shape_class", "id"],
-                condition=models.Q(current=True, in_layer=False, deleted=False),
+                condition=models.Q(current=True, in_layer=False, deleted=False, approved=True),
                 name="live_revisions",
+            ),
+            models.Index(
+                fields=["slide", "returned"],
+                condition=models.Q(current=True, in_layer=False, deleted=False, approved=False),
+                name="unapproved_revisions",
             ),
         ]
         constraints = [

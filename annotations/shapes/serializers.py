@@ -3,7 +3,7 @@
 from rest_framework import serializers
 
 from annotations.shapes.editing import Opinion
-from annotations.shapes.models import MAX_NAME_LENGTH, Origin, Revision, ShapeKind
+from annotations.shapes.models import MAX_NAME_LENGTH, Approval, Origin, Revision, ShapeKind
 
 MAX_INTEGER = 2**31 - 1
 
@@ -25,6 +25,8 @@ class ShapeSerializer(serializers.ModelSerializer):
         required=False, help_text="A model has made this revision's outline from an imported point or box."
     )
     author = serializers.CharField(source="shape.author", allow_null=True)
+    author_id = serializers.IntegerField(source="shape.author_id", allow_null=True)
+    approval = serializers.ChoiceField(Approval.choices, help_text="Only approved shapes teach and are measured.")
     editor = serializers.CharField(allow_null=True)
     edited_at = serializers.DateTimeField(source="created_at")
 
@@ -45,6 +47,8 @@ class ShapeSerializer(serializers.ModelSerializer):
             "model_version",
             "outlined_in_bulk",
             "author",
+            "author_id",
+            "approval",
             "editor",
             "edited_at",
         ]

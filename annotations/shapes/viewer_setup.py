@@ -5,6 +5,7 @@ from typing import Any
 from django.db.models import QuerySet
 
 from coverslip.accounts.models import User
+from coverslip.projects.access import is_trainee
 from coverslip.projects.models import ShapeClass
 from coverslip.projects.serializers import ClassSerializer
 from coverslip.slides.models import Slide
@@ -32,7 +33,7 @@ def viewer_settings(slide: Slide, name: str, user: User, classes: QuerySet[Shape
     return {
         "slide": {"id": slide.pk, "name": name, **tile_layout(slide)},
         "projectId": slide.project_id,
-        "user": {"id": user.pk, "name": str(user)},
+        "user": {"id": user.pk, "name": str(user), "trainee": is_trainee(user, slide.project_id)},
         "classes": ClassSerializer(classes, many=True).data,
         "channels": shown_channels(slide),
     }

@@ -160,6 +160,7 @@ INSTALLED_APPS = [
     "coverslip.projects",
     "coverslip.jobs",
     "coverslip.slides",
+    "coverslip.notifications",
     "annotations",
     "training",
     "studies",

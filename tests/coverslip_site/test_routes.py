@@ -13,22 +13,29 @@ from coverslip.accounts.users import create_token
 from tests.coverslip_site.routes import (
     accounts,
     agreement,
+    approval,
     archives,
     assignments,
+    case_pages,
     core,
     exchange,
     findings,
     gallery,
+    notes,
+    notifications,
     outlining,
     privacy,
     screening,
+    shape_gallery,
+    sharing,
     similar,
     studies,
+    teamwork,
     training,
     upkeep,
     uploads,
 )
-from tests.coverslip_site.routes.roles import ANYONE, MARKUP, METHODS, READER
+from tests.coverslip_site.routes.roles import ADMIN, ANYONE, MARKUP, METHODS, READER, TEAM
 
 SUBJECTS = (
     core,
@@ -44,6 +51,13 @@ SUBJECTS = (
     outlining,
     similar,
     exchange,
+    approval,
+    case_pages,
+    notes,
+    notifications,
+    sharing,
+    shape_gallery,
+    teamwork,
     archives,
     accounts,
     privacy,
@@ -67,11 +81,13 @@ def routes_of(patterns, prefix=""):
 
 
 @pytest.fixture
-def address(project, cast):
+def address(project, cast, trainee):
     """Turns a route into the address of a real object of the project."""
+    cast.trainee = trainee
     objects = {}
     for subject in SUBJECTS:
         objects |= subject.objects(project, cast, objects)
+    objects["assignments"].people.add(trainee)  # as if he had been an annotator then
 
     def fill(route):
         route = re.sub(r"([\w-]+)/<\w+:pk>", lambda match: f"{match[1]}/{objects[match[1]].pk}", route)
@@ -109,14 +125,14 @@ def test_each_role_reaches_exactly_its_routes(role, address, cast, signed_in):
             elif role == "anonymous":
                 assert asks_to_sign_in, what
             else:
-                is_personal = "tokens" in route or allowed[method] == READER
-                knows_it_exists = route in FOR_SITE_ADMINS or (role == "annotator" and not is_personal)
+                is_personal = "tokens" in route or allowed[method] in (READER, assignments.OWNER)
+                knows_it_exists = route in FOR_SITE_ADMINS or (role in TEAM - ADMIN and not is_personal)
                 assert status == (403 if knows_it_exists else 404), what
             policy = answer.headers["Content-Security-Policy"]
             assert "default-src 'none'" in policy, what
             assert "unsafe" not in policy, what
             assert answer.headers["Cache-Control"].startswith(("no-store", "private", "max-age=0")), what
-    if role in ("admin", "annotator", "reader"):
+    if role in TEAM | READER:
         check_that_removal_closes_her_routes(role, getattr(cast, role), address, signed_in)
 
 

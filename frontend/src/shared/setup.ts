@@ -7,7 +7,7 @@ import type { SlideInfo } from "./geometry";
 export interface Setup {
   slide: SlideInfo;
   projectId: number;
-  user: { id: number; name: string };
+  user: { id: number; name: string; trainee: boolean };
   classes: ShapeClass[];
   channels: ShownChannel[];
   /** Whether each shape stands for one object, so that two which overlap are still two. */

@@ -1,8 +1,9 @@
 """Access control: querysets that are scoped to a user are the only way from a request to an object.
 
-Outsiders and readers get 404. Annotators get 403 on what is for admins.
+Outsiders and readers get 404. Annotators and trainees get 403 on what is for admins.
 """
 
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from django.core.exceptions import ObjectDoesNotExist, PermissionDenied
@@ -11,13 +12,13 @@ from django.shortcuts import get_object_or_404
 
 from coverslip.accounts.models import User
 from coverslip.errors import CoverslipError
-from coverslip.projects.models import Membership, Project, ProjectState, Role, Scoped
+from coverslip.projects.models import TEAM_ROLES, Membership, Project, ProjectState, Role, Scoped
 
 ScopedModel = TypeVar("ScopedModel", bound=Scoped)
 
 
 def visible(user: User, model: type[ScopedModel], *, admin: bool = False) -> QuerySet[ScopedModel]:
-    """The rows that the user may see as an annotator or admin. With `admin`, only those that she may manage."""
+    """The rows that the user may see as a member of the team. With `admin`, only those that she may manage."""
     rows = model._default_manager.all()
     if admin:
         rows = rows.exclude(model.withheld_from(user))
@@ -27,7 +28,7 @@ def visible(user: User, model: type[ScopedModel], *, admin: bool = False) -> Que
         rows = rows.exclude(**{f"{model.embargo_path}__user": user})
     if user.is_superuser:
         return rows
-    roles = [Role.ADMIN] if admin else [Role.ADMIN, Role.ANNOTATOR]
+    roles = [Role.ADMIN] if admin else TEAM_ROLES
     projects = Membership.objects.filter(user=user, role__in=roles).values("project")
     return rows.filter(**{f"{model.project_path}__in": projects})
 
@@ -51,6 +52,18 @@ def fetch(user: User, model: type[ScopedModel], pk: object, *, admin: bool = Fal
 
 def is_admin(user: User, project: Project) -> bool:
     return visible(user, Project, admin=True).filter(pk=project.pk).exists()
+
+
+def is_trainee(user: User, project_id: int) -> bool:
+    """Whether the user's shapes and labels wait for approval. A site admin's never do."""
+    memberships = Membership.objects.filter(user=user, project=project_id, role=Role.TRAINEE)
+    return not user.is_superuser and memberships.exists()
+
+
+def team_of(project: Project, roles: Sequence[str] = TEAM_ROLES) -> QuerySet[User]:
+    """The active members who have one of the roles."""
+    members = project.memberships.filter(role__in=roles).values("user")
+    return User.objects.filter(pk__in=members, is_active=True).order_by("first_name", "last_name", "username")
 
 
 def made_by_current_admin(maker: str, project: str) -> Q:

@@ -12,10 +12,9 @@ from coverslip.accounts.users import hash_secret
 from coverslip.audit.events import record_event
 from coverslip.errors import CoverslipError
 from coverslip.projects.access import lock_project, lock_row, made_by_current_admin
-from coverslip.projects.models import Invitation, Membership, Project, Role
+from coverslip.projects.models import ROLES_BY_RIGHTS, Invitation, Membership, Project, Role
 
 INVITATION_LIFETIME = timedelta(days=7)
-ROLES_BY_RIGHTS: list[str] = [Role.READER, Role.ANNOTATOR, Role.ADMIN]
 
 
 @transaction.atomic

@@ -14,7 +14,13 @@ from coverslip.references import case_reference
 class Role(models.TextChoices):
     ADMIN = "admin"
     ANNOTATOR = "annotator"
+    TRAINEE = "trainee"
     READER = "reader"
+
+
+ROLES_BY_RIGHTS: list[str] = [Role.READER, Role.TRAINEE, Role.ANNOTATOR, Role.ADMIN]
+TEAM_ROLES = [Role.ADMIN, Role.ANNOTATOR, Role.TRAINEE]
+REVIEWER_ROLES = [Role.ADMIN, Role.ANNOTATOR]
 
 
 class Split(models.TextChoices):

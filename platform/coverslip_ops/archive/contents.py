@@ -44,6 +44,7 @@ CARRIED = (
     REVISION,
     "annotations.repeatedshape",
     LABEL,
+    "annotations.feedback",
     "training.round",
     VERSION,
     "training.crossvalidation",
@@ -82,6 +83,7 @@ LEFT_OUT = {
         "socialaccount.socialtoken",
     ),
     "they lead to files on this machine": ("slides.upload", "slides.folder", "slides.arrival", "slides.importpreview"),
+    "they lead to pages of this installation": ("notifications.notification",),
     "only the results of jobs refer to them, which stay behind": ("slides.filenote",),
     "an archive must not be able to write into the audit trail": ("audit.event", "audit.ledgerreceipt"),
     "they are worked out again from the rest": (

@@ -10,15 +10,13 @@ from django.db import transaction
 from django.db.models import Model, QuerySet
 
 from coverslip.accounts.models import ResetLink, Token, User
-from coverslip.projects.models import Invitation, Membership, Project, Role
+from coverslip.projects.models import ROLES_BY_RIGHTS, Invitation, Membership, Project
 from coverslip.slides.models import Folder
 from coverslip_ops.ledger.entries import Entry
 from studies.design.links import release_account
 from studies.design.models import Reader, Stage, Study
 from studies.reading.models import Vote
 from studies.reading.voting import restart_readings
-
-ROLES_FROM_LOWEST = (Role.READER, Role.ANNOTATOR, Role.ADMIN)
 
 
 def _delete(rows: QuerySet[Model]) -> bool:
@@ -36,7 +34,7 @@ def remove_member(entry: Entry) -> bool:
 
 def lower_role(entry: Entry) -> bool:
     role = entry.details["role"]
-    higher_roles = ROLES_FROM_LOWEST[ROLES_FROM_LOWEST.index(role) + 1 :]
+    higher_roles = ROLES_BY_RIGHTS[ROLES_BY_RIGHTS.index(role) + 1 :]
     return _membership(entry).filter(role__in=higher_roles).update(role=role) > 0
 
 

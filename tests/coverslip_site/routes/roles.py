@@ -1,6 +1,9 @@
-ANYONE = {"anonymous", "outsider", "reader", "annotator", "admin"}
+ANYONE = {"anonymous", "outsider", "reader", "trainee", "annotator", "admin"}
 SIGNED_IN = ANYONE - {"anonymous"}
-TEAM, ADMIN, NOBODY = {"annotator", "admin"}, {"admin"}, set()
+TEAM = {"trainee", "annotator", "admin"}
+REVIEWERS = {"annotator", "admin"}
+ADMIN = {"admin"}
+NOBODY = set()
 READER = {"reader"}  # of her own reading, whose existence nobody else learns of
 METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
 MARKUP = "<img src=x onerror=alert(1)>"

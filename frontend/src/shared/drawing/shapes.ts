@@ -246,8 +246,8 @@ export class Shapes {
 
   private asEdited(id: string, edit: Edit): Shape {
     const body = edit.body as ShapeEdit;
-    const me = this.setup.user.name;
-    const author = this.saved.has(id) ? (this.saved.get(id)?.author ?? null) : me;
+    const { user } = this.setup;
+    const saved = this.saved.get(id);
     const edited_at = new Date().toISOString();
     const version = body.base_version + 1;
     return {
@@ -257,8 +257,10 @@ export class Shapes {
       sequence: 0,
       tied: null,
       outlined_in_bulk: false,
-      author,
-      editor: me,
+      author: saved ? saved.author : user.name,
+      author_id: saved ? saved.author_id : user.id,
+      approval: user.trainee ? "waiting" : (saved?.approval ?? "approved"),
+      editor: user.name,
       edited_at,
     };
   }

@@ -1,0 +1,5 @@
+ROUTES = {}
+
+
+def objects(project, cast, made):
+    return {}
