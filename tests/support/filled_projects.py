@@ -12,6 +12,7 @@ from annotations.import_export.importer import start_annotation_import
 from annotations.labels.answers import label_shape, label_slide
 from annotations.shapes.editing import save_shape
 from annotations.shapes.geometry import to_geojson
+from annotations.teamwork.models import Task
 from coverslip.accounts.users import create_token
 from coverslip.jobs.waiting import wait_for
 from coverslip.projects.members import invite
@@ -75,6 +76,7 @@ def busy(telling_ids, small, cast, tmp_path):
         wait_for(start_annotation_import(project=project, paths=[str(path)], by=cast.admin))
     record_exposure(cast.annotator, [slide.pk])
     slide.case_details.create(title="Age", value="61", private=False)
+    Task.objects.create(slide=slide, owner=cast.annotator, finished_at=slide.created_at)
     add_slide(project, "untouched", picture(400, 300, [(50, 50, 120, 90)]), split="train")
     tests = labelled_slides(project, "pn")
 

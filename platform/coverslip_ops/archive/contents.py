@@ -45,6 +45,7 @@ CARRIED = (
     "annotations.repeatedshape",
     LABEL,
     "annotations.feedback",
+    "annotations.task",
     "training.round",
     VERSION,
     "training.crossvalidation",

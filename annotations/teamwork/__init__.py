@@ -1,0 +1,1 @@
+"""Dividing a project's slides among its team."""
