@@ -16,6 +16,7 @@ from annotations.teamwork.models import Task
 from coverslip.accounts.users import create_token
 from coverslip.jobs.waiting import wait_for
 from coverslip.projects.members import invite
+from coverslip.slides.models import SlideMatch
 from coverslip.slides.prediction_exposure import record_exposure
 from studies.design.cases import add_cases
 from studies.design.links import issue_link
@@ -79,6 +80,7 @@ def busy(telling_ids, small, cast, tmp_path):
     Task.objects.create(slide=slide, owner=cast.annotator, finished_at=slide.created_at)
     add_slide(project, "untouched", picture(400, 300, [(50, 50, 120, 90)]), split="train")
     tests = labelled_slides(project, "pn")
+    SlideMatch.objects.create(first=slide, second=tests[0], points=[[[10, 20], [30, 40]]])
 
     first, second = project.versions.get(), train(project)
     project.rounds.filter(version=second).update(earlier=first)

@@ -105,6 +105,21 @@ class CaseDetail(Scoped):
         return self.title
 
 
+class SlideMatch(models.Model):
+    """Places that somebody has matched on two slides, by which they move together."""
+
+    first = models.ForeignKey(Slide, models.CASCADE, related_name="+")
+    second = models.ForeignKey(Slide, models.CASCADE, related_name="+")
+    points = models.JSONField(help_text="One or two pairs of level-0 points, each as [[x, y], [x, y]].")
+    mirrored = models.BooleanField(default=False, help_text="One section lies face down.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["first", "second"], name="one_match_of_two_slides")]
+
+    def __str__(self) -> str:
+        return f"{self.first} with {self.second}"
+
+
 class Exposure(models.Model):
     """This person has been shown a prediction for this slide."""
 

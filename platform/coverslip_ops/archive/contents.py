@@ -32,6 +32,7 @@ CARRIED = (
     SLIDE,
     JOB,
     "slides.casedetail",
+    "slides.slidematch",
     "slides.exposure",
     IMPORT,
     "annotations.assignment",
@@ -168,6 +169,7 @@ GEOMETRIES = ("geometry", "area", "focus")
 FREE_OF_IDS = {
     PROJECT: ("answers", "windows"),
     SLIDE: ("bounds", "channels", "file_grid"),
+    "slides.slidematch": ("points",),
     "training.round": ("options", "plans", "skipped", "curves"),
     VERSION: ("gate_scores", "gate"),
     "training.crossvalidation": ("request", "design", "parts"),

@@ -1,4 +1,8 @@
-ROUTES = {}
+from tests.coverslip_site.routes.roles import TEAM
+
+ROUTES = {
+    "cases/<int:pk>/": {"GET": TEAM},
+}
 
 
 def objects(project, cast, made):

@@ -1,0 +1,1 @@
+"""The page of a case, its printable report, its slides side by side, and their label images."""
