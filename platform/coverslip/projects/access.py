@@ -24,8 +24,7 @@ def visible(user: User, model: type[ScopedModel], *, admin: bool = False) -> Que
         rows = rows.exclude(model.withheld_from(user))
     if model is Project:
         rows = rows.filter(state=ProjectState.READY)
-    if model.embargo_path:
-        rows = rows.exclude(**{f"{model.embargo_path}__user": user})
+    rows = rows.exclude(model.embargoed_for(user))
     if user.is_superuser:
         return rows
     roles = [Role.ADMIN] if admin else TEAM_ROLES

@@ -52,6 +52,11 @@ class Scoped(models.Model):
         abstract = True
 
     @classmethod
+    def embargoed_for(cls, user: Any) -> models.Q:
+        """A filter for the rows that an embargo hides from this user."""
+        return models.Q((f"{cls.embargo_path}__user", user)) if cls.embargo_path else models.Q()
+
+    @classmethod
     def withheld_from(cls, user: Any) -> models.Q:
         """A filter for the rows that this user must not open, even as an admin."""
         return models.Q()

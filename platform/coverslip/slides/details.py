@@ -63,7 +63,9 @@ def update_slide_from_row(*, slide: Slide, row: ManifestRow, by: User | None) ->
     if changes:
         Slide.objects.filter(pk=slide.pk).update(**changes)
         record_event(by, "changed slide", slide, **changes)
-        Case.objects.filter(pk=former_case.pk, slides=None).delete()
+        if not former_case.slides.exists():
+            slide.project.notes.follow_case(former_case, case)
+            Case.objects.filter(pk=former_case.pk).delete()
     slide.refresh_from_db()
     return slide
 

@@ -20,6 +20,7 @@ SLIDE = "slides.slide"
 SHAPE = "annotations.shape"
 REVISION = "annotations.revision"
 LABEL = "annotations.label"
+NOTE = "annotations.note"
 IMPORT = "annotations.annotationimport"
 VERSION = "training.modelversion"
 PREDICTION = "training.prediction"
@@ -46,6 +47,8 @@ CARRIED = (
     "annotations.repeatedshape",
     LABEL,
     "annotations.feedback",
+    NOTE,
+    "annotations.mention",
     "annotations.task",
     "training.round",
     VERSION,
@@ -164,7 +167,7 @@ EMBEDDED_IDS: dict[str, dict[str, dict[str, str]]] = {
     "studies.reading": {"order": {"*": "studies.item"}},
 }
 # The tables whose text may hold references; see `coverslip.references`.
-WITH_REFERENCES = (JOB, "training.round", VERSION, "training.crossvalidation")
+WITH_REFERENCES = (JOB, NOTE, "training.round", VERSION, "training.crossvalidation")
 GEOMETRIES = ("geometry", "area", "focus")
 FREE_OF_IDS = {
     PROJECT: ("answers", "windows"),

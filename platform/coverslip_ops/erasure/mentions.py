@@ -77,13 +77,16 @@ def forget_import_titles(project: Project, target: ErasureTarget) -> None:
 
 
 def remove_typed_names(project: Project, matcher: NameMatcher) -> None:
-    """Take the target's names out of titles and instructions, where people typed them and no id stands for them."""
+    """Take the target's names out of titles, instructions and notes, where they were typed and no id stands for them."""
     for batch in project.annotation_imports.only("project", "title"):
         if matcher.occurs_in(batch.title):
             project.annotation_imports.filter(pk=batch.pk).update(title=ERASED_FILES)
     for pk, text in project.file_notes.values_list("pk", "text"):  # another slide's, such as a case that it has left
         if matcher.occurs_in(text):
             project.file_notes.filter(pk=pk).delete()
+    for pk, body in project.notes.values_list("pk", "body"):
+        if matcher.occurs_in(body):
+            project.notes.filter(pk=pk).update(body=matcher.replace(body))
     for job in project.jobs.filter(kind=ERASE.name):  # erasures list the studies that they changed
         job.arguments["result"] = map_text(job.arguments["result"], matcher.replace)
         job.result = map_text(job.result, matcher.replace)

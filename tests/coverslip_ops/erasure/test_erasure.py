@@ -428,6 +428,7 @@ def test_erasure_knows_every_model():
         "slides.slide",
         "projects.case",
         "annotations.shape",
+        "annotations.note",
         "training.pinnedprediction",
         "studies.item",
         "studies.vote",

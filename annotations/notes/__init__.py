@@ -1,0 +1,1 @@
+"""Notes on spots, shapes, slides and cases, with replies, mentions and open questions."""
