@@ -4,6 +4,7 @@ import "../styles/access.css";
 import "../styles/pages.css";
 import "../styles/report.css";
 import "../styles/viewer.css";
+import "../styles/view.css";
 import "../styles/viewerMeasurements.css";
 import "../styles/livePreview.css";
 import { watchAccess } from "../shared/access";

@@ -37,7 +37,7 @@ export class ReviewedView {
   }
 
   private get area(): Area {
-    return areaOfBox(this.slideMap.visibleBox);
+    return this.slideMap.visibleArea;
   }
 
   private get doubt(): string {

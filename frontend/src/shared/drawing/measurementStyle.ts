@@ -8,7 +8,8 @@ import MultiPoint from "ol/geom/MultiPoint";
 import MultiPolygon from "ol/geom/MultiPolygon";
 import Point from "ol/geom/Point";
 import Polygon from "ol/geom/Polygon";
-import { Circle, Fill, Stroke, Style, Text } from "ol/style";
+import { Circle, Fill, Stroke, Style } from "ol/style";
+import { SlideText } from "../slide/mirror";
 import { MEASUREMENT_COLOUR, styleFor } from "../slide/styles";
 import { areaText, lengthText } from "./sizes";
 
@@ -50,7 +51,7 @@ export function measurementStyle(feature: FeatureLike, scale: number, { name, wi
 }
 
 function label(name: string, size: string, at: Coordinate): Style {
-  const text = new Text({
+  const text = new SlideText({
     text: name ? `${name}: ${size}` : size,
     font: "600 12px system-ui, sans-serif",
     offsetY: -LABEL_OFFSET_PX,

@@ -2,12 +2,13 @@
  * A layer for more objects than one frame can draw. It paints a few milliseconds a frame on a hidden canvas, and
  * meanwhile moves the last finished canvas along with the slide. What fits into one frame appears at once.
  */
-import { buffer, containsExtent, intersects } from "ol/extent";
+import { buffer, containsExtent, getHeight, getWidth, intersects } from "ol/extent";
 import Layer from "ol/layer/Layer";
 import type { FrameState } from "ol/Map";
 import { element } from "../dom";
 import type { Box } from "../geometry";
 import { flipBox } from "../slide/frame";
+import { drawsMirrored } from "../slide/mirror";
 import { SlideCanvas } from "./slideCanvas";
 
 const MARGIN_PX = 160;
@@ -31,7 +32,7 @@ export class PaintedLayer extends Layer {
   ) {
     super({});
     this.container = element("div", { className });
-    this.container.style.position = "absolute";
+    Object.assign(this.container.style, { position: "absolute", transformOrigin: "top left" });
   }
 
   repaint(): void {
@@ -50,21 +51,28 @@ export class PaintedLayer extends Layer {
   override render(frame: FrameState): HTMLElement {
     const view = flipBox(frame.extent ?? []);
     const scale = frame.viewState.resolution;
+    const turn = { rotation: frame.viewState.rotation, mirrored: drawsMirrored() };
     if (this.work && isFarOff(this.work.canvas, view, scale)) {
       this.work = null;
       this.outdated = true;
     }
     const needed = buffer(view, (MARGIN_PX / 2) * scale);
     const fits = (canvas: SlideCanvas) =>
-      canvas.scale === scale && canvas.ratio === frame.pixelRatio && containsExtent(canvas.box, needed);
+      canvas.scale === scale &&
+      canvas.ratio === frame.pixelRatio &&
+      canvas.turn.rotation === turn.rotation &&
+      canvas.turn.mirrored === turn.mirrored &&
+      containsExtent(canvas.box, needed);
     const isCurrent = () => !this.outdated && this.shown !== null && fits(this.shown);
     if (!this.work && !isCurrent()) {
-      const canvas = new SlideCanvas(this.spare, buffer(view, MARGIN_PX * scale) as Box, scale, frame.pixelRatio);
+      const box = buffer(view, MARGIN_PX * scale) as Box;
+      const canvas = new SlideCanvas(this.spare, box, scale, frame.pixelRatio, turn);
       this.work = { canvas, steps: this.paint(canvas) };
       this.outdated = false;
       this.continuePainting();
     }
     this.container.ariaBusy = String(!isCurrent() || this.work !== null);
+    this.container.style.transform = turning(frame, view);
     this.shown?.place(view, scale);
     const visible = this.shown && !this.shown.isBlank ? this.shown.element : null;
     if (visible !== this.container.firstChild) this.container.replaceChildren(...(visible ? [visible] : []));
@@ -93,6 +101,14 @@ export class PaintedLayer extends Layer {
       if (!this.work) this.changed();
     });
   }
+}
+
+/** The canvas lies along the slide's axes, in the box around the view. This turns that box about the screen's middle. */
+function turning({ size: [width = 0, height = 0], viewState }: FrameState, view: Box): string {
+  const { rotation, resolution } = viewState;
+  if (!rotation) return "";
+  const corner = `${-getWidth(view) / resolution / 2}px, ${-getHeight(view) / resolution / 2}px`;
+  return `translate(${width / 2}px, ${height / 2}px) rotate(${rotation}rad) translate(${corner})`;
 }
 
 function isFarOff(canvas: SlideCanvas, view: Box, scale: number): boolean {

@@ -21,6 +21,12 @@ interface Stamp {
   taken: Uint8Array;
 }
 
+/** How the finished canvas is shown: turned clockwise by `rotation` radians, and then mirrored. */
+export interface Turn {
+  rotation: number;
+  mirrored: boolean;
+}
+
 export class SlideCanvas {
   isBlank = true;
   private readonly context: CanvasRenderingContext2D;
@@ -37,6 +43,7 @@ export class SlideCanvas {
     readonly box: Box,
     readonly scale: number,
     readonly ratio: number,
+    readonly turn: Turn = { rotation: 0, mirrored: false },
   ) {
     const width = getWidth(box) / scale;
     const height = getHeight(box) / scale;
@@ -120,11 +127,14 @@ export class SlideCanvas {
     this.unflushed = true;
   }
 
-  /** A few characters above and to the right of a box. */
-  caption([, top, right]: Box, text: string): void {
-    const { context, box, scale, ratio } = this;
-    const x = ((right - box[0]) / scale + CAPTION_OFFSET_PX) * ratio;
-    const y = ((top - box[1]) / scale - CAPTION_OFFSET_PX) * ratio;
+  /** A few characters above and to the right of a point, upright however the canvas is turned. */
+  caption([left, top]: Box, text: string): void {
+    const { context, box, scale, ratio, turn } = this;
+    const x = CAPTION_OFFSET_PX * ratio;
+    const y = -CAPTION_OFFSET_PX * ratio;
+    context.translate(((left - box[0]) / scale) * ratio, ((top - box[1]) / scale) * ratio);
+    context.rotate(-turn.rotation);
+    context.scale(turn.mirrored ? -1 : 1, 1);
     context.font = `bold ${CAPTION_PX * ratio}px system-ui, sans-serif`;
     context.setLineDash([]);
     context.lineWidth = 2 * CASING_PX * ratio;
@@ -132,6 +142,7 @@ export class SlideCanvas {
     context.strokeText(text, x, y);
     context.fillStyle = "#ffffff";
     context.fillText(text, x, y);
+    context.resetTransform();
     this.unflushed = true;
   }
 

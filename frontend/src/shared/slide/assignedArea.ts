@@ -1,11 +1,11 @@
 /** The part of the slide that is to be outlined. The rest is dimmed, but stays there for context. */
-import { createEmpty, type Extent, extend, intersects } from "ol/extent";
+import { createEmpty, type Extent, extend } from "ol/extent";
 import Feature from "ol/Feature";
 import VectorLayer from "ol/layer/Vector";
 import VectorSource from "ol/source/Vector";
 import { Fill, Style } from "ol/style";
 import type { Area, SlideLayout } from "../geometry";
-import { difference, rectangle } from "./clipping";
+import { areaOfBox, difference, rectangle } from "./clipping";
 import { flipBox, toMap } from "./frame";
 import type { SlideMap } from "./slideMap";
 import { REVIEWED_COLOUR, styleFor } from "./styles";
@@ -49,6 +49,6 @@ export class AssignedArea {
   /** Whether some of the region is on the screen, at no less than half the size that would fill it. */
   isInView(region: Extent): boolean {
     const { view, scale } = this.slideMap;
-    return intersects(view.calculateExtent(), region) && scale <= 2 * view.getResolutionForExtent(region);
+    return this.slideMap.isInView(areaOfBox(flipBox(region))) && scale <= 2 * view.getResolutionForExtent(region);
   }
 }

@@ -1,6 +1,6 @@
-/** The slide on the screen: tiles, focus, overview, scale bar, and the view kept in the address. */
-import { OverviewMap, ScaleLine, Zoom } from "ol/control";
-import { type Extent, getArea, getCenter, getHeight, getIntersection, getWidth, intersects, isEmpty } from "ol/extent";
+/** The slide on the screen: tiles, focus, orientation, overview and scale bar. */
+import { ScaleLine, Zoom } from "ol/control";
+import { type Extent, getArea, getCenter, getHeight, getIntersection, getWidth, isEmpty } from "ol/extent";
 import { DragPan, MouseWheelZoom, PinchZoom } from "ol/interaction";
 import TileLayer from "ol/layer/Tile";
 import OlMap from "ol/Map";
@@ -8,10 +8,22 @@ import Projection from "ol/proj/Projection";
 import TileGrid from "ol/tilegrid/TileGrid";
 import View from "ol/View";
 import { byId } from "../dom";
-import type { Box, Geometry, ShownView, SlideLayout, XY } from "../geometry";
+import type { Area, Box, Geometry, ShownView, SlideLayout, XY } from "../geometry";
+import { keepInAddress } from "./address";
 import { Focus } from "./focus";
 import { boxOf, flip, flipBox, toMap } from "./frame";
+import { mirrorable } from "./mirror";
 import { objectives } from "./objectives";
+import {
+  AS_SCANNED,
+  areaAround,
+  normalised,
+  type Orientation,
+  ontoSlide,
+  turnedSize,
+  viewRotation,
+} from "./orientation";
+import { Overview } from "./overview";
 import { REACH_PX } from "./pointerTolerance";
 import { SlideTiles } from "./slideTiles";
 
@@ -37,9 +49,14 @@ export class SlideMap {
   readonly view: View;
   readonly extent: Extent;
   readonly focus: Focus;
+  readonly overview: Overview;
+  /** Change it with `orient`. */
+  orientation = AS_SCANNED;
   private readonly slide: SlideLayout;
   private readonly tiles: SlideTiles;
   private readonly restListeners: (() => void)[] = [];
+  private readonly orientListeners: (() => void)[] = [];
+  private readonly mirror: (mirrored: boolean) => void;
   private missedTiles = false;
   private gotTiles = false;
 
@@ -68,31 +85,18 @@ export class SlideMap {
       projection,
       extent: this.extent,
       constrainOnlyCenter: true,
-      enableRotation: false,
+      constrainRotation: false,
       minResolution: FINEST_SCALE,
       maxResolution: Math.max(2, longest / 200),
     });
     const layer = (className: string) =>
       new TileLayer({ source: this.tiles, extent: this.extent, preload: 2, className });
-    const middle = flip([slide.width / 2, slide.height / 2]);
-    const overview = new OverviewMap({
-      layers: [layer("overview")],
-      collapsed: false,
-      // Pinned to the whole slide; left to itself, it would follow the main view.
-      view: new View({
-        projection,
-        center: middle,
-        extent: [...middle, ...middle],
-        constrainOnlyCenter: true,
-        resolutions: [Math.max(slide.width / 150, slide.height / 110)],
-        zoom: 0,
-      }),
-    });
+    this.overview = new Overview(slide, projection, layer("overview"));
     this.map = new OlMap({
       target: pane ?? "map",
       view: this.view,
       layers: [layer("slide-pixels")],
-      controls: [new Zoom(), overview],
+      controls: [new Zoom(), this.overview.control],
       moveTolerance: REACH_PX.tap,
       interactions: [
         new DragPan({ condition: () => true }),
@@ -100,6 +104,7 @@ export class SlideMap {
         new MouseWheelZoom({ duration: 120, timeout: 30 }),
       ],
     });
+    this.mirror = mirrorable(this.map);
     const { mpp } = slide;
     if (mpp) {
       this.map.addControl(new ScaleLine({ minWidth: 90 }));
@@ -109,11 +114,8 @@ export class SlideMap {
     this.focus.onChange(() => this.showWindows(this.tiles.windows));
     if (this.focus.count > 1) this.fetchPlanesAhead();
     if (pane) return;
-    this.focus.onChange(() => this.writeAddress());
     this.view.on("change:resolution", () => this.showMagnification());
-    this.map.on("moveend", () => this.writeAddress());
-    addEventListener("hashchange", () => this.readAddress());
-    this.readAddress();
+    keepInAddress(this);
   }
 
   /** Level-0 pixels to a screen pixel. */
@@ -129,6 +131,19 @@ export class SlideMap {
     return flip(this.view.getCenter() ?? [0, 0]);
   }
 
+  /** The screen's width and height, in screen pixels. */
+  get size(): XY {
+    const [width = 1, height = 1] = this.map.getSize() ?? [];
+    return [width, height];
+  }
+
+  /** Exactly what is on the screen. Whatever says that she has seen an area takes this. */
+  get visibleArea(): Area {
+    const [width, height] = this.size;
+    return areaAround(this.centre, [width * this.scale, height * this.scale], this.orientation);
+  }
+
+  /** The box around `visibleArea`. In a turned view, its corners are off the screen. */
   get visibleBox(): Box {
     return flipBox(this.view.calculateExtent());
   }
@@ -138,6 +153,22 @@ export class SlideMap {
     const inside = getIntersection(this.view.calculateExtent(), this.extent);
     if (!getArea(inside)) return null;
     return { bounds: flipBox(inside), scale: this.scale, plane: this.focus.plane, windows: this.tiles.windows };
+  }
+
+  /** Turns and flips the slide about the middle of the screen. */
+  orient(wanted: Orientation): void {
+    const orientation = normalised(wanted);
+    if (orientation.degrees === this.orientation.degrees && orientation.flipped === this.orientation.flipped) return;
+    this.orientation = orientation;
+    this.overview.orient(orientation);
+    this.mirror(orientation.flipped);
+    this.view.setRotation(viewRotation(orientation));
+    this.map.render();
+    for (const listener of this.orientListeners) listener();
+  }
+
+  onOrient(listener: () => void): void {
+    this.orientListeners.push(listener);
   }
 
   /** Called when the view has come to rest, or shows another plane or other windows. */
@@ -163,28 +194,27 @@ export class SlideMap {
   /** Centre on something at close range, or further off where it would fill over half of the view. */
   showClosely(geometry: Geometry): void {
     const extent = toMap(geometry).getExtent();
-    const [width = 1, height = 1] = this.map.getSize() ?? [];
-    const fitting = 2 * Math.max(getWidth(extent) / width, getHeight(extent) / height);
+    const [width, height] = turnedSize([getWidth(extent), getHeight(extent)], this.orientation);
+    const fitting = 2 * Math.max(width / this.size[0], height / this.size[1]);
     const resolution = Math.max(Math.min(this.scale, this.closeScale), fitting);
     // What is out of view comes at once, so that no key can answer about it while it is still on its way.
     this.view.animate({ center: getCenter(extent), resolution, duration: this.isInView(geometry) ? 150 : 0 });
   }
 
   isInView(geometry: Geometry): boolean {
-    return intersects(boxOf(geometry), this.visibleBox);
+    return toMap(this.visibleArea).intersectsExtent(flipBox(boxOf(geometry)));
   }
 
   fit([x, y, width, height] = this.slide.bounds): void {
     this.view.fit(flipBox([x, y, x + width, y + height]), { padding: [12, 12, 12, 12] });
   }
 
+  /** Moves the view by these shares of the screen. */
   pan(right: number, down: number): void {
-    const [width = 0, height = 0] = this.map.getSize() ?? [];
+    const [width, height] = this.size;
     const [x, y] = this.centre;
-    this.view.animate({
-      center: flip([x + right * width * this.scale, y + down * height * this.scale]),
-      duration: 120,
-    });
+    const [byX, byY] = ontoSlide([right * width * this.scale, down * height * this.scale], this.orientation);
+    this.view.animate({ center: flip([x + byX, y + byY]), duration: 120 });
   }
 
   zoom(factor: number): void {
@@ -210,9 +240,9 @@ export class SlideMap {
     this.map.dispose();
   }
 
-  /** The slide's own pixels in a square of the screen, without shapes or overlay. */
+  /** The slide's own pixels around a pixel of the map, without shapes or overlay. */
   pixelsAround([x = 0, y = 0]: number[], radius: number): ImageData | null {
-    const source = byId("map").querySelector<HTMLCanvasElement>(".slide-pixels canvas");
+    const source = this.map.getViewport()?.querySelector<HTMLCanvasElement>(".slide-pixels canvas");
     const copy = new OffscreenCanvas(2 * radius + 1, 2 * radius + 1).getContext("2d", { willReadFrequently: true });
     if (!source || !copy) return null;
     copy.setTransform(
@@ -240,24 +270,5 @@ export class SlideMap {
       fetched = wanted;
       for (const plane of this.focus.near) this.tiles.fetchAhead(plane, extent, this.scale);
     });
-  }
-
-  private readAddress(): void {
-    const address = new URLSearchParams(location.hash.slice(1));
-    const plane = Number.parseInt(address.get("plane") ?? "", 10);
-    const [x = 0, y = 0, scale = 0] = ["x", "y", "scale"].map((name) => Number(address.get(name)));
-    if (!(Number.isFinite(x + y + scale) && scale > 0)) {
-      this.fit();
-    } else {
-      this.view.setResolution(scale);
-      this.view.setCenter(flip([x, y]));
-    }
-    this.focus.show(plane ? plane - 1 : null);
-  }
-
-  private writeAddress(): void {
-    const [x, y] = this.centre.map((value) => Number(value.toFixed(2)));
-    const plane = this.focus.plane === null ? "" : `&plane=${this.focus.plane + 1}`;
-    history.replaceState(null, "", `#x=${x}&y=${y}&scale=${Number(this.scale.toPrecision(6))}${plane}`);
   }
 }

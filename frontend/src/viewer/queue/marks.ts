@@ -4,11 +4,12 @@ import Feature from "ol/Feature";
 import Circle from "ol/geom/Circle";
 import VectorLayer from "ol/layer/Vector";
 import VectorSource from "ol/source/Vector";
-import { Fill, Stroke, Style, Text } from "ol/style";
+import { Fill, Stroke, Style } from "ol/style";
 import type { ReviewItem } from "../../shared/apiTypes";
 import type { Classes } from "../../shared/drawing/classes";
 import type { Geometry } from "../../shared/geometry";
 import { toMap } from "../../shared/slide/frame";
+import { SlideText } from "../../shared/slide/mirror";
 import { type Appearance, CASING, MODEL_COLOUR, styleFor } from "../../shared/slide/styles";
 import type { Proposal } from "./cellPicker";
 
@@ -70,7 +71,7 @@ export class QueueMarks {
 /** A dashed area has its caption inside, and only on the parts that have room for it. */
 function captionStyle(name: string, { dash, fill }: Appearance, { type }: Geometry): Style {
   const offsetOfDashed = type === "Point" ? -15 : 0;
-  const text = new Text({
+  const text = new SlideText({
     text: name,
     font: "13px sans-serif",
     offsetY: dash ? offsetOfDashed : -20,

@@ -1,5 +1,4 @@
 /** The queue's card in the viewer. It shows a `QueueSession`, and passes keys and clicks on to it. */
-import { intersects } from "ol/extent";
 import type { ReviewAnswer, ReviewItem } from "../../shared/apiTypes";
 import { byId, showNotice } from "../../shared/dom";
 import { classOptions } from "../../shared/drawing/classList";
@@ -45,7 +44,7 @@ export class QueuePanel {
       slideId: setup.slide.id,
       saveEdits: () => this.saveEdits(),
       shownProposals: (item) => (this.picker.active ? this.picker.open : item.proposals),
-      isInView: (item) => intersects(toMap(item.geometry).getExtent(), drawing.slideMap.view.calculateExtent()),
+      isInView: (item) => drawing.slideMap.isInView(item.geometry),
       bringIntoView: (item) => this.bringIntoView(item),
       goTo: (address) => location.assign(address),
       hint: toast,
