@@ -74,6 +74,7 @@ class Study(Scoped):
     name = models.CharField(max_length=100, help_text="Readers see it.")
     stage = models.CharField(max_length=12, choices=Stage, default=Stage.DRAFT)
     unit = models.CharField(max_length=10, choices=Unit, default=Unit.SLIDES)
+    whole_cases = models.BooleanField(default=False, help_text="Readers see all slides of a patient, and vote once.")
     question = models.CharField(max_length=200)
     instructions = models.TextField(blank=True, max_length=2000)
     scale = models.CharField(max_length=10, choices=Scale, default=Scale.BINARY)
@@ -143,7 +144,7 @@ class Study(Scoped):
 
 
 class Item(Scoped):
-    """One case of a study: a slide, or an object on it."""
+    """One case of a study: a slide, or an object on it. In a study of whole cases the slide stands for its patient."""
 
     project_path = "study__project"
     embargo_path = "slide__embargoes"
@@ -171,6 +172,23 @@ class Item(Scoped):
 
     def __str__(self) -> str:
         return f"{'Example' if self.teaching else 'Case'} {self.number}"
+
+
+class ItemSlide(models.Model):
+    """One of the slides that a study of whole cases shows for an item, as it was when the study opened."""
+
+    item = models.ForeignKey(Item, models.CASCADE, related_name="slides")
+    slide = models.ForeignKey(Slide, models.PROTECT, related_name="study_showings")
+    stain = models.CharField(max_length=40, blank=True)
+    view = models.JSONField(help_text="x, y, width and height of what is shown first.")
+    findings = models.JSONField(default=list, help_text="What the second arm shows.")
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [models.UniqueConstraint(fields=["item", "slide"], name="one_showing_of_a_slide")]
+
+    def __str__(self) -> str:
+        return f"A slide of {self.item}"
 
 
 class Reader(Scoped):

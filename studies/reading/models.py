@@ -5,6 +5,18 @@ from django.utils import timezone
 
 from studies.design.models import Arm, Item, Reader, Stage
 
+MAX_REMARK_LENGTH = 300
+
+
+class Reason(models.TextChoices):
+    """Why a case is not classifiable."""
+
+    FOCUS = "focus", "Out of focus"
+    STAINING = "staining", "Poor staining"
+    MATERIAL = "material", "Too little material"
+    ARTEFACT = "artefact", "Fold or artefact"
+    UNCLEAR = "unclear", "Unclear findings"
+
 
 class Reading(models.Model):
     """One reader's pass through the cases in one arm.
@@ -49,6 +61,8 @@ class Vote(models.Model):
     reading = models.ForeignKey(Reading, models.CASCADE, related_name="votes")
     item = models.ForeignKey(Item, models.PROTECT, related_name="votes")
     answer = models.CharField(max_length=60)
+    reason = models.CharField(max_length=10, choices=Reason, blank=True, default="")
+    remark = models.CharField(max_length=MAX_REMARK_LENGTH, blank=True, default="", help_text="Her own words for it.")
     seconds = models.FloatField(help_text="How long she looked at the case since her last vote on it.")
     current = models.BooleanField(default=True)
     request_id = models.UUIDField(null=True)

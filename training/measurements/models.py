@@ -15,6 +15,7 @@ class SlideObjectCounts(models.Model):
     marked = models.JSONField(help_text="People's objects, by class or by the list of classes that are tied.")
     unsettled = models.JSONField(help_text="If it has shapes: by version number, the findings that they leave open.")
     loose = models.JSONField(help_text="The gallery objects that are no shape yet.")
+    drawn = models.JSONField(default=list, help_text="Its shapes, as rows of `gallery.shape_tally.ShapeCount`.")
     overtaken = models.JSONField(help_text="The ids of further ones, which people have drawn over since.")
 
     def __str__(self) -> str:

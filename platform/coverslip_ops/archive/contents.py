@@ -60,6 +60,7 @@ CARRIED = (
     "training.galleryobject",
     "studies.study",
     "studies.item",
+    "studies.itemslide",
     "studies.reader",
     "studies.reading",
     "studies.vote",
@@ -179,6 +180,7 @@ FREE_OF_IDS = {
     PREDICTION: ("class_scores", "counts", "grounds"),
     "studies.study": ("answers", "unordered", "meanings", "samples", "windows"),
     "studies.item": ("view", "findings"),
+    "studies.itemslide": ("view", "findings"),
     "studies.reader": ("flags",),
 }
 
