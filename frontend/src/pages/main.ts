@@ -2,6 +2,7 @@ import "ol/ol.css";
 import "../styles/base.css";
 import "../styles/access.css";
 import "../styles/pages.css";
+import "../styles/cases.css";
 import "../styles/report.css";
 import "../styles/viewer.css";
 import "../styles/view.css";

@@ -5,7 +5,6 @@ from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from coverslip.audit.events import record_activity
 from coverslip.projects import cases, members
 from coverslip.projects.access import lock_project, visible
 from coverslip.projects.models import Case, Invitation, Membership, Project
@@ -69,14 +68,6 @@ class OneInvitation(Endpoint):
     def delete(self, request: Request, pk: int) -> Response:
         members.revoke_invitation(invitation=self.fetch(Invitation, pk, admin=True), by=self.user)
         return Response(status=204)
-
-
-class Cases(Endpoint):
-    @extend_schema(responses=CaseSerializer(many=True))
-    def get(self, request: Request, pk: int) -> Response:
-        project = self.fetch(Project, pk)
-        record_activity(self.user, "viewed list", project)
-        return self.page(visible(self.user, Case).filter(project=project), CaseSerializer)
 
 
 class Splits(Endpoint):

@@ -6,7 +6,6 @@ urlpatterns = [
     path("projects/<int:pk>/members/", views.members, name="members"),
     path("api/projects/<int:pk>/members/", api.Members.as_view()),
     path("api/projects/<int:pk>/invitations/", api.Invitations.as_view()),
-    path("api/projects/<int:pk>/cases/", api.Cases.as_view()),
     path("api/projects/<int:pk>/splits/", api.Splits.as_view()),
     path("api/members/<int:pk>/", api.OneMember.as_view()),
     path("api/invitations/<int:pk>/", api.OneInvitation.as_view()),

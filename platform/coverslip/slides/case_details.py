@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from django.db import transaction
+from django.db.models import Min, QuerySet
 from django.utils.crypto import salted_hmac
 
 from coverslip.accounts.models import User
@@ -29,6 +30,18 @@ class Detail:
     title: str
     values: list[str]
     private: bool
+
+
+@dataclass(frozen=True)
+class DetailColumn:
+    """A further column of a project. Tables may have spelt its title in several ways."""
+
+    spellings: list[str]
+    private: bool
+
+    @property
+    def title(self) -> str:
+        return self.spellings[0]
 
 
 @transaction.atomic
@@ -57,15 +70,33 @@ def private_titles(project: Project) -> set[str]:
     return set(map(title_key, titles.order_by().distinct()))
 
 
-def details_by_case(user: User | None, project: Project, case_ids: Iterable[int]) -> dict[int, list[Detail]]:
-    """What the user may see of these cases. Private details are for admins who judge nothing blind.
+def may_see_identities(user: User | None, project: Project) -> bool:
+    """What may identify a patient is for admins who judge nothing blind. A command has no user, and gets none."""
+    return user is not None and is_admin(user, project) and not judges_blind(user, project.pk)
 
-    A command has no user, and gets those that are not private.
-    """
+
+def readable_details(user: User | None, project: Project) -> QuerySet[CaseDetail]:
     rows = visible(user, CaseDetail) if user else CaseDetail.objects.all()
-    rows = rows.filter(slide__project=project, slide__case__in=list(case_ids))
-    if not user or not is_admin(user, project) or judges_blind(user, project.pk):
-        rows = rows.filter(private=False)
+    return _without_closed(rows.filter(slide__project=project), user, project)
+
+
+def _without_closed(rows: QuerySet[CaseDetail], user: User | None, project: Project) -> QuerySet[CaseDetail]:
+    return rows if may_see_identities(user, project) else rows.filter(private=False)
+
+
+def detail_columns(user: User, project: Project) -> dict[str, DetailColumn]:
+    """The project's columns that are open to the user, by the keys of their titles and in the order they came in."""
+    rows = _without_closed(CaseDetail.objects.filter(slide__project=project), user, project)
+    columns: dict[str, DetailColumn] = {}
+    for title, private, _ in rows.values_list("title", "private").annotate(first=Min("id")).order_by("first"):
+        earlier = columns.get(title_key(title), DetailColumn([], private))
+        columns[title_key(title)] = DetailColumn([*earlier.spellings, title], private or earlier.private)
+    return columns
+
+
+def details_by_case(user: User | None, project: Project, case_ids: Iterable[int]) -> dict[int, list[Detail]]:
+    """What the user may see of these cases."""
+    rows = readable_details(user, project).filter(slide__case__in=list(case_ids))
     grouped: dict[int, dict[tuple[str, bool], Detail]] = defaultdict(dict)
     for case_id, title, value, private in rows.values_list("slide__case", "title", "value", "private"):
         detail = grouped[case_id].setdefault((title_key(title), private), Detail(title, [], private))

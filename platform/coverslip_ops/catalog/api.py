@@ -1,6 +1,7 @@
-"""Endpoints that list, upload, correct and delete slides, and that join cases."""
+"""Endpoints that list, upload, correct and delete slides, and that list and join cases."""
 
 from pathlib import Path
+from typing import Any
 
 from django.http import Http404
 from drf_spectacular.utils import extend_schema
@@ -14,11 +15,13 @@ from coverslip.jobs.files import saved_uploads
 from coverslip.projects.models import Case, Project
 from coverslip.projects.serializers import CaseSerializer
 from coverslip.slides.case_details import details_by_case
+from coverslip.slides.detail_filters import check_detail_filters, detail_filters
 from coverslip.slides.manifest import ManifestRow
 from coverslip.slides.manifest_choices import Choices
 from coverslip.slides.models import Slide
 from coverslip.slides.prediction_exposure import record_exposure
 from coverslip.web.api import ApiPagination, Endpoint, FiniteFloatField
+from coverslip_ops.catalog.case_list import listed_cases
 from coverslip_ops.catalog.corrections import correct_slides, join_cases
 from coverslip_ops.catalog.slide_list import STATES, load_slides_with_status, slide_ids, sort_choices
 from coverslip_ops.erasure.eraser import remove_slide
@@ -41,7 +44,19 @@ class SlideSerializer(serializers.ModelSerializer):
         ]  # fmt: skip
 
 
-class SlideQuerySerializer(serializers.Serializer):
+class ListQuerySerializer(serializers.Serializer):
+    """Also takes the filters by further columns, whose names depend on the project."""
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        return attrs | detail_filters(self.initial_data)
+
+
+class CaseQuerySerializer(ListQuerySerializer):
+    q = serializers.CharField(required=False, help_text="Part of the name of the case, a slide or its laboratory.")
+    split = serializers.CharField(required=False, help_text="`none` finds the cases without one.")
+
+
+class SlideQuerySerializer(ListQuerySerializer):
     q = serializers.CharField(required=False, help_text="Part of the name of the slide, its case or its laboratory.")
     case = serializers.CharField(required=False, help_text="The whole name of one case.")
     state = serializers.CharField(required=False, help_text=", ".join(STATES))
@@ -84,8 +99,11 @@ class CaseDetailsSerializer(serializers.Serializer):
 class Slides(Endpoint):
     @extend_schema(parameters=[SlideQuerySerializer], responses=SlideSerializer(many=True))
     def get(self, request: Request, pk: int) -> Response:
+        """The further columns of cases filter too: `is.TITLE`, `has.TITLE`, `min.TITLE` and `max.TITLE`."""
         project = self.fetch(Project, pk)
-        matching_ids = slide_ids(project, self.user, self.query(SlideQuerySerializer))
+        query = self.query(SlideQuerySerializer)
+        check_detail_filters(self.user, project, query)
+        matching_ids = slide_ids(project, self.user, query)
         paginator = ApiPagination()
         page_ids = paginator.paginate_queryset(matching_ids, request) or []
         slides = load_slides_with_status(project, self.user, page_ids)
@@ -145,6 +163,17 @@ class MissingPixelSizes(Endpoint):
         slides = list(project.slides.filter(mpp=None))
         correct_slides(slides=slides, row=ManifestRow(**self.body(PixelSizeSerializer)), by=self.user)
         return Response(status=204)
+
+
+class Cases(Endpoint):
+    @extend_schema(parameters=[CaseQuerySerializer], responses=CaseSerializer(many=True))
+    def get(self, request: Request, pk: int) -> Response:
+        """Their further columns filter too: `is.TITLE`, `has.TITLE`, `min.TITLE` and `max.TITLE`."""
+        project = self.fetch(Project, pk)
+        query = self.query(CaseQuerySerializer)
+        check_detail_filters(self.user, project, query)
+        record_activity(self.user, "viewed list", project)
+        return self.page(listed_cases(project, self.user, query), CaseSerializer)
 
 
 class JoinedCases(Endpoint):

@@ -10,6 +10,7 @@ from annotations.shapes.models import Revision, ShapeKind
 from coverslip.accounts.models import User
 from coverslip.projects.access import visible
 from coverslip.projects.models import Project
+from coverslip.slides.detail_filters import cases_by_details, is_detail_filter
 from coverslip.slides.manifest import name_key
 from coverslip.slides.models import HIDES_PREDICTIONS, Slide
 from coverslip.slides.search import slides_matching
@@ -28,6 +29,11 @@ SORTS: dict[str, F | Lower] = {
 FILTERS = {"state": "state", "label": "label", "call": "call", "split": "case__split", "case": "case__key"}
 NONE = "none"  # as a filter's value, it finds the slides where the field is empty
 STATUS_FIELDS = ("shape_count", "state", "call", "reason", "score", "judged")
+
+
+def is_list_parameter(name: str) -> bool:
+    """Whether `slide_ids` heeds a query parameter of this name."""
+    return name in ("q", "sort", *FILTERS) or is_detail_filter(name)
 
 
 def sort_choices() -> list[str]:
@@ -83,6 +89,7 @@ def slide_ids(project: Project, user: User, query: Mapping[str, Any]) -> QuerySe
     Only the ids, since a database also computes the columns of the rows that a later page skips.
     """
     slides = _slides_with_status(project, user).filter(slides_matching(query.get("q", ""))).values_list("pk", flat=True)
+    slides = slides.filter(cases_by_details(user, project, query, "case"))
     for parameter, field in FILTERS.items():
         value = query.get(parameter, "").replace("\0", "")
         if value and parameter == "case":  # "none" is a name like any other

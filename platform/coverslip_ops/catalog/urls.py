@@ -12,6 +12,7 @@ urlpatterns = [
     path("api/projects/<int:pk>/", project_api.OneProject.as_view()),
     path("api/projects/<int:pk>/classes/", class_api.Classes.as_view()),
     path("api/projects/<int:pk>/call/", class_api.Call.as_view()),
+    path("api/projects/<int:pk>/cases/", api.Cases.as_view()),
     path("api/projects/<int:pk>/joined-cases/", api.JoinedCases.as_view()),
     path("api/cases/<int:pk>/details/", api.CaseDetails.as_view()),
     path("api/projects/<int:pk>/slides/", api.Slides.as_view()),

@@ -18,13 +18,15 @@ from coverslip.audit.events import record_activity
 from coverslip.jobs.models import Job
 from coverslip.jobs.stalls import any_stalled
 from coverslip.projects.access import fetch, is_admin, visible
-from coverslip.projects.models import Case, Project, ProjectState, Role, Split
+from coverslip.projects.models import Project, ProjectState, Role, Split
 from coverslip.recency import recent
 from coverslip.slides.case_details import details_by_case
+from coverslip.slides.detail_filters import filter_form_context
 from coverslip.slides.models import Slide
 from coverslip.slides.prediction_exposure import record_exposure
 from coverslip.web.pages import paginate, render_project_page, request_user
 from coverslip_ops.catalog.activity import project_activity
+from coverslip_ops.catalog.case_list import listed_cases
 from coverslip_ops.catalog.slide_list import NONE, STATES, load_slides_with_status, slide_ids
 from studies.design.models import ANSWERED, UNDER_WAY
 from studies.reading.voting import visible_readings
@@ -38,6 +40,8 @@ from training.rounds.first_steps import first_steps
 from training.splits.locks import cases_in_training
 from training.splits.summary import summarise_reservation
 from training.versions.version_comparison import is_passed_over, judged_versions
+
+SPLIT_MENU = {"": "Any split"} | dict(Split.choices) | {NONE: "No split yet"}
 
 
 @require_safe
@@ -75,6 +79,7 @@ def slides(request: HttpRequest, pk: int) -> HttpResponse:
         "slides",
         page=page,
         filters=_filter_menus(request, project),
+        **filter_form_context(user, project, request.GET),
         steps=first_steps(project) if shows_first_steps else None,
         first_untouched=next_to_annotate.pk if next_to_annotate else None,
         judged=judged,
@@ -102,7 +107,7 @@ def _filter_menus(request: HttpRequest, project: Project) -> list[tuple[str, dic
         choices["call"] = {"": "Any call"} | answers | {UNDETERMINED: "Undetermined", NONE: "No call"}
     elif project.makes_calls:
         choices["call"] = {"": "Any label by the model"} | answers | {UNDETERMINED: "Not judged", NONE: "None yet"}
-    choices["split"] = {"": "Any split"} | dict(Split.choices) | {NONE: "No split yet"}
+    choices["split"] = SPLIT_MENU
     return [(name, menu, request.GET.get(name, "")) for name, menu in choices.items()]
 
 
@@ -115,7 +120,7 @@ def _annotation_order(slide: Any) -> tuple[bool, bool]:
 def cases(request: HttpRequest, pk: int) -> HttpResponse:
     user = request_user(request)
     project = fetch(user, Project, pk)
-    page = paginate(request, visible(user, Case).filter(project=project).prefetch_related("slides"))
+    page = paginate(request, listed_cases(project, user, request.GET).prefetch_related("slides"))
     record_activity(user, "viewed list", project)
     calls = case_calls((case.pk for case in page), user) if project.makes_calls else {}
     details = details_by_case(user, project, (case.pk for case in page))
@@ -124,6 +129,8 @@ def cases(request: HttpRequest, pk: int) -> HttpResponse:
         label = case_label(slide.label for slide in case.slides.all())
         rows.append((case, label, calls.get(case.pk), details.get(case.pk, [])))
     context: dict[str, Any] = {"page": page, "rows": rows, "splits": Split.choices, "any_details": bool(details)}
+    context["split_menu"] = SPLIT_MENU
+    context |= filter_form_context(user, project, request.GET)
     if is_admin(user, project):
         context["reservation"] = summarise_reservation(project, user)
         context["seen_splits"] = json.dumps({case.pk: case.split for case in page})

@@ -18,7 +18,7 @@ from coverslip.projects.access import fetch, is_admin, visible
 from coverslip.projects.models import Project
 from coverslip.slides.models import LABELLED_BLIND, Slide
 from coverslip.web.pages import render_project_page, request_user
-from coverslip_ops.catalog.slide_list import FILTERS, slide_ids
+from coverslip_ops.catalog.slide_list import is_list_parameter, slide_ids
 from training.density.slide_density import RADII
 from training.measurements.cell_size import measured_cell_size
 from training.methods.registry import get_method
@@ -59,8 +59,9 @@ def _list_navigation(request: HttpRequest, slide: Slide) -> dict[str, Any]:
         all_ids = slide_ids(slide.project, user, {"sort": request.GET.get("sort", "")})
         order = [slide_id for slide_id in all_ids if slide_id in listed_ids]
     query = request.GET.copy()
-    for name in set(query) - {"q", "sort", *FILTERS}:
-        del query[name]
+    for name in request.GET:
+        if not is_list_parameter(name):
+            del query[name]
     return step_context(order, slide.pk) | {"query": query.urlencode()}
 
 

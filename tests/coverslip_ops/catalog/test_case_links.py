@@ -1,18 +1,15 @@
 import html
 import re
 
-import pytest
-
 from tests.support.helpers import add_slide, picture
 
 CASES = ("1", "11", "none", "A & B")
 
 
-@pytest.mark.parametrize("tab", ["cases", "counts"])
-def test_a_cases_link_lists_its_own_slides_alone(project, cast, signed_in, tab):
+def test_a_cases_link_lists_its_own_slides_alone(project, cast, signed_in):
     slides = [add_slide(project, f"scan-1-{n}", picture(30, 30), case=case) for n, case in enumerate(CASES)]
     client = signed_in(cast.annotator)
-    page = client.get(f"/projects/{project.pk}/{tab}/").content.decode()
+    page = client.get(f"/projects/{project.pk}/counts/").content.decode()
     for case, slide in zip(CASES, slides, strict=True):
         link = re.search(f'href="([^"]*)">{html.escape(case)}</a>', page)[1]
         listing = client.get(link)
