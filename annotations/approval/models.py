@@ -11,6 +11,13 @@ from coverslip.slides.models import Slide
 MAX_REMARK_LENGTH = 500
 
 
+class Decision(models.TextChoices):
+    APPROVE = "approve"
+    RETURN = "return"
+    DELETE = "delete"
+    REOPEN = "reopen", "Undo the last decision"
+
+
 class Outcome(models.TextChoices):
     APPROVED = "approved"
     CORRECTED = "corrected"

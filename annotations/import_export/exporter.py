@@ -48,7 +48,7 @@ def run_export_annotations(run: Run, arguments: AnnotationExportArguments) -> di
     slides = list(open_slides.filter(pk__in=_exported(file_format).values("slide")))
     progress = Batch(run, len(slides))
     progress.notes += hidden_slide_notes(run.job.created_by, project)
-    progress.notes += _measurement_notes(open_slides, file_format)
+    progress.notes += _omission_notes(open_slides, file_format)
     backups: list[str] = []
     if file_format == "coco":
         with _back_up_existing(folder / COCO_FILE, backups):
@@ -75,11 +75,17 @@ def _exported(file_format: str) -> RevisionQuerySet:
     return Revision.objects.live()
 
 
-def _measurement_notes(slides: QuerySet[Slide], file_format: str) -> list[str]:
-    count = Revision.objects.measurements().filter(slide__in=slides).count()
-    if file_format == "geojson" or not count:
-        return []
-    return [f"{counted(count, 'shape')} left out, as only GeoJSON holds distances and measuring regions."]
+def _omission_notes(slides: QuerySet[Slide], file_format: str) -> list[str]:
+    notes = []
+    measurements = Revision.objects.measurements().filter(slide__in=slides).count()
+    if measurements and file_format != "geojson":
+        notes.append(
+            f"{counted(measurements, 'shape')} left out, as only GeoJSON holds distances and measuring regions."
+        )
+    unapproved = Revision.objects.unapproved().filter(slide__in=slides).count()
+    if unapproved:
+        notes.append(f"{counted(unapproved, 'shape')} of trainees left out, as nobody has approved them yet.")
+    return notes
 
 
 def _write_mask_legend(folder: Path, mask_values: dict[str, int]) -> None:

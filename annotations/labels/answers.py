@@ -7,6 +7,8 @@ from uuid import UUID
 from django.db import transaction
 from django.db.models import QuerySet
 
+from annotations.approval.feedback import follow_edit
+from annotations.approval.rules import require_may_change, set_approval
 from annotations.labels.models import Label
 from annotations.labels.opinions import (
     apply_consensus,
@@ -22,6 +24,7 @@ from annotations.shapes.models import Revision, Shape, ShapeKind
 from coverslip.accounts.models import User
 from coverslip.audit.events import record_activity, record_event
 from coverslip.errors import CoverslipError
+from coverslip.projects.access import is_trainee
 from coverslip.projects.models import Project, ShapeClass
 from coverslip.slides.models import DISPUTED, Slide
 
@@ -50,7 +53,7 @@ def case_label(slide_labels: Iterable[str]) -> str:
 
 
 def current_labels(slide: Slide) -> QuerySet[Label]:
-    """Each person's present answer about the whole slide."""
+    """Each person's present answer about the whole slide, whether approved or not."""
     return slide.labels.filter(shape=None, current=True).exclude(answer="").select_related("author").order_by("id")
 
 
@@ -71,16 +74,25 @@ def label_slide(
     own = labels.filter(author=by, current=True).first() or Label()
     if _is_outdated(own, request_id, replaces):
         return own.answer == answer
-    if replaces == answer:
+    if replaces == answer and not own.returned:
         return True
+    waits = by is not None and is_trainee(by, slide.project_id)
+    if waits and own.approved and own.answer:
+        raise CoverslipError("Your label has been approved, so only a reviewer can change it. Leave her a note.")
     assisted = by is not None and slide.exposures.filter(user=by).exists()
     labels.filter(author=by, current=True).update(current=False)
-    slide.labels.create(author=by, answer=answer, assisted=assisted, request_id=request_id)
-    slide.label = majority_answer(current_labels(slide).values_list("answer", flat=True))
-    slide.save(update_fields=["label"])
+    slide.labels.create(author=by, answer=answer, assisted=assisted, request_id=request_id, approved=not waits)
+    update_consensus(slide)
     if by:  # otherwise the import says who it was
         record_event(by, "labelled slide", slide)
     return True
+
+
+def update_consensus(slide: Slide) -> None:
+    """Call with the slide locked."""
+    answers = current_labels(slide).filter(approved=True).values_list("answer", flat=True)
+    slide.label = majority_answer(answers) if slide.project.makes_calls else ""
+    slide.save(update_fields=["label"])
 
 
 def _check_answer(project: Project, answer: str) -> None:
@@ -110,6 +122,7 @@ def label_shape(
     if is_repeated(request_id):
         return True
     current = shape.revisions.select_related("shape_class").get(current=True)
+    require_may_change(current, by)
     own = _own_opinion(current, by)
     if _is_outdated(own, request_id, replaces):
         return own.current_name == opinion_name(shape_class, withdrawn=withdrawn)
@@ -118,7 +131,8 @@ def label_shape(
     record_first_opinion(current)
     record_opinion(shape, shape_class, by, withdrawn=withdrawn, request_id=request_id)
     record_activity(by, "labelled objects", shape.slide)
-    revision = _next_revision(current, by)
+    revision = current.successor(by)
+    set_approval(revision, current, by)
     apply_consensus(revision)
     if not current_opinions(shape).exists():
         _reset_unlabelled_shape(revision, withdrawn, made_by_label)
@@ -126,6 +140,7 @@ def label_shape(
     if class_changed or revision.tied != current.tied or revision.deleted != current.deleted:
         shape.revisions.filter(current=True).update(current=False)
         append_revisions(shape.slide, [revision], edits)
+        follow_edit(revision, current, by)
     return True
 
 
@@ -136,19 +151,6 @@ def _own_opinion(current: Revision, user: User) -> Label:
         return labels.filter(author=user, current=True).first() or Label()
     implied = implied_opinion(current)
     return implied if implied.author == user else Label()
-
-
-def _next_revision(current: Revision, by: User) -> Revision:
-    return Revision(
-        shape=current.shape,
-        version=current.version + 1,
-        editor=by,
-        kind=current.kind,
-        geometry=current.geometry,
-        plane=current.plane,
-        shape_class_id=current.shape_class_id,
-        deleted=current.deleted,
-    )
 
 
 def _reset_unlabelled_shape(revision: Revision, withdrawn: bool, made_by_label: bool) -> None:
@@ -175,7 +177,7 @@ def _is_reviewed_target(revision: Revision) -> bool:
     if revision.shape_class is None or not revision.shape_class.is_target:
         return False
     point = from_geojson(revision.geometry).representative_point()
-    regions = Revision.objects.live().filter(slide=revision.shape.slide_id, kind=ShapeKind.REVIEWED)
+    regions = Revision.objects.drawn().filter(slide=revision.shape.slide_id, kind=ShapeKind.REVIEWED)
     return any(from_geojson(region.geometry).intersects(point) for region in regions)
 
 

@@ -82,15 +82,27 @@ def _revision_that_set_class(current: Revision) -> Revision:
         return current
     earliest = current
     for revision in current.shape.revisions.order_by("-version"):
-        if revision.shape_class_id != current.shape_class_id:
+        # A trainee's class is the opinion of the reviewer who approved it.
+        if revision.shape_class_id != current.shape_class_id or revision.approved != current.approved:
             break
         earliest = revision
     return earliest
 
 
 def apply_consensus(revision: Revision) -> None:
-    """Give an unsaved revision the majority's class. In a tie it keeps its own, if that is one of the tied."""
+    """Give an unsaved revision the majority's class. In a tie it keeps its own, if that is one of the tied.
+
+    Nobody votes on an unapproved shape. There, the last opinion is the only one.
+    """
+    if not revision.approved:
+        _keep_last_opinion(revision.shape)
     winners = leading_classes(current_opinions(revision.shape).values_list("shape_class", "author"))
     if winners and revision.shape_class_id not in winners:
         revision.shape_class_id = winners[0]
     revision.tied = winners if len(winners) > 1 else None
+
+
+def _keep_last_opinion(shape: Shape) -> None:
+    last = shape.labels.latest("id")
+    shape.labels.exclude(pk=last.pk).update(current=False)
+    shape.labels.filter(current=True).update(approved=False)

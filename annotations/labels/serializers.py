@@ -3,18 +3,20 @@
 from rest_framework import serializers
 
 from annotations.labels.models import Label
+from annotations.shapes.models import Approval
 
 
 class LabelSerializer(serializers.ModelSerializer):
     author = serializers.CharField(allow_null=True)
     author_id = serializers.IntegerField(allow_null=True)
+    approval = serializers.ChoiceField(Approval.choices, help_text="Only approved labels count.")
     consensus = serializers.CharField(
         source="slide.label", help_text="The slide's label: the majority's, or `disputed`."
     )
 
     class Meta:
         model = Label
-        fields = ["slide", "author", "author_id", "answer", "assisted", "created_at", "consensus"]
+        fields = ["id", "slide", "author", "author_id", "answer", "approval", "assisted", "created_at", "consensus"]
 
 
 class LabelEditSerializer(serializers.Serializer):

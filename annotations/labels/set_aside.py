@@ -25,7 +25,7 @@ def slides_labelled_earlier(project: Project) -> QuerySet[Slide]:
 
 def restore_labels(project: Project) -> None:
     answers_by_slide = defaultdict(list)
-    for slide_id, answer in _standing_labels(project).values_list("slide", "answer"):
+    for slide_id, answer in _standing_labels(project).filter(approved=True).values_list("slide", "answer"):
         answers_by_slide[slide_id].append(answer)
     slides = [Slide(pk=pk, label=majority_answer(answers)) for pk, answers in answers_by_slide.items()]
     Slide.objects.bulk_update(slides, ["label"], batch_size=500)

@@ -11,6 +11,8 @@ from django.db import transaction
 from django.db.models import F
 from shapely.geometry.base import BaseGeometry
 
+from annotations.approval.feedback import follow_edit
+from annotations.approval.rules import require_may_change, require_settled_inside, set_approval
 from annotations.blind.models import AssignmentStage, Layer
 from annotations.labels.opinions import apply_consensus, record_opinion
 from annotations.shapes.geometry import clean_geometry, from_geojson, to_geojson
@@ -107,17 +109,21 @@ def save_shape(
             edits = lock_layer(layer)
             _check_assignment_allows(layer, revision)
         revision.shape = _get_or_create_shape(shape_id, slide, layer, by, origin, model_version)
-        previous = _edited_revision(revision.shape, base_version)
+        previous = _edited_revision(revision.shape, base_version, by)
         if previous and deleted and opinion == Opinion.UNDONE and _is_labelled_since(previous, by):
             return previous
         _check_measurement(revision, previous)
-        _check_class(slide, revision, previous)
+        check_class(slide, revision, previous)
         if known_sequence is not None and layer is None:
             _refuse_repeat(revision, previous, known_sequence)
+        if layer is None:
+            set_approval(revision, previous, by)
+            require_settled_inside(revision, previous)
         revision.plane = _resolve_plane(plane, previous)
         revision.shape.revisions.filter(current=True).update(current=False)
         _reconcile_with_opinions(revision, previous, opinion)
         append_revisions(slide, [revision], edits, layer)
+        follow_edit(revision, previous, by)
         record_activity(by, "changed blind shapes" if layer else "changed shapes", slide)
     return revision
 
@@ -157,11 +163,13 @@ def _get_or_create_shape(
     return shape
 
 
-def _edited_revision(shape: Shape, base_version: int) -> Revision | None:
+def _edited_revision(shape: Shape, base_version: int, by: User) -> Revision | None:
     """The shape's current revision, or None for a new shape. Raises unless the edit was based on it."""
     current = shape.revisions.filter(current=True).first()
     if current is None and base_version:
         raise CoverslipError("There is no such shape yet. Create it with a base_version of 0.")
+    if current and not current.in_layer:
+        require_may_change(current, by)
     if current and current.version != base_version:
         raise StaleEdit("The shape has been changed in the meantime.", current)
     return current
@@ -227,7 +235,7 @@ def _check_measurement(revision: Revision, previous: Revision | None) -> None:
         raise CoverslipError("Only a distance or a measuring region has a name.")
 
 
-def _check_class(slide: Slide, revision: Revision, previous: Revision | None) -> None:
+def check_class(slide: Slide, revision: Revision, previous: Revision | None) -> None:
     if revision.shape_class_id is None:
         if _needs_class(revision, previous):
             raise CoverslipError("The shape needs a class.")

@@ -6,6 +6,7 @@ from django.db.models.functions import Cast, Coalesce
 
 from annotations.blind.models import Layer
 from annotations.import_export.models import AnnotationImport
+from coverslip.accounts.models import User
 from coverslip.projects.models import Scoped, ShapeClass
 from coverslip.slides.models import Slide
 
@@ -105,6 +106,10 @@ class RevisionQuerySet(models.QuerySet["Revision"]):
         """The current revisions of all shapes outside blind layers, deleted ones included: what the viewer shows."""
         return self.filter(current=True, in_layer=False)
 
+    def drawn(self) -> "RevisionQuerySet":
+        """The annotations that people see on the slides, whether approved or not."""
+        return self.with_unapproved().annotations().filter(deleted=False)
+
     def unapproved(self) -> "RevisionQuerySet":
         """The current revisions of trainees' shapes that wait or have been returned, and are not deleted."""
         return self.with_unapproved().filter(approved=False, deleted=False)
@@ -188,6 +193,21 @@ class Revision(Approvable):
 
     def __str__(self) -> str:
         return f"{self.shape_id} v{self.version}"
+
+    def successor(self, editor: User) -> "Revision":
+        """An unsaved next revision with the same content."""
+        return Revision(
+            shape=self.shape,
+            version=self.version + 1,
+            editor=editor,
+            kind=self.kind,
+            geometry=self.geometry,
+            plane=self.plane,
+            shape_class_id=self.shape_class_id,
+            deleted=self.deleted,
+            approved=self.approved,
+            returned=self.returned,
+        )
 
     @property
     def outlined_in_bulk(self) -> bool:

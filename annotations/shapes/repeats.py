@@ -15,7 +15,7 @@ REACH_PX = 1
 def repeated_by(revision: Revision, known_sequence: int) -> Revision | None:
     """What the unsaved revision of a shared shape repeats, unless its editor knew of that by `known_sequence`."""
     geometry = from_geojson(revision.geometry)
-    stored = Revision.objects.live().filter(slide=revision.shape.slide_id)
+    stored = Revision.objects.drawn().filter(slide=revision.shape.slide_id)
     if revision.kind == ShapeKind.REVIEWED:
         return _covering_region(geometry, stored.filter(kind=ShapeKind.REVIEWED), known_sequence)
     if revision.shape.model_version is None:

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 
+from annotations.approval.waiting import uses_approval
 from coverslip.projects.models import Project
 from training.methods.registry import get_method
 
 # Each page goes by the name of its route.
 GROUPS = {
     "Slides": {"slides": "All slides", "cases": "Cases", "files": "Import and export"},
-    "Teach": {"review": "Review", "gallery": "Gallery"},
+    "Teach": {"review": "Review", "gallery": "Gallery", "approvals": "Approvals"},
     "Model": {"rounds": "Model"},
     "Results": {"worklist": "Worklist", "measurements": "Measurements", "counts": "Counts"},
     "Studies": {"studies": "Reader studies", "assignments": "Blind outlining"},
@@ -65,4 +66,6 @@ def _unused_routes(project: Project) -> set[str]:
         routes.add("counts")
     if all(part.scores_slides for part in method.parts) and not project.assignments.exists():
         routes.add("assignments")
+    if not uses_approval(project):
+        routes.add("approvals")
     return routes

@@ -83,7 +83,7 @@ def known_truths(study: Study, slides: Slides, only: Collection[str] | None = No
 
 
 def _slide_labels(slides: Slides, unassisted_only: bool) -> dict[str, str]:
-    labels = Label.objects.filter(slide__in=slides, shape=None, current=True)
+    labels = Label.objects.filter(slide__in=slides, shape=None, current=True, approved=True)
     if unassisted_only:
         labels = labels.filter(assisted=False)
     answers_by_slide = defaultdict(list)

@@ -130,21 +130,21 @@ def _answer_tissue(item: ReviewItem, answer: str, by: User, class_id: int | None
         return
     if class_id:
         classes = accepted_classes(item.slide.project, item.kind)
-        for area in unpainted([{"geometry": item.geometry}], item, classes, _live_shapes(item)):
+        for area in unpainted([{"geometry": item.geometry}], item, classes, _drawn_shapes(item)):
             _add_shape(item, by, kind=ShapeKind.OUTLINE, geometry=area["geometry"], class_id=class_id)
     elif answer == Answer.ACCEPT:
         _save_proposals(item, by, None, accepting=True)
     _add_shape(item, by, kind=ShapeKind.REVIEWED, geometry=item.geometry)
 
 
-def _live_shapes(item: ReviewItem) -> DrawnShapes:
-    return DrawnShapes(Revision.objects.live().filter(slide=item.slide))
+def _drawn_shapes(item: ReviewItem) -> DrawnShapes:
+    return DrawnShapes(Revision.objects.drawn().filter(slide=item.slide))
 
 
 def _save_proposals(item: ReviewItem, by: User, chosen_class_id: int | None, *, accepting: bool) -> None:
     """Store the open proposals as shapes: of the chosen class, or else of the proposed one if they are accepted."""
     classes = accepted_classes(item.slide.project, item.kind)
-    for proposal in open_proposals(item, classes, _live_shapes(item), accepting=accepting):
+    for proposal in open_proposals(item, classes, _drawn_shapes(item), accepting=accepting):
         class_id = chosen_class_id or None
         if accepting and class_id is None:
             class_id = proposal["class_id"]
@@ -166,7 +166,7 @@ def _add_shape(item: ReviewItem, by: User, **fields: Any) -> None:
 
 def _undo(item: ReviewItem, by: User) -> None:
     """Delete the answer's shapes, unless somebody has edited or labelled them since, and put her earlier label back."""
-    for revision in Revision.objects.live().filter(shape__in=item.shapes, version=1):
+    for revision in Revision.objects.drawn().filter(shape__in=item.shapes, version=1):
         save_shape(
             slide=item.slide,
             shape_id=revision.shape_id,

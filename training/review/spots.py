@@ -150,7 +150,7 @@ class Spots:
     def _shapes_since(self, slide_id: int, edits: int) -> DrawnShapes:
         key = (slide_id, edits)
         if key not in self._drawn_since:
-            self._drawn_since[key] = DrawnShapes(Revision.objects.live().filter(slide=slide_id, sequence__gt=edits))
+            self._drawn_since[key] = DrawnShapes(Revision.objects.drawn().filter(slide=slide_id, sequence__gt=edits))
         return self._drawn_since[key]
 
     def _proposals(self, item: ReviewItem) -> list[Proposal]:

@@ -37,7 +37,9 @@ def corrections_since(project: Project, rounds: QuerySet[Round], *, by_hand: boo
     last_revision, last_label = rounds.values_list("last_revision", "last_label").first() or (0, 0)
     for_training = Q(slide__project=project, slide__case__split__in=["", Split.TRAIN])
 
-    old_revisions = Revision.objects.filter(shape=OuterRef("shape"), id__lte=last_revision).order_by("-version")
+    old_revisions = Revision.objects.filter(shape=OuterRef("shape"), id__lte=last_revision, approved=True).order_by(
+        "-version"
+    )
     was_absent = Coalesce(Subquery(old_revisions.values("deleted")[:1]), Value(True))
     new_revisions = Revision.objects.shared().filter(for_training, id__gt=last_revision).alias(was_absent=was_absent)
     if by_hand:
@@ -47,7 +49,7 @@ def corrections_since(project: Project, rounds: QuerySet[Round], *, by_hand: boo
     changes = saved_again.annotate(before=Subquery(old_revisions.values("id")[:1])).values_list("shape", "before", "id")
     edited_shapes = _edited_shapes(list(changes))
 
-    new_labels = Label.objects.filter(for_training, id__gt=last_label, current=True)
+    new_labels = Label.objects.filter(for_training, id__gt=last_label, current=True, approved=True)
     if by_hand:
         new_labels = new_labels.filter(LABELLED_BY_HAND)
     new_labels = new_labels.alias(person=Coalesce("author", NO_AUTHOR))
@@ -89,7 +91,9 @@ def _edited_shapes(changes: list[tuple[UUID, int, int]]) -> set[UUID]:
 
 def _changed_labels(new_labels: QuerySet[Label], last_label: int, same_subject: Q) -> QuerySet[Label]:
     """The labels whose answer is not the one that the same person had given by the time of the round."""
-    old_labels = Label.objects.filter(same_subject, id__lte=last_label).alias(by=Coalesce("author", NO_AUTHOR))
+    old_labels = Label.objects.filter(same_subject, id__lte=last_label, approved=True).alias(
+        by=Coalesce("author", NO_AUTHOR)
+    )
     by_same_person = old_labels.filter(by=OuterRef("person")).order_by("-id")
     old_answer = Coalesce(Subquery(by_same_person.values("answer")[:1]), Value(""))
     return new_labels.exclude(answer=old_answer)
@@ -97,7 +101,7 @@ def _changed_labels(new_labels: QuerySet[Label], last_label: int, same_subject: 
 
 def _new_opinions(labels: QuerySet[Label], last_revision: int) -> QuerySet[Label]:
     """The labels of shapes that the round had, except those that only repeat the class their author drew it with."""
-    old_revisions = Revision.objects.filter(shape=OuterRef("shape"), id__lte=last_revision)
+    old_revisions = Revision.objects.filter(shape=OuterRef("shape"), id__lte=last_revision, approved=True)
     same_opinion = old_revisions.alias(by=Coalesce("editor", NO_AUTHOR)).filter(
         by=OuterRef("person"), shape_class=OuterRef("shape_class")
     )

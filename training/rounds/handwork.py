@@ -18,7 +18,9 @@ def cases_left_to_admin(project: Project) -> set[int]:
     """
     undone = Q(deleted=True) & ~Q(shape__origin=Origin.IMPORTED)
     revisions = Revision.objects.shared().filter(REVISED_BY_HAND, slide=OuterRef("pk")).exclude(undone)
-    labels = Label.objects.filter(LABELLED_BY_HAND, slide=OuterRef("pk"), current=True).exclude(answer="")
+    labels = Label.objects.filter(LABELLED_BY_HAND, slide=OuterRef("pk"), current=True, approved=True).exclude(
+        answer=""
+    )
     worked_on = project.slides.filter(Exists(revisions) | Exists(labels), case__split="")
     untouched = project.cases.filter(split="").exclude(pk__in=worked_on.values("case"))
     return set(untouched.values_list("pk", flat=True))

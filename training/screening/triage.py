@@ -38,7 +38,7 @@ def labelled_slides(project: Project, splits: tuple[str, ...]) -> QuerySet[Slide
 def labelled_unassisted(slides: QuerySet[Slide]) -> QuerySet[Slide]:
     """Those of the slides whose label somebody gave without a prediction in view."""
     agreeing = Label.objects.filter(slide=OuterRef("pk"), shape=None, current=True, answer=OuterRef("label"))
-    return slides.filter(Exists(agreeing.filter(assisted=False)))
+    return slides.filter(Exists(agreeing.filter(approved=True, assisted=False)))
 
 
 def slide_scores(version: ModelVersion | None, slides: QuerySet[Slide], *, as_evidence: bool = False) -> Scored:

@@ -110,7 +110,9 @@ def _candidates(project: Project) -> list[Candidate]:
     slides = project.slides.exclude(case__in=assigned_by_people).annotate(
         drawn_on=Exists(Revision.objects.live().filter(slide=OuterRef("pk"))),
         shown=Exists(Exposure.objects.filter(slide=OuterRef("pk"))),
-        assisted=Exists(Label.objects.filter(slide=OuterRef("pk"), shape=None, current=True, assisted=True)),
+        assisted=Exists(
+            Label.objects.filter(slide=OuterRef("pk"), shape=None, current=True, approved=True, assisted=True)
+        ),
     )
     columns = ("case_id", "case__split", "case__lab", "label", "sha256", "drawn_on", "shown", "assisted")
     by_case = defaultdict(list)

@@ -19,6 +19,7 @@ SENTENCES = {
     "viewed results": "Viewed the results of {subject}",
     "changed shapes": "Drew or changed shapes on {subject}",
     "changed blind shapes": "Outlined blind on {subject}",
+    "reviewed trainee": "Decided about a trainee's work on {subject}",
     "labelled objects": "Labelled objects on {subject}",
     "imported annotations": "Imported annotations for {subject}",
     "imported labels": "Imported a table of labels",

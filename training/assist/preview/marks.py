@@ -69,14 +69,15 @@ def _current_marks(slide: Slide) -> SlideMarks:
     before = _slides.get(key)
     if before and before.edits >= slide.edits:
         return before
-    changed = Revision.objects.shared().filter(slide=slide, sequence__gt=before.edits if before else 0)
-    columns = ("shape", "deleted", "id", "kind", "shape_class", LAST_CHANGED_BY, "plane", "tied")
+    annotations = Revision.objects.with_unapproved().annotations().filter(slide=slide)
+    changed = annotations.filter(sequence__gt=before.edits if before else 0)
+    columns = ("shape", "deleted", "approved", "id", "kind", "shape_class", LAST_CHANGED_BY, "plane", "tied")
     rows = list(changed.order_by("sequence").values_list(GEOMETRY_TEXT, *columns))
     by_shape = dict(before.by_shape) if before else {}
     for geometry, row in zip(from_stored(row[0] for row in rows), rows, strict=True):
-        _, shape_id, deleted, pk, kind, class_id, editor, plane, tied = row
+        _, shape_id, deleted, approved, pk, kind, class_id, editor, plane, tied = row
         by_shape.pop(shape_id, None)
-        if not deleted:
+        if approved and not deleted:
             tied_names = tuple(map(class_name, tied or ()))
             by_shape[shape_id] = Mark(kind, class_name(class_id), geometry, editor, str(pk), plane, tied_names)
     geometries = np.array([mark.geometry for mark in by_shape.values()], object)

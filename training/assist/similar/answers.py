@@ -86,7 +86,7 @@ def _store_shape(answer: PlaceAnswer, kind: str, geometry: Any) -> Revision:
 def _undo(answer: PlaceAnswer) -> None:
     if answer.verdict == Verdict.UNDONE:
         return
-    revision = Revision.objects.live().filter(shape=answer.shape).first() if answer.shape else None
+    revision = Revision.objects.drawn().filter(shape=answer.shape).first() if answer.shape else None
     if revision and (revision.version > 1 or not _delete(revision, answer.author)):
         raise CoverslipError(CHANGED)
     answer.verdict = Verdict.UNDONE

@@ -85,6 +85,7 @@ class Search:
             verdict=Verdict.ACCEPT,
             shape__revisions__current=True,
             shape__revisions__deleted=False,
+            shape__revisions__approved=True,
             shape__revisions__shape_class=self._example.class_id,
         )
         rejected = answers.filter(verdict__in=[Verdict.OTHER, Verdict.BACKGROUND])

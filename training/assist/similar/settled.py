@@ -13,7 +13,7 @@ class Annotations:
     """A slide's shapes, as they bear on objects of one class."""
 
     def __init__(self, slide_id: int, class_id: int) -> None:
-        revisions = Revision.objects.live().filter(slide=slide_id).annotate(text=GEOMETRY_TEXT)
+        revisions = Revision.objects.drawn().filter(slide=slide_id).annotate(text=GEOMETRY_TEXT)
         rows = list(revisions.values_list("text", "kind", "shape_class"))
         self._tree = shapely.STRtree(from_stored(text for text, _, _ in rows))
         self._is_conclusive = [kind == ShapeKind.REVIEWED or drawn in (class_id, None) for _, kind, drawn in rows]

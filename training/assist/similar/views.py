@@ -28,7 +28,7 @@ TEMPLATE = "similar/similar.html"
 @ensure_csrf_cookie
 def like_shape(request: HttpRequest, pk: UUID) -> HttpResponse:
     slides = visible(request_user(request), Slide)
-    revision = get_object_or_404(Revision.objects.with_measurements().filter(slide__in=slides), shape=pk)
+    revision = get_object_or_404(Revision.objects.with_unapproved().filter(slide__in=slides), shape=pk)
     if revision.deleted:
         return _refusal(request, revision.slide, "This shape has been deleted. Start from another one.")
     if revision.kind not in EXAMPLE_KINDS or revision.shape_class is None:
