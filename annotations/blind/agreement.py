@@ -67,7 +67,7 @@ def pairwise_agreement(assignment: Assignment, slides: Sequence[AssignedSlide]) 
     tallies: dict[tuple[int, int], list[CaseTally]] = defaultdict(list)
     for assigned in slides:
         for (a_id, b_id), tally in load_pair_tallies(assigned).items():
-            tallies[min(a_id, b_id), max(a_id, b_id)].append((assigned.slide.case.name, tally))
+            tallies[min(a_id, b_id), max(a_id, b_id)].append((assigned.slide.case.reference, tally))
     classes: list[ShapeClass | None] = list(assignment.classes.all())
     if assignment.matches_objects and len(classes) > 1:
         classes.insert(0, None)

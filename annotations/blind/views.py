@@ -81,7 +81,7 @@ def _draft_context(request: HttpRequest, assignment: Assignment) -> dict[str, An
     user = request_user(request)
     slides = visible(user, Slide).filter(project=assignment.project)
     unassigned = slides.exclude(pk__in=assignment.slides.values("slide"))
-    matches = unassigned.filter(slides_matching(request.GET.get("q", "")))
+    matches = unassigned.filter(slides_matching(request.GET.get("q", ""), user))
     chosen = visible(user, AssignedSlide).filter(assignment=assignment).select_related("slide")
     return {
         "chosen": [(assigned, _describe_area(assigned)) for assigned in chosen],
@@ -188,7 +188,7 @@ def differences(request: HttpRequest, pk: int) -> HttpResponse:
     if not rules:
         raise Http404
     record_activity(user, "viewed slide", slide)
-    setup = viewer_settings(slide, slide.name, user, assignment.classes.all())
+    setup = viewer_settings(slide, slide.reference, user, assignment.classes.all())
     setup |= {"assignedId": pk, "area": assigned.area, "people": _compared_people(assigned)}
     setup["marksObjects"] = assignment.matches_objects
     siblings = compared_slides(user).filter(assignment=assignment)

@@ -1,7 +1,7 @@
 """Stored text names no slide, case or file. It holds references to their ids, which become names when it is shown.
 
 A reference is an id between two Unicode noncharacters, which are reserved for such use inside a program.
-`coverslip.slides.names` puts the names in.
+`coverslip.slides.names` puts the names in, or the pseudonyms.
 """
 
 import json

@@ -41,6 +41,7 @@ JOB_STALE_SECONDS = int(os.environ.get("COVERSLIP_JOB_STALE_SECONDS", 30))
 _web_processes = min(4, os.cpu_count() or 1) if os.environ.get("DATABASE_URL") else 1
 WEB_PROCESSES = int(os.environ.get("COVERSLIP_WEB_PROCESSES") or _web_processes)
 ROUND_AFTER = int(os.environ.get("COVERSLIP_ROUND_AFTER", 5))  # the corrections that start a round in a new project
+SHOW_NAMES = os.environ.get("COVERSLIP_SHOW_NAMES", "off").lower() in ("on", "1", "yes", "true")  # in a new project
 LIVE_HELP = os.environ.get("COVERSLIP_LIVE_HELP", "on").lower() not in ("off", "0", "no", "false")
 ASSISTANT_PORT = int(os.environ.get("COVERSLIP_ASSISTANT_PORT", 0))  # which `serve` sets for its web processes
 METRICS_TOKEN = os.environ.get("COVERSLIP_METRICS_TOKEN", "")

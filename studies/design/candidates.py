@@ -102,7 +102,7 @@ class Candidates:
         self._prefix = _source_prefix(study)
         self._columns = _COLUMNS[Unit(study.unit)]
         self._taken = set(study.items.values_list("source", flat=True))
-        self._slides = eligible_slides(study, user).filter(slides_matching(q))
+        self._slides = eligible_slides(study, user).filter(slides_matching(q, user))
         if split:
             self._slides = self._slides.filter(case__split=split)
 

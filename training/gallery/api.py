@@ -67,7 +67,7 @@ class StoredLabelsSerializer(serializers.Serializer):
 
 class GalleryItemSerializer(StoredLabelsSerializer):
     slide = serializers.IntegerField(source="slide.pk")
-    slide_name = serializers.CharField(source="slide.name")
+    slide_name = serializers.CharField(source="slide.reference")
     picture = serializers.CharField(help_text="The address of its picture.")
     link = serializers.CharField(help_text="The address of the viewer, showing it.")
     frame = FrameSerializer(allow_null=True)

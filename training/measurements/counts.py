@@ -13,6 +13,7 @@ from coverslip.accounts.models import User
 from coverslip.projects.access import visible
 from coverslip.projects.models import Project
 from coverslip.slides.models import HIDES_PREDICTIONS, Slide
+from coverslip.slides.names import shown_name
 from coverslip.slides.prediction_exposure import record_exposure
 from coverslip.tables.writer import write_table
 from training.measurements.classes import measured_classes
@@ -63,7 +64,9 @@ class Counts:
         self.user = user
         self.corrected = corrected
         self.version = counting_version(project)
-        self.slides = visible(user, Slide).filter(project=project).order_by("case__name", "case", "name", "id")
+        slides = visible(user, Slide).filter(project=project)
+        slides = slides.alias(shown_name=shown_name(user), shown_case=shown_name(user, "case__"))
+        self.slides = slides.order_by("shown_case", "case", "shown_name", "id")
         classes = sorted(project.classes.all(), key=lambda shape_class: shape_class.provisional)
         self._rule = counting_rule(project, classes)
         totalled_ids = self._rule.totalled
@@ -106,7 +109,7 @@ class Counts:
         predictions = Prediction.objects.filter(slide__in=slides.exclude(HIDES_PREDICTIONS), version=self.version)
         model_counts = dict(predictions.exclude(score=None).values_list("slide", _json_text("counts")))
         record_exposure(self.user, model_counts)
-        slide_rows = list(slides.values_list("pk", "name", "label", "case__name"))
+        slide_rows = list(slides.values_list("pk", shown_name(self.user), "label", shown_name(self.user, "case__")))
         corrections = self._corrections(slides) if self.corrected else {}
         for slide_id, name, label, case_name in slide_rows:
             marked, unsettled = corrections.get(slide_id, ("{}", "{}"))

@@ -76,7 +76,7 @@ def plot_by_group(slide_rows: Sequence[Row], column: Column, grouping: Grouping)
         for row in case_rows(rows):
             value = column.value(row.figures)
             if value is not None:
-                dots.append(Dot(row.case.name, column.as_shown(value)))
+                dots.append(Dot(row.case.reference, column.as_shown(value)))
                 plotted_ids.add(row.case.pk)
         if dots:
             groups.append(DotGroup(name, dots))

@@ -16,6 +16,7 @@ from coverslip.accounts.models import User
 from coverslip.projects.models import Project, ShapeClass
 from coverslip.slides.embargoes import slides_open_to
 from coverslip.slides.models import Slide
+from coverslip.slides.names import shown_name
 from coverslip.slides.prediction_exposure import record_exposure
 from training.measurements.classes import measured_classes, tissue_of
 from training.measurements.found_summary import found_summary
@@ -94,7 +95,8 @@ class Measurer:
 
     @property
     def slides(self) -> QuerySet[Slide]:
-        return slides_open_to(self.user, self.project).select_related("case", "project")
+        slides = slides_open_to(self.user, self.project).select_related("case", "project")
+        return slides.order_by(shown_name(self.user), "id")
 
     def subjects(self, slides: QuerySet[Slide]) -> list[Subject]:
         predictions = Prediction.objects.filter(slide__in=slides.values("pk"), version=self.version).finished()

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from coverslip.slides.case_details import Detail, details_by_case
+from coverslip.slides.names import with_names
 from coverslip.tables.writer import Sheet
 from training.measurements.geometry.columns import Column, Ratio, columns_for
 from training.measurements.measurer import Measurer, SlideTotals, Subject
@@ -29,7 +30,9 @@ class MeasurementTable:
 
     @cached_property
     def case_rows(self) -> list[Row]:
-        return sorted(case_rows(self.slide_rows), key=lambda row: row.case.name)
+        rows = case_rows(self.slide_rows)
+        names = with_names({row.case.pk: row.case.reference for row in rows}, self.measurer.user)
+        return sorted(rows, key=lambda row: names[row.case.pk])
 
     @cached_property
     def columns(self) -> list[Column]:
@@ -51,7 +54,8 @@ class MeasurementTable:
         lines = []
         for row in self.slide_rows:
             (slide,) = row.slides
-            lines.append([slide.name, row.case.name, *([slide.label] if has_labels else []), slide.stain, slide.mpp])
+            label = [slide.label] if has_labels else []
+            lines.append([slide.reference, row.case.reference, *label, slide.stain, slide.mpp])
         return self._with_facts_of_cases(
             self.with_figures(Sheet("slides", header, lines), self.slide_rows), self.slide_rows
         )
@@ -60,7 +64,7 @@ class MeasurementTable:
         lines = []
         for row in self.case_rows:
             with_figures = max((known.slides for known in row.figures.known.values()), default=0)
-            lines.append([row.case.name, len(row.slides), with_figures])
+            lines.append([row.case.reference, len(row.slides), with_figures])
         sheet = Sheet("cases", ["case", "slides", "slides_measured"], lines)
         return self._with_facts_of_cases(self.with_figures(sheet, self.case_rows), self.case_rows)
 
@@ -88,4 +92,4 @@ class MeasurementTable:
             of_case_by_title = details.get(case.pk, {})
             lines.append([*line, case.split, case.lab, case.scanner, *map(of_case_by_title.get, titles)])
         header = [*sheet.header, "split", "lab", "scanner", *(f"case_{title}" for title in titles)]
-        return Sheet(sheet.name, header, lines)
+        return Sheet(sheet.name, header, with_names(lines, self.measurer.user))

@@ -89,7 +89,7 @@ def counts_page(request: HttpRequest, pk: int) -> HttpResponse:
         page = paginate(request, counts.slides.values_list("pk", flat=True))
         rows = list(counts.of_slides(counts.slides.filter(pk__in=list(page))))
     else:
-        case_ids = counts.slides.values_list("case", flat=True).order_by("case__name", "case").distinct()
+        case_ids = counts.slides.values_list("case", flat=True).order_by("shown_case", "case").distinct()
         page = paginate(request, case_ids)
         rows = sum_by_case(counts.of_slides(counts.slides.filter(case__in=list(page))))
     columns = counts.columns()

@@ -30,7 +30,7 @@ class FrameSerializer(serializers.Serializer):
 class SpotSerializer(serializers.Serializer):
     id = serializers.IntegerField(source="item.pk")
     slide = serializers.IntegerField(source="item.slide_id")
-    slide_name = serializers.CharField(source="item.slide.name")
+    slide_name = serializers.CharField(source="item.slide.reference")
     version = serializers.IntegerField(source="item.version.number")
     kind = serializers.CharField(source="item.kind", help_text="place, tissue or cells (all squares), finding or slide")
     reason = serializers.CharField()

@@ -12,6 +12,7 @@ from rest_framework.response import Response
 from coverslip.errors import CoverslipError
 from coverslip.projects.access import visible
 from coverslip.projects.models import Case, Project
+from coverslip.slides.names import shown_name
 from coverslip.slides.prediction_exposure import record_exposure
 from coverslip.web.api import ApiPagination, Endpoint
 from training.methods.calls.rule import is_screening_task
@@ -50,11 +51,12 @@ class CaseCalls(Endpoint):
         """One call for each case, by the promoted version."""
         project = self.fetch(Project, pk)
         paginator = ApiPagination()
-        cases = paginator.paginate_queryset(visible(self.user, Case).filter(project=project), request) or []
+        listed = visible(self.user, Case).filter(project=project).order_by(shown_name(self.user))
+        cases = paginator.paginate_queryset(listed, request) or []
         calls = case_calls([case.pk for case in cases], self.user)
         rows = []
         for case in cases:
-            row = {"id": case.pk, "name": case.name, "call": "", "score": None}
+            row = {"id": case.pk, "name": case.reference, "call": "", "score": None}
             if case.pk in calls:
                 row |= asdict(calls[case.pk])
             rows.append(row)
@@ -79,7 +81,7 @@ class SuspectSerializer(serializers.Serializer):
 
 
 class WorkSerializer(serializers.ModelSerializer):
-    slide_name = serializers.CharField(source="slide.name")
+    slide_name = serializers.CharField(source="slide.reference")
     case = serializers.IntegerField(source="slide.case_id")
     likely_negative = serializers.BooleanField(help_text="Its whole case is set aside. All others need a look.")
     counts = serializers.SerializerMethodField(help_text="Findings by class. Empty if the model scores whole slides.")

@@ -13,6 +13,7 @@ from coverslip.accounts.models import User
 from coverslip.audit.models import Event, EventKind
 from coverslip.projects.access import visible
 from coverslip.projects.models import Case, Project
+from coverslip.projects.pseudonyms import as_pseudonym
 from coverslip.slides.manifest import name_key
 from coverslip.slides.models import Embargo, Slide
 
@@ -83,7 +84,7 @@ class AuditTrail:
         case_ids = self._matching_case_ids()
         matches = Q(case__in=case_ids)
         if not self.case:
-            matches |= Q(name__iexact=self.name)
+            matches |= Q(name__iexact=self.name) | Q(pseudonym=as_pseudonym(self.name))
         slides = visible(self.viewer, Slide).filter(self._in_project(), matches)
         slide_ids = list(slides.values_list("pk", flat=True))
         # A slide that has moved to another case still counts for its earlier one.
@@ -95,7 +96,8 @@ class AuditTrail:
         if self.case:
             hidden = Embargo.objects.filter(user=self.viewer, slide__case=self.case).exists()
             return [] if hidden else [self.case]
-        cases = visible(self.viewer, Case).filter(self._in_project(), key=name_key(self.name))
+        named = Q(key=name_key(self.name)) | Q(pseudonym=as_pseudonym(self.name))
+        cases = visible(self.viewer, Case).filter(self._in_project(), named)
         return list(cases.values_list("pk", flat=True))
 
     def _in_project(self) -> Q:

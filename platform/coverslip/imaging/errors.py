@@ -13,6 +13,8 @@ class UnreadableSlide(CoverslipError):
     """A slide file cannot be opened, converted or read. The text gives the cause and follows the slide's name."""
 
     def __init__(self, cause: str, path: Path | None = None) -> None:
+        if path:  # libraries quote it, and annotators must not learn the file's name
+            cause = cause.replace(str(path), "the file").replace(path.name, "the file")
         super().__init__(cause)
         self.path = path
 

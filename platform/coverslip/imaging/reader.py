@@ -228,9 +228,8 @@ def _reader_showing(backend: SlideBackend, display: Display) -> SlideReader:
 
 
 def _open_unaltered(path: Path) -> SlideBackend:
-    altered = altered_file(path)
-    if altered:
-        cause = f"{altered} has changed or gone since its import in place; import the original again"
+    if altered_file(path):
+        cause = "one of its files has changed or gone since its import in place; import the original again"
         raise UnreadableSlide(cause, path)
     return open_backend(path)
 

@@ -67,6 +67,7 @@ def create_project(
         method=method or defaults["method"],
         stain=defaults["stain"],
         round_after=settings.ROUND_AFTER,
+        shows_names=settings.SHOW_NAMES,
     )
     if "sensitivity" in defaults:
         project.sensitivity = defaults["sensitivity"]

@@ -1,5 +1,6 @@
 """Projects, their classes, members, invitations and cases, and the base of all that belongs to a project."""
 
+from functools import cached_property
 from typing import Any, ClassVar
 
 from django.conf import settings
@@ -7,6 +8,7 @@ from django.core.validators import MaxValueValidator, MinValueValidator, RegexVa
 from django.db import models
 
 from coverslip.imaging.display import ChannelWindow
+from coverslip.projects.pseudonyms import draw_case_pseudonym, next_slide_pseudonym
 from coverslip.record_fields import RecordField
 from coverslip.references import case_reference
 
@@ -105,6 +107,9 @@ class Project(Scoped):
         null=True, help_text="Whether rounds reserve a fifth of the cases as test. Empty: unless there are test cases."
     )
     windows = RecordField(list[ChannelWindow], default=list, help_text="How its images with channels are shown.")
+    shows_names = models.BooleanField(
+        default=False, help_text="Annotators and trainees see the names of slides and cases, and not pseudonyms."
+    )
     synthetic = models.BooleanField(default=False, help_text="Its slides and labels are generated.")
     created_at = models.DateTimeField(auto_now_add=True)
 
@@ -118,6 +123,11 @@ class Project(Scoped):
 
     def __str__(self) -> str:
         return self.name
+
+    @cached_property
+    def team_sees_pseudonyms(self) -> bool:
+        """Whether somebody in it knows slides only by their pseudonyms, so that its admins need these too."""
+        return not self.shows_names and self.memberships.filter(role__in=[Role.ANNOTATOR, Role.TRAINEE]).exists()
 
     @property
     def makes_calls(self) -> bool:
@@ -197,6 +207,7 @@ class Case(Scoped):
     project = models.ForeignKey(Project, models.CASCADE, related_name="cases")
     name = models.CharField(max_length=255)
     key = models.CharField(max_length=800, help_text="The name without regard to letter case.")
+    pseudonym = models.CharField(max_length=30, blank=True, help_text="Drawn when the case is first saved.")
     lab = models.CharField(max_length=100, blank=True)
     scanner = models.CharField(max_length=100, blank=True)
     split = models.CharField(max_length=12, choices=Split, blank=True)
@@ -206,12 +217,31 @@ class Case(Scoped):
 
     class Meta:
         ordering = ["name"]
-        constraints = [models.UniqueConstraint(fields=["project", "key"], name="one_case_of_a_name")]
+        constraints = [
+            models.UniqueConstraint(fields=["project", "key"], name="one_case_of_a_name"),
+            models.UniqueConstraint(
+                fields=["project", "pseudonym"], condition=~models.Q(pseudonym=""), name="one_case_of_a_pseudonym"
+            ),
+        ]
 
     def __str__(self) -> str:
-        return self.name
+        return self.reference
+
+    def save(self, *arguments: Any, **options: Any) -> None:
+        if self._state.adding and not self.pseudonym:
+            cases = Case.objects.filter(project=self.project_id).exclude(pseudonym="")
+            self.pseudonym = draw_case_pseudonym(lambda drawn: cases.filter(pseudonym=drawn).exists())
+        super().save(*arguments, **options)
 
     @property
     def reference(self) -> str:
-        """Stands for its name in stored text."""
+        """Stands for its name, or its pseudonym, in all that is stored or shown."""
         return case_reference(self.pk)
+
+    def free_slide_pseudonym(self) -> str:
+        """One that no slide has, or had before it left this case."""
+        taken = set(self.slides.values_list("pseudonym", flat=True))
+        moved = self.project.slides.filter(former_pseudonyms__contains=f"{self.pseudonym}-")
+        for earlier in moved.values_list("former_pseudonyms", flat=True):
+            taken.update(earlier.split())
+        return next_slide_pseudonym(self.pseudonym, taken)

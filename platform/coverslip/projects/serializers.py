@@ -5,6 +5,8 @@ from rest_framework import serializers
 from coverslip.projects.class_lists import split_class_names
 from coverslip.projects.models import Case, Invitation, Membership, Project, ShapeClass, Split
 
+NAME_OR_PSEUDONYM = "For annotators and trainees it is the pseudonym, unless the project `shows_names`."
+
 
 class ClassSerializer(serializers.ModelSerializer):
     class Meta:
@@ -20,7 +22,7 @@ class ProjectSerializer(serializers.ModelSerializer):
         model = Project
         fields = [
             "id", "name", "template", "question", "answers", "method", "stain", "sensitivity", "incidence",
-            "gate_margin", "round_after", "reserves_test_cases", "synthetic",
+            "gate_margin", "round_after", "reserves_test_cases", "shows_names", "synthetic",
         ]  # fmt: skip
         read_only_fields = ["template", "synthetic"]
 
@@ -73,10 +75,12 @@ class NewInvitationSerializer(serializers.Serializer):
 
 
 class CaseSerializer(serializers.ModelSerializer):
+    name = serializers.CharField(source="reference", read_only=True, help_text=NAME_OR_PSEUDONYM)
+
     class Meta:
         model = Case
-        fields = ["id", "name", "lab", "scanner", "split", "split_fixed", "assumed"]
-        read_only_fields = ["name", "split_fixed", "assumed"]
+        fields = ["id", "name", "pseudonym", "lab", "scanner", "split", "split_fixed", "assumed"]
+        read_only_fields = ["pseudonym", "split_fixed", "assumed"]
 
 
 class SplitsSerializer(serializers.Serializer):

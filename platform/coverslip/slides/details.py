@@ -14,6 +14,7 @@ from coverslip.projects.models import Case, Project
 from coverslip.slides.former_cases import remember_former_name
 from coverslip.slides.manifest import ManifestRow, check_mpp, name_key
 from coverslip.slides.models import Slide
+from coverslip.slides.pseudonyms import follow_case
 
 
 def get_or_create_named_case(project: Project, row: ManifestRow, by: User | None) -> Case:
@@ -67,6 +68,8 @@ def update_slide_from_row(*, slide: Slide, row: ManifestRow, by: User | None) ->
             slide.project.notes.follow_case(former_case, case)
             Case.objects.filter(pk=former_case.pk).delete()
     slide.refresh_from_db()
+    if case != former_case:
+        follow_case(slide, former_case)
     return slide
 
 
@@ -76,7 +79,9 @@ def _inherit_from_former_case(case: Case, slide: Slide, by: User | None) -> None
     if former.split_fixed:
         # A round has used the slide, so the case that it joins can never be in another split.
         if case.split not in ("", former.split):
-            raise CoverslipError(f"A round has used {slide.name} in {former.split}, but {case} is in {case.split}.")
+            raise CoverslipError(
+                f"A round has used {slide.name} in {former.split}, but {case} is in {case.split}."
+            )
         Case.objects.filter(pk=case.pk).update(split=former.split, split_fixed=True)
     elif not case.split:
         update_case(case=case, by=by, split=former.split)

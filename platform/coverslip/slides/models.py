@@ -36,6 +36,8 @@ class Slide(Scoped):
     project = models.ForeignKey(Project, models.CASCADE, related_name="slides")
     case = models.ForeignKey(Case, models.RESTRICT, related_name="slides")
     name = models.CharField(max_length=255)
+    pseudonym = models.CharField(max_length=40, blank=True, help_text="That of its case, and a letter.")
+    former_pseudonyms = models.TextField(blank=True, help_text="Those from other cases, with spaces between.")
     sha256 = models.CharField(max_length=64)
     pixels_file = models.CharField(max_length=400, help_text="What the reader opens, relative to the slide's folder.")
     width = models.PositiveIntegerField()
@@ -62,11 +64,16 @@ class Slide(Scoped):
         constraints = [models.UniqueConstraint(fields=["project", "sha256"], name="one_slide_for_the_same_bytes")]
 
     def __str__(self) -> str:
-        return self.name
+        return self.reference
+
+    def save(self, *arguments: Any, **options: Any) -> None:
+        if self._state.adding and not self.pseudonym:
+            self.pseudonym = self.case.free_slide_pseudonym()
+        super().save(*arguments, **options)
 
     @property
     def reference(self) -> str:
-        """Stands for its name in stored text."""
+        """Stands for its name, or its pseudonym, in all that is stored or shown."""
         return slide_reference(self.pk)
 
     @property

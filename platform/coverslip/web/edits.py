@@ -23,6 +23,7 @@ FIELD_LABELS = {
     "mpp": "pixel size",
     "round_after": "corrections before a round",
     "scale": "kind of answer",
+    "shows_names": "annotators see names",
 }
 
 

@@ -25,6 +25,7 @@ from coverslip.jobs.runner import Run
 from coverslip.projects.lifecycle import check_name
 from coverslip.projects.models import Project, ProjectState, Role
 from coverslip.slides.models import Slide
+from coverslip.slides.pseudonyms import give_missing_pseudonyms
 from coverslip.storage.checksums import record_checksums
 from coverslip.storage.safe_zip import DamagedZip, SafeZipReader, open_zip
 from coverslip.wording import counted, listed
@@ -136,6 +137,7 @@ def _build_project(archive: SafeZipReader, staging: Path, run: Run, arguments: P
     _store_tables(archive, writer, run)
 
     project = Project.objects.get(pk=job.project_id)
+    give_missing_pseudonyms(project.cases.all(), project.slides.all())
     Revision.objects.filter(slide__project=project, shape__layer__isnull=False).update(in_layer=True)
     _move_folders_into_home(staging, writer.ids, run)
     without_files = [slide for slide in project.slides.all() if not folders.has_pixels(slide)]

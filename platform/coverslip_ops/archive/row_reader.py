@@ -16,6 +16,7 @@ from django.db.models import CharField, Field, JSONField
 from annotations.shapes.geometry import GEOMETRY_TYPES_BY_KIND, from_geojson
 from coverslip.errors import CoverslipError, DamagedFile
 from coverslip.jobs.models import ACTIVE_STATES, JobState, Queue
+from coverslip.projects.pseudonyms import CASE_PSEUDONYM, SLIDE_PSEUDONYM
 from coverslip.record_fields import RecordField
 from coverslip.records import from_json, to_json
 from coverslip.slides.manifest import check_mpp, name_key
@@ -163,6 +164,7 @@ def _check_geometry(document: Any, *, limited: bool) -> None:
 
 def _clean_project(row: Row) -> None:
     _require(_is_list_of(row["answers"], str), "answers")
+    row.setdefault("shows_names", True)  # as every project did before there were pseudonyms
     try:
         get_method(row["method"])
     except CoverslipError as error:
@@ -177,6 +179,7 @@ def _clean_job(row: Row) -> None:
 
 def _clean_case(row: Row) -> None:
     row["key"] = name_key(row["name"])
+    _require(not row.get("pseudonym") or CASE_PSEUDONYM.fullmatch(row["pseudonym"]), "pseudonym")
 
 
 def _clean_annotation_import(row: Row) -> None:
@@ -187,6 +190,7 @@ def _clean_slide(row: Row) -> None:
     _require(re.fullmatch("[0-9a-f]{64}", row["sha256"]), "sha256")
     _require(is_inner_path(row["pixels_file"]), "pixels_file")
     _require(is_plain_name(row["name"].replace("\\", "")), "name")  # exports name their files after it
+    _require(not row.get("pseudonym") or SLIDE_PSEUDONYM.fullmatch(row["pseudonym"]), "pseudonym")
     _require(len(row["bounds"]) == 4 and _is_list_of(row["bounds"], int), "bounds")
     _require(max(row["width"], row["height"]) <= MAX_SLIDE_SIDE_PX and row["planes"] <= MAX_PLANES, "size")
     if row["mpp"] is not None:

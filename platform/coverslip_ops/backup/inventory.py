@@ -53,7 +53,7 @@ def _project_folders(database: str) -> Iterator[StoredFolder]:
     for project in Project.objects.using(database).ready().order_by("pk"):
         slides = {slide.pk: slide for slide in project.slides.only("project", "name", "sha256", "mpp")}
         for slide in slides.values():
-            yield StoredFolder("slide", slide.pk, slide.folder, f"Slide {slide} in {project}", finished=True)
+            yield StoredFolder("slide", slide.pk, slide.folder, f"Slide {slide.name} in {project}", finished=True)
         for version in project.versions.only("project", "number"):
             yield StoredFolder("version", version.pk, version.folder, f"{version} of {project}", finished=True)
         for round_ in Round.objects.using(database).filter(project=project, version=None).only("number"):
@@ -69,7 +69,7 @@ def _prediction_folders(database: str, project: Project, slides: dict[int, Slide
         slide = slides.get(slide_id)
         if slide:  # unless it has been imported just now
             folder = prediction_folder(project.pk, number, slide_id, slide.mpp)
-            title = f"The prediction of version {number} for {slide} in {project}"
+            title = f"The prediction of version {number} for {slide.name} in {project}"
             yield StoredFolder("prediction", pk, folder, title, finished=bool(call))
 
 

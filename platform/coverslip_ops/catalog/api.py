@@ -13,7 +13,7 @@ from coverslip.audit.events import record_activity
 from coverslip.jobs.api import JobSerializer
 from coverslip.jobs.files import saved_uploads
 from coverslip.projects.models import Case, Project
-from coverslip.projects.serializers import CaseSerializer
+from coverslip.projects.serializers import NAME_OR_PSEUDONYM, CaseSerializer
 from coverslip.slides.case_details import details_by_case
 from coverslip.slides.detail_filters import check_detail_filters, detail_filters
 from coverslip.slides.manifest import ManifestRow
@@ -30,6 +30,7 @@ from coverslip_ops.ingest.slide_import import start_slide_import
 
 
 class SlideSerializer(serializers.ModelSerializer):
+    name = serializers.CharField(source="reference", help_text=NAME_OR_PSEUDONYM)
     case = CaseSerializer()
     state = serializers.ChoiceField(list(STATES))
     shape_count = serializers.IntegerField()
@@ -39,8 +40,8 @@ class SlideSerializer(serializers.ModelSerializer):
     class Meta:
         model = Slide
         fields = [
-            "id", "project", "name", "case", "sha256", "width", "height", "bounds", "planes", "caveat", "mpp", "stain",
-            "state", "shape_count", "label", "call", "score",
+            "id", "project", "name", "pseudonym", "case", "sha256", "width", "height", "bounds", "planes", "caveat",
+            "mpp", "stain", "state", "shape_count", "label", "call", "score",
         ]  # fmt: skip
 
 
@@ -57,7 +58,7 @@ class CaseQuerySerializer(ListQuerySerializer):
 
 
 class SlideQuerySerializer(ListQuerySerializer):
-    q = serializers.CharField(required=False, help_text="Part of the name of the slide, its case or its laboratory.")
+    q = serializers.CharField(required=False, help_text="Part of the name of slide, case or lab, or a pseudonym.")
     case = serializers.CharField(required=False, help_text="The whole name of one case.")
     state = serializers.CharField(required=False, help_text=", ".join(STATES))
     split = serializers.CharField(required=False, help_text="`none` finds the empty value, as for label and call.")

@@ -72,7 +72,8 @@ def join_cases(*, project: Project, case_ids: Sequence[int], by: User, name: str
     name = " ".join(name.split()) or chosen[0].name
     if project.cases.filter(key=name_key(name)).exclude(pk__in=case_ids).exists():
         raise CoverslipError(f"Another case is named {name}. Choose it too, or give another name.")
-    correct_slides(slides=list(project.slides.filter(case__in=chosen)), row=ManifestRow(case=name), by=by)
+    slides = project.slides.filter(case__in=chosen).order_by("case", "pk")  # a new name takes the first pseudonym
+    correct_slides(slides=list(slides), row=ManifestRow(case=name), by=by)
     return project.cases.get(key=name_key(name))
 
 
@@ -80,7 +81,7 @@ def _require_one_split(cases: Sequence[Case]) -> None:
     case_by_split = {case.split: case for case in cases if case.split}
     if len(case_by_split) <= 1:
         return
-    conflict = listed(f"{case} is in {split}" for split, case in case_by_split.items())
+    conflict = listed(f"{case.name} is in {split}" for split, case in case_by_split.items())
     fixed_splits = {case.split for case in cases if case.split_fixed}
     if len(fixed_splits) > 1:
         advice = "A round has used both, so its figures flatter it. Only erasing one of them mends later rounds."

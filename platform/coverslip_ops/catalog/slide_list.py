@@ -13,13 +13,14 @@ from coverslip.projects.models import Project
 from coverslip.slides.detail_filters import cases_by_details, is_detail_filter
 from coverslip.slides.manifest import name_key
 from coverslip.slides.models import HIDES_PREDICTIONS, Slide
-from coverslip.slides.search import slides_matching
+from coverslip.slides.names import shown_name
+from coverslip.slides.search import slides_matching, slides_of_case
 from training.methods.calls.rule import NOT_ASKED
 
 STATES = {"new": "Not started", "annotated": "Annotated", "reviewed": "Has fully annotated regions"}
 SORTS: dict[str, F | Lower] = {
-    "name": Lower("name"),
-    "case": Lower("case__name"),
+    "name": Lower("shown_name"),
+    "case": Lower("shown_case"),
     "state": F("shape_count"),
     "label": F("label"),
     "call": F("call"),
@@ -88,12 +89,13 @@ def slide_ids(project: Project, user: User, query: Mapping[str, Any]) -> QuerySe
 
     Only the ids, since a database also computes the columns of the rows that a later page skips.
     """
-    slides = _slides_with_status(project, user).filter(slides_matching(query.get("q", ""))).values_list("pk", flat=True)
+    slides = _slides_with_status(project, user).filter(slides_matching(query.get("q", ""), user))
+    slides = slides.alias(shown_name=shown_name(user), shown_case=shown_name(user, "case__"))
     slides = slides.filter(cases_by_details(user, project, query, "case"))
     for parameter, field in FILTERS.items():
         value = query.get(parameter, "").replace("\0", "")
         if value and parameter == "case":  # "none" is a name like any other
-            slides = slides.filter(**{field: name_key(value)})
+            slides = slides.filter(slides_of_case(value, user))
         elif value == NONE:
             slides = slides.filter(**{field: ""})
         elif value:
@@ -101,4 +103,4 @@ def slide_ids(project: Project, user: User, query: Mapping[str, Any]) -> QuerySe
     sort = query.get("sort", "")
     key = SORTS.get(sort.removeprefix("-"), SORTS["name"])
     order = key.desc(nulls_last=True) if sort.startswith("-") else key.asc(nulls_last=True)
-    return slides.order_by(order, "id")
+    return slides.order_by(order, "id").values_list("pk", flat=True)

@@ -86,7 +86,7 @@ def viewer(request: HttpRequest, pk: int) -> HttpResponse:
     slide = fetch(user, Slide, pk)
     list_navigation = _list_navigation(request, slide)
     try:
-        setup = viewer_settings(slide, slide.name, user, slide.project.classes.all())
+        setup = viewer_settings(slide, slide.reference, user, slide.project.classes.all())
     except UnreadableSlide as error:
         return render_project_page(
             request,

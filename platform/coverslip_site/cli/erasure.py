@@ -44,5 +44,5 @@ def _find_subject(project_name: str, case_name: str, slide_name: str | None) -> 
         return case
     slides = [slide for slide in case.slides.all() if name_key(slide.name) == name_key(slide_name)]
     if len(slides) != 1:
-        raise CoverslipError(f"Case {case} has {len(slides) or 'no'} slides named '{slide_name}'.")
+        raise CoverslipError(f"Case {case.name} has {len(slides) or 'no'} slides named '{slide_name}'.")
     return slides[0]

@@ -91,7 +91,7 @@ class SimilarProposal(Endpoint):
         require_searched(slide)
         proposal = PROPOSE.ask(ProposalQuestion(example, place))
         record_exposure(self.user, [slide.pk])
-        shown = asdict(proposal) | {"slide_name": slide.name, "frame": frame_around(slide, proposal.geometry)}
+        shown = asdict(proposal) | {"slide_name": slide.reference, "frame": frame_around(slide, proposal.geometry)}
         return Response(serializers.SimilarProposalSerializer(shown).data)
 
 
