@@ -12,7 +12,7 @@ for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"
     os.environ.setdefault(name, "1")
 os.environ.setdefault("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=16777216")  # fewer page faults
 os.environ.setdefault("COVERSLIP_ROUND_AFTER", "0")  # the tests of automatic rounds turn them on
-# Tests of blinding look for a hidden slide's name, and could not fail under pseudonyms. 
+# Tests of blinding look for a hidden slide's name, and could not fail under pseudonyms.
 os.environ.setdefault("COVERSLIP_SHOW_NAMES", "on")
 os.environ.setdefault("COVERSLIP_LIVE_HELP", "off")  # the tests of live help turn it on
 atexit.register(shutil.rmtree, os.environ["COVERSLIP_HOME"], ignore_errors=True)

@@ -12,6 +12,7 @@ from coverslip.projects.access import visible
 from coverslip.projects.models import Project
 from coverslip.slides.crops import CropSquare
 from coverslip.slides.models import DISPUTED, LABELLED_BLIND, Slide
+from coverslip.slides.names import shown_name
 from training.methods.calls.rule import UNDETERMINED, is_screening_task
 from training.methods.data import NEGATIVE, POSITIVE
 from training.predictions.class_names import current_names, renamed_counts
@@ -56,10 +57,11 @@ def worklist(project: Project, user: User, threshold: float | None) -> QuerySet[
     called = Prediction.objects.filter(slide__in=awaiting_label(project, user), version__promoted=True).finished()
     likely_negative = Case(When(_likely_negative(project, user, threshold), then=True), default=False)
     called = called.annotate(likely_negative=likely_negative)
+    by_slide = (shown_name(user, "slide__"), "slide_id")
     if is_screening_task(project.answers):
-        ranked = called.order_by("likely_negative", URGENCY, F("score").desc(nulls_first=True), "slide")
+        ranked = called.order_by("likely_negative", URGENCY, F("score").desc(nulls_first=True), *by_slide)
     else:
-        ranked = called.order_by(F("score").asc(nulls_first=True), "slide")
+        ranked = called.order_by(F("score").asc(nulls_first=True), *by_slide)
     findings = Finding.objects.filter(shape_class__is_target=True).defer("geometry")
     strongest = Prefetch("findings", findings[:MAX_SUSPECTS], to_attr="strongest")
     return ranked.select_related("slide__case").defer("grounds", "named").prefetch_related(strongest)

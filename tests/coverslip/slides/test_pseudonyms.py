@@ -16,7 +16,7 @@ from coverslip_ops.catalog.corrections import correct_slides, join_cases
 from tests.support.archives import archive_of, import_archive, repacked
 from tests.support.helpers import add_slide, picture
 
-AWKWARD = "O'Neil </script> \"Müller\" & Co\\"
+AWKWARD = 'O\'Neil </script> "Müller" & Co\\'
 
 
 @pytest.fixture
