@@ -12,6 +12,7 @@ from annotations.labels.answers import label_slide
 from annotations.labels.models import Label
 from coverslip.projects.classes import CLASS_KEYS
 from coverslip.slides.models import HIDES_PREDICTIONS, Slide
+from coverslip.slides.names import shown_name
 from training.gallery.records import GalleryItem, LabelChoice, Outcome
 from training.gallery.source import (
     Cursor,
@@ -51,10 +52,10 @@ class ImageSource(GallerySource):
 
     @cached_property
     def _images(self) -> list[_Image]:
-        """All slides, in the order of their names. A guess without a probability counts as certain."""
+        """All slides, in the order of their shown names. A guess without a probability counts as certain."""
         guesses = _newest_guesses(self.slides)
         images = []
-        for slide_id, label in self.slides.values_list("pk", "label"):
+        for slide_id, label in self.slides.order_by(shown_name(self.user), "pk").values_list("pk", "label"):
             guess, sureness = guesses.get(slide_id, ("", 0.0))
             images.append(_Image(slide_id, label, guess, 1.0 if sureness is None else sureness))
         return images

@@ -16,7 +16,6 @@ from coverslip.projects.serializers import (
     RoleSerializer,
     SplitsSerializer,
 )
-from coverslip.slides.names import shown_name
 from coverslip.web.api import Endpoint
 from coverslip.web.edits import StaleEdit, conflicts
 from coverslip.web.links import link_to_send

@@ -9,6 +9,7 @@ from coverslip.accounts.models import User
 from coverslip.projects.access import visible
 from coverslip.projects.models import Case, Project
 from coverslip.slides.detail_filters import cases_by_details
+from coverslip.slides.names import shown_name
 from coverslip_ops.catalog.slide_list import slide_ids
 
 SLIDE_FILTERS = ("q", "split")
@@ -19,4 +20,4 @@ def listed_cases(project: Project, user: User, query: Mapping[str, Any]) -> Quer
     of_slides = {name: query[name] for name in SLIDE_FILTERS if query.get(name)}
     if of_slides:
         cases = cases.filter(pk__in=slide_ids(project, user, of_slides).order_by().values("case"))
-    return cases
+    return cases.order_by(shown_name(user))

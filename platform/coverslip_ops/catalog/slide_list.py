@@ -11,7 +11,6 @@ from coverslip.accounts.models import User
 from coverslip.projects.access import visible
 from coverslip.projects.models import Project
 from coverslip.slides.detail_filters import cases_by_details, is_detail_filter
-from coverslip.slides.manifest import name_key
 from coverslip.slides.models import HIDES_PREDICTIONS, Slide
 from coverslip.slides.names import shown_name
 from coverslip.slides.search import slides_matching, slides_of_case

@@ -23,7 +23,6 @@ from coverslip.recency import recent
 from coverslip.slides.case_details import details_by_case
 from coverslip.slides.detail_filters import filter_form_context
 from coverslip.slides.models import Slide
-from coverslip.slides.names import shown_name
 from coverslip.slides.prediction_exposure import record_exposure
 from coverslip.web.pages import paginate, render_project_page, request_user
 from coverslip_ops.catalog.activity import project_activity
