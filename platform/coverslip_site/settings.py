@@ -161,6 +161,7 @@ INSTALLED_APPS = [
     "coverslip.projects",
     "coverslip.jobs",
     "coverslip.slides",
+    "coverslip.mail",
     "coverslip.notifications",
     "annotations",
     "training",

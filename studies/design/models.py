@@ -204,6 +204,7 @@ class Reader(Scoped):
     digest = models.CharField(max_length=64, blank=True, db_index=True, help_text="The hash of her link.")
     expires_at = models.DateTimeField(null=True)
     linked_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
+    email = models.EmailField(blank=True, default="", help_text="The address to which her present link was mailed.")
     bound_by_link = models.BooleanField(default=False, help_text="Her link was opened under the account `user`.")
     discarded_votes = models.PositiveIntegerField(default=0, help_text="Votes that somebody else gave in her name.")
     flags = models.JSONField(default=list, help_text="Why she may not be blind. Each follows her name in a sentence.")

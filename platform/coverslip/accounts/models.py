@@ -14,6 +14,7 @@ class User(AbstractUser):
     guest = models.BooleanField(default=False, help_text="Has no password: a link signs her in, to read one study.")
     sign_outs = models.PositiveIntegerField(default=0, help_text="Raising it ends all her sessions.")
     unconfirmed = models.BooleanField(default=False, help_text="Inactive since a restore, until she is confirmed.")
+    wants_mail = models.BooleanField(default=True, help_text="Notifications and reminders go to her address too.")
 
     def __str__(self) -> str:
         return self.get_full_name() or self.username

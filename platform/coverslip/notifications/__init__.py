@@ -1,0 +1,1 @@
+"""Telling people what has happened, in the site and by mail."""

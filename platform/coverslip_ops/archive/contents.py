@@ -89,7 +89,12 @@ LEFT_OUT = {
         "socialaccount.socialtoken",
     ),
     "they lead to files on this machine": ("slides.upload", "slides.folder", "slides.arrival", "slides.importpreview"),
-    "they lead to pages of this installation": ("notifications.notification",),
+    "they lead to pages of this installation": (
+        "notifications.notification",
+        "notifications.announcement",
+        "mail.mail",
+        "mail.linkalias",
+    ),
     "only the results of jobs refer to them, which stay behind": ("slides.filenote",),
     "an archive must not be able to write into the audit trail": ("audit.event", "audit.ledgerreceipt"),
     "they are worked out again from the rest": (
@@ -106,7 +111,7 @@ OMITTED_COLUMNS = {
     PROJECT: ("state",),
     IMPORT: ("paths", "preview", "job"),
     "slides.embargo": ("since",),
-    "studies.reader": ("digest", "expires_at", "linked_by"),
+    "studies.reader": ("digest", "expires_at", "linked_by", "email"),
     "studies.vote": ("request_id",),
     REVISION: ("request_id", "in_layer"),
     LABEL: ("request_id",),

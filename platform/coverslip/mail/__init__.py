@@ -1,0 +1,1 @@
+"""Mail: an outbox in the database, which workers empty through the mail server."""
