@@ -1,10 +1,12 @@
-"""The `Round` model."""
+"""Rounds, and whose new work each has learnt from."""
 
+from django.conf import settings
 from django.db import models
 
 from coverslip.jobs.models import Job, JobState
 from coverslip.projects.models import Project, Scoped
 from coverslip.record_fields import RecordField
+from coverslip.slides.models import Slide
 from training import priorities
 from training.methods.interface import Plan
 from training.rounds.snapshot_records import Snapshot
@@ -61,3 +63,27 @@ class Round(Scoped):
         if not hasattr(self, "version"):
             return "training"
         return "measuring" if self.job.priority >= priorities.JUDGING else "calibrating"
+
+
+class Contribution(Scoped):
+    """What one person's work on one slide gave a round, beyond what the round before it had."""
+
+    project_path = "slide__project"
+    embargo_path = "slide__embargoes"
+
+    round = models.ForeignKey(Round, models.CASCADE, related_name="contributions")
+    slide = models.ForeignKey(Slide, models.CASCADE, related_name="+")
+    person = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+", help_text="Empty: from an import."
+    )
+    added = models.PositiveIntegerField(default=0)
+    changed = models.PositiveIntegerField(default=0)
+    removed = models.PositiveIntegerField(default=0)
+    labelled = models.BooleanField(default=False, help_text="The slide's label is new, and it is this person's.")
+    revisions = models.JSONField(default=list, help_text="The ids of the first of those shapes' revisions.")
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return f"{self.person or 'An import'} to {self.round}"

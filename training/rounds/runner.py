@@ -25,6 +25,7 @@ from training.methods.registry import get_method
 from training.methods.results import Evaluation
 from training.methods.resume_checks import FITTED_FILE, discard_damaged_training
 from training.predictions.scheduling import request_predictions
+from training.rounds.contributions import find_contributions, store_contributions
 from training.rounds.jobs import ROUND_PIECE, RoundPieceArguments
 from training.rounds.lifecycle import start_follow_up
 from training.rounds.models import Round
@@ -143,10 +144,12 @@ def _train_draft(round_: Round, data: Dataset, run: Run) -> ModelVersion:
             _train_part(round_, version, part, data, run, step)
     write_card(version.folder, card)
     record_checksums(version.folder, CARD_FILE, *card.plans)
+    contributions = find_contributions(round_, slides)
     with run.fenced(exclusive=True):
         _require_clean_parent(round_)
         lock_splits(project, slides)
         version.save()
+        store_contributions(round_, contributions)
         request_predictions(project, parent=run.job, only_open=True)
         run.set_priority(priorities.JUDGING)
         discard_old_drafts(project)

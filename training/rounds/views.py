@@ -21,6 +21,7 @@ from training.predictions.calls import explain_no_negatives
 from training.predictions.failures import failed_slide_ids
 from training.rounds.automatic import describe_next_round
 from training.rounds.charts import effort_chart, training_curve
+from training.rounds.contributions import earlier_rounds, totals_by_person
 from training.rounds.corrections import corrections_since_last_round
 from training.rounds.draft_withdrawal import is_withdrawing, stranded_drafts
 from training.rounds.forecast import get_forecast
@@ -95,6 +96,8 @@ def one_round(request: HttpRequest, pk: int) -> HttpResponse:
     }
     if version:
         context |= _version_context(round_, version)
+        context["contributors"] = totals_by_person(user, round_)
+        context["round_before"] = earlier_rounds(round_).values_list("number", flat=True).first()
     context["busy"] = round_.job.active or withdrawing or predicting or (promoting and promoting.active)
     context["no_worker"] = lacks_worker(round_.job)
     return render_project_page(request, round_.project, "rounds/round.html", "rounds", **context)

@@ -11,6 +11,8 @@ ROUTES = {
     "projects/<int:pk>/approvals/next/": {"GET": TEAM},
     "api/projects/<int:pk>/approvals/": {"POST": REVIEWERS},
     "api/slides/<int:pk>/feedback/": {"GET": TEAM},
+    "rounds/<int:pk>/shapes/": {"GET": TEAM},
+    "api/rounds/<int:pk>/contributions/": {"GET": TEAM},
 }
 
 

@@ -41,6 +41,7 @@ from studies.design.stages import close_study, open_study
 from studies.reading.models import Vote
 from tests.support.large.copying import multiply
 from tests.support.large.seed import Seed, Size, link_picture
+from tests.support.large.trainees import add_contributions, add_trainees_work
 from tests.support.outlinings import previewed_outlining
 from tests.support.vote_tables import stored_analysis
 from training.evaluation.models import CrossValidationRequest
@@ -71,7 +72,9 @@ def fill(name: str, template: str, size: Size) -> Names:
     refresh_object_counts(project, project.slides.all())
     multiply(project, size.copies)
     link_picture(project)
+    trainee = _add_member(project, "trainee", Role.TRAINEE)
     names = _rounds(project)
+    add_contributions(project)
     names |= _studies(project, size, admin, reader)
     names |= _assignments(project, size, admin, annotators)
     names |= _imports_and_links(project, admin)
@@ -79,11 +82,13 @@ def fill(name: str, template: str, size: Size) -> Names:
     names["walkers"] = {
         "admin": admin.pk,
         "annotator": annotators[0].pk,
+        "trainee": trainee.pk,
         "reader": reader.pk,
         "site admin": site_admin.pk,
     }
     for slide in project.slides.filter(case__split=Split.TRAIN).order_by("-id")[: size.copies]:
         _draw(slide, annotators[0], kind="reviewed")  # so that some slides have changed since their prediction
+    add_trainees_work(project, trainee, annotators[0])
     refresh_object_counts(project, project.slides.all())
     return json.loads(json.dumps(names, default=str))
 

@@ -44,6 +44,7 @@ QUERIES = {
     "api/slides/<int:pk>/shapes/": ["after=1"],
     "projects/<int:pk>/audit/": ["kind=viewed"],
 }
+DIFFERENT_FOR_TRAINEES = ["", "projects/<int:pk>/approvals/", "api/slides/<int:pk>/feedback/"]
 LAST_PAGE = "last page"
 AIM_MS = 500
 NEW_UUID = "{new}"  # in an address, it stands for another UUID at each request
@@ -125,6 +126,8 @@ class Walk:
         queries = QUERIES.get(route, [])
         statuses = self._read_as("admin", route, queries, names)
         statuses |= self._read_as("annotator", route, queries[-1:], names)
+        if route in DIFFERENT_FOR_TRAINEES:
+            self._read_as("trainee", route, [], names)
         for person in ("reader", "site admin"):
             if min(statuses) >= 400:  # these two visit only what nobody before them could
                 statuses |= self._read_as(person, route, queries[-1:], names)
