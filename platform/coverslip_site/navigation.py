@@ -3,19 +3,20 @@
 from dataclasses import dataclass
 
 from annotations.approval.waiting import uses_approval
+from annotations.teamwork.tasks import has_team
 from coverslip.projects.models import Project
 from training.methods.registry import get_method
 
 # Each page goes by the name of its route.
 GROUPS = {
-    "Slides": {"slides": "All slides", "cases": "Cases", "files": "Import and export"},
+    "Slides": {"slides": "All slides", "cases": "Cases", "progress": "Team's progress", "files": "Import and export"},
     "Teach": {"review": "Review", "gallery": "Gallery", "approvals": "Approvals"},
     "Model": {"rounds": "Model"},
     "Results": {"worklist": "Worklist", "measurements": "Measurements", "counts": "Counts"},
     "Studies": {"studies": "Reader studies", "assignments": "Blind outlining"},
     "Manage": {"members": "Members", "settings": "Classes and settings", "jobs": "Jobs", "audit": "Audit"},
 }
-FOR_ADMINS = {"files", "studies", *GROUPS["Manage"]}
+FOR_ADMINS = {"files", "progress", "studies", *GROUPS["Manage"]}
 
 
 @dataclass(frozen=True)
@@ -68,4 +69,6 @@ def _unused_routes(project: Project) -> set[str]:
         routes.add("assignments")
     if not uses_approval(project):
         routes.add("approvals")
+    if not has_team(project):
+        routes.add("progress")
     return routes

@@ -39,6 +39,7 @@ CONTROLS_WITHOUT_A_FORM = [
     *(f"/projects/N/{name}" for name in ("worklist/ Confirm", "gallery/ The model", "review/ Accept", "files/ upload")),
     "/readings/N/ (Positive|Negative)",
     "/layers/N/ finish",
+    "/slides/N/ finish-slide",
 ]
 
 
@@ -100,6 +101,8 @@ def pages(client, signed_in):
         *pages_of(nail, "^(?!api/)", [client, site_admin, *people.values()]),
         *pages_of(malaria, MALARIA_PAGES, [site_admin]),
         *((address, site_admin) for address in rarer_pages),
+        (f"/projects/{nail['projects']['']}/give-slides/?scope=all&people={nail['walkers']['admin']}", site_admin),
+        (f"/slides/{nail['slides']['']}/", annotator),
         (f"/slides/{spot['slide']}/?queue={spot['id']}", annotator),
     ]
 

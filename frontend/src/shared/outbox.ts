@@ -20,6 +20,8 @@ export class Outbox {
   edits: Edit[] = [];
   /** Why the server refused the first edit of a URL. Later edits of that URL wait for the person to decide. */
   readonly refused = new Map<string, ApiError>();
+  /** Also counts the refused edits that have been dropped since. */
+  timesRefused = 0;
   connection: Connection = "online";
   onChange: () => void = () => {};
   onSaved: (edit: Edit, answer: unknown) => void = () => {};
@@ -127,6 +129,7 @@ export class Outbox {
       if ([400, 404, 409, 413].includes(error.status)) {
         this.connection = "online";
         this.refused.set(edit.url, error);
+        this.timesRefused += 1;
         this.onRefused(edit, error);
       } else {
         this.connection = [401, 403].includes(error.status) ? "signed-out" : "offline";

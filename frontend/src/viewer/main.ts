@@ -10,6 +10,7 @@ import { REACH_PX } from "../shared/slide/pointerTolerance";
 import { FindingCard } from "./findingCard";
 import { FindingLayer } from "./findingLayer";
 import { FindingWalk } from "./findingWalk";
+import { finishButtons } from "./finishButtons";
 import { LabelPanel } from "./labelPanel";
 import { Legend } from "./legend";
 import { LegendPanel } from "./legendPanel";
@@ -104,6 +105,7 @@ await drawing.start({
     U: () => queue.undo(),
     Enter: () => queue.answer({ answer: "drawn" }),
     T: () => versions.flip(),
+    ...finishButtons(slide.id, drawing),
     ...measurements.keys,
     ...preview?.keys,
     ...(similar && { "Shift+S": () => similar.follow() }),

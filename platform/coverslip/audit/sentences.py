@@ -33,6 +33,8 @@ SENTENCES = {
     "unassigned slide": "Took {slide} out of {subject}",
     "finished blind slide": "Finished {slide} in {subject}",
     "reopened blind slide": "Reopened {slide} in {subject}",
+    "gave slides": "Gave slides to {user} (slides: {number})",
+    "took back slides": "Took slides back from their owners (slides: {number})",
     "added member": "Added {user} as {role}",
     "changed role": "Made {user} {role}",
     "removed member": "Removed {user} from the project",

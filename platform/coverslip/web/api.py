@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, cast
 
@@ -130,7 +130,7 @@ class Endpoint(views.APIView):
         """The validated query parameters."""
         return self._validated(serializer(data=self.request.query_params))
 
-    def page(self, rows: QuerySet[Model], serializer: type[BaseSerializer[Any]]) -> Response:
+    def page(self, rows: QuerySet[Model] | Sequence[Any], serializer: type[BaseSerializer[Any]]) -> Response:
         """A response with the requested page of the rows."""
         paginator = ApiPagination()
         page = paginator.paginate_queryset(rows, self.request)

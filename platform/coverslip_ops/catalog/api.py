@@ -9,6 +9,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from annotations.teamwork.list_filters import PROGRESS, STUCK
 from coverslip.audit.events import record_activity
 from coverslip.jobs.api import JobSerializer
 from coverslip.jobs.files import saved_uploads
@@ -64,6 +65,9 @@ class SlideQuerySerializer(ListQuerySerializer):
     split = serializers.CharField(required=False, help_text="`none` finds the empty value, as for label and call.")
     label = serializers.CharField(required=False)  # type: ignore[assignment]
     call = serializers.CharField(required=False)
+    lab = serializers.CharField(required=False, help_text="The whole name of a laboratory, or `none`.")
+    owner = serializers.RegexField(r"^(me|none|[0-9]+)$", required=False, help_text="A user's id, `me` or `none`.")
+    progress = serializers.ChoiceField([*PROGRESS, *STUCK], required=False, help_text="Only admins find stuck ones.")
     sort = serializers.ChoiceField(sort_choices(), required=False)
 
 

@@ -7,6 +7,7 @@ from django.db.models import Case, Count, Exists, F, FilteredRelation, OuterRef,
 from django.db.models.functions import Coalesce, Lower
 
 from annotations.shapes.models import Revision, ShapeKind
+from annotations.teamwork.list_filters import TASK_FILTERS, tasks_matching
 from coverslip.accounts.models import User
 from coverslip.projects.access import visible
 from coverslip.projects.models import Project
@@ -26,14 +27,21 @@ SORTS: dict[str, F | Lower] = {
     "score": F("score"),
     "added": F("id"),
 }
-FILTERS = {"state": "state", "label": "label", "call": "call", "split": "case__split", "case": "case__key"}
+FILTERS = {
+    "state": "state",
+    "label": "label",
+    "call": "call",
+    "split": "case__split",
+    "case": "case__key",
+    "lab": "case__lab",
+}
 NONE = "none"  # as a filter's value, it finds the slides where the field is empty
 STATUS_FIELDS = ("shape_count", "state", "call", "reason", "score", "judged")
 
 
 def is_list_parameter(name: str) -> bool:
     """Whether `slide_ids` heeds a query parameter of this name."""
-    return name in ("q", "sort", *FILTERS) or is_detail_filter(name)
+    return name in ("q", "sort", *FILTERS, *TASK_FILTERS) or is_detail_filter(name)
 
 
 def sort_choices() -> list[str]:
@@ -78,7 +86,7 @@ def _slides_with_status(project: Project, user: User) -> QuerySet[Any]:
 def load_slides_with_status(project: Project, user: User, ids: Sequence[int]) -> list[Any]:
     """These slides in this order, each with the `STATUS_FIELDS` as attributes."""
     status = {name: F(name) for name in STATUS_FIELDS}
-    listed = _slides_with_status(project, user).filter(pk__in=ids).select_related("case", "project")
+    listed = _slides_with_status(project, user).filter(pk__in=ids).select_related("case", "project", "task__owner")
     slides = listed.annotate(**status).in_bulk()
     return [slides[pk] for pk in ids if pk in slides]
 
@@ -91,6 +99,7 @@ def slide_ids(project: Project, user: User, query: Mapping[str, Any]) -> QuerySe
     slides = _slides_with_status(project, user).filter(slides_matching(query.get("q", ""), user))
     slides = slides.alias(shown_name=shown_name(user), shown_case=shown_name(user, "case__"))
     slides = slides.filter(cases_by_details(user, project, query, "case"))
+    slides = slides.filter(tasks_matching(project, user, query))
     for parameter, field in FILTERS.items():
         value = query.get(parameter, "").replace("\0", "")
         if value and parameter == "case":  # "none" is a name like any other

@@ -3,6 +3,7 @@
 import json
 from datetime import timedelta
 from typing import Any
+from urllib.parse import urlencode
 
 from django.db.models import Count, OuterRef, Subquery
 from django.db.models.functions import Coalesce
@@ -13,6 +14,8 @@ from django.views.decorators.http import require_safe
 
 from annotations.blind.waiting import waiting_work
 from annotations.labels.answers import case_label
+from annotations.teamwork.list_filters import task_menus
+from annotations.teamwork.tasks import has_tasks, has_team
 from coverslip.accounts.models import User
 from coverslip.audit.events import record_activity
 from coverslip.jobs.models import Job
@@ -27,7 +30,8 @@ from coverslip.slides.prediction_exposure import record_exposure
 from coverslip.web.pages import paginate, render_project_page, request_user
 from coverslip_ops.catalog.activity import project_activity
 from coverslip_ops.catalog.case_list import listed_cases
-from coverslip_ops.catalog.slide_list import NONE, STATES, load_slides_with_status, slide_ids
+from coverslip_ops.catalog.slide_list import NONE, STATES, is_list_parameter, load_slides_with_status, slide_ids
+from coverslip_ops.work.overview import own_work
 from studies.design.models import ANSWERED, UNDER_WAY
 from studies.reading.voting import visible_readings
 from training.assist.jobs import is_busy
@@ -56,6 +60,7 @@ def projects(request: HttpRequest) -> HttpResponse:
         "reading": Project.objects.filter(memberships__user=user, memberships__role=Role.READER),
         "unconfirmed": User.objects.filter(unconfirmed=True).count() if user.is_superuser else 0,
         "outlining": waiting_work(user),
+        "work": own_work(user),
         "imports": Job.objects.filter(recent("created_at", timedelta(days=1)), project__state=ProjectState.IMPORTING),
     }
     return render(request, "catalog/projects.html", context)
@@ -79,6 +84,8 @@ def slides(request: HttpRequest, pk: int) -> HttpResponse:
         "slides",
         page=page,
         filters=_filter_menus(request, project),
+        shows_owners=has_team(project) if is_admin(user, project) else has_tasks(project),
+        filter_query=_filter_query(request),
         **filter_form_context(user, project, request.GET),
         steps=first_steps(project) if shows_first_steps else None,
         first_untouched=next_to_annotate.pk if next_to_annotate else None,
@@ -108,7 +115,15 @@ def _filter_menus(request: HttpRequest, project: Project) -> list[tuple[str, dic
     elif project.makes_calls:
         choices["call"] = {"": "Any label by the model"} | answers | {UNDETERMINED: "Not judged", NONE: "None yet"}
     choices["split"] = SPLIT_MENU
+    choices |= task_menus(project, request_user(request), request.GET)
     return [(name, menu, request.GET.get(name, "")) for name, menu in choices.items()]
+
+
+def _filter_query(request: HttpRequest) -> str:
+    """The part of the query that decides which slides are listed."""
+    filters = {name: value for name, value in request.GET.items() if value and is_list_parameter(name)}
+    filters.pop("sort", None)
+    return urlencode(filters)
 
 
 def _annotation_order(slide: Any) -> tuple[bool, bool]:

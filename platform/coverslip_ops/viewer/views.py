@@ -19,6 +19,7 @@ from coverslip.projects.models import Project
 from coverslip.slides.models import LABELLED_BLIND, Slide
 from coverslip.web.pages import render_project_page, request_user
 from coverslip_ops.catalog.slide_list import is_list_parameter, slide_ids
+from coverslip_ops.work.overview import viewer_work
 from training.density.slide_density import RADII
 from training.measurements.cell_size import measured_cell_size
 from training.methods.registry import get_method
@@ -51,7 +52,7 @@ def _free_key_row(count: int, class_keys: set[str]) -> list[str]:
 
 
 def _list_navigation(request: HttpRequest, slide: Slide) -> dict[str, Any]:
-    """The context for Next and Previous, which follow the list of slides that the user came from."""
+    """The context for Next and Previous, which follow her own work, or the list of slides that she came from."""
     user = request_user(request)
     order = list(slide_ids(slide.project, user, request.GET))
     if slide.pk not in order:  # her work has just taken it off the filtered list, so put it back in its place
@@ -62,7 +63,8 @@ def _list_navigation(request: HttpRequest, slide: Slide) -> dict[str, Any]:
     for name in request.GET:
         if not is_list_parameter(name):
             del query[name]
-    return step_context(order, slide.pk) | {"query": query.urlencode()}
+    work = viewer_work(user, slide, request.GET.get("work", ""))
+    return step_context(order, slide.pk) | {"query": query.urlencode(), "work": work}
 
 
 def _help_settings(slide: Slide) -> dict[str, bool]:

@@ -18,6 +18,7 @@ TAKES_NOTHING_AWAY = (
     "cancelled job", "closed assignment", "deleted class", "discarded assignment", "discarded import",
     "confirmed outlining",
     "removed study cases", "unassigned slide", "undid import", "withdrew draft", "withdrew labels",
+    "gave slides", "took back slides",  # having a slide grants no right
     "was locked out",  # for a quarter of an hour
     "was refused by identity provider",  # which is asked again after a restore
     "repeated removal", "suspended user",  # a restore's own

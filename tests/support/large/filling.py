@@ -5,10 +5,12 @@ import json
 import random
 import uuid
 from dataclasses import asdict, replace
+from datetime import timedelta
 from typing import Any
 
 import shapely
 from django.conf import settings
+from django.utils import timezone
 from PIL import Image
 
 from annotations.blind.lifecycle import assign_slides, close_assignment, draft_assignment, open_assignment
@@ -20,6 +22,7 @@ from annotations.labels.models import Label
 from annotations.shapes.editing import save_shape
 from annotations.shapes.geometry import to_geojson
 from annotations.shapes.models import Revision
+from annotations.teamwork.models import Task
 from coverslip.accounts.models import User
 from coverslip.accounts.passwords import issue_reset_link
 from coverslip.jobs.claiming import claim
@@ -78,6 +81,7 @@ def fill(name: str, template: str, size: Size) -> Names:
     names |= _studies(project, size, admin, reader)
     names |= _assignments(project, size, admin, annotators)
     names |= _imports_and_links(project, admin)
+    _give_slides(project, annotators, own_slide_id=names["slides"][""])
     site_admin = User.objects.create(username=f"{name} site admin", is_superuser=True)
     names["walkers"] = {
         "admin": admin.pk,
@@ -102,6 +106,18 @@ def _add_member(project: Project, description: str, role: Role) -> User:
 def _draw(slide: Slide, by: User, shift: int = 0, **fields: Any) -> None:
     box = to_geojson(shapely.box(100 + shift, 100, 600 + shift, 500))
     save_shape(slide=slide, shape_id=uuid.uuid4(), base_version=0, geometry=box, by=by, **fields)
+
+
+def _give_slides(project: Project, people: list[User], own_slide_id: int) -> None:
+    """Four slides in five were given out a month ago. Half of those are finished, except the first person's."""
+    given_at = timezone.now() - timedelta(days=30)
+    tasks = [Task(slide_id=own_slide_id, owner=people[0], given_at=given_at)]
+    others = project.slides.exclude(pk=own_slide_id).order_by("id").values_list("pk", flat=True)
+    for index, slide_id in enumerate(others[: 4 * others.count() // 5]):
+        turn, place = divmod(index, len(people))
+        finished_at = timezone.now() if place and turn % 2 else None
+        tasks.append(Task(slide_id=slide_id, owner=people[place], given_at=given_at, finished_at=finished_at))
+    Task.objects.bulk_create(tasks)
 
 
 def _run_jobs(project: Project) -> None:

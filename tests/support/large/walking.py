@@ -25,7 +25,15 @@ BY_STATE = [f"state={state}" for state in STATES]
 SLIDE_QUERIES = [
     *SORTING,
     *BY_STATE,
-    *("q=laboratory+2", "label=none", "call=positive", "split=test", "state=reviewed&call=negative&sort=-state"),
+    *(
+        "q=laboratory+2",
+        "label=none",
+        "call=positive",
+        "split=test",
+        "progress=stuck",
+        "owner=none",
+        "state=reviewed&call=negative&sort=-state",
+    ),
 ]
 PICKING = ["q=laboratory+2", "split=test", "unseen=true", "name=positive", "name=tinea", "name=ring"]
 COUNTING = ["by=slide", "model_only=true"]
@@ -34,6 +42,8 @@ QUERIES = {
     "projects/<int:pk>/": SLIDE_QUERIES,
     "api/projects/<int:pk>/slides/": SLIDE_QUERIES,
     "slides/<int:pk>/": ["sort=-score", "sort=state", "state=new&sort=-state"],
+    "projects/<int:pk>/give-slides/": ["filter=progress%3Dstuck", "scope=all"],
+    "work/next/": ["after=slide-1", "after=reading-1"],
     "projects/<int:pk>/worklist/": ["pile=aside"],
     "projects/<int:pk>/counts/": COUNTING,
     "api/projects/<int:pk>/counts/": COUNTING,

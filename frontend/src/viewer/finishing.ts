@@ -1,0 +1,54 @@
+/** Finishing one's own slide, and reopening it. */
+import { api } from "../shared/api";
+import type { Messages } from "../shared/drawing/messages";
+
+export interface FinishingPage {
+  /** Ends the stroke under way and sends what waits. False if something of this slide is still not stored. */
+  save(): Promise<boolean>;
+  show(finished: boolean): void;
+  /** Resolves only if the page is still there long after. */
+  goOn(): Promise<void>;
+}
+
+export class Finishing {
+  private isBusy = false;
+
+  constructor(
+    private readonly slideId: number,
+    private readonly page: FinishingPage,
+    private readonly messages: Pick<Messages, "advise">,
+  ) {}
+
+  /** A slide with unsaved edits stays open and unfinished, so that she sees what becomes of them. */
+  finish(): Promise<void> {
+    return this.alone(async () => {
+      if (!(await this.page.save())) {
+        this.messages.advise("The slide is not finished, because some of your work on it has not been saved.");
+        return;
+      }
+      await this.store(true);
+      await this.page.goOn();
+    });
+  }
+
+  reopen(): Promise<void> {
+    return this.alone(() => this.store(false));
+  }
+
+  private async store(finished: boolean): Promise<void> {
+    await api("PUT", `/api/slides/${this.slideId}/task/`, { finished });
+    this.page.show(finished);
+  }
+
+  private async alone(action: () => Promise<void>): Promise<void> {
+    if (this.isBusy) return;
+    this.isBusy = true;
+    try {
+      await action();
+    } catch (error) {
+      this.messages.advise((error as Error).message);
+    } finally {
+      this.isBusy = false;
+    }
+  }
+}

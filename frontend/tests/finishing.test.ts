@@ -1,0 +1,37 @@
+import { afterEach, expect, test, vi } from "vitest";
+import { Finishing } from "../src/viewer/finishing";
+
+function openSlide({ saves = true, answer = Response.json({}) } = {}) {
+  const happened: string[] = [];
+  vi.stubGlobal("document", { cookie: "", body: { dataset: {} } });
+  vi.stubGlobal("fetch", async (_: string, { body }: { body: string }) => {
+    happened.push(body);
+    return answer;
+  });
+  const page = {
+    save: async () => saves,
+    show: (finished: boolean) => void happened.push(finished ? "finished" : "unfinished"),
+    goOn: async () => void happened.push("gone on"),
+  };
+  return { happened, finishing: new Finishing(7, page, { advise: (text) => happened.push(text) }) };
+}
+
+afterEach(() => void vi.unstubAllGlobals());
+
+test("a second press while the first is under way does nothing", async () => {
+  const { happened, finishing } = openSlide();
+  await Promise.all([finishing.finish(), finishing.finish(), finishing.reopen()]);
+  expect(happened).toEqual(['{"finished":true}', "finished", "gone on"]);
+});
+
+test("a slide with unsaved work stays open and unfinished", async () => {
+  const { happened, finishing } = openSlide({ saves: false });
+  await finishing.finish();
+  expect(happened).toEqual([expect.stringContaining("not finished")]);
+});
+
+test("she stays and reads why, if the slide is no longer hers", async () => {
+  const { happened, finishing } = openSlide({ answer: Response.json({ detail: "Not yours." }, { status: 400 }) });
+  await finishing.finish();
+  expect(happened).toEqual(['{"finished":true}', "Not yours."]);
+});
