@@ -3,6 +3,7 @@ import "../styles/base.css";
 import "../styles/access.css";
 import "../styles/pages.css";
 import "../styles/cases.css";
+import "../styles/teamwork.css";
 import "../styles/report.css";
 import "../styles/viewer.css";
 import "../styles/view.css";

@@ -15,7 +15,7 @@ from django.views.decorators.http import require_safe
 from annotations.blind.waiting import waiting_work
 from annotations.labels.answers import case_label
 from annotations.teamwork.list_filters import task_menus
-from annotations.teamwork.tasks import has_tasks, has_team
+from annotations.teamwork.tasks import has_tasks, has_team, has_unapproved
 from coverslip.accounts.models import User
 from coverslip.audit.events import record_activity
 from coverslip.jobs.models import Job
@@ -85,6 +85,7 @@ def slides(request: HttpRequest, pk: int) -> HttpResponse:
         page=page,
         filters=_filter_menus(request, project),
         shows_owners=has_team(project) if is_admin(user, project) else has_tasks(project),
+        unapproved=set(project.slides.filter(has_unapproved(project)).values_list("pk", flat=True)),
         filter_query=_filter_query(request),
         **filter_form_context(user, project, request.GET),
         steps=first_steps(project) if shows_first_steps else None,

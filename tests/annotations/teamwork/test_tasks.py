@@ -112,6 +112,7 @@ def test_progress_counts_each_person_and_laboratory_without_hidden_slides(projec
         {"lab": "North-west", "slides": 2, "given": 1, "finished": 0},
     ]
     assert progress["stuck"] == []
+    assert lead.get(f"/projects/{project.pk}/").text.count("Not approved yet") == 1
     assert len(listed_ids(lead, project, "lab=North")) == 3
 
 
