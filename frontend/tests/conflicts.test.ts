@@ -37,9 +37,10 @@ test("the same change on both sides needs no choice", async () => {
 });
 
 test("her label still counts when a colleague has just given the same", async () => {
-  const { shapes, refuse, waiting } = openViewer();
+  const { shapes, selection, refuse, waiting } = openViewer();
   shapes.receive([theirShape()]);
-  shapes.reclassify(theirShape(), DEBRIS.id);
+  selection.choose("theirs");
+  selection.reclassify(DEBRIS.id);
   await refuse(409, { current: theirShape({ version: 2, class_id: DEBRIS.id }) });
   expect(waiting()).toMatchObject([{ base_version: 2, class_id: DEBRIS.id, opinion: "given" }]);
 });

@@ -10,10 +10,11 @@ import { openViewer, RING, theirShape } from "./viewerRig";
 export const SLIDE = { width: 900, height: 600 };
 export const VIEW: ShownView = { bounds: [0, 0, 900, 600], scale: 1, plane: null, windows: "" };
 
-export const ownShape = (fields: Partial<Shape>) => theirShape({ author: "annotator", editor: "annotator", ...fields });
+export const ownShape = (fields: Partial<Shape>) =>
+  theirShape({ author: "annotator", author_id: 7, editor: "annotator", ...fields });
 
-export function openDrawing({ marksObjects = false } = {}) {
-  const viewer = openViewer();
+export function openDrawing({ marksObjects = false, trainee = false } = {}) {
+  const viewer = openViewer({ trainee });
   const { shapes, classes, selection, regions, messages } = viewer;
   const live = () => [...shapes.all.values()].filter(({ deleted }) => !deleted);
   const shapeLayer = {

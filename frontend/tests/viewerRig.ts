@@ -4,6 +4,7 @@ import { ApiError } from "../src/shared/api";
 import type { Shape, ShapeClass } from "../src/shared/apiTypes";
 import { Classes } from "../src/shared/drawing/classes";
 import { EditReports } from "../src/shared/drawing/editReports";
+import { Hiding } from "../src/shared/drawing/hiding";
 import { Refusals } from "../src/shared/drawing/refusals";
 import { ReviewedRegions } from "../src/shared/drawing/reviewedRegions";
 import { SaveState } from "../src/shared/drawing/saveState";
@@ -24,13 +25,23 @@ export const box = (x0: number, y0: number, x1: number, y1: number) => rectangle
 export function theirShape(fields: Partial<Shape> = {}): Shape {
   const state = { kind: "outline", class_id: RING.id, geometry: box(0, 0, 10, 10), plane: null, deleted: false };
   const history = { version: 1, sequence: 1, origin: "drawn", author: "colleague", editor: "colleague" };
-  return { id: "theirs", tied: null, name: "", model_version: null, ...state, ...history, ...fields } as Shape;
+  return {
+    id: "theirs",
+    approval: "approved",
+    author_id: 8,
+    tied: null,
+    name: "",
+    model_version: null,
+    ...state,
+    ...history,
+    ...fields,
+  } as Shape;
 }
 
 let users = 0;
 
-export function openViewer() {
-  const setup = { slide: { id: 1, width: 900, height: 600 }, user: { id: 7, name: "annotator" } } as never;
+export function openViewer({ trainee = false } = {}) {
+  const setup = { slide: { id: 1, width: 900, height: 600 }, user: { id: 7, name: "annotator", trainee } } as never;
   const said: string[] = [];
   const messages = { toast: (text: string) => void said.push(text), advise: (text: string) => void said.push(text) };
   const replies: ((edit: Edit) => unknown)[] = [];
@@ -42,7 +53,9 @@ export function openViewer() {
   const classes = new Classes([PARASITE, RING, SCHIZONT, DEBRIS], { getItem: () => null, setItem() {} });
   const shapes = new Shapes(setup, outbox, "/shapes/");
   const reports = new EditReports(shapes, classes, messages);
-  const selection = new Selection(shapes, classes, reports, messages);
+  shapes.onLocked = messages.toast;
+  const hiding = new Hiding(shapes);
+  const selection = new Selection(shapes, classes, reports, messages, hiding);
   const regions = new ReviewedRegions({ width: 900, height: 600 }, shapes, selection, reports, messages);
   const refusals = new Refusals(outbox, shapes, classes, messages);
   const label = new OwnLabel(setup, outbox, messages);
@@ -65,7 +78,17 @@ export function openViewer() {
       return theirShape({ ...stored, ...otherwise } as Shape);
     });
   const refuse = (status: number, body: unknown) => reply(() => Promise.reject(new ApiError(status, body)));
-  const state = { outbox, classes, shapes, selection, regions, refusals, label, saveState: new SaveState(outbox) };
+  const state = {
+    outbox,
+    classes,
+    shapes,
+    hiding,
+    selection,
+    regions,
+    refusals,
+    label,
+    saveState: new SaveState(outbox),
+  };
   const waiting = () => outbox.edits.map(({ url, body }) => ({ id: shapes.idOf(url), ...body }));
   return { ...state, messages, said, reply, store, refuse, waiting };
 }

@@ -9,6 +9,8 @@ import { readSetup, type Setup } from "../shared/setup";
 import { AssignedArea } from "../shared/slide/assignedArea";
 
 const setup = readSetup<Setup & { layerId: number; area: Area }>();
+// Blind outlines need no approval, even if she has been made a trainee since she was assigned.
+setup.user.trainee = false;
 const root = `/api/layers/${setup.layerId}/`;
 const drawing = new Drawing(setup, root, `${root}shapes/`, { keepsDistances: false });
 const { outbox, slideMap, shapes } = drawing;

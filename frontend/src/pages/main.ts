@@ -9,6 +9,7 @@ import "../styles/viewer.css";
 import "../styles/view.css";
 import "../styles/viewerMeasurements.css";
 import "../styles/livePreview.css";
+import "../styles/shapeList.css";
 import { watchAccess } from "../shared/access";
 import { refreshWhileBusy } from "../shared/refresh";
 import { sendFormsToApi } from "./forms";

@@ -1,4 +1,4 @@
-import { createStore, del, set, type UseStore, values } from "idb-keyval";
+import { createStore, del, setMany, type UseStore, values } from "idb-keyval";
 import { v7 as orderedId } from "uuid";
 import { ApiError } from "./api";
 
@@ -54,15 +54,25 @@ export class Outbox {
   }
 
   add(slideId: number | null, url: string, body: Record<string, unknown>): void {
-    const id = orderedId();
-    const edit = { id, slideId, url, body: { ...body, request_id: id } };
-    this.edits.push(edit);
-    this.unstored.add(id);
-    set(id, edit, this.store).then(
+    this.addAll([{ slideId, url, body }]);
+  }
+
+  addAll(requests: Omit<Edit, "id">[]): void {
+    const stored: [string, Edit][] = [];
+    for (const request of requests) {
+      const id = orderedId();
+      const edit = { ...request, id, body: { ...request.body, request_id: id } };
+      this.edits.push(edit);
+      this.unstored.add(id);
+      stored.push([id, edit]);
+    }
+    setMany(stored, this.store).then(
       () => {
-        if (this.unstored.delete(id)) this.onChange();
+        const atRisk = this.unstored.size;
+        for (const [id] of stored) this.unstored.delete(id);
+        if (this.unstored.size < atRisk) this.onChange();
       },
-      () => {}, // it stays at risk until the server has it
+      () => {}, // they stay at risk until the server has them
     );
     this.onChange();
     void this.flush();

@@ -1,16 +1,14 @@
 /** A slide to draw on: its shapes, tools and keys, kept in step with the server. */
 import { checkAccess } from "../access";
 import { ApiError } from "../api";
-import type { ShapeClass } from "../apiTypes";
+import type { Shape, ShapeClass } from "../apiTypes";
 import { ChannelPanel } from "../channels/channelPanel";
 import { byId } from "../dom";
 import type { XY } from "../geometry";
 import { type Bindings, listenToKeys } from "../keys";
 import type { Edit } from "../outbox";
 import type { Setup } from "../setup";
-import { flip } from "../slide/frame";
 import { PAGING, panAndZoom, toggle } from "../slide/navigation";
-import { REACH_PX } from "../slide/pointerTolerance";
 import { SlideMap } from "../slide/slideMap";
 import { editOutbox } from "../userOutboxes";
 import { Classes } from "./classes";
@@ -22,12 +20,15 @@ import { outlineServer } from "./click/server";
 import { ConflictView } from "./conflictView";
 import { Editor } from "./editor";
 import { EditReports } from "./editReports";
+import { Hiding } from "./hiding";
 import { Joining } from "./joining";
+import { ShapeList } from "./list/shapeList";
 import { messages, toast } from "./messages";
 import { Refusals } from "./refusals";
 import { ReviewedRegions } from "./reviewedRegions";
 import { SavePanel } from "./savePanel";
 import { SaveState } from "./saveState";
+import { selectOnSlide } from "./selecting";
 import { Selection } from "./selection";
 import { SelectionPanel } from "./selectionPanel";
 import { ShapeLayer } from "./shapeLayer";
@@ -40,6 +41,8 @@ const BUTTONS = { undo: "Ctrl+Z", redo: "Ctrl+Shift+Z", fit: "Home", "show-keys"
 /** What a page adds to the drawing. */
 export interface PageHooks {
   keys: Bindings;
+  /** The keys of a card that is open, which come before all others. */
+  cardKeys?(): Bindings;
   /** Asks the server what has changed. */
   fetchChanges(): Promise<void>;
   /** A class's key. True where the page has used it for something else than drawing. */
@@ -66,6 +69,7 @@ export class Drawing {
   readonly editor: Editor;
   readonly outliner: ClickOutliner;
   readonly toolbox: Toolbox;
+  readonly hiding: Hiding;
   readonly selection: Selection;
   readonly regions: ReviewedRegions;
   readonly reports: EditReports;
@@ -73,6 +77,8 @@ export class Drawing {
   private readonly saveState: SaveState;
   private readonly savePanel: SavePanel;
   private fetchChanges: PageHooks["fetchChanges"] = async () => {};
+  /** The address as the page was opened. It is dropped once the shape that it may name has been looked for. */
+  private address: URL | null = new URL(location.href);
   private timer: ReturnType<typeof setTimeout> | undefined;
 
   /** `tiles/` and `shapes/` lie under `root`; `ID/history/` lies under `histories`. */
@@ -83,7 +89,8 @@ export class Drawing {
     new ChannelPanel(setup, this.slideMap).start();
     this.shapes = new Shapes(setup, this.outbox, `${root}shapes/`);
     this.reports = new EditReports(this.shapes, this.classes, messages);
-    this.selection = new Selection(this.shapes, this.classes, this.reports, messages);
+    this.hiding = new Hiding(this.shapes);
+    this.selection = new Selection(this.shapes, this.classes, this.reports, messages, this.hiding);
     this.regions = new ReviewedRegions(slide, this.shapes, this.selection, this.reports, messages);
     this.shapeLayer = new ShapeLayer(this.shapes, this.classes, this.selection, this.slideMap.focus, slide.mpp);
     this.joining = new Joining(this.shapes, this.shapeLayer, setup.marksObjects);
@@ -96,6 +103,7 @@ export class Drawing {
     this.saveState = new SaveState(this.outbox);
     this.savePanel = new SavePanel(this.saveState, this.refusals, new ConflictView(this.slideMap, this.classes));
     new SelectionPanel(this.shapes, this.selection, this.classes, slide, histories).listen();
+    new ShapeList(this, slide).listen();
   }
 
   async start(page: PageHooks): Promise<void> {
@@ -122,6 +130,7 @@ export class Drawing {
     try {
       if (document.hidden) return;
       await this.fetchChanges();
+      this.followAddress();
       if (this.saveState.connection !== "online") this.slideMap.retryTiles();
       if (this.saveState.connection === "signed-out") await checkAccess();
       this.saveState.connection = "online";
@@ -148,13 +157,47 @@ export class Drawing {
     if (!this.shapeLayer.layer.getVisible()) byId("show-shapes").click();
   }
 
+  /** Brings a shape into view and into focus, and selects it. */
+  goTo(shape: Shape): void {
+    this.bringIntoView(shape);
+    this.selection.choose(shape.id);
+  }
+
+  bringIntoView({ geometry, plane }: Shape): void {
+    const { slideMap } = this;
+    this.showShapes();
+    if (!slideMap.focus.shows(plane)) slideMap.focus.show(plane);
+    slideMap.showClosely(geometry);
+  }
+
+  /** An address with `?shape=` leads to that shape. If it also has a view, as after a reload, the view stays. */
+  private followAddress(): void {
+    const { address } = this;
+    this.address = null;
+    const id = address?.searchParams.get("shape");
+    if (!id) return;
+    const shape = this.shapes.all.get(id.toLowerCase());
+    if (address?.hash) {
+      if (shape && this.slideMap.isInView(shape.geometry)) this.selection.choose(shape.id);
+    } else if (shape) {
+      this.goTo(shape);
+    }
+    if (!shape) toast("The shape that the link names is not on this slide.");
+    else if (shape.deleted) toast("The shape that the link names has been deleted.");
+  }
+
+  private removeSelected(): void {
+    if (this.shapeLayer.layer.getVisible()) this.selection.remove();
+    else if (this.selection.all.length) toast("Nothing was deleted, because the shapes are hidden. A shows them.");
+  }
+
   private showSaving(): void {
     this.refusals.update();
     this.savePanel.show();
   }
 
   private listen(page: PageHooks): void {
-    const { classes, slideMap, shapes, shapeLayer, toolbox, selection } = this;
+    const { classes, shapes, shapeLayer, toolbox, selection } = this;
     const bindings = { ...this.keys(page), ...page.keys };
     this.listenToKeys(page, bindings);
     // A button only ever chooses a class. It never answers a question that stands elsewhere on the page.
@@ -165,14 +208,9 @@ export class Drawing {
       selection.release();
       if (toolbox.name !== "ruler" || toolbox.keepsDistances) this.showShapes();
     };
-    slideMap.map.on("click", ({ coordinate, originalEvent }) => {
-      if (toolbox.name !== "move" || originalEvent.altKey || toolbox.mode === "erase") return;
-      const at = flip(coordinate);
-      const met = shapeLayer.layer.getVisible() ? shapeLayer.at(at, REACH_PX.shape * slideMap.scale) : [];
-      const shape = met.find(({ plane }) => slideMap.focus.shows(plane)) ?? met[0];
-      selection.choose(shape?.id ?? null);
-      page.clicked?.(at);
-    });
+    selectOnSlide(this, (at) => page.clicked?.(at));
+    shapes.onLocked = toast;
+    this.hiding.onReveal = () => toast("The hidden shapes that are like this one are shown again.");
     const showHistory = () => {
       byId<HTMLButtonElement>("undo").disabled = !shapes.canUndo && !this.outliner.isWaiting;
       byId<HTMLButtonElement>("redo").disabled = !shapes.canRedo;
@@ -205,7 +243,9 @@ export class Drawing {
       (name, repeated) => {
         if (toolbox.tool?.key?.(name)) return true;
         const picked = classes.list.find((shapeClass) => shapeClass.key === name);
-        const action = picked ? () => classKey(picked) : (repeatable[name] ?? bindings[name]);
+        const action = picked
+          ? () => classKey(picked)
+          : (page.cardKeys?.()[name] ?? repeatable[name] ?? bindings[name]);
         if (!repeated || name in repeatable) action?.();
         return action !== undefined;
       },
@@ -229,9 +269,9 @@ export class Drawing {
       "Ctrl+Y": () => explainIfBlocked(shapes.redo()),
       // A habit from QuPath, which would open the browser's dialogue for saving the page.
       "Ctrl+S": () => toast("There is no need: every edit is saved as you make it. The top bar shows the state."),
-      Delete: () => selection.remove(),
+      Delete: () => this.removeSelected(),
       Backspace: () => {
-        if (toolbox.name === "move") selection.remove();
+        if (toolbox.name === "move") this.removeSelected();
       },
       Escape: () => {
         toolbox.tool?.end(false);
@@ -248,5 +288,8 @@ export class Drawing {
 }
 
 function explainIfBlocked(done: boolean): void {
-  if (!done) toast("That step stays, because a colleague has changed the shape since. Its history has every version.");
+  if (!done)
+    toast(
+      "That step stays, because a colleague has changed the shape since, or it has been approved. Its history has every version.",
+    );
 }

@@ -93,7 +93,12 @@ export class Editor {
 
   private measureIn(area: Area, mode: Mode): void {
     const { selected } = this.layer;
-    if (mode === "add" && selected?.kind === "measuring" && isArea(selected.geometry)) {
+    if (
+      mode === "add" &&
+      selected?.kind === "measuring" &&
+      isArea(selected.geometry) &&
+      !this.shapes.whyLocked(selected.id)
+    ) {
       this.shapes.update(selected, { geometry: union(selected.geometry, area) ?? area });
       this.layer.selection.follow(selected.id);
     } else {
@@ -108,14 +113,18 @@ export class Editor {
 
   /** Erases from outlines of the ink's class; where it meets none, from the selected shape. */
   erase(area: Area, kind: Kind, { classId, plane }: Ink): void {
-    const met = this.layer.near(area).filter(({ geometry }) => isArea(geometry) && intersection(geometry, area));
+    const shown = this.layer.near(area).filter((shape) => !this.layer.selection.hiding.hides(shape));
+    const met = shown.filter(({ geometry }) => isArea(geometry) && intersection(geometry, area));
     const isRegion = kind === "reviewed" || kind === "measuring";
     const erasable = met.filter(
       (shape) => showsPlane(plane, shape.plane) && shape.kind === (isRegion ? kind : "outline"),
     );
     const selected = erasable.filter((shape) => shape.id === this.layer.selected?.id);
     const ofActiveClass = erasable.filter((shape) => isRegion || shape.class_id === classId);
-    const chosen = ofActiveClass.length ? ofActiveClass : selected;
+    const wanted = ofActiveClass.length ? ofActiveClass : selected;
+    const free = wanted.filter(({ id }) => !this.shapes.whyLocked(id));
+    // If none is free, applying the changes says why.
+    const chosen = free.length ? free : wanted;
     const changes = chosen.map((shape): Change => {
       const geometry = difference(shape.geometry as Area, area);
       return [shape.id, { ...stateOf(shape), ...(geometry ? { geometry } : { deleted: true }) }];

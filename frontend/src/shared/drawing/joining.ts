@@ -4,6 +4,8 @@ import type { Shape, ShapeState } from "../apiTypes";
 import type { Area, Plane } from "../geometry";
 import { intersection, isArea, isCovered, isThinnerThan, sizeOf, unionOf } from "../slide/clipping";
 import { showsPlane } from "../slide/focus";
+import { isUnapproved } from "./ownership";
+import type { Selection } from "./selection";
 import { type Join, newState, type Shapes, stateOf } from "./shapes";
 
 /** An overlap of this share of the smaller outline is no mere touch, however thin it is. */
@@ -33,13 +35,21 @@ export class Joining {
   /** Where `marksObjects`, outlines are counted, so that only she can say that two are one. */
   constructor(
     private readonly shapes: Shapes,
-    private readonly layer: { near(area: Area): Shape[] },
+    private readonly layer: { near(area: Area): Shape[]; selection: Selection },
     readonly marksObjects: boolean,
   ) {}
 
+  /** Whether a stroke may become one with the shape. A trainee's shape has to be selected before a reviewer's does. */
+  mayJoin(shape: Shape, { pointedAt = false } = {}): boolean {
+    const { selection } = this.layer;
+    if (selection.hiding.hides(shape) || this.shapes.whyLocked(shape.id)) return false;
+    return !isUnapproved(shape) || this.shapes.isAuthor(shape) || (pointedAt && selection.shape?.id === shape.id);
+  }
+
   /** Whether the ink can add to a shape that she has pointed at. */
   mayExtend(shape: Shape, { classId, plane }: Ink): shape is Outline {
-    return isOutline(shape) && shape.class_id === classId && showsPlane(plane, shape.plane);
+    const isAlike = isOutline(shape) && shape.class_id === classId && showsPlane(plane, shape.plane);
+    return isAlike && this.mayJoin(shape, { pointedAt: true });
   }
 
   /** The outlines that the area joins unasked. An overlap that is thinner than `touchWidth` is only a touch. */
@@ -47,7 +57,7 @@ export class Joining {
     if (this.marksObjects) return [];
     const outlines = this.layer.near(area).filter(isOutline);
     const alike = outlines.filter((shape) => shape.class_id === classId && shape.plane === plane && !shape.tied);
-    return alike.filter(({ geometry }) => crosses(area, geometry, touchWidth));
+    return alike.filter((shape) => this.mayJoin(shape) && crosses(area, shape.geometry, touchWidth));
   }
 
   /**
@@ -57,7 +67,12 @@ export class Joining {
   join(area: Area, ink: Ink, extended: Outline[], crossed: Outline[], fields: Partial<ShapeState> = {}): PlannedJoin {
     const others = crossed.filter(({ id }) => extended.every((shape) => shape.id !== id));
     const largestFirst = others.toSorted((a, b) => sizeOf(b.geometry) - sizeOf(a.geometry));
-    const candidates = [...extended, ...largestFirst].filter(({ plane }) => plane === (extended[0] ?? ink).plane);
+    const met = [...extended, ...largestFirst];
+    // Approved work must not go into an outline that still waits, nor the reverse.
+    const waits = met[0] !== undefined && isUnapproved(met[0]);
+    const candidates = met.filter(
+      (shape) => shape.plane === (extended[0] ?? ink).plane && isUnapproved(shape) === waits,
+    );
     const [keeper, ...rest] = candidates.toSorted((a, b) => this.rank(b) - this.rank(a));
     if (!keeper) {
       const state = newState({ kind: "outline", class_id: ink.classId, plane: ink.plane, geometry: area, ...fields });

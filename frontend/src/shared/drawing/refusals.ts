@@ -38,10 +38,10 @@ export class Refusals {
     if (this.replacing) return;
     for (const [url, error] of [...this.outbox.refused]) {
       const current = this.shapes.idOf(url) ? currentIn(error) : undefined;
-      if (!current) continue;
-      if (current.version > (this.shapes.stored(current.id)?.version ?? 0)) this.shapes.receive([current]);
+      if (current && current.version > (this.shapes.stored(current.id)?.version ?? 0)) this.shapes.receive([current]);
       const refusal = this.refusalOf(url, error);
-      if (refusal.conflict) this.resolveIfPlain(refusal, refusal.conflict);
+      if (refusal.mine && this.shapes.whyLocked(refusal.mine.id)) this.dropLocked(refusal, refusal.mine);
+      else if (refusal.conflict) this.resolveIfPlain(refusal, refusal.conflict);
     }
   }
 
@@ -94,6 +94,14 @@ export class Refusals {
       const stored = this.classes.describeStored(theirs);
       this.drop(refusal, `${editor} had already settled this finding (${stored}). It is stored once.`);
     }
+  }
+
+  /** The shape was approved before a trainee's edit of it arrived. He may still hand in what he has drawn. */
+  private dropLocked(refusal: Refusal, mine: Shape): void {
+    const why = this.shapes.whyLocked(mine.id);
+    this.discard(refusal);
+    const handIn = { "Hand mine in as a new shape": () => void this.shapes.create(stateOf(mine)) };
+    this.messages.advise(`Your last change was not saved. ${why}`, mine.deleted ? {} : handIn);
   }
 
   private drop(refusal: Refusal, message: string): void {

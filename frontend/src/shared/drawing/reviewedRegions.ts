@@ -1,9 +1,13 @@
 /** Marking regions as reviewed. What is marked already is not stored again. */
 import type { Shape } from "../apiTypes";
+import { counted } from "../dom";
 import type { Area, SlideInfo } from "../geometry";
 import { intersection, isArea, isCovered, rectangle, union } from "../slide/clipping";
+import { boxOf, flipBox, toMap } from "../slide/frame";
+import { takesClass } from "./classes";
 import type { EditReports } from "./editReports";
 import type { Messages } from "./messages";
+import { isUnapproved } from "./ownership";
 import type { Selection } from "./selection";
 import type { Shapes } from "./shapes";
 
@@ -35,15 +39,37 @@ export class ReviewedRegions {
     else if (coveredBy(area, stored))
       this.messages.toast("This is already marked as fully annotated. Nothing was added.");
     else if (this.covers(area)) this.messages.toast("You have already marked this. It is waiting to be saved …");
-    else this.store(area, adding ? this.selection.shape : undefined);
+    else if (!this.showsHiddenIn(area, () => this.mark(drawn, adding)))
+      this.store(area, adding ? this.selection.shape : undefined);
   }
 
+  /** She cannot vouch for shapes that she does not see. If there are any, they are shown, and she is asked again. */
+  private showsHiddenIn(area: Area, markIt: () => void): boolean {
+    const { hiding } = this.selection;
+    const hidden = this.shapesIn(area, (shape) => hiding.hides(shape));
+    if (!hidden.length) return false;
+    hiding.reveal(hidden);
+    const text = `Nothing was marked yet. Check the ${counted(hidden.length, "shape")} that you had hidden in there.`;
+    this.messages.advise(text, { "Mark it now": markIt });
+    return true;
+  }
+
+  private shapesIn(area: Area, isWanted: (shape: Shape) => boolean): Shape[] {
+    const onMap = toMap(area);
+    const wanted = [...this.shapes.all.values()].filter(
+      (shape) => !shape.deleted && takesClass(shape) && isWanted(shape),
+    );
+    return wanted.filter(({ geometry }) => onMap.intersectsExtent(flipBox(boxOf(geometry))));
+  }
+
+  /** Without those that another person has handed in, which may never be approved. */
   private get regions(): Shape[] {
-    return [...this.shapes.all.values()].filter(({ kind, deleted }) => kind === "reviewed" && !deleted);
+    const all = [...this.shapes.all.values()].filter(({ kind, deleted }) => kind === "reviewed" && !deleted);
+    return all.filter((region) => !isUnapproved(region) || this.shapes.isAuthor(region));
   }
 
   private store(area: Area, extended: Shape | undefined): void {
-    if (extended?.kind === "reviewed" && isArea(extended.geometry)) {
+    if (extended?.kind === "reviewed" && isArea(extended.geometry) && !this.shapes.whyLocked(extended.id)) {
       this.shapes.update(extended, { geometry: union(extended.geometry, area) ?? area });
       this.reports.follow(extended.id, "The fully annotated region");
       return;

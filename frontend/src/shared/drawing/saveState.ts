@@ -2,6 +2,9 @@
 import { counted } from "../dom";
 import type { Connection, Outbox } from "../outbox";
 
+/** More than these take a noticeable time, so their number is shown. */
+const MANY_EDITS = 20;
+
 export class SaveState {
   /** The state of the connection at the last poll. */
   connection: Connection = "online";
@@ -25,6 +28,7 @@ export class SaveState {
       return { text: problem + kept, tone: "warn" };
     }
     if (this.outbox.refused.size) return { text: "Not saved: your choice is needed", tone: "bad" };
+    if (waiting > MANY_EDITS) return { text: `Saving ${counted(waiting, "edit")} …`, tone: "" };
     return waiting ? { text: "Saving …", tone: "" } : { text: "Saved", tone: "good" };
   }
 

@@ -1,10 +1,11 @@
-/** The selected shape: its class, author and history, and the way back for deleted shapes. */
+/** The selected shapes: their class, the author and history of a single one, and the way back for deleted shapes. */
 import { api } from "../api";
 import type { Page, Shape } from "../apiTypes";
 import { button, byId, capitalised, counted, element } from "../dom";
 import type { SlideInfo } from "../geometry";
 import { type Classes, takesClass } from "./classes";
 import { classOptions } from "./classList";
+import { groupsOf } from "./list/listing";
 import { showDialog, toast } from "./messages";
 import { originOf, type Selection, titleOf } from "./selection";
 import { shapePreview } from "./shapePreview";
@@ -19,6 +20,8 @@ export class SelectionPanel {
   private readonly nameField = byId<HTMLInputElement>("selection-name");
   /** The shape whose name is in the field. */
   private named: string | undefined;
+  /** Thousands may be selected, so they are counted again only when they have changed. */
+  private counted: Shape[] = [];
 
   constructor(
     private readonly shapes: Shapes,
@@ -31,7 +34,11 @@ export class SelectionPanel {
   listen(): void {
     const { selection } = this;
     selection.onChange(() => this.show());
-    this.classes.onEdited(() => this.show());
+    this.classes.onEdited(() => {
+      this.counted = [];
+      this.show();
+    });
+    byId("merge-shapes").onclick = () => selection.merge();
     byId("delete-shape").onclick = () => selection.remove();
     byId("show-history").onclick = () => void this.showHistory();
     byId("show-deleted").onclick = () =>
@@ -40,6 +47,8 @@ export class SelectionPanel {
       const { value } = this.classChoice;
       this.classChoice.blur(); // while it has the focus, it is not brought up to date
       selection.reclassify(Number(value));
+      this.counted = [];
+      this.show();
     };
     this.nameField.onchange = () => this.saveName();
     this.nameField.onkeydown = ({ key }) => {
@@ -81,17 +90,46 @@ export class SelectionPanel {
     const deleted = this.shapes.deleted.size;
     byId("show-deleted").hidden = deleted === 0;
     byId("show-deleted").textContent = `${counted(deleted, "deleted shape")} …`;
-    byId("selection").hidden = !shape;
-    if (!shape) return;
+    const { all } = this.selection;
+    byId("selection").hidden = !all.length;
+    byId("show-history").hidden = !shape;
+    byId("merge-shapes").hidden = all.length < 2;
+    if (shape) this.showOne(shape);
+    else if (all.length && all !== this.counted) this.showSeveral(all);
+  }
+
+  private showOne(shape: Shape): void {
+    const isLocked = this.shapes.whyLocked(shape.id) !== "";
     byId("selection-title").textContent = titleOf(shape, this.classes, this.slide);
-    byId("selection-about").textContent = this.selection.about;
+    byId("selection-about").textContent = this.selection.about + (isLocked ? " A trainee cannot change it." : "");
     this.planeChoice.hidden = !takesClass(shape) || this.slide.planes < 2;
     if (document.activeElement !== this.planeChoice) this.planeChoice.value = String(shape.plane ?? "");
+    this.setLocked(isLocked);
     this.classChoice.hidden = !takesClass(shape);
-    if (document.activeElement === this.classChoice) return;
     // In a tie no class is shown as chosen, so that she can give any of them.
-    const classId = shape.tied ? null : shape.class_id;
-    const unnamed = classId === null ? [new Option("It is really …", "")] : [];
+    this.showClass(shape.tied ? null : shape.class_id, "It is really …");
+  }
+
+  private showSeveral(shapes: Shape[]): void {
+    this.counted = shapes;
+    const groups = groupsOf(shapes, "class", this.classes);
+    const counts = groups.map(({ name, members }) => `${name}: ${members.length.toLocaleString("en")}`);
+    byId("selection-title").textContent = `${counted(shapes.length, "shape")} selected`;
+    byId("selection-about").textContent = counts.join(" · ");
+    this.planeChoice.hidden = true;
+    this.setLocked(shapes.every(({ id }) => this.shapes.whyLocked(id)));
+    this.classChoice.hidden = !shapes.some(takesClass);
+    this.showClass(null, "Change to …");
+  }
+
+  private setLocked(isLocked: boolean): void {
+    const buttons = [byId<HTMLButtonElement>("delete-shape"), byId<HTMLButtonElement>("merge-shapes")];
+    for (const control of [this.classChoice, this.planeChoice, this.nameField, ...buttons]) control.disabled = isLocked;
+  }
+
+  private showClass(classId: number | null, prompt: string): void {
+    if (document.activeElement === this.classChoice) return;
+    const unnamed = classId === null ? [new Option(prompt, "")] : [];
     this.classChoice.replaceChildren(...unnamed, ...classOptions(this.classes.list));
     this.classChoice.value = String(classId ?? "");
   }
@@ -107,8 +145,7 @@ export class SelectionPanel {
     const rows = revisions.map((revision) => {
       const now = this.shapes.all.get(revision.id) ?? revision;
       const restore = button("Restore", () => {
-        this.shapes.update(now, { ...stateOf(revision), deleted: false });
-        this.selection.follow(revision.id);
+        if (this.shapes.update(now, { ...stateOf(revision), deleted: false })) this.selection.follow(revision.id);
         dialog.close();
       });
       const when = new Date(revision.edited_at).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });

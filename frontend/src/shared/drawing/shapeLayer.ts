@@ -1,4 +1,4 @@
-/** Shapes on the map, with the selected one ready for editing. */
+/** Shapes on the map, without the hidden ones, and with a single selected one ready for editing. */
 import Collection from "ol/Collection";
 import { buffer } from "ol/extent";
 import Feature, { type FeatureLike } from "ol/Feature";
@@ -13,11 +13,13 @@ import type { Area, Box, XY } from "../geometry";
 import { isArea, sizeOf } from "../slide/clipping";
 import type { Focus } from "../slide/focus";
 import { boxOf, flip, toMap } from "../slide/frame";
-import { type Appearance, REJECTED_COLOUR, REVIEWED_COLOUR, styleFor } from "../slide/styles";
+import { type Appearance, styleFor } from "../slide/styles";
 import { type Classes, takesClass } from "./classes";
 import { measurementStyle } from "./measurementStyle";
+import { isUnapproved } from "./ownership";
 import { PaintedLayer } from "./paintedLayer";
 import type { Selection } from "./selection";
+import { APPROVAL_SIGNS, looksKey, looksOf, signPlace } from "./shapeLooks";
 import type { Shapes } from "./shapes";
 import { isMeasurement } from "./sizes";
 import type { SlideCanvas } from "./slideCanvas";
@@ -26,8 +28,9 @@ const WIDTH_PX = 1.5;
 const SELECTED_WIDTH_PX = 3;
 const FILL = 0.4;
 const LABEL_REACH_PX = 250;
-/** More numbers than this would hide the slide. */
-const MOST_NUMBERED_POINTS = 400;
+const SELECTED_FILL = 0.25;
+/** More numbers or signs than this would hide the slide. */
+const MOST_CAPTIONS = 400;
 
 export interface IndexedShape {
   shape: Shape;
@@ -47,6 +50,8 @@ export class ShapeLayer {
   /** Distances and measuring regions, which are few and have labels. */
   private readonly measured = new VectorSource();
   private readonly painted = new PaintedLayer("painted-shapes", (canvas) => this.paint(canvas));
+  private readonly several = new PaintedLayer("selected-shapes", (canvas) => this.paintSelected(canvas));
+  private paintedSelection: Shape[] = [];
 
   constructor(
     private readonly shapes: Shapes,
@@ -64,18 +69,30 @@ export class ShapeLayer {
       renderBuffer: LABEL_REACH_PX,
       style: (feature, scale) => (feature.getId() === this.selected?.id ? [] : this.styleOf(feature, scale, WIDTH_PX)),
     });
-    this.layer = new LayerGroup({ layers: [this.painted, measurementLayer, selectedLayer] });
+    this.layer = new LayerGroup({ layers: [this.painted, this.several, measurementLayer, selectedLayer] });
+    this.several.setVisible(false);
     let paintedAs = "";
     this.layer.on("change", () => {
       const appearances = JSON.stringify([this.filled, classes.list, focus.plane]);
       if (appearances === paintedAs) return;
       paintedAs = appearances;
       this.painted.repaint();
+      this.several.repaint();
       selectedLayer.changed();
     });
     focus.onChange(() => this.layer.changed());
     shapes.onChange((ids) => this.redraw(ids));
     selection.onChange(() => this.showSelected());
+    selection.hiding.onChange(() => this.painted.repaint());
+  }
+
+  /** `at`, `near` and `meeting` also give hidden shapes, which still settle findings. */
+  shows(shape: Shape): boolean {
+    return this.layer.getVisible() && !this.selection.hiding.hides(shape);
+  }
+
+  get mayEditSelected(): boolean {
+    return !this.shapes.whyLocked(this.selected?.id ?? "");
   }
 
   get selected(): Shape | undefined {
@@ -87,7 +104,17 @@ export class ShapeLayer {
     return this.measured.getFeatures().map((feature) => feature.get("shape"));
   }
 
+  private showSeveral(): void {
+    const { all } = this.selection;
+    if (all === this.paintedSelection) return;
+    if (all.length > 1) this.several.repaint();
+    else if (this.paintedSelection.length > 1) this.several.clear();
+    this.paintedSelection = all;
+    this.several.setVisible(all.length > 1);
+  }
+
   private showSelected(): void {
+    this.showSeveral();
     const shape = this.selected;
     const feature = this.editable.getArray()[0];
     const before: Shape | undefined = feature?.get("shape");
@@ -157,35 +184,43 @@ export class ShapeLayer {
   private styleOf(feature: FeatureLike, scale: number, width: number): Style[] {
     const shape: Shape = feature.get("shape");
     if (isMeasurement(shape)) return measurementStyle(feature, scale, { name: shape.name, width, mpp: this.mpp });
-    return styleFor(this.appearanceOf(shape, width), feature, scale);
+    const looks = looksOf(shape, this.classes, { width, inFocus: this.focus.shows(shape.plane) });
+    return looks.flatMap((appearance) => styleFor(appearance, feature, scale));
   }
 
   private *paint(canvas: SlideCanvas): Iterator<void> {
-    const appearances = new Map<string, Appearance>();
+    const { hiding } = this.selection;
+    const shown = this.meeting(canvas.box).filter(({ shape }) => !isMeasurement(shape) && !hiding.hides(shape));
     // The largest first, so that nothing small is painted over.
     const span = ({ box: [x0, y0, x1, y1] }: IndexedShape) => x1 - x0 + y1 - y0;
-    const inView = this.meeting(canvas.box).sort((a, b) => span(b) - span(a));
-    for (const { shape, box } of inView) {
-      if (isMeasurement(shape)) continue;
-      const inFocus = this.focus.shows(shape.plane);
-      const key = `${shape.kind === "reviewed" ? shape.kind : shape.class_id} ${inFocus}`;
-      const fill = this.filled && inFocus && shape.kind !== "reviewed" ? FILL : undefined;
-      const appearance = appearances.get(key) ?? { ...this.appearanceOf(shape, WIDTH_PX), fill };
-      appearances.set(key, appearance);
-      yield canvas.draw(shape.geometry, box, appearance);
-    }
-    const points = inView.filter(({ shape }) => shape.kind === "point" && shape.plane !== null);
-    if (points.length > MOST_NUMBERED_POINTS) return;
-    for (const { shape, box } of points) yield canvas.caption(box, String((shape.plane ?? 0) + 1));
+    shown.sort((a, b) => span(b) - span(a));
+    yield* this.draw(canvas, shown, WIDTH_PX, this.filled ? FILL : undefined);
+    const captioned = shown.filter(({ shape }) => captionOf(shape));
+    if (captioned.length > MOST_CAPTIONS) return;
+    for (const { shape } of captioned) yield canvas.caption(signPlace(shape.geometry), captionOf(shape));
   }
 
-  private appearanceOf({ kind, class_id, plane }: Shape, width: number): Appearance {
-    if (kind === "reviewed") return { colour: REVIEWED_COLOUR, width: width + 0.5, dash: [10, 7] };
-    const colour = this.classes.get(class_id)?.colour ?? REJECTED_COLOUR;
-    // Faint rather than hidden, or the same cell would be outlined again on the next plane.
-    if (!this.focus.shows(plane)) return { colour, width: width / 2, dash: [1, 7], hollow: true };
-    return { colour, width, dash: class_id === null ? [2, 5] : undefined };
+  private *paintSelected(canvas: SlideCanvas): Iterator<void> {
+    const selected = this.meeting(canvas.box).filter(({ shape }) => this.selection.has(shape.id));
+    yield* this.draw(canvas, selected, SELECTED_WIDTH_PX, SELECTED_FILL);
   }
+
+  private *draw(canvas: SlideCanvas, entries: IndexedShape[], width: number, fill?: number): Generator<void> {
+    const known = new Map<string, Appearance[]>();
+    for (const { shape, box } of entries) {
+      const inFocus = this.focus.shows(shape.plane);
+      const key = looksKey(shape, inFocus);
+      const looks = known.get(key) ?? looksOf(shape, this.classes, { width, fill, inFocus });
+      known.set(key, looks);
+      for (const appearance of looks) yield canvas.draw(shape.geometry, box, appearance);
+    }
+  }
+}
+
+/** A point's plane, and the sign of a trainee's shape. */
+function captionOf(shape: Shape): string {
+  const plane = shape.kind === "point" && shape.plane !== null ? String(shape.plane + 1) : "";
+  return isUnapproved(shape) ? plane + APPROVAL_SIGNS[shape.approval] : plane;
 }
 
 function onMap(entry: IndexedShape): MapGeometry {

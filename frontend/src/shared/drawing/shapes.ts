@@ -4,11 +4,13 @@ import { api } from "../api";
 import type { EditContext, Page, Shape, ShapeEdit, ShapeState } from "../apiTypes";
 import type { Edit, Outbox } from "../outbox";
 import type { Setup } from "../setup";
+import { whyLocked } from "./ownership";
 import { isMeasurement } from "./sizes";
 
 export type NewShape = Pick<ShapeState, "kind" | "class_id" | "geometry"> & Partial<ShapeState>;
 export type Change = [id: string, state: ShapeState, context?: Partial<EditContext>];
 export type Step = { id: string; before: ShapeState; after: ShapeState }[];
+type Listener = (ids: string[]) => void;
 export interface Join {
   id: string;
   state: ShapeState;
@@ -33,8 +35,11 @@ export class Shapes {
   lastAnnotationEdit = 0;
   /** How often she has edited, undone or redone. */
   moves = 0;
+  /** Called with the reason when an edit is not made, because the user may not change its shape. */
+  onLocked: (why: string) => void = () => {};
   private readonly saved = new Map<string, Shape>();
-  private readonly listeners: ((ids: string[]) => void)[] = [];
+  private readonly listeners: Listener[] = [];
+  private readonly editListeners: Listener[] = [];
   private readonly done: Step[] = [];
   private undone: Step[] = [];
   /** Shapes that somebody else changed after this tab's last edit. Undoing those would erase that person's work. */
@@ -62,8 +67,13 @@ export class Shapes {
     return this.outbox.edits.some(({ url, body }) => this.idOf(url) && !isMeasurement(body as ShapeEdit));
   }
 
-  onChange(listener: (ids: string[]) => void): void {
+  onChange(listener: Listener): void {
     this.listeners.push(listener);
+  }
+
+  /** Called after each edit of her own, and after undo and redo. */
+  onEdit(listener: Listener): void {
+    this.editListeners.push(listener);
   }
 
   urlOf(id: string): string {
@@ -87,6 +97,16 @@ export class Shapes {
   isOwn({ author, editor, origin }: Shape): boolean {
     const me = this.setup.user.name;
     return author === me && editor === me && origin !== "imported" && origin !== "consensus";
+  }
+
+  isAuthor(shape: Shape): boolean {
+    return shape.author_id === this.setup.user.id;
+  }
+
+  /** Why the user cannot change the shape as the server has it. Empty if she can. */
+  whyLocked(id: string): string {
+    const stored = this.saved.get(id);
+    return stored ? whyLocked(stored, this.setup.user) : "";
   }
 
   /** Her step that left the shape as it is now. Undo and redo bring earlier and later ones back. */
@@ -124,24 +144,29 @@ export class Shapes {
     this.rebuild(newer.map((shape) => shape.id));
   }
 
+  /** Takes in shapes that she has decided about. Undoing her earlier edits would now change what she has approved. */
+  receiveDecided(shapes: Shape[]): void {
+    for (const { id } of shapes) this.changedByOthers.add(id);
+    this.receive(shapes);
+  }
+
   create(shape: NewShape): string {
     const id = randomId();
     this.apply([[id, newState(shape)]]);
     return id;
   }
 
-  update(shape: Shape, changes: Partial<ShapeState>): void {
-    this.apply([[shape.id, { ...stateOf(shape), ...changes }, { base_version: shape.version }]]);
+  update(shape: Shape, changes: Partial<ShapeState>): boolean {
+    return this.apply([[shape.id, { ...stateOf(shape), ...changes }, { base_version: shape.version }]]);
   }
 
-  /** Where people have labelled the shape, the class is her label, and their majority decides. */
-  reclassify(shape: Shape, classId: number): void {
-    const context = { base_version: shape.version, opinion: "given" } as const;
-    this.apply([[shape.id, { ...stateOf(shape), class_id: classId }, context]]);
-  }
-
-  /** Several changes that undo as one. */
-  apply(changes: Change[]): void {
+  /** Several changes that undo as one. False, and none is made, if the user may not change one of the shapes. */
+  apply(changes: Change[]): boolean {
+    const lock = this.firstLock(changes.map(([id]) => id));
+    if (lock) {
+      this.onLocked(lock);
+      return false;
+    }
     const step = changes.map(([id, after]) => {
       const before = this.all.get(id);
       return { id, before: before ? stateOf(before) : { ...after, deleted: true }, after };
@@ -153,20 +178,21 @@ export class Shapes {
     this.undone = [];
     this.moves++;
     this.send(changes);
+    return true;
   }
 
   /** As one step, stores each joined outline and deletes those that have gone into it. */
-  join(joins: Join[]): void {
+  join(joins: Join[]): boolean {
     const changes: Change[] = [];
     for (const { id, state, absorbed } of joins) {
       changes.push([id, state]);
       for (const shape of absorbed) changes.push([shape.id, { ...stateOf(shape), deleted: true }]);
       if (absorbed.length) this.absorbed.set(id, [...(this.absorbed.get(id) ?? []), ...absorbed.map(({ id }) => id)]);
     }
-    this.apply(changes);
+    return this.apply(changes);
   }
 
-  /** False where a colleague's later change stands in the way. */
+  /** False where a colleague's later change or an approval stands in the way. */
   undo(): boolean {
     return this.replay(this.done, this.undone, "before");
   }
@@ -192,6 +218,10 @@ export class Shapes {
     this.rebuild([id]);
   }
 
+  private firstLock(ids: string[]): string {
+    return ids.map((id) => this.whyLocked(id)).find(Boolean) ?? "";
+  }
+
   private restorationsOf(joinedId: string): Change[] {
     const gone = (this.absorbed.get(joinedId) ?? []).flatMap((id) => this.deleted.get(id) ?? []);
     return gone.map((shape) => [shape.id, { ...stateOf(shape), deleted: false }]);
@@ -200,7 +230,7 @@ export class Shapes {
   private replay(from: Step[], to: Step[], side: "before" | "after"): boolean {
     this.moves++;
     const step = from.pop() ?? [];
-    const blocked = step.some(({ id }) => this.changedByOthers.has(id));
+    const blocked = step.some(({ id }) => this.changedByOthers.has(id) || this.whyLocked(id));
     if (step.length && !blocked) to.push(step);
     const changes = step.map((change): Change => {
       const changesClass = change.before.class_id !== change.after.class_id;
@@ -219,19 +249,20 @@ export class Shapes {
   }
 
   private send(changes: Change[]): void {
-    for (const change of changes) this.post(change);
-    this.rebuild(changes.map(([id]) => id));
+    const ids = changes.map(([id]) => id);
+    if (changes.length) this.outbox.addAll(changes.map((change) => this.requestFor(change)));
+    this.rebuild(ids, this.editListeners);
   }
 
-  private post([id, state, context]: Change): void {
+  private requestFor([id, state, context]: Change): Omit<Edit, "id"> {
     const version = this.all.get(id)?.version ?? 0;
     // A shape that comes back has not been compared with those that were stored while it was gone.
     const knownSequence = version ? 0 : this.sequence;
     const body: ShapeEdit = { ...state, base_version: version, known_sequence: knownSequence, ...context };
-    this.outbox.add(this.setup.slide.id, this.urlOf(id), body);
+    return { slideId: this.setup.slide.id, url: this.urlOf(id), body };
   }
 
-  private rebuild(ids: string[]): void {
+  private rebuild(ids: string[], toldFirst: Listener[] = []): void {
     const waiting = new Map(this.outbox.edits.map((edit) => [edit.url, edit]));
     for (const id of ids) {
       const edit = waiting.get(this.urlOf(id));
@@ -241,7 +272,7 @@ export class Shapes {
       if (shape?.deleted) this.deleted.set(id, shape);
       else this.deleted.delete(id);
     }
-    for (const listener of this.listeners) listener(ids);
+    for (const listener of [...toldFirst, ...this.listeners]) listener(ids);
   }
 
   private asEdited(id: string, edit: Edit): Shape {
@@ -259,7 +290,7 @@ export class Shapes {
       outlined_in_bulk: false,
       author: saved ? saved.author : user.name,
       author_id: saved ? saved.author_id : user.id,
-      approval: user.trainee ? "waiting" : (saved?.approval ?? "approved"),
+      approval: user.trainee && !isMeasurement(body) ? "waiting" : (saved?.approval ?? "approved"),
       editor: user.name,
       edited_at,
     };

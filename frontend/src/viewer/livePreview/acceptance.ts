@@ -31,7 +31,7 @@ interface Group {
 interface Workplace {
   shapes: Shapes;
   classes: Classes;
-  joining: Pick<Joining, "marksObjects">;
+  joining: Pick<Joining, "marksObjects" | "mayJoin">;
   shapeLayer: { near(area: Area): Shape[] };
 }
 
@@ -117,10 +117,10 @@ export class Acceptance {
   private openPartsOf({ class_id, geometry }: DraftShape, frame: Area, { view }: ShownDraft): Group[] {
     const inside = clipping.intersection(geometry, frame);
     if (!inside) return [];
-    const { shapes } = this.place;
+    const { shapes, joining } = this.place;
     const near = this.annotationsNear(inside, view);
     const alike = near.filter((shape) => shape.class_id === class_id && shape.plane === view.plane && !shape.tied);
-    const joinable = alike.filter(isOutline).filter((shape) => shapes.isOwn(shape));
+    const joinable = alike.filter(isOutline).filter((shape) => shapes.isOwn(shape) && joining.mayJoin(shape));
     const settled = near.filter((shape) => !joinable.includes(shape as Outline));
     const rejectedPoints = settled.filter(({ kind, class_id }) => kind === "point" && class_id === null);
     const overlapped = areasOf(alike).filter((area) => clipping.sharedSize(area, inside) > 0);

@@ -26,6 +26,7 @@ import { vertexEditing } from "./vertices";
 const STORAGE_KEY = "coverslip-tool";
 /** The tools that do not draw in the colour of the active class. */
 const TOOL_COLOURS: Record<string, string> = {
+  move: MEASUREMENT_COLOUR,
   reviewed: REVIEWED_COLOUR,
   ruler: MEASUREMENT_COLOUR,
   measure: MEASUREMENT_COLOUR,
@@ -36,6 +37,8 @@ export class Toolbox implements ToolContext {
   name = "move";
   /** Stands in for holding Shift or Alt, until another tool is selected. */
   mode: Mode = "new";
+  /** Whether she holds Space. */
+  panning = false;
   /** Called when a drawing tool is selected, and at the start of every stroke. */
   onUse: () => void = () => {};
   private readonly tools: Record<string, Tool>;
@@ -45,7 +48,6 @@ export class Toolbox implements ToolContext {
   private readonly allowVertexEditing: (allowed: boolean) => void;
   private readonly size = byId<HTMLInputElement>("brush-size");
   private readonly modeButtons = document.querySelectorAll<HTMLElement>("button[data-mode]");
-  private panning = false;
 
   constructor(
     readonly slideMap: SlideMap,

@@ -29,12 +29,16 @@ export function vertexEditing(
     feature?.set("held", true, true);
     held ??= feature && { feature, shape: feature.get("shape"), edited: false };
   };
+  const activate = () => {
+    // Switched off during a drag, it would never see the release.
+    if (!held) modify.setActive(allowed && layer.mayEditSelected);
+  };
   const release = () => {
     const shape: Shape | undefined = held?.feature.get("shape");
     held?.feature.unset("held", true);
     if (held && shape && (held.edited || shape !== held.shape)) held.feature.setGeometry(toMap(shape.geometry));
     held = undefined;
-    modify.setActive(allowed);
+    activate();
   };
   const modify: Modify = new Modify({
     features: layer.editable,
@@ -58,9 +62,10 @@ export function vertexEditing(
   });
   for (const type of ["pointerup", "pointercancel"]) addEventListener(type, release);
   map.addInteraction(modify);
+  layer.selection.onChange(activate);
   return (wanted) => {
     allowed = wanted;
-    if (!held) modify.setActive(allowed); // switched off during a drag, it would never see the release
+    activate();
   };
 }
 
