@@ -13,8 +13,8 @@ from rest_framework.serializers import Serializer
 
 from coverslip import wording
 from coverslip.charts.line_chart import line_chart
-from coverslip.projects.models import Membership, Project, ShapeClass
-from coverslip.projects.serializers import ClassSerializer, ProjectSerializer, RoleSerializer
+from coverslip.projects.models import Case, Membership, Project, ShapeClass
+from coverslip.projects.serializers import CaseSerializer, ClassSerializer, ProjectSerializer, RoleSerializer
 from coverslip.projects.template_files import template_of
 from coverslip.records import to_json
 from coverslip.slides.models import Slide
@@ -32,6 +32,7 @@ from training.versions.version_comparison import overall_change
 EDIT_SERIALIZERS: dict[type[Model], list[type[Serializer]]] = {
     Project: [ProjectSerializer],
     ShapeClass: [ClassSerializer],
+    Case: [CaseSerializer],
     Membership: [RoleSerializer],
     Slide: [SlideEditSerializer, CellSizeSerializer],
     Study: [StudySerializer],

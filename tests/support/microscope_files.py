@@ -57,6 +57,18 @@ def save_czi(path, blocks, compression="none", mpp=(0.5, 0.5), image_xml=""):
     return path
 
 
+def attach_to_czi(path, name, embedded_czi):
+    with path.open("r+b") as file:
+        entry = struct.pack("<2s10xqi16x8s80s", b"A1", file.seek(0, 2), 0, b"CZI", name.encode())
+        header = struct.pack("<i12x", len(embedded_czi)) + entry.ljust(240, b"\0")
+        file.write(_czi_segment(b"ZISRAWATTACH", header + embedded_czi))
+        directory = file.tell()
+        file.write(_czi_segment(b"ZISRAWATTDIR", struct.pack("<i252x", 1) + entry))
+        file.seek(104)
+        file.write(struct.pack("<q", directory))
+    return path
+
+
 def _nd2_value(name, value):
     key = f"{name}\0".encode("utf-16-le")
     if isinstance(value, dict):

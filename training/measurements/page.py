@@ -33,12 +33,12 @@ class Line(NamedTuple):
 def table_context(table: MeasurementTable, query: QueryDict) -> dict[str, Any]:
     by_slide = query.get("by") != "case"
     rows = table.slide_rows if by_slide else table.case_rows
-    columns = _with_any_figure(table.columns, rows)
+    columns = columns_with_figures(table.columns, rows)
     sort = query.get("sort", "name")
     page = Paginator(_sorted(rows, columns, sort), ROWS_PER_PAGE).get_page(query.get("page"))
     lines = []
     for row in page:
-        lines.append(Line(row, row.source(table.measurer), [_written(column, row) for column in columns]))
+        lines.append(Line(row, row.source(table.measurer), [written_figure(column, row) for column in columns]))
     subjects = groupby(columns, key=lambda column: column.subject)
     return {
         "by_slide": by_slide,
@@ -51,7 +51,7 @@ def table_context(table: MeasurementTable, query: QueryDict) -> dict[str, Any]:
 
 
 def plot_context(table: MeasurementTable, query: QueryDict) -> dict[str, Any]:
-    columns = _with_any_figure(table.columns, table.slide_rows)
+    columns = columns_with_figures(table.columns, table.slide_rows)
     if not columns:
         return {}
     # The first column is the area of the tissue, which is seldom the question.
@@ -67,7 +67,7 @@ def plot_context(table: MeasurementTable, query: QueryDict) -> dict[str, Any]:
     return context
 
 
-def _with_any_figure(columns: Sequence[Column], rows: Sequence[Row]) -> list[Column]:
+def columns_with_figures(columns: Sequence[Column], rows: Sequence[Row]) -> list[Column]:
     return [column for column in columns if any(column.value(row.figures) is not None for row in rows)]
 
 
@@ -92,6 +92,6 @@ def _heading(column: Column, sort: str) -> Heading:
     return Heading(column, "ascending" if sort == column.key else "", descending)
 
 
-def _written(column: Column, row: Row) -> str:
+def written_figure(column: Column, row: Row) -> str:
     value = column.value(row.figures)
     return "–" if value is None else written_number(column.as_shown(value))

@@ -7,11 +7,11 @@ import { type Bindings, listenToKeys } from "../shared/keys";
 import { readSetup, type Setup } from "../shared/setup";
 import { AssignedArea } from "../shared/slide/assignedArea";
 import { isArea, sizeOf } from "../shared/slide/clipping";
+import { FetchedLayer } from "../shared/slide/fetchedLayer";
 import { flip } from "../shared/slide/frame";
 import { PAGING, panAndZoom, toggle } from "../shared/slide/navigation";
 import { SlideMap } from "../shared/slide/slideMap";
 import type { Appearance } from "../shared/slide/styles";
-import { FetchedLayer } from "./fetchedLayer";
 
 interface DifferencesSetup extends Setup {
   assignedId: number;

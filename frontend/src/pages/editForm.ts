@@ -28,7 +28,7 @@ export function watchEditForms(): void {
 export function showStored(page: Document): void {
   const freshForms = [...page.querySelectorAll<HTMLFormElement>(SELECTOR)];
   for (const form of document.querySelectorAll<HTMLFormElement>(SELECTOR)) {
-    const index = freshForms.findIndex((fresh) => fresh.dataset.api === form.dataset.api);
+    const index = freshForms.findIndex((fresh) => fresh.dataset.api === form.dataset.api && fresh.id === form.id);
     const [fresh] = index < 0 ? [] : freshForms.splice(index, 1);
     if (fresh) editForms.get(form)?.showStored(fresh);
   }

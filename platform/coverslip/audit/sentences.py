@@ -16,6 +16,8 @@ NO_ACTOR = "A command, or Coverslip itself"
 SENTENCES = {
     "viewed list": "Looked through the list of slides or cases",
     "viewed crops": "Viewed cut-outs of {subject}",
+    "viewed label image": "Viewed the label image of {subject}",
+    "exported case report": "Opened the printable report of {subject}",
     "viewed results": "Viewed the results of {subject}",
     "changed shapes": "Drew or changed shapes on {subject}",
     "changed blind shapes": "Outlined blind on {subject}",
@@ -93,6 +95,7 @@ DETAIL_LABELS = {
     "lab": "laboratory",
     "scanner": "scanner",
     "stain": "stain",
+    "column": "column",
     "mpp": "pixel size",
     "cell_px": "cell size",
     "preset": "preset",

@@ -119,6 +119,7 @@ class SlideMatch(models.Model):
     second = models.ForeignKey(Slide, models.CASCADE, related_name="+")
     points = models.JSONField(help_text="One or two pairs of level-0 points, each as [[x, y], [x, y]].")
     mirrored = models.BooleanField(default=False, help_text="One section lies face down.")
+    degrees = models.FloatField(default=0, help_text="Turns `first` onto `second`, until two points give the angle.")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["first", "second"], name="one_match_of_two_slides")]

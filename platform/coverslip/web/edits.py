@@ -70,10 +70,10 @@ def _describe_field(row: Model, name: str) -> str:
     label = FIELD_LABELS.get(name, name.replace("_", " "))
     display = getattr(row, f"get_{name}_display", None)
     value = display() if display else getattr(row, name)
-    return f"“{label}” is now {_describe_value(value)}"
+    return f"“{label}” is now {describe_value(value)}"
 
 
-def _describe_value(value: Any) -> str:
+def describe_value(value: Any) -> str:
     if isinstance(value, bool):
         return "on" if value else "off"
     if isinstance(value, dict):

@@ -13,9 +13,8 @@ from annotations.teamwork.list_filters import PROGRESS, STUCK
 from coverslip.audit.events import record_activity
 from coverslip.jobs.api import JobSerializer
 from coverslip.jobs.files import saved_uploads
-from coverslip.projects.models import Case, Project
+from coverslip.projects.models import Project
 from coverslip.projects.serializers import NAME_OR_PSEUDONYM, CaseSerializer
-from coverslip.slides.case_details import details_by_case
 from coverslip.slides.detail_filters import check_detail_filters, detail_filters
 from coverslip.slides.manifest import ManifestRow
 from coverslip.slides.manifest_choices import Choices
@@ -89,16 +88,6 @@ class PixelSizeSerializer(serializers.Serializer):
 class JoinSerializer(serializers.Serializer):
     case_ids = serializers.ListField(child=serializers.IntegerField(), allow_empty=False)
     name = serializers.CharField(required=False, allow_blank=True, max_length=255, help_text="Default: the first's.")
-
-
-class CaseDetailSerializer(serializers.Serializer):
-    title = serializers.CharField()
-    values = serializers.ListField(child=serializers.CharField(), help_text="Several, where its slides' rows differ.")
-    private = serializers.BooleanField(help_text="Only admins are sent such a detail.")
-
-
-class CaseDetailsSerializer(serializers.Serializer):
-    details = CaseDetailSerializer(many=True)
 
 
 class Slides(Endpoint):
@@ -188,13 +177,3 @@ class JoinedCases(Endpoint):
         project = self.fetch(Project, pk, admin=True)
         case = join_cases(project=project, by=self.user, **self.body(JoinSerializer))
         return Response(CaseSerializer(case).data)
-
-
-class CaseDetails(Endpoint):
-    @extend_schema(responses=CaseDetailsSerializer)
-    def get(self, request: Request, pk: int) -> Response:
-        """The further columns that manifests have given for the case's slides, such as age and site."""
-        case = self.fetch(Case, pk)
-        details = details_by_case(self.user, case.project, [case.pk]).get(case.pk, [])
-        record_activity(self.user, "viewed list", case.project)
-        return Response(CaseDetailsSerializer({"details": details}).data)

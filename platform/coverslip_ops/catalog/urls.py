@@ -14,7 +14,6 @@ urlpatterns = [
     path("api/projects/<int:pk>/call/", class_api.Call.as_view()),
     path("api/projects/<int:pk>/cases/", api.Cases.as_view()),
     path("api/projects/<int:pk>/joined-cases/", api.JoinedCases.as_view()),
-    path("api/cases/<int:pk>/details/", api.CaseDetails.as_view()),
     path("api/projects/<int:pk>/slides/", api.Slides.as_view()),
     path("api/projects/<int:pk>/missing-pixel-sizes/", api.MissingPixelSizes.as_view()),
     path("api/classes/<int:pk>/", class_api.OneClass.as_view()),

@@ -1,6 +1,7 @@
 """The pages that list projects, a project's slides and its cases."""
 
 import json
+from collections.abc import Iterable
 from datetime import timedelta
 from typing import Any
 from urllib.parse import urlencode
@@ -21,7 +22,7 @@ from coverslip.audit.events import record_activity
 from coverslip.jobs.models import Job
 from coverslip.jobs.stalls import any_stalled
 from coverslip.projects.access import fetch, is_admin, visible
-from coverslip.projects.models import Project, ProjectState, Role, Split
+from coverslip.projects.models import Case, Project, ProjectState, Role, Split
 from coverslip.recency import recent
 from coverslip.slides.case_details import details_by_case
 from coverslip.slides.detail_filters import filter_form_context
@@ -83,6 +84,7 @@ def slides(request: HttpRequest, pk: int) -> HttpResponse:
         "catalog/slides.html",
         "slides",
         page=page,
+        open_case_ids=_open_case_ids(user, page),
         filters=_filter_menus(request, project),
         shows_owners=has_team(project) if is_admin(user, project) else has_tasks(project),
         unapproved=set(project.slides.filter(has_unapproved(project)).values_list("pk", flat=True)),
@@ -125,6 +127,12 @@ def _filter_query(request: HttpRequest) -> str:
     filters = {name: value for name, value in request.GET.items() if value and is_list_parameter(name)}
     filters.pop("sort", None)
     return urlencode(filters)
+
+
+def _open_case_ids(user: User, slides: Iterable[Slide]) -> set[int]:
+    """A case is closed to her while she judges any of its slides blind."""
+    open_cases = visible(user, Case).filter(pk__in=[slide.case_id for slide in slides])
+    return set(open_cases.values_list("pk", flat=True))
 
 
 def _annotation_order(slide: Any) -> tuple[bool, bool]:

@@ -18,6 +18,7 @@ from coverslip.projects.access import fetch, is_admin, visible
 from coverslip.projects.models import Project
 from coverslip.slides.models import LABELLED_BLIND, Slide
 from coverslip.web.pages import render_project_page, request_user
+from coverslip_ops.case_pages.viewer_links import case_links_context
 from coverslip_ops.catalog.slide_list import is_list_parameter, slide_ids
 from coverslip_ops.work.overview import viewer_work
 from training.density.slide_density import RADII
@@ -108,6 +109,7 @@ def viewer(request: HttpRequest, pk: int) -> HttpResponse:
         slide=slide,
         setup=setup | _help_settings(slide),
         tools=DRAWING_TOOLS,
+        **case_links_context(user, slide),
         density_radii=RADII,
         shares_windows=is_admin(user, slide.project),
         answers=answer_keys(slide.project),

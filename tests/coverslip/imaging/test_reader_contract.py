@@ -54,6 +54,9 @@ class MemoryBackend:
         assert self.planes > 1
         return MemoryBackend([self._planes[index]], self.mpp, self.icc_profile)
 
+    def read_label(self):
+        return None
+
     def close(self):
         self._pixels = []
 

@@ -16,7 +16,7 @@ TAKES_NOTHING_AWAY = (
     "changed case", "changed class", "changed display windows",
     "changed project", "changed slide", "changed study",
     "cancelled job", "closed assignment", "deleted class", "discarded assignment", "discarded import",
-    "confirmed outlining",
+    "confirmed outlining", "viewed label image",
     "removed study cases", "unassigned slide", "undid import", "withdrew draft", "withdrew labels",
     "gave slides", "took back slides",  # having a slide grants no right
     "was locked out",  # for a quarter of an hour

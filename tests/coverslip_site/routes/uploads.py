@@ -5,7 +5,7 @@ from django.conf import settings
 from coverslip.slides.folders import allow_folder
 from coverslip.slides.uploads import begin_upload
 from coverslip.tables.writer import save_table
-from tests.coverslip_site.routes.roles import ADMIN, MARKUP, NOBODY, TEAM
+from tests.coverslip_site.routes.roles import ADMIN, MARKUP, NOBODY
 from tests.support.helpers import ROOT
 
 ROUTES = {
@@ -21,7 +21,6 @@ ROUTES = {
     "api/projects/<int:pk>/label-previews/": {"POST": ADMIN},
     "import-previews/<int:pk>/": {"GET": ADMIN},
     "api/import-previews/<int:pk>/": {"GET": ADMIN, "PATCH": ADMIN, "POST": ADMIN, "DELETE": ADMIN},
-    "api/cases/<int:pk>/details/": {"GET": TEAM},
 }
 
 

@@ -32,7 +32,7 @@ from coverslip.projects.lifecycle import create_project
 from coverslip.projects.members import invite
 from coverslip.projects.models import Project, Role, Split
 from coverslip.slides.folders import allow_folder
-from coverslip.slides.models import Slide
+from coverslip.slides.models import CaseDetail, Slide
 from coverslip.slides.uploads import begin_upload
 from coverslip.stats.estimates import pooled_ratio
 from studies.design.cases import add_cases
@@ -75,6 +75,7 @@ def fill(name: str, template: str, size: Size) -> Names:
     refresh_object_counts(project, project.slides.all())
     multiply(project, size.copies)
     link_picture(project)
+    _add_case_details(project)
     trainee = _add_member(project, "trainee", Role.TRAINEE)
     names = _rounds(project)
     add_contributions(project)
@@ -101,6 +102,15 @@ def _add_member(project: Project, description: str, role: Role) -> User:
     user = User.objects.create(username=f"{project.name} {description}")
     project.memberships.create(user=user, role=role)
     return user
+
+
+def _add_case_details(project: Project) -> None:
+    details = []
+    for slide_id, case_id in project.slides.values_list("pk", "case"):
+        cells = {"Age": 18 + case_id % 70, "Sex": "fm"[case_id % 2], "Site": f"site {case_id % 9}", "Number": case_id}
+        for title, value in cells.items():
+            details.append(CaseDetail(slide_id=slide_id, title=title, value=str(value), private=title == "Number"))
+    CaseDetail.objects.bulk_create(details)
 
 
 def _draw(slide: Slide, by: User, shift: int = 0, **fields: Any) -> None:
@@ -159,6 +169,7 @@ def _rounds(project: Project) -> Names:
         "projects": {"": project.pk},
         "slides": {"": slide.pk},
         "cases": {"": slide.case_id},
+        "<int:other>": {"": slide.case.slides.exclude(pk=slide.pk).earliest("id").pk},
         "shapes": {"": Revision.objects.classed().filter(slide=slide).earliest("id").shape_id},
         "predictions": {"": slide.predictions.get(version=version).pk},
         "findings": {"": Finding.objects.filter(prediction__slide=slide).earliest("id").pk},

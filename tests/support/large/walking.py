@@ -22,8 +22,10 @@ from training.gallery.source import Order, Show
 
 SORTING = [f"sort={sign}{key}" for key, sign in itertools.product(SORTS, ("", "-"))]
 BY_STATE = [f"state={state}" for state in STATES]
+BY_COLUMNS = "min.Age=40&max.Age=70&is.Sex=f&column=Site"
 SLIDE_QUERIES = [
     *SORTING,
+    BY_COLUMNS,
     *BY_STATE,
     *(
         "q=laboratory+2",
@@ -41,6 +43,8 @@ GALLERY = [f"show={show}&order={order}" for show, order in itertools.product(Sho
 QUERIES = {
     "projects/<int:pk>/": SLIDE_QUERIES,
     "api/projects/<int:pk>/slides/": SLIDE_QUERIES,
+    "projects/<int:pk>/cases/": ["q=laboratory+2", BY_COLUMNS],
+    "slides/<int:pk>/beside/": ["q="],
     "slides/<int:pk>/": ["sort=-score", "sort=state", "state=new&sort=-state"],
     "projects/<int:pk>/give-slides/": ["filter=progress%3Dstuck", "scope=all"],
     "work/next/": ["after=slide-1", "after=reading-1"],

@@ -3,7 +3,7 @@ import { flip } from "./frame";
 import type { SlideMap } from "./slideMap";
 
 export function keepInAddress(slideMap: SlideMap): void {
-  const write = () => writeAddress(slideMap);
+  const write = () => history.replaceState(null, "", addressOf(slideMap));
   slideMap.focus.onChange(write);
   slideMap.map.on("moveend", write);
   addEventListener("hashchange", () => readAddress(slideMap));
@@ -30,11 +30,12 @@ function readAddress(slideMap: SlideMap): void {
   slideMap.focus.show(plane ? plane - 1 : null);
 }
 
-function writeAddress({ centre, scale, focus, orientation }: SlideMap): void {
+/** The view, as the part of an address from its `#`. */
+export function addressOf({ centre, scale, focus, orientation }: SlideMap): string {
   const [x, y] = centre.map((value) => Number(value.toFixed(2)));
   const parts = [`x=${x}`, `y=${y}`, `scale=${Number(scale.toPrecision(6))}`];
   if (focus.plane !== null) parts.push(`plane=${focus.plane + 1}`);
   if (orientation.degrees) parts.push(`turn=${orientation.degrees}`);
   if (orientation.flipped) parts.push("flip=1");
-  history.replaceState(null, "", `#${parts.join("&")}`);
+  return `#${parts.join("&")}`;
 }

@@ -253,11 +253,11 @@ export class SlideMap {
     return copy.getImageData(0, 0, 2 * radius + 1, 2 * radius + 1);
   }
 
-  showMagnification(): void {
+  showMagnification(readout = byId("magnification")): void {
     const { mpp } = this.slide;
     const power = mpp ? MAGNIFICATION_AT_1_MPP / (mpp * this.scale) : 100 / this.scale;
     const rounded = power >= 10 ? power.toFixed(0) : power.toPrecision(2);
-    byId("magnification").textContent = `${rounded}${mpp ? "×" : "%"}`;
+    readout.textContent = `${rounded}${mpp ? "×" : "%"}`;
   }
 
   /** Prefetches the neighbouring planes once the view is complete, so that its own tiles never wait for them. */

@@ -141,5 +141,8 @@ class ChannelBackend:
     def open_plane(self, index: int) -> SlideBackend:
         return ChannelBackend(self.image, self.display, index)
 
+    def read_label(self) -> None:
+        """It stays in the original file."""
+
     def close(self) -> None:
         """No file is kept open."""

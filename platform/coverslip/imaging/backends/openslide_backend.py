@@ -8,13 +8,15 @@ import openslide
 from numpy.typing import NDArray
 
 from coverslip.imaging.backends.protocol import Level, SlideBackend
-from coverslip.imaging.colour import IccProfile
+from coverslip.imaging.colour import IccProfile, flatten_alpha
 from coverslip.imaging.errors import UnreadableSlide, decoding_error
 from coverslip.imaging.stored_tiles import StoredLevel, mark_missing_tiles, read_stored_levels
 
 GENERIC_TIFF = "generic-tiff"
 # The other TIFF-based formats let their tiles overlap, or place them at an offset.
 PLAIN_GRID_VENDORS = frozenset({"aperio", GENERIC_TIFF, "philips"})
+# Hamamatsu and Leica store only the photograph of the whole glass, which shows the label.
+LABEL_IMAGES = ("label", "macro")
 
 _tile_cache = openslide.OpenSlideCache(128 * 2**20)
 
@@ -60,6 +62,14 @@ class OpenSlideBackend:
 
     def open_plane(self, index: int) -> SlideBackend:
         raise IndexError(index)  # OpenSlide knows no focal planes
+
+    def read_label(self) -> NDArray[np.uint8] | None:
+        with _open(self.path) as slide:  # a damaged label would spoil the handle that serves tiles
+            name = next((name for name in LABEL_IMAGES if name in slide.associated_images), None)
+            try:
+                return flatten_alpha(np.asarray(slide.associated_images[name]), "#ffffff") if name else None
+            except openslide.OpenSlideError as error:
+                raise UnreadableSlide(f"the label image is damaged ({error})", self.path) from error
 
     def close(self) -> None:
         self._slide.close()

@@ -52,6 +52,9 @@ class SlideBackend(Protocol):
     def open_plane(self, index: int) -> "SlideBackend":
         """A backend for one focal plane, counted from 0. It is called only if there are several."""
 
+    def read_label(self) -> NDArray[np.uint8] | None:
+        """The photograph of the label or else of the whole glass, as RGB. It may name the patient."""
+
     def close(self) -> None: ...
 
 

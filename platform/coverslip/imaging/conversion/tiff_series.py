@@ -40,6 +40,15 @@ def count_smaller_images(tiff: TiffFile) -> int:
     return count
 
 
+def label_series(tiff: TiffFile) -> TiffPageSeries | None:
+    """The photograph of the label, or else of the whole glass."""
+    main = main_series(tiff)
+    for word, series in itertools.product(("label", "macro"), tiff.series):
+        if word in _associated_image_words(series) - _associated_image_words(main):
+            return series
+    return None
+
+
 def _associated_image_words(series: TiffPageSeries) -> set[str]:
     return set(ASSOCIATED_IMAGE_WORD.findall(series.name.lower()))
 

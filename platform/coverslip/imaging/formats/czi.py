@@ -1,4 +1,4 @@
-"""Reads Zeiss CZI: mosaics, scenes, planes and channels. Its attachments, with the label, are never opened."""
+"""Reads Zeiss CZI: mosaics, scenes, planes and channels. It opens no attachment, such as the label."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

@@ -17,6 +17,12 @@ class Migration(migrations.Migration):
                 ("points", models.JSONField(help_text="One or two pairs of level-0 points, each as [[x, y], [x, y]].")),
                 ("mirrored", models.BooleanField(default=False, help_text="One section lies face down.")),
                 (
+                    "degrees",
+                    models.FloatField(
+                        default=0, help_text="Turns `first` onto `second`, until two points give the angle."
+                    ),
+                ),
+                (
                     "first",
                     models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name="+", to="slides.slide"),
                 ),

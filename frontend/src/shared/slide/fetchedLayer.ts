@@ -3,11 +3,11 @@ import Feature, { type FeatureLike } from "ol/Feature";
 import Point from "ol/geom/Point";
 import VectorImageLayer from "ol/layer/VectorImage";
 import VectorSource from "ol/source/Vector";
-import { api } from "../shared/api";
-import type { Page } from "../shared/apiTypes";
-import type { Geometry, XY } from "../shared/geometry";
-import { flip, toMap } from "../shared/slide/frame";
-import { type Appearance, styleFor } from "../shared/slide/styles";
+import { api } from "../api";
+import type { Page } from "../apiTypes";
+import type { Geometry, XY } from "../geometry";
+import { flip, toMap } from "./frame";
+import { type Appearance, styleFor } from "./styles";
 
 /** A read-only layer of the shapes in a paged list. They are fetched when they are first needed. */
 export class FetchedLayer<Item extends { geometry: Geometry }> {

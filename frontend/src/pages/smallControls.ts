@@ -1,0 +1,9 @@
+/** A button with `data-print` prints the page. A link with `data-keeps-view` takes the view of the slide along. */
+export function wireSmallControls(): void {
+  document.addEventListener("click", (event) => {
+    const target = event.target as Element;
+    if (target.closest("[data-print]")) print();
+    const link = target.closest<HTMLAnchorElement>("a[data-keeps-view]");
+    if (link) link.hash = location.hash;
+  });
+}

@@ -1,0 +1,62 @@
+"""A case's measurements as a table with a line for each figure, and a column for the case and for each slide."""
+
+from dataclasses import dataclass
+
+from coverslip.accounts.models import User
+from coverslip.jobs.models import Job
+from coverslip.projects.models import Case
+from coverslip.slides.names import shown_name
+from training.measurements.filling import request_measuring, totals_at_hand
+from training.measurements.geometry.columns import Column
+from training.measurements.measurer import Measurer
+from training.measurements.page import columns_with_figures, written_figure
+from training.measurements.rows import Row
+from training.measurements.table import MeasurementTable
+
+MOST_SLIDE_COLUMNS = 4  # as many as fit on a sheet of paper
+
+
+@dataclass(frozen=True)
+class CaseFigures:
+    """`job` measures the slides that still wait. `remarks` say what is missing or doubtful."""
+
+    headings: list[str]
+    lines: list[tuple[Column, list[str]]]
+    source: str
+    remarks: list[str]
+    job: Job | None
+
+
+def measure_case(user: User, case: Case) -> CaseFigures:
+    measurer = Measurer(case.project, user)
+    subjects = measurer.subjects(measurer.slides.filter(case=case).order_by(shown_name(user), "id"))
+    table = MeasurementTable(measurer, subjects, totals_at_hand(measurer, subjects))
+    rows = list(table.case_rows)
+    headings = ["Whole case"]
+    if 1 < len(subjects) <= MOST_SLIDE_COLUMNS:
+        rows += table.slide_rows
+        headings += [subject.slide.reference for subject in subjects]
+    lines = []
+    for column in columns_with_figures(table.columns, rows):
+        lines.append((column, [written_figure(column, row) for row in rows]))
+    source = rows[0].source(measurer) if rows else ""
+    job = request_measuring(measurer) if table.waiting else None
+    return CaseFigures(headings, lines, source, _remarks(table), job)
+
+
+def _remarks(table: MeasurementTable) -> list[str]:
+    """Each remark once, with the slides that it is about unless those are all."""
+    rows_by_note: dict[str, list[Row]] = {}
+    for row in table.slide_rows:
+        rows_by_note.setdefault(row.note, []).append(row)
+    remarks = []
+    for note, rows in rows_by_note.items():
+        if note and len(rows) == len(table.slide_rows):
+            remarks.append(note)
+        elif note:
+            others = f" and {len(rows) - 1:,} more" if len(rows) > 1 else ""
+            remarks.append(f"{rows[0].slides[0].reference}{others}: {note}")
+    for row in table.case_rows:
+        if row.note and row.figures.known and len(row.slides) > 1:
+            remarks.append(f"Whole case: {row.note}")
+    return remarks
