@@ -26,7 +26,8 @@ export function sendFormsToApi(): void {
   });
   document.addEventListener("change", (event) => {
     const input = event.target as HTMLInputElement;
-    if (input.form && savesItself(input.form)) input.form.requestSubmit();
+    // A field marked `data-waits` is one of a pair, such as the ends of a range, and is sent by Enter or the button.
+    if (input.form && savesItself(input.form) && !input.hasAttribute("data-waits")) input.form.requestSubmit();
     if (!input.dataset.tickAll) return;
     for (const box of document.getElementsByName(input.dataset.tickAll)) {
       (box as HTMLInputElement).checked = input.checked;

@@ -29,7 +29,8 @@ def test_results_wait_for_the_label_of_a_test_slide_and_count_as_seen(small, cas
     for address in addresses:
         page = client.get(address)
         assert text_of(page).count("Hidden until labelled") == 2
-        assert (page.context["called"], page.context["figures"].lines) == (None, [])
+        assert page.context["called"] is None
+        assert [column.subject for column, _ in page.context["figures"].lines] == ["Tissue"]
     assert not seen.exists()
 
     label_slide(slide=slides[0], answer="positive", by=cast.admin)
