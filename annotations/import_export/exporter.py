@@ -129,13 +129,13 @@ def _coco_images(slides: list[Slide], run: Run, notes: list[str]) -> Iterator[An
     for index, slide in enumerate(slides):
         run.report(index / len(slides), slide.name)
         report = ShapeReport()
-        yield AnnotationSet(_slide_items(slide, "coco", report), slide.name, (slide.width, slide.height), report=report)
+        yield AnnotationSet(slide_items(slide, "coco", report), slide.name, (slide.width, slide.height), report=report)
         notes += _slide_notes(slide, report)
 
 
 def _write_slide(slide: Slide, path: Path, file_format: str, mask_values: dict[str, int], notes: list[str]) -> None:
     report = ShapeReport()
-    items = _slide_items(slide, file_format, report)
+    items = slide_items(slide, file_format, report)
     if file_format == "mask":
         masks.write(path, items, (slide.width, slide.height), mask_values, report)
     else:
@@ -149,7 +149,7 @@ def _slide_notes(slide: Slide, report: ShapeReport) -> list[str]:
     return [f"{slide.name}: {sentence}" for sentence in report.sentences()]
 
 
-def _slide_items(slide: Slide, file_format: str, report: ShapeReport) -> list[AnnotationItem]:
+def slide_items(slide: Slide, file_format: str, report: ShapeReport) -> list[AnnotationItem]:
     """The slide's shared shapes, in level-0 pixels. One whose class is tied is `ignore`, with a remark that says so."""
     names: dict[int | None, str] = {}
     colours: dict[int | None, str] = {}

@@ -63,6 +63,8 @@ SENTENCES = {
     "exported annotations": "Exported the annotations",
     "exported training set": "Exported the training set",
     "exported measurements": "Exported the measurements",
+    "exported under pseudonyms": "Exported slides, shapes and tables under pseudonyms",
+    "downloaded pseudonym key": "Downloaded the key to the pseudonyms",
     "exported counts": "Downloaded the counts",
     "exported predictions": "Exported the predictions of {subject}",
     "exported backup": "Began to copy {subject} into a backup",

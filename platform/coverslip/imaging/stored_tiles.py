@@ -27,6 +27,14 @@ COLOUR_SEGMENTS = {
 
 
 @dataclass(frozen=True)
+class JpegColours:
+    """What a TIFF's tags say about all JPEG tiles of a level. Those that are not RGB are YCbCr."""
+
+    is_rgb: bool
+    subsampling: tuple[int, int]
+
+
+@dataclass(frozen=True)
 class StoredLevel:
     """One level's tiles. `offsets` and `lengths` go by row and column; a length is 0 where a tile cannot be used."""
 
@@ -71,6 +79,18 @@ def read_stored_levels(path: Path, tile_px: int) -> list[StoredLevel]:
                 levels.append(_read_level(path, page))
     levels.sort(key=lambda level: level.size[0], reverse=True)
     return levels
+
+
+def jpeg_colours(jpeg: bytes) -> JpegColours | None:
+    """Of a tile from `StoredLevel.jpeg`. None if its channels are sampled in a way that TIFF has no tag for."""
+    segments, _ = _header_segments(jpeg)
+    (frame,) = [segment for segment in segments if segment[1] in FRAME_MARKERS]
+    first, *others = [divmod(sampling, 16) for sampling in frame[11::3]]
+    is_rgb = jpeg.startswith(COLOUR_SEGMENTS[tifffile.PHOTOMETRIC.RGB], len(START_OF_IMAGE))
+    allowed = [(1, 1)] if is_rgb else [(1, 1), (2, 1), (2, 2)]
+    if first not in allowed or others != [(1, 1), (1, 1)]:
+        return None
+    return JpegColours(is_rgb, first)
 
 
 def mark_missing_tiles(levels: list[StoredLevel]) -> None:

@@ -57,6 +57,10 @@ class TilePyramid:
             pixels = self._read(level, column, row)
         return to_jpeg(pixels)
 
+    def untouched_level(self, scale: int) -> StoredLevel | None:
+        """The file's own level of this scale, a power of two, if its tiles can be handed on as they are."""
+        return self._stored_levels.get(scale.bit_length() - 1) if self.reader.is_srgb else None
+
     def _read(self, level: int, column: int, row: int) -> RGB:
         scale = 2**level
         span_level0 = self.tile_px * scale

@@ -84,7 +84,7 @@ def _without_closed(rows: QuerySet[CaseDetail], user: User | None, project: Proj
     return rows if may_see_identities(user, project) else rows.filter(private=False)
 
 
-def detail_columns(user: User, project: Project) -> dict[str, DetailColumn]:
+def detail_columns(user: User | None, project: Project) -> dict[str, DetailColumn]:
     """The project's columns that are open to the user, by the keys of their titles and in the order they came in."""
     rows = _without_closed(CaseDetail.objects.filter(slide__project=project), user, project)
     columns: dict[str, DetailColumn] = {}

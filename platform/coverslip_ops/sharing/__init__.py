@@ -1,0 +1,1 @@
+"""The export of slides, shapes and tables under pseudonyms, and its key."""
