@@ -4,7 +4,6 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from functools import partial
 from typing import Any, cast
 from urllib.parse import quote
 
@@ -65,7 +64,7 @@ def insert_names(get_response: View) -> View:
             return response
         text = content.decode()
         names = _resolve(set(map(_reference_of, ANY_SPELLING.finditer(text))), request.user)
-        quoting = {START: QUOTING[media_type], IN_SCRIPT: _inside_script, IN_LINK: partial(quote, safe="")}
+        quoting = {START: QUOTING[media_type], IN_SCRIPT: _inside_script, IN_LINK: _inside_link}
         response.content = ANY_SPELLING.sub(lambda match: quoting[match[1]](names[_reference_of(match)]), text)
         return response
 
@@ -91,6 +90,10 @@ def shown_name(user: User | None, prefix: str = "") -> Expression:
 
 def _reference_of(match: re.Match[str]) -> Reference:
     return Reference(cast(Subject, match[2]), int(match[3]))
+
+
+def _inside_link(name: str) -> str:
+    return quote(name, safe="")
 
 
 def _inside_json_string(name: str) -> str:

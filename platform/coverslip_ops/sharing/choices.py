@@ -1,6 +1,6 @@
 """What an admin may add to an export, with examples that let her judge whether it names anybody."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 from django.db.models import Count, QuerySet
@@ -53,7 +53,7 @@ def form_context(project: Project, user: User) -> dict[str, Any]:
 
 
 def _examples(rows: QuerySet[Any], field: str) -> str:
-    values: Sequence[str] = rows.exclude(**{field: ""}).order_by(field).values_list(field, flat=True).distinct()
+    values = rows.exclude(**{field: ""}).order_by(field).values_list(field, flat=True).distinct()
     first_values = list(values[: EXAMPLES + 1])
     return ", ".join(first_values[:EXAMPLES]) + (", …" if len(first_values) > EXAMPLES else "")
 

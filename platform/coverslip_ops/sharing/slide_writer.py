@@ -12,7 +12,7 @@ import tifffile
 from coverslip.imaging.backends.channel_backend import ChannelBackend, ValuePyramid
 from coverslip.imaging.channels import StoredChannel
 from coverslip.imaging.reader import SlideReader
-from coverslip_ops.sharing.tile_sources import LevelFormat, PictureTiles, Tile, TileSource, ValueTiles, is_lossy
+from coverslip_ops.sharing.tile_sources import LevelFormat, PictureTiles, TileSource, ValueTiles, is_lossy
 
 BUFFER_BYTES = 2**24
 # For the estimate of a new file's size, on the high side.
@@ -68,7 +68,7 @@ class SlideWriter:
                 tiles = self._tiles(index, level, lambda: progress(self._tiles_done / total_tiles))
                 tiff.write(tiles, shape=self._shape(level), **options)
 
-    def _tiles(self, index: int, level: LevelFormat, report: Callable[[], None]) -> Iterator[Tile]:
+    def _tiles(self, index: int, level: LevelFormat, report: Callable[[], None]) -> Iterator[Any]:
         for page in self._pages:
             for tile in page.tiles(index, level):
                 report()
